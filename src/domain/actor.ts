@@ -1,0 +1,19 @@
+import { z } from "zod";
+
+export const actorSchema = z.object({
+  id: z.string(),
+  roles: z.array(z.string()).optional(),
+  onBehalfOf: z.string().optional(),
+});
+export type Actor = z.infer<typeof actorSchema>;
+
+/** Names that the runtime gives out itself, so that no token can pose as a worker or a subject. */
+export const RESERVED_ACTOR = /^(worker|subject|perdure):/;
+
+export const workerActor = (worker: string): Actor => ({ id: `worker:${worker}` });
+export const subjectActorId = (subjectRef: string): string => `subject:${subjectRef}`;
+
+/** Whom an act counts for: the person behind a relay, otherwise the actor itself. */
+export function personOf(actor: Actor): string {
+  return actor.onBehalfOf ?? actor.id;
+}

@@ -1,0 +1,30 @@
+import { z } from "zod";
+
+/** From the mildest to the strictest. */
+export const EFFECTS = ["read", "idempotent", "irreversible"] as const;
+export const effectSchema = z.enum(EFFECTS);
+export type Effect = z.infer<typeof effectSchema>;
+
+export const approvalRuleSchema = z.object({
+  approvers: z.int().min(1),
+  excludeStarter: z.boolean(),
+  expiresInMs: z.int().nullable(),
+});
+export type ApprovalRule = z.infer<typeof approvalRuleSchema>;
+
+export const ONE_APPROVER: ApprovalRule = { approvers: 1, excludeStarter: false, expiresInMs: null };
+
+export function stricterEffect(a: Effect, b: Effect): Effect {
+  return EFFECTS.indexOf(a) > EFFECTS.indexOf(b) ? a : b;
+}
+
+/** A rule that asks at least as much as each of the two. Null means that no approval is needed. */
+export function stricterRule(a: ApprovalRule | null, b: ApprovalRule | null): ApprovalRule | null {
+  if (!a || !b) return a ?? b;
+  const expiries = [a.expiresInMs, b.expiresInMs].filter((ms) => ms !== null);
+  return {
+    approvers: Math.max(a.approvers, b.approvers),
+    excludeStarter: a.excludeStarter || b.excludeStarter,
+    expiresInMs: expiries.length > 0 ? Math.min(...expiries) : null,
+  };
+}

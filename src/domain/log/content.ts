@@ -1,0 +1,29 @@
+import { z } from "zod";
+import { UnknownEventError } from "./event-type.ts";
+
+/** Plain content is a salt, one byte for its kind, then the payload. The salt keeps its digest from being guessed. */
+export const SALT_CHARS = 22;
+export const INLINE_MAX_BYTES = 256 * 1024;
+
+const MARKS = { json: "j", blob: "b", bytes: "r" } as const;
+export type ContentKind = keyof typeof MARKS;
+
+export interface Frame {
+  kind: ContentKind;
+  payload: Buffer;
+}
+
+/** The payload of kind `blob`: where JSON too large for its event went. The name is a digest of those bytes. */
+export const blobPointer = z.object({ name: z.string(), chunks: z.int() });
+export type BlobPointer = z.infer<typeof blobPointer>;
+
+export function frame(salt: string, { kind, payload }: Frame): Buffer {
+  return Buffer.concat([Buffer.from(salt + MARKS[kind], "latin1"), payload]);
+}
+
+export function unframe(plain: Buffer): Frame {
+  const mark = plain.toString("latin1", SALT_CHARS, SALT_CHARS + 1);
+  const kind = (Object.keys(MARKS) as ContentKind[]).find((name) => MARKS[name] === mark);
+  if (!kind) throw new UnknownEventError(`content of kind "${mark}"`);
+  return { kind, payload: plain.subarray(SALT_CHARS + 1) };
+}

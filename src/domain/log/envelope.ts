@@ -1,0 +1,77 @@
+import { z } from "zod";
+import { actorSchema } from "../actor.ts";
+import { sha256 } from "../digest.ts";
+import { json } from "../json.ts";
+import { UnknownEventError } from "./event-type.ts";
+
+export const FORMAT = 1;
+
+const headerSchema = z.object({
+  format: z.literal(FORMAT),
+  id: z.string(),
+  stream: z.string(),
+  revision: z.int(),
+  type: z.string(),
+  version: z.int().min(1),
+  at: z.string(),
+  actor: actorSchema,
+  causationId: z.string().nullable(),
+  correlationId: z.string().nullable(),
+  data: json,
+  contentDigest: z.string().nullable(),
+  keyId: z.string().nullable(),
+  prevHash: z.string().nullable(),
+});
+/** Everything about an event but its content. It is always readable, and it is what the chain hashes. */
+export type Header = z.infer<typeof headerSchema>;
+
+/** An event as the bytes that a store keeps. */
+export interface EventBytes {
+  id: string;
+  type: string;
+  header: Buffer;
+  hash: string;
+  content: Buffer | null;
+}
+
+export interface Place {
+  stream: string;
+  revision: number;
+}
+
+export class CorruptLogError extends Error {
+  override readonly name = "CorruptLogError";
+
+  constructor({ stream, revision }: Place, problem: string) {
+    super(`The log is damaged at ${stream}, revision ${revision}: ${problem}.`);
+  }
+}
+
+export function encodeEvent(header: Header, content: Buffer | null): EventBytes {
+  const bytes = Buffer.from(JSON.stringify(header));
+  return { id: header.id, type: header.type, header: bytes, hash: sha256(bytes), content };
+}
+
+export function decodeHeader(stored: EventBytes & Place): Header {
+  if (sha256(stored.header) !== stored.hash) throw new CorruptLogError(stored, "the event does not match its hash");
+  const fields = JSON.parse(stored.header.toString());
+  if (fields.format !== FORMAT) throw new UnknownEventError(`log format ${fields.format}`);
+  const header = headerSchema.parse(fields);
+  if (header.stream !== stored.stream || header.revision !== stored.revision) {
+    throw new CorruptLogError(stored, `the event belongs at ${header.stream}, revision ${header.revision}`);
+  }
+  return header;
+}
+
+/** The last event of a stream: what the next one links to. */
+export interface Tip {
+  id: string;
+  revision: number;
+  hash: string;
+}
+
+export function checkLink(previous: Tip | null, event: Place & Pick<Header, "prevHash">): void {
+  if (event.revision !== (previous?.revision ?? -1) + 1 || event.prevHash !== (previous?.hash ?? null)) {
+    throw new CorruptLogError(event, "the event does not follow the one before it");
+  }
+}

@@ -1,0 +1,34 @@
+import { createCipheriv, createDecipheriv, createHmac } from "node:crypto";
+import { sha256 } from "../digest.ts";
+
+export const IV_BYTES = 12;
+const TAG_BYTES = 16;
+
+export interface SealingKey {
+  id: string;
+  secret: Buffer;
+}
+
+/** AES-256-GCM, laid out as IV, ciphertext, tag. The result opens only with the same `boundTo`. */
+export function seal(secret: Buffer, iv: Buffer, boundTo: string, plain: Buffer): Buffer {
+  const cipher = createCipheriv("aes-256-gcm", secret, iv).setAAD(Buffer.from(boundTo));
+  return Buffer.concat([iv, cipher.update(plain), cipher.final(), cipher.getAuthTag()]);
+}
+
+/** Undefined when the key is wrong or the bytes were changed. */
+export function unseal(secret: Buffer, boundTo: string, sealed: Buffer): Buffer | undefined {
+  try {
+    const decipher = createDecipheriv("aes-256-gcm", secret, sealed.subarray(0, IV_BYTES), {
+      authTagLength: TAG_BYTES,
+    });
+    decipher.setAAD(Buffer.from(boundTo)).setAuthTag(sealed.subarray(-TAG_BYTES));
+    return Buffer.concat([decipher.update(sealed.subarray(IV_BYTES, -TAG_BYTES)), decipher.final()]);
+  } catch {
+    return undefined;
+  }
+}
+
+/** A stable name for some text. Under a key it says nothing of the text once the key is gone. */
+export function deriveName(secret: Buffer | null, input: string | Buffer): string {
+  return secret ? createHmac("sha256", secret).update(input).digest("hex") : sha256(input);
+}

@@ -1,0 +1,62 @@
+import { isJsonObject, type JsonObject } from "../json.ts";
+import { argumentsOf, type EventAt, endingOf, parseArguments } from "../task/calls/payloads.ts";
+import type { Call } from "../task/calls/state.ts";
+import type { Reply } from "../task/model/events.ts";
+import type { Step } from "../task/model/state.ts";
+import { defuse, joined, quote, ref } from "./quoting.ts";
+import type { Part, Template } from "./splice.ts";
+
+/** Nine letters and digits, the narrowest form that a provider insists on. */
+function wireId(call: Call): string {
+  return `c${call.step.toString(36).padStart(6, "0")}${call.index.toString(36).padStart(2, "0")}`;
+}
+
+/** A reply and the results of all its calls, which strict servers accept only together. */
+export function stepMessages(step: Step, calls: Call[], eventAt: EventAt, resultShownBytes: number): Part[] {
+  const event = eventAt(step.revision);
+  if (event?.type !== "ModelReplied" || !event.content) throw new Error(`Step ${step.number} has no readable reply.`);
+  return [
+    assistantMessage(step, event.content, calls),
+    ...calls.map((call) => ({
+      add: { role: "tool", tool_call_id: wireId(call), content: resultText(call, eventAt, resultShownBytes) },
+    })),
+  ];
+}
+
+function assistantMessage({ revision, model }: Step, reply: Reply, calls: Call[]): Part {
+  const text = reply.text.trim() === "" ? null : quote(ref(revision, "text"), reply.text);
+  if (calls.length === 0) return { add: { role: "assistant", content: text ?? "(no reply)" } };
+
+  const toolCalls = calls.map((call) => toolCall(call, reply));
+  const add = { role: "assistant", content: text, tool_calls: toolCalls };
+  if (!reply.extra && !reply.calls.some((call) => call.extra)) return { add };
+
+  // The provider that wrote its own fields needs them back, and a fallback provider may refuse them.
+  const withExtra = (extra: JsonObject | undefined, path: (string | number)[], template: Template) =>
+    extra ? { $merge: [ref(revision, ...path, "extra"), template] } : template;
+  const ownCalls = toolCalls.map((template, i) => withExtra(reply.calls[i]?.extra, ["calls", i], template));
+  return { add, own: { model, message: withExtra(reply.extra, [], { ...add, tool_calls: ownCalls }) } };
+}
+
+/** Some servers parse the calls in a history, so a malformed one is sent as a valid, empty one. */
+function toolCall(call: Call, reply: Reply): Template {
+  const written = reply.calls[call.index] ?? { name: "", arguments: "" };
+  const name = call.tool ?? (written.name.replace(/[^\w-]/g, "_").slice(0, 64) || "unknown");
+  const valid = written.arguments.trim() !== "" && isJsonObject(parseArguments(written.arguments));
+  const safe = valid ? defuse(written.arguments, "\\u003c") : "{}";
+  const args = safe === written.arguments ? ref(call.requestRevision, "calls", call.index, "arguments") : safe;
+  return { id: wireId(call), type: "function", function: { name, arguments: args } };
+}
+
+function resultText(call: Call, eventAt: EventAt, maxBytes: number): Template {
+  const ending = endingOf(call, eventAt);
+  if (!ending || call.outcomeRevision === null) throw new Error(`Tool call ${call.id} has no readable outcome.`);
+  const value = ending.field ? quote(ref(call.outcomeRevision, ending.field), ending.value, maxBytes) : "";
+  return joined(editNotice(call, eventAt, maxBytes), ending.ok ? "" : `Error: ${ending.prefix}`, value);
+}
+
+function editNotice(call: Call, eventAt: EventAt, maxBytes: number): Template {
+  if (call.editRevision === null) return "";
+  const edited = quote(ref(call.editRevision, "arguments"), argumentsOf(call, eventAt) ?? null, maxBytes);
+  return joined("An approver changed the arguments to ", edited, "\n");
+}

@@ -1,0 +1,21 @@
+import { PerdureError } from "../../errors.ts";
+import { sameJson } from "../../json.ts";
+import { requireOpen } from "../lifecycle/commands.ts";
+import type { Command } from "../task.ts";
+import { type BudgetLimits, MEASURES } from "./events.ts";
+
+/** Sets new absolute limits. A measure that is not named keeps its limit. */
+export const raiseBudget =
+  (wanted: Partial<BudgetLimits>): Command =>
+  (task) => {
+    requireOpen(task, "change the budget");
+    const named = MEASURES.filter((measure) => typeof wanted[measure] === "number");
+    if (named.length === 0) throw new PerdureError("BAD_USER_INPUT", `Name a new limit: ${MEASURES.join(", ")}.`);
+    const limits = { ...task.budget.limits };
+    for (const measure of named) {
+      const limit = wanted[measure] ?? 0;
+      if (!(limit > 0)) throw new PerdureError("BAD_USER_INPUT", `The ${measure} limit must be above zero.`);
+      limits[measure] = limit;
+    }
+    return sameJson(limits, task.budget.limits) ? [] : [{ type: "BudgetRaised", data: limits, content: null }];
+  };

@@ -1,0 +1,57 @@
+import { stricterEffect, stricterRule } from "../../agent/tool-rules.ts";
+import { PerdureError } from "../../errors.ts";
+import { sameJson } from "../../json.ts";
+import { callsLeft } from "../budget/state.ts";
+import { requireOwner } from "../claim/commands.ts";
+import type { TaskDraft } from "../events.ts";
+import type { Command, Task } from "../task.ts";
+import type { Rejection, Verdict } from "./events.ts";
+import { about, requireCall } from "./identity.ts";
+import { type Call, isOpen } from "./state.ts";
+
+export interface Refusal {
+  rejected: Rejection;
+  message: string;
+}
+
+/** A verdict that asks no less than the one that the call already has. */
+export function neverLower(call: Call, verdict: Verdict): Verdict {
+  return {
+    ...verdict,
+    effect: stricterEffect(call.effect ?? "read", verdict.effect),
+    approval: stricterRule(call.rule, verdict.approval),
+  };
+}
+
+/**
+ * Takes a pending call as far as it may go: rejected, held for approval, or started. The finding is made afresh
+ * before each attempt, so a rule that became stricter in the meantime is logged and obeyed.
+ */
+export const admitCall =
+  (worker: string, id: string, finding: Verdict | Refusal): Command =>
+  (task) => {
+    requireOwner(task, worker);
+    const call = requireCall(task, id);
+    if (call.status !== "PENDING") throw new PerdureError("CONFLICT", `Tool call ${id} is ${call.status}.`);
+    if ("rejected" in finding) return [rejected(call, finding)];
+    if (call.effect === null && isOverCap(task, call)) {
+      const message = `The limit of ${task.budget.caps.get(call.tool ?? "")} calls to ${call.tool} has been reached.`;
+      return [rejected(call, { rejected: "cap", message })];
+    }
+    const verdict = neverLower(call, finding);
+    if (verdict.effect !== call.effect || !sameJson(verdict.approval, call.rule)) {
+      return [{ type: "ToolCallAssessed", data: { ...about(call), ...verdict }, content: null }];
+    }
+    const data = { ...about(call), attempt: call.attempt + 1, effect: verdict.effect };
+    return [{ type: "ToolCallStarted", data, content: null }];
+  };
+
+function rejected(call: Call, { rejected: cause, message }: Refusal): TaskDraft {
+  return { type: "ToolCallRejected", data: { ...about(call), cause }, content: { message } };
+}
+
+/** Calls that were admitted and have not started yet hold their place under the cap. */
+function isOverCap(task: Task, { tool }: Call): boolean {
+  const holding = task.calls.filter((call) => call.tool === tool && call.effect && call.attempt === 0 && isOpen(call));
+  return holding.length >= callsLeft(task.budget, tool ?? "");
+}

@@ -1,0 +1,87 @@
+import { type Actor, personOf } from "../../actor.ts";
+import { PerdureError } from "../../errors.ts";
+import type { Json } from "../../json.ts";
+import { type Instant, isoTime } from "../../time.ts";
+import type { TaskDraft } from "../events.ts";
+import type { Command, Task } from "../task.ts";
+import { neverLower } from "./admission.ts";
+import type { Verdict } from "./events.ts";
+import { about, publicCallId, requireCall } from "./identity.ts";
+import { approversOf, type Call } from "./state.ts";
+
+export interface Approving {
+  call: string;
+  expectedVersion: number | null;
+  comment: string | null;
+  /** Other arguments than the call has, already validated and judged. */
+  edit?: { arguments: Json; verdict: Verdict };
+}
+
+export const approveCall =
+  ({ call: id, expectedVersion, comment, edit }: Approving): Command =>
+  (task, { now, actor }) => {
+    const call = requireCall(task, id);
+    requireVersion(task, call, expectedVersion);
+    if (!edit && approversOf(call).includes(personOf(actor))) return [];
+    requireAwaiting(task, call, now);
+    const verdict = edit && neverLower(call, edit.verdict);
+    if (isExcluded(task, verdict?.approval ?? call.rule, actor)) {
+      throw new PerdureError("FORBIDDEN", `Calls to ${call.tool} must be approved by someone other than the task's starter.`);
+    }
+    if (!edit || !verdict) return [approved(call, call.version, comment)];
+    const version = call.version + 1;
+    return [
+      { type: "ToolCallEdited", data: { ...about(call), version, ...verdict }, content: { arguments: edit.arguments } },
+      approved(call, version, comment),
+    ];
+  };
+
+export const denyCall =
+  (id: string, comment: string | null): Command =>
+  (task, { now, actor }) => {
+    const call = requireCall(task, id);
+    if (call.approvals.some((vote) => !vote.approved && personOf(vote.actor) === personOf(actor))) return [];
+    requireAwaiting(task, call, now);
+    const data = { ...about(call), version: call.version };
+    return [{ type: "ToolCallDenied", data, content: comment ? { comment } : null }];
+  };
+
+export const expireApproval =
+  (id: string): Command =>
+  (task, { now }) => {
+    const call = requireCall(task, id);
+    if (!hasExpired(call, now)) return [];
+    return [{ type: "ApprovalExpired", data: { ...about(call), version: call.version }, content: null }];
+  };
+
+export function approved(call: Call, version: number, comment: string | null): TaskDraft {
+  return { type: "ToolCallApproved", data: { ...about(call), version }, content: comment ? { comment } : null };
+}
+
+export function isExcluded(task: Task, rule: Call["rule"], actor: Actor): boolean {
+  return rule?.excludeStarter === true && personOf(actor) === task.startedBy;
+}
+
+/** A decision binds to what was seen, so once the call has changed the caller must say which version that was. */
+export function requireVersion(task: Task, call: Call, expected: number | null): void {
+  if ((expected ?? 1) === call.version) return;
+  const id = publicCallId(task.id, call);
+  throw new PerdureError(
+    "CONFLICT",
+    `Tool call ${id} is at version ${call.version}. Look at it again, and pass that as expectedVersion.`,
+  );
+}
+
+function hasExpired(call: Call, now: Instant): boolean {
+  return call.expiresAt !== null && call.expiresAt <= now;
+}
+
+function requireAwaiting(task: Task, call: Call, now: Instant): void {
+  const id = publicCallId(task.id, call);
+  if (call.status !== "AWAITING_APPROVAL") {
+    throw new PerdureError("CONFLICT", `Tool call ${id} is ${call.status}, not awaiting approval.`);
+  }
+  if (hasExpired(call, now)) {
+    throw new PerdureError("CONFLICT", `The approval of tool call ${id} expired at ${isoTime(call.expiresAt ?? now)}.`);
+  }
+}

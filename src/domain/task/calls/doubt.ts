@@ -1,0 +1,62 @@
+import { PerdureError } from "../../errors.ts";
+import type { Json } from "../../json.ts";
+import type { ContentOf, TaskDraft } from "../events.ts";
+import { requireOpen } from "../lifecycle/commands.ts";
+import type { Command } from "../task.ts";
+import { approved, isExcluded, requireVersion } from "./approvals.ts";
+import type { Resolution } from "./events.ts";
+import { about, findCall, publicCallId, requireCall } from "./identity.ts";
+import type { Outcome } from "./outcomes.ts";
+import type { Call } from "./state.ts";
+
+export interface Resolving {
+  call: string;
+  expectedVersion: number | null;
+  resolution: Resolution;
+  result: Json;
+}
+
+/** A `RETRY` makes a new version, which needs its approvals afresh. It counts as the first of them. */
+export const resolveCall =
+  ({ call: id, expectedVersion, resolution, result }: Resolving): Command =>
+  (task, { actor }) => {
+    const call = requireCall(task, id);
+    requireVersion(task, call, expectedVersion);
+    if (call.status !== "IN_DOUBT") {
+      throw new PerdureError("CONFLICT", `Tool call ${publicCallId(task.id, call)} is ${call.status}, not in doubt.`);
+    }
+    if (resolution === "SUCCEEDED") return [resolved(call, resolution, "person", { result })];
+    if (resolution === "FAILED") return [resolved(call, resolution, "person", { message: failureText(result) })];
+    requireOpen(task, "retry the call");
+    const retry = resolved(call, resolution, "person", null);
+    return call.rule && !isExcluded(task, call.rule, actor) ? [retry, approved(call, call.version + 1, null)] : [retry];
+  };
+
+export function needsReconciling(call: Call): boolean {
+  return call.status === "IN_DOUBT" && call.reconcilable && !call.reconciled;
+}
+
+export const recordReconciliation =
+  (id: string, attempt: number, finding: Outcome): Command =>
+  (task) => {
+    const call = findCall(task, id);
+    if (!call || call.attempt !== attempt || !needsReconciling(call)) return [];
+    if (finding.kind === "succeeded") return [resolved(call, "SUCCEEDED", "reconcile", { result: finding.result })];
+    const content = { message: finding.message };
+    if (finding.kind === "failed") return [resolved(call, "FAILED", "reconcile", content)];
+    return [{ type: "ReconciliationFailed", data: { ...about(call), attempt }, content }];
+  };
+
+function resolved(
+  call: Call,
+  resolution: Resolution,
+  by: "person" | "reconcile",
+  content: ContentOf<"ToolCallResolved">,
+): TaskDraft {
+  return { type: "ToolCallResolved", data: { ...about(call), attempt: call.attempt, resolution, by }, content };
+}
+
+function failureText(result: Json): string {
+  if (result === null) return "A person found that the call did not take effect.";
+  return typeof result === "string" ? result : JSON.stringify(result);
+}

@@ -1,0 +1,53 @@
+import { z } from "zod";
+import { approvalRuleSchema, effectSchema } from "../../agent/tool-rules.ts";
+import { json, jsonObject } from "../../json.ts";
+import { eventType, noContent } from "../../log/event-type.ts";
+
+/** What the rules say of a call with valid arguments. `approval: null` records that none is needed. */
+const verdictSchema = z.object({
+  effect: effectSchema,
+  approval: approvalRuleSchema.nullable(),
+  reconcilable: z.boolean(),
+  auditFields: jsonObject.nullable(),
+});
+export type Verdict = z.infer<typeof verdictSchema>;
+
+export const RESOLUTIONS = ["SUCCEEDED", "FAILED", "RETRY"] as const;
+export type Resolution = (typeof RESOLUTIONS)[number];
+
+const doubtCauseSchema = z.enum(["crash", "timeout", "abort", "throw"]);
+export type DoubtCause = z.infer<typeof doubtCauseSchema>;
+
+const rejectionSchema = z.enum(["tool", "arguments", "cap", "rule"]);
+export type Rejection = z.infer<typeof rejectionSchema>;
+
+const ofCall = z.object({ call: z.string(), tool: z.string().nullable() });
+const ofVersion = ofCall.extend({ version: z.int() });
+const ofAttempt = ofCall.extend({ attempt: z.int() });
+
+const explanation = z.object({ message: z.string() });
+const comment = z.object({ comment: z.string() }).nullable();
+const outcome = z.union([z.object({ result: json }), explanation]);
+
+export const callEvents = {
+  ToolCallAssessed: eventType(ofCall.extend(verdictSchema.shape), noContent),
+  ToolCallRejected: eventType(ofCall.extend({ cause: rejectionSchema }), explanation),
+  ToolCallEdited: eventType(ofVersion.extend(verdictSchema.shape), z.object({ arguments: json })),
+  ToolCallApproved: eventType(ofVersion, comment),
+  ToolCallDenied: eventType(ofVersion, comment),
+  ApprovalExpired: eventType(ofVersion, noContent),
+  ToolCallStarted: eventType(ofAttempt.extend({ effect: effectSchema }), noContent),
+  ToolCallSucceeded: eventType(ofAttempt, z.object({ result: json })),
+  ToolCallFailed: eventType(ofAttempt, explanation),
+  /** A read or idempotent attempt ended with no outcome, and another will follow. */
+  ToolCallInterrupted: eventType(ofAttempt.extend({ cause: doubtCauseSchema, retryInMs: z.int() }), explanation),
+  ToolCallDoubted: eventType(ofAttempt.extend({ cause: doubtCauseSchema }), explanation),
+  /** The tool's `reconcile` could not tell what happened, so a person must. */
+  ReconciliationFailed: eventType(ofAttempt, explanation),
+  ToolCallResolved: eventType(
+    ofAttempt.extend({ resolution: z.enum(RESOLUTIONS), by: z.enum(["person", "reconcile"]) }),
+    outcome.nullable(),
+  ),
+  /** An attempt's own outcome came after it had been resolved. */
+  LateOutcomeArrived: eventType(ofAttempt.extend({ succeeded: z.boolean(), contradicts: z.boolean() }), outcome),
+};

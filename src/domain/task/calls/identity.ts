@@ -1,0 +1,34 @@
+import { PerdureError } from "../../errors.ts";
+import type { Task } from "../task.ts";
+import type { Call, CallSummary } from "./state.ts";
+
+/** Unique across tasks. It is also the call's idempotency key, the same for every attempt. */
+export function publicCallId(taskId: string, call: Pick<CallSummary, "id">): string {
+  return `${taskId}.${call.id}`;
+}
+
+export function splitCallId(id: string): { taskId: string; call: string } {
+  const [, taskId, call] = /^([^.]+)\.(\d+\.\d+)$/.exec(id) ?? [];
+  if (!taskId || !call) throw noSuchCall(id);
+  return { taskId, call };
+}
+
+export function noSuchCall(id: string): PerdureError {
+  return new PerdureError("NOT_FOUND", `There is no tool call ${JSON.stringify(id.slice(0, 80))}.`);
+}
+
+export function findCall(task: Task, id: string): Call | undefined {
+  return task.calls.find((call) => call.id === id);
+}
+
+/** A call that has dropped out of the task's state finished long ago. */
+export function requireCall(task: Task, id: string): Call {
+  const call = findCall(task, id);
+  if (call) return call;
+  throw new PerdureError("CONFLICT", `Tool call ${publicCallId(task.id, { id })} has already finished.`);
+}
+
+/** The fields that begin the data of every event about a call. */
+export function about(call: CallSummary): { call: string; tool: string | null } {
+  return { call: call.id, tool: call.tool };
+}

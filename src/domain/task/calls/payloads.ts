@@ -1,0 +1,57 @@
+import { type Json, parseJson } from "../../json.ts";
+import type { ContentOf, TaskEvent } from "../events.ts";
+import type { CallSummary } from "./state.ts";
+
+/** Looks up an event of the task. */
+export type EventAt = (revision: number) => TaskEvent | undefined;
+
+/** Providers leave the arguments out, or send nothing, for a tool that takes none. */
+export function parseArguments(text: string): Json | undefined {
+  return text.trim() === "" ? {} : parseJson(text);
+}
+
+/** The call as the model wrote it. */
+export function writtenCall(call: CallSummary, eventAt: EventAt): ContentOf<"ModelReplied">["calls"][number] | undefined {
+  const event = eventAt(call.requestRevision);
+  return event?.type === "ModelReplied" ? event.content?.calls[call.index] : undefined;
+}
+
+/** The arguments that the call runs with. Undefined when they are not JSON, or were erased. */
+export function argumentsOf(call: CallSummary, eventAt: EventAt): Json | undefined {
+  if (call.editRevision !== null) {
+    const edit = eventAt(call.editRevision);
+    return edit?.type === "ToolCallEdited" ? edit.content?.arguments : undefined;
+  }
+  const written = writtenCall(call, eventAt);
+  return written && parseArguments(written.arguments);
+}
+
+/** How a call ended. `field` names the part of the event's content that holds the value, when one does. */
+export type CallEnding =
+  | { ok: true; value: Json; field: "result" }
+  | { ok: false; prefix: string; value: string; field?: "message" | "comment" };
+
+export function endingOf(call: CallSummary, eventAt: EventAt): CallEnding | undefined {
+  const event = call.outcomeRevision === null ? undefined : eventAt(call.outcomeRevision);
+  switch (event?.type) {
+    case "ToolCallDenied":
+      return event.content
+        ? { ok: false, prefix: "An approver denied the call: ", value: event.content.comment, field: "comment" }
+        : { ok: false, prefix: "An approver denied the call.", value: "" };
+    case "ApprovalExpired":
+      return { ok: false, prefix: "The approval expired, so the call was not run.", value: "" };
+    case "TaskCancelled":
+      return { ok: false, prefix: "The task was cancelled before the call finished.", value: "" };
+    case "ToolCallSucceeded":
+    case "ToolCallFailed":
+    case "ToolCallRejected":
+    case "ToolCallDoubted":
+    case "ToolCallResolved":
+      if (!event.content) return undefined;
+      return "result" in event.content
+        ? { ok: true, value: event.content.result, field: "result" }
+        : { ok: false, prefix: "", value: event.content.message, field: "message" };
+    default:
+      return undefined;
+  }
+}

@@ -1,0 +1,196 @@
+import { type Actor, personOf } from "../../actor.ts";
+import type { ApprovalRule, Effect } from "../../agent/tool-rules.ts";
+import type { JsonObject } from "../../json.ts";
+import type { Instant } from "../../time.ts";
+import type { EventOf, TaskEvent } from "../events.ts";
+import type { callEvents, Resolution, Verdict } from "./events.ts";
+
+export const CALL_STATUSES = [
+  "PENDING",
+  "AWAITING_APPROVAL",
+  "RUNNING",
+  "SUCCEEDED",
+  "FAILED",
+  "DENIED",
+  "IN_DOUBT",
+  "CANCELLED",
+] as const;
+export type CallStatus = (typeof CALL_STATUSES)[number];
+
+export interface Approval {
+  actor: Actor;
+  approved: boolean;
+  version: number;
+  revision: number;
+  at: Instant;
+}
+
+/** What is shown of a call. Its arguments and result stay in the events that the revisions name. */
+export interface CallSummary {
+  /** `<step>.<index>`, unique in its task. */
+  id: string;
+  step: number;
+  index: number;
+  tool: string | null;
+  status: CallStatus;
+  version: number;
+  /** Null until the call has been assessed. */
+  effect: Effect | null;
+  rule: ApprovalRule | null;
+  auditFields: JsonObject | null;
+  approvals: readonly Approval[];
+  expiresAt: Instant | null;
+  attempt: number;
+  contradicted: boolean;
+  requestRevision: number;
+  editRevision: number | null;
+  outcomeRevision: number | null;
+  requestedAt: Instant;
+  finishedAt: Instant | null;
+}
+
+export interface Call extends CallSummary {
+  /** Attempts that threw or timed out. */
+  failures: number;
+  retryAt: Instant | null;
+  reconcilable: boolean;
+  /** Whether `reconcile` has had its turn on the latest attempt. */
+  reconciled: boolean;
+  resolutions: readonly { attempt: number; resolution: Resolution }[];
+}
+
+export type CallEvent = EventOf<keyof typeof callEvents>;
+
+export function isCallEvent(event: TaskEvent): event is CallEvent {
+  return "call" in event.data;
+}
+
+/** Whether the call still holds up its step. */
+export function isOpen({ status }: CallSummary): boolean {
+  return status === "PENDING" || status === "AWAITING_APPROVAL" || status === "RUNNING" || status === "IN_DOUBT";
+}
+
+/** A resolved call can still hear from the attempt that was in doubt. */
+export function canStillChange(call: Call): boolean {
+  return isOpen(call) || call.status === "CANCELLED" || call.resolutions.length > 0;
+}
+
+/** Keeps the calls of the last two steps, and older ones only while they can change. */
+export function evolveCalls(calls: readonly Call[], event: TaskEvent): readonly Call[] {
+  if (event.type === "ModelReplied") {
+    const kept = calls.filter((call) => call.step >= event.data.step - 1 || canStillChange(call));
+    return [...kept, ...requestedCalls(event)];
+  }
+  if (event.type === "TaskCancelled") return calls.map((call) => cancelled(call, event));
+  if (!isCallEvent(event)) return calls;
+  return calls.map((call) => (call.id === event.data.call ? evolveCall(call, event) : call));
+}
+
+function requestedCalls({ data, revision, at }: EventOf<"ModelReplied">): Call[] {
+  return data.tools.map((tool, index) => ({
+    id: `${data.step}.${index}`,
+    step: data.step,
+    index,
+    tool,
+    status: "PENDING",
+    version: 1,
+    effect: null,
+    rule: null,
+    auditFields: null,
+    approvals: [],
+    expiresAt: null,
+    attempt: 0,
+    contradicted: false,
+    requestRevision: revision,
+    editRevision: null,
+    outcomeRevision: null,
+    requestedAt: at,
+    finishedAt: null,
+    failures: 0,
+    retryAt: null,
+    reconcilable: false,
+    reconciled: false,
+    resolutions: [],
+  }));
+}
+
+function evolveCall(call: Call, event: CallEvent): Call {
+  switch (event.type) {
+    case "ToolCallAssessed":
+      return gated(judged(call, event.data), event.at);
+    case "ToolCallEdited": {
+      const approvals = call.approvals.filter(({ version }) => version !== call.version);
+      const edit = { version: event.data.version, editRevision: event.revision, approvals, expiresAt: null };
+      return gated({ ...judged(call, event.data), ...edit }, event.at);
+    }
+    case "ToolCallApproved":
+      return gated(voted(call, event), event.at);
+    case "ToolCallDenied":
+      return finished(voted(call, event), "DENIED", event);
+    case "ApprovalExpired":
+      return finished(call, "DENIED", event);
+    case "ToolCallStarted":
+      return { ...call, status: "RUNNING", attempt: event.data.attempt, retryAt: null, reconciled: false };
+    case "ToolCallSucceeded":
+      return finished(call, "SUCCEEDED", event);
+    case "ToolCallRejected":
+    case "ToolCallFailed":
+      return finished(call, "FAILED", event);
+    case "ToolCallInterrupted": {
+      const { cause, retryInMs } = event.data;
+      const failures = call.failures + (cause === "throw" || cause === "timeout" ? 1 : 0);
+      return { ...call, status: "PENDING", failures, retryAt: retryInMs > 0 ? event.at + retryInMs : null };
+    }
+    case "ToolCallDoubted":
+      return { ...call, status: "IN_DOUBT", effect: "irreversible", outcomeRevision: event.revision };
+    case "ReconciliationFailed":
+      return { ...call, reconciled: true };
+    case "ToolCallResolved":
+      return resolved(call, event);
+    case "LateOutcomeArrived":
+      return { ...call, contradicted: call.contradicted || event.data.contradicts };
+  }
+}
+
+function judged(call: Call, { effect, approval, reconcilable, auditFields }: Verdict): Call {
+  return { ...call, effect, rule: approval, reconcilable, auditFields };
+}
+
+/** The people who have approved the call as it stands. */
+export function approversOf(call: CallSummary): string[] {
+  return call.approvals
+    .filter(({ approved, version }) => approved && version === call.version)
+    .map(({ actor }) => personOf(actor));
+}
+
+function gated(call: Call, at: Instant): Call {
+  const { rule } = call;
+  if (!rule || approversOf(call).length >= rule.approvers) return { ...call, status: "PENDING", expiresAt: null };
+  const expiresAt = call.expiresAt ?? (rule.expiresInMs === null ? null : at + rule.expiresInMs);
+  return { ...call, status: "AWAITING_APPROVAL", expiresAt };
+}
+
+function voted(call: Call, event: EventOf<"ToolCallApproved" | "ToolCallDenied">): Call {
+  const { actor, revision, at } = event;
+  const vote = { actor, approved: event.type === "ToolCallApproved", version: event.data.version, revision, at };
+  return { ...call, approvals: [...call.approvals, vote] };
+}
+
+function finished(call: Call, status: CallStatus, { revision, at }: TaskEvent): Call {
+  return { ...call, status, outcomeRevision: revision, finishedAt: at, expiresAt: null, retryAt: null };
+}
+
+function resolved(before: Call, event: EventOf<"ToolCallResolved">): Call {
+  const { attempt, resolution } = event.data;
+  const call = { ...before, resolutions: [...before.resolutions, { attempt, resolution }] };
+  if (resolution !== "RETRY") return finished(call, resolution, event);
+  return gated({ ...call, version: call.version + 1, outcomeRevision: null }, event.at);
+}
+
+function cancelled(call: Call, event: EventOf<"TaskCancelled">): Call {
+  if (!isOpen(call) || call.status === "IN_DOUBT") return call;
+  if (call.status === "RUNNING" && call.effect === "irreversible") {
+    return { ...call, status: "IN_DOUBT", outcomeRevision: event.revision };
+  }
+  return finished(call, "CANCELLED", event);
+}

@@ -1,0 +1,24 @@
+import { type Call, isCallEvent } from "./calls/state.ts";
+import type { TaskEvent } from "./events.ts";
+
+export interface Checkpoint {
+  revision: number;
+  label: string;
+}
+
+/** The revision worth returning to that this event marks, if any. `calls` are the task's calls after it. */
+export function checkpointAt(event: TaskEvent, calls: readonly Call[]): Checkpoint | undefined {
+  const { revision } = event;
+  if (event.type === "TaskStarted") return { revision, label: "Started" };
+  if (event.type === "ModelReplied" && event.data.tools.length === 0) return { revision, label: "Replied" };
+  const call = isCallEvent(event) ? calls.find(({ id }) => id === event.data.call) : undefined;
+  if (!call) return undefined;
+  if (event.type === "ToolCallAssessed" && call.status === "AWAITING_APPROVAL") {
+    return { revision, label: `Before approval of ${call.tool}` };
+  }
+  if (event.type === "ToolCallStarted" && call.effect === "irreversible") {
+    return { revision: revision - 1, label: `Before ${call.tool}` };
+  }
+  const changedTheWorld = call.status === "SUCCEEDED" && call.effect !== "read" && call.outcomeRevision === revision;
+  return changedTheWorld ? { revision, label: `After ${call.tool}` } : undefined;
+}

@@ -1,0 +1,41 @@
+import { PerdureError } from "../../errors.ts";
+import { abandonAttempt } from "../calls/outcomes.ts";
+import type { TaskDraft } from "../events.ts";
+import { pausedBecause } from "../lifecycle/commands.ts";
+import { isActive } from "../lifecycle/state.ts";
+import { waitingFor } from "../status.ts";
+import type { Command, Task } from "../task.ts";
+import { isPoison } from "./state.ts";
+
+interface Claimant {
+  worker: string;
+  /** Tools that are irreversible as deployed, whatever they were when their call began. */
+  irreversible?: ReadonlySet<string>;
+}
+
+/** Takes the task over, and accounts for every call that the last owner left running. */
+export const claimTask =
+  ({ worker, irreversible }: Claimant): Command =>
+  (task) => {
+    const events: TaskDraft[] = [
+      { type: "TaskClaimed", data: { worker }, content: null },
+      ...task.calls
+        .filter((call) => call.status === "RUNNING")
+        .map((call) => abandonAttempt(call, irreversible?.has(call.tool ?? "") ?? false)),
+    ];
+    if (!isPoison(task.claim) || !isActive(task.life)) return events;
+    const message = `${task.claim.fruitless} workers in a row stopped while running this task. Fix the cause, then resume it.`;
+    return [...events, pausedBecause("crashes", message)];
+  };
+
+export const releaseTask =
+  (worker: string): Command =>
+  (task) =>
+    task.claim.worker === worker ? [{ type: "TaskReleased", data: { waitingFor: waitingFor(task) }, content: null }] : [];
+
+/** Only the owner of an active task may log an intent. */
+export function requireOwner(task: Task, worker: string): void {
+  if (task.claim.worker !== worker || !isActive(task.life)) {
+    throw new PerdureError("CONFLICT", `Task ${task.id} is not running on worker ${worker}.`);
+  }
+}

@@ -1,0 +1,54 @@
+import type { Instant } from "../../time.ts";
+import type { EventOf, TaskEvent } from "../events.ts";
+
+export interface Conversation {
+  /** Whether the task was started as a conversation. */
+  started: boolean;
+  /** While it is open, a reply waits for the next message instead of ending the task. */
+  open: boolean;
+  idleMs: number;
+  lastActiveAt: Instant;
+  /** Revisions of the goal and messages that no model request has carried yet. */
+  unseen: readonly number[];
+  /** The revision of each message that came with an idempotency key. */
+  keys: Readonly<Record<string, number>>;
+  /** The revision of the latest reply that had text. */
+  replyRevision: number | null;
+}
+
+export function initialConversation({ data, at, revision }: EventOf<"TaskStarted">): Conversation {
+  return {
+    started: data.conversation,
+    open: data.conversation,
+    idleMs: data.idleMs,
+    lastActiveAt: at,
+    unseen: [revision],
+    keys: {},
+    replyRevision: null,
+  };
+}
+
+export function evolveConversation(conversation: Conversation, event: TaskEvent): Conversation {
+  switch (event.type) {
+    case "MessageReceived":
+      return {
+        ...conversation,
+        unseen: [...conversation.unseen, event.revision],
+        keys: event.data.key ? { ...conversation.keys, [event.data.key]: event.revision } : conversation.keys,
+      };
+    case "ModelRequested":
+      return conversation.unseen.length === 0 ? conversation : { ...conversation, unseen: [] };
+    case "ModelReplied":
+      return {
+        ...conversation,
+        lastActiveAt: event.at,
+        replyRevision: event.data.hasText ? event.revision : conversation.replyRevision,
+      };
+    case "TaskResumed":
+      return { ...conversation, lastActiveAt: event.at };
+    case "ConversationClosed":
+      return { ...conversation, open: false };
+    default:
+      return conversation;
+  }
+}

@@ -1,0 +1,33 @@
+import type { Draft, Fact } from "../log/event-type.ts";
+import { budgetEvents } from "./budget/events.ts";
+import { callEvents } from "./calls/events.ts";
+import { claimEvents } from "./claim/events.ts";
+import { conversationEvents } from "./conversation/events.ts";
+import { lifecycleEvents } from "./lifecycle/events.ts";
+import { modelEvents } from "./model/events.ts";
+
+export const taskEvents = {
+  ...lifecycleEvents,
+  ...claimEvents,
+  ...conversationEvents,
+  ...modelEvents,
+  ...callEvents,
+  ...budgetEvents,
+};
+
+export type TaskDraft = Draft<typeof taskEvents>;
+export type TaskEvent = Fact<typeof taskEvents>;
+export type EventOf<Type extends TaskEvent["type"]> = Extract<TaskEvent, { type: Type }>;
+export type ContentOf<Type extends TaskEvent["type"]> = Extract<TaskDraft, { type: Type }>["content"];
+
+/** The only events whose content the task's state quotes. Readers that need just the state open no other. */
+export const QUOTED_EVENTS: ReadonlySet<string> = new Set<TaskEvent["type"]>([
+  "TaskStarted",
+  "TaskPaused",
+  "TaskFailed",
+  "TaskCancelled",
+  "ModelFailed",
+  "ToolCallRejected",
+  "ToolCallFailed",
+  "ToolCallDoubted",
+]);

@@ -1,0 +1,70 @@
+import type { AgentDefinition } from "../../agent/definition.ts";
+import { PerdureError } from "../../errors.ts";
+import type { Json } from "../../json.ts";
+import type { EventOf, TaskDraft } from "../events.ts";
+import type { Command, Moment, Task } from "../task.ts";
+import type { Priority } from "./events.ts";
+
+export interface Start {
+  id: string;
+  agentVersion: string;
+  subjectRef: string | null;
+  goal: string;
+  context: Json;
+  conversation: boolean;
+  priority: Priority;
+  idempotencyKey: string | null;
+}
+
+export function startTask(agent: AgentDefinition, start: Start, { now, actor }: Moment): EventOf<"TaskStarted"> {
+  const { id, goal, context, idempotencyKey, ...settings } = start;
+  if (goal.trim() === "") throw new PerdureError("BAD_USER_INPUT", "The goal is empty. Say what the task should do.");
+  const { budget, maxRepeats, idleMs } = agent;
+  return {
+    type: "TaskStarted",
+    data: { task: id, agent: agent.name, ...settings, budget, maxRepeats, idleMs },
+    content: { goal, context, idempotencyKey },
+    revision: 0,
+    at: now,
+    actor,
+  };
+}
+
+export function requireOpen(task: Task, wish: string): void {
+  if (task.life.ending) throw new PerdureError("CONFLICT", `Cannot ${wish}: task ${task.id} is ${task.life.ending}.`);
+}
+
+export function pausedBecause(cause: "model" | "repetition" | "crashes", message: string): TaskDraft {
+  return { type: "TaskPaused", data: { cause }, content: { message } };
+}
+
+export const pauseTask = (): Command => (task) => {
+  requireOpen(task, "pause");
+  return task.life.paused ? [] : [{ type: "TaskPaused", data: { cause: "request" }, content: null }];
+};
+
+/** Also cuts short the wait before the next attempt at a model. */
+export const resumeTask = (): Command => (task) => {
+  requireOpen(task, "resume");
+  return task.life.paused || task.model.retryAt !== null ? [{ type: "TaskResumed", data: {}, content: null }] : [];
+};
+
+export const cancelTask =
+  (reason: string | null): Command =>
+  (task) => {
+    if (task.life.ending === "CANCELLED") return [];
+    requireOpen(task, "cancel");
+    return [{ type: "TaskCancelled", data: {}, content: reason ? { message: reason } : null }];
+  };
+
+const CUT_SHORT = {
+  refusal: "The model refused to answer.",
+  length: "The model's reply was cut off at its output limit. Raise that limit in the model's params.",
+};
+
+/** Ends a task whose model has given its last reply. */
+export const finishTask = (): Command => (task) => {
+  const cause = task.model.step?.finish ?? "stop";
+  if (cause === "stop") return [{ type: "TaskCompleted", data: {}, content: null }];
+  return [{ type: "TaskFailed", data: { cause }, content: { message: CUT_SHORT[cause] } }];
+};

@@ -1,0 +1,53 @@
+import { abridge } from "../../text.ts";
+import type { TaskEvent } from "../events.ts";
+
+export type Ending = "COMPLETED" | "FAILED" | "CANCELLED";
+
+export interface Lifecycle {
+  ending: Ending | null;
+  paused: boolean;
+  /** Why the task ended, paused itself or cannot reach its model. */
+  error: string | null;
+  /** The latest trouble with a tool call, which the task may well have got past. */
+  callError: string | null;
+}
+
+export const STARTED: Lifecycle = { ending: null, paused: false, error: null, callError: null };
+
+const ERROR_MAX_BYTES = 2000;
+
+function errorIn(content: { message: string } | null): string | null {
+  return content && abridge(content.message, ERROR_MAX_BYTES);
+}
+
+export function evolveLifecycle(life: Lifecycle, event: TaskEvent): Lifecycle {
+  switch (event.type) {
+    case "TaskPaused":
+      return { ...life, paused: true, error: errorIn(event.content) ?? life.error };
+    case "TaskResumed":
+      return { ...life, paused: false, error: null };
+    case "TaskCompleted":
+      return { ...life, ending: "COMPLETED", error: null };
+    case "TaskFailed":
+      return { ...life, ending: "FAILED", error: errorIn(event.content) };
+    case "TaskCancelled":
+      return { ...life, ending: "CANCELLED", error: errorIn(event.content) };
+    case "ModelFailed":
+      return { ...life, error: errorIn(event.content) };
+    case "ModelReplied":
+      return life.error === null ? life : { ...life, error: null };
+    case "ToolCallRejected":
+    case "ToolCallFailed":
+    case "ToolCallDoubted":
+      return { ...life, callError: `${event.data.tool ?? "call"}: ${errorIn(event.content) ?? "failed"}` };
+    case "LateOutcomeArrived":
+      if (!event.data.contradicts) return life;
+      return { ...life, callError: `${event.data.tool}: call ${event.data.call} ended otherwise than it was resolved` };
+    default:
+      return life;
+  }
+}
+
+export function isActive(life: Lifecycle): boolean {
+  return life.ending === null && !life.paused;
+}

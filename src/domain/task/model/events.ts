@@ -1,0 +1,67 @@
+import { z } from "zod";
+import { jsonObject } from "../../json.ts";
+import { eventType } from "../../log/event-type.ts";
+import { spliceSchema } from "../../prompt/splice.ts";
+
+const usageSchema = z.object({
+  inputTokens: z.number(),
+  outputTokens: z.number(),
+  cachedTokens: z.number(),
+  costUsd: z.number().nullable(),
+  estimated: z.boolean(),
+});
+export type ReplyUsage = z.infer<typeof usageSchema>;
+
+const finishSchema = z.enum(["stop", "length", "refusal"]);
+export type Finish = z.infer<typeof finishSchema>;
+
+const replySchema = z.object({
+  text: z.string(),
+  /** As the model wrote them, valid or not. `extra` holds the provider's own fields on the call. */
+  calls: z.array(
+    z.object({ name: z.string(), arguments: z.string(), providerId: z.string(), extra: jsonObject.optional() }),
+  ),
+  /** The provider's own fields on the message, such as `reasoning_content`, which it may want back. */
+  extra: jsonObject.optional(),
+  /** Reasoning that came mixed into the text. */
+  thinking: z.string().optional(),
+});
+export type Reply = z.infer<typeof replySchema>;
+
+/** `unreachable` is waited for, `transient` is retried, and `refused` will not mend by itself. */
+const failureKindSchema = z.enum(["unreachable", "transient", "refused"]);
+export type FailureKind = z.infer<typeof failureKindSchema>;
+
+/** The revision of the `ModelRequested` event that this answers. */
+const request = z.int();
+
+export const modelEvents = {
+  ModelRequested: eventType(
+    z.object({ model: z.string(), step: z.int(), attempt: z.int(), repeats: z.int() }),
+    z.object({ splice: spliceSchema, digest: z.string() }),
+  ),
+  ModelReplied: eventType(
+    z.object({
+      request,
+      model: z.string(),
+      step: z.int(),
+      finish: finishSchema,
+      hasText: z.boolean(),
+      /** One entry a call. A name that the agent has no tool for is the model's own text, so it is null here. */
+      tools: z.array(z.string().nullable()),
+      usage: usageSchema,
+    }),
+    replySchema,
+  ),
+  ModelFailed: eventType(
+    z.object({
+      request,
+      model: z.string(),
+      kind: failureKindSchema,
+      status: z.int().nullable(),
+      /** Which of the agent's models is tried next, and when. Null when none is. */
+      retry: z.object({ choice: z.int(), inMs: z.int() }).nullable(),
+    }),
+    z.object({ message: z.string() }),
+  ),
+};

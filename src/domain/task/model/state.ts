@@ -1,0 +1,71 @@
+import type { Instant } from "../../time.ts";
+import type { EventOf, TaskEvent } from "../events.ts";
+import type { Finish } from "./events.ts";
+
+/** One reply of the model. Its calls are the task's calls with the same number. */
+export interface Step {
+  number: number;
+  revision: number;
+  model: string;
+  finish: Finish;
+  calls: number;
+}
+
+export interface ModelState {
+  /** The revision of the request that awaits its answer. */
+  inFlight: number | null;
+  /** The latest reply, until a request has carried it back to the model. */
+  step: Step | null;
+  /** The latest reply that a request has carried. */
+  previousStep: Step | null;
+  /** Requests made for the coming step. */
+  attempts: number;
+  /** Which of the agent's models the next attempt goes to, and how often in a row that one has failed. */
+  choice: number;
+  failures: number;
+  retryAt: Instant | null;
+  /** Steps in a row that made the same calls and got the same results. */
+  repeats: number;
+  maxRepeats: number;
+}
+
+const FRESH_START = { choice: 0, failures: 0, retryAt: null };
+
+export function initialModel({ data }: EventOf<"TaskStarted">): ModelState {
+  const { maxRepeats } = data;
+  return { ...FRESH_START, inFlight: null, step: null, previousStep: null, attempts: 0, repeats: 0, maxRepeats };
+}
+
+export function evolveModel(model: ModelState, event: TaskEvent): ModelState {
+  switch (event.type) {
+    case "ModelRequested":
+      return {
+        ...model,
+        inFlight: event.revision,
+        step: null,
+        previousStep: model.step ?? model.previousStep,
+        attempts: event.data.attempt,
+        retryAt: null,
+        repeats: event.data.repeats,
+      };
+    case "ModelReplied": {
+      const { step: number, finish, tools } = event.data;
+      const step = { number, revision: event.revision, model: event.data.model, finish, calls: tools.length };
+      return { ...model, ...FRESH_START, inFlight: null, step, attempts: 0 };
+    }
+    case "ModelFailed": {
+      const { retry } = event.data;
+      if (!retry) return { ...model, ...FRESH_START, inFlight: null };
+      const failures = retry.choice === model.choice ? model.failures + 1 : 0;
+      return { ...model, inFlight: null, choice: retry.choice, failures, retryAt: event.at + retry.inMs };
+    }
+    case "TaskResumed":
+      return { ...model, ...(model.inFlight === null && FRESH_START), repeats: 0 };
+    case "TaskClaimed":
+    case "TaskReleased":
+    case "TaskCancelled":
+      return { ...model, inFlight: null };
+    default:
+      return model;
+  }
+}

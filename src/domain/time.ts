@@ -1,0 +1,31 @@
+/** Milliseconds since the Unix epoch. */
+export type Instant = number;
+
+export function isoTime(instant: Instant): string {
+  return new Date(instant).toISOString();
+}
+
+const UNITS: [pattern: RegExp, ms: number][] = [
+  [/^(ms|milliseconds?)$/, 1],
+  [/^(s|secs?|seconds?)$/, 1000],
+  [/^(m|mins?|minutes?)$/, 60_000],
+  [/^(h|hrs?|hours?)$/, 3_600_000],
+  [/^(d|days?)$/, 86_400_000],
+  [/^(w|weeks?)$/, 604_800_000],
+];
+
+/** Reads `90s`, `1h 30m` or `2 days` as milliseconds; undefined when any part of the text is something else. */
+export function parseDuration(text: string): number | undefined {
+  const trimmed = text.trim().toLowerCase();
+  const parts = [...trimmed.matchAll(/(\d+(?:\.\d+)?)\s*([a-z]+)\s*/gy)];
+  if (parts.length === 0 || parts.map(([whole]) => whole).join("") !== trimmed) return undefined;
+  const total = parts.reduce((sum, [, amount, unit = ""]) => {
+    return sum + Number(amount) * (UNITS.find(([pattern]) => pattern.test(unit))?.[1] ?? Number.NaN);
+  }, 0);
+  return Number.isNaN(total) ? undefined : Math.round(total);
+}
+
+/** Doubles from `firstMs` with each failure, up to `maxMs`. */
+export function backoffMs(failures: number, firstMs: number, maxMs: number): number {
+  return Math.min(firstMs * 2 ** failures, maxMs);
+}
