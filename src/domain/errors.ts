@@ -1,11 +1,5 @@
 export type ErrorCode =
-  | "UNAUTHENTICATED"
-  | "FORBIDDEN"
-  | "NOT_FOUND"
-  | "BAD_USER_INPUT"
-  | "CONFLICT"
-  | "LIMIT_EXCEEDED"
-  | "UNAVAILABLE";
+  "UNAUTHENTICATED" | "FORBIDDEN" | "NOT_FOUND" | "BAD_USER_INPUT" | "CONFLICT" | "LIMIT_EXCEEDED" | "UNAVAILABLE";
 
 /** An expected failure. Its message names the cause and is safe to show to the caller. */
 export class PerdureError extends Error {

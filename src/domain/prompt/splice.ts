@@ -64,7 +64,10 @@ export function expand(previous: Prompt | undefined, splice: Splice, sources: So
       if (entries.length === 0 && part.keep[0] === 0) entries = kept;
       else for (const { message, own } of kept) push({ message, own });
     } else if ("add" in part) {
-      push({ message: object(part.add), own: part.own && { model: part.own.model, message: object(part.own.message) } });
+      push({
+        message: object(part.add),
+        own: part.own && { model: part.own.model, message: object(part.own.message) },
+      });
     } else {
       push({ message: withText(entries.pop()?.message, String(fill(part.extend, sources))) });
     }
@@ -73,7 +76,12 @@ export function expand(previous: Prompt | undefined, splice: Splice, sources: So
   const fields = splice.head && object(splice.head.fields);
   const head =
     splice.head && fields
-      ? { model: splice.head.model, template: splice.head.fields, fields, ...rolled(undefined, [splice.head.model, fields]) }
+      ? {
+          model: splice.head.model,
+          template: splice.head.fields,
+          fields,
+          ...rolled(undefined, [splice.head.model, fields]),
+        }
       : previous?.head;
   if (!head) throw new Error("The first request of a task has no head.");
   const { digest, bytes } = rolled(entries.at(-1), [head.digest, splice.tail]);
@@ -112,6 +120,7 @@ function fill(template: Template, sources: Sources): Json {
 function lookUp([source, ...path]: Json[], sources: Sources): Json {
   const root = sources(source as number | "agent") as Json | undefined;
   const value = path.reduce<Json | undefined>((inner, key) => (inner as JsonObject | undefined)?.[String(key)], root);
-  if (value === undefined) throw new Error(`A logged request points at ${[source, ...path].join("/")}, which is missing.`);
+  if (value === undefined)
+    throw new Error(`A logged request points at ${[source, ...path].join("/")}, which is missing.`);
   return value;
 }

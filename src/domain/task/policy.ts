@@ -6,8 +6,7 @@ import { isActive } from "./lifecycle/state.ts";
 import type { Task } from "./task.ts";
 
 export type Action =
-  | { kind: "callModel" | "finish" | "closeIdle" }
-  | { kind: "runCall" | "expireApproval" | "reconcile"; call: Call };
+  { kind: "callModel" | "finish" | "closeIdle" } | { kind: "runCall" | "expireApproval" | "reconcile"; call: Call };
 
 /** An action and the earliest instant for it. */
 export type Entry = Action & { at: Instant };
@@ -31,7 +30,7 @@ export function next(task: Task, now: Instant): Action[] {
 
 /** When the task next needs a worker. Null while it only waits for people. */
 export function dueAt(task: Task): Instant | null {
-  if (task.claim.worker !== null) return AT_ONCE;
+  if (task.claim.worker !== null || task.calls.some((call) => call.status === "RUNNING")) return AT_ONCE;
   const instants = agenda(task).map(({ at }) => at);
   return instants.length > 0 ? Math.min(...instants) : null;
 }

@@ -53,7 +53,8 @@ function statusText(task: Task): string {
 
 function budgetText({ budget }: Task): string {
   const amounts = used(budget);
-  const show = (measure: Measure, amount: number) => (measure === "usd" ? Number(amount.toFixed(6)) : Math.floor(amount));
+  const show = (measure: Measure, amount: number) =>
+    measure === "usd" ? Number(amount.toFixed(6)) : Math.floor(amount);
   return MEASURES.filter((measure) => budget.limits[measure] !== null)
     .map((measure) => `${measure} ${show(measure, amounts[measure])}/${budget.limits[measure]}`)
     .join(", ");

@@ -26,7 +26,10 @@ export const approveCall =
     requireAwaiting(task, call, now);
     const verdict = edit && neverLower(call, edit.verdict);
     if (isExcluded(task, verdict?.approval ?? call.rule, actor)) {
-      throw new PerdureError("FORBIDDEN", `Calls to ${call.tool} must be approved by someone other than the task's starter.`);
+      throw new PerdureError(
+        "FORBIDDEN",
+        `Calls to ${call.tool} must be approved by someone other than the task's starter.`,
+      );
     }
     if (!edit || !verdict) return [approved(call, call.version, comment)];
     const version = call.version + 1;

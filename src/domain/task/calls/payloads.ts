@@ -11,7 +11,10 @@ export function parseArguments(text: string): Json | undefined {
 }
 
 /** The call as the model wrote it. */
-export function writtenCall(call: CallSummary, eventAt: EventAt): ContentOf<"ModelReplied">["calls"][number] | undefined {
+export function writtenCall(
+  call: CallSummary,
+  eventAt: EventAt,
+): ContentOf<"ModelReplied">["calls"][number] | undefined {
   const event = eventAt(call.requestRevision);
   return event?.type === "ModelReplied" ? event.content?.calls[call.index] : undefined;
 }

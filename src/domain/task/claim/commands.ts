@@ -1,10 +1,11 @@
 import { PerdureError } from "../../errors.ts";
+import { recordReconciliation } from "../calls/doubt.ts";
 import { abandonAttempt } from "../calls/outcomes.ts";
 import type { TaskDraft } from "../events.ts";
 import { pausedBecause } from "../lifecycle/commands.ts";
 import { isActive } from "../lifecycle/state.ts";
 import { waitingFor } from "../status.ts";
-import type { Command, Task } from "../task.ts";
+import { type Command, decide, type Moment, type Task } from "../task.ts";
 import { isPoison } from "./state.ts";
 
 interface Claimant {
@@ -13,25 +14,39 @@ interface Claimant {
   irreversible?: ReadonlySet<string>;
 }
 
-/** Takes the task over, and accounts for every call that the last owner left running. */
+/**
+ * Takes the task over, and accounts for every call that the last owner left running.
+ * A task that has outlasted too many workers is put down again at once, with nothing left for a worker to try.
+ */
 export const claimTask =
   ({ worker, irreversible }: Claimant): Command =>
-  (task) => {
-    const events: TaskDraft[] = [
+  (task, moment) => {
+    const claimed: TaskDraft[] = [
       { type: "TaskClaimed", data: { worker }, content: null },
       ...task.calls
         .filter((call) => call.status === "RUNNING")
         .map((call) => abandonAttempt(call, irreversible?.has(call.tool ?? "") ?? false)),
     ];
-    if (!isPoison(task.claim) || !isActive(task.life)) return events;
-    const message = `${task.claim.fruitless} workers in a row stopped while running this task. Fix the cause, then resume it.`;
-    return [...events, pausedBecause("crashes", message)];
+    if (!isPoison(task.claim)) return claimed;
+    const events = [...claimed, ...quarantine(task, moment)];
+    return [...events, ...releaseTask(worker)(decide(task, () => events, moment).task, moment)];
   };
+
+function quarantine(task: Task, moment: Moment): TaskDraft[] {
+  const message = `${task.claim.fruitless} workers in a row stopped while running this task. Fix the cause, then resume it.`;
+  const unanswered = { kind: "unknown", cause: "crash", message } as const;
+  return [
+    ...task.calls.flatMap((call) => recordReconciliation(call.id, call.attempt, unanswered)(task, moment)),
+    ...(isActive(task.life) ? [pausedBecause("crashes", message)] : []),
+  ];
+}
 
 export const releaseTask =
   (worker: string): Command =>
   (task) =>
-    task.claim.worker === worker ? [{ type: "TaskReleased", data: { waitingFor: waitingFor(task) }, content: null }] : [];
+    task.claim.worker === worker
+      ? [{ type: "TaskReleased", data: { waitingFor: waitingFor(task) }, content: null }]
+      : [];
 
 /** Only the owner of an active task may log an intent. */
 export function requireOwner(task: Task, worker: string): void {

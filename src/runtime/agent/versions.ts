@@ -1,0 +1,59 @@
+import { LRUCache } from "lru-cache";
+import type { Actor } from "../../domain/actor.ts";
+import { type AgentDefinition, agentEvents, versionOf } from "../../domain/agent/definition.ts";
+import { CorruptLogError } from "../../domain/log/envelope.ts";
+import { agentStream } from "../../domain/log/streams.ts";
+import type { Instant } from "../../domain/time.ts";
+import { COMMAND_PATIENCE_MS } from "../async/outages.ts";
+import type { EventLog } from "../log/event-log.ts";
+import { WrongRevisionError } from "../log/event-store.ts";
+
+const CONFIG: Actor = { id: "perdure:config" };
+
+/** Agent definitions in the log, each stored once under its digest. */
+export class AgentVersions {
+  private readonly registered = new WeakMap<AgentDefinition, Promise<string>>();
+  private readonly loaded = new LRUCache<string, AgentDefinition>({
+    max: 500,
+    ignoreFetchAbort: true,
+    fetchMethod: (version) => this.read(version),
+  });
+
+  constructor(
+    private readonly log: EventLog,
+    private readonly now: () => Instant,
+  ) {}
+
+  register(definition: AgentDefinition): Promise<string> {
+    const known = this.registered.get(definition);
+    if (known) return known;
+    const registering = this.write(definition);
+    this.registered.set(definition, registering);
+    registering.catch(() => this.registered.delete(definition));
+    return registering;
+  }
+
+  /** Always the logged copy: requests point into it, so even its key order must be the log's. */
+  get(version: string): Promise<AgentDefinition> {
+    return this.loaded.forceFetch(version);
+  }
+
+  private async write(definition: AgentDefinition): Promise<string> {
+    const version = versionOf(definition);
+    const target = { stream: agentStream(version), tip: null, subjectRef: null, correlationId: null };
+    const data = { agent: definition.name, version };
+    const event = { type: "AgentVersionRegistered", data, content: definition, at: this.now(), actor: CONFIG };
+    await this.log.append(agentEvents, target, [event], COMMAND_PATIENCE_MS).catch((error) => {
+      if (!(error instanceof WrongRevisionError)) throw error;
+    });
+    return version;
+  }
+
+  private async read(version: string): Promise<AgentDefinition> {
+    const stream = agentStream(version);
+    const [stored] = await this.log.store.read(stream, 0, 1);
+    const definition = stored && (await this.log.open(agentEvents, stored)).content;
+    if (!definition) throw new CorruptLogError({ stream, revision: 0 }, "the agent version is missing");
+    return definition;
+  }
+}

@@ -1,0 +1,34 @@
+/** The longest delay that a timer takes. Node turns a longer one into 1 ms. */
+export const MAX_TIMER_MS = 2 ** 31 - 1;
+
+/** Wakes one loop. A ring while the loop is busy is remembered, so no wake-up is lost. */
+export class Bell {
+  private rung = false;
+  private wake: (() => void) | undefined;
+
+  ring = (): void => {
+    this.rung = true;
+    this.wake?.();
+  };
+
+  /** Returns on a ring, after `timeoutMs`, or when the signal aborts. */
+  async wait(timeoutMs = Infinity, signal?: AbortSignal): Promise<void> {
+    if (!this.rung && !signal?.aborted) {
+      let timer: NodeJS.Timeout | undefined;
+      await new Promise<void>((resolve) => {
+        this.wake = resolve;
+        if (timeoutMs !== Infinity) timer = setTimeout(resolve, Math.min(Math.max(timeoutMs, 0), MAX_TIMER_MS));
+        signal?.addEventListener("abort", this.ring);
+      });
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", this.ring);
+      this.wake = undefined;
+    }
+    this.rung = false;
+  }
+}
+
+/** Sleeps, and returns early instead of throwing when the signal aborts. */
+export function pause(ms: number, signal?: AbortSignal): Promise<void> {
+  return ms > 0 ? new Bell().wait(ms, signal) : Promise.resolve();
+}

@@ -1,0 +1,12 @@
+export interface Limits {
+  requestBytes: number;
+  queryDepth: number;
+  queryTokens: number;
+  pageSize: number;
+  rowsPerRequest: number;
+  jsonDepth: number;
+  toolResultBytes: number;
+  toolResultShownBytes: number;
+  subscriptionsPerConnection: number;
+  requestsPerSecond: number;
+}

@@ -1,0 +1,49 @@
+import { type BlobPointer, INLINE_MAX_BYTES } from "../../domain/log/content.ts";
+import { CorruptLogError, decodeHeader, type Tip } from "../../domain/log/envelope.ts";
+import { currentVersion } from "../../domain/log/event-type.ts";
+import { logEvents } from "../../domain/log/events.ts";
+import { deriveName, type SealingKey } from "../../domain/log/sealing.ts";
+import { blobStream } from "../../domain/log/streams.ts";
+import { type Fields, unwrap, wrap } from "./codec.ts";
+import { type EventStore, WrongRevisionError } from "./event-store.ts";
+
+/**
+ * Stores bytes in a stream named after them, one chunk an append. Chunks that are there already are kept,
+ * so a write that was cut off is finished by the next, and equal bytes are stored once.
+ */
+export async function writeBlob(
+  store: EventStore,
+  bytes: Buffer,
+  key: SealingKey | null,
+  { at, actor }: Pick<Fields, "at" | "actor">,
+): Promise<BlobPointer> {
+  const name = deriveName(key?.secret ?? null, bytes);
+  const stream = blobStream(name);
+  const chunks = Math.ceil(bytes.length / INLINE_MAX_BYTES);
+  const version = currentVersion(logEvents.BlobChunkStored);
+  let tip: Tip | null = null;
+  for (let index = 0; index < chunks; index++) {
+    const payload = bytes.subarray(index * INLINE_MAX_BYTES, (index + 1) * INLINE_MAX_BYTES);
+    const data = { bytes: payload.length };
+    const fields = { type: "BlobChunkStored", version, data, at, actor, causationId: null, correlationId: null };
+    const chunk = wrap(stream, tip, fields, { kind: "bytes", payload }, key && { keyId: key.id, key });
+    try {
+      await store.append(stream, index - 1, [chunk.bytes]);
+      tip = chunk.tip;
+    } catch (error) {
+      if (!(error instanceof WrongRevisionError)) throw error;
+      tip = (await store.read(stream, index, 1))[0] ?? null;
+    }
+  }
+  return { name, chunks };
+}
+
+export async function readBlob(store: EventStore, { name, chunks }: BlobPointer, key: SealingKey | null) {
+  const stream = blobStream(name);
+  const stored = await store.read(stream, 0, chunks);
+  const bytes = Buffer.concat(stored.map((chunk) => unwrap(decodeHeader(chunk), chunk, key).payload));
+  if (deriveName(key?.secret ?? null, bytes) !== name) {
+    throw new CorruptLogError({ stream, revision: stored.length }, "the blob does not match its name");
+  }
+  return bytes;
+}

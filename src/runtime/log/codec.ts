@@ -1,0 +1,78 @@
+import { randomFillSync, randomUUID } from "node:crypto";
+import type { Actor } from "../../domain/actor.ts";
+import { sha256 } from "../../domain/digest.ts";
+import type { Json } from "../../domain/json.ts";
+import { type Frame, frame, unframe } from "../../domain/log/content.ts";
+import {
+  CorruptLogError,
+  type EventBytes,
+  encodeEvent,
+  FORMAT,
+  type Header,
+  type Tip,
+} from "../../domain/log/envelope.ts";
+import { IV_BYTES, type SealingKey, seal, unseal } from "../../domain/log/sealing.ts";
+import { type Instant, isoTime } from "../../domain/time.ts";
+
+export interface Fields {
+  type: string;
+  version: number;
+  data: unknown;
+  at: Instant;
+  actor: Actor;
+  causationId: string | null;
+  correlationId: string | null;
+}
+
+/** How content is kept: sealed under a key, plain, or not at all because its subject was erased. */
+export type Protection = { keyId: string; key: SealingKey | null } | null;
+
+const SALT_BYTES = 16;
+
+/** Gives the event its id, seals its content and links it to the one before. */
+export function wrap(stream: string, tip: Tip | null, fields: Fields, content: Frame | null, protection: Protection) {
+  const id = randomUUID();
+  const kept = protection?.key === null ? null : content;
+  const plain = kept && frame(random(SALT_BYTES).toString("base64url"), kept);
+  const header: Header = {
+    format: FORMAT,
+    id,
+    stream,
+    revision: (tip?.revision ?? -1) + 1,
+    type: fields.type,
+    version: fields.version,
+    at: isoTime(fields.at),
+    actor: fields.actor,
+    causationId: fields.causationId,
+    correlationId: fields.correlationId,
+    data: fields.data as Json,
+    contentDigest: plain && sha256(plain),
+    keyId: content && protection ? protection.keyId : null,
+    prevHash: tip?.hash ?? null,
+  };
+  const stored = plain && protection?.key ? seal(protection.key.secret, random(IV_BYTES), id, plain) : plain;
+  const bytes = encodeEvent(header, stored);
+  return { bytes, tip: { id, revision: header.revision, hash: bytes.hash } satisfies Tip };
+}
+
+/** The content of an event that has some, checked against its digest. */
+export function unwrap(header: Header, { content }: EventBytes, key: SealingKey | null): Frame {
+  const plain = content && key ? unseal(key.secret, header.id, content) : content;
+  if (!plain || sha256(plain) !== header.contentDigest) {
+    throw new CorruptLogError(header, "the content does not match its digest");
+  }
+  return unframe(plain);
+}
+
+const pool = Buffer.alloc(4096);
+let poolUsed = pool.length;
+
+/** Random bytes for use at once. One system call serves hundreds of events. */
+function random(bytes: number): Buffer {
+  if (poolUsed + bytes > pool.length) {
+    randomFillSync(pool);
+    poolUsed = 0;
+  }
+  poolUsed += bytes;
+  return pool.subarray(poolUsed - bytes, poolUsed);
+}

@@ -1,0 +1,139 @@
+import type { Actor } from "../../domain/actor.ts";
+import { blobPointer, type Frame, INLINE_MAX_BYTES } from "../../domain/log/content.ts";
+import { decodeHeader, type EventBytes, type Header, type Tip } from "../../domain/log/envelope.ts";
+import { type Catalog, currentVersion, type Fact, readPayload } from "../../domain/log/event-type.ts";
+import type { Instant } from "../../domain/time.ts";
+import { outlast, type Patience } from "../async/outages.ts";
+import { readBlob, writeBlob } from "./blobs.ts";
+import { type Protection, unwrap, wrap } from "./codec.ts";
+import { type EventStore, NO_STREAM, type Position, type StoredEvent } from "./event-store.ts";
+import type { Keyring, Subject } from "./keyring.ts";
+import { subjectOf } from "./subjects.ts";
+
+export interface NewEvent {
+  type: string;
+  data: unknown;
+  content: unknown;
+  at: Instant;
+  actor: Actor;
+  /** The id of the event that led to this one. "previous" stands for the one before it in the stream. */
+  cause?: string;
+}
+
+export interface Target {
+  stream: string;
+  /** The append succeeds only if this is still the stream's last event. */
+  tip: Tip | null;
+  subjectRef: string | null;
+  correlationId: string | null;
+}
+
+/** An event as read from the log. */
+export type Logged<C extends Catalog> = Fact<C> &
+  Omit<Header, "type" | "data" | "at"> & { hash: string; position: Position; erased: boolean };
+
+const PAGE_EVENTS = 256;
+/** Content beyond this much in one append goes to blobs, which leaves the other half of the limit to the headers. */
+const APPEND_INLINE_MAX_BYTES = 512 * 1024;
+const NEVER_A_BLOB_BYTES = 256;
+
+/** Turns events into the bytes that a store keeps, and back: chain, sealing, blobs and upcasting. */
+export class EventLog {
+  constructor(
+    readonly store: EventStore,
+    private readonly keyring: Keyring,
+  ) {}
+
+  /** Gives the tip after each event. An outage is waited out with the same ids, so nothing is stored twice. */
+  async append(catalog: Catalog, target: Target, events: NewEvent[], patience: Patience): Promise<Tip[]> {
+    const { bytes, tips } = await outlast(patience, () => this.encode(catalog, target, events));
+    await outlast(patience, () => this.store.append(target.stream, target.tip?.revision ?? NO_STREAM, bytes));
+    return tips;
+  }
+
+  /** The stream from that revision on, a page at a time. */
+  async *pages(stream: string, from = 0, upTo = Infinity): AsyncGenerator<StoredEvent[]> {
+    for (let next = from; next <= upTo; next += PAGE_EVENTS) {
+      const page = await this.store.read(stream, next, Math.min(PAGE_EVENTS, upTo - next + 1));
+      if (page.length > 0) yield page;
+      if (page.length < PAGE_EVENTS) return;
+    }
+  }
+
+  /** The event without its content. */
+  peek<C extends Catalog>(catalog: C, stored: StoredEvent): Logged<C> {
+    return assemble(catalog, stored, decodeHeader(stored), null, false);
+  }
+
+  async open<C extends Catalog>(catalog: C, stored: StoredEvent): Promise<Logged<C>> {
+    const header = decodeHeader(stored);
+    const protection = await this.protectionOf(header.keyId);
+    const erased = protection?.key === null;
+    if (erased || header.contentDigest === null) return assemble(catalog, stored, header, null, erased);
+    const key = protection?.key ?? null;
+    const { kind, payload } = unwrap(header, stored, key);
+    const bytes = kind === "blob" ? await readBlob(this.store, blobPointer.parse(parse(payload)), key) : payload;
+    return assemble(catalog, stored, header, kind === "bytes" ? bytes : parse(bytes), false);
+  }
+
+  /** Null once the subject has been erased. */
+  subject(ref: string): Promise<Subject | null> {
+    return subjectOf(ref, this.keyring, this.store);
+  }
+
+  private async protectionOf(keyId: string | null): Promise<Protection> {
+    return keyId === null ? null : { keyId, key: (await this.subject(keyId))?.key ?? null };
+  }
+
+  private async encode(catalog: Catalog, { stream, tip, subjectRef, correlationId }: Target, events: NewEvent[]) {
+    const protection = await this.protectionOf(subjectRef);
+    const bytes: EventBytes[] = [];
+    const tips: Tip[] = [];
+    let room = APPEND_INLINE_MAX_BYTES;
+    for (const event of events) {
+      const type = catalog[event.type];
+      if (!type) throw new Error(`${event.type} is not an event of ${stream}.`);
+      let content: Frame | null = event.content === null ? null : framed("json", event.content);
+      const fits = Math.max(NEVER_A_BLOB_BYTES, Math.min(room, INLINE_MAX_BYTES));
+      if (content && content.payload.length > fits && protection?.key !== null) {
+        content = framed("blob", await writeBlob(this.store, content.payload, protection?.key ?? null, event));
+      }
+      room -= content?.payload.length ?? 0;
+      const previous = tips.at(-1) ?? tip;
+      const fields = {
+        type: event.type,
+        version: currentVersion(type),
+        // Checked before it is stored, since an event that cannot be read back would block its stream for good.
+        data: type.data.parse(event.data),
+        at: event.at,
+        actor: event.actor,
+        causationId: (event.cause === "previous" ? previous?.id : event.cause) ?? null,
+        correlationId,
+      };
+      const wrapped = wrap(stream, previous, fields, content, protection);
+      bytes.push(wrapped.bytes);
+      tips.push(wrapped.tip);
+    }
+    return { bytes, tips };
+  }
+}
+
+function framed(kind: Frame["kind"], value: unknown): Frame {
+  return { kind, payload: Buffer.from(JSON.stringify(value)) };
+}
+
+function parse(bytes: Buffer): unknown {
+  return JSON.parse(bytes.toString());
+}
+
+function assemble<C extends Catalog>(
+  catalog: C,
+  stored: StoredEvent,
+  header: Header,
+  content: unknown,
+  erased: boolean,
+) {
+  const payload = readPayload(catalog, header.type, header.version, { data: header.data, content });
+  const { hash, position } = stored;
+  return { ...header, ...payload, at: Date.parse(header.at), hash, position, erased } as Logged<C>;
+}

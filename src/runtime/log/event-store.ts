@@ -1,0 +1,60 @@
+import { PerdureError } from "../../domain/errors.ts";
+import type { EventBytes, Place } from "../../domain/log/envelope.ts";
+
+/** An opaque place in the whole log. Positions of one log compare as strings, in commit order. */
+export type Position = string;
+
+/** Before every position. */
+export const START: Position = "";
+export const NO_STREAM = -1;
+const MAX_APPEND_BYTES = 1_000_000;
+const STREAM_NAME = /^perdure\.[\w.-]{1,200}$/;
+
+export interface StoredEvent extends EventBytes, Place {
+  position: Position;
+}
+
+export class WrongRevisionError extends Error {
+  override readonly name = "WrongRevisionError";
+
+  constructor(stream: string, expected: number) {
+    super(`${stream} is not at revision ${expected}.`);
+  }
+}
+
+/** Refuses what one of the stores could not take, so that a log can always move between them. Gives the size. */
+export function checkAppend(stream: string, events: EventBytes[]): number {
+  if (!STREAM_NAME.test(stream)) throw new Error(`${JSON.stringify(stream.slice(0, 80))} is not a valid stream name.`);
+  if (events.length === 0) throw new Error(`An append to ${stream} has no events.`);
+  const bytes = events.reduce(
+    (sum, { type, header, hash, content }) =>
+      sum + 2 * type.length + header.length + hash.length + (content?.length ?? 0),
+    0,
+  );
+  if (bytes > MAX_APPEND_BYTES) {
+    throw new PerdureError(
+      "LIMIT_EXCEEDED",
+      `An append to ${stream} has ${bytes} bytes; the limit is ${MAX_APPEND_BYTES}.`,
+    );
+  }
+  return bytes;
+}
+
+/** Where the log lives. Any call may fail with `UNAVAILABLE`; an append then may or may not have been stored. */
+export interface EventStore {
+  /** Random, and fixed when the log is created. */
+  readonly logId: string;
+  /**
+   * Stores all of the events or none, and gives the position of the last. Repeating an append with the same ids and
+   * revision succeeds and stores nothing more.
+   */
+  append(stream: string, expectedRevision: number, events: EventBytes[]): Promise<Position>;
+  /** Up to `limit` events from that revision on. Fewer means that the stream ends there. */
+  read(stream: string, from: number, limit: number): Promise<StoredEvent[]>;
+  /** Up to `limit` events after that position. Fewer means that the log ends there. */
+  readAll(after: Position, limit: number): Promise<StoredEvent[]>;
+  /** Every event after that position, once and in order, through outages, until the signal aborts. */
+  subscribe(after: Position, signal: AbortSignal): AsyncIterable<StoredEvent[]>;
+  head(): Promise<Position>;
+  close(): Promise<void>;
+}

@@ -1,0 +1,105 @@
+import { Bell } from "../async/bell.ts";
+import { Topics } from "../async/topics.ts";
+import { type EventStore, type Position, START, type StoredEvent } from "./event-store.ts";
+
+const PAGE_EVENTS = 256;
+const BUFFERED_EVENTS_MAX = 64;
+const WHOLE_LOG = "";
+
+/**
+ * The process's one subscription to the log, shared by everything that follows it. A follower is a cursor:
+ * one that falls behind reads from the store, so it misses nothing and holds no backlog in memory.
+ */
+export class Feed {
+  private readonly streams = new Topics<StoredEvent>();
+  private readonly batches = new Topics<void>();
+  private latest: { after: Position; events: StoredEvent[] } = { after: START, events: [] };
+  private reached: Position = START;
+  private readonly stopping = new AbortController();
+  private running: Promise<void> | undefined;
+
+  constructor(private readonly store: EventStore) {}
+
+  async start(): Promise<void> {
+    this.reached = await this.store.head();
+    this.running = this.pump();
+  }
+
+  async stop(): Promise<void> {
+    this.stopping.abort();
+    await this.running;
+  }
+
+  get listeners(): number {
+    return this.streams.size + this.batches.size;
+  }
+
+  onEvent(stream: string, listener: (event: StoredEvent) => void): () => void {
+    return this.streams.on(stream, listener);
+  }
+
+  onBatch(listener: () => void): () => void {
+    return this.batches.on(WHOLE_LOG, listener);
+  }
+
+  /** Past events of the stream from that revision, then live ones. */
+  async *follow(stream: string, from: number, signal: AbortSignal): AsyncGenerator<StoredEvent[]> {
+    const bell = new Bell();
+    let next = from;
+    let buffered: StoredEvent[] = [];
+    let behind = true;
+    const stop = this.onEvent(stream, (event) => {
+      if (buffered.length < BUFFERED_EVENTS_MAX) buffered.push(event);
+      else behind = true;
+      bell.ring();
+    });
+    try {
+      while (!signal.aborted) {
+        let events = buffered.filter(({ revision }) => revision >= next);
+        buffered = [];
+        if (behind || (events[0]?.revision ?? next) !== next) {
+          behind = false;
+          events = await this.store.read(stream, next, PAGE_EVENTS);
+          if (events.length === PAGE_EVENTS) behind = true;
+        }
+        next += events.length;
+        if (events.length > 0) yield events;
+        else if (!behind) await bell.wait(Infinity, signal);
+      }
+    } finally {
+      stop();
+    }
+  }
+
+  /** The whole log after that position, then live. */
+  async *followAll(after: Position, signal: AbortSignal): AsyncGenerator<StoredEvent[]> {
+    const bell = new Bell();
+    let position = after;
+    const stop = this.onBatch(bell.ring);
+    try {
+      while (!signal.aborted) {
+        if (position >= this.reached) {
+          await bell.wait(Infinity, signal);
+          continue;
+        }
+        const events =
+          position >= this.latest.after && this.latest.events.length > 0
+            ? this.latest.events.filter((event) => event.position > position)
+            : await this.store.readAll(position, PAGE_EVENTS);
+        position = events.at(-1)?.position ?? this.reached;
+        yield events;
+      }
+    } finally {
+      stop();
+    }
+  }
+
+  private async pump(): Promise<void> {
+    for await (const events of this.store.subscribe(this.reached, this.stopping.signal)) {
+      this.latest = { after: this.reached, events };
+      this.reached = events.at(-1)?.position ?? this.reached;
+      for (const event of events) this.streams.emit(event.stream, event);
+      this.batches.emit(WHOLE_LOG);
+    }
+  }
+}

@@ -1,0 +1,8 @@
+type Write = (fields: Record<string, unknown>, message: string) => void;
+
+/** Log lines carry ids and causes, never the text of a task. */
+export interface Logger {
+  info: Write;
+  warn: Write;
+  error: Write;
+}

@@ -1,0 +1,19 @@
+import { type Actor, subjectActorId } from "../../domain/actor.ts";
+import type { Subject } from "../log/keyring.ts";
+
+export interface Caller {
+  actor: Actor;
+  /** Set when the caller is an end user. */
+  subject?: string;
+}
+
+/** The caller as the log may name it: a task's subject appears only by reference, also as an actor. */
+export function actorFor({ actor, subject: own }: Caller, subject: Subject | null): Actor {
+  if (!subject) return actor;
+  const hidden = subjectActorId(subject.ref);
+  return {
+    ...actor,
+    ...((own === subject.name || actor.id === subject.name) && { id: hidden }),
+    ...(actor.onBehalfOf === subject.name && { onBehalfOf: hidden }),
+  };
+}

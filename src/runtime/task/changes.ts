@@ -1,0 +1,44 @@
+import { LRUCache } from "lru-cache";
+import { taskIdOf } from "../../domain/log/streams.ts";
+import type { Task } from "../../domain/task/task.ts";
+import type { EventLog } from "../log/event-log.ts";
+import type { StoredEvent } from "../log/event-store.ts";
+import { advance, type Folded, forFolding, type LoggedTaskEvent } from "./folding.ts";
+import type { TaskRepository } from "./repository.ts";
+
+/** An event, and its task right after it. */
+export interface TaskChange {
+  event: LoggedTaskEvent;
+  task: Task;
+}
+
+/** Folds tasks along the whole log in bounded memory. A task that has dropped out is loaded again from its stream. */
+export class ChangeFolder {
+  private readonly folds: LRUCache<string, Folded>;
+
+  constructor(
+    private readonly log: EventLog,
+    private readonly tasks: TaskRepository,
+    tasksHeld: number,
+  ) {
+    this.folds = new LRUCache({ maxSize: tasksHeld, sizeCalculation: () => 1 });
+  }
+
+  /** Undefined for an event that is not a task's. */
+  async fold(stored: StoredEvent): Promise<TaskChange | undefined> {
+    const id = taskIdOf(stored.stream);
+    if (id === undefined) return undefined;
+    const event = await forFolding(this.log, stored);
+    const held = this.folds.get(id);
+    const isNext = held?.tip.revision === stored.revision - 1;
+    const before = isNext ? held : stored.revision === 0 ? undefined : await this.tasks.load(id, stored.revision - 1);
+    const folded = advance(before, event);
+    this.folds.set(id, folded);
+    return { event, task: folded.task };
+  }
+}
+
+/** Each task that changed, as the last of the changes left it. */
+export function latestTasks(changes: readonly TaskChange[]): Task[] {
+  return [...new Map(changes.map(({ task }) => [task.id, task])).values()];
+}

@@ -1,0 +1,90 @@
+import { PerdureError } from "../../domain/errors.ts";
+import { type Json, sameJson } from "../../domain/json.ts";
+import { type Approving, approveCall } from "../../domain/task/calls/approvals.ts";
+import { findCall, requireCall, splitCallId } from "../../domain/task/calls/identity.ts";
+import { argumentsOf } from "../../domain/task/calls/payloads.ts";
+import { sendMessage } from "../../domain/task/conversation/commands.ts";
+import type { Command, Task } from "../../domain/task/task.ts";
+import type { EventLog } from "../log/event-log.ts";
+import type { Subject } from "../log/keyring.ts";
+import { inspectCall } from "../tools/inspect.ts";
+import { actorFor, type Caller } from "./caller.ts";
+import { idempotencyName, type StarterParts, type StartRequest, start } from "./starter.ts";
+import { contextOf } from "./task-context.ts";
+import type { TaskCall } from "./timeline.ts";
+
+type Prepare = (task: Task, subject: Subject | null) => Command | Promise<Command>;
+
+/** What callers can do to tasks. Each method returns once its events are stored. */
+export class TaskCommands {
+  constructor(private readonly parts: StarterParts & { log: EventLog; jsonDepth: number }) {}
+
+  start(caller: Caller, request: StartRequest): Promise<Task> {
+    return start(this.parts, caller, request);
+  }
+
+  onTask(caller: Caller, id: string, command: Command): Promise<Task> {
+    return this.execute(caller, id, () => command);
+  }
+
+  onCall(caller: Caller, id: string, command: (call: string) => Command): Promise<TaskCall> {
+    return this.executeOnCall(caller, id, (_task, call) => command(call));
+  }
+
+  send(caller: Caller, id: string, text: string, idempotencyKey: string | null): Promise<Task> {
+    return this.execute(caller, id, async (task, subject) => {
+      const key = idempotencyKey === null ? null : idempotencyName(caller, subject, idempotencyKey);
+      const revision = key === null ? undefined : task.conversation.keys[key];
+      const earlier = revision === undefined ? undefined : await this.parts.reader.eventAt(id, revision);
+      if (earlier?.type === "MessageReceived" && earlier.content?.text !== text) {
+        throw new PerdureError("CONFLICT", "That idempotency key came with another message. Use a new key.");
+      }
+      return sendMessage(text, key);
+    });
+  }
+
+  approve(caller: Caller, id: string, approval: Omit<Approving, "call" | "edit">, args?: Json): Promise<TaskCall> {
+    return this.executeOnCall(caller, id, async (task, call) => {
+      const edit = args === undefined ? undefined : await this.checkEdit(task, call, args);
+      return approveCall({ ...approval, call, edit });
+    });
+  }
+
+  /** Edited arguments pass the same checks as the model's. The arguments that the call has already are no edit. */
+  private async checkEdit(task: Task, id: string, args: Json): Promise<Approving["edit"]> {
+    const { reader, versions, deployment, log, jsonDepth } = this.parts;
+    const call = requireCall(task, id);
+    const source = await reader.eventAt(task.id, call.editRevision ?? call.requestRevision);
+    const present = argumentsOf(call, () => source);
+    if (sameJson(args, present)) return undefined;
+    const finding = await inspectCall(call.tool ?? "", args, {
+      agent: await versions.get(task.agentVersion),
+      deployment: deployment(),
+      context: await contextOf(log, task, await reader.eventAt(task.id, 0)),
+      jsonDepth,
+    });
+    if ("rejected" in finding) throw new PerdureError("BAD_USER_INPUT", finding.message);
+    return { arguments: args, verdict: finding.verdict };
+  }
+
+  private execute(caller: Caller, id: string, prepare: Prepare): Promise<Task> {
+    return this.parts.dispatcher.execute(id, async (task) => {
+      const subject = task.subjectRef === null ? null : await this.parts.log.subject(task.subjectRef);
+      return { command: await prepare(task, subject), actor: actorFor(caller, subject) };
+    });
+  }
+
+  private async executeOnCall(
+    caller: Caller,
+    publicId: string,
+    prepare: (task: Task, call: string) => Command | Promise<Command>,
+  ): Promise<TaskCall> {
+    const { taskId, call } = splitCallId(publicId);
+    const after = await this.execute(caller, taskId, async (task) => {
+      // Tells a call that never existed from one that finished long ago.
+      if (!findCall(task, call)) await this.parts.reader.call(publicId);
+      return prepare(task, call);
+    });
+    return { ...requireCall(after, call), taskId };
+  }
+}

@@ -1,0 +1,78 @@
+import type { Actor } from "../../domain/actor.ts";
+import { PerdureError } from "../../domain/errors.ts";
+import type { Tip } from "../../domain/log/envelope.ts";
+import { type Command, decide, type Task } from "../../domain/task/task.ts";
+import type { Instant } from "../../domain/time.ts";
+import { COMMAND_PATIENCE_MS } from "../async/outages.ts";
+import { WrongRevisionError } from "../log/event-store.ts";
+import { noSuchTask } from "./folding.ts";
+import type { Change, TaskRepository } from "./repository.ts";
+
+/** A claim that rides in the append that wakes a task, which spares it the trip through the queue. */
+export interface Offer {
+  claimed: Change;
+  /** Called once the append has ended, either way. */
+  settle(stored: boolean): void;
+}
+
+/** The worker in this process. */
+export interface LocalWorker {
+  offer(task: Task): Promise<Offer | undefined>;
+  /** The task's stream has reached that revision. */
+  notice(taskId: string, revision: number): void;
+}
+
+export interface Order {
+  command: Command;
+  actor: Actor;
+  /** The id of the event that it follows from. A person's command follows from none. */
+  cause?: string;
+}
+
+const CONFLICTS_MAX = 100;
+
+/** Carries out commands: load, decide, append, and decide again when someone else appended first. */
+export class Dispatcher {
+  constructor(
+    private readonly tasks: TaskRepository,
+    private readonly worker: LocalWorker | undefined,
+    private readonly now: () => Instant,
+  ) {}
+
+  /** Undefined when a task with that id exists already. */
+  create(change: Change): Promise<Task | undefined> {
+    return this.tasks.inTurn(change.task.id, () => this.store(null, change));
+  }
+
+  /** `prepare` may do the reading that the command needs. It runs again for each new state that is decided on. */
+  execute(id: string, prepare: (task: Task) => Promise<Order>): Promise<Task> {
+    return this.tasks.inTurn(id, async () => {
+      for (let conflicts = 0; conflicts < CONFLICTS_MAX; conflicts++) {
+        const folded = await this.tasks.load(id);
+        if (!folded) throw noSuchTask(id);
+        const { command, actor, cause } = await prepare(folded.task);
+        const decision = decide(folded.task, command, { now: this.now(), actor });
+        if (decision.events.length === 0) return folded.task;
+        const events = decision.events.map((event) => ({ ...event, cause }));
+        const task = await this.store(folded.tip, { task: decision.task, events });
+        if (task) return task;
+      }
+      throw new PerdureError("UNAVAILABLE", `Task ${id} kept changing while the command was decided. Send it again.`);
+    });
+  }
+
+  private async store(tip: Tip | null, change: Change): Promise<Task | undefined> {
+    const offer = await this.worker?.offer(change.task);
+    const whole = offer ? { task: offer.claimed.task, events: [...change.events, ...offer.claimed.events] } : change;
+    try {
+      await this.tasks.save(tip, whole, COMMAND_PATIENCE_MS);
+    } catch (error) {
+      offer?.settle(false);
+      if (error instanceof WrongRevisionError) return undefined;
+      throw error;
+    }
+    offer?.settle(true);
+    this.worker?.notice(whole.task.id, whole.task.revision);
+    return whole.task;
+  }
+}

@@ -1,0 +1,28 @@
+import { PerdureError } from "../../domain/errors.ts";
+import { checkLink, type Tip } from "../../domain/log/envelope.ts";
+import { QUOTED_EVENTS, taskEvents } from "../../domain/task/events.ts";
+import { evolve, type Task } from "../../domain/task/task.ts";
+import type { EventLog, Logged } from "../log/event-log.ts";
+import type { StoredEvent } from "../log/event-store.ts";
+
+export type LoggedTaskEvent = Logged<typeof taskEvents>;
+
+/** A task, and the event that it was folded up to. */
+export interface Folded {
+  task: Task;
+  tip: Tip;
+}
+
+export function advance(folded: Folded | undefined, event: LoggedTaskEvent): Folded {
+  checkLink(folded?.tip ?? null, event);
+  return { task: evolve(folded?.task, event), tip: { id: event.id, revision: event.revision, hash: event.hash } };
+}
+
+/** The event with as much of its content as the task's state needs. */
+export function forFolding(log: EventLog, stored: StoredEvent): LoggedTaskEvent | Promise<LoggedTaskEvent> {
+  return QUOTED_EVENTS.has(stored.type) ? log.open(taskEvents, stored) : log.peek(taskEvents, stored);
+}
+
+export function noSuchTask(id: string): PerdureError {
+  return new PerdureError("NOT_FOUND", `There is no task ${JSON.stringify(id.slice(0, 80))}.`);
+}

@@ -1,0 +1,45 @@
+import { taskStream } from "../../domain/log/streams.ts";
+import type { Task } from "../../domain/task/task.ts";
+import type { EventLog } from "../log/event-log.ts";
+import type { Position, StoredEvent } from "../log/event-store.ts";
+import type { Feed } from "../log/feed.ts";
+import { ChangeFolder, latestTasks, type TaskChange } from "./changes.ts";
+import { advance, forFolding, noSuchTask } from "./folding.ts";
+import type { TaskRepository } from "./repository.ts";
+
+const TASKS_HELD = 1000;
+
+/** Live views of tasks. Each runs until its signal aborts. Events that arrive together give one update. */
+export class TaskFollower {
+  constructor(
+    private readonly log: EventLog,
+    private readonly feed: Feed,
+    private readonly tasks: TaskRepository,
+  ) {}
+
+  async *events(taskId: string, afterRevision: number, signal: AbortSignal): AsyncGenerator<StoredEvent> {
+    for await (const events of this.feed.follow(taskStream(taskId), afterRevision + 1, signal)) yield* events;
+  }
+
+  async *task(id: string, signal: AbortSignal): AsyncGenerator<Task> {
+    let folded = await this.tasks.load(id);
+    if (!folded) throw noSuchTask(id);
+    yield folded.task;
+    for await (const events of this.feed.follow(taskStream(id), folded.tip.revision + 1, signal)) {
+      for (const stored of events) folded = advance(folded, await forFolding(this.log, stored));
+      yield folded.task;
+    }
+  }
+
+  async *tasksAfter(position: Position, signal: AbortSignal): AsyncGenerator<Task> {
+    const folder = new ChangeFolder(this.log, this.tasks, TASKS_HELD);
+    for await (const events of this.feed.followAll(position, signal)) {
+      const changes: TaskChange[] = [];
+      for (const stored of events) {
+        const change = await folder.fold(stored);
+        if (change) changes.push(change);
+      }
+      yield* latestTasks(changes);
+    }
+  }
+}

@@ -1,0 +1,79 @@
+import type { AgentDefinition } from "../../domain/agent/definition.ts";
+import { CorruptLogError, type Tip } from "../../domain/log/envelope.ts";
+import { taskStream } from "../../domain/log/streams.ts";
+import { expand, type Prompt, type Splice } from "../../domain/prompt/splice.ts";
+import type { EventAt } from "../../domain/task/calls/payloads.ts";
+import { type TaskEvent, taskEvents } from "../../domain/task/events.ts";
+import type { Task } from "../../domain/task/task.ts";
+import type { EventLog } from "../log/event-log.ts";
+import { advance, type Folded, type LoggedTaskEvent, noSuchTask } from "./folding.ts";
+import type { Change } from "./repository.ts";
+
+/** A task with what running it needs beyond its state: the last request, and the payloads that the next can quote. */
+export class History {
+  prompt: Prompt | undefined;
+  private folded: Folded | undefined;
+  private readonly events = new Map<number, TaskEvent>();
+
+  constructor(
+    private readonly log: EventLog,
+    private readonly taskId: string,
+    readonly agent: AgentDefinition,
+  ) {}
+
+  get task(): Task {
+    return this.current().task;
+  }
+
+  get tip(): Tip {
+    return this.current().tip;
+  }
+
+  readonly eventAt: EventAt = (revision) => this.events.get(revision);
+
+  async catchUp(upTo = Infinity): Promise<void> {
+    for await (const page of this.log.pages(taskStream(this.taskId), (this.folded?.tip.revision ?? -1) + 1, upTo)) {
+      for (const stored of page) this.replay(await this.log.open(taskEvents, stored));
+    }
+  }
+
+  /** Takes in what this process has just appended, without reading it back. */
+  record({ task, events }: Change, tip: Tip, prompt: Prompt | undefined): void {
+    this.folded = { task, tip };
+    this.prompt = prompt ?? this.prompt;
+    for (const event of events) this.keep(event);
+  }
+
+  promptAfter(splice: Splice, eventAt: EventAt): Prompt {
+    return expand(this.prompt, splice, (source) => (source === "agent" ? this.agent : eventAt(source)?.content));
+  }
+
+  private replay(event: LoggedTaskEvent): void {
+    const folded = advance(this.folded, event);
+    if (event.type === "ModelRequested" && event.content) {
+      const prompt = this.promptAfter(event.content.splice, this.eventAt);
+      if (prompt.digest !== event.content.digest)
+        throw new CorruptLogError(event, "the request does not match its digest");
+      this.prompt = prompt;
+    }
+    this.folded = folded;
+    this.keep(event);
+  }
+
+  /** Once a request has carried a step, what came before that step is in the prompt and is not quoted again. */
+  private keep(event: TaskEvent): void {
+    if (event.type !== "ModelRequested") {
+      this.events.set(event.revision, event);
+      return;
+    }
+    const oldest = this.task.model.previousStep?.revision ?? 0;
+    for (const revision of this.events.keys()) {
+      if (revision > 0 && revision < oldest) this.events.delete(revision);
+    }
+  }
+
+  private current(): Folded {
+    if (!this.folded) throw noSuchTask(this.taskId);
+    return this.folded;
+  }
+}

@@ -1,0 +1,59 @@
+import { LRUCache } from "lru-cache";
+import type { Tip } from "../../domain/log/envelope.ts";
+import { taskStream } from "../../domain/log/streams.ts";
+import { type TaskEvent, taskEvents } from "../../domain/task/events.ts";
+import type { Task } from "../../domain/task/task.ts";
+import { KeyedLock } from "../async/keyed-lock.ts";
+import type { Patience } from "../async/outages.ts";
+import type { EventLog } from "../log/event-log.ts";
+import { advance, type Folded, forFolding } from "./folding.ts";
+
+/** Events that have been decided, and the task as they leave it. */
+export interface Change {
+  task: Task;
+  events: (TaskEvent & { cause?: string })[];
+}
+
+const TASK_ID = /^[\w-]{1,64}$/;
+
+/** Tasks as folds of their streams. The last fold of each is kept, so a load reads only what is new. */
+export class TaskRepository {
+  private readonly recent = new LRUCache<string, Folded>({ max: 10_000 });
+  private readonly lock = new KeyedLock();
+
+  constructor(private readonly log: EventLog) {}
+
+  /** The task at that revision, or at its last if that is lower. */
+  async load(id: string, upTo = Infinity): Promise<Folded | undefined> {
+    if (!TASK_ID.test(id)) return undefined;
+    const recent = this.recent.get(id);
+    let folded = recent && recent.tip.revision <= upTo ? recent : undefined;
+    for await (const page of this.log.pages(taskStream(id), (folded?.tip.revision ?? -1) + 1, upTo)) {
+      for (const stored of page) folded = advance(folded, await forFolding(this.log, stored));
+    }
+    if (folded) this.remember(folded);
+    return folded;
+  }
+
+  /**
+   * Lets this process's writers of one task take turns. Correctness rests on the expected revision alone;
+   * this only keeps a fast worker from beating a person's command to every append.
+   */
+  inTurn<T>(id: string, work: () => Promise<T>): Promise<T> {
+    return this.lock.run(id, work);
+  }
+
+  /** Throws `WrongRevisionError` when the stream has moved past `tip`. Gives the tip after each event. */
+  async save(tip: Tip | null, { task, events }: Change, patience: Patience): Promise<Tip[]> {
+    const target = { stream: taskStream(task.id), tip, subjectRef: task.subjectRef, correlationId: task.id };
+    const tips = await this.log.append(taskEvents, target, events, patience);
+    const last = tips.at(-1);
+    if (last) this.remember({ task, tip: last });
+    return tips;
+  }
+
+  private remember(folded: Folded): void {
+    const { id } = folded.task;
+    if ((this.recent.peek(id)?.tip.revision ?? -1) < folded.tip.revision) this.recent.set(id, folded);
+  }
+}

@@ -1,0 +1,83 @@
+import { randomUUID } from "node:crypto";
+import { PerdureError } from "../../domain/errors.ts";
+import { type Json, sameJson } from "../../domain/json.ts";
+import { deriveName } from "../../domain/log/sealing.ts";
+import type { EventOf, TaskEvent } from "../../domain/task/events.ts";
+import { startTask } from "../../domain/task/lifecycle/commands.ts";
+import type { Priority } from "../../domain/task/lifecycle/events.ts";
+import { initialState, type Task } from "../../domain/task/task.ts";
+import type { Instant } from "../../domain/time.ts";
+import type { AgentVersions } from "../agent/versions.ts";
+import type { Deployment } from "../deployment.ts";
+import type { Keyring, Subject } from "../log/keyring.ts";
+import { actorFor, type Caller } from "./caller.ts";
+import type { Dispatcher } from "./dispatcher.ts";
+import type { TaskReader } from "./reader.ts";
+
+export interface StartRequest {
+  agent: string;
+  goal: string;
+  subject: string | null;
+  context: Json;
+  conversation: boolean;
+  priority: Priority;
+  idempotencyKey: string | null;
+}
+
+export interface StarterParts {
+  dispatcher: Dispatcher;
+  reader: TaskReader;
+  keyring: Keyring;
+  versions: AgentVersions;
+  deployment: () => Deployment;
+  now: () => Instant;
+}
+
+/** An idempotency key belongs to its sender and its subject, so nobody can probe or block another's. */
+export function idempotencyName(caller: Caller, subject: Subject | null, key: string): string {
+  const { id, onBehalfOf } = actorFor(caller, subject);
+  return deriveName(subject?.key.secret ?? null, JSON.stringify(["idempotency", id, onBehalfOf ?? null, key])).slice(
+    0,
+    32,
+  );
+}
+
+export async function start(parts: StarterParts, caller: Caller, request: StartRequest): Promise<Task> {
+  const { agent: name, subject: subjectName, ...settings } = request;
+  const { agents } = parts.deployment();
+  const agent = agents.get(name);
+  if (!agent) {
+    const known = [...agents.keys()].join(", ") || "none";
+    throw new PerdureError(
+      "NOT_FOUND",
+      `There is no agent ${JSON.stringify(name.slice(0, 80))}. The agents are: ${known}.`,
+    );
+  }
+  if (subjectName?.trim() === "")
+    throw new PerdureError("BAD_USER_INPUT", "The subject is empty. Name one, or leave it out.");
+
+  const subject = subjectName === null ? null : await parts.keyring.ensure(subjectName);
+  const key = request.idempotencyKey;
+  const id = key === null ? randomUUID() : asUuid(idempotencyName(caller, subject, key));
+  const started = startTask(
+    agent,
+    { ...settings, id, agentVersion: await parts.versions.register(agent), subjectRef: subject?.ref ?? null },
+    { now: parts.now(), actor: actorFor(caller, subject) },
+  );
+  const created = await parts.dispatcher.create({ task: initialState(started), events: [started] });
+  if (created) return created;
+
+  if (!isSameStart(started, await parts.reader.eventAt(id, 0))) {
+    throw new PerdureError("CONFLICT", `That idempotency key started task ${id} with other input. Use a new key.`);
+  }
+  return parts.reader.require(id);
+}
+
+function isSameStart(wanted: EventOf<"TaskStarted">, existing: TaskEvent | undefined): boolean {
+  const input = ({ data, content }: EventOf<"TaskStarted">) => [data.agent, data.conversation, data.priority, content];
+  return existing?.type === "TaskStarted" && sameJson(input(wanted), input(existing));
+}
+
+function asUuid(hex: string): string {
+  return hex.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12})$/, "$1-$2-$3-$4-$5");
+}

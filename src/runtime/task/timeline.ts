@@ -1,0 +1,89 @@
+import { taskStream } from "../../domain/log/streams.ts";
+import { type Call, type CallSummary, canStillChange, evolveCalls } from "../../domain/task/calls/state.ts";
+import { type Checkpoint, checkpointAt } from "../../domain/task/checkpoints.ts";
+import { taskEvents } from "../../domain/task/events.ts";
+import type { Instant } from "../../domain/time.ts";
+import type { EventLog } from "../log/event-log.ts";
+import type { StoredEvent } from "../log/event-store.ts";
+
+export interface TaskCall extends CallSummary {
+  taskId: string;
+}
+
+export interface TaskMessage {
+  taskId: string;
+  revision: number;
+  role: "USER" | "AGENT";
+  at: Instant;
+}
+
+/** A task as of one revision. */
+interface Upto {
+  id: string;
+  revision: number;
+}
+
+/** The lists of one task, read from its stream. Each gives up to `limit` items after the one named. */
+export class Timeline {
+  constructor(private readonly log: EventLog) {}
+
+  async events(task: Upto, afterRevision: number, limit: number): Promise<StoredEvent[]> {
+    const events: StoredEvent[] = [];
+    const upTo = Math.min(task.revision, afterRevision + limit);
+    for await (const page of this.log.pages(taskStream(task.id), afterRevision + 1, upTo)) events.push(...page);
+    return events;
+  }
+
+  async messages(task: Upto, afterRevision: number, limit: number): Promise<TaskMessage[]> {
+    const messages: TaskMessage[] = [];
+    for await (const { event } of this.scan(task, afterRevision + 1)) {
+      const fromUser = event.type === "TaskStarted" || event.type === "MessageReceived";
+      if (!fromUser && !(event.type === "ModelReplied" && event.data.hasText)) continue;
+      messages.push({ taskId: task.id, revision: event.revision, role: fromUser ? "USER" : "AGENT", at: event.at });
+      if (messages.length === limit) break;
+    }
+    return messages;
+  }
+
+  /** `markedAt` is the revision of the event that marks the checkpoint. */
+  async checkpoints(task: Upto, afterMark: number, limit: number): Promise<(Checkpoint & { markedAt: number })[]> {
+    const checkpoints = [];
+    for await (const { event, calls } of this.scan(task, 0)) {
+      const checkpoint = event.revision > afterMark ? checkpointAt(event, calls) : undefined;
+      if (checkpoint) checkpoints.push({ ...checkpoint, markedAt: event.revision });
+      if (checkpoints.length === limit) break;
+    }
+    return checkpoints;
+  }
+
+  async calls(task: Upto, after: { requestRevision: number; index: number }, limit: number): Promise<TaskCall[]> {
+    const isAfter = (call: Call) => call.requestRevision > after.requestRevision || call.index > after.index;
+    return this.collectCalls(task, after.requestRevision, isAfter, limit);
+  }
+
+  async call(task: Upto, id: string): Promise<TaskCall | undefined> {
+    return (await this.collectCalls(task, 0, (call) => call.id === id, 1))[0];
+  }
+
+  private async collectCalls(task: Upto, from: number, wanted: (call: Call) => boolean, limit: number) {
+    const found = new Map<string, Call>();
+    for await (const { calls } of this.scan(task, from)) {
+      for (const call of calls) {
+        if (found.has(call.id) || (found.size < limit && wanted(call))) found.set(call.id, call);
+      }
+      if (found.size === limit && !calls.some((call) => found.has(call.id) && canStillChange(call))) break;
+    }
+    return [...found.values()].map((call) => ({ ...call, taskId: task.id }));
+  }
+
+  private async *scan(task: Upto, from: number) {
+    let calls: readonly Call[] = [];
+    for await (const page of this.log.pages(taskStream(task.id), from, task.revision)) {
+      for (const stored of page) {
+        const event = this.log.peek(taskEvents, stored);
+        calls = evolveCalls(calls, event);
+        yield { event, calls };
+      }
+    }
+  }
+}

@@ -1,0 +1,70 @@
+import type { AgentDefinition, ToolSpec } from "../../domain/agent/definition.ts";
+import { ONE_APPROVER, stricterEffect, stricterRule } from "../../domain/agent/tool-rules.ts";
+import { messageOf } from "../../domain/errors.ts";
+import { isJsonObject, type Json, type JsonObject, nestsDeeperThan } from "../../domain/json.ts";
+import type { Refusal } from "../../domain/task/calls/admission.ts";
+import type { Verdict } from "../../domain/task/calls/events.ts";
+import { abridge } from "../../domain/text.ts";
+import { withDeadline } from "../async/deadline.ts";
+import type { DeployedTool, Deployment } from "../deployment.ts";
+import type { TaskContext } from "./contract.ts";
+
+export interface Admissible {
+  tool: DeployedTool;
+  /** The arguments as the tool's schema parsed them. */
+  input: unknown;
+  verdict: Verdict;
+}
+
+export interface Inspection {
+  agent: AgentDefinition;
+  deployment: Deployment;
+  context: TaskContext;
+  jsonDepth: number;
+}
+
+const INSPECTION_TIMEOUT_MS = 10_000;
+const AUDIT_VALUE_MAX_BYTES = 256;
+
+/** Validates a call's arguments and applies its tool's rules: the pinned ones or the deployed, whichever are stricter. */
+export async function inspectCall(name: string, args: Json, where: Inspection): Promise<Admissible | Refusal> {
+  const pinned = where.agent.tools.find((spec) => spec.name === name);
+  const tool = where.deployment.tools.get(name);
+  if (!pinned || !tool) return { rejected: "tool", message: `The tool ${name} is not deployed.` };
+  if (!isJsonObject(args)) return { rejected: "arguments", message: "The arguments must be a JSON object." };
+  if (nestsDeeperThan(args, where.jsonDepth)) {
+    return { rejected: "arguments", message: `The arguments nest deeper than ${where.jsonDepth} levels.` };
+  }
+  try {
+    return await withDeadline(INSPECTION_TIMEOUT_MS, undefined, () => judge(pinned, tool, args, where.context));
+  } catch (error) {
+    return { rejected: "rule", message: `The call was not run, because checking it failed: ${messageOf(error)}` };
+  }
+}
+
+async function judge(pinned: ToolSpec, tool: DeployedTool, args: JsonObject, context: TaskContext) {
+  const checked = await tool.validate(structuredClone(args));
+  if ("problem" in checked) {
+    return { rejected: "arguments", message: `Invalid arguments: ${checked.problem}` } satisfies Refusal;
+  }
+  // The function that the task began with cannot be run any more, so a person stands in for it.
+  const codeReplaced = pinned.approvalCode !== null && pinned.approvalCode !== tool.spec.approvalCode;
+  const verdict: Verdict = {
+    effect: stricterEffect(pinned.effect, tool.spec.effect),
+    approval: stricterRule(codeReplaced ? ONE_APPROVER : pinned.approval, await tool.approval(checked.input, context)),
+    reconcilable: tool.reconcile !== undefined,
+    auditFields: auditValues(pinned.auditFields, args),
+  };
+  return { tool, input: checked.input, verdict };
+}
+
+function auditValues(fields: string[], args: JsonObject): JsonObject | null {
+  if (fields.length === 0) return null;
+  const bounded = (value: Json): Json => {
+    const text = typeof value === "string" ? value : JSON.stringify(value);
+    return Buffer.byteLength(text) > AUDIT_VALUE_MAX_BYTES ? abridge(text, AUDIT_VALUE_MAX_BYTES) : value;
+  };
+  return Object.fromEntries(
+    fields.filter((field) => Object.hasOwn(args, field)).map((field) => [field, bounded(args[field] ?? null)]),
+  );
+}

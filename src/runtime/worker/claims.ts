@@ -1,0 +1,59 @@
+import { workerActor } from "../../domain/actor.ts";
+import { claimTask } from "../../domain/task/claim/commands.ts";
+import { dueAt } from "../../domain/task/policy.ts";
+import { type Decision, decide, type Task } from "../../domain/task/task.ts";
+import type { Patience } from "../async/outages.ts";
+import { type Deployment, missingParts } from "../deployment.ts";
+import { WrongRevisionError } from "../log/event-store.ts";
+import type { DueTask, WorkerParts } from "./parts.ts";
+
+/** Decides which tasks this worker may take, and writes its claims. */
+export class Claims {
+  private unrunnable: { deployment: Deployment; versions: Set<string> } | undefined;
+
+  constructor(private readonly parts: WorkerParts) {}
+
+  /** Agent versions that need a tool or model which the present deployment lacks. */
+  get unrunnableVersions(): Set<string> {
+    const deployment = this.parts.deployment();
+    if (this.unrunnable?.deployment !== deployment) this.unrunnable = { deployment, versions: new Set() };
+    return this.unrunnable.versions;
+  }
+
+  /** `formerOwner` is a worker known to have lost the task. A task held by any other is left alone. */
+  async mayTake(task: Task, formerOwner: string | null): Promise<boolean> {
+    if (task.claim.worker !== null && task.claim.worker !== formerOwner) return false;
+    if ((dueAt(task) ?? Infinity) > this.parts.now() || this.unrunnableVersions.has(task.agentVersion)) return false;
+    const missing = missingParts(await this.parts.versions.get(task.agentVersion), this.parts.deployment());
+    if (missing.length === 0) return true;
+    this.unrunnableVersions.add(task.agentVersion);
+    const fields = { taskId: task.id, agent: task.agent, agentVersion: task.agentVersion, missing };
+    this.parts.logger.warn(fields, "Tasks of this agent version stay queued until a worker has what is missing");
+    return false;
+  }
+
+  decide(task: Task): Decision {
+    const { id: worker, deployment, now } = this.parts;
+    const tools = [...deployment().tools.values()].filter(({ spec }) => spec.effect === "irreversible");
+    const irreversible = new Set(tools.map(({ spec }) => spec.name));
+    return decide(task, claimTask({ worker, irreversible }), { now: now(), actor: workerActor(worker) });
+  }
+
+  /** Undefined when the task turns out not to need this worker. */
+  claim({ taskId, owner }: DueTask, patience: Patience): Promise<Task | undefined> {
+    const { tasks } = this.parts;
+    return tasks.inTurn(taskId, async () => {
+      while (true) {
+        const folded = await tasks.load(taskId);
+        if (!folded || !(await this.mayTake(folded.task, owner))) return undefined;
+        const claimed = this.decide(folded.task);
+        try {
+          await tasks.save(folded.tip, claimed, patience);
+          return claimed.task.claim.worker === null ? undefined : claimed.task;
+        } catch (error) {
+          if (!(error instanceof WrongRevisionError)) throw error;
+        }
+      }
+    });
+  }
+}

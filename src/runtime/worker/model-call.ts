@@ -1,0 +1,58 @@
+import { messageOf } from "../../domain/errors.ts";
+import { renderRequest } from "../../domain/prompt/render.ts";
+import { bodyOf, type Prompt } from "../../domain/prompt/splice.ts";
+import { countRepeats } from "../../domain/task/calls/repetition.ts";
+import {
+  chosenModel,
+  type Failure,
+  recordModelFailure,
+  recordReply,
+  requestModel,
+} from "../../domain/task/model/commands.ts";
+import { settleUsage } from "../../domain/task/model/usage.ts";
+import { withDeadline } from "../async/deadline.ts";
+import { ModelError } from "../deployment.ts";
+import type { WorkerParts } from "./parts.ts";
+import type { Launch, Turn } from "./turn.ts";
+
+/** Logs the next request in the turn, and arranges for it to be sent. */
+export function planModelCall(turn: Turn, parts: WorkerParts): void {
+  const { task, history, eventAt, now, worker } = turn;
+  const { agent, prompt: previous } = history;
+  const resultShownBytes = parts.limits.toolResultShownBytes;
+  const splice = renderRequest({ task, agent, previous, eventAt, now, resultShownBytes });
+  const prompt = history.promptAfter(splice, eventAt);
+  const content = { splice, digest: prompt.digest };
+  const event = turn.apply(requestModel(agent, { worker, content, repeats: countRepeats(task, eventAt) }));
+  if (event?.type !== "ModelRequested") return;
+  turn.prompt = prompt;
+  turn.launches.push(modelLaunch(turn, prompt, event.revision, parts));
+}
+
+function modelLaunch({ task, history: { agent } }: Turn, prompt: Prompt, revision: number, parts: WorkerParts): Launch {
+  const { name, price } = chosenModel(agent, task);
+  const model = parts.deployment().models.get(name);
+  const onText = (text: string) => parts.deltas.publish({ taskId: task.id, revision, text });
+  return {
+    kind: "model",
+    revision,
+    async perform(abort, report) {
+      try {
+        if (!model) throw new ModelError("refused", "It is no longer in the config.");
+        const { reply, finish, usage } = await withDeadline(model.timeoutMs, abort, (signal) =>
+          model.complete(bodyOf(prompt), { signal, onText }),
+        );
+        const settled = settleUsage(usage, { requestBytes: prompt.bytes, reply }, price);
+        report(recordReply(agent, revision, { reply, finish, usage: settled }));
+      } catch (error) {
+        if (abort.aborted) return;
+        const patience = { retries: model?.retries ?? 0, jitter: Math.random() };
+        report(recordModelFailure(agent, revision, failureOf(error), patience));
+      }
+    },
+  };
+}
+
+function failureOf(error: unknown): Failure {
+  return (error instanceof ModelError ? error : new ModelError("transient", messageOf(error))).failure;
+}

@@ -1,0 +1,46 @@
+import type { Instant } from "../../domain/time.ts";
+import type { AgentVersions } from "../agent/versions.ts";
+import type { Deployment } from "../deployment.ts";
+import type { Limits } from "../limits.ts";
+import type { EventLog } from "../log/event-log.ts";
+import type { Feed } from "../log/feed.ts";
+import type { Logger } from "../logger.ts";
+import type { Deltas } from "../task/deltas.ts";
+import type { TaskRepository } from "../task/repository.ts";
+import type { ToolExecutor } from "../tools/executor.ts";
+
+export interface DueTask {
+  taskId: string;
+  /** The worker that holds the task by the log, and is gone or is the one asking. */
+  owner: string | null;
+}
+
+export interface QueueRequest {
+  worker: string;
+  limit: number;
+  now: Instant;
+  exceptTasks: string[];
+  exceptVersions: string[];
+}
+
+export interface WorkQueue {
+  /** Due tasks, most urgent first, set aside for this worker for a moment. Only `TaskClaimed` makes one its own. */
+  take(request: QueueRequest): Promise<DueTask[]>;
+}
+
+export interface WorkerParts {
+  /** Unique to this run of the process. */
+  id: string;
+  concurrency: number;
+  queue: WorkQueue;
+  log: EventLog;
+  feed: Feed;
+  tasks: TaskRepository;
+  versions: AgentVersions;
+  deployment: () => Deployment;
+  executor: ToolExecutor;
+  deltas: Deltas;
+  limits: Limits;
+  logger: Logger;
+  now: () => Instant;
+}

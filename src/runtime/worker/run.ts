@@ -1,0 +1,181 @@
+import type { Tip } from "../../domain/log/envelope.ts";
+import { taskStream } from "../../domain/log/streams.ts";
+import { releaseTask } from "../../domain/task/claim/commands.ts";
+import { type Action, agenda, next } from "../../domain/task/policy.ts";
+import type { Command, Task } from "../../domain/task/task.ts";
+import { Bell } from "../async/bell.ts";
+import { outlast } from "../async/outages.ts";
+import { WrongRevisionError } from "../log/event-store.ts";
+import { History } from "../task/history.ts";
+import { planAction } from "./actions.ts";
+import type { WorkerParts } from "./parts.ts";
+import { type Launch, Turn } from "./turn.ts";
+
+export interface Report {
+  outcome: Command;
+  /** The id of the intent. */
+  cause: string | undefined;
+}
+
+export interface RunHost {
+  /** Aborts when the process can wait for its stores no longer. */
+  patience: AbortSignal;
+  /** Takes the outcomes that arrive when the run is over. */
+  recordLate(taskId: string, report: Report): void;
+  /** Hears of work that may outlive the run. */
+  track(work: Promise<void>): void;
+}
+
+/** A retry this close is waited for in place, which is cheaper than letting go and claiming again. */
+const LINGER_MS = 1000;
+
+/**
+ * One worker's hold on one task: ask the policy, append the intents, perform them, append the outcomes.
+ * Recovery is this same loop, started on an old stream.
+ */
+export class TaskRun {
+  private history: History | undefined;
+  private readonly bell = new Bell();
+  private readonly reports: Report[] = [];
+  private readonly inFlight = new Map<Launch, AbortController>();
+  /** Revisions of the doubts that `reconcile` has been asked about. */
+  private readonly asked = new Set<number>();
+  private heardRevision = -1;
+  private windingDown = false;
+  private over = false;
+
+  constructor(
+    readonly taskId: string,
+    private readonly parts: WorkerParts,
+    private readonly host: RunHost,
+  ) {}
+
+  get task(): Task | undefined {
+    return this.history?.task;
+  }
+
+  /** Runs a task that this worker has claimed, until it ends, waits, or is taken over. */
+  async run(agentVersion: string): Promise<void> {
+    const stopListening = this.parts.feed.onEvent(taskStream(this.taskId), ({ revision }) => this.notice(revision));
+    try {
+      const agent = await outlast(this.host.patience, () => this.parts.versions.get(agentVersion));
+      const history = new History(this.parts.log, this.taskId, agent);
+      await this.catchUp(history);
+      this.history = history;
+      await this.loop(history);
+    } finally {
+      stopListening();
+      this.finish();
+    }
+  }
+
+  notice(revision: number): void {
+    this.heardRevision = Math.max(this.heardRevision, revision);
+    if (revision > (this.history?.tip.revision ?? -1)) this.bell.ring();
+  }
+
+  /** Starts nothing new, and lets go of the task once the work in flight has ended. */
+  windDown(): void {
+    this.windingDown = true;
+    this.bell.ring();
+  }
+
+  abort(reason: string, spare: (launch: Launch) => boolean = () => false): void {
+    for (const [launch, controller] of this.inFlight) {
+      if (!spare(launch)) controller.abort(new Error(reason));
+    }
+  }
+
+  private async loop(history: History): Promise<void> {
+    while (true) {
+      if (this.heardRevision > history.tip.revision) await this.catchUp(history);
+      if (history.task.claim.worker !== this.parts.id) return;
+      const reports = [...this.reports];
+      const turn = await outlast(this.host.patience, () => this.plan(history, reports));
+      const tips = await this.save(turn);
+      if (!tips) {
+        await this.catchUp(history);
+        continue;
+      }
+      this.reports.splice(0, reports.length);
+      for (const launch of turn.launches) this.launch(launch, tips.find((tip) => tip.revision === launch.revision)?.id);
+      if (history.task.claim.worker !== this.parts.id) return;
+      await this.bell.wait(this.nextTimerMs(history.task));
+    }
+  }
+
+  private async plan(history: History, reports: Report[]): Promise<Turn> {
+    const turn = new Turn(history, this.parts.id, this.parts.now());
+    for (const { outcome, cause } of reports) turn.apply(outcome, cause);
+    while (!this.windingDown) {
+      const action = next(turn.task, turn.now).find((due) => !this.isUnderWay(due, turn));
+      if (!action) break;
+      await planAction(turn, action, this.parts);
+    }
+    if (this.isIdle(turn, reports)) turn.apply(releaseTask(this.parts.id));
+    return turn;
+  }
+
+  /** Undefined when someone else appended first. */
+  private async save(turn: Turn): Promise<Tip[] | undefined> {
+    if (turn.events.length === 0) return [];
+    const { tasks } = this.parts;
+    try {
+      const tips = await tasks.inTurn(this.taskId, () => tasks.save(turn.history.tip, turn, this.host.patience));
+      turn.history.record(turn, tips.at(-1) ?? turn.history.tip, turn.prompt);
+      return tips;
+    } catch (error) {
+      if (error instanceof WrongRevisionError) return undefined;
+      throw error;
+    }
+  }
+
+  private launch(launch: Launch, cause: string | undefined): void {
+    const controller = new AbortController();
+    if (launch.kind === "reconcile") this.asked.add(launch.revision);
+    this.inFlight.set(launch, controller);
+    const report = (outcome: Command) => {
+      this.inFlight.delete(launch);
+      if (this.over) return this.host.recordLate(this.taskId, { outcome, cause });
+      this.reports.push({ outcome, cause });
+      this.bell.ring();
+    };
+    const work = launch.perform(controller.signal, report).then(() => {
+      if (this.inFlight.delete(launch)) this.bell.ring();
+    });
+    this.host.track(work);
+  }
+
+  /** Every other action leaves the agenda through its own intent. */
+  private isUnderWay(action: Action, turn: Turn): boolean {
+    if (action.kind !== "reconcile") return false;
+    const revision = action.call.outcomeRevision ?? action.call.requestRevision;
+    return this.asked.has(revision) || turn.launches.some((launch) => launch.revision === revision);
+  }
+
+  private isIdle(turn: Turn, taken: Report[]): boolean {
+    if (this.inFlight.size > 0 || turn.launches.length > 0 || this.reports.length > taken.length) return false;
+    const retriesSoon = agenda(turn.task).some(
+      ({ kind, at }) => (kind === "callModel" || kind === "runCall") && at <= turn.now + LINGER_MS,
+    );
+    return this.windingDown || !retriesSoon;
+  }
+
+  private nextTimerMs(task: Task): number {
+    if (this.windingDown) return Infinity;
+    const instants = agenda(task).flatMap(({ kind, at }) => (kind === "reconcile" ? [] : [at]));
+    return Math.min(...instants) - this.parts.now();
+  }
+
+  private catchUp(history: History): Promise<void> {
+    return outlast(this.host.patience, () => history.catchUp());
+  }
+
+  /** A tool of a task that moved to another worker runs on: its result can still settle the doubt. */
+  private finish(): void {
+    this.over = true;
+    if (this.task?.life.ending === "CANCELLED") this.abort("The task was cancelled.");
+    else this.abort("The task has left this worker.", (launch) => launch.kind === "tool");
+    for (const report of this.reports.splice(0)) this.host.recordLate(this.taskId, report);
+  }
+}

@@ -1,0 +1,44 @@
+import { workerActor } from "../../domain/actor.ts";
+import type { Prompt } from "../../domain/prompt/splice.ts";
+import type { EventAt } from "../../domain/task/calls/payloads.ts";
+import type { TaskEvent } from "../../domain/task/events.ts";
+import { type Command, decide, type Task } from "../../domain/task/task.ts";
+import type { Instant } from "../../domain/time.ts";
+import type { History } from "../task/history.ts";
+import type { Change } from "../task/repository.ts";
+
+/** Work outside the log. It starts only once the turn that holds its intent is stored. */
+export interface Launch {
+  kind: "model" | "tool" | "reconcile";
+  /** The revision of the event that it acts on. */
+  revision: number;
+  /** Never throws. Each outcome is reported as the command that records it. */
+  perform(abort: AbortSignal, report: (outcome: Command) => void): Promise<void>;
+}
+
+/** One append in the making: outcomes, the intents that follow from them, and the work to start afterwards. */
+export class Turn implements Change {
+  task: Task;
+  readonly events: Change["events"] = [];
+  readonly launches: Launch[] = [];
+  prompt: Prompt | undefined;
+
+  constructor(
+    readonly history: History,
+    readonly worker: string,
+    readonly now: Instant,
+  ) {
+    this.task = history.task;
+  }
+
+  readonly eventAt: EventAt = (revision) =>
+    this.events[revision - this.history.tip.revision - 1] ?? this.history.eventAt(revision);
+
+  /** Gives the last event that the command produced. */
+  apply(command: Command, cause = "previous"): TaskEvent | undefined {
+    const { task, events } = decide(this.task, command, { now: this.now, actor: workerActor(this.worker) });
+    this.task = task;
+    this.events.push(...events.map((event, index) => ({ ...event, cause: index === 0 ? cause : "previous" })));
+    return events.at(-1);
+  }
+}

@@ -1,0 +1,176 @@
+import { setMaxListeners } from "node:events";
+import { workerActor } from "../../domain/actor.ts";
+import { messageOf } from "../../domain/errors.ts";
+import { UnknownEventError } from "../../domain/log/event-type.ts";
+import { mustRunAlone } from "../../domain/task/claim/state.ts";
+import type { Task } from "../../domain/task/task.ts";
+import { Bell, pause } from "../async/bell.ts";
+import { outlast } from "../async/outages.ts";
+import { Dispatcher, type LocalWorker, type Offer } from "../task/dispatcher.ts";
+import { Claims } from "./claims.ts";
+import { letGo } from "./let-go.ts";
+import type { DueTask, WorkerParts } from "./parts.ts";
+import { type Report, type RunHost, TaskRun } from "./run.ts";
+
+const POLL_MS = 250;
+const TAKE_MAX = 200;
+/** After the work in flight has been aborted, how long its outcomes get to be stored. */
+const LAST_WORDS_MS = 3000;
+
+/** Takes due tasks, as many as it has room for, and runs each until it ends or waits. */
+export class Worker implements LocalWorker {
+  private readonly runs = new Map<string, TaskRun>();
+  private readonly pending = new Set<Promise<unknown>>();
+  private readonly bell = new Bell();
+  private readonly claims: Claims;
+  private readonly dispatcher: Dispatcher;
+  private readonly stopping = new AbortController();
+  private readonly givingUp = new AbortController();
+  private readonly host: RunHost;
+  /** The queue may hold more than there was room for, so a task that wakes here must take its place in it. */
+  private backlogged = true;
+  private isolating = false;
+
+  constructor(private readonly parts: WorkerParts) {
+    this.claims = new Claims(parts);
+    this.dispatcher = new Dispatcher(parts.tasks, this, parts.now);
+    setMaxListeners(0, this.givingUp.signal);
+    this.host = {
+      patience: this.givingUp.signal,
+      recordLate: (taskId, report) => this.track(taskId, this.recordLate(taskId, report)),
+      track: (work) => this.track(null, work),
+    };
+  }
+
+  start(): void {
+    this.track(null, this.poll());
+  }
+
+  /** The queue has changed. */
+  readonly wake = (): void => this.bell.ring();
+
+  notice(taskId: string, revision: number): void {
+    this.runs.get(taskId)?.notice(revision);
+  }
+
+  async offer(task: Task): Promise<Offer | undefined> {
+    if (this.backlogged || !(await this.claims.mayTake(task, null))) return undefined;
+    if (this.room() === 0 || this.isolating || this.runs.has(task.id)) return undefined;
+    const run = this.reserve(task.id);
+    return {
+      claimed: this.claims.decide(task),
+      settle: (stored) => this.occupy(run, async () => (stored ? task : undefined)),
+    };
+  }
+
+  /** Starts nothing new, gives the work in flight `graceMs` to end, aborts the rest, and lets go of every task. */
+  async drain(graceMs: number): Promise<void> {
+    this.stopping.abort();
+    const runs = [...this.runs.values()];
+    for (const run of runs) run.windDown();
+    await this.settled(graceMs);
+    for (const run of runs) run.abort("The worker is shutting down.");
+    await this.settled(LAST_WORDS_MS);
+    this.givingUp.abort();
+  }
+
+  private async poll(): Promise<void> {
+    const { signal } = this.stopping;
+    let lastProblem: string | undefined;
+    while (!signal.aborted) {
+      try {
+        await this.takeDue();
+        lastProblem = undefined;
+      } catch (error) {
+        if (messageOf(error) !== lastProblem)
+          this.parts.logger.warn({ cause: messageOf(error) }, "Cannot read the queue");
+        lastProblem = messageOf(error);
+      }
+      await this.bell.wait(POLL_MS, signal);
+    }
+  }
+
+  private async takeDue(): Promise<void> {
+    const { queue, id: worker, now } = this.parts;
+    const limit = Math.min(this.room(), TAKE_MAX);
+    this.backlogged ||= limit === 0;
+    if (limit === 0) return;
+    const exceptVersions = [...this.claims.unrunnableVersions];
+    const due = await queue.take({ worker, limit, now: now(), exceptTasks: [...this.runs.keys()], exceptVersions });
+    this.backlogged = due.length === limit;
+    if (this.backlogged) this.wake();
+
+    const suspects = await Promise.all(due.map((task) => this.isSuspect(task)));
+    for (const task of due.filter((_, index) => suspects[index])) await this.runAlone(task);
+    for (const task of due.filter((_, index) => !suspects[index])) this.claimAndRun(task);
+  }
+
+  private async isSuspect({ taskId, owner }: DueTask): Promise<boolean> {
+    if (owner === null) return false;
+    // A task that cannot be loaded says why when it is claimed.
+    const task = (await this.parts.tasks.load(taskId).catch(() => undefined))?.task;
+    return task !== undefined && task.claim.worker === owner && mustRunAlone(task.claim);
+  }
+
+  /** Clears the worker, and keeps it clear until the task has shown that it can make progress. */
+  private async runAlone(task: DueTask): Promise<void> {
+    const { signal } = this.stopping;
+    this.isolating = true;
+    for (const run of this.runs.values()) run.windDown();
+    while (this.runs.size > 0 && !signal.aborted) await pause(20, signal);
+    const run = this.claimAndRun(task);
+    while (this.runs.size > 0 && run?.task?.claim.fruitless !== 0 && !signal.aborted) await pause(20, signal);
+    this.isolating = false;
+  }
+
+  private claimAndRun(task: DueTask): TaskRun | undefined {
+    if (this.room() === 0 || this.runs.has(task.taskId)) return undefined;
+    const run = this.reserve(task.taskId);
+    this.occupy(run, () => this.claims.claim(task, this.givingUp.signal));
+    return run;
+  }
+
+  private room(): number {
+    return this.stopping.signal.aborted ? 0 : Math.max(0, this.parts.concurrency - this.runs.size);
+  }
+
+  private reserve(taskId: string): TaskRun {
+    const run = new TaskRun(taskId, this.parts, this.host);
+    this.runs.set(taskId, run);
+    return run;
+  }
+
+  /** A run that throws leaves the task claimed. The queue brings it back, and it pauses if that keeps happening. */
+  private occupy(run: TaskRun, claim: () => Promise<Task | undefined>): void {
+    const work = async () => {
+      try {
+        const task = await claim();
+        if (task) await run.run(task.agentVersion);
+      } catch (error) {
+        if (error instanceof UnknownEventError) await letGo(run.taskId, this.parts);
+        throw error;
+      } finally {
+        this.runs.delete(run.taskId);
+        if (this.backlogged) this.wake();
+      }
+    };
+    this.track(run.taskId, work());
+  }
+
+  private recordLate(taskId: string, { outcome, cause }: Report): Promise<Task> {
+    const order = { command: outcome, actor: workerActor(this.parts.id), cause };
+    return outlast(this.givingUp.signal, () => this.dispatcher.execute(taskId, async () => order));
+  }
+
+  private track(taskId: string | null, work: Promise<unknown>): void {
+    const tracked = work
+      .catch((err) => this.parts.logger.error({ taskId, err }, "The worker could not go on with a task"))
+      .finally(() => this.pending.delete(tracked));
+    this.pending.add(tracked);
+  }
+
+  private async settled(timeoutMs: number): Promise<void> {
+    const deadline = performance.now() + timeoutMs;
+    while ((this.pending.size > 0 || this.runs.size > 0) && performance.now() < deadline) await pause(10);
+  }
+}
