@@ -1,0 +1,36 @@
+import { PRIORITIES } from "../../domain/task/lifecycle/events.ts";
+import { dueAt } from "../../domain/task/policy.ts";
+import { latestTasks } from "../../runtime/task/changes.ts";
+import type { Projection } from "../projection.ts";
+
+/** Tasks that need a worker now or at a known time. One that only waits for people has no row. */
+export const queueProjection: Projection = {
+  name: "queue",
+  version: 1,
+  columns: {
+    task_id: "text",
+    revision: "int not null",
+    agent_version: "text not null",
+    lane: "smallint not null",
+    due_at_ms: "bigint not null",
+    since_ms: "bigint not null",
+    owner: "text",
+  },
+  fixed: ["agent_version", "lane"],
+  indexes: ["(due_at_ms)"],
+  apply(changes) {
+    const rows = latestTasks(changes).map((task) => ({
+      task_id: task.id,
+      revision: task.revision,
+      agent_version: task.agentVersion,
+      lane: PRIORITIES.indexOf(task.priority),
+      due_at_ms: dueAt(task),
+      since_ms: task.updatedAt,
+      owner: task.claim.worker,
+    }));
+    return {
+      upsert: rows.filter((row) => row.due_at_ms !== null),
+      remove: rows.filter((row) => row.due_at_ms === null).map((row) => row.task_id),
+    };
+  },
+};

@@ -1,0 +1,35 @@
+import type { Sql } from "../../runtime/sql.ts";
+import type { DueTask, WorkQueue } from "../../runtime/worker/parts.ts";
+import { LIVE_SCHEMA } from "../projection.ts";
+
+/**
+ * A claim shows in the queue only once it has been projected. Until then a reservation, which names the revision that
+ * was seen, keeps other workers from racing for the same task.
+ */
+const TAKE = `
+  with live as materialized (select id from perdure_ops.live_workers),
+  due as (
+    select q.* from ${LIVE_SCHEMA}.queue q
+    where q.due_at_ms <= $3 and q.task_id <> all($4) and q.agent_version <> all($5)
+      and $1 in (select id from live)
+      and (q.owner is null or q.owner = $1 or q.owner not in (select id from live))
+      and not exists (
+        select from perdure_ops.reservations r
+        where r.task_id = q.task_id and r.revision = q.revision and r.expires_at > now()
+          and r.worker in (select id from live)
+      )
+    order by q.lane, q.since_ms limit $2
+    for update of q skip locked
+  ), reserved as (
+    insert into perdure_ops.reservations select task_id, revision, $1, now() + interval '2 seconds' from due
+    on conflict (task_id) do update
+    set revision = excluded.revision, worker = excluded.worker, expires_at = excluded.expires_at
+  )
+  select task_id as "taskId", owner from due order by lane, since_ms`;
+
+export function workQueue(sql: Sql): WorkQueue {
+  return {
+    take: ({ worker, limit, now, exceptTasks, exceptVersions }) =>
+      sql.query<DueTask>(TAKE, [worker, limit, now, exceptTasks, exceptVersions]),
+  };
+}

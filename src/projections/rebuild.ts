@@ -1,0 +1,35 @@
+import type { EventLog } from "../runtime/log/event-log.ts";
+import type { Sql } from "../runtime/sql.ts";
+import { ChangeFolder } from "../runtime/task/changes.ts";
+import type { TaskRepository } from "../runtime/task/repository.ts";
+import { cursorsOf, projectBatch, TASKS_HELD } from "./pass.ts";
+import type { Projection } from "./projection.ts";
+import { isMissingTable, Tables } from "./tables.ts";
+
+export interface Sources {
+  sql: Sql;
+  log: EventLog;
+  tasks: TaskRepository;
+}
+
+/**
+ * Builds the tables anew beside the live ones, then swaps them in, and gives the number of events read.
+ * A rebuild that was cut off is carried on, and two at once share the work.
+ */
+export async function rebuild({ sql, log, tasks }: Sources, projections: readonly Projection[], signal: AbortSignal) {
+  const shadow = Tables.shadow(sql);
+  const folder = new ChangeFolder(log, tasks, TASKS_HELD);
+  await shadow.create(projections);
+  let cursors = await cursorsOf(shadow, projections);
+  let events = 0;
+  while (true) {
+    signal.throwIfAborted();
+    const pass = await projectBatch(log, folder, shadow, cursors);
+    for (const error of pass.failures.values()) if (!isMissingTable(error)) throw error;
+    events += pass.events;
+    if (pass.overtaken || pass.failures.size > 0) cursors = await cursorsOf(shadow, projections);
+    else if (pass.caughtUp) break;
+  }
+  await shadow.promote(projections);
+  return events;
+}

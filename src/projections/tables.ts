@@ -1,0 +1,112 @@
+import type { Position } from "../runtime/log/event-store.ts";
+import type { Sql } from "../runtime/sql.ts";
+import type { TaskChange } from "../runtime/task/changes.ts";
+import { cleanJson, LIVE_SCHEMA, type Projection } from "./projection.ts";
+
+const SHADOW_SCHEMA = "perdure_read_next";
+/** Statements sent together are one transaction, so this makes processes change the tables in turn. */
+const IN_TURN = "select pg_advisory_xact_lock(hashtext('perdure'), hashtext('read models'))";
+
+export interface Progress {
+  version: number;
+  position: Position;
+}
+
+/** The projections' tables in one schema, each with the position that it has reached. */
+export class Tables {
+  private constructor(
+    private readonly sql: Sql,
+    private readonly schema: string,
+  ) {}
+
+  static live(sql: Sql): Tables {
+    return new Tables(sql, LIVE_SCHEMA);
+  }
+
+  /** Where a table is built before it takes the place of the live one. */
+  static shadow(sql: Sql): Tables {
+    return new Tables(sql, SHADOW_SCHEMA);
+  }
+
+  /** Only of tables that exist. */
+  async progress(): Promise<Map<string, Progress>> {
+    const rows = await this.sql
+      .query<Progress & { name: string }>(
+        `select name, version, position from ${this.schema}.positions where to_regclass('${this.schema}.' || name) is not null`,
+      )
+      .catch((error) => (isMissingTable(error) ? [] : Promise.reject(error)));
+    return new Map(rows.map(({ name, ...progress }) => [name, progress]));
+  }
+
+  /** Makes empty tables. One that is there at its present version is kept as it is. */
+  async create(projections: readonly Projection[]): Promise<void> {
+    const steps = projections.map(({ name, version, columns, indexes }) => {
+      const table = `${this.schema}.${name}`;
+      const definitions = Object.entries(columns).map(([column, type]) => `${column} ${type}`);
+      return `
+        if to_regclass('${table}') is null
+           or not exists (select from ${this.schema}.positions where name = '${name}' and version = ${version}) then
+          drop table if exists ${table};
+          create table ${table} (${definitions.join(", ")}, primary key (${keyOf(columns)}));
+          ${indexes.map((index) => `create index on ${table} ${index};`).join("\n")}
+          delete from ${this.schema}.positions where name = '${name}';
+          insert into ${this.schema}.positions values ('${name}', ${version}, '');
+        end if;`;
+    });
+    await this.sql.query(`${IN_TURN}; ${schemaDefinition(this.schema)}; do $$ begin ${steps.join("")} end $$`);
+  }
+
+  /**
+   * Writes the rows and moves the position in one statement, if the position is still `from`. No transaction stays
+   * open between messages, so a projector that freezes holds no other up.
+   */
+  async advance(projection: Projection, from: Position, to: Position, changes: TaskChange[]): Promise<boolean> {
+    const { upsert, remove = [] } = projection.apply(changes);
+    const table = `${this.schema}.${projection.name}`;
+    const key = keyOf(projection.columns);
+    const updates = Object.keys(projection.columns)
+      .filter((column) => column !== key && !projection.fixed.includes(column))
+      .map((column) => `${column} = excluded.${column}`);
+    const moved = await this.sql.query(
+      `with moved as (
+         update ${this.schema}.positions set position = $4 where name = $1 and version = $2 and position = $3 returning 1
+       ), written as (
+         insert into ${table} select * from jsonb_populate_recordset(null::${table}, $5) where exists (select from moved)
+         on conflict (${key}) do update set ${updates.join(", ")}
+       ), removed as (
+         delete from ${table} where ${key} = any($6) and exists (select from moved)
+       )
+       select * from moved`,
+      [projection.name, projection.version, from, to, cleanJson(upsert), remove],
+    );
+    return moved.length > 0;
+  }
+
+  /** Puts these tables in the place of the live ones, all at once. One that another process has promoted is skipped. */
+  async promote(projections: readonly Projection[]): Promise<void> {
+    const steps = projections.map(
+      ({ name }) => `
+        if to_regclass('${this.schema}.${name}') is not null then
+          drop table if exists ${LIVE_SCHEMA}.${name};
+          alter table ${this.schema}.${name} set schema ${LIVE_SCHEMA};
+          delete from ${LIVE_SCHEMA}.positions where name = '${name}';
+          with taken as (delete from ${this.schema}.positions where name = '${name}' returning *)
+          insert into ${LIVE_SCHEMA}.positions select * from taken;
+        end if;`,
+    );
+    await this.sql.query(`${IN_TURN}; ${schemaDefinition(LIVE_SCHEMA)}; do $$ begin ${steps.join("")} end $$`);
+  }
+}
+
+export function isMissingTable(error: unknown): boolean {
+  return error instanceof Error && "code" in error && (error.code === "42P01" || error.code === "3F000");
+}
+
+function schemaDefinition(schema: string): string {
+  return `create schema if not exists ${schema};
+    create table if not exists ${schema}.positions (name text primary key, version int not null, position text not null)`;
+}
+
+function keyOf(columns: Projection["columns"]): string | undefined {
+  return Object.keys(columns)[0];
+}
