@@ -1,0 +1,19 @@
+import type { z } from "zod";
+import type { configSchema } from "./schema.ts";
+import type { ToolConfig } from "./tool-schema.ts";
+
+/** A tool written in place. `defineTool` gives its functions a typed input. */
+// biome-ignore lint/suspicious/noExplicitAny: each tool has an input type of its own, which a record cannot name
+type AnyTool = ToolConfig<any>;
+
+export type Config = Omit<z.input<typeof configSchema>, "tools"> & { tools?: Record<string, AnyTool> };
+
+/** Only adds types. */
+export function defineConfig(config: Config): Config {
+  return config;
+}
+
+/** Only adds types: the input of `run`, `approval` and `reconcile` follows from a zod schema. */
+export function defineTool<Input = Record<string, unknown>>(tool: ToolConfig<Input>): ToolConfig<Input> {
+  return tool;
+}

@@ -1,0 +1,75 @@
+import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { extname, resolve } from "node:path";
+import { createJiti } from "jiti";
+import { parse as parseYaml } from "yaml";
+import { messageOf } from "../../domain/errors.ts";
+import { isJsonObject } from "../../domain/json.ts";
+import { SetupError } from "../setup-error.ts";
+import type { Environment } from "./deploy.ts";
+import { invalidConfig, type ResolvedConfig, resolveConfig } from "./resolve.ts";
+import { expandVariables } from "./variables.ts";
+
+const CODE_ENDINGS = [".ts", ".mts", ".mjs", ".js"];
+const DATA_ENDINGS = [".yaml", ".yml", ".json"];
+export const CONFIG_ENDINGS = [...CODE_ENDINGS, ...DATA_ENDINGS];
+
+export function findConfigFile(named: string | undefined): string {
+  if (named !== undefined) {
+    if (!existsSync(named)) throw new SetupError(`There is no config file ${resolve(named)}.`);
+    return resolve(named);
+  }
+  const [found, rival] = CONFIG_ENDINGS.map((ending) => `perdure.config${ending}`).filter((name) => existsSync(name));
+  if (rival) throw new SetupError(`Both ${found} and ${rival} are here. Remove one, or choose with --config.`);
+  if (found) return resolve(found);
+  throw new SetupError(
+    `There is no perdure.config.{ts,mjs,js,yaml,json} in ${process.cwd()}. Write one, name one with --config, or try "perdure demo".`,
+  );
+}
+
+/** `library` is what the config gets when it imports "perdure", so that it works wherever the file lies. */
+export async function loadConfigFile(file: string, library: object, environment: Environment): Promise<ResolvedConfig> {
+  const ending = extname(file).toLowerCase();
+  if (!CONFIG_ENDINGS.includes(ending))
+    throw new SetupError(`${file} must end in one of: ${CONFIG_ENDINGS.join(", ")}.`);
+  const isCode = CODE_ENDINGS.includes(ending);
+  let loaded: unknown;
+  try {
+    // YAML is a superset of JSON, and its parser gives line numbers and refuses a key that is written twice.
+    loaded = isCode ? (await importFresh(file, library)).default : parseYaml(await readText(file), { merge: true });
+  } catch (error) {
+    throw new SetupError(`Cannot load ${file}: ${messageOf(error).split("\nRequire stack")[0]}`);
+  }
+  if (!isJsonObject(loaded)) {
+    throw invalidConfig(file, [
+      `it must ${isCode ? "export as its default" : "hold"} an object with models and agents`,
+    ]);
+  }
+  const { config, problems } = isCode ? { config: loaded, problems: [] } : expandVariables(loaded, environment);
+  if (problems.length > 0) throw invalidConfig(file, problems);
+  return resolveConfig(config, file, environment);
+}
+
+/** Runs a TypeScript or JavaScript module anew each time. */
+export async function importFresh(file: string, library: object): Promise<Record<string, unknown>> {
+  const jiti = createJiti(file, {
+    moduleCache: false,
+    fsCache: false,
+    interopDefault: false,
+    virtualModules: { perdure: library },
+  });
+  const exported = await jiti.evalModule(await readText(file), { filename: file, async: true, forceTranspile: true });
+  const { __esModule: isModule } = Object(exported);
+  return isModule ? (exported as Record<string, unknown>) : { default: exported };
+}
+
+/** UTF-8, or UTF-16 with its mark, as some Windows editors save it. Any other encoding is refused, not guessed. */
+async function readText(file: string): Promise<string> {
+  const bytes = await readFile(file);
+  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes).replace(/\r\n?/g, "\n");
+  } catch {
+    throw new Error("it is not UTF-8 text. Save it as UTF-8.");
+  }
+}

@@ -1,0 +1,66 @@
+import { Ajv, type ErrorObject } from "ajv";
+import { Ajv2020 } from "ajv/dist/2020.js";
+import addFormats from "ajv-formats";
+import { z } from "zod";
+import { type JsonObject, toJson } from "../../domain/json.ts";
+import type { DeployedTool } from "../../runtime/deployment.ts";
+import { describeIssues } from "./fields.ts";
+
+export interface ToolInput {
+  /** What the model is shown. */
+  parameters: JsonObject;
+  validate: DeployedTool["validate"];
+}
+
+const PROBLEMS_SHOWN = 10;
+
+/** Throws when the schema is not one that a model can be given. */
+export function toolInput(schema: z.ZodType | JsonObject): ToolInput {
+  const input = "_zod" in schema ? fromZod(schema as z.ZodType) : fromJsonSchema(schema);
+  const { $schema, ...parameters } = input.parameters;
+  if (parameters.type !== "object") throw new Error("it must describe an object, since arguments are named");
+  return { ...input, parameters };
+}
+
+function fromZod(schema: z.ZodType): ToolInput {
+  return {
+    parameters: toJson(
+      z.toJSONSchema(schema, { io: "input", unrepresentable: "any", override: describeDates }),
+    ) as JsonObject,
+    async validate(args) {
+      const parsed = await schema.safeParseAsync(args);
+      return parsed.success ? { input: parsed.data } : { problem: summary(describeIssues(parsed.error)) };
+    },
+  };
+}
+
+function describeDates({ zodSchema, jsonSchema }: { zodSchema: z.core.$ZodTypes; jsonSchema: object }): void {
+  const { def } = zodSchema._zod;
+  if (def.type !== "date") return;
+  if (!def.coerce) throw new Error("JSON has no dates, so z.date() can never match. Use z.coerce.date()");
+  Object.assign(jsonSchema, { type: "string", format: "date-time" });
+}
+
+function fromJsonSchema(schema: JsonObject): ToolInput {
+  if ("safeParse" in schema) throw new Error("it is a zod 3 schema. Use zod 4, which perdure exports as z");
+  const parameters = toJson(schema) as JsonObject;
+  const { $schema, ...rules } = parameters;
+  const options = { allErrors: true, strict: false, useDefaults: true, logger: false } as const;
+  const ajv = /draft-0[467]/.test(String($schema)) ? new Ajv(options) : new Ajv2020(options);
+  const check = addFormats.default(ajv).compile(rules);
+  return {
+    parameters,
+    validate: async (args) =>
+      check(args) ? { input: args } : { problem: summary((check.errors ?? []).map(describe)) },
+  };
+}
+
+function describe({ instancePath, message, params }: ErrorObject): string {
+  const detail = params.additionalProperty ?? params.allowedValues;
+  const path = instancePath.slice(1).replaceAll("/", ".");
+  return `${path ? `${path}: ` : ""}${message}${detail ? ` (${detail})` : ""}`;
+}
+
+function summary(problems: string[]): string {
+  return problems.slice(0, PROBLEMS_SHOWN).join("; ");
+}

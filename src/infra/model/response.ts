@@ -1,0 +1,59 @@
+import { createParser } from "eventsource-parser";
+import { messageOf } from "../../domain/errors.ts";
+import { parseJson } from "../../domain/json.ts";
+import { abridge } from "../../domain/text.ts";
+import { type Completion, ModelError } from "../../runtime/deployment.ts";
+import { errorInBody } from "./failures.ts";
+import { ReplyBuilder } from "./reply.ts";
+
+/** A stream spends a few hundred bytes on each token, so this is far more than any reply's text. */
+const RESPONSE_MAX_BYTES = 64 * 1024 * 1024;
+
+/** Reads whichever form the server chose, since some ignore `stream` or mislabel what they send. */
+export async function readResponse(response: Response, onText: (text: string) => void): Promise<Completion> {
+  const builder = new ReplyBuilder();
+  let done = false;
+  let streamed = false;
+  let whole = "";
+  const parser = createParser({
+    onEvent({ event, data }) {
+      streamed = true;
+      done ||= data.trim() === "[DONE]";
+      if (done || data.trim() === "") return;
+      const chunk = parseJson(data);
+      if (chunk === undefined)
+        throw new ModelError("transient", `The stream sent something other than JSON: ${abridge(data, 200)}`);
+      const text = builder.add(chunk);
+      if (event === "error") throw errorInBody(chunk);
+      if (text !== "") onText(text);
+    },
+  });
+  for await (const text of textOf(response)) {
+    if (!streamed) whole += text;
+    parser.feed(text);
+    if (done) break;
+  }
+
+  if (streamed) {
+    if (done || builder.finishReason) return builder.build();
+    throw new ModelError("transient", "The stream ended before the reply did.");
+  }
+  const body = parseJson(whole);
+  if (body === undefined) throw new ModelError("transient", `The answer is not a completion: "${abridge(whole, 200)}"`);
+  builder.add(body);
+  return builder.build();
+}
+
+async function* textOf(response: Response): AsyncGenerator<string> {
+  const decoder = new TextDecoder();
+  let bytes = 0;
+  try {
+    for await (const chunk of response.body ?? []) {
+      bytes += chunk.length;
+      if (bytes > RESPONSE_MAX_BYTES) throw new Error(`it is longer than ${RESPONSE_MAX_BYTES} bytes`);
+      yield decoder.decode(chunk, { stream: true });
+    }
+  } catch (error) {
+    throw new ModelError("transient", `The answer broke off: ${messageOf(error)}.`);
+  }
+}

@@ -1,0 +1,74 @@
+import pg from "pg";
+import { messageOf, PerdureError } from "../../domain/errors.ts";
+import type { Sql } from "../../runtime/sql.ts";
+import { SetupError } from "../setup-error.ts";
+
+const POOL_SIZE = 10;
+const CONNECT_TIMEOUT_MS = 5000;
+const QUERY_TIMEOUT_MS = 15_000;
+
+/** Lost connections, a server that is stopping, starting or full, a standby, a lock or a deadlock: all can pass. */
+const PASSING_STATES = /^(08|53|57|40P01|55P03|25006)/;
+
+export class Database implements Sql {
+  /** The server's address, without the credentials. */
+  readonly label: string;
+  private readonly config: pg.ClientConfig;
+  private readonly pool: pg.Pool;
+
+  private constructor(url: string) {
+    this.config = {
+      connectionString: url,
+      application_name: "perdure",
+      connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
+      query_timeout: QUERY_TIMEOUT_MS,
+      keepAlive: true,
+    };
+    const { host, port, database } = new pg.Client(this.config);
+    this.label = `${host}:${port}/${database}`;
+    this.pool = new pg.Pool({ ...this.config, max: POOL_SIZE });
+    // An idle connection that breaks is replaced on the next query, which reports the outage if there is one.
+    this.pool.on("error", () => {});
+  }
+
+  static async connect(url: string): Promise<Database> {
+    const usage = "DATABASE_URL must look like postgres://user:password@host:5432/database.";
+    if (!/^postgres(ql)?:\/\//.test(url)) throw new SetupError(usage);
+    let database: Database;
+    try {
+      database = new Database(url);
+    } catch {
+      throw new SetupError(`${usage} Percent-encode special characters in the password.`);
+    }
+    try {
+      const { rows } = await database.pool.query("show server_encoding");
+      if (rows[0].server_encoding !== "UTF8") throw new Error(`its encoding is ${rows[0].server_encoding}, not UTF8`);
+      return database;
+    } catch (error) {
+      await database.close();
+      throw new SetupError(
+        `Cannot use Postgres at ${database.label}: ${messageOf(error)}. Check DATABASE_URL, or unset it to use the embedded server.`,
+      );
+    }
+  }
+
+  async query<Row>(text: string, values?: unknown[]): Promise<Row[]> {
+    try {
+      return (await this.pool.query(text, values)).rows ?? [];
+    } catch (error) {
+      const passing =
+        error instanceof pg.DatabaseError ? PASSING_STATES.test(error.code ?? "") : !(error instanceof TypeError);
+      if (!passing) throw error;
+      throw new PerdureError("UNAVAILABLE", `Postgres is unavailable: ${messageOf(error)}.`, { cause: error });
+    }
+  }
+
+  /** A connection outside the pool, for state that belongs to a session. The caller connects and ends it. */
+  client(queryTimeoutMs: number | undefined): pg.Client {
+    return new pg.Client({ ...this.config, query_timeout: queryTimeoutMs }).on("error", () => {});
+  }
+
+  close(): Promise<void> {
+    return this.pool.end();
+  }
+}

@@ -1,0 +1,93 @@
+import type { EventBytes } from "../../domain/log/envelope.ts";
+import { Bell, pause } from "../../runtime/async/bell.ts";
+import {
+  checkAppend,
+  type EventStore,
+  type Position,
+  START,
+  type StoredEvent,
+  WrongRevisionError,
+} from "../../runtime/log/event-store.ts";
+import { CommitHints } from "./commit-hints.ts";
+import type { Database } from "./database.ts";
+import { GroupCommit } from "./group-commit.ts";
+
+const COLUMNS = "position, id, revision, stream, type, encode(hash, 'hex') as hash, header, content";
+const SUBSCRIPTION_PAGE = 500;
+const SUBSCRIPTION_PACE_MS = 10;
+const POLL_MS = 500;
+
+/** Padded, so that positions compare as strings. */
+const toPosition = (serial: string): Position => serial.padStart(16, "0");
+
+export class PostgresEventStore implements EventStore {
+  private readonly commits: GroupCommit;
+
+  private constructor(
+    readonly logId: string,
+    private readonly database: Database,
+    private readonly hints: CommitHints,
+  ) {
+    this.commits = new GroupCommit(database, hints.announce);
+  }
+
+  static async open(database: Database): Promise<PostgresEventStore> {
+    const [identity] = await database.query<{ id: string }>("select id from perdure_log.identity");
+    if (!identity) throw new Error("perdure_log.identity is empty. Restore it from a backup.");
+    const hints = new CommitHints(database);
+    await hints.open();
+    return new PostgresEventStore(identity.id, database, hints);
+  }
+
+  async append(stream: string, expectedRevision: number, events: EventBytes[]): Promise<Position> {
+    const serial = await this.commits.submit({ stream, expectedRevision, events, bytes: checkAppend(stream, events) });
+    if (serial === null) throw new WrongRevisionError(stream, expectedRevision);
+    return toPosition(serial);
+  }
+
+  read(stream: string, from: number, limit: number): Promise<StoredEvent[]> {
+    return this.select("stream = $1 and revision >= $2::bigint order by revision limit $3", [stream, from, limit]);
+  }
+
+  readAll(after: Position, limit: number): Promise<StoredEvent[]> {
+    return this.select("position > $1 order by position limit $2", [after || "0", limit]);
+  }
+
+  async *subscribe(after: Position, signal: AbortSignal): AsyncGenerator<StoredEvent[]> {
+    const bell = new Bell();
+    const stopListening = this.hints.on(bell.ring);
+    try {
+      for (let position = after; !signal.aborted; ) {
+        // A failed read is as good as an empty one here: the next poll asks for the same events.
+        const events = await this.readAll(position, SUBSCRIPTION_PAGE).catch(() => []);
+        position = events.at(-1)?.position ?? position;
+        if (events.length > 0) yield events;
+        if (events.length === SUBSCRIPTION_PAGE) continue;
+        await pause(SUBSCRIPTION_PACE_MS, signal);
+        await bell.wait(POLL_MS, signal);
+      }
+    } finally {
+      stopListening();
+    }
+  }
+
+  async head(): Promise<Position> {
+    const [row] = await this.database.query<{ head: string | null }>(
+      "select max(position) as head from perdure_log.events",
+    );
+    return row?.head ? toPosition(row.head) : START;
+  }
+
+  close(): Promise<void> {
+    return this.hints.close();
+  }
+
+  private async select(condition: string, values: unknown[]): Promise<StoredEvent[]> {
+    const rows = await this.database.query<StoredEvent>(
+      `select ${COLUMNS} from perdure_log.events where ${condition}`,
+      values,
+    );
+    for (const row of rows) row.position = toPosition(row.position);
+    return rows;
+  }
+}

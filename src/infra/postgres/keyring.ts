@@ -1,0 +1,79 @@
+import { randomBytes } from "node:crypto";
+import { LRUCache } from "lru-cache";
+import { deriveName, IV_BYTES, seal, unseal } from "../../domain/log/sealing.ts";
+import type { Keyring, Subject } from "../../runtime/log/keyring.ts";
+import type { Sql } from "../../runtime/sql.ts";
+import type { MasterKey } from "../master-key.ts";
+import { SetupError } from "../setup-error.ts";
+
+interface SubjectRow {
+  ref: string;
+  wrapped_key: Buffer;
+  sealed_name: Buffer;
+}
+
+/** Subjects' keys, wrapped by the master key. A name is found by its HMAC and stored only under its own key. */
+export class PostgresKeyring implements Keyring {
+  private readonly known = new LRUCache<string, Subject>({ max: 20_000 });
+
+  private constructor(
+    private readonly sql: Sql,
+    private readonly master: Buffer,
+  ) {}
+
+  /** The first start leaves a proof of its master key, and every later one must match it. */
+  static async open(sql: Sql, { secret, source }: MasterKey): Promise<PostgresKeyring> {
+    const proof = sealed(secret, "master", Buffer.alloc(0));
+    await sql.query("insert into perdure_keys.master (proof) values ($1) on conflict do nothing", [proof]);
+    const [row] = await sql.query<{ proof: Buffer }>("select proof from perdure_keys.master");
+    if (!row || !unseal(secret, "master", row.proof)) {
+      throw new SetupError(
+        `The master key in ${source} is not the one that this database was set up with. Set PERDURE_MASTER_KEY to that key.`,
+      );
+    }
+    return new PostgresKeyring(sql, secret);
+  }
+
+  async ensure(name: string): Promise<Subject> {
+    const existing = await this.byName(name);
+    if (existing) return existing;
+    const ref = randomBytes(16).toString("hex");
+    const secret = randomBytes(32);
+    await this.sql.query("insert into perdure_keys.subjects values ($1, $2, $3, $4) on conflict (lookup) do nothing", [
+      ref,
+      this.lookupOf(name),
+      sealed(this.master, ref, secret),
+      sealed(secret, ref, Buffer.from(JSON.stringify(name))),
+    ]);
+    return this.ensure(name);
+  }
+
+  byName(name: string): Promise<Subject | undefined> {
+    return this.find("lookup", this.lookupOf(name));
+  }
+
+  byRef(ref: string): Promise<Subject | undefined> {
+    return this.find("ref", ref);
+  }
+
+  private lookupOf(name: string): string {
+    return deriveName(this.master, JSON.stringify(["subject", name]));
+  }
+
+  private async find(column: "lookup" | "ref", value: string): Promise<Subject | undefined> {
+    const known = this.known.get(value);
+    if (known) return known;
+    const [row] = await this.sql.query<SubjectRow>(`select * from perdure_keys.subjects where ${column} = $1`, [value]);
+    if (!row) return undefined;
+    const secret = unseal(this.master, row.ref, row.wrapped_key);
+    const name = secret && unseal(secret, row.ref, row.sealed_name);
+    if (!secret || !name) throw new Error(`The key of subject ${row.ref} is damaged. Restore it from a backup.`);
+    const subject = { ref: row.ref, name: JSON.parse(name.toString()), key: { id: row.ref, secret } };
+    this.known.set(value, subject);
+    return subject;
+  }
+}
+
+function sealed(secret: Buffer, boundTo: string, plain: Buffer): Buffer {
+  return seal(secret, randomBytes(IV_BYTES), boundTo, plain);
+}

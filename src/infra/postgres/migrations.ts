@@ -1,0 +1,98 @@
+/** Applied in order, once each. A released migration never changes. */
+export const MIGRATIONS: readonly string[] = [
+  `
+  create schema perdure_log;
+
+  create table perdure_log.identity (id text not null);
+  insert into perdure_log.identity values (left(replace(gen_random_uuid()::text, '-', ''), 12));
+
+  create table perdure_log.events (
+    position bigint primary key,
+    id uuid not null,
+    revision int not null,
+    stream text collate "C" not null,
+    type text not null,
+    hash bytea not null,
+    header bytea not null,
+    content bytea,
+    unique (stream, revision)
+  );
+
+  create function perdure_log.lock_class() returns int language sql immutable as 'select 1346720769';
+
+  -- Stores a batch of appends, and gives for each the position of its last event, or null on a conflict.
+  -- The lock is held to commit, so position order is commit order. The events' bytes come as one run:
+  -- hash, header, then content for each event, with a content size of -1 for none.
+  create function perdure_log.append(
+    streams text[], expected int[], counts int[],
+    ids uuid[], types text[], header_sizes int[], content_sizes int[], bytes bytea
+  ) returns bigint[] language plpgsql set lock_timeout = '2s' as $$
+  declare
+    head bigint;
+    results bigint[] := '{}';
+    stream_at int;
+    accepted boolean;
+    e int := 0;
+    byte int := 1;
+  begin
+    perform pg_advisory_xact_lock(perdure_log.lock_class(), 0);
+    select coalesce(max(position), 0) into head from perdure_log.events;
+    for a in 1 .. cardinality(streams) loop
+      select revision into stream_at from perdure_log.events where stream = streams[a] order by revision desc limit 1;
+      accepted := coalesce(stream_at, -1) = expected[a];
+      for n in 1 .. counts[a] loop
+        e := e + 1;
+        if accepted then
+          head := head + 1;
+          insert into perdure_log.events values (
+            head, ids[e], expected[a] + n, streams[a], types[e],
+            substring(bytes from byte for 32),
+            substring(bytes from byte + 32 for header_sizes[e]),
+            case when content_sizes[e] >= 0 then substring(bytes from byte + 32 + header_sizes[e] for content_sizes[e]) end
+          );
+        end if;
+        byte := byte + 32 + header_sizes[e] + greatest(content_sizes[e], 0);
+      end loop;
+      if accepted then
+        results[a] := head;
+      else
+        -- A repeat of an append that was stored finds its own last event in place.
+        results[a] := (
+          select position from perdure_log.events
+          where stream = streams[a] and revision = expected[a] + counts[a] and id = ids[e]
+        );
+      end if;
+    end loop;
+    return results;
+  end $$;
+
+  create schema perdure_keys;
+
+  create table perdure_keys.master (one boolean primary key default true check (one), proof bytea not null);
+
+  create table perdure_keys.subjects (
+    ref text primary key,
+    lookup text not null unique,
+    wrapped_key bytea not null,
+    sealed_name bytea not null
+  );
+
+  create table perdure_ops.workers (id text primary key, lock_key int not null, expires_at timestamptz not null);
+
+  create function perdure_ops.presence_class() returns int language sql immutable as 'select 1346720770';
+
+  create view perdure_ops.live_workers as
+    select id from perdure_ops.workers
+    where expires_at > now() and lock_key in (
+      select objid::int from pg_locks
+      where locktype = 'advisory' and granted and classid = perdure_ops.presence_class()::oid and objsubid = 2
+    );
+
+  create unlogged table perdure_ops.reservations (
+    task_id text primary key,
+    revision int not null,
+    worker text not null,
+    expires_at timestamptz not null
+  );
+  `,
+];
