@@ -1,0 +1,29 @@
+// Compiles src to dist, and puts GraphiQL's files beside it.
+import { spawnSync } from "node:child_process";
+import { cpSync, rmSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
+
+process.chdir(join(import.meta.dirname, ".."));
+rmSync("dist", { recursive: true, force: true });
+
+const compiler = spawnSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.build.json"], {
+  stdio: "inherit",
+});
+if (compiler.status !== 0) process.exit(1);
+
+const BUNDLES = {
+  graphiql: ["graphiql.min.js", "graphiql.min.css", "LICENSE"],
+  react: ["umd/react.production.min.js", "LICENSE"],
+  "react-dom": ["umd/react-dom.production.min.js"],
+  "graphql-ws": ["umd/graphql-ws.min.js", "LICENSE.md"],
+};
+cpSync("src/api/transport/graphiql", "dist/graphiql", { recursive: true });
+for (const [name, files] of Object.entries(BUNDLES)) {
+  for (const file of files) {
+    cpSync(
+      join("node_modules", name, file),
+      join("dist/graphiql", file.startsWith("LICENSE") ? `${name}.LICENSE.txt` : basename(file)),
+    );
+  }
+}
+writeFileSync("dist/.built", "");

@@ -1,0 +1,66 @@
+import { Ctx, Field, Float, Mutation, ObjectType, Query, Resolver } from "type-graphql";
+import { versionOf } from "../../domain/agent/definition.ts";
+import type { Context } from "../context.ts";
+import { Needs } from "../permissions.ts";
+
+@ObjectType("Agent", { description: "An agent as the config defines it now." })
+class AgentType {
+  @Field(() => String, { description: "Pass it to `startTask`." })
+  name!: string;
+
+  @Field(() => String, { description: "The digest of its definition, which new tasks get as `agentVersion`." })
+  version!: string;
+
+  @Field(() => [String], { description: "The names of its tools." })
+  tools!: string[];
+}
+
+@ObjectType("ReadModel", { description: "A table that is a fold of the log." })
+class ReadModelType {
+  @Field(() => String, { description: "Such as `tasks`." })
+  name!: string;
+
+  @Field(() => Boolean, { description: "Whether it has reached the end of the log." })
+  caughtUp!: boolean;
+
+  @Field(() => String, { nullable: true, description: "Why it has stopped, if it has." })
+  problem!: string | null;
+}
+
+@ObjectType("Rebuild", { description: "A finished rebuild." })
+class RebuildType {
+  @Field(() => Float, { description: "How many events it read." })
+  events!: number;
+
+  @Field(() => Float, { description: "How long it took." })
+  seconds!: number;
+}
+
+@Resolver()
+export class AdminResolver {
+  @Needs("inspect")
+  @Query(() => [AgentType], { description: "The agents that tasks can be started for." })
+  agents(@Ctx() { services }: Context): AgentType[] {
+    return [...services.deployment().agents.values()].map((agent) => ({
+      name: agent.name,
+      version: versionOf(agent),
+      tools: agent.tools.map(({ name }) => name),
+    }));
+  }
+
+  @Needs("inspect")
+  @Query(() => [ReadModelType], { description: "How the read models stand." })
+  readModels(@Ctx() { services }: Context): Promise<ReadModelType[]> {
+    return services.readModels.status();
+  }
+
+  @Needs("administer")
+  @Mutation(() => RebuildType, {
+    description: "Builds the read models anew from the log, and swaps them in. Runs no tool.",
+  })
+  async rebuild(@Ctx() { services }: Context): Promise<RebuildType> {
+    const began = performance.now();
+    const events = await services.readModels.rebuild();
+    return { events, seconds: (performance.now() - began) / 1000 };
+  }
+}

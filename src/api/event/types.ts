@@ -1,0 +1,22 @@
+import { Field, ID, Int, ObjectType } from "type-graphql";
+import { connectionType } from "../connection.ts";
+
+@ObjectType("Event", { description: "One immutable fact in the log." })
+export class EventType {
+  @Field(() => ID, { description: "Unique in the log." })
+  id!: string;
+
+  @Field(() => String, { description: "The stream that it belongs to." })
+  stream!: string;
+
+  @Field(() => Int, { description: "Its place in the stream, from 0." })
+  revision!: number;
+
+  @Field(() => String, { description: "What happened, such as `ToolCallApproved`." })
+  type!: string;
+
+  @Field(() => String, { description: "SHA-256 of the event's header, in hex." })
+  hash!: string;
+}
+
+export const EventConnection = connectionType("Event", () => EventType, { counted: false });

@@ -1,0 +1,88 @@
+import { type DocumentNode, Kind, Lexer, type SelectionSetNode, Source, TokenKind } from "graphql";
+import { PerdureError } from "../domain/errors.ts";
+import { type Json, nestsDeeperThan, toJson } from "../domain/json.ts";
+import type { Limits } from "../runtime/limits.ts";
+
+/** Levels that input objects and arguments may add around a JSON value, which is measured exactly later. */
+const WRAPPING_LEVELS = 8;
+const OPENERS: string[] = [TokenKind.BRACE_L, TokenKind.BRACKET_L, TokenKind.PAREN_L];
+const CLOSERS: string[] = [TokenKind.BRACE_R, TokenKind.BRACKET_R, TokenKind.PAREN_R];
+
+export class LimitError extends PerdureError {
+  constructor(
+    what: string,
+    readonly limit: keyof Limits,
+    limits: Limits,
+  ) {
+    super("LIMIT_EXCEEDED", `${what}: limits.${limit} is ${limits[limit]}.`);
+  }
+}
+
+/** Runs before parsing, since the parser and the coercion of variables both recurse. */
+export function checkRequestShape(
+  { query, variables }: { query?: unknown; variables?: unknown },
+  limits: Limits,
+): void {
+  if (nestsDeeperThan(variables, limits.jsonDepth + WRAPPING_LEVELS)) {
+    throw new LimitError("The variables nest too deeply", "jsonDepth", limits);
+  }
+  if (typeof query !== "string") return;
+  const open: string[] = [];
+  let tokens = 0;
+  for (const kind of tokenKinds(query)) {
+    if (++tokens > limits.queryTokens) throw new LimitError("The query has too many tokens", "queryTokens", limits);
+    if (OPENERS.includes(kind)) open.push(kind);
+    else if (CLOSERS.includes(kind)) open.pop();
+    if (open.length > limits.queryDepth + limits.jsonDepth + WRAPPING_LEVELS) {
+      throw open.includes(TokenKind.PAREN_L)
+        ? new LimitError("An argument nests too deeply", "jsonDepth", limits)
+        : new LimitError("The query is too deep", "queryDepth", limits);
+    }
+  }
+}
+
+function* tokenKinds(query: string): Generator<string> {
+  const lexer = new Lexer(new Source(query));
+  try {
+    while (lexer.advance().kind !== TokenKind.EOF) yield lexer.token.kind;
+  } catch {
+    // The parser reports the syntax error, with its place.
+  }
+}
+
+/** For a valid document. Introspection is not counted: it is deep by nature, and graphql bounds it itself. */
+export function checkQueryDepth({ definitions }: DocumentNode, limits: Limits): void {
+  const fragments = new Map(
+    definitions.flatMap((node) =>
+      node.kind === Kind.FRAGMENT_DEFINITION ? [[node.name.value, node.selectionSet]] : [],
+    ),
+  );
+  const known = new Map<SelectionSetNode, number>();
+  const depthOf = (set: SelectionSetNode | undefined): number => {
+    if (!set) return 0;
+    const depth =
+      known.get(set) ??
+      Math.max(
+        ...set.selections.map((node) => {
+          if (node.kind === Kind.FRAGMENT_SPREAD) return depthOf(fragments.get(node.name.value));
+          if (node.kind === Kind.INLINE_FRAGMENT) return depthOf(node.selectionSet);
+          return node.name.value.startsWith("__") ? 1 : 1 + depthOf(node.selectionSet);
+        }),
+      );
+    known.set(set, depth);
+    return depth;
+  };
+  if (
+    definitions.some(
+      (node) => node.kind === Kind.OPERATION_DEFINITION && depthOf(node.selectionSet) > limits.queryDepth,
+    )
+  ) {
+    throw new LimitError("The query is too deep", "queryDepth", limits);
+  }
+}
+
+/** A JSON argument as plain data. Undefined when it was left out or null. */
+export function jsonArgument(name: string, value: unknown, limits: Limits): Json | undefined {
+  if (nestsDeeperThan(value, limits.jsonDepth)) throw new LimitError(`"${name}" nests too deeply`, "jsonDepth", limits);
+  return value === undefined || value === null ? undefined : toJson(value);
+}

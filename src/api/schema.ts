@@ -1,0 +1,46 @@
+import "reflect-metadata";
+import { type GraphQLSchema, lexicographicSortSchema, printSchema } from "graphql";
+import { buildSchemaSync } from "type-graphql";
+import { AdminResolver } from "./admin/resolver.ts";
+import { EventResolver } from "./event/resolver.ts";
+import { enforcePermissions } from "./permissions.ts";
+import { MessageFields, TaskFields } from "./task/fields.ts";
+import { TaskMutations } from "./task/mutations.ts";
+import { TaskQueries } from "./task/queries.ts";
+import { TaskSubscriptions } from "./task/subscriptions.ts";
+import { ApprovalFields, ToolCallFields } from "./tool-call/fields.ts";
+import { ToolCallOperations } from "./tool-call/operations.ts";
+
+let built: GraphQLSchema | undefined;
+
+/** Resolvers get all that they need from the context, so one schema serves every server in the process. */
+export function apiSchema(): GraphQLSchema {
+  if (built) return built;
+  built = buildSchemaSync({
+    resolvers: [
+      TaskQueries,
+      TaskMutations,
+      TaskSubscriptions,
+      TaskFields,
+      MessageFields,
+      ToolCallOperations,
+      ToolCallFields,
+      ApprovalFields,
+      EventResolver,
+      AdminResolver,
+    ],
+    // type-graphql insists on one, though each subscription here has its own source: a cursor on the log.
+    pubSub: { publish: noTopics, subscribe: noTopics },
+  });
+  enforcePermissions(built);
+  return built;
+}
+
+export function schemaText(): string {
+  const notice = "# Generated from src/api by `npm run schema`. docs/api.md explains errors, roles and limits.";
+  return `${notice}\n\n${printSchema(lexicographicSortSchema(apiSchema()))}\n`;
+}
+
+function noTopics(): never {
+  throw new Error("Subscriptions follow the log, not topics.");
+}

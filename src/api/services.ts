@@ -1,0 +1,28 @@
+import type { ReadModels } from "../projections/read-models.ts";
+import type { Deployment } from "../runtime/deployment.ts";
+import type { Limits } from "../runtime/limits.ts";
+import type { EventLog } from "../runtime/log/event-log.ts";
+import type { Keyring } from "../runtime/log/keyring.ts";
+import type { Logger } from "../runtime/logger.ts";
+import type { TaskCommands } from "../runtime/task/commands.ts";
+import type { Deltas } from "../runtime/task/deltas.ts";
+import type { TaskFollower } from "../runtime/task/follower.ts";
+import type { TaskReader } from "../runtime/task/reader.ts";
+import type { Authenticator } from "./auth.ts";
+
+/** What the API is a face of. */
+export interface Services {
+  commands: TaskCommands;
+  reader: TaskReader;
+  follower: TaskFollower;
+  deltas: Deltas;
+  readModels: ReadModels;
+  log: EventLog;
+  keyring: Keyring;
+  deployment: () => Deployment;
+  authenticator: Authenticator;
+  limits: Limits;
+  logger: Logger;
+  /** Why this process should get no traffic. Empty when it is ready. */
+  problems(): Promise<string[]>;
+}

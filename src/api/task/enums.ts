@@ -1,0 +1,35 @@
+import type { WaitReason } from "../../domain/task/claim/events.ts";
+import type { Priority } from "../../domain/task/lifecycle/events.ts";
+import type { TaskStatus } from "../../domain/task/status.ts";
+import type { TaskMessage } from "../../runtime/task/timeline.ts";
+import { enumType } from "../scalars.ts";
+
+export const TaskStatusEnum = enumType<TaskStatus>("TaskStatus", "Where a task stands.", {
+  QUEUED: "It has work to do, and no worker yet.",
+  RUNNING: "A worker holds it.",
+  WAITING: "It holds no worker until what `waitingFor` names has come.",
+  PAUSED: "It starts nothing until `resumeTask`. If it paused itself, `error` says why.",
+  COMPLETED: "The model gave its last reply, or the conversation was closed.",
+  FAILED: "The model's last reply was a refusal or was cut off.",
+  CANCELLED: "It was ended by `cancelTask`.",
+});
+
+export const WaitReasonEnum = enumType<WaitReason>("WaitReason", "What a task waits for.", {
+  APPROVAL: "`approveToolCall` or `denyToolCall`.",
+  INPUT: "The next message of a conversation.",
+  RESOLUTION: "`resolveToolCall`, for a call in doubt.",
+  BUDGET: "`raiseBudget`.",
+  TIMER: "The time of the next attempt at a model or tool.",
+});
+
+export const PriorityEnum = enumType<Priority>("Priority", "The order in which queued tasks get a worker.", {
+  URGENT: "First.",
+  HIGH: "Second.",
+  NORMAL: "The default.",
+  LOW: "Last.",
+});
+
+export const MessageRoleEnum = enumType<TaskMessage["role"]>("MessageRole", "Who said it.", {
+  USER: "The goal, or a message sent to the task.",
+  AGENT: "The text of a model's reply.",
+});

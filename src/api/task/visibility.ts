@@ -1,0 +1,49 @@
+import { PerdureError } from "../../domain/errors.ts";
+import { matches, summarize, type TaskCriteria, type TaskSummary } from "../../domain/task/summary.ts";
+import { noSuchTask } from "../../runtime/task/folding.ts";
+import type { Context } from "../context.ts";
+import type { TaskFilter } from "./inputs.ts";
+
+/** No task has this reference. It stands for a subject that the keyring has never met. */
+const NOBODY = "";
+
+/** The filter, narrowed to the tasks that the caller may see. */
+export async function criteriaFor(
+  { principal, services }: Context,
+  filter: TaskFilter | null = null,
+): Promise<TaskCriteria> {
+  const subject = filter?.subject ?? principal.subject;
+  const agents = typeof filter?.agent === "string" ? [filter.agent] : principal.agents;
+  const isForeign = principal.subject !== undefined && subject !== principal.subject;
+  const known = subject === undefined || isForeign ? undefined : await services.keyring.byName(subject);
+  return {
+    agents: agents?.filter((agent) => principal.agents?.includes(agent) ?? true),
+    statuses: filter?.status ?? undefined,
+    subjectRef: subject === undefined ? undefined : (known?.ref ?? NOBODY),
+    since: filter?.since?.getTime(),
+    until: filter?.until?.getTime(),
+  };
+}
+
+/** To a `user`, another's task does not exist. */
+export async function visibleTask(context: Context, id: string, upTo?: number): Promise<TaskSummary | undefined> {
+  const task = await context.services.reader.find(id, upTo);
+  const summary = task && summarize(task);
+  return summary && matches(summary, await criteriaFor(context)) ? summary : undefined;
+}
+
+export async function requireVisible(context: Context, id: string): Promise<void> {
+  if (!(await visibleTask(context, id))) throw noSuchTask(id);
+}
+
+/** The subject of a task that the caller starts. A `user` starts only its own, with the agents that its token lists. */
+export function subjectFor({ principal }: Context, agent: string, wanted: string | null): string | null {
+  if (principal.subject === undefined) return wanted;
+  if (!principal.agents?.includes(agent)) {
+    throw new PerdureError("FORBIDDEN", `This token may use only these agents: ${principal.agents?.join(", ")}.`);
+  }
+  if ((wanted ?? principal.subject) !== principal.subject) {
+    throw new PerdureError("FORBIDDEN", "This token may start tasks only for its own subject.");
+  }
+  return principal.subject;
+}

@@ -1,0 +1,100 @@
+import { Field, InputType, Int, ObjectType } from "type-graphql";
+import type { Effect } from "../../domain/agent/tool-rules.ts";
+import type { Resolution } from "../../domain/task/calls/events.ts";
+import type { CallStatus } from "../../domain/task/calls/state.ts";
+import { connectionType } from "../connection.ts";
+import { DateTimeScalar, enumType, JsonScalar } from "../scalars.ts";
+
+const ToolCallStatusEnum = enumType<CallStatus>("ToolCallStatus", "Where a tool call stands.", {
+  PENDING: "It may start, or waits for its next attempt.",
+  AWAITING_APPROVAL: "It runs only once enough people have approved it.",
+  RUNNING: "An attempt is under way.",
+  SUCCEEDED: "It has a result.",
+  FAILED: "It was rejected or failed, and the model is told why.",
+  DENIED: "An approver denied it, or its approval expired.",
+  IN_DOUBT: "It is irreversible, and nobody knows whether it took effect.",
+  CANCELLED: "Its task was cancelled first.",
+});
+
+export const ResolutionEnum = enumType<Resolution>("Resolution", "What a person found out about a call in doubt.", {
+  SUCCEEDED: "It took effect.",
+  FAILED: "It did not, and the model is told so.",
+  RETRY: "Run it again.",
+});
+
+export const EffectEnum = enumType<Uppercase<Effect>>("Effect", "What running a tool does to the world.", {
+  READ: "Nothing.",
+  IDEMPOTENT: "The same, however often it runs under one idempotency key.",
+  IRREVERSIBLE: "Something that must not happen twice.",
+});
+
+@ObjectType("ToolCall", { description: "One call that a model asked for." })
+export class ToolCallType {
+  @Field(() => Int, { description: "Goes up with each edit and each RETRY." })
+  version!: number;
+
+  @Field(() => JsonScalar, {
+    nullable: true,
+    description: "The arguments that the tool declares for audit; they outlast an erasure.",
+  })
+  auditFields!: unknown;
+
+  @Field(() => ToolCallStatusEnum, { description: "Where it stands." })
+  status!: string;
+
+  @Field(() => Boolean, { description: "Whether its own outcome came late, and differs from how it was resolved." })
+  contradicted!: boolean;
+
+  @Field(() => DateTimeScalar, { nullable: true, description: "When it is denied if it has not been approved." })
+  expiresAt!: number | null;
+
+  @Field(() => DateTimeScalar, { description: "When the model asked for it." })
+  requestedAt!: number;
+
+  @Field(() => DateTimeScalar, { nullable: true, description: "When it got its final status." })
+  finishedAt!: number | null;
+}
+
+@ObjectType("Approval", { description: "One person's decision on a call." })
+export class ApprovalType {
+  @Field(() => Boolean, { description: "False for a denial." })
+  approved!: boolean;
+
+  @Field(() => Int, { description: "The version of the call that was decided on." })
+  version!: number;
+
+  @Field(() => String, { description: "The actor of the token that was used." })
+  actor!: string;
+
+  @Field(() => String, {
+    nullable: true,
+    description: "The person that a relay acted for, who counts as the approver.",
+  })
+  onBehalfOf?: string;
+
+  @Field(() => DateTimeScalar, { description: "When it was decided." })
+  at!: number;
+}
+
+@InputType({ description: "A call must meet every condition that is given." })
+export class ToolCallFilter {
+  @Field(() => String, { nullable: true, description: "Of this tool." })
+  tool?: string | null;
+
+  @Field(() => [ToolCallStatusEnum], { nullable: true, description: "In any of these." })
+  status?: CallStatus[] | null;
+
+  @Field(() => String, { nullable: true, description: "Approved by this person." })
+  approvedBy?: string | null;
+
+  @Field(() => JsonScalar, { nullable: true, description: "Whose audit fields contain these." })
+  auditFields?: unknown;
+
+  @Field(() => DateTimeScalar, { nullable: true, description: "Requested at or after this." })
+  since?: Date | null;
+
+  @Field(() => DateTimeScalar, { nullable: true, description: "Requested before this." })
+  until?: Date | null;
+}
+
+export const ToolCallConnection = connectionType("ToolCall", () => ToolCallType, { counted: true });

@@ -1,0 +1,134 @@
+import { ApolloServer } from "@apollo/server";
+import {
+  ApolloServerPluginCacheControlDisabled,
+  ApolloServerPluginLandingPageDisabled,
+  ApolloServerPluginSchemaReportingDisabled,
+  ApolloServerPluginUsageReportingDisabled,
+} from "@apollo/server/plugin/disabled";
+import { expressMiddleware } from "@as-integrations/express5";
+import cors from "cors";
+import express, { type ErrorRequestHandler, type Request, Router } from "express";
+import { GraphQLError } from "graphql";
+import { type ErrorCode, messageOf, PerdureError } from "../../domain/errors.ts";
+import type { Limits } from "../../runtime/limits.ts";
+import { Context } from "../context.ts";
+import { presentError } from "../errors.ts";
+import { checkQueryDepth, checkRequestShape, LimitError } from "../limits.ts";
+import type { RateLimit } from "../rate-limit.ts";
+import { apiSchema } from "../schema.ts";
+import type { Services } from "../services.ts";
+import { checkOrigin } from "./origins.ts";
+
+export interface Gate {
+  services: Services;
+  origins: string[];
+  rate: RateLimit;
+}
+
+const STATUS: Partial<Record<ErrorCode | keyof Limits, number>> = {
+  UNAUTHENTICATED: 401,
+  FORBIDDEN: 403,
+  requestBytes: 413,
+  requestsPerSecond: 429,
+};
+
+/** GraphQL over HTTP. A caller is known and within its rate before its body is read. */
+export async function httpTransport({
+  services,
+  origins,
+  rate,
+}: Gate): Promise<{ router: Router; stop(): Promise<void> }> {
+  const apollo = createApollo(services);
+  await apollo.start();
+  const router = Router().use(
+    cors({ origin: origins, maxAge: 600 }),
+    (request, response, next) => {
+      checkOrigin(request, origins);
+      const context = new Context(services, {
+        authorization: request.headers.authorization,
+        onBehalfOf: personIn(request),
+      });
+      rate.admit(context.principal.actor.id);
+      response.set("Cache-Control", "no-store").locals.context = context;
+      next();
+    },
+    express.json({ limit: services.limits.requestBytes }),
+    (request, _response, next) => {
+      request.body ??= {};
+      checkRequestShape(request.method === "GET" ? request.query : request.body, services.limits);
+      next();
+    },
+    expressMiddleware(apollo, { context: async ({ res }) => res.locals.context }),
+  );
+  return { router: router.use(refusal(services)), stop: () => apollo.stop() };
+}
+
+function createApollo({ limits, logger }: Services): ApolloServer<Context> {
+  return new ApolloServer<Context>({
+    schema: apiSchema(),
+    introspection: true,
+    persistedQueries: false,
+    stopOnTerminationSignals: false,
+    includeStacktraceInErrorResponses: false,
+    // The bearer token is never sent by a browser on its own, so there is no request to forge.
+    csrfPrevention: false,
+    formatError: (_formatted, error) => presentError(error, logger),
+    plugins: [
+      ApolloServerPluginLandingPageDisabled(),
+      ApolloServerPluginUsageReportingDisabled(),
+      ApolloServerPluginSchemaReportingDisabled(),
+      ApolloServerPluginCacheControlDisabled(),
+      {
+        requestDidStart: async () => ({
+          async didResolveOperation({ document, operation }) {
+            try {
+              if (operation?.operation === "subscription") {
+                throw new PerdureError(
+                  "BAD_USER_INPUT",
+                  "Subscriptions go over WebSocket, with graphql-ws, on this same path.",
+                );
+              }
+              checkQueryDepth(document, limits);
+            } catch (error) {
+              throw new GraphQLError(messageOf(error), {
+                originalError: error as Error,
+                extensions: { http: { status: 400 } },
+              });
+            }
+          },
+        }),
+      },
+    ],
+  });
+}
+
+/** Percent-encoded, since a header cannot carry every name. */
+function personIn(request: Request): string | undefined {
+  const header = request.get("Perdure-On-Behalf-Of");
+  try {
+    return header && decodeURIComponent(header);
+  } catch {
+    throw new PerdureError("BAD_USER_INPUT", "Perdure-On-Behalf-Of must be percent-encoded.");
+  }
+}
+
+/** Answers what was refused before it reached Apollo, in the same shape. */
+function refusal({ limits, logger }: Services): ErrorRequestHandler {
+  return (thrown, _request, response, _next) => {
+    const error = thrown.expose ? bodyError(thrown, limits) : thrown;
+    const status = statusOf(error);
+    if (status === 401) response.set("WWW-Authenticate", "Bearer");
+    if (status === 429) response.set("Retry-After", "1");
+    response.status(status).json({ errors: [presentError(error, logger)] });
+  };
+}
+
+function bodyError(error: { type: string }, limits: Limits): PerdureError {
+  if (error.type === "entity.too.large") return new LimitError("The request body is too large", "requestBytes", limits);
+  return new PerdureError("BAD_USER_INPUT", `The request body cannot be read: ${messageOf(error)}`);
+}
+
+function statusOf(error: unknown): number {
+  if (!(error instanceof PerdureError)) return 500;
+  return STATUS[error instanceof LimitError ? error.limit : error.code] ?? 400;
+}

@@ -1,0 +1,120 @@
+import type { Server } from "node:http";
+import { GraphQLError, getOperationAST, parse, validate } from "graphql";
+import type { Context as Connection, SubscribePayload } from "graphql-ws";
+import { CloseCode } from "graphql-ws";
+import { type Extra, useServer as serveOperations } from "graphql-ws/use/ws";
+import { WebSocket, WebSocketServer } from "ws";
+import { messageOf, PerdureError } from "../../domain/errors.ts";
+import type { Limits } from "../../runtime/limits.ts";
+import type { Credentials } from "../auth.ts";
+import { Context } from "../context.ts";
+import { presentError } from "../errors.ts";
+import { checkQueryDepth, checkRequestShape, LimitError } from "../limits.ts";
+import { apiSchema } from "../schema.ts";
+import type { Gate } from "./http.ts";
+import { checkOrigin } from "./origins.ts";
+
+const MESSAGE_TOO_BIG = 1009;
+const CLOSE_REASON_MAX_CHARS = 123;
+const GOODBYE_MS = 500;
+
+type Client = Connection<Record<string, unknown> | undefined, Extra>;
+
+/** GraphQL over graphql-ws. Apollo's plugins do not run here, so each operation passes the same checks by hand. */
+export function websocketTransport(server: Server, gate: Gate): { stop(): Promise<void> } {
+  const { services, origins } = gate;
+  const sockets = new WebSocketServer({
+    server,
+    path: "/graphql",
+    maxPayload: services.limits.requestBytes,
+    WebSocket: explainingSocket(services.limits),
+    verifyClient({ req }, answer) {
+      try {
+        checkOrigin(req, origins);
+        answer(true);
+      } catch (error) {
+        answer(false, 403, messageOf(error), { "Content-Type": "text/plain" });
+      }
+    },
+  });
+  const present = (errors: readonly GraphQLError[]) => errors.map((error) => presentError(error, services.logger));
+  const handler = serveOperations(
+    {
+      onConnect(client: Client) {
+        try {
+          services.authenticator.authenticate(credentialsOf(client));
+          return true;
+        } catch (error) {
+          if (error instanceof PerdureError) client.extra.socket.close(CloseCode.Forbidden, closeReason(error));
+          return false;
+        }
+      },
+      onSubscribe(client: Client, _id, payload) {
+        try {
+          return admit(client, payload, gate);
+        } catch (error) {
+          return [
+            error instanceof GraphQLError
+              ? error
+              : new GraphQLError(messageOf(error), { originalError: error as Error }),
+          ];
+        }
+      },
+      onNext: (_client, _id, _payload, _args, { data, errors }) => errors && { data, errors: present(errors) },
+      onError: (_client, _id, _payload, errors) => present(errors),
+    },
+    sockets,
+  );
+  // ws closes a socket that breaks the protocol by itself; graphql-ws would also print it as a fault of ours.
+  sockets.on("connection", (socket) => socket.removeAllListeners("error").on("error", () => {}));
+  return {
+    async stop() {
+      const force = setTimeout(() => {
+        for (const socket of sockets.clients) socket.terminate();
+      }, GOODBYE_MS);
+      await handler.dispose();
+      clearTimeout(force);
+    },
+  };
+}
+
+function admit(client: Client, payload: SubscribePayload, { services, rate }: Gate) {
+  const { limits } = services;
+  const context = new Context(services, credentialsOf(client));
+  rate.admit(context.principal.actor.id);
+  checkRequestShape(payload, limits);
+  const schema = apiSchema();
+  const document = parse(payload.query);
+  const errors = validate(schema, document);
+  if (errors.length > 0) return errors;
+  checkQueryDepth(document, limits);
+  const subscribes = getOperationAST(document, payload.operationName)?.operation === "subscription";
+  if (subscribes && Object.keys(client.subscriptions).length > limits.subscriptionsPerConnection) {
+    throw new LimitError("Too many subscriptions on this connection", "subscriptionsPerConnection", limits);
+  }
+  return {
+    schema,
+    document,
+    operationName: payload.operationName,
+    variableValues: payload.variables,
+    contextValue: context,
+  };
+}
+
+function credentialsOf({ connectionParams: params }: Client): Credentials {
+  return { authorization: params?.authorization ?? params?.Authorization, onBehalfOf: params?.onBehalfOf };
+}
+
+function closeReason({ code, message }: PerdureError): string {
+  return `${code}: ${message}`.slice(0, CLOSE_REASON_MAX_CHARS);
+}
+
+/** ws closes on an oversized message before anyone can answer it, so the close itself names the limit. */
+function explainingSocket(limits: Limits): typeof WebSocket {
+  const reason = closeReason(new LimitError("The message is too large", "requestBytes", limits));
+  return class extends WebSocket {
+    override close(code?: number, data?: string | Buffer): void {
+      super.close(code, code === MESSAGE_TOO_BIG ? reason : data);
+    }
+  } as typeof WebSocket;
+}

@@ -1,0 +1,53 @@
+import type { Client } from "./client.ts";
+import { progressLine } from "./describe.ts";
+import { ENDINGS, followEvents } from "./follow.ts";
+import { print, printNotice } from "./output.ts";
+import { type CallRecord, type EventRecord, fetchCall, fetchTask, mutate, type TaskRecord } from "./records.ts";
+import { ReplyPrinter } from "./reply-printer.ts";
+
+/** Whoever answers a task's questions while it is followed. */
+export interface Attendant {
+  quiet: boolean;
+  onApproval(call: CallRecord): Promise<void>;
+  /** The next message of a conversation. Undefined leaves it waiting. */
+  nextMessage(): Promise<string | undefined>;
+}
+
+/** Follows a task until it ends or can go no further by itself, and gives it as it is then. */
+export async function attend(client: Client, id: string, attendant: Attendant): Promise<TaskRecord> {
+  const leaving = new AbortController();
+  const replies = attendant.quiet ? undefined : new ReplyPrinter();
+  const listening = replies?.listen(client, id, leaving.signal);
+  try {
+    for await (const event of followEvents(client, id)) {
+      replies?.see(event);
+      const line = attendant.quiet ? undefined : progressLine(event);
+      if (line) print(line);
+      if (ENDINGS.includes(event.type) || (await hasStopped(client, id, event, attendant))) break;
+    }
+    return await fetchTask(client, id);
+  } finally {
+    leaving.abort();
+    await listening;
+  }
+}
+
+async function hasStopped(client: Client, id: string, { type, data, revision }: EventRecord, attendant: Attendant) {
+  if (type === "ToolCallAssessed" && data.approval) {
+    const call = await fetchCall(client, `${id}.${data.call}`);
+    if (call.status === "AWAITING_APPROVAL") await attendant.onApproval(call);
+  }
+  if (type === "ToolCallDoubted")
+    printNotice(`  Find out what happened, then: perdure resolve ${id}.${data.call} succeeded|failed|retry`);
+  const waits = Array.isArray(data.waitingFor) ? data.waitingFor : [];
+  if (type !== "TaskPaused" && !waits.includes("BUDGET") && !waits.includes("INPUT")) return false;
+
+  // The event may be old news, as when an idempotency key led to a task that has moved on since.
+  const task = await fetchTask(client, id);
+  if (task.status === "PAUSED" || task.waitingFor.includes("BUDGET")) return true;
+  if (task.revision !== revision || !task.waitingFor.includes("INPUT")) return false;
+  const text = await attendant.nextMessage();
+  if (text === undefined) return true;
+  await mutate(client, "sendMessage", { taskId: ["ID!", id], text: ["String!", text] }, "id");
+  return false;
+}

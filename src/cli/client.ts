@@ -1,0 +1,116 @@
+import { request as httpRequest } from "node:http";
+import { request as httpsRequest } from "node:https";
+import { text as readText } from "node:stream/consumers";
+import type { GraphQLFormattedError } from "graphql";
+import { createClient } from "graphql-ws";
+import WebSocket from "ws";
+import { messageOf } from "../domain/errors.ts";
+import { parseJson } from "../domain/json.ts";
+import { ADMIN_TOKEN_FILE, DataFolder, SERVER_URL_FILE } from "../infra/data-folder.ts";
+import { CommandFailure } from "./failure.ts";
+
+export interface ClientOptions {
+  url?: string;
+  token?: string;
+  data: string;
+}
+
+type Variables = Record<string, unknown>;
+interface Answer<T> {
+  data?: T | null;
+  errors?: readonly GraphQLFormattedError[];
+}
+
+const DEFAULT_URL = "http://127.0.0.1:4000";
+
+/** The public GraphQL API, and nothing else. */
+export class Client {
+  private constructor(
+    private readonly endpoint: URL,
+    private readonly authorization: string,
+  ) {}
+
+  /** What the options leave open comes from the data folder of a local server. */
+  static async connect({ url, token, data }: ClientOptions): Promise<Client> {
+    const folder = new DataFolder(data);
+    const local = await folder.read(SERVER_URL_FILE);
+    const endpoint = URL.parse(`${(url || local || DEFAULT_URL).replace(/\/*(\/graphql\/*)?$/, "")}/graphql`);
+    if (!endpoint?.protocol.startsWith("http"))
+      throw new CommandFailure(`"${url}" is not a URL such as ${DEFAULT_URL}.`);
+    // The folder's token is for the server on this machine, and is sent to no other.
+    const isLocal =
+      !url || ["127.0.0.1", "localhost", "[::1]", URL.parse(local ?? "")?.hostname].includes(endpoint.hostname);
+    const secret = token?.trim() || (isLocal ? await folder.read(ADMIN_TOKEN_FILE) : undefined);
+    if (!secret) {
+      throw new CommandFailure(
+        `There is no token for ${endpoint.origin}. Set PERDURE_TOKEN, or name a local server's data folder with --data. Is "perdure serve" running?`,
+      );
+    }
+    return new Client(endpoint, `Bearer ${secret}`);
+  }
+
+  async request<T>(query: string, variables: Variables = {}): Promise<T> {
+    const { status, body } = await this.post(JSON.stringify({ query, variables })).catch((error) => {
+      throw this.unreachable(error);
+    });
+    const answer = parseJson(body) as Answer<T> | null | undefined;
+    if (!answer?.data && !answer?.errors)
+      throw new CommandFailure(`${this.endpoint} is not a Perdure server (HTTP ${status}).`);
+    return dataOf(answer);
+  }
+
+  /** Fails with the code `UNAVAILABLE` when the connection is lost. */
+  async *subscribe<T>(query: string, variables: Variables, signal?: AbortSignal): AsyncGenerator<T> {
+    const socket = createClient({
+      url: this.endpoint.href.replace(/^http/, "ws"),
+      webSocketImpl: WebSocket,
+      connectionParams: { authorization: this.authorization },
+      retryAttempts: 0,
+    });
+    const updates = socket.iterate<T>({ query, variables });
+    signal?.addEventListener("abort", () => updates.return?.());
+    try {
+      for await (const update of updates) yield dataOf(update as Answer<T>);
+    } catch (error) {
+      if (error instanceof CommandFailure) throw error;
+      if (Array.isArray(error)) throw refused(error[0]);
+      const [, code, message] = /^([A-Z_]+): (.*)/.exec(Object(error).reason ?? "") ?? [];
+      throw message
+        ? refused({ message, extensions: { code } })
+        : this.unreachable(Object(error).error ?? "the connection closed");
+    } finally {
+      await Promise.resolve(socket.dispose()).catch(() => {});
+    }
+  }
+
+  /** Not `fetch`, which gives up after five minutes. A rebuild can take longer. */
+  private post(body: string): Promise<{ status: number | undefined; body: string }> {
+    const headers = { Authorization: this.authorization, "Content-Type": "application/json" };
+    const send = this.endpoint.protocol === "https:" ? httpsRequest : httpRequest;
+    return new Promise((resolve, reject) => {
+      send(this.endpoint, { method: "POST", headers, agent: false }, (response) => {
+        readText(response).then((text) => resolve({ status: response.statusCode, body: text }), reject);
+      })
+        .on("error", reject)
+        .end(body);
+    });
+  }
+
+  private unreachable(error: unknown): CommandFailure {
+    const remedy = 'Start it with "perdure serve", or set PERDURE_URL.';
+    return new CommandFailure(
+      `Cannot reach the server at ${this.endpoint.origin}: ${messageOf(error)}. ${remedy}`,
+      "UNAVAILABLE",
+    );
+  }
+}
+
+function dataOf<T>({ data, errors }: Answer<T>): T {
+  if (errors?.[0]) throw refused(errors[0]);
+  return data as T;
+}
+
+function refused({ message, extensions }: GraphQLFormattedError): CommandFailure {
+  const code = String(extensions?.code);
+  return new CommandFailure(code === "UNAUTHENTICATED" ? `${message} Check PERDURE_TOKEN.` : message, code);
+}

@@ -1,0 +1,82 @@
+import type { Command } from "commander";
+import { CALL_STATUSES } from "../../domain/task/calls/state.ts";
+import { TASK_STATUSES } from "../../domain/task/status.ts";
+import { Client } from "../client.ts";
+import { callStatusText, statusText } from "../describe.ts";
+import { type CommonOptions, clientCommand, jsonValue, someOf, wholeNumber } from "../options.ts";
+import { oneLine, printResult, table } from "../output.ts";
+import {
+  allPages,
+  CALL_FIELDS,
+  type CallRecord,
+  PAGE_FIELDS,
+  type Page,
+  TASK_FIELDS,
+  type TaskRecord,
+} from "../records.ts";
+
+type ListOptions = CommonOptions & { limit?: number } & Record<string, unknown>;
+
+export function addLists(program: Command): void {
+  clientCommand(program, "tasks", "list tasks, oldest first")
+    .option("--agent <name>", "only this agent's")
+    .option("--status <statuses>", "such as waiting,paused", someOf(TASK_STATUSES))
+    .option("--subject <subject>", "only those about this subject")
+    .option("--limit <count>", "at most this many", wholeNumber(1))
+    .action(async (options: ListOptions) => {
+      const { agent, status, subject } = options;
+      const tasks = await list<TaskRecord>(options, ["tasks", "TaskFilter", TASK_FIELDS], { agent, status, subject });
+      const rows = tasks.map((task) => [
+        task.id,
+        task.agent,
+        statusText(task),
+        task.createdAt.slice(0, 19),
+        oneLine(task.goal, 50),
+      ]);
+      printResult(options, tasks, () =>
+        rows.length > 0 ? table([["ID", "AGENT", "STATUS", "CREATED (UTC)", "GOAL"], ...rows]) : "No tasks.",
+      );
+    });
+
+  clientCommand(program, "calls", "list tool calls, oldest first")
+    .option("--tool <name>", "only this tool's")
+    .option("--status <statuses>", "such as awaiting_approval,in_doubt", someOf(CALL_STATUSES))
+    .option("--approved-by <person>", "only those that this person approved")
+    .option("--audit-fields <json>", "only those whose audit fields contain these", jsonValue)
+    .option("--limit <count>", "at most this many", wholeNumber(1))
+    .action(async (options: ListOptions) => {
+      const { tool, status, approvedBy, auditFields } = options;
+      const filter = { tool, status, approvedBy, auditFields };
+      const calls = await list<CallRecord>(options, ["toolCalls", "ToolCallFilter", CALL_FIELDS], filter);
+      printResult(options, calls, () => (calls.length > 0 ? callTable(calls) : "No tool calls."));
+    });
+
+  clientCommand(program, "agents", "list the agents in the server's config").action(async (options: CommonOptions) => {
+    const client = await Client.connect(options);
+    type Agent = { name: string; version: string; tools: string[] };
+    const { agents } = await client.request<{ agents: Agent[] }>("{ agents { name version tools } }");
+    const rows = agents.map(({ name, version, tools }) => [name, version, tools.join(", ")]);
+    printResult(options, agents, () => table([["NAME", "VERSION", "TOOLS"], ...rows]));
+  });
+}
+
+export function callTable(calls: CallRecord[]): string {
+  const rows = calls.map((call) => [
+    call.id,
+    oneLine(call.tool, 64),
+    callStatusText(call),
+    oneLine(call.arguments, 60),
+  ]);
+  return table([["ID", "TOOL", "STATUS", "ARGUMENTS"], ...rows]);
+}
+
+async function list<Node>(options: ListOptions, [name, filterType, fields]: string[], filter: object): Promise<Node[]> {
+  const client = await Client.connect(options);
+  const query = `query ($filter: ${filterType}, $after: String) {
+    page: ${name}(filter: $filter, after: $after) { nodes { ${fields} } ${PAGE_FIELDS} }
+  }`;
+  return allPages(
+    async (after) => (await client.request<{ page: Page<Node> }>(query, { filter, after })).page,
+    options.limit,
+  );
+}

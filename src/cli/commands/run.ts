@@ -1,0 +1,83 @@
+import type { Command } from "commander";
+import type { Json } from "../../domain/json.ts";
+import { PRIORITIES } from "../../domain/task/lifecycle/events.ts";
+import { attend } from "../attend.ts";
+import { Client } from "../client.ts";
+import { statusText, usageText } from "../describe.ts";
+import { CommandFailure } from "../failure.ts";
+import { type CommonOptions, clientCommand, jsonValue, oneOf } from "../options.ts";
+import { indented, print, printNotice, printResult } from "../output.ts";
+import { type CallRecord, mutate, TASK_FIELDS, type TaskRecord } from "../records.ts";
+import { ask, isInteractive } from "../terminal.ts";
+
+interface RunOptions extends CommonOptions {
+  subject?: string;
+  context?: Json;
+  conversation?: boolean;
+  priority?: string;
+  idempotencyKey?: string;
+  detach?: boolean;
+}
+
+export function addRun(program: Command): void {
+  clientCommand(program, "run <agent> <goal...>", "start a task and follow it; on a terminal, ask for its approvals")
+    .option("--subject <subject>", "the end user that the task is about")
+    .option("--context <json>", "trusted values for tools and approval rules", jsonValue)
+    .option("--conversation", "wait for another message after each reply")
+    .option("--priority <priority>", "urgent, high, normal or low", oneOf(PRIORITIES))
+    .option("--idempotency-key <key>", "the same key gives the same task")
+    .option("--detach", "print the task's id, and do not follow it")
+    .action(run);
+}
+
+async function run(agent: string, words: string[], options: RunOptions): Promise<void> {
+  const client = await Client.connect(options);
+  const { subject, context, conversation, priority, idempotencyKey } = options;
+  const input = { agent, goal: words.join(" "), subject, context, conversation, priority, idempotencyKey };
+  const started = await mutate<TaskRecord>(client, "startTask", { input: ["StartTaskInput!", input] }, TASK_FIELDS);
+  if (options.detach) return printResult(options, started, () => started.id);
+
+  if (!options.json) print(`Task ${started.id}`);
+  const task = await attend(client, started.id, {
+    quiet: options.json ?? false,
+    onApproval: (call) => decide(client, call),
+    nextMessage: async () => (isInteractive() ? (await ask("\nYou: "))?.trim() || undefined : undefined),
+  });
+  printResult(options, task, () => `\n${statusText(task)}: ${usageText(task)}`);
+  if (task.status !== "COMPLETED" && !(task.status === "WAITING" && task.waitingFor.includes("INPUT"))) {
+    throw new CommandFailure(whyStopped(task));
+  }
+}
+
+async function decide(client: Client, call: CallRecord): Promise<void> {
+  printNotice(`\nWaiting for approval: ${call.tool}\n${indented(JSON.stringify(call.arguments, null, 2))}`);
+  const answer = isInteractive()
+    ? (await ask("Approve? [y]es, [n]o, or Enter to leave it to others: "))?.trim()
+    : undefined;
+  const id: [string, string] = ["ID!", call.id];
+  try {
+    if (/^y(es)?$/i.test(answer ?? "")) {
+      const approved = await mutate<CallRecord>(
+        client,
+        "approveToolCall",
+        { id, expectedVersion: ["Int", call.version] },
+        "status",
+      );
+      if (approved.status !== "AWAITING_APPROVAL") return;
+    } else if (/^no?$/i.test(answer ?? "")) {
+      await mutate(client, "denyToolCall", { id, comment: ["String", await ask("Why? The model is told: ")] }, "id");
+      return;
+    }
+  } catch (error) {
+    if (!(error instanceof CommandFailure)) throw error;
+    printNotice(error.message);
+    if (error.code === "CONFLICT") return;
+  }
+  printNotice(`To decide: perdure approve ${call.id}, or perdure deny ${call.id}`);
+}
+
+function whyStopped({ id, status, error }: TaskRecord): string {
+  if (status === "WAITING") return `The task has spent its budget. Raise it with "perdure budget ${id}".`;
+  const remedy = status === "PAUSED" ? ` Carry on with "perdure resume ${id}".` : "";
+  return `${error ?? `The task is ${status}.`}${remedy}`;
+}

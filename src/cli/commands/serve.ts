@@ -1,0 +1,47 @@
+import type { Command } from "commander";
+import { messageOf } from "../../domain/errors.ts";
+import { sameJson } from "../../domain/json.ts";
+import type { ResolvedConfig } from "../../infra/config/resolve.ts";
+import { ADMIN_TOKEN_FILE } from "../../infra/data-folder.ts";
+import { type Server, startServer } from "../lifetime.ts";
+import { type ServerOptions, serverCommand } from "../options.ts";
+import { print, printNotice } from "../output.ts";
+
+const FIXED_AT_START = ["server", "worker", "limits"] as const;
+
+export function addServe(program: Command): void {
+  serverCommand(program, "serve", "run the API, the worker and the projections")
+    .option("--config <file>", "default: perdure.config.{ts,mjs,js,yaml,json} in this folder")
+    .option("--watch", "reload the config when it changes")
+    .action(serve);
+}
+
+async function serve(options: ServerOptions & { config?: string; watch?: boolean }): Promise<void> {
+  const { findConfigFile, loadConfigFile } = await import("../../infra/config/file.ts");
+  const library = await import("../../index.ts");
+  const file = findConfigFile(options.config);
+  const load = () => loadConfigFile(file, library, process.env);
+  const config = await load();
+  const server = await startServer(config, options);
+  const { watchConfig } = await import("../../infra/config/watch.ts");
+  const stopWatching = options.watch ? await watchConfig(file, () => reload(server, config, load)) : undefined;
+
+  const { app, folder } = server;
+  print(`Perdure is listening on ${app.url}/graphql`);
+  print(`  Agents:   ${[...config.deployment.agents.keys()].join(", ") || "none"}`);
+  print(`  GraphiQL: ${app.url}/graphiql/`);
+  if (!config.settings.auth) print(`  Token:    in ${folder.file(ADMIN_TOKEN_FILE)}`);
+  await server.stopped;
+  await stopWatching?.();
+}
+
+async function reload({ app }: Server, first: ResolvedConfig, load: () => Promise<ResolvedConfig>): Promise<void> {
+  try {
+    const config = await load();
+    await app.reload(config);
+    const fixed = FIXED_AT_START.filter((key) => !sameJson(config.settings[key], first.settings[key]));
+    print(`Reloaded the config.${fixed.length > 0 ? ` Changes to ${fixed.join(", ")} need a restart.` : ""}`);
+  } catch (error) {
+    printNotice(`${messageOf(error)}\nThe config that was loaded before stays in use.`);
+  }
+}

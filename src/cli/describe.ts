@@ -1,0 +1,61 @@
+import { isJsonObject } from "../domain/json.ts";
+import { indented, oneLine } from "./output.ts";
+import type { CallRecord, EventRecord, TaskRecord } from "./records.ts";
+
+export function statusText({ status, waitingFor }: TaskRecord): string {
+  return waitingFor.length > 0 ? `${status} (${waitingFor.join(", ").toLowerCase()})` : status;
+}
+
+export function usageText({ usage }: TaskRecord): string {
+  const cost = usage.costUsd === null ? "" : `, $${usage.costUsd.toFixed(4)}`;
+  return `${usage.steps} ${usage.steps === 1 ? "step" : "steps"}, ${usage.estimated ? "about " : ""}${usage.totalTokens} tokens${cost}`;
+}
+
+export function callStatusText({ status, approvals, approversNeeded, version }: CallRecord): string {
+  const given = approvals.filter((approval) => approval.approved && approval.version === version).length;
+  const note = status === "AWAITING_APPROVAL" ? ` (${given} of ${approversNeeded})` : "";
+  return `${status}${note}${version > 1 ? `, version ${version}` : ""}`;
+}
+
+/** One line of a task's stream. */
+export function eventLine(event: EventRecord): string {
+  const { data, content } = event;
+  const said =
+    content?.goal ?? content?.text ?? content?.message ?? content?.comment ?? content?.result ?? content?.arguments;
+  const parts = [data.tool, data.model, data.tools, data.resolution, data.waitingFor, said].flat();
+  const summary = parts
+    .filter((part) => part !== undefined && part !== null && part !== "")
+    .map((part) => oneLine(part));
+  const who = event.actor.startsWith("worker:") ? "" : ` by ${personOf(event)}`;
+  return `${String(event.revision).padStart(4)}  ${event.at.slice(11, 23)}  ${event.type}${who}  ${oneLine(summary.join("  "), 160)}`.trimEnd();
+}
+
+const personOf = (event: EventRecord) => event.onBehalfOf ?? event.actor;
+const because = ({ content }: EventRecord) => oneLine(content?.message ?? "", 400);
+
+const PROGRESS: Record<string, (event: EventRecord) => string | undefined> = {
+  ModelReplied: ({ content }) => {
+    const calls = Array.isArray(content?.calls) ? content.calls.filter(isJsonObject) : [];
+    return calls.map((call) => `> ${call.name} ${oneLine(call.arguments)}`).join("\n") || undefined;
+  },
+  ModelFailed: (event) => {
+    const { retry } = event.data;
+    return isJsonObject(retry)
+      ? `! ${because(event)} Trying again in ${Math.ceil(Number(retry.inMs) / 1000)} s.`
+      : undefined;
+  },
+  ToolCallSucceeded: ({ data, content }) => indented(`${data.tool}: ${oneLine(content?.result)}`),
+  ToolCallFailed: (event) => indented(`${event.data.tool} failed: ${because(event)}`),
+  ToolCallRejected: (event) => indented(`Rejected: ${because(event)}`),
+  ToolCallInterrupted: (event) => indented(`${event.data.tool} will be tried again: ${because(event)}`),
+  ToolCallDoubted: (event) => indented(`${event.data.tool} is in doubt: ${because(event)}`),
+  ToolCallResolved: ({ data }) => indented(`${data.tool} was resolved: ${data.resolution}`),
+  ToolCallApproved: (event) => indented(`${event.data.tool} was approved by ${personOf(event)}`),
+  ToolCallDenied: (event) => indented(`${event.data.tool} was denied by ${personOf(event)}`),
+  ApprovalExpired: ({ data }) => indented(`The approval of ${data.tool} expired`),
+};
+
+/** What someone watching a run is told of this event, beside the text of replies. */
+export function progressLine(event: EventRecord): string | undefined {
+  return PROGRESS[event.type]?.(event);
+}

@@ -1,0 +1,11 @@
+/** A command could not do its job. The message names the cause and the remedy. */
+export class CommandFailure extends Error {
+  override readonly name = "CommandFailure";
+
+  constructor(
+    message: string,
+    readonly code?: string,
+  ) {
+    super(message);
+  }
+}

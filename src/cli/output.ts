@@ -1,0 +1,44 @@
+import { brief } from "../domain/text.ts";
+
+const CONTROLS = /(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
+
+/** Text from models, tools and users must not steer the terminal, so its control characters are shown as escapes. */
+export function printable(text: string): string {
+  return text
+    .replaceAll("\r\n", "\n")
+    .replace(CONTROLS, (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
+export function print(text = ""): void {
+  process.stdout.write(`${printable(text)}\n`);
+}
+
+export function printNotice(text: string): void {
+  process.stderr.write(`${printable(text)}\n`);
+}
+
+/** Prints the data as JSON when asked to, and otherwise as text. */
+export function printResult(options: { json?: boolean }, data: unknown, text: () => string): void {
+  print(options.json ? JSON.stringify(data, null, 2) : text());
+}
+
+export function oneLine(value: unknown, maxBytes = 100): string {
+  return brief(typeof value === "string" ? value : (JSON.stringify(value) ?? ""), maxBytes);
+}
+
+export function indented(text: string, by = "  "): string {
+  return text.replace(/^/gm, by).replace(/ +$/gm, "");
+}
+
+export function table(rows: string[][]): string {
+  const widths =
+    rows[0]?.map((_, column) => rows.reduce((width, row) => Math.max(width, row[column]?.length ?? 0), 0)) ?? [];
+  return rows
+    .map((row) =>
+      row
+        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+        .join("  ")
+        .trimEnd(),
+    )
+    .join("\n");
+}

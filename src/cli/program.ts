@@ -1,0 +1,19 @@
+import { createRequire } from "node:module";
+import { Command } from "commander";
+import { addDecisions } from "./commands/decide.ts";
+import { addDemo } from "./commands/demo.ts";
+import { addInspection } from "./commands/inspect.ts";
+import { addLists } from "./commands/lists.ts";
+import { addRebuild } from "./commands/rebuild.ts";
+import { addRun } from "./commands/run.ts";
+import { addServe } from "./commands/serve.ts";
+import { addSteering } from "./commands/steer.ts";
+
+export function createProgram(): Command {
+  const { version, description } = createRequire(import.meta.url)("../../package.json");
+  const program = new Command("perdure").description(description).version(version).exitOverride();
+  program.showHelpAfterError("Add --help to see the usage.");
+  for (const add of [addServe, addDemo, addRun, addLists, addInspection, addDecisions, addSteering, addRebuild])
+    add(program);
+  return program;
+}

@@ -1,0 +1,97 @@
+import type { Json, JsonObject } from "../domain/json.ts";
+import type { Client } from "./client.ts";
+import { CommandFailure } from "./failure.ts";
+
+export const TASK_FIELDS = `id agent goal subject status waitingFor revision reply error stateBar createdAt updatedAt
+  usage { steps totalTokens costUsd estimated }`;
+
+export interface TaskRecord {
+  id: string;
+  agent: string;
+  goal: string | null;
+  subject: string | null;
+  status: string;
+  waitingFor: string[];
+  revision: number;
+  reply: string | null;
+  error: string | null;
+  stateBar: string;
+  createdAt: string;
+  usage: { steps: number; totalTokens: number; costUsd: number | null; estimated: boolean };
+}
+
+export const CALL_FIELDS = `id tool version status arguments result error approversNeeded requestedAt
+  approvals { actor onBehalfOf approved version comment at }`;
+
+export interface CallRecord {
+  id: string;
+  tool: string;
+  version: number;
+  status: string;
+  arguments: Json;
+  approversNeeded: number;
+  approvals: { actor: string; onBehalfOf: string | null; approved: boolean; version: number }[];
+}
+
+export const EVENT_FIELDS = "revision type at actor onBehalfOf data content";
+
+export interface EventRecord {
+  revision: number;
+  type: string;
+  at: string;
+  actor: string;
+  onBehalfOf: string | null;
+  data: JsonObject;
+  content: JsonObject | null;
+}
+
+export const PAGE_FIELDS = "pageInfo { hasNextPage endCursor }";
+
+export interface Page<Node> {
+  nodes: Node[];
+  pageInfo: { hasNextPage: boolean; endCursor: string | null };
+}
+
+export async function allPages<Node>(
+  fetch: (after: string | null) => Promise<Page<Node>>,
+  limit = Infinity,
+): Promise<Node[]> {
+  const nodes: Node[] = [];
+  let page: Page<Node> | undefined;
+  do {
+    page = await fetch(page?.pageInfo.endCursor ?? null);
+    nodes.push(...page.nodes);
+  } while (page.pageInfo.hasNextPage && nodes.length < limit);
+  return nodes.slice(0, limit);
+}
+
+/** Some fields of a task. `extra` declares the further variables that they use. */
+export async function taskPart<T>(client: Client, id: string, fields: string, variables = {}, extra = ""): Promise<T> {
+  const query = `query ($id: ID!, $at: Int ${extra}) { task(id: $id, atRevision: $at) { ${fields} } }`;
+  const { task } = await client.request<{ task: T | null }>(query, { id, ...variables });
+  if (!task) throw new CommandFailure(`There is no task "${id}". List them with "perdure tasks".`);
+  return task;
+}
+
+export function fetchTask(client: Client, id: string, at?: number): Promise<TaskRecord> {
+  return taskPart(client, id, TASK_FIELDS, { at });
+}
+
+export async function fetchCall(client: Client, id: string): Promise<CallRecord> {
+  const query = `query ($id: ID!) { toolCall(id: $id) { ${CALL_FIELDS} } }`;
+  const { toolCall } = await client.request<{ toolCall: CallRecord | null }>(query, { id });
+  if (!toolCall) throw new CommandFailure(`There is no tool call "${id}". List them with "perdure calls".`);
+  return toolCall;
+}
+
+/** Each argument's GraphQL type and value, by name. */
+export type Arguments = Record<string, [type: string, value: unknown]>;
+
+export async function mutate<T>(client: Client, name: string, args: Arguments, fields: string) {
+  const entries = Object.entries(args);
+  const declared = entries.map(([arg, [type]]) => `$${arg}: ${type}`).join(", ");
+  const passed = entries.map(([arg]) => `${arg}: $${arg}`).join(", ");
+  const variables = Object.fromEntries(entries.map(([arg, [, value]]) => [arg, value]));
+  const query = `mutation (${declared}) { answer: ${name}(${passed}) { ${fields} } }`;
+  return (await client.request<{ answer: T }>(query, variables)).answer;
+}

@@ -1,0 +1,52 @@
+import type { Client } from "./client.ts";
+import { print, printable } from "./output.ts";
+import type { EventRecord } from "./records.ts";
+
+const QUERY = "subscription ($id: ID!) { delta: tokenDeltas(taskId: $id) { revision text } }";
+
+/** Prints replies as they are written. Deltas are a preview: the logged reply fills in whatever they missed. */
+export class ReplyPrinter {
+  private request = -1;
+  private heard = { revision: -1, text: "" };
+  private shown = "";
+
+  /** Listens until the signal aborts. Without deltas, replies still appear whole. */
+  async listen(client: Client, id: string, signal: AbortSignal): Promise<void> {
+    try {
+      for await (const { delta } of client.subscribe<{ delta: { revision: number; text: string } }>(
+        QUERY,
+        { id },
+        signal,
+      )) {
+        const before = delta.revision === this.heard.revision ? this.heard.text : "";
+        this.heard = { revision: delta.revision, text: before + delta.text };
+        this.flush();
+      }
+    } catch {
+      // The stream of events reports a lost connection.
+    }
+  }
+
+  see({ type, revision, content }: EventRecord): void {
+    if (type === "ModelRequested") {
+      this.end("");
+      this.request = revision;
+      this.flush();
+    } else if (type === "ModelReplied" || type === "ModelFailed" || type === "TaskCancelled") {
+      this.end(typeof content?.text === "string" ? content.text : "");
+    }
+  }
+
+  private flush(): void {
+    if (this.heard.revision !== this.request) return;
+    process.stdout.write(printable(this.heard.text.slice(this.shown.length)));
+    this.shown = this.heard.text;
+  }
+
+  private end(text: string): void {
+    if (this.shown !== "" || text !== "")
+      print(text.startsWith(this.shown) ? text.slice(this.shown.length) : `\n${text}`);
+    this.request = -1;
+    this.shown = "";
+  }
+}
