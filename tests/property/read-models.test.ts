@@ -1,0 +1,70 @@
+import fc from "fast-check";
+import { expect, onTestFinished, test } from "vitest";
+import { summarize } from "../../src/domain/task/summary.ts";
+import { evolve } from "../../src/domain/task/task.ts";
+import { cleanJson } from "../../src/projections/projection.ts";
+import { Projector } from "../../src/projections/projector.ts";
+import { PROJECTIONS, ReadModels } from "../../src/projections/read-models.ts";
+import { Feed } from "../../src/runtime/log/feed.ts";
+import { TaskRepository } from "../../src/runtime/task/repository.ts";
+import { Timeline } from "../../src/runtime/task/timeline.ts";
+import { moves, SEED, Simulation } from "../support/simulation.ts";
+import { openLog, readModelRows } from "../support/storage.ts";
+
+test("under any order of commands and outcomes, live read models equal rebuilt ones, and both equal the streams", async () => {
+  const { log, store, database: sql, stores } = await openLog();
+  const tasks = new TaskRepository(log);
+  const feed = new Feed(store);
+  await feed.start();
+  const failures = [];
+  const startProjector = async () => {
+    const started = new Projector(
+      { sql, log, tasks, feed, logger: { error: (fields) => failures.push(fields) } },
+      PROJECTIONS,
+    );
+    await started.start();
+    onTestFinished(() => started.stop());
+    return started;
+  };
+  onTestFinished(() => feed.stop());
+  // Two projectors race for every batch, and one is replaced midway by one that remembers nothing.
+  const [first, projector] = [await startProjector(), await startProjector()];
+
+  const simulations = fc.sample(moves, { seed: SEED, numRuns: 150 }).map((played, index) => {
+    const simulation = new Simulation({
+      id: `task-${index}`,
+      conversation: index % 2 === 0,
+      goal: `goal \0 \ud83d ${index}`,
+    });
+    for (const move of played) simulation.play(move);
+    return simulation;
+  });
+  const write = async ({ events }, index) => {
+    for (let from = 0, tip = null; from < events.length; ) {
+      const upTo = from + 1 + ((from + index) % 4);
+      const change = { task: events.slice(0, upTo).reduce(evolve, undefined), events: events.slice(from, upTo) };
+      tip = (await tasks.save(tip, change, 5000)).at(-1);
+      projector.hurry();
+      if (index === 0 && from === 0) await first.stop().then(startProjector);
+      from = upTo;
+    }
+  };
+  await Promise.all(simulations.map(write));
+
+  const readModels = new ReadModels(sql, store, projector);
+  await expect.poll(async () => (await readModels.status()).every(({ caughtUp }) => caughtUp)).toBe(true);
+  const live = await readModelRows(stores);
+  await readModels.rebuild();
+  expect(await readModelRows(stores)).toEqual(live);
+
+  const itemsOf = async (listing) => (await listing.page("", 10_000)).map(({ item }) => item);
+  const listedTasks = await itemsOf(await readModels.tasks({}, false));
+  const listedCalls = await itemsOf(await readModels.toolCalls({}, false));
+  expect(listedCalls.length).toBeGreaterThan(200);
+  for (const { task } of simulations) {
+    expect(listedTasks.find(({ id }) => id === task.id)).toEqual(JSON.parse(cleanJson(summarize(task))));
+    const fromStream = await new Timeline(log).calls(task, { requestRevision: 0, index: -1 }, 1000);
+    expect(fromStream).toMatchObject(listedCalls.filter(({ taskId }) => taskId === task.id));
+  }
+  expect(failures).toEqual([]);
+});

@@ -1,0 +1,148 @@
+import { createClient } from "graphql-ws";
+import { expect, onTestFinished, vi } from "vitest";
+import WebSocket from "ws";
+
+export const TASK = `id agent goal subject status waitingFor revision reply error stateBar createdAt updatedAt
+  usage { steps inputTokens outputTokens totalTokens costUsd estimated seconds }`;
+export const CALL = `id tool version status arguments auditFields result error attempts contradicted effect
+  approvals { actor onBehalfOf approved comment version }`;
+export const EVENT = "id revision type actor data content hash prevHash causationId erased";
+
+/** A client of the public API, over real sockets. A refusal is thrown, with its `code`. */
+export function apiClient(url, token, headers = {}) {
+  const post = (body, more = {}) =>
+    fetch(`${url}/graphql`, {
+      method: "POST",
+      headers: { "content-type": "application/json", authorization: `Bearer ${token}`, ...headers, ...more },
+      body: typeof body === "string" ? body : JSON.stringify(body),
+    });
+
+  async function query(text, variables = {}) {
+    const { data, errors } = await (await post({ query: text, variables })).json();
+    if (errors) throw Object.assign(new Error(errors[0].message), { code: errors[0].extensions.code });
+    return data;
+  }
+
+  const first = async (text, variables) => Object.values(await query(text, variables))[0];
+  const fields = (id, selection, at = undefined) =>
+    first(`query ($id: ID!, $at: Int) { task(id: $id, atRevision: $at) { ${selection} } }`, { id, at });
+
+  async function all(id, list, selection) {
+    const nodes = [];
+    for (let after = null, more = true; more; ) {
+      const text = `page: ${list}(first: 1000, after: ${JSON.stringify(after)}) { nodes { ${selection} } pageInfo { hasNextPage endCursor } }`;
+      const { page } = await fields(id, text);
+      nodes.push(...page.nodes);
+      ({ endCursor: after, hasNextPage: more } = page.pageInfo);
+    }
+    return nodes;
+  }
+
+  function socket(connectionParams = {}) {
+    const client = createClient({
+      url: `${url.replace("http", "ws")}/graphql`,
+      webSocketImpl: WebSocket,
+      connectionParams: { authorization: `Bearer ${token}`, ...connectionParams },
+      retryAttempts: 0,
+    });
+    onTestFinished(() => client.terminate());
+    return client;
+  }
+
+  /** Collects what a subscription sends in `seen`, and what ends it in `errors`. */
+  function subscribe(text, variables = {}, client = socket()) {
+    const seen = [];
+    const errors = [];
+    const stop = client.subscribe(
+      { query: text, variables },
+      {
+        next: (update) => (update.errors ? errors.push(...update.errors) : seen.push(Object.values(update.data)[0])),
+        error: (error) => errors.push(...[error].flat()),
+        complete: () => {},
+      },
+    );
+    return { seen, errors, stop, client };
+  }
+
+  const task = (id, at = undefined) => fields(id, TASK, at);
+  const waitFor = (check) => vi.waitFor(check, { timeout: 30_000, interval: 20 });
+  const onTask = (name) => (taskId) =>
+    first(`mutation ($taskId: ID!) { ${name}(taskId: $taskId) { ${TASK} } }`, { taskId });
+
+  return {
+    url,
+    post,
+    query,
+    socket,
+    subscribe,
+    fields,
+    task,
+    as: (other, otherHeaders = {}) => apiClient(url, other, otherHeaders),
+    events: (id) => all(id, "events", EVENT),
+    eventTypes: async (id) => (await all(id, "events", "type")).map(({ type }) => type),
+    calls: (id) => all(id, "toolCalls", CALL),
+    messages: (id) => all(id, "messages", "role text"),
+    checkpoints: (id) => all(id, "checkpoints", "revision label"),
+    request: async (id, revision) => (await fields(id, `modelRequest(revision: ${revision})`)).modelRequest,
+    /** Gives the new task's id. */
+    start: async (input = {}) =>
+      (
+        await first("mutation ($input: StartTaskInput!) { startTask(input: $input) { id } }", {
+          input: { agent: "agent", goal: "Do the work.", ...input },
+        })
+      ).id,
+    /** Waits until the task has that status, or waits for that reason, and gives it. */
+    until: (id, state) =>
+      waitFor(async () => {
+        const now = await task(id);
+        expect(now.status === "WAITING" ? [now.status, ...now.waitingFor] : [now.status], now.stateBar).toContain(
+          state,
+        );
+        return now;
+      }),
+    /** Waits until the task has a call with that status, and gives the first. */
+    untilCall: (id, status) =>
+      waitFor(async () => {
+        const calls = await all(id, "toolCalls", CALL);
+        expect(calls.map((call) => call.status)).toContain(status);
+        return calls.find((call) => call.status === status);
+      }),
+    pause: onTask("pauseTask"),
+    resume: onTask("resumeTask"),
+    close: onTask("closeTask"),
+    cancel: (taskId, reason = null) =>
+      first(`mutation ($taskId: ID!, $reason: String) { cancelTask(taskId: $taskId, reason: $reason) { id status } }`, {
+        taskId,
+        reason,
+      }),
+    send: (taskId, text, key = null) =>
+      first(
+        "mutation ($taskId: ID!, $text: String!, $key: String) { sendMessage(taskId: $taskId, text: $text, idempotencyKey: $key) { id revision } }",
+        { taskId, text, key },
+      ),
+    raise: (taskId, budget) =>
+      first("mutation ($taskId: ID!, $budget: BudgetInput!) { raiseBudget(taskId: $taskId, budget: $budget) { id } }", {
+        taskId,
+        budget,
+      }),
+    approve: (id, more = {}) =>
+      first(
+        `mutation ($id: ID!, $version: Int, $comment: String, $arguments: JSON) {
+          approveToolCall(id: $id, expectedVersion: $version, comment: $comment, arguments: $arguments) { ${CALL} } }`,
+        { id, ...more },
+      ),
+    deny: (id, comment = null) =>
+      first(`mutation ($id: ID!, $comment: String) { denyToolCall(id: $id, comment: $comment) { ${CALL} } }`, {
+        id,
+        comment,
+      }),
+    resolve: (id, resolution, more = {}) =>
+      first(
+        `mutation ($id: ID!, $resolution: Resolution!, $version: Int, $result: JSON) {
+          resolveToolCall(id: $id, resolution: $resolution, expectedVersion: $version, result: $result) { ${CALL} } }`,
+        { id, resolution, ...more },
+      ),
+  };
+}
+
+export const refusal = (code, text = "") => ({ code, message: expect.stringContaining(text) });

@@ -1,0 +1,60 @@
+import { spawn } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { onTestFinished, vi } from "vitest";
+import { apiClient } from "./api-client.ts";
+
+export const ROOT = join(import.meta.dirname, "..", "..");
+export const BIN = join(ROOT, "bin", "perdure.js");
+
+/** Nothing of the person who runs the tests leaks in: no database, model or token of theirs is ever used. */
+export const BARE_ENVIRONMENT = Object.fromEntries(
+  ["PATH", "TMPDIR", "PERDURE_POSTGRES_BIN"].flatMap((name) => (process.env[name] ? [[name, process.env[name]]] : [])),
+);
+
+export function spawnProgram(command, args, { cwd, env = {}, ...more }) {
+  const child = spawn(command, args, { cwd, env: { ...BARE_ENVIRONMENT, ...env }, ...more });
+  const run = { child, stdout: "", stderr: "", exited: undefined, printed: undefined };
+  for (const stream of ["stdout", "stderr"]) {
+    child[stream].on("data", (text) => {
+      run[stream] += text;
+    });
+  }
+  run.exited = new Promise((resolve) => child.on("close", (code, signal) => resolve(code ?? signal)));
+  /** Waits for a match in either output, and gives it. */
+  run.printed = (pattern) =>
+    vi.waitFor(
+      () => {
+        const match = pattern.exec(run.stdout + run.stderr);
+        if (!match) throw new Error(`No ${pattern} in:\n${run.stdout}${run.stderr}`);
+        return match;
+      },
+      { timeout: 40_000, interval: 20 },
+    );
+  onTestFinished(async () => {
+    child.kill("SIGKILL");
+    await run.exited;
+  });
+  return run;
+}
+
+/** The real command, as a process of its own. */
+export const perdure = (args, options) => spawnProgram(process.execPath, [BIN, ...args], options);
+
+export async function perdureExits(args, options) {
+  const run = perdure(args, options);
+  const code = await run.exited;
+  return { code, stdout: run.stdout, stderr: run.stderr };
+}
+
+/** `perdure serve` in that folder, once it is up, with an admin's client of it. */
+export async function serve(cwd, env = {}, args = []) {
+  const run = perdure(["serve", "--port", "0", ...args], { cwd, env });
+  const [, url] = await run.printed(/listening on (http:\S+)\/graphql/);
+  return Object.assign(run, { api: apiClient(url, "admin") });
+}
+
+export function writeConfig(folder, text, ending = "mjs") {
+  writeFileSync(join(folder, `perdure.config.${ending}`), text);
+  return folder;
+}

@@ -1,0 +1,64 @@
+import { once } from "node:events";
+import { connect, createServer } from "node:net";
+import { onTestFinished } from "vitest";
+
+/**
+ * A TCP proxy in front of a server on loopback, which a test can cut or silence.
+ * `proxy.onRequest(bytes, link)` sees what clients send, and drops it by returning false.
+ */
+export async function faultyProxy(target) {
+  const links = new Set();
+  const proxy = {
+    url: "",
+    refusing: false,
+    onRequest: undefined,
+    /** Closes every connection. */
+    cut() {
+      for (const link of links) link.close();
+    },
+    /** The present connections that match stop forwarding, and stay open. */
+    silence(matches = (_link) => true) {
+      for (const link of links) link.silent ||= matches(link);
+    },
+  };
+  const server = createServer({ noDelay: true }, (client) => {
+    const upstream = connect({ port: Number(new URL(target).port), host: "127.0.0.1", noDelay: true });
+    const link = {
+      silent: false,
+      /** The first bytes that the client sent. */
+      opening: "",
+      /** Set it to hear of the server's next answer, which the client then never gets. */
+      onAnswer: undefined,
+      close() {
+        links.delete(link);
+        client.destroy();
+        upstream.destroy();
+      },
+    };
+    links.add(link);
+    client.on("data", (bytes) => {
+      if (link.opening.length < 4096) link.opening += bytes.toString("latin1");
+      if (!link.silent && proxy.onRequest?.(bytes, link) !== false) upstream.write(bytes);
+    });
+    upstream.on("data", (bytes) => (link.onAnswer ? link.onAnswer(bytes) : link.silent || client.write(bytes)));
+    for (const socket of [client, upstream])
+      socket.on("error", () => {}).on("close", () => link.silent || link.close());
+    if (proxy.refusing) link.close();
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => {
+    server.close();
+    proxy.cut();
+  });
+  proxy.url = Object.assign(new URL(target), { port: server.address().port }).href;
+  return proxy;
+}
+
+/** A loopback port that nothing listens on. */
+export async function freePort() {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address();
+  await once(server.close(), "close");
+  return port;
+}

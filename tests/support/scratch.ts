@@ -1,0 +1,38 @@
+import { randomBytes } from "node:crypto";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import pg from "pg";
+import { inject, onTestFinished } from "vitest";
+
+export function scratchFolder() {
+  const folder = mkdtempSync(join(tmpdir(), "perdure-test-"));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true, maxRetries: 10 }));
+  return folder;
+}
+
+export async function sql(url, text, values = undefined) {
+  const client = new pg.Client(url);
+  await client.connect();
+  try {
+    return (await client.query(text, values)).rows;
+  } finally {
+    await client.end();
+  }
+}
+
+/** An empty database. It goes with the server, at the end of the run. */
+export async function scratchDatabase() {
+  const url = new URL(inject("postgresUrl"));
+  const name = `test_${randomBytes(6).toString("hex")}`;
+  await sql(url.href, `create database ${name}`);
+  url.pathname = name;
+  return url.href;
+}
+
+/** The variables that point a server at empty stores, with the log in Postgres. */
+export async function postgresStores() {
+  return { DATABASE_URL: await scratchDatabase(), PERDURE_MASTER_KEY: randomBytes(32).toString("base64") };
+}
+
+export const scratchStores = postgresStores;

@@ -1,0 +1,62 @@
+// The config of the tests that run real processes. Every effect is noted in effects.log. A task kills its process
+// at the point that its context names as `dieAt`, or in the model call that its goal names as "die at <point>".
+import { appendFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { z } from "perdure";
+
+const note = (task, what) => appendFileSync("effects.log", `${task} ${what}\n`);
+
+function reach(point, { dieAt, dieAlways }, task) {
+  if (dieAt !== point || (!dieAlways && existsSync(`died-${task}`))) return;
+  writeFileSync(`died-${task}`, "");
+  process.kill(process.pid, "SIGKILL");
+}
+
+const tool = (name, effect, more = {}) => ({
+  description: name,
+  input: z.object({ order: z.string() }),
+  effect,
+  async run(_input, { taskId, context, signal }) {
+    reach(`${name}, before its effect`, context ?? {}, taskId);
+    note(taskId, name);
+    reach(`${name}, after its effect`, context ?? {}, taskId);
+    if (context?.slow?.[name]) await sleep(context.slow[name], undefined, { signal });
+    return `${name} done`;
+  },
+  ...more,
+});
+
+const calling = (...names) => ({
+  async complete({ messages }) {
+    const goal = messages[1].content.split("\n")[0];
+    const step = messages.filter(({ role }) => role === "assistant").length;
+    reach(`model call ${step + 1}`, { dieAt: goal.replace("die at ", "") }, encodeURIComponent(goal));
+    const call = { id: "", function: { name: names[step], arguments: '{"order":"1182"}' } };
+    return { choices: [{ message: names[step] ? { tool_calls: [call] } : { content: `Done: ${goal}` } }] };
+  },
+});
+
+export default {
+  models: { default: calling("lookup", "reserve", "pay"), gated: calling("refund"), talk: calling() },
+  tools: {
+    lookup: tool("lookup", "read"),
+    reserve: tool("reserve", "idempotent"),
+    pay: tool("pay", "irreversible", {
+      approval(_input, { taskId, context }) {
+        reach("pay, while it is checked", context ?? {}, taskId);
+        return false;
+      },
+      reconcile: (_input, { taskId, context }) =>
+        context?.reconcile ? { happened: readFileSync("effects.log", "utf8").includes(`${taskId} pay`) } : undefined,
+    }),
+    refund: tool("refund", "irreversible", { approval: true, auditFields: ["order"] }),
+  },
+  agents: {
+    agent: { instructions: "Pay for the order.", tools: ["lookup", "reserve", "pay"] },
+    frugal: { instructions: "Pay for the order.", tools: ["lookup", "reserve", "pay"], budget: { steps: 1 } },
+    refunds: { instructions: "Refund the order.", model: "gated", tools: ["refund"] },
+    chat: { instructions: "Talk.", model: "talk" },
+  },
+  auth: { tokens: [{ token: "admin", actor: "admin", roles: ["admin"] }] },
+  worker: JSON.parse(process.env.SHOP_WORKER ?? "{}"),
+};

@@ -1,0 +1,17 @@
+import { copyFileSync, existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { scratchFolder } from "./scratch.ts";
+
+/** A folder with the shop's config in it. */
+export function shopFolder() {
+  const folder = scratchFolder();
+  copyFileSync(join(import.meta.dirname, "shop.config.mjs"), join(folder, "perdure.config.mjs"));
+  return folder;
+}
+
+/** The tools that had their effect for this task, in order. */
+export function effectsOf(folder, taskId) {
+  const file = join(folder, "effects.log");
+  const lines = existsSync(file) ? readFileSync(file, "utf8").split("\n") : [];
+  return lines.filter((line) => line.startsWith(taskId)).map((line) => line.split(" ")[1]);
+}

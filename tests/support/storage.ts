@@ -1,0 +1,43 @@
+import { randomUUID } from "node:crypto";
+import { onTestFinished } from "vitest";
+import { sha256 } from "../../src/domain/digest.ts";
+import { DataFolder } from "../../src/infra/data-folder.ts";
+import { openStorage } from "../../src/infra/storage.ts";
+import { Teardown } from "../../src/infra/teardown.ts";
+import { PROJECTIONS } from "../../src/projections/read-models.ts";
+import { EventLog } from "../../src/runtime/log/event-log.ts";
+import { scratchFolder, scratchStores, sql } from "./scratch.ts";
+
+/** The stores and the log over them, with no worker or API. */
+export async function openLog(given = undefined) {
+  const stores = given ?? (await scratchStores());
+  const teardown = new Teardown();
+  const folder = new DataFolder(scratchFolder());
+  onTestFinished(teardown.run);
+  const storage = await openStorage(stores, folder, teardown);
+  return { ...storage, stores, log: new EventLog(storage.store, storage.keyring) };
+}
+
+/** Bytes for a store, which does not look into them. */
+export function rawEvent(text = "event", content = null) {
+  const header = Buffer.from(JSON.stringify({ text }));
+  return { id: randomUUID(), type: "Happened", header, hash: sha256(header), content };
+}
+
+export function readModelRows({ DATABASE_URL }) {
+  return Promise.all(PROJECTIONS.map(({ name }) => sql(DATABASE_URL, `select * from perdure_read.${name} order by 1`)));
+}
+
+/** Collects what a store's subscription gives, until the test ends. */
+export function collect(store, after) {
+  const seen = [];
+  const leaving = new AbortController();
+  const running = (async () => {
+    for await (const events of store.subscribe(after, leaving.signal)) seen.push(...events);
+  })();
+  onTestFinished(() => {
+    leaving.abort();
+    return running;
+  });
+  return seen;
+}
