@@ -90,7 +90,10 @@ const MOVES = {
   crash: (simulation, a) => simulation.worker !== null && simulation.and(claimed(`w${a}`)),
   reply(simulation, a, b) {
     const request = recent(simulation.requests, a)?.revision;
-    if (request) simulation.apply(replyWith(simulation, request, pick(REPLIES, b), { text: pick(TEXTS, a), finish: a % 9 ? "stop" : "length" }));
+    if (request)
+      simulation.apply(
+        replyWith(simulation, request, pick(REPLIES, b), { text: pick(TEXTS, a), finish: a % 9 ? "stop" : "length" }),
+      );
   },
   modelFails(simulation, a, b) {
     const failure = {

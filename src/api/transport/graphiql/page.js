@@ -6,16 +6,18 @@ if (linked) {
 }
 
 const url = new URL("../graphql", location.href).href;
-let authorization = "";
+let authorization = `Bearer ${sessionStorage.getItem("perdure.token") ?? "<token>"}`;
 const wsClient = graphqlWs.createClient({
   url: url.replace(/^http/, "ws"),
   connectionParams: () => ({ authorization }),
 });
 const send = GraphiQL.createFetcher({ url, wsClient, enableIncrementalDelivery: false });
 
+// GraphiQL's own copies of the headers and the parsed query lag behind its editors.
 function fetcher(request, options) {
-  authorization = options?.headers?.Authorization ?? options?.headers?.authorization ?? authorization;
-  return send(request, options);
+  authorization = options?.headers?.Authorization ?? authorization;
+  const headers = { ...options?.headers, Authorization: authorization };
+  return send(request, { headers, documentAST: GraphiQL.GraphQL.parse(request.query) });
 }
 
 const defaultQuery = `# Put your token in the Headers tab. With no auth in the config,
@@ -32,12 +34,11 @@ const defaultQuery = `# Put your token in the Headers tab. With no auth in the c
 }
 `;
 
-const token = sessionStorage.getItem("perdure.token") ?? "<token>";
 ReactDOM.createRoot(document.getElementById("root")).render(
   React.createElement(GraphiQL, {
     fetcher,
     defaultQuery,
-    headers: JSON.stringify({ Authorization: `Bearer ${token}` }, null, 2),
+    headers: JSON.stringify({ Authorization: authorization }, null, 2),
     defaultEditorToolsVisibility: "headers",
   }),
 );

@@ -1,0 +1,29 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { buildSchema, findBreakingChanges, isEnumType } from "graphql";
+import { expect, test } from "vitest";
+import { apiSchema, schemaText } from "../../src/api/schema.ts";
+import { ROOT } from "../support/process.ts";
+import { sharedPath } from "../support/shared-data.ts";
+
+test("schema.graphql is what the code generates; `npm run schema` writes it", () => {
+  expect(readFileSync(join(ROOT, "schema.graphql"), "utf8")).toBe(schemaText());
+});
+
+test("every type, field and enum value is described", () => {
+  const ours = Object.values(apiSchema().getTypeMap()).filter(({ name }) => !name.startsWith("__"));
+  const bare = ours.flatMap((type) => {
+    const members = isEnumType(type) ? type.getValues() : Object.values(type.getFields?.() ?? {});
+    const itself = ["Query", "Mutation", "Subscription"].includes(type.name) ? [] : [type];
+    return [...itself, ...members].filter(({ description }) => !description).map(({ name }) => `${type.name}.${name}`);
+  });
+  expect(bare).toEqual([]);
+});
+
+const core = sharedPath("design/core.graphql");
+
+test.runIf(core)("what the schema has of the core schema has the core's types and arguments", () => {
+  const differences = findBreakingChanges(buildSchema(readFileSync(core, "utf8")), apiSchema());
+  const ABSENCES = ["TYPE_REMOVED", "FIELD_REMOVED", "VALUE_REMOVED_FROM_ENUM"];
+  expect(differences.filter(({ type }) => !ABSENCES.includes(type))).toEqual([]);
+});
