@@ -54,19 +54,17 @@ test.runIf(browserPath)(
     );
     page.on("console", (message) => message.type() === "error" && trouble.push(message.text()));
     await page.goto(link);
-    const execute = async () => {
-      await page.locator(".graphiql-execute-button").click();
-      return page.locator(".result-window").innerText();
-    };
-    await page.locator(".graphiql-query-editor .CodeMirror").waitFor();
-    await expect.poll(execute, { interval: 500 }).toContain("post_brief");
-    await page
-      .locator(".graphiql-query-editor .CodeMirror")
-      .evaluate(
-        (node, text) => node.CodeMirror.setValue(text),
-        `subscription { taskUpdated(taskId: "${id}") { reply } }`,
-      );
-    await expect.poll(execute, { interval: 1000 }).toContain("saved and posted");
+    const editor = page.locator(".graphiql-query-editor .CodeMirror");
+    const result = () => page.locator(".result-window").innerText();
+    await editor.waitFor();
+    await page.locator(".graphiql-execute-button").click();
+    await expect.poll(result).toContain("post_brief");
+    await editor.evaluate(
+      (node, text) => node.CodeMirror.setValue(text),
+      `subscription { taskUpdated(taskId: "${id}") { reply } }`,
+    );
+    await page.locator(".graphiql-execute-button").click();
+    await expect.poll(result).toContain("saved and posted");
     expect(trouble).toEqual([]);
   },
 );
