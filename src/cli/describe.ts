@@ -22,7 +22,7 @@ export function eventLine(event: EventRecord): string {
   const { data, content } = event;
   const said =
     content?.goal ?? content?.text ?? content?.message ?? content?.comment ?? content?.result ?? content?.arguments;
-  const parts = [data.tool, data.model, data.tools, data.resolution, data.waitingFor, said].flat();
+  const parts = [...[data.tool, data.model, data.tools, data.resolution, data.waitingFor].flat(), said];
   const summary = parts
     .filter((part) => part !== undefined && part !== null && part !== "")
     .map((part) => oneLine(part));

@@ -93,3 +93,9 @@ test.each([
 ])("%s loads", async (name, content) => {
   expect((await load(name, content)).settings.worker.concurrency).toBe(3);
 });
+
+test("a variable can set a number, and a token that looks like one stays text", async () => {
+  const yaml = `worker:\n  concurrency: ${variable("N")}\nauth:\n  tokens: [{ token: "${variable("N")}", actor: a, roles: [admin] }]`;
+  const { settings } = await load("perdure.config.yaml", yaml, { N: "12" });
+  expect([settings.worker.concurrency, settings.auth.tokens[0].token]).toEqual([12, "12"]);
+});

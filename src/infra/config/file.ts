@@ -8,7 +8,7 @@ import { isJsonObject } from "../../domain/json.ts";
 import { SetupError } from "../setup-error.ts";
 import type { Environment } from "./deploy.ts";
 import { invalidConfig, type ResolvedConfig, resolveConfig } from "./resolve.ts";
-import { expandVariables } from "./variables.ts";
+import { expandVariables, readScalars } from "./variables.ts";
 
 const CODE_ENDINGS = [".ts", ".mts", ".mjs", ".js"];
 const DATA_ENDINGS = [".yaml", ".yml", ".json"];
@@ -47,7 +47,7 @@ export async function loadConfigFile(file: string, library: object, environment:
   }
   const { config, problems } = isCode ? { config: loaded, problems: [] } : expandVariables(loaded, environment);
   if (problems.length > 0) throw invalidConfig(file, problems);
-  return resolveConfig(config, file, environment);
+  return resolveConfig(isCode ? config : readScalars(config), file, environment);
 }
 
 /** Runs a TypeScript or JavaScript module anew each time. */

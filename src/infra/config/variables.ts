@@ -1,5 +1,6 @@
-import { isJsonObject } from "../../domain/json.ts";
+import { isJsonObject, parseJson } from "../../domain/json.ts";
 import type { Environment } from "./deploy.ts";
+import { configSchema } from "./schema.ts";
 
 const REFERENCE = /(\$?)\$\{(\w+)(?::-([^}]*))?\}/g;
 
@@ -24,4 +25,17 @@ export function expandVariables(config: unknown, environment: Environment): { co
     });
   };
   return { config: expand(config, ""), problems };
+}
+
+/** A variable is always text, so where the schema wants a number or a boolean, text that spells one is taken for it. */
+export function readScalars(config: unknown): unknown {
+  const copy = structuredClone(config);
+  for (const issue of configSchema.safeParse(config).error?.issues ?? []) {
+    const key = issue.path.at(-1);
+    if (issue.code !== "invalid_type" || key === undefined || !["number", "boolean"].includes(issue.expected)) continue;
+    const parent = Object(issue.path.slice(0, -1).reduce((inner, step) => Object(inner)[step], copy));
+    const spelled = typeof parent[key] === "string" ? parseJson(parent[key]) : undefined;
+    if (typeof spelled === issue.expected) parent[key] = spelled;
+  }
+  return copy;
 }
