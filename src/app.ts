@@ -93,7 +93,7 @@ async function wire({ config, folder, host, port, environment, logger }: AppOpti
 
   const dispatcher = new Dispatcher(tasks, worker, now);
   const services: Services = {
-    ...{ reader, deltas, readModels, log, keyring, deployment, limits, logger },
+    ...{ reader, deltas, readModels, log, keyring, versions, deployment, limits, logger },
     commands: new TaskCommands({
       dispatcher,
       reader,

@@ -39,6 +39,12 @@ export class Authenticator {
     const { actor: id, roles } = grant;
     const actor = { id, roles, ...(person !== undefined && { onBehalfOf: person }) };
     if (!roles.includes("user")) return { actor, roles };
+    if (grant.relay && person === undefined) {
+      throw new PerdureError(
+        "BAD_USER_INPUT",
+        "This token relays for end users, so it must name one in Perdure-On-Behalf-Of.",
+      );
+    }
     return { actor, roles, subject: person ?? grant.subject ?? id, agents: grant.agents ?? [] };
   }
 }

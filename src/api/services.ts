@@ -1,4 +1,5 @@
 import type { ReadModels } from "../projections/read-models.ts";
+import type { AgentVersions } from "../runtime/agent/versions.ts";
 import type { Deployment } from "../runtime/deployment.ts";
 import type { Limits } from "../runtime/limits.ts";
 import type { EventLog } from "../runtime/log/event-log.ts";
@@ -19,6 +20,7 @@ export interface Services {
   readModels: ReadModels;
   log: EventLog;
   keyring: Keyring;
+  versions: AgentVersions;
   deployment: () => Deployment;
   authenticator: Authenticator;
   limits: Limits;

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { expect, test } from "vitest";
 import WebSocket from "ws";
 import { refusal } from "../support/api-client.ts";
-import { launch } from "../support/app.ts";
+import { launch, TOKENS } from "../support/app.ts";
 import { scripted } from "../support/scripted-model.ts";
 
 const READERS = "viewer operator approver auditor admin";
@@ -140,4 +140,15 @@ test("browsers may call only from this server or a listed origin", async () => {
   expect(await from("https://app.example")).toEqual([200, "https://app.example", true]);
   expect(await from(api.url)).toEqual([200, null, true]);
   expect(await from("https://other.example")).toEqual([403, null, false]);
+});
+
+test("a relay for end users is logged by name, and must say which user it acts for", async () => {
+  const tokens = [...TOKENS, { token: "app", actor: "app", roles: ["user"], relay: true, agents: ["agent"] }];
+  const api = await launch({ model: scripted("Done."), auth: { tokens } });
+  await expect(api.as("app").start()).rejects.toMatchObject(refusal("BAD_USER_INPUT", "Perdure-On-Behalf-Of"));
+  const id = await api.as("app", { "Perdure-On-Behalf-Of": "customer-7" }).start();
+  expect(await api.fields(id, "subject events(first: 1) { nodes { actor onBehalfOf } }")).toEqual({
+    subject: "customer-7",
+    events: { nodes: [{ actor: "app", onBehalfOf: expect.stringMatching(/^subject:/) }] },
+  });
 });

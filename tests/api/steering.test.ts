@@ -20,6 +20,7 @@ test("a spent budget waits, and a raised one goes on", async () => {
     usage: { steps: 2 },
     stateBar: expect.stringContaining("steps 2/2"),
   });
+  await expect(api.raise(id, { usd: 1 })).rejects.toMatchObject(refusal("BAD_USER_INPUT", "no price"));
   await api.raise(id, { steps: 4 });
   expect(await api.until(id, "COMPLETED")).toMatchObject({ usage: { steps: 4 } });
 });

@@ -41,7 +41,7 @@ test("a worker leaves a task whose tools it lacks, says so, and takes it once it
   await api.reload({ model });
   await api.send(id, "Still there?");
   await api.until(await api.start(), "COMPLETED");
-  expect((await api.task(id)).status).toBe("QUEUED");
+  expect(await api.task(id)).toMatchObject({ status: "QUEUED", error: expect.stringContaining("needs tool pay") });
   expect(api.logged).toMatchObject([{ level: "warn", missing: ["tool pay"] }]);
   await api.reload(whole);
   expect((await api.until(id, "INPUT")).reply).toBe("Back.");

@@ -1,8 +1,20 @@
 import { expect, test } from "vitest";
+import { admitCall } from "../../src/domain/task/calls/admission.ts";
 import { approveCall, denyCall, expireApproval } from "../../src/domain/task/calls/approvals.ts";
 import { resolveCall } from "../../src/domain/task/calls/doubt.ts";
 import { stateBar } from "../../src/domain/task/state-bar.ts";
-import { admitted, after, by, claimed, done, given, modelAskedFor, timedOut, verdictFor } from "../support/given.ts";
+import {
+  admitted,
+  after,
+  by,
+  claimed,
+  done,
+  given,
+  modelAskedFor,
+  TWO_APPROVERS,
+  timedOut,
+  verdictFor,
+} from "../support/given.ts";
 
 const awaiting = () => given(claimed(), modelAskedFor("refund"), admitted("1.0"));
 const approve = (more = {}) => approveCall({ call: "1.0", expectedVersion: null, comment: null, ...more });
@@ -56,4 +68,19 @@ test("a retry needs as many approvers as the call did", () => {
   const retry = resolveCall({ call: "1.0", expectedVersion: null, resolution: "RETRY", result: null });
   const story = awaiting().and(by("one", approve()), by("two", approve()), admitted("1.0"), done(timedOut("1.0")));
   expect(statusIn(story.when(retry, "one").expect("ToolCallResolved", "ToolCallApproved"))).toBe("AWAITING_APPROVAL");
+});
+
+test("the starter's approval stops counting once the rule excludes them", () => {
+  const lenient = admitCall("a", "1.0", {
+    ...verdictFor("refund"),
+    approval: { ...TWO_APPROVERS, excludeStarter: false },
+  });
+  const story = given(
+    claimed(),
+    modelAskedFor("refund"),
+    done(lenient),
+    by("starter", approve()),
+    by("one", approve()),
+  );
+  expect(statusIn(story.and(admitted("1.0")))).toBe("AWAITING_APPROVAL");
 });

@@ -12,6 +12,8 @@ import {
   failed,
   given,
   modelAskedFor,
+  modelReplied,
+  modelRequested,
   ran,
   succeeded,
   TWO_APPROVERS,
@@ -128,4 +130,49 @@ test("a finding of reconcile is dropped once the call has been settled", () => {
 test("the state keeps only the calls of the last two steps", () => {
   const story = given(claimed(), ...[1, 2, 3, 4, 5].map((result) => ran("lookup", result)));
   expect(story.task.calls.map(({ id }) => id)).toEqual(["4.0", "5.0"]);
+});
+
+test("an interrupted call is in doubt, not retried, if its tool has become irreversible since", () => {
+  const story = running("save").and(claimed("b"));
+  story.when(admitCall("b", "1.0", verdictFor("pay"))).expect({ type: "ToolCallDoubted", data: { cause: "crash" } });
+});
+
+test("after a timeout, reconcile can confirm a call but cannot rule it out", () => {
+  const notFound = recordReconciliation("1.0", 1, { kind: "failed", message: "no" });
+  const started = () =>
+    given(
+      claimed(),
+      modelAskedFor("pay"),
+      ...[1, 2].map(() => done(admitCall("a", "1.0", { ...verdictFor("pay"), reconcilable: true }))),
+    );
+  started()
+    .and(done(timedOut("1.0")))
+    .when(notFound)
+    .expect("ReconciliationFailed");
+  started().and(claimed("b")).when(notFound).expect("ToolCallResolved");
+});
+
+test("an idempotent call that succeeds after it was given up is logged and flagged", () => {
+  const story = running("save").and(
+    done(timedOut("1.0")),
+    admitted("1.0"),
+    done(timedOut("1.0", 2)),
+    ran("lookup", 1),
+    ran("lookup", 2),
+  );
+  story.when(succeeded("1.0", 2)).expect({ type: "LateOutcomeArrived", data: { contradicts: true } });
+});
+
+test.each([
+  ["length", ["RUNNING", "FAILED"]],
+  ["refusal", ["FAILED", "FAILED"]],
+])("calls that a reply ending in %s may not have meant are not run", (finish, statuses) => {
+  const story = given(
+    claimed(),
+    modelRequested(),
+    modelReplied(["pay", "save"], { finish }),
+    admitted("1.0"),
+    admitted("1.1"),
+  );
+  expect(story.task.calls.map(({ status }) => status)).toEqual(statuses);
 });

@@ -98,18 +98,24 @@ test("only time held by a live worker counts toward seconds", () => {
 test.each([{ steps: 1 }, { tokens: 110 }, { usd: 0.01 }, { seconds: 1 }])(
   "a spent budget of %o waits until it is raised",
   (limit) => {
-    const story = given(by("ops", raiseBudget(limit)), claimed(), after(1000), ran("lookup"), done(releaseTask("a")));
+    const story = given(
+      by("ops", raiseBudget(AGENT, limit)),
+      claimed(),
+      after(1000),
+      ran("lookup"),
+      done(releaseTask("a")),
+    );
     expect(summarize(story.task)).toMatchObject({ status: "WAITING", waitingFor: ["BUDGET"] });
-    story.and(by("ops", raiseBudget({ [Object.keys(limit)[0]]: 1000 })));
+    story.and(by("ops", raiseBudget(AGENT, { [Object.keys(limit)[0]]: 1000 })));
     expect(summarize(story.task).status).toBe("QUEUED");
   },
 );
 
 test("a budget must name a positive limit", () => {
   given()
-    .when(raiseBudget({}), "ops")
+    .when(raiseBudget(AGENT, {}), "ops")
     .expectRefusal("BAD_USER_INPUT")
-    .when(raiseBudget({ steps: -1 }), "ops")
+    .when(raiseBudget(AGENT, { steps: -1 }), "ops")
     .expectRefusal("BAD_USER_INPUT");
 });
 
@@ -160,7 +166,7 @@ test("repeating a pause or a cancel changes nothing, and an ended task takes no 
     .and(by("ops", cancelTask(null)))
     .when(cancelTask(null), "ops")
     .expect();
-  for (const order of [pauseTask(), resumeTask(), sendMessage("hi", null), raiseBudget({ steps: 9 })]) {
+  for (const order of [pauseTask(), resumeTask(), sendMessage("hi", null), raiseBudget(AGENT, { steps: 9 })]) {
     story.when(order, "ops").expectRefusal("CONFLICT");
   }
 });

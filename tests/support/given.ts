@@ -19,7 +19,14 @@ const spec = (name, effect, approval = null) => ({
   effect,
   approval,
 });
-const model = (name) => ({ name, model: name, stream: false, params: {}, price: null, contextTokens: null });
+const model = (name) => ({
+  name,
+  model: name,
+  stream: false,
+  params: {},
+  price: { input: 1, output: 1 },
+  contextTokens: null,
+});
 
 export const AGENT = {
   name: "agent",

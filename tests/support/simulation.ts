@@ -129,7 +129,7 @@ const MOVES = {
   message: (simulation, a, b) => simulation.apply(sendMessage(pick(TEXTS, a), b % 2 ? `key${b % 3}` : null), "starter"),
   pause: (simulation) => simulation.apply(pauseTask(), "one"),
   resume: (simulation) => simulation.apply(resumeTask(), "one"),
-  raise: (simulation, a) => simulation.apply(raiseBudget({ steps: 1 + (a % 12) }), "one"),
+  raise: (simulation, a) => simulation.apply(raiseBudget(AGENT, { steps: 1 + (a % 12) }), "one"),
   end: (simulation, a) =>
     a % 3 === 0 && simulation.apply(a % 2 ? cancelTask(pick(TEXTS, a)) : closeTask("request"), "one"),
   wait(simulation, a) {

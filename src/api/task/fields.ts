@@ -1,5 +1,6 @@
 import { Arg, Args, Ctx, FieldResolver, Int, Resolver, Root } from "type-graphql";
 import type { TaskSummary } from "../../domain/task/summary.ts";
+import { missingParts } from "../../runtime/deployment.ts";
 import type { TaskMessage } from "../../runtime/task/timeline.ts";
 import { connection, PageArgs } from "../connection.ts";
 import type { Context } from "../context.ts";
@@ -44,6 +45,18 @@ export class TaskFields {
   @FieldResolver(() => String, { nullable: true, description: "The latest reply, for people." })
   reply(@Root() task: TaskSummary, @Ctx() context: Context) {
     return textAt(context, task.id, task.replyRevision);
+  }
+
+  @Needs("inspect")
+  @FieldResolver(() => String, {
+    nullable: true,
+    description: "Why it failed, was cancelled, paused itself or cannot go on.",
+  })
+  async error(@Root() task: TaskSummary, @Ctx() { services }: Context) {
+    if (task.status !== "QUEUED") return task.error;
+    const missing = missingParts(await services.versions.get(task.agentVersion), services.deployment());
+    if (missing.length === 0) return task.error;
+    return `Its agent version needs ${missing.join(", ")}, which this server's config lacks. Put that back, or cancel the task.`;
   }
 
   @Needs("inspect")

@@ -1,5 +1,4 @@
 import { Arg, Ctx, ID, Mutation, Resolver } from "type-graphql";
-import { raiseBudget } from "../../domain/task/budget/commands.ts";
 import { closeTask } from "../../domain/task/conversation/commands.ts";
 import { cancelTask, pauseTask, resumeTask } from "../../domain/task/lifecycle/commands.ts";
 import { summarize } from "../../domain/task/summary.ts";
@@ -79,11 +78,11 @@ export class TaskMutations {
 
   @Needs("steer")
   @Mutation(() => TaskType, { description: "Sets new limits. A task that waits for its budget goes on." })
-  raiseBudget(
+  async raiseBudget(
     @Arg("taskId", () => ID) taskId: string,
     @Arg("budget", () => BudgetInput) budget: BudgetInput,
     @Ctx() context: Context,
   ) {
-    return onTask(context, taskId, raiseBudget(budget));
+    return summarize(await context.services.commands.raiseBudget(context.principal, taskId, budget));
   }
 }

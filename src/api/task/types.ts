@@ -39,13 +39,6 @@ export class TaskType {
   priority!: string;
 
   @Needs("inspect")
-  @Field(() => String, {
-    nullable: true,
-    description: "Why it failed, was cancelled, paused itself or cannot reach its model.",
-  })
-  error!: string | null;
-
-  @Needs("inspect")
   @Field(() => String, { nullable: true, description: "Its state in a few lines, as the model is shown it." })
   stateBar!: string;
 

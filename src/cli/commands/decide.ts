@@ -3,6 +3,7 @@ import type { Json } from "../../domain/json.ts";
 import { RESOLUTIONS } from "../../domain/task/calls/events.ts";
 import { Client } from "../client.ts";
 import { callStatusText } from "../describe.ts";
+import { CommandFailure } from "../failure.ts";
 import { type CommonOptions, clientCommand, jsonValue, oneOf, wholeNumber } from "../options.ts";
 import { printResult } from "../output.ts";
 import { type Arguments, CALL_FIELDS, type CallRecord, mutate } from "../records.ts";
@@ -49,6 +50,11 @@ export function addDecisions(program: Command): void {
 }
 
 async function decide(mutation: string, id: string, options: CommonOptions, args: Arguments): Promise<void> {
+  if (!id.includes(".")) {
+    throw new CommandFailure(
+      `"${id}" is not a tool call's id. List them with "perdure calls --status awaiting_approval,in_doubt".`,
+    );
+  }
   const call = await mutate<CallRecord>(
     await Client.connect(options),
     mutation,

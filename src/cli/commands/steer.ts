@@ -37,8 +37,9 @@ export function addSteering(program: Command): void {
     .option("--tokens <count>", "input and output tokens", positiveNumber)
     .option("--usd <amount>", "US dollars", positiveNumber)
     .option("--seconds <count>", "time held by a worker", wholeNumber(1))
-    .action((id: string, options: Options) => {
+    .action((id: string, options: Options, command: Command) => {
       const { steps, tokens, usd, seconds } = options;
+      if (!(steps || tokens || usd || seconds)) command.error("error: give --steps, --tokens, --usd or --seconds");
       return steer("raiseBudget", id, options, { budget: ["BudgetInput!", { steps, tokens, usd, seconds }] });
     });
 }

@@ -32,3 +32,9 @@ export class Bell {
 export function pause(ms: number, signal?: AbortSignal): Promise<void> {
   return ms > 0 ? new Bell().wait(ms, signal) : Promise.resolve();
 }
+
+/** Polls for a condition that is rarely waited for. Returns when it holds, at the timeout, or on abort. */
+export async function until(holds: () => boolean, timeoutMs: number, signal?: AbortSignal): Promise<void> {
+  const deadline = performance.now() + timeoutMs;
+  while (!holds() && !signal?.aborted && performance.now() < deadline) await pause(10, signal);
+}

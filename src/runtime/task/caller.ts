@@ -13,7 +13,7 @@ export function actorFor({ actor, subject: own }: Caller, subject: Subject | nul
   const hidden = subjectActorId(subject.ref);
   return {
     ...actor,
-    ...((own === subject.name || actor.id === subject.name) && { id: hidden }),
+    ...(((own === subject.name && !actor.onBehalfOf) || actor.id === subject.name) && { id: hidden }),
     ...(actor.onBehalfOf === subject.name && { onBehalfOf: hidden }),
   };
 }

@@ -1,5 +1,7 @@
 import { PerdureError } from "../../domain/errors.ts";
 import { type Json, sameJson } from "../../domain/json.ts";
+import { raiseBudget } from "../../domain/task/budget/commands.ts";
+import type { BudgetLimits } from "../../domain/task/budget/events.ts";
 import { type Approving, approveCall } from "../../domain/task/calls/approvals.ts";
 import { findCall, requireCall, splitCallId } from "../../domain/task/calls/identity.ts";
 import { argumentsOf } from "../../domain/task/calls/payloads.ts";
@@ -29,6 +31,12 @@ export class TaskCommands {
 
   onCall(caller: Caller, id: string, command: (call: string) => Command): Promise<TaskCall> {
     return this.executeOnCall(caller, id, (_task, call) => command(call));
+  }
+
+  raiseBudget(caller: Caller, id: string, limits: Partial<BudgetLimits>): Promise<Task> {
+    return this.execute(caller, id, async (task) =>
+      raiseBudget(await this.parts.versions.get(task.agentVersion), limits),
+    );
   }
 
   send(caller: Caller, id: string, text: string, idempotencyKey: string | null): Promise<Task> {

@@ -13,9 +13,6 @@ const MESSAGE_MAX_BYTES = 32 * 1024;
 
 /** Runs users' tool code, and turns whatever it does into an outcome. */
 export class ToolExecutor {
-  /** How many attempts at each call are still running here, awaited or not. */
-  private readonly unsettled = new Map<string, number>();
-
   constructor(private readonly resultMaxBytes: number) {}
 
   /** Gives up at the tool's timeout or on abort. If the tool answers after that, `onLate` hears it. */
@@ -34,15 +31,12 @@ export class ToolExecutor {
 
   async reconcile(attempt: Attempt, abort: AbortSignal): Promise<Outcome> {
     const { tool, input, context } = attempt;
-    // While the attempt runs, "it has not happened" does not mean that it will not.
-    const couldStillHappen = this.unsettled.has(context.idempotencyKey);
     try {
       const found = await withDeadline(tool.timeoutMs, abort, (signal) =>
         tool.reconcile?.(input, { ...context, signal }),
       );
       if (found?.happened === true) return this.succeeded(attempt, found.result);
       if (found?.happened !== false) return unknown("throw", "The tool could not tell whether the call took effect.");
-      if (couldStillHappen) return unknown("throw", "The call has not taken effect yet, but is still running.");
       return { kind: "failed", message: "The call was cut off and did not take effect." };
     } catch (error) {
       return unknown("throw", error);
@@ -50,16 +44,10 @@ export class ToolExecutor {
   }
 
   private async invoke(attempt: Attempt, signal: AbortSignal): Promise<Outcome> {
-    const key = attempt.context.idempotencyKey;
-    this.unsettled.set(key, (this.unsettled.get(key) ?? 0) + 1);
     try {
       return this.succeeded(attempt, await attempt.tool.run(attempt.input, { ...attempt.context, signal }));
     } catch (error) {
       return isToolError(error) ? { kind: "failed", message: describe(error) } : unknown("throw", error);
-    } finally {
-      const left = (this.unsettled.get(key) ?? 1) - 1;
-      if (left > 0) this.unsettled.set(key, left);
-      else this.unsettled.delete(key);
     }
   }
 

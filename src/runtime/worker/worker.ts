@@ -2,15 +2,15 @@ import { setMaxListeners } from "node:events";
 import { workerActor } from "../../domain/actor.ts";
 import { messageOf } from "../../domain/errors.ts";
 import { UnknownEventError } from "../../domain/log/event-type.ts";
-import { mustRunAlone } from "../../domain/task/claim/state.ts";
 import type { Task } from "../../domain/task/task.ts";
-import { Bell, pause } from "../async/bell.ts";
+import { Bell, until } from "../async/bell.ts";
 import { outlast } from "../async/outages.ts";
 import { Dispatcher, type LocalWorker, type Offer } from "../task/dispatcher.ts";
 import { Claims } from "./claims.ts";
 import { letGo } from "./let-go.ts";
 import type { DueTask, WorkerParts } from "./parts.ts";
 import { type Report, type RunHost, TaskRun } from "./run.ts";
+import { suspectsAmong, timeAloneMs } from "./suspects.ts";
 
 const POLL_MS = 250;
 const TAKE_MAX = 200;
@@ -100,26 +100,30 @@ export class Worker implements LocalWorker {
     this.backlogged = due.length === limit;
     if (this.backlogged) this.wake();
 
-    const suspects = await Promise.all(due.map((task) => this.isSuspect(task)));
-    for (const task of due.filter((_, index) => suspects[index])) await this.runAlone(task);
-    for (const task of due.filter((_, index) => !suspects[index])) this.claimAndRun(task);
+    const suspects = await suspectsAmong(due, this.parts.tasks);
+    if (suspects.length > 0) await this.isolate(suspects);
+    for (const task of due) if (!suspects.includes(task)) this.claimAndRun(task);
   }
 
-  private async isSuspect({ taskId, owner }: DueTask): Promise<boolean> {
-    if (owner === null) return false;
-    // A task that cannot be loaded says why when it is claimed.
-    const task = (await this.parts.tasks.load(taskId).catch(() => undefined))?.task;
-    return task !== undefined && task.claim.worker === owner && mustRunAlone(task.claim);
-  }
-
-  /** Clears the worker, and keeps it clear until the task has shown that it can make progress. */
-  private async runAlone(task: DueTask): Promise<void> {
+  /** Clears the worker, then gives each suspect a while alone in which to make progress or to kill the process. */
+  private async isolate(suspects: DueTask[]): Promise<void> {
+    const taskIds = suspects.map(({ taskId }) => taskId);
+    this.parts.logger.warn(
+      { taskIds },
+      "Starting these tasks one at a time, since two workers stopped while running them",
+    );
     const { signal } = this.stopping;
     this.isolating = true;
     for (const run of this.runs.values()) run.windDown();
-    while (this.runs.size > 0 && !signal.aborted) await pause(20, signal);
-    const run = this.claimAndRun(task);
-    while (this.runs.size > 0 && run?.task?.claim.fruitless !== 0 && !signal.aborted) await pause(20, signal);
+    await until(() => this.runs.size === 0, timeAloneMs(1), signal);
+    for (const task of suspects) {
+      const run = this.claimAndRun(task);
+      await until(
+        () => !this.runs.has(task.taskId) || run?.task?.claim.fruitless === 0,
+        timeAloneMs(suspects.length),
+        signal,
+      );
+    }
     this.isolating = false;
   }
 
@@ -169,8 +173,7 @@ export class Worker implements LocalWorker {
     this.pending.add(tracked);
   }
 
-  private async settled(timeoutMs: number): Promise<void> {
-    const deadline = performance.now() + timeoutMs;
-    while ((this.pending.size > 0 || this.runs.size > 0) && performance.now() < deadline) await pause(10);
+  private settled(timeoutMs: number): Promise<void> {
+    return until(() => this.pending.size === 0 && this.runs.size === 0, timeoutMs);
   }
 }

@@ -1,3 +1,4 @@
+import type { AgentDefinition } from "../../agent/definition.ts";
 import { PerdureError } from "../../errors.ts";
 import { sameJson } from "../../json.ts";
 import { requireOpen } from "../lifecycle/commands.ts";
@@ -6,11 +7,14 @@ import { type BudgetLimits, MEASURES } from "./events.ts";
 
 /** Sets new absolute limits. A measure that is not named keeps its limit. */
 export const raiseBudget =
-  (wanted: Partial<BudgetLimits>): Command =>
+  (agent: AgentDefinition, wanted: Partial<BudgetLimits>): Command =>
   (task) => {
     requireOpen(task, "change the budget");
     const named = MEASURES.filter((measure) => typeof wanted[measure] === "number");
     if (named.length === 0) throw new PerdureError("BAD_USER_INPUT", `Name a new limit: ${MEASURES.join(", ")}.`);
+    if (named.includes("usd") && task.budget.usage.costUsd === null && agent.models.some(({ price }) => !price)) {
+      throw new PerdureError("BAD_USER_INPUT", "The task's model has no price, so a usd limit could never be reached.");
+    }
     const limits = { ...task.budget.limits };
     for (const measure of named) {
       const limit = wanted[measure] ?? 0;

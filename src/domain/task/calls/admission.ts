@@ -33,12 +33,24 @@ export const admitCall =
     requireOwner(task, worker);
     const call = requireCall(task, id);
     if (call.status !== "PENDING") throw new PerdureError("CONFLICT", `Tool call ${id} is ${call.status}.`);
+    const unmeant = flawInReply(task, call);
+    if (unmeant) return [rejected(call, { rejected: "reply", message: unmeant })];
     if ("rejected" in finding) return [rejected(call, finding)];
     if (call.effect === null && isOverCap(task, call)) {
       const message = `The limit of ${task.budget.caps.get(call.tool ?? "")} calls to ${call.tool} has been reached.`;
       return [rejected(call, { rejected: "cap", message })];
     }
     const verdict = neverLower(call, finding);
+    if (verdict.effect === "irreversible" && call.effect !== "irreversible" && call.cutOffBy) {
+      const data = { ...about(call), attempt: call.attempt, cause: call.cutOffBy };
+      return [
+        {
+          type: "ToolCallDoubted",
+          data,
+          content: { message: "The call was cut off, and its tool is now irreversible." },
+        },
+      ];
+    }
     if (verdict.effect !== call.effect || !sameJson(verdict.approval, call.rule)) {
       return [{ type: "ToolCallAssessed", data: { ...about(call), ...verdict }, content: null }];
     }
@@ -54,4 +66,11 @@ function rejected(call: Call, { rejected: cause, message }: Refusal): TaskDraft 
 function isOverCap(task: Task, { tool }: Call): boolean {
   const holding = task.calls.filter((call) => call.tool === tool && call.effect && call.attempt === 0 && isOpen(call));
   return holding.length >= callsLeft(task.budget, tool ?? "");
+}
+
+/** Cut-off arguments can look whole, as when none have been written yet. */
+function flawInReply({ model: { step } }: Task, call: Call): string | undefined {
+  if (step?.finish === "refusal") return "The call was not run, because the provider refused or filtered the reply.";
+  const wasBeingWritten = step?.finish === "length" && call.index === step.calls - 1;
+  return wasBeingWritten ? "The call was not run, because the reply was cut off at the output limit." : undefined;
 }

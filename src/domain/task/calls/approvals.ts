@@ -31,11 +31,12 @@ export const approveCall =
         `Calls to ${call.tool} must be approved by someone other than the task's starter.`,
       );
     }
-    if (!edit || !verdict) return [approved(call, call.version, comment)];
+    const byStarter = isStarter(task, actor);
+    if (!edit || !verdict) return [approved(call, { version: call.version, byStarter }, comment)];
     const version = call.version + 1;
     return [
       { type: "ToolCallEdited", data: { ...about(call), version, ...verdict }, content: { arguments: edit.arguments } },
-      approved(call, version, comment),
+      approved(call, { version, byStarter }, comment),
     ];
   };
 
@@ -57,12 +58,16 @@ export const expireApproval =
     return [{ type: "ApprovalExpired", data: { ...about(call), version: call.version }, content: null }];
   };
 
-export function approved(call: Call, version: number, comment: string | null): TaskDraft {
-  return { type: "ToolCallApproved", data: { ...about(call), version }, content: comment ? { comment } : null };
+export function approved(call: Call, vote: { version: number; byStarter: boolean }, comment: string | null): TaskDraft {
+  return { type: "ToolCallApproved", data: { ...about(call), ...vote }, content: comment ? { comment } : null };
+}
+
+export function isStarter(task: Task, actor: Actor): boolean {
+  return personOf(actor) === task.startedBy;
 }
 
 export function isExcluded(task: Task, rule: Call["rule"], actor: Actor): boolean {
-  return rule?.excludeStarter === true && personOf(actor) === task.startedBy;
+  return rule?.excludeStarter === true && isStarter(task, actor);
 }
 
 /** A decision binds to what was seen, so once the call has changed the caller must say which version that was. */

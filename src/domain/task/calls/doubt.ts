@@ -3,7 +3,7 @@ import type { Json } from "../../json.ts";
 import type { ContentOf, TaskDraft } from "../events.ts";
 import { requireOpen } from "../lifecycle/commands.ts";
 import type { Command } from "../task.ts";
-import { approved, isExcluded, requireVersion } from "./approvals.ts";
+import { approved, isExcluded, isStarter, requireVersion } from "./approvals.ts";
 import type { Resolution } from "./events.ts";
 import { about, findCall, publicCallId, requireCall } from "./identity.ts";
 import type { Outcome } from "./outcomes.ts";
@@ -29,7 +29,8 @@ export const resolveCall =
     if (resolution === "FAILED") return [resolved(call, resolution, "person", { message: failureText(result) })];
     requireOpen(task, "retry the call");
     const retry = resolved(call, resolution, "person", null);
-    return call.rule && !isExcluded(task, call.rule, actor) ? [retry, approved(call, call.version + 1, null)] : [retry];
+    if (!call.rule || isExcluded(task, call.rule, actor)) return [retry];
+    return [retry, approved(call, { version: call.version + 1, byStarter: isStarter(task, actor) }, null)];
   };
 
 export function needsReconciling(call: Call): boolean {
@@ -42,9 +43,13 @@ export const recordReconciliation =
     const call = findCall(task, id);
     if (!call || call.attempt !== attempt || !needsReconciling(call)) return [];
     if (finding.kind === "succeeded") return [resolved(call, "SUCCEEDED", "reconcile", { result: finding.result })];
-    const content = { message: finding.message };
-    if (finding.kind === "failed") return [resolved(call, "FAILED", "reconcile", content)];
-    return [{ type: "ReconciliationFailed", data: { ...about(call), attempt }, content }];
+    // We stopped waiting for it, so whoever was carrying it out may be at it still.
+    const mayYetHappen = finding.kind === "failed" && (call.cutOffBy === "timeout" || call.cutOffBy === "abort");
+    const message = mayYetHappen
+      ? "The call has not taken effect so far, but may still be under way."
+      : finding.message;
+    if (finding.kind === "failed" && !mayYetHappen) return [resolved(call, "FAILED", "reconcile", { message })];
+    return [{ type: "ReconciliationFailed", data: { ...about(call), attempt }, content: { message } }];
   };
 
 function resolved(

@@ -18,7 +18,7 @@ export type Resolution = (typeof RESOLUTIONS)[number];
 const doubtCauseSchema = z.enum(["crash", "timeout", "abort", "throw"]);
 export type DoubtCause = z.infer<typeof doubtCauseSchema>;
 
-const rejectionSchema = z.enum(["tool", "arguments", "cap", "rule"]);
+const rejectionSchema = z.enum(["tool", "arguments", "cap", "rule", "reply"]);
 export type Rejection = z.infer<typeof rejectionSchema>;
 
 const ofCall = z.object({ call: z.string(), tool: z.string().nullable() });
@@ -33,12 +33,13 @@ export const callEvents = {
   ToolCallAssessed: eventType(ofCall.extend(verdictSchema.shape), noContent),
   ToolCallRejected: eventType(ofCall.extend({ cause: rejectionSchema }), explanation),
   ToolCallEdited: eventType(ofVersion.extend(verdictSchema.shape), z.object({ arguments: json })),
-  ToolCallApproved: eventType(ofVersion, comment),
+  ToolCallApproved: eventType(ofVersion.extend({ byStarter: z.boolean() }), comment),
   ToolCallDenied: eventType(ofVersion, comment),
   ApprovalExpired: eventType(ofVersion, noContent),
   ToolCallStarted: eventType(ofAttempt.extend({ effect: effectSchema }), noContent),
   ToolCallSucceeded: eventType(ofAttempt, z.object({ result: json })),
-  ToolCallFailed: eventType(ofAttempt, explanation),
+  /** `cause` is null when the tool itself said so, and otherwise what ended the last attempt that it had. */
+  ToolCallFailed: eventType(ofAttempt.extend({ cause: doubtCauseSchema.nullable() }), explanation),
   /** A read or idempotent attempt ended with no outcome, and another will follow. */
   ToolCallInterrupted: eventType(ofAttempt.extend({ cause: doubtCauseSchema, retryInMs: z.int() }), explanation),
   ToolCallDoubted: eventType(ofAttempt.extend({ cause: doubtCauseSchema }), explanation),
@@ -48,6 +49,6 @@ export const callEvents = {
     ofAttempt.extend({ resolution: z.enum(RESOLUTIONS), by: z.enum(["person", "reconcile"]) }),
     outcome.nullable(),
   ),
-  /** An attempt's own outcome came after it had been resolved. */
+  /** An attempt's own outcome came after it had been resolved or given up. */
   LateOutcomeArrived: eventType(ofAttempt.extend({ succeeded: z.boolean(), contradicts: z.boolean() }), outcome),
 };

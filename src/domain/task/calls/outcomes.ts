@@ -4,7 +4,7 @@ import type { TaskDraft } from "../events.ts";
 import type { Command } from "../task.ts";
 import type { DoubtCause } from "./events.ts";
 import { about, findCall } from "./identity.ts";
-import type { Call } from "./state.ts";
+import { type Call, wasGivenUp } from "./state.ts";
 
 export type KnownOutcome = { kind: "succeeded"; result: Json } | { kind: "failed"; message: string };
 /** The attempt ended without saying whether it had its effect. */
@@ -43,7 +43,7 @@ function withoutOutcome(call: Call, { cause, message }: UnknownOutcome, retries:
   const data = { ...about(call), attempt: call.attempt, cause };
   if (call.effect === "irreversible") return { type: "ToolCallDoubted", data, content: { message } };
   const toolsFault = cause === "throw" || cause === "timeout";
-  if (toolsFault && call.failures >= retries) return settled(call, call.attempt, { kind: "failed", message });
+  if (toolsFault && call.failures >= retries) return { type: "ToolCallFailed", data, content: { message } };
   const retryInMs = toolsFault ? backoffMs(call.failures, FIRST_BACKOFF_MS, MAX_BACKOFF_MS) : 0;
   return { type: "ToolCallInterrupted", data: { ...data, retryInMs }, content: { message } };
 }
@@ -52,13 +52,14 @@ function settled(call: Call, attempt: number, outcome: KnownOutcome): TaskDraft 
   const data = { ...about(call), attempt };
   return outcome.kind === "succeeded"
     ? { type: "ToolCallSucceeded", data, content: { result: outcome.result } }
-    : { type: "ToolCallFailed", data, content: { message: outcome.message } };
+    : { type: "ToolCallFailed", data: { ...data, cause: null }, content: { message: outcome.message } };
 }
 
 function late(call: Call, attempt: number, outcome: KnownOutcome): TaskDraft[] {
   const succeeded = outcome.kind === "succeeded";
   const awaitsAttempt = call.status === "PENDING" || call.status === "AWAITING_APPROVAL";
-  const resolution = call.resolutions.find((past) => past.attempt === attempt)?.resolution;
+  const resolution =
+    call.resolutions.find((past) => past.attempt === attempt)?.resolution ?? (wasGivenUp(call) ? "FAILED" : undefined);
   if (resolution) {
     const data = { ...about(call), attempt, succeeded, contradicts: succeeded !== (resolution === "SUCCEEDED") };
     const content = succeeded ? { result: outcome.result } : { message: outcome.message };

@@ -3,7 +3,7 @@ import type { ApprovalRule, Effect } from "../../agent/tool-rules.ts";
 import type { JsonObject } from "../../json.ts";
 import type { Instant } from "../../time.ts";
 import type { EventOf, TaskEvent } from "../events.ts";
-import type { callEvents, Resolution, Verdict } from "./events.ts";
+import type { callEvents, DoubtCause, Resolution, Verdict } from "./events.ts";
 
 export const CALL_STATUSES = [
   "PENDING",
@@ -20,6 +20,7 @@ export type CallStatus = (typeof CALL_STATUSES)[number];
 export interface Approval {
   actor: Actor;
   approved: boolean;
+  byStarter: boolean;
   version: number;
   revision: number;
   at: Instant;
@@ -53,6 +54,8 @@ export interface Call extends CallSummary {
   /** Attempts that threw or timed out. */
   failures: number;
   retryAt: Instant | null;
+  /** What ended the latest attempt before it had an outcome. */
+  cutOffBy: DoubtCause | null;
   reconcilable: boolean;
   /** Whether `reconcile` has had its turn on the latest attempt. */
   reconciled: boolean;
@@ -70,9 +73,14 @@ export function isOpen({ status }: CallSummary): boolean {
   return status === "PENDING" || status === "AWAITING_APPROVAL" || status === "RUNNING" || status === "IN_DOUBT";
 }
 
-/** A resolved call can still hear from the attempt that was in doubt. */
+/** An idempotent call that failed by timing out may yet report that it had its effect. */
+export function wasGivenUp(call: Call): boolean {
+  return call.status === "FAILED" && call.effect === "idempotent" && call.cutOffBy === "timeout";
+}
+
+/** A call that has ended can still hear from an attempt that was cut off. */
 export function canStillChange(call: Call): boolean {
-  return isOpen(call) || call.status === "CANCELLED" || call.resolutions.length > 0;
+  return isOpen(call) || call.status === "CANCELLED" || call.resolutions.length > 0 || wasGivenUp(call);
 }
 
 /** Keeps the calls of the last two steps, and older ones only while they can change. */
@@ -108,6 +116,7 @@ function requestedCalls({ data, revision, at }: EventOf<"ModelReplied">): Call[]
     finishedAt: null,
     failures: 0,
     retryAt: null,
+    cutOffBy: null,
     reconcilable: false,
     reconciled: false,
     resolutions: [],
@@ -130,19 +139,33 @@ function evolveCall(call: Call, event: CallEvent): Call {
     case "ApprovalExpired":
       return finished(call, "DENIED", event);
     case "ToolCallStarted":
-      return { ...call, status: "RUNNING", attempt: event.data.attempt, retryAt: null, reconciled: false };
+      return {
+        ...call,
+        status: "RUNNING",
+        attempt: event.data.attempt,
+        retryAt: null,
+        cutOffBy: null,
+        reconciled: false,
+      };
     case "ToolCallSucceeded":
       return finished(call, "SUCCEEDED", event);
     case "ToolCallRejected":
-    case "ToolCallFailed":
       return finished(call, "FAILED", event);
+    case "ToolCallFailed":
+      return finished({ ...call, cutOffBy: event.data.cause }, "FAILED", event);
     case "ToolCallInterrupted": {
       const { cause, retryInMs } = event.data;
       const failures = call.failures + (cause === "throw" || cause === "timeout" ? 1 : 0);
-      return { ...call, status: "PENDING", failures, retryAt: retryInMs > 0 ? event.at + retryInMs : null };
+      return {
+        ...call,
+        status: "PENDING",
+        failures,
+        cutOffBy: cause,
+        retryAt: retryInMs > 0 ? event.at + retryInMs : null,
+      };
     }
     case "ToolCallDoubted":
-      return { ...call, status: "IN_DOUBT", effect: "irreversible", outcomeRevision: event.revision };
+      return doubted(call, event.data.cause, event);
     case "ReconciliationFailed":
       return { ...call, reconciled: true };
     case "ToolCallResolved":
@@ -160,6 +183,7 @@ function judged(call: Call, { effect, approval, reconcilable, auditFields }: Ver
 export function approversOf(call: CallSummary): string[] {
   return call.approvals
     .filter(({ approved, version }) => approved && version === call.version)
+    .filter(({ byStarter }) => !(byStarter && call.rule?.excludeStarter))
     .map(({ actor }) => personOf(actor));
 }
 
@@ -172,12 +196,24 @@ function gated(call: Call, at: Instant): Call {
 
 function voted(call: Call, event: EventOf<"ToolCallApproved" | "ToolCallDenied">): Call {
   const { actor, revision, at } = event;
-  const vote = { actor, approved: event.type === "ToolCallApproved", version: event.data.version, revision, at };
+  const approved = event.type === "ToolCallApproved";
+  const vote = {
+    actor,
+    approved,
+    byStarter: approved && event.data.byStarter,
+    version: event.data.version,
+    revision,
+    at,
+  };
   return { ...call, approvals: [...call.approvals, vote] };
 }
 
 function finished(call: Call, status: CallStatus, { revision, at }: TaskEvent): Call {
   return { ...call, status, outcomeRevision: revision, finishedAt: at, expiresAt: null, retryAt: null };
+}
+
+function doubted(call: Call, cutOffBy: DoubtCause, { revision }: TaskEvent): Call {
+  return { ...call, status: "IN_DOUBT", effect: "irreversible", cutOffBy, retryAt: null, outcomeRevision: revision };
 }
 
 function resolved(before: Call, event: EventOf<"ToolCallResolved">): Call {
@@ -189,8 +225,6 @@ function resolved(before: Call, event: EventOf<"ToolCallResolved">): Call {
 
 function cancelled(call: Call, event: EventOf<"TaskCancelled">): Call {
   if (!isOpen(call) || call.status === "IN_DOUBT") return call;
-  if (call.status === "RUNNING" && call.effect === "irreversible") {
-    return { ...call, status: "IN_DOUBT", outcomeRevision: event.revision };
-  }
+  if (call.status === "RUNNING" && call.effect === "irreversible") return doubted(call, "abort", event);
   return finished(call, "CANCELLED", event);
 }
