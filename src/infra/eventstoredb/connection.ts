@@ -1,0 +1,117 @@
+import { setMaxListeners } from "node:events";
+import {
+  EventStoreDBClient,
+  NotLeaderError,
+  StreamDeletedError,
+  WrongExpectedVersionError,
+} from "@eventstore/db-client";
+import { messageOf, PerdureError } from "../../domain/errors.ts";
+import { withDeadline } from "../../runtime/async/deadline.ts";
+import { SetupError } from "../setup-error.ts";
+
+export const DEADLINE_MS = 5000;
+
+/** A client, and the signal that says that it has been given up. */
+export interface Link {
+  client: EventStoreDBClient;
+  lost: AbortController;
+}
+
+/** The parts of the pinned client that its public methods do not reach. */
+interface Internals {
+  supports(): Promise<boolean>;
+  getChannel(): Promise<{ close(): void }>;
+}
+
+const FORM = /^(?:esdb|kurrentdb)(\+discover)?:\/\/(?:[^@/?]*@)?([^@/?]+)\/?(\?.*)?$/;
+
+/**
+ * The way to the server. Every call has a deadline of ours, since the client sets none on reads.
+ * After a failure the client is replaced, since it can cache a failed discovery or keep a dead channel for good.
+ */
+export class Connection {
+  /** The server's address, without the credentials. */
+  readonly label: string;
+  private readonly url: string;
+  private current: Link | undefined;
+  private links = 0;
+  private closed = false;
+
+  constructor(url: string) {
+    const hosts = FORM.exec(url.trim())?.[2];
+    if (!hosts) {
+      throw new SetupError(
+        "An EventStoreDB address must look like esdb://host:2113?tls=false or esdb://user:password@host:2113. Percent-encode special characters in the password.",
+      );
+    }
+    this.label = hosts;
+    this.url = url.trim().replace(/^kurrentdb/, "esdb");
+    try {
+      this.link();
+    } catch (error) {
+      // The client's message goes on to quote the whole address, password included.
+      throw new SetupError(`The EventStoreDB address of ${hosts} cannot be used: ${messageOf(error).split("\n")[0]}`);
+    }
+  }
+
+  link(): Link {
+    if (this.closed) throw new PerdureError("UNAVAILABLE", "The connection to EventStoreDB has been closed.");
+    this.current ??= this.connect();
+    return this.current;
+  }
+
+  /** Any failure but the server's own verdict on a stream is `UNAVAILABLE`, and leaves the outcome unknown. */
+  async call<T>(work: (client: EventStoreDBClient, signal: AbortSignal) => Promise<T>): Promise<T> {
+    let link: Link | undefined;
+    try {
+      link = this.link();
+      const { client, lost } = link;
+      return await withDeadline(DEADLINE_MS, lost.signal, (signal) => work(client, signal));
+    } catch (error) {
+      if (error instanceof WrongExpectedVersionError || error instanceof StreamDeletedError) throw error;
+      // The client has been told where the leader is, which a new one would not know.
+      if (link && !(error instanceof NotLeaderError)) this.drop(link, error);
+      throw new PerdureError("UNAVAILABLE", `EventStoreDB is unavailable: ${messageOf(error)}`, { cause: error });
+    }
+  }
+
+  /** Fails every call and subscription on that client. The next call makes a new one. */
+  drop(link: Link, reason: unknown): void {
+    if (this.current !== link) return;
+    this.current = undefined;
+    link.lost.abort(reason);
+    link.client.dispose().catch(() => {});
+    internalsOf(link.client)
+      .getChannel()
+      .then(
+        (channel) => channel.close(),
+        () => {},
+      );
+  }
+
+  close(): void {
+    this.closed = true;
+    if (this.current) this.drop(this.current, new Error("the connection was closed"));
+  }
+
+  private connect(): Link {
+    const options = [
+      // With false, a conflict reports a wrong revision instead of failing.
+      "throwOnAppendFailure=true",
+      // gRPC shares one socket among channels with equal options, so a new client would inherit a silent one.
+      `keepAliveTimeout=${10_000 + (this.links++ % 1000)}`,
+    ];
+    const client = EventStoreDBClient.connectionString(
+      `${this.url}${this.url.includes("?") ? "&" : "?"}${options.join("&")}`,
+    );
+    // One call for each append. The batch path sets no timer, and shares its pending appends among all clients.
+    internalsOf(client).supports = async () => false;
+    const lost = new AbortController();
+    setMaxListeners(0, lost.signal);
+    return { client, lost };
+  }
+}
+
+function internalsOf(client: EventStoreDBClient): Internals {
+  return client as unknown as Internals;
+}

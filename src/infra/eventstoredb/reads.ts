@@ -1,0 +1,31 @@
+import { type EventStoreDBClient, StreamNotFoundError } from "@eventstore/db-client";
+import type { Connection } from "./connection.ts";
+import type { Recorded } from "./records.ts";
+
+type Read = AsyncIterable<{ event?: Recorded | undefined }> & {
+  cancel(): Promise<void>;
+  destroy(): unknown;
+  on(event: "error", listener: () => void): unknown;
+};
+
+/** One bounded read, whole. A stream that does not exist is empty. */
+export function readRecords(connection: Connection, open: (client: EventStoreDBClient) => Read): Promise<Recorded[]> {
+  return connection.call(async (client, signal) => {
+    const read = open(client);
+    // Leaving the loop does not end the call, and an error that comes afterwards must not go unheard.
+    const end = () => void read.cancel().catch(() => {});
+    read.on("error", () => {});
+    signal.addEventListener("abort", () => {
+      end();
+      read.destroy();
+    });
+    const records: Recorded[] = [];
+    try {
+      for await (const { event } of read) if (event) records.push(event);
+    } catch (error) {
+      end();
+      if (!(error instanceof StreamNotFoundError)) throw error;
+    }
+    return records;
+  });
+}
