@@ -9,7 +9,8 @@ const MAY_IMPORT = {
   api: { layers: ["domain", "runtime", "projections"], except: ["pg", "openai"] },
   infra: { layers: ["domain", "runtime"] },
   "index.ts": { layers: ["domain", "runtime", "infra"] },
-  "app.ts": { layers: ["domain", "runtime", "projections", "api", "infra"] },
+  app: { layers: ["domain", "runtime", "projections", "api", "infra"] },
+  "app.ts": { layers: ["domain", "runtime", "projections", "api", "infra", "app"] },
   cli: { layers: ["domain", "runtime", "infra", "app.ts", "index.ts"], except: ["pg"] },
 };
 const IMPURE = /Date\.now|new Date\(\)|performance\.|Math\.random|random(UUID|Bytes|Int|Fill)|setTimeout|process\./;

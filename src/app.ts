@@ -1,31 +1,24 @@
-import { randomBytes } from "node:crypto";
-import { Authenticator } from "./api/auth.ts";
-import { serveApi } from "./api/server.ts";
+import { serveHttp } from "./api/server.ts";
 import type { Services } from "./api/services.ts";
+import { type Core, startCore } from "./app/core.ts";
+import { apiRole, projectorRole, schedulerRole, workerRole } from "./app/roles.ts";
 import type { Grant } from "./domain/access.ts";
-import { messageOf } from "./domain/errors.ts";
 import type { Environment } from "./infra/config/deploy.ts";
 import type { ResolvedConfig } from "./infra/config/resolve.ts";
 import { ADMIN_TOKEN_FILE, type DataFolder } from "./infra/data-folder.ts";
 import { listen } from "./infra/listen.ts";
-import { announceWorker } from "./infra/postgres/presence.ts";
+import { announce, liveMembers } from "./infra/postgres/presence.ts";
 import { openStorage } from "./infra/storage.ts";
 import { Teardown } from "./infra/teardown.ts";
-import { Projector } from "./projections/projector.ts";
-import { workQueue } from "./projections/queue/queries.ts";
+import { startTracing } from "./infra/telemetry/tracing.ts";
+import { queueDepth } from "./projections/queue/queries.ts";
 import { PROJECTIONS, ReadModels } from "./projections/read-models.ts";
-import { AgentVersions } from "./runtime/agent/versions.ts";
-import { EventLog } from "./runtime/log/event-log.ts";
-import { Feed } from "./runtime/log/feed.ts";
+import { Tables } from "./projections/tables.ts";
+import { PROCESS_ROLES, type ProcessRole } from "./runtime/cluster/ports.ts";
+import { measureVitals } from "./runtime/cluster/vitals.ts";
 import type { Logger } from "./runtime/logger.ts";
-import { TaskCommands } from "./runtime/task/commands.ts";
-import { Deltas } from "./runtime/task/deltas.ts";
-import { Dispatcher } from "./runtime/task/dispatcher.ts";
-import { TaskFollower } from "./runtime/task/follower.ts";
-import { TaskReader } from "./runtime/task/reader.ts";
-import { TaskRepository } from "./runtime/task/repository.ts";
-import { ToolExecutor } from "./runtime/tools/executor.ts";
-import { Worker } from "./runtime/worker/worker.ts";
+
+export { migrateLog } from "./app/migrate-log.ts";
 
 export interface AppOptions {
   config: ResolvedConfig;
@@ -34,12 +27,15 @@ export interface AppOptions {
   port: number;
   environment: Environment;
   logger: Logger;
+  /** Default: all of them. */
+  roles?: readonly ProcessRole[];
+  /** Drops the read models first, even if they came from another log. */
+  resetReadModels?: boolean;
 }
 
 export interface App {
   url: string;
-  services: Services;
-  feed: Feed;
+  core: Core;
   /** Replaces the models, tools, agents and tokens. Tasks keep the agent version that they began with. */
   reload(config: ResolvedConfig): Promise<void>;
   /** Drains the worker, then stops everything else. */
@@ -57,75 +53,70 @@ export async function startApp(options: AppOptions): Promise<App> {
   }
 }
 
-async function wire({ config, folder, host, port, environment, logger }: AppOptions, teardown: Teardown): Promise<App> {
-  const { limits, worker: workerSettings, server: serverSettings } = config.settings;
-  let current = config;
+async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
+  const { folder, environment, logger, roles = PROCESS_ROLES } = options;
+  const { limits, worker: workerSettings, server: serverSettings } = options.config.settings;
+  let { config } = options;
   let stopping = false;
-  const deployment = () => current.deployment;
-  const now = () => Date.now();
 
-  const { database: sql, store, keyring } = await openStorage(environment, folder, teardown);
-  const { server, url } = await listen(host, port);
+  const tracer = await startTracing(environment, teardown);
+  const storage = await openStorage(environment, folder, teardown);
+  const { server, url } = await listen(options.host, options.port);
   teardown.add(() => server.close());
-
-  const log = new EventLog(store, keyring);
-  const tasks = new TaskRepository(log);
-  const versions = new AgentVersions(log, now);
-  const reader = new TaskReader(log, tasks, versions);
-  const deltas = new Deltas();
-  const feed = new Feed(store);
-  await feed.start();
-  teardown.add(() => feed.stop());
-
-  const projector = new Projector({ sql, log, tasks, feed, logger }, PROJECTIONS);
-  await projector.start();
-  teardown.add(() => projector.stop());
-  const readModels = new ReadModels(sql, store, projector);
-
-  const id = randomBytes(6).toString("hex");
-  const presence = await announceWorker(sql, id, workerSettings.lease);
+  const core = await startCore(storage, { deployment: () => config.deployment, limits, logger }, teardown);
+  const { id, sql } = core;
+  const tables = Tables.live(sql, storage.store.logId);
+  await (options.resetReadModels ? tables.reset(PROJECTIONS) : tables.open(PROJECTIONS));
+  const presence = await announce(sql, { id, roles }, workerSettings.lease);
   teardown.add(() => presence.close());
-  const worker = new Worker({
-    ...{ id, concurrency: workerSettings.concurrency, queue: workQueue(sql), log, feed, tasks, versions, deployment },
-    ...{ executor: new ToolExecutor(limits.toolResultBytes), deltas, limits, logger, now },
-  });
-  projector.onProgress(worker.wake);
 
-  const dispatcher = new Dispatcher(tasks, worker, now);
-  const services: Services = {
-    ...{ reader, deltas, readModels, log, keyring, versions, deployment, limits, logger },
-    commands: new TaskCommands({
-      dispatcher,
-      reader,
-      keyring,
-      versions,
-      deployment,
-      now,
-      log,
-      jsonDepth: limits.jsonDepth,
-    }),
-    follower: new TaskFollower(log, feed, tasks),
-    authenticator: new Authenticator(await grantsOf(config, folder)),
-    problems: async () =>
-      stopping ? ["The server is shutting down."] : readModels.problems().catch((error) => [messageOf(error)]),
-  };
-  teardown.add(await serveApi(server, services, serverSettings.origins));
+  const projector = roles.includes("projector") ? projectorRole(core, teardown) : undefined;
+  const scheduler = roles.includes("scheduler") ? schedulerRole(core, teardown) : undefined;
+  const worker = roles.includes("worker")
+    ? workerRole(core, { concurrency: workerSettings.concurrency, tracer }, teardown)
+    : undefined;
+  const readModels = new ReadModels(core);
+  let services: Services | undefined;
+  if (roles.includes("api")) services = apiRole(core, readModels, worker, await grantsOf(config, folder));
 
-  worker.start();
+  const vitals = () =>
+    measureVitals({
+      id,
+      members: () => liveMembers(sql),
+      head: () => storage.store.head(),
+      queue: () => queueDepth(sql, core.now()),
+      readModels: () => readModels.status(core.now()),
+      local: () => ({
+        stopping,
+        running: worker?.running ?? 0,
+        leads: { projector: projector?.leading ?? false, scheduler: scheduler?.leading ?? false },
+      }),
+    });
+  teardown.add(
+    await serveHttp(
+      server,
+      { vitals, metrics: (measured) => core.metrics.render(measured) },
+      services,
+      serverSettings.origins,
+    ),
+  );
+
+  worker?.start();
   teardown.add(() => {
     stopping = true;
-    return worker.drain(workerSettings.drainTimeout);
+    readModels.stop();
+    return worker?.drain(workerSettings.drainTimeout);
   });
+  logger.info({ process: id, roles, url, log: storage.store.logId }, "Started");
 
   return {
     url,
-    services,
-    feed,
+    core,
     stop: teardown.run,
     async reload(next) {
-      services.authenticator.replace(await grantsOf(next, folder));
-      current = next;
-      worker.wake();
+      services?.authenticator.replace(await grantsOf(next, folder));
+      config = next;
+      worker?.wake();
     },
   };
 }

@@ -1,36 +1,38 @@
 import { once } from "node:events";
 import type { Server } from "node:http";
-import express from "express";
+import express, { type Express } from "express";
 import { RateLimit } from "./rate-limit.ts";
 import type { Services } from "./services.ts";
 import { graphiql } from "./transport/graphiql.ts";
 import { httpTransport } from "./transport/http.ts";
+import { type Monitor, monitoring } from "./transport/monitoring.ts";
 import { websocketTransport } from "./transport/websocket.ts";
 
 const LAST_REQUESTS_MS = 2000;
+const NO_API = {
+  message: 'This process does not have the role "api". Ask one that has.',
+  extensions: { code: "UNAVAILABLE" },
+};
 
-/** Serves the API on a server that is listening. Gives the function that stops it. */
-export async function serveApi(server: Server, services: Services, origins: string[]): Promise<() => Promise<void>> {
-  const gate = { services, origins, rate: new RateLimit(services.limits) };
-  const http = await httpTransport(gate);
-  const websocket = websocketTransport(server, gate);
-  const app = express()
-    .disable("x-powered-by")
-    .disable("etag")
-    .get("/healthz", (_request, response) => response.json({ ok: true }))
-    .get("/readyz", async (_request, response) => {
-      const problems = await services.problems();
-      response.status(problems.length > 0 ? 503 : 200).json({ ok: problems.length === 0, problems });
-    })
-    .use("/graphql", http.router)
-    .use(graphiql());
+/** Serves monitoring and, given the services, the API, on a server that is listening. Gives the function that stops it. */
+export async function serveHttp(server: Server, monitor: Monitor, services: Services | undefined, origins: string[]) {
+  const app = express().disable("x-powered-by").disable("etag").use(monitoring(monitor));
+  const transports = services && (await addApi(app, server, services, origins));
+  if (!transports) app.use("/graphql", (_request, response) => response.status(503).json({ errors: [NO_API] }));
   server.removeAllListeners("request").on("request", app);
 
-  return async () => {
+  return async (): Promise<void> => {
     const closed = once(server.close(), "close");
     const force = setTimeout(() => server.closeAllConnections(), LAST_REQUESTS_MS);
-    await Promise.all([websocket.stop(), closed]);
+    await Promise.all([transports?.websocket.stop(), closed]);
     clearTimeout(force);
-    await http.stop();
+    await transports?.http.stop();
   };
+}
+
+async function addApi(app: Express, server: Server, services: Services, origins: string[]) {
+  const gate = { services, origins, rate: new RateLimit(services.limits) };
+  const http = await httpTransport(gate);
+  app.use("/graphql", http.router).use(graphiql());
+  return { http, websocket: websocketTransport(server, gate) };
 }

@@ -1,3 +1,4 @@
+import type { Instant } from "../domain/time.ts";
 import type { ReadModels } from "../projections/read-models.ts";
 import type { AgentVersions } from "../runtime/agent/versions.ts";
 import type { Deployment } from "../runtime/deployment.ts";
@@ -25,6 +26,5 @@ export interface Services {
   authenticator: Authenticator;
   limits: Limits;
   logger: Logger;
-  /** Why this process should get no traffic. Empty when it is ready. */
-  problems(): Promise<string[]>;
+  now: () => Instant;
 }

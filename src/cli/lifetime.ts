@@ -3,7 +3,7 @@ import type { ResolvedConfig } from "../infra/config/resolve.ts";
 import { DataFolder, SERVER_URL_FILE } from "../infra/data-folder.ts";
 import type { Logger } from "../runtime/logger.ts";
 import type { ServerOptions } from "./options.ts";
-import { printNotice } from "./output.ts";
+import { print } from "./output.ts";
 
 export interface Server {
   app: App;
@@ -14,20 +14,27 @@ export interface Server {
 }
 
 /** Starts a server in this process. The first SIGTERM or Ctrl-C drains it; another ends it at once. */
-export async function startServer(config: ResolvedConfig, { data, host, port }: ServerOptions): Promise<Server> {
+export async function startServer(
+  config: ResolvedConfig,
+  { data, ...options }: ServerOptions,
+  logLevel: string,
+): Promise<Server> {
   // Loaded only here, so that the commands that are mere clients start quickly.
-  const [{ startApp }, { createLogger }] = await Promise.all([import("../app.ts"), import("../infra/logger.ts")]);
-  const logger = createLogger(process.env.PERDURE_LOG_LEVEL || undefined);
+  const [{ startApp }, { createLogger }] = await Promise.all([
+    import("../app.ts"),
+    import("../infra/telemetry/logger.ts"),
+  ]);
+  const logger = createLogger(process.env.PERDURE_LOG_LEVEL || logLevel);
   const folder = new DataFolder(data);
   const signalled = firstSignal();
   // A promise that a tool left dangling is no reason to cut off every other task's calls.
   process.on("unhandledRejection", (err) => logger.error({ err }, "A promise was rejected and nobody handled it"));
 
-  const app = await startApp({ config, folder, host, port, environment: process.env, logger });
+  const app = await startApp({ ...options, config, folder, environment: process.env, logger });
   // Only a convenience for local commands, so a read-only folder is no failure.
-  await folder.write(SERVER_URL_FILE, app.url).catch(() => {});
+  if (options.roles?.includes("api") ?? true) await folder.write(SERVER_URL_FILE, app.url).catch(() => {});
   const stopped = signalled.then(() => {
-    printNotice("Stopping: waiting for the calls in flight. Signal again to stop at once.");
+    print("Stopping: waiting for the calls in flight. Signal again to stop at once.");
     return app.stop();
   });
   return { app, folder, logger, stopped };

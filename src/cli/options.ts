@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { type Json, parseJson } from "../domain/json.ts";
 import { DEFAULT_DATA_FOLDER } from "../infra/data-folder.ts";
+import type { ProcessRole } from "../runtime/cluster/ports.ts";
 import type { ClientOptions } from "./client.ts";
 
 export interface CommonOptions extends ClientOptions {
@@ -11,6 +12,8 @@ export interface ServerOptions {
   data: string;
   host: string;
   port: number;
+  roles?: ProcessRole[];
+  resetReadModels?: boolean;
 }
 
 /** A command that is a client of a running server. */
@@ -56,8 +59,8 @@ export function jsonValue(text: string): Json {
 /** One of the names, in any case, with `-` or `_`. */
 export function oneOf(names: readonly string[]): (text: string) => string {
   return (text) => {
-    const name = text.trim().toUpperCase().replaceAll("-", "_");
-    if (names.includes(name)) return name;
+    const name = names.find((candidate) => candidate.toLowerCase() === text.trim().toLowerCase().replaceAll("-", "_"));
+    if (name) return name;
     throw new InvalidArgumentError(`Give one of: ${names.join(", ").toLowerCase()}.`);
   };
 }

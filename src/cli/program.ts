@@ -4,6 +4,7 @@ import { addDecisions } from "./commands/decide.ts";
 import { addDemo } from "./commands/demo.ts";
 import { addInspection } from "./commands/inspect.ts";
 import { addLists } from "./commands/lists.ts";
+import { addMigrateLog } from "./commands/migrate-log.ts";
 import { addRebuild } from "./commands/rebuild.ts";
 import { addRun } from "./commands/run.ts";
 import { addServe } from "./commands/serve.ts";
@@ -13,7 +14,17 @@ export function createProgram(): Command {
   const { version, description } = createRequire(import.meta.url)("../../package.json");
   const program = new Command("perdure").description(description).version(version).exitOverride();
   program.showHelpAfterError("Add --help to see the usage.");
-  for (const add of [addServe, addDemo, addRun, addLists, addInspection, addDecisions, addSteering, addRebuild])
+  for (const add of [
+    addServe,
+    addDemo,
+    addRun,
+    addLists,
+    addInspection,
+    addDecisions,
+    addSteering,
+    addRebuild,
+    addMigrateLog,
+  ])
     add(program);
   return program;
 }

@@ -1,23 +1,39 @@
+import type { Bus } from "../runtime/cluster/ports.ts";
 import type { EventStore } from "../runtime/log/event-store.ts";
-import type { Keyring } from "../runtime/log/keyring.ts";
 import type { Environment } from "./config/deploy.ts";
 import type { DataFolder } from "./data-folder.ts";
 import { loadMasterKey } from "./master-key.ts";
+import { PostgresBus } from "./postgres/bus.ts";
 import { Database } from "./postgres/database.ts";
 import { startEmbeddedPostgres } from "./postgres/embedded/server.ts";
 import { PostgresEventStore } from "./postgres/event-store.ts";
 import { PostgresKeyring } from "./postgres/keyring.ts";
 import { migrate } from "./postgres/migrate.ts";
+import { forgetMembers } from "./postgres/presence.ts";
 import type { Teardown } from "./teardown.ts";
 
-export interface Storage {
+export interface Postgres {
   database: Database;
-  store: EventStore;
-  keyring: Keyring;
+  bus: Bus;
+  keyring: PostgresKeyring;
 }
 
-/** Opens the stores that the environment names, starting the embedded Postgres if it names none. */
+export interface Storage extends Postgres {
+  store: EventStore;
+}
+
+/** Opens the stores that the environment names. */
 export async function openStorage(environment: Environment, folder: DataFolder, teardown: Teardown): Promise<Storage> {
+  const postgres = await openPostgres(environment, folder, teardown);
+  return { ...postgres, store: await openStore(environment, postgres, teardown) };
+}
+
+/** The server in `DATABASE_URL`, or else the embedded one. */
+export async function openPostgres(
+  environment: Environment,
+  folder: DataFolder,
+  teardown: Teardown,
+): Promise<Postgres> {
   const masterKey = await loadMasterKey(environment.PERDURE_MASTER_KEY, folder);
   let url = environment.DATABASE_URL;
   if (!url) {
@@ -28,8 +44,24 @@ export async function openStorage(environment: Environment, folder: DataFolder, 
   const database = await Database.connect(url);
   teardown.add(() => database.close());
   await migrate(database);
+  if (!environment.DATABASE_URL) await forgetMembers(database);
   const keyring = await PostgresKeyring.open(database, masterKey);
-  const store = await PostgresEventStore.open(database);
+  const bus = await PostgresBus.open(database);
+  teardown.add(() => bus.close());
+  return { database, bus, keyring };
+}
+
+/** The log in `EVENTSTORE_URL`, or else the one in Postgres. */
+export async function openStore(
+  environment: Environment,
+  { database, bus }: Postgres,
+  teardown: Teardown,
+): Promise<EventStore> {
+  const { EVENTSTORE_URL: url, EVENTSTORE_NAMESPACE: namespace } = environment;
+  if (!url) return PostgresEventStore.open(database, bus);
+  // Loaded only when used, since gRPC is slow to load.
+  const { EventStoreDbStore } = await import("./eventstoredb/event-store.ts");
+  const store = await EventStoreDbStore.open(url, namespace);
   teardown.add(() => store.close());
-  return { database, store, keyring };
+  return store;
 }

@@ -2,6 +2,9 @@ import type { TaskChange } from "../runtime/task/changes.ts";
 
 export const LIVE_SCHEMA = "perdure_read";
 
+/** Topics of the bus. */
+export const HINTS = { awaited: "a query waits", advanced: "read models advanced", swapped: "read models swapped" };
+
 export type Row = Record<string, unknown>;
 
 /** One table that is a fold of the log. */

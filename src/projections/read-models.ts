@@ -1,13 +1,15 @@
 import { PerdureError } from "../domain/errors.ts";
+import { decodeHeader } from "../domain/log/envelope.ts";
 import type { TaskCriteria, TaskSummary } from "../domain/task/summary.ts";
+import type { Instant } from "../domain/time.ts";
 import { Bell } from "../runtime/async/bell.ts";
-import type { EventStore, Position } from "../runtime/log/event-store.ts";
-import type { Sql } from "../runtime/sql.ts";
+import type { ReadModelStatus } from "../runtime/cluster/vitals.ts";
+import { START } from "../runtime/log/event-store.ts";
 import type { TaskCall } from "../runtime/task/timeline.ts";
 import type { Listing } from "./listing.ts";
-import type { Projection } from "./projection.ts";
-import type { Projector } from "./projector.ts";
+import { HINTS, type Projection } from "./projection.ts";
 import { queueProjection } from "./queue/projection.ts";
+import { rebuild, type Sources } from "./rebuild.ts";
 import { Tables } from "./tables.ts";
 import { tasksProjection } from "./tasks/projection.ts";
 import { listTasks } from "./tasks/queries.ts";
@@ -16,82 +18,92 @@ import { type CallCriteria, listToolCalls } from "./tool-calls/queries.ts";
 
 export const PROJECTIONS: readonly Projection[] = [tasksProjection, toolCallsProjection, queueProjection];
 
-export interface ReadModelStatus {
-  name: string;
-  caughtUp: boolean;
-  problem: string | null;
-}
-
 const FRESHNESS_WAIT_MS = 2000;
-const RECHECK_MS = 25;
+const RECHECK_MS = 50;
 
-/** Lists across tasks. Unless stale data is allowed, each sees every write that was acknowledged before it began. */
+/**
+ * Lists across tasks, whichever process projects them. Unless stale data is allowed, each sees every write that was
+ * acknowledged before it began.
+ */
 export class ReadModels {
   private readonly tables: Tables;
+  private readonly stopping = new AbortController();
 
-  constructor(
-    private readonly sql: Sql,
-    private readonly store: EventStore,
-    private readonly projector: Projector,
-  ) {
-    this.tables = Tables.live(sql);
+  constructor(private readonly parts: Sources) {
+    this.tables = Tables.live(parts.sql, parts.log.store.logId);
   }
 
   async tasks(criteria: TaskCriteria, allowStale: boolean): Promise<Listing<TaskSummary>> {
     await this.reachHead(tasksProjection, allowStale);
-    return listTasks(this.sql, criteria);
+    return listTasks(this.parts.sql, criteria);
   }
 
   async toolCalls(criteria: CallCriteria, allowStale: boolean): Promise<Listing<TaskCall>> {
     await this.reachHead(toolCallsProjection, allowStale);
-    return listToolCalls(this.sql, criteria);
+    return listToolCalls(this.parts.sql, criteria);
   }
 
+  /** Gives the number of events read. */
   rebuild(): Promise<number> {
-    return this.projector.rebuild();
+    return rebuild(this.parts, PROJECTIONS, this.stopping.signal);
   }
 
-  async status(): Promise<ReadModelStatus[]> {
-    const head = await this.store.head();
+  /** Ends a rebuild that is under way. The next one carries on from there. */
+  stop(): void {
+    this.stopping.abort(new PerdureError("UNAVAILABLE", "The server is shutting down."));
+  }
+
+  async status(now: Instant): Promise<ReadModelStatus[]> {
+    const progress = await this.tables.progress();
     return Promise.all(
-      PROJECTIONS.map(async (projection) => ({
-        name: projection.name,
-        caughtUp: await this.hasReached(projection, head),
-        problem: this.projector.problems.get(projection.name) ?? null,
-      })),
+      PROJECTIONS.map(async ({ name, version }) => {
+        const found = progress.get(name);
+        const [unread] = await this.parts.log.store.readAll(
+          found && found.version >= version ? found.position : START,
+          1,
+        );
+        const problem = found?.problem ?? null;
+        return {
+          name,
+          caughtUp: !unread,
+          lagSeconds: unread ? Math.max(0, now - timeOf(unread, now)) / 1000 : 0,
+          problem,
+        };
+      }),
     );
   }
 
-  /** Throws when a store cannot be reached. */
-  async problems(): Promise<string[]> {
-    const stopped = (await this.status()).filter(({ problem }) => problem !== null);
-    return stopped.map(({ name }) => `The read model "${name}" has stopped.`);
-  }
-
-  private async reachHead(projection: Projection, allowStale: boolean): Promise<void> {
-    const head = allowStale ? "" : await this.store.head();
+  private async reachHead({ name, version }: Projection, allowStale: boolean): Promise<void> {
+    const { log, bus } = this.parts;
+    const head = allowStale ? START : await log.store.head();
     const deadline = performance.now() + FRESHNESS_WAIT_MS;
     const bell = new Bell();
-    const stopListening = this.projector.onProgress(bell.ring);
+    const stopListening = bus.on(HINTS.advanced, bell.ring);
     try {
-      while (!(await this.hasReached(projection, head))) {
-        if (performance.now() > deadline) throw this.behind(projection);
-        this.projector.hurry();
+      while (true) {
+        const progress = (await this.tables.progress()).get(name);
+        if (progress && progress.version >= version && progress.position >= head) return;
+        if (performance.now() > deadline) {
+          const state = progress?.problem ? `has stopped: ${progress.problem}` : "is behind the log.";
+          throw new PerdureError(
+            "UNAVAILABLE",
+            `The read model "${name}" ${state} Try again, or pass allowStale: true.`,
+          );
+        }
+        bus.publish(HINTS.awaited);
         await bell.wait(RECHECK_MS);
       }
     } finally {
       stopListening();
     }
   }
+}
 
-  private async hasReached({ name, version }: Projection, head: Position): Promise<boolean> {
-    const progress = (await this.tables.progress()).get(name);
-    return progress !== undefined && progress.version >= version && progress.position >= head;
-  }
-
-  private behind({ name }: Projection): PerdureError {
-    const problem = this.projector.problems.get(name);
-    const state = problem ? `has stopped: ${problem}` : "is behind the log.";
-    return new PerdureError("UNAVAILABLE", `The read model "${name}" ${state} Try again, or pass allowStale: true.`);
+/** An event that cannot be read is what stopped the projection, and must not also hide that it has stopped. */
+function timeOf(event: Parameters<typeof decodeHeader>[0], fallback: Instant): Instant {
+  try {
+    return Date.parse(decodeHeader(event).at);
+  } catch {
+    return fallback;
   }
 }

@@ -1,13 +1,15 @@
+import type { Bus } from "../runtime/cluster/ports.ts";
 import type { EventLog } from "../runtime/log/event-log.ts";
 import type { Sql } from "../runtime/sql.ts";
 import { ChangeFolder } from "../runtime/task/changes.ts";
 import type { TaskRepository } from "../runtime/task/repository.ts";
 import { cursorsOf, projectBatch, TASKS_HELD } from "./pass.ts";
-import type { Projection } from "./projection.ts";
+import { HINTS, type Projection } from "./projection.ts";
 import { isMissingTable, Tables } from "./tables.ts";
 
 export interface Sources {
   sql: Sql;
+  bus: Bus;
   log: EventLog;
   tasks: TaskRepository;
 }
@@ -16,10 +18,15 @@ export interface Sources {
  * Builds the tables anew beside the live ones, then swaps them in, and gives the number of events read.
  * A rebuild that was cut off is carried on, and two at once share the work.
  */
-export async function rebuild({ sql, log, tasks }: Sources, projections: readonly Projection[], signal: AbortSignal) {
-  const shadow = Tables.shadow(sql);
+export async function rebuild(
+  { sql, bus, log, tasks }: Sources,
+  projections: readonly Projection[],
+  signal: AbortSignal,
+) {
+  const shadow = Tables.shadow(sql, log.store.logId);
   const folder = new ChangeFolder(log, tasks, TASKS_HELD);
   await shadow.create(projections);
+  await shadow.open([]);
   let cursors = await cursorsOf(shadow, projections);
   let events = 0;
   while (true) {
@@ -31,5 +38,6 @@ export async function rebuild({ sql, log, tasks }: Sources, projections: readonl
     else if (pass.caughtUp) break;
   }
   await shadow.promote(projections);
+  bus.publish(HINTS.swapped);
   return events;
 }

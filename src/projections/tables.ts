@@ -1,7 +1,8 @@
+import { PerdureError } from "../domain/errors.ts";
 import type { Position } from "../runtime/log/event-store.ts";
 import type { Sql } from "../runtime/sql.ts";
 import type { TaskChange } from "../runtime/task/changes.ts";
-import { cleanJson, LIVE_SCHEMA, type Projection } from "./projection.ts";
+import { cleanJson, cleanText, LIVE_SCHEMA, type Projection } from "./projection.ts";
 
 const SHADOW_SCHEMA = "perdure_read_next";
 /** Statements sent together are one transaction, so this makes processes change the tables in turn. */
@@ -9,37 +10,72 @@ const IN_TURN = "select pg_advisory_xact_lock(hashtext('perdure'), hashtext('rea
 
 export interface Progress {
   version: number;
+  /** The id of the log that `position` is a place in. */
+  log: string;
   position: Position;
+  /** Why the projection stopped there, if it did. */
+  problem: string | null;
 }
 
 /** The projections' tables in one schema, each with the position that it has reached. */
 export class Tables {
   private constructor(
     private readonly sql: Sql,
+    private readonly logId: string,
     private readonly schema: string,
-  ) {}
+  ) {
+    if (!/^\w*$/.test(logId)) throw new Error("A log's id holds only letters and digits.");
+  }
 
-  static live(sql: Sql): Tables {
-    return new Tables(sql, LIVE_SCHEMA);
+  static live(sql: Sql, logId: string): Tables {
+    return new Tables(sql, logId, LIVE_SCHEMA);
   }
 
   /** Where a table is built before it takes the place of the live one. */
-  static shadow(sql: Sql): Tables {
-    return new Tables(sql, SHADOW_SCHEMA);
+  static shadow(sql: Sql, logId: string): Tables {
+    return new Tables(sql, logId, SHADOW_SCHEMA);
+  }
+
+  /** Creates the tables if there are none, and refuses tables that were built from another log. */
+  async open(projections: readonly Projection[]): Promise<Map<string, Progress>> {
+    if ((await this.progress()).size === 0) await this.create(projections);
+    const progress = await this.progress();
+    const foreign = [...progress.values()].find(({ log }) => log !== this.logId);
+    if (!foreign) return progress;
+    throw new PerdureError(
+      "CONFLICT",
+      [
+        `The read models in this database belong to the log ${foreign.log}, but the log in use is ${this.logId}.`,
+        "If that is a mistake, correct EVENTSTORE_URL (unset, the log is in Postgres).",
+        'To take the events along to a new store, run "perdure migrate-log".',
+        'To leave them behind, stop every server and start once with "perdure serve --reset-read-models".',
+      ].join("\n"),
+    );
+  }
+
+  /** Replaces all tables with empty ones that belong to this log, in one step. */
+  reset(projections: readonly Projection[]): Promise<void> {
+    return this.create(projections, `drop schema if exists ${LIVE_SCHEMA}, ${SHADOW_SCHEMA} cascade`);
+  }
+
+  /** Says whether the problem is a new one. The table's next advance clears it. */
+  async report({ name }: Projection, problem: string): Promise<boolean> {
+    const text = `update ${this.schema}.positions set problem = $2 where name = $1 and problem is distinct from $2 returning 1`;
+    return (await this.sql.query(text, [name, cleanText(problem)])).length > 0;
   }
 
   /** Only of tables that exist. */
   async progress(): Promise<Map<string, Progress>> {
     const rows = await this.sql
       .query<Progress & { name: string }>(
-        `select name, version, position from ${this.schema}.positions where to_regclass('${this.schema}.' || name) is not null`,
+        `select * from ${this.schema}.positions where to_regclass('${this.schema}.' || name) is not null`,
       )
       .catch((error) => (isMissingTable(error) ? [] : Promise.reject(error)));
     return new Map(rows.map(({ name, ...progress }) => [name, progress]));
   }
 
   /** Makes empty tables. One that is there at its present version is kept as it is. */
-  async create(projections: readonly Projection[]): Promise<void> {
+  async create(projections: readonly Projection[], first = "select"): Promise<void> {
     const steps = projections.map(({ name, version, columns, indexes }) => {
       const table = `${this.schema}.${name}`;
       const definitions = Object.entries(columns).map(([column, type]) => `${column} ${type}`);
@@ -50,10 +86,12 @@ export class Tables {
           create table ${table} (${definitions.join(", ")}, primary key (${keyOf(columns)}));
           ${indexes.map((index) => `create index on ${table} ${index};`).join("\n")}
           delete from ${this.schema}.positions where name = '${name}';
-          insert into ${this.schema}.positions values ('${name}', ${version}, '');
+          insert into ${this.schema}.positions values ('${name}', ${version}, '${this.logId}', '');
         end if;`;
     });
-    await this.sql.query(`${IN_TURN}; ${schemaDefinition(this.schema)}; do $$ begin ${steps.join("")} end $$`);
+    await this.sql.query(
+      `${IN_TURN}; ${first}; ${schemaDefinition(this.schema)}; do $$ begin ${steps.join("")} end $$`,
+    );
   }
 
   /**
@@ -69,7 +107,8 @@ export class Tables {
       .map((column) => `${column} = excluded.${column}`);
     const moved = await this.sql.query(
       `with moved as (
-         update ${this.schema}.positions set position = $4 where name = $1 and version = $2 and position = $3 returning 1
+         update ${this.schema}.positions set position = $4, problem = null
+         where name = $1 and version = $2 and position = $3 and log = $7 returning 1
        ), written as (
          insert into ${table} select * from jsonb_populate_recordset(null::${table}, $5) where exists (select from moved)
          on conflict (${key}) do update set ${updates.join(", ")}
@@ -77,7 +116,7 @@ export class Tables {
          delete from ${table} where ${key} = any($6) and exists (select from moved)
        )
        select * from moved`,
-      [projection.name, projection.version, from, to, cleanJson(upsert), remove],
+      [projection.name, projection.version, from, to, cleanJson(upsert), remove, this.logId],
     );
     return moved.length > 0;
   }
@@ -104,7 +143,9 @@ export function isMissingTable(error: unknown): boolean {
 
 function schemaDefinition(schema: string): string {
   return `create schema if not exists ${schema};
-    create table if not exists ${schema}.positions (name text primary key, version int not null, position text not null)`;
+    create table if not exists ${schema}.positions (
+      name text primary key, version int not null, log text not null, position text not null, problem text
+    )`;
 }
 
 function keyOf(columns: Projection["columns"]): string | undefined {

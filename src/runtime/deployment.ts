@@ -25,6 +25,8 @@ export class ModelError extends Error {
 export interface DeployedModel {
   timeoutMs: number;
   retries: number;
+  /** The most requests under way at once, in all processes together. */
+  concurrency: number | null;
   /** One attempt. It throws a `ModelError` that says whether another is worth making. */
   complete(request: JsonObject, call: { signal: AbortSignal; onText(text: string): void }): Promise<Completion>;
 }

@@ -23,6 +23,9 @@ class ReadModelType {
   @Field(() => Boolean, { description: "Whether it has reached the end of the log." })
   caughtUp!: boolean;
 
+  @Field(() => Float, { description: "The age of the oldest event that it has not taken in." })
+  lagSeconds!: number;
+
   @Field(() => String, { nullable: true, description: "Why it has stopped, if it has." })
   problem!: string | null;
 }
@@ -51,7 +54,7 @@ export class AdminResolver {
   @Needs("inspect")
   @Query(() => [ReadModelType], { description: "How the read models stand." })
   readModels(@Ctx() { services }: Context): Promise<ReadModelType[]> {
-    return services.readModels.status();
+    return services.readModels.status(services.now());
   }
 
   @Needs("administer")

@@ -40,6 +40,7 @@ async function demo(options: ServerOptions & { exit?: boolean }): Promise<void> 
   const server = await startServer(
     await loadConfigFile(exampleFile("perdure.config.ts"), library, process.env),
     options,
+    "error",
   );
   print(`Perdure is listening on ${server.app.url}/graphql\n${surroundings.notices.join("\n")}\n`);
   const shown = runExample(server, options).then(() => (options.exit ? server.app.stop() : server.stopped));

@@ -3,16 +3,19 @@ import { messageOf } from "../../domain/errors.ts";
 import { sameJson } from "../../domain/json.ts";
 import type { ResolvedConfig } from "../../infra/config/resolve.ts";
 import { ADMIN_TOKEN_FILE } from "../../infra/data-folder.ts";
+import { PROCESS_ROLES } from "../../runtime/cluster/ports.ts";
 import { type Server, startServer } from "../lifetime.ts";
-import { type ServerOptions, serverCommand } from "../options.ts";
+import { type ServerOptions, serverCommand, someOf } from "../options.ts";
 import { print, printNotice } from "../output.ts";
 
 const FIXED_AT_START = ["server", "worker", "limits"] as const;
 
 export function addServe(program: Command): void {
-  serverCommand(program, "serve", "run the API, the worker and the projections")
+  serverCommand(program, "serve", "run a server: the API, a worker, the projections and the scheduler")
     .option("--config <file>", "default: perdure.config.{ts,mjs,js,yaml,json} in this folder")
     .option("--watch", "reload the config when it changes")
+    .option("--roles <roles>", "some of api,worker,projector,scheduler; default: all", someOf(PROCESS_ROLES))
+    .option("--reset-read-models", "drop the read models first, even if they came from another log")
     .action(serve);
 }
 
@@ -22,15 +25,17 @@ async function serve(options: ServerOptions & { config?: string; watch?: boolean
   const file = findConfigFile(options.config);
   const load = () => loadConfigFile(file, library, process.env);
   const config = await load();
-  const server = await startServer(config, options);
+  const server = await startServer(config, options, "info");
   const { watchConfig } = await import("../../infra/config/watch.ts");
   const stopWatching = options.watch ? await watchConfig(file, () => reload(server, config, load)) : undefined;
 
   const { app, folder } = server;
-  print(`Perdure is listening on ${app.url}/graphql`);
+  const hasApi = options.roles?.includes("api") ?? true;
+  print(`Perdure is listening on ${app.url}${hasApi ? "/graphql" : ""}`);
+  if (options.roles) print(`  Roles:    ${options.roles.join(", ")}`);
   print(`  Agents:   ${[...config.deployment.agents.keys()].join(", ") || "none"}`);
-  print(`  GraphiQL: ${app.url}/graphiql/`);
-  if (!config.settings.auth) print(`  Token:    in ${folder.file(ADMIN_TOKEN_FILE)}`);
+  if (hasApi) print(`  GraphiQL: ${app.url}/graphiql/`);
+  if (hasApi && !config.settings.auth) print(`  Token:    in ${folder.file(ADMIN_TOKEN_FILE)}`);
   await server.stopped;
   await stopWatching?.();
 }

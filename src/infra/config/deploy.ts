@@ -41,7 +41,7 @@ export function deploy(settings: Settings, environment: Environment): { deployme
 }
 
 function deployModel(model: ModelEntry, environment: Environment): DeployedModel {
-  const limits = { timeoutMs: model.timeout, retries: model.retries };
+  const limits = { timeoutMs: model.timeout, retries: model.retries, concurrency: model.concurrency ?? null };
   if (model.complete) return { ...limits, complete: viaFunction(model.complete) };
   const apiKey = (model.apiKey ?? environment.OPENAI_API_KEY?.trim()) || undefined;
   const baseUrl = model.baseUrl || environment.OPENAI_BASE_URL || (apiKey && OPENAI_URL);

@@ -26,6 +26,7 @@ const modelSchema = section({
   params: z.record(z.string(), z.json()).default({}),
   timeout: timeout.prefault("10m"),
   retries: z.int().min(0).default(4),
+  concurrency: count.max(10_000).optional(),
   fallback: z.string().optional(),
   complete: code<Complete>().optional(),
 });
@@ -76,7 +77,7 @@ export const configSchema = section({
   }).prefault({}),
   worker: section({
     concurrency: count.default(500),
-    lease: timeout.prefault("15s"),
+    lease: timeout.refine((ms) => ms >= 500, "a lease must be at least 500ms").prefault("15s"),
     drainTimeout: timeout.prefault("20s"),
   }).prefault({}),
   limits: section({

@@ -5,7 +5,7 @@ import { SetupError } from "../setup-error.ts";
 
 const POOL_SIZE = 10;
 const CONNECT_TIMEOUT_MS = 5000;
-const QUERY_TIMEOUT_MS = 15_000;
+const QUERY_TIMEOUT_MS = 10_000;
 
 /** Lost connections, a server that is stopping, starting or full, a standby, a lock or a deadlock: all can pass. */
 const PASSING_STATES = /^(08|53|57|40P01|55P03|25006)/;

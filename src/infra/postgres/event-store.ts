@@ -1,5 +1,6 @@
 import type { EventBytes } from "../../domain/log/envelope.ts";
 import { Bell, pause } from "../../runtime/async/bell.ts";
+import type { Bus } from "../../runtime/cluster/ports.ts";
 import {
   checkAppend,
   type EventStore,
@@ -8,14 +9,15 @@ import {
   type StoredEvent,
   WrongRevisionError,
 } from "../../runtime/log/event-store.ts";
-import { CommitHints } from "./commit-hints.ts";
 import type { Database } from "./database.ts";
 import { GroupCommit } from "./group-commit.ts";
 
 const COLUMNS = "position, id, revision, stream, type, encode(hash, 'hex') as hash, header, content";
 const SUBSCRIPTION_PAGE = 500;
 const SUBSCRIPTION_PACE_MS = 10;
+/** A hint can be lost, so a subscription also polls. */
 const POLL_MS = 500;
+const COMMITTED = "log grew";
 
 /** Padded, so that positions compare as strings. */
 const toPosition = (serial: string): Position => serial.padStart(16, "0");
@@ -26,17 +28,15 @@ export class PostgresEventStore implements EventStore {
   private constructor(
     readonly logId: string,
     private readonly database: Database,
-    private readonly hints: CommitHints,
+    private readonly bus: Bus,
   ) {
-    this.commits = new GroupCommit(database, hints.announce);
+    this.commits = new GroupCommit(database, () => bus.publish(COMMITTED));
   }
 
-  static async open(database: Database): Promise<PostgresEventStore> {
+  static async open(database: Database, bus: Bus): Promise<PostgresEventStore> {
     const [identity] = await database.query<{ id: string }>("select id from perdure_log.identity");
     if (!identity) throw new Error("perdure_log.identity is empty. Restore it from a backup.");
-    const hints = new CommitHints(database);
-    await hints.open();
-    return new PostgresEventStore(identity.id, database, hints);
+    return new PostgresEventStore(identity.id, database, bus);
   }
 
   async append(stream: string, expectedRevision: number, events: EventBytes[]): Promise<Position> {
@@ -55,7 +55,7 @@ export class PostgresEventStore implements EventStore {
 
   async *subscribe(after: Position, signal: AbortSignal): AsyncGenerator<StoredEvent[]> {
     const bell = new Bell();
-    const stopListening = this.hints.on(bell.ring);
+    const stopListening = this.bus.on(COMMITTED, bell.ring);
     try {
       for (let position = after; !signal.aborted; ) {
         // A failed read is as good as an empty one here: the next poll asks for the same events.
@@ -76,10 +76,6 @@ export class PostgresEventStore implements EventStore {
       "select max(position) as head from perdure_log.events",
     );
     return row?.head ? toPosition(row.head) : START;
-  }
-
-  close(): Promise<void> {
-    return this.hints.close();
   }
 
   private async select(condition: string, values: unknown[]): Promise<StoredEvent[]> {

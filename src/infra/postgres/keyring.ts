@@ -56,6 +56,23 @@ export class PostgresKeyring implements Keyring {
     return this.find("ref", ref);
   }
 
+  /** Both must have the same master key, which opening them has checked. Keys that the other has are kept. */
+  async copyTo(other: PostgresKeyring): Promise<void> {
+    for (let after = "", more = true; more; ) {
+      const rows = await this.sql.query<{ ref: string; subject: object }>(
+        "select ref, to_jsonb(s) as subject from perdure_keys.subjects s where ref > $1 order by ref limit 1000",
+        [after],
+      );
+      await other.sql.query(
+        `insert into perdure_keys.subjects select * from jsonb_populate_recordset(null::perdure_keys.subjects, $1)
+         on conflict (ref) do nothing`,
+        [JSON.stringify(rows.map(({ subject }) => subject))],
+      );
+      after = rows.at(-1)?.ref ?? after;
+      more = rows.length > 0;
+    }
+  }
+
   private lookupOf(name: string): string {
     return deriveName(this.master, JSON.stringify(["subject", name]));
   }

@@ -77,16 +77,27 @@ export const MIGRATIONS: readonly string[] = [
     sealed_name bytea not null
   );
 
-  create table perdure_ops.workers (id text primary key, lock_key int not null, expires_at timestamptz not null);
+  create table perdure_ops.processes (
+    id text primary key,
+    roles text[] not null,
+    lock_key int not null,
+    renewed_at timestamptz not null,
+    expires_at timestamptz not null
+  );
 
   create function perdure_ops.presence_class() returns int language sql immutable as 'select 1346720770';
 
-  create view perdure_ops.live_workers as
-    select id from perdure_ops.workers
+  -- A restart of Postgres drops every lock, so those who were alive before it get a moment to come back.
+  create view perdure_ops.live_processes as
+    select id, roles from perdure_ops.processes
     where expires_at > now() and lock_key in (
       select objid::int from pg_locks
       where locktype = 'advisory' and granted and classid = perdure_ops.presence_class()::oid and objsubid = 2
-    );
+    ) or renewed_at < pg_postmaster_start_time() and now() < pg_postmaster_start_time() + interval '3 seconds';
+
+  create table perdure_ops.leaders (role text primary key, process text not null);
+
+  create table perdure_ops.model_slots (model text, slot int, process text not null, primary key (model, slot));
 
   create unlogged table perdure_ops.reservations (
     task_id text primary key,

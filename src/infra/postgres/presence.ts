@@ -1,26 +1,28 @@
 import { randomInt } from "node:crypto";
 import type pg from "pg";
+import type { ProcessRole } from "../../runtime/cluster/ports.ts";
+import type { Sql } from "../../runtime/sql.ts";
 import type { Database } from "./database.ts";
 import { Session } from "./session.ts";
 
+export interface Member {
+  id: string;
+  roles: readonly ProcessRole[];
+}
+
 const RENEW = `
-  with old_workers as (delete from perdure_ops.workers where expires_at < now() - interval '1 hour' and id <> $1),
-  old_reservations as (
-    delete from perdure_ops.reservations where task_id in (
-      select task_id from perdure_ops.reservations where expires_at < now() for update skip locked
-    )
-  )
-  insert into perdure_ops.workers values ($1, $2, now() + $3 * interval '1 millisecond')
-  on conflict (id) do update set lock_key = excluded.lock_key, expires_at = excluded.expires_at`;
+  insert into perdure_ops.processes values ($1, $2, $3, now(), now() + $4 * interval '1 millisecond')
+  on conflict (id) do update
+  set lock_key = excluded.lock_key, renewed_at = excluded.renewed_at, expires_at = excluded.expires_at`;
 
 /**
- * Shows that a worker is alive, for as long as the session is open. A process that dies drops its lock at once;
- * one that freezes keeps the lock and lets its lease run out.
+ * Shows that a process is alive, for as long as the session is open. One that dies drops its lock at once;
+ * one that freezes keeps the lock and lets its lease run out. Its tasks, leads and model slots all go with that.
  */
-export function announceWorker(database: Database, worker: string, leaseMs: number): Promise<Session> {
+export function announce(database: Database, { id, roles }: Member, leaseMs: number): Promise<Session> {
   // A new key for each connection, since the server may not have noticed yet that the last one is gone.
   let lockKey = 0;
-  const renew = (client: pg.Client) => client.query(RENEW, [worker, lockKey, leaseMs]);
+  const renew = (client: pg.Client) => client.query(RENEW, [id, roles, lockKey, leaseMs]);
   return Session.open(database, {
     everyMs: leaseMs / 4,
     tick: renew,
@@ -30,4 +32,13 @@ export function announceWorker(database: Database, worker: string, leaseMs: numb
       await renew(client);
     },
   });
+}
+
+export function liveMembers(sql: Sql): Promise<Member[]> {
+  return sql.query("select id, roles from perdure_ops.live_processes");
+}
+
+/** For a database that only this process can have: whoever was there before is gone for certain. */
+export async function forgetMembers(sql: Sql): Promise<void> {
+  await sql.query("delete from perdure_ops.processes");
 }

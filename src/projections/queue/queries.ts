@@ -1,3 +1,5 @@
+import type { Instant } from "../../domain/time.ts";
+import type { QueueDepth } from "../../runtime/cluster/vitals.ts";
 import type { Sql } from "../../runtime/sql.ts";
 import type { DueTask, WorkQueue } from "../../runtime/worker/parts.ts";
 import { LIVE_SCHEMA } from "../projection.ts";
@@ -7,7 +9,7 @@ import { LIVE_SCHEMA } from "../projection.ts";
  * was seen, keeps other workers from racing for the same task.
  */
 const TAKE = `
-  with live as materialized (select id from perdure_ops.live_workers),
+  with live as materialized (select id from perdure_ops.live_processes),
   due as (
     select q.* from ${LIVE_SCHEMA}.queue q
     where q.due_at_ms <= $3 and q.task_id <> all($4) and q.agent_version <> all($5)
@@ -32,4 +34,14 @@ export function workQueue(sql: Sql): WorkQueue {
     take: ({ worker, limit, now, exceptTasks, exceptVersions }) =>
       sql.query<DueTask>(TAKE, [worker, limit, now, exceptTasks, exceptVersions]),
   };
+}
+
+export async function queueDepth(sql: Sql, now: Instant): Promise<QueueDepth> {
+  const rows = await sql.query<{ state: keyof QueueDepth; count: number }>(
+    `select case when owner in (select id from perdure_ops.live_processes) then 'held'
+                 when due_at_ms <= $1 then 'due' else 'later' end as state, count(*)::int
+     from ${LIVE_SCHEMA}.queue group by 1`,
+    [now],
+  );
+  return { due: 0, held: 0, later: 0, ...Object.fromEntries(rows.map(({ state, count }) => [state, count])) };
 }

@@ -56,5 +56,4 @@ export interface EventStore {
   /** Every event after that position, once and in order, through outages, until the signal aborts. */
   subscribe(after: Position, signal: AbortSignal): AsyncIterable<StoredEvent[]>;
   head(): Promise<Position>;
-  close(): Promise<void>;
 }

@@ -1,5 +1,7 @@
+import { LRUCache } from "lru-cache";
 import { Bell } from "../async/bell.ts";
 import { Topics } from "../async/topics.ts";
+import type { Bus } from "../cluster/ports.ts";
 
 /** A piece of a reply that is still being written. */
 export interface Delta {
@@ -9,12 +11,31 @@ export interface Delta {
   text: string;
 }
 
-/** Token deltas are live only: they are never stored, and the whole reply follows as an event. */
+const DELTA = "delta";
+const WATCHING = "watching";
+const WATCH_RENEWAL_MS = 3000;
+/** Even when every character needs an escape, this much fits in a payload of the bus. */
+const PIECES = /[\s\S]{1,500}/gu;
+
+/**
+ * Token deltas are live only: they are never stored, and the whole reply follows as an event.
+ * They go on the bus only for a task that a follower, in any process, has lately asked for.
+ */
 export class Deltas {
   private readonly topics = new Topics<Delta>();
+  private readonly watched = new LRUCache<string, true>({ max: 20_000, ttl: 3 * WATCH_RENEWAL_MS });
+
+  constructor(private readonly bus: Bus) {
+    bus.on(WATCHING, (taskId) => this.watched.set(String(taskId), true));
+    bus.on(DELTA, (payload) => {
+      const delta = payload as unknown as Delta;
+      this.topics.emit(delta.taskId, delta);
+    });
+  }
 
   publish(delta: Delta): void {
-    this.topics.emit(delta.taskId, delta);
+    if (!this.watched.has(delta.taskId)) return;
+    for (const text of delta.text.match(PIECES) ?? []) this.bus.publish(DELTA, { ...delta, text });
   }
 
   get listeners(): number {
@@ -29,6 +50,9 @@ export class Deltas {
       pending = pending?.revision === delta.revision ? { ...delta, text: pending.text + delta.text } : delta;
       bell.ring();
     });
+    const watch = () => this.bus.publish(WATCHING, taskId);
+    const renewal = setInterval(watch, WATCH_RENEWAL_MS);
+    watch();
     try {
       while (!signal.aborted) {
         const delta = pending;
@@ -37,6 +61,7 @@ export class Deltas {
         else await bell.wait(Infinity, signal);
       }
     } finally {
+      clearInterval(renewal);
       stop();
     }
   }

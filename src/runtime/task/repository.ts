@@ -21,7 +21,11 @@ export class TaskRepository {
   private readonly recent = new LRUCache<string, Folded>({ max: 10_000 });
   private readonly lock = new KeyedLock();
 
-  constructor(private readonly log: EventLog) {}
+  /** `onSaved` hears of what this process has stored, so across processes each event is heard at most once. */
+  constructor(
+    private readonly log: EventLog,
+    private readonly onSaved?: (change: Change) => void,
+  ) {}
 
   /** The task at that revision, or at its last if that is lower. */
   async load(id: string, upTo = Infinity): Promise<Folded | undefined> {
@@ -49,6 +53,7 @@ export class TaskRepository {
     const tips = await this.log.append(taskEvents, target, events, patience);
     const last = tips.at(-1);
     if (last) this.remember({ task, tip: last });
+    this.onSaved?.({ task, events });
     return tips;
   }
 

@@ -11,7 +11,7 @@ import {
 } from "../../domain/task/model/commands.ts";
 import { settleUsage } from "../../domain/task/model/usage.ts";
 import { withDeadline } from "../async/deadline.ts";
-import { ModelError } from "../deployment.ts";
+import { type DeployedModel, ModelError } from "../deployment.ts";
 import type { WorkerParts } from "./parts.ts";
 import type { Launch, Turn } from "./turn.ts";
 
@@ -30,20 +30,26 @@ export function planModelCall(turn: Turn, parts: WorkerParts): void {
 }
 
 function modelLaunch({ task, history: { agent } }: Turn, prompt: Prompt, revision: number, parts: WorkerParts): Launch {
-  const { name, price } = chosenModel(agent, task);
-  const model = parts.deployment().models.get(name);
+  const settings = chosenModel(agent, task);
+  const model = parts.deployment().models.get(settings.name);
   const onText = (text: string) => parts.deltas.publish({ taskId: task.id, revision, text });
+  const send = ({ timeoutMs, complete }: DeployedModel, abort: AbortSignal) =>
+    parts.tracer.modelCall(task, settings, async () => {
+      const { reply, finish, usage } = await withDeadline(timeoutMs, abort, (signal) =>
+        complete(bodyOf(prompt), { signal, onText }),
+      );
+      return { reply, finish, usage: settleUsage(usage, { requestBytes: prompt.bytes, reply }, settings.price) };
+    });
   return {
     kind: "model",
     revision,
     async perform(abort, report) {
       try {
         if (!model) throw new ModelError("refused", "It is no longer in the config.");
-        const { reply, finish, usage } = await withDeadline(model.timeoutMs, abort, (signal) =>
-          model.complete(bodyOf(prompt), { signal, onText }),
-        );
-        const settled = settleUsage(usage, { requestBytes: prompt.bytes, reply }, price);
-        report(recordReply(agent, revision, { reply, finish, usage: settled }));
+        const answer = await (model.concurrency === null
+          ? send(model, abort)
+          : parts.slots.hold(settings.name, model.concurrency, abort, () => send(model, abort)));
+        report(recordReply(agent, revision, answer));
       } catch (error) {
         if (abort.aborted) return;
         const patience = { retries: model?.retries ?? 0, jitter: Math.random() };

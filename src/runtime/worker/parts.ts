@@ -1,5 +1,6 @@
 import type { Instant } from "../../domain/time.ts";
 import type { AgentVersions } from "../agent/versions.ts";
+import type { ModelSlots } from "../cluster/ports.ts";
 import type { Deployment } from "../deployment.ts";
 import type { Limits } from "../limits.ts";
 import type { EventLog } from "../log/event-log.ts";
@@ -8,6 +9,7 @@ import type { Logger } from "../logger.ts";
 import type { Deltas } from "../task/deltas.ts";
 import type { TaskRepository } from "../task/repository.ts";
 import type { ToolExecutor } from "../tools/executor.ts";
+import type { Tracer } from "../tracer.ts";
 
 export interface DueTask {
   taskId: string;
@@ -39,6 +41,8 @@ export interface WorkerParts {
   versions: AgentVersions;
   deployment: () => Deployment;
   executor: ToolExecutor;
+  slots: ModelSlots;
+  tracer: Tracer;
   deltas: Deltas;
   limits: Limits;
   logger: Logger;

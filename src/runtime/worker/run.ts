@@ -28,6 +28,7 @@ export interface RunHost {
 
 /** A retry this close is waited for in place, which is cheaper than letting go and claiming again. */
 const LINGER_MS = 1000;
+const STALE_TURN_MS = 200;
 
 /**
  * One worker's hold on one task: ask the policy, append the intents, perform them, append the outcomes.
@@ -98,7 +99,7 @@ export class TaskRun {
         continue;
       }
       this.reports.splice(0, reports.length);
-      for (const launch of turn.launches) this.launch(launch, tips.find((tip) => tip.revision === launch.revision)?.id);
+      await this.launchAll(turn, tips);
       if (history.task.claim.worker !== this.parts.id) return;
       await this.bell.wait(this.nextTimerMs(history.task));
     }
@@ -127,6 +128,16 @@ export class TaskRun {
     } catch (error) {
       if (error instanceof WrongRevisionError) return undefined;
       throw error;
+    }
+  }
+
+  /** After a freeze or an outage the task may be another's by now, and then nothing must start. */
+  private async launchAll({ launches, history, now }: Turn, tips: Tip[]): Promise<void> {
+    if (launches.length > 0 && this.parts.now() - now > STALE_TURN_MS) await this.catchUp(history);
+    for (const launch of launches) {
+      const cause = tips.find((tip) => tip.revision === launch.revision)?.id;
+      if (history.task.claim.worker === this.parts.id) this.launch(launch, cause);
+      else if (launch.ifSkipped) this.reports.push({ outcome: launch.ifSkipped, cause });
     }
   }
 

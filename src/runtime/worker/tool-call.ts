@@ -20,13 +20,20 @@ export async function planToolCall(turn: Turn, call: Call, parts: WorkerParts): 
   if (event?.type !== "ToolCallStarted" || "rejected" in prepared) return;
 
   const { attempt } = event.data;
+  const { task } = turn;
+  const recording = (outcome: Outcome) =>
+    recordOutcome({ call: call.id, attempt, outcome, retries: prepared.tool.retries });
   turn.launches.push({
     kind: "tool",
     revision: event.revision,
+    ifSkipped: recording({
+      kind: "failed",
+      message: "The call was never started, because its worker lost the task first.",
+    }),
     async perform(abort, report) {
-      const record = (outcome: Outcome) =>
-        report(recordOutcome({ call: call.id, attempt, outcome, retries: prepared.tool.retries }));
-      record(await parts.executor.run(prepared, abort, record));
+      const record = (outcome: Outcome) => report(recording(outcome));
+      const named = { id: prepared.context.idempotencyKey, tool: prepared.tool.spec.name };
+      record(await parts.tracer.toolCall(task, named, () => parts.executor.run(prepared, abort, record)));
     },
   });
 }

@@ -12,6 +12,8 @@ export interface Launch {
   kind: "model" | "tool" | "reconcile";
   /** The revision of the event that it acts on. */
   revision: number;
+  /** What to record if it is never performed. */
+  ifSkipped?: Command;
   /** Never throws. Each outcome is reported as the command that records it. */
   perform(abort: AbortSignal, report: (outcome: Command) => void): Promise<void>;
 }

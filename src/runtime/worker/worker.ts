@@ -46,6 +46,10 @@ export class Worker implements LocalWorker {
     this.track(null, this.poll());
   }
 
+  get running(): number {
+    return this.runs.size;
+  }
+
   /** The queue has changed. */
   readonly wake = (): void => this.bell.ring();
 
@@ -149,7 +153,7 @@ export class Worker implements LocalWorker {
     const work = async () => {
       try {
         const task = await claim();
-        if (task) await run.run(task.agentVersion);
+        if (task) await this.parts.tracer.run(task, () => run.run(task.agentVersion));
       } catch (error) {
         if (error instanceof UnknownEventError) await letGo(run.taskId, this.parts);
         throw error;

@@ -1,0 +1,27 @@
+import { Router } from "express";
+import type { Vitals } from "../../runtime/cluster/vitals.ts";
+
+export interface Monitor {
+  vitals(): Promise<Vitals>;
+  metrics(vitals: Vitals): Promise<string>;
+}
+
+/** The routes for probes and scrapers. They need no token, so requests that overlap share one measurement. */
+export function monitoring(monitor: Monitor): Router {
+  let measuring: Promise<Vitals> | undefined;
+  const vitals = () => {
+    measuring ??= monitor.vitals().finally(() => {
+      measuring = undefined;
+    });
+    return measuring;
+  };
+  return Router()
+    .get("/healthz", (_request, response) => response.json({ ok: true }))
+    .get("/readyz", async (_request, response) => {
+      const { problems } = await vitals();
+      response.status(problems.length > 0 ? 503 : 200).json({ ok: problems.length === 0, problems });
+    })
+    .get("/metrics", async (_request, response) => {
+      response.type("text/plain; version=0.0.4").send(await monitor.metrics(await vitals()));
+    });
+}

@@ -1,0 +1,48 @@
+import { randomBytes } from "node:crypto";
+import type { Storage } from "../infra/storage.ts";
+import type { Teardown } from "../infra/teardown.ts";
+import { Metrics } from "../infra/telemetry/metrics.ts";
+import { logChange } from "../infra/telemetry/task-log.ts";
+import { AgentVersions } from "../runtime/agent/versions.ts";
+import type { Deployment } from "../runtime/deployment.ts";
+import type { Limits } from "../runtime/limits.ts";
+import { EventLog } from "../runtime/log/event-log.ts";
+import { Feed } from "../runtime/log/feed.ts";
+import type { Logger } from "../runtime/logger.ts";
+import { Deltas } from "../runtime/task/deltas.ts";
+import { TaskRepository } from "../runtime/task/repository.ts";
+
+interface Given {
+  deployment: () => Deployment;
+  limits: Limits;
+  logger: Logger;
+}
+
+/** The parts that every role works with. */
+export async function startCore({ database, store, keyring, bus }: Storage, given: Given, teardown: Teardown) {
+  const now = () => Date.now();
+  const log = new EventLog(store, keyring);
+  const metrics = new Metrics();
+  const feed = new Feed(store);
+  await feed.start();
+  teardown.add(() => feed.stop());
+  return {
+    ...given,
+    id: randomBytes(6).toString("hex"),
+    sql: database,
+    keyring,
+    bus,
+    now,
+    log,
+    feed,
+    metrics,
+    versions: new AgentVersions(log, now),
+    deltas: new Deltas(bus),
+    tasks: new TaskRepository(log, (change) => {
+      metrics.observe(change);
+      logChange(given.logger, change);
+    }),
+  };
+}
+
+export type Core = Awaited<ReturnType<typeof startCore>>;

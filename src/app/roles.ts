@@ -1,0 +1,59 @@
+import { Authenticator } from "../api/auth.ts";
+import type { Services } from "../api/services.ts";
+import type { Grant } from "../domain/access.ts";
+import { postgresElection } from "../infra/postgres/election.ts";
+import { housekeeping } from "../infra/postgres/housekeeping.ts";
+import { PostgresModelSlots } from "../infra/postgres/model-slots.ts";
+import type { Teardown } from "../infra/teardown.ts";
+import { HINTS } from "../projections/projection.ts";
+import { Projector } from "../projections/projector.ts";
+import { workQueue } from "../projections/queue/queries.ts";
+import { PROJECTIONS, type ReadModels } from "../projections/read-models.ts";
+import { Leadership } from "../runtime/cluster/leadership.ts";
+import { startScheduler } from "../runtime/cluster/scheduler.ts";
+import { TaskCommands } from "../runtime/task/commands.ts";
+import { Dispatcher } from "../runtime/task/dispatcher.ts";
+import { TaskFollower } from "../runtime/task/follower.ts";
+import { TaskReader } from "../runtime/task/reader.ts";
+import { ToolExecutor } from "../runtime/tools/executor.ts";
+import type { Tracer } from "../runtime/tracer.ts";
+import { Worker } from "../runtime/worker/worker.ts";
+import type { Core } from "./core.ts";
+
+export function projectorRole(core: Core, teardown: Teardown): Leadership {
+  const leadership = new Leadership("projector", postgresElection(core.sql, core.id), core.logger);
+  const projector = new Projector({ ...core, leadership }, PROJECTIONS);
+  projector.start();
+  teardown.add(() => projector.stop());
+  return leadership;
+}
+
+export function schedulerRole({ sql, id, logger }: Core, teardown: Teardown): Leadership {
+  const leadership = new Leadership("scheduler", postgresElection(sql, id), logger);
+  teardown.add(startScheduler(leadership, housekeeping(sql), logger));
+  return leadership;
+}
+
+/** The caller starts it, last of all, and drains it first. */
+export function workerRole(core: Core, settings: { concurrency: number; tracer: Tracer }, teardown: Teardown): Worker {
+  const slots = new PostgresModelSlots({ sql: core.sql, bus: core.bus, process: core.id });
+  teardown.add(() => slots.close());
+  const executor = new ToolExecutor(core.limits.toolResultBytes);
+  const worker = new Worker({ ...core, ...settings, queue: workQueue(core.sql), slots, executor });
+  core.bus.on(HINTS.advanced, worker.wake);
+  return worker;
+}
+
+export function apiRole(core: Core, readModels: ReadModels, worker: Worker | undefined, grants: Grant[]): Services {
+  const { log, tasks, versions, feed, now, limits } = core;
+  const reader = new TaskReader(log, tasks, versions);
+  const dispatcher = new Dispatcher(tasks, worker, now);
+  return {
+    ...core,
+    reader,
+    readModels,
+    commands: new TaskCommands({ ...core, dispatcher, reader, jsonDepth: limits.jsonDepth }),
+    follower: new TaskFollower(log, feed, tasks),
+    authenticator: new Authenticator(grants),
+  };
+}

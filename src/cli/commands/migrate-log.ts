@@ -1,0 +1,61 @@
+import { type Command, InvalidArgumentError } from "commander";
+import { DataFolder, DEFAULT_DATA_FOLDER } from "../../infra/data-folder.ts";
+import type { CopyProgress } from "../../runtime/log/copy.ts";
+import { printNotice, printResult } from "../output.ts";
+
+interface Options {
+  to: string;
+  database?: string;
+  data: string;
+  json?: boolean;
+}
+
+const PROGRESS_MS = 2000;
+
+export function addMigrateLog(program: Command): void {
+  program
+    .command("migrate-log")
+    .summary("move the log between Postgres and EventStoreDB")
+    .description(
+      "Move the log from the store that the environment names now. Stop every server first. The source is kept, and a move that was cut off carries on when run again.",
+    )
+    .requiredOption("--to <store>", 'an esdb:// address, or "postgres"', store)
+    .option("--database <url>", "also move to this Postgres server, with the subjects' keys")
+    .option("--data <dir>", "the data folder, for the embedded database and the master key", DEFAULT_DATA_FOLDER)
+    .option("--json", "print JSON")
+    .action(migrate);
+}
+
+function store(text: string): string {
+  if (text === "postgres" || /^(esdb|kurrentdb)/.test(text)) return text;
+  throw new InvalidArgumentError('Give an esdb:// address, or "postgres". Another Postgres server goes in --database.');
+}
+
+async function migrate(options: Options): Promise<void> {
+  const { migrateLog } = await import("../../app.ts");
+  const eventStoreUrl = options.to === "postgres" ? undefined : options.to;
+  let shownAt = performance.now();
+  const onProgress = ({ phase, events }: CopyProgress) => {
+    if (performance.now() - shownAt < PROGRESS_MS) return;
+    shownAt = performance.now();
+    printNotice(`${phase}: ${events} events`);
+  };
+  const folder = new DataFolder(options.data);
+  const result = await migrateLog({
+    environment: process.env,
+    folder,
+    eventStoreUrl,
+    databaseUrl: options.database,
+    onProgress,
+  });
+  const settings = [
+    eventStoreUrl ? "EVENTSTORE_URL set to the new store" : "EVENTSTORE_URL unset",
+    ...(options.database ? ["DATABASE_URL set to the new server", "the same master key"] : []),
+  ];
+  printResult(options, result, () =>
+    [
+      `Verified ${result.events} events, ${result.copied} of them copied now. Their hashes are unchanged.`,
+      `Start Perdure with ${settings.join(", ")}. It will build the read models anew.`,
+    ].join("\n"),
+  );
+}

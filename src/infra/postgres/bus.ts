@@ -1,0 +1,89 @@
+import { randomBytes } from "node:crypto";
+import { type Json, parseJson } from "../../domain/json.ts";
+import { Bell, pause } from "../../runtime/async/bell.ts";
+import { Topics } from "../../runtime/async/topics.ts";
+import type { Bus } from "../../runtime/cluster/ports.ts";
+import type { Database } from "./database.ts";
+import { Session } from "./session.ts";
+
+const CHANNEL = "perdure";
+/** `NOTIFY` for each hint would slow every commit, so hints that come close together go in one. */
+const COALESCE_MS = 15;
+const PROBE_MS = 5000;
+const NOTICE_MAX_BYTES = 7800;
+const UNSENT_MAX = 10_000;
+
+/** The bus, on `LISTEN` and `NOTIFY`. This process hears its own hints at once, and not through the database. */
+export class PostgresBus implements Bus {
+  private readonly topics = new Topics<Json>();
+  private readonly sender = randomBytes(6).toString("hex");
+  private readonly bell = new Bell();
+  private readonly stopping = new AbortController();
+  private unsent: string[] = [];
+  private session: Session | undefined;
+  private sending: Promise<void> | undefined;
+
+  private constructor(private readonly database: Database) {}
+
+  static async open(database: Database): Promise<PostgresBus> {
+    const bus = new PostgresBus(database);
+    bus.session = await Session.open(database, {
+      everyMs: PROBE_MS,
+      tick: (client) => client.query("select"),
+      open: (client) => client.on("notification", ({ payload }) => bus.hear(payload)).query(`listen ${CHANNEL}`),
+    });
+    bus.sending = bus.send();
+    return bus;
+  }
+
+  publish(topic: string, payload: Json = null): void {
+    this.topics.emit(topic, payload);
+    const hint = JSON.stringify([topic, payload]);
+    if (this.unsent.length < UNSENT_MAX && !(payload === null && this.unsent.includes(hint))) this.unsent.push(hint);
+    this.bell.ring();
+  }
+
+  on(topic: string, listener: (payload: Json) => void): () => void {
+    return this.topics.on(topic, listener);
+  }
+
+  async close(): Promise<void> {
+    this.stopping.abort();
+    await Promise.all([this.session?.close(), this.sending]);
+  }
+
+  private hear(notice = ""): void {
+    const parsed = parseJson(notice);
+    if (!Array.isArray(parsed) || parsed[0] === this.sender) return;
+    for (const hint of parsed.slice(2)) if (Array.isArray(hint)) this.topics.emit(String(hint[0]), hint[1] ?? null);
+  }
+
+  /** One statement at a time, so hints arrive in order. */
+  private async send(): Promise<void> {
+    const { signal } = this.stopping;
+    while (!signal.aborted) {
+      await this.bell.wait(Infinity, signal);
+      // Numbered, because Postgres delivers equal notices of one transaction only once.
+      const notices = packed(this.unsent).map((hints, index) => `["${this.sender}",${index},${hints}]`);
+      this.unsent = [];
+      if (notices.length === 0) continue;
+      await this.database.query(`select pg_notify('${CHANNEL}', unnest($1::text[]))`, [notices]).catch(() => {});
+      await pause(COALESCE_MS, signal);
+    }
+  }
+}
+
+function packed(hints: string[]): string[][] {
+  const notices: string[][] = [];
+  let room = 0;
+  for (const hint of hints) {
+    const bytes = Buffer.byteLength(hint) + 1;
+    if (bytes > room) {
+      notices.push([]);
+      room = NOTICE_MAX_BYTES;
+    }
+    notices.at(-1)?.push(hint);
+    room -= bytes;
+  }
+  return notices;
+}

@@ -1,0 +1,58 @@
+import { collectDefaultMetrics, Gauge, Registry } from "prom-client";
+import type { Vitals } from "../../runtime/cluster/vitals.ts";
+import type { Change } from "../../runtime/task/repository.ts";
+import { taskMetrics } from "./task-metrics.ts";
+
+let ofProcess: Registry | undefined;
+
+/** Prometheus metrics: counters of what this process stored, and gauges that are measured at each scrape. */
+export class Metrics {
+  readonly observe: (change: Change) => void;
+  private readonly registry = new Registry();
+
+  constructor() {
+    this.observe = taskMetrics(this.registry);
+    if (!ofProcess) {
+      ofProcess = new Registry();
+      collectDefaultMetrics({ register: ofProcess });
+    }
+  }
+
+  /** What could not be measured is left out, rather than shown as zero. */
+  async render({ stores, queue, readModels, running, leads }: Vitals): Promise<string> {
+    const measured = new Registry();
+    const gauge = (name: string, help: string, label: string, values: Record<string, number | boolean>) => {
+      const metric = new Gauge({ name: `perdure_${name}`, help, labelNames: [label], registers: [measured] });
+      for (const [key, value] of Object.entries(values)) metric.set({ [label]: key }, Number(value));
+    };
+    const byProjection = (value: (model: (typeof readModels)[number]) => number | boolean) =>
+      Object.fromEntries(readModels.map((model) => [model.name, value(model)]));
+    gauge("store_up", "Whether the store answers this process.", "store", {
+      postgres: !stores.postgres,
+      log: !stores.log,
+    });
+    gauge(
+      "queue_depth",
+      "Tasks in the queue: due and without a worker, held by one, or due later.",
+      "state",
+      queue ?? {},
+    );
+    gauge(
+      "projection_lag_seconds",
+      "Age of the oldest event not yet projected.",
+      "projection",
+      byProjection((model) => model.lagSeconds),
+    );
+    gauge(
+      "projection_stopped",
+      "Whether the projection has failed.",
+      "projection",
+      byProjection((model) => model.problem !== null),
+    );
+    gauge("leader", "Whether this process leads the role.", "role", leads);
+    new Gauge({ name: "perdure_tasks_running", help: "Tasks that this process holds.", registers: [measured] }).set(
+      running,
+    );
+    return Registry.merge([measured, this.registry, ...(ofProcess ? [ofProcess] : [])]).metrics();
+  }
+}

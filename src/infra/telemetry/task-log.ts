@@ -1,0 +1,28 @@
+import type { TaskEvent } from "../../domain/task/events.ts";
+import type { Logger } from "../../runtime/logger.ts";
+import type { Change } from "../../runtime/task/repository.ts";
+
+const LEVELS: Partial<Record<TaskEvent["type"], keyof Logger>> = {
+  TaskStarted: "info",
+  TaskCompleted: "info",
+  TaskCancelled: "info",
+  TaskFailed: "warn",
+  TaskPaused: "warn",
+  ModelFailed: "warn",
+  ToolCallDoubted: "warn",
+  LateOutcomeArrived: "warn",
+};
+
+/** The fields of an event's data that may be logged. Audit fields are a model's text, and are not among them. */
+const FIELDS = ["worker", "model", "kind", "status", "call", "tool", "attempt", "cause", "contradicts"];
+
+/** One line for each stored event; the routine ones at the level debug. */
+export function logChange(logger: Logger, { task, events }: Change): void {
+  for (const { type, revision, data } of events) {
+    const details = Object.entries(data).filter(([field]) => FIELDS.includes(field));
+    logger[LEVELS[type] ?? "debug"](
+      { taskId: task.id, agent: task.agent, revision, ...Object.fromEntries(details) },
+      type,
+    );
+  }
+}

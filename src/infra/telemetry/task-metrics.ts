@@ -1,0 +1,62 @@
+import { LRUCache } from "lru-cache";
+import { Counter, Histogram, type Registry } from "prom-client";
+import type { TaskEvent } from "../../domain/task/events.ts";
+import type { Task } from "../../domain/task/task.ts";
+import type { Instant } from "../../domain/time.ts";
+import type { Change } from "../../runtime/task/repository.ts";
+
+const BUCKETS = [0.005, 0.025, 0.1, 0.25, 1, 2.5, 5, 10, 30, 60, 180, 600];
+
+const ERRORS: Partial<Record<TaskEvent["type"], string>> = {
+  ModelFailed: "model",
+  ToolCallRejected: "call_rejected",
+  ToolCallInterrupted: "call_interrupted",
+  ToolCallFailed: "call_failed",
+  ToolCallDoubted: "call_in_doubt",
+  TaskFailed: "task_failed",
+};
+const ENDS_A_STEP = new Set<string>(["ModelRequested", "TaskReleased", "TaskCompleted", "TaskFailed"]);
+
+/** Counts what this process stores. Gives the function that hears of it. */
+export function taskMetrics(registry: Registry): (change: Change) => void {
+  const counter = (name: string, help: string, labelNames: string[]) =>
+    new Counter({ name: `perdure_${name}_total`, help, labelNames, registers: [registry] });
+  const histogram = (name: string, help: string, labelNames: string[]) =>
+    new Histogram({
+      name: `perdure_${name}_duration_seconds`,
+      help,
+      labelNames,
+      buckets: BUCKETS,
+      registers: [registry],
+    });
+  const events = counter("events", "Task events stored.", ["type"]);
+  const tokens = counter("tokens", "Tokens of model replies.", ["agent", "model", "direction"]);
+  const cost = counter("cost_usd", "Cost of model replies.", ["agent", "model"]);
+  const errors = counter("errors", "Failures of models, tool calls and tasks.", ["agent", "kind"]);
+  const stepTime = histogram("step", "From a model request until its calls have ended or wait for someone.", ["agent"]);
+  const modelTime = histogram("model", "From a model request to its reply.", ["model"]);
+  const requestedAt = new LRUCache<string, Instant>({ max: 20_000 });
+
+  function observe({ id, agent }: Task, event: TaskEvent): void {
+    events.inc({ type: event.type });
+    const kind = event.type === "TaskPaused" && event.data.cause !== "request" ? "task_paused" : ERRORS[event.type];
+    if (kind) errors.inc({ agent, kind });
+    const began = requestedAt.get(id);
+    const seconds = began === undefined ? undefined : Math.max(0, event.at - began) / 1000;
+    if (event.type === "ModelReplied") {
+      const { model, usage } = event.data;
+      tokens.inc({ agent, model, direction: "input" }, usage.inputTokens);
+      tokens.inc({ agent, model, direction: "output" }, usage.outputTokens);
+      cost.inc({ agent, model }, usage.costUsd ?? 0);
+      if (seconds !== undefined) modelTime.observe({ model }, seconds);
+    }
+    if (ENDS_A_STEP.has(event.type) && seconds !== undefined) stepTime.observe({ agent }, seconds);
+    if (event.type === "ModelRequested") requestedAt.set(id, event.at);
+    else if (ENDS_A_STEP.has(event.type) || event.type === "ModelFailed" || event.type === "TaskClaimed")
+      requestedAt.delete(id);
+  }
+
+  return (change) => {
+    for (const event of change.events) observe(change.task, event);
+  };
+}

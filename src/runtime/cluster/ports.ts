@@ -1,0 +1,24 @@
+import type { Json } from "../../domain/json.ts";
+
+/** What a process does. Any number of processes may have each. */
+export const PROCESS_ROLES = ["api", "worker", "projector", "scheduler"] as const;
+export type ProcessRole = (typeof PROCESS_ROLES)[number];
+
+/** Hints among all processes, this one included. One can be lost, so nothing may rest on it but speed. */
+export interface Bus {
+  /** A payload has at most 7,000 bytes of JSON. */
+  publish(topic: string, payload?: Json): void;
+  on(topic: string, listener: (payload: Json) => void): () => void;
+}
+
+/** One leader for a role among the live processes. A deposed leader may not know it yet, so its writes are fenced too. */
+export interface Election {
+  /** Takes the lead if nobody alive has it, and says whether this process has it now. */
+  contest(role: ProcessRole): Promise<boolean>;
+  resign(role: ProcessRole): Promise<void>;
+}
+
+export interface ModelSlots {
+  /** Runs the work once fewer than `limit` requests to that model are under way, in all processes together. */
+  hold<T>(model: string, limit: number, signal: AbortSignal, work: () => Promise<T>): Promise<T>;
+}
