@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { z } from "../../src/index.ts";
 import { launch } from "../support/app.ts";
+import { metricsOf } from "../support/cluster.ts";
 import { freePort } from "../support/proxy.ts";
 import {
   asks,
@@ -158,6 +159,7 @@ describe("failures", () => {
         ? sendJson(response, { error: { message: "Slow down." } }, 429, { "retry-after": "2" })
         : "Done.",
     );
+    expect((await metricsOf(api))['perdure_errors_total{agent="agent",kind="model"}']).toBe(1);
     expect(times[1] - times[0]).toBeGreaterThanOrEqual(2000);
     expect((await api.eventTypes(id)).slice(2, 7)).toEqual([
       "ModelRequested",
@@ -203,7 +205,7 @@ describe("failures", () => {
     await api.reload({ model: { ...endpoint.model, apiKey: "good-key-456" }, tools });
     await api.resume(id);
     await api.until(id, "COMPLETED");
-    const stored = await api.app.services.log.store.readAll("", 100);
+    const stored = await api.app.core.log.store.readAll("", 100);
     expect(stored.map(({ header, content }) => `${header}${content}`).join()).not.toMatch(/wrong-key|good-key/);
   });
 

@@ -1,13 +1,12 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Projector } from "../../src/projections/projector.ts";
 import { tasksProjection } from "../../src/projections/tasks/projection.ts";
-import { TaskRepository } from "../../src/runtime/task/repository.ts";
 import { refusal } from "../support/api-client.ts";
 import { launch } from "../support/app.ts";
 import { times } from "../support/async.ts";
 import { sql } from "../support/scratch.ts";
 import { asks, scripted } from "../support/scripted-model.ts";
-import { openLog, readModelRows } from "../support/storage.ts";
+import { readModelRows } from "../support/storage.ts";
 
 const LISTS =
   "{ tasks { nodes { id goal status stateBar reply } } toolCalls { nodes { id status arguments result } } }";
@@ -98,20 +97,17 @@ test.each(["schema perdure_read cascade", "table perdure_read.tasks"])(
 );
 
 test("a changed projection is rebuilt beside the old one and swapped in", async () => {
-  const { api, run } = await shop();
+  const { api, parts, run } = await shop();
   await api.query(LISTS);
   await api.app.stop();
-  const { log, database } = await openLog(api.stores);
+  const { app } = await launch(parts, api.stores, { roles: ["api"] });
   const changed = {
     ...tasksProjection,
     version: tasksProjection.version + 1,
     columns: { ...tasksProjection.columns, added: "text" },
   };
-  const projector = new Projector(
-    { sql: database, log, tasks: new TaskRepository(log), feed: api.app.feed, logger: console },
-    [changed],
-  );
-  await projector.start();
+  const projector = new Projector({ ...app.core, leadership: { check: async () => true } }, [changed]);
+  projector.start();
   onTestFinished(() => projector.stop());
   await expect.poll(() => run("select added from perdure_read.tasks")).toHaveLength(3);
 });

@@ -5,7 +5,7 @@ import { launch } from "../support/app.ts";
 import { times } from "../support/async.ts";
 import { asks, repliesIn, scripted, toolResults } from "../support/scripted-model.ts";
 
-const wholeLog = (api) => api.app.services.log.store.readAll("", 100_000);
+const wholeLog = (api) => api.app.core.log.store.readAll("", 100_000);
 const sizeOf = (events) =>
   events.reduce((bytes, { header, content }) => bytes + header.length + (content?.length ?? 0), 0);
 

@@ -62,7 +62,7 @@ test("sockets that close while their subscription is being set up, or while it w
   const api = await launch({ model: scripted("Hello.") });
   const id = await api.start({ conversation: true });
   await api.until(id, "INPUT");
-  const listeners = () => api.app.feed.listeners + api.app.services.deltas.listeners;
+  const listeners = () => api.app.core.feed.listeners + api.app.core.deltas.listeners;
   const idle = listeners();
   const fields = [
     `taskEvents(taskId: "${id}") { id }`,
@@ -100,10 +100,10 @@ test("taskUpdated gives the task now and after each change, also from another se
 test("tasksUpdated gives what matches from now on, and a user only its own", async () => {
   const api = await launch({ model: scripted("Done.") });
   await api.until(await api.start({ goal: "before" }), "COMPLETED");
-  const idle = api.app.feed.listeners;
+  const idle = api.app.core.feed.listeners;
   const query = "subscription { tasksUpdated(filter: { status: [COMPLETED] }) { goal } }";
   const [all, own] = [api.subscribe(query), api.as("user").subscribe(query)];
-  await expect.poll(() => api.app.feed.listeners).toBe(idle + 2);
+  await expect.poll(() => api.app.core.feed.listeners).toBe(idle + 2);
   for (const subject of ["customer-2", "customer-1"])
     await api.until(await api.start({ goal: subject, subject }), "COMPLETED");
   await expect
@@ -122,7 +122,7 @@ test("token deltas arrive while the reply is still being written, and are not st
   const api = await launch({ model: endpoint.model });
   const id = await api.start();
   const { seen } = api.subscribe("subscription ($id: ID!) { tokenDeltas(taskId: $id) { revision text } }", { id });
-  await expect.poll(() => api.app.services.deltas.listeners).toBe(1);
+  await expect.poll(() => api.app.core.deltas.listeners).toBe(1);
   listening.open();
   await expect.poll(() => seen).toEqual([{ revision: 2, text: "Hel" }]);
   heard.open();

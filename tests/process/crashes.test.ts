@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { times } from "../support/async.ts";
 import { perdure, serve } from "../support/process.ts";
-import { faultyProxy } from "../support/proxy.ts";
-import { postgresStores, scratchStores } from "../support/scratch.ts";
+import { loseAnswer } from "../support/proxy.ts";
+import { LOG_IS_IN_CLEAR, proxiedStores, scratchStores } from "../support/scratch.ts";
 import { effectsOf, shopFolder } from "../support/shop.ts";
 
 const SLOW = { timeout: 240_000 };
@@ -27,14 +27,13 @@ async function finish({ api }, folder, id, where) {
   return doubted ? [where] : [];
 }
 
-test(
+test.runIf(LOG_IS_IN_CLEAR)(
   "killed just before and just after each append of a task, the server loses and repeats nothing",
   SLOW,
   async () => {
     const folder = shopFolder();
-    const stores = await postgresStores();
-    const proxy = await faultyProxy(stores.DATABASE_URL);
-    const restart = () => serve(folder, { ...stores, DATABASE_URL: proxy.url });
+    const { stores, proxy } = await proxiedStores();
+    const restart = () => serve(folder, stores);
     let server = await restart();
     const doubts = [];
     const APPENDS = [
@@ -53,8 +52,9 @@ test(
         let count = 0;
         proxy.onRequest = (bytes, link) => {
           if (!bytes.includes(`"type":"${type}"`) || ++count !== nth) return true;
-          if (moment === "after") link.onAnswer = kill;
+          if (moment === "after") loseAnswer(link, kill);
           else kill();
+          link.silent = moment === "before";
           return moment === "after";
         };
         const start = () => server.api.start({ idempotencyKey: where });

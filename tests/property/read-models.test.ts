@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
 import { summarize } from "../../src/domain/task/summary.ts";
 import { evolve } from "../../src/domain/task/task.ts";
-import { cleanJson } from "../../src/projections/projection.ts";
+import { cleanJson, HINTS } from "../../src/projections/projection.ts";
 import { Projector } from "../../src/projections/projector.ts";
 import { PROJECTIONS, ReadModels } from "../../src/projections/read-models.ts";
 import { Feed } from "../../src/runtime/log/feed.ts";
@@ -12,23 +12,22 @@ import { moves, SEED, Simulation } from "../support/simulation.ts";
 import { openLog, readModelRows } from "../support/storage.ts";
 
 test("under any order of commands and outcomes, live read models equal rebuilt ones, and both equal the streams", async () => {
-  const { log, store, database: sql, stores } = await openLog();
+  const { log, store, database: sql, bus, stores } = await openLog();
   const tasks = new TaskRepository(log);
   const feed = new Feed(store);
   await feed.start();
   const failures = [];
   const startProjector = async () => {
-    const started = new Projector(
-      { sql, log, tasks, feed, logger: { error: (fields) => failures.push(fields) } },
-      PROJECTIONS,
-    );
-    await started.start();
+    const logger = { error: (fields) => failures.push(fields) };
+    const leadership = { check: async () => true, stepDown: async () => failures.push("stepped down") };
+    const started = new Projector({ sql, bus, log, tasks, feed, logger, leadership }, PROJECTIONS);
+    started.start();
     onTestFinished(() => started.stop());
     return started;
   };
   onTestFinished(() => feed.stop());
-  // Two projectors race for every batch, and one is replaced midway by one that remembers nothing.
-  const [first, projector] = [await startProjector(), await startProjector()];
+  // Two projectors that both believe they lead race for every batch, and one is replaced midway by one that remembers nothing.
+  const [first] = [await startProjector(), await startProjector()];
 
   const simulations = fc.sample(moves, { seed: SEED, numRuns: 150 }).map((played, index) => {
     const simulation = new Simulation({
@@ -44,15 +43,15 @@ test("under any order of commands and outcomes, live read models equal rebuilt o
       const upTo = from + 1 + ((from + index) % 4);
       const change = { task: events.slice(0, upTo).reduce(evolve, undefined), events: events.slice(from, upTo) };
       tip = (await tasks.save(tip, change, 5000)).at(-1);
-      projector.hurry();
+      bus.publish(HINTS.awaited);
       if (index === 0 && from === 0) await first.stop().then(startProjector);
       from = upTo;
     }
   };
   await Promise.all(simulations.map(write));
 
-  const readModels = new ReadModels(sql, store, projector);
-  await expect.poll(async () => (await readModels.status()).every(({ caughtUp }) => caughtUp)).toBe(true);
+  const readModels = new ReadModels({ sql, bus, log, tasks });
+  await expect.poll(async () => (await readModels.status(Date.now())).every(({ caughtUp }) => caughtUp)).toBe(true);
   const live = await readModelRows(stores);
   await readModels.rebuild();
   expect(await readModelRows(stores)).toEqual(live);

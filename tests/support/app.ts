@@ -30,7 +30,7 @@ export function configWith({ model, tools = {}, agent = {}, models = {}, agents 
 }
 
 /** The whole product in this process, on real stores and a real port. Gives an admin's client of it. */
-export async function launch(parts, stores = undefined) {
+export async function launch(parts, stores = undefined, options = {}) {
   const environment = stores ?? (await scratchStores());
   const logged = [];
   const write = (level) => (fields, message) => logged.push({ level, message, ...fields });
@@ -41,7 +41,8 @@ export async function launch(parts, stores = undefined) {
     host: "127.0.0.1",
     port: 0,
     environment,
-    logger: { info: write("info"), warn: write("warn"), error: write("error") },
+    logger: { debug() {}, info() {}, warn: write("warn"), error: write("error") },
+    ...options,
   });
   onTestFinished(app.stop);
   return {

@@ -22,7 +22,7 @@ export async function faultyProxy(target) {
     },
   };
   const server = createServer({ noDelay: true }, (client) => {
-    const upstream = connect({ port: Number(new URL(target).port), host: "127.0.0.1", noDelay: true });
+    const upstream = connect({ port: Number(new URL(target).port), host: new URL(target).hostname, noDelay: true });
     const link = {
       silent: false,
       /** The first bytes that the client sent. */
@@ -50,8 +50,15 @@ export async function faultyProxy(target) {
     server.close();
     proxy.cut();
   });
-  proxy.url = Object.assign(new URL(target), { port: server.address().port }).href;
+  proxy.url = Object.assign(new URL(target), { hostname: "127.0.0.1", port: server.address().port }).href;
   return proxy;
+}
+
+/** Lets the server act on what it is sent, keeps its answers from the client, and then calls `after`. */
+export function loseAnswer(link, after = link.close) {
+  if (link.onAnswer) return;
+  link.onAnswer = () => {};
+  setTimeout(after, 150);
 }
 
 /** A loopback port that nothing listens on. */

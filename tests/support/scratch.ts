@@ -4,6 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import pg from "pg";
 import { inject, onTestFinished } from "vitest";
+import { faultyProxy } from "./proxy.ts";
 
 export function scratchFolder() {
   const folder = mkdtempSync(join(tmpdir(), "perdure-test-"));
@@ -35,4 +36,22 @@ export async function postgresStores() {
   return { DATABASE_URL: await scratchDatabase(), PERDURE_MASTER_KEY: randomBytes(32).toString("base64") };
 }
 
-export const scratchStores = postgresStores;
+export function eventStoreVariables() {
+  return { EVENTSTORE_URL: inject("eventStoreUrl"), EVENTSTORE_NAMESPACE: `test_${randomBytes(6).toString("hex")}` };
+}
+
+/** Empty stores, with the log where this project of the test run keeps it. */
+export async function scratchStores() {
+  return { ...(await postgresStores()), ...(inject("log") === "eventstore" && eventStoreVariables()) };
+}
+
+/** Empty stores whose log is reached through a proxy that the test controls. */
+export async function proxiedStores() {
+  const direct = await scratchStores();
+  const variable = direct.EVENTSTORE_URL ? "EVENTSTORE_URL" : "DATABASE_URL";
+  const proxy = await faultyProxy(direct[variable]);
+  return { direct, proxy, stores: { ...direct, [variable]: proxy.url } };
+}
+
+/** Whether a proxy can see appends in what is sent to the log, which it cannot under TLS. */
+export const LOG_IS_IN_CLEAR = inject("log") === "postgres" || inject("eventStoreUrl").includes("tls=false");

@@ -1,0 +1,20 @@
+// The long form of tests/faults/chaos.test.ts.
+import { spawnSync } from "node:child_process";
+import { Option, program } from "commander";
+import { wholeNumber } from "../dist/cli/options.js";
+
+const { store, ...sizes } = program
+  .name("npm run chaos --")
+  .addOption(
+    new Option("--store <store>", "where the log is; default: each in turn").choices(["postgres", "eventstore"]),
+  )
+  .option("--tasks <count>", "tasks to run", wholeNumber(1), 500)
+  .option("--faults <count>", "faults to inflict", wholeNumber(1), 100)
+  .option("--seed <number>", "decides the faults, their order and the tasks", wholeNumber(0, 1_000_000), 1)
+  .parse()
+  .opts();
+
+const settings = JSON.stringify({ stores: store ? [store] : ["postgres", "eventstore"], ...sizes });
+const args = ["node_modules/vitest/vitest.mjs", "run", "--project", "faults", "tests/faults/chaos"];
+process.exitCode =
+  spawnSync(process.execPath, args, { stdio: "inherit", env: { ...process.env, TEST_CHAOS: settings } }).status ?? 1;

@@ -1,0 +1,36 @@
+import { expect, test, vi } from "vitest";
+import { launch } from "../support/app.ts";
+import { sleep, times } from "../support/async.ts";
+import { restartableEventServer } from "../support/event-server.ts";
+import { scratchStores, sql } from "../support/scratch.ts";
+import { asks, repliesIn, scripted } from "../support/scripted-model.ts";
+import { readModelRows } from "../support/storage.ts";
+
+test("tasks and a subscriber go on through a restart of the event store, and dropped read models come back the same", async () => {
+  const server = await restartableEventServer();
+  const stores = { ...(await scratchStores()), EVENTSTORE_URL: server.url };
+  const pay = vi.fn(() => sleep(100));
+  const model = scripted((request) => (repliesIn(request) < 20 ? asks(["pay", { n: repliesIn(request) }]) : "Done."));
+  const api = await launch({ model, tools: { pay: { run: pay } } }, stores);
+  const ids = await Promise.all(times(10, (n) => api.start({ subject: n % 2 ? `customer-${n}` : null })));
+  const { seen, errors } = api.subscribe("subscription ($id: ID!) { taskEvents(taskId: $id) { revision } }", {
+    id: ids[0],
+  });
+  await expect.poll(() => seen.length).toBeGreaterThan(10);
+  expect(pay.mock.calls.length).toBeLessThan(200);
+
+  await server.restart();
+  for (const id of ids) await api.until(id, "COMPLETED");
+  const keys = pay.mock.calls.map(([, { idempotencyKey }]) => idempotencyKey);
+  expect([keys.length, new Set(keys).size]).toEqual([200, 200]);
+  const { revision } = await api.task(ids[0]);
+  await expect.poll(() => [seen.map((event) => event.revision), errors]).toEqual([times(revision + 1, (n) => n), []]);
+
+  const caughtUp = async () =>
+    (await api.query("{ readModels { caughtUp } }")).readModels.every((status) => status.caughtUp);
+  await expect.poll(caughtUp).toBe(true);
+  const before = await readModelRows(stores);
+  await sql(stores.DATABASE_URL, "drop schema perdure_read cascade");
+  await expect.poll(caughtUp).toBe(true);
+  expect(await readModelRows(stores)).toEqual(before);
+});
