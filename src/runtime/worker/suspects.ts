@@ -3,8 +3,7 @@ import { mustRunAlone } from "../../domain/task/claim/state.ts";
 import type { TaskRepository } from "../task/repository.ts";
 import type { DueTask } from "./parts.ts";
 
-const ALONE_MAX_MS = 5000;
-const ISOLATION_MAX_MS = 10_000;
+const ISOLATION_MS = 5000;
 
 /** The tasks that may be what killed their last two workers. Those that were running tool code come first. */
 export async function suspectsAmong(due: DueTask[], tasks: TaskRepository): Promise<DueTask[]> {
@@ -22,5 +21,5 @@ export async function suspectsAmong(due: DueTask[], tasks: TaskRepository): Prom
 
 /** Two crashes in a row make a suspect of every task in flight, so they share a bounded time. */
 export function timeAloneMs(suspects: number): number {
-  return Math.min(ALONE_MAX_MS, ISOLATION_MAX_MS / suspects);
+  return ISOLATION_MS / suspects;
 }

@@ -109,7 +109,7 @@ export class Worker implements LocalWorker {
     for (const task of due) if (!suspects.includes(task)) this.claimAndRun(task);
   }
 
-  /** Clears the worker, then gives each suspect a while alone in which to make progress or to kill the process. */
+  /** Clears the worker for each suspect in turn, and gives it a while alone in which to make progress or to kill the process. */
   private async isolate(suspects: DueTask[]): Promise<void> {
     const taskIds = suspects.map(({ taskId }) => taskId);
     this.parts.logger.warn(
@@ -118,15 +118,12 @@ export class Worker implements LocalWorker {
     );
     const { signal } = this.stopping;
     this.isolating = true;
-    for (const run of this.runs.values()) run.windDown();
-    await until(() => this.runs.size === 0, timeAloneMs(1), signal);
+    const waitMs = timeAloneMs(suspects.length);
     for (const task of suspects) {
+      for (const other of this.runs.values()) other.windDown();
+      await until(() => this.runs.size === 0, waitMs, signal);
       const run = this.claimAndRun(task);
-      await until(
-        () => !this.runs.has(task.taskId) || run?.task?.claim.fruitless === 0,
-        timeAloneMs(suspects.length),
-        signal,
-      );
+      await until(() => !this.runs.has(task.taskId) || run?.task?.claim.fruitless === 0, waitMs, signal);
     }
     this.isolating = false;
   }
