@@ -23,13 +23,14 @@ export default defineConfig({
     projects: [
       project("postgres", "postgres", 0, {
         include: ["tests/**/*.test.ts"],
-        exclude: ["tests/{eventstore,faults}/**"],
+        exclude: ["tests/{eventstore,faults,measure}/**"],
       }),
       project("eventstore", "eventstore", 0, {
         include: ["tests/{api,eventstore}/*.test.ts", "tests/*/{envelope,read-models,crashes,trajectories}.test.ts"],
       }),
       // These restart the servers that the others share.
       project("faults", "eventstore", 1, { include: ["tests/faults/*.test.ts"], maxWorkers: 1 }),
+      project("measure", "eventstore", 2, { include: ["tests/measure/*.test.ts"], maxWorkers: 1 }),
     ],
   },
 });

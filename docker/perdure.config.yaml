@@ -1,0 +1,8 @@
+# The image's config. Mount your own over it.
+models:
+  default:
+    model: ${OPENAI_MODEL:-gpt-5}
+    baseUrl: ${OPENAI_BASE_URL:-https://api.openai.com/v1}
+agents:
+  assistant:
+    instructions: Answer the request briefly.

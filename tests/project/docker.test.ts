@@ -1,0 +1,44 @@
+import { copyFileSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { parse } from "yaml";
+import { perdureExits, ROOT, serve } from "../support/process.ts";
+import { eventStoreVariables, scratchDatabase, scratchFolder } from "../support/scratch.ts";
+import { scriptedEndpoint } from "../support/scripted-model.ts";
+
+const read = (file) => readFileSync(join(ROOT, file), "utf8");
+const { services } = parse(read("docker-compose.yml"));
+
+test("every service has a health check, a volume and ports on loopback, and every image is pinned", () => {
+  for (const { healthcheck, volumes, ports } of Object.values(services)) {
+    expect([healthcheck.test[0], volumes.length > 0, ports.every((port) => port.startsWith("127.0.0.1:"))]).toEqual([
+      "CMD",
+      true,
+      true,
+    ]);
+  }
+  const images = [services.eventstore.image, services.postgres.image, ...read("Dockerfile").match(/(?<=^FROM )\S+/gm)];
+  expect(images.filter((image) => !/:\d+\.\d+/.test(image))).toEqual([]);
+  expect(read("Dockerfile")).toMatch(/^USER [1-9]/m);
+});
+
+test("the image's config runs a task with the variables as Compose sets them", async () => {
+  const cwd = scratchFolder();
+  copyFileSync(join(ROOT, "docker/perdure.config.yaml"), join(cwd, "perdure.config.yaml"));
+  const endpoint = await scriptedEndpoint(() => "Hello.");
+  const database = new URL(await scratchDatabase());
+  const unset = Object.fromEntries(Object.keys(services.perdure.environment).map((name) => [name, ""]));
+  const PGPASSWORD = database.password;
+  database.password = "";
+  await serve(cwd, {
+    ...unset,
+    ...eventStoreVariables(),
+    DATABASE_URL: database.href,
+    PGPASSWORD,
+    OPENAI_BASE_URL: endpoint.model.baseUrl,
+  });
+  expect(await perdureExits(["run", "assistant", "Greet me."], { cwd })).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining("Hello."),
+  });
+});
