@@ -163,7 +163,9 @@ test.each(stores)(
     expect(await readModelRows(fleet.stores)).toEqual(live);
 
     await fleet.retire();
-    expect(fleet.output.filter((line) => line.includes('"level":"error"') || /^\s+at /.test(line))).toEqual([]);
+    expect(fleet.output.filter((line) => line.includes('"level":"error"') || /^\s+at /.test(line)).slice(0, 5)).toEqual(
+      [],
+    );
     const { shown, ...counts } = tally;
     const cutOff = { inDoubt: ofType("ToolCallDoubted").length, interrupted: ofType("ToolCallInterrupted").length };
     const seconds = Math.round((performance.now() - began) / 1000);

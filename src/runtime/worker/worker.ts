@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { workerActor } from "../../domain/actor.ts";
-import { messageOf } from "../../domain/errors.ts";
+import { hasCode, messageOf } from "../../domain/errors.ts";
 import { UnknownEventError } from "../../domain/log/event-type.ts";
 import type { Task } from "../../domain/task/task.ts";
 import { Bell, until } from "../async/bell.ts";
@@ -30,6 +30,8 @@ export class Worker implements LocalWorker {
   /** The queue may hold more than there was room for, so a task that wakes here must take its place in it. */
   private backlogged = true;
   private isolating = false;
+  /** A worker that cannot reach the log must not reserve tasks that others could run. */
+  private logAway = false;
 
   constructor(private readonly parts: WorkerParts) {
     this.claims = new Claims(parts);
@@ -80,15 +82,14 @@ export class Worker implements LocalWorker {
 
   private async poll(): Promise<void> {
     const { signal } = this.stopping;
-    let lastProblem: string | undefined;
+    let failing = false;
     while (!signal.aborted) {
       try {
         await this.takeDue();
-        lastProblem = undefined;
+        failing = false;
       } catch (error) {
-        if (messageOf(error) !== lastProblem)
-          this.parts.logger.warn({ cause: messageOf(error) }, "Cannot read the queue");
-        lastProblem = messageOf(error);
+        if (!failing) this.parts.logger.warn({ cause: messageOf(error) }, "Cannot take tasks for now");
+        failing = true;
       }
       await this.bell.wait(POLL_MS, signal);
     }
@@ -99,6 +100,8 @@ export class Worker implements LocalWorker {
     const limit = Math.min(this.room(), TAKE_MAX);
     this.backlogged ||= limit === 0;
     if (limit === 0) return;
+    if (this.logAway) await this.parts.log.store.head();
+    this.logAway = false;
     const exceptVersions = [...this.claims.unrunnableVersions];
     const due = await queue.take({ worker, limit, now: now(), exceptTasks: [...this.runs.keys()], exceptVersions });
     this.backlogged = due.length === limit;
@@ -153,7 +156,8 @@ export class Worker implements LocalWorker {
         if (task) await this.parts.tracer.run(task, () => run.run(task.agentVersion));
       } catch (error) {
         if (error instanceof UnknownEventError) await letGo(run.taskId, this.parts);
-        throw error;
+        if (!hasCode(error, "UNAVAILABLE")) throw error;
+        this.logAway = true;
       } finally {
         this.runs.delete(run.taskId);
         if (this.backlogged) this.wake();
