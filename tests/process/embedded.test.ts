@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { findBinaries } from "../../src/infra/postgres/embedded/binaries.ts";
 import { apiClient } from "../support/api-client.ts";
 import { perdureExits, serve, writeConfig } from "../support/process.ts";
 import { scratchFolder } from "../support/scratch.ts";
@@ -63,4 +64,17 @@ test("without auth, the first start makes a private token that local commands fi
     code: 1,
     stderr: expect.stringContaining("master key"),
   });
+});
+
+test("an installed Postgres is preferred, and the packaged one runs a folder that no installed one made", async () => {
+  const packaged = await findBinaries(undefined, "no such version");
+  onTestFinished(() => packaged.staged && rmSync(packaged.staged, { recursive: true }));
+  expect(packaged.major).toBe("18");
+  const server = await serve(shopFolder(), { PERDURE_POSTGRES_BIN: packaged.bin });
+  await server.api.until(await server.api.start(), "COMPLETED");
+  await stop(server);
+
+  vi.stubEnv("PATH", packaged.bin);
+  onTestFinished(() => vi.unstubAllEnvs());
+  expect(await findBinaries(undefined, undefined)).toEqual({ bin: packaged.bin, major: "18" });
 });

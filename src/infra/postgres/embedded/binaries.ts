@@ -1,8 +1,9 @@
 import { spawnSync } from "node:child_process";
+import { existsSync } from "node:fs";
 import { chmod, cp, mkdtemp, readdir, readFile, rm, symlink } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
-import { basename, dirname, join, resolve } from "node:path";
+import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:path";
 import { SetupError } from "../../setup-error.ts";
 import { program, serverUser } from "./launch.ts";
 
@@ -15,18 +16,37 @@ export interface Binaries {
 
 const REMEDY = "Set PERDURE_POSTGRES_BIN to the bin folder of an installed Postgres, or DATABASE_URL to a running one.";
 
-/** An installed Postgres if one is named, otherwise the build that came with the package. */
-export async function findBinaries(installed: string | undefined): Promise<Binaries> {
-  if (installed) {
-    const found = probe(resolve(installed));
+const OLDEST_MAJOR = 15;
+const DEBIAN_FOLDER = "/usr/lib/postgresql";
+
+/**
+ * The Postgres that is named, or else one that is installed, or else the build in the npm package.
+ * `major` is the version that an existing data folder needs.
+ */
+export async function findBinaries(named: string | undefined, major: string | undefined): Promise<Binaries> {
+  if (named) {
+    const found = probe(resolve(named));
     if (found) return found;
-    throw new SetupError(`PERDURE_POSTGRES_BIN is ${installed}, but no postgres program there can be run.`);
+    throw new SetupError(`PERDURE_POSTGRES_BIN is ${named}, but no postgres program there can be run.`);
+  }
+  for (const bin of await installedFolders()) {
+    const found = probe(bin);
+    if (found && (major ? found.major === major : Number(found.major) >= OLDEST_MAJOR)) return found;
   }
   const native = packagedFolder();
   await restoreLinks(native);
   const found = probe(join(native, "bin")) ?? (await stage(native, tmpdir())) ?? (await stage(native, "/var/tmp"));
   if (!found) throw new SetupError(`The embedded Postgres does not run on this machine. ${REMEDY}`);
   return found;
+}
+
+/** Those on the PATH, as conda and Homebrew put them, then Debian's from the newest down. */
+async function installedFolders(): Promise<string[]> {
+  const versions = (await readdir(DEBIAN_FOLDER).catch(() => [])).sort((a, b) => Number(b) - Number(a));
+  return [
+    ...(process.env.PATH ?? "").split(delimiter),
+    ...versions.map((version) => join(DEBIAN_FOLDER, version, "bin")),
+  ].filter((bin) => isAbsolute(bin) && ["initdb", "postgres"].every((name) => existsSync(program(bin, name))));
 }
 
 function packagedFolder(): string {

@@ -6,14 +6,19 @@ import { finished, type Installation, isRoot, launch, NOBODY } from "./launch.ts
 export const CLUSTER = "cluster";
 export const USER = "perdure";
 
+/** The major version that made the database files, if there are any. */
+export async function clusterMajor(home: string): Promise<string | undefined> {
+  return (await readFile(join(home, CLUSTER, "PG_VERSION"), "utf8").catch(() => undefined))?.trim();
+}
+
 /** Creates the database files on first use. They get their real name only when whole, so a kill midway does no harm. */
 export async function ensureCluster(installation: Installation, major: string, password: string): Promise<void> {
   const { home } = installation;
-  const existing = await readFile(join(home, CLUSTER, "PG_VERSION"), "utf8").catch(() => undefined);
-  if (existing?.trim() === major) return;
+  const existing = await clusterMajor(home);
+  if (existing === major) return;
   if (existing !== undefined) {
     throw new SetupError(
-      `${home} was made by Postgres ${existing.trim()}, and this is Postgres ${major}. Set PERDURE_POSTGRES_BIN to the programs that made it.`,
+      `${home} was made by Postgres ${existing}, and this is Postgres ${major}. Set PERDURE_POSTGRES_BIN to the programs that made it.`,
     );
   }
 

@@ -8,7 +8,7 @@ import { pause } from "../../../runtime/async/bell.ts";
 import type { DataFolder } from "../../data-folder.ts";
 import { SetupError } from "../../setup-error.ts";
 import { findBinaries } from "./binaries.ts";
-import { CLUSTER, ensureCluster, USER } from "./cluster.ts";
+import { CLUSTER, clusterMajor, ensureCluster, USER } from "./cluster.ts";
 import { lockFolder } from "./folder-lock.ts";
 import { isRoot } from "./launch.ts";
 import type { Orders } from "./supervisor.ts";
@@ -32,9 +32,9 @@ export async function startEmbeddedPostgres(folder: DataFolder, installedBin?: s
   const unlock = await lockFolder(folder);
   let staged: string | undefined;
   try {
-    const { major, ...binaries } = await findBinaries(installedBin);
-    staged = binaries.staged;
     const home = folder.file("postgres");
+    const { major, ...binaries } = await findBinaries(installedBin, await clusterMajor(home));
+    staged = binaries.staged;
     const password = await folder.secret("postgres-password", "base64url");
     const urlAt = (port: number) => `postgres://${USER}:${password}@127.0.0.1:${port}/postgres?sslmode=disable`;
     await ensureCluster({ ...binaries, home }, major, password);
