@@ -1,5 +1,6 @@
 import { serveHttp } from "./api/server.ts";
 import type { Services } from "./api/services.ts";
+import { bindStores, rebindStores, requireIdle, watchStores } from "./app/binding.ts";
 import { type Core, startCore } from "./app/core.ts";
 import { apiRole, projectorRole, schedulerRole, workerRole } from "./app/roles.ts";
 import type { Grant } from "./domain/access.ts";
@@ -12,8 +13,7 @@ import { openStorage } from "./infra/storage.ts";
 import { Teardown } from "./infra/teardown.ts";
 import { startTracing } from "./infra/telemetry/tracing.ts";
 import { queueDepth } from "./projections/queue/queries.ts";
-import { PROJECTIONS, ReadModels } from "./projections/read-models.ts";
-import { Tables } from "./projections/tables.ts";
+import { ReadModels } from "./projections/read-models.ts";
 import { PROCESS_ROLES, type ProcessRole } from "./runtime/cluster/ports.ts";
 import { measureVitals } from "./runtime/cluster/vitals.ts";
 import type { Logger } from "./runtime/logger.ts";
@@ -38,6 +38,8 @@ export interface App {
   core: Core;
   /** Replaces the models, tools, agents and tokens. Tasks keep the agent version that they began with. */
   reload(config: ResolvedConfig): Promise<void>;
+  /** Gives the cause if the log is moved or restored under the running process, which then stops. */
+  ousted: Promise<unknown>;
   /** Drains the worker, then stops everything else. */
   stop(): Promise<void>;
 }
@@ -65,8 +67,8 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
   teardown.add(() => server.close());
   const core = await startCore(storage, { deployment: () => config.deployment, limits, logger }, teardown);
   const { id, sql } = core;
-  const tables = Tables.live(sql, storage.store.logId);
-  await (options.resetReadModels ? tables.reset(PROJECTIONS) : tables.open(PROJECTIONS));
+  if (options.resetReadModels) await requireIdle(storage).then(() => rebindStores(storage));
+  await bindStores(storage);
   const presence = await announce(sql, { id, roles }, workerSettings.lease);
   teardown.add(() => presence.close());
 
@@ -107,12 +109,15 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
     readModels.stop();
     return worker?.drain(workerSettings.drainTimeout);
   });
+  const ousted = new Promise<unknown>((resolve) => teardown.add(watchStores(storage, resolve)));
+  void ousted.then(teardown.run).catch(() => {});
   logger.info({ process: id, roles, url, log: storage.store.logId }, "Started");
 
   return {
     url,
     core,
     stop: teardown.run,
+    ousted,
     async reload(next) {
       services?.authenticator.replace(await grantsOf(next, folder));
       config = next;

@@ -1,12 +1,14 @@
+import { existsSync } from "node:fs";
 import type { Environment } from "../infra/config/deploy.ts";
 import type { DataFolder } from "../infra/data-folder.ts";
-import { liveMembers } from "../infra/postgres/presence.ts";
 import { SetupError } from "../infra/setup-error.ts";
-import { openPostgres, openStorage, openStore, type Postgres, type Storage } from "../infra/storage.ts";
+import { openPostgres, openStorage, openStore, type Storage } from "../infra/storage.ts";
 import { Teardown } from "../infra/teardown.ts";
 import { PROJECTIONS } from "../projections/read-models.ts";
 import { Tables } from "../projections/tables.ts";
 import { type CopyProgress, copyLog } from "../runtime/log/copy.ts";
+import { START } from "../runtime/log/event-store.ts";
+import { rebindStores, requireIdle } from "./binding.ts";
 
 export interface Move {
   /** Names the stores as they are now. */
@@ -19,11 +21,19 @@ export interface Move {
   onProgress(progress: CopyProgress): void;
 }
 
+export interface Moved {
+  from: string;
+  to: string;
+  events: number;
+  /** How many of them this run had to copy. */
+  copied: number;
+}
+
 /** Copies the log and the keys, and only when all is verified makes the target the log that servers may start on. */
-export async function migrateLog(move: Move): Promise<{ events: number; copied: number }> {
+export async function migrateLog(move: Move): Promise<Moved> {
   const teardown = new Teardown();
   try {
-    const source = await openStorage(move.environment, move.folder, teardown);
+    const source = await openSource(move, teardown);
     const target = await openTarget(move, source, teardown);
     await requireFit(source, target);
     const result = await copyLog({
@@ -34,13 +44,25 @@ export async function migrateLog(move: Move): Promise<{ events: number; copied: 
     });
     if (move.databaseUrl) await source.keyring.copyTo(target.keyring);
     await requireFit(source, target);
-    for (const database of new Set([target.database, source.database])) {
-      await Tables.live(database, target.store.logId).reset(PROJECTIONS);
-    }
-    return result;
+    await rebindStores(target);
+    // No server may start on the old log.
+    if (move.databaseUrl) await Tables.live(source.database, target.store.logId).reset(PROJECTIONS);
+    return { from: source.store.label, to: target.store.label, ...result };
   } finally {
     await teardown.run();
   }
+}
+
+async function openSource({ environment, folder }: Move, teardown: Teardown): Promise<Storage> {
+  const remedy = "Run this with the DATABASE_URL, EVENTSTORE_URL and --data that the servers used.";
+  if (!environment.DATABASE_URL && !existsSync(folder.file("postgres"))) {
+    throw new SetupError(`There is no embedded database in ${folder.path}. ${remedy}`);
+  }
+  const source = await openStorage(environment, folder, teardown);
+  if ((await source.store.head()) !== START) return source;
+  throw new SetupError(
+    `The log in ${source.store.label} is empty, so there is nothing to move. ${remedy} For a log in Postgres, unset EVENTSTORE_URL.`,
+  );
 }
 
 async function openTarget(
@@ -49,29 +71,28 @@ async function openTarget(
   teardown: Teardown,
 ): Promise<Storage> {
   const wanted = { ...environment, EVENTSTORE_URL: eventStoreUrl, DATABASE_URL: databaseUrl };
-  const postgres = databaseUrl ? await openPostgres(wanted, folder, teardown) : source;
+  const postgres = databaseUrl ? await openPostgres(wanted, folder, teardown, "--database") : source;
   return { ...postgres, store: await openStore(wanted, postgres, teardown) };
 }
 
 async function requireFit(source: Storage, target: Storage): Promise<void> {
   const logs = [source.store.logId, target.store.logId];
   if (logs[0] === logs[1] && source.database === target.database) {
-    throw new SetupError("The log is there already. The source is what EVENTSTORE_URL and DATABASE_URL name now.");
-  }
-  for (const postgres of [source, target]) await requireIdle(postgres, logs);
-}
-
-async function requireIdle({ database }: Postgres, logs: string[]): Promise<void> {
-  const members = await liveMembers(database);
-  if (members.length > 0) {
     throw new SetupError(
-      `Perdure is running on ${database.label} (processes: ${members.length}). Stop every server, then run this again.`,
+      `The log is there already: the environment names ${source.store.label} as the source too. For a log in Postgres, unset EVENTSTORE_URL.`,
     );
   }
-  const progress = await Tables.live(database, "").progress();
-  if ([...progress.values()].some(({ log }) => !logs.includes(log))) {
-    throw new SetupError(
-      `The database at ${database.label} belongs to a log that is neither the source nor the target. Check both.`,
-    );
+  const bound = await target.store.boundDatabase();
+  if (bound !== undefined && bound !== source.databaseId && bound !== target.databaseId) {
+    throw new SetupError(`The log in ${target.store.label} belongs to another database. Use an empty target.`);
+  }
+  for (const postgres of [source, target]) {
+    await requireIdle(postgres);
+    const progress = await Tables.live(postgres.database, "").progress();
+    if ([...progress.values()].some(({ log }) => !logs.includes(log))) {
+      throw new SetupError(
+        `The database at ${postgres.database.label} belongs to a log that is neither the source nor the target. Check both.`,
+      );
+    }
   }
 }

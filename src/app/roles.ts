@@ -39,7 +39,13 @@ export function workerRole(core: Core, settings: { concurrency: number; tracer: 
   const slots = new PostgresModelSlots({ sql: core.sql, bus: core.bus, process: core.id });
   teardown.add(() => slots.close());
   const executor = new ToolExecutor(core.limits.toolResultBytes);
-  const worker = new Worker({ ...core, ...settings, queue: workQueue(core.sql), slots, executor });
+  const worker = new Worker({
+    ...core,
+    ...settings,
+    queue: workQueue(core.sql, core.log.store.logId),
+    slots,
+    executor,
+  });
   core.bus.on(HINTS.advanced, worker.wake);
   return worker;
 }

@@ -33,7 +33,8 @@ export async function startServer(
   const app = await startApp({ ...options, config, folder, environment: process.env, logger });
   // Only a convenience for local commands, so a read-only folder is no failure.
   if (options.roles?.includes("api") ?? true) await folder.write(SERVER_URL_FILE, app.url).catch(() => {});
-  const stopped = signalled.then(() => {
+  const ousted = app.ousted.then((error) => app.stop().then(() => Promise.reject(error)));
+  const stopped = Promise.race([signalled, ousted]).then(() => {
     print("Stopping: waiting for the calls in flight. Signal again to stop at once.");
     return app.stop();
   });

@@ -6,7 +6,7 @@ import { loadMasterKey } from "./master-key.ts";
 import { PostgresBus } from "./postgres/bus.ts";
 import { Database } from "./postgres/database.ts";
 import { startEmbeddedPostgres } from "./postgres/embedded/server.ts";
-import { PostgresEventStore } from "./postgres/event-store.ts";
+import { databaseId, PostgresEventStore } from "./postgres/event-store.ts";
 import { PostgresKeyring } from "./postgres/keyring.ts";
 import { migrate } from "./postgres/migrate.ts";
 import { forgetMembers } from "./postgres/presence.ts";
@@ -14,12 +14,21 @@ import type { Teardown } from "./teardown.ts";
 
 export interface Postgres {
   database: Database;
+  databaseId: string;
   bus: Bus;
   keyring: PostgresKeyring;
 }
 
+/** A log belongs to one database at a time, since two would not see each other's keys and leases. */
+export interface BoundStore extends EventStore {
+  /** Where it is, without credentials. */
+  readonly label: string;
+  boundDatabase(): Promise<string | undefined>;
+  bindDatabase(id: string): Promise<void>;
+}
+
 export interface Storage extends Postgres {
-  store: EventStore;
+  store: BoundStore;
 }
 
 /** Opens the stores that the environment names. */
@@ -33,6 +42,7 @@ export async function openPostgres(
   environment: Environment,
   folder: DataFolder,
   teardown: Teardown,
+  setting = "DATABASE_URL",
 ): Promise<Postgres> {
   const masterKey = await loadMasterKey(environment.PERDURE_MASTER_KEY, folder);
   let url = environment.DATABASE_URL;
@@ -41,14 +51,14 @@ export async function openPostgres(
     teardown.add(embedded.stop);
     url = embedded.url;
   }
-  const database = await Database.connect(url);
+  const database = await Database.connect(url, setting);
   teardown.add(() => database.close());
   await migrate(database);
   if (!environment.DATABASE_URL) await forgetMembers(database);
   const keyring = await PostgresKeyring.open(database, masterKey);
   const bus = await PostgresBus.open(database);
   teardown.add(() => bus.close());
-  return { database, bus, keyring };
+  return { database, databaseId: await databaseId(database), bus, keyring };
 }
 
 /** The log in `EVENTSTORE_URL`, or else the one in Postgres. */
@@ -56,7 +66,7 @@ export async function openStore(
   environment: Environment,
   { database, bus }: Postgres,
   teardown: Teardown,
-): Promise<EventStore> {
+): Promise<BoundStore> {
   const { EVENTSTORE_URL: url, EVENTSTORE_NAMESPACE: namespace } = environment;
   if (!url) return PostgresEventStore.open(database, bus);
   // Loaded only when used, since gRPC is slow to load.

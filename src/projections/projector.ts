@@ -103,7 +103,8 @@ export class Projector {
   /** Another process may reach the log where this one cannot, or be of a release that knows the event. */
   private async giveUp(error: unknown): Promise<boolean> {
     const passing = hasCode(error, "UNAVAILABLE");
-    if (!passing && this.cursors.length === 0) this.parts.logger.error({ err: error }, "Cannot project the log");
+    if (passing) this.parts.logger.warn({ cause: messageOf(error) }, "Cannot project the log for now");
+    else if (this.cursors.length === 0) this.parts.logger.error({ err: error }, "Cannot project the log");
     for (const { projection } of this.cursors) await this.fail(projection, error);
     await this.parts.leadership.stepDown(passing ? 2 * CONTEST_MS : RETRY_MS);
     return false;

@@ -58,14 +58,13 @@ export class ReadModels {
     return Promise.all(
       PROJECTIONS.map(async ({ name, version }) => {
         const found = progress.get(name);
-        const [unread] = await this.parts.log.store.readAll(
-          found && found.version >= version ? found.position : START,
-          1,
-        );
         const problem = found?.problem ?? null;
+        const [unread] = await this.parts.log.store
+          .readAll(found && found.version >= version ? found.position : START, 1)
+          .catch((error) => (problem === null ? Promise.reject(error) : []));
         return {
           name,
-          caughtUp: !unread,
+          caughtUp: !unread && problem === null,
           lagSeconds: unread ? Math.max(0, now - timeOf(unread, now)) / 1000 : 0,
           problem,
         };
@@ -82,7 +81,7 @@ export class ReadModels {
     try {
       while (true) {
         const progress = (await this.tables.progress()).get(name);
-        if (progress && progress.version >= version && progress.position >= head) return;
+        if (progress?.log === log.store.logId && progress.version >= version && progress.position >= head) return;
         if (performance.now() > deadline) {
           const state = progress?.problem ? `has stopped: ${progress.problem}` : "is behind the log.";
           throw new PerdureError(

@@ -38,7 +38,7 @@ export class Tables {
 
   /** Creates the tables if there are none, and refuses tables that were built from another log. */
   async open(projections: readonly Projection[]): Promise<Map<string, Progress>> {
-    if ((await this.progress()).size === 0) await this.create(projections);
+    if (projections.length > 0 && (await this.progress()).size === 0) await this.create(projections);
     const progress = await this.progress();
     const foreign = [...progress.values()].find(({ log }) => log !== this.logId);
     if (!foreign) return progress;
@@ -47,7 +47,7 @@ export class Tables {
       [
         `The read models in this database belong to the log ${foreign.log}, but the log in use is ${this.logId}.`,
         "If that is a mistake, correct EVENTSTORE_URL (unset, the log is in Postgres).",
-        'To take the events along to a new store, run "perdure migrate-log".',
+        'To take the events along, run "perdure migrate-log --to <new store>" with EVENTSTORE_URL as it was before.',
         'To leave them behind, stop every server and start once with "perdure serve --reset-read-models".',
       ].join("\n"),
     );

@@ -55,7 +55,7 @@ test("a log moves to the event store and back with its hashes, and its tasks go 
   await expect(move()).rejects.toThrow("not this log's");
 
   const added = later.length - before.events.length;
-  expect(await move({ environment: next, eventStoreUrl: undefined })).toEqual({
+  expect(await move({ environment: next, eventStoreUrl: undefined })).toMatchObject({
     events: events + added,
     copied: added,
   });
@@ -103,9 +103,20 @@ test("the command takes a user from the embedded default to two servers, sealed 
   const moved = await perdureExits(args, { cwd, env: { EVENTSTORE_NAMESPACE: next.EVENTSTORE_NAMESPACE } });
   expect(moved).toMatchObject({
     code: 0,
-    stdout: expect.stringMatching(/^Verified 7 events.*\nStart Perdure with EVENTSTORE_URL/),
+    stdout: expect.stringMatching(
+      /^From Postgres at .* to EventStoreDB at .*\nVerified 7 events.*\nStart Perdure with EVENTSTORE_URL/,
+    ),
   });
   const { api } = await serve(cwd, next);
   await api.approve(call.id);
   expect(await api.until(id, "COMPLETED")).toMatchObject({ subject: "customer-1" });
+});
+
+test("a move from a source that is missing or empty is refused, and the password of a wrong target is not shown", async () => {
+  const cwd = scratchFolder();
+  const { EVENTSTORE_URL } = eventStoreVariables();
+  const complaint = async (to, env = {}) => (await perdureExits(["migrate-log", "--to", to], { cwd, env })).stderr;
+  expect(await complaint(EVENTSTORE_URL)).toContain("no embedded database");
+  expect(await complaint(EVENTSTORE_URL, await postgresStores())).toContain("nothing to move");
+  expect(await complaint("postgres://user:hunter2@127.0.0.1/db")).toMatch(/^(?!.*hunter2).*goes in --database/s);
 });

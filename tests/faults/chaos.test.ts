@@ -37,9 +37,14 @@ function startTask(fleet, number, draw) {
   return ask(fleet, (api) => api.start({ ...input, idempotencyKey: `task ${number}` }));
 }
 
+/** Notes every event that a client is shown of the task, as one that must never be lost. */
+async function witness(fleet, tally, taskId) {
+  tally.shown.push(...(await ask(fleet, (api) => api.events(taskId))).map(({ hash }) => hash));
+  return taskId;
+}
+
 /**
  * What people would do meanwhile: approve, resume, and settle doubts by looking at what took effect.
- * Every event that they are shown is noted, as one that must never be lost.
  */
 async function attend(fleet, tally, calm) {
   const query = `{
@@ -53,7 +58,7 @@ async function attend(fleet, tally, calm) {
     );
     if (!done) return;
     tally[kind]++;
-    tally.shown.push(...(await ask(fleet, (api) => api.events(taskId))).map(({ hash }) => hash));
+    await witness(fleet, tally, taskId);
   };
   const decide = ({ id, tool, status, version }) => {
     const [taskId] = id.split(".");
@@ -71,23 +76,34 @@ async function attend(fleet, tally, calm) {
   ]);
 }
 
-/** Every kind of fault comes once before any comes again, in an order and on victims that the seed gives. */
-async function wreak(fleet, onFault) {
+/**
+ * Every kind of fault comes once before any comes again, in an order and on victims that the seed gives.
+ * One that finds nothing to strike is made up for. Gives how many of each kind struck.
+ */
+async function wreak(fleet, beforeFault) {
   const kinds = Object.keys(fleet.faults);
+  const struck = [];
   const overlapping = new Set();
   let left = [];
-  for (const draw of numbers(faults, 1)) {
+  for (const draw of numbers(2 * faults, 1)) {
+    if (struck.length + overlapping.size >= faults) await Promise.all(overlapping);
+    if (struck.length >= faults) break;
     if (left.length === 0) left = [...kinds];
     const [kind] = left.splice(draw % left.length, 1);
     const ready = () => fleet.members.filter(({ api, frozen }) => api && !frozen);
     await expect.poll(() => ready().length, { timeout: 60_000 }).toBeGreaterThan(1);
-    onFault(kind);
+    beforeFault();
     await sleep(200 + (draw % 600));
-    const fault = fleet.faults[kind](ready()[(draw >> 4) % ready().length] ?? fleet.members[0], draw >> 8);
+    const victim = ready()[(draw >> 4) % ready().length] ?? fleet.members[0];
+    const fault = Promise.resolve(fleet.faults[kind](victim, draw >> 8)).then((hit) => {
+      if (hit !== false) struck.push(kind);
+      overlapping.delete(fault);
+    });
+    overlapping.add(fault);
     if (kind.startsWith("restart")) await fault;
-    else overlapping.add(fault);
   }
-  await Promise.all(overlapping);
+  expect(struck).toHaveLength(faults);
+  return Object.fromEntries(kinds.map((kind) => [kind, struck.filter((each) => each === kind).length]));
 }
 
 /** Reads the whole log, checking each chain. Gives each event's header and hash. */
@@ -122,9 +138,9 @@ test.each(stores)(
     const attending = (async () => {
       while (stormy) await attend(fleet, tally, false).then(() => sleep(500));
     })();
-    await wreak(fleet, (kind) => {
-      tally.faults[kind] = (tally.faults[kind] ?? 0) + 1;
-      for (const draw of draws.splice(0, Math.ceil(tasks / faults))) starts.push(startTask(fleet, starts.length, draw));
+    tally.faults = await wreak(fleet, () => {
+      for (const draw of draws.splice(0, Math.ceil(tasks / faults)))
+        starts.push(startTask(fleet, starts.length, draw).then((id) => witness(fleet, tally, id)));
     }).finally(() => {
       stormy = false;
     });
@@ -148,6 +164,11 @@ test.each(stores)(
         .sort(),
     ).toEqual([...ids].sort());
     expect([ids.length, tally.shown.filter((hash) => !hashes.has(hash))]).toEqual([tasks, []]);
+    expect(tally.shown.length).toBeGreaterThan(tasks);
+    // No task here kills its process, so only a run of unlucky claims may pause one, and that must be rare.
+    const pauses = ofType("TaskPaused").map(({ data }) => data.cause);
+    expect(pauses.filter((cause) => cause !== "crashes")).toEqual([]);
+    expect(pauses.length).toBeLessThanOrEqual(Math.ceil(tasks / 20));
     const calls = [];
     for (const id of ids)
       calls.push(...(await ask(fleet, (api) => api.calls(id))).map((call) => ({ ...call, taskId: id })));
@@ -163,6 +184,7 @@ test.each(stores)(
     expect(await readModelRows(fleet.stores)).toEqual(live);
 
     await fleet.retire();
+    expect(fleet.surprises).toEqual([]);
     expect(fleet.output.filter((line) => line.includes('"level":"error"') || /^\s+at /.test(line)).slice(0, 5)).toEqual(
       [],
     );

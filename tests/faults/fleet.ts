@@ -4,7 +4,7 @@ import { onTestFinished } from "vitest";
 import { DataFolder } from "../../dist/infra/data-folder.js";
 import { startEmbeddedPostgres } from "../../dist/infra/postgres/embedded/server.js";
 import { apiClient } from "../support/api-client.ts";
-import { sleep, times } from "../support/async.ts";
+import { sleep } from "../support/async.ts";
 import { restartableEventServer } from "../support/event-server.ts";
 import { perdure } from "../support/process.ts";
 import { faultyProxy, loseAnswer } from "../support/proxy.ts";
@@ -12,26 +12,30 @@ import { eventStoreVariables, scratchFolder } from "../support/scratch.ts";
 import { shopFolder } from "../support/shop.ts";
 
 export const LEASE_MS = 2000;
+const ROLES = ["api,worker,projector", "api,worker,scheduler", "api,worker,projector,scheduler"];
 
 /** One server process behind its own proxies to the stores. It is started again whenever it exits, as a supervisor would. */
-async function member(folder, stores, output) {
+async function member(folder, stores, roles, { output, surprises }) {
   const names = ["DATABASE_URL", "EVENTSTORE_URL"].filter((name) => stores[name]);
   const proxies = await Promise.all(names.map((name) => faultyProxy(stores[name])));
   const env = {
     ...stores,
     ...Object.fromEntries(names.map((name, n) => [name, proxies[n].url])),
+    SHOP_MODEL_CONCURRENCY: "8",
     SHOP_WORKER: `{"lease": "${LEASE_MS}ms"}`,
   };
   const self = { proxies, api: undefined, run: undefined, frozen: false, retired: false };
   const supervise = async () => {
     while (!self.retired) {
-      const run = perdure(["serve", "--port", "0"], { cwd: folder, env });
+      const run = perdure(["serve", "--port", "0", "--roles", roles], { cwd: folder, env });
       self.run = run;
       run.child.stdout.on("data", () => {
         const url = /listening on (http:\S+)\/graphql/.exec(run.stdout)?.[1];
         if (url) self.api = apiClient(url, "admin");
       });
-      await run.exited;
+      const ending = await run.exited;
+      // A process may fail to start while a store is away. One that has started ends only when it is killed.
+      if (ending !== "SIGKILL" && self.api) surprises.push(`${ending}: ${run.stderr.slice(-500)}`);
       self.api = undefined;
       output.push(...run.stderr.split("\n"));
       await sleep(100);
@@ -46,7 +50,7 @@ async function member(folder, stores, output) {
   return self;
 }
 
-/** Three processes on stores of their own, and the faults that can befall them. Each fault resolves once it is over. */
+/** Three processes on stores of their own, and the faults that can befall them. Each resolves once it is over, with false if it found nothing to strike. */
 export async function startFleet(log) {
   const data = scratchFolder();
   const postgres = await startEmbeddedPostgres(new DataFolder(data), process.env.PERDURE_POSTGRES_BIN);
@@ -59,11 +63,21 @@ export async function startFleet(log) {
   };
   const folder = shopFolder();
   const output = [];
-  const members = await Promise.all(times(3, () => member(folder, stores, output)));
+  const surprises = [];
+  const members = await Promise.all(ROLES.map((roles) => member(folder, stores, roles, { output, surprises })));
   const retire = () => Promise.all(members.map((each) => each.retire()));
   onTestFinished(retire);
 
   const proxyOf = ({ proxies }, draw) => proxies[draw % proxies.length];
+  const repliesToLose = new Set();
+  for (const { proxies } of members) {
+    proxies.at(-1).onRequest = (bytes, link) => {
+      const debt = [...repliesToLose].find(({ paid }) => !paid);
+      if (!debt || link.onAnswer || !bytes.includes('"prevHash"')) return;
+      debt.paid = true;
+      loseAnswer(link);
+    };
+  }
   const faults = {
     "kill -9": ({ run }) => run.child.kill("SIGKILL") && run.exited,
     async "SIGSTOP past the lease"(victim) {
@@ -82,16 +96,12 @@ export async function startFleet(log) {
     "connections cut": (victim, draw) => proxyOf(victim, draw).cut(),
     "connections gone silent": (victim, draw) => proxyOf(victim, draw).silence(),
     async "lost reply to an append"() {
-      let lost = false;
-      for (const { proxies } of members) {
-        proxies.at(-1).onRequest = (bytes, link) => {
-          if (lost || !bytes.includes('"prevHash"')) return;
-          lost = true;
-          loseAnswer(link);
-        };
-      }
-      for (let waits = 0; !lost && waits < 200; waits++) await sleep(50);
+      const debt = { paid: false };
+      repliesToLose.add(debt);
+      for (let waits = 0; !debt.paid && waits < 200; waits++) await sleep(50);
+      repliesToLose.delete(debt);
+      return debt.paid;
     },
   };
-  return { members, faults, folder, stores, output, retire, name: eventServer?.name ?? "Postgres" };
+  return { members, faults, folder, stores, output, surprises, retire, name: eventServer?.name ?? "Postgres" };
 }

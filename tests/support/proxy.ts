@@ -12,13 +12,17 @@ export async function faultyProxy(target) {
     url: "",
     refusing: false,
     onRequest: undefined,
-    /** Closes every connection. */
+    /** Closes every connection. Says whether there was one, as `silence` does. */
     cut() {
+      const any = links.size > 0;
       for (const link of links) link.close();
+      return any;
     },
     /** The present connections that match stop forwarding, and stay open. */
     silence(matches = (_link) => true) {
-      for (const link of links) link.silent ||= matches(link);
+      const struck = [...links].filter((link) => !link.silent && matches(link));
+      for (const link of struck) link.silent = true;
+      return struck.length > 0;
     },
   };
   const server = createServer({ noDelay: true }, (client) => {

@@ -27,6 +27,7 @@ const tool = (name, effect, more = {}) => ({
 });
 
 const calling = (...names) => ({
+  concurrency: Number(process.env.SHOP_MODEL_CONCURRENCY) || undefined,
   async complete({ messages }) {
     const goal = messages[1].content.split("\n")[0];
     const step = messages.filter(({ role }) => role === "assistant").length;

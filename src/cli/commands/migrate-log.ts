@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError } from "commander";
+import type { Command } from "commander";
 import { DataFolder, DEFAULT_DATA_FOLDER } from "../../infra/data-folder.ts";
 import type { CopyProgress } from "../../runtime/log/copy.ts";
 import { printNotice, printResult } from "../output.ts";
@@ -19,19 +19,18 @@ export function addMigrateLog(program: Command): void {
     .description(
       "Move the log from the store that the environment names now. Stop every server first. The source is kept, and a move that was cut off carries on when run again.",
     )
-    .requiredOption("--to <store>", 'an esdb:// address, or "postgres"', store)
+    .requiredOption("--to <store>", 'an esdb:// address, or "postgres"')
     .option("--database <url>", "also move to this Postgres server, with the subjects' keys")
     .option("--data <dir>", "the data folder, for the embedded database and the master key", DEFAULT_DATA_FOLDER)
     .option("--json", "print JSON")
     .action(migrate);
 }
 
-function store(text: string): string {
-  if (text === "postgres" || /^(esdb|kurrentdb)/.test(text)) return text;
-  throw new InvalidArgumentError('Give an esdb:// address, or "postgres". Another Postgres server goes in --database.');
-}
-
-async function migrate(options: Options): Promise<void> {
+async function migrate(options: Options, command: Command): Promise<void> {
+  // Not in a parser of the option, whose error would quote the address and its password.
+  if (options.to !== "postgres" && !/^(esdb|kurrentdb)/.test(options.to)) {
+    command.error('error: --to takes an esdb:// address, or "postgres". Another Postgres server goes in --database.');
+  }
   const { migrateLog } = await import("../../app.ts");
   const eventStoreUrl = options.to === "postgres" ? undefined : options.to;
   let shownAt = performance.now();
@@ -54,6 +53,7 @@ async function migrate(options: Options): Promise<void> {
   ];
   printResult(options, result, () =>
     [
+      `From ${result.from} to ${result.to}.`,
       `Verified ${result.events} events, ${result.copied} of them copied now. Their hashes are unchanged.`,
       `Start Perdure with ${settings.join(", ")}. It will build the read models anew.`,
     ].join("\n"),

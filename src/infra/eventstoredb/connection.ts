@@ -1,6 +1,8 @@
 import { setMaxListeners } from "node:events";
 import {
+  AccessDeniedError,
   EventStoreDBClient,
+  MaxAppendSizeExceededError,
   NotLeaderError,
   StreamDeletedError,
   WrongExpectedVersionError,
@@ -69,9 +71,15 @@ export class Connection {
       return await withDeadline(DEADLINE_MS, lost.signal, (signal) => work(client, signal));
     } catch (error) {
       if (error instanceof WrongExpectedVersionError || error instanceof StreamDeletedError) throw error;
-      // The client has been told where the leader is, which a new one would not know.
-      if (link && !(error instanceof NotLeaderError)) this.drop(link, error);
-      throw new PerdureError("UNAVAILABLE", `EventStoreDB is unavailable: ${messageOf(error)}`, { cause: error });
+      if (error instanceof MaxAppendSizeExceededError) {
+        throw new PerdureError(
+          "LIMIT_EXCEEDED",
+          "EventStoreDB refused an append as too large. Set its MaxAppendSize to at least 1 MiB.",
+        );
+      }
+      // A server that refuses has answered, so the client is sound, and after "not leader" it knows where the leader is.
+      if (link && !(error instanceof NotLeaderError || error instanceof AccessDeniedError)) this.drop(link, error);
+      throw new PerdureError("UNAVAILABLE", `EventStoreDB is unavailable: ${causeOf(error)}.`, { cause: error });
     }
   }
 
@@ -110,6 +118,11 @@ export class Connection {
     setMaxListeners(0, lost.signal);
     return { client, lost };
   }
+}
+
+/** gRPC ends some messages with the label of a note that it then leaves out. */
+export function causeOf(error: unknown): string {
+  return messageOf(error).replace(/[.\s]*(Resolution note:\s*)?$/, "");
 }
 
 function internalsOf(client: EventStoreDBClient): Internals {

@@ -12,7 +12,7 @@ import {
 } from "../../runtime/log/event-store.ts";
 import { SetupError } from "../setup-error.ts";
 import { Connection, DEADLINE_MS } from "./connection.ts";
-import { type Identity, identify } from "./identity.ts";
+import { bindDatabase, boundDatabase, type Identity, identify } from "./identity.ts";
 import { readRecords } from "./reads.ts";
 import { fromRecord, offsetsOf, positionOf, type Recorded, toRecord } from "./records.ts";
 import { subscribe } from "./subscription.ts";
@@ -85,12 +85,13 @@ export class EventStoreDbStore implements EventStore {
   async readAll(after: Position, limit: number): Promise<StoredEvent[]> {
     const events: StoredEvent[] = [];
     let from = this.skipQuiet(after);
-    while (events.length < limit) {
-      const options = { ...FROM_LEADER, fromPosition: offsetsOf(from), maxCount: PAGE_EVENTS };
+    // A read includes its start, hence one more.
+    for (let maxCount = Math.min(PAGE_EVENTS, limit + 1); events.length < limit; maxCount = PAGE_EVENTS) {
+      const options = { ...FROM_LEADER, fromPosition: offsetsOf(from), maxCount };
       const page = await readRecords(this.connection, (client) => client.readAll(options));
       events.push(...this.ours(page).filter(({ position }) => position > from));
       from = positionOf(page.at(-1) ?? { position: options.fromPosition });
-      if (page.length === PAGE_EVENTS) continue;
+      if (page.length === maxCount) continue;
       this.learn(events.at(-1)?.position ?? after, from);
       break;
     }
@@ -108,7 +109,7 @@ export class EventStoreDbStore implements EventStore {
   }
 
   async head(): Promise<Position> {
-    const known = this.quiet;
+    let known = this.quiet;
     let end: Position | undefined;
     let from: Position | undefined;
     while (true) {
@@ -123,11 +124,28 @@ export class EventStoreDbStore implements EventStore {
       const oldest = page.at(-1);
       from = oldest ? positionOf(oldest) : START;
       end ??= from;
+      if (end < known.upTo) {
+        // The server has been restored to an earlier state.
+        known = { last: START, upTo: this.identity.position };
+        this.quiet = known;
+      }
       const last = this.ours(page)[0]?.position ?? (from <= known.upTo ? known.last : undefined);
       if (last === undefined) continue;
       this.learn(last, end);
       return last;
     }
+  }
+
+  get label(): string {
+    return `EventStoreDB at ${this.connection.label}`;
+  }
+
+  boundDatabase(): Promise<string | undefined> {
+    return boundDatabase(this.connection, this.scope + IDENTITY_STREAM);
+  }
+
+  bindDatabase(database: string): Promise<void> {
+    return bindDatabase(this.connection, this.scope + IDENTITY_STREAM, database);
   }
 
   close(): void {

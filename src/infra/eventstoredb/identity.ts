@@ -1,12 +1,19 @@
 import { randomBytes } from "node:crypto";
-import { AccessDeniedError, jsonEvent, NO_STREAM, WrongExpectedVersionError } from "@eventstore/db-client";
-import { messageOf } from "../../domain/errors.ts";
+import {
+  AccessDeniedError,
+  type AppendExpectedRevision,
+  type EventData,
+  jsonEvent,
+  NO_STREAM,
+  WrongExpectedVersionError,
+} from "@eventstore/db-client";
 import { outlast } from "../../runtime/async/outages.ts";
 import type { Position } from "../../runtime/log/event-store.ts";
 import { SetupError } from "../setup-error.ts";
 import type { Connection } from "./connection.ts";
+import { causeOf } from "./connection.ts";
 import { readRecords } from "./reads.ts";
-import { offsetsOf, positionOf } from "./records.ts";
+import { offsetsOf, positionOf, type Recorded } from "./records.ts";
 
 export interface Identity {
   logId: string;
@@ -32,24 +39,44 @@ export async function identify(connection: Connection, stream: string): Promise<
       cause instanceof AccessDeniedError
         ? "Check the user and password; the user must be allowed to read $all."
         : "Check the address. An insecure server needs ?tls=false, and a private CA needs ?tlsCAFile=<path>.";
-    throw new SetupError(
-      `Cannot use EventStoreDB at ${connection.label}: ${messageOf(cause).replace(/[.\s]+$/, "")}. ${remedy}`,
-    );
+    throw new SetupError(`Cannot use EventStoreDB at ${connection.label}: ${causeOf(cause)}. ${remedy}`);
   }
 }
 
 async function readOrCreate(connection: Connection, stream: string): Promise<Identity> {
-  const read = () =>
-    readRecords(connection, (client) => client.readStream(stream, { maxCount: 1, requiresLeader: true }));
-  let [record] = await read();
+  let [record] = await identityRecords(connection, stream);
   if (!record) {
     const created = jsonEvent({ type: "LogCreated", data: { logId: randomBytes(6).toString("hex") } });
-    await connection
-      .call((client) => client.appendToStream(stream, created, { expectedRevision: NO_STREAM }))
-      .catch((error) => (error instanceof WrongExpectedVersionError ? undefined : Promise.reject(error)));
-    [record] = await read();
+    await appendOnce(connection, stream, created, NO_STREAM);
+    [record] = await identityRecords(connection, stream);
   }
   const { logId } = Object(record?.data);
   if (!record || typeof logId !== "string") throw new Error(`the stream ${stream} does not hold a log's id`);
   return { logId, position: positionOf(record) };
+}
+
+/** The id of the Postgres database that holds this log's keys and leases, if one has been bound. */
+export async function boundDatabase(connection: Connection, stream: string): Promise<string | undefined> {
+  return Object((await identityRecords(connection, stream)).at(-1)?.data).database;
+}
+
+/** Of two that bind at once, one wins, so the caller reads the binding again. */
+export async function bindDatabase(connection: Connection, stream: string, database: string): Promise<void> {
+  const expectedRevision = BigInt((await identityRecords(connection, stream)).length - 1);
+  await appendOnce(connection, stream, jsonEvent({ type: "DatabaseBound", data: { database } }), expectedRevision);
+}
+
+function identityRecords(connection: Connection, stream: string): Promise<Recorded[]> {
+  return readRecords(connection, (client) => client.readStream(stream, { maxCount: 10_000, requiresLeader: true }));
+}
+
+async function appendOnce(
+  connection: Connection,
+  stream: string,
+  event: EventData,
+  expectedRevision: AppendExpectedRevision,
+) {
+  await connection
+    .call((client) => client.appendToStream(stream, event, { expectedRevision }))
+    .catch((error) => (error instanceof WrongExpectedVersionError ? undefined : Promise.reject(error)));
 }

@@ -31,8 +31,9 @@ export class Database implements Sql {
     this.pool.on("error", () => {});
   }
 
-  static async connect(url: string): Promise<Database> {
-    const usage = "DATABASE_URL must look like postgres://user:password@host:5432/database.";
+  /** `setting` is where the user wrote the address. */
+  static async connect(url: string, setting = "DATABASE_URL"): Promise<Database> {
+    const usage = `${setting} must look like postgres://user:password@host:5432/database.`;
     if (!/^postgres(ql)?:\/\//.test(url)) throw new SetupError(usage);
     let database: Database;
     try {
@@ -47,7 +48,7 @@ export class Database implements Sql {
     } catch (error) {
       await database.close();
       throw new SetupError(
-        `Cannot use Postgres at ${database.label}: ${messageOf(error)}. Check DATABASE_URL, or unset it to use the embedded server.`,
+        `Cannot use Postgres at ${database.label}: ${messageOf(error)}. Check ${setting}, or leave it out to use the embedded server.`,
       );
     }
   }

@@ -22,6 +22,13 @@ const COMMITTED = "log grew";
 /** Padded, so that positions compare as strings. */
 const toPosition = (serial: string): Position => serial.padStart(16, "0");
 
+/** It is also the id of the log in that database. */
+export async function databaseId(database: Database): Promise<string> {
+  const [identity] = await database.query<{ id: string }>("select id from perdure_log.identity");
+  if (!identity) throw new Error("perdure_log.identity is empty. Restore it from a backup.");
+  return identity.id;
+}
+
 export class PostgresEventStore implements EventStore {
   private readonly commits: GroupCommit;
 
@@ -34,9 +41,19 @@ export class PostgresEventStore implements EventStore {
   }
 
   static async open(database: Database, bus: Bus): Promise<PostgresEventStore> {
-    const [identity] = await database.query<{ id: string }>("select id from perdure_log.identity");
-    if (!identity) throw new Error("perdure_log.identity is empty. Restore it from a backup.");
-    return new PostgresEventStore(identity.id, database, bus);
+    return new PostgresEventStore(await databaseId(database), database, bus);
+  }
+
+  get label(): string {
+    return `Postgres at ${this.database.label}`;
+  }
+
+  async boundDatabase(): Promise<string> {
+    return this.logId;
+  }
+
+  async bindDatabase(): Promise<void> {
+    // A log in Postgres can belong to no database but its own.
   }
 
   async append(stream: string, expectedRevision: number, events: EventBytes[]): Promise<Position> {

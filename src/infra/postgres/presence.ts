@@ -38,6 +38,17 @@ export function liveMembers(sql: Sql): Promise<Member[]> {
   return sql.query("select id, roles from perdure_ops.live_processes");
 }
 
+/** Processes that are alive, or frozen and still connected, and so could write at any moment. */
+export async function countProcesses(sql: Sql): Promise<number> {
+  const present = await sql.query(
+    `select id from perdure_ops.live_processes union
+     select id from perdure_ops.processes where lock_key::oid in (
+       select objid from pg_locks where locktype = 'advisory' and classid = perdure_ops.presence_class()::oid
+     )`,
+  );
+  return present.length;
+}
+
 /** For a database that only this process can have: whoever was there before is gone for certain. */
 export async function forgetMembers(sql: Sql): Promise<void> {
   await sql.query("delete from perdure_ops.processes");

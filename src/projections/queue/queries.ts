@@ -14,6 +14,7 @@ const TAKE = `
     select q.* from ${LIVE_SCHEMA}.queue q
     where q.due_at_ms <= $3 and q.task_id <> all($4) and q.agent_version <> all($5)
       and $1 in (select id from live)
+      and exists (select from ${LIVE_SCHEMA}.positions where name = 'queue' and log = $6)
       and (q.owner is null or q.owner = $1 or q.owner not in (select id from live))
       and not exists (
         select from perdure_ops.reservations r
@@ -29,10 +30,10 @@ const TAKE = `
   )
   select task_id as "taskId", owner from due order by lane, since_ms`;
 
-export function workQueue(sql: Sql): WorkQueue {
+export function workQueue(sql: Sql, logId: string): WorkQueue {
   return {
     take: ({ worker, limit, now, exceptTasks, exceptVersions }) =>
-      sql.query<DueTask>(TAKE, [worker, limit, now, exceptTasks, exceptVersions]),
+      sql.query<DueTask>(TAKE, [worker, limit, now, exceptTasks, exceptVersions, logId]),
   };
 }
 

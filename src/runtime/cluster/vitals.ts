@@ -50,6 +50,7 @@ export async function measureVitals(probes: Probes): Promise<Vitals> {
     stopping && "The server is shutting down.",
     members.failure && "Postgres does not answer.",
     head.failure && "The log does not answer.",
+    models.failure && !members.failure && !head.failure && "The read models cannot be checked.",
     members.value?.every(({ id }) => id !== probes.id) && "This process has lost its lease.",
     members.value?.every(({ roles }) => !roles.includes("projector")) && "No live process has the role projector.",
     ...readModels.map(({ name, problem, lagSeconds }) => {

@@ -1,0 +1,66 @@
+import { hasCode, PerdureError } from "../domain/errors.ts";
+import { countProcesses } from "../infra/postgres/presence.ts";
+import { SetupError } from "../infra/setup-error.ts";
+import type { Postgres, Storage } from "../infra/storage.ts";
+import { PROJECTIONS } from "../projections/read-models.ts";
+import { Tables } from "../projections/tables.ts";
+import { pause } from "../runtime/async/bell.ts";
+
+const RECHECK_MS = 2000;
+const RESET = 'stop every server and start once with "perdure serve --reset-read-models"';
+
+/** Ties the database and the log to each other on first use, and refuses a pair that does not go together. */
+export async function bindStores(storage: Storage): Promise<void> {
+  const { database, databaseId, store } = storage;
+  await Tables.live(database, store.logId).open(PROJECTIONS);
+  if ((await store.boundDatabase()) === undefined) await store.bindDatabase(databaseId);
+  await checkStores(storage);
+}
+
+/** Makes them a pair whatever they were before, with empty read models. */
+export async function rebindStores({ database, databaseId, store }: Storage): Promise<void> {
+  await Tables.live(database, store.logId).reset(PROJECTIONS);
+  if ((await store.boundDatabase()) !== databaseId) await store.bindDatabase(databaseId);
+}
+
+export async function requireIdle({ database }: Postgres): Promise<void> {
+  const processes = await countProcesses(database);
+  if (processes === 0) return;
+  throw new SetupError(
+    `Perdure is running on ${database.label} (processes: ${processes}). Stop every server, then run this again.`,
+  );
+}
+
+/** Tells of a pair that comes apart under a running process. Gives the function that stops watching. */
+export function watchStores(storage: Storage, onMismatch: (error: unknown) => void): () => void {
+  const stopping = new AbortController();
+  const watch = async () => {
+    while (!stopping.signal.aborted) {
+      await checkStores(storage).catch((error) => hasCode(error, "CONFLICT") && onMismatch(error));
+      await pause(RECHECK_MS, stopping.signal);
+    }
+  };
+  void watch();
+  return () => stopping.abort();
+}
+
+async function checkStores({ database, databaseId, store }: Storage): Promise<void> {
+  const progress = await Tables.live(database, store.logId).open([]);
+  if ((await store.boundDatabase()) !== databaseId) {
+    throw new PerdureError(
+      "CONFLICT",
+      [
+        `The log in ${store.label} belongs to another database than ${database.label}, which holds its keys and leases.`,
+        "Set DATABASE_URL to that database, or set EVENTSTORE_NAMESPACE to begin a log of your own.",
+        `If that database is lost, restore its perdure_keys schema here, then ${RESET}.`,
+      ].join("\n"),
+    );
+  }
+  const head = await store.head();
+  if ([...progress.values()].some(({ position }) => position > head)) {
+    throw new PerdureError(
+      "CONFLICT",
+      `The read models hold events that the log in ${store.label} lacks. If it was restored from a backup, ${RESET}.`,
+    );
+  }
+}
