@@ -1,7 +1,9 @@
-// Compiles src to dist, and puts GraphiQL's files beside it.
+// Compiles src to dist, bundles the command, and puts GraphiQL's files beside them.
 import { spawnSync } from "node:child_process";
 import { cpSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
+
+import { bundleCommand } from "./bundle.js";
 
 process.chdir(join(import.meta.dirname, ".."));
 rmSync("dist", { recursive: true, force: true });
@@ -10,6 +12,8 @@ const compiler = spawnSync(process.execPath, ["node_modules/typescript/bin/tsc",
   stdio: "inherit",
 });
 if (compiler.status !== 0) process.exit(1);
+
+await bundleCommand();
 
 const BUNDLES = {
   graphiql: ["graphiql.min.js", "graphiql.min.css", "LICENSE"],

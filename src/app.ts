@@ -2,16 +2,20 @@ import { serveHttp } from "./api/server.ts";
 import type { Services } from "./api/services.ts";
 import { bindStores, rebindStores, requireIdle, watchStores } from "./app/binding.ts";
 import { type Core, startCore } from "./app/core.ts";
+import { LiveDeployment } from "./app/live-deployment.ts";
 import { apiRole, projectorRole, schedulerRole, workerRole } from "./app/roles.ts";
 import type { Grant } from "./domain/access.ts";
 import type { Environment } from "./infra/config/deploy.ts";
 import type { ResolvedConfig } from "./infra/config/resolve.ts";
 import { ADMIN_TOKEN_FILE, type DataFolder } from "./infra/data-folder.ts";
 import { listen } from "./infra/listen.ts";
+import { packageFile } from "./infra/package.ts";
 import { announce, liveMembers } from "./infra/postgres/presence.ts";
 import { openStorage } from "./infra/storage.ts";
 import { Teardown } from "./infra/teardown.ts";
 import { startTracing } from "./infra/telemetry/tracing.ts";
+import { localFolders } from "./infra/workspace/folder.ts";
+import { findBwrap } from "./infra/workspace/sandbox.ts";
 import { queueDepth } from "./projections/queue/queries.ts";
 import { ReadModels } from "./projections/read-models.ts";
 import { PROCESS_ROLES, type ProcessRole } from "./runtime/cluster/ports.ts";
@@ -58,14 +62,17 @@ export async function startApp(options: AppOptions): Promise<App> {
 async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
   const { folder, environment, logger, roles = PROCESS_ROLES } = options;
   const { limits, worker: workerSettings, server: serverSettings } = options.config.settings;
-  let { config } = options;
+  const { config } = options;
   let stopping = false;
 
   const tracer = await startTracing(environment, teardown);
+  const deployment = new LiveDeployment(config, logger);
+  await deployment.load(config);
+  teardown.add(() => deployment.close());
   const storage = await openStorage(environment, folder, teardown);
   const { server, url } = await listen(options.host, options.port);
   teardown.add(() => server.close());
-  const core = await startCore(storage, { deployment: () => config.deployment, limits, logger }, teardown);
+  const core = await startCore(storage, { deployment: deployment.current, limits, logger }, teardown);
   const { id, sql } = core;
   if (options.resetReadModels) await requireIdle(storage).then(() => rebindStores(storage));
   await bindStores(storage);
@@ -74,8 +81,9 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
 
   const projector = roles.includes("projector") ? projectorRole(core, teardown) : undefined;
   const scheduler = roles.includes("scheduler") ? schedulerRole(core, teardown) : undefined;
+  const folders = localFolders({ data: folder.path, limits, bwrap: () => findBwrap(environment) });
   const worker = roles.includes("worker")
-    ? workerRole(core, { concurrency: workerSettings.concurrency, tracer }, teardown)
+    ? workerRole(core, { concurrency: workerSettings.concurrency, tracer, folders }, teardown)
     : undefined;
   const readModels = new ReadModels(core);
   let services: Services | undefined;
@@ -95,14 +103,13 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
       }),
     });
   teardown.add(
-    await serveHttp(
-      server,
-      { vitals, metrics: (measured) => core.metrics.render(measured) },
-      services,
-      serverSettings.origins,
-    ),
+    await serveHttp(server, { vitals, metrics: (measured) => core.metrics.render(measured) }, services, {
+      origins: serverSettings.origins,
+      assets: packageFile("dist/graphiql"),
+    }),
   );
 
+  deployment.onChange = () => worker?.wake();
   worker?.start();
   teardown.add(() => {
     stopping = true;
@@ -119,9 +126,8 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
     stop: teardown.run,
     ousted,
     async reload(next) {
+      await deployment.load(next);
       services?.authenticator.replace(await grantsOf(next, folder));
-      config = next;
-      worker?.wake();
     },
   };
 }

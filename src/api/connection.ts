@@ -96,3 +96,27 @@ export async function connection<T>(
     },
   };
 }
+
+/** A list of one task whose places are revisions. */
+export function revisionConnection<T>(
+  context: Context,
+  page: PageArgs,
+  read: (after: number, limit: number) => Promise<T[]>,
+  revisionOf: (item: T) => number,
+) {
+  return connection(context, page, /^\d{1,9}$/, {
+    page: async (after, limit) =>
+      (await read(Number(after || -1), limit)).map((item) => ({ place: String(revisionOf(item)), item })),
+  });
+}
+
+/** A list that is at hand whole. */
+export function indexConnection<T>(context: Context, page: PageArgs, items: readonly T[]) {
+  return connection(context, page, /^\d{1,9}$/, {
+    count: async () => items.length,
+    page: async (after, limit) =>
+      items
+        .slice(Number(after), Number(after) + limit)
+        .map((item, index) => ({ place: String(Number(after) + index + 1), item })),
+  });
+}

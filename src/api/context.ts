@@ -1,5 +1,8 @@
 import type { EventAt } from "../domain/task/calls/payloads.ts";
+import type { TaskSummary } from "../domain/task/summary.ts";
+import type { Task } from "../domain/task/task.ts";
 import type { LoggedTaskEvent } from "../runtime/task/folding.ts";
+import { noSuchTask } from "../runtime/task/folding.ts";
 import type { Credentials, Principal } from "./auth.ts";
 import { LimitError } from "./limits.ts";
 import type { Services } from "./services.ts";
@@ -39,6 +42,13 @@ export class Context {
     const event = this.events.get(key) ?? this.services.reader.eventAt(taskId, revision);
     this.events.set(key, event);
     return event;
+  }
+
+  /** The whole state behind a summary, at the same revision. */
+  async stateOf({ id, revision }: TaskSummary): Promise<Task> {
+    const task = await this.services.reader.find(id, revision);
+    if (!task) throw noSuchTask(id);
+    return task;
   }
 
   /** A lookup that knows just this one event. */

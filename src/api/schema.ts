@@ -4,10 +4,14 @@ import { buildSchemaSync } from "type-graphql";
 import { AdminResolver } from "./admin/resolver.ts";
 import { EventResolver } from "./event/resolver.ts";
 import { enforcePermissions } from "./permissions.ts";
+import { CompensationFields, TaskCompensationFields } from "./task/compensation.ts";
 import { MessageFields, TaskFields } from "./task/fields.ts";
 import { TaskMutations } from "./task/mutations.ts";
 import { TaskQueries } from "./task/queries.ts";
+import { StageRunFields, TaskStageFields } from "./task/stages.ts";
 import { TaskSubscriptions } from "./task/subscriptions.ts";
+import { WorkingStateFields } from "./task/working-state.ts";
+import { FileFields, TaskWorkspaceFields, WorkspaceFields } from "./task/workspace.ts";
 import { ApprovalFields, ToolCallFields } from "./tool-call/fields.ts";
 import { ToolCallOperations } from "./tool-call/operations.ts";
 
@@ -23,6 +27,14 @@ export function apiSchema(): GraphQLSchema {
       TaskSubscriptions,
       TaskFields,
       MessageFields,
+      WorkingStateFields,
+      TaskStageFields,
+      StageRunFields,
+      TaskCompensationFields,
+      CompensationFields,
+      TaskWorkspaceFields,
+      WorkspaceFields,
+      FileFields,
       ToolCallOperations,
       ToolCallFields,
       ApprovalFields,

@@ -14,10 +14,16 @@ const NO_API = {
   extensions: { code: "UNAVAILABLE" },
 };
 
+interface Site {
+  origins: string[];
+  /** The folder of the built pages. */
+  assets: string;
+}
+
 /** Serves monitoring and, given the services, the API, on a server that is listening. Gives the function that stops it. */
-export async function serveHttp(server: Server, monitor: Monitor, services: Services | undefined, origins: string[]) {
+export async function serveHttp(server: Server, monitor: Monitor, services: Services | undefined, site: Site) {
   const app = express().disable("x-powered-by").disable("etag").use(monitoring(monitor));
-  const transports = services && (await addApi(app, server, services, origins));
+  const transports = services && (await addApi(app, server, services, site));
   if (!transports) app.use("/graphql", (_request, response) => response.status(503).json({ errors: [NO_API] }));
   server.removeAllListeners("request").on("request", app);
 
@@ -30,9 +36,9 @@ export async function serveHttp(server: Server, monitor: Monitor, services: Serv
   };
 }
 
-async function addApi(app: Express, server: Server, services: Services, origins: string[]) {
+async function addApi(app: Express, server: Server, services: Services, { origins, assets }: Site) {
   const gate = { services, origins, rate: new RateLimit(services.limits) };
   const http = await httpTransport(gate);
-  app.use("/graphql", http.router).use(graphiql());
+  app.use("/graphql", http.router).use(graphiql(assets));
   return { http, websocket: websocketTransport(server, gate) };
 }

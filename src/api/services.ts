@@ -10,12 +10,14 @@ import type { TaskCommands } from "../runtime/task/commands.ts";
 import type { Deltas } from "../runtime/task/deltas.ts";
 import type { TaskFollower } from "../runtime/task/follower.ts";
 import type { TaskReader } from "../runtime/task/reader.ts";
+import type { TaskFiles } from "../runtime/workspace/snapshots.ts";
 import type { Authenticator } from "./auth.ts";
 
 /** What the API is a face of. */
 export interface Services {
   commands: TaskCommands;
   reader: TaskReader;
+  files: TaskFiles;
   follower: TaskFollower;
   deltas: Deltas;
   readModels: ReadModels;

@@ -10,6 +10,7 @@ import { EventLog } from "../runtime/log/event-log.ts";
 import { Feed } from "../runtime/log/feed.ts";
 import type { Logger } from "../runtime/logger.ts";
 import { Deltas } from "../runtime/task/deltas.ts";
+import { TaskReader } from "../runtime/task/reader.ts";
 import { TaskRepository } from "../runtime/task/repository.ts";
 
 interface Given {
@@ -26,6 +27,11 @@ export async function startCore({ database, store, keyring, bus }: Storage, give
   const feed = new Feed(store);
   await feed.start();
   teardown.add(() => feed.stop());
+  const versions = new AgentVersions(log, now);
+  const tasks = new TaskRepository(log, (change) => {
+    metrics.observe(change);
+    logChange(given.logger, change);
+  });
   return {
     ...given,
     id: randomBytes(6).toString("hex"),
@@ -36,12 +42,10 @@ export async function startCore({ database, store, keyring, bus }: Storage, give
     log,
     feed,
     metrics,
-    versions: new AgentVersions(log, now),
+    versions,
+    tasks,
+    reader: new TaskReader(log, tasks, versions),
     deltas: new Deltas(bus),
-    tasks: new TaskRepository(log, (change) => {
-      metrics.observe(change);
-      logChange(given.logger, change);
-    }),
   };
 }
 

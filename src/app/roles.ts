@@ -14,10 +14,12 @@ import { startScheduler } from "../runtime/cluster/scheduler.ts";
 import { TaskCommands } from "../runtime/task/commands.ts";
 import { Dispatcher } from "../runtime/task/dispatcher.ts";
 import { TaskFollower } from "../runtime/task/follower.ts";
-import { TaskReader } from "../runtime/task/reader.ts";
 import { ToolExecutor } from "../runtime/tools/executor.ts";
 import type { Tracer } from "../runtime/tracer.ts";
 import { Worker } from "../runtime/worker/worker.ts";
+import type { Folders } from "../runtime/workspace/ports.ts";
+import { TaskFiles } from "../runtime/workspace/snapshots.ts";
+import { sweepFolders } from "../runtime/workspace/sweep.ts";
 import type { Core } from "./core.ts";
 
 export function projectorRole(core: Core, teardown: Teardown): Leadership {
@@ -35,9 +37,14 @@ export function schedulerRole({ sql, id, logger }: Core, teardown: Teardown): Le
 }
 
 /** The caller starts it, last of all, and drains it first. */
-export function workerRole(core: Core, settings: { concurrency: number; tracer: Tracer }, teardown: Teardown): Worker {
+export function workerRole(
+  core: Core,
+  settings: { concurrency: number; tracer: Tracer; folders: Folders },
+  teardown: Teardown,
+): Worker {
   const slots = new PostgresModelSlots({ sql: core.sql, bus: core.bus, process: core.id });
   teardown.add(() => slots.close());
+  teardown.add(sweepFolders(settings.folders, core.tasks, core.logger));
   const executor = new ToolExecutor(core.limits.toolResultBytes);
   const worker = new Worker({
     ...core,
@@ -51,14 +58,13 @@ export function workerRole(core: Core, settings: { concurrency: number; tracer: 
 }
 
 export function apiRole(core: Core, readModels: ReadModels, worker: Worker | undefined, grants: Grant[]): Services {
-  const { log, tasks, versions, feed, now, limits } = core;
-  const reader = new TaskReader(log, tasks, versions);
+  const { log, tasks, feed, now, limits } = core;
   const dispatcher = new Dispatcher(tasks, worker, now);
   return {
     ...core,
-    reader,
+    files: new TaskFiles(log),
     readModels,
-    commands: new TaskCommands({ ...core, dispatcher, reader, jsonDepth: limits.jsonDepth }),
+    commands: new TaskCommands({ ...core, dispatcher, jsonDepth: limits.jsonDepth }),
     follower: new TaskFollower(log, feed, tasks),
     authenticator: new Authenticator(grants),
   };

@@ -1,3 +1,5 @@
+import { messageOf } from "../domain/errors.ts";
+import { KeyedLock } from "../runtime/async/keyed-lock.ts";
 import type { Client } from "./client.ts";
 import { progressLine } from "./describe.ts";
 import { ENDINGS, followEvents } from "./follow.ts";
@@ -18,13 +20,23 @@ export async function attend(client: Client, id: string, attendant: Attendant): 
   const leaving = new AbortController();
   const replies = attendant.quiet ? undefined : new ReplyPrinter();
   const listening = replies?.listen(client, id, leaving.signal);
-  try {
-    for await (const event of followEvents(client, id)) {
-      replies?.see(event);
-      const line = attendant.quiet ? undefined : progressLine(event);
+  const turns = new KeyedLock();
+  /** Its children's approvals and questions come to the same person, one at a time. */
+  const follow = async (taskId: string, isRoot: boolean): Promise<void> => {
+    for await (const event of followEvents(client, taskId, -1, leaving.signal)) {
+      if (isRoot) replies?.see(event);
+      const line = attendant.quiet || !(isRoot || event.type === "WaitBegan") ? undefined : progressLine(event);
       if (line) print(line);
-      if (ENDINGS.includes(event.type) || (await hasStopped(client, id, event, attendant))) break;
+      if (event.type === "ChildCreated")
+        follow(String(event.data.child), false).catch((error) => printNotice(messageOf(error)));
+      if (ENDINGS.includes(event.type)) return;
+      if (!(await turns.run("", () => hasStopped(client, taskId, event, attendant)))) continue;
+      if (isRoot) return;
+      printNotice(`  A child task needs a person: perdure show ${taskId}`);
     }
+  };
+  try {
+    await follow(id, true);
     return await fetchTask(client, id);
   } finally {
     leaving.abort();

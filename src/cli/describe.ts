@@ -1,4 +1,5 @@
 import { isJsonObject } from "../domain/json.ts";
+import { isoTime } from "../domain/time.ts";
 import { indented, oneLine } from "./output.ts";
 import type { CallRecord, EventRecord, TaskRecord } from "./records.ts";
 
@@ -22,7 +23,10 @@ export function eventLine(event: EventRecord): string {
   const { data, content } = event;
   const said =
     content?.goal ?? content?.text ?? content?.message ?? content?.comment ?? content?.result ?? content?.arguments;
-  const parts = [...[data.tool, data.model, data.tools, data.resolution, data.waitingFor].flat(), said];
+  const parts = [
+    ...[data.stage, data.child, data.tool, data.model, data.tools, data.resolution, data.waitingFor].flat(),
+    said,
+  ];
   const summary = parts
     .filter((part) => part !== undefined && part !== null && part !== "")
     .map((part) => oneLine(part));
@@ -52,6 +56,21 @@ const PROGRESS: Record<string, (event: EventRecord) => string | undefined> = {
   ToolCallResolved: ({ data }) => indented(`${data.tool} was resolved: ${data.resolution}`),
   ToolCallApproved: (event) => indented(`${event.data.tool} was approved by ${personOf(event)}`),
   ToolCallDenied: (event) => indented(`${event.data.tool} was denied by ${personOf(event)}`),
+  WaitBegan: ({ data, content }) => {
+    const until = typeof data.until === "number" ? ` until ${isoTime(data.until)}` : "";
+    if (data.reason === "INPUT") return `? ${content?.text}`;
+    if (data.reason === "SIGNAL") return indented(`Waiting for the signal ${oneLine(content?.text)}${until}`);
+    return data.reason === "TIMER" ? indented(`Sleeping${until}`) : undefined;
+  },
+  StageStarted: ({ data }) => `\nStage ${data.stage}${data.attempt === 1 ? "" : `, attempt ${data.attempt}`}`,
+  StageFailed: (event) => `! ${because(event)}`,
+  VerificationFailed: (event) => `! ${because(event)}`,
+  VerificationPassed: () => indented("Verification passed"),
+  SummaryWritten: () => indented("Earlier turns were summarised"),
+  ChildCreated: ({ data }) => indented(`Child task ${data.child}`),
+  WorkspaceOpened: ({ data }) =>
+    data.found === "rebuilt" ? indented("The workspace was rebuilt from its snapshot") : undefined,
+  WorkspaceDrifted: (event) => `! ${because(event)}`,
   ApprovalExpired: ({ data }) => indented(`The approval of ${data.tool} expired`),
 };
 

@@ -10,12 +10,17 @@ const RECONNECT_MS = 500;
 const QUERY = `subscription ($id: ID!, $after: Int) { event: taskEvents(taskId: $id, afterRevision: $after) { ${EVENT_FIELDS} } }`;
 
 /** Each event of a task once, in order, across restarts of the server. */
-export async function* followEvents(client: Client, id: string, afterRevision = -1): AsyncGenerator<EventRecord> {
+export async function* followEvents(
+  client: Client,
+  id: string,
+  afterRevision = -1,
+  signal?: AbortSignal,
+): AsyncGenerator<EventRecord> {
   let after = afterRevision;
   let told = false;
-  while (true) {
+  while (!signal?.aborted) {
     try {
-      for await (const { event } of client.subscribe<{ event: EventRecord }>(QUERY, { id, after })) {
+      for await (const { event } of client.subscribe<{ event: EventRecord }>(QUERY, { id, after }, signal)) {
         told = false;
         after = event.revision;
         yield event;

@@ -1,7 +1,9 @@
-import { createRequire } from "node:module";
 import { Command } from "commander";
+import { PACKAGE } from "../infra/package.ts";
+import { addCompensate } from "./commands/compensate.ts";
 import { addDecisions } from "./commands/decide.ts";
 import { addDemo } from "./commands/demo.ts";
+import { addFiles } from "./commands/files.ts";
 import { addInspection } from "./commands/inspect.ts";
 import { addLists } from "./commands/lists.ts";
 import { addMigrateLog } from "./commands/migrate-log.ts";
@@ -11,7 +13,7 @@ import { addServe } from "./commands/serve.ts";
 import { addSteering } from "./commands/steer.ts";
 
 export function createProgram(): Command {
-  const { version, description } = createRequire(import.meta.url)("../../package.json");
+  const { version, description } = PACKAGE;
   const program = new Command("perdure").description(description).version(version).exitOverride();
   program.showHelpAfterError("Add --help to see the usage.");
   for (const add of [
@@ -22,6 +24,8 @@ export function createProgram(): Command {
     addInspection,
     addDecisions,
     addSteering,
+    addCompensate,
+    addFiles,
     addRebuild,
     addMigrateLog,
   ])

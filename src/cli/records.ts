@@ -2,7 +2,7 @@ import type { Json, JsonObject } from "../domain/json.ts";
 import type { Client } from "./client.ts";
 import { CommandFailure } from "./failure.ts";
 
-export const TASK_FIELDS = `id agent goal subject status waitingFor revision reply error stateBar createdAt updatedAt
+export const TASK_FIELDS = `id agent goal subject status waitingFor revision reply result question error stateBar createdAt updatedAt
   usage { steps totalTokens costUsd estimated }`;
 
 export interface TaskRecord {
@@ -14,6 +14,8 @@ export interface TaskRecord {
   waitingFor: string[];
   revision: number;
   reply: string | null;
+  result: Json;
+  question: string | null;
   error: string | null;
   stateBar: string;
   createdAt: string;
@@ -63,6 +65,24 @@ export async function allPages<Node>(
     nodes.push(...page.nodes);
   } while (page.pageInfo.hasNextPage && nodes.length < limit);
   return nodes.slice(0, limit);
+}
+
+/** A whole list of a task at one revision. `path` leads to it, such as `["workspace", "files"]`. */
+export function taskList<Node>(
+  client: Client,
+  task: { id: string; revision: number },
+  path: string[],
+  fields: string,
+): Promise<Node[]> {
+  const selection = path.reduceRight(
+    (inner, name) => `${name} ${inner.startsWith("(") ? inner : `{ ${inner} }`}`,
+    `(after: $after) { nodes { ${fields} } ${PAGE_FIELDS} }`,
+  );
+  return allPages(async (after) => {
+    const part = await taskPart(client, task.id, selection, { at: task.revision, after }, "$after: String");
+    const page = path.reduce((inner, name) => Object(inner)[name], part) as Page<Node> | undefined;
+    return page ?? { nodes: [], pageInfo: { hasNextPage: false, endCursor: null } };
+  });
 }
 
 /** Some fields of a task. `extra` declares the further variables that they use. */

@@ -13,3 +13,18 @@ export function abridge(text: string, maxBytes: number): string {
 export function brief(text: string, maxBytes: number): string {
   return abridge(text, maxBytes).replace(/\s+/g, " ").trim();
 }
+
+/** Indented lines, each on a line of its own: as many as fit, and a count of the rest. */
+export function listed(lines: readonly string[], maxBytes: number): string {
+  let room = maxBytes;
+  const shown = lines.filter((line) => {
+    room -= Buffer.byteLength(line);
+    return room >= 0;
+  });
+  const rest = shown.length < lines.length ? [`(${lines.length - shown.length} more)`] : [];
+  return [...shown, ...rest].map((line) => `\n  ${line}`).join("");
+}
+
+export function asText(value: unknown): string {
+  return typeof value === "string" ? value : JSON.stringify(value);
+}

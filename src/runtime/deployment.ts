@@ -1,10 +1,22 @@
 import type { AgentDefinition, ToolSpec } from "../domain/agent/definition.ts";
 import type { ApprovalRule } from "../domain/agent/tool-rules.ts";
 import type { Json, JsonObject } from "../domain/json.ts";
+import { sameJson } from "../domain/json.ts";
+import type { InnerAct } from "../domain/task/calls/inner.ts";
 import type { Failure } from "../domain/task/model/commands.ts";
 import type { Finish, Reply } from "../domain/task/model/events.ts";
 import type { ReportedUsage } from "../domain/task/model/usage.ts";
-import type { Reconciliation, TaskContext, ToolContext } from "./tools/contract.ts";
+import type { Task } from "../domain/task/task.ts";
+import type { CallScope } from "./tools/builtin.ts";
+import type {
+  Check,
+  CheckContext,
+  CompensationContext,
+  Reconciliation,
+  TaskContext,
+  ToolContext,
+} from "./tools/contract.ts";
+import type { WorkspaceSettings } from "./workspace/ports.ts";
 
 export interface Completion {
   reply: Reply;
@@ -31,27 +43,80 @@ export interface DeployedModel {
   complete(request: JsonObject, call: { signal: AbortSignal; onText(text: string): void }): Promise<Completion>;
 }
 
+export interface Schema {
+  json: JsonObject;
+  validate(value: Json): Promise<{ input: unknown } | { problem: string }>;
+}
+
 export interface DeployedTool {
   spec: ToolSpec;
   timeoutMs: number;
   retries: number;
-  validate(args: Json): Promise<{ input: unknown } | { problem: string }>;
+  validate: Schema["validate"];
   approval(input: unknown, context: TaskContext): Promise<ApprovalRule | null>;
-  run(input: unknown, context: ToolContext): unknown;
+  /** Only built-in tools are given the scope. */
+  run?(input: unknown, context: ToolContext, scope: CallScope): unknown;
+  /** In the place of `run` and `compensate`, for a tool that touches nothing but the log. */
+  act?(input: unknown, scope: CallScope): InnerAct | Promise<InnerAct>;
   reconcile?(input: unknown, context: ToolContext): Reconciliation | Promise<Reconciliation>;
+  compensate?(input: unknown, context: CompensationContext): unknown;
+}
+
+export interface AnswerCode {
+  result: Schema | undefined;
+  checks: ReadonlyMap<string, Check>;
+  next: ((output: Json, context: CheckContext) => unknown) | undefined;
+  timeoutMs: number;
+}
+
+/** The parts of an agent that cannot be logged. */
+export interface AgentCode {
+  /** By the name of the stage, or "" for an agent that has none. */
+  answers: ReadonlyMap<string, AnswerCode>;
+  fields: ReadonlyMap<string, Schema>;
+  /** Brings the state fields from that version to the deployed one. */
+  migrate(fields: JsonObject, from: number): { version: number; fields: JsonObject };
+  workspace: WorkspaceSettings | null;
 }
 
 /** What this process can run right now. A reload of the config replaces it whole. */
 export interface Deployment {
   agents: ReadonlyMap<string, AgentDefinition>;
+  /** Agents that are in the config and cannot be started for now, each with the reason. */
+  unavailable: ReadonlyMap<string, string>;
+  code: ReadonlyMap<string, AgentCode>;
   models: ReadonlyMap<string, DeployedModel>;
   tools: ReadonlyMap<string, DeployedTool>;
+  compile(schema: JsonObject): Schema;
 }
 
-/** The tools and models of an agent version that the deployment lacks. */
-export function missingParts(agent: AgentDefinition, { tools, models }: Deployment): string[] {
+/** A task is held to the schema that it began with. While that is the deployed one, its code applies too. */
+export function pinnedSchema(pinned: JsonObject, deployed: Schema | undefined, deployment: Deployment): Schema {
+  return deployed && sameJson(deployed.json, pinned) ? deployed : deployment.compile(pinned);
+}
+
+/** A task's state fields as the deployed code expects them. */
+export function migratedFields(task: Task, agent: AgentDefinition, { code }: Deployment) {
+  const version = agent.state?.version ?? 1;
+  const fields = structuredClone(task.fields);
+  return code.get(agent.name)?.migrate(fields, version) ?? { version, fields };
+}
+
+/** What an agent version needs and the deployment lacks. */
+export function missingParts(agent: AgentDefinition, { tools, models, agents, code }: Deployment): string[] {
+  const own = code.get(agent.name);
+  const answers =
+    agent.stages.length > 0 ? agent.stages : [{ name: "", verification: agent.verification, routed: false }];
   return [
     ...agent.tools.filter(({ name }) => !tools.has(name)).map(({ name }) => `tool ${name}`),
     ...agent.models.filter(({ name }) => !models.has(name)).map(({ name }) => `model ${name}`),
+    ...(agent.workspace && !own?.workspace ? [`the workspace of ${agent.name}`] : []),
+    ...answers.flatMap(({ name, verification, routed }) => [
+      ...(verification?.checks ?? [])
+        .filter((check) => !own?.answers.get(name)?.checks.has(check))
+        .map((check) => `check ${check}`),
+      ...(verification?.reviewer && !agents.has(verification.reviewer) ? [`agent ${verification.reviewer}`] : []),
+      ...(routed && !own?.answers.get(name)?.next ? [`the next function of the stage ${name}`] : []),
+    ]),
   ];
 }

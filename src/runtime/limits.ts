@@ -7,6 +7,9 @@ export interface Limits {
   jsonDepth: number;
   toolResultBytes: number;
   toolResultShownBytes: number;
+  workspaceFiles: number;
+  workspaceFileBytes: number;
+  workspaceBytes: number;
   subscriptionsPerConnection: number;
   requestsPerSecond: number;
 }

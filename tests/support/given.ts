@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { workerActor } from "../../src/domain/actor.ts";
-import { renderRequest } from "../../src/domain/prompt/render.ts";
-import { bodyOf, expand } from "../../src/domain/prompt/splice.ts";
+import { planRequest } from "../../src/domain/prompt/fit.ts";
+import { bodyOf } from "../../src/domain/prompt/splice.ts";
 import { admitCall } from "../../src/domain/task/calls/admission.ts";
 import { recordOutcome } from "../../src/domain/task/calls/outcomes.ts";
 import { countRepeats } from "../../src/domain/task/calls/repetition.ts";
@@ -13,6 +13,7 @@ import { decide, initialState } from "../../src/domain/task/task.ts";
 export const TWO_APPROVERS = { approvers: 2, excludeStarter: true, expiresInMs: 60_000 };
 
 const spec = (name, effect, approval = null) => ({
+  reach: "world",
   name,
   description: name,
   parameters: { type: "object" },
@@ -41,6 +42,13 @@ export const AGENT = {
   budget: { limits: { steps: 6, tokens: null, usd: null, seconds: null }, caps: [{ tool: "pay", calls: 2 }] },
   maxRepeats: 3,
   idleMs: 3_600_000,
+  verification: null,
+  stages: [],
+  state: null,
+  delegates: [],
+  maxDepth: 3,
+  workspace: null,
+  undoOnFailure: false,
 };
 
 export function verdictFor(name) {
@@ -127,11 +135,9 @@ export const after = (ms) => (story) => {
 export const modelRequested = () => (story) => {
   const { task, agent, prompt: previous, now, worker } = story;
   const eventAt = (revision) => story.events[revision];
-  const splice = renderRequest({ task, agent, previous, eventAt, now, resultShownBytes: 100 });
-  const prompt = expand(previous, splice, (source) => (source === "agent" ? agent : eventAt(source).content));
-  const content = { splice, digest: prompt.digest };
-  const [event] = story.apply(requestModel(agent, { worker, content, repeats: countRepeats(task, eventAt) }));
-  if (event.type === "ModelRequested") story.prompt = prompt;
+  const request = planRequest({ task, agent, previous, eventAt, now, resultShownBytes: 100 });
+  const [event] = story.apply(requestModel(agent, worker, request, countRepeats(task, eventAt)));
+  if (event.type === "ModelRequested") story.prompt = request.prompt;
 };
 
 export function replyWith(story, request, calls, { text = "", finish = "stop", ...more } = {}) {

@@ -1,9 +1,8 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-// The built files, because the embedded server's supervisor is a process of its own.
-import { DataFolder } from "../../dist/infra/data-folder.js";
-import { startEmbeddedPostgres } from "../../dist/infra/postgres/embedded/server.js";
+import { DataFolder } from "../../src/infra/data-folder.ts";
+import { startEmbeddedPostgres } from "../../src/infra/postgres/embedded/server.ts";
 import { GrpcDouble } from "./grpc-double.ts";
 
 /** One real Postgres server and one event server for the run. Each test gets a database and a namespace in them. */

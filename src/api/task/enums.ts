@@ -10,16 +10,18 @@ export const TaskStatusEnum = enumType<TaskStatus>("TaskStatus", "Where a task s
   WAITING: "It holds no worker until what `waitingFor` names has come.",
   PAUSED: "It starts nothing until `resumeTask`. If it paused itself, `error` says why.",
   COMPLETED: "The model gave its last reply, or the conversation was closed.",
-  FAILED: "The model's last reply was a refusal or was cut off.",
+  FAILED: "The model's last reply was a refusal or was cut off, or it failed verification or a stage too often.",
   CANCELLED: "It was ended by `cancelTask`.",
 });
 
 export const WaitReasonEnum = enumType<WaitReason>("WaitReason", "What a task waits for.", {
   APPROVAL: "`approveToolCall` or `denyToolCall`.",
-  INPUT: "The next message of a conversation.",
+  INPUT: "A message: the next of a conversation, or the answer to its `question`.",
   RESOLUTION: "`resolveToolCall`, for a call in doubt.",
   BUDGET: "`raiseBudget`.",
-  TIMER: "The time of the next attempt at a model or tool.",
+  TIMER: "The end of a sleep, or the next attempt at a model or tool.",
+  SIGNAL: "`signalTask`.",
+  CHILDREN: "The tasks that it delegated to, or its reviewer.",
 });
 
 export const PriorityEnum = enumType<Priority>("Priority", "The order in which queued tasks get a worker.", {
@@ -31,5 +33,5 @@ export const PriorityEnum = enumType<Priority>("Priority", "The order in which q
 
 export const MessageRoleEnum = enumType<TaskMessage["role"]>("MessageRole", "Who said it.", {
   USER: "The goal, or a message sent to the task.",
-  AGENT: "The text of a model's reply.",
+  AGENT: "The text of a model's reply, or a question that it asked.",
 });

@@ -1,30 +1,33 @@
 import { Arg, Args, Ctx, FieldResolver, Int, Resolver, Root } from "type-graphql";
 import type { TaskSummary } from "../../domain/task/summary.ts";
+import { summarize } from "../../domain/task/summary.ts";
+import { outputIn } from "../../domain/task/verification/state.ts";
 import { missingParts } from "../../runtime/deployment.ts";
 import type { TaskMessage } from "../../runtime/task/timeline.ts";
-import { connection, PageArgs } from "../connection.ts";
+import { connection, PageArgs, revisionConnection } from "../connection.ts";
 import type { Context } from "../context.ts";
 import { EventConnection } from "../event/types.ts";
 import { Needs } from "../permissions.ts";
 import { JsonScalar } from "../scalars.ts";
 import { ToolCallConnection } from "../tool-call/types.ts";
-import { BudgetType, CheckpointConnection, MessageConnection, MessageType, TaskType, UsageType } from "./types.ts";
+import {
+  BudgetType,
+  CheckpointConnection,
+  MessageConnection,
+  MessageType,
+  TaskConnection,
+  TaskType,
+  UsageType,
+} from "./types.ts";
 
-const REVISION = /^\d{1,9}$/;
 const REVISION_AND_INDEX = /^\d{1,9}\.\d{1,3}$/;
-
-/** A list of one task whose places are revisions. */
-function byRevision<T>(read: (after: number, limit: number) => Promise<T[]>, revisionOf: (item: T) => number) {
-  return {
-    page: async (after: string, limit: number) =>
-      (await read(Number(after || -1), limit)).map((item) => ({ place: String(revisionOf(item)), item })),
-  };
-}
 
 async function textAt(context: Context, taskId: string, revision: number | null): Promise<string | undefined> {
   const event = await context.event(taskId, revision);
   if (event?.type === "TaskStarted") return event.content?.goal;
-  return event?.type === "MessageReceived" || event?.type === "ModelReplied" ? event.content?.text : undefined;
+  return event?.type === "MessageReceived" || event?.type === "ModelReplied" || event?.type === "WaitBegan"
+    ? event.content?.text
+    : undefined;
 }
 
 @Resolver(() => TaskType)
@@ -38,13 +41,55 @@ export class TaskFields {
   @Needs("follow")
   @FieldResolver(() => String, { nullable: true, description: "The end user that it is about." })
   async subject(@Root() task: TaskSummary, @Ctx() { services }: Context) {
-    return task.subjectRef === null ? null : (await services.log.subject(task.subjectRef))?.name;
+    return (await services.log.subjectOf(task))?.name;
   }
 
   @Needs("follow")
   @FieldResolver(() => String, { nullable: true, description: "The latest reply, for people." })
   reply(@Root() task: TaskSummary, @Ctx() context: Context) {
     return textAt(context, task.id, task.replyRevision);
+  }
+
+  @Needs("follow")
+  @FieldResolver(() => JsonScalar, {
+    nullable: true,
+    description: "What matched the agent's result schema, for programs.",
+  })
+  async result(@Root() task: TaskSummary, @Ctx() context: Context) {
+    return outputIn(await context.event(task.id, task.resultRevision))?.value;
+  }
+
+  @Needs("follow")
+  @FieldResolver(() => String, {
+    nullable: true,
+    description: "What it has asked and waits to hear. `sendMessage` answers it.",
+  })
+  question(@Root() task: TaskSummary, @Ctx() context: Context) {
+    return textAt(context, task.id, task.questionRevision);
+  }
+
+  @Needs("inspect")
+  @FieldResolver(() => TaskType, { nullable: true, description: "The task that delegated it, as that is now." })
+  async parent(@Root() { parentId }: TaskSummary, @Ctx() { services }: Context) {
+    return parentId && summarize(await services.reader.require(parentId));
+  }
+
+  @Needs("inspect")
+  @FieldResolver(() => TaskConnection, {
+    description: "The tasks that it delegated to, and its reviewers, as they are now.",
+  })
+  async children(@Root() task: TaskSummary, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
+    const { reader } = context.services;
+    const read = async (after: number, limit: number) => {
+      const requested = task.childCount > 0 ? await reader.timeline.children(task, after, limit) : [];
+      const found = await Promise.all(requested.map(({ child }) => reader.find(child)));
+      // A child that is yet to be created ends the page, so that no cursor passes it.
+      const created = found.includes(undefined) ? found.slice(0, found.indexOf(undefined)) : found;
+      return created.flatMap((child, index) =>
+        child ? [{ ...summarize(child), place: requested[index]?.revision ?? 0 }] : [],
+      );
+    };
+    return { ...(await revisionConnection(context, page, read, ({ place }) => place)), totalCount: task.childCount };
   }
 
   @Needs("inspect")
@@ -88,42 +133,28 @@ export class TaskFields {
   @FieldResolver(() => EventConnection, { description: "Its stream." })
   events(@Root() task: TaskSummary, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
     const read = (after: number, limit: number) => context.services.reader.timeline.events(task, after, limit);
-    return connection(
-      context,
-      page,
-      REVISION,
-      byRevision(read, (event) => event.revision),
-    );
+    return revisionConnection(context, page, read, (event) => event.revision);
   }
 
   @Needs("follow")
   @FieldResolver(() => MessageConnection, { description: "What the user and the agent said to each other." })
   messages(@Root() task: TaskSummary, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
     const read = (after: number, limit: number) => context.services.reader.timeline.messages(task, after, limit);
-    return connection(
-      context,
-      page,
-      REVISION,
-      byRevision(read, (message) => message.revision),
-    );
+    return revisionConnection(context, page, read, (message) => message.revision);
   }
 
   @Needs("inspect")
   @FieldResolver(() => CheckpointConnection, { description: "The revisions worth returning to." })
   checkpoints(@Root() task: TaskSummary, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
     const read = (after: number, limit: number) => context.services.reader.timeline.checkpoints(task, after, limit);
-    return connection(
-      context,
-      page,
-      REVISION,
-      byRevision(read, (checkpoint) => checkpoint.markedAt),
-    );
+    return revisionConnection(context, page, read, (checkpoint) => checkpoint.markedAt);
   }
 
   @Needs("inspect")
   @FieldResolver(() => JsonScalar, {
     nullable: true,
-    description: "The chat-completions request that the ModelRequested event at this revision sent.",
+    description:
+      "The chat-completions request that the ModelRequested or SummaryRequested event at this revision sent.",
   })
   modelRequest(@Root() task: TaskSummary, @Arg("revision", () => Int) revision: number, @Ctx() { services }: Context) {
     return services.reader.modelRequest(task, revision);

@@ -3,9 +3,11 @@ import { closeTask } from "../../domain/task/conversation/commands.ts";
 import { cancelTask, pauseTask, resumeTask } from "../../domain/task/lifecycle/commands.ts";
 import { summarize } from "../../domain/task/summary.ts";
 import type { Command } from "../../domain/task/task.ts";
+import { compensateTask } from "../../domain/task/undo/commands.ts";
 import type { Context } from "../context.ts";
 import { jsonArgument } from "../limits.ts";
 import { demand, Needs } from "../permissions.ts";
+import { JsonScalar } from "../scalars.ts";
 import { BudgetInput, StartTaskInput } from "./inputs.ts";
 import { TaskType } from "./types.ts";
 import { requireVisible, subjectFor } from "./visibility.ts";
@@ -49,6 +51,32 @@ export class TaskMutations {
   }
 
   @Needs("steer")
+  @Mutation(() => TaskType, { description: "Sends a named signal. It is kept until the task waits for that name." })
+  async signalTask(
+    @Arg("taskId", () => ID) taskId: string,
+    @Arg("name", () => String) name: string,
+    @Arg("payload", () => JsonScalar, { nullable: true }) payload: unknown,
+    @Arg("idempotencyKey", () => String, { nullable: true }) idempotencyKey: string | null | undefined,
+    @Ctx() { services, principal }: Context,
+  ) {
+    const signal = { name, payload: jsonArgument("payload", payload, services.limits) ?? null };
+    return summarize(await services.commands.signal(principal, taskId, signal, idempotencyKey || null));
+  }
+
+  @Needs("steer")
+  @Mutation(() => TaskType, {
+    description:
+      "Cancels the task if it is open, then undoes its finished calls in reverse. `compensation` shows how far that is.",
+  })
+  compensateTask(
+    @Arg("taskId", () => ID) taskId: string,
+    @Arg("reason", () => String, { nullable: true }) reason: string | null | undefined,
+    @Ctx() context: Context,
+  ) {
+    return onTask(context, taskId, compensateTask(reason ?? null));
+  }
+
+  @Needs("steer")
   @Mutation(() => TaskType, { description: "Starts nothing new. What is in flight finishes and is recorded." })
   pauseTask(@Arg("taskId", () => ID) taskId: string, @Ctx() context: Context) {
     return onTask(context, taskId, pauseTask());
@@ -61,7 +89,9 @@ export class TaskMutations {
   }
 
   @Needs("converse")
-  @Mutation(() => TaskType, { description: "Ends the task, aborts what is in flight and closes its approvals." })
+  @Mutation(() => TaskType, {
+    description: "Ends the task, aborts what is in flight and closes its approvals. Its children are cancelled too.",
+  })
   cancelTask(
     @Arg("taskId", () => ID) taskId: string,
     @Arg("reason", () => String, { nullable: true }) reason: string | null | undefined,

@@ -42,6 +42,14 @@ export class TaskType {
   @Field(() => String, { nullable: true, description: "Its state in a few lines, as the model is shown it." })
   stateBar!: string;
 
+  @Needs("inspect")
+  @Field(() => String, { nullable: true, description: "The stage that it is in, or ended in." })
+  stage!: string | null;
+
+  @Needs("follow")
+  @Field(() => DateTimeScalar, { nullable: true, description: "When its sleep ends, or its wait times out." })
+  wakesAt!: number | null;
+
   @Needs("follow")
   @Field(() => DateTimeScalar, { description: "The time of its first event." })
   createdAt!: number;
@@ -51,7 +59,9 @@ export class TaskType {
   updatedAt!: number;
 }
 
-@ObjectType("Usage", { description: "A step is one model reply with the tool calls it asked for." })
+@ObjectType("Usage", {
+  description: "A step is one model reply with the tool calls it asked for. Children that have ended are included.",
+})
 export class UsageType {
   @Field(() => Int, { description: "Model replies so far." })
   steps!: number;

@@ -61,6 +61,11 @@ export class ToolCallFields {
     return (await ending(call, context)).error;
   }
 
+  @FieldResolver(() => ID, { nullable: true, description: "Set on a call to `compensate`: the call that it undoes." })
+  undoes(@Root() { taskId, undoes }: TaskCall) {
+    return undoes && publicCallId(taskId, { id: undoes });
+  }
+
   @FieldResolver(() => Int, { description: "How often it has been started." })
   attempts(@Root() call: TaskCall) {
     return call.attempt;

@@ -8,7 +8,7 @@ import { DateTimeScalar, enumType, JsonScalar } from "../scalars.ts";
 const ToolCallStatusEnum = enumType<CallStatus>("ToolCallStatus", "Where a tool call stands.", {
   PENDING: "It may start, or waits for its next attempt.",
   AWAITING_APPROVAL: "It runs only once enough people have approved it.",
-  RUNNING: "An attempt is under way.",
+  RUNNING: "An attempt is under way, or it waits for an answer, a time, a signal or a child.",
   SUCCEEDED: "It has a result.",
   FAILED: "It was rejected or failed, and the model is told why.",
   DENIED: "An approver denied it, or its approval expired.",

@@ -1,6 +1,7 @@
-import { fileURLToPath } from "node:url";
-import type { Command } from "commander";
+import { Argument, type Command } from "commander";
 import { ADMIN_TOKEN_FILE, DataFolder, DEFAULT_DATA_FOLDER } from "../../infra/data-folder.ts";
+import { packageFile } from "../../infra/package.ts";
+import { askForApproval } from "../approval-prompt.ts";
 import { attend } from "../attend.ts";
 import { Client } from "../client.ts";
 import { statusText, usageText } from "../describe.ts";
@@ -9,55 +10,65 @@ import { type ServerOptions, serverCommand } from "../options.ts";
 import { indented, print, table } from "../output.ts";
 import { mutate } from "../records.ts";
 
-const AGENT = "daily-brief";
-const GOAL = "Brief the team on today's news about Postgres.";
+const EXAMPLES = ["daily-brief", "fix-tests", "negotiate", "research-team"];
 
-const exampleFile = (name: string) => fileURLToPath(new URL(`../../../examples/daily-brief/${name}`, import.meta.url));
-
-/** What the example's `local.ts` gives. */
+/** What `examples/local.ts` gives. */
 interface Surroundings {
+  agent: string;
+  goal: string;
+  config: string;
   environment: Record<string, string>;
   notices: string[];
+  /** Whether the demo may approve calls to this tool by itself. */
+  approves(tool: string): boolean;
   stop(): void;
 }
 
+type Options = ServerOptions & { exit?: boolean };
+
 export function addDemo(program: Command): void {
-  serverCommand(program, "demo", "run the daily-brief example, and leave its server up")
+  serverCommand(program, "demo", "run an example, and leave its server up")
+    .addArgument(new Argument("[example]").choices(EXAMPLES).default("daily-brief"))
     .option("--exit", "stop the server when the example has run")
     .action(demo);
 }
 
-async function demo(options: ServerOptions & { exit?: boolean }): Promise<void> {
+async function demo(name: string, options: Options): Promise<void> {
   const { importFresh, loadConfigFile } = await import("../../infra/config/file.ts");
   const library = await import("../../index.ts");
-  const { startSurroundings } = await importFresh(exampleFile("local.ts"), library);
-  const start = startSurroundings as (briefs: string, onPost: (text: string) => void) => Promise<Surroundings>;
-  const surroundings = await start(new DataFolder(options.data).file("briefs"), (text) => {
-    print(`\nThe local webhook received:\n${indented(text.trim(), "  | ")}\n`);
-  });
+  const { startSurroundings } = await importFresh(packageFile("examples/local.ts"), library);
+  const { default: example } = await importFresh(packageFile("examples", name, "demo.ts"), library);
+  const start = startSurroundings as (example: unknown, data: string, say: typeof print) => Promise<Surroundings>;
+  const surroundings = await start(example, new DataFolder(options.data).path, print);
   Object.assign(process.env, surroundings.environment);
-
   const server = await startServer(
-    await loadConfigFile(exampleFile("perdure.config.ts"), library, process.env),
+    await loadConfigFile(packageFile("examples", name, surroundings.config), library, process.env),
     options,
     "error",
   );
   print(`Perdure is listening on ${server.app.url}/graphql\n${surroundings.notices.join("\n")}\n`);
-  const shown = runExample(server, options).then(() => (options.exit ? server.app.stop() : server.stopped));
+  const shown = runExample(server, surroundings, options).then(() =>
+    options.exit ? server.app.stop() : server.stopped,
+  );
   await Promise.race([shown, server.stopped]);
   surroundings.stop();
 }
 
-async function runExample({ app, folder }: Server, options: ServerOptions & { exit?: boolean }): Promise<void> {
+async function runExample(
+  { app, folder }: Server,
+  { agent, goal, approves }: Surroundings,
+  options: Options,
+): Promise<void> {
   const client = await Client.connect({ url: app.url, data: options.data });
-  const input = { agent: AGENT, goal: GOAL };
+  const input = { agent, goal };
   const { id } = await mutate<{ id: string }>(client, "startTask", { input: ["StartTaskInput!", input] }, "id");
-  print(`Task ${id}: ${GOAL}`);
+  print(`Task ${id}: ${goal}`);
   const task = await attend(client, id, {
     quiet: false,
     nextMessage: async () => undefined,
     async onApproval(call) {
-      print(`  Waiting for approval: ${call.tool}. The webhook is local, so the demo approves it.`);
+      if (!approves(call.tool)) return askForApproval(client, call);
+      print(`  Waiting for approval: ${call.tool}. It stays on this machine, so the demo approves it.`);
       await mutate(
         client,
         "approveToolCall",
@@ -74,7 +85,7 @@ async function runExample({ app, folder }: Server, options: ServerOptions & { ex
   const next = [
     ["Query it", `${app.url}/graphiql/#token=${await folder.read(ADMIN_TOKEN_FILE)}`],
     ["Read its history", `npx perdure tail ${id}${data}`],
-    ["Approve one yourself", `npx perdure run ${AGENT} "Brief the team on news about TypeScript."${data}`],
+    ["Run it yourself", `npx perdure run ${agent} "${goal}"${data}`],
     ["Write an agent", "docs/agents.md"],
   ];
   print(`\nThe server is still up; Ctrl-C stops it. Next:\n${indented(table(next))}`);

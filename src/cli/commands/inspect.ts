@@ -1,11 +1,16 @@
 import type { Command } from "commander";
+import type { Json } from "../../domain/json.ts";
 import { Client } from "../client.ts";
-import { eventLine, usageText } from "../describe.ts";
+import { eventLine, statusText, usageText } from "../describe.ts";
 import { ENDINGS, followEvents } from "../follow.ts";
 import { type CommonOptions, clientCommand, wholeNumber } from "../options.ts";
-import { indented, print, printResult, table } from "../output.ts";
-import { allPages, CALL_FIELDS, type CallRecord, fetchTask, PAGE_FIELDS, type Page, taskPart } from "../records.ts";
+import { indented, oneLine, print, printResult, table } from "../output.ts";
+import { CALL_FIELDS, type CallRecord, fetchTask, type TaskRecord, taskList, taskPart } from "../records.ts";
+import { undosOf, undoTable } from "./compensate.ts";
 import { callTable } from "./lists.ts";
+
+const STATE_FIELDS = `state { phase plan { id title status after } facts { id text toolCallId } hypotheses { id text }
+  changedFiles lastError fields version }`;
 
 export function addInspection(program: Command): void {
   clientCommand(program, "show <task>", "show a task: its state bar, reply, tool calls and checkpoints")
@@ -25,24 +30,38 @@ async function show(id: string, options: CommonOptions & { at?: number; request?
     return print(JSON.stringify(body, null, 2));
   }
   const task = await fetchTask(client, id, options.at);
-  const listOf = <Node>(name: string, fields: string) =>
-    allPages(async (after) => {
-      const selection = `page: ${name}(after: $after) { nodes { ${fields} } ${PAGE_FIELDS} }`;
-      return (
-        await taskPart<{ page: Page<Node> }>(client, id, selection, { at: task.revision, after }, "$after: String")
-      ).page;
-    });
-  const toolCalls = await listOf<CallRecord>("toolCalls", CALL_FIELDS);
-  const checkpoints = await listOf<{ revision: number; label: string }>("checkpoints", "revision label");
-
+  const toolCalls = await taskList<CallRecord>(client, task, ["toolCalls"], CALL_FIELDS);
+  const checkpoints = await taskList<{ revision: number; label: string }>(
+    client,
+    task,
+    ["checkpoints"],
+    "revision label",
+  );
+  const children = await taskList<TaskRecord>(client, task, ["children"], "id agent goal status waitingFor");
+  type Stage = { name: string; attempt: number; status: string; output: Json; error: string | null };
+  const stages = await taskList<Stage>(client, task, ["stages"], "name attempt status output error");
+  const undos = await undosOf(client, task);
+  const { state } = await taskPart<{ state: Json }>(client, id, STATE_FIELDS, { at: task.revision });
   const sections = {
     [`Task ${task.id} of ${task.agent}, revision ${task.revision}`]: `${task.stateBar}\nUsage: ${usageText(task)}`,
     Error: task.error,
     Reply: task.reply,
+    Question: task.question,
+    Result: task.result !== null && JSON.stringify(task.result, null, 2),
+    Stages: table(
+      stages.map(({ name, attempt, status, output, error }) => [
+        name,
+        `attempt ${attempt}`,
+        status,
+        oneLine(error ?? output ?? ""),
+      ]),
+    ),
+    Children: table(children.map((child) => [child.id, child.agent, statusText(child), oneLine(child.goal, 50)])),
+    Compensation: undoTable(undos),
     "Tool calls": toolCalls.length > 0 && callTable(toolCalls),
     Checkpoints: table(checkpoints.map(({ revision, label }) => [String(revision), label])),
   };
-  printResult(options, { ...task, toolCalls, checkpoints }, () =>
+  printResult(options, { ...task, state, toolCalls, checkpoints, children, stages, undos }, () =>
     Object.entries(sections)
       .flatMap(([title, body]) => (body ? [`${title}\n${indented(body)}`] : []))
       .join("\n\n"),

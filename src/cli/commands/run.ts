@@ -1,13 +1,14 @@
 import type { Command } from "commander";
 import type { Json } from "../../domain/json.ts";
 import { PRIORITIES } from "../../domain/task/lifecycle/events.ts";
+import { askForApproval } from "../approval-prompt.ts";
 import { attend } from "../attend.ts";
 import { Client } from "../client.ts";
 import { statusText, usageText } from "../describe.ts";
 import { CommandFailure } from "../failure.ts";
 import { type CommonOptions, clientCommand, jsonValue, oneOf } from "../options.ts";
-import { indented, print, printNotice, printResult } from "../output.ts";
-import { type CallRecord, mutate, TASK_FIELDS, type TaskRecord } from "../records.ts";
+import { print, printNotice, printResult } from "../output.ts";
+import { mutate, TASK_FIELDS, type TaskRecord } from "../records.ts";
 import { ask, isInteractive } from "../terminal.ts";
 
 interface RunOptions extends CommonOptions {
@@ -40,40 +41,14 @@ async function run(agent: string, words: string[], options: RunOptions): Promise
   if (!options.json) print(`Task ${started.id}`);
   const task = await attend(client, started.id, {
     quiet: options.json ?? false,
-    onApproval: (call) => decide(client, call),
+    onApproval: (call) => askForApproval(client, call),
     nextMessage: async () => (isInteractive() ? (await ask("\nYou: "))?.trim() || undefined : undefined),
   });
   printResult(options, task, () => `\n${statusText(task)}: ${usageText(task)}`);
+  if (task.question !== null) printNotice(`To answer: perdure send ${task.id} <text>`);
   if (task.status !== "COMPLETED" && !(task.status === "WAITING" && task.waitingFor.includes("INPUT"))) {
     throw new CommandFailure(whyStopped(task));
   }
-}
-
-async function decide(client: Client, call: CallRecord): Promise<void> {
-  printNotice(`\nWaiting for approval: ${call.tool}\n${indented(JSON.stringify(call.arguments, null, 2))}`);
-  const answer = isInteractive()
-    ? (await ask("Approve? [y]es, [n]o, or Enter to leave it to others: "))?.trim()
-    : undefined;
-  const id: [string, string] = ["ID!", call.id];
-  try {
-    if (/^y(es)?$/i.test(answer ?? "")) {
-      const approved = await mutate<CallRecord>(
-        client,
-        "approveToolCall",
-        { id, expectedVersion: ["Int", call.version] },
-        "status",
-      );
-      if (approved.status !== "AWAITING_APPROVAL") return;
-    } else if (/^no?$/i.test(answer ?? "")) {
-      await mutate(client, "denyToolCall", { id, comment: ["String", await ask("Why? The model is told: ")] }, "id");
-      return;
-    }
-  } catch (error) {
-    if (!(error instanceof CommandFailure)) throw error;
-    printNotice(error.message);
-    if (error.code === "CONFLICT") return;
-  }
-  printNotice(`To decide: perdure approve ${call.id}, or perdure deny ${call.id}`);
 }
 
 function whyStopped({ id, status, error }: TaskRecord): string {

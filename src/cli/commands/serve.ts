@@ -33,7 +33,7 @@ async function serve(options: ServerOptions & { config?: string; watch?: boolean
   const hasApi = options.roles?.includes("api") ?? true;
   print(`Perdure is listening on ${app.url}${hasApi ? "/graphql" : ""}`);
   if (options.roles) print(`  Roles:    ${options.roles.join(", ")}`);
-  print(`  Agents:   ${[...config.deployment.agents.keys()].join(", ") || "none"}`);
+  print(`  Agents:   ${Object.keys(config.settings.agents).join(", ") || "none"}`);
   if (hasApi) print(`  GraphiQL: ${app.url}/graphiql/`);
   if (hasApi && !config.settings.auth) print(`  Token:    in ${folder.file(ADMIN_TOKEN_FILE)}`);
   await server.stopped;

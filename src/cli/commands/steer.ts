@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { Client } from "../client.ts";
 import { statusText } from "../describe.ts";
-import { type CommonOptions, clientCommand, positiveNumber, wholeNumber } from "../options.ts";
+import { type CommonOptions, clientCommand, jsonValue, positiveNumber, wholeNumber } from "../options.ts";
 import { printResult } from "../output.ts";
 import { type Arguments, mutate, TASK_FIELDS, type TaskRecord } from "../records.ts";
 
@@ -13,6 +13,17 @@ export function addSteering(program: Command): void {
     .action((id: string, words: string[], options: Options) =>
       steer("sendMessage", id, options, {
         text: ["String!", words.join(" ")],
+        idempotencyKey: ["String", options.idempotencyKey],
+      }),
+    );
+
+  clientCommand(program, "signal <task> <name>", "send a named signal to a task")
+    .option("--payload <json>", "what its wait returns", jsonValue)
+    .option("--idempotency-key <key>", "the same key sends it once")
+    .action((id: string, name: string, options: Options) =>
+      steer("signalTask", id, options, {
+        name: ["String!", name],
+        payload: ["JSON", options.payload],
         idempotencyKey: ["String", options.idempotencyKey],
       }),
     );

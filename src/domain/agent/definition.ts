@@ -22,6 +22,8 @@ export type ModelSettings = z.infer<typeof modelSettingsSchema>;
 
 const toolSpecSchema = z.object({
   name: z.string(),
+  /** What a call can change: only its task's own state, its workspace, or anything. */
+  reach: z.enum(["task", "workspace", "world"]),
   description: z.string(),
   parameters: jsonObject,
   effect: effectSchema,
@@ -31,6 +33,38 @@ const toolSpecSchema = z.object({
   auditFields: z.array(z.string()),
 });
 export type ToolSpec = z.infer<typeof toolSpecSchema>;
+
+const verificationSchema = z.object({
+  /** A JSON Schema for the answer. */
+  result: jsonObject.nullable(),
+  checks: z.array(z.string()),
+  reviewer: z.string().nullable(),
+  /** How many answers may fail. */
+  attempts: z.int(),
+});
+
+export type VerificationRules = z.infer<typeof verificationSchema>;
+
+const stageSchema = z.object({
+  name: z.string(),
+  system: z.string(),
+  tools: z.array(z.string()),
+  verification: verificationSchema,
+  /** Whether a function picks the stage that follows. */
+  routed: z.boolean(),
+  restarts: z.int(),
+  steps: z.int().nullable(),
+});
+
+export type StageDefinition = z.infer<typeof stageSchema>;
+
+export const updateRuleSchema = z.enum(["overwrite", "append", "merge"]);
+export type UpdateRule = z.infer<typeof updateRuleSchema>;
+
+const stateSchema = z.object({
+  version: z.int(),
+  fields: z.array(z.object({ name: z.string(), schema: jsonObject, update: updateRuleSchema })),
+});
 
 const definitionSchema = z.object({
   name: z.string(),
@@ -42,6 +76,14 @@ const definitionSchema = z.object({
   budget: budgetSchema,
   maxRepeats: z.int(),
   idleMs: z.int(),
+  verification: verificationSchema.nullable(),
+  /** Where there are any, each takes the place of `system` and `verification`, and picks from `tools`. */
+  stages: z.array(stageSchema),
+  state: stateSchema.nullable(),
+  delegates: z.array(z.string()),
+  maxDepth: z.int(),
+  workspace: z.object({ network: z.boolean() }).nullable(),
+  undoOnFailure: z.boolean(),
 });
 export type AgentDefinition = z.infer<typeof definitionSchema>;
 

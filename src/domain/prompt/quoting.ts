@@ -1,8 +1,8 @@
 import type { Json } from "../json.ts";
-import { cutToBytes } from "../text.ts";
+import { asText, cutToBytes } from "../text.ts";
 import type { Template } from "./splice.ts";
 
-const OPENS_OUR_TAG = /<(?=[\s/]*(?:state|user_message)\b)/gi;
+const OPENS_OUR_TAG = /<(?=[\s/]*(?:state|user_message|runtime_note)\b)/gi;
 
 export function ref(...path: (string | number)[]): Template {
   return { $ref: path };
@@ -19,14 +19,19 @@ export function defuse(text: string, lessThan = "&lt;"): string {
 }
 
 /** Shows a logged value to the model. It is a pointer, unless the text had to be changed. */
-export function quote(source: Template, value: Json, maxBytes = Infinity): Template {
-  const text = typeof value === "string" ? value : JSON.stringify(value);
+export function quote(source: Template, value: Json, maxBytes = Infinity, hint?: (offset: number) => string): Template {
+  const text = asText(value);
   const shown = cutToBytes(text, maxBytes);
   const safe = defuse(shown);
   if (shown.length === text.length) {
     if (safe !== text) return safe;
     return typeof value === "string" ? source : { $text: source };
   }
-  const notice = `\n[Cut: the first ${Buffer.byteLength(shown)} of ${Buffer.byteLength(text)} bytes are shown.]`;
+  const notice = `\n[Cut: the first ${Buffer.byteLength(shown)} of ${Buffer.byteLength(text)} bytes are shown.${hint?.(shown.length) ?? ""}]`;
   return joined(safe === shown ? { $text: source, end: shown.length } : safe, notice);
+}
+
+/** What the runtime tells the model, as opposed to the user or a tool. */
+export function note(...pieces: Template[]): Template {
+  return joined("<runtime_note>\n", ...pieces, "\n</runtime_note>");
 }

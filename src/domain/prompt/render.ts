@@ -1,13 +1,15 @@
-import type { AgentDefinition } from "../agent/definition.ts";
-import { callsLeft } from "../task/budget/state.ts";
+import type { AgentDefinition, ToolSpec } from "../agent/definition.ts";
 import type { EventAt } from "../task/calls/payloads.ts";
 import { chosenModel } from "../task/model/commands.ts";
+import { stageOf } from "../task/stages/state.ts";
 import { stateBar } from "../task/state-bar.ts";
 import type { Task } from "../task/task.ts";
+import { outputIn } from "../task/verification/state.ts";
 import type { Instant } from "../time.ts";
-import { defuse, joined, quote, ref } from "./quoting.ts";
+import { defuse, joined, note, quote, ref } from "./quoting.ts";
 import type { Part, Prompt, Splice, Template } from "./splice.ts";
-import { stepMessages } from "./step-messages.ts";
+import { expand } from "./splice.ts";
+import { type Caps, stepMessages } from "./step-messages.ts";
 
 export interface Rendering {
   task: Task;
@@ -18,51 +20,105 @@ export interface Rendering {
   resultShownBytes: number;
 }
 
-/** The next request, as a change to the previous one: what has happened since, then the state bar. */
-export function renderRequest({ task, agent, previous, eventAt, now, resultShownBytes }: Rendering): Splice {
+export function systemPart({ task, agent }: Rendering): Part {
+  const stage = stageOf(agent, task);
+  const path = stage ? ["stages", agent.stages.indexOf(stage)] : [];
+  return { add: { role: "system", content: ref("agent", ...path, "system") } };
+}
+
+/** The first user message. The goal is never cut, and never left to a summary. */
+export function openingPart({ task, eventAt }: Rendering, caps: Caps, summaryBytes: number): Part {
+  const { stages, context, conversation } = task;
+  const carried = stages.messages.filter(
+    (at) => at < (stages.current?.revision ?? 0) && !conversation.unseen.includes(at),
+  );
+  const inputs = stages.outputs.map(({ stage, output }) => {
+    const { field, value } = outputIn(eventAt(output)) ?? { field: "", value: "" };
+    return note(
+      `The output of the stage "${stage}", as data:\n`,
+      field && quote(ref(output, field), value, caps.resultBytes),
+    );
+  });
+  const summary =
+    context.summary === null
+      ? []
+      : [note("A summary of the earlier turns:\n", textAt(context.summary, eventAt, summaryBytes))];
+  const pieces = [...carried.map((revision) => textAt(revision, eventAt, caps.textBytes)), ...inputs, ...summary];
+  return {
+    add: { role: "user", content: joined(textAt(0, eventAt, Infinity), ...pieces.flatMap((piece) => ["\n\n", piece])) },
+  };
+}
+
+/** What has happened since the previous request. `after` is the role of the message that it follows. */
+export function newsParts({ task, eventAt }: Rendering, caps: Caps, after: unknown): Part[] {
   const { step } = task.model;
   const calls = task.calls.filter((call) => call.step === step?.number);
-  const parts: Part[] = [
-    previous ? { keep: [0, previous.entries.length] } : { add: { role: "system", content: ref("agent", "system") } },
-    ...(step ? stepMessages(step, calls, eventAt, resultShownBytes) : []),
-  ];
-
-  let role = step ? (calls.length > 0 ? "tool" : "assistant") : previous?.entries.at(-1)?.message.role;
-  for (const revision of task.conversation.unseen) {
-    parts.push(userMessage(userText(revision, eventAt), role));
+  const parts = step ? stepMessages(step, calls, eventAt, caps) : [];
+  let role = step ? (calls.length > 0 ? "tool" : "assistant") : after;
+  for (const revision of task.conversation.unseen.filter((unseen) => unseen > 0)) {
+    const text = textAt(revision, eventAt, caps.textBytes);
+    const tagged = role === "tool" ? joined("<user_message>\n", text, "\n</user_message>") : text;
+    const content = task.conversation.notes.includes(revision) ? note(text) : tagged;
+    // Strict servers refuse a user message after another, or after a tool result, so there it joins the last message.
+    parts.push(role === "assistant" ? { add: { role: "user", content } } : { extend: joined("\n\n", content) });
     if (role !== "tool") role = "user";
   }
-
-  const head = { model: chosenModel(agent, task).name, fields: requestFields(agent, task) };
-  const unchanged =
-    previous?.head.model === head.model && JSON.stringify(previous.head.template) === JSON.stringify(head.fields);
-  return { ...(!unchanged && { head }), parts, tail: `\n\n<state>\n${defuse(stateBar(task, now))}\n</state>` };
+  return parts;
 }
 
-/** Strict servers refuse a user message after another, or after a tool result, so there it joins the last message. */
-function userMessage(text: Template, after: unknown): Part {
-  if (after === "tool") return { extend: joined("\n\n<user_message>\n", text, "\n</user_message>") };
-  return after === "user" ? { extend: joined("\n\n", text) } : { add: { role: "user", content: text } };
+function textAt(revision: number, eventAt: EventAt, maxBytes: number): Template {
+  const content = Object(eventAt(revision)?.content);
+  const field = ["goal", "text", "message"].find((name) => typeof content[name] === "string");
+  if (!field) throw new Error(`Revision ${revision} has no readable text.`);
+  return quote(ref(revision, field), content[field], maxBytes);
 }
 
-function userText(revision: number, eventAt: EventAt): Template {
-  const event = eventAt(revision);
-  if (event?.type === "TaskStarted" && event.content) return quote(ref(revision, "goal"), event.content.goal);
-  if (event?.type === "MessageReceived" && event.content) return quote(ref(revision, "text"), event.content.text);
-  throw new Error(`Revision ${revision} has no readable message.`);
+export function stateTail({ task, now }: Rendering, listMaxBytes: number): string {
+  return `\n\n<state>\n${defuse(stateBar(task, now, listMaxBytes))}\n</state>`;
 }
 
-function requestFields(agent: AgentDefinition, task: Task): Template {
-  const { model, stream } = chosenModel(agent, task);
-  const tools = agent.tools.flatMap(({ name }, index) => {
-    const field = (key: string) => ref("agent", "tools", index, key);
-    const spec = { name, description: field("description"), parameters: field("parameters") };
-    return callsLeft(task.budget, name) > 0 ? [{ type: "function", function: spec }] : [];
+/** The request's fields beside its messages. Left out when they are as before. */
+export function headOf({ task, agent, previous }: Rendering, offered: readonly ToolSpec[]): Pick<Splice, "head"> {
+  const { name: modelName, model, stream, params } = chosenModel(agent, task);
+  const tools = offered.map((tool) => {
+    const field = (key: string) => ref("agent", "tools", agent.tools.indexOf(tool), key);
+    return {
+      type: "function",
+      function: { name: tool.name, description: field("description"), parameters: field("parameters") },
+    };
   });
   const ours = {
     model,
     ...(tools.length > 0 && { tools }),
     ...(stream && { stream, stream_options: { include_usage: true } }),
   };
-  return { $merge: [ours, ref("agent", "models", task.model.choice, "params")] };
+  const param = (...key: string[]) => ref("agent", "models", task.model.choice, "params", ...key);
+  // Providers refuse settings for tools in a request that has none.
+  const keys = Object.keys(params).filter((key) => tools.length > 0 || !TOOL_PARAMS.includes(key));
+  const theirs =
+    keys.length === Object.keys(params).length ? param() : Object.fromEntries(keys.map((key) => [key, param(key)]));
+  const head = { model: modelName, fields: { $merge: [ours, theirs] } };
+  const unchanged =
+    previous?.head.model === head.model && JSON.stringify(previous.head.template) === JSON.stringify(head.fields);
+  return unchanged ? {} : { head };
+}
+
+const TOOL_PARAMS = ["tool_choice", "parallel_tool_calls"];
+
+export function expandFor(
+  { agent, previous, eventAt }: Pick<Rendering, "agent" | "previous" | "eventAt">,
+  splice: Splice,
+): Prompt {
+  return expand(previous, splice, (source) => (source === "agent" ? agent : eventAt(source)?.content));
+}
+
+/** Revisions that a later request may quote, however old they are. */
+export function quotableRevisions({ waits, stages, context }: Task): number[] {
+  return [
+    0,
+    context.summary ?? 0,
+    ...waits.signals.map(({ revision }) => revision),
+    ...stages.outputs.map(({ output }) => output),
+    ...stages.messages,
+  ];
 }

@@ -16,8 +16,8 @@ import { isJsonObject, type Json, type JsonObject, json } from "../json.ts";
 export type Template = Json;
 
 const partSchema = z.union([
-  /** Messages of the previous request, from and up to these indexes. */
-  z.object({ keep: z.tuple([z.int(), z.int()]) }),
+  /** Messages of the previous request, from and up to these indexes. Texts longer than `clip` lose their middle. */
+  z.object({ keep: z.tuple([z.int(), z.int()]), clip: z.int().optional() }),
   /** A new message. `own` takes its place in requests to the model that wrote it. */
   z.object({ add: json, own: z.object({ model: z.string(), message: json }).optional() }),
   /** More text for the last message so far. */
@@ -61,7 +61,11 @@ export function expand(previous: Prompt | undefined, splice: Splice, sources: So
   for (const part of splice.parts) {
     if ("keep" in part) {
       const kept = previous?.entries.slice(...part.keep) ?? [];
-      if (entries.length === 0 && part.keep[0] === 0) entries = kept;
+      const { clip } = part;
+      if (clip !== undefined) {
+        for (const { message, own } of kept)
+          push({ message: clipped(message, clip), own: own && { ...own, message: clipped(own.message, clip) } });
+      } else if (entries.length === 0 && part.keep[0] === 0) entries = kept;
       else for (const { message, own } of kept) push({ message, own });
     } else if ("add" in part) {
       push({
@@ -102,6 +106,21 @@ function rolled(before: Entry | undefined, value: unknown): { digest: string; by
 
 function withText(message: JsonObject | undefined, text: string): JsonObject {
   return { ...message, content: `${message?.content}${text}` };
+}
+
+function clipped(message: JsonObject, clip: number): JsonObject {
+  const { content, tool_calls: calls } = message;
+  const half = Math.ceil(clip / 2);
+  const isLong = (text: Json | undefined): text is string => typeof text === "string" && text.length > clip;
+  const clippedCall = (call: JsonObject) => {
+    const called = call.function as JsonObject;
+    return isLong(called.arguments) ? { ...call, function: { ...called, arguments: '{"cut":true}' } } : call;
+  };
+  return {
+    ...message,
+    ...(isLong(content) && { content: `${content.slice(0, half)}\n[Cut.]\n${content.slice(-half)}`.toWellFormed() }),
+    ...(Array.isArray(calls) && { tool_calls: (calls as JsonObject[]).map(clippedCall) }),
+  };
 }
 
 function fill(template: Template, sources: Sources): Json {

@@ -1,33 +1,38 @@
 import { isJsonObject, type JsonObject } from "../json.ts";
+import { wireId } from "../task/calls/identity.ts";
 import { argumentsOf, type EventAt, endingOf, parseArguments } from "../task/calls/payloads.ts";
 import type { Call } from "../task/calls/state.ts";
 import type { Reply } from "../task/model/events.ts";
 import type { Step } from "../task/model/state.ts";
+import { cutToBytes } from "../text.ts";
 import { defuse, joined, quote, ref } from "./quoting.ts";
 import type { Part, Template } from "./splice.ts";
 
-/** Nine letters and digits, the narrowest form that a provider insists on. */
-function wireId(call: Call): string {
-  return `c${call.step.toString(36).padStart(6, "0")}${call.index.toString(36).padStart(2, "0")}`;
+/** How much is shown of one result, and of any other text. */
+export interface Caps {
+  resultBytes: number;
+  textBytes: number;
+  /** Whether the model has the tool that reads the rest. */
+  pageable: boolean;
 }
 
 /** A reply and the results of all its calls, which strict servers accept only together. */
-export function stepMessages(step: Step, calls: Call[], eventAt: EventAt, resultShownBytes: number): Part[] {
+export function stepMessages(step: Step, calls: Call[], eventAt: EventAt, caps: Caps): Part[] {
   const event = eventAt(step.revision);
   if (event?.type !== "ModelReplied" || !event.content) throw new Error(`Step ${step.number} has no readable reply.`);
   return [
-    assistantMessage(step, event.content, calls),
+    assistantMessage(step, event.content, calls, caps.textBytes),
     ...calls.map((call) => ({
-      add: { role: "tool", tool_call_id: wireId(call), content: resultText(call, eventAt, resultShownBytes) },
+      add: { role: "tool", tool_call_id: wireId(call), content: resultText(call, eventAt, caps) },
     })),
   ];
 }
 
-function assistantMessage({ revision, model }: Step, reply: Reply, calls: Call[]): Part {
-  const text = reply.text.trim() === "" ? null : quote(ref(revision, "text"), reply.text);
+function assistantMessage({ revision, model }: Step, reply: Reply, calls: Call[], maxBytes: number): Part {
+  const text = reply.text.trim() === "" ? null : quote(ref(revision, "text"), reply.text, maxBytes);
   if (calls.length === 0) return { add: { role: "assistant", content: text ?? "(no reply)" } };
 
-  const toolCalls = calls.map((call) => toolCall(call, reply));
+  const toolCalls = calls.map((call) => toolCall(call, reply, maxBytes));
   const add = { role: "assistant", content: text, tool_calls: toolCalls };
   if (!reply.extra && !reply.calls.some((call) => call.extra)) return { add };
 
@@ -39,19 +44,22 @@ function assistantMessage({ revision, model }: Step, reply: Reply, calls: Call[]
 }
 
 /** Some servers parse the calls in a history, so a malformed one is sent as a valid, empty one. */
-function toolCall(call: Call, reply: Reply): Template {
+function toolCall(call: Call, reply: Reply, maxBytes: number): Template {
   const written = reply.calls[call.index] ?? { name: "", arguments: "" };
   const name = call.tool ?? (written.name.replace(/[^\w-]/g, "_").slice(0, 64) || "unknown");
   const valid = written.arguments.trim() !== "" && isJsonObject(parseArguments(written.arguments));
-  const safe = valid ? defuse(written.arguments, "\\u003c") : "{}";
+  const fits = cutToBytes(written.arguments, maxBytes) === written.arguments;
+  const safe = !valid ? "{}" : fits ? defuse(written.arguments, "\\u003c") : '{"cut":true}';
   const args = safe === written.arguments ? ref(call.requestRevision, "calls", call.index, "arguments") : safe;
   return { id: wireId(call), type: "function", function: { name, arguments: args } };
 }
 
-function resultText(call: Call, eventAt: EventAt, maxBytes: number): Template {
+function resultText(call: Call, eventAt: EventAt, { resultBytes: maxBytes, pageable }: Caps): Template {
   const ending = endingOf(call, eventAt);
   if (!ending || call.outcomeRevision === null) throw new Error(`Tool call ${call.id} has no readable outcome.`);
-  const value = ending.field ? quote(ref(call.outcomeRevision, ending.field), ending.value, maxBytes) : "";
+  const hint = (offset: number) =>
+    pageable ? ` For more, use read_result with the call "${call.id}" and the offset ${offset}.` : "";
+  const value = ending.field ? quote(ref(call.outcomeRevision, ending.field), ending.value, maxBytes, hint) : "";
   return joined(editNotice(call, eventAt, maxBytes), ending.ok ? "" : `Error: ${ending.prefix}`, value);
 }
 

@@ -11,8 +11,11 @@ export function checkpointAt(event: TaskEvent, calls: readonly Call[]): Checkpoi
   const { revision } = event;
   if (event.type === "TaskStarted") return { revision, label: "Started" };
   if (event.type === "ModelReplied" && event.data.tools.length === 0) return { revision, label: "Replied" };
+  if (event.type === "PlanUpdated" && event.data.done > 0) return { revision, label: "Plan step done" };
+  if (event.type === "StageStarted") return { revision: revision - 1, label: `Before stage ${event.data.stage}` };
+  if (event.type === "VerificationPassed") return { revision, label: "Verification passed" };
   const call = isCallEvent(event) ? calls.find(({ id }) => id === event.data.call) : undefined;
-  if (!call) return undefined;
+  if (!call || call.undoes !== null) return undefined;
   if (event.type === "ToolCallAssessed" && call.status === "AWAITING_APPROVAL") {
     return { revision, label: `Before approval of ${call.tool}` };
   }

@@ -2,9 +2,17 @@ import type { Draft, Fact } from "../log/event-type.ts";
 import { budgetEvents } from "./budget/events.ts";
 import { callEvents } from "./calls/events.ts";
 import { claimEvents } from "./claim/events.ts";
+import { contextEvents } from "./context/events.ts";
 import { conversationEvents } from "./conversation/events.ts";
+import { delegationEvents } from "./delegation/events.ts";
 import { lifecycleEvents } from "./lifecycle/events.ts";
 import { modelEvents } from "./model/events.ts";
+import { stageEvents } from "./stages/events.ts";
+import { undoEvents } from "./undo/events.ts";
+import { verificationEvents } from "./verification/events.ts";
+import { waitEvents } from "./waits/events.ts";
+import { workingEvents } from "./working/events.ts";
+import { workspaceEvents } from "./workspace/events.ts";
 
 export const taskEvents = {
   ...lifecycleEvents,
@@ -13,6 +21,14 @@ export const taskEvents = {
   ...modelEvents,
   ...callEvents,
   ...budgetEvents,
+  ...waitEvents,
+  ...workingEvents,
+  ...stageEvents,
+  ...verificationEvents,
+  ...contextEvents,
+  ...delegationEvents,
+  ...workspaceEvents,
+  ...undoEvents,
 };
 
 export type TaskDraft = Draft<typeof taskEvents>;
@@ -30,4 +46,11 @@ export const QUOTED_EVENTS: ReadonlySet<string> = new Set<TaskEvent["type"]>([
   "ToolCallRejected",
   "ToolCallFailed",
   "ToolCallDoubted",
+  "WaitBegan",
+  "PlanUpdated",
+  "FindingsUpdated",
+  "StateUpdated",
+  "VerificationFailed",
+  "StageFailed",
+  "FilesChanged",
 ]);

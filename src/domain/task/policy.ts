@@ -2,11 +2,18 @@ import type { Instant } from "../time.ts";
 import { spentMeasures } from "./budget/state.ts";
 import { needsReconciling } from "./calls/doubt.ts";
 import { type Call, isOpen } from "./calls/state.ts";
+import { type Child, familyAgenda } from "./delegation/state.ts";
 import { isActive } from "./lifecycle/state.ts";
+import { isOutOfSteps } from "./stages/state.ts";
 import type { Task } from "./task.ts";
+import { needsVerifying } from "./verification/state.ts";
+import { answerTo, isExecuting } from "./waits/state.ts";
 
 export type Action =
-  { kind: "callModel" | "finish" | "closeIdle" } | { kind: "runCall" | "expireApproval" | "reconcile"; call: Call };
+  | { kind: "callModel" | "finish" | "closeIdle" | "startStage" | "stopStage" | "check" | "review" }
+  | { kind: "openWorkspace" | "informParent" | "undoNext" }
+  | { kind: "runCall" | "expireApproval" | "reconcile" | "endWait"; call: Call }
+  | { kind: "createChild" | "recallChild"; child: Child };
 
 /** An action and the earliest instant for it. */
 export type Entry = Action & { at: Instant };
@@ -15,13 +22,40 @@ export const AT_ONCE: Instant = 0;
 
 /** Everything that the task will do by itself, now or later, unless something else happens first. */
 export function agenda(task: Task): Entry[] {
-  const checks = task.calls.filter(needsReconciling).map((call): Entry => ({ kind: "reconcile", call, at: AT_ONCE }));
-  if (!isActive(task.life)) return checks;
-  if (task.calls.some(isOpen)) return [...checks, ...task.calls.flatMap(callAgenda)];
-  if (task.model.inFlight !== null) return [];
-  if (hasAnswered(task)) return [afterAnswer(task)];
+  const duties = [
+    ...task.calls.filter(needsReconciling).map((call): Entry => ({ kind: "reconcile", call, at: AT_ONCE })),
+    ...familyAgenda(task),
+  ];
+  if (task.undo.active) return [...duties, ...undoing(task)];
+  return isActive(task.life) ? [...duties, ...behindWorkspace(task, work(task))] : duties;
+}
+
+function work(task: Task): Entry[] {
+  if (task.calls.some(isOpen)) return task.calls.flatMap((call) => callAgenda(task, call));
+  if (task.model.inFlight !== null || task.delegation.children.length > 0) return [];
+  if (task.stages.due) return atOnce("startStage");
+  if (isSettled(task)) return [afterAnswer(task)];
+  if (hasAnswered(task) && !task.verification.checked) return atOnce("check");
+  if (!hasAnswered(task) && isOutOfSteps(task.stages)) return atOnce("stopStage");
   if (spentMeasures(task.budget).length > 0) return [];
-  return [{ kind: "callModel", at: task.model.retryAt ?? AT_ONCE }];
+  return hasAnswered(task) ? atOnce("review") : [{ kind: "callModel", at: task.model.retryAt ?? AT_ONCE }];
+}
+
+/** One call at a time, and none while the outcome of another is open. */
+function undoing(task: Task): Entry[] {
+  if (task.calls.some(isOpen)) return task.calls.flatMap((call) => callAgenda(task, call));
+  return task.delegation.children.length > 0 ? [] : atOnce("undoNext");
+}
+
+const NEED_FILES: Action["kind"][] = ["callModel", "runCall", "check"];
+
+function behindWorkspace({ workspace }: Task, entries: Entry[]): Entry[] {
+  if (!workspace || workspace.open) return entries;
+  return entries.map((entry) => (NEED_FILES.includes(entry.kind) ? { kind: "openWorkspace", at: entry.at } : entry));
+}
+
+function atOnce(kind: "startStage" | "stopStage" | "check" | "review" | "undoNext"): Entry[] {
+  return [{ kind, at: AT_ONCE }];
 }
 
 export function next(task: Task, now: Instant): Action[] {
@@ -30,7 +64,7 @@ export function next(task: Task, now: Instant): Action[] {
 
 /** When the task next needs a worker. Null while it only waits for people. */
 export function dueAt(task: Task): Instant | null {
-  if (task.claim.worker !== null || task.calls.some((call) => call.status === "RUNNING")) return AT_ONCE;
+  if (task.claim.worker !== null || task.calls.some((call) => isExecuting(task, call))) return AT_ONCE;
   const instants = agenda(task).map(({ at }) => at);
   return instants.length > 0 ? Math.min(...instants) : null;
 }
@@ -40,7 +74,17 @@ export function hasAnswered(task: Task): boolean {
   return task.model.step?.calls === 0 && task.conversation.unseen.length === 0;
 }
 
-function callAgenda(call: Call): Entry[] {
+/** It has answered, and nothing is left to verify. */
+export function isSettled(task: Task): boolean {
+  return hasAnswered(task) && !needsVerifying(task) && task.stages.due === null;
+}
+
+function callAgenda(task: Task, call: Call): Entry[] {
+  const wait = task.waits.open.find((open) => open.call === call.id);
+  if (wait) {
+    const at = answerTo(task, wait) === undefined ? wait.until : AT_ONCE;
+    return at === null ? [] : [{ kind: "endWait", call, at }];
+  }
   if (call.status === "PENDING") return [{ kind: "runCall", call, at: call.retryAt ?? AT_ONCE }];
   return call.expiresAt === null ? [] : [{ kind: "expireApproval", call, at: call.expiresAt }];
 }

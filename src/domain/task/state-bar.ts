@@ -4,14 +4,33 @@ import { MEASURES, type Measure } from "./budget/events.ts";
 import { spentMeasures, used } from "./budget/state.ts";
 import { approversOf, type Call, type CallStatus } from "./calls/state.ts";
 import type { WaitReason } from "./claim/events.ts";
+import { stageText } from "./stages/state.ts";
 import { statusOf, waitingFor } from "./status.ts";
 import type { Task } from "./task.ts";
+import { undoText } from "./undo/state.ts";
+import { type Wait, waitsFor } from "./waits/state.ts";
+import { fieldsText } from "./working/fields.ts";
+import { findingsText } from "./working/findings.ts";
+import { planText } from "./working/plan.ts";
+import { changedFilesText, skippedFilesText } from "./workspace/state.ts";
 
-type Line = (task: Task, now: Instant) => [label: string, value: string | null];
+/** `maxBytes` bounds a line that holds a list. */
+type Line = (task: Task, now: Instant, maxBytes: number) => [label: string, value: string | null];
+
+const LIST_MAX_BYTES = 4000;
 
 const LINES: Line[] = [
   (task) => ["Goal", task.goalBrief],
   (task) => ["Status", statusText(task)],
+  ({ stages }) => ["Stage", stageText(stages)],
+  ({ plan }) => ["Phase", plan.phase && brief(plan.phase, 400)],
+  ({ plan }, _now, maxBytes) => ["Plan", planText(plan, maxBytes)],
+  ({ findings }, _now, maxBytes) => ["Confirmed facts", findingsText(findings, true, maxBytes)],
+  ({ findings }, _now, maxBytes) => ["Hypotheses", findingsText(findings, false, maxBytes)],
+  ({ fields }, _now, maxBytes) => ["Fields", fieldsText(fields, maxBytes)],
+  (task, _now, maxBytes) => ["Changed files", changedFilesText(task, maxBytes)],
+  (task) => ["Workspace", skippedFilesText(task)],
+  (task) => ["Compensation", undoText(task)],
   (task) => ["Budget", budgetText(task)],
   (task) => ["Calls", callsText(task)],
   ({ model }) => ["Repeats", model.repeats > 1 ? `the same call gave the same result ${model.repeats} times` : null],
@@ -20,10 +39,10 @@ const LINES: Line[] = [
 ];
 
 /** The task's state in a few lines: the same text for the model and for people. */
-export function stateBar(task: Task, now: Instant): string {
-  return LINES.map((line) => line(task, now))
+export function stateBar(task: Task, now: Instant, listMaxBytes = LIST_MAX_BYTES): string {
+  return LINES.map((line) => line(task, now, Math.min(listMaxBytes, LIST_MAX_BYTES)))
     .filter(([, value]) => value)
-    .map(([label, value]) => `${label}: ${value}`)
+    .map(([label, value]) => `${label}:${value?.startsWith("\n") ? "" : " "}${value}`)
     .join("\n");
 }
 
@@ -37,11 +56,22 @@ function callsIn(task: Task, status: CallStatus, describe: (call: Call) => strin
 const WAIT_TEXT: Record<WaitReason, (task: Task) => string> = {
   APPROVAL: (task) =>
     `approval: ${callsIn(task, "AWAITING_APPROVAL", (call) => `${call.tool}, ${approversOf(call).length} of ${call.rule?.approvers}`)}`,
-  INPUT: () => "a message",
+  INPUT: (task) => waitTexts(task, "INPUT", "an answer to ") || "a message",
   RESOLUTION: (task) => `resolution: ${callsIn(task, "IN_DOUBT", (call) => `${call.tool} is in doubt`)}`,
   BUDGET: (task) => `budget: ${spentMeasures(task.budget).join(", ")}`,
-  TIMER: () => "a retry",
+  TIMER: (task) => waitTexts(task, "TIMER", "a timer") || "a retry",
+  SIGNAL: (task) => waitTexts(task, "SIGNAL", "the signal "),
+  CHILDREN: ({ delegation }) => `children: ${delegation.children.map(({ agent }) => agent).join(", ")}`,
 };
+
+function waitTexts(task: Task, reason: Wait["reason"], lead: string): string {
+  return waitsFor(task, reason)
+    .map(
+      ({ text, until }) =>
+        `${lead}${text === null ? "" : `"${text}"`}${until === null ? "" : `, until ${isoTime(until)}`}`,
+    )
+    .join("; ");
+}
 
 function statusText(task: Task): string {
   const status = statusOf(task);

@@ -2,8 +2,10 @@ import { spentMeasures } from "./budget/state.ts";
 import { needsReconciling } from "./calls/doubt.ts";
 import { isOpen } from "./calls/state.ts";
 import { WAIT_REASONS, type WaitReason } from "./claim/events.ts";
-import { AT_ONCE, dueAt, hasAnswered } from "./policy.ts";
+import { AT_ONCE, dueAt, hasAnswered, isSettled } from "./policy.ts";
 import type { Task } from "./task.ts";
+import { needsVerifying } from "./verification/state.ts";
+import { waitsFor } from "./waits/state.ts";
 
 export const TASK_STATUSES = ["QUEUED", "RUNNING", "WAITING", "PAUSED", "COMPLETED", "FAILED", "CANCELLED"] as const;
 export type TaskStatus = (typeof TASK_STATUSES)[number];
@@ -17,10 +19,15 @@ export function statusOf(task: Task): TaskStatus {
 
 const WAITS: Record<WaitReason, (task: Task) => boolean> = {
   APPROVAL: (task) => task.calls.some((call) => call.status === "AWAITING_APPROVAL"),
-  INPUT: (task) => task.conversation.open && hasAnswered(task),
+  INPUT: (task) => (task.conversation.open && isSettled(task)) || waitsFor(task, "INPUT").length > 0,
   RESOLUTION: (task) => task.calls.some((call) => call.status === "IN_DOUBT" && !needsReconciling(call)),
   BUDGET: (task) => needsModel(task) && spentMeasures(task.budget).length > 0,
-  TIMER: (task) => task.model.retryAt !== null || task.calls.some((call) => call.retryAt !== null),
+  TIMER: (task) =>
+    task.model.retryAt !== null ||
+    task.calls.some((call) => call.retryAt !== null) ||
+    waitsFor(task, "TIMER").length > 0,
+  SIGNAL: (task) => waitsFor(task, "SIGNAL").length > 0,
+  CHILDREN: (task) => task.delegation.children.length > 0,
 };
 
 /** A running task can wait too, when one of its parallel calls does. */
@@ -29,5 +36,7 @@ export function waitingFor(task: Task): WaitReason[] {
 }
 
 function needsModel(task: Task): boolean {
-  return task.model.inFlight === null && !hasAnswered(task) && !task.calls.some(isOpen);
+  const needsReviewer = task.verification.checked !== null && needsVerifying(task);
+  const isBusy = task.model.inFlight !== null || task.calls.some(isOpen) || task.delegation.children.length > 0;
+  return !isBusy && (!hasAnswered(task) || needsReviewer);
 }

@@ -6,6 +6,7 @@ import type { Priority } from "./lifecycle/events.ts";
 import { stateBar } from "./state-bar.ts";
 import { statusOf, type TaskStatus, waitingFor } from "./status.ts";
 import type { Task } from "./task.ts";
+import { waitsFor } from "./waits/state.ts";
 
 /** What is shown of a task at one revision, whether it comes from the stream or from a read model. */
 export interface TaskSummary {
@@ -19,6 +20,13 @@ export interface TaskSummary {
   waitingFor: WaitReason[];
   revision: number;
   replyRevision: number | null;
+  resultRevision: number | null;
+  questionRevision: number | null;
+  /** When a sleep or the timeout of a wait ends. */
+  wakesAt: Instant | null;
+  stage: string | null;
+  parentId: string | null;
+  childCount: number;
   error: string | null;
   usage: Usage;
   limits: BudgetLimits;
@@ -29,6 +37,7 @@ export interface TaskSummary {
 
 export function summarize(task: Task): TaskSummary {
   const { id, agent, agentVersion, subjectRef, priority, revision, createdAt, updatedAt } = task;
+  const deadlines = task.waits.open.flatMap(({ until }) => until ?? []);
   return {
     id,
     agent,
@@ -40,6 +49,12 @@ export function summarize(task: Task): TaskSummary {
     waitingFor: waitingFor(task),
     revision,
     replyRevision: task.conversation.replyRevision,
+    resultRevision: task.verification.resultRevision,
+    questionRevision: waitsFor(task, "INPUT")[0]?.revision ?? null,
+    wakesAt: deadlines.length > 0 ? Math.min(...deadlines) : null,
+    stage: task.stages.current?.stage ?? null,
+    parentId: task.delegation.lineage?.parent ?? null,
+    childCount: task.delegation.count,
     error: task.life.error,
     usage: task.budget.usage,
     limits: task.budget.limits,

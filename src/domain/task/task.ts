@@ -1,14 +1,25 @@
 import { type Actor, personOf } from "../actor.ts";
+import type { JsonObject } from "../json.ts";
 import { brief } from "../text.ts";
 import type { Instant } from "../time.ts";
 import { type Budget, evolveBudget, initialBudget } from "./budget/state.ts";
 import { type Call, evolveCalls } from "./calls/state.ts";
 import { type Claim, evolveClaim, UNCLAIMED } from "./claim/state.ts";
+import { evolveContext, NEW_CONTEXT, type PromptContext } from "./context/state.ts";
 import { type Conversation, evolveConversation, initialConversation } from "./conversation/state.ts";
+import { type Delegation, evolveDelegation, initialDelegation } from "./delegation/state.ts";
 import type { EventOf, TaskDraft, TaskEvent } from "./events.ts";
 import type { Priority } from "./lifecycle/events.ts";
 import { evolveLifecycle, type Lifecycle, STARTED } from "./lifecycle/state.ts";
 import { evolveModel, initialModel, type ModelState } from "./model/state.ts";
+import { evolveStages, initialStages, type Stages } from "./stages/state.ts";
+import { evolveUndo, initialUndo, type Undo } from "./undo/state.ts";
+import { evolveVerification, initialVerification, type Verification } from "./verification/state.ts";
+import { evolveWaits, NO_WAITS, type Waits } from "./waits/state.ts";
+import { evolveFields } from "./working/fields.ts";
+import { evolveFindings, type Findings, NO_FINDINGS } from "./working/findings.ts";
+import { evolvePlan, NO_PLAN, type Plan } from "./working/plan.ts";
+import { evolveWorkspace, initialWorkspace, type WorkspaceState } from "./workspace/state.ts";
 
 /**
  * All that deciding needs. It points at payloads by revision and forgets finished calls, so its size and the cost of
@@ -31,6 +42,17 @@ export interface Task {
   model: ModelState;
   calls: readonly Call[];
   budget: Budget;
+  context: PromptContext;
+  waits: Waits;
+  plan: Plan;
+  findings: Findings;
+  /** The agent's own state fields. */
+  fields: JsonObject;
+  stages: Stages;
+  verification: Verification;
+  delegation: Delegation;
+  workspace: WorkspaceState | null;
+  undo: Undo;
 }
 
 export interface Moment {
@@ -65,12 +87,23 @@ export function initialState(started: EventOf<"TaskStarted">): Task {
     model: initialModel(started),
     calls: [],
     budget: initialBudget(started),
+    context: NEW_CONTEXT,
+    waits: NO_WAITS,
+    plan: NO_PLAN,
+    findings: NO_FINDINGS,
+    fields: {},
+    stages: initialStages(started),
+    verification: initialVerification(started),
+    delegation: initialDelegation(started),
+    workspace: initialWorkspace(started),
+    undo: initialUndo(started),
   };
 }
 
 export function evolve(task: Task | undefined, event: TaskEvent): Task {
   if (event.type === "TaskStarted") return initialState(event);
   if (!task) throw new Error(`A task's stream cannot begin with ${event.type}.`);
+  const calls = evolveCalls(task.calls, event);
   return {
     ...task,
     revision: event.revision,
@@ -79,8 +112,18 @@ export function evolve(task: Task | undefined, event: TaskEvent): Task {
     claim: evolveClaim(task.claim, event),
     conversation: evolveConversation(task.conversation, event),
     model: evolveModel(task.model, event),
-    calls: evolveCalls(task.calls, event),
+    calls,
     budget: evolveBudget(task.budget, event, task.claim.worker),
+    context: evolveContext(task.context, event),
+    waits: evolveWaits(task.waits, event, calls),
+    plan: evolvePlan(task.plan, event),
+    findings: evolveFindings(task.findings, event, calls),
+    fields: evolveFields(task.fields, event),
+    stages: evolveStages(task.stages, event),
+    verification: evolveVerification(task.verification, event),
+    delegation: evolveDelegation(task.delegation, event),
+    workspace: evolveWorkspace(task.workspace, event),
+    undo: evolveUndo(task.undo, event),
   };
 }
 

@@ -1,12 +1,14 @@
 import type { z } from "zod";
 import type { configSchema } from "./schema.ts";
-import type { ToolConfig } from "./tool-schema.ts";
+import type { DeclaredTool, ToolConfig } from "./tool-schema.ts";
 
 /** A tool written in place. `defineTool` gives its functions a typed input. */
 // biome-ignore lint/suspicious/noExplicitAny: each tool has an input type of its own, which a record cannot name
 type AnyTool = ToolConfig<any>;
 
-export type Config = Omit<z.input<typeof configSchema>, "tools"> & { tools?: Record<string, AnyTool> };
+export type Config = Omit<z.input<typeof configSchema>, "tools"> & {
+  tools?: Record<string, AnyTool | (DeclaredTool & { run?: undefined })>;
+};
 
 /** Only adds types. */
 export function defineConfig(config: Config): Config {

@@ -1,23 +1,26 @@
-import type { AgentDefinition } from "../../domain/agent/definition.ts";
-import { sha256 } from "../../domain/digest.ts";
 import { messageOf } from "../../domain/errors.ts";
-import { isJsonObject } from "../../domain/json.ts";
-import { systemMessage } from "../../domain/prompt/system-message.ts";
 import type { DeployedModel, DeployedTool, Deployment } from "../../runtime/deployment.ts";
+import type { Discovery } from "../mcp/servers.ts";
 import { viaEndpoint, viaFunction } from "../model/endpoint.ts";
-import { describeIssues } from "./fields.ts";
-import { fallbackChain } from "./references.ts";
+import { findBwrap } from "../workspace/sandbox.ts";
+import { deployAgent, isBuiltin, toolNamesOf } from "./deploy-agent.ts";
+import { BUILTINS, builtinTool, configuredTool, mcpTool, mcpToolName, unsandboxed } from "./deploy-tools.ts";
+import { dangling, splitToolName } from "./references.ts";
 import type { AgentEntry, ModelEntry, Settings } from "./schema.ts";
+import { recompile } from "./schemas.ts";
 import { nearest } from "./suggestions.ts";
-import { toolInput } from "./tool-input.ts";
-import { approvalSchema, type ToolSettings } from "./tool-schema.ts";
 
 export type Environment = Record<string, string | undefined>;
 
 const OPENAI_URL = "https://api.openai.com/v1";
 
 /** Turns checked settings into what the runtime runs. An entry that cannot be built is reported and left out. */
-export function deploy(settings: Settings, environment: Environment): { deployment: Deployment; problems: string[] } {
+export function deploy(
+  settings: Settings,
+  environment: Environment,
+  folder: string,
+  discovery: Discovery,
+): { deployment: Deployment; problems: string[] } {
   const problems: string[] = [];
   const each = <Entry, Built>(
     kind: string,
@@ -35,9 +38,32 @@ export function deploy(settings: Settings, environment: Environment): { deployme
     return built;
   };
   const models = each("models", settings.models, (model) => deployModel(model, environment));
-  const tools = each("tools", settings.tools, deployTool);
-  const agents = each("agents", settings.agents, (agent, name) => defineAgent(name, agent, settings, tools));
-  return { deployment: { models, tools, agents }, problems };
+  const tools = new Map([
+    ...Object.keys(BUILTINS).map((name) => [name, builtinTool(name)] as const),
+    ...each("tools", settings.tools, (tool, name) => configuredTool(tool, name, settings.limits)),
+  ]);
+  const expand = addMcpTools(settings, discovery, tools, problems);
+  const unavailable = new Map<string, string>();
+  const built = each("agents", settings.agents, (agent, name) => {
+    const reason = awaitedServer(agent, discovery);
+    if (reason !== undefined) unavailable.set(name, reason);
+    return deployAgent(name, agent, {
+      settings,
+      folder,
+      tools,
+      expand: reason === undefined ? expand : (tool) => [tool],
+    });
+  });
+  const agents = new Map(
+    [...built].flatMap(([name, { definition }]) => (unavailable.has(name) ? [] : [[name, definition] as const])),
+  );
+  const code = new Map([...built].map(([name, agent]) => [name, agent.code]));
+
+  // The sandbox belongs to this machine, so it is in no agent's version.
+  const shell = isBuiltin("shell", settings) ? tools.get("shell") : undefined;
+  const hasSandbox = [...code.values()].some(({ workspace }) => workspace) && findBwrap(environment) !== undefined;
+  if (shell && !hasSandbox) tools.set("shell", unsandboxed(shell, settings.tools.shell?.approval !== undefined));
+  return { deployment: { models, tools, agents, unavailable, code, compile: recompile }, problems };
 }
 
 function deployModel(model: ModelEntry, environment: Environment): DeployedModel {
@@ -53,69 +79,43 @@ function deployModel(model: ModelEntry, environment: Environment): DeployedModel
   return { ...limits, complete: viaEndpoint({ baseUrl, apiKey, headers: model.headers }) };
 }
 
-function deployTool(tool: ToolSettings, name: string): DeployedTool {
-  const { description, effect, approval, auditFields, run, reconcile, retries } = tool;
-  const { parameters, validate } = explained("input", () => toolInput(tool.input));
-  const properties = isJsonObject(parameters.properties) ? Object.keys(parameters.properties) : auditFields;
-  const stray = auditFields.find((field) => !properties.includes(field));
-  if (stray) throw new Error(`auditFields: the input has no field "${stray}". ${nearest(stray, properties)}`);
-  const isCode = typeof approval === "function";
-  return {
-    spec: {
-      name,
-      description,
-      parameters,
-      effect,
-      approval: isCode ? null : approval,
-      approvalCode: isCode ? sha256(approval.toString()).slice(0, 16) : null,
-      auditFields,
-    },
-    timeoutMs: tool.timeout,
-    retries,
-    validate,
-    run,
-    reconcile,
-    async approval(input, context) {
-      if (!isCode) return approval;
-      const verdict = approvalSchema.safeParse(await approval(input, context));
-      if (verdict.success) return verdict.data;
-      throw new Error(`the approval function must return true, false or a rule (${describeIssues(verdict.error)})`);
-    },
-  };
-}
-
-function defineAgent(
-  name: string,
-  agent: AgentEntry,
-  { models }: Settings,
-  tools: Deployment["tools"],
-): AgentDefinition {
-  const { steps, tokens = null, usd = null, seconds = null, calls } = agent.budget;
-  return {
-    name,
-    system: systemMessage(agent),
-    models: fallbackChain(agent.model, models).map(([modelName, model]) => ({
-      name: modelName,
-      model: model.model ?? modelName,
-      stream: model.stream && !model.complete,
-      params: model.params,
-      price: model.price ?? null,
-      contextTokens: model.contextTokens ?? null,
-    })),
-    tools: [...new Set(agent.tools)].flatMap((tool) => tools.get(tool)?.spec ?? []),
-    budget: {
-      limits: { steps, tokens, usd, seconds },
-      caps: Object.entries(calls).map(([tool, cap]) => ({ tool, calls: cap })),
-    },
-    maxRepeats: agent.maxRepeats,
-    idleMs: agent.idleTimeout,
-  };
-}
-
-function explained<T>(field: string, work: () => T): T {
-  try {
-    return work();
-  } catch (error) {
-    throw new Error(`${field}: ${messageOf(error)}`);
+/** Adds each MCP server's tools. Gives what a name in an agent's `tools` stands for. */
+function addMcpTools(settings: Settings, discovery: Discovery, tools: Map<string, DeployedTool>, problems: string[]) {
+  const offered = new Map<string, string[]>();
+  for (const [server, found] of discovery) {
+    const address = settings.mcpServers[server];
+    if (!address || typeof found === "string") continue;
+    offered.set(
+      server,
+      found.map(({ name }) => name),
+    );
+    problems.push(
+      ...dangling(`mcpServers.${server}.tools`, "tool", Object.keys(address.tools), offered.get(server) ?? []),
+    );
+    for (const tool of found) {
+      try {
+        const deployed = mcpTool(server, tool, address);
+        if (tools.has(deployed.spec.name)) throw new Error(`another tool is named ${deployed.spec.name}`);
+        tools.set(deployed.spec.name, deployed);
+      } catch (error) {
+        problems.push(`mcpServers.${server}.tools.${tool.name}: ${messageOf(error)}`);
+      }
+    }
   }
+  return (name: string): string[] => {
+    const { server, tool } = splitToolName(name);
+    if (server === undefined) return [name];
+    const known = offered.get(server) ?? [];
+    if (tool !== "*" && !known.includes(tool))
+      throw new Error(`the MCP server ${server} has no tool "${tool}". ${nearest(tool, known)}`);
+    return (tool === "*" ? known : [tool]).map((each) => mcpToolName(server, each));
+  };
+}
+
+/** Why an agent's tools are not all known yet, if they are not. */
+function awaitedServer(agent: AgentEntry, discovery: Discovery): string | undefined {
+  const servers = toolNamesOf(agent).all.flatMap((name) => splitToolName(name).server ?? []);
+  return servers
+    .map((server) => discovery.get(server) ?? `The MCP server ${server} has not been asked yet.`)
+    .find((found) => typeof found === "string");
 }

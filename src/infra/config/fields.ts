@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { isJsonObject, type JsonObject } from "../../domain/json.ts";
 import { parseDuration } from "../../domain/time.ts";
 import { MAX_TIMER_MS } from "../../runtime/async/bell.ts";
 import { nearest } from "./suggestions.ts";
@@ -37,6 +38,24 @@ function durationUpTo(maxMs: number, maxText: string) {
 export const duration = durationUpTo(CENTURY_MS, "100 years");
 /** A duration that one timer has to hold. */
 export const timeout = durationUpTo(MAX_TIMER_MS, "24 days");
+
+export const count = z.int().min(1);
+
+export const secret = z
+  .string()
+  .trim()
+  .regex(/^[\x20-\x7e]*$/, "a secret may hold only printable ASCII");
+
+export const headers = z.record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/), secret).default({});
+
+export const anySchema = z.custom<z.ZodType | JsonObject>(isJsonObject, "expected a zod schema or a JSON Schema");
+
+/** `true` stands for the defaults, and `false` for none. */
+export function switchable<Inner extends z.ZodType>(inner: Inner) {
+  const read = (value: boolean | z.input<Inner> | undefined) =>
+    value === true ? {} : value === false ? undefined : value;
+  return z.preprocess(read, inner.optional()).optional();
+}
 
 export function code<Signature>() {
   return z.custom<Signature>(

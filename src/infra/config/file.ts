@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
-import { extname, resolve } from "node:path";
+import { dirname, extname, resolve } from "node:path";
 import { createJiti } from "jiti";
 import { parse as parseYaml } from "yaml";
 import { messageOf } from "../../domain/errors.ts";
@@ -47,7 +47,7 @@ export async function loadConfigFile(file: string, library: object, environment:
   }
   const { config, problems } = isCode ? { config: loaded, problems: [] } : expandVariables(loaded, environment);
   if (problems.length > 0) throw invalidConfig(file, problems);
-  return resolveConfig(isCode ? config : readScalars(config), file, environment);
+  return resolveConfig(isCode ? config : readScalars(config), file, environment, dirname(file));
 }
 
 /** Runs a TypeScript or JavaScript module anew each time. */

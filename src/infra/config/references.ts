@@ -1,3 +1,5 @@
+import { isBuiltin, toolNamesOf } from "./deploy-agent.ts";
+import { BUILTINS } from "./deploy-tools.ts";
 import type { AgentEntry, ModelEntry, Settings } from "./schema.ts";
 import { nearest } from "./suggestions.ts";
 
@@ -24,7 +26,13 @@ export function fallbackChain(first: string, models: Settings["models"]): [name:
   return [...chain];
 }
 
-function dangling(path: string, kind: string, names: (string | undefined)[], valid: string[]): string[] {
+/** `files.read` is a tool of the MCP server `files`. */
+export function splitToolName(name: string): { server: string | undefined; tool: string } {
+  const dot = name.indexOf(".");
+  return { server: dot < 0 ? undefined : name.slice(0, dot), tool: name.slice(dot + 1) };
+}
+
+export function dangling(path: string, kind: string, names: (string | undefined)[], valid: string[]): string[] {
   return names.flatMap((name) =>
     name === undefined || valid.includes(name)
       ? []
@@ -42,15 +50,85 @@ function checkModel(path: string, model: ModelEntry, { models }: Settings): stri
   ];
 }
 
-function checkAgent(path: string, agent: AgentEntry, { models, tools }: Settings): string[] {
-  const unpriced =
-    agent.budget.usd === undefined ? [] : fallbackChain(agent.model, models).filter(([, { price }]) => !price);
+function checkAgent(path: string, agent: AgentEntry, settings: Settings): string[] {
+  const { models, agents } = settings;
+  const { all } = toolNamesOf(agent);
+  const isCovered = (name: string) => all.includes(`${splitToolName(name).server}.*`);
+  const helpers = [...agent.delegates, ...reviewersOf(agent)];
+  const spenders = agent.budget.usd === undefined ? [] : [agent, ...helpers.flatMap((name) => agents[name] ?? [])];
+  const unpriced = new Set(
+    spenders.flatMap(({ model }) => fallbackChain(model, models)).flatMap(([name, { price }]) => (price ? [] : [name])),
+  );
+  const unless = (holds: unknown, problem: string) => (holds ? [] : [`${path}.${problem}`]);
+  const uses = (name: string) => all.includes(name) && isBuiltin(name, settings);
+  const versions = Array.from({ length: Math.min(agent.state?.version ?? 1, 1000) - 1 }, (_, index) => index + 2);
   return [
     ...dangling(`${path}.model`, "model", [agent.model], Object.keys(models)),
-    ...dangling(`${path}.tools`, "tool", agent.tools, Object.keys(tools)),
-    ...dangling(`${path}.budget.calls`, "tool of this agent called", Object.keys(agent.budget.calls), agent.tools),
-    ...unpriced.map(([name]) => `${path}.budget.usd: models.${name} has no price, so this budget could never be spent`),
+    ...checkToolNames(`${path}.tools`, agent.tools, settings),
+    ...dangling(
+      `${path}.budget.calls`,
+      "tool of this agent called",
+      Object.keys(agent.budget.calls).filter((name) => !isCovered(name)),
+      all,
+    ),
+    ...[...unpriced].map(
+      (name) => `${path}.budget.usd: models.${name} has no price, so this budget could never be spent`,
+    ),
+    ...dangling(`${path}.delegates`, "agent", agent.delegates, Object.keys(agents)),
+    ...unless(
+      uses("delegate") === agent.delegates.length > 0,
+      'delegates: these go together with the built-in tool "delegate"',
+    ),
+    ...unless(
+      uses("update_state") === (agent.state !== undefined),
+      'state: this goes together with the built-in tool "update_state"',
+    ),
+    ...versions.flatMap((version) =>
+      unless(agent.state?.migrations[version], `state.migrations: there is none to version ${version}`),
+    ),
+    ...unless(
+      !agent.workspace?.snapshot === !agent.workspace?.restore,
+      'workspace: "snapshot" and "restore" go together',
+    ),
+    ...checkReviewer(`${path}.verify.reviewer`, agent.verify?.reviewer, settings),
+    ...agent.stages.flatMap((stage, index) => [
+      ...unless(
+        agent.stages.findIndex(({ name }) => name === stage.name) === index,
+        `stages[${index}].name: "${stage.name}" is taken`,
+      ),
+      ...checkToolNames(`${path}.stages[${index}].tools`, stage.tools ?? [], settings),
+      ...checkReviewer(`${path}.stages[${index}].verify.reviewer`, stage.verify?.reviewer, settings),
+    ]),
+    ...(["result", "verify"] as const).flatMap((key) =>
+      unless(!agent[key] || !agent.stages.at(-1)?.[key], `${key}: it applies to the last stage, which has its own`),
+    ),
   ];
+}
+
+function checkToolNames(path: string, names: string[], { tools, mcpServers }: Settings): string[] {
+  const servers = names.map((name) => splitToolName(name).server);
+  return [
+    ...dangling(
+      path,
+      "tool",
+      names.filter((_, index) => servers[index] === undefined),
+      [...Object.keys(tools), ...Object.keys(BUILTINS)],
+    ),
+    ...dangling(path, "MCP server", servers, Object.keys(mcpServers)),
+  ];
+}
+
+function reviewersOf(agent: AgentEntry): string[] {
+  return [agent, ...agent.stages].flatMap(({ verify }) => verify?.reviewer ?? []);
+}
+
+function checkReviewer(path: string, name: string | undefined, { agents }: Settings): string[] {
+  const reviewer = name !== undefined && Object.hasOwn(agents, name) ? agents[name] : undefined;
+  if (!reviewer) return dangling(path, "agent", [name], Object.keys(agents));
+  const isPlain = !reviewer.result && reviewer.stages.length === 0 && reviewersOf(reviewer).length === 0;
+  return isPlain
+    ? []
+    : [`${path}: "${name}" must answer with a verdict, so it can have no result, stages or reviewer of its own`];
 }
 
 function checkTokens({ auth, agents }: Settings): string[] {

@@ -1,4 +1,6 @@
+import { resolve } from "node:path";
 import type { Deployment } from "../../runtime/deployment.ts";
+import type { Discovery } from "../mcp/servers.ts";
 import { SetupError } from "../setup-error.ts";
 import { deploy, type Environment } from "./deploy.ts";
 import { describeIssues } from "./fields.ts";
@@ -7,19 +9,32 @@ import { configSchema, type Settings } from "./schema.ts";
 
 export interface ResolvedConfig {
   settings: Settings;
+  /** Without the tools of MCP servers, and the agents that use them. */
   deployment: Deployment;
+  /** With them. Throws if the config does not fit what the servers offer. */
+  deployWith(discovery: Discovery): Deployment;
 }
 
-/** Checks a config whole, and reports every problem with its path. `source` names it in that report. */
-export function resolveConfig(config: unknown, source: string, environment: Environment): ResolvedConfig {
+/** Checks a config whole, and reports every problem with its path. `source` names it in that report, and relative paths begin at `folder`. */
+export function resolveConfig(
+  config: unknown,
+  source: string,
+  environment: Environment,
+  folder = process.cwd(),
+): ResolvedConfig {
   const parsed = configSchema.safeParse(config, {
     error: (issue) => (issue.code === "invalid_type" && issue.input === undefined ? "this is required" : undefined),
   });
   if (!parsed.success) throw invalidConfig(source, describeIssues(parsed.error));
-  const { deployment, problems } = deploy(parsed.data, environment);
-  const all = [...crossCheck(parsed.data), ...problems];
-  if (all.length > 0) throw invalidConfig(source, all);
-  return { settings: parsed.data, deployment };
+  const settings = parsed.data;
+  for (const server of Object.values(settings.mcpServers)) server.cwd = resolve(folder, server.cwd ?? ".");
+  const deployWith = (discovery: Discovery) => {
+    const { deployment, problems } = deploy(settings, environment, folder, discovery);
+    const all = [...crossCheck(settings), ...problems];
+    if (all.length > 0) throw invalidConfig(source, all);
+    return deployment;
+  };
+  return { settings, deployment: deployWith(new Map()), deployWith };
 }
 
 export function invalidConfig(source: string, problems: string[]): SetupError {

@@ -1,25 +1,20 @@
 import { z } from "zod";
 import { ROLES } from "../../domain/access.ts";
 import { RESERVED_ACTOR } from "../../domain/actor.ts";
-import { DEFAULT_PREAMBLE } from "../../domain/prompt/system-message.ts";
 import type { Complete } from "../model/endpoint.ts";
-import { code, duration, named, section, timeout } from "./fields.ts";
-import { toolSchema } from "./tool-schema.ts";
+import { agentSchema } from "./agent-schema.ts";
+import { code, count, headers, named, secret, section, timeout } from "./fields.ts";
+import { mcpServerSchema, toolSchema } from "./tool-schema.ts";
 
 const KIB = 1024;
 const MIB = 1024 * KIB;
-const count = z.int().min(1);
 const price = z.number().min(0);
-const secret = z
-  .string()
-  .trim()
-  .regex(/^[\x20-\x7e]*$/, "a secret may hold only printable ASCII");
 
 const modelSchema = section({
   model: z.string().min(1).optional(),
   baseUrl: z.string().optional(),
   apiKey: secret.optional(),
-  headers: z.record(z.string(), secret).default({}),
+  headers,
   stream: z.boolean().default(true),
   contextTokens: count.optional(),
   price: section({ input: price, output: price, cachedInput: price.optional() }).optional(),
@@ -29,23 +24,6 @@ const modelSchema = section({
   concurrency: count.max(10_000).optional(),
   fallback: z.string().optional(),
   complete: code<Complete>().optional(),
-});
-
-const agentSchema = section({
-  instructions: z.string().min(1),
-  model: z.string().default("default"),
-  tools: z.array(z.string()).default([]),
-  budget: section({
-    steps: count.max(2 ** 31 - 1).default(50),
-    tokens: count.optional(),
-    usd: z.number().positive().optional(),
-    seconds: count.max(2 ** 31 - 1).optional(),
-    calls: z.record(z.string(), z.int().min(0)).default({}),
-  }).prefault({}),
-  preamble: z.string().default(DEFAULT_PREAMBLE),
-  persona: z.string().optional(),
-  maxRepeats: z.int().min(2).default(5),
-  idleTimeout: duration.prefault("30d"),
 });
 
 const tokenSchema = section({
@@ -64,6 +42,7 @@ const tokenSchema = section({
 export const configSchema = section({
   models: named(modelSchema).default({}),
   tools: named(toolSchema).default({}),
+  mcpServers: named(mcpServerSchema).default({}),
   agents: named(agentSchema).default({}),
   auth: section({ tokens: z.array(tokenSchema).min(1) }).optional(),
   server: section({
@@ -89,6 +68,9 @@ export const configSchema = section({
     jsonDepth: count.max(1000).default(64),
     toolResultBytes: count.default(16 * MIB),
     toolResultShownBytes: count.default(32 * KIB),
+    workspaceFiles: count.default(20_000),
+    workspaceFileBytes: count.default(16 * MIB),
+    workspaceBytes: count.default(256 * MIB),
     subscriptionsPerConnection: count.default(100),
     requestsPerSecond: count.default(2000),
   }).prefault({}),

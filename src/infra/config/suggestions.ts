@@ -1,6 +1,16 @@
 import { closest } from "fastest-levenshtein";
+import { messageOf } from "../../domain/errors.ts";
 
 /** Finishes a sentence about a name that is not among the valid ones. */
 export function nearest(name: string, valid: readonly string[]): string {
   return valid.length === 0 ? "There are none." : `Did you mean "${closest(name, valid)}"?`;
+}
+
+/** Names the setting in the error of the work. */
+export function explained<T>(setting: string, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw new Error(`${setting}: ${messageOf(error)}`);
+  }
 }

@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { type ApprovalRule, EFFECTS, type Effect } from "../../domain/agent/tool-rules.ts";
-import { isJsonObject, type JsonObject } from "../../domain/json.ts";
-import type { Reconciliation, TaskContext, ToolContext } from "../../runtime/tools/contract.ts";
-import { code, duration, section, timeout } from "./fields.ts";
+import type { CompensationContext, Reconciliation, TaskContext, ToolContext } from "../../runtime/tools/contract.ts";
+import { hostRule } from "../http/hosts.ts";
+import { originOf } from "../http/tools.ts";
+import { anySchema, code, duration, headers, section, timeout } from "./fields.ts";
 
 const ruleSchema = section({
   approvers: z.int().min(1).default(1),
@@ -36,28 +37,117 @@ export interface ToolConfig<Input = never> {
   run(input: Input, context: ToolContext): unknown;
   /** Says whether a call in doubt took effect. */
   reconcile?(input: Input, context: ToolContext): Reconciliation | Promise<Reconciliation>;
+  /** Undoes a call that succeeded. It has the tool's effect, approval rule and timeout. */
+  compensate?(input: Input, context: CompensationContext): unknown;
 }
 
 type ApprovalFunction = (input: unknown, context: TaskContext) => unknown;
 
-const approvalSetting = z.unknown().transform((value, context): ApprovalFunction | ApprovalRule | null => {
-  if (typeof value === "function") return value as ApprovalFunction;
-  const parsed = approvalSchema.safeParse(value);
-  for (const { path, message } of parsed.error?.issues ?? []) context.addIssue({ code: "custom", path, message });
-  return parsed.data ?? null;
+/** Not a union, whose error would not say what is wrong with the data. */
+function functionOr<Signature, Data extends z.ZodType>(data: Data) {
+  return z.unknown().transform((value, context): Signature | z.output<Data> => {
+    if (typeof value === "function") return value as Signature;
+    const parsed = data.safeParse(value);
+    for (const { path, message } of parsed.error?.issues ?? []) context.addIssue({ code: "custom", path, message });
+    return parsed.success ? parsed.data : z.NEVER;
+  });
+}
+
+const approvalSetting = functionOr<ApprovalFunction, typeof approvalSchema>(approvalSchema);
+
+/** What the config may set for a tool that something else defines. */
+const overridesSchema = section({
+  effect: z.enum(EFFECTS).optional(),
+  approval: approvalSetting.optional(),
+  timeout: timeout.optional(),
+  retries: z.int().min(0).optional(),
+  auditFields: z.array(z.string()).max(8).optional(),
 });
 
-export const toolSchema = section({
-  description: z.string(),
-  input: z
-    .custom<z.ZodType | JsonObject>(isJsonObject, "expected a zod schema or a JSON Schema")
-    .default({ type: "object", properties: {} }),
-  effect: z.enum(EFFECTS).default("irreversible"),
-  approval: approvalSetting.prefault(false),
-  timeout: timeout.prefault("5m"),
-  retries: z.int().min(0).default(2),
-  auditFields: z.array(z.string()).max(8).default([]),
-  run: code<ToolConfig<unknown>["run"]>(),
-  reconcile: code<NonNullable<ToolConfig<unknown>["reconcile"]>>().optional(),
+export type ToolOverrides = z.output<typeof overridesSchema>;
+
+const url = z
+  .string()
+  .refine(originOf, "expected an http or https address, with no credentials and no {argument} before its path");
+
+const endpointSchema = section({
+  method: z
+    .string()
+    .toUpperCase()
+    .pipe(z.enum(["GET", "POST", "PUT", "PATCH", "DELETE"]))
+    .default("POST"),
+  url,
+  headers,
 });
+
+const hostSchema = z
+  .preprocess(
+    (value: string | { host: string; headers?: Record<string, string> }) =>
+      typeof value === "string" ? { host: value } : value,
+    section({ host: z.string(), headers }),
+  )
+  .transform(({ host, headers: own }, context) => {
+    const rule = hostRule(host, own);
+    if (!rule)
+      context.addIssue({
+        code: "custom",
+        message: 'expected a host such as "docs.example", "*.example" or "http://localhost:8080"',
+      });
+    return { ...(rule ?? z.NEVER), host };
+  });
+
+const KINDS = ["run", "http", "fetch", "webhook", "builtin"] as const;
+
+export const toolSchema = section({
+  ...overridesSchema.shape,
+  description: z.string().optional(),
+  input: anySchema.optional(),
+  run: code<ToolConfig<unknown>["run"]>().optional(),
+  http: endpointSchema.optional(),
+  fetch: section({ hosts: z.array(hostSchema).min(1) }).optional(),
+  webhook: section({ url: url.optional(), headers, hosts: z.array(hostSchema).default([]) })
+    .refine(
+      ({ url: fixed, hosts }) => fixed !== undefined || hosts.length > 0,
+      'give a "url", or the "hosts" that the model may post to',
+    )
+    .refine(
+      ({ url: fixed, headers: own }) => fixed !== undefined || Object.keys(own).length === 0,
+      'without a "url", put headers on their host',
+    )
+    .optional(),
+  builtin: z.literal(true).optional(),
+  reconcile: code<NonNullable<ToolConfig<unknown>["reconcile"]>>().optional(),
+  compensate: functionOr<NonNullable<ToolConfig<unknown>["compensate"]>, typeof endpointSchema>(
+    endpointSchema,
+  ).optional(),
+}).superRefine((tool, context) => {
+  const problem = (message: string, ...path: string[]) => context.addIssue({ code: "custom", message, path });
+  if (KINDS.filter((kind) => tool[kind]).length !== 1) problem(`give exactly one of: ${KINDS.join(", ")}`);
+  const isOwn = tool.run || tool.http;
+  if (isOwn && tool.description === undefined) problem("this is required", "description");
+  if (!isOwn && tool.input) problem("only a tool with run or http has an input of its own", "input");
+  for (const key of ["effect", "reconcile", "compensate"] as const) {
+    if (tool.builtin && tool[key]) problem("a built-in tool keeps its own", key);
+  }
+});
+
 export type ToolSettings = z.output<typeof toolSchema>;
+
+export const mcpServerSchema = section({
+  ...overridesSchema.omit({ auditFields: true }).shape,
+  command: z.string().min(1).optional(),
+  args: z.array(z.coerce.string()).default([]),
+  env: z.record(z.string(), z.coerce.string()).default({}),
+  cwd: z.string().optional(),
+  url: url.optional(),
+  headers,
+  tools: z.record(z.string(), overridesSchema).default({}),
+}).refine(({ command, url: address }) => !command !== !address, 'give either a "command" or a "url"');
+
+export type McpAddress = z.output<typeof mcpServerSchema>;
+
+/** A tool that has no `run`. */
+export type DeclaredTool = Omit<z.input<typeof toolSchema>, "run" | "approval" | "compensate"> &
+  Pick<ToolConfig<Record<string, unknown>>, "approval"> & {
+    compensate?: z.input<typeof endpointSchema> | ToolConfig<Record<string, unknown>>["compensate"];
+  };

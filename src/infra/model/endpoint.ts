@@ -3,6 +3,7 @@ import { messageOf } from "../../domain/errors.ts";
 import { type Json, toJson } from "../../domain/json.ts";
 import { MAX_TIMER_MS } from "../../runtime/async/bell.ts";
 import { type DeployedModel, ModelError } from "../../runtime/deployment.ts";
+import { scrubber, secretHeaders } from "../secrets.ts";
 import { errorInBody, errorThrown } from "./failures.ts";
 import { ReplyBuilder } from "./reply.ts";
 import { readResponse } from "./response.ts";
@@ -27,7 +28,7 @@ export function viaEndpoint({ baseUrl, apiKey, headers }: Endpoint): DeployedMod
     timeout: MAX_TIMER_MS,
     logLevel: "off",
   });
-  const secrets = [apiKey ?? "", ...Object.values(headers)].filter((secret) => secret.length >= 8);
+  const scrub = scrubber([apiKey ?? "", ...secretHeaders(headers)]);
   return async (request, { signal, onText }) => {
     try {
       // The raw response, because the package's own stream does not say whether it ended with [DONE] or just ended.
@@ -35,8 +36,7 @@ export function viaEndpoint({ baseUrl, apiKey, headers }: Endpoint): DeployedMod
       return await readResponse(response, onText);
     } catch (error) {
       const { kind, message, status, retryAfterMs } = explain(error, baseUrl).failure;
-      const scrubbed = secrets.reduce((text, secret) => text.replaceAll(secret, "[secret]"), message);
-      throw new ModelError(kind, scrubbed, { status, retryAfterMs });
+      throw new ModelError(kind, scrub(message), { status, retryAfterMs });
     }
   };
 }

@@ -15,7 +15,11 @@ export function errorInBody(error: Json | undefined, http?: { status: number; he
   const said = [fields.message, cause].filter((part) => typeof part === "string").join(": ");
   const message = `${status === null ? "" : `HTTP ${status}: `}${said || JSON.stringify(error) || "no details"}`;
   const retryAfterMs = http?.headers ? retryAfterMsOf(http.headers) : null;
-  return new ModelError(kindOf(status, fields.code), abridge(message, MESSAGE_MAX_BYTES), { status, retryAfterMs });
+  return new ModelError(
+    kindOf(status, fields.code, `${fields.code} ${fields.type} ${said}`),
+    abridge(message, MESSAGE_MAX_BYTES),
+    { status, retryAfterMs },
+  );
 }
 
 /** What a user's `complete` function threw. An error with an HTTP `status` is judged by it. */
@@ -30,7 +34,12 @@ function isHttpStatus(value: unknown): value is number {
   return Number.isInteger(value) && Number(value) >= 300 && Number(value) < 600;
 }
 
-function kindOf(status: number | null, code: Json | undefined): FailureKind {
+/** Providers have no common code for it. */
+const TOO_LONG =
+  /context[ _](length|window|size|limit)|maximum (context|prompt|number of tokens)|too many (input )?tokens|(prompt|input) (is )?too long/i;
+
+function kindOf(status: number | null, code: Json | undefined, said: string): FailureKind {
+  if (status === 413 || (status !== 429 && TOO_LONG.test(said))) return "overflow";
   // The model wrote a bad call, and the provider reports that as a bad request. Another sample may be good.
   if (code === "tool_use_failed") return "transient";
   if (code === "insufficient_quota") return "refused";

@@ -22,7 +22,9 @@ const RENEW = `
 export function announce(database: Database, { id, roles }: Member, leaseMs: number): Promise<Session> {
   // A new key for each connection, since the server may not have noticed yet that the last one is gone.
   let lockKey = 0;
-  const renew = (client: pg.Client) => client.query(RENEW, [id, roles, lockKey, leaseMs]);
+  // The row expires early, so that others have taken over by the time the lease is up.
+  const handoverMs = Math.min(leaseMs / 5, 1000);
+  const renew = (client: pg.Client) => client.query(RENEW, [id, roles, lockKey, leaseMs - handoverMs]);
   return Session.open(database, {
     everyMs: leaseMs / 4,
     tick: renew,

@@ -9,12 +9,26 @@ const LEVELS: Partial<Record<TaskEvent["type"], keyof Logger>> = {
   TaskFailed: "warn",
   TaskPaused: "warn",
   ModelFailed: "warn",
+  StageFailed: "warn",
+  WorkspaceDrifted: "warn",
   ToolCallDoubted: "warn",
   LateOutcomeArrived: "warn",
 };
 
 /** The fields of an event's data that may be logged. Audit fields are a model's text, and are not among them. */
-const FIELDS = ["worker", "model", "kind", "status", "call", "tool", "attempt", "cause", "contradicts"];
+const FIELDS = [
+  "worker",
+  "model",
+  "kind",
+  "status",
+  "call",
+  "tool",
+  "attempt",
+  "cause",
+  "contradicts",
+  "stage",
+  "child",
+];
 
 /** One line for each stored event; the routine ones at the level debug. */
 export function logChange(logger: Logger, { task, events }: Change): void {

@@ -13,6 +13,8 @@ const ERRORS: Partial<Record<TaskEvent["type"], string>> = {
   ToolCallInterrupted: "call_interrupted",
   ToolCallFailed: "call_failed",
   ToolCallDoubted: "call_in_doubt",
+  VerificationFailed: "verification",
+  StageFailed: "stage_failed",
   TaskFailed: "task_failed",
 };
 const ENDS_A_STEP = new Set<string>(["ModelRequested", "TaskReleased", "TaskCompleted", "TaskFailed"]);
@@ -43,7 +45,7 @@ export function taskMetrics(registry: Registry): (change: Change) => void {
     if (kind) errors.inc({ agent, kind });
     const began = requestedAt.get(id);
     const seconds = began === undefined ? undefined : Math.max(0, event.at - began) / 1000;
-    if (event.type === "ModelReplied") {
+    if (event.type === "ModelReplied" || event.type === "SummaryWritten") {
       const { model, usage } = event.data;
       tokens.inc({ agent, model, direction: "input" }, usage.inputTokens);
       tokens.inc({ agent, model, direction: "output" }, usage.outputTokens);

@@ -33,7 +33,7 @@ export const toolCallsProjection: Projection = {
       const { event, task } = change;
       for (const call of touchedCalls(change)) {
         const id = publicCallId(task.id, call);
-        const isNew = event.type === "ModelReplied";
+        const isNew = event.type === "ModelReplied" || event.type === "UndoRequested";
         const place = isNew ? `${event.position}.${String(call.index).padStart(3, "0")}` : latest.get(id)?.place;
         latest.set(id, { taskId: task.id, call, place });
       }

@@ -81,6 +81,11 @@ export class EventLog {
     return subjectOf(ref, this.keyring, this.store);
   }
 
+  /** Null for a task that has none, too. */
+  async subjectOf({ subjectRef }: { subjectRef: string | null }): Promise<Subject | null> {
+    return subjectRef === null ? null : this.subject(subjectRef);
+  }
+
   private async protectionOf(keyId: string | null): Promise<Protection> {
     return keyId === null ? null : { keyId, key: (await this.subject(keyId))?.key ?? null };
   }

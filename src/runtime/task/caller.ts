@@ -1,4 +1,5 @@
 import { type Actor, subjectActorId } from "../../domain/actor.ts";
+import { deriveName } from "../../domain/log/sealing.ts";
 import type { Subject } from "../log/keyring.ts";
 
 export interface Caller {
@@ -16,4 +17,9 @@ export function actorFor({ actor, subject: own }: Caller, subject: Subject | nul
     ...(((own === subject.name && !actor.onBehalfOf) || actor.id === subject.name) && { id: hidden }),
     ...(actor.onBehalfOf === subject.name && { onBehalfOf: hidden }),
   };
+}
+
+/** What a signal is matched by. Its name is a caller's text, and so is not in an event's data. */
+export function signalName(subject: Subject | null, name: string): string {
+  return deriveName(subject?.key.secret ?? null, JSON.stringify(["signal", name])).slice(0, 32);
 }

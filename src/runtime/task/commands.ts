@@ -4,13 +4,13 @@ import { raiseBudget } from "../../domain/task/budget/commands.ts";
 import type { BudgetLimits } from "../../domain/task/budget/events.ts";
 import { type Approving, approveCall } from "../../domain/task/calls/approvals.ts";
 import { findCall, requireCall, splitCallId } from "../../domain/task/calls/identity.ts";
-import { argumentsOf } from "../../domain/task/calls/payloads.ts";
 import { sendMessage } from "../../domain/task/conversation/commands.ts";
 import type { Command, Task } from "../../domain/task/task.ts";
+import { type Signal, signalTask } from "../../domain/task/waits/commands.ts";
 import type { EventLog } from "../log/event-log.ts";
 import type { Subject } from "../log/keyring.ts";
 import { inspectCall } from "../tools/inspect.ts";
-import { actorFor, type Caller } from "./caller.ts";
+import { actorFor, type Caller, signalName } from "./caller.ts";
 import { idempotencyName, type StarterParts, type StartRequest, start } from "./starter.ts";
 import { contextOf } from "./task-context.ts";
 import type { TaskCall } from "./timeline.ts";
@@ -51,6 +51,22 @@ export class TaskCommands {
     });
   }
 
+  signal(
+    caller: Caller,
+    id: string,
+    sent: Pick<Signal, "name" | "payload">,
+    idempotencyKey: string | null,
+  ): Promise<Task> {
+    return this.execute(caller, id, async (task, subject) => {
+      const key = idempotencyKey === null ? null : idempotencyName(caller, subject, idempotencyKey);
+      const revision = key === null ? undefined : task.waits.keys[key];
+      if (revision !== undefined && !sameJson((await this.parts.reader.eventAt(id, revision))?.content, sent)) {
+        throw new PerdureError("CONFLICT", "That idempotency key came with another signal. Use a new key.");
+      }
+      return signalTask({ ...sent, signal: signalName(subject, sent.name), key });
+    });
+  }
+
   approve(caller: Caller, id: string, approval: Omit<Approving, "call" | "edit">, args?: Json): Promise<TaskCall> {
     return this.executeOnCall(caller, id, async (task, call) => {
       const edit = args === undefined ? undefined : await this.checkEdit(task, call, args);
@@ -62,9 +78,7 @@ export class TaskCommands {
   private async checkEdit(task: Task, id: string, args: Json): Promise<Approving["edit"]> {
     const { reader, versions, deployment, log, jsonDepth } = this.parts;
     const call = requireCall(task, id);
-    const source = await reader.eventAt(task.id, call.editRevision ?? call.requestRevision);
-    const present = argumentsOf(call, () => source);
-    if (sameJson(args, present)) return undefined;
+    if (sameJson(args, await reader.argumentsOf(task.id, call))) return undefined;
     const finding = await inspectCall(call.tool ?? "", args, {
       agent: await versions.get(task.agentVersion),
       deployment: deployment(),
@@ -77,7 +91,7 @@ export class TaskCommands {
 
   private execute(caller: Caller, id: string, prepare: Prepare): Promise<Task> {
     return this.parts.dispatcher.execute(id, async (task) => {
-      const subject = task.subjectRef === null ? null : await this.parts.log.subject(task.subjectRef);
+      const subject = await this.parts.log.subjectOf(task);
       return { command: await prepare(task, subject), actor: actorFor(caller, subject) };
     });
   }

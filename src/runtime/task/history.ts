@@ -1,7 +1,8 @@
 import type { AgentDefinition } from "../../domain/agent/definition.ts";
 import { CorruptLogError, type Tip } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import { expand, type Prompt, type Splice } from "../../domain/prompt/splice.ts";
+import { expandFor, quotableRevisions } from "../../domain/prompt/render.ts";
+import type { Prompt } from "../../domain/prompt/splice.ts";
 import type { EventAt } from "../../domain/task/calls/payloads.ts";
 import { type TaskEvent, taskEvents } from "../../domain/task/events.ts";
 import type { Task } from "../../domain/task/task.ts";
@@ -44,31 +45,32 @@ export class History {
     for (const event of events) this.keep(event);
   }
 
-  promptAfter(splice: Splice, eventAt: EventAt): Prompt {
-    return expand(this.prompt, splice, (source) => (source === "agent" ? this.agent : eventAt(source)?.content));
+  /** The request that the event logged, if it is the next one. */
+  requestOf(event: LoggedTaskEvent): Prompt | undefined {
+    if ((event.type !== "ModelRequested" && event.type !== "SummaryRequested") || !event.content) return undefined;
+    const prompt = expandFor({ agent: this.agent, previous: this.prompt, eventAt: this.eventAt }, event.content.splice);
+    if (prompt.digest !== event.content.digest)
+      throw new CorruptLogError(event, "the request does not match its digest");
+    return prompt;
   }
 
   private replay(event: LoggedTaskEvent): void {
     const folded = advance(this.folded, event);
-    if (event.type === "ModelRequested" && event.content) {
-      const prompt = this.promptAfter(event.content.splice, this.eventAt);
-      if (prompt.digest !== event.content.digest)
-        throw new CorruptLogError(event, "the request does not match its digest");
-      this.prompt = prompt;
-    }
+    if (event.type === "ModelRequested") this.prompt = this.requestOf(event);
     this.folded = folded;
     this.keep(event);
   }
 
-  /** Once a request has carried a step, what came before that step is in the prompt and is not quoted again. */
+  /** Once a request has carried a step, what came before that step is in the prompt and little of it is quoted again. */
   private keep(event: TaskEvent): void {
     if (event.type !== "ModelRequested") {
       this.events.set(event.revision, event);
       return;
     }
     const oldest = this.task.model.previousStep?.revision ?? 0;
+    const quotable = new Set(quotableRevisions(this.task));
     for (const revision of this.events.keys()) {
-      if (revision > 0 && revision < oldest) this.events.delete(revision);
+      if (revision < oldest && !quotable.has(revision)) this.events.delete(revision);
     }
   }
 

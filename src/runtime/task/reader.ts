@@ -1,12 +1,18 @@
+import { LRUCache } from "lru-cache";
 import { PerdureError } from "../../domain/errors.ts";
-import type { JsonObject } from "../../domain/json.ts";
+import type { Json, JsonObject } from "../../domain/json.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { bodyOf } from "../../domain/prompt/splice.ts";
 import { findCall, noSuchCall, splitCallId } from "../../domain/task/calls/identity.ts";
+import { argumentsOf, type CallEnding, endingOf } from "../../domain/task/calls/payloads.ts";
+import type { CallSummary } from "../../domain/task/calls/state.ts";
 import { taskEvents } from "../../domain/task/events.ts";
 import type { TaskSummary } from "../../domain/task/summary.ts";
 import type { Task } from "../../domain/task/task.ts";
+import { type Deed, deedsAmong } from "../../domain/task/undo/commands.ts";
+import { outputIn } from "../../domain/task/verification/state.ts";
 import type { AgentVersions } from "../agent/versions.ts";
+import { KeyedLock } from "../async/keyed-lock.ts";
 import type { EventLog } from "../log/event-log.ts";
 import { type LoggedTaskEvent, noSuchTask } from "./folding.ts";
 import { History } from "./history.ts";
@@ -16,6 +22,8 @@ import { type TaskCall, Timeline } from "./timeline.ts";
 /** Answers about one task, straight from its stream, so they never lag. */
 export class TaskReader {
   readonly timeline: Timeline;
+  private readonly replays = new LRUCache<string, History>({ max: 8, ttl: 60_000, ttlAutopurge: true });
+  private readonly replaying = new KeyedLock();
 
   constructor(
     private readonly log: EventLog,
@@ -48,16 +56,51 @@ export class TaskReader {
     return stored && this.log.open(taskEvents, stored);
   }
 
-  /** The body that the `ModelRequested` event at that revision sent. Null once erased. */
+  async argumentsOf(taskId: string, call: CallSummary): Promise<Json | undefined> {
+    const source = await this.eventAt(taskId, call.editRevision ?? call.requestRevision);
+    return argumentsOf(call, () => source);
+  }
+
+  async endingOf(taskId: string, call: CallSummary): Promise<CallEnding | undefined> {
+    const source = call.outcomeRevision === null ? undefined : await this.eventAt(taskId, call.outcomeRevision);
+    return endingOf(call, () => source);
+  }
+
+  /** The body that the `ModelRequested` or `SummaryRequested` event at that revision sent. Null once erased. */
   async modelRequest(task: TaskSummary, revision: number): Promise<JsonObject | null> {
     const event = revision >= 0 && revision <= task.revision ? await this.eventAt(task.id, revision) : undefined;
-    if (event?.type !== "ModelRequested") {
-      const found = event ? `is ${event.type}, not ModelRequested` : "does not exist";
+    if (event?.type !== "ModelRequested" && event?.type !== "SummaryRequested") {
+      const found = event ? `is ${event.type}, not ModelRequested or SummaryRequested` : "does not exist";
       throw new PerdureError("BAD_USER_INPUT", `Revision ${revision} of task ${task.id} ${found}.`);
     }
     if (event.erased) return null;
-    const history = new History(this.log, task.id, await this.versions.get(task.agentVersion));
-    await history.catchUp(revision);
-    return history.prompt ? bodyOf(history.prompt) : null;
+    return this.replaying.run(task.id, async () => {
+      // Requests are mostly read in order, so the last replay of a task goes on from where it stopped.
+      const last = this.replays.get(task.id);
+      const history =
+        last && last.tip.revision < revision
+          ? last
+          : new History(this.log, task.id, await this.versions.get(task.agentVersion));
+      await history.catchUp(revision - 1);
+      this.replays.set(task.id, history);
+      const prompt = history.requestOf(event);
+      return prompt ? bodyOf(prompt) : null;
+    });
+  }
+
+  /** What the task has done to the world, newest first. `task` may be ahead of the log. */
+  async deeds(task: Task): Promise<Deed<TaskCall>[]> {
+    const logged = await this.timeline.calls(task, { requestRevision: 0, index: -1 }, Infinity);
+    const calls = new Map([...logged, ...task.calls].map((call) => [call.id, { ...call, taskId: task.id }]));
+    const children = await this.timeline.children(task, -1, Infinity);
+    const delegated = new Set(children.flatMap(({ call }) => call ?? []));
+    return deedsAmong([...calls.values()], await this.versions.get(task.agentVersion), delegated);
+  }
+
+  /** A task's result, or else its last reply. */
+  async answer({ id, verification, conversation }: Task): Promise<Json> {
+    const revision = verification.resultRevision ?? conversation.replyRevision;
+    const output = revision === null ? undefined : outputIn(await this.eventAt(id, revision));
+    return output ? output.value : "";
   }
 }

@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache";
 import type { Tip } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
+import { rootOf } from "../../domain/task/delegation/state.ts";
 import { type TaskEvent, taskEvents } from "../../domain/task/events.ts";
 import type { Task } from "../../domain/task/task.ts";
 import { KeyedLock } from "../async/keyed-lock.ts";
@@ -49,7 +50,7 @@ export class TaskRepository {
 
   /** Throws `WrongRevisionError` when the stream has moved past `tip`. Gives the tip after each event. */
   async save(tip: Tip | null, { task, events }: Change, patience: Patience): Promise<Tip[]> {
-    const target = { stream: taskStream(task.id), tip, subjectRef: task.subjectRef, correlationId: task.id };
+    const target = { stream: taskStream(task.id), tip, subjectRef: task.subjectRef, correlationId: rootOf(task) };
     const tips = await this.log.append(taskEvents, target, events, patience);
     const last = tips.at(-1);
     if (last) this.remember({ task, tip: last });

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { asUuid } from "../../domain/digest.ts";
 import { PerdureError } from "../../domain/errors.ts";
 import { type Json, sameJson } from "../../domain/json.ts";
 import { deriveName } from "../../domain/log/sealing.ts";
@@ -44,7 +45,9 @@ export function idempotencyName(caller: Caller, subject: Subject | null, key: st
 
 export async function start(parts: StarterParts, caller: Caller, request: StartRequest): Promise<Task> {
   const { agent: name, subject: subjectName, ...settings } = request;
-  const { agents } = parts.deployment();
+  const { agents, unavailable } = parts.deployment();
+  if (unavailable.has(name))
+    throw new PerdureError("UNAVAILABLE", `The agent ${name} cannot start for now. ${unavailable.get(name)}`);
   const agent = agents.get(name);
   if (!agent) {
     const known = [...agents.keys()].join(", ") || "none";
@@ -76,8 +79,4 @@ export async function start(parts: StarterParts, caller: Caller, request: StartR
 function isSameStart(wanted: EventOf<"TaskStarted">, existing: TaskEvent | undefined): boolean {
   const input = ({ data, content }: EventOf<"TaskStarted">) => [data.agent, data.conversation, data.priority, content];
   return existing?.type === "TaskStarted" && sameJson(input(wanted), input(existing));
-}
-
-function asUuid(hex: string): string {
-  return hex.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12})$/, "$1-$2-$3-$4-$5");
 }

@@ -5,7 +5,7 @@ import type { TaskContext } from "../tools/contract.ts";
 
 /** The trusted values for tools and approval rules, from the task's first event. */
 export async function contextOf(log: EventLog, task: Task, first: TaskEvent | undefined): Promise<TaskContext> {
-  const subject = task.subjectRef === null ? null : await log.subject(task.subjectRef);
+  const subject = await log.subjectOf(task);
   const context = first?.type === "TaskStarted" ? first.content?.context : null;
   return { taskId: task.id, subject: subject?.name ?? null, context: structuredClone(context ?? null) };
 }

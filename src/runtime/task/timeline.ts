@@ -1,7 +1,8 @@
 import { taskStream } from "../../domain/log/streams.ts";
 import { type Call, type CallSummary, canStillChange, evolveCalls } from "../../domain/task/calls/state.ts";
 import { type Checkpoint, checkpointAt } from "../../domain/task/checkpoints.ts";
-import { taskEvents } from "../../domain/task/events.ts";
+import type { NewChild } from "../../domain/task/delegation/state.ts";
+import { type TaskEvent, taskEvents } from "../../domain/task/events.ts";
 import type { Instant } from "../../domain/time.ts";
 import type { EventLog } from "../log/event-log.ts";
 import type { StoredEvent } from "../log/event-store.ts";
@@ -38,11 +39,29 @@ export class Timeline {
     const messages: TaskMessage[] = [];
     for await (const { event } of this.scan(task, afterRevision + 1)) {
       const fromUser = event.type === "TaskStarted" || event.type === "MessageReceived";
-      if (!fromUser && !(event.type === "ModelReplied" && event.data.hasText)) continue;
+      const isQuestion = event.type === "WaitBegan" && event.data.reason === "INPUT";
+      if (!fromUser && !isQuestion && !(event.type === "ModelReplied" && event.data.hasText)) continue;
       messages.push({ taskId: task.id, revision: event.revision, role: fromUser ? "USER" : "AGENT", at: event.at });
       if (messages.length === limit) break;
     }
     return messages;
+  }
+
+  async children(task: Upto, afterRevision: number, limit: number): Promise<(NewChild & { revision: number })[]> {
+    const children = [];
+    for await (const { type, data, revision } of this.ofTypes(task, ["ChildRequested"], afterRevision + 1)) {
+      if (type === "ChildRequested") children.push({ ...data, revision });
+      if (children.length === limit) break;
+    }
+    return children;
+  }
+
+  /** Without their content. */
+  async *ofTypes(task: Upto, types: readonly TaskEvent["type"][], from = 0): AsyncGenerator<TaskEvent> {
+    for await (const page of this.log.pages(taskStream(task.id), from, task.revision)) {
+      for (const stored of page)
+        if (types.some((type) => type === stored.type)) yield this.log.peek(taskEvents, stored);
+    }
   }
 
   /** `markedAt` is the revision of the event that marks the checkpoint. */

@@ -1,4 +1,4 @@
-import type { Json } from "../../domain/json.ts";
+import type { Json, JsonObject } from "../../domain/json.ts";
 
 /** Trusted values of the task. The model neither sees nor sets them. */
 export interface TaskContext {
@@ -14,7 +14,39 @@ export interface ToolContext extends TaskContext {
   idempotencyKey: string;
   /** Aborts on a timeout, a cancel, or a shutdown that can wait no longer. */
   signal: AbortSignal;
+  /** Set when the agent has a workspace. */
+  workspace?: Workspace;
 }
+
+export interface Workspace {
+  /** The folder on this machine. The model decides what is in it, symlinks included. */
+  path: string;
+  /** Runs a bash command from the workspace's root, in its sandbox if there is one. */
+  run(command: string): Promise<CommandResult>;
+}
+
+export interface CommandResult {
+  /** Null when the command was killed. */
+  exitCode: number | null;
+  output: string;
+}
+
+export interface CompensationContext extends ToolContext {
+  /** What the call that is to be undone returned, and the key that it ran under. */
+  result: Json;
+  originalKey: string;
+}
+
+export interface CheckContext extends Omit<ToolContext, "idempotencyKey"> {
+  /** The agent's state fields, at the deployed version. */
+  state: JsonObject;
+}
+
+/** Only `true` passes. A string, or what is thrown, tells the model what is wrong. */
+export type Check<Answer = Json> = (
+  answer: Answer,
+  context: CheckContext,
+) => boolean | string | Promise<boolean | string>;
 
 /** Whether a call in doubt took effect. Undefined leaves the question to a person. */
 export type Reconciliation = { happened: true; result?: unknown } | { happened: false } | undefined;
@@ -22,6 +54,11 @@ export type Reconciliation = { happened: true; result?: unknown } | { happened: 
 /** A failure that is known to have changed nothing. Its message goes back to the model, and the call is not retried. */
 export class ToolError extends Error {
   override readonly name = "ToolError";
+}
+
+/** The call never reached whoever carries it out. It is tried again if it may be, and is never in doubt. */
+export class NotSentError extends Error {
+  override readonly name = "NotSentError";
 }
 
 /** By name, since a config may have loaded its own copy of this module. */

@@ -2,11 +2,15 @@ import { messageOf } from "../../domain/errors.ts";
 import type { Outcome, UnknownOutcome } from "../../domain/task/calls/outcomes.ts";
 import { abridge } from "../../domain/text.ts";
 import { DeadlineError, withDeadline } from "../async/deadline.ts";
-import { isToolError, type ToolContext } from "./contract.ts";
+import type { WorkspaceSession } from "../workspace/session.ts";
+import type { CallScope } from "./builtin.ts";
+import { isToolError, NotSentError, type ToolContext } from "./contract.ts";
 import type { Admissible } from "./inspect.ts";
 
 export interface Attempt extends Admissible {
-  context: Omit<ToolContext, "signal">;
+  context: Omit<ToolContext, "signal" | "workspace">;
+  scope: CallScope;
+  workspace: WorkspaceSession | undefined;
 }
 
 const MESSAGE_MAX_BYTES = 32 * 1024;
@@ -30,10 +34,10 @@ export class ToolExecutor {
   }
 
   async reconcile(attempt: Attempt, abort: AbortSignal): Promise<Outcome> {
-    const { tool, input, context } = attempt;
+    const { tool, input } = attempt;
     try {
       const found = await withDeadline(tool.timeoutMs, abort, (signal) =>
-        tool.reconcile?.(input, { ...context, signal }),
+        tool.reconcile?.(input, contextFor(attempt, signal)),
       );
       if (found?.happened === true) return this.succeeded(attempt, found.result);
       if (found?.happened !== false) return unknown("throw", "The tool could not tell whether the call took effect.");
@@ -45,9 +49,13 @@ export class ToolExecutor {
 
   private async invoke(attempt: Attempt, signal: AbortSignal): Promise<Outcome> {
     try {
-      return this.succeeded(attempt, await attempt.tool.run(attempt.input, { ...attempt.context, signal }));
+      return this.succeeded(
+        attempt,
+        await attempt.tool.run?.(attempt.input, contextFor(attempt, signal), attempt.scope),
+      );
     } catch (error) {
-      return isToolError(error) ? { kind: "failed", message: describe(error) } : unknown("throw", error);
+      const neverSent = error instanceof NotSentError && attempt.verdict.effect === "irreversible";
+      return isToolError(error) || neverSent ? { kind: "failed", message: describe(error) } : unknown("throw", error);
     }
   }
 
@@ -70,6 +78,10 @@ export class ToolExecutor {
       return unkept(`The result is neither a string nor JSON: ${describe(error)}`);
     }
   }
+}
+
+function contextFor({ context, workspace }: Attempt, signal: AbortSignal): ToolContext {
+  return { ...context, signal, ...(workspace && { workspace: workspace.handle(signal) }) };
 }
 
 function describe(error: unknown): string {

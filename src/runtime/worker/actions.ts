@@ -2,22 +2,47 @@ import { expireApproval } from "../../domain/task/calls/approvals.ts";
 import { closeTask } from "../../domain/task/conversation/commands.ts";
 import { finishTask } from "../../domain/task/lifecycle/commands.ts";
 import type { Action } from "../../domain/task/policy.ts";
+import { startStage, stopStage } from "../../domain/task/stages/commands.ts";
+import { endWait } from "../../domain/task/waits/commands.ts";
+import { planChildErrand, planReportToParent } from "./family.ts";
 import { planModelCall } from "./model-call.ts";
-import type { WorkerParts } from "./parts.ts";
+import type { RunParts } from "./parts.ts";
 import { planReconciliation, planToolCall } from "./tool-call.ts";
 import type { Turn } from "./turn.ts";
+import { planUndo } from "./undo.ts";
+import { planCheck, planReview } from "./verification.ts";
+import { planOpening } from "./workspace.ts";
 
 /** Adds one of the policy's actions to the turn. Nothing outside the log is touched yet. */
-export function planAction(turn: Turn, action: Action, parts: WorkerParts): unknown {
+export function planAction(turn: Turn, action: Action, parts: RunParts): unknown {
   switch (action.kind) {
     case "callModel":
       return planModelCall(turn, parts);
     case "runCall":
       return planToolCall(turn, action.call, parts);
     case "reconcile":
-      return planReconciliation(turn, action.call, parts);
+      return planReconciliation(turn, action, parts);
     case "expireApproval":
       return turn.apply(expireApproval(action.call.id));
+    case "endWait":
+      return turn.apply(endWait(action.call.id));
+    case "startStage":
+      return turn.apply(startStage(turn.history.agent));
+    case "stopStage":
+      return turn.apply(stopStage());
+    case "check":
+      return planCheck(turn, action, parts);
+    case "review":
+      return planReview(turn, parts);
+    case "createChild":
+    case "recallChild":
+      return planChildErrand(turn, action, parts);
+    case "informParent":
+      return planReportToParent(turn, action, parts);
+    case "openWorkspace":
+      return planOpening(turn, action, parts);
+    case "undoNext":
+      return planUndo(turn, parts);
     case "closeIdle":
       return turn.apply(closeTask("idle"));
     case "finish":

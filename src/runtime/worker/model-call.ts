@@ -1,12 +1,14 @@
 import { messageOf } from "../../domain/errors.ts";
-import { renderRequest } from "../../domain/prompt/render.ts";
+import { planRequest } from "../../domain/prompt/fit.ts";
 import { bodyOf, type Prompt } from "../../domain/prompt/splice.ts";
 import { countRepeats } from "../../domain/task/calls/repetition.ts";
+import type { TaskEvent } from "../../domain/task/events.ts";
 import {
   chosenModel,
   type Failure,
   recordModelFailure,
   recordReply,
+  recordSummary,
   requestModel,
 } from "../../domain/task/model/commands.ts";
 import { settleUsage } from "../../domain/task/model/usage.ts";
@@ -19,20 +21,30 @@ import type { Launch, Turn } from "./turn.ts";
 export function planModelCall(turn: Turn, parts: WorkerParts): void {
   const { task, history, eventAt, now, worker } = turn;
   const { agent, prompt: previous } = history;
-  const resultShownBytes = parts.limits.toolResultShownBytes;
-  const splice = renderRequest({ task, agent, previous, eventAt, now, resultShownBytes });
-  const prompt = history.promptAfter(splice, eventAt);
-  const content = { splice, digest: prompt.digest };
-  const event = turn.apply(requestModel(agent, { worker, content, repeats: countRepeats(task, eventAt) }));
-  if (event?.type !== "ModelRequested") return;
-  turn.prompt = prompt;
-  turn.launches.push(modelLaunch(turn, prompt, event.revision, parts));
+  const request = planRequest({
+    task,
+    agent,
+    previous,
+    eventAt,
+    now,
+    resultShownBytes: parts.limits.toolResultShownBytes,
+  });
+  const event = turn.apply(requestModel(agent, worker, request, countRepeats(task, eventAt)));
+  if ("tooLarge" in request || !event || event.type === "TaskPaused") return;
+  if (event.type === "ModelRequested") turn.prompt = request.prompt;
+  turn.launches.push(modelLaunch(turn, request.prompt, event, parts));
 }
 
-function modelLaunch({ task, history: { agent } }: Turn, prompt: Prompt, revision: number, parts: WorkerParts): Launch {
+function modelLaunch(
+  { task, history: { agent } }: Turn,
+  prompt: Prompt,
+  { type, revision }: TaskEvent,
+  parts: WorkerParts,
+): Launch {
+  const isSummary = type === "SummaryRequested";
   const settings = chosenModel(agent, task);
   const model = parts.deployment().models.get(settings.name);
-  const onText = (text: string) => parts.deltas.publish({ taskId: task.id, revision, text });
+  const onText = (text: string) => isSummary || parts.deltas.publish({ taskId: task.id, revision, text });
   const send = ({ timeoutMs, complete }: DeployedModel, abort: AbortSignal) =>
     parts.tracer.modelCall(task, settings, async () => {
       const { reply, finish, usage } = await withDeadline(timeoutMs, abort, (signal) =>
@@ -49,7 +61,10 @@ function modelLaunch({ task, history: { agent } }: Turn, prompt: Prompt, revisio
         const answer = await (model.concurrency === null
           ? send(model, abort)
           : parts.slots.hold(settings.name, model.concurrency, abort, () => send(model, abort)));
-        report(recordReply(agent, revision, answer));
+        if (isSummary && (answer.finish === "refusal" || answer.reply.text.trim() === "")) {
+          throw new ModelError("transient", "The reply held no summary.");
+        }
+        report((isSummary ? recordSummary : recordReply)(agent, revision, answer));
       } catch (error) {
         if (abort.aborted) return;
         const patience = { retries: model?.retries ?? 0, jitter: Math.random() };

@@ -7,9 +7,12 @@ import type { EventLog } from "../log/event-log.ts";
 import type { Feed } from "../log/feed.ts";
 import type { Logger } from "../logger.ts";
 import type { Deltas } from "../task/deltas.ts";
+import type { Dispatcher } from "../task/dispatcher.ts";
+import type { TaskReader } from "../task/reader.ts";
 import type { TaskRepository } from "../task/repository.ts";
 import type { ToolExecutor } from "../tools/executor.ts";
 import type { Tracer } from "../tracer.ts";
+import type { Folders } from "../workspace/ports.ts";
 
 export interface DueTask {
   taskId: string;
@@ -39,6 +42,8 @@ export interface WorkerParts {
   feed: Feed;
   tasks: TaskRepository;
   versions: AgentVersions;
+  reader: TaskReader;
+  folders: Folders;
   deployment: () => Deployment;
   executor: ToolExecutor;
   slots: ModelSlots;
@@ -47,4 +52,8 @@ export interface WorkerParts {
   limits: Limits;
   logger: Logger;
   now: () => Instant;
+}
+
+export interface RunParts extends WorkerParts {
+  dispatcher: Dispatcher;
 }

@@ -1,6 +1,6 @@
 import type { Tip } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import { releaseTask } from "../../domain/task/claim/commands.ts";
+import { claimTask, releaseTask } from "../../domain/task/claim/commands.ts";
 import { type Action, agenda, next } from "../../domain/task/policy.ts";
 import type { Command, Task } from "../../domain/task/task.ts";
 import { Bell } from "../async/bell.ts";
@@ -8,13 +8,15 @@ import { outlast } from "../async/outages.ts";
 import { WrongRevisionError } from "../log/event-store.ts";
 import { History } from "../task/history.ts";
 import { planAction } from "./actions.ts";
-import type { WorkerParts } from "./parts.ts";
+import { choreName } from "./chores.ts";
+import type { RunParts } from "./parts.ts";
 import { type Launch, Turn } from "./turn.ts";
 
 export interface Report {
   outcome: Command;
   /** The id of the intent. */
   cause: string | undefined;
+  chore?: string;
 }
 
 export interface RunHost {
@@ -39,15 +41,16 @@ export class TaskRun {
   private readonly bell = new Bell();
   private readonly reports: Report[] = [];
   private readonly inFlight = new Map<Launch, AbortController>();
-  /** Revisions of the doubts that `reconcile` has been asked about. */
-  private readonly asked = new Set<number>();
+  /** Those that have begun, until their outcome is stored. */
+  private readonly chores = new Set<string>();
+  private readonly holder: Turn["holder"] = {};
   private heardRevision = -1;
   private windingDown = false;
   private over = false;
 
   constructor(
     readonly taskId: string,
-    private readonly parts: WorkerParts,
+    private readonly parts: RunParts,
     private readonly host: RunHost,
   ) {}
 
@@ -67,6 +70,7 @@ export class TaskRun {
     } finally {
       stopListening();
       this.finish();
+      await this.closeWorkspace();
     }
   }
 
@@ -98,7 +102,7 @@ export class TaskRun {
         await this.catchUp(history);
         continue;
       }
-      this.reports.splice(0, reports.length);
+      for (const { chore } of this.reports.splice(0, reports.length)) this.chores.delete(chore ?? "");
       await this.launchAll(turn, tips);
       if (history.task.claim.worker !== this.parts.id) return;
       await this.bell.wait(this.nextTimerMs(history.task));
@@ -106,11 +110,13 @@ export class TaskRun {
   }
 
   private async plan(history: History, reports: Report[]): Promise<Turn> {
-    const turn = new Turn(history, this.parts.id, this.parts.now());
+    const turn = new Turn(history, this.parts.id, this.parts.now(), this.holder);
     for (const { outcome, cause } of reports) turn.apply(outcome, cause);
     while (!this.windingDown) {
-      const action = next(turn.task, turn.now).find((due) => !this.isUnderWay(due, turn));
+      const action = next(turn.task, turn.now).find((due) => !this.isUnderWay(due, turn, reports));
       if (!action) break;
+      // A task's end lets go of it. One that still owes something, as a child does its report, is taken up again.
+      if (turn.task.claim.worker === null) turn.apply(claimTask({ worker: this.parts.id }));
       await planAction(turn, action, this.parts);
     }
     if (this.isIdle(turn, reports)) turn.apply(releaseTask(this.parts.id));
@@ -143,12 +149,13 @@ export class TaskRun {
 
   private launch(launch: Launch, cause: string | undefined): void {
     const controller = new AbortController();
-    if (launch.kind === "reconcile") this.asked.add(launch.revision);
+    const { chore } = launch;
+    if (chore) this.chores.add(chore);
     this.inFlight.set(launch, controller);
     const report = (outcome: Command) => {
       this.inFlight.delete(launch);
       if (this.over) return this.host.recordLate(this.taskId, { outcome, cause });
-      this.reports.push({ outcome, cause });
+      this.reports.push({ outcome, cause, chore });
       this.bell.ring();
     };
     const work = launch.perform(controller.signal, report).then(() => {
@@ -158,10 +165,11 @@ export class TaskRun {
   }
 
   /** Every other action leaves the agenda through its own intent. */
-  private isUnderWay(action: Action, turn: Turn): boolean {
-    if (action.kind !== "reconcile") return false;
-    const revision = action.call.outcomeRevision ?? action.call.requestRevision;
-    return this.asked.has(revision) || turn.launches.some((launch) => launch.revision === revision);
+  private isUnderWay(action: Action, turn: Turn, taken: Report[]): boolean {
+    const chore = choreName(action);
+    if (chore === undefined) return false;
+    const isOver = taken.some((report) => report.chore === chore);
+    return (this.chores.has(chore) && !isOver) || turn.launches.some((launch) => launch.chore === chore);
   }
 
   private isIdle(turn: Turn, taken: Report[]): boolean {
@@ -174,8 +182,14 @@ export class TaskRun {
 
   private nextTimerMs(task: Task): number {
     if (this.windingDown) return Infinity;
-    const instants = agenda(task).flatMap(({ kind, at }) => (kind === "reconcile" ? [] : [at]));
+    const instants = agenda(task).flatMap((entry) => (this.chores.has(choreName(entry) ?? "") ? [] : [entry.at]));
     return Math.min(...instants) - this.parts.now();
+  }
+
+  /** Before the run counts as over, so that the next claim here does not meet this one's processes. */
+  private async closeWorkspace(): Promise<void> {
+    await this.holder.workspace?.close();
+    if (this.task?.workspace && this.task.life.ending) await this.parts.folders.remove(this.taskId);
   }
 
   private catchUp(history: History): Promise<void> {

@@ -1,24 +1,33 @@
 import { admitCall, type Refusal } from "../../domain/task/calls/admission.ts";
 import { recordReconciliation } from "../../domain/task/calls/doubt.ts";
 import { publicCallId, requireCall } from "../../domain/task/calls/identity.ts";
+import { performInner } from "../../domain/task/calls/inner.ts";
 import { type Outcome, recordOutcome } from "../../domain/task/calls/outcomes.ts";
 import { argumentsOf, writtenCall } from "../../domain/task/calls/payloads.ts";
 import type { Call } from "../../domain/task/calls/state.ts";
+import type { Action } from "../../domain/task/policy.ts";
+import { toolsOf } from "../../domain/task/stages/state.ts";
 import { abridge } from "../../domain/text.ts";
 import { contextOf } from "../task/task-context.ts";
 import type { Attempt } from "../tools/executor.ts";
 import { inspectCall } from "../tools/inspect.ts";
-import type { WorkerParts } from "./parts.ts";
+import { planChore } from "./chores.ts";
+import type { RunParts } from "./parts.ts";
 import type { Turn } from "./turn.ts";
+import { undoingTool } from "./undo.ts";
 
 /** Takes a pending call as far as the rules allow in this turn, and arranges for it to run if they let it start. */
-export async function planToolCall(turn: Turn, call: Call, parts: WorkerParts): Promise<void> {
+export async function planToolCall(turn: Turn, call: Call, parts: RunParts): Promise<void> {
   const prepared = await prepare(turn, call, parts);
   const admit = admitCall(turn.worker, call.id, "rejected" in prepared ? prepared : prepared.verdict);
   let event = turn.apply(admit);
   if (requireCall(turn.task, call.id).status === "PENDING") event = turn.apply(admit);
   if (event?.type !== "ToolCallStarted" || "rejected" in prepared) return;
 
+  if (prepared.tool.act) {
+    turn.apply(performInner(call.id, await prepared.tool.act(prepared.input, { ...prepared.scope, task: turn.task })));
+    return;
+  }
   const { attempt } = event.data;
   const { task } = turn;
   const recording = (outcome: Outcome) =>
@@ -33,33 +42,49 @@ export async function planToolCall(turn: Turn, call: Call, parts: WorkerParts): 
     async perform(abort, report) {
       const record = (outcome: Outcome) => report(recording(outcome));
       const named = { id: prepared.context.idempotencyKey, tool: prepared.tool.spec.name };
-      record(await parts.tracer.toolCall(task, named, () => parts.executor.run(prepared, abort, record)));
+      const { workspace, tool, verdict } = prepared;
+      const exclusive = tool.spec.reach === "workspace";
+      // A late word from a call on the files is of files that have been snapshotted or put back since.
+      const onLate = exclusive ? () => {} : record;
+      const work = () => parts.tracer.toolCall(task, named, () => parts.executor.run(prepared, abort, onLate));
+      if (!workspace) return record(await work());
+      const isCutOff = ({ kind }: Outcome) => kind === "unknown";
+      await workspace.perform({ exclusive, effect: verdict.effect }, abort, work, {
+        isCutOff,
+        record: recording,
+        report,
+      });
     },
   });
 }
 
-export async function planReconciliation(turn: Turn, call: Call, parts: WorkerParts): Promise<void> {
+export async function planReconciliation(
+  turn: Turn,
+  action: Extract<Action, { call: Call }>,
+  parts: RunParts,
+): Promise<void> {
+  const { call } = action;
   const prepared = await prepare(turn, call, parts);
   const record = (finding: Outcome) => recordReconciliation(call.id, call.attempt, finding);
   if ("rejected" in prepared) {
     turn.apply(record({ kind: "unknown", cause: "throw", message: prepared.message }));
     return;
   }
-  turn.launches.push({
-    kind: "reconcile",
-    revision: call.outcomeRevision ?? call.requestRevision,
-    async perform(abort, report) {
-      const finding = await parts.executor.reconcile(prepared, abort);
-      if (!abort.aborted) report(record(finding));
-    },
+  planChore(turn, action, parts.logger, async (abort, report) => {
+    const finding = await parts.executor.reconcile(prepared, abort);
+    if (!abort.aborted) report(record(finding));
   });
 }
 
-async function prepare({ task, history, eventAt }: Turn, call: Call, parts: WorkerParts): Promise<Attempt | Refusal> {
+async function prepare(turn: Turn, call: Call, parts: RunParts): Promise<Attempt | Refusal> {
+  const { task, history, eventAt } = turn;
   const { agent } = history;
   const written = writtenCall(call, eventAt);
   if (call.tool === null) {
-    const names = agent.tools.map(({ name }) => name).join(", ") || "none";
+    const names =
+      toolsOf(agent, task)
+        .map(({ name }) => name)
+        .join(", ") || "none";
     return {
       rejected: "tool",
       message: `There is no tool "${abridge(written?.name ?? "", 100)}". The tools are: ${names}.`,
@@ -71,8 +96,21 @@ async function prepare({ task, history, eventAt }: Turn, call: Call, parts: Work
     return { rejected: "arguments", message };
   }
   const context = await contextOf(parts.log, task, eventAt(0));
-  const { jsonDepth } = parts.limits;
-  const finding = await inspectCall(call.tool, args, { agent, deployment: parts.deployment(), context, jsonDepth });
+  const { log, reader, versions, limits } = parts;
+  const deployment = parts.deployment();
+  const finding = await inspectCall(call.tool, args, { agent, deployment, context, jsonDepth: limits.jsonDepth });
   if ("rejected" in finding) return finding;
-  return { ...finding, context: { ...context, idempotencyKey: publicCallId(task.id, call) } };
+  const workspace = task.workspace?.open && call.undoes === null ? turn.holder.workspace : undefined;
+  const attempt = {
+    ...finding,
+    workspace,
+    context: { ...context, idempotencyKey: publicCallId(task.id, call) },
+    scope: { task, call, agent, deployment, log, reader, versions, limits, folder: workspace?.folder },
+  };
+  if (call.undoes === null) return attempt;
+  return {
+    ...attempt,
+    tool: await undoingTool(finding.tool, turn, call, parts),
+    verdict: { ...finding.verdict, reconcilable: false },
+  };
 }

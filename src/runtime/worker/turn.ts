@@ -6,12 +6,16 @@ import { type Command, decide, type Task } from "../../domain/task/task.ts";
 import type { Instant } from "../../domain/time.ts";
 import type { History } from "../task/history.ts";
 import type { Change } from "../task/repository.ts";
+import type { WorkspaceSession } from "../workspace/session.ts";
 
 /** Work outside the log. It starts only once the turn that holds its intent is stored. */
 export interface Launch {
-  kind: "model" | "tool" | "reconcile";
+  /** A chore is safe to repeat, and has no intent of its own in the log. */
+  kind: "model" | "tool" | "chore";
   /** The revision of the event that it acts on. */
   revision: number;
+  /** See `choreName`. */
+  chore?: string;
   /** What to record if it is never performed. */
   ifSkipped?: Command;
   /** Never throws. Each outcome is reported as the command that records it. */
@@ -29,6 +33,8 @@ export class Turn implements Change {
     readonly history: History,
     readonly worker: string,
     readonly now: Instant,
+    /** Set once this claim has begun to open the task's workspace. */
+    readonly holder: { workspace?: WorkspaceSession },
   ) {
     this.task = history.task;
   }

@@ -143,7 +143,7 @@ export class Worker implements LocalWorker {
   }
 
   private reserve(taskId: string): TaskRun {
-    const run = new TaskRun(taskId, this.parts, this.host);
+    const run = new TaskRun(taskId, { ...this.parts, dispatcher: this.dispatcher }, this.host);
     this.runs.set(taskId, run);
     return run;
   }

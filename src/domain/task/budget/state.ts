@@ -1,19 +1,11 @@
 import { workerActor } from "../../actor.ts";
 import type { Instant } from "../../time.ts";
 import type { EventOf, TaskEvent } from "../events.ts";
-import { type BudgetLimits, MEASURES, type Measure } from "./events.ts";
+import { type BudgetLimits, MEASURES, type Measure, type Spending } from "./events.ts";
 
-export interface Usage {
-  steps: number;
+/** It includes the spending of children that have ended, but not their calls. */
+export interface Usage extends Spending {
   toolCalls: number;
-  inputTokens: number;
-  outputTokens: number;
-  /** Null until a reply has had a known cost. */
-  costUsd: number | null;
-  /** Whether any reply's tokens had to be estimated. */
-  estimated: boolean;
-  /** Time spent held by a worker. */
-  activeMs: number;
 }
 
 export interface Budget {
@@ -42,10 +34,15 @@ export function evolveBudget(before: Budget, event: TaskEvent, owner: string | n
     case "BudgetRaised":
       return { ...budget, limits: event.data };
     case "ModelReplied":
-      return { ...budget, usage: chargeReply(budget.usage, event) };
+      return charged(budget, { ...event.data.usage, steps: 1, toolCalls: event.data.tools.length });
+    case "SummaryWritten":
+    case "ChildEnded":
+      return charged(budget, event.data.usage);
+    case "UndoRequested":
+      return { ...budget, usage: { ...budget.usage, toolCalls: budget.usage.toolCalls + 1 } };
     case "ToolCallStarted": {
-      const { tool, attempt } = event.data;
-      if (tool === null || attempt > 1) return budget;
+      const { call, tool, attempt } = event.data;
+      if (tool === null || attempt > 1 || call.includes("undo")) return budget;
       return { ...budget, started: new Map(budget.started).set(tool, (budget.started.get(tool) ?? 0) + 1) };
     }
     default:
@@ -60,15 +57,18 @@ function chargeTime(budget: Budget, event: TaskEvent, owner: string | null): Bud
   return { ...budget, countedTo: event.at, usage: { ...budget.usage, activeMs } };
 }
 
-function chargeReply(usage: Usage, { data }: EventOf<"ModelReplied">): Usage {
+function charged({ usage, ...budget }: Budget, more: Omit<Spending, "steps" | "activeMs"> & Partial<Usage>): Budget {
   return {
-    ...usage,
-    steps: usage.steps + 1,
-    toolCalls: usage.toolCalls + data.tools.length,
-    inputTokens: usage.inputTokens + data.usage.inputTokens,
-    outputTokens: usage.outputTokens + data.usage.outputTokens,
-    costUsd: data.usage.costUsd === null ? usage.costUsd : (usage.costUsd ?? 0) + data.usage.costUsd,
-    estimated: usage.estimated || data.usage.estimated,
+    ...budget,
+    usage: {
+      steps: usage.steps + (more.steps ?? 0),
+      toolCalls: usage.toolCalls + (more.toolCalls ?? 0),
+      inputTokens: usage.inputTokens + more.inputTokens,
+      outputTokens: usage.outputTokens + more.outputTokens,
+      costUsd: more.costUsd === null ? usage.costUsd : (usage.costUsd ?? 0) + more.costUsd,
+      estimated: usage.estimated || more.estimated,
+      activeMs: usage.activeMs + (more.activeMs ?? 0),
+    },
   };
 }
 

@@ -2,7 +2,7 @@ import { stricterEffect, stricterRule } from "../../agent/tool-rules.ts";
 import { PerdureError } from "../../errors.ts";
 import { sameJson } from "../../json.ts";
 import { callsLeft } from "../budget/state.ts";
-import { requireOwner } from "../claim/commands.ts";
+import { requireHolder, requireOwner } from "../claim/commands.ts";
 import type { TaskDraft } from "../events.ts";
 import type { Command, Task } from "../task.ts";
 import type { Rejection, Verdict } from "./events.ts";
@@ -30,13 +30,14 @@ export function neverLower(call: Call, verdict: Verdict): Verdict {
 export const admitCall =
   (worker: string, id: string, finding: Verdict | Refusal): Command =>
   (task) => {
-    requireOwner(task, worker);
     const call = requireCall(task, id);
+    if (call.undoes === null) requireOwner(task, worker);
+    else requireHolder(task, worker);
     if (call.status !== "PENDING") throw new PerdureError("CONFLICT", `Tool call ${id} is ${call.status}.`);
-    const unmeant = flawInReply(task, call);
+    const unmeant = call.undoes === null && flawInReply(task, call);
     if (unmeant) return [rejected(call, { rejected: "reply", message: unmeant })];
     if ("rejected" in finding) return [rejected(call, finding)];
-    if (call.effect === null && isOverCap(task, call)) {
+    if (call.effect === null && call.undoes === null && isOverCap(task, call)) {
       const message = `The limit of ${task.budget.caps.get(call.tool ?? "")} calls to ${call.tool} has been reached.`;
       return [rejected(call, { rejected: "cap", message })];
     }

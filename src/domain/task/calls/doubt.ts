@@ -27,7 +27,7 @@ export const resolveCall =
     }
     if (resolution === "SUCCEEDED") return [resolved(call, resolution, "person", { result })];
     if (resolution === "FAILED") return [resolved(call, resolution, "person", { message: failureText(result) })];
-    requireOpen(task, "retry the call");
+    if (call.undoes === null) requireOpen(task, "retry the call");
     const retry = resolved(call, resolution, "person", null);
     if (!call.rule || isExcluded(task, call.rule, actor)) return [retry];
     return [retry, approved(call, { version: call.version + 1, byStarter: isStarter(task, actor) }, null)];

@@ -49,6 +49,10 @@ export const callEvents = {
     ofAttempt.extend({ resolution: z.enum(RESOLUTIONS), by: z.enum(["person", "reconcile"]) }),
     outcome.nullable(),
   ),
+  /** A call that waited has its result in the message or signal at the revision `source`. */
+  WaitAnswered: eventType(ofCall.extend({ source: z.int() }), noContent),
+  /** Creates a call to the tool's `compensate`. `order` is the place of what it undoes: see `orderOf`. */
+  UndoRequested: eventType(ofCall.extend({ undoes: z.string(), order: z.int() }), z.object({ arguments: json })),
   /** An attempt's own outcome came after it had been resolved or given up. */
   LateOutcomeArrived: eventType(ofAttempt.extend({ succeeded: z.boolean(), contradicts: z.boolean() }), outcome),
 };

@@ -8,7 +8,7 @@ export function publicCallId(taskId: string, call: Pick<CallSummary, "id">): str
 }
 
 export function splitCallId(id: string): { taskId: string; call: string } {
-  const [, taskId, call] = /^([^.]+)\.(\d+\.\d+)$/.exec(id) ?? [];
+  const [, taskId, call] = /^([^.]+)\.(\d+\.\d+(?:\.undo\d+)?)$/.exec(id) ?? [];
   if (!taskId || !call) throw noSuchCall(id);
   return { taskId, call };
 }
@@ -31,4 +31,16 @@ export function requireCall(task: Task, id: string): Call {
 /** The fields that begin the data of every event about a call. */
 export function about(call: CallSummary): { call: string; tool: string | null } {
   return { call: call.id, tool: call.tool };
+}
+
+/** Nine letters and digits, the narrowest form that a provider insists on. */
+export function wireId(call: CallSummary): string {
+  return `c${call.step.toString(36).padStart(6, "0")}${call.index.toString(36).padStart(2, "0")}`;
+}
+
+/** The id of the call that a model names, in either form that it has seen. */
+export function callNamed(name: string): string | undefined {
+  const [, step, index] = /^c([\da-z]{6})([\da-z]{2})$/.exec(name) ?? [];
+  if (step && index) return `${Number.parseInt(step, 36)}.${Number.parseInt(index, 36)}`;
+  return /^\d+\.\d+$/.test(name) ? name : undefined;
 }

@@ -48,7 +48,7 @@ function withoutOutcome(call: Call, { cause, message }: UnknownOutcome, retries:
   return { type: "ToolCallInterrupted", data: { ...data, retryInMs }, content: { message } };
 }
 
-function settled(call: Call, attempt: number, outcome: KnownOutcome): TaskDraft {
+export function settled(call: Call, attempt: number, outcome: KnownOutcome): TaskDraft {
   const data = { ...about(call), attempt };
   return outcome.kind === "succeeded"
     ? { type: "ToolCallSucceeded", data, content: { result: outcome.result } }

@@ -23,7 +23,7 @@ export function writtenCall(
 export function argumentsOf(call: CallSummary, eventAt: EventAt): Json | undefined {
   if (call.editRevision !== null) {
     const edit = eventAt(call.editRevision);
-    return edit?.type === "ToolCallEdited" ? edit.content?.arguments : undefined;
+    return edit?.type === "ToolCallEdited" || edit?.type === "UndoRequested" ? edit.content?.arguments : undefined;
   }
   const written = writtenCall(call, eventAt);
   return written && parseArguments(written.arguments);
@@ -31,7 +31,7 @@ export function argumentsOf(call: CallSummary, eventAt: EventAt): Json | undefin
 
 /** How a call ended. `field` names the part of the event's content that holds the value, when one does. */
 export type CallEnding =
-  | { ok: true; value: Json; field: "result" }
+  | { ok: true; value: Json; field: "result" | "text" | "payload" }
   | { ok: false; prefix: string; value: string; field?: "message" | "comment" };
 
 export function endingOf(call: CallSummary, eventAt: EventAt): CallEnding | undefined {
@@ -45,6 +45,10 @@ export function endingOf(call: CallSummary, eventAt: EventAt): CallEnding | unde
       return { ok: false, prefix: "The approval expired, so the call was not run.", value: "" };
     case "TaskCancelled":
       return { ok: false, prefix: "The task was cancelled before the call finished.", value: "" };
+    case "MessageReceived":
+      return event.content ? { ok: true, value: event.content.text, field: "text" } : undefined;
+    case "SignalReceived":
+      return event.content ? { ok: true, value: event.content.payload, field: "payload" } : undefined;
     case "ToolCallSucceeded":
     case "ToolCallFailed":
     case "ToolCallRejected":

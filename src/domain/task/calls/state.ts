@@ -3,7 +3,7 @@ import type { ApprovalRule, Effect } from "../../agent/tool-rules.ts";
 import type { JsonObject } from "../../json.ts";
 import type { Instant } from "../../time.ts";
 import type { EventOf, TaskEvent } from "../events.ts";
-import type { callEvents, DoubtCause, Resolution, Verdict } from "./events.ts";
+import { callEvents, type DoubtCause, type Resolution, type Verdict } from "./events.ts";
 
 export const CALL_STATUSES = [
   "PENDING",
@@ -28,8 +28,9 @@ export interface Approval {
 
 /** What is shown of a call. Its arguments and result stay in the events that the revisions name. */
 export interface CallSummary {
-  /** `<step>.<index>`, unique in its task. */
+  /** `<step>.<index>`, unique in its task. An undo has the id of what it undoes, and `.undo<round>`. */
   id: string;
+  undoes: string | null;
   step: number;
   index: number;
   tool: string | null;
@@ -65,7 +66,7 @@ export interface Call extends CallSummary {
 export type CallEvent = EventOf<keyof typeof callEvents>;
 
 export function isCallEvent(event: TaskEvent): event is CallEvent {
-  return "call" in event.data;
+  return Object.hasOwn(callEvents, event.type);
 }
 
 /** Whether the call still holds up its step. */
@@ -87,17 +88,23 @@ export function canStillChange(call: Call): boolean {
 export function evolveCalls(calls: readonly Call[], event: TaskEvent): readonly Call[] {
   if (event.type === "ModelReplied") {
     const kept = calls.filter((call) => call.step >= event.data.step - 1 || canStillChange(call));
-    return [...kept, ...requestedCalls(event)];
+    return [...kept, ...event.data.tools.map((tool, index) => newCall(event, event.data.step, index, tool))];
+  }
+  if (event.type === "UndoRequested") {
+    const { call: id, tool, undoes } = event.data;
+    const undo = { ...newCall(event, 0, 0, tool), id, undoes, editRevision: event.revision };
+    return [...calls.filter(canStillChange), undo];
   }
   if (event.type === "TaskCancelled") return calls.map((call) => cancelled(call, event));
   if (!isCallEvent(event)) return calls;
   return calls.map((call) => (call.id === event.data.call ? evolveCall(call, event) : call));
 }
 
-function requestedCalls({ data, revision, at }: EventOf<"ModelReplied">): Call[] {
-  return data.tools.map((tool, index) => ({
-    id: `${data.step}.${index}`,
-    step: data.step,
+function newCall({ revision, at }: TaskEvent, step: number, index: number, tool: string | null): Call {
+  return {
+    id: `${step}.${index}`,
+    undoes: null,
+    step,
     index,
     tool,
     status: "PENDING",
@@ -120,7 +127,7 @@ function requestedCalls({ data, revision, at }: EventOf<"ModelReplied">): Call[]
     reconcilable: false,
     reconciled: false,
     resolutions: [],
-  }));
+  };
 }
 
 function evolveCall(call: Call, event: CallEvent): Call {
@@ -149,6 +156,10 @@ function evolveCall(call: Call, event: CallEvent): Call {
       };
     case "ToolCallSucceeded":
       return finished(call, "SUCCEEDED", event);
+    case "WaitAnswered":
+      return { ...finished(call, "SUCCEEDED", event), outcomeRevision: event.data.source };
+    case "UndoRequested":
+      return call;
     case "ToolCallRejected":
       return finished(call, "FAILED", event);
     case "ToolCallFailed":

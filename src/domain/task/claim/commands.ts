@@ -6,6 +6,8 @@ import { pausedBecause } from "../lifecycle/commands.ts";
 import { isActive } from "../lifecycle/state.ts";
 import { waitingFor } from "../status.ts";
 import { type Command, decide, type Moment, type Task } from "../task.ts";
+import { giveUpUndoing } from "../undo/commands.ts";
+import { isExecuting } from "../waits/state.ts";
 import { isPoison } from "./state.ts";
 
 interface Claimant {
@@ -24,7 +26,7 @@ export const claimTask =
     const claimed: TaskDraft[] = [
       { type: "TaskClaimed", data: { worker }, content: null },
       ...task.calls
-        .filter((call) => call.status === "RUNNING")
+        .filter((call) => isExecuting(task, call))
         .map((call) => abandonAttempt(call, irreversible?.has(call.tool ?? "") ?? false)),
     ];
     if (!isPoison(task.claim)) return claimed;
@@ -38,6 +40,7 @@ function quarantine(task: Task, moment: Moment): TaskDraft[] {
   return [
     ...task.calls.flatMap((call) => recordReconciliation(call.id, call.attempt, unanswered)(task, moment)),
     ...(isActive(task.life) ? [pausedBecause("crashes", message)] : []),
+    ...giveUpUndoing(task),
   ];
 }
 
@@ -50,7 +53,11 @@ export const releaseTask =
 
 /** Only the owner of an active task may log an intent. */
 export function requireOwner(task: Task, worker: string): void {
-  if (task.claim.worker !== worker || !isActive(task.life)) {
-    throw new PerdureError("CONFLICT", `Task ${task.id} is not running on worker ${worker}.`);
-  }
+  requireHolder(task, worker);
+  if (!isActive(task.life)) throw new PerdureError("CONFLICT", `Task ${task.id} is not running.`);
+}
+
+export function requireHolder(task: Task, worker: string): void {
+  if (task.claim.worker !== worker)
+    throw new PerdureError("CONFLICT", `Task ${task.id} is not held by worker ${worker}.`);
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { eventType, noContent } from "../../log/event-type.ts";
 
-export const WAIT_REASONS = ["APPROVAL", "INPUT", "RESOLUTION", "BUDGET", "TIMER"] as const;
+export const WAIT_REASONS = ["APPROVAL", "INPUT", "RESOLUTION", "BUDGET", "TIMER", "SIGNAL", "CHILDREN"] as const;
 export type WaitReason = (typeof WAIT_REASONS)[number];
 
 export const claimEvents = {

@@ -22,6 +22,7 @@ export function evolveClaim(claim: Claim, event: TaskEvent): Claim {
       return UNCLAIMED;
     case "ModelReplied":
     case "ModelFailed":
+    case "SummaryWritten":
     case "ToolCallSucceeded":
     case "ToolCallFailed":
       return claim.fruitless === 0 ? claim : { ...claim, fruitless: 0 };

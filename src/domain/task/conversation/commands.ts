@@ -1,7 +1,7 @@
 import { PerdureError } from "../../errors.ts";
 import type { TaskDraft } from "../events.ts";
 import { requireOpen } from "../lifecycle/commands.ts";
-import { hasAnswered } from "../policy.ts";
+import { isSettled } from "../policy.ts";
 import type { Command } from "../task.ts";
 
 export const sendMessage =
@@ -24,5 +24,5 @@ export const closeTask =
     requireOpen(task, "close");
     if (!task.conversation.open) return [];
     const closed: TaskDraft = { type: "ConversationClosed", data: { cause }, content: null };
-    return hasAnswered(task) ? [closed, { type: "TaskCompleted", data: {}, content: null }] : [closed];
+    return isSettled(task) ? [closed, { type: "TaskCompleted", data: {}, content: null }] : [closed];
   };

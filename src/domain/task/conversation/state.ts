@@ -8,8 +8,10 @@ export interface Conversation {
   open: boolean;
   idleMs: number;
   lastActiveAt: Instant;
-  /** Revisions of the goal and messages that no model request has carried yet. */
+  /** Revisions of the goal, messages and notes that no model request has carried yet. */
   unseen: readonly number[];
+  /** Those among them that the runtime wrote. */
+  notes: readonly number[];
   /** The revision of each message that came with an idempotency key. */
   keys: Readonly<Record<string, number>>;
   /** The revision of the latest reply that had text. */
@@ -23,6 +25,7 @@ export function initialConversation({ data, at, revision }: EventOf<"TaskStarted
     idleMs: data.idleMs,
     lastActiveAt: at,
     unseen: [revision],
+    notes: [],
     keys: {},
     replyRevision: null,
   };
@@ -37,7 +40,21 @@ export function evolveConversation(conversation: Conversation, event: TaskEvent)
         keys: event.data.key ? { ...conversation.keys, [event.data.key]: event.revision } : conversation.keys,
       };
     case "ModelRequested":
-      return conversation.unseen.length === 0 ? conversation : { ...conversation, unseen: [] };
+      return conversation.unseen.length === 0 ? conversation : { ...conversation, unseen: [], notes: [] };
+    case "VerificationFailed":
+    case "WorkspaceDrifted":
+      return {
+        ...conversation,
+        unseen: [...conversation.unseen, event.revision],
+        notes: [...conversation.notes, event.revision],
+      };
+    case "StageFailed": {
+      // Its message repeats the last note, which is about an answer that the restarted stage never sees.
+      const messages = conversation.unseen.filter((revision) => !conversation.notes.includes(revision));
+      return { ...conversation, unseen: [...messages, event.revision], notes: [event.revision] };
+    }
+    case "WaitAnswered":
+      return { ...conversation, unseen: conversation.unseen.filter((revision) => revision !== event.data.source) };
     case "ModelReplied":
       return {
         ...conversation,

@@ -1,9 +1,11 @@
 import type { AgentDefinition } from "../../agent/definition.ts";
 import { PerdureError } from "../../errors.ts";
 import type { Json } from "../../json.ts";
+import type { Lineage } from "../delegation/events.ts";
 import type { EventOf, TaskDraft } from "../events.ts";
+import { failure } from "../stages/commands.ts";
 import type { Command, Moment, Task } from "../task.ts";
-import type { Priority } from "./events.ts";
+import type { PauseCause, Priority } from "./events.ts";
 
 export interface Start {
   id: string;
@@ -14,15 +16,32 @@ export interface Start {
   conversation: boolean;
   priority: Priority;
   idempotencyKey: string | null;
+  lineage?: Lineage;
 }
 
 export function startTask(agent: AgentDefinition, start: Start, { now, actor }: Moment): EventOf<"TaskStarted"> {
-  const { id, goal, context, idempotencyKey, ...settings } = start;
+  const { id, goal, context, idempotencyKey, lineage = null, ...settings } = start;
   if (goal.trim() === "") throw new PerdureError("BAD_USER_INPUT", "The goal is empty. Say what the task should do.");
-  const { budget, maxRepeats, idleMs } = agent;
+  const { budget, maxRepeats, idleMs, maxDepth, undoOnFailure } = agent;
+  const rules = {
+    stage: agent.stages[0]?.name ?? null,
+    answers: agent.verification?.attempts ?? null,
+    workspace: agent.workspace !== null,
+  };
   return {
     type: "TaskStarted",
-    data: { task: id, agent: agent.name, ...settings, budget, maxRepeats, idleMs },
+    data: {
+      task: id,
+      agent: agent.name,
+      ...settings,
+      budget,
+      maxRepeats,
+      idleMs,
+      lineage,
+      maxDepth,
+      ...rules,
+      undoOnFailure,
+    },
     content: { goal, context, idempotencyKey },
     revision: 0,
     at: now,
@@ -34,7 +53,7 @@ export function requireOpen(task: Task, wish: string): void {
   if (task.life.ending) throw new PerdureError("CONFLICT", `Cannot ${wish}: task ${task.id} is ${task.life.ending}.`);
 }
 
-export function pausedBecause(cause: "model" | "repetition" | "crashes", message: string): TaskDraft {
+export function pausedBecause(cause: PauseCause, message: string): TaskDraft {
   return { type: "TaskPaused", data: { cause }, content: { message } };
 }
 
@@ -66,5 +85,5 @@ const CUT_SHORT = {
 export const finishTask = (): Command => (task) => {
   const cause = task.model.step?.finish ?? "stop";
   if (cause === "stop") return [{ type: "TaskCompleted", data: {}, content: null }];
-  return [{ type: "TaskFailed", data: { cause }, content: { message: CUT_SHORT[cause] } }];
+  return failure(task, cause, CUT_SHORT[cause]);
 };

@@ -2,12 +2,19 @@ import { z } from "zod";
 import { json } from "../../json.ts";
 import { eventType, noContent } from "../../log/event-type.ts";
 import { budgetSchema } from "../budget/events.ts";
+import { lineageSchema } from "../delegation/events.ts";
 
 /** From the first served to the last. */
 export const PRIORITIES = ["URGENT", "HIGH", "NORMAL", "LOW"] as const;
 export type Priority = (typeof PRIORITIES)[number];
 
 const explanation = z.object({ message: z.string() });
+
+const pauseCauseSchema = z.enum(["request", "model", "repetition", "crashes", "context", "workspace"]);
+export type PauseCause = z.infer<typeof pauseCauseSchema>;
+
+export const failureCauseSchema = z.enum(["refusal", "length", "verification", "steps"]);
+export type FailureCause = z.infer<typeof failureCauseSchema>;
 
 export const lifecycleEvents = {
   TaskStarted: eventType(
@@ -21,15 +28,20 @@ export const lifecycleEvents = {
       budget: budgetSchema,
       maxRepeats: z.int(),
       idleMs: z.int(),
+      lineage: lineageSchema.nullable(),
+      maxDepth: z.int(),
+      /** The first stage. */
+      stage: z.string().nullable(),
+      /** How many answers may fail verification. Null when there is none. */
+      answers: z.int().nullable(),
+      workspace: z.boolean(),
+      undoOnFailure: z.boolean(),
     }),
     z.object({ goal: z.string(), context: json, idempotencyKey: z.string().nullable() }),
   ),
-  TaskPaused: eventType(
-    z.object({ cause: z.enum(["request", "model", "repetition", "crashes"]) }),
-    explanation.nullable(),
-  ),
+  TaskPaused: eventType(z.object({ cause: pauseCauseSchema }), explanation.nullable()),
   TaskResumed: eventType(z.object({}), noContent),
   TaskCompleted: eventType(z.object({}), noContent),
-  TaskFailed: eventType(z.object({ cause: z.enum(["refusal", "length"]) }), explanation),
+  TaskFailed: eventType(z.object({ cause: failureCauseSchema }), explanation),
   TaskCancelled: eventType(z.object({}), explanation.nullable()),
 };

@@ -8,7 +8,7 @@ export interface Lifecycle {
   paused: boolean;
   /** Why the task ended, paused itself or cannot reach its model. */
   error: string | null;
-  /** The latest trouble with a tool call, which the task may well have got past. */
+  /** The latest trouble with a tool call or an answer, which the task may well have got past. */
   callError: string | null;
 }
 
@@ -35,11 +35,15 @@ export function evolveLifecycle(life: Lifecycle, event: TaskEvent): Lifecycle {
     case "ModelFailed":
       return { ...life, error: errorIn(event.content) };
     case "ModelReplied":
+    case "SummaryWritten":
       return life.error === null ? life : { ...life, error: null };
     case "ToolCallRejected":
     case "ToolCallFailed":
     case "ToolCallDoubted":
       return { ...life, callError: `${event.data.tool ?? "call"}: ${errorIn(event.content) ?? "failed"}` };
+    case "VerificationFailed":
+    case "StageFailed":
+      return { ...life, callError: errorIn(event.content) };
     case "LateOutcomeArrived":
       if (!event.data.contradicts) return life;
       return { ...life, callError: `${event.data.tool}: call ${event.data.call} ended otherwise than it was resolved` };

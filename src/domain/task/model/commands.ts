@@ -1,10 +1,12 @@
 import type { AgentDefinition, ModelSettings } from "../../agent/definition.ts";
 import { PerdureError } from "../../errors.ts";
+import type { PlannedRequest } from "../../prompt/fit.ts";
 import { backoffMs } from "../../time.ts";
 import { requireOwner } from "../claim/commands.ts";
-import type { ContentOf, TaskDraft } from "../events.ts";
+import type { TaskDraft } from "../events.ts";
 import { pausedBecause } from "../lifecycle/commands.ts";
 import { next } from "../policy.ts";
+import { toolsOf } from "../stages/state.ts";
 import type { Command, Task } from "../task.ts";
 import type { FailureKind, Finish, Reply, ReplyUsage } from "./events.ts";
 import type { ModelState } from "./state.ts";
@@ -15,24 +17,21 @@ export function chosenModel(agent: AgentDefinition, task: Task): ModelSettings {
   return model;
 }
 
-interface Request {
-  worker: string;
-  content: ContentOf<"ModelRequested">;
-  /** See `countRepeats`. */
-  repeats: number;
-}
-
+/** `repeats`: see `countRepeats`. */
 export const requestModel =
-  (agent: AgentDefinition, { worker, content, repeats }: Request): Command =>
+  (agent: AgentDefinition, worker: string, request: PlannedRequest, repeats: number): Command =>
   (task, { now }) => {
     requireOwner(task, worker);
     if (!next(task, now).some((action) => action.kind === "callModel")) {
       throw new PerdureError("CONFLICT", `Task ${task.id} is not ready for a model request.`);
     }
     if (repeats >= task.model.maxRepeats) return [pausedForRepeating(task, repeats)];
-    const model = chosenModel(agent, task).name;
-    const data = { model, step: task.budget.usage.steps + 1, attempt: task.model.attempts + 1, repeats };
-    return [{ type: "ModelRequested", data, content }];
+    if ("tooLarge" in request) return [pausedBecause("context", request.tooLarge)];
+    const { splice, prompt, summarizesUpTo: upTo } = request;
+    const data = { model: chosenModel(agent, task).name, attempt: task.model.attempts + 1, bytes: prompt.bytes };
+    const content = { splice, digest: prompt.digest };
+    if (upTo !== undefined) return [{ type: "SummaryRequested", data: { ...data, upTo }, content }];
+    return [{ type: "ModelRequested", data: { ...data, step: task.model.steps + 1, repeats }, content }];
   };
 
 function pausedForRepeating(task: Task, repeats: number): TaskDraft {
@@ -56,13 +55,20 @@ export const recordReply =
     const data = {
       request,
       model: chosenModel(agent, task).name,
-      step: task.budget.usage.steps + 1,
+      step: task.model.steps + 1,
       finish,
       hasText: reply.text.trim() !== "",
-      tools: reply.calls.map(({ name }) => (agent.tools.some((tool) => tool.name === name) ? name : null)),
+      tools: reply.calls.map(({ name }) => (toolsOf(agent, task).some((tool) => tool.name === name) ? name : null)),
       usage,
     };
     return [{ type: "ModelReplied", data, content: reply }];
+  };
+
+export const recordSummary =
+  (agent: AgentDefinition, request: number, { reply, usage }: Answer): Command =>
+  (task) => {
+    const data = { request, model: chosenModel(agent, task).name, usage };
+    return task.model.inFlight === request ? [{ type: "SummaryWritten", data, content: { text: reply.text } }] : [];
   };
 
 export interface Failure {
@@ -85,7 +91,7 @@ export const recordModelFailure =
     if (task.model.inFlight !== request) return [];
     const model = chosenModel(agent, task).name;
     const retry = planRetry(task.model, agent.models.length, failure, patience);
-    const message = `Model "${model}": ${failure.message}`;
+    const message = `Model "${model}"${task.context.sent.upTo === null ? "" : ", asked for a summary"}: ${failure.message}`;
     const data = { request, model, kind: failure.kind, status: failure.status, retry };
     const failed: TaskDraft = { type: "ModelFailed", data, content: { message } };
     return retry || task.life.paused ? [failed] : [failed, pausedBecause("model", message)];
@@ -99,6 +105,8 @@ function planRetry(model: ModelState, models: number, failure: Failure, { retrie
     Math.round(
       Math.max(failure.retryAfterMs ?? 0, backoffMs(failures, FIRST_BACKOFF_MS, MAX_BACKOFF_MS) * (1 - jitter / 4)),
     );
+  // Each such failure lowers the ceiling, so this ends, at the latest when nothing is left to drop.
+  if (failure.kind === "overflow") return { choice: model.choice, inMs: 0 };
   if (failure.kind !== "refused" && model.failures < retries) {
     return { choice: model.choice, inMs: after(model.failures) };
   }

@@ -3,7 +3,7 @@ import { jsonObject } from "../../json.ts";
 import { eventType } from "../../log/event-type.ts";
 import { spliceSchema } from "../../prompt/splice.ts";
 
-const usageSchema = z.object({
+export const usageSchema = z.object({
   inputTokens: z.number(),
   outputTokens: z.number(),
   cachedTokens: z.number(),
@@ -28,17 +28,19 @@ const replySchema = z.object({
 });
 export type Reply = z.infer<typeof replySchema>;
 
-/** `unreachable` is waited for, `transient` is retried, and `refused` will not mend by itself. */
-const failureKindSchema = z.enum(["unreachable", "transient", "refused"]);
+/** `unreachable` is waited for, `transient` is retried, `overflow` is made shorter, and `refused` will not mend by itself. */
+const failureKindSchema = z.enum(["unreachable", "transient", "overflow", "refused"]);
 export type FailureKind = z.infer<typeof failureKindSchema>;
 
-/** The revision of the `ModelRequested` event that this answers. */
+/** The revision of the `ModelRequested` or `SummaryRequested` event that this answers. */
 const request = z.int();
+
+export const requestContentSchema = z.object({ splice: spliceSchema, digest: z.string() });
 
 export const modelEvents = {
   ModelRequested: eventType(
-    z.object({ model: z.string(), step: z.int(), attempt: z.int(), repeats: z.int() }),
-    z.object({ splice: spliceSchema, digest: z.string() }),
+    z.object({ model: z.string(), step: z.int(), attempt: z.int(), repeats: z.int(), bytes: z.int() }),
+    requestContentSchema,
   ),
   ModelReplied: eventType(
     z.object({

@@ -18,6 +18,8 @@ export interface ModelState {
   step: Step | null;
   /** The latest reply that a request has carried. */
   previousStep: Step | null;
+  /** The task's own replies so far. */
+  steps: number;
   /** Requests made for the coming step. */
   attempts: number;
   /** Which of the agent's models the next attempt goes to, and how often in a row that one has failed. */
@@ -33,7 +35,16 @@ const FRESH_START = { choice: 0, failures: 0, retryAt: null };
 
 export function initialModel({ data }: EventOf<"TaskStarted">): ModelState {
   const { maxRepeats } = data;
-  return { ...FRESH_START, inFlight: null, step: null, previousStep: null, attempts: 0, repeats: 0, maxRepeats };
+  return {
+    ...FRESH_START,
+    inFlight: null,
+    step: null,
+    previousStep: null,
+    steps: 0,
+    attempts: 0,
+    repeats: 0,
+    maxRepeats,
+  };
 }
 
 export function evolveModel(model: ModelState, event: TaskEvent): ModelState {
@@ -51,8 +62,14 @@ export function evolveModel(model: ModelState, event: TaskEvent): ModelState {
     case "ModelReplied": {
       const { step: number, finish, tools } = event.data;
       const step = { number, revision: event.revision, model: event.data.model, finish, calls: tools.length };
-      return { ...model, ...FRESH_START, inFlight: null, step, attempts: 0 };
+      return { ...model, ...FRESH_START, inFlight: null, step, steps: number, attempts: 0 };
     }
+    case "SummaryRequested":
+      return { ...model, inFlight: event.revision, attempts: event.data.attempt, retryAt: null };
+    case "SummaryWritten":
+      return { ...model, inFlight: null, failures: 0, attempts: 0 };
+    case "StageStarted":
+      return { ...model, step: null, previousStep: model.step ?? model.previousStep, repeats: 0 };
     case "ModelFailed": {
       const { retry } = event.data;
       if (!retry) return { ...model, ...FRESH_START, inFlight: null };

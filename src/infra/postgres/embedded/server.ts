@@ -6,6 +6,7 @@ import { join } from "node:path";
 import pg from "pg";
 import { pause } from "../../../runtime/async/bell.ts";
 import type { DataFolder } from "../../data-folder.ts";
+import { packageFile } from "../../package.ts";
 import { SetupError } from "../../setup-error.ts";
 import { findBinaries } from "./binaries.ts";
 import { CLUSTER, clusterMajor, ensureCluster, USER } from "./cluster.ts";
@@ -50,7 +51,7 @@ export async function startEmbeddedPostgres(folder: DataFolder, installedBin?: s
 }
 
 async function supervise(orders: Orders, url: string): Promise<() => Promise<void>> {
-  const supervisor = fork(new URL("./supervisor.js", import.meta.url), [JSON.stringify(orders)], {
+  const supervisor = fork(packageFile("dist/infra/postgres/embedded/supervisor.js"), [JSON.stringify(orders)], {
     detached: true,
     execArgv: [],
     stdio: ["ignore", "ignore", "ignore", "ipc"],

@@ -3,28 +3,43 @@ import { Ajv2020 } from "ajv/dist/2020.js";
 import addFormats from "ajv-formats";
 import { z } from "zod";
 import { type JsonObject, toJson } from "../../domain/json.ts";
-import type { DeployedTool } from "../../runtime/deployment.ts";
+import type { Schema } from "../../runtime/deployment.ts";
 import { describeIssues } from "./fields.ts";
-
-export interface ToolInput {
-  /** What the model is shown. */
-  parameters: JsonObject;
-  validate: DeployedTool["validate"];
-}
 
 const PROBLEMS_SHOWN = 10;
 
 /** Throws when the schema is not one that a model can be given. */
-export function toolInput(schema: z.ZodType | JsonObject): ToolInput {
-  const input = "_zod" in schema ? fromZod(schema as z.ZodType) : fromJsonSchema(schema);
-  const { $schema, ...parameters } = input.parameters;
-  if (parameters.type !== "object") throw new Error("it must describe an object, since arguments are named");
-  return { ...input, parameters };
+export function compileSchema(schema: z.ZodType | JsonObject): Schema {
+  const compiled = "_zod" in schema ? fromZod(schema as z.ZodType) : fromJsonSchema(schema);
+  const { $schema, ...json } = compiled.json;
+  return { ...compiled, json };
 }
 
-function fromZod(schema: z.ZodType): ToolInput {
+export function toolInput(schema: z.ZodType | JsonObject): Schema {
+  const input = compileSchema(schema);
+  if (input.json.type !== "object") throw new Error("it must describe an object, since arguments are named");
+  return input;
+}
+
+const recompiled = new WeakMap<JsonObject, Schema>();
+
+/** For a schema from the log, which no longer says which draft it was written in. */
+export function recompile(json: JsonObject): Schema {
+  const compile = () => {
+    try {
+      return compileSchema(json);
+    } catch {
+      return compileSchema({ ...json, $schema: "draft-07" });
+    }
+  };
+  const schema = recompiled.get(json) ?? compile();
+  recompiled.set(json, schema);
+  return schema;
+}
+
+function fromZod(schema: z.ZodType): Schema {
   return {
-    parameters: toJson(
+    json: toJson(
       z.toJSONSchema(schema, { io: "input", unrepresentable: "any", override: describeDates }),
     ) as JsonObject,
     async validate(args) {
@@ -41,7 +56,7 @@ function describeDates({ zodSchema, jsonSchema }: { zodSchema: z.core.$ZodTypes;
   Object.assign(jsonSchema, { type: "string", format: "date-time" });
 }
 
-function fromJsonSchema(schema: JsonObject): ToolInput {
+function fromJsonSchema(schema: JsonObject): Schema {
   if ("safeParse" in schema) throw new Error("it is a zod 3 schema. Use zod 4, which perdure exports as z");
   const parameters = toJson(schema) as JsonObject;
   const { $schema, ...rules } = parameters;
@@ -49,7 +64,7 @@ function fromJsonSchema(schema: JsonObject): ToolInput {
   const ajv = /draft-0[467]/.test(String($schema)) ? new Ajv(options) : new Ajv2020(options);
   const check = addFormats.default(ajv).compile(rules);
   return {
-    parameters,
+    json: parameters,
     validate: async (args) =>
       check(args) ? { input: args } : { problem: summary((check.errors ?? []).map(describe)) },
   };

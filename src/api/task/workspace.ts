@@ -1,0 +1,105 @@
+import { isUtf8 } from "node:buffer";
+import { Arg, Args, Ctx, Field, FieldResolver, Int, ObjectType, Resolver, Root } from "type-graphql";
+import type { BlobPointer } from "../../domain/log/content.ts";
+import type { TaskSummary } from "../../domain/task/summary.ts";
+import type { Task } from "../../domain/task/task.ts";
+import type { ShellEnvironment } from "../../domain/task/workspace/events.ts";
+import type { Snapshot } from "../../domain/task/workspace/snapshot.ts";
+import { connectionType, indexConnection, PageArgs } from "../connection.ts";
+import type { Context } from "../context.ts";
+import { Needs } from "../permissions.ts";
+import { JsonScalar } from "../scalars.ts";
+import { TaskType } from "./types.ts";
+
+@ObjectType("WorkspaceFile", { description: "A file or a link in a workspace." })
+class FileType {
+  @Field(() => String, { description: "Relative to the workspace, with forward slashes." })
+  path!: string;
+
+  @Field(() => Int, { description: "Its size." })
+  bytes!: number;
+
+  @Field(() => Boolean, { description: "Whether it may be run." })
+  executable!: boolean;
+
+  @Field(() => String, { nullable: true, description: "Set for a symlink, which has no content." })
+  linkTarget!: string | null;
+}
+
+const FileConnection = connectionType("WorkspaceFile", () => FileType, { counted: true });
+
+@ObjectType("Workspace", {
+  description: "A task's workspace as of its latest snapshot. It comes from the log, so it outlasts the task.",
+})
+class WorkspaceType {
+  @Field(() => JsonScalar, {
+    description: "The directory, variables, git branch, setup script and background commands.",
+  })
+  environment!: ShellEnvironment;
+
+  @Field(() => Int, { description: "How many files were past the limits of a snapshot, or could not be read." })
+  skipped!: number;
+}
+
+type HeldFile = FileType & { task: Task; blob: BlobPointer | null };
+type HeldWorkspace = Snapshot & { task: Task };
+
+/** Reading a file counts as a row for each so many bytes, which bounds the memory of a request. */
+const BYTES_PER_ROW = 1024;
+
+function fileAt({ task, files }: HeldWorkspace, path: string): HeldFile | undefined {
+  const entry = files.get(path);
+  if (entry?.kind === "file") return { ...entry, task, path, linkTarget: null };
+  return entry?.kind === "link"
+    ? { task, path, bytes: 0, executable: false, linkTarget: entry.target, blob: null }
+    : undefined;
+}
+
+async function contentOf({ task, blob, bytes }: HeldFile, context: Context): Promise<Buffer | null> {
+  context.chargeRows(bytes / BYTES_PER_ROW);
+  return blob && context.services.files.bytes(task, blob);
+}
+
+@Resolver(() => TaskType)
+export class TaskWorkspaceFields {
+  @Needs("inspect")
+  @FieldResolver(() => WorkspaceType, { nullable: true, description: "Null until it has had one." })
+  async workspace(@Root() summary: TaskSummary, @Ctx() context: Context): Promise<HeldWorkspace | null> {
+    const task = await context.stateOf(summary);
+    const snapshot = await context.services.files.snapshot(task);
+    return snapshot && { ...snapshot, task };
+  }
+}
+
+@Resolver(() => WorkspaceType)
+export class WorkspaceFields {
+  @FieldResolver(() => FileConnection, {
+    description: "In the order of their paths. Pin `atRevision` to page through a task that is running.",
+  })
+  files(@Root() workspace: HeldWorkspace, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
+    return indexConnection(
+      context,
+      page,
+      [...workspace.files.keys()].sort().flatMap((path) => fileAt(workspace, path) ?? []),
+    );
+  }
+
+  @FieldResolver(() => FileType, { nullable: true, description: "One file." })
+  file(@Root() workspace: HeldWorkspace, @Arg("path", () => String) path: string) {
+    return fileAt(workspace, path);
+  }
+}
+
+@Resolver(() => FileType)
+export class FileFields {
+  @FieldResolver(() => String, { nullable: true, description: "Its content. Null when that is not UTF-8." })
+  async text(@Root() file: HeldFile, @Ctx() context: Context) {
+    const bytes = await contentOf(file, context);
+    return bytes && isUtf8(bytes) ? bytes.toString() : null;
+  }
+
+  @FieldResolver(() => String, { nullable: true, description: "Its content, whatever that is." })
+  async base64(@Root() file: HeldFile, @Ctx() context: Context) {
+    return (await contentOf(file, context))?.toString("base64");
+  }
+}

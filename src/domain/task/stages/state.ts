@@ -1,0 +1,71 @@
+import type { AgentDefinition, StageDefinition, ToolSpec } from "../../agent/definition.ts";
+import type { EventOf, TaskEvent } from "../events.ts";
+import type { Task } from "../task.ts";
+
+export interface Stages {
+  current: (EventOf<"StageStarted">["data"] & { revision: number; stepsTaken: number }) | null;
+  /** The stage that starts before anything else is done. */
+  due: { stage: string; attempt: number } | null;
+  /** The latest output of each stage that has completed, oldest first. They are the input of the next. */
+  outputs: readonly { stage: string; output: number }[];
+  /** Revisions of the latest messages, which each stage is shown again. */
+  messages: readonly number[];
+}
+
+const NO_STAGES: Stages = { current: null, due: null, outputs: [], messages: [] };
+const MESSAGES_CARRIED = 10;
+
+export function initialStages({ data: { stage } }: EventOf<"TaskStarted">): Stages {
+  return stage === null ? NO_STAGES : { ...NO_STAGES, due: { stage, attempt: 1 } };
+}
+
+export function evolveStages(stages: Stages, event: TaskEvent): Stages {
+  if (stages === NO_STAGES) return stages;
+  const { current } = stages;
+  switch (event.type) {
+    case "StageStarted":
+      return { ...stages, due: null, current: { ...event.data, revision: event.revision, stepsTaken: 0 } };
+    case "ModelReplied":
+      return { ...stages, current: current && { ...current, stepsTaken: current.stepsTaken + 1 } };
+    case "MessageReceived":
+      return { ...stages, messages: [...stages.messages, event.revision].slice(-MESSAGES_CARRIED) };
+    case "StageCompleted": {
+      const { next } = event.data;
+      return {
+        ...stages,
+        current: current && { ...current, stepsTaken: 0 },
+        due: next === null ? null : { stage: next, attempt: 1 },
+        outputs: withOutput(stages.outputs, event.data),
+      };
+    }
+    case "StageFailed":
+      return { ...stages, due: current?.mayRestart ? { stage: current.stage, attempt: current.attempt + 1 } : null };
+    default:
+      return stages;
+  }
+}
+
+export function withOutput(
+  outputs: Stages["outputs"],
+  { stage, output }: Stages["outputs"][number],
+): Stages["outputs"] {
+  return [...outputs.filter((earlier) => earlier.stage !== stage), { stage, output }];
+}
+
+export function isOutOfSteps({ current }: Stages): boolean {
+  return current !== null && current.stepsTaken >= (current.steps ?? Infinity);
+}
+
+export function stageOf(agent: AgentDefinition, task: Task): StageDefinition | undefined {
+  return agent.stages.find(({ name }) => name === task.stages.current?.stage);
+}
+
+/** The tools that the model may call now. */
+export function toolsOf(agent: AgentDefinition, task: Task): ToolSpec[] {
+  const stage = stageOf(agent, task);
+  return stage ? agent.tools.filter(({ name }) => stage.tools.includes(name)) : agent.tools;
+}
+
+export function stageText({ current }: Stages): string | null {
+  return current && `${current.stage}${current.attempt > 1 ? `, attempt ${current.attempt}` : ""}`;
+}

@@ -1,0 +1,32 @@
+import { isOpen } from "../calls/state.ts";
+import type { EventOf, TaskEvent } from "../events.ts";
+import type { Task } from "../task.ts";
+
+export interface Undo {
+  onFailure: boolean;
+  /** How often compensation has begun. */
+  round: number;
+  active: boolean;
+  /** In this round, the calls from this `orderOf` on have had their turn. */
+  reached: number;
+}
+
+export function initialUndo({ data }: EventOf<"TaskStarted">): Undo {
+  return { onFailure: data.undoOnFailure, round: 0, active: false, reached: 0 };
+}
+
+export function evolveUndo(undo: Undo, event: TaskEvent): Undo {
+  if (event.type === "CompensationRequested" || (event.type === "TaskFailed" && undo.onFailure)) {
+    return { ...undo, round: undo.round + 1, active: true, reached: Number.MAX_SAFE_INTEGER };
+  }
+  if (event.type === "UndoRequested") return { ...undo, reached: event.data.order };
+  return event.type === "CompensationFinished" ? { ...undo, active: false } : undo;
+}
+
+export function undoText({ undo, calls, delegation }: Task): string | null {
+  if (!undo.active) return undo.round > 0 ? "finished" : null;
+  const open = calls.find(isOpen);
+  if (open?.status === "IN_DOUBT") return `waiting for resolution: ${open.tool} is in doubt`;
+  if (open?.status === "AWAITING_APPROVAL") return `waiting for approval: ${open.tool}`;
+  return delegation.children.length > 0 ? "waiting for children" : "under way";
+}

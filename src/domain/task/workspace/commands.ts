@@ -1,0 +1,33 @@
+import type { EventOf, TaskDraft } from "../events.ts";
+import { pausedBecause } from "../lifecycle/commands.ts";
+import { isActive } from "../lifecycle/state.ts";
+import type { Command, Task } from "../task.ts";
+
+/** Only the holder's files count, and only on top of the snapshot that the log ends with. */
+function follows(task: Task, worker: string, [first]: TaskDraft[]): boolean {
+  const isNext = first?.type !== "WorkspaceSnapshotted" || first.data.base === (task.workspace?.snapshot?.id ?? null);
+  return task.claim.worker === worker && isNext;
+}
+
+export const recordOpening =
+  (worker: string, found: EventOf<"WorkspaceOpened">["data"]["found"], snapshot: TaskDraft[]): Command =>
+  (task) =>
+    follows(task, worker, snapshot) ? [...snapshot, { type: "WorkspaceOpened", data: { found }, content: null }] : [];
+
+export const recordWorkspaceFailure =
+  (worker: string, cause: string): Command =>
+  (task) =>
+    task.claim.worker === worker && isActive(task.life)
+      ? [pausedBecause("workspace", `The workspace cannot be used. Fix the cause, then resume the task. ${cause}`)]
+      : [];
+
+/**
+ * An outcome, with the files as the call left them. If those can no longer be recorded, a call that changed nothing
+ * else has not happened as far as the log goes, so its outcome is dropped too, and the next worker runs it again.
+ */
+export const withSnapshot =
+  (worker: string, snapshot: TaskDraft[], outcome: Command, onlyFiles: boolean): Command =>
+  (task, moment) => {
+    if (follows(task, worker, snapshot)) return [...snapshot, ...outcome(task, moment)];
+    return onlyFiles ? [] : outcome(task, moment);
+  };

@@ -1,0 +1,78 @@
+import { z } from "zod";
+import { updateRuleSchema } from "../../domain/agent/definition.ts";
+import { DEFAULT_PREAMBLE } from "../../domain/prompt/system-message.ts";
+import type { Check, CheckContext } from "../../runtime/tools/contract.ts";
+import type { HookContext } from "../../runtime/workspace/ports.ts";
+import { anySchema, code, count, duration, named, section, switchable, timeout } from "./fields.ts";
+
+// biome-ignore lint/suspicious/noExplicitAny: an answer has the type of its own schema, which a record cannot name
+type AnyAnswer = any;
+
+const verifySchema = section({
+  checks: named(code<Check<AnyAnswer>>()).default({}),
+  reviewer: z.string().optional(),
+  attempts: count.default(3),
+  timeout: timeout.prefault("5m"),
+});
+
+const stageSchema = section({
+  name: z.string().regex(/^[\w-]{1,64}$/, "a name has 1 to 64 letters, digits, _ or -"),
+  instructions: z.string().min(1),
+  tools: z.array(z.string()).optional(),
+  result: anySchema.optional(),
+  verify: verifySchema.optional(),
+  steps: count.optional(),
+  restarts: z.int().min(0).default(2),
+  next: code<
+    (output: AnyAnswer, context: CheckContext) => string | undefined | Promise<string | undefined>
+  >().optional(),
+});
+
+const stateSchema = section({
+  version: count.default(1),
+  fields: named(section({ schema: anySchema, update: updateRuleSchema.default("overwrite") })),
+  migrations: z.record(z.string().regex(/^\d+$/), code<(fields: Record<string, AnyAnswer>) => object>()).default({}),
+});
+
+const workspaceSchema = section({
+  from: z.string().min(1).optional(),
+  setup: z.string().min(1).optional(),
+  network: z.union([z.boolean(), z.literal("setup")]).default(false),
+  ignore: z.array(z.string()).default(["node_modules/", ".venv/", "__pycache__/"]),
+  variables: z.record(z.string(), z.string()).default({}),
+  mounts: z.array(z.string()).default([]),
+  timeout: timeout.prefault("10m"),
+  snapshot: code<(context: HookContext) => unknown>().optional(),
+  restore: code<(state: AnyAnswer, context: HookContext) => unknown>().optional(),
+});
+
+export const DEFAULT_WORKSPACE = workspaceSchema.parse({});
+export const DEFAULT_VERIFY = verifySchema.parse({});
+
+export const agentSchema = section({
+  instructions: z.string().min(1).optional(),
+  model: z.string().default("default"),
+  tools: z.array(z.string()).default([]),
+  budget: section({
+    steps: count.max(2 ** 31 - 1).default(50),
+    tokens: count.optional(),
+    usd: z.number().positive().optional(),
+    seconds: count.max(2 ** 31 - 1).optional(),
+    calls: z.record(z.string(), z.int().min(0)).default({}),
+  }).prefault({}),
+  preamble: z.string().default(DEFAULT_PREAMBLE),
+  persona: z.string().optional(),
+  maxRepeats: z.int().min(2).default(5),
+  idleTimeout: duration.prefault("30d"),
+  result: anySchema.optional(),
+  verify: verifySchema.optional(),
+  stages: z.array(stageSchema).default([]),
+  state: stateSchema.optional(),
+  delegates: z.array(z.string()).default([]),
+  maxDepth: count.default(3),
+  workspace: switchable(workspaceSchema),
+  compensateOnFailure: z.boolean().default(false),
+}).refine(({ instructions, stages }) => instructions !== undefined || stages.length > 0, {
+  path: ["instructions"],
+  error: "this is required",
+});

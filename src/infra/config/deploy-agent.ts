@@ -1,0 +1,183 @@
+import { statSync } from "node:fs";
+import { resolve } from "node:path";
+import type { z } from "zod";
+import type { AgentDefinition, ToolSpec, UpdateRule } from "../../domain/agent/definition.ts";
+import { type JsonObject, toJson } from "../../domain/json.ts";
+import { systemMessage } from "../../domain/prompt/system-message.ts";
+import { resultInstruction } from "../../domain/task/verification/answers.ts";
+import type { AgentCode, AnswerCode, Deployment, Schema } from "../../runtime/deployment.ts";
+import type { WorkspaceSettings } from "../../runtime/workspace/ports.ts";
+import { DEFAULT_VERIFY, DEFAULT_WORKSPACE } from "./agent-schema.ts";
+import { BUILTINS } from "./deploy-tools.ts";
+import { fallbackChain } from "./references.ts";
+import type { AgentEntry, Settings } from "./schema.ts";
+import { compileSchema } from "./schemas.ts";
+import { explained } from "./suggestions.ts";
+
+export interface Surroundings {
+  settings: Settings;
+  /** What relative paths begin from. */
+  folder: string;
+  tools: Deployment["tools"];
+  /** The deployed names that a name in an agent's `tools` stands for. */
+  expand(name: string): string[];
+}
+
+type Answering = Pick<AgentEntry, "result" | "verify"> & Pick<AgentEntry["stages"][number], "next">;
+
+/** The names that an agent and its stages list, and the tools that its other settings bring. */
+export function toolNamesOf(agent: AgentEntry): { own: string[]; all: string[] } {
+  const own = [
+    ...agent.tools,
+    ...(agent.delegates.length > 0 ? ["delegate"] : []),
+    ...(agent.state ? ["update_state"] : []),
+  ];
+  return { own, all: [...own, ...agent.stages.flatMap(({ tools }) => tools ?? [])] };
+}
+
+/** An agent as its logged definition, and the code that goes with it. */
+export function deployAgent(
+  name: string,
+  agent: AgentEntry,
+  where: Surroundings,
+): { definition: AgentDefinition; code: AgentCode } {
+  const { steps, tokens = null, usd = null, seconds = null, calls } = agent.budget;
+  const expand = (names: string[]) => [...new Set(names.flatMap(where.expand))];
+  const names = toolNamesOf(agent);
+  const specs = expand(names.all).flatMap((tool) => where.tools.get(tool)?.spec ?? []);
+  const workspace =
+    agent.workspace ?? (specs.some(({ reach }) => reach === "workspace") ? DEFAULT_WORKSPACE : undefined);
+  const fields = Object.entries(agent.state?.fields ?? {}).map(([field, { schema, update }]) => ({
+    name: field,
+    update,
+    schema: explained(`state.fields.${field}`, () => fieldSchema(schema, update)),
+  }));
+  const state = agent.state
+    ? { version: agent.state.version, fields: fields.map((field) => ({ ...field, schema: field.schema.json })) }
+    : null;
+
+  const answers = new Map<string, AnswerCode>();
+  const answering = (stage: string, { result, verify = DEFAULT_VERIFY, next }: Answering, instructions?: string) => {
+    const schema = result && explained(`${stage && `stages.${stage}.`}result`, () => compileSchema(result));
+    answers.set(stage, {
+      result: schema,
+      checks: new Map(Object.entries(verify.checks)),
+      next,
+      timeoutMs: verify.timeout,
+    });
+    return {
+      system: systemMessage(agent, instructions, schema && resultInstruction(schema.json)),
+      verification: {
+        result: schema?.json ?? null,
+        checks: Object.keys(verify.checks),
+        reviewer: verify.reviewer ?? null,
+        attempts: verify.attempts,
+      },
+    };
+  };
+  const stages = agent.stages.map((stage, index) => ({
+    name: stage.name,
+    ...answering(
+      stage.name,
+      index === agent.stages.length - 1 ? { result: agent.result, verify: agent.verify, ...stage } : stage,
+      stage.instructions,
+    ),
+    tools: expand(stage.tools ?? names.own),
+    routed: stage.next !== undefined,
+    restarts: stage.restarts,
+    steps: stage.steps ?? null,
+  }));
+  const isVerified = stages.length === 0 && (agent.result ?? agent.verify) !== undefined;
+
+  const definition: AgentDefinition = {
+    name,
+    ...(isVerified ? answering("", agent) : { system: systemMessage(agent), verification: null }),
+    models: fallbackChain(agent.model, where.settings.models).map(([modelName, model]) => ({
+      name: modelName,
+      model: model.model ?? modelName,
+      stream: model.stream && !model.complete,
+      params: model.params,
+      price: model.price ?? null,
+      contextTokens: model.contextTokens ?? null,
+    })),
+    tools: specs.map((spec) => (isBuiltin(spec.name, where.settings) ? tailored(spec, agent, state) : spec)),
+    budget: {
+      limits: { steps, tokens, usd, seconds },
+      caps: Object.entries(calls).flatMap(([tool, cap]) =>
+        where.expand(tool).map((each) => ({ tool: each, calls: cap })),
+      ),
+    },
+    maxRepeats: agent.maxRepeats,
+    idleMs: agent.idleTimeout,
+    stages,
+    state,
+    delegates: agent.delegates,
+    maxDepth: agent.maxDepth,
+    workspace: workspace ? { network: workspace.network === true } : null,
+    undoOnFailure: agent.compensateOnFailure,
+  };
+  const code: AgentCode = {
+    answers,
+    fields: new Map(fields.map((field) => [field.name, field.schema])),
+    migrate: (values, from) => migrateFields(agent, values, from),
+    workspace: workspace ? workspaceSettings(workspace, where.folder) : null,
+  };
+  return { definition, code };
+}
+
+export function isBuiltin(name: string, { tools }: Settings): boolean {
+  return Object.hasOwn(tools, name) ? tools[name]?.builtin === true : Object.hasOwn(BUILTINS, name);
+}
+
+/** A built-in tool as this agent's model is shown it. */
+function tailored(spec: ToolSpec, agent: AgentEntry, state: AgentDefinition["state"]): ToolSpec {
+  const taking = (properties: JsonObject) => ({ ...spec, parameters: { ...spec.parameters, properties } });
+  if (spec.name === "shell" && agent.workspace?.network === true) return { ...spec, effect: "irreversible" };
+  if (spec.name === "delegate")
+    return taking({ agent: { type: "string", enum: agent.delegates }, goal: { type: "string" } });
+  if (spec.name !== "update_state") return spec;
+  const HOW = {
+    overwrite: "Replaces the value.",
+    append: "These items are added.",
+    merge: "These keys are set, and the others stay.",
+  };
+  const shown = (state?.fields ?? []).map(({ name, schema: { required, ...schema }, update }) => {
+    const description = [schema.description, HOW[update]].filter(Boolean).join(" ");
+    return [name, { ...schema, ...(required && update !== "merge" && { required }), description }];
+  });
+  return taking(Object.fromEntries(shown));
+}
+
+function fieldSchema(given: z.ZodType | JsonObject, update: UpdateRule): Schema {
+  const schema = compileSchema(given);
+  const needed = { overwrite: undefined, append: "array", merge: "object" }[update];
+  if (needed && schema.json.type !== needed) throw new Error(`to ${update}, its schema must describe an ${needed}`);
+  return schema;
+}
+
+function migrateFields({ state }: AgentEntry, values: JsonObject, from: number) {
+  let [version, fields] = [from, values];
+  while (version < (state?.version ?? 0)) {
+    version++;
+    fields = toJson(state?.migrations[version]?.(fields) ?? fields) as JsonObject;
+  }
+  return { version, fields };
+}
+
+function workspaceSettings(
+  { from, setup, timeout, snapshot, restore, mounts, ...rest }: typeof DEFAULT_WORKSPACE,
+  folder: string,
+): WorkspaceSettings {
+  const source = from && resolve(folder, from);
+  if (source && !statSync(source, { throwIfNoEntry: false })?.isDirectory())
+    throw new Error(`workspace.from: there is no folder ${source}`);
+  return {
+    ...rest,
+    from: source,
+    setup,
+    timeoutMs: timeout,
+    snapshot,
+    restore,
+    mounts: mounts.map((path) => resolve(folder, path)),
+  };
+}

@@ -1,0 +1,173 @@
+import type { ToolSpec } from "../../domain/agent/definition.ts";
+import { ONE_APPROVER } from "../../domain/agent/tool-rules.ts";
+import { sha256 } from "../../domain/digest.ts";
+import { isJsonObject, type JsonObject, toJson } from "../../domain/json.ts";
+import type { DeployedTool, Schema } from "../../runtime/deployment.ts";
+import type { Limits } from "../../runtime/limits.ts";
+import type { Builtin } from "../../runtime/tools/builtin.ts";
+import { HISTORY_TOOLS } from "../../runtime/tools/history-tools.ts";
+import { TASK_TOOLS } from "../../runtime/tools/task-tools.ts";
+import { WORKSPACE_TOOLS } from "../../runtime/workspace/tools.ts";
+import {
+  callEndpoint,
+  FETCH_INPUT,
+  fetchFrom,
+  placeholdersIn,
+  postTo,
+  undoAtEndpoint,
+  webhookInput,
+} from "../http/tools.ts";
+import type { McpTool } from "../mcp/servers.ts";
+import { describeIssues } from "./fields.ts";
+import { toolInput } from "./schemas.ts";
+import { explained, nearest } from "./suggestions.ts";
+import { approvalSchema, type McpAddress, type ToolOverrides, type ToolSettings } from "./tool-schema.ts";
+
+const NO_ARGUMENTS = { type: "object", properties: {} };
+
+export const BUILTINS: Record<string, Builtin> = { ...TASK_TOOLS, ...HISTORY_TOOLS, ...WORKSPACE_TOOLS };
+
+type Makings = ToolOverrides &
+  Pick<DeployedTool, "run" | "act" | "reconcile" | "compensate"> & {
+    description: string;
+    input: Schema;
+    reach?: ToolSpec["reach"];
+  };
+
+export function configuredTool(tool: ToolSettings, name: string, { toolResultBytes }: Limits): DeployedTool {
+  if (tool.builtin) return builtinTool(name, tool);
+  // What is cut from an answer leaves room for the notice, and for the escapes of JSON.
+  const maxBytes = Math.floor(toolResultBytes / 2);
+  const { run, http, fetch, webhook, compensate } = tool;
+  const input = explained("input", () =>
+    toolInput(fetch ? FETCH_INPUT : webhook ? webhookInput(webhook.url !== undefined) : (tool.input ?? NO_ARGUMENTS)),
+  );
+  requireFields(
+    "http.url",
+    placeholdersIn(http?.url ?? "").map((path) => path.split(".")[0] ?? ""),
+    input,
+  );
+  const hosts = (fetch ?? webhook)?.hosts.map(({ host }) => host).join(", ");
+  const own =
+    run ??
+    (http && callEndpoint(http, maxBytes)) ??
+    (fetch && fetchFrom(fetch.hosts, maxBytes)) ??
+    (webhook && postTo(webhook, maxBytes));
+  return assemble(name, {
+    ...tool,
+    description:
+      tool.description ??
+      (fetch
+        ? `Fetch a page or document from: ${hosts}.`
+        : `Post JSON to a webhook${webhook?.url ? "" : ` on: ${hosts}`}.`),
+    effect: tool.effect ?? (fetch && "read"),
+    input,
+    run: (args, context) => own?.(args, context),
+    compensate: typeof compensate === "object" ? undoAtEndpoint(compensate, maxBytes) : compensate,
+  });
+}
+
+const builtinInputs = new Map<string, Schema>();
+
+export function builtinTool(name: string, overrides: ToolOverrides & { description?: string } = {}): DeployedTool {
+  const tool = Object.hasOwn(BUILTINS, name) ? BUILTINS[name] : undefined;
+  if (!tool) throw new Error(`there is no built-in tool of this name. ${nearest(name, Object.keys(BUILTINS))}`);
+  const input = builtinInputs.get(name) ?? toolInput(tool.input);
+  builtinInputs.set(name, input);
+  const {
+    description = tool.description,
+    timeout = name === "shell" ? 3_600_000 : undefined,
+    approval,
+    retries,
+    auditFields,
+  } = overrides;
+  return assemble(name, { ...tool, input, description, timeout, approval, retries, auditFields });
+}
+
+/** Outside a sandbox a command can do anything. The config may say that it needs no approval all the same. */
+export function unsandboxed(shell: DeployedTool, approvalIsSet: boolean): DeployedTool {
+  const spec = { ...shell.spec, effect: "irreversible" as const };
+  return approvalIsSet ? { ...shell, spec } : { ...shell, spec, approval: async () => ONE_APPROVER };
+}
+
+/** Function names on the wire have no dots, and 64 characters at most. */
+export function mcpToolName(server: string, tool: string): string {
+  const name = `${server}__${tool}`;
+  return /^[\w-]{1,64}$/.test(name) ? name : `${name.replace(/[^\w-]/g, "_").slice(0, 55)}_${sha256(name).slice(0, 8)}`;
+}
+
+/** MCP's own defaults hold: a tool that does not say otherwise changes things, and may destroy them. */
+export function mcpTool(server: string, tool: McpTool, settings: McpAddress): DeployedTool {
+  const { readOnlyHint, idempotentHint, destructiveHint } = tool.annotations ?? {};
+  const { effect, approval, timeout, retries, auditFields } = {
+    ...settings,
+    ...(Object.hasOwn(settings.tools, tool.name) && settings.tools[tool.name]),
+  };
+  return assemble(mcpToolName(server, tool.name), {
+    description: tool.description ?? tool.title ?? tool.name,
+    input: lenientInput(toJson(tool.inputSchema) as JsonObject),
+    effect: effect ?? (readOnlyHint ? "read" : idempotentHint ? "idempotent" : "irreversible"),
+    approval: approval !== undefined ? approval : readOnlyHint || destructiveHint === false ? null : ONE_APPROVER,
+    timeout,
+    retries,
+    auditFields,
+    run: (input, { signal }) => tool.call(input, signal),
+  });
+}
+
+/** The user cannot mend a server's schema, so one that does not compile is left to that server to enforce. */
+function lenientInput(json: JsonObject): Schema {
+  try {
+    return toolInput(json);
+  } catch {
+    return { json, validate: async (input) => ({ input }) };
+  }
+}
+
+function assemble(name: string, makings: Makings): DeployedTool {
+  const {
+    description,
+    input,
+    reach = "world",
+    effect = "irreversible",
+    approval = null,
+    auditFields = [],
+    run,
+    act,
+    reconcile,
+    compensate,
+  } = makings;
+  requireFields("auditFields", auditFields, input);
+  const isCode = typeof approval === "function";
+  return {
+    spec: {
+      name,
+      reach,
+      description,
+      parameters: input.json,
+      effect,
+      approval: isCode ? null : approval,
+      approvalCode: isCode ? sha256(approval.toString()).slice(0, 16) : null,
+      auditFields,
+    },
+    timeoutMs: makings.timeout ?? 300_000,
+    retries: makings.retries ?? 2,
+    validate: input.validate,
+    run,
+    act,
+    reconcile,
+    compensate,
+    async approval(args, context) {
+      if (!isCode) return approval;
+      const verdict = approvalSchema.safeParse(await approval(args, context));
+      if (verdict.success) return verdict.data;
+      throw new Error(`the approval function must return true, false or a rule (${describeIssues(verdict.error)})`);
+    },
+  };
+}
+
+function requireFields(setting: string, names: string[], { json }: Schema): void {
+  const fields = isJsonObject(json.properties) ? Object.keys(json.properties) : names;
+  const stray = names.find((name) => !fields.includes(name));
+  if (stray) throw new Error(`${setting}: the input has no field "${stray}". ${nearest(stray, fields)}`);
+}

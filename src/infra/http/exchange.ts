@@ -1,0 +1,111 @@
+import { messageOf } from "../../domain/errors.ts";
+import { type Json, parseJson } from "../../domain/json.ts";
+import { abridge } from "../../domain/text.ts";
+import { NotSentError, ToolError } from "../../runtime/tools/contract.ts";
+import { scrubber, secretHeaders } from "../secrets.ts";
+import { errorCode } from "../setup-error.ts";
+import type { HostRule } from "./hosts.ts";
+
+export interface Exchange {
+  method: string;
+  url: URL;
+  headers: Record<string, string>;
+  body?: string;
+}
+
+export interface Reach {
+  hosts: readonly HostRule[];
+  /** Values beside the hosts' headers that must not come back. */
+  secrets: readonly string[];
+  maxBytes: number;
+}
+
+const REDIRECTS_MAX = 5;
+const ERROR_SHOWN_BYTES = 4000;
+/** Failures that come before a byte of the request has been sent. */
+const BEFORE_SENDING =
+  /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT|ERR_TLS_.*|.*CERT.*|UNABLE_TO_VERIFY_LEAF_SIGNATURE)$/;
+
+/**
+ * Sends a request, and gives the answer's JSON or text. Each hop must be one of the hosts, and gets only its own headers.
+ * A 4xx is a known failure; after a 5xx or a broken connection, nobody knows what was done.
+ */
+export async function exchange(
+  { method, url: first, headers, body }: Exchange,
+  reach: Reach,
+  signal: AbortSignal,
+): Promise<Json> {
+  const scrub = scrubber([...reach.secrets, ...reach.hosts.flatMap((host) => secretHeaders(host.headers))]);
+  let url = first;
+  for (let hops = 0; hops <= REDIRECTS_MAX; hops++) {
+    const host = reach.hosts.find(({ matches }) => matches(url));
+    if (!host || url.username || url.password) {
+      throw new ToolError(
+        scrub(
+          `${hops > 0 ? "The redirect to " : ""}${url.protocol}//${url.host} is not among the hosts that this tool may reach.`,
+        ),
+      );
+    }
+    const sent = new Headers(headers);
+    for (const [name, value] of Object.entries(host.headers)) sent.set(name, value);
+    const response = await fetch(url, { method, headers: sent, body, signal, redirect: "manual" }).catch((error) => {
+      throw connectionFailure(error, url.origin);
+    });
+    const { status } = response;
+    // Only 307 and 308 say that a request which changes something has not been acted on.
+    const isRedirect = status === 307 || status === 308 || (method === "GET" && status > 300 && status < 304);
+    const location = isRedirect && URL.parse(response.headers.get("location") ?? "invalid:", url.href);
+    if (!location) return answerIn(response, reach.maxBytes, scrub);
+    await response.body?.cancel();
+    url = location;
+  }
+  throw new ToolError(`There were more than ${REDIRECTS_MAX} redirects.`);
+}
+
+/** Names only the origin, since the rest of an address can be a secret. */
+export function connectionFailure(error: unknown, origin: string): Error {
+  const cause = error instanceof Error && error.cause ? error.cause : error;
+  const message = `Cannot reach ${origin}: ${messageOf(cause)}.`;
+  return BEFORE_SENDING.test(errorCode(cause) ?? "") ? new NotSentError(message) : new Error(message);
+}
+
+async function answerIn(response: Response, maxBytes: number, scrub: (text: string) => string): Promise<Json> {
+  const { status } = response;
+  const type = response.headers.get("content-type") ?? "";
+  const text = scrub(await textOf(response, type, maxBytes));
+  if (response.ok || status === 303) {
+    const value = /\bjson\b/.test(type) ? parseJson(text) : undefined;
+    // Parsing undoes escapes, which could have hidden a secret.
+    return value === undefined
+      ? text || `HTTP ${status}`
+      : (parseJson(scrub(JSON.stringify(value))) ?? scrub(JSON.stringify(value)));
+  }
+  const message = `HTTP ${status}${text ? `: ${abridge(text, ERROR_SHOWN_BYTES)}` : ""}`;
+  throw status >= 400 && status < 500 ? new ToolError(message) : new Error(message);
+}
+
+/** The status has said what happened, so a body that is too long, broken or not text changes only what is shown. */
+async function textOf(response: Response, type: string, maxBytes: number): Promise<string> {
+  const chunks: Uint8Array[] = [];
+  let bytes = 0;
+  let notice = "";
+  try {
+    for await (const chunk of response.body ?? []) {
+      bytes += chunk.length;
+      if (bytes > maxBytes) throw new Error(`it is longer than ${maxBytes} bytes`);
+      chunks.push(chunk);
+    }
+  } catch (error) {
+    notice = `[The answer is not whole: ${messageOf(error)}.]\n`;
+  }
+  if (/^(image|audio|video|font)\/(?!svg)|^application\/(pdf|zip|gzip)/.test(type)) return `[${type}, ${bytes} bytes]`;
+  return notice + decoderFor(type).decode(Buffer.concat(chunks));
+}
+
+function decoderFor(type: string) {
+  try {
+    return new TextDecoder(/charset="?([\w-]+)/i.exec(type)?.[1]);
+  } catch {
+    return new TextDecoder();
+  }
+}

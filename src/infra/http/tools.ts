@@ -1,0 +1,130 @@
+import { z } from "zod";
+import { isJsonObject, type Json, type JsonObject, toJson } from "../../domain/json.ts";
+import { asText } from "../../domain/text.ts";
+import { type CompensationContext, type ToolContext, ToolError } from "../../runtime/tools/contract.ts";
+import { secretsAmong } from "../secrets.ts";
+import { exchange } from "./exchange.ts";
+import { type HostRule, originRule } from "./hosts.ts";
+
+export interface HttpEndpoint {
+  method: string;
+  url: string;
+  headers: Record<string, string>;
+}
+
+const PLACEHOLDER = /\{([\w.-]+)\}/g;
+const JSON_BODY = { "Content-Type": "application/json" };
+
+export function placeholdersIn(url: string): string[] {
+  return [...url.matchAll(PLACEHOLDER)].map(([, name = ""]) => name);
+}
+
+/** Undefined unless the address is fixed up to its path, so that no argument can choose the host. */
+export function originOf(url: string): string | undefined {
+  const parsed = /^https?:\/\/[^{}/?#]+([/?]|$)/i.test(url) ? URL.parse(url) : null;
+  return parsed && !parsed.username && !parsed.password ? parsed.origin : undefined;
+}
+
+/** Arguments fill the address's placeholders. The others go in the query of a GET or DELETE, and otherwise in a JSON body. */
+export function callEndpoint(endpoint: HttpEndpoint, maxBytes: number) {
+  const { method } = endpoint;
+  const query = new URL(endpoint.url).searchParams;
+  const reach = {
+    hosts: [originRule(originOf(endpoint.url) ?? "", endpoint.headers)],
+    secrets: secretsAmong(query),
+    maxBytes,
+  };
+  return (
+    input: unknown,
+    { taskId, subject, context, idempotencyKey, signal }: ToolContext,
+    more: Record<string, string> = {},
+  ) => {
+    const args = toJson(input) as JsonObject;
+    const url = new URL(endpoint.url.replace(PLACEHOLDER, (_whole, name: string) => pathPart(args, name)));
+    const used = placeholdersIn(endpoint.url).map((name) => name.split(".")[0]);
+    const rest = Object.entries(args).filter(([name]) => !used.includes(name));
+    const headers = {
+      Accept: "application/json, */*;q=0.5",
+      "Idempotency-Key": idempotencyKey,
+      "Perdure-Task": taskId,
+      ...(subject !== null && { "Perdure-Subject": encodeURIComponent(subject.toWellFormed()) }),
+      ...(context !== null && { "Perdure-Context": encodeURIComponent(JSON.stringify(context)) }),
+      ...more,
+    };
+    if (method !== "GET" && method !== "DELETE") {
+      return exchange(
+        { method, url, headers: { ...headers, ...JSON_BODY }, body: JSON.stringify(Object.fromEntries(rest)) },
+        reach,
+        signal,
+      );
+    }
+    // An argument never adds to a parameter that the config has set.
+    for (const [name, value] of rest.filter(([key]) => !query.has(key))) {
+      for (const each of [value].flat()) if (each !== null) url.searchParams.append(name, asText(each));
+    }
+    return exchange({ method, url, headers }, reach, signal);
+  };
+}
+
+/** The endpoint is called with the same arguments, and with what the call returned as `result`. */
+export function undoAtEndpoint(endpoint: HttpEndpoint, maxBytes: number) {
+  const call = callEndpoint(endpoint, maxBytes);
+  const hasBody = endpoint.method !== "GET" && endpoint.method !== "DELETE";
+  return (input: unknown, context: CompensationContext) => {
+    const needsResult = hasBody || placeholdersIn(endpoint.url).some((name) => name.split(".")[0] === "result");
+    const args = { ...Object(input), ...(needsResult && { result: context.result }) };
+    return call(args, context, { "Perdure-Undoes": context.originalKey });
+  };
+}
+
+function pathPart(args: JsonObject, name: string): string {
+  const value = name
+    .split(".")
+    .reduce<Json | undefined>(
+      (inner, key) => (isJsonObject(inner) && Object.hasOwn(inner, key) ? inner[key] : undefined),
+      args,
+    );
+  const text = value === undefined || value === null ? "" : asText(value);
+  // A server would read these as steps in the path, encoded or not.
+  if (["", ".", ".."].includes(text))
+    throw new ToolError(`The argument ${name} is needed for the address, and cannot be empty, "." or "..".`);
+  return encodeURIComponent(text.toWellFormed());
+}
+
+const address = z.string().max(8000).describe("With http:// or https://.");
+
+export const FETCH_INPUT = z.strictObject({ url: address });
+
+export function fetchFrom(hosts: readonly HostRule[], maxBytes: number) {
+  return (input: unknown, { signal }: ToolContext) =>
+    exchange({ method: "GET", url: urlIn(input), headers: {} }, { hosts, secrets: [], maxBytes }, signal);
+}
+
+const message = z.looseObject({}).describe("The JSON to post.");
+
+export const webhookInput = (hasUrl: boolean) => z.strictObject({ ...(!hasUrl && { url: address }), body: message });
+
+/** With a fixed address, all of it is a secret, as a Slack webhook's is. */
+export function postTo(
+  { url, headers, hosts }: { url?: string; headers: Record<string, string>; hosts: readonly HostRule[] },
+  maxBytes: number,
+) {
+  const fixed = url === undefined ? undefined : new URL(url);
+  const reach = fixed
+    ? {
+        hosts: [originRule(fixed.origin, headers), ...hosts],
+        secrets: [fixed.pathname, ...fixed.searchParams.values()],
+        maxBytes,
+      }
+    : { hosts, secrets: [], maxBytes };
+  return (input: unknown, { idempotencyKey, signal }: ToolContext) => {
+    const request = { method: "POST", url: fixed ?? urlIn(input), body: JSON.stringify(Object(input).body) };
+    return exchange({ ...request, headers: { ...JSON_BODY, "Idempotency-Key": idempotencyKey } }, reach, signal);
+  };
+}
+
+function urlIn(input: unknown): URL {
+  const url = URL.parse(Object(input).url);
+  if (!url) throw new ToolError("The url must look like https://host/path.");
+  return url;
+}

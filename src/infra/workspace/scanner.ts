@@ -1,0 +1,86 @@
+import { constants } from "node:fs";
+import { readlink } from "node:fs/promises";
+import ignore, { type Ignore } from "ignore";
+import { INLINE_MAX_BYTES } from "../../domain/log/content.ts";
+import type { FileEntry } from "../../domain/task/workspace/events.ts";
+import type { Files } from "../../domain/task/workspace/snapshot.ts";
+import type { Limits } from "../../runtime/limits.ts";
+import type { Blobs } from "../../runtime/workspace/ports.ts";
+import { type Jail, withFile } from "./jail.ts";
+import { type Found, walk } from "./walk.ts";
+
+export type WorkspaceLimits = Pick<Limits, "workspaceFiles" | "workspaceFileBytes" | "workspaceBytes">;
+
+/** File times are coarse, so a file that changed this lately could change again unseen. */
+const SETTLED_MS = 100;
+const UPLOADS_AT_ONCE = 16;
+const FOLDER: FileEntry = { kind: "folder" };
+
+/** Turns a folder into entries that name their content. It reads again only the files whose times have changed. */
+export class Scanner {
+  private readonly ignored: Ignore;
+  private seen = new Map<string, { stamp: string; entry: FileEntry }>();
+
+  constructor(
+    private readonly jail: Jail,
+    private readonly blobs: Blobs,
+    patterns: string[],
+    private readonly limits: WorkspaceLimits,
+  ) {
+    this.ignored = ignore({ ignorecase: false, allowRelativePaths: true }).add(patterns);
+  }
+
+  isIgnored({ path, stats }: Found): boolean {
+    return this.ignored.ignores(stats.isDirectory() ? `${path}/` : path);
+  }
+
+  /** Given `known`, content that it does not name is stored. */
+  async scan(known: Files | undefined): Promise<{ files: Files; skipped: number }> {
+    const { limits, blobs } = this;
+    const stored = new Set(
+      [...(known?.values() ?? [])].flatMap((entry) => (entry.kind === "file" ? [entry.blob.name] : [])),
+    );
+    const isStored = (entry: FileEntry) => !known || entry.kind !== "file" || stored.has(entry.blob.name);
+    const [files, seen] = [new Map<string, FileEntry>(), new Map<string, { stamp: string; entry: FileEntry }>()];
+    let uploads: Buffer[] = [];
+    const upload = async () => {
+      await Promise.all(uploads.map(blobs.put));
+      uploads = [];
+    };
+    let [room, tooMuch] = [limits.workspaceBytes, 0];
+
+    const entryOf = async ({ path, here, stats }: Found): Promise<FileEntry> => {
+      if (stats.isDirectory()) return FOLDER;
+      if (stats.isSymbolicLink()) return { kind: "link", target: await readlink(here) };
+      const stamp = [stats.ino, stats.size, stats.mtimeMs, stats.ctimeMs].join();
+      const earlier = this.seen.get(path);
+      let entry = earlier?.stamp === stamp && isStored(earlier.entry) ? earlier.entry : undefined;
+      const isSettled = Date.now() - stats.ctimeMs > SETTLED_MS;
+      if (!entry) {
+        const bytes = await withFile(here, constants.O_RDONLY, (file) => file.readFile());
+        const blob = { name: blobs.nameOf(bytes), chunks: Math.ceil(bytes.length / INLINE_MAX_BYTES) };
+        entry = { kind: "file", blob, bytes: bytes.length, executable: (stats.mode & 0o100) !== 0 };
+        if (!isStored(entry)) uploads.push(bytes);
+        stored.add(blob.name);
+        if (uploads.length >= UPLOADS_AT_ONCE) await upload();
+      }
+      if (isSettled) seen.set(path, { stamp, entry });
+      return entry;
+    };
+    const visit = async (found: Found) => {
+      const { stats } = found;
+      if (this.isIgnored(found) || !(stats.isFile() || stats.isDirectory() || stats.isSymbolicLink())) return false;
+      const bytes = stats.isFile() ? stats.size : 0;
+      if (files.size >= limits.workspaceFiles || bytes > Math.min(room, limits.workspaceFileBytes)) tooMuch++;
+      else {
+        room -= bytes;
+        files.set(found.path, await entryOf(found));
+      }
+      return true;
+    };
+    const unreadable = await this.jail.inFolder([], false, (root) => walk(root, visit));
+    await upload();
+    this.seen = seen;
+    return { files, skipped: tooMuch + unreadable };
+  }
+}

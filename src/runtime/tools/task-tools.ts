@@ -1,0 +1,82 @@
+import { misuse } from "../../domain/agent/builtin.ts";
+import { messageOf } from "../../domain/errors.ts";
+import type { JsonObject } from "../../domain/json.ts";
+import { callNamed, findCall } from "../../domain/task/calls/identity.ts";
+import { childIdOf, DELEGATE, delegate, undoDelegation } from "../../domain/task/delegation/commands.ts";
+import {
+  ASK_PERSON,
+  askPerson,
+  SLEEP,
+  sleepFor,
+  WAIT_FOR_SIGNAL,
+  waitForSignal,
+} from "../../domain/task/waits/tools.ts";
+import { fieldsAfter, UPDATE_STATE, updateState } from "../../domain/task/working/fields.ts";
+import { type Source, UPDATE_FACTS, updateFacts } from "../../domain/task/working/findings.ts";
+import { UPDATE_PLAN, updatePlan } from "../../domain/task/working/plan.ts";
+import { brief } from "../../domain/text.ts";
+import { pinnedSchema } from "../deployment.ts";
+import { signalName } from "../task/caller.ts";
+import { type Builtin, builtin, type CallScope } from "./builtin.ts";
+
+/** The tools that work on the task itself. */
+export const TASK_TOOLS: Record<string, Builtin> = {
+  update_plan: builtin(UPDATE_PLAN, { act: updatePlan }),
+  update_facts: builtin(UPDATE_FACTS, {
+    async act(input, scope) {
+      const cited = [...new Set(input.facts?.map(({ source }) => source))];
+      const sources = new Map(
+        await Promise.all(cited.map(async (name) => [name, await sourceNamed(name, scope)] as const)),
+      );
+      return updateFacts(input, (name) => sources.get(name));
+    },
+  }),
+  update_state: builtin(UPDATE_STATE, {
+    async act(input, scope) {
+      const values = input as JsonObject;
+      return updateState(scope.agent, values, await fieldProblems(values, scope));
+    },
+  }),
+  ask_person: builtin(ASK_PERSON, { act: (input, { call }) => askPerson(call.id, input) }),
+  sleep: builtin(SLEEP, { act: (input, { call }) => sleepFor(call.id, input) }),
+  wait_for_signal: builtin(WAIT_FOR_SIGNAL, {
+    act: async (input, { call, task, log }) =>
+      waitForSignal(call.id, input, signalName(await log.subjectOf(task), input.name)),
+  }),
+  delegate: builtin(DELEGATE, {
+    async act({ agent: name }, { task, call, agent, deployment, versions, reader }) {
+      if (call.undoes !== null) return undoDelegation(call, await reader.require(childIdOf(task.id, call.undoes)));
+      const definition = agent.delegates.includes(name) ? deployment.agents.get(name) : undefined;
+      if (definition) return delegate(call, { definition, version: await versions.register(definition) });
+      return () => {
+        throw misuse(
+          `"${brief(name, 80)}" cannot take the work. The delegates are: ${agent.delegates.filter((each) => deployment.agents.has(each)).join(", ") || "none"}.`,
+        );
+      };
+    },
+  }),
+};
+
+/** What the model wrote down itself confirms nothing. */
+const BOOKKEEPING = ["update_plan", "update_facts", "update_state"];
+
+async function sourceNamed(name: string, { task, reader }: CallScope): Promise<Source | undefined> {
+  const id = callNamed(name);
+  const source = task.findings.latest.find(({ call, tool }) => tool === name || call === id);
+  const call = source || id === undefined ? undefined : (findCall(task, id) ?? (await reader.timeline.call(task, id)));
+  const found = call?.status === "SUCCEEDED" && call.tool ? { call: call.id, tool: call.tool } : source;
+  return found && !BOOKKEEPING.includes(found.tool) ? found : undefined;
+}
+
+async function fieldProblems(values: JsonObject, { task, agent, deployment }: CallScope): Promise<string[]> {
+  const after = fieldsAfter(agent, task, values);
+  const problems: string[] = [];
+  for (const { name, schema } of agent.state?.fields.filter((field) => Object.hasOwn(values, field.name)) ?? []) {
+    const { validate } = pinnedSchema(schema, deployment.code.get(agent.name)?.fields.get(name), deployment);
+    const checked = await validate(structuredClone(after[name] ?? null)).catch((error) => ({
+      problem: messageOf(error),
+    }));
+    if ("problem" in checked) problems.push(`${name}: ${checked.problem}`);
+  }
+  return problems;
+}

@@ -1,0 +1,70 @@
+import { workerActor } from "../../domain/actor.ts";
+import { requireCall } from "../../domain/task/calls/identity.ts";
+import {
+  type ChildReport,
+  recallChild,
+  recordChildReport,
+  recordErrand,
+  recordParentInformed,
+  startChild,
+} from "../../domain/task/delegation/commands.ts";
+import type { Child, NewChild } from "../../domain/task/delegation/state.ts";
+import type { Action } from "../../domain/task/policy.ts";
+import { decide, initialState, type Task } from "../../domain/task/task.ts";
+import { isUndone } from "../../domain/task/undo/commands.ts";
+import { reviewGoal } from "../../domain/task/verification/answers.ts";
+import { outputIn } from "../../domain/task/verification/state.ts";
+import type { TaskReader } from "../task/reader.ts";
+import { planChore } from "./chores.ts";
+import type { RunParts } from "./parts.ts";
+import type { Turn } from "./turn.ts";
+
+export function planChildErrand(turn: Turn, action: Extract<Action, { child: Child }>, parts: RunParts): void {
+  const { child } = action;
+  const { task } = turn;
+  planChore(turn, action, parts.logger, async (_abort, report) => {
+    if ("limits" in child && !child.created) await createChild(task, child, action.kind === "recallChild", parts);
+    if (action.kind === "createChild") return report(recordErrand("ChildCreated", child.child));
+    const actor = workerActor(parts.id);
+    const recalled = await parts.dispatcher.execute(child.child, async () => ({ command: recallChild(child), actor }));
+    // A child that had finished undoing before it was asked has nothing more to say.
+    if ("round" in child && !recalled.undo.active) return report(recordChildReport(await reportOf(recalled, parts)));
+    report(recordErrand("ChildRecalled", child.child));
+  });
+}
+
+/** The child's id is fixed, so if a crash came after its creation, this finds it there. */
+async function createChild(parent: Task, child: Child & NewChild, cancelled: boolean, parts: RunParts): Promise<void> {
+  const { reader, versions, dispatcher, now } = parts;
+  const first = await reader.eventAt(parent.id, 0);
+  const { goal = "", context = null } = (first?.type === "TaskStarted" && first.content) || {};
+  const given = { goal: (await goalOf(parent, child, goal, reader)) || "(erased)", context };
+  const started = startChild(parent, child, await versions.get(child.agentVersion), given, now());
+  const task = initialState(started);
+  const rest = decide(task, cancelled ? recallChild(child) : () => [], { now: now(), actor: workerActor(parts.id) });
+  const cause = (await reader.eventAt(parent.id, child.revision))?.id;
+  await dispatcher.create({ task: rest.task, events: [{ ...started, cause }, ...rest.events] });
+}
+
+async function goalOf(parent: Task, child: NewChild, parentGoal: string, reader: TaskReader): Promise<string> {
+  if (child.call === null) {
+    const output = outputIn(await reader.eventAt(parent.id, parent.verification.checked?.output ?? 0));
+    return reviewGoal(parentGoal, parent.stages.current?.stage, output?.value ?? null);
+  }
+  return String(Object(await reader.argumentsOf(parent.id, requireCall(parent, child.call))).goal ?? "");
+}
+
+export function planReportToParent(turn: Turn, action: Action, parts: RunParts): void {
+  const { task } = turn;
+  planChore(turn, action, parts.logger, async (_abort, report) => {
+    const cause = (await parts.reader.eventAt(task.id, task.revision))?.id;
+    const order = { command: recordChildReport(await reportOf(task, parts)), actor: workerActor(parts.id), cause };
+    await parts.dispatcher.execute(task.delegation.lineage?.parent ?? "", async () => order);
+    report(recordParentInformed(task.undo.round));
+  });
+}
+
+async function reportOf(child: Task, { reader }: RunParts): Promise<ChildReport> {
+  const deeds = child.undo.round > 0 ? await reader.deeds(child) : [];
+  return { child, answer: await reader.answer(child), notUndone: deeds.filter((deed) => !isUndone(deed)).length };
+}

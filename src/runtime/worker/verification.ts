@@ -1,0 +1,125 @@
+import type { AgentDefinition, StageDefinition } from "../../domain/agent/definition.ts";
+import { messageOf } from "../../domain/errors.ts";
+import { type Json, nestsDeeperThan, toJson } from "../../domain/json.ts";
+import { requestReview } from "../../domain/task/delegation/commands.ts";
+import type { Action } from "../../domain/task/policy.ts";
+import { stageOf } from "../../domain/task/stages/state.ts";
+import type { Command, Task } from "../../domain/task/task.ts";
+import { asReviewer, jsonInReply } from "../../domain/task/verification/answers.ts";
+import { type CheckFinding, recordCheck, reviewed } from "../../domain/task/verification/commands.ts";
+import { outputIn, verificationRulesOf } from "../../domain/task/verification/state.ts";
+import { abridge, brief } from "../../domain/text.ts";
+import { withDeadline } from "../async/deadline.ts";
+import { type Deployment, migratedFields, pinnedSchema, type Schema } from "../deployment.ts";
+import { contextOf } from "../task/task-context.ts";
+import type { CheckContext, TaskContext } from "../tools/contract.ts";
+import type { WorkspaceSession } from "../workspace/session.ts";
+import { planChore } from "./chores.ts";
+import type { RunParts } from "./parts.ts";
+import type { Turn } from "./turn.ts";
+
+const DEFAULT_TIMEOUT_MS = 10_000;
+const PROBLEM_MAX_BYTES = 16 * 1024;
+
+export function planCheck(turn: Turn, action: Action, parts: RunParts): void {
+  const { task, history, eventAt, holder } = turn;
+  const reply = task.model.step?.revision ?? -1;
+  const text = String(outputIn(eventAt(reply))?.value ?? "");
+  planChore(turn, action, parts.logger, async (abort, report) => {
+    const context = await contextOf(parts.log, task, eventAt(0));
+    const { workspace } = holder;
+    const work = () =>
+      checkAnswer(text, {
+        task,
+        agent: history.agent,
+        deployment: parts.deployment(),
+        context,
+        workspace,
+        abort,
+        jsonDepth: parts.limits.jsonDepth,
+      });
+    const record = (finding: CheckFinding): Command => (abort.aborted ? () => [] : recordCheck(reply, finding));
+    if (!workspace) return report(record(await work()));
+    await workspace.perform({ exclusive: true, effect: "idempotent" }, abort, work, {
+      isCutOff: () => abort.aborted,
+      record,
+      report,
+    });
+  });
+}
+
+interface Examination {
+  task: Task;
+  agent: AgentDefinition;
+  deployment: Deployment;
+  context: TaskContext;
+  workspace: WorkspaceSession | undefined;
+  abort: AbortSignal;
+  jsonDepth: number;
+}
+
+/** The schema, then each check in order, then the choice of the next stage. The first that fails ends it. */
+async function checkAnswer(
+  text: string,
+  { task, agent, deployment, context, workspace, abort, jsonDepth }: Examination,
+): Promise<CheckFinding> {
+  const stage = stageOf(agent, task);
+  const rules = verificationRulesOf(agent, task);
+  const code = deployment.code.get(agent.name)?.answers.get(stage?.name ?? "");
+  let by = "schema";
+  try {
+    return await withDeadline(code?.timeoutMs ?? DEFAULT_TIMEOUT_MS, abort, async (signal) => {
+      const result = rules?.result
+        ? await resultIn(text, pinnedSchema(rules.result, code?.result, deployment), jsonDepth)
+        : undefined;
+      const ask = <T>(work: (answer: Json, context: CheckContext) => T) =>
+        work(result === undefined ? text : structuredClone(result), {
+          ...context,
+          signal,
+          state: migratedFields(task, agent, deployment).fields,
+          ...(workspace && { workspace: workspace.handle(signal) }),
+        });
+      for (const name of rules?.checks ?? []) {
+        by = `check ${name}`;
+        const verdict = await ask(code?.checks.get(name) ?? (() => "It is no longer in the config."));
+        if (verdict !== true)
+          throw new Error(typeof verdict === "string" && verdict ? verdict : "The check did not pass.");
+      }
+      by = "next";
+      const chosen = stage?.routed && code?.next ? await ask(code.next) : undefined;
+      return { result, reviewer: rules?.reviewer ?? null, next: stage ? nextStage(agent, stage, chosen) : null };
+    });
+  } catch (error) {
+    return { by, problem: abridge(messageOf(error), PROBLEM_MAX_BYTES) };
+  }
+}
+
+async function resultIn(text: string, schema: Schema, jsonDepth: number): Promise<Json> {
+  const value = jsonInReply(text);
+  if (value === undefined) throw new Error("The reply is not JSON.");
+  if (nestsDeeperThan(value, jsonDepth)) throw new Error(`The reply nests deeper than ${jsonDepth} levels.`);
+  const checked = await schema.validate(value);
+  if ("problem" in checked) throw new Error(checked.problem);
+  return toJson(checked.input);
+}
+
+function nextStage({ stages }: AgentDefinition, stage: StageDefinition, chosen: unknown): string | null {
+  if (chosen === undefined || chosen === null) return stages[stages.indexOf(stage) + 1]?.name ?? null;
+  const found = stages.find(({ name }) => name === chosen);
+  if (!found) throw new Error(`The stage's next function gave ${brief(String(chosen), 80)}, which is not a stage.`);
+  return found.name;
+}
+
+const reviewers = new WeakMap<AgentDefinition, AgentDefinition>();
+
+export async function planReview(turn: Turn, { deployment, versions }: RunParts): Promise<void> {
+  const name = turn.task.verification.checked?.reviewer ?? "";
+  const agent = deployment().agents.get(name);
+  if (!agent) {
+    turn.apply((task) => reviewed(task, { kind: "failed", message: `The agent ${name} is no longer in the config.` }));
+    return;
+  }
+  const definition = reviewers.get(agent) ?? asReviewer(agent);
+  reviewers.set(agent, definition);
+  turn.apply(requestReview({ definition, version: await versions.register(definition) }));
+}

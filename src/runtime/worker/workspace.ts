@@ -1,0 +1,31 @@
+import { hasCode, messageOf } from "../../domain/errors.ts";
+import type { Action } from "../../domain/task/policy.ts";
+import { recordWorkspaceFailure } from "../../domain/task/workspace/commands.ts";
+import { contextOf } from "../task/task-context.ts";
+import { WorkspaceSession } from "../workspace/session.ts";
+import { planChore } from "./chores.ts";
+import type { RunParts } from "./parts.ts";
+import type { Turn } from "./turn.ts";
+
+export function planOpening(turn: Turn, action: Action, parts: RunParts): void {
+  const { task, history, eventAt, holder } = turn;
+  planChore(turn, action, parts.logger, async (abort, report) => {
+    try {
+      const deployed = parts.deployment().code.get(task.agent)?.workspace;
+      if (!deployed) throw new Error("It is no longer in the config.");
+      // The task's shell calls were judged on the network that it began with.
+      const network = deployed.network === true && !history.agent.workspace?.network ? "setup" : deployed.network;
+      await holder.workspace?.close();
+      holder.workspace = await WorkspaceSession.create(
+        task,
+        { ...deployed, network },
+        await contextOf(parts.log, task, eventAt(0)),
+        parts,
+      );
+      report(await holder.workspace.open(task, abort));
+    } catch (error) {
+      if (hasCode(error, "UNAVAILABLE") || abort.aborted) throw error;
+      report(recordWorkspaceFailure(parts.id, messageOf(error)));
+    }
+  });
+}

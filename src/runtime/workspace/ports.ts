@@ -1,0 +1,80 @@
+import type { Json } from "../../domain/json.ts";
+import type { BlobPointer } from "../../domain/log/content.ts";
+import type { ShellEnvironment } from "../../domain/task/workspace/events.ts";
+import type { Files } from "../../domain/task/workspace/snapshot.ts";
+import type { CommandResult, TaskContext, Workspace } from "../tools/contract.ts";
+
+export interface HookContext extends TaskContext {
+  workspace: Workspace;
+  signal: AbortSignal;
+}
+
+export interface WorkspaceSettings {
+  /** A folder whose copy a new workspace begins with. */
+  from: string | undefined;
+  setup: string | undefined;
+  network: boolean | "setup";
+  /** Patterns in the form of .gitignore, for what snapshots leave out. */
+  ignore: string[];
+  variables: Record<string, string>;
+  /** Further paths that the sandbox may read. */
+  mounts: string[];
+  timeoutMs: number;
+  snapshot: ((context: HookContext) => unknown) | undefined;
+  restore: ((state: Json, context: HookContext) => unknown) | undefined;
+}
+
+/** A task's blobs. */
+export interface Blobs {
+  nameOf(bytes: Buffer): string;
+  put(bytes: Buffer): Promise<BlobPointer>;
+  get(pointer: BlobPointer): Promise<Buffer>;
+}
+
+/** What a folder on this machine was last known to hold. */
+export interface Mark {
+  process: string;
+  /** Null while a call is changing the files. */
+  snapshot: string | null;
+  /** The snapshot that the last change began from, and whether that change may be thrown away if it was never logged. */
+  base: string | null;
+  revertible: boolean;
+}
+
+export interface Shell {
+  /** Carries the directory and variables over from the last command, and on to the next. */
+  run(command: string, timeoutMs: number, signal: AbortSignal): Promise<CommandResult>;
+  /** From the root, in a new environment. */
+  runApart(command: string, signal: AbortSignal): Promise<CommandResult>;
+  setUp(script: string, signal: AbortSignal): Promise<CommandResult>;
+  /** Gives the job's number. */
+  start(command: string): Promise<number>;
+  describe(): Pick<ShellEnvironment, "directory" | "variables" | "background">;
+  /** Ends every process, and starts the environment's background commands. */
+  restore(environment: ShellEnvironment): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** One task's files on this machine. Paths are the model's, and one that leads out is a `ToolError`. */
+export interface Folder {
+  readonly path: string;
+  readonly shell: Shell;
+  /** Undefined when the folder is not there. */
+  mark(): Promise<Mark | undefined>;
+  setMark(mark: Mark): Promise<void>;
+  /** Makes it anew, with a copy of `from`. */
+  create(): Promise<void>;
+  /** Stores what `known` does not hold already. */
+  capture(known: Files): Promise<{ files: Files; skipped: number; branch: string | null }>;
+  restore(files: Files): Promise<void>;
+  read(path: string): Promise<Buffer>;
+  write(path: string, bytes: Buffer): Promise<void>;
+  delete(path: string): Promise<void>;
+  list(path: string, depth: number): Promise<string[]>;
+}
+
+export interface Folders {
+  of(taskId: string, settings: WorkspaceSettings, blobs: Blobs): Folder;
+  taskIds(): Promise<string[]>;
+  remove(taskId: string): Promise<void>;
+}

@@ -1,0 +1,159 @@
+import { randomUUID } from "node:crypto";
+import { workerActor } from "../../domain/actor.ts";
+import type { Effect } from "../../domain/agent/tool-rules.ts";
+import { messageOf } from "../../domain/errors.ts";
+import { toJson } from "../../domain/json.ts";
+import type { TaskDraft } from "../../domain/task/events.ts";
+import type { Command, Task } from "../../domain/task/task.ts";
+import { recordOpening, recordWorkspaceFailure, withSnapshot } from "../../domain/task/workspace/commands.ts";
+import { type Snapshot, snapshotEvents } from "../../domain/task/workspace/snapshot.ts";
+import type { Instant } from "../../domain/time.ts";
+import { withDeadline } from "../async/deadline.ts";
+import { KeyedLock } from "../async/keyed-lock.ts";
+import { outlast } from "../async/outages.ts";
+import type { EventLog } from "../log/event-log.ts";
+import type { TaskContext, Workspace } from "../tools/contract.ts";
+import type { Folder, Folders, HookContext, WorkspaceSettings } from "./ports.ts";
+import { blobsOf, readSnapshot } from "./snapshots.ts";
+
+export interface SessionParts {
+  id: string;
+  log: EventLog;
+  folders: Folders;
+  now: () => Instant;
+}
+
+/** How one piece of work bears on the workspace. */
+export interface Bearing {
+  /** It works on the files, so it takes its turn with others that do. */
+  exclusive: boolean;
+  effect: Effect;
+}
+
+/** A worker's hold on one task's workspace, from a claim to its release. It keeps the log in step with the files. */
+export class WorkspaceSession {
+  private readonly lock = new KeyedLock();
+  private snapshot: Snapshot | null = null;
+
+  private constructor(
+    readonly folder: Folder,
+    private readonly settings: WorkspaceSettings,
+    private readonly context: TaskContext,
+    private readonly parts: SessionParts,
+  ) {}
+
+  static async create(task: Task, settings: WorkspaceSettings, context: TaskContext, parts: SessionParts) {
+    const blobs = await blobsOf(parts.log, task, () => ({ at: parts.now(), actor: workerActor(parts.id) }));
+    return new WorkspaceSession(parts.folders.of(task.id, settings, blobs), settings, context, parts);
+  }
+
+  /** What users' code is given. */
+  handle(signal: AbortSignal): Workspace {
+    return { path: this.folder.path, run: (command) => this.folder.shell.runApart(command, signal) };
+  }
+
+  /** Finds the files as the log has them, or makes them so. Gives the command that records it. */
+  async open({ id, workspace }: Task, abort: AbortSignal): Promise<Command> {
+    const { folder, settings, parts } = this;
+    const logged = workspace?.snapshot ? await readSnapshot(parts.log, id, workspace.snapshot.revision) : null;
+    const mark = await folder.mark();
+    // What a call in doubt left behind is real, so it is kept and told of. Any other unlogged change is thrown away.
+    const kept = logged !== null && (mark?.snapshot === logged.id || (mark?.base === logged.id && !mark.revertible));
+    this.snapshot = logged;
+    await withDeadline(settings.timeoutMs, abort, async (signal) => {
+      if (!kept) await this.build(mark === undefined || logged === null, signal);
+      if (!logged) return;
+      await folder.shell.restore(logged.environment);
+      const isOurs = kept && mark?.process === parts.id;
+      if (!isOurs && logged.custom !== null)
+        await settings.restore?.(structuredClone(logged.custom), this.hookContext(signal));
+    });
+    return recordOpening(
+      parts.id,
+      kept ? "kept" : logged ? "rebuilt" : "created",
+      await this.capture(false, abort, kept),
+    );
+  }
+
+  /** Does the work, and reports its outcome together with the files that it leaves. Reports come in the snapshots' order. */
+  async perform<T>(
+    { exclusive, effect }: Bearing,
+    abort: AbortSignal,
+    work: () => Promise<T>,
+    settle: { isCutOff(outcome: T): boolean; record(outcome: T): Command; report(command: Command): void },
+  ): Promise<void> {
+    const revertible = exclusive && effect === "idempotent";
+    const worker = this.parts.id;
+    const finish = async (outcome: T) => {
+      const command = settle.record(outcome);
+      if (effect === "read" || (abort.aborted && settle.isCutOff(outcome))) return settle.report(command);
+      try {
+        if (revertible && settle.isCutOff(outcome)) await this.revert();
+        settle.report(
+          withSnapshot(worker, await outlast(abort, () => this.capture(revertible, abort)), command, revertible),
+        );
+      } catch (error) {
+        // Unsettled, a revertible call is run again by the next claim, on the files of the last snapshot.
+        if (!revertible) settle.report(command);
+        if (!abort.aborted) settle.report(recordWorkspaceFailure(worker, messageOf(error)));
+      }
+    };
+    if (!exclusive) {
+      const outcome = await work();
+      return effect === "read" ? finish(outcome) : this.lock.run("", () => finish(outcome));
+    }
+    await this.lock.run("", async () => {
+      // A folder that cannot be marked cannot be captured either, and that is reported.
+      if (effect !== "read") await this.setMark(null, revertible).catch(() => {});
+      await finish(await work());
+    });
+  }
+
+  close(): Promise<void> {
+    return this.folder.shell.close();
+  }
+
+  private async build(anew: boolean, signal: AbortSignal): Promise<void> {
+    const { folder, snapshot } = this;
+    if (anew) await folder.create();
+    await this.setMark(null, true);
+    if (snapshot) await folder.restore(snapshot.files);
+    const setup = snapshot ? snapshot.environment.setup : this.settings.setup;
+    if (!setup) return;
+    const { exitCode, output } = await folder.shell.setUp(setup, signal);
+    if (exitCode !== 0) throw new Error(`The setup script ended with exit code ${exitCode}: ${output.slice(-1000)}`);
+    // The script is there for what snapshots leave out. Whatever else it touched goes back to how it was.
+    if (snapshot) await folder.restore(snapshot.files);
+  }
+
+  private async revert(): Promise<void> {
+    if (!this.snapshot) return;
+    await this.close();
+    await this.folder.restore(this.snapshot.files);
+    await this.folder.shell.restore(this.snapshot.environment);
+  }
+
+  private async capture(revertible: boolean, abort: AbortSignal, drifted = false): Promise<TaskDraft[]> {
+    const { folder, settings, snapshot: before } = this;
+    const custom = await withDeadline(settings.timeoutMs, abort, (signal) =>
+      settings.snapshot?.(this.hookContext(signal)),
+    );
+    const { files, skipped, branch } = await folder.capture(before?.files ?? new Map());
+    const setup = before ? before.environment.setup : (settings.setup ?? null);
+    const environment = { ...folder.shell.describe(), branch, setup };
+    const after = { id: randomUUID().slice(-12), files, skipped, environment, custom: toJson(custom) };
+    const events = snapshotEvents(before, after, drifted);
+    const latest = events.length > 0 ? after : before;
+    await this.setMark(latest?.id ?? null, revertible);
+    this.snapshot = latest;
+    return events;
+  }
+
+  private setMark(snapshot: string | null, revertible: boolean): Promise<void> {
+    return this.folder.setMark({ process: this.parts.id, snapshot, base: this.snapshot?.id ?? null, revertible });
+  }
+
+  private hookContext(signal: AbortSignal): HookContext {
+    return { ...this.context, workspace: this.handle(signal), signal };
+  }
+}

@@ -1,0 +1,57 @@
+import { LRUCache } from "lru-cache";
+import type { BlobPointer } from "../../domain/log/content.ts";
+import { deriveName } from "../../domain/log/sealing.ts";
+import { taskStream } from "../../domain/log/streams.ts";
+import { taskEvents } from "../../domain/task/events.ts";
+import type { Task } from "../../domain/task/task.ts";
+import { type Snapshot, snapshotFrom } from "../../domain/task/workspace/snapshot.ts";
+import { readBlob, writeBlob } from "../log/blobs.ts";
+import type { Fields } from "../log/codec.ts";
+import type { EventLog } from "../log/event-log.ts";
+import type { Blobs } from "./ports.ts";
+
+/** The workspace as the log has it at one of its `WorkspaceSnapshotted` events. */
+export function readSnapshot(log: EventLog, taskId: string, revision: number): Promise<Snapshot | null> {
+  async function* events() {
+    for await (const page of log.pages(taskStream(taskId), 0, revision)) {
+      for (const stored of page.filter(({ type }) => type === "WorkspaceSnapshotted")) {
+        const event = await log.open(taskEvents, stored);
+        if (event.type === "WorkspaceSnapshotted") yield event;
+      }
+    }
+  }
+  return snapshotFrom(events());
+}
+
+export async function blobsOf(log: EventLog, task: Task, writer: () => Pick<Fields, "at" | "actor">): Promise<Blobs> {
+  const subject = await log.subjectOf(task);
+  if (task.subjectRef !== null && !subject) throw new Error("The task's subject has been erased.");
+  const key = subject?.key ?? null;
+  return {
+    nameOf: (bytes) => deriveName(key?.secret ?? null, bytes),
+    put: (bytes) => writeBlob(log.store, bytes, key, writer()),
+    get: (pointer) => readBlob(log.store, pointer, key),
+  };
+}
+
+/** Tasks' files, from the log alone, so any process can serve them at any revision. */
+export class TaskFiles {
+  private readonly recent = new LRUCache<string, Snapshot>({
+    maxSize: 100_000,
+    sizeCalculation: ({ files }) => files.size + 1,
+  });
+
+  constructor(private readonly log: EventLog) {}
+
+  async snapshot({ id, workspace }: Task): Promise<Snapshot | null> {
+    if (!workspace?.snapshot) return null;
+    const key = `${id}@${workspace.snapshot.revision}`;
+    const snapshot = this.recent.get(key) ?? (await readSnapshot(this.log, id, workspace.snapshot.revision));
+    if (snapshot) this.recent.set(key, snapshot);
+    return snapshot;
+  }
+
+  async bytes(task: Task, pointer: BlobPointer): Promise<Buffer> {
+    return readBlob(this.log.store, pointer, (await this.log.subjectOf(task))?.key ?? null);
+  }
+}

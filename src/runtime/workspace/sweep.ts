@@ -1,0 +1,28 @@
+import { hasCode } from "../../domain/errors.ts";
+import { pause } from "../async/bell.ts";
+import type { Logger } from "../logger.ts";
+import type { TaskRepository } from "../task/repository.ts";
+import type { Folders } from "./ports.ts";
+
+const SWEEP_MS = 60_000;
+
+/** Removes this machine's folders of tasks that ended elsewhere, or while nobody held them. Gives the function that stops. */
+export function sweepFolders(folders: Folders, tasks: TaskRepository, logger: Logger): () => Promise<void> {
+  const stopping = new AbortController();
+  const sweep = async () => {
+    for (const id of await folders.taskIds()) {
+      if (!stopping.signal.aborted && (await tasks.load(id))?.task.life.ending) await folders.remove(id);
+    }
+  };
+  const loop = async () => {
+    while (!stopping.signal.aborted) {
+      await sweep().catch((err) => hasCode(err, "UNAVAILABLE") || logger.warn({ err }, "Cannot clear old workspaces"));
+      await pause(SWEEP_MS, stopping.signal);
+    }
+  };
+  const running = loop();
+  return () => {
+    stopping.abort();
+    return running;
+  };
+}
