@@ -2,7 +2,7 @@ import { createClient } from "graphql-ws";
 import { expect, onTestFinished, vi } from "vitest";
 import WebSocket from "ws";
 
-export const TASK = `id agent goal subject status waitingFor revision reply error stateBar createdAt updatedAt
+export const TASK = `id agent goal subject status waitingFor revision reply result question error stateBar createdAt updatedAt
   usage { steps inputTokens outputTokens totalTokens costUsd estimated seconds }`;
 export const CALL = `id tool version status arguments auditFields result error attempts contradicted effect
   approvals { actor onBehalfOf approved comment version }`;
@@ -107,6 +107,21 @@ export function apiClient(url, token, headers = {}) {
         expect(calls.map((call) => call.status)).toContain(status);
         return calls.find((call) => call.status === status);
       }),
+    state: async (id, at = undefined) =>
+      (
+        await fields(
+          id,
+          "state { phase plan { id status blockedBy } facts { id text toolCallId } hypotheses { id text } changedFiles lastError fields version }",
+          at,
+        )
+      ).state,
+    children: (id) => all(id, "children", `${TASK} budget { steps tokens }`),
+    signal: (taskId, name, payload = null, key = null) =>
+      first(
+        "mutation ($taskId: ID!, $name: String!, $payload: JSON, $key: String) { signalTask(taskId: $taskId, name: $name, payload: $payload, idempotencyKey: $key) { revision } }",
+        { taskId, name, payload, key },
+      ),
+    compensate: onTask("compensateTask"),
     pause: onTask("pauseTask"),
     resume: onTask("resumeTask"),
     close: onTask("closeTask"),

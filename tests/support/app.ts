@@ -4,6 +4,7 @@ import { resolveConfig } from "../../src/infra/config/resolve.ts";
 import { DataFolder } from "../../src/infra/data-folder.ts";
 import { apiClient } from "./api-client.ts";
 import { scratchFolder, scratchStores } from "./scratch.ts";
+import { scripted, toolResults } from "./scripted-model.ts";
 
 /** Each token is its own actor's name. */
 export const TOKENS = [
@@ -35,9 +36,10 @@ export async function launch(parts, stores = undefined, options = {}) {
   const logged = [];
   const write = (level) => (fields, message) => logged.push({ level, message, ...fields });
   const resolve = (config) => resolveConfig(configWith(config), "The test's config", environment);
+  const folder = new DataFolder(scratchFolder());
   const app = await startApp({
     config: resolve(parts),
-    folder: new DataFolder(scratchFolder()),
+    folder,
     host: "127.0.0.1",
     port: 0,
     environment,
@@ -49,7 +51,17 @@ export async function launch(parts, stores = undefined, options = {}) {
     ...apiClient(app.url, "admin"),
     app,
     logged,
+    folder,
     stores: environment,
-    reload: (next) => app.reload(resolve(next)),
+    reload: async (next) => app.reload(resolve(next)),
   };
+}
+
+/** Runs one task whose model makes these turns and then says "Done.". Gives what the model was told of its calls. */
+export async function runTurns(turns, parts = {}, input = {}) {
+  const model = scripted(...turns, "Done.");
+  const api = await launch({ model, ...parts });
+  const id = await api.start(input);
+  await api.until(id, "COMPLETED");
+  return { api, id, model, results: toolResults(model.requests.at(-1)) };
 }
