@@ -1,31 +1,11 @@
+import { expect, test } from "vitest";
+import { sleep, times } from "../support/async.ts";
+import { metricsOf } from "../support/cluster.ts";
+import { serve, writeConfig } from "../support/process.ts";
+import { postgresStores, scratchFolder } from "../support/scratch.ts";
+
 const TASKS = 10_000;
 const CONFIG = `
-import { expect } from "vitest";
-import { metricsOf } from "../support/cluster.ts";
-import { postgresStores } from "../support/scratch.ts";
-import { scratchFolder } from "../support/scratch.ts";
-import { serve } from "../support/process.ts";
-import { sleep } from "../support/async.ts";
-import { test } from "vitest";
-import { times } from "../support/async.ts";
-import { writeConfig } from "../support/process.ts";
-import { expect } from "vitest";
-import { metricsOf } from "../support/cluster.ts";
-import { postgresStores } from "../support/scratch.ts";
-import { scratchFolder } from "../support/scratch.ts";
-import { serve } from "../support/process.ts";
-import { sleep } from "../support/async.ts";
-import { test } from "vitest";
-import { times } from "../support/async.ts";
-import { writeConfig } from "../support/process.ts";
-import { expect } from "vitest";
-import { metricsOf } from "../support/cluster.ts";
-import { postgresStores } from "../support/scratch.ts";
-import { scratchFolder } from "../support/scratch.ts";
-import { serve } from "../support/process.ts";
-import { test } from "vitest";
-import { times } from "../support/async.ts";
-import { writeConfig } from "../support/process.ts";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 setFlagsFromString("--expose-gc");

@@ -34,7 +34,7 @@ test.each([
   [tool({ timeout: "30d" }), "longer than 24 days"],
   [tool({ effect: "write" }), "tools.pay.effect"],
   [tool({ approval: { approver: 2 } }), 'tools.pay.approval: unknown key "approver". Did you mean "approvers"?'],
-  [tool({ run: undefined }), "tools.pay.run: expected a function"],
+  [tool({ run: undefined }), "tools.pay: give exactly one of: run, http"],
   [tool({ input: z.string() }), "tools.pay: input: it must describe an object"],
   [tool({ input: z.object({ on: z.date() }) }), "Use z.coerce.date()"],
   [tool({ input: { type: "object", properties: { n: { type: "nubmer" } } } }), "tools.pay: input: schema is invalid"],

@@ -2,6 +2,7 @@ import { expect, test, vi } from "vitest";
 import { ToolError } from "../../src/runtime/tools/contract.ts";
 import { refusal } from "../support/api-client.ts";
 import { launch, runTurns } from "../support/app.ts";
+import { gate } from "../support/async.ts";
 import { asks, scripted, withoutState } from "../support/scripted-model.ts";
 
 const UNDOS = "compensation { finished notUndone calls { nodes { status call { tool } undo { id status undoes } } } }";
@@ -102,4 +103,24 @@ test("an agent that says so is undone when it fails, its children's calls in the
     ["reserve", {}],
   ]);
   expect(await undone(api, (await api.children(id))[1].id)).toEqual(["email IMPOSSIBLE"]);
+});
+
+test("an idempotent call that ended with no outcome is listed as not undone", async () => {
+  const { tools } = shop({ reserve: { retries: 0, run: () => Promise.reject(new Error("reset")) } });
+  const { api, id } = await runTurns([asks("reserve")], { tools });
+  await api.compensate(id);
+  expect(await undone(api, id)).toEqual(["reserve IMPOSSIBLE"]);
+});
+
+test("a call that succeeds after the compensation has finished is undone too", async () => {
+  const held = gate();
+  const { tools, log } = shop({ reserve: { run: () => held.opened } });
+  const api = await launch({ model: scripted(asks("reserve")), tools });
+  const id = await api.start();
+  await api.untilCall(id, "RUNNING");
+  await api.compensate(id);
+  await undone(api, id);
+  held.open("seat 4");
+  await expect.poll(() => undone(api, id)).toEqual(["reserve UNDONE"]);
+  expect(log).toMatchObject([{ result: "seat 4" }]);
 });

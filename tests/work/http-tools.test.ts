@@ -139,3 +139,13 @@ test("a webhook posts to its secret address or a listed host, and an endpoint un
     .poll(() => hooks.requests.at(-1))
     .toMatchObject({ method: "DELETE", url: "/payments/r1", headers: { "perdure-undoes": `${id}.3.0` } });
 });
+
+test("a 64-bit id comes back exact, and an argument that the address only dips into is still sent", async () => {
+  const shop = await backend(
+    (_request, response) => void sendJson(response, '{"id":1234567890123456789,"part":0.1234567890123456}'),
+  );
+  const tools = { order: { input: { type: "object" }, http: { url: `${shop.url}/orders/{order.id}` } } };
+  const { results } = await runTurns([asks(["order", { order: { id: "7", amount: 5 } }])], { tools });
+  expect(results).toEqual(['{"id":"1234567890123456789","part":0.1234567890123456}']);
+  expect(shop.requests).toMatchObject([{ url: "/orders/7", body: '{"order":{"id":"7","amount":5}}' }]);
+});

@@ -208,7 +208,7 @@ test("another machine rebuilds the files, the setup, the shell, its background c
       sh(
         "mkdir -p .git/refs sub; echo 'ref: refs/heads/fix' > .git/HEAD; cd sub; export PORT=7; echo 'echo ran' > run; chmod +x run; ln -s run link",
       ),
-      sh("echo serving $PORT; sleep 600", { background: true }),
+      sh("echo serving $PORT; sleep 600", { background: true, restart: true }),
     ),
     asks("click"),
     WAIT,
@@ -296,3 +296,45 @@ test("a setup that fails pauses the task with its output, and files past a limit
     /Workspace: 1 files are past the limits.*limits.workspaceFileBytes is 10/s,
   );
 });
+
+test("what a background command wrote is kept, and one that is irreversible is not started again", async () => {
+  const model = scripted(
+    asks(sh("until [ -e go ]; do sleep 0.05; done; echo ran >> out; sleep 600", { background: true }), sh("sleep 0.1")),
+    async () => {
+      writeFileSync(join(filesIn(api, id), "go"), "");
+      await expect.poll(() => existsSync(join(filesIn(api, id), "out"))).toBe(true);
+      return WAIT;
+    },
+    "Done.",
+  );
+  const api = await launch(working({ network: true }, { model }));
+  const id = await api.start();
+  const written = async () => (await api.fields(id, 'workspace { file(path: "out") { text } }')).workspace.file?.text;
+  await api.until(id, "SIGNAL");
+  expect(await written()).toBe("ran\n");
+  await api.signal(id, "go");
+  await api.until(id, "COMPLETED");
+  expect(await written()).toBe("ran\n");
+  expect(model.requests.at(-1).messages.at(-1).content).toContain("was stopped, and not started again");
+});
+
+test.each([
+  ["setup", false],
+  [false, true],
+])(
+  "with network %s, a rebuild's setup meets the model's files: %s. Either way the task goes on",
+  async (network, meets) => {
+    const model = scripted(asks(["write_file", { path: "install", text: "echo broken; false" }]), WAIT, "Done.");
+    const parts = working({ from: folderWith({ install: "true" }), setup: "bash install", network }, { model });
+    const api = await launch(parts);
+    const id = await api.start();
+    await api.until(id, "SIGNAL");
+    rmSync(join(api.folder.path, "workspaces", id), { recursive: true });
+    await api.signal(id, "go");
+    await api.until(id, "COMPLETED");
+    expect(model.requests.at(-1).messages.at(-1).content.includes("exit code 1: broken")).toBe(meets);
+    expect((await api.fields(id, 'workspace { file(path: "install") { text } }')).workspace.file.text).toContain(
+      "broken",
+    );
+  },
+);

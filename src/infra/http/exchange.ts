@@ -74,7 +74,7 @@ async function answerIn(response: Response, maxBytes: number, scrub: (text: stri
   const type = response.headers.get("content-type") ?? "";
   const text = scrub(await textOf(response, type, maxBytes));
   if (response.ok || status === 303) {
-    const value = /\bjson\b/.test(type) ? parseJson(text) : undefined;
+    const value = /\bjson\b/.test(type) ? parseJson(withExactIds(text)) : undefined;
     // Parsing undoes escapes, which could have hidden a secret.
     return value === undefined
       ? text || `HTTP ${status}`
@@ -82,6 +82,16 @@ async function answerIn(response: Response, maxBytes: number, scrub: (text: stri
   }
   const message = `HTTP ${status}${text ? `: ${abridge(text, ERROR_SHOWN_BYTES)}` : ""}`;
   throw status >= 400 && status < 500 ? new ToolError(message) : new Error(message);
+}
+
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|[-\d][\d.eE+-]*/g;
+
+/** An integer too large for a JavaScript number becomes a string. Rounded, it would be the id of something else. */
+function withExactIds(json: string): string {
+  if (!/\d{16}/.test(json)) return json;
+  return json.replace(STRING_OR_NUMBER, (token) =>
+    /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token,
+  );
 }
 
 /** The status has said what happened, so a body that is too long, broken or not text changes only what is shown. */

@@ -41,7 +41,7 @@ export function callEndpoint(endpoint: HttpEndpoint, maxBytes: number) {
   ) => {
     const args = toJson(input) as JsonObject;
     const url = new URL(endpoint.url.replace(PLACEHOLDER, (_whole, name: string) => pathPart(args, name)));
-    const used = placeholdersIn(endpoint.url).map((name) => name.split(".")[0]);
+    const used = placeholdersIn(endpoint.url);
     const rest = Object.entries(args).filter(([name]) => !used.includes(name));
     const headers = {
       Accept: "application/json, */*;q=0.5",
@@ -59,7 +59,9 @@ export function callEndpoint(endpoint: HttpEndpoint, maxBytes: number) {
       );
     }
     // An argument never adds to a parameter that the config has set.
-    for (const [name, value] of rest.filter(([key]) => !query.has(key))) {
+    for (const [name, value] of rest.filter(
+      ([key]) => !query.has(key) && !(key === "result" && more["Perdure-Undoes"]),
+    )) {
       for (const each of [value].flat()) if (each !== null) url.searchParams.append(name, asText(each));
     }
     return exchange({ method, url, headers }, reach, signal);
@@ -69,10 +71,9 @@ export function callEndpoint(endpoint: HttpEndpoint, maxBytes: number) {
 /** The endpoint is called with the same arguments, and with what the call returned as `result`. */
 export function undoAtEndpoint(endpoint: HttpEndpoint, maxBytes: number) {
   const call = callEndpoint(endpoint, maxBytes);
-  const hasBody = endpoint.method !== "GET" && endpoint.method !== "DELETE";
+
   return (input: unknown, context: CompensationContext) => {
-    const needsResult = hasBody || placeholdersIn(endpoint.url).some((name) => name.split(".")[0] === "result");
-    const args = { ...Object(input), ...(needsResult && { result: context.result }) };
+    const args = { ...Object(input), result: context.result };
     return call(args, context, { "Perdure-Undoes": context.originalKey });
   };
 }

@@ -46,11 +46,11 @@ export class LocalShell implements Shell {
     return fromRoot(link, `set -e\n${script}`, signal).finally(() => link.close());
   }
 
-  async start(command: string): Promise<number> {
+  async start(command: string, restart: boolean): Promise<number> {
     if (this.jobs.size >= JOBS_MAX)
       throw new ToolError(`${JOBS_MAX} commands are running in the background. Stop one first.`);
     const job = this.lastJob + 1;
-    await this.launch({ ...this.place, job, command });
+    await this.launch({ ...this.place, job, command, restart });
     return job;
   }
 
@@ -61,7 +61,8 @@ export class LocalShell implements Shell {
   async restore({ directory, variables, background }: ShellEnvironment): Promise<void> {
     await this.close();
     this.place = { directory, variables };
-    for (const job of background) await this.launch(job);
+    this.lastJob = Math.max(this.lastJob, ...background.map(({ job }) => job));
+    for (const job of background) if (job.restart) await this.launch(job);
   }
 
   async close(): Promise<void> {

@@ -50,7 +50,7 @@ function touchedCalls({ event, task }: TaskChange): readonly Call[] {
 }
 
 function columnsOf(taskId: string, call: Call) {
-  const { failures, retryAt, cutOffBy, reconcilable, reconciled, resolutions, ...shown } = call;
+  const { failures, retryAt, reconcilable, reconciled, resolutions, ...shown } = call;
   const approvers = call.approvals.filter(({ approved }) => approved).map(({ actor }) => personOf(actor));
   return {
     tool: call.tool,

@@ -67,15 +67,15 @@ export class TaskReader {
   }
 
   /** The body that the `ModelRequested` or `SummaryRequested` event at that revision sent. Null once erased. */
-  async modelRequest(task: TaskSummary, revision: number): Promise<JsonObject | null> {
-    const event = revision >= 0 && revision <= task.revision ? await this.eventAt(task.id, revision) : undefined;
-    if (event?.type !== "ModelRequested" && event?.type !== "SummaryRequested") {
-      const found = event ? `is ${event.type}, not ModelRequested or SummaryRequested` : "does not exist";
-      throw new PerdureError("BAD_USER_INPUT", `Revision ${revision} of task ${task.id} ${found}.`);
-    }
-    if (event.erased) return null;
+  modelRequest(task: TaskSummary, revision: number): Promise<JsonObject | null> {
+    // Requests are mostly asked for in order, so they are served in order, and the last replay goes on from where it stopped.
     return this.replaying.run(task.id, async () => {
-      // Requests are mostly read in order, so the last replay of a task goes on from where it stopped.
+      const event = revision >= 0 && revision <= task.revision ? await this.eventAt(task.id, revision) : undefined;
+      if (event?.type !== "ModelRequested" && event?.type !== "SummaryRequested") {
+        const found = event ? `is ${event.type}, not ModelRequested or SummaryRequested` : "does not exist";
+        throw new PerdureError("BAD_USER_INPUT", `Revision ${revision} of task ${task.id} ${found}.`);
+      }
+      if (event.erased) return null;
       const last = this.replays.get(task.id);
       const history =
         last && last.tip.revision < revision

@@ -11,6 +11,7 @@ import { planAction } from "./actions.ts";
 import { choreName } from "./chores.ts";
 import type { RunParts } from "./parts.ts";
 import { type Launch, Turn } from "./turn.ts";
+import { awaitsLastSnapshot, LAST_SNAPSHOT } from "./workspace.ts";
 
 export interface Report {
   outcome: Command;
@@ -114,12 +115,12 @@ export class TaskRun {
     for (const { outcome, cause } of reports) turn.apply(outcome, cause);
     while (!this.windingDown) {
       const action = next(turn.task, turn.now).find((due) => !this.isUnderWay(due, turn, reports));
-      if (!action) break;
+      if (!action || (action.kind === "finish" && awaitsLastSnapshot(turn, this.chores))) break;
       // A task's end lets go of it. One that still owes something, as a child does its report, is taken up again.
       if (turn.task.claim.worker === null) turn.apply(claimTask({ worker: this.parts.id }));
       await planAction(turn, action, this.parts);
     }
-    if (this.isIdle(turn, reports)) turn.apply(releaseTask(this.parts.id));
+    if (this.isIdle(turn, reports) && !awaitsLastSnapshot(turn, this.chores)) turn.apply(releaseTask(this.parts.id));
     return turn;
   }
 
@@ -181,7 +182,7 @@ export class TaskRun {
   }
 
   private nextTimerMs(task: Task): number {
-    if (this.windingDown) return Infinity;
+    if (this.windingDown || this.chores.has(LAST_SNAPSHOT)) return Infinity;
     const instants = agenda(task).flatMap((entry) => (this.chores.has(choreName(entry) ?? "") ? [] : [entry.at]));
     return Math.min(...instants) - this.parts.now();
   }

@@ -1,4 +1,4 @@
-import { admitCall, type Refusal } from "../../domain/task/calls/admission.ts";
+import { admitCall, neverLower, type Refusal } from "../../domain/task/calls/admission.ts";
 import { recordReconciliation } from "../../domain/task/calls/doubt.ts";
 import { publicCallId, requireCall } from "../../domain/task/calls/identity.ts";
 import { performInner } from "../../domain/task/calls/inner.ts";
@@ -105,7 +105,17 @@ async function prepare(turn: Turn, call: Call, parts: RunParts): Promise<Attempt
     ...finding,
     workspace,
     context: { ...context, idempotencyKey: publicCallId(task.id, call) },
-    scope: { task, call, agent, deployment, log, reader, versions, limits, folder: workspace?.folder },
+    scope: {
+      task,
+      call: { ...call, effect: neverLower(call, finding.verdict).effect },
+      agent,
+      deployment,
+      log,
+      reader,
+      versions,
+      limits,
+      folder: workspace?.folder,
+    },
   };
   if (call.undoes === null) return attempt;
   return {

@@ -5,7 +5,7 @@ import { contextOf } from "../task/task-context.ts";
 import { WorkspaceSession } from "../workspace/session.ts";
 import { planChore } from "./chores.ts";
 import type { RunParts } from "./parts.ts";
-import type { Turn } from "./turn.ts";
+import type { Launch, Turn } from "./turn.ts";
 
 export function planOpening(turn: Turn, action: Action, parts: RunParts): void {
   const { task, history, eventAt, holder } = turn;
@@ -28,4 +28,17 @@ export function planOpening(turn: Turn, action: Action, parts: RunParts): void {
       report(recordWorkspaceFailure(parts.id, messageOf(error)));
     }
   });
+}
+
+export const LAST_SNAPSHOT = "lastSnapshot";
+
+/** Says whether the task must wait for a snapshot of what its background commands did, before it ends or is let go. */
+export function awaitsLastSnapshot(turn: Turn, underWay: ReadonlySet<string>): boolean {
+  const { workspace } = turn.holder;
+  if (!workspace?.unsettled || !turn.task.workspace?.open || turn.task.life.ending) return false;
+  if (!underWay.has(LAST_SNAPSHOT) && !turn.launches.some(({ chore }) => chore === LAST_SNAPSHOT)) {
+    const perform: Launch["perform"] = (abort, report) => workspace.settle(abort, report);
+    turn.launches.push({ kind: "chore", revision: turn.task.revision, chore: LAST_SNAPSHOT, perform });
+  }
+  return true;
 }

@@ -48,9 +48,9 @@ export interface Shell {
   runApart(command: string, signal: AbortSignal): Promise<CommandResult>;
   setUp(script: string, signal: AbortSignal): Promise<CommandResult>;
   /** Gives the job's number. */
-  start(command: string): Promise<number>;
+  start(command: string, restart: boolean): Promise<number>;
   describe(): Pick<ShellEnvironment, "directory" | "variables" | "background">;
-  /** Ends every process, and starts the environment's background commands. */
+  /** Ends every process, and starts those of the environment's background commands that may restart. */
   restore(environment: ShellEnvironment): Promise<void>;
   close(): Promise<void>;
 }

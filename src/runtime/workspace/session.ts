@@ -6,7 +6,7 @@ import { toJson } from "../../domain/json.ts";
 import type { TaskDraft } from "../../domain/task/events.ts";
 import type { Command, Task } from "../../domain/task/task.ts";
 import { recordOpening, recordWorkspaceFailure, withSnapshot } from "../../domain/task/workspace/commands.ts";
-import { type Snapshot, snapshotEvents } from "../../domain/task/workspace/snapshot.ts";
+import { openingNotes, type Snapshot, snapshotEvents } from "../../domain/task/workspace/snapshot.ts";
 import type { Instant } from "../../domain/time.ts";
 import { withDeadline } from "../async/deadline.ts";
 import { KeyedLock } from "../async/keyed-lock.ts";
@@ -34,6 +34,8 @@ export interface Bearing {
 export class WorkspaceSession {
   private readonly lock = new KeyedLock();
   private snapshot: Snapshot | null = null;
+  /** Whether a background command may have changed something, or ended, since the last snapshot. */
+  unsettled = false;
 
   private constructor(
     readonly folder: Folder,
@@ -60,19 +62,19 @@ export class WorkspaceSession {
     // What a call in doubt left behind is real, so it is kept and told of. Any other unlogged change is thrown away.
     const kept = logged !== null && (mark?.snapshot === logged.id || (mark?.base === logged.id && !mark.revertible));
     this.snapshot = logged;
+    let setupProblem: string | undefined;
     await withDeadline(settings.timeoutMs, abort, async (signal) => {
-      if (!kept) await this.build(mark === undefined || logged === null, signal);
+      if (!kept) setupProblem = await this.build(mark === undefined || logged === null, signal);
       if (!logged) return;
       await folder.shell.restore(logged.environment);
       const isOurs = kept && mark?.process === parts.id;
       if (!isOurs && logged.custom !== null)
         await settings.restore?.(structuredClone(logged.custom), this.hookContext(signal));
     });
-    return recordOpening(
-      parts.id,
-      kept ? "kept" : logged ? "rebuilt" : "created",
-      await this.capture(false, abort, kept),
-    );
+    return recordOpening(parts.id, kept ? "kept" : logged ? "rebuilt" : "created", [
+      ...(await this.capture(false, abort, kept)),
+      ...openingNotes(logged, setupProblem),
+    ]);
   }
 
   /** Does the work, and reports its outcome together with the files that it leaves. Reports come in the snapshots' order. */
@@ -109,21 +111,38 @@ export class WorkspaceSession {
     });
   }
 
+  /** The last snapshot before the task waits or ends. */
+  async settle(abort: AbortSignal, report: (command: Command) => void): Promise<void> {
+    await this.perform({ exclusive: false, effect: "irreversible" }, abort, async () => {}, {
+      isCutOff: () => true,
+      record: () => () => [],
+      report: (command) => {
+        this.unsettled = false;
+        report(command);
+      },
+    });
+  }
+
   close(): Promise<void> {
     return this.folder.shell.close();
   }
 
-  private async build(anew: boolean, signal: AbortSignal): Promise<void> {
-    const { folder, snapshot } = this;
-    if (anew) await folder.create();
+  /** Says what went wrong with the setup script, where that may be the model's doing and so is the model's to mend. */
+  private async build(anew: boolean, signal: AbortSignal): Promise<string | undefined> {
+    const { folder, snapshot, settings } = this;
+    // A script that has more of the network than the model does must not meet the model's files.
+    const onModelsFiles = snapshot !== null && settings.network !== "setup";
+    if (anew || !onModelsFiles) await folder.create();
     await this.setMark(null, true);
-    if (snapshot) await folder.restore(snapshot.files);
-    const setup = snapshot ? snapshot.environment.setup : this.settings.setup;
-    if (!setup) return;
-    const { exitCode, output } = await folder.shell.setUp(setup, signal);
-    if (exitCode !== 0) throw new Error(`The setup script ended with exit code ${exitCode}: ${output.slice(-1000)}`);
+    const setup = snapshot ? snapshot.environment.setup : settings.setup;
+    if (setup && onModelsFiles) await folder.restore(snapshot.files);
+    const { exitCode, output } = setup ? await folder.shell.setUp(setup, signal) : { exitCode: 0, output: "" };
+    const problem =
+      exitCode === 0 ? undefined : `The setup script ended with exit code ${exitCode}: ${output.slice(-1000)}`;
+    if (problem && !onModelsFiles) throw new Error(problem);
     // The script is there for what snapshots leave out. Whatever else it touched goes back to how it was.
     if (snapshot) await folder.restore(snapshot.files);
+    return problem;
   }
 
   private async revert(): Promise<void> {
@@ -146,6 +165,7 @@ export class WorkspaceSession {
     const latest = events.length > 0 ? after : before;
     await this.setMark(latest?.id ?? null, revertible);
     this.snapshot = latest;
+    this.unsettled = environment.background.length > 0;
     return events;
   }
 

@@ -1,5 +1,6 @@
 import type { BuiltinSpec } from "../../domain/agent/builtin.ts";
 import { hasCode, messageOf } from "../../domain/errors.ts";
+import type { Call } from "../../domain/task/calls/state.ts";
 import {
   DELETE_FILE,
   EDIT_FILE,
@@ -20,12 +21,12 @@ const LISTED_MAX_BYTES = 100_000;
 
 function onFolder<Input>(
   spec: BuiltinSpec<Input>,
-  work: (folder: Folder, input: Input, signal: AbortSignal) => Promise<unknown>,
+  work: (folder: Folder, input: Input, signal: AbortSignal, call: Call) => Promise<unknown>,
 ): Builtin {
   return builtin(spec, {
-    run(input, { signal }, { folder }) {
+    run(input, { signal }, { folder, call }) {
       if (!folder) throw new ToolError("The task has no workspace.");
-      return work(folder, input, signal).catch((error) =>
+      return work(folder, input, signal, call).catch((error) =>
         Promise.reject(hasCode(error, "BAD_USER_INPUT") ? new ToolError(messageOf(error)) : error),
       );
     },
@@ -56,10 +57,15 @@ export const WORKSPACE_TOOLS: Record<string, Builtin> = {
   delete_file: onFolder(DELETE_FILE, (folder, { path }) => folder.delete(path).then(() => "Deleted.")),
   shell: onFolder(
     SHELL,
-    async ({ shell }, { command, background, timeoutSeconds = COMMAND_TIMEOUT_SECONDS }, signal) => {
+    async (
+      { shell },
+      { command, background, restart, timeoutSeconds = COMMAND_TIMEOUT_SECONDS },
+      signal,
+      { effect },
+    ) => {
       if (command.includes("\0")) throw new ToolError("A command cannot hold a NUL.");
       if (background) {
-        const job = await shell.start(command);
+        const job = await shell.start(command, restart ?? effect !== "irreversible");
         return `Started. Its output goes to $TMPDIR/job-${job}.log. To stop it: kill -- -$(cat $TMPDIR/job-${job}.pid)`;
       }
       const { exitCode, output } = await shell.run(command, Math.min(timeoutSeconds * 1000, MAX_TIMER_MS), signal);

@@ -43,6 +43,8 @@ export interface CallSummary {
   approvals: readonly Approval[];
   expiresAt: Instant | null;
   attempt: number;
+  /** What ended the latest attempt before it had an outcome. */
+  cutOffBy: DoubtCause | null;
   contradicted: boolean;
   requestRevision: number;
   editRevision: number | null;
@@ -55,8 +57,7 @@ export interface Call extends CallSummary {
   /** Attempts that threw or timed out. */
   failures: number;
   retryAt: Instant | null;
-  /** What ended the latest attempt before it had an outcome. */
-  cutOffBy: DoubtCause | null;
+
   reconcilable: boolean;
   /** Whether `reconcile` has had its turn on the latest attempt. */
   reconciled: boolean;

@@ -24,8 +24,11 @@ export function deedsAmong<C extends CallSummary>(
   const changesWorld = (call: C) =>
     call.effect === "irreversible" || (call.effect === "idempotent" && !inWorkspace(call));
   // An idempotent call that was cut off may have had its effect.
-  const mayHaveActed = ({ status, attempt }: C) =>
-    status === "SUCCEEDED" || status === "IN_DOUBT" || (status === "CANCELLED" && attempt > 0);
+  const mayHaveActed = ({ status, attempt, effect, cutOffBy }: C) =>
+    status === "SUCCEEDED" ||
+    status === "IN_DOUBT" ||
+    (status === "CANCELLED" && attempt > 0) ||
+    (status === "FAILED" && effect === "idempotent" && cutOffBy !== null);
   return calls
     .filter((call) => call.undoes === null && (delegated.has(call.id) || (changesWorld(call) && mayHaveActed(call))))
     .map((call) => ({ call, undo: undos.get(call.id), delegated: delegated.has(call.id) }))

@@ -16,7 +16,9 @@ export function initialUndo({ data }: EventOf<"TaskStarted">): Undo {
 }
 
 export function evolveUndo(undo: Undo, event: TaskEvent): Undo {
-  if (event.type === "CompensationRequested" || (event.type === "TaskFailed" && undo.onFailure)) {
+  const isLateSuccess = event.type === "ToolCallSucceeded" && undo.round > 0 && !event.data.call.includes("undo");
+  const missedItsTurn = isLateSuccess && !(undo.active && undo.reached === Number.MAX_SAFE_INTEGER);
+  if (event.type === "CompensationRequested" || (event.type === "TaskFailed" && undo.onFailure) || missedItsTurn) {
     return { ...undo, round: undo.round + 1, active: true, reached: Number.MAX_SAFE_INTEGER };
   }
   if (event.type === "UndoRequested") return { ...undo, reached: event.data.order };

@@ -19,7 +19,7 @@ const placeSchema = z.object({ directory: z.string(), variables });
 export const environmentSchema = placeSchema.extend({
   branch: z.string().nullable(),
   setup: z.string().nullable(),
-  background: z.array(placeSchema.extend({ job: z.int(), command: z.string() })),
+  background: z.array(placeSchema.extend({ job: z.int(), command: z.string(), restart: z.boolean() })),
 });
 
 export type ShellEnvironment = z.infer<typeof environmentSchema>;

@@ -47,6 +47,19 @@ function filesAmong(before: Files, changes: SnapshotChange["files"]): string[] {
     .map(([path]) => path);
 }
 
+/** What the model must know of a workspace that has just been opened, beside changes to its files. */
+export function openingNotes(before: Snapshot | null, setupProblem: string | undefined): TaskDraft[] {
+  const stopped = before?.environment.background.filter(({ restart }) => !restart) ?? [];
+  const lines = [
+    ...(setupProblem ? [`It was rebuilt, and what snapshots leave out may be missing. ${setupProblem}`] : []),
+    ...stopped.map(
+      ({ command }) => `This background command was stopped, and not started again: ${brief(command, 300)}`,
+    ),
+  ];
+  const message = `About the workspace:${listed(lines, 4000)}`;
+  return lines.length > 0 ? [{ type: "WorkspaceDrifted", data: { count: 0 }, content: { message } }] : [];
+}
+
 /** The events that take the log from one snapshot to the next. None, if they are the same. */
 export function snapshotEvents(before: Snapshot | null, after: Snapshot, drifted = false): TaskDraft[] {
   const earlier = before?.files ?? new Map();

@@ -44,6 +44,10 @@ export const SHELL = workspaceTool(
       .boolean()
       .optional()
       .describe("For a server or watcher, which is then kept running. Anything else ends with its command."),
+    restart: z
+      .boolean()
+      .optional()
+      .describe("Whether a background command is safe to start again after a wait or a crash."),
   }),
 );
 
