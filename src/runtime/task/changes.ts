@@ -1,9 +1,9 @@
-import { LRUCache } from "lru-cache";
 import { taskIdOf } from "../../domain/log/streams.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { EventLog } from "../log/event-log.ts";
 import type { StoredEvent } from "../log/event-store.ts";
-import { advance, type Folded, forFolding, type LoggedTaskEvent } from "./folding.ts";
+import { FoldCache } from "./fold-cache.ts";
+import { advance, forFolding, type LoggedTaskEvent } from "./folding.ts";
 import type { TaskRepository } from "./repository.ts";
 
 /** An event, and its task right after it. */
@@ -14,14 +14,14 @@ export interface TaskChange {
 
 /** Folds tasks along the whole log in bounded memory. A task that has dropped out is loaded again from its stream. */
 export class ChangeFolder {
-  private readonly folds: LRUCache<string, Folded>;
+  private readonly folds: FoldCache;
 
   constructor(
     private readonly log: EventLog,
     private readonly tasks: TaskRepository,
     tasksHeld: number,
   ) {
-    this.folds = new LRUCache({ maxSize: tasksHeld, sizeCalculation: () => 1 });
+    this.folds = new FoldCache(tasksHeld);
   }
 
   /** Undefined for an event that is not a task's. */
@@ -33,7 +33,7 @@ export class ChangeFolder {
     const isNext = held?.tip.revision === stored.revision - 1;
     const before = isNext ? held : stored.revision === 0 ? undefined : await this.tasks.load(id, stored.revision - 1);
     const folded = advance(before, event);
-    this.folds.set(id, folded);
+    this.folds.set(folded);
     return { event, task: folded.task };
   }
 }

@@ -1,4 +1,3 @@
-import { LRUCache } from "lru-cache";
 import type { Tip } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { rootOf } from "../../domain/task/delegation/state.ts";
@@ -7,6 +6,7 @@ import type { Task } from "../../domain/task/task.ts";
 import { KeyedLock } from "../async/keyed-lock.ts";
 import type { Patience } from "../async/outages.ts";
 import type { EventLog } from "../log/event-log.ts";
+import { FoldCache } from "./fold-cache.ts";
 import { advance, type Folded, forFolding } from "./folding.ts";
 
 /** Events that have been decided, and the task as they leave it. */
@@ -19,7 +19,7 @@ const TASK_ID = /^[\w-]{1,64}$/;
 
 /** Tasks as folds of their streams. The last fold of each is kept, so a load reads only what is new. */
 export class TaskRepository {
-  private readonly recent = new LRUCache<string, Folded>({ max: 10_000 });
+  private readonly recent = new FoldCache(10_000);
   private readonly lock = new KeyedLock();
 
   /** `onSaved` hears of what this process has stored, so across processes each event is heard at most once. */
@@ -60,6 +60,6 @@ export class TaskRepository {
 
   private remember(folded: Folded): void {
     const { id } = folded.task;
-    if ((this.recent.peek(id)?.tip.revision ?? -1) < folded.tip.revision) this.recent.set(id, folded);
+    if ((this.recent.get(id)?.tip.revision ?? -1) < folded.tip.revision) this.recent.set(folded);
   }
 }
