@@ -4,7 +4,9 @@ import { bindStores, rebindStores, requireIdle, watchStores } from "./app/bindin
 import { type Core, startCore } from "./app/core.ts";
 import { LiveDeployment } from "./app/live-deployment.ts";
 import { apiRole, projectorRole, schedulerRole, workerRole } from "./app/roles.ts";
+import { wakingParts } from "./app/waking.ts";
 import type { Grant } from "./domain/access.ts";
+import type { Instant } from "./domain/time.ts";
 import type { Environment } from "./infra/config/deploy.ts";
 import type { ResolvedConfig } from "./infra/config/resolve.ts";
 import { ADMIN_TOKEN_FILE, type DataFolder } from "./infra/data-folder.ts";
@@ -17,7 +19,6 @@ import { startTracing } from "./infra/telemetry/tracing.ts";
 import { localFolders } from "./infra/workspace/folder.ts";
 import { findBwrap } from "./infra/workspace/sandbox.ts";
 import { queueDepth } from "./projections/queue/queries.ts";
-import { ReadModels } from "./projections/read-models.ts";
 import { PROCESS_ROLES, type ProcessRole } from "./runtime/cluster/ports.ts";
 import { measureVitals } from "./runtime/cluster/vitals.ts";
 import type { Logger } from "./runtime/logger.ts";
@@ -35,6 +36,8 @@ export interface AppOptions {
   roles?: readonly ProcessRole[];
   /** Drops the read models first, even if they came from another log. */
   resetReadModels?: boolean;
+  /** In the place of the database's clock, for simulations. */
+  clock?: () => Instant;
 }
 
 export interface App {
@@ -72,22 +75,27 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
   const storage = await openStorage(environment, folder, teardown);
   const { server, url } = await listen(options.host, options.port);
   teardown.add(() => server.close());
-  const core = await startCore(storage, { deployment: deployment.current, limits, logger }, teardown);
-  const { id, sql } = core;
+  const core = await startCore(
+    storage,
+    { deployment: deployment.current, limits, logger, clock: options.clock },
+    teardown,
+  );
+  const { id, sql, readModels } = core;
   if (options.resetReadModels) await requireIdle(storage).then(() => rebindStores(storage));
   await bindStores(storage);
   const presence = await announce(sql, { id, roles }, workerSettings.lease);
   teardown.add(() => presence.close());
 
   const projector = roles.includes("projector") ? projectorRole(core, teardown) : undefined;
-  const scheduler = roles.includes("scheduler") ? schedulerRole(core, teardown) : undefined;
+
   const folders = localFolders({ data: folder.path, limits, bwrap: () => findBwrap(environment) });
   const worker = roles.includes("worker")
     ? workerRole(core, { concurrency: workerSettings.concurrency, tracer, folders }, teardown)
     : undefined;
-  const readModels = new ReadModels(core);
+  const waking = wakingParts(core, worker);
+  const scheduler = roles.includes("scheduler") ? schedulerRole(waking, teardown) : undefined;
   let services: Services | undefined;
-  if (roles.includes("api")) services = apiRole(core, readModels, worker, await grantsOf(config, folder));
+  if (roles.includes("api")) services = apiRole(waking, await grantsOf(config, folder));
 
   const vitals = () =>
     measureVitals({

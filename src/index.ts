@@ -14,4 +14,5 @@ export {
   ToolError,
   type Workspace,
 } from "./runtime/tools/contract.ts";
+export type { HeartbeatCheck, HeartbeatContext, WebhookRequest, WebhookVerify } from "./runtime/trigger/contract.ts";
 export type { HookContext } from "./runtime/workspace/ports.ts";

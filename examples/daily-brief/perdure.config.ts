@@ -76,6 +76,15 @@ export default defineConfig({
       ].join(" "),
       tools: ["read_feed", "save_brief", "post_brief"],
       budget: { steps: 10, calls: { post_brief: 1 } },
+      spend: { day: { tokens: 500_000 } },
+    },
+  },
+  triggers: {
+    "morning-brief": {
+      agent: "daily-brief",
+      goal: "Brief the team on what is new since the last run about Postgres.",
+      cron: "0 9 * * MON-FRI",
+      timeZone: process.env.BRIEF_TIME_ZONE || "UTC",
     },
   },
 });

@@ -19,6 +19,9 @@ export class PageArgs {
 export class ListArgs extends PageArgs {
   @Field(() => Boolean, { nullable: true, description: "Answer at once, even if the read model is behind the log." })
   allowStale?: boolean | null;
+
+  @Field(() => Boolean, { nullable: true, description: "Go from the newest to the oldest." })
+  newestFirst?: boolean | null;
 }
 
 @ObjectType({ description: "Where a page ends." })
@@ -41,7 +44,7 @@ export function connectionType(name: string, node: () => ClassType, options: { c
     cursor!: string;
   }
 
-  @ObjectType(`${name}Connection`, { description: `A page of ${name} items, oldest first.` })
+  @ObjectType(`${name}Connection`, { description: `A page of ${name} items, oldest first unless asked otherwise.` })
   class Connection {
     @Field(() => [node()], { description: "The items." })
     nodes!: unknown[];
@@ -75,7 +78,7 @@ export const LOG_PLACE = /^\d{16}[\d.]*$/;
 
 export async function connection<T>(
   context: Context,
-  { first, after }: PageArgs,
+  { first, after, newestFirst }: ListArgs,
   form: RegExp,
   listing: Pick<Listing<T>, "page"> & Partial<Listing<T>>,
 ) {
@@ -84,7 +87,7 @@ export async function connection<T>(
   if (size < 0) throw new PerdureError("BAD_USER_INPUT", '"first" cannot be negative.');
   if (size > limits.pageSize) throw new LimitError(`A page of ${size} is too large`, "pageSize", limits);
   context.chargeRows(1);
-  const found = await listing.page(after ? placeOf(context, after, form) : "", size + 1);
+  const found = await listing.page(after ? placeOf(context, after, form) : "", size + 1, newestFirst ?? false);
   const edges = found.slice(0, size).map(({ place, item }) => ({ node: item, cursor: cursorOf(context, place) }));
   context.chargeRows(edges.length);
   return {

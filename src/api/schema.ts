@@ -3,7 +3,10 @@ import { type GraphQLSchema, lexicographicSortSchema, printSchema } from "graphq
 import { buildSchemaSync } from "type-graphql";
 import { AdminResolver } from "./admin/resolver.ts";
 import { EventResolver } from "./event/resolver.ts";
+import { LedgerResolver } from "./ledger/resolver.ts";
+import { NotificationResolver } from "./notification/resolver.ts";
 import { enforcePermissions } from "./permissions.ts";
+import { SpendResolver } from "./spend/resolver.ts";
 import { CompensationFields, TaskCompensationFields } from "./task/compensation.ts";
 import { MessageFields, TaskFields } from "./task/fields.ts";
 import { TaskMutations } from "./task/mutations.ts";
@@ -14,6 +17,7 @@ import { WorkingStateFields } from "./task/working-state.ts";
 import { FileFields, TaskWorkspaceFields, WorkspaceFields } from "./task/workspace.ts";
 import { ApprovalFields, ToolCallFields } from "./tool-call/fields.ts";
 import { ToolCallOperations } from "./tool-call/operations.ts";
+import { TriggerResolver } from "./trigger/resolver.ts";
 
 let built: GraphQLSchema | undefined;
 
@@ -40,6 +44,10 @@ export function apiSchema(): GraphQLSchema {
       ApprovalFields,
       EventResolver,
       AdminResolver,
+      TriggerResolver,
+      LedgerResolver,
+      NotificationResolver,
+      SpendResolver,
     ],
     // type-graphql insists on one, though each subscription here has its own source: a cursor on the log.
     pubSub: { publish: noTopics, subscribe: noTopics },

@@ -4,6 +4,7 @@ import express, { type Express } from "express";
 import { RateLimit } from "./rate-limit.ts";
 import type { Services } from "./services.ts";
 import { graphiql } from "./transport/graphiql.ts";
+import { hooks } from "./transport/hooks.ts";
 import { httpTransport } from "./transport/http.ts";
 import { type Monitor, monitoring } from "./transport/monitoring.ts";
 import { websocketTransport } from "./transport/websocket.ts";
@@ -39,6 +40,6 @@ export async function serveHttp(server: Server, monitor: Monitor, services: Serv
 async function addApi(app: Express, server: Server, services: Services, { origins, assets }: Site) {
   const gate = { services, origins, rate: new RateLimit(services.limits) };
   const http = await httpTransport(gate);
-  app.use("/graphql", http.router).use(graphiql(assets));
+  app.use("/graphql", http.router).use("/hooks", hooks(services)).use(graphiql(assets));
   return { http, websocket: websocketTransport(server, gate) };
 }

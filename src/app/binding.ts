@@ -1,4 +1,5 @@
 import { hasCode, PerdureError } from "../domain/errors.ts";
+import { loosenBookmark } from "../infra/postgres/bookmark.ts";
 import { countProcesses } from "../infra/postgres/presence.ts";
 import { SetupError } from "../infra/setup-error.ts";
 import type { Postgres, Storage } from "../infra/storage.ts";
@@ -20,6 +21,7 @@ export async function bindStores(storage: Storage): Promise<void> {
 /** Makes them a pair whatever they were before, with empty read models. */
 export async function rebindStores({ database, databaseId, store }: Storage): Promise<void> {
   await Tables.live(database, store.logId).reset(PROJECTIONS);
+  await loosenBookmark(database);
   if ((await store.boundDatabase()) !== databaseId) await store.bindDatabase(databaseId);
 }
 

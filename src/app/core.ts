@@ -1,14 +1,22 @@
 import { randomBytes } from "node:crypto";
+import type { Instant } from "../domain/time.ts";
+import { databaseClock } from "../infra/postgres/clock.ts";
+import { spendCounters } from "../infra/postgres/spend-counters.ts";
 import type { Storage } from "../infra/storage.ts";
 import type { Teardown } from "../infra/teardown.ts";
 import { Metrics } from "../infra/telemetry/metrics.ts";
 import { logChange } from "../infra/telemetry/task-log.ts";
+import { ledgerViews } from "../projections/follow-ups/queries.ts";
+import { ReadModels } from "../projections/read-models.ts";
+import { loggedSpend } from "../projections/spend/queries.ts";
 import { AgentVersions } from "../runtime/agent/versions.ts";
 import type { Deployment } from "../runtime/deployment.ts";
+import { Ledger } from "../runtime/ledger/ledger.ts";
 import type { Limits } from "../runtime/limits.ts";
 import { EventLog } from "../runtime/log/event-log.ts";
 import { Feed } from "../runtime/log/feed.ts";
 import type { Logger } from "../runtime/logger.ts";
+import { SpendGuard } from "../runtime/spend/guard.ts";
 import { Deltas } from "../runtime/task/deltas.ts";
 import { TaskReader } from "../runtime/task/reader.ts";
 import { TaskRepository } from "../runtime/task/repository.ts";
@@ -17,11 +25,14 @@ interface Given {
   deployment: () => Deployment;
   limits: Limits;
   logger: Logger;
+  clock: (() => Instant) | undefined;
 }
 
 /** The parts that every role works with. */
 export async function startCore({ database, store, keyring, bus }: Storage, given: Given, teardown: Teardown) {
-  const now = () => Date.now();
+  const clock = await databaseClock(database);
+  teardown.add(clock.stop);
+  const now = given.clock ?? clock.now;
   const log = new EventLog(store, keyring);
   const metrics = new Metrics();
   const feed = new Feed(store);
@@ -32,8 +43,18 @@ export async function startCore({ database, store, keyring, bus }: Storage, give
     metrics.observe(change);
     logChange(given.logger, change);
   });
+  const readModels = new ReadModels({ sql: database, bus, log, tasks });
+  const spend = new SpendGuard({
+    ...given,
+    now,
+    counters: spendCounters(database),
+    logged: (window) => loggedSpend(readModels, window),
+  });
   return {
     ...given,
+    readModels,
+    spend,
+    ledger: new Ledger({ ...given, log, now }, ledgerViews(readModels)),
     id: randomBytes(6).toString("hex"),
     sql: database,
     keyring,

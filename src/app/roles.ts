@@ -8,19 +8,21 @@ import type { Teardown } from "../infra/teardown.ts";
 import { HINTS } from "../projections/projection.ts";
 import { Projector } from "../projections/projector.ts";
 import { workQueue } from "../projections/queue/queries.ts";
-import { PROJECTIONS, type ReadModels } from "../projections/read-models.ts";
+import { PROJECTIONS } from "../projections/read-models.ts";
 import { Leadership } from "../runtime/cluster/leadership.ts";
 import { startScheduler } from "../runtime/cluster/scheduler.ts";
 import { TaskCommands } from "../runtime/task/commands.ts";
-import { Dispatcher } from "../runtime/task/dispatcher.ts";
 import { TaskFollower } from "../runtime/task/follower.ts";
 import { ToolExecutor } from "../runtime/tools/executor.ts";
 import type { Tracer } from "../runtime/tracer.ts";
+import { TriggerCommands } from "../runtime/trigger/commands.ts";
 import { Worker } from "../runtime/worker/worker.ts";
 import type { Folders } from "../runtime/workspace/ports.ts";
 import { TaskFiles } from "../runtime/workspace/snapshots.ts";
 import { sweepFolders } from "../runtime/workspace/sweep.ts";
 import type { Core } from "./core.ts";
+import type { Waking } from "./waking.ts";
+import { wakingJobs } from "./waking.ts";
 
 export function projectorRole(core: Core, teardown: Teardown): Leadership {
   const leadership = new Leadership("projector", postgresElection(core.sql, core.id), core.logger);
@@ -30,9 +32,10 @@ export function projectorRole(core: Core, teardown: Teardown): Leadership {
   return leadership;
 }
 
-export function schedulerRole({ sql, id, logger }: Core, teardown: Teardown): Leadership {
+export function schedulerRole(waking: Waking, teardown: Teardown): Leadership {
+  const { sql, id, logger } = waking;
   const leadership = new Leadership("scheduler", postgresElection(sql, id), logger);
-  teardown.add(startScheduler(leadership, housekeeping(sql), logger));
+  teardown.add(startScheduler(leadership, [...housekeeping(sql), ...wakingJobs(waking)], logger));
   return leadership;
 }
 
@@ -57,14 +60,13 @@ export function workerRole(
   return worker;
 }
 
-export function apiRole(core: Core, readModels: ReadModels, worker: Worker | undefined, grants: Grant[]): Services {
-  const { log, tasks, feed, now, limits } = core;
-  const dispatcher = new Dispatcher(tasks, worker, now);
+export function apiRole(core: Waking, grants: Grant[]): Services {
+  const { log, tasks, feed, limits } = core;
   return {
     ...core,
     files: new TaskFiles(log),
-    readModels,
-    commands: new TaskCommands({ ...core, dispatcher, jsonDepth: limits.jsonDepth }),
+    triggers: new TriggerCommands(core),
+    commands: new TaskCommands({ ...core, jsonDepth: limits.jsonDepth }),
     follower: new TaskFollower(log, feed, tasks),
     authenticator: new Authenticator(grants),
   };

@@ -42,3 +42,10 @@ export function table(rows: string[][]): string {
     )
     .join("\n");
 }
+
+/** A table with a column for each of these fields. */
+export function printRecords(options: { json?: boolean }, records: object[], fields: string[], none: string): void {
+  const heading = fields.map((field) => field.replace(/[A-Z]/g, " $&").toUpperCase());
+  const rows = records.map((record) => fields.map((field) => oneLine(Object(record)[field] ?? "", 120)));
+  printResult(options, records, () => (rows.length > 0 ? table([heading, ...rows]) : none));
+}

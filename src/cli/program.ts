@@ -11,6 +11,8 @@ import { addRebuild } from "./commands/rebuild.ts";
 import { addRun } from "./commands/run.ts";
 import { addServe } from "./commands/serve.ts";
 import { addSteering } from "./commands/steer.ts";
+import { addTriggers } from "./commands/triggers.ts";
+import { addWaking } from "./commands/waking.ts";
 
 export function createProgram(): Command {
   const { version, description } = PACKAGE;
@@ -26,6 +28,8 @@ export function createProgram(): Command {
     addSteering,
     addCompensate,
     addFiles,
+    addTriggers,
+    addWaking,
     addRebuild,
     addMigrateLog,
   ])

@@ -1,6 +1,7 @@
 import type { Json, JsonObject } from "../domain/json.ts";
-import type { Client } from "./client.ts";
+import { Client } from "./client.ts";
 import { CommandFailure } from "./failure.ts";
+import type { CommonOptions } from "./options.ts";
 
 export const TASK_FIELDS = `id agent goal subject status waitingFor revision reply result question error stateBar createdAt updatedAt
   usage { steps totalTokens costUsd estimated }`;
@@ -112,6 +113,21 @@ export async function mutate<T>(client: Client, name: string, args: Arguments, f
   const declared = entries.map(([arg, [type]]) => `$${arg}: ${type}`).join(", ");
   const passed = entries.map(([arg]) => `${arg}: $${arg}`).join(", ");
   const variables = Object.fromEntries(entries.map(([arg, [, value]]) => [arg, value]));
-  const query = `mutation (${declared}) { answer: ${name}(${passed}) { ${fields} } }`;
+  const query = `mutation (${declared}) { answer: ${name}(${passed}) ${fields && `{ ${fields} }`} }`;
   return (await client.request<{ answer: T }>(query, variables)).answer;
+}
+
+export async function listAll<Node>(
+  options: CommonOptions & { limit?: number },
+  [name, filterType, fields]: string[],
+  filter: object,
+): Promise<Node[]> {
+  const client = await Client.connect(options);
+  const query = `query ($filter: ${filterType}, $after: String) {
+    page: ${name}(filter: $filter, after: $after) { nodes { ${fields} } ${PAGE_FIELDS} }
+  }`;
+  return allPages(
+    async (after) => (await client.request<{ page: Page<Node> }>(query, { filter, after })).page,
+    options.limit,
+  );
 }

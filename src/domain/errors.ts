@@ -1,3 +1,5 @@
+import { z } from "zod";
+
 export type ErrorCode =
   "UNAUTHENTICATED" | "FORBIDDEN" | "NOT_FOUND" | "BAD_USER_INPUT" | "CONFLICT" | "LIMIT_EXCEEDED" | "UNAVAILABLE";
 
@@ -22,4 +24,9 @@ export function messageOf(error: unknown): string {
   if (error instanceof AggregateError && !error.message) return messageOf(error.errors[0]);
   if (error instanceof Error) return error.message || error.name;
   return typeof error === "object" && error !== null && "message" in error ? String(error.message) : String(error);
+}
+
+/** One line for each problem, led by its path. */
+export function describeIssues(error: z.ZodError): string[] {
+  return error.issues.map(({ path, message }) => (path.length > 0 ? `${z.core.toDotPath(path)}: ${message}` : message));
 }

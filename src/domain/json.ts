@@ -39,3 +39,13 @@ export function nestsDeeperThan(value: unknown, levels: number): boolean {
   if (typeof value !== "object" || value === null) return false;
   return levels === 0 || Object.values(value).some((inner) => nestsDeeperThan(inner, levels - 1));
 }
+
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|[-\d][\d.eE+-]*/g;
+
+/** An integer too large for a JavaScript number becomes a string. Rounded, it would be the id of something else. */
+export function parseExactJson(text: string): Json | undefined {
+  const value = parseJson(text);
+  if (value === undefined || !/\d{16}/.test(text)) return value;
+  const isRounded = (token: string) => /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
+  return parseJson(text.replace(STRING_OR_NUMBER, (token) => (isRounded(token) ? `"${token}"` : token)));
+}

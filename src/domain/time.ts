@@ -1,3 +1,5 @@
+import { z } from "zod";
+
 /** Milliseconds since the Unix epoch. */
 export type Instant = number;
 
@@ -28,4 +30,25 @@ export function parseDuration(text: string): number | undefined {
 /** Doubles from `firstMs` with each failure, up to `maxMs`. */
 export function backoffMs(failures: number, firstMs: number, maxMs: number): number {
   return Math.min(firstMs * 2 ** failures, maxMs);
+}
+
+const CENTURY_MS = 100 * 365 * 86_400_000;
+const DURATION_HINT = 'expected a duration such as "30s", "1h 30m" or "2 days"';
+
+export function durationUpTo(maxMs: number, maxText: string) {
+  return z.string({ error: DURATION_HINT }).transform((text, context) => {
+    const ms = parseDuration(text);
+    if (ms !== undefined && ms > 0 && ms <= maxMs) return ms;
+    const message = ms ? `"${text}" is longer than ${maxText}` : `${DURATION_HINT}, not "${text}"`;
+    context.addIssue({ code: "custom", message });
+    return z.NEVER;
+  });
+}
+
+export const duration = durationUpTo(CENTURY_MS, "100 years");
+
+export function durationText(ms: number): string {
+  const units = Object.entries({ d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 });
+  const [unit, size] = units.find(([, each]) => ms % each === 0) ?? ["ms", 1];
+  return `${ms / size}${unit}`;
 }

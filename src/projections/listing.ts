@@ -5,8 +5,8 @@ import { LIVE_SCHEMA, type Projection } from "./projection.ts";
 export type Condition = [sql: string, value: unknown];
 
 export interface Listing<T> {
-  /** Oldest first. `place` is what `after` takes. */
-  page(after: string, limit: number): Promise<{ place: string; item: T }[]>;
+  /** `place` is what `after` takes. */
+  page(after: string, limit: number, newestFirst?: boolean): Promise<{ place: string; item: T }[]>;
   count(): Promise<number>;
 }
 
@@ -19,12 +19,25 @@ export function listing<T>(sql: Sql, { name }: Projection, conditions: Condition
     return sql.query<Row>(`select ${columns} from ${LIVE_SCHEMA}.${name} where ${where} ${rest}`, values);
   };
   return {
-    page: (after, limit) =>
-      select("place, summary as item", [...conditions, ["place > ?", after]], `order by place limit ${limit}`),
+    page: (after, limit, newestFirst) =>
+      select(
+        "place, summary as item",
+        [...conditions, [`place ${newestFirst ? "<" : ">"} ?`, after || undefined]],
+        `order by place ${newestFirst ? "desc" : ""} limit ${limit}`,
+      ),
     count: async () => (await select<{ count: number }>("count(*)::int as count", conditions))[0]?.count ?? 0,
   };
 }
 
 export function timestamp(instant: number | undefined): Date | undefined {
   return instant === undefined ? undefined : new Date(instant);
+}
+
+/** For rows that only point at what is to be shown. */
+export function mapListing<T, Shown>({ page, count }: Listing<T>, load: (item: T) => Promise<Shown>): Listing<Shown> {
+  return {
+    count,
+    page: async (...args) =>
+      Promise.all((await page(...args)).map(async ({ place, item }) => ({ place, item: await load(item) }))),
+  };
 }

@@ -1,5 +1,5 @@
 import type { EventLog } from "../runtime/log/event-log.ts";
-import type { Position } from "../runtime/log/event-store.ts";
+import type { Position, StoredEvent } from "../runtime/log/event-store.ts";
 import type { ChangeFolder, TaskChange } from "../runtime/task/changes.ts";
 import type { Projection } from "./projection.ts";
 import type { Tables } from "./tables.ts";
@@ -34,20 +34,39 @@ export async function projectBatch(log: EventLog, folder: ChangeFolder, tables: 
   if (to === undefined) return pass;
 
   const changes: TaskChange[] = [];
+  const others: StoredEvent[] = [];
   for (const stored of events) {
     const change = await folder.fold(stored);
     if (change) changes.push(change);
+    else others.push(stored);
   }
+  const untouched: Cursor[] = [];
+  const settle = (cursor: Cursor, moved: boolean) => {
+    if (moved) cursor.position = to;
+    else pass.overtaken = true;
+  };
   const advance = async (cursor: Cursor) => {
-    const fresh = changes.filter(({ event }) => event.position > cursor.position);
+    const { projection, position } = cursor;
     try {
-      if (await tables.advance(cursor.projection, cursor.position, to, fresh)) cursor.position = to;
-      else pass.overtaken = true;
+      const rows = projection.apply(
+        changes.filter(({ event }) => event.position > position),
+        others.filter((event) => event.position > position),
+      );
+      if (rows.upsert.length === 0 && !rows.remove?.length) untouched.push(cursor);
+      else settle(cursor, await tables.advance(projection, position, to, rows));
     } catch (error) {
-      pass.failures.set(cursor.projection, error);
+      pass.failures.set(projection, error);
     }
   };
-  await Promise.all(cursors.filter(({ position }) => position < to).map(advance));
+  const skip = async () => {
+    try {
+      const moved = untouched.length > 0 ? await tables.skip(untouched, to) : [];
+      for (const cursor of untouched) settle(cursor, moved.includes(cursor.projection.name));
+    } catch (error) {
+      for (const { projection } of untouched) pass.failures.set(projection, error);
+    }
+  };
+  await Promise.all([...cursors.filter(({ position }) => position < to).map(advance), skip()]);
   return pass;
 }
 

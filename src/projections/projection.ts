@@ -1,3 +1,7 @@
+import type { Catalog } from "../domain/log/event-type.ts";
+import type { Logged } from "../runtime/log/event-log.ts";
+import { peekEvent } from "../runtime/log/event-log.ts";
+import type { StoredEvent } from "../runtime/log/event-store.ts";
 import type { TaskChange } from "../runtime/task/changes.ts";
 
 export const LIVE_SCHEMA = "perdure_read";
@@ -6,6 +10,11 @@ export const LIVE_SCHEMA = "perdure_read";
 export const HINTS = { awaited: "a query waits", advanced: "read models advanced", swapped: "read models swapped" };
 
 export type Row = Record<string, unknown>;
+
+export interface Rows {
+  upsert: Row[];
+  remove?: string[];
+}
 
 /** One table that is a fold of the log. */
 export interface Projection {
@@ -17,10 +26,29 @@ export interface Projection {
   columns: Record<string, string>;
   /** Columns that keep the value they were inserted with. */
   fixed: string[];
+  /** Whether a row gives only what has changed, so that a null keeps the value. */
+  partial?: boolean;
+  /** Columns to which a row adds. */
+  summed?: string[];
   /** What follows `create index on <table>`. */
   indexes: string[];
-  /** Each key at most once. */
-  apply(changes: readonly TaskChange[]): { upsert: Row[]; remove?: string[] };
+  /** Each key at most once. `others` are the events of streams that are not a task's. */
+  apply(changes: readonly TaskChange[], others: readonly StoredEvent[]): Rows;
+}
+
+/** Those of the events that are in the catalog, without their content. */
+export function eventsAmong<C extends Catalog>(catalog: C, events: readonly StoredEvent[]): Logged<C>[] {
+  return events.filter(({ type }) => Object.hasOwn(catalog, type)).map((stored) => peekEvent(catalog, stored));
+}
+
+/** One row for each key, which is a row's first field. Later values win. */
+export function mergedRows(rows: Row[]): Row[] {
+  const merged = new Map<unknown, Row>();
+  for (const row of rows) {
+    const [key] = Object.values(row);
+    merged.set(key, { ...merged.get(key), ...row });
+  }
+  return [...merged.values()];
 }
 
 /** JSON that Postgres accepts. NUL and lone surrogates, which the log keeps, become U+FFFD in read models. */

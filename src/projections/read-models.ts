@@ -4,19 +4,35 @@ import type { TaskCriteria, TaskSummary } from "../domain/task/summary.ts";
 import type { Instant } from "../domain/time.ts";
 import { Bell } from "../runtime/async/bell.ts";
 import type { ReadModelStatus } from "../runtime/cluster/vitals.ts";
+import type { Position } from "../runtime/log/event-store.ts";
 import { START } from "../runtime/log/event-store.ts";
+import type { Sql } from "../runtime/sql.ts";
 import type { TaskCall } from "../runtime/task/timeline.ts";
+import { followUpsProjection } from "./follow-ups/projection.ts";
 import type { Listing } from "./listing.ts";
+import { notificationsProjection } from "./notifications/projection.ts";
 import { HINTS, type Projection } from "./projection.ts";
 import { queueProjection } from "./queue/projection.ts";
 import { rebuild, type Sources } from "./rebuild.ts";
-import { Tables } from "./tables.ts";
+import { spendProjection } from "./spend/projection.ts";
+import { isMissingTable, Tables } from "./tables.ts";
 import { tasksProjection } from "./tasks/projection.ts";
 import { listTasks } from "./tasks/queries.ts";
 import { toolCallsProjection } from "./tool-calls/projection.ts";
 import { type CallCriteria, listToolCalls } from "./tool-calls/queries.ts";
+import { deliveriesProjection, triggerHistoryProjection, triggersProjection } from "./triggers/projection.ts";
 
-export const PROJECTIONS: readonly Projection[] = [tasksProjection, toolCallsProjection, queueProjection];
+export const PROJECTIONS: readonly Projection[] = [
+  tasksProjection,
+  toolCallsProjection,
+  queueProjection,
+  triggersProjection,
+  deliveriesProjection,
+  triggerHistoryProjection,
+  followUpsProjection,
+  notificationsProjection,
+  spendProjection,
+];
 
 const FRESHNESS_WAIT_MS = 2000;
 const RECHECK_MS = 50;
@@ -26,20 +42,22 @@ const RECHECK_MS = 50;
  * acknowledged before it began.
  */
 export class ReadModels {
+  readonly sql: Sql;
   private readonly tables: Tables;
   private readonly stopping = new AbortController();
 
   constructor(private readonly parts: Sources) {
+    this.sql = parts.sql;
     this.tables = Tables.live(parts.sql, parts.log.store.logId);
   }
 
   async tasks(criteria: TaskCriteria, allowStale: boolean): Promise<Listing<TaskSummary>> {
-    await this.reachHead(tasksProjection, allowStale);
+    await this.ready(tasksProjection, allowStale);
     return listTasks(this.parts.sql, criteria);
   }
 
   async toolCalls(criteria: CallCriteria, allowStale: boolean): Promise<Listing<TaskCall>> {
-    await this.reachHead(toolCallsProjection, allowStale);
+    await this.ready(toolCallsProjection, allowStale);
     return listToolCalls(this.parts.sql, criteria);
   }
 
@@ -72,16 +90,33 @@ export class ReadModels {
     );
   }
 
-  private async reachHead({ name, version }: Projection, allowStale: boolean): Promise<void> {
+  /** For work that is tried again anyway: a table that is not there yet has no rows. */
+  ifBuilt<Found>(text: string, values?: unknown[]): Promise<Found[]> {
+    return this.sql.query<Found>(text, values).catch((error) => (isMissingTable(error) ? [] : Promise.reject(error)));
+  }
+
+  async ids(text: string, values?: unknown[]): Promise<string[]> {
+    return (await this.ifBuilt<{ id: string }>(text, values)).map(({ id }) => id);
+  }
+
+  ready(projection: Projection, allowStale: boolean): Promise<void> {
+    return allowStale ? this.reach(projection, START, FRESHNESS_WAIT_MS) : this.reachHead(projection);
+  }
+
+  async reachHead(projection: Projection, waitMs = FRESHNESS_WAIT_MS): Promise<void> {
+    await this.reach(projection, await this.parts.log.store.head(), waitMs);
+  }
+
+  private async reach({ name, version }: Projection, head: Position, waitMs: number): Promise<void> {
     const { log, bus } = this.parts;
-    const head = allowStale ? START : await log.store.head();
-    const deadline = performance.now() + FRESHNESS_WAIT_MS;
+    const deadline = performance.now() + waitMs;
     const bell = new Bell();
     const stopListening = bus.on(HINTS.advanced, bell.ring);
     try {
       while (true) {
         const progress = (await this.tables.progress()).get(name);
         if (progress?.log === log.store.logId && progress.version >= version && progress.position >= head) return;
+        this.stopping.signal.throwIfAborted();
         if (performance.now() > deadline) {
           const state = progress?.problem ? `has stopped: ${progress.problem}` : "is behind the log.";
           throw new PerdureError(

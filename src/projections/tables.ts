@@ -1,7 +1,8 @@
 import { PerdureError } from "../domain/errors.ts";
 import type { Position } from "../runtime/log/event-store.ts";
 import type { Sql } from "../runtime/sql.ts";
-import type { TaskChange } from "../runtime/task/changes.ts";
+import type { Cursor } from "./pass.ts";
+import type { Rows } from "./projection.ts";
 import { cleanJson, cleanText, LIVE_SCHEMA, type Projection } from "./projection.ts";
 
 const SHADOW_SCHEMA = "perdure_read_next";
@@ -98,19 +99,18 @@ export class Tables {
    * Writes the rows and moves the position in one statement, if the position is still `from`. No transaction stays
    * open between messages, so a projector that freezes holds no other up.
    */
-  async advance(projection: Projection, from: Position, to: Position, changes: TaskChange[]): Promise<boolean> {
-    const { upsert, remove = [] } = projection.apply(changes);
+  async advance(projection: Projection, from: Position, to: Position, { upsert, remove = [] }: Rows): Promise<boolean> {
     const table = `${this.schema}.${projection.name}`;
     const key = keyOf(projection.columns);
     const updates = Object.keys(projection.columns)
       .filter((column) => column !== key && !projection.fixed.includes(column))
-      .map((column) => `${column} = excluded.${column}`);
+      .map((column) => `${column} = ${updated(projection, column)}`);
     const moved = await this.sql.query(
       `with moved as (
          update ${this.schema}.positions set position = $4, problem = null
          where name = $1 and version = $2 and position = $3 and log = $7 returning 1
        ), written as (
-         insert into ${table} select * from jsonb_populate_recordset(null::${table}, $5) where exists (select from moved)
+         insert into ${table} as present select * from jsonb_populate_recordset(null::${table}, $5) where exists (select from moved)
          on conflict (${key}) do update set ${updates.join(", ")}
        ), removed as (
          delete from ${table} where ${key} = any($6) and exists (select from moved)
@@ -119,6 +119,25 @@ export class Tables {
       [projection.name, projection.version, from, to, cleanJson(upsert), remove, this.logId],
     );
     return moved.length > 0;
+  }
+
+  /** Moves the positions of tables that got no rows, all in one statement. Gives the names of those that it moved. */
+  async skip(cursors: readonly Cursor[], to: Position): Promise<string[]> {
+    const moved = await this.sql.query<{ name: string }>(
+      `update ${this.schema}.positions set position = $4, problem = null where name in (
+        select name from ${this.schema}.positions
+        where log = $5 and (name, version, position) in (select * from unnest($1::text[], $2::int[], $3::text[]))
+        order by name for update
+      ) returning name`,
+      [
+        cursors.map(({ projection }) => projection.name),
+        cursors.map(({ projection }) => projection.version),
+        cursors.map(({ position }) => position),
+        to,
+        this.logId,
+      ],
+    );
+    return moved.map(({ name }) => name);
   }
 
   /** Puts these tables in the place of the live ones, all at once. One that another process has promoted is skipped. */
@@ -146,6 +165,11 @@ function schemaDefinition(schema: string): string {
     create table if not exists ${schema}.positions (
       name text primary key, version int not null, log text not null, position text not null, problem text
     )`;
+}
+
+function updated({ summed, partial }: Projection, column: string): string {
+  if (summed?.includes(column)) return `present.${column} + excluded.${column}`;
+  return partial ? `coalesce(excluded.${column}, present.${column})` : `excluded.${column}`;
 }
 
 function keyOf(columns: Projection["columns"]): string | undefined {

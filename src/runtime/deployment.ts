@@ -1,12 +1,16 @@
 import type { AgentDefinition, ToolSpec } from "../domain/agent/definition.ts";
 import type { ApprovalRule } from "../domain/agent/tool-rules.ts";
+import { PerdureError } from "../domain/errors.ts";
 import type { Json, JsonObject } from "../domain/json.ts";
 import { sameJson } from "../domain/json.ts";
+import type { SpendCap } from "../domain/spend/caps.ts";
 import type { InnerAct } from "../domain/task/calls/inner.ts";
+import type { Priority } from "../domain/task/lifecycle/events.ts";
 import type { Failure } from "../domain/task/model/commands.ts";
 import type { Finish, Reply } from "../domain/task/model/events.ts";
 import type { ReportedUsage } from "../domain/task/model/usage.ts";
 import type { Task } from "../domain/task/task.ts";
+import type { Channel } from "./notification/notifier.ts";
 import type { CallScope } from "./tools/builtin.ts";
 import type {
   Check,
@@ -16,6 +20,7 @@ import type {
   TaskContext,
   ToolContext,
 } from "./tools/contract.ts";
+import type { DeployedTrigger } from "./trigger/contract.ts";
 import type { WorkspaceSettings } from "./workspace/ports.ts";
 
 export interface Completion {
@@ -59,7 +64,7 @@ export interface DeployedTool {
   /** In the place of `run` and `compensate`, for a tool that touches nothing but the log. */
   act?(input: unknown, scope: CallScope): InnerAct | Promise<InnerAct>;
   reconcile?(input: unknown, context: ToolContext): Reconciliation | Promise<Reconciliation>;
-  compensate?(input: unknown, context: CompensationContext): unknown;
+  compensate?(input: unknown, context: CompensationContext, scope: CallScope): unknown;
 }
 
 export interface AnswerCode {
@@ -77,6 +82,8 @@ export interface AgentCode {
   /** Brings the state fields from that version to the deployed one. */
   migrate(fields: JsonObject, from: number): { version: number; fields: JsonObject };
   workspace: WorkspaceSettings | null;
+  /** The agent with another model, for tasks of these priorities. */
+  lanes: ReadonlyMap<Priority, AgentDefinition>;
 }
 
 /** What this process can run right now. A reload of the config replaces it whole. */
@@ -87,7 +94,31 @@ export interface Deployment {
   code: ReadonlyMap<string, AgentCode>;
   models: ReadonlyMap<string, DeployedModel>;
   tools: ReadonlyMap<string, DeployedTool>;
+  triggers: ReadonlyMap<string, DeployedTrigger>;
+  channels: ReadonlyMap<string, Channel>;
+  spend: { caps: SpendCap[]; timeZone: string };
   compile(schema: JsonObject): Schema;
+}
+
+export function agentProblem({ agents, unavailable }: Deployment, name: string): PerdureError | undefined {
+  if (unavailable.has(name))
+    return new PerdureError("UNAVAILABLE", `The agent ${name} cannot start for now. ${unavailable.get(name)}`);
+  return agents.has(name) ? undefined : noSuchAgent(name, agents);
+}
+
+/** The definition that a new task of that priority gets. */
+export function requireAgent(deployment: Deployment, name: string, priority: Priority): AgentDefinition {
+  const agent = deployment.agents.get(name);
+  if (!agent) throw agentProblem(deployment, name);
+  return deployment.code.get(name)?.lanes.get(priority) ?? agent;
+}
+
+function noSuchAgent(name: string, agents: Deployment["agents"]): PerdureError {
+  const known = [...agents.keys()].join(", ") || "none";
+  return new PerdureError(
+    "NOT_FOUND",
+    `There is no agent ${JSON.stringify(name.slice(0, 80))}. The agents are: ${known}.`,
+  );
 }
 
 /** A task is held to the schema that it began with. While that is the deployed one, its code applies too. */

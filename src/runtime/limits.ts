@@ -7,6 +7,7 @@ export interface Limits {
   jsonDepth: number;
   toolResultBytes: number;
   toolResultShownBytes: number;
+  openFollowUps: number;
   workspaceFiles: number;
   workspaceFileBytes: number;
   workspaceBytes: number;

@@ -49,5 +49,8 @@ test(`${TASKS} sleeping tasks`, { timeout: 900_000 }, async () => {
   await startSleepers(server, 10, 10);
   const before = await memoryOf(server);
   await startSleepers(server, TASKS, TASKS + 10);
-  console.log(JSON.stringify({ tasks: TASKS, before, after: await memoryOf(server) }));
+  const after = await memoryOf(server);
+  // The first burst also grows the heap's young generation and compiles code. The second shows what sleepers themselves add.
+  await startSleepers(server, TASKS, 2 * TASKS + 10);
+  console.log(JSON.stringify({ tasks: TASKS, before, after, afterAsManyAgain: await memoryOf(server) }));
 });

@@ -1,6 +1,6 @@
 import { Ctx, FieldResolver, Int, Resolver, Root } from "type-graphql";
+import { allEvents } from "../../domain/log/catalog.ts";
 import { decodeHeader, type Header } from "../../domain/log/envelope.ts";
-import { taskEvents } from "../../domain/task/events.ts";
 import type { StoredEvent } from "../../runtime/log/event-store.ts";
 import { cursorOf } from "../connection.ts";
 import type { Context } from "../context.ts";
@@ -65,12 +65,12 @@ export class EventResolver {
 
   @FieldResolver(() => JsonScalar, { description: "Structure: ids, names, statuses and counts. Always readable." })
   data(@Root() event: StoredEvent, @Ctx() { services }: Context) {
-    return services.log.peek(taskEvents, event).data;
+    return services.log.peek(allEvents, event).data;
   }
 
   @FieldResolver(() => JsonScalar, { nullable: true, description: "The text that a caller, model or tool chose." })
   async content(@Root() event: StoredEvent, @Ctx() { services }: Context) {
-    return (await services.log.open(taskEvents, event)).content;
+    return (await services.log.open(allEvents, event)).content;
   }
 
   @FieldResolver(() => Boolean, { description: "Whether its content was sealed under a key that has been destroyed." })

@@ -18,7 +18,7 @@ export const WaitReasonEnum = enumType<WaitReason>("WaitReason", "What a task wa
   APPROVAL: "`approveToolCall` or `denyToolCall`.",
   INPUT: "A message: the next of a conversation, or the answer to its `question`.",
   RESOLUTION: "`resolveToolCall`, for a call in doubt.",
-  BUDGET: "`raiseBudget`.",
+  BUDGET: "`raiseBudget`, or room under a spend cap.",
   TIMER: "The end of a sleep, or the next attempt at a model or tool.",
   SIGNAL: "`signalTask`.",
   CHILDREN: "The tasks that it delegated to, or its reviewer.",

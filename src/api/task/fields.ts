@@ -1,4 +1,5 @@
 import { Arg, Args, Ctx, FieldResolver, Int, Resolver, Root } from "type-graphql";
+import { briefingAt } from "../../domain/prompt/render.ts";
 import type { TaskSummary } from "../../domain/task/summary.ts";
 import { summarize } from "../../domain/task/summary.ts";
 import { outputIn } from "../../domain/task/verification/state.ts";
@@ -102,6 +103,16 @@ export class TaskFields {
     const missing = missingParts(await services.versions.get(task.agentVersion), services.deployment());
     if (missing.length === 0) return task.error;
     return `Its agent version needs ${missing.join(", ")}, which this server's config lacks. Put that back, or cancel the task.`;
+  }
+
+  @Needs("inspect")
+  @FieldResolver(() => JsonScalar, {
+    nullable: true,
+    description:
+      "The data that came with its goal, such as a delivery or the last run's result: a list of `{ label, value }`.",
+  })
+  async briefing(@Root() task: TaskSummary, @Ctx() context: Context) {
+    return briefingAt(await context.lookup(task.id, 0));
   }
 
   @Needs("inspect")

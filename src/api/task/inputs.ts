@@ -66,6 +66,8 @@ export class TaskFilter {
   @Field(() => String, { nullable: true, description: "About this subject." })
   subject?: string | null;
 
+  @Field(() => String, { nullable: true, description: "Started by this trigger." }) trigger?: string | null;
+
   @Field(() => DateTimeScalar, { nullable: true, description: "Created at or after this." })
   since?: Date | null;
 

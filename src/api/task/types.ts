@@ -46,8 +46,15 @@ export class TaskType {
   @Field(() => String, { nullable: true, description: "The stage that it is in, or ended in." })
   stage!: string | null;
 
+  @Needs("inspect") @Field(() => String, { nullable: true, description: "The trigger that started it." }) trigger!:
+    | string
+    | null;
+
   @Needs("follow")
-  @Field(() => DateTimeScalar, { nullable: true, description: "When its sleep ends, or its wait times out." })
+  @Field(() => DateTimeScalar, {
+    nullable: true,
+    description: "When its sleep ends, its wait times out, or the spend cap that holds it begins anew.",
+  })
   wakesAt!: number | null;
 
   @Needs("follow")

@@ -20,6 +20,7 @@ export async function criteriaFor(
     agents: agents?.filter((agent) => principal.agents?.includes(agent) ?? true),
     statuses: filter?.status ?? undefined,
     subjectRef: subject === undefined ? undefined : (known?.ref ?? NOBODY),
+    trigger: filter?.trigger ?? undefined,
     since: filter?.since?.getTime(),
     until: filter?.until?.getTime(),
   };

@@ -123,7 +123,7 @@ function refusal({ limits, logger }: Services): ErrorRequestHandler {
   };
 }
 
-function bodyError(error: { type: string }, limits: Limits): PerdureError {
+export function bodyError(error: { type: string }, limits: Limits): PerdureError {
   if (error.type === "entity.too.large") return new LimitError("The request body is too large", "requestBytes", limits);
   return new PerdureError("BAD_USER_INPUT", `The request body cannot be read: ${messageOf(error)}`);
 }

@@ -5,15 +5,7 @@ import { Client } from "../client.ts";
 import { callStatusText, statusText } from "../describe.ts";
 import { type CommonOptions, clientCommand, jsonValue, someOf, wholeNumber } from "../options.ts";
 import { oneLine, printResult, table } from "../output.ts";
-import {
-  allPages,
-  CALL_FIELDS,
-  type CallRecord,
-  PAGE_FIELDS,
-  type Page,
-  TASK_FIELDS,
-  type TaskRecord,
-} from "../records.ts";
+import { CALL_FIELDS, type CallRecord, listAll, TASK_FIELDS, type TaskRecord } from "../records.ts";
 
 type ListOptions = CommonOptions & { limit?: number } & Record<string, unknown>;
 
@@ -22,10 +14,16 @@ export function addLists(program: Command): void {
     .option("--agent <name>", "only this agent's")
     .option("--status <statuses>", "such as waiting,paused", someOf(TASK_STATUSES))
     .option("--subject <subject>", "only those about this subject")
+    .option("--trigger <name>", "only the runs of this trigger")
     .option("--limit <count>", "at most this many", wholeNumber(1))
     .action(async (options: ListOptions) => {
-      const { agent, status, subject } = options;
-      const tasks = await list<TaskRecord>(options, ["tasks", "TaskFilter", TASK_FIELDS], { agent, status, subject });
+      const { agent, status, subject, trigger } = options;
+      const tasks = await listAll<TaskRecord>(options, ["tasks", "TaskFilter", TASK_FIELDS], {
+        agent,
+        status,
+        subject,
+        trigger,
+      });
       const rows = tasks.map((task) => [
         task.id,
         task.agent,
@@ -47,7 +45,7 @@ export function addLists(program: Command): void {
     .action(async (options: ListOptions) => {
       const { tool, status, approvedBy, auditFields } = options;
       const filter = { tool, status, approvedBy, auditFields };
-      const calls = await list<CallRecord>(options, ["toolCalls", "ToolCallFilter", CALL_FIELDS], filter);
+      const calls = await listAll<CallRecord>(options, ["toolCalls", "ToolCallFilter", CALL_FIELDS], filter);
       printResult(options, calls, () => (calls.length > 0 ? callTable(calls) : "No tool calls."));
     });
 
@@ -68,15 +66,4 @@ export function callTable(calls: CallRecord[]): string {
     oneLine(call.arguments, 60),
   ]);
   return table([["ID", "TOOL", "STATUS", "ARGUMENTS"], ...rows]);
-}
-
-async function list<Node>(options: ListOptions, [name, filterType, fields]: string[], filter: object): Promise<Node[]> {
-  const client = await Client.connect(options);
-  const query = `query ($filter: ${filterType}, $after: String) {
-    page: ${name}(filter: $filter, after: $after) { nodes { ${fields} } ${PAGE_FIELDS} }
-  }`;
-  return allPages(
-    async (after) => (await client.request<{ page: Page<Node> }>(query, { filter, after })).page,
-    options.limit,
-  );
 }

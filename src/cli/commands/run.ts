@@ -52,7 +52,7 @@ async function run(agent: string, words: string[], options: RunOptions): Promise
 }
 
 function whyStopped({ id, status, error }: TaskRecord): string {
-  if (status === "WAITING") return `The task has spent its budget. Raise it with "perdure budget ${id}".`;
+  if (status === "WAITING") return error ?? `The task has spent its budget. Raise it with "perdure budget ${id}".`;
   const remedy = status === "PAUSED" ? ` Carry on with "perdure resume ${id}".` : "";
   return `${error ?? `The task is ${status}.`}${remedy}`;
 }

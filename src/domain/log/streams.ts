@@ -10,3 +10,19 @@ export const subjectStream = (subjectRef: string): string => `${STREAM_PREFIX}su
 export function taskIdOf(stream: string): string | undefined {
   return stream.startsWith(TASK_PREFIX) ? stream.slice(TASK_PREFIX.length) : undefined;
 }
+
+const TRIGGER_PREFIX = `${STREAM_PREFIX}trigger-`;
+
+export const triggerStream = (name: string): string => TRIGGER_PREFIX + name;
+export const deliveryStream = (trigger: string, id: string): string => `${TRIGGER_PREFIX}${trigger}.${id}`;
+export const followUpStream = (id: string): string => `${STREAM_PREFIX}followup-${id}`;
+export const notificationStream = (id: string): string => `${STREAM_PREFIX}notification-${id}`;
+
+/** What follows the kind: for a delivery, its trigger and then its id. */
+export function namesIn(stream: string): [string, string | undefined] {
+  const [first = "", second] = stream.slice(stream.indexOf("-") + 1).split(".");
+  return [first, second];
+}
+
+/** Whether a caller's text can be the name in a stream's. */
+export const isName = (text: string): boolean => /^[\w-]{1,64}$/.test(text);

@@ -2,7 +2,16 @@ import { callsLeft } from "../task/budget/state.ts";
 import { requestMaxBytes } from "../task/context/state.ts";
 import { chosenModel } from "../task/model/commands.ts";
 import { toolsOf } from "../task/stages/state.ts";
-import { expandFor, headOf, newsParts, openingPart, type Rendering, stateTail, systemPart } from "./render.ts";
+import {
+  briefingAt,
+  expandFor,
+  headOf,
+  newsParts,
+  openingPart,
+  type Rendering,
+  stateTail,
+  systemPart,
+} from "./render.ts";
 import type { Part, Prompt, Splice } from "./splice.ts";
 import type { Caps } from "./step-messages.ts";
 
@@ -41,7 +50,7 @@ export function planRequest(rendering: Rendering): PlannedRequest {
     return { splice, prompt: expandFor(rendering, splice) };
   };
   const summaryBytes = Math.min(Math.floor(maxBytes / 8), SUMMARY_MAX_BYTES);
-  const pieces = task.stages.outputs.length + task.stages.messages.length;
+  const pieces = task.stages.outputs.length + task.stages.messages.length + briefingAt(rendering.eventAt).length;
   const opening = () => openingPart(rendering, capsAt(Math.floor(maxBytes / 4 / Math.max(1, pieces))), summaryBytes);
   const from = task.context.summarized ?? FIRST_TURN;
   /** The previous request up to that index, less what has been summarised. */

@@ -1,12 +1,13 @@
 import type { AgentDefinition, ToolSpec } from "../agent/definition.ts";
 import type { EventAt } from "../task/calls/payloads.ts";
 import { chosenModel } from "../task/model/commands.ts";
+import type { Briefing } from "../task/origin/events.ts";
 import { stageOf } from "../task/stages/state.ts";
 import { stateBar } from "../task/state-bar.ts";
 import type { Task } from "../task/task.ts";
 import { outputIn } from "../task/verification/state.ts";
 import type { Instant } from "../time.ts";
-import { defuse, joined, note, quote, ref } from "./quoting.ts";
+import { asData, defuse, joined, note, quote, ref } from "./quoting.ts";
 import type { Part, Prompt, Splice, Template } from "./splice.ts";
 import { expand } from "./splice.ts";
 import { type Caps, stepMessages } from "./step-messages.ts";
@@ -39,11 +40,19 @@ export function openingPart({ task, eventAt }: Rendering, caps: Caps, summaryByt
       field && quote(ref(output, field), value, caps.resultBytes),
     );
   });
+  const briefing = briefingAt(eventAt).map(({ label, value }, index) =>
+    asData(label, quote(ref(0, "briefing", index, "value"), value, caps.resultBytes)),
+  );
   const summary =
     context.summary === null
       ? []
       : [note("A summary of the earlier turns:\n", textAt(context.summary, eventAt, summaryBytes))];
-  const pieces = [...carried.map((revision) => textAt(revision, eventAt, caps.textBytes)), ...inputs, ...summary];
+  const pieces = [
+    ...briefing,
+    ...carried.map((revision) => textAt(revision, eventAt, caps.textBytes)),
+    ...inputs,
+    ...summary,
+  ];
   return {
     add: { role: "user", content: joined(textAt(0, eventAt, Infinity), ...pieces.flatMap((piece) => ["\n\n", piece])) },
   };
@@ -66,11 +75,18 @@ export function newsParts({ task, eventAt }: Rendering, caps: Caps, after: unkno
   return parts;
 }
 
+export function briefingAt(eventAt: EventAt): Briefing {
+  const first = eventAt(0);
+  return (first?.type === "TaskStarted" && first.content?.briefing) || [];
+}
+
 function textAt(revision: number, eventAt: EventAt, maxBytes: number): Template {
-  const content = Object(eventAt(revision)?.content);
+  const event = eventAt(revision);
+  const content = Object(event?.content);
   const field = ["goal", "text", "message"].find((name) => typeof content[name] === "string");
   if (!field) throw new Error(`Revision ${revision} has no readable text.`);
-  return quote(ref(revision, field), content[field], maxBytes);
+  const text = quote(ref(revision, field), content[field], maxBytes);
+  return event?.type === "MessageReceived" && event.data.delivered ? asData("A webhook delivered this", text) : text;
 }
 
 export function stateTail({ task, now }: Rendering, listMaxBytes: number): string {

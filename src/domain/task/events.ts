@@ -7,6 +7,7 @@ import { conversationEvents } from "./conversation/events.ts";
 import { delegationEvents } from "./delegation/events.ts";
 import { lifecycleEvents } from "./lifecycle/events.ts";
 import { modelEvents } from "./model/events.ts";
+import { originEvents } from "./origin/events.ts";
 import { stageEvents } from "./stages/events.ts";
 import { undoEvents } from "./undo/events.ts";
 import { verificationEvents } from "./verification/events.ts";
@@ -29,6 +30,7 @@ export const taskEvents = {
   ...delegationEvents,
   ...workspaceEvents,
   ...undoEvents,
+  ...originEvents,
 };
 
 export type TaskDraft = Draft<typeof taskEvents>;

@@ -38,7 +38,8 @@ function work(task: Task): Entry[] {
   if (hasAnswered(task) && !task.verification.checked) return atOnce("check");
   if (!hasAnswered(task) && isOutOfSteps(task.stages)) return atOnce("stopStage");
   if (spentMeasures(task.budget).length > 0) return [];
-  return hasAnswered(task) ? atOnce("review") : [{ kind: "callModel", at: task.model.retryAt ?? AT_ONCE }];
+  if (hasAnswered(task)) return atOnce("review");
+  return [{ kind: "callModel", at: task.budget.cap?.until ?? task.model.retryAt ?? AT_ONCE }];
 }
 
 /** One call at a time, and none while the outcome of another is open. */

@@ -1,3 +1,4 @@
+import { capText } from "../spend/caps.ts";
 import { brief } from "../text.ts";
 import { type Instant, isoTime } from "../time.ts";
 import { MEASURES, type Measure } from "./budget/events.ts";
@@ -58,7 +59,7 @@ const WAIT_TEXT: Record<WaitReason, (task: Task) => string> = {
     `approval: ${callsIn(task, "AWAITING_APPROVAL", (call) => `${call.tool}, ${approversOf(call).length} of ${call.rule?.approvers}`)}`,
   INPUT: (task) => waitTexts(task, "INPUT", "an answer to ") || "a message",
   RESOLUTION: (task) => `resolution: ${callsIn(task, "IN_DOUBT", (call) => `${call.tool} is in doubt`)}`,
-  BUDGET: (task) => `budget: ${spentMeasures(task.budget).join(", ")}`,
+  BUDGET: ({ budget }) => `budget: ${budget.cap ? capText(budget.cap) : spentMeasures(budget).join(", ")}`,
   TIMER: (task) => waitTexts(task, "TIMER", "a timer") || "a retry",
   SIGNAL: (task) => waitTexts(task, "SIGNAL", "the signal "),
   CHILDREN: ({ delegation }) => `children: ${delegation.children.map(({ agent }) => agent).join(", ")}`,

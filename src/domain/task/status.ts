@@ -21,7 +21,7 @@ const WAITS: Record<WaitReason, (task: Task) => boolean> = {
   APPROVAL: (task) => task.calls.some((call) => call.status === "AWAITING_APPROVAL"),
   INPUT: (task) => (task.conversation.open && isSettled(task)) || waitsFor(task, "INPUT").length > 0,
   RESOLUTION: (task) => task.calls.some((call) => call.status === "IN_DOUBT" && !needsReconciling(call)),
-  BUDGET: (task) => needsModel(task) && spentMeasures(task.budget).length > 0,
+  BUDGET: (task) => needsModel(task) && (task.budget.cap !== null || spentMeasures(task.budget).length > 0),
   TIMER: (task) =>
     task.model.retryAt !== null ||
     task.calls.some((call) => call.retryAt !== null) ||

@@ -3,6 +3,7 @@ import type { BudgetLimits } from "./budget/events.ts";
 import type { Usage } from "./budget/state.ts";
 import type { WaitReason } from "./claim/events.ts";
 import type { Priority } from "./lifecycle/events.ts";
+import { isActive } from "./lifecycle/state.ts";
 import { stateBar } from "./state-bar.ts";
 import { statusOf, type TaskStatus, waitingFor } from "./status.ts";
 import type { Task } from "./task.ts";
@@ -26,6 +27,7 @@ export interface TaskSummary {
   wakesAt: Instant | null;
   stage: string | null;
   parentId: string | null;
+  trigger: string | null;
   childCount: number;
   error: string | null;
   usage: Usage;
@@ -37,7 +39,9 @@ export interface TaskSummary {
 
 export function summarize(task: Task): TaskSummary {
   const { id, agent, agentVersion, subjectRef, priority, revision, createdAt, updatedAt } = task;
-  const deadlines = task.waits.open.flatMap(({ until }) => until ?? []);
+  const deadlines = [...task.waits.open, isActive(task.life) ? task.budget.cap : null].flatMap(
+    (wait) => wait?.until ?? [],
+  );
   return {
     id,
     agent,
@@ -55,6 +59,7 @@ export function summarize(task: Task): TaskSummary {
     stage: task.stages.current?.stage ?? null,
     parentId: task.delegation.lineage?.parent ?? null,
     childCount: task.delegation.count,
+    trigger: task.origin?.trigger ?? null,
     error: task.life.error,
     usage: task.budget.usage,
     limits: task.budget.limits,
@@ -68,16 +73,21 @@ export interface TaskCriteria {
   agents?: readonly string[];
   statuses?: readonly TaskStatus[];
   subjectRef?: string;
+  trigger?: string;
   /** On the time of creation: from `since`, up to but not including `until`. */
   since?: Instant;
   until?: Instant;
 }
 
-export function matches(task: TaskSummary, { agents, statuses, subjectRef, since, until }: TaskCriteria): boolean {
+export function matches(
+  task: TaskSummary,
+  { agents, statuses, subjectRef, trigger, since, until }: TaskCriteria,
+): boolean {
   return (
     (agents?.includes(task.agent) ?? true) &&
     (statuses?.includes(task.status) ?? true) &&
     (subjectRef === undefined || subjectRef === task.subjectRef) &&
+    (trigger === undefined || trigger === task.trigger) &&
     task.createdAt >= (since ?? -Infinity) &&
     task.createdAt < (until ?? Infinity)
   );

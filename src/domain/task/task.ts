@@ -12,6 +12,8 @@ import type { EventOf, TaskDraft, TaskEvent } from "./events.ts";
 import type { Priority } from "./lifecycle/events.ts";
 import { evolveLifecycle, type Lifecycle, STARTED } from "./lifecycle/state.ts";
 import { evolveModel, initialModel, type ModelState } from "./model/state.ts";
+import type { Awakening } from "./origin/state.ts";
+import { evolveOrigin, initialOrigin } from "./origin/state.ts";
 import { evolveStages, initialStages, type Stages } from "./stages/state.ts";
 import { evolveUndo, initialUndo, type Undo } from "./undo/state.ts";
 import { evolveVerification, initialVerification, type Verification } from "./verification/state.ts";
@@ -53,6 +55,7 @@ export interface Task {
   delegation: Delegation;
   workspace: WorkspaceState | null;
   undo: Undo;
+  origin: Awakening | null;
 }
 
 export interface Moment {
@@ -97,6 +100,7 @@ export function initialState(started: EventOf<"TaskStarted">): Task {
     delegation: initialDelegation(started),
     workspace: initialWorkspace(started),
     undo: initialUndo(started),
+    origin: initialOrigin(started),
   };
 }
 
@@ -124,6 +128,7 @@ export function evolve(task: Task | undefined, event: TaskEvent): Task {
     delegation: evolveDelegation(task.delegation, event),
     workspace: evolveWorkspace(task.workspace, event),
     undo: evolveUndo(task.undo, event),
+    origin: evolveOrigin(task.origin, event),
   };
 }
 

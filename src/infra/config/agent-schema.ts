@@ -1,9 +1,11 @@
 import { z } from "zod";
 import { updateRuleSchema } from "../../domain/agent/definition.ts";
 import { DEFAULT_PREAMBLE } from "../../domain/prompt/system-message.ts";
+import { duration } from "../../domain/time.ts";
 import type { Check, CheckContext } from "../../runtime/tools/contract.ts";
 import type { HookContext } from "../../runtime/workspace/ports.ts";
-import { anySchema, code, count, duration, named, section, switchable, timeout } from "./fields.ts";
+import { anySchema, code, count, named, section, switchable, timeout } from "./fields.ts";
+import { spendFields } from "./spend-schema.ts";
 
 // biome-ignore lint/suspicious/noExplicitAny: an answer has the type of its own schema, which a record cannot name
 type AnyAnswer = any;
@@ -49,10 +51,14 @@ const workspaceSchema = section({
 export const DEFAULT_WORKSPACE = workspaceSchema.parse({});
 export const DEFAULT_VERIFY = verifySchema.parse({});
 
+const laneModel = z.string().optional();
+
 export const agentSchema = section({
   instructions: z.string().min(1).optional(),
   model: z.string().default("default"),
+  lanes: section({ urgent: laneModel, high: laneModel, normal: laneModel, low: laneModel }).default({}),
   tools: z.array(z.string()).default([]),
+  spend: section(spendFields).optional(),
   budget: section({
     steps: count.max(2 ** 31 - 1).default(50),
     tokens: count.optional(),

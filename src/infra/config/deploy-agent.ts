@@ -1,9 +1,11 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import type { z } from "zod";
-import type { AgentDefinition, ToolSpec, UpdateRule } from "../../domain/agent/definition.ts";
+import type { AgentDefinition, ModelSettings, ToolSpec, UpdateRule } from "../../domain/agent/definition.ts";
 import { type JsonObject, toJson } from "../../domain/json.ts";
 import { systemMessage } from "../../domain/prompt/system-message.ts";
+import type { Priority } from "../../domain/task/lifecycle/events.ts";
+import { PRIORITIES } from "../../domain/task/lifecycle/events.ts";
 import { resultInstruction } from "../../domain/task/verification/answers.ts";
 import type { AgentCode, AnswerCode, Deployment, Schema } from "../../runtime/deployment.ts";
 import type { WorkspaceSettings } from "../../runtime/workspace/ports.ts";
@@ -92,14 +94,7 @@ export function deployAgent(
   const definition: AgentDefinition = {
     name,
     ...(isVerified ? answering("", agent) : { system: systemMessage(agent), verification: null }),
-    models: fallbackChain(agent.model, where.settings.models).map(([modelName, model]) => ({
-      name: modelName,
-      model: model.model ?? modelName,
-      stream: model.stream && !model.complete,
-      params: model.params,
-      price: model.price ?? null,
-      contextTokens: model.contextTokens ?? null,
-    })),
+    models: modelsFrom(agent.model, where.settings),
     tools: specs.map((spec) => (isBuiltin(spec.name, where.settings) ? tailored(spec, agent, state) : spec)),
     budget: {
       limits: { steps, tokens, usd, seconds },
@@ -116,13 +111,31 @@ export function deployAgent(
     workspace: workspace ? { network: workspace.network === true } : null,
     undoOnFailure: agent.compensateOnFailure,
   };
+  const lanes = PRIORITIES.flatMap((priority) => {
+    const model = agent.lanes[priority.toLowerCase() as Lowercase<Priority>];
+    return model === undefined
+      ? []
+      : [[priority, { ...definition, models: modelsFrom(model, where.settings) }] as const];
+  });
   const code: AgentCode = {
+    lanes: new Map(lanes),
     answers,
     fields: new Map(fields.map((field) => [field.name, field.schema])),
     migrate: (values, from) => migrateFields(agent, values, from),
     workspace: workspace ? workspaceSettings(workspace, where.folder) : null,
   };
   return { definition, code };
+}
+
+function modelsFrom(first: string, { models }: Settings): ModelSettings[] {
+  return fallbackChain(first, models).map(([modelName, model]) => ({
+    name: modelName,
+    model: model.model ?? modelName,
+    stream: model.stream && !model.complete,
+    params: model.params,
+    price: model.price ?? null,
+    contextTokens: model.contextTokens ?? null,
+  }));
 }
 
 export function isBuiltin(name: string, { tools }: Settings): boolean {

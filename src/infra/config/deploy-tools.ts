@@ -1,8 +1,10 @@
 import type { ToolSpec } from "../../domain/agent/definition.ts";
 import { ONE_APPROVER } from "../../domain/agent/tool-rules.ts";
 import { sha256 } from "../../domain/digest.ts";
+import { describeIssues } from "../../domain/errors.ts";
 import { isJsonObject, type JsonObject, toJson } from "../../domain/json.ts";
 import type { DeployedTool, Schema } from "../../runtime/deployment.ts";
+import { LEDGER_TOOLS } from "../../runtime/ledger/tools.ts";
 import type { Limits } from "../../runtime/limits.ts";
 import type { Builtin } from "../../runtime/tools/builtin.ts";
 import { HISTORY_TOOLS } from "../../runtime/tools/history-tools.ts";
@@ -18,14 +20,18 @@ import {
   webhookInput,
 } from "../http/tools.ts";
 import type { McpTool } from "../mcp/servers.ts";
-import { describeIssues } from "./fields.ts";
 import { toolInput } from "./schemas.ts";
 import { explained, nearest } from "./suggestions.ts";
 import { approvalSchema, type McpAddress, type ToolOverrides, type ToolSettings } from "./tool-schema.ts";
 
 const NO_ARGUMENTS = { type: "object", properties: {} };
 
-export const BUILTINS: Record<string, Builtin> = { ...TASK_TOOLS, ...HISTORY_TOOLS, ...WORKSPACE_TOOLS };
+export const BUILTINS: Record<string, Builtin> = {
+  ...TASK_TOOLS,
+  ...HISTORY_TOOLS,
+  ...WORKSPACE_TOOLS,
+  ...LEDGER_TOOLS,
+};
 
 type Makings = ToolOverrides &
   Pick<DeployedTool, "run" | "act" | "reconcile" | "compensate"> & {
@@ -47,6 +53,7 @@ export function configuredTool(tool: ToolSettings, name: string, { toolResultByt
     placeholdersIn(http?.url ?? "").map((path) => path.split(".")[0] ?? ""),
     input,
   );
+  const undo = typeof compensate === "object" ? undoAtEndpoint(compensate, maxBytes) : compensate;
   const hosts = (fetch ?? webhook)?.hosts.map(({ host }) => host).join(", ");
   const own =
     run ??
@@ -63,7 +70,7 @@ export function configuredTool(tool: ToolSettings, name: string, { toolResultByt
     effect: tool.effect ?? (fetch && "read"),
     input,
     run: (args, context) => own?.(args, context),
-    compensate: typeof compensate === "object" ? undoAtEndpoint(compensate, maxBytes) : compensate,
+    compensate: undo && ((args, context) => undo(args, context)),
   });
 }
 

@@ -1,13 +1,17 @@
 import { messageOf } from "../../domain/errors.ts";
 import type { DeployedModel, DeployedTool, Deployment } from "../../runtime/deployment.ts";
+import type { Channel } from "../../runtime/notification/notifier.ts";
+import { channelTo } from "../http/channels.ts";
 import type { Discovery } from "../mcp/servers.ts";
 import { viaEndpoint, viaFunction } from "../model/endpoint.ts";
 import { findBwrap } from "../workspace/sandbox.ts";
 import { deployAgent, isBuiltin, toolNamesOf } from "./deploy-agent.ts";
 import { BUILTINS, builtinTool, configuredTool, mcpTool, mcpToolName, unsandboxed } from "./deploy-tools.ts";
+import { deployTrigger } from "./deploy-trigger.ts";
 import { dangling, splitToolName } from "./references.ts";
 import type { AgentEntry, ModelEntry, Settings } from "./schema.ts";
 import { recompile } from "./schemas.ts";
+import { capsIn } from "./spend-schema.ts";
 import { nearest } from "./suggestions.ts";
 
 export type Environment = Record<string, string | undefined>;
@@ -63,7 +67,26 @@ export function deploy(
   const shell = isBuiltin("shell", settings) ? tools.get("shell") : undefined;
   const hasSandbox = [...code.values()].some(({ workspace }) => workspace) && findBwrap(environment) !== undefined;
   if (shell && !hasSandbox) tools.set("shell", unsandboxed(shell, settings.tools.shell?.approval !== undefined));
-  return { deployment: { models, tools, agents, unavailable, code, compile: recompile }, problems };
+  const triggers = each("triggers", settings.triggers, (trigger) => deployTrigger(trigger, folder));
+  const channels = each(
+    "notifications",
+    settings.notifications,
+    (channel): Channel => ({
+      topics: channel.on,
+      agents: channel.agents ?? null,
+      withText: channel.text,
+      send: channelTo(channel),
+    }),
+  );
+  const caps = [
+    ...capsIn(null, settings.spend),
+    ...Object.entries(settings.agents).flatMap(([name, agent]) => capsIn(name, agent.spend)),
+  ];
+  const spend = { caps, timeZone: settings.spend.timeZone };
+  return {
+    deployment: { models, tools, agents, unavailable, code, triggers, channels, spend, compile: recompile },
+    problems,
+  };
 }
 
 function deployModel(model: ModelEntry, environment: Environment): DeployedModel {

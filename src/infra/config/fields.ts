@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { isJsonObject, type JsonObject } from "../../domain/json.ts";
-import { parseDuration } from "../../domain/time.ts";
+import { durationUpTo } from "../../domain/time.ts";
 import { MAX_TIMER_MS } from "../../runtime/async/bell.ts";
+import { originOf } from "../http/tools.ts";
 import { nearest } from "./suggestions.ts";
 
 /** An object that refuses unknown keys, and names the nearest known one. */
@@ -22,20 +23,6 @@ export function named<Entry extends z.ZodType>(entry: Entry) {
   });
 }
 
-const CENTURY_MS = 100 * 365 * 86_400_000;
-const DURATION_HINT = 'expected a duration such as "30s", "1h 30m" or "2 days"';
-
-function durationUpTo(maxMs: number, maxText: string) {
-  return z.string({ error: DURATION_HINT }).transform((text, context) => {
-    const ms = parseDuration(text);
-    if (ms !== undefined && ms > 0 && ms <= maxMs) return ms;
-    const message = ms ? `"${text}" is longer than ${maxText}` : `${DURATION_HINT}, not "${text}"`;
-    context.addIssue({ code: "custom", message });
-    return z.NEVER;
-  });
-}
-
-export const duration = durationUpTo(CENTURY_MS, "100 years");
 /** A duration that one timer has to hold. */
 export const timeout = durationUpTo(MAX_TIMER_MS, "24 days");
 
@@ -64,7 +51,16 @@ export function code<Signature>() {
   );
 }
 
-/** One line for each problem, led by its path. */
-export function describeIssues(error: z.ZodError): string[] {
-  return error.issues.map(({ path, message }) => (path.length > 0 ? `${z.core.toDotPath(path)}: ${message}` : message));
+/** Not a union, whose error would not say what is wrong with the data. */
+export function functionOr<Signature, Data extends z.ZodType>(data: Data) {
+  return z.unknown().transform((value, context): Signature | z.output<Data> => {
+    if (typeof value === "function") return value as Signature;
+    const parsed = data.safeParse(value);
+    for (const { path, message } of parsed.error?.issues ?? []) context.addIssue({ code: "custom", path, message });
+    return parsed.success ? parsed.data : z.NEVER;
+  });
 }
+
+export const httpUrl = z
+  .string()
+  .refine(originOf, "expected an http or https address, with no credentials and no {argument} before its path");

@@ -12,6 +12,7 @@ export function crossCheck(settings: Settings): string[] {
     ...Object.entries(settings.models).flatMap(([name, model]) => checkModel(`models.${name}`, model, settings)),
     ...Object.entries(settings.agents).flatMap(([name, agent]) => checkAgent(`agents.${name}`, agent, settings)),
     ...checkTokens(settings),
+    ...checkWaking(settings),
   ];
 }
 
@@ -56,14 +57,17 @@ function checkAgent(path: string, agent: AgentEntry, settings: Settings): string
   const isCovered = (name: string) => all.includes(`${splitToolName(name).server}.*`);
   const helpers = [...agent.delegates, ...reviewersOf(agent)];
   const spenders = agent.budget.usd === undefined ? [] : [agent, ...helpers.flatMap((name) => agents[name] ?? [])];
-  const unpriced = new Set(
-    spenders.flatMap(({ model }) => fallbackChain(model, models)).flatMap(([name, { price }]) => (price ? [] : [name])),
-  );
+  const unpriced = unpricedModels(spenders, settings);
+  const isCapped = [agent.spend, settings.spend].some((spend) => spend?.day?.usd ?? spend?.month?.usd);
   const unless = (holds: unknown, problem: string) => (holds ? [] : [`${path}.${problem}`]);
   const uses = (name: string) => all.includes(name) && isBuiltin(name, settings);
   const versions = Array.from({ length: Math.min(agent.state?.version ?? 1, 1000) - 1 }, (_, index) => index + 2);
   return [
     ...dangling(`${path}.model`, "model", [agent.model], Object.keys(models)),
+    ...dangling(`${path}.lanes`, "model", Object.values(agent.lanes), Object.keys(models)),
+    ...unpricedModels(isCapped ? [agent] : [], settings).map(
+      (name) => `${path}: models.${name} has no price, so a spend cap in usd could never be reached`,
+    ),
     ...checkToolNames(`${path}.tools`, agent.tools, settings),
     ...dangling(
       `${path}.budget.calls`,
@@ -71,9 +75,7 @@ function checkAgent(path: string, agent: AgentEntry, settings: Settings): string
       Object.keys(agent.budget.calls).filter((name) => !isCovered(name)),
       all,
     ),
-    ...[...unpriced].map(
-      (name) => `${path}.budget.usd: models.${name} has no price, so this budget could never be spent`,
-    ),
+    ...unpriced.map((name) => `${path}.budget.usd: models.${name} has no price, so this budget could never be spent`),
     ...dangling(`${path}.delegates`, "agent", agent.delegates, Object.keys(agents)),
     ...unless(
       uses("delegate") === agent.delegates.length > 0,
@@ -101,6 +103,26 @@ function checkAgent(path: string, agent: AgentEntry, settings: Settings): string
     ]),
     ...(["result", "verify"] as const).flatMap((key) =>
       unless(!agent[key] || !agent.stages.at(-1)?.[key], `${key}: it applies to the last stage, which has its own`),
+    ),
+  ];
+}
+
+function unpricedModels(agents: AgentEntry[], { models }: Settings): string[] {
+  const chains = agents
+    .flatMap(({ model, lanes }) => [model, ...Object.values(lanes)])
+    .flatMap((model) => (model ? fallbackChain(model, models) : []));
+  return [...new Set(chains.flatMap(([name, { price }]) => (price ? [] : [name])))];
+}
+
+function checkWaking({ triggers, notifications, agents }: Settings): string[] {
+  const known = Object.keys(agents);
+  return [
+    ...Object.entries(triggers).flatMap(([name, { agent, after }]) => [
+      ...dangling(`triggers.${name}.agent`, "agent", [agent], known),
+      ...dangling(`triggers.${name}.after.agent`, "agent", [after?.agent], known),
+    ]),
+    ...Object.entries(notifications).flatMap(([name, channel]) =>
+      dangling(`notifications.${name}.agents`, "agent", channel.agents ?? [], known),
     ),
   ];
 }

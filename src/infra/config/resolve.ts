@@ -1,9 +1,9 @@
 import { resolve } from "node:path";
+import { describeIssues } from "../../domain/errors.ts";
 import type { Deployment } from "../../runtime/deployment.ts";
 import type { Discovery } from "../mcp/servers.ts";
 import { SetupError } from "../setup-error.ts";
 import { deploy, type Environment } from "./deploy.ts";
-import { describeIssues } from "./fields.ts";
 import { crossCheck } from "./references.ts";
 import { configSchema, type Settings } from "./schema.ts";
 

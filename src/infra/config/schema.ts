@@ -1,10 +1,13 @@
 import { z } from "zod";
 import { ROLES } from "../../domain/access.ts";
 import { RESERVED_ACTOR } from "../../domain/actor.ts";
+import { timeZoneSchema } from "../../domain/zone.ts";
 import type { Complete } from "../model/endpoint.ts";
 import { agentSchema } from "./agent-schema.ts";
 import { code, count, headers, named, secret, section, timeout } from "./fields.ts";
+import { spendFields } from "./spend-schema.ts";
 import { mcpServerSchema, toolSchema } from "./tool-schema.ts";
+import { channelSchema, triggerSchema } from "./trigger-schema.ts";
 
 const KIB = 1024;
 const MIB = 1024 * KIB;
@@ -44,6 +47,9 @@ export const configSchema = section({
   tools: named(toolSchema).default({}),
   mcpServers: named(mcpServerSchema).default({}),
   agents: named(agentSchema).default({}),
+  triggers: named(triggerSchema).default({}),
+  notifications: named(channelSchema).default({}),
+  spend: section({ ...spendFields, timeZone: timeZoneSchema.default("UTC") }).prefault({}),
   auth: section({ tokens: z.array(tokenSchema).min(1) }).optional(),
   server: section({
     origins: z
@@ -68,6 +74,7 @@ export const configSchema = section({
     jsonDepth: count.max(1000).default(64),
     toolResultBytes: count.default(16 * MIB),
     toolResultShownBytes: count.default(32 * KIB),
+    openFollowUps: count.default(100),
     workspaceFiles: count.default(20_000),
     workspaceFileBytes: count.default(16 * MIB),
     workspaceBytes: count.default(256 * MIB),

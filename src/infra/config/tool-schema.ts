@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { type ApprovalRule, EFFECTS, type Effect } from "../../domain/agent/tool-rules.ts";
+import { duration } from "../../domain/time.ts";
 import type { CompensationContext, Reconciliation, TaskContext, ToolContext } from "../../runtime/tools/contract.ts";
 import { hostRule } from "../http/hosts.ts";
-import { originOf } from "../http/tools.ts";
-import { anySchema, code, duration, headers, section, timeout } from "./fields.ts";
+import { anySchema, code, functionOr, headers, httpUrl, section, timeout } from "./fields.ts";
 
 const ruleSchema = section({
   approvers: z.int().min(1).default(1),
@@ -43,16 +43,6 @@ export interface ToolConfig<Input = never> {
 
 type ApprovalFunction = (input: unknown, context: TaskContext) => unknown;
 
-/** Not a union, whose error would not say what is wrong with the data. */
-function functionOr<Signature, Data extends z.ZodType>(data: Data) {
-  return z.unknown().transform((value, context): Signature | z.output<Data> => {
-    if (typeof value === "function") return value as Signature;
-    const parsed = data.safeParse(value);
-    for (const { path, message } of parsed.error?.issues ?? []) context.addIssue({ code: "custom", path, message });
-    return parsed.success ? parsed.data : z.NEVER;
-  });
-}
-
 const approvalSetting = functionOr<ApprovalFunction, typeof approvalSchema>(approvalSchema);
 
 /** What the config may set for a tool that something else defines. */
@@ -66,17 +56,13 @@ const overridesSchema = section({
 
 export type ToolOverrides = z.output<typeof overridesSchema>;
 
-const url = z
-  .string()
-  .refine(originOf, "expected an http or https address, with no credentials and no {argument} before its path");
-
 const endpointSchema = section({
   method: z
     .string()
     .toUpperCase()
     .pipe(z.enum(["GET", "POST", "PUT", "PATCH", "DELETE"]))
     .default("POST"),
-  url,
+  url: httpUrl,
   headers,
 });
 
@@ -105,7 +91,7 @@ export const toolSchema = section({
   run: code<ToolConfig<unknown>["run"]>().optional(),
   http: endpointSchema.optional(),
   fetch: section({ hosts: z.array(hostSchema).min(1) }).optional(),
-  webhook: section({ url: url.optional(), headers, hosts: z.array(hostSchema).default([]) })
+  webhook: section({ url: httpUrl.optional(), headers, hosts: z.array(hostSchema).default([]) })
     .refine(
       ({ url: fixed, hosts }) => fixed !== undefined || hosts.length > 0,
       'give a "url", or the "hosts" that the model may post to',
@@ -139,7 +125,7 @@ export const mcpServerSchema = section({
   args: z.array(z.coerce.string()).default([]),
   env: z.record(z.string(), z.coerce.string()).default({}),
   cwd: z.string().optional(),
-  url: url.optional(),
+  url: httpUrl.optional(),
   headers,
   tools: z.record(z.string(), overridesSchema).default({}),
 }).refine(({ command, url: address }) => !command !== !address, 'give either a "command" or a "url"');

@@ -1,5 +1,5 @@
 import { messageOf } from "../../domain/errors.ts";
-import { type Json, parseJson } from "../../domain/json.ts";
+import { type Json, parseExactJson, parseJson } from "../../domain/json.ts";
 import { abridge } from "../../domain/text.ts";
 import { NotSentError, ToolError } from "../../runtime/tools/contract.ts";
 import { scrubber, secretHeaders } from "../secrets.ts";
@@ -21,6 +21,7 @@ export interface Reach {
 }
 
 const REDIRECTS_MAX = 5;
+export const NOT_WHOLE = "[The answer is not whole";
 const ERROR_SHOWN_BYTES = 4000;
 /** Failures that come before a byte of the request has been sent. */
 const BEFORE_SENDING =
@@ -74,7 +75,7 @@ async function answerIn(response: Response, maxBytes: number, scrub: (text: stri
   const type = response.headers.get("content-type") ?? "";
   const text = scrub(await textOf(response, type, maxBytes));
   if (response.ok || status === 303) {
-    const value = /\bjson\b/.test(type) ? parseJson(withExactIds(text)) : undefined;
+    const value = /\bjson\b/.test(type) ? parseExactJson(text) : undefined;
     // Parsing undoes escapes, which could have hidden a secret.
     return value === undefined
       ? text || `HTTP ${status}`
@@ -82,16 +83,6 @@ async function answerIn(response: Response, maxBytes: number, scrub: (text: stri
   }
   const message = `HTTP ${status}${text ? `: ${abridge(text, ERROR_SHOWN_BYTES)}` : ""}`;
   throw status >= 400 && status < 500 ? new ToolError(message) : new Error(message);
-}
-
-const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|[-\d][\d.eE+-]*/g;
-
-/** An integer too large for a JavaScript number becomes a string. Rounded, it would be the id of something else. */
-function withExactIds(json: string): string {
-  if (!/\d{16}/.test(json)) return json;
-  return json.replace(STRING_OR_NUMBER, (token) =>
-    /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token)) ? `"${token}"` : token,
-  );
 }
 
 /** The status has said what happened, so a body that is too long, broken or not text changes only what is shown. */
@@ -106,7 +97,7 @@ async function textOf(response: Response, type: string, maxBytes: number): Promi
       chunks.push(chunk);
     }
   } catch (error) {
-    notice = `[The answer is not whole: ${messageOf(error)}.]\n`;
+    notice = `${NOT_WHOLE}: ${messageOf(error)}.]\n`;
   }
   if (/^(image|audio|video|font)\/(?!svg)|^application\/(pdf|zip|gzip)/.test(type)) return `[${type}, ${bytes} bytes]`;
   return notice + decoderFor(type).decode(Buffer.concat(chunks));

@@ -99,6 +99,12 @@ export const MIGRATIONS: readonly string[] = [
 
   create table perdure_ops.model_slots (model text, slot int, process text not null, primary key (model, slot));
 
+  create table perdure_ops.bookmark (log text not null, position text collate "C" not null, since_ms float8 not null, at timestamptz not null);
+  insert into perdure_ops.bookmark values ('', '', 0, now());
+  create table perdure_ops.spend (
+    agent text, from_ms bigint, until_ms bigint, tokens float8 not null, usd numeric not null,
+    primary key (agent, from_ms, until_ms)
+  );
   create unlogged table perdure_ops.reservations (
     task_id text primary key,
     revision int not null,

@@ -1,5 +1,6 @@
 import { Bell, pause } from "../../runtime/async/bell.ts";
 import type { Bus, ModelSlots } from "../../runtime/cluster/ports.ts";
+import { FAIR_TURN } from "../../runtime/cluster/ports.ts";
 import type { Sql } from "../../runtime/sql.ts";
 
 const TAKE = `
@@ -35,10 +36,16 @@ export class PostgresModelSlots implements ModelSlots {
 
   constructor(private readonly parts: Parts) {}
 
-  async hold<T>(model: string, limit: number, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+  async hold<T>(
+    model: string,
+    limit: number,
+    signal: AbortSignal,
+    work: () => Promise<T>,
+    urgent: boolean,
+  ): Promise<T> {
     const lane = this.lanes.get(model) ?? new Lane(model, this.parts, this.stopping.signal);
     this.lanes.set(model, lane);
-    const slot = await lane.take(limit, signal);
+    const slot = await lane.take(limit, signal, urgent);
     try {
       return await work();
     } finally {
@@ -54,6 +61,8 @@ export class PostgresModelSlots implements ModelSlots {
 /** This process's requests to one model, served in order by one loop that keeps the rows in step with them. */
 class Lane {
   private readonly waiting = new Set<(slot: number) => void>();
+  private readonly urgent = new Set<(slot: number) => void>();
+  private turns = 0;
   private readonly held = new Set<number>();
   private readonly bell = new Bell();
   private limit = 1;
@@ -73,12 +82,13 @@ class Lane {
     void this.serve(stopping);
   }
 
-  take(limit: number, signal: AbortSignal): Promise<number> {
+  take(limit: number, signal: AbortSignal, urgent: boolean): Promise<number> {
     this.limit = limit;
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
       this.waiting.add(resolve);
-      signal.addEventListener("abort", () => this.waiting.delete(resolve) && reject(signal.reason));
+      if (urgent) this.urgent.add(resolve);
+      signal.addEventListener("abort", () => this.leave(resolve) && reject(signal.reason));
       this.bell.ring();
     });
   }
@@ -87,6 +97,11 @@ class Lane {
     this.held.delete(slot);
     this.surplus = true;
     this.bell.ring();
+  }
+
+  private leave(waiter: (slot: number) => void): boolean {
+    this.urgent.delete(waiter);
+    return this.waiting.delete(waiter);
   }
 
   private async serve(stopping: AbortSignal): Promise<void> {
@@ -116,9 +131,9 @@ class Lane {
       this.limit,
       waiting.size,
     ])) {
-      const [first] = waiting;
+      const [first] = this.urgent.size > 0 && ++this.turns % FAIR_TURN > 0 ? this.urgent : waiting;
       held.add(slot);
-      if (first && waiting.delete(first)) first(slot);
+      if (first && this.leave(first)) first(slot);
       else this.giveBack(slot);
     }
     if (waiting.size > 0) bus.publish(`${WANTED} ${model}`, process);

@@ -9,6 +9,7 @@ const LEVELS: Partial<Record<TaskEvent["type"], keyof Logger>> = {
   TaskFailed: "warn",
   TaskPaused: "warn",
   ModelFailed: "warn",
+  SpendCapReached: "warn",
   StageFailed: "warn",
   WorkspaceDrifted: "warn",
   ToolCallDoubted: "warn",

@@ -17,7 +17,7 @@ export const queueProjection: Projection = {
     owner: "text",
   },
   fixed: ["agent_version", "lane"],
-  indexes: ["(due_at_ms)"],
+  indexes: ["(due_at_ms)", "(lane, since_ms)"],
   apply(changes) {
     const rows = latestTasks(changes).map((task) => ({
       task_id: task.id,

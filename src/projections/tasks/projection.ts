@@ -1,3 +1,4 @@
+import { isActive } from "../../domain/task/lifecycle/state.ts";
 import { summarize } from "../../domain/task/summary.ts";
 import { isoTime } from "../../domain/time.ts";
 import { latestTasks } from "../../runtime/task/changes.ts";
@@ -12,23 +13,34 @@ export const tasksProjection: Projection = {
     agent: "text not null",
     status: "text not null",
     subject_ref: "text",
+    trigger: "text",
+    capped: "boolean not null",
     created_at: "timestamptz not null",
     summary: "jsonb not null",
   },
-  fixed: ["place", "agent", "subject_ref", "created_at"],
-  indexes: ["(place)", "(status, place)", "(agent, place)", "(subject_ref, place) where subject_ref is not null"],
+  fixed: ["place", "agent", "subject_ref", "trigger", "created_at"],
+  indexes: [
+    "(place)",
+    "(status, place)",
+    "(agent, place)",
+    "(subject_ref, place) where subject_ref is not null",
+    "(trigger, status, place) where trigger is not null",
+    "(agent) where capped",
+  ],
   apply(changes) {
     const starts = changes.filter(({ event }) => event.type === "TaskStarted");
     const places = new Map(starts.map(({ task, event }) => [task.id, event.position]));
     return {
       upsert: latestTasks(changes)
-        .map(summarize)
-        .map((summary) => ({
+        .map((task) => ({ task, summary: summarize(task) }))
+        .map(({ task, summary }) => ({
           id: summary.id,
           place: places.get(summary.id),
           agent: summary.agent,
           status: summary.status,
           subject_ref: summary.subjectRef,
+          trigger: summary.trigger,
+          capped: task.budget.cap !== null && isActive(task.life),
           created_at: isoTime(summary.createdAt),
           summary,
         })),

@@ -9,6 +9,7 @@ export function listTasks(sql: Sql, criteria: TaskCriteria): Listing<TaskSummary
     ["agent = any(?)", criteria.agents?.map(cleanText)],
     ["status = any(?)", criteria.statuses],
     ["subject_ref = ?", criteria.subjectRef],
+    ["trigger = ?", criteria.trigger && cleanText(criteria.trigger)],
     ["created_at >= ?", timestamp(criteria.since)],
     ["created_at < ?", timestamp(criteria.until)],
   ]);

@@ -8,7 +8,7 @@ import { COMMAND_PATIENCE_MS } from "../async/outages.ts";
 import type { EventLog } from "../log/event-log.ts";
 import { WrongRevisionError } from "../log/event-store.ts";
 
-const CONFIG: Actor = { id: "perdure:config" };
+export const CONFIG_ACTOR: Actor = { id: "perdure:config" };
 
 /** Agent definitions in the log, each stored once under its digest. */
 export class AgentVersions {
@@ -42,7 +42,7 @@ export class AgentVersions {
     const version = versionOf(definition);
     const target = { stream: agentStream(version), tip: null, subjectRef: null, correlationId: null };
     const data = { agent: definition.name, version };
-    const event = { type: "AgentVersionRegistered", data, content: definition, at: this.now(), actor: CONFIG };
+    const event = { type: "AgentVersionRegistered", data, content: definition, at: this.now(), actor: CONFIG_ACTOR };
     await this.log.append(agentEvents, target, [event], COMMAND_PATIENCE_MS).catch((error) => {
       if (!(error instanceof WrongRevisionError)) throw error;
     });

@@ -20,5 +20,8 @@ export interface Election {
 
 export interface ModelSlots {
   /** Runs the work once fewer than `limit` requests to that model are under way, in all processes together. */
-  hold<T>(model: string, limit: number, signal: AbortSignal, work: () => Promise<T>): Promise<T>;
+  hold<T>(model: string, limit: number, signal: AbortSignal, work: () => Promise<T>, urgent: boolean): Promise<T>;
 }
+
+/** One turn in so many goes to whoever has waited longest, so that no lane starves. */
+export const FAIR_TURN = 8;

@@ -1,28 +1,39 @@
-import { hasCode } from "../../domain/errors.ts";
+import { setMaxListeners } from "node:events";
+import type { Actor } from "../../domain/actor.ts";
 import { pause } from "../async/bell.ts";
 import type { Logger } from "../logger.ts";
+import { Errands } from "./errands.ts";
 import type { Leadership } from "./leadership.ts";
 
 /** Work that one process does for all. It must be safe to do twice, since a deposed leader may finish its round. */
 export interface Job {
   name: string;
-  run(): Promise<unknown>;
+  /** Default: a second. */
+  everyMs?: number;
+  /** Whether a round may begin while the last goes on. The job then keeps its items apart with `Errands`. */
+  overlaps?: boolean;
+  run(stopping: AbortSignal): Promise<unknown>;
 }
 
-const ROUND_MS = 1000;
+export const SCHEDULER: Actor = { id: "perdure:scheduler" };
+export const TICK_MS = 250;
 
-/** Runs the jobs once a round while this process leads. Gives the function that stops it. */
+/** Runs the jobs while this process leads, none waiting for another. Gives the function that stops it. */
 export function startScheduler(leadership: Leadership, jobs: Job[], logger: Logger): () => Promise<void> {
   const stopping = new AbortController();
+  setMaxListeners(0, stopping.signal);
+  const errands = new Errands(logger);
+  const begunAt = new Map<Job, number>();
   const loop = async () => {
-    while (!stopping.signal.aborted) {
-      for (const { name, run } of (await leadership.check()) ? jobs : []) {
-        await run().catch(
-          (err) => hasCode(err, "UNAVAILABLE") || logger.error({ job: name, err }, "A scheduled job failed"),
-        );
+    for (let round = 0; !stopping.signal.aborted; round++) {
+      for (const job of (await leadership.check()) ? jobs : []) {
+        if (performance.now() - (begunAt.get(job) ?? -Infinity) < (job.everyMs ?? 1000)) continue;
+        begunAt.set(job, performance.now());
+        void errands.run(job.overlaps ? `${job.name} ${round}` : job.name, () => job.run(stopping.signal));
       }
-      await pause(ROUND_MS, stopping.signal);
+      await pause(TICK_MS, stopping.signal);
     }
+    await errands.settled();
   };
   const running = loop();
   return () => {

@@ -62,7 +62,7 @@ export class EventLog {
 
   /** The event without its content. */
   peek<C extends Catalog>(catalog: C, stored: StoredEvent): Logged<C> {
-    return assemble(catalog, stored, decodeHeader(stored), null, false);
+    return peekEvent(catalog, stored);
   }
 
   async open<C extends Catalog>(catalog: C, stored: StoredEvent): Promise<Logged<C>> {
@@ -121,6 +121,10 @@ export class EventLog {
     }
     return { bytes, tips };
   }
+}
+
+export function peekEvent<C extends Catalog>(catalog: C, stored: StoredEvent): Logged<C> {
+  return assemble(catalog, stored, decodeHeader(stored), null, false);
 }
 
 function framed(kind: Frame["kind"], value: unknown): Frame {

@@ -7,7 +7,6 @@ import { findCall, requireCall, splitCallId } from "../../domain/task/calls/iden
 import { sendMessage } from "../../domain/task/conversation/commands.ts";
 import type { Command, Task } from "../../domain/task/task.ts";
 import { type Signal, signalTask } from "../../domain/task/waits/commands.ts";
-import type { EventLog } from "../log/event-log.ts";
 import type { Subject } from "../log/keyring.ts";
 import { inspectCall } from "../tools/inspect.ts";
 import { actorFor, type Caller, signalName } from "./caller.ts";
@@ -19,7 +18,7 @@ type Prepare = (task: Task, subject: Subject | null) => Command | Promise<Comman
 
 /** What callers can do to tasks. Each method returns once its events are stored. */
 export class TaskCommands {
-  constructor(private readonly parts: StarterParts & { log: EventLog; jsonDepth: number }) {}
+  constructor(private readonly parts: StarterParts & { jsonDepth: number }) {}
 
   start(caller: Caller, request: StartRequest): Promise<Task> {
     return start(this.parts, caller, request);

@@ -1,5 +1,5 @@
 import type { Tip } from "../../domain/log/envelope.ts";
-import { taskStream } from "../../domain/log/streams.ts";
+import { isName, taskStream } from "../../domain/log/streams.ts";
 import { rootOf } from "../../domain/task/delegation/state.ts";
 import { type TaskEvent, taskEvents } from "../../domain/task/events.ts";
 import type { Task } from "../../domain/task/task.ts";
@@ -15,8 +15,6 @@ export interface Change {
   events: (TaskEvent & { cause?: string })[];
 }
 
-const TASK_ID = /^[\w-]{1,64}$/;
-
 /** Tasks as folds of their streams. The last fold of each is kept, so a load reads only what is new. */
 export class TaskRepository {
   private readonly recent = new FoldCache(10_000);
@@ -30,7 +28,7 @@ export class TaskRepository {
 
   /** The task at that revision, or at its last if that is lower. */
   async load(id: string, upTo = Infinity): Promise<Folded | undefined> {
-    if (!TASK_ID.test(id)) return undefined;
+    if (!isName(id)) return undefined;
     const recent = this.recent.get(id);
     let folded = recent && recent.tip.revision <= upTo ? recent : undefined;
     for await (const page of this.log.pages(taskStream(id), (folded?.tip.revision ?? -1) + 1, upTo)) {

@@ -1,15 +1,20 @@
 import { randomUUID } from "node:crypto";
+import type { Actor } from "../../domain/actor.ts";
 import { asUuid } from "../../domain/digest.ts";
 import { PerdureError } from "../../domain/errors.ts";
 import { type Json, sameJson } from "../../domain/json.ts";
+import type { Place } from "../../domain/log/envelope.ts";
 import { deriveName } from "../../domain/log/sealing.ts";
 import type { EventOf, TaskEvent } from "../../domain/task/events.ts";
+import type { Start } from "../../domain/task/lifecycle/commands.ts";
 import { startTask } from "../../domain/task/lifecycle/commands.ts";
 import type { Priority } from "../../domain/task/lifecycle/events.ts";
 import { initialState, type Task } from "../../domain/task/task.ts";
 import type { Instant } from "../../domain/time.ts";
 import type { AgentVersions } from "../agent/versions.ts";
 import type { Deployment } from "../deployment.ts";
+import { requireAgent } from "../deployment.ts";
+import type { EventLog } from "../log/event-log.ts";
 import type { Keyring, Subject } from "../log/keyring.ts";
 import { actorFor, type Caller } from "./caller.ts";
 import type { Dispatcher } from "./dispatcher.ts";
@@ -26,6 +31,7 @@ export interface StartRequest {
 }
 
 export interface StarterParts {
+  log: EventLog;
   dispatcher: Dispatcher;
   reader: TaskReader;
   keyring: Keyring;
@@ -45,17 +51,7 @@ export function idempotencyName(caller: Caller, subject: Subject | null, key: st
 
 export async function start(parts: StarterParts, caller: Caller, request: StartRequest): Promise<Task> {
   const { agent: name, subject: subjectName, ...settings } = request;
-  const { agents, unavailable } = parts.deployment();
-  if (unavailable.has(name))
-    throw new PerdureError("UNAVAILABLE", `The agent ${name} cannot start for now. ${unavailable.get(name)}`);
-  const agent = agents.get(name);
-  if (!agent) {
-    const known = [...agents.keys()].join(", ") || "none";
-    throw new PerdureError(
-      "NOT_FOUND",
-      `There is no agent ${JSON.stringify(name.slice(0, 80))}. The agents are: ${known}.`,
-    );
-  }
+  const agent = requireAgent(parts.deployment(), name, request.priority);
   if (subjectName?.trim() === "")
     throw new PerdureError("BAD_USER_INPUT", "The subject is empty. Name one, or leave it out.");
 
@@ -74,6 +70,19 @@ export async function start(parts: StarterParts, caller: Caller, request: StartR
     throw new PerdureError("CONFLICT", `That idempotency key started task ${id} with other input. Use a new key.`);
   }
   return parts.reader.require(id);
+}
+
+/** Creates a task that the event at `source` asked for, unless it is there already. */
+export async function startWoken(
+  parts: StarterParts,
+  start: Omit<Start, "idempotencyKey">,
+  actor: Actor,
+  source: Place,
+): Promise<void> {
+  const agent = await parts.versions.get(start.agentVersion);
+  const [cause] = await parts.log.store.read(source.stream, source.revision, 1);
+  const started = startTask(agent, { ...start, idempotencyKey: null }, { now: parts.now(), actor });
+  await parts.dispatcher.create({ task: initialState(started), events: [{ ...started, cause: cause?.id }] });
 }
 
 function isSameStart(wanted: EventOf<"TaskStarted">, existing: TaskEvent | undefined): boolean {

@@ -62,8 +62,8 @@ function saidIn(event: TaskEvent): [where: string, text: string] {
       [event.content?.text, ...calls.map((call) => `${call.name} ${call.arguments}`)].join(" "),
     ];
   }
-  const { goal, text, payload, result, message } = Object(event.content);
-  const said = asText(goal ?? text ?? payload ?? result ?? message ?? "");
+  const { goal, briefing, text, payload, result, message } = Object(event.content);
+  const said = asText(goal ?? text ?? payload ?? result ?? message ?? "") + (briefing ? ` ${asText(briefing)}` : "");
   if (!isCallEvent(event)) return [event.type === "SignalReceived" ? "A signal" : "The user", said];
   // What these tools gave is a copy of something else.
   return [

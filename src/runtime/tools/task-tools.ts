@@ -3,6 +3,7 @@ import { messageOf } from "../../domain/errors.ts";
 import type { JsonObject } from "../../domain/json.ts";
 import { callNamed, findCall } from "../../domain/task/calls/identity.ts";
 import { childIdOf, DELEGATE, delegate, undoDelegation } from "../../domain/task/delegation/commands.ts";
+import { SAVE_TRIGGER_STATE, saveTriggerState } from "../../domain/task/origin/tools.ts";
 import {
   ASK_PERSON,
   askPerson,
@@ -15,7 +16,7 @@ import { fieldsAfter, UPDATE_STATE, updateState } from "../../domain/task/workin
 import { type Source, UPDATE_FACTS, updateFacts } from "../../domain/task/working/findings.ts";
 import { UPDATE_PLAN, updatePlan } from "../../domain/task/working/plan.ts";
 import { brief } from "../../domain/text.ts";
-import { pinnedSchema } from "../deployment.ts";
+import { pinnedSchema, requireAgent } from "../deployment.ts";
 import { signalName } from "../task/caller.ts";
 import { type Builtin, builtin, type CallScope } from "./builtin.ts";
 
@@ -37,6 +38,7 @@ export const TASK_TOOLS: Record<string, Builtin> = {
       return updateState(scope.agent, values, await fieldProblems(values, scope));
     },
   }),
+  save_trigger_state: builtin(SAVE_TRIGGER_STATE, { act: saveTriggerState }),
   ask_person: builtin(ASK_PERSON, { act: (input, { call }) => askPerson(call.id, input) }),
   sleep: builtin(SLEEP, { act: (input, { call }) => sleepFor(call.id, input) }),
   wait_for_signal: builtin(WAIT_FOR_SIGNAL, {
@@ -46,7 +48,8 @@ export const TASK_TOOLS: Record<string, Builtin> = {
   delegate: builtin(DELEGATE, {
     async act({ agent: name }, { task, call, agent, deployment, versions, reader }) {
       if (call.undoes !== null) return undoDelegation(call, await reader.require(childIdOf(task.id, call.undoes)));
-      const definition = agent.delegates.includes(name) ? deployment.agents.get(name) : undefined;
+      const definition =
+        agent.delegates.includes(name) && deployment.agents.has(name) && requireAgent(deployment, name, task.priority);
       if (definition) return delegate(call, { definition, version: await versions.register(definition) });
       return () => {
         throw misuse(
@@ -58,7 +61,7 @@ export const TASK_TOOLS: Record<string, Builtin> = {
 };
 
 /** What the model wrote down itself confirms nothing. */
-const BOOKKEEPING = ["update_plan", "update_facts", "update_state"];
+const BOOKKEEPING = ["update_plan", "update_facts", "update_state", "save_trigger_state"];
 
 async function sourceNamed(name: string, { task, reader }: CallScope): Promise<Source | undefined> {
   const id = callNamed(name);

@@ -1,6 +1,7 @@
 import { messageOf } from "../../domain/errors.ts";
 import { planRequest } from "../../domain/prompt/fit.ts";
 import { bodyOf, type Prompt } from "../../domain/prompt/splice.ts";
+import { holdForCap } from "../../domain/task/budget/commands.ts";
 import { countRepeats } from "../../domain/task/calls/repetition.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
 import {
@@ -18,7 +19,9 @@ import type { WorkerParts } from "./parts.ts";
 import type { Launch, Turn } from "./turn.ts";
 
 /** Logs the next request in the turn, and arranges for it to be sent. */
-export function planModelCall(turn: Turn, parts: WorkerParts): void {
+export async function planModelCall(turn: Turn, parts: WorkerParts): Promise<void> {
+  const cap = await parts.spend.reached(turn.task.agent);
+  if (cap) return void turn.apply(holdForCap(cap));
   const { task, history, eventAt, now, worker } = turn;
   const { agent, prompt: previous } = history;
   const request = planRequest({
@@ -60,7 +63,14 @@ function modelLaunch(
         if (!model) throw new ModelError("refused", "It is no longer in the config.");
         const answer = await (model.concurrency === null
           ? send(model, abort)
-          : parts.slots.hold(settings.name, model.concurrency, abort, () => send(model, abort)));
+          : parts.slots.hold(
+              settings.name,
+              model.concurrency,
+              abort,
+              () => send(model, abort),
+              task.priority === "URGENT",
+            ));
+        await parts.spend.charge(task.agent, answer.usage, abort);
         if (isSummary && (answer.finish === "refusal" || answer.reply.text.trim() === "")) {
           throw new ModelError("transient", "The reply held no summary.");
         }

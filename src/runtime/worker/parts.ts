@@ -2,10 +2,12 @@ import type { Instant } from "../../domain/time.ts";
 import type { AgentVersions } from "../agent/versions.ts";
 import type { ModelSlots } from "../cluster/ports.ts";
 import type { Deployment } from "../deployment.ts";
+import type { Ledger } from "../ledger/ledger.ts";
 import type { Limits } from "../limits.ts";
 import type { EventLog } from "../log/event-log.ts";
 import type { Feed } from "../log/feed.ts";
 import type { Logger } from "../logger.ts";
+import type { SpendGuard } from "../spend/guard.ts";
 import type { Deltas } from "../task/deltas.ts";
 import type { Dispatcher } from "../task/dispatcher.ts";
 import type { TaskReader } from "../task/reader.ts";
@@ -18,11 +20,16 @@ export interface DueTask {
   taskId: string;
   /** The worker that holds the task by the log, and is gone or is the one asking. */
   owner: string | null;
+  urgent: boolean;
 }
 
 export interface QueueRequest {
   worker: string;
   limit: number;
+  /** How many more may be taken if they are urgent. */
+  urgentLimit: number;
+  /** Whether the longest wait comes first, whatever its lane. */
+  byAge: boolean;
   now: Instant;
   exceptTasks: string[];
   exceptVersions: string[];
@@ -47,6 +54,8 @@ export interface WorkerParts {
   deployment: () => Deployment;
   executor: ToolExecutor;
   slots: ModelSlots;
+  spend: SpendGuard;
+  ledger: Ledger;
   tracer: Tracer;
   deltas: Deltas;
   limits: Limits;

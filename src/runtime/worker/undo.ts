@@ -41,9 +41,9 @@ export async function undoingTool(
   };
   return {
     ...tool,
-    run(input, context) {
+    run(input, context, scope) {
       if (!tool.compensate) throw new ToolError("The tool no longer has a compensate function.");
-      return tool.compensate(input, { ...context, ...undone });
+      return tool.compensate(input, { ...context, ...undone }, scope);
     },
   };
 }

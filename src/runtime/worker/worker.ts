@@ -5,6 +5,7 @@ import { UnknownEventError } from "../../domain/log/event-type.ts";
 import type { Task } from "../../domain/task/task.ts";
 import { Bell, until } from "../async/bell.ts";
 import { outlast } from "../async/outages.ts";
+import { FAIR_TURN } from "../cluster/ports.ts";
 import { Dispatcher, type LocalWorker, type Offer } from "../task/dispatcher.ts";
 import { Claims } from "./claims.ts";
 import { letGo } from "./let-go.ts";
@@ -14,6 +15,8 @@ import { suspectsAmong, timeAloneMs } from "./suspects.ts";
 
 const POLL_MS = 250;
 const TAKE_MAX = 200;
+/** Urgent tasks may go past the concurrency by this share of it, so they need not wait for a place. */
+const URGENT_RESERVE = 0.1;
 /** After the work in flight has been aborted, how long its outcomes get to be stored. */
 const LAST_WORDS_MS = 3000;
 
@@ -30,6 +33,7 @@ export class Worker implements LocalWorker {
   /** The queue may hold more than there was room for, so a task that wakes here must take its place in it. */
   private backlogged = true;
   private isolating = false;
+  private takes = 0;
   /** A worker that cannot reach the log must not reserve tasks that others could run. */
   private logAway = false;
 
@@ -60,8 +64,9 @@ export class Worker implements LocalWorker {
   }
 
   async offer(task: Task): Promise<Offer | undefined> {
-    if (this.backlogged || !(await this.claims.mayTake(task, null))) return undefined;
-    if (this.room() === 0 || this.isolating || this.runs.has(task.id)) return undefined;
+    const urgent = task.priority === "URGENT";
+    if ((this.backlogged && !urgent) || !(await this.claims.mayTake(task, null))) return undefined;
+    if (this.room(urgent) === 0 || this.isolating || this.runs.has(task.id)) return undefined;
     const run = this.reserve(task.id);
     return {
       claimed: this.claims.decide(task),
@@ -98,14 +103,24 @@ export class Worker implements LocalWorker {
   private async takeDue(): Promise<void> {
     const { queue, id: worker, now } = this.parts;
     const limit = Math.min(this.room(), TAKE_MAX);
+    const urgentLimit = Math.min(this.room(true), TAKE_MAX) - limit;
     this.backlogged ||= limit === 0;
-    if (limit === 0) return;
+    if (limit + urgentLimit === 0) return;
     if (this.logAway) await this.parts.log.store.head();
     this.logAway = false;
     const exceptVersions = [...this.claims.unrunnableVersions];
-    const due = await queue.take({ worker, limit, now: now(), exceptTasks: [...this.runs.keys()], exceptVersions });
-    this.backlogged = due.length === limit;
-    if (this.backlogged) this.wake();
+    const byAge = limit > 0 && this.backlogged && ++this.takes % FAIR_TURN === 0;
+    const due = await queue.take({
+      worker,
+      limit,
+      urgentLimit,
+      byAge,
+      now: now(),
+      exceptTasks: [...this.runs.keys()],
+      exceptVersions,
+    });
+    this.backlogged = due.length >= limit;
+    if (this.backlogged && due.length > 0) this.wake();
 
     const suspects = await suspectsAmong(due, this.parts.tasks);
     if (suspects.length > 0) await this.isolate(suspects);
@@ -132,14 +147,16 @@ export class Worker implements LocalWorker {
   }
 
   private claimAndRun(task: DueTask): TaskRun | undefined {
-    if (this.room() === 0 || this.runs.has(task.taskId)) return undefined;
+    if (this.room(task.urgent) === 0 || this.runs.has(task.taskId)) return undefined;
     const run = this.reserve(task.taskId);
     this.occupy(run, () => this.claims.claim(task, this.givingUp.signal));
     return run;
   }
 
-  private room(): number {
-    return this.stopping.signal.aborted ? 0 : Math.max(0, this.parts.concurrency - this.runs.size);
+  private room(urgent = false): number {
+    const { concurrency } = this.parts;
+    const places = concurrency + (urgent ? Math.ceil(concurrency * URGENT_RESERVE) : 0);
+    return this.stopping.signal.aborted ? 0 : Math.max(0, places - this.runs.size);
   }
 
   private reserve(taskId: string): TaskRun {

@@ -1,5 +1,4 @@
 import type { BuiltinSpec } from "../../domain/agent/builtin.ts";
-import { hasCode, messageOf } from "../../domain/errors.ts";
 import type { Call } from "../../domain/task/calls/state.ts";
 import {
   DELETE_FILE,
@@ -12,7 +11,7 @@ import {
 } from "../../domain/task/workspace/tools.ts";
 import { listed } from "../../domain/text.ts";
 import { MAX_TIMER_MS } from "../async/bell.ts";
-import { type Builtin, builtin } from "../tools/builtin.ts";
+import { type Builtin, builtin, refusable } from "../tools/builtin.ts";
 import { ToolError } from "../tools/contract.ts";
 import type { Folder } from "./ports.ts";
 
@@ -24,12 +23,10 @@ function onFolder<Input>(
   work: (folder: Folder, input: Input, signal: AbortSignal, call: Call) => Promise<unknown>,
 ): Builtin {
   return builtin(spec, {
-    run(input, { signal }, { folder, call }) {
+    run: refusable(async (input, { signal }, { folder, call }) => {
       if (!folder) throw new ToolError("The task has no workspace.");
-      return work(folder, input, signal, call).catch((error) =>
-        Promise.reject(hasCode(error, "BAD_USER_INPUT") ? new ToolError(messageOf(error)) : error),
-      );
-    },
+      return work(folder, input, signal, call);
+    }),
   });
 }
 

@@ -1,7 +1,10 @@
 import type { AgentDefinition } from "../../agent/definition.ts";
 import { PerdureError } from "../../errors.ts";
 import { sameJson } from "../../json.ts";
+import type { SpendCap } from "../../spend/caps.ts";
+import type { Instant } from "../../time.ts";
 import { requireOpen } from "../lifecycle/commands.ts";
+import { isActive } from "../lifecycle/state.ts";
 import type { Command } from "../task.ts";
 import { type BudgetLimits, MEASURES } from "./events.ts";
 
@@ -23,3 +26,10 @@ export const raiseBudget =
     }
     return sameJson(limits, task.budget.limits) ? [] : [{ type: "BudgetRaised", data: limits, content: null }];
   };
+
+export const holdForCap =
+  ({ agent, period, measure, limit, until }: SpendCap & { until: Instant }): Command =>
+  () => [{ type: "SpendCapReached", data: { agent, period, measure, limit, until }, content: null }];
+
+export const liftCap = (): Command => (task) =>
+  task.budget.cap && isActive(task.life) ? [{ type: "TaskResumed", data: {}, content: null }] : [];

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { eventType, noContent } from "../../log/event-type.ts";
+import { capSchema } from "../../spend/caps.ts";
 
 export const MEASURES = ["steps", "tokens", "usd", "seconds"] as const;
 export type Measure = (typeof MEASURES)[number];
@@ -29,4 +30,6 @@ export type Spending = z.infer<typeof spendingSchema>;
 
 export const budgetEvents = {
   BudgetRaised: eventType(limitsSchema, noContent),
+  /** In the place of a model request. The task tries again at `until`, or when it is resumed. */
+  SpendCapReached: eventType(capSchema.extend({ until: z.number() }), noContent),
 };

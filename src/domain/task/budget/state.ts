@@ -16,6 +16,8 @@ export interface Budget {
   started: ReadonlyMap<string, number>;
   /** The owner's last sign of life. Time past it is not charged, so an outage costs the task nothing. */
   countedTo: Instant;
+  /** The spend cap that holds back the next model request. */
+  cap: EventOf<"SpendCapReached">["data"] | null;
 }
 
 export function initialBudget({ data, at }: EventOf<"TaskStarted">): Budget {
@@ -25,6 +27,7 @@ export function initialBudget({ data, at }: EventOf<"TaskStarted">): Budget {
     usage: { steps: 0, toolCalls: 0, inputTokens: 0, outputTokens: 0, costUsd: null, estimated: false, activeMs: 0 },
     started: new Map(),
     countedTo: at,
+    cap: null,
   };
 }
 
@@ -33,6 +36,12 @@ export function evolveBudget(before: Budget, event: TaskEvent, owner: string | n
   switch (event.type) {
     case "BudgetRaised":
       return { ...budget, limits: event.data };
+    case "SpendCapReached":
+      return { ...budget, cap: event.data };
+    case "ModelRequested":
+    case "SummaryRequested":
+    case "TaskResumed":
+      return budget.cap ? { ...budget, cap: null } : budget;
     case "ModelReplied":
       return charged(budget, { ...event.data.usage, steps: 1, toolCalls: event.data.tools.length });
     case "SummaryWritten":

@@ -5,12 +5,12 @@ import { isSettled } from "../policy.ts";
 import type { Command } from "../task.ts";
 
 export const sendMessage =
-  (text: string, key: string | null): Command =>
+  (text: string, key: string | null, delivered?: true): Command =>
   (task) => {
     if (key !== null && task.conversation.keys[key] !== undefined) return [];
     requireOpen(task, "send a message");
     if (text.trim() === "") throw new PerdureError("BAD_USER_INPUT", "The message is empty.");
-    return [{ type: "MessageReceived", data: { key }, content: { text } }];
+    return [{ type: "MessageReceived", data: { key, ...(delivered && { delivered }) }, content: { text } }];
   };
 
 /** A conversation that still owes a reply gives it first, and completes then. */

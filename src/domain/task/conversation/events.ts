@@ -3,8 +3,8 @@ import { eventType, noContent } from "../../log/event-type.ts";
 
 export const conversationEvents = {
   MessageReceived: eventType(
-    /** `key` is derived from the sender and the idempotency key. */
-    z.object({ key: z.string().nullable() }),
+    /** `key` is derived from the sender and the idempotency key. `delivered`: it came by webhook. */
+    z.object({ key: z.string().nullable(), delivered: z.literal(true).optional() }),
     z.object({ text: z.string() }),
   ),
   ConversationClosed: eventType(z.object({ cause: z.enum(["request", "idle"]) }), noContent),

@@ -3,6 +3,7 @@ import { PerdureError } from "../../errors.ts";
 import type { Json } from "../../json.ts";
 import type { Lineage } from "../delegation/events.ts";
 import type { EventOf, TaskDraft } from "../events.ts";
+import type { Briefing, Origin } from "../origin/events.ts";
 import { failure } from "../stages/commands.ts";
 import type { Command, Moment, Task } from "../task.ts";
 import type { PauseCause, Priority } from "./events.ts";
@@ -17,10 +18,23 @@ export interface Start {
   priority: Priority;
   idempotencyKey: string | null;
   lineage?: Lineage;
+  origin?: Origin;
+  briefing?: Briefing;
+  triggerState?: Json;
 }
 
 export function startTask(agent: AgentDefinition, start: Start, { now, actor }: Moment): EventOf<"TaskStarted"> {
-  const { id, goal, context, idempotencyKey, lineage = null, ...settings } = start;
+  const {
+    id,
+    goal,
+    context,
+    idempotencyKey,
+    lineage = null,
+    origin = null,
+    briefing = [],
+    triggerState = null,
+    ...settings
+  } = start;
   if (goal.trim() === "") throw new PerdureError("BAD_USER_INPUT", "The goal is empty. Say what the task should do.");
   const { budget, maxRepeats, idleMs, maxDepth, undoOnFailure } = agent;
   const rules = {
@@ -38,11 +52,18 @@ export function startTask(agent: AgentDefinition, start: Start, { now, actor }: 
       maxRepeats,
       idleMs,
       lineage,
+      origin,
       maxDepth,
       ...rules,
       undoOnFailure,
     },
-    content: { goal, context, idempotencyKey },
+    content: {
+      goal,
+      context,
+      idempotencyKey,
+      ...(briefing.length > 0 && { briefing }),
+      ...(triggerState !== null && { triggerState }),
+    },
     revision: 0,
     at: now,
     actor,
@@ -65,7 +86,9 @@ export const pauseTask = (): Command => (task) => {
 /** Also cuts short the wait before the next attempt at a model. */
 export const resumeTask = (): Command => (task) => {
   requireOpen(task, "resume");
-  return task.life.paused || task.model.retryAt !== null ? [{ type: "TaskResumed", data: {}, content: null }] : [];
+  return task.life.paused || task.model.retryAt !== null || task.budget.cap
+    ? [{ type: "TaskResumed", data: {}, content: null }]
+    : [];
 };
 
 export const cancelTask =

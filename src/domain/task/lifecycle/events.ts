@@ -3,10 +3,14 @@ import { json } from "../../json.ts";
 import { eventType, noContent } from "../../log/event-type.ts";
 import { budgetSchema } from "../budget/events.ts";
 import { lineageSchema } from "../delegation/events.ts";
+import { briefingSchema, originSchema } from "../origin/events.ts";
 
 /** From the first served to the last. */
 export const PRIORITIES = ["URGENT", "HIGH", "NORMAL", "LOW"] as const;
 export type Priority = (typeof PRIORITIES)[number];
+
+export const ENDINGS = ["COMPLETED", "FAILED", "CANCELLED"] as const;
+export type Ending = (typeof ENDINGS)[number];
 
 const explanation = z.object({ message: z.string() });
 
@@ -29,6 +33,7 @@ export const lifecycleEvents = {
       maxRepeats: z.int(),
       idleMs: z.int(),
       lineage: lineageSchema.nullable(),
+      origin: originSchema.nullable(),
       maxDepth: z.int(),
       /** The first stage. */
       stage: z.string().nullable(),
@@ -37,7 +42,13 @@ export const lifecycleEvents = {
       workspace: z.boolean(),
       undoOnFailure: z.boolean(),
     }),
-    z.object({ goal: z.string(), context: json, idempotencyKey: z.string().nullable() }),
+    z.object({
+      goal: z.string(),
+      context: json,
+      idempotencyKey: z.string().nullable(),
+      briefing: briefingSchema.optional(),
+      triggerState: json.optional(),
+    }),
   ),
   TaskPaused: eventType(z.object({ cause: pauseCauseSchema }), explanation.nullable()),
   TaskResumed: eventType(z.object({}), noContent),

@@ -1,7 +1,7 @@
+import { capText } from "../../spend/caps.ts";
 import { abridge } from "../../text.ts";
 import type { TaskEvent } from "../events.ts";
-
-export type Ending = "COMPLETED" | "FAILED" | "CANCELLED";
+import type { Ending } from "./events.ts";
 
 export interface Lifecycle {
   ending: Ending | null;
@@ -34,6 +34,8 @@ export function evolveLifecycle(life: Lifecycle, event: TaskEvent): Lifecycle {
       return { ...life, ending: "CANCELLED", error: errorIn(event.content) };
     case "ModelFailed":
       return { ...life, error: errorIn(event.content) };
+    case "SpendCapReached":
+      return { ...life, error: `No model is called, since ${capText(event.data)}.` };
     case "ModelReplied":
     case "SummaryWritten":
       return life.error === null ? life : { ...life, error: null };

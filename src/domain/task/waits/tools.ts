@@ -42,20 +42,24 @@ export function beginWait(
 
 export const askPerson =
   (call: string, { question, timeout }: z.infer<typeof ASK_PERSON.input>): InnerAct =>
-  (_task, { now }) => ({ events: [beginWait(call, { reason: "INPUT", until: after(now, timeout) }, question)] });
+  (_task, { now }) => ({ events: [beginWait(call, { reason: "INPUT", until: instantIn(now, timeout) }, question)] });
 
 export const waitForSignal =
   (call: string, { name, timeout }: z.infer<typeof WAIT_FOR_SIGNAL.input>, signal: string): InnerAct =>
-  (_task, { now }) => ({ events: [beginWait(call, { reason: "SIGNAL", until: after(now, timeout), signal }, name)] });
+  (_task, { now }) => ({
+    events: [beginWait(call, { reason: "SIGNAL", until: instantIn(now, timeout), signal }, name)],
+  });
 
 export const sleepFor =
   (call: string, { duration, until }: z.infer<typeof SLEEP.input>): InnerAct =>
   (_task, { now }) => {
     if (!duration === !until) throw misuse("Give either duration or until.");
-    return { events: [beginWait(call, { reason: "TIMER", until: until ? instantOf(until) : after(now, duration) })] };
+    return {
+      events: [beginWait(call, { reason: "TIMER", until: until ? instantOf(until) : instantIn(now, duration) })],
+    };
   };
 
-function after(now: Instant, duration: string | undefined): Instant | null {
+export function instantIn(now: Instant, duration: string | undefined): Instant | null {
   if (!duration) return null;
   const ms = parseDuration(duration);
   if (ms === undefined || ms > LONGEST_WAIT_MS)
@@ -64,7 +68,7 @@ function after(now: Instant, duration: string | undefined): Instant | null {
 }
 
 /** Without its zone, a time would mean something else on each worker. */
-function instantOf(text: string): Instant {
+export function instantOf(text: string): Instant {
   const instant = /^\d{4}-\d\d-\d\dT.*(Z|[+-]\d\d:\d\d)$/.test(text) ? Date.parse(text) : Number.NaN;
   if (Number.isNaN(instant))
     throw misuse(`"${brief(text, 80)}" is not a time with its zone, such as 2031-01-31T09:00:00Z.`);

@@ -1,0 +1,58 @@
+import { isUtf8 } from "node:buffer";
+import express, { type ErrorRequestHandler, Router } from "express";
+import { misuse } from "../../domain/agent/builtin.ts";
+import type { ErrorCode } from "../../domain/errors.ts";
+import { PerdureError } from "../../domain/errors.ts";
+import type { Json } from "../../domain/json.ts";
+import { parseExactJson } from "../../domain/json.ts";
+import { presentError } from "../errors.ts";
+import { jsonArgument, LimitError } from "../limits.ts";
+import type { Services } from "../services.ts";
+import { bodyError } from "./http.ts";
+
+const HOOK_STATUS: Record<ErrorCode, number> = {
+  UNAUTHENTICATED: 401,
+  FORBIDDEN: 403,
+  NOT_FOUND: 404,
+  BAD_USER_INPUT: 400,
+  CONFLICT: 409,
+  LIMIT_EXCEEDED: 429,
+  UNAVAILABLE: 503,
+};
+
+/** `POST /hooks/<name>`. A 2xx means that the delivery is in the log. */
+export function hooks({ triggers, limits, logger, now }: Services): Router {
+  const refuse: ErrorRequestHandler = (thrown, _request, response, _next) => {
+    const error = thrown.expose || thrown instanceof URIError ? bodyError(thrown, limits) : thrown;
+    const status = error instanceof LimitError ? 413 : error instanceof PerdureError ? HOOK_STATUS[error.code] : 500;
+    if (status === 429 || status === 503) response.set("Retry-After", "10");
+    response.status(status).json({ errors: [presentError(error, logger)] });
+  };
+  return Router()
+    .post("/:name", express.raw({ type: () => true, limit: limits.requestBytes }), async (request, response) => {
+      const bytes: Buffer = request.body ?? Buffer.alloc(0);
+      if (!isUtf8(bytes)) throw misuse("The body is not UTF-8 text.");
+      const body = bytes.toString();
+      const payload = jsonArgument("payload", payloadIn(body, Boolean(request.is("urlencoded"))), limits) ?? null;
+      const headers = Object.fromEntries(
+        Object.entries(request.headers).map(([name, value]) => [name, value?.toString()]),
+      );
+      const answer = await triggers.receive(String(request.params.name), {
+        headers,
+        body,
+        payload,
+        now: new Date(now()),
+      });
+      if ("reply" in answer) response.json(answer.reply);
+      else response.json(answer);
+    })
+    .use(refuse);
+}
+
+/** GitHub and Slack can send their JSON as the field `payload` of a form. */
+function payloadIn(body: string, isForm: boolean): Json {
+  const value = parseExactJson(body.replace(/^\uFEFF/, ""));
+  if (value !== undefined || !isForm) return value === undefined ? body : value;
+  const fields = Object.fromEntries(new URLSearchParams(body));
+  return parseExactJson(fields.payload ?? "") ?? fields;
+}

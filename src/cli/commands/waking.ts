@@ -1,0 +1,63 @@
+import type { Command } from "commander";
+import { FOLLOW_UP_STATUSES } from "../../domain/ledger/follow-up.ts";
+import { NOTIFICATION_STATUSES } from "../../domain/notification/notification.ts";
+import { Client } from "../client.ts";
+import type { CommonOptions } from "../options.ts";
+import { clientCommand, someOf, wholeNumber } from "../options.ts";
+import { printRecords } from "../output.ts";
+import type { Page } from "../records.ts";
+import { listAll, mutate } from "../records.ts";
+
+type Options = CommonOptions & Record<string, unknown>;
+type Fields = Record<string, string | null>;
+
+const FOLLOW_UP_FIELDS = "id agent subject text priority dueAt status taskId";
+
+export function addWaking(program: Command): void {
+  clientCommand(program, "follow-ups", "list the follow-ups that agents have recorded")
+    .option("--agent <name>", "only this agent's")
+    .option("--subject <subject>", "only those for this subject")
+    .option("--status <statuses>", "such as open,working", someOf(FOLLOW_UP_STATUSES))
+    .option("--cancel <id>", "withdraw this one instead")
+    .action(async (options: Options) => {
+      const { agent, subject, status, cancel } = options;
+      const items = cancel
+        ? [
+            await mutate<Fields>(
+              await Client.connect(options),
+              "cancelFollowUp",
+              { id: ["ID!", cancel] },
+              FOLLOW_UP_FIELDS,
+            ),
+          ]
+        : await listAll<Fields>(options, ["followUps", "FollowUpFilter", FOLLOW_UP_FIELDS], { agent, subject, status });
+      printRecords(options, items, ["id", "agent", "status", "priority", "dueAt", "text"], "No follow-ups.");
+    });
+
+  clientCommand(program, "spend", "show the spend caps, and how much of each is spent").action(
+    async (options: Options) => {
+      const { spendCaps } = await (await Client.connect(options)).request<{ spendCaps: Fields[] }>(
+        "{ spendCaps { agent period measure spent limit until } }",
+      );
+      const rows = options.json ? spendCaps : spendCaps.map((cap) => ({ ...cap, agent: cap.agent ?? "(all)" }));
+      printRecords(options, rows, ["agent", "period", "measure", "spent", "limit", "until"], "No spend cap is set.");
+    },
+  );
+
+  clientCommand(program, "notifications", "list the latest outgoing notifications")
+    .option("--status <statuses>", "such as pending,abandoned", someOf(NOTIFICATION_STATUSES))
+    .option("--limit <count>", "at most this many", wholeNumber(1, 1000), 50)
+    .action(async (options: Options) => {
+      const { notifications } = await (await Client.connect(options)).request<{ notifications: Page<Fields> }>(
+        `query ($status: [NotificationStatus!], $limit: Int) { notifications(status: $status, first: $limit, newestFirst: true) {
+          nodes { id channel type summary status attempts error queuedAt } } }`,
+        { status: options.status, limit: options.limit },
+      );
+      printRecords(
+        options,
+        notifications.nodes.toReversed(),
+        ["queuedAt", "channel", "status", "attempts", "summary", "error"],
+        "No notifications.",
+      );
+    });
+}

@@ -1,0 +1,18 @@
+import { agentEvents } from "../agent/definition.ts";
+import { followUpEvents } from "../ledger/follow-up.ts";
+import { notificationEvents } from "../notification/notification.ts";
+import { taskEvents } from "../task/events.ts";
+import { deliveryEvents } from "../trigger/delivery.ts";
+import { triggerEvents } from "../trigger/events.ts";
+import { logEvents } from "./events.ts";
+
+/** Every type of event in the log. A name is used once. */
+export const allEvents = {
+  ...logEvents,
+  ...agentEvents,
+  ...taskEvents,
+  ...triggerEvents,
+  ...deliveryEvents,
+  ...followUpEvents,
+  ...notificationEvents,
+};

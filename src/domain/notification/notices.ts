@@ -1,0 +1,129 @@
+import { canonicalJson } from "../json.ts";
+import { capText } from "../spend/caps.ts";
+import { spentMeasures } from "../task/budget/state.ts";
+import { needsReconciling } from "../task/calls/doubt.ts";
+import { publicCallId } from "../task/calls/identity.ts";
+import type { WaitReason } from "../task/claim/events.ts";
+import type { TaskEvent } from "../task/events.ts";
+import { waitingFor } from "../task/status.ts";
+import type { Task } from "../task/task.ts";
+import { waitsFor } from "../task/waits/state.ts";
+import { isoTime } from "../time.ts";
+import type { TriggerEvent } from "../trigger/events.ts";
+import type { Trigger } from "../trigger/state.ts";
+import type { Notice } from "./notification.ts";
+
+export const NOTICED_EVENTS = [
+  "ToolCallAssessed",
+  "ToolCallResolved",
+  "ToolCallDoubted",
+  "ReconciliationFailed",
+  "WaitBegan",
+  "TaskReleased",
+  "TaskPaused",
+  "TaskCompleted",
+  "TaskFailed",
+  "TaskCancelled",
+  "SpendCapReached",
+] satisfies TaskEvent["type"][];
+
+/** `task` is as it is now, so nobody is called for what has been seen to since. `reply` is its last. */
+export function noticesOf(event: TaskEvent, task: Task, reply: string | null): Notice[] {
+  const { id, agent, subjectRef, life } = task;
+  const about = (
+    topic: Notice["topic"],
+    type: string,
+    key: string | number,
+    what: string,
+    more = {},
+    text: string | null = null,
+  ): Notice => ({
+    topic,
+    type: `task.${type}`,
+    key: `${id} ${type} ${key}`,
+    summary: `Task ${id} of ${agent} ${what}.`,
+    details: { taskId: id, agent, trigger: task.origin?.trigger ?? null, ...more },
+    subjectRef,
+    text,
+  });
+  const needs = (reason: WaitReason, key: string | number, what: string, more = {}, text: string | null = null) =>
+    about("attention", "waiting", `${reason} ${key}`, `is waiting for ${what}`, { waitingFor: reason, ...more }, text);
+  const forCalls = () =>
+    task.calls.flatMap((call) => {
+      const named = { toolCallId: publicCallId(id, call), tool: call.tool, version: call.version };
+      const key = `${call.id} ${call.version}`;
+      if (call.status === "AWAITING_APPROVAL") return [needs("APPROVAL", key, `approval: ${call.tool}`, named)];
+      const inDoubt = call.status === "IN_DOUBT" && !needsReconciling(call);
+      return inDoubt ? [needs("RESOLUTION", key, `resolution: ${call.tool} is in doubt`, named)] : [];
+    });
+  switch (event.type) {
+    case "WaitBegan": {
+      const isOpenQuestion = waitsFor(task, "INPUT").some(({ revision }) => revision === event.revision);
+      return isOpenQuestion ? [needs("INPUT", event.revision, "an answer", {}, event.content?.text)] : [];
+    }
+    case "TaskReleased": {
+      const spent = waitingFor(task).includes("BUDGET") ? spentMeasures(task.budget) : [];
+      return spent.length > 0
+        ? [needs("BUDGET", JSON.stringify(task.budget.limits), `budget: ${spent.join(", ")}`)]
+        : [];
+    }
+    case "TaskPaused":
+      return [
+        about(
+          "paused",
+          "paused",
+          event.revision,
+          `has paused (${event.data.cause})`,
+          event.data,
+          event.content?.message,
+        ),
+      ];
+    case "TaskCompleted":
+    case "TaskFailed":
+    case "TaskCancelled": {
+      const word = life.ending?.toLowerCase() ?? "ended";
+      const ended = about(
+        "ended",
+        word,
+        "",
+        `${word === "cancelled" ? "was" : "has"} ${word}`,
+        {},
+        life.error ?? reply,
+      );
+      return [...(task.delegation.lineage ? [] : [ended]), ...forCalls()];
+    }
+    case "SpendCapReached": {
+      const summary = `Model calls are held: ${capText(event.data)}.`;
+      const details = { ...event.data, until: isoTime(event.data.until) };
+      return [
+        {
+          topic: "cap",
+          type: "spend.capped",
+          key: canonicalJson(event.data),
+          summary,
+          details,
+          subjectRef: null,
+          text: null,
+        },
+      ];
+    }
+    default:
+      return forCalls();
+  }
+}
+
+export function triggerPausedNotice(
+  name: string,
+  { rules }: Trigger,
+  { revision, data, content }: Extract<TriggerEvent, { type: "TriggerPaused" }>,
+): Notice {
+  return {
+    topic: "paused",
+    type: "trigger.paused",
+    key: `${name} paused ${revision}`,
+    summary: `The trigger ${name} ${data.cause === "failures" ? "kept failing, and has paused itself" : "was paused"}.`,
+    details: { trigger: name, agent: rules.agent, ...data },
+    subjectRef: rules.subjectRef,
+    text: content?.message ?? null,
+  };
+}

@@ -1,0 +1,27 @@
+import { z } from "zod";
+import { misuse, taskTool } from "../../agent/builtin.ts";
+import type { Json } from "../../json.ts";
+import { toJson } from "../../json.ts";
+import type { InnerAct } from "../calls/inner.ts";
+
+export const TRIGGER_STATE_MAX_BYTES = 8192;
+
+export const SAVE_TRIGGER_STATE = taskTool(
+  "Save a little state for the next run of the trigger that started this task, such as the newest item seen. It replaces the last, once this task completes.",
+  z.strictObject({ state: z.looseObject({}) }),
+);
+
+export const saveTriggerState =
+  ({ state }: z.infer<typeof SAVE_TRIGGER_STATE.input>): InnerAct =>
+  ({ origin }) => {
+    if (!origin?.trigger) return { events: [], result: "No trigger started this task, so there is no next run." };
+    return {
+      events: [{ type: "TriggerStateSaved", data: {}, content: { triggerState: triggerStateOf(state) } }],
+      result: "Saved.",
+    };
+  };
+
+export function triggerStateOf(value: unknown): Json {
+  if (Buffer.byteLength(JSON.stringify(value)) <= TRIGGER_STATE_MAX_BYTES) return toJson(value);
+  throw misuse(`A trigger's state holds at most ${TRIGGER_STATE_MAX_BYTES} bytes.`);
+}

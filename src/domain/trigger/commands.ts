@@ -1,0 +1,51 @@
+import { PerdureError } from "../errors.ts";
+import type { Json } from "../json.ts";
+import { sameJson } from "../json.ts";
+import type { Instant } from "../time.ts";
+import type { TriggerDraft, TriggerRules } from "./events.ts";
+import { INSTANTS_MAX, instantsOf, missed } from "./schedule.ts";
+import type { Trigger } from "./state.ts";
+
+export interface TriggerDefinition {
+  rules: Omit<TriggerRules, "subjectRef">;
+  goal: string;
+  context: Json;
+  subject: string | null;
+}
+
+export function defineTrigger(
+  trigger: Trigger | undefined,
+  { rules: given, goal, context }: TriggerDefinition,
+  subjectRef: string | null,
+  now: Instant,
+): TriggerDraft[] {
+  const rules = { ...given, subjectRef };
+  const known = trigger?.removed === false ? trigger : undefined;
+  if (known && sameJson([known.rules, known.goal, known.context], [rules, goal, context])) return [];
+  const isPast = rules.at !== null && rules.at <= now && rules.at !== known?.rules.at;
+  return [
+    { type: "TriggerDefined", data: rules, content: { goal, context } },
+    ...missed(isPast ? [rules.at ?? now] : [], "late"),
+  ];
+}
+
+export function pauseTrigger({ paused }: Trigger): TriggerDraft[] {
+  return paused ? [] : [{ type: "TriggerPaused", data: { cause: "request" }, content: null }];
+}
+
+/** What came due during the pause is not caught up. */
+export function resumeTrigger(trigger: Trigger, now: Instant): TriggerDraft[] {
+  if (!trigger.paused) return [];
+  return [
+    ...missed(instantsOf(trigger, trigger.cursor, now, 10 * INSTANTS_MAX), "paused"),
+    { type: "TriggerResumed", data: {}, content: null },
+  ];
+}
+
+export function removeTrigger({ removed }: Trigger): TriggerDraft[] {
+  return removed ? [] : [{ type: "TriggerRemoved", data: {}, content: null }];
+}
+
+export function noSuchTrigger(name: string): PerdureError {
+  return new PerdureError("NOT_FOUND", `There is no trigger ${JSON.stringify(name.slice(0, 80))}.`);
+}

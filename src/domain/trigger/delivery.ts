@@ -1,0 +1,94 @@
+import { z } from "zod";
+import { sha256 } from "../digest.ts";
+import { json } from "../json.ts";
+import type { Draft, Fact } from "../log/event-type.ts";
+import { eventType, noContent } from "../log/event-type.ts";
+import { PRIORITIES } from "../task/lifecycle/events.ts";
+import type { Briefing } from "../task/origin/events.ts";
+import type { Instant } from "../time.ts";
+import type { TriggerRules } from "./events.ts";
+
+/** Something that reached a trigger from outside. Each has a stream of its own, so its id is taken for good. */
+
+export const deliveryEvents = {
+  DeliveryReceived: eventType(
+    z.object({
+      reason: z.enum(["webhook", "manual", "task"]),
+      subjectRef: z.string().nullable(),
+      priority: z.enum(PRIORITIES),
+      /** Whether it waits to share a run with others. */
+      gathered: z.boolean(),
+      /** Derived from the sender's key for the conversation. */
+      thread: z.string().nullable(),
+      /** The task that it is a signal for. */
+      target: z.string().nullable(),
+      /** The triggers that led to it. */
+      chain: z.array(z.string()),
+    }),
+    z.object({ payload: json, signal: z.string().nullable() }),
+  ),
+  DeliveryRouted: eventType(
+    z.object({ reason: z.enum(["started", "gathered", "messaged", "signalled"]), task: z.string() }),
+    noContent,
+  ),
+  DeliveryDropped: eventType(z.object({ reason: z.enum(["loop", "ended", "erased", "removed"]) }), noContent),
+};
+export type DeliveryDraft = Draft<typeof deliveryEvents>;
+type DeliveryEvent = Fact<typeof deliveryEvents>;
+export type Receipt = Extract<DeliveryEvent, { type: "DeliveryReceived" }>;
+
+export interface Delivery {
+  received: Receipt;
+  pending: boolean;
+  task: string | null;
+}
+
+export function evolveDelivery(delivery: Delivery | undefined, event: DeliveryEvent): Delivery {
+  if (event.type === "DeliveryReceived") return { received: event, pending: true, task: null };
+  if (!delivery) throw new Error(`A delivery's stream cannot begin with ${event.type}.`);
+  return { ...delivery, pending: false, task: event.type === "DeliveryRouted" ? event.data.task : null };
+}
+
+export function deliveryId(reason: Receipt["data"]["reason"], key: string): string {
+  return sha256(JSON.stringify(["delivery", reason, key])).slice(0, 32);
+}
+
+export function isBatched(
+  { batch }: TriggerRules,
+  { reason, priority }: Pick<Receipt["data"], "reason" | "priority">,
+): boolean {
+  return batch !== null && reason !== "manual" && (priority === "LOW" || priority === "NORMAL");
+}
+
+export interface WaitingDelivery extends Pick<Receipt["data"], "reason" | "priority" | "subjectRef" | "gathered"> {
+  id: string;
+  at: Instant;
+}
+
+const COALESCED_MAX = 100;
+
+/** The deliveries of the next run, if it is time for one. They are of one subject. `waiting` is oldest first. */
+export function readyBatch(
+  rules: TriggerRules,
+  waiting: readonly WaitingDelivery[],
+  now: Instant,
+): WaitingDelivery[] | undefined {
+  const groups = new Map<string | null, WaitingDelivery[]>();
+  for (const delivery of waiting)
+    groups.set(delivery.subjectRef, [...(groups.get(delivery.subjectRef) ?? []), delivery]);
+  const { count = COALESCED_MAX, windowMs = 0 } = rules.batch ?? {};
+  const isDue = (delivery: WaitingDelivery) => !isBatched(rules, delivery) || now >= delivery.at + windowMs;
+  return [...groups.values()].find((group) => group.length >= count || group.some(isDue))?.slice(0, count);
+}
+
+const LABELS = {
+  webhook: "A webhook delivered this",
+  manual: "The trigger was fired with this",
+  task: "Another task has ended",
+};
+
+export function briefingOf(deliveries: readonly Delivery[]): Briefing {
+  return deliveries.flatMap(({ received: { data, content } }) =>
+    content && content.payload !== null ? [{ label: LABELS[data.reason], value: content.payload }] : [],
+  );
+}

@@ -1,0 +1,53 @@
+import { z } from "zod";
+import type { Instant } from "./time.ts";
+
+/** A wall time is what a zone's clocks show, counted in milliseconds as if it were UTC. */
+
+export const DAY_MS = 86_400_000;
+
+const formats = new Map<string, Intl.DateTimeFormat>();
+
+function formatFor(timeZone: string): Intl.DateTimeFormat {
+  const format = formats.get(timeZone) ?? new Intl.DateTimeFormat("en-US", { timeZone, timeZoneName: "longOffset" });
+  formats.set(timeZone, format);
+  return format;
+}
+
+function isTimeZone(name: string): boolean {
+  try {
+    return Boolean(new Intl.DateTimeFormat("en-US", { timeZone: name }));
+  } catch {
+    return false;
+  }
+}
+
+export const timeZoneSchema = z
+  .string()
+  .trim()
+  .refine(isTimeZone, {
+    error: ({ input }) => `"${input}" is not a time zone such as "UTC" or "Asia/Shanghai"`,
+  });
+
+export function offsetMs(instant: Instant, timeZone: string): number {
+  const [, sign, hours = 0, minutes = 0] = /GMT([+-])(\d\d):(\d\d)/.exec(formatFor(timeZone).format(instant)) ?? [];
+  return (sign === "-" ? -1 : 1) * (Number(hours) * 60 + Number(minutes)) * 60_000;
+}
+
+export function wallTime(instant: Instant, timeZone: string): number {
+  return instant + offsetMs(instant, timeZone);
+}
+
+/** The offsets before and after any change of the clocks near that time. */
+export function offsetsAround(time: number, timeZone: string): [number, number] {
+  return [offsetMs(time - DAY_MS, timeZone), offsetMs(time + DAY_MS, timeZone)];
+}
+
+/** When the clocks show that time: twice if they were put back over it. One that they skip is shifted forward. */
+export function instantsAt(wall: number, timeZone: string): [Instant, ...Instant[]] {
+  const [before, after] = offsetsAround(wall, timeZone);
+  if (before === after) return [wall - before];
+  const [first = wall - before, ...rest] = [wall - before, wall - after].filter(
+    (instant) => wallTime(instant, timeZone) === wall,
+  );
+  return [first, ...rest];
+}

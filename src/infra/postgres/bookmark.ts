@@ -1,0 +1,35 @@
+import { PerdureError } from "../../domain/errors.ts";
+import type { Instant } from "../../domain/time.ts";
+import type { Position } from "../../runtime/log/event-store.ts";
+import type { Bookmark } from "../../runtime/log/reactor.ts";
+import type { Sql } from "../../runtime/sql.ts";
+
+/** A position means nothing in another log, so after a move the time of the last step takes its place. */
+const READ = `
+  with moved as (
+    update perdure_ops.bookmark set log = $1, position = '', since_ms = extract(epoch from at) * 1000 - 60000
+    where log <> $1 returning position, since_ms
+  )
+  select position, since_ms as since from moved
+  union all select position, since_ms from perdure_ops.bookmark where log = $1`;
+
+export function postgresBookmark(sql: Sql, logId: string): Bookmark {
+  return {
+    async read() {
+      const [row] = await sql.query<{ position: Position; since: Instant }>(READ, [logId]);
+      if (!row) throw new PerdureError("UNAVAILABLE", "Another process has just moved the bookmark.");
+      return row;
+    },
+    async write(position) {
+      await sql.query("update perdure_ops.bookmark set position = $2, at = now() where log = $1 and position < $2", [
+        logId,
+        position,
+      ]);
+    },
+  };
+}
+
+/** For a log that may have been restored, in which the bookmark's position could lie ahead. */
+export async function loosenBookmark(sql: Sql): Promise<void> {
+  await sql.query("update perdure_ops.bookmark set log = ''");
+}

@@ -1,0 +1,47 @@
+import type { FollowUpStatus } from "../../domain/ledger/follow-up.ts";
+import { ENDINGS } from "../../domain/task/lifecycle/events.ts";
+import type { LedgerViews } from "../../runtime/ledger/ledger.ts";
+import type { Listing } from "../listing.ts";
+import { listing } from "../listing.ts";
+import { cleanText, LIVE_SCHEMA } from "../projection.ts";
+import type { ReadModels } from "../read-models.ts";
+import { followUpsProjection } from "./projection.ts";
+
+export function ledgerViews(models: ReadModels): LedgerViews {
+  return {
+    async open(agent, subjectRef) {
+      await models.reachHead(followUpsProjection);
+      return models.ids(
+        `select id from ${LIVE_SCHEMA}.follow_ups where status = 'OPEN' and agent = $1 and subject_ref is not distinct from $2
+          order by lane, due_at_ms, place`,
+        [agent, subjectRef],
+      );
+    },
+    needingWork: (now) =>
+      models.ids(
+        `select f.id from ${LIVE_SCHEMA}.follow_ups f left join ${LIVE_SCHEMA}.tasks t on t.id = f.task
+          where f.status in ('OPEN', 'WORKING') and f.due_at_ms <= $1 and (t.id is null or t.status = any($2))
+          order by lane, due_at_ms limit 1000`,
+        [now, ENDINGS],
+      ),
+  };
+}
+
+export interface FollowUpCriteria {
+  agent?: string;
+  subjectRef?: string;
+  statuses?: readonly FollowUpStatus[];
+}
+
+export async function listFollowUps(
+  models: ReadModels,
+  { agent, subjectRef, statuses }: FollowUpCriteria,
+  allowStale: boolean,
+): Promise<Listing<string>> {
+  await models.ready(followUpsProjection, allowStale);
+  return listing(models.sql, followUpsProjection, [
+    ["agent = ?", agent && cleanText(agent)],
+    ["subject_ref = ?", subjectRef],
+    ["status = any(?)", statuses],
+  ]);
+}

@@ -1,0 +1,33 @@
+import { namesIn } from "../../domain/log/streams.ts";
+import { notificationEvents, standingAfter } from "../../domain/notification/notification.ts";
+import type { Projection } from "../projection.ts";
+import { eventsAmong, mergedRows } from "../projection.ts";
+
+export const notificationsProjection: Projection = {
+  name: "notifications",
+  version: 1,
+  columns: {
+    id: "text",
+    place: 'text collate "C"',
+    channel: "text",
+    status: "text not null",
+    due_at_ms: "bigint",
+    summary: "jsonb",
+  },
+  fixed: ["place", "channel", "summary"],
+  indexes: ["(place)", "(due_at_ms) where due_at_ms is not null"],
+  apply: (_changes, others) => ({
+    upsert: mergedRows(
+      eventsAmong(notificationEvents, others).map((event) => {
+        const [id] = namesIn(event.stream);
+        const { status, dueAt } = standingAfter(event);
+        const first = event.type === "NotificationQueued" && {
+          place: event.position,
+          channel: event.data.channel,
+          summary: id,
+        };
+        return { id, status, due_at_ms: dueAt, ...first };
+      }),
+    ),
+  }),
+};

@@ -1,0 +1,27 @@
+import type { Instant } from "../../domain/time.ts";
+import type { Listing } from "../listing.ts";
+import { listing } from "../listing.ts";
+import { LIVE_SCHEMA } from "../projection.ts";
+import type { ReadModels } from "../read-models.ts";
+import { notificationsProjection } from "./projection.ts";
+
+const AT_ONCE_FOR_A_CHANNEL = 20;
+
+export function dueNotifications(models: ReadModels, now: Instant): Promise<string[]> {
+  return models.ids(
+    `select id from (
+      select id, row_number() over (partition by channel order by due_at_ms, place) as turn
+      from ${LIVE_SCHEMA}.notifications where due_at_ms <= $1
+    ) due where turn <= ${AT_ONCE_FOR_A_CHANNEL} order by turn`,
+    [now],
+  );
+}
+
+export async function listNotifications(
+  models: ReadModels,
+  statuses: readonly string[] | undefined,
+  allowStale: boolean,
+): Promise<Listing<string>> {
+  await models.ready(notificationsProjection, allowStale);
+  return listing(models.sql, notificationsProjection, [["status = any(?)", statuses]]);
+}

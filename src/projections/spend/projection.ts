@@ -1,0 +1,34 @@
+import { spentOn } from "../../domain/spend/caps.ts";
+import type { Projection } from "../projection.ts";
+
+/** Every zone's midnight is on a quarter of an hour. */
+const SLOT_MS = 900_000;
+
+/** What each agent's model calls cost, by the quarter of an hour. */
+export const spendProjection: Projection = {
+  name: "spend",
+  version: 1,
+  columns: {
+    id: "text",
+    agent: "text not null",
+    from_ms: "bigint not null",
+    tokens: "float8 not null",
+    usd: "numeric not null",
+  },
+  fixed: ["agent", "from_ms"],
+  summed: ["tokens", "usd"],
+  indexes: ["(from_ms)"],
+  apply(changes) {
+    const rows = new Map<string, { id: string; agent: string; from_ms: number; tokens: number; nanoUsd: number }>();
+    for (const { event, task } of changes) {
+      if (event.type !== "ModelReplied" && event.type !== "SummaryWritten") continue;
+      const from = event.at - (event.at % SLOT_MS);
+      const id = `${task.agent} ${from}`;
+      const row = rows.get(id) ?? { id, agent: task.agent, from_ms: from, tokens: 0, nanoUsd: 0 };
+      const { tokens, usd } = spentOn(event.data.usage);
+      // Whole numbers add up the same in any batches.
+      rows.set(id, { ...row, tokens: row.tokens + tokens, nanoUsd: row.nanoUsd + Math.round(usd * 1e9) });
+    }
+    return { upsert: [...rows.values()].map(({ nanoUsd, ...row }) => ({ ...row, usd: (nanoUsd / 1e9).toFixed(9) })) };
+  },
+};

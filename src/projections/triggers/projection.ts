@@ -1,0 +1,63 @@
+import { namesIn } from "../../domain/log/streams.ts";
+import type { WaitingDelivery } from "../../domain/trigger/delivery.ts";
+import { deliveryEvents } from "../../domain/trigger/delivery.ts";
+import { triggerEvents } from "../../domain/trigger/events.ts";
+import type { Projection } from "../projection.ts";
+import { eventsAmong, mergedRows } from "../projection.ts";
+
+/** One row for each trigger. */
+export const triggersProjection: Projection = {
+  name: "triggers",
+  version: 1,
+  columns: { name: "text", revision: "int", kind: "text", removed: "boolean" },
+  fixed: [],
+  partial: true,
+  indexes: [],
+  apply: (_changes, others) => ({
+    upsert: mergedRows(
+      eventsAmong(triggerEvents, others).map((event) => ({
+        name: namesIn(event.stream)[0],
+        revision: event.revision,
+        ...(event.type === "TriggerDefined" && { kind: event.data.kind, removed: false }),
+        ...(event.type === "TriggerRemoved" && { removed: true }),
+      })),
+    ),
+  }),
+};
+
+/** One row for each delivery that waits. */
+export const deliveriesProjection: Projection = {
+  name: "deliveries",
+  version: 1,
+  columns: { stream: "text", place: 'text collate "C"', trigger: "text not null", summary: "jsonb not null" },
+  fixed: [],
+  indexes: ["(trigger, place)"],
+  apply(_changes, others) {
+    const events = eventsAmong(deliveryEvents, others);
+    const gone = new Set(events.filter(({ type }) => type !== "DeliveryReceived").map(({ stream }) => stream));
+    const upsert = events.flatMap((event) => {
+      if (event.type !== "DeliveryReceived" || gone.has(event.stream)) return [];
+      const [trigger, id = ""] = namesIn(event.stream);
+      const { reason, priority, subjectRef, gathered } = event.data;
+      const summary: WaitingDelivery = { id, at: event.at, reason, priority, subjectRef, gathered };
+      return [{ stream: event.stream, place: event.position, trigger, summary }];
+    });
+    return { upsert, remove: [...gone] };
+  },
+};
+
+/** One row for each event of a trigger or of a delivery to it. */
+export const triggerHistoryProjection: Projection = {
+  name: "trigger_history",
+  version: 1,
+  columns: { place: 'text collate "C"', trigger: "text not null", summary: "jsonb not null" },
+  fixed: [],
+  indexes: ["(trigger, place)"],
+  apply: (_changes, others) => ({
+    upsert: eventsAmong({ ...triggerEvents, ...deliveryEvents }, others).map(({ position, stream, revision }) => ({
+      place: position,
+      trigger: namesIn(stream)[0],
+      summary: { stream, revision },
+    })),
+  }),
+};

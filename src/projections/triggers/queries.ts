@@ -1,0 +1,75 @@
+import type { Place } from "../../domain/log/envelope.ts";
+import type { WaitingDelivery } from "../../domain/trigger/delivery.ts";
+import type { TriggerViews } from "../../runtime/trigger/parts.ts";
+import type { Condition, Listing } from "../listing.ts";
+import { listing, timestamp } from "../listing.ts";
+import { LIVE_SCHEMA } from "../projection.ts";
+import type { ReadModels } from "../read-models.ts";
+import { tasksProjection } from "../tasks/projection.ts";
+import { deliveriesProjection, triggerHistoryProjection, triggersProjection } from "./projection.ts";
+
+const WAITING_MAX = 2000;
+/** A sender waits for the answer, so a count that is a little behind will do. */
+const BACKLOG_WAIT_MS = 500;
+
+export function triggerViews(models: ReadModels): TriggerViews {
+  const { sql } = models;
+  return {
+    async triggers(fresh) {
+      if (fresh) await models.reachHead(triggersProjection);
+      return models.ifBuilt(`
+        select name, revision, kind, waiting from ${LIVE_SCHEMA}.triggers t,
+          lateral (select exists (select from ${LIVE_SCHEMA}.deliveries where trigger = t.name) as waiting) w
+        where waiting or not removed`);
+    },
+    async waiting(trigger, manualOnly) {
+      await models.reachHead(deliveriesProjection);
+      const conditions: Condition[] = [
+        ["trigger = ?", trigger],
+        ["summary ->> 'reason' = ?", manualOnly ? "manual" : undefined],
+      ];
+      return (await listing<WaitingDelivery>(sql, deliveriesProjection, conditions).page("", WAITING_MAX)).map(
+        ({ item }) => item,
+      );
+    },
+    async backlog(trigger) {
+      await Promise.allSettled(
+        [deliveriesProjection, tasksProjection].map((each) => models.reachHead(each, BACKLOG_WAIT_MS)),
+      );
+      const [row] = await models.ifBuilt<{ count: number }>(
+        `select ((select count(*) from ${LIVE_SCHEMA}.deliveries where trigger = $1)
+          + (select count(*) from ${LIVE_SCHEMA}.tasks where trigger = $1 and status = 'QUEUED'))::int as count`,
+        [trigger],
+      );
+      return row?.count ?? 0;
+    },
+    async lastCompleted(trigger, subjectRef) {
+      await models.reachHead(tasksProjection);
+      const [row] = await sql.query<{ id: string }>(
+        `select id from ${LIVE_SCHEMA}.tasks where trigger = $1 and status = 'COMPLETED' and subject_ref is not distinct from $2
+          order by place desc limit 1`,
+        [trigger, subjectRef],
+      );
+      return row?.id;
+    },
+    async failures(trigger, since, count) {
+      await models.reachHead(tasksProjection);
+      const rows = await sql.query<{ failed: boolean }>(
+        `select status <> 'COMPLETED' as failed from ${LIVE_SCHEMA}.tasks where trigger = $1 and created_at >= $2
+          and (status in ('COMPLETED', 'FAILED') or status = 'PAUSED' and summary ->> 'error' is not null)
+          order by place desc limit $3`,
+        [trigger, timestamp(since), count],
+      );
+      return rows.map(({ failed }) => failed);
+    },
+  };
+}
+
+export async function listTriggerHistory(
+  models: ReadModels,
+  trigger: string,
+  allowStale: boolean,
+): Promise<Listing<Place>> {
+  await models.ready(triggerHistoryProjection, allowStale);
+  return listing(models.sql, triggerHistoryProjection, [["trigger = ?", trigger]]);
+}

@@ -1,0 +1,74 @@
+import type { Actor } from "../../domain/actor.ts";
+import { PerdureError } from "../../domain/errors.ts";
+import type { FollowUp, FollowUpDraft } from "../../domain/ledger/follow-up.ts";
+import { evolveFollowUp, followUpEvents, noSuchFollowUp } from "../../domain/ledger/follow-up.ts";
+import { followUpStream, isName } from "../../domain/log/streams.ts";
+import type { Task } from "../../domain/task/task.ts";
+import type { Instant } from "../../domain/time.ts";
+import type { Limits } from "../limits.ts";
+import { Aggregates } from "../log/aggregates.ts";
+import type { EventLog } from "../log/event-log.ts";
+
+export interface LedgerViews {
+  /** The most urgent first. */
+  open(agent: string, subjectRef: string | null): Promise<string[]>;
+  /** Those that are due, and those whose task has ended or is not there. */
+  needingWork(now: Instant): Promise<string[]>;
+}
+
+export type IdentifiedFollowUp = FollowUp & { id: string };
+
+/** Agents' follow-ups, each a stream. */
+export class Ledger {
+  private readonly items: Aggregates<typeof followUpEvents, FollowUp>;
+
+  constructor(
+    private readonly parts: { log: EventLog; now: () => Instant; limits: Limits },
+    private readonly views: LedgerViews,
+  ) {
+    this.items = new Aggregates(parts, {
+      catalog: followUpEvents,
+      evolve: evolveFollowUp,
+      sealedFor: ({ subjectRef }) => subjectRef,
+    });
+  }
+
+  async find(id: string): Promise<IdentifiedFollowUp | undefined> {
+    const item = isName(id) ? await this.items.load(followUpStream(id)) : undefined;
+    return item && { ...item, id };
+  }
+
+  async open({ agent, subjectRef }: Task): Promise<IdentifiedFollowUp[]> {
+    const found = await Promise.all((await this.views.open(agent, subjectRef)).map((id) => this.find(id)));
+    return found.filter((item) => item !== undefined);
+  }
+
+  async add(
+    id: string,
+    actor: Actor,
+    added: Extract<FollowUpDraft, { type: "FollowUpAdded" }>,
+  ): Promise<FollowUp | undefined> {
+    const { openFollowUps } = this.parts.limits;
+    const { state } = await this.items.execute(followUpStream(id), actor, async (existing) => {
+      if (existing) return [];
+      if ((await this.views.open(added.data.agent, added.data.subjectRef)).length < openFollowUps) return [added];
+      throw new PerdureError(
+        "LIMIT_EXCEEDED",
+        `Too many follow-ups are open: limits.openFollowUps is ${openFollowUps}. Cancel some.`,
+      );
+    });
+    return state;
+  }
+
+  async change(
+    id: string,
+    actor: Actor,
+    decide: (item: FollowUp, now: Instant) => FollowUpDraft[] | Promise<FollowUpDraft[]>,
+  ): Promise<IdentifiedFollowUp> {
+    const changed = isName(id)
+      ? await this.items.execute(followUpStream(id), actor, (item, now) => (item ? decide(item, now) : []))
+      : undefined;
+    if (!changed?.state) throw noSuchFollowUp(id);
+    return { ...changed.state, id };
+  }
+}

@@ -1,0 +1,62 @@
+import { asUuid, sha256 } from "../../domain/digest.ts";
+import type { FollowUpDraft } from "../../domain/ledger/follow-up.ts";
+import { changeFollowUp, settleFollowUp } from "../../domain/ledger/follow-up.ts";
+import { followUpStream } from "../../domain/log/streams.ts";
+import { isoTime } from "../../domain/time.ts";
+import { Errands } from "../cluster/errands.ts";
+import type { Job } from "../cluster/scheduler.ts";
+import { SCHEDULER } from "../cluster/scheduler.ts";
+import { agentProblem, requireAgent } from "../deployment.ts";
+import type { Logger } from "../logger.ts";
+import type { StarterParts } from "../task/starter.ts";
+import { startWoken } from "../task/starter.ts";
+import type { Ledger, LedgerViews } from "./ledger.ts";
+
+const GOAL = "A follow-up that you recorded is due. See to it.";
+
+/** Starts a task for each follow-up that is due, and closes it by how that task ends. */
+export function ledgerJob(parts: StarterParts & { ledger: Ledger; logger: Logger }, views: LedgerViews): Job {
+  const { ledger, reader, versions, deployment } = parts;
+  const errands = new Errands(parts.logger);
+
+  async function tend(id: string): Promise<void> {
+    const task = asUuid(sha256(JSON.stringify(["follow-up", id])));
+    const item = await ledger.change(id, SCHEDULER, async (each, now): Promise<FollowUpDraft[]> => {
+      if (each.status !== "OPEN") return settleFollowUp(each, (await reader.find(task))?.life.ending ?? null);
+      if ((each.dueAt ?? Infinity) > now) return [];
+      if (each.text === null) return changeFollowUp(each, "cancel");
+      if (agentProblem(deployment(), each.agent)?.code === "NOT_FOUND")
+        return [{ type: "FollowUpClosed", data: { status: "FAILED" }, content: null }];
+      const agentVersion = await versions.register(requireAgent(deployment(), each.agent, each.priority));
+      return [{ type: "FollowUpCameDue", data: { task, agentVersion }, content: null }];
+    });
+    if (item.status !== "WORKING" || !item.run) return;
+    const { subjectRef, priority, context, text, addedAt, startedBy, run } = item;
+    const stream = followUpStream(id);
+    const briefing = [{ label: `You recorded this at ${isoTime(addedAt)}`, value: text }];
+    const start = {
+      id: task,
+      agentVersion: run.agentVersion,
+      subjectRef,
+      priority,
+      context,
+      briefing,
+      goal: GOAL,
+      conversation: false,
+    };
+    // It counts as started by whoever started the task that added it, and so do its approvals.
+    await startWoken(
+      parts,
+      { ...start, origin: { trigger: null, stream, chain: [] } },
+      { id: "perdure:ledger", onBehalfOf: startedBy },
+      { stream, revision: 0 },
+    );
+  }
+
+  return {
+    name: "wake agents for their follow-ups",
+    async run() {
+      for (const id of await views.needingWork(parts.now())) await errands.run(`follow-up ${id}`, () => tend(id));
+    },
+  };
+}

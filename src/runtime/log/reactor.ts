@@ -1,0 +1,55 @@
+import { hasCode } from "../../domain/errors.ts";
+import { decodeHeader } from "../../domain/log/envelope.ts";
+import type { Instant } from "../../domain/time.ts";
+import type { Job } from "../cluster/scheduler.ts";
+import type { Logger } from "../logger.ts";
+import type { EventLog } from "./event-log.ts";
+import type { Position, StoredEvent } from "./event-store.ts";
+
+/** Something that follows from events of these types. It must be safe to do twice. */
+export interface Reaction {
+  types: readonly string[];
+  react(stored: StoredEvent): Promise<void>;
+}
+
+/** How far reactions have come. After a move of the log that is `START`, and events before `since` have been seen to. */
+export interface Bookmark {
+  read(): Promise<{ position: Position; since: Instant }>;
+  write(position: Position): Promise<void>;
+}
+
+const PAGE_EVENTS = 500;
+
+/** Reacts to each event at least once. It is no projection, so a rebuild repeats none of this. */
+export function reactorJob(
+  { log: { store }, logger }: { log: EventLog; logger: Logger },
+  bookmark: Bookmark,
+  wanted: () => Promise<Reaction[]>,
+): Job {
+  const reactTo = (stored: StoredEvent, { react }: Reaction) =>
+    react(stored).catch((err) => {
+      if (hasCode(err, "UNAVAILABLE")) throw err;
+      logger.error({ stream: stored.stream, revision: stored.revision, err }, "Cannot react to an event");
+    });
+  return {
+    name: "react to the log",
+    async run(signal) {
+      const head = await store.head();
+      let { position, since } = await bookmark.read();
+      if (position >= head) return;
+      // Asked after the head, so that whatever was set up before an event hears of it.
+      const reactions = await wanted();
+      if (reactions.length === 0) return bookmark.write(head);
+      while (position < head && !signal.aborted) {
+        const events = (await store.readAll(position, PAGE_EVENTS)).filter((event) => event.position <= head);
+        for (const stored of events) {
+          const keen = reactions.filter(({ types }) => types.includes(stored.type));
+          if (keen.length === 0 || Date.parse(decodeHeader(stored).at) < since) continue;
+          for (const reaction of keen) await reactTo(stored, reaction);
+        }
+        position = events.at(-1)?.position ?? head;
+        await bookmark.write(position);
+      }
+    },
+  };
+}

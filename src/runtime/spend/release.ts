@@ -1,0 +1,27 @@
+import { liftCap } from "../../domain/task/budget/commands.ts";
+import type { Job } from "../cluster/scheduler.ts";
+import { SCHEDULER } from "../cluster/scheduler.ts";
+import type { Dispatcher } from "../task/dispatcher.ts";
+import type { SpendGuard } from "./guard.ts";
+
+export interface CappedTasks {
+  agents(): Promise<string[]>;
+  of(agent: string): Promise<string[]>;
+}
+
+/** A task that a cap holds wakes by itself when the period ends. This wakes it when the cap is raised. */
+export function releaseJob(
+  { spend, dispatcher }: { spend: SpendGuard; dispatcher: Dispatcher },
+  capped: CappedTasks,
+): Job {
+  return {
+    name: "release tasks from spend caps",
+    async run() {
+      for (const agent of await capped.agents()) {
+        for (const id of (await spend.reached(agent)) ? [] : await capped.of(agent)) {
+          await dispatcher.execute(id, async () => ({ command: liftCap(), actor: SCHEDULER }));
+        }
+      }
+    },
+  };
+}

@@ -1,0 +1,93 @@
+import type { Actor } from "../../domain/actor.ts";
+import { PerdureError } from "../../domain/errors.ts";
+import type { Json } from "../../domain/json.ts";
+import { deliveryStream } from "../../domain/log/streams.ts";
+import type { Delivery, DeliveryDraft, Receipt } from "../../domain/trigger/delivery.ts";
+import { deliveryId, isBatched } from "../../domain/trigger/delivery.ts";
+import type { Trigger } from "../../domain/trigger/state.ts";
+import { withDeadline } from "../async/deadline.ts";
+import type { TriggerParts } from "./parts.ts";
+import { gatherDeliveries, routeDelivery } from "./routing.ts";
+
+export interface Arrival extends Partial<Pick<Receipt["data"], "priority" | "thread" | "target" | "chain">> {
+  reason: Receipt["data"]["reason"];
+  /** The sender's id for it. */
+  key: string;
+  actor: Actor;
+  subjectRef: string | null;
+  payload: Json;
+  signal?: string;
+}
+
+export interface Acceptance {
+  id: string;
+  duplicate: boolean;
+  taskId: string | null;
+}
+
+/** The sender is answered by then at the latest. What is left, the scheduler does. */
+const ROUTING_MS = 1000;
+
+/** Stores deliveries, each once, and sends them on their way. */
+export class Intake {
+  /** Arrivals that this process has let in, and that the read models may not show yet. */
+  private readonly admitted = new Map<string, number>();
+
+  constructor(private readonly parts: TriggerParts) {}
+
+  async receive(name: string, trigger: Trigger, arrival: Arrival): Promise<Acceptance> {
+    const {
+      key,
+      actor,
+      payload,
+      signal = null,
+      reason,
+      subjectRef,
+      priority = trigger.rules.priority,
+      thread = null,
+      target = null,
+      chain = [],
+    } = arrival;
+    const { rules } = trigger;
+    const id = deliveryId(reason, key);
+    const gathered =
+      thread === null && target === null && (rules.minGapMs > 0 || isBatched(rules, { reason, priority }));
+    const data = { reason, subjectRef, priority, gathered, thread, target, chain };
+    const ahead = this.admitted.get(name) ?? 0;
+    this.admitted.set(name, ahead + 1);
+    const { state, stored } = await this.parts.deliveries
+      .execute(deliveryStream(name, id), actor, async (existing): Promise<DeliveryDraft[]> => {
+        if (existing) return [];
+        const received: DeliveryDraft = { type: "DeliveryReceived", data, content: { payload, signal } };
+        if (chain.includes(name))
+          return [received, { type: "DeliveryDropped", data: { reason: "loop" }, content: null }];
+        // Nobody would send a task's ending again.
+        if (reason !== "task" && ahead + (await this.parts.views.backlog(name)) >= rules.backlog) {
+          throw new PerdureError(
+            "LIMIT_EXCEEDED",
+            `The backlog of the trigger ${name} is full: triggers.${name}.backlog is ${rules.backlog}.`,
+          );
+        }
+        return [received];
+      })
+      .finally(() => this.admitted.set(name, (this.admitted.get(name) ?? 1) - 1));
+    const mayGo = state?.pending && (!trigger.paused || reason === "manual");
+    const routed = mayGo
+      ? await withDeadline(ROUTING_MS, undefined, () => this.route(name, trigger, id, state)).catch(() => state)
+      : state;
+    return { id, duplicate: !stored, taskId: routed?.task ?? null };
+  }
+
+  private async route(
+    name: string,
+    trigger: Trigger,
+    id: string,
+    { received: { data, at } }: Delivery,
+  ): Promise<Delivery | undefined> {
+    if (data.gathered && data.reason === "manual") {
+      const others = (await this.parts.views.waiting(name, true)).filter((other) => other.id !== id && other.gathered);
+      await gatherDeliveries(this.parts, name, [...others, { ...data, id, at }]);
+    }
+    return routeDelivery(this.parts, name, trigger, id);
+  }
+}

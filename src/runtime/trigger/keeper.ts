@@ -1,0 +1,93 @@
+import { triggerStream } from "../../domain/log/streams.ts";
+import type { Instant } from "../../domain/time.ts";
+import { removeTrigger } from "../../domain/trigger/commands.ts";
+import type { TriggerDraft } from "../../domain/trigger/events.ts";
+import { instantsOf } from "../../domain/trigger/schedule.ts";
+import type { Trigger } from "../../domain/trigger/state.ts";
+import { Errands } from "../cluster/errands.ts";
+import type { Job } from "../cluster/scheduler.ts";
+import { SCHEDULER, TICK_MS } from "../cluster/scheduler.ts";
+import type { Deployment } from "../deployment.ts";
+import { syncWithConfig } from "./definitions.ts";
+import type { TriggerParts } from "./parts.ts";
+import { routeWaiting } from "./routing.ts";
+import { changeTrigger } from "./runs.ts";
+import { decideOnSchedule } from "./schedules.ts";
+import { decideOnSource } from "./watchers.ts";
+
+/** A trigger that has fallen far behind takes its turn in pieces. */
+const DECISIONS_MAX = 100;
+
+/** Fires triggers when they are due. It remembers only when to look at each again; all else is in their streams. */
+export function triggerJob(parts: TriggerParts): Job {
+  const errands = new Errands(parts.logger);
+  const rest = new Map<string, { revision: number; until: Instant }>();
+  let synced: Deployment | undefined;
+
+  async function tend(name: string, abort: AbortSignal): Promise<void> {
+    for (let decisions = 0; decisions < DECISIONS_MAX && !abort.aborted; decisions++) {
+      let decided: TriggerDraft[] = [];
+      const trigger = await changeTrigger(parts, name, SCHEDULER, async (each, now) => {
+        decided = each ? await decide(parts, name, each, now, abort) : [];
+        return decided;
+      });
+      if (!trigger) return;
+      for (const { type, data } of decided.filter(isTrouble)) parts.logger.warn({ trigger: name, ...data }, type);
+      if (decided.length > 0 && trigger.rules.source === null) continue;
+      rest.set(name, { revision: trigger.revision, until: nextLook(trigger, parts.now()) });
+      return;
+    }
+  }
+
+  async function route(name: string): Promise<void> {
+    const trigger = await parts.triggers.load(triggerStream(name));
+    if (trigger) await routeWaiting(parts, name, trigger);
+  }
+
+  return {
+    name: "fire triggers",
+    everyMs: TICK_MS,
+    overlaps: true,
+    async run(abort) {
+      const deployment = parts.deployment();
+      if (synced !== deployment) {
+        await errands.run("read the config's triggers", async () => {
+          await syncWithConfig(parts, deployment);
+          synced = deployment;
+        });
+      }
+      if (synced !== deployment) return;
+      const rounds = (await parts.views.triggers(false)).flatMap(({ name, revision, waiting }) => {
+        const resting = rest.get(name);
+        const isDue = !resting || resting.revision < revision || resting.until <= parts.now();
+        return [
+          isDue && errands.run(`trigger ${name}`, () => tend(name, abort)),
+          waiting && errands.run(`deliveries to ${name}`, () => route(name)),
+        ];
+      });
+      await Promise.all(rounds);
+    },
+  };
+}
+
+async function decide(
+  parts: TriggerParts,
+  name: string,
+  trigger: Trigger,
+  now: Instant,
+  abort: AbortSignal,
+): Promise<TriggerDraft[]> {
+  if (trigger.removed || trigger.paused) return [];
+  if (trigger.goal === null) return removeTrigger(trigger);
+  return (trigger.rules.source === null ? decideOnSchedule : decideOnSource)(parts, name, trigger, now, abort);
+}
+
+function nextLook(trigger: Trigger, now: Instant): Instant {
+  if (trigger.removed || trigger.paused) return Infinity;
+  if (trigger.rules.source !== null) return now + (trigger.rules.everyMs ?? 0);
+  return instantsOf(trigger, trigger.cursor, Infinity, 1)[0] ?? Infinity;
+}
+
+function isTrouble({ type, content }: TriggerDraft): boolean {
+  return type === "TriggerMissed" || type === "TriggerPaused" || (type === "TriggerSkipped" && content !== null);
+}

@@ -1,0 +1,144 @@
+import { hasCode } from "../../domain/errors.ts";
+import { deliveryStream, triggerStream } from "../../domain/log/streams.ts";
+import { sendMessage } from "../../domain/task/conversation/commands.ts";
+import { PRIORITIES } from "../../domain/task/lifecycle/events.ts";
+import type { Command, Task } from "../../domain/task/task.ts";
+import { signalTask } from "../../domain/task/waits/commands.ts";
+import type { Delivery, DeliveryDraft, Receipt, WaitingDelivery } from "../../domain/trigger/delivery.ts";
+import { briefingOf, readyBatch } from "../../domain/trigger/delivery.ts";
+import { isTooSoon, runId } from "../../domain/trigger/policy.ts";
+import type { Trigger } from "../../domain/trigger/state.ts";
+import { SCHEDULER } from "../cluster/scheduler.ts";
+import { requireAgent } from "../deployment.ts";
+import { signalName } from "../task/caller.ts";
+import type { TriggerParts } from "./parts.ts";
+import { changeTrigger, fired, startRun } from "./runs.ts";
+
+const dropped = (reason: "ended" | "erased" | "removed"): DeliveryDraft[] => [
+  { type: "DeliveryDropped", data: { reason }, content: null },
+];
+
+/** Takes a waiting delivery to its task. Each way of doing so is safe to repeat. */
+export async function routeDelivery(
+  parts: TriggerParts,
+  name: string,
+  trigger: Trigger,
+  id: string,
+): Promise<Delivery | undefined> {
+  const { state } = await parts.deliveries.execute(deliveryStream(name, id), SCHEDULER, async (delivery) => {
+    if (!delivery?.pending) return [];
+    const { data, content } = delivery.received;
+    if (trigger.removed || !content) return dropped(content ? "removed" : "erased");
+    if (data.gathered) return [];
+    const routed =
+      data.target === null
+        ? await toRun(parts, name, trigger, id, delivery)
+        : await toSignal(parts, name, id, data.target, content);
+    return routed ? [{ type: "DeliveryRouted", data: routed, content: null }] : dropped("ended");
+  });
+  return state;
+}
+
+type Route = Extract<DeliveryDraft, { type: "DeliveryRouted" }>["data"];
+
+/** A thread is a row of conversations with derived ids. The first that is open takes the message; past the last, one begins. */
+async function toRun(
+  parts: TriggerParts,
+  name: string,
+  trigger: Trigger,
+  id: string,
+  delivery: Delivery,
+): Promise<Route> {
+  const { thread, subjectRef, priority, chain } = delivery.received.data;
+  const stream = deliveryStream(name, id);
+  for (let generation = 0; ; generation++) {
+    const task = runId(name, thread === null ? id : `${thread} ${generation}`);
+    if (thread === null || !(await parts.reader.find(task))) {
+      const agentVersion = await parts.versions.register(
+        requireAgent(parts.deployment(), trigger.rules.agent, priority),
+      );
+      const run = { id: task, agentVersion, subjectRef, priority, chain, conversation: thread !== null };
+      await startRun(parts, name, trigger, {
+        ...run,
+        source: { stream, revision: 0 },
+        briefing: briefingOf([delivery]),
+      });
+    }
+    if (thread === null || (await parts.reader.require(task)).origin?.stream === stream)
+      return { reason: "started", task };
+    const text = JSON.stringify(delivery.received.content?.payload);
+    if (await accepts(parts, name, task, async () => sendMessage(text, id, true))) return { reason: "messaged", task };
+  }
+}
+
+async function toSignal(
+  parts: TriggerParts,
+  name: string,
+  key: string,
+  task: string,
+  { payload, signal }: NonNullable<Receipt["content"]>,
+): Promise<Route | undefined> {
+  const command = async (target: Task) =>
+    signalTask({
+      name: signal ?? "",
+      signal: signalName(await parts.log.subjectOf(target), signal ?? ""),
+      payload,
+      key,
+    });
+  return (await accepts(parts, name, task, command)) ? { reason: "signalled", task } : undefined;
+}
+
+/** False when the task has ended. */
+function accepts(
+  { dispatcher }: TriggerParts,
+  name: string,
+  id: string,
+  command: (task: Task) => Promise<Command>,
+): Promise<boolean> {
+  return dispatcher
+    .execute(id, async (task) => ({ command: await command(task), actor: { id: `perdure:trigger:${name}` } }))
+    .then(
+      () => true,
+      (error) => (hasCode(error, "CONFLICT") ? false : Promise.reject(error)),
+    );
+}
+
+/** Starts one run for deliveries that have waited together, if it is time. Says whether it did. */
+export async function gatherDeliveries(
+  parts: TriggerParts,
+  name: string,
+  waiting: WaitingDelivery[],
+): Promise<boolean> {
+  let gathered = false;
+  await changeTrigger(parts, name, SCHEDULER, async (trigger, now) => {
+    gathered = false;
+    const batch = trigger && !isTooSoon(trigger, now) && readyBatch(trigger.rules, waiting, now);
+    if (!batch) return [];
+    // The read model may be behind. What the streams say now holds, since any other run must go through this stream.
+    const states = await Promise.all(batch.map(({ id }) => routeDelivery(parts, name, trigger, id)));
+    const [first] = batch;
+    if (!first || !states.every((delivery) => delivery?.pending)) return [];
+    const priority = PRIORITIES.find((each) => batch.some((delivery) => delivery.priority === each));
+    gathered = true;
+    return [
+      await fired(
+        parts,
+        trigger,
+        { reason: "deliveries", task: runId(name, first.id), priority, deliveries: batch.map(({ id }) => id) },
+        null,
+      ),
+    ];
+  });
+  return gathered;
+}
+
+export async function routeWaiting(parts: TriggerParts, name: string, trigger: Trigger): Promise<void> {
+  const waiting = await parts.views.waiting(name, trigger.paused && !trigger.removed);
+  for (const { id, gathered } of waiting)
+    if (!gathered || trigger.removed) await routeDelivery(parts, name, trigger, id);
+  let left = trigger.removed ? [] : waiting.filter(({ gathered }) => gathered);
+  while (left.length > 0 && (await gatherDeliveries(parts, name, left))) {
+    const taken = (await parts.triggers.load(triggerStream(name)))?.last?.data.deliveries ?? [];
+    left = left.filter(({ id }) => !taken.includes(id));
+  }
+}

@@ -1,0 +1,60 @@
+import { messageOf } from "../../domain/errors.ts";
+import { toJson } from "../../domain/json.ts";
+import { triggerStateOf } from "../../domain/task/origin/tools.ts";
+import type { Instant } from "../../domain/time.ts";
+import type { Firing, TriggerDraft } from "../../domain/trigger/events.ts";
+import type { Outlook } from "../../domain/trigger/policy.ts";
+import { obstacle, runId, withPatience } from "../../domain/trigger/policy.ts";
+import { dueInstant, foundIdle, skipped } from "../../domain/trigger/schedule.ts";
+import type { Trigger } from "../../domain/trigger/state.ts";
+import { withDeadline } from "../async/deadline.ts";
+import { agentProblem } from "../deployment.ts";
+import type { TriggerParts } from "./parts.ts";
+import { continuityOf, fired } from "./runs.ts";
+
+const CHECK_MS = 30_000;
+
+export async function outlookOf(
+  { deployment, reader, spend }: TriggerParts,
+  { rules, last }: Trigger,
+): Promise<Outlook> {
+  return {
+    lastRun: last && rules.overlap !== "allow" ? await reader.find(last.data.task) : undefined,
+    agentProblem: agentProblem(deployment(), rules.agent)?.message,
+    capped: (await spend.reached(rules.agent)) !== undefined,
+  };
+}
+
+/** Accounts for the instants that have passed. No events means that there is nothing to do yet. */
+export async function decideOnSchedule(
+  parts: TriggerParts,
+  name: string,
+  trigger: Trigger,
+  now: Instant,
+  abort: AbortSignal,
+): Promise<TriggerDraft[]> {
+  const { misses, instant } = dueInstant(trigger, now);
+  if (instant === undefined) return misses;
+  const inTheWay = obstacle(trigger, instant, await outlookOf(parts, trigger), now);
+  if (inTheWay) return inTheWay === "wait" ? [] : [...misses, ...withPatience(trigger, inTheWay)];
+
+  let content: Firing["content"] = { briefing: [] };
+  if (trigger.rules.maxSleepMs !== null) {
+    const check = parts.deployment().triggers.get(name)?.check;
+    if (!check) return [];
+    const context = { ...(await continuityOf(parts, name, trigger.rules.subjectRef)), at: new Date(instant) };
+    try {
+      const found = await withDeadline(CHECK_MS, abort, (signal) => check({ ...context, signal }));
+      if (!found) return [...misses, foundIdle(trigger, instant)];
+      const { data, state } = found === true ? { data: undefined, state: undefined } : found;
+      const briefing = data === undefined ? [] : [{ label: "The check found this", value: toJson(data) }];
+      content = { briefing, ...(state !== undefined && { state: triggerStateOf(state) }) };
+    } catch (error) {
+      return abort.aborted
+        ? []
+        : [...misses, ...withPatience(trigger, skipped("error", instant, `The check failed: ${messageOf(error)}`))];
+    }
+  }
+  const reason = now - instant > trigger.rules.graceMs ? "catchUp" : "schedule";
+  return [...misses, await fired(parts, trigger, { reason, instant, task: runId(name, instant) }, content)];
+}

@@ -1,0 +1,77 @@
+import { misuse } from "../../domain/agent/builtin.ts";
+import { PerdureError } from "../../domain/errors.ts";
+import { toJson } from "../../domain/json.ts";
+import { deriveName } from "../../domain/log/sealing.ts";
+import { PRIORITIES } from "../../domain/task/lifecycle/events.ts";
+import type { Task } from "../../domain/task/task.ts";
+import type { Trigger } from "../../domain/trigger/state.ts";
+import { withDeadline } from "../async/deadline.ts";
+import type { Subject } from "../log/keyring.ts";
+import { noSuchTask } from "../task/folding.ts";
+import type { WebhookRequest } from "./contract.ts";
+import { requireTrigger } from "./definitions.ts";
+import type { Acceptance, Intake } from "./intake.ts";
+import type { TriggerParts } from "./parts.ts";
+
+const VERIFY_MS = 10_000;
+
+/** Checks a request's signature, and stores it as a delivery. */
+export async function receiveWebhook(
+  parts: TriggerParts,
+  intake: Intake,
+  name: string,
+  request: WebhookRequest,
+): Promise<Acceptance | { reply: unknown }> {
+  const deployed = parts.deployment().triggers.get(name);
+  if (!deployed?.webhook)
+    throw new PerdureError("NOT_FOUND", `There is no webhook ${JSON.stringify(name.slice(0, 80))}.`);
+  const { verify, subjectFrom, threadFrom, priorityFrom, signal } = deployed.webhook;
+  const verdict = await withDeadline(VERIFY_MS, undefined, () => verify(request));
+  if (!verdict) throw new PerdureError("UNAUTHENTICATED", "The request did not pass verification.");
+  if ("reply" in verdict) return verdict;
+  if (!verdict.id) throw misuse("The request has no delivery id.");
+
+  const payload = verdict.payload === undefined ? request.payload : toJson(verdict.payload);
+  const trigger = await requireTrigger(parts, name);
+  const named = subjectFrom ? required("subjectFrom", subjectFrom(payload)) : deployed.subject;
+  const subject = named === null ? null : await parts.keyring.ensure(named);
+  const target =
+    signal && (await targetOf(parts, trigger, required("signal.taskFrom", signal.taskFrom(payload)), subject));
+  const thread = textOf(threadFrom?.(payload));
+  const wanted = textOf(priorityFrom?.(payload))?.toUpperCase();
+  return intake.receive(name, trigger, {
+    reason: "webhook",
+    key: String(verdict.id),
+    actor: { id: `perdure:webhook:${name}` },
+    subjectRef: (target ? target.subjectRef : subject?.ref) ?? null,
+    payload,
+    priority: PRIORITIES.find((each) => each === wanted),
+    thread: thread && deriveName(subject?.key.secret ?? null, JSON.stringify(["thread", thread])).slice(0, 32),
+    target: target?.id,
+    signal: signal?.name,
+  });
+}
+
+/** A sender reaches only tasks of the trigger's agent, and of the subject that it names. */
+async function targetOf(
+  { reader }: TriggerParts,
+  { rules }: Trigger,
+  id: string,
+  subject: Subject | null,
+): Promise<Task> {
+  const task = await reader.find(id);
+  if (task?.agent !== rules.agent || (subject && task.subjectRef !== subject.ref)) throw noSuchTask(id);
+  return task;
+}
+
+function textOf(value: unknown): string | undefined {
+  return (typeof value === "string" || typeof value === "number") && String(value).trim() !== ""
+    ? String(value)
+    : undefined;
+}
+
+function required(setting: string, value: unknown): string {
+  const text = textOf(value);
+  if (text === undefined) throw misuse(`The payload has no text or number where webhook.${setting} looks for one.`);
+  return text;
+}

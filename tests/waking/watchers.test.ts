@@ -1,0 +1,71 @@
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { backend } from "../support/backend.ts";
+import { scratchFolder } from "../support/scratch.ts";
+import { scripted } from "../support/scripted-model.ts";
+import { runsOf, simulated, storyOf } from "../support/triggers.ts";
+
+const watching = (watch) =>
+  simulated(
+    {
+      model: scripted("Done."),
+      triggers: { watch: { agent: "agent", goal: "Look.", every: "1m", watch, continuity: false } },
+    },
+    "2031-01-01T00:00:00Z",
+  );
+const newsOf = async (api) => (await runsOf(api, "watch")).map(({ briefing }) => briefing[0].value);
+
+test("files that change, also while no scheduler runs, start one task; the same content starts none", async () => {
+  const folder = scratchFolder();
+  mkdirSync(join(folder, "in"));
+  for (const name of ["kept", "edited", "removed"]) writeFileSync(join(folder, name), "old");
+  const api = await watching({ files: folder });
+  await api.after("1m");
+  api.restartScheduler();
+  for (const [name, text] of Object.entries({ kept: "old", edited: "new", "in/订单.txt": "x", ".swap": "x" }))
+    writeFileSync(join(folder, name), text);
+  rmSync(join(folder, "removed"));
+  await api.after("1m").then(api.settled);
+  await api.after("1m");
+  expect(await newsOf(api)).toEqual([
+    [
+      { change: "changed", path: "edited", bytes: 3 },
+      { change: "added", path: "in/订单.txt", bytes: 1 },
+      { change: "removed", path: "removed" },
+    ],
+  ]);
+});
+
+const FEEDS = {
+  RSS: (ids) =>
+    `<?xml version="1.0"?><rss><channel>${ids.map((id) => `<item><guid>${id}</guid><title>A &amp; ${id}</title><link>https://news.example/${id}</link></item>`).join("")}</channel></rss>`,
+  Atom: (ids) =>
+    `\uFEFF<feed xmlns="http://www.w3.org/2005/Atom">${ids.map((id) => `<entry><id>${id}</id><title type="text"><![CDATA[A & ${id}]]></title><link href="https://news.example/${id}"/></entry>`).join("")}</feed>`,
+  JSON: (ids) =>
+    JSON.stringify({ items: ids.map((id) => ({ id, title: `A & ${id}`, url: `https://news.example/${id}` })) }),
+};
+
+test.each(Object.keys(FEEDS))(
+  "a feed in %s wakes the agent for its new entries alone, through an outage",
+  async (format) => {
+    let ids = [1];
+    const { url } = await backend(
+      (_request, response) => void (ids ? response.end(FEEDS[format](ids)) : response.writeHead(503).end()),
+    );
+    const api = await watching({ feed: url });
+    for (ids of [[1], null, null, [3, 2, 1], [3]]) await api.after("1m").then(api.settled);
+    expect(await newsOf(api)).toMatchObject([
+      [3, 2].map((id) => ({ title: `A & ${id}`, url: `https://news.example/${id}` })),
+    ]);
+    expect(await storyOf(api, "watch")).toEqual(["SourceObserved", "Skipped error", "Fired change", "SourceObserved"]);
+  },
+);
+
+test("a page wakes the agent when it changes, and its secret header stays out of the log", async () => {
+  let price = 5;
+  const { url } = await backend(({ headers }) => ({ price, echo: headers.authorization }));
+  const api = await watching({ url, headers: { Authorization: "Bearer a-long-secret" } });
+  for (price of [5, 6, 6]) await api.after("1m").then(api.settled);
+  expect(await newsOf(api)).toEqual([[{ change: "changed", content: { price: 6, echo: "[secret]" } }]]);
+});
