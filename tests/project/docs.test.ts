@@ -2,16 +2,17 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { parse, validate } from "graphql";
 import { expect, test } from "vitest";
+import { parse as parseYaml } from "yaml";
 import { apiSchema } from "../../src/api/schema.ts";
 import { createProgram } from "../../src/cli/program.ts";
-import { agentEvents } from "../../src/domain/agent/definition.ts";
-import { logEvents } from "../../src/domain/log/events.ts";
-import { taskEvents } from "../../src/domain/task/events.ts";
+import { allEvents } from "../../src/domain/log/catalog.ts";
 import { z } from "../../src/index.ts";
+import { resolveConfig } from "../../src/infra/config/resolve.ts";
 import { configSchema } from "../../src/infra/config/schema.ts";
+import { configWith } from "../support/app.ts";
 import { perdure, perdureExits, ROOT, serve, writeConfig } from "../support/process.ts";
 import { scratchFolder, scratchStores } from "../support/scratch.ts";
-import { asks, repliesIn, scriptedEndpoint, toolResults } from "../support/scripted-model.ts";
+import { asks, repliesIn, scripted, scriptedEndpoint, toolResults } from "../support/scripted-model.ts";
 
 const read = (file) => readFileSync(join(ROOT, file), "utf8");
 const sample = (file, language) => read(file).split(`\`\`\`${language}\n`)[1].split("```")[0];
@@ -24,13 +25,21 @@ function keysIn(schema) {
 
 test("the manual names every setting, command, flag and event type", () => {
   const settings = keysIn(z.toJSONSchema(configSchema, { io: "input", unrepresentable: "any" }));
-  const commands = createProgram().commands.flatMap((command) => [
-    command.name(),
-    ...command.options.map(({ long }) => long),
-  ]);
+  const namesIn = (command, lead) =>
+    command.commands.flatMap((each) => [
+      lead + each.name(),
+      ...each.options.map(({ long }) => long),
+      ...namesIn(each, `${each.name()} `),
+    ]);
+  const commands = namesIn(createProgram(), "");
   expect(missingFrom("docs/config.md", settings)).toEqual([]);
   expect(missingFrom("docs/cli.md", commands)).toEqual([]);
-  expect(missingFrom("docs/events.md", Object.keys({ ...taskEvents, ...agentEvents, ...logEvents }))).toEqual([]);
+  expect(missingFrom("docs/events.md", Object.keys(allEvents))).toEqual([]);
+});
+
+test("the sample triggers are valid", () => {
+  const config = configWith({ model: scripted("Done."), ...parseYaml(sample("docs/triggers.md", "yaml")) });
+  expect(resolveConfig(config, "The sample", {}).deployment.triggers.size).toBe(6);
 });
 
 test("the sample query is valid", () => {
