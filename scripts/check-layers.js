@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join, relative, sep } from "node:path";
 
 const MAY_IMPORT = {
-  domain: { layers: [], packages: ["zod", "croner", "node:crypto"] },
+  domain: { layers: [], packages: ["zod", "croner", "porter2", "node:crypto"] },
   runtime: { layers: ["domain"], packages: ["lru-cache", "node:crypto", "node:events"] },
   projections: { layers: ["domain", "runtime"], packages: [] },
   api: { layers: ["domain", "runtime", "projections"], except: ["pg", "openai"] },

@@ -37,6 +37,7 @@ export function wakingJobs(parts: Waking): Job[] {
       ...notifier.reactions(),
       ...(await triggerReactions(parts)),
     ]),
+    notifier.capsJob(),
     notifier.job((now) => dueNotifications(readModels, now)),
   ];
 }

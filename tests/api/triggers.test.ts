@@ -41,7 +41,12 @@ test("a trigger is created, fires, is paused, fired by hand and deleted through 
   const { taskId } = await fire();
   expect(await fire()).toEqual({ taskId, duplicate: true });
   await api.until(taskId, "COMPLETED");
-  expect((await storyOf(api, "it")).slice(-3)).toEqual(["Paused request", "Received manual", "Routed started"]);
+  expect((await storyOf(api, "it")).slice(-4)).toEqual([
+    "Paused request",
+    "Received manual",
+    "Fired deliveries",
+    "Routed gathered",
+  ]);
 
   await onTrigger(api, "delete", "it", "");
   await api.reload({ model: scripted("Done.") });

@@ -112,7 +112,7 @@ test("the command line creates, lists, fires, pauses and deletes a trigger", asy
   );
   expect(outputs.map(({ stdout }) => stdout)).toEqual([
     expect.stringMatching(/brief +chat +0 9 \* \* mon \(Asia\/Shanghai\) +paused/),
-    expect.stringMatching(new RegExp(`DeliveryRouted +started +${task}`)),
+    expect.stringMatching(new RegExp(`DeliveryRouted +gathered +${task}`)),
     "No spend cap is set.\n",
     "No follow-ups.\n",
     "No notifications.\n",

@@ -9,13 +9,13 @@ import { SECRET, simulated } from "../support/triggers.ts";
 test("a task that needs a person, ends or hits a cap is told of once, signed, with no text of its own", async () => {
   const receiver = await backend(() => ({}));
   const model = scripted(asks("refund"), asks(["ask_person", { question: "marker?" }]), "marker");
-  const api = await launch({
+  const parts = {
     model,
     tools: { refund: { approval: true, run: () => "ok" } },
     agent: { tools: ["refund", "ask_person"] },
-    spend: { month: { tokens: 330 } },
     notifications: { ops: { url: receiver.url, secret: SECRET } },
-  });
+  };
+  const api = await launch(parts);
   const heard = () => receiver.requests.map(({ body, headers }) => new Webhook(SECRET).verify(body, headers));
   const nth = async (count) => {
     await expect.poll(() => heard().length).toBe(count);
@@ -28,9 +28,10 @@ test("a task that needs a person, ends or hits a cap is told of once, signed, wi
   expect(await nth(2)).toMatchObject({ type: "task.waiting", data: { waitingFor: "INPUT" } });
   await api.send(id, "Yes.");
   expect(await nth(3)).toMatchObject({ type: "task.completed" });
-  await Promise.all(times(3, () => api.start().then((held) => api.until(held, "BUDGET"))));
+  await api.reload({ ...parts, spend: { month: { tokens: 330 } } });
   expect(await nth(4)).toMatchObject({ type: "spend.capped", data: { limit: 330 } });
 
+  await Promise.all(times(3, () => api.start().then((held) => api.until(held, "BUDGET"))));
   await api.query("mutation { rebuild { events } }");
   await api.pause(await api.start());
   expect(await nth(5)).toMatchObject({ type: "task.paused" });

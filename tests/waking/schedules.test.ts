@@ -253,3 +253,35 @@ test("a follow-up wakes its agent for its subject when it is due, and only the t
     refusal("CONFLICT", "DONE"),
   );
 });
+
+test("news that a waiting run has taken on starts no second run, and a run fired by hand is not overlapped", async () => {
+  const model = scripted((request) =>
+    asks(request.messages[1].content.startsWith("Ask") ? "pay" : ["sleep", { duration: "9d" }]),
+  );
+  const triggers = runs({
+    beat: { every: "30m", goal: "Ask.", check: ({ state }) => !state && { state: "seen" } },
+    slow: { every: "50m" },
+  });
+  const api = await simulated(
+    { model, triggers, tools: { pay: { approval: true, run() {} } }, agent: { tools: ["pay", "sleep"] } },
+    "2031-01-01T00:00:00Z",
+  );
+  await api.after("30m");
+  await onTrigger(api, "fire", "slow", "taskId").then(api.settled);
+  await api.after("30m");
+  expect([await storyOf(api, "beat"), (await storyOf(api, "slow")).at(-1)]).toEqual([
+    ["Fired schedule", "Skipped idle"],
+    "Skipped overlap",
+  ]);
+});
+
+test("what a schedule owed when it was changed is logged as missed", async () => {
+  const parts = (cron) => ({ model: scripted("Done."), triggers: runs({ daily: { cron } }) });
+  const api = await simulated(parts("0 9 * * *"), "2031-01-01T00:00:00Z");
+  await api.reload(parts("0 10 * * *"));
+  await api.after("3d");
+  expect((await historyOf(api, "daily")).slice(1)).toMatchObject([
+    { type: "TriggerMissed", count: 3 },
+    { type: "TriggerDefined" },
+  ]);
+});

@@ -1,16 +1,18 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { launch } from "../support/app.ts";
+import { gate } from "../support/async.ts";
 import { backend } from "../support/backend.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scripted } from "../support/scripted-model.ts";
-import { runsOf, simulated, storyOf } from "../support/triggers.ts";
+import { historyOf, onTrigger, runsOf, simulated, storyOf } from "../support/triggers.ts";
 
-const watching = (watch) =>
+const watching = (watch, more = {}) =>
   simulated(
     {
       model: scripted("Done."),
-      triggers: { watch: { agent: "agent", goal: "Look.", every: "1m", watch, continuity: false } },
+      triggers: { watch: { agent: "agent", goal: "Look.", every: "1m", watch, continuity: false, ...more } },
     },
     "2031-01-01T00:00:00Z",
   );
@@ -51,7 +53,8 @@ test.each(Object.keys(FEEDS))(
   async (format) => {
     let ids = [1];
     const { url } = await backend(
-      (_request, response) => void (ids ? response.end(FEEDS[format](ids)) : response.writeHead(503).end()),
+      (_request, response) =>
+        void (ids ? response.end(FEEDS[format](ids)) : response.writeHead(503).end("/a-secret-path")),
     );
     const api = await watching({ feed: url });
     for (ids of [[1], null, null, [3, 2, 1], [3]]) await api.after("1m").then(api.settled);
@@ -59,6 +62,7 @@ test.each(Object.keys(FEEDS))(
       [3, 2].map((id) => ({ title: `A & ${id}`, url: `https://news.example/${id}` })),
     ]);
     expect(await storyOf(api, "watch")).toEqual(["SourceObserved", "Skipped error", "Fired change", "SourceObserved"]);
+    expect((await historyOf(api, "watch"))[2].message).toBe("HTTP 503");
   },
 );
 
@@ -68,4 +72,24 @@ test("a page wakes the agent when it changes, and its secret header stays out of
   const api = await watching({ url, headers: { Authorization: "Bearer a-long-secret" } });
   for (price of [5, 6, 6]) await api.after("1m").then(api.settled);
   expect(await newsOf(api)).toEqual([[{ change: "changed", content: { price: 6, echo: "[secret]" } }]]);
+});
+
+test("a daily look that falls outside the active hours is made when they begin", async () => {
+  let price = 5;
+  const api = await watching(
+    { url: (await backend(() => ({ price }))).url },
+    { every: "1d", activeHours: "09:00-18:00" },
+  );
+  for (const step of ["1m", "1d", "9h"]) await api.after(step).then(() => price++);
+  expect(await newsOf(api)).toHaveLength(1);
+});
+
+test("a source that hangs holds up no command", async () => {
+  const source = await backend(() => gate().opened);
+  const api = await launch({
+    model: scripted("Done."),
+    triggers: { slow: { agent: "agent", goal: "Look.", watch: { url: source.url } } },
+  });
+  await expect.poll(() => source.requests.length).toBe(1);
+  expect(await onTrigger(api, "pause", "slow")).toEqual({ paused: true });
 });

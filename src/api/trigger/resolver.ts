@@ -111,7 +111,9 @@ export class TriggerResolver {
     return nextTimes(state, services.now(), count ?? 3);
   }
 
-  @FieldResolver(() => Int, { description: "Its deliveries that wait, and its runs that wait for a worker." })
+  @FieldResolver(() => Int, {
+    description: "Its deliveries that wait, and its runs that wait for a worker or under a spend cap.",
+  })
   backlog(@Root() { name }: NamedTrigger, @Ctx() { services }: Context) {
     return services.triggers.backlog(name);
   }

@@ -18,7 +18,13 @@ const timing = z.object({ priority: z.enum(PRIORITIES), dueAt: z.number().nullab
 export const followUpEvents = {
   /** `context` is that of the task which added it, for the task that it wakes. */
   FollowUpAdded: eventType(
-    timing.extend({ agent: z.string(), subjectRef: z.string().nullable(), addedBy: z.string(), startedBy: z.string() }),
+    timing.extend({
+      agent: z.string(),
+      subjectRef: z.string().nullable(),
+      addedBy: z.string(),
+      startedBy: z.string(),
+      chain: z.array(z.string()),
+    }),
     z.object({ text: z.string(), context: json }),
   ),
   FollowUpRescheduled: eventType(timing, noContent),

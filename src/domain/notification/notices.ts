@@ -1,4 +1,5 @@
 import { canonicalJson } from "../json.ts";
+import type { SpendCap } from "../spend/caps.ts";
 import { capText } from "../spend/caps.ts";
 import { spentMeasures } from "../task/budget/state.ts";
 import { needsReconciling } from "../task/calls/doubt.ts";
@@ -8,6 +9,7 @@ import type { TaskEvent } from "../task/events.ts";
 import { waitingFor } from "../task/status.ts";
 import type { Task } from "../task/task.ts";
 import { waitsFor } from "../task/waits/state.ts";
+import type { Instant } from "../time.ts";
 import { isoTime } from "../time.ts";
 import type { TriggerEvent } from "../trigger/events.ts";
 import type { Trigger } from "../trigger/state.ts";
@@ -92,21 +94,8 @@ export function noticesOf(event: TaskEvent, task: Task, reply: string | null): N
       );
       return [...(task.delegation.lineage ? [] : [ended]), ...forCalls()];
     }
-    case "SpendCapReached": {
-      const summary = `Model calls are held: ${capText(event.data)}.`;
-      const details = { ...event.data, until: isoTime(event.data.until) };
-      return [
-        {
-          topic: "cap",
-          type: "spend.capped",
-          key: canonicalJson(event.data),
-          summary,
-          details,
-          subjectRef: null,
-          text: null,
-        },
-      ];
-    }
+    case "SpendCapReached":
+      return [capNotice(event.data)];
     default:
       return forCalls();
   }
@@ -125,5 +114,19 @@ export function triggerPausedNotice(
     details: { trigger: name, agent: rules.agent, ...data },
     subjectRef: rules.subjectRef,
     text: content?.message ?? null,
+  };
+}
+
+export function capNotice({ agent, period, measure, limit, until }: SpendCap & { until: Instant }): Notice {
+  const details = { agent, period, measure, limit, until: isoTime(until) };
+  const summary = `Model calls and scheduled runs are held: ${capText({ ...details, until })}.`;
+  return {
+    topic: "cap",
+    type: "spend.capped",
+    key: canonicalJson(details),
+    summary,
+    details,
+    subjectRef: null,
+    text: null,
   };
 }

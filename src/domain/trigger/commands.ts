@@ -5,6 +5,7 @@ import type { Instant } from "../time.ts";
 import type { TriggerDraft, TriggerRules } from "./events.ts";
 import { INSTANTS_MAX, instantsOf, missed } from "./schedule.ts";
 import type { Trigger } from "./state.ts";
+import { isSameTiming } from "./state.ts";
 
 export interface TriggerDefinition {
   rules: Omit<TriggerRules, "subjectRef">;
@@ -24,6 +25,7 @@ export function defineTrigger(
   if (known && sameJson([known.rules, known.goal, known.context], [rules, goal, context])) return [];
   const isPast = rules.at !== null && rules.at <= now && rules.at !== known?.rules.at;
   return [
+    ...(known && !isSameTiming(known.rules, rules) ? owed(known, now) : []),
     { type: "TriggerDefined", data: rules, content: { goal, context } },
     ...missed(isPast ? [rules.at ?? now] : [], "late"),
   ];
@@ -36,14 +38,15 @@ export function pauseTrigger({ paused }: Trigger): TriggerDraft[] {
 /** What came due during the pause is not caught up. */
 export function resumeTrigger(trigger: Trigger, now: Instant): TriggerDraft[] {
   if (!trigger.paused) return [];
-  return [
-    ...missed(instantsOf(trigger, trigger.cursor, now, 10 * INSTANTS_MAX), "paused"),
-    { type: "TriggerResumed", data: {}, content: null },
-  ];
+  return [...owed(trigger, now), { type: "TriggerResumed", data: {}, content: null }];
 }
 
-export function removeTrigger({ removed }: Trigger): TriggerDraft[] {
-  return removed ? [] : [{ type: "TriggerRemoved", data: {}, content: null }];
+function owed(trigger: Trigger, now: Instant): TriggerDraft[] {
+  return missed(instantsOf(trigger, trigger.cursor, now, 10 * INSTANTS_MAX), trigger.paused ? "paused" : "late");
+}
+
+export function removeTrigger(trigger: Trigger, now: Instant): TriggerDraft[] {
+  return trigger.removed ? [] : [...owed(trigger, now), { type: "TriggerRemoved", data: {}, content: null }];
 }
 
 export function noSuchTrigger(name: string): PerdureError {

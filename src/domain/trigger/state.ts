@@ -66,10 +66,9 @@ function defined(
   { data: rules, content, at, revision }: Extract<TriggerEvent, { type: "TriggerDefined" }>,
 ): Trigger {
   const kept = before?.removed === false ? before : undefined;
-  const timing = ({ kind, cron, everyMs, at: once, timeZone, source, subjectRef, after }: TriggerRules) =>
-    source === null ? [kind, cron, everyMs, once, timeZone, after] : [source, subjectRef];
+
   const { since, cursor, seen } =
-    kept && sameJson(timing(kept.rules), timing(rules)) ? kept : { since: at, cursor: at, seen: null };
+    kept && isSameTiming(kept.rules, rules) ? kept : { since: at, cursor: at, seen: null };
   return {
     ...UNTROUBLED,
     rules,
@@ -85,6 +84,12 @@ function defined(
     forgivenAt: at,
     last: before?.last ?? null,
   };
+}
+
+export function isSameTiming(a: TriggerRules, b: TriggerRules): boolean {
+  const timing = ({ kind, cron, everyMs, at, timeZone, source, subjectRef, after }: TriggerRules) =>
+    source === null ? [kind, cron, everyMs, at, timeZone, after] : [source, subjectRef];
+  return sameJson(timing(a), timing(b));
 }
 
 function sighted({ seen }: Trigger, sightings: Sightings | undefined): Trigger["seen"] {

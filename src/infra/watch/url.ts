@@ -1,5 +1,6 @@
 import { XMLParser } from "fast-xml-parser";
 import { sha256 } from "../../domain/digest.ts";
+import { messageOf } from "../../domain/errors.ts";
 import { canonicalJson, isJsonObject, parseJson } from "../../domain/json.ts";
 import { abridge, asText } from "../../domain/text.ts";
 import type { Look } from "../../runtime/trigger/contract.ts";
@@ -24,7 +25,10 @@ export function lookAtUrl(
     maxBytes: PAGE_MAX_BYTES,
   };
   return async (signal) => {
-    const body = await exchange({ method: "GET", url, headers: {} }, reach, signal);
+    const body = await exchange({ method: "GET", url, headers: {} }, reach, signal).catch((error) => {
+      // The page of an error may repeat the address, all of which can be a secret.
+      throw new Error(messageOf(error).replace(/^(HTTP \d+):.*/s, "$1"));
+    });
     const text = asText(body);
     if (text.startsWith(NOT_WHOLE)) throw new Error(text.split("\n")[0]);
     if (!isFeed) {

@@ -38,19 +38,21 @@ export function triggerViews(models: ReadModels): TriggerViews {
       );
       const [row] = await models.ifBuilt<{ count: number }>(
         `select ((select count(*) from ${LIVE_SCHEMA}.deliveries where trigger = $1)
-          + (select count(*) from ${LIVE_SCHEMA}.tasks where trigger = $1 and status = 'QUEUED'))::int as count`,
+          + (select count(*) from ${LIVE_SCHEMA}.tasks where trigger = $1 and (status = 'QUEUED' or capped)))::int as count`,
         [trigger],
       );
       return row?.count ?? 0;
     },
-    async lastCompleted(trigger, subjectRef) {
+    async lastRun(trigger, subjectRef, statuses) {
       await models.reachHead(tasksProjection);
-      const [row] = await sql.query<{ id: string }>(
-        `select id from ${LIVE_SCHEMA}.tasks where trigger = $1 and status = 'COMPLETED' and subject_ref is not distinct from $2
-          order by place desc limit 1`,
-        [trigger, subjectRef],
+      const [id] = await models.ids(
+        `select id from unnest($3::text[]) wanted, lateral (
+          select id, place from ${LIVE_SCHEMA}.tasks where trigger = $1 and status = wanted and subject_ref is not distinct from $2
+          order by place desc limit 1
+        ) latest order by place desc limit 1`,
+        [trigger, subjectRef, statuses],
       );
-      return row?.id;
+      return id;
     },
     async failures(trigger, since, count) {
       await models.reachHead(tasksProjection);

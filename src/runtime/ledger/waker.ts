@@ -31,7 +31,7 @@ export function ledgerJob(parts: StarterParts & { ledger: Ledger; logger: Logger
       return [{ type: "FollowUpCameDue", data: { task, agentVersion }, content: null }];
     });
     if (item.status !== "WORKING" || !item.run) return;
-    const { subjectRef, priority, context, text, addedAt, startedBy, run } = item;
+    const { subjectRef, priority, context, text, addedAt, startedBy, run, chain } = item;
     const stream = followUpStream(id);
     const briefing = [{ label: `You recorded this at ${isoTime(addedAt)}`, value: text }];
     const start = {
@@ -47,7 +47,7 @@ export function ledgerJob(parts: StarterParts & { ledger: Ledger; logger: Logger
     // It counts as started by whoever started the task that added it, and so do its approvals.
     await startWoken(
       parts,
-      { ...start, origin: { trigger: null, stream, chain: [] } },
+      { ...start, origin: { trigger: null, stream, chain } },
       { id: "perdure:ledger", onBehalfOf: startedBy },
       { stream, revision: 0 },
     );

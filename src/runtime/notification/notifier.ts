@@ -1,7 +1,7 @@
 import { sha256 } from "../../domain/digest.ts";
 import { messageOf } from "../../domain/errors.ts";
 import { namesIn, notificationStream, taskIdOf } from "../../domain/log/streams.ts";
-import { NOTICED_EVENTS, noticesOf, triggerPausedNotice } from "../../domain/notification/notices.ts";
+import { capNotice, NOTICED_EVENTS, noticesOf, triggerPausedNotice } from "../../domain/notification/notices.ts";
 import type { Notice, Notification } from "../../domain/notification/notification.ts";
 import { evolveNotification, notificationEvents, recordAttempt } from "../../domain/notification/notification.ts";
 import { taskEvents } from "../../domain/task/events.ts";
@@ -18,6 +18,7 @@ import type { EventLog } from "../log/event-log.ts";
 import type { StoredEvent } from "../log/event-store.ts";
 import type { Reaction } from "../log/reactor.ts";
 import type { Logger } from "../logger.ts";
+import type { SpendGuard } from "../spend/guard.ts";
 import type { TaskReader } from "../task/reader.ts";
 import type { TriggerParts } from "../trigger/parts.ts";
 
@@ -36,6 +37,7 @@ interface NotifierParts {
   reader: TaskReader;
   triggers: TriggerParts["triggers"];
   deployment: () => Deployment;
+  spend: SpendGuard;
   logger: Logger;
   now: () => Instant;
 }
@@ -80,6 +82,18 @@ export class Notifier {
       { types: NOTICED_EVENTS, react: ofTask },
       { types: ["TriggerPaused"], react: ofTrigger },
     ];
+  }
+
+  /** A cap can be spent with no task left to meet it, and schedules are skipped all the same. */
+  capsJob(): Job {
+    return {
+      name: "tell of spent caps",
+      run: async () => {
+        for (const cap of this.parts.deployment().channels.size > 0 ? await this.parts.spend.standings() : []) {
+          if (cap.spent >= cap.limit) await this.queue(capNotice(cap));
+        }
+      },
+    };
   }
 
   /** `due` gives a few for each channel, so that one which is away delays no other. */

@@ -4,13 +4,13 @@ import type { TriggerDefinition } from "../../domain/trigger/commands.ts";
 export interface HeartbeatContext {
   /** The scheduled instant. */
   at: Date;
-  /** What the last run that completed left behind. Null before the first. */
+  /** What the last run left behind, unless that failed. Null before the first. */
   state: Json;
   previous: { taskId: string; result: Json; completedAt: Date } | null;
   signal: AbortSignal;
 }
 
-/** Anything falsy means that there is no work. `data` goes to the model, and `state` holds once the run completes. */
+/** Anything falsy means that there is no work. `data` goes to the model, and `state` holds unless the run fails. */
 export type HeartbeatFinding = boolean | null | undefined | { data?: unknown; state?: unknown };
 export type HeartbeatCheck = (context: HeartbeatContext) => HeartbeatFinding | Promise<HeartbeatFinding>;
 

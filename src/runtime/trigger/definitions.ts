@@ -44,8 +44,8 @@ export async function syncWithConfig(parts: TriggerParts, { triggers }: Deployme
   for (const [name, deployed] of triggers) await storeDefinition(parts, name, deployed, CONFIG_ACTOR, () => true);
   for (const { name } of await parts.views.triggers(true)) {
     if (triggers.has(name)) continue;
-    await changeTrigger(parts, name, CONFIG_ACTOR, (trigger) =>
-      trigger?.rules.fromConfig ? removeTrigger(trigger) : [],
+    await changeTrigger(parts, name, CONFIG_ACTOR, (trigger, now) =>
+      trigger?.rules.fromConfig ? removeTrigger(trigger, now) : [],
     );
   }
 }

@@ -50,8 +50,12 @@ export class Intake {
     } = arrival;
     const { rules } = trigger;
     const id = deliveryId(reason, key);
+    // A run in the trigger's own stream is one that its schedule knows of, and does not overlap.
+    const isScheduled = rules.kind !== "WEBHOOK" && rules.kind !== "TASK_END";
     const gathered =
-      thread === null && target === null && (rules.minGapMs > 0 || isBatched(rules, { reason, priority }));
+      thread === null &&
+      target === null &&
+      (isScheduled || rules.minGapMs > 0 || isBatched(rules, { reason, priority }));
     const data = { reason, subjectRef, priority, gathered, thread, target, chain };
     const ahead = this.admitted.get(name) ?? 0;
     this.admitted.set(name, ahead + 1);
@@ -85,7 +89,9 @@ export class Intake {
     { received: { data, at } }: Delivery,
   ): Promise<Delivery | undefined> {
     if (data.gathered && data.reason === "manual") {
-      const others = (await this.parts.views.waiting(name, true)).filter((other) => other.id !== id && other.gathered);
+      const others = (trigger.rules.minGapMs > 0 ? await this.parts.views.waiting(name, true) : []).filter(
+        (other) => other.id !== id && other.gathered,
+      );
       await gatherDeliveries(this.parts, name, [...others, { ...data, id, at }]);
     }
     return routeDelivery(this.parts, name, trigger, id);

@@ -17,6 +17,7 @@ import { decideOnSource } from "./watchers.ts";
 
 /** A trigger that has fallen far behind takes its turn in pieces. */
 const DECISIONS_MAX = 100;
+const RETRY_MS = 10_000;
 
 /** Fires triggers when they are due. It remembers only when to look at each again; all else is in their streams. */
 export function triggerJob(parts: TriggerParts): Job {
@@ -26,15 +27,19 @@ export function triggerJob(parts: TriggerParts): Job {
 
   async function tend(name: string, abort: AbortSignal): Promise<void> {
     for (let decisions = 0; decisions < DECISIONS_MAX && !abort.aborted; decisions++) {
-      let decided: TriggerDraft[] = [];
-      const trigger = await changeTrigger(parts, name, SCHEDULER, async (each, now) => {
-        decided = each ? await decide(parts, name, each, now, abort) : [];
-        return decided;
-      });
-      if (!trigger) return;
+      const seen = await changeTrigger(parts, name, SCHEDULER, () => []);
+      if (!seen) return;
+      // A check or a look can be slow, so the stream is not held meanwhile.
+      const verdict = await decide(parts, name, seen, parts.now(), abort);
+      const decided = verdict === "wait" ? [] : verdict;
+      const unlessChanged = (each: Trigger | undefined) => (each?.revision === seen.revision ? decided : []);
+      const trigger = (decided.length > 0 && (await changeTrigger(parts, name, SCHEDULER, unlessChanged))) || seen;
       for (const { type, data } of decided.filter(isTrouble)) parts.logger.warn({ trigger: name, ...data }, type);
       if (decided.length > 0 && trigger.rules.source === null) continue;
-      rest.set(name, { revision: trigger.revision, until: nextLook(trigger, parts.now()) });
+      rest.set(name, {
+        revision: trigger.revision,
+        until: Math.min(nextLook(trigger, parts.now()), verdict === "wait" ? parts.now() + RETRY_MS : Infinity),
+      });
       return;
     }
   }
@@ -76,9 +81,9 @@ async function decide(
   trigger: Trigger,
   now: Instant,
   abort: AbortSignal,
-): Promise<TriggerDraft[]> {
+): Promise<TriggerDraft[] | "wait"> {
   if (trigger.removed || trigger.paused) return [];
-  if (trigger.goal === null) return removeTrigger(trigger);
+  if (trigger.goal === null) return removeTrigger(trigger, now);
   return (trigger.rules.source === null ? decideOnSchedule : decideOnSource)(parts, name, trigger, now, abort);
 }
 

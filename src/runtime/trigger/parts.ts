@@ -1,3 +1,4 @@
+import type { TaskStatus } from "../../domain/task/status.ts";
 import type { Instant } from "../../domain/time.ts";
 import type { Delivery, WaitingDelivery } from "../../domain/trigger/delivery.ts";
 import { deliveryEvents, evolveDelivery } from "../../domain/trigger/delivery.ts";
@@ -16,9 +17,9 @@ export interface TriggerViews {
   triggers(fresh: boolean): Promise<{ name: string; revision: number; kind: string; waiting: boolean }[]>;
   /** Oldest first. */
   waiting(trigger: string, manualOnly: boolean): Promise<WaitingDelivery[]>;
-  /** Deliveries that wait, and runs that wait for a worker. */
+  /** Deliveries that wait, and runs that wait for a worker or are held by a spend cap. */
   backlog(trigger: string): Promise<number>;
-  lastCompleted(trigger: string, subjectRef: string | null): Promise<string | undefined>;
+  lastRun(trigger: string, subjectRef: string | null, statuses: TaskStatus[]): Promise<string | undefined>;
   /** For the latest runs that have come to something, newest first, whether each failed. */
   failures(trigger: string, since: Instant, count: number): Promise<boolean[]>;
 }

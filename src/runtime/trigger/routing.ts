@@ -133,12 +133,19 @@ export async function gatherDeliveries(
 }
 
 export async function routeWaiting(parts: TriggerParts, name: string, trigger: Trigger): Promise<void> {
+  // What a sender was told is stored waits for a trigger that was left out of the config, since it may come back.
+  if (trigger.removed && trigger.rules.fromConfig) return;
   const waiting = await parts.views.waiting(name, trigger.paused && !trigger.removed);
-  for (const { id, gathered } of waiting)
-    if (!gathered || trigger.removed) await routeDelivery(parts, name, trigger, id);
+  const failures: unknown[] = [];
+  for (const { id } of waiting.filter(({ gathered }) => !gathered || trigger.removed)) {
+    await routeDelivery(parts, name, trigger, id).catch((error) =>
+      hasCode(error, "UNAVAILABLE") ? Promise.reject(error) : failures.push(error),
+    );
+  }
   let left = trigger.removed ? [] : waiting.filter(({ gathered }) => gathered);
   while (left.length > 0 && (await gatherDeliveries(parts, name, left))) {
     const taken = (await parts.triggers.load(triggerStream(name)))?.last?.data.deliveries ?? [];
     left = left.filter(({ id }) => !taken.includes(id));
   }
+  if (failures.length > 0) throw failures[0];
 }

@@ -4,6 +4,7 @@ import type { Place } from "../../domain/log/envelope.ts";
 import { deliveryStream, triggerStream } from "../../domain/log/streams.ts";
 import type { Start } from "../../domain/task/lifecycle/commands.ts";
 import type { Briefing } from "../../domain/task/origin/events.ts";
+import type { TaskStatus } from "../../domain/task/status.ts";
 import type { Instant } from "../../domain/time.ts";
 import type { DeliveryDraft } from "../../domain/trigger/delivery.ts";
 import { briefingOf } from "../../domain/trigger/delivery.ts";
@@ -24,19 +25,27 @@ export interface TriggeredRun extends Pick<Start, "id" | "agentVersion" | "subje
   state?: Json;
 }
 
-/** What the trigger's last completed run for that subject left. Text never passes from one subject to another. */
+/** What the trigger's runs for that subject have left. Text never passes from one subject to another. */
 export async function continuityOf(
   { views, reader }: TriggerParts,
   name: string,
   subjectRef: string | null,
 ): Promise<Omit<HeartbeatContext, "at" | "signal">> {
-  const id = await views.lastCompleted(name, subjectRef);
-  if (id === undefined) return { state: null, previous: null };
-  const task = await reader.require(id);
-  const { triggerState = null } = Object((await reader.eventAt(id, task.origin?.stateRevision ?? 0))?.content);
+  const latest = async (...statuses: TaskStatus[]) => {
+    const id = await views.lastRun(name, subjectRef, statuses);
+    return id === undefined ? undefined : reader.require(id);
+  };
+  // A run that is still open has taken its news on, so the next is not given the same.
+  const [completed, standing] = await Promise.all([
+    latest("COMPLETED"),
+    latest("COMPLETED", "QUEUED", "RUNNING", "WAITING"),
+  ]);
+  const saved = standing && (await reader.eventAt(standing.id, standing.origin?.stateRevision ?? 0));
   return {
-    state: triggerState,
-    previous: { taskId: id, result: await reader.answer(task), completedAt: new Date(task.updatedAt) },
+    state: Object(saved?.content).triggerState ?? null,
+    previous: completed
+      ? { taskId: completed.id, result: await reader.answer(completed), completedAt: new Date(completed.updatedAt) }
+      : null,
   };
 }
 

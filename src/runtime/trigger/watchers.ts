@@ -23,9 +23,9 @@ export async function decideOnSource(
   trigger: Trigger,
   now: Instant,
   abort: AbortSignal,
-): Promise<TriggerDraft[]> {
+): Promise<TriggerDraft[] | "wait"> {
   const look = parts.deployment().triggers.get(name)?.look;
-  if (!look || (trigger.seen && obstacle(trigger, null, await outlookOf(parts, trigger), now))) return [];
+  if (!look || (trigger.seen && obstacle(trigger, null, await outlookOf(parts, trigger), now))) return "wait";
   let found: Look;
   try {
     found = await withDeadline(LOOK_MS, abort, look);
