@@ -9,6 +9,9 @@ export interface Example {
   agent: string;
   goal: string;
   config: string;
+  subject?: string;
+  /** Goals that are run first. The server is restarted after them. */
+  before?: string[];
   /** A script, not a model. It answers when no model is configured. */
   script(seen: Seen): Turn;
   /** Local stand-ins for the services that the agent uses, by path. */

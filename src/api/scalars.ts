@@ -1,6 +1,6 @@
 import { GraphQLScalarType } from "graphql";
 import { GraphQLDateTimeISO, GraphQLJSON } from "graphql-scalars";
-import { registerEnumType } from "type-graphql";
+import { Field, registerEnumType } from "type-graphql";
 
 export const JsonScalar = new GraphQLScalarType({
   ...GraphQLJSON.toConfig(),
@@ -25,4 +25,9 @@ export function enumType<Value extends string>(
   const valuesConfig = Object.fromEntries(entries.map(([value, text]) => [value, { description: text }]));
   registerEnumType(members, { name, description, valuesConfig });
   return members;
+}
+
+/** A field that may be left out. */
+export function Optional(type: () => object, description: string): PropertyDecorator {
+  return Field(type, { nullable: true, description });
 }

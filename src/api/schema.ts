@@ -4,6 +4,7 @@ import { buildSchemaSync } from "type-graphql";
 import { AdminResolver } from "./admin/resolver.ts";
 import { EventResolver } from "./event/resolver.ts";
 import { LedgerResolver } from "./ledger/resolver.ts";
+import { MemoryResolver } from "./memory/resolver.ts";
 import { NotificationResolver } from "./notification/resolver.ts";
 import { enforcePermissions } from "./permissions.ts";
 import { SpendResolver } from "./spend/resolver.ts";
@@ -44,6 +45,7 @@ export function apiSchema(): GraphQLSchema {
       ApprovalFields,
       EventResolver,
       AdminResolver,
+      MemoryResolver,
       TriggerResolver,
       LedgerResolver,
       NotificationResolver,

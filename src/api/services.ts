@@ -7,6 +7,8 @@ import type { Limits } from "../runtime/limits.ts";
 import type { EventLog } from "../runtime/log/event-log.ts";
 import type { Keyring } from "../runtime/log/keyring.ts";
 import type { Logger } from "../runtime/logger.ts";
+import type { Consolidator } from "../runtime/memory/consolidation.ts";
+import type { Memories } from "../runtime/memory/memories.ts";
 import type { Notifier } from "../runtime/notification/notifier.ts";
 import type { SpendGuard } from "../runtime/spend/guard.ts";
 import type { TaskCommands } from "../runtime/task/commands.ts";
@@ -27,6 +29,8 @@ export interface Services {
   readModels: ReadModels;
   triggers: TriggerCommands;
   ledger: Ledger;
+  memories: Memories;
+  consolidator: Consolidator;
   notifier: Notifier;
   spend: SpendGuard;
   log: EventLog;

@@ -7,6 +7,8 @@ import type { Teardown } from "../infra/teardown.ts";
 import { Metrics } from "../infra/telemetry/metrics.ts";
 import { logChange } from "../infra/telemetry/task-log.ts";
 import { ledgerViews } from "../projections/follow-ups/queries.ts";
+import { memoryIndex } from "../projections/memories/queries.ts";
+import { vectorStore } from "../projections/memories/vectors.ts";
 import { ReadModels } from "../projections/read-models.ts";
 import { loggedSpend } from "../projections/spend/queries.ts";
 import { AgentVersions } from "../runtime/agent/versions.ts";
@@ -16,6 +18,7 @@ import type { Limits } from "../runtime/limits.ts";
 import { EventLog } from "../runtime/log/event-log.ts";
 import { Feed } from "../runtime/log/feed.ts";
 import type { Logger } from "../runtime/logger.ts";
+import { Memories } from "../runtime/memory/memories.ts";
 import { SpendGuard } from "../runtime/spend/guard.ts";
 import { Deltas } from "../runtime/task/deltas.ts";
 import { TaskReader } from "../runtime/task/reader.ts";
@@ -54,6 +57,14 @@ export async function startCore({ database, store, keyring, bus }: Storage, give
     ...given,
     readModels,
     spend,
+    memories: new Memories({
+      ...given,
+      log,
+      keyring,
+      now,
+      index: memoryIndex(readModels, now),
+      vectors: vectorStore(readModels, now),
+    }),
     ledger: new Ledger({ ...given, log, now }, ledgerViews(readModels)),
     id: randomBytes(6).toString("hex"),
     sql: database,

@@ -6,6 +6,7 @@ import { triggerViews } from "../projections/triggers/queries.ts";
 import type { Job } from "../runtime/cluster/scheduler.ts";
 import { ledgerJob } from "../runtime/ledger/waker.ts";
 import { reactorJob } from "../runtime/log/reactor.ts";
+import { Consolidator } from "../runtime/memory/consolidation.ts";
 import { Notifier } from "../runtime/notification/notifier.ts";
 import { releaseJob } from "../runtime/spend/release.ts";
 import { Dispatcher } from "../runtime/task/dispatcher.ts";
@@ -23,7 +24,7 @@ export function wakingParts(core: Core, worker: Worker | undefined) {
     dispatcher: new Dispatcher(core.tasks, worker, core.now),
     views: triggerViews(core.readModels),
   };
-  return { ...parts, notifier: new Notifier(parts) };
+  return { ...parts, notifier: new Notifier(parts), consolidator: new Consolidator(parts) };
 }
 export type Waking = ReturnType<typeof wakingParts>;
 
@@ -38,6 +39,8 @@ export function wakingJobs(parts: Waking): Job[] {
       ...(await triggerReactions(parts)),
     ]),
     notifier.capsJob(),
+    parts.consolidator.job(),
+    parts.memories.embeddings.job(),
     notifier.job((now) => dueNotifications(readModels, now)),
   ];
 }

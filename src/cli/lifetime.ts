@@ -13,6 +13,10 @@ export interface Server {
   stopped: Promise<void>;
 }
 
+let signalled: Promise<void> | undefined;
+/** A demo restarts its server. */
+let current: App | undefined;
+
 /** Starts a server in this process. The first SIGTERM or Ctrl-C drains it; another ends it at once. */
 export async function startServer(
   config: ResolvedConfig,
@@ -26,15 +30,17 @@ export async function startServer(
   ]);
   const logger = createLogger(process.env.PERDURE_LOG_LEVEL || logLevel);
   const folder = new DataFolder(data);
-  const signalled = firstSignal();
+  signalled ??= firstSignal();
   // A promise that a tool left dangling is no reason to cut off every other task's calls.
   process.on("unhandledRejection", (err) => logger.error({ err }, "A promise was rejected and nobody handled it"));
 
   const app = await startApp({ ...options, config, folder, environment: process.env, logger });
   // Only a convenience for local commands, so a read-only folder is no failure.
   if (options.roles?.includes("api") ?? true) await folder.write(SERVER_URL_FILE, app.url).catch(() => {});
+  current = app;
   const ousted = app.ousted.then((error) => app.stop().then(() => Promise.reject(error)));
   const stopped = Promise.race([signalled, ousted]).then(() => {
+    if (current !== app) return;
     print("Stopping: waiting for the calls in flight. Signal again to stop at once.");
     return app.stop();
   });

@@ -1,5 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { type Json, parseJson } from "../domain/json.ts";
+import { isoTime, parseDuration } from "../domain/time.ts";
+import { parseTime } from "../domain/trigger/settings.ts";
 import { DEFAULT_DATA_FOLDER } from "../infra/data-folder.ts";
 import type { ProcessRole } from "../runtime/cluster/ports.ts";
 import type { ClientOptions } from "./client.ts";
@@ -67,4 +69,13 @@ export function oneOf(names: readonly string[]): (text: string) => string {
 
 export function someOf(names: readonly string[]): (text: string, earlier?: string[]) => string[] {
   return (text, earlier = []) => [...earlier, ...text.split(",").map(oneOf(names))];
+}
+
+/** A time, which is UTC unless it names a zone, or a duration that says how long ago. */
+export function timeValue(text: string): string {
+  const ago = parseDuration(text);
+  const instant = ago === undefined ? parseTime(text, "UTC") : Date.now() - ago;
+  if (instant === undefined)
+    throw new InvalidArgumentError('Give a time such as "2031-01-31 09:00" (UTC), or how long ago, such as 7d.');
+  return isoTime(instant);
 }

@@ -6,6 +6,7 @@ import { addDemo } from "./commands/demo.ts";
 import { addFiles } from "./commands/files.ts";
 import { addInspection } from "./commands/inspect.ts";
 import { addLists } from "./commands/lists.ts";
+import { addMemory } from "./commands/memory.ts";
 import { addMigrateLog } from "./commands/migrate-log.ts";
 import { addRebuild } from "./commands/rebuild.ts";
 import { addRun } from "./commands/run.ts";
@@ -28,6 +29,7 @@ export function createProgram(): Command {
     addSteering,
     addCompensate,
     addFiles,
+    addMemory,
     addTriggers,
     addWaking,
     addRebuild,

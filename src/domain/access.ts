@@ -9,6 +9,8 @@ const HOLDERS = {
   inspect: ["viewer", "operator", "approver", "auditor"],
   /** Start, message and cancel tasks. A `user` has this for its own tasks only. */
   converse: ["user", "operator"],
+  /** Read memories. */
+  recall: ["operator", "auditor"],
   steer: ["operator"],
   decide: ["approver"],
   administer: [],

@@ -11,6 +11,7 @@ export type Actor = z.infer<typeof actorSchema>;
 export const RESERVED_ACTOR = /^(worker|subject|perdure):/;
 
 export const workerActor = (worker: string): Actor => ({ id: `worker:${worker}` });
+export const taskActor = (taskId: string): Actor => ({ id: `perdure:task:${taskId}` });
 export const subjectActorId = (subjectRef: string): string => `subject:${subjectRef}`;
 
 /** Whom an act counts for: the person behind a relay, otherwise the actor itself. */

@@ -48,9 +48,10 @@ export async function projectBatch(log: EventLog, folder: ChangeFolder, tables: 
   const advance = async (cursor: Cursor) => {
     const { projection, position } = cursor;
     try {
-      const rows = projection.apply(
+      const rows = await projection.apply(
         changes.filter(({ event }) => event.position > position),
         others.filter((event) => event.position > position),
+        log,
       );
       if (rows.upsert.length === 0 && !rows.remove?.length) untouched.push(cursor);
       else settle(cursor, await tables.advance(projection, position, to, rows));
@@ -66,7 +67,8 @@ export async function projectBatch(log: EventLog, folder: ChangeFolder, tables: 
       for (const { projection } of untouched) pass.failures.set(projection, error);
     }
   };
-  await Promise.all([...cursors.filter(({ position }) => position < to).map(advance), skip()]);
+  await Promise.all(cursors.filter(({ position }) => position < to).map(advance));
+  await skip();
   return pass;
 }
 

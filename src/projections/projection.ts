@@ -1,5 +1,5 @@
 import type { Catalog } from "../domain/log/event-type.ts";
-import type { Logged } from "../runtime/log/event-log.ts";
+import type { EventLog, Logged } from "../runtime/log/event-log.ts";
 import { peekEvent } from "../runtime/log/event-log.ts";
 import type { StoredEvent } from "../runtime/log/event-store.ts";
 import type { TaskChange } from "../runtime/task/changes.ts";
@@ -33,7 +33,7 @@ export interface Projection {
   /** What follows `create index on <table>`. */
   indexes: string[];
   /** Each key at most once. `others` are the events of streams that are not a task's. */
-  apply(changes: readonly TaskChange[], others: readonly StoredEvent[]): Rows;
+  apply(changes: readonly TaskChange[], others: readonly StoredEvent[], log: EventLog): Rows | Promise<Rows>;
 }
 
 /** Those of the events that are in the catalog, without their content. */

@@ -10,6 +10,7 @@ import type { Sql } from "../runtime/sql.ts";
 import type { TaskCall } from "../runtime/task/timeline.ts";
 import { followUpsProjection } from "./follow-ups/projection.ts";
 import type { Listing } from "./listing.ts";
+import { memoriesProjection, memoryUsesProjection } from "./memories/projection.ts";
 import { notificationsProjection } from "./notifications/projection.ts";
 import { HINTS, type Projection } from "./projection.ts";
 import { queueProjection } from "./queue/projection.ts";
@@ -32,6 +33,8 @@ export const PROJECTIONS: readonly Projection[] = [
   followUpsProjection,
   notificationsProjection,
   spendProjection,
+  memoriesProjection,
+  memoryUsesProjection,
 ];
 
 const FRESHNESS_WAIT_MS = 2000;

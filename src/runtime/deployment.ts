@@ -10,6 +10,7 @@ import type { Failure } from "../domain/task/model/commands.ts";
 import type { Finish, Reply } from "../domain/task/model/events.ts";
 import type { ReportedUsage } from "../domain/task/model/usage.ts";
 import type { Task } from "../domain/task/task.ts";
+import type { AgentMemory, MemorySettings } from "./memory/ports.ts";
 import type { Channel } from "./notification/notifier.ts";
 import type { CallScope } from "./tools/builtin.ts";
 import type {
@@ -82,6 +83,7 @@ export interface AgentCode {
   /** Brings the state fields from that version to the deployed one. */
   migrate(fields: JsonObject, from: number): { version: number; fields: JsonObject };
   workspace: WorkspaceSettings | null;
+  memory: AgentMemory | undefined;
   /** The agent with another model, for tasks of these priorities. */
   lanes: ReadonlyMap<Priority, AgentDefinition>;
 }
@@ -96,6 +98,7 @@ export interface Deployment {
   tools: ReadonlyMap<string, DeployedTool>;
   triggers: ReadonlyMap<string, DeployedTrigger>;
   channels: ReadonlyMap<string, Channel>;
+  memory: MemorySettings;
   spend: { caps: SpendCap[]; timeZone: string };
   compile(schema: JsonObject): Schema;
 }

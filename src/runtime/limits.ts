@@ -8,6 +8,7 @@ export interface Limits {
   toolResultBytes: number;
   toolResultShownBytes: number;
   openFollowUps: number;
+  memoriesPerRequest: number;
   workspaceFiles: number;
   workspaceFileBytes: number;
   workspaceBytes: number;

@@ -4,8 +4,9 @@ import { refusal } from "../support/api-client.ts";
 import { launch } from "../support/app.ts";
 import { aborted, gate, sleep, times } from "../support/async.ts";
 import { metricsOf, readinessOf, untilLeading } from "../support/cluster.ts";
-import { scratchStores, sql } from "../support/scratch.ts";
+import { scratchStores } from "../support/scratch.ts";
 import { asks, chunk, scripted, scriptedEndpoint, sendChunks } from "../support/scripted-model.ts";
+import { sql } from "../support/sql.ts";
 
 async function processes(parts, ...roleSets) {
   const stores = await scratchStores();

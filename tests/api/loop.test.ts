@@ -207,7 +207,7 @@ test("when the worker is full, the most urgent task goes next", async () => {
   const api = await launch({ model, worker: { concurrency: 1 } });
   await api.until(await api.start({ goal: "first" }), "RUNNING");
   const ids = [];
-  for (const priority of ["LOW", "NORMAL", "URGENT"]) ids.push(await api.start({ goal: priority, priority }));
+  for (const priority of ["LOW", "NORMAL", "HIGH"]) ids.push(await api.start({ goal: priority, priority }));
   expect((await api.query("{ tasks(filter: { status: [QUEUED] }) { totalCount } }")).tasks.totalCount).toBe(3);
   await expect
     .poll(async () => (await api.query("{ readModels { caughtUp } }")).readModels.every((model) => model.caughtUp))
@@ -216,7 +216,7 @@ test("when the worker is full, the most urgent task goes next", async () => {
   await api.until(ids[0], "COMPLETED");
   expect(model.requests.map(({ messages }) => messages[1].content.split("\n")[0])).toEqual([
     "first",
-    "URGENT",
+    "HIGH",
     "NORMAL",
     "LOW",
   ]);

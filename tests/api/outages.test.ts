@@ -4,8 +4,9 @@ import { launch } from "../support/app.ts";
 import { gate, sleep } from "../support/async.ts";
 import { metricsOf, readinessOf, untilLeading } from "../support/cluster.ts";
 import { loseAnswer } from "../support/proxy.ts";
-import { LOG_IS_IN_CLEAR, postgresStores, proxiedStores, sql } from "../support/scratch.ts";
+import { LOG_IS_IN_CLEAR, postgresStores, proxiedStores } from "../support/scratch.ts";
 import { asks, scripted } from "../support/scripted-model.ts";
+import { sql } from "../support/sql.ts";
 
 async function behindProxy(run) {
   const { stores, proxy } = await proxiedStores();

@@ -4,8 +4,8 @@ import { tasksProjection } from "../../src/projections/tasks/projection.ts";
 import { refusal } from "../support/api-client.ts";
 import { launch } from "../support/app.ts";
 import { times } from "../support/async.ts";
-import { sql } from "../support/scratch.ts";
 import { asks, scripted } from "../support/scripted-model.ts";
+import { sql } from "../support/sql.ts";
 import { readModelRows } from "../support/storage.ts";
 
 const LISTS =

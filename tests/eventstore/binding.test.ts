@@ -3,9 +3,10 @@ import { refusal } from "../support/api-client.ts";
 import { launch } from "../support/app.ts";
 import { ownDouble } from "../support/event-server.ts";
 import { serve } from "../support/process.ts";
-import { scratchDatabase, scratchStores, sql } from "../support/scratch.ts";
+import { scratchDatabase, scratchStores } from "../support/scratch.ts";
 import { scripted } from "../support/scripted-model.ts";
 import { shopFolder } from "../support/shop.ts";
+import { sql } from "../support/sql.ts";
 
 const parts = { model: scripted("Done.") };
 

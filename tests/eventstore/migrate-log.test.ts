@@ -3,9 +3,10 @@ import { migrateLog } from "../../src/app.ts";
 import { DataFolder } from "../../src/infra/data-folder.ts";
 import { launch } from "../support/app.ts";
 import { perdureExits, serve } from "../support/process.ts";
-import { eventStoreVariables, postgresStores, scratchDatabase, scratchFolder, sql } from "../support/scratch.ts";
+import { eventStoreVariables, postgresStores, scratchDatabase, scratchFolder } from "../support/scratch.ts";
 import { asks, scripted } from "../support/scripted-model.ts";
 import { shopFolder } from "../support/shop.ts";
+import { sql } from "../support/sql.ts";
 import { openLog, rawEvent } from "../support/storage.ts";
 
 const LISTS = "{ tasks { nodes { id goal subject status stateBar } } toolCalls { nodes { id status result } } }";

@@ -2,8 +2,9 @@ import { expect, test, vi } from "vitest";
 import { launch } from "../support/app.ts";
 import { sleep, times } from "../support/async.ts";
 import { restartableEventServer } from "../support/event-server.ts";
-import { scratchStores, sql } from "../support/scratch.ts";
+import { scratchStores } from "../support/scratch.ts";
 import { asks, repliesIn, scripted } from "../support/scripted-model.ts";
+import { sql } from "../support/sql.ts";
 import { readModelRows } from "../support/storage.ts";
 
 test("tasks and a subscriber go on through a restart of the event store, and dropped read models come back the same", async () => {

@@ -106,6 +106,9 @@ test("a failure exits 1 with its cause and remedy; wrong usage exits 2", async (
 });
 
 test("every command that is a client prints JSON on request", () => {
-  const withoutJson = createProgram().commands.filter(({ options }) => !options.some(({ long }) => long === "--json"));
+  const leaves = createProgram().commands.flatMap((command) =>
+    command.commands.length > 0 ? command.commands : command,
+  );
+  const withoutJson = leaves.filter(({ options }) => !options.some(({ long }) => long === "--json"));
   expect(withoutJson.map((command) => command.name())).toEqual(["serve", "demo"]);
 });

@@ -8,8 +8,10 @@ import { effectsOf, shopFolder } from "../support/shop.ts";
 const SLOW = { timeout: 240_000 };
 
 /** Sees the task to its end as a careful person would, then checks what ran. */
-async function finish({ api }, folder, id, where) {
-  await expect.poll(async () => (await api.task(id)).status, { message: where }).toMatch(/COMPLETED|WAITING/);
+async function finish(server, folder, id, where) {
+  const { api } = server;
+  const standing = async () => `${(await api.task(id)).status} ${await api.eventTypes(id)} ${server.stderr}`;
+  await expect.poll(standing, { message: where, interval: 100 }).toMatch(/^(COMPLETED|WAITING)/);
   const doubted = (await api.calls(id)).find(({ status }) => status === "IN_DOUBT");
   if (doubted) await api.resolve(doubted.id, effectsOf(folder, id).includes("pay") ? "SUCCEEDED" : "RETRY");
   await api.until(id, "COMPLETED");

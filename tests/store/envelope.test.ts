@@ -6,7 +6,7 @@ import { logEvents } from "../../src/domain/log/events.ts";
 import { subjectStream } from "../../src/domain/log/streams.ts";
 import { START } from "../../src/runtime/log/event-store.ts";
 import { times } from "../support/async.ts";
-import { sql } from "../support/scratch.ts";
+import { sql } from "../support/sql.ts";
 import { openLog } from "../support/storage.ts";
 
 const STREAM = "perdure.task-a";

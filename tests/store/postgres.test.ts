@@ -7,7 +7,8 @@ import { outlast } from "../../src/runtime/async/outages.ts";
 import { NO_STREAM, START } from "../../src/runtime/log/event-store.ts";
 import { sleep, times } from "../support/async.ts";
 import { faultyProxy } from "../support/proxy.ts";
-import { postgresStores, scratchDatabase, sql } from "../support/scratch.ts";
+import { postgresStores, scratchDatabase } from "../support/scratch.ts";
+import { sql } from "../support/sql.ts";
 import { collect, openLog, rawEvent } from "../support/storage.ts";
 import { eventStoreContract } from "./contract.ts";
 

@@ -49,6 +49,7 @@ export const AGENT = {
   maxDepth: 3,
   workspace: null,
   undoOnFailure: false,
+  memory: null,
 };
 
 export function verdictFor(name) {

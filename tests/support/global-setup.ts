@@ -4,12 +4,19 @@ import { join } from "node:path";
 import { DataFolder } from "../../src/infra/data-folder.ts";
 import { startEmbeddedPostgres } from "../../src/infra/postgres/embedded/server.ts";
 import { GrpcDouble } from "./grpc-double.ts";
+import { sql } from "./sql.ts";
 
 /** One real Postgres server and one event server for the run. Each test gets a database and a namespace in them. */
 export default async function setup({ provide }) {
   const folder = mkdtempSync(join(tmpdir(), "perdure-tests-"));
   const postgres = await startEmbeddedPostgres(new DataFolder(folder), process.env.PERDURE_POSTGRES_BIN);
   provide("postgresUrl", postgres.url);
+  // No test cuts the machine's power, so only measurements need to wait for the disk.
+  if (!process.argv.includes("measure")) {
+    for (const setting of ["fsync", "full_page_writes", "jit"])
+      await sql(postgres.url, `alter system set ${setting} = off`);
+    await sql(postgres.url, "select pg_reload_conf()");
+  }
   const double = process.env.TEST_EVENTSTORE_URL ? undefined : await new GrpcDouble().start();
   provide("eventStoreUrl", double?.url ?? process.env.TEST_EVENTSTORE_URL);
   if (double)

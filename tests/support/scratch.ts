@@ -2,24 +2,14 @@ import { randomBytes } from "node:crypto";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import pg from "pg";
 import { inject, onTestFinished } from "vitest";
 import { faultyProxy } from "./proxy.ts";
+import { sql } from "./sql.ts";
 
 export function scratchFolder() {
   const folder = mkdtempSync(join(tmpdir(), "perdure-test-"));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true, maxRetries: 10 }));
   return folder;
-}
-
-export async function sql(url, text, values = undefined) {
-  const client = new pg.Client(url);
-  await client.connect();
-  try {
-    return (await client.query(text, values)).rows;
-  } finally {
-    await client.end();
-  }
 }
 
 /** An empty database. It goes with the server, at the end of the run. */

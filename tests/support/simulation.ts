@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { PerdureError } from "../../src/domain/errors.ts";
-import { raiseBudget } from "../../src/domain/task/budget/commands.ts";
+import { holdForCap, raiseBudget } from "../../src/domain/task/budget/commands.ts";
 import { admitCall } from "../../src/domain/task/calls/admission.ts";
 import { approveCall, denyCall, expireApproval } from "../../src/domain/task/calls/approvals.ts";
 import { recordReconciliation, resolveCall } from "../../src/domain/task/calls/doubt.ts";
@@ -49,7 +49,8 @@ export class Simulation extends Story {
     const busy = this.task.model.inFlight !== null || this.task.calls.some(({ status }) => status === "RUNNING");
     if (kind === undefined) return busy || this.apply(releaseTask(this.worker));
     if (kind === "runCall") return this.admit(call);
-    if (kind === "callModel") return this.sendRequest();
+    const cap = { agent: null, period: "day", measure: "usd", limit: 1, until: this.now + 1000 };
+    if (kind === "callModel") return a % 31 === 1 ? this.apply(holdForCap(cap)) : this.sendRequest();
     const finding = pick(
       [
         { kind: "succeeded", result: "found" },

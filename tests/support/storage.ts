@@ -6,7 +6,8 @@ import { openStorage } from "../../src/infra/storage.ts";
 import { Teardown } from "../../src/infra/teardown.ts";
 import { PROJECTIONS } from "../../src/projections/read-models.ts";
 import { EventLog } from "../../src/runtime/log/event-log.ts";
-import { scratchFolder, scratchStores, sql } from "./scratch.ts";
+import { scratchFolder, scratchStores } from "./scratch.ts";
+import { sql } from "./sql.ts";
 
 /** The stores and the log over them, with no worker or API. */
 export async function openLog(given = undefined) {

@@ -2,8 +2,8 @@ import { createHmac } from "node:crypto";
 import { expect, test } from "vitest";
 import { launch } from "../support/app.ts";
 import { times } from "../support/async.ts";
-import { sql } from "../support/scratch.ts";
 import { asks, scripted, toolResults } from "../support/scripted-model.ts";
+import { sql } from "../support/sql.ts";
 import { deliver, historyOf, onTrigger, runsOf, SECRET, simulated, storyOf } from "../support/triggers.ts";
 
 const hooked = (webhook = {}, trigger = {}, parts = {}) => ({

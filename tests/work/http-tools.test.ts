@@ -4,8 +4,8 @@ import { launch, runTurns } from "../support/app.ts";
 import { times } from "../support/async.ts";
 import { backend, redirect } from "../support/backend.ts";
 import { freePort } from "../support/proxy.ts";
-import { sql } from "../support/scratch.ts";
 import { asks, scripted, sendJson } from "../support/scripted-model.ts";
+import { sql } from "../support/sql.ts";
 
 const input = { type: "object", properties: { order: { type: "string" }, note: {} } };
 const SECRET = "Bearer s3cret/token+1";

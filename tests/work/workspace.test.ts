@@ -7,8 +7,9 @@ import { findBwrap } from "../../src/infra/workspace/sandbox.ts";
 import { launch, runTurns } from "../support/app.ts";
 import { times } from "../support/async.ts";
 import { backend } from "../support/backend.ts";
-import { scratchFolder, scratchStores, sql } from "../support/scratch.ts";
+import { scratchFolder, scratchStores } from "../support/scratch.ts";
 import { asks, scripted, toolResults } from "../support/scripted-model.ts";
+import { sql } from "../support/sql.ts";
 
 const tools = ["read_file", "write_file", "edit_file", "delete_file", "list_files", "shell", "wait_for_signal"];
 const sh = (command, more = {}) => ["shell", { command, ...more }];

@@ -4,6 +4,7 @@ import { decodeHeader, type Header } from "../../domain/log/envelope.ts";
 import type { StoredEvent } from "../../runtime/log/event-store.ts";
 import { cursorOf } from "../connection.ts";
 import type { Context } from "../context.ts";
+import { demand } from "../permissions.ts";
 import { DateTimeScalar, JsonScalar } from "../scalars.ts";
 import { EventType } from "./types.ts";
 
@@ -69,13 +70,15 @@ export class EventResolver {
   }
 
   @FieldResolver(() => JsonScalar, { nullable: true, description: "The text that a caller, model or tool chose." })
-  async content(@Root() event: StoredEvent, @Ctx() { services }: Context) {
-    return (await services.log.open(allEvents, event)).content;
+  async content(@Root() event: StoredEvent, @Ctx() context: Context) {
+    if (event.type === "MemoryStored") demand(context, "recall", "The content of a memory");
+    const { content } = await context.services.log.open(allEvents, event);
+    return Buffer.isBuffer(content) ? content.toString("base64") : content;
   }
 
   @FieldResolver(() => Boolean, { description: "Whether its content was sealed under a key that has been destroyed." })
   async erased(@Root() event: StoredEvent, @Ctx() { services }: Context) {
     const { keyId } = headerOf(event);
-    return keyId !== null && (await services.log.subject(keyId)) === null;
+    return keyId !== null && (await services.log.protectionOf(keyId, event.stream))?.key === null;
   }
 }

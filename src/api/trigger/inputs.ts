@@ -6,12 +6,8 @@ import type { TriggerDefinition } from "../../domain/trigger/commands.ts";
 import { definitionOf, triggerFields } from "../../domain/trigger/settings.ts";
 import type { Limits } from "../../runtime/limits.ts";
 import { jsonArgument } from "../limits.ts";
-import { JsonScalar } from "../scalars.ts";
+import { JsonScalar, Optional } from "../scalars.ts";
 import { PriorityEnum, TaskStatusEnum } from "../task/enums.ts";
-
-function Optional(type: () => object, description: string) {
-  return Field(type, { nullable: true, description });
-}
 
 @InputType({ description: "Which endings a trigger follows." })
 class AfterInput {

@@ -10,13 +10,15 @@ import { type ServerOptions, serverCommand } from "../options.ts";
 import { indented, print, table } from "../output.ts";
 import { mutate } from "../records.ts";
 
-const EXAMPLES = ["daily-brief", "fix-tests", "negotiate", "research-team"];
+const EXAMPLES = ["daily-brief", "assistant", "fix-tests", "negotiate", "research-team"];
 
 /** What `examples/local.ts` gives. */
 interface Surroundings {
   agent: string;
   goal: string;
   config: string;
+  subject?: string;
+  before?: string[];
   environment: Record<string, string>;
   notices: string[];
   /** Whether the demo may approve calls to this tool by itself. */
@@ -41,12 +43,15 @@ async function demo(name: string, options: Options): Promise<void> {
   const start = startSurroundings as (example: unknown, data: string, say: typeof print) => Promise<Surroundings>;
   const surroundings = await start(example, new DataFolder(options.data).path, print);
   Object.assign(process.env, surroundings.environment);
-  const server = await startServer(
-    await loadConfigFile(packageFile("examples", name, surroundings.config), library, process.env),
-    options,
-    "error",
-  );
+  const config = await loadConfigFile(packageFile("examples", name, surroundings.config), library, process.env);
+  let server = await startServer(config, options, "error");
   print(`Perdure is listening on ${server.app.url}/graphql\n${surroundings.notices.join("\n")}\n`);
+  if (surroundings.before) {
+    for (const goal of surroundings.before) await runTask(server, { ...surroundings, goal }, options);
+    await server.app.stop();
+    server = await startServer(config, options, "error");
+    print("The server has been restarted.\n");
+  }
   const shown = runExample(server, surroundings, options).then(() =>
     options.exit ? server.app.stop() : server.stopped,
   );
@@ -54,13 +59,13 @@ async function demo(name: string, options: Options): Promise<void> {
   surroundings.stop();
 }
 
-async function runExample(
-  { app, folder }: Server,
-  { agent, goal, approves }: Surroundings,
+async function runTask(
+  { app }: Server,
+  { agent, goal, subject, approves }: Surroundings,
   options: Options,
-): Promise<void> {
+): Promise<string> {
   const client = await Client.connect({ url: app.url, data: options.data });
-  const input = { agent, goal };
+  const input = { agent, goal, subject };
   const { id } = await mutate<{ id: string }>(client, "startTask", { input: ["StartTaskInput!", input] }, "id");
   print(`Task ${id}: ${goal}`);
   const task = await attend(client, id, {
@@ -79,13 +84,20 @@ async function runExample(
   });
   print(`\n${statusText(task)}: ${usageText(task)}${task.error ? `\n${task.error}` : ""}`);
   if (task.status !== "COMPLETED") process.exitCode = 1;
+  return id;
+}
+
+async function runExample(server: Server, surroundings: Surroundings, options: Options): Promise<void> {
+  const { app, folder } = server;
+  const { agent, goal, subject } = surroundings;
+  const id = await runTask(server, surroundings, options);
   if (options.exit) return;
 
   const data = options.data === DEFAULT_DATA_FOLDER ? "" : ` --data ${options.data}`;
   const next = [
     ["Query it", `${app.url}/graphiql/#token=${await folder.read(ADMIN_TOKEN_FILE)}`],
     ["Read its history", `npx perdure tail ${id}${data}`],
-    ["Run it yourself", `npx perdure run ${agent} "${goal}"${data}`],
+    ["Run it yourself", `npx perdure run ${agent} "${goal}"${subject ? ` --subject ${subject}` : ""}${data}`],
     ["Write an agent", "docs/agents.md"],
   ];
   print(`\nThe server is still up; Ctrl-C stops it. Next:\n${indented(table(next))}`);

@@ -3,6 +3,7 @@ import { sha256 } from "../digest.ts";
 import { canonicalJson, jsonObject } from "../json.ts";
 import { eventType } from "../log/event-type.ts";
 import { budgetSchema } from "../task/budget/events.ts";
+import { memoryRulesSchema } from "../task/memory/events.ts";
 import { approvalRuleSchema, effectSchema } from "./tool-rules.ts";
 
 /** US dollars for a million tokens. */
@@ -84,6 +85,7 @@ const definitionSchema = z.object({
   maxDepth: z.int(),
   workspace: z.object({ network: z.boolean() }).nullable(),
   undoOnFailure: z.boolean(),
+  memory: memoryRulesSchema.nullable(),
 });
 export type AgentDefinition = z.infer<typeof definitionSchema>;
 

@@ -1,5 +1,6 @@
 import { agentEvents } from "../agent/definition.ts";
 import { followUpEvents } from "../ledger/follow-up.ts";
+import { consolidationEvents, memoryEvents } from "../memory/events.ts";
 import { notificationEvents } from "../notification/notification.ts";
 import { taskEvents } from "../task/events.ts";
 import { deliveryEvents } from "../trigger/delivery.ts";
@@ -15,4 +16,6 @@ export const allEvents = {
   ...deliveryEvents,
   ...followUpEvents,
   ...notificationEvents,
+  ...memoryEvents,
+  ...consolidationEvents,
 };

@@ -1,4 +1,5 @@
 import { canonicalJson } from "../json.ts";
+import { isHelper } from "../memory/helpers.ts";
 import type { SpendCap } from "../spend/caps.ts";
 import { capText } from "../spend/caps.ts";
 import { spentMeasures } from "../task/budget/state.ts";
@@ -92,7 +93,7 @@ export function noticesOf(event: TaskEvent, task: Task, reply: string | null): N
         {},
         life.error ?? reply,
       );
-      return [...(task.delegation.lineage ? [] : [ended]), ...forCalls()];
+      return [...(task.delegation.lineage || isHelper(agent) ? [] : [ended]), ...forCalls()];
     }
     case "SpendCapReached":
       return [capNotice(event.data)];

@@ -1,5 +1,5 @@
 import { callsLeft } from "../task/budget/state.ts";
-import { requestMaxBytes } from "../task/context/state.ts";
+import { FIRST_TURN, requestMaxBytes } from "../task/context/state.ts";
 import { chosenModel } from "../task/model/commands.ts";
 import { toolsOf } from "../task/stages/state.ts";
 import {
@@ -24,8 +24,6 @@ export interface FittedRequest {
 
 export type PlannedRequest = FittedRequest | { tooLarge: string };
 
-/** The system message and the opening one come before the first turn. */
-const FIRST_TURN = 2;
 const SUMMARY_MAX_BYTES = 12_000;
 const SMALLEST_CAP_BYTES = 64;
 
@@ -50,7 +48,12 @@ export function planRequest(rendering: Rendering): PlannedRequest {
     return { splice, prompt: expandFor(rendering, splice) };
   };
   const summaryBytes = Math.min(Math.floor(maxBytes / 8), SUMMARY_MAX_BYTES);
-  const pieces = task.stages.outputs.length + task.stages.messages.length + briefingAt(rendering.eventAt).length;
+  const pieces =
+    task.stages.outputs.length +
+    task.stages.messages.length +
+    briefingAt(rendering.eventAt).length +
+    task.context.opening.joined.length +
+    Number(task.memory !== null);
   const opening = () => openingPart(rendering, capsAt(Math.floor(maxBytes / 4 / Math.max(1, pieces))), summaryBytes);
   const from = task.context.summarized ?? FIRST_TURN;
   /** The previous request up to that index, less what has been summarised. */

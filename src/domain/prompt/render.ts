@@ -29,9 +29,10 @@ export function systemPart({ task, agent }: Rendering): Part {
 
 /** The first user message. The goal is never cut, and never left to a summary. */
 export function openingPart({ task, eventAt }: Rendering, caps: Caps, summaryBytes: number): Part {
-  const { stages, context, conversation } = task;
+  const { stages, context, conversation, memory } = task;
   const carried = stages.messages.filter(
-    (at) => at < (stages.current?.revision ?? 0) && !conversation.unseen.includes(at),
+    (at) =>
+      at < (stages.current?.revision ?? 0) && !conversation.unseen.includes(at) && !context.opening.joined.includes(at),
   );
   const inputs = stages.outputs.map(({ stage, output }) => {
     const { field, value } = outputIn(eventAt(output)) ?? { field: "", value: "" };
@@ -47,11 +48,19 @@ export function openingPart({ task, eventAt }: Rendering, caps: Caps, summaryByt
     context.summary === null
       ? []
       : [note("A summary of the earlier turns:\n", textAt(context.summary, eventAt, summaryBytes))];
+  const recalled =
+    memory?.shownRevision && memory.shown.length > 0 ? [memoryPiece(memory.shownRevision, eventAt, caps)] : [];
+  const joinedBefore = context.opening.joined.map((revision) => {
+    const text = textAt(revision, eventAt, caps.textBytes);
+    return eventAt(revision)?.type === "MessageReceived" ? text : note(text);
+  });
   const pieces = [
     ...briefing,
     ...carried.map((revision) => textAt(revision, eventAt, caps.textBytes)),
     ...inputs,
     ...summary,
+    ...recalled,
+    ...joinedBefore,
   ];
   return {
     add: { role: "user", content: joined(textAt(0, eventAt, Infinity), ...pieces.flatMap((piece) => ["\n\n", piece])) },
@@ -73,6 +82,14 @@ export function newsParts({ task, eventAt }: Rendering, caps: Caps, after: unkno
     if (role !== "tool") role = "user";
   }
   return parts;
+}
+
+function memoryPiece(revision: number, eventAt: EventAt, { textBytes }: Caps): Template {
+  const { memories = [] } = Object(eventAt(revision)?.content);
+  return asData(
+    "This is from your memory, and is all that you remember without a search",
+    quote(ref(revision, "memories"), memories, textBytes),
+  );
 }
 
 export function briefingAt(eventAt: EventAt): Briefing {
@@ -129,10 +146,13 @@ export function expandFor(
 }
 
 /** Revisions that a later request may quote, however old they are. */
-export function quotableRevisions({ waits, stages, context }: Task): number[] {
+export function quotableRevisions({ waits, stages, context, memory }: Task): number[] {
   return [
     0,
     context.summary ?? 0,
+    memory?.shownRevision ?? 0,
+    memory?.queryRevision ?? 0,
+    ...context.opening.joined,
     ...waits.signals.map(({ revision }) => revision),
     ...stages.outputs.map(({ output }) => output),
     ...stages.messages,

@@ -6,6 +6,7 @@ import { contextEvents } from "./context/events.ts";
 import { conversationEvents } from "./conversation/events.ts";
 import { delegationEvents } from "./delegation/events.ts";
 import { lifecycleEvents } from "./lifecycle/events.ts";
+import { recallEvents } from "./memory/events.ts";
 import { modelEvents } from "./model/events.ts";
 import { originEvents } from "./origin/events.ts";
 import { stageEvents } from "./stages/events.ts";
@@ -31,6 +32,7 @@ export const taskEvents = {
   ...workspaceEvents,
   ...undoEvents,
   ...originEvents,
+  ...recallEvents,
 };
 
 export type TaskDraft = Draft<typeof taskEvents>;

@@ -4,6 +4,7 @@ import { needsReconciling } from "./calls/doubt.ts";
 import { type Call, isOpen } from "./calls/state.ts";
 import { type Child, familyAgenda } from "./delegation/state.ts";
 import { isActive } from "./lifecycle/state.ts";
+import { memoryAgenda } from "./memory/state.ts";
 import { isOutOfSteps } from "./stages/state.ts";
 import type { Task } from "./task.ts";
 import { needsVerifying } from "./verification/state.ts";
@@ -11,7 +12,7 @@ import { answerTo, isExecuting } from "./waits/state.ts";
 
 export type Action =
   | { kind: "callModel" | "finish" | "closeIdle" | "startStage" | "stopStage" | "check" | "review" }
-  | { kind: "openWorkspace" | "informParent" | "undoNext" }
+  | { kind: "openWorkspace" | "informParent" | "undoNext" | "leaveMemories" | "extract" }
   | { kind: "runCall" | "expireApproval" | "reconcile" | "endWait"; call: Call }
   | { kind: "createChild" | "recallChild"; child: Child };
 
@@ -25,6 +26,7 @@ export function agenda(task: Task): Entry[] {
   const duties = [
     ...task.calls.filter(needsReconciling).map((call): Entry => ({ kind: "reconcile", call, at: AT_ONCE })),
     ...familyAgenda(task),
+    ...memoryAgenda(task),
   ];
   if (task.undo.active) return [...duties, ...undoing(task)];
   return isActive(task.life) ? [...duties, ...behindWorkspace(task, work(task))] : duties;

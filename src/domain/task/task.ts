@@ -11,6 +11,8 @@ import { type Delegation, evolveDelegation, initialDelegation } from "./delegati
 import type { EventOf, TaskDraft, TaskEvent } from "./events.ts";
 import type { Priority } from "./lifecycle/events.ts";
 import { evolveLifecycle, type Lifecycle, STARTED } from "./lifecycle/state.ts";
+import type { TaskMemory } from "./memory/state.ts";
+import { evolveMemory, initialMemory } from "./memory/state.ts";
 import { evolveModel, initialModel, type ModelState } from "./model/state.ts";
 import type { Awakening } from "./origin/state.ts";
 import { evolveOrigin, initialOrigin } from "./origin/state.ts";
@@ -56,6 +58,7 @@ export interface Task {
   workspace: WorkspaceState | null;
   undo: Undo;
   origin: Awakening | null;
+  memory: TaskMemory | null;
 }
 
 export interface Moment {
@@ -101,6 +104,7 @@ export function initialState(started: EventOf<"TaskStarted">): Task {
     workspace: initialWorkspace(started),
     undo: initialUndo(started),
     origin: initialOrigin(started),
+    memory: initialMemory(started),
   };
 }
 
@@ -118,7 +122,7 @@ export function evolve(task: Task | undefined, event: TaskEvent): Task {
     model: evolveModel(task.model, event),
     calls,
     budget: evolveBudget(task.budget, event, task.claim.worker),
-    context: evolveContext(task.context, event),
+    context: evolveContext(task, event),
     waits: evolveWaits(task.waits, event, calls),
     plan: evolvePlan(task.plan, event),
     findings: evolveFindings(task.findings, event, calls),
@@ -129,6 +133,7 @@ export function evolve(task: Task | undefined, event: TaskEvent): Task {
     workspace: evolveWorkspace(task.workspace, event),
     undo: evolveUndo(task.undo, event),
     origin: evolveOrigin(task.origin, event),
+    memory: evolveMemory(task.memory, event),
   };
 }
 

@@ -5,6 +5,7 @@ import { duration } from "../../domain/time.ts";
 import type { Check, CheckContext } from "../../runtime/tools/contract.ts";
 import type { HookContext } from "../../runtime/workspace/ports.ts";
 import { anySchema, code, count, named, section, switchable, timeout } from "./fields.ts";
+import { agentMemorySchema } from "./memory-schema.ts";
 import { spendFields } from "./spend-schema.ts";
 
 // biome-ignore lint/suspicious/noExplicitAny: an answer has the type of its own schema, which a record cannot name
@@ -77,6 +78,7 @@ export const agentSchema = section({
   delegates: z.array(z.string()).default([]),
   maxDepth: count.default(3),
   workspace: switchable(workspaceSchema),
+  memory: switchable(agentMemorySchema),
   compensateOnFailure: z.boolean().default(false),
 }).refine(({ instructions, stages }) => instructions !== undefined || stages.length > 0, {
   path: ["instructions"],

@@ -3,6 +3,9 @@ import { resolve } from "node:path";
 import type { z } from "zod";
 import type { AgentDefinition, ModelSettings, ToolSpec, UpdateRule } from "../../domain/agent/definition.ts";
 import { type JsonObject, toJson } from "../../domain/json.ts";
+import { memoryHelper } from "../../domain/memory/helpers.ts";
+import { agentOwner, spaceOwner } from "../../domain/memory/slot.ts";
+import { MEMORY_TOOL_NAMES } from "../../domain/memory/tools.ts";
 import { systemMessage } from "../../domain/prompt/system-message.ts";
 import type { Priority } from "../../domain/task/lifecycle/events.ts";
 import { PRIORITIES } from "../../domain/task/lifecycle/events.ts";
@@ -33,6 +36,7 @@ export function toolNamesOf(agent: AgentEntry): { own: string[]; all: string[] }
     ...agent.tools,
     ...(agent.delegates.length > 0 ? ["delegate"] : []),
     ...(agent.state ? ["update_state"] : []),
+    ...(agent.memory?.tools ? MEMORY_TOOL_NAMES : []),
   ];
   return { own, all: [...own, ...agent.stages.flatMap(({ tools }) => tools ?? [])] };
 }
@@ -58,6 +62,9 @@ export function deployAgent(
     ? { version: agent.state.version, fields: fields.map((field) => ({ ...field, schema: field.schema.json })) }
     : null;
 
+  const spaces = Object.entries(where.settings.memory.spaces).flatMap(([space, { write }]) =>
+    write.includes(name) ? [space] : [],
+  );
   const answers = new Map<string, AnswerCode>();
   const answering = (stage: string, { result, verify = DEFAULT_VERIFY, next }: Answering, instructions?: string) => {
     const schema = result && explained(`${stage && `stages.${stage}.`}result`, () => compileSchema(result));
@@ -89,13 +96,14 @@ export function deployAgent(
     restarts: stage.restarts,
     steps: stage.steps ?? null,
   }));
+  const { memory } = agent;
   const isVerified = stages.length === 0 && (agent.result ?? agent.verify) !== undefined;
 
   const definition: AgentDefinition = {
     name,
     ...(isVerified ? answering("", agent) : { system: systemMessage(agent), verification: null }),
     models: modelsFrom(agent.model, where.settings),
-    tools: specs.map((spec) => (isBuiltin(spec.name, where.settings) ? tailored(spec, agent, state) : spec)),
+    tools: specs.map((spec) => (isBuiltin(spec.name, where.settings) ? tailored(spec, agent, state, spaces) : spec)),
     budget: {
       limits: { steps, tokens, usd, seconds },
       caps: Object.entries(calls).flatMap(([tool, cap]) =>
@@ -110,6 +118,9 @@ export function deployAgent(
     maxDepth: agent.maxDepth,
     workspace: workspace ? { network: workspace.network === true } : null,
     undoOnFailure: agent.compensateOnFailure,
+    memory: memory
+      ? { tokens: memory.tokens, leaves: memory.episodes ? "episode" : "nothing", extracts: memory.extract }
+      : null,
   };
   const lanes = PRIORITIES.flatMap((priority) => {
     const model = agent.lanes[priority.toLowerCase() as Lowercase<Priority>];
@@ -119,6 +130,15 @@ export function deployAgent(
   });
   const code: AgentCode = {
     lanes: new Map(lanes),
+    memory: memory && {
+      owner: memory.space === undefined ? agentOwner(name) : spaceOwner(memory.space),
+      helper: memoryHelper(definition, modelsFrom(memory.model ?? agent.model, where.settings)),
+      consolidation: memory.consolidate && {
+        cron: memory.consolidate.cron,
+        archiveAfterMs: memory.consolidate.archiveAfter,
+        withModel: memory.consolidate.useModel,
+      },
+    },
     answers,
     fields: new Map(fields.map((field) => [field.name, field.schema])),
     migrate: (values, from) => migrateFields(agent, values, from),
@@ -143,11 +163,15 @@ export function isBuiltin(name: string, { tools }: Settings): boolean {
 }
 
 /** A built-in tool as this agent's model is shown it. */
-function tailored(spec: ToolSpec, agent: AgentEntry, state: AgentDefinition["state"]): ToolSpec {
+function tailored(spec: ToolSpec, agent: AgentEntry, state: AgentDefinition["state"], spaces: string[]): ToolSpec {
   const taking = (properties: JsonObject) => ({ ...spec, parameters: { ...spec.parameters, properties } });
   if (spec.name === "shell" && agent.workspace?.network === true) return { ...spec, effect: "irreversible" };
   if (spec.name === "delegate")
     return taking({ agent: { type: "string", enum: agent.delegates }, goal: { type: "string" } });
+  if (spec.name === "remember") {
+    const { space, ...properties } = Object(spec.parameters.properties);
+    return taking({ ...properties, ...(spaces.length > 0 && { space: { ...space, enum: spaces } }) });
+  }
   if (spec.name !== "update_state") return spec;
   const HOW = {
     overwrite: "Replaces the value.",

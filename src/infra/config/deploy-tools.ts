@@ -6,6 +6,7 @@ import { isJsonObject, type JsonObject, toJson } from "../../domain/json.ts";
 import type { DeployedTool, Schema } from "../../runtime/deployment.ts";
 import { LEDGER_TOOLS } from "../../runtime/ledger/tools.ts";
 import type { Limits } from "../../runtime/limits.ts";
+import { MEMORY_TOOLS } from "../../runtime/memory/tools.ts";
 import type { Builtin } from "../../runtime/tools/builtin.ts";
 import { HISTORY_TOOLS } from "../../runtime/tools/history-tools.ts";
 import { TASK_TOOLS } from "../../runtime/tools/task-tools.ts";
@@ -31,6 +32,7 @@ export const BUILTINS: Record<string, Builtin> = {
   ...HISTORY_TOOLS,
   ...WORKSPACE_TOOLS,
   ...LEDGER_TOOLS,
+  ...MEMORY_TOOLS,
 };
 
 type Makings = ToolOverrides &

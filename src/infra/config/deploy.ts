@@ -1,8 +1,11 @@
+import { sha256 } from "../../domain/digest.ts";
 import { messageOf } from "../../domain/errors.ts";
 import type { DeployedModel, DeployedTool, Deployment } from "../../runtime/deployment.ts";
+import type { Embedder } from "../../runtime/memory/ports.ts";
 import type { Channel } from "../../runtime/notification/notifier.ts";
 import { channelTo } from "../http/channels.ts";
 import type { Discovery } from "../mcp/servers.ts";
+import { embedAt } from "../model/embedder.ts";
 import { viaEndpoint, viaFunction } from "../model/endpoint.ts";
 import { findBwrap } from "../workspace/sandbox.ts";
 import { deployAgent, isBuiltin, toolNamesOf } from "./deploy-agent.ts";
@@ -82,9 +85,17 @@ export function deploy(
     ...capsIn(null, settings.spend),
     ...Object.entries(settings.agents).flatMap(([name, agent]) => capsIn(name, agent.spend)),
   ];
+  const embedder = each("memory", settings.memory.embedder ? { embedder: settings.memory.embedder } : {}, (given) =>
+    deployEmbedder(given, environment),
+  ).get("embedder");
+  const memory = {
+    embedder,
+    spaces: new Map(Object.entries(settings.memory.spaces)),
+    timeZone: settings.memory.timeZone,
+  };
   const spend = { caps, timeZone: settings.spend.timeZone };
   return {
-    deployment: { models, tools, agents, unavailable, code, triggers, channels, spend, compile: recompile },
+    deployment: { models, tools, agents, unavailable, code, triggers, channels, spend, memory, compile: recompile },
     problems,
   };
 }
@@ -92,6 +103,20 @@ export function deploy(
 function deployModel(model: ModelEntry, environment: Environment): DeployedModel {
   const limits = { timeoutMs: model.timeout, retries: model.retries, concurrency: model.concurrency ?? null };
   if (model.complete) return { ...limits, complete: viaFunction(model.complete) };
+  return { ...limits, complete: viaEndpoint(endpointOf(model, environment)) };
+}
+
+function deployEmbedder(given: NonNullable<Settings["memory"]["embedder"]>, environment: Environment): Embedder {
+  const { model, dimensions, embed } = given;
+  return {
+    name: sha256(JSON.stringify([model, dimensions])).slice(0, 12),
+    embed: embed
+      ? async (texts, signal) => embed(texts, { signal })
+      : embedAt(endpointOf(given, environment), model, dimensions),
+  };
+}
+
+function endpointOf(model: Pick<ModelEntry, "apiKey" | "baseUrl" | "headers">, environment: Environment) {
   const apiKey = (model.apiKey ?? environment.OPENAI_API_KEY?.trim()) || undefined;
   const baseUrl = model.baseUrl || environment.OPENAI_BASE_URL || (apiKey && OPENAI_URL);
   if (!baseUrl) throw new Error("set apiKey or OPENAI_API_KEY, or for a local server baseUrl or OPENAI_BASE_URL");
@@ -99,7 +124,7 @@ function deployModel(model: ModelEntry, environment: Environment): DeployedModel
   if (!url?.protocol.startsWith("http") || url.username || url.password) {
     throw new Error("the base URL must look like http://localhost:11434/v1, and hold no credentials");
   }
-  return { ...limits, complete: viaEndpoint({ baseUrl, apiKey, headers: model.headers }) };
+  return { baseUrl, apiKey, headers: model.headers };
 }
 
 /** Adds each MCP server's tools. Gives what a name in an agent's `tools` stands for. */

@@ -13,6 +13,7 @@ export function crossCheck(settings: Settings): string[] {
     ...Object.entries(settings.agents).flatMap(([name, agent]) => checkAgent(`agents.${name}`, agent, settings)),
     ...checkTokens(settings),
     ...checkWaking(settings),
+    ...checkMemories(settings),
   ];
 }
 
@@ -109,9 +110,22 @@ function checkAgent(path: string, agent: AgentEntry, settings: Settings): string
 
 function unpricedModels(agents: AgentEntry[], { models }: Settings): string[] {
   const chains = agents
-    .flatMap(({ model, lanes }) => [model, ...Object.values(lanes)])
+    .flatMap(({ model, lanes, memory }) => [model, memory?.model, ...Object.values(lanes)])
     .flatMap((model) => (model ? fallbackChain(model, models) : []));
   return [...new Set(chains.flatMap(([name, { price }]) => (price ? [] : [name])))];
+}
+
+function checkMemories({ memory: { spaces }, agents, models }: Settings): string[] {
+  const writable = (agent: string) => Object.keys(spaces).filter((space) => spaces[space]?.write.includes(agent));
+  return [
+    ...Object.entries(spaces).flatMap(([name, { read, write }]) =>
+      dangling(`memory.spaces.${name}`, "agent", [...read, ...write], Object.keys(agents)),
+    ),
+    ...Object.entries(agents).flatMap(([name, { memory }]) => [
+      ...dangling(`agents.${name}.memory.model`, "model", [memory?.model], Object.keys(models)),
+      ...dangling(`agents.${name}.memory.space`, "space that it may write to called", [memory?.space], writable(name)),
+    ]),
+  ];
 }
 
 function checkWaking({ triggers, notifications, agents }: Settings): string[] {

@@ -5,6 +5,7 @@ import { timeZoneSchema } from "../../domain/zone.ts";
 import type { Complete } from "../model/endpoint.ts";
 import { agentSchema } from "./agent-schema.ts";
 import { code, count, headers, named, secret, section, timeout } from "./fields.ts";
+import { memorySchema } from "./memory-schema.ts";
 import { spendFields } from "./spend-schema.ts";
 import { mcpServerSchema, toolSchema } from "./tool-schema.ts";
 import { channelSchema, triggerSchema } from "./trigger-schema.ts";
@@ -47,6 +48,7 @@ export const configSchema = section({
   tools: named(toolSchema).default({}),
   mcpServers: named(mcpServerSchema).default({}),
   agents: named(agentSchema).default({}),
+  memory: memorySchema.prefault({}),
   triggers: named(triggerSchema).default({}),
   notifications: named(channelSchema).default({}),
   spend: section({ ...spendFields, timeZone: timeZoneSchema.default("UTC") }).prefault({}),
@@ -75,6 +77,7 @@ export const configSchema = section({
     toolResultBytes: count.default(16 * MIB),
     toolResultShownBytes: count.default(32 * KIB),
     openFollowUps: count.default(100),
+    memoriesPerRequest: count.default(1000),
     workspaceFiles: count.default(20_000),
     workspaceFileBytes: count.default(16 * MIB),
     workspaceBytes: count.default(256 * MIB),

@@ -1,6 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { LRUCache } from "lru-cache";
+import type { SealingKey } from "../../domain/log/sealing.ts";
 import { deriveName, IV_BYTES, seal, unseal } from "../../domain/log/sealing.ts";
+import { batched } from "../../runtime/async/batched.ts";
 import type { Keyring, Subject } from "../../runtime/log/keyring.ts";
 import type { Sql } from "../../runtime/sql.ts";
 import type { MasterKey } from "../master-key.ts";
@@ -56,20 +58,61 @@ export class PostgresKeyring implements Keyring {
     return this.find("ref", ref);
   }
 
+  async createItemKeys(subjects: readonly (Subject | null)[]): Promise<string[]> {
+    const rows = subjects.map((subject) => {
+      const random = randomBytes(44);
+      const id = `${subject?.ref ?? ""}/${random.toString("hex", 32)}`;
+      return {
+        id,
+        ref: subject?.ref ?? null,
+        wrapped: sealed(subject?.key.secret ?? this.master, id, random.subarray(0, 32)),
+      };
+    });
+    const ids = rows.map(({ id }) => id);
+    await this.sql.query("insert into perdure_keys.items select * from unnest($1::text[], $2::text[], $3::bytea[])", [
+      ids,
+      rows.map(({ ref }) => ref),
+      rows.map(({ wrapped }) => wrapped),
+    ]);
+    return ids;
+  }
+
+  readonly itemKey = batched(async (ids) => {
+    const rows = await this.sql.query<{ id: string; subject_ref: string | null; wrapped_key: Buffer }>(
+      "select * from perdure_keys.items where id = any($1)",
+      [ids],
+    );
+    const keys = new Map<string, SealingKey>();
+    for (const { id, subject_ref: ref, wrapped_key: wrapped } of rows) {
+      const wrapper = ref === null ? this.master : (await this.byRef(ref))?.key.secret;
+      const secret = wrapper && unseal(wrapper, id, wrapped);
+      if (secret) keys.set(id, { id, secret });
+    }
+    return keys;
+  });
+
+  async destroyItemKeys(ids: readonly string[]): Promise<void> {
+    if (ids.length > 0) await this.sql.query("delete from perdure_keys.items where id = any($1)", [ids]);
+  }
+
   /** Both must have the same master key, which opening them has checked. Keys that the other has are kept. */
   async copyTo(other: PostgresKeyring): Promise<void> {
-    for (let after = "", more = true; more; ) {
-      const rows = await this.sql.query<{ ref: string; subject: object }>(
-        "select ref, to_jsonb(s) as subject from perdure_keys.subjects s where ref > $1 order by ref limit 1000",
-        [after],
-      );
-      await other.sql.query(
-        `insert into perdure_keys.subjects select * from jsonb_populate_recordset(null::perdure_keys.subjects, $1)
-         on conflict (ref) do nothing`,
-        [JSON.stringify(rows.map(({ subject }) => subject))],
-      );
-      after = rows.at(-1)?.ref ?? after;
-      more = rows.length > 0;
+    for (const [table, key] of [
+      ["perdure_keys.subjects", "ref"],
+      ["perdure_keys.items", "id"],
+    ]) {
+      for (let after = "", more = true; more; ) {
+        const rows = await this.sql.query<{ key: string; row: object }>(
+          `select ${key} as key, to_jsonb(t) as row from ${table} t where ${key} > $1 order by ${key} limit 1000`,
+          [after],
+        );
+        await other.sql.query(
+          `insert into ${table} select * from jsonb_populate_recordset(null::${table}, $1) on conflict (${key}) do nothing`,
+          [JSON.stringify(rows.map(({ row }) => row))],
+        );
+        after = rows.at(-1)?.key ?? after;
+        more = rows.length > 0;
+      }
     }
   }
 

@@ -77,6 +77,24 @@ export const MIGRATIONS: readonly string[] = [
     sealed_name bytea not null
   );
 
+  create table perdure_keys.items (
+    id text collate "C" primary key,
+    subject_ref text references perdure_keys.subjects on delete cascade,
+    wrapped_key bytea not null
+  );
+  create index on perdure_keys.items (subject_ref);
+
+  -- A vector tells much of its text, so it goes with the key. It is numbers for pgvector, or else packed as float32.
+  create table perdure_ops.embeddings (
+    model text collate "C",
+    memory text collate "C",
+    key_id text collate "C" not null references perdure_keys.items on delete cascade,
+    numbers real[],
+    packed bytea,
+    primary key (model, memory)
+  );
+  create index on perdure_ops.embeddings (key_id);
+
   create table perdure_ops.processes (
     id text primary key,
     roles text[] not null,

@@ -1,3 +1,4 @@
+import { principalAgent } from "../../domain/memory/helpers.ts";
 import { spentOn } from "../../domain/spend/caps.ts";
 import type { Projection } from "../projection.ts";
 
@@ -23,8 +24,9 @@ export const spendProjection: Projection = {
     for (const { event, task } of changes) {
       if (event.type !== "ModelReplied" && event.type !== "SummaryWritten") continue;
       const from = event.at - (event.at % SLOT_MS);
-      const id = `${task.agent} ${from}`;
-      const row = rows.get(id) ?? { id, agent: task.agent, from_ms: from, tokens: 0, nanoUsd: 0 };
+      const agent = principalAgent(task.agent);
+      const id = `${agent} ${from}`;
+      const row = rows.get(id) ?? { id, agent, from_ms: from, tokens: 0, nanoUsd: 0 };
       const { tokens, usd } = spentOn(event.data.usage);
       // Whole numbers add up the same in any batches.
       rows.set(id, { ...row, tokens: row.tokens + tokens, nanoUsd: row.nanoUsd + Math.round(usd * 1e9) });

@@ -1,16 +1,14 @@
-import type { Actor } from "../../domain/actor.ts";
+import { taskActor } from "../../domain/actor.ts";
 import { sha256 } from "../../domain/digest.ts";
 import { changeFollowUp, noSuchFollowUp } from "../../domain/ledger/follow-up.ts";
 import { ADD_FOLLOW_UP, CHANGE_FOLLOW_UP, LIST_FOLLOW_UPS, timingOf } from "../../domain/ledger/tools.ts";
 import { rootOf } from "../../domain/task/delegation/state.ts";
-import type { Task } from "../../domain/task/task.ts";
 import { isoTime } from "../../domain/time.ts";
 import type { Builtin } from "../tools/builtin.ts";
 import { builtin, refusable } from "../tools/builtin.ts";
 import type { IdentifiedFollowUp } from "./ledger.ts";
 
 const idOf = (idempotencyKey: string) => sha256(JSON.stringify(["follow-up", idempotencyKey])).slice(0, 20);
-const actorOf = ({ id }: Task): Actor => ({ id: `perdure:task:${id}` });
 
 function shown({ id, text, priority, dueAt, status }: IdentifiedFollowUp) {
   return { id, text, priority: priority.toLowerCase(), due: dueAt && isoTime(dueAt), status: status.toLowerCase() };
@@ -24,11 +22,11 @@ export const LEDGER_TOOLS: Record<string, Builtin> = {
       const { dueAt = null, priority = "NORMAL" } = timingOf(input, task, call.requestedAt);
       const id = idOf(idempotencyKey);
       const data = { agent, subjectRef, startedBy, addedBy: task.id, chain, dueAt, priority };
-      await ledger.add(id, actorOf(task), { type: "FollowUpAdded", data, content: { text: input.text, context } });
+      await ledger.add(id, taskActor(task.id), { type: "FollowUpAdded", data, content: { text: input.text, context } });
       return { id, due: dueAt && isoTime(dueAt) };
     }),
     compensate: refusable(async (_input, { originalKey }, { task, ledger }) =>
-      shown(await ledger.change(idOf(originalKey), actorOf(task), (item) => changeFollowUp(item, "cancel"))),
+      shown(await ledger.change(idOf(originalKey), taskActor(task.id), (item) => changeFollowUp(item, "cancel"))),
     ),
   }),
   list_follow_ups: builtin(LIST_FOLLOW_UPS, {
@@ -36,7 +34,7 @@ export const LEDGER_TOOLS: Record<string, Builtin> = {
   }),
   change_follow_up: builtin(CHANGE_FOLLOW_UP, {
     run: refusable(async (input, _context, { task, call, ledger }) => {
-      const changed = await ledger.change(input.id, actorOf(task), (item) => {
+      const changed = await ledger.change(input.id, taskActor(task.id), (item) => {
         if (item.agent !== task.agent || item.subjectRef !== task.subjectRef) throw noSuchFollowUp(input.id);
         return changeFollowUp(item, input.cancel ? "cancel" : timingOf(input, task, call.requestedAt));
       });

@@ -16,6 +16,8 @@ export interface StreamKind<C extends Catalog, State> {
   evolve(state: State | undefined, event: Fact<C>): State;
   /** Whose key seals the content of the event that left this state. */
   sealedFor(state: State): string | null;
+  /** Whether the fold needs no content. */
+  blind?: boolean;
 }
 
 type Decide<C extends Catalog, State> = (state: State | undefined, now: Instant) => Draft<C>[] | Promise<Draft<C>[]>;
@@ -45,11 +47,12 @@ export class Aggregates<C extends Catalog, State> {
     stream: string,
     actor: Actor,
     decide: Decide<C, State>,
+    guess?: "likely new",
   ): Promise<{ state: State | undefined; stored: boolean }> {
     const { log, now } = this.parts;
     return this.lock.run(stream, async () => {
       for (let conflicts = 0; conflicts < CONFLICTS_MAX; conflicts++) {
-        const { state: before, tip = null } = (await this.fold(stream)) ?? {};
+        const { state: before, tip = null } = (guess && conflicts === 0 ? undefined : await this.fold(stream)) ?? {};
         const at = now();
         const events = (await decide(before, at)).map((draft, index) => ({
           ...draft,
@@ -80,7 +83,7 @@ export class Aggregates<C extends Catalog, State> {
     let folded = this.folds?.get(stream);
     for await (const page of log.pages(stream, (folded?.tip.revision ?? -1) + 1)) {
       for (const stored of page) {
-        const event = await log.open(this.kind.catalog, stored);
+        const event = this.kind.blind ? log.peek(this.kind.catalog, stored) : await log.open(this.kind.catalog, stored);
         checkLink(folded?.tip ?? null, event);
         folded = {
           state: this.kind.evolve(folded?.state, event),

@@ -5,7 +5,8 @@ import { outlast } from "../async/outages.ts";
 import { unwrap } from "./codec.ts";
 import { type EventStore, START, type StoredEvent } from "./event-store.ts";
 import type { Keyring } from "./keyring.ts";
-import { subjectOf } from "./subjects.ts";
+import { itemKeyOwner } from "./keyring.ts";
+import { sealingKeyOf } from "./subjects.ts";
 
 export interface CopyProgress {
   phase: "comparing" | "copying" | "verifying";
@@ -98,10 +99,13 @@ function integrityCheck({ source, keyring }: Copy): (event: StoredEvent) => Prom
   return async (event) => {
     const { id, stream, revision, hash } = event;
     const header = decodeHeader(event);
+    // Only the memory's own stream says whether its key was destroyed on purpose.
+    const isChunk = event.type === "BlobChunkStored" && itemKeyOwner(header.keyId ?? "") !== undefined;
     const previous = revision === 0 ? null : (tips.get(stream) ?? (await source.read(stream, revision - 1, 1))[0]);
     checkLink(previous ?? null, header);
-    const subject = header.keyId === null ? undefined : await subjectOf(header.keyId, keyring, source);
-    if (header.contentDigest !== null && subject !== null) unwrap(header, event, subject?.key ?? null);
+    const key =
+      header.keyId === null || isChunk ? undefined : await sealingKeyOf(header.keyId, stream, keyring, source);
+    if (header.contentDigest !== null && key !== null && !isChunk) unwrap(header, event, key ?? null);
     tips.set(stream, { id, revision, hash });
   };
 }

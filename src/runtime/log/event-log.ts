@@ -8,7 +8,7 @@ import { readBlob, writeBlob } from "./blobs.ts";
 import { type Protection, unwrap, wrap } from "./codec.ts";
 import { type EventStore, NO_STREAM, type Position, type StoredEvent } from "./event-store.ts";
 import type { Keyring, Subject } from "./keyring.ts";
-import { subjectOf } from "./subjects.ts";
+import { sealingKeyOf, subjectOf } from "./subjects.ts";
 
 export interface NewEvent {
   type: string;
@@ -67,7 +67,7 @@ export class EventLog {
 
   async open<C extends Catalog>(catalog: C, stored: StoredEvent): Promise<Logged<C>> {
     const header = decodeHeader(stored);
-    const protection = await this.protectionOf(header.keyId);
+    const protection = await this.protectionOf(header.keyId, header.stream);
     const erased = protection?.key === null;
     if (erased || header.contentDigest === null) return assemble(catalog, stored, header, null, erased);
     const key = protection?.key ?? null;
@@ -86,12 +86,14 @@ export class EventLog {
     return subjectRef === null ? null : this.subject(subjectRef);
   }
 
-  private async protectionOf(keyId: string | null): Promise<Protection> {
-    return keyId === null ? null : { keyId, key: (await this.subject(keyId))?.key ?? null };
+  async protectionOf(keyId: string | null, stream: string): Promise<Protection> {
+    return keyId === null ? null : { keyId, key: await sealingKeyOf(keyId, stream, this.keyring, this.store) };
   }
 
   private async encode(catalog: Catalog, { stream, tip, subjectRef, correlationId }: Target, events: NewEvent[]) {
-    const protection = await this.protectionOf(subjectRef);
+    const protection = events.some(({ content }) => content !== null)
+      ? await this.protectionOf(subjectRef, stream)
+      : null;
     const bytes: EventBytes[] = [];
     const tips: Tip[] = [];
     let room = APPEND_INLINE_MAX_BYTES;

@@ -12,4 +12,14 @@ export interface Keyring {
   ensure(name: string): Promise<Subject>;
   byName(name: string): Promise<Subject | undefined>;
   byRef(ref: string): Promise<Subject | undefined>;
+  /** Keys for single items, each wrapped by its subject's. Gives their ids, which `itemKeyOwner` can read. */
+  createItemKeys(subjects: readonly (Subject | null)[]): Promise<string[]>;
+  /** Never cached, so one that is destroyed is gone for every process at once. */
+  itemKey(id: string): Promise<SealingKey | undefined>;
+  destroyItemKeys(ids: readonly string[]): Promise<void>;
+}
+
+/** An item key's id is its subject's reference, a slash, and a name. Undefined for the id of a subject's own key. */
+export function itemKeyOwner(keyId: string): string | null | undefined {
+  return keyId.includes("/") ? keyId.slice(0, keyId.indexOf("/")) || null : undefined;
 }

@@ -1,14 +1,17 @@
+import { PerdureError } from "../../domain/errors.ts";
+import { decodeHeader } from "../../domain/log/envelope.ts";
+import type { SealingKey } from "../../domain/log/sealing.ts";
 import { subjectStream } from "../../domain/log/streams.ts";
+import type { EventLog } from "./event-log.ts";
 import type { EventStore } from "./event-store.ts";
 import type { Keyring, Subject } from "./keyring.ts";
+import { itemKeyOwner } from "./keyring.ts";
 
 export class MissingKeyError extends Error {
   override readonly name = "MissingKeyError";
 
   constructor(ref: string) {
-    super(
-      `The key of subject ${ref} is missing, and no erasure is logged. Restore the perdure_keys schema from a backup.`,
-    );
+    super(`The key ${ref} is missing, and no erasure is logged. Restore the perdure_keys schema from a backup.`);
   }
 }
 
@@ -19,4 +22,38 @@ export async function subjectOf(ref: string, keyring: Keyring, store: EventStore
   const history = await store.read(subjectStream(ref), 0, 1000);
   if (history.some(({ type }) => type === "SubjectErased")) return null;
   throw new MissingKeyError(ref);
+}
+
+/** The key that an event of that stream names. Null once it has been destroyed, as the log must show. */
+export async function sealingKeyOf(
+  keyId: string,
+  stream: string,
+  keyring: Keyring,
+  store: EventStore,
+): Promise<SealingKey | null> {
+  const owner = itemKeyOwner(keyId);
+  if (owner === undefined) return (await subjectOf(keyId, keyring, store))?.key ?? null;
+  const key = await keyring.itemKey(keyId);
+  if (key) return key;
+  if (owner !== null && !(await subjectOf(owner, keyring, store))) return null;
+  for (
+    let from = 0, page = await store.read(stream, 0, 1000);
+    page.length > 0;
+    page = await store.read(stream, from, 1000)
+  ) {
+    if (page.some((each) => each.type === "MemoryForgotten" && Object(decodeHeader(each).data).keyId === keyId))
+      return null;
+    from += page.length;
+  }
+  throw new MissingKeyError(keyId);
+}
+
+/** For writing on a subject's behalf, where null would mean that there is none. */
+export async function livingSubject(
+  log: EventLog,
+  { subjectRef }: { subjectRef: string | null },
+): Promise<Subject | null> {
+  const subject = await log.subjectOf({ subjectRef });
+  if (subjectRef !== null && !subject) throw new PerdureError("CONFLICT", "The subject has been erased.");
+  return subject;
 }

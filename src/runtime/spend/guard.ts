@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import { principalAgent } from "../../domain/memory/helpers.ts";
 import type { SpendCap, SpendWindow, Spent } from "../../domain/spend/caps.ts";
 import { spentOn, windowOf } from "../../domain/spend/caps.ts";
 import type { ReplyUsage } from "../../domain/task/model/events.ts";
@@ -63,7 +64,7 @@ export class SpendGuard {
   private capsOn(agent: string | undefined): (SpendCap & SpendWindow)[] {
     const { caps, timeZone } = this.parts.deployment().spend;
     return caps
-      .filter((cap) => agent === undefined || (cap.agent ?? agent) === agent)
+      .filter((cap) => agent === undefined || cap.agent === null || cap.agent === principalAgent(agent))
       .map((cap) => ({ ...cap, ...windowOf(cap, this.parts.now(), timeZone) }));
   }
 }

@@ -9,6 +9,7 @@ import type { Deployment } from "../deployment.ts";
 import type { Ledger } from "../ledger/ledger.ts";
 import type { Limits } from "../limits.ts";
 import type { EventLog } from "../log/event-log.ts";
+import type { Memories } from "../memory/memories.ts";
 import type { TaskReader } from "../task/reader.ts";
 import type { Folder } from "../workspace/ports.ts";
 import type { CompensationContext, ToolContext } from "./contract.ts";
@@ -25,6 +26,7 @@ export interface CallScope {
   versions: AgentVersions;
   limits: Limits;
   ledger: Ledger;
+  memories: Memories;
   folder: Folder | undefined;
 }
 

@@ -5,6 +5,7 @@ import type { Action } from "../../domain/task/policy.ts";
 import { startStage, stopStage } from "../../domain/task/stages/commands.ts";
 import { endWait } from "../../domain/task/waits/commands.ts";
 import { planChildErrand, planReportToParent } from "./family.ts";
+import { planExtraction, planMemoriesLeft } from "./memory.ts";
 import { planModelCall } from "./model-call.ts";
 import type { RunParts } from "./parts.ts";
 import { planReconciliation, planToolCall } from "./tool-call.ts";
@@ -43,6 +44,10 @@ export function planAction(turn: Turn, action: Action, parts: RunParts): unknown
       return planOpening(turn, action, parts);
     case "undoNext":
       return planUndo(turn, parts);
+    case "leaveMemories":
+      return planMemoriesLeft(turn, action, parts);
+    case "extract":
+      return planExtraction(turn, action, parts);
     case "closeIdle":
       return turn.apply(closeTask("idle"));
     case "finish":

@@ -18,6 +18,8 @@ export function choreName(action: Action): string | undefined {
     case "check":
     case "openWorkspace":
     case "informParent":
+    case "leaveMemories":
+    case "extract":
       return action.kind;
     default:
       return undefined;

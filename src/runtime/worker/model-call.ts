@@ -15,6 +15,7 @@ import {
 import { settleUsage } from "../../domain/task/model/usage.ts";
 import { withDeadline } from "../async/deadline.ts";
 import { type DeployedModel, ModelError } from "../deployment.ts";
+import { planRecall } from "./memory.ts";
 import type { WorkerParts } from "./parts.ts";
 import type { Launch, Turn } from "./turn.ts";
 
@@ -22,6 +23,7 @@ import type { Launch, Turn } from "./turn.ts";
 export async function planModelCall(turn: Turn, parts: WorkerParts): Promise<void> {
   const cap = await parts.spend.reached(turn.task.agent);
   if (cap) return void turn.apply(holdForCap(cap));
+  await planRecall(turn, parts);
   const { task, history, eventAt, now, worker } = turn;
   const { agent, prompt: previous } = history;
   const request = planRequest({

@@ -6,7 +6,9 @@ import type { Ledger } from "../ledger/ledger.ts";
 import type { Limits } from "../limits.ts";
 import type { EventLog } from "../log/event-log.ts";
 import type { Feed } from "../log/feed.ts";
+import type { Keyring } from "../log/keyring.ts";
 import type { Logger } from "../logger.ts";
+import type { Memories } from "../memory/memories.ts";
 import type { SpendGuard } from "../spend/guard.ts";
 import type { Deltas } from "../task/deltas.ts";
 import type { Dispatcher } from "../task/dispatcher.ts";
@@ -56,6 +58,8 @@ export interface WorkerParts {
   slots: ModelSlots;
   spend: SpendGuard;
   ledger: Ledger;
+  memories: Memories;
+  keyring: Keyring;
   tracer: Tracer;
   deltas: Deltas;
   limits: Limits;

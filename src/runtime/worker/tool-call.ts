@@ -96,7 +96,7 @@ async function prepare(turn: Turn, call: Call, parts: RunParts): Promise<Attempt
     return { rejected: "arguments", message };
   }
   const context = await contextOf(parts.log, task, eventAt(0));
-  const { log, reader, versions, limits, ledger } = parts;
+  const { log, reader, versions, limits, ledger, memories } = parts;
   const deployment = parts.deployment();
   const finding = await inspectCall(call.tool, args, { agent, deployment, context, jsonDepth: limits.jsonDepth });
   if ("rejected" in finding) return finding;
@@ -115,6 +115,7 @@ async function prepare(turn: Turn, call: Call, parts: RunParts): Promise<Attempt
       versions,
       limits,
       ledger,
+      memories,
       folder: workspace?.folder,
     },
   };

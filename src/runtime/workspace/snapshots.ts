@@ -8,6 +8,7 @@ import { type Snapshot, snapshotFrom } from "../../domain/task/workspace/snapsho
 import { readBlob, writeBlob } from "../log/blobs.ts";
 import type { Fields } from "../log/codec.ts";
 import type { EventLog } from "../log/event-log.ts";
+import { livingSubject } from "../log/subjects.ts";
 import type { Blobs } from "./ports.ts";
 
 /** The workspace as the log has it at one of its `WorkspaceSnapshotted` events. */
@@ -24,8 +25,7 @@ export function readSnapshot(log: EventLog, taskId: string, revision: number): P
 }
 
 export async function blobsOf(log: EventLog, task: Task, writer: () => Pick<Fields, "at" | "actor">): Promise<Blobs> {
-  const subject = await log.subjectOf(task);
-  if (task.subjectRef !== null && !subject) throw new Error("The task's subject has been erased.");
+  const subject = await livingSubject(log, task);
   const key = subject?.key ?? null;
   return {
     nameOf: (bytes) => deriveName(key?.secret ?? null, bytes),

@@ -41,6 +41,7 @@ export function startTask(agent: AgentDefinition, start: Start, { now, actor }: 
     stage: agent.stages[0]?.name ?? null,
     answers: agent.verification?.attempts ?? null,
     workspace: agent.workspace !== null,
+    memory: agent.memory,
   };
   return {
     type: "TaskStarted",

@@ -3,6 +3,7 @@ import { json } from "../../json.ts";
 import { eventType, noContent } from "../../log/event-type.ts";
 import { budgetSchema } from "../budget/events.ts";
 import { lineageSchema } from "../delegation/events.ts";
+import { memoryRulesSchema } from "../memory/events.ts";
 import { briefingSchema, originSchema } from "../origin/events.ts";
 
 /** From the first served to the last. */
@@ -41,6 +42,7 @@ export const lifecycleEvents = {
       answers: z.int().nullable(),
       workspace: z.boolean(),
       undoOnFailure: z.boolean(),
+      memory: memoryRulesSchema.nullable(),
     }),
     z.object({
       goal: z.string(),

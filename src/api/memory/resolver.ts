@@ -1,0 +1,178 @@
+import { Arg, Args, Ctx, FieldResolver, ID, Int, Mutation, Query, Resolver, Root } from "type-graphql";
+import { misuse } from "../../domain/agent/builtin.ts";
+import { taskIdOf } from "../../domain/log/streams.ts";
+import type { Memory } from "../../domain/memory/slot.ts";
+import { memoryPlace } from "../../domain/memory/slot.ts";
+import { mapListing } from "../../projections/listing.ts";
+import type { AuditFinding } from "../../projections/memories/queries.ts";
+import { listMemories, usesOf } from "../../projections/memories/queries.ts";
+import { agentProblem } from "../../runtime/deployment.ts";
+import type { Subject } from "../../runtime/log/keyring.ts";
+import { ownerFor } from "../../runtime/memory/access.ts";
+import { explainMemory } from "../../runtime/memory/explain.ts";
+import type { Placed } from "../../runtime/memory/store.ts";
+import { actorFor } from "../../runtime/task/caller.ts";
+import { idempotencyName } from "../../runtime/task/starter.ts";
+import { connection, indexConnection, ListArgs, LOG_PLACE, PageArgs } from "../connection.ts";
+import type { Context } from "../context.ts";
+import { EventType } from "../event/types.ts";
+import { jsonArgument, LimitError } from "../limits.ts";
+import { Needs } from "../permissions.ts";
+import { MemoryFilterInput, MemoryInput, memoryFilterIn, RecallInput } from "./inputs.ts";
+import {
+  AuditFindingEnum,
+  ConsolidationType,
+  ExplanationType,
+  MemoryConnection,
+  MemoryType,
+  RecollectionType,
+} from "./types.ts";
+
+const RECALL_LIMIT = 10;
+
+function requireKnown({ services }: Context, agent: string): void {
+  const problem = agentProblem(services.deployment(), agent);
+  if (problem?.code === "NOT_FOUND") throw problem;
+}
+
+@Resolver(() => MemoryType)
+export class MemoryResolver {
+  @Needs("recall")
+  @Query(() => [RecollectionType], { description: "Searches an agent's memory, the best first." })
+  async recall(@Arg("input", () => RecallInput) input: RecallInput, @Ctx() context: Context) {
+    const { memories, limits } = context.services;
+    const limit = input.limit ?? RECALL_LIMIT;
+    if (limit < 0) throw misuse('"limit" cannot be negative.');
+    if (limit > limits.pageSize) throw new LimitError(`A limit of ${limit} is too large`, "pageSize", limits);
+    context.chargeRows(limit + 100);
+    requireKnown(context, input.agent);
+    return memories.recall(input.query, await memoryFilterIn(input, context), limit);
+  }
+
+  @Needs("recall")
+  @Query(() => MemoryType, { nullable: true, description: "One memory, from its stream. Null once it is forgotten." })
+  memory(@Arg("id", () => ID) id: string, @Ctx() { services }: Context) {
+    return services.memories.store.find(id);
+  }
+
+  @Needs("recall")
+  @Query(() => MemoryConnection, {
+    description: "Memories in the order that they were stored. With `finding`, an audit of them.",
+  })
+  async memories(
+    @Arg("filter", () => MemoryFilterInput) filter: MemoryFilterInput,
+    @Arg("finding", () => AuditFindingEnum, { nullable: true }) finding: AuditFinding | null | undefined,
+    @Args(() => ListArgs) list: ListArgs,
+    @Ctx() context: Context,
+  ) {
+    const { readModels, memories, now } = context.services;
+    const ids = await listMemories(readModels, await memoryFilterIn(filter, context), finding ?? undefined, now());
+    return connection(
+      context,
+      list,
+      LOG_PLACE,
+      mapListing(ids, (id) => memories.store.find(id)),
+    );
+  }
+
+  @Needs("recall")
+  @Query(() => ExplanationType, {
+    description: "Was a memory stored, retrieved and in the prompt, at one step of a task? Default: its latest.",
+  })
+  async explainMemory(
+    @Arg("id", () => ID) id: string,
+    @Arg("taskId", () => ID) taskId: string,
+    @Arg("step", () => Int, { nullable: true }) step: number | null | undefined,
+    @Ctx() { services }: Context,
+  ) {
+    return explainMemory(services, id, await services.reader.require(taskId), step ?? undefined);
+  }
+
+  @Needs("recall")
+  @Query(() => ConsolidationType, { nullable: true, description: "An agent's latest consolidation." })
+  consolidation(@Arg("agent", () => String) agent: string, @Ctx() context: Context) {
+    requireKnown(context, agent);
+    return context.services.consolidator.last(agent);
+  }
+
+  @Needs("steer")
+  @Mutation(() => [MemoryType], { description: "Stores memories. If one is invalid, none is stored." })
+  async remember(
+    @Arg("memories", () => [MemoryInput]) inputs: MemoryInput[],
+    @Arg("idempotencyKey", () => String, { nullable: true }) idempotencyKey: string | null | undefined,
+    @Ctx() context: Context,
+  ) {
+    const { memories, keyring, limits, deployment } = context.services;
+    if (inputs.length > limits.memoriesPerRequest)
+      throw new LimitError(`${inputs.length} memories are too many`, "memoriesPerRequest", limits);
+    const subjects = new Map<string, Subject>();
+    const placed: Placed[] = [];
+    for (const [
+      index,
+      { agent, subject: name, space, kind, text, key, speaker, thread, ...input },
+    ] of inputs.entries()) {
+      requireKnown(context, agent);
+      if (name?.trim() === "") throw misuse("The subject is empty. Name one, or leave it out.");
+      if (name && !subjects.has(name)) subjects.set(name, await keyring.ensure(name));
+      const subject = subjects.get(name ?? "") ?? null;
+      placed.push({
+        ...{ kind, text, key, speaker, thread, subject },
+        owner: ownerFor(deployment(), agent, space),
+        actor: actorFor(context.principal, subject),
+        token: idempotencyKey ? `${idempotencyName(context.principal, subject, idempotencyKey)} ${index}` : undefined,
+        importance: input.importance ?? undefined,
+        entities: input.entities ?? undefined,
+        occurredAt: input.occurredAt?.getTime(),
+        expiresAt: input.expiresAt?.getTime(),
+        metadata: jsonArgument("metadata", input.metadata, limits),
+      });
+    }
+    return memories.store.remember(placed);
+  }
+
+  @Needs("steer")
+  @Mutation(() => Boolean, {
+    description:
+      "Destroys a memory's key, with those of its earlier versions and of tasks' episodes that tell it. False if it was not there.",
+  })
+  async forget(@Arg("id", () => ID) id: string, @Ctx() { services: { memories, log }, principal }: Context) {
+    const version = await memories.store.version(id);
+    return version !== undefined && memories.forget(id, actorFor(principal, await log.subjectOf(version)));
+  }
+
+  @Needs("steer")
+  @Mutation(() => ConsolidationType, { description: "Consolidates an agent's memories now." })
+  consolidateMemory(@Arg("agent", () => String) agent: string, @Ctx() context: Context) {
+    requireKnown(context, agent);
+    return context.services.consolidator.run(agent, context.principal.actor);
+  }
+
+  @FieldResolver(() => String, { nullable: true, description: "The end user that it is about." })
+  async subject(@Root() memory: Memory, @Ctx() { services }: Context) {
+    return (await services.log.subjectOf(memory))?.name;
+  }
+
+  @FieldResolver(() => EventType, {
+    description: "The event that it was learned from. For one that a caller gave, the event that stored it.",
+  })
+  async source(@Root() { id, source }: Memory, @Ctx() { services }: Context) {
+    const place = source ?? memoryPlace(id);
+    return place && (await services.log.store.read(place.stream, place.revision, 1))[0];
+  }
+
+  @FieldResolver(() => ID, { nullable: true, description: "The task that it was learned in." })
+  taskId(@Root() { source }: Memory) {
+    return source && taskIdOf(source.stream);
+  }
+
+  @FieldResolver(() => MemoryConnection, { description: "All the versions under its key that are not forgotten." })
+  async versions(@Root() { id }: Memory, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
+    const { store } = context.services.memories;
+    return indexConnection(context, page, await store.findAll(await store.history(id)));
+  }
+
+  @FieldResolver(() => Int, { description: "How often a task has been shown it." })
+  recalls(@Root() { id }: Memory, @Ctx() { services }: Context) {
+    return usesOf(services.readModels, id);
+  }
+}

@@ -1,0 +1,74 @@
+import { misuse } from "../agent/builtin.ts";
+import { PerdureError } from "../errors.ts";
+import type { Place } from "../log/envelope.ts";
+import { folded, termsOf } from "../search/terms.ts";
+import type { Instant } from "../time.ts";
+import type { MemoryContent, MemoryKind } from "./events.ts";
+
+export const MEMORY_TEXT_MAX_CHARS = 32_000;
+const NAME_MAX_CHARS = 200;
+const ENTITIES_MAX = 32;
+
+export interface NewMemory extends Partial<Omit<MemoryContent, "text">> {
+  kind: MemoryKind;
+  text: string;
+  importance?: number;
+  occurredAt?: Instant;
+  expiresAt?: Instant | null;
+  source?: Place;
+}
+
+export const DEFAULT_IMPORTANCE = 0.5;
+
+export function checkMemory({
+  text,
+  key,
+  speaker,
+  thread,
+  entities = [],
+  importance = DEFAULT_IMPORTANCE,
+}: NewMemory): void {
+  if (text.trim() === "") throw misuse("The text is empty.");
+  if (text.length > MEMORY_TEXT_MAX_CHARS)
+    throw new PerdureError("LIMIT_EXCEEDED", `The text has more than ${MEMORY_TEXT_MAX_CHARS} characters. Split it.`);
+  if (
+    [key, speaker, thread, ...entities].some((name) => (name?.length ?? 0) > NAME_MAX_CHARS) ||
+    entities.length > ENTITIES_MAX
+  ) {
+    throw misuse(
+      `A key, speaker, thread or entity has at most ${NAME_MAX_CHARS} characters, and there are at most ${ENTITIES_MAX} entities.`,
+    );
+  }
+  if (!(importance >= 0 && importance <= 1)) throw misuse("Importance is from 0 to 1.");
+}
+
+export function contentOfMemory({ text, key, speaker, thread, entities, metadata = null }: NewMemory): MemoryContent {
+  return {
+    text,
+    key: key?.trim() || null,
+    speaker: speaker || null,
+    thread: thread || null,
+    entities: entities ?? entitiesIn(text),
+    metadata,
+  };
+}
+
+/** Names, as far as capitals in the middle of a sentence show them. */
+function entitiesIn(text: string): string[] {
+  const names = text.match(/(?<=[\p{L}\p{N},] )\p{Lu}[\p{L}\p{N}]+(?: \p{Lu}[\p{L}\p{N}]+){0,3}/gu) ?? [];
+  return [...new Set(names)].filter((name) => name.length <= NAME_MAX_CHARS).slice(0, ENTITIES_MAX);
+}
+
+/** The same for texts that differ only in case, spacing and the marks that end or part a sentence. */
+export function gistOf(text: string): string {
+  return folded(text)
+    .replace(/[.,!;:。、]+(?!\d)|\s+/g, " ")
+    .replace(/ +/g, " ")
+    .trim();
+}
+
+/** The share of `terms` that the text has. */
+export function coverage(terms: readonly string[], text: string): number {
+  const own = new Set(termsOf(text));
+  return terms.length === 0 ? 0 : terms.filter((term) => own.has(term)).length / terms.length;
+}

@@ -1,0 +1,160 @@
+import type { Span } from "../search/dates.ts";
+import { asksForTime, datesIn } from "../search/dates.ts";
+import { isCharacter, searchTermsOf, termsOf } from "../search/terms.ts";
+import type { Instant } from "../time.ts";
+import { DAY_MS } from "../zone.ts";
+
+/** BM25 over a memory and, more faintly, its neighbours and its thread. `npm run bench:memory` measures a change. */
+
+export interface SearchQuery {
+  terms: string[];
+  spans: Span[];
+  asksForTime: boolean;
+}
+
+/** A memory as the index gives it for one query. */
+export interface Candidate {
+  id: string;
+  thread: string | null;
+  speaker: string | null;
+  occurredAt: Instant;
+  importance: number;
+  length: number;
+  tellsTime: boolean;
+  /** Whether it holds a question, so that the next in its thread is likely the answer. */
+  asks: boolean;
+  /** Where it has each of the query's terms. */
+  hits: ReadonlyMap<string, readonly number[]>;
+}
+
+/** The nearest first. */
+export interface Neighbours {
+  before: Candidate[];
+  after: Candidate[];
+}
+
+export interface Corpus {
+  size: number;
+  meanLength: number;
+  /** How many memories have each term. */
+  counts: ReadonlyMap<string, number>;
+}
+
+export interface Scored {
+  id: string;
+  score: number;
+}
+
+const QUERY_TERMS_MAX = 64;
+const SATURATION = 1.2;
+const LENGTH_NORM = 0.5;
+/** What a term counts for when it is elsewhere than in the memory itself, or is less than a word. */
+const SHARE = { before: [0.3, 0.2], question: 0.3, after: [0.2, 0.1], thread: 0.5, character: 0.4, name: 0.3 };
+const BONUS = { phrase: 0.2, aloneInThread: 0.3, date: 0.3 };
+const FACTOR = { speaker: 1.5, onDate: 2, nearDate: 1.5, tellsTime: 1.3, asks: 0.9, opensThread: 1.1 };
+/** People tell of a thing in the days after it. */
+const TOLD_WITHIN_MS = 7 * DAY_MS;
+
+export function queryOf(text: string, now: Instant, timeZone: string): SearchQuery {
+  return {
+    terms: searchTermsOf(text).slice(0, QUERY_TERMS_MAX),
+    spans: datesIn(text, now, timeZone).spans,
+    asksForTime: asksForTime(text),
+  };
+}
+
+export function weightOf(term: string, { size, counts }: Corpus): number {
+  const count = Math.min(counts.get(term) ?? 0, size);
+  return Math.log(1 + (size - count + 0.5) / (count + 0.5)) * (isCharacter(term) ? SHARE.character : 1);
+}
+
+/** Gives the function that scores a memory. Without its neighbours, that is a first guess. */
+export function ranker(
+  query: SearchQuery,
+  corpus: Corpus,
+  matches: readonly Candidate[],
+): (memory: Candidate, around?: Neighbours) => number {
+  const speakers = namedSpeakers(query, matches);
+  const names = [...speakers.values()].flat();
+  // In a conversation, a person's name is mostly in what the other says to them.
+  const weights = new Map(
+    query.terms.map((term) => [term, weightOf(term, corpus) * (names.includes(term) ? SHARE.name : 1)]),
+  );
+  const weight = (term: string) => weights.get(term) ?? 0;
+  const heaviest = Math.max(1, ...weights.values());
+  const threads = termCountsByThread(matches);
+  const threadScores = new Map([...threads].map(([thread, counts]) => [thread, bm25(counts)]));
+
+  function bm25(counts: ReadonlyMap<string, number>): number {
+    let score = 0;
+    for (const [term, count] of counts) score += (weight(term) * count * (SATURATION + 1)) / (count + SATURATION);
+    return score;
+  }
+
+  function textScore(memory: Candidate, { before = [], after = [] }: Partial<Neighbours>): number {
+    const counts = new Map<string, number>();
+    const count = ({ hits, length }: Candidate, share = 0) => {
+      const norm = 1 - LENGTH_NORM + (LENGTH_NORM * length) / corpus.meanLength;
+      for (const [term, places] of hits) counts.set(term, (counts.get(term) ?? 0) + (share * places.length) / norm);
+    };
+    count(memory, 1);
+    let score = SHARE.thread * (threadScores.get(memory.thread) ?? bm25(counts));
+    for (const [index, each] of before.entries())
+      count(each, (SHARE.before[index] ?? 0) + (index === 0 && each.asks ? SHARE.question : 0));
+    for (const [index, each] of after.entries()) count(each, SHARE.after[index]);
+    for (const [term, places] of memory.hits) {
+      score += (BONUS.aloneInThread * weight(term)) / (threads.get(memory.thread)?.get(term) ?? 1);
+      const next = query.terms[query.terms.indexOf(term) + 1] ?? "";
+      const isPhrase = memory.hits.get(next)?.some((place) => places.some((own) => Math.abs(own - place) <= 2));
+      if (isPhrase) score += BONUS.phrase * Math.min(weight(term), weight(next));
+    }
+    return score + bm25(counts);
+  }
+
+  return (memory, around) => {
+    const isWithin = (early: number, late: number) =>
+      query.spans.some(([from, until]) => memory.occurredAt >= from - early && memory.occurredAt < until + late);
+    let score = textScore(memory, around ?? {});
+    if (isWithin(DAY_MS, TOLD_WITHIN_MS))
+      score = (score + BONUS.date * heaviest) * (isWithin(0, 0) ? FACTOR.onDate : FACTOR.nearDate);
+    if (speakers.get(memory.speaker)?.length) score *= FACTOR.speaker;
+    if (query.asksForTime && memory.tellsTime) score *= FACTOR.tellsTime;
+    if (memory.asks) score *= FACTOR.asks;
+    if (around?.before.length === 0 && around.after.length > 0) score *= FACTOR.opensThread;
+    return score * Math.min(3, memory.length / corpus.meanLength) ** 0.1 * (0.8 + 0.4 * memory.importance);
+  };
+}
+
+/** For each speaker, the query's terms that are their name. */
+function namedSpeakers({ terms }: SearchQuery, matches: readonly Candidate[]): Map<string | null, string[]> {
+  const speakers = [...new Set(matches.map(({ speaker }) => speaker))];
+  return new Map(
+    speakers.map((speaker) => [
+      speaker,
+      termsOf(speaker ?? "").filter((term) => terms.includes(term) && !isCharacter(term)),
+    ]),
+  );
+}
+
+function termCountsByThread(matches: readonly Candidate[]): Map<string | null, Map<string, number>> {
+  const threads = new Map<string | null, Map<string, number>>();
+  for (const { thread, hits } of matches) {
+    if (thread === null) continue;
+    const counts = threads.get(thread) ?? new Map<string, number>();
+    for (const [term, places] of hits) counts.set(term, (counts.get(term) ?? 0) + places.length);
+    threads.set(thread, counts);
+  }
+  return threads;
+}
+
+const FUSION_RANK = 20;
+
+/** Reciprocal rank fusion, which needs no common scale. */
+export function fuse(rankings: readonly Scored[][]): Scored[] {
+  const scores = new Map<string, number>();
+  for (const ranking of rankings) {
+    for (const [rank, { id }] of ranking.entries())
+      scores.set(id, (scores.get(id) ?? 0) + FUSION_RANK / (FUSION_RANK + rank));
+  }
+  return [...scores].map(([id, score]) => ({ id, score })).sort((a, b) => b.score - a.score);
+}

@@ -1,0 +1,103 @@
+import { PerdureError } from "../errors.ts";
+import type { Place } from "../log/envelope.ts";
+import { memoryStream, namesIn } from "../log/streams.ts";
+import type { Instant } from "../time.ts";
+import type { MemoryContent, MemoryData, MemoryDraft, MemoryEvent } from "./events.ts";
+
+export const MEMORY_STATUSES = ["CURRENT", "SUPERSEDED", "ARCHIVED", "FORGOTTEN"] as const;
+
+export interface MemoryVersion extends MemoryData {
+  version: number;
+  status: (typeof MEMORY_STATUSES)[number];
+  storedAt: Instant;
+  /** When it stopped being believed. */
+  endedAt: Instant | null;
+  archivedAs: string | null;
+}
+
+/** One stream: all the versions under a key, or one memory that has none. */
+export type Slot = readonly MemoryVersion[];
+
+export interface Memory extends MemoryVersion, MemoryContent {
+  id: string;
+}
+
+export function evolveSlot(slot: Slot = [], event: MemoryEvent): Slot {
+  const { at, revision } = event;
+  const change = (version: number | null, to: (each: MemoryVersion) => Partial<MemoryVersion>) =>
+    slot.map((each) => (each.version === version ? { ...each, ...to(each) } : each));
+  switch (event.type) {
+    case "MemoryStored": {
+      const standing = event.data.outdated
+        ? ({ status: "SUPERSEDED", endedAt: at } as const)
+        : ({ status: "CURRENT", endedAt: null } as const);
+      const stored = { ...event.data, ...standing, version: revision, storedAt: at, archivedAs: null };
+      return [...change(event.data.supersedes, () => ({ status: "SUPERSEDED", endedAt: at })), stored];
+    }
+    case "MemoryRaised":
+      return change(event.data.version, () => ({ importance: event.data.importance }));
+    case "MemoryArchived":
+      return change(event.data.version, () => ({ status: "ARCHIVED", endedAt: at, archivedAs: event.data.reason }));
+    case "MemoryForgotten":
+      return change(event.data.version, ({ endedAt }) => ({ status: "FORGOTTEN", endedAt: endedAt ?? at }));
+    case "MemoryStudied":
+      return slot;
+  }
+}
+
+export const currentIn = (slot: Slot | undefined): MemoryVersion | undefined =>
+  slot?.findLast(({ status }) => status === "CURRENT");
+
+export function storeVersion(
+  slot: Slot | undefined,
+  data: Omit<MemoryData, "supersedes" | "outdated">,
+  content: MemoryContent,
+  now: Instant,
+): MemoryDraft[] {
+  const current = currentIn(slot);
+  const outdated = current !== undefined && data.occurredAt < Math.min(current.occurredAt, now);
+  return [
+    {
+      type: "MemoryStored",
+      data: { ...data, outdated, supersedes: outdated ? null : (current?.version ?? null) },
+      content,
+    },
+  ];
+}
+
+/** Forgetting the latest version forgets those before it too, which would otherwise tell much the same. */
+export function versionsToForget(slot: Slot, version: number): MemoryVersion[] {
+  const isLatest = slot.findLast(({ outdated }) => !outdated)?.version === version;
+  return slot.filter((each) => each.status !== "FORGOTTEN" && (isLatest || each.version === version));
+}
+
+export const memoryId = (stream: string, version: number): string => `${namesIn(stream)[0]}.${version}`;
+
+export function memoryPlace(id: string): Place | undefined {
+  const [, name, version] = /^([\da-f]{32})\.(\d{1,9})$/.exec(id) ?? [];
+  return name === undefined ? undefined : { stream: memoryStream(name), revision: Number(version) };
+}
+
+export const agentOwner = (agent: string): string => `agent:${agent}`;
+export const spaceOwner = (space: string): string => `space:${space}`;
+
+/** The one place that says what a reader sees. Procedures about nobody serve every subject; nothing else is shared. */
+export function isVisible(
+  { owner, subjectRef, kind }: MemoryVersion,
+  reader: { owners: readonly string[]; subjectRef: string | null },
+): boolean {
+  return (
+    reader.owners.includes(owner) && (subjectRef === reader.subjectRef || (subjectRef === null && kind === "PROCEDURE"))
+  );
+}
+
+/** For the beliefs of the present. Processes' clocks differ by a little, and a write must be seen at once by all. */
+export const FROM_NOW_ON: Instant = Number.MAX_SAFE_INTEGER;
+
+export function wasBelieved({ storedAt, endedAt, expiresAt }: MemoryVersion, at: Instant, now = at): boolean {
+  return storedAt <= at && at < (endedAt ?? Infinity) && Math.min(at, now) < (expiresAt ?? Infinity);
+}
+
+export function noSuchMemory(id: string): PerdureError {
+  return new PerdureError("NOT_FOUND", `There is no memory ${JSON.stringify(id.slice(0, 80))}.`);
+}

@@ -1,0 +1,47 @@
+import { z } from "zod";
+import type { BuiltinSpec } from "../agent/builtin.ts";
+import { taskTool } from "../agent/builtin.ts";
+import type { MemoryKind } from "./events.ts";
+
+const kindWord = z.enum(["fact", "preference", "episode", "procedure"]);
+export const kindNamed = (word: z.infer<typeof kindWord>): MemoryKind => word.toUpperCase() as MemoryKind;
+
+export const notedSchema = z.strictObject({
+  kind: kindWord,
+  text: z.string().trim().min(1).max(8000).describe("One statement that stands by itself."),
+  key: z
+    .string()
+    .max(200)
+    .optional()
+    .describe('What it is about, such as "employer". It takes the place of the memory with the same key.'),
+  importance: z.number().min(0).max(1).optional(),
+});
+
+export const REMEMBER: BuiltinSpec<z.infer<typeof notedSchema> & { expiresIn?: string; space?: string }> = {
+  description:
+    "Store something for later tasks about this subject. Store only what is new, never what you were shown from memory.",
+  input: notedSchema.extend({
+    expiresIn: z.string().max(100).optional().describe('Such as "30 days".'),
+    space: z.string().optional().describe("A space that other agents can read."),
+  }),
+  reach: "world",
+  effect: "idempotent",
+};
+
+export const RECALL = taskTool(
+  "Search your memory of this subject. The query may name a time, such as yesterday.",
+  z.strictObject({
+    query: z.string().min(1).max(2000),
+    kind: kindWord.optional(),
+    limit: z.int().min(1).max(50).optional(),
+  }),
+);
+
+export const FORGET: BuiltinSpec<{ id: string }> = {
+  description: "Delete a memory for good, when the user asks for that. To correct one, store another under its key.",
+  input: z.strictObject({ id: z.string().max(64) }),
+  reach: "world",
+  effect: "idempotent",
+};
+
+export const MEMORY_TOOL_NAMES = ["remember", "recall", "forget"];

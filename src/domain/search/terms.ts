@@ -1,0 +1,51 @@
+import { bareWord, isFunctionWord, stemOf } from "./english.ts";
+
+const UNSPACED = "\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Hangul}\\p{sc=Thai}ー";
+const LETTER = `(?:(?![${UNSPACED}])[\\p{L}\\p{N}\\p{M}])`;
+const RUNS = new RegExp(`([${UNSPACED}]+)|${LETTER}+(?:['’]${LETTER}+)*`, "gu");
+const WORD_MAX_CHARS = 40;
+
+/** Case, width and Latin accents make no difference to a search. */
+export function folded(text: string): string {
+  return text
+    .normalize("NFKD")
+    .replace(/(?<=\p{sc=Latin})\p{M}+/gu, "")
+    .normalize("NFC")
+    .toLowerCase();
+}
+
+/**
+ * What a text is indexed and searched by, in order: English stems, and for Chinese, Japanese and Korean, which need no
+ * dictionary this way, each character and each pair of them.
+ */
+export function termsOf(text: string): string[] {
+  const terms: string[] = [];
+  const functionWords: string[] = [];
+  for (const [run, unspaced] of folded(text).matchAll(RUNS)) {
+    if (unspaced) {
+      const characters = [...unspaced];
+      for (const [index, character] of characters.entries()) {
+        terms.push(character);
+        if (index + 1 < characters.length) terms.push(character + characters[index + 1]);
+      }
+      continue;
+    }
+    const word = bareWord(run).slice(0, WORD_MAX_CHARS).toWellFormed();
+    if (word !== "") (isFunctionWord(word) ? functionWords : terms).push(stemOf(word));
+  }
+  return terms.length > 0 ? terms : functionWords;
+}
+
+const ONE_CHARACTER = new RegExp(`^[${UNSPACED}]$`, "u");
+
+/** A lone character says less than a word does. */
+export const isCharacter = (term: string): boolean => ONE_CHARACTER.test(term);
+
+/** They are rare in what is stored, so they would outweigh the words that matter. */
+const QUESTION_WORDS =
+  /为?什么样?|為?什麼|怎[么麼]样?|哪[个個些里裡一几位]?|多少|如何|是否|[谁誰吗嗎呢]|ですか|でしたか|무엇|어디|언제|누구/g;
+
+export function searchTermsOf(query: string): string[] {
+  const terms = termsOf(query.replace(QUESTION_WORDS, " "));
+  return [...new Set(terms.length > 0 ? terms : termsOf(query))];
+}

@@ -1,0 +1,36 @@
+import { z } from "zod";
+import { duration } from "../../domain/time.ts";
+import { cronSchema } from "../../domain/trigger/cron.ts";
+import { timeZoneSchema } from "../../domain/zone.ts";
+import { code, count, headers, named, secret, section, switchable } from "./fields.ts";
+
+const consolidateSchema = section({
+  cron: cronSchema.default("0 3 * * *"),
+  archiveAfter: duration.prefault("90d"),
+  useModel: z.boolean().default(false),
+});
+
+export const agentMemorySchema = section({
+  tokens: z.int().min(0).default(1000),
+  tools: z.boolean().default(true),
+  episodes: z.boolean().default(true),
+  extract: z.boolean().default(false),
+  model: z.string().optional(),
+  space: z.string().optional(),
+  consolidate: switchable(consolidateSchema).prefault(true),
+});
+
+const agentNames = z.array(z.string()).default([]);
+
+export const memorySchema = section({
+  spaces: named(section({ read: agentNames, write: agentNames })).default({}),
+  timeZone: timeZoneSchema.default("UTC"),
+  embedder: section({
+    model: z.string().min(1),
+    dimensions: count.optional(),
+    baseUrl: z.string().optional(),
+    apiKey: secret.optional(),
+    headers,
+    embed: code<(texts: string[], options: { signal: AbortSignal }) => number[][] | Promise<number[][]>>().optional(),
+  }).optional(),
+});

@@ -1,0 +1,170 @@
+import { sha256 } from "../../domain/digest.ts";
+import { memoryStream } from "../../domain/log/streams.ts";
+import { gistOf } from "../../domain/memory/content.ts";
+import { memoryEvents } from "../../domain/memory/events.ts";
+import { memoryId } from "../../domain/memory/slot.ts";
+import { tellsTime } from "../../domain/search/dates.ts";
+import { folded, termsOf } from "../../domain/search/terms.ts";
+import { DAY_MS } from "../../domain/zone.ts";
+import type { Logged } from "../../runtime/log/event-log.ts";
+import type { Projection, Row } from "../projection.ts";
+import { mergedRows } from "../projection.ts";
+import { scopeKey, vectorOf } from "./lexemes.ts";
+
+/** One row for each version of a memory. It has the text's terms, and not the text. */
+export const memoriesProjection: Projection = {
+  name: "memories",
+  version: 1,
+  columns: {
+    id: 'text collate "C"',
+    place: 'text collate "C"',
+    scope: 'text collate "C"',
+    owner: "text",
+    subject_ref: "text",
+    kind: "text",
+    status: "text",
+    key_id: "text",
+    keyed: "boolean",
+    studied: "boolean",
+    importance: "float8",
+    stored_at: "float8",
+    ended_at: "float8",
+    expires_at: "float8",
+    occurred_at: "float8",
+    source: "text",
+    thread: 'text collate "C"',
+    turn: 'text collate "C"',
+    speaker: "text",
+    length: "int",
+    tells_time: "boolean",
+    asks: "boolean",
+    gist: "text",
+    entities: "text[]",
+    terms: "tsvector",
+  },
+  fixed: [],
+  partial: true,
+  indexes: [
+    "using gin (terms) with (gin_pending_list_limit = 256)",
+    "(scope, place)",
+    "(scope, occurred_at)",
+    "(thread, turn) where thread <> ''",
+    "(scope, importance, stored_at) where kind <> 'EPISODE'",
+    "(place)",
+    "(key_id) where status = 'FORGOTTEN'",
+  ],
+  async apply(_changes, others, log) {
+    const events = await Promise.all(
+      others.filter(({ type }) => Object.hasOwn(memoryEvents, type)).map((stored) => log.open(memoryEvents, stored)),
+    );
+    return { upsert: mergedRows(events.flatMap(rowsOf)) };
+  },
+};
+
+const WORDLESS = {
+  thread: "",
+  turn: "",
+  speaker: "",
+  length: 0,
+  tells_time: false,
+  asks: false,
+  gist: "",
+  entities: [],
+  terms: "",
+};
+
+function rowsOf(event: Logged<typeof memoryEvents>): Row[] {
+  const { stream, at } = event;
+  if (event.type === "MemoryStored") {
+    const { supersedes } = event.data;
+    return [
+      storedRow(event),
+      ...(supersedes === null ? [] : [{ id: memoryId(stream, supersedes), status: "SUPERSEDED", ended_at: at }]),
+    ];
+  }
+  const id = memoryId(stream, event.data.version);
+  if (event.type === "MemoryRaised") return [{ id, importance: event.data.importance }];
+  if (event.type === "MemoryStudied") return [{ id, studied: true }];
+  return [
+    event.type === "MemoryArchived"
+      ? { id, status: "ARCHIVED", ended_at: at }
+      : { id, status: "FORGOTTEN", ...WORDLESS },
+  ];
+}
+
+function storedRow({
+  stream,
+  revision,
+  position,
+  at,
+  data,
+  content,
+}: Extract<Logged<typeof memoryEvents>, { type: "MemoryStored" }>): Row {
+  const id = memoryId(stream, revision);
+  const scope = scopeKey(data);
+  const row = {
+    id,
+    place: position,
+    scope,
+    owner: data.owner,
+    subject_ref: data.subjectRef,
+    kind: data.kind,
+    status: data.outdated ? "SUPERSEDED" : "CURRENT",
+    key_id: data.keyId,
+    keyed: data.keyed,
+    // What a model wrote from other memories is not given to it again.
+    studied: data.source?.stream.startsWith(memoryStream("")) ?? false,
+    importance: data.importance,
+    stored_at: at,
+    ended_at: data.outdated ? at : null,
+    expires_at: data.expiresAt,
+    occurred_at: data.occurredAt,
+    source: data.source?.stream,
+  };
+  if (!content) return { ...row, ...WORDLESS };
+  const { text, key, speaker, thread, entities } = content;
+  const terms = termsOf(text);
+  const named = [speaker, key].flatMap((name) => (name ? termsOf(name) : []));
+  const unsaid = entities.flatMap(termsOf).filter((term) => !terms.includes(term));
+  return {
+    ...row,
+    thread: thread === null ? "" : sha256(`${scope} ${thread}`).slice(0, 16),
+    turn: [data.occurredAt + 1e14, at, data.index].map((part) => part.toString(36).padStart(10, "0")).join(""),
+    speaker: speaker ?? "",
+    length: Math.max(1, terms.length),
+    tells_time: tellsTime(text),
+    asks: /[?？]/.test(text),
+    // The same words on another day, or from another person, are another episode.
+    gist: sha256(
+      JSON.stringify([
+        gistOf(text),
+        speaker,
+        data.kind === "EPISODE" && [thread, Math.floor(data.occurredAt / DAY_MS)],
+      ]),
+    ).slice(0, 24),
+    entities: entities.map(folded),
+    terms: vectorOf(id, scope, [...named, ...unsaid], terms),
+  };
+}
+
+/** How often each memory has come into a prompt or a recall call's result. */
+export const memoryUsesProjection: Projection = {
+  name: "memory_uses",
+  version: 1,
+  columns: { id: 'text collate "C"', count: "int not null", last_at: "float8 not null" },
+  fixed: [],
+  summed: ["count"],
+  indexes: [],
+  apply(changes) {
+    const uses = new Map<string, { id: string; count: number; last_at: number }>();
+    for (const { event, task } of changes) {
+      if (
+        event.type !== "MemoriesRecalled" ||
+        (event.data.by === "prompt" && task.memory?.shownRevision !== event.revision)
+      )
+        continue;
+      for (const id of event.data.shown) uses.set(id, { id, count: (uses.get(id)?.count ?? 0) + 1, last_at: event.at });
+    }
+    return { upsert: [...uses.values()] };
+  },
+};

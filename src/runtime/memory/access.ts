@@ -1,0 +1,23 @@
+import { PerdureError } from "../../domain/errors.ts";
+import { agentOwner, spaceOwner } from "../../domain/memory/slot.ts";
+import type { Deployment } from "../deployment.ts";
+import type { Reader } from "./ports.ts";
+
+export function readerOf({ memory }: Deployment, agent: string, subjectRef: string | null): Reader {
+  const spaces = [...memory.spaces].filter(([, { read, write }]) => read.includes(agent) || write.includes(agent));
+  return { owners: [agentOwner(agent), ...spaces.map(([name]) => spaceOwner(name))], subjectRef };
+}
+
+export function mayWrite({ memory }: Deployment, agent: string, owner: string): boolean {
+  return (
+    owner === agentOwner(agent) ||
+    [...memory.spaces].some(([name, { write }]) => owner === spaceOwner(name) && write.includes(agent))
+  );
+}
+
+export function ownerFor(deployment: Deployment, agent: string, space: string | null | undefined): string {
+  const owner = space ? spaceOwner(space) : (deployment.code.get(agent)?.memory?.owner ?? agentOwner(agent));
+  if (mayWrite(deployment, agent, owner)) return owner;
+  const spaces = [...deployment.memory.spaces].filter(([, { write }]) => write.includes(agent)).map(([name]) => name);
+  throw new PerdureError("FORBIDDEN", `${agent} may write to these spaces only: ${spaces.join(", ") || "none"}.`);
+}

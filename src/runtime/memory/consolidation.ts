@@ -1,0 +1,182 @@
+import type { Actor } from "../../domain/actor.ts";
+import type { Place } from "../../domain/log/envelope.ts";
+import type { Fact } from "../../domain/log/event-type.ts";
+import { consolidationStream } from "../../domain/log/streams.ts";
+import type { Tally } from "../../domain/memory/events.ts";
+import { consolidationEvents } from "../../domain/memory/events.ts";
+import { memoryPlace } from "../../domain/memory/slot.ts";
+import type { Instant } from "../../domain/time.ts";
+import { nextCronInstant } from "../../domain/trigger/cron.ts";
+import { DAY_MS } from "../../domain/zone.ts";
+import type { Job } from "../cluster/scheduler.ts";
+import { SCHEDULER } from "../cluster/scheduler.ts";
+import { Aggregates } from "../log/aggregates.ts";
+import type { Logger } from "../logger.ts";
+import type { StarterParts } from "../task/starter.ts";
+import { mayWrite, readerOf } from "./access.ts";
+import { commission } from "./commissions.ts";
+import type { Memories } from "./memories.ts";
+import type { Upkeep } from "./ports.ts";
+
+export interface Consolidation {
+  startedAt: Instant;
+  /** When the one before it began. */
+  since: Instant;
+  revision: number;
+  finishedAt: Instant | null;
+  tally: Tally;
+  tasks: string[];
+}
+
+type ConsolidationParts = StarterParts & { memories: Memories; logger: Logger };
+
+const NOTHING: Tally = { expired: 0, merged: 0, raised: 0, archived: 0, studied: 0, compressed: 0 };
+const DEFAULT_UPKEEP = { archiveAfterMs: 90 * DAY_MS, withModel: false };
+const EPISODES_FOR_A_TASK = 20;
+const TASKS_FOR_A_RUN = 100;
+const RAISE = 0.1;
+
+function evolveConsolidation(last: Consolidation | undefined, event: Fact<typeof consolidationEvents>): Consolidation {
+  const begun = {
+    startedAt: event.at,
+    since: last?.startedAt ?? 0,
+    revision: event.revision,
+    finishedAt: null,
+    tally: NOTHING,
+    tasks: [],
+  };
+  return event.type === "ConsolidationStarted" ? begun : { ...(last ?? begun), ...event.data, finishedAt: event.at };
+}
+
+/** Keeps an agent's memories in order. Each step is safe to repeat, so a run that was cut off is run again. */
+export class Consolidator {
+  private readonly runs: Aggregates<typeof consolidationEvents, Consolidation>;
+
+  constructor(private readonly parts: ConsolidationParts) {
+    this.runs = new Aggregates(
+      parts,
+      { catalog: consolidationEvents, evolve: evolveConsolidation, sealedFor: () => null },
+      1000,
+    );
+  }
+
+  last(agent: string): Promise<Consolidation | undefined> {
+    return this.runs.load(consolidationStream(agent));
+  }
+
+  async run(agent: string, actor: Actor): Promise<Consolidation | undefined> {
+    const stream = consolidationStream(agent);
+    const { state: run } = await this.runs.execute(stream, actor, (last) =>
+      last?.finishedAt === null ? [] : [{ type: "ConsolidationStarted", data: {}, content: null }],
+    );
+    if (!run) return undefined;
+    const deployment = this.parts.deployment();
+    const { archiveAfterMs, withModel } = deployment.code.get(agent)?.memory?.consolidation ?? DEFAULT_UPKEEP;
+    const data = { tally: { ...NOTHING }, tasks: [] as string[] };
+    for (const owner of readerOf(deployment, agent, null).owners.filter((each) => mayWrite(deployment, agent, each))) {
+      const upkeep = { owner, now: run.startedAt, since: run.since, oldBefore: run.startedAt - archiveAfterMs };
+      await this.tidy(upkeep, data.tally);
+      await this.review(agent, upkeep, withModel ? { stream, revision: run.revision } : undefined, data);
+    }
+    return (
+      await this.runs.execute(stream, actor, (last) =>
+        last?.finishedAt === null ? [{ type: "ConsolidationFinished", data, content: null }] : [],
+      )
+    ).state;
+  }
+
+  job(): Job {
+    const { deployment, now, memories, keyring } = this.parts;
+    return {
+      name: "consolidate memory",
+      everyMs: 10_000,
+      run: async (stopping) => {
+        await keyring.destroyItemKeys(await memories.index.lingeringKeys());
+        for (const [agent, { memory }] of deployment().code) {
+          if (!memory?.consolidation || stopping.aborted) continue;
+          const last = await this.last(agent);
+          const dueAt = last?.finishedAt
+            ? nextCronInstant(memory.consolidation.cron, deployment().memory.timeZone, last.startedAt)
+            : 0;
+          if ((dueAt ?? Infinity) <= now()) await this.run(agent, SCHEDULER);
+        }
+      },
+    };
+  }
+
+  private async tidy(upkeep: Upkeep, tally: Tally): Promise<void> {
+    const { index, store } = this.parts.memories;
+    const raise = (id: string, to: (importance: number) => number) =>
+      store.change(id, SCHEDULER, ({ version, importance: before }) => {
+        const importance = Math.min(1, Number(to(before).toFixed(2)));
+        return importance > before ? [{ type: "MemoryRaised", data: { version, importance }, content: null }] : [];
+      });
+    await index.reachHead();
+    for (const id of await index.expired(upkeep))
+      tally.expired += Number(await store.archive(id, SCHEDULER, "expired"));
+    for (const ids of await index.duplicates(upkeep)) {
+      const [kept, ...others] = (await store.findAll(ids)).sort((a, b) => Number(b.keyed) - Number(a.keyed));
+      if (!kept) continue;
+      // Two keys are two things, whatever their texts.
+      const copies = others.filter(({ key }) => key === null);
+      await raise(kept.id, () => Math.max(0, ...copies.map(({ importance }) => importance)));
+      for (const { id } of copies) tally.merged += Number(await store.archive(id, SCHEDULER, "merged", kept.id));
+    }
+    for (const id of await index.wellUsed(upkeep))
+      tally.raised += Number(await raise(id, (importance) => importance + RAISE));
+  }
+
+  /** Without `asker` there is no model, and old episodes that nobody recalls are only archived. */
+  private async review(
+    agent: string,
+    upkeep: Upkeep,
+    asker: Place | undefined,
+    { tally, tasks }: Pick<Consolidation, "tally" | "tasks">,
+  ): Promise<void> {
+    const { index, store } = this.parts.memories;
+    await index.reachHead();
+    const unused = await index.unused(upkeep);
+    if (!asker) {
+      for (const id of unused.flat()) tally.archived += Number(await store.archive(id, SCHEDULER, "unused"));
+      return;
+    }
+    for (const [goal, groups] of [
+      ["study", await index.unstudied(upkeep)],
+      ["compress", unused],
+    ] as const) {
+      for (const ids of groups.flatMap((group) => chunksOf(group, EPISODES_FOR_A_TASK)).slice(0, TASKS_FOR_A_RUN)) {
+        const episodes = await store.findAll(ids);
+        const [scope] = episodes;
+        if (!scope) continue;
+        if (goal === "compress" && episodes.length === 1) {
+          tally.archived += Number(await store.archive(scope.id, SCHEDULER, "unused"));
+          continue;
+        }
+        const items = episodes.flatMap(({ id, text, occurredAt: at }) =>
+          [memoryPlace(id) ?? []].flat().map((source) => ({ text, at, source })),
+        );
+        const task = await commission(this.parts, {
+          agent,
+          goal,
+          scope,
+          items,
+          replaces: goal === "compress" ? ids : [],
+          asker,
+        });
+        if (task === undefined) continue;
+        tasks.push(task);
+        tally[goal === "study" ? "studied" : "compressed"] += episodes.length;
+        for (const id of goal === "study" ? ids : [])
+          await store.change(id, SCHEDULER, ({ version }) => [
+            { type: "MemoryStudied", data: { version, task }, content: null },
+          ]);
+      }
+    }
+  }
+}
+
+function chunksOf<T>(items: readonly T[], size: number): T[][] {
+  return Array.from({ length: Math.ceil(items.length / size) }, (_, index) =>
+    items.slice(index * size, (index + 1) * size),
+  );
+}

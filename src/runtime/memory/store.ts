@@ -1,0 +1,208 @@
+import { randomUUID } from "node:crypto";
+import type { Actor } from "../../domain/actor.ts";
+import { PerdureError } from "../../domain/errors.ts";
+import { sameJson } from "../../domain/json.ts";
+import { deriveName } from "../../domain/log/sealing.ts";
+import { memoryStream } from "../../domain/log/streams.ts";
+import type { NewMemory } from "../../domain/memory/content.ts";
+import { checkMemory, contentOfMemory, DEFAULT_IMPORTANCE } from "../../domain/memory/content.ts";
+import type { MemoryDraft } from "../../domain/memory/events.ts";
+import { memoryEvents } from "../../domain/memory/events.ts";
+import type { Memory, MemoryVersion, Slot } from "../../domain/memory/slot.ts";
+import {
+  currentIn,
+  evolveSlot,
+  memoryId,
+  memoryPlace,
+  storeVersion,
+  versionsToForget,
+} from "../../domain/memory/slot.ts";
+import { folded } from "../../domain/search/terms.ts";
+import type { Instant } from "../../domain/time.ts";
+import { Aggregates } from "../log/aggregates.ts";
+import type { EventLog } from "../log/event-log.ts";
+import type { Keyring, Subject } from "../log/keyring.ts";
+
+export interface Placed extends NewMemory {
+  owner: string;
+  subject: Subject | null;
+  actor: Actor;
+  /** The same token stores it once. */
+  token?: string;
+}
+
+const WRITES_AT_ONCE = 250;
+
+/** Memories in the log. Each version is sealed under a key of its own. */
+export class MemoryStore {
+  private readonly slots: Aggregates<typeof memoryEvents, Slot>;
+
+  constructor(private readonly parts: { log: EventLog; keyring: Keyring; now: () => Instant }) {
+    this.slots = new Aggregates(parts, {
+      catalog: memoryEvents,
+      evolve: evolveSlot,
+      sealedFor: (slot) => slot.at(-1)?.keyId ?? null,
+      blind: true,
+    });
+  }
+
+  /** Undefined once it is forgotten or erased. */
+  async find(id: string): Promise<Memory | undefined> {
+    const place = memoryPlace(id);
+    const version = place && (await this.version(id));
+    return version && this.open(place.stream, version);
+  }
+
+  async findAll(ids: readonly string[]): Promise<Memory[]> {
+    return (await Promise.all(ids.map((id) => this.find(id)))).filter((memory) => memory !== undefined);
+  }
+
+  /** What the log says of it without its text, also when that is gone. */
+  async version(id: string): Promise<MemoryVersion | undefined> {
+    const place = memoryPlace(id);
+    return place && (await this.slots.load(place.stream))?.find(({ version }) => version === place.revision);
+  }
+
+  /** The ids of all the versions under its key, oldest first. */
+  async history(id: string): Promise<string[]> {
+    const stream = memoryPlace(id)?.stream ?? "";
+    return ((await this.slots.load(stream)) ?? []).map(({ version }) => memoryId(stream, version));
+  }
+
+  /** Nothing is stored if any of them is invalid. Those under one key are stored in order. */
+  async remember(memories: readonly Placed[]): Promise<Memory[]> {
+    const { keyring, now } = this.parts;
+    for (const [index, memory] of memories.entries()) {
+      try {
+        checkMemory(memory);
+      } catch (error) {
+        throw error instanceof PerdureError && memories.length > 1
+          ? new PerdureError(error.code, `memories[${index}]: ${error.message}`)
+          : error;
+      }
+    }
+    const at = now();
+    const keyIds = await keyring.createItemKeys(memories.map(({ subject }) => subject));
+    const stored: Memory[] = [];
+    while (stored.length < memories.length) {
+      const from = stored.length;
+      const writes = memories
+        .slice(from, from + WRITES_AT_ONCE)
+        .map((memory, index) => this.write(memory, keyIds[from + index] ?? "", from + index, at));
+      stored.push(...(await Promise.all(writes)));
+    }
+    await keyring.destroyItemKeys(keyIds.filter((keyId, index) => stored[index]?.keyId !== keyId));
+    return stored;
+  }
+
+  /** Says whether there was anything to forget. The log says so first, and then the keys go. */
+  async forget(id: string, actor: Actor): Promise<boolean> {
+    const place = memoryPlace(id);
+    if (!place) return false;
+    const { state, stored } = await this.slots.execute(place.stream, actor, (slot = []) =>
+      versionsToForget(slot, place.revision).map(({ version, keyId }) => ({
+        type: "MemoryForgotten",
+        data: { version, keyId },
+        content: null,
+      })),
+    );
+    await this.parts.keyring.destroyItemKeys(
+      (state ?? []).filter(({ status }) => status === "FORGOTTEN").map(({ keyId }) => keyId),
+    );
+    return stored;
+  }
+
+  /** Does nothing unless it is the version that holds. Says whether it did anything. */
+  async change(id: string, actor: Actor, decide: (current: MemoryVersion) => MemoryDraft[]): Promise<boolean> {
+    const place = memoryPlace(id);
+    if (!place) return false;
+    const { stored } = await this.slots.execute(place.stream, actor, (slot) => {
+      const current = currentIn(slot);
+      return current?.version === place.revision ? decide(current) : [];
+    });
+    return stored;
+  }
+
+  archive(
+    id: string,
+    actor: Actor,
+    reason: Extract<MemoryDraft, { type: "MemoryArchived" }>["data"]["reason"],
+    into: string | null = null,
+  ): Promise<boolean> {
+    return this.change(id, actor, ({ version }) => [
+      { type: "MemoryArchived", data: { version, reason, into }, content: null },
+    ]);
+  }
+
+  private async write(memory: Placed, keyId: string, index: number, now: Instant): Promise<Memory> {
+    const {
+      owner,
+      subject,
+      actor,
+      kind,
+      importance = DEFAULT_IMPORTANCE,
+      occurredAt = now,
+      expiresAt = null,
+      source = null,
+    } = memory;
+    const content = contentOfMemory(memory);
+    const derive = (...parts: unknown[]) =>
+      deriveName(subject?.key.secret ?? null, JSON.stringify([owner, ...parts])).slice(0, 32);
+    const token = memory.token === undefined ? null : derive("token", memory.token);
+    const keyed = content.key !== null;
+    const stream = memoryStream(
+      content.key === null ? (token ?? randomUUID().replaceAll("-", "")) : derive("key", folded(content.key)),
+    );
+    const data = {
+      owner,
+      subjectRef: subject?.ref ?? null,
+      kind,
+      keyId,
+      keyed,
+      importance,
+      occurredAt,
+      expiresAt,
+      source,
+      index,
+      token,
+    };
+    let known: Memory | undefined;
+    const decide = async (slot: Slot | undefined) => {
+      const repeated = token === null ? undefined : slot?.find((each) => each.token === token);
+      const earlier = repeated ?? currentIn(slot);
+      const found = earlier && (await this.open(stream, earlier));
+      if (repeated && found && found.text !== content.text)
+        throw new PerdureError("CONFLICT", "That idempotency key came with other memories. Use a new key.");
+      const isRestated =
+        found &&
+        sameJson(
+          [found.kind, found.text, found.metadata, found.expiresAt],
+          [kind, content.text, content.metadata, expiresAt],
+        ) &&
+        importance <= found.importance;
+      // A repeat of what has since been forgotten is answered as if it had been stored, and is not.
+      known = repeated
+        ? { ...repeated, ...content, id: memoryId(stream, repeated.version) }
+        : isRestated
+          ? found
+          : undefined;
+      return known
+        ? []
+        : storeVersion(
+            slot,
+            { ...data, occurredAt: memory.occurredAt ?? Math.max(now, earlier?.occurredAt ?? now) },
+            content,
+            now,
+          );
+    };
+    const version = (await this.slots.execute(stream, actor, decide, "likely new")).state?.at(-1);
+    if (known || !version) return known ?? Promise.reject(new Error(`${stream} is empty.`));
+    return { ...version, ...content, id: memoryId(stream, version.version) };
+  }
+
+  private async open(stream: string, version: MemoryVersion): Promise<Memory | undefined> {
+    const [stored] = version.status === "FORGOTTEN" ? [] : await this.parts.log.store.read(stream, version.version, 1);
+    const content = stored && (await this.parts.log.open(memoryEvents, stored)).content;
+    return content ? { ...version, ...content, id: memoryId(stream, version.version) } : undefined;
+  }
+}

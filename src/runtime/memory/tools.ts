@@ -1,0 +1,76 @@
+import { taskActor } from "../../domain/actor.ts";
+import { sha256 } from "../../domain/digest.ts";
+import { taskStream } from "../../domain/log/streams.ts";
+import type { NewMemory } from "../../domain/memory/content.ts";
+import { gistOf } from "../../domain/memory/content.ts";
+import { shownMemory } from "../../domain/memory/selection.ts";
+import { FROM_NOW_ON, noSuchMemory } from "../../domain/memory/slot.ts";
+import { FORGET, kindNamed, RECALL, REMEMBER } from "../../domain/memory/tools.ts";
+import { recordRecall } from "../../domain/task/memory/commands.ts";
+import type { Task } from "../../domain/task/task.ts";
+import { instantIn } from "../../domain/task/waits/tools.ts";
+import type { Deployment } from "../deployment.ts";
+import { livingSubject } from "../log/subjects.ts";
+import type { Builtin } from "../tools/builtin.ts";
+import { builtin, refusable } from "../tools/builtin.ts";
+import { mayWrite, ownerFor, readerOf } from "./access.ts";
+import type { MemoryFilter } from "./ports.ts";
+
+const RECALLED_BY_DEFAULT = 10;
+
+export function memoryFilterOf(task: Task, deployment: Deployment): MemoryFilter {
+  return { ...readerOf(deployment, task.agent, task.subjectRef), at: FROM_NOW_ON };
+}
+
+export const MEMORY_TOOLS: Record<string, Builtin> = {
+  remember: builtin(REMEMBER, {
+    run: refusable(
+      async ({ kind, expiresIn, space, ...noted }, { idempotencyKey }, { task, call, deployment, log, memories }) => {
+        const [stored] = await memories.store.remember([
+          {
+            ...withKey({ ...noted, kind: kindNamed(kind) }),
+            owner: ownerFor(deployment, task.agent, space),
+            subject: await livingSubject(log, task),
+            actor: taskActor(task.id),
+            token: idempotencyKey,
+            expiresAt: instantIn(call.requestedAt, expiresIn),
+            source: { stream: taskStream(task.id), revision: call.requestRevision },
+          },
+        ]);
+        return { id: stored?.id };
+      },
+    ),
+  }),
+  recall: builtin(RECALL, {
+    async act({ query, kind, limit = RECALLED_BY_DEFAULT }, { task, deployment, memories }) {
+      const found = await memories.recall(
+        query,
+        { ...memoryFilterOf(task, deployment), kinds: kind && [kindNamed(kind)] },
+        limit,
+      );
+      const shown = found.map(({ memory }) => memory);
+      const record = recordRecall(
+        "tool",
+        found.map(({ memory: { id }, score }) => ({ id, score })),
+        shown,
+      );
+      return (current, moment) => ({ events: record(current, moment), result: shown.map(shownMemory) });
+    },
+  }),
+  forget: builtin(FORGET, {
+    run: refusable(async ({ id }, _context, { task, deployment, memories }) => {
+      const found = await memories.store.version(id);
+      if (found?.subjectRef !== task.subjectRef || !mayWrite(deployment, task.agent, found.owner))
+        throw noSuchMemory(id);
+      await memories.forget(id, taskActor(task.id));
+      return "Forgotten.";
+    }),
+  }),
+};
+
+/** What a model notes with no key gets one from its words, so that noting it again changes nothing. */
+export function withKey<Noted extends NewMemory>(noted: Noted): Noted {
+  return noted.key?.trim() || noted.kind === "EPISODE"
+    ? noted
+    : { ...noted, key: `note-${sha256(gistOf(noted.text)).slice(0, 8)}` };
+}

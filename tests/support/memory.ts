@@ -1,0 +1,48 @@
+import { expect } from "vitest";
+import { asks, scripted, toolResults } from "./scripted-model.ts";
+
+export const MEMORY = "id kind key text status importance archivedAs taskId source { type stream }";
+
+/** Each memory is a text, or the fields that differ from a fact of "agent" about "customer-1". */
+export async function remember(api, memories, idempotencyKey = null) {
+  const inputs = [memories].flat().map((memory) => ({
+    agent: "agent",
+    subject: "customer-1",
+    kind: "FACT",
+    ...(typeof memory === "string" ? { text: memory } : memory),
+  }));
+  const text = `mutation ($inputs: [MemoryInput!]!, $idempotencyKey: String) { remember(memories: $inputs, idempotencyKey: $idempotencyKey) { ${MEMORY} } }`;
+  return (await api.query(text, { inputs, idempotencyKey })).remember;
+}
+
+export async function recall(api, query, more = {}) {
+  const input = { agent: "agent", subject: "customer-1", query, ...more };
+  return (
+    await api.query(`query ($input: RecallInput!) { recall(input: $input) { memory { ${MEMORY} } } }`, { input })
+  ).recall.map(({ memory }) => memory);
+}
+
+export const recalled = async (...args) => (await recall(...args)).map(({ text }) => text);
+
+export async function memoriesOf(api, more = {}, finding = null) {
+  const filter = { agent: "agent", subject: "customer-1", ...more };
+  const text = `query ($filter: MemoryFilter!, $finding: MemoryFinding) { memories(filter: $filter, finding: $finding, first: 1000) { nodes { ${MEMORY} } } }`;
+  return (await api.query(text, { filter, finding })).memories.nodes;
+}
+
+export const forget = async (api, id) => (await api.query(`mutation { forget(id: "${id}") }`)).forget;
+
+/** Waits until the task has ended and left its memories. */
+export async function finished(api, input) {
+  const id = await api.start({ subject: "customer-1", ...input });
+  await expect.poll(() => api.eventTypes(id)).toContain("MemoriesLeft");
+  return api.task(id);
+}
+
+/** A scripted model that makes the calls which the goal lists as JSON, and then repeats their results. */
+export const obedient = () =>
+  scripted(
+    ({ messages }) =>
+      messages[1].content.startsWith("[") ? asks(...JSON.parse(messages[1].content.split("\n")[0])) : "Done.",
+    (request) => JSON.stringify(toolResults(request)),
+  );
