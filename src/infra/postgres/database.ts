@@ -10,6 +10,9 @@ const QUERY_TIMEOUT_MS = 10_000;
 /** Lost connections, a server that is stopping, starting or full, a standby, a lock or a deadlock: all can pass. */
 const PASSING_STATES = /^(08|53|57|40P01|55P03|25006)/;
 
+/** Every statement here is short and has an index. On a table that has just grown, the planner would think otherwise. */
+const SESSION_SETTINGS = "set jit = off; set random_page_cost = 1.1";
+
 export class Database implements Sql {
   /** The server's address, without the credentials. */
   readonly label: string;
@@ -26,7 +29,7 @@ export class Database implements Sql {
     };
     const { host, port, database } = new pg.Client(this.config);
     this.label = `${host}:${port}/${database}`;
-    this.pool = new pg.Pool({ ...this.config, max: POOL_SIZE });
+    this.pool = new pg.Pool({ ...this.config, max: POOL_SIZE, onConnect: (client) => client.query(SESSION_SETTINGS) });
     // An idle connection that breaks is replaced on the next query, which reports the outage if there is one.
     this.pool.on("error", () => {});
   }

@@ -12,8 +12,8 @@ export function scopesOf({ owners, subjectRef }: Reader): { own: string[]; all: 
   return { own: keys(subjectRef), all: [...new Set([...keys(subjectRef), ...keys(null)])] };
 }
 
-/** SQL on the columns of `memories`. It adds its values to `values`. */
-export function filterSql(filter: MemoryFilter, now: Instant, values: unknown[]): string {
+/** SQL on the columns of `memories`. It adds its values to `values`. Without `byScope`, it keeps the planner off that index. */
+export function filterSql(filter: MemoryFilter, now: Instant, values: unknown[], byScope = true): string {
   const { own, all } = scopesOf(filter);
   const bind = (value: unknown) => `$${values.push(value)}`;
   const optional = (sql: string, value: unknown) => value !== undefined && sql.replace("?", () => bind(value));
@@ -22,7 +22,7 @@ export function filterSql(filter: MemoryFilter, now: Instant, values: unknown[])
     return `stored_at <= ${at} and coalesce(ended_at, 'infinity') > ${at} and coalesce(expires_at, 'infinity') > ${bind(Math.min(filter.at, now))}`;
   };
   return [
-    `scope = any(${bind(all)}) and (scope = any(${bind(own)}) or kind = 'PROCEDURE') and length > 0`,
+    `scope ${byScope ? "" : "|| ''"} = any(${bind(all)}) and (scope || '' = any(${bind(own)}) or kind = 'PROCEDURE') and length > 0`,
     !filter.history && believed(),
     optional("kind = any(?)", filter.kinds),
     filter.kinds?.includes("EPISODE") === false && "kind <> 'EPISODE'",

@@ -41,11 +41,11 @@ export class MemorySearch {
     const lexemes = tags.flatMap((tag) => query.terms.map((term) => tag + term));
     const select = async (condition: string, given: unknown[], rest: string) => {
       const values = [lexemes, ...given];
-      const text = `select ${COLUMNS} from ${MEMORIES} where ${condition} and ${filterSql(filter, this.now(), values)} ${rest}`;
+      const text = `select ${COLUMNS} from ${MEMORIES} where ${condition} and ${filterSql(filter, this.now(), values, !condition.startsWith("terms"))} ${rest}`;
       return (await this.sql.query<Found>(text, values)).map(candidate);
     };
     const matching = async (tsquery: string, max: number) =>
-      query.terms.length > 0 && tsquery ? select("terms @@ $2::tsquery", [tsquery], `limit ${max}`) : [];
+      query.terms.length > 0 && tsquery ? select("terms @@ $2::tsquery", [tsquery, max], "limit (select $3::int)") : [];
     const anyTerm = anyOf(tags, query.terms);
 
     const sized = await this.sizeOf(filter);
@@ -105,7 +105,7 @@ export class MemorySearch {
   ): Promise<{ memories: Candidate[]; anchor: number }[]> {
     if (anchors.length === 0) return [];
     const values: unknown[] = [lexemes, anchors];
-    const where = `thread = a.of_thread and thread <> '' and ${filterSql(filter, this.now(), values)}`;
+    const where = `thread = a.of_thread and thread <> '' and ${filterSql(filter, this.now(), values, false)}`;
     const rows = await this.sql.query<Found & { anchor: string }>(
       `select anchor, ${COLUMNS} from (select id as anchor, thread as of_thread, turn as at_turn from ${MEMORIES} where id = any($2)) a, lateral (
         (select * from ${MEMORIES} where ${where} and turn < a.at_turn order by turn desc limit 4)
