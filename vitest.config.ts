@@ -26,7 +26,14 @@ export default defineConfig({
         exclude: ["tests/{eventstore,faults,measure}/**"],
       }),
       project("eventstore", "eventstore", 0, {
-        include: ["tests/{api,eventstore}/*.test.ts", "tests/*/{envelope,read-models,crashes,trajectories}.test.ts"],
+        include: [
+          "tests/{api,eventstore}/*.test.ts",
+          "tests/*/{envelope,read-models,crashes,trajectories,tampering}.test.ts",
+        ],
+        // What these test does not depend on the store, so a double would add only time.
+        exclude: process.env.TEST_EVENTSTORE_URL
+          ? []
+          : ["tests/*/{access,limits,models,steering,versions,trajectories}.test.ts"],
       }),
       // These restart the servers that the others share.
       project("faults", "eventstore", 1, { include: ["tests/faults/*.test.ts"], maxWorkers: 1 }),

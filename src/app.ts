@@ -1,15 +1,16 @@
+import type { SignIn } from "./api/auth.ts";
 import { serveHttp } from "./api/server.ts";
 import type { Services } from "./api/services.ts";
+import { backgroundParts } from "./app/background.ts";
 import { bindStores, rebindStores, requireIdle, watchStores } from "./app/binding.ts";
 import { type Core, startCore } from "./app/core.ts";
 import { LiveDeployment } from "./app/live-deployment.ts";
 import { apiRole, projectorRole, schedulerRole, workerRole } from "./app/roles.ts";
-import { wakingParts } from "./app/waking.ts";
-import type { Grant } from "./domain/access.ts";
 import type { Instant } from "./domain/time.ts";
 import type { Environment } from "./infra/config/deploy.ts";
 import type { ResolvedConfig } from "./infra/config/resolve.ts";
 import { ADMIN_TOKEN_FILE, type DataFolder } from "./infra/data-folder.ts";
+import { jwtGrants } from "./infra/jwt.ts";
 import { listen } from "./infra/listen.ts";
 import { packageFile } from "./infra/package.ts";
 import { announce, liveMembers } from "./infra/postgres/presence.ts";
@@ -23,6 +24,7 @@ import { PROCESS_ROLES, type ProcessRole } from "./runtime/cluster/ports.ts";
 import { measureVitals } from "./runtime/cluster/vitals.ts";
 import type { Logger } from "./runtime/logger.ts";
 
+export { backUp, restore, rotateMasterKey } from "./app/maintenance.ts";
 export { migrateLog } from "./app/migrate-log.ts";
 
 export interface AppOptions {
@@ -75,9 +77,10 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
   const storage = await openStorage(environment, folder, teardown);
   const { server, url } = await listen(options.host, options.port);
   teardown.add(() => server.close());
+  const folders = localFolders({ data: folder.path, limits, bwrap: () => findBwrap(environment) });
   const core = await startCore(
     storage,
-    { deployment: deployment.current, limits, logger, clock: options.clock },
+    { deployment: deployment.current, limits, logger, folders, clock: options.clock },
     teardown,
   );
   const { id, sql, readModels } = core;
@@ -88,14 +91,13 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
 
   const projector = roles.includes("projector") ? projectorRole(core, teardown) : undefined;
 
-  const folders = localFolders({ data: folder.path, limits, bwrap: () => findBwrap(environment) });
   const worker = roles.includes("worker")
-    ? workerRole(core, { concurrency: workerSettings.concurrency, tracer, folders }, teardown)
+    ? workerRole(core, { concurrency: workerSettings.concurrency, tracer }, teardown)
     : undefined;
-  const waking = wakingParts(core, worker);
-  const scheduler = roles.includes("scheduler") ? schedulerRole(waking, teardown) : undefined;
+  const background = backgroundParts(core, worker);
+  const scheduler = roles.includes("scheduler") ? schedulerRole(background, teardown) : undefined;
   let services: Services | undefined;
-  if (roles.includes("api")) services = apiRole(waking, await grantsOf(config, folder));
+  if (roles.includes("api")) services = apiRole(background, await signInOf(config, folder, core.now), teardown);
 
   const vitals = () =>
     measureVitals({
@@ -135,15 +137,21 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
     ousted,
     async reload(next) {
       await deployment.load(next);
-      services?.authenticator.replace(await grantsOf(next, folder));
+      services?.authenticator.replace(await signInOf(next, folder, core.now));
     },
   };
 }
 
 /** No call is anonymous: a config without tokens gets an admin token in the data folder. */
-async function grantsOf({ settings }: ResolvedConfig, folder: DataFolder): Promise<Grant[]> {
-  if (settings.auth) return settings.auth.tokens;
-  return [
-    { token: await folder.secret(ADMIN_TOKEN_FILE, "base64url"), actor: "admin", roles: ["admin"], relay: false },
-  ];
+async function signInOf(
+  { settings: { auth } }: ResolvedConfig,
+  folder: DataFolder,
+  now: () => Instant,
+): Promise<SignIn> {
+  if (auth) return { grants: auth.tokens, signed: auth.jwt && jwtGrants(auth.jwt, now) };
+  return {
+    grants: [
+      { token: await folder.secret(ADMIN_TOKEN_FILE, "base64url"), actor: "admin", roles: ["admin"], relay: false },
+    ],
+  };
 }

@@ -17,22 +17,32 @@ export interface Credentials {
 
 const NAME_MAX_CHARS = 200;
 
-/** Static tokens. They are looked up by digest, so the time that a lookup takes says nothing about them. */
+export interface SignIn {
+  grants: Grant[];
+  /** Reads a JWT. */
+  signed?: ((token: string) => Promise<Grant>) | undefined;
+}
+
+/** Static tokens are looked up by digest, so the time that a lookup takes says nothing about them. */
 export class Authenticator {
   private grants = new Map<string, Grant>();
 
-  constructor(grants: Grant[]) {
-    this.replace(grants);
+  private signed: SignIn["signed"];
+
+  constructor(signIn: SignIn) {
+    this.replace(signIn);
   }
 
-  replace(grants: Grant[]): void {
+  replace({ grants, signed }: SignIn): void {
+    this.signed = signed;
     this.grants = new Map(grants.map((grant) => [sha256(grant.token), grant]));
   }
 
-  authenticate({ authorization, onBehalfOf }: Credentials): Principal {
+  async authenticate({ authorization, onBehalfOf }: Credentials): Promise<Principal> {
     const token = typeof authorization === "string" ? /^Bearer +(\S.*)$/i.exec(authorization.trim())?.[1] : undefined;
     if (!token) throw new PerdureError("UNAUTHENTICATED", 'No token was sent. Send "Authorization: Bearer <token>".');
-    const grant = this.grants.get(sha256(token));
+    const grant =
+      this.grants.get(sha256(token)) ?? (token.split(".").length === 3 ? await this.signed?.(token) : undefined);
     if (!grant) throw new PerdureError("UNAUTHENTICATED", "The token is not one that this server knows.");
 
     const person = onBehalfOf === undefined || onBehalfOf === null ? undefined : personNamed(grant, onBehalfOf);

@@ -65,7 +65,7 @@ export function cursorOf({ services }: Context, place: string): string {
   return Buffer.from(`${services.log.store.logId}:${place}`).toString("base64url");
 }
 
-function placeOf({ services }: Context, cursor: string, form: RegExp): string {
+export function placeOf({ services }: Context, cursor: string, form: RegExp): string {
   const [logId, place = ""] = Buffer.from(cursor, "base64url").toString().split(":");
   if (!form.test(place)) throw new PerdureError("BAD_USER_INPUT", '"after" is not a cursor of this list.');
   if (logId !== services.log.store.logId)

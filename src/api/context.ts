@@ -9,20 +9,22 @@ import type { Services } from "./services.ts";
 
 /** The state of one query, one mutation, or one update of a subscription. */
 export class Context {
-  principal: Principal;
   private events = new Map<string, Promise<LoggedTaskEvent | undefined>>();
   private rows = 0;
 
-  constructor(
+  private constructor(
     readonly services: Services,
     private readonly credentials: Credentials,
-  ) {
-    this.principal = services.authenticator.authenticate(credentials);
+    public principal: Principal,
+  ) {}
+
+  static async open(services: Services, credentials: Credentials): Promise<Context> {
+    return new Context(services, credentials, await services.authenticator.authenticate(credentials));
   }
 
-  /** Begins a subscription's next update. Throws if its token has been withdrawn since the last. */
-  renew(): void {
-    this.principal = this.services.authenticator.authenticate(this.credentials);
+  /** Begins a subscription's next update. Throws if its token has been withdrawn or has expired since the last. */
+  async renew(): Promise<void> {
+    this.principal = await this.services.authenticator.authenticate(this.credentials);
     this.events = new Map();
     this.rows = 0;
   }

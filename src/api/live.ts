@@ -17,7 +17,7 @@ export function live<T>(context: Context, source: (signal: AbortSignal) => Async
       try {
         const update = await iterator.next();
         if (leaving.signal.aborted) return { done: true, value: undefined };
-        context.renew();
+        await context.renew();
         return update;
       } catch (error) {
         await close();

@@ -34,9 +34,35 @@ function guard(name: string, field: GraphQLField<unknown, Context>): void {
   if (!permission) throw new Error(`${name} does not say who may use it.`);
   for (const phase of field.subscribe ? (["subscribe", "resolve"] as const) : (["resolve"] as const)) {
     const inner = field[phase] ?? defaultFieldResolver;
-    field[phase] = (source, args, context, info) => {
+    const guarded: typeof inner = (source, args, context, info) => {
       demand(context, permission, name);
       return inner(source, args, context, info);
     };
+    const isAsked = !name.startsWith("Task.") && (phase === "subscribe" || !field.subscribe);
+    field[phase] = isAsked
+      ? (source, args, context, info) =>
+          logRefusals(context, name, args.taskId ?? args.id, () => guarded(source, args, context, info))
+      : guarded;
+  }
+}
+
+/** The form of the ids that Perdure makes. Anything else is a caller's own text, which the trail does not hold. */
+const OUR_ID = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}(\.[\d.]{1,20})?$/;
+
+/** Logs a command that is refused for any reason, and a read that is forbidden. */
+export async function logRefusals<T>(
+  { services, principal }: Context,
+  field: string,
+  id: unknown,
+  work: () => T,
+): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    const code = error instanceof PerdureError ? error.code : "UNAVAILABLE";
+    if (code === "FORBIDDEN" || (field.startsWith("Mutation.") && code !== "UNAVAILABLE")) {
+      await services.trail.refused(principal, { field, code, target: OUR_ID.test(String(id)) ? String(id) : null });
+    }
+    throw error;
   }
 }

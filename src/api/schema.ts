@@ -2,6 +2,10 @@ import "reflect-metadata";
 import { type GraphQLSchema, lexicographicSortSchema, printSchema } from "graphql";
 import { buildSchemaSync } from "type-graphql";
 import { AdminResolver } from "./admin/resolver.ts";
+import { ErasureResolver } from "./audit/erasure.ts";
+import { AuditSearch } from "./audit/search.ts";
+import { VerificationResolver } from "./audit/verification.ts";
+import { WhyResolver } from "./audit/why.ts";
 import { EventResolver } from "./event/resolver.ts";
 import { LedgerResolver } from "./ledger/resolver.ts";
 import { MemoryResolver } from "./memory/resolver.ts";
@@ -45,6 +49,10 @@ export function apiSchema(): GraphQLSchema {
       ApprovalFields,
       EventResolver,
       AdminResolver,
+      AuditSearch,
+      WhyResolver,
+      VerificationResolver,
+      ErasureResolver,
       MemoryResolver,
       TriggerResolver,
       LedgerResolver,

@@ -1,6 +1,8 @@
+import "reflect-metadata";
 import { once } from "node:events";
 import type { Server } from "node:http";
 import express, { type Express } from "express";
+import { exportRoute } from "./export/route.ts";
 import { RateLimit } from "./rate-limit.ts";
 import type { Services } from "./services.ts";
 import { graphiql } from "./transport/graphiql.ts";
@@ -40,6 +42,10 @@ export async function serveHttp(server: Server, monitor: Monitor, services: Serv
 async function addApi(app: Express, server: Server, services: Services, { origins, assets }: Site) {
   const gate = { services, origins, rate: new RateLimit(services.limits) };
   const http = await httpTransport(gate);
-  app.use("/graphql", http.router).use("/hooks", hooks(services)).use(graphiql(assets));
+  app
+    .use("/graphql", http.router)
+    .use("/hooks", hooks(services))
+    .use("/export", exportRoute(gate))
+    .use(graphiql(assets));
   return { http, websocket: websocketTransport(server, gate) };
 }

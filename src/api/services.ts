@@ -1,6 +1,11 @@
 import type { Instant } from "../domain/time.ts";
 import type { ReadModels } from "../projections/read-models.ts";
 import type { AgentVersions } from "../runtime/agent/versions.ts";
+import type { Eraser } from "../runtime/audit/eraser.ts";
+import type { Signer } from "../runtime/audit/ports.ts";
+import type { Sealer } from "../runtime/audit/sealer.ts";
+import type { Trail } from "../runtime/audit/trail.ts";
+import type { Verifier } from "../runtime/audit/verifier.ts";
 import type { Deployment } from "../runtime/deployment.ts";
 import type { Ledger } from "../runtime/ledger/ledger.ts";
 import type { Limits } from "../runtime/limits.ts";
@@ -29,6 +34,11 @@ export interface Services {
   readModels: ReadModels;
   triggers: TriggerCommands;
   ledger: Ledger;
+  eraser: Eraser;
+  sealer: Sealer;
+  signer: Signer;
+  verifier: Verifier;
+  trail: Trail;
   memories: Memories;
   consolidator: Consolidator;
   notifier: Notifier;

@@ -25,7 +25,7 @@ export async function rebindStores({ database, databaseId, store }: Storage): Pr
   if ((await store.boundDatabase()) !== databaseId) await store.bindDatabase(databaseId);
 }
 
-export async function requireIdle({ database }: Postgres): Promise<void> {
+export async function requireIdle({ database }: Pick<Postgres, "database">): Promise<void> {
   const processes = await countProcesses(database);
   if (processes === 0) return;
   throw new SetupError(

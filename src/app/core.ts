@@ -6,6 +6,7 @@ import type { Storage } from "../infra/storage.ts";
 import type { Teardown } from "../infra/teardown.ts";
 import { Metrics } from "../infra/telemetry/metrics.ts";
 import { logChange } from "../infra/telemetry/task-log.ts";
+import { auditViews } from "../projections/audit/queries.ts";
 import { ledgerViews } from "../projections/follow-ups/queries.ts";
 import { memoryIndex } from "../projections/memories/queries.ts";
 import { vectorStore } from "../projections/memories/vectors.ts";
@@ -23,11 +24,13 @@ import { SpendGuard } from "../runtime/spend/guard.ts";
 import { Deltas } from "../runtime/task/deltas.ts";
 import { TaskReader } from "../runtime/task/reader.ts";
 import { TaskRepository } from "../runtime/task/repository.ts";
+import type { Folders } from "../runtime/workspace/ports.ts";
 
 interface Given {
   deployment: () => Deployment;
   limits: Limits;
   logger: Logger;
+  folders: Folders;
   clock: (() => Instant) | undefined;
 }
 
@@ -36,10 +39,11 @@ export async function startCore({ database, store, keyring, bus }: Storage, give
   const clock = await databaseClock(database);
   teardown.add(clock.stop);
   const now = given.clock ?? clock.now;
-  const log = new EventLog(store, keyring);
+  const log = new EventLog(store, keyring, () => given.deployment().audit.redaction);
   const metrics = new Metrics();
   const feed = new Feed(store);
   await feed.start();
+  feed.onType("SubjectKeyDestroyed", () => log.dropCaches());
   teardown.add(() => feed.stop());
   const versions = new AgentVersions(log, now);
   const tasks = new TaskRepository(log, (change) => {
@@ -57,6 +61,8 @@ export async function startCore({ database, store, keyring, bus }: Storage, give
     ...given,
     readModels,
     spend,
+    signer: keyring.signer,
+    audit: auditViews(readModels),
     memories: new Memories({
       ...given,
       log,

@@ -1,6 +1,6 @@
+import type { SignIn } from "../api/auth.ts";
 import { Authenticator } from "../api/auth.ts";
 import type { Services } from "../api/services.ts";
-import type { Grant } from "../domain/access.ts";
 import { postgresElection } from "../infra/postgres/election.ts";
 import { housekeeping } from "../infra/postgres/housekeeping.ts";
 import { PostgresModelSlots } from "../infra/postgres/model-slots.ts";
@@ -9,6 +9,8 @@ import { HINTS } from "../projections/projection.ts";
 import { Projector } from "../projections/projector.ts";
 import { workQueue } from "../projections/queue/queries.ts";
 import { PROJECTIONS } from "../projections/read-models.ts";
+import { Trail } from "../runtime/audit/trail.ts";
+import { Verifier } from "../runtime/audit/verifier.ts";
 import { Leadership } from "../runtime/cluster/leadership.ts";
 import { startScheduler } from "../runtime/cluster/scheduler.ts";
 import { TaskCommands } from "../runtime/task/commands.ts";
@@ -17,12 +19,11 @@ import { ToolExecutor } from "../runtime/tools/executor.ts";
 import type { Tracer } from "../runtime/tracer.ts";
 import { TriggerCommands } from "../runtime/trigger/commands.ts";
 import { Worker } from "../runtime/worker/worker.ts";
-import type { Folders } from "../runtime/workspace/ports.ts";
 import { TaskFiles } from "../runtime/workspace/snapshots.ts";
 import { sweepFolders } from "../runtime/workspace/sweep.ts";
+import type { Background } from "./background.ts";
+import { backgroundJobs } from "./background.ts";
 import type { Core } from "./core.ts";
-import type { Waking } from "./waking.ts";
-import { wakingJobs } from "./waking.ts";
 
 export function projectorRole(core: Core, teardown: Teardown): Leadership {
   const leadership = new Leadership("projector", postgresElection(core.sql, core.id), core.logger);
@@ -32,22 +33,18 @@ export function projectorRole(core: Core, teardown: Teardown): Leadership {
   return leadership;
 }
 
-export function schedulerRole(waking: Waking, teardown: Teardown): Leadership {
-  const { sql, id, logger } = waking;
+export function schedulerRole(background: Background, teardown: Teardown): Leadership {
+  const { sql, id, logger } = background;
   const leadership = new Leadership("scheduler", postgresElection(sql, id), logger);
-  teardown.add(startScheduler(leadership, [...housekeeping(sql), ...wakingJobs(waking)], logger));
+  teardown.add(startScheduler(leadership, [...housekeeping(sql), ...backgroundJobs(background)], logger));
   return leadership;
 }
 
 /** The caller starts it, last of all, and drains it first. */
-export function workerRole(
-  core: Core,
-  settings: { concurrency: number; tracer: Tracer; folders: Folders },
-  teardown: Teardown,
-): Worker {
+export function workerRole(core: Core, settings: { concurrency: number; tracer: Tracer }, teardown: Teardown): Worker {
   const slots = new PostgresModelSlots({ sql: core.sql, bus: core.bus, process: core.id });
   teardown.add(() => slots.close());
-  teardown.add(sweepFolders(settings.folders, core.tasks, core.logger));
+  teardown.add(sweepFolders(core.folders, core));
   const executor = new ToolExecutor(core.limits.toolResultBytes);
   const worker = new Worker({
     ...core,
@@ -60,7 +57,9 @@ export function workerRole(
   return worker;
 }
 
-export function apiRole(core: Waking, grants: Grant[]): Services {
+export function apiRole(core: Background, signIn: SignIn, teardown: Teardown): Services {
+  const trail = new Trail(core);
+  teardown.add(() => trail.flush());
   const { log, tasks, feed, limits } = core;
   return {
     ...core,
@@ -68,6 +67,8 @@ export function apiRole(core: Waking, grants: Grant[]): Services {
     triggers: new TriggerCommands(core),
     commands: new TaskCommands({ ...core, jsonDepth: limits.jsonDepth }),
     follower: new TaskFollower(log, feed, tasks),
-    authenticator: new Authenticator(grants),
+    authenticator: new Authenticator(signIn),
+    trail,
+    verifier: new Verifier(core),
   };
 }

@@ -1,3 +1,4 @@
+import type { IncomingMessage } from "node:http";
 import { request as httpRequest } from "node:http";
 import { request as httpsRequest } from "node:https";
 import { text as readText } from "node:stream/consumers";
@@ -50,13 +51,13 @@ export class Client {
   }
 
   async request<T>(query: string, variables: Variables = {}): Promise<T> {
-    const { status, body } = await this.post(JSON.stringify({ query, variables })).catch((error) => {
-      throw this.unreachable(error);
-    });
-    const answer = parseJson(body) as Answer<T> | null | undefined;
-    if (!answer?.data && !answer?.errors)
-      throw new CommandFailure(`${this.endpoint} is not a Perdure server (HTTP ${status}).`);
-    return dataOf(answer);
+    return this.answerIn(await this.post(this.endpoint, { query, variables }));
+  }
+
+  /** An export, as it is being sent. */
+  async download(request: object): Promise<IncomingMessage> {
+    const response = await this.post(new URL("export", this.endpoint), request);
+    return response.statusCode === 200 ? response : this.answerIn(response);
   }
 
   /** Fails with the code `UNAVAILABLE` when the connection is lost. */
@@ -84,16 +85,24 @@ export class Client {
   }
 
   /** Not `fetch`, which gives up after five minutes. A rebuild can take longer. */
-  private post(body: string): Promise<{ status: number | undefined; body: string }> {
+  private post(url: URL, body: object): Promise<IncomingMessage> {
     const headers = { Authorization: this.authorization, "Content-Type": "application/json" };
-    const send = this.endpoint.protocol === "https:" ? httpsRequest : httpRequest;
+    const send = url.protocol === "https:" ? httpsRequest : httpRequest;
     return new Promise((resolve, reject) => {
-      send(this.endpoint, { method: "POST", headers, agent: false }, (response) => {
-        readText(response).then((text) => resolve({ status: response.statusCode, body: text }), reject);
-      })
-        .on("error", reject)
-        .end(body);
+      send(url, { method: "POST", headers, agent: false }, resolve)
+        .on("error", (error) => reject(this.unreachable(error)))
+        .end(JSON.stringify(body));
     });
+  }
+
+  private async answerIn<T>(response: IncomingMessage): Promise<T> {
+    const answer = parseJson(await readText(response).catch((error) => Promise.reject(this.unreachable(error)))) as
+      | Answer<T>
+      | null
+      | undefined;
+    if (!answer?.data && !answer?.errors)
+      throw new CommandFailure(`${this.endpoint} is not a Perdure server (HTTP ${response.statusCode}).`);
+    return dataOf(answer);
   }
 
   private unreachable(error: unknown): CommandFailure {

@@ -49,3 +49,10 @@ export function printRecords(options: { json?: boolean }, records: object[], fie
   const rows = records.map((record) => fields.map((field) => oneLine(Object(record)[field] ?? "", 120)));
   printResult(options, records, () => (rows.length > 0 ? table([heading, ...rows]) : none));
 }
+
+/** Titles, each with its text below it. Those that have none are left out. */
+export function sectioned(sections: Record<string, string | false | null>): string {
+  return Object.entries(sections)
+    .flatMap(([title, body]) => (body ? [`${title}\n${indented(body)}`] : []))
+    .join("\n\n");
+}

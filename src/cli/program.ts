@@ -1,11 +1,15 @@
 import { Command } from "commander";
 import { PACKAGE } from "../infra/package.ts";
+import { addAudit } from "./commands/audit.ts";
 import { addCompensate } from "./commands/compensate.ts";
 import { addDecisions } from "./commands/decide.ts";
 import { addDemo } from "./commands/demo.ts";
+import { addErasure } from "./commands/erase.ts";
+import { addExport } from "./commands/export.ts";
 import { addFiles } from "./commands/files.ts";
 import { addInspection } from "./commands/inspect.ts";
 import { addLists } from "./commands/lists.ts";
+import { addMaintenance } from "./commands/maintenance.ts";
 import { addMemory } from "./commands/memory.ts";
 import { addMigrateLog } from "./commands/migrate-log.ts";
 import { addRebuild } from "./commands/rebuild.ts";
@@ -13,6 +17,7 @@ import { addRun } from "./commands/run.ts";
 import { addServe } from "./commands/serve.ts";
 import { addSteering } from "./commands/steer.ts";
 import { addTriggers } from "./commands/triggers.ts";
+import { addVerify } from "./commands/verify.ts";
 import { addWaking } from "./commands/waking.ts";
 
 export function createProgram(): Command {
@@ -29,6 +34,11 @@ export function createProgram(): Command {
     addSteering,
     addCompensate,
     addFiles,
+    addAudit,
+    addVerify,
+    addExport,
+    addErasure,
+    addMaintenance,
     addMemory,
     addTriggers,
     addWaking,

@@ -118,13 +118,13 @@ export async function mutate<T>(client: Client, name: string, args: Arguments, f
 }
 
 export async function listAll<Node>(
-  options: CommonOptions & { limit?: number },
+  options: CommonOptions & { limit?: number; newestFirst?: unknown },
   [name, filterType, fields]: string[],
   filter: object,
 ): Promise<Node[]> {
   const client = await Client.connect(options);
   const query = `query ($filter: ${filterType}, $after: String) {
-    page: ${name}(filter: $filter, after: $after) { nodes { ${fields} } ${PAGE_FIELDS} }
+    page: ${name}(filter: $filter, after: $after, newestFirst: ${Boolean(options.newestFirst)}) { nodes { ${fields} } ${PAGE_FIELDS} }
   }`;
   return allPages(
     async (after) => (await client.request<{ page: Page<Node> }>(query, { filter, after })).page,

@@ -13,6 +13,8 @@ const HOLDERS = {
   recall: ["operator", "auditor"],
   steer: ["operator"],
   decide: ["approver"],
+  /** Read the whole log, verify it and export. */
+  audit: ["auditor"],
   administer: [],
 } satisfies Record<string, Role[]>;
 export type Permission = keyof typeof HOLDERS;
@@ -25,7 +27,9 @@ export function may(roles: readonly Role[], permission: Permission): boolean {
   return holdersOf(permission).some((role) => roles.includes(role));
 }
 
-/** What one static token stands for. */
+export const PERMISSIONS = Object.keys(HOLDERS) as Permission[];
+
+/** What one token stands for. */
 export interface Grant {
   token: string;
   actor: string;

@@ -2,7 +2,7 @@ const SECRET_MIN_CHARS = 8;
 
 /** Gives the function that hides these values, in the forms in which a server may echo them. Short ones are not secrets. */
 export function scrubber(values: readonly string[]): (text: string) => string {
-  const secrets = values
+  const forms = values
     .flatMap((value) => [value, value.replace(/^\w+ +/, "")])
     .filter((secret) => secret.length >= SECRET_MIN_CHARS)
     .flatMap((secret) => [
@@ -11,6 +11,7 @@ export function scrubber(values: readonly string[]): (text: string) => string {
       JSON.stringify(secret).slice(1, -1),
       secret.replaceAll("/", "\\/"),
     ]);
+  const secrets = [...new Set(forms)];
   return (text) => secrets.reduce((scrubbed, secret) => scrubbed.replaceAll(secret, "[secret]"), text);
 }
 

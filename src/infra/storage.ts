@@ -1,5 +1,6 @@
 import type { Bus } from "../runtime/cluster/ports.ts";
 import type { EventStore } from "../runtime/log/event-store.ts";
+import { subjectHas } from "../runtime/log/subjects.ts";
 import type { Environment } from "./config/deploy.ts";
 import type { DataFolder } from "./data-folder.ts";
 import { loadMasterKey } from "./master-key.ts";
@@ -34,7 +35,9 @@ export interface Storage extends Postgres {
 /** Opens the stores that the environment names. */
 export async function openStorage(environment: Environment, folder: DataFolder, teardown: Teardown): Promise<Storage> {
   const postgres = await openPostgres(environment, folder, teardown);
-  return { ...postgres, store: await openStore(environment, postgres, teardown) };
+  const store = await openStore(environment, postgres, teardown);
+  postgres.keyring.wasDestroyed = (ref) => subjectHas(store, ref, "SubjectKeyDestroyed");
+  return { ...postgres, store };
 }
 
 /** The server in `DATABASE_URL`, or else the embedded one. */
@@ -45,14 +48,7 @@ export async function openPostgres(
   setting = "DATABASE_URL",
 ): Promise<Postgres> {
   const masterKey = await loadMasterKey(environment.PERDURE_MASTER_KEY, folder);
-  let url = environment.DATABASE_URL;
-  if (!url) {
-    const embedded = await startEmbeddedPostgres(folder, environment.PERDURE_POSTGRES_BIN);
-    teardown.add(embedded.stop);
-    url = embedded.url;
-  }
-  const database = await Database.connect(url, setting);
-  teardown.add(() => database.close());
+  const database = await openDatabase(environment, folder, teardown, setting);
   await migrate(database);
   if (!environment.DATABASE_URL) await forgetMembers(database);
   const keyring = await PostgresKeyring.open(database, masterKey);
@@ -74,4 +70,21 @@ export async function openStore(
   const store = await EventStoreDbStore.open(url, namespace);
   teardown.add(() => store.close());
   return store;
+}
+
+export async function openDatabase(
+  environment: Environment,
+  folder: DataFolder,
+  teardown: Teardown,
+  setting?: string,
+): Promise<Database> {
+  let url = environment.DATABASE_URL;
+  if (!url) {
+    const embedded = await startEmbeddedPostgres(folder, environment.PERDURE_POSTGRES_BIN);
+    teardown.add(embedded.stop);
+    url = embedded.url;
+  }
+  const database = await Database.connect(url, setting);
+  teardown.add(() => database.close());
+  return database;
 }

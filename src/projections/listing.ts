@@ -1,7 +1,7 @@
 import type { Sql } from "../runtime/sql.ts";
-import { LIVE_SCHEMA, type Projection } from "./projection.ts";
+import { cleanText, LIVE_SCHEMA, type Projection } from "./projection.ts";
 
-/** SQL with one `?`, and its value. A condition whose value is undefined is left out. */
+/** SQL, and the value of its `?`. A condition whose value is undefined is left out. */
 export type Condition = [sql: string, value: unknown];
 
 export interface Listing<T> {
@@ -10,18 +10,26 @@ export interface Listing<T> {
   count(): Promise<number>;
 }
 
-/** Pages through a table that has the columns `place` and `summary`. */
-export function listing<T>(sql: Sql, { name }: Projection, conditions: Condition[]): Listing<T> {
+export function whereOf(conditions: Condition[]): { where: string; values: unknown[] } {
+  const given = conditions.filter(([, value]) => value !== undefined);
+  const where = given.map(([text], index) => text.replaceAll("?", () => `$${index + 1}`)).join(" and ") || "true";
+  return { where, values: given.map(([, value]) => value) };
+}
+
+export function equalities(columns: Record<string, string | undefined>): Condition[] {
+  return Object.entries(columns).map(([column, value]) => [`${column} = ?`, value && cleanText(value)]);
+}
+
+/** Pages through a table that has the column `place`. */
+export function listing<T>(sql: Sql, { name }: Projection, conditions: Condition[], item = "summary"): Listing<T> {
   const select = <Row>(columns: string, all: Condition[], rest = "") => {
-    const given = all.filter(([, value]) => value !== undefined);
-    const where = given.map(([text], index) => text.replace("?", () => `$${index + 1}`)).join(" and ") || "true";
-    const values = given.map(([, value]) => value);
+    const { where, values } = whereOf(all);
     return sql.query<Row>(`select ${columns} from ${LIVE_SCHEMA}.${name} where ${where} ${rest}`, values);
   };
   return {
     page: (after, limit, newestFirst) =>
       select(
-        "place, summary as item",
+        `place, ${item} as item`,
         [...conditions, [`place ${newestFirst ? "<" : ">"} ?`, after || undefined]],
         `order by place ${newestFirst ? "desc" : ""} limit ${limit}`,
       ),

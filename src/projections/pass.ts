@@ -1,3 +1,4 @@
+import { namesIn } from "../domain/log/streams.ts";
 import type { EventLog } from "../runtime/log/event-log.ts";
 import type { Position, StoredEvent } from "../runtime/log/event-store.ts";
 import type { ChangeFolder, TaskChange } from "../runtime/task/changes.ts";
@@ -21,9 +22,16 @@ export interface Pass {
 }
 
 /** Reads one batch of the log, once, and gives each projection the part that is new to it. Moves the cursors. */
-export async function projectBatch(log: EventLog, folder: ChangeFolder, tables: Tables, cursors: Cursor[]) {
+export async function projectBatch(
+  log: EventLog,
+  folder: ChangeFolder,
+  tables: Tables,
+  cursors: Cursor[],
+  upTo?: Position,
+) {
   const [from] = cursors.map(({ position }) => position).sort();
-  const events = from === undefined ? [] : await log.store.readAll(from, BATCH_EVENTS);
+  const read = from === undefined ? [] : await log.store.readAll(from, BATCH_EVENTS);
+  const events = upTo === undefined ? read : read.filter(({ position }) => position <= upTo);
   const pass: Pass = {
     events: events.length,
     caughtUp: events.length < BATCH_EVENTS,
@@ -53,8 +61,11 @@ export async function projectBatch(log: EventLog, folder: ChangeFolder, tables: 
         others.filter((event) => event.position > position),
         log,
       );
-      if (rows.upsert.length === 0 && !rows.remove?.length) untouched.push(cursor);
-      else settle(cursor, await tables.advance(projection, position, to, rows));
+      const erased = others
+        .filter(({ type }) => projection.purge && type === "SubjectKeyDestroyed")
+        .map(({ stream }) => namesIn(stream)[0]);
+      if (rows.upsert.length === 0 && !rows.remove?.length && erased.length === 0) untouched.push(cursor);
+      else settle(cursor, await tables.advance(projection, position, to, { ...rows, erased }));
     } catch (error) {
       pass.failures.set(projection, error);
     }

@@ -14,6 +14,8 @@ export type Row = Record<string, unknown>;
 export interface Rows {
   upsert: Row[];
   remove?: string[];
+  /** Subjects whose keys have been destroyed. */
+  erased?: string[];
 }
 
 /** One table that is a fold of the log. */
@@ -28,6 +30,10 @@ export interface Projection {
   fixed: string[];
   /** Whether a row gives only what has changed, so that a null keeps the value. */
   partial?: boolean;
+  /** Whether no row is ever given twice. */
+  appendOnly?: boolean;
+  /** The statement that drops what was taken from the content of erased subjects. `refs` is an array of them in SQL. */
+  purge?(table: string, refs: string): string;
   /** Columns to which a row adds. */
   summed?: string[];
   /** What follows `create index on <table>`. */

@@ -3,11 +3,15 @@ import { decodeHeader } from "../domain/log/envelope.ts";
 import type { TaskCriteria, TaskSummary } from "../domain/task/summary.ts";
 import type { Instant } from "../domain/time.ts";
 import { Bell } from "../runtime/async/bell.ts";
+import type { Problem } from "../runtime/audit/verifier.ts";
 import type { ReadModelStatus } from "../runtime/cluster/vitals.ts";
 import type { Position } from "../runtime/log/event-store.ts";
 import { START } from "../runtime/log/event-store.ts";
 import type { Sql } from "../runtime/sql.ts";
 import type { TaskCall } from "../runtime/task/timeline.ts";
+import { sealedStreamsProjection, subjectsProjection } from "./audit/projection.ts";
+import { compareWithLog } from "./comparison.ts";
+import { eventsProjection, eventTextsProjection } from "./events/projection.ts";
 import { followUpsProjection } from "./follow-ups/projection.ts";
 import type { Listing } from "./listing.ts";
 import { memoriesProjection, memoryUsesProjection } from "./memories/projection.ts";
@@ -35,6 +39,10 @@ export const PROJECTIONS: readonly Projection[] = [
   spendProjection,
   memoriesProjection,
   memoryUsesProjection,
+  eventsProjection,
+  eventTextsProjection,
+  sealedStreamsProjection,
+  subjectsProjection,
 ];
 
 const FRESHNESS_WAIT_MS = 2000;
@@ -61,12 +69,35 @@ export class ReadModels {
 
   async toolCalls(criteria: CallCriteria, allowStale: boolean): Promise<Listing<TaskCall>> {
     await this.ready(toolCallsProjection, allowStale);
+    if (criteria.text !== undefined) await this.ready(eventTextsProjection, allowStale);
     return listToolCalls(this.parts.sql, criteria);
   }
 
   /** Gives the number of events read. */
   rebuild(): Promise<number> {
     return rebuild(this.parts, PROJECTIONS, this.stopping.signal);
+  }
+
+  /** Adds to `problems`, and gives the number of events read so far. */
+  compareWithLog(problems: Problem[]): AsyncGenerator<number> {
+    return compareWithLog(this.parts, PROJECTIONS, problems);
+  }
+
+  /** Waits until all of these have gone past that position, and gives how far. */
+  async beyond(projections: Projection[], position: Position, signal: AbortSignal): Promise<Position> {
+    const bell = new Bell();
+    const stopListening = this.parts.bus.on(HINTS.advanced, bell.ring);
+    try {
+      while (!signal.aborted) {
+        const progress = await this.tables.progress();
+        const [reached = START] = projections.map(({ name }) => progress.get(name)?.position ?? START).sort();
+        if (reached > position) return reached;
+        await bell.wait(1000, signal);
+      }
+      return position;
+    } finally {
+      stopListening();
+    }
   }
 
   /** Ends a rebuild that is under way. The next one carries on from there. */

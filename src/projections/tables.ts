@@ -6,6 +6,8 @@ import type { Rows } from "./projection.ts";
 import { cleanJson, cleanText, LIVE_SCHEMA, type Projection } from "./projection.ts";
 
 const SHADOW_SCHEMA = "perdure_read_next";
+/** What the names of the schemas of deep checks begin with. */
+export const CHECK_SCHEMA = "perdure_read_check";
 /** Statements sent together are one transaction, so this makes processes change the tables in turn. */
 const IN_TURN = "select pg_advisory_xact_lock(hashtext('perdure'), hashtext('read models'))";
 
@@ -35,6 +37,10 @@ export class Tables {
   /** Where a table is built before it takes the place of the live one. */
   static shadow(sql: Sql, logId: string): Tables {
     return new Tables(sql, logId, SHADOW_SCHEMA);
+  }
+
+  static aside(sql: Sql, logId: string, schema: string): Tables {
+    return new Tables(sql, logId, schema);
   }
 
   /** Creates the tables if there are none, and refuses tables that were built from another log. */
@@ -99,8 +105,15 @@ export class Tables {
    * Writes the rows and moves the position in one statement, if the position is still `from`. No transaction stays
    * open between messages, so a projector that freezes holds no other up.
    */
-  async advance(projection: Projection, from: Position, to: Position, { upsert, remove = [] }: Rows): Promise<boolean> {
+  async advance(
+    projection: Projection,
+    from: Position,
+    to: Position,
+    { upsert, remove = [], erased = [] }: Rows,
+  ): Promise<boolean> {
     const table = `${this.schema}.${projection.name}`;
+    // It is true whoever leads, and the rows below were made without the key, so it needs no fence.
+    if (erased.length > 0) await this.sql.query(projection.purge?.(table, "$1") ?? "", [erased], { slow: true });
     const key = keyOf(projection.columns);
     const updates = Object.keys(projection.columns)
       .filter((column) => column !== key && !projection.fixed.includes(column))
@@ -111,7 +124,7 @@ export class Tables {
          where name = $1 and version = $2 and position = $3 and log = $7 returning 1
        ), written as (
          insert into ${table} as present select * from jsonb_populate_recordset(null::${table}, $5) where exists (select from moved)
-         on conflict (${key}) do update set ${updates.join(", ")}
+         ${projection.appendOnly ? "" : `on conflict (${key}) do update set ${updates.join(", ")}`}
        ), removed as (
          delete from ${table} where ${key} = any($6) and exists (select from moved)
        )
@@ -154,6 +167,14 @@ export class Tables {
     );
     await this.sql.query(`${IN_TURN}; ${schemaDefinition(LIVE_SCHEMA)}; do $$ begin ${steps.join("")} end $$`);
   }
+}
+
+/** Those of a rebuild or a deep check, which may have been cut off and would keep old rows for good. */
+export async function dropSideSchemas(sql: Sql): Promise<void> {
+  const found = await sql.query<{ name: string }>(
+    `select nspname as name from pg_namespace where nspname ~ '^(${SHADOW_SCHEMA}|${CHECK_SCHEMA}_[a-z0-9]*)$'`,
+  );
+  if (found.length > 0) await sql.query(`${IN_TURN}; drop schema if exists ${found.map(({ name }) => name)} cascade`);
 }
 
 export function isMissingTable(error: unknown): boolean {

@@ -10,6 +10,7 @@ import type { Failure } from "../domain/task/model/commands.ts";
 import type { Finish, Reply } from "../domain/task/model/events.ts";
 import type { ReportedUsage } from "../domain/task/model/usage.ts";
 import type { Task } from "../domain/task/task.ts";
+import type { AuditSettings } from "./audit/ports.ts";
 import type { AgentMemory, MemorySettings } from "./memory/ports.ts";
 import type { Channel } from "./notification/notifier.ts";
 import type { CallScope } from "./tools/builtin.ts";
@@ -99,6 +100,7 @@ export interface Deployment {
   triggers: ReadonlyMap<string, DeployedTrigger>;
   channels: ReadonlyMap<string, Channel>;
   memory: MemorySettings;
+  audit: AuditSettings;
   spend: { caps: SpendCap[]; timeZone: string };
   compile(schema: JsonObject): Schema;
 }

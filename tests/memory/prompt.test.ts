@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { launch } from "../support/app.ts";
 import { times } from "../support/async.ts";
-import { finished, memoriesOf, obedient, recall, remember } from "../support/memory.ts";
+import { finished, forget, memoriesOf, obedient, recall, recalled, remember } from "../support/memory.ts";
 import { completion, scripted, withoutState } from "../support/scripted-model.ts";
 import { simulated } from "../support/triggers.ts";
 
@@ -152,4 +152,33 @@ test("consolidation runs on its schedule: it expires, merges, raises, draws fact
       "Two journeys. 0.5",
       "has a CAT merged",
     ]);
+});
+
+test("a conversation's episode neither outlives a correction nor brings back what was forgotten, and a correction hides no fact", async () => {
+  const model = scripted("Noted.");
+  const api = await launch({ model, agent: { memory: true } });
+  const converse = async (goal, meanwhile) => {
+    const id = await api.start({ subject: "customer-1", goal, conversation: true });
+    await api.until(id, "INPUT").then(meanwhile);
+    await api.close(id);
+    await expect.poll(() => api.eventTypes(id)).toContain("MemoriesLeft");
+  };
+  await remember(api, [
+    { key: "snack", text: "Snacks on peanuts." },
+    "Her son is allergic to peanuts.",
+    "㍿".repeat(16_000),
+  ]);
+  await converse("I snack on peanuts.", () => remember(api, { key: "snack", text: "Snacks on crisps." }));
+  const [ill] = await remember(api, ["Has diabetes.", "has diabetes"]);
+  await api.query('mutation { consolidateMemory(agent: "agent") { tally } }');
+  await converse("I have diabetes.", () => forget(api, ill.id));
+  await finished(api, { goal: "What do I snack on?" });
+  expect(
+    JSON.stringify(model.requests.at(-1))
+      .match(/[\w ]+(peanuts|crisps|diabetes)/g)
+      .sort(),
+  ).toEqual(["Her son is allergic to peanuts", "Snacks on crisps"]);
+  expect(await recalled(api, "diabetes", { history: true })).toEqual([]);
+  await remember(api, { subject: null, text: "About nobody." });
+  expect(await memoriesOf(api, { subject: "never seen" })).toEqual([]);
 });

@@ -52,14 +52,8 @@ test("the simulation reaches every event of the loop, its calls and its budget, 
     for (const { type } of events) seen.add(type);
   });
   const { WaitAnswered, UndoRequested, ...ofCalls } = callEvents;
-  const loop = {
-    ...lifecycleEvents,
-    ...claimEvents,
-    ...conversationEvents,
-    ...modelEvents,
-    ...ofCalls,
-    ...budgetEvents,
-  };
+  const { TaskErased, ...ofLife } = lifecycleEvents;
+  const loop = { ...ofLife, ...claimEvents, ...conversationEvents, ...modelEvents, ...ofCalls, ...budgetEvents };
   expect(Object.keys(loop).filter((type) => !seen.has(type))).toEqual([]);
 });
 

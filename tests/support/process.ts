@@ -1,7 +1,8 @@
 import { spawn } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { onTestFinished, vi } from "vitest";
+import { onTestFinished } from "vitest";
+import { until } from "../../src/runtime/async/bell.ts";
 import { apiClient } from "./api-client.ts";
 
 export const ROOT = join(import.meta.dirname, "..", "..");
@@ -22,15 +23,16 @@ export function spawnProgram(command, args, { cwd, env = {}, ...more }) {
   }
   run.exited = new Promise((resolve) => child.on("close", (code, signal) => resolve(code ?? signal)));
   /** Waits for a match in either output, and gives it. */
-  run.printed = (pattern) =>
-    vi.waitFor(
-      () => {
-        const match = pattern.exec(run.stdout + run.stderr);
-        if (!match) throw new Error(`No ${pattern} in:\n${run.stdout}${run.stderr}`);
-        return match;
-      },
-      { timeout: 40_000, interval: 20 },
-    );
+  run.printed = async (pattern) => {
+    const found = () => pattern.exec(run.stdout + run.stderr);
+    let isOver = false;
+    void run.exited.then(() => {
+      isOver = true;
+    });
+    await until(() => isOver || found() !== null, 40_000);
+    if (!found()) throw new Error(`No ${pattern} in:\n${run.stdout}${run.stderr}`);
+    return found();
+  };
   onTestFinished(async () => {
     child.kill("SIGKILL");
     await run.exited;

@@ -1,6 +1,6 @@
 import { Webhook } from "standardwebhooks";
 import { expect } from "vitest";
-import { wakingJobs, wakingParts } from "../../src/app/waking.ts";
+import { backgroundJobs, backgroundParts } from "../../src/app/background.ts";
 import { parseDuration } from "../../src/domain/time.ts";
 import { deliveriesProjection } from "../../src/projections/triggers/projection.ts";
 import { launch } from "./app.ts";
@@ -53,7 +53,7 @@ export const onTrigger = async (api, verb, name, fields = "paused", more = "") =
 export async function simulated(parts, start) {
   const clock = { now: Date.parse(start) };
   const api = await launch(parts, undefined, { roles: ["api", "worker", "projector"], clock: () => clock.now });
-  const newScheduler = () => wakingJobs(wakingParts(api.app.core, undefined));
+  const newScheduler = () => backgroundJobs(backgroundParts(api.app.core, undefined));
   let jobs = newScheduler();
   const at = async (time) => {
     clock.now = typeof time === "string" ? Date.parse(time) : time;

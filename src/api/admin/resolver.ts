@@ -1,4 +1,6 @@
 import { Ctx, Field, Float, Mutation, ObjectType, Query, Resolver } from "type-graphql";
+import { may, PERMISSIONS } from "../../domain/access.ts";
+import { personOf } from "../../domain/actor.ts";
 import { versionOf } from "../../domain/agent/definition.ts";
 import type { Context } from "../context.ts";
 import { Needs } from "../permissions.ts";
@@ -39,8 +41,31 @@ class RebuildType {
   seconds!: number;
 }
 
+@ObjectType("Caller", { description: "Whom a token stands for." })
+class CallerType {
+  @Field(() => String, { description: "The name that is logged." }) actor!: string;
+  @Field(() => [String], { description: "Its roles." }) roles!: string[];
+  @Field(() => [String], {
+    description: "Some of follow, inspect, converse, recall, steer, decide, audit and administer.",
+  })
+  permissions!: string[];
+  @Field(() => [String], { description: "The agents that it may start tasks of." }) agents!: string[];
+}
+
 @Resolver()
 export class AdminResolver {
+  @Needs("follow")
+  @Query(() => CallerType, { description: "Who is asking, and what they may do." })
+  me(@Ctx() { principal: { actor, roles, agents }, services }: Context): CallerType {
+    const startable = may(roles, "converse") ? (agents ?? [...services.deployment().agents.keys()]) : [];
+    return {
+      actor: personOf(actor),
+      roles,
+      permissions: PERMISSIONS.filter((each) => may(roles, each)),
+      agents: startable,
+    };
+  }
+
   @Needs("inspect")
   @Query(() => [AgentType], { description: "The agents that tasks can be started for." })
   agents(@Ctx() { services }: Context): AgentType[] {

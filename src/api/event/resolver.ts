@@ -1,6 +1,7 @@
-import { Ctx, FieldResolver, Int, Resolver, Root } from "type-graphql";
+import { Ctx, FieldResolver, ID, Int, Resolver, Root } from "type-graphql";
 import { allEvents } from "../../domain/log/catalog.ts";
 import { decodeHeader, type Header } from "../../domain/log/envelope.ts";
+import { taskIdOf } from "../../domain/log/streams.ts";
 import type { StoredEvent } from "../../runtime/log/event-store.ts";
 import { cursorOf } from "../connection.ts";
 import type { Context } from "../context.ts";
@@ -22,6 +23,11 @@ export class EventResolver {
   @FieldResolver(() => String, { description: "Opaque place in the whole log." })
   position(@Root() event: StoredEvent, @Ctx() context: Context) {
     return cursorOf(context, event.position);
+  }
+
+  @FieldResolver(() => ID, { nullable: true, description: "The task whose stream it is in." })
+  taskId(@Root() event: StoredEvent) {
+    return taskIdOf(event.stream);
   }
 
   @FieldResolver(() => Int, { description: "The version of its type that it was stored in." })

@@ -19,4 +19,4 @@ export class EventType {
   hash!: string;
 }
 
-export const EventConnection = connectionType("Event", () => EventType, { counted: false });
+export const EventConnection = connectionType("Event", () => EventType, { counted: true });

@@ -47,10 +47,13 @@ export class RecallInput extends MemoryFilterInput {
   @Optional(() => Int, "Default: 10.") limit?: number | null;
 }
 
+/** For a subject that the keyring has never met, which is not the same as none. */
+const NOBODYS = "-";
+
 export async function memoryFilterIn(input: MemoryFilterInput, context: Context): Promise<MemoryFilter> {
   const { subjectRef = null } = await criteriaFor(context, { subject: input.subject });
   return {
-    ...readerOf(context.services.deployment(), input.agent, subjectRef),
+    ...readerOf(context.services.deployment(), input.agent, subjectRef === "" ? NOBODYS : subjectRef),
     at: input.asOf?.getTime() ?? FROM_NOW_ON,
     history: input.history ?? false,
     kinds: input.kind ?? undefined,

@@ -66,6 +66,7 @@ export class MemoryResolver {
     @Ctx() context: Context,
   ) {
     const { readModels, memories, now } = context.services;
+    requireKnown(context, filter.agent);
     const ids = await listMemories(readModels, await memoryFilterIn(filter, context), finding ?? undefined, now());
     return connection(
       context,
@@ -157,7 +158,7 @@ export class MemoryResolver {
   })
   async source(@Root() { id, source }: Memory, @Ctx() { services }: Context) {
     const place = source ?? memoryPlace(id);
-    return place && (await services.log.store.read(place.stream, place.revision, 1))[0];
+    return place && services.log.storedAt(place);
   }
 
   @FieldResolver(() => ID, { nullable: true, description: "The task that it was learned in." })

@@ -144,7 +144,10 @@ export class TaskFields {
   @FieldResolver(() => EventConnection, { description: "Its stream." })
   events(@Root() task: TaskSummary, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
     const read = (after: number, limit: number) => context.services.reader.timeline.events(task, after, limit);
-    return revisionConnection(context, page, read, (event) => event.revision);
+    return revisionConnection(context, page, read, (event) => event.revision).then((found) => ({
+      ...found,
+      totalCount: task.revision + 1,
+    }));
   }
 
   @Needs("follow")

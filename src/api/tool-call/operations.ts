@@ -3,12 +3,13 @@ import { hasCode } from "../../domain/errors.ts";
 import { denyCall } from "../../domain/task/calls/approvals.ts";
 import { resolveCall } from "../../domain/task/calls/doubt.ts";
 import type { Resolution } from "../../domain/task/calls/events.ts";
+import { callCriteria, ToolCallFilter } from "../audit/filters.ts";
 import { connection, ListArgs, LOG_PLACE } from "../connection.ts";
 import type { Context } from "../context.ts";
 import { jsonArgument } from "../limits.ts";
 import { Needs } from "../permissions.ts";
 import { JsonScalar } from "../scalars.ts";
-import { ResolutionEnum, ToolCallConnection, ToolCallFilter, ToolCallType } from "./types.ts";
+import { ResolutionEnum, ToolCallConnection, ToolCallType } from "./types.ts";
 
 @Resolver()
 export class ToolCallOperations {
@@ -25,15 +26,8 @@ export class ToolCallOperations {
     @Args(() => ListArgs) list: ListArgs,
     @Ctx() context: Context,
   ) {
-    const { readModels, limits } = context.services;
-    const criteria = {
-      tool: filter?.tool ?? undefined,
-      statuses: filter?.status ?? undefined,
-      approvedBy: filter?.approvedBy ?? undefined,
-      auditFields: jsonArgument("auditFields", filter?.auditFields, limits),
-      since: filter?.since?.getTime(),
-      until: filter?.until?.getTime(),
-    };
+    const { readModels } = context.services;
+    const criteria = await callCriteria(filter, context);
     return connection(context, list, LOG_PLACE, await readModels.toolCalls(criteria, list.allowStale ?? false));
   }
 

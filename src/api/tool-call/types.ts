@@ -1,11 +1,11 @@
-import { Field, InputType, Int, ObjectType } from "type-graphql";
+import { Field, Int, ObjectType } from "type-graphql";
 import type { Effect } from "../../domain/agent/tool-rules.ts";
 import type { Resolution } from "../../domain/task/calls/events.ts";
 import type { CallStatus } from "../../domain/task/calls/state.ts";
 import { connectionType } from "../connection.ts";
 import { DateTimeScalar, enumType, JsonScalar } from "../scalars.ts";
 
-const ToolCallStatusEnum = enumType<CallStatus>("ToolCallStatus", "Where a tool call stands.", {
+export const ToolCallStatusEnum = enumType<CallStatus>("ToolCallStatus", "Where a tool call stands.", {
   PENDING: "It may start, or waits for its next attempt.",
   AWAITING_APPROVAL: "It runs only once enough people have approved it.",
   RUNNING: "An attempt is under way, or it waits for an answer, a time, a signal or a child.",
@@ -74,27 +74,6 @@ export class ApprovalType {
 
   @Field(() => DateTimeScalar, { description: "When it was decided." })
   at!: number;
-}
-
-@InputType({ description: "A call must meet every condition that is given." })
-export class ToolCallFilter {
-  @Field(() => String, { nullable: true, description: "Of this tool." })
-  tool?: string | null;
-
-  @Field(() => [ToolCallStatusEnum], { nullable: true, description: "In any of these." })
-  status?: CallStatus[] | null;
-
-  @Field(() => String, { nullable: true, description: "Approved by this person." })
-  approvedBy?: string | null;
-
-  @Field(() => JsonScalar, { nullable: true, description: "Whose audit fields contain these." })
-  auditFields?: unknown;
-
-  @Field(() => DateTimeScalar, { nullable: true, description: "Requested at or after this." })
-  since?: Date | null;
-
-  @Field(() => DateTimeScalar, { nullable: true, description: "Requested before this." })
-  until?: Date | null;
 }
 
 export const ToolCallConnection = connectionType("ToolCall", () => ToolCallType, { counted: true });

@@ -7,7 +7,7 @@ import {
 } from "@apollo/server/plugin/disabled";
 import { expressMiddleware } from "@as-integrations/express5";
 import cors from "cors";
-import express, { type ErrorRequestHandler, type Request, Router } from "express";
+import express, { type ErrorRequestHandler, type Request, type RequestHandler, Router } from "express";
 import { GraphQLError } from "graphql";
 import { type ErrorCode, messageOf, PerdureError } from "../../domain/errors.ts";
 import type { Limits } from "../../runtime/limits.ts";
@@ -28,6 +28,8 @@ export interface Gate {
 const STATUS: Partial<Record<ErrorCode | keyof Limits, number>> = {
   UNAUTHENTICATED: 401,
   FORBIDDEN: 403,
+  NOT_FOUND: 404,
+  UNAVAILABLE: 503,
   requestBytes: 413,
   requestsPerSecond: 429,
 };
@@ -42,16 +44,7 @@ export async function httpTransport({
   await apollo.start();
   const router = Router().use(
     cors({ origin: origins, maxAge: 600 }),
-    (request, response, next) => {
-      checkOrigin(request, origins);
-      const context = new Context(services, {
-        authorization: request.headers.authorization,
-        onBehalfOf: personIn(request),
-      });
-      rate.admit(context.principal.actor.id);
-      response.set("Cache-Control", "no-store").locals.context = context;
-      next();
-    },
+    admission({ services, origins, rate }),
     express.json({ limit: services.limits.requestBytes }),
     (request, _response, next) => {
       request.body ??= {};
@@ -61,6 +54,19 @@ export async function httpTransport({
     expressMiddleware(apollo, { context: async ({ res }) => res.locals.context }),
   );
   return { router: router.use(refusal(services)), stop: () => apollo.stop() };
+}
+
+export function admission({ services, origins, rate }: Gate): RequestHandler {
+  return async (request, response, next) => {
+    checkOrigin(request, origins);
+    const context = await Context.open(services, {
+      authorization: request.headers.authorization,
+      onBehalfOf: personIn(request),
+    });
+    rate.admit(context.principal.actor.id);
+    response.set("Cache-Control", "no-store").locals.context = context;
+    next();
+  };
 }
 
 function createApollo({ limits, logger }: Services): ApolloServer<Context> {
@@ -113,7 +119,7 @@ function personIn(request: Request): string | undefined {
 }
 
 /** Answers what was refused before it reached Apollo, in the same shape. */
-function refusal({ limits, logger }: Services): ErrorRequestHandler {
+export function refusal({ limits, logger }: Services): ErrorRequestHandler {
   return (thrown, _request, response, _next) => {
     const error = thrown.expose ? bodyError(thrown, limits) : thrown;
     const status = statusOf(error);

@@ -40,18 +40,18 @@ export function websocketTransport(server: Server, gate: Gate): { stop(): Promis
   const present = (errors: readonly GraphQLError[]) => errors.map((error) => presentError(error, services.logger));
   const handler = serveOperations(
     {
-      onConnect(client: Client) {
+      async onConnect(client: Client) {
         try {
-          services.authenticator.authenticate(credentialsOf(client));
+          await services.authenticator.authenticate(credentialsOf(client));
           return true;
         } catch (error) {
           if (error instanceof PerdureError) client.extra.socket.close(CloseCode.Forbidden, closeReason(error));
           return false;
         }
       },
-      onSubscribe(client: Client, _id, payload) {
+      async onSubscribe(client: Client, _id, payload) {
         try {
-          return admit(client, payload, gate);
+          return await admit(client, payload, gate);
         } catch (error) {
           return [
             error instanceof GraphQLError
@@ -78,9 +78,11 @@ export function websocketTransport(server: Server, gate: Gate): { stop(): Promis
   };
 }
 
-function admit(client: Client, payload: SubscribePayload, { services, rate }: Gate) {
+async function admit(client: Client, payload: SubscribePayload, { services, rate }: Gate) {
   const { limits } = services;
-  const context = new Context(services, credentialsOf(client));
+  // Counted before anything is awaited, since others may arrive meanwhile.
+  const open = Object.keys(client.subscriptions).length;
+  const context = await Context.open(services, credentialsOf(client));
   rate.admit(context.principal.actor.id);
   checkRequestShape(payload, limits);
   const schema = apiSchema();
@@ -89,7 +91,7 @@ function admit(client: Client, payload: SubscribePayload, { services, rate }: Ga
   if (errors.length > 0) return errors;
   checkQueryDepth(document, limits);
   const subscribes = getOperationAST(document, payload.operationName)?.operation === "subscription";
-  if (subscribes && Object.keys(client.subscriptions).length > limits.subscriptionsPerConnection) {
+  if (subscribes && open > limits.subscriptionsPerConnection) {
     throw new LimitError("Too many subscriptions on this connection", "subscriptionsPerConnection", limits);
   }
   return {

@@ -2,7 +2,6 @@ import { Arg, Args, Ctx, FieldResolver, Int, Mutation, Query, Resolver, Root } f
 import { PerdureError } from "../../domain/errors.ts";
 import { allEvents } from "../../domain/log/catalog.ts";
 import type { Place } from "../../domain/log/envelope.ts";
-import { CorruptLogError } from "../../domain/log/envelope.ts";
 import { pauseTrigger, resumeTrigger } from "../../domain/trigger/commands.ts";
 import { nextTimes } from "../../domain/trigger/schedule.ts";
 import type { Trigger } from "../../domain/trigger/state.ts";
@@ -121,9 +120,8 @@ export class TriggerResolver {
   @FieldResolver(() => TriggerEntryConnection, { description: "Every firing, skip, miss and delivery." })
   async history(@Root() { name }: NamedTrigger, @Args(() => ListArgs) list: ListArgs, @Ctx() context: Context) {
     const { readModels, log } = context.services;
-    const entryAt = async ({ stream, revision }: Place) => {
-      const [event] = await log.store.read(stream, revision, 1);
-      if (!event) throw new CorruptLogError({ stream, revision }, "the event is missing");
+    const entryAt = async (place: Place) => {
+      const event = await log.storedAt(place);
       const { at, data, content } = await log.open(allEvents, event);
       const { reason, cause, instant, count, task } = Object(data);
       return {

@@ -4,7 +4,7 @@ import { Client } from "../client.ts";
 import { eventLine, statusText, usageText } from "../describe.ts";
 import { ENDINGS, followEvents } from "../follow.ts";
 import { type CommonOptions, clientCommand, wholeNumber } from "../options.ts";
-import { indented, oneLine, print, printResult, table } from "../output.ts";
+import { oneLine, print, printResult, sectioned, table } from "../output.ts";
 import { CALL_FIELDS, type CallRecord, fetchTask, type TaskRecord, taskList, taskPart } from "../records.ts";
 import { undosOf, undoTable } from "./compensate.ts";
 import { callTable } from "./lists.ts";
@@ -61,11 +61,7 @@ async function show(id: string, options: CommonOptions & { at?: number; request?
     "Tool calls": toolCalls.length > 0 && callTable(toolCalls),
     Checkpoints: table(checkpoints.map(({ revision, label }) => [String(revision), label])),
   };
-  printResult(options, { ...task, state, toolCalls, checkpoints, children, stages, undos }, () =>
-    Object.entries(sections)
-      .flatMap(([title, body]) => (body ? [`${title}\n${indented(body)}`] : []))
-      .join("\n\n"),
-  );
+  printResult(options, { ...task, state, toolCalls, checkpoints, children, stages, undos }, () => sectioned(sections));
 }
 
 async function tail(id: string, options: CommonOptions & { after?: number; follow: boolean }): Promise<void> {

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
-import { CALL_STATUSES } from "../../domain/task/calls/state.ts";
 import { TASK_STATUSES } from "../../domain/task/status.ts";
 import { Client } from "../client.ts";
 import { callStatusText, statusText } from "../describe.ts";
-import { type CommonOptions, clientCommand, jsonValue, someOf, wholeNumber } from "../options.ts";
+import { DIMENSION_NAMES, filterFrom, printGroups, withCallFilter } from "../filters.ts";
+import { type CommonOptions, clientCommand, someOf, wholeNumber } from "../options.ts";
 import { oneLine, printResult, table } from "../output.ts";
 import { CALL_FIELDS, type CallRecord, listAll, TASK_FIELDS, type TaskRecord } from "../records.ts";
 
@@ -36,16 +36,17 @@ export function addLists(program: Command): void {
       );
     });
 
-  clientCommand(program, "calls", "list tool calls, oldest first")
-    .option("--tool <name>", "only this tool's")
-    .option("--status <statuses>", "such as awaiting_approval,in_doubt", someOf(CALL_STATUSES))
-    .option("--approved-by <person>", "only those that this person approved")
-    .option("--audit-fields <json>", "only those whose audit fields contain these", jsonValue)
+  withCallFilter(clientCommand(program, "calls", "list tool calls, oldest first"))
+    .option("--by <dimensions>", "count them by such as tool,status", someOf(DIMENSION_NAMES))
+    .option("--newest-first", "begin with the latest")
     .option("--limit <count>", "at most this many", wholeNumber(1))
     .action(async (options: ListOptions) => {
-      const { tool, status, approvedBy, auditFields } = options;
-      const filter = { tool, status, approvedBy, auditFields };
-      const calls = await listAll<CallRecord>(options, ["toolCalls", "ToolCallFilter", CALL_FIELDS], filter);
+      if (options.by) return printGroups(options, "toolCallGroups", "ToolCallFilter", filterFrom(options));
+      const calls = await listAll<CallRecord>(
+        options,
+        ["toolCalls", "ToolCallFilter", CALL_FIELDS],
+        filterFrom(options),
+      );
       printResult(options, calls, () => (calls.length > 0 ? callTable(calls) : "No tool calls."));
     });
 
@@ -64,6 +65,12 @@ export function callTable(calls: CallRecord[]): string {
     oneLine(call.tool, 64),
     callStatusText(call),
     oneLine(call.arguments, 60),
+    oneLine(
+      call.approvals
+        .filter(({ approved }) => approved)
+        .map(({ actor, onBehalfOf }) => onBehalfOf ?? actor)
+        .join(", "),
+    ),
   ]);
-  return table([["ID", "TOOL", "STATUS", "ARGUMENTS"], ...rows]);
+  return table([["ID", "TOOL", "STATUS", "ARGUMENTS", "APPROVED BY"], ...rows]);
 }

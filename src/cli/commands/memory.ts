@@ -5,7 +5,7 @@ import { isoTime, parseDuration } from "../../domain/time.ts";
 import { Client } from "../client.ts";
 import { CommandFailure } from "../failure.ts";
 import type { CommonOptions } from "../options.ts";
-import { clientCommand, oneOf, someOf, timeValue, wholeNumber } from "../options.ts";
+import { clientCommand, oneOf, positiveNumber, someOf, timeValue, wholeNumber } from "../options.ts";
 import { indented, printRecords, printResult, table } from "../output.ts";
 import type { Page } from "../records.ts";
 import { allPages, mutate, PAGE_FIELDS } from "../records.ts";
@@ -33,7 +33,7 @@ export function addMemory(program: Command): void {
     .option("--kind <kind>", "fact, preference, episode or procedure", oneOf(MEMORY_KINDS), "FACT")
     .option("--key <key>", "it supersedes the memory with this key")
     .option("--space <name>", "a space that the agent may write to")
-    .option("--importance <number>", "from 0 to 1", Number)
+    .option("--importance <number>", "from 0 to 1", (text) => (text === "0" ? 0 : positiveNumber(text)))
     .option("--expires-in <duration>", "it is not recalled after that", fromNow)
     .action(async (agent: string, words: string[], options: Options) => {
       const { subject, kind, key, space, importance, expiresIn: expiresAt } = options;

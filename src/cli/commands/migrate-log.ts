@@ -1,7 +1,8 @@
 import type { Command } from "commander";
 import { DataFolder, DEFAULT_DATA_FOLDER } from "../../infra/data-folder.ts";
 import type { CopyProgress } from "../../runtime/log/copy.ts";
-import { printNotice, printResult } from "../output.ts";
+import { printResult } from "../output.ts";
+import { progressPrinter } from "../progress.ts";
 
 interface Options {
   to: string;
@@ -9,8 +10,6 @@ interface Options {
   data: string;
   json?: boolean;
 }
-
-const PROGRESS_MS = 2000;
 
 export function addMigrateLog(program: Command): void {
   program
@@ -33,12 +32,8 @@ async function migrate(options: Options, command: Command): Promise<void> {
   }
   const { migrateLog } = await import("../../app.ts");
   const eventStoreUrl = options.to === "postgres" ? undefined : options.to;
-  let shownAt = performance.now();
-  const onProgress = ({ phase, events }: CopyProgress) => {
-    if (performance.now() - shownAt < PROGRESS_MS) return;
-    shownAt = performance.now();
-    printNotice(`${phase}: ${events} events`);
-  };
+  const progress = progressPrinter();
+  const onProgress = ({ phase, events }: CopyProgress) => progress(`${phase}: ${events} events`);
   const folder = new DataFolder(options.data);
   const result = await migrateLog({
     environment: process.env,

@@ -1,4 +1,6 @@
 import { agentEvents } from "../agent/definition.ts";
+import { sealEvents, trailEvents } from "../audit/events.ts";
+import { subjectEvents } from "../audit/subject.ts";
 import { followUpEvents } from "../ledger/follow-up.ts";
 import { consolidationEvents, memoryEvents } from "../memory/events.ts";
 import { notificationEvents } from "../notification/notification.ts";
@@ -17,5 +19,8 @@ export const allEvents = {
   ...followUpEvents,
   ...notificationEvents,
   ...memoryEvents,
+  ...subjectEvents,
+  ...sealEvents,
+  ...trailEvents,
   ...consolidationEvents,
 };

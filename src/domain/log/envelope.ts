@@ -42,8 +42,13 @@ export interface Place {
 export class CorruptLogError extends Error {
   override readonly name = "CorruptLogError";
 
-  constructor({ stream, revision }: Place, problem: string) {
-    super(`The log is damaged at ${stream}, revision ${revision}: ${problem}.`);
+  constructor(
+    readonly place: Place,
+    readonly problem: string,
+  ) {
+    super(`The log is damaged at ${place.stream}, revision ${place.revision}: ${problem}.`);
+    // An error is logged, and must not carry an event with it.
+    this.place = { stream: place.stream, revision: place.revision };
   }
 }
 
@@ -60,6 +65,8 @@ export function decodeHeader(stored: EventBytes & Place): Header {
   if (header.stream !== stored.stream || header.revision !== stored.revision) {
     throw new CorruptLogError(stored, `the event belongs at ${header.stream}, revision ${header.revision}`);
   }
+  if (header.type !== stored.type || header.id !== stored.id)
+    throw new CorruptLogError(stored, "the event is stored under another type or id");
   return header;
 }
 

@@ -31,15 +31,15 @@ export function shownMemory({ id, kind, key, speaker, occurredAt, text }: Memory
 }
 
 /** Whether it says, as of an earlier time, what has since been corrected. */
-function isOvertaken(memory: Memory, superseded: Findable["superseded"]): boolean {
+export function isOvertaken(memory: Memory, superseded: Findable["superseded"]): boolean {
   return (
-    !memory.keyed &&
+    memory.kind === "EPISODE" &&
     superseded.some(({ old, text }) => {
       const lasting = termsOf(text);
       const dropped = [...new Set(termsOf(old.text))].filter((term) => !lasting.includes(term) && !isCharacter(term));
       const added = lasting.filter((term) => !termsOf(old.text).includes(term) && !isCharacter(term));
       return (
-        memory.storedAt <= (old.endedAt ?? 0) &&
+        Math.min(memory.occurredAt, memory.storedAt) <= (old.endedAt ?? 0) &&
         coverage(dropped, memory.text) >= 0.5 &&
         coverage(added, memory.text) < 1
       );

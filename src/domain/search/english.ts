@@ -34,5 +34,6 @@ export function bareWord(word: string): string {
 export const isFunctionWord = (word: string): boolean => FUNCTION_WORDS.has(word);
 
 export function stemOf(word: string): string {
-  return /^[a-z]+$/.test(word) ? stem(IRREGULAR.get(word) ?? word) : word;
+  if (!/^[a-z]+$/.test(word)) return word;
+  return stem(IRREGULAR.get(word) ?? word);
 }

@@ -3,10 +3,11 @@ import { bareWord, isFunctionWord, stemOf } from "./english.ts";
 const UNSPACED = "\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Hangul}\\p{sc=Thai}ー";
 const LETTER = `(?:(?![${UNSPACED}])[\\p{L}\\p{N}\\p{M}])`;
 const RUNS = new RegExp(`([${UNSPACED}]+)|${LETTER}+(?:['’]${LETTER}+)*`, "gu");
-const WORD_MAX_CHARS = 40;
+const WORD_MAX_CHARS = 32;
 
 /** Case, width and Latin accents make no difference to a search. */
 export function folded(text: string): string {
+  if (!/\P{ASCII}/u.test(text)) return text.toLowerCase();
   return text
     .normalize("NFKD")
     .replace(/(?<=\p{sc=Latin})\p{M}+/gu, "")

@@ -137,14 +137,16 @@ export function evolve(task: Task | undefined, event: TaskEvent): Task {
   };
 }
 
-export function decide(task: Task, command: Command, moment: Moment): Decision {
-  const events = command(task, moment).map(
-    (draft, index): TaskEvent => ({
-      ...draft,
-      revision: task.revision + index + 1,
-      at: moment.now,
-      actor: moment.actor,
-    }),
-  );
+export function decide(task: Task, command: Command, moment: Moment, redact = (draft: TaskDraft) => draft): Decision {
+  const events = command(task, moment)
+    .map(redact)
+    .map(
+      (draft, index): TaskEvent => ({
+        ...draft,
+        revision: task.revision + index + 1,
+        at: moment.now,
+        actor: moment.actor,
+      }),
+    );
   return { task: events.reduce(evolve, task), events };
 }

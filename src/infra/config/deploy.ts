@@ -1,3 +1,4 @@
+import type { Redaction } from "../../domain/audit/redaction.ts";
 import { sha256 } from "../../domain/digest.ts";
 import { messageOf } from "../../domain/errors.ts";
 import type { DeployedModel, DeployedTool, Deployment } from "../../runtime/deployment.ts";
@@ -8,6 +9,7 @@ import type { Discovery } from "../mcp/servers.ts";
 import { embedAt } from "../model/embedder.ts";
 import { viaEndpoint, viaFunction } from "../model/endpoint.ts";
 import { findBwrap } from "../workspace/sandbox.ts";
+import { deployAudit } from "./audit-schema.ts";
 import { deployAgent, isBuiltin, toolNamesOf } from "./deploy-agent.ts";
 import { BUILTINS, builtinTool, configuredTool, mcpTool, mcpToolName, unsandboxed } from "./deploy-tools.ts";
 import { deployTrigger } from "./deploy-trigger.ts";
@@ -44,6 +46,7 @@ export function deploy(
     }
     return built;
   };
+  const audit = deployAudit(settings, environment, folder);
   const models = each("models", settings.models, (model) => deployModel(model, environment));
   const tools = new Map([
     ...Object.keys(BUILTINS).map((name) => [name, builtinTool(name)] as const),
@@ -54,7 +57,7 @@ export function deploy(
   const built = each("agents", settings.agents, (agent, name) => {
     const reason = awaitedServer(agent, discovery);
     if (reason !== undefined) unavailable.set(name, reason);
-    return deployAgent(name, agent, {
+    return deployAgent(name, withoutSecrets(agent, audit.redaction), {
       settings,
       folder,
       tools,
@@ -95,7 +98,19 @@ export function deploy(
   };
   const spend = { caps, timeZone: settings.spend.timeZone };
   return {
-    deployment: { models, tools, agents, unavailable, code, triggers, channels, spend, memory, compile: recompile },
+    deployment: {
+      models,
+      tools,
+      agents,
+      unavailable,
+      code,
+      triggers,
+      channels,
+      spend,
+      memory,
+      audit,
+      compile: recompile,
+    },
     problems,
   };
 }
@@ -104,6 +119,19 @@ function deployModel(model: ModelEntry, environment: Environment): DeployedModel
   const limits = { timeoutMs: model.timeout, retries: model.retries, concurrency: model.concurrency ?? null };
   if (model.complete) return { ...limits, complete: viaFunction(model.complete) };
   return { ...limits, complete: viaEndpoint(endpointOf(model, environment)) };
+}
+
+/** An agent's definition is logged. */
+function withoutSecrets(agent: AgentEntry, { secrets }: Redaction): AgentEntry {
+  if (!secrets) return agent;
+  const stages = agent.stages.map((stage) => ({ ...stage, instructions: secrets(stage.instructions) }));
+  return {
+    ...agent,
+    stages,
+    preamble: secrets(agent.preamble),
+    instructions: agent.instructions && secrets(agent.instructions),
+    persona: agent.persona && secrets(agent.persona),
+  };
 }
 
 function deployEmbedder(given: NonNullable<Settings["memory"]["embedder"]>, environment: Environment): Embedder {

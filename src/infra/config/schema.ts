@@ -2,8 +2,10 @@ import { z } from "zod";
 import { ROLES } from "../../domain/access.ts";
 import { RESERVED_ACTOR } from "../../domain/actor.ts";
 import { timeZoneSchema } from "../../domain/zone.ts";
+import { jwtSchema } from "../jwt.ts";
 import type { Complete } from "../model/endpoint.ts";
 import { agentSchema } from "./agent-schema.ts";
+import { auditSchema } from "./audit-schema.ts";
 import { code, count, headers, named, secret, section, timeout } from "./fields.ts";
 import { memorySchema } from "./memory-schema.ts";
 import { spendFields } from "./spend-schema.ts";
@@ -52,7 +54,10 @@ export const configSchema = section({
   triggers: named(triggerSchema).default({}),
   notifications: named(channelSchema).default({}),
   spend: section({ ...spendFields, timeZone: timeZoneSchema.default("UTC") }).prefault({}),
-  auth: section({ tokens: z.array(tokenSchema).min(1) }).optional(),
+  audit: auditSchema.prefault({}),
+  auth: section({ tokens: z.array(tokenSchema).default([]), jwt: jwtSchema.optional() })
+    .refine(({ tokens, jwt }) => tokens.length > 0 || jwt, 'give "tokens" or "jwt"')
+    .optional(),
   server: section({
     origins: z
       .array(

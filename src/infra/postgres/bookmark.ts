@@ -7,29 +7,29 @@ import type { Sql } from "../../runtime/sql.ts";
 /** A position means nothing in another log, so after a move the time of the last step takes its place. */
 const READ = `
   with moved as (
-    update perdure_ops.bookmark set log = $1, position = '', since_ms = extract(epoch from at) * 1000 - 60000
-    where log <> $1 returning position, since_ms
+    update perdure_ops.bookmarks set log = $1, position = '', since_ms = extract(epoch from at) * 1000 - 60000
+    where name = $2 and log <> $1 returning position, since_ms
   )
   select position, since_ms as since from moved
-  union all select position, since_ms from perdure_ops.bookmark where log = $1`;
+  union all select position, since_ms from perdure_ops.bookmarks where name = $2 and log = $1`;
 
-export function postgresBookmark(sql: Sql, logId: string): Bookmark {
+export function postgresBookmark(sql: Sql, logId: string, name: "reactions" | "seals"): Bookmark {
   return {
     async read() {
-      const [row] = await sql.query<{ position: Position; since: Instant }>(READ, [logId]);
+      const [row] = await sql.query<{ position: Position; since: Instant }>(READ, [logId, name]);
       if (!row) throw new PerdureError("UNAVAILABLE", "Another process has just moved the bookmark.");
       return row;
     },
     async write(position) {
-      await sql.query("update perdure_ops.bookmark set position = $2, at = now() where log = $1 and position < $2", [
-        logId,
-        position,
-      ]);
+      await sql.query(
+        "update perdure_ops.bookmarks set position = $3, at = now() where name = $2 and log = $1 and position < $3",
+        [logId, name, position],
+      );
     },
   };
 }
 
 /** For a log that may have been restored, in which the bookmark's position could lie ahead. */
 export async function loosenBookmark(sql: Sql): Promise<void> {
-  await sql.query("update perdure_ops.bookmark set log = ''");
+  await sql.query("update perdure_ops.bookmarks set log = ''");
 }

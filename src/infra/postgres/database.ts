@@ -1,5 +1,6 @@
 import pg from "pg";
 import { messageOf, PerdureError } from "../../domain/errors.ts";
+import { MAX_TIMER_MS } from "../../runtime/async/bell.ts";
 import type { Sql } from "../../runtime/sql.ts";
 import { SetupError } from "../setup-error.ts";
 
@@ -56,14 +57,29 @@ export class Database implements Sql {
     }
   }
 
-  async query<Row>(text: string, values?: unknown[]): Promise<Row[]> {
+  async query<Row>(text: string, values?: unknown[], options?: { slow: boolean }): Promise<Row[]> {
+    const statement = { text, values, ...(options?.slow && { query_timeout: MAX_TIMER_MS }) };
     try {
-      return (await this.pool.query(text, values)).rows ?? [];
+      return (await this.pool.query(statement)).rows ?? [];
     } catch (error) {
       const passing =
         error instanceof pg.DatabaseError ? PASSING_STATES.test(error.code ?? "") : !(error instanceof TypeError);
       if (!passing) throw error;
       throw new PerdureError("UNAVAILABLE", `Postgres is unavailable: ${messageOf(error)}.`, { cause: error });
+    }
+  }
+
+  /** On a connection of its own, with no time limit. */
+  async inTransaction<T>(mode: string, work: (client: pg.Client) => Promise<T>): Promise<T> {
+    const client = this.client(undefined);
+    try {
+      await client.connect();
+      await client.query(`begin ${mode}`);
+      const result = await work(client);
+      await client.query("commit");
+      return result;
+    } finally {
+      await client.end();
     }
   }
 

@@ -3,32 +3,45 @@ import { LRUCache } from "lru-cache";
 import type { SealingKey } from "../../domain/log/sealing.ts";
 import { deriveName, IV_BYTES, seal, unseal } from "../../domain/log/sealing.ts";
 import { batched } from "../../runtime/async/batched.ts";
+import type { Signer } from "../../runtime/audit/ports.ts";
 import type { Keyring, Subject } from "../../runtime/log/keyring.ts";
+import { KEY_CACHE_MS } from "../../runtime/log/keyring.ts";
 import type { Sql } from "../../runtime/sql.ts";
 import type { MasterKey } from "../master-key.ts";
 import { SetupError } from "../setup-error.ts";
+import { postgresSigner } from "./signer.ts";
 
 interface SubjectRow {
   ref: string;
+  lookup: string;
   wrapped_key: Buffer;
   sealed_name: Buffer;
 }
 
 /** Subjects' keys, wrapped by the master key. A name is found by its HMAC and stored only under its own key. */
 export class PostgresKeyring implements Keyring {
-  private readonly known = new LRUCache<string, Subject>({ max: 20_000 });
+  /** Set once the log is open. A key that the log says was destroyed has come back with a backup, and goes again. */
+  wasDestroyed: (ref: string) => Promise<boolean> = async () => false;
+  readonly signer: Signer;
+  private readonly known = new LRUCache<string, Subject>({ max: 20_000, ttl: KEY_CACHE_MS });
+  private readonly vetted = new LRUCache<string, true>({ max: 50_000 });
+  private readonly rows = {
+    ref: this.rowsBy("ref"),
+    lookup: this.rowsBy("lookup"),
+  };
 
   private constructor(
     private readonly sql: Sql,
     private readonly master: Buffer,
-  ) {}
+  ) {
+    this.signer = postgresSigner(sql, master);
+  }
 
   /** The first start leaves a proof of its master key, and every later one must match it. */
   static async open(sql: Sql, { secret, source }: MasterKey): Promise<PostgresKeyring> {
     const proof = sealed(secret, "master", Buffer.alloc(0));
     await sql.query("insert into perdure_keys.master (proof) values ($1) on conflict do nothing", [proof]);
-    const [row] = await sql.query<{ proof: Buffer }>("select proof from perdure_keys.master");
-    if (!row || !unseal(secret, "master", row.proof)) {
+    if (!(await isMasterKey(sql, secret))) {
       throw new SetupError(
         `The master key in ${source} is not the one that this database was set up with. Set PERDURE_MASTER_KEY to that key.`,
       );
@@ -43,7 +56,7 @@ export class PostgresKeyring implements Keyring {
     const secret = randomBytes(32);
     await this.sql.query("insert into perdure_keys.subjects values ($1, $2, $3, $4) on conflict (lookup) do nothing", [
       ref,
-      this.lookupOf(name),
+      lookupOf(this.master, name),
       sealed(this.master, ref, secret),
       sealed(secret, ref, Buffer.from(JSON.stringify(name))),
     ]);
@@ -51,7 +64,7 @@ export class PostgresKeyring implements Keyring {
   }
 
   byName(name: string): Promise<Subject | undefined> {
-    return this.find("lookup", this.lookupOf(name));
+    return this.find("lookup", lookupOf(this.master, name));
   }
 
   byRef(ref: string): Promise<Subject | undefined> {
@@ -97,13 +110,15 @@ export class PostgresKeyring implements Keyring {
 
   /** Both must have the same master key, which opening them has checked. Keys that the other has are kept. */
   async copyTo(other: PostgresKeyring): Promise<void> {
+    await other.sql.query("delete from perdure_keys.signing");
     for (const [table, key] of [
       ["perdure_keys.subjects", "ref"],
       ["perdure_keys.items", "id"],
+      ["perdure_keys.signing", "number"],
     ]) {
       for (let after = "", more = true; more; ) {
         const rows = await this.sql.query<{ key: string; row: object }>(
-          `select ${key} as key, to_jsonb(t) as row from ${table} t where ${key} > $1 order by ${key} limit 1000`,
+          `select ${key}::text as key, to_jsonb(t) as row from ${table} t where ${key}::text > $1 order by 1 limit 1000`,
           [after],
         );
         await other.sql.query(
@@ -116,24 +131,50 @@ export class PostgresKeyring implements Keyring {
     }
   }
 
-  private lookupOf(name: string): string {
-    return deriveName(this.master, JSON.stringify(["subject", name]));
+  async destroy(ref: string): Promise<boolean> {
+    const gone = await this.sql.query("delete from perdure_keys.subjects where ref = $1 returning 1", [ref], {
+      slow: true,
+    });
+    this.known.clear();
+    return gone.length > 0;
+  }
+
+  private rowsBy(column: "lookup" | "ref") {
+    return batched(async (values) => {
+      const rows = await this.sql.query<SubjectRow>(`select * from perdure_keys.subjects where ${column} = any($1)`, [
+        values,
+      ]);
+      return new Map(rows.map((row) => [row[column], row]));
+    });
   }
 
   private async find(column: "lookup" | "ref", value: string): Promise<Subject | undefined> {
     const known = this.known.get(value);
     if (known) return known;
-    const [row] = await this.sql.query<SubjectRow>(`select * from perdure_keys.subjects where ${column} = $1`, [value]);
+    // Its time in the cache counts from before the read, however long that takes.
+    const start = performance.now();
+    const row = await this.rows[column](value);
     if (!row) return undefined;
+    if (!this.vetted.has(row.ref) && (await this.wasDestroyed(row.ref))) return void (await this.destroy(row.ref));
+    this.vetted.set(row.ref, true);
     const secret = unseal(this.master, row.ref, row.wrapped_key);
     const name = secret && unseal(secret, row.ref, row.sealed_name);
     if (!secret || !name) throw new Error(`The key of subject ${row.ref} is damaged. Restore it from a backup.`);
     const subject = { ref: row.ref, name: JSON.parse(name.toString()), key: { id: row.ref, secret } };
-    this.known.set(value, subject);
+    this.known.set(value, subject, { start });
     return subject;
   }
 }
 
-function sealed(secret: Buffer, boundTo: string, plain: Buffer): Buffer {
+export async function isMasterKey(sql: Sql, secret: Buffer): Promise<boolean> {
+  const [row] = await sql.query<{ proof: Buffer }>("select proof from perdure_keys.master");
+  return row !== undefined && unseal(secret, "master", row.proof) !== undefined;
+}
+
+export function lookupOf(master: Buffer, name: string): string {
+  return deriveName(master, JSON.stringify(["subject", name]));
+}
+
+export function sealed(secret: Buffer, boundTo: string, plain: Buffer): Buffer {
   return seal(secret, randomBytes(IV_BYTES), boundTo, plain);
 }

@@ -77,6 +77,7 @@ export const MIGRATIONS: readonly string[] = [
     sealed_name bytea not null
   );
 
+  create table perdure_keys.signing (number int primary key, wrapped_key bytea not null);
   create table perdure_keys.items (
     id text collate "C" primary key,
     subject_ref text references perdure_keys.subjects on delete cascade,
@@ -117,8 +118,10 @@ export const MIGRATIONS: readonly string[] = [
 
   create table perdure_ops.model_slots (model text, slot int, process text not null, primary key (model, slot));
 
-  create table perdure_ops.bookmark (log text not null, position text collate "C" not null, since_ms float8 not null, at timestamptz not null);
-  insert into perdure_ops.bookmark values ('', '', 0, now());
+  create table perdure_ops.bookmarks (
+    name text primary key, log text not null, position text collate "C" not null, since_ms float8 not null, at timestamptz not null
+  );
+  insert into perdure_ops.bookmarks values ('reactions', '', '', 0, now()), ('seals', '', '', 0, now());
   create table perdure_ops.spend (
     agent text, from_ms bigint, until_ms bigint, tokens float8 not null, usd numeric not null,
     primary key (agent, from_ms, until_ms)

@@ -51,8 +51,14 @@ export const memoriesProjection: Projection = {
     "(thread, turn) where thread <> ''",
     "(scope, importance, stored_at) where kind <> 'EPISODE'",
     "(place)",
+    "(subject_ref) where subject_ref is not null",
+    "(scope, ended_at) where status = 'SUPERSEDED'",
+    "(source) where status = 'FORGOTTEN'",
     "(key_id) where status = 'FORGOTTEN'",
   ],
+  purge: (table, refs) => `update ${table} set (${Object.keys(WORDLESS)}) = (
+    select ${Object.keys(WORDLESS)} from jsonb_populate_record(null::${table}, '${JSON.stringify(WORDLESS)}')
+  ) where subject_ref = any(${refs})`,
   async apply(_changes, others, log) {
     const events = await Promise.all(
       others.filter(({ type }) => Object.hasOwn(memoryEvents, type)).map((stored) => log.open(memoryEvents, stored)),
@@ -61,6 +67,8 @@ export const memoriesProjection: Projection = {
   },
 };
 
+/** A tsvector holds a megabyte, and one character can unfold into many terms. */
+const TERMS_MAX = 6000;
 const WORDLESS = {
   thread: "",
   turn: "",
@@ -123,7 +131,7 @@ function storedRow({
   };
   if (!content) return { ...row, ...WORDLESS };
   const { text, key, speaker, thread, entities } = content;
-  const terms = termsOf(text);
+  const terms = termsOf(text).slice(0, TERMS_MAX);
   const named = [speaker, key].flatMap((name) => (name ? termsOf(name) : []));
   const unsaid = entities.flatMap(termsOf).filter((term) => !terms.includes(term));
   return {
@@ -143,7 +151,7 @@ function storedRow({
       ]),
     ).slice(0, 24),
     entities: entities.map(folded),
-    terms: vectorOf(id, scope, [...named, ...unsaid], terms),
+    terms: vectorOf(id, scope, [...named, ...unsaid].slice(0, TERMS_MAX / 10), terms),
   };
 }
 

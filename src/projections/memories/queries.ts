@@ -5,7 +5,7 @@ import type { MemoryFilter, MemoryIndex } from "../../runtime/memory/ports.ts";
 import type { Listing } from "../listing.ts";
 import { LIVE_SCHEMA } from "../projection.ts";
 import type { ReadModels } from "../read-models.ts";
-import { filterSql, MEMORIES } from "./filter.ts";
+import { filterSql, MEMORIES, scopesOf } from "./filter.ts";
 import { anyOf, scopeKey, tagOf } from "./lexemes.ts";
 import { memoriesProjection, memoryUsesProjection } from "./projection.ts";
 import { MemorySearch } from "./search.ts";
@@ -34,16 +34,26 @@ export function memoryIndex(models: ReadModels, now: () => Instant): MemoryIndex
         values,
       );
     },
-    superseded(filter, limit) {
-      const values: unknown[] = [limit, filter.at];
-      return sql.query(
-        `select old.id, held.id as by from (select id from ${MEMORIES} where ${filterSql({ ...filter, kinds: ["FACT", "PREFERENCE"] }, now(), values)} and id not like '%.0') held,
-          lateral (
-            select id, ended_at from ${MEMORIES} where id > left(held.id, 33) and id < left(held.id, 32) || '/' and status = 'SUPERSEDED' and ended_at <= $2
-          ) old order by old.ended_at desc limit $1`,
-        values,
-      );
-    },
+    superseded: (filter, limit) =>
+      sql.query(
+        `select old.id, held.id as by from ${MEMORIES} old, lateral (
+          select id from ${MEMORIES} where id > left(old.id, 33) and id < left(old.id, 32) || '/' and length > 0
+            and stored_at <= $2 and coalesce(ended_at, 'infinity') > $2 limit 1
+        ) held where scope = any($1) and status = 'SUPERSEDED' and ended_at <= $2 and kind <> 'PROCEDURE' order by ended_at desc limit $3`,
+        [scopesOf(filter).own, filter.at, limit],
+      ),
+    copiesOf: (id) =>
+      models.ids(
+        `select copy.id from ${MEMORIES} own join ${MEMORIES} copy using (scope, kind, gist) where own.id = $1 and gist <> '' and copy.status = 'ARCHIVED' and copy.id <> $1`,
+        [id],
+      ),
+    anyForgotten: async (ids, source) =>
+      (
+        await models.ids(
+          `select id from ${MEMORIES} where status = 'FORGOTTEN' and (id = any($1) or source = $2) limit 1`,
+          [ids, source],
+        )
+      ).length > 0,
     echoes(scope, terms, source) {
       const key = scopeKey(scope);
       return models.ids(

@@ -1,6 +1,7 @@
 import { personOf } from "../../domain/actor.ts";
 import { publicCallId } from "../../domain/task/calls/identity.ts";
 import { type Call, isCallEvent } from "../../domain/task/calls/state.ts";
+import type { Task } from "../../domain/task/task.ts";
 import { isoTime } from "../../domain/time.ts";
 import type { TaskChange } from "../../runtime/task/changes.ts";
 import type { TaskCall } from "../../runtime/task/timeline.ts";
@@ -13,32 +14,43 @@ export const toolCallsProjection: Projection = {
     id: "text",
     place: 'text collate "C"',
     tool: "text",
+    agent: "text",
+    agent_version: "text",
+    model: "text",
+    subject_ref: "text",
+    started_by: "text",
+    effect: "text",
     status: "text not null",
     approved_by: "text[]",
     audit_fields: "jsonb",
     requested_at: "timestamptz not null",
     summary: "jsonb not null",
   },
-  fixed: ["place", "tool", "requested_at"],
+  fixed: ["place", "tool", "agent", "agent_version", "model", "subject_ref", "started_by", "requested_at"],
   indexes: [
     "(place)",
     "(tool, place)",
+    "(tool, requested_at)",
+    "(subject_ref) where subject_ref is not null",
     "(status, place) where status <> 'SUCCEEDED'",
     "using gin (approved_by) where approved_by is not null",
     "using gin (audit_fields jsonb_path_ops) where audit_fields is not null",
   ],
   apply(changes) {
-    const latest = new Map<string, { taskId: string; call: Call; place: string | undefined }>();
+    const latest = new Map<string, { task: Task; call: Call; place: string | undefined; model: string | undefined }>();
     for (const change of changes) {
       const { event, task } = change;
       for (const call of touchedCalls(change)) {
         const id = publicCallId(task.id, call);
         const isNew = event.type === "ModelReplied" || event.type === "UndoRequested";
         const place = isNew ? `${event.position}.${String(call.index).padStart(3, "0")}` : latest.get(id)?.place;
-        latest.set(id, { taskId: task.id, call, place });
+        const model = event.type === "ModelReplied" ? event.data.model : latest.get(id)?.model;
+        latest.set(id, { task, call, place, model });
       }
     }
-    return { upsert: [...latest].map(([id, { taskId, call, place }]) => ({ id, place, ...columnsOf(taskId, call) })) };
+    return {
+      upsert: [...latest].map(([id, { task, call, place, model }]) => ({ id, place, model, ...columnsOf(task, call) })),
+    };
   },
 };
 
@@ -49,11 +61,16 @@ function touchedCalls({ event, task }: TaskChange): readonly Call[] {
   );
 }
 
-function columnsOf(taskId: string, call: Call) {
+function columnsOf({ id: taskId, agent, agentVersion, subjectRef, startedBy }: Task, call: Call) {
   const { failures, retryAt, reconcilable, reconciled, resolutions, ...shown } = call;
   const approvers = call.approvals.filter(({ approved }) => approved).map(({ actor }) => personOf(actor));
   return {
     tool: call.tool,
+    agent,
+    agent_version: agentVersion,
+    subject_ref: subjectRef,
+    started_by: startedBy,
+    effect: call.effect,
     status: call.status,
     approved_by: approvers.length > 0 ? approvers : null,
     audit_fields: call.auditFields,

@@ -1,30 +1,57 @@
-import type { Json } from "../../domain/json.ts";
 import type { CallStatus } from "../../domain/task/calls/state.ts";
-import type { Instant } from "../../domain/time.ts";
 import type { Sql } from "../../runtime/sql.ts";
 import type { TaskCall } from "../../runtime/task/timeline.ts";
-import { type Listing, listing, timestamp } from "../listing.ts";
+import type { EventCriteria } from "../events/queries.ts";
+import { TEXTS, textCondition } from "../events/queries.ts";
+import type { Dimension, Group } from "../groups.ts";
+import { dayOf, grouped, pick, SHARED_DIMENSIONS } from "../groups.ts";
+import type { Condition, Listing } from "../listing.ts";
+import { equalities, listing, timestamp } from "../listing.ts";
 import { cleanJson, cleanText } from "../projection.ts";
+import type { ReadModels } from "../read-models.ts";
 import { toolCallsProjection } from "./projection.ts";
 
-export interface CallCriteria {
-  tool?: string;
+export interface CallCriteria extends Omit<EventCriteria, "types" | "tasksOnly" | "stream"> {
   statuses?: readonly CallStatus[];
   approvedBy?: string;
-  /** Matches calls whose audit fields contain these. */
-  auditFields?: Json;
-  since?: Instant;
-  until?: Instant;
 }
 
-export function listToolCalls(sql: Sql, criteria: CallCriteria): Listing<TaskCall> {
-  const { tool, approvedBy, auditFields } = criteria;
-  return listing(sql, toolCallsProjection, [
-    ["tool = ?", tool && cleanText(tool)],
+/** `actor` is whoever started the call's task, and `text` is sought in the reply that asked for it and in its own events. */
+function conditionsOf(criteria: CallCriteria): Condition[] {
+  const { tool, agent, model, effect, approvedBy, auditFields } = criteria;
+  return [
+    ...equalities({
+      tool,
+      agent,
+      model,
+      effect,
+      agent_version: criteria.agentVersion,
+      subject_ref: criteria.subjectRef,
+      started_by: criteria.actor,
+    }),
     ["status = any(?)", criteria.statuses],
     ["approved_by @> ?", approvedBy === undefined ? undefined : [cleanText(approvedBy)]],
     ["audit_fields @> ?", auditFields === undefined ? undefined : cleanJson(auditFields)],
+    [
+      `(left(place, -4) in (select place from ${TEXTS}) or id in (select call from ${TEXTS} and call is not null))`,
+      textCondition(criteria.text),
+    ],
     ["requested_at >= ?", timestamp(criteria.since)],
     ["requested_at < ?", timestamp(criteria.until)],
-  ]);
+  ];
+}
+
+export function listToolCalls(sql: Sql, criteria: CallCriteria): Listing<TaskCall> {
+  return listing(sql, toolCallsProjection, conditionsOf(criteria));
+}
+
+export async function groupToolCalls(
+  models: ReadModels,
+  criteria: CallCriteria,
+  by: readonly Dimension[],
+  limit: number,
+): Promise<Group[]> {
+  await models.toolCalls(criteria, false);
+  const columns = { ...SHARED_DIMENSIONS, STATUS: "status", ACTOR: "started_by", DAY: dayOf("requested_at") };
+  return grouped(models.sql, toolCallsProjection, conditionsOf(criteria), pick(columns, by), "null", "null", limit);
 }

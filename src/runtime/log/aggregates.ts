@@ -13,7 +13,7 @@ import { WrongRevisionError } from "./event-store.ts";
 /** A kind of stream other than a task's. */
 export interface StreamKind<C extends Catalog, State> {
   catalog: C;
-  evolve(state: State | undefined, event: Fact<C>): State;
+  evolve(state: State | undefined, event: Fact<C>, stream: string): State;
   /** Whose key seals the content of the event that left this state. */
   sealedFor(state: State): string | null;
   /** Whether the fold needs no content. */
@@ -36,6 +36,7 @@ export class Aggregates<C extends Catalog, State> {
     held = 0,
   ) {
     if (held > 0) this.folds = new LRUCache({ max: held });
+    if (this.folds && !kind.blind) parts.log.registerCache(this.folds);
   }
 
   async load(stream: string): Promise<State | undefined> {
@@ -55,12 +56,12 @@ export class Aggregates<C extends Catalog, State> {
         const { state: before, tip = null } = (guess && conflicts === 0 ? undefined : await this.fold(stream)) ?? {};
         const at = now();
         const events = (await decide(before, at)).map((draft, index) => ({
-          ...draft,
+          ...log.redacted(draft),
           at,
           actor,
           revision: (tip?.revision ?? -1) + index + 1,
         }));
-        const state = events.reduce<State | undefined>((each, event) => this.kind.evolve(each, event), before);
+        const state = events.reduce<State | undefined>((each, event) => this.kind.evolve(each, event, stream), before);
         if (state === undefined || events.length === 0) return { state, stored: false };
         try {
           await log.append(
@@ -86,7 +87,7 @@ export class Aggregates<C extends Catalog, State> {
         const event = this.kind.blind ? log.peek(this.kind.catalog, stored) : await log.open(this.kind.catalog, stored);
         checkLink(folded?.tip ?? null, event);
         folded = {
-          state: this.kind.evolve(folded?.state, event),
+          state: this.kind.evolve(folded?.state, event, stream),
           tip: { id: event.id, revision: event.revision, hash: event.hash },
         };
       }

@@ -56,12 +56,16 @@ export function wrap(stream: string, tip: Tip | null, fields: Fields, content: F
 }
 
 /** The content of an event that has some, checked against its digest. */
-export function unwrap(header: Header, { content }: EventBytes, key: SealingKey | null): Frame {
+export function unwrap(header: Header, stored: EventBytes, key: SealingKey | null): Frame {
+  return unframe(plainOf(header, stored, key));
+}
+
+export function plainOf(header: Header, { content }: EventBytes, key: SealingKey | null): Buffer {
   const plain = content && key ? unseal(key.secret, header.id, content) : content;
   if (!plain || sha256(plain) !== header.contentDigest) {
     throw new CorruptLogError(header, "the content does not match its digest");
   }
-  return unframe(plain);
+  return plain;
 }
 
 const pool = Buffer.alloc(4096);

@@ -1,11 +1,14 @@
 import type { Actor } from "../../domain/actor.ts";
+import type { Redaction } from "../../domain/audit/redaction.ts";
+import { NO_REDACTION, redactContent } from "../../domain/audit/redaction.ts";
 import { blobPointer, type Frame, INLINE_MAX_BYTES } from "../../domain/log/content.ts";
-import { decodeHeader, type EventBytes, type Header, type Tip } from "../../domain/log/envelope.ts";
+import type { Place } from "../../domain/log/envelope.ts";
+import { CorruptLogError, decodeHeader, type EventBytes, type Header, type Tip } from "../../domain/log/envelope.ts";
 import { type Catalog, currentVersion, type Fact, readPayload } from "../../domain/log/event-type.ts";
 import type { Instant } from "../../domain/time.ts";
 import { outlast, type Patience } from "../async/outages.ts";
 import { readBlob, writeBlob } from "./blobs.ts";
-import { type Protection, unwrap, wrap } from "./codec.ts";
+import { type Protection, plainOf, unwrap, wrap } from "./codec.ts";
 import { type EventStore, NO_STREAM, type Position, type StoredEvent } from "./event-store.ts";
 import type { Keyring, Subject } from "./keyring.ts";
 import { sealingKeyOf, subjectOf } from "./subjects.ts";
@@ -39,10 +42,37 @@ const NEVER_A_BLOB_BYTES = 256;
 
 /** Turns events into the bytes that a store keeps, and back: chain, sealing, blobs and upcasting. */
 export class EventLog {
+  private readonly caches: { clear(): void }[] = [];
+
   constructor(
     readonly store: EventStore,
     private readonly keyring: Keyring,
+    private readonly redaction: () => Redaction = () => NO_REDACTION,
   ) {}
+
+  /** Every event passes through here before it is decided on, so that what is used is what is stored. */
+  readonly redacted = <Made extends { type: string; content: unknown }>(event: Made): Made => {
+    const content = redactContent(event.type, event.content, this.redaction());
+    return content === event.content ? event : { ...event, content };
+  };
+
+  /** For a cache that holds content, and lives as long as the process. */
+  registerCache(cache: { clear(): void }): void {
+    this.caches.push(cache);
+  }
+
+  dropCaches(): void {
+    for (const cache of this.caches) cache.clear();
+  }
+
+  /** As its digest covers it: unsealed, with its salt. Null when there is none, or its key is gone. */
+  async plainContent(stored: StoredEvent): Promise<Buffer | null> {
+    const header = decodeHeader(stored);
+    const protection = await this.protectionOf(header.keyId, header.stream);
+    return protection?.key === null || header.contentDigest === null
+      ? null
+      : plainOf(header, stored, protection?.key ?? null);
+  }
 
   /** Gives the tip after each event. An outage is waited out with the same ids, so nothing is stored twice. */
   async append(catalog: Catalog, target: Target, events: NewEvent[], patience: Patience): Promise<Tip[]> {
@@ -58,6 +88,13 @@ export class EventLog {
       if (page.length > 0) yield page;
       if (page.length < PAGE_EVENTS) return;
     }
+  }
+
+  /** For an event that something points at, and that must be there. */
+  async storedAt(place: Place): Promise<StoredEvent> {
+    const [stored] = await this.store.read(place.stream, place.revision, 1);
+    if (stored?.revision !== place.revision) throw new CorruptLogError(place, "the event is missing");
+    return stored;
   }
 
   /** The event without its content. */

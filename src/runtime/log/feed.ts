@@ -12,6 +12,7 @@ const WHOLE_LOG = "";
  */
 export class Feed {
   private readonly streams = new Topics<StoredEvent>();
+  private readonly types = new Topics<void>();
   private readonly batches = new Topics<void>();
   private latest: { after: Position; events: StoredEvent[] } = { after: START, events: [] };
   private reached: Position = START;
@@ -36,6 +37,11 @@ export class Feed {
 
   onEvent(stream: string, listener: (event: StoredEvent) => void): () => void {
     return this.streams.on(stream, listener);
+  }
+
+  /** For the rare events that every process must hear of. */
+  onType(type: string, listener: () => void): () => void {
+    return this.types.on(type, listener);
   }
 
   onBatch(listener: () => void): () => void {
@@ -98,7 +104,10 @@ export class Feed {
     for await (const events of this.store.subscribe(this.reached, this.stopping.signal)) {
       this.latest = { after: this.reached, events };
       this.reached = events.at(-1)?.position ?? this.reached;
-      for (const event of events) this.streams.emit(event.stream, event);
+      for (const event of events) {
+        this.streams.emit(event.stream, event);
+        this.types.emit(event.type);
+      }
       this.batches.emit(WHOLE_LOG);
     }
   }

@@ -7,6 +7,9 @@ export interface Subject {
   key: SealingKey;
 }
 
+/** How long a process may go on using a key that it has read. An erasure waits this out. */
+export const KEY_CACHE_MS = 2000;
+
 export interface Keyring {
   /** Makes the reference and the key on first use. */
   ensure(name: string): Promise<Subject>;
@@ -17,6 +20,8 @@ export interface Keyring {
   /** Never cached, so one that is destroyed is gone for every process at once. */
   itemKey(id: string): Promise<SealingKey | undefined>;
   destroyItemKeys(ids: readonly string[]): Promise<void>;
+  /** With its name, its items' keys and their vectors. Says whether it was there. */
+  destroy(ref: string): Promise<boolean>;
 }
 
 /** An item key's id is its subject's reference, a slash, and a name. Undefined for the id of a subject's own key. */

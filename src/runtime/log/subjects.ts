@@ -1,3 +1,5 @@
+import { LRUCache } from "lru-cache";
+import type { SubjectDraft } from "../../domain/audit/subject.ts";
 import { PerdureError } from "../../domain/errors.ts";
 import { decodeHeader } from "../../domain/log/envelope.ts";
 import type { SealingKey } from "../../domain/log/sealing.ts";
@@ -17,11 +19,19 @@ export class MissingKeyError extends Error {
 
 /** The subject behind a reference in the log. Null once it has been erased. */
 export async function subjectOf(ref: string, keyring: Keyring, store: EventStore): Promise<Subject | null> {
+  if (erased.has(ref)) return null;
   const subject = await keyring.byRef(ref);
   if (subject) return subject;
-  const history = await store.read(subjectStream(ref), 0, 1000);
-  if (history.some(({ type }) => type === "SubjectErased")) return null;
-  throw new MissingKeyError(ref);
+  if (!(await subjectHas(store, ref, "ErasureRequested"))) throw new MissingKeyError(ref);
+  erased.set(ref, true);
+  return null;
+}
+
+/** References are random, and an erasure is for good. */
+const erased = new LRUCache<string, true>({ max: 10_000 });
+
+export async function subjectHas(store: EventStore, ref: string, type: SubjectDraft["type"]): Promise<boolean> {
+  return (await store.read(subjectStream(ref), 0, 100_000)).some((event) => event.type === type);
 }
 
 /** The key that an event of that stream names. Null once it has been destroyed, as the log must show. */

@@ -1,4 +1,5 @@
 import type { Actor } from "../../domain/actor.ts";
+import { chunksOf } from "../../domain/lists.ts";
 import type { Place } from "../../domain/log/envelope.ts";
 import type { Fact } from "../../domain/log/event-type.ts";
 import { consolidationStream } from "../../domain/log/streams.ts";
@@ -173,10 +174,4 @@ export class Consolidator {
       }
     }
   }
-}
-
-function chunksOf<T>(items: readonly T[], size: number): T[][] {
-  return Array.from({ length: Math.ceil(items.length / size) }, (_, index) =>
-    items.slice(index * size, (index + 1) * size),
-  );
 }

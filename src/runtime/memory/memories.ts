@@ -2,7 +2,8 @@ import type { Actor } from "../../domain/actor.ts";
 import { coverage } from "../../domain/memory/content.ts";
 import type { Scored, SearchQuery } from "../../domain/memory/ranking.ts";
 import { fuse, queryOf } from "../../domain/memory/ranking.ts";
-import { selectForPrompt } from "../../domain/memory/selection.ts";
+import type { Findable } from "../../domain/memory/selection.ts";
+import { isOvertaken, selectForPrompt } from "../../domain/memory/selection.ts";
 import type { Memory } from "../../domain/memory/slot.ts";
 import { isVisible, memoryPlace, versionsToForget, wasBelieved } from "../../domain/memory/slot.ts";
 import { isCharacter, termsOf } from "../../domain/search/terms.ts";
@@ -33,8 +34,9 @@ export interface Recollection {
 const FUSED_MAX = 50;
 const QUERY_MAX_CHARS = 4000;
 const FOR_PROMPT = { profile: 40, found: 10, procedures: 2, superseded: 20 };
-/** An episode that has this share of a memory's terms tells it too. */
-const ECHO_SHARE = 0.66;
+/** An episode that has this share of a memory's terms tells it too. Of a short one it must have all. */
+const ECHO_SHARE = 0.75;
+const SHORT_TERMS = 4;
 
 /** Finding and forgetting memories. */
 export class Memories {
@@ -48,8 +50,21 @@ export class Memories {
     this.embeddings = new Embeddings({ ...parts, store: this.store });
   }
 
-  /** With no query, the most important. */
+  /** With no query, the most important. A task's episode that says what has since been corrected counts as history. */
   async recall(text: string, filter: MemoryFilter, limit: number): Promise<Recollection[]> {
+    const found = await this.find(text, filter, limit);
+    const isLeft = ({ memory }: Recollection) => memory.kind === "EPISODE" && memory.source !== null;
+    const superseded = !filter.history && found.some(isLeft) ? await this.superseded(filter) : [];
+    return found.filter((each) => !(isLeft(each) && isOvertaken(each.memory, superseded)));
+  }
+
+  private async superseded(filter: MemoryFilter): Promise<Findable["superseded"]> {
+    const rows = await this.index.superseded(filter, FOR_PROMPT.superseded);
+    const pairs = await Promise.all(rows.map(({ id, by }) => this.store.findAll([id, by])));
+    return pairs.flatMap(([old, by]) => (old && by ? [{ old, text: by.text }] : []));
+  }
+
+  private async find(text: string, filter: MemoryFilter, limit: number): Promise<Recollection[]> {
     await this.index.reachHead();
     const asked = text.slice(0, QUERY_MAX_CHARS);
     const ranked =
@@ -75,9 +90,9 @@ export class Memories {
     filter: MemoryFilter,
     tokens: number,
   ): Promise<{ retrieved: Scored[]; shown: Memory[]; overtaken: string[] }> {
-    const { index, store } = this;
-    const found = await this.recall(text, { ...filter, kinds: ["EPISODE", "FACT", "PREFERENCE"] }, FOR_PROMPT.found);
-    const [profile, fitting, pairs] = await Promise.all([
+    const { index } = this;
+    const found = await this.find(text, { ...filter, kinds: ["EPISODE", "FACT", "PREFERENCE"] }, FOR_PROMPT.found);
+    const [profile, fitting, superseded] = await Promise.all([
       index
         .foremost({ ...filter, kinds: ["FACT", "PREFERENCE"] }, FOR_PROMPT.profile)
         .then((ids) => this.load(ids, filter)),
@@ -87,9 +102,7 @@ export class Memories {
         { ...filter, kinds: ["PROCEDURE"] },
         FOR_PROMPT.procedures,
       ),
-      index
-        .superseded(filter, FOR_PROMPT.superseded)
-        .then((rows) => Promise.all(rows.map(({ id, by }) => store.findAll([id, by])))),
+      this.superseded(filter),
     ]);
     const best = fitting.filter(({ score }) => score >= (fitting[0]?.score ?? 0) / 2);
     const findable = {
@@ -99,7 +112,7 @@ export class Memories {
         filter,
       ),
       found: found.map(({ memory }) => memory),
-      superseded: pairs.flatMap(([old, by]) => (old && by ? [{ old, text: by.text }] : [])),
+      superseded,
     };
     const retrieved = [...found.map(({ memory: { id }, score }) => ({ id, score })), ...best];
     const rest = profile
@@ -117,11 +130,15 @@ export class Memories {
     const told = versions.filter(
       (each) => doomed.includes(each) && each.kind !== "EPISODE" && each.kind !== "PROCEDURE",
     );
-    if (told.length > 0) await index.reachHead();
+    if (doomed.length > 0) await index.reachHead();
+    for (const copy of doomed.length > 0 ? await index.copiesOf(id) : []) await store.forget(copy, actor);
     for (const memory of told) {
       const terms = [...new Set(termsOf(memory.text))].filter((term) => !isCharacter(term));
       for (const echo of await store.findAll(await index.echoes(memory, terms, memory.source?.stream))) {
-        if (echo.source?.stream === memory.source?.stream || coverage(terms, echo.text) >= ECHO_SHARE)
+        if (
+          echo.source?.stream === memory.source?.stream ||
+          coverage(terms, echo.text) >= (terms.length > SHORT_TERMS ? ECHO_SHARE : 1)
+        )
           await store.forget(echo.id, actor);
       }
     }

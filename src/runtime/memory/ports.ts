@@ -41,6 +41,10 @@ export interface MemoryIndex {
   superseded(filter: MemoryFilter, limit: number): Promise<{ id: string; by: string }[]>;
   /** Episodes that tasks left, and that have any of these terms or come from that stream. */
   echoes(scope: MemoryScope, terms: string[], source: string | undefined): Promise<string[]>;
+  /** Archived memories that say the same. */
+  copiesOf(id: string): Promise<string[]>;
+  /** Among those, or those that came from that stream. */
+  anyForgotten(ids: string[], source: string): Promise<boolean>;
   /** Keys of forgotten memories that are still there. */
   lingeringKeys(): Promise<string[]>;
   expired(upkeep: Upkeep): Promise<string[]>;

@@ -145,7 +145,7 @@ export class MemoryStore {
       expiresAt = null,
       source = null,
     } = memory;
-    const content = contentOfMemory(memory);
+    const { content } = this.parts.log.redacted({ type: "MemoryStored", content: contentOfMemory(memory) });
     const derive = (...parts: unknown[]) =>
       deriveName(subject?.key.secret ?? null, JSON.stringify([owner, ...parts])).slice(0, 32);
     const token = memory.token === undefined ? null : derive("token", memory.token);

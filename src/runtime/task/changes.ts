@@ -8,6 +8,7 @@ import type { TaskRepository } from "./repository.ts";
 
 /** An event, and its task right after it. */
 export interface TaskChange {
+  stored: StoredEvent;
   event: LoggedTaskEvent;
   task: Task;
 }
@@ -30,11 +31,16 @@ export class ChangeFolder {
     if (id === undefined) return undefined;
     const event = await forFolding(this.log, stored);
     const held = this.folds.get(id);
-    const isNext = held?.tip.revision === stored.revision - 1;
-    const before = isNext ? held : stored.revision === 0 ? undefined : await this.tasks.load(id, stored.revision - 1);
+    const anew = stored.type === "TaskErased";
+    const isNext = held?.tip.revision === stored.revision - 1 && !anew;
+    const before = isNext
+      ? held
+      : stored.revision === 0
+        ? undefined
+        : await this.tasks.load(id, stored.revision - 1, anew);
     const folded = advance(before, event);
     this.folds.set(folded);
-    return { event, task: folded.task };
+    return { stored, event, task: folded.task };
   }
 }
 

@@ -5,6 +5,7 @@ import type { BudgetLimits } from "../../domain/task/budget/events.ts";
 import { type Approving, approveCall } from "../../domain/task/calls/approvals.ts";
 import { findCall, requireCall, splitCallId } from "../../domain/task/calls/identity.ts";
 import { sendMessage } from "../../domain/task/conversation/commands.ts";
+import type { TaskEvent } from "../../domain/task/events.ts";
 import type { Command, Task } from "../../domain/task/task.ts";
 import { type Signal, signalTask } from "../../domain/task/waits/commands.ts";
 import type { Subject } from "../log/keyring.ts";
@@ -43,7 +44,7 @@ export class TaskCommands {
       const key = idempotencyKey === null ? null : idempotencyName(caller, subject, idempotencyKey);
       const revision = key === null ? undefined : task.conversation.keys[key];
       const earlier = revision === undefined ? undefined : await this.parts.reader.eventAt(id, revision);
-      if (earlier?.type === "MessageReceived" && earlier.content?.text !== text) {
+      if (earlier?.type === "MessageReceived" && !this.isSame(earlier, { text })) {
         throw new PerdureError("CONFLICT", "That idempotency key came with another message. Use a new key.");
       }
       return sendMessage(text, key);
@@ -59,7 +60,7 @@ export class TaskCommands {
     return this.execute(caller, id, async (task, subject) => {
       const key = idempotencyKey === null ? null : idempotencyName(caller, subject, idempotencyKey);
       const revision = key === null ? undefined : task.waits.keys[key];
-      if (revision !== undefined && !sameJson((await this.parts.reader.eventAt(id, revision))?.content, sent)) {
+      if (revision !== undefined && !this.isSame(await this.parts.reader.eventAt(id, revision), sent)) {
         throw new PerdureError("CONFLICT", "That idempotency key came with another signal. Use a new key.");
       }
       return signalTask({ ...sent, signal: signalName(subject, sent.name), key });
@@ -68,7 +69,14 @@ export class TaskCommands {
 
   approve(caller: Caller, id: string, approval: Omit<Approving, "call" | "edit">, args?: Json): Promise<TaskCall> {
     return this.executeOnCall(caller, id, async (task, call) => {
-      const edit = args === undefined ? undefined : await this.checkEdit(task, call, args);
+      const edit =
+        args === undefined
+          ? undefined
+          : await this.checkEdit(
+              task,
+              call,
+              this.parts.log.redacted({ type: "ToolCallEdited", content: { args } }).content.args,
+            );
       return approveCall({ ...approval, call, edit });
     });
   }
@@ -86,6 +94,10 @@ export class TaskCommands {
     });
     if ("rejected" in finding) throw new PerdureError("BAD_USER_INPUT", finding.message);
     return { arguments: args, verdict: finding.verdict };
+  }
+
+  private isSame(earlier: TaskEvent | undefined, content: object): boolean {
+    return sameJson(earlier?.content, this.parts.log.redacted({ type: earlier?.type ?? "", content }).content);
   }
 
   private execute(caller: Caller, id: string, prepare: Prepare): Promise<Task> {

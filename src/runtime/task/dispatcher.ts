@@ -51,7 +51,7 @@ export class Dispatcher {
         const folded = await this.tasks.load(id);
         if (!folded) throw noSuchTask(id);
         const { command, actor, cause } = await prepare(folded.task);
-        const decision = decide(folded.task, command, { now: this.now(), actor });
+        const decision = decide(folded.task, command, { now: this.now(), actor }, this.tasks.log.redacted);
         if (decision.events.length === 0) return folded.task;
         const events = decision.events.map((event) => ({ ...event, cause }));
         const task = await this.store(folded.tip, { task: decision.task, events });

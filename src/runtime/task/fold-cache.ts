@@ -16,6 +16,11 @@ export class FoldCache {
     return this.held.get(id) ?? this.resting.get(id);
   }
 
+  clear(): void {
+    this.held.clear();
+    this.resting.clear();
+  }
+
   set(folded: Folded): void {
     const [into, other] = folded.task.claim.worker === null ? [this.resting, this.held] : [this.held, this.resting];
     other.delete(folded.task.id);

@@ -27,6 +27,8 @@ export class TaskFollower {
     yield folded.task;
     for await (const events of this.feed.follow(taskStream(id), folded.tip.revision + 1, signal)) {
       for (const stored of events) folded = advance(folded, await forFolding(this.log, stored));
+      if (events.some(({ type }) => type === "TaskErased"))
+        folded = (await this.tasks.load(id, folded.tip.revision, true)) ?? folded;
       yield folded.task;
     }
   }

@@ -17,7 +17,7 @@ export class History {
   private readonly events = new Map<number, TaskEvent>();
 
   constructor(
-    private readonly log: EventLog,
+    readonly log: EventLog,
     private readonly taskId: string,
     readonly agent: AgentDefinition,
   ) {}

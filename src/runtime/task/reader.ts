@@ -31,6 +31,7 @@ export class TaskReader {
     private readonly versions: AgentVersions,
   ) {
     this.timeline = new Timeline(log);
+    log.registerCache(this.replays);
   }
 
   async find(id: string, upTo?: number): Promise<Task | undefined> {

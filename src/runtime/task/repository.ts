@@ -22,16 +22,19 @@ export class TaskRepository {
 
   /** `onSaved` hears of what this process has stored, so across processes each event is heard at most once. */
   constructor(
-    private readonly log: EventLog,
+    readonly log: EventLog,
     private readonly onSaved?: (change: Change) => void,
-  ) {}
+  ) {
+    log.registerCache(this.recent);
+  }
 
   /** The task at that revision, or at its last if that is lower. */
-  async load(id: string, upTo = Infinity): Promise<Folded | undefined> {
+  async load(id: string, upTo = Infinity, anew = false): Promise<Folded | undefined> {
     if (!isName(id)) return undefined;
-    const recent = this.recent.get(id);
+    const recent = anew ? undefined : this.recent.get(id);
     let folded = recent && recent.tip.revision <= upTo ? recent : undefined;
     for await (const page of this.log.pages(taskStream(id), (folded?.tip.revision ?? -1) + 1, upTo)) {
+      if (recent && page.some(({ type }) => type === "TaskErased")) return this.load(id, upTo, true);
       for (const stored of page) folded = advance(folded, await forFolding(this.log, stored));
     }
     if (folded) this.remember(folded);
@@ -51,7 +54,7 @@ export class TaskRepository {
     const target = { stream: taskStream(task.id), tip, subjectRef: task.subjectRef, correlationId: rootOf(task) };
     const tips = await this.log.append(taskEvents, target, events, patience);
     const last = tips.at(-1);
-    if (last) this.remember({ task, tip: last });
+    if (last && !events.some(({ type }) => type === "TaskErased")) this.remember({ task, tip: last });
     this.onSaved?.({ task, events });
     return tips;
   }

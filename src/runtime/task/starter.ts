@@ -58,10 +58,12 @@ export async function start(parts: StarterParts, caller: Caller, request: StartR
   const subject = subjectName === null ? null : await parts.keyring.ensure(subjectName);
   const key = request.idempotencyKey;
   const id = key === null ? randomUUID() : asUuid(idempotencyName(caller, subject, key));
-  const started = startTask(
-    agent,
-    { ...settings, id, agentVersion: await parts.versions.register(agent), subjectRef: subject?.ref ?? null },
-    { now: parts.now(), actor: actorFor(caller, subject) },
+  const started = parts.log.redacted(
+    startTask(
+      agent,
+      { ...settings, id, agentVersion: await parts.versions.register(agent), subjectRef: subject?.ref ?? null },
+      { now: parts.now(), actor: actorFor(caller, subject) },
+    ),
   );
   const created = await parts.dispatcher.create({ task: initialState(started), events: [started] });
   if (created) return created;
@@ -81,7 +83,7 @@ export async function startWoken(
 ): Promise<void> {
   const agent = await parts.versions.get(start.agentVersion);
   const [cause] = await parts.log.store.read(source.stream, source.revision, 1);
-  const started = startTask(agent, { ...start, idempotencyKey: null }, { now: parts.now(), actor });
+  const started = parts.log.redacted(startTask(agent, { ...start, idempotencyKey: null }, { now: parts.now(), actor }));
   await parts.dispatcher.create({ task: initialState(started), events: [{ ...started, cause: cause?.id }] });
 }
 

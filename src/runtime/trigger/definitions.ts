@@ -16,9 +16,13 @@ export async function storeDefinition(
   mayReplace: (existing: Trigger) => boolean,
 ): Promise<Trigger> {
   const subject = definition.subject === null ? null : await parts.keyring.ensure(definition.subject);
+  const { content } = parts.log.redacted({
+    type: "TriggerDefined",
+    content: { goal: definition.goal, context: definition.context },
+  });
   const trigger = await changeTrigger(parts, name, actor, (existing, now) =>
     !existing || existing.removed || mayReplace(existing)
-      ? defineTrigger(existing, definition, subject?.ref ?? null, now)
+      ? defineTrigger(existing, { ...definition, ...content }, subject?.ref ?? null, now)
       : [],
   );
   if (!trigger) throw noSuchTrigger(name);

@@ -35,6 +35,8 @@ export function triggerJob(parts: TriggerParts): Job {
       const unlessChanged = (each: Trigger | undefined) => (each?.revision === seen.revision ? decided : []);
       const trigger = (decided.length > 0 && (await changeTrigger(parts, name, SCHEDULER, unlessChanged))) || seen;
       for (const { type, data } of decided.filter(isTrouble)) parts.logger.warn({ trigger: name, ...data }, type);
+      // Its subject was erased, and the config still names it.
+      if (trigger.removed && trigger.rules.fromConfig && decided.length > 0) synced = undefined;
       if (decided.length > 0 && trigger.rules.source === null) continue;
       rest.set(name, {
         revision: trigger.revision,

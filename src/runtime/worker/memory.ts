@@ -4,6 +4,7 @@ import { briefingAt } from "../../domain/prompt/render.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
 import { episodeText, recordExtraction, recordMemoriesLeft, recordRecall } from "../../domain/task/memory/commands.ts";
 import type { Action } from "../../domain/task/policy.ts";
+import type { Task } from "../../domain/task/task.ts";
 import { asText, cutToBytes } from "../../domain/text.ts";
 import { ownerFor } from "../memory/access.ts";
 import { commission, harvest } from "../memory/commissions.ts";
@@ -33,6 +34,7 @@ export function planMemoriesLeft(turn: Turn, action: Action, parts: RunParts): v
     const subject = await parts.log.subjectOf(task);
     if (task.subjectRef !== null && !subject) return report(recordMemoriesLeft([]));
     if (task.memory?.leaves === "answer") return report(recordMemoriesLeft(await harvest(parts, task)));
+    if (await touchesForgotten(task, parts)) return report(recordMemoriesLeft([]));
     const stored = await parts.memories.store.remember([
       {
         kind: "EPISODE",
@@ -41,11 +43,22 @@ export function planMemoriesLeft(turn: Turn, action: Action, parts: RunParts): v
         subject,
         actor: taskActor(task.id),
         token: task.id,
+        occurredAt: task.createdAt,
         source: { stream: taskStream(task.id), revision: task.revision },
       },
     ]);
     report(recordMemoriesLeft(stored.map(({ id }) => id)));
   });
+}
+
+/** Such a task leaves no episode, which would tell again what was forgotten. */
+async function touchesForgotten(task: Task, { reader, memories: { index } }: RunParts): Promise<boolean> {
+  const shown = new Set<string>();
+  for await (const event of reader.timeline.ofTypes(task, ["MemoriesRecalled"])) {
+    for (const id of event.type === "MemoriesRecalled" ? event.data.shown : []) shown.add(id);
+  }
+  await index.reachHead();
+  return task.budget.started.has("forget") || index.anyForgotten([...shown], taskStream(task.id));
 }
 
 /** The model is given what the user wrote, and nothing that came from memory, a tool or itself. */

@@ -1,6 +1,7 @@
 import type { Tip } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { claimTask, releaseTask } from "../../domain/task/claim/commands.ts";
+import { cancelForErasure } from "../../domain/task/lifecycle/commands.ts";
 import { type Action, agenda, next } from "../../domain/task/policy.ts";
 import type { Command, Task } from "../../domain/task/task.ts";
 import { Bell } from "../async/bell.ts";
@@ -113,6 +114,8 @@ export class TaskRun {
   private async plan(history: History, reports: Report[]): Promise<Turn> {
     const turn = new Turn(history, this.parts.id, this.parts.now(), this.holder);
     for (const { outcome, cause } of reports) turn.apply(outcome, cause);
+    // A task that was started as its subject was erased has nothing to work from.
+    if (history.eventAt(0)?.content === null) turn.apply(cancelForErasure());
     while (!this.windingDown) {
       const action = next(turn.task, turn.now).find((due) => !this.isUnderWay(due, turn, reports));
       if (!action || (action.kind === "finish" && awaitsLastSnapshot(turn, this.chores))) break;

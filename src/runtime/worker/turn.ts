@@ -44,7 +44,12 @@ export class Turn implements Change {
 
   /** Gives the last event that the command produced. */
   apply(command: Command, cause = "previous"): TaskEvent | undefined {
-    const { task, events } = decide(this.task, command, { now: this.now, actor: workerActor(this.worker) });
+    const { task, events } = decide(
+      this.task,
+      command,
+      { now: this.now, actor: workerActor(this.worker) },
+      this.history.log.redacted,
+    );
     this.task = task;
     this.events.push(...events.map((event, index) => ({ ...event, cause: index === 0 ? cause : "previous" })));
     return events.at(-1);

@@ -41,10 +41,12 @@ export class TaskFiles {
     sizeCalculation: ({ files }) => files.size + 1,
   });
 
-  constructor(private readonly log: EventLog) {}
+  constructor(private readonly log: EventLog) {
+    log.registerCache(this.recent);
+  }
 
-  async snapshot({ id, workspace }: Task): Promise<Snapshot | null> {
-    if (!workspace?.snapshot) return null;
+  async snapshot({ id, workspace, life }: Task): Promise<Snapshot | null> {
+    if (!workspace?.snapshot || life.erased) return null;
     const key = `${id}@${workspace.snapshot.revision}`;
     const snapshot = this.recent.get(key) ?? (await readSnapshot(this.log, id, workspace.snapshot.revision));
     if (snapshot) this.recent.set(key, snapshot);

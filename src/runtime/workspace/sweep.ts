@@ -1,5 +1,6 @@
 import { hasCode } from "../../domain/errors.ts";
-import { pause } from "../async/bell.ts";
+import { Bell } from "../async/bell.ts";
+import type { Feed } from "../log/feed.ts";
 import type { Logger } from "../logger.ts";
 import type { TaskRepository } from "../task/repository.ts";
 import type { Folders } from "./ports.ts";
@@ -7,8 +8,13 @@ import type { Folders } from "./ports.ts";
 const SWEEP_MS = 60_000;
 
 /** Removes this machine's folders of tasks that ended elsewhere, or while nobody held them. Gives the function that stops. */
-export function sweepFolders(folders: Folders, tasks: TaskRepository, logger: Logger): () => Promise<void> {
+export function sweepFolders(
+  folders: Folders,
+  { tasks, feed, logger }: { tasks: TaskRepository; feed: Feed; logger: Logger },
+): () => Promise<void> {
   const stopping = new AbortController();
+  const bell = new Bell();
+  feed.onType("TaskErased", bell.ring);
   const sweep = async () => {
     for (const id of await folders.taskIds()) {
       if (!stopping.signal.aborted && (await tasks.load(id))?.task.life.ending) await folders.remove(id);
@@ -17,7 +23,7 @@ export function sweepFolders(folders: Folders, tasks: TaskRepository, logger: Lo
   const loop = async () => {
     while (!stopping.signal.aborted) {
       await sweep().catch((err) => hasCode(err, "UNAVAILABLE") || logger.warn({ err }, "Cannot clear old workspaces"));
-      await pause(SWEEP_MS, stopping.signal);
+      await bell.wait(SWEEP_MS, stopping.signal);
     }
   };
   const running = loop();

@@ -111,3 +111,9 @@ export const finishTask = (): Command => (task) => {
   if (cause === "stop") return [{ type: "TaskCompleted", data: {}, content: null }];
   return failure(task, cause, CUT_SHORT[cause]);
 };
+
+export const cancelForErasure = (): Command => (task) =>
+  task.life.ending ? [] : [{ type: "TaskCancelled", data: {}, content: null }];
+
+export const markErased = (): Command => (task, moment) =>
+  task.life.erased ? [] : [...cancelForErasure()(task, moment), { type: "TaskErased", data: {}, content: null }];

@@ -55,6 +55,8 @@ export const lifecycleEvents = {
   TaskPaused: eventType(z.object({ cause: pauseCauseSchema }), explanation.nullable()),
   TaskResumed: eventType(z.object({}), noContent),
   TaskCompleted: eventType(z.object({}), noContent),
+  /** Its subject's key is gone. Whoever holds a fold of it folds it again, and so loses its text. */
+  TaskErased: eventType(z.object({}), noContent),
   TaskFailed: eventType(z.object({ cause: failureCauseSchema }), explanation),
   TaskCancelled: eventType(z.object({}), explanation.nullable()),
 };

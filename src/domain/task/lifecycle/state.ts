@@ -6,13 +6,14 @@ import type { Ending } from "./events.ts";
 export interface Lifecycle {
   ending: Ending | null;
   paused: boolean;
+  erased: boolean;
   /** Why the task ended, paused itself or cannot reach its model. */
   error: string | null;
   /** The latest trouble with a tool call or an answer, which the task may well have got past. */
   callError: string | null;
 }
 
-export const STARTED: Lifecycle = { ending: null, paused: false, error: null, callError: null };
+export const STARTED: Lifecycle = { ending: null, paused: false, erased: false, error: null, callError: null };
 
 const ERROR_MAX_BYTES = 2000;
 
@@ -26,6 +27,8 @@ export function evolveLifecycle(life: Lifecycle, event: TaskEvent): Lifecycle {
       return { ...life, paused: true, error: errorIn(event.content) ?? life.error };
     case "TaskResumed":
       return { ...life, paused: false, error: null };
+    case "TaskErased":
+      return { ...life, erased: true };
     case "TaskCompleted":
       return { ...life, ending: "COMPLETED", error: null };
     case "TaskFailed":

@@ -37,7 +37,7 @@ export async function startEmbeddedPostgres(folder: DataFolder, installedBin?: s
     const { major, ...binaries } = await findBinaries(installedBin, await clusterMajor(home));
     staged = binaries.staged;
     const password = await folder.secret("postgres-password", "base64url");
-    const urlAt = (port: number) => `postgres://${USER}:${password}@127.0.0.1:${port}/postgres?sslmode=disable`;
+    const urlAt = (port: number) => urlOf(password, port);
     await ensureCluster({ ...binaries, home }, major, password);
     await clearPredecessor(join(home, CLUSTER, "postmaster.pid"), urlAt);
     const port = await freePort();
@@ -48,6 +48,16 @@ export async function startEmbeddedPostgres(folder: DataFolder, installedBin?: s
     if (staged) await rm(staged, { recursive: true, force: true });
     throw error;
   }
+}
+
+const urlOf = (password: string, port: number) =>
+  `postgres://${USER}:${password}@127.0.0.1:${port}/postgres?sslmode=disable`;
+
+/** The address of the folder's database, if a server is running it now. */
+export async function runningEmbeddedUrl(folder: DataFolder): Promise<string | undefined> {
+  const port = Number((await folder.read(join("postgres", CLUSTER, "postmaster.pid")))?.split("\n")[3]);
+  const url = port ? urlOf((await folder.read("postgres-password")) ?? "", port) : undefined;
+  return url && (await accepts(url)) ? url : undefined;
 }
 
 async function supervise(orders: Orders, url: string): Promise<() => Promise<void>> {

@@ -1,0 +1,144 @@
+import type { SubscribeResolverData } from "type-graphql";
+import { Arg, Args, Ctx, Field, Float, ObjectType, Query, Resolver, Root, Subscription } from "type-graphql";
+import { DECISION_EVENTS } from "../../domain/audit/events.ts";
+import type { EventCriteria } from "../../projections/events/queries.ts";
+import { followEvents, groupEvents, listEvents, textCondition } from "../../projections/events/queries.ts";
+import type { Dimension } from "../../projections/groups.ts";
+import { mapListing } from "../../projections/listing.ts";
+import { groupToolCalls } from "../../projections/tool-calls/queries.ts";
+import { pause } from "../../runtime/async/bell.ts";
+import type { StoredEvent } from "../../runtime/log/event-store.ts";
+import { connection, ListArgs, LOG_PLACE, placeOf } from "../connection.ts";
+import type { Context } from "../context.ts";
+import { EventConnection, EventType } from "../event/types.ts";
+import { live } from "../live.ts";
+import { Needs } from "../permissions.ts";
+import { enumType } from "../scalars.ts";
+import { callCriteria, EventFilter, eventCriteria, ToolCallFilter } from "./filters.ts";
+
+const DimensionEnum = enumType<Dimension>("Dimension", "What to group by.", {
+  AGENT: "The agent.",
+  AGENT_VERSION: "Its version.",
+  MODEL: "The model's name in the config.",
+  TOOL: "The tool.",
+  EFFECT: "The call's effect.",
+  TYPE: "An event's type.",
+  STATUS: "A call's status.",
+  ACTOR: "Who did it, or who started a call's task.",
+  DAY: "The day, in UTC.",
+});
+
+@ObjectType("Group", { description: "All that share a key." })
+class GroupType {
+  @Field(() => [String], { nullable: "items", description: "One value for each dimension." }) key!: (string | null)[];
+  @Field(() => Float, { description: "How many there are." }) count!: number;
+  @Field(() => Float, { nullable: true, description: "Of the model replies among them." }) tokens!: number | null;
+  @Field(() => Float, { nullable: true, description: "Of the model replies among them." }) costUsd!: number | null;
+}
+
+const FILTER = { nullable: true };
+type Filter = EventFilter | null | undefined;
+
+async function eventPage(criteria: EventCriteria, list: ListArgs, context: Context) {
+  const places = await listEvents(context.services.readModels, criteria, list.allowStale ?? false);
+  return connection(
+    context,
+    list,
+    LOG_PLACE,
+    mapListing(places, (place) => context.services.log.storedAt(place)),
+  );
+}
+
+async function matchingEvents({
+  args,
+  context,
+}: SubscribeResolverData<unknown, { filter: Filter; after?: string | null }, Context>) {
+  const { log, readModels } = context.services;
+  const after = args.after ? placeOf(context, args.after, LOG_PLACE) : await log.store.head();
+  const criteria = await eventCriteria(args.filter, context);
+  textCondition(criteria.text);
+  return live(context, async function* (signal) {
+    // A subject gets its reference with its first event.
+    while (criteria.subjectRef === "" && !signal.aborted) {
+      await pause(500, signal);
+      criteria.subjectRef = (await eventCriteria(args.filter, context)).subjectRef;
+    }
+    for await (const place of followEvents(readModels, criteria, after, signal)) yield log.storedAt(place);
+  });
+}
+
+@Resolver()
+export class AuditSearch {
+  @Needs("inspect")
+  @Query(() => EventConnection, {
+    description: "Events in the order of the log: those of tasks, and for an auditor all.",
+  })
+  async events(
+    @Arg("filter", () => EventFilter, FILTER) filter: Filter,
+    @Args(() => ListArgs) list: ListArgs,
+    @Ctx() context: Context,
+  ) {
+    return eventPage(await eventCriteria(filter, context), list, context);
+  }
+
+  @Needs("inspect")
+  @Query(() => EventConnection, {
+    description: "The events in which a model chose, a rule found or a person decided something.",
+  })
+  async decisions(
+    @Arg("filter", () => EventFilter, FILTER) filter: Filter,
+    @Args(() => ListArgs) list: ListArgs,
+    @Ctx() context: Context,
+  ) {
+    const types = DECISION_EVENTS.filter((type) => filter?.type?.includes(type) ?? true);
+    return eventPage({ ...(await eventCriteria(filter, context)), types }, list, context);
+  }
+
+  @Needs("inspect")
+  @Query(() => [GroupType], {
+    description: "Counts, tokens and cost of events by group: the largest groups, up to a page of them.",
+  })
+  async eventGroups(
+    @Arg("filter", () => EventFilter, FILTER) filter: Filter,
+    @Arg("by", () => [DimensionEnum]) by: Dimension[],
+    @Ctx() context: Context,
+  ) {
+    context.chargeRows(context.services.limits.pageSize);
+    return groupEvents(
+      context.services.readModels,
+      await eventCriteria(filter, context),
+      by,
+      context.services.limits.pageSize,
+    );
+  }
+
+  @Needs("inspect")
+  @Query(() => [GroupType], { description: "Counts of tool calls by group: the largest groups, up to a page of them." })
+  async toolCallGroups(
+    @Arg("filter", () => ToolCallFilter, FILTER) filter: ToolCallFilter | null | undefined,
+    @Arg("by", () => [DimensionEnum]) by: Dimension[],
+    @Ctx() context: Context,
+  ) {
+    context.chargeRows(context.services.limits.pageSize);
+    return groupToolCalls(
+      context.services.readModels,
+      await callCriteria(filter, context),
+      by,
+      context.services.limits.pageSize,
+    );
+  }
+
+  @Needs("inspect")
+  @Subscription(() => EventType, {
+    name: "events",
+    description: "Each matching event after that `position`, or from now, once and in order.",
+    subscribe: matchingEvents,
+  })
+  liveEvents(
+    @Root() event: StoredEvent,
+    @Arg("filter", () => EventFilter, FILTER) _filter: Filter,
+    @Arg("after", () => String, FILTER) _after: string,
+  ) {
+    return event;
+  }
+}

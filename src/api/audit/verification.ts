@@ -1,0 +1,166 @@
+import type { SubscribeResolverData } from "type-graphql";
+import {
+  Arg,
+  Args,
+  ArgsType,
+  Ctx,
+  Field,
+  Float,
+  ID,
+  Int,
+  Mutation,
+  ObjectType,
+  Query,
+  Resolver,
+  Root,
+  Subscription,
+} from "type-graphql";
+import { misuse } from "../../domain/agent/builtin.ts";
+import type { Seal } from "../../domain/audit/seal.ts";
+import { sealSchema } from "../../domain/audit/seal.ts";
+import type { Problem, Verified } from "../../runtime/audit/verifier.ts";
+import { connectionType, PageArgs, revisionConnection } from "../connection.ts";
+import type { Context } from "../context.ts";
+import { live } from "../live.ts";
+import { Needs } from "../permissions.ts";
+import { DateTimeScalar, JsonScalar, Optional } from "../scalars.ts";
+
+@ObjectType("Problem", { description: "Something that is not as it was stored." })
+class ProblemType {
+  @Field(() => String, { nullable: true, description: "Null for a read model." }) stream!: string | null;
+  @Field(() => Int, { nullable: true, description: "The first that is known to be bad." }) revision!: number | null;
+  @Field(() => String, { description: "What is wrong." }) message!: string;
+}
+
+@ObjectType("Seal", {
+  description: "A signed Merkle root over the heads of the streams that changed since the seal before.",
+})
+class SealType {
+  @Field(() => Int, { description: "Counted from 0." }) number!: number;
+  @Field(() => DateTimeScalar, { description: "When it was signed." }) at!: string;
+  @Field(() => String, { description: "In hex." }) root!: string;
+  @Field(() => String, { nullable: true, description: "The digest of the seal before." }) previous!: string | null;
+  @Field(() => String, { description: "The id of the signing key." }) key!: string;
+  @Field(() => String, { description: "Ed25519, in base64." }) signature!: string;
+}
+
+@ObjectType("SigningKey", { description: "A key that signs seals, or did." })
+class SigningKeyType {
+  @Field(() => String, { description: "As seals name it." }) id!: string;
+  @Field(() => String, { description: "In PEM." }) publicKey!: string;
+}
+
+@ObjectType("Verification", { description: "What a check of the log found." })
+class VerificationType {
+  @Field(() => Boolean, { description: "Whether it found no problem." }) ok!: boolean;
+  @Field(() => Boolean, { description: "False in a report of progress." }) done!: boolean;
+  @Field(() => Float, { description: "How many it has read." }) events!: number;
+  @Field(() => Float, { description: "How many of them it has compared with the read models." })
+  comparedEvents!: number;
+  @Field(() => Float, { description: "How many came after `seal`, and so are vouched for by nothing." })
+  unsealedEvents!: number;
+  @Field(() => SealType, { nullable: true, description: "The latest seal over what was checked." }) seal!: Seal | null;
+  @Field(() => [ProblemType], { description: "The first of each stream, in the order found, up to 100." })
+  problems!: Problem[];
+}
+
+const SealConnection = connectionType("Seal", () => SealType, { counted: false });
+
+@ArgsType()
+class VerifyArgs {
+  @Optional(() => Boolean, "Also build the read models again, and compare.") deep?: boolean | null;
+  @Optional(() => JsonScalar, "A seal that was kept elsewhere. It must be in the log.") anchor?: unknown;
+}
+
+const report = (found: Verified, done = true, comparedEvents = 0): VerificationType => ({
+  ...found,
+  ok: found.problems.length === 0,
+  done,
+  comparedEvents,
+});
+
+async function* verifying({ deep, anchor }: VerifyArgs, { services }: Context): AsyncGenerator<VerificationType> {
+  const kept = anchor ? sealSchema.safeParse(anchor).data : undefined;
+  if (anchor && !kept) throw misuse('"anchor" is not a seal.');
+  let last: Verified | undefined;
+  for await (const found of services.verifier.log(kept)) {
+    last = found;
+    yield report(found, false);
+  }
+  if (!last) return;
+  let compared = 0;
+  for await (const events of deep && last.problems.length === 0
+    ? services.readModels.compareWithLog(last.problems)
+    : []) {
+    compared = events;
+    yield report(last, false, compared);
+  }
+  yield report(last, true, compared);
+}
+
+@Resolver()
+export class VerificationResolver {
+  @Needs("audit")
+  @Query(() => VerificationType, {
+    description: "Checks every hash, link, content and seal, by reading the whole log.",
+  })
+  async verifyLog(@Args(() => VerifyArgs) args: VerifyArgs, @Ctx() context: Context) {
+    context.chargeRows(context.services.limits.rowsPerRequest / 2);
+    for await (const each of verifying(args, context)) if (each.done) return each;
+    return undefined;
+  }
+
+  @Needs("audit")
+  @Subscription(() => VerificationType, {
+    description: "`verifyLog`, with reports of progress.",
+    subscribe: ({ args, context }: SubscribeResolverData<unknown, VerifyArgs, Context>) =>
+      live(context, () => verifying(args, context)),
+  })
+  verification(@Root() progress: VerificationType, @Args(() => VerifyArgs) _args: VerifyArgs) {
+    return progress;
+  }
+
+  @Needs("audit")
+  @Query(() => VerificationType, { description: "Checks one task's stream against the seals that name it." })
+  async verifyTask(@Arg("id", () => ID) id: string, @Ctx() { services }: Context) {
+    return report(await services.verifier.task(id));
+  }
+
+  @Needs("audit")
+  @Query(() => SealConnection, { description: "The seals, as they are stored." })
+  seals(@Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
+    return revisionConnection(
+      context,
+      page,
+      (after, limit) => context.services.sealer.page(after, limit),
+      ({ number }) => number,
+    );
+  }
+
+  @Needs("audit")
+  @Query(() => [SigningKeyType], { description: "The public keys of the seals. The last is the one in use." })
+  async signingKeys(@Ctx() { services: { signer } }: Context) {
+    await signer.current();
+    return signer.all();
+  }
+
+  @Needs("administer")
+  @Mutation(() => SealType, {
+    nullable: true,
+    description: "Seals all that is stored by now. Null when the log is empty.",
+  })
+  async sealLog(@Ctx() { services: { sealer } }: Context) {
+    await sealer.seal();
+    return sealer.latest();
+  }
+
+  @Needs("administer")
+  @Mutation(() => SigningKeyType, {
+    description: "Signs with a new key from now on, and destroys the private half of the old.",
+  })
+  async rotateSigningKey(@Ctx() { services: { signer, trail }, principal }: Context) {
+    const key = await signer.rotate();
+    await trail.record(principal, { type: "SigningKeyRotated", data: { key: key.id }, content: null });
+    return key;
+  }
+}

@@ -1,0 +1,70 @@
+import { Arg, Ctx, Field, FieldResolver, ID, ObjectType, Query, Resolver, Root } from "type-graphql";
+import { taskStream } from "../../domain/log/streams.ts";
+import { summarize } from "../../domain/task/summary.ts";
+import type { Chain } from "../../runtime/audit/why.ts";
+import { chainBehind } from "../../runtime/audit/why.ts";
+import type { TaskCall } from "../../runtime/task/timeline.ts";
+import type { Context } from "../context.ts";
+import { EventType } from "../event/types.ts";
+import { Needs } from "../permissions.ts";
+import { JsonScalar } from "../scalars.ts";
+import { ToolCallType } from "../tool-call/types.ts";
+
+@ObjectType("Why", { description: "The chain behind a tool call. The call has its approvals and its result." })
+class WhyType {
+  @Field(() => ToolCallType, { description: "The call." }) call!: TaskCall;
+}
+
+@Resolver(() => WhyType)
+export class WhyResolver {
+  @Needs("inspect")
+  @Query(() => WhyType, { description: "Why a tool call was made, and who allowed it." })
+  why(@Arg("toolCallId", () => ID) id: string, @Ctx() { services }: Context) {
+    return chainBehind(services.reader, services.log, id);
+  }
+
+  @FieldResolver(() => [EventType], {
+    description: "From the person's or trigger's event, through each delegation, to the start of the call's task.",
+  })
+  causes(@Root() { causes }: Chain, @Ctx() { services }: Context) {
+    return Promise.all(causes.map((place) => services.log.storedAt(place)));
+  }
+
+  @FieldResolver(() => String, { description: "The version of the agent that the task ran." })
+  agentVersion(@Root() { task }: Chain) {
+    return task.agentVersion;
+  }
+
+  @FieldResolver(() => JsonScalar, { description: "That version: its instructions, models, tools and rules." })
+  definition(@Root() { task }: Chain, @Ctx() { services }: Context) {
+    return services.versions.get(task.agentVersion);
+  }
+
+  @FieldResolver(() => JsonScalar, {
+    nullable: true,
+    description: "The exact request that the model answered. Null once erased.",
+  })
+  request(@Root() { task, request }: Chain, @Ctx() { services }: Context) {
+    return request === null ? null : services.reader.modelRequest(summarize(task), request);
+  }
+
+  @FieldResolver(() => JsonScalar, { description: "The memories that were recalled into that request." })
+  async memories(@Root() { task, recall }: Chain, @Ctx() context: Context) {
+    const event = await context.event(task.id, recall);
+    return event?.type === "MemoriesRecalled"
+      ? (event.content?.memories ?? event.data.shown.map((id) => ({ id })))
+      : [];
+  }
+
+  @FieldResolver(() => EventType, { description: "The model's reply that asked for the call." })
+  reply(@Root() { task, reply }: Chain, @Ctx() { services }: Context) {
+    return services.log.storedAt({ stream: taskStream(task.id), revision: reply });
+  }
+
+  @FieldResolver(() => [EventType], {
+    description: "What then happened to the call: the rule's verdict, each decision, each attempt and the outcome.",
+  })
+  events(@Root() { task, own }: Chain, @Ctx() { services }: Context) {
+    return Promise.all(own.map((revision) => services.log.storedAt({ stream: taskStream(task.id), revision })));
+  }
+}

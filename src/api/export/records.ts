@@ -1,0 +1,135 @@
+import { personOf } from "../../domain/actor.ts";
+import { chunksOf } from "../../domain/lists.ts";
+import { allEvents } from "../../domain/log/catalog.ts";
+import { publicCallId } from "../../domain/task/calls/identity.ts";
+import { isoTime } from "../../domain/time.ts";
+import type { EventCriteria } from "../../projections/events/queries.ts";
+import { listEvents } from "../../projections/events/queries.ts";
+import type { Listing } from "../../projections/listing.ts";
+import type { CallCriteria } from "../../projections/tool-calls/queries.ts";
+import type { EventLog } from "../../runtime/log/event-log.ts";
+import type { Position, StoredEvent } from "../../runtime/log/event-store.ts";
+import type { TaskCall } from "../../runtime/task/timeline.ts";
+import type { Services } from "../services.ts";
+
+const PAGE_RECORDS = 200;
+
+export interface Records {
+  count: number;
+  columns: string[];
+  /** A page at a time. */
+  pages: AsyncIterable<object[]>;
+}
+
+const EVENT_COLUMNS = [
+  "at",
+  "stream",
+  "revision",
+  "type",
+  "actor",
+  "onBehalfOf",
+  "data",
+  "content",
+  "erased",
+  "id",
+  "causationId",
+  "hash",
+  "prevHash",
+];
+
+export async function eventRecord(log: EventLog, stored: StoredEvent) {
+  const { at, stream, revision, type, actor, data, content, erased, id, causationId, hash, prevHash } = await log.open(
+    allEvents,
+    stored,
+  );
+  const shown = Buffer.isBuffer(content) ? content.toString("base64") : content;
+  return {
+    at: isoTime(at),
+    stream,
+    revision,
+    type,
+    actor: actor.id,
+    onBehalfOf: actor.onBehalfOf ?? null,
+    data,
+    content: shown,
+    erased,
+    id,
+    causationId,
+    hash,
+    prevHash,
+  };
+}
+
+/** Up to where the log ends now, so an export of a busy log ends too. */
+async function* pagesOf<T>({ page }: Listing<T>, upTo: Position): AsyncGenerator<T[]> {
+  for (let after = "", more = true; more; ) {
+    const found = (await page(after, PAGE_RECORDS)).filter(({ place }) => place.slice(0, upTo.length) <= upTo);
+    yield found.map(({ item }) => item);
+    [after, more] = [found.at(-1)?.place ?? after, found.length === PAGE_RECORDS];
+  }
+}
+
+/** A few at a time, since each may hold a large result. */
+async function* opened<T>(pages: AsyncIterable<T[]>, open: (item: T) => Promise<object>): AsyncGenerator<object[]> {
+  for await (const page of pages) for (const some of chunksOf(page, 20)) yield Promise.all(some.map(open));
+}
+
+export async function eventRecords({ log, readModels }: Services, criteria: EventCriteria): Promise<Records> {
+  const upTo = await log.store.head();
+  const places = await listEvents(readModels, criteria, false);
+  const isAll = Object.values(criteria).every((value) => value === undefined || value === false);
+  const whole: Listing<StoredEvent> = {
+    ...places,
+    page: async (after, limit) =>
+      (await log.store.readAll(after, limit)).map((item) => ({ place: item.position, item })),
+  };
+  const pages = isAll
+    ? opened(pagesOf(whole, upTo), (stored) => eventRecord(log, stored))
+    : opened(pagesOf(places, upTo), async (place) => eventRecord(log, await log.storedAt(place)));
+  return { count: await places.count(), columns: EVENT_COLUMNS, pages };
+}
+
+const CALL_COLUMNS = [
+  "id",
+  "requestedAt",
+  "tool",
+  "effect",
+  "status",
+  "approvedBy",
+  "deniedBy",
+  "auditFields",
+  "arguments",
+  "result",
+  "error",
+  "finishedAt",
+];
+
+export async function callRecord({ reader }: Services, call: TaskCall) {
+  const [args, ending] = await Promise.all([reader.argumentsOf(call.taskId, call), reader.endingOf(call.taskId, call)]);
+  const who = (approved: boolean) =>
+    call.approvals.filter((each) => each.approved === approved).map(({ actor }) => personOf(actor));
+  return {
+    id: publicCallId(call.taskId, call),
+    requestedAt: isoTime(call.requestedAt),
+    tool: call.tool,
+    effect: call.effect,
+    status: call.status,
+    approvedBy: who(true),
+    deniedBy: who(false),
+    auditFields: call.auditFields,
+    arguments: args ?? null,
+    result: ending?.ok ? ending.value : null,
+    error: ending?.ok === false ? ending.prefix + ending.value : null,
+    finishedAt: call.finishedAt && isoTime(call.finishedAt),
+  };
+}
+
+export async function callRecords(services: Services, criteria: CallCriteria): Promise<Records> {
+  const upTo = await services.log.store.head();
+  const calls = await services.readModels.toolCalls(criteria, false);
+  return {
+    count: await calls.count(),
+    columns: CALL_COLUMNS,
+    pages: opened(pagesOf(calls, upTo), (call) => callRecord(services, call)),
+  };
+}

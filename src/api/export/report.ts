@@ -1,0 +1,100 @@
+import { isJsonObject } from "../../domain/json.ts";
+import { taskStream } from "../../domain/log/streams.ts";
+import { summarize } from "../../domain/task/summary.ts";
+import type { Task } from "../../domain/task/task.ts";
+import { abridge, asText } from "../../domain/text.ts";
+import { isoTime } from "../../domain/time.ts";
+import { cleanText } from "../../projections/projection.ts";
+import type { Services } from "../services.ts";
+import { callRecord, eventRecord } from "./records.ts";
+
+const STYLE = `
+body { font: 15px/1.5 system-ui, sans-serif; margin: 2rem auto; max-width: 64rem; padding: 0 1rem; color-scheme: light dark }
+table { border-collapse: collapse; width: 100% } th, td { border-top: 1px solid #8884; padding: .4rem .6rem; text-align: left; vertical-align: top }
+td { overflow-wrap: anywhere; white-space: pre-wrap } th, td:first-child { white-space: nowrap } tr { break-inside: avoid }`;
+
+const CELL_MAX_BYTES = 4000;
+/** The bookkeeping of workers and requests, which the JSON Lines export has. */
+const LEFT_OUT = new Set([
+  "TaskClaimed",
+  "TaskReleased",
+  "ModelRequested",
+  "SummaryRequested",
+  "WorkspaceSnapshotted",
+  "WorkspaceOpened",
+]);
+
+const escaped = (value: unknown) =>
+  abridge(cleanText(asText(value ?? "")), CELL_MAX_BYTES).replace(/[&<>"']/g, (found) => `&#${found.charCodeAt(0)};`);
+const row = (tag: string, cells: unknown[]) =>
+  `<tr>${cells.map((cell) => `<${tag}>${escaped(cell)}</${tag}>`).join("")}</tr>\n`;
+
+function described(value: unknown): string {
+  const shown = Object.entries(isJsonObject(value) ? value : {}).filter(
+    ([, each]) => !["null", '""', "[]", "{}"].includes(JSON.stringify(each)),
+  );
+  return shown.map(([name, each]) => `${name}: ${asText(each)}`).join("\n");
+}
+
+/** One page with no script and nothing to load. */
+export async function* taskReport(services: Services, task: Task): AsyncGenerator<string> {
+  const { log, reader, verifier, now } = services;
+  const { status, usage, error, trigger } = summarize(task);
+  const { problems, seal, unsealedEvents } = await verifier.task(task.id);
+  const integrity = problems[0]
+    ? `Damaged at revision ${problems[0].revision}: ${problems[0].message}`
+    : `Intact. ${seal ? `Seal ${seal.number} of ${seal.at}` : "No seal yet"}; ${unsealedEvents} events are not sealed.`;
+  const facts = {
+    Agent: `${task.agent}, version ${task.agentVersion}`,
+    "Started by": trigger ? `The trigger ${trigger}` : task.startedBy,
+    Subject: task.subjectRef && ((await log.subjectOf(task))?.name ?? "Erased"),
+    Goal: Object((await reader.eventAt(task.id, 0))?.content).goal ?? "Erased",
+    Status: status,
+    Answer: await reader.answer(task),
+    Error: error,
+    Spent: `${usage.steps} steps, ${usage.inputTokens + usage.outputTokens} tokens${usage.costUsd === null ? "" : `, $${usage.costUsd.toFixed(4)}`}`,
+    Integrity: integrity,
+    Exported: isoTime(now()),
+  };
+  yield `<!doctype html>\n<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>Task ${task.id}</title><style>${STYLE}</style>\n<h1>Task ${task.id}</h1>
+<table>${Object.entries(facts)
+    .flatMap((fact) => (fact[1] ? [row("td", fact)] : []))
+    .join("")}</table>
+<h2>Tool calls</h2><table>${row("th", ["Call", "Tool", "Arguments", "Status", "Decided by", "Result"])}`;
+  for (const call of await reader.timeline.calls(task, { requestRevision: 0, index: -1 }, Infinity)) {
+    const {
+      tool,
+      arguments: args,
+      auditFields,
+      approvedBy,
+      deniedBy,
+      result,
+      error: failure,
+    } = await callRecord(services, call);
+    yield row("td", [
+      call.id,
+      tool,
+      described(args ?? auditFields),
+      call.status,
+      [...approvedBy, ...deniedBy].join(", "),
+      result ?? failure,
+    ]);
+  }
+  yield `</table>\n<h2>History</h2><table>${row("th", ["Time (UTC)", "Event", "By", "Details"])}`;
+  for await (const page of log.pages(taskStream(task.id), 0, task.revision)) {
+    for (const stored of page.filter(({ type }) => !LEFT_OUT.has(type))) {
+      const { at, revision, type, actor, onBehalfOf, data, content, erased } = await eventRecord(log, stored);
+      const { tool, model, cause, resolution, stage } = Object(data);
+      const details = erased ? "Erased" : described(content);
+      yield row("td", [
+        at.slice(0, 19).replace("T", " "),
+        `${revision}. ${type}`,
+        onBehalfOf ?? actor,
+        `${described({ tool, model, cause, resolution, stage })}\n${details}`.trim(),
+      ]);
+    }
+  }
+  yield "</table></html>\n";
+}

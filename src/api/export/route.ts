@@ -1,0 +1,89 @@
+import { Readable } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import cors from "cors";
+import express, { Router } from "express";
+import { coerceInputValue, type GraphQLInputType } from "graphql";
+import { z } from "zod";
+import { misuse } from "../../domain/agent/builtin.ts";
+import { noSuchSubject } from "../../domain/audit/subject.ts";
+import { describeIssues } from "../../domain/errors.ts";
+import { jsonObject } from "../../domain/json.ts";
+import { evidenceFor } from "../../runtime/audit/evidence.ts";
+import { callCriteria, eventCriteria } from "../audit/filters.ts";
+import type { Context } from "../context.ts";
+import { jsonArgument } from "../limits.ts";
+import { demand, logRefusals } from "../permissions.ts";
+import { apiSchema } from "../schema.ts";
+import type { Gate } from "../transport/http.ts";
+import { admission, refusal } from "../transport/http.ts";
+import { asCsv, asJsonLines } from "./formats.ts";
+import { callRecords, eventRecords } from "./records.ts";
+import { taskReport } from "./report.ts";
+
+const TYPES = { jsonl: "application/jsonl", csv: "text/csv", html: "text/html" };
+const format = z.enum(["jsonl", "csv"]).default("jsonl");
+
+const requestSchema = z.discriminatedUnion("what", [
+  z.strictObject({ what: z.enum(["events", "calls"]), format, filter: jsonObject.default({}) }),
+  z.strictObject({ what: z.literal("subject"), format, subject: z.string() }),
+  z.strictObject({ what: z.enum(["report", "bundle"]), task: z.string() }),
+]);
+
+/** `POST /export`, streamed at the pace of whoever reads it. It is logged before the first byte. */
+export function exportRoute(gate: Gate): Router {
+  const { services } = gate;
+  return Router()
+    .use(cors({ origin: gate.origins, exposedHeaders: ["Perdure-Count"], maxAge: 600 }))
+    .post("/", admission(gate), express.json({ limit: services.limits.requestBytes }), async (request, response) => {
+      const context: Context = response.locals.context;
+      await logRefusals(context, "export", null, () => demand(context, "audit", "An export"));
+      const parsed = requestSchema.safeParse(jsonArgument("body", request.body, services.limits));
+      if (!parsed.success) throw misuse(describeIssues(parsed.error).join("; "));
+      const { ending, chunks, count, about } = await prepare(parsed.data, context);
+      await services.trail.exported(context.principal, {
+        what: parsed.data.what,
+        format: ending,
+        task: null,
+        filteredBy: [],
+        ...about,
+      });
+      const first = await chunks.next();
+      response.attachment(`perdure-${parsed.data.what}.${ending}`).type(`${TYPES[ending]}; charset=utf-8`);
+      response
+        .set({ "X-Content-Type-Options": "nosniff", ...(count !== undefined && { "Perdure-Count": String(count) }) })
+        .write(first.value ?? "");
+      // A failure from here on cuts the connection, so a part never passes for the whole.
+      await pipeline(Readable.from(chunks), response).catch(
+        (err) => err.code === "ERR_STREAM_PREMATURE_CLOSE" || services.logger.error({ err }, "An export failed"),
+      );
+    })
+    .use(refusal(services));
+}
+
+async function prepare(request: z.output<typeof requestSchema>, context: Context) {
+  const { services } = context;
+  if ("task" in request) {
+    const task = await services.reader.require(request.task);
+    const about = { task: task.id, subjectRef: task.subjectRef };
+    if (request.what === "report") return { ending: "html" as const, about, chunks: taskReport(services, task) };
+    return { ending: "jsonl" as const, about, chunks: asJsonLines(evidenceFor(services, task)) };
+  }
+  const given = request.what === "subject" ? { subject: request.subject } : request.filter;
+  const isCalls = request.what === "calls";
+  const filter = coerceInputValue(
+    given,
+    apiSchema().getType(isCalls ? "ToolCallFilter" : "EventFilter") as GraphQLInputType,
+    (path, _value, error) => {
+      throw misuse(`${["filter", ...path].join(".")}: ${error.message}`);
+    },
+  ) as object;
+  const criteria = await (isCalls ? callCriteria : eventCriteria)(filter, context);
+  if (request.what === "subject" && !criteria.subjectRef) throw noSuchSubject();
+  const records = await (isCalls ? callRecords : eventRecords)(services, criteria);
+  return {
+    ending: request.format,
+    count: records.count,
+    about: { subjectRef: criteria.subjectRef || null, filteredBy: Object.keys(given) },
+    chunks: request.format === "csv" ? asCsv(records) : asJsonLines(records.pages),
+  };
+}

@@ -1,0 +1,59 @@
+import type { Command } from "commander";
+import { pause } from "../../runtime/async/bell.ts";
+import { Client } from "../client.ts";
+import { CommandFailure } from "../failure.ts";
+import type { CommonOptions } from "../options.ts";
+import { clientCommand } from "../options.ts";
+import { printNotice, printResult } from "../output.ts";
+import type { Arguments } from "../records.ts";
+import { mutate } from "../records.ts";
+import { ask, isInteractive } from "../terminal.ts";
+
+type Options = CommonOptions & { yes?: boolean; reason?: string; release?: boolean };
+type Receipt = { id: string; completedAt: string | null; tasks: number; memories: number };
+
+const RECEIPT_FIELDS = "id requestedAt completedAt tasks memories";
+
+export function addErasure(program: Command): void {
+  clientCommand(program, "erase <subject>", "erase a subject's text for good, and cancel its tasks")
+    .option("--yes", "do not ask first")
+    .action(erase);
+  clientCommand(program, "hold <subject>", "put a subject under a legal hold, which blocks its erasure")
+    .option("--reason <text>", "kept with the hold")
+    .option("--release", "end the hold instead")
+    .action(async (name: string, options: Options) => {
+      const subject: Arguments[string] = ["String!", name];
+      const client = await Client.connect(options);
+      await (options.release
+        ? mutate(client, "releaseLegalHold", { subject }, "")
+        : mutate(client, "placeLegalHold", { subject, reason: ["String!", options.reason ?? ""] }, ""));
+      printResult(
+        options,
+        { subject: name, held: !options.release },
+        () => `${name}: ${options.release ? "released" : "held"}`,
+      );
+    });
+}
+
+async function erase(subject: string, options: Options, command: Command): Promise<void> {
+  if (!options.yes && !isInteractive()) command.error("error: an erasure cannot be undone, so it needs --yes");
+  if (!options.yes && (await ask(`This cannot be undone. Type the subject again to erase it: `)) !== subject)
+    throw new CommandFailure("Nothing was erased.");
+  const client = await Client.connect(options);
+  let receipt = await mutate<Receipt>(client, "eraseSubject", { subject: ["String!", subject] }, RECEIPT_FIELDS);
+  if (!receipt.completedAt) printNotice(`Erasure ${receipt.id} has begun, and goes on without this command.`);
+  while (!receipt.completedAt) {
+    await pause(1000);
+    receipt = (
+      await client.request<{ erasure: Receipt }>(`query ($id: ID!) { erasure(id: $id) { ${RECEIPT_FIELDS} } }`, {
+        id: receipt.id,
+      })
+    ).erasure;
+  }
+  const { id, completedAt, tasks, memories } = receipt;
+  printResult(
+    options,
+    receipt,
+    () => `Erasure ${id} was completed at ${completedAt}. Tasks: ${tasks}. Memories: ${memories}.`,
+  );
+}

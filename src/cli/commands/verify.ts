@@ -1,0 +1,123 @@
+import { createReadStream } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { createInterface } from "node:readline";
+import type { Command } from "commander";
+import { verifyBundle } from "../../domain/audit/bundle.ts";
+import type { Seal, SigningKey } from "../../domain/audit/seal.ts";
+import { signingKeyId } from "../../domain/audit/seal.ts";
+import { lastSealIn } from "../../infra/audit/witnesses.ts";
+import { Client } from "../client.ts";
+import { CommandFailure } from "../failure.ts";
+import type { CommonOptions } from "../options.ts";
+import { clientCommand } from "../options.ts";
+import { print, printResult } from "../output.ts";
+import { progressPrinter } from "../progress.ts";
+
+type Options = CommonOptions & { deep?: boolean; seals?: string; bundle?: string; key?: string; rotate?: boolean };
+
+interface VerificationRecord {
+  ok: boolean;
+  done: boolean;
+  events: number;
+  comparedEvents: number;
+  unsealedEvents: number;
+  seal: Seal | null;
+  problems: { stream: string | null; revision: number | null; message: string }[];
+}
+
+const SEAL_FIELDS = "number at root previous key signature";
+const FIELDS = `ok done events comparedEvents unsealedEvents seal { ${SEAL_FIELDS} } problems { stream revision message }`;
+
+export function addVerify(program: Command): void {
+  clientCommand(program, "verify [task]", "check that the log, or one task, is as it was stored")
+    .option("--deep", "also check the read models against the log")
+    .option("--seals <file>", "seals that were kept elsewhere; the last must be in the log")
+    .option("--bundle <file>", "check an evidence bundle instead, with no server")
+    .option("--key <file>", "the public keys for a bundle, from perdure signing-keys")
+    .action((task: string | undefined, options: Options, command: Command) => {
+      if (!options.bundle !== !options.key) command.error("error: --bundle and --key go together");
+      return options.bundle && options.key ? checkBundle(options.bundle, options.key, options) : verify(task, options);
+    });
+  clientCommand(program, "seal", "seal the log now").action(async (options: Options) => {
+    const { sealLog } = await (await Client.connect(options)).request<{ sealLog: Seal | null }>(
+      `mutation { sealLog { ${SEAL_FIELDS} } }`,
+    );
+    print(sealLog || options.json ? JSON.stringify(sealLog) : "The log is empty.");
+  });
+  clientCommand(program, "signing-keys", "print the public keys of the seals")
+    .option("--rotate", "first make a new one, and retire the old")
+    .action(async (options: Options) => {
+      const client = await Client.connect(options);
+      if (options.rotate) await client.request("mutation { rotateSigningKey { id } }");
+      const { signingKeys } = await client.request<{ signingKeys: SigningKey[] }>("{ signingKeys { id publicKey } }");
+      printResult(options, signingKeys, () =>
+        signingKeys
+          .map(({ publicKey }) => publicKey)
+          .join("")
+          .trim(),
+      );
+    });
+}
+
+async function verify(id: string | undefined, options: Options): Promise<void> {
+  const client = await Client.connect(options);
+  const found =
+    id === undefined
+      ? await verifyLog(client, options)
+      : (
+          await client.request<{ it: VerificationRecord }>(
+            `query ($id: ID!) { it: verifyTask(id: $id) { ${FIELDS} } }`,
+            { id },
+          )
+        ).it;
+  const { events, seal, unsealedEvents, problems } = found;
+  const lines = problems.map(
+    ({ stream, revision, message }) => `${stream === null ? "" : `${stream}, revision ${revision}: `}${message}`,
+  );
+  const sealed = seal
+    ? `Seal ${seal.number} of ${seal.at} covers all but the last ${unsealedEvents}.`
+    : "None is sealed yet.";
+  printResult(
+    options,
+    found,
+    () =>
+      lines.join("\n") ||
+      `Intact: ${events} events. ${sealed}${options.deep ? " The read models agree with them." : ""}`,
+  );
+  if (!found.ok)
+    throw new CommandFailure(
+      `Verification failed, in ${problems.length} ${problems.length === 1 ? "place" : "places"}.`,
+    );
+}
+
+async function verifyLog(client: Client, { deep, seals }: Options): Promise<VerificationRecord> {
+  const anchor = seals && (await lastSealIn(seals));
+  if (seals && !anchor) throw new CommandFailure(`${seals} does not end in a seal.`);
+  const progress = progressPrinter();
+  const query = `subscription ($deep: Boolean, $anchor: JSON) { it: verification(deep: $deep, anchor: $anchor) { ${FIELDS} } }`;
+  for await (const { it } of client.subscribe<{ it: VerificationRecord }>(query, { deep, anchor })) {
+    if (it.done) return it;
+    progress(
+      it.comparedEvents > 0 ? `Compared ${it.comparedEvents} of ${it.events} events` : `Checked ${it.events} events`,
+    );
+  }
+  throw new CommandFailure("The server stopped before the end.");
+}
+
+async function checkBundle(file: string, keyFile: string, options: Options): Promise<void> {
+  const written = (await readFile(keyFile, "latin1")).replaceAll("\0", "").replace(/\r\n?/g, "\n");
+  const keys = (written.match(/-----BEGIN PUBLIC KEY-----[^-]+-----END PUBLIC KEY-----/g) ?? []).map((publicKey) => ({
+    publicKey,
+    id: signingKeyId(publicKey),
+  }));
+  if (keys.length === 0)
+    throw new CommandFailure(`${keyFile} holds no public key. Save the output of "perdure signing-keys" in it.`);
+  const found = await verifyBundle(createInterface({ input: createReadStream(file), crlfDelay: Infinity }), keys);
+  const withheld = found.withheld > 0 ? ` The content of ${found.withheld} is erased or withheld.` : "";
+  printResult(
+    options,
+    found,
+    () =>
+      `Intact: task ${found.task}, ${found.events} events, under seal ${found.seal.number} of ${found.seal.at}.${withheld}`,
+  );
+}

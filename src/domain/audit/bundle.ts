@@ -1,0 +1,96 @@
+import { z } from "zod";
+import { misuse } from "../agent/builtin.ts";
+import { sha256 } from "../digest.ts";
+import { parseJson } from "../json.ts";
+import type { Frame } from "../log/content.ts";
+import { blobPointer, unframe } from "../log/content.ts";
+import type { Place, Tip } from "../log/envelope.ts";
+import { CorruptLogError, checkLink, decodeHeader } from "../log/envelope.ts";
+import { agentStream, blobStream, taskStream } from "../log/streams.ts";
+import { rootFrom } from "./merkle.ts";
+import type { Seal, SigningKey } from "./seal.ts";
+import { headLeaf, sealProblem, sealSchema } from "./seal.ts";
+
+/** An evidence bundle is JSON Lines: for each stream its events, then the proof that a seal covers the last of them. */
+
+const lineSchema = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("bundle"), format: z.literal(1), task: z.string() }),
+  /** `content` is plain and in base64, with its salt. It is null when there is none, or it was erased. */
+  z.object({ kind: z.literal("event"), header: z.string(), content: z.string().nullable() }),
+  z.object({
+    kind: z.literal("proof"),
+    seal: sealSchema,
+    path: z.array(z.tuple([z.enum(["left", "right"]), z.string()])),
+  }),
+  z.object({ kind: z.literal("end") }),
+]);
+export type BundleLine = z.infer<typeof lineSchema>;
+
+export interface BundleFinding {
+  task: string;
+  events: number;
+  /** Events whose content the bundle does not hold. */
+  withheld: number;
+  /** The one that covers the task. */
+  seal: Seal;
+}
+
+/** Needs nothing but the public keys. Throws at the first thing that is wrong. */
+export async function verifyBundle(lines: AsyncIterable<string>, keys: readonly SigningKey[]): Promise<BundleFinding> {
+  const finding = { task: "", events: 0, withheld: 0, seal: undefined as Seal | undefined };
+  const owed = new Set<string>();
+  let last: (Tip & Place) | null = null;
+  let number = 0;
+  let ended = false;
+  for await (const text of lines) {
+    number++;
+    if (text.trim() === "") continue;
+    const line = lineSchema.safeParse(parseJson(text.replace(/^\uFEFF/, ""))).data;
+    if (!line || ended || (line.kind === "bundle") !== (finding.task === ""))
+      throw misuse(`Line ${number} is not a line of an evidence bundle.`);
+    if (line.kind === "bundle") {
+      finding.task = line.task;
+      owed.add(taskStream(line.task));
+    } else if (line.kind === "event") {
+      const { header, blob } = checkedEvent(line, last, number);
+      if (blob) owed.add(blobStream(blob));
+      if (header.type === "TaskStarted") owed.add(agentStream(String(Object(header.data).agentVersion)));
+      finding.events++;
+      if (line.content === null && header.contentDigest !== null) finding.withheld++;
+      last = { ...header, hash: sha256(line.header) };
+    } else if (line.kind === "proof") {
+      if (!last) throw misuse(`Line ${number} is a proof of no stream.`);
+      const isCovered = rootFrom(headLeaf([last.stream, last.revision, last.hash]), line.path) === line.seal.root;
+      const problem =
+        sealProblem(line.seal, keys) ?? (isCovered ? undefined : `it is not as seal ${line.seal.number} has it`);
+      if (problem) throw new CorruptLogError(last, problem);
+      if (!owed.delete(last.stream)) throw misuse(`The stream ${last.stream} does not belong to the task.`);
+      if (last.stream === taskStream(finding.task)) finding.seal = line.seal;
+      last = null;
+    } else ended = true;
+  }
+  if (ended && finding.seal && !last && owed.size === 0) return { ...finding, seal: finding.seal };
+  throw misuse(`The bundle is not whole: it lacks ${[...owed].join(", ") || "its last line"}.`);
+}
+
+function checkedEvent(line: Extract<BundleLine, { kind: "event" }>, last: (Tip & Place) | null, number: number) {
+  const claimed = Object(parseJson(line.header));
+  if (typeof claimed.stream !== "string" || (last && claimed.stream !== last.stream))
+    throw misuse(`Line ${number} is not the next event of its stream.`);
+  const header = decodeHeader({
+    ...claimed,
+    header: Buffer.from(line.header),
+    hash: sha256(line.header),
+    content: null,
+  });
+  checkLink(last, header);
+  if (line.content === null) return { header, blob: undefined };
+  const plain = Buffer.from(line.content, "base64");
+  if (sha256(plain) !== header.contentDigest)
+    throw new CorruptLogError(header, "the content does not match its digest");
+  return { header, blob: blobNamedIn(unframe(plain)) };
+}
+
+export function blobNamedIn({ kind, payload }: Frame): string | undefined {
+  return kind === "blob" ? blobPointer.parse(parseJson(payload.toString())).name : undefined;
+}

@@ -1,0 +1,44 @@
+import { z } from "zod";
+import { eventType, noContent } from "../log/event-type.ts";
+import type { TaskEvent } from "../task/events.ts";
+import { headSchema, sealSchema } from "./seal.ts";
+
+export const sealEvents = {
+  LogSealed: eventType(sealSchema, z.object({ heads: z.array(headSchema) })),
+};
+
+/** What callers did that belongs to no task. None holds a caller's text. */
+export const trailEvents = {
+  DataExported: eventType(
+    z.object({
+      what: z.string(),
+      format: z.string(),
+      task: z.string().nullable(),
+      subjectRef: z.string().nullable(),
+      filteredBy: z.array(z.string()),
+    }),
+    noContent,
+  ),
+  CommandRefused: eventType(
+    z.object({ field: z.string(), code: z.string(), target: z.string().nullable() }),
+    noContent,
+  ),
+  RefusalsOmitted: eventType(z.object({ count: z.int() }), noContent),
+  SigningKeyRotated: eventType(z.object({ key: z.string() }), noContent),
+};
+
+/** What a model chose, a rule found or a person decided. */
+export const DECISION_EVENTS = [
+  "ModelReplied",
+  "ToolCallAssessed",
+  "ToolCallRejected",
+  "ToolCallEdited",
+  "ToolCallApproved",
+  "ToolCallDenied",
+  "ApprovalExpired",
+  "ToolCallResolved",
+  "BudgetRaised",
+  "VerificationPassed",
+  "VerificationFailed",
+  "TaskCancelled",
+] satisfies TaskEvent["type"][];

@@ -1,0 +1,98 @@
+import type { Json, JsonObject } from "../json.ts";
+import { isJsonObject, nestsDeeperThan, parseExactJson } from "../json.ts";
+
+export type Scrub = (text: string) => string;
+
+export interface Redaction {
+  secrets: Scrub | undefined;
+  patterns: Scrub | undefined;
+}
+
+export const NO_REDACTION: Redaction = { secrets: undefined, patterns: undefined };
+export const PATTERN_NAMES = ["cards", "phones", "emails"] as const;
+
+const PATTERNS: Record<(typeof PATTERN_NAMES)[number], Scrub> = {
+  cards: (text) =>
+    text.replace(/(?<![\w.-])[2-6]\d{3}(?:[ -]?\d){9,15}(?![\w-])/g, (found) => {
+      // Digits that follow a card, such as its expiry, are read with it.
+      const card = [found.length, ...[...found.matchAll(/[ -]/g)].map(({ index }) => index).reverse()].find((end) =>
+        passesLuhn(found.slice(0, end)),
+      );
+      return card === undefined ? found : `[card]${found.slice(card)}`;
+    }),
+  phones: (text) =>
+    text.replace(
+      /(?<![\w.+-])(?:\+\d(?:[ .()-]{0,2}\d){7,14}|(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}|1[3-9]\d(?:[ -]?\d{4}){2})(?![\w-])/g,
+      "[phone]",
+    ),
+  emails: (text) => text.replace(/(?<![\w.%+-])[\w.%+-]{1,64}@[a-z\d-]{1,63}(?:\.[a-z\d-]{1,63}){1,8}/gi, "[email]"),
+};
+
+function passesLuhn(written: string): boolean {
+  const digits = [...written.replace(/\D/g, "")].reverse().map(Number);
+  return (
+    digits.length >= 13 &&
+    digits.reduce((sum, digit, index) => sum + (index % 2 ? ((digit * 2) % 10) + Number(digit > 4) : digit), 0) % 10 ===
+      0
+  );
+}
+
+export function patternScrub(
+  names: readonly (typeof PATTERN_NAMES)[number][],
+  custom: Record<string, RegExp>,
+): Scrub | undefined {
+  const scrubs: Scrub[] = [
+    ...PATTERN_NAMES.filter((name) => names.includes(name)).map((name) => PATTERNS[name]),
+    ...Object.entries(custom).map(
+      ([name, pattern]) =>
+        (text: string) =>
+          text.replace(pattern, (found) => found && `[${name}]`),
+    ),
+  ];
+  return scrubs.length > 0 ? (text) => scrubs.reduce((scrubbed, scrub) => scrub(scrubbed), text) : undefined;
+}
+
+/** Their content is made of other content, which is redacted already, or points at files. */
+const DERIVED = new Set([
+  "ModelRequested",
+  "SummaryRequested",
+  "MemoriesRecalled",
+  "WorkspaceSnapshotted",
+  "SourceObserved",
+]);
+/** Values that code depends on: a caller's trusted context, and names that are matched later. */
+const EXACT = new Set(["context", "idempotencyKey", "seen", "extra", "providerId"]);
+
+/** The content as it may be stored. It is also what the task goes on with, so a replay sees what the model saw. */
+export function redactContent<Content>(type: string, content: Content, { secrets, patterns }: Redaction): Content {
+  if (!(secrets || patterns) || DERIVED.has(type) || !isJsonObject(content)) return content;
+  const exact = secrets ?? ((text) => text);
+  const both: Scrub = patterns ? (text) => patterns(exact(text)) : exact;
+  const field = ([name, value]: [string, Json]): [string, Json] => {
+    if (type === "ModelReplied" && name === "calls")
+      return [
+        name,
+        (value as JsonObject[]).map((call) => ({ ...call, arguments: scrubArguments(String(call.arguments), both) })),
+      ];
+    return [name, scrubJson(value, EXACT.has(name) ? exact : both)];
+  };
+  return Object.fromEntries(Object.entries(content).map(field)) as Content;
+}
+
+export function scrubJson(value: Json, scrub: Scrub): Json {
+  if (typeof value === "string") return scrub(value);
+  if (typeof value === "number")
+    return Math.abs(value) < 1e9 || scrub(String(value)) === String(value) ? value : scrub(String(value));
+  if (Array.isArray(value)) return value.map((each) => scrubJson(each, scrub));
+  return isJsonObject(value)
+    ? Object.fromEntries(Object.entries(value).map(([key, each]) => [scrub(key), scrubJson(each, scrub)]))
+    : value;
+}
+
+/** They stay valid JSON, and as they were written if nothing is found in them. */
+function scrubArguments(written: string, scrub: Scrub): string {
+  const value = parseExactJson(written);
+  if (value === undefined || nestsDeeperThan(value, 1000)) return scrub(written);
+  const scrubbed = JSON.stringify(scrubJson(value, scrub));
+  return scrubbed === JSON.stringify(value) ? written : scrubbed;
+}

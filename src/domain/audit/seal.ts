@@ -1,0 +1,67 @@
+import { createPublicKey, sign, verify } from "node:crypto";
+import { z } from "zod";
+import { sha256 } from "../digest.ts";
+import { brief } from "../text.ts";
+import type { Instant } from "../time.ts";
+import { isoTime } from "../time.ts";
+import { leafOf, merkleRoot } from "./merkle.ts";
+
+export const headSchema = z.tuple([z.string(), z.int(), z.string()]);
+/** A stream, its last revision and the hash there. */
+export type Head = z.infer<typeof headSchema>;
+
+export const sealSchema = z.object({
+  /** Its revision in the stream of seals. */
+  number: z.int(),
+  at: z.string(),
+  root: z.string(),
+  /** The digest of the statement of the seal before. */
+  previous: z.string().nullable(),
+  key: z.string(),
+  signature: z.string(),
+});
+export type Seal = z.infer<typeof sealSchema>;
+
+export interface SigningKey {
+  id: string;
+  /** In PEM. */
+  publicKey: string;
+  privateKey?: string;
+}
+
+export const headLeaf = (head: Head): string => leafOf(head.join(" "));
+
+/** What is signed. It names no position and no store, so a seal outlasts a move of the log. */
+function statementOf({ number, at, root, previous, key }: Omit<Seal, "signature">): Buffer {
+  return Buffer.from(["perdure seal 1", number, at, root, previous ?? "", key].join("\n"));
+}
+
+export const sealDigest = (seal: Seal): string => sha256(statementOf(seal));
+
+export function signingKeyId(publicKey: string): string {
+  return sha256(createPublicKey(publicKey).export({ type: "spki", format: "der" })).slice(0, 16);
+}
+
+export function signSeal(
+  heads: readonly Head[],
+  last: Seal | undefined,
+  { id, privateKey = "" }: SigningKey,
+  now: Instant,
+): Seal {
+  const unsigned = {
+    number: (last?.number ?? -1) + 1,
+    at: isoTime(now),
+    root: merkleRoot(heads.map(headLeaf)),
+    previous: last ? sealDigest(last) : null,
+    key: id,
+  };
+  return { ...unsigned, signature: sign(null, statementOf(unsigned), privateKey).toString("base64") };
+}
+
+export function sealProblem(seal: Seal, keys: readonly SigningKey[]): string | undefined {
+  const key = keys.find(({ id }) => id === seal.key);
+  if (!key) return `seal ${seal.number} is signed by the key ${brief(seal.key, 40)}, which is not a known one`;
+  return verify(null, statementOf(seal), key.publicKey, Buffer.from(seal.signature, "base64"))
+    ? undefined
+    : `the signature of seal ${seal.number} is not valid`;
+}

@@ -1,0 +1,71 @@
+import { z } from "zod";
+import { PerdureError } from "../errors.ts";
+import type { Draft, Fact } from "../log/event-type.ts";
+import { eventType, noContent } from "../log/event-type.ts";
+import { namesIn } from "../log/streams.ts";
+import type { Instant } from "../time.ts";
+
+export const subjectEvents = {
+  LegalHoldPlaced: eventType(z.object({}), z.object({ reason: z.string() })),
+  LegalHoldReleased: eventType(z.object({}), noContent),
+  /** From here on, its key may be missing. */
+  ErasureRequested: eventType(z.object({ cause: z.enum(["request", "retention"]) }), noContent),
+  /** No process has the key any more. Read models and caches drop what they took from its content. */
+  SubjectKeyDestroyed: eventType(z.object({ memories: z.int() }), noContent),
+  SubjectErased: eventType(z.object({ tasks: z.int() }), noContent),
+};
+export type SubjectDraft = Draft<typeof subjectEvents>;
+
+export interface SubjectRecord {
+  ref: string;
+  held: boolean;
+  requestedAt: Instant | null;
+  keyDestroyed: boolean;
+  completedAt: Instant | null;
+  tasks: number;
+  memories: number;
+}
+
+export function evolveSubject(
+  before: SubjectRecord | undefined,
+  event: Fact<typeof subjectEvents>,
+  stream: string,
+): SubjectRecord {
+  const record = before ?? {
+    ref: namesIn(stream)[0],
+    held: false,
+    requestedAt: null,
+    keyDestroyed: false,
+    completedAt: null,
+    tasks: 0,
+    memories: 0,
+  };
+  switch (event.type) {
+    case "LegalHoldPlaced":
+    case "LegalHoldReleased":
+      return { ...record, held: event.type === "LegalHoldPlaced" };
+    case "ErasureRequested":
+      return { ...record, requestedAt: event.at };
+    case "SubjectKeyDestroyed":
+      return { ...record, ...event.data, keyDestroyed: true };
+    case "SubjectErased":
+      return { ...record, ...event.data, completedAt: event.at };
+  }
+}
+
+export function requestErasure(record: SubjectRecord | undefined, cause: "request" | "retention"): SubjectDraft[] {
+  if (record?.held) throw new PerdureError("CONFLICT", "The subject is under a legal hold. Release that first.");
+  return record?.requestedAt ? [] : [{ type: "ErasureRequested", data: { cause }, content: null }];
+}
+
+/** A null reason releases the hold. */
+export function setHold(record: SubjectRecord | undefined, reason: string | null): SubjectDraft[] {
+  if (reason === null) return record?.held ? [{ type: "LegalHoldReleased", data: {}, content: null }] : [];
+  if (record?.requestedAt)
+    throw new PerdureError("CONFLICT", "The subject's erasure has begun, and cannot be stopped.");
+  return [{ type: "LegalHoldPlaced", data: {}, content: { reason } }];
+}
+
+export function noSuchSubject(): PerdureError {
+  return new PerdureError("NOT_FOUND", "Nothing is held on that subject: it is not known, or has been erased.");
+}

@@ -1,0 +1,80 @@
+import { resolve } from "node:path";
+import { z } from "zod";
+import { PATTERN_NAMES, patternScrub } from "../../domain/audit/redaction.ts";
+import { messageOf } from "../../domain/errors.ts";
+import { isJsonObject } from "../../domain/json.ts";
+import { duration } from "../../domain/time.ts";
+import type { AuditSettings } from "../../runtime/audit/ports.ts";
+import { fileWitness, webhookWitness } from "../audit/witnesses.ts";
+import { scrubber, secretsAmong } from "../secrets.ts";
+import type { Environment } from "./deploy.ts";
+import { headers, httpUrl, named, section } from "./fields.ts";
+import type { Settings } from "./schema.ts";
+
+const patternSchema = z
+  .custom<string | RegExp>(
+    (value) => typeof value === "string" || value instanceof RegExp,
+    "expected a regular expression",
+  )
+  .transform((given, context) => {
+    try {
+      return new RegExp(given, typeof given === "string" ? "gu" : `${given.flags.replace(/[gy]/g, "")}g`);
+    } catch (error) {
+      context.addIssue({ code: "custom", message: messageOf(error) });
+      return z.NEVER;
+    }
+  });
+
+export const auditSchema = section({
+  seals: section({
+    every: duration.prefault("10s"),
+    file: z.string().min(1).optional(),
+    webhook: section({ url: httpUrl, headers }).optional(),
+  }).prefault({}),
+  retention: duration.optional(),
+  redact: section({
+    patterns: z.array(z.enum(PATTERN_NAMES)).default([]),
+    custom: named(patternSchema).default({}),
+    secrets: z.array(z.string().min(8)).default([]),
+  }).prefault({}),
+});
+
+export function deployAudit(settings: Settings, environment: Environment, folder: string): AuditSettings {
+  const { seals, retention, redact } = settings.audit;
+  const secrets = [...redact.secrets, ...secretsIn(settings, environment)];
+  return {
+    sealEveryMs: seals.every,
+    retentionMs: retention,
+    witnesses: [
+      ...(seals.file ? [fileWitness(resolve(folder, seals.file))] : []),
+      ...(seals.webhook ? [webhookWitness(seals.webhook.url, seals.webhook.headers)] : []),
+    ],
+    redaction: {
+      secrets: secrets.length > 0 ? scrubber(secrets) : undefined,
+      patterns: patternScrub(redact.patterns, redact.custom),
+    },
+  };
+}
+
+/** A password such as "postgres" is also a word, and hiding it would spoil every text that has it. */
+const isNoWord = (value: string) => value.length >= 12 || (value.length >= 8 && /\d/.test(value));
+
+function secretsIn(settings: Settings, environment: Environment): string[] {
+  const found: (string | undefined)[] = [environment.OPENAI_API_KEY?.trim(), environment.PERDURE_MASTER_KEY?.trim()];
+  found.push(...[environment.DATABASE_URL, environment.EVENTSTORE_URL].map((url) => URL.parse(url ?? "")?.password));
+  found.push(...Object.values(settings.notifications).map(({ url, format }) => (format === "slack" ? url : undefined)));
+  const { models, tools, mcpServers, triggers, notifications, memory, auth, audit } = settings;
+  const visit = (value: unknown, key: string): void => {
+    if (typeof value === "string" && ["apiKey", "token", "secret"].includes(key)) found.push(value);
+    else if (Array.isArray(value)) for (const each of value) visit(each, key);
+    else if (!isJsonObject(value) || ["input", "params", "context"].includes(key)) return;
+    else if (key === "headers" || key === "env")
+      found.push(...secretsAmong(Object.entries(value as Record<string, string>)));
+    else for (const [name, inner] of Object.entries(value)) visit(inner, name);
+  };
+  visit(
+    [...[models, tools, mcpServers, triggers, notifications].flatMap(Object.values), memory, auth, audit.seals],
+    "",
+  );
+  return found.flatMap((value) => (value && isNoWord(value.replace(/^\w+ +/, "")) ? [value] : []));
+}

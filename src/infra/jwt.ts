@@ -1,0 +1,89 @@
+import { createRemoteJWKSet, errors, jwtVerify } from "jose";
+import { z } from "zod";
+import type { Grant } from "../domain/access.ts";
+import { ROLES } from "../domain/access.ts";
+import { RESERVED_ACTOR } from "../domain/actor.ts";
+import { messageOf, PerdureError } from "../domain/errors.ts";
+import type { Instant } from "../domain/time.ts";
+import { httpUrl, section } from "./config/fields.ts";
+
+export const jwtSchema = section({
+  issuer: z.string().min(1),
+  audience: z.string().min(1),
+  jwksUrl: httpUrl.optional(),
+  claims: section({
+    actor: z.string().default("sub"),
+    roles: z.string().default("roles"),
+    subject: z.string().default("sub"),
+    agents: z.string().default("agents"),
+  }).prefault({}),
+  roles: z.record(z.string(), z.enum(ROLES)).optional(),
+  agents: z.array(z.string()).default([]),
+});
+
+const DISCOVERY_MS = 5000;
+const CLOCK_TOLERANCE_SECONDS = 5;
+
+/** Reads a signed token as a grant. Only the provider's public keys are taken, so no token can pick a shared secret or none. */
+export function jwtGrants(
+  { issuer, audience, jwksUrl, claims, roles: renamed, agents }: z.output<typeof jwtSchema>,
+  now: () => Instant,
+): (token: string) => Promise<Grant> {
+  let keys: ReturnType<typeof createRemoteJWKSet> | undefined;
+  async function discover(): Promise<string> {
+    const response = await fetch(`${issuer.replace(/\/$/, "")}/.well-known/openid-configuration`, {
+      signal: AbortSignal.timeout(DISCOVERY_MS),
+    });
+    return z.object({ jwks_uri: z.string() }).parse(await response.json()).jwks_uri;
+  }
+  async function payloadOf(token: string) {
+    try {
+      keys ??= createRemoteJWKSet(new URL(jwksUrl ?? (await discover())));
+      const checks = {
+        issuer,
+        audience,
+        requiredClaims: ["exp"],
+        currentDate: new Date(now()),
+        clockTolerance: CLOCK_TOLERANCE_SECONDS,
+      };
+      return (await jwtVerify(token, keys, checks)).payload;
+    } catch (error) {
+      const isTokens =
+        error instanceof errors.JOSEError &&
+        !["ERR_JOSE_GENERIC", "ERR_JWKS_TIMEOUT", "ERR_JWKS_INVALID"].includes(error.code);
+      if (isTokens) throw new PerdureError("UNAUTHENTICATED", `The token is not valid: ${error.message}.`);
+      throw new PerdureError("UNAVAILABLE", `The keys of ${issuer} cannot be fetched: ${messageOf(error)}.`);
+    }
+  }
+
+  return async (token) => {
+    const payload = await payloadOf(token);
+    // A claim's own name may hold dots, as one that is a URL does.
+    const claim = (name: string): unknown =>
+      payload[name] ?? name.split(".").reduce((inner, key) => Object(inner)[key], payload);
+    const listed = (name: string) =>
+      [claim(name) ?? []]
+        .flat()
+        .flatMap((each) => (typeof claim(name) === "string" ? String(each).split(" ") : String(each)));
+    const held = ROLES.filter((role) => listed(claims.roles).some((name) => (renamed ? renamed[name] : name) === role));
+    const roles = held.length > 1 ? held.filter((role) => role !== "user") : held;
+    const [actor, subject] = [claim(claims.actor), claim(claims.subject)];
+    const lacking =
+      typeof actor !== "string" || !actor || RESERVED_ACTOR.test(actor)
+        ? claims.actor
+        : roles.includes("user") && !subject
+          ? claims.subject
+          : undefined;
+    if (lacking) throw new PerdureError("UNAUTHENTICATED", `The token has no usable "${lacking}" claim.`);
+    if (roles.length === 0)
+      throw new PerdureError("FORBIDDEN", `The token's "${claims.roles}" claim holds no role of this server.`);
+    return {
+      token,
+      actor: String(actor),
+      roles,
+      relay: false,
+      subject: String(subject),
+      agents: claim(claims.agents) ? listed(claims.agents) : agents,
+    };
+  };
+}

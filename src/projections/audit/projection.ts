@@ -1,0 +1,70 @@
+import { sealEvents } from "../../domain/audit/events.ts";
+import type { Head } from "../../domain/audit/seal.ts";
+import { decodeHeader } from "../../domain/log/envelope.ts";
+import { namesIn } from "../../domain/log/streams.ts";
+import { isHelper } from "../../domain/memory/helpers.ts";
+import type { Position } from "../../runtime/log/event-store.ts";
+import type { Projection, Row } from "../projection.ts";
+import { mergedRows } from "../projection.ts";
+
+/** Which seals name each stream. */
+export const sealedStreamsProjection: Projection = {
+  name: "sealed_streams",
+  version: 1,
+  columns: { id: 'text collate "C"', seal: "int not null" },
+  fixed: [],
+  appendOnly: true,
+  indexes: ["(seal)"],
+  async apply(_changes, others, log) {
+    const seals = await Promise.all(
+      others.filter(({ type }) => type === "LogSealed").map((stored) => log.open(sealEvents, stored)),
+    );
+    // Only these are ever asked for.
+    const isKept = ([stream]: Head) => /^perdure\.(task|agent|blob)-/.test(stream);
+    const named = ({ content }: (typeof seals)[number]) => [
+      "",
+      ...(content?.heads.filter(isKept).map(([stream]) => stream) ?? []),
+    ];
+    return {
+      upsert: seals.flatMap((seal) =>
+        named(seal).map((stream) => ({ id: `${stream} ${seal.revision}`, seal: seal.revision })),
+      ),
+    };
+  },
+};
+
+const STANDING: Partial<Record<string, Row>> = {
+  LegalHoldPlaced: { held: true },
+  LegalHoldReleased: { held: false },
+  ErasureRequested: { erasure: "begun" },
+  SubjectErased: { erasure: "done" },
+};
+
+/** When anything last happened to each subject, and whether it is held or erased. */
+export const subjectsProjection: Projection = {
+  name: "subjects",
+  version: 1,
+  columns: { ref: "text", active_at: "float8", held: "boolean", erasure: "text" },
+  fixed: [],
+  partial: true,
+  indexes: ["(active_at) where erasure is null", "(erasure) where erasure is not null"],
+  apply(changes, others) {
+    const ofTasks = changes.flatMap(({ event, task }) =>
+      task.subjectRef === null || isHelper(task.agent)
+        ? []
+        : [{ place: event.position, row: { ref: task.subjectRef, active_at: event.at } }],
+    );
+    const ofOthers = others.flatMap((stored): { place: Position; row: Row }[] => {
+      const { data, at } = decodeHeader(stored);
+      const { subjectRef, source } = Object(data);
+      const standing = STANDING[stored.type];
+      if (standing) return [{ place: stored.position, row: { ref: namesIn(stored.stream)[0], ...standing } }];
+      return subjectRef && !source && stored.type !== "DataExported"
+        ? [{ place: stored.position, row: { ref: subjectRef, active_at: Date.parse(at) } }]
+        : [];
+    });
+    return {
+      upsert: mergedRows([...ofTasks, ...ofOthers].sort((a, b) => (a.place < b.place ? -1 : 1)).map(({ row }) => row)),
+    };
+  },
+};

@@ -1,0 +1,61 @@
+import { ENDINGS } from "../../domain/task/lifecycle/events.ts";
+import type { AuditViews } from "../../runtime/audit/ports.ts";
+import { followUpsProjection } from "../follow-ups/projection.ts";
+import { MEMORIES } from "../memories/filter.ts";
+import { memoriesProjection } from "../memories/projection.ts";
+import { LIVE_SCHEMA } from "../projection.ts";
+import type { ReadModels } from "../read-models.ts";
+import { PROJECTIONS } from "../read-models.ts";
+import { dropSideSchemas } from "../tables.ts";
+import { tasksProjection } from "../tasks/projection.ts";
+import { subjectsProjection } from "./projection.ts";
+
+const ERASURES_AT_ONCE = 20;
+const PURGE_WAIT_MS = 15_000;
+
+export function auditViews(models: ReadModels): AuditViews {
+  const isOpen = `status <> all('{${ENDINGS}}')`;
+  return {
+    async sealsOf(stream) {
+      const [row] = await models.ifBuilt<{ numbers: number[]; reached: number }>(
+        `select array(select seal from ${LIVE_SCHEMA}.sealed_streams where id > $1 || ' ' and id < $1 || '!' order by seal) as numbers,
+          coalesce(max(seal), -1) as reached from ${LIVE_SCHEMA}.sealed_streams`,
+        [stream],
+      );
+      return row ?? { numbers: [], reached: -1 };
+    },
+    async tasksOf(subjectRef, openOnly) {
+      await models.reachHead(tasksProjection, PURGE_WAIT_MS);
+      return models.ids(
+        `select id from ${LIVE_SCHEMA}.tasks where subject_ref = $1 and ${openOnly ? isOpen : "true"}`,
+        [subjectRef],
+      );
+    },
+    async countMemories(subjectRef) {
+      await models.reachHead(memoriesProjection, PURGE_WAIT_MS);
+      const [row] = await models.sql.query<{ count: number }>(
+        `select count(*)::int from ${MEMORIES} where subject_ref = $1 and status <> 'FORGOTTEN'`,
+        [subjectRef],
+      );
+      return row?.count ?? 0;
+    },
+    unfinished: () =>
+      models.ids(`select ref as id from ${LIVE_SCHEMA}.subjects where erasure = 'begun'
+        union select ref from ${LIVE_SCHEMA}.subjects join perdure_keys.subjects using (ref) where erasure = 'done' limit ${ERASURES_AT_ONCE}`),
+    async idleSince(instant) {
+      await Promise.all(
+        [subjectsProjection, tasksProjection, followUpsProjection].map((each) => models.reachHead(each)),
+      );
+      return models.ids(
+        `select ref as id from ${LIVE_SCHEMA}.subjects where erasure is null and held is not true and active_at < $1
+          and not exists (select from ${LIVE_SCHEMA}.tasks where subject_ref = ref and ${isOpen})
+          and not exists (select from ${LIVE_SCHEMA}.follow_ups where subject_ref = ref and status = 'OPEN' and due_at_ms is not null) limit 100`,
+        [instant],
+      );
+    },
+    async purged() {
+      await Promise.all(PROJECTIONS.map((each) => models.reachHead(each, PURGE_WAIT_MS)));
+      await dropSideSchemas(models.sql);
+    },
+  };
+}

@@ -1,0 +1,133 @@
+import { subjectEvents } from "../../domain/audit/subject.ts";
+import { parseJson } from "../../domain/json.ts";
+import { allEvents } from "../../domain/log/catalog.ts";
+import type { Header } from "../../domain/log/envelope.ts";
+import { decodeHeader } from "../../domain/log/envelope.ts";
+import { namesIn } from "../../domain/log/streams.ts";
+import { fingerprintsOf, wordsIn } from "../../domain/search/fingerprints.ts";
+import { spentOn } from "../../domain/spend/caps.ts";
+import { findCall, publicCallId } from "../../domain/task/calls/identity.ts";
+import { isCallEvent } from "../../domain/task/calls/state.ts";
+import type { Reply } from "../../domain/task/model/events.ts";
+import { isoTime } from "../../domain/time.ts";
+import type { Position, StoredEvent } from "../../runtime/log/event-store.ts";
+import type { TaskChange } from "../../runtime/task/changes.ts";
+import type { Projection, Row } from "../projection.ts";
+
+/** One row for each event in the log, with what it is searched and grouped by. */
+export const eventsProjection: Projection = {
+  name: "events",
+  version: 1,
+  columns: {
+    place: 'text collate "C"',
+    at: "timestamptz not null",
+    usd: "float8",
+    tokens: "int8",
+    revision: "int not null",
+    stream: "text not null",
+    type: "text not null",
+    actor: "text not null",
+    person: "text",
+    agent: "text",
+    agent_version: "text",
+    subject_ref: "text",
+    model: "text",
+    tool: "text",
+    effect: "text",
+    audit_fields: "jsonb",
+  },
+  fixed: [],
+  appendOnly: true,
+  indexes: [
+    "(type, at)",
+    "using brin (at)",
+    "(actor) where actor not like 'worker:%'",
+    "(person) where person is not null",
+    "(subject_ref) where subject_ref is not null",
+    "using gin (audit_fields jsonb_path_ops) where audit_fields is not null",
+  ],
+  apply: (changes, others) => ({ upsert: [...changes.map(taskRow), ...others.map(otherRow)] }),
+};
+
+function commonColumns(
+  { stream, revision, type, actor }: Pick<Header, "stream" | "revision" | "type" | "actor">,
+  place: Position,
+  at: string,
+) {
+  return { place, at, stream, revision, type, actor: actor.id, person: actor.onBehalfOf };
+}
+
+function taskRow({ event, task }: TaskChange): Row {
+  const call = isCallEvent(event) ? findCall(task, event.data.call) : undefined;
+  const spent =
+    event.type === "ModelReplied" || event.type === "SummaryWritten" ? spentOn(event.data.usage) : undefined;
+  return Object.assign(commonColumns(event, event.position, isoTime(event.at)), {
+    agent: task.agent,
+    agent_version: task.agentVersion,
+    subject_ref: task.subjectRef ?? undefined,
+    model: "model" in event.data ? event.data.model : call && task.model.step?.model,
+    tool: call?.tool,
+    effect: call?.effect,
+    audit_fields: call?.auditFields ?? undefined,
+    tokens: spent && Math.round(spent.tokens),
+    usd: spent?.usd,
+  });
+}
+
+function otherRow(stored: StoredEvent): Row {
+  const header = decodeHeader(stored);
+  const { agent, agentVersion, subjectRef } = Object(header.data);
+  const own = Object.hasOwn(subjectEvents, header.type) ? namesIn(header.stream)[0] : undefined;
+  return {
+    ...commonColumns(header, stored.position, header.at),
+    agent,
+    agent_version: agentVersion,
+    subject_ref: own ?? subjectRef ?? subjectOfKey(header.keyId),
+  };
+}
+
+const subjectOfKey = (keyId: string | null) => keyId?.split("/")[0] || null;
+
+/** Their content repeats other content, is no text, or can be forgotten by itself. */
+const UNSEARCHED = new Set([
+  "ModelRequested",
+  "SummaryRequested",
+  "MemoriesRecalled",
+  "WorkspaceSnapshotted",
+  "BlobChunkStored",
+  "LogSealed",
+  "SourceObserved",
+  "MemoryStored",
+]);
+
+/** The terms in each event's content. */
+export const eventTextsProjection: Projection = {
+  name: "event_texts",
+  version: 1,
+  columns: { place: 'text collate "C"', subject_ref: "text", call: "text", terms: "int4[] not null" },
+  fixed: [],
+  appendOnly: true,
+  indexes: ["using gin (terms)", "(subject_ref) where subject_ref is not null"],
+  purge: (table, refs) => `delete from ${table} where subject_ref = any(${refs})`,
+  async apply(changes, others, log) {
+    const rows: Row[] = [];
+    for (const { stored, change } of [
+      ...changes.map((each) => ({ stored: each.stored, change: each })),
+      ...others.map((each) => ({ stored: each, change: undefined })),
+    ]) {
+      if (stored.content === null || UNSEARCHED.has(stored.type)) continue;
+      const event = change?.event.content ? change.event : await log.open(allEvents, stored);
+      const terms = fingerprintsOf(
+        wordsIn(event.type === "ModelReplied" && event.content ? spokenIn(event.content) : event.content),
+      );
+      const call =
+        change && isCallEvent(change.event) ? publicCallId(change.task.id, { id: change.event.data.call }) : undefined;
+      if (terms.length > 0) rows.push({ place: stored.position, subject_ref: subjectOfKey(event.keyId), call, terms });
+    }
+    return { upsert: rows };
+  },
+};
+
+function spokenIn({ text, calls }: Reply): unknown {
+  return [text, calls.map((call) => [call.name, parseJson(call.arguments) ?? call.arguments])];
+}

@@ -1,0 +1,120 @@
+import { misuse } from "../../domain/agent/builtin.ts";
+import type { Json } from "../../domain/json.ts";
+import type { Place } from "../../domain/log/envelope.ts";
+import { taskStream } from "../../domain/log/streams.ts";
+import { fingerprintsOf } from "../../domain/search/fingerprints.ts";
+import type { Instant } from "../../domain/time.ts";
+import type { Position } from "../../runtime/log/event-store.ts";
+import type { Dimension, Group } from "../groups.ts";
+import { dayOf, grouped, pick, SHARED_DIMENSIONS } from "../groups.ts";
+import type { Condition, Listing } from "../listing.ts";
+import { equalities, listing, timestamp } from "../listing.ts";
+import { cleanJson, cleanText, LIVE_SCHEMA } from "../projection.ts";
+import type { ReadModels } from "../read-models.ts";
+import { eventsProjection, eventTextsProjection } from "./projection.ts";
+
+export interface EventCriteria {
+  types?: readonly string[];
+  /** Only those of tasks. */
+  tasksOnly?: boolean;
+  stream?: string;
+  /** An actor, or the person that one acted for. */
+  actor?: string;
+  agent?: string;
+  agentVersion?: string;
+  model?: string;
+  tool?: string;
+  effect?: string;
+  subjectRef?: string;
+  auditFields?: Json;
+  text?: string;
+  since?: Instant;
+  until?: Instant;
+}
+
+/** Rows of `event_texts` that have every term of the text. */
+export function textCondition(text: string | undefined): number[] | undefined {
+  const terms = text === undefined ? undefined : fingerprintsOf(text.slice(0, 1000));
+  if (terms?.length === 0) throw misuse('"text" has no word to search for.');
+  return terms;
+}
+
+export const TEXTS = `${LIVE_SCHEMA}.event_texts where terms @> ?::int4[]`;
+
+function conditionsOf(criteria: EventCriteria): Condition[] {
+  const { actor, auditFields } = criteria;
+  return [
+    ["type = any(?)", criteria.types?.map(cleanText)],
+    ["stream like ?", criteria.tasksOnly ? `${taskStream("")}%` : undefined],
+    [
+      actor?.startsWith("worker:") ? "actor = ?" : "(actor = ? and actor not like 'worker:%' or person = ?)",
+      actor && cleanText(actor),
+    ],
+    ...equalities({
+      stream: criteria.stream,
+      agent: criteria.agent,
+      agent_version: criteria.agentVersion,
+      model: criteria.model,
+      tool: criteria.tool,
+      effect: criteria.effect,
+      subject_ref: criteria.subjectRef,
+    }),
+    ["audit_fields @> ?", auditFields === undefined ? undefined : cleanJson(auditFields)],
+    [`place in (select place from ${TEXTS})`, textCondition(criteria.text)],
+    ["at >= ?", timestamp(criteria.since)],
+    ["at < ?", timestamp(criteria.until)],
+  ];
+}
+
+const PLACE = "json_build_object('stream', stream, 'revision', revision)";
+const sourcesOf = ({ text }: EventCriteria) =>
+  text === undefined ? [eventsProjection] : [eventsProjection, eventTextsProjection];
+
+export async function listEvents(
+  models: ReadModels,
+  criteria: EventCriteria,
+  allowStale: boolean,
+): Promise<Listing<Place>> {
+  await Promise.all(sourcesOf(criteria).map((each) => models.ready(each, allowStale)));
+  return listing(models.sql, eventsProjection, conditionsOf(criteria), PLACE);
+}
+
+export async function groupEvents(
+  models: ReadModels,
+  criteria: EventCriteria,
+  by: readonly Dimension[],
+  limit: number,
+): Promise<Group[]> {
+  await Promise.all(sourcesOf(criteria).map((each) => models.reachHead(each)));
+  const columns = { ...SHARED_DIMENSIONS, TYPE: "type", ACTOR: "coalesce(person, actor)", DAY: dayOf("at") };
+  return grouped(
+    models.sql,
+    eventsProjection,
+    conditionsOf(criteria),
+    pick(columns, by),
+    "sum(tokens)",
+    "sum(usd)",
+    limit,
+  );
+}
+
+const FOLLOW_PAGE = 200;
+
+/** Each matching event after that position, once and in order, as the read model takes it in. */
+export async function* followEvents(
+  models: ReadModels,
+  criteria: EventCriteria,
+  after: Position,
+  signal: AbortSignal,
+): AsyncGenerator<Place> {
+  const conditions = conditionsOf(criteria);
+  for (let position = after; !signal.aborted; ) {
+    const upTo = await models.beyond(sourcesOf(criteria), position, signal);
+    const page = await listing<Place>(models.sql, eventsProjection, [...conditions, ["place <= ?", upTo]], PLACE).page(
+      position,
+      FOLLOW_PAGE,
+    );
+    for (const { item } of page) yield item;
+    position = page.length === FOLLOW_PAGE ? (page.at(-1)?.place ?? upTo) : upTo;
+  }
+}

@@ -1,0 +1,143 @@
+import type { Actor } from "../../domain/actor.ts";
+import type { SubjectRecord } from "../../domain/audit/subject.ts";
+import { evolveSubject, noSuchSubject, requestErasure, setHold, subjectEvents } from "../../domain/audit/subject.ts";
+import { messageOf } from "../../domain/errors.ts";
+import { chunksOf } from "../../domain/lists.ts";
+import { isName, subjectStream } from "../../domain/log/streams.ts";
+import { cancelForErasure, markErased } from "../../domain/task/lifecycle/commands.ts";
+import type { Command } from "../../domain/task/task.ts";
+import type { Instant } from "../../domain/time.ts";
+import { pause } from "../async/bell.ts";
+import { withDeadline } from "../async/deadline.ts";
+import { KeyedLock } from "../async/keyed-lock.ts";
+import { Errands } from "../cluster/errands.ts";
+import type { Job } from "../cluster/scheduler.ts";
+import { SCHEDULER } from "../cluster/scheduler.ts";
+import type { Deployment } from "../deployment.ts";
+import { Aggregates } from "../log/aggregates.ts";
+import type { EventLog } from "../log/event-log.ts";
+import type { Keyring, Subject } from "../log/keyring.ts";
+import { KEY_CACHE_MS } from "../log/keyring.ts";
+import type { Logger } from "../logger.ts";
+import type { Caller } from "../task/caller.ts";
+import { actorFor } from "../task/caller.ts";
+import type { Dispatcher } from "../task/dispatcher.ts";
+import type { Folders } from "../workspace/ports.ts";
+import type { AuditViews } from "./ports.ts";
+
+interface EraserParts {
+  log: EventLog;
+  keyring: Keyring;
+  dispatcher: Dispatcher;
+  audit: AuditViews;
+  folders: Folders;
+  deployment: () => Deployment;
+  logger: Logger;
+  now: () => Instant;
+}
+
+const ERASURE: Actor = { id: "perdure:erasure" };
+const TASKS_AT_ONCE = 20;
+const RECEIPT_WAIT_MS = 20_000;
+
+/** Erases subjects. Each step is safe to repeat, so whoever finds an erasure unfinished finishes it. */
+export class Eraser {
+  private readonly subjects: Aggregates<typeof subjectEvents, SubjectRecord>;
+  private readonly turns = new KeyedLock();
+
+  constructor(private readonly parts: EraserParts) {
+    this.subjects = new Aggregates(parts, {
+      catalog: subjectEvents,
+      evolve: evolveSubject,
+      sealedFor: ({ ref }) => ref,
+      blind: true,
+    });
+  }
+
+  async record(ref: string): Promise<SubjectRecord | undefined> {
+    return isName(ref) ? this.subjects.load(subjectStream(ref)) : undefined;
+  }
+
+  async hold(caller: Caller, name: string, reason: string | null): Promise<void> {
+    const subject = await this.require(name);
+    await this.subjects.execute(subjectStream(subject.ref), actorFor(caller, subject), (record) =>
+      setHold(record, reason),
+    );
+  }
+
+  /** Waits a while for the end. */
+  async erase(caller: Caller, name: string): Promise<SubjectRecord | undefined> {
+    const subject = await this.require(name);
+    await this.subjects.execute(subjectStream(subject.ref), actorFor(caller, subject), (record) =>
+      requestErasure(record, "request"),
+    );
+    await withDeadline(RECEIPT_WAIT_MS, undefined, () => this.finish(subject.ref)).catch((error) =>
+      this.parts.logger.warn(
+        { erasure: subject.ref, cause: messageOf(error) },
+        "An erasure is left for the scheduler to finish",
+      ),
+    );
+    return this.record(subject.ref);
+  }
+
+  jobs(): Job[] {
+    const { audit, deployment, now, logger } = this.parts;
+    const errands = new Errands(logger);
+    const retain = async () => {
+      const { retentionMs } = deployment().audit;
+      for (const ref of retentionMs === undefined ? [] : await audit.idleSince(now() - retentionMs)) {
+        await this.subjects.execute(subjectStream(ref), SCHEDULER, (record) =>
+          record?.held ? [] : requestErasure(record, "retention"),
+        );
+      }
+    };
+    const finishAll = async () =>
+      Promise.all((await audit.unfinished()).map((ref) => errands.run(`erasure ${ref}`, () => this.finish(ref))));
+    return [
+      { name: "erase idle subjects", everyMs: 10_000, run: retain },
+      { name: "finish erasures", everyMs: 2000, run: finishAll },
+    ];
+  }
+
+  private finish(ref: string): Promise<void> {
+    const { keyring, audit, folders } = this.parts;
+    const stream = subjectStream(ref);
+    return this.turns.run(ref, async () => {
+      const record = await this.record(ref);
+      if (!record?.requestedAt) return;
+      if (!record.keyDestroyed) await this.onTasks(await audit.tasksOf(ref, true), cancelForErasure);
+      const wasThere = await keyring.destroy(ref);
+      if (record.completedAt && !wasThere) return;
+      await pause(KEY_CACHE_MS);
+      const memories = await audit.countMemories(ref);
+      await this.subjects.execute(stream, ERASURE, (each) =>
+        each?.keyDestroyed ? [] : [{ type: "SubjectKeyDestroyed", data: { memories }, content: null }],
+      );
+      this.parts.log.dropCaches();
+      const tasks = await audit.tasksOf(ref, false);
+      await this.onTasks(tasks, markErased, (id) => folders.remove(id));
+      await audit.purged();
+      await this.subjects.execute(stream, ERASURE, (each) =>
+        each?.completedAt ? [] : [{ type: "SubjectErased", data: { tasks: tasks.length }, content: null }],
+      );
+    });
+  }
+
+  private async onTasks(ids: string[], command: () => Command, after?: (id: string) => Promise<void>): Promise<void> {
+    for (const some of chunksOf(ids, TASKS_AT_ONCE)) {
+      await Promise.all(
+        some.map((id) =>
+          this.parts.dispatcher
+            .execute(id, async () => ({ command: command(), actor: ERASURE }))
+            .then(() => after?.(id)),
+        ),
+      );
+    }
+  }
+
+  private async require(name: string): Promise<Subject> {
+    const subject = await this.parts.keyring.byName(name);
+    if (!subject) throw noSuchSubject();
+    return subject;
+  }
+}

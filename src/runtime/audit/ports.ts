@@ -1,0 +1,42 @@
+import type { Redaction } from "../../domain/audit/redaction.ts";
+import type { Seal, SigningKey } from "../../domain/audit/seal.ts";
+import type { Instant } from "../../domain/time.ts";
+
+export interface Signer {
+  /** Makes the first on first use. */
+  current(): Promise<SigningKey>;
+  /** Without their private halves, oldest first. */
+  all(): Promise<SigningKey[]>;
+  /** Makes a new key, and destroys the private half of every other. */
+  rotate(): Promise<SigningKey>;
+}
+
+/** A place outside the database that keeps seals. */
+export interface Witness {
+  name: string;
+  /** The number of the last seal that it is known to have. */
+  reached(): Promise<number | undefined>;
+  /** Its own copy of that seal, if it can be read back. */
+  latest?(): Promise<Seal | undefined>;
+  add(seals: Seal[], signal: AbortSignal): Promise<void>;
+}
+
+export interface AuditSettings {
+  sealEveryMs: number;
+  witnesses: Witness[];
+  retentionMs: number | undefined;
+  redaction: Redaction;
+}
+
+export interface AuditViews {
+  /** The seals that name a stream, as far as the read model has come, and the number of the last that it has seen. */
+  sealsOf(stream: string): Promise<{ numbers: number[]; reached: number }>;
+  tasksOf(subjectRef: string, openOnly: boolean): Promise<string[]>;
+  countMemories(subjectRef: string): Promise<number>;
+  /** Subjects whose erasure is not finished, or whose key has come back. */
+  unfinished(): Promise<string[]>;
+  /** With no hold, open task or open follow-up. */
+  idleSince(instant: Instant): Promise<string[]>;
+  /** Returns when no read model holds what the log, as it is now, says to drop. */
+  purged(): Promise<void>;
+}

@@ -1,0 +1,111 @@
+import { sealEvents } from "../../domain/audit/events.ts";
+import type { Head, Seal } from "../../domain/audit/seal.ts";
+import { signSeal } from "../../domain/audit/seal.ts";
+import { SEALS_STREAM } from "../../domain/log/streams.ts";
+import type { Instant } from "../../domain/time.ts";
+import { withDeadline } from "../async/deadline.ts";
+import { KeyedLock } from "../async/keyed-lock.ts";
+import { Errands } from "../cluster/errands.ts";
+import type { Job } from "../cluster/scheduler.ts";
+import { SCHEDULER } from "../cluster/scheduler.ts";
+import type { Deployment } from "../deployment.ts";
+import type { EventLog } from "../log/event-log.ts";
+import type { Position, StoredEvent } from "../log/event-store.ts";
+import { everyEvent } from "../log/integrity.ts";
+import type { Bookmark } from "../log/reactor.ts";
+import { StreamEnd } from "../log/stream-end.ts";
+import type { Logger } from "../logger.ts";
+import type { Signer, Witness } from "./ports.ts";
+
+interface SealerParts {
+  log: EventLog;
+  signer: Signer;
+  deployment: () => Deployment;
+  logger: Logger;
+  now: () => Instant;
+}
+
+const HEADS_MAX = 1500;
+const WITNESS_PAGE = 100;
+
+/** Signs the heads of the streams that have changed. A head that is sealed twice does no harm. */
+export class Sealer {
+  private readonly seals: StreamEnd<typeof sealEvents>;
+  private readonly lock = new KeyedLock();
+
+  constructor(
+    private readonly parts: SealerParts,
+    private readonly bookmark: Bookmark,
+  ) {
+    this.seals = new StreamEnd(parts, sealEvents);
+  }
+
+  async latest(): Promise<Seal | undefined> {
+    return this.sealIn(await this.seals.last(SEALS_STREAM));
+  }
+
+  async page(after: number, limit: number): Promise<Seal[]> {
+    return (await this.parts.log.store.read(SEALS_STREAM, after + 1, limit)).flatMap(
+      (stored) => this.sealIn(stored) ?? [],
+    );
+  }
+
+  /** Covers all that is stored by now. */
+  seal(): Promise<void> {
+    const { store } = this.parts.log;
+    return this.lock.run("", async () => {
+      const [upTo, { position: from }] = [await store.head(), await this.bookmark.read()];
+      if (from >= upTo) return;
+      const heads = new Map<string, Head>();
+      const flush = async (position: Position) => {
+        if (heads.size > 0) await this.sign([...heads.values()]);
+        heads.clear();
+        await this.bookmark.write(position);
+      };
+      for await (const { stream, revision, hash, position } of everyEvent(store, from, upTo)) {
+        if (stream !== SEALS_STREAM) heads.set(stream, [stream, revision, hash]);
+        if (heads.size === HEADS_MAX) await flush(position);
+      }
+      await flush(upTo);
+    });
+  }
+
+  jobs(): Job[] {
+    const { deployment, logger } = this.parts;
+    const errands = new Errands(logger);
+    let sealedAt = -Infinity;
+    const seal = async () => {
+      if (performance.now() - sealedAt < deployment().audit.sealEveryMs) return;
+      await this.seal();
+      sealedAt = performance.now();
+    };
+    const publish = (signal: AbortSignal) =>
+      Promise.all(
+        deployment().audit.witnesses.map((witness) => errands.run(witness.name, () => this.publish(witness, signal))),
+      );
+    return [
+      { name: "seal the log", run: seal },
+      { name: "publish seals", overlaps: true, run: publish },
+    ];
+  }
+
+  private async sign(heads: Head[]): Promise<void> {
+    const key = await this.parts.signer.current();
+    await this.seals.append(SEALS_STREAM, SCHEDULER, (last, now) => ({
+      type: "LogSealed",
+      data: signSeal(heads, this.sealIn(last), key, now),
+      content: { heads },
+    }));
+  }
+
+  /** One that is not known to have any gets the latest, which vouches for all before it. */
+  private async publish(witness: Witness, signal: AbortSignal): Promise<void> {
+    const reached = (await witness.reached()) ?? ((await this.latest())?.number ?? 0) - 1;
+    const seals = await this.page(reached, WITNESS_PAGE);
+    if (seals.length > 0) await withDeadline(15_000, signal, (inner) => witness.add(seals, inner));
+  }
+
+  private sealIn(stored: StoredEvent | undefined): Seal | undefined {
+    return stored && this.parts.log.peek(sealEvents, stored).data;
+  }
+}

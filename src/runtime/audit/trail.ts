@@ -1,0 +1,71 @@
+import { subjectActorId } from "../../domain/actor.ts";
+import { trailEvents } from "../../domain/audit/events.ts";
+import { messageOf, PerdureError } from "../../domain/errors.ts";
+import type { Draft } from "../../domain/log/event-type.ts";
+import { trailStream } from "../../domain/log/streams.ts";
+import type { Instant } from "../../domain/time.ts";
+import { isoTime } from "../../domain/time.ts";
+import type { EventLog } from "../log/event-log.ts";
+import type { Keyring } from "../log/keyring.ts";
+import { StreamEnd } from "../log/stream-end.ts";
+import type { Logger } from "../logger.ts";
+import type { Caller } from "../task/caller.ts";
+import { actorFor } from "../task/caller.ts";
+
+const FOR_A_MINUTE = 60;
+
+/** Logs what callers did outside any task, in a stream for each day. */
+export class Trail {
+  private readonly end: StreamEnd<typeof trailEvents>;
+  private minute = { began: -Infinity, refusals: 0, exports: 0 };
+  private omitted = 0;
+
+  constructor(private readonly parts: { log: EventLog; keyring: Keyring; logger: Logger; now: () => Instant }) {
+    this.end = new StreamEnd(parts, trailEvents);
+  }
+
+  async record(caller: Caller, draft: Draft<typeof trailEvents>): Promise<void> {
+    const { keyring, now } = this.parts;
+    // An end user is named by reference, or not at all.
+    const subject = caller.subject === undefined ? null : await keyring.byName(caller.subject);
+    const actor =
+      subject === undefined ? { id: subjectActorId("unknown"), roles: caller.actor.roles } : actorFor(caller, subject);
+    await this.end.append(trailStream(isoTime(now()).slice(0, 10)), actor, () => draft);
+  }
+
+  /** Nothing leaves that is not logged, so past the bound an export is refused. */
+  exported(caller: Caller, data: Extract<Draft<typeof trailEvents>, { type: "DataExported" }>["data"]): Promise<void> {
+    if (this.thisMinute().exports++ >= FOR_A_MINUTE)
+      throw new PerdureError("LIMIT_EXCEEDED", `A process serves ${FOR_A_MINUTE} exports a minute.`);
+    return this.record(caller, { type: "DataExported", data, content: null });
+  }
+
+  /** Past the bound they are only counted, so that a caller cannot fill the log. Never throws. */
+  async refused(
+    caller: Caller,
+    data: Extract<Draft<typeof trailEvents>, { type: "CommandRefused" }>["data"],
+  ): Promise<void> {
+    if (this.thisMinute().refusals++ < FOR_A_MINUTE)
+      return this.quietly(caller, { type: "CommandRefused", data, content: null });
+    if (this.omitted++ === 0) setTimeout(() => this.flush(), 60_000).unref();
+  }
+
+  async flush(): Promise<void> {
+    const count = this.omitted;
+    this.omitted = 0;
+    if (count > 0)
+      await this.quietly({ actor: { id: "perdure:api" } }, { type: "RefusalsOmitted", data: { count }, content: null });
+  }
+
+  private quietly(caller: Caller, draft: Draft<typeof trailEvents>): Promise<void> {
+    return this.record(caller, draft).catch((error) =>
+      this.parts.logger.warn({ cause: messageOf(error) }, "A refusal could not be logged"),
+    );
+  }
+
+  private thisMinute() {
+    if (performance.now() - this.minute.began >= 60_000)
+      this.minute = { began: performance.now(), refusals: 0, exports: 0 };
+    return this.minute;
+  }
+}

@@ -1,0 +1,189 @@
+import { sealEvents } from "../../domain/audit/events.ts";
+import { merkleRoot } from "../../domain/audit/merkle.ts";
+import type { Head, Seal, SigningKey } from "../../domain/audit/seal.ts";
+import { headLeaf, sealDigest, sealProblem } from "../../domain/audit/seal.ts";
+import { hasCode, messageOf } from "../../domain/errors.ts";
+import { chunksOf } from "../../domain/lists.ts";
+import type { Place } from "../../domain/log/envelope.ts";
+import { CorruptLogError } from "../../domain/log/envelope.ts";
+import { isName, SEALS_STREAM, taskStream } from "../../domain/log/streams.ts";
+import { taskEvents } from "../../domain/task/events.ts";
+import { abridge } from "../../domain/text.ts";
+import type { Deployment } from "../deployment.ts";
+import type { EventLog } from "../log/event-log.ts";
+import type { StoredEvent } from "../log/event-store.ts";
+import { START } from "../log/event-store.ts";
+import { everyEvent, integrityCheck } from "../log/integrity.ts";
+import type { Keyring } from "../log/keyring.ts";
+import { lastEventOf } from "../log/stream-end.ts";
+import { noSuchTask } from "../task/folding.ts";
+import type { AuditViews, Signer } from "./ports.ts";
+
+export interface Problem {
+  stream: string | null;
+  revision: number | null;
+  message: string;
+}
+
+export interface Verified {
+  events: number;
+  /** The first of each stream, up to a bound. */
+  problems: Problem[];
+  /** The latest valid one that was met. */
+  seal: Seal | null;
+  unsealedEvents: number;
+}
+
+interface VerifierParts {
+  log: EventLog;
+  keyring: Keyring;
+  signer: Signer;
+  audit: AuditViews;
+  deployment: () => Deployment;
+}
+
+const PROBLEMS_MAX = 100;
+const PROGRESS_EVENTS = 5000;
+const HEADS_AT_ONCE = 8;
+
+/** Reads the log itself, and trusts no table. */
+export class Verifier {
+  constructor(private readonly parts: VerifierParts) {}
+
+  /** Gives the findings so far from time to time, and last of all the whole. `anchor` is a seal that was kept elsewhere. */
+  async *log(anchor: Seal | undefined): AsyncGenerator<Verified> {
+    const {
+      log: { store },
+      keyring,
+      signer,
+      deployment,
+    } = this.parts;
+    const findings = noFindings();
+    const witnessed = await Promise.all(deployment().audit.witnesses.map((witness) => witness.latest?.()));
+    const [upTo, keys, check] = [await store.head(), await signer.all(), integrityCheck(store, keyring)];
+    let before: Seal | undefined;
+    for await (const stored of everyEvent(store, START, upTo)) {
+      await noting(findings, stored, () => check(stored));
+      findings.unsealedEvents++;
+      if (stored.stream === SEALS_STREAM) {
+        await noting(findings, stored, async () => {
+          const { seal, heads } = await this.openSeal(stored, keys);
+          const follows = seal.previous === (before ? sealDigest(before) : null);
+          before = seal;
+          if (!follows) throw new CorruptLogError(stored, "the seal does not follow the one before it");
+          Object.assign(findings, { seal, unsealedEvents: 0 });
+          for (const some of chunksOf(heads, HEADS_AT_ONCE))
+            await Promise.all(some.map((head) => noting(findings, stored, () => this.checkHead(head, seal))));
+        });
+      }
+      if (++findings.events % PROGRESS_EVENTS === 0) yield findings;
+    }
+    for (const kept of [anchor, ...witnessed, before]) {
+      if (kept)
+        await noting(findings, { stream: SEALS_STREAM, revision: kept.number }, () => this.checkAnchor(kept, keys));
+    }
+    yield findings;
+  }
+
+  async task(id: string): Promise<Verified> {
+    const { log, keyring } = this.parts;
+    const findings = noFindings();
+    const stream = taskStream(isName(id) ? id : "-");
+    const check = integrityCheck(log.store, keyring);
+    let revision = -1;
+    for await (const page of log.pages(stream)) {
+      // Opening an event also checks the blob that it points at.
+      for (const stored of page)
+        await noting(findings, stored, () => check(stored).then(() => log.open(taskEvents, stored)));
+      findings.events += page.length;
+      revision = page.at(-1)?.revision ?? revision;
+    }
+    let sealed = -1;
+    for await (const { seal, heads, index } of this.sealsOver(stream, findings)) {
+      const head = heads[index];
+      if (head) await noting(findings, { stream, revision: head[1] }, () => this.checkHead(head, seal));
+      if (head && head[1] >= sealed) [findings.seal, sealed] = [seal, head[1]];
+    }
+    if (findings.events === 0 && findings.problems.length === 0) throw noSuchTask(id);
+    return { ...findings, unsealedEvents: Math.max(0, revision - sealed) };
+  }
+
+  /** The valid seals that name a stream. The read model says where to look among the older ones. */
+  async *sealsOver(
+    stream: string,
+    findings = noFindings(),
+  ): AsyncGenerator<{ seal: Seal; heads: Head[]; index: number }> {
+    const { log, audit, signer } = this.parts;
+    const [{ numbers, reached }, keys] = [await audit.sealsOf(stream), await signer.all()];
+    async function* candidates() {
+      for (const revision of numbers) {
+        const [stored] = await log.store.read(SEALS_STREAM, revision, 1);
+        if (stored?.revision === revision) yield stored;
+        else note(findings, new CorruptLogError({ stream: SEALS_STREAM, revision }, "the seal is missing"));
+      }
+      for await (const page of log.pages(SEALS_STREAM, reached + 1)) yield* page;
+    }
+    for await (const stored of candidates()) {
+      const opened = await noting(findings, stored, () => this.openSeal(stored, keys));
+      const index = opened?.heads.findIndex(([name]) => name === stream) ?? -1;
+      if (opened && index >= 0) yield { ...opened, index };
+    }
+  }
+
+  private async openSeal(stored: StoredEvent, keys: SigningKey[]): Promise<{ seal: Seal; heads: Head[] }> {
+    const { data: seal, content } = await this.parts.log.open(sealEvents, stored);
+    const heads = content?.heads ?? [];
+    const fits = seal.number === stored.revision && merkleRoot(heads.map(headLeaf)) === seal.root;
+    const problem = sealProblem(seal, keys) ?? (fits ? undefined : "the seal does not match what it lists");
+    if (problem) throw new CorruptLogError(stored, problem);
+    return { seal, heads };
+  }
+
+  /** By reading the stream, since EventStoreDB still shows in the whole log what has been deleted from one. */
+  private async checkHead([stream, revision, hash]: Head, { number }: Seal): Promise<void> {
+    const { store } = this.parts.log;
+    const [found] = await store.read(stream, revision, 1);
+    const [first] = revision === 0 ? [found] : await store.read(stream, 0, 1);
+    if (first?.revision !== 0 || found?.revision !== revision) {
+      const missing =
+        first?.revision !== 0 ? 0 : found ? revision : ((await lastEventOf(store, stream))?.revision ?? -1) + 1;
+      throw new CorruptLogError(
+        { stream, revision: missing },
+        `the event is missing, though seal ${number} covers the stream up to revision ${revision}`,
+      );
+    }
+    if (found.hash !== hash)
+      throw new CorruptLogError(found, `this event or an earlier one has changed since seal ${number}`);
+  }
+
+  private async checkAnchor(kept: Seal, keys: SigningKey[]): Promise<void> {
+    const { log } = this.parts;
+    const [stored] = await log.store.read(SEALS_STREAM, kept.number, 1);
+    const isThere = stored && sealDigest(log.peek(sealEvents, stored).data) === sealDigest(kept);
+    const problem = isThere
+      ? undefined
+      : (sealProblem(kept, keys) ?? `the seal of ${kept.at} is not in the log, which has been rolled back or cut`);
+    if (problem) throw new CorruptLogError({ stream: SEALS_STREAM, revision: kept.number }, problem);
+  }
+}
+
+const noFindings = (): Verified => ({ events: 0, problems: [], seal: null, unsealedEvents: 0 });
+
+function note({ problems }: Verified, { place: { stream, revision }, problem }: CorruptLogError): void {
+  if (problems.length < PROBLEMS_MAX && !problems.some((each) => each.stream === stream))
+    problems.push({ stream, revision, message: problem });
+}
+
+/** Damage shows itself in many ways. Only an outage ends the check. */
+async function noting<T>(findings: Verified, place: Place, work: () => Promise<T>): Promise<T | undefined> {
+  try {
+    return await work();
+  } catch (error) {
+    if (hasCode(error, "UNAVAILABLE")) throw error;
+    note(
+      findings,
+      error instanceof CorruptLogError ? error : new CorruptLogError(place, abridge(messageOf(error), 300)),
+    );
+    return undefined;
+  }
+}

@@ -1,0 +1,67 @@
+import type { Place } from "../../domain/log/envelope.ts";
+import { deliveryStream, namesIn, taskStream } from "../../domain/log/streams.ts";
+import { callEvents } from "../../domain/task/calls/events.ts";
+import { publicCallId } from "../../domain/task/calls/identity.ts";
+import { isCallEvent } from "../../domain/task/calls/state.ts";
+import type { TaskEvent } from "../../domain/task/events.ts";
+import type { Task } from "../../domain/task/task.ts";
+import { triggerEvents } from "../../domain/trigger/events.ts";
+import type { EventLog } from "../log/event-log.ts";
+import type { TaskReader } from "../task/reader.ts";
+import type { TaskCall } from "../task/timeline.ts";
+
+/** The events behind a tool call, by their places. */
+export interface Chain {
+  call: TaskCall;
+  task: Task;
+  /** From what set it all off, through each delegation, to the start of the call's own task. */
+  causes: Place[];
+  /** Revisions in the call's task. */
+  request: number | null;
+  recall: number | null;
+  reply: number;
+  own: number[];
+}
+
+export async function chainBehind(reader: TaskReader, log: EventLog, id: string): Promise<Chain> {
+  const call = await reader.call(id);
+  const task = await reader.require(call.taskId);
+  const asked = call.undoes === null ? call : await reader.call(publicCallId(task.id, { id: call.undoes }));
+  const reply = await reader.eventAt(task.id, asked.requestRevision);
+  const before = await reader.find(task.id, asked.requestRevision);
+  const own: number[] = [];
+  for await (const event of reader.timeline.ofTypes(
+    task,
+    Object.keys(callEvents) as TaskEvent["type"][],
+    call.requestRevision,
+  )) {
+    if (isCallEvent(event) && event.data.call === call.id) own.push(event.revision);
+  }
+  return {
+    call,
+    task,
+    causes: await causesOf(reader, log, task),
+    request: reply?.type === "ModelReplied" ? reply.data.request : null,
+    recall: before?.memory?.shownRevision ?? null,
+    reply: asked.requestRevision,
+    own,
+  };
+}
+
+async function causesOf(reader: TaskReader, log: EventLog, task: Task): Promise<Place[]> {
+  const start = { stream: taskStream(task.id), revision: 0 };
+  const parent = task.delegation.lineage?.parent;
+  const source = parent === undefined ? task.origin?.stream : taskStream(parent);
+  if (source === undefined) return [start];
+  const cause = (await reader.eventAt(task.id, 0))?.causationId;
+  const earlier = parent === undefined ? [] : await causesOf(reader, log, await reader.require(parent));
+  for await (const page of log.pages(source)) {
+    const found = page.find((stored) => stored.id === cause);
+    if (!found) continue;
+    const deliveries: string[] =
+      found.type === "TriggerFired" ? Object(log.peek(triggerEvents, found).data).deliveries : [];
+    const delivered = deliveries.map((each) => ({ stream: deliveryStream(namesIn(source)[0], each), revision: 0 }));
+    return [...earlier, ...delivered, { stream: source, revision: found.revision }, start];
+  }
+  return [...earlier, start];
+}

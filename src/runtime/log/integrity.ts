@@ -1,0 +1,58 @@
+import { LRUCache } from "lru-cache";
+import type { Tip } from "../../domain/log/envelope.ts";
+import { CorruptLogError, checkLink, decodeHeader } from "../../domain/log/envelope.ts";
+import { outlast } from "../async/outages.ts";
+import { unwrap } from "./codec.ts";
+import type { EventStore, Position, StoredEvent } from "./event-store.ts";
+import { START } from "./event-store.ts";
+import type { Keyring } from "./keyring.ts";
+import { itemKeyOwner } from "./keyring.ts";
+import { sealingKeyOf } from "./subjects.ts";
+
+const PAGE_EVENTS = 500;
+const PATIENCE_MS = 30_000;
+
+export async function* everyEvent(
+  store: EventStore,
+  after = START,
+  upTo?: Position,
+): AsyncGenerator<StoredEvent, undefined> {
+  for (let position = after, more = true; more; ) {
+    const page = await outlast(PATIENCE_MS, () => store.readAll(position, PAGE_EVENTS));
+    yield* page.filter((event) => event.position <= (upTo ?? event.position));
+    position = page.at(-1)?.position ?? position;
+    more = page.length === PAGE_EVENTS && (upTo === undefined || position < upTo);
+  }
+}
+
+/** Checks an event's hash, its link and its content. It remembers a bounded number of streams, and reads back for the rest. */
+export function integrityCheck(store: EventStore, keyring: Keyring): (event: StoredEvent) => Promise<void> {
+  const tips = new LRUCache<string, Tip>({ max: 20_000 });
+  return async (event) => {
+    const { id, stream, revision, hash } = event;
+    const previous =
+      revision === 0 ? null : (tips.get(stream) ?? (await store.read(stream, revision - 1, 1))[0] ?? null);
+    tips.set(stream, { id, revision, hash });
+    const header = decodeHeader(event);
+    if (revision > 0 && previous?.revision !== revision - 1) {
+      throw new CorruptLogError(
+        { stream, revision: previous && previous.revision < revision ? previous.revision + 1 : revision - 1 },
+        "the event is missing",
+      );
+    }
+    checkLink(previous, header);
+    if (header.contentDigest === null) {
+      if (event.content !== null) throw new CorruptLogError(event, "the event has content that it was not stored with");
+      return;
+    }
+    // Only a memory's own stream says whether its key was destroyed on purpose.
+    const isChunk = event.type === "BlobChunkStored" && itemKeyOwner(header.keyId ?? "") !== undefined;
+    const key =
+      header.keyId === null
+        ? undefined
+        : isChunk
+          ? ((await keyring.itemKey(header.keyId)) ?? null)
+          : await sealingKeyOf(header.keyId, stream, keyring, store);
+    if (key !== null) unwrap(header, event, key ?? null);
+  };
+}

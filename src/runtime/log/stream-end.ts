@@ -1,0 +1,71 @@
+import type { Actor } from "../../domain/actor.ts";
+import { PerdureError } from "../../domain/errors.ts";
+import type { Catalog, Draft } from "../../domain/log/event-type.ts";
+import type { Instant } from "../../domain/time.ts";
+import { KeyedLock } from "../async/keyed-lock.ts";
+import { COMMAND_PATIENCE_MS } from "../async/outages.ts";
+import type { EventLog } from "./event-log.ts";
+import type { EventStore, StoredEvent } from "./event-store.ts";
+import { WrongRevisionError } from "./event-store.ts";
+
+/** The last event of a stream, in a number of reads that grows only with the digits of its length. */
+export async function lastEventOf(store: EventStore, stream: string, known = 0): Promise<StoredEvent | undefined> {
+  const at = async (revision: number) => (await store.read(stream, revision, 1))[0];
+  let last = await at(known);
+  if (!last && known > 0) return lastEventOf(store, stream);
+  for (let stride = 1, growing = true; last && stride >= 1; stride = growing ? stride * 2 : stride / 2) {
+    const further: StoredEvent | undefined = await at(last.revision + stride);
+    if (further) last = further;
+    else growing = false;
+  }
+  return last;
+}
+
+const APPEND_TRIES = 100;
+
+/** Appends to a stream whose next event depends on its last alone, so that it is never read whole. */
+export class StreamEnd<C extends Catalog> {
+  private readonly lock = new KeyedLock();
+  private known = { stream: "", revision: 0 };
+
+  constructor(
+    private readonly parts: { log: EventLog; now: () => Instant },
+    private readonly catalog: C,
+  ) {}
+
+  async last(stream: string): Promise<StoredEvent | undefined> {
+    const last = await lastEventOf(
+      this.parts.log.store,
+      stream,
+      this.known.stream === stream ? this.known.revision : 0,
+    );
+    this.known = { stream, revision: last?.revision ?? 0 };
+    return last;
+  }
+
+  append<Made extends Draft<C>>(
+    stream: string,
+    actor: Actor,
+    make: (last: StoredEvent | undefined, now: Instant) => Made,
+  ): Promise<Made> {
+    const { log, now } = this.parts;
+    return this.lock.run(stream, async () => {
+      for (let tries = 0; tries < APPEND_TRIES; tries++) {
+        const [last, at] = [await this.last(stream), now()];
+        const draft = make(last, at);
+        try {
+          await log.append(
+            this.catalog,
+            { stream, tip: last ?? null, subjectRef: null, correlationId: null },
+            [{ ...draft, at, actor }],
+            COMMAND_PATIENCE_MS,
+          );
+          return draft;
+        } catch (error) {
+          if (!(error instanceof WrongRevisionError)) throw error;
+        }
+      }
+      throw new PerdureError("UNAVAILABLE", `${stream} kept changing. Try again.`);
+    });
+  }
+}
