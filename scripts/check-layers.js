@@ -4,13 +4,14 @@ import { dirname, join, relative, sep } from "node:path";
 
 const MAY_IMPORT = {
   domain: { layers: [], packages: ["zod", "croner", "porter2", "node:crypto"] },
-  runtime: { layers: ["domain"], packages: ["lru-cache", "node:crypto", "node:events"] },
+  runtime: { layers: ["domain"], packages: ["diff", "lru-cache", "node:crypto", "node:events"] },
   projections: { layers: ["domain", "runtime"], packages: [] },
   api: { layers: ["domain", "runtime", "projections"], except: ["pg", "openai"] },
   infra: { layers: ["domain", "runtime"] },
   "index.ts": { layers: ["domain", "runtime", "infra"] },
   app: { layers: ["domain", "runtime", "projections", "api", "infra"] },
   "app.ts": { layers: ["domain", "runtime", "projections", "api", "infra", "app"] },
+  "testing.ts": { layers: ["domain", "runtime", "infra", "app.ts"] },
   cli: { layers: ["domain", "runtime", "infra", "app.ts", "index.ts"], except: ["pg"] },
 };
 const IMPURE = /Date\.now|new Date\(\)|performance\.|Math\.random|random(UUID|Bytes|Int|Fill)|setTimeout|process\./;

@@ -11,6 +11,10 @@ import { LedgerResolver } from "./ledger/resolver.ts";
 import { MemoryResolver } from "./memory/resolver.ts";
 import { NotificationResolver } from "./notification/resolver.ts";
 import { enforcePermissions } from "./permissions.ts";
+import { ComparisonResolver, StepPairFields } from "./replay/comparison.ts";
+import { EvaluationResolver } from "./replay/evaluation.ts";
+import { ForkResolver } from "./replay/forks.ts";
+import { StepFields, TaskStepFields } from "./replay/steps.ts";
 import { SpendResolver } from "./spend/resolver.ts";
 import { CompensationFields, TaskCompensationFields } from "./task/compensation.ts";
 import { MessageFields, TaskFields } from "./task/fields.ts";
@@ -49,6 +53,12 @@ export function apiSchema(): GraphQLSchema {
       ApprovalFields,
       EventResolver,
       AdminResolver,
+      ForkResolver,
+      ComparisonResolver,
+      StepPairFields,
+      TaskStepFields,
+      StepFields,
+      EvaluationResolver,
       AuditSearch,
       WhyResolver,
       VerificationResolver,

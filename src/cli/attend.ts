@@ -16,14 +16,14 @@ export interface Attendant {
 }
 
 /** Follows a task until it ends or can go no further by itself, and gives it as it is then. */
-export async function attend(client: Client, id: string, attendant: Attendant): Promise<TaskRecord> {
+export async function attend(client: Client, id: string, attendant: Attendant, after = -1): Promise<TaskRecord> {
   const leaving = new AbortController();
   const replies = attendant.quiet ? undefined : new ReplyPrinter();
   const listening = replies?.listen(client, id, leaving.signal);
   const turns = new KeyedLock();
   /** Its children's approvals and questions come to the same person, one at a time. */
   const follow = async (taskId: string, isRoot: boolean): Promise<void> => {
-    for await (const event of followEvents(client, taskId, -1, leaving.signal)) {
+    for await (const event of followEvents(client, taskId, isRoot ? after : -1, leaving.signal)) {
       if (isRoot) replies?.see(event);
       const line = attendant.quiet || !(isRoot || event.type === "WaitBegan") ? undefined : progressLine(event);
       if (line) print(line);

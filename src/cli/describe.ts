@@ -49,6 +49,8 @@ const PROGRESS: Record<string, (event: EventRecord) => string | undefined> = {
       : undefined;
   },
   ToolCallSucceeded: ({ data, content }) => indented(`${data.tool}: ${oneLine(content?.result)}`),
+  ToolCallReplayed: ({ data, content }) =>
+    indented(`${data.tool} (${data.how}): ${oneLine(content?.result ?? content?.message)}`),
   ToolCallFailed: (event) => indented(`${event.data.tool} failed: ${because(event)}`),
   ToolCallRejected: (event) => indented(`Rejected: ${because(event)}`),
   ToolCallInterrupted: (event) => indented(`${event.data.tool} will be tried again: ${because(event)}`),

@@ -1,12 +1,16 @@
 import { Command } from "commander";
 import { PACKAGE } from "../infra/package.ts";
 import { addAudit } from "./commands/audit.ts";
+import { addComparisons } from "./commands/compare.ts";
 import { addCompensate } from "./commands/compensate.ts";
 import { addDecisions } from "./commands/decide.ts";
 import { addDemo } from "./commands/demo.ts";
 import { addErasure } from "./commands/erase.ts";
+import { addEval } from "./commands/eval.ts";
 import { addExport } from "./commands/export.ts";
 import { addFiles } from "./commands/files.ts";
+import { addForks } from "./commands/fork.ts";
+import { addImport } from "./commands/import.ts";
 import { addInspection } from "./commands/inspect.ts";
 import { addLists } from "./commands/lists.ts";
 import { addMaintenance } from "./commands/maintenance.ts";
@@ -34,6 +38,10 @@ export function createProgram(): Command {
     addSteering,
     addCompensate,
     addFiles,
+    addForks,
+    addComparisons,
+    addEval,
+    addImport,
     addAudit,
     addVerify,
     addExport,

@@ -1,10 +1,11 @@
-import type { AgentDefinition, ToolSpec } from "../domain/agent/definition.ts";
+import type { AgentDefinition, ModelSettings, ToolSpec } from "../domain/agent/definition.ts";
 import type { ApprovalRule } from "../domain/agent/tool-rules.ts";
 import { PerdureError } from "../domain/errors.ts";
 import type { Json, JsonObject } from "../domain/json.ts";
 import { sameJson } from "../domain/json.ts";
 import type { SpendCap } from "../domain/spend/caps.ts";
 import type { InnerAct } from "../domain/task/calls/inner.ts";
+import type { TaskKind } from "../domain/task/fork/state.ts";
 import type { Priority } from "../domain/task/lifecycle/events.ts";
 import type { Failure } from "../domain/task/model/commands.ts";
 import type { Finish, Reply } from "../domain/task/model/events.ts";
@@ -96,6 +97,8 @@ export interface Deployment {
   unavailable: ReadonlyMap<string, string>;
   code: ReadonlyMap<string, AgentCode>;
   models: ReadonlyMap<string, DeployedModel>;
+  /** Each with its fallbacks. */
+  modelSettings: ReadonlyMap<string, ModelSettings[]>;
   tools: ReadonlyMap<string, DeployedTool>;
   triggers: ReadonlyMap<string, DeployedTrigger>;
   channels: ReadonlyMap<string, Channel>;
@@ -139,7 +142,13 @@ export function migratedFields(task: Task, agent: AgentDefinition, { code }: Dep
 }
 
 /** What an agent version needs and the deployment lacks. */
-export function missingParts(agent: AgentDefinition, { tools, models, agents, code }: Deployment): string[] {
+export function missingParts(
+  agent: AgentDefinition,
+  { tools, models, agents, code }: Deployment,
+  kind: TaskKind,
+): string[] {
+  // A rehearsal makes do with what there is, and a model that is missing pauses it with the cause.
+  if (kind === "REHEARSAL") return [];
   const own = code.get(agent.name);
   const answers =
     agent.stages.length > 0 ? agent.stages : [{ name: "", verification: agent.verification, routed: false }];

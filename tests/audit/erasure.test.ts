@@ -5,7 +5,7 @@ import { START } from "../../src/runtime/log/event-store.ts";
 import { refusal } from "../support/api-client.ts";
 import { launch, TOKENS } from "../support/app.ts";
 import { dumpOf, erase, eventsWhere, exported, sealLog, verifyLog } from "../support/audit.ts";
-import { recall, recalled } from "../support/memory.ts";
+import { forget, recall, recalled, remember } from "../support/memory.ts";
 import { asks, scripted } from "../support/scripted-model.ts";
 import { sql } from "../support/sql.ts";
 import { simulated } from "../support/triggers.ts";
@@ -152,4 +152,27 @@ test("retention erases idle subjects, and spares those that are held or have an 
   await expect
     .poll(() => Promise.all(ids.map(async (id) => (await api.task(id)).subject)))
     .toEqual([null, "held", "open", "recent"]);
+});
+
+test("a relay's refused command does not keep the subject's name", async () => {
+  const api = await launch({ model: scripted("Done.") });
+  const { id } = await api.until(await api.start({ subject: "zebrafish" }), "COMPLETED");
+  await expect(api.as("relay", { "Perdure-On-Behalf-Of": "zebrafish" }).send(id, "Hello.")).rejects.toMatchObject(
+    refusal("CONFLICT"),
+  );
+  await expect.poll(() => eventsWhere(api, { type: ["CommandRefused"] })).toHaveLength(1);
+  expect(await dumpOf(api.stores)).not.toContain("zebrafish");
+});
+
+test("a hold keeps memories too, and a large one that is forgotten leaves the log exportable", async () => {
+  const api = await launch({ model: scripted("Done."), agent: { memory: true } });
+  const [{ id }] = await remember(api, { text: "Large.", metadata: { filler: "a ".repeat(140_000) } });
+  await api.query('mutation { placeLegalHold(subject: "customer-1", reason: "A case.") }');
+  await expect(forget(api, id)).rejects.toMatchObject(refusal("CONFLICT", "legal hold"));
+  await api.query('mutation { releaseLegalHold(subject: "customer-1") }');
+  expect(await forget(api, id)).toBe(true);
+  expect(await exported(api, { what: "events" })).toMatchObject({
+    status: 200,
+    text: expect.stringContaining("MemoryForgotten"),
+  });
 });

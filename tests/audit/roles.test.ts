@@ -22,11 +22,12 @@ const ACCESS = {
   "viewer operator approver auditor": `Query.agents Query.readModels Query.toolCall Query.toolCalls Query.toolCallGroups Query.events Query.decisions
     Query.eventGroups Query.why Query.trigger Query.triggers Query.followUps Query.notifications Query.spendCaps Subscription.taskEvents Subscription.events
     Task.agentVersion Task.priority Task.stateBar Task.stage Task.stages Task.trigger Task.briefing Task.parent Task.children Task.error Task.usage
-    Task.budget Task.toolCalls Task.events Task.checkpoints Task.modelRequest Task.state Task.workspace Task.compensation`,
+    Task.budget Task.toolCalls Task.events Task.checkpoints Task.modelRequest Task.state Task.workspace Task.compensation
+    Task.kind Task.fork Task.steps Query.compareTasks Query.replayTask Query.statistics Query.evaluations`,
   "user operator": "Mutation.startTask Mutation.sendMessage Mutation.cancelTask",
   operator: `Mutation.signalTask Mutation.pauseTask Mutation.resumeTask Mutation.closeTask Mutation.raiseBudget Mutation.compensateTask Mutation.createTrigger
     Mutation.pauseTrigger Mutation.resumeTrigger Mutation.fireTrigger Mutation.deleteTrigger Mutation.cancelFollowUp Mutation.remember Mutation.forget
-    Mutation.consolidateMemory`,
+    Mutation.consolidateMemory Mutation.forkTask Mutation.rehearseTask Mutation.rollbackTask Mutation.importTasks Mutation.recordEvaluation`,
   approver: "Mutation.approveToolCall Mutation.denyToolCall Mutation.resolveToolCall",
   "operator auditor": "Query.recall Query.memory Query.memories Query.explainMemory Query.consolidation",
   auditor:

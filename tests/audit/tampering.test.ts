@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { EventStoreDBClient } from "@eventstore/db-client";
-import { expect, inject, onTestFinished, test } from "vitest";
+import { describe, expect, inject, onTestFinished, test } from "vitest";
 import { verifyBundle } from "../../src/domain/audit/bundle.ts";
 import { sha256 } from "../../src/domain/digest.ts";
 import { SEALS_STREAM, taskStream } from "../../src/domain/log/streams.ts";
@@ -12,6 +12,7 @@ import { exported, refunded, refunding, sealLog, verifyLog, verifyTask } from ".
 import { backend } from "../support/backend.ts";
 import { remember } from "../support/memory.ts";
 import { eventStoreVariables, scratchFolder } from "../support/scratch.ts";
+import { scripted } from "../support/scripted-model.ts";
 import { sql } from "../support/sql.ts";
 import { openLog } from "../support/storage.ts";
 
@@ -167,4 +168,48 @@ test("a bundle verifies with the public key alone, shows no other task, and fail
   ];
   for (const forged of forgeries) await expect(verifyBundle(forged, signingKeys)).rejects.toThrow(/damaged|not whole/);
   await expect(verifyBundle(lines, [])).rejects.toThrow("not a known one");
+});
+
+describe.skipIf(inject("log") !== "postgres")("with the log's own table", () => {
+  const run = async (api) => (await api.until(await api.start(), "COMPLETED")).id;
+
+  test("a rollback stays reported after newer seals have reached the file", async () => {
+    const file = join(scratchFolder(), "seals.jsonl");
+    const parts = { model: scripted("Done."), audit: { seals: { every: "1h", file } } };
+    const api = await launch(parts);
+    const inFile = (seal) => expect.poll(() => existsSync(file) && readFileSync(file, "utf8")).toContain(seal.root);
+    await run(api);
+    await sealLog(api);
+    const [kept] = await sql(
+      api.stores.DATABASE_URL,
+      "select (select max(position) from perdure_log.events) as log, position from perdure_ops.bookmarks where name = 'seals'",
+    );
+    await run(api);
+    await inFile(await sealLog(api));
+    await api.app.stop();
+    await sql(
+      api.stores.DATABASE_URL,
+      `delete from perdure_log.events where position > ${kept.log};
+      update perdure_ops.bookmarks set position = '${kept.position}'; drop schema perdure_read cascade`,
+    );
+
+    const later = await launch(parts, api.stores);
+    await run(later).then(() => sealLog(later));
+    await inFile(await run(later).then(() => sealLog(later)));
+    expect(await verifyLog(later)).toMatchObject({
+      ok: false,
+      problems: [{ message: expect.stringContaining("rolled back") }],
+    });
+  });
+
+  test("events that the sealer was made to skip count as unsealed", async () => {
+    const api = await launch({ model: scripted("Done."), audit: { seals: { every: "1h" } } });
+    await run(api).then(() => sealLog(api));
+    const skipped = await run(api);
+    await sql(api.stores.DATABASE_URL, "update perdure_ops.bookmarks set position = $1 where name = 'seals'", [
+      await api.app.core.log.store.head(),
+    ]);
+    await run(api).then(() => sealLog(api));
+    expect((await verifyLog(api)).unsealedEvents).toBe((await api.events(skipped)).length);
+  });
 });

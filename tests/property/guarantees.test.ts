@@ -51,7 +51,7 @@ test("the simulation reaches every event of the loop, its calls and its budget, 
   forEveryOrder(({ events }) => {
     for (const { type } of events) seen.add(type);
   });
-  const { WaitAnswered, UndoRequested, ...ofCalls } = callEvents;
+  const { WaitAnswered, UndoRequested, ToolCallReplayed, ...ofCalls } = callEvents;
   const { TaskErased, ...ofLife } = lifecycleEvents;
   const loop = { ...ofLife, ...claimEvents, ...conversationEvents, ...modelEvents, ...ofCalls, ...budgetEvents };
   expect(Object.keys(loop).filter((type) => !seen.has(type))).toEqual([]);

@@ -32,6 +32,7 @@ const model = (name) => ({
 export const AGENT = {
   name: "agent",
   system: "Follow the script.",
+  instructionsAt: [0, 18],
   models: [model("first"), model("second")],
   tools: [
     spec("lookup", "read"),

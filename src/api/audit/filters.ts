@@ -1,11 +1,14 @@
 import { InputType } from "type-graphql";
 import { may } from "../../domain/access.ts";
 import type { CallStatus } from "../../domain/task/calls/state.ts";
+import type { TaskKind } from "../../domain/task/fork/state.ts";
+import { TASK_KINDS } from "../../domain/task/fork/state.ts";
 import type { EventCriteria } from "../../projections/events/queries.ts";
 import type { CallCriteria } from "../../projections/tool-calls/queries.ts";
 import type { Context } from "../context.ts";
 import { jsonArgument } from "../limits.ts";
 import { DateTimeScalar, JsonScalar, Optional } from "../scalars.ts";
+import { TaskKindEnum } from "../task/enums.ts";
 import { criteriaFor } from "../task/visibility.ts";
 import { EffectEnum, ToolCallStatusEnum } from "../tool-call/types.ts";
 
@@ -33,6 +36,9 @@ export class EventFilter extends SharedFilter {
 export class ToolCallFilter extends SharedFilter {
   @Optional(() => [ToolCallStatusEnum], "In any of these.") status?: CallStatus[] | null;
   @Optional(() => String, "Approved by this person.") approvedBy?: string | null;
+  @Optional(() => [TaskKindEnum], "In a task of any of these kinds. Default: all but REHEARSAL.") kind?:
+    | TaskKind[]
+    | null;
   @Optional(() => String, "In a task that this person started.") actor?: string | null;
 }
 
@@ -64,5 +70,6 @@ export async function callCriteria(filter: ToolCallFilter | null | undefined, co
     ...(await sharedCriteria(filter ?? {}, context)),
     statuses: filter?.status ?? undefined,
     approvedBy: filter?.approvedBy ?? undefined,
+    kinds: filter?.kind ?? TASK_KINDS.filter((kind) => kind !== "REHEARSAL"),
   };
 }

@@ -1,5 +1,4 @@
 import { Arg, Ctx, Field, FieldResolver, ID, ObjectType, Query, Resolver, Root } from "type-graphql";
-import { taskStream } from "../../domain/log/streams.ts";
 import { summarize } from "../../domain/task/summary.ts";
 import type { Chain } from "../../runtime/audit/why.ts";
 import { chainBehind } from "../../runtime/audit/why.ts";
@@ -58,13 +57,13 @@ export class WhyResolver {
 
   @FieldResolver(() => EventType, { description: "The model's reply that asked for the call." })
   reply(@Root() { task, reply }: Chain, @Ctx() { services }: Context) {
-    return services.log.storedAt({ stream: taskStream(task.id), revision: reply });
+    return services.log.ofTask(task.id, reply);
   }
 
   @FieldResolver(() => [EventType], {
     description: "What then happened to the call: the rule's verdict, each decision, each attempt and the outcome.",
   })
   events(@Root() { task, own }: Chain, @Ctx() { services }: Context) {
-    return Promise.all(own.map((revision) => services.log.storedAt({ stream: taskStream(task.id), revision })));
+    return Promise.all(own.map((revision) => services.log.ofTask(task.id, revision)));
   }
 }

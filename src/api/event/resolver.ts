@@ -3,6 +3,7 @@ import { allEvents } from "../../domain/log/catalog.ts";
 import { decodeHeader, type Header } from "../../domain/log/envelope.ts";
 import { taskIdOf } from "../../domain/log/streams.ts";
 import type { StoredEvent } from "../../runtime/log/event-store.ts";
+import { asContinued } from "../../runtime/log/fork-streams.ts";
 import { cursorOf } from "../connection.ts";
 import type { Context } from "../context.ts";
 import { demand } from "../permissions.ts";
@@ -23,6 +24,11 @@ export class EventResolver {
   @FieldResolver(() => String, { description: "Opaque place in the whole log." })
   position(@Root() event: StoredEvent, @Ctx() context: Context) {
     return cursorOf(context, event.position);
+  }
+
+  @FieldResolver(() => Int, { description: "Its place in the stream, from 0. A fork's go on from its parent's." })
+  revision(@Root() event: StoredEvent) {
+    return asContinued(event).revision;
   }
 
   @FieldResolver(() => ID, { nullable: true, description: "The task whose stream it is in." })

@@ -1,4 +1,4 @@
-import { Field, ID, Int, ObjectType } from "type-graphql";
+import { Field, ID, ObjectType } from "type-graphql";
 import { connectionType } from "../connection.ts";
 
 @ObjectType("Event", { description: "One immutable fact in the log." })
@@ -8,9 +8,6 @@ export class EventType {
 
   @Field(() => String, { description: "The stream that it belongs to." })
   stream!: string;
-
-  @Field(() => Int, { description: "Its place in the stream, from 0." })
-  revision!: number;
 
   @Field(() => String, { description: "What happened, such as `ToolCallApproved`." })
   type!: string;

@@ -158,7 +158,7 @@ export class MemoryResolver {
   })
   async source(@Root() { id, source }: Memory, @Ctx() { services }: Context) {
     const place = source ?? memoryPlace(id);
-    return place && services.log.storedAt(place);
+    return place && (await services.log.forks.read(place.stream, place.revision, 1))[0];
   }
 
   @FieldResolver(() => ID, { nullable: true, description: "The task that it was learned in." })

@@ -1,11 +1,11 @@
-import { Args, Ctx, Field, FieldResolver, Int, ObjectType, Resolver, Root } from "type-graphql";
+import { Args, Ctx, Field, FieldResolver, ID, Int, ObjectType, Resolver, Root } from "type-graphql";
 import type { TaskSummary } from "../../domain/task/summary.ts";
 import { isUndone, undoStatusOf } from "../../domain/task/undo/commands.ts";
 import type { TaskCall } from "../../runtime/task/timeline.ts";
 import { connectionType, indexConnection, PageArgs } from "../connection.ts";
 import type { Context } from "../context.ts";
 import { Needs } from "../permissions.ts";
-import { enumType } from "../scalars.ts";
+import { enumType, Optional } from "../scalars.ts";
 import { ToolCallType } from "../tool-call/types.ts";
 import { TaskType } from "./types.ts";
 
@@ -37,6 +37,8 @@ class CompensationType {
 
   @Field(() => Int, { description: "How many of `calls` are not undone." })
   notUndone!: number;
+
+  @Optional(() => ID, "For a rollback: the fork that goes on, once it exists.") forkId!: string | undefined;
 }
 
 type Compensation = CompensationType & { undos: UndoType[] };
@@ -50,7 +52,12 @@ export class TaskCompensationFields {
     if (task.undo.round === 0) return null;
     const deeds = await context.services.reader.deeds(task);
     const undos = deeds.map((deed) => ({ ...deed, status: undoStatusOf(deed, task.undo) })).reverse();
-    return { finished: !task.undo.active, notUndone: deeds.filter((deed) => !isUndone(deed)).length, undos };
+    return {
+      forkId: task.undo.rollback?.forked ? task.undo.rollback.fork : undefined,
+      finished: !task.undo.active && task.undo.rollback?.forked !== false,
+      notUndone: deeds.filter((deed) => !isUndone(deed)).length,
+      undos,
+    };
   }
 }
 

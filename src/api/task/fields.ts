@@ -25,7 +25,7 @@ const REVISION_AND_INDEX = /^\d{1,9}\.\d{1,3}$/;
 
 async function textAt(context: Context, taskId: string, revision: number | null): Promise<string | undefined> {
   const event = await context.event(taskId, revision);
-  if (event?.type === "TaskStarted") return event.content?.goal;
+  if (event?.type === "TaskStarted" || event?.type === "TaskForked") return event.content?.goal;
   return event?.type === "MessageReceived" || event?.type === "ModelReplied" || event?.type === "WaitBegan"
     ? event.content?.text
     : undefined;
@@ -36,7 +36,7 @@ export class TaskFields {
   @Needs("follow")
   @FieldResolver(() => String, { nullable: true, description: "Null once erased, like all free text." })
   goal(@Root() task: TaskSummary, @Ctx() context: Context) {
-    return textAt(context, task.id, 0);
+    return textAt(context, task.id, task.goalRevision);
   }
 
   @Needs("follow")
@@ -100,7 +100,7 @@ export class TaskFields {
   })
   async error(@Root() task: TaskSummary, @Ctx() { services }: Context) {
     if (task.status !== "QUEUED") return task.error;
-    const missing = missingParts(await services.versions.get(task.agentVersion), services.deployment());
+    const missing = missingParts(await services.versions.get(task.agentVersion), services.deployment(), task.kind);
     if (missing.length === 0) return task.error;
     return `Its agent version needs ${missing.join(", ")}, which this server's config lacks. Put that back, or cancel the task.`;
   }

@@ -1,8 +1,9 @@
-import { Field, Float, InputType, Int } from "type-graphql";
+import { Field, Float, ID, InputType, Int } from "type-graphql";
+import type { TaskKind } from "../../domain/task/fork/state.ts";
 import type { Priority } from "../../domain/task/lifecycle/events.ts";
 import type { TaskStatus } from "../../domain/task/status.ts";
-import { DateTimeScalar, JsonScalar } from "../scalars.ts";
-import { PriorityEnum, TaskStatusEnum } from "./enums.ts";
+import { DateTimeScalar, JsonScalar, Optional } from "../scalars.ts";
+import { PriorityEnum, TaskKindEnum, TaskStatusEnum } from "./enums.ts";
 
 @InputType({ description: "What a new task is." })
 export class StartTaskInput {
@@ -67,6 +68,10 @@ export class TaskFilter {
   subject?: string | null;
 
   @Field(() => String, { nullable: true, description: "Started by this trigger." }) trigger?: string | null;
+
+  @Optional(() => [TaskKindEnum], "Of any of these.") kind?: TaskKind[] | null;
+
+  @Optional(() => ID, "Forks of this task.") forkOf?: string | null;
 
   @Field(() => DateTimeScalar, { nullable: true, description: "Created at or after this." })
   since?: Date | null;

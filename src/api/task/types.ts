@@ -2,7 +2,14 @@ import { Field, Float, ID, Int, ObjectType } from "type-graphql";
 import { connectionType } from "../connection.ts";
 import { Needs } from "../permissions.ts";
 import { DateTimeScalar } from "../scalars.ts";
-import { MessageRoleEnum, PriorityEnum, TaskStatusEnum, WaitReasonEnum } from "./enums.ts";
+import { ForkToolsEnum, MessageRoleEnum, PriorityEnum, TaskKindEnum, TaskStatusEnum, WaitReasonEnum } from "./enums.ts";
+
+@ObjectType("Fork", { description: "Where a fork left its parent." })
+class ForkType {
+  @Field(() => ID, { description: "The task that it was forked from." }) parentId!: string;
+  @Field(() => Int, { description: "The last revision that they share." }) revision!: number;
+  @Field(() => ForkToolsEnum, { description: "What it does about tool calls." }) tools!: string;
+}
 
 @ObjectType("Task", { description: "One piece of work for an agent, as of one revision." })
 export class TaskType {
@@ -46,9 +53,12 @@ export class TaskType {
   @Field(() => String, { nullable: true, description: "The stage that it is in, or ended in." })
   stage!: string | null;
 
-  @Needs("inspect") @Field(() => String, { nullable: true, description: "The trigger that started it." }) trigger!:
-    | string
-    | null;
+  @Needs("inspect")
+  @Field(() => String, { nullable: true, description: "The trigger that started it." })
+  trigger!: string | null;
+
+  @Needs("inspect") @Field(() => TaskKindEnum, { description: "Whether it really ran." }) kind!: string;
+  @Needs("inspect") @Field(() => ForkType, { nullable: true, description: "Set on a fork." }) fork!: ForkType | null;
 
   @Needs("follow")
   @Field(() => DateTimeScalar, {

@@ -21,6 +21,9 @@ export async function criteriaFor(
     statuses: filter?.status ?? undefined,
     subjectRef: subject === undefined ? undefined : (known?.ref ?? NOBODY),
     trigger: filter?.trigger ?? undefined,
+    // An end user has no business with what is tried out on their tasks.
+    kinds: principal.subject === undefined ? (filter?.kind ?? undefined) : ["REAL"],
+    forkOf: filter?.forkOf ?? undefined,
     since: filter?.since?.getTime(),
     until: filter?.until?.getTime(),
   };

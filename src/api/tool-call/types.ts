@@ -3,7 +3,7 @@ import type { Effect } from "../../domain/agent/tool-rules.ts";
 import type { Resolution } from "../../domain/task/calls/events.ts";
 import type { CallStatus } from "../../domain/task/calls/state.ts";
 import { connectionType } from "../connection.ts";
-import { DateTimeScalar, enumType, JsonScalar } from "../scalars.ts";
+import { DateTimeScalar, enumType, JsonScalar, Optional } from "../scalars.ts";
 
 export const ToolCallStatusEnum = enumType<CallStatus>("ToolCallStatus", "Where a tool call stands.", {
   PENDING: "It may start, or waits for its next attempt.",
@@ -44,6 +44,9 @@ export class ToolCallType {
 
   @Field(() => Boolean, { description: "Whether its own outcome came late, and differs from how it was resolved." })
   contradicted!: boolean;
+
+  @Optional(() => String, "Set when it was not run: its outcome is `recorded`, `simulated`, `edited` or `imported`.")
+  supplied!: string | null;
 
   @Field(() => DateTimeScalar, { nullable: true, description: "When it is denied if it has not been approved." })
   expiresAt!: number | null;

@@ -6,7 +6,7 @@ import { statusText } from "../describe.ts";
 import { CommandFailure } from "../failure.ts";
 import { type CommonOptions, clientCommand } from "../options.ts";
 import { oneLine, printNotice, printResult, table } from "../output.ts";
-import { fetchTask, mutate, TASK_FIELDS, type TaskRecord, taskList } from "../records.ts";
+import { mutate, TASK_FIELDS, type TaskRecord, taskList, taskPart } from "../records.ts";
 
 interface UndoRecord {
   status: string;
@@ -32,16 +32,25 @@ async function compensate(id: string, options: CommonOptions & { reason?: string
     TASK_FIELDS,
   );
   if (options.detach) return printResult(options, task, () => `${id}: ${statusText(task)}, being undone`);
-  for (let told = ""; !/^Compensation: finished$/m.test(task.stateBar); task = await fetchTask(client, id)) {
-    const [wait = told] = /^Compensation: waiting .*/m.exec(task.stateBar) ?? [];
-    if (wait !== told) printNotice(`${wait}. See "perdure calls --status awaiting_approval,in_doubt".`);
-    told = wait;
-    await pause(POLL_MS);
-  }
+  task = await untilUndone(client, task);
   const undos = await undosOf(client, task);
   printResult(options, undos, () => undoTable(undos) || "No call had changed anything.");
   const left = undos.filter(({ status }) => status !== "UNDONE").length;
   if (left > 0) throw new CommandFailure(`${left} of ${undos.length} calls were not undone.`);
+}
+
+export async function untilUndone(client: Client, { id }: TaskRecord): Promise<TaskRecord> {
+  for (let told = ""; ; await pause(POLL_MS)) {
+    const task = await taskPart<TaskRecord & { compensation: { finished: boolean } }>(
+      client,
+      id,
+      `${TASK_FIELDS} compensation { finished }`,
+    );
+    if (task.compensation.finished) return task;
+    const [wait = told] = /^Compensation: waiting .*/m.exec(task.stateBar) ?? [];
+    if (wait !== told) printNotice(`${wait}. See "perdure calls --status awaiting_approval,in_doubt".`);
+    told = wait;
+  }
 }
 
 export function undosOf(client: Client, task: TaskRecord): Promise<UndoRecord[]> {

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { TASK_KINDS } from "../../domain/task/fork/state.ts";
 import { TASK_STATUSES } from "../../domain/task/status.ts";
 import { Client } from "../client.ts";
 import { callStatusText, statusText } from "../describe.ts";
@@ -15,14 +16,16 @@ export function addLists(program: Command): void {
     .option("--status <statuses>", "such as waiting,paused", someOf(TASK_STATUSES))
     .option("--subject <subject>", "only those about this subject")
     .option("--trigger <name>", "only the runs of this trigger")
+    .option("--kind <kinds>", "such as real,imported", someOf(TASK_KINDS))
     .option("--limit <count>", "at most this many", wholeNumber(1))
     .action(async (options: ListOptions) => {
-      const { agent, status, subject, trigger } = options;
+      const { agent, status, subject, trigger, kind } = options;
       const tasks = await listAll<TaskRecord>(options, ["tasks", "TaskFilter", TASK_FIELDS], {
         agent,
         status,
         subject,
         trigger,
+        kind,
       });
       const rows = tasks.map((task) => [
         task.id,

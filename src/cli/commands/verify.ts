@@ -5,7 +5,7 @@ import type { Command } from "commander";
 import { verifyBundle } from "../../domain/audit/bundle.ts";
 import type { Seal, SigningKey } from "../../domain/audit/seal.ts";
 import { signingKeyId } from "../../domain/audit/seal.ts";
-import { lastSealIn } from "../../infra/audit/witnesses.ts";
+import { anchorIn } from "../../infra/audit/witnesses.ts";
 import { Client } from "../client.ts";
 import { CommandFailure } from "../failure.ts";
 import type { CommonOptions } from "../options.ts";
@@ -91,8 +91,8 @@ async function verify(id: string | undefined, options: Options): Promise<void> {
 }
 
 async function verifyLog(client: Client, { deep, seals }: Options): Promise<VerificationRecord> {
-  const anchor = seals && (await lastSealIn(seals));
-  if (seals && !anchor) throw new CommandFailure(`${seals} does not end in a seal.`);
+  const anchor = seals && (await anchorIn(seals));
+  if (seals && !anchor) throw new CommandFailure(`${seals} holds no seal.`);
   const progress = progressPrinter();
   const query = `subscription ($deep: Boolean, $anchor: JSON) { it: verification(deep: $deep, anchor: $anchor) { ${FIELDS} } }`;
   for await (const { it } of client.subscribe<{ it: VerificationRecord }>(query, { deep, anchor })) {

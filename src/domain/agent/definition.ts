@@ -11,7 +11,7 @@ const priceSchema = z.object({ input: z.number(), output: z.number(), cachedInpu
 export type Price = z.infer<typeof priceSchema>;
 
 /** What shapes a request. The address, key and timeout belong to the deployment and are never logged. */
-const modelSettingsSchema = z.object({
+export const modelSettingsSchema = z.object({
   name: z.string(),
   model: z.string(),
   stream: z.boolean(),
@@ -71,6 +71,8 @@ const definitionSchema = z.object({
   name: z.string(),
   /** The whole system message: preamble, instructions and persona. */
   system: z.string(),
+  /** Where the instructions are in it, and in each stage's. */
+  instructionsAt: z.tuple([z.int(), z.int()]),
   /** The agent's model, then its fallbacks in order. */
   models: z.array(modelSettingsSchema).min(1),
   tools: z.array(toolSpecSchema),

@@ -5,7 +5,7 @@ import { parseJson } from "../json.ts";
 import type { Frame } from "../log/content.ts";
 import { blobPointer, unframe } from "../log/content.ts";
 import type { Place, Tip } from "../log/envelope.ts";
-import { CorruptLogError, checkLink, decodeHeader } from "../log/envelope.ts";
+import { CorruptLogError, checkOwnLink, decodeHeader } from "../log/envelope.ts";
 import { agentStream, blobStream, taskStream } from "../log/streams.ts";
 import { rootFrom } from "./merkle.ts";
 import type { Seal, SigningKey } from "./seal.ts";
@@ -54,7 +54,8 @@ export async function verifyBundle(lines: AsyncIterable<string>, keys: readonly 
     } else if (line.kind === "event") {
       const { header, blob } = checkedEvent(line, last, number);
       if (blob) owed.add(blobStream(blob));
-      if (header.type === "TaskStarted") owed.add(agentStream(String(Object(header.data).agentVersion)));
+      if (header.type === "TaskStarted" || header.type === "TaskForked")
+        owed.add(agentStream(String(Object(header.data).agentVersion)));
       finding.events++;
       if (line.content === null && header.contentDigest !== null) finding.withheld++;
       last = { ...header, hash: sha256(line.header) };
@@ -83,7 +84,7 @@ function checkedEvent(line: Extract<BundleLine, { kind: "event" }>, last: (Tip &
     hash: sha256(line.header),
     content: null,
   });
-  checkLink(last, header);
+  checkOwnLink(last, header);
   if (line.content === null) return { header, blob: undefined };
   const plain = Buffer.from(line.content, "base64");
   if (sha256(plain) !== header.contentDigest)

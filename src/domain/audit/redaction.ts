@@ -11,22 +11,32 @@ export interface Redaction {
 export const NO_REDACTION: Redaction = { secrets: undefined, patterns: undefined };
 export const PATTERN_NAMES = ["cards", "phones", "emails"] as const;
 
+/** What may come before a number: not a word or a decimal's point, unless it is an escape in JSON text. */
+const APART = String.raw`(?:(?<=\\[nrt])|(?<![\w+-]|\d\.))`;
+const CARD = new RegExp(String.raw`${APART}[2-6]\d{3}(?:[ -]?\d){9,15}(?![\w-])`, "g");
+const PHONE = new RegExp(
+  String.raw`${APART}(?:\+\d(?:[ .()-]{0,2}\d){7,14}|(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}|1[3-9]\d(?:[ -]?\d{4}){2})(?![\w-])`,
+  "g",
+);
+
 const PATTERNS: Record<(typeof PATTERN_NAMES)[number], Scrub> = {
-  cards: (text) =>
-    text.replace(/(?<![\w.-])[2-6]\d{3}(?:[ -]?\d){9,15}(?![\w-])/g, (found) => {
-      // Digits that follow a card, such as its expiry, are read with it.
-      const card = [found.length, ...[...found.matchAll(/[ -]/g)].map(({ index }) => index).reverse()].find((end) =>
-        passesLuhn(found.slice(0, end)),
-      );
-      return card === undefined ? found : `[card]${found.slice(card)}`;
-    }),
-  phones: (text) =>
-    text.replace(
-      /(?<![\w.+-])(?:\+\d(?:[ .()-]{0,2}\d){7,14}|(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}|1[3-9]\d(?:[ -]?\d{4}){2})(?![\w-])/g,
-      "[phone]",
-    ),
+  cards: withoutCards,
+  phones: (text) => text.replace(PHONE, "[phone]"),
   emails: (text) => text.replace(/(?<![\w.%+-])[\w.%+-]{1,64}@[a-z\d-]{1,63}(?:\.[a-z\d-]{1,63}){1,8}/gi, "[email]"),
 };
+
+/** Digits beside a card, such as a year or its expiry, are read with it, so each start and each end is tried. */
+function withoutCards(text: string): string {
+  let [scrubbed, from] = ["", 0];
+  for (let match = CARD.exec(text); match; match = CARD.exec(text)) {
+    const [found] = match;
+    const ends = [found.length, ...[...found.matchAll(/[ -]/g)].map(({ index }) => index).reverse()];
+    const length = ends.find((end) => passesLuhn(found.slice(0, end)));
+    CARD.lastIndex = match.index + (length ?? 1);
+    if (length !== undefined) [scrubbed, from] = [`${scrubbed}${text.slice(from, match.index)}[card]`, CARD.lastIndex];
+  }
+  return scrubbed + text.slice(from);
+}
 
 function passesLuhn(written: string): boolean {
   const digits = [...written.replace(/\D/g, "")].reverse().map(Number);
@@ -84,9 +94,14 @@ export function scrubJson(value: Json, scrub: Scrub): Json {
   if (typeof value === "number")
     return Math.abs(value) < 1e9 || scrub(String(value)) === String(value) ? value : scrub(String(value));
   if (Array.isArray(value)) return value.map((each) => scrubJson(each, scrub));
-  return isJsonObject(value)
-    ? Object.fromEntries(Object.entries(value).map(([key, each]) => [scrub(key), scrubJson(each, scrub)]))
-    : value;
+  if (!isJsonObject(value)) return value;
+  const fields = new Map<string, Json>();
+  for (const [key, each] of Object.entries(value)) {
+    const name = scrub(key);
+    // Keys that become the same are numbered, so that no value is lost.
+    fields.set(fields.has(name) ? `${name} ${fields.size + 1}` : name, scrubJson(each, scrub));
+  }
+  return Object.fromEntries(fields);
 }
 
 /** They stay valid JSON, and as they were written if nothing is found in them. */

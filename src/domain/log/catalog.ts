@@ -1,6 +1,7 @@
 import { agentEvents } from "../agent/definition.ts";
 import { sealEvents, trailEvents } from "../audit/events.ts";
 import { subjectEvents } from "../audit/subject.ts";
+import { evaluationEvents } from "../evaluation/report.ts";
 import { followUpEvents } from "../ledger/follow-up.ts";
 import { consolidationEvents, memoryEvents } from "../memory/events.ts";
 import { notificationEvents } from "../notification/notification.ts";
@@ -19,6 +20,7 @@ export const allEvents = {
   ...followUpEvents,
   ...notificationEvents,
   ...memoryEvents,
+  ...evaluationEvents,
   ...subjectEvents,
   ...sealEvents,
   ...trailEvents,

@@ -21,6 +21,8 @@ const headerSchema = z.object({
   contentDigest: z.string().nullable(),
   keyId: z.string().nullable(),
   prevHash: z.string().nullable(),
+  /** In a fork's stream: how many events it inherits. */
+  base: z.int().optional(),
 });
 /** Everything about an event but its content. It is always readable, and it is what the chain hashes. */
 export type Header = z.infer<typeof headerSchema>;
@@ -57,12 +59,13 @@ export function encodeEvent(header: Header, content: Buffer | null): EventBytes 
   return { id: header.id, type: header.type, header: bytes, hash: sha256(bytes), content };
 }
 
-export function decodeHeader(stored: EventBytes & Place): Header {
+/** `base` is set where `revision` counts what a fork inherits. */
+export function decodeHeader(stored: EventBytes & Place & { base?: number }): Header {
   if (sha256(stored.header) !== stored.hash) throw new CorruptLogError(stored, "the event does not match its hash");
   const fields = JSON.parse(stored.header.toString());
   if (fields.format !== FORMAT) throw new UnknownEventError(`log format ${fields.format}`);
   const header = headerSchema.parse(fields);
-  if (header.stream !== stored.stream || header.revision !== stored.revision) {
+  if (header.stream !== stored.stream || header.revision + (stored.base ?? 0) !== stored.revision) {
     throw new CorruptLogError(stored, `the event belongs at ${header.stream}, revision ${header.revision}`);
   }
   if (header.type !== stored.type || header.id !== stored.id)
@@ -81,4 +84,9 @@ export function checkLink(previous: Tip | null, event: Place & Pick<Header, "pre
   if (event.revision !== (previous?.revision ?? -1) + 1 || event.prevHash !== (previous?.hash ?? null)) {
     throw new CorruptLogError(event, "the event does not follow the one before it");
   }
+}
+
+/** The same within one stream, in which a fork's first event links to its parent's. */
+export function checkOwnLink(previous: Tip | null, header: Header): void {
+  checkLink(previous, header.base !== undefined && header.revision === 0 ? { ...header, prevHash: null } : header);
 }

@@ -30,3 +30,10 @@ export function namesIn(stream: string): [string, string | undefined] {
 
 /** Whether a caller's text can be the name in a stream's. */
 export const isName = (text: string): boolean => /^[\w-]{1,64}$/.test(text);
+
+const FORK_PREFIX = "fork-";
+
+/** A fork's id says that it is one, so that no other task's stream needs a look at its first event. */
+export const forkId = (uuid: string): string => FORK_PREFIX + uuid;
+export const isForkStream = (stream: string): boolean => stream.startsWith(TASK_PREFIX + FORK_PREFIX);
+export const evaluationStream = (id: string): string => `${STREAM_PREFIX}evaluation-${id}`;

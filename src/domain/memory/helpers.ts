@@ -53,6 +53,7 @@ export function memoryHelper(agent: AgentDefinition, models: ModelSettings[]): A
     ...agent,
     name: agent.name + HELPER_SUFFIX,
     system: `${INSTRUCTIONS}\n\n${resultInstruction(result)}`,
+    instructionsAt: [0, INSTRUCTIONS.length],
     models,
     tools: [],
     budget: { limits: { steps: 3, tokens: null, usd: null, seconds: null }, caps: [] },

@@ -100,7 +100,9 @@ export function briefingAt(eventAt: EventAt): Briefing {
 function textAt(revision: number, eventAt: EventAt, maxBytes: number): Template {
   const event = eventAt(revision);
   const content = Object(event?.content);
-  const field = ["goal", "text", "message"].find((name) => typeof content[name] === "string");
+  const field = (event?.type === "TaskForked" ? ["message"] : ["goal", "text", "message"]).find(
+    (name) => typeof content[name] === "string",
+  );
   if (!field) throw new Error(`Revision ${revision} has no readable text.`);
   const text = quote(ref(revision, field), content[field], maxBytes);
   return event?.type === "MessageReceived" && event.data.delivered ? asData("A webhook delivered this", text) : text;
@@ -131,8 +133,11 @@ export function headOf({ task, agent, previous }: Rendering, offered: readonly T
   const theirs =
     keys.length === Object.keys(params).length ? param() : Object.fromEntries(keys.map((key) => [key, param(key)]));
   const head = { model: modelName, fields: { $merge: [ours, theirs] } };
+  // After a fork the same template can stand for other values.
   const unchanged =
-    previous?.head.model === head.model && JSON.stringify(previous.head.template) === JSON.stringify(head.fields);
+    task.context.summarized === null &&
+    previous?.head.model === head.model &&
+    JSON.stringify(previous.head.template) === JSON.stringify(head.fields);
   return unchanged ? {} : { head };
 }
 

@@ -5,6 +5,7 @@ import { claimEvents } from "./claim/events.ts";
 import { contextEvents } from "./context/events.ts";
 import { conversationEvents } from "./conversation/events.ts";
 import { delegationEvents } from "./delegation/events.ts";
+import { forkEvents } from "./fork/events.ts";
 import { lifecycleEvents } from "./lifecycle/events.ts";
 import { recallEvents } from "./memory/events.ts";
 import { modelEvents } from "./model/events.ts";
@@ -33,6 +34,7 @@ export const taskEvents = {
   ...undoEvents,
   ...originEvents,
   ...recallEvents,
+  ...forkEvents,
 };
 
 export type TaskDraft = Draft<typeof taskEvents>;
@@ -43,6 +45,7 @@ export type ContentOf<Type extends TaskEvent["type"]> = Extract<TaskDraft, { typ
 /** The only events whose content the task's state quotes. Readers that need just the state open no other. */
 export const QUOTED_EVENTS: ReadonlySet<string> = new Set<TaskEvent["type"]>([
   "TaskStarted",
+  "TaskForked",
   "TaskPaused",
   "TaskFailed",
   "TaskCancelled",
@@ -58,3 +61,6 @@ export const QUOTED_EVENTS: ReadonlySet<string> = new Set<TaskEvent["type"]>([
   "StageFailed",
   "FilesChanged",
 ]);
+
+/** Of the outcomes that are supplied, only a failure is quoted, and its data says so. */
+export const isQuoted = (event: TaskEvent): boolean => event.type === "ToolCallReplayed" && !event.data.succeeded;

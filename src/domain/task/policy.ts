@@ -12,7 +12,7 @@ import { answerTo, isExecuting } from "./waits/state.ts";
 
 export type Action =
   | { kind: "callModel" | "finish" | "closeIdle" | "startStage" | "stopStage" | "check" | "review" }
-  | { kind: "openWorkspace" | "informParent" | "undoNext" | "leaveMemories" | "extract" }
+  | { kind: "openWorkspace" | "informParent" | "undoNext" | "leaveMemories" | "extract" | "feed" | "forkRollback" }
   | { kind: "runCall" | "expireApproval" | "reconcile" | "endWait"; call: Call }
   | { kind: "createChild" | "recallChild"; child: Child };
 
@@ -23,12 +23,14 @@ export const AT_ONCE: Instant = 0;
 
 /** Everything that the task will do by itself, now or later, unless something else happens first. */
 export function agenda(task: Task): Entry[] {
+  if (task.imported) return [];
   const duties = [
     ...task.calls.filter(needsReconciling).map((call): Entry => ({ kind: "reconcile", call, at: AT_ONCE })),
     ...familyAgenda(task),
     ...memoryAgenda(task),
   ];
   if (task.undo.active) return [...duties, ...undoing(task)];
+  if (task.undo.rollback?.forked === false) return [...duties, ...atOnce("forkRollback")];
   return isActive(task.life) ? [...duties, ...behindWorkspace(task, work(task))] : duties;
 }
 
@@ -36,6 +38,7 @@ function work(task: Task): Entry[] {
   if (task.calls.some(isOpen)) return task.calls.flatMap((call) => callAgenda(task, call));
   if (task.model.inFlight !== null || task.delegation.children.length > 0) return [];
   if (task.stages.due) return atOnce("startStage");
+  if (task.fork?.recordingEnded === false && isSettled(task)) return atOnce("feed");
   if (isSettled(task)) return [afterAnswer(task)];
   if (hasAnswered(task) && !task.verification.checked) return atOnce("check");
   if (!hasAnswered(task) && isOutOfSteps(task.stages)) return atOnce("stopStage");
@@ -52,12 +55,13 @@ function undoing(task: Task): Entry[] {
 
 const NEED_FILES: Action["kind"][] = ["callModel", "runCall", "check"];
 
-function behindWorkspace({ workspace }: Task, entries: Entry[]): Entry[] {
+function behindWorkspace({ workspace, fork }: Task, entries: Entry[]): Entry[] {
+  const needing = fork?.tools === "RECORDED" ? ["check"] : NEED_FILES;
   if (!workspace || workspace.open) return entries;
-  return entries.map((entry) => (NEED_FILES.includes(entry.kind) ? { kind: "openWorkspace", at: entry.at } : entry));
+  return entries.map((entry) => (needing.includes(entry.kind) ? { kind: "openWorkspace", at: entry.at } : entry));
 }
 
-function atOnce(kind: "startStage" | "stopStage" | "check" | "review" | "undoNext"): Entry[] {
+function atOnce(kind: "startStage" | "stopStage" | "check" | "review" | "undoNext" | "feed" | "forkRollback"): Entry[] {
   return [{ kind, at: AT_ONCE }];
 }
 

@@ -2,6 +2,9 @@ import type { Instant } from "../time.ts";
 import type { BudgetLimits } from "./budget/events.ts";
 import type { Usage } from "./budget/state.ts";
 import type { WaitReason } from "./claim/events.ts";
+import type { TaskKind } from "./fork/state.ts";
+import { kindOf } from "./fork/state.ts";
+import type { ForkTools } from "./fork/variation.ts";
 import type { Priority } from "./lifecycle/events.ts";
 import { isActive } from "./lifecycle/state.ts";
 import { stateBar } from "./state-bar.ts";
@@ -27,6 +30,11 @@ export interface TaskSummary {
   wakesAt: Instant | null;
   stage: string | null;
   parentId: string | null;
+  kind: TaskKind;
+  fork: { parentId: string; revision: number; tools: ForkTools } | null;
+  goalRevision: number;
+  /** Set while it is failed, or paused by itself. */
+  trouble: { cause: string; stage: string | null; tool: string | null } | null;
   trigger: string | null;
   childCount: number;
   error: string | null;
@@ -60,6 +68,15 @@ export function summarize(task: Task): TaskSummary {
     parentId: task.delegation.lineage?.parent ?? null,
     childCount: task.delegation.count,
     trigger: task.origin?.trigger ?? null,
+    kind: kindOf(task),
+    fork: task.fork?.parent
+      ? { parentId: task.fork.parent.id, revision: task.fork.parent.revision, tools: task.fork.tools }
+      : null,
+    goalRevision: task.goalRevision,
+    trouble:
+      task.life.cause === null
+        ? null
+        : { cause: task.life.cause, stage: task.stages.current?.stage ?? null, tool: task.life.failedTool },
     error: task.life.error,
     usage: task.budget.usage,
     limits: task.budget.limits,
@@ -74,6 +91,8 @@ export interface TaskCriteria {
   statuses?: readonly TaskStatus[];
   subjectRef?: string;
   trigger?: string;
+  kinds?: readonly TaskKind[];
+  forkOf?: string;
   /** On the time of creation: from `since`, up to but not including `until`. */
   since?: Instant;
   until?: Instant;
@@ -81,12 +100,14 @@ export interface TaskCriteria {
 
 export function matches(
   task: TaskSummary,
-  { agents, statuses, subjectRef, trigger, since, until }: TaskCriteria,
+  { agents, statuses, subjectRef, trigger, kinds, forkOf, since, until }: TaskCriteria,
 ): boolean {
   return (
     (agents?.includes(task.agent) ?? true) &&
     (statuses?.includes(task.status) ?? true) &&
     (subjectRef === undefined || subjectRef === task.subjectRef) &&
+    (kinds?.includes(task.kind) ?? true) &&
+    (forkOf === undefined || forkOf === task.fork?.parentId) &&
     (trigger === undefined || trigger === task.trigger) &&
     task.createdAt >= (since ?? -Infinity) &&
     task.createdAt < (until ?? Infinity)

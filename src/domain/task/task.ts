@@ -9,6 +9,8 @@ import { evolveContext, NEW_CONTEXT, type PromptContext } from "./context/state.
 import { type Conversation, evolveConversation, initialConversation } from "./conversation/state.ts";
 import { type Delegation, evolveDelegation, initialDelegation } from "./delegation/state.ts";
 import type { EventOf, TaskDraft, TaskEvent } from "./events.ts";
+import type { Fork } from "./fork/state.ts";
+import { forked, initialFork } from "./fork/state.ts";
 import type { Priority } from "./lifecycle/events.ts";
 import { evolveLifecycle, type Lifecycle, STARTED } from "./lifecycle/state.ts";
 import type { TaskMemory } from "./memory/state.ts";
@@ -59,6 +61,10 @@ export interface Task {
   undo: Undo;
   origin: Awakening | null;
   memory: TaskMemory | null;
+  fork: Fork | null;
+  /** It is a record of a run from elsewhere, and never runs. */
+  imported: boolean;
+  goalRevision: number;
 }
 
 export interface Moment {
@@ -105,12 +111,16 @@ export function initialState(started: EventOf<"TaskStarted">): Task {
     undo: initialUndo(started),
     origin: initialOrigin(started),
     memory: initialMemory(started),
+    fork: initialFork(started),
+    imported: data.mode === "imported",
+    goalRevision: 0,
   };
 }
 
 export function evolve(task: Task | undefined, event: TaskEvent): Task {
   if (event.type === "TaskStarted") return initialState(event);
   if (!task) throw new Error(`A task's stream cannot begin with ${event.type}.`);
+  if (event.type === "TaskForked") return forked(task, event);
   const calls = evolveCalls(task.calls, event);
   return {
     ...task,
@@ -134,6 +144,7 @@ export function evolve(task: Task | undefined, event: TaskEvent): Task {
     undo: evolveUndo(task.undo, event),
     origin: evolveOrigin(task.origin, event),
     memory: evolveMemory(task.memory, event),
+    fork: event.type === "RecordingEnded" && task.fork ? { ...task.fork, recordingEnded: true } : task.fork,
   };
 }
 

@@ -1,7 +1,8 @@
 import { appendFile, mkdir, open } from "node:fs/promises";
 import { dirname } from "node:path";
+import { LRUCache } from "lru-cache";
 import type { Seal } from "../../domain/audit/seal.ts";
-import { sealSchema } from "../../domain/audit/seal.ts";
+import { sealDigest, sealSchema } from "../../domain/audit/seal.ts";
 import { parseJson } from "../../domain/json.ts";
 import type { Witness } from "../../runtime/audit/ports.ts";
 import { exchange } from "../http/exchange.ts";
@@ -11,7 +12,7 @@ import { errorCode } from "../setup-error.ts";
 const TAIL_BYTES = 4096;
 
 /** The last whole seal in a file of them, one to a line. */
-export async function lastSealIn(path: string): Promise<Seal | undefined> {
+async function lastSealIn(path: string): Promise<Seal | undefined> {
   const file = await open(path);
   try {
     const { size } = await file.stat();
@@ -31,13 +32,34 @@ export async function lastSealIn(path: string): Promise<Seal | undefined> {
   }
 }
 
+const REMEMBERED_SEALS = 1000;
+
+/** The seal to check the log against: the last, or an earlier one that those after it do not follow. */
+export async function anchorIn(path: string): Promise<Seal | undefined> {
+  // A sender that got no answer sends the same seals again.
+  const seen = new LRUCache<string, true>({ max: REMEMBERED_SEALS });
+  const file = await open(path);
+  let last: Seal | undefined;
+  try {
+    for await (const line of file.readLines()) {
+      const seal = sealSchema.safeParse(parseJson(line.trim())).data;
+      if (!seal || seen.has(sealDigest(seal))) continue;
+      if (last && seal.number <= last.number + 1 && seal.previous !== sealDigest(last)) break;
+      seen.set(sealDigest(seal), true);
+      last = seal;
+    }
+    return last;
+  } finally {
+    await file.close();
+  }
+}
+
 export function fileWitness(path: string): Witness {
-  const latest = () =>
-    lastSealIn(path).catch((error) => (errorCode(error) === "ENOENT" ? undefined : Promise.reject(error)));
+  const unlessAbsent = (error: unknown) => (errorCode(error) === "ENOENT" ? undefined : Promise.reject(error));
   return {
     name: "write seals to their file",
-    latest,
-    reached: async () => (await latest())?.number ?? -1,
+    anchor: () => anchorIn(path).catch(unlessAbsent),
+    reached: async () => (await lastSealIn(path).catch(unlessAbsent))?.number ?? -1,
     async add(seals) {
       await mkdir(dirname(path), { recursive: true });
       // Each write begins a line, in case a crash cut the last one off.

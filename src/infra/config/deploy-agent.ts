@@ -102,6 +102,7 @@ export function deployAgent(
   const definition: AgentDefinition = {
     name,
     ...(isVerified ? answering("", agent) : { system: systemMessage(agent), verification: null }),
+    instructionsAt: instructionsSpan(agent),
     models: modelsFrom(agent.model, where.settings),
     tools: specs.map((spec) => (isBuiltin(spec.name, where.settings) ? tailored(spec, agent, state, spaces) : spec)),
     budget: {
@@ -147,7 +148,12 @@ export function deployAgent(
   return { definition, code };
 }
 
-function modelsFrom(first: string, { models }: Settings): ModelSettings[] {
+function instructionsSpan({ preamble, instructions }: AgentEntry): [number, number] {
+  const from = preamble && instructions ? preamble.length + 2 : 0;
+  return [from, from + (instructions?.length ?? 0)];
+}
+
+export function modelsFrom(first: string, { models }: Settings): ModelSettings[] {
   return fallbackChain(first, models).map(([modelName, model]) => ({
     name: modelName,
     model: model.model ?? modelName,

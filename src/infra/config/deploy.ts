@@ -10,7 +10,7 @@ import { embedAt } from "../model/embedder.ts";
 import { viaEndpoint, viaFunction } from "../model/endpoint.ts";
 import { findBwrap } from "../workspace/sandbox.ts";
 import { deployAudit } from "./audit-schema.ts";
-import { deployAgent, isBuiltin, toolNamesOf } from "./deploy-agent.ts";
+import { deployAgent, isBuiltin, modelsFrom, toolNamesOf } from "./deploy-agent.ts";
 import { BUILTINS, builtinTool, configuredTool, mcpTool, mcpToolName, unsandboxed } from "./deploy-tools.ts";
 import { deployTrigger } from "./deploy-trigger.ts";
 import { dangling, splitToolName } from "./references.ts";
@@ -109,6 +109,7 @@ export function deploy(
       spend,
       memory,
       audit,
+      modelSettings: new Map([...models.keys()].map((name) => [name, modelsFrom(name, settings)])),
       compile: recompile,
     },
     problems,

@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
-import { readFile } from "node:fs/promises";
 import { dirname, extname, resolve } from "node:path";
 import { createJiti } from "jiti";
 import { parse as parseYaml } from "yaml";
 import { messageOf } from "../../domain/errors.ts";
 import { isJsonObject } from "../../domain/json.ts";
 import { SetupError } from "../setup-error.ts";
+import { readTextFile } from "../text-file.ts";
 import type { Environment } from "./deploy.ts";
 import { invalidConfig, type ResolvedConfig, resolveConfig } from "./resolve.ts";
 import { expandVariables, readScalars } from "./variables.ts";
@@ -36,7 +36,7 @@ export async function loadConfigFile(file: string, library: object, environment:
   let loaded: unknown;
   try {
     // YAML is a superset of JSON, and its parser gives line numbers and refuses a key that is written twice.
-    loaded = isCode ? (await importFresh(file, library)).default : parseYaml(await readText(file), { merge: true });
+    loaded = isCode ? (await importFresh(file, library)).default : parseYaml(await readTextFile(file), { merge: true });
   } catch (error) {
     throw new SetupError(`Cannot load ${file}: ${messageOf(error).split("\nRequire stack")[0]}`);
   }
@@ -58,18 +58,11 @@ export async function importFresh(file: string, library: object): Promise<Record
     interopDefault: false,
     virtualModules: { perdure: library },
   });
-  const exported = await jiti.evalModule(await readText(file), { filename: file, async: true, forceTranspile: true });
+  const exported = await jiti.evalModule(await readTextFile(file), {
+    filename: file,
+    async: true,
+    forceTranspile: true,
+  });
   const { __esModule: isModule } = Object(exported);
   return isModule ? (exported as Record<string, unknown>) : { default: exported };
-}
-
-/** UTF-8, or UTF-16 with its mark, as some Windows editors save it. Any other encoding is refused, not guessed. */
-async function readText(file: string): Promise<string> {
-  const bytes = await readFile(file);
-  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
-  try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes).replace(/\r\n?/g, "\n");
-  } catch {
-    throw new Error("it is not UTF-8 text. Save it as UTF-8.");
-  }
 }

@@ -57,11 +57,14 @@ function commonColumns(
   return { place, at, stream, revision, type, actor: actor.id, person: actor.onBehalfOf };
 }
 
-function taskRow({ event, task }: TaskChange): Row {
+function taskRow({ stored, event, task }: TaskChange): Row {
   const call = isCallEvent(event) ? findCall(task, event.data.call) : undefined;
   const spent =
-    event.type === "ModelReplied" || event.type === "SummaryWritten" ? spentOn(event.data.usage) : undefined;
+    !task.imported && (event.type === "ModelReplied" || event.type === "SummaryWritten")
+      ? spentOn(event.data.usage)
+      : undefined;
   return Object.assign(commonColumns(event, event.position, isoTime(event.at)), {
+    revision: stored.revision,
     agent: task.agent,
     agent_version: task.agentVersion,
     subject_ref: task.subjectRef ?? undefined,

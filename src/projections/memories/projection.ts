@@ -5,6 +5,7 @@ import { memoryEvents } from "../../domain/memory/events.ts";
 import { memoryId } from "../../domain/memory/slot.ts";
 import { tellsTime } from "../../domain/search/dates.ts";
 import { folded, termsOf } from "../../domain/search/terms.ts";
+import { isRehearsal } from "../../domain/task/fork/state.ts";
 import { DAY_MS } from "../../domain/zone.ts";
 import type { Logged } from "../../runtime/log/event-log.ts";
 import type { Projection, Row } from "../projection.ts";
@@ -168,6 +169,7 @@ export const memoryUsesProjection: Projection = {
     for (const { event, task } of changes) {
       if (
         event.type !== "MemoriesRecalled" ||
+        isRehearsal(task) ||
         (event.data.by === "prompt" && task.memory?.shownRevision !== event.revision)
       )
         continue;

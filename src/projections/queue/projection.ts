@@ -1,3 +1,4 @@
+import { isRehearsal } from "../../domain/task/fork/state.ts";
 import { PRIORITIES } from "../../domain/task/lifecycle/events.ts";
 import { dueAt } from "../../domain/task/policy.ts";
 import { latestTasks } from "../../runtime/task/changes.ts";
@@ -22,7 +23,8 @@ export const queueProjection: Projection = {
     const rows = latestTasks(changes).map((task) => ({
       task_id: task.id,
       revision: task.revision,
-      agent_version: task.agentVersion,
+      // A rehearsal needs none of its version's tools.
+      agent_version: isRehearsal(task) ? "" : task.agentVersion,
       lane: PRIORITIES.indexOf(task.priority),
       due_at_ms: dueAt(task),
       since_ms: task.updatedAt,

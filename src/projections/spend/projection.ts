@@ -22,7 +22,7 @@ export const spendProjection: Projection = {
   apply(changes) {
     const rows = new Map<string, { id: string; agent: string; from_ms: number; tokens: number; nanoUsd: number }>();
     for (const { event, task } of changes) {
-      if (event.type !== "ModelReplied" && event.type !== "SummaryWritten") continue;
+      if (task.imported || (event.type !== "ModelReplied" && event.type !== "SummaryWritten")) continue;
       const from = event.at - (event.at % SLOT_MS);
       const agent = principalAgent(task.agent);
       const id = `${agent} ${from}`;

@@ -14,6 +14,8 @@ export const tasksProjection: Projection = {
     status: "text not null",
     subject_ref: "text",
     trigger: "text",
+    kind: "text not null",
+    fork_of: "text",
     capped: "boolean not null",
     created_at: "timestamptz not null",
     summary: "jsonb not null",
@@ -26,9 +28,10 @@ export const tasksProjection: Projection = {
     "(subject_ref, place) where subject_ref is not null",
     "(trigger, status, place) where trigger is not null",
     "(agent) where capped",
+    "(fork_of) where fork_of is not null",
   ],
   apply(changes) {
-    const starts = changes.filter(({ event }) => event.type === "TaskStarted");
+    const starts = changes.filter(({ event }) => event.type === "TaskStarted" || event.type === "TaskForked");
     const places = new Map(starts.map(({ task, event }) => [task.id, event.position]));
     return {
       upsert: latestTasks(changes)
@@ -40,6 +43,8 @@ export const tasksProjection: Projection = {
           status: summary.status,
           subject_ref: summary.subjectRef,
           trigger: summary.trigger,
+          kind: summary.kind,
+          fork_of: summary.fork?.parentId,
           capped: task.budget.cap !== null && isActive(task.life),
           created_at: isoTime(summary.createdAt),
           summary,

@@ -1,6 +1,7 @@
 import { personOf } from "../../domain/actor.ts";
 import { publicCallId } from "../../domain/task/calls/identity.ts";
-import { type Call, isCallEvent } from "../../domain/task/calls/state.ts";
+import { type Call, isCallEvent, isOpen } from "../../domain/task/calls/state.ts";
+import { kindOf } from "../../domain/task/fork/state.ts";
 import type { Task } from "../../domain/task/task.ts";
 import { isoTime } from "../../domain/time.ts";
 import type { TaskChange } from "../../runtime/task/changes.ts";
@@ -14,6 +15,7 @@ export const toolCallsProjection: Projection = {
     id: "text",
     place: 'text collate "C"',
     tool: "text",
+    kind: "text",
     agent: "text",
     agent_version: "text",
     model: "text",
@@ -42,7 +44,7 @@ export const toolCallsProjection: Projection = {
       const { event, task } = change;
       for (const call of touchedCalls(change)) {
         const id = publicCallId(task.id, call);
-        const isNew = event.type === "ModelReplied" || event.type === "UndoRequested";
+        const isNew = event.type === "ModelReplied" || event.type === "UndoRequested" || event.type === "TaskForked";
         const place = isNew ? `${event.position}.${String(call.index).padStart(3, "0")}` : latest.get(id)?.place;
         const model = event.type === "ModelReplied" ? event.data.model : latest.get(id)?.model;
         latest.set(id, { task, call, place, model });
@@ -55,16 +57,19 @@ export const toolCallsProjection: Projection = {
 };
 
 function touchedCalls({ event, task }: TaskChange): readonly Call[] {
+  if (event.type === "TaskForked") return task.calls.filter(isOpen);
   if (isCallEvent(event)) return task.calls.filter((call) => call.id === event.data.call);
   return task.calls.filter(
     (call) => call.requestRevision === event.revision || call.outcomeRevision === event.revision,
   );
 }
 
-function columnsOf({ id: taskId, agent, agentVersion, subjectRef, startedBy }: Task, call: Call) {
+function columnsOf(task: Task, call: Call) {
+  const { id: taskId, agent, agentVersion, subjectRef, startedBy } = task;
   const { failures, retryAt, reconcilable, reconciled, resolutions, ...shown } = call;
   const approvers = call.approvals.filter(({ approved }) => approved).map(({ actor }) => personOf(actor));
   return {
+    kind: kindOf(task),
     tool: call.tool,
     agent,
     agent_version: agentVersion,

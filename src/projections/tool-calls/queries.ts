@@ -1,4 +1,5 @@
 import type { CallStatus } from "../../domain/task/calls/state.ts";
+import type { TaskKind } from "../../domain/task/fork/state.ts";
 import type { Sql } from "../../runtime/sql.ts";
 import type { TaskCall } from "../../runtime/task/timeline.ts";
 import type { EventCriteria } from "../events/queries.ts";
@@ -14,6 +15,7 @@ import { toolCallsProjection } from "./projection.ts";
 export interface CallCriteria extends Omit<EventCriteria, "types" | "tasksOnly" | "stream"> {
   statuses?: readonly CallStatus[];
   approvedBy?: string;
+  kinds?: readonly TaskKind[];
 }
 
 /** `actor` is whoever started the call's task, and `text` is sought in the reply that asked for it and in its own events. */
@@ -30,6 +32,7 @@ function conditionsOf(criteria: CallCriteria): Condition[] {
       started_by: criteria.actor,
     }),
     ["status = any(?)", criteria.statuses],
+    ["kind = any(?)", criteria.kinds],
     ["approved_by @> ?", approvedBy === undefined ? undefined : [cleanText(approvedBy)]],
     ["audit_fields @> ?", auditFields === undefined ? undefined : cleanJson(auditFields)],
     [

@@ -1,12 +1,12 @@
 import { LRUCache } from "lru-cache";
 import type { Actor } from "../../domain/actor.ts";
 import { type AgentDefinition, agentEvents, versionOf } from "../../domain/agent/definition.ts";
+import { PerdureError } from "../../domain/errors.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
-import { agentStream } from "../../domain/log/streams.ts";
+import { agentStream, isName } from "../../domain/log/streams.ts";
+import { brief } from "../../domain/text.ts";
 import type { Instant } from "../../domain/time.ts";
-import { COMMAND_PATIENCE_MS } from "../async/outages.ts";
 import type { EventLog } from "../log/event-log.ts";
-import { WrongRevisionError } from "../log/event-store.ts";
 
 export const CONFIG_ACTOR: Actor = { id: "perdure:config" };
 
@@ -38,14 +38,18 @@ export class AgentVersions {
     return this.loaded.forceFetch(version);
   }
 
+  /** For a version that a caller names. */
+  async require(version: string): Promise<AgentDefinition> {
+    if (isName(version) && (await this.log.store.read(agentStream(version), 0, 1)).length > 0) return this.get(version);
+    throw new PerdureError("NOT_FOUND", `There is no agent version "${brief(version, 80)}".`);
+  }
+
   private async write(definition: AgentDefinition): Promise<string> {
     const version = versionOf(definition);
-    const target = { stream: agentStream(version), tip: null, subjectRef: null, correlationId: null };
+
     const data = { agent: definition.name, version };
     const event = { type: "AgentVersionRegistered", data, content: definition, at: this.now(), actor: CONFIG_ACTOR };
-    await this.log.append(agentEvents, target, [event], COMMAND_PATIENCE_MS).catch((error) => {
-      if (!(error instanceof WrongRevisionError)) throw error;
-    });
+    await this.log.appendFirst(agentEvents, agentStream(version), event);
     return version;
   }
 

@@ -11,6 +11,10 @@ export class Topics<T> {
     };
   }
 
+  has(key: string): boolean {
+    return this.listeners.has(key);
+  }
+
   emit(key: string, value: T): void {
     for (const listener of this.listeners.get(key) ?? []) listener(value);
   }

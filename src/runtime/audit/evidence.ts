@@ -26,7 +26,7 @@ export async function* evidenceFor(
       if (revision >= (cover?.revision ?? 0)) cover = { ...each, revision };
     }
     if (!cover) throw new CorruptLogError({ stream, revision: 0 }, "no valid seal covers the stream");
-    for await (const page of log.pages(stream, 0, cover.revision)) {
+    for await (const page of log.pages(stream, 0, cover.revision, true)) {
       for (const stored of page) {
         const plain = await log.plainContent(stored);
         const blob = plain && blobNamedIn(unframe(plain));

@@ -16,8 +16,8 @@ export interface Witness {
   name: string;
   /** The number of the last seal that it is known to have. */
   reached(): Promise<number | undefined>;
-  /** Its own copy of that seal, if it can be read back. */
-  latest?(): Promise<Seal | undefined>;
+  /** The seal of its own that the log must hold, if it can be read back. */
+  anchor?(): Promise<Seal | undefined>;
   add(seals: Seal[], signal: AbortSignal): Promise<void>;
 }
 

@@ -27,7 +27,10 @@ export class Trail {
   async record(caller: Caller, draft: Draft<typeof trailEvents>): Promise<void> {
     const { keyring, now } = this.parts;
     // An end user is named by reference, or not at all.
-    const subject = caller.subject === undefined ? null : await keyring.byName(caller.subject);
+    const subject =
+      caller.subject === undefined
+        ? ((await keyring.byName(caller.actor.onBehalfOf ?? caller.actor.id)) ?? null)
+        : await keyring.byName(caller.subject);
     const actor =
       subject === undefined ? { id: subjectActorId("unknown"), roles: caller.actor.roles } : actorFor(caller, subject);
     await this.end.append(trailStream(isoTime(now()).slice(0, 10)), actor, () => draft);

@@ -59,23 +59,26 @@ export class Verifier {
       deployment,
     } = this.parts;
     const findings = noFindings();
-    const witnessed = await Promise.all(deployment().audit.witnesses.map((witness) => witness.latest?.()));
+    const witnessed = await Promise.all(deployment().audit.witnesses.map((witness) => witness.anchor?.()));
     const [upTo, keys, check] = [await store.head(), await signer.all(), integrityCheck(store, keyring)];
+    const unsealed = new Unsealed();
     let before: Seal | undefined;
     for await (const stored of everyEvent(store, START, upTo)) {
       await noting(findings, stored, () => check(stored));
-      findings.unsealedEvents++;
-      if (stored.stream === SEALS_STREAM) {
+      if (stored.stream !== SEALS_STREAM) unsealed.add(stored);
+      else {
         await noting(findings, stored, async () => {
           const { seal, heads } = await this.openSeal(stored, keys);
           const follows = seal.previous === (before ? sealDigest(before) : null);
           before = seal;
           if (!follows) throw new CorruptLogError(stored, "the seal does not follow the one before it");
-          Object.assign(findings, { seal, unsealedEvents: 0 });
+          findings.seal = seal;
+          for (const head of heads) unsealed.cover(head);
           for (const some of chunksOf(heads, HEADS_AT_ONCE))
             await Promise.all(some.map((head) => noting(findings, stored, () => this.checkHead(head, seal))));
         });
       }
+      findings.unsealedEvents = unsealed.count;
       if (++findings.events % PROGRESS_EVENTS === 0) yield findings;
     }
     for (const kept of [anchor, ...witnessed, before]) {
@@ -91,7 +94,7 @@ export class Verifier {
     const stream = taskStream(isName(id) ? id : "-");
     const check = integrityCheck(log.store, keyring);
     let revision = -1;
-    for await (const page of log.pages(stream)) {
+    for await (const page of log.pages(stream, 0, Infinity, true)) {
       // Opening an event also checks the blob that it points at.
       for (const stored of page)
         await noting(findings, stored, () => check(stored).then(() => log.open(taskEvents, stored)));
@@ -164,6 +167,25 @@ export class Verifier {
       ? undefined
       : (sealProblem(kept, keys) ?? `the seal of ${kept.at} is not in the log, which has been rolled back or cut`);
     if (problem) throw new CorruptLogError({ stream: SEALS_STREAM, revision: kept.number }, problem);
+  }
+}
+
+/** The events that no seal so far covers. */
+class Unsealed {
+  count = 0;
+  private readonly tails = new Map<string, { last: number; length: number }>();
+
+  add({ stream, revision }: StoredEvent): void {
+    this.tails.set(stream, { last: revision, length: (this.tails.get(stream)?.length ?? 0) + 1 });
+    this.count++;
+  }
+
+  cover([stream, revision]: Head): void {
+    const { last = 0, length = 0 } = this.tails.get(stream) ?? {};
+    const left = Math.max(0, Math.min(length, last - revision));
+    this.count -= length - left;
+    if (left > 0) this.tails.set(stream, { last, length: left });
+    else this.tails.delete(stream);
   }
 }
 

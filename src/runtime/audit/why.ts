@@ -50,6 +50,7 @@ export async function chainBehind(reader: TaskReader, log: EventLog, id: string)
 
 async function causesOf(reader: TaskReader, log: EventLog, task: Task): Promise<Place[]> {
   const start = { stream: taskStream(task.id), revision: 0 };
+  if (task.fork?.parent) return [...(await causesOf(reader, log, await reader.require(task.fork.parent.id))), start];
   const parent = task.delegation.lineage?.parent;
   const source = parent === undefined ? task.origin?.stream : taskStream(parent);
   if (source === undefined) return [start];

@@ -22,6 +22,7 @@ export interface Fields {
   actor: Actor;
   causationId: string | null;
   correlationId: string | null;
+  base?: number | undefined;
 }
 
 /** How content is kept: sealed under a key, plain, or not at all because its subject was erased. */
@@ -38,7 +39,7 @@ export function wrap(stream: string, tip: Tip | null, fields: Fields, content: F
     format: FORMAT,
     id,
     stream,
-    revision: (tip?.revision ?? -1) + 1,
+    revision: (tip?.revision ?? -1) + 1 - (fields.base ?? 0),
     type: fields.type,
     version: fields.version,
     at: isoTime(fields.at),
@@ -49,10 +50,11 @@ export function wrap(stream: string, tip: Tip | null, fields: Fields, content: F
     contentDigest: plain && sha256(plain),
     keyId: content && protection ? protection.keyId : null,
     prevHash: tip?.hash ?? null,
+    base: fields.base,
   };
   const stored = plain && protection?.key ? seal(protection.key.secret, random(IV_BYTES), id, plain) : plain;
   const bytes = encodeEvent(header, stored);
-  return { bytes, tip: { id, revision: header.revision, hash: bytes.hash } satisfies Tip };
+  return { bytes, tip: { id, revision: header.revision + (fields.base ?? 0), hash: bytes.hash } satisfies Tip };
 }
 
 /** The content of an event that has some, checked against its digest. */

@@ -5,11 +5,13 @@ import { blobPointer, type Frame, INLINE_MAX_BYTES } from "../../domain/log/cont
 import type { Place } from "../../domain/log/envelope.ts";
 import { CorruptLogError, decodeHeader, type EventBytes, type Header, type Tip } from "../../domain/log/envelope.ts";
 import { type Catalog, currentVersion, type Fact, readPayload } from "../../domain/log/event-type.ts";
+import { taskStream } from "../../domain/log/streams.ts";
 import type { Instant } from "../../domain/time.ts";
-import { outlast, type Patience } from "../async/outages.ts";
+import { COMMAND_PATIENCE_MS, outlast, type Patience } from "../async/outages.ts";
 import { readBlob, writeBlob } from "./blobs.ts";
 import { type Protection, plainOf, unwrap, wrap } from "./codec.ts";
-import { type EventStore, NO_STREAM, type Position, type StoredEvent } from "./event-store.ts";
+import { type EventStore, NO_STREAM, type Position, type StoredEvent, WrongRevisionError } from "./event-store.ts";
+import { ForkStreams } from "./fork-streams.ts";
 import type { Keyring, Subject } from "./keyring.ts";
 import { sealingKeyOf, subjectOf } from "./subjects.ts";
 
@@ -29,6 +31,8 @@ export interface Target {
   tip: Tip | null;
   subjectRef: string | null;
   correlationId: string | null;
+  /** For a fork. `tip` then counts what it inherits, and before its first event is its parent's. */
+  base?: number | undefined;
 }
 
 /** An event as read from the log. */
@@ -42,13 +46,16 @@ const NEVER_A_BLOB_BYTES = 256;
 
 /** Turns events into the bytes that a store keeps, and back: chain, sealing, blobs and upcasting. */
 export class EventLog {
+  readonly forks: ForkStreams;
   private readonly caches: { clear(): void }[] = [];
 
   constructor(
     readonly store: EventStore,
     private readonly keyring: Keyring,
     private readonly redaction: () => Redaction = () => NO_REDACTION,
-  ) {}
+  ) {
+    this.forks = new ForkStreams(store);
+  }
 
   /** Every event passes through here before it is decided on, so that what is used is what is stored. */
   readonly redacted = <Made extends { type: string; content: unknown }>(event: Made): Made => {
@@ -77,14 +84,28 @@ export class EventLog {
   /** Gives the tip after each event. An outage is waited out with the same ids, so nothing is stored twice. */
   async append(catalog: Catalog, target: Target, events: NewEvent[], patience: Patience): Promise<Tip[]> {
     const { bytes, tips } = await outlast(patience, () => this.encode(catalog, target, events));
-    await outlast(patience, () => this.store.append(target.stream, target.tip?.revision ?? NO_STREAM, bytes));
+    await outlast(patience, () =>
+      this.store.append(target.stream, (target.tip?.revision ?? NO_STREAM) - (target.base ?? 0), bytes),
+    );
     return tips;
   }
 
-  /** The stream from that revision on, a page at a time. */
-  async *pages(stream: string, from = 0, upTo = Infinity): AsyncGenerator<StoredEvent[]> {
+  /** For a stream of one event. If that is there already, it stays. */
+  async appendFirst(catalog: Catalog, stream: string, event: NewEvent): Promise<void> {
+    await this.append(
+      catalog,
+      { stream, tip: null, subjectRef: null, correlationId: null },
+      [event],
+      COMMAND_PATIENCE_MS,
+    ).catch((error) => {
+      if (!(error instanceof WrongRevisionError)) throw error;
+    });
+  }
+
+  /** The stream from that revision on, a page at a time. With `own`, a fork's as it is stored. */
+  async *pages(stream: string, from = 0, upTo = Infinity, own = false): AsyncGenerator<StoredEvent[]> {
     for (let next = from; next <= upTo; next += PAGE_EVENTS) {
-      const page = await this.store.read(stream, next, Math.min(PAGE_EVENTS, upTo - next + 1));
+      const page = await (own ? this.store : this.forks).read(stream, next, Math.min(PAGE_EVENTS, upTo - next + 1));
       if (page.length > 0) yield page;
       if (page.length < PAGE_EVENTS) return;
     }
@@ -95,6 +116,11 @@ export class EventLog {
     const [stored] = await this.store.read(place.stream, place.revision, 1);
     if (stored?.revision !== place.revision) throw new CorruptLogError(place, "the event is missing");
     return stored;
+  }
+
+  /** By the revision that the task's readers know it by. */
+  async ofTask(taskId: string, revision: number): Promise<StoredEvent | undefined> {
+    return (await this.forks.read(taskStream(taskId), revision, 1))[0];
   }
 
   /** The event without its content. */
@@ -127,7 +153,7 @@ export class EventLog {
     return keyId === null ? null : { keyId, key: await sealingKeyOf(keyId, stream, this.keyring, this.store) };
   }
 
-  private async encode(catalog: Catalog, { stream, tip, subjectRef, correlationId }: Target, events: NewEvent[]) {
+  private async encode(catalog: Catalog, { stream, tip, subjectRef, correlationId, base }: Target, events: NewEvent[]) {
     const protection = events.some(({ content }) => content !== null)
       ? await this.protectionOf(subjectRef, stream)
       : null;
@@ -153,6 +179,7 @@ export class EventLog {
         actor: event.actor,
         causationId: (event.cause === "previous" ? previous?.id : event.cause) ?? null,
         correlationId,
+        base,
       };
       const wrapped = wrap(stream, previous, fields, content, protection);
       bytes.push(wrapped.bytes);
@@ -183,5 +210,13 @@ function assemble<C extends Catalog>(
 ) {
   const payload = readPayload(catalog, header.type, header.version, { data: header.data, content });
   const { hash, position } = stored;
-  return { ...header, ...payload, at: Date.parse(header.at), hash, position, erased } as Logged<C>;
+  return {
+    ...header,
+    ...payload,
+    revision: header.revision + (header.base ?? 0),
+    at: Date.parse(header.at),
+    hash,
+    position,
+    erased,
+  } as Logged<C>;
 }

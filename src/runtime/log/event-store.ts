@@ -12,6 +12,8 @@ const STREAM_NAME = /^perdure\.[\w.-]{1,200}$/;
 
 export interface StoredEvent extends EventBytes, Place {
   position: Position;
+  /** Never set by a store. See `asContinued`. */
+  base?: number;
 }
 
 export class WrongRevisionError extends Error {

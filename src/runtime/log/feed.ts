@@ -1,6 +1,7 @@
 import { Bell } from "../async/bell.ts";
 import { Topics } from "../async/topics.ts";
 import { type EventStore, type Position, START, type StoredEvent } from "./event-store.ts";
+import { asContinued, ForkStreams } from "./fork-streams.ts";
 
 const PAGE_EVENTS = 256;
 const BUFFERED_EVENTS_MAX = 64;
@@ -19,7 +20,11 @@ export class Feed {
   private readonly stopping = new AbortController();
   private running: Promise<void> | undefined;
 
-  constructor(private readonly store: EventStore) {}
+  private readonly forks: ForkStreams;
+
+  constructor(private readonly store: EventStore) {
+    this.forks = new ForkStreams(store);
+  }
 
   async start(): Promise<void> {
     this.reached = await this.store.head();
@@ -65,7 +70,7 @@ export class Feed {
         buffered = [];
         if (behind || (events[0]?.revision ?? next) !== next) {
           behind = false;
-          events = await this.store.read(stream, next, PAGE_EVENTS);
+          events = await this.forks.read(stream, next, PAGE_EVENTS);
           if (events.length === PAGE_EVENTS) behind = true;
         }
         next += events.length;
@@ -105,7 +110,7 @@ export class Feed {
       this.latest = { after: this.reached, events };
       this.reached = events.at(-1)?.position ?? this.reached;
       for (const event of events) {
-        this.streams.emit(event.stream, event);
+        if (this.streams.has(event.stream)) this.streams.emit(event.stream, asContinued(event));
         this.types.emit(event.type);
       }
       this.batches.emit(WHOLE_LOG);

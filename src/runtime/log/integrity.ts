@@ -1,12 +1,11 @@
 import { LRUCache } from "lru-cache";
 import type { Tip } from "../../domain/log/envelope.ts";
-import { CorruptLogError, checkLink, decodeHeader } from "../../domain/log/envelope.ts";
+import { CorruptLogError, checkOwnLink, decodeHeader } from "../../domain/log/envelope.ts";
 import { outlast } from "../async/outages.ts";
 import { unwrap } from "./codec.ts";
 import type { EventStore, Position, StoredEvent } from "./event-store.ts";
 import { START } from "./event-store.ts";
 import type { Keyring } from "./keyring.ts";
-import { itemKeyOwner } from "./keyring.ts";
 import { sealingKeyOf } from "./subjects.ts";
 
 const PAGE_EVENTS = 500;
@@ -40,19 +39,12 @@ export function integrityCheck(store: EventStore, keyring: Keyring): (event: Sto
         "the event is missing",
       );
     }
-    checkLink(previous, header);
+    checkOwnLink(previous, header);
     if (header.contentDigest === null) {
       if (event.content !== null) throw new CorruptLogError(event, "the event has content that it was not stored with");
       return;
     }
-    // Only a memory's own stream says whether its key was destroyed on purpose.
-    const isChunk = event.type === "BlobChunkStored" && itemKeyOwner(header.keyId ?? "") !== undefined;
-    const key =
-      header.keyId === null
-        ? undefined
-        : isChunk
-          ? ((await keyring.itemKey(header.keyId)) ?? null)
-          : await sealingKeyOf(header.keyId, stream, keyring, store);
+    const key = header.keyId === null ? undefined : await sealingKeyOf(header.keyId, stream, keyring, store);
     if (key !== null) unwrap(header, event, key ?? null);
   };
 }

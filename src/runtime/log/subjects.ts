@@ -3,7 +3,7 @@ import type { SubjectDraft } from "../../domain/audit/subject.ts";
 import { PerdureError } from "../../domain/errors.ts";
 import { decodeHeader } from "../../domain/log/envelope.ts";
 import type { SealingKey } from "../../domain/log/sealing.ts";
-import { subjectStream } from "../../domain/log/streams.ts";
+import { blobStream, subjectStream } from "../../domain/log/streams.ts";
 import type { EventLog } from "./event-log.ts";
 import type { EventStore } from "./event-store.ts";
 import type { Keyring, Subject } from "./keyring.ts";
@@ -34,6 +34,11 @@ export async function subjectHas(store: EventStore, ref: string, type: SubjectDr
   return (await store.read(subjectStream(ref), 0, 100_000)).some((event) => event.type === type);
 }
 
+export async function isHeld(store: EventStore, ref: string): Promise<boolean> {
+  const events = await store.read(subjectStream(ref), 0, 100_000);
+  return events.findLast(({ type }) => type.startsWith("LegalHold"))?.type === "LegalHoldPlaced";
+}
+
 /** The key that an event of that stream names. Null once it has been destroyed, as the log must show. */
 export async function sealingKeyOf(
   keyId: string,
@@ -45,6 +50,8 @@ export async function sealingKeyOf(
   if (owner === undefined) return (await subjectOf(keyId, keyring, store))?.key ?? null;
   const key = await keyring.itemKey(keyId);
   if (key) return key;
+  // Only a memory's own stream says whether its key was destroyed on purpose.
+  if (stream.startsWith(blobStream(""))) return null;
   if (owner !== null && !(await subjectOf(owner, keyring, store))) return null;
   for (
     let from = 0, page = await store.read(stream, 0, 1000);

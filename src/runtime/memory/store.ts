@@ -22,6 +22,7 @@ import type { Instant } from "../../domain/time.ts";
 import { Aggregates } from "../log/aggregates.ts";
 import type { EventLog } from "../log/event-log.ts";
 import type { Keyring, Subject } from "../log/keyring.ts";
+import { isHeld } from "../log/subjects.ts";
 
 export interface Placed extends NewMemory {
   owner: string;
@@ -99,6 +100,12 @@ export class MemoryStore {
   async forget(id: string, actor: Actor): Promise<boolean> {
     const place = memoryPlace(id);
     if (!place) return false;
+    const subjectRef = (await this.version(id))?.subjectRef;
+    if (subjectRef && (await isHeld(this.parts.log.store, subjectRef)))
+      throw new PerdureError(
+        "CONFLICT",
+        "The subject is under a legal hold, so none of its memories can be forgotten.",
+      );
     const { state, stored } = await this.slots.execute(place.stream, actor, (slot = []) =>
       versionsToForget(slot, place.revision).map(({ version, keyId }) => ({
         type: "MemoryForgotten",
@@ -145,13 +152,14 @@ export class MemoryStore {
       expiresAt = null,
       source = null,
     } = memory;
-    const { content } = this.parts.log.redacted({ type: "MemoryStored", content: contentOfMemory(memory) });
+    const given = contentOfMemory(memory);
+    const { content } = this.parts.log.redacted({ type: "MemoryStored", content: given });
     const derive = (...parts: unknown[]) =>
       deriveName(subject?.key.secret ?? null, JSON.stringify([owner, ...parts])).slice(0, 32);
     const token = memory.token === undefined ? null : derive("token", memory.token);
     const keyed = content.key !== null;
     const stream = memoryStream(
-      content.key === null ? (token ?? randomUUID().replaceAll("-", "")) : derive("key", folded(content.key)),
+      given.key === null ? (token ?? randomUUID().replaceAll("-", "")) : derive("key", folded(given.key)),
     );
     const data = {
       owner,

@@ -6,9 +6,11 @@ import { gistOf } from "../../domain/memory/content.ts";
 import { shownMemory } from "../../domain/memory/selection.ts";
 import { FROM_NOW_ON, noSuchMemory } from "../../domain/memory/slot.ts";
 import { FORGET, kindNamed, RECALL, REMEMBER } from "../../domain/memory/tools.ts";
+import { isRehearsal } from "../../domain/task/fork/state.ts";
 import { recordRecall } from "../../domain/task/memory/commands.ts";
 import type { Task } from "../../domain/task/task.ts";
 import { instantIn } from "../../domain/task/waits/tools.ts";
+import type { Instant } from "../../domain/time.ts";
 import type { Deployment } from "../deployment.ts";
 import { livingSubject } from "../log/subjects.ts";
 import type { Builtin } from "../tools/builtin.ts";
@@ -18,8 +20,11 @@ import type { MemoryFilter } from "./ports.ts";
 
 const RECALLED_BY_DEFAULT = 10;
 
-export function memoryFilterOf(task: Task, deployment: Deployment): MemoryFilter {
-  return { ...readerOf(deployment, task.agent, task.subjectRef), at: FROM_NOW_ON };
+/** A rehearsal remembers what its parent could have, by the `clock` that it shows. A live fork does so for its first step. */
+export function memoryFilterOf(task: Task, deployment: Deployment, clock?: Instant): MemoryFilter {
+  const { parent, steps } = task.fork ?? {};
+  const then = isRehearsal(task) ? (clock ?? parent?.at) : steps === task.model.steps ? parent?.at : undefined;
+  return { ...readerOf(deployment, task.agent, task.subjectRef), at: (parent && then) ?? FROM_NOW_ON };
 }
 
 export const MEMORY_TOOLS: Record<string, Builtin> = {

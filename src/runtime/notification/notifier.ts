@@ -5,6 +5,7 @@ import { capNotice, NOTICED_EVENTS, noticesOf, triggerPausedNotice } from "../..
 import type { Notice, Notification } from "../../domain/notification/notification.ts";
 import { evolveNotification, notificationEvents, recordAttempt } from "../../domain/notification/notification.ts";
 import { taskEvents } from "../../domain/task/events.ts";
+import { isRehearsal } from "../../domain/task/fork/state.ts";
 import { abridge, asText } from "../../domain/text.ts";
 import type { Instant } from "../../domain/time.ts";
 import { triggerEvents } from "../../domain/trigger/events.ts";
@@ -70,6 +71,7 @@ export class Notifier {
       const event = await log.open(taskEvents, stored);
       if (event.type === "ToolCallAssessed" && !event.data.approval) return;
       const task = await reader.require(taskIdOf(stored.stream) ?? "");
+      if (isRehearsal(task) || task.imported) return;
       const reply = event.type === "TaskCompleted" ? asText(await reader.answer(task)) : null;
       for (const notice of noticesOf(event, task, reply)) await this.queue(notice);
     };

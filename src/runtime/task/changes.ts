@@ -2,6 +2,7 @@ import { taskIdOf } from "../../domain/log/streams.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { EventLog } from "../log/event-log.ts";
 import type { StoredEvent } from "../log/event-store.ts";
+import { asContinued } from "../log/fork-streams.ts";
 import { FoldCache } from "./fold-cache.ts";
 import { advance, forFolding, type LoggedTaskEvent } from "./folding.ts";
 import type { TaskRepository } from "./repository.ts";
@@ -26,9 +27,10 @@ export class ChangeFolder {
   }
 
   /** Undefined for an event that is not a task's. */
-  async fold(stored: StoredEvent): Promise<TaskChange | undefined> {
-    const id = taskIdOf(stored.stream);
+  async fold(own: StoredEvent): Promise<TaskChange | undefined> {
+    const id = taskIdOf(own.stream);
     if (id === undefined) return undefined;
+    const stored = asContinued(own);
     const event = await forFolding(this.log, stored);
     const held = this.folds.get(id);
     const anew = stored.type === "TaskErased";
@@ -40,7 +42,7 @@ export class ChangeFolder {
         : await this.tasks.load(id, stored.revision - 1, anew);
     const folded = advance(before, event);
     this.folds.set(folded);
-    return { stored, event, task: folded.task };
+    return { stored: own, event, task: folded.task };
   }
 }
 

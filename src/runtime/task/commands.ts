@@ -1,5 +1,6 @@
 import { PerdureError } from "../../domain/errors.ts";
 import { type Json, sameJson } from "../../domain/json.ts";
+import type { Transcript } from "../../domain/replay/transcript.ts";
 import { raiseBudget } from "../../domain/task/budget/commands.ts";
 import type { BudgetLimits } from "../../domain/task/budget/events.ts";
 import { type Approving, approveCall } from "../../domain/task/calls/approvals.ts";
@@ -9,8 +10,12 @@ import type { TaskEvent } from "../../domain/task/events.ts";
 import type { Command, Task } from "../../domain/task/task.ts";
 import { type Signal, signalTask } from "../../domain/task/waits/commands.ts";
 import type { Subject } from "../log/keyring.ts";
+import type { ForkRequest } from "../replay/forker.ts";
+import { forkFor, rollBack } from "../replay/forker.ts";
+import { importTranscript } from "../replay/importer.ts";
 import { inspectCall } from "../tools/inspect.ts";
 import { actorFor, type Caller, signalName } from "./caller.ts";
+import type { TaskRepository } from "./repository.ts";
 import { idempotencyName, type StarterParts, type StartRequest, start } from "./starter.ts";
 import { contextOf } from "./task-context.ts";
 import type { TaskCall } from "./timeline.ts";
@@ -19,10 +24,22 @@ type Prepare = (task: Task, subject: Subject | null) => Command | Promise<Comman
 
 /** What callers can do to tasks. Each method returns once its events are stored. */
 export class TaskCommands {
-  constructor(private readonly parts: StarterParts & { jsonDepth: number }) {}
+  constructor(private readonly parts: StarterParts & { tasks: TaskRepository; jsonDepth: number }) {}
 
   start(caller: Caller, request: StartRequest): Promise<Task> {
     return start(this.parts, caller, request);
+  }
+
+  fork(caller: Caller, request: ForkRequest, idempotencyKey: string | null): Promise<Task> {
+    return forkFor(this.parts, caller, request, idempotencyKey);
+  }
+
+  rollBack(caller: Caller, id: string, revision: number): Promise<Task> {
+    return rollBack(this.parts, caller, id, revision);
+  }
+
+  import(caller: Caller, agent: string, transcript: Transcript): Promise<Task> {
+    return importTranscript(this.parts, caller, agent, transcript);
   }
 
   onTask(caller: Caller, id: string, command: Command): Promise<Task> {

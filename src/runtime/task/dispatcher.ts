@@ -39,9 +39,9 @@ export class Dispatcher {
     private readonly now: () => Instant,
   ) {}
 
-  /** Undefined when a task with that id exists already. */
-  create(change: Change): Promise<Task | undefined> {
-    return this.tasks.inTurn(change.task.id, () => this.store(null, change));
+  /** Undefined when a task with that id exists already. A fork goes on from its parent's `tip`. */
+  create(change: Change, tip: Tip | null = null): Promise<Task | undefined> {
+    return this.tasks.inTurn(change.task.id, () => this.store(tip, change));
   }
 
   /** `prepare` may do the reading that the command needs. It runs again for each new state that is decided on. */

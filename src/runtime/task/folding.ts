@@ -1,6 +1,6 @@
 import { PerdureError } from "../../domain/errors.ts";
 import { checkLink, type Tip } from "../../domain/log/envelope.ts";
-import { QUOTED_EVENTS, taskEvents } from "../../domain/task/events.ts";
+import { isQuoted, QUOTED_EVENTS, taskEvents } from "../../domain/task/events.ts";
 import { evolve, type Task } from "../../domain/task/task.ts";
 import type { EventLog, Logged } from "../log/event-log.ts";
 import type { StoredEvent } from "../log/event-store.ts";
@@ -20,7 +20,8 @@ export function advance(folded: Folded | undefined, event: LoggedTaskEvent): Fol
 
 /** The event with as much of its content as the task's state needs. */
 export function forFolding(log: EventLog, stored: StoredEvent): LoggedTaskEvent | Promise<LoggedTaskEvent> {
-  return QUOTED_EVENTS.has(stored.type) ? log.open(taskEvents, stored) : log.peek(taskEvents, stored);
+  const bare = QUOTED_EVENTS.has(stored.type) ? undefined : log.peek(taskEvents, stored);
+  return bare && !isQuoted(bare) ? bare : log.open(taskEvents, stored);
 }
 
 export function noSuchTask(id: string): PerdureError {

@@ -4,8 +4,11 @@ import { taskStream } from "../../domain/log/streams.ts";
 import { expandFor, quotableRevisions } from "../../domain/prompt/render.ts";
 import type { Prompt } from "../../domain/prompt/splice.ts";
 import type { EventAt } from "../../domain/task/calls/payloads.ts";
+import type { EventOf } from "../../domain/task/events.ts";
 import { type TaskEvent, taskEvents } from "../../domain/task/events.ts";
+import { varied } from "../../domain/task/fork/state.ts";
 import type { Task } from "../../domain/task/task.ts";
+import type { AgentVersions } from "../agent/versions.ts";
 import type { EventLog } from "../log/event-log.ts";
 import { advance, type Folded, type LoggedTaskEvent, noSuchTask } from "./folding.ts";
 import type { Change } from "./repository.ts";
@@ -13,14 +16,23 @@ import type { Change } from "./repository.ts";
 /** A task with what running it needs beyond its state: the last request, and the payloads that the next can quote. */
 export class History {
   prompt: Prompt | undefined;
+  /** The parent's calls whose results this fork has been given. */
+  readonly replayed = new Set<string>();
+  private running: AgentDefinition | undefined;
   private folded: Folded | undefined;
   private readonly events = new Map<number, TaskEvent>();
 
   constructor(
     readonly log: EventLog,
     private readonly taskId: string,
-    readonly agent: AgentDefinition,
+    private readonly versions: AgentVersions,
   ) {}
+
+  /** As of the last event, with what a fork or an import changed of it. */
+  get agent(): AgentDefinition {
+    if (!this.running) throw noSuchTask(this.taskId);
+    return this.running;
+  }
 
   get task(): Task {
     return this.current().task;
@@ -32,9 +44,15 @@ export class History {
 
   readonly eventAt: EventAt = (revision) => this.events.get(revision);
 
-  async catchUp(upTo = Infinity): Promise<void> {
+  /** `before` sees each event while the history is still as it was. */
+  async catchUp(upTo = Infinity, before?: (event: LoggedTaskEvent) => void): Promise<void> {
     for await (const page of this.log.pages(taskStream(this.taskId), (this.folded?.tip.revision ?? -1) + 1, upTo)) {
-      for (const stored of page) this.replay(await this.log.open(taskEvents, stored));
+      for (const stored of page) {
+        const event = await this.log.open(taskEvents, stored);
+        if (event.type === "TaskStarted" || event.type === "TaskForked") await this.vary(event);
+        else before?.(event);
+        this.replay(event);
+      }
     }
   }
 
@@ -54,6 +72,19 @@ export class History {
     return prompt;
   }
 
+  private async vary(event: EventOf<"TaskStarted" | "TaskForked">): Promise<void> {
+    const { data, content } = event;
+    const isInherited = event.type === "TaskForked" && !event.data.afresh;
+    this.running = varied(isInherited ? this.agent : await this.versions.get(data.agentVersion), {
+      ...data.variation,
+      instructions: content?.instructions,
+    });
+    this.replayed.clear();
+    const first = this.events.get(0);
+    if (first?.type === "TaskStarted" && first.content && content?.goal)
+      this.events.set(0, { ...first, content: { ...first.content, goal: content.goal } });
+  }
+
   private replay(event: LoggedTaskEvent): void {
     const folded = advance(this.folded, event);
     if (event.type === "ModelRequested") this.prompt = this.requestOf(event);
@@ -63,6 +94,7 @@ export class History {
 
   /** Once a request has carried a step, what came before that step is in the prompt and little of it is quoted again. */
   private keep(event: TaskEvent): void {
+    if (event.type === "ToolCallReplayed" && event.data.source !== null) this.replayed.add(event.data.source);
     if (event.type !== "ModelRequested") {
       this.events.set(event.revision, event);
       return;

@@ -1,15 +1,15 @@
 import { LRUCache } from "lru-cache";
 import { PerdureError } from "../../domain/errors.ts";
 import type { Json, JsonObject } from "../../domain/json.ts";
-import { taskStream } from "../../domain/log/streams.ts";
 import { bodyOf } from "../../domain/prompt/splice.ts";
 import { findCall, noSuchCall, splitCallId } from "../../domain/task/calls/identity.ts";
 import { argumentsOf, type CallEnding, endingOf } from "../../domain/task/calls/payloads.ts";
 import type { CallSummary } from "../../domain/task/calls/state.ts";
 import { taskEvents } from "../../domain/task/events.ts";
+import { kindOf } from "../../domain/task/fork/state.ts";
 import type { TaskSummary } from "../../domain/task/summary.ts";
 import type { Task } from "../../domain/task/task.ts";
-import { type Deed, deedsAmong } from "../../domain/task/undo/commands.ts";
+import { type Deed, deedsAmong, orderOf } from "../../domain/task/undo/commands.ts";
 import { outputIn } from "../../domain/task/verification/state.ts";
 import type { AgentVersions } from "../agent/versions.ts";
 import { KeyedLock } from "../async/keyed-lock.ts";
@@ -53,7 +53,7 @@ export class TaskReader {
   }
 
   async eventAt(taskId: string, revision: number): Promise<LoggedTaskEvent | undefined> {
-    const [stored] = await this.log.store.read(taskStream(taskId), revision, 1);
+    const stored = await this.log.ofTask(taskId, revision);
     return stored && this.log.open(taskEvents, stored);
   }
 
@@ -78,10 +78,7 @@ export class TaskReader {
       }
       if (event.erased) return null;
       const last = this.replays.get(task.id);
-      const history =
-        last && last.tip.revision < revision
-          ? last
-          : new History(this.log, task.id, await this.versions.get(task.agentVersion));
+      const history = last && last.tip.revision < revision ? last : new History(this.log, task.id, this.versions);
       await history.catchUp(revision - 1);
       this.replays.set(task.id, history);
       const prompt = history.requestOf(event);
@@ -95,7 +92,12 @@ export class TaskReader {
     const calls = new Map([...logged, ...task.calls].map((call) => [call.id, { ...call, taskId: task.id }]));
     const children = await this.timeline.children(task, -1, Infinity);
     const delegated = new Set(children.flatMap(({ call }) => call ?? []));
-    return deedsAmong([...calls.values()], await this.versions.get(task.agentVersion), delegated);
+    // A rehearsal has done nothing, and what a fork inherits is its parent's doing.
+    const floor =
+      kindOf(task) === "REAL" ? Math.max(task.undo.floor, ((task.fork?.parent?.revision ?? -1) + 1) * 1000) : Infinity;
+    return deedsAmong([...calls.values()], await this.versions.get(task.agentVersion), delegated).filter(
+      ({ call }) => orderOf(call) >= floor,
+    );
   }
 
   /** A task's result, or else its last reply. */

@@ -38,7 +38,8 @@ export class TaskRepository {
       for (const stored of page) folded = advance(folded, await forFolding(this.log, stored));
     }
     if (folded) this.remember(folded);
-    return folded;
+    // What a fork inherits was its parent's.
+    return folded && folded.task.id !== id ? { ...folded, task: { ...folded.task, id } } : folded;
   }
 
   /**
@@ -51,7 +52,13 @@ export class TaskRepository {
 
   /** Throws `WrongRevisionError` when the stream has moved past `tip`. Gives the tip after each event. */
   async save(tip: Tip | null, { task, events }: Change, patience: Patience): Promise<Tip[]> {
-    const target = { stream: taskStream(task.id), tip, subjectRef: task.subjectRef, correlationId: rootOf(task) };
+    const target = {
+      stream: taskStream(task.id),
+      tip,
+      subjectRef: task.subjectRef,
+      correlationId: rootOf(task),
+      base: task.fork?.parent ? task.fork.parent.revision + 1 : undefined,
+    };
     const tips = await this.log.append(taskEvents, target, events, patience);
     const last = tips.at(-1);
     if (last && !events.some(({ type }) => type === "TaskErased")) this.remember({ task, tip: last });

@@ -16,6 +16,8 @@ import type { Deployment } from "../deployment.ts";
 import { requireAgent } from "../deployment.ts";
 import type { EventLog } from "../log/event-log.ts";
 import type { Keyring, Subject } from "../log/keyring.ts";
+import type { VariationRequest } from "../replay/forker.ts";
+import { variationOf } from "../replay/forker.ts";
 import { actorFor, type Caller } from "./caller.ts";
 import type { Dispatcher } from "./dispatcher.ts";
 import type { TaskReader } from "./reader.ts";
@@ -28,6 +30,8 @@ export interface StartRequest {
   conversation: boolean;
   priority: Priority;
   idempotencyKey: string | null;
+  /** Set for a task that is simulated from its start. */
+  rehearsal?: VariationRequest | undefined;
 }
 
 export interface StarterParts {
@@ -50,7 +54,7 @@ export function idempotencyName(caller: Caller, subject: Subject | null, key: st
 }
 
 export async function start(parts: StarterParts, caller: Caller, request: StartRequest): Promise<Task> {
-  const { agent: name, subject: subjectName, ...settings } = request;
+  const { agent: name, subject: subjectName, rehearsal, ...settings } = request;
   const agent = requireAgent(parts.deployment(), name, request.priority);
   if (subjectName?.trim() === "")
     throw new PerdureError("BAD_USER_INPUT", "The subject is empty. Name one, or leave it out.");
@@ -61,7 +65,13 @@ export async function start(parts: StarterParts, caller: Caller, request: StartR
   const started = parts.log.redacted(
     startTask(
       agent,
-      { ...settings, id, agentVersion: await parts.versions.register(agent), subjectRef: subject?.ref ?? null },
+      {
+        ...settings,
+        ...(rehearsal && { mode: "simulated", variation: variationOf(parts.deployment(), agent, rehearsal) }),
+        id,
+        agentVersion: await parts.versions.register(agent),
+        subjectRef: subject?.ref ?? null,
+      },
       { now: parts.now(), actor: actorFor(caller, subject) },
     ),
   );
@@ -88,6 +98,13 @@ export async function startWoken(
 }
 
 function isSameStart(wanted: EventOf<"TaskStarted">, existing: TaskEvent | undefined): boolean {
-  const input = ({ data, content }: EventOf<"TaskStarted">) => [data.agent, data.conversation, data.priority, content];
+  const input = ({ data, content }: EventOf<"TaskStarted">) => [
+    data.agent,
+    data.conversation,
+    data.priority,
+    data.mode,
+    data.variation,
+    content,
+  ];
   return existing?.type === "TaskStarted" && sameJson(input(wanted), input(existing));
 }

@@ -40,6 +40,7 @@ export class Timeline {
     for await (const { event } of this.scan(task, afterRevision + 1)) {
       const fromUser = event.type === "TaskStarted" || event.type === "MessageReceived";
       const isQuestion = event.type === "WaitBegan" && event.data.reason === "INPUT";
+      if (event.type === "TaskForked" && event.data.editsGoal && messages[0]) messages[0].revision = event.revision;
       if (!fromUser && !isQuestion && !(event.type === "ModelReplied" && event.data.hasText)) continue;
       messages.push({ taskId: task.id, revision: event.revision, role: fromUser ? "USER" : "AGENT", at: event.at });
       if (messages.length === limit) break;

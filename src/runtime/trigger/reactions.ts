@@ -1,7 +1,7 @@
 import { taskIdOf, triggerStream } from "../../domain/log/streams.ts";
-import { isHelper } from "../../domain/memory/helpers.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
 import { taskEvents } from "../../domain/task/events.ts";
+import { kindOf } from "../../domain/task/fork/state.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { Instant } from "../../domain/time.ts";
 import { pausedForFailing } from "../../domain/trigger/policy.ts";
@@ -46,7 +46,7 @@ async function pauseIfFailing(parts: TriggerParts, { origin, id }: Task): Promis
 
 async function follow(parts: TriggerParts, intake: Intake, name: string, task: Task, endedAt: Instant): Promise<void> {
   const { id, agent, subjectRef, life, origin, delegation } = task;
-  if (delegation.lineage || isHelper(agent) || !life.ending) return;
+  if (delegation.lineage || kindOf(task) !== "REAL" || !life.ending) return;
   const trigger = await parts.triggers.load(triggerStream(name));
   const after = trigger?.rules.after;
   if (!after || trigger.removed || endedAt < trigger.since) return;

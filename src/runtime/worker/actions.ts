@@ -1,5 +1,6 @@
 import { expireApproval } from "../../domain/task/calls/approvals.ts";
 import { closeTask } from "../../domain/task/conversation/commands.ts";
+import { isRehearsal } from "../../domain/task/fork/state.ts";
 import { finishTask } from "../../domain/task/lifecycle/commands.ts";
 import type { Action } from "../../domain/task/policy.ts";
 import { startStage, stopStage } from "../../domain/task/stages/commands.ts";
@@ -8,6 +9,7 @@ import { planChildErrand, planReportToParent } from "./family.ts";
 import { planExtraction, planMemoriesLeft } from "./memory.ts";
 import { planModelCall } from "./model-call.ts";
 import type { RunParts } from "./parts.ts";
+import { planFeeding, planRehearsedReview, planRollbackFork } from "./rehearsal.ts";
 import { planReconciliation, planToolCall } from "./tool-call.ts";
 import type { Turn } from "./turn.ts";
 import { planUndo } from "./undo.ts";
@@ -34,7 +36,7 @@ export function planAction(turn: Turn, action: Action, parts: RunParts): unknown
     case "check":
       return planCheck(turn, action, parts);
     case "review":
-      return planReview(turn, parts);
+      return (isRehearsal(turn.task) ? planRehearsedReview : planReview)(turn, parts);
     case "createChild":
     case "recallChild":
       return planChildErrand(turn, action, parts);
@@ -48,6 +50,10 @@ export function planAction(turn: Turn, action: Action, parts: RunParts): unknown
       return planMemoriesLeft(turn, action, parts);
     case "extract":
       return planExtraction(turn, action, parts);
+    case "feed":
+      return planFeeding(turn, parts);
+    case "forkRollback":
+      return planRollbackFork(turn, action, parts);
     case "closeIdle":
       return turn.apply(closeTask("idle"));
     case "finish":

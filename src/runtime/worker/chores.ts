@@ -20,6 +20,7 @@ export function choreName(action: Action): string | undefined {
     case "informParent":
     case "leaveMemories":
     case "extract":
+    case "forkRollback":
       return action.kind;
     default:
       return undefined;

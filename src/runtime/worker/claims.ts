@@ -1,5 +1,6 @@
 import { workerActor } from "../../domain/actor.ts";
 import { claimTask } from "../../domain/task/claim/commands.ts";
+import { isRehearsal, kindOf } from "../../domain/task/fork/state.ts";
 import { dueAt } from "../../domain/task/policy.ts";
 import { type Decision, decide, type Task } from "../../domain/task/task.ts";
 import type { Patience } from "../async/outages.ts";
@@ -23,8 +24,16 @@ export class Claims {
   /** `formerOwner` is a worker known to have lost the task. A task held by any other is left alone. */
   async mayTake(task: Task, formerOwner: string | null): Promise<boolean> {
     if (task.claim.worker !== null && task.claim.worker !== formerOwner) return false;
-    if ((dueAt(task) ?? Infinity) > this.parts.now() || this.unrunnableVersions.has(task.agentVersion)) return false;
-    const missing = missingParts(await this.parts.versions.get(task.agentVersion), this.parts.deployment());
+    if (
+      (dueAt(task) ?? Infinity) > this.parts.now() ||
+      (this.unrunnableVersions.has(task.agentVersion) && !isRehearsal(task))
+    )
+      return false;
+    const missing = missingParts(
+      await this.parts.versions.get(task.agentVersion),
+      this.parts.deployment(),
+      kindOf(task),
+    );
     if (missing.length === 0) return true;
     this.unrunnableVersions.add(task.agentVersion);
     const fields = { taskId: task.id, agent: task.agent, agentVersion: task.agentVersion, missing };

@@ -1,8 +1,9 @@
 import { workerActor } from "../../domain/actor.ts";
-import { decodeHeader, type Tip } from "../../domain/log/envelope.ts";
+import { decodeHeader } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { taskEvents } from "../../domain/task/events.ts";
 import { COMMAND_PATIENCE_MS } from "../async/outages.ts";
+import type { StoredEvent } from "../log/event-store.ts";
 import type { WorkerParts } from "./parts.ts";
 
 const CHANGES_OWNER = new Set(["TaskClaimed", "TaskReleased", "TaskCompleted", "TaskFailed", "TaskCancelled"]);
@@ -11,7 +12,7 @@ const CHANGES_OWNER = new Set(["TaskClaimed", "TaskReleased", "TaskCompleted", "
 export async function letGo(taskId: string, { log, id: worker, now }: WorkerParts): Promise<void> {
   const stream = taskStream(taskId);
   const actor = workerActor(worker);
-  let tip: Tip | null = null;
+  let tip: StoredEvent | null = null;
   let held = false;
   for await (const page of log.pages(stream)) {
     for (const stored of page) {
@@ -25,7 +26,7 @@ export async function letGo(taskId: string, { log, id: worker, now }: WorkerPart
   const released = { type: "TaskReleased", data: { waitingFor: [] }, content: null, at: now(), actor };
   await log.append(
     taskEvents,
-    { stream, tip, subjectRef: null, correlationId: taskId },
+    { stream, tip, subjectRef: null, correlationId: taskId, base: tip?.base },
     [released],
     COMMAND_PATIENCE_MS,
   );

@@ -6,6 +6,7 @@ import { episodeText, recordExtraction, recordMemoriesLeft, recordRecall } from 
 import type { Action } from "../../domain/task/policy.ts";
 import type { Task } from "../../domain/task/task.ts";
 import { asText, cutToBytes } from "../../domain/text.ts";
+import type { Instant } from "../../domain/time.ts";
 import { ownerFor } from "../memory/access.ts";
 import { commission, harvest } from "../memory/commissions.ts";
 import { memoryFilterOf } from "../memory/tools.ts";
@@ -17,14 +18,18 @@ const textIn = (event: TaskEvent | undefined): string =>
   Object(event?.content).goal ?? Object(event?.content).text ?? "";
 
 /** Logs what the next request is to hold from memory. */
-export async function planRecall(turn: Turn, { memories, deployment }: WorkerParts): Promise<void> {
+export async function planRecall(turn: Turn, { memories, deployment }: WorkerParts, now: Instant): Promise<void> {
   const { task, eventAt } = turn;
   if (!task.memory?.stale || task.memory.tokens === 0) return;
   const { queryRevision, tokens } = task.memory;
   const briefing = briefingAt(eventAt).map(({ value }) => asText(value));
   const texts = [textIn(eventAt(queryRevision)), textIn(eventAt(0)), ...briefing];
   const query = [...new Set(texts)].map((text) => cutToBytes(text, 1000)).join("\n");
-  const { retrieved, shown, overtaken } = await memories.forPrompt(query, memoryFilterOf(task, deployment()), tokens);
+  const { retrieved, shown, overtaken } = await memories.forPrompt(
+    query,
+    memoryFilterOf(task, deployment(), now),
+    tokens,
+  );
   turn.apply(recordRecall("prompt", retrieved, shown, overtaken));
 }
 

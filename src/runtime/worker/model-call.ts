@@ -4,6 +4,7 @@ import { bodyOf, type Prompt } from "../../domain/prompt/splice.ts";
 import { holdForCap } from "../../domain/task/budget/commands.ts";
 import { countRepeats } from "../../domain/task/calls/repetition.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
+import { isRehearsal } from "../../domain/task/fork/state.ts";
 import {
   chosenModel,
   type Failure,
@@ -17,14 +18,17 @@ import { withDeadline } from "../async/deadline.ts";
 import { type DeployedModel, ModelError } from "../deployment.ts";
 import { planRecall } from "./memory.ts";
 import type { WorkerParts } from "./parts.ts";
+import { rehearseRequest } from "./rehearsal.ts";
 import type { Launch, Turn } from "./turn.ts";
 
 /** Logs the next request in the turn, and arranges for it to be sent. */
 export async function planModelCall(turn: Turn, parts: WorkerParts): Promise<void> {
+  const now = isRehearsal(turn.task) ? await rehearseRequest(turn, parts) : turn.now;
+  if (now === undefined) return;
   const cap = await parts.spend.reached(turn.task.agent);
   if (cap) return void turn.apply(holdForCap(cap));
-  await planRecall(turn, parts);
-  const { task, history, eventAt, now, worker } = turn;
+  await planRecall(turn, parts, now);
+  const { task, history, eventAt, worker } = turn;
   const { agent, prompt: previous } = history;
   const request = planRequest({
     task,

@@ -61,11 +61,10 @@ export class TaskRun {
   }
 
   /** Runs a task that this worker has claimed, until it ends, waits, or is taken over. */
-  async run(agentVersion: string): Promise<void> {
+  async run(): Promise<void> {
     const stopListening = this.parts.feed.onEvent(taskStream(this.taskId), ({ revision }) => this.notice(revision));
     try {
-      const agent = await outlast(this.host.patience, () => this.parts.versions.get(agentVersion));
-      const history = new History(this.parts.log, this.taskId, agent);
+      const history = new History(this.parts.log, this.taskId, this.parts.versions);
       await this.catchUp(history);
       this.history = history;
       await this.loop(history);

@@ -5,6 +5,7 @@ import { performInner } from "../../domain/task/calls/inner.ts";
 import { type Outcome, recordOutcome } from "../../domain/task/calls/outcomes.ts";
 import { argumentsOf, writtenCall } from "../../domain/task/calls/payloads.ts";
 import type { Call } from "../../domain/task/calls/state.ts";
+import { isRehearsal } from "../../domain/task/fork/state.ts";
 import type { Action } from "../../domain/task/policy.ts";
 import { toolsOf } from "../../domain/task/stages/state.ts";
 import { abridge } from "../../domain/text.ts";
@@ -13,11 +14,13 @@ import type { Attempt } from "../tools/executor.ts";
 import { inspectCall } from "../tools/inspect.ts";
 import { planChore } from "./chores.ts";
 import type { RunParts } from "./parts.ts";
+import { planRehearsedCall } from "./rehearsal.ts";
 import type { Turn } from "./turn.ts";
 import { undoingTool } from "./undo.ts";
 
 /** Takes a pending call as far as the rules allow in this turn, and arranges for it to run if they let it start. */
 export async function planToolCall(turn: Turn, call: Call, parts: RunParts): Promise<void> {
+  if (isRehearsal(turn.task) && (await planRehearsedCall(turn, call, parts))) return;
   const prepared = await prepare(turn, call, parts);
   const admit = admitCall(turn.worker, call.id, "rejected" in prepared ? prepared : prepared.verdict);
   let event = turn.apply(admit);

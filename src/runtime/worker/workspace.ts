@@ -1,4 +1,5 @@
 import { hasCode, messageOf } from "../../domain/errors.ts";
+import { isRehearsal } from "../../domain/task/fork/state.ts";
 import type { Action } from "../../domain/task/policy.ts";
 import { recordWorkspaceFailure } from "../../domain/task/workspace/commands.ts";
 import { contextOf } from "../task/task-context.ts";
@@ -18,7 +19,10 @@ export function planOpening(turn: Turn, action: Action, parts: RunParts): void {
       await holder.workspace?.close();
       holder.workspace = await WorkspaceSession.create(
         task,
-        { ...deployed, network },
+        // A rehearsal restores no state outside its folder, and only its setup script has a network.
+        isRehearsal(task)
+          ? { ...deployed, network: network && "setup", snapshot: undefined, restore: undefined }
+          : { ...deployed, network },
         await contextOf(parts.log, task, eventAt(0)),
         parts,
       );

@@ -4,6 +4,7 @@ import type { Effect } from "../../domain/agent/tool-rules.ts";
 import { messageOf } from "../../domain/errors.ts";
 import { toJson } from "../../domain/json.ts";
 import type { TaskDraft } from "../../domain/task/events.ts";
+import { isRehearsal } from "../../domain/task/fork/state.ts";
 import type { Command, Task } from "../../domain/task/task.ts";
 import { recordOpening, recordWorkspaceFailure, withSnapshot } from "../../domain/task/workspace/commands.ts";
 import { openingNotes, type Snapshot, snapshotEvents } from "../../domain/task/workspace/snapshot.ts";
@@ -55,7 +56,8 @@ export class WorkspaceSession {
   }
 
   /** Finds the files as the log has them, or makes them so. Gives the command that records it. */
-  async open({ id, workspace }: Task, abort: AbortSignal): Promise<Command> {
+  async open(task: Task, abort: AbortSignal): Promise<Command> {
+    const { id, workspace } = task;
     const { folder, settings, parts } = this;
     const logged = workspace?.snapshot ? await readSnapshot(parts.log, id, workspace.snapshot.revision) : null;
     const mark = await folder.mark();
@@ -66,14 +68,14 @@ export class WorkspaceSession {
     await withDeadline(settings.timeoutMs, abort, async (signal) => {
       if (!kept) setupProblem = await this.build(mark === undefined || logged === null, signal);
       if (!logged) return;
-      await folder.shell.restore(logged.environment);
+      await folder.shell.restore(isRehearsal(task) ? { ...logged.environment, background: [] } : logged.environment);
       const isOurs = kept && mark?.process === parts.id;
       if (!isOurs && logged.custom !== null)
         await settings.restore?.(structuredClone(logged.custom), this.hookContext(signal));
     });
     return recordOpening(parts.id, kept ? "kept" : logged ? "rebuilt" : "created", [
       ...(await this.capture(false, abort, kept)),
-      ...openingNotes(logged, setupProblem),
+      ...openingNotes(isRehearsal(task) ? null : logged, setupProblem),
     ]);
   }
 

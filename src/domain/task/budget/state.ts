@@ -47,6 +47,12 @@ export function evolveBudget(before: Budget, event: TaskEvent, owner: string | n
     case "SummaryWritten":
     case "ChildEnded":
       return charged(budget, event.data.usage);
+    case "ToolCallReplayed": {
+      const { tool } = event.data;
+      return tool === null
+        ? budget
+        : { ...budget, started: new Map(budget.started).set(tool, (budget.started.get(tool) ?? 0) + 1) };
+    }
     case "UndoRequested":
       return { ...budget, usage: { ...budget.usage, toolCalls: budget.usage.toolCalls + 1 } };
     case "ToolCallStarted": {

@@ -18,7 +18,7 @@ export type Resolution = (typeof RESOLUTIONS)[number];
 const doubtCauseSchema = z.enum(["crash", "timeout", "abort", "throw"]);
 export type DoubtCause = z.infer<typeof doubtCauseSchema>;
 
-const rejectionSchema = z.enum(["tool", "arguments", "cap", "rule", "reply"]);
+const rejectionSchema = z.enum(["tool", "arguments", "cap", "rule", "reply", "divergence"]);
 export type Rejection = z.infer<typeof rejectionSchema>;
 
 const ofCall = z.object({ call: z.string(), tool: z.string().nullable() });
@@ -48,6 +48,18 @@ export const callEvents = {
   ToolCallResolved: eventType(
     ofAttempt.extend({ resolution: z.enum(RESOLUTIONS), by: z.enum(["person", "reconcile"]) }),
     outcome.nullable(),
+  ),
+  /** An outcome with no attempt. `source` is the parent's call that it is taken from. */
+  ToolCallReplayed: eventType(
+    ofCall.extend({
+      how: z.enum(["recorded", "simulated", "edited", "imported"]),
+      source: z.string().nullable(),
+      sourceRevision: z.int().nullable(),
+      succeeded: z.boolean(),
+      /** Whether it comes with the parent's changes to the workspace. */
+      files: z.boolean(),
+    }),
+    outcome,
   ),
   /** A call that waited has its result in the message or signal at the revision `source`. */
   WaitAnswered: eventType(ofCall.extend({ source: z.int() }), noContent),

@@ -41,6 +41,12 @@ export function endingOf(call: CallSummary, eventAt: EventAt): CallEnding | unde
       return event.content
         ? { ok: false, prefix: "An approver denied the call: ", value: event.content.comment, field: "comment" }
         : { ok: false, prefix: "An approver denied the call.", value: "" };
+    case "TaskForked":
+      return {
+        ok: false,
+        prefix: "The parent had this call under way at the fork, and may have finished it.",
+        value: "",
+      };
     case "ApprovalExpired":
       return { ok: false, prefix: "The approval expired, so the call was not run.", value: "" };
     case "TaskCancelled":
@@ -54,6 +60,7 @@ export function endingOf(call: CallSummary, eventAt: EventAt): CallEnding | unde
     case "ToolCallRejected":
     case "ToolCallDoubted":
     case "ToolCallResolved":
+    case "ToolCallReplayed":
       if (!event.content) return undefined;
       return "result" in event.content
         ? { ok: true, value: event.content.result, field: "result" }

@@ -46,6 +46,8 @@ export interface CallSummary {
   /** What ended the latest attempt before it had an outcome. */
   cutOffBy: DoubtCause | null;
   contradicted: boolean;
+  /** Set when its outcome did not come from running it. */
+  supplied: EventOf<"ToolCallReplayed">["data"]["how"] | null;
   requestRevision: number;
   editRevision: number | null;
   outcomeRevision: number | null;
@@ -96,6 +98,7 @@ export function evolveCalls(calls: readonly Call[], event: TaskEvent): readonly 
     const undo = { ...newCall(event, 0, 0, tool), id, undoes, editRevision: event.revision };
     return [...calls.filter(canStillChange), undo];
   }
+  if (event.type === "TaskForked") return calls.map((call) => inherited(call, event));
   if (event.type === "TaskCancelled") return calls.map((call) => cancelled(call, event));
   if (!isCallEvent(event)) return calls;
   return calls.map((call) => (call.id === event.data.call ? evolveCall(call, event) : call));
@@ -117,6 +120,7 @@ function newCall({ revision, at }: TaskEvent, step: number, index: number, tool:
     expiresAt: null,
     attempt: 0,
     contradicted: false,
+    supplied: null,
     requestRevision: revision,
     editRevision: null,
     outcomeRevision: null,
@@ -157,6 +161,8 @@ function evolveCall(call: Call, event: CallEvent): Call {
       };
     case "ToolCallSucceeded":
       return finished(call, "SUCCEEDED", event);
+    case "ToolCallReplayed":
+      return { ...finished(call, event.data.succeeded ? "SUCCEEDED" : "FAILED", event), supplied: event.data.how };
     case "WaitAnswered":
       return { ...finished(call, "SUCCEEDED", event), outcomeRevision: event.data.source };
     case "UndoRequested":
@@ -239,4 +245,22 @@ function cancelled(call: Call, event: EventOf<"TaskCancelled">): Call {
   if (!isOpen(call) || call.status === "IN_DOUBT") return call;
   if (call.status === "RUNNING" && call.effect === "irreversible") return doubted(call, "abort", event);
   return finished(call, "CANCELLED", event);
+}
+
+/** An open call begins again, with no approval. */
+function inherited(call: Call, event: EventOf<"TaskForked">): Call {
+  if (!isOpen(call)) return call;
+  const anew = {
+    ...call,
+    approvals: [],
+    rule: null,
+    expiresAt: null,
+    retryAt: null,
+    cutOffBy: null,
+    reconcilable: false,
+    outcomeRevision: null,
+  };
+  return event.data.doubted.includes(call.id)
+    ? { ...doubted(anew, "crash", event), rule: call.rule }
+    : { ...anew, status: "PENDING" };
 }

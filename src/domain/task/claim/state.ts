@@ -24,6 +24,7 @@ export function evolveClaim(claim: Claim, event: TaskEvent): Claim {
     case "ModelFailed":
     case "SummaryWritten":
     case "ToolCallSucceeded":
+    case "ToolCallReplayed":
     case "ToolCallFailed":
       return claim.fruitless === 0 ? claim : { ...claim, fruitless: 0 };
     default:

@@ -55,6 +55,14 @@ export function evolveConversation(conversation: Conversation, event: TaskEvent)
     }
     case "WaitAnswered":
       return { ...conversation, unseen: conversation.unseen.filter((revision) => revision !== event.data.source) };
+    case "ToolCallReplayed":
+      // The answer to a question may have come before the fork, and is then a message that this call has taken.
+      return {
+        ...conversation,
+        unseen: conversation.unseen.filter(
+          (revision) => event.data.tool !== "ask_person" || revision !== event.data.sourceRevision,
+        ),
+      };
     case "ModelReplied":
       return {
         ...conversation,

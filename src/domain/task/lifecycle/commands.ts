@@ -3,6 +3,7 @@ import { PerdureError } from "../../errors.ts";
 import type { Json } from "../../json.ts";
 import type { Lineage } from "../delegation/events.ts";
 import type { EventOf, TaskDraft } from "../events.ts";
+import type { Variation } from "../fork/variation.ts";
 import type { Briefing, Origin } from "../origin/events.ts";
 import { failure } from "../stages/commands.ts";
 import type { Command, Moment, Task } from "../task.ts";
@@ -21,6 +22,8 @@ export interface Start {
   origin?: Origin;
   briefing?: Briefing;
   triggerState?: Json;
+  mode?: EventOf<"TaskStarted">["data"]["mode"];
+  variation?: Variation;
 }
 
 export function startTask(agent: AgentDefinition, start: Start, { now, actor }: Moment): EventOf<"TaskStarted"> {
@@ -33,6 +36,8 @@ export function startTask(agent: AgentDefinition, start: Start, { now, actor }: 
     origin = null,
     briefing = [],
     triggerState = null,
+    mode = "live",
+    variation: { instructions, ...variation } = {},
     ...settings
   } = start;
   if (goal.trim() === "") throw new PerdureError("BAD_USER_INPUT", "The goal is empty. Say what the task should do.");
@@ -41,7 +46,8 @@ export function startTask(agent: AgentDefinition, start: Start, { now, actor }: 
     stage: agent.stages[0]?.name ?? null,
     answers: agent.verification?.attempts ?? null,
     workspace: agent.workspace !== null,
-    memory: agent.memory,
+    memory:
+      agent.memory && mode !== "live" ? { ...agent.memory, leaves: "nothing" as const, extracts: false } : agent.memory,
   };
   return {
     type: "TaskStarted",
@@ -54,14 +60,17 @@ export function startTask(agent: AgentDefinition, start: Start, { now, actor }: 
       idleMs,
       lineage,
       origin,
+      mode,
+      variation,
       maxDepth,
       ...rules,
-      undoOnFailure,
+      undoOnFailure: undoOnFailure && mode === "live",
     },
     content: {
       goal,
       context,
       idempotencyKey,
+      ...(instructions !== undefined && { instructions }),
       ...(briefing.length > 0 && { briefing }),
       ...(triggerState !== null && { triggerState }),
     },

@@ -3,6 +3,7 @@ import { json } from "../../json.ts";
 import { eventType, noContent } from "../../log/event-type.ts";
 import { budgetSchema } from "../budget/events.ts";
 import { lineageSchema } from "../delegation/events.ts";
+import { variationSchema } from "../fork/variation.ts";
 import { memoryRulesSchema } from "../memory/events.ts";
 import { briefingSchema, originSchema } from "../origin/events.ts";
 
@@ -18,7 +19,7 @@ const explanation = z.object({ message: z.string() });
 const pauseCauseSchema = z.enum(["request", "model", "repetition", "crashes", "context", "workspace"]);
 export type PauseCause = z.infer<typeof pauseCauseSchema>;
 
-export const failureCauseSchema = z.enum(["refusal", "length", "verification", "steps"]);
+export const failureCauseSchema = z.enum(["refusal", "length", "verification", "steps", "divergence"]);
 export type FailureCause = z.infer<typeof failureCauseSchema>;
 
 export const lifecycleEvents = {
@@ -35,6 +36,8 @@ export const lifecycleEvents = {
       idleMs: z.int(),
       lineage: lineageSchema.nullable(),
       origin: originSchema.nullable(),
+      mode: z.enum(["live", "simulated", "imported"]),
+      variation: variationSchema,
       maxDepth: z.int(),
       /** The first stage. */
       stage: z.string().nullable(),
@@ -50,6 +53,7 @@ export const lifecycleEvents = {
       idempotencyKey: z.string().nullable(),
       briefing: briefingSchema.optional(),
       triggerState: json.optional(),
+      instructions: z.string().optional(),
     }),
   ),
   TaskPaused: eventType(z.object({ cause: pauseCauseSchema }), explanation.nullable()),

@@ -11,9 +11,20 @@ export interface Lifecycle {
   error: string | null;
   /** The latest trouble with a tool call or an answer, which the task may well have got past. */
   callError: string | null;
+  /** Why it failed or paused itself, and the last tool that went wrong. */
+  cause: string | null;
+  failedTool: string | null;
 }
 
-export const STARTED: Lifecycle = { ending: null, paused: false, erased: false, error: null, callError: null };
+export const STARTED: Lifecycle = {
+  ending: null,
+  paused: false,
+  erased: false,
+  error: null,
+  callError: null,
+  cause: null,
+  failedTool: null,
+};
 
 const ERROR_MAX_BYTES = 2000;
 
@@ -24,15 +35,20 @@ function errorIn(content: { message: string } | null): string | null {
 export function evolveLifecycle(life: Lifecycle, event: TaskEvent): Lifecycle {
   switch (event.type) {
     case "TaskPaused":
-      return { ...life, paused: true, error: errorIn(event.content) ?? life.error };
+      return {
+        ...life,
+        paused: true,
+        cause: event.data.cause === "request" ? life.cause : event.data.cause,
+        error: errorIn(event.content) ?? life.error,
+      };
     case "TaskResumed":
-      return { ...life, paused: false, error: null };
+      return { ...life, paused: false, error: null, cause: null };
     case "TaskErased":
       return { ...life, erased: true };
     case "TaskCompleted":
-      return { ...life, ending: "COMPLETED", error: null };
+      return { ...life, ending: "COMPLETED", cause: null, error: null };
     case "TaskFailed":
-      return { ...life, ending: "FAILED", error: errorIn(event.content) };
+      return { ...life, ending: "FAILED", cause: event.data.cause, error: errorIn(event.content) };
     case "TaskCancelled":
       return { ...life, ending: "CANCELLED", error: errorIn(event.content) };
     case "ModelFailed":
@@ -45,7 +61,18 @@ export function evolveLifecycle(life: Lifecycle, event: TaskEvent): Lifecycle {
     case "ToolCallRejected":
     case "ToolCallFailed":
     case "ToolCallDoubted":
-      return { ...life, callError: `${event.data.tool ?? "call"}: ${errorIn(event.content) ?? "failed"}` };
+      return {
+        ...life,
+        failedTool: event.data.tool,
+        callError: `${event.data.tool ?? "call"}: ${errorIn(event.content) ?? "failed"}`,
+      };
+    case "ToolCallReplayed":
+      return event.data.succeeded
+        ? life
+        : {
+            ...life,
+            callError: `${event.data.tool ?? "call"}: ${errorIn(Object(event.content).message === undefined ? null : Object(event.content)) ?? "failed"}`,
+          };
     case "VerificationFailed":
     case "StageFailed":
       return { ...life, callError: errorIn(event.content) };

@@ -20,6 +20,9 @@ export interface ModelState {
   previousStep: Step | null;
   /** The task's own replies so far. */
   steps: number;
+  /** How many of them asked for no call, and the number of the last that did so. */
+  answers: number;
+  answeredAt: number;
   /** Requests made for the coming step. */
   attempts: number;
   /** Which of the agent's models the next attempt goes to, and how often in a row that one has failed. */
@@ -41,6 +44,8 @@ export function initialModel({ data }: EventOf<"TaskStarted">): ModelState {
     step: null,
     previousStep: null,
     steps: 0,
+    answers: 0,
+    answeredAt: 0,
     attempts: 0,
     repeats: 0,
     maxRepeats,
@@ -62,7 +67,15 @@ export function evolveModel(model: ModelState, event: TaskEvent): ModelState {
     case "ModelReplied": {
       const { step: number, finish, tools } = event.data;
       const step = { number, revision: event.revision, model: event.data.model, finish, calls: tools.length };
-      return { ...model, ...FRESH_START, inFlight: null, step, steps: number, attempts: 0 };
+      return {
+        ...model,
+        ...FRESH_START,
+        inFlight: null,
+        step,
+        steps: number,
+        attempts: 0,
+        ...(tools.length === 0 && { answers: model.answers + 1, answeredAt: number }),
+      };
     }
     case "SummaryRequested":
       return { ...model, inFlight: event.revision, attempts: event.data.attempt, retryAt: null };

@@ -11,16 +11,19 @@ export interface Verification {
   /** Of the latest answer. */
   checked: (EventOf<"AnswerChecked">["data"] & { revision: number }) | null;
   passed: boolean;
+  /** How many answers have gone to a reviewer and come back. */
+  reviews: number;
   /** Where the task's result is. */
   resultRevision: number | null;
 }
 
 export function initialVerification({ data }: EventOf<"TaskStarted">): Verification {
-  return { answers: data.answers, failures: 0, checked: null, passed: false, resultRevision: null };
+  return { answers: data.answers, failures: 0, reviews: 0, checked: null, passed: false, resultRevision: null };
 }
 
 export function evolveVerification(verification: Verification, event: TaskEvent): Verification {
   const { checked, failures } = verification;
+  const reviews = verification.reviews + Number(Boolean(checked?.reviewer));
   switch (event.type) {
     case "StageStarted":
       return { ...verification, answers: event.data.answers, failures: 0, checked: null, passed: false };
@@ -29,11 +32,12 @@ export function evolveVerification(verification: Verification, event: TaskEvent)
     case "AnswerChecked":
       return { ...verification, checked: { ...event.data, revision: event.revision } };
     case "VerificationFailed":
-      return { ...verification, checked: null, failures: failures + 1 };
+      return { ...verification, reviews, checked: null, failures: failures + 1 };
     case "VerificationPassed": {
       const isResult = checked?.next === null && checked.output === checked.revision;
       return {
         ...verification,
+        reviews,
         passed: true,
         failures: 0,
         resultRevision: isResult ? checked.output : verification.resultRevision,

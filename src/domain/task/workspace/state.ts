@@ -22,6 +22,8 @@ export function evolveWorkspace(workspace: WorkspaceState | null, event: TaskEve
     case "TaskClaimed":
     case "TaskReleased":
       return { ...workspace, open: false };
+    case "ToolCallReplayed":
+      return event.data.files ? { ...workspace, open: false } : workspace;
     case "WorkspaceOpened":
       return { ...workspace, open: true };
     case "WorkspaceSnapshotted":

@@ -1,0 +1,160 @@
+import type { Command } from "commander";
+import type { Difference } from "../../domain/replay/differences.ts";
+import { TASK_STATUSES } from "../../domain/task/status.ts";
+import { Client } from "../client.ts";
+import { statusText, usageText } from "../describe.ts";
+import { DIFFERENCE_FIELDS, differencesText } from "../differences.ts";
+import type { CommonOptions } from "../options.ts";
+import { clientCommand, someOf, timeValue, wholeNumber } from "../options.ts";
+import { oneLine, printRecords, printResult, sectioned, table } from "../output.ts";
+import { progressPrinter } from "../progress.ts";
+import type { Page, TaskRecord } from "../records.ts";
+import { allPages, listAll, PAGE_FIELDS, TASK_FIELDS } from "../records.ts";
+
+type Options = CommonOptions & { limit?: number } & Record<string, unknown>;
+type Side = TaskRecord & { usage: { seconds: number } };
+type StepRow = { number: number; text: string | null; calls: { tool: string }[] } | null;
+type Pair = { kind: string; a: StepRow; b: StepRow; differences: Difference[] };
+type Compared = {
+  identical: boolean;
+  firstDifferentStep: number | null;
+  a: Side;
+  b: Side;
+  promptDifferences: Difference[];
+  steps: Page<Pair>;
+};
+type Replayed = {
+  requests: number;
+  changed: number;
+  changes: { step: number; revision: number; differences: Difference[] }[];
+};
+
+export function withHistoryFilter(command: Command): Command {
+  return command
+    .option("--agent <name>", "the tasks of this agent")
+    .option("--since <time>", "those that began since then, such as 7d", timeValue)
+    .option("--status <statuses>", "default: completed,failed", someOf(TASK_STATUSES))
+    .option("--limit <count>", "the latest so many", wholeNumber(1), 100);
+}
+
+export async function historyFrom(options: Options, until?: string): Promise<{ id: string; agent: string }[]> {
+  const { agent, since, status = ["COMPLETED", "FAILED"] } = options;
+  return (
+    await listAll<{ id: string; agent: string }>(
+      { ...options, newestFirst: true },
+      ["tasks", "TaskFilter", "id agent"],
+      { agent, since, until, status, kind: ["REAL", "IMPORTED"] },
+    )
+  ).reverse();
+}
+
+export function addComparisons(program: Command): void {
+  clientCommand(program, "diff <a> <b>", "compare two tasks step by step; exits 1 if they differ").action(diff);
+  withHistoryFilter(
+    clientCommand(
+      program,
+      "replay [tasks...]",
+      "say which requests would be sent differently now; exits 1 if any would",
+    ),
+  ).action(replay);
+  clientCommand(program, "stats", "success, failures, cost and time for each agent and version")
+    .option("--agent <name>", "only this agent's")
+    .option("--since <time>", "such as 7d", timeValue)
+    .action(stats);
+}
+
+async function diff(a: string, b: string, options: Options): Promise<void> {
+  const client = await Client.connect(options);
+  const [step, side] = ["{ number text calls { tool } }", `{ ${TASK_FIELDS} usage { seconds } }`];
+  const query = `query ($a: ID!, $b: ID!, $after: String) { it: compareTasks(a: $a, b: $b) { identical firstDifferentStep a ${side} b ${side}
+    promptDifferences { ${DIFFERENCE_FIELDS} } steps(first: 1000, after: $after) { nodes { kind a ${step} b ${step} differences { ${DIFFERENCE_FIELDS} } } ${PAGE_FIELDS} } } }`;
+  const fetch = async (after: string | null) => (await client.request<{ it: Compared }>(query, { a, b, after })).it;
+  const compared = await fetch(null);
+  const steps = await allPages(async (after) => (after ? await fetch(after) : compared).steps);
+  const said = (row: StepRow) =>
+    row ? `${row.number}. ${oneLine(row.calls.map(({ tool }) => tool).join(", ") || row.text, 50)}` : "";
+  const MARKS: Record<string, string> = { SAME: "=", CHANGED: "≠", ONLY_A: "<", ONLY_B: ">" };
+  const changed = steps.filter(({ kind }) => kind === "CHANGED").slice(0, 10);
+  printResult(options, { ...compared, steps }, () =>
+    sectioned({
+      [compared.identical ? "Identical" : `First difference at step ${compared.firstDifferentStep}`]:
+        table(steps.map((pair) => [MARKS[pair.kind] ?? "", said(pair.a), said(pair.b)])) || "No steps.",
+      ...Object.fromEntries(changed.map((pair) => [`Step ${pair.a?.number}`, differencesText(pair.differences)])),
+      Prompt: differencesText(compared.promptDifferences),
+      Outcome: table(
+        [compared.a, compared.b].map((task) => [
+          task.id,
+          statusText(task),
+          usageText(task),
+          `${task.usage.seconds.toFixed(1)} s`,
+          oneLine(task.error ?? task.reply ?? "", 60),
+        ]),
+      ),
+    }),
+  );
+  if (!compared.identical) process.exitCode = 1;
+}
+
+async function replay(given: string[], options: Options): Promise<void> {
+  const client = await Client.connect(options);
+  const query = `query ($id: ID!) { it: replayTask(id: $id) { requests changed changes { step revision differences { ${DIFFERENCE_FIELDS} } } } }`;
+  const results: (Replayed & { id: string })[] = [];
+  const progress = progressPrinter();
+  for (const id of given.length > 0 ? given : (await historyFrom(options)).map((task) => task.id)) {
+    const replayed = await client
+      .request<{ it: Replayed }>(query, { id })
+      .catch((error) => (given.length === 0 && error.code === "CONFLICT" ? undefined : Promise.reject(error)));
+    if (replayed) results.push({ id, ...replayed.it });
+    progress(`Replayed ${results.length} tasks`);
+  }
+  const changed = results.filter((each) => each.changed > 0);
+  const total = (count: "requests" | "changed") => results.reduce((sum, each) => sum + each[count], 0);
+  printResult(options, results, () => {
+    const details = changed.map(({ id, changes }) =>
+      sectioned({
+        [`Task ${id}`]: sectioned(
+          Object.fromEntries(
+            changes.map((each) => [
+              `From step ${each.step}, revision ${each.revision}`,
+              differencesText(each.differences),
+            ]),
+          ),
+        ),
+      }),
+    );
+    return [
+      ...details,
+      `${total("changed")} of ${total("requests")} requests would differ, in ${changed.length} of ${results.length} tasks.`,
+    ].join("\n\n");
+  });
+  if (changed.length > 0) process.exitCode = 1;
+}
+
+async function stats(options: Options): Promise<void> {
+  type Row = {
+    successRate: number | null;
+    costUsd: { p50: number | null };
+    seconds: { p50: number | null; p90: number | null };
+    failures: Record<string, string | null>[];
+  };
+  const { statistics } = await (await Client.connect(options)).request<{ statistics: Row[] }>(
+    `query ($filter: TaskFilter) { statistics(filter: $filter) { agent agentVersion tasks completed failed cancelled successRate
+      costUsd { p50 p90 p99 } seconds { p50 p90 p99 } failures { cause stage tool count } } }`,
+    { filter: { agent: options.agent, since: options.since } },
+  );
+  const shown = statistics.map((row) => ({
+    ...row,
+    success: row.successRate === null ? "" : `${Math.round(row.successRate * 100)}%`,
+    medianUsd: row.costUsd.p50?.toFixed(4),
+    medianSeconds: row.seconds.p50,
+    failures: row.failures
+      .map(({ count, ...where }) => `${count} ${Object.values(where).filter(Boolean).join("/")}`)
+      .join(", "),
+  }));
+  printRecords(
+    options,
+    options.json ? statistics : shown,
+    ["agent", "agentVersion", "tasks", "success", "medianUsd", "medianSeconds", "failures"],
+    "No tasks.",
+  );
+}

@@ -1,0 +1,92 @@
+import type { Command } from "commander";
+import { FORK_TOOLS } from "../../domain/task/fork/variation.ts";
+import { readTextFile } from "../../infra/text-file.ts";
+import { askForApproval } from "../approval-prompt.ts";
+import { attend } from "../attend.ts";
+import { Client } from "../client.ts";
+import { statusText, usageText } from "../describe.ts";
+import type { CommonOptions } from "../options.ts";
+import { clientCommand, jsonValue, oneOf, wholeNumber } from "../options.ts";
+import { print, printResult } from "../output.ts";
+import type { CallRecord, TaskRecord } from "../records.ts";
+import { fetchTask, mutate, TASK_FIELDS, taskPart } from "../records.ts";
+import { undosOf, undoTable, untilUndone } from "./compensate.ts";
+
+type Options = CommonOptions & Record<string, unknown>;
+
+export function withCandidate(command: Command): Command {
+  return command
+    .option("--instructions <text>", "other instructions")
+    .option("--instructions-file <file>", "the same, from a file")
+    .option("--model <name>", "another model of the config")
+    .option("--tool-names <names>", "offer only these tools", (text) => text.split(","));
+}
+
+export async function candidateFrom({ instructions, instructionsFile, model, toolNames }: Options) {
+  return {
+    instructions: typeof instructionsFile === "string" ? (await readTextFile(instructionsFile)).trim() : instructions,
+    model,
+    toolNames,
+  };
+}
+
+export function addForks(program: Command): void {
+  withCandidate(clientCommand(program, "fork <task>", "run a task again from a revision, with a change"))
+    .option("--at <revision>", "default: from the start", wholeNumber(0))
+    .option("--tools <mode>", "recorded, simulated or live; default: recorded", oneOf(FORK_TOOLS))
+    .option("--agent <name>", "run this agent as the config has it now")
+    .option("--agent-version <version>", "run this logged version")
+    .option("--message <text>", "in the place of the goal or message at that revision")
+    .option("--result <json>", "in the place of the call's outcome at that revision", jsonValue)
+    .option("--detach", "print the fork's id, and do not follow it")
+    .action(fork);
+  clientCommand(program, "rollback <task>", "undo a task back to a revision, and go on from there in a live fork")
+    .argument("<revision>", "such as a checkpoint's", wholeNumber(0))
+    .action(rollback);
+}
+
+async function fork(taskId: string, options: Options): Promise<void> {
+  const client = await Client.connect(options);
+  const { at: atRevision, tools, agent, agentVersion, message, result } = options;
+  const input = { taskId, atRevision, tools, agent, agentVersion, message, result, ...(await candidateFrom(options)) };
+  const started = await mutate<TaskRecord & { fork: { revision: number } }>(
+    client,
+    "forkTask",
+    { input: ["ForkTaskInput!", input] },
+    `${TASK_FIELDS} fork { revision }`,
+  );
+  if (options.detach) return printResult(options, started, () => started.id);
+  if (!options.json) print(`Fork ${started.id}`);
+  const attendant = {
+    quiet: options.json ?? false,
+    onApproval: (call: CallRecord) => askForApproval(client, call),
+    nextMessage: async () => undefined,
+  };
+  const task = await attend(client, started.id, attendant, started.fork.revision);
+  printResult(
+    options,
+    task,
+    () =>
+      `\n${statusText(task)}: ${usageText(task)}${task.error ? `\n${task.error}` : ""}\nTo compare: perdure diff ${taskId} ${task.id}`,
+  );
+}
+
+async function rollback(id: string, revision: number, options: Options): Promise<void> {
+  const client = await Client.connect(options);
+  await untilUndone(
+    client,
+    await mutate<TaskRecord>(
+      client,
+      "rollbackTask",
+      { taskId: ["ID!", id], toRevision: ["Int!", revision] },
+      TASK_FIELDS,
+    ),
+  );
+  const { compensation } = await taskPart<{ compensation: { forkId: string } }>(client, id, "compensation { forkId }");
+  const undos = await undosOf(client, await fetchTask(client, id));
+  printResult(
+    options,
+    { ...compensation, undos },
+    () => `${undoTable(undos) || "No later call had changed anything."}\nThe task goes on as ${compensation.forkId}`,
+  );
+}

@@ -1,0 +1,98 @@
+import type { Command } from "commander";
+import { isJsonObject } from "../../domain/json.ts";
+import type { Transcript } from "../../domain/replay/transcript.ts";
+import { transcriptSchema } from "../../domain/replay/transcript.ts";
+import { Client } from "../client.ts";
+import type { Located } from "../data-files.ts";
+import { checked, itemsOf, readDataFile } from "../data-files.ts";
+import { CommandFailure } from "../failure.ts";
+import type { CommonOptions } from "../options.ts";
+import { clientCommand } from "../options.ts";
+import { printResult } from "../output.ts";
+import { progressPrinter } from "../progress.ts";
+import { mutate } from "../records.ts";
+
+type Options = CommonOptions & { agent: string; subject?: string; dryRun?: boolean };
+
+const MESSAGE_KEYS = ["messages", "traj", "history"];
+const REQUEST_MAX_BYTES = 2_000_000;
+
+export function addImport(program: Command): void {
+  clientCommand(program, "import <files...>", "make tasks of transcripts in OpenAI's format")
+    .option("--agent <name>", "whose runs they were", "imported")
+    .option("--subject <subject>", "for those that name none")
+    .option("--dry-run", "only check the files, and say what they hold")
+    .action(importFiles);
+}
+
+const isMessage = (value: unknown) => isJsonObject(value) && "role" in value;
+
+/** A file holds one transcript or many, each a list of messages or an object that has one. */
+function transcriptsIn(values: Located[]): Located[] {
+  const [first] = values;
+  if (first && isMessage(first.value)) {
+    return [
+      {
+        value: { messages: values.map(({ value }) => value) },
+        lineOf: ([, index, ...rest]) => (values[Number(index)] ?? first).lineOf(rest),
+      },
+    ];
+  }
+  return values.flatMap((located) => {
+    const { value, lineOf } = located;
+    if (Array.isArray(value)) return transcriptsIn(itemsOf(located));
+    const given = Object(value);
+    const key = MESSAGE_KEYS.find((name) => name in given) ?? "messages";
+    const subject = given.subject ?? given.user;
+    const transcript = {
+      messages: given[key],
+      subject: typeof subject === "number" ? String(subject) : subject,
+      tools: given.tools,
+    };
+    return [
+      {
+        value: transcript,
+        lineOf: ([head, ...rest]) => lineOf(head === undefined ? [] : [head === "messages" ? key : head, ...rest]),
+      },
+    ];
+  });
+}
+
+async function importFiles(files: string[], options: Options): Promise<void> {
+  const found: { given: object; read: Transcript }[] = [];
+  for (const file of files) {
+    const located = transcriptsIn(await readDataFile(file));
+    if (located.length === 0) throw new CommandFailure(`${file} holds no transcript.`);
+    for (const each of located)
+      found.push({
+        read: checked(file, each, transcriptSchema),
+        given: { ...Object(each.value), subject: Object(each.value).subject ?? options.subject },
+      });
+  }
+  const steps = found.reduce((sum, { read }) => sum + read.steps.length, 0);
+  if (options.dryRun)
+    return printResult(
+      options,
+      found.map(({ read }) => read),
+      () => `${found.length} transcripts with ${steps} steps. Nothing was imported.`,
+    );
+
+  const client = await Client.connect(options);
+  const progress = progressPrinter();
+  const ids: string[] = [];
+  for (let batch: object[] = [], bytes = 0; ids.length < found.length; batch = [], bytes = 0) {
+    for (const { given } of found.slice(ids.length, ids.length + 100)) {
+      bytes += Buffer.byteLength(JSON.stringify(given));
+      if (batch.length === 0 || bytes <= REQUEST_MAX_BYTES) batch.push(given);
+    }
+    const tasks = await mutate<{ id: string }[]>(
+      client,
+      "importTasks",
+      { agent: ["String!", options.agent], transcripts: ["[JSON!]!", batch] },
+      "id",
+    );
+    ids.push(...tasks.map(({ id }) => id));
+    progress(`Imported ${ids.length} of ${found.length}`);
+  }
+  printResult(options, ids, () => ids.join("\n"));
+}

@@ -1,0 +1,83 @@
+import type { Json } from "../json.ts";
+import { isJsonObject, sameJson } from "../json.ts";
+import { asText, brief } from "../text.ts";
+import type { Expectation } from "./suite.ts";
+
+/** A task as checks see it. */
+export interface Run {
+  id: string;
+  subject: string | null;
+  status: string;
+  diverged: boolean;
+  reply: string | null;
+  result: Json;
+  /** The goal, the data that came with it, and the user's messages. */
+  given: string[];
+  steps: {
+    cause: string;
+    text: string | null;
+    calls: { tool: string; arguments: Json; result: Json; status: string }[];
+  }[];
+  tokens: number;
+  costUsd: number | null;
+  seconds: number;
+}
+
+export const toolSequence = ({ steps }: Run): string[] => steps.flatMap(({ calls }) => calls.map(({ tool }) => tool));
+
+const CLAIM = /https?:\/\/[^\s)>"\]]+[^\s)>"\].,;:]|[\w#-]*\d[\w-]*(?:[.,:/]\d+)*/g;
+
+/** The numbers, ids and links in the answer, and those of them that neither a tool nor the user gave. */
+export function claimsIn({ reply, result, given, steps }: Run): { count: number; unfounded: string[] } {
+  const plain = (text: string) =>
+    text
+      .replace(/(?<=\d),(?=\d{3})/g, "")
+      .replace(/\.0+\b/g, "")
+      .replace(/#/g, "")
+      .toLowerCase();
+  const sources = plain(
+    [...given, ...steps.flatMap(({ calls }) => calls.map((call) => asText(call.result)))].join("\n"),
+  );
+  const claims = [...new Set(plain(result === null ? (reply ?? "") : asText(result)).match(CLAIM))].filter(
+    (claim) => claim.length > 1,
+  );
+  const isGiven = (claim: string) =>
+    new RegExp(`(?<!\\d)${claim.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}(?!\\d)`).test(sources);
+  return { count: claims.length, unfounded: claims.filter((claim) => !isGiven(claim)) };
+}
+
+function holds(actual: Json | undefined, wanted: Json): boolean {
+  if (!isJsonObject(wanted)) return sameJson(actual, wanted);
+  return isJsonObject(actual) && Object.entries(wanted).every(([key, value]) => holds(actual[key], value));
+}
+
+/** What is wrong, by the name of the check. Code and judges are asked by the caller. */
+export function failedChecks(run: Run, expected: Expectation, original: Run | undefined): Record<string, string> {
+  const { status, result, reply, called = [], neverCalled = [], order = [], sameCalls, grounded } = expected;
+  const tools = toolSequence(run);
+  const callsOf = ({ steps }: Run) => steps.flatMap(({ calls }) => calls.map((call) => [call.tool, call.arguments]));
+  const [missing, forbidden] = [
+    called.filter((tool) => !tools.includes(tool)),
+    neverCalled.filter((tool) => tools.includes(tool)),
+  ];
+  const inOrder = tools.reduce((reached, tool) => reached + Number(tool === order[reached]), 0) >= order.length;
+  const { unfounded } = claimsIn(run);
+  const problems = {
+    status:
+      status !== undefined &&
+      run.status !== status &&
+      `it ${run.diverged ? "diverged" : `is ${run.status}`}, and is not ${status}`,
+    result:
+      result !== undefined && !holds(run.result, result) && `its result is ${brief(JSON.stringify(run.result), 200)}`,
+    reply: reply !== undefined && !new RegExp(reply, "u").test(run.reply ?? "") && `its reply does not match ${reply}`,
+    called: missing.length > 0 && `it never called ${missing.join(", ")}`,
+    neverCalled: forbidden.length > 0 && `it called ${forbidden.join(", ")}`,
+    order: !inOrder && `it called ${tools.join(", ") || "nothing"}`,
+    sameCalls:
+      sameCalls && original && !sameJson(callsOf(run), callsOf(original)) && "its calls differ from the original's",
+    grounded: grounded && unfounded.length > 0 && `no result or message holds ${brief(unfounded.join(", "), 200)}`,
+  };
+  return Object.fromEntries(
+    Object.entries(problems).filter((entry): entry is [string, string] => typeof entry[1] === "string"),
+  );
+}

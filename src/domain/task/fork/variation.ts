@@ -1,0 +1,12 @@
+import { z } from "zod";
+import { modelSettingsSchema } from "../../agent/definition.ts";
+
+export const FORK_TOOLS = ["RECORDED", "SIMULATED", "LIVE"] as const;
+export type ForkTools = (typeof FORK_TOOLS)[number];
+
+/** What differs from the agent version. New instructions are a caller's text, and are in the event's content. */
+export const variationSchema = z.object({
+  models: z.array(modelSettingsSchema).optional(),
+  toolNames: z.array(z.string()).optional(),
+});
+export type Variation = z.infer<typeof variationSchema> & { instructions?: string };

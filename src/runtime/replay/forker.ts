@@ -1,0 +1,166 @@
+import { randomUUID } from "node:crypto";
+import type { Actor } from "../../domain/actor.ts";
+import { misuse } from "../../domain/agent/builtin.ts";
+import type { AgentDefinition } from "../../domain/agent/definition.ts";
+import { asUuid, sha256 } from "../../domain/digest.ts";
+import { PerdureError } from "../../domain/errors.ts";
+import type { Json } from "../../domain/json.ts";
+import { sameJson } from "../../domain/json.ts";
+import { forkId } from "../../domain/log/streams.ts";
+import { isCallEvent } from "../../domain/task/calls/state.ts";
+import { sendMessage } from "../../domain/task/conversation/commands.ts";
+import type { TaskEvent } from "../../domain/task/events.ts";
+import { forkTask, rollbackTask, supplyOutcome } from "../../domain/task/fork/commands.ts";
+import type { ForkTools, Variation } from "../../domain/task/fork/variation.ts";
+import type { Command, Task } from "../../domain/task/task.ts";
+import { decide } from "../../domain/task/task.ts";
+import { brief } from "../../domain/text.ts";
+import type { Deployment } from "../deployment.ts";
+import { requireAgent } from "../deployment.ts";
+import { livingSubject } from "../log/subjects.ts";
+import type { Caller } from "../task/caller.ts";
+import { actorFor } from "../task/caller.ts";
+import { noSuchTask } from "../task/folding.ts";
+import type { StarterParts } from "../task/starter.ts";
+import { idempotencyName } from "../task/starter.ts";
+import { recordedKey } from "./recording.ts";
+
+export interface VariationRequest {
+  instructions?: string;
+  model?: string;
+  toolNames?: string[];
+}
+
+export interface ForkRequest extends VariationRequest {
+  taskId: string;
+  revision: number;
+  tools: ForkTools;
+  /** The version that is deployed under that name, or any that was logged. */
+  agent?: string;
+  agentVersion?: string;
+  /** In the place of the message, or of the call's outcome, at `revision`. */
+  message?: string;
+  result?: Json;
+  note?: string;
+}
+
+export function variationOf(
+  { modelSettings }: Deployment,
+  agent: AgentDefinition,
+  { instructions, model, toolNames }: VariationRequest,
+): Variation {
+  const models =
+    model === undefined
+      ? undefined
+      : (modelSettings.get(model) ?? [...modelSettings.values()].find(([first]) => first?.model === model));
+  if (model !== undefined && !models)
+    throw misuse(`There is no model "${brief(model, 80)}". The models are: ${[...modelSettings.keys()].join(", ")}.`);
+  const stray = toolNames?.find((name) => !agent.tools.some((tool) => tool.name === name));
+  if (stray !== undefined) throw misuse(`The agent has no tool "${brief(stray, 80)}".`);
+  if (instructions?.trim() === "") throw misuse("The instructions are empty.");
+  return { instructions, models, toolNames };
+}
+
+export async function forkFor(
+  parts: StarterParts,
+  caller: Caller,
+  request: ForkRequest,
+  idempotencyKey: string | null,
+): Promise<Task> {
+  const subject = await livingSubject(parts.log, await parts.reader.require(request.taskId));
+  const id = forkId(idempotencyKey === null ? randomUUID() : asUuid(idempotencyName(caller, subject, idempotencyKey)));
+  return createFork(parts, actorFor(caller, subject), id, request);
+}
+
+/** The revision that a fork for this request continues. Nothing follows a task's ending but its winding up. */
+export async function forkPoint({ reader }: StarterParts, task: Task, revision: number): Promise<number> {
+  if (revision < 0 || revision > task.revision)
+    throw misuse(`Task ${task.id} has no revision ${revision}. Its last is ${task.revision}.`);
+  const endings = task.life.ending
+    ? reader.timeline.ofTypes({ id: task.id, revision }, ["TaskCompleted", "TaskFailed", "TaskCancelled"])
+    : [];
+  for await (const ending of endings) return ending.revision - 1;
+  return revision;
+}
+
+export async function createFork(parts: StarterParts, actor: Actor, id: string, request: ForkRequest): Promise<Task> {
+  const { reader, versions, log, dispatcher } = parts;
+  const { taskId, tools, message, result, note } = request;
+  const latest = await reader.require(taskId);
+  const at = await forkPoint(parts, latest, request.revision);
+  const edit = editOf(await reader.eventAt(taskId, request.revision), message, result);
+  const revision = edit ? request.revision - 1 : at;
+  const [parent, event] = [await reader.find(taskId, revision), await reader.eventAt(taskId, revision)];
+  if (!parent || !event) throw noSuchTask(taskId);
+
+  const deployed =
+    request.agent === undefined ? undefined : requireAgent(parts.deployment(), request.agent, parent.priority);
+  const version = deployed ? await versions.register(deployed) : request.agentVersion;
+  const replacement = version === undefined ? undefined : { version, definition: await versions.require(version) };
+  const agent = await versions.get(parent.agentVersion);
+  const variation = variationOf(parts.deployment(), replacement?.definition ?? agent, request);
+  const branching = {
+    id,
+    tools,
+    hash: event.hash,
+    recordedUpTo: latest.revision,
+    agent,
+    replacement,
+    variation,
+    note,
+    goal: request.revision === 0 ? message : undefined,
+  };
+  const moment = { now: parts.now(), actor };
+  const begun = decide(parent, () => [forkTask(parent, branching, moment)], moment, log.redacted);
+  const edited = decide(begun.task, edit ?? (() => []), moment, log.redacted);
+  const events = [...begun.events.map((first) => ({ ...first, cause: event.id })), ...edited.events];
+  const created = await dispatcher.create({ task: edited.task, events }, { id: event.id, revision, hash: event.hash });
+  if (created) return created;
+
+  const fork = await reader.require(id);
+  const input = (first: TaskEvent | undefined) =>
+    first?.type === "TaskForked" && [
+      first.data.parent,
+      first.data.revision,
+      first.data.tools,
+      first.data.variation,
+      first.content,
+    ];
+  if (sameJson(input(await reader.eventAt(id, (fork.fork?.parent?.revision ?? 0) + 1)), input(events[0]))) return fork;
+  throw new PerdureError("CONFLICT", `That idempotency key made the fork ${id} with other input. Use a new key.`);
+}
+
+function editOf(
+  event: TaskEvent | undefined,
+  message: string | undefined,
+  result: Json | undefined,
+): Command | undefined {
+  if (message?.trim() === "") throw misuse("The message is empty.");
+  if (result === undefined && (message === undefined || event?.revision === 0)) return undefined;
+  if (result === undefined && message !== undefined && event?.type === "MessageReceived")
+    return sendMessage(message, recordedKey(event.revision));
+  if (message === undefined && result !== undefined && event && isCallEvent(event) && OUTCOMES.includes(event.type)) {
+    return supplyOutcome(event.data.call, { how: "edited", source: event.data.call }, { kind: "succeeded", result });
+  }
+  throw misuse(
+    `Revision ${event?.revision} is ${event?.type}. A message replaces the goal or a MessageReceived, and a result replaces a call's outcome.`,
+  );
+}
+
+const OUTCOMES: string[] = [
+  "ToolCallSucceeded",
+  "ToolCallFailed",
+  "ToolCallRejected",
+  "ToolCallDenied",
+  "ToolCallResolved",
+  "ToolCallReplayed",
+  "WaitAnswered",
+];
+
+export async function rollBack(parts: StarterParts, caller: Caller, id: string, wanted: number): Promise<Task> {
+  return parts.dispatcher.execute(id, async (task) => {
+    const revision = await forkPoint(parts, task, wanted);
+    const command = rollbackTask(revision, forkId(asUuid(sha256(JSON.stringify(["rollback", id, revision])))));
+    return { command, actor: actorFor(caller, await livingSubject(parts.log, task)) };
+  });
+}

@@ -1,0 +1,120 @@
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { startApp } from "./app.ts";
+import type { Json } from "./domain/json.ts";
+import type { Config } from "./infra/config/define.ts";
+import { resolveConfig } from "./infra/config/resolve.ts";
+import { ADMIN_TOKEN_FILE, DataFolder } from "./infra/data-folder.ts";
+import type { ChatRequest } from "./infra/model/endpoint.ts";
+import { createLogger } from "./infra/telemetry/logger.ts";
+import { pause } from "./runtime/async/bell.ts";
+
+/** Text, or the calls to ask for by their tools' names. */
+export type ScriptedTurn = string | Record<string, object>;
+
+/** A model for the config that makes these turns in order, and then repeats the last. It keeps the requests that it got. */
+export function scriptedModel(
+  ...turns: (ScriptedTurn | ((request: ChatRequest) => ScriptedTurn | Promise<ScriptedTurn>))[]
+) {
+  const requests: ChatRequest[] = [];
+  const complete = async (request: ChatRequest) => {
+    requests.push(request);
+    const planned =
+      turns[Math.min(request.messages.filter(({ role }) => role === "assistant").length, turns.length - 1)] ?? "";
+    const turn = typeof planned === "function" ? await planned(request) : planned;
+    const calls = Object.entries(typeof turn === "string" ? {} : turn).map(([name, input]) => ({
+      id: name,
+      type: "function",
+      function: { name, arguments: JSON.stringify(input) },
+    }));
+    return { choices: [{ message: typeof turn === "string" ? { content: turn } : { tool_calls: calls } }] };
+  };
+  return Object.defineProperty({ complete }, "requests", { value: requests }) as {
+    complete: typeof complete;
+    readonly requests: ChatRequest[];
+  };
+}
+
+export interface TestedTask {
+  id: string;
+  status: string;
+  waitingFor: string[];
+  reply: string | null;
+  result: Json;
+  error: string | null;
+  toolCalls: { id: string; tool: string; status: string; arguments: Json; result: Json }[];
+}
+
+export interface TestRuntime {
+  url: string;
+  token: string;
+  /** GraphQL, as an admin. */
+  query<Data = Json>(text: string, variables?: object): Promise<Data>;
+  /** Starts a task, and gives it once it has ended or waits for something other than its children. */
+  run(
+    agent: string,
+    goal: string,
+    more?: { subject?: string; context?: Json; conversation?: boolean },
+  ): Promise<TestedTask>;
+  /** The same, for a task that has been started. */
+  settled(id: string): Promise<TestedTask>;
+  stop(): Promise<void>;
+}
+
+const FIELDS =
+  "id status waitingFor reply result error toolCalls(first: 1000) { nodes { id tool status arguments result } }";
+
+/** The whole runtime on an embedded Postgres in a temporary folder, which `stop` removes. It uses no store of yours. */
+export async function startTestRuntime(config: Config): Promise<TestRuntime> {
+  const { DATABASE_URL, EVENTSTORE_URL, PERDURE_MASTER_KEY, ...environment } = process.env;
+  const resolved = resolveConfig({ ...config, auth: undefined }, "The config", environment);
+  const folder = new DataFolder(await mkdtemp(join(tmpdir(), "perdure-")));
+  const app = await startApp({
+    config: resolved,
+    folder,
+    host: "127.0.0.1",
+    port: 0,
+    environment,
+    logger: createLogger("error"),
+  });
+  const token = (await folder.read(ADMIN_TOKEN_FILE)) ?? "";
+
+  async function query<Data>(text: string, variables = {}): Promise<Data> {
+    const headers = { "Content-Type": "application/json", Authorization: `Bearer ${token}` };
+    const response = await fetch(`${app.url}/graphql`, {
+      method: "POST",
+      headers,
+      body: JSON.stringify({ query: text, variables }),
+    });
+    const { data, errors } = Object(await response.json());
+    if (errors) throw new Error(errors[0].message);
+    return data;
+  }
+
+  async function settled(id: string): Promise<TestedTask> {
+    while (true) {
+      const { task } = await query<{
+        task: Omit<TestedTask, "toolCalls"> & { toolCalls: { nodes: TestedTask["toolCalls"] } };
+      }>(`query ($id: ID!) { task(id: $id) { ${FIELDS} } }`, { id });
+      if (!["QUEUED", "RUNNING"].includes(task.status) && task.waitingFor.join() !== "CHILDREN")
+        return { ...task, toolCalls: task.toolCalls.nodes };
+      await pause(20);
+    }
+  }
+
+  return {
+    url: app.url,
+    token,
+    query,
+    settled,
+    async run(agent, goal, more) {
+      const started = await query<{ startTask: { id: string } }>(
+        "mutation ($input: StartTaskInput!) { startTask(input: $input) { id } }",
+        { input: { agent, goal, ...more } },
+      );
+      return settled(started.startTask.id);
+    },
+    stop: () => app.stop().then(() => rm(folder.path, { recursive: true, force: true })),
+  };
+}
