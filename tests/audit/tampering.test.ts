@@ -72,7 +72,10 @@ async function sealedLog(more = {}) {
           content,
         ]);
       }
-      return launch(refunding(more), api.stores, { roles: ["api"], resetReadModels: false });
+      // The seals are the log's end, and read models that are ahead of their log are refused.
+      const resetReadModels = stream === SEALS_STREAM;
+      if (resetReadModels) await api.app.stop();
+      return launch(refunding(more), api.stores, { roles: ["api"], resetReadModels });
     }
     // EventStoreDB changes no event in place, so the log is written anew beside the old, as one would restore it.
     await api.app.stop();

@@ -139,10 +139,9 @@ test("a turn added to one branch is not in the other, and the parent's later mes
 test("a rollback undoes what it can, says what it cannot, and goes on in a live fork", async () => {
   const { api, parent, tools, model } = await finishedShop();
   const revision = await revisionOf(api, parent.id, "ToolCallSucceeded");
-  const { code, stdout } = await perdureExits(
-    ["rollback", parent.id, String(revision), "--url", api.url, "--token", "admin"],
-    {},
-  );
+  const running = perdureExits(["rollback", parent.id, String(revision), "--url", api.url, "--token", "admin"], {});
+  await api.approve((await api.untilCall(parent.id, "AWAITING_APPROVAL")).id);
+  const { code, stdout } = await running;
   const [, id] = /goes on as (\S+)/.exec(stdout);
 
   expect([code, tools.refund.compensate.mock.calls.length]).toEqual([0, 1]);
@@ -152,8 +151,8 @@ test("a rollback undoes what it can, says what it cannot, and goes on in a live 
 
 test("a rehearsal reads memory as it was then and writes none, and its workspace is its parent's at that moment", async () => {
   const model = scripted(
-    asks(["write_file", { path: "a.txt", content: "first" }]),
-    asks(["write_file", { path: "a.txt", content: "second" }]),
+    asks(["write_file", { path: "a.txt", text: "first" }]),
+    asks(["write_file", { path: "a.txt", text: "second" }]),
     "Done.",
   );
   const api = await launch({ model, agent: { memory: true, workspace: {}, tools: ["write_file"] } });

@@ -12,7 +12,7 @@ const folder = sharedPath("data/trajectories");
 
 describe.skipIf(!folder)("recorded runs", () => {
   test("each imports and forks to an identical run, and the diff names the step of a changed reply", async () => {
-    let replies;
+    let replies = [];
     const endpoint = await scriptedEndpoint((request) => replies[repliesIn(request)]);
     const api = await launch({ model: endpoint.model });
     const files = readdirSync(folder)
