@@ -23,7 +23,7 @@ export default defineConfig({
     projects: [
       project("postgres", "postgres", 0, {
         include: ["tests/**/*.test.ts"],
-        exclude: ["tests/{eventstore,faults,measure}/**"],
+        exclude: ["tests/{eventstore,faults,measure,install}/**"],
       }),
       project("eventstore", "eventstore", 0, {
         include: [
@@ -37,6 +37,7 @@ export default defineConfig({
       }),
       // These restart the servers that the others share.
       project("faults", "eventstore", 1, { include: ["tests/faults/*.test.ts"], maxWorkers: 1 }),
+      project("install", "postgres", 2, { include: ["tests/install/*.test.ts"], maxWorkers: 1 }),
       project("measure", "eventstore", 2, { include: ["tests/measure/*.test.ts"], maxWorkers: 1 }),
     ],
   },

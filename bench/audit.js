@@ -23,10 +23,7 @@ const EVENTS_FOR_A_TASK = 109;
 const HEAP_MB = 256;
 
 const server = await startServer(CONFIG, { node: [`--max-old-space-size=${HEAP_MB}`] });
-const patiently = (text, variables) =>
-  server
-    .query(text, variables)
-    .catch((error) => (error.code === "UNAVAILABLE" ? patiently(text, variables) : Promise.reject(error)));
+const { patiently } = server;
 let tasks = 0;
 
 async function growTo(events) {

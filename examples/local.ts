@@ -12,6 +12,8 @@ export interface Example {
   subject?: string;
   /** Goals that are run first. The server is restarted after them. */
   before?: string[];
+  /** A second goal, for a fork and for a task that is left waiting. Only the scripted model gets it. */
+  another?: string;
   /** A script, not a model. It answers when no model is configured. */
   script(seen: Seen): Turn;
   /** Local stand-ins for the services that the agent uses, by path. */
@@ -37,6 +39,7 @@ export async function startSurroundings(example: Example, data: string, say: (te
   const scripted = !OPENAI_API_KEY && !OPENAI_BASE_URL;
   return {
     ...example,
+    another: scripted ? example.another : undefined,
     environment: {
       ...example.environment?.(url, data),
       ...(scripted && { OPENAI_BASE_URL: `${url}/v1`, OPENAI_MODEL: "scripted" }),

@@ -1,8 +1,9 @@
-// Compiles src to dist, bundles the command, and puts GraphiQL's files beside them.
+// Compiles src to dist, bundles the command, and puts the console and GraphiQL beside them.
 import { spawnSync } from "node:child_process";
 import { cpSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 
+import { buildConsole } from "./build-console.js";
 import { bundleCommand } from "./bundle.js";
 
 process.chdir(join(import.meta.dirname, ".."));
@@ -30,4 +31,5 @@ for (const [name, files] of Object.entries(BUNDLES)) {
     );
   }
 }
+await buildConsole();
 writeFileSync("dist/.built", "");

@@ -19,5 +19,7 @@ if (
   run("npm ci --include=dev --ignore-scripts --no-audit --no-fund");
 }
 
-const sources = readdirSync("src", { recursive: true }).map((file) => join("src", file));
+const sources = ["src", "console"].flatMap((folder) =>
+  readdirSync(folder, { recursive: true }).map((file) => join(folder, file)),
+);
 if (sources.some((file) => changedAt(file) > changedAt("dist/.built"))) run("node scripts/build.js");

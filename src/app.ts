@@ -24,6 +24,7 @@ import { PROCESS_ROLES, type ProcessRole } from "./runtime/cluster/ports.ts";
 import { measureVitals } from "./runtime/cluster/vitals.ts";
 import type { Logger } from "./runtime/logger.ts";
 
+export { examine } from "./app/doctor.ts";
 export { backUp, restore, rotateMasterKey } from "./app/maintenance.ts";
 export { migrateLog } from "./app/migrate-log.ts";
 
@@ -115,7 +116,7 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
   teardown.add(
     await serveHttp(server, { vitals, metrics: (measured) => core.metrics.render(measured) }, services, {
       origins: serverSettings.origins,
-      assets: packageFile("dist/graphiql"),
+      assets: packageFile("dist"),
     }),
   );
 

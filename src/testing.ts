@@ -7,28 +7,20 @@ import type { Config } from "./infra/config/define.ts";
 import { resolveConfig } from "./infra/config/resolve.ts";
 import { ADMIN_TOKEN_FILE, DataFolder } from "./infra/data-folder.ts";
 import type { ChatRequest } from "./infra/model/endpoint.ts";
+import type { Script, ScriptedTurn } from "./infra/model/script.ts";
+import { following } from "./infra/model/script.ts";
 import { createLogger } from "./infra/telemetry/logger.ts";
 import { pause } from "./runtime/async/bell.ts";
 
-/** Text, or the calls to ask for by their tools' names. */
-export type ScriptedTurn = string | Record<string, object>;
+export type { ScriptedTurn };
 
 /** A model for the config that makes these turns in order, and then repeats the last. It keeps the requests that it got. */
-export function scriptedModel(
-  ...turns: (ScriptedTurn | ((request: ChatRequest) => ScriptedTurn | Promise<ScriptedTurn>))[]
-) {
+export function scriptedModel(...turns: Script) {
   const requests: ChatRequest[] = [];
-  const complete = async (request: ChatRequest) => {
+  const answer = following(turns);
+  const complete = (request: ChatRequest) => {
     requests.push(request);
-    const planned =
-      turns[Math.min(request.messages.filter(({ role }) => role === "assistant").length, turns.length - 1)] ?? "";
-    const turn = typeof planned === "function" ? await planned(request) : planned;
-    const calls = Object.entries(typeof turn === "string" ? {} : turn).map(([name, input]) => ({
-      id: name,
-      type: "function",
-      function: { name, arguments: JSON.stringify(input) },
-    }));
-    return { choices: [{ message: typeof turn === "string" ? { content: turn } : { tool_calls: calls } }] };
+    return answer(request);
   };
   return Object.defineProperty({ complete }, "requests", { value: requests }) as {
     complete: typeof complete;

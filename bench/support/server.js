@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 
 export const ROOT = join(import.meta.dirname, "..", "..");
 
@@ -10,26 +11,26 @@ export const ROOT = join(import.meta.dirname, "..", "..");
 export async function startServer(config, { env = {}, args = [], node = [] } = {}) {
   const cwd = mkdtempSync(join(tmpdir(), "perdure-bench-"));
   writeFileSync(join(cwd, "perdure.config.mjs"), config);
-  const child = spawn(process.execPath, [...node, join(ROOT, "bin/perdure.js"), "serve", "--port", "0", ...args], {
-    cwd,
-    env: {
-      PATH: process.env.PATH,
-      PERDURE_POSTGRES_BIN: process.env.PERDURE_POSTGRES_BIN,
-      PERDURE_LOG_LEVEL: "warn",
-      ...env,
-    },
-    stdio: ["ignore", "pipe", "inherit"],
-  });
-  const exited = once(child, "exit");
-  const url = await new Promise((resolve, reject) => {
-    child.stdout.on("data", (text) => /listening on/.test(text) && resolve(/http:[^/]*\/\/[^/\s]+/.exec(text)[0]));
-    exited.then(() => reject(new Error("The server did not start.")));
-  });
-  const token = readFileSync(join(cwd, ".perdure/admin-token"), "utf8").trim();
+  const server = { cwd, url: "", token: "", child: undefined, exited: undefined };
+
+  async function start(more = args) {
+    const { PATH, PERDURE_POSTGRES_BIN } = process.env;
+    server.child = spawn(process.execPath, [...node, join(ROOT, "bin/perdure.js"), "serve", "--port", "0", ...more], {
+      cwd,
+      env: { PATH, PERDURE_POSTGRES_BIN, PERDURE_LOG_LEVEL: "warn", ...env },
+      stdio: ["ignore", "pipe", "inherit"],
+    });
+    server.exited = once(server.child, "exit");
+    server.url = await new Promise((resolve, reject) => {
+      server.child.stdout.on("data", (text) => /listening on/.test(text) && resolve(/http:\/\/[^/\s]+/.exec(text)[0]));
+      server.exited.then(() => reject(new Error("The server did not start.")));
+    });
+    server.token = readFileSync(join(cwd, ".perdure/admin-token"), "utf8").trim();
+  }
 
   async function query(text, variables = {}) {
-    const headers = { "content-type": "application/json", authorization: `Bearer ${token}` };
-    const response = await fetch(`${url}/graphql`, {
+    const headers = { "content-type": "application/json", authorization: `Bearer ${server.token}` };
+    const response = await fetch(`${server.url}/graphql`, {
       method: "POST",
       headers,
       body: JSON.stringify({ query: text, variables }),
@@ -39,15 +40,24 @@ export async function startServer(config, { env = {}, args = [], node = [] } = {
     return Object.values(data)[0];
   }
 
-  async function stop() {
-    child.kill();
-    await exited;
-    rmSync(cwd, { recursive: true });
-  }
+  /** Asks again while the read models are behind. */
+  const patiently = (text, variables) =>
+    query(text, variables).catch((error) =>
+      error.code === "UNAVAILABLE" ? patiently(text, variables) : Promise.reject(error),
+    );
 
-  const caughtUp = async () => {
-    while (!(await query("{ readModels { caughtUp } }")).every((model) => model.caughtUp))
-      await new Promise((done) => setTimeout(done, 20));
-  };
-  return { url, token, cwd, child, query, caughtUp, stop };
+  const end = () => server.child.kill() && server.exited;
+  await start();
+  return Object.assign(server, {
+    query,
+    patiently,
+    async caughtUp() {
+      while (!(await query("{ readModels { caughtUp } }")).every((model) => model.caughtUp)) await sleep(20);
+    },
+    restart: async (more) => Promise.resolve(end()).then(() => start(more)),
+    async stop() {
+      await end();
+      rmSync(cwd, { recursive: true });
+    },
+  });
 }

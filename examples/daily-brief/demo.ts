@@ -12,6 +12,7 @@ export default {
   agent: "daily-brief",
   goal: "Brief the team on today's news about Postgres.",
   config: "perdure.config.ts",
+  another: "Brief the team on today's news about TypeScript.",
   harmless: ["post_brief"],
   environment: (url, data) => ({
     BRIEF_FEED_URL: `${url}/feed.json`,

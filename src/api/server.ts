@@ -5,10 +5,10 @@ import express, { type Express } from "express";
 import { exportRoute } from "./export/route.ts";
 import { RateLimit } from "./rate-limit.ts";
 import type { Services } from "./services.ts";
-import { graphiql } from "./transport/graphiql.ts";
 import { hooks } from "./transport/hooks.ts";
 import { httpTransport } from "./transport/http.ts";
 import { type Monitor, monitoring } from "./transport/monitoring.ts";
+import { pages } from "./transport/pages.ts";
 import { websocketTransport } from "./transport/websocket.ts";
 
 const LAST_REQUESTS_MS = 2000;
@@ -42,10 +42,6 @@ export async function serveHttp(server: Server, monitor: Monitor, services: Serv
 async function addApi(app: Express, server: Server, services: Services, { origins, assets }: Site) {
   const gate = { services, origins, rate: new RateLimit(services.limits) };
   const http = await httpTransport(gate);
-  app
-    .use("/graphql", http.router)
-    .use("/hooks", hooks(services))
-    .use("/export", exportRoute(gate))
-    .use(graphiql(assets));
+  app.use("/graphql", http.router).use("/hooks", hooks(services)).use("/export", exportRoute(gate)).use(pages(assets));
   return { http, websocket: websocketTransport(server, gate) };
 }

@@ -1,4 +1,5 @@
 import { isJsonObject } from "../domain/json.ts";
+import { gistOf } from "../domain/log/gist.ts";
 import { isoTime } from "../domain/time.ts";
 import { indented, oneLine } from "./output.ts";
 import type { CallRecord, EventRecord, TaskRecord } from "./records.ts";
@@ -20,18 +21,8 @@ export function callStatusText({ status, approvals, approversNeeded, version }: 
 
 /** One line of a task's stream. */
 export function eventLine(event: EventRecord): string {
-  const { data, content } = event;
-  const said =
-    content?.goal ?? content?.text ?? content?.message ?? content?.comment ?? content?.result ?? content?.arguments;
-  const parts = [
-    ...[data.stage, data.child, data.tool, data.model, data.tools, data.resolution, data.waitingFor].flat(),
-    said,
-  ];
-  const summary = parts
-    .filter((part) => part !== undefined && part !== null && part !== "")
-    .map((part) => oneLine(part));
   const who = event.actor.startsWith("worker:") ? "" : ` by ${personOf(event)}`;
-  return `${String(event.revision).padStart(4)}  ${event.at.slice(11, 23)}  ${event.type}${who}  ${oneLine(summary.join("  "), 160)}`.trimEnd();
+  return `${String(event.revision).padStart(4)}  ${event.at.slice(11, 23)}  ${event.type}${who}  ${gistOf(event)}`.trimEnd();
 }
 
 const personOf = (event: EventRecord) => event.onBehalfOf ?? event.actor;

@@ -5,12 +5,14 @@ import { addComparisons } from "./commands/compare.ts";
 import { addCompensate } from "./commands/compensate.ts";
 import { addDecisions } from "./commands/decide.ts";
 import { addDemo } from "./commands/demo.ts";
+import { addDoctor } from "./commands/doctor.ts";
 import { addErasure } from "./commands/erase.ts";
 import { addEval } from "./commands/eval.ts";
 import { addExport } from "./commands/export.ts";
 import { addFiles } from "./commands/files.ts";
 import { addForks } from "./commands/fork.ts";
 import { addImport } from "./commands/import.ts";
+import { addInit } from "./commands/init.ts";
 import { addInspection } from "./commands/inspect.ts";
 import { addLists } from "./commands/lists.ts";
 import { addMaintenance } from "./commands/maintenance.ts";
@@ -29,6 +31,8 @@ export function createProgram(): Command {
   const program = new Command("perdure").description(description).version(version).exitOverride();
   program.showHelpAfterError("Add --help to see the usage.");
   for (const add of [
+    addInit,
+    addDoctor,
     addServe,
     addDemo,
     addRun,

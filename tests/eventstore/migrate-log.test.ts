@@ -45,7 +45,8 @@ test("a log moves to the event store and back with its hashes, and its tasks go 
   const { events } = await move();
   await expect(launch(parts, old)).rejects.toThrow("belong to the log");
 
-  const moved = await launch(parts, next);
+  // No scheduler, whose seals would add to the count.
+  const moved = await launch(parts, next, { roles: ["api", "worker", "projector"] });
   expect({ lists: await moved.query(LISTS), events: await moved.events(ids[0]) }).toEqual(before);
   await expect(moved.query(`{ tasks(after: "${endCursor}") { totalCount } }`)).rejects.toThrow("another log");
   await moved.approve(`${ids[0]}.2.0`);

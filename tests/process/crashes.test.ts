@@ -53,7 +53,7 @@ test.runIf(LOG_IS_IN_CLEAR)(
         const kill = () => server.child.kill("SIGKILL");
         let count = 0;
         proxy.onRequest = (bytes, link) => {
-          if (!bytes.includes(`"type":"${type}"`) || ++count !== nth) return true;
+          if (!bytes.includes(`"type":"${type}","version"`) || ++count !== nth) return true;
           if (moment === "after") loseAnswer(link, kill);
           else kill();
           link.silent = moment === "before";

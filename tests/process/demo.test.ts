@@ -1,21 +1,15 @@
-import { existsSync, readdirSync } from "node:fs";
-import { delimiter, join } from "node:path";
-import { chromium } from "playwright-core";
-import { expect, onTestFinished, test } from "vitest";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { browse, CHROMIUM } from "../support/browser.ts";
 import { perdure, perdureExits } from "../support/process.ts";
 import { scratchFolder, scratchStores } from "../support/scratch.ts";
 import { scriptedEndpoint } from "../support/scripted-model.ts";
 
-const onPath = (name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name));
-const browserPath =
-  process.env.TEST_CHROMIUM ?? ["chromium", "chromium-browser", "google-chrome"].flatMap(onPath).find(existsSync);
-if (!browserPath)
-  process.stderr.write("Skipping the browser test: Chromium is neither on PATH nor in TEST_CHROMIUM.\n");
-
 async function demo() {
   const cwd = scratchFolder();
   const run = perdure(["demo", "--port", "0"], { cwd, env: await scratchStores() });
-  const [link] = await run.printed(/http\S+#token=\S+/);
+  const [link] = await run.printed(/http\S+graphiql\S+#token=\S+/);
   return { run, cwd, link };
 }
 
@@ -25,8 +19,17 @@ test("the demo says that its model is scripted, posts the brief once approved, a
     /scripted model[\s\S]*Waiting for approval: post_brief[\s\S]*\| # Daily brief: Postgres[\s\S]*COMPLETED/,
   );
   expect(run.stdout).not.toContain("office closes");
-  expect(readdirSync(join(cwd, ".perdure/briefs"))).toHaveLength(1);
-  expect((await perdureExits(["tasks"], { cwd })).stdout).toContain("daily-brief  COMPLETED");
+  const tasks = async () =>
+    JSON.parse((await perdureExits(["tasks", "--json"], { cwd })).stdout).map(({ id, status }) => [
+      id.startsWith("fork-"),
+      status,
+    ]);
+  await expect.poll(tasks).toEqual([
+    [false, "COMPLETED"],
+    [true, "COMPLETED"],
+    [false, "WAITING"],
+  ]);
+  expect(readdirSync(join(cwd, ".perdure/briefs"))).toHaveLength(2);
   run.child.kill("SIGINT");
   expect(await run.exited).toBe(0);
 });
@@ -39,21 +42,12 @@ test("the demo uses a model that is configured", async () => {
   expect(stdout).toMatch(/The model is mine[\s\S]*\nNothing today\.\n\nCOMPLETED/);
 });
 
-test.runIf(browserPath)(
+test.runIf(CHROMIUM)(
   "GraphiQL opens from the printed link, loads nothing from elsewhere, and queries and subscribes",
   async () => {
     const { run, link } = await demo();
     const [, id] = await run.printed(/Task ([\w-]+):/);
-    const browser = await chromium.launch({ executablePath: browserPath });
-    onTestFinished(() => browser.close());
-    const page = await browser.newPage();
-    const trouble = [];
-    await page.route(
-      ({ origin }) => origin !== new URL(link).origin,
-      (route) => trouble.push(route.request().url()) && route.abort(),
-    );
-    page.on("console", (message) => message.type() === "error" && trouble.push(message.text()));
-    await page.goto(link);
+    const { page, trouble } = await browse(link);
     const editor = page.locator(".graphiql-query-editor .CodeMirror");
     const result = () => page.locator(".result-window").innerText();
     await editor.waitFor();

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { XMLParser } from "fast-xml-parser";
 import { expect, test } from "vitest";
 import { launch } from "../support/app.ts";
+import { erase } from "../support/audit.ts";
 import { perdureExits, ROOT, serve } from "../support/process.ts";
 import { scratchFolder, scratchStores } from "../support/scratch.ts";
 import { asks, scripted } from "../support/scripted-model.ts";
@@ -90,4 +91,15 @@ test("each kind of check fails the case that breaks it, and a judge is labelled 
     [],
   ]);
   expect(report.candidate.traceability).toBe(0.5);
+});
+
+test("an evaluation fails when its model refuses, and leaves out erased tasks", async () => {
+  const broken = { complete: () => Promise.reject(Object.assign(new Error("Bad key."), { status: 401 })) };
+  const api = await launch({ model: scripted("Done."), models: { broken } });
+  for (const subject of ["gone", "here"]) await api.until(await api.start({ subject }), "COMPLETED");
+  await erase(api, "gone");
+  expect(await evaluating(api, ROOT, "--agent", "agent", "--model", "broken")).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/erased: 1.*cannot go on.*Bad key/s),
+  });
 });

@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { refusal } from "../support/api-client.ts";
-import { launch } from "../support/app.ts";
+import { launch, runTurns } from "../support/app.ts";
+import { times } from "../support/async.ts";
 import { verifyLog } from "../support/audit.ts";
 import { compared, fork, imported, settled } from "../support/forks.ts";
 import { memoriesOf, remember } from "../support/memory.ts";
@@ -217,4 +218,46 @@ test("a fork of a task of 5,000 steps stores under 4 KB", { timeout: 120_000 }, 
   expect(usage.steps).toBe(5000);
   expect(bytes).toBeGreaterThan(0);
   expect(bytes).toBeLessThan(4096);
+});
+
+test("a rollback to before a call that cannot be undone does not run it again, and is not repeated", async () => {
+  const run = vi.fn(() => "Sent.");
+  const { api, id } = await runTurns([asks("mail")], { tools: { mail: { input: { type: "object" }, run } } });
+  const { revision } = (await api.checkpoints(id)).find(({ label }) => label === "Before mail");
+  const rollBack = (task, to) => api.query(`mutation { rollbackTask(taskId: "${task}", toRevision: ${to}) { id } }`);
+  await rollBack(id, revision);
+  await expect.poll(() => api.eventTypes(id)).toContain("RollbackForked");
+  const { forkId } = (await api.fields(id, "compensation { forkId }")).compensation;
+
+  expect([(await settled(api, forkId)).status, run.mock.calls.length]).toEqual(["COMPLETED", 1]);
+  await expect(rollBack(id, 0)).rejects.toMatchObject(refusal("CONFLICT", forkId));
+  await expect(rollBack(forkId, 0)).rejects.toMatchObject(refusal("BAD_USER_INPUT", id));
+});
+
+test("a fork at any revision of a staged task goes through the stages that are left", async () => {
+  const stages = ["a", "b"].map((name) => ({ name, instructions: `Do ${name}.` }));
+  const api = await launch({
+    model: scripted(({ messages }) => /Do \w/.exec(messages[0].content)[0]),
+    agent: { stages },
+  });
+  const { id, revision } = await api.until(await api.start(), "COMPLETED");
+  const replies = await Promise.all(
+    times(revision + 1, async (atRevision) => (await settled(api, await fork(api, id, { atRevision }))).reply),
+  );
+  expect(new Set(replies)).toEqual(new Set(["Do b"]));
+});
+
+test.each(["RECORDED", "LIVE"])("in a %s fork, an edited answer takes the place of the person's", async (tools) => {
+  const model = scripted(asks(["ask_person", { question: "Go?" }]), (request) => toolResults(request)[0]);
+  const api = await launch({ model, agent: { tools: ["ask_person"] } });
+  const { id } = await api.until(await api.start(), "INPUT");
+  await api.send(id, "yes").then(() => api.until(id, "COMPLETED"));
+  const input = { atRevision: await revisionOf(api, id, "MessageReceived"), tools, idempotencyKey: "once" };
+  const edited = await fork(api, id, { ...input, message: "no" });
+
+  expect([(await settled(api, edited)).reply, await fork(api, id, { ...input, message: "no" })]).toEqual([
+    "no",
+    edited,
+  ]);
+  await expect(fork(api, id, { ...input, message: "maybe" })).rejects.toMatchObject(refusal("CONFLICT"));
 });

@@ -1,6 +1,7 @@
 import { createHash, randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { z } from "zod";
+import { subjectEvents } from "../../src/domain/audit/subject.ts";
 import { eventType } from "../../src/domain/log/event-type.ts";
 import { logEvents } from "../../src/domain/log/events.ts";
 import { subjectStream } from "../../src/domain/log/streams.ts";
@@ -10,7 +11,7 @@ import { sql } from "../support/sql.ts";
 import { openLog } from "../support/storage.ts";
 
 const STREAM = "perdure.task-a";
-const catalog = { ...logEvents, Said: eventType(z.object({}), z.string()) };
+const catalog = { ...logEvents, ...subjectEvents, Said: eventType(z.object({}), z.string()) };
 const sha256 = (bytes) => createHash("sha256").update(bytes).digest("hex");
 const eventOf = (type, content) => ({ type, data: {}, content, at: 0, actor: { id: "ops" } });
 
@@ -93,7 +94,7 @@ test("a missing key is a loud error, unless an erasure is logged; then only data
   await expect(opened(log)).rejects.toThrow("no erasure is logged");
 
   const subject = { stream: subjectStream(subjectRef), tip: null, subjectRef: null, correlationId: null };
-  await log.append(catalog, subject, [eventOf("SubjectErased", null)], 5000);
+  await log.append(catalog, subject, [{ ...eventOf("ErasureRequested", null), data: { cause: "request" } }], 5000);
   await say(log, ["late and private"], { subjectRef, tip });
   expect(await opened(log)).toMatchObject(times(2, () => ({ erased: true, content: null, data: {} })));
   expect(await everyByte(store)).not.toContain("private");

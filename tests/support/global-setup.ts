@@ -3,10 +3,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { DataFolder } from "../../src/infra/data-folder.ts";
 import { startEmbeddedPostgres } from "../../src/infra/postgres/embedded/server.ts";
-import { GrpcDouble } from "./grpc-double.ts";
 import { sql } from "./sql.ts";
 
-/** One real Postgres server and one event server for the run. Each test gets a database and a namespace in them. */
+/** One real Postgres server for the run. Each test gets a database in it. */
 export default async function setup({ provide }) {
   const folder = mkdtempSync(join(tmpdir(), "perdure-tests-"));
   const postgres = await startEmbeddedPostgres(new DataFolder(folder), process.env.PERDURE_POSTGRES_BIN);
@@ -17,12 +16,9 @@ export default async function setup({ provide }) {
       await sql(postgres.url, `alter system set ${setting} = off`);
     await sql(postgres.url, "select pg_reload_conf()");
   }
-  const double = process.env.TEST_EVENTSTORE_URL ? undefined : await new GrpcDouble().start();
-  provide("eventStoreUrl", double?.url ?? process.env.TEST_EVENTSTORE_URL);
-  if (double)
+  if (!process.env.TEST_EVENTSTORE_URL)
     console.log("TEST_EVENTSTORE_URL is not set, so the EventStoreDB client is tested against a gRPC double.");
   return async () => {
-    double?.stop();
     await postgres.stop();
     rmSync(folder, { recursive: true });
   };

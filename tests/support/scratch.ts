@@ -3,8 +3,12 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { inject, onTestFinished } from "vitest";
+import { GrpcDouble } from "./grpc-double.ts";
 import { faultyProxy } from "./proxy.ts";
 import { sql } from "./sql.ts";
+
+/** A double serves one worker, since a log reads past all that others write to its server. Each test gets a namespace. */
+export const EVENT_STORE_URL = process.env.TEST_EVENTSTORE_URL ?? (await new GrpcDouble().start()).url;
 
 export function scratchFolder() {
   const folder = mkdtempSync(join(tmpdir(), "perdure-test-"));
@@ -27,7 +31,7 @@ export async function postgresStores() {
 }
 
 export function eventStoreVariables() {
-  return { EVENTSTORE_URL: inject("eventStoreUrl"), EVENTSTORE_NAMESPACE: `test_${randomBytes(6).toString("hex")}` };
+  return { EVENTSTORE_URL: EVENT_STORE_URL, EVENTSTORE_NAMESPACE: `test_${randomBytes(6).toString("hex")}` };
 }
 
 /** Empty stores, with the log where this project of the test run keeps it. */
@@ -44,4 +48,4 @@ export async function proxiedStores() {
 }
 
 /** Whether a proxy can see appends in what is sent to the log, which it cannot under TLS. */
-export const LOG_IS_IN_CLEAR = inject("log") === "postgres" || inject("eventStoreUrl").includes("tls=false");
+export const LOG_IS_IN_CLEAR = inject("log") === "postgres" || EVENT_STORE_URL.includes("tls=false");

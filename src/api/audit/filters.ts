@@ -1,4 +1,4 @@
-import { InputType } from "type-graphql";
+import { ID, InputType } from "type-graphql";
 import { may } from "../../domain/access.ts";
 import type { CallStatus } from "../../domain/task/calls/state.ts";
 import type { TaskKind } from "../../domain/task/fork/state.ts";
@@ -35,6 +35,7 @@ export class EventFilter extends SharedFilter {
 @InputType({ description: "A call must meet every condition that is given." })
 export class ToolCallFilter extends SharedFilter {
   @Optional(() => [ToolCallStatusEnum], "In any of these.") status?: CallStatus[] | null;
+  @Optional(() => ID, "Of this task.") taskId?: string | null;
   @Optional(() => String, "Approved by this person.") approvedBy?: string | null;
   @Optional(() => [TaskKindEnum], "In a task of any of these kinds. Default: all but REHEARSAL.") kind?:
     | TaskKind[]
@@ -70,6 +71,7 @@ export async function callCriteria(filter: ToolCallFilter | null | undefined, co
     ...(await sharedCriteria(filter ?? {}, context)),
     statuses: filter?.status ?? undefined,
     approvedBy: filter?.approvedBy ?? undefined,
+    taskId: filter?.taskId ?? undefined,
     kinds: filter?.kind ?? TASK_KINDS.filter((kind) => kind !== "REHEARSAL"),
   };
 }

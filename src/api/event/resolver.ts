@@ -1,6 +1,8 @@
 import { Ctx, FieldResolver, ID, Int, Resolver, Root } from "type-graphql";
+import { may } from "../../domain/access.ts";
 import { allEvents } from "../../domain/log/catalog.ts";
 import { decodeHeader, type Header } from "../../domain/log/envelope.ts";
+import { gistOf } from "../../domain/log/gist.ts";
 import { taskIdOf } from "../../domain/log/streams.ts";
 import type { StoredEvent } from "../../runtime/log/event-store.ts";
 import { asContinued } from "../../runtime/log/fork-streams.ts";
@@ -86,6 +88,13 @@ export class EventResolver {
     if (event.type === "MemoryStored") demand(context, "recall", "The content of a memory");
     const { content } = await context.services.log.open(allEvents, event);
     return Buffer.isBuffer(content) ? content.toString("base64") : content;
+  }
+
+  @FieldResolver(() => String, { description: "Its tool, model or stage and the start of its text, in one line." })
+  async summary(@Root() event: StoredEvent, @Ctx() { services: { log }, principal }: Context) {
+    const isHidden = event.type === "MemoryStored" && !may(principal.roles, "recall");
+    const isMute = isHidden || ["ModelRequested", "BlobChunkStored"].includes(event.type);
+    return gistOf(isMute ? log.peek(allEvents, event) : await log.open(allEvents, event));
   }
 
   @FieldResolver(() => Boolean, { description: "Whether its content was sealed under a key that has been destroyed." })

@@ -142,8 +142,17 @@ export class TaskFields {
 
   @Needs("inspect")
   @FieldResolver(() => EventConnection, { description: "Its stream." })
-  events(@Root() task: TaskSummary, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
-    const read = (after: number, limit: number) => context.services.reader.timeline.events(task, after, limit);
+  events(
+    @Root() task: TaskSummary,
+    @Args(() => PageArgs) page: PageArgs,
+    @Arg("afterRevision", () => Int, { nullable: true, description: "Leave out the events up to this one." }) skipped:
+      | number
+      | null
+      | undefined,
+    @Ctx() context: Context,
+  ) {
+    const read = (after: number, limit: number) =>
+      context.services.reader.timeline.events(task, Math.max(after, skipped ?? -1), limit);
     return revisionConnection(context, page, read, (event) => event.revision).then((found) => ({
       ...found,
       totalCount: task.revision + 1,

@@ -1,9 +1,10 @@
 import { Field, Float, ID, InputType, Int } from "type-graphql";
+import type { WaitReason } from "../../domain/task/claim/events.ts";
 import type { TaskKind } from "../../domain/task/fork/state.ts";
 import type { Priority } from "../../domain/task/lifecycle/events.ts";
 import type { TaskStatus } from "../../domain/task/status.ts";
 import { DateTimeScalar, JsonScalar, Optional } from "../scalars.ts";
-import { PriorityEnum, TaskKindEnum, TaskStatusEnum } from "./enums.ts";
+import { PriorityEnum, TaskKindEnum, TaskStatusEnum, WaitReasonEnum } from "./enums.ts";
 
 @InputType({ description: "What a new task is." })
 export class StartTaskInput {
@@ -70,6 +71,10 @@ export class TaskFilter {
   @Field(() => String, { nullable: true, description: "Started by this trigger." }) trigger?: string | null;
 
   @Optional(() => [TaskKindEnum], "Of any of these.") kind?: TaskKind[] | null;
+
+  @Optional(() => WaitReasonEnum, "Waiting for this.") waitingFor?: WaitReason | null;
+
+  @Optional(() => Boolean, "With a question open, or with none.") asking?: boolean | null;
 
   @Optional(() => ID, "Forks of this task.") forkOf?: string | null;
 

@@ -24,6 +24,8 @@ export async function criteriaFor(
     // An end user has no business with what is tried out on their tasks.
     kinds: principal.subject === undefined ? (filter?.kind ?? undefined) : ["REAL"],
     forkOf: filter?.forkOf ?? undefined,
+    waitingFor: filter?.waitingFor ?? undefined,
+    asking: filter?.asking ?? undefined,
     since: filter?.since?.getTime(),
     until: filter?.until?.getTime(),
   };

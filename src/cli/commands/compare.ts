@@ -6,7 +6,7 @@ import { statusText, usageText } from "../describe.ts";
 import { DIFFERENCE_FIELDS, differencesText } from "../differences.ts";
 import type { CommonOptions } from "../options.ts";
 import { clientCommand, someOf, timeValue, wholeNumber } from "../options.ts";
-import { oneLine, printRecords, printResult, sectioned, table } from "../output.ts";
+import { oneLine, printNotice, printRecords, printResult, sectioned, table } from "../output.ts";
 import { progressPrinter } from "../progress.ts";
 import type { Page, TaskRecord } from "../records.ts";
 import { allPages, listAll, PAGE_FIELDS, TASK_FIELDS } from "../records.ts";
@@ -39,13 +39,15 @@ export function withHistoryFilter(command: Command): Command {
 
 export async function historyFrom(options: Options, until?: string): Promise<{ id: string; agent: string }[]> {
   const { agent, since, status = ["COMPLETED", "FAILED"] } = options;
-  return (
-    await listAll<{ id: string; agent: string }>(
-      { ...options, newestFirst: true },
-      ["tasks", "TaskFilter", "id agent"],
-      { agent, since, until, status, kind: ["REAL", "IMPORTED"] },
-    )
-  ).reverse();
+  const tasks = await listAll<{ id: string; agent: string; goal: string | null }>(
+    { ...options, newestFirst: true },
+    ["tasks", "TaskFilter", "id agent goal"],
+    { agent, since, until, status, kind: ["REAL", "IMPORTED"] },
+  );
+  const readable = tasks.filter(({ goal }) => goal !== null);
+  if (readable.length < tasks.length)
+    printNotice(`Left out, since their subjects have been erased: ${tasks.length - readable.length}.`);
+  return readable.reverse();
 }
 
 export function addComparisons(program: Command): void {

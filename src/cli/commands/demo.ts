@@ -19,6 +19,7 @@ interface Surroundings {
   config: string;
   subject?: string;
   before?: string[];
+  another?: string;
   environment: Record<string, string>;
   notices: string[];
   /** Whether the demo may approve calls to this tool by itself. */
@@ -87,18 +88,34 @@ async function runTask(
   return id;
 }
 
+/** So that the console has a fork to compare and an approval to give. */
+async function leaveMore({ app }: Server, { agent, another }: Surroundings, taskId: string, options: Options) {
+  const client = await Client.connect({ url: app.url, data: options.data });
+  await mutate(
+    client,
+    "forkTask",
+    { input: ["ForkTaskInput!", { taskId, message: another, tools: "SIMULATED" }] },
+    "id",
+  );
+  await mutate(client, "startTask", { input: ["StartTaskInput!", { agent, goal: another }] }, "id");
+  print("\nThe console also has a simulated fork of this task, and another task that will wait for your approval.");
+}
+
 async function runExample(server: Server, surroundings: Surroundings, options: Options): Promise<void> {
   const { app, folder } = server;
   const { agent, goal, subject } = surroundings;
   const id = await runTask(server, surroundings, options);
   if (options.exit) return;
+  if (surroundings.another) await leaveMore(server, surroundings, id, options);
+  const signIn = `#token=${await folder.read(ADMIN_TOKEN_FILE)}`;
 
   const data = options.data === DEFAULT_DATA_FOLDER ? "" : ` --data ${options.data}`;
   const next = [
-    ["Query it", `${app.url}/graphiql/#token=${await folder.read(ADMIN_TOKEN_FILE)}`],
+    ["Open the console", `${app.url}/${signIn}`],
+    ["Query it", `${app.url}/graphiql/${signIn}`],
     ["Read its history", `npx perdure tail ${id}${data}`],
     ["Run it yourself", `npx perdure run ${agent} "${goal}"${subject ? ` --subject ${subject}` : ""}${data}`],
-    ["Write an agent", "docs/agents.md"],
+    ["Write an agent", "npx perdure init"],
   ];
   print(`\nThe server is still up; Ctrl-C stops it. Next:\n${indented(table(next))}`);
 }

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { messageOf } from "../../domain/errors.ts";
 import { sameJson } from "../../domain/json.ts";
 import type { ResolvedConfig } from "../../infra/config/resolve.ts";
-import { ADMIN_TOKEN_FILE } from "../../infra/data-folder.ts";
+import { ADMIN_TOKEN_FILE, DataFolder } from "../../infra/data-folder.ts";
 import { PROCESS_ROLES } from "../../runtime/cluster/ports.ts";
 import { type Server, startServer } from "../lifetime.ts";
 import { type ServerOptions, serverCommand, someOf } from "../options.ts";
@@ -25,6 +25,7 @@ async function serve(options: ServerOptions & { config?: string; watch?: boolean
   const file = findConfigFile(options.config);
   const load = () => loadConfigFile(file, library, process.env);
   const config = await load();
+  const isFirstStart = !config.settings.auth && !(await new DataFolder(options.data).read(ADMIN_TOKEN_FILE));
   const server = await startServer(config, options, "info");
   const { watchConfig } = await import("../../infra/config/watch.ts");
   const stopWatching = options.watch ? await watchConfig(file, () => reload(server, config, load)) : undefined;
@@ -34,6 +35,7 @@ async function serve(options: ServerOptions & { config?: string; watch?: boolean
   print(`Perdure is listening on ${app.url}${hasApi ? "/graphql" : ""}`);
   if (options.roles) print(`  Roles:    ${options.roles.join(", ")}`);
   print(`  Agents:   ${Object.keys(config.settings.agents).join(", ") || "none"}`);
+  if (hasApi) print(`  Console:  ${app.url}/${isFirstStart ? `#token=${await folder.read(ADMIN_TOKEN_FILE)}` : ""}`);
   if (hasApi) print(`  GraphiQL: ${app.url}/graphiql/`);
   if (hasApi && !config.settings.auth) print(`  Token:    in ${folder.file(ADMIN_TOKEN_FILE)}`);
   await server.stopped;

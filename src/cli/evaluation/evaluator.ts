@@ -49,6 +49,10 @@ export async function evaluate(client: Client, plan: EvalPlan): Promise<GradedCa
       client,
       (await mutate<{ id: string }>(client, mutation, { input: [type, { ...input, idempotencyKey }] }, "id")).id,
     );
+    if (finished.stuck)
+      throw new CommandFailure(
+        `${finished.id} cannot go on: ${finished.stuck}\nNothing was judged. Put that right, and run the evaluation anew.`,
+      );
     if (limits.usd !== undefined && finished.costUsd === null && finished.tokens > 0)
       throw new CommandFailure("The model has no price, so --max-usd could never be reached. Use --max-tokens.");
     Object.assign(spent, {
@@ -94,9 +98,7 @@ export async function evaluate(client: Client, plan: EvalPlan): Promise<GradedCa
     expect: stated,
   }: EvalPlan["cases"][number]): Promise<GradedCase> {
     const original = task === undefined ? undefined : await limit(() => finishedRun(client, task));
-    const expected =
-      stated ??
-      (original ? { status: original.status as TaskStatus, sameCalls: true } : { status: "COMPLETED" as const });
+    const expected = { status: (original?.status ?? "COMPLETED") as TaskStatus, ...(stated ?? { sameCalls: true }) };
     const repeated = (start: (n: number) => Promise<Run>) =>
       Promise.all(Array.from({ length: runs }, (_, n) => limit(async () => grade(await start(n), expected, original))));
     if (!original) {

@@ -4,13 +4,13 @@ import { asText } from "../../domain/text.ts";
 import { backoffMs } from "../../domain/time.ts";
 import { pause } from "../../runtime/async/bell.ts";
 import type { Client } from "../client.ts";
-import type { TaskRecord } from "../records.ts";
+import type { Page, TaskRecord } from "../records.ts";
 import { TASK_FIELDS, taskList, taskPart } from "../records.ts";
 
 const POLL_MS = 50;
 
 /** Waits until the task has ended, or can go no further by itself. */
-export async function finishedRun(client: Client, id: string): Promise<Run> {
+export async function finishedRun(client: Client, id: string): Promise<Run & { stuck: string | null }> {
   type Whole = TaskRecord & { usage: { seconds: number }; briefing: Briefing };
   const fetch = () => taskPart<Whole>(client, id, `${TASK_FIELDS} briefing usage { seconds }`);
   let task = await fetch();
@@ -23,10 +23,18 @@ export async function finishedRun(client: Client, id: string): Promise<Run> {
     await pause(backoffMs(polls, POLL_MS, 1000));
     task = await fetch();
   }
-  const [steps, messages] = await Promise.all([
+  const [steps, messages, children] = await Promise.all([
     taskList<Run["steps"][number]>(client, task, ["steps"], "cause text calls { tool arguments result status }"),
     taskList<{ role: string; text: string | null }>(client, task, ["messages"], "role text"),
+    taskList<Pick<TaskRecord, "usage">>(client, task, ["children"], "usage { totalTokens costUsd }"),
   ]);
+  // A rehearsal gets its children's results for nothing, so theirs is left out on both sides.
+  const theirs = (measure: "totalTokens" | "costUsd") =>
+    children.reduce((sum, child) => sum + (child.usage[measure] ?? 0), 0);
+  const isModelAway =
+    task.status === "PAUSED"
+      ? (await lastEventTypes(client, task)).includes("ModelFailed")
+      : task.waitingFor.join() === "TIMER";
   const { subject, status, reply, result, usage, error, briefing } = task;
   return {
     ...{ id, subject, status, reply, result, steps },
@@ -35,8 +43,18 @@ export async function finishedRun(client: Client, id: string): Promise<Run> {
       ...messages.flatMap(({ role, text }) => (role === "USER" && text ? [text] : [])),
       ...briefing.map(({ value }) => asText(value)),
     ],
-    tokens: usage.totalTokens,
-    costUsd: usage.costUsd,
+    stuck: isModelAway ? task.error : null,
+    tokens: Math.max(0, usage.totalTokens - theirs("totalTokens")),
+    costUsd: usage.costUsd && Math.max(0, usage.costUsd - theirs("costUsd")),
     seconds: usage.seconds,
   };
+}
+
+async function lastEventTypes(client: Client, { id, revision }: TaskRecord): Promise<string[]> {
+  const { events } = await taskPart<{ events: Page<{ type: string }> }>(
+    client,
+    id,
+    `events(afterRevision: ${revision - 3}) { nodes { type } }`,
+  );
+  return events.nodes.map(({ type }) => type);
 }

@@ -38,11 +38,13 @@ export function claimsIn({ reply, result, given, steps }: Run): { count: number;
   const sources = plain(
     [...given, ...steps.flatMap(({ calls }) => calls.map((call) => asText(call.result)))].join("\n"),
   );
-  const claims = [...new Set(plain(result === null ? (reply ?? "") : asText(result)).match(CLAIM))].filter(
-    (claim) => claim.length > 1,
+  const answer = plain(result === null ? (reply ?? "") : asText(result));
+  // A lone digit is mostly a count or a list's number, unless it is money.
+  const claims = [...new Set(answer.match(CLAIM))].filter(
+    (claim) => claim.length > 1 || new RegExp(`\\p{Sc}${claim}(?![.,]?\\d)`, "u").test(answer),
   );
   const isGiven = (claim: string) =>
-    new RegExp(`(?<!\\d)${claim.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}(?!\\d)`).test(sources);
+    new RegExp(`(?<!\\d\\.?)${claim.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}(?!\\.?\\d)`).test(sources);
   return { count: claims.length, unfounded: claims.filter((claim) => !isGiven(claim)) };
 }
 

@@ -93,6 +93,8 @@ export interface TaskCriteria {
   trigger?: string;
   kinds?: readonly TaskKind[];
   forkOf?: string;
+  waitingFor?: WaitReason;
+  asking?: boolean;
   /** On the time of creation: from `since`, up to but not including `until`. */
   since?: Instant;
   until?: Instant;
@@ -100,7 +102,7 @@ export interface TaskCriteria {
 
 export function matches(
   task: TaskSummary,
-  { agents, statuses, subjectRef, trigger, kinds, forkOf, since, until }: TaskCriteria,
+  { agents, statuses, subjectRef, trigger, kinds, forkOf, waitingFor, asking, since, until }: TaskCriteria,
 ): boolean {
   return (
     (agents?.includes(task.agent) ?? true) &&
@@ -108,6 +110,8 @@ export function matches(
     (subjectRef === undefined || subjectRef === task.subjectRef) &&
     (kinds?.includes(task.kind) ?? true) &&
     (forkOf === undefined || forkOf === task.fork?.parentId) &&
+    (waitingFor === undefined || task.waitingFor.includes(waitingFor)) &&
+    (asking === undefined || asking === (task.questionRevision !== null)) &&
     (trigger === undefined || trigger === task.trigger) &&
     task.createdAt >= (since ?? -Infinity) &&
     task.createdAt < (until ?? Infinity)

@@ -157,7 +157,7 @@ export function modelsFrom(first: string, { models }: Settings): ModelSettings[]
   return fallbackChain(first, models).map(([modelName, model]) => ({
     name: modelName,
     model: model.model ?? modelName,
-    stream: model.stream && !model.complete,
+    stream: model.stream && !model.complete && !model.script,
     params: model.params,
     price: model.price ?? null,
     contextTokens: model.contextTokens ?? null,

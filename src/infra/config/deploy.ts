@@ -8,6 +8,7 @@ import { channelTo } from "../http/channels.ts";
 import type { Discovery } from "../mcp/servers.ts";
 import { embedAt } from "../model/embedder.ts";
 import { viaEndpoint, viaFunction } from "../model/endpoint.ts";
+import { following } from "../model/script.ts";
 import { findBwrap } from "../workspace/sandbox.ts";
 import { deployAudit } from "./audit-schema.ts";
 import { deployAgent, isBuiltin, modelsFrom, toolNamesOf } from "./deploy-agent.ts";
@@ -118,7 +119,8 @@ export function deploy(
 
 function deployModel(model: ModelEntry, environment: Environment): DeployedModel {
   const limits = { timeoutMs: model.timeout, retries: model.retries, concurrency: model.concurrency ?? null };
-  if (model.complete) return { ...limits, complete: viaFunction(model.complete) };
+  const complete = model.complete ?? (model.script && following(model.script));
+  if (complete) return { ...limits, complete: viaFunction(complete) };
   return { ...limits, complete: viaEndpoint(endpointOf(model, environment)) };
 }
 
@@ -145,7 +147,7 @@ function deployEmbedder(given: NonNullable<Settings["memory"]["embedder"]>, envi
   };
 }
 
-function endpointOf(model: Pick<ModelEntry, "apiKey" | "baseUrl" | "headers">, environment: Environment) {
+export function endpointOf(model: Pick<ModelEntry, "apiKey" | "baseUrl" | "headers">, environment: Environment) {
   const apiKey = (model.apiKey ?? environment.OPENAI_API_KEY?.trim()) || undefined;
   const baseUrl = model.baseUrl || environment.OPENAI_BASE_URL || (apiKey && OPENAI_URL);
   if (!baseUrl) throw new Error("set apiKey or OPENAI_API_KEY, or for a local server baseUrl or OPENAI_BASE_URL");

@@ -44,7 +44,9 @@ export function dangling(path: string, kind: string, names: (string | undefined)
 
 function checkModel(path: string, model: ModelEntry, { models }: Settings): string[] {
   return [
-    ...(model.model || model.complete ? [] : [`${path}: give a "model" name, or a "complete" function`]),
+    ...(model.model || model.complete || model.script
+      ? []
+      : [`${path}: give a "model" name, a "complete" function or a "script"`]),
     ...RESERVED_PARAMS.filter((key) => key in model.params).map(
       (key) => `${path}.params.${key}: Perdure sets this field itself`,
     ),

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { ROLES } from "../../domain/access.ts";
 import { RESERVED_ACTOR } from "../../domain/actor.ts";
+import { jsonObject } from "../../domain/json.ts";
 import { timeZoneSchema } from "../../domain/zone.ts";
 import { jwtSchema } from "../jwt.ts";
 import type { Complete } from "../model/endpoint.ts";
@@ -30,6 +31,10 @@ const modelSchema = section({
   concurrency: count.max(10_000).optional(),
   fallback: z.string().optional(),
   complete: code<Complete>().optional(),
+  script: z
+    .array(z.union([z.string(), z.record(z.string(), jsonObject)]))
+    .min(1)
+    .optional(),
 });
 
 const tokenSchema = section({

@@ -63,12 +63,12 @@ export class Connection {
   }
 
   /** Any failure but the server's own verdict on a stream is `UNAVAILABLE`, and leaves the outcome unknown. */
-  async call<T>(work: (client: EventStoreDBClient, signal: AbortSignal) => Promise<T>): Promise<T> {
+  async call<T>(work: (client: EventStoreDBClient, signal: AbortSignal, renew: () => void) => Promise<T>): Promise<T> {
     let link: Link | undefined;
     try {
       link = this.link();
       const { client, lost } = link;
-      return await withDeadline(DEADLINE_MS, lost.signal, (signal) => work(client, signal));
+      return await withDeadline(DEADLINE_MS, lost.signal, (signal, renew) => work(client, signal, renew));
     } catch (error) {
       if (error instanceof WrongExpectedVersionError || error instanceof StreamDeletedError) throw error;
       if (error instanceof MaxAppendSizeExceededError) {

@@ -18,7 +18,6 @@ import { fromRecord, offsetsOf, positionOf, type Recorded, toRecord } from "./re
 import { subscribe } from "./subscription.ts";
 
 const IDENTITY_STREAM = `${STREAM_PREFIX}log`;
-/** Small enough that a page of the largest events arrives within the deadline. */
 const PAGE_EVENTS = 128;
 /** A follower can be behind, and would answer "not found" for a stream that was just written. */
 const FROM_LEADER = { requiresLeader: true };

@@ -10,7 +10,7 @@ type Read = AsyncIterable<{ event?: Recorded | undefined }> & {
 
 /** One bounded read, whole. A stream that does not exist is empty. */
 export function readRecords(connection: Connection, open: (client: EventStoreDBClient) => Read): Promise<Recorded[]> {
-  return connection.call(async (client, signal) => {
+  return connection.call(async (client, signal, renew) => {
     const read = open(client);
     // Leaving the loop does not end the call, and an error that comes afterwards must not go unheard.
     const end = () => void read.cancel().catch(() => {});
@@ -21,7 +21,11 @@ export function readRecords(connection: Connection, open: (client: EventStoreDBC
     });
     const records: Recorded[] = [];
     try {
-      for await (const { event } of read) if (event) records.push(event);
+      for await (const { event } of read) {
+        // Otherwise a page of large events on a slow link would never arrive.
+        renew();
+        if (event) records.push(event);
+      }
     } catch (error) {
       end();
       if (!(error instanceof StreamNotFoundError)) throw error;

@@ -15,6 +15,8 @@ export function taskConditions(criteria: TaskCriteria): Condition[] {
     ...equalities({ fork_of: criteria.forkOf }),
     ["agent = any(?)", criteria.agents?.map(cleanText)],
     ["status = any(?)", criteria.statuses],
+    ["waiting_for @> ?", criteria.waitingFor && JSON.stringify([criteria.waitingFor])],
+    ["asking = ?", criteria.asking],
     ["subject_ref = ?", criteria.subjectRef],
     ["trigger = ?", criteria.trigger && cleanText(criteria.trigger)],
     ["created_at >= ?", timestamp(criteria.since)],

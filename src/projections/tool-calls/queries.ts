@@ -15,6 +15,7 @@ import { toolCallsProjection } from "./projection.ts";
 export interface CallCriteria extends Omit<EventCriteria, "types" | "tasksOnly" | "stream"> {
   statuses?: readonly CallStatus[];
   approvedBy?: string;
+  taskId?: string;
   kinds?: readonly TaskKind[];
 }
 
@@ -33,6 +34,7 @@ function conditionsOf(criteria: CallCriteria): Condition[] {
     }),
     ["status = any(?)", criteria.statuses],
     ["kind = any(?)", criteria.kinds],
+    ["starts_with(id, ?)", criteria.taskId === undefined ? undefined : `${cleanText(criteria.taskId)}.`],
     ["approved_by @> ?", approvedBy === undefined ? undefined : [cleanText(approvedBy)]],
     ["audit_fields @> ?", auditFields === undefined ? undefined : cleanJson(auditFields)],
     [

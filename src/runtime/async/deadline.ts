@@ -13,7 +13,8 @@ export class DeadlineError extends Error {
 export function withDeadline<T>(
   timeoutMs: number,
   outer: AbortSignal | undefined,
-  work: (signal: AbortSignal) => T | Promise<T>,
+  /** `renew` starts the time anew, for work that shows progress. */
+  work: (signal: AbortSignal, renew: () => void) => T | Promise<T>,
 ): Promise<T> {
   return new Promise((resolve, reject) => {
     outer?.throwIfAborted();
@@ -30,6 +31,6 @@ export function withDeadline<T>(
     const onAbort = () => giveUp(outer?.reason);
     const timer = setTimeout(() => giveUp(new DeadlineError(timeoutMs)), timeoutMs);
     outer?.addEventListener("abort", onAbort);
-    (async () => work(controller.signal))().then(resolve, reject).finally(release);
+    (async () => work(controller.signal, () => void timer.refresh()))().then(resolve, reject).finally(release);
   });
 }

@@ -7,10 +7,10 @@ import { PerdureError } from "../../domain/errors.ts";
 import type { Json } from "../../domain/json.ts";
 import { sameJson } from "../../domain/json.ts";
 import { forkId } from "../../domain/log/streams.ts";
-import { isCallEvent } from "../../domain/task/calls/state.ts";
+import { isCallEvent, isOpen } from "../../domain/task/calls/state.ts";
 import { sendMessage } from "../../domain/task/conversation/commands.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
-import { forkTask, rollbackTask, supplyOutcome } from "../../domain/task/fork/commands.ts";
+import { forkTask, rollbackTask, supplyOutcome, takeAnswers } from "../../domain/task/fork/commands.ts";
 import type { ForkTools, Variation } from "../../domain/task/fork/variation.ts";
 import type { Command, Task } from "../../domain/task/task.ts";
 import { decide } from "../../domain/task/task.ts";
@@ -21,8 +21,10 @@ import { livingSubject } from "../log/subjects.ts";
 import type { Caller } from "../task/caller.ts";
 import { actorFor } from "../task/caller.ts";
 import { noSuchTask } from "../task/folding.ts";
+import type { TaskReader } from "../task/reader.ts";
 import type { StarterParts } from "../task/starter.ts";
 import { idempotencyName } from "../task/starter.ts";
+import type { TaskCall } from "../task/timeline.ts";
 import { recordedKey } from "./recording.ts";
 
 export interface VariationRequest {
@@ -42,6 +44,8 @@ export interface ForkRequest extends VariationRequest {
   message?: string;
   result?: Json;
   note?: string;
+  /** For a rollback: the later calls that stay done. Those that are open at `revision` get their outcomes. */
+  kept?: TaskCall[];
 }
 
 export function variationOf(
@@ -80,12 +84,21 @@ export async function forkPoint({ reader }: StarterParts, task: Task, revision: 
     ? reader.timeline.ofTypes({ id: task.id, revision }, ["TaskCompleted", "TaskFailed", "TaskCancelled"])
     : [];
   for await (const ending of endings) return ending.revision - 1;
-  return revision;
+  let at = revision;
+  while (at < task.revision && isOneChange(await reader.eventAt(task.id, at), await reader.eventAt(task.id, at + 1)))
+    at++;
+  return at;
+}
+
+/** Nothing would append the second if a fork stopped after the first. */
+function isOneChange(first: TaskEvent | undefined, second: TaskEvent | undefined): boolean {
+  if (first?.type === "AnswerChecked") return first.data.reviewer === null;
+  return second?.type === "StageCompleted" || (first?.type === "VerificationFailed" && second?.type === "StageFailed");
 }
 
 export async function createFork(parts: StarterParts, actor: Actor, id: string, request: ForkRequest): Promise<Task> {
   const { reader, versions, log, dispatcher } = parts;
-  const { taskId, tools, message, result, note } = request;
+  const { taskId, tools, message, result, note, kept } = request;
   const latest = await reader.require(taskId);
   const at = await forkPoint(parts, latest, request.revision);
   const edit = editOf(await reader.eventAt(taskId, request.revision), message, result);
@@ -108,26 +121,41 @@ export async function createFork(parts: StarterParts, actor: Actor, id: string, 
     replacement,
     variation,
     note,
+    isSettled: kept !== undefined,
     goal: request.revision === 0 ? message : undefined,
   };
   const moment = { now: parts.now(), actor };
   const begun = decide(parent, () => [forkTask(parent, branching, moment)], moment, log.redacted);
-  const edited = decide(begun.task, edit ?? (() => []), moment, log.redacted);
-  const events = [...begun.events.map((first) => ({ ...first, cause: event.id })), ...edited.events];
-  const created = await dispatcher.create({ task: edited.task, events }, { id: event.id, revision, hash: event.hash });
+  const events: (TaskEvent & { cause?: string })[] = begun.events.map((first) => ({ ...first, cause: event.id }));
+  let { task } = begun;
+  for (const command of [
+    ...(edit ? [edit] : []),
+    takeAnswers(parent),
+    ...(await outcomesOf(reader, parent, kept ?? [])),
+  ]) {
+    const decision = decide(task, command, moment, log.redacted);
+    task = decision.task;
+    events.push(...decision.events);
+  }
+  const created = await dispatcher.create({ task, events }, { id: event.id, revision, hash: event.hash });
   if (created) return created;
 
   const fork = await reader.require(id);
-  const input = (first: TaskEvent | undefined) =>
-    first?.type === "TaskForked" && [
-      first.data.parent,
-      first.data.revision,
-      first.data.tools,
-      first.data.variation,
-      first.content,
-    ];
-  if (sameJson(input(await reader.eventAt(id, (fork.fork?.parent?.revision ?? 0) + 1)), input(events[0]))) return fork;
+  // All but where the parent ended at the time.
+  const input = (each: TaskEvent | undefined) => each && [each.type, { ...each.data, recordedUpTo: 0 }, each.content];
+  const stored = await Promise.all(events.map((each) => reader.eventAt(id, each.revision)));
+  if (sameJson(stored.map(input), events.map(input))) return fork;
   throw new PerdureError("CONFLICT", `That idempotency key made the fork ${id} with other input. Use a new key.`);
+}
+
+async function outcomesOf(reader: TaskReader, parent: Task, kept: TaskCall[]): Promise<Command[]> {
+  const open = kept.filter(({ id }) => parent.calls.some((call) => call.id === id && isOpen(call)));
+  return Promise.all(
+    open.map(async (call) => {
+      const result = (await reader.endingOf(parent.id, call))?.value ?? null;
+      return supplyOutcome(call.id, { how: "recorded", source: call.id }, { kind: "succeeded", result });
+    }),
+  );
 }
 
 function editOf(

@@ -38,9 +38,11 @@ export async function replayTask(
 ): Promise<Replay> {
   await livingSubject(log, task);
   const history = new History(log, task.id, versions);
-  const deployed = deployment().agents.has(task.agent)
-    ? requireAgent(deployment(), task.agent, task.priority)
-    : undefined;
+  // A fork was meant to differ from the config.
+  const deployed =
+    !task.fork && deployment().agents.has(task.agent)
+      ? requireAgent(deployment(), task.agent, task.priority)
+      : undefined;
   const replay: Replay = { requests: 0, changed: 0, changes: [] };
   let known = new Set<string>();
   await history.catchUp(task.revision, (event) => {

@@ -203,6 +203,7 @@ export function planRollbackFork(turn: Turn, action: Action, parts: RunParts): v
         revision,
         tools: "LIVE",
         note,
+        kept: left.map(({ call }) => call),
       });
     report(recordRollbackFork());
   });

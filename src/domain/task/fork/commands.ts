@@ -10,6 +10,7 @@ import type { Registered } from "../delegation/commands.ts";
 import type { ContentOf, EventOf, TaskDraft } from "../events.ts";
 import { cancelTask, startTask } from "../lifecycle/commands.ts";
 import type { Command, Moment, Task } from "../task.ts";
+import { answerTo } from "../waits/state.ts";
 import { kindOf } from "./state.ts";
 import type { ForkTools, Variation } from "./variation.ts";
 
@@ -25,6 +26,8 @@ export interface Branching {
   variation: Variation;
   goal: string | undefined;
   note: string | undefined;
+  /** After a rollback, it is known how each call ended. */
+  isSettled: boolean;
 }
 
 /** `parent` is as of the fork's revision. */
@@ -40,6 +43,7 @@ export function forkTask(
     variation: { instructions, ...variation },
     goal,
     note,
+    isSettled,
   }: Branching,
   moment: Moment,
 ): TaskDraft {
@@ -79,7 +83,7 @@ export function forkTask(
     afresh: replacement !== undefined,
     variation,
     doubted:
-      tools === "LIVE"
+      tools === "LIVE" && !isSettled
         ? parent.calls
             .filter((call) => isOpen(call) && (mayHaveActed(call) || call.status === "IN_DOUBT"))
             .map((call) => call.id)
@@ -133,6 +137,16 @@ export const supplyOutcome =
     ];
   };
 
+/** A fork begins with no waits, so a question of the parent's that has been answered there is closed. */
+export const takeAnswers =
+  ({ waits }: Task): Command =>
+  (task) => {
+    const [wait] = waits.open.filter(({ reason }) => reason === "INPUT");
+    const source = wait && answerTo(task, wait);
+    if (!wait || source === undefined) return [];
+    return [{ type: "WaitAnswered", data: { ...about(requireCall(task, wait.call)), source }, content: null }];
+  };
+
 export const diverge =
   (call: Call, what: string): Command =>
   ({ calls }) => {
@@ -158,6 +172,14 @@ export const rollbackTask =
     if (task.undo.rollback?.revision === revision) return [];
     if (task.undo.active || task.undo.rollback?.forked === false)
       throw new PerdureError("CONFLICT", `Task ${task.id} is being undone already.`);
+    if (task.undo.rollback)
+      throw new PerdureError(
+        "CONFLICT",
+        `Task ${task.id} has been rolled back already, and goes on as ${task.undo.rollback.fork}.`,
+      );
+    const { id: parent, revision: shared = 0 } = task.fork?.parent ?? {};
+    if (revision < shared)
+      throw misuse(`What came up to revision ${shared} was done by ${parent}, so this fork cannot undo it.`);
     if (task.undo.round > 0 && revision * 1000 >= task.undo.floor)
       throw new PerdureError("CONFLICT", `Task ${task.id} has been undone past revision ${revision}.`);
     if (kindOf(task) !== "REAL") throw misuse("Only a task that really ran can be rolled back. Fork this one instead.");

@@ -1,0 +1,140 @@
+import type { Change } from "diff";
+import { diffWordsWithSpace } from "diff";
+import { createElement } from "react";
+import { useAddress, useQuery } from "../api/hooks.ts";
+import type { CompareQueryVariables, PairKind, ShownStepFragment, SideFragment } from "../api/operations.ts";
+import { CompareDocument } from "../api/operations.ts";
+import { GoalLink } from "../inbox/decisions.tsx";
+import { asText, count, counted, usd } from "../parts/format.ts";
+import { Field, Filters } from "../parts/forms.tsx";
+import { Card, Loaded, Page } from "../parts/page.tsx";
+import { Pager } from "../parts/table.tsx";
+import { Badge, Facts, TaskLink, TaskStatus, Value } from "../parts/values.tsx";
+import { Evaluations } from "./evaluations.tsx";
+
+export function Compare() {
+  const [{ a, b, after }] = useAddress();
+  return (
+    <Page title="Compare" about="Two tasks step by step, and the results of evaluations.">
+      <Filters submit="Compare">
+        <Field label="First task's id" name="a" defaultValue={a} required />
+        <Field label="Second task's id" name="b" defaultValue={b} required />
+      </Filters>
+      {a && b ? <Comparison a={a} b={b} after={after} /> : <Evaluations />}
+    </Page>
+  );
+}
+
+function Comparison(variables: CompareQueryVariables) {
+  return (
+    <Loaded query={useQuery(CompareDocument, variables)}>
+      {({ compareTasks: { identical, firstDifferentStep, a, b, promptDifferences, steps } }) => (
+        <div className="stack">
+          <p className={`notice ${identical ? "good" : "warn"}`}>
+            {identical ? "The steps are identical." : `The first difference is at step ${firstDifferentStep}.`}
+          </p>
+          <div className="pair">
+            <Side title="First" task={a} />
+            <Side title="Second" task={b} />
+          </div>
+          {promptDifferences.length > 0 && (
+            <Card title="What the model was shown">
+              <Differences of={promptDifferences} />
+            </Card>
+          )}
+          {steps.nodes.map((pair) => (
+            <Card
+              key={`${pair.a?.number} ${pair.b?.number}`}
+              title={`Step ${(pair.a ?? pair.b)?.number}`}
+              actions={<Badge of={pair.kind}>{KINDS[pair.kind]}</Badge>}
+            >
+              <div className="sides">
+                <Step id={a.id} step={pair.a} />
+                <Step id={b.id} step={pair.b} />
+              </div>
+              <Differences of={pair.differences} />
+            </Card>
+          ))}
+          <Pager page={steps} />
+        </div>
+      )}
+    </Loaded>
+  );
+}
+
+const KINDS: Record<PairKind, string> = {
+  SAME: "Same",
+  CHANGED: "Changed",
+  ONLY_A: "Only in the first",
+  ONLY_B: "Only in the second",
+};
+
+function Side({ title, task }: { title: string; task: SideFragment }) {
+  const { steps, totalTokens, costUsd, seconds } = task.usage;
+  const spent = [
+    counted(steps, "step"),
+    counted(totalTokens, "token"),
+    costUsd !== null && usd(costUsd),
+    `${count(seconds)} s`,
+  ];
+  return (
+    <Card title={title} actions={<TaskStatus task={task} />}>
+      <Facts
+        of={{
+          Task: <GoalLink {...task} />,
+          Spent: spent.filter(Boolean).join(", "),
+          Outcome: (task.error ?? task.reply)?.slice(0, 400),
+        }}
+      />
+    </Card>
+  );
+}
+
+function Step({ id, step }: { id: string; step: ShownStepFragment | null }) {
+  if (!step) return <span className="muted">No such step</span>;
+  return (
+    <TaskLink id={id} at={step.revision}>
+      <span className="clamp">
+        {step.calls.map(({ tool }) => tool).join(", ") || step.text?.slice(0, 300) || "No text"}
+      </span>
+    </TaskLink>
+  );
+}
+
+function Differences({ of }: { of: { path: string; a: unknown; b: unknown }[] }) {
+  return of.map(({ path, a, b }) => {
+    const changes = diffWordsWithSpace(asText(a), asText(b), { timeout: 100 });
+    return (
+      <div key={path} className="difference">
+        <h3>
+          <code>{path}</code>
+        </h3>
+        <div className="sides">
+          {changes ? (
+            <>
+              <Marked changes={changes.filter(({ added }) => !added)} />
+              <Marked changes={changes.filter(({ removed }) => !removed)} />
+            </>
+          ) : (
+            <>
+              <Value of={a} />
+              <Value of={b} />
+            </>
+          )}
+        </div>
+      </div>
+    );
+  });
+}
+
+const CONTEXT_CHARS = 120;
+
+function Marked({ changes }: { changes: Change[] }) {
+  const parts = changes.map(({ value, added, removed }) => {
+    if (added || removed) return createElement(added ? "ins" : "del", null, value);
+    return value.length > 3 * CONTEXT_CHARS
+      ? `${value.slice(0, CONTEXT_CHARS)} […] ${value.slice(-CONTEXT_CHARS)}`
+      : value;
+  });
+  return createElement("pre", null, ...parts);
+}

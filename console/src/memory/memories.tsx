@@ -1,0 +1,152 @@
+import { useAddress, useAgents, useMay, useQuery } from "../api/hooks.ts";
+import { request } from "../api/http.ts";
+import type { MemoryKind, ShownMemoryFragment } from "../api/operations.ts";
+import {
+  ForgetDocument,
+  MemoriesDocument,
+  RecallDocument,
+  RememberDocument,
+  VersionsDocument,
+} from "../api/operations.ts";
+import { DialogButton } from "../parts/buttons.tsx";
+import { ERASED } from "../parts/format.ts";
+import type { Submit } from "../parts/forms.tsx";
+import { Field, Filters, Select, TextArea } from "../parts/forms.tsx";
+import { Card, Loaded, Page } from "../parts/page.tsx";
+import { Pager, Table } from "../parts/table.tsx";
+import { Badge, TaskLink, Time, Value } from "../parts/values.tsx";
+
+export function Memories() {
+  const [may, agents] = [useMay(), useAgents()];
+  const [{ agent = agents[0] ?? "", subject, text, kind, after, history }, change] = useAddress();
+  const filter = { agent, subject, kind: kind ? [kind as MemoryKind] : undefined };
+  const listed = useQuery(MemoriesDocument, text ? null : { filter, after });
+  const recalled = useQuery(RecallDocument, text ? { input: { ...filter, query: text, limit: 50 } } : null);
+  const table = (rows: ShownMemoryFragment[]) => (
+    <Table
+      rows={rows}
+      wide="memory"
+      empty={`No memory of ${agent} matches${subject ? "" : ". Those about a subject are shown only under its name"}.`}
+      columns={{
+        memory: ({ key, text: said }) => (
+          <>
+            {key && <b>{key}: </b>}
+            {said ?? ERASED}
+          </>
+        ),
+        kind: (memory) => <Badge of={memory.kind} />,
+        from: ({ taskId }) => (taskId ? <TaskLink id={taskId} /> : "A caller"),
+        when: ({ occurredAt }) => <Time at={occurredAt} />,
+        actions: (memory) => (
+          <div className="actions">
+            {memory.key && (
+              <button type="button" onClick={() => change({ history: memory.id })}>
+                History
+              </button>
+            )}
+            {may("steer") && <Changes agent={agent} memory={memory} />}
+          </div>
+        ),
+      }}
+    />
+  );
+  return (
+    <Page title="Memory" about="What an agent has been told, or has noted.">
+      <Filters>
+        <Select label="Agent" name="agent" options={agents} defaultValue={agent} />
+        <Field label="Subject" name="subject" defaultValue={subject} />
+        <Field label="Words" name="text" type="search" defaultValue={text} />
+        <Select
+          label="Kind"
+          name="kind"
+          any="Any"
+          options={["FACT", "PREFERENCE", "EPISODE", "PROCEDURE"]}
+          defaultValue={kind}
+        />
+      </Filters>
+      {history && <History id={history} onClose={() => change({ history: undefined })} />}
+      {text ? (
+        <Loaded query={recalled}>{({ recall }) => table(recall.map(({ memory }) => memory))}</Loaded>
+      ) : (
+        <Loaded query={listed}>
+          {({ memories }) => (
+            <>
+              {table(memories.nodes)}
+              <Pager page={memories} />
+            </>
+          )}
+        </Loaded>
+      )}
+    </Page>
+  );
+}
+
+function Changes({ agent, memory }: { agent: string; memory: ShownMemoryFragment }) {
+  const { id, owner, kind, key, subject, importance, entities, metadata, occurredAt, expiresAt } = memory;
+  const correct: Submit = async ({ text = "" }, idempotencyKey) => {
+    const kept = {
+      agent,
+      space: /^space:(.+)/.exec(owner)?.[1],
+      kind,
+      key,
+      subject,
+      importance,
+      entities,
+      metadata,
+      expiresAt,
+    };
+    await request(RememberDocument, {
+      memory: { ...kept, text, occurredAt: key ? undefined : occurredAt },
+      key: idempotencyKey,
+    });
+    if (!key) await request(ForgetDocument, { id });
+  };
+  return (
+    <>
+      <DialogButton label="Correct" title="Correct this memory" action={correct}>
+        <TextArea label="Text" name="text" defaultValue={memory.text ?? ""} required />
+        <p className="muted">
+          {key ? "The old text stays in its history." : "It has no key, so the old text is forgotten."}
+        </p>
+      </DialogButton>
+      <DialogButton
+        label="Forget"
+        title="Forget this memory"
+        submit="Forget for good"
+        danger
+        action={() => request(ForgetDocument, { id })}
+      >
+        <Value of={memory.text ?? ERASED} />
+        <p>Its key is destroyed. This cannot be undone.</p>
+      </DialogButton>
+    </>
+  );
+}
+
+function History({ id, onClose }: { id: string; onClose(): void }) {
+  return (
+    <Card
+      title="History"
+      actions={
+        <button type="button" onClick={onClose}>
+          Close
+        </button>
+      }
+    >
+      <Loaded query={useQuery(VersionsDocument, { id })}>
+        {({ memory }) => (
+          <Table
+            rows={memory?.versions.nodes ?? []}
+            wide="text"
+            empty="It has been forgotten."
+            columns={{
+              text: ({ text }) => text ?? ERASED,
+              status: ({ status }) => <Badge of={status} />,
+              stored: ({ storedAt }) => <Time at={storedAt} />,
+            }}
+          />
+        )}
+      </Loaded>
+    </Card>
+  );
+}

@@ -1,0 +1,68 @@
+import type { ReactNode } from "react";
+import { useAddress } from "../api/hooks.ts";
+import { count, word } from "./format.ts";
+import { Empty } from "./page.tsx";
+
+interface Props<Row> {
+  rows: readonly Row[];
+  columns: Record<string, (row: NoInfer<Row>) => ReactNode>;
+  /** The column that gets the room that is left. */
+  wide?: string;
+  empty: string;
+}
+
+/** On a narrow screen, each row becomes a block of labelled values. */
+export function Table<Row>({ rows, columns, wide, empty }: Props<Row>) {
+  if (rows.length === 0) return <Empty>{empty}</Empty>;
+  const cells = Object.entries(columns);
+  return (
+    <table>
+      <thead>
+        <tr>
+          {cells.map(([name]) => (
+            <th key={name} scope="col">
+              {word(name)}
+            </th>
+          ))}
+        </tr>
+      </thead>
+      <tbody>
+        {rows.map((row, index) => (
+          <tr key={Object(row).id ?? Object(row).name ?? index}>
+            {cells.map(([name, cell]) => (
+              <td key={name} data-label={word(name)} className={name === wide ? "wide" : undefined}>
+                {cell(row)}
+              </td>
+            ))}
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}
+
+interface Paged {
+  nodes: readonly unknown[];
+  totalCount?: number;
+  pageInfo: { hasNextPage: boolean; endCursor: string | null };
+}
+
+export function Pager({ page: { nodes, totalCount, pageInfo }, param = "after" }: { page: Paged; param?: string }) {
+  const [address, change] = useAddress();
+  if (!pageInfo.hasNextPage && !address[param]) return null;
+  return (
+    <div className="pager">
+      <span className="muted">{totalCount !== undefined && `${nodes.length} of ${count(totalCount)}`}</span>
+      <button type="button" disabled={!address[param]} onClick={() => change({ [param]: undefined })}>
+        First page
+      </button>
+      <button
+        type="button"
+        disabled={!pageInfo.hasNextPage}
+        onClick={() => change({ [param]: pageInfo.endCursor ?? undefined })}
+      >
+        Next page
+      </button>
+    </div>
+  );
+}

@@ -1,0 +1,133 @@
+import type { ComponentType } from "react";
+import { useContext, useRef } from "react";
+import { Link, Redirect, Route, Switch, useLocation } from "wouter";
+import type { Permission } from "../api/hooks.ts";
+import { CallerContext, useMay, useQuery } from "../api/hooks.ts";
+import { refresh, useConnectionLost, useSubscription } from "../api/live.ts";
+import { AnyTaskDocument, CallerDocument, InboxCountDocument } from "../api/operations.ts";
+import { savedToken, switchToken } from "../api/session.ts";
+import { Audit } from "../audit/audit.tsx";
+import { Why } from "../audit/why.tsx";
+import { Compare } from "../compare/compare.tsx";
+import icon from "../icon.svg";
+import { Inbox } from "../inbox/inbox.tsx";
+import { Memories } from "../memory/memories.tsx";
+import { Overview } from "../overview/overview.tsx";
+import { Empty, Loaded, Page } from "../parts/page.tsx";
+import { Tasks } from "../tasks/list.tsx";
+import { TaskView } from "../tasks/task.tsx";
+import { Triggers } from "../triggers/triggers.tsx";
+import { SignIn } from "./sign-in.tsx";
+import { ThemeButton } from "./theme.tsx";
+
+export function App() {
+  const token = savedToken();
+  const caller = useQuery(CallerDocument, token ? {} : null);
+  if (!token || caller.error?.code === "UNAUTHENTICATED") return <SignIn expired={Boolean(token)} />;
+  if (!caller.data)
+    return (
+      <main className="door">
+        <Loaded query={caller}>{() => null}</Loaded>
+      </main>
+    );
+  return (
+    <CallerContext.Provider value={caller.data.me}>
+      <Frame />
+    </CallerContext.Provider>
+  );
+}
+
+const VIEWS: [path: string, needs: Permission, view: ComponentType, label?: string][] = [
+  ["/tasks", "follow", Tasks, "Tasks"],
+  ["/tasks/:id", "follow", TaskView],
+  ["/inbox", "inspect", Inbox, "Inbox"],
+  ["/audit", "inspect", Audit, "Audit"],
+  ["/calls/:id", "inspect", Why],
+  ["/compare", "inspect", Compare, "Compare"],
+  ["/memory", "recall", Memories, "Memory"],
+  ["/triggers", "inspect", Triggers, "Triggers"],
+  ["/overview", "inspect", Overview, "Overview"],
+];
+
+const REFRESH_MS = 300;
+
+/** Any change to a task refreshes the page, at a pace that the server's answers set. */
+function useRefreshing(): void {
+  const state = useRef({ stale: false, busy: false }).current;
+  useSubscription(AnyTaskDocument, {}, async () => {
+    state.stale = true;
+    if (state.busy) return;
+    for (state.busy = true; state.stale; ) {
+      state.stale = false;
+      await refresh();
+      await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
+    }
+    state.busy = false;
+  });
+}
+
+function Frame() {
+  const may = useMay();
+  const { actor, roles } = useContext(CallerContext);
+  const [path] = useLocation();
+  const isLost = useConnectionLost();
+  const counts = useQuery(InboxCountDocument, may("inspect") ? {} : null).data;
+  const waiting = Object.values(counts ?? {}).reduce((sum, { totalCount }) => sum + totalCount, 0);
+  useRefreshing();
+  return (
+    <div className="frame">
+      <a className="skip" href="#main">
+        Skip to the content
+      </a>
+      <header className="rail">
+        <Link className="brand" href="/tasks">
+          <img src={icon} alt="" width="22" height="22" /> Perdure
+        </Link>
+        <nav aria-label="Views">
+          {VIEWS.map(
+            ([href, needs, , label]) =>
+              label &&
+              may(needs) && (
+                <Link key={href} href={href} aria-current={path.startsWith(href) ? "page" : undefined}>
+                  {label} {href === "/inbox" && waiting > 0 && <span className="count">{waiting}</span>}
+                </Link>
+              ),
+          )}
+        </nav>
+        <div className="caller">
+          <span title={roles.join(", ")}>{actor}</span>
+          <ThemeButton />
+          <button type="button" className="quiet" onClick={() => switchToken(null)}>
+            Sign out
+          </button>
+        </div>
+      </header>
+      <main id="main" tabIndex={-1}>
+        <div role="status">
+          {isLost && <p className="notice warn">Reconnecting. What is shown may be out of date.</p>}
+        </div>
+        <Switch>
+          <Route path="/">
+            <Redirect to="/tasks" replace />
+          </Route>
+          {VIEWS.map(([pattern, needs, View]) => (
+            <Route key={pattern} path={pattern}>
+              {may(needs) ? (
+                <View key={path} />
+              ) : (
+                <Page title="Not for this role">
+                  <Empty>This token has the roles: {roles.join(", ")}.</Empty>
+                </Page>
+              )}
+            </Route>
+          ))}
+          <Route>
+            <Page title="Not found">
+              <Empty>There is no such page.</Empty>
+            </Page>
+          </Route>
+        </Switch>
+      </main>
+    </div>
+  );
+}

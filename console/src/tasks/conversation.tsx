@@ -1,0 +1,62 @@
+import { useState } from "react";
+import { useAddress, useMay, useQuery } from "../api/hooks.ts";
+import { request } from "../api/http.ts";
+import { useSubscription } from "../api/live.ts";
+import { DeltasDocument, MessagesDocument, SendDocument } from "../api/operations.ts";
+import { ERASED, word } from "../parts/format.ts";
+import { Form, TextArea } from "../parts/forms.tsx";
+import { Card } from "../parts/page.tsx";
+import { Pager } from "../parts/table.tsx";
+import { Value } from "../parts/values.tsx";
+import type { ShownTask } from "./task.tsx";
+import { hasEnded } from "./task.tsx";
+
+export function Conversation({ task }: { task: ShownTask }) {
+  const { id, status, question, result } = task;
+  const may = useMay();
+  const [{ said }] = useAddress();
+  const messages = useQuery(MessagesDocument, { id, after: said }).data?.task?.messages;
+  const [draft, setDraft] = useState({ revision: -1, text: "" });
+  useSubscription(DeltasDocument, { id }, ({ tokenDeltas: { revision, text } }) =>
+    setDraft((before) => ({ revision, text: before.revision === revision ? before.text + text : text })),
+  );
+  const isWriting =
+    status === "RUNNING" &&
+    draft.text !== "" &&
+    !messages?.nodes.some(({ role, revision }) => role === "AGENT" && revision > draft.revision);
+  return (
+    <Card title="Messages">
+      <div className="stack">
+        {messages?.nodes.map(({ revision, role, text }) => (
+          <div key={revision} className="said">
+            <h3>{word(role)}</h3>
+            <Value of={text ?? ERASED} />
+          </div>
+        ))}
+        {messages && <Pager page={messages} param="said" />}
+        {isWriting && (
+          <div className="said">
+            <h3>Being written</h3>
+            <pre>{draft.text}</pre>
+          </div>
+        )}
+        {result !== null && (
+          <div className="said">
+            <h3>Result</h3>
+            <Value of={result} />
+          </div>
+        )}
+        {question && <p className="notice warn">Waiting for an answer: {question}</p>}
+        {!hasEnded(task) && may("converse") && <SendForm id={id} label="Message" />}
+      </div>
+    </Card>
+  );
+}
+
+export function SendForm({ id, label }: { id: string; label: string }) {
+  return (
+    <Form submit="Send" action={({ text = "" }, key) => request(SendDocument, { id, text, key })}>
+      <TextArea label={label} name="text" rows={2} required />
+    </Form>
+  );
+}

@@ -1,0 +1,55 @@
+import { Link } from "wouter";
+import { useQuery } from "../api/hooks.ts";
+import { EventDetailDocument, RequestAtDocument } from "../api/operations.ts";
+import { ModelRequest } from "../parts/model-request.tsx";
+import { Card, Empty, Loaded } from "../parts/page.tsx";
+import { Facts, Fields, Time, Value } from "../parts/values.tsx";
+
+export function EventAt({ id, revision }: { id: string; revision: number }) {
+  return (
+    <Loaded query={useQuery(EventDetailDocument, { id, after: revision - 1 }, { fixed: true, keep: true })}>
+      {({ task }) =>
+        task?.events.nodes.map(
+          ({ type, at, actor, onBehalfOf, taskId, data, content, erased, hash, revision: shown }) => {
+            const { call } = Object(data);
+            return (
+              <Card
+                key={shown}
+                title={`${shown} · ${type}`}
+                actions={call && <Link href={`/calls/${taskId}.${call}`}>Why this call</Link>}
+              >
+                <div className="stack">
+                  <Facts
+                    of={{
+                      When: <Time at={at} />,
+                      By: onBehalfOf ? `${onBehalfOf}, through ${actor}` : actor,
+                      Hash: <code>{hash}</code>,
+                    }}
+                  />
+                  {erased && <Empty>Its content has been erased.</Empty>}
+                  {/^(Model|Summary)Requested$/.test(type) ? (
+                    <RequestAt id={id} revision={shown} />
+                  ) : (
+                    content !== null && <Fields of={content} />
+                  )}
+                  <details>
+                    <summary>Data</summary>
+                    <Value of={data} />
+                  </details>
+                </div>
+              </Card>
+            );
+          },
+        )
+      }
+    </Loaded>
+  );
+}
+
+function RequestAt(variables: { id: string; revision: number }) {
+  return (
+    <Loaded query={useQuery(RequestAtDocument, variables, { fixed: true })}>
+      {({ task }) => <ModelRequest of={task?.modelRequest} />}
+    </Loaded>
+  );
+}

@@ -1,0 +1,139 @@
+import { useState } from "react";
+import { Link } from "wouter";
+import { useAddress, useMay, useQuery } from "../api/hooks.ts";
+import type { SpendingFragment } from "../api/operations.ts";
+import { CheckpointsDocument, TaskAroundDocument, TaskDetailDocument } from "../api/operations.ts";
+import { Verify } from "../audit/custody.tsx";
+import { count, ERASED, usd } from "../parts/format.ts";
+import { Card, Empty, Loaded } from "../parts/page.tsx";
+import { Pager } from "../parts/table.tsx";
+import { Badge, Facts, TaskLink, TaskStatus, Value } from "../parts/values.tsx";
+
+export function TaskState({ id, at }: { id: string; at: number | undefined }) {
+  const query = useQuery(TaskDetailDocument, { id, at }, { keep: true });
+  const may = useMay();
+  const forks = useQuery(TaskAroundDocument, { id }).data?.forks.nodes ?? [];
+  return (
+    <div className="stack">
+      <Loaded query={query}>
+        {({ task }) =>
+          task && (
+            <>
+              <Card
+                title={at === undefined ? "State" : `State at revision ${at}`}
+                actions={task.kind !== "REAL" && <Badge of={task.kind} />}
+              >
+                <div className="stack">
+                  {task.error && <p className="notice bad">{task.error}</p>}
+                  <Value of={task.stateBar ?? ERASED} />
+                  <Facts
+                    of={{
+                      Version: <code>{task.agentVersion.slice(0, 12)}</code>,
+                      Trigger: task.trigger && <Link href={`/triggers?name=${task.trigger}`}>{task.trigger}</Link>,
+                      Parent: task.parent && <TaskLink id={task.parent.id} />,
+                      "Fork of": task.fork && (
+                        <>
+                          <TaskLink id={task.fork.parentId} at={task.fork.revision} />, {task.fork.tools.toLowerCase()}.{" "}
+                          <Link href={`/compare?a=${task.fork.parentId}&b=${id}`}>Compare with it</Link>
+                        </>
+                      ),
+                    }}
+                  />
+                </div>
+              </Card>
+              {task.state.plan.length > 0 && (
+                <Card title="Plan">
+                  <ul className="rows">
+                    {task.state.plan.map((step) => (
+                      <li key={step.id}>
+                        <span>{step.title}</span>
+                        <Badge of={step.status} />
+                      </li>
+                    ))}
+                  </ul>
+                </Card>
+              )}
+              <Card title="Budget">
+                <Spending task={task} />
+              </Card>
+              {task.children.totalCount > 0 && (
+                <Card title={`Children (${task.children.totalCount})`}>
+                  <ul className="rows">
+                    {task.children.nodes.map((child) => (
+                      <li key={child.id}>
+                        <TaskLink id={child.id}>{child.agent}</TaskLink>
+                        <TaskStatus task={child} />
+                      </li>
+                    ))}
+                  </ul>
+                </Card>
+              )}
+            </>
+          )
+        }
+      </Loaded>
+      {forks.length > 0 && (
+        <Card title="Forks">
+          <ul className="rows">
+            {forks.map((fork) => (
+              <li key={fork.id}>
+                <TaskLink id={fork.id} />
+                <Link href={`/compare?a=${id}&b=${fork.id}`}>Compare</Link>
+                <TaskStatus task={fork} />
+              </li>
+            ))}
+          </ul>
+        </Card>
+      )}
+      <Checkpoints id={id} />
+      {may("audit") && <Verify id={id} />}
+    </div>
+  );
+}
+
+function Checkpoints({ id }: { id: string }) {
+  const [{ marks }] = useAddress();
+  const [isOpen, setOpen] = useState(Boolean(marks));
+  // Finding them reads the whole stream, so they are asked for only when they are looked at.
+  const page = useQuery(CheckpointsDocument, isOpen ? { id, after: marks } : null).data?.task?.checkpoints;
+  return (
+    <details className="card" open={isOpen} onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
+      <summary>Checkpoints</summary>
+      {page?.nodes.length === 0 && <Empty>There is none yet.</Empty>}
+      <ul className="rows">
+        {page?.nodes.map(({ revision, label }) => (
+          <li key={`${revision} ${label}`}>
+            <TaskLink id={id} at={revision}>
+              {label}
+            </TaskLink>
+            <span className="muted">{revision}</span>
+          </li>
+        ))}
+      </ul>
+      {page && <Pager page={page} param="marks" />}
+    </details>
+  );
+}
+
+export function Spending({ task: { usage, budget } }: { task: SpendingFragment }) {
+  const measures = [
+    ["Steps", usage.steps, budget.steps, count],
+    [usage.estimated ? "Tokens, estimated" : "Tokens", usage.totalTokens, budget.tokens, count],
+    ["Cost", usage.costUsd, budget.usd, usd],
+    ["Seconds", usage.seconds, budget.seconds, count],
+  ] as const;
+  return (
+    <ul className="rows">
+      {measures.map(([name, used, limit, show]) => (
+        <li key={name}>
+          <span>{name}</span>
+          {limit !== null && <progress aria-label={name} value={used ?? 0} max={limit} />}
+          <span>
+            {used === null ? "–" : show(used)}
+            {limit !== null && ` of ${show(limit)}`}
+          </span>
+        </li>
+      ))}
+    </ul>
+  );
+}

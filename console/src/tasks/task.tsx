@@ -1,0 +1,82 @@
+import { useParams } from "wouter";
+import { useAddress, useMay, useQuery } from "../api/hooks.ts";
+import type { TaskQuery } from "../api/operations.ts";
+import { TaskAroundDocument, TaskDetailDocument, TaskDocument } from "../api/operations.ts";
+import { BudgetDecision, CallDecision } from "../inbox/decisions.tsx";
+import { ERASED } from "../parts/format.ts";
+import { Empty, Loaded, Page } from "../parts/page.tsx";
+import { TaskStatus, Time } from "../parts/values.tsx";
+import { Controls } from "./controls.tsx";
+import { Conversation } from "./conversation.tsx";
+import { EventAt } from "./event.tsx";
+import { TaskState } from "./state.tsx";
+import { Timeline } from "./timeline.tsx";
+
+export type ShownTask = NonNullable<TaskQuery["task"]>;
+
+export const hasEnded = ({ status }: ShownTask): boolean => ["COMPLETED", "FAILED", "CANCELLED"].includes(status);
+
+export function TaskView() {
+  const { id = "" } = useParams();
+  return (
+    <Loaded query={useQuery(TaskDocument, { id })}>
+      {({ task }) =>
+        task ? (
+          <Shown task={task} />
+        ) : (
+          <Page title="Not found">
+            <Empty>There is no task {id}.</Empty>
+          </Page>
+        )
+      }
+    </Loaded>
+  );
+}
+
+function Shown({ task }: { task: ShownTask }) {
+  const may = useMay();
+  const [address, change] = useAddress();
+  const at = /^\d+$/.test(address.at ?? "") ? Math.min(Number(address.at), task.revision) : undefined;
+  const select = (revision: number | undefined) => change({ at: revision?.toString() }, { replace: true });
+  const [title = ERASED] = task.goal?.match(/.{1,200}/u) ?? [];
+  const about = (
+    <>
+      <TaskStatus task={task} />
+      <span>{task.agent}</span>
+      {task.subject && <span>Subject {task.subject}</span>}
+      <Time at={task.createdAt} />
+      <code>{task.id}</code>
+    </>
+  );
+  return (
+    <Page title={title} about={about} actions={<Controls task={task} at={at} />}>
+      {may("inspect") ? (
+        <>
+          <Decisions task={task} />
+          <div className="split">
+            <div className="stack">
+              <Timeline task={task} at={at} onSelect={select} />
+              {at === undefined ? <Conversation task={task} /> : <EventAt id={task.id} revision={at} />}
+            </div>
+            <TaskState id={task.id} at={at} />
+          </div>
+        </>
+      ) : (
+        <Conversation task={task} />
+      )}
+    </Page>
+  );
+}
+
+function Decisions({ task: { id, waitingFor } }: { task: ShownTask }) {
+  const calls = useQuery(TaskAroundDocument, { id }).data?.open.nodes ?? [];
+  const spent = useQuery(TaskDetailDocument, waitingFor.includes("BUDGET") ? { id } : null).data?.task;
+  return (
+    <>
+      {calls.map((call) => (
+        <CallDecision key={`${call.id} ${call.version}`} call={call} />
+      ))}
+      {spent && <BudgetDecision task={spent} />}
+    </>
+  );
+}

@@ -1,0 +1,124 @@
+import { useVirtualizer } from "@tanstack/react-virtual";
+import { useEffect, useRef } from "react";
+import { useQuery } from "../api/hooks.ts";
+import { EventPageDocument } from "../api/operations.ts";
+import { count } from "../parts/format.ts";
+import { Card } from "../parts/page.tsx";
+import { Time } from "../parts/values.tsx";
+import type { ShownTask } from "./task.tsx";
+
+const ROW_PX = 32;
+const PAGE_EVENTS = 50;
+
+interface Props {
+  task: ShownTask;
+  at: number | undefined;
+  onSelect(revision: number | undefined): void;
+}
+
+/** A row is a revision, and only those in view are fetched. So a reconnection can neither lose one nor repeat one. */
+export function Timeline({ task: { id, revision: last }, at, onSelect }: Props) {
+  const scroller = useRef<HTMLDivElement>(null);
+  const isAtEnd = useRef(true);
+  const list = useVirtualizer({
+    count: last + 1,
+    getScrollElement: () => scroller.current,
+    estimateSize: () => ROW_PX,
+    initialOffset: () => Math.max(0, (at ?? last) - 12) * ROW_PX,
+    overscan: 10,
+  });
+  useEffect(() => {
+    if (at === undefined && isAtEnd.current) list.scrollToIndex(last);
+  }, [list, at, last]);
+  useEffect(() => {
+    if (at !== undefined) list.scrollToIndex(at);
+  }, [list, at]);
+  const pages = Map.groupBy(list.getVirtualItems(), ({ index }) => Math.floor(index / PAGE_EVENTS));
+  const latest = () => {
+    isAtEnd.current = true;
+    onSelect(undefined);
+  };
+  return (
+    <Card
+      title="Timeline"
+      actions={
+        <>
+          <span className="muted">
+            Revision {count(at ?? last)} of {count(last)}
+          </span>
+          <button type="button" disabled={at === undefined} onClick={latest}>
+            Latest
+          </button>
+        </>
+      }
+    >
+      <input
+        type="range"
+        aria-label="Revision"
+        min={0}
+        max={last}
+        value={at ?? last}
+        onChange={({ target }) => onSelect(target.valueAsNumber)}
+      />
+      <div
+        className="timeline"
+        ref={scroller}
+        onScroll={({ currentTarget: box }) => {
+          isAtEnd.current = box.scrollHeight - box.scrollTop - box.clientHeight < 2 * ROW_PX;
+        }}
+      >
+        <div style={{ height: list.getTotalSize() }}>
+          {[...pages].map(([page, rows]) => (
+            <Rows
+              key={page}
+              id={id}
+              from={page * PAGE_EVENTS}
+              last={last}
+              revisions={rows.map(({ index }) => index)}
+              at={at}
+              onSelect={onSelect}
+            />
+          ))}
+        </div>
+      </div>
+    </Card>
+  );
+}
+
+const TONES: [RegExp, string][] = [
+  [/Failed|Denied|Rejected|Cancelled|Expired/, "bad"],
+  [/Doubted|Paused|WaitBegan|Interrupted|CapReached/, "warn"],
+  [/Succeeded|Completed|Approved|Passed|Replayed/, "good"],
+  [/Replied|Received|TaskStarted|Forked/, "busy"],
+];
+
+function Rows({
+  id,
+  from,
+  last,
+  revisions,
+  at,
+  onSelect,
+}: Omit<Props, "task"> & { id: string; from: number; last: number; revisions: number[] }) {
+  const first = Math.min(PAGE_EVENTS, last + 1 - from);
+  const { data, error } = useQuery(EventPageDocument, { id, after: from - 1, first }, { fixed: true, keep: true });
+  return revisions.map((revision) => {
+    const event = data?.task?.events.nodes[revision - from];
+    const tone = TONES.find(([pattern]) => pattern.test(event?.type ?? ""))?.[1] ?? "";
+    return (
+      <button
+        key={revision}
+        type="button"
+        className={`event ${tone}`}
+        style={{ top: revision * ROW_PX, height: ROW_PX }}
+        aria-pressed={revision === at}
+        onClick={() => onSelect(revision)}
+      >
+        <span className="number">{revision}</span>
+        <b>{event?.type ?? "…"}</b>
+        <span className="gist">{event?.summary ?? error?.message}</span>
+        {event && <Time at={event.at} clock />}
+      </button>
+    );
+  });
+}

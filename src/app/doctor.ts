@@ -1,0 +1,89 @@
+import { messageOf } from "../domain/errors.ts";
+import type { JsonObject } from "../domain/json.ts";
+import type { Environment } from "../infra/config/deploy.ts";
+import { endpointOf } from "../infra/config/deploy.ts";
+import type { ResolvedConfig } from "../infra/config/resolve.ts";
+import type { DataFolder } from "../infra/data-folder.ts";
+import type { McpTool } from "../infra/mcp/servers.ts";
+import { McpServers } from "../infra/mcp/servers.ts";
+import { probeLongPrompt, probeToolCalling } from "../infra/model/probes.ts";
+import { openStorage } from "../infra/storage.ts";
+import { Teardown } from "../infra/teardown.ts";
+import { findBwrap } from "../infra/workspace/sandbox.ts";
+import { withDeadline } from "../runtime/async/deadline.ts";
+import { bindStores } from "./binding.ts";
+
+export interface Finding {
+  check: string;
+  ok: boolean;
+  detail: string;
+}
+
+const MODEL_DEADLINE_MS = 180_000;
+
+/** Tries each thing that a config depends on, and goes on past any that fails. */
+export async function* examine(
+  config: ResolvedConfig,
+  environment: Environment,
+  folder: DataFolder,
+): AsyncGenerator<Finding> {
+  const { settings, deployment } = config;
+  yield await finding("stores", () => checkStores(environment, folder));
+
+  const discovery = new Map<string, McpTool[] | string>();
+  for (const [name, address] of Object.entries(settings.mcpServers)) {
+    yield await finding(`MCP server ${name}`, async () => {
+      const servers = await McpServers.open({ [name]: address });
+      const tools = servers.discovery.get(name) ?? [];
+      await servers.close();
+      if (typeof tools === "string") throw new Error(tools);
+      discovery.set(name, tools);
+      return `It offers ${tools.length} tools.`;
+    });
+  }
+  if (discovery.size > 0)
+    yield await finding("MCP tools", async () => `${config.deployWith(discovery).tools.size} tools fit the config.`);
+
+  if ([...deployment.code.values()].some(({ workspace }) => workspace)) {
+    const detail = findBwrap(environment)
+      ? "The shell runs in bubblewrap."
+      : "There is no bubblewrap, so each shell command needs approval.";
+    yield { check: "sandbox", ok: true, detail };
+  }
+
+  for (const [name, entry] of Object.entries(settings.models)) {
+    const [check, model] = [`model ${name}`, deployment.models.get(name)];
+    if (entry.script || !model) {
+      yield { check, ok: true, detail: "It is a script, not a model." };
+      continue;
+    }
+    const ask = (request: JsonObject) =>
+      withDeadline(MODEL_DEADLINE_MS, undefined, (signal) =>
+        model.complete({ ...entry.params, model: entry.model ?? name, ...request }, { signal, onText() {} }),
+      );
+    const calling = await finding(check, () => probeToolCalling(ask));
+    yield calling;
+    // A hosted model refuses what is too long, and would charge for the probe.
+    const isLocal = !entry.complete && endpointOf(entry, environment).baseUrl.startsWith("http:");
+    if (calling.ok && isLocal) yield await finding(check, () => probeLongPrompt(ask, entry.contextTokens));
+  }
+}
+
+async function finding(check: string, probe: () => Promise<string>): Promise<Finding> {
+  try {
+    return { check, ok: true, detail: await probe() };
+  } catch (error) {
+    return { check, ok: false, detail: messageOf(error) };
+  }
+}
+
+async function checkStores(environment: Environment, folder: DataFolder): Promise<string> {
+  const teardown = new Teardown();
+  try {
+    const storage = await openStorage(environment, folder, teardown);
+    await bindStores(storage);
+    return `The log is in ${storage.store.label}, and the master key fits.`;
+  } finally {
+    await teardown.run();
+  }
+}

@@ -1,0 +1,16 @@
+import { asText, brief } from "../text.ts";
+
+/** What an event is about, in one line. */
+export function gistOf(event: { data: unknown; content: unknown }): string {
+  const [data, content] = [Object(event.data), Object(event.content)];
+  const said =
+    content.goal ?? content.text ?? content.message ?? content.comment ?? content.result ?? content.arguments;
+  const parts = [data.stage, data.child, data.tool, data.tools ?? data.model, data.resolution, data.waitingFor].flat();
+  return brief(
+    [...parts, said]
+      .filter((part) => part !== undefined && part !== null && part !== "")
+      .map((part) => brief(asText(part), 140))
+      .join(" · "),
+    160,
+  );
+}

@@ -1,0 +1,43 @@
+import { execFileSync } from "node:child_process";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { browse } from "../support/browser.ts";
+import { ROOT, spawnProgram } from "../support/process.ts";
+import { scratchFolder } from "../support/scratch.ts";
+
+const npm = (cwd, ...args) => execFileSync("npm", args, { cwd, encoding: "utf8" }).trim();
+
+const SOURCES = {
+  "npm pack": (cwd) => join(cwd, npm(ROOT, "pack", "--silent", "--pack-destination", cwd)),
+  "a git URL": () => `git+file://${ROOT}`,
+};
+
+test.each(Object.keys(SOURCES))(
+  "installed from %s in an empty folder, init, demo, serve and the types work",
+  { timeout: 600_000 },
+  async (source) => {
+    const cwd = scratchFolder();
+    writeFileSync(join(cwd, "package.json"), "{}");
+    npm(cwd, "install", "--no-audit", "--no-fund", SOURCES[source](cwd));
+    const installed = (...args) =>
+      spawnProgram(process.execPath, [join(cwd, "node_modules/.bin/perdure"), ...args], { cwd });
+
+    expect(await installed("init").exited).toBe(0);
+    const compiler = spawnProgram(process.execPath, [join(ROOT, "node_modules/typescript/bin/tsc"), "-p", "."], {
+      cwd,
+    });
+    expect([await compiler.exited, compiler.stdout]).toEqual([0, ""]);
+
+    for (const [args, shown] of [
+      [["serve"], "No task has been started."],
+      [["demo", "--data", "demo"], "Waiting for approval"],
+    ]) {
+      const run = installed(...args, "--port", "0");
+      const { page, trouble } = await browse((await run.printed(/http\S+#token=\S+/))[0]);
+      await page.getByText(shown).waitFor();
+      run.child.kill();
+      expect([await run.exited, trouble]).toEqual([0, []]);
+    }
+  },
+);

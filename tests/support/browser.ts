@@ -1,0 +1,36 @@
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import axe from "axe-core";
+import { chromium } from "playwright-core";
+import { onTestFinished } from "vitest";
+
+const onPath = (name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name));
+
+export const CHROMIUM =
+  process.env.TEST_CHROMIUM ?? ["chromium", "chromium-browser", "google-chrome"].flatMap(onPath).find(existsSync);
+if (!CHROMIUM) process.stderr.write("Skipping the browser tests: Chromium is neither on PATH nor in TEST_CHROMIUM.\n");
+
+/** Opens a link in real Chromium. `trouble` gathers script errors, breaches of the policy and requests to other origins. */
+export async function browse(link, options = {}) {
+  const browser = await chromium.launch({ executablePath: CHROMIUM });
+  onTestFinished(() => browser.close());
+  const page = await browser.newPage({ baseURL: new URL(link).origin, ...options });
+  const trouble = [];
+  page.setDefaultTimeout(20_000);
+  await page.route(
+    ({ origin }) => origin !== new URL(link).origin,
+    (route) => trouble.push(route.request().url()) && route.abort(),
+  );
+  page.on("pageerror", (error) => trouble.push(error.message));
+  page.on("console", (message) => /Content.Security.Policy/i.test(message.text()) && trouble.push(message.text()));
+  await page.goto(link);
+  return { page, trouble };
+}
+
+export async function seriousViolations(page) {
+  if (!(await page.evaluate("Boolean(window.axe)"))) await page.evaluate(axe.source);
+  const { violations } = await page.evaluate("axe.run()");
+  return violations
+    .filter(({ impact }) => ["serious", "critical"].includes(impact))
+    .map(({ id, nodes }) => `${page.url()} ${id}: ${nodes[0].html} ${nodes[0].failureSummary}`);
+}
