@@ -2,7 +2,7 @@
 // The library in dist is not: it imports the installed dependencies.
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { build } from "esbuild";
+import { build, transform } from "esbuild";
 
 export async function bundleCommand() {
   const { metafile } = await build({
@@ -14,7 +14,7 @@ export async function bundleCommand() {
     platform: "node",
     // One copy of graphql, whether it is imported or required.
     mainFields: ["module", "main"],
-    keepNames: true,
+    plugins: [keepApiNames],
     metafile: true,
     logLevel: "error",
     // jiti loads its own files at run time. The others are optional, and not used.
@@ -35,3 +35,12 @@ export async function bundleCommand() {
   });
   writeFileSync("dist/command/THIRD-PARTY-NOTICES.txt", notices.join(`\n\n${"-".repeat(80)}\n\n`));
 }
+
+/** type-graphql names types after their classes. Elsewhere, keeping names would slow each closure that is made. */
+const keepApiNames = {
+  name: "keep the names of the API's classes",
+  setup: ({ onLoad }) =>
+    onLoad({ filter: /dist[\\/]api[\\/]/ }, async ({ path }) => ({
+      contents: (await transform(readFileSync(path, "utf8"), { keepNames: true })).code,
+    })),
+};

@@ -43,6 +43,7 @@ export async function startCore({ database, store, keyring, bus }: Storage, give
   const metrics = new Metrics();
   const feed = new Feed(store);
   await feed.start();
+  log.registerCache(feed);
   feed.onType("SubjectKeyDestroyed", () => log.dropCaches());
   teardown.add(() => feed.stop());
   const versions = new AgentVersions(log, now);

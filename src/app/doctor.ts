@@ -7,6 +7,7 @@ import type { DataFolder } from "../infra/data-folder.ts";
 import type { McpTool } from "../infra/mcp/servers.ts";
 import { McpServers } from "../infra/mcp/servers.ts";
 import { probeLongPrompt, probeToolCalling } from "../infra/model/probes.ts";
+import { runningEmbeddedUrl } from "../infra/postgres/embedded/server.ts";
 import { openStorage } from "../infra/storage.ts";
 import { Teardown } from "../infra/teardown.ts";
 import { findBwrap } from "../infra/workspace/sandbox.ts";
@@ -78,9 +79,10 @@ async function finding(check: string, probe: () => Promise<string>): Promise<Fin
 }
 
 async function checkStores(environment: Environment, folder: DataFolder): Promise<string> {
+  const running = !environment.DATABASE_URL && (await runningEmbeddedUrl(folder));
   const teardown = new Teardown();
   try {
-    const storage = await openStorage(environment, folder, teardown);
+    const storage = await openStorage({ ...environment, ...(running && { DATABASE_URL: running }) }, folder, teardown);
     await bindStores(storage);
     return `The log is in ${storage.store.label}, and the master key fits.`;
   } finally {

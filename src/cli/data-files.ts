@@ -1,5 +1,5 @@
 import { extname } from "node:path";
-import { LineCounter, parseDocument } from "yaml";
+import { type Document, LineCounter, parseDocument } from "yaml";
 import type { z } from "zod";
 import { describeIssues, messageOf } from "../domain/errors.ts";
 import { parseJson } from "../domain/json.ts";
@@ -42,10 +42,19 @@ export async function readDataFile(file: string): Promise<Located[]> {
   if (whole !== undefined) return [{ value: whole, lineOf }];
   const document = parsed();
   const [error] = document.errors;
-  if (!error && isYaml) return [{ value: document.toJS(), lineOf }];
+  if (!error && isYaml) return [{ value: valueOfYaml(file, document), lineOf }];
   throw new CommandFailure(
     `${file}, line ${error?.linePos?.[0].line ?? jsonErrorLine(text)}: this is not ${isYaml ? `YAML. ${error?.message.split("\n")[0]}` : "JSON."}`,
   );
+}
+
+/** An alias is resolved only here. */
+function valueOfYaml(file: string, document: Document): unknown {
+  try {
+    return document.toJS();
+  } catch (error) {
+    throw new CommandFailure(`${file}: this is not YAML. ${messageOf(error)}`);
+  }
 }
 
 function jsonErrorLine(text: string): number {

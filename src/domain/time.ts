@@ -3,8 +3,12 @@ import { z } from "zod";
 /** Milliseconds since the Unix epoch. */
 export type Instant = number;
 
+/** The events of one append share their time. */
+let last = { instant: Number.NaN, text: "" };
+
 export function isoTime(instant: Instant): string {
-  return new Date(instant).toISOString();
+  if (instant !== last.instant) last = { instant, text: new Date(instant).toISOString() };
+  return last.text;
 }
 
 const UNITS: [pattern: RegExp, ms: number][] = [

@@ -31,7 +31,7 @@ export async function* compareWithLog(
     for (const { name, position } of stood) {
       const own = cursors.find(({ projection }) => projection.name === name);
       while (own && own.position < position) {
-        const pass = await projectBatch(log, folder, tables, cursors, position);
+        const pass = await projectBatch({ log }, folder, tables, cursors, position);
         for (const error of pass.failures.values()) throw error;
         if (pass.events === 0) break;
         events += pass.events;

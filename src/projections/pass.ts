@@ -1,6 +1,7 @@
 import { namesIn } from "../domain/log/streams.ts";
 import type { EventLog } from "../runtime/log/event-log.ts";
 import type { Position, StoredEvent } from "../runtime/log/event-store.ts";
+import type { Feed } from "../runtime/log/feed.ts";
 import type { ChangeFolder, TaskChange } from "../runtime/task/changes.ts";
 import type { Projection } from "./projection.ts";
 import type { Tables } from "./tables.ts";
@@ -23,14 +24,14 @@ export interface Pass {
 
 /** Reads one batch of the log, once, and gives each projection the part that is new to it. Moves the cursors. */
 export async function projectBatch(
-  log: EventLog,
+  { log, feed }: { log: EventLog; feed?: Feed },
   folder: ChangeFolder,
   tables: Tables,
   cursors: Cursor[],
   upTo?: Position,
 ) {
   const [from] = cursors.map(({ position }) => position).sort();
-  const read = from === undefined ? [] : await log.store.readAll(from, BATCH_EVENTS);
+  const read = from === undefined ? [] : await (feed ?? log.store).readAll(from, BATCH_EVENTS);
   const events = upTo === undefined ? read : read.filter(({ position }) => position <= upTo);
   const pass: Pass = {
     events: events.length,

@@ -77,7 +77,7 @@ export class Projector {
   /** Says whether the end of the log has been reached. */
   private async step(): Promise<boolean> {
     if (performance.now() >= this.reloadAt) await this.reload();
-    const pass = await projectBatch(this.parts.log, this.folder, this.tables, this.cursors);
+    const pass = await projectBatch(this.parts, this.folder, this.tables, this.cursors);
     for (const [projection, error] of pass.failures) await this.fail(projection, error);
     if (pass.overtaken) this.reloadAt = 0;
     if (pass.events > 0) this.parts.bus.publish(HINTS.advanced);

@@ -31,7 +31,7 @@ export async function rebuild(
   let events = 0;
   while (true) {
     signal.throwIfAborted();
-    const pass = await projectBatch(log, folder, shadow, cursors);
+    const pass = await projectBatch({ log }, folder, shadow, cursors);
     for (const error of pass.failures.values()) if (!isMissingTable(error)) throw error;
     events += pass.events;
     if (pass.overtaken || pass.failures.size > 0) cursors = await cursorsOf(shadow, projections);

@@ -6,4 +6,5 @@ export interface Logger {
   info: Write;
   warn: Write;
   error: Write;
+  isLevelEnabled?(level: string): boolean;
 }

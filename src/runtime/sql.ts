@@ -1,5 +1,11 @@
 /** Postgres, as the read models see it. A lost connection is a `PerdureError` with the code `UNAVAILABLE`. */
 export interface Sql {
-  /** A `slow` statement has no time limit. */
-  query<Row>(text: string, values?: unknown[], options?: { slow: boolean }): Promise<Row[]>;
+  query<Row>(text: string, values?: unknown[], options?: QueryOptions): Promise<Row[]>;
+}
+
+export interface QueryOptions {
+  /** It has no time limit. */
+  slow?: boolean;
+  /** It is prepared once on each connection, under this name. */
+  name?: string;
 }

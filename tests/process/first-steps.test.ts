@@ -13,12 +13,15 @@ test.each([[[]], [["--yaml"]]])("init %s writes a project that runs, and overwri
     stderr: expect.stringContaining("is there already"),
   });
 
-  const server = await serve(cwd, await scratchStores());
+  const server = await serve(cwd);
+  expect(await perdureExits(["doctor"], { cwd })).toMatchObject({ code: 0 });
   const api = server.api.as(readFileSync(join(cwd, ".perdure", "admin-token"), "utf8").trim());
   const id = await api.start({ agent: "support" });
   await api.approve((await api.untilCall(id, "AWAITING_APPROVAL")).id);
   await api.until(id, "COMPLETED");
   expect(await api.calls(id)).toMatchObject([{ status: "SUCCEEDED" }]);
+  server.child.kill();
+  await server.exited;
 });
 
 test("doctor finds a model that calls no tool, a server that cuts prompts and an MCP server that is not there", async () => {

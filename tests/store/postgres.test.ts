@@ -24,7 +24,7 @@ async function openAppend({ DATABASE_URL }, stream) {
   onTestFinished(() => client.end());
   await client.query("begin");
   await client.query(
-    "select perdure_log.append($1, '{-1}', '{1}', array[gen_random_uuid()], '{Happened}', '{1}', '{-1}', $2)",
+    "select perdure_log.append($1, '{-1}', '{1}', array[gen_random_uuid()], '{Happened}', '{1, 1, 1, 1, -1}', $2)",
     [[stream], Buffer.alloc(33)],
   );
   return client;

@@ -10,7 +10,7 @@ export interface Loading<Data> {
   error: ApiError | undefined;
 }
 
-/** With null for variables, nothing is asked. What is `fixed` is asked once; with `keep`, the last answer stays until the next. */
+/** With null for variables, nothing is asked. What is `fixed` is not asked again when a task changes; with `keep`, the last answer stays until the next. */
 export function useQuery<Data, Variables>(
   operation: Operation<Data, Variables>,
   variables: NoInfer<Variables> | null,
@@ -34,7 +34,7 @@ export function useAction<Args extends unknown[]>(act: (...args: Args) => Promis
       (thrown: Error) => thrown,
     );
     setState({ busy: false, error: failure });
-    void refresh();
+    void Promise.all([refresh(), refresh("fixed")]);
     return !failure;
   }
   return { run, busy, error };

@@ -12,7 +12,7 @@ let silence: number | undefined;
 const watchers = new Set<() => void>();
 
 function setLost(lost: boolean): void {
-  if (isLost && !lost) void refresh();
+  if (isLost && !lost) void Promise.all([refresh(), refresh("fixed")]);
   isLost = lost;
   for (const watcher of watchers) watcher();
 }
@@ -36,7 +36,7 @@ const socket = createClient({
 });
 
 /** Asks again for everything on the page that can change. */
-export const refresh = () => mutate((key) => Array.isArray(key) && key[0] === "live");
+export const refresh = (kind = "live") => mutate((key) => Array.isArray(key) && key[0] === kind);
 
 export function useConnectionLost(): boolean {
   const watch = (watcher: () => void) => {
@@ -76,3 +76,6 @@ export function useSubscription<Data, Variables>(
     };
   }, [operation, key]);
 }
+
+/** Drops what was fetched once, and fetches it again where it is shown. */
+export const forgetAnswers = () => mutate((key) => Array.isArray(key) && key[0] === "fixed", undefined);

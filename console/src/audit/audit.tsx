@@ -68,7 +68,7 @@ function dayStart(day: string | undefined, daysLater: number): string | undefine
 
 function CallResults(variables: CallsQueryVariables) {
   return (
-    <Loaded query={useQuery(CallsDocument, variables)}>
+    <Loaded query={useQuery(CallsDocument, variables, { fixed: true, everyMs: 10_000 })}>
       {({ toolCalls }) => (
         <>
           <Table
@@ -102,7 +102,7 @@ function CallResults(variables: CallsQueryVariables) {
 
 function EventResults(variables: EventsQueryVariables) {
   return (
-    <Loaded query={useQuery(EventsDocument, variables)}>
+    <Loaded query={useQuery(EventsDocument, variables, { fixed: true, everyMs: 10_000 })}>
       {({ events }) => (
         <>
           <EventTable events={events.nodes} />

@@ -27,7 +27,7 @@ export function Compare() {
 
 function Comparison(variables: CompareQueryVariables) {
   return (
-    <Loaded query={useQuery(CompareDocument, variables)}>
+    <Loaded query={useQuery(CompareDocument, variables, { fixed: true, everyMs: 3000 })}>
       {({ compareTasks: { identical, firstDifferentStep, a, b, promptDifferences, steps } }) => (
         <div className="stack">
           <p className={`notice ${identical ? "good" : "warn"}`}>

@@ -1,5 +1,6 @@
+import { useContext } from "react";
 import { Link } from "wouter";
-import { useMay } from "../api/hooks.ts";
+import { CallerContext, useMay } from "../api/hooks.ts";
 import { request } from "../api/http.ts";
 import type { OpenCallFragment, Resolution, SpendingFragment } from "../api/operations.ts";
 import { ApproveDocument, DenyDocument, RaiseDocument, ResolveDocument } from "../api/operations.ts";
@@ -20,6 +21,7 @@ export const GoalLink = ({ id, goal }: { id: string; goal: string | null }) => (
 /** Give it a key that holds the call's version, so that a form never outlives the arguments that it showed. */
 export function CallDecision({ call }: { call: OpenCallFragment }) {
   const may = useMay();
+  const me = useContext(CallerContext).actor;
   const given = call.approvals.filter(({ approved, version }) => approved && version === call.version);
   const isDoubt = call.status === "IN_DOUBT";
   const what = call.undoes ? `undo ${call.tool}` : call.tool;
@@ -55,24 +57,39 @@ export function CallDecision({ call }: { call: OpenCallFragment }) {
         ) : isDoubt ? (
           <ResolveForm call={call} />
         ) : (
-          <ApproveForm call={call} />
+          <ApproveForm call={call} hasApproved={given.some(({ actor }) => actor === me)} />
         )}
       </div>
     </Card>
   );
 }
 
-function ApproveForm({ call: { id, version, tool, arguments: asked } }: { call: OpenCallFragment }) {
+function ApproveForm({
+  call: { id, version, tool, arguments: asked },
+  hasApproved,
+}: {
+  call: OpenCallFragment;
+  hasApproved: boolean;
+}) {
   const approve: Submit = async ({ comment, edited }) =>
     request(ApproveDocument, { id, version, comment, edited: jsonFrom("The arguments", edited) });
   const comment = <Field label="Comment (optional)" name="comment" />;
   return (
     <div className="actions decide">
-      <DialogButton label="Approve" title={`Approve ${tool}`} primary action={approve}>
-        <Fields of={asked} />
-        {comment}
-      </DialogButton>
-      <DialogButton label="Edit" title={`Edit ${tool}`} submit="Approve as edited" action={approve}>
+      {hasApproved ? (
+        <span className="muted">You have approved.</span>
+      ) : (
+        <DialogButton label="Approve" title={`Approve ${tool}`} primary action={approve}>
+          <Fields of={asked} />
+          {comment}
+        </DialogButton>
+      )}
+      <DialogButton
+        label="Edit"
+        title={`Edit ${tool}`}
+        submit="Approve as edited"
+        action={(values, key) => approve({ ...values, edited: values.edited ?? "" }, key)}
+      >
         <TextArea label="Arguments" name="edited" rows={10} defaultValue={JSON.stringify(asked, null, 2)} required />
         <p className="muted">An edit voids the approvals given so far.</p>
         {comment}
@@ -139,8 +156,8 @@ export function BudgetDecision({ task }: { task: SpendingFragment }) {
                 name={name}
                 type="number"
                 step={name === "usd" ? "any" : 1}
-                min={0}
-                defaultValue={2 * (budget[name] ?? 0)}
+                min={name === "usd" ? used.usd : Math.floor(used[name]) + 1}
+                defaultValue={name === "usd" ? 2 * used.usd : Math.ceil(2 * used[name])}
                 required
               />
             ))}

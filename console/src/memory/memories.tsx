@@ -21,7 +21,9 @@ export function Memories() {
   const [{ agent = agents[0] ?? "", subject, text, kind, after, history }, change] = useAddress();
   const filter = { agent, subject, kind: kind ? [kind as MemoryKind] : undefined };
   const listed = useQuery(MemoriesDocument, text ? null : { filter, after });
-  const recalled = useQuery(RecallDocument, text ? { input: { ...filter, query: text, limit: 50 } } : null);
+  const recalled = useQuery(RecallDocument, text ? { input: { ...filter, query: text, limit: 50 } } : null, {
+    fixed: true,
+  });
   const table = (rows: ShownMemoryFragment[]) => (
     <Table
       rows={rows}
@@ -82,24 +84,28 @@ export function Memories() {
 }
 
 function Changes({ agent, memory }: { agent: string; memory: ShownMemoryFragment }) {
-  const { id, owner, kind, key, subject, importance, entities, metadata, occurredAt, expiresAt } = memory;
+  const { id, owner, kind, key, subject, speaker, thread, importance, metadata, occurredAt, expiresAt } = memory;
   const correct: Submit = async ({ text = "" }, idempotencyKey) => {
+    const entities = memory.entities.filter((entity) => text.includes(entity) || !memory.text?.includes(entity));
     const kept = {
       agent,
       space: /^space:(.+)/.exec(owner)?.[1],
       kind,
       key,
       subject,
+      speaker,
+      thread,
       importance,
       entities,
       metadata,
       expiresAt,
+      occurredAt,
     };
-    await request(RememberDocument, {
-      memory: { ...kept, text, occurredAt: key ? undefined : occurredAt },
-      key: idempotencyKey,
-    });
-    if (!key) await request(ForgetDocument, { id });
+    const [stored] = (await request(RememberDocument, { memory: { ...kept, text }, key: idempotencyKey })).remember;
+    if (!key && stored)
+      await request(ForgetDocument, { id }).catch((error) =>
+        Promise.reject(new Error(`The new text is stored, and the old one stays. ${error.message}`)),
+      );
   };
   return (
     <>

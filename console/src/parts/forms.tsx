@@ -1,5 +1,5 @@
 import type { ComponentProps, FormEvent, ReactNode } from "react";
-import { useId, useState } from "react";
+import { useId, useRef, useState } from "react";
 import { useSearch } from "wouter";
 import type { Values } from "../api/hooks.ts";
 import { useAction, useAddress } from "../api/hooks.ts";
@@ -97,8 +97,20 @@ export function Form({ submit, action, danger, beside, children }: FormProps) {
 /** Puts its fields in the address. */
 export function Filters({ submit = "Search", children }: { submit?: string; children: ReactNode }) {
   const [, change] = useAddress();
+  const form = useRef<HTMLFormElement>(null);
+  const search = useSearch();
+  // The fields are made anew when the address changes from elsewhere, and otherwise keep the focus.
+  const made = useRef({ search, key: search }).current;
+  if (made.search !== search && !form.current?.contains(document.activeElement)) made.key = search;
+  made.search = search;
   return (
-    <form key={useSearch()} className="filters" onSubmit={(event) => change({ after: undefined, ...valuesOf(event) })}>
+    <form
+      key={made.key}
+      ref={form}
+      className="filters"
+      onSubmit={(event) => change({ after: undefined, ...valuesOf(event) })}
+    >
+      {" "}
       {children}
       <button type="submit">{submit}</button>
     </form>

@@ -1,21 +1,35 @@
 import { useState } from "react";
-import { useAddress, useMay, useQuery } from "../api/hooks.ts";
+import { useMay, useQuery } from "../api/hooks.ts";
 import { request } from "../api/http.ts";
 import { useSubscription } from "../api/live.ts";
 import { DeltasDocument, MessagesDocument, SendDocument } from "../api/operations.ts";
 import { ERASED, word } from "../parts/format.ts";
 import { Form, TextArea } from "../parts/forms.tsx";
 import { Card } from "../parts/page.tsx";
-import { Pager } from "../parts/table.tsx";
 import { Value } from "../parts/values.tsx";
 import type { ShownTask } from "./task.tsx";
 import { hasEnded } from "./task.tsx";
 
+/** The messages among the last one or two spans are shown, so a long task is not read whole. */
+const SPAN_EVENTS = 200;
+
 export function Conversation({ task }: { task: ShownTask }) {
   const { id, status, question, result } = task;
   const may = useMay();
-  const [{ said }] = useAddress();
-  const messages = useQuery(MessagesDocument, { id, after: said }).data?.task?.messages;
+  const [pinned, pin] = useState<number>();
+  const from = pinned ?? Math.max(0, Math.floor(task.revision / SPAN_EVENTS - 1) * SPAN_EVENTS);
+  const messages = useQuery(MessagesDocument, { id, after: from - 1 }, { keep: true }).data?.task?.messages;
+  const paging =
+    from > 0 || pinned !== undefined ? (
+      <>
+        <button type="button" disabled={from === 0} onClick={() => pin(Math.max(0, from - 5 * SPAN_EVENTS))}>
+          Earlier
+        </button>
+        <button type="button" disabled={pinned === undefined} onClick={() => pin(undefined)}>
+          Latest
+        </button>
+      </>
+    ) : null;
   const [draft, setDraft] = useState({ revision: -1, text: "" });
   useSubscription(DeltasDocument, { id }, ({ tokenDeltas: { revision, text } }) =>
     setDraft((before) => ({ revision, text: before.revision === revision ? before.text + text : text })),
@@ -25,7 +39,7 @@ export function Conversation({ task }: { task: ShownTask }) {
     draft.text !== "" &&
     !messages?.nodes.some(({ role, revision }) => role === "AGENT" && revision > draft.revision);
   return (
-    <Card title="Messages">
+    <Card title="Messages" actions={paging}>
       <div className="stack">
         {messages?.nodes.map(({ revision, role, text }) => (
           <div key={revision} className="said">
@@ -33,7 +47,7 @@ export function Conversation({ task }: { task: ShownTask }) {
             <Value of={text ?? ERASED} />
           </div>
         ))}
-        {messages && <Pager page={messages} param="said" />}
+
         {isWriting && (
           <div className="said">
             <h3>Being written</h3>

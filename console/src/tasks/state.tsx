@@ -12,7 +12,7 @@ import { Badge, Facts, TaskLink, TaskStatus, Value } from "../parts/values.tsx";
 export function TaskState({ id, at }: { id: string; at: number | undefined }) {
   const query = useQuery(TaskDetailDocument, { id, at }, { keep: true });
   const may = useMay();
-  const forks = useQuery(TaskAroundDocument, { id }).data?.forks.nodes ?? [];
+  const { nodes: forks = [], totalCount = 0 } = useQuery(TaskAroundDocument, { id }).data?.forks ?? {};
   return (
     <div className="stack">
       <Loaded query={query}>
@@ -73,7 +73,7 @@ export function TaskState({ id, at }: { id: string; at: number | undefined }) {
         }
       </Loaded>
       {forks.length > 0 && (
-        <Card title="Forks">
+        <Card title={totalCount > forks.length ? `Forks: the latest ${forks.length} of ${totalCount}` : "Forks"}>
           <ul className="rows">
             {forks.map((fork) => (
               <li key={fork.id}>

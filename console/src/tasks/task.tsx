@@ -1,5 +1,7 @@
+import { useEffect } from "react";
 import { useParams } from "wouter";
 import { useAddress, useMay, useQuery } from "../api/hooks.ts";
+import { forgetAnswers } from "../api/live.ts";
 import type { TaskQuery } from "../api/operations.ts";
 import { TaskAroundDocument, TaskDetailDocument, TaskDocument } from "../api/operations.ts";
 import { BudgetDecision, CallDecision } from "../inbox/decisions.tsx";
@@ -37,6 +39,10 @@ function Shown({ task }: { task: ShownTask }) {
   const may = useMay();
   const [address, change] = useAddress();
   const at = /^\d+$/.test(address.at ?? "") ? Math.min(Number(address.at), task.revision) : undefined;
+  const isErased = task.goal === null;
+  useEffect(() => {
+    if (isErased) void forgetAnswers();
+  }, [isErased]);
   const select = (revision: number | undefined) => change({ at: revision?.toString() }, { replace: true });
   const [title = ERASED] = task.goal?.match(/.{1,200}/u) ?? [];
   const about = (
@@ -53,10 +59,11 @@ function Shown({ task }: { task: ShownTask }) {
       {may("inspect") ? (
         <>
           <Decisions task={task} />
-          <div className="split">
+          <div className="split" key={String(task.goal === null)}>
             <div className="stack">
               <Timeline task={task} at={at} onSelect={select} />
-              {at === undefined ? <Conversation task={task} /> : <EventAt id={task.id} revision={at} />}
+              {at !== undefined && <EventAt id={task.id} revision={at} />}
+              <Conversation task={task} />
             </div>
             <TaskState id={task.id} at={at} />
           </div>

@@ -34,6 +34,8 @@ export function Timeline({ task: { id, revision: last }, at, onSelect }: Props) 
     if (at !== undefined) list.scrollToIndex(at);
   }, [list, at]);
   const pages = Map.groupBy(list.getVirtualItems(), ({ index }) => Math.floor(index / PAGE_EVENTS));
+  // One row is a tab stop. The slider reaches the rest.
+  const stop = list.range?.startIndex ?? 0;
   const latest = () => {
     isAtEnd.current = true;
     onSelect(undefined);
@@ -46,7 +48,7 @@ export function Timeline({ task: { id, revision: last }, at, onSelect }: Props) 
           <span className="muted">
             Revision {count(at ?? last)} of {count(last)}
           </span>
-          <button type="button" disabled={at === undefined} onClick={latest}>
+          <button type="button" onClick={latest}>
             Latest
           </button>
         </>
@@ -76,6 +78,7 @@ export function Timeline({ task: { id, revision: last }, at, onSelect }: Props) 
               last={last}
               revisions={rows.map(({ index }) => index)}
               at={at}
+              stop={stop}
               onSelect={onSelect}
             />
           ))}
@@ -98,8 +101,9 @@ function Rows({
   last,
   revisions,
   at,
+  stop,
   onSelect,
-}: Omit<Props, "task"> & { id: string; from: number; last: number; revisions: number[] }) {
+}: Omit<Props, "task"> & { id: string; from: number; last: number; revisions: number[]; stop: number }) {
   const first = Math.min(PAGE_EVENTS, last + 1 - from);
   const { data, error } = useQuery(EventPageDocument, { id, after: from - 1, first }, { fixed: true, keep: true });
   return revisions.map((revision) => {
@@ -111,6 +115,7 @@ function Rows({
         type="button"
         className={`event ${tone}`}
         style={{ top: revision * ROW_PX, height: ROW_PX }}
+        tabIndex={revision === stop ? 0 : -1}
         aria-pressed={revision === at}
         onClick={() => onSelect(revision)}
       >

@@ -1,4 +1,4 @@
-import { Arg, Args, Ctx, FieldResolver, Int, Resolver, Root } from "type-graphql";
+import { Arg, Args, ArgsType, Ctx, FieldResolver, Int, Resolver, Root } from "type-graphql";
 import { briefingAt } from "../../domain/prompt/render.ts";
 import type { TaskSummary } from "../../domain/task/summary.ts";
 import { summarize } from "../../domain/task/summary.ts";
@@ -9,7 +9,7 @@ import { connection, PageArgs, revisionConnection } from "../connection.ts";
 import type { Context } from "../context.ts";
 import { EventConnection } from "../event/types.ts";
 import { Needs } from "../permissions.ts";
-import { JsonScalar } from "../scalars.ts";
+import { JsonScalar, Optional } from "../scalars.ts";
 import { ToolCallConnection } from "../tool-call/types.ts";
 import {
   BudgetType,
@@ -29,6 +29,11 @@ async function textAt(context: Context, taskId: string, revision: number | null)
   return event?.type === "MessageReceived" || event?.type === "ModelReplied" || event?.type === "WaitBegan"
     ? event.content?.text
     : undefined;
+}
+
+@ArgsType()
+class StreamArgs extends PageArgs {
+  @Optional(() => Int, "Leave out what came up to this revision.") afterRevision?: number | null;
 }
 
 @Resolver(() => TaskType)
@@ -142,17 +147,9 @@ export class TaskFields {
 
   @Needs("inspect")
   @FieldResolver(() => EventConnection, { description: "Its stream." })
-  events(
-    @Root() task: TaskSummary,
-    @Args(() => PageArgs) page: PageArgs,
-    @Arg("afterRevision", () => Int, { nullable: true, description: "Leave out the events up to this one." }) skipped:
-      | number
-      | null
-      | undefined,
-    @Ctx() context: Context,
-  ) {
+  events(@Root() task: TaskSummary, @Args(() => StreamArgs) page: StreamArgs, @Ctx() context: Context) {
     const read = (after: number, limit: number) =>
-      context.services.reader.timeline.events(task, Math.max(after, skipped ?? -1), limit);
+      context.services.reader.timeline.events(task, Math.max(after, page.afterRevision ?? -1), limit);
     return revisionConnection(context, page, read, (event) => event.revision).then((found) => ({
       ...found,
       totalCount: task.revision + 1,
@@ -161,8 +158,9 @@ export class TaskFields {
 
   @Needs("follow")
   @FieldResolver(() => MessageConnection, { description: "What the user and the agent said to each other." })
-  messages(@Root() task: TaskSummary, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
-    const read = (after: number, limit: number) => context.services.reader.timeline.messages(task, after, limit);
+  messages(@Root() task: TaskSummary, @Args(() => StreamArgs) page: StreamArgs, @Ctx() context: Context) {
+    const read = (after: number, limit: number) =>
+      context.services.reader.timeline.messages(task, Math.max(after, page.afterRevision ?? -1), limit);
     return revisionConnection(context, page, read, (message) => message.revision);
   }
 

@@ -34,6 +34,8 @@ export interface EventBytes {
   header: Buffer;
   hash: string;
   content: Buffer | null;
+  /** Set only on what this process has just written, and never read from a store. It spares decoding that again. */
+  source?: { header: Header; content: unknown };
 }
 
 export interface Place {
@@ -61,6 +63,7 @@ export function encodeEvent(header: Header, content: Buffer | null): EventBytes 
 
 /** `base` is set where `revision` counts what a fork inherits. */
 export function decodeHeader(stored: EventBytes & Place & { base?: number }): Header {
+  if (stored.source) return stored.source.header;
   if (sha256(stored.header) !== stored.hash) throw new CorruptLogError(stored, "the event does not match its hash");
   const fields = JSON.parse(stored.header.toString());
   if (fields.format !== FORMAT) throw new UnknownEventError(`log format ${fields.format}`);

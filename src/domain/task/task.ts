@@ -122,9 +122,17 @@ export function evolve(task: Task | undefined, event: TaskEvent): Task {
   if (!task) throw new Error(`A task's stream cannot begin with ${event.type}.`);
   if (event.type === "TaskForked") return forked(task, event);
   const calls = evolveCalls(task.calls, event);
+  // Field by field, since a spread of this many is several times as slow.
   return {
-    ...task,
+    id: task.id,
+    agent: task.agent,
+    agentVersion: task.agentVersion,
+    subjectRef: task.subjectRef,
+    startedBy: task.startedBy,
+    priority: task.priority,
+    goalBrief: task.goalBrief,
     revision: event.revision,
+    createdAt: task.createdAt,
     updatedAt: event.at,
     life: evolveLifecycle(task.life, event),
     claim: evolveClaim(task.claim, event),
@@ -145,6 +153,8 @@ export function evolve(task: Task | undefined, event: TaskEvent): Task {
     origin: evolveOrigin(task.origin, event),
     memory: evolveMemory(task.memory, event),
     fork: event.type === "RecordingEnded" && task.fork ? { ...task.fork, recordingEnded: true } : task.fork,
+    imported: task.imported,
+    goalRevision: task.goalRevision,
   };
 }
 
@@ -152,12 +162,15 @@ export function decide(task: Task, command: Command, moment: Moment, redact = (d
   const events = command(task, moment)
     .map(redact)
     .map(
-      (draft, index): TaskEvent => ({
-        ...draft,
-        revision: task.revision + index + 1,
-        at: moment.now,
-        actor: moment.actor,
-      }),
+      ({ type, data, content }, index) =>
+        ({
+          type,
+          data,
+          content,
+          revision: task.revision + index + 1,
+          at: moment.now,
+          actor: moment.actor,
+        }) as TaskEvent,
     );
   return { task: events.reduce(evolve, task), events };
 }

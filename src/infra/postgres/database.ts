@@ -1,7 +1,7 @@
 import pg from "pg";
 import { messageOf, PerdureError } from "../../domain/errors.ts";
 import { MAX_TIMER_MS } from "../../runtime/async/bell.ts";
-import type { Sql } from "../../runtime/sql.ts";
+import type { QueryOptions, Sql } from "../../runtime/sql.ts";
 import { SetupError } from "../setup-error.ts";
 
 const POOL_SIZE = 10;
@@ -57,8 +57,8 @@ export class Database implements Sql {
     }
   }
 
-  async query<Row>(text: string, values?: unknown[], options?: { slow: boolean }): Promise<Row[]> {
-    const statement = { text, values, ...(options?.slow && { query_timeout: MAX_TIMER_MS }) };
+  async query<Row>(text: string, values?: unknown[], options?: QueryOptions): Promise<Row[]> {
+    const statement = { text, values, name: options?.name, ...(options?.slow && { query_timeout: MAX_TIMER_MS }) };
     try {
       return (await this.pool.query(statement)).rows ?? [];
     } catch (error) {

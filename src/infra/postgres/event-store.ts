@@ -1,6 +1,7 @@
 import type { EventBytes } from "../../domain/log/envelope.ts";
 import { Bell, pause } from "../../runtime/async/bell.ts";
 import type { Bus } from "../../runtime/cluster/ports.ts";
+import type { EventPlace } from "../../runtime/log/event-store.ts";
 import {
   checkAppend,
   type EventStore,
@@ -14,6 +15,7 @@ import { GroupCommit } from "./group-commit.ts";
 
 const COLUMNS = "position, id, revision, stream, type, encode(hash, 'hex') as hash, header, content";
 const SUBSCRIPTION_PAGE = 500;
+const OWN_EVENTS_MAX = 5000;
 const SUBSCRIPTION_PACE_MS = 10;
 /** A hint can be lost, so a subscription also polls. */
 const POLL_MS = 500;
@@ -31,13 +33,20 @@ export async function databaseId(database: Database): Promise<string> {
 
 export class PostgresEventStore implements EventStore {
   private readonly commits: GroupCommit;
+  /** Each subscription hears of what this process stores, and so need not read it back. */
+  private readonly subscribers = new Set<(events: StoredEvent[]) => void>();
+  private isOwnHint = false;
 
   private constructor(
     readonly logId: string,
     private readonly database: Database,
     private readonly bus: Bus,
   ) {
-    this.commits = new GroupCommit(database, () => bus.publish(COMMITTED));
+    this.commits = new GroupCommit(database, () => {
+      this.isOwnHint = true;
+      bus.publish(COMMITTED);
+      this.isOwnHint = false;
+    });
   }
 
   static async open(database: Database, bus: Bus): Promise<PostgresEventStore> {
@@ -59,11 +68,29 @@ export class PostgresEventStore implements EventStore {
   async append(stream: string, expectedRevision: number, events: EventBytes[]): Promise<Position> {
     const serial = await this.commits.submit({ stream, expectedRevision, events, bytes: checkAppend(stream, events) });
     if (serial === null) throw new WrongRevisionError(stream, expectedRevision);
+    const stored = events.map(({ id, type, header, hash, content, source }, index) => ({
+      position: toPosition(String(Number(serial) - events.length + 1 + index)),
+      id,
+      revision: expectedRevision + 1 + index,
+      stream,
+      type,
+      hash,
+      header,
+      content,
+      source,
+    }));
+    for (const hear of this.subscribers) hear(stored);
     return toPosition(serial);
   }
 
   read(stream: string, from: number, limit: number): Promise<StoredEvent[]> {
     return this.select("stream = $1 and revision >= $2::bigint order by revision limit $3", [stream, from, limit]);
+  }
+
+  async readPlaces(after: Position, limit: number): Promise<EventPlace[]> {
+    const text =
+      "select lpad(position::text, 16, '0') as position, stream, revision, encode(hash, 'hex') as hash from perdure_log.events e where e.position > $1 order by e.position limit $2";
+    return this.database.query<EventPlace>(text, [after || "0", limit]);
   }
 
   readAll(after: Position, limit: number): Promise<StoredEvent[]> {
@@ -72,18 +99,41 @@ export class PostgresEventStore implements EventStore {
 
   async *subscribe(after: Position, signal: AbortSignal): AsyncGenerator<StoredEvent[]> {
     const bell = new Bell();
-    const stopListening = this.bus.on(COMMITTED, bell.ring);
+    let own: StoredEvent[] = [];
+    let readAt = 0;
+    const hear = (events: StoredEvent[]) => {
+      if (own.length < OWN_EVENTS_MAX) own.push(...events);
+      else readAt = 0;
+      bell.ring();
+    };
+    const stopListening = this.bus.on(COMMITTED, () => {
+      if (this.isOwnHint) return;
+      readAt = 0;
+      bell.ring();
+    });
+    this.subscribers.add(hear);
     try {
       for (let position = after; !signal.aborted; ) {
-        // A failed read is as good as an empty one here: the next poll asks for the same events.
-        const events = await this.readAll(position, SUBSCRIPTION_PAGE).catch(() => []);
+        let events = own.filter((event) => event.position > position);
+        own = [];
+        // Positions have no gaps, so one among our own events is another process's.
+        if (
+          performance.now() >= readAt ||
+          events.some((event, index) => Number(event.position) !== Number(position) + 1 + index)
+        ) {
+          readAt = performance.now() + POLL_MS;
+          // A failed read is as good as an empty one here: the next poll asks for the same events.
+          events = await this.readAll(position, SUBSCRIPTION_PAGE).catch(() => []);
+          if (events.length === SUBSCRIPTION_PAGE) readAt = 0;
+        }
         position = events.at(-1)?.position ?? position;
         if (events.length > 0) yield events;
         if (events.length === SUBSCRIPTION_PAGE) continue;
         await pause(SUBSCRIPTION_PACE_MS, signal);
-        await bell.wait(POLL_MS, signal);
+        await bell.wait(readAt - performance.now(), signal);
       }
     } finally {
+      this.subscribers.delete(hear);
       stopListening();
     }
   }

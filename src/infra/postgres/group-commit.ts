@@ -46,9 +46,10 @@ export class GroupCommit {
     this.busy = true;
     while (this.waiting.length > 0) {
       let bytes = 0;
+      const streams = new Set<string>();
       const overflow = this.waiting.findIndex((append) => {
         bytes += append.bytes;
-        return bytes > BATCH_MAX_BYTES;
+        return bytes > BATCH_MAX_BYTES || streams.size === streams.add(append.stream).size;
       });
       await this.commit(this.waiting.splice(0, overflow < 0 ? this.waiting.length : Math.max(overflow, 1)));
     }
@@ -75,23 +76,29 @@ export class GroupCommit {
 
   private async store(batch: Append[]): Promise<(string | null)[]> {
     const events = batch.flatMap((append) => append.events);
-    const bytes = events.flatMap(({ hash, header, content }) => [
-      Buffer.from(hash, "hex"),
-      header,
-      content ?? Buffer.alloc(0),
-    ]);
+    const bytes = Buffer.allocUnsafe(batch.reduce((sum, append) => sum + append.bytes, 0));
+    const layout: number[] = [];
+    let size = 0;
+    for (const [index, append] of batch.entries()) {
+      for (const [n, { hash, header, content }] of append.events.entries()) {
+        layout.push(index + 1, n + 1, size + 1, header.length, content?.length ?? -1);
+        size += bytes.write(hash, size, "hex");
+        size += header.copy(bytes, size);
+        size += content?.copy(bytes, size) ?? 0;
+      }
+    }
     const [row] = await this.sql.query<{ positions: (string | null)[] }>(
-      "select perdure_log.append($1, $2, $3, $4, $5, $6, $7, $8) as positions",
+      "select perdure_log.append($1, $2, $3, $4, $5, $6, $7) as positions",
       [
         batch.map((append) => append.stream),
         batch.map((append) => append.expectedRevision),
         batch.map((append) => append.events.length),
         events.map((event) => event.id),
         events.map((event) => event.type),
-        events.map((event) => event.header.length),
-        events.map((event) => event.content?.length ?? -1),
-        Buffer.concat(bytes),
+        `{${layout}}`,
+        bytes.subarray(0, size),
       ],
+      { name: "append" },
     );
     return row?.positions ?? [];
   }

@@ -21,48 +21,47 @@ export const MIGRATIONS: readonly string[] = [
   create function perdure_log.lock_class() returns int language sql immutable as 'select 1346720769';
 
   -- Stores a batch of appends, and gives for each the position of its last event, or null on a conflict.
-  -- The lock is held to commit, so position order is commit order. The events' bytes come as one run:
-  -- hash, header, then content for each event, with a content size of -1 for none.
-  create function perdure_log.append(
-    streams text[], expected int[], counts int[],
-    ids uuid[], types text[], header_sizes int[], content_sizes int[], bytes bytea
-  ) returns bigint[] language plpgsql set lock_timeout = '2s' as $$
+  -- The lock is held to commit, so position order is commit order. A batch names each stream once. An event's
+  -- bytes begin at its offset: hash, header, then content, whose size is -1 for none.
+  create function perdure_log.append(streams text[], expected int[], counts int[], ids uuid[], types text[], layout int[], bytes bytea)
+  returns bigint[] language plpgsql set lock_timeout = '2s' set plan_cache_mode = force_generic_plan set enable_seqscan = off as $$
   declare
     head bigint;
-    results bigint[] := '{}';
-    stream_at int;
-    accepted boolean;
-    e int := 0;
-    byte int := 1;
+    revisions int[];
+    bases bigint[];
+    results bigint[];
+    last_event int := 0;
   begin
     perform pg_advisory_xact_lock(perdure_log.lock_class(), 0);
-    select coalesce(max(position), 0) into head from perdure_log.events;
+    select coalesce((select max(position) from perdure_log.events), 0), array(
+      select coalesce((select max(revision) from perdure_log.events where stream = name collate "C"), -1) from unnest(streams) name
+    ) into head, revisions;
     for a in 1 .. cardinality(streams) loop
-      select revision into stream_at from perdure_log.events where stream = streams[a] order by revision desc limit 1;
-      accepted := coalesce(stream_at, -1) = expected[a];
-      for n in 1 .. counts[a] loop
-        e := e + 1;
-        if accepted then
-          head := head + 1;
-          insert into perdure_log.events values (
-            head, ids[e], expected[a] + n, streams[a], types[e],
-            substring(bytes from byte for 32),
-            substring(bytes from byte + 32 for header_sizes[e]),
-            case when content_sizes[e] >= 0 then substring(bytes from byte + 32 + header_sizes[e] for content_sizes[e]) end
-          );
-        end if;
-        byte := byte + 32 + header_sizes[e] + greatest(content_sizes[e], 0);
-      end loop;
-      if accepted then
+      last_event := last_event + counts[a];
+      if revisions[a] = expected[a] then
+        bases[a] := head;
+        head := head + counts[a];
         results[a] := head;
       else
         -- A repeat of an append that was stored finds its own last event in place.
         results[a] := (
           select position from perdure_log.events
-          where stream = streams[a] and revision = expected[a] + counts[a] and id = ids[e]
+          where stream = streams[a] and revision = expected[a] + counts[a] and id = ids[last_event]
         );
       end if;
     end loop;
+    -- For each event, layout holds its append, its number in that, its offset and its two sizes.
+    insert into perdure_log.events
+    select bases[a] + n, id, expected[a] + n, streams[a], type,
+      substring(bytes from at for 32),
+      substring(bytes from at + 32 for header_size),
+      case when content_size >= 0 then substring(bytes from at + 32 + header_size for content_size) end
+    from (
+      select id, type, layout[5 * e - 4] as a, layout[5 * e - 3] as n, layout[5 * e - 2] as at,
+        layout[5 * e - 1] as header_size, layout[5 * e] as content_size
+      from unnest(ids, types) with ordinality as given (id, type, e)
+    ) events
+    where bases[a] is not null;
     return results;
   end $$;
 

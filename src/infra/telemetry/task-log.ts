@@ -2,7 +2,7 @@ import type { TaskEvent } from "../../domain/task/events.ts";
 import type { Logger } from "../../runtime/logger.ts";
 import type { Change } from "../../runtime/task/repository.ts";
 
-const LEVELS: Partial<Record<TaskEvent["type"], keyof Logger>> = {
+const LEVELS: Partial<Record<TaskEvent["type"], "info" | "warn">> = {
   TaskStarted: "info",
   TaskCompleted: "info",
   TaskCancelled: "info",
@@ -34,10 +34,9 @@ const FIELDS = [
 /** One line for each stored event; the routine ones at the level debug. */
 export function logChange(logger: Logger, { task, events }: Change): void {
   for (const { type, revision, data } of events) {
+    const level = LEVELS[type] ?? "debug";
+    if (logger.isLevelEnabled?.(level) === false) continue;
     const details = Object.entries(data).filter(([field]) => FIELDS.includes(field));
-    logger[LEVELS[type] ?? "debug"](
-      { taskId: task.id, agent: task.agent, revision, ...Object.fromEntries(details) },
-      type,
-    );
+    logger[level]({ taskId: task.id, agent: task.agent, revision, ...Object.fromEntries(details) }, type);
   }
 }

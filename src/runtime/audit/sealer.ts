@@ -11,7 +11,7 @@ import { SCHEDULER } from "../cluster/scheduler.ts";
 import type { Deployment } from "../deployment.ts";
 import type { EventLog } from "../log/event-log.ts";
 import type { Position, StoredEvent } from "../log/event-store.ts";
-import { everyEvent } from "../log/integrity.ts";
+import { everyPlace } from "../log/integrity.ts";
 import type { Bookmark } from "../log/reactor.ts";
 import { StreamEnd } from "../log/stream-end.ts";
 import type { Logger } from "../logger.ts";
@@ -62,7 +62,7 @@ export class Sealer {
         heads.clear();
         await this.bookmark.write(position);
       };
-      for await (const { stream, revision, hash, position } of everyEvent(store, from, upTo)) {
+      for await (const { stream, revision, hash, position } of everyPlace(store, from, upTo)) {
         if (stream !== SEALS_STREAM) heads.set(stream, [stream, revision, hash]);
         if (heads.size === HEADS_MAX) await flush(position);
       }

@@ -54,7 +54,7 @@ export function wrap(stream: string, tip: Tip | null, fields: Fields, content: F
   };
   const stored = plain && protection?.key ? seal(protection.key.secret, random(IV_BYTES), id, plain) : plain;
   const bytes = encodeEvent(header, stored);
-  return { bytes, tip: { id, revision: header.revision + (fields.base ?? 0), hash: bytes.hash } satisfies Tip };
+  return { bytes, header, tip: { id, revision: header.revision + (fields.base ?? 0), hash: bytes.hash } satisfies Tip };
 }
 
 /** The content of an event that has some, checked against its digest. */

@@ -133,6 +133,7 @@ export class EventLog {
     const protection = await this.protectionOf(header.keyId, header.stream);
     const erased = protection?.key === null;
     if (erased || header.contentDigest === null) return assemble(catalog, stored, header, null, erased);
+    if (stored.source) return assemble(catalog, stored, header, stored.source.content, false);
     const key = protection?.key ?? null;
     const { kind, payload } = unwrap(header, stored, key);
     const bytes = kind === "blob" ? await readBlob(this.store, blobPointer.parse(parse(payload)), key) : payload;
@@ -182,6 +183,7 @@ export class EventLog {
         base,
       };
       const wrapped = wrap(stream, previous, fields, content, protection);
+      if (content?.kind !== "blob") wrapped.bytes.source = { header: wrapped.header, content: event.content };
       bytes.push(wrapped.bytes);
       tips.push(wrapped.tip);
     }
@@ -208,15 +210,28 @@ function assemble<C extends Catalog>(
   content: unknown,
   erased: boolean,
 ) {
-  const payload = readPayload(catalog, header.type, header.version, { data: header.data, content });
-  const { hash, position } = stored;
+  const given = { data: header.data, content };
+  const payload = stored.source ? given : readPayload(catalog, header.type, header.version, given);
+  // Field by field, since a spread here took a twentieth of a step's time.
   return {
-    ...header,
-    ...payload,
+    format: header.format,
+    id: header.id,
+    stream: header.stream,
     revision: header.revision + (header.base ?? 0),
+    type: header.type,
+    version: header.version,
     at: Date.parse(header.at),
-    hash,
-    position,
+    actor: header.actor,
+    causationId: header.causationId,
+    correlationId: header.correlationId,
+    data: payload.data,
+    content: payload.content,
+    contentDigest: header.contentDigest,
+    keyId: header.keyId,
+    prevHash: header.prevHash,
+    base: header.base,
+    hash: stored.hash,
+    position: stored.position,
     erased,
   } as Logged<C>;
 }

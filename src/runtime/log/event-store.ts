@@ -16,6 +16,8 @@ export interface StoredEvent extends EventBytes, Place {
   base?: number;
 }
 
+export type EventPlace = Pick<StoredEvent, "position" | "stream" | "revision" | "hash">;
+
 export class WrongRevisionError extends Error {
   override readonly name = "WrongRevisionError";
 
@@ -55,6 +57,8 @@ export interface EventStore {
   read(stream: string, from: number, limit: number): Promise<StoredEvent[]>;
   /** Up to `limit` events after that position. Fewer means that the log ends there. */
   readAll(after: Position, limit: number): Promise<StoredEvent[]>;
+  /** The same without the events' bytes, where a store can leave those out. */
+  readPlaces?(after: Position, limit: number): Promise<EventPlace[]>;
   /** Every event after that position, once and in order, through outages, until the signal aborts. */
   subscribe(after: Position, signal: AbortSignal): AsyncIterable<StoredEvent[]>;
   head(): Promise<Position>;

@@ -2,6 +2,7 @@ import { Bell } from "../async/bell.ts";
 import { Topics } from "../async/topics.ts";
 import { type EventStore, type Position, START, type StoredEvent } from "./event-store.ts";
 import { asContinued, ForkStreams } from "./fork-streams.ts";
+import { LatestEvents } from "./latest-events.ts";
 
 const PAGE_EVENTS = 256;
 const BUFFERED_EVENTS_MAX = 64;
@@ -15,7 +16,7 @@ export class Feed {
   private readonly streams = new Topics<StoredEvent>();
   private readonly types = new Topics<void>();
   private readonly batches = new Topics<void>();
-  private latest: { after: Position; events: StoredEvent[] } = { after: START, events: [] };
+  private readonly latest = new LatestEvents();
   private reached: Position = START;
   private readonly stopping = new AbortController();
   private running: Promise<void> | undefined;
@@ -51,6 +52,17 @@ export class Feed {
 
   onBatch(listener: () => void): () => void {
     return this.batches.on(WHOLE_LOG, listener);
+  }
+
+  /** As the store's, but it asks only for what has not just passed through here. */
+  async readAll(after: Position, limit: number): Promise<StoredEvent[]> {
+    const held = this.latest.after(after, limit);
+    if (held.length === limit) return held;
+    return held.concat(await this.store.readAll(held.at(-1)?.position ?? after, limit - held.length));
+  }
+
+  clear(): void {
+    this.latest.clear();
   }
 
   /** Past events of the stream from that revision, then live ones. */
@@ -93,10 +105,8 @@ export class Feed {
           await bell.wait(Infinity, signal);
           continue;
         }
-        const events =
-          position >= this.latest.after && this.latest.events.length > 0
-            ? this.latest.events.filter((event) => event.position > position)
-            : await this.store.readAll(position, PAGE_EVENTS);
+        const held = this.latest.after(position, PAGE_EVENTS);
+        const events = held.length > 0 ? held : await this.store.readAll(position, PAGE_EVENTS);
         position = events.at(-1)?.position ?? this.reached;
         yield events;
       }
@@ -107,7 +117,7 @@ export class Feed {
 
   private async pump(): Promise<void> {
     for await (const events of this.store.subscribe(this.reached, this.stopping.signal)) {
-      this.latest = { after: this.reached, events };
+      this.latest.add(this.reached, events);
       this.reached = events.at(-1)?.position ?? this.reached;
       for (const event of events) {
         if (this.streams.has(event.stream)) this.streams.emit(event.stream, asContinued(event));

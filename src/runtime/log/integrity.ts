@@ -3,7 +3,7 @@ import type { Tip } from "../../domain/log/envelope.ts";
 import { CorruptLogError, checkOwnLink, decodeHeader } from "../../domain/log/envelope.ts";
 import { outlast } from "../async/outages.ts";
 import { unwrap } from "./codec.ts";
-import type { EventStore, Position, StoredEvent } from "./event-store.ts";
+import type { EventPlace, EventStore, Position, StoredEvent } from "./event-store.ts";
 import { START } from "./event-store.ts";
 import type { Keyring } from "./keyring.ts";
 import { sealingKeyOf } from "./subjects.ts";
@@ -11,13 +11,19 @@ import { sealingKeyOf } from "./subjects.ts";
 const PAGE_EVENTS = 500;
 const PATIENCE_MS = 30_000;
 
-export async function* everyEvent(
-  store: EventStore,
-  after = START,
+export const everyEvent = (store: EventStore, after = START, upTo?: Position) =>
+  paged((position) => store.readAll(position, PAGE_EVENTS), after, upTo);
+
+export const everyPlace = (store: EventStore, after: Position, upTo: Position) =>
+  paged<EventPlace>((position) => (store.readPlaces ?? store.readAll).call(store, position, PAGE_EVENTS), after, upTo);
+
+async function* paged<Item extends EventPlace>(
+  read: (after: Position) => Promise<Item[]>,
+  after: Position,
   upTo?: Position,
-): AsyncGenerator<StoredEvent, undefined> {
+): AsyncGenerator<Item, undefined> {
   for (let position = after, more = true; more; ) {
-    const page = await outlast(PATIENCE_MS, () => store.readAll(position, PAGE_EVENTS));
+    const page = await outlast(PATIENCE_MS, () => read(position));
     yield* page.filter((event) => event.position <= (upTo ?? event.position));
     position = page.at(-1)?.position ?? position;
     more = page.length === PAGE_EVENTS && (upTo === undefined || position < upTo);

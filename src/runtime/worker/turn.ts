@@ -51,7 +51,8 @@ export class Turn implements Change {
       this.history.log.redacted,
     );
     this.task = task;
-    this.events.push(...events.map((event, index) => ({ ...event, cause: index === 0 ? cause : "previous" })));
+    for (const event of events)
+      this.events.push(Object.assign(event, { cause: event === events[0] ? cause : "previous" }));
     return events.at(-1);
   }
 }

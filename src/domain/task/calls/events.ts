@@ -66,5 +66,8 @@ export const callEvents = {
   /** Creates a call to the tool's `compensate`. `order` is the place of what it undoes: see `orderOf`. */
   UndoRequested: eventType(ofCall.extend({ undoes: z.string(), order: z.int() }), z.object({ arguments: json })),
   /** An attempt's own outcome came after it had been resolved or given up. */
-  LateOutcomeArrived: eventType(ofAttempt.extend({ succeeded: z.boolean(), contradicts: z.boolean() }), outcome),
+  LateOutcomeArrived: eventType(
+    ofAttempt.extend({ succeeded: z.boolean(), contradicts: z.boolean() }),
+    outcome.nullable(),
+  ),
 };

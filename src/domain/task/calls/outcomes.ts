@@ -65,7 +65,7 @@ function late(call: Call, attempt: number, outcome: KnownOutcome): TaskDraft[] {
     const content = succeeded ? { result: outcome.result } : { message: outcome.message };
     const arrived: TaskDraft = { type: "LateOutcomeArrived", data, content };
     // A retry that has not begun is called off, now that the first attempt is known to have worked.
-    return succeeded && awaitsAttempt ? [arrived, settled(call, attempt, outcome)] : [arrived];
+    return succeeded && awaitsAttempt ? [{ ...arrived, content: null }, settled(call, attempt, outcome)] : [arrived];
   }
   if (call.status === "IN_DOUBT") return attempt === call.attempt ? [settled(call, attempt, outcome)] : [];
   const stillWanted = awaitsAttempt || (call.status === "RUNNING" && call.effect !== "irreversible");

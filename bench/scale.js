@@ -1,0 +1,21 @@
+// The runtime under each kind of load, through the public API. docs/performance.md has the method.
+import { parseArgs } from "node:util";
+import { crowd, subscribers } from "./scale/crowds.js";
+import { longTask, storage } from "./scale/history.js";
+import { limits } from "./scale/limits.js";
+import { startPostgres } from "./support/postgres.js";
+
+const PARTS = { longTask, storage, subscribers, crowd, limits };
+const { positionals } = parseArgs({ allowPositionals: true });
+const stray = positionals.find((name) => !PARTS[name]);
+if (stray) throw new Error(`There is no part "${stray}". The parts are: ${Object.keys(PARTS).join(", ")}.`);
+
+const postgres = await startPostgres();
+try {
+  for (const name of positionals.length > 0 ? positionals : Object.keys(PARTS)) {
+    console.log(name);
+    console.table(await PARTS[name]({ DATABASE_URL: await postgres.database(name.toLowerCase()) }));
+  }
+} finally {
+  await postgres.stop();
+}

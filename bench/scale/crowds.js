@@ -1,0 +1,97 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { createClient } from "graphql-ws";
+import WebSocket from "ws";
+import { percentile, rounded, timed } from "../support/figures.js";
+import { startPerdure } from "../support/perdure.js";
+import { sql } from "../support/postgres.js";
+import { cpuSeconds, memoryMb } from "../support/process.js";
+
+const SUBSCRIBERS = 1000;
+const APPENDS = 50;
+
+/** Each has a connection of its own. A signal is one event, sent to a task that waits. */
+export async function subscribers(env) {
+  const server = await startPerdure({}, { env });
+  const commits = async () => {
+    await sleep(11_000);
+    return Number(
+      (await sql(env.DATABASE_URL, "select xact_commit from pg_stat_database where datname = current_database()"))[0]
+        .xact_commit,
+    );
+  };
+  const rows = {};
+  try {
+    for (const [tasks, each] of [
+      [1, 1],
+      [100, SUBSCRIBERS / 100],
+      [1, SUBSCRIBERS],
+    ]) {
+      const ids = await Promise.all(Array.from({ length: tasks }, () => server.start(0, { conversation: true })));
+      await Promise.all(ids.map((id) => server.untilEnded(id)));
+      let [sentAt, delays] = [0, []];
+      const clients = ids.flatMap((id) =>
+        Array.from({ length: each }, () => {
+          const client = createClient({
+            url: `${server.url.replace("http", "ws")}/graphql`,
+            webSocketImpl: WebSocket,
+            connectionParams: { authorization: `Bearer ${server.token}` },
+          });
+          const next = ({ data }) =>
+            data.taskEvents.type === "SignalReceived" && delays.push(performance.now() - sentAt);
+          client.subscribe(
+            { query: `subscription { taskEvents(taskId: "${id}") { revision type at } }` },
+            { next, error: console.error, complete() {} },
+          );
+          return client;
+        }),
+      );
+      const before = await commits();
+      for (let n = -10; n < APPENDS; n++) {
+        if (n === 0) delays = [];
+        const expected = delays.length + each;
+        sentAt = performance.now();
+        await server.query(`mutation { signalTask(taskId: "${ids.at(n % tasks)}", name: "tick") { id } }`);
+        do await sleep(100);
+        while (delays.length < expected);
+      }
+      const [p50, p99] = [0.5, 0.99].map((share) => rounded(percentile(delays, share)));
+      rows[`${each} on each of ${tasks} tasks`] = {
+        "p50, ms": p50,
+        "p99, ms": p99,
+        "queries meanwhile": (await commits()) - before,
+      };
+      await Promise.all(clients.map((client) => client.dispose()));
+    }
+    return rows;
+  } finally {
+    await server.stop();
+  }
+}
+
+export async function crowd(env) {
+  const [tasks, steps] = [2000, 20];
+  const server = await startPerdure(
+    { latencyMs: 1000, worker: { concurrency: tasks }, limits: { requestsPerSecond: 100_000 } },
+    { env },
+  );
+  try {
+    const cpuBefore = cpuSeconds(server.child.pid);
+    let left = tasks;
+    const ms = await timed(async () => {
+      await Promise.all(
+        Array.from({ length: 50 }, async () => {
+          while (left-- > 0) await server.start(steps);
+        }),
+      );
+      while ((await server.count("COMPLETED")) < tasks) await sleep(500);
+    });
+    return {
+      "steps a second": Math.round((tasks * (steps + 1) * 1000) / ms),
+      "of the ideal, %": Math.round((100 * (steps + 1) * 1000) / ms),
+      "the server's CPU, % of a core": Math.round((100_000 * (cpuSeconds(server.child.pid) - cpuBefore)) / ms),
+      "peak memory, MB": memoryMb(server.child.pid, "VmHWM"),
+    };
+  } finally {
+    await server.stop();
+  }
+}

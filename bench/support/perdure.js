@@ -1,0 +1,33 @@
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { startServer } from "./server.js";
+
+/** A server that runs the workload, with a client of it. */
+export async function startPerdure(settings, options) {
+  const workload = JSON.stringify(new URL("workload.js", import.meta.url).pathname);
+  const server = await startServer(
+    `import { perdureConfig } from ${workload}; export default perdureConfig(${JSON.stringify(settings)});`,
+    options,
+  );
+
+  const start = async (steps, more = {}) => {
+    const input = { agent: "bench", goal: `${steps} ${randomUUID()}`, ...more };
+    return (await server.query("mutation ($input: StartTaskInput!) { startTask(input: $input) { id } }", { input })).id;
+  };
+  const count = async (status) =>
+    (await server.patiently(`{ tasks(filter: { status: [${status}] }, first: 0) { totalCount } }`)).totalCount;
+
+  async function untilEnded(id, everyMs = 20) {
+    const status = async () => (await server.query("query ($id: ID!) { task(id: $id) { status } }", { id })).status;
+    while (["QUEUED", "RUNNING"].includes(await status())) await sleep(everyMs);
+  }
+
+  /** Ends when a list shows every task complete, so the read models are paid for. */
+  async function run(tasks, steps) {
+    const ids = await Promise.all(Array.from({ length: tasks }, () => start(steps)));
+    await untilEnded(ids.at(-1));
+    for (let open = 1; open > 0; ) open = await count("QUEUED, RUNNING, WAITING, PAUSED, FAILED");
+  }
+
+  return Object.assign(server, { start, count, untilEnded, run });
+}

@@ -1,0 +1,37 @@
+// One step is a model call that at once asks for a tool with about 200 B of arguments, then a tool that gives 1 KB.
+import { randomBytes } from "node:crypto";
+
+const randomText = (length) => randomBytes(length * 0.75).toString("base64");
+
+export function modelReply(isDone) {
+  if (isDone) return { role: "assistant", content: "Done." };
+  const call = { name: "work", arguments: JSON.stringify({ query: randomText(188) }) };
+  return { role: "assistant", content: null, tool_calls: [{ id: "call", type: "function", function: call }] };
+}
+
+export const toolResult = () => randomText(1024);
+
+/** For Perdure. A goal is "<steps> <name>". The model counts each task's steps itself, since a summary hides them. */
+export function perdureConfig({ model = {}, latencyMs = 0, ...rest } = {}) {
+  const made = new Map();
+  async function complete({ messages, tools }) {
+    if (latencyMs > 0) await new Promise((done) => setTimeout(done, latencyMs));
+    if (!tools) return { choices: [{ message: { content: "Work has been done." } }] };
+    const [goal, steps] = /^(\d+) \S+/.exec(messages[1].content);
+    const step = made.get(goal) ?? 0;
+    if (messages.at(-1).content.startsWith("Go on.")) return { choices: [{ message: modelReply(true) }] };
+    if (step < steps) made.set(goal, step + 1);
+    else made.delete(goal);
+    return {
+      choices: [{ message: modelReply(step >= steps) }],
+      usage: { prompt_tokens: messages.length * 200, completion_tokens: 50 },
+    };
+  }
+  const input = { type: "object", properties: { query: { type: "string" } }, required: ["query"] };
+  return {
+    models: { default: { complete, ...model } },
+    tools: { work: { description: "Does some work.", input, effect: "idempotent", run: toolResult } },
+    agents: { bench: { instructions: "Work.", tools: ["work"], budget: { steps: 20_000 } } },
+    ...rest,
+  };
+}

@@ -1,0 +1,32 @@
+import type { Position, StoredEvent } from "./event-store.ts";
+
+const MAX_BYTES = 4 * 1024 * 1024;
+const MAX_AGE_MS = 300;
+
+/** The end of the log, without a gap, for readers that are close behind it. */
+export class LatestEvents {
+  private batches: { after: Position; events: StoredEvent[]; bytes: number; at: number }[] = [];
+  private bytes = 0;
+
+  /** `after` is the position that these events follow. */
+  add(after: Position, events: StoredEvent[]): void {
+    const bytes = events.reduce((sum, { header, content }) => sum + header.length + (content?.length ?? 0), 0);
+    const at = performance.now();
+    while (this.batches[0] && (this.bytes + bytes > MAX_BYTES || at - this.batches[0].at > MAX_AGE_MS)) {
+      this.bytes -= this.batches.shift()?.bytes ?? 0;
+    }
+    this.batches.push({ after, events, bytes, at });
+    this.bytes += bytes;
+  }
+
+  /** None if what follows that position is not held. */
+  after(position: Position, limit: number): StoredEvent[] {
+    const first = this.batches.findLastIndex(({ after }) => after <= position);
+    const events = first < 0 ? [] : this.batches.slice(first).flatMap((batch) => batch.events);
+    return events.filter((event) => event.position > position).slice(0, limit);
+  }
+
+  clear(): void {
+    [this.batches, this.bytes] = [[], 0];
+  }
+}
