@@ -22,7 +22,9 @@ const WORKLOADS = [
 const WARM_ROUNDS = 3;
 
 async function startPeer(name, url) {
-  const child = fork(join(import.meta.dirname, "peers", "host.js"), [name, url], { env: { PATH: process.env.PATH } });
+  const child = fork(join(import.meta.dirname, "peers", "host.js"), [name, url], {
+    env: { PATH: process.env.PATH, BENCH_TEXT: process.env.BENCH_TEXT },
+  });
   const failed = once(child, "exit").then(() => Promise.reject(new Error(`${name} has stopped.`)));
   const answer = () => Promise.race([once(child, "message"), failed]);
   await answer();

@@ -1,8 +1,6 @@
 // A steady load for a long time. It exits 1 if memory, connections or the queue grow. docs/performance.md has the method.
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
-import { createClient } from "graphql-ws";
-import WebSocket from "ws";
 import { percentile } from "./support/figures.js";
 import { startPerdure } from "./support/perdure.js";
 import { sql, startPostgres } from "./support/postgres.js";
@@ -26,11 +24,7 @@ async function visit(n) {
       .query(`mutation { cancelTask(taskId: "${id}") { id } }`)
       .catch((error) => error.code === "CONFLICT" || Promise.reject(error));
   if (n % 10 !== 0) return;
-  const client = createClient({
-    url: `${server.url.replace("http", "ws")}/graphql`,
-    webSocketImpl: WebSocket,
-    connectionParams: { authorization: `Bearer ${server.token}` },
-  });
+  const client = server.connect({ retryAttempts: 0 });
   for await (const { data } of client.iterate({ query: `subscription { taskUpdated(taskId: "${id}") { status } }` })) {
     if (data.taskUpdated.status === "COMPLETED") break;
   }

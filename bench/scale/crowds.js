@@ -1,6 +1,4 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { createClient } from "graphql-ws";
-import WebSocket from "ws";
 import { percentile, rounded, timed } from "../support/figures.js";
 import { startPerdure } from "../support/perdure.js";
 import { sql } from "../support/postgres.js";
@@ -31,11 +29,7 @@ export async function subscribers(env) {
       let [sentAt, delays] = [0, []];
       const clients = ids.flatMap((id) =>
         Array.from({ length: each }, () => {
-          const client = createClient({
-            url: `${server.url.replace("http", "ws")}/graphql`,
-            webSocketImpl: WebSocket,
-            connectionParams: { authorization: `Bearer ${server.token}` },
-          });
+          const client = server.connect({ retryAttempts: 0 });
           const next = ({ data }) =>
             data.taskEvents.type === "SignalReceived" && delays.push(performance.now() - sentAt);
           client.subscribe(

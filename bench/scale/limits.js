@@ -1,6 +1,4 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { createClient } from "graphql-ws";
-import WebSocket from "ws";
 import { startServer } from "../support/server.js";
 
 const MIB = 1024 * 1024;
@@ -23,12 +21,7 @@ function attemptsOn(server) {
   ];
   const overSocket = (payloads) =>
     new Promise((resolve) => {
-      const client = createClient({
-        url: `${server.url.replace("http", "ws")}/graphql`,
-        webSocketImpl: WebSocket,
-        retryAttempts: 0,
-        connectionParams: { authorization: `Bearer ${server.token}` },
-      });
+      const client = server.connect({ retryAttempts: 0 });
       const error = (cause) => resolve(cause.reason ?? cause[0]?.message ?? cause.message) ?? client.terminate();
       for (const payload of payloads) client.subscribe(payload, { next() {}, error, complete() {} });
     });

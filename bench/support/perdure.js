@@ -10,6 +10,7 @@ export async function startPerdure(settings, options) {
     options,
   );
 
+  const socket = server.connect({ lazyCloseTimeout: 2000 });
   const start = async (steps, more = {}) => {
     const input = { agent: "bench", goal: `${steps} ${randomUUID()}`, ...more };
     return (await server.query("mutation ($input: StartTaskInput!) { startTask(input: $input) { id } }", { input })).id;
@@ -17,7 +18,7 @@ export async function startPerdure(settings, options) {
   const count = async (status) =>
     (await server.patiently(`{ tasks(filter: { status: [${status}] }, first: 0) { totalCount } }`)).totalCount;
 
-  async function untilEnded(id, everyMs = 20) {
+  async function untilEnded(id, everyMs = 100) {
     const status = async () => (await server.query("query ($id: ID!) { task(id: $id) { status } }", { id })).status;
     while (["QUEUED", "RUNNING"].includes(await status())) await sleep(everyMs);
   }
@@ -25,7 +26,9 @@ export async function startPerdure(settings, options) {
   /** Ends when a list shows every task complete, so the read models are paid for. */
   async function run(tasks, steps) {
     const ids = await Promise.all(Array.from({ length: tasks }, () => start(steps)));
-    await untilEnded(ids.at(-1));
+    // A step is five events, so this hears only of the last task's end.
+    const query = `subscription { taskEvents(taskId: "${ids.at(-1)}", afterRevision: ${5 * steps}) { type } }`;
+    for await (const { data } of socket.iterate({ query })) if (data.taskEvents.type === "TaskCompleted") break;
     for (let open = 1; open > 0; ) open = await count("QUEUED, RUNNING, WAITING, PAUSED, FAILED");
   }
 

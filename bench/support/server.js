@@ -4,6 +4,8 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { createClient } from "graphql-ws";
+import WebSocket from "ws";
 
 export const ROOT = join(import.meta.dirname, "..", "..");
 
@@ -14,10 +16,10 @@ export async function startServer(config, { env = {}, args = [], node = [] } = {
   const server = { cwd, url: "", token: "", child: undefined, exited: undefined };
 
   async function start(more = args) {
-    const { PATH, PERDURE_POSTGRES_BIN } = process.env;
+    const { PATH, PERDURE_POSTGRES_BIN, BENCH_TEXT } = process.env;
     server.child = spawn(process.execPath, [...node, join(ROOT, "bin/perdure.js"), "serve", "--port", "0", ...more], {
       cwd,
-      env: { PATH, PERDURE_POSTGRES_BIN, PERDURE_LOG_LEVEL: "warn", ...env },
+      env: { BENCH_TEXT, PATH, PERDURE_POSTGRES_BIN, PERDURE_LOG_LEVEL: "warn", ...env },
       stdio: ["ignore", "pipe", "inherit"],
     });
     server.exited = once(server.child, "exit");
@@ -51,6 +53,13 @@ export async function startServer(config, { env = {}, args = [], node = [] } = {
   return Object.assign(server, {
     query,
     patiently,
+    connect: (options) =>
+      createClient({
+        url: () => `${server.url.replace("http", "ws")}/graphql`,
+        webSocketImpl: WebSocket,
+        connectionParams: { authorization: `Bearer ${server.token}` },
+        ...options,
+      }),
     async caughtUp() {
       while (!(await query("{ readModels { caughtUp } }")).every((model) => model.caughtUp)) await sleep(20);
     },

@@ -1,7 +1,15 @@
 // One step is a model call that at once asks for a tool with about 200 B of arguments, then a tool that gives 1 KB.
 import { randomBytes } from "node:crypto";
 
-const randomText = (length) => randomBytes(length * 0.75).toString("base64");
+const POOL_CHARS = 2 ** 22;
+const encoded = randomBytes(POOL_CHARS).toString("base64");
+/** With `BENCH_TEXT=words`, it is lower-case random words, which is the most work for the text index. */
+const pool = Buffer.from(process.env.BENCH_TEXT === "words" ? encoded.replace(/[\d+/]+/g, " ").toLowerCase() : encoded);
+
+function randomText(length) {
+  const from = Math.floor(Math.random() * POOL_CHARS);
+  return pool.toString("latin1", from, from + length);
+}
 
 export function modelReply(isDone) {
   if (isDone) return { role: "assistant", content: "Done." };

@@ -11,6 +11,9 @@ import { isMissingTable, Tables } from "./tables.ts";
 
 /** Batches are this far apart unless a query is waiting, since fewer and larger ones cost far less. */
 const PACE_MS = 50;
+/** They are this much further apart while tasks only go from step to step, which wakes nobody. */
+const ROUTINE_MS = 200;
+const ROUTINE = new Set(["ModelRequested", "ModelReplied", "ToolCallAssessed", "ToolCallStarted", "ToolCallSucceeded"]);
 const IDLE_MS = 1000;
 const RETRY_MS = 5000;
 
@@ -23,6 +26,7 @@ export class Projector {
   private readonly folder: ChangeFolder;
   private readonly news = new Bell();
   private readonly urgency = new Bell();
+  private readonly change = new Bell();
   private readonly stopping = new AbortController();
   private cursors: Cursor[] = [];
   private reloadAt = 0;
@@ -48,6 +52,7 @@ export class Projector {
 
   private readonly hurry = (): void => {
     this.news.ring();
+    this.change.ring();
     this.urgency.ring();
   };
 
@@ -55,7 +60,10 @@ export class Projector {
     const { signal } = this.stopping;
     const { feed, bus, leadership } = this.parts;
     const listeners = [
-      feed.onBatch(this.news.ring),
+      feed.onBatch((events) => {
+        this.news.ring();
+        if (events.some(({ type }) => !ROUTINE.has(type))) this.change.ring();
+      }),
       bus.on(HINTS.awaited, this.hurry),
       bus.on(HINTS.swapped, () => {
         this.reloadAt = 0;
@@ -68,6 +76,7 @@ export class Projector {
         await pause(CONTEST_MS, signal);
       } else if (await this.step().catch((error) => this.giveUp(error))) {
         await this.urgency.wait(PACE_MS, signal);
+        await this.change.wait(ROUTINE_MS, signal);
         await this.news.wait(IDLE_MS, signal);
       }
     }

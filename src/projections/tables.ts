@@ -11,6 +11,9 @@ export const CHECK_SCHEMA = "perdure_read_check";
 /** Statements sent together are one transaction, so this makes processes change the tables in turn. */
 const IN_TURN = "select pg_advisory_xact_lock(hashtext('perdure'), hashtext('read models'))";
 
+/** Rows and their position are lost together if Postgres crashes, and are then made again. */
+const NO_FLUSH = "set_config('synchronous_commit', 'off', true)";
+
 export interface Progress {
   version: number;
   /** The id of the log that `position` is a place in. */
@@ -118,18 +121,27 @@ export class Tables {
     const updates = Object.keys(projection.columns)
       .filter((column) => column !== key && !projection.fixed.includes(column))
       .map((column) => `${column} = ${updated(projection, column)}`);
+    const removal = `, removed as (delete from ${table} where ${key} = any($7) and exists (select from moved))`;
     const moved = await this.sql.query(
       `with moved as (
          update ${this.schema}.positions set position = $4, problem = null
-         where name = $1 and version = $2 and position = $3 and log = $7 returning 1
+         where name = $1 and version = $2 and position = $3 and log = $6 returning 1
        ), written as (
-         insert into ${table} as present select * from jsonb_populate_recordset(null::${table}, $5) where exists (select from moved)
+         insert into ${table} as present select * from json_populate_recordset(null::${table}, $5) where exists (select from moved)
          ${projection.appendOnly ? "" : `on conflict (${key}) do update set ${updates.join(", ")}`}
-       ), removed as (
-         delete from ${table} where ${key} = any($6) and exists (select from moved)
-       )
-       select * from moved`,
-      [projection.name, projection.version, from, to, cleanJson(upsert), remove, this.logId],
+       )${remove.length > 0 ? removal : ""}
+       select ${NO_FLUSH} from moved`,
+      [
+        projection.name,
+        projection.version,
+        from,
+        to,
+        cleanJson(upsert),
+        this.logId,
+        ...(remove.length > 0 ? [remove] : []),
+      ],
+      // A plan that scans a table must not outlive the table's growth.
+      { name: this.schema === LIVE_SCHEMA && remove.length === 0 ? `${table} ${projection.version}` : undefined },
     );
     return moved.length > 0;
   }
@@ -141,7 +153,7 @@ export class Tables {
         select name from ${this.schema}.positions
         where log = $5 and (name, version, position) in (select * from unnest($1::text[], $2::int[], $3::text[]))
         order by name for update
-      ) returning name`,
+      ) returning name, ${NO_FLUSH}`,
       [
         cursors.map(({ projection }) => projection.name),
         cursors.map(({ projection }) => projection.version),

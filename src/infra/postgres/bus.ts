@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import type pg from "pg";
 import { type Json, parseJson } from "../../domain/json.ts";
 import { Bell, pause } from "../../runtime/async/bell.ts";
 import { Topics } from "../../runtime/async/topics.ts";
@@ -11,6 +12,9 @@ const CHANNEL = "perdure";
 const COALESCE_MS = 15;
 const PROBE_MS = 5000;
 const NOTICE_MAX_BYTES = 7800;
+/** A process says that it is there at each probe. One that has heard of no other sends nothing else. */
+const HERE = "here";
+const ALONE_AFTER_MS = 3 * PROBE_MS;
 const UNSENT_MAX = 10_000;
 
 /** The bus, on `LISTEN` and `NOTIFY`. This process hears its own hints at once, and not through the database. */
@@ -20,6 +24,7 @@ export class PostgresBus implements Bus {
   private readonly bell = new Bell();
   private readonly stopping = new AbortController();
   private unsent: string[] = [];
+  private heardAt = -Infinity;
   private session: Session | undefined;
   private sending: Promise<void> | undefined;
 
@@ -29,8 +34,12 @@ export class PostgresBus implements Bus {
     const bus = new PostgresBus(database);
     bus.session = await Session.open(database, {
       everyMs: PROBE_MS,
-      tick: (client) => client.query("select"),
-      open: (client) => client.on("notification", ({ payload }) => bus.hear(payload)).query(`listen ${CHANNEL}`),
+      tick: (client) => bus.greet(client),
+      open: (client) =>
+        client
+          .on("notification", ({ payload }) => bus.hear(payload))
+          .query(`listen ${CHANNEL}`)
+          .then(() => bus.greet(client)),
     });
     bus.sending = bus.send();
     return bus;
@@ -38,6 +47,7 @@ export class PostgresBus implements Bus {
 
   publish(topic: string, payload: Json = null): void {
     this.topics.emit(topic, payload);
+    if (this.isAlone) return;
     const hint = JSON.stringify([topic, payload]);
     if (this.unsent.length < UNSENT_MAX && !(payload === null && this.unsent.includes(hint))) this.unsent.push(hint);
     this.bell.ring();
@@ -52,9 +62,20 @@ export class PostgresBus implements Bus {
     await Promise.all([this.session?.close(), this.sending]);
   }
 
+  private get isAlone(): boolean {
+    return performance.now() - this.heardAt > ALONE_AFTER_MS;
+  }
+
+  private greet(client: pg.Client): Promise<unknown> {
+    return client.query(`select pg_notify('${CHANNEL}', $1)`, [JSON.stringify([this.sender, HERE])]);
+  }
+
   private hear(notice = ""): void {
     const parsed = parseJson(notice);
     if (!Array.isArray(parsed) || parsed[0] === this.sender) return;
+    const wasAlone = this.isAlone;
+    this.heardAt = performance.now();
+    if (wasAlone || parsed[1] === HERE) this.publish(HERE);
     for (const hint of parsed.slice(2)) if (Array.isArray(hint)) this.topics.emit(String(hint[0]), hint[1] ?? null);
   }
 

@@ -117,18 +117,20 @@ export class PostgresEventStore implements EventStore {
         let events = own.filter((event) => event.position > position);
         own = [];
         // Positions have no gaps, so one among our own events is another process's.
-        if (
-          performance.now() >= readAt ||
-          events.some((event, index) => Number(event.position) !== Number(position) + 1 + index)
-        ) {
+        if (events.some((event, index) => Number(event.position) !== Number(position) + 1 + index))
+          [events, readAt] = [[], 0];
+        let isFull = false;
+        if (performance.now() >= readAt) {
           readAt = performance.now() + POLL_MS;
           // A failed read is as good as an empty one here: the next poll asks for the same events.
-          events = await this.readAll(position, SUBSCRIPTION_PAGE).catch(() => []);
-          if (events.length === SUBSCRIPTION_PAGE) readAt = 0;
+          const read = await this.readAll(events.at(-1)?.position ?? position, SUBSCRIPTION_PAGE).catch(() => []);
+          events = events.concat(read);
+          isFull = read.length === SUBSCRIPTION_PAGE;
+          if (isFull) readAt = 0;
         }
         position = events.at(-1)?.position ?? position;
         if (events.length > 0) yield events;
-        if (events.length === SUBSCRIPTION_PAGE) continue;
+        if (isFull) continue;
         await pause(SUBSCRIPTION_PACE_MS, signal);
         await bell.wait(readAt - performance.now(), signal);
       }

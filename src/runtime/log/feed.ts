@@ -15,7 +15,7 @@ const WHOLE_LOG = "";
 export class Feed {
   private readonly streams = new Topics<StoredEvent>();
   private readonly types = new Topics<void>();
-  private readonly batches = new Topics<void>();
+  private readonly batches = new Topics<StoredEvent[]>();
   private readonly latest = new LatestEvents();
   private reached: Position = START;
   private readonly stopping = new AbortController();
@@ -50,7 +50,7 @@ export class Feed {
     return this.types.on(type, listener);
   }
 
-  onBatch(listener: () => void): () => void {
+  onBatch(listener: (events: StoredEvent[]) => void): () => void {
     return this.batches.on(WHOLE_LOG, listener);
   }
 
@@ -123,7 +123,7 @@ export class Feed {
         if (this.streams.has(event.stream)) this.streams.emit(event.stream, asContinued(event));
         this.types.emit(event.type);
       }
-      this.batches.emit(WHOLE_LOG);
+      this.batches.emit(WHOLE_LOG, events);
     }
   }
 }

@@ -1,7 +1,7 @@
 import type { Position, StoredEvent } from "./event-store.ts";
 
 const MAX_BYTES = 4 * 1024 * 1024;
-const MAX_AGE_MS = 300;
+const MAX_AGE_MS = 500;
 
 /** The end of the log, without a gap, for readers that are close behind it. */
 export class LatestEvents {

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import type { Tip } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { claimTask, releaseTask } from "../../domain/task/claim/commands.ts";
@@ -42,7 +43,8 @@ export class TaskRun {
   private history: History | undefined;
   private readonly bell = new Bell();
   private readonly reports: Report[] = [];
-  private readonly inFlight = new Map<Launch, AbortController>();
+  private readonly inFlight = new Set<Launch>();
+  private readonly aborts = { tools: new AbortController(), rest: new AbortController() };
   /** Those that have begun, until their outcome is stored. */
   private readonly chores = new Set<string>();
   private readonly holder: Turn["holder"] = {};
@@ -54,7 +56,9 @@ export class TaskRun {
     readonly taskId: string,
     private readonly parts: RunParts,
     private readonly host: RunHost,
-  ) {}
+  ) {
+    setMaxListeners(0, this.aborts.tools.signal, this.aborts.rest.signal);
+  }
 
   get task(): Task | undefined {
     return this.history?.task;
@@ -86,10 +90,11 @@ export class TaskRun {
     this.bell.ring();
   }
 
-  abort(reason: string, spare: (launch: Launch) => boolean = () => false): void {
-    for (const [launch, controller] of this.inFlight) {
-      if (!spare(launch)) controller.abort(new Error(reason));
-    }
+  /** For a run that starts nothing more. */
+  abort(reason: string, { sparesTools = false } = {}): void {
+    if (this.inFlight.size === 0) return;
+    this.aborts.rest.abort(new Error(reason));
+    if (!sparesTools) this.aborts.tools.abort(new Error(reason));
   }
 
   private async loop(history: History): Promise<void> {
@@ -151,10 +156,10 @@ export class TaskRun {
   }
 
   private launch(launch: Launch, cause: string | undefined): void {
-    const controller = new AbortController();
+    const controller = launch.kind === "tool" ? this.aborts.tools : this.aborts.rest;
     const { chore } = launch;
     if (chore) this.chores.add(chore);
-    this.inFlight.set(launch, controller);
+    this.inFlight.add(launch);
     const report = (outcome: Command) => {
       this.inFlight.delete(launch);
       if (this.over) return this.host.recordLate(this.taskId, { outcome, cause });
@@ -203,7 +208,7 @@ export class TaskRun {
   private finish(): void {
     this.over = true;
     if (this.task?.life.ending === "CANCELLED") this.abort("The task was cancelled.");
-    else this.abort("The task has left this worker.", (launch) => launch.kind === "tool");
+    else this.abort("The task has left this worker.", { sparesTools: true });
     for (const report of this.reports.splice(0)) this.host.recordLate(this.taskId, report);
   }
 }
