@@ -33,7 +33,7 @@ export default defineConfig({
         // What these test does not depend on the store, so a double would add only time.
         exclude: process.env.TEST_EVENTSTORE_URL
           ? []
-          : ["tests/*/{access,limits,models,steering,versions,trajectories}.test.ts"],
+          : ["tests/*/{access,limits,models,steering,versions,trajectories,saved-folds}.test.ts"],
       }),
       // These restart the servers that the others share.
       project("faults", "eventstore", 1, { include: ["tests/faults/*.test.ts"], maxWorkers: 1 }),

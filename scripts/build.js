@@ -1,6 +1,7 @@
 // Compiles src to dist, bundles the command, and puts the console and GraphiQL beside them.
 import { spawnSync } from "node:child_process";
-import { cpSync, rmSync, writeFileSync } from "node:fs";
+import { hash } from "node:crypto";
+import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 
 import { buildConsole } from "./build-console.js";
@@ -32,4 +33,11 @@ for (const [name, files] of Object.entries(BUNDLES)) {
   }
 }
 await buildConsole();
-writeFileSync("dist/.built", "");
+// Saved folds are used only by the code that made them.
+const folding = ["dist/domain", "dist/runtime/task"].flatMap((folder) =>
+  readdirSync(folder, { recursive: true })
+    .filter((file) => file.endsWith(".js"))
+    .sort()
+    .map((file) => readFileSync(join(folder, file), "utf8")),
+);
+writeFileSync("dist/.built", hash("sha256", folding.join("")));

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { percentile, rounded } from "../support/figures.js";
 import { startPerdure } from "../support/perdure.js";
 import { sql } from "../support/postgres.js";
@@ -11,36 +10,45 @@ async function eventsOf(server, id, afterRevision, first) {
   ).events.nodes;
 }
 
-/** The mean time of about 100 steps around that one. */
-async function stepMs(server, id, step) {
-  const replies = (await eventsOf(server, id, (step - 50) * 5, 500)).filter(({ type }) => type === "ModelReplied");
-  return (Date.parse(replies.at(-1).at) - Date.parse(replies[0].at)) / (replies.length - 1);
+/** Sends a message. Gives how soon the first request was logged, and the mean time of a step. */
+async function more(server, id, steps) {
+  const sentAt = Date.now();
+  const { revision } = await server.query(
+    `mutation { sendMessage(taskId: "${id}", text: "More ${steps}") { revision } }`,
+  );
+  await server.untilEnded(id, 500);
+  const times = (await eventsOf(server, id, revision, 1000))
+    .filter(({ type }) => type === "ModelRequested")
+    .map(({ at }) => Date.parse(at));
+  return { resumeMs: times[0] - sentAt, stepMs: (times.at(-1) - times[0]) / (times.length - 1) };
 }
 
 export async function longTask(env) {
   const server = await startPerdure({ model: { contextTokens: 32_000 } }, { env });
+  const begun = async (steps) => {
+    const id = await server.start(steps, { conversation: true });
+    await server.untilEnded(id, 500);
+    return id;
+  };
   try {
-    for (let round = 0; round < 3; round++) await server.run(20, 50);
-    const id = await server.start(10_000, { conversation: true });
-    await server.untilEnded(id, 1000);
-    const [early, late] = [await stepMs(server, id, 50), await stepMs(server, id, 5000)];
-    const resumes = [];
-    for (let round = 0; round < 3; round++) {
+    const id = await begun(4500);
+    const [early, late, resumes] = [[], [], []];
+    for (let round = 0; round < 11; round++) {
+      early.push((await more(server, await begun(0), 100)).stepMs);
+      late.push((await more(server, id, 100)).stepMs);
+    }
+    await more(server, id, 4400);
+    for (let round = 0; round < 5; round++) {
       await server.caughtUp();
       await server.restart();
-      const sentAt = Date.now();
-      const { revision } = await server.query(`mutation { sendMessage(taskId: "${id}", text: "Go on.") { revision } }`);
-      let request;
-      for (; !request; await sleep(200))
-        request = (await eventsOf(server, id, revision, 5)).find(({ type }) => type.endsWith("Requested"));
-      resumes.push(Date.parse(request.at) - sentAt);
-      await server.untilEnded(id);
+      resumes.push((await more(server, id, 40)).resumeMs);
     }
     return {
-      "step 50, ms": rounded(early, 2),
-      "step 5,000, ms": rounded(late, 2),
-      ratio: rounded(late / early, 2),
-      "resuming 10,000 steps in a new process, ms": percentile(resumes, 0.5),
+      "around step 50, ms": rounded(percentile(early, 0.5), 2),
+      "around step 5,000, ms": rounded(percentile(late, 0.5), 2),
+      ratio: rounded(percentile(late, 0.5) / percentile(early, 0.5), 2),
+      "resuming 10,000 steps after a restart, median ms": percentile(resumes, 0.5),
+      "slowest ms": percentile(resumes, 1),
     };
   } finally {
     await server.stop();

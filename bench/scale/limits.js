@@ -1,4 +1,8 @@
+import { once } from "node:events";
+import { request } from "node:http";
+import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import WebSocket from "ws";
 import { startServer } from "../support/server.js";
 
 const MIB = 1024 * 1024;
@@ -19,23 +23,42 @@ function attemptsOn(server) {
     'mutation ($context: JSON) { startTask(input: { agent: "bench", goal: "Go.", context: $context }) { id } }',
     { context },
   ];
-  const overSocket = (payloads) =>
-    new Promise((resolve) => {
-      const client = server.connect({ retryAttempts: 0 });
-      const error = (cause) => resolve(cause.reason ?? cause[0]?.message ?? cause.message) ?? client.terminate();
-      for (const payload of payloads) client.subscribe(payload, { next() {}, error, complete() {} });
+  const framesOf = (queries) =>
+    queries.map((query, id) => Buffer.from(JSON.stringify({ id: String(id), type: "subscribe", payload: { query } })));
+  async function overSocket(frames) {
+    const socket = new WebSocket(`${server.url.replace("http", "ws")}/graphql`, "graphql-transport-ws", {
+      generateMask: (mask) => mask.fill(0),
     });
+    await once(socket, "open");
+    socket.send(JSON.stringify({ type: "connection_init", payload: { authorization: `Bearer ${server.token}` } }));
+    await once(socket, "message");
+    for (const frame of frames) socket.send(frame, { binary: false });
+    return new Promise((resolve) => {
+      socket.on("close", (_code, reason) => resolve(String(reason))).on("error", () => {});
+      socket.on("message", (text) => text.includes('"error"') && resolve(JSON.parse(text).payload[0].message));
+    }).finally(() => socket.terminate());
+  }
+  async function overHttp(body) {
+    const headers = { "content-type": "application/json", authorization: `Bearer ${server.token}` };
+    const [response] = await once(
+      request(`${server.url}/graphql`, { method: "POST", headers })
+        .on("error", () => {})
+        .end(body),
+      "response",
+    );
+    return (await json(response)).errors[0].message;
+  }
   async function result(bytes, pick) {
     const { id } = await server.query(...start(bytes));
     const task = () => server.query(`{ task(id: "${id}") { status steps { nodes { request calls { error } } } } }`);
     while ((await task()).status !== "COMPLETED") await sleep(10);
     return pick((await task()).steps.nodes, id);
   }
-  const large = "x".repeat(80 * MIB);
+  const [large, flood] = [framesOf(["x".repeat(80 * MIB)]), framesOf(Array(20_000).fill("{ me { actor } }"))];
   const nested = (levels) => JSON.parse(`${"[".repeat(levels)}${"]".repeat(levels)}`);
   return {
-    "request body": () => refusalOf(...start(large)),
-    "WebSocket message": () => overSocket([{ query: large }]),
+    "request body": () => overHttp(large[0]),
+    "WebSocket message": () => overSocket(large),
     "query depth": () => refusalOf(`{ task(id: "x") { ${"parent { ".repeat(120)} id ${"}".repeat(120)} } }`),
     "page size": () => refusalOf("{ tasks(first: 10000) { totalCount } }"),
     "memories in one remember": () =>
@@ -51,8 +74,8 @@ function attemptsOn(server) {
         );
         return `The model got ${modelRequest.messages.at(-1).content.length} characters.`;
       }),
-    subscriptions: () => overSocket(Array(1000).fill({ query: "subscription { tasksUpdated { id } }" })),
-    "requests a second": () => overSocket(Array(20_000).fill({ query: "{ me { actor } }" })),
+    subscriptions: () => overSocket(framesOf(Array(1000).fill("subscription { tasksUpdated { id } }"))),
+    "requests a second": () => overSocket(flood),
   };
 }
 

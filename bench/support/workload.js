@@ -19,19 +19,19 @@ export function modelReply(isDone) {
 
 export const toolResult = () => randomText(1024);
 
-/** For Perdure. A goal is "<steps> <name>". The model counts each task's steps itself, since a summary hides them. */
+/** For Perdure. A goal is "<steps> <name>", and a message "More <steps>". The model counts each task's steps itself, since a summary hides them. */
 export function perdureConfig({ model = {}, latencyMs = 0, ...rest } = {}) {
-  const made = new Map();
+  const left = new Map();
   async function complete({ messages, tools }) {
     if (latencyMs > 0) await new Promise((done) => setTimeout(done, latencyMs));
     if (!tools) return { choices: [{ message: { content: "Work has been done." } }] };
     const [goal, steps] = /^(\d+) \S+/.exec(messages[1].content);
-    const step = made.get(goal) ?? 0;
-    if (messages.at(-1).content.startsWith("Go on.")) return { choices: [{ message: modelReply(true) }] };
-    if (step < steps) made.set(goal, step + 1);
-    else made.delete(goal);
+    const [, more] = /^More (\d+)/.exec(messages.at(-1).content) ?? [];
+    const step = Number(more ?? left.get(goal) ?? steps);
+    if (step > 0) left.set(goal, step - 1);
+    else left.delete(goal);
     return {
-      choices: [{ message: modelReply(step >= steps) }],
+      choices: [{ message: modelReply(step === 0) }],
       usage: { prompt_tokens: messages.length * 200, completion_tokens: 50 },
     };
   }

@@ -47,10 +47,14 @@ export async function startCore({ database, store, keyring, bus }: Storage, give
   feed.onType("SubjectKeyDestroyed", () => log.dropCaches());
   teardown.add(() => feed.stop());
   const versions = new AgentVersions(log, now);
-  const tasks = new TaskRepository(log, (change) => {
-    metrics.observe(change);
-    logChange(given.logger, change);
-  });
+  const tasks = new TaskRepository(
+    log,
+    (change) => {
+      metrics.observe(change);
+      logChange(given.logger, change);
+    },
+    keyring.folds,
+  );
   const readModels = new ReadModels({ sql: database, bus, log, tasks });
   const spend = new SpendGuard({
     ...given,

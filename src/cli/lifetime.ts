@@ -1,3 +1,4 @@
+import { setFlagsFromString } from "node:v8";
 import type { App } from "../app.ts";
 import type { ResolvedConfig } from "../infra/config/resolve.ts";
 import { DataFolder, SERVER_URL_FILE } from "../infra/data-folder.ts";
@@ -29,6 +30,8 @@ export async function startServer(
     import("../infra/telemetry/logger.ts"),
   ]);
   const logger = createLogger(process.env.PERDURE_LOG_LEVEL || logLevel);
+  // A few events are held for a while, which would make V8 allocate all of their kind as long-lived.
+  setFlagsFromString("--no-allocation-site-pretenuring");
   const folder = new DataFolder(data);
   signalled ??= firstSignal();
   // A promise that a tool left dangling is no reason to cut off every other task's calls.

@@ -59,9 +59,9 @@ export function mergedRows(rows: Row[]): Row[] {
 
 /** JSON that Postgres accepts. NUL and lone surrogates, which the log keeps, become U+FFFD in read models. */
 export function cleanJson(value: unknown): string {
-  return JSON.stringify(value).replace(/\\(?:\\|u0000|ud[89a-f][0-9a-f]{2})/g, (found) =>
-    found === "\\\\" ? found : "\uFFFD",
-  );
+  const text = JSON.stringify(value);
+  if (!text.includes("\\u")) return text;
+  return text.replace(/\\(?:\\|u0000|ud[89a-f][0-9a-f]{2})/g, (found) => (found === "\\\\" ? found : "\uFFFD"));
 }
 
 export function cleanText(text: string): string {

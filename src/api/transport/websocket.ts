@@ -1,8 +1,9 @@
 import type { Server } from "node:http";
-import { GraphQLError, getOperationAST, parse, validate } from "graphql";
+import { type DocumentNode, GraphQLError, getOperationAST, parse, validate } from "graphql";
 import type { Context as Connection, SubscribePayload } from "graphql-ws";
 import { CloseCode } from "graphql-ws";
 import { type Extra, useServer as serveOperations } from "graphql-ws/use/ws";
+import { LRUCache } from "lru-cache";
 import { WebSocket, WebSocketServer } from "ws";
 import { messageOf, PerdureError } from "../../domain/errors.ts";
 import type { Limits } from "../../runtime/limits.ts";
@@ -78,6 +79,11 @@ export function websocketTransport(server: Server, gate: Gate): { stop(): Promis
   };
 }
 
+const validDocuments = new LRUCache<string, DocumentNode>({
+  maxSize: 100_000,
+  sizeCalculation: (_document, query) => query.length,
+});
+
 async function admit(client: Client, payload: SubscribePayload, { services, rate }: Gate) {
   const { limits } = services;
   // Counted before anything is awaited, since others may arrive meanwhile.
@@ -86,9 +92,11 @@ async function admit(client: Client, payload: SubscribePayload, { services, rate
   rate.admit(context.principal.actor.id);
   checkRequestShape(payload, limits);
   const schema = apiSchema();
-  const document = parse(payload.query);
-  const errors = validate(schema, document);
+  const known = validDocuments.get(payload.query);
+  const document = known ?? parse(payload.query);
+  const errors = known ? [] : validate(schema, document);
   if (errors.length > 0) return errors;
+  validDocuments.set(payload.query, document);
   checkQueryDepth(document, limits);
   const subscribes = getOperationAST(document, payload.operationName)?.operation === "subscription";
   if (subscribes && open > limits.subscriptionsPerConnection) {
@@ -115,6 +123,11 @@ function closeReason({ code, message }: PerdureError): string {
 function explainingSocket(limits: Limits): typeof WebSocket {
   const reason = closeReason(new LimitError("The message is too large", "requestBytes", limits));
   return class extends WebSocket {
+    /** A write fails only when the client has gone, which graphql-ws would print as a fault of ours. */
+    override send(data: string, done?: unknown): void {
+      super.send(data, () => typeof done === "function" && done());
+    }
+
     override close(code?: number, data?: string | Buffer): void {
       super.close(code, code === MESSAGE_TOO_BIG ? reason : data);
     }

@@ -73,7 +73,7 @@ export async function loadTables(
         `The database at ${database.label} is in use. Restore into a new data folder or an empty database.`,
       );
     }
-    await client.query(`drop schema if exists perdure_read cascade; truncate ${TABLES}`);
+    await client.query(`drop schema if exists perdure_read cascade; truncate ${TABLES} cascade`);
     const loaded: Record<string, number> = {};
     let expected: unknown;
     for await (const line of lines) {

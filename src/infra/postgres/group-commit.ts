@@ -93,7 +93,8 @@ export class GroupCommit {
         batch.map((append) => append.stream),
         batch.map((append) => append.expectedRevision),
         batch.map((append) => append.events.length),
-        events.map((event) => event.id),
+        // These hold nothing that an array would have to quote.
+        `{${events.map((event) => event.id)}}`,
         events.map((event) => event.type),
         `{${layout}}`,
         bytes.subarray(0, size),

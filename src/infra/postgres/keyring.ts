@@ -7,8 +7,10 @@ import type { Signer } from "../../runtime/audit/ports.ts";
 import type { Keyring, Subject } from "../../runtime/log/keyring.ts";
 import { KEY_CACHE_MS } from "../../runtime/log/keyring.ts";
 import type { Sql } from "../../runtime/sql.ts";
+import type { FoldStore } from "../../runtime/task/saved-folds.ts";
 import type { MasterKey } from "../master-key.ts";
 import { SetupError } from "../setup-error.ts";
+import { postgresFolds } from "./fold-store.ts";
 import { postgresSigner } from "./signer.ts";
 
 interface SubjectRow {
@@ -23,6 +25,7 @@ export class PostgresKeyring implements Keyring {
   /** Set once the log is open. A key that the log says was destroyed has come back with a backup, and goes again. */
   wasDestroyed: (ref: string) => Promise<boolean> = async () => false;
   readonly signer: Signer;
+  readonly folds: FoldStore;
   private readonly known = new LRUCache<string, Subject>({ max: 20_000, ttl: KEY_CACHE_MS });
   private readonly vetted = new LRUCache<string, true>({ max: 50_000 });
   private readonly rows = {
@@ -35,6 +38,7 @@ export class PostgresKeyring implements Keyring {
     private readonly master: Buffer,
   ) {
     this.signer = postgresSigner(sql, master);
+    this.folds = postgresFolds(sql, this, master);
   }
 
   /** The first start leaves a proof of its master key, and every later one must match it. */

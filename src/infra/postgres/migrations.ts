@@ -95,6 +95,13 @@ export const MIGRATIONS: readonly string[] = [
   );
   create index on perdure_ops.embeddings (key_id);
 
+  create table perdure_ops.folds (
+    task_id text collate "C" primary key,
+    subject_ref text references perdure_keys.subjects on delete cascade,
+    sealed bytea not null
+  );
+  create index on perdure_ops.folds (subject_ref);
+
   create table perdure_ops.processes (
     id text primary key,
     roles text[] not null,

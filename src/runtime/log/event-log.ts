@@ -39,7 +39,7 @@ export interface Target {
 export type Logged<C extends Catalog> = Fact<C> &
   Omit<Header, "type" | "data" | "at"> & { hash: string; position: Position; erased: boolean };
 
-const PAGE_EVENTS = 256;
+export const PAGE_EVENTS = 256;
 /** Content beyond this much in one append goes to blobs, which leaves the other half of the limit to the headers. */
 const APPEND_INLINE_MAX_BYTES = 512 * 1024;
 const NEVER_A_BLOB_BYTES = 256;

@@ -12,6 +12,14 @@ import type { AgentVersions } from "../agent/versions.ts";
 import type { EventLog } from "../log/event-log.ts";
 import { advance, type Folded, type LoggedTaskEvent, noSuchTask } from "./folding.ts";
 import type { Change } from "./repository.ts";
+import type { SavedFold } from "./saved-folds.ts";
+
+export interface HistoryState {
+  prompt: Prompt | undefined;
+  agent: AgentDefinition;
+  replayed: string[];
+  events: TaskEvent[];
+}
 
 /** A task with what running it needs beyond its state: the last request, and the payloads that the next can quote. */
 export class History {
@@ -54,6 +62,20 @@ export class History {
         this.replay(event);
       }
     }
+  }
+
+  /** All that it holds. Once the task has ended, only its state is of use. */
+  save(): SavedFold {
+    const { task, tip, prompt, agent } = this;
+    const history = { prompt, agent, replayed: [...this.replayed], events: [...this.events.values()] };
+    return { task, tip, history: task.life.ending ? undefined : history };
+  }
+
+  restore({ task, tip, history }: SavedFold): void {
+    if (!history) return;
+    [this.folded, this.prompt, this.running] = [{ task, tip }, history.prompt, history.agent];
+    for (const call of history.replayed) this.replayed.add(call);
+    for (const event of history.events) this.events.set(event.revision, event);
   }
 
   /** Takes in what this process has just appended, without reading it back. */

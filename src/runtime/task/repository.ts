@@ -6,8 +6,11 @@ import type { Task } from "../../domain/task/task.ts";
 import { KeyedLock } from "../async/keyed-lock.ts";
 import type { Patience } from "../async/outages.ts";
 import type { EventLog } from "../log/event-log.ts";
+import { PAGE_EVENTS } from "../log/event-log.ts";
 import { FoldCache } from "./fold-cache.ts";
 import { advance, type Folded, forFolding } from "./folding.ts";
+import type { FoldStore } from "./saved-folds.ts";
+import { savedFoldOf } from "./saved-folds.ts";
 
 /** Events that have been decided, and the task as they leave it. */
 export interface Change {
@@ -24,6 +27,7 @@ export class TaskRepository {
   constructor(
     readonly log: EventLog,
     private readonly onSaved?: (change: Change) => void,
+    readonly folds?: FoldStore,
   ) {
     log.registerCache(this.recent);
   }
@@ -31,10 +35,19 @@ export class TaskRepository {
   /** The task at that revision, or at its last if that is lower. */
   async load(id: string, upTo = Infinity, anew = false): Promise<Folded | undefined> {
     if (!isName(id)) return undefined;
-    const recent = anew ? undefined : this.recent.get(id);
-    let folded = recent && recent.tip.revision <= upTo ? recent : undefined;
-    for await (const page of this.log.pages(taskStream(id), (folded?.tip.revision ?? -1) + 1, upTo)) {
-      if (recent && page.some(({ type }) => type === "TaskErased")) return this.load(id, upTo, true);
+    const recent = this.recent.get(id);
+    return this.foldOn(id, !anew && recent && recent.tip.revision <= upTo ? recent : undefined, upTo, anew);
+  }
+
+  private async foldOn(id: string, from: Folded | undefined, upTo: number, anew = false): Promise<Folded | undefined> {
+    let folded = from;
+    for await (const page of this.log.pages(taskStream(id), (from?.tip.revision ?? -1) + 1, upTo)) {
+      if (!anew && (from || this.recent.get(id)) && page.some(({ type }) => type === "TaskErased"))
+        return this.foldOn(id, undefined, upTo, true);
+      // Only a task that fills its first page is worth the question.
+      const saved =
+        !folded && !anew && page.length === PAGE_EVENTS ? await savedFoldOf(this.folds, this.log, id) : undefined;
+      if (saved && saved.tip.revision <= upTo) return this.foldOn(id, { task: saved.task, tip: saved.tip }, upTo);
       for (const stored of page) folded = advance(folded, await forFolding(this.log, stored));
     }
     if (folded) this.remember(folded);

@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { messageOf } from "../../domain/errors.ts";
 import type { Tip } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { claimTask, releaseTask } from "../../domain/task/claim/commands.ts";
@@ -9,6 +10,7 @@ import { Bell } from "../async/bell.ts";
 import { outlast } from "../async/outages.ts";
 import { WrongRevisionError } from "../log/event-store.ts";
 import { History } from "../task/history.ts";
+import { SAVE_EVERY_EVENTS, savedFoldOf } from "../task/saved-folds.ts";
 import { planAction } from "./actions.ts";
 import { choreName } from "./chores.ts";
 import type { RunParts } from "./parts.ts";
@@ -49,6 +51,7 @@ export class TaskRun {
   private readonly chores = new Set<string>();
   private readonly holder: Turn["holder"] = {};
   private heardRevision = -1;
+  private savedAt = 0;
   private windingDown = false;
   private over = false;
 
@@ -65,10 +68,16 @@ export class TaskRun {
   }
 
   /** Runs a task that this worker has claimed, until it ends, waits, or is taken over. */
-  async run(): Promise<void> {
-    const stopListening = this.parts.feed.onEvent(taskStream(this.taskId), ({ revision }) => this.notice(revision));
+  async run({ revision }: Task): Promise<void> {
+    const stopListening = this.parts.feed.onEvent(taskStream(this.taskId), (event) => this.notice(event.revision));
     try {
       const history = new History(this.parts.log, this.taskId, this.parts.versions);
+      const saved =
+        revision < SAVE_EVERY_EVENTS
+          ? undefined
+          : await outlast(this.host.patience, () => savedFoldOf(this.parts.tasks.folds, this.parts.log, this.taskId));
+      if (saved) history.restore(saved);
+      this.savedAt = saved?.tip.revision ?? 0;
       await this.catchUp(history);
       this.history = history;
       await this.loop(history);
@@ -110,6 +119,7 @@ export class TaskRun {
       }
       for (const { chore } of this.reports.splice(0, reports.length)) this.chores.delete(chore ?? "");
       await this.launchAll(turn, tips);
+      this.saveFold(history);
       if (history.task.claim.worker !== this.parts.id) return;
       await this.bell.wait(this.nextTimerMs(history.task));
     }
@@ -143,6 +153,21 @@ export class TaskRun {
       if (error instanceof WrongRevisionError) return undefined;
       throw error;
     }
+  }
+
+  /** A larger prompt is saved less often, so that the cost of a step stays the same. */
+  private saveFold(history: History): void {
+    const { task, prompt } = history;
+    const everyEvents = task.life.ending ? 1 : Math.max(SAVE_EVERY_EVENTS, (prompt?.bytes ?? 0) / 1000);
+    if (task.revision < SAVE_EVERY_EVENTS || task.revision - this.savedAt < everyEvents) return;
+    this.savedAt = task.revision;
+    const saving = this.parts.tasks.folds?.put(history.save());
+    if (saving)
+      this.host.track(
+        saving.catch((error) =>
+          this.parts.logger.warn({ taskId: task.id, cause: messageOf(error) }, "A fold could not be saved"),
+        ),
+      );
   }
 
   /** After a freeze or an outage the task may be another's by now, and then nothing must start. */

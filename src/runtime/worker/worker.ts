@@ -170,7 +170,7 @@ export class Worker implements LocalWorker {
     const work = async () => {
       try {
         const task = await claim();
-        if (task) await this.parts.tracer.run(task, () => run.run());
+        if (task) await this.parts.tracer.run(task, () => run.run(task));
       } catch (error) {
         if (error instanceof UnknownEventError) await letGo(run.taskId, this.parts);
         if (!hasCode(error, "UNAVAILABLE")) throw error;

@@ -72,7 +72,8 @@ function chargeTime(budget: Budget, event: TaskEvent, owner: string | null): Bud
   return { ...budget, countedTo: event.at, usage: { ...budget.usage, activeMs } };
 }
 
-function charged({ usage, ...budget }: Budget, more: Omit<Spending, "steps" | "activeMs"> & Partial<Usage>): Budget {
+function charged(budget: Budget, more: Omit<Spending, "steps" | "activeMs"> & Partial<Usage>): Budget {
+  const { usage } = budget;
   return {
     ...budget,
     usage: {

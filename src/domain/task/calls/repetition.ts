@@ -19,8 +19,7 @@ export function countRepeats(task: Task, eventAt: EventAt): number {
 
 function isRepeat(call: Call, earlier: Call | undefined, eventAt: EventAt): boolean {
   if (!earlier || writtenCall(call, eventAt)?.name !== writtenCall(earlier, eventAt)?.name) return false;
-  return (
-    sameJson(argumentsOf(call, eventAt), argumentsOf(earlier, eventAt)) &&
-    sameJson(endingOf(call, eventAt), endingOf(earlier, eventAt))
-  );
+  const [ending, before] = [endingOf(call, eventAt), endingOf(earlier, eventAt)];
+  if (typeof ending?.value === "string" && ending.value !== before?.value) return false;
+  return sameJson(argumentsOf(call, eventAt), argumentsOf(earlier, eventAt)) && sameJson(ending, before);
 }
