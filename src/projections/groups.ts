@@ -5,17 +5,7 @@ import { whereOf } from "./listing.ts";
 import type { Projection } from "./projection.ts";
 import { LIVE_SCHEMA } from "./projection.ts";
 
-export const DIMENSIONS = [
-  "AGENT",
-  "AGENT_VERSION",
-  "MODEL",
-  "TOOL",
-  "EFFECT",
-  "TYPE",
-  "STATUS",
-  "ACTOR",
-  "DAY",
-] as const;
+const DIMENSIONS = ["AGENT", "AGENT_VERSION", "MODEL", "TOOL", "EFFECT", "TYPE", "STATUS", "ACTOR", "DAY"] as const;
 export type Dimension = (typeof DIMENSIONS)[number];
 
 export interface Group {

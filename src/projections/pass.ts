@@ -14,7 +14,7 @@ export interface Cursor {
   position: Position;
 }
 
-export interface Pass {
+interface Pass {
   events: number;
   caughtUp: boolean;
   /** Another process moved a table first, so the cursors must be read again. */

@@ -11,7 +11,7 @@ import { faultyProxy, loseAnswer } from "../support/proxy.ts";
 import { eventStoreVariables, scratchFolder } from "../support/scratch.ts";
 import { shopFolder } from "../support/shop.ts";
 
-export const LEASE_MS = 2000;
+const LEASE_MS = 2000;
 const ROLES = ["api,worker,projector", "api,worker,scheduler", "api,worker,projector,scheduler"];
 
 /** One server process behind its own proxies to the stores. It is started again whenever it exits, as a supervisor would. */

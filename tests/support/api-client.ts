@@ -2,11 +2,11 @@ import { createClient } from "graphql-ws";
 import { expect, onTestFinished, vi } from "vitest";
 import WebSocket from "ws";
 
-export const TASK = `id agent goal subject status waitingFor revision reply result question error stateBar createdAt updatedAt
+const TASK = `id agent goal subject status waitingFor revision reply result question error stateBar createdAt updatedAt
   usage { steps inputTokens outputTokens totalTokens costUsd estimated seconds }`;
-export const CALL = `id tool version status arguments auditFields result error attempts contradicted effect
+const CALL = `id tool version status arguments auditFields result error attempts contradicted effect
   approvals { actor onBehalfOf approved comment version }`;
-export const EVENT = "id revision type actor data content hash prevHash causationId erased";
+const EVENT = "id revision type actor data content hash prevHash causationId erased";
 
 /** A client of the public API, over real sockets. A refusal is thrown, with its `code`. */
 export function apiClient(url, token, headers = {}) {

@@ -1,7 +1,7 @@
 import { asks, scripted } from "./scripted-model.ts";
 import { sql } from "./sql.ts";
 
-export const VERIFICATION = "ok events unsealedEvents seal { number } problems { stream revision message }";
+const VERIFICATION = "ok events unsealedEvents seal { number } problems { stream revision message }";
 export const sealLog = async (api) =>
   (await api.query("mutation { sealLog { number at root previous key signature } }")).sealLog;
 

@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { asks, scripted, toolResults } from "./scripted-model.ts";
 
-export const MEMORY = "id kind key text status importance archivedAs taskId source { type stream }";
+const MEMORY = "id kind key text status importance archivedAs taskId source { type stream }";
 
 /** Each memory is a text, or the fields that differ from a fact of "agent" about "customer-1". */
 export async function remember(api, memories, idempotencyKey = null) {

@@ -9,7 +9,7 @@ export const ROOT = join(import.meta.dirname, "..", "..");
 export const BIN = join(ROOT, "bin", "perdure.js");
 
 /** Nothing of the person who runs the tests leaks in: no database, model or token of theirs is ever used. */
-export const BARE_ENVIRONMENT = Object.fromEntries(
+const BARE_ENVIRONMENT = Object.fromEntries(
   ["PATH", "TMPDIR", "PERDURE_POSTGRES_BIN"].flatMap((name) => (process.env[name] ? [[name, process.env[name]]] : [])),
 );
 

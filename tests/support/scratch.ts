@@ -8,7 +8,7 @@ import { faultyProxy } from "./proxy.ts";
 import { sql } from "./sql.ts";
 
 /** A double serves one worker, since a log reads past all that others write to its server. Each test gets a namespace. */
-export const EVENT_STORE_URL = process.env.TEST_EVENTSTORE_URL ?? (await new GrpcDouble().start()).url;
+const EVENT_STORE_URL = process.env.TEST_EVENTSTORE_URL ?? (await new GrpcDouble().start()).url;
 
 export function scratchFolder() {
   const folder = mkdtempSync(join(tmpdir(), "perdure-test-"));

@@ -6,7 +6,7 @@ import { EventType } from "../event/types.ts";
 import { DateTimeScalar, enumType } from "../scalars.ts";
 import { PriorityEnum } from "../task/enums.ts";
 
-export const TriggerKindEnum = enumType<TriggerRules["kind"]>("TriggerKind", "What makes a trigger fire.", {
+const TriggerKindEnum = enumType<TriggerRules["kind"]>("TriggerKind", "What makes a trigger fire.", {
   CRON: "A cron expression.",
   INTERVAL: "A fixed interval.",
   ONCE: "One time.",
@@ -35,7 +35,7 @@ export class TriggerType {
 }
 
 @ObjectType("TriggerEntry", { description: "One thing that happened to a trigger, or to a delivery to it." })
-export class TriggerEntryType {
+class TriggerEntryType {
   @Field(() => String, {
     description: "The event's type, such as `TriggerFired`, `TriggerSkipped` or `TriggerMissed`.",
   })

@@ -11,7 +11,7 @@ const pattern = z.string().refine((source) => {
   }
 }, "expected a regular expression");
 
-export const expectationSchema = z.strictObject({
+const expectationSchema = z.strictObject({
   status: wordSchema(TASK_STATUSES).optional(),
   /** Objects need only hold these keys. */
   result: z.json().optional(),

@@ -2,11 +2,11 @@ import { z } from "zod";
 import { UnknownEventError } from "./event-type.ts";
 
 /** Plain content is a salt, one byte for its kind, then the payload. The salt keeps its digest from being guessed. */
-export const SALT_CHARS = 22;
+const SALT_CHARS = 22;
 export const INLINE_MAX_BYTES = 256 * 1024;
 
 const MARKS = { json: "j", blob: "b", bytes: "r" } as const;
-export type ContentKind = keyof typeof MARKS;
+type ContentKind = keyof typeof MARKS;
 
 export interface Frame {
   kind: ContentKind;

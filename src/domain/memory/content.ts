@@ -5,7 +5,7 @@ import { folded, termsOf } from "../search/terms.ts";
 import type { Instant } from "../time.ts";
 import type { MemoryContent, MemoryKind } from "./events.ts";
 
-export const MEMORY_TEXT_MAX_CHARS = 32_000;
+const MEMORY_TEXT_MAX_CHARS = 32_000;
 const NAME_MAX_CHARS = 200;
 const ENTITIES_MAX = 32;
 

@@ -7,7 +7,7 @@ export const MEMORY_KINDS = ["EPISODE", "FACT", "PREFERENCE", "PROCEDURE"] as co
 export type MemoryKind = (typeof MEMORY_KINDS)[number];
 
 /** Whose a memory is: `agent:<name>` or `space:<name>`, about one subject or none. */
-export const scopeSchema = z.object({ owner: z.string(), subjectRef: z.string().nullable() });
+const scopeSchema = z.object({ owner: z.string(), subjectRef: z.string().nullable() });
 export type MemoryScope = z.infer<typeof scopeSchema>;
 
 export const placeInLogSchema = z.object({ stream: z.string(), revision: z.int() });

@@ -4,7 +4,7 @@ import { memoryStream, namesIn } from "../log/streams.ts";
 import type { Instant } from "../time.ts";
 import type { MemoryContent, MemoryData, MemoryDraft, MemoryEvent } from "./events.ts";
 
-export const MEMORY_STATUSES = ["CURRENT", "SUPERSEDED", "ARCHIVED", "FORGOTTEN"] as const;
+const MEMORY_STATUSES = ["CURRENT", "SUPERSEDED", "ARCHIVED", "FORGOTTEN"] as const;
 
 export interface MemoryVersion extends MemoryData {
   version: number;

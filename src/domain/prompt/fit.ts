@@ -15,7 +15,7 @@ import {
 import type { Part, Prompt, Splice } from "./splice.ts";
 import type { Caps } from "./step-messages.ts";
 
-export interface FittedRequest {
+interface FittedRequest {
   splice: Splice;
   prompt: Prompt;
   /** Set when the previous request's messages up to this index must be summarised before the next step. */

@@ -44,7 +44,7 @@ const messageSchema = z.object({
   tool_call_id: z.string().nullish(),
 });
 
-export interface TranscriptStep {
+interface TranscriptStep {
   /** What the user said since the step before. */
   heard: string[];
   text: string;

@@ -5,7 +5,7 @@ import { eventType, noContent } from "../log/event-type.ts";
 import { ENDINGS, PRIORITIES } from "../task/lifecycle/events.ts";
 import { briefingSchema } from "../task/origin/events.ts";
 
-export const TRIGGER_KINDS = ["CRON", "INTERVAL", "ONCE", "WEBHOOK", "FILES", "URL", "TASK_END"] as const;
+const TRIGGER_KINDS = ["CRON", "INTERVAL", "ONCE", "WEBHOOK", "FILES", "URL", "TASK_END"] as const;
 export const MISSED_POLICIES = ["once", "skip", "all"] as const;
 export const OVERLAP_POLICIES = ["skip", "wait", "allow"] as const;
 

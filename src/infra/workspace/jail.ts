@@ -50,7 +50,7 @@ export class Jail {
   }
 }
 
-export function leadsOut(): ToolError {
+function leadsOut(): ToolError {
   return new ToolError("That path leads out of the workspace.");
 }
 

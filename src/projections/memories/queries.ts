@@ -86,7 +86,7 @@ export function memoryIndex(models: ReadModels, now: () => Instant): MemoryIndex
   };
 }
 
-export const AUDIT_FINDINGS = ["NEVER_RECALLED", "OVER_RECALLED", "STALE"] as const;
+const AUDIT_FINDINGS = ["NEVER_RECALLED", "OVER_RECALLED", "STALE"] as const;
 export type AuditFinding = (typeof AUDIT_FINDINGS)[number];
 
 const OVER_RECALLED = { least: 10, timesTheMean: 5 };

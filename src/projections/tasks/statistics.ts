@@ -6,7 +6,7 @@ import type { ReadModels } from "../read-models.ts";
 import { tasksProjection } from "./projection.ts";
 import { taskConditions } from "./queries.ts";
 
-export interface Percentiles {
+interface Percentiles {
   p50: number | null;
   p90: number | null;
   p99: number | null;

@@ -77,7 +77,7 @@ export async function forkFor(
 }
 
 /** The revision that a fork for this request continues. Nothing follows a task's ending but its winding up. */
-export async function forkPoint({ reader }: StarterParts, task: Task, revision: number): Promise<number> {
+async function forkPoint({ reader }: StarterParts, task: Task, revision: number): Promise<number> {
   if (revision < 0 || revision > task.revision)
     throw misuse(`Task ${task.id} has no revision ${revision}. Its last is ${task.revision}.`);
   const endings = task.life.ending

@@ -11,7 +11,7 @@ export interface HeartbeatContext {
 }
 
 /** Anything falsy means that there is no work. `data` goes to the model, and `state` holds unless the run fails. */
-export type HeartbeatFinding = boolean | null | undefined | { data?: unknown; state?: unknown };
+type HeartbeatFinding = boolean | null | undefined | { data?: unknown; state?: unknown };
 export type HeartbeatCheck = (context: HeartbeatContext) => HeartbeatFinding | Promise<HeartbeatFinding>;
 
 export interface WebhookRequest {
@@ -25,12 +25,12 @@ export interface WebhookRequest {
 }
 
 /** False refuses the request. `reply` answers a handshake, and stores nothing. `payload` replaces the one that was sent. */
-export type WebhookVerdict = false | { id: string; payload?: unknown } | { reply: unknown };
+type WebhookVerdict = false | { id: string; payload?: unknown } | { reply: unknown };
 export type WebhookVerify = (request: WebhookRequest) => WebhookVerdict | Promise<WebhookVerdict>;
 
 type Picker = ((payload: Json) => unknown) | undefined;
 
-export interface DeployedWebhook {
+interface DeployedWebhook {
   verify: WebhookVerify;
   subjectFrom: Picker;
   threadFrom: Picker;

@@ -79,7 +79,7 @@ export async function startRun(
 }
 
 /** Carries out the trigger's last firing, if a crash or an outage came between. */
-export async function settleFiring(parts: TriggerParts, name: string, trigger: Trigger): Promise<void> {
+async function settleFiring(parts: TriggerParts, name: string, trigger: Trigger): Promise<void> {
   if (!trigger.last || settledFirings.has(trigger.last)) return;
   const { data, content, revision } = trigger.last;
   const streams = data.deliveries.map((id) => deliveryStream(name, id));

@@ -25,7 +25,7 @@ export interface DueTask {
   urgent: boolean;
 }
 
-export interface QueueRequest {
+interface QueueRequest {
   worker: string;
   limit: number;
   /** How many more may be taken if they are urgent. */

@@ -17,7 +17,7 @@ export const CALL_STATUSES = [
 ] as const;
 export type CallStatus = (typeof CALL_STATUSES)[number];
 
-export interface Approval {
+interface Approval {
   actor: Actor;
   approved: boolean;
   byStarter: boolean;

@@ -11,7 +11,7 @@ export interface ReportedUsage {
 
 const BYTES_PER_TOKEN = 4;
 
-export function estimateTokens(bytes: number): number {
+function estimateTokens(bytes: number): number {
   return Math.ceil(bytes / BYTES_PER_TOKEN);
 }
 

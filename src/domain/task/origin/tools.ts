@@ -4,7 +4,7 @@ import type { Json } from "../../json.ts";
 import { toJson } from "../../json.ts";
 import type { InnerAct } from "../calls/inner.ts";
 
-export const TRIGGER_STATE_MAX_BYTES = 8192;
+const TRIGGER_STATE_MAX_BYTES = 8192;
 
 export const SAVE_TRIGGER_STATE = taskTool(
   "Save a little state for the next run of the trigger that started this task, such as the newest item seen. It replaces the last, unless this task fails.",

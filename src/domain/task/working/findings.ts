@@ -11,7 +11,7 @@ export interface Source {
 }
 
 /** A fact when it has a source, and otherwise a hypothesis. */
-export interface Finding {
+interface Finding {
   id: string;
   text: string | null;
   source: Source | null;

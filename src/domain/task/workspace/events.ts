@@ -16,7 +16,7 @@ const variables = z.record(z.string(), z.string().nullable());
 /** `variables` are those that differ from a new shell's; null for one that was unset. */
 const placeSchema = z.object({ directory: z.string(), variables });
 
-export const environmentSchema = placeSchema.extend({
+const environmentSchema = placeSchema.extend({
   branch: z.string().nullable(),
   setup: z.string().nullable(),
   background: z.array(placeSchema.extend({ job: z.int(), command: z.string(), restart: z.boolean() })),

@@ -15,7 +15,7 @@ export interface Snapshot {
   skipped: number;
 }
 
-export const NEW_SHELL: ShellEnvironment = { directory: ".", variables: {}, branch: null, setup: null, background: [] };
+const NEW_SHELL: ShellEnvironment = { directory: ".", variables: {}, branch: null, setup: null, background: [] };
 
 /** The snapshot that these events add up to. */
 export async function snapshotFrom(events: AsyncIterable<EventOf<"WorkspaceSnapshotted">>): Promise<Snapshot | null> {
