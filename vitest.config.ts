@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config";
+import { BaseSequencer } from "vitest/node";
 
 // One copy of graphql for the tests and for the packages that Node loads itself.
 const resolve = { alias: [{ find: /^graphql$/, replacement: "graphql/index.js" }] };
@@ -6,7 +7,7 @@ const resolve = { alias: [{ find: /^graphql$/, replacement: "graphql/index.js" }
 const shared = {
   testTimeout: 60_000,
   hookTimeout: 60_000,
-  maxWorkers: 3,
+  maxWorkers: 4,
   isolate: false,
   expect: { poll: { timeout: 20_000, interval: 20 }, requireAssertions: true },
 };
@@ -17,13 +18,24 @@ const project = (name, log, round, test) => ({
   test: { ...shared, name, provide: { log }, sequence: { groupOrder: round }, ...test },
 });
 
+const SLOW = /crashes|chaos|simulation|console|schedulers|context|migrate-log/;
+
+/** So that no worker is left alone with a long file at the end. */
+class SlowFirst extends BaseSequencer {
+  async sort(files) {
+    const rank = ({ moduleId, project }) => 2 * project.config.sequence.groupOrder + Number(!SLOW.test(moduleId));
+    return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
+  }
+}
+
 export default defineConfig({
   test: {
+    sequence: { sequencer: SlowFirst },
     globalSetup: "tests/support/global-setup.ts",
     projects: [
       project("postgres", "postgres", 0, {
         include: ["tests/**/*.test.ts"],
-        exclude: ["tests/{eventstore,faults,measure,install}/**"],
+        exclude: ["tests/{eventstore,faults,measure,install}/**", "tests/release/freeze.test.ts"],
       }),
       project("eventstore", "eventstore", 0, {
         include: [
@@ -35,9 +47,13 @@ export default defineConfig({
           ? []
           : ["tests/*/{access,limits,models,steering,versions,trajectories,saved-folds}.test.ts"],
       }),
-      // These restart the servers that the others share.
-      project("faults", "eventstore", 1, { include: ["tests/faults/*.test.ts"], maxWorkers: 1 }),
+      project("faults", "eventstore", process.env.TEST_EVENTSTORE_URL ? 1 : 0, {
+        include: ["tests/faults/*.test.ts"],
+        // These restart the real server that the others share.
+        ...(process.env.TEST_EVENTSTORE_URL && { maxWorkers: 1 }),
+      }),
       project("install", "postgres", 2, { include: ["tests/install/*.test.ts"], maxWorkers: 1 }),
+      project("freeze", "postgres", 2, { include: ["tests/release/freeze.test.ts"], maxWorkers: 1 }),
       project("measure", "eventstore", 2, { include: ["tests/measure/*.test.ts"], maxWorkers: 1 }),
     ],
   },

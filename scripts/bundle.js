@@ -15,6 +15,9 @@ export async function bundleCommand() {
     // One copy of graphql, whether it is imported or required.
     mainFields: ["module", "main"],
     plugins: [keepApiNames],
+    minifyWhitespace: true,
+    minifySyntax: true,
+    lineLimit: 200,
     metafile: true,
     logLevel: "error",
     // jiti loads its own files at run time. The others are optional, and not used.

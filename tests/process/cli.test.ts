@@ -110,5 +110,5 @@ test("every command that is a client prints JSON on request", () => {
     command.commands.length > 0 ? command.commands : command,
   );
   const withoutJson = leaves.filter(({ options }) => !options.some(({ long }) => long === "--json"));
-  expect(withoutJson.map((command) => command.name())).toEqual(["serve", "demo"]);
+  expect(withoutJson.map((command) => command.name())).toEqual(["init", "serve", "demo"]);
 });

@@ -4,36 +4,23 @@ import { parse, validate } from "graphql";
 import { expect, test } from "vitest";
 import { parse as parseYaml } from "yaml";
 import { apiSchema } from "../../src/api/schema.ts";
-import { createProgram } from "../../src/cli/program.ts";
 import { allEvents } from "../../src/domain/log/catalog.ts";
-import { z } from "../../src/index.ts";
 import { resolveConfig } from "../../src/infra/config/resolve.ts";
-import { configSchema } from "../../src/infra/config/schema.ts";
 import { configWith } from "../support/app.ts";
 import { perdure, perdureExits, ROOT, serve, writeConfig } from "../support/process.ts";
 import { scratchFolder, scratchStores } from "../support/scratch.ts";
 import { asks, repliesIn, scripted, scriptedEndpoint, toolResults } from "../support/scripted-model.ts";
+import { surface } from "../support/surface.ts";
 
 const read = (file) => readFileSync(join(ROOT, file), "utf8");
 const sample = (file, language) => read(file).split(`\`\`\`${language}\n`)[1].split("```")[0];
 const missingFrom = (file, names) => names.filter((name) => !new RegExp(`(\`|## )${name}\\b`).test(read(file)));
 
-function keysIn(schema) {
-  if (typeof schema !== "object" || schema === null) return [];
-  return [...Object.keys(schema.properties ?? {}), ...Object.values(schema).flatMap(keysIn)];
-}
-
 test("the manual names every setting, command, flag and event type", () => {
-  const settings = keysIn(z.toJSONSchema(configSchema, { io: "input", unrepresentable: "any" }));
-  const namesIn = (command, lead) =>
-    command.commands.flatMap((each) => [
-      lead + each.name(),
-      ...each.options.map(({ long }) => long),
-      ...namesIn(each, `${each.name()} `),
-    ]);
-  const commands = namesIn(createProgram(), "");
-  expect(missingFrom("docs/config.md", settings)).toEqual([]);
-  expect(missingFrom("docs/cli.md", commands)).toEqual([]);
+  const { settings, commands } = surface();
+  const last = (name) => name.split(/\.| (?=--)/).at(-1);
+  expect(missingFrom("docs/config.md", settings.map(last))).toEqual([]);
+  expect(missingFrom("docs/cli.md", commands.map(last))).toEqual([]);
   expect(missingFrom("docs/events.md", Object.keys(allEvents))).toEqual([]);
 });
 

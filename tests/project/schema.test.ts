@@ -22,8 +22,6 @@ test("every type, field and enum value is described", () => {
 
 const core = sharedPath("design/core.graphql");
 
-test.runIf(core)("what the schema has of the core schema has the core's types and arguments", () => {
-  const differences = findBreakingChanges(buildSchema(readFileSync(core, "utf8")), apiSchema());
-  const ABSENCES = ["TYPE_REMOVED", "FIELD_REMOVED", "VALUE_REMOVED_FROM_ENUM"];
-  expect(differences.filter(({ type }) => !ABSENCES.includes(type))).toEqual([]);
+test.runIf(core)("the schema has all of the core schema", () => {
+  expect(findBreakingChanges(buildSchema(readFileSync(core, "utf8")), apiSchema())).toEqual([]);
 });

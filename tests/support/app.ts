@@ -3,6 +3,7 @@ import { startApp } from "../../src/app.ts";
 import { resolveConfig } from "../../src/infra/config/resolve.ts";
 import { DataFolder } from "../../src/infra/data-folder.ts";
 import { apiClient } from "./api-client.ts";
+import { keepLog } from "./keep-log.ts";
 import { scratchFolder, scratchStores } from "./scratch.ts";
 import { scripted, toolResults } from "./scripted-model.ts";
 
@@ -46,7 +47,7 @@ export async function launch(parts, stores = undefined, options = {}) {
     logger: { debug() {}, info() {}, warn: write("warn"), error: write("error") },
     ...options,
   });
-  onTestFinished(app.stop);
+  onTestFinished(() => app.stop().then(() => keepLog(environment)));
   return {
     ...apiClient(app.url, "admin"),
     app,

@@ -1,4 +1,4 @@
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { DataFolder } from "../../src/infra/data-folder.ts";
@@ -14,6 +14,8 @@ export default async function setup({ provide }) {
   if (!process.argv.includes("measure")) {
     for (const setting of ["fsync", "full_page_writes", "jit"])
       await sql(postgres.url, `alter system set ${setting} = off`);
+    // A password's hash took half the time of a connection, and the tests make thousands.
+    writeFileSync(join(folder, "postgres/cluster/pg_hba.conf"), "host all all 127.0.0.1/32 trust\n");
     await sql(postgres.url, "select pg_reload_conf()");
   }
   if (!process.env.TEST_EVENTSTORE_URL)

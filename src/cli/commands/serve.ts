@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { messageOf } from "../../domain/errors.ts";
 import { sameJson } from "../../domain/json.ts";
@@ -23,9 +24,10 @@ async function serve(options: ServerOptions & { config?: string; watch?: boolean
   const { findConfigFile, loadConfigFile } = await import("../../infra/config/file.ts");
   const library = await import("../../index.ts");
   const file = findConfigFile(options.config);
-  const load = () => loadConfigFile(file, library, process.env);
+  const data = new DataFolder(options.data);
+  const load = () => loadConfigFile(file, library, process.env, existsSync(data.path) ? data.file("cache") : undefined);
   const config = await load();
-  const isFirstStart = !config.settings.auth && !(await new DataFolder(options.data).read(ADMIN_TOKEN_FILE));
+  const isFirstStart = !config.settings.auth && !(await data.read(ADMIN_TOKEN_FILE));
   const server = await startServer(config, options, "info");
   const { watchConfig } = await import("../../infra/config/watch.ts");
   const stopWatching = options.watch ? await watchConfig(file, () => reload(server, config, load)) : undefined;

@@ -28,7 +28,12 @@ export function findConfigFile(named: string | undefined): string {
 }
 
 /** `library` is what the config gets when it imports "perdure", so that it works wherever the file lies. */
-export async function loadConfigFile(file: string, library: object, environment: Environment): Promise<ResolvedConfig> {
+export async function loadConfigFile(
+  file: string,
+  library: object,
+  environment: Environment,
+  cache?: string,
+): Promise<ResolvedConfig> {
   const ending = extname(file).toLowerCase();
   if (!CONFIG_ENDINGS.includes(ending))
     throw new SetupError(`${file} must end in one of: ${CONFIG_ENDINGS.join(", ")}.`);
@@ -36,7 +41,9 @@ export async function loadConfigFile(file: string, library: object, environment:
   let loaded: unknown;
   try {
     // YAML is a superset of JSON, and its parser gives line numbers and refuses a key that is written twice.
-    loaded = isCode ? (await importFresh(file, library)).default : parseYaml(await readTextFile(file), { merge: true });
+    loaded = isCode
+      ? (await importFresh(file, library, cache)).default
+      : parseYaml(await readTextFile(file), { merge: true });
   } catch (error) {
     throw new SetupError(`Cannot load ${file}: ${messageOf(error).split("\nRequire stack")[0]}`);
   }
@@ -50,11 +57,11 @@ export async function loadConfigFile(file: string, library: object, environment:
   return resolveConfig(isCode ? config : readScalars(config), file, environment, dirname(file));
 }
 
-/** Runs a TypeScript or JavaScript module anew each time. */
-export async function importFresh(file: string, library: object): Promise<Record<string, unknown>> {
+/** Runs a TypeScript or JavaScript module anew each time. A `cache` folder spares a restart the compiler. */
+export async function importFresh(file: string, library: object, cache?: string): Promise<Record<string, unknown>> {
   const jiti = createJiti(file, {
     moduleCache: false,
-    fsCache: false,
+    fsCache: cache ?? false,
     interopDefault: false,
     virtualModules: { perdure: library },
   });

@@ -56,13 +56,23 @@ function describeDates({ zodSchema, jsonSchema }: { zodSchema: z.core.$ZodTypes;
   Object.assign(jsonSchema, { type: "string", format: "date-time" });
 }
 
+const AJV_OPTIONS = { allErrors: true, strict: false, useDefaults: true, logger: false } as const;
+
+/** A checker is shared, since compiling a dialect's own schema takes 20 ms. */
+const dialect = (Dialect: typeof Ajv | typeof Ajv2020) => ({
+  Dialect,
+  checker: new Dialect({ ...AJV_OPTIONS, useDefaults: false }),
+});
+const [DRAFT_7, DRAFT_2020] = [dialect(Ajv), dialect(Ajv2020)];
+
 function fromJsonSchema(schema: JsonObject): Schema {
   if ("safeParse" in schema) throw new Error("it is a zod 3 schema. Use zod 4, which perdure exports as z");
   const parameters = toJson(schema) as JsonObject;
   const { $schema, ...rules } = parameters;
-  const options = { allErrors: true, strict: false, useDefaults: true, logger: false } as const;
-  const ajv = /draft-0[467]/.test(String($schema)) ? new Ajv(options) : new Ajv2020(options);
-  const check = addFormats.default(ajv).compile(rules);
+  const { Dialect, checker } = /draft-0[467]/.test(String($schema)) ? DRAFT_7 : DRAFT_2020;
+  checker.validateSchema(rules, true);
+  // Each schema has an instance of its own, since two may use the same ids.
+  const check = addFormats.default(new Dialect({ ...AJV_OPTIONS, validateSchema: false })).compile(rules);
   return {
     json: parameters,
     validate: async (args) =>

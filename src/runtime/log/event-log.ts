@@ -211,7 +211,9 @@ function assemble<C extends Catalog>(
   erased: boolean,
 ) {
   const given = { data: header.data, content };
-  const payload = stored.source ? given : readPayload(catalog, header.type, header.version, given);
+  const type = catalog[header.type];
+  const isChecked = stored.source && type && header.version === currentVersion(type);
+  const payload = isChecked ? given : readPayload(catalog, header.type, header.version, given);
   // Field by field, since a spread here took a twentieth of a step's time.
   return {
     format: header.format,

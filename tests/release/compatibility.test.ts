@@ -1,0 +1,39 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { buildSchema, findBreakingChanges } from "graphql";
+import { describe, expect, test } from "vitest";
+import { apiSchema } from "../../src/api/schema.ts";
+import { surface } from "../support/surface.ts";
+import { readingOf } from "./reading.ts";
+
+const RELEASES = readdirSync(import.meta.dirname).filter((name) => /^\d/.test(name));
+
+test("there is a release to be compatible with", () => {
+  expect(RELEASES).toContain("0.1.0");
+});
+
+describe.each(RELEASES)("release %s", (release) => {
+  const path = (name) => join(import.meta.dirname, release, name);
+  const [frozen, answers] = ["surface.json", "answers.json"].map((name) =>
+    JSON.parse(readFileSync(path(name), "utf8")),
+  );
+
+  test("no export, command, flag, setting or event type has gone", () => {
+    const present = surface();
+    expect(
+      Object.entries(frozen).flatMap(([kind, names]) => names.filter((name) => !present[kind].includes(name))),
+    ).toEqual([]);
+  });
+
+  test("no query that was valid is broken", () => {
+    expect(findBreakingChanges(buildSchema(readFileSync(path("schema.graphql"), "utf8")), apiSchema())).toEqual([]);
+  });
+
+  test("its logs, which hold every event type, open whole and give the same answers", {
+    timeout: 180_000,
+  }, async () => {
+    expect(new Set(answers.flatMap(({ types }) => types))).toEqual(new Set(frozen.events));
+    for (const [index, expected] of answers.entries())
+      expect((await readingOf(path(`${index}.backup`))).answers, `${index}.backup`).toEqual(expected);
+  });
+});

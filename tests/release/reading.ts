@@ -1,0 +1,43 @@
+import { restore } from "../../src/app/maintenance.ts";
+import { sha256 } from "../../src/domain/digest.ts";
+import { canonicalJson } from "../../src/domain/json.ts";
+import { DataFolder } from "../../src/infra/data-folder.ts";
+import { MASTER_KEY_FILE } from "../../src/infra/master-key.ts";
+import { launch } from "../support/app.ts";
+import { exported, verifyLog } from "../support/audit.ts";
+import { scratchDatabase, scratchFolder } from "../support/scratch.ts";
+import { scripted } from "../support/scripted-model.ts";
+
+/** Restores a backup, and reads all of it through the API. */
+export async function readingOf(file) {
+  const [DATABASE_URL, folder] = [await scratchDatabase(), new DataFolder(scratchFolder())];
+  await restore({ DATABASE_URL }, folder, file);
+  const stores = { DATABASE_URL, PERDURE_MASTER_KEY: await folder.read(MASTER_KEY_FILE) };
+  const api = await launch({ model: scripted("Done.") }, stores, { roles: ["api", "projector"] });
+
+  const fields =
+    "id kind status revision subject goal reply result usage { steps totalTokens } toolCalls { nodes { id status arguments result } } steps { nodes { request } }";
+  const { nodes } = (await api.query(`{ tasks(first: 1000) { nodes { ${fields} } } }`)).tasks;
+  const digestOf = (value) => sha256(canonicalJson(value)).slice(0, 16);
+  const tasks = {};
+  for (const { id, steps, ...task } of nodes) {
+    const requests = await Promise.all(steps.nodes.map(({ request }) => api.request(id, request)));
+    tasks[id] =
+      `${task.status} at ${task.revision}, shown as ${digestOf(task)}, with the requests ${digestOf(requests)}`;
+  }
+  const { ok } = await verifyLog(api, { deep: true });
+  const { text } = await exported(api, { what: "events" });
+  const events = text
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+  await api.app.stop();
+
+  const memories = digestOf(
+    events.filter(({ type }) => type === "MemoryStored").map(({ content }) => content?.text ?? null),
+  );
+  return {
+    text,
+    answers: { ok, events: events.length, types: [...new Set(events.map(({ type }) => type))].sort(), memories, tasks },
+  };
+}
