@@ -5,7 +5,7 @@ import { times } from "../support/async.ts";
 import { finished, forget, memoriesOf, recall, recalled, remember } from "../support/memory.ts";
 import { asks, scripted } from "../support/scripted-model.ts";
 import { sql } from "../support/sql.ts";
-import { readModelRows } from "../support/storage.ts";
+import { readModelRows, settledRows } from "../support/storage.ts";
 
 test("a newer fact supersedes the older: the prompt holds it alone, asOf gives the older, and both name their source", async () => {
   const model = scripted(({ messages }) => {
@@ -75,7 +75,7 @@ test("forgetting destroys the key, holds in another process and through a rebuil
     await forget(api, large.id),
   ]).toEqual([true, false, false, true]);
   expect(await recalled(other, "marker", { subject: null, history: true })).toEqual([]);
-  const live = await readModelRows(api.stores);
+  const live = await settledRows(api);
   await api.query("mutation { rebuild { events } }");
   expect(await readModelRows(api.stores)).toEqual(live);
   expect(JSON.stringify(live)).not.toContain("hid");

@@ -6,7 +6,7 @@ import { launch } from "../support/app.ts";
 import { times } from "../support/async.ts";
 import { asks, scripted } from "../support/scripted-model.ts";
 import { sql } from "../support/sql.ts";
-import { readModelRows } from "../support/storage.ts";
+import { readModelRows, settledRows } from "../support/storage.ts";
 
 const LISTS =
   "{ tasks { nodes { id goal status stateBar reply } } toolCalls { nodes { id status arguments result } } }";
@@ -77,7 +77,7 @@ test("a cursor of another log is refused", async () => {
 
 test("a rebuild mends the read models, gives the same answers and repeats no effect", async () => {
   const { api, pay, run } = await shop();
-  const before = [await api.query(LISTS), await readModelRows(api.stores)];
+  const before = [await api.query(LISTS), await settledRows(api)];
   await run("delete from perdure_read.tool_calls; update perdure_read.tasks set status = 'QUEUED'");
   await Promise.all(times(2, () => api.query("mutation { rebuild { events } }")));
   expect([await api.query(LISTS), await readModelRows(api.stores)]).toEqual(before);

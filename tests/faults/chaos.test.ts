@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { checkLink, decodeHeader } from "../../src/domain/log/envelope.ts";
 import { sleep } from "../support/async.ts";
 import { effectsOf } from "../support/shop.ts";
-import { openLog, readModelRows } from "../support/storage.ts";
+import { openLog, readModelRows, settledRows } from "../support/storage.ts";
 import { startFleet } from "./fleet.ts";
 
 /** The short form. `npm run chaos` passes the long one. */
@@ -177,9 +177,7 @@ test.each(stores)(
       effectsOf(fleet.folder, taskId).filter((effect) => effect === tool).length === (status === "SUCCEEDED" ? 1 : 0);
     expect([irreversible.length, irreversible.filter((call) => !ranAsLogged(call))]).toEqual([tasks, []]);
 
-    const settled = () => ask(fleet, (api) => api.query("{ readModels { caughtUp } }"));
-    await expect.poll(async () => (await settled()).readModels.every(({ caughtUp }) => caughtUp)).toBe(true);
-    const live = await readModelRows(fleet.stores);
+    const live = await settledRows({ query: (text) => ask(fleet, (api) => api.query(text)) }, fleet.stores);
     await ask(fleet, (api) => api.query("mutation { rebuild { events } }"));
     expect(await readModelRows(fleet.stores)).toEqual(live);
 

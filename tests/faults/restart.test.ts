@@ -5,7 +5,7 @@ import { restartableEventServer } from "../support/event-server.ts";
 import { scratchStores } from "../support/scratch.ts";
 import { asks, repliesIn, scripted } from "../support/scripted-model.ts";
 import { sql } from "../support/sql.ts";
-import { readModelRows } from "../support/storage.ts";
+import { settledRows } from "../support/storage.ts";
 
 test("tasks and a subscriber go on through a restart of the event store, and dropped read models come back the same", async () => {
   const server = await restartableEventServer();
@@ -27,11 +27,7 @@ test("tasks and a subscriber go on through a restart of the event store, and dro
   const { revision } = await api.task(ids[0]);
   await expect.poll(() => [seen.map((event) => event.revision), errors]).toEqual([times(revision + 1, (n) => n), []]);
 
-  const caughtUp = async () =>
-    (await api.query("{ readModels { caughtUp } }")).readModels.every((status) => status.caughtUp);
-  await expect.poll(caughtUp).toBe(true);
-  const before = await readModelRows(stores);
+  const before = await settledRows(api);
   await sql(stores.DATABASE_URL, "drop schema perdure_read cascade");
-  await expect.poll(caughtUp).toBe(true);
-  expect(await readModelRows(stores)).toEqual(before);
+  expect(await settledRows(api)).toEqual(before);
 });

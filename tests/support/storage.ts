@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { sha256 } from "../../src/domain/digest.ts";
 import { DataFolder } from "../../src/infra/data-folder.ts";
 import { openStorage } from "../../src/infra/storage.ts";
@@ -27,6 +27,14 @@ export function rawEvent(text = "event", content = null) {
 
 export function readModelRows({ DATABASE_URL }) {
   return Promise.all(PROJECTIONS.map(({ name }) => sql(DATABASE_URL, `select * from perdure_read.${name} order by 1`)));
+}
+
+/** The rows once the log is sealed and projected, so that no later seal adds to them. */
+export async function settledRows(api, stores = api.stores) {
+  await api.query("mutation { sealLog { number } }");
+  const caughtUp = async () => (await api.query("{ readModels { caughtUp } }")).readModels.every((it) => it.caughtUp);
+  await expect.poll(caughtUp).toBe(true);
+  return readModelRows(stores);
 }
 
 /** Collects what a store's subscription gives, until the test ends. */
