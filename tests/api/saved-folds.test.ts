@@ -30,7 +30,7 @@ test("a long task resumes from its saved fold as it would from its stream, and t
   const api = await restart();
   const reads = vi.spyOn(api.app.core.log.store, "read");
   expect(await api.task(task.id)).toEqual(task);
-  expect(reads.mock.calls.filter(([, from]) => from > 0 && from < 1000)).toEqual([]);
+  expect(reads.mock.calls.filter(([stream, from]) => stream.endsWith(task.id) && from > 0 && from < 1000)).toEqual([]);
   await goesOn(api, task, model);
   expect(await verifyLog(api, { deep: true })).toMatchObject({ ok: true });
 

@@ -164,6 +164,21 @@ test("a relay's refused command does not keep the subject's name", async () => {
   expect(await dumpOf(api.stores)).not.toContain("zebrafish");
 });
 
+test("a hold outlasts a restart, and so does its release", async () => {
+  const parts = { model: scripted("Done.") };
+  const first = await launch(parts);
+  for (const subject of ["held", "released"]) {
+    await first.until(await first.start({ subject }), "COMPLETED");
+    await first.query(`mutation { placeLegalHold(subject: "${subject}", reason: "A case.") }`);
+  }
+  await first.query('mutation { releaseLegalHold(subject: "released") }');
+  await first.app.stop();
+
+  const api = await launch(parts, first.stores);
+  await expect(erase(api, "held")).rejects.toMatchObject(refusal("CONFLICT", "legal hold"));
+  expect(await erase(api, "released")).toMatchObject({ tasks: 1 });
+});
+
 test("a hold keeps memories too, and a large one that is forgotten leaves the log exportable", async () => {
   const api = await launch({ model: scripted("Done."), agent: { memory: true } });
   const [{ id }] = await remember(api, { text: "Large.", metadata: { filler: "a ".repeat(140_000) } });

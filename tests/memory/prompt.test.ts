@@ -67,6 +67,16 @@ test("extraction reads only what the user newly says: a fact that is recalled in
   ]);
 });
 
+test("what is extracted from one task is in the prompt of the subject's next", async () => {
+  const extracted = JSON.stringify({ memories: [{ kind: "preference", text: "Likes oolong", key: "tea" }] });
+  const model = scripted((request) => (isHelping(request) ? extracted : "Noted."));
+  const api = await launch({ model, agent: { memory: { extract: true, episodes: false } } });
+  await api.until(await api.start({ subject: "customer-1", goal: "I like oolong." }), "COMPLETED");
+  await expect.poll(() => memoriesOf(api)).toHaveLength(1);
+  await api.until(await api.start({ subject: "customer-1", goal: "What do I drink?" }), "COMPLETED");
+  expect(JSON.stringify(model.requests.findLast((request) => !isHelping(request)))).toContain("Likes oolong");
+});
+
 test("a supervisor and its delegate share a space and not the rest, and tools reach no other subject", async () => {
   const agents = { worker: { instructions: "Work.", memory: { episodes: true } } };
   const api = await launch({
