@@ -3,8 +3,10 @@ import { randomBytes } from "node:crypto";
 
 const POOL_CHARS = 2 ** 22;
 const encoded = randomBytes(POOL_CHARS).toString("base64");
-/** With `BENCH_TEXT=words`, it is lower-case random words, which is the most work for the text index. */
-const pool = Buffer.from(process.env.BENCH_TEXT === "words" ? encoded.replace(/[\d+/]+/g, " ").toLowerCase() : encoded);
+/** Random words, nearly all different, are the most work for the text index. `BENCH_TEXT=base64` leaves it a fifth of them. */
+const pool = Buffer.from(
+  process.env.BENCH_TEXT === "base64" ? encoded : encoded.replace(/[\d+/]+/g, " ").toLowerCase(),
+);
 
 function randomText(length) {
   const from = Math.floor(Math.random() * POOL_CHARS);

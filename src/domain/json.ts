@@ -16,6 +16,15 @@ export function toJson(value: unknown): Json {
   return JSON.parse(JSON.stringify(value) ?? "null");
 }
 
+/** Shares its strings with the original, so it costs little however long they are. */
+export function copyOf(value: Json): Json {
+  if (Array.isArray(value)) return value.map(copyOf);
+  if (!isJsonObject(value)) return value;
+  const copy = { ...value };
+  for (const key in copy) if (typeof copy[key] === "object") copy[key] = copyOf(copy[key]);
+  return copy;
+}
+
 export function parseJson(text: string): Json | undefined {
   try {
     return JSON.parse(text);

@@ -31,6 +31,15 @@ export class DataFolder {
     }
   }
 
+  /** A folder inside it that only the owner can read, if the data folder exists and can be written. */
+  privateFolder(name: string): Promise<string | undefined> {
+    const path = this.file(name);
+    return mkdir(path, { mode: 0o700 }).then(
+      () => path,
+      (error) => (errorCode(error) === "EEXIST" ? path : undefined),
+    );
+  }
+
   async read(name: string): Promise<string | undefined> {
     try {
       return (await readFile(this.file(name), "utf8")).trim();

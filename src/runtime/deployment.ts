@@ -16,12 +16,12 @@ import type { AgentMemory, MemorySettings } from "./memory/ports.ts";
 import type { Channel } from "./notification/notifier.ts";
 import type { CallScope } from "./tools/builtin.ts";
 import type {
-  Check,
-  CheckContext,
   CompensationContext,
   Reconciliation,
   TaskContext,
   ToolContext,
+  VerifyCheck,
+  VerifyContext,
 } from "./tools/contract.ts";
 import type { DeployedTrigger } from "./trigger/contract.ts";
 import type { WorkspaceSettings } from "./workspace/ports.ts";
@@ -72,8 +72,8 @@ export interface DeployedTool {
 
 export interface AnswerCode {
   result: Schema | undefined;
-  checks: ReadonlyMap<string, Check>;
-  next: ((output: Json, context: CheckContext) => unknown) | undefined;
+  checks: ReadonlyMap<string, VerifyCheck>;
+  next: ((output: Json, context: VerifyContext) => unknown) | undefined;
   timeoutMs: number;
 }
 

@@ -8,6 +8,7 @@ import {
   chunk,
   completion,
   repliesIn,
+  scripted,
   scriptedEndpoint,
   sendChunks,
   sendJson,
@@ -38,6 +39,23 @@ const firstStreams = (chunks) => (_request, response, count) => {
 
 const call = (fields, name = "look", args = "{}") =>
   chunk({ tool_calls: [{ ...fields, function: { name, arguments: args } }] });
+
+test("a complete function that edits its request changes neither the next request nor what is shown", async () => {
+  const model = scripted(asks("look"), asks("look"), "Done.");
+  const received = [];
+  const complete = (request) => {
+    received.push(structuredClone(request));
+    const answer = model.complete(request);
+    for (const message of request.messages) message.content += "!";
+    request.tools[0].function.name = "edited";
+    return answer;
+  };
+  const api = await launch({ model: { complete }, tools });
+  const { id } = await api.until(await api.start(), "COMPLETED");
+  const { revision } = (await api.events(id)).findLast(({ type }) => type === "ModelRequested");
+  expect(await api.request(id, revision)).toEqual(received.at(-1));
+  expect(JSON.stringify(received)).not.toMatch(/!"|edited/);
+});
 
 test.each([true, false])(
   "modelRequest is the body that the endpoint received, at every step (stream: %s)",

@@ -19,7 +19,12 @@ const missingFrom = (file, names) => names.filter((name) => !new RegExp(`(\`|## 
 test("the manual names every setting, command, flag and event type", () => {
   const { settings, commands } = surface();
   const last = (name) => name.split(/\.| (?=--)/).at(-1);
-  expect(missingFrom("docs/config.md", settings.map(last))).toEqual([]);
+  expect(
+    missingFrom(
+      "docs/config.md",
+      settings.map((name) => last(name.split("=")[0])),
+    ),
+  ).toEqual([]);
   expect(missingFrom("docs/cli.md", commands.map(last))).toEqual([]);
   expect(missingFrom("docs/events.md", Object.keys(allEvents))).toEqual([]);
 });

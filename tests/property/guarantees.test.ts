@@ -13,8 +13,8 @@ import { dueAt } from "../../src/domain/task/policy.ts";
 import { statusOf, waitingFor } from "../../src/domain/task/status.ts";
 import { evolve } from "../../src/domain/task/task.ts";
 import { AGENT } from "../support/given.ts";
+import { moves, RandomTask, SEED } from "../support/random-task.ts";
 import { strictProblem } from "../support/scripted-model.ts";
-import { moves, SEED, Simulation } from "../support/simulation.ts";
 
 const ENDINGS = ["TaskCompleted", "TaskFailed", "TaskCancelled"];
 const FINISHES = ["ToolCallSucceeded", "ToolCallFailed", "ToolCallRejected", "ToolCallDenied", "ApprovalExpired"];
@@ -24,7 +24,7 @@ const simulations = new Map();
 afterAll(() => simulations.clear());
 
 function play(played, conversation) {
-  const simulation = new Simulation({ conversation });
+  const simulation = new RandomTask({ conversation });
   for (const move of played) simulation.play(move);
   return simulation;
 }

@@ -3,8 +3,8 @@ import { expect, test } from "vitest";
 import { refusal } from "../support/api-client.ts";
 import { launch } from "../support/app.ts";
 import { forget, recalled, remember } from "../support/memory.ts";
+import { SEED } from "../support/random-task.ts";
 import { scripted } from "../support/scripted-model.ts";
-import { SEED } from "../support/simulation.ts";
 
 const AGENTS = ["agent", "second", "third"];
 const SPACES = { team: { read: ["second"], write: ["agent"] }, pair: { read: [], write: ["second", "third"] } };

@@ -16,9 +16,9 @@ import { resolveConfig } from "../../src/infra/config/resolve.ts";
 import { expandVariables, readScalars } from "../../src/infra/config/variables.ts";
 import { readResponse } from "../../src/infra/model/response.ts";
 import { unwrap, wrap } from "../../src/runtime/log/codec.ts";
+import { SEED } from "../support/random-task.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { asks, chunk, completion } from "../support/scripted-model.ts";
-import { SEED } from "../support/simulation.ts";
 
 const RUNS = Number(process.env.TEST_FUZZ_RUNS ?? 500);
 const fuzz = (arbitraries, check, numRuns = RUNS) =>

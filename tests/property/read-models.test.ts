@@ -8,7 +8,7 @@ import { PROJECTIONS, ReadModels } from "../../src/projections/read-models.ts";
 import { Feed } from "../../src/runtime/log/feed.ts";
 import { TaskRepository } from "../../src/runtime/task/repository.ts";
 import { Timeline } from "../../src/runtime/task/timeline.ts";
-import { moves, SEED, Simulation } from "../support/simulation.ts";
+import { moves, RandomTask, SEED } from "../support/random-task.ts";
 import { openLog, readModelRows } from "../support/storage.ts";
 
 test("under any order of commands and outcomes, live read models equal rebuilt ones, and both equal the streams", async () => {
@@ -30,7 +30,7 @@ test("under any order of commands and outcomes, live read models equal rebuilt o
   const [first] = [await startProjector(), await startProjector()];
 
   const simulations = fc.sample(moves, { seed: SEED, numRuns: 150 }).map((played, index) => {
-    const simulation = new Simulation({
+    const simulation = new RandomTask({
       id: `task-${index}`,
       conversation: index % 2 === 0,
       goal: `goal \0 \ud83d ${index}`,

@@ -3,8 +3,10 @@ import { join } from "node:path";
 import { buildSchema, findBreakingChanges } from "graphql";
 import { describe, expect, test } from "vitest";
 import { apiSchema } from "../../src/api/schema.ts";
+import { launch } from "../support/app.ts";
 import { surface } from "../support/surface.ts";
-import { readingOf } from "./reading.ts";
+import { readingOf, restored } from "./reading.ts";
+import { refunds } from "./unfinished.ts";
 
 const RELEASES = readdirSync(import.meta.dirname).filter((name) => /^\d/.test(name));
 
@@ -18,7 +20,7 @@ describe.each(RELEASES)("release %s", (release) => {
     JSON.parse(readFileSync(path(name), "utf8")),
   );
 
-  test("no export, command, flag, setting or event type has gone", () => {
+  test("no export, command, flag, setting, variable or event type has gone, and no migration has changed", () => {
     const present = surface();
     expect(
       Object.entries(frozen).flatMap(([kind, names]) => names.filter((name) => !present[kind].includes(name))),
@@ -27,6 +29,15 @@ describe.each(RELEASES)("release %s", (release) => {
 
   test("no query that was valid is broken", () => {
     expect(findBreakingChanges(buildSchema(readFileSync(path("schema.graphql"), "utf8")), apiSchema())).toEqual([]);
+  });
+
+  test("a task that it left waiting for an approval goes on to its end", async () => {
+    const parts = refunds();
+    const api = await launch(parts, await restored(path("unfinished.backup")));
+    const [call] = (await api.query("{ toolCalls { nodes { id task { id } } } }")).toolCalls.nodes;
+    await api.approve(call.id);
+    expect(await api.until(call.task.id, "COMPLETED")).toMatchObject({ reply: "Refunded.", subject: "customer-1" });
+    expect(parts.tools.refund.run.mock.calls.map(([input]) => input)).toEqual([{ order: "1182" }]);
   });
 
   test("its logs, which hold every event type, open whole and give the same answers", {

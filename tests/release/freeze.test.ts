@@ -4,9 +4,12 @@ import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { PACKAGE } from "../../src/infra/package.ts";
+import { launch } from "../support/app.ts";
+import { backUpLog } from "../support/keep-log.ts";
 import { ROOT } from "../support/process.ts";
 import { surface } from "../support/surface.ts";
 import { readingOf } from "./reading.ts";
+import { refunds } from "./unfinished.ts";
 
 const MAX_BYTES = 100_000;
 
@@ -45,4 +48,9 @@ test("a few of the logs that the tests have left hold every event type, and are 
   );
   write("surface.json", surface());
   copyFileSync(join(ROOT, "schema.graphql"), join(into, "schema.graphql"));
+
+  const api = await launch(refunds());
+  await api.until(await api.start({ subject: "customer-1" }), "APPROVAL");
+  await api.app.stop();
+  await backUpLog(api.stores, join(into, "unfinished.backup"));
 });

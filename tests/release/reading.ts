@@ -8,12 +8,15 @@ import { exported, verifyLog } from "../support/audit.ts";
 import { scratchDatabase, scratchFolder } from "../support/scratch.ts";
 import { scripted } from "../support/scripted-model.ts";
 
-/** Restores a backup, and reads all of it through the API. */
-export async function readingOf(file) {
+export async function restored(file) {
   const [DATABASE_URL, folder] = [await scratchDatabase(), new DataFolder(scratchFolder())];
   await restore({ DATABASE_URL }, folder, file);
-  const stores = { DATABASE_URL, PERDURE_MASTER_KEY: await folder.read(MASTER_KEY_FILE) };
-  const api = await launch({ model: scripted("Done.") }, stores, { roles: ["api", "projector"] });
+  return { DATABASE_URL, PERDURE_MASTER_KEY: await folder.read(MASTER_KEY_FILE) };
+}
+
+/** Restores a backup, and reads all of it through the API. */
+export async function readingOf(file) {
+  const api = await launch({ model: scripted("Done.") }, await restored(file), { roles: ["api", "projector"] });
 
   const fields =
     "id kind status revision subject goal reply result usage { steps totalTokens } toolCalls { nodes { id status arguments result } } steps { nodes { request } }";
@@ -33,11 +36,9 @@ export async function readingOf(file) {
     .map((line) => JSON.parse(line));
   await api.app.stop();
 
-  const memories = digestOf(
-    events.filter(({ type }) => type === "MemoryStored").map(({ content }) => content?.text ?? null),
-  );
+  const payloads = digestOf(events.map(({ hash, data, content }) => [hash, data, content]));
   return {
     text,
-    answers: { ok, events: events.length, types: [...new Set(events.map(({ type }) => type))].sort(), memories, tasks },
+    answers: { ok, events: events.length, types: [...new Set(events.map(({ type }) => type))].sort(), payloads, tasks },
   };
 }

@@ -10,23 +10,27 @@ const FINISHES = ["ToolCallSucceeded", "ToolCallFailed", "ToolCallRejected", "To
 
 const ofType = (events, ...types) => events.filter(({ type }) => types.includes(type));
 
-/** The guarantees of docs/architecture.md, checked against the stored events and what the outside world has seen. */
+/**
+ * The guarantees of docs/architecture.md, checked against the stored events and what the outside world has seen.
+ * Read models, seals and erasure need Postgres, and are left to tests/property and tests/audit.
+ */
 export class Guarantees {
-  /** By the task's id: its events, and its state after them. */
+  /** By the task's id: its events, its state after them, and the content of the first. */
   tasks = new Map();
   runs = new Map();
   requests = [];
   results = [];
+  sent = new Map();
 
   stored(stored) {
     const id = taskIdOf(stored.stream);
     if (!id) return;
-    const { events, task } = this.tasks.get(id) ?? { events: [] };
+    const { events, task, start } = this.tasks.get(id) ?? { events: [], start: String(stored.content) };
     const event = peekEvent(taskEvents, stored);
     assert.equal(event.prevHash, events.at(-1)?.hash ?? null, "the chain holds");
     if (ENDINGS.includes(event.type)) assert.deepEqual(ofType(events, ...ENDINGS), [], "a task ends once");
     if (["ModelRequested", "ToolCallStarted"].includes(event.type)) this.intent(event, events);
-    this.tasks.set(id, { events: [...events, event], task: evolve(task, event) });
+    this.tasks.set(id, { events: [...events, event], task: evolve(task, event), start });
   }
 
   intent({ type, data, actor }, before) {
@@ -50,7 +54,7 @@ export class Guarantees {
       (event) => event.data.resolution === "RETRY" && event.actor.id === "person",
     );
     assert.deepEqual(ofType(past, ...FINISHES), [], "a finished call never starts again");
-    if (data.effect === "irreversible")
+    if (["pay", "refund"].includes(data.tool))
       assert.equal(
         ofType(past, "ToolCallStarted").length,
         retries.length,
@@ -73,8 +77,13 @@ export class Guarantees {
 
   asked(request) {
     this.requests.push(JSON.stringify(request));
-    const logged = [...this.tasks.values()].flatMap(({ events }) => ofType(events, "ModelRequested"));
-    assert(this.requests.length <= logged.length, "a request is recorded before it is sent");
+    // A request names its task by the goal. The helpers share one.
+    const goal = /^\w+/.exec(request.messages[1].content)[0];
+    this.sent.set(goal, (this.sent.get(goal) ?? 0) + 1);
+    const logged = [...this.tasks.values()]
+      .filter(({ start }) => start.includes(`"goal":"${goal}`))
+      .flatMap(({ events }) => ofType(events, "ModelRequested"));
+    assert(this.sent.get(goal) <= logged.length, "a request is recorded before it is sent");
     assert.equal(strictProblem(request), undefined);
   }
 

@@ -1,15 +1,18 @@
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { createProgram } from "../../src/cli/program.ts";
+import { sha256 } from "../../src/domain/digest.ts";
 import { allEvents } from "../../src/domain/log/catalog.ts";
 import { configSchema } from "../../src/infra/config/schema.ts";
+import { MIGRATIONS } from "../../src/infra/postgres/migrations.ts";
 import { ROOT } from "./process.ts";
 
 function settingsIn(schema, path) {
   if (typeof schema !== "object" || schema === null) return [];
   const { properties = {}, ...rest } = schema;
   return [
+    ...(schema.enum ?? []).map((choice) => `${path.slice(0, -1)}=${choice}`),
     ...Object.entries(properties).flatMap(([key, inner]) => [path + key, ...settingsIn(inner, `${path}${key}.`)]),
     ...Object.values(rest).flatMap((inner) => settingsIn(inner, path)),
   ];
@@ -18,7 +21,9 @@ function settingsIn(schema, path) {
 const commandsIn = (command, lead) =>
   command.commands.flatMap((each) => [
     lead + each.name(),
-    ...each.options.map(({ long }) => `${lead}${each.name()} ${long}`),
+    ...each.options
+      .flatMap(({ long, short }) => (short ? [long, short] : [long]))
+      .map((flag) => `${lead}${each.name()} ${flag}`),
     ...commandsIn(each, `${each.name()} `),
   ]);
 
@@ -34,10 +39,20 @@ function exportsOf(entry) {
   ].map((name) => `${entry} ${name}`);
 }
 
-/** The names that users' programs depend on, beside the schema. */
+/** Those that the manual names and the code reads. */
+function variables() {
+  const files = readdirSync(join(ROOT, "src"), { recursive: true }).filter((file) => file.endsWith(".ts"));
+  const source = files.map((file) => readFileSync(join(ROOT, "src", file), "utf8")).join();
+  const named = readFileSync(join(ROOT, "docs/config.md"), "utf8").match(/\b[A-Z]+_[A-Z_]+/g);
+  return [...new Set(named)].filter((name) => source.includes(name)).sort();
+}
+
+/** What users' programs and databases depend on, beside the schema. */
 export const surface = () => ({
   exports: ["index", "testing"].flatMap(exportsOf),
   commands: commandsIn(createProgram(), ""),
   settings: [...new Set(settingsIn(z.toJSONSchema(configSchema, { io: "input", unrepresentable: "any" }), ""))],
   events: Object.keys(allEvents),
+  variables: variables(),
+  migrations: MIGRATIONS.map((text, index) => `${index + 1} ${sha256(text)}`),
 });

@@ -1,4 +1,3 @@
-import { existsSync } from "node:fs";
 import type { Command } from "commander";
 import { messageOf } from "../../domain/errors.ts";
 import { sameJson } from "../../domain/json.ts";
@@ -25,7 +24,7 @@ async function serve(options: ServerOptions & { config?: string; watch?: boolean
   const library = await import("../../index.ts");
   const file = findConfigFile(options.config);
   const data = new DataFolder(options.data);
-  const load = () => loadConfigFile(file, library, process.env, existsSync(data.path) ? data.file("cache") : undefined);
+  const load = async () => loadConfigFile(file, library, process.env, await data.privateFolder("cache"));
   const config = await load();
   const isFirstStart = !config.settings.auth && !(await data.read(ADMIN_TOKEN_FILE));
   const server = await startServer(config, options, "info");

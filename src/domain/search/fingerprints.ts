@@ -2,9 +2,6 @@ import { termsOf } from "./terms.ts";
 
 const TEXT_MAX_CHARS = 100_000;
 
-/** Encoded bytes, such as base64, hold no words. */
-const ENCODED = /(?<![A-Za-z\d+/])[A-Za-z\d+/]{128,}/g;
-
 /** FNV-1a. Four bytes for a term keep the index of the whole log small. */
 function fingerprint(term: string): number {
   let hash = 0x811c9dc5;
@@ -13,7 +10,7 @@ function fingerprint(term: string): number {
 }
 
 export function fingerprintsOf(text: string): number[] {
-  return [...new Set(termsOf(text.replace(ENCODED, " ")))].map(fingerprint);
+  return [...new Set(termsOf(text))].map(fingerprint);
 }
 
 /** The strings and numbers in a value, without its keys, up to a bound. */

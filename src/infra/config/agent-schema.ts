@@ -2,8 +2,8 @@ import { z } from "zod";
 import { updateRuleSchema } from "../../domain/agent/definition.ts";
 import { DEFAULT_PREAMBLE } from "../../domain/prompt/system-message.ts";
 import { duration } from "../../domain/time.ts";
-import type { Check, CheckContext } from "../../runtime/tools/contract.ts";
-import type { HookContext } from "../../runtime/workspace/ports.ts";
+import type { VerifyCheck, VerifyContext } from "../../runtime/tools/contract.ts";
+import type { WorkspaceHookContext } from "../../runtime/workspace/ports.ts";
 import { anySchema, code, count, named, section, switchable, timeout } from "./fields.ts";
 import { agentMemorySchema } from "./memory-schema.ts";
 import { spendFields } from "./spend-schema.ts";
@@ -12,7 +12,7 @@ import { spendFields } from "./spend-schema.ts";
 type AnyAnswer = any;
 
 const verifySchema = section({
-  checks: named(code<Check<AnyAnswer>>()).default({}),
+  checks: named(code<VerifyCheck<AnyAnswer>>()).default({}),
   reviewer: z.string().optional(),
   attempts: count.default(3),
   timeout: timeout.prefault("5m"),
@@ -27,7 +27,7 @@ const stageSchema = section({
   steps: count.optional(),
   restarts: z.int().min(0).default(2),
   next: code<
-    (output: AnyAnswer, context: CheckContext) => string | undefined | Promise<string | undefined>
+    (output: AnyAnswer, context: VerifyContext) => string | undefined | Promise<string | undefined>
   >().optional(),
 });
 
@@ -45,8 +45,8 @@ const workspaceSchema = section({
   variables: z.record(z.string(), z.string()).default({}),
   mounts: z.array(z.string()).default([]),
   timeout: timeout.prefault("10m"),
-  snapshot: code<(context: HookContext) => unknown>().optional(),
-  restore: code<(state: AnyAnswer, context: HookContext) => unknown>().optional(),
+  snapshot: code<(context: WorkspaceHookContext) => unknown>().optional(),
+  restore: code<(state: AnyAnswer, context: WorkspaceHookContext) => unknown>().optional(),
 });
 
 export const DEFAULT_WORKSPACE = workspaceSchema.parse({});

@@ -12,7 +12,7 @@ const ruleSchema = section({
 }).transform(({ expiresIn, ...rule }): ApprovalRule => ({ ...rule, expiresInMs: expiresIn ?? null }));
 
 /** `true` asks for one approver. */
-export type Approval = boolean | z.input<typeof ruleSchema>;
+export type ApprovalConfig = boolean | z.input<typeof ruleSchema>;
 
 /** Strict, so that a function that forgets to return never passes for "no approval needed". */
 export const approvalSchema = z.preprocess(
@@ -26,7 +26,7 @@ export interface ToolConfig<Input = never> {
   input?: z.ZodType<Input> | Record<string, unknown>;
   /** Default: "irreversible". */
   effect?: Effect;
-  approval?: Approval | ((input: Input, context: TaskContext) => Approval | Promise<Approval>);
+  approval?: ApprovalConfig | ((input: Input, context: TaskContext) => ApprovalConfig | Promise<ApprovalConfig>);
   /** Default: "5m". */
   timeout?: string;
   /** Further attempts after a throw or a timeout, for read and idempotent tools. Default: 2. */

@@ -1,6 +1,6 @@
 import OpenAI, { APIConnectionError, APIError } from "openai";
 import { messageOf } from "../../domain/errors.ts";
-import { type Json, toJson } from "../../domain/json.ts";
+import { copyOf, type Json, toJson } from "../../domain/json.ts";
 import { MAX_TIMER_MS } from "../../runtime/async/bell.ts";
 import { type DeployedModel, ModelError } from "../../runtime/deployment.ts";
 import { scrubber, secretHeaders } from "../secrets.ts";
@@ -45,7 +45,8 @@ export function viaFunction(complete: Complete): DeployedModel["complete"] {
   return async (request, { signal }) => {
     try {
       const builder = new ReplyBuilder();
-      builder.add(toJson(await complete(request as unknown as ChatRequest, { signal })));
+      // A copy, since adapters edit what they are given, and later requests share these messages.
+      builder.add(toJson(await complete(copyOf(request) as unknown as ChatRequest, { signal })));
       return builder.build();
     } catch (error) {
       throw errorThrown(error);

@@ -14,6 +14,8 @@ const PROBE_MS = 5000;
 const NOTICE_MAX_BYTES = 7800;
 /** A process says that it is there at each probe. One that has heard of no other sends nothing else. */
 const HERE = "here";
+/** Only this first greeting is answered, so that idle processes do not each answer every other. */
+const NEW = "new";
 const ALONE_AFTER_MS = 3 * PROBE_MS;
 const UNSENT_MAX = 10_000;
 
@@ -34,12 +36,12 @@ export class PostgresBus implements Bus {
     const bus = new PostgresBus(database);
     bus.session = await Session.open(database, {
       everyMs: PROBE_MS,
-      tick: (client) => bus.greet(client),
+      tick: (client) => bus.greet(client, HERE),
       open: (client) =>
         client
           .on("notification", ({ payload }) => bus.hear(payload))
           .query(`listen ${CHANNEL}`)
-          .then(() => bus.greet(client)),
+          .then(() => bus.greet(client, NEW)),
     });
     bus.sending = bus.send();
     return bus;
@@ -66,8 +68,8 @@ export class PostgresBus implements Bus {
     return performance.now() - this.heardAt > ALONE_AFTER_MS;
   }
 
-  private greet(client: pg.Client): Promise<unknown> {
-    return client.query(`select pg_notify('${CHANNEL}', $1)`, [JSON.stringify([this.sender, HERE])]);
+  private greet(client: pg.Client, greeting: string): Promise<unknown> {
+    return client.query(`select pg_notify('${CHANNEL}', $1)`, [JSON.stringify([this.sender, greeting])]);
   }
 
   private hear(notice = ""): void {
@@ -75,7 +77,7 @@ export class PostgresBus implements Bus {
     if (!Array.isArray(parsed) || parsed[0] === this.sender) return;
     const wasAlone = this.isAlone;
     this.heardAt = performance.now();
-    if (wasAlone || parsed[1] === HERE) this.publish(HERE);
+    if (wasAlone || parsed[1] === NEW) this.publish(HERE);
     for (const hint of parsed.slice(2)) if (Array.isArray(hint)) this.topics.emit(String(hint[0]), hint[1] ?? null);
   }
 

@@ -86,9 +86,14 @@ class Lane {
     this.limit = limit;
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
-      this.waiting.add(resolve);
-      if (urgent) this.urgent.add(resolve);
-      signal.addEventListener("abort", () => this.leave(resolve) && reject(signal.reason));
+      const giveUp = () => this.leave(grant) && reject(signal.reason);
+      const grant = (slot: number) => {
+        signal.removeEventListener("abort", giveUp);
+        resolve(slot);
+      };
+      this.waiting.add(grant);
+      if (urgent) this.urgent.add(grant);
+      signal.addEventListener("abort", giveUp);
       this.bell.ring();
     });
   }

@@ -33,6 +33,7 @@ export class LocalShell implements Shell {
     signal.addEventListener("abort", stop);
     const { exitCode, output, place } = await link.run(order(link.plan, this.place, command), limit.signal);
     clearTimeout(timer);
+    signal.removeEventListener("abort", stop);
     if (place !== "" && !signal.aborted) this.place = placeIn(place, link.plan);
     return { exitCode, output };
   }

@@ -37,15 +37,15 @@ export interface CompensationContext extends ToolContext {
   originalKey: string;
 }
 
-export interface CheckContext extends Omit<ToolContext, "idempotencyKey"> {
+export interface VerifyContext extends Omit<ToolContext, "idempotencyKey"> {
   /** The agent's state fields, at the deployed version. */
   state: JsonObject;
 }
 
 /** Only `true` passes. A string, or what is thrown, tells the model what is wrong. */
-export type Check<Answer = Json> = (
+export type VerifyCheck<Answer = Json> = (
   answer: Answer,
-  context: CheckContext,
+  context: VerifyContext,
 ) => boolean | string | Promise<boolean | string>;
 
 /** Whether a call in doubt took effect. Undefined leaves the question to a person. */

@@ -12,7 +12,7 @@ import { abridge, brief } from "../../domain/text.ts";
 import { withDeadline } from "../async/deadline.ts";
 import { type Deployment, migratedFields, pinnedSchema, type Schema } from "../deployment.ts";
 import { contextOf } from "../task/task-context.ts";
-import type { CheckContext, TaskContext } from "../tools/contract.ts";
+import type { TaskContext, VerifyContext } from "../tools/contract.ts";
 import type { WorkspaceSession } from "../workspace/session.ts";
 import { planChore } from "./chores.ts";
 import type { RunParts } from "./parts.ts";
@@ -72,11 +72,11 @@ async function checkAnswer(
       const result = rules?.result
         ? await resultIn(text, pinnedSchema(rules.result, code?.result, deployment), jsonDepth)
         : undefined;
-      const ask = <T>(work: (answer: Json, context: CheckContext) => T) =>
+      const ask = <T>(work: (answer: Json, context: VerifyContext) => T) =>
         work(result === undefined ? text : structuredClone(result), {
           ...context,
           signal,
-          state: migratedFields(task, agent, deployment).fields,
+          state: structuredClone(migratedFields(task, agent, deployment).fields),
           ...(workspace && { workspace: workspace.handle(signal) }),
         });
       for (const name of rules?.checks ?? []) {

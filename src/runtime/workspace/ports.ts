@@ -4,7 +4,7 @@ import type { ShellEnvironment } from "../../domain/task/workspace/events.ts";
 import type { Files } from "../../domain/task/workspace/snapshot.ts";
 import type { CommandResult, TaskContext, Workspace } from "../tools/contract.ts";
 
-export interface HookContext extends TaskContext {
+export interface WorkspaceHookContext extends TaskContext {
   workspace: Workspace;
   signal: AbortSignal;
 }
@@ -20,8 +20,8 @@ export interface WorkspaceSettings {
   /** Further paths that the sandbox may read. */
   mounts: string[];
   timeoutMs: number;
-  snapshot: ((context: HookContext) => unknown) | undefined;
-  restore: ((state: Json, context: HookContext) => unknown) | undefined;
+  snapshot: ((context: WorkspaceHookContext) => unknown) | undefined;
+  restore: ((state: Json, context: WorkspaceHookContext) => unknown) | undefined;
 }
 
 /** A task's blobs. */

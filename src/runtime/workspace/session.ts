@@ -14,7 +14,7 @@ import { KeyedLock } from "../async/keyed-lock.ts";
 import { outlast } from "../async/outages.ts";
 import type { EventLog } from "../log/event-log.ts";
 import type { TaskContext, Workspace } from "../tools/contract.ts";
-import type { Folder, Folders, HookContext, WorkspaceSettings } from "./ports.ts";
+import type { Folder, Folders, WorkspaceHookContext, WorkspaceSettings } from "./ports.ts";
 import { blobsOf, readSnapshot } from "./snapshots.ts";
 
 export interface SessionParts {
@@ -175,7 +175,7 @@ export class WorkspaceSession {
     return this.folder.setMark({ process: this.parts.id, snapshot, base: this.snapshot?.id ?? null, revertible });
   }
 
-  private hookContext(signal: AbortSignal): HookContext {
+  private hookContext(signal: AbortSignal): WorkspaceHookContext {
     return { ...this.context, workspace: this.handle(signal), signal };
   }
 }

@@ -28,7 +28,7 @@ const PEOPLE = ["one", "two", "starter"];
 const pick = (items, n) => items[n % items.length];
 
 /** A task under a worker, a model, tools and people that act in any order, also late, twice or out of turn. */
-export class Simulation extends Story {
+export class RandomTask extends Story {
   /** Every request that was sent, and every attempt that was started. None is ever forgotten, so any can answer late. */
   requests = [];
   attempts = [];
