@@ -22,33 +22,58 @@ interface Pass {
   failures: Map<Projection, unknown>;
 }
 
+interface Source {
+  log: EventLog;
+  feed?: Feed;
+}
+
+/** A stretch of the log, with the tasks as each event left them. It ends at `to`, which an empty one lacks. */
+export interface Batch {
+  changes: TaskChange[];
+  others: StoredEvent[];
+  to: Position | undefined;
+}
+
+export const hindmost = (cursors: Cursor[]): Position | undefined => cursors.map(({ position }) => position).sort()[0];
+
 /** Reads one batch of the log, once, and gives each projection the part that is new to it. Moves the cursors. */
 export async function projectBatch(
-  { log, feed }: { log: EventLog; feed?: Feed },
+  source: Source,
   folder: ChangeFolder,
   tables: Tables,
   cursors: Cursor[],
   upTo?: Position,
 ) {
-  const [from] = cursors.map(({ position }) => position).sort();
+  return writeBatch(source.log, tables, cursors, await readBatch(source, folder, hindmost(cursors), upTo));
+}
+
+export async function readBatch(
+  { log, feed }: Source,
+  folder: ChangeFolder,
+  from: Position | undefined,
+  upTo?: Position,
+): Promise<Batch> {
   const read = from === undefined ? [] : await (feed ?? log.store).readAll(from, BATCH_EVENTS);
   const events = upTo === undefined ? read : read.filter(({ position }) => position <= upTo);
-  const pass: Pass = {
-    events: events.length,
-    caughtUp: events.length < BATCH_EVENTS,
-    overtaken: false,
-    failures: new Map(),
-  };
-  const to = events.at(-1)?.position;
-  if (to === undefined) return pass;
-
-  const changes: TaskChange[] = [];
-  const others: StoredEvent[] = [];
+  const batch: Batch = { changes: [], others: [], to: events.at(-1)?.position };
   for (const stored of events) {
     const change = await folder.fold(stored);
-    if (change) changes.push(change);
-    else others.push(stored);
+    if (change) batch.changes.push(change);
+    else batch.others.push(stored);
   }
+  return batch;
+}
+
+export async function writeBatch(
+  log: EventLog,
+  tables: Tables,
+  cursors: Cursor[],
+  { changes, others, to }: Batch,
+): Promise<Pass> {
+  const events = changes.length + others.length;
+  const pass: Pass = { events, caughtUp: events < BATCH_EVENTS, overtaken: false, failures: new Map() };
+  if (to === undefined) return pass;
+
   const untouched: Cursor[] = [];
   const settle = (cursor: Cursor, moved: boolean) => {
     if (moved) cursor.position = to;

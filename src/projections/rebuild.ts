@@ -3,7 +3,7 @@ import type { EventLog } from "../runtime/log/event-log.ts";
 import type { Sql } from "../runtime/sql.ts";
 import { ChangeFolder } from "../runtime/task/changes.ts";
 import type { TaskRepository } from "../runtime/task/repository.ts";
-import { cursorsOf, projectBatch, TASKS_HELD } from "./pass.ts";
+import { cursorsOf, hindmost, readBatch, TASKS_HELD, writeBatch } from "./pass.ts";
 import { HINTS, type Projection } from "./projection.ts";
 import { isMissingTable, Tables } from "./tables.ts";
 
@@ -28,14 +28,22 @@ export async function rebuild(
   await shadow.create(projections);
   await shadow.open([]);
   let cursors = await cursorsOf(shadow, projections);
+  let batch = await readBatch({ log }, folder, hindmost(cursors));
   let events = 0;
   while (true) {
     signal.throwIfAborted();
-    const pass = await projectBatch({ log }, folder, shadow, cursors);
+    // The next batch is folded here while Postgres writes this one.
+    const [pass, ahead] = await Promise.all([
+      writeBatch(log, shadow, cursors, batch),
+      readBatch({ log }, folder, batch.to),
+    ]);
     for (const error of pass.failures.values()) if (!isMissingTable(error)) throw error;
     events += pass.events;
-    if (pass.overtaken || pass.failures.size > 0) cursors = await cursorsOf(shadow, projections);
-    else if (pass.caughtUp) break;
+    if (pass.overtaken || pass.failures.size > 0) {
+      cursors = await cursorsOf(shadow, projections);
+      batch = await readBatch({ log }, folder, hindmost(cursors));
+    } else if (pass.caughtUp) break;
+    else batch = ahead;
   }
   await shadow.promote(projections);
   bus.publish(HINTS.swapped);

@@ -121,7 +121,7 @@ class Run {
     return this.tasks
       .filter((task) => (dueAt(task) ?? Infinity) <= now && isFree(task.claim.worker) && !exceptTasks.includes(task.id))
       .slice(0, limit)
-      .map((task) => ({ taskId: task.id, owner: task.claim.worker, urgent: false }));
+      .map((task) => ({ taskId: task.id, owner: task.claim.worker, revision: task.revision, urgent: false }));
   }
 
   get tasks() {

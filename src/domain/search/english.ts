@@ -28,6 +28,7 @@ const IRREGULAR = new Map(
 
 /** The word without what an apostrophe joined to it. Empty for a negated auxiliary. */
 export function bareWord(word: string): string {
+  if (!word.includes("'") && !word.includes("’")) return word;
   return /n['’]t$/.test(word) ? "" : word.replace(/['’](s|m|d|re|ve|ll)$/, "").replace(/['’]/g, "");
 }
 

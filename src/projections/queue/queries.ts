@@ -29,7 +29,7 @@ const take = (order: string) => `
     insert into perdure_ops.reservations select task_id, revision, $1, now() + interval '2 seconds' from due
     on conflict (task_id) do update set revision = excluded.revision, worker = excluded.worker, expires_at = excluded.expires_at
   )
-  select task_id as "taskId", owner, lane = 0 as urgent from due order by pass, ${order}`;
+  select task_id as "taskId", owner, revision, lane = 0 as urgent from due order by pass, ${order}`;
 
 export function workQueue(sql: Sql, logId: string): WorkQueue {
   return {

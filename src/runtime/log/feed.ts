@@ -1,4 +1,4 @@
-import { Bell } from "../async/bell.ts";
+import { Bell, until } from "../async/bell.ts";
 import { Topics } from "../async/topics.ts";
 import { type EventStore, type Position, START, type StoredEvent } from "./event-store.ts";
 import { asContinued, ForkStreams } from "./fork-streams.ts";
@@ -7,6 +7,7 @@ import { LatestEvents } from "./latest-events.ts";
 const PAGE_EVENTS = 256;
 const BUFFERED_EVENTS_MAX = 64;
 const WHOLE_LOG = "";
+const SYNC_MS = 2000;
 
 /**
  * The process's one subscription to the log, shared by everything that follows it. A follower is a cursor:
@@ -20,7 +21,8 @@ export class Feed {
   private reached: Position = START;
   private readonly stopping = new AbortController();
   private running: Promise<void> | undefined;
-
+  private syncing: Promise<unknown> = Promise.resolve();
+  private nextSync: Promise<boolean> | undefined;
   private readonly forks: ForkStreams;
 
   constructor(private readonly store: EventStore) {
@@ -59,6 +61,23 @@ export class Feed {
     const held = this.latest.after(after, limit);
     if (held.length === limit) return held;
     return held.concat(await this.store.readAll(held.at(-1)?.position ?? after, limit - held.length));
+  }
+
+  /**
+   * Says whether listeners have now heard of all that was stored before the call. Calls made while one read of the head
+   * is under way share the next.
+   */
+  sync(): Promise<boolean> {
+    this.nextSync ??= this.syncing.then(async () => {
+      this.nextSync = undefined;
+      const reading = this.store.head().catch(() => undefined);
+      this.syncing = reading;
+      const head = await reading;
+      if (head === undefined) return false;
+      await until(() => this.reached >= head, SYNC_MS, this.stopping.signal);
+      return this.reached >= head;
+    });
+    return this.nextSync;
   }
 
   clear(): void {

@@ -22,6 +22,8 @@ export interface DueTask {
   taskId: string;
   /** The worker that holds the task by the log, and is gone or is the one asking. */
   owner: string | null;
+  /** The last that the queue knows of. */
+  revision: number;
   urgent: boolean;
 }
 

@@ -170,9 +170,15 @@ export class TaskRun {
       );
   }
 
-  /** After a freeze or an outage the task may be another's by now, and then nothing must start. */
+  /**
+   * After a freeze or an outage the task may be another's by now, and then nothing must start. An overloaded process
+   * looks the same to every one of its runs, so they ask the feed together before each reads its own stream.
+   */
   private async launchAll({ launches, history, now }: Turn, tips: Tip[]): Promise<void> {
-    if (launches.length > 0 && this.parts.now() - now > STALE_TURN_MS) await this.catchUp(history);
+    if (launches.length > 0 && this.parts.now() - now > STALE_TURN_MS) {
+      const isCurrent = (await this.parts.feed.sync()) && this.heardRevision <= history.tip.revision;
+      if (!isCurrent) await this.catchUp(history);
+    }
     for (const launch of launches) {
       const cause = tips.find((tip) => tip.revision === launch.revision)?.id;
       if (history.task.claim.worker === this.parts.id) this.launch(launch, cause);

@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { LRUCache } from "lru-cache";
 import { workerActor } from "../../domain/actor.ts";
 import { hasCode, messageOf } from "../../domain/errors.ts";
 import { UnknownEventError } from "../../domain/log/event-type.ts";
@@ -23,6 +24,8 @@ const LAST_WORDS_MS = 3000;
 /** Takes due tasks, as many as it has room for, and runs each until it ends or waits. */
 export class Worker implements LocalWorker {
   private readonly runs = new Map<string, TaskRun>();
+  /** The revisions at which tasks left this worker. A queue that lags offers each again and again until it knows. */
+  private readonly leftAt = new LRUCache<string, number>({ max: 5000 });
   private readonly pending = new Set<Promise<unknown>>();
   private readonly bell = new Bell();
   private readonly claims: Claims;
@@ -110,7 +113,7 @@ export class Worker implements LocalWorker {
     this.logAway = false;
     const exceptVersions = [...this.claims.unrunnableVersions];
     const byAge = limit > 0 && this.backlogged && ++this.takes % FAIR_TURN === 0;
-    const due = await queue.take({
+    const taken = await queue.take({
       worker,
       limit,
       urgentLimit,
@@ -119,9 +122,10 @@ export class Worker implements LocalWorker {
       exceptTasks: [...this.runs.keys()],
       exceptVersions,
     });
-    this.backlogged = due.length >= limit;
-    if (this.backlogged && due.length > 0) this.wake();
+    this.backlogged = taken.length >= limit;
+    if (this.backlogged && taken.length > 0) this.wake();
 
+    const due = taken.filter(({ taskId, revision }) => revision >= (this.leftAt.get(taskId) ?? 0));
     const suspects = await suspectsAmong(due, this.parts.tasks);
     if (suspects.length > 0) await this.isolate(suspects);
     for (const task of due) if (!suspects.includes(task)) this.claimAndRun(task);
@@ -171,6 +175,7 @@ export class Worker implements LocalWorker {
       try {
         const task = await claim();
         if (task) await this.parts.tracer.run(task, () => run.run(task));
+        if (run.task) this.leftAt.set(run.taskId, run.task.revision);
       } catch (error) {
         if (error instanceof UnknownEventError) await letGo(run.taskId, this.parts);
         if (!hasCode(error, "UNAVAILABLE")) throw error;
