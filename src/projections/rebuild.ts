@@ -1,3 +1,4 @@
+import { outlast } from "../runtime/async/outages.ts";
 import type { Bus } from "../runtime/cluster/ports.ts";
 import type { EventLog } from "../runtime/log/event-log.ts";
 import type { Sql } from "../runtime/sql.ts";
@@ -6,6 +7,8 @@ import type { TaskRepository } from "../runtime/task/repository.ts";
 import { cursorsOf, hindmost, readBatch, TASKS_HELD, writeBatch } from "./pass.ts";
 import { HINTS, type Projection } from "./projection.ts";
 import { isMissingTable, Tables } from "./tables.ts";
+
+const SWAP_PATIENCE_MS = 30_000;
 
 export interface Sources {
   sql: Sql;
@@ -45,7 +48,8 @@ export async function rebuild(
     } else if (pass.caughtUp) break;
     else batch = ahead;
   }
-  await shadow.promote(projections);
+  // The swap locks every table in turn, so it can lose a deadlock to any statement that reads two of them.
+  await outlast(SWAP_PATIENCE_MS, () => shadow.promote(projections));
   bus.publish(HINTS.swapped);
   return events;
 }

@@ -1,3 +1,4 @@
+import pg from "pg";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Projector } from "../../src/projections/projector.ts";
 import { tasksProjection } from "../../src/projections/tasks/projection.ts";
@@ -82,6 +83,25 @@ test("a rebuild mends the read models, gives the same answers and repeats no eff
   await Promise.all(times(2, () => api.query("mutation { rebuild { events } }")));
   expect([await api.query(LISTS), await readModelRows(api.stores)]).toEqual(before);
   expect(pay).toHaveBeenCalledTimes(6);
+});
+
+test("a rebuild whose swap loses a deadlock to a reader swaps again", async () => {
+  const { api, run } = await shop(1);
+  const before = await api.query(LISTS);
+  const reader = new pg.Client(api.stores.DATABASE_URL);
+  await reader.connect();
+  onTestFinished(() => reader.end());
+  await reader.query("set deadlock_timeout = '5s'; begin; table perdure_read.events");
+
+  const rebuilt = api.query("mutation { rebuild { events } }");
+  const waiting =
+    "select from pg_locks where relation = 'perdure_read.events'::regclass and mode = 'AccessExclusiveLock'";
+  await expect.poll(() => run(waiting)).toHaveLength(1);
+  // On a slow machine the reader may be the one that loses.
+  await reader.query("table perdure_read.tasks").catch(() => {});
+  await reader.query("end");
+  expect((await rebuilt).rebuild.events).toBeGreaterThan(0);
+  expect(await api.query(LISTS)).toEqual(before);
 });
 
 test.each(["schema perdure_read cascade", "table perdure_read.tasks"])(
