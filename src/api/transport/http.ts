@@ -17,6 +17,7 @@ import { checkQueryDepth, checkRequestShape, LimitError } from "../limits.ts";
 import type { RateLimit } from "../rate-limit.ts";
 import { apiSchema } from "../schema.ts";
 import type { Services } from "../services.ts";
+import { documentCache } from "./documents.ts";
 import { checkOrigin } from "./origins.ts";
 
 export interface Gate {
@@ -70,8 +71,14 @@ export function admission({ services, origins, rate }: Gate): RequestHandler {
 }
 
 function createApollo({ limits, logger }: Services): ApolloServer<Context> {
+  const documents = documentCache();
   return new ApolloServer<Context>({
     schema: apiSchema(),
+    documentStore: {
+      get: async (key) => documents.get(key),
+      set: async (key, document) => void documents.set(key, document),
+      delete: async (key) => documents.delete(key),
+    },
     introspection: true,
     persistedQueries: false,
     stopOnTerminationSignals: false,

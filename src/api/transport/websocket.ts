@@ -1,9 +1,8 @@
 import type { Server } from "node:http";
-import { type DocumentNode, GraphQLError, getOperationAST, parse, validate } from "graphql";
+import { GraphQLError, getOperationAST, parse, validate } from "graphql";
 import type { Context as Connection, SubscribePayload } from "graphql-ws";
 import { CloseCode } from "graphql-ws";
 import { type Extra, useServer as serveOperations } from "graphql-ws/use/ws";
-import { LRUCache } from "lru-cache";
 import { WebSocket, WebSocketServer } from "ws";
 import { messageOf, PerdureError } from "../../domain/errors.ts";
 import type { Limits } from "../../runtime/limits.ts";
@@ -12,6 +11,7 @@ import { Context } from "../context.ts";
 import { presentError } from "../errors.ts";
 import { checkQueryDepth, checkRequestShape, LimitError } from "../limits.ts";
 import { apiSchema } from "../schema.ts";
+import { documentCache } from "./documents.ts";
 import type { Gate } from "./http.ts";
 import { checkOrigin } from "./origins.ts";
 
@@ -79,10 +79,7 @@ export function websocketTransport(server: Server, gate: Gate): { stop(): Promis
   };
 }
 
-const validDocuments = new LRUCache<string, DocumentNode>({
-  maxSize: 100_000,
-  sizeCalculation: (_document, query) => query.length,
-});
+const validDocuments = documentCache();
 
 async function admit(client: Client, payload: SubscribePayload, { services, rate }: Gate) {
   const { limits } = services;
