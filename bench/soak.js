@@ -13,7 +13,8 @@ const [totalMs, rate] = [Number(values.minutes) * 60_000, Number(values.rate)];
 const SAMPLES = 40;
 
 const postgres = await startPostgres();
-const env = { DATABASE_URL: await postgres.database("soak") };
+// A fork stops at its first call, whose arguments are random, and would log a warning.
+const env = { DATABASE_URL: await postgres.database("soak"), PERDURE_LOG_LEVEL: "error" };
 const server = await startPerdure({ latencyMs: 200 }, { env });
 
 /** Tasks are about 500 subjects. One in ten is followed on a new connection, one in ten cancelled and one in ten forked. */
