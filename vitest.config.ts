@@ -18,7 +18,7 @@ const project = (name, log, round, test) => ({
   test: { ...shared, name, provide: { log }, sequence: { groupOrder: round }, ...test },
 });
 
-const SLOW = /crashes|chaos|simulation|console|schedulers|context|migrate-log/;
+const SLOW = /crashes|chaos|simulation|console|schedulers|context|migrate-log|schedules|compatibility/;
 
 /** So that no worker is left alone with a long file at the end. */
 class SlowFirst extends BaseSequencer {

@@ -12,7 +12,6 @@ export default async function setup({ provide }) {
   provide("postgresUrl", postgres.url);
   // No test cuts the machine's power, so only measurements need to wait for the disk.
   if (!process.argv.includes("measure")) {
-    // Autovacuum would visit each of the hundreds of finished tests' databases every minute.
     for (const setting of ["fsync", "full_page_writes", "jit", "autovacuum"])
       await sql(postgres.url, `alter system set ${setting} = off`);
     // A password's hash took half the time of a connection, and the tests make thousands.

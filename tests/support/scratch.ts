@@ -16,11 +16,12 @@ export function scratchFolder() {
   return folder;
 }
 
-/** An empty database. It goes with the server, at the end of the run. */
+/** An empty database. It is dropped with its test, before its files have been written out to the disk. */
 export async function scratchDatabase() {
   const url = new URL(inject("postgresUrl"));
   const name = `test_${randomBytes(6).toString("hex")}`;
   await sql(url.href, `create database ${name}`);
+  onTestFinished(() => sql(inject("postgresUrl"), `drop database if exists ${name} with (force)`));
   url.pathname = name;
   return url.href;
 }
