@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
+import { Bell } from "../../src/runtime/async/bell.ts";
 import { Feed } from "../../src/runtime/log/feed.ts";
 import { times } from "../support/async.ts";
 import { startProcess } from "./process.ts";
@@ -59,4 +60,38 @@ test("runs that sync with the feed together share one read, and hear of what was
 
   head.mockRejectedValueOnce(new Error("The log is away."));
   expect(await feed.sync()).toBe(false);
+});
+
+/** A feed whose next read of the head is made at once, and answered when the test says so. */
+async function feedWithHeldRead() {
+  const link = steadyLink();
+  const feed = new Feed(link.store);
+  await feed.start();
+  const held = new Bell();
+  const head = vi.spyOn(link.store, "head").mockImplementationOnce(async () => {
+    const position = link.head();
+    await held.wait();
+    return position;
+  });
+  const synced = feed.sync();
+  await expect.poll(() => head.mock.calls.length).toBe(1);
+  return { link, feed, head, synced, answer: held.ring };
+}
+
+test("a sync does not share a read of the head that began before it", async () => {
+  const { link, feed, head, answer } = await feedWithHeldRead();
+  const heard = vi.fn();
+  feed.onEvent("other", heard);
+  link.shared.append("other", -1, [{ id: "takeover", header: Buffer.alloc(0) }]);
+  const later = feed.sync();
+  answer();
+  expect([await later, head.mock.calls.length, heard.mock.calls.length]).toEqual([true, 2, 1]);
+});
+
+test("a sync that a freeze has interrupted does not vouch for what was read before it", async () => {
+  const { synced, answer } = await feedWithHeldRead();
+  const clock = vi.spyOn(performance, "now").mockReturnValue(performance.now() + 60_000);
+  onTestFinished(() => clock.mockRestore());
+  answer();
+  expect(await synced).toBe(false);
 });

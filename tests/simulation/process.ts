@@ -38,6 +38,7 @@ export async function startProcess({ id, link, skewMs, config, queue, onError })
     deltas: { publish() {} },
   });
   await feed.start();
+  link.hasStarted = true;
   worker.start();
   const commands = new TaskCommands({
     ...parts,

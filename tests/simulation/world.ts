@@ -63,6 +63,8 @@ export class SharedLog {
 export class Link {
   isDead = false;
   thawsAt = 0;
+  /** A process starts in no time and with no fault. */
+  hasStarted = false;
 
   constructor(shared, chance, faults) {
     Object.assign(this, { shared, chance, faults });
@@ -94,12 +96,14 @@ export class Link {
     return answer();
   }
 
+  head = () => this.shared.all.at(-1)?.position ?? "";
+
   store = {
     logId: "simulated",
     append: (...args) => this.call(() => this.shared.append(...args)),
     read: (stream, from, limit) => this.call(() => this.shared.streams.get(stream)?.slice(from, from + limit) ?? []),
     readAll: (after, limit) => this.call(() => this.shared.all.slice(Number(after), Number(after) + limit)),
-    head: async () => this.shared.all.at(-1)?.position ?? "",
+    head: async () => (this.hasStarted ? this.call(this.head) : this.head()),
     subscribe: this.subscribe.bind(this),
   };
 

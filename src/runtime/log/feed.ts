@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { Bell, until } from "../async/bell.ts";
 import { Topics } from "../async/topics.ts";
 import { type EventStore, type Position, START, type StoredEvent } from "./event-store.ts";
@@ -27,6 +28,7 @@ export class Feed {
 
   constructor(private readonly store: EventStore) {
     this.forks = new ForkStreams(store);
+    setMaxListeners(0, this.stopping.signal);
   }
 
   async start(): Promise<void> {
@@ -65,17 +67,18 @@ export class Feed {
 
   /**
    * Says whether listeners have now heard of all that was stored before the call. Calls made while one read of the head
-   * is under way share the next.
+   * is under way share the next. A late answer is no: the process may have been frozen since the head was read.
    */
   sync(): Promise<boolean> {
     this.nextSync ??= this.syncing.then(async () => {
       this.nextSync = undefined;
+      const began = performance.now();
       const reading = this.store.head().catch(() => undefined);
       this.syncing = reading;
       const head = await reading;
       if (head === undefined) return false;
       await until(() => this.reached >= head, SYNC_MS, this.stopping.signal);
-      return this.reached >= head;
+      return this.reached >= head && performance.now() - began < SYNC_MS;
     });
     return this.nextSync;
   }
