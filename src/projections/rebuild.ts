@@ -49,7 +49,8 @@ export async function rebuild(
     else batch = ahead;
   }
   // The swap locks every table in turn, so it can lose a deadlock to any statement that reads two of them.
-  await outlast(SWAP_PATIENCE_MS, () => shadow.promote(projections));
+  await outlast(SWAP_PATIENCE_MS, async () => signal.aborted || shadow.promote(cursors));
   bus.publish(HINTS.swapped);
+  signal.throwIfAborted();
   return events;
 }

@@ -165,16 +165,21 @@ export class Tables {
     return moved.map(({ name }) => name);
   }
 
-  /** Puts these tables in the place of the live ones, all at once. One that another process has promoted is skipped. */
-  async promote(projections: readonly Projection[]): Promise<void> {
-    const steps = projections.map(
-      ({ name }) => `
+  /**
+   * Puts these tables in the place of the live ones, all at once. One that another process has promoted is skipped, and
+   * so is one that is behind its cursor, since a later rebuild has begun it anew. Positions hold only digits and dots.
+   */
+  async promote(cursors: readonly Cursor[]): Promise<void> {
+    const steps = cursors.map(
+      ({ projection: { name }, position }) => `
         if to_regclass('${this.schema}.${name}') is not null then
-          drop table if exists ${LIVE_SCHEMA}.${name};
-          alter table ${this.schema}.${name} set schema ${LIVE_SCHEMA};
-          delete from ${LIVE_SCHEMA}.positions where name = '${name}';
-          with taken as (delete from ${this.schema}.positions where name = '${name}' returning *)
-          insert into ${LIVE_SCHEMA}.positions select * from taken;
+          if exists (select from ${this.schema}.positions where name = '${name}' and position collate "C" >= '${position}') then
+            drop table if exists ${LIVE_SCHEMA}.${name};
+            alter table ${this.schema}.${name} set schema ${LIVE_SCHEMA};
+            delete from ${LIVE_SCHEMA}.positions where name = '${name}';
+            with taken as (delete from ${this.schema}.positions where name = '${name}' returning *)
+            insert into ${LIVE_SCHEMA}.positions select * from taken;
+          end if;
         end if;`,
     );
     await this.sql.query(`${IN_TURN}; ${schemaDefinition(LIVE_SCHEMA)}; do $$ begin ${steps.join("")} end $$`);

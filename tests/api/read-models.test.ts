@@ -1,6 +1,9 @@
 import pg from "pg";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { PerdureError } from "../../src/domain/errors.ts";
 import { Projector } from "../../src/projections/projector.ts";
+import { rebuild } from "../../src/projections/rebuild.ts";
+import { Tables } from "../../src/projections/tables.ts";
 import { tasksProjection } from "../../src/projections/tasks/projection.ts";
 import { refusal } from "../support/api-client.ts";
 import { launch } from "../support/app.ts";
@@ -102,6 +105,28 @@ test("a rebuild whose swap loses a deadlock to a reader swaps again", async () =
   await reader.query("end");
   expect((await rebuilt).rebuild.events).toBeGreaterThan(0);
   expect(await api.query(LISTS)).toEqual(before);
+});
+
+test("a swap leaves alone the tables that a later rebuild has begun anew", async () => {
+  const { api, run } = await shop(1);
+  await api.query(LISTS);
+  const { sql, log } = api.app.core;
+  const shadow = Tables.shadow(sql, log.store.logId);
+  await shadow.create([tasksProjection]);
+  await shadow.promote([{ projection: tasksProjection, position: await log.store.head() }]);
+  expect([await run("table perdure_read.tasks"), await run("table perdure_read_next.tasks")]).toMatchObject([[{}], []]);
+});
+
+test("a rebuild that is stopped does not try its swap again", async () => {
+  const { api } = await shop(1);
+  const stopping = new AbortController();
+  const promote = vi.spyOn(Tables.prototype, "promote").mockImplementation(async () => {
+    stopping.abort(new Error("Stopped."));
+    throw new PerdureError("UNAVAILABLE", "A reader is in the way.");
+  });
+  onTestFinished(() => promote.mockRestore());
+  await expect(rebuild(api.app.core, [tasksProjection], stopping.signal)).rejects.toThrow("Stopped.");
+  expect(promote).toHaveBeenCalledTimes(1);
 });
 
 test.each(["schema perdure_read cascade", "table perdure_read.tasks"])(
