@@ -1,6 +1,7 @@
 // Perdure, DBOS, LangGraph and bare INSERTs, interleaved on one Postgres server. docs/performance.md has the method.
 import { fork } from "node:child_process";
 import { once } from "node:events";
+import { cpus } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
@@ -34,6 +35,9 @@ async function startPeer(name, url) {
   };
 }
 
+/** Of the whole machine, so Postgres and the client count too. */
+const busyMs = () => cpus().reduce((sum, { times }) => sum + times.user + times.nice + times.sys + times.irq, 0);
+
 const postgres = await startPostgres();
 const systems = {};
 try {
@@ -42,12 +46,17 @@ try {
   for (const name of options.peers.split(",").filter(Boolean))
     systems[name] = await startPeer(name, await postgres.database(name));
 
-  const rates = WORKLOADS.map(() => Object.fromEntries(Object.keys(systems).map((name) => [name, []])));
+  const series = () => WORKLOADS.map(() => Object.fromEntries(Object.keys(systems).map((name) => [name, []])));
+  const [rates, loads] = [series(), series()];
   for (let round = -WARM_ROUNDS; round < Number(options.rounds); round++) {
     for (const [index, [tasks, steps]] of WORKLOADS.entries()) {
       for (const [name, system] of Object.entries(systems)) {
+        const busyBefore = busyMs();
         const ms = await timed(() => system.run(tasks, steps));
-        if (round >= 0) rates[index][name].push((tasks * steps * 1000) / ms);
+        if (round >= 0) {
+          rates[index][name].push((tasks * steps * 1000) / ms);
+          loads[index][name].push((busyMs() - busyBefore) / ms);
+        }
         await sleep(200);
       }
     }
@@ -57,10 +66,9 @@ try {
   for (const [index, [tasks, steps]] of WORKLOADS.entries()) {
     const rows = Object.entries(rates[index]).map(([name, each]) => {
       const [median, least, most] = [0.5, 0, 1].map((share) => rounded(percentile(each, share), 0));
-      return [
-        name,
-        { median, least, most, "Perdure is, times": rounded(percentile(rates[index].perdure, 0.5) / median, 2) },
-      ];
+      const ratio = rounded(percentile(rates[index].perdure, 0.5) / median, 2);
+      const cores = rounded(percentile(loads[index][name], 0.5), 2);
+      return [name, { median, least, most, "Perdure is, times": ratio, "cores busy": cores }];
     });
     console.log(`Steps a second, ${tasks} x ${steps} steps`);
     console.table(Object.fromEntries(rows));

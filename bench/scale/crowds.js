@@ -80,7 +80,7 @@ export async function crowd(env) {
       while ((await server.count("COMPLETED")) < tasks) await sleep(500);
     });
     return {
-      "steps a second": Math.round((tasks * (steps + 1) * 1000) / ms),
+      "steps a second": Math.round((tasks * steps * 1000) / ms),
       "of the ideal, %": Math.round((100 * (steps + 1) * 1000) / ms),
       "the server's CPU, % of a core": Math.round((100_000 * (cpuSeconds(server.child.pid) - cpuBefore)) / ms),
       "peak memory, MB": memoryMb(server.child.pid, "VmHWM"),
