@@ -49,9 +49,7 @@ try {
     if (elapsed >= ((samples.length + 1) * totalMs) / SAMPLES) samples.push(await sample());
     await sleep(20);
   }
-  const { totalCount: stuck } = await server.patiently(
-    "{ tasks(filter: { status: [FAILED, PAUSED, WAITING], kind: [REAL] }, first: 0) { totalCount } }",
-  );
+  const stuck = await server.count("FAILED, PAUSED, WAITING", "kind: [REAL]");
   if (stuck > 0) errors.push(`${stuck} tasks failed, paused or wait.`);
   const quarters = [0, 1, 2, 3].map((quarter) => {
     const some = samples.slice((quarter * SAMPLES) / 4, ((quarter + 1) * SAMPLES) / 4);

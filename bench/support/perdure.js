@@ -15,8 +15,9 @@ export async function startPerdure(settings, options) {
     const input = { agent: "bench", goal: `${steps} ${randomUUID()}`, ...more };
     return (await server.query("mutation ($input: StartTaskInput!) { startTask(input: $input) { id } }", { input })).id;
   };
-  const count = async (status) =>
-    (await server.patiently(`{ tasks(filter: { status: [${status}] }, first: 0) { totalCount } }`)).totalCount;
+  const count = async (status, otherFilters = "") =>
+    (await server.patiently(`{ tasks(filter: { status: [${status}] ${otherFilters} }, first: 0) { totalCount } }`))
+      .totalCount;
 
   async function untilEnded(id, everyMs = 100) {
     const status = async () => (await server.query("query ($id: ID!) { task(id: $id) { status } }", { id })).status;
