@@ -17,7 +17,7 @@ async function shop() {
 }
 
 test("run follows a task to its end, and tasks, show, tail, calls and rebuild report on it", async () => {
-  const { cli, json } = await shop();
+  const { api, cli, json } = await shop();
   const run = await cli("run", "agent", "Pay", "\u001b[2Jnow.");
   expect(run).toMatchObject({
     code: 0,
@@ -31,7 +31,9 @@ test("run follows a task to its end, and tasks, show, tail, calls and rebuild re
   expect((await json("show", id, "--request", "2")).messages).toHaveLength(2);
   expect((await cli("tail", id, "--after", "17")).stdout).toMatch(/^ +18 .* ModelReplied .*\n +19 .* TaskCompleted\n$/);
   expect(await json("calls", "--tool", "pay")).toMatchObject([{ result: "pay done" }]);
-  expect(await json("rebuild")).toMatchObject({ events: 21 });
+  // Seals are events too, numbered from 0, and none follows one that covers the whole log.
+  const seals = (await api.query("mutation { sealLog { number } }")).sealLog.number + 1;
+  expect(await json("rebuild")).toMatchObject({ events: 21 + seals });
   expect((await cli("agents")).stdout).toContain("lookup, reserve, pay");
 });
 

@@ -101,8 +101,8 @@ test("killed inside the model or a tool, the server goes on, and never pays twic
 test("when a worker is killed for good, another takes its tasks", async () => {
   const folder = shopFolder();
   const stores = await scratchStores();
-  const owner = await serve(folder, stores);
-  const ids = await Promise.all(times(5, () => owner.api.start({ context: { slow: { reserve: 5000 } } })));
+  const owner = await serve(folder, { ...stores, SHOP_STALL: "reserve" });
+  const ids = await Promise.all(times(5, () => owner.api.start()));
   await expect.poll(() => ids.every((id) => effectsOf(folder, id).includes("reserve"))).toBe(true);
   const survivor = await serve(folder, stores);
   owner.child.kill("SIGKILL");

@@ -21,6 +21,7 @@ const tool = (name, effect, more = {}) => ({
     note(taskId, name);
     reach(`${name}, after its effect`, context ?? {}, taskId);
     if (context?.slow?.[name]) await sleep(context.slow[name], undefined, { signal });
+    if (process.env.SHOP_STALL === name) await sleep(600_000, undefined, { signal });
     return `${name} done`;
   },
   ...more,
