@@ -5,8 +5,7 @@ import type { Instant } from "../domain/time.ts";
 import { Bell } from "../runtime/async/bell.ts";
 import type { Problem } from "../runtime/audit/verifier.ts";
 import type { ReadModelStatus } from "../runtime/cluster/vitals.ts";
-import type { Position } from "../runtime/log/event-store.ts";
-import { START } from "../runtime/log/event-store.ts";
+import { type Position, START, type StoredEvent } from "../runtime/log/event-store.ts";
 import type { Sql } from "../runtime/sql.ts";
 import type { TaskCall } from "../runtime/task/timeline.ts";
 import { sealedStreamsProjection, subjectsProjection } from "./audit/projection.ts";
@@ -107,13 +106,16 @@ export class ReadModels {
 
   async status(now: Instant): Promise<ReadModelStatus[]> {
     const progress = await this.tables.progress();
+    // Most of them stand at one position, and share its read.
+    const reads = new Map<Position, Promise<StoredEvent[]>>();
     return Promise.all(
       PROJECTIONS.map(async ({ name, version }) => {
         const found = progress.get(name);
         const problem = found?.problem ?? null;
-        const [unread] = await this.parts.log.store
-          .readAll(found && found.version >= version ? found.position : START, 1)
-          .catch((error) => (problem === null ? Promise.reject(error) : []));
+        const position = found && found.version >= version ? found.position : START;
+        const read = reads.get(position) ?? this.parts.log.store.readAll(position, 1);
+        reads.set(position, read);
+        const [unread] = await read.catch((error) => (problem === null ? Promise.reject(error) : []));
         return {
           name,
           caughtUp: !unread && problem === null,
