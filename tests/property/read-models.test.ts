@@ -1,4 +1,5 @@
 import fc from "fast-check";
+import pLimit from "p-limit";
 import { expect, onTestFinished, test } from "vitest";
 import { summarize } from "../../src/domain/task/summary.ts";
 import { evolve } from "../../src/domain/task/task.ts";
@@ -11,14 +12,28 @@ import { Timeline } from "../../src/runtime/task/timeline.ts";
 import { moves, RandomTask, SEED } from "../support/random-task.ts";
 import { openLog, readModelRows } from "../support/storage.ts";
 
+const CATCH_UP_MS = 60_000;
+
+function randomTask(played, index) {
+  const simulation = new RandomTask({
+    id: `task-${index}`,
+    conversation: index % 2 === 0,
+    goal: `goal \0 \ud83d ${index}`,
+  });
+  for (const move of played) simulation.play(move);
+  return simulation;
+}
+
 test("under any order of commands and outcomes, live read models equal rebuilt ones, and both equal the streams", async () => {
+  // This blocks for seconds, so it comes before anything that has a deadline.
+  const simulations = fc.sample(moves, { seed: SEED, numRuns: 150 }).map(randomTask);
   const { log, store, database: sql, bus, stores } = await openLog();
   const tasks = new TaskRepository(log);
   const feed = new Feed(store);
   await feed.start();
   const failures = [];
   const startProjector = async () => {
-    const logger = { error: (fields) => failures.push(fields) };
+    const logger = { warn: (fields) => failures.push(fields), error: (fields) => failures.push(fields) };
     const leadership = { check: async () => true, stepDown: async () => failures.push("stepped down") };
     const started = new Projector({ sql, bus, log, tasks, feed, logger, leadership }, PROJECTIONS);
     started.start();
@@ -29,20 +44,13 @@ test("under any order of commands and outcomes, live read models equal rebuilt o
   // Two projectors that both believe they lead race for every batch, and one is replaced midway by one that remembers nothing.
   const [first] = [await startProjector(), await startProjector()];
 
-  const simulations = fc.sample(moves, { seed: SEED, numRuns: 150 }).map((played, index) => {
-    const simulation = new RandomTask({
-      id: `task-${index}`,
-      conversation: index % 2 === 0,
-      goal: `goal \0 \ud83d ${index}`,
-    });
-    for (const move of played) simulation.play(move);
-    return simulation;
-  });
+  // All the tasks take turns, a few at a time, since an append that queues for too long counts as an outage.
+  const inTurn = pLimit(10);
   const write = async ({ events }, index) => {
     for (let from = 0, tip = null; from < events.length; ) {
       const upTo = from + 1 + ((from + index) % 4);
       const change = { task: events.slice(0, upTo).reduce(evolve, undefined), events: events.slice(from, upTo) };
-      tip = (await tasks.save(tip, change, 5000)).at(-1);
+      tip = (await inTurn(() => tasks.save(tip, change, 5000))).at(-1);
       bus.publish(HINTS.awaited);
       if (index === 0 && from === 0) await first.stop().then(startProjector);
       from = upTo;
@@ -51,7 +59,8 @@ test("under any order of commands and outcomes, live read models equal rebuilt o
   await Promise.all(simulations.map(write));
 
   const readModels = new ReadModels({ sql, bus, log, tasks });
-  await expect.poll(async () => (await readModels.status(Date.now())).every(({ caughtUp }) => caughtUp)).toBe(true);
+  for (const projection of PROJECTIONS) await readModels.reachHead(projection, CATCH_UP_MS);
+  expect((await readModels.status(Date.now())).filter(({ caughtUp }) => !caughtUp)).toEqual([]);
   const live = await readModelRows(stores);
   await readModels.rebuild();
   expect(await readModelRows(stores)).toEqual(live);
@@ -66,4 +75,4 @@ test("under any order of commands and outcomes, live read models equal rebuilt o
     expect(fromStream).toMatchObject(listedCalls.filter(({ taskId }) => taskId === task.id));
   }
   expect(failures).toEqual([]);
-});
+}, 240_000);
