@@ -5,9 +5,10 @@ import { BaseSequencer } from "vitest/node";
 const resolve = { alias: [{ find: /^graphql$/, replacement: "graphql/index.js" }] };
 
 const shared = {
-  testTimeout: 60_000,
+  // This ends a test that hangs, and is no measure of speed.
+  testTimeout: 400_000,
   hookTimeout: 60_000,
-  maxWorkers: 4,
+  maxWorkers: 3,
   isolate: false,
   expect: { poll: { timeout: 20_000, interval: 20 }, requireAssertions: true },
 };

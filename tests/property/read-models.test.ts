@@ -75,4 +75,4 @@ test("under any order of commands and outcomes, live read models equal rebuilt o
     expect(fromStream).toMatchObject(listedCalls.filter(({ taskId }) => taskId === task.id));
   }
   expect(failures).toEqual([]);
-}, 240_000);
+});

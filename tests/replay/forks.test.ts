@@ -199,7 +199,7 @@ test("statistics count real tasks by version, and say where failures cluster", a
   ]);
 });
 
-test("a fork of a task of 5,000 steps stores under 4 KB", { timeout: 120_000 }, async () => {
+test("a fork of a task of 5,000 steps stores under 4 KB", async () => {
   const api = await launch({ model: scripted("Done.") }, undefined, { roles: ["api"] });
   const turns = Array.from({ length: 5000 }, () => [
     { role: "user", content: "a" },

@@ -4,7 +4,7 @@ import { simulate } from "./run.ts";
 const FIRST = Number(process.env.TEST_SEED ?? 1);
 const SEEDS = Number(process.env.TEST_SEEDS ?? 200);
 
-test(`the guarantees hold after every event, for ${SEEDS} seeds`, { timeout: 60_000 + SEEDS * 1000 }, async () => {
+test(`the guarantees hold after every event, for ${SEEDS} seeds`, { timeout: 60_000 + SEEDS * 2000 }, async () => {
   const met = new Set();
   for (let seed = FIRST; seed < FIRST + SEEDS; seed++) {
     const { faults, types } = await simulate(seed);

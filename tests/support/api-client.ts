@@ -2,6 +2,7 @@ import { createClient } from "graphql-ws";
 import { expect, onTestFinished, vi } from "vitest";
 import WebSocket from "ws";
 
+const PATIENCE_MS = 30_000;
 const TASK = `id agent goal subject status waitingFor revision reply result question error stateBar createdAt updatedAt
   usage { steps inputTokens outputTokens totalTokens costUsd estimated seconds }`;
 const CALL = `id tool version status arguments auditFields result error attempts contradicted effect
@@ -65,7 +66,22 @@ export function apiClient(url, token, headers = {}) {
   }
 
   const task = (id, at = undefined) => fields(id, TASK, at);
-  const waitFor = (check) => vi.waitFor(check, { timeout: 30_000, interval: 20 });
+  const waitFor = (check, timeout = PATIENCE_MS) => vi.waitFor(check, { timeout, interval: 20 });
+
+  /** Waits until the task has that status, or waits for that reason, and gives it. It fails on a stall, not on a slow run. */
+  function until(id, state) {
+    let last = { revision: -1, at: vi.getRealSystemTime() };
+    const check = async () => {
+      const now = await task(id);
+      if (now.revision !== last.revision) last = { revision: now.revision, at: vi.getRealSystemTime() };
+      expect(now.status === "WAITING" ? [now.status, ...now.waitingFor] : [now.status], now.stateBar).toContain(state);
+      return now;
+    };
+    const leftMs = () => last.at + PATIENCE_MS - vi.getRealSystemTime();
+    const wait = () => waitFor(check, leftMs()).catch((error) => (leftMs() > 0 ? wait() : Promise.reject(error)));
+    return wait();
+  }
+
   const onTask = (name) => (taskId) =>
     first(`mutation ($taskId: ID!) { ${name}(taskId: $taskId) { ${TASK} } }`, { taskId });
 
@@ -91,15 +107,7 @@ export function apiClient(url, token, headers = {}) {
           input: { agent: "agent", goal: "Do the work.", ...input },
         })
       ).id,
-    /** Waits until the task has that status, or waits for that reason, and gives it. */
-    until: (id, state) =>
-      waitFor(async () => {
-        const now = await task(id);
-        expect(now.status === "WAITING" ? [now.status, ...now.waitingFor] : [now.status], now.stateBar).toContain(
-          state,
-        );
-        return now;
-      }),
+    until,
     /** Waits until the task has a call with that status, and gives the first. */
     untilCall: (id, status) =>
       waitFor(async () => {

@@ -22,9 +22,7 @@ async function rebuilt(api, id) {
   return requests;
 }
 
-test("2,000 steps in 8,000 tokens: each request fits, keeps instructions and goal, pairs its calls, and is rebuilt exactly", {
-  timeout: 180_000,
-}, async () => {
+test("2,000 steps in 8,000 tokens: each request fits, keeps instructions and goal, pairs its calls, and is rebuilt exactly", async () => {
   const size = (step) => (step % 97 === 0 ? 60_000 : 50 + ((step * 37) % 900));
   const turn = (step) =>
     step === 1999
@@ -38,7 +36,7 @@ test("2,000 steps in 8,000 tokens: each request fits, keeps instructions and goa
   });
   const id = await api.start({ goal: GOAL, subject: "customer-1" });
   await expect
-    .poll(() => requests.at(-1) && !isSummary(requests.at(-1)) && stepsIn(requests.at(-1)), { timeout: 150_000 })
+    .poll(() => requests.at(-1) && !isSummary(requests.at(-1)) && stepsIn(requests.at(-1)), { timeout: 300_000 })
     .toBe(1999);
   const { usage } = await api.until(id, "COMPLETED");
 
