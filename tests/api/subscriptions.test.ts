@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import WebSocket from "ws";
 import { launch, TOKENS } from "../support/app.ts";
 import { gate, sleep, times } from "../support/async.ts";
@@ -50,6 +50,9 @@ test("a client that stops reading during a burst misses nothing", async () => {
   const socket = await rawSubscription(api, `subscription { taskEvents(taskId: "${id}") { revision content } }`);
   const revisions = [];
   socket.on("message", (message) => revisions.push(JSON.parse(message).payload.data.taskEvents.revision)).pause();
+  // It cannot hear the server's pings, and would be taken for dead if the burst lasted long.
+  const heartbeat = setInterval(() => socket.pong(), 1000);
+  onTestFinished(() => clearInterval(heartbeat));
   go.open();
   const { revision } = await api.until(id, "COMPLETED");
   socket.resume();

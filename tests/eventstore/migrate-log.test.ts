@@ -97,6 +97,8 @@ test("the command takes a user from the embedded default to two servers, sealed 
   const embedded = await serve(cwd);
   const id = await embedded.api.start({ agent: "refunds", subject: "customer-1" });
   const call = await embedded.api.untilCall(id, "AWAITING_APPROVAL");
+  // Seals are events too, numbered from 0, and none follows one that covers the whole log.
+  const seals = (await embedded.api.query("mutation { sealLog { number } }")).sealLog.number + 1;
   embedded.child.kill("SIGTERM");
   await embedded.exited;
 
@@ -106,7 +108,7 @@ test("the command takes a user from the embedded default to two servers, sealed 
   expect(moved).toMatchObject({
     code: 0,
     stdout: expect.stringMatching(
-      /^From Postgres at .* to EventStoreDB at .*\nVerified 7 events.*\nStart Perdure with EVENTSTORE_URL/,
+      `^From Postgres at .* to EventStoreDB at .*\nVerified ${7 + seals} events.*\nStart Perdure with EVENTSTORE_URL`,
     ),
   });
   const { api } = await serve(cwd, next);

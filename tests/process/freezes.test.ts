@@ -40,8 +40,9 @@ test("a worker that freezes between storing an intent and acting on it does not 
   proxy.onRequest = (bytes) => {
     if (bytes.includes('"tool":"pay","attempt":1,"effect"')) frozen.child.kill("SIGSTOP");
   };
-  const id = await frozen.api.start();
+  // Up beforehand, to keep the freeze short: after a query's timeout, the worker would never hear that its intent was stored.
   const { api } = await serve(folder, stores);
+  const id = await frozen.api.start();
   await api.resolve((await api.untilCall(id, "IN_DOUBT")).id, "RETRY");
   await api.until(id, "COMPLETED");
   frozen.child.kill("SIGCONT");

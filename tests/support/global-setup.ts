@@ -8,7 +8,12 @@ import { sql } from "./sql.ts";
 /** One real Postgres server for the run. Each test gets a database in it. */
 export default async function setup({ provide }) {
   const folder = mkdtempSync(join(tmpdir(), "perdure-tests-"));
-  const postgres = await startEmbeddedPostgres(new DataFolder(folder), process.env.PERDURE_POSTGRES_BIN);
+  const start = () => startEmbeddedPostgres(new DataFolder(folder), process.env.PERDURE_POSTGRES_BIN);
+  const first = await start();
+  // Tests of whole clusters run side by side. This setting needs a restart.
+  await sql(first.url, "alter system set max_connections = 300");
+  await first.stop();
+  const postgres = await start();
   provide("postgresUrl", postgres.url);
   // No test cuts the machine's power, so only measurements need to wait for the disk.
   if (!process.argv.includes("measure")) {
