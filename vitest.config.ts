@@ -5,8 +5,8 @@ import { BaseSequencer } from "vitest/node";
 const resolve = { alias: [{ find: /^graphql$/, replacement: "graphql/index.js" }] };
 
 const shared = {
-  // This ends a test that hangs, and is no measure of speed.
-  testTimeout: 400_000,
+  // Some tests rely on this being no longer than the product's own deadlines. One that does much work sets its own.
+  testTimeout: 60_000,
   hookTimeout: 60_000,
   maxWorkers: 3,
   isolate: false,

@@ -43,7 +43,7 @@ test("a subscriber that keeps reconnecting mid-run gets each event exactly once"
   expect(connections).toBeGreaterThan(10);
 });
 
-test("a client that stops reading during a burst misses nothing", async () => {
+test("a client that stops reading during a burst misses nothing", { timeout: 180_000 }, async () => {
   const go = gate();
   const api = await launch(stepper(120, ({ n }) => go.opened.then(() => `${n}`.padEnd(100_000, "x"))));
   const id = await api.start();

@@ -64,7 +64,9 @@ function operationFor(type, field, taskId) {
   return type === "Task" ? `{ task(id: "${taskId}") { ${selection} } }` : `${type.toLowerCase()} { ${selection} }`;
 }
 
-test("every field is open to the roles that it is meant for and to no other, over HTTP and WebSocket", async () => {
+test("every field is open to the roles that it is meant for and to no other, over HTTP and WebSocket", {
+  timeout: 120_000,
+}, async () => {
   const api = await launch({ model: scripted("Done.") });
   const taskId = await api.as("user").start();
   const clients = ROLES.map((role) => ({ role, http: api.as(role), socket: api.as(role).socket({}) }));

@@ -18,6 +18,7 @@ const configOf = (model) => `export default {
 
 test.runIf(CHROMIUM)(
   "from the printed link: start, watch, outlast a restart, approve, fork, compare, search and export",
+  { timeout: 120_000 },
   async () => {
     let isWatched = false;
     const endpoint = await scriptedEndpoint(async (request, response) => {

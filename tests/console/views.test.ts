@@ -10,7 +10,7 @@ const SCREENS = {
   narrow: { viewport: { width: 390, height: 800 }, colorScheme: "dark" },
 };
 
-describe.runIf(CHROMIUM)("the console", () => {
+describe.runIf(CHROMIUM)("the console", { timeout: 240_000 }, () => {
   test("every view opens from its link, fits a wide and a narrow screen, and passes axe", async () => {
     const { api, views } = await busyServer();
     const { page, trouble } = await browse(`${api.url}/#token=admin`);

@@ -92,7 +92,9 @@ test("a start against another log can leave the old one behind, when told to", a
   expect((await api.query("{ tasks { totalCount } }")).tasks.totalCount).toBe(0);
 });
 
-test("the command takes a user from the embedded default to two servers, sealed tasks included", async () => {
+test("the command takes a user from the embedded default to two servers, sealed tasks included", {
+  timeout: 180_000,
+}, async () => {
   const cwd = shopFolder();
   const embedded = await serve(cwd);
   const id = await embedded.api.start({ agent: "refunds", subject: "customer-1" });

@@ -127,7 +127,7 @@ async function readLog(store) {
 
 test.each(stores)(
   `${tasks} tasks on three processes outlast ${faults} faults, with the log in %s`,
-  { timeout: 400_000 + faults * 10_000 },
+  { timeout: 120_000 + faults * 10_000 },
   async (log) => {
     const began = performance.now();
     const fleet = await startFleet(log);

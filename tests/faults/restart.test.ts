@@ -7,7 +7,9 @@ import { asks, repliesIn, scripted } from "../support/scripted-model.ts";
 import { sql } from "../support/sql.ts";
 import { settledRows } from "../support/storage.ts";
 
-test("tasks and a subscriber go on through a restart of the event store, and dropped read models come back the same", async () => {
+test("tasks and a subscriber go on through a restart of the event store, and dropped read models come back the same", {
+  timeout: 180_000,
+}, async () => {
   const server = await restartableEventServer();
   const stores = { ...(await scratchStores()), EVENTSTORE_URL: server.url };
   const pay = vi.fn(() => sleep(100));

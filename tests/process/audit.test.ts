@@ -23,7 +23,9 @@ test("an erasure that is killed midway is finished by the next server", async ()
   expect((await dumpOf(stores)) + first.stderr).not.toMatch(/zebrafish|customer-1/);
 });
 
-test("the command line explains, exports, verifies, backs up while serving, restores and rotates the master key", async () => {
+test("the command line explains, exports, verifies, backs up while serving, restores and rotates the master key", {
+  timeout: 120_000,
+}, async () => {
   const cwd = shopFolder();
   const server = await serve(cwd);
   const cli = (...args) => perdureExits(args, { cwd, env: { PERDURE_TOKEN: "admin" } });

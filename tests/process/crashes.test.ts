@@ -5,6 +5,8 @@ import { loseAnswer } from "../support/proxy.ts";
 import { LOG_IS_IN_CLEAR, proxiedStores, scratchStores } from "../support/scratch.ts";
 import { effectsOf, shopFolder } from "../support/shop.ts";
 
+const SLOW = { timeout: 240_000 };
+
 /** Sees the task to its end as a careful person would, then checks what ran. */
 async function finish(server, folder, id, where) {
   const { api } = server;
@@ -29,6 +31,7 @@ async function finish(server, folder, id, where) {
 
 test.runIf(LOG_IS_IN_CLEAR)(
   "killed just before and just after each append of a task, the server loses and repeats nothing",
+  SLOW,
   async () => {
     const folder = shopFolder();
     const { stores, proxy } = await proxiedStores();
@@ -69,7 +72,7 @@ test.runIf(LOG_IS_IN_CLEAR)(
   },
 );
 
-test("killed inside the model or a tool, the server goes on, and never pays twice", async () => {
+test("killed inside the model or a tool, the server goes on, and never pays twice", SLOW, async () => {
   const folder = shopFolder();
   const stores = await scratchStores();
   let server = await serve(folder, stores);
@@ -106,7 +109,7 @@ test("when a worker is killed for good, another takes its tasks", async () => {
   for (const id of ids) expect(await finish(survivor, folder, id, id)).toEqual([]);
 });
 
-test("a tool that always kills its process ends as a paused task, and other tasks finish", async () => {
+test("a tool that always kills its process ends as a paused task, and other tasks finish", SLOW, async () => {
   const folder = shopFolder();
   const stores = await scratchStores();
   let server = await serve(folder, stores);

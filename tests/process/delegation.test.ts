@@ -13,7 +13,9 @@ export default {
 
 const CHILDS_START = "perdure:delegation";
 
-test("killed between any two of the appends that join a parent and its child, the server makes one child, and hears from it once", async () => {
+test("killed between any two of the appends that join a parent and its child, the server makes one child, and hears from it once", {
+  timeout: 120_000,
+}, async () => {
   const folder = writeConfig(scratchFolder(), CONFIG);
   const { stores, proxy } = await proxiedStores();
   let server = await serve(folder, stores);

@@ -24,7 +24,9 @@ test.each([
   expect([code, stdout]).toEqual([0, expect.stringMatching(story)]);
 });
 
-test("fix-tests is killed after an edit and its workspace deleted; another process rebuilds it and finishes, redoing no step", async () => {
+test("fix-tests is killed after an edit and its workspace deleted; another process rebuilds it and finishes, redoing no step", {
+  timeout: 180_000,
+}, async () => {
   const edited = gate();
   let holding = true;
   const endpoint = await scriptedEndpoint((request, response) => {

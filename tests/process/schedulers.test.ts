@@ -30,7 +30,9 @@ globalThis.Date = new Proxy(Real, {
   get: (_target, key) => (key === "now" ? now : Real[key]),
 });`;
 
-test("three schedulers, two of them a day off, killed at random: one task for each instant and each delivery id", async () => {
+test("three schedulers, two of them a day off, killed at random: one task for each instant and each delivery id", {
+  timeout: 180_000,
+}, async () => {
   const folder = writeConfig(scratchFolder(), CONFIG);
   writeFileSync(join(folder, "skew.mjs"), SKEW);
   const stores = await scratchStores();

@@ -24,7 +24,9 @@ function randomTask(played, index) {
   return simulation;
 }
 
-test("under any order of commands and outcomes, live read models equal rebuilt ones, and both equal the streams", async () => {
+test("under any order of commands and outcomes, live read models equal rebuilt ones, and both equal the streams", {
+  timeout: 180_000,
+}, async () => {
   // This blocks for seconds, so it comes before anything that has a deadline.
   const simulations = fc.sample(moves, { seed: SEED, numRuns: 150 }).map(randomTask);
   const { log, store, database: sql, bus, stores } = await openLog();

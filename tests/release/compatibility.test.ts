@@ -40,7 +40,9 @@ describe.each(RELEASES)("release %s", (release) => {
     expect(parts.tools.refund.run.mock.calls.map(([input]) => input)).toEqual([{ order: "1182" }]);
   });
 
-  test("its logs, which hold every event type, open whole and give the same answers", async () => {
+  test("its logs, which hold every event type, open whole and give the same answers", {
+    timeout: 180_000,
+  }, async () => {
     expect(new Set(answers.flatMap(({ types }) => types))).toEqual(new Set(frozen.events));
     for (const [index, expected] of answers.entries())
       expect((await readingOf(path(`${index}.backup`))).answers, `${index}.backup`).toEqual(expected);

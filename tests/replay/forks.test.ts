@@ -43,7 +43,9 @@ async function finishedShop(input = {}) {
 
 const revisionOf = async (api, id, type) => (await api.events(id)).find((event) => event.type === type).revision;
 
-test("a fork at any revision, or of such a fork, changes nothing and is the same after a restart", async () => {
+test("a fork at any revision, or of such a fork, changes nothing and is the same after a restart", {
+  timeout: 180_000,
+}, async () => {
   const { api, parent, parts, tools } = await finishedShop({ subject: "customer-1" });
   const before = await api.events(parent.id);
   const forks = await Promise.all(
@@ -199,7 +201,7 @@ test("statistics count real tasks by version, and say where failures cluster", a
   ]);
 });
 
-test("a fork of a task of 5,000 steps stores under 4 KB", async () => {
+test("a fork of a task of 5,000 steps stores under 4 KB", { timeout: 120_000 }, async () => {
   const api = await launch({ model: scripted("Done.") }, undefined, { roles: ["api"] });
   const turns = Array.from({ length: 5000 }, () => [
     { role: "user", content: "a" },

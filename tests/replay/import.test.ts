@@ -11,7 +11,9 @@ import { sharedPath } from "../support/shared-data.ts";
 const folder = sharedPath("data/trajectories");
 
 describe.skipIf(!folder)("recorded runs", () => {
-  test("each imports and forks to an identical run, and the diff names the step of a changed reply", async () => {
+  test("each imports and forks to an identical run, and the diff names the step of a changed reply", {
+    timeout: 180_000,
+  }, async () => {
     let replies = [];
     const endpoint = await scriptedEndpoint((request) => replies[repliesIn(request)]);
     const api = await launch({ model: endpoint.model });

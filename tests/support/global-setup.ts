@@ -9,14 +9,17 @@ import { sql } from "./sql.ts";
 export default async function setup({ provide }) {
   const folder = mkdtempSync(join(tmpdir(), "perdure-tests-"));
   const start = () => startEmbeddedPostgres(new DataFolder(folder), process.env.PERDURE_POSTGRES_BIN);
-  const first = await start();
-  // Tests of whole clusters run side by side. This setting needs a restart.
-  await sql(first.url, "alter system set max_connections = 300");
-  await first.stop();
+  const isMeasuring = process.argv.includes("measure");
+  if (!isMeasuring) {
+    // Tests of whole clusters run side by side. This setting needs a restart.
+    const first = await start();
+    await sql(first.url, "alter system set max_connections = 300");
+    await first.stop();
+  }
   const postgres = await start();
   provide("postgresUrl", postgres.url);
   // No test cuts the machine's power, so only measurements need to wait for the disk.
-  if (!process.argv.includes("measure")) {
+  if (!isMeasuring) {
     for (const setting of ["fsync", "full_page_writes", "jit", "autovacuum"])
       await sql(postgres.url, `alter system set ${setting} = off`);
     // A password's hash took half the time of a connection, and the tests make thousands.

@@ -11,7 +11,9 @@ const runs = (triggers) =>
     Object.entries(triggers).map(([name, trigger]) => [name, { agent: "agent", goal: "Go.", ...trigger }]),
   );
 
-test("a year of schedules, over both changes of the clocks and four outages, fires as the policies say", async () => {
+test("a year of schedules, over both changes of the clocks and four outages, fires as the policies say", {
+  timeout: 180_000,
+}, async () => {
   const zone = { timeZone: "America/New_York", overlap: "allow", grace: "3h", continuity: false };
   const triggers = runs({
     skipped: { cron: "30 2 * * *", ...zone },

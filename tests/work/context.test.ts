@@ -22,7 +22,9 @@ async function rebuilt(api, id) {
   return requests;
 }
 
-test("2,000 steps in 8,000 tokens: each request fits, keeps instructions and goal, pairs its calls, and is rebuilt exactly", async () => {
+test("2,000 steps in 8,000 tokens: each request fits, keeps instructions and goal, pairs its calls, and is rebuilt exactly", {
+  timeout: 360_000,
+}, async () => {
   const size = (step) => (step % 97 === 0 ? 60_000 : 50 + ((step * 37) % 900));
   const turn = (step) =>
     step === 1999
