@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { dumpOf, erase, eventsWhere } from "../support/audit.ts";
+import { dumpOf, erase, eventsWhere, sealLog } from "../support/audit.ts";
 import { recalled, remember } from "../support/memory.ts";
 import { perdureExits, serve } from "../support/process.ts";
 import { scratchStores } from "../support/scratch.ts";
@@ -64,7 +64,10 @@ test("the command line explains, exports, verifies, backs up while serving, rest
     (await restored.api.query('{ tasks(filter: { subject: "customer-1" }) { nodes { goal } } }')).tasks.nodes,
   ).toEqual([{ goal: "Refund it." }]);
   expect(await recalled(restored.api, "kept", { agent: "chat", subject: null })).toEqual(["Kept."]);
-  expect(await said("verify", "--deep", "--data", "new")).toMatch(/^Intact: .* Seal 0 .* read models agree/);
+  const { number } = await sealLog(restored.api);
+  expect(await said("verify", "--deep", "--data", "new")).toMatch(
+    new RegExp(`^Intact: .* Seal ${number} .* read models agree`),
+  );
   expect((await cli("erase", "customer-1", "--data", "new")).code).toBe(2);
   expect(await said("erase", "customer-1", "--yes", "--data", "new")).toMatch(/was completed.*Tasks: 1/);
   restored.child.kill();
