@@ -18,8 +18,15 @@ const DEADLOCK_RETRIES = 3;
 /** A full disk, a failing one, and a database that is read-only, as hosted ones become when they are full. */
 const CANNOT_WRITE = ["53100", "58030", "25006"];
 
+/**
+ * A commit waits for the disk whatever the database's default is, and a setting that also waits for replicas stays.
+ * It is set even where it is on, so that a later change of the default does not reach an open connection.
+ */
+const DURABLE_COMMITS =
+  "select set_config('synchronous_commit', coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), false)";
+
 /** Every statement here is short and has an index. On a table that has just grown, the planner would think otherwise. */
-const SESSION_SETTINGS = "set jit = off; set random_page_cost = 1.1";
+const SESSION_SETTINGS = `set jit = off; set random_page_cost = 1.1; ${DURABLE_COMMITS}`;
 
 export class Database implements Sql {
   /** The server's address, without the credentials. */
@@ -97,6 +104,7 @@ export class Database implements Sql {
     const client = this.client(undefined);
     try {
       await client.connect();
+      await client.query(DURABLE_COMMITS);
       await client.query(`begin ${mode}`);
       const result = await work(client);
       await client.query("commit");
