@@ -1,11 +1,11 @@
 import { messageOf } from "../domain/errors.ts";
 import type { JsonObject } from "../domain/json.ts";
 import type { Environment } from "../infra/config/deploy.ts";
-import { endpointOf } from "../infra/config/deploy.ts";
 import type { ResolvedConfig } from "../infra/config/resolve.ts";
 import type { DataFolder } from "../infra/data-folder.ts";
 import type { McpTool } from "../infra/mcp/servers.ts";
 import { McpServers } from "../infra/mcp/servers.ts";
+import { endpointOf } from "../infra/model/address.ts";
 import { probeLongPrompt, probeToolCalling } from "../infra/model/probes.ts";
 import { runningEmbeddedUrl } from "../infra/postgres/embedded/server.ts";
 import { openStorage } from "../infra/storage.ts";

@@ -48,9 +48,8 @@ export class Client {
     const endpoint = URL.parse(`${(url || local || DEFAULT_URL).replace(/\/*(\/graphql\/*)?$/, "")}/graphql`);
     if (!endpoint?.protocol.startsWith("http"))
       throw new CommandFailure(`"${url}" is not a URL such as ${DEFAULT_URL}.`);
-    // The folder's token is for the server on this machine, and is sent to no other.
-    const isLocal =
-      !url || ["127.0.0.1", "localhost", "[::1]", URL.parse(local ?? "")?.hostname].includes(endpoint.hostname);
+    // The folder's token is for the folder's server. Another port may be anybody's, also on this machine.
+    const isLocal = serverAt(endpoint) === serverAt(URL.parse(local || DEFAULT_URL));
     const secret = token?.trim() || (isLocal ? await folder.read(ADMIN_TOKEN_FILE) : undefined);
     if (!secret) {
       throw new CommandFailure(
@@ -125,6 +124,10 @@ export class Client {
       "UNAVAILABLE",
     );
   }
+}
+
+function serverAt(url: URL | null): string | undefined {
+  return url?.origin.replace(/\/\/(localhost|\[::1\])(?=:|$)/, "//127.0.0.1");
 }
 
 function dataOf<T>({ data, errors }: Answer<T>): T {

@@ -8,9 +8,9 @@ export const textResult = (text) => ({ content: [{ type: "text", text }] });
 
 /**
  * A double of an MCP server over HTTP, for what the SDK's server will not send. `onCall` gives a result, or writes the
- * response itself. `onResume` answers a GET that resumes a stream.
+ * response itself. `onResume` answers a GET that resumes a stream, and `onListen` one that asks for news.
  */
-export async function rawMcpServer({ tools = [], onCall = () => textResult("done"), onResume, port = 0 }) {
+export async function rawMcpServer({ tools = [], onCall = () => textResult("done"), onResume, onListen, port = 0 }) {
   const methods = [];
   const gateway = { down: false };
   const server = createServer(async (request, response) => {
@@ -18,6 +18,7 @@ export async function rawMcpServer({ tools = [], onCall = () => textResult("done
     response.setHeader("connection", "close");
     if (gateway.down) return response.writeHead(503).end();
     if (request.headers["last-event-id"] && onResume) return onResume(response);
+    if (request.method === "GET" && onListen) return onListen(response);
     if (request.method !== "POST") return response.writeHead(405).end();
     const { id, method, params } = await json(request);
     methods.push(method);

@@ -6,6 +6,7 @@ import type { Embedder } from "../../runtime/memory/ports.ts";
 import type { Channel } from "../../runtime/notification/notifier.ts";
 import { channelTo } from "../http/channels.ts";
 import type { Discovery } from "../mcp/servers.ts";
+import { endpointOf } from "../model/address.ts";
 import { embedAt } from "../model/embedder.ts";
 import { viaEndpoint, viaFunction } from "../model/endpoint.ts";
 import { following } from "../model/script.ts";
@@ -22,8 +23,6 @@ import { capsIn } from "./spend-schema.ts";
 import { nearest } from "./suggestions.ts";
 
 export type Environment = Record<string, string | undefined>;
-
-const OPENAI_URL = "https://api.openai.com/v1";
 
 /** Turns checked settings into what the runtime runs. An entry that cannot be built is reported and left out. */
 export function deploy(
@@ -145,17 +144,6 @@ function deployEmbedder(given: NonNullable<Settings["memory"]["embedder"]>, envi
       ? traced("the embedder", (texts, signal) => embed(texts, { signal }))
       : embedAt(endpointOf(given, environment), model, dimensions),
   };
-}
-
-export function endpointOf(model: Pick<ModelEntry, "apiKey" | "baseUrl" | "headers">, environment: Environment) {
-  const apiKey = (model.apiKey ?? environment.OPENAI_API_KEY?.trim()) || undefined;
-  const baseUrl = model.baseUrl || environment.OPENAI_BASE_URL || (apiKey && OPENAI_URL);
-  if (!baseUrl) throw new Error("set apiKey or OPENAI_API_KEY, or for a local server baseUrl or OPENAI_BASE_URL");
-  const url = URL.parse(baseUrl);
-  if (!url?.protocol.startsWith("http") || url.username || url.password) {
-    throw new Error("the base URL must look like http://localhost:11434/v1, and hold no credentials");
-  }
-  return { baseUrl, apiKey, headers: model.headers };
 }
 
 /** Adds each MCP server's tools. Gives what a name in an agent's `tools` stands for. */

@@ -7,6 +7,7 @@ import { waitForSlice } from "../../runtime/async/slices.ts";
 import { BusyError, NotSentError, ToolError } from "../../runtime/tools/contract.ts";
 import { scrubber, secretHeaders } from "../secrets.ts";
 import { errorCode } from "../setup-error.ts";
+import { fetchOnce, REDIRECTS_MAX } from "./fetch.ts";
 import type { HostRule } from "./hosts.ts";
 
 export interface Exchange {
@@ -23,7 +24,6 @@ export interface Reach {
   maxBytes: number;
 }
 
-const REDIRECTS_MAX = 5;
 export const NOT_WHOLE = "[The answer is not whole";
 const ERROR_SHOWN_BYTES = 4000;
 /** What a server answers to a key whose first request it is still working on, or before it has looked at the key. */
@@ -58,7 +58,7 @@ export async function exchange(
     }
     const sent = new Headers(headers);
     for (const [name, value] of Object.entries(host.headers)) sent.set(name, value);
-    const response = await fetch(url, { method, headers: sent, body, signal, redirect: "manual" }).catch((error) => {
+    const response = await fetchOnce(url, { method, headers: sent, body, signal }).catch((error) => {
       const failure = connectionFailure(error, url.origin);
       // A server may hang up on a long header rather than answer.
       if (!(failure instanceof NotSentError)) failure.message += longHeaderNote(sent);

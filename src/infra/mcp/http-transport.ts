@@ -5,10 +5,13 @@ import { createParser } from "eventsource-parser";
 import { LRUCache } from "lru-cache";
 import { messageOf } from "../../domain/errors.ts";
 import { parseJson } from "../../domain/json.ts";
+import { fetchOnce } from "../http/fetch.ts";
 import { readUpTo } from "../model/client.ts";
 import { ANSWER_MAX_BYTES, lost, safeToParse, TOO_LONG } from "./messages.ts";
 
 const ERROR_MAX_BYTES = 64 * 1024;
+/** The stream on which a server sends its news stays open for good, so its bound is for each message. */
+const NEWS_MAX_BYTES = 4 * 1024 * 1024;
 
 /**
  * The SDK's transport reads answers of any size, and lets a request whose stream has ended wait for ever. This one
@@ -17,50 +20,99 @@ const ERROR_MAX_BYTES = 64 * 1024;
 export function httpTransport(url: string, headers: Record<string, string>): StreamableHTTPClientTransport {
   /** By the id of the last event, the requests whose streams the SDK is about to resume. */
   const resumable = new LRUCache<string, RequestId>({ max: 10_000 });
+  /** The requests whose answers are being waited for. */
+  const open = new Map<RequestId, AbortController>();
 
-  const send = async (address: string | URL, init?: RequestInit): Promise<Response> => {
-    const lastEventId = new Headers(init?.headers).get("last-event-id") ?? "";
+  async function send(address: string | URL, init: RequestInit = {}): Promise<Response> {
+    const lastEventId = new Headers(init.headers).get("last-event-id") ?? "";
     const resumed = resumable.get(lastEventId);
     resumable.delete(lastEventId);
-    const giveUp = (why: string) => resumed === undefined || transport.onmessage?.(lost(resumed, why));
-    const response = await fetch(address, init).catch((error) => {
-      giveUp("it could not be resumed");
-      throw error;
-    });
-    if (!response.ok) giveUp(`it could not be resumed (HTTP ${response.status})`);
-    if (!response.body) return response;
-    if (!response.ok) return new Response((await readUpTo(response, ERROR_MAX_BYTES)).text, response);
+    const { id: sentId, method, params } = Object(typeof init.body === "string" ? parseJson(init.body) : undefined);
+    // The SDK only tells the server, and would keep the connection to one that never answers.
+    if (method === "notifications/cancelled") open.get(params?.requestId)?.abort();
+    const id: RequestId | undefined = resumed ?? (method ? sentId : undefined);
+    if (id !== undefined) return answerTo(id, address, init, resumed !== undefined);
 
-    const id = resumed ?? requestIdIn(init?.body);
-    if (id === undefined) return response;
-    if (response.status === 202) throw new Error("The request was accepted, and no answer was given.");
-    if (mediaTypeEssence(response.headers.get("content-type")) === "text/event-stream") {
-      const events = watched(response.body, id, (eventId) => resumable.set(eventId, id));
-      return new Response(ReadableStream.from(events), response);
+    const isListening = init.method === "GET";
+    // A notification has no timeout of its own, so Node's applies.
+    const response = await (isListening ? fetchOnce : fetch)(address, init);
+    if (!response.ok) return withBoundedBody(response);
+    if (!isListening || !response.body) return response;
+    return new Response(ReadableStream.from(relayed(response.body, NEWS_MAX_BYTES, "message")), response);
+  }
+
+  async function answerTo(id: RequestId, address: string | URL, init: RequestInit, resumes: boolean) {
+    const stop = new AbortController();
+    open.set(id, stop);
+    const giveUp = (why: string) => resumes && transport.onmessage?.(lost(id, why));
+    let isStreaming = false;
+    try {
+      const response = await fetchOnce(address, { ...init, signal: stop.signal }).catch((error) => {
+        giveUp("it could not be resumed");
+        throw error;
+      });
+      if (!response.ok) {
+        giveUp(`it could not be resumed (HTTP ${response.status})`);
+        return await withBoundedBody(response);
+      }
+      if (!response.body) return response;
+      if (response.status === 202) throw new Error("The request was accepted, and no answer was given.");
+      isStreaming = mediaTypeEssence(response.headers.get("content-type")) === "text/event-stream";
+      if (isStreaming) return new Response(ReadableStream.from(watched(response.body, id, stop.signal)), response);
+      const { text, whole } = await readUpTo(response, ANSWER_MAX_BYTES);
+      return whole ? new Response(safeToParse(text), response) : Response.json(lost(id, TOO_LONG));
+    } finally {
+      if (!isStreaming) open.delete(id);
     }
-    const { text, whole } = await readUpTo(response, ANSWER_MAX_BYTES);
-    return whole ? new Response(safeToParse(text), response) : Response.json(lost(id, TOO_LONG));
-  };
+  }
+
+  /** Ends the stream with an error for its request. That comes after any real answer, and the SDK heeds only the first. */
+  async function* watched(body: ReadableStream<Uint8Array>, id: RequestId, stopped: AbortSignal) {
+    let lastEventId: string | undefined;
+    let why = "its stream ended";
+    try {
+      yield* relayed(body, ANSWER_MAX_BYTES, "stream", (eventId) => {
+        lastEventId = eventId;
+      });
+    } catch (error) {
+      why = `its stream broke off (${messageOf(error)})`;
+      if (error instanceof RangeError) lastEventId = undefined;
+    } finally {
+      open.delete(id);
+    }
+    // Nobody waits for this result. Without one, the SDK would resume the stream.
+    if (stopped.aborted) yield eventOf({ jsonrpc: "2.0", id, result: {} });
+    else if (lastEventId) resumable.set(lastEventId, id);
+    else yield eventOf(lost(id, why));
+  }
+
   const transport = new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers }, fetch: send });
+  // The SDK's client calls this before its own handler.
+  transport.onclose = () => {
+    for (const stop of open.values()) stop.abort();
+  };
   return transport;
 }
 
-function requestIdIn(body: unknown): RequestId | undefined {
-  const { id, method } = Object(typeof body === "string" ? parseJson(body) : undefined);
-  return method ? id : undefined;
+const eventOf = (message: object) => Buffer.from(`data: ${JSON.stringify(message)}\n\n`);
+
+async function withBoundedBody(response: Response): Promise<Response> {
+  return response.body ? new Response((await readUpTo(response, ERROR_MAX_BYTES)).text, response) : response;
 }
 
-/** Ends the stream with an error for its request. That comes after any real answer, and the SDK heeds only the first. */
-async function* watched(
+/** A stream's events, each safe for the SDK to parse. Throws a `RangeError` past the limit. */
+async function* relayed(
   body: ReadableStream<Uint8Array>,
-  id: RequestId,
-  onResumable: (eventId: string) => void,
+  maxBytes: number,
+  per: "stream" | "message",
+  onId: (eventId: string) => void = () => {},
 ): AsyncGenerator<Uint8Array> {
-  let lastEventId: string | undefined;
   const lines: string[] = [];
+  let bytes = 0;
   const parser = createParser({
     onEvent(event) {
-      lastEventId = event.id || lastEventId;
+      if (per === "message") bytes = 0;
+      if (event.id) onId(event.id);
       if (event.id) lines.push(`id: ${event.id}\n`);
       if (event.event) lines.push(`event: ${event.event}\n`);
       lines.push(`data: ${safeToParse(event.data).replaceAll("\n", "\ndata: ")}\n\n`);
@@ -68,18 +120,10 @@ async function* watched(
     onRetry: (ms) => lines.push(`retry: ${ms}\n`),
   });
   const decoder = new TextDecoder();
-  let bytes = 0;
-  let why = "its stream ended";
-  try {
-    for await (const chunk of body) {
-      bytes += chunk.length;
-      if (bytes > ANSWER_MAX_BYTES) throw new Error(TOO_LONG);
-      parser.feed(decoder.decode(chunk, { stream: true }));
-      if (lines.length > 0) yield Buffer.from(lines.splice(0).join(""));
-    }
-  } catch (error) {
-    why = `its stream broke off (${messageOf(error)})`;
+  for await (const chunk of body) {
+    bytes += chunk.length;
+    if (bytes > maxBytes) throw new RangeError(`it is longer than ${maxBytes} bytes`);
+    parser.feed(decoder.decode(chunk, { stream: true }));
+    if (lines.length > 0) yield Buffer.from(lines.splice(0).join(""));
   }
-  if (lastEventId && bytes <= ANSWER_MAX_BYTES) onResumable(lastEventId);
-  else yield Buffer.from(`data: ${JSON.stringify(lost(id, why))}\n\n`);
 }

@@ -1,10 +1,9 @@
 import { lookup } from "node:dns/promises";
 import { BlockList, isIPv6 } from "node:net";
 import { connectionFailure } from "../http/exchange.ts";
+import { fetchOnce, REDIRECTS_MAX, redirectOf, staysHome } from "../http/fetch.ts";
 
 const DOWNLOAD_MAX_BYTES = 8 * 1024 * 1024;
-const REDIRECTS_MAX = 5;
-const REDIRECT_STATUSES = [301, 302, 303, 307, 308];
 
 const PRIVATE_NETWORKS = new BlockList();
 for (const network of [
@@ -34,15 +33,14 @@ export async function download(
   for (let hops = 0; hops <= REDIRECTS_MAX; hops++) {
     if (url.username || url.password)
       throw new Error(`The address at ${url.origin} holds a user or password. Give those in "headers".`);
-    const response = await fetch(url, { headers, signal, redirect: "manual" }).catch((error) => {
+    const response = await fetchOnce(url, { headers, signal }).catch((error) => {
       throw connectionFailure(error, url.origin);
     });
     if (response.ok) return { bytes: await bodyOf(response), type: response.headers.get("content-type") ?? "" };
     await response.body?.cancel();
-    const location = REDIRECT_STATUSES.includes(response.status) && response.headers.get("location");
-    const next = location && URL.parse(location, url.href);
+    const next = redirectOf(response, url);
     if (!next) throw new Error(`HTTP ${response.status}`);
-    if (next.origin !== url.origin && next.origin !== `https://${url.host}`) {
+    if (!staysHome(url, next)) {
       await checkMove(url, next);
       headers = {};
     }
