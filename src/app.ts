@@ -25,8 +25,9 @@ import { PROCESS_ROLES, type ProcessRole } from "./runtime/cluster/ports.ts";
 import { measureVitals } from "./runtime/cluster/vitals.ts";
 import type { Logger } from "./runtime/logger.ts";
 
+export { backUp, restore } from "./app/backup.ts";
 export { examine } from "./app/doctor.ts";
-export { backUp, restore, rotateMasterKey } from "./app/maintenance.ts";
+export { rotateMasterKey } from "./app/maintenance.ts";
 export { migrateLog } from "./app/migrate-log.ts";
 
 export interface AppOptions {

@@ -1,4 +1,5 @@
-import { createInterface } from "node:readline/promises";
+import { createInterface, type Interface } from "node:readline/promises";
+import { Writable } from "node:stream";
 
 export function isInteractive(): boolean {
   return process.stdin.isTTY === true && process.stderr.isTTY === true;
@@ -6,7 +7,18 @@ export function isInteractive(): boolean {
 
 /** Undefined when the person presses Ctrl-D. Ctrl-C ends the command, and leaves the task as it is. */
 export function ask(question: string): Promise<string | undefined> {
-  const lines = createInterface({ input: process.stdin, output: process.stderr });
+  return answerOn(createInterface({ input: process.stdin, output: process.stderr }), question);
+}
+
+/** As `ask`, without showing what is typed. */
+export function askSecret(question: string): Promise<string | undefined> {
+  const output = new Writable({ write: (_chunk, _encoding, done) => done() });
+  const answer = answerOn(createInterface({ input: process.stdin, output, terminal: true }), "");
+  process.stderr.write(question);
+  return answer.finally(() => process.stderr.write("\n"));
+}
+
+function answerOn(lines: Interface, question: string): Promise<string | undefined> {
   lines.on("SIGINT", () => {
     lines.close();
     process.kill(process.pid, "SIGINT");

@@ -1,3 +1,4 @@
+import { unseal } from "../domain/log/sealing.ts";
 import type { DataFolder } from "./data-folder.ts";
 import { SetupError } from "./setup-error.ts";
 
@@ -25,6 +26,11 @@ export async function loadMasterKey(
     );
   }
   return readMasterKey(text, source);
+}
+
+/** `proof` is what a database keeps, in the place of its master key. */
+export function provesMasterKey(proof: Buffer, secret: Buffer): boolean {
+  return unseal(secret, "master", proof) !== undefined;
 }
 
 export function readMasterKey(given: string, source: string): MasterKey {

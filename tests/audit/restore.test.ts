@@ -1,10 +1,9 @@
 import { join } from "node:path";
 import { expect, inject, test } from "vitest";
-import { backUp } from "../../src/app/maintenance.ts";
-import { MASTER_KEY_FILE } from "../../src/infra/master-key.ts";
 import { restored } from "../release/reading.ts";
 import { launch } from "../support/app.ts";
 import { sealLog, verifyLog } from "../support/audit.ts";
+import { backUpLog } from "../support/keep-log.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scripted } from "../support/scripted-model.ts";
 
@@ -18,8 +17,7 @@ test.runIf(inject("log") === "postgres")(
     const api = await launch(parts, undefined, options);
     await api.start();
     const held = await sealLog(api);
-    await api.folder.write(MASTER_KEY_FILE, api.stores.PERDURE_MASTER_KEY);
-    await backUp({ DATABASE_URL: api.stores.DATABASE_URL }, api.folder, file, true);
+    await backUpLog(api.stores, file);
 
     clock.now = Date.parse("2031-01-02T00:00:00Z");
     await api.query("mutation { rotateSigningKey { id } }");

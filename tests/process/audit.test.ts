@@ -51,7 +51,7 @@ test("the command line explains, exports, verifies, backs up while serving, rest
   expect(await said("verify", "--bundle", "task.jsonl", "--key", "keys.pem")).toContain(`Intact: task ${id}`);
 
   writeFileSync(join(cwd, "cut.gz"), readFileSync(join(cwd, "all.gz")).subarray(0, -200));
-  expect(await cli("restore", "cut.gz", "--data", "new")).toMatchObject({
+  expect(await cli("restore", "cut.gz", "--data", "new", "--master-key-file", ".perdure/master-key")).toMatchObject({
     code: 1,
     stderr: expect.stringContaining("Nothing was restored"),
   });

@@ -4,11 +4,20 @@ import { buildSchema, findBreakingChanges } from "graphql";
 import { describe, expect, test } from "vitest";
 import { apiSchema } from "../../src/api/schema.ts";
 import { launch } from "../support/app.ts";
+import { ROOT } from "../support/process.ts";
 import { surface } from "../support/surface.ts";
 import { readingOf, restored } from "./reading.ts";
 import { refunds } from "./unfinished.ts";
 
 const RELEASES = readdirSync(import.meta.dirname).filter((name) => /^\d/.test(name));
+
+/** What has been taken away on purpose, as `surface` names it. */
+const REMOVED = ["backup --no-master-key"];
+
+test.each(REMOVED)("%s is gone, and the changelog has its upgrade step", (name) => {
+  expect(Object.values(surface()).flat()).not.toContain(name);
+  expect(readFileSync(join(ROOT, "CHANGELOG.md"), "utf8")).toContain(name);
+});
 
 test("there is a release to be compatible with", () => {
   expect(RELEASES).toContain("0.1.0");
@@ -23,7 +32,9 @@ describe.each(RELEASES)("release %s", (release) => {
   test("no export, command, flag, setting, variable or event type has gone, and no migration has changed", () => {
     const present = surface();
     expect(
-      Object.entries(frozen).flatMap(([kind, names]) => names.filter((name) => !present[kind].includes(name))),
+      Object.entries(frozen).flatMap(([kind, names]) =>
+        names.filter((name) => !present[kind].includes(name) && !REMOVED.includes(name)),
+      ),
     ).toEqual([]);
   });
 

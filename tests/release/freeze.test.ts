@@ -41,7 +41,8 @@ test("a few of the logs that the tests have left hold every event type, and are 
 
   mkdirSync(into);
   const write = (name, value) => writeFileSync(join(into, name), `${JSON.stringify(value, null, 2)}\n`);
-  for (const [index, { file }] of chosen.entries()) copyFileSync(file, join(into, `${index}.backup`));
+  for (const [index, { file }] of chosen.entries())
+    for (const ending of ["", ".key"]) copyFileSync(file + ending, join(into, `${index}.backup${ending}`));
   write(
     "answers.json",
     chosen.map(({ answers }) => answers),

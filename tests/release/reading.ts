@@ -1,4 +1,5 @@
-import { restore } from "../../src/app/maintenance.ts";
+import { existsSync, readFileSync } from "node:fs";
+import { restore } from "../../src/app/backup.ts";
 import { sha256 } from "../../src/domain/digest.ts";
 import { canonicalJson } from "../../src/domain/json.ts";
 import { DataFolder } from "../../src/infra/data-folder.ts";
@@ -8,10 +9,12 @@ import { exported, verifyLog } from "../support/audit.ts";
 import { scratchDatabase, scratchFolder } from "../support/scratch.ts";
 import { scripted } from "../support/scripted-model.ts";
 
+/** The master key is in a file beside the backup, or else in the backup. */
 export async function restored(file) {
   const [DATABASE_URL, folder] = [await scratchDatabase(), new DataFolder(scratchFolder())];
-  await restore({ DATABASE_URL }, folder, file);
-  return { DATABASE_URL, PERDURE_MASTER_KEY: await folder.read(MASTER_KEY_FILE) };
+  const PERDURE_MASTER_KEY = existsSync(`${file}.key`) ? readFileSync(`${file}.key`, "utf8") : undefined;
+  await restore({ DATABASE_URL, PERDURE_MASTER_KEY }, folder, file);
+  return { DATABASE_URL, PERDURE_MASTER_KEY: PERDURE_MASTER_KEY ?? (await folder.read(MASTER_KEY_FILE)) };
 }
 
 /** Restores a backup, and reads all of it through the API. */

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { join } from "node:path";
+import { writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { expect } from "vitest";
-import { backUp } from "../../src/app/maintenance.ts";
+import { backUp } from "../../src/app/backup.ts";
 import { DataFolder } from "../../src/infra/data-folder.ts";
-import { MASTER_KEY_FILE } from "../../src/infra/master-key.ts";
 
 /** For `npm run freeze`: backs a test's log up, with its keys. Logs that hold third-party data are left out. */
 export async function keepLog(stores) {
@@ -18,8 +18,8 @@ export async function keepLog(stores) {
   await backUpLog(stores, join(into, `${randomUUID()}.backup`)).catch(() => {});
 }
 
+/** The master key goes in a file beside it. */
 export async function backUpLog({ DATABASE_URL, PERDURE_MASTER_KEY }, file) {
-  const folder = new DataFolder(join(process.env.TEST_KEEP_LOGS, randomUUID()));
-  await folder.write(MASTER_KEY_FILE, PERDURE_MASTER_KEY);
-  await backUp({ DATABASE_URL }, folder, file, true);
+  await backUp({ DATABASE_URL, PERDURE_MASTER_KEY }, new DataFolder(dirname(file)), file);
+  writeFileSync(`${file}.key`, PERDURE_MASTER_KEY);
 }

@@ -1,8 +1,13 @@
 import type { Command } from "commander";
+import { messageOf } from "../../domain/errors.ts";
 import { DataFolder, DEFAULT_DATA_FOLDER } from "../../infra/data-folder.ts";
+import { type MasterKey, readMasterKey } from "../../infra/master-key.ts";
+import { SetupError } from "../../infra/setup-error.ts";
+import { readTextFile } from "../../infra/text-file.ts";
 import { printResult } from "../output.ts";
+import { askSecret, isInteractive } from "../terminal.ts";
 
-type Options = { data: string; json?: boolean; masterKey?: boolean };
+type Options = { data: string; json?: boolean; masterKeyFile?: string };
 
 export function addMaintenance(program: Command): void {
   const onStores = (usage: string, description: string) =>
@@ -13,31 +18,33 @@ export function addMaintenance(program: Command): void {
       .option("--json", "print JSON");
   const app = () => import("../../app.ts");
 
-  onStores("backup <file>", "save the log and the keys in one file, also while the server runs")
-    .option("--no-master-key", "leave the master key out, to be kept apart")
-    .action(async (file: string, options: Options) => {
-      const saved = await (await app()).backUp(
-        process.env,
-        new DataFolder(options.data),
-        file,
-        options.masterKey ?? true,
-      );
-      const key = saved.withKey
-        ? "It holds the master key, so guard it as you would the data."
-        : "It opens only with the master key, which it does not hold.";
-      printResult(options, saved, () => `Saved ${saved.events} events in ${file}. ${key}`);
-    });
-  onStores("restore <file>", "restore a backup into a new data folder").action(
+  onStores("backup <file>", "save all but the master key in one file, also while the server runs").action(
     async (file: string, options: Options) => {
-      const restored = await (await app()).restore(process.env, new DataFolder(options.data), file);
-      const key = restored.withKey ? "" : " Start with PERDURE_MASTER_KEY set to the key of that time.";
-      printResult(
-        options,
-        restored,
-        () => `Restored ${restored.events} events, as of ${restored.at}. Repeat any erasure since then.${key}`,
+      const saved = await (await app()).backUp(process.env, new DataFolder(options.data), file);
+      printResult(options, saved, () =>
+        [
+          `Saved ${saved.events} events in ${file}.`,
+          `It opens only with the master key, which it does not hold. That key is in ${saved.masterKeyIn}.`,
+          "Keep a copy of the key, apart from your backups.",
+        ].join("\n"),
       );
     },
   );
+  onStores("restore <file>", "restore a backup into a new data folder")
+    .option("--master-key-file <file>", "the backup's master key; default: PERDURE_MASTER_KEY, or you are asked")
+    .action(async (file: string, options: Options) => {
+      const restored = await (await app()).restore(process.env, new DataFolder(options.data), file, {
+        given: options.masterKeyFile === undefined ? undefined : await keyIn(options.masterKeyFile),
+        ask: isInteractive() ? () => askSecret("The master key of this backup: ") : undefined,
+      });
+      printResult(options, restored, () =>
+        [
+          `Restored ${restored.events} events, as of ${restored.at}. The master key is in ${restored.masterKeyIn}.`,
+          "Repeat any erasure since then.",
+          "Work that was open then may have gone on since, so its irreversible calls will wait for approval.",
+        ].join("\n"),
+      );
+    });
   onStores("rotate-master-key", "wrap every key under a new master key; stop every server first").action(
     async (options: Options) => {
       const rotated = await (await app()).rotateMasterKey(process.env, new DataFolder(options.data));
@@ -49,4 +56,11 @@ export function addMaintenance(program: Command): void {
       );
     },
   );
+}
+
+async function keyIn(file: string): Promise<MasterKey> {
+  const text = await readTextFile(file).catch((error) => {
+    throw new SetupError(`Cannot read the master key in ${file}: ${messageOf(error)}.`);
+  });
+  return readMasterKey(text, file);
 }

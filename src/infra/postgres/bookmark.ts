@@ -31,5 +31,5 @@ export function postgresBookmark(sql: Sql, logId: string, name: "reactions" | "s
 
 /** For a log that may have been restored, in which the bookmark's position could lie ahead. */
 export async function loosenBookmark(sql: Sql): Promise<void> {
-  await sql.query("update perdure_ops.bookmarks set log = ''");
+  await sql.query("update perdure_ops.bookmarks set log = '' where log <> ''");
 }

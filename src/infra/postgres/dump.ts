@@ -4,14 +4,17 @@ import { SetupError } from "../setup-error.ts";
 import type { Database } from "./database.ts";
 import { migrate } from "./migrate.ts";
 import { MIGRATIONS } from "./migrations.ts";
+import { DECLARE_RESTORED } from "./restores.ts";
 
 /** A backup is JSON Lines: a heading, batches of rows, and a last line that counts them. */
 
-/** In the order that their references need. Read models and leases are made anew. */
+const PROOF_TABLE = "perdure_keys.master";
+
+/** In the order that their references need, after what a restore checks first. Read models and leases are made anew. */
 const TABLES = [
+  PROOF_TABLE,
   "perdure_log.identity",
   "perdure_log.events",
-  "perdure_keys.master",
   "perdure_keys.subjects",
   "perdure_keys.items",
   "perdure_keys.signing",
@@ -24,21 +27,24 @@ export const headingSchema = z.object({
   backup: z.literal(1),
   migrations: z.int(),
   at: z.string(),
+  /** Only release 0.1.0 wrote it. */
   masterKey: z.string().optional(),
+  /** Whether the master key was kept in the data folder. */
+  keyInFolder: z.boolean().optional(),
 });
 export type BackupHeading = z.infer<typeof headingSchema>;
 
 /** One snapshot, so servers may go on running. Gives the number of events. */
 export function dumpTables(
   database: Database,
-  masterKey: string | undefined,
+  keyInFolder: boolean,
   write: (line: string) => Promise<void>,
 ): Promise<number> {
   return database.inTransaction("isolation level repeatable read read only", async (client) => {
     const {
       rows: [applied],
     } = await client.query("select max(number) as migrations, now() as at from perdure_ops.migrations");
-    await write(JSON.stringify({ backup: 1, ...applied, masterKey }));
+    await write(JSON.stringify({ backup: 1, ...applied, keyInFolder }));
     const counts: Record<string, number> = {};
     for (const table of TABLES) {
       await client.query(`declare copied cursor for select to_json(t)::text as row from ${table} t`);
@@ -53,6 +59,15 @@ export function dumpTables(
     await write(JSON.stringify({ counts }));
     return counts["perdure_log.events"] ?? 0;
   });
+}
+
+/** What a master key is checked against. A database that no server has started on has none. */
+export async function proofIn(lines: AsyncIterable<string>): Promise<Buffer | undefined> {
+  for await (const line of lines) {
+    if (!line.startsWith(`{"table":"${PROOF_TABLE}"`)) continue;
+    const proof = Object(parseJson(line)).rows?.[0]?.proof;
+    return typeof proof === "string" ? Buffer.from(proof.replace("\\x", ""), "hex") : undefined;
+  }
 }
 
 /** Into a database that holds nothing, and all or nothing. Gives the number of events. */
@@ -88,6 +103,7 @@ export async function loadTables(
       loaded[table] = (loaded[table] ?? 0) + rows.length;
     }
     if (!sameJson(expected, loaded)) throw new SetupError("The backup is not whole. Nothing was restored.");
+    await client.query(DECLARE_RESTORED);
     return loaded["perdure_log.events"] ?? 0;
   });
 }
