@@ -3,3 +3,30 @@ export function chunksOf<T>(items: readonly T[], size: number): T[][] {
     items.slice(index * size, (index + 1) * size),
   );
 }
+
+/** Splits the items, in order, so that the sizes in each batch add up to `room` at most. One that is larger has a batch to itself. */
+export function batchesOf<T>(items: readonly T[], sizeOf: (item: T) => number, room: number): T[][] {
+  const batches: T[][] = [];
+  let left = 0;
+  for (const item of items) {
+    const [size, last] = [sizeOf(item), batches.at(-1)];
+    if (last && size <= left) last.push(item);
+    else {
+      batches.push([item]);
+      left = room;
+    }
+    left -= size;
+  }
+  return batches;
+}
+
+/** The largest cap under which the sizes add up to `room` at most, so that what small ones leave goes to the large. */
+export function fairShare(sizes: readonly number[], room: number): number {
+  let left = room;
+  for (const [index, size] of sizes.toSorted((a, b) => a - b).entries()) {
+    const share = Math.floor(left / (sizes.length - index));
+    if (size > share) return Math.max(0, share);
+    left -= size;
+  }
+  return Infinity;
+}

@@ -4,6 +4,17 @@ export function cutToBytes(text: string, maxBytes: number): string {
   return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(maxBytes)).read);
 }
 
+/** The whole text, in pieces of `maxBytes` at most. Each ends with a line or a sentence, where its second half has such an end. */
+export function splitText(text: string, maxBytes: number): string[] {
+  const pieces: string[] = [];
+  for (let from = 0; from < text.length; from += pieces.at(-1)?.length ?? 0) {
+    const piece = cutToBytes(text.slice(from), Math.max(maxBytes, 4));
+    const end = Math.max(...["\n", ". ", "。"].map((mark) => piece.lastIndexOf(mark))) + 1;
+    pieces.push(from + piece.length < text.length && end > piece.length / 2 ? piece.slice(0, end) : piece);
+  }
+  return pieces;
+}
+
 export function abridge(text: string, maxBytes: number): string {
   const kept = cutToBytes(text, maxBytes);
   return kept.length < text.length ? `${kept}…` : text;

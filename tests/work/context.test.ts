@@ -163,7 +163,7 @@ test("a big result is shown in part, and can be paged and searched long after it
   expect(toolResults(requests.at(-1)).slice(-4)).toEqual([
     expect.stringMatching(/^\[Characters 60000 to 60317 of 60317.\]\nFATAL/),
     expect.stringMatching(/^At 60000: .*FATAL/),
-    expect.stringMatching(/^Found in 1 places.\n {2}The result of call 1.0 to log, at 60007: /),
+    expect.stringMatching(/^Found in 1 places.\n {2}The result of call 1.0 to log \(event \d+\), at 60007: /),
     'Error: There is no finished call "99.0".',
   ]);
 });

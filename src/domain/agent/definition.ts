@@ -78,6 +78,8 @@ const definitionSchema = z.object({
   /** The agent's model, then its fallbacks in order. */
   models: z.array(modelSettingsSchema).min(1),
   tools: z.array(toolSpecSchema),
+  /** The tools that read what a request leaves out. One that is not in `tools` is offered once a request names it. */
+  readers: z.array(toolSpecSchema).optional(),
   /**
    * Set while an MCP server has not said which tools it has: every name in the config's lists of tools, in order. A task
    * of such a version moves to the whole one before it runs.
@@ -103,6 +105,10 @@ export type AgentDefinition = z.infer<typeof definitionSchema>;
 export const agentEvents = {
   AgentVersionRegistered: eventType(z.object({ agent: z.string(), version: z.string() }), definitionSchema),
 };
+
+export function toolNamed({ tools, readers }: AgentDefinition, name: string | null): ToolSpec | undefined {
+  return tools.find((tool) => tool.name === name) ?? readers?.find((tool) => tool.name === name);
+}
 
 export function versionOf(definition: AgentDefinition): string {
   return sha256(canonicalJson(definition)).slice(0, 32);

@@ -65,6 +65,7 @@ export function memoryHelper(agent: AgentDefinition, models: ModelSettings[]): A
     instructionsAt: [0, INSTRUCTIONS.length],
     models,
     tools: [],
+    readers: undefined,
     budget: { limits: { steps: 3, tokens: null, usd: null, seconds: null }, caps: [] },
     verification: { result, checks: [], reviewer: null, attempts: 3 },
     stages: [],

@@ -14,6 +14,7 @@ export interface Findable {
 
 const BYTES_FOR_A_TOKEN = 3;
 const LINE_BYTES = 60;
+const SHORTEST_BYTES = 100;
 
 export function shownMemory({ id, kind, key, speaker, occurredAt, text }: Memory): JsonObject {
   return {
@@ -25,6 +26,13 @@ export function shownMemory({ id, kind, key, speaker, occurredAt, text }: Memory
     text,
   };
 }
+
+/** No more memories than this fit, however short they are. */
+export const mostThatFit = (tokens: number): number => Math.ceil((tokens * BYTES_FOR_A_TOKEN) / SHORTEST_BYTES);
+
+/** Memories take a seventh of a request at most, so that none is cut in the middle. */
+export const tokensWithin = (tokens: number, requestBytes: number): number =>
+  Math.min(tokens, Math.floor(requestBytes / 7 / BYTES_FOR_A_TOKEN));
 
 /** The profile may take half of the budget before anything else, and what the others leave of the rest. */
 export function selectForPrompt({ profile, procedures, found }: Findable, tokens: number): Memory[] {

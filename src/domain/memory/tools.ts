@@ -29,11 +29,12 @@ export const REMEMBER: BuiltinSpec<z.infer<typeof notedSchema> & { expiresIn?: s
 };
 
 export const RECALL = taskTool(
-  "Search your memory of this subject. The query may name a time, such as yesterday.",
+  "Search your memory of this subject. The query may name a time, such as yesterday. With no query, it lists facts, preferences and procedures, the most important first.",
   z.strictObject({
-    query: z.string().min(1).max(2000),
+    query: z.string().max(2000).optional(),
     kind: kindWord.optional(),
     limit: z.int().min(1).max(50).optional(),
+    offset: z.int().min(0).max(100_000).optional(),
   }),
 );
 

@@ -2,17 +2,11 @@ import { callsLeft } from "../task/budget/state.ts";
 import { FIRST_TURN, requestMaxBytes } from "../task/context/state.ts";
 import { chosenModel } from "../task/model/commands.ts";
 import { toolsOf } from "../task/stages/state.ts";
-import { quotingFor } from "./quoting.ts";
-import {
-  briefingAt,
-  expandFor,
-  headOf,
-  newsParts,
-  openingPart,
-  type Rendering,
-  stateTail,
-  systemPart,
-} from "./render.ts";
+import type { Task } from "../task/task.ts";
+import { openingPart } from "./opening.ts";
+import { joined, quotingFor } from "./quoting.ts";
+import { howToRead, type Readers, readersFor, readersNamedIn } from "./readers.ts";
+import { expandFor, headOf, newsParts, type Rendering, stateTail, systemPart } from "./render.ts";
 import { responseFormatOf } from "./response-format.ts";
 import type { Part, Prompt, Splice } from "./splice.ts";
 import type { Caps } from "./step-messages.ts";
@@ -22,38 +16,74 @@ interface FittedRequest {
   prompt: Prompt;
   /** Set when the previous request's messages up to this index must be summarised before the next step. */
   summarizesUpTo?: number;
+  /** The tools that it offers only for reading what it leaves out. */
+  readers?: string[];
 }
 
 export type PlannedRequest = FittedRequest | { tooLarge: string };
 
 const SUMMARY_MAX_BYTES = 12_000;
 const SMALLEST_CAP_BYTES = 64;
+/** Of a request, what its opening message may take beside the goal and the summary. A first request may give it half. */
+const OPENING_SHARES = [1 / 4, 1 / 16];
 
 export function planRequest(rendering: Rendering): PlannedRequest {
   const { task } = rendering;
-  const request = fitRequest(rendering);
+  const request = roomiestRequest(rendering);
   if (!("tooLarge" in request && task.context.trial?.bytes)) return request;
   // The shorter try rests on a guess, so it must not pause the task in the place of the provider's own words.
-  return fitRequest({ ...rendering, task: { ...task, context: { ...task.context, trial: null } } });
+  return roomiestRequest(withContext(rendering, { trial: null }));
+}
+
+function withContext({ task, ...rendering }: Rendering, change: Partial<Task["context"]>): Rendering {
+  return { ...rendering, task: { ...task, context: { ...task.context, ...change } } };
+}
+
+/** Before a task pauses for lack of room, its opening message gives way, and then the tools that read what is left out. */
+function roomiestRequest(rendering: Rendering): PlannedRequest {
+  const shares = rendering.task.context.fresh ? [1 / 2, ...OPENING_SHARES] : OPENING_SHARES;
+  const bare = withContext(rendering, { readers: [] });
+  let request: PlannedRequest = { tooLarge: "" };
+  for (const [each, onDemand] of [
+    [rendering, true],
+    [bare, false],
+  ] as const) {
+    for (const share of shares) {
+      request = withReaders(each, readersFor(each.agent, each.task, onDemand), share);
+      if (!("tooLarge" in request)) return request;
+    }
+  }
+  return request;
+}
+
+/** A request offers each tool that its notices name. Those take room, so it may then have to leave out more. */
+function withReaders(rendering: Rendering, readers: Readers, share: number): PlannedRequest {
+  const { agent, task } = rendering;
+  const request = fitRequest(rendering, readers, share);
+  if ("tooLarge" in request || request.summarizesUpTo !== undefined) return request;
+  const offered = toolsOf(agent, task).map(({ name }) => name);
+  const missing = readersNamedIn(request.splice, readers).filter((name) => !offered.includes(name));
+  const added = [...task.context.readers, ...missing];
+  if (missing.length > 0) return withReaders(withContext(rendering, { readers: added }), readers, share);
+  return added.length > 0 ? { ...request, readers: added } : request;
 }
 
 /**
  * The next request, within the model's budget. Of the room that instructions, tools, goal, summary and state bar leave,
  * what is new may take a half. When the whole no longer fits, all but the last quarter is summarised first.
  */
-function fitRequest(rendering: Rendering): PlannedRequest {
+function fitRequest(rendering: Rendering, readers: Readers, openingShare: number): PlannedRequest {
   const { task, agent, previous } = rendering;
   const maxBytes = requestMaxBytes(chosenModel(agent, task), task.context);
   const tools = toolsOf(agent, task).filter(({ name }) => callsLeft(task.budget, name) > 0);
   const format = responseFormatOf(agent, task, chosenModel(agent, task));
-  const frame = { ...headOf(rendering, tools, format), tail: stateTail(rendering, maxBytes / 20) };
+  const frame = { ...headOf(rendering, tools, format), tail: stateTail(rendering, maxBytes / 20, readers) };
   const entries = task.context.fresh ? [] : (previous?.entries ?? []);
-  const pageable = tools.some(({ name }) => name === "read_result");
   const quoting = quotingFor(agent);
   const capsAt = (bytes: number): Caps => ({
     resultBytes: Math.min(bytes, rendering.resultShownBytes),
     textBytes: bytes,
-    pageable,
+    readers,
     quoting,
   });
   const request = (parts: Part[]): FittedRequest => {
@@ -61,13 +91,9 @@ function fitRequest(rendering: Rendering): PlannedRequest {
     return { splice, prompt: expandFor(rendering, splice) };
   };
   const summaryBytes = Math.min(Math.floor(maxBytes / 8), SUMMARY_MAX_BYTES);
-  const pieces =
-    task.stages.outputs.length +
-    task.stages.messages.length +
-    briefingAt(rendering.eventAt).length +
-    task.context.opening.joined.length +
-    Number(task.memory !== null);
-  const opening = () => openingPart(rendering, capsAt(Math.floor(maxBytes / 4 / Math.max(1, pieces))), summaryBytes);
+  const all = Math.floor(maxBytes * openingShare);
+  const openingRoom = { summary: summaryBytes, memories: Math.floor(Math.min(maxBytes / 6, all * 0.7)), all };
+  const opening = () => openingPart(rendering, capsAt(Infinity), openingRoom);
   const from = task.context.summarized ?? FIRST_TURN;
   /** The previous request up to that index, less what has been summarised. */
   const earlier = (upTo: number): Part[] =>
@@ -83,8 +109,13 @@ function fitRequest(rendering: Rendering): PlannedRequest {
   // After a failed attempt, the last turn of the previous request is as new to the model as what has come since.
   const turns = entries.flatMap(({ message }, index) => (message.role === "assistant" && index >= from ? [index] : []));
   const newFrom = task.model.step ? entries.length : (turns.at(-1) ?? entries.length);
+  const clipNotice = joined(
+    "\n\n",
+    quoting.note(`What is marked as cut lacks its middle.${howToRead(readers, "search_history")}`),
+  );
   const news = (cap: number): Part[] => [
     ...(newFrom < entries.length ? [{ keep: [newFrom, entries.length], clip: cap } satisfies Part] : []),
+    ...(newFrom < entries.length && isClipped(entries.slice(newFrom), cap) ? [{ extend: clipNotice }] : []),
     ...newsParts(rendering, capsAt(cap), lastRole),
   ];
   const bare = [systemPart(rendering), opening()];
@@ -94,6 +125,9 @@ function fitRequest(rendering: Rendering): PlannedRequest {
   const cap = largestCap(room / 2, (tried) => request([...bare, ...news(tried)]).prompt.bytes - bareBytes <= room / 2);
   const fitted = request([...earlier(newFrom), ...news(cap)]);
   if (fitted.prompt.bytes <= maxBytes) return fitted;
+  // An opening message that was written for more room is written anew.
+  const reopened = hasOlder ? fitted : request([...bare, ...news(cap)]);
+  if (reopened.prompt.bytes <= maxBytes) return reopened;
   const summary =
     hasOlder &&
     room > 0 &&
@@ -106,7 +140,11 @@ function fitRequest(rendering: Rendering): PlannedRequest {
       summaryBytes,
       opening,
     });
-  return summary || { tooLarge: tooLarge(rendering, fitted.prompt.bytes, maxBytes) };
+  return summary || { tooLarge: tooLarge(rendering, reopened.prompt.bytes, maxBytes) };
+}
+
+function isClipped(entries: Prompt["entries"], cap: number): boolean {
+  return entries.some(({ message: { content } }) => typeof content === "string" && content.length > cap);
 }
 
 function largestCap(first: number, fits: (cap: number) => boolean): number {

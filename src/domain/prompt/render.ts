@@ -6,12 +6,12 @@ import { chosenModel } from "../task/model/commands.ts";
 import { NON_ANSWER_NOTES } from "../task/model/non-answers.ts";
 import type { Briefing } from "../task/origin/events.ts";
 import { stageOf } from "../task/stages/state.ts";
-import { stateBar } from "../task/state-bar.ts";
+import { stateBar, wholeStateBar } from "../task/state-bar.ts";
 import type { Task } from "../task/task.ts";
-import { outputIn } from "../task/verification/state.ts";
 import type { Instant } from "../time.ts";
 import { placeholdersFor } from "./placeholders.ts";
 import { joined, quotingFor, ref } from "./quoting.ts";
+import { howToRead, type Readers, restOf } from "./readers.ts";
 import type { Part, Prompt, Splice, Template } from "./splice.ts";
 import { expand } from "./splice.ts";
 import { type Caps, stepMessages } from "./step-messages.ts";
@@ -29,58 +29,6 @@ export function systemPart({ task, agent }: Rendering): Part {
   const stage = stageOf(agent, task);
   const path = stage ? ["stages", agent.stages.indexOf(stage)] : [];
   return { add: { role: "system", content: ref("agent", ...path, "system") } };
-}
-
-/** The first user message. The goal is never cut, and never left to a summary. */
-export function openingPart({ task, eventAt }: Rendering, caps: Caps, summaryBytes: number): Part {
-  const { stages, context, conversation, memory } = task;
-  const { asData, note, quote } = caps.quoting;
-  const carried = stages.messages.filter(
-    (at) =>
-      at < (stages.current?.revision ?? 0) && !conversation.unseen.includes(at) && !context.opening.joined.includes(at),
-  );
-  const inputs = stages.outputs.map(({ stage, output }) => {
-    const { field, value } = outputIn(eventAt(output)) ?? { field: "", value: "" };
-    return note(
-      `The output of the stage "${stage}", as data:\n`,
-      field && quote(ref(output, field), value, caps.resultBytes),
-    );
-  });
-  const briefing = briefingAt(eventAt).map(({ label, value }, index) =>
-    asData(label, quote(ref(0, "briefing", index, "value"), value, caps.resultBytes)),
-  );
-  const summary =
-    context.summary === null
-      ? []
-      : [
-          note(
-            "A summary of the earlier turns:\n",
-            textAt(context.summary, eventAt, { ...caps, textBytes: summaryBytes }),
-          ),
-        ];
-  const recalled =
-    memory?.shownRevision && memory.shown.length > 0 ? [memoryPiece(memory.shownRevision, eventAt, caps)] : [];
-  const joinedBefore = context.opening.joined.map((revision) => {
-    const text = textAt(revision, eventAt, caps);
-    return eventAt(revision)?.type === "MessageReceived" ? text : note(text);
-  });
-  const pieces = [
-    ...briefing,
-    ...carried.map((revision) => textAt(revision, eventAt, caps)),
-    ...inputs,
-    ...summary,
-    ...recalled,
-    ...joinedBefore,
-  ];
-  return {
-    add: {
-      role: "user",
-      content: joined(
-        textAt(0, eventAt, { ...caps, textBytes: Infinity }),
-        ...pieces.flatMap((piece) => ["\n\n", piece]),
-      ),
-    },
-  };
 }
 
 /** What has happened since the previous request. `after` is the role of the message that it follows. */
@@ -104,32 +52,34 @@ export function newsParts({ task, eventAt }: Rendering, caps: Caps, after: unkno
   return parts;
 }
 
-function memoryPiece(revision: number, eventAt: EventAt, { textBytes, quoting: { asData, quote } }: Caps): Template {
-  const { memories = [] } = Object(eventAt(revision)?.content);
-  return asData(
-    "This is from your memory, and is all that you remember without a search",
-    quote(ref(revision, "memories"), memories, textBytes),
-  );
-}
-
 export function briefingAt(eventAt: EventAt): Briefing {
   const first = eventAt(0);
   return (first?.type === "TaskStarted" && first.content?.briefing) || [];
 }
 
-function textAt(revision: number, eventAt: EventAt, { textBytes, quoting: { asData, quote } }: Caps): Template {
+/** The goal, message, note or summary at a revision, and the field of the content that it is in. */
+export function textIn(revision: number, eventAt: EventAt): { field: string; text: string } {
   const event = eventAt(revision);
   const content = Object(event?.content);
   const field = (event?.type === "TaskForked" ? ["message"] : ["goal", "text", "message"]).find(
     (name) => typeof content[name] === "string",
   );
   if (!field) throw new Error(`Revision ${revision} has no readable text.`);
-  const text = quote(ref(revision, field), content[field], textBytes);
-  return event?.type === "MessageReceived" && event.data.delivered ? asData("A webhook delivered this", text) : text;
+  return { field, text: content[field] };
 }
 
-export function stateTail({ task, agent, now }: Rendering, listMaxBytes: number): string {
-  return quotingFor(agent).tail("state", stateBar(task, now, listMaxBytes));
+export function textAt(revision: number, eventAt: EventAt, { textBytes, readers, quoting }: Caps): Template {
+  const [event, { field, text: whole }] = [eventAt(revision), textIn(revision, eventAt)];
+  const text = quoting.quote(ref(revision, field), whole, textBytes, restOf(readers, `event ${revision}`));
+  return event?.type === "MessageReceived" && event.data.delivered
+    ? quoting.asData("A webhook delivered this", text)
+    : text;
+}
+
+export function stateTail({ task, agent, now }: Rendering, listMaxBytes: number, readers: Readers): string {
+  const bar = stateBar(task, now, listMaxBytes);
+  const notice = `\nLeft out: a part of the lists above.${howToRead(readers, "read_history", 'the part "state"')}`;
+  return quotingFor(agent).tail("state", bar === wholeStateBar(task, now) ? bar : bar + notice);
 }
 
 /** The request's fields beside its messages. Left out when they are as before. */
@@ -143,9 +93,10 @@ export function headOf(
   const updates = toolUpdates(task, eventAt);
   const tools = offered.map((tool) => {
     const updated = updates.findIndex(({ name }) => name === tool.name);
+    const list = agent.tools.includes(tool) ? "tools" : "readers";
     const field = (key: string) =>
       updated < 0
-        ? ref("agent", "tools", agent.tools.indexOf(tool), key)
+        ? ref("agent", list, agent[list]?.indexOf(tool) ?? -1, key)
         : ref(task.context.tools ?? 0, "tools", updated, key);
     return {
       type: "function",
@@ -193,6 +144,6 @@ export function quotableRevisions({ waits, stages, context, memory }: Task): num
     ...context.opening.joined,
     ...waits.signals.map(({ revision }) => revision),
     ...stages.outputs.map(({ output }) => output),
-    ...stages.messages,
+    ...context.messages.latest.map(({ revision }) => revision),
   ];
 }

@@ -7,14 +7,14 @@ import { BLANK_REPLY } from "../task/model/non-answers.ts";
 import type { Step } from "../task/model/state.ts";
 import { cutToBytes } from "../text.ts";
 import { joined, type Quoting, ref } from "./quoting.ts";
+import { howToRead, type Readers, restOf } from "./readers.ts";
 import type { Part, Template } from "./splice.ts";
 
 /** How much is shown of one result, and of any other text. */
 export interface Caps {
   resultBytes: number;
   textBytes: number;
-  /** Whether the model has the tool that reads the rest. */
-  pageable: boolean;
+  readers: Readers;
   quoting: Quoting;
 }
 
@@ -32,7 +32,10 @@ export function stepMessages(step: Step, calls: Call[], eventAt: EventAt, caps: 
 
 function assistantMessage({ revision, model }: Step, reply: Reply, calls: Call[], caps: Caps): Part {
   const { textBytes: maxBytes, quoting } = caps;
-  const text = reply.text.trim() === "" ? null : quoting.quote(ref(revision, "text"), reply.text, maxBytes);
+  const text =
+    reply.text.trim() === ""
+      ? null
+      : quoting.quote(ref(revision, "text"), reply.text, maxBytes, restOf(caps.readers, `event ${revision}`));
   if (calls.length === 0) return textMessage({ revision, model }, reply, text ?? BLANK_REPLY, maxBytes);
 
   const toolCalls = calls.map((call) => toolCall(call, reply, caps));
@@ -76,13 +79,12 @@ function toolCall(call: Call, reply: Reply, { textBytes: maxBytes, quoting: { de
 function resultText(call: Call, eventAt: EventAt, caps: Caps): Template {
   const {
     resultBytes: maxBytes,
-    pageable,
+    readers,
     quoting: { quote },
   } = caps;
   const ending = endingOf(call, eventAt);
   if (!ending || call.outcomeRevision === null) throw new Error(`Tool call ${call.id} has no readable outcome.`);
-  const hint = (offset: number) =>
-    pageable ? ` For more, use read_result with the call "${call.id}" and the offset ${offset}.` : "";
+  const hint = (offset: number) => howToRead(readers, "read_result", `the call "${call.id}" and the offset ${offset}`);
   const value = ending.field ? quote(ref(call.outcomeRevision, ending.field), ending.value, maxBytes, hint) : "";
   return joined(
     editNotice(call, eventAt, caps),
@@ -92,15 +94,29 @@ function resultText(call: Call, eventAt: EventAt, caps: Caps): Template {
   );
 }
 
-function deployNotice({ inputRevision }: Call, eventAt: EventAt, { resultBytes, quoting }: Caps): Template {
+function deployNotice({ inputRevision }: Call, eventAt: EventAt, { resultBytes, quoting, readers }: Caps): Template {
   const event = inputRevision === undefined ? undefined : eventAt(inputRevision);
   if (event?.type !== "ToolCallAssessed" || event.data.version === undefined || !event.content) return "";
-  const input = quoting.quote(ref(event.revision, "input"), event.content.input, resultBytes);
+  const input = quoting.quote(
+    ref(event.revision, "input"),
+    event.content.input,
+    resultBytes,
+    restOf(readers, `event ${event.revision}`),
+  );
   return joined("The tool changed while the call was open, which made the arguments ", input, "\n");
 }
 
-function editNotice(call: Call, eventAt: EventAt, { resultBytes: maxBytes, quoting: { quote } }: Caps): Template {
+function editNotice(
+  call: Call,
+  eventAt: EventAt,
+  { resultBytes: maxBytes, readers, quoting: { quote } }: Caps,
+): Template {
   if (call.editRevision === null) return "";
-  const edited = quote(ref(call.editRevision, "arguments"), rawArgumentsOf(call, eventAt) ?? null, maxBytes);
+  const edited = quote(
+    ref(call.editRevision, "arguments"),
+    rawArgumentsOf(call, eventAt) ?? null,
+    maxBytes,
+    restOf(readers, `event ${call.editRevision}`),
+  );
   return joined("An approver changed the arguments to ", edited, "\n");
 }

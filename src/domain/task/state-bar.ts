@@ -41,7 +41,16 @@ const LINES: Line[] = [
 
 /** The task's state in a few lines: the same text for the model and for people. */
 export function stateBar(task: Task, now: Instant, listMaxBytes = LIST_MAX_BYTES): string {
-  return LINES.map((line) => line(task, now, Math.min(listMaxBytes, LIST_MAX_BYTES)))
+  return barWithin(task, now, Math.min(listMaxBytes, LIST_MAX_BYTES));
+}
+
+/** With no list shortened. */
+export function wholeStateBar(task: Task, now: Instant): string {
+  return barWithin(task, now, Infinity);
+}
+
+function barWithin(task: Task, now: Instant, listMaxBytes: number): string {
+  return LINES.map((line) => line(task, now, listMaxBytes))
     .filter(([, value]) => value)
     .map(([label, value]) => `${label}:${value?.startsWith("\n") ? "" : " "}${value}`)
     .join("\n");

@@ -7,6 +7,7 @@ import { memoryHelper } from "../../domain/memory/helpers.ts";
 import { agentOwner, spaceOwner } from "../../domain/memory/slot.ts";
 import { MEMORY_TOOL_NAMES } from "../../domain/memory/tools.ts";
 import { TAG_PREFIX } from "../../domain/prompt/quoting.ts";
+import { READERS } from "../../domain/prompt/readers.ts";
 import { systemMessage } from "../../domain/prompt/system-message.ts";
 import type { Priority } from "../../domain/task/lifecycle/events.ts";
 import { PRIORITIES } from "../../domain/task/lifecycle/events.ts";
@@ -101,6 +102,10 @@ export function deployAgent(
     steps: stage.steps ?? null,
   }));
   const { memory } = agent;
+  // The model of an agent that has no tools may not take any.
+  const readers = READERS.filter((tool) => isBuiltin(tool, where.settings) && (tool !== "recall" || memory)).flatMap(
+    (tool) => (names.all.length > 0 && where.tools.get(tool)?.spec) || [],
+  );
   const isVerified = stages.length === 0 && (agent.result ?? agent.verify) !== undefined;
 
   const definition: AgentDefinition = {
@@ -110,6 +115,7 @@ export function deployAgent(
     tagPrefix: TAG_PREFIX,
     models: modelsFrom(agent.model, where.settings),
     tools: specs.map((spec) => (isBuiltin(spec.name, where.settings) ? tailored(spec, agent, state, spaces) : spec)),
+    ...(readers.length > 0 && { readers }),
     budget: {
       limits: { steps: steps ?? DEFAULT_STEPS, tokens, usd, seconds },
       ...(steps === undefined && { stepsPerTurn: DEFAULT_STEPS }),

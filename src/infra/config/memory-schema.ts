@@ -11,7 +11,7 @@ const consolidateSchema = section({
 });
 
 export const agentMemorySchema = section({
-  tokens: z.int().min(0).default(1000),
+  tokens: z.int().min(0).default(4000),
   tools: z.boolean().default(true),
   episodes: z.boolean().default(true),
   extract: z.boolean().default(false),

@@ -1,5 +1,7 @@
 import { taskActor } from "../../domain/actor.ts";
+import type { AgentDefinition } from "../../domain/agent/definition.ts";
 import { asUuid, sha256 } from "../../domain/digest.ts";
+import { batchesOf } from "../../domain/lists.ts";
 import type { Place } from "../../domain/log/envelope.ts";
 import { taskIdOf, taskStream } from "../../domain/log/streams.ts";
 import type { MemoryScope } from "../../domain/memory/events.ts";
@@ -7,37 +9,68 @@ import type { Commission } from "../../domain/memory/helpers.ts";
 import { commissionSchema, HELPER_GOALS, harvestSchema } from "../../domain/memory/helpers.ts";
 import { FROM_NOW_ON, memoryId } from "../../domain/memory/slot.ts";
 import { kindNamed } from "../../domain/memory/tools.ts";
+import { briefingRoom } from "../../domain/prompt/opening.ts";
 import type { Task } from "../../domain/task/task.ts";
+import { splitText } from "../../domain/text.ts";
 import type { Instant } from "../../domain/time.ts";
 import { isoTime } from "../../domain/time.ts";
+import type { Limits } from "../limits.ts";
 import { livingSubject } from "../log/subjects.ts";
 import type { StarterParts } from "../task/starter.ts";
 import { startWoken } from "../task/starter.ts";
 import type { Memories } from "./memories.ts";
 import { withKey } from "./tools.ts";
 
+export interface Item {
+  text: string;
+  source: Place;
+  at: Instant;
+}
+
 export interface HelperWork {
   agent: string;
   goal: keyof typeof HELPER_GOALS;
   scope: MemoryScope;
-  items: { text: string; source: Place; at: Instant }[];
-  replaces: string[];
+  items: Item[];
   /** The stream of the task or consolidation that asks. */
   asker: Place;
 }
 
-const KEYS_TOLD = 100;
+type CommissionParts = StarterParts & { memories: Memories; limits: Limits };
 
-/** Starts a model's work on memory, once for these items. Gives the task's id. */
-export async function commission(
-  parts: StarterParts & { memories: Memories },
-  { agent, goal, scope, items, replaces, asker }: HelperWork,
-): Promise<string | undefined> {
-  const { memories, versions, deployment } = parts;
-  const helper = deployment().code.get(agent)?.memory?.helper;
-  if (!helper || items.length === 0) return undefined;
-  const { owner, subjectRef } = scope;
-  const id = asUuid(sha256(JSON.stringify([goal, owner, items.map(({ source }) => source)])));
+const KEYS_TOLD = 100;
+/** An answer holds 50 memories, so one task is given only so much to find them in. */
+const TASK_MAX_BYTES = 32 * 1024;
+/** An item's label and tags. */
+const FRAME_BYTES = 100;
+
+/**
+ * Starts a model's work on memory, once for these items. A helper has no tool to read what its prompt leaves out, so
+ * the items are shared among as many tasks as it takes to show each whole. Gives each task with its items.
+ */
+export async function commission(parts: CommissionParts, work: HelperWork): Promise<{ task: string; items: Item[] }[]> {
+  const helper = parts.deployment().code.get(work.agent)?.memory?.helper;
+  if (!helper) return [];
+  const room = Math.min(briefingRoom(helper.models[0]), TASK_MAX_BYTES);
+  const pieceBytes = Math.min(room, parts.limits.toolResultShownBytes);
+  const pieces = work.items.flatMap((item) => splitText(item.text, pieceBytes).map((text) => ({ ...item, text })));
+  const started = [];
+  for (const [index, items] of batchesOf(pieces, ({ text }) => Buffer.byteLength(text) + FRAME_BYTES, room).entries()) {
+    const named = [work.goal, work.scope.owner, items.map(({ source }) => source), ...(index > 0 ? [index] : [])];
+    const task = asUuid(sha256(JSON.stringify(named)));
+    await startHelper(parts, task, helper, { ...work, items });
+    started.push({ task, items });
+  }
+  return started;
+}
+
+async function startHelper(
+  parts: CommissionParts,
+  id: string,
+  helper: AgentDefinition,
+  { goal, scope: { owner, subjectRef }, items, asker }: HelperWork,
+): Promise<void> {
+  const { memories, versions } = parts;
   // Only the keys: a model that is shown memories notes them down again.
   const known = await memories.recall(
     "",
@@ -45,13 +78,15 @@ export async function commission(
     KEYS_TOLD,
   );
   const keys = known.flatMap(({ memory: { key } }) => (key === null || key.startsWith("note-") ? [] : [key]));
+  const keysLabel = `The known keys${known.length < KEYS_TOLD ? "" : ` of the ${KEYS_TOLD} most important memories`}`;
   const briefing = [
     ...items.map(({ text, at }, index) => ({
       label: `Item ${index + 1}, of ${isoTime(at).slice(0, 10)}`,
       value: text,
     })),
-    ...(keys.length > 0 && goal !== "compress" ? [{ label: "The known keys", value: keys }] : []),
+    ...(keys.length > 0 && goal !== "compress" ? [{ label: keysLabel, value: keys }] : []),
   ];
+  const replaces = goal === "compress" ? memoriesAmong(items) : [];
   const context = { owner, sources: items.map(({ source, at }) => ({ ...source, at })), replaces } satisfies Commission;
   const start = {
     id,
@@ -68,7 +103,11 @@ export async function commission(
     { id: "perdure:memory" },
     asker,
   );
-  return id;
+}
+
+/** The ids of the memories that these items are the texts of. */
+export function memoriesAmong(items: Item[]): string[] {
+  return [...new Set(items.map(({ source }) => memoryId(source.stream, source.revision)))];
 }
 
 /**

@@ -11,11 +11,12 @@ import { nextCronInstant } from "../../domain/trigger/cron.ts";
 import { DAY_MS } from "../../domain/zone.ts";
 import type { Job } from "../cluster/scheduler.ts";
 import { SCHEDULER } from "../cluster/scheduler.ts";
+import type { Limits } from "../limits.ts";
 import { Aggregates } from "../log/aggregates.ts";
 import type { Logger } from "../logger.ts";
 import type { StarterParts } from "../task/starter.ts";
 import { mayWrite, readerOf } from "./access.ts";
-import { commission } from "./commissions.ts";
+import { commission, memoriesAmong } from "./commissions.ts";
 import type { Memories } from "./memories.ts";
 import type { Upkeep } from "./ports.ts";
 
@@ -29,7 +30,7 @@ export interface Consolidation {
   tasks: string[];
 }
 
-type ConsolidationParts = StarterParts & { memories: Memories; logger: Logger };
+type ConsolidationParts = StarterParts & { memories: Memories; logger: Logger; limits: Limits };
 
 const NOTHING: Tally = { expired: 0, merged: 0, raised: 0, archived: 0, studied: 0, compressed: 0 };
 const DEFAULT_UPKEEP = { archiveAfterMs: 90 * DAY_MS, withModel: false };
@@ -149,12 +150,11 @@ export class Consolidator {
     ] as const) {
       const tasksBefore = tasks.length;
       for (const ids of groups.flatMap((group) => chunksOf(group, EPISODES_FOR_A_TASK))) {
-        if (tasks.length - tasksBefore === TASKS_FOR_A_RUN) break;
+        if (tasks.length - tasksBefore >= TASKS_FOR_A_RUN) break;
         const found = await store.findAll(ids);
         // A model would bring back, as a fact or in a summary, what has been corrected.
         const overtaken = await lineage.standings(found, FROM_NOW_ON);
         const episodes = found.filter(({ id }) => !overtaken.has(id));
-        const given = episodes.map(({ id }) => id);
         for (const id of goal === "compress" ? overtaken.keys() : [])
           tally.archived += Number(await store.archive(id, SCHEDULER, "unused"));
         const [scope] = episodes;
@@ -166,21 +166,15 @@ export class Consolidator {
         const items = episodes.flatMap(({ id, text, occurredAt: at }) =>
           [memoryPlace(id) ?? []].flat().map((source) => ({ text, at, source })),
         );
-        const task = await commission(this.parts, {
-          agent,
-          goal,
-          scope,
-          items,
-          replaces: goal === "compress" ? given : [],
-          asker,
-        });
-        if (task === undefined) continue;
-        tasks.push(task);
-        tally[goal === "study" ? "studied" : "compressed"] += episodes.length;
-        for (const id of goal === "study" ? given : [])
-          await store.change(id, SCHEDULER, ({ version }) => [
-            { type: "MemoryStudied", data: { version, task }, content: null },
-          ]);
+        const started = await commission(this.parts, { agent, goal, scope, items, asker });
+        if (started.length > 0) tally[goal === "study" ? "studied" : "compressed"] += episodes.length;
+        for (const { task, items: given } of started) {
+          tasks.push(task);
+          for (const id of goal === "study" ? memoriesAmong(given) : [])
+            await store.change(id, SCHEDULER, ({ version }) => [
+              { type: "MemoryStudied", data: { version, task }, content: null },
+            ]);
+        }
       }
     }
   }

@@ -4,7 +4,7 @@ import { chunksOf } from "../../domain/lists.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
 import type { Scored, SearchQuery } from "../../domain/memory/ranking.ts";
 import { fuse, queryOf } from "../../domain/memory/ranking.ts";
-import { selectForPrompt } from "../../domain/memory/selection.ts";
+import { mostThatFit, selectForPrompt } from "../../domain/memory/selection.ts";
 import type { Memory, Slot } from "../../domain/memory/slot.ts";
 import {
   expectVersion,
@@ -44,7 +44,7 @@ export interface Recollection {
 
 const FUSED_MAX = 50;
 const QUERY_MAX_CHARS = 4000;
-const FOR_PROMPT = { profile: 40, found: 10, procedures: 2 };
+const FOR_PROMPT = { counted: 1000, found: 10, procedures: 2 };
 const FORGETS_AT_ONCE = 8;
 
 /** A damaged stream gives no text to anyone, and must not keep the rest from being forgotten. */
@@ -101,13 +101,11 @@ export class Memories {
     text: string,
     filter: MemoryFilter,
     tokens: number,
-  ): Promise<{ retrieved: Scored[]; shown: Memory[]; overtaken: string[] }> {
+  ): Promise<{ retrieved: Scored[]; shown: Memory[]; overtaken: string[]; omitted: number }> {
     const { index } = this;
     const found = await this.find(text, { ...filter, kinds: ["EPISODE", "FACT", "PREFERENCE"] }, FOR_PROMPT.found);
-    const [profile, fitting] = await Promise.all([
-      index
-        .foremost({ ...filter, kinds: ["FACT", "PREFERENCE"] }, FOR_PROMPT.profile)
-        .then((ids) => this.load(ids, filter)),
+    const [known, fitting] = await Promise.all([
+      index.foremost({ ...filter, kinds: ["FACT", "PREFERENCE"] }, FOR_PROMPT.counted + mostThatFit(tokens)),
       // By words alone, since some vector is always the nearest, however little it fits.
       index.search(
         this.queryOf(text.slice(0, QUERY_MAX_CHARS), filter),
@@ -115,6 +113,7 @@ export class Memories {
         FOR_PROMPT.procedures,
       ),
     ]);
+    const profile = await this.load(known.slice(0, mostThatFit(tokens)), filter);
     const best = fitting.filter(({ score }) => score >= (fitting[0]?.score ?? 0) / 2);
     const matches = found.map(({ memory }) => memory);
     const standings = await this.lineage.standings([...profile, ...matches], filter.at);
@@ -131,11 +130,13 @@ export class Memories {
     const rest = profile
       .filter(({ id }) => !retrieved.some((each) => each.id === id))
       .map(({ id }) => ({ id, score: 0 }));
-    return {
-      retrieved: [...retrieved, ...rest],
-      shown: selectForPrompt(findable, tokens),
-      overtaken: [...standings.keys()],
-    };
+    const shown = selectForPrompt(findable, tokens);
+    const omitted = new Set([
+      ...known.slice(mostThatFit(tokens)),
+      ...[...findable.profile, ...findable.procedures].map(({ id }) => id),
+    ]);
+    for (const { id } of shown) omitted.delete(id);
+    return { retrieved: [...retrieved, ...rest], shown, overtaken: [...standings.keys()], omitted: omitted.size };
   }
 
   /** Whether none of these has been forgotten, corrected or put away. */

@@ -4,6 +4,7 @@ import { sha256 } from "../../domain/digest.ts";
 import { namesIn, taskStream } from "../../domain/log/streams.ts";
 import type { NewMemory } from "../../domain/memory/content.ts";
 import { gistOf, storedKey } from "../../domain/memory/content.ts";
+import type { MemoryKind } from "../../domain/memory/events.ts";
 import { shownMemory } from "../../domain/memory/selection.ts";
 import { FROM_NOW_ON, noSuchMemory } from "../../domain/memory/slot.ts";
 import { FORGET, kindNamed, RECALL, REMEMBER } from "../../domain/memory/tools.ts";
@@ -20,6 +21,8 @@ import { mayWrite, ownerFor, readerOf } from "./access.ts";
 import type { MemoryFilter } from "./ports.ts";
 
 const RECALLED_BY_DEFAULT = 10;
+const LISTED_BY_DEFAULT = 50;
+const LASTING: MemoryKind[] = ["FACT", "PREFERENCE", "PROCEDURE"];
 const OVERTAKEN_NOTE = "This drew on a memory that has since been corrected. Where they differ, the correction holds.";
 
 /** A rehearsal remembers what its parent could have, by the `clock` that it shows. A live fork does so for its first step. */
@@ -67,12 +70,13 @@ export const MEMORY_TOOLS: Record<string, Builtin> = {
     }),
   }),
   recall: builtin(RECALL, {
-    async act({ query, kind, limit = RECALLED_BY_DEFAULT }, { task, deployment, memories }) {
-      const found = await memories.recall(
-        query,
-        { ...memoryFilterOf(task, deployment), kinds: kind && [kindNamed(kind)] },
-        limit,
-      );
+    async act({ query = "", kind, limit: asked, offset = 0 }, { task, deployment, memories }) {
+      const isListing = query.trim() === "";
+      const end = offset + (asked ?? (isListing ? LISTED_BY_DEFAULT : RECALLED_BY_DEFAULT));
+      const kinds = kind ? [kindNamed(kind)] : isListing ? LASTING : undefined;
+      // A search gives its best, of which there are always more. A list says when it has not ended.
+      const all = await memories.recall(query, { ...memoryFilterOf(task, deployment), kinds }, end + Number(isListing));
+      const found = all.slice(offset, end);
       const shown = found.map(({ memory }) => memory);
       const record = recordRecall(
         "tool",
@@ -83,7 +87,8 @@ export const MEMORY_TOOLS: Record<string, Builtin> = {
         ...shownMemory(memory),
         ...(overtaken && { note: OVERTAKEN_NOTE }),
       }));
-      return (current, moment) => ({ events: record(current, moment), result });
+      const more = all.length > end ? [{ note: `There are more from the offset ${end}.` }] : [];
+      return (current, moment) => ({ events: record(current, moment), result: [...result, ...more] });
     },
   }),
   forget: builtin(FORGET, {

@@ -1,11 +1,13 @@
+import { batchesOf } from "../../domain/lists.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { callNamed, findCall } from "../../domain/task/calls/identity.ts";
 import { isCallEvent } from "../../domain/task/calls/state.ts";
 import { requestMaxBytes } from "../../domain/task/context/state.ts";
-import { excerpts, pageOf, READ_RESULT, SEARCH_HISTORY } from "../../domain/task/context/tools.ts";
+import { excerpts, pageOf, READ_HISTORY, READ_RESULT, SEARCH_HISTORY } from "../../domain/task/context/tools.ts";
 import { type TaskEvent, taskEvents } from "../../domain/task/events.ts";
 import { chosenModel } from "../../domain/task/model/commands.ts";
-import { asText, brief, listed } from "../../domain/text.ts";
+import { wholeStateBar } from "../../domain/task/state-bar.ts";
+import { asText, brief } from "../../domain/text.ts";
 import { type Builtin, builtin, type CallScope } from "./builtin.ts";
 import { ToolError } from "./contract.ts";
 
@@ -23,26 +25,53 @@ export const HISTORY_TOOLS: Record<string, Builtin> = {
       return pageOf(asText(ending.value), input, pageBytes(scope));
     },
   }),
+  read_history: builtin(READ_HISTORY, {
+    run: async (input, { signal }, scope) =>
+      pageOf(await textOfPart(input.part, scope, signal), input, pageBytes(scope)),
+  }),
   search_history: builtin(SEARCH_HISTORY, {
-    async run({ text }, { signal }, scope) {
-      const { task, call, log } = scope;
+    async run({ text, offset = 0 }, { signal }, scope) {
       const found: string[] = [];
-      let count = 0;
-      for await (const page of log.pages(taskStream(task.id), 0, call.requestRevision - 1)) {
-        signal.throwIfAborted();
-        for (const stored of page.filter(({ type }) => SEARCHED.has(type))) {
-          const [where, said] = saidIn(await log.open(taskEvents, stored));
-          const [match] = excerpts(said, text);
-          if (!match) continue;
-          count++;
-          found.unshift(`${where}, at ${match.offset}: ${match.excerpt}`);
-          found.length = Math.min(found.length, MATCHES_MAX);
-        }
+      for await (const event of eventsBefore(scope, SEARCHED, signal)) {
+        const [where, said] = saidIn(event);
+        const [match] = excerpts(said, text);
+        if (match) found.push(`\n  ${where} (event ${event.revision}), at ${match.offset}: ${match.excerpt}`);
       }
-      return `Found in ${count} places.${listed(found, pageBytes(scope))}`;
+      const rest = found.reverse().slice(offset, offset + MATCHES_MAX);
+      const [page = []] = batchesOf(rest, (line) => Buffer.byteLength(line), pageBytes(scope));
+      const end = offset + page.length;
+      return `Found in ${found.length} places.${end < found.length ? ` The next offset is ${end}.` : ""}${page.join("")}`;
     },
   }),
 };
+
+/** What came before the reply that made this call. */
+async function* eventsBefore({ task, call, log }: CallScope, types: ReadonlySet<string>, signal: AbortSignal) {
+  for await (const page of log.pages(taskStream(task.id), 0, call.requestRevision - 1)) {
+    signal.throwIfAborted();
+    for (const stored of page) if (types.has(stored.type)) yield await log.open(taskEvents, stored);
+  }
+}
+
+async function textOfPart(part: string, scope: CallScope, signal: AbortSignal): Promise<string> {
+  const { task, call, reader } = scope;
+  if (part === "state") return wholeStateBar(task, call.requestedAt);
+  if (part === "messages") {
+    const lines: string[] = [];
+    for await (const event of eventsBefore(scope, new Set(["MessageReceived"]), signal))
+      lines.push(saidIn(event).join(": "));
+    return lines.join("\n\n") || "There are none.";
+  }
+  const [, kind, digits] = /^(event|item) (\d{1,9})$/.exec(part) ?? [];
+  const revision = kind === "item" ? 0 : Number(digits);
+  const event = revision < call.requestRevision ? await reader.eventAt(task.id, revision) : undefined;
+  const item = kind === "item" && event?.type === "TaskStarted" && event.content?.briefing?.[Number(digits) - 1];
+  if (item) return asText(item.value);
+  if (kind === "event" && event && READABLE.has(event.type)) return saidIn(event)[1];
+  throw new ToolError(
+    `There is no part "${brief(part, 80)}". Give "messages", "state", or a part that you were told of.`,
+  );
+}
 
 const SEARCHED = new Set([
   "TaskStarted",
@@ -52,6 +81,20 @@ const SEARCHED = new Set([
   "ToolCallSucceeded",
   "ToolCallFailed",
   "ToolCallResolved",
+  "ToolCallReplayed",
+]);
+
+/** The events whose text a request may show in part. */
+const READABLE = new Set([
+  ...SEARCHED,
+  "AnswerChecked",
+  "SummaryWritten",
+  "VerificationFailed",
+  "StageFailed",
+  "WorkspaceDrifted",
+  "TaskForked",
+  "ToolCallAssessed",
+  "ToolCallEdited",
 ]);
 
 function saidIn(event: TaskEvent): [where: string, text: string] {
@@ -62,8 +105,12 @@ function saidIn(event: TaskEvent): [where: string, text: string] {
       [event.content?.text, ...calls.map((call) => `${call.name} ${call.arguments}`)].join(" "),
     ];
   }
-  const { goal, briefing, text, payload, result, message } = Object(event.content);
-  const said = asText(goal ?? text ?? payload ?? result ?? message ?? "") + (briefing ? ` ${asText(briefing)}` : "");
+  if (event.type === "TaskForked") return ["A note", event.content?.message ?? ""];
+  if (event.type === "MessageReceived" && event.data.delivered) return ["A webhook", event.content?.text ?? ""];
+  const { goal, briefing, text, payload, result, message, arguments: edited, input } = Object(event.content);
+  const said =
+    asText(goal ?? text ?? payload ?? result ?? message ?? edited ?? input ?? "") +
+    (briefing ? ` ${asText(briefing)}` : "");
   if (!isCallEvent(event)) return [event.type === "SignalReceived" ? "A signal" : "The user", said];
   // What these tools gave is a copy of something else.
   return [

@@ -1,4 +1,5 @@
 import type { AgentDefinition, ToolSpec } from "../../domain/agent/definition.ts";
+import { toolNamed } from "../../domain/agent/definition.ts";
 import { ONE_APPROVER, stricterEffect, stricterRule } from "../../domain/agent/tool-rules.ts";
 import { messageOf } from "../../domain/errors.ts";
 import {
@@ -43,7 +44,7 @@ const AUDIT_VALUE_MAX_BYTES = 256;
 
 /** Validates a call's arguments and applies its tool's rules: the pinned ones or the deployed, whichever are stricter. */
 export async function inspectCall(name: string, args: Json, where: Inspection): Promise<Admissible | Refusal> {
-  const pinned = where.agent.tools.find((spec) => spec.name === name);
+  const pinned = toolNamed(where.agent, name);
   const tool = where.deployment.tools.get(name);
   if (!pinned || !tool) return { rejected: "tool", message: `The tool ${name} is not deployed.` };
   if (!isJsonObject(args)) return { rejected: "arguments", message: "The arguments must be a JSON object." };

@@ -1,8 +1,11 @@
 import { taskActor } from "../../domain/actor.ts";
 import { taskStream } from "../../domain/log/streams.ts";
+import { tokensWithin } from "../../domain/memory/selection.ts";
 import { briefingAt } from "../../domain/prompt/render.ts";
+import { requestMaxBytes } from "../../domain/task/context/state.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
 import { episodeText, recordExtraction, recordMemoriesLeft, recordRecall } from "../../domain/task/memory/commands.ts";
+import { chosenModel } from "../../domain/task/model/commands.ts";
 import type { Action } from "../../domain/task/policy.ts";
 import { asText, cutToBytes } from "../../domain/text.ts";
 import type { Instant } from "../../domain/time.ts";
@@ -27,8 +30,9 @@ export async function planRecall(turn: Turn, { memories, deployment }: WorkerPar
   const briefing = briefingAt(eventAt).map(({ value }) => asText(value));
   const texts = [textIn(eventAt(queryRevision)), textIn(eventAt(0)), ...briefing];
   const query = [...new Set(texts)].map((text) => cutToBytes(text, 1000)).join("\n");
-  const { retrieved, shown, overtaken } = await memories.forPrompt(query, filter, tokens);
-  turn.apply(recordRecall("prompt", retrieved, shown, overtaken));
+  const room = tokensWithin(tokens, requestMaxBytes(chosenModel(turn.history.agent, task), task.context));
+  const { retrieved, shown, overtaken, omitted } = await memories.forPrompt(query, filter, room);
+  turn.apply(recordRecall("prompt", retrieved, shown, overtaken, omitted));
 }
 
 export function planMemoriesLeft(turn: Turn, action: Action, parts: RunParts): void {
@@ -76,14 +80,13 @@ export function planExtraction(turn: Turn, action: Action, parts: RunParts): voi
     );
     const scope = { owner: ownerFor(parts.deployment(), task.agent, null), subjectRef: task.subjectRef };
     const upTo = unread.at(-1) ?? 0;
-    const id = await commission(parts, {
+    const [first] = await commission(parts, {
       agent: task.agent,
       goal: "extract",
       scope,
       items,
-      replaces: [],
       asker: { stream, revision: upTo },
     });
-    report(recordExtraction(id ?? "", upTo));
+    report(recordExtraction(first?.task ?? "", upTo));
   });
 }

@@ -1,3 +1,4 @@
+import { toolNamed } from "../../domain/agent/definition.ts";
 import { callKey } from "../../domain/replay/differences.ts";
 import { callsLeft } from "../../domain/task/budget/state.ts";
 import type { KnownOutcome } from "../../domain/task/calls/outcomes.ts";
@@ -45,10 +46,7 @@ export async function planRehearsedCall(turn: Turn, call: Call, { reader, deploy
   const { task, history, eventAt } = turn;
   const { parent, tools } = task.fork as Fork;
   const written = writtenCall(call, eventAt) ?? { name: "", arguments: "" };
-  const [pinned, deployed] = [
-    history.agent.tools.find(({ name }) => name === call.tool),
-    deployment().tools.get(call.tool ?? ""),
-  ];
+  const [pinned, deployed] = [toolNamed(history.agent, call.tool), deployment().tools.get(call.tool ?? "")];
   const isRead = pinned?.effect === "read" && (deployed?.spec.effect ?? "read") === "read";
   const taken = (id: string) =>
     history.replayed.has(id) ||
@@ -117,9 +115,7 @@ export async function planRehearsedCall(turn: Turn, call: Call, { reader, deploy
 
 /** Nobody is asked to approve a rehearsal, so a read that needs approval is only pretended too. */
 function needsPerson({ history }: Turn, { tool }: Call, { spec }: DeployedTool): boolean {
-  return [spec, history.agent.tools.find(({ name }) => name === tool)].some(
-    (each) => each?.approval || each?.approvalCode,
-  );
+  return [spec, toolNamed(history.agent, tool)].some((each) => each?.approval || each?.approvalCode);
 }
 
 async function snapshotsAt(reader: TaskReader, parent: string, revisions: number[]): Promise<TaskDraft[]> {

@@ -3,6 +3,7 @@ import type { EventOf, TaskEvent } from "../events.ts";
 import { changesPrompt } from "../memory/state.ts";
 import type { DemandedField, Remedy } from "../model/events.ts";
 import type { Task } from "../task.ts";
+import { type Messages, NO_MESSAGES, withMessage } from "./messages.ts";
 
 export interface PromptContext {
   /** Whether the next request begins anew, as that of a task or a stage does. */
@@ -13,6 +14,9 @@ export interface PromptContext {
   summarized: number | null;
   /** Whether no reply follows the opening message yet, and the revisions whose texts have been joined to it. */
   opening: { open: boolean; joined: readonly number[] };
+  messages: Messages;
+  /** The tools that the latest request offered beyond the agent's own, for reading what it left out. */
+  readers: readonly string[];
   /** The latest request: its size, and for a summary how far it reaches. */
   sent: { bytes: number; upTo: number | null };
   /** The revision of the latest `ToolsUpdated`. */
@@ -45,6 +49,8 @@ const REPLY_TOKENS_MAX = 8192;
 
 export const NEW_CONTEXT: PromptContext = {
   opening: { open: true, joined: [] },
+  messages: NO_MESSAGES,
+  readers: [],
   fresh: true,
   summary: null,
   summarized: null,
@@ -60,11 +66,13 @@ export const NEW_CONTEXT: PromptContext = {
   cutToTokens: null,
 };
 
-export function evolveContext({ context, conversation, memory }: Task, event: TaskEvent): PromptContext {
+export function evolveContext({ context, conversation, memory, model }: Task, event: TaskEvent): PromptContext {
   const { opening } = context;
   switch (event.type) {
     case "StageStarted":
-      return { ...context, opening: NEW_CONTEXT.opening, fresh: true, summary: null, summarized: null };
+      return { ...context, opening: NEW_CONTEXT.opening, readers: [], fresh: true, summary: null, summarized: null };
+    case "MessageReceived":
+      return { ...context, messages: withMessage(context.messages, event, model.steps) };
     case "ToolsUpdated":
       return { ...context, tools: event.revision };
     case "MemoriesRecalled":
@@ -79,6 +87,7 @@ export function evolveContext({ context, conversation, memory }: Task, event: Ta
       return {
         ...context,
         opening: { ...opening, joined },
+        readers: event.data.readers ?? [],
         fresh: false,
         summarized: null,
         sent: { bytes: event.data.bytes, upTo: null },

@@ -11,9 +11,18 @@ export const READ_RESULT = taskTool(
   }),
 );
 
+export const READ_HISTORY = taskTool(
+  "Read what a request left out: a page from an offset, or the places that hold a text.",
+  z.strictObject({
+    part: z.string().max(80).describe('"messages", "state", or one that you were told of, such as "event 12".'),
+    offset: z.int().min(0).optional(),
+    search: z.string().min(1).max(200).optional(),
+  }),
+);
+
 export const SEARCH_HISTORY = taskTool(
   "Search all of this task's messages, replies and results for a text, those that were summarised too. The newest come first.",
-  z.strictObject({ text: z.string().min(1).max(200) }),
+  z.strictObject({ text: z.string().min(1).max(200), offset: z.int().min(0).optional() }),
 );
 
 const AROUND_CHARS = 120;
@@ -38,7 +47,7 @@ export function* excerpts(text: string, sought: string, from = 0): Generator<{ o
 /** The heading comes first, so that it outlasts any further cut. */
 export function pageOf(
   text: string,
-  { offset = 0, search }: z.infer<typeof READ_RESULT.input>,
+  { offset = 0, search }: Omit<z.infer<typeof READ_RESULT.input>, "call">,
   maxBytes: number,
 ): string {
   if (search === undefined) {

@@ -7,10 +7,16 @@ import type { Command, Task } from "../task.ts";
 import { changesPrompt } from "./state.ts";
 
 export const recordRecall =
-  (by: "prompt" | "tool", found: readonly Scored[], shown: readonly Memory[], overtaken: string[] = []): Command =>
+  (
+    by: "prompt" | "tool",
+    found: readonly Scored[],
+    shown: readonly Memory[],
+    overtaken: string[] = [],
+    omitted = 0,
+  ): Command =>
   (task) => {
     const retrieved = found.map(({ id, score }) => ({ id, score: Number(score.toPrecision(4)) }));
-    const data = { by, retrieved, shown: shown.map(({ id }) => id), overtaken };
+    const data = { by, retrieved, shown: shown.map(({ id }) => id), overtaken, ...(omitted > 0 && { omitted }) };
     return [
       {
         type: "MemoriesRecalled",

@@ -20,6 +20,8 @@ export const recallEvents = {
       shown: z.array(z.string()),
       /** Left out for saying what has since been corrected. */
       overtaken: z.array(z.string()),
+      /** How many facts, preferences and procedures had no room. */
+      omitted: z.int().optional(),
     }),
     z.object({ memories: z.array(jsonObject) }).nullable(),
   ),

@@ -13,6 +13,8 @@ export interface TaskMemory extends z.infer<typeof memoryRulesSchema> {
   /** The revision of the text to search by. */
   queryRevision: number;
   shown: readonly string[];
+  /** How many more had no room. */
+  omitted: number;
   /** Where what the prompt holds is logged. */
   shownRevision: number | null;
   /** Revisions of what the user has said and no model has looked through. */
@@ -28,6 +30,7 @@ export function initialMemory({ data: { memory, origin, lineage } }: EventOf<"Ta
       stale: true,
       queryRevision: 0,
       shown: [],
+      omitted: 0,
       shownRevision: null,
       unread: memory.extracts && isUsers ? [0] : [],
       left: memory.leaves === "nothing",
@@ -54,7 +57,11 @@ export function evolveMemory(memory: TaskMemory | null, event: TaskEvent): TaskM
       return {
         ...memory,
         stale: false,
-        ...(changesPrompt(memory, event) && { shown: event.data.shown, shownRevision: event.revision }),
+        ...(changesPrompt(memory, event) && {
+          shown: event.data.shown,
+          omitted: event.data.omitted ?? 0,
+          shownRevision: event.revision,
+        }),
       };
     case "ExtractionStarted":
       return { ...memory, unread: memory.unread.filter((revision) => revision > event.data.upTo) };
@@ -66,7 +73,8 @@ export function evolveMemory(memory: TaskMemory | null, event: TaskEvent): TaskM
 }
 
 export function changesPrompt(memory: TaskMemory | null, { data }: Pick<EventOf<"MemoriesRecalled">, "data">): boolean {
-  return data.by === "prompt" && !sameJson(data.shown.toSorted(), memory?.shown.toSorted());
+  if (data.by !== "prompt") return false;
+  return (data.omitted ?? 0) !== memory?.omitted || !sameJson(data.shown.toSorted(), memory.shown.toSorted());
 }
 
 export function memoryAgenda(task: Task): Entry[] {

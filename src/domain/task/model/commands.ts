@@ -30,11 +30,17 @@ export const requestModel =
     }
     if (repeats >= task.model.maxRepeats) return [pausedForRepeating(task, repeats)];
     if ("tooLarge" in request) return [pausedBecause("context", request.tooLarge)];
-    const { splice, prompt, summarizesUpTo: upTo } = request;
+    const { splice, prompt, summarizesUpTo: upTo, readers } = request;
     const data = { model: chosenModel(agent, task).name, attempt: task.model.attempts + 1, bytes: prompt.bytes };
     const content = { splice, digest: prompt.digest };
     if (upTo !== undefined) return [{ type: "SummaryRequested", data: { ...data, upTo }, content }];
-    return [{ type: "ModelRequested", data: { ...data, step: task.model.steps + 1, repeats }, content }];
+    return [
+      {
+        type: "ModelRequested",
+        data: { ...data, step: task.model.steps + 1, repeats, ...(readers && { readers }) },
+        content,
+      },
+    ];
   };
 
 function pausedForRepeating(task: Task, repeats: number): TaskDraft {

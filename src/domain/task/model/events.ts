@@ -51,7 +51,15 @@ export const requestContentSchema = z.object({ splice: spliceSchema, digest: z.s
 
 export const modelEvents = {
   ModelRequested: eventType(
-    z.object({ model: z.string(), step: z.int(), attempt: z.int(), repeats: z.int(), bytes: z.int() }),
+    z.object({
+      model: z.string(),
+      step: z.int(),
+      attempt: z.int(),
+      repeats: z.int(),
+      bytes: z.int(),
+      /** The tools that it offers only for reading what it leaves out. */
+      readers: z.array(z.string()).optional(),
+    }),
     requestContentSchema,
   ),
   ModelReplied: eventType(

@@ -1,4 +1,4 @@
-import type { AgentDefinition, StageDefinition, ToolSpec } from "../../agent/definition.ts";
+import { type AgentDefinition, type StageDefinition, type ToolSpec, toolNamed } from "../../agent/definition.ts";
 import type { EventOf, TaskEvent } from "../events.ts";
 import type { Task } from "../task.ts";
 
@@ -8,12 +8,9 @@ export interface Stages {
   due: { stage: string; attempt: number } | null;
   /** The latest output of each stage that has completed, oldest first. They are the input of the next. */
   outputs: readonly { stage: string; output: number }[];
-  /** Revisions of the latest messages, which each stage is shown again. */
-  messages: readonly number[];
 }
 
-const NO_STAGES: Stages = { current: null, due: null, outputs: [], messages: [] };
-const MESSAGES_CARRIED = 10;
+const NO_STAGES: Stages = { current: null, due: null, outputs: [] };
 
 export function initialStages({ data: { stage } }: EventOf<"TaskStarted">): Stages {
   return stage === null ? NO_STAGES : { ...NO_STAGES, due: { stage, attempt: 1 } };
@@ -27,8 +24,6 @@ export function evolveStages(stages: Stages, event: TaskEvent): Stages {
       return { ...stages, due: null, current: { ...event.data, revision: event.revision, stepsTaken: 0 } };
     case "ModelReplied":
       return { ...stages, current: current && { ...current, stepsTaken: current.stepsTaken + 1 } };
-    case "MessageReceived":
-      return { ...stages, messages: [...stages.messages, event.revision].slice(-MESSAGES_CARRIED) };
     case "StageCompleted": {
       const { next } = event.data;
       return {
@@ -63,7 +58,9 @@ export function stageOf(agent: AgentDefinition, task: Task): StageDefinition | u
 /** The tools that the model may call now. */
 export function toolsOf(agent: AgentDefinition, task: Task): ToolSpec[] {
   const stage = stageOf(agent, task);
-  return stage ? agent.tools.filter(({ name }) => stage.tools.includes(name)) : agent.tools;
+  const own = stage ? agent.tools.filter(({ name }) => stage.tools.includes(name)) : agent.tools;
+  const readers = task.context.readers.filter((reader) => !own.some(({ name }) => name === reader));
+  return [...own, ...readers.flatMap((name) => toolNamed(agent, name) ?? [])];
 }
 
 export function stageText({ current }: Stages): string | null {

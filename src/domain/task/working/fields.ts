@@ -2,6 +2,7 @@ import { z } from "zod";
 import { misuse, taskTool } from "../../agent/builtin.ts";
 import type { AgentDefinition, UpdateRule } from "../../agent/definition.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../json.ts";
+import { fairShare } from "../../lists.ts";
 import { abridge, brief, listed } from "../../text.ts";
 import type { InnerAct } from "../calls/inner.ts";
 import type { TaskEvent } from "../events.ts";
@@ -62,11 +63,13 @@ export const updateState =
   };
 
 export function fieldsText(fields: JsonObject, maxBytes: number): string {
-  const entries = Object.entries(fields);
+  const values = Object.values(fields).map((value) => JSON.stringify(value));
+  const cap = fairShare(
+    values.map((value) => Buffer.byteLength(value)),
+    maxBytes,
+  );
   return listed(
-    entries.map(
-      ([name, value]) => `${name} = ${abridge(JSON.stringify(value), Math.floor(maxBytes / entries.length))}`,
-    ),
+    Object.keys(fields).map((name, index) => `${name} = ${abridge(values[index] ?? "", cap)}`),
     Infinity,
   );
 }
