@@ -117,6 +117,16 @@ test("what a heartbeat's check returns is cut at a limit, and the run is told so
   expect([JSON.parse(deep), { a: 1 }].map((data) => briefingOfFinding(data)[0].value)).toEqual([deep, { a: 1 }]);
 });
 
+test("a check whose data would be cut fails, so that its state passes over nothing", async () => {
+  const states = [];
+  const check = ({ state }) => states.push(state) && { data: "x".repeat(2 * FINDING_MAX_BYTES), state: { last: 9 } };
+  const triggers = { inbox: { agent: "agent", goal: "Look.", every: "1m", check } };
+  const api = await simulated({ model: scripted("Done."), triggers }, "2031-01-01T00:00:00Z");
+  for (const step of ["1m", "1m"]) await api.after(step).then(api.settled);
+  expect([states, await runsOf(api, "inbox")]).toEqual([[null, null], []]);
+  expect((await api.query('{ trigger(name: "inbox") { problem } }')).trigger.problem).toContain("Return a part");
+});
+
 test("a notification secret is refused unless the Standard Webhooks library verifies what it signs", () => {
   const resolve = (secret) => () =>
     resolveConfig(

@@ -2,7 +2,7 @@ import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { launch } from "../support/app.ts";
-import { gate } from "../support/async.ts";
+import { gate, times } from "../support/async.ts";
 import { backend } from "../support/backend.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scripted } from "../support/scripted-model.ts";
@@ -65,6 +65,54 @@ test.each(Object.keys(FEEDS))(
     expect((await historyOf(api, "watch"))[2].message).toBe("HTTP 503");
   },
 );
+
+const backlogOf = async (api) => (await api.query('{ trigger(name: "watch") { backlog } }')).trigger.backlog;
+
+test("each of 250 new entries reaches the model once, in runs that follow at once, though it has left the feed", async () => {
+  let ids = [];
+  const summary = "News. ".repeat(60);
+  const source = await backend(() => ({ items: ids.map((id) => ({ id, title: `Entry ${id}.`, summary })) }));
+  const model = scripted("Done.");
+  const triggers = { watch: { agent: "agent", goal: "Look.", every: "1d", watch: { feed: source.url } } };
+  const api = await simulated({ model, triggers }, "2031-01-01T00:00:00Z");
+  ids = times(250, String);
+  await api.after("1d").then(api.settled);
+  expect(await backlogOf(api)).toBe(250 - (await newsOf(api))[0].length);
+  ids = [];
+  api.restartScheduler();
+  for (let round = 0; round < 5; round++) await api.after("10s").then(api.settled);
+  const prompts = model.requests.map(({ messages }) => messages[1].content).join();
+  expect(prompts.match(/Entry \d+/g)).toEqual(times(250, (n) => `Entry ${n}`));
+  expect([await backlogOf(api), source.requests.length]).toEqual([0, 3]);
+});
+
+test("an entry that comes and goes outside the active hours is told when they begin", async () => {
+  let ids = [];
+  const { url } = await backend((_request, response) => void response.end(FEEDS.JSON(ids)));
+  const api = await watching({ feed: url }, { activeHours: "09:00-18:00" });
+  for (ids of [["night"], ["dawn"], []]) await api.after("4h").then(api.settled);
+  expect(await newsOf(api)).toMatchObject([[{ title: "A & night" }, { title: "A & dawn" }]]);
+});
+
+test("250 new files are all told", async () => {
+  const folder = scratchFolder();
+  const api = await watching({ files: folder });
+  for (let n = 0; n < 250; n++) writeFileSync(join(folder, `file-${n}`), "x");
+  for (let round = 0; round < 3; round++) await api.after("1m").then(api.settled);
+  const news = await newsOf(api);
+  expect([news.map(({ length }) => length), new Set(news.flat().map(({ path }) => path)).size]).toEqual([
+    [200, 50],
+    250,
+  ]);
+});
+
+test("a change at the end of a long page is in the run's briefing, and a page past the limit says so", async () => {
+  let page = "";
+  const api = await watching({ url: (await backend((_request, response) => void response.end(page))).url });
+  for (page of [`${"x".repeat(200_000)}Sold out.`, "x".repeat(1_100_000)]) await api.after("1m").then(api.settled);
+  const [[long], [longer]] = await newsOf(api);
+  expect([long.content.slice(-9), longer.note]).toEqual(["Sold out.", expect.stringContaining("has 1100000 bytes")]);
+});
 
 test("a page wakes the agent when it changes, and its secret header stays out of the log", async () => {
   let price = 5;

@@ -118,10 +118,11 @@ export class TriggerResolver {
   }
 
   @FieldResolver(() => Int, {
-    description: "Its deliveries that wait, and its runs that wait for a worker or under a spend cap.",
+    description:
+      "Its deliveries and watched changes that wait, and its runs that wait for a worker or under a spend cap.",
   })
-  backlog(@Root() { name }: NamedTrigger, @Ctx() { services }: Context) {
-    return services.triggers.backlog(name);
+  async backlog(@Root() { name, state }: NamedTrigger, @Ctx() { services }: Context) {
+    return state.queue.length + (await services.triggers.backlog(name));
   }
 
   @FieldResolver(() => TriggerEntryConnection, { description: "Every firing, skip, miss and delivery." })

@@ -1,7 +1,7 @@
 import type { ModelSettings } from "../agent/definition.ts";
 import type { Json } from "../json.ts";
 import { fairShare } from "../lists.ts";
-import type { Message } from "../task/context/messages.ts";
+import { keptMessages } from "../task/context/messages.ts";
 import { FIRST_TURN, NEW_CONTEXT, requestMaxBytes } from "../task/context/state.ts";
 import { outputIn } from "../task/verification/state.ts";
 import { loggedText } from "../text.ts";
@@ -75,14 +75,15 @@ export function openingPart(rendering: Rendering, given: Caps, room: OpeningRoom
 
 /** Of the messages whose turns went with an earlier stage or into the summary, the newest that have room beside `others`. */
 function messagesToCarry(
-  { task: { context, conversation, stages, model }, previous }: Rendering,
+  { task: { context, conversation, stages, model }, previous, eventAt }: Rendering,
   others: number[],
   room: number,
-): { carried: Message[]; omitted: number } {
+): { carried: { revision: number; bytes: number }[]; omitted: number } {
   const turns = context.fresh ? [] : (previous?.entries.slice(context.summarized ?? FIRST_TURN) ?? []);
   const replies = turns.filter(({ message }) => message.role === "assistant").length;
   const lastSummarized = context.summary === null ? -1 : model.steps - Number(model.step !== null) - replies;
-  const gone = context.messages.latest.filter(
+  const kept = keptMessages(context.messages, eventAt);
+  const gone = kept.filter(
     ({ revision, step }) =>
       (revision < (stages.current?.revision ?? 0) || step <= lastSummarized) &&
       !conversation.unseen.includes(revision) &&
@@ -94,7 +95,10 @@ function messagesToCarry(
     return left < 0;
   });
   const hasLostTurns = gone.length > 0 || context.summary !== null || stages.outputs.length > 0;
-  return { carried: gone.slice(last + 1), omitted: last + 1 + (hasLostTurns ? context.messages.earlier : 0) };
+  return {
+    carried: gone.slice(last + 1),
+    omitted: last + 1 + (hasLostTurns ? context.messages.count - kept.length : 0),
+  };
 }
 
 function summaryPieces({ task: { context }, eventAt }: Rendering, caps: Caps): Template[] {

@@ -1,6 +1,7 @@
 import type { AgentDefinition, ToolSpec } from "../agent/definition.ts";
 import type { JsonObject } from "../json.ts";
 import type { EventAt } from "../task/calls/payloads.ts";
+import { keptMessages } from "../task/context/messages.ts";
 import { toolUpdates } from "../task/context/tool-updates.ts";
 import { chosenModel } from "../task/model/commands.ts";
 import { NON_ANSWER_NOTES } from "../task/model/non-answers.ts";
@@ -134,7 +135,7 @@ export function expandFor(
 }
 
 /** Revisions that a later request may quote, however old they are. */
-export function quotableRevisions({ waits, stages, context, memory }: Task): number[] {
+export function quotableRevisions({ waits, stages, context, memory }: Task, eventAt: EventAt): number[] {
   return [
     0,
     context.summary ?? 0,
@@ -144,6 +145,6 @@ export function quotableRevisions({ waits, stages, context, memory }: Task): num
     ...context.opening.joined,
     ...waits.signals.map(({ revision }) => revision),
     ...stages.outputs.map(({ output }) => output),
-    ...context.messages.latest.map(({ revision }) => revision),
+    ...keptMessages(context.messages, eventAt).map(({ revision }) => revision),
   ];
 }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { json } from "../json.ts";
+import { json, jsonObject } from "../json.ts";
 import type { Draft, Fact } from "../log/event-type.ts";
 import { eventType, noContent } from "../log/event-type.ts";
 import { ENDINGS, PRIORITIES } from "../task/lifecycle/events.ts";
@@ -43,6 +43,9 @@ export type TriggerRules = z.infer<typeof rulesSchema>;
 const sightingsSchema = z.array(z.tuple([z.string(), z.string().nullable()]));
 export type Sightings = z.infer<typeof sightingsSchema>;
 
+/** What a look found for runs to be told of, in order. */
+const changesSchema = z.array(jsonObject);
+
 const explanation = z.object({ message: z.string() });
 
 export const triggerEvents = {
@@ -59,8 +62,17 @@ export const triggerEvents = {
       agentVersion: z.string(),
       priority: z.enum(PRIORITIES),
       deliveries: z.array(z.string()),
+      /** How many of a watcher's queued changes the run takes. */
+      dequeued: z.int().optional(),
     }),
-    z.object({ briefing: briefingSchema, state: json.optional(), seen: sightingsSchema.optional() }).nullable(),
+    z
+      .object({
+        briefing: briefingSchema,
+        state: json.optional(),
+        seen: sightingsSchema.optional(),
+        queued: changesSchema.optional(),
+      })
+      .nullable(),
   ),
   /** After an idle check, no instant is looked at before `sleepUntil`. */
   TriggerSkipped: eventType(
@@ -75,8 +87,8 @@ export const triggerEvents = {
     z.object({ reason: z.enum(["late", "paused"]), instant: z.number(), last: z.number(), count: z.int() }),
     noContent,
   ),
-  /** A look at a watched source that gave no reason to fire. */
-  SourceObserved: eventType(z.object({}), z.object({ seen: sightingsSchema })),
+  /** A look at a watched source that started no run. `queued` waits for one. */
+  SourceObserved: eventType(z.object({}), z.object({ seen: sightingsSchema, queued: changesSchema.optional() })),
 };
 export type TriggerDraft = Draft<typeof triggerEvents>;
 export type TriggerEvent = Fact<typeof triggerEvents>;

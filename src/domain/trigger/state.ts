@@ -1,4 +1,4 @@
-import type { Json } from "../json.ts";
+import type { Json, JsonObject } from "../json.ts";
 import { sameJson } from "../json.ts";
 import type { Instant } from "../time.ts";
 import type { Firing, Sightings, TriggerEvent, TriggerRules } from "./events.ts";
@@ -24,6 +24,8 @@ export interface Trigger {
   problem: string | null;
   /** Null until a watcher has had its first look. */
   seen: ReadonlyMap<string, string> | null;
+  /** The changes that a watcher has seen and no run has been told of, oldest first. */
+  queue: readonly JsonObject[];
 }
 
 export function evolveTrigger(before: Trigger | undefined, event: TriggerEvent): Trigger {
@@ -41,9 +43,9 @@ export function evolveTrigger(before: Trigger | undefined, event: TriggerEvent):
       return { ...trigger, removed: true };
     case "TriggerFired": {
       const fired = { ...trigger, last: event, cursor: passed(event.data.instant), idle: 0 };
-      return event.data.reason === "deliveries"
-        ? fired
-        : { ...fired, ...UNTROUBLED, seen: sighted(trigger, event.content?.seen) };
+      if (event.data.reason === "deliveries") return fired;
+      const queue = [...trigger.queue.slice(event.data.dequeued ?? 0), ...(event.content?.queued ?? [])];
+      return { ...fired, ...UNTROUBLED, seen: sighted(trigger, event.content?.seen), queue };
     }
     case "TriggerSkipped": {
       const { reason, instant, sleepUntil } = event.data;
@@ -54,7 +56,12 @@ export function evolveTrigger(before: Trigger | undefined, event: TriggerEvent):
     case "TriggerMissed":
       return { ...trigger, cursor: passed(event.data.last) };
     case "SourceObserved":
-      return { ...trigger, ...UNTROUBLED, seen: sighted(trigger, event.content?.seen ?? []) };
+      return {
+        ...trigger,
+        ...UNTROUBLED,
+        seen: sighted(trigger, event.content?.seen ?? []),
+        queue: [...trigger.queue, ...(event.content?.queued ?? [])],
+      };
   }
 }
 
@@ -81,6 +88,8 @@ function defined(
     since,
     cursor,
     seen,
+    // What was found for one subject is not told to another.
+    queue: kept?.rules.subjectRef === rules.subjectRef && rules.source !== null ? kept.queue : [],
     forgivenAt: at,
     last: before?.last ?? null,
   };

@@ -30,6 +30,7 @@ export function deployTrigger(
     look:
       watch &&
       (root ? lookAtFiles(root, watch.ignore) : lookAtUrl(url ?? feed ?? "", watch.headers, feed !== undefined)),
+    isFeed: feed !== undefined,
     webhook: webhook && {
       verify: webhook.verify ? traced("a webhook's verify", webhook.verify) : signedWith([webhook.secret ?? []].flat()),
       subjectFrom: webhook.subjectFrom,

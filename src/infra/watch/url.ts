@@ -2,10 +2,10 @@ import { decodeBuffer } from "encoding-sniffer";
 import { type Scrub, scrubJson } from "../../domain/audit/redaction.ts";
 import { sha256 } from "../../domain/digest.ts";
 import { messageOf } from "../../domain/errors.ts";
-import { canonicalJson, type Json, parseExactJson } from "../../domain/json.ts";
+import { canonicalJson, type Json, type JsonObject, parseExactJson } from "../../domain/json.ts";
 import { limitPassedBy } from "../../domain/json-size.ts";
 import { abridge, asText } from "../../domain/text.ts";
-import { BRIEFING_JSON } from "../../domain/trigger/finding.ts";
+import { BRIEFING_JSON, FINDING_MAX_BYTES } from "../../domain/trigger/finding.ts";
 import { ENTRIES_REMEMBERED } from "../../domain/trigger/sightings.ts";
 import { waitForSlice } from "../../runtime/async/slices.ts";
 import type { Look } from "../../runtime/trigger/contract.ts";
@@ -15,7 +15,6 @@ import { entriesIn } from "./feed.ts";
 
 const TEXT_MAX_BYTES = 1000;
 const LINK_MAX_BYTES = 4000;
-const SHOWN_MAX_BYTES = 100_000;
 const BINARY_TYPE = /^(image|audio|video|font)\/(?!svg)|^application\/(pdf|zip|gzip)/;
 
 /** Looks at a page as a whole, or at the entries of an RSS, Atom or JSON feed. */
@@ -42,8 +41,11 @@ export function lookAtUrl(
 
 function lookAtPage(body: Json): Look {
   const text = asText(body);
-  const content = Buffer.byteLength(text) > SHOWN_MAX_BYTES ? abridge(text, SHOWN_MAX_BYTES) : body;
-  return new Map([["page", { digest: sha256(canonicalJson(body)).slice(0, 24), item: { content } }]]);
+  const bytes = Buffer.byteLength(text);
+  const note = `The page has ${bytes} bytes. These are the first ${FINDING_MAX_BYTES}, and the rest is not kept.`;
+  const item: JsonObject =
+    bytes > FINDING_MAX_BYTES ? { note, content: abridge(text, FINDING_MAX_BYTES) } : { content: body };
+  return new Map([["page", { digest: sha256(canonicalJson(body)).slice(0, 24), item }]]);
 }
 
 /** An entry is news once. Its later edits are not. */
@@ -60,7 +62,9 @@ function lookAtFeed(text: string, scrub: Scrub): Look {
         published: shown(published),
         summary: shown(summary),
       };
-      return [sha256(id ?? url ?? JSON.stringify(item)).slice(0, 24), { digest: "", item }];
+      const isCut = [title, summary].some((value) => Buffer.byteLength(value ?? "") > TEXT_MAX_BYTES);
+      const told = isCut ? { ...item, note: "Only the start of this entry's text is shown." } : item;
+      return [sha256(id ?? url ?? JSON.stringify(item)).slice(0, 24), { digest: "", item: told }];
     }),
   );
 }

@@ -134,7 +134,7 @@ export class History {
       return;
     }
     const oldest = this.task.model.previousStep?.revision ?? 0;
-    const quotable = new Set(quotableRevisions(this.task));
+    const quotable = new Set(quotableRevisions(this.task, this.eventAt));
     for (const revision of this.events.keys()) {
       if (revision < oldest && !quotable.has(revision)) this.events.delete(revision);
     }

@@ -48,4 +48,6 @@ export interface DeployedTrigger extends TriggerDefinition {
   check: HeartbeatCheck | undefined;
   webhook: DeployedWebhook | undefined;
   look: ((signal: AbortSignal) => Promise<Look>) | undefined;
+  /** Whether what it looks at is a feed, whose entries may be gone by the next look. */
+  isFeed: boolean;
 }

@@ -9,28 +9,54 @@ import type { Job } from "../cluster/scheduler.ts";
 import { SCHEDULER, TICK_MS } from "../cluster/scheduler.ts";
 import type { Deployment } from "../deployment.ts";
 import { syncWithConfig } from "./definitions.ts";
-import type { TriggerParts } from "./parts.ts";
 import { routeWaiting } from "./routing.ts";
 import { changeTrigger } from "./runs.ts";
 import { decideOnSchedule } from "./schedules.ts";
-import { decideOnSource } from "./watchers.ts";
+import { decideOnSource, type WatcherParts } from "./watchers.ts";
 
 /** A trigger that has fallen far behind takes its turn in pieces. */
 const DECISIONS_MAX = 100;
 const RETRY_MS = 10_000;
 
 /** Fires triggers when they are due. It remembers only when to look at each again; all else is in their streams. */
-export function triggerJob(parts: TriggerParts): Job {
+export function triggerJob(parts: WatcherParts): Job {
   const errands = new Errands(parts.logger);
   const rest = new Map<string, { revision: number; until: Instant }>();
+  /** When each watcher last looked at its source. */
+  const lookedAt = new Map<string, Instant>();
   let synced: Deployment | undefined;
+
+  const lookDueAt = (name: string, { rules }: Trigger) => (lookedAt.get(name) ?? -Infinity) + (rules.everyMs ?? 0);
+
+  async function decide(name: string, trigger: Trigger, abort: AbortSignal): Promise<TriggerDraft[] | "wait"> {
+    const now = parts.now();
+    if (trigger.removed || trigger.paused) return [];
+    if (trigger.goal === null) return removeTrigger(trigger, now);
+    if (trigger.rules.source === null) return decideOnSchedule(parts, name, trigger, now, abort);
+    const takeLook = () => {
+      const isDue = trigger.seen === null || lookDueAt(name, trigger) <= now;
+      if (isDue) lookedAt.set(name, now);
+      return isDue;
+    };
+    return decideOnSource(parts, name, trigger, { now, abort, takeLook });
+  }
+
+  function nextDecision(name: string, trigger: Trigger, isWaiting: boolean): Instant {
+    if (trigger.removed || trigger.paused) return Infinity;
+    const now = parts.now();
+    const retry = isWaiting || trigger.queue.length > 0 ? now + RETRY_MS : Infinity;
+    if (trigger.rules.source === null)
+      return Math.min(retry, instantsOf(trigger, trigger.cursor, Infinity, 1)[0] ?? Infinity);
+    const dueAt = lookDueAt(name, trigger);
+    return Math.min(retry, dueAt > now ? dueAt : now + (trigger.rules.everyMs ?? 0));
+  }
 
   async function tend(name: string, abort: AbortSignal): Promise<void> {
     for (let decisions = 0; decisions < DECISIONS_MAX && !abort.aborted; decisions++) {
       const seen = await changeTrigger(parts, name, SCHEDULER, () => []);
       if (!seen) return;
       // A check or a look can be slow, so the stream is not held meanwhile.
-      const verdict = await decide(parts, name, seen, parts.now(), abort);
+      const verdict = await decide(name, seen, abort);
       const decided = verdict === "wait" ? [] : verdict;
       const unlessChanged = (each: Trigger | undefined) => (each?.revision === seen.revision ? decided : []);
       const trigger = (decided.length > 0 && (await changeTrigger(parts, name, SCHEDULER, unlessChanged))) || seen;
@@ -40,7 +66,7 @@ export function triggerJob(parts: TriggerParts): Job {
       if (decided.length > 0 && trigger.rules.source === null) continue;
       rest.set(name, {
         revision: trigger.revision,
-        until: Math.min(nextLook(trigger, parts.now()), verdict === "wait" ? parts.now() + RETRY_MS : Infinity),
+        until: nextDecision(name, trigger, verdict === "wait"),
       });
       return;
     }
@@ -75,24 +101,6 @@ export function triggerJob(parts: TriggerParts): Job {
       await Promise.all(rounds);
     },
   };
-}
-
-async function decide(
-  parts: TriggerParts,
-  name: string,
-  trigger: Trigger,
-  now: Instant,
-  abort: AbortSignal,
-): Promise<TriggerDraft[] | "wait"> {
-  if (trigger.removed || trigger.paused) return [];
-  if (trigger.goal === null) return removeTrigger(trigger, now);
-  return (trigger.rules.source === null ? decideOnSchedule : decideOnSource)(parts, name, trigger, now, abort);
-}
-
-function nextLook(trigger: Trigger, now: Instant): Instant {
-  if (trigger.removed || trigger.paused) return Infinity;
-  if (trigger.rules.source !== null) return now + (trigger.rules.everyMs ?? 0);
-  return instantsOf(trigger, trigger.cursor, Infinity, 1)[0] ?? Infinity;
 }
 
 function isTrouble({ type, content }: TriggerDraft): boolean {

@@ -47,7 +47,10 @@ export async function decideOnSchedule(
       const found = await withDeadline(CHECK_MS, abort, (signal) => check({ ...context, signal }));
       if (!found) return [...misses, foundIdle(trigger, instant)];
       const { data, state } = found === true ? { data: undefined, state: undefined } : found;
-      content = { briefing: briefingOfFinding(data), ...(state !== undefined && { state: triggerStateOf(state) }) };
+      content = {
+        briefing: briefingOfFinding(data, state !== undefined),
+        ...(state !== undefined && { state: triggerStateOf(state) }),
+      };
     } catch (error) {
       return abort.aborted
         ? []

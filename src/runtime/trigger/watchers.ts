@@ -1,65 +1,108 @@
 import { messageOf } from "../../domain/errors.ts";
+import type { JsonObject } from "../../domain/json.ts";
+import { batchesOf } from "../../domain/lists.ts";
+import { briefingRoom, shownBytes } from "../../domain/prompt/opening.ts";
 import type { Instant } from "../../domain/time.ts";
 import type { Sightings, TriggerDraft } from "../../domain/trigger/events.ts";
 import { obstacle, runId } from "../../domain/trigger/policy.ts";
 import { skipped } from "../../domain/trigger/schedule.ts";
-import { entriesToDrop } from "../../domain/trigger/sightings.ts";
+import { ENTRIES_REMEMBERED, entriesToDrop } from "../../domain/trigger/sightings.ts";
 import type { Trigger } from "../../domain/trigger/state.ts";
 import { withDeadline } from "../async/deadline.ts";
+import { requireAgent } from "../deployment.ts";
+import type { Limits } from "../limits.ts";
 import type { Look } from "./contract.ts";
 import type { TriggerParts } from "./parts.ts";
 import { fired } from "./runs.ts";
 import { outlookOf } from "./schedules.ts";
 
+export type WatcherParts = TriggerParts & { limits: Limits };
+
+interface News {
+  seen: Sightings;
+  changes: JsonObject[];
+}
+
 const LOOK_MS = 60_000;
 const CHANGES_TOLD = 200;
 
 /**
- * Compares a watched source with the last look that was logged. Nothing is looked at while no run could start,
- * so what changes meanwhile is told once, together.
+ * Compares a watched source with the last look that was logged, and gives a run as many changes as it can be shown
+ * whole. The rest are queued in the log for further runs. Files and pages are not looked at while no run could take
+ * the news, so what changes meanwhile is told once, together. `takeLook` says whether a look is due, and counts it as made.
  */
 export async function decideOnSource(
-  parts: TriggerParts,
+  parts: WatcherParts,
   name: string,
   trigger: Trigger,
-  now: Instant,
-  abort: AbortSignal,
+  { now, abort, takeLook }: { now: Instant; abort: AbortSignal; takeLook: () => boolean },
 ): Promise<TriggerDraft[] | "wait"> {
-  const look = parts.deployment().triggers.get(name)?.look;
-  if (!look || (trigger.seen && obstacle(trigger, null, await outlookOf(parts, trigger), now))) return "wait";
-  let found: Look;
-  try {
-    found = await withDeadline(LOOK_MS, abort, look);
-  } catch (error) {
-    // A look costs nothing, so it is tried for as long as it takes, and logged once.
-    return abort.aborted || trigger.errors > 0 ? [] : [skipped("error", null, messageOf(error))];
+  const { look, isFeed } = parts.deployment().triggers.get(name) ?? {};
+  if (!look) return "wait";
+  const isBlocked =
+    trigger.seen !== null && obstacle(trigger, null, await outlookOf(parts, trigger), now) !== undefined;
+  const wantsLook = isFeed || (!isBlocked && trigger.queue.length === 0);
+  let news: News | undefined;
+  if (wantsLook && takeLook()) {
+    try {
+      news = newsIn(trigger, await withDeadline(LOOK_MS, abort, look));
+    } catch (error) {
+      if (abort.aborted) return [];
+      // A look costs nothing, so it is tried for as long as it takes, and logged once.
+      if (trigger.errors === 0) return [skipped("error", null, messageOf(error))];
+    }
   }
-  const before = trigger.seen ?? new Map<string, string>();
+  if (!isBlocked && trigger.queue.length + (news?.changes.length ?? 0) > 0)
+    return [await tell(parts, name, trigger, news)];
+  if (!news || (trigger.seen && news.seen.length === 0 && trigger.errors === 0)) return isBlocked ? "wait" : [];
+  const { seen, changes } = news;
+  return [{ type: "SourceObserved", data: {}, content: { seen, ...(changes.length > 0 && { queued: changes }) } }];
+}
+
+/** The first look finds no changes. Throws when the queue has no room for them, so that none is marked as seen. */
+function newsIn({ seen: last, rules, queue }: Trigger, found: Look): News {
+  const before = last ?? new Map<string, string>();
   const changed = [...found].filter(([key, { digest }]) => before.get(key) !== digest);
-  const isFiles = trigger.rules.kind === "FILES";
+  const isFiles = rules.kind === "FILES";
   const gone = isFiles ? [...before.keys()].filter((key) => !found.has(key)) : entriesToDrop(before, found);
   const seen: Sightings = [
     ...changed.map(([key, { digest }]): Sightings[number] => [key, digest]),
     ...gone.map((key): Sightings[number] => [key, null]),
   ];
+  if (!last) return { seen, changes: [] };
   const changes = [
     ...changed.map(([key, { item }]) => ({ change: before.has(key) ? "changed" : "added", ...item })),
     // Old entries drop out of a feed, which is no news.
     ...(isFiles ? gone.map((path) => ({ change: "removed", path })) : []),
   ];
-  if (!trigger.seen || changes.length === 0) {
-    return !trigger.seen || seen.length > 0 || trigger.errors > 0
-      ? [{ type: "SourceObserved", data: {}, content: { seen } }]
-      : [];
-  }
-  const label = `What is watched has changed${changes.length > CHANGES_TOLD ? `. These are ${CHANGES_TOLD} of ${changes.length} changes` : ""}`;
-  const briefing = [{ label, value: changes.slice(0, CHANGES_TOLD) }];
-  return [
-    await fired(
-      parts,
-      trigger,
-      { reason: "change", task: runId(name, `revision ${trigger.revision}`) },
-      { briefing, seen },
-    ),
-  ];
+  if (queue.length > 0 && queue.length + changes.length > ENTRIES_REMEMBERED)
+    throw new Error(
+      `${queue.length} changes wait for runs, and ${changes.length} more have no room until those are taken.`,
+    );
+  return { seen, changes };
+}
+
+function tell(parts: WatcherParts, name: string, trigger: Trigger, news: News | undefined): Promise<TriggerDraft> {
+  const { rules, queue, revision } = trigger;
+  const { models } = requireAgent(parts.deployment(), rules.agent, rules.priority);
+  const room = Math.min(parts.limits.toolResultShownBytes, briefingRoom(models[0]));
+  const all = [...queue, ...(news?.changes ?? [])];
+  // The brackets and commas of the list count too.
+  const [told = []] = batchesOf(all.slice(0, CHANGES_TOLD), (change) => shownBytes(change) + 1, room - 1);
+  const dequeued = Math.min(queue.length, told.length);
+  const queued = all.slice(Math.max(queue.length, told.length));
+  const rest =
+    all.length > told.length
+      ? `. These are ${told.length} of ${all.length} changes, and further runs get the rest`
+      : "";
+  return fired(
+    parts,
+    trigger,
+    { reason: "change", task: runId(name, `revision ${revision}`), ...(dequeued > 0 && { dequeued }) },
+    {
+      briefing: [{ label: `What is watched has changed${rest}`, value: told }],
+      ...(news && { seen: news.seen }),
+      ...(queued.length > 0 && { queued }),
+    },
+  );
 }

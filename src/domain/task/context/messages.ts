@@ -1,8 +1,7 @@
-import type { EventOf } from "../events.ts";
+import type { EventAt } from "../calls/payloads.ts";
 
 export interface Message {
   revision: number;
-  bytes: number;
   /** How many replies came before it. */
   step: number;
 }
@@ -11,24 +10,31 @@ export interface Message {
 export interface Messages {
   /** Oldest first. */
   latest: readonly Message[];
-  /** How many came before those. */
-  earlier: number;
+  count: number;
 }
 
-export const NO_MESSAGES: Messages = { latest: [], earlier: 0 };
+export const NO_MESSAGES: Messages = { latest: [], count: 0 };
 
 /** Logged requests point at these messages, so no release may keep fewer. */
 const KEPT_MIN = 10;
 const KEPT_MAX = 1000;
 const KEPT_BYTES = 1024 * 1024;
 
-export function withMessage(
-  { latest, earlier }: Messages,
-  { revision, content }: EventOf<"MessageReceived">,
-  step: number,
-): Messages {
-  const kept = [...latest, { revision, step, bytes: Buffer.byteLength(content?.text ?? "") }];
-  let bytes = kept.reduce((sum, message) => sum + message.bytes, 0);
-  while (kept.length > KEPT_MAX || (kept.length > KEPT_MIN && bytes > KEPT_BYTES)) bytes -= kept.shift()?.bytes ?? 0;
-  return { latest: kept, earlier: earlier + latest.length + 1 - kept.length };
+export function withMessage({ latest, count }: Messages, message: Message): Messages {
+  return { latest: [...latest, message].slice(-KEPT_MAX), count: count + 1 };
+}
+
+/** The latest messages whose texts a worker keeps at hand, oldest first. */
+export function keptMessages({ latest }: Messages, eventAt: EventAt): (Message & { bytes: number })[] {
+  const kept = [];
+  let total = 0;
+  for (const message of latest.toReversed()) {
+    const event = eventAt(message.revision);
+    if (event?.type !== "MessageReceived") break;
+    const bytes = Buffer.byteLength(event.content?.text ?? "");
+    total += bytes;
+    if (total > KEPT_BYTES && kept.length >= KEPT_MIN) break;
+    kept.push({ ...message, bytes });
+  }
+  return kept.reverse();
 }

@@ -72,7 +72,7 @@ export function evolveContext({ context, conversation, memory, model }: Task, ev
     case "StageStarted":
       return { ...context, opening: NEW_CONTEXT.opening, readers: [], fresh: true, summary: null, summarized: null };
     case "MessageReceived":
-      return { ...context, messages: withMessage(context.messages, event, model.steps) };
+      return { ...context, messages: withMessage(context.messages, { revision: event.revision, step: model.steps }) };
     case "ToolsUpdated":
       return { ...context, tools: event.revision };
     case "MemoriesRecalled":
