@@ -139,4 +139,9 @@ export const MIGRATIONS: readonly string[] = [
     expires_at timestamptz not null
   );
   `,
+  `
+  -- The calls that the spend counters hold, so that none is counted twice.
+  create table perdure_ops.charges (call text primary key, usage json not null, at timestamptz not null default now());
+  create index on perdure_ops.charges (at);
+  `,
 ];
