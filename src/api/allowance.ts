@@ -22,6 +22,8 @@ import { LimitError, type Limits } from "../runtime/limits.ts";
 const FIELDS_AT_ONCE = 3;
 const ITEMS_AT_ONCE = 3;
 const WAITING_FIELDS_MAX = 100_000;
+/** What a repeated field that reads something counts as. One that only picks from its parent is one row. */
+const READ_ROWS = 10;
 /** About what a value takes in memory beside its text. */
 const VALUE_BYTES = 32;
 
@@ -36,6 +38,8 @@ export class Allowance {
   private readonly bytes = { held: 0, shown: 0 };
   private readonly fields = new DepthFirstQueue(FIELDS_AT_ONCE);
   private readonly items = new DepthFirstQueue(ITEMS_AT_ONCE);
+  /** By the place of an object in the answer, the fields that it has under an alias. */
+  private readonly aliased = new WeakMap<object, Set<string>>();
 
   constructor(private readonly limits: Limits) {}
 
@@ -63,9 +67,10 @@ export class Allowance {
   /** Runs a field's resolver, in its turn if it `reads`, and counts what it adds to the answer. */
   resolve(resolver: () => unknown, info: GraphQLResolveInfo, reads: boolean): unknown {
     const show = (value: unknown) => {
-      const size = isLeafType(getNamedType(info.returnType)) ? this.bytesOf(value) : VALUE_BYTES;
-      this.chargeBytes("shown", size + String(info.path.key).length);
-      return value;
+      const isLeaf = isLeafType(getNamedType(info.returnType));
+      this.chargeBytes("shown", (isLeaf ? this.bytesOf(value) : VALUE_BYTES) + String(info.path.key).length);
+      // If an item is refused at once, graphql leaves the rejections of the items before it unhandled.
+      return !isLeaf && Array.isArray(value) ? value.map(async (item) => item) : value;
     };
     const attempt = () => {
       if (this.passed) return this.refuse(this.passed, info);
@@ -77,6 +82,11 @@ export class Allowance {
         return this.refuse(error, info);
       }
     };
+    try {
+      if (!this.passed && this.isRepeat(info)) this.chargeRows(reads ? READ_ROWS : 1);
+    } catch (error) {
+      return this.refuse(error, info);
+    }
     const waits = reads && !this.passed && this.fields.waiting <= WAITING_FIELDS_MAX;
     return waits ? this.fields.run(responsePathAsArray(info.path).length, attempt) : attempt();
   }
@@ -94,6 +104,15 @@ export class Allowance {
       ...result,
       errors: [refusal, ...(result.errors ?? []).filter(({ message }) => message !== refusal.message)],
     };
+  }
+
+  /** Aliases multiply the work for each row, and a short answer does not show it. */
+  private isRepeat({ path, fieldName }: GraphQLResolveInfo): boolean {
+    if (path.key === fieldName || !path.prev) return false;
+    const names = this.aliased.get(path.prev) ?? new Set();
+    const isRepeat = names.has(fieldName);
+    this.aliased.set(path.prev, names.add(fieldName));
+    return isRepeat;
   }
 
   /** An error for each field that is left would itself take the heap, so they share one. */

@@ -83,3 +83,12 @@ test("one request keeps fewer reads under way than the pool has connections, and
     api.query(`{ tasks(first: 10) { nodes { ${aliased(50, "events(first: 10) { nodes { id } }")} } } }`),
   ).rejects.toMatchObject(refusal("LIMIT_EXCEEDED", "limits.rowsPerRequest"));
 });
+
+test("a field that is repeated under aliases counts as rows, so a small page cannot be made costly", async () => {
+  const api = await launch({ model: scripted("Done."), limits: { rowsPerRequest: 1000 } });
+  for (const id of await Promise.all(times(10, () => api.start()))) await api.until(id, "COMPLETED");
+  const ask = (fields) => api.query(`{ tasks(first: 10) { nodes { ${fields} } } }`);
+  expect((await ask(`${aliased(50, "id")} first: goal second: goal`)).tasks.nodes).toHaveLength(10);
+  for (const fields of [aliased(200, "id"), aliased(20, "goal")])
+    await expect(ask(fields)).rejects.toMatchObject(refusal("LIMIT_EXCEEDED", "limits.rowsPerRequest"));
+});
