@@ -6,6 +6,7 @@ import { messageOf } from "../../domain/errors.ts";
 import { isJsonObject } from "../../domain/json.ts";
 import { SetupError } from "../setup-error.ts";
 import { readTextFile } from "../text-file.ts";
+import { cachedCompiler } from "./compile-cache.ts";
 import type { Environment } from "./deploy.ts";
 import { invalidConfig, type ResolvedConfig, resolveConfig } from "./resolve.ts";
 import { expandVariables, readScalars } from "./variables.ts";
@@ -61,7 +62,8 @@ export async function loadConfigFile(
 export async function importFresh(file: string, library: object, cache?: string): Promise<Record<string, unknown>> {
   const jiti = createJiti(file, {
     moduleCache: false,
-    fsCache: cache ?? false,
+    fsCache: false,
+    ...(cache !== undefined && { transform: cachedCompiler(cache) }),
     interopDefault: false,
     virtualModules: { perdure: library },
   });

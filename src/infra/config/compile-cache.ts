@@ -1,0 +1,44 @@
+import { randomBytes } from "node:crypto";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { createJiti, type TransformOptions, type TransformResult } from "jiti";
+import { sha256 } from "../../domain/digest.ts";
+import { IV_BYTES, seal, unseal } from "../../domain/log/sealing.ts";
+import { PACKAGE } from "../package.ts";
+
+const ENDING = ".sealed";
+
+/**
+ * jiti's compiler, with a cache in this folder. A config may have secrets written in it, so each file's compiled form is
+ * encrypted under a key that is derived from its source: only someone who has the source can read it.
+ */
+export function cachedCompiler(folder: string): (options: TransformOptions) => TransformResult {
+  const compile = createJiti(folder, { fsCache: false }).options.transform;
+  if (!compile) throw new Error("jiti has no compiler.");
+  // What jiti's own cache left is in plain text.
+  attempt(() => {
+    for (const name of readdirSync(folder)) if (!name.endsWith(ENDING)) rmSync(join(folder, name));
+  });
+  return (options) => {
+    const { source, ...settings } = options;
+    const name = sha256(JSON.stringify(settings)) + ENDING;
+    const key = Buffer.from(sha256(`compiled by ${PACKAGE.version}\n${source}`), "hex");
+    const cached = attempt(() => unseal(key, name, readFileSync(join(folder, name))));
+    if (cached) return { code: cached.toString() };
+    const result = compile(options);
+    if (!result.error)
+      attempt(() =>
+        writeFileSync(join(folder, name), seal(key, randomBytes(IV_BYTES), name, Buffer.from(result.code))),
+      );
+    return result;
+  };
+}
+
+/** A cache that cannot be read or written only costs time. */
+function attempt<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch {
+    return undefined;
+  }
+}
