@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { apiClient } from "../support/api-client.ts";
 import { browse, CHROMIUM } from "../support/browser.ts";
-import { perdure, writeConfig } from "../support/process.ts";
+import { perdure, signInLink, writeConfig } from "../support/process.ts";
 import { freePort } from "../support/proxy.ts";
 import { scratchFolder, scratchStores } from "../support/scratch.ts";
 import { asks, chunk, repliesIn, scriptedEndpoint, sendChunks } from "../support/scripted-model.ts";
@@ -37,7 +37,7 @@ test.runIf(CHROMIUM)(
     ];
     const start = () => perdure(["serve", "--port", String(port)], { cwd, env });
     const first = start();
-    const [link, token] = await first.printed(/http\S+#token=(\S+)/);
+    const { link, token } = await signInLink(first);
     const { page, trouble } = await browse(link, { viewport: { width: 1280, height: 900 } });
     const api = apiClient(new URL(link).origin, token);
 

@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { browse } from "../support/browser.ts";
-import { ROOT, spawnProgram } from "../support/process.ts";
+import { ROOT, signInLink, spawnProgram } from "../support/process.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
 const npm = (cwd, ...args) => execFileSync("npm", args, { cwd, encoding: "utf8" }).trim();
@@ -34,7 +34,7 @@ test.each(Object.keys(SOURCES))(
       [["demo", "--data", "demo"], "Waiting for approval"],
     ]) {
       const run = installed(...args, "--port", "0");
-      const { page, trouble } = await browse((await run.printed(/http\S+#token=\S+/))[0]);
+      const { page, trouble } = await browse((await signInLink(run)).link);
       await page.getByText(shown).waitFor();
       run.child.kill();
       expect([await run.exited, trouble]).toEqual([0, []]);

@@ -2,19 +2,21 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { browse, CHROMIUM } from "../support/browser.ts";
-import { perdure, perdureExits } from "../support/process.ts";
+import { perdure, perdureExits, signInLink } from "../support/process.ts";
 import { scratchFolder, scratchStores } from "../support/scratch.ts";
 import { scriptedEndpoint } from "../support/scripted-model.ts";
 
 async function demo() {
   const cwd = scratchFolder();
   const run = perdure(["demo", "--port", "0"], { cwd, env: await scratchStores() });
-  const [link] = await run.printed(/http\S+graphiql\S+#token=\S+/);
-  return { run, cwd, link };
+  const [link] = await run.printed(/http\S+graphiql\S+/);
+  const { token } = await signInLink(run);
+  return { run, cwd, token, link: `${link}#token=${token}` };
 }
 
 test("the demo says that its model is scripted, posts the brief once approved, and leaves its server up", async () => {
-  const { run, cwd } = await demo();
+  const { run, cwd, token } = await demo();
+  expect(run.stdout + run.stderr).not.toContain(token);
   expect(run.stdout).toMatch(
     /scripted model[\s\S]*Waiting for approval: post_brief[\s\S]*\| # Daily brief: Postgres[\s\S]*COMPLETED/,
   );
@@ -43,7 +45,7 @@ test("the demo uses a model that is configured", async () => {
 });
 
 test.runIf(CHROMIUM)(
-  "GraphiQL opens from the printed link, loads nothing from elsewhere, and queries and subscribes",
+  "GraphiQL opens from a link, loads nothing from elsewhere, and queries and subscribes",
   async () => {
     const { run, link } = await demo();
     const [, id] = await run.printed(/Task ([\w-]+):/);

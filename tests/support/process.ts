@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { until } from "../../src/runtime/async/bell.ts";
@@ -54,6 +54,13 @@ export async function serve(cwd, env = {}, args = []) {
   const run = perdure(["serve", "--port", "0", ...args], { cwd, env });
   const [, url] = await run.printed(/listening on (http:\S+)\/graphql/);
   return Object.assign(run, { api: apiClient(url, "admin") });
+}
+
+/** From where a server, whose output is no terminal, says that its admin token is. */
+export async function signInLink(run) {
+  const [, url] = await run.printed(/listening on (http:\S+)\/graphql/);
+  const token = readFileSync((await run.printed(/ in (\S+admin-token)/))[1], "utf8").trim();
+  return { token, link: `${url}/#token=${token}` };
 }
 
 export function writeConfig(folder, text, ending = "mjs") {

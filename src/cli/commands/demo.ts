@@ -9,6 +9,7 @@ import { type Server, startServer } from "../lifetime.ts";
 import { type ServerOptions, serverCommand } from "../options.ts";
 import { indented, print, table } from "../output.ts";
 import { mutate } from "../records.ts";
+import { signInFragment } from "../sign-in.ts";
 
 const EXAMPLES = ["daily-brief", "assistant", "fix-tests", "negotiate", "research-team"];
 
@@ -107,12 +108,13 @@ async function runExample(server: Server, surroundings: Surroundings, options: O
   const id = await runTask(server, surroundings, options);
   if (options.exit) return;
   if (surroundings.another) await leaveMore(server, surroundings, id, options);
-  const signIn = `#token=${await folder.read(ADMIN_TOKEN_FILE)}`;
+  const signIn = await signInFragment(folder);
 
   const data = options.data === DEFAULT_DATA_FOLDER ? "" : ` --data ${options.data}`;
   const next = [
     ["Open the console", `${app.url}/${signIn}`],
     ["Query it", `${app.url}/graphiql/${signIn}`],
+    ...(signIn ? [] : [["Sign in", `with the token in ${folder.file(ADMIN_TOKEN_FILE)}`]]),
     ["Read its history", `npx perdure tail ${id}${data}`],
     ["Run it yourself", `npx perdure run ${agent} "${goal}"${subject ? ` --subject ${subject}` : ""}${data}`],
     ["Write an agent", "npx perdure init"],

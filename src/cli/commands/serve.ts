@@ -7,6 +7,7 @@ import { PROCESS_ROLES } from "../../runtime/cluster/ports.ts";
 import { type Server, startServer } from "../lifetime.ts";
 import { type ServerOptions, serverCommand, someOf } from "../options.ts";
 import { print, printNotice } from "../output.ts";
+import { signInFragment } from "../sign-in.ts";
 
 const FIXED_AT_START = ["server", "worker", "limits"] as const;
 
@@ -36,7 +37,7 @@ async function serve(options: ServerOptions & { config?: string; watch?: boolean
   print(`Perdure is listening on ${app.url}${hasApi ? "/graphql" : ""}`);
   if (options.roles) print(`  Roles:    ${options.roles.join(", ")}`);
   print(`  Agents:   ${Object.keys(config.settings.agents).join(", ") || "none"}`);
-  if (hasApi) print(`  Console:  ${app.url}/${isFirstStart ? `#token=${await folder.read(ADMIN_TOKEN_FILE)}` : ""}`);
+  if (hasApi) print(`  Console:  ${app.url}/${isFirstStart ? await signInFragment(folder) : ""}`);
   if (hasApi) print(`  GraphiQL: ${app.url}/graphiql/`);
   if (hasApi && !config.settings.auth) print(`  Token:    in ${folder.file(ADMIN_TOKEN_FILE)}`);
   await server.stopped;
