@@ -68,7 +68,7 @@ export async function startTestRuntime(config: Config): Promise<TestRuntime> {
     host: "127.0.0.1",
     port: 0,
     environment,
-    logger: createLogger("error"),
+    logger: createLogger("error", resolved.deployment.audit.redaction.secrets),
   });
   const token = (await folder.read(ADMIN_TOKEN_FILE)) ?? "";
 

@@ -31,7 +31,9 @@ export async function startServer(
     import("../app.ts"),
     import("../infra/telemetry/logger.ts"),
   ]);
-  const logger = createLogger(process.env.PERDURE_LOG_LEVEL || logLevel);
+  const scrub = (line: string) =>
+    (current?.core.deployment() ?? config.deployment).audit.redaction.secrets?.(line) ?? line;
+  const logger = createLogger(process.env.PERDURE_LOG_LEVEL || logLevel, scrub);
   // A few events are held for a while, which would make V8 allocate all of their kind as long-lived.
   setFlagsFromString("--no-allocation-site-pretenuring");
   const folder = new DataFolder(data);

@@ -1,5 +1,5 @@
 import { messageOf } from "../domain/errors.ts";
-import { traceUserCode } from "../infra/user-code.ts";
+import { StrayError, traceUserCode } from "../infra/user-code.ts";
 import type { Logger } from "../runtime/logger.ts";
 
 /**
@@ -8,27 +8,23 @@ import type { Logger } from "../runtime/logger.ts";
  */
 export function watchStrayErrors(logger: Logger): Promise<Error> {
   const currentUserCode = traceUserCode();
-  const fieldsOf = (error: unknown) => ({ origin: currentUserCode()?.name, ...describe(error) });
-  // The call goes on, since code may yet await such a promise, or may have meant to leave it behind.
-  process.on("unhandledRejection", (error) =>
-    logger.error(fieldsOf(error), "A promise was rejected and nobody handled it"),
-  );
+  /** Fails the work that it came from, and gives false if there is none. */
+  const blame = (error: unknown, message: string): boolean => {
+    const origin = currentUserCode();
+    try {
+      logger.error({ origin: origin?.name, err: origin ? new StrayError(error) : error }, message);
+    } catch {
+      // The value throws when it is looked at, and a second error in here would end the process at once.
+      logger.error({ origin: origin?.name }, message);
+    }
+    origin?.fail(error);
+    return origin !== undefined;
+  };
+  process.on("unhandledRejection", (error) => blame(error, "A promise was rejected and nobody handled it"));
   return new Promise((resolve) => {
     process.on("uncaughtException", (error) => {
-      logger.error(fieldsOf(error), "An error was thrown and nobody caught it");
-      const origin = currentUserCode();
-      if (origin) origin.fail(error);
-      else resolve(new Error(`The server stopped after an error that nobody caught: ${messageOf(error)}`));
+      if (!blame(error, "An error was thrown and nobody caught it"))
+        resolve(new Error(`The server stopped after an error that nobody caught: ${messageOf(error)}`));
     });
   });
-}
-
-/** Plain text only, since a second error in here would end the process at once. */
-function describe(error: unknown) {
-  const fields = { cause: messageOf(error) };
-  try {
-    return { ...fields, stack: error instanceof Error ? String(error.stack) : undefined };
-  } catch {
-    return fields;
-  }
 }

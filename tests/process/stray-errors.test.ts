@@ -8,11 +8,14 @@ import { createReadStream } from "node:fs";
 import { once } from "node:events";
 
 const never = new Promise(() => {});
+const ended = once(process, "SIGWINCH");
 process.on("SIGHUP", () => { throw new Error("Nobody's error."); });
+process.on("SIGALRM", () => { Promise.reject(new Error("The key is " + process.env.PERDURE_MASTER_KEY)); });
 const tools = {
   pay: { run: () => { console.log("paying"); return once(process, "SIGUSR2").then(() => "paid"); } },
   read: { effect: "read", retries: 0, run: () => { createReadStream("missing.txt"); return never; } },
-  leave: { run: () => { createReadStream("left.txt"); Promise.reject(new Error("Left behind.")); return "done"; } },
+  unawaited: { run: () => { Promise.reject(new Error("No record of Ana.")); return "done"; } },
+  leave: { run: () => { void ended.then(() => { createReadStream("Ana.txt"); throw new TypeError("Ana left."); }); return "done"; } },
   listen: {
     effect: "read", retries: 0, timeout: "1ms",
     run: (_input, { signal }) => { signal.onabort = () => { throw new Error("In a listener."); }; return never; },
@@ -47,8 +50,16 @@ test("an error that a tool leaves uncaught fails only its call, and one that is 
   expect(await run("listen")).toMatchObject({ status: "FAILED" });
   const left = await run("leave");
   expect(left).toMatchObject({ status: "SUCCEEDED" });
-  await server.printed(new RegExp(`${left.id}.*Left behind`));
-  await server.printed(new RegExp(`${left.id}.*left\\.txt`));
+  server.child.kill("SIGWINCH");
+  await server.printed(new RegExp(`${left.id}.*TypeError.*perdure\\.config`));
+  await server.printed(new RegExp(`${left.id}.*ENOENT`));
+  const unawaited = await server.api.start({ goal: "unawaited" });
+  const doubted = await server.api.untilCall(unawaited, "IN_DOUBT");
+  await server.printed(new RegExp(`${doubted.id}.*A promise was rejected`));
+  expect(JSON.stringify(await server.api.events(unawaited))).toContain("No record of Ana.");
+  server.child.kill("SIGALRM");
+  await server.printed(/The key is \[secret\]/);
+  expect(server.stderr).not.toContain("Ana");
   const listed = await perdureExits(["tasks", "--json", "--failed-calls", "--failed-tool", "read"], {
     cwd,
     env: { PERDURE_URL: server.api.url, PERDURE_TOKEN: "admin" },
@@ -61,5 +72,6 @@ test("an error that a tool leaves uncaught fails only its call, and one that is 
   expect(await server.exited).toBe(1);
   expect(server.stderr).toContain("The server stopped after an error that nobody caught: Nobody's error.");
   const { api } = await serve(cwd, stores);
+  expect(await api.calls(unawaited)).toMatchObject([{ status: "IN_DOUBT", attempts: 1 }]);
   expect(await api.calls(paying)).toMatchObject([{ status: "SUCCEEDED", attempts: 1, result: "paid" }]);
 });

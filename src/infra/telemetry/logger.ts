@@ -1,12 +1,14 @@
 import { pino } from "pino";
+import type { Scrub } from "../../domain/audit/redaction.ts";
 import { messageOf } from "../../domain/errors.ts";
 import type { Logger } from "../../runtime/logger.ts";
 import { errorCode, SetupError } from "../setup-error.ts";
+import { isFromUserCode, StrayError } from "../user-code.ts";
 
 const LEVELS = ["debug", "info", "warn", "error", "silent"];
 
-/** JSON lines on standard error, which leaves standard output to the commands. */
-export function createLogger(level: string): Logger {
+/** JSON lines on standard error, which leaves standard output to the commands. `scrub` takes secrets out of each. */
+export function createLogger(level: string, scrub: Scrub | undefined): Logger {
   if (!LEVELS.includes(level))
     throw new SetupError(`PERDURE_LOG_LEVEL is "${level}". Use one of: ${LEVELS.join(", ")}.`);
   return pino(
@@ -14,11 +16,26 @@ export function createLogger(level: string): Logger {
       level,
       timestamp: pino.stdTimeFunctions.isoTime,
       formatters: { level: (name) => ({ level: name }) },
-      // No other field of an error, since Postgres quotes whole rows in its details.
-      serializers: {
-        err: (error) => ({ message: messageOf(error), code: errorCode(error), stack: Object(error).stack }),
-      },
+      serializers: { err: (error) => describeError(error, level === "debug") },
+      hooks: { ...(scrub && { streamWrite: scrub }) },
     },
     pino.destination({ dest: 2, sync: true }),
   );
+}
+
+/** Postgres's class of errors about a value, such as `invalid input syntax for type integer: "…"`. */
+const DATA_EXCEPTION = /^22[\dA-Z]{3}$/;
+
+/**
+ * No other field of an error, since Postgres quotes whole rows in its details. A message that may quote a task's text is
+ * logged only at the level debug: that of a parser, or of the config's own code.
+ */
+function describeError(given: unknown, withText: boolean) {
+  const error = given instanceof StrayError ? given.cause : given;
+  const [message, code] = [messageOf(error), errorCode(error)];
+  const stack = error instanceof Error ? String(error.stack) : undefined;
+  const mayQuote = isFromUserCode(given) || error instanceof SyntaxError || DATA_EXCEPTION.test(code ?? "");
+  if (withText || !mayQuote) return { message, code, stack };
+  const frames = stack?.replace(message, "").match(/^ {4}at .*/gm);
+  return { type: error instanceof Error ? error.name : typeof error, code, stack: frames?.join("\n") };
 }

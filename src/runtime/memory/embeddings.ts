@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { hasCode, messageOf } from "../../domain/errors.ts";
+import { hasCode } from "../../domain/errors.ts";
 import type { Scored } from "../../domain/memory/ranking.ts";
 import { cutToBytes } from "../../domain/text.ts";
 import { withDeadline } from "../async/deadline.ts";
@@ -123,7 +123,7 @@ export class Embeddings {
   private rest(embedder: Embedder, error: unknown): void {
     if (!hasCode(error, "UNAVAILABLE")) this.resting.set(embedder, true);
     // An endpoint's own words may quote the text.
-    const cause = Object(error).status ? `HTTP ${Object(error).status}` : messageOf(error);
-    this.parts.logger.warn({ cause }, "The embedder has failed. Memories are searched by their words alone for now");
+    const fields = Object(error).status ? { cause: `HTTP ${Object(error).status}` } : { err: error };
+    this.parts.logger.warn(fields, "The embedder has failed. Memories are searched by their words alone for now");
   }
 }

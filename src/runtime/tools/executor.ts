@@ -33,15 +33,17 @@ export class ToolExecutor {
     private readonly runUserCode: RunUserCode = (_name, ...rest) => withDeadline(...rest),
   ) {}
 
-  /** Gives up at the tool's timeout, on abort, or on a stray error. If the tool answers after that, `onLate` hears it. */
+  /** Gives up at the tool's timeout, on abort, or on a stray error. `onLate` hears an answer after the first two. */
   async run(attempt: Attempt, abort: AbortSignal, onLate: (outcome: Outcome) => void): Promise<Outcome> {
     let running: Promise<Outcome | Returned> | undefined;
     return this.within(attempt, abort, (signal) => {
       running = this.invoke(attempt, signal);
       return running;
     }).then(asOutcome, (error) => {
-      void running?.then(asOutcome).then(onLate);
-      return unknown(error instanceof DeadlineError ? "timeout" : abort.aborted ? "abort" : "throw", error);
+      const cause = error instanceof DeadlineError ? "timeout" : abort.aborted ? "abort" : "throw";
+      // A tool that returns after a stray error has not seen it, so its word settles nothing.
+      if (cause !== "throw") void running?.then(asOutcome).then(onLate);
+      return unknown(cause, error);
     });
   }
 
