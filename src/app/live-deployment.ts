@@ -14,6 +14,7 @@ export class LiveDeployment {
   private servers: { address: string; open: McpServers } | undefined;
   /** Those of earlier configs. Calls may be running on them, so they are given time. */
   private readonly retired = new Set<McpServers>();
+  private generatedSecrets: readonly string[] = [];
 
   constructor(
     private config: ResolvedConfig,
@@ -55,6 +56,12 @@ export class LiveDeployment {
     setTimeout(() => this.retired.delete(before.open) && before.open.close(), worker.drainTimeout).unref();
   }
 
+  /** The data folder's secrets are made after the config is first loaded. */
+  redact(generatedSecrets: readonly string[]): void {
+    this.generatedSecrets = generatedSecrets;
+    this.deployment = this.config.deployWith(this.discovery, generatedSecrets);
+  }
+
   async close(): Promise<void> {
     await Promise.all([this.servers?.open, ...this.retired].map((servers) => servers?.close()));
   }
@@ -86,7 +93,7 @@ export class LiveDeployment {
   }
 
   private use(config: ResolvedConfig, discovery: Discovery): void {
-    const deployment = config.deployWith(discovery);
+    const deployment = config.deployWith(discovery, this.generatedSecrets);
     for (const [agent, cause] of deployment.waiting)
       this.logger.warn({ agent, cause }, "An agent's tasks wait for an MCP server");
     [this.config, this.discovery, this.deployment] = [config, discovery, deployment];

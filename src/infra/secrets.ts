@@ -1,8 +1,8 @@
 const SECRET_MIN_CHARS = 8;
 
-/** Gives the function that hides these values, in the forms in which a server may echo them. Short ones are not secrets. */
-export function scrubber(values: readonly string[]): (text: string) => string {
-  const forms = values
+/** These values in the forms in which a server may echo them. Short ones are not secrets. */
+export function formsOf(values: readonly string[]): string[] {
+  return values
     .flatMap((value) => [value, value.replace(/^\w+ +/, "")])
     .filter((secret) => secret.length >= SECRET_MIN_CHARS)
     .flatMap((secret) => [
@@ -11,6 +11,11 @@ export function scrubber(values: readonly string[]): (text: string) => string {
       JSON.stringify(secret).slice(1, -1),
       secret.replaceAll("/", "\\/"),
     ]);
+}
+
+/** Gives the function that hides these values. */
+export function scrubber(values: readonly string[]): (text: string) => string {
+  const forms = formsOf(values);
   if (forms.length === 0) return (text) => text;
   // One pass for all of them, the longest first, so that a secret that holds another is hidden whole.
   const longestFirst = [...new Set(forms)].sort((a, b) => b.length - a.length);

@@ -4,6 +4,7 @@ import { allEvents } from "../../domain/log/catalog.ts";
 import { decodeHeader, type Header } from "../../domain/log/envelope.ts";
 import { gistOf } from "../../domain/log/gist.ts";
 import { taskIdOf } from "../../domain/log/streams.ts";
+import { shownContent } from "../../runtime/audit/shown.ts";
 import type { StoredEvent } from "../../runtime/log/event-store.ts";
 import { asContinued } from "../../runtime/log/fork-streams.ts";
 import { cursorOf } from "../connection.ts";
@@ -87,7 +88,7 @@ export class EventResolver {
   async content(@Root() event: StoredEvent, @Ctx() context: Context) {
     if (event.type === "MemoryStored") demand(context, "recall", "The content of a memory");
     const { content } = await context.services.log.open(allEvents, event);
-    return Buffer.isBuffer(content) ? content.toString("base64") : content;
+    return shownContent(context.services, event, content);
   }
 
   @FieldResolver(() => String, { description: "Its tool, model or stage and the start of its text, in one line." })

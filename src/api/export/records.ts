@@ -9,6 +9,7 @@ import type { EventCriteria } from "../../projections/events/queries.ts";
 import { listEvents } from "../../projections/events/queries.ts";
 import type { Listing } from "../../projections/listing.ts";
 import type { CallCriteria } from "../../projections/tool-calls/queries.ts";
+import { type ShownParts, shownContent } from "../../runtime/audit/shown.ts";
 import type { EventLog } from "../../runtime/log/event-log.ts";
 import type { Position, StoredEvent } from "../../runtime/log/event-store.ts";
 import type { TaskCall } from "../../runtime/task/timeline.ts";
@@ -40,12 +41,10 @@ const EVENT_COLUMNS = [
   "prevHash",
 ];
 
-export async function eventRecord(log: EventLog, stored: StoredEvent) {
-  const { at, stream, revision, type, actor, data, content, erased, id, causationId, hash, prevHash } = await log.open(
-    allEvents,
-    stored,
-  );
-  const shown = Buffer.isBuffer(content) ? content.toString("base64") : content;
+export async function eventRecord(parts: ShownParts, stored: StoredEvent) {
+  const { at, stream, revision, type, actor, data, content, erased, id, causationId, hash, prevHash } =
+    await parts.log.open(allEvents, stored);
+  const shown = await shownContent(parts, stored, content);
   return {
     at: isoTime(at),
     stream,
@@ -87,7 +86,8 @@ async function* opened<T>(
 }
 
 /** The read model says what there should be, so that an event which the log has lost is missed. */
-export async function eventRecords({ log, readModels }: Services, criteria: EventCriteria): Promise<Records> {
+export async function eventRecords(services: Services, criteria: EventCriteria): Promise<Records> {
+  const { log, readModels } = services;
   const upTo = await log.store.head();
   const places = await listEvents(readModels, criteria, false);
   const isAll = Object.values(criteria).every((value) => value === undefined || value === false);
@@ -104,7 +104,7 @@ export async function eventRecords({ log, readModels }: Services, criteria: Even
     },
   };
   const pages = opened(log, pagesOf(withEvents, upTo), async ({ stored, ...place }) =>
-    eventRecord(log, stored ?? (await log.storedAt(place))),
+    eventRecord(services, stored ?? (await log.storedAt(place))),
   );
   return { count: await places.count(), columns: EVENT_COLUMNS, pages };
 }

@@ -80,7 +80,7 @@ export async function* taskReport(services: Services, task: Task): AsyncGenerato
   yield `</table>\n<h2>History</h2><table>${row("th", ["Time (UTC)", "Event", "By", "Details"])}`;
   for await (const page of log.pages(taskStream(task.id), 0, task.revision)) {
     for (const stored of page.filter(({ type }) => !LEFT_OUT.has(type))) {
-      const { at, revision, type, actor, onBehalfOf, data, content, erased } = await eventRecord(log, stored);
+      const { at, revision, type, actor, onBehalfOf, data, content, erased } = await eventRecord(services, stored);
       const { tool, model, cause, resolution, stage } = Object(data);
       const details = erased ? "Erased" : described(content);
       yield row("td", [

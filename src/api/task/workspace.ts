@@ -5,6 +5,7 @@ import type { TaskSummary } from "../../domain/task/summary.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { ShellEnvironment } from "../../domain/task/workspace/events.ts";
 import type { Snapshot } from "../../domain/task/workspace/snapshot.ts";
+import { shownBytes, shownSnapshot } from "../../runtime/audit/shown.ts";
 import { connectionType, indexConnection, PageArgs } from "../connection.ts";
 import type { Context } from "../context.ts";
 import { Needs } from "../permissions.ts";
@@ -16,7 +17,7 @@ class FileType {
   @Field(() => String, { description: "Relative to the workspace, with forward slashes." })
   path!: string;
 
-  @Field(() => Int, { description: "Its size." })
+  @Field(() => Int, { description: "Its size, before any redaction." })
   bytes!: number;
 
   @Field(() => Boolean, { description: "Whether it may be run." })
@@ -55,9 +56,22 @@ function fileAt({ task, files }: HeldWorkspace, path: string): HeldFile | undefi
     : undefined;
 }
 
-async function contentOf({ task, blob, bytes }: HeldFile, context: Context): Promise<Buffer | null> {
-  context.chargeRows(bytes / BYTES_PER_ROW);
-  return blob && context.services.files.bytes(task, blob);
+const redactionOf = ({ services }: Context) => services.deployment().audit.redaction;
+
+/** The fields of one file share a read. */
+const contents = new WeakMap<HeldFile, Promise<{ bytes: Buffer; redacted: boolean } | null>>();
+
+function contentOf(file: HeldFile, context: Context) {
+  const read = async () => {
+    context.chargeRows(file.bytes / BYTES_PER_ROW);
+    if (!file.blob) return null;
+    const stored = await context.services.files.bytes(file.task, file.blob);
+    const bytes = shownBytes(stored, redactionOf(context));
+    return { bytes, redacted: bytes !== stored };
+  };
+  const content = contents.get(file) ?? read();
+  contents.set(file, content);
+  return content;
 }
 
 @Resolver(() => TaskType)
@@ -67,7 +81,7 @@ export class TaskWorkspaceFields {
   async workspace(@Root() summary: TaskSummary, @Ctx() context: Context): Promise<HeldWorkspace | null> {
     const task = await context.stateOf(summary);
     const snapshot = await context.services.files.snapshot(task);
-    return snapshot && { ...snapshot, task };
+    return snapshot && { ...shownSnapshot(snapshot, redactionOf(context)), task };
   }
 }
 
@@ -94,12 +108,19 @@ export class WorkspaceFields {
 export class FileFields {
   @FieldResolver(() => String, { nullable: true, description: "Its content. Null when that is not UTF-8." })
   async text(@Root() file: HeldFile, @Ctx() context: Context) {
-    const bytes = await contentOf(file, context);
+    const bytes = (await contentOf(file, context))?.bytes;
     return bytes && isUtf8(bytes) ? bytes.toString() : null;
   }
 
   @FieldResolver(() => String, { nullable: true, description: "Its content, whatever that is." })
   async base64(@Root() file: HeldFile, @Ctx() context: Context) {
-    return (await contentOf(file, context))?.toString("base64");
+    return (await contentOf(file, context))?.bytes.toString("base64");
+  }
+
+  @FieldResolver(() => Boolean, {
+    description: "Whether a secret or a pattern is replaced in `text` and `base64`. The task's own file is as it was.",
+  })
+  async redacted(@Root() file: HeldFile, @Ctx() context: Context) {
+    return (await contentOf(file, context))?.redacted ?? false;
   }
 }

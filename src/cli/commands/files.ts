@@ -4,7 +4,7 @@ import type { Command } from "commander";
 import { Client } from "../client.ts";
 import { CommandFailure } from "../failure.ts";
 import { type CommonOptions, clientCommand, wholeNumber } from "../options.ts";
-import { oneLine, print, printResult, table } from "../output.ts";
+import { oneLine, print, printNotice, printResult, table } from "../output.ts";
 import { fetchTask, taskList, taskPart } from "../records.ts";
 
 interface FileRecord {
@@ -32,14 +32,15 @@ async function files(id: string, given: string | undefined, options: Options): P
   if (given !== undefined && found.length === 0)
     throw new CommandFailure(`The task has no file "${given}". List them with "perdure files ${id}".`);
   const download = async (path: string) => {
-    type Part = { workspace: { file: { base64: string } } };
+    type Part = { workspace: { file: { base64: string; redacted: boolean } } };
     const part = await taskPart<Part>(
       client,
       id,
-      "workspace { file(path: $path) { base64 } }",
+      "workspace { file(path: $path) { base64 redacted } }",
       { at: task.revision, path },
       "$path: String!",
     );
+    if (part.workspace.file.redacted) printNotice(`Part of ${oneLine(path, 4096)} is redacted.`);
     return Buffer.from(part.workspace.file.base64, "base64");
   };
 

@@ -1,15 +1,18 @@
 import type { Json, JsonObject } from "../json.ts";
 import { isJsonObject, parseExactJson } from "../json.ts";
 import { JSON_CEILING, limitPassedBy } from "../json-size.ts";
+import { earliestOf, type Pending, pendingPattern } from "./partial-match.ts";
 
 export type Scrub = (text: string) => string;
 
 export interface Redaction {
   secrets: Scrub | undefined;
   patterns: Scrub | undefined;
+  /** Of both, for a text that is still being written. */
+  pending: Pending;
 }
 
-export const NO_REDACTION: Redaction = { secrets: undefined, patterns: undefined };
+export const NO_REDACTION: Redaction = { secrets: undefined, patterns: undefined, pending: earliestOf([]) };
 export const PATTERN_NAMES = ["cards", "phones", "emails"] as const;
 
 /** What may come before a number: not a word or a decimal's point, unless it is an escape in JSON text. */
@@ -19,11 +22,12 @@ const PHONE = new RegExp(
   String.raw`${APART}(?:\+\d(?:[ .()-]{0,2}\d){7,14}|(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}|1[3-9]\d(?:[ -]?\d{4}){2})(?![\w-])`,
   "g",
 );
+const EMAIL = /(?<![\w.%+-])[\w.%+-]{1,64}@[a-z\d-]{1,63}(?:\.[a-z\d-]{1,63}){1,8}/gi;
 
 const PATTERNS: Record<(typeof PATTERN_NAMES)[number], Scrub> = {
   cards: withoutCards,
   phones: (text) => text.replace(PHONE, "[phone]"),
-  emails: (text) => text.replace(/(?<![\w.%+-])[\w.%+-]{1,64}@[a-z\d-]{1,63}(?:\.[a-z\d-]{1,63}){1,8}/gi, "[email]"),
+  emails: (text) => text.replace(EMAIL, "[email]"),
 };
 
 /** Digits beside a card, such as a year or its expiry, are read with it, so each start and each end is tried. */
@@ -63,7 +67,20 @@ export function patternScrub(
   return scrubs.length > 0 ? (text) => scrubs.reduce((scrubbed, scrub) => scrub(scrubbed), text) : undefined;
 }
 
-/** Their content is made of other content, which is redacted already, or points at files. */
+export function patternPending(
+  names: readonly (typeof PATTERN_NAMES)[number][],
+  custom: Record<string, RegExp>,
+): Pending {
+  const named = names.map((name) => ({ cards: CARD, phones: PHONE, emails: EMAIL })[name]);
+  return earliestOf([...named, ...Object.values(custom)].map(pendingPattern));
+}
+
+export function scrubOf({ secrets, patterns }: Pick<Redaction, "secrets" | "patterns">): Scrub {
+  const exact = secrets ?? ((text) => text);
+  return patterns ? (text) => patterns(exact(text)) : exact;
+}
+
+/** Their content is made of other content, which is redacted already, or is a workspace, which is redacted when shown. */
 const DERIVED = new Set([
   "ModelRequested",
   "SummaryRequested",
@@ -78,8 +95,7 @@ const EXACT = new Set(["context", "idempotencyKey", "seen", "extra", "providerId
 /** The content as it may be stored. It is also what the task goes on with, so a replay sees what the model saw. */
 export function redactContent<Content>(type: string, content: Content, { secrets, patterns }: Redaction): Content {
   if (!(secrets || patterns) || DERIVED.has(type) || !isJsonObject(content)) return content;
-  const exact = secrets ?? ((text) => text);
-  const both: Scrub = patterns ? (text) => patterns(exact(text)) : exact;
+  const [exact, both] = [scrubOf({ secrets, patterns: undefined }), scrubOf({ secrets, patterns })];
   const field = ([name, value]: [string, Json]): [string, Json] => {
     if (type === "ModelReplied" && name === "calls")
       return [

@@ -1,12 +1,15 @@
 import { resolve } from "node:path";
+import { unescape as percentDecoded } from "node:querystring";
 import { z } from "zod";
-import { PATTERN_NAMES, patternScrub } from "../../domain/audit/redaction.ts";
+import { earliestOf, pendingLiterals } from "../../domain/audit/partial-match.ts";
+import { PATTERN_NAMES, patternPending, patternScrub } from "../../domain/audit/redaction.ts";
 import { messageOf } from "../../domain/errors.ts";
 import { isJsonObject } from "../../domain/json.ts";
 import { duration } from "../../domain/time.ts";
 import type { AuditSettings } from "../../runtime/audit/ports.ts";
 import { fileWitness, webhookWitness } from "../audit/witnesses.ts";
-import { scrubber, secretsAmong } from "../secrets.ts";
+import { customHeaders } from "../model/address.ts";
+import { formsOf, scrubber, secretsAmong } from "../secrets.ts";
 import type { Environment } from "./deploy.ts";
 import { headers, httpUrl, named, section } from "./fields.ts";
 import type { Settings } from "./schema.ts";
@@ -39,9 +42,15 @@ export const auditSchema = section({
   }).prefault({}),
 });
 
-export function deployAudit(settings: Settings, environment: Environment, folder: string): AuditSettings {
+/** `generated` are the secrets in the data folder. */
+export function deployAudit(
+  settings: Settings,
+  environment: Environment,
+  folder: string,
+  generated: readonly string[],
+): AuditSettings {
   const { seals, retention, redact } = settings.audit;
-  const secrets = [...redact.secrets, ...secretsIn(settings, environment)];
+  const secrets = [...redact.secrets, ...generated, ...secretsIn(settings, environment)];
   return {
     sealEveryMs: seals.every,
     retentionMs: retention,
@@ -52,6 +61,7 @@ export function deployAudit(settings: Settings, environment: Environment, folder
     redaction: {
       secrets: secrets.length > 0 ? scrubber(secrets) : undefined,
       patterns: patternScrub(redact.patterns, redact.custom),
+      pending: earliestOf([pendingLiterals(formsOf(secrets)), patternPending(redact.patterns, redact.custom)]),
     },
   };
 }
@@ -59,9 +69,29 @@ export function deployAudit(settings: Settings, environment: Environment, folder
 /** A password such as "postgres" is also a word, and hiding it would spoil every text that has it. */
 const isNoWord = (value: string) => value.length >= 12 || (value.length >= 8 && /\d/.test(value));
 
+const SECRET_VARIABLES = [
+  ...["OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_WEBHOOK_SECRET"],
+  ...["PERDURE_MASTER_KEY", "PERDURE_NEW_MASTER_KEY", "PERDURE_TOKEN", "PGPASSWORD"],
+];
+
+function secretsOfProcess(environment: Environment): (string | undefined)[] {
+  const passwords = [environment.DATABASE_URL, environment.EVENTSTORE_URL].flatMap((url = "") => {
+    // Not by `URL`, which refuses an address that lists several hosts.
+    const written = /^[^/]*\/\/[^:/]*:([^/]*)@/.exec(url)?.[1] ?? /[?&]password=([^&]*)/.exec(url)?.[1] ?? "";
+    return [written, percentDecoded(written)];
+  });
+  const otlpHeaders = [environment.OTEL_EXPORTER_OTLP_HEADERS, environment.OTEL_EXPORTER_OTLP_TRACES_HEADERS].flatMap(
+    (list = "") => [...new URLSearchParams(list.replaceAll("+", "%2B").replaceAll(",", "&"))],
+  );
+  return [
+    ...SECRET_VARIABLES.map((name) => environment[name]?.trim()),
+    ...passwords,
+    ...secretsAmong([...Object.entries(customHeaders(environment)), ...otlpHeaders]),
+  ];
+}
+
 function secretsIn(settings: Settings, environment: Environment): string[] {
-  const found: (string | undefined)[] = [environment.OPENAI_API_KEY?.trim(), environment.PERDURE_MASTER_KEY?.trim()];
-  found.push(...[environment.DATABASE_URL, environment.EVENTSTORE_URL].map((url) => URL.parse(url ?? "")?.password));
+  const found = secretsOfProcess(environment);
   found.push(...Object.values(settings.notifications).map(({ url, format }) => (format === "slack" ? url : undefined)));
   const { models, tools, mcpServers, triggers, notifications, memory, auth, audit } = settings;
   const visit = (value: unknown, key: string): void => {

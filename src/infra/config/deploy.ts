@@ -30,6 +30,7 @@ export function deploy(
   environment: Environment,
   folder: string,
   discovery: Discovery,
+  generatedSecrets: readonly string[],
 ): { deployment: Deployment; problems: string[] } {
   const problems: string[] = [];
   const each = <Entry, Built>(
@@ -47,7 +48,7 @@ export function deploy(
     }
     return built;
   };
-  const audit = deployAudit(settings, environment, folder);
+  const audit = deployAudit(settings, environment, folder, generatedSecrets);
   const models = each("models", settings.models, (model) => deployModel(model, environment));
   const tools = new Map([
     ...Object.keys(BUILTINS).map((name) => [name, builtinTool(name)] as const),

@@ -11,8 +11,8 @@ export interface ResolvedConfig {
   settings: Settings;
   /** Without the tools of MCP servers, which the agents that use them await. */
   deployment: Deployment;
-  /** With them. Throws if the config does not fit what the servers offer. */
-  deployWith(discovery: Discovery): Deployment;
+  /** With them, and with the data folder's secrets to redact. Throws if the config does not fit what the servers offer. */
+  deployWith(discovery: Discovery, generatedSecrets?: readonly string[]): Deployment;
 }
 
 /** Checks a config whole, and reports every problem with its path. `source` names it in that report, and relative paths begin at `folder`. */
@@ -28,8 +28,8 @@ export function resolveConfig(
   if (!parsed.success) throw invalidConfig(source, describeIssues(parsed.error));
   const settings = parsed.data;
   for (const server of Object.values(settings.mcpServers)) server.cwd = resolve(folder, server.cwd ?? ".");
-  const deployWith = (discovery: Discovery) => {
-    const { deployment, problems } = deploy(settings, environment, folder, discovery);
+  const deployWith = (discovery: Discovery, generatedSecrets: readonly string[] = []) => {
+    const { deployment, problems } = deploy(settings, environment, folder, discovery, generatedSecrets);
     const all = [...crossCheck(settings), ...problems];
     if (all.length > 0) throw invalidConfig(source, all);
     return deployment;

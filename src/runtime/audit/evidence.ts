@@ -7,13 +7,13 @@ import { unframe } from "../../domain/log/content.ts";
 import { CorruptLogError, decodeHeader } from "../../domain/log/envelope.ts";
 import { agentStream, blobStream, taskStream } from "../../domain/log/streams.ts";
 import type { Task } from "../../domain/task/task.ts";
-import type { EventLog } from "../log/event-log.ts";
 import type { Sealer } from "./sealer.ts";
+import { holdsSecret, type ShownParts } from "./shown.ts";
 import type { Verifier } from "./verifier.ts";
 
 /** The task's events up to its latest seal, inherited ones first, with the agent versions and blobs that they point at. */
 export async function* evidenceFor(
-  { log, verifier, sealer }: { log: EventLog; verifier: Verifier; sealer: Sealer },
+  { log, deployment, verifier, sealer }: ShownParts & { verifier: Verifier; sealer: Sealer },
   task: Task,
 ): AsyncGenerator<BundleLine> {
   await sealer.seal();
@@ -34,7 +34,8 @@ export async function* evidenceFor(
         const plain = await log.plainContent(stored);
         const blob = plain && blobNamedIn(unframe(plain));
         if (blob) streams.add(blobStream(blob));
-        yield { kind: "event", header: stored.header.toString(), content: plain?.toString("base64") ?? null };
+        const shown = plain && !holdsSecret(plain, deployment().audit.redaction) ? plain : undefined;
+        yield { kind: "event", header: stored.header.toString(), content: shown?.toString("base64") ?? null };
       }
     }
     yield { kind: "proof", seal: cover.seal, path: merkleProof(cover.heads.map(headLeaf), cover.index) };

@@ -19,7 +19,7 @@ export interface EmbeddedPostgres {
   stop(): Promise<void>;
 }
 
-const PASSWORD_FILE = "postgres-password";
+export const PASSWORD_FILE = "postgres-password";
 const WRONG_PASSWORD = "28P01";
 /** Recovery after a crash can take this long. */
 const START_TIMEOUT_MS = 120_000;

@@ -1,0 +1,57 @@
+/** Where the end of a text may be the beginning of a match that more text would complete. Its length, if nowhere. */
+export type Pending = (text: string) => number;
+
+export function earliestOf(all: readonly Pending[]): Pending {
+  return (text) => Math.min(text.length, ...all.map((pending) => pending(text)));
+}
+
+/** Within a word, fewer characters than this are chance. They also give no secret away. */
+const TELLING_CHARS = 3;
+
+export function pendingLiterals(literals: readonly string[]): Pending {
+  const longest = Math.max(0, ...literals.map(({ length }) => length));
+  return (text) => {
+    for (let at = Math.max(0, text.length - longest + 1); at < text.length; at++) {
+      const end = text.slice(at);
+      if (end.length < TELLING_CHARS && /[a-z\d]/i.test(text.charAt(at - 1))) continue;
+      if (literals.some((literal) => literal.length > end.length && literal.startsWith(end))) return at;
+    }
+    return text.length;
+  };
+}
+
+/** One element of a pattern's source: an escape, a class, the opening of a group, a count, or a character. */
+const ELEMENT =
+  /\\(?:[pPu]\{[^}]*\}|u[dD][89abAB]\w\w\\u\w{4}|u\w{4}|x\w\w|c[a-zA-Z]|k<[^>]*>|\d+|.)|\[(?:\\.|[^\]\\])*\]|\((?:\?(?:<?[=!]|<[^>]*>|[a-z-]*:))?|\{\d+,?\d*\}|./gsu;
+/** The end of the text, whatever the flags say about lines. */
+const END = "(?![^])";
+
+/**
+ * JavaScript has no partial matching, so this lets the text end in the place of any character of the pattern. It errs
+ * toward finding too much: an assertion passes, and a backreference matches anything.
+ */
+export function pendingPattern({ source, flags }: RegExp): Pending {
+  const closers: string[] = [];
+  const loosen = (element: string): string => {
+    if (element === ")") return closers.pop() ?? ")";
+    if (element.startsWith("(")) {
+      const [opener, closer] = /^\(\?<[=!]/.test(element)
+        ? ["(?:(?:", "){0})"]
+        : /^\(\?[=!]/.test(element)
+          ? ["(?:(?:", `)${END}|)`]
+          : [element, ")"];
+      closers.push(closer);
+      return opener;
+    }
+    if (/^([|*+?]|\{\d.*)$/.test(element)) return element;
+    if (/^(\^|\$|\\[bB])$/.test(element)) return "";
+    return /^\\([1-9]|k<)/.test(element) ? "(?:[^]*)" : `(?:${element}|${END})`;
+  };
+  try {
+    const partial = new RegExp(`(?:${source.replace(ELEMENT, loosen)})${END}`, flags.replace(/[gy]/g, ""));
+    return (text) => partial.exec(text)?.index ?? text.length;
+  } catch {
+    // Syntax that is not known here, such as a class within a class.
+    return () => 0;
+  }
+}

@@ -1,0 +1,79 @@
+import { isUtf8 } from "node:buffer";
+import { type Redaction, scrubJson, scrubOf } from "../../domain/audit/redaction.ts";
+import type { Json } from "../../domain/json.ts";
+import { allEvents } from "../../domain/log/catalog.ts";
+import type { FileEntry, ShellEnvironment } from "../../domain/task/workspace/events.ts";
+import type { Snapshot } from "../../domain/task/workspace/snapshot.ts";
+import type { Deployment } from "../deployment.ts";
+import type { EventLog } from "../log/event-log.ts";
+import type { StoredEvent } from "../log/event-store.ts";
+
+/** A workspace is stored exactly, since its task is restored from it. So it is redacted here, on its way to a person. */
+
+/** Gives the same buffer where nothing is found. A pattern would match by chance in bytes that are no text. */
+export function shownBytes(bytes: Buffer, redaction: Redaction): Buffer {
+  const encoding = isUtf8(bytes) ? "utf8" : "latin1";
+  const text = bytes.toString(encoding);
+  const scrubbed = scrubOf(encoding === "utf8" ? redaction : { ...redaction, patterns: undefined })(text);
+  return scrubbed === text ? bytes : Buffer.from(scrubbed, encoding);
+}
+
+/** A command that copies a workspace asks for the same snapshot once for each file. */
+const snapshots = new WeakMap<Snapshot, { redaction: Redaction; shown: Snapshot }>();
+
+export function shownSnapshot(snapshot: Snapshot, redaction: Redaction): Snapshot {
+  const known = snapshots.get(snapshot);
+  if (known?.redaction === redaction) return known.shown;
+  const scrub = scrubOf(redaction);
+  const files = new Map<string, FileEntry>();
+  for (const [path, entry] of snapshot.files) {
+    const name = scrub(path);
+    // Paths that become the same are numbered, so that no file is lost.
+    const shown = entry.kind === "link" ? { ...entry, target: scrub(entry.target) } : entry;
+    files.set(files.has(name) ? `${name} ${files.size + 1}` : name, shown);
+  }
+  const environment = scrubJson(snapshot.environment, scrub) as ShellEnvironment;
+  const shown = { ...snapshot, files, environment };
+  snapshots.set(snapshot, { redaction, shown });
+  return shown;
+}
+
+export interface ShownParts {
+  log: EventLog;
+  deployment(): Deployment;
+}
+
+/** An event's content as JSON, with bytes in base64. */
+export async function shownContent(parts: ShownParts, stored: StoredEvent, content: unknown): Promise<unknown> {
+  const { redaction } = parts.deployment().audit;
+  if (Buffer.isBuffer(content)) return (await shownChunk(parts.log, stored, content, redaction)).toString("base64");
+  return stored.type === "WorkspaceSnapshotted" ? scrubJson(content as Json, scrubOf(redaction)) : content;
+}
+
+/** Evidence must match its digest, so content that holds a secret can only be left out of it. */
+export function holdsSecret(plain: Buffer, { secrets }: Redaction): boolean {
+  const text = plain.toString();
+  return secrets !== undefined && secrets(text) !== text;
+}
+
+/** More than the longest secret that is in use. */
+const SEAM_BYTES = 8192;
+
+/** A blob is stored in chunks, and a match can lie across two. Then both lose the bytes beside that seam. */
+async function shownChunk(log: EventLog, { stream, revision }: StoredEvent, own: Buffer, redaction: Redaction) {
+  const scrub = scrubOf(redaction);
+  const neighbour = async (at: number) => {
+    const [stored] = at < 0 ? [] : await log.store.read(stream, at, 1);
+    const content = stored && (await log.open(allEvents, stored)).content;
+    return Buffer.isBuffer(content) ? content : Buffer.alloc(0);
+  };
+  const isSplit = (before: Buffer, after: Buffer) => {
+    const [left, right] = [before.subarray(-SEAM_BYTES).toString("latin1"), after.toString("latin1", 0, SEAM_BYTES)];
+    return scrub(left + right) !== scrub(left) + scrub(right);
+  };
+  const head = isSplit(await neighbour(revision - 1), own);
+  const tail = isSplit(own, await neighbour(revision + 1));
+  // Scrubbed before it is cut, since the cut could halve another match.
+  const kept = scrub(own.toString("latin1")).slice(head ? SEAM_BYTES : 0, tail ? -SEAM_BYTES : undefined);
+  return Buffer.from(`${head ? "[redacted]" : ""}${kept}${tail ? "[redacted]" : ""}`, "latin1");
+}
