@@ -1,4 +1,3 @@
-import { isUtf8 } from "node:buffer";
 import { type Redaction, scrubJson, scrubOf } from "../../domain/audit/redaction.ts";
 import type { Json } from "../../domain/json.ts";
 import { allEvents } from "../../domain/log/catalog.ts";
@@ -12,7 +11,7 @@ import type { StoredEvent } from "../log/event-store.ts";
 
 /** Gives the same buffer where nothing is found. A pattern would match by chance in bytes that are no text. */
 export function shownBytes(bytes: Buffer, redaction: Redaction): Buffer {
-  const encoding = isUtf8(bytes) ? "utf8" : "latin1";
+  const encoding = Buffer.from(bytes.toString()).equals(bytes) ? "utf8" : "latin1";
   const text = bytes.toString(encoding);
   const scrubbed = scrubOf(encoding === "utf8" ? redaction : { ...redaction, patterns: undefined })(text);
   return scrubbed === text ? bytes : Buffer.from(scrubbed, encoding);
