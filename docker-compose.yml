@@ -1,4 +1,5 @@
-# One machine, with every port on loopback. docs/deployment.md says what to change for production.
+# One machine. Only Perdure has a port on the host, on loopback.
+# docs/deployment.md says what to change for production.
 name: perdure
 
 services:
@@ -11,8 +12,6 @@ services:
       EVENTSTORE_NODE_PORT: "2113"
       EVENTSTORE_RUN_PROJECTIONS: None
       EVENTSTORE_TELEMETRY_OPTOUT: "true"
-    ports:
-      - 127.0.0.1:2113:2113
     volumes:
       - eventstore:/var/lib/eventstore
     healthcheck:
@@ -27,8 +26,6 @@ services:
     environment:
       POSTGRES_USER: perdure
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-perdure}
-    ports:
-      - 127.0.0.1:5432:5432
     volumes:
       - postgres:/var/lib/postgresql
     healthcheck:

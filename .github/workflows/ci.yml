@@ -16,6 +16,7 @@ jobs:
       matrix:
         node: [20, 24]
     env:
+      COMPOSE_FILE: docker-compose.yml:.github/compose.ci.yml
       TEST_EVENTSTORE_URL: esdb://127.0.0.1:2113?tls=false
       TEST_EVENTSTORE_RESTART: docker compose restart eventstore && docker compose up --detach --wait eventstore
     steps:

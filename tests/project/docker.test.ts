@@ -9,14 +9,10 @@ import { scriptedEndpoint } from "../support/scripted-model.ts";
 const read = (file) => readFileSync(join(ROOT, file), "utf8");
 const { services } = parse(read("docker-compose.yml"));
 
-test("every service has a health check, a volume and ports on loopback, and every image is pinned", () => {
-  for (const { healthcheck, volumes, ports } of Object.values(services)) {
-    expect([healthcheck.test[0], volumes.length > 0, ports.every((port) => port.startsWith("127.0.0.1:"))]).toEqual([
-      "CMD",
-      true,
-      true,
-    ]);
-  }
+test("every service has a health check and a volume, only Perdure has a port, and every image is pinned", () => {
+  for (const { healthcheck, volumes } of Object.values(services))
+    expect([healthcheck.test[0], volumes.length > 0]).toEqual(["CMD", true]);
+  expect(Object.values(services).flatMap(({ ports = [] }) => ports)).toEqual(["127.0.0.1:4000:4000"]);
   const images = [services.eventstore.image, services.postgres.image, ...read("Dockerfile").match(/(?<=^FROM )\S+/gm)];
   expect(images.filter((image) => !/:\d+\.\d+/.test(image))).toEqual([]);
   expect(read("Dockerfile")).toMatch(/^USER [1-9]/m);
