@@ -9,14 +9,11 @@ const LINES_MAX = 20;
 /** Lines that differ, each led by - or +. In a long line, only the words around a change. */
 export function differencesText(differences: Difference[]): string {
   return differences
-    .map(
-      ({ path, a, b }) =>
-        `${path}\n${indented(
-          changedLines(a === null ? "" : asText(a), b === null ? "" : asText(b))
-            .slice(0, LINES_MAX)
-            .join("\n"),
-        )}`,
-    )
+    .map(({ path, a, b }) => {
+      const lines = changedLines(a === null ? "" : asText(a), b === null ? "" : asText(b));
+      const rest = lines.length > LINES_MAX ? [`(${lines.length - LINES_MAX} more lines; --json has them)`] : [];
+      return [path, ...[...lines.slice(0, LINES_MAX), ...rest].map((line) => indented(line))].join("\n");
+    })
     .join("\n");
 }
 

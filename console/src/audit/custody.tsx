@@ -40,6 +40,7 @@ export function Verify({ id }: { id?: string }) {
                 {stream}, revision {revision}: {message}
               </p>
             ))}
+            {verified.mayHaveMore && <p>Only the first {verified.problems.length} problems are listed.</p>}
           </div>
         )}
       </div>

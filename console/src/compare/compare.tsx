@@ -5,7 +5,7 @@ import { useAddress, useQuery } from "../api/hooks.ts";
 import type { CompareQueryVariables, PairKind, ShownStepFragment, SideFragment } from "../api/operations.ts";
 import { CompareDocument } from "../api/operations.ts";
 import { GoalLink } from "../inbox/decisions.tsx";
-import { asText, count, counted, usd } from "../parts/format.ts";
+import { abridged, asText, count, counted, usd } from "../parts/format.ts";
 import { Field, Filters } from "../parts/forms.tsx";
 import { Card, Loaded, Page } from "../parts/page.tsx";
 import { Pager } from "../parts/table.tsx";
@@ -83,7 +83,7 @@ function Side({ title, task }: { title: string; task: SideFragment }) {
         of={{
           Task: <GoalLink {...task} />,
           Spent: spent.filter(Boolean).join(", "),
-          Outcome: (task.error ?? task.reply)?.slice(0, 400),
+          Outcome: abridged(task.error ?? task.reply, 400),
         }}
       />
     </Card>
@@ -95,7 +95,7 @@ function Step({ id, step }: { id: string; step: ShownStepFragment | null }) {
   return (
     <TaskLink id={id} at={step.revision}>
       <span className="clamp">
-        {step.calls.map(({ tool }) => tool).join(", ") || step.text?.slice(0, 300) || "No text"}
+        {step.calls.map(({ tool }) => tool).join(", ") || abridged(step.text, 300) || "No text"}
       </span>
     </TaskLink>
   );
@@ -103,6 +103,7 @@ function Step({ id, step }: { id: string; step: ShownStepFragment | null }) {
 
 function Differences({ of }: { of: { path: string; a: unknown; b: unknown }[] }) {
   return of.map(({ path, a, b }) => {
+    if (a === null && b === null) return <code key={path}>{path}</code>;
     const changes = diffWordsWithSpace(asText(a), asText(b), { timeout: 100 });
     return (
       <div key={path} className="difference">

@@ -17,12 +17,14 @@ import { Card, Loaded, Page } from "../parts/page.tsx";
 import { Pager, Table } from "../parts/table.tsx";
 import { Badge, TaskLink, Time, Value } from "../parts/values.tsx";
 
+const RECALLED_MAX = 50;
+
 export function Memories() {
   const [may, agents] = [useMay(), useAgents()];
   const [{ agent = agents[0] ?? "", subject, text, kind, after, history }, change] = useAddress();
   const filter = { agent, subject, kind: kind ? [kind as MemoryKind] : undefined };
   const listed = useQuery(MemoriesDocument, text ? null : { filter, after });
-  const recalled = useQuery(RecallDocument, text ? { input: { ...filter, query: text, limit: 50 } } : null, {
+  const recalled = useQuery(RecallDocument, text ? { input: { ...filter, query: text, limit: RECALLED_MAX } } : null, {
     fixed: true,
   });
   const table = (rows: ShownMemoryFragment[]) => (
@@ -69,7 +71,16 @@ export function Memories() {
       </Filters>
       {history && <History id={history} onClose={() => change({ history: undefined })} />}
       {text ? (
-        <Loaded query={recalled}>{({ recall }) => table(recall.map(({ memory }) => memory))}</Loaded>
+        <Loaded query={recalled}>
+          {({ recall }) => (
+            <>
+              {table(recall.map(({ memory }) => memory))}
+              {recall.length === RECALLED_MAX && (
+                <p className="muted">These are the best {RECALLED_MAX} matches. Narrow the search to see others.</p>
+              )}
+            </>
+          )}
+        </Loaded>
       ) : (
         <Loaded query={listed}>
           {({ memories }) => (
@@ -119,6 +130,7 @@ function AlsoForgotten({ id }: { id: string }) {
               {nodes.slice(1).map((other) => (
                 <li key={other.id}>{other.text ?? ERASED}</li>
               ))}
+              {totalCount > nodes.length && <li>{totalCount - nodes.length} more are not listed.</li>}
             </ul>
           </>
         )

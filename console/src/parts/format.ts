@@ -26,3 +26,6 @@ export function jsonFrom(label: string, text: string | undefined): unknown {
 
 /** `randomUUID` is missing on pages that are served without TLS. */
 export const randomKey = (): string => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+export const abridged = (text: string | null | undefined, length: number) =>
+  text && text.length > length ? `${text.slice(0, length)}…` : text;

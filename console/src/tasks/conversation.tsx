@@ -47,7 +47,11 @@ export function Conversation({ task }: { task: ShownTask }) {
             <Value of={text ?? ERASED} />
           </div>
         ))}
-
+        {messages?.pageInfo.hasNextPage && (
+          <button type="button" onClick={() => pin((messages.nodes.at(-1)?.revision ?? from) + 1)}>
+            Later messages
+          </button>
+        )}
         {isWriting && (
           <div className="said">
             <h3>Being written</h3>

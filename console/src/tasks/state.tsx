@@ -10,7 +10,8 @@ import { Pager } from "../parts/table.tsx";
 import { Badge, Facts, TaskLink, TaskStatus, Value } from "../parts/values.tsx";
 
 export function TaskState({ id, at }: { id: string; at: number | undefined }) {
-  const query = useQuery(TaskDetailDocument, { id, at }, { keep: true });
+  const [{ children }] = useAddress();
+  const query = useQuery(TaskDetailDocument, { id, at, children }, { keep: true });
   const may = useMay();
   const { nodes: forks = [], totalCount = 0 } = useQuery(TaskAroundDocument, { id }).data?.forks ?? {};
   return (
@@ -66,6 +67,7 @@ export function TaskState({ id, at }: { id: string; at: number | undefined }) {
                       </li>
                     ))}
                   </ul>
+                  <Pager page={task.children} param="children" />
                 </Card>
               )}
             </>

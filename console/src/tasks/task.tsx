@@ -76,13 +76,16 @@ function Shown({ task }: { task: ShownTask }) {
 }
 
 function Decisions({ task: { id, waitingFor } }: { task: ShownTask }) {
-  const calls = useQuery(TaskAroundDocument, { id }).data?.open.nodes ?? [];
+  const { nodes: calls = [], totalCount = 0 } = useQuery(TaskAroundDocument, { id }).data?.open ?? {};
   const spent = useQuery(TaskDetailDocument, waitingFor.includes("BUDGET") ? { id } : null).data?.task;
   return (
     <>
       {calls.map((call) => (
         <CallDecision key={`${call.id} ${call.version}`} call={call} />
       ))}
+      {totalCount > calls.length && (
+        <p className="muted">{totalCount - calls.length} more follow as these are decided.</p>
+      )}
       {spent && <BudgetDecision task={spent} />}
     </>
   );

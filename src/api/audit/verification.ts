@@ -67,6 +67,8 @@ class VerificationType {
   @Field(() => SealType, { nullable: true, description: "The latest seal over what was checked." }) seal!: Seal | null;
   @Field(() => [ProblemType], { description: "The first of each stream, in the order found, up to 100." })
   problems!: Problem[];
+  @Field(() => Boolean, { description: "Whether `problems` is full, so that there may be more." })
+  mayHaveMore!: boolean;
 }
 
 const SealConnection = connectionType("Seal", () => SealType, { counted: false });
@@ -80,6 +82,7 @@ class VerifyArgs {
 const report = (found: Verified, done = true, comparedEvents = 0): VerificationType => ({
   ...found,
   ok: found.problems.length === 0,
+  mayHaveMore: found.problems.length >= PROBLEMS_MAX,
   done,
   comparedEvents,
 });

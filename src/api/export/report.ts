@@ -25,8 +25,14 @@ const LEFT_OUT = new Set([
   "WorkspaceOpened",
 ]);
 
+function shortened(text: string): string {
+  const bytes = Buffer.byteLength(text);
+  if (bytes <= CELL_MAX_BYTES) return text;
+  return `${abridge(text, CELL_MAX_BYTES)}\n[Cut: the first ${CELL_MAX_BYTES} of ${bytes} bytes. The task's bundle has them all.]`;
+}
+
 const escaped = (value: unknown) =>
-  abridge(cleanText(asText(value ?? "")), CELL_MAX_BYTES).replace(/[&<>"']/g, (found) => `&#${found.charCodeAt(0)};`);
+  shortened(cleanText(asText(value ?? ""))).replace(/[&<>"']/g, (found) => `&#${found.charCodeAt(0)};`);
 const row = (tag: string, cells: unknown[]) =>
   `<tr>${cells.map((cell) => `<${tag}>${escaped(cell)}</${tag}>`).join("")}</tr>\n`;
 

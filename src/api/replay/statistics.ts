@@ -43,7 +43,7 @@ class StatisticsType {
   @Field(() => PercentilesType, { description: "Of one whole task, with its children and what it inherits as a fork." })
   costUsd!: PercentilesType;
   @Field(() => PercentilesType, { description: "That one task was held by a worker." }) seconds!: PercentilesType;
-  @Field(() => [FailureClusterType], { description: "The ten largest." }) failures!: FailureClusterType[];
+  @Field(() => [FailureClusterType], { description: "The largest first." }) failures!: FailureClusterType[];
 }
 
 @Resolver()

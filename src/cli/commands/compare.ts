@@ -34,7 +34,7 @@ export function withHistoryFilter(command: Command): Command {
     .option("--agent <name>", "the tasks of this agent")
     .option("--since <time>", "those that began since then, such as 7d", timeValue)
     .option("--status <statuses>", "default: completed,failed", someOf(TASK_STATUSES))
-    .option("--limit <count>", "the latest so many", wholeNumber(1), 100);
+    .option("--limit <count>", "only the latest so many", wholeNumber(1));
 }
 
 export async function historyFrom(options: Options, until?: string): Promise<{ id: string; agent: string }[]> {
@@ -78,7 +78,7 @@ async function diff(a: string, b: string, options: Options): Promise<void> {
   const said = (row: StepRow) =>
     row ? `${row.number}. ${oneLine(row.calls.map(({ tool }) => tool).join(", ") || row.text, 50)}` : "";
   const MARKS: Record<string, string> = { SAME: "=", CHANGED: "≠", ONLY_A: "<", ONLY_B: ">" };
-  const changed = steps.filter(({ kind }) => kind === "CHANGED").slice(0, 10);
+  const changed = steps.filter(({ kind }) => kind === "CHANGED");
   printResult(options, { ...compared, steps }, () =>
     sectioned({
       [compared.identical ? "Identical" : `First difference at step ${compared.firstDifferentStep}`]:
@@ -109,6 +109,7 @@ async function replay(given: string[], options: Options): Promise<void> {
       .request<{ it: Replayed }>(query, { id })
       .catch((error) => (given.length === 0 && error.code === "CONFLICT" ? undefined : Promise.reject(error)));
     if (replayed) results.push({ id, ...replayed.it });
+    else printNotice(`Left out, since it has been erased: ${id}.`);
     progress(`Replayed ${results.length} tasks`);
   }
   const changed = results.filter((each) => each.changed > 0);

@@ -96,9 +96,9 @@ async function run(file: string | undefined, options: Options, command: Command)
     limits,
   });
   const report = reportOn(graded);
-  await mutate(client, "recordEvaluation", { name: ["String!", name], report: ["JSON!", report] }, "name");
   if (options.junit) await writeFile(options.junit, junitText(name, report, graded));
   printResult(options, { name, ...report }, () => reportText(report, graded));
+  await mutate(client, "recordEvaluation", { name: ["String!", name], report: ["JSON!", report] }, "name");
   const regressions = report.cases.filter(({ regressed }) => regressed).length;
   if (regressions > 0) throw new CommandFailure(`${regressions} of ${cases.length} cases regressed.`);
 }

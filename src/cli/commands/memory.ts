@@ -6,7 +6,7 @@ import { Client } from "../client.ts";
 import { CommandFailure } from "../failure.ts";
 import type { CommonOptions } from "../options.ts";
 import { clientCommand, oneOf, positiveNumber, someOf, timeValue, wholeNumber } from "../options.ts";
-import { indented, printRecords, printResult, table } from "../output.ts";
+import { indented, printNotice, printRecords, printResult, table } from "../output.ts";
 import type { Page } from "../records.ts";
 import { allPages, mutate, PAGE_FIELDS } from "../records.ts";
 
@@ -15,6 +15,7 @@ type Recollection = { memory: object; overtaken: boolean };
 
 const MEMORY_FIELDS =
   "id version kind key text status importance occurredAt storedAt expiresAt owner taskId source { stream revision }";
+const RECALLED_BY_DEFAULT = 10;
 const COLUMNS = ["id", "kind", "key", "occurredAt", "text"];
 const VERSION_HELP = "fail unless this is the latest version; an id ends in its version";
 const FINDINGS = ["NEVER_RECALLED", "OVER_RECALLED", "STALE"];
@@ -54,9 +55,10 @@ export function addMemory(program: Command): void {
 
   filtered("recall <agent> <query...>", "search an agent's memory").action(
     async (agent: string, words: string[], options: Options) => {
+      const limit = options.limit ?? RECALLED_BY_DEFAULT;
       const { recall } = await (await Client.connect(options)).request<{ recall: Recollection[] }>(
         `query ($input: RecallInput!) { recall(input: $input) { score overtaken memory { ${MEMORY_FIELDS} } } }`,
-        { input: { ...filterOf(agent, options), query: words.join(" "), limit: options.limit } },
+        { input: { ...filterOf(agent, options), query: words.join(" "), limit } },
       );
       printRecords(
         options,
@@ -64,6 +66,7 @@ export function addMemory(program: Command): void {
         recall.some(({ overtaken }) => overtaken) ? [...COLUMNS, "overtaken"] : COLUMNS,
         "Nothing was found.",
       );
+      if (recall.length === limit) printNotice(`These are the best ${limit}. A higher --limit may find more.`);
     },
   );
 

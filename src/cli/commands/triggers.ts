@@ -41,7 +41,7 @@ export function addTriggers(program: Command): void {
   clientCommand(program, "triggers", "list the triggers, with their next times").action(list);
   const trigger = program.command("trigger").description("show, create, pause, resume, fire or delete a trigger");
   clientCommand(trigger, "show <name>", "show a trigger, its next times and its latest history")
-    .option("--limit <count>", "how much history", wholeNumber(1, 1000), 20)
+    .option("--limit <count>", "how much history", wholeNumber(1), 20)
     .action(show);
   clientCommand(trigger, "create <name> <agent> <goal...>", "create a schedule, or follow another agent's tasks")
     .option("--cron <expression>", 'such as "0 9 * * MON" or @daily')
@@ -109,15 +109,20 @@ async function list(options: Options): Promise<void> {
 }
 
 async function show(name: string, options: Options): Promise<void> {
-  const { trigger } = await (await Client.connect(options)).request<{
-    trigger: (TriggerRecord & { history: Page<EntryRecord> }) | null;
-  }>(
-    `query ($name: String!, $limit: Int) { trigger(name: $name) { ${TRIGGER_FIELDS}
-      history(first: $limit, newestFirst: true) { nodes { type at reason instant count taskId message } } } }`,
-    { name, limit: options.limit },
+  const client = await Client.connect(options);
+  const part = async <Part>(fields: string, declared = "", variables = {}) => {
+    const query = `query ($name: String! ${declared}) { trigger(name: $name) { ${fields} } }`;
+    const { trigger } = await client.request<{ trigger: Part | null }>(query, { name, ...variables });
+    if (!trigger) throw new CommandFailure(`There is no trigger "${name}". List them with "perdure triggers".`);
+    return trigger;
+  };
+  const trigger = await part<TriggerRecord>(TRIGGER_FIELDS);
+  const entries = `history(after: $after, newestFirst: true) { nodes { type at reason instant count taskId message } ${PAGE_FIELDS} }`;
+  const latest = await allPages(
+    async (after) => (await part<{ history: Page<EntryRecord> }>(entries, "$after: String", { after })).history,
+    Number(options.limit),
   );
-  if (!trigger) throw new CommandFailure(`There is no trigger "${name}". List them with "perdure triggers".`);
-  const history = trigger.history.nodes.toReversed();
+  const history = latest.toReversed();
   const rows = history.map(({ at, type, reason, instant, count, taskId, message }) => [
     at,
     type,

@@ -22,11 +22,12 @@ interface VerificationRecord {
   comparedEvents: number;
   unsealedEvents: number;
   seal: Seal | null;
+  mayHaveMore?: boolean;
   problems: { stream: string | null; revision: number | null; message: string }[];
 }
 
 const SEAL_FIELDS = "number at root previous key signature";
-const FIELDS = `ok done events comparedEvents unsealedEvents seal { ${SEAL_FIELDS} } problems { stream revision message }`;
+const FIELDS = `ok done mayHaveMore events comparedEvents unsealedEvents seal { ${SEAL_FIELDS} } problems { stream revision message }`;
 
 export function addVerify(program: Command): void {
   clientCommand(program, "verify [task]", "check that the log, or one task, is as it was stored")
@@ -86,7 +87,7 @@ async function verify(id: string | undefined, options: Options): Promise<void> {
   );
   if (!found.ok)
     throw new CommandFailure(
-      `Verification failed, in ${problems.length} ${problems.length === 1 ? "place" : "places"}.`,
+      `Verification failed, in ${problems.length} ${problems.length === 1 ? "place" : "places"}${found.mayHaveMore ? " or more. Only the first are listed" : ""}.`,
     );
 }
 

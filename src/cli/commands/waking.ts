@@ -6,7 +6,7 @@ import type { CommonOptions } from "../options.ts";
 import { clientCommand, someOf, wholeNumber } from "../options.ts";
 import { printRecords } from "../output.ts";
 import type { Page } from "../records.ts";
-import { listAll, mutate } from "../records.ts";
+import { allPages, listAll, mutate, PAGE_FIELDS } from "../records.ts";
 
 type Options = CommonOptions & Record<string, unknown>;
 type Fields = Record<string, string | null>;
@@ -46,16 +46,20 @@ export function addWaking(program: Command): void {
 
   clientCommand(program, "notifications", "list the latest outgoing notifications")
     .option("--status <statuses>", "such as pending,abandoned", someOf(NOTIFICATION_STATUSES))
-    .option("--limit <count>", "at most this many", wholeNumber(1, 1000), 50)
+    .option("--limit <count>", "at most this many", wholeNumber(1), 50)
     .action(async (options: Options) => {
-      const { notifications } = await (await Client.connect(options)).request<{ notifications: Page<Fields> }>(
-        `query ($status: [NotificationStatus!], $limit: Int) { notifications(status: $status, first: $limit, newestFirst: true) {
-          nodes { id channel type summary status attempts error queuedAt } } }`,
-        { status: options.status, limit: options.limit },
+      const client = await Client.connect(options);
+      const query = `query ($status: [NotificationStatus!], $after: String, $first: Int) {
+        page: notifications(status: $status, after: $after, first: $first, newestFirst: true) {
+          nodes { id channel type summary status attempts error queuedAt } ${PAGE_FIELDS} } }`;
+      const notifications = await allPages(
+        async (after, first) =>
+          (await client.request<{ page: Page<Fields> }>(query, { status: options.status, after, first })).page,
+        Number(options.limit),
       );
       printRecords(
         options,
-        notifications.nodes.toReversed(),
+        notifications.toReversed(),
         ["queuedAt", "channel", "status", "attempts", "summary", "error"],
         "No notifications.",
       );

@@ -12,22 +12,26 @@ export interface Difference {
 
 const DIFFERENCES_MAX = 20;
 
-/** The smallest parts in which two values differ, up to a bound. What one of them lacks is null. */
-export function differencesBetween(
-  a: Json | undefined,
-  b: Json | undefined,
-  path = "",
-  found: Difference[] = [],
-): Difference[] {
-  if (found.length >= DIFFERENCES_MAX || a === b) return found;
-  if (Array.isArray(a) && Array.isArray(b)) {
-    for (let index = 0; index < Math.max(a.length, b.length); index++)
-      differencesBetween(a[index], b[index], `${path}[${index}]`, found);
-  } else if (isJsonObject(a) && isJsonObject(b)) {
-    for (const key of new Set([...Object.keys(a), ...Object.keys(b)]))
-      differencesBetween(a[key], b[key], path ? `${path}.${key}` : key, found);
-  } else found.push({ path, a: a ?? null, b: b ?? null });
-  return found;
+/**
+ * The smallest parts in which two values differ. What one of them lacks is null. Past a bound, a last entry with no
+ * values counts the rest in its path.
+ */
+export function differencesBetween(a: Json | undefined, b: Json | undefined): Difference[] {
+  const found: Difference[] = [];
+  let more = 0;
+  const compare = (ours: Json | undefined, theirs: Json | undefined, path: string): void => {
+    if (ours === theirs) return;
+    if (Array.isArray(ours) && Array.isArray(theirs)) {
+      for (let index = 0; index < Math.max(ours.length, theirs.length); index++)
+        compare(ours[index], theirs[index], `${path}[${index}]`);
+    } else if (isJsonObject(ours) && isJsonObject(theirs)) {
+      for (const key of new Set([...Object.keys(ours), ...Object.keys(theirs)]))
+        compare(ours[key], theirs[key], path ? `${path}.${key}` : key);
+    } else if (found.length < DIFFERENCES_MAX) found.push({ path, a: ours ?? null, b: theirs ?? null });
+    else more++;
+  };
+  compare(a, b, "");
+  return more > 0 ? [...found, { path: `(${more} more differences)`, a: null, b: null }] : found;
 }
 
 /** The same for calls that differ only in how their arguments are written. */

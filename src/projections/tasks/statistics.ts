@@ -74,7 +74,7 @@ export async function taskStatistics(
         ${percentiles("usd")} as usd, ${percentiles("seconds")} as seconds
       from chosen group by 1, 2, 3
     ), troubles as (
-      select agent, version, day, (array_agg(trouble || jsonb_build_object('count', count) order by count desc, trouble))[:10] as failures
+      select agent, version, day, array_agg(trouble || jsonb_build_object('count', count) order by count desc, trouble) as failures
       from (select agent, version, day, trouble, count(*) from chosen where trouble <> 'null' group by 1, 2, 3, 4) clusters group by 1, 2, 3
     ), billed as (
       select substr(stream, ${taskStream("").length + 1}) as id, ${day("at")}, sum(round(usd::numeric, 9)) as usd
