@@ -51,7 +51,7 @@ export async function openPostgres(
   const masterKey = await loadMasterKey(environment.PERDURE_MASTER_KEY, folder, await hasMasterKey(database));
   await migrate(database);
   const keyring = await PostgresKeyring.open(database, masterKey);
-  const bus = await PostgresBus.open(database);
+  const bus = await PostgresBus.open(database, keyring.deployment);
   teardown.add(() => bus.close());
   return { database, databaseId: await databaseId(database), bus, keyring };
 }

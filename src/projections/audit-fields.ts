@@ -1,4 +1,5 @@
 import { misuse } from "../domain/agent/builtin.ts";
+import { storedForms } from "../domain/audit/audit-values.ts";
 import type { Json } from "../domain/json.ts";
 import { isJsonObject, parseJson } from "../domain/json.ts";
 import type { Condition } from "./listing.ts";
@@ -15,7 +16,9 @@ export function auditFieldConditions(wanted: Json | undefined): Condition[] {
   if (fields.length === 0) return [["audit_fields @> ?", "{}"]];
   return fields.map(([name, value]) => [
     "audit_fields @> any(?::jsonb[])",
-    printedAlike(value).map((each) => cleanJson({ [name]: each })),
+    printedAlike(value)
+      .flatMap(storedForms)
+      .map((each) => cleanJson({ [name]: each })),
   ]);
 }
 

@@ -1,4 +1,5 @@
 import { CorruptLogError } from "../domain/log/envelope.ts";
+import { ownerRefOf } from "../domain/log/owner.ts";
 import { type Damage, damageOf, linkCheck } from "../runtime/log/damage.ts";
 import type { EventLog } from "../runtime/log/event-log.ts";
 import type { Position, StoredEvent } from "../runtime/log/event-store.ts";
@@ -88,7 +89,7 @@ export class BatchReader {
 /** A task that is set aside in its first batch has no row that names its subject. */
 export function withSubject(damage: Damage, { changes }: Events): Damage {
   const task = changes.find(({ stored }) => stored.stream === damage.stream)?.task;
-  return task ? { ...damage, subjectRefs: task.subjectRef === null ? [] : [task.subjectRef] } : damage;
+  return task ? { ...damage, subjectRefs: [ownerRefOf(task) ?? []].flat() } : damage;
 }
 
 /** Checked before any table gets it: a sum cannot give one stream's share back, and this one would trip every cap. */

@@ -6,13 +6,14 @@ import { Bell } from "../runtime/async/bell.ts";
 import type { Problem } from "../runtime/audit/verifier.ts";
 import type { ReadModelStatus } from "../runtime/cluster/vitals.ts";
 import type { Damage } from "../runtime/log/damage.ts";
+import type { EventLog } from "../runtime/log/event-log.ts";
 import { type Position, START, type StoredEvent } from "../runtime/log/event-store.ts";
 import type { Sql } from "../runtime/sql.ts";
 import type { TaskCall } from "../runtime/task/timeline.ts";
 import { sealedStreamsProjection, subjectsProjection } from "./audit/projection.ts";
 import { compareWithLog } from "./comparison.ts";
 import type { DamagedStreams } from "./damage.ts";
-import { eventsProjection, eventTextsProjection } from "./events/projection.ts";
+import { eventsProjection } from "./events/projection.ts";
 import { followUpsProjection } from "./follow-ups/projection.ts";
 import type { Listing } from "./listing.ts";
 import { memoryLinksProjection } from "./memories/links.ts";
@@ -21,6 +22,7 @@ import { notificationsProjection } from "./notifications/projection.ts";
 import { HINTS, isMissingTable, type Projection } from "./projection.ts";
 import { queueProjection } from "./queue/projection.ts";
 import { rebuild, type Sources } from "./rebuild.ts";
+import { textIndex } from "./search/text-index.ts";
 import { spendProjection } from "./spend/projection.ts";
 import { Tables } from "./tables.ts";
 import { tasksProjection } from "./tasks/projection.ts";
@@ -43,7 +45,7 @@ export const PROJECTIONS: readonly Projection[] = [
   memoryUsesProjection,
   memoryLinksProjection,
   eventsProjection,
-  eventTextsProjection,
+  textIndex.projection,
   sealedStreamsProjection,
   subjectsProjection,
 ];
@@ -59,25 +61,28 @@ const RECHECK_MS = 50;
  */
 export class ReadModels {
   readonly sql: Sql;
+  readonly log: EventLog;
   readonly damaged: DamagedStreams;
   private readonly tables: Tables;
   private readonly stopping = new AbortController();
 
   constructor(private readonly parts: Sources) {
     this.sql = parts.sql;
+    this.log = parts.log;
     this.tables = Tables.live(parts.sql, parts.log.store.logId);
     this.damaged = this.tables.damaged;
   }
 
   async tasks(criteria: TaskCriteria, allowStale: boolean): Promise<Listing<TaskSummary>> {
     await this.ready(tasksProjection, allowStale);
-    return listTasks(this.parts.sql, criteria);
+    return listTasks(this.parts, criteria);
   }
 
   async toolCalls(criteria: CallCriteria, allowStale: boolean): Promise<Listing<TaskCall>> {
     await this.ready(toolCallsProjection, allowStale);
-    if (criteria.text !== undefined) await this.ready(eventTextsProjection, allowStale);
-    return listToolCalls(this.parts.sql, criteria);
+    if (criteria.text !== undefined)
+      await Promise.all([eventsProjection, textIndex.projection].map((each) => this.ready(each, allowStale)));
+    return listToolCalls(this.parts, criteria);
   }
 
   /** Gives the number of events read. */

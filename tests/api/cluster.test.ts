@@ -149,7 +149,7 @@ test("a process that meets an event of a later release lets go of the task and o
   const event = { type: "TaskResumed", data: {}, content: null, at: Date.now(), actor: { id: "newer" } };
   await log.append(
     later,
-    { stream, tip: (await log.store.read(stream, 0, 100)).at(-1), subjectRef: null, correlationId: id },
+    { stream, tip: (await log.store.read(stream, 0, 100)).at(-1), ownerRef: null, correlationId: id },
     [event],
     5000,
   );

@@ -126,7 +126,7 @@ onPostgres(
       });
       await log.append(
         taskEvents,
-        { stream: taskStream(copy), tip: null, subjectRef: null, correlationId: copy },
+        { stream: taskStream(copy), tip: null, ownerRef: null, correlationId: copy },
         changed,
         30_000,
       );
@@ -211,7 +211,7 @@ onPostgres("a missing event, a missing key and a fold that throws each cost one 
   await api.until(fork.id, "COMPLETED");
   const { log } = api.app.core;
   const unstarted = { type: "TaskResumed", data: {}, content: null, at: Date.now(), actor: { id: "someone" } };
-  const target = { stream: taskStream("unstarted"), tip: null, subjectRef: null, correlationId: null };
+  const target = { stream: taskStream("unstarted"), tip: null, ownerRef: null, correlationId: null };
   await log.append(taskEvents, target, [unstarted], 30_000);
   await run("delete from perdure_log.events where stream = $1 and revision = 1", taskStream(gapped));
   await run("delete from perdure_keys.subjects");

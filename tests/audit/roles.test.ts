@@ -33,7 +33,7 @@ const ACCESS = {
     "Query.recall Query.forgetDryRun Query.memory Query.memories Query.explainMemory Query.consolidation",
   auditor:
     "Query.verifyLog Query.verifyTask Query.seals Query.signingKeys Query.erasure Query.legalHold Subscription.verification",
-  "": "Mutation.rebuild Mutation.eraseSubject Mutation.placeLegalHold Mutation.releaseLegalHold Mutation.sealLog Mutation.rotateSigningKey",
+  "": "Mutation.rebuild Mutation.eraseSubject Mutation.eraseTask Mutation.placeLegalHold Mutation.releaseLegalHold Mutation.sealLog Mutation.rotateSigningKey",
 };
 
 const GUARDED = ["Query", "Mutation", "Subscription", "Task"];

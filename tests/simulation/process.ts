@@ -10,6 +10,7 @@ import { TaskRepository } from "../../src/runtime/task/repository.ts";
 import { ToolExecutor } from "../../src/runtime/tools/executor.ts";
 import { NO_TRACER } from "../../src/runtime/tracer.ts";
 import { Worker } from "../../src/runtime/worker/worker.ts";
+import { keyring } from "./keyring.ts";
 
 const QUIET = { debug() {}, info() {}, warn() {} };
 
@@ -20,10 +21,10 @@ export async function startProcess({ id, link, skewMs, config, queue, onError })
     settings: { limits },
   } = resolveConfig(config, "The simulation", {});
   const now = () => Date.now() + skewMs;
-  const log = new EventLog(link.store, {});
+  const log = new EventLog(link.store, keyring);
   const [feed, versions, tasks] = [new Feed(link.store), new AgentVersions(log, now), new TaskRepository(log)];
   const parts = {
-    ...{ id, log, feed, versions, tasks, limits, now },
+    ...{ id, log, keyring, feed, versions, tasks, limits, now },
     deployment: () => deployment,
     reader: new TaskReader(log, tasks, versions),
     logger: { ...QUIET, error: ({ err }) => onError(err) },

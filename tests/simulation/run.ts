@@ -12,6 +12,7 @@ import { TaskRepository } from "../../src/runtime/task/repository.ts";
 import { times } from "../support/async.ts";
 import { asks, completion, repliesIn } from "../support/scripted-model.ts";
 import { Guarantees } from "./guarantees.ts";
+import { keyring } from "./keyring.ts";
 import { startProcess } from "./process.ts";
 import { chanceFrom, Link, SharedLog, sleep } from "./world.ts";
 
@@ -222,7 +223,7 @@ class Run {
     for (const { link } of this.processes) link.isDead = true;
     const witness = new EventLog(
       { read: async (stream, from, limit) => this.shared.streams.get(stream)?.slice(from, from + limit) ?? [] },
-      {},
+      keyring,
     );
     await this.guarantees.atTheEnd(
       this.shared.all,

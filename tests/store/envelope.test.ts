@@ -15,10 +15,10 @@ const catalog = { ...logEvents, ...subjectEvents, Said: eventType(z.object({}), 
 const sha256 = (bytes) => createHash("sha256").update(bytes).digest("hex");
 const eventOf = (type, content) => ({ type, data: {}, content, at: 0, actor: { id: "ops" } });
 
-function say(log, texts, { subjectRef = null, stream = STREAM, tip = null } = {}) {
+function say(log, texts, { ownerRef = null, stream = STREAM, tip = null, plain = false } = {}) {
   return log.append(
     catalog,
-    { stream, tip, subjectRef, correlationId: "a" },
+    { stream, tip, ownerRef, plain, correlationId: "a" },
     texts.map((text) => eventOf("Said", text)),
     5000,
   );
@@ -33,7 +33,7 @@ const everyByte = async (store) =>
 
 test("the stored bytes are as the format documents them", async () => {
   const { log, store } = await openLog();
-  await say(log, ["same", "same"]);
+  await say(log, ["same", "same"], { plain: true });
   const [first, second] = await store.read(STREAM, 0, 2);
   expect(Object.entries(JSON.parse(second.header))).toEqual([
     ["format", 1],
@@ -55,17 +55,20 @@ test("the stored bytes are as the format documents them", async () => {
   expect(second.content).not.toEqual(first.content);
 });
 
-test.each([false, true])("NUL, lone surrogates and large content come back whole (sealed: %s)", async (sealed) => {
-  const { log, keyring, store } = await openLog();
-  const texts = [
-    "nul \0 half \ud83d secret",
-    "中secret".repeat(300_000),
-    ...times(8, (n) => `secret${n}`.repeat(30_000)),
-  ];
-  await say(log, texts, { subjectRef: sealed ? (await keyring.ensure("secret customer")).ref : null });
-  expect((await opened(log)).map(({ content }) => content)).toEqual(texts);
-  expect((await everyByte(store)).includes("secret")).toBe(!sealed);
-});
+test.each([false, true])(
+  "NUL, lone surrogates and large content come back whole, and are not stored in plain (with a subject: %s)",
+  async (hasSubject) => {
+    const { log, keyring, store } = await openLog();
+    const texts = [
+      "nul \0 half \ud83d secret",
+      "中secret".repeat(300_000),
+      ...times(8, (n) => `secret${n}`.repeat(30_000)),
+    ];
+    await say(log, texts, { ownerRef: hasSubject ? (await keyring.ensure("secret customer")).ref : null });
+    expect((await opened(log)).map(({ content }) => content)).toEqual(texts);
+    expect(await everyByte(store)).not.toContain("secret");
+  },
+);
 
 test("equal large content is stored once", async () => {
   const { log, store } = await openLog();
@@ -77,7 +80,7 @@ test("equal large content is stored once", async () => {
 
 test("a changed header or content is noticed", async () => {
   const { log, store } = await openLog();
-  await say(log, ["pay 10"]);
+  await say(log, ["pay 10"], { plain: true });
   const [stored] = await store.read(STREAM, 0, 1);
   const changed = (field, from, to) => ({ ...stored, [field]: Buffer.from(String(stored[field]).replace(from, to)) });
   await expect(log.open(catalog, changed("header", "ops", "bot"))).rejects.toThrow("does not match its hash");
@@ -87,15 +90,15 @@ test("a changed header or content is noticed", async () => {
 
 test("a missing key is a loud error, unless an erasure is logged; then only data is read or kept", async () => {
   const { log: before, keyring, stores } = await openLog();
-  const { ref: subjectRef } = await keyring.ensure("customer");
-  const [tip] = await say(before, ["private"], { subjectRef });
+  const { ref: ownerRef } = await keyring.ensure("customer");
+  const [tip] = await say(before, ["private"], { ownerRef });
   await sql(stores.DATABASE_URL, "delete from perdure_keys.subjects");
   const { log, store } = await openLog(stores);
   await expect(opened(log)).rejects.toThrow("no erasure is logged");
 
-  const subject = { stream: subjectStream(subjectRef), tip: null, subjectRef: null, correlationId: null };
+  const subject = { stream: subjectStream(ownerRef), tip: null, ownerRef: null, correlationId: null };
   await log.append(catalog, subject, [{ ...eventOf("ErasureRequested", null), data: { cause: "request" } }], 5000);
-  await say(log, ["late and private"], { subjectRef, tip });
+  await say(log, ["late and private"], { ownerRef, tip });
   expect(await opened(log)).toMatchObject(times(2, () => ({ erased: true, content: null, data: {} })));
   expect(await everyByte(store)).not.toContain("private");
 });

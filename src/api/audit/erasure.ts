@@ -5,7 +5,8 @@ import { Needs } from "../permissions.ts";
 import { DateTimeScalar } from "../scalars.ts";
 
 @ObjectType("Erasure", {
-  description: "The receipt of an erasure. It names the subject only by the reference that the log has.",
+  description:
+    "The receipt of an erasure. It names the subject, or the key of a task, only by the reference that the log has.",
 })
 class ErasureType {
   @Field(() => ID, { description: "That reference." }) id!: string;
@@ -27,7 +28,16 @@ export class ErasureResolver {
       "Cancels a subject's tasks, destroys its key and purges every copy of its text. It waits up to 20 s for the end.",
   })
   async eraseSubject(@Arg("subject", () => String) subject: string, @Ctx() { services, principal }: Context) {
-    return receipt(await services.eraser.erase(principal, subject));
+    return receipt(await services.eraser.eraseSubject(principal, subject));
+  }
+
+  @Needs("administer")
+  @Mutation(() => ErasureType, {
+    description:
+      "Erases a task that has no subject, with the children, forks, follow-ups and memories that came from it. It waits up to 20 s for the end.",
+  })
+  async eraseTask(@Arg("taskId", () => ID) taskId: string, @Ctx() { services, principal }: Context) {
+    return receipt(await services.eraser.eraseTask(principal, taskId));
   }
 
   @Needs("audit")

@@ -1,8 +1,9 @@
 import type { SubscribeResolverData } from "type-graphql";
 import { Arg, Args, Ctx, Field, Float, ObjectType, Query, Resolver, Root, Subscription } from "type-graphql";
 import { DECISION_EVENTS } from "../../domain/audit/events.ts";
+import { textQuery } from "../../domain/search/words.ts";
 import type { EventCriteria } from "../../projections/events/queries.ts";
-import { followEvents, groupEvents, listEvents, textCondition } from "../../projections/events/queries.ts";
+import { followEvents, groupEvents, listEvents } from "../../projections/events/queries.ts";
 import type { Dimension } from "../../projections/groups.ts";
 import { mapListing } from "../../projections/listing.ts";
 import { groupToolCalls } from "../../projections/tool-calls/queries.ts";
@@ -57,7 +58,8 @@ async function matchingEvents({
   const { log, readModels } = context.services;
   const after = args.after ? placeOf(context, args.after, LOG_PLACE) : await log.store.head();
   const criteria = await eventCriteria(args.filter, context);
-  textCondition(criteria.text);
+  // A text that cannot be searched for is refused now, and not at the next event.
+  if (criteria.text !== undefined) textQuery(criteria.text);
   return live(context, async function* (signal) {
     // A subject gets its reference with its first event.
     while (criteria.subjectRef === "" && !signal.aborted) {

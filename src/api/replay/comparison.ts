@@ -80,7 +80,7 @@ export class ComparisonResolver {
     const [a, b] = await Promise.all([reader.require(first), reader.require(second)]);
     for (const task of [a, b]) {
       // Without their text, any two steps would look the same.
-      if (task.subjectRef !== null && !(await log.subjectOf(task)))
+      if (await log.isErased(task))
         throw new PerdureError("CONFLICT", `The tasks cannot be compared, since ${task.id} has been erased.`);
     }
     context.chargeRows(a.model.steps + b.model.steps);

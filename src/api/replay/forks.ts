@@ -118,7 +118,7 @@ export class ForkResolver {
   @Needs("steer")
   @Mutation(() => [TaskType], {
     description:
-      "Makes a task of each `{ messages, subject, tools }` in OpenAI's format. If one is invalid, none is imported. One that is there already is given again.",
+      "Makes a task of each `{ messages, subject, tools }` in OpenAI's format, where `user` also names the subject. If one is invalid, none is imported. One that is there already is given again.",
   })
   async importTasks(
     @Arg("agent", () => String) agent: string,

@@ -9,13 +9,14 @@ import type { Arguments } from "../records.ts";
 import { mutate } from "../records.ts";
 import { ask, isInteractive } from "../terminal.ts";
 
-type Options = CommonOptions & { yes?: boolean; reason?: string; release?: boolean };
+type Options = CommonOptions & { yes?: boolean; task?: string; reason?: string; release?: boolean };
 type Receipt = { id: string; completedAt: string | null; tasks: number; memories: number };
 
 const RECEIPT_FIELDS = "id requestedAt completedAt tasks memories";
 
 export function addErasure(program: Command): void {
-  clientCommand(program, "erase <subject>", "erase a subject's text for good, and cancel its tasks")
+  clientCommand(program, "erase [subject]", "erase the text of a subject or a task for good, and cancel its tasks")
+    .option("--task <id>", "erase a task that has no subject, with its children and forks")
     .option("--yes", "do not ask first")
     .action(erase);
   clientCommand(program, "hold <subject>", "put a subject under a legal hold, which blocks its erasure")
@@ -35,12 +36,19 @@ export function addErasure(program: Command): void {
     });
 }
 
-async function erase(subject: string, options: Options, command: Command): Promise<void> {
+async function erase(subject: string | undefined, options: Options, command: Command): Promise<void> {
+  const named = subject ?? options.task;
+  if (named === undefined || (subject !== undefined && options.task !== undefined))
+    command.error("error: name either a subject or --task");
+  const [what, field, target]: [string, string, Arguments] =
+    subject === undefined
+      ? ["task's id", "eraseTask", { taskId: ["ID!", named] }]
+      : ["subject", "eraseSubject", { subject: ["String!", named] }];
   if (!options.yes && !isInteractive()) command.error("error: an erasure cannot be undone, so it needs --yes");
-  if (!options.yes && (await ask(`This cannot be undone. Type the subject again to erase it: `)) !== subject)
+  if (!options.yes && (await ask(`This cannot be undone. Type the ${what} again to erase it: `)) !== named)
     throw new CommandFailure("Nothing was erased.");
   const client = await Client.connect(options);
-  let receipt = await mutate<Receipt>(client, "eraseSubject", { subject: ["String!", subject] }, RECEIPT_FIELDS);
+  let receipt = await mutate<Receipt>(client, field, target, RECEIPT_FIELDS);
   if (!receipt.completedAt) printNotice(`Erasure ${receipt.id} has begun, and goes on without this command.`);
   while (!receipt.completedAt) {
     await pause(1000);

@@ -2,9 +2,11 @@ import { z } from "zod";
 import { PerdureError } from "../errors.ts";
 import type { Draft, Fact } from "../log/event-type.ts";
 import { eventType, noContent } from "../log/event-type.ts";
+import type { Owned } from "../log/owner.ts";
 import { namesIn } from "../log/streams.ts";
 import type { Instant } from "../time.ts";
 
+/** The stream of an owner: a subject, or a task with a key of its own. */
 export const subjectEvents = {
   LegalHoldPlaced: eventType(z.object({}), z.object({ reason: z.string() })),
   LegalHoldReleased: eventType(z.object({}), noContent),
@@ -68,4 +70,15 @@ export function setHold(record: SubjectRecord | undefined, reason: string | null
 
 export function noSuchSubject(): PerdureError {
   return new PerdureError("NOT_FOUND", "Nothing is held on that subject: it is not known, or has been erased.");
+}
+
+/** The key whose destruction erases a task that has no subject. */
+export function ownKeyOf({ id, subjectRef, keyRef }: Owned & { id: string }): string {
+  if (keyRef) return keyRef;
+  throw new PerdureError(
+    "CONFLICT",
+    subjectRef === null
+      ? `Task ${id} was begun by release 0.1.0 with no subject. It has no key of its own, so it cannot be erased.`
+      : `Task ${id} is encrypted under its subject's key. Erase the subject.`,
+  );
 }

@@ -4,6 +4,7 @@ import type { Json } from "../json.ts";
 import { json } from "../json.ts";
 import type { Draft, Fact } from "../log/event-type.ts";
 import { eventType, noContent } from "../log/event-type.ts";
+import { ownedSchema } from "../log/owner.ts";
 import type { Ending } from "../task/lifecycle/events.ts";
 import { PRIORITIES } from "../task/lifecycle/events.ts";
 import type { Instant } from "../time.ts";
@@ -20,7 +21,7 @@ export const followUpEvents = {
   FollowUpAdded: eventType(
     timing.extend({
       agent: z.string(),
-      subjectRef: z.string().nullable(),
+      ...ownedSchema.shape,
       addedBy: z.string(),
       startedBy: z.string(),
       chain: z.array(z.string()),

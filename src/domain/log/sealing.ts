@@ -1,5 +1,4 @@
-import { createCipheriv, createDecipheriv, createHmac } from "node:crypto";
-import { sha256 } from "../digest.ts";
+import { createCipheriv, createDecipheriv } from "node:crypto";
 
 export const IV_BYTES = 12;
 const TAG_BYTES = 16;
@@ -26,9 +25,4 @@ export function unseal(secret: Buffer, boundTo: string, sealed: Buffer): Buffer 
   } catch {
     return undefined;
   }
-}
-
-/** A stable name for some text. Under a key it says nothing of the text once the key is gone. */
-export function deriveName(secret: Buffer | null, input: string | Buffer): string {
-  return secret ? createHmac("sha256", secret).update(input).digest("hex") : sha256(input);
 }

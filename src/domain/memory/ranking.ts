@@ -1,6 +1,6 @@
 import type { Span } from "../search/dates.ts";
 import { asksForTime, datesIn } from "../search/dates.ts";
-import { isCharacter, searchTermsOf, termsOf } from "../search/terms.ts";
+import { isCharacter, searchTermsOf } from "../search/terms.ts";
 import type { Instant } from "../time.ts";
 import { DAY_MS } from "../zone.ts";
 
@@ -16,7 +16,8 @@ export interface SearchQuery {
 export interface Candidate {
   id: string;
   thread: string | null;
-  speaker: string | null;
+  /** Those of the query's terms that are in the speaker's name. */
+  speakerTerms: readonly string[];
   occurredAt: Instant;
   importance: number;
   length: number;
@@ -74,11 +75,10 @@ export function ranker(
   corpus: Corpus,
   matches: readonly Candidate[],
 ): (memory: Candidate, around?: Neighbours) => number {
-  const speakers = namedSpeakers(query, matches);
-  const names = [...speakers.values()].flat();
+  const names = new Set(matches.flatMap(speakerNamedIn));
   // In a conversation, a person's name is mostly in what the other says to them.
   const weights = new Map(
-    query.terms.map((term) => [term, weightOf(term, corpus) * (names.includes(term) ? SHARE.name : 1)]),
+    query.terms.map((term) => [term, weightOf(term, corpus) * (names.has(term) ? SHARE.name : 1)]),
   );
   const weight = (term: string) => weights.get(term) ?? 0;
   const heaviest = Math.max(1, ...weights.values());
@@ -117,7 +117,7 @@ export function ranker(
     let score = textScore(memory, around ?? {});
     if (isWithin(DAY_MS, TOLD_WITHIN_MS))
       score = (score + BONUS.date * heaviest) * (isWithin(0, 0) ? FACTOR.onDate : FACTOR.nearDate);
-    if (speakers.get(memory.speaker)?.length) score *= FACTOR.speaker;
+    if (speakerNamedIn(memory).length > 0) score *= FACTOR.speaker;
     if (query.asksForTime && memory.tellsTime) score *= FACTOR.tellsTime;
     if (memory.asks) score *= FACTOR.asks;
     if (around?.before.length === 0 && around.after.length > 0) score *= FACTOR.opensThread;
@@ -125,16 +125,7 @@ export function ranker(
   };
 }
 
-/** For each speaker, the query's terms that are their name. */
-function namedSpeakers({ terms }: SearchQuery, matches: readonly Candidate[]): Map<string | null, string[]> {
-  const speakers = [...new Set(matches.map(({ speaker }) => speaker))];
-  return new Map(
-    speakers.map((speaker) => [
-      speaker,
-      termsOf(speaker ?? "").filter((term) => terms.includes(term) && !isCharacter(term)),
-    ]),
-  );
-}
+const speakerNamedIn = ({ speakerTerms }: Candidate): string[] => speakerTerms.filter((term) => !isCharacter(term));
 
 function termCountsByThread(matches: readonly Candidate[]): Map<string | null, Map<string, number>> {
   const threads = new Map<string | null, Map<string, number>>();

@@ -1,4 +1,5 @@
 import { canonicalJson } from "../json.ts";
+import { ownedLike } from "../log/owner.ts";
 import { isHelper } from "../memory/helpers.ts";
 import type { SpendCap } from "../spend/caps.ts";
 import { capText } from "../spend/caps.ts";
@@ -39,7 +40,7 @@ const UNSENT_ATTEMPTS_NOTICED = 36;
 
 /** `task` is as it is now, so nobody is called for what has been seen to since. `reply` is its last. */
 export function noticesOf(event: TaskEvent, task: Task, reply: string | null): Notice[] {
-  const { id, agent, subjectRef, life } = task;
+  const { id, agent, life } = task;
   const about = (
     topic: Notice["topic"],
     type: string,
@@ -53,7 +54,7 @@ export function noticesOf(event: TaskEvent, task: Task, reply: string | null): N
     key: `${id} ${type} ${key}`,
     summary: `Task ${id} of ${agent} ${what}.`,
     details: { taskId: id, agent, trigger: task.origin?.trigger ?? null, ...more },
-    subjectRef,
+    ...ownedLike(task),
     text,
   });
   const needs = (reason: WaitReason, key: string | number, what: string, more = {}, text: string | null = null) =>

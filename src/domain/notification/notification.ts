@@ -3,6 +3,7 @@ import type { JsonObject } from "../json.ts";
 import { jsonObject } from "../json.ts";
 import type { Draft, Fact } from "../log/event-type.ts";
 import { eventType, noContent } from "../log/event-type.ts";
+import { type Owned, ownedSchema } from "../log/owner.ts";
 import { abridge } from "../text.ts";
 import type { Instant } from "../time.ts";
 import { backoffMs } from "../time.ts";
@@ -11,14 +12,13 @@ import { DAY_MS } from "../zone.ts";
 export const NOTICE_TOPICS = ["attention", "ended", "paused", "cap"] as const;
 
 /** What people should hear of. It holds structure, and `text` alone is anyone's words. */
-export interface Notice {
+export interface Notice extends Owned {
   topic: (typeof NOTICE_TOPICS)[number];
   type: string;
   /** Notices with the same key are sent once. */
   key: string;
   summary: string;
   details: { agent: string | null } & JsonObject;
-  subjectRef: string | null;
   text: string | null;
 }
 
@@ -29,7 +29,7 @@ export const notificationEvents = {
       type: z.string(),
       summary: z.string(),
       details: jsonObject,
-      subjectRef: z.string().nullable(),
+      ...ownedSchema.shape,
     }),
     z.object({ text: z.string() }).nullable(),
   ),

@@ -68,7 +68,7 @@ const NO_GOAL = "(The assistant speaks first.)";
 export function importedEvents(
   { system, steps, trailing }: Transcript,
   definition: AgentDefinition,
-  start: Pick<Start, "id" | "agentVersion" | "subjectRef">,
+  start: Pick<Start, "id" | "agentVersion" | "subjectRef" | "keyRef">,
   moment: Moment,
   redact: <Made extends TaskDraft | TaskEvent>(draft: Made) => Made,
 ): TaskEvent[] {

@@ -44,6 +44,8 @@ const messageSchema = z.object({
   tool_call_id: z.string().nullish(),
 });
 
+const subjectSchema = z.union([z.string().trim().min(1), z.number().transform(String)]).nullish();
+
 interface TranscriptStep {
   /** What the user said since the step before. */
   heard: string[];
@@ -54,7 +56,9 @@ interface TranscriptStep {
 export const transcriptSchema = z
   .object({
     messages: z.array(messageSchema).min(1),
-    subject: z.string().trim().min(1).nullish(),
+    subject: subjectSchema,
+    /** OpenAI's name for it. */
+    user: subjectSchema,
     tools: z
       .array(
         z.object({
@@ -67,7 +71,7 @@ export const transcriptSchema = z
       )
       .nullish(),
   })
-  .transform(({ messages, subject, tools }, context) => {
+  .transform(({ messages, subject, user, tools }, context) => {
     const system: string[] = [];
     const steps: TranscriptStep[] = [];
     let heard: string[] = [];
@@ -109,7 +113,7 @@ export const transcriptSchema = z
       system: system.join("\n\n"),
       steps,
       trailing: heard,
-      subject: subject ?? null,
+      subject: subject ?? user ?? null,
       tools: (tools ?? []).map((tool) => tool.function),
     };
   });

@@ -1,9 +1,10 @@
 import { bareWord, isFunctionWord, stemOf } from "./english.ts";
 
-const UNSPACED = "\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Hangul}\\p{sc=Thai}ー";
+export const UNSPACED = "\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Hangul}\\p{sc=Thai}ー";
 const LETTER = `(?:(?![${UNSPACED}])[\\p{L}\\p{N}\\p{M}])`;
-const RUNS = new RegExp(`([${UNSPACED}]+)|${LETTER}+(?:['’]${LETTER}+)*`, "gu");
-const WORD_MAX_CHARS = 32;
+/** A longer run of letters is several words, so that no match needs a deep stack. */
+export const WORD = `${LETTER}{1,256}(?:['’]${LETTER}{1,256}){0,4}`;
+const RUNS = new RegExp(`([${UNSPACED}]+)|${WORD}`, "gu");
 
 /** Case, width and Latin accents make no difference to a search. */
 export function folded(text: string): string {
@@ -16,7 +17,7 @@ export function folded(text: string): string {
 }
 
 /**
- * What a text is indexed and searched by, in order: English stems, and for Chinese, Japanese and Korean, which need no
+ * What a memory is indexed and searched by, in order: English stems, and for Chinese, Japanese and Korean, which need no
  * dictionary this way, each character and each pair of them.
  */
 export function termsOf(text: string): string[] {
@@ -31,7 +32,7 @@ export function termsOf(text: string): string[] {
       }
       continue;
     }
-    const word = bareWord(run).slice(0, WORD_MAX_CHARS).toWellFormed();
+    const word = bareWord(run);
     if (word !== "") (isFunctionWord(word) ? functionWords : terms).push(stemOf(word));
   }
   return terms.length > 0 ? terms : functionWords;

@@ -1,3 +1,4 @@
+import { type Owned, ownedLike } from "../log/owner.ts";
 import type { Instant } from "../time.ts";
 import type { BudgetLimits } from "./budget/events.ts";
 import type { Usage } from "./budget/state.ts";
@@ -14,11 +15,10 @@ import type { Task } from "./task.ts";
 import { waitsFor } from "./waits/state.ts";
 
 /** What is shown of a task at one revision, whether it comes from the stream or from a read model. */
-export interface TaskSummary {
+export interface TaskSummary extends Owned {
   id: string;
   agent: string;
   agentVersion: string;
-  subjectRef: string | null;
   priority: Priority;
   conversation: boolean;
   status: TaskStatus;
@@ -50,7 +50,7 @@ export interface TaskSummary {
 }
 
 export function summarize(task: Task): TaskSummary {
-  const { id, agent, agentVersion, subjectRef, priority, revision, createdAt, updatedAt } = task;
+  const { id, agent, agentVersion, priority, revision, createdAt, updatedAt } = task;
   const deadlines = [...task.waits.open, isActive(task.life) ? task.budget.cap : null].flatMap(
     (wait) => wait?.until ?? [],
   );
@@ -58,7 +58,7 @@ export function summarize(task: Task): TaskSummary {
     id,
     agent,
     agentVersion,
-    subjectRef,
+    ...ownedLike(task),
     priority,
     conversation: task.conversation.started,
     status: statusOf(task),

@@ -1,5 +1,6 @@
 import { type Actor, personOf } from "../actor.ts";
 import type { JsonObject } from "../json.ts";
+import type { Owned } from "../log/owner.ts";
 import { brief } from "../text.ts";
 import type { Instant } from "../time.ts";
 import { type Budget, evolveBudget, initialBudget } from "./budget/state.ts";
@@ -32,11 +33,10 @@ import { evolveWorkspace, initialWorkspace, type WorkspaceState } from "./worksp
  * All that deciding needs. It points at payloads by revision and forgets finished calls, so its size and the cost of
  * an event do not grow with the history.
  */
-export interface Task {
+export interface Task extends Owned {
   id: string;
   agent: string;
   agentVersion: string;
-  subjectRef: string | null;
   startedBy: string;
   priority: Priority;
   goalBrief: string | null;
@@ -89,6 +89,7 @@ export function initialState(started: EventOf<"TaskStarted">): Task {
     agent: data.agent,
     agentVersion: data.agentVersion,
     subjectRef: data.subjectRef,
+    keyRef: data.keyRef,
     startedBy: personOf(started.actor),
     priority: data.priority,
     goalBrief: content && brief(content.goal, 200),
@@ -131,6 +132,7 @@ export function evolve(task: Task | undefined, event: TaskEvent): Task {
     agent: task.agent,
     agentVersion: event.type === "AgentVersionResolved" ? event.data.agentVersion : task.agentVersion,
     subjectRef: task.subjectRef,
+    keyRef: task.keyRef,
     startedBy: task.startedBy,
     priority: task.priority,
     goalBrief: task.goalBrief,

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { sha256 } from "../digest.ts";
 import { isJsonObject, type JsonObject, json } from "../json.ts";
 import type { Draft, Fact } from "../log/event-type.ts";
 import { eventType, noContent } from "../log/event-type.ts";
+import { ownedSchema } from "../log/owner.ts";
 import { PRIORITIES } from "../task/lifecycle/events.ts";
 import type { Briefing } from "../task/origin/events.ts";
 import type { Instant } from "../time.ts";
@@ -14,7 +14,7 @@ export const deliveryEvents = {
   DeliveryReceived: eventType(
     z.object({
       reason: z.enum(["webhook", "manual", "task"]),
-      subjectRef: z.string().nullable(),
+      ...ownedSchema.shape,
       priority: z.enum(PRIORITIES),
       /** Whether it waits to share a run with others. */
       gathered: z.boolean(),
@@ -52,10 +52,6 @@ export function evolveDelivery(delivery: Delivery | undefined, event: DeliveryEv
   if (event.type === "DeliveryReceived") return { received: event, pending: true, task: null };
   if (!delivery) throw new Error(`A delivery's stream cannot begin with ${event.type}.`);
   return { ...delivery, pending: false, task: event.type === "DeliveryRouted" ? event.data.task : null };
-}
-
-export function deliveryId(reason: Receipt["data"]["reason"], key: string): string {
-  return sha256(JSON.stringify(["delivery", reason, key])).slice(0, 32);
 }
 
 export function isBatched(

@@ -1,17 +1,21 @@
 import { randomBytes } from "node:crypto";
 import type pg from "pg";
 import { type Json, parseJson } from "../../domain/json.ts";
+import { type Owner, secretFor } from "../../domain/log/owner.ts";
+import { unseal } from "../../domain/log/sealing.ts";
 import { Bell, pause } from "../../runtime/async/bell.ts";
 import { Topics } from "../../runtime/async/topics.ts";
 import type { Bus } from "../../runtime/cluster/ports.ts";
 import type { Database } from "./database.ts";
+import { sealed } from "./owner-rows.ts";
 import { Session } from "./session.ts";
 
 const CHANNEL = "perdure";
 /** `NOTIFY` for each hint would slow every commit, so hints that come close together go in one. */
 const COALESCE_MS = 15;
 const PROBE_MS = 5000;
-const NOTICE_MAX_BYTES = 7800;
+/** A notice holds 8,000 bytes, once it is encrypted and in base64. */
+const NOTICE_MAX_BYTES = 5800;
 /** A process says that it is there at each probe. One that has heard of no other sends nothing else. */
 const HERE = "here";
 /** Only this first greeting is answered, so that idle processes do not each answer every other. */
@@ -19,7 +23,10 @@ const NEW = "new";
 const ALONE_AFTER_MS = 3 * PROBE_MS;
 const UNSENT_MAX = 10_000;
 
-/** The bus, on `LISTEN` and `NOTIFY`. This process hears its own hints at once, and not through the database. */
+/**
+ * The bus, on `LISTEN` and `NOTIFY`. This process hears its own hints at once, and not through the database. Notices are
+ * encrypted, since they carry token deltas and Postgres queues them in files.
+ */
 export class PostgresBus implements Bus {
   private readonly topics = new Topics<Json>();
   private readonly sender = randomBytes(6).toString("hex");
@@ -30,10 +37,13 @@ export class PostgresBus implements Bus {
   private session: Session | undefined;
   private sending: Promise<void> | undefined;
 
-  private constructor(private readonly database: Database) {}
+  private constructor(
+    private readonly database: Database,
+    private readonly secret: Buffer,
+  ) {}
 
-  static async open(database: Database): Promise<PostgresBus> {
-    const bus = new PostgresBus(database);
+  static async open(database: Database, deployment: Owner): Promise<PostgresBus> {
+    const bus = new PostgresBus(database, secretFor(deployment, "bus"));
     bus.session = await Session.open(database, {
       everyMs: PROBE_MS,
       tick: (client) => bus.greet(client, HERE),
@@ -69,11 +79,17 @@ export class PostgresBus implements Bus {
   }
 
   private greet(client: pg.Client, greeting: string): Promise<unknown> {
-    return client.query(`select pg_notify('${CHANNEL}', $1)`, [JSON.stringify([this.sender, greeting])]);
+    return client.query(`select pg_notify('${CHANNEL}', $1)`, [
+      this.encrypted(JSON.stringify([this.sender, greeting])),
+    ]);
+  }
+
+  private encrypted(notice: string): string {
+    return sealed(this.secret, CHANNEL, Buffer.from(notice)).toString("base64");
   }
 
   private hear(notice = ""): void {
-    const parsed = parseJson(notice);
+    const parsed = parseJson(unseal(this.secret, CHANNEL, Buffer.from(notice, "base64"))?.toString() ?? "");
     if (!Array.isArray(parsed) || parsed[0] === this.sender) return;
     const wasAlone = this.isAlone;
     this.heardAt = performance.now();
@@ -86,8 +102,7 @@ export class PostgresBus implements Bus {
     const { signal } = this.stopping;
     while (!signal.aborted) {
       await this.bell.wait(Infinity, signal);
-      // Numbered, because Postgres delivers equal notices of one transaction only once.
-      const notices = packed(this.unsent).map((hints, index) => `["${this.sender}",${index},${hints}]`);
+      const notices = packed(this.unsent).map((hints) => this.encrypted(`["${this.sender}",null,${hints}]`));
       this.unsent = [];
       if (notices.length === 0) continue;
       await this.database.query(`select pg_notify('${CHANNEL}', unnest($1::text[]))`, [notices]).catch(() => {});

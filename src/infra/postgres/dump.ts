@@ -4,6 +4,7 @@ import { SetupError } from "../setup-error.ts";
 import type { Database } from "./database.ts";
 import { migrate } from "./migrate.ts";
 import { MIGRATIONS } from "./migrations.ts";
+import { DEPLOYMENT } from "./owner-rows.ts";
 import { DECLARE_RESTORED } from "./restores.ts";
 
 /** A backup is JSON Lines: a heading, batches of rows, and a last line that counts them. */
@@ -81,8 +82,12 @@ export async function loadTables(
   await migrate(database, MIGRATIONS.slice(0, heading.migrations));
   return database.inTransaction("", async (client) => {
     if (
-      (await client.query("select from perdure_log.events union all select from perdure_keys.subjects limit 1")).rows
-        .length > 0
+      (
+        await client.query(
+          "select from perdure_log.events union all select from perdure_keys.subjects where lookup <> $1 limit 1",
+          [DEPLOYMENT],
+        )
+      ).rows.length > 0
     ) {
       throw new SetupError(
         `The database at ${database.label} is in use. Restore into a new data folder or an empty database.`,

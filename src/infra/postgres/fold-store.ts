@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { deserialize, serialize } from "node:v8";
+import { ownerRefOf } from "../../domain/log/owner.ts";
 import { IV_BYTES, seal, unseal } from "../../domain/log/sealing.ts";
 import type { Keyring } from "../../runtime/log/keyring.ts";
 import type { Sql } from "../../runtime/sql.ts";
@@ -10,9 +11,9 @@ import { packageFile } from "../package.ts";
 /** A digest of the code that folds. */
 const BUILD = readFileSync(packageFile("dist", ".built"), "utf8");
 
-/** Each is sealed under its subject's key, or else the master key. So it goes with an erasure, and cannot be edited. */
-export function postgresFolds(sql: Sql, keyring: Keyring, master: Buffer): FoldStore {
-  const secretOf = async (ref: string | null) => (ref === null ? master : (await keyring.byRef(ref))?.key.secret);
+/** Each is sealed under its owner's key. So it goes with an erasure, and cannot be edited. */
+export function postgresFolds(sql: Sql, keyring: Keyring): FoldStore {
+  const secretOf = async (ref: string | null) => (await keyring.byRef(ref ?? keyring.deployment.ref))?.key.secret;
   const boundTo = (taskId: string) => `fold ${BUILD} ${process.versions.v8} ${taskId}`;
   return {
     async get(taskId) {
@@ -26,13 +27,13 @@ export function postgresFolds(sql: Sql, keyring: Keyring, master: Buffer): FoldS
     },
 
     async put(saved) {
-      const { id, subjectRef } = saved.task;
+      const [id, ownerRef] = [saved.task.id, ownerRefOf(saved.task)];
       const plain = serialize(saved);
-      const secret = await secretOf(subjectRef);
+      const secret = await secretOf(ownerRef);
       if (!secret) return;
       await sql.query(
         "insert into perdure_ops.folds values ($1, $2, $3) on conflict (task_id) do update set sealed = excluded.sealed",
-        [id, subjectRef, seal(secret, randomBytes(IV_BYTES), boundTo(id), plain)],
+        [id, ownerRef, seal(secret, randomBytes(IV_BYTES), boundTo(id), plain)],
       );
     },
   };

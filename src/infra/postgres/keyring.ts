@@ -2,35 +2,40 @@ import { randomBytes } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import pg from "pg";
 import { PerdureError } from "../../domain/errors.ts";
+import type { Owner } from "../../domain/log/owner.ts";
 import type { SealingKey } from "../../domain/log/sealing.ts";
-import { deriveName, IV_BYTES, seal, unseal } from "../../domain/log/sealing.ts";
+import { unseal } from "../../domain/log/sealing.ts";
 import { batched } from "../../runtime/async/batched.ts";
 import type { Signer } from "../../runtime/audit/ports.ts";
 import type { Keyring, Subject } from "../../runtime/log/keyring.ts";
-import { KEY_CACHE_MS } from "../../runtime/log/keyring.ts";
+import { isSubject, KEY_CACHE_MS } from "../../runtime/log/keyring.ts";
 import type { Sql } from "../../runtime/sql.ts";
 import type { FoldStore } from "../../runtime/task/saved-folds.ts";
 import type { MasterKey } from "../master-key.ts";
 import { SetupError } from "../setup-error.ts";
 import { postgresFolds } from "./fold-store.ts";
+import {
+  DEPLOYMENT,
+  insertOwners,
+  lookupOf,
+  newOwner,
+  newRef,
+  type OwnerRow,
+  ownerIn,
+  rowOf,
+  sealed,
+} from "./owner-rows.ts";
 import { postgresSigner } from "./signer.ts";
 
 const FOREIGN_KEY_VIOLATION = "23503";
 
-interface SubjectRow {
-  ref: string;
-  lookup: string;
-  wrapped_key: Buffer;
-  sealed_name: Buffer;
-}
-
-/** Subjects' keys, wrapped by the master key. A name is found by its HMAC and stored only under its own key. */
+/** Owners' keys, wrapped by the master key. A subject's name is found by its HMAC and stored only under its own key. */
 export class PostgresKeyring implements Keyring {
   /** Set once the log is open. A key that the log says was destroyed has come back with a backup, and goes again. */
   wasDestroyed: (ref: string) => Promise<boolean> = async () => false;
   readonly signer: Signer;
   readonly folds: FoldStore;
-  private readonly known = new LRUCache<string, Subject>({ max: 20_000, ttl: KEY_CACHE_MS });
+  private readonly known = new LRUCache<string, Owner>({ max: 20_000, ttl: KEY_CACHE_MS });
   private readonly vetted = new LRUCache<string, true>({ max: 50_000 });
   private readonly rows = {
     ref: this.rowsBy("ref"),
@@ -40,9 +45,10 @@ export class PostgresKeyring implements Keyring {
   private constructor(
     private readonly sql: Sql,
     private readonly master: Buffer,
+    readonly deployment: Owner,
   ) {
     this.signer = postgresSigner(sql, master);
-    this.folds = postgresFolds(sql, this, master);
+    this.folds = postgresFolds(sql, this);
   }
 
   /** The first start leaves a proof of its master key, and every later one must match it. */
@@ -54,39 +60,56 @@ export class PostgresKeyring implements Keyring {
         `The master key in ${source} is not the one that this database was set up with. Set PERDURE_MASTER_KEY to that key.`,
       );
     }
-    return new PostgresKeyring(sql, secret);
+    await insertOwners(sql, [rowOf(secret, newOwner(null), DEPLOYMENT)]);
+    const [row] = await sql.query<OwnerRow>("select * from perdure_keys.subjects where lookup = $1", [DEPLOYMENT]);
+    if (!row) throw new SetupError("The deployment's key was removed while it was being read. Start again.");
+    return new PostgresKeyring(sql, secret, ownerIn(secret, row));
   }
+
+  async createOwner(): Promise<Owner> {
+    const owner = await this.created(newRef());
+    if (!owner) throw new Error("The new key was not stored.");
+    return owner;
+  }
+
+  private readonly created = batched(async (refs) => {
+    const start = performance.now();
+    const owners = refs.map((ref) => newOwner(null, ref));
+    await insertOwners(
+      this.sql,
+      owners.map((owner) => rowOf(this.master, owner, owner.ref)),
+    );
+    for (const owner of owners) {
+      this.vetted.set(owner.ref, true);
+      this.known.set(owner.ref, owner, { start });
+    }
+    return new Map(owners.map((owner) => [owner.ref, owner]));
+  });
 
   async ensure(name: string): Promise<Subject> {
     const existing = await this.byName(name);
     if (existing) return existing;
-    const ref = randomBytes(16).toString("hex");
-    const secret = randomBytes(32);
-    await this.sql.query("insert into perdure_keys.subjects values ($1, $2, $3, $4) on conflict (lookup) do nothing", [
-      ref,
-      lookupOf(this.master, name),
-      sealed(this.master, ref, secret),
-      sealed(secret, ref, Buffer.from(JSON.stringify(name))),
-    ]);
+    await insertOwners(this.sql, [rowOf(this.master, newOwner(name), lookupOf(this.master, name))]);
     return this.ensure(name);
   }
 
-  byName(name: string): Promise<Subject | undefined> {
-    return this.find("lookup", lookupOf(this.master, name));
+  async byName(name: string): Promise<Subject | undefined> {
+    const owner = await this.find("lookup", lookupOf(this.master, name));
+    return isSubject(owner) ? owner : undefined;
   }
 
-  byRef(ref: string): Promise<Subject | undefined> {
-    return this.find("ref", ref);
+  async byRef(ref: string): Promise<Owner | undefined> {
+    return ref === this.deployment.ref ? this.deployment : this.find("ref", ref);
   }
 
-  async createItemKeys(subjects: readonly (Subject | null)[]): Promise<string[]> {
-    const rows = subjects.map((subject) => {
+  async createItemKeys(owners: readonly (Owner | null)[]): Promise<string[]> {
+    const rows = owners.map((owner) => {
       const random = randomBytes(44);
-      const id = `${subject?.ref ?? ""}/${random.toString("hex", 32)}`;
+      const id = `${owner?.ref ?? ""}/${random.toString("hex", 32)}`;
       return {
         id,
-        ref: subject?.ref ?? null,
-        wrapped: sealed(subject?.key.secret ?? this.master, id, random.subarray(0, 32)),
+        ref: owner?.ref ?? null,
+        wrapped: sealed(owner?.key.secret ?? this.master, id, random.subarray(0, 32)),
       };
     });
     const ids = rows.map(({ id }) => id);
@@ -97,9 +120,11 @@ export class PostgresKeyring implements Keyring {
         rows.map(({ wrapped }) => wrapped),
       ])
       .catch((error) => {
-        // The subject's key has been destroyed, and this process holds it a moment longer.
+        // The owner's key has been destroyed, and this process holds it a moment longer.
         const isErased = error instanceof pg.DatabaseError && error.code === FOREIGN_KEY_VIOLATION;
-        throw isErased ? new PerdureError("UNAVAILABLE", "The subject is being erased. Try again in a moment.") : error;
+        throw isErased
+          ? new PerdureError("UNAVAILABLE", "The subject or task is being erased. Try again in a moment.")
+          : error;
       });
     return ids;
   }
@@ -125,6 +150,10 @@ export class PostgresKeyring implements Keyring {
   /** Both must have the same master key, which opening them has checked. Keys that the other has are kept. */
   async copyTo(other: PostgresKeyring): Promise<void> {
     await other.sql.query("delete from perdure_keys.signing");
+    await other.sql.query("delete from perdure_keys.subjects where lookup = $1 and ref <> $2", [
+      DEPLOYMENT,
+      this.deployment.ref,
+    ]);
     for (const [table, key] of [
       ["perdure_keys.subjects", "ref"],
       ["perdure_keys.items", "id"],
@@ -155,14 +184,14 @@ export class PostgresKeyring implements Keyring {
 
   private rowsBy(column: "lookup" | "ref") {
     return batched(async (values) => {
-      const rows = await this.sql.query<SubjectRow>(`select * from perdure_keys.subjects where ${column} = any($1)`, [
+      const rows = await this.sql.query<OwnerRow>(`select * from perdure_keys.subjects where ${column} = any($1)`, [
         values,
       ]);
       return new Map(rows.map((row) => [row[column], row]));
     });
   }
 
-  private async find(column: "lookup" | "ref", value: string): Promise<Subject | undefined> {
+  private async find(column: "lookup" | "ref", value: string): Promise<Owner | undefined> {
     const known = this.known.get(value);
     if (known) return known;
     // Its time in the cache counts from before the read, however long that takes.
@@ -171,12 +200,9 @@ export class PostgresKeyring implements Keyring {
     if (!row) return undefined;
     if (!this.vetted.has(row.ref) && (await this.wasDestroyed(row.ref))) return void (await this.destroy(row.ref));
     this.vetted.set(row.ref, true);
-    const secret = unseal(this.master, row.ref, row.wrapped_key);
-    const name = secret && unseal(secret, row.ref, row.sealed_name);
-    if (!secret || !name) throw new Error(`The key of subject ${row.ref} is damaged. Restore it from a backup.`);
-    const subject = { ref: row.ref, name: JSON.parse(name.toString()), key: { id: row.ref, secret } };
-    this.known.set(value, subject, { start });
-    return subject;
+    const owner = ownerIn(this.master, row);
+    this.known.set(value, owner, { start });
+    return owner;
   }
 }
 
@@ -189,12 +215,4 @@ export async function hasMasterKey(sql: Sql): Promise<boolean> {
 export async function isMasterKey(sql: Sql, secret: Buffer): Promise<boolean> {
   const [row] = await sql.query<{ proof: Buffer }>("select proof from perdure_keys.master");
   return row !== undefined && unseal(secret, "master", row.proof) !== undefined;
-}
-
-export function lookupOf(master: Buffer, name: string): string {
-  return deriveName(master, JSON.stringify(["subject", name]));
-}
-
-export function sealed(secret: Buffer, boundTo: string, plain: Buffer): Buffer {
-  return seal(secret, randomBytes(IV_BYTES), boundTo, plain);
 }

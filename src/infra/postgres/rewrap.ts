@@ -1,7 +1,7 @@
 import { unseal } from "../../domain/log/sealing.ts";
 import { SetupError } from "../setup-error.ts";
 import type { Database } from "./database.ts";
-import { lookupOf, sealed } from "./keyring.ts";
+import { lookupOf, sealed } from "./owner-rows.ts";
 
 const PAGE_ROWS = 1000;
 
@@ -28,7 +28,7 @@ export function rewrapKeys(database: Database, from: Buffer, to: Buffer): Promis
             sealed(to, boundTo ?? row.key, plain),
           ]);
           const name = row.sealed_name && JSON.parse(opened(plain, row.key, row.sealed_name).toString());
-          if (name !== undefined)
+          if (typeof name === "string")
             await client.query("update perdure_keys.subjects set lookup = $2 where ref = $1", [
               row.key,
               lookupOf(to, name),

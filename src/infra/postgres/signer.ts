@@ -4,7 +4,7 @@ import { signingKeyId } from "../../domain/audit/seal.ts";
 import { unseal } from "../../domain/log/sealing.ts";
 import type { Signer } from "../../runtime/audit/ports.ts";
 import type { Sql } from "../../runtime/sql.ts";
-import { sealed } from "./keyring.ts";
+import { sealed } from "./owner-rows.ts";
 
 /** Both halves are sealed under the master key, so nobody who lacks that can add a key of their own. */
 export function postgresSigner(sql: Sql, master: Buffer): Signer {

@@ -10,6 +10,7 @@ import type { ReadModels } from "../read-models.ts";
 import { PROJECTIONS } from "../read-models.ts";
 import { dropSideSchemas } from "../tables.ts";
 import { tasksProjection } from "../tasks/projection.ts";
+import { triggerHistoryProjection } from "../triggers/projection.ts";
 import { subjectsProjection } from "./projection.ts";
 
 const ERASURES_AT_ONCE = 20;
@@ -26,16 +27,31 @@ export function auditViews(models: ReadModels): AuditViews {
       );
       return row ?? { numbers: [], reached: -1 };
     },
-    async tasksOf(subjectRef, openOnly) {
+    async tasksOf(ownerRef, openOnly) {
       await models.reachHead(tasksProjection, PURGE_WAIT_MS);
       const listed = await models.ids(
-        `select id from ${LIVE_SCHEMA}.tasks where subject_ref = $1 and ${openOnly ? isOpen : "true"}`,
-        [subjectRef],
+        `select id from ${LIVE_SCHEMA}.tasks where (subject_ref = $1 or key_ref = $1) and ${openOnly ? isOpen : "true"}`,
+        [ownerRef],
       );
-      const setAside = (await models.damaged.list(subjectRef)).flatMap(({ stream, subjectRefs }) =>
+      const setAside = (await models.damaged.list(ownerRef)).flatMap(({ stream, subjectRefs }) =>
         subjectRefs ? (taskIdOf(stream) ?? []) : [],
       );
       return [...new Set([...listed, ...setAside])];
+    },
+    async tasksUnder(keyRef) {
+      await models.reachHead(tasksProjection, PURGE_WAIT_MS);
+      return models.ids(`select id from ${LIVE_SCHEMA}.tasks where key_ref = $1 order by place`, [keyRef]);
+    },
+    async deliveriesTo(taskIds) {
+      await models.reachHead(triggerHistoryProjection, PURGE_WAIT_MS);
+      return models.ids(
+        `select summary ->> 'stream' as id from ${LIVE_SCHEMA}.trigger_history where routed_to = any($1)`,
+        [taskIds],
+      );
+    },
+    async followUpsOf(keyRef) {
+      await models.reachHead(followUpsProjection, PURGE_WAIT_MS);
+      return models.ids(`select id from ${LIVE_SCHEMA}.follow_ups where status = 'OPEN' and key_ref = $1`, [keyRef]);
     },
     async triggersOf(subjectRef) {
       await models.reachHead(eventsProjection, PURGE_WAIT_MS);

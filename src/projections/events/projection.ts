@@ -1,23 +1,21 @@
 import { subjectEvents } from "../../domain/audit/subject.ts";
-import { parseBoundedJson } from "../../domain/json-size.ts";
-import { allEvents } from "../../domain/log/catalog.ts";
 import type { Header } from "../../domain/log/envelope.ts";
 import { decodeHeader } from "../../domain/log/envelope.ts";
+import { ownerRefOf } from "../../domain/log/owner.ts";
 import { namesIn } from "../../domain/log/streams.ts";
-import { fingerprintsOf, wordsIn } from "../../domain/search/fingerprints.ts";
 import { spentOn } from "../../domain/spend/caps.ts";
 import { findCall, publicCallId } from "../../domain/task/calls/identity.ts";
 import { isCallEvent } from "../../domain/task/calls/state.ts";
-import type { Reply } from "../../domain/task/model/events.ts";
 import { isoTime } from "../../domain/time.ts";
 import type { Position, StoredEvent } from "../../runtime/log/event-store.ts";
+import { keyOwnerOf } from "../../runtime/log/keyring.ts";
 import type { TaskChange } from "../../runtime/task/changes.ts";
 import type { Projection, Row } from "../projection.ts";
 
 /** One row for each event in the log, with what it is searched and grouped by. */
 export const eventsProjection: Projection = {
   name: "events",
-  version: 1,
+  version: 2,
   columns: {
     place: 'text collate "C"',
     at: "timestamptz not null",
@@ -30,7 +28,9 @@ export const eventsProjection: Projection = {
     person: "text",
     agent: "text",
     agent_version: "text",
+    /** The owner, which for most streams with no subject is a task's own key. */
     subject_ref: "text",
+    call: "text",
     model: "text",
     tool: "text",
     effect: "text",
@@ -68,7 +68,8 @@ function taskRow({ stored, event, task }: TaskChange): Row {
     revision: stored.revision,
     agent: task.agent,
     agent_version: task.agentVersion,
-    subject_ref: task.subjectRef ?? undefined,
+    subject_ref: ownerRefOf(task) ?? undefined,
+    call: isCallEvent(event) ? publicCallId(task.id, { id: event.data.call }) : undefined,
     model: "model" in event.data ? event.data.model : call && task.model.step?.model,
     tool: call?.tool,
     effect: call?.effect,
@@ -86,52 +87,6 @@ function otherRow(stored: StoredEvent): Row {
     ...commonColumns(header, stored.position, header.at),
     agent,
     agent_version: agentVersion,
-    subject_ref: own ?? subjectRef ?? subjectOfKey(header.keyId),
+    subject_ref: own ?? subjectRef ?? keyOwnerOf(header.keyId),
   };
-}
-
-const subjectOfKey = (keyId: string | null) => keyId?.split("/")[0] || null;
-
-/** Their content repeats other content, is no text, or can be forgotten by itself. */
-const UNSEARCHED = new Set([
-  "ModelRequested",
-  "SummaryRequested",
-  "MemoriesRecalled",
-  "WorkspaceSnapshotted",
-  "BlobChunkStored",
-  "LogSealed",
-  "SourceObserved",
-  "MemoryStored",
-]);
-
-/** The terms in each event's content. */
-export const eventTextsProjection: Projection = {
-  name: "event_texts",
-  version: 2,
-  columns: { place: 'text collate "C"', subject_ref: "text", call: "text", terms: "int4[] not null" },
-  fixed: [],
-  appendOnly: true,
-  indexes: ["using gin (terms)", "(subject_ref) where subject_ref is not null"],
-  purge: (table, refs) => `delete from ${table} where subject_ref = any(${refs})`,
-  async apply(changes, others, log) {
-    const rows: Row[] = [];
-    for (const { stored, change } of [
-      ...changes.map((each) => ({ stored: each.stored, change: each })),
-      ...others.map((each) => ({ stored: each, change: undefined })),
-    ]) {
-      if (stored.content === null || UNSEARCHED.has(stored.type)) continue;
-      const event = change?.event.content ? change.event : await log.open(allEvents, stored);
-      const terms = fingerprintsOf(
-        wordsIn(event.type === "ModelReplied" && event.content ? spokenIn(event.content) : event.content),
-      );
-      const call =
-        change && isCallEvent(change.event) ? publicCallId(change.task.id, { id: change.event.data.call }) : undefined;
-      if (terms.length > 0) rows.push({ place: stored.position, subject_ref: subjectOfKey(event.keyId), call, terms });
-    }
-    return { upsert: rows };
-  },
-};
-
-function spokenIn({ text, calls }: Reply): unknown {
-  return [text, calls.map((call) => [call.name, parseBoundedJson(call.arguments) ?? call.arguments])];
 }

@@ -1,8 +1,6 @@
-import { misuse } from "../../domain/agent/builtin.ts";
 import type { Json } from "../../domain/json.ts";
 import type { Place } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import { fingerprintsOf } from "../../domain/search/fingerprints.ts";
 import type { Instant } from "../../domain/time.ts";
 import type { Position } from "../../runtime/log/event-store.ts";
 import { auditFieldConditions } from "../audit-fields.ts";
@@ -10,9 +8,11 @@ import type { Dimension, Group } from "../groups.ts";
 import { dayOf, grouped, pick, SHARED_DIMENSIONS } from "../groups.ts";
 import type { Condition, Listing } from "../listing.ts";
 import { equalities, listing, timestamp } from "../listing.ts";
-import { cleanText, LIVE_SCHEMA } from "../projection.ts";
+import { cleanText } from "../projection.ts";
 import type { ReadModels } from "../read-models.ts";
-import { eventsProjection, eventTextsProjection } from "./projection.ts";
+import { amongFound, confirmed, TextSearch } from "../search/search.ts";
+import { textIndex } from "../search/text-index.ts";
+import { eventsProjection } from "./projection.ts";
 
 export interface EventCriteria {
   types?: readonly string[];
@@ -33,15 +33,6 @@ export interface EventCriteria {
   until?: Instant;
 }
 
-/** Rows of `event_texts` that have every term of the text. */
-export function textCondition(text: string | undefined): number[] | undefined {
-  const terms = text === undefined ? undefined : fingerprintsOf(text.slice(0, 1000));
-  if (terms?.length === 0) throw misuse('"text" has no word to search for.');
-  return terms;
-}
-
-export const TEXTS = `${LIVE_SCHEMA}.event_texts where terms @> ?::int4[]`;
-
 function conditionsOf(criteria: EventCriteria): Condition[] {
   const { actor, auditFields } = criteria;
   return [
@@ -61,7 +52,6 @@ function conditionsOf(criteria: EventCriteria): Condition[] {
       subject_ref: criteria.subjectRef,
     }),
     ...auditFieldConditions(auditFields),
-    [`place in (select place from ${TEXTS})`, textCondition(criteria.text)],
     ["at >= ?", timestamp(criteria.since)],
     ["at < ?", timestamp(criteria.until)],
   ];
@@ -69,7 +59,21 @@ function conditionsOf(criteria: EventCriteria): Condition[] {
 
 const PLACE = "json_build_object('stream', stream, 'revision', revision)";
 const sourcesOf = ({ text }: EventCriteria) =>
-  text === undefined ? [eventsProjection] : [eventsProjection, eventTextsProjection];
+  text === undefined ? [eventsProjection] : [eventsProjection, textIndex.projection];
+
+function eventsMatching({ sql, log }: ReadModels, criteria: EventCriteria, ...more: Condition[]): Listing<Place> {
+  const conditions = [...conditionsOf(criteria), ...more];
+  if (criteria.text === undefined) return listing(sql, eventsProjection, conditions, PLACE);
+  const search = new TextSearch(log, criteria.text);
+  const [proposed, terms] = search.proposed;
+  const candidates = listing<Place>(sql, eventsProjection, [...conditions, [`place in (${proposed})`, terms]], PLACE);
+  return confirmed(
+    candidates,
+    async () =>
+      ({ item }) =>
+        search.matches(item),
+  );
+}
 
 export async function listEvents(
   models: ReadModels,
@@ -77,7 +81,7 @@ export async function listEvents(
   allowStale: boolean,
 ): Promise<Listing<Place>> {
   await Promise.all(sourcesOf(criteria).map((each) => models.ready(each, allowStale)));
-  return listing(models.sql, eventsProjection, conditionsOf(criteria), PLACE);
+  return eventsMatching(models, criteria);
 }
 
 export async function groupEvents(
@@ -91,7 +95,7 @@ export async function groupEvents(
   return grouped(
     models.sql,
     eventsProjection,
-    conditionsOf(criteria),
+    criteria.text === undefined ? conditionsOf(criteria) : [await amongFound(eventsMatching(models, criteria))],
     pick(columns, by),
     "sum(tokens)",
     "sum(round(usd::numeric, 9))",
@@ -108,13 +112,9 @@ export async function* followEvents(
   after: Position,
   signal: AbortSignal,
 ): AsyncGenerator<Place> {
-  const conditions = conditionsOf(criteria);
   for (let position = after; !signal.aborted; ) {
     const upTo = await models.beyond(sourcesOf(criteria), position, signal);
-    const page = await listing<Place>(models.sql, eventsProjection, [...conditions, ["place <= ?", upTo]], PLACE).page(
-      position,
-      FOLLOW_PAGE,
-    );
+    const page = await eventsMatching(models, criteria, ["place <= ?", upTo]).page(position, FOLLOW_PAGE);
     for (const { item } of page) yield item;
     position = page.length === FOLLOW_PAGE ? (page.at(-1)?.place ?? upTo) : upTo;
   }

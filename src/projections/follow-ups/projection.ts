@@ -7,12 +7,13 @@ import { eventsAmong, mergedRows } from "../projection.ts";
 
 export const followUpsProjection: Projection = {
   name: "follow_ups",
-  version: 1,
+  version: 2,
   columns: {
     id: "text",
     place: 'text collate "C"',
     agent: "text",
     subject_ref: "text",
+    key_ref: "text",
     status: "text",
     lane: "smallint",
     due_at_ms: "bigint",
@@ -35,12 +36,13 @@ function columnsOf(event: Logged<typeof followUpEvents>): Row {
   if (event.type === "FollowUpClosed") return event.data;
   const timing = { lane: PRIORITIES.indexOf(event.data.priority), due_at_ms: event.data.dueAt };
   if (event.type === "FollowUpRescheduled") return timing;
-  const { agent, subjectRef } = event.data;
+  const { agent, subjectRef, keyRef } = event.data;
   return {
     ...timing,
     place: event.position,
     agent,
     subject_ref: subjectRef,
+    key_ref: keyRef,
     status: "OPEN",
     summary: namesIn(event.stream)[0],
   };

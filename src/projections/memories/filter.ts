@@ -1,8 +1,8 @@
-import { folded } from "../../domain/search/terms.ts";
+import type { Owner } from "../../domain/log/owner.ts";
 import type { Instant } from "../../domain/time.ts";
 import type { MemoryFilter, Reader } from "../../runtime/memory/ports.ts";
-import { cleanText, LIVE_SCHEMA } from "../projection.ts";
-import { scopeKey } from "./lexemes.ts";
+import { LIVE_SCHEMA } from "../projection.ts";
+import { entityMarker, lexerOf, scopeKey } from "./lexemes.ts";
 
 export const MEMORIES = `${LIVE_SCHEMA}.memories`;
 
@@ -13,10 +13,17 @@ export function scopesOf({ owners, subjectRef }: Reader): { own: string[]; all: 
 }
 
 /** SQL on the columns of `memories`. It adds its values to `values`. Without `byScope`, it keeps the planner off that index. */
-export function filterSql(filter: MemoryFilter, now: Instant, values: unknown[], byScope = true): string {
+export function filterSql(
+  deployment: Owner,
+  filter: MemoryFilter,
+  now: Instant,
+  values: unknown[],
+  byScope = true,
+): string {
   const { own, all } = scopesOf(filter);
   const bind = (value: unknown) => `$${values.push(value)}`;
   const optional = (sql: string, value: unknown) => value !== undefined && sql.replace("?", () => bind(value));
+  const { entity } = filter;
   const believed = () => {
     const at = bind(filter.at);
     return `stored_at <= ${at} and coalesce(ended_at, 'infinity') > ${at} and coalesce(expires_at, 'infinity') > ${bind(Math.min(filter.at, now))}`;
@@ -26,7 +33,10 @@ export function filterSql(filter: MemoryFilter, now: Instant, values: unknown[],
     !filter.history && believed(),
     optional("kind = any(?)", filter.kinds),
     filter.kinds?.includes("EPISODE") === false && "kind <> 'EPISODE'",
-    optional("? = any(entities)", filter.entity && cleanText(folded(filter.entity))),
+    optional(
+      "entities && ?",
+      entity === undefined ? undefined : all.map((scope) => lexerOf(deployment, scope)(entityMarker(entity))),
+    ),
     optional("importance >= ?", filter.minImportance),
     optional("occurred_at >= ?", filter.since),
     optional("occurred_at < ?", filter.until),

@@ -1,21 +1,21 @@
-import { sha256 } from "../../domain/digest.ts";
+import { nameFor, type Owner } from "../../domain/log/owner.ts";
 import { memoryStream } from "../../domain/log/streams.ts";
 import { gistOf } from "../../domain/memory/content.ts";
 import { memoryEvents } from "../../domain/memory/events.ts";
 import { memoryId } from "../../domain/memory/slot.ts";
 import { tellsTime } from "../../domain/search/dates.ts";
-import { folded, termsOf } from "../../domain/search/terms.ts";
+import { termsOf } from "../../domain/search/terms.ts";
 import { isRehearsal } from "../../domain/task/fork/state.ts";
 import { DAY_MS } from "../../domain/zone.ts";
 import type { Logged } from "../../runtime/log/event-log.ts";
 import type { Projection, Row } from "../projection.ts";
 import { mergedRows } from "../projection.ts";
-import { scopeKey, vectorOf } from "./lexemes.ts";
+import { entityMarker, lexerOf, scopeKey, vectorOf } from "./lexemes.ts";
 
-/** One row for each version of a memory. It has the text's terms, and not the text. */
+/** One row for each version of a memory. All that it has of the content is keyed digests. */
 export const memoriesProjection: Projection = {
   name: "memories",
-  version: 1,
+  version: 2,
   columns: {
     id: 'text collate "C"',
     place: 'text collate "C"',
@@ -35,7 +35,8 @@ export const memoriesProjection: Projection = {
     source: "text",
     thread: 'text collate "C"',
     turn: 'text collate "C"',
-    speaker: "text",
+    /** The lexemes of the name. */
+    speaker: "text[]",
     length: "int",
     tells_time: "boolean",
     asks: "boolean",
@@ -65,16 +66,14 @@ export const memoriesProjection: Projection = {
     const events = await Promise.all(
       others.filter(({ type }) => Object.hasOwn(memoryEvents, type)).map((stored) => log.open(memoryEvents, stored)),
     );
-    return { upsert: mergedRows(events.flatMap(rowsOf)) };
+    return { upsert: mergedRows(events.flatMap((event) => rowsOf(event, log.keyring.deployment))) };
   },
 };
 
-/** A tsvector holds a megabyte, and one character can unfold into many terms. */
-const TERMS_MAX = 6000;
 const WORDLESS = {
   thread: "",
   turn: "",
-  speaker: "",
+  speaker: [],
   length: 0,
   tells_time: false,
   asks: false,
@@ -83,12 +82,12 @@ const WORDLESS = {
   terms: "",
 };
 
-function rowsOf(event: Logged<typeof memoryEvents>): Row[] {
+function rowsOf(event: Logged<typeof memoryEvents>, deployment: Owner): Row[] {
   const { stream, at } = event;
   if (event.type === "MemoryStored") {
     const { supersedes } = event.data;
     return [
-      storedRow(event),
+      storedRow(event, deployment),
       ...(supersedes === null ? [] : [{ id: memoryId(stream, supersedes), status: "SUPERSEDED", ended_at: at }]),
     ];
   }
@@ -102,14 +101,10 @@ function rowsOf(event: Logged<typeof memoryEvents>): Row[] {
   ];
 }
 
-function storedRow({
-  stream,
-  revision,
-  position,
-  at,
-  data,
-  content,
-}: Extract<Logged<typeof memoryEvents>, { type: "MemoryStored" }>): Row {
+function storedRow(
+  { stream, revision, position, at, data, content }: Extract<Logged<typeof memoryEvents>, { type: "MemoryStored" }>,
+  deployment: Owner,
+): Row {
   const id = memoryId(stream, revision);
   const scope = scopeKey(data);
   const row = {
@@ -133,27 +128,29 @@ function storedRow({
   };
   if (!content) return { ...row, ...WORDLESS };
   const { text, key, speaker, thread, entities } = content;
-  const terms = termsOf(text).slice(0, TERMS_MAX);
+  const terms = termsOf(text);
+  const [said, lexer] = [new Set(terms), lexerOf(deployment, scope)];
   const named = [speaker, key].flatMap((name) => (name ? termsOf(name) : []));
-  const unsaid = entities.flatMap(termsOf).filter((term) => !terms.includes(term));
+  const unsaid = entities.flatMap(termsOf).filter((term) => !said.has(term));
   return {
     ...row,
-    thread: thread === null ? "" : sha256(`${scope} ${thread}`).slice(0, 16),
+    thread: thread === null ? "" : nameFor(deployment, "memory thread", scope, thread).slice(0, 16),
     turn: [data.occurredAt + 1e14, at, data.index].map((part) => part.toString(36).padStart(10, "0")).join(""),
-    speaker: speaker ?? "",
+    speaker: speaker ? termsOf(speaker).map(lexer) : [],
     length: Math.max(1, terms.length),
     tells_time: tellsTime(text),
     asks: /[?？]/.test(text),
     // The same words on another day, or from another person, are another episode.
-    gist: sha256(
-      JSON.stringify([
-        gistOf(text),
-        speaker,
-        data.kind === "EPISODE" && [thread, Math.floor(data.occurredAt / DAY_MS)],
-      ]),
+    gist: nameFor(
+      deployment,
+      "memory gist",
+      data.subjectRef,
+      gistOf(text),
+      speaker,
+      data.kind === "EPISODE" && [thread, Math.floor(data.occurredAt / DAY_MS)],
     ).slice(0, 24),
-    entities: entities.map(folded),
-    terms: vectorOf(id, scope, [...named, ...unsaid].slice(0, TERMS_MAX / 10), terms),
+    entities: entities.map((entity) => lexer(entityMarker(entity))),
+    terms: vectorOf(id, lexer, [...named, ...unsaid], terms),
   };
 }
 

@@ -1,12 +1,14 @@
+import type { Owner } from "../../domain/log/owner.ts";
 import type { Candidate, Corpus, Scored, SearchQuery } from "../../domain/memory/ranking.ts";
 import { ranker, weightOf } from "../../domain/memory/ranking.ts";
 import type { Instant } from "../../domain/time.ts";
 import type { MemoryFilter } from "../../runtime/memory/ports.ts";
 import type { Sql } from "../../runtime/sql.ts";
 import { filterSql, MEMORIES, scopesOf } from "./filter.ts";
-import { anyOf, hitsIn, SAMPLE_RATES, tagOf, weighing } from "./lexemes.ts";
+import { anyOf, hitsIn, type Lexer, lexerOf, SAMPLE_RATES, sampleMarker, weighing } from "./lexemes.ts";
 
-interface Found extends Omit<Candidate, "hits"> {
+interface Found extends Omit<Candidate, "hits" | "speakerTerms"> {
+  speaker: string[];
   hits: string;
 }
 
@@ -21,10 +23,15 @@ const SIZE_KEPT_MS = 60_000;
 const SIZES_KEPT = 1000;
 
 /** `$1` is the lexemes whose places are wanted. */
-const COLUMNS = `id, nullif(thread, '') as thread, nullif(speaker, '') as speaker, occurred_at as "occurredAt", importance, length,
+const COLUMNS = `id, nullif(thread, '') as thread, speaker, occurred_at as "occurredAt", importance, length,
   tells_time as "tellsTime", asks, ts_filter(setweight(terms, 'A', $1::text[]), '{a}')::text as hits`;
 
-const candidate = (row: Found): Candidate => ({ ...row, hits: hitsIn(row.hits) });
+/** `terms` has those of the query, by their lexemes. */
+const candidate = ({ hits, speaker, ...row }: Found, terms: ReadonlyMap<string, string>): Candidate => ({
+  ...row,
+  hits: hitsIn(hits, terms),
+  speakerTerms: speaker.flatMap((lexeme) => terms.get(lexeme) ?? []),
+});
 
 /** Postgres finds the matches and their neighbours, and the domain scores them. */
 export class MemorySearch {
@@ -33,25 +40,26 @@ export class MemorySearch {
 
   constructor(
     private readonly sql: Sql,
+    private readonly deployment: Owner,
     private readonly now: () => Instant,
   ) {}
 
   async search(query: SearchQuery, filter: MemoryFilter, limit: number): Promise<Scored[]> {
-    const tags = scopesOf(filter).all.map(tagOf);
-    const lexemes = tags.flatMap((tag) => query.terms.map((term) => tag + term));
+    const lexers = scopesOf(filter).all.map((scope) => lexerOf(this.deployment, scope));
+    const terms = new Map(lexers.flatMap((lexer) => query.terms.map((term) => [lexer(term), term] as const)));
     const select = async (condition: string, given: unknown[], rest: string) => {
-      const values = [lexemes, ...given];
-      const text = `select ${COLUMNS} from ${MEMORIES} where ${condition} and ${filterSql(filter, this.now(), values, !condition.startsWith("terms"))} ${rest}`;
-      return (await this.sql.query<Found>(text, values)).map(candidate);
+      const values = [[...terms.keys()], ...given];
+      const text = `select ${COLUMNS} from ${MEMORIES} where ${condition} and ${filterSql(this.deployment, filter, this.now(), values, !condition.startsWith("terms"))} ${rest}`;
+      return (await this.sql.query<Found>(text, values)).map((row) => candidate(row, terms));
     };
     const matching = async (tsquery: string, max: number) =>
       query.terms.length > 0 && tsquery ? select("terms @@ $2::tsquery", [tsquery, max], "limit (select $3::int)") : [];
-    const anyTerm = anyOf(tags, query.terms);
+    const anyTerm = anyOf(lexers, query.terms);
 
     const sized = await this.sizeOf(filter);
     const rate = sized.size > EXACT_MAX ? (SAMPLE_RATES.find((each) => sized.size / each <= SAMPLE_SIZE) ?? 1024) : 1;
     const [sample, ...dated] = await Promise.all([
-      matching(rate === 1 ? anyTerm : `${anyOf(tags, [`~${rate}`])}&${anyTerm}`, 2 * EXACT_MAX),
+      matching(rate === 1 ? anyTerm : `${anyOf(lexers, [sampleMarker(rate)])}&${anyTerm}`, 2 * EXACT_MAX),
       ...query.spans
         .slice(0, 3)
         .map((span) =>
@@ -64,7 +72,7 @@ export class MemorySearch {
     const corpus = { ...sized, counts };
     const matches = new Map([...sample, ...dated.flat()].map((each) => [each.id, each]));
     if (rate > 1) {
-      for (const tsquery of narrowings(query, corpus, sample, rate, tags)) {
+      for (const tsquery of narrowings(query, corpus, sample, rate, lexers)) {
         const found = await matching(tsquery, EXACT_MAX);
         for (const each of found) matches.set(each.id, each);
         if (found.length >= limit) break;
@@ -79,7 +87,7 @@ export class MemorySearch {
       .filter(({ each }) => each.thread !== null)
       .slice(0, ANCHORS)
       .map(({ id }) => id);
-    for (const run of await this.runsAround(anchors, lexemes, filter)) {
+    for (const run of await this.runsAround(anchors, terms, filter)) {
       for (const [index, each] of run.memories.entries()) {
         if (Math.abs(index - run.anchor) > 2) continue;
         scores.set(
@@ -100,12 +108,12 @@ export class MemorySearch {
   /** Each anchor with the four before and after it in its thread: its neighbours, and theirs. */
   private async runsAround(
     anchors: string[],
-    lexemes: string[],
+    terms: ReadonlyMap<string, string>,
     filter: MemoryFilter,
   ): Promise<{ memories: Candidate[]; anchor: number }[]> {
     if (anchors.length === 0) return [];
-    const values: unknown[] = [lexemes, anchors];
-    const where = `thread = a.of_thread and thread <> '' and ${filterSql(filter, this.now(), values, false)}`;
+    const values: unknown[] = [[...terms.keys()], anchors];
+    const where = `thread = a.of_thread and thread <> '' and ${filterSql(this.deployment, filter, this.now(), values, false)}`;
     const rows = await this.sql.query<Found & { anchor: string }>(
       `select anchor, ${COLUMNS} from (select id as anchor, thread as of_thread, turn as at_turn from ${MEMORIES} where id = any($2)) a, lateral (
         (select * from ${MEMORIES} where ${where} and turn < a.at_turn order by turn desc limit 4)
@@ -114,7 +122,7 @@ export class MemorySearch {
       values,
     );
     return anchors.map((anchor) => {
-      const memories = rows.filter((row) => row.anchor === anchor).map(candidate);
+      const memories = rows.filter((row) => row.anchor === anchor).map((row) => candidate(row, terms));
       return { memories, anchor: memories.findIndex(({ id }) => id === anchor) };
     });
   }
@@ -135,7 +143,7 @@ export class MemorySearch {
 }
 
 /** Queries from the narrowest to the widest. The sample says what weight about `CANDIDATES` memories reach. */
-function narrowings(query: SearchQuery, corpus: Corpus, sample: Candidate[], rate: number, tags: string[]): string[] {
+function narrowings(query: SearchQuery, corpus: Corpus, sample: Candidate[], rate: number, lexers: Lexer[]): string[] {
   const weighed = query.terms
     .map((term): [string, number] => [term, weightOf(term, corpus)])
     .sort((a, b) => b[1] - a[1]);
@@ -151,13 +159,13 @@ function narrowings(query: SearchQuery, corpus: Corpus, sample: Candidate[], rat
   const anyRare = rare?.length
     ? [
         anyOf(
-          tags,
+          lexers,
           rare.map(([term]) => term),
         ),
       ]
     : [];
   // Just above the cut first, since very many may be level with it.
   return [cut + 1e-6, cut - 1e-6].map((needed) =>
-    [...anyRare, weighing(tags, deciding, needed)].filter(Boolean).join("|"),
+    [...anyRare, weighing(lexers, deciding, needed)].filter(Boolean).join("|"),
   );
 }

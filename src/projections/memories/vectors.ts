@@ -1,16 +1,28 @@
+import { secretFor } from "../../domain/log/owner.ts";
 import type { Scored } from "../../domain/memory/ranking.ts";
+import { rotation } from "../../domain/memory/rotation.ts";
 import type { Instant } from "../../domain/time.ts";
 import type { MemoryFilter, VectorStore } from "../../runtime/memory/ports.ts";
 import type { ReadModels } from "../read-models.ts";
 import { filterSql, MEMORIES, scopesOf } from "./filter.ts";
 
 const VECTORS = "perdure_ops.embeddings";
+/** Two vectors at right angles stay within this of each other in float32. */
+const ROUNDING = 1e-6;
 const SCAN_PAGE = 2000;
 const HNSW_DIMENSIONS_MAX = 2000;
 
 /** With pgvector the server compares vectors, and has an index for many. Without it, this process scans them. */
 export function vectorStore(models: ReadModels, now: () => Instant): VectorStore {
   const { sql } = models;
+  const { deployment } = models.log.keyring;
+  const rotations = new Map<number, ReturnType<typeof rotation>>();
+  /** A vector as it is stored and compared. */
+  const hidden = (vector: number[]) => {
+    const rotate = rotations.get(vector.length) ?? rotation(secretFor(deployment, "vectors"), vector.length);
+    rotations.set(vector.length, rotate);
+    return unit(rotate(vector));
+  };
   let detected: Promise<boolean> | undefined;
   const hasPgvector = () => {
     // A user who may not create the extension can still use one that is there.
@@ -24,7 +36,7 @@ export function vectorStore(models: ReadModels, now: () => Instant): VectorStore
     });
   };
   const joined = (model: string, filter: MemoryFilter, values: unknown[]) =>
-    `from ${VECTORS} e join ${MEMORIES} m on m.id = e.memory where e.model = '${checked(model)}' and ${filterSql(filter, now(), values)}`;
+    `from ${VECTORS} e join ${MEMORIES} m on m.id = e.memory where e.model = '${checked(model)}' and ${filterSql(deployment, filter, now(), values)}`;
 
   /** It is made while the model has no vectors, and so at once. */
   const indexed = new Set<string>();
@@ -41,7 +53,7 @@ export function vectorStore(models: ReadModels, now: () => Instant): VectorStore
   async function inServer(model: string, vector: number[], filter: MemoryFilter, limit: number): Promise<Scored[]> {
     const distance = `e.numbers::vector(${vector.length}) <#> $1::real[]::vector(${vector.length})`;
     const ask = (order: string) => {
-      const values: unknown[] = [unit(vector), limit];
+      const values: unknown[] = [hidden(vector), limit];
       return sql.query<Scored>(
         `select m.id, -(${distance}) as score ${joined(model, filter, values)} and e.numbers is not null order by ${order} limit $2`,
         values,
@@ -53,7 +65,7 @@ export function vectorStore(models: ReadModels, now: () => Instant): VectorStore
   }
 
   async function byScan(model: string, vector: number[], filter: MemoryFilter, limit: number): Promise<Scored[]> {
-    const wanted = Float32Array.from(unit(vector));
+    const wanted = Float32Array.from(hidden(vector));
     let best: Scored[] = [];
     for (let after = "", more = true; more; ) {
       const values: unknown[] = [after];
@@ -96,9 +108,9 @@ export function vectorStore(models: ReadModels, now: () => Instant): VectorStore
       const rows = vectors.map(({ memory, vector }) => ({
         memory: memory.id,
         key_id: memory.keyId,
-        numbers: asNumbers && vector ? unit(vector) : null,
+        numbers: asNumbers && vector ? hidden(vector) : null,
         packed:
-          vector && !asNumbers ? `\\x${Buffer.from(Float32Array.from(unit(vector)).buffer).toString("hex")}` : null,
+          vector && !asNumbers ? `\\x${Buffer.from(Float32Array.from(hidden(vector)).buffer).toString("hex")}` : null,
       }));
       await sql.query(
         `insert into ${VECTORS} select $1, memory, key_id, numbers, packed from jsonb_populate_recordset(null::${VECTORS}, $2)
@@ -113,7 +125,7 @@ export function vectorStore(models: ReadModels, now: () => Instant): VectorStore
         (await hasPgvector()) ? inServer(model, vector, filter, limit) : [],
       ]);
       return [...packed, ...plain]
-        .filter(({ score }) => score > 0)
+        .filter(({ score }) => score > ROUNDING)
         .sort((a, b) => b.score - a.score)
         .slice(0, limit);
     },

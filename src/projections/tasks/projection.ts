@@ -1,19 +1,21 @@
 import { taskStream } from "../../domain/log/streams.ts";
 import { isActive } from "../../domain/task/lifecycle/state.ts";
-import { summarize } from "../../domain/task/summary.ts";
 import { isoTime } from "../../domain/time.ts";
 import { latestTasks } from "../../runtime/task/changes.ts";
 import type { Projection } from "../projection.ts";
+import { storedSummary } from "./summaries.ts";
 
 export const tasksProjection: Projection = {
   name: "tasks",
-  version: 2,
+  version: 3,
   columns: {
     id: "text",
     place: 'text collate "C"',
     agent: "text not null",
     status: "text not null",
     subject_ref: "text",
+    /** Its own key, where it has no subject. */
+    key_ref: "text",
     trigger: "text",
     kind: "text not null",
     fork_of: "text",
@@ -24,14 +26,17 @@ export const tasksProjection: Projection = {
     failed_tools: "jsonb",
     created_at: "timestamptz not null",
     summary: "jsonb not null",
+    /** The parts of the summary that quote content, encrypted for the task's owner. */
+    text: "bytea",
   },
-  fixed: ["place", "agent", "subject_ref", "trigger", "created_at"],
+  fixed: ["place", "agent", "subject_ref", "key_ref", "trigger", "created_at"],
   streamOf: `'${taskStream("")}' || id`,
   indexes: [
     "(place)",
     "(status, place)",
     "(agent, place)",
     "(subject_ref, place) where subject_ref is not null",
+    "(key_ref) where key_ref is not null",
     "(trigger, status, place) where trigger is not null",
     "(agent) where capped",
     "(place) where waiting_for is not null",
@@ -39,28 +44,31 @@ export const tasksProjection: Projection = {
     "(place) where failed_tools is not null",
     "(fork_of) where fork_of is not null",
   ],
-  apply(changes) {
+  async apply(changes, _others, log) {
     const starts = changes.filter(({ event }) => event.type === "TaskStarted" || event.type === "TaskForked");
     const places = new Map(starts.map(({ task, event }) => [task.id, event.position]));
+    const stored = await Promise.all(
+      latestTasks(changes).map(async (task) => ({ task, ...(await storedSummary(log, task)) })),
+    );
     return {
-      upsert: latestTasks(changes)
-        .map((task) => ({ task, summary: summarize(task) }))
-        .map(({ task, summary }) => ({
-          id: summary.id,
-          place: places.get(summary.id),
-          agent: summary.agent,
-          status: summary.status,
-          subject_ref: summary.subjectRef,
-          trigger: summary.trigger,
-          kind: summary.kind,
-          fork_of: summary.fork?.parentId,
-          waiting_for: summary.waitingFor.length > 0 ? summary.waitingFor : null,
-          asking: summary.questionRevision !== null,
-          failed_tools: summary.failedCallCount > 0 ? summary.failedTools : null,
-          capped: task.budget.cap !== null && isActive(task.life),
-          created_at: isoTime(summary.createdAt),
-          summary,
-        })),
+      upsert: stored.map(({ task, summary, text }) => ({
+        id: summary.id,
+        place: places.get(summary.id),
+        agent: summary.agent,
+        status: summary.status,
+        subject_ref: summary.subjectRef,
+        key_ref: summary.keyRef,
+        trigger: summary.trigger,
+        kind: summary.kind,
+        fork_of: summary.fork?.parentId,
+        waiting_for: summary.waitingFor.length > 0 ? summary.waitingFor : null,
+        asking: summary.questionRevision !== null,
+        failed_tools: summary.failedCallCount > 0 ? summary.failedTools : null,
+        capped: task.budget.cap !== null && isActive(task.life),
+        created_at: isoTime(summary.createdAt),
+        summary,
+        text: text && `\\x${text.toString("hex")}`,
+      })),
     };
   },
 };

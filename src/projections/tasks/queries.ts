@@ -1,12 +1,22 @@
 import type { TaskCriteria, TaskSummary } from "../../domain/task/summary.ts";
-import type { Sql } from "../../runtime/sql.ts";
 import type { Condition } from "../listing.ts";
 import { equalities, type Listing, listing, timestamp } from "../listing.ts";
 import { cleanText } from "../projection.ts";
+import type { Sources } from "../rebuild.ts";
 import { tasksProjection } from "./projection.ts";
+import { openSummary, type StoredSummary } from "./summaries.ts";
 
-export function listTasks(sql: Sql, criteria: TaskCriteria): Listing<TaskSummary> {
-  return listing(sql, tasksProjection, taskConditions(criteria));
+type Item = { summary: StoredSummary["summary"]; text: string | null };
+const ITEM = "json_build_object('summary', summary, 'text', encode(text, 'base64'))";
+
+export function listTasks(sources: Sources, criteria: TaskCriteria): Listing<TaskSummary> {
+  const { page, count } = listing<Item>(sources.sql, tasksProjection, taskConditions(criteria), ITEM);
+  // All at once, so that a page's keys are read together.
+  const open = async ({ place, item: { summary, text } }: { place: string; item: Item }) => ({
+    place,
+    item: await openSummary(sources, { summary, text: text === null ? null : Buffer.from(text, "base64") }),
+  });
+  return { count, page: async (...range) => Promise.all((await page(...range)).map(open)) };
 }
 
 export function taskConditions(criteria: TaskCriteria): Condition[] {

@@ -1,16 +1,19 @@
+import type { Place } from "../../domain/log/envelope.ts";
+import { publicCallId } from "../../domain/task/calls/identity.ts";
 import type { CallStatus } from "../../domain/task/calls/state.ts";
 import type { TaskKind } from "../../domain/task/fork/state.ts";
 import type { Sql } from "../../runtime/sql.ts";
 import type { TaskCall } from "../../runtime/task/timeline.ts";
 import { auditFieldConditions } from "../audit-fields.ts";
 import type { EventCriteria } from "../events/queries.ts";
-import { TEXTS, textCondition } from "../events/queries.ts";
 import type { Dimension, Group } from "../groups.ts";
 import { dayOf, grouped, pick, SHARED_DIMENSIONS } from "../groups.ts";
 import type { Condition, Listing } from "../listing.ts";
 import { equalities, listing, timestamp } from "../listing.ts";
 import { cleanText, LIVE_SCHEMA } from "../projection.ts";
 import type { ReadModels } from "../read-models.ts";
+import type { Sources } from "../rebuild.ts";
+import { amongFound, confirmed, type Decider, TextSearch } from "../search/search.ts";
 import { toolCallsProjection } from "./projection.ts";
 
 export interface CallCriteria extends Omit<EventCriteria, "types" | "tasksOnly" | "stream"> {
@@ -38,10 +41,6 @@ function conditionsOf(criteria: CallCriteria): Condition[] {
     ["starts_with(id, ?)", criteria.taskId === undefined ? undefined : `${cleanText(criteria.taskId)}.`],
     ["approved_by @> ?", approvedBy === undefined ? undefined : [cleanText(approvedBy)]],
     ...auditFieldConditions(auditFields),
-    [
-      `(left(place, -4) in (select place from ${TEXTS}) or id in (select call from ${TEXTS} and call is not null))`,
-      textCondition(criteria.text),
-    ],
     ["requested_at >= ?", timestamp(criteria.since)],
     ["requested_at < ?", timestamp(criteria.until)],
   ];
@@ -50,9 +49,36 @@ function conditionsOf(criteria: CallCriteria): Condition[] {
 const UNDONE_BY = `(select undo.summary ->> 'id' from ${LIVE_SCHEMA}.tool_calls undo
   where undo.undoes = tool_calls.id and undo.status = 'SUCCEEDED' limit 1)`;
 
-export function listToolCalls(sql: Sql, criteria: CallCriteria): Listing<TaskCall> {
+export function listToolCalls({ sql, log }: Pick<Sources, "sql" | "log">, criteria: CallCriteria): Listing<TaskCall> {
   const item = `summary || jsonb_build_object('kind', kind, 'undoneBy', ${UNDONE_BY})`;
-  return listing(sql, toolCallsProjection, conditionsOf(criteria), item);
+  const conditions = conditionsOf(criteria);
+  if (criteria.text === undefined) return listing(sql, toolCallsProjection, conditions, item);
+  const search = new TextSearch(log, criteria.text);
+  const [proposed, terms] = search.proposed;
+  const ownEvents = `select call from ${LIVE_SCHEMA}.events where place in (${proposed}) and call is not null`;
+  const isProposed: Condition = [`(left(place, -4) in (${proposed}) or id in (${ownEvents}))`, terms];
+  return confirmed(listing(sql, toolCallsProjection, [...conditions, isProposed], item), callDecider(sql, search));
+}
+
+/** A call's place is that of the event which asked for it, and then its number. */
+const requestOf = (place: string) => place.slice(0, -4);
+
+function callDecider(sql: Sql, search: TextSearch): Decider<TaskCall> {
+  const [proposed, terms] = search.proposed;
+  return async (page) => {
+    const events = await sql.query<Place & { key: string }>(
+      `select key, stream, revision from ${LIVE_SCHEMA}.events, unnest(array[place, call]) key
+        where place in (${proposed.replaceAll("?", "$1")}) and key = any($2)`,
+      [terms, page.flatMap(({ place, item }) => [requestOf(place), publicCallId(item.taskId, item)])],
+    );
+    const byKey = new Map<string, Place[]>();
+    for (const { key, ...event } of events) byKey.set(key, [...(byKey.get(key) ?? []), event]);
+    return async ({ place, item }) => {
+      for (const event of [requestOf(place), publicCallId(item.taskId, item)].flatMap((key) => byKey.get(key) ?? []))
+        if (await search.matches(event, item.index)) return true;
+      return false;
+    };
+  };
 }
 
 export async function groupToolCalls(
@@ -61,7 +87,8 @@ export async function groupToolCalls(
   by: readonly Dimension[],
   limit: number,
 ): Promise<Group[]> {
-  await models.toolCalls(criteria, false);
+  const found = await models.toolCalls(criteria, false);
+  const conditions = criteria.text === undefined ? conditionsOf(criteria) : [await amongFound(found)];
   const columns = {
     ...SHARED_DIMENSIONS,
     // A refund and its undo must not count as two refunds that succeeded.
@@ -70,5 +97,5 @@ export async function groupToolCalls(
     ACTOR: "started_by",
     DAY: dayOf("requested_at"),
   };
-  return grouped(models.sql, toolCallsProjection, conditionsOf(criteria), pick(columns, by), "null", "null", limit);
+  return grouped(models.sql, toolCallsProjection, conditions, pick(columns, by), "null", "null", limit);
 }

@@ -51,16 +51,19 @@ export const deliveriesProjection: Projection = {
 /** One row for each event of a trigger or of a delivery to it. */
 export const triggerHistoryProjection: Projection = {
   name: "trigger_history",
-  version: 1,
-  columns: { place: 'text collate "C"', trigger: "text not null", summary: "jsonb not null" },
+  version: 2,
+  columns: { place: 'text collate "C"', trigger: "text not null", summary: "jsonb not null", routed_to: "text" },
   fixed: [],
   streamOf: "summary ->> 'stream'",
-  indexes: ["(trigger, place)"],
+  indexes: ["(trigger, place)", "(routed_to) where routed_to is not null"],
   apply: (_changes, others) => ({
-    upsert: eventsAmong({ ...triggerEvents, ...deliveryEvents }, others).map(({ position, stream, revision }) => ({
-      place: position,
-      trigger: namesIn(stream)[0],
-      summary: { stream, revision },
-    })),
+    upsert: eventsAmong({ ...triggerEvents, ...deliveryEvents }, others).map(
+      ({ position, stream, revision, type, data }) => ({
+        place: position,
+        trigger: namesIn(stream)[0],
+        summary: { stream, revision },
+        routed_to: type === "DeliveryRouted" ? data.task : undefined,
+      }),
+    ),
   }),
 };

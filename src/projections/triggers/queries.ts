@@ -58,7 +58,7 @@ export function triggerViews(models: ReadModels): TriggerViews {
       await models.reachHead(tasksProjection);
       const rows = await sql.query<{ failed: boolean }>(
         `select status <> 'COMPLETED' as failed from ${LIVE_SCHEMA}.tasks where trigger = $1 and created_at >= $2
-          and (status in ('COMPLETED', 'FAILED') or status = 'PAUSED' and summary ->> 'error' is not null)
+          and (status in ('COMPLETED', 'FAILED') or status = 'PAUSED' and summary ->> 'trouble' is not null)
           order by place desc limit $3`,
         [trigger, timestamp(since), count],
       );

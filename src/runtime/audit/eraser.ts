@@ -1,7 +1,14 @@
 import type { Actor } from "../../domain/actor.ts";
 import type { SubjectRecord } from "../../domain/audit/subject.ts";
-import { evolveSubject, noSuchSubject, requestErasure, setHold, subjectEvents } from "../../domain/audit/subject.ts";
-import { messageOf } from "../../domain/errors.ts";
+import {
+  evolveSubject,
+  noSuchSubject,
+  ownKeyOf,
+  requestErasure,
+  setHold,
+  subjectEvents,
+} from "../../domain/audit/subject.ts";
+import { messageOf, PerdureError } from "../../domain/errors.ts";
 import { chunksOf } from "../../domain/lists.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
 import { isName, subjectStream } from "../../domain/log/streams.ts";
@@ -20,21 +27,20 @@ import type { Subject } from "../log/keyring.ts";
 import { KEY_CACHE_MS } from "../log/keyring.ts";
 import type { Caller } from "../task/caller.ts";
 import { actorFor } from "../task/caller.ts";
+import { noSuchTask } from "../task/folding.ts";
 import type { TriggerParts } from "../trigger/parts.ts";
 import { changeTrigger } from "../trigger/runs.ts";
 import type { Folders } from "../workspace/ports.ts";
-import type { AuditViews } from "./ports.ts";
+import { removeTraces, type TraceParts, tracesOf } from "./task-traces.ts";
 
-interface EraserParts extends TriggerParts {
-  audit: AuditViews;
-  folders: Folders;
-}
+type EraserParts = TriggerParts & TraceParts & { folders: Folders };
 
 const ERASURE: Actor = { id: "perdure:erasure" };
 const TASKS_AT_ONCE = 20;
+const KEYS_AT_ONCE = 100;
 const RECEIPT_WAIT_MS = 20_000;
 
-/** Erases subjects. Each step is safe to repeat, so whoever finds an erasure unfinished finishes it. */
+/** Erases subjects, and tasks that have a key of their own. Each step is safe to repeat, so whoever finds an erasure unfinished finishes it. */
 export class Eraser {
   private readonly subjects: Aggregates<typeof subjectEvents, SubjectRecord>;
   private readonly turns = new KeyedLock();
@@ -59,19 +65,41 @@ export class Eraser {
     );
   }
 
-  /** Waits a while for the end. */
-  async erase(caller: Caller, name: string): Promise<SubjectRecord | undefined> {
+  async eraseSubject(caller: Caller, name: string): Promise<SubjectRecord | undefined> {
     const subject = await this.require(name);
-    await this.subjects.execute(subjectStream(subject.ref), actorFor(caller, subject), (record) =>
-      requestErasure(record, "request"),
-    );
-    await withDeadline(RECEIPT_WAIT_MS, undefined, () => this.finish(subject.ref)).catch((error) =>
+    return this.erase(subject.ref, actorFor(caller, subject));
+  }
+
+  /** Only the first task under a key can be named, so that erasing a fork never takes the task that it came from. */
+  async eraseTask({ actor }: Caller, id: string): Promise<SubjectRecord | undefined> {
+    const { reader, audit } = this.parts;
+    const start = await reader.find(id, 0);
+    if (!start) throw noSuchTask(id);
+    const keyRef = ownKeyOf(start);
+    const [first = id] = await audit.tasksUnder(keyRef);
+    if (first !== id) {
+      throw new PerdureError(
+        "CONFLICT",
+        `Task ${id} comes from task ${first}, and shares its key. Erase that one, and all that came from it goes too.`,
+      );
+    }
+    return this.erase(keyRef, actor);
+  }
+
+  /** Waits a while for the end. */
+  private async erase(ref: string, actor: Actor): Promise<SubjectRecord | undefined> {
+    await this.request(ref, actor);
+    await withDeadline(RECEIPT_WAIT_MS, undefined, () => this.finish(ref)).catch((error) =>
       this.parts.logger.warn(
-        { erasure: subject.ref, cause: messageOf(error) },
+        { erasure: ref, cause: messageOf(error) },
         "An erasure is left for the scheduler to finish",
       ),
     );
-    return this.record(subject.ref);
+    return this.record(ref);
+  }
+
+  private request(ref: string, actor: Actor): Promise<unknown> {
+    return this.subjects.execute(subjectStream(ref), actor, (record) => requestErasure(record, "request"));
   }
 
   jobs(): Job[] {
@@ -110,7 +138,8 @@ export class Eraser {
       const wasThere = await keyring.destroy(ref);
       if (record.completedAt && !wasThere) return;
       await pause(KEY_CACHE_MS);
-      const memories = await audit.countMemories(ref);
+      const traces = await tracesOf(this.parts, ref);
+      const memories = (await audit.countMemories(ref)) + traces.memories.length;
       await this.subjects.execute(stream, ERASURE, (each) =>
         each?.keyDestroyed ? [] : [{ type: "SubjectKeyDestroyed", data: { memories }, content: null }],
       );
@@ -118,6 +147,9 @@ export class Eraser {
       await this.removeTriggers(ref);
       const tasks = await audit.tasksOf(ref, false);
       await this.onTasks(tasks, markErased, (id) => folders.remove(id));
+      await removeTraces(this.parts, traces, ERASURE);
+      for (const some of chunksOf(traces.keyRefs, KEYS_AT_ONCE))
+        await Promise.all(some.map((other) => this.request(other, ERASURE).then(() => this.finish(other))));
       await audit.purged();
       await this.subjects.execute(stream, ERASURE, (each) =>
         each?.completedAt ? [] : [{ type: "SubjectErased", data: { tasks: tasks.length }, content: null }],

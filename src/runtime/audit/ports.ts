@@ -31,11 +31,17 @@ export interface AuditSettings {
 export interface AuditViews {
   /** The seals that name a stream, as far as the read model has come, and the number of the last that it has seen. */
   sealsOf(stream: string): Promise<{ numbers: number[]; reached: number }>;
-  tasksOf(subjectRef: string, openOnly: boolean): Promise<string[]>;
+  tasksOf(ownerRef: string, openOnly: boolean): Promise<string[]>;
+  /** Those that share a task's own key, oldest first. Empty for a subject's key. */
+  tasksUnder(keyRef: string): Promise<string[]>;
+  /** The streams of the deliveries that went to these tasks. */
+  deliveriesTo(taskIds: readonly string[]): Promise<string[]>;
+  /** The ids of those that are open under a task's own key. */
+  followUpsOf(keyRef: string): Promise<string[]>;
   /** The names of the triggers that have ever been about the subject. */
   triggersOf(subjectRef: string): Promise<string[]>;
   countMemories(subjectRef: string): Promise<number>;
-  /** Subjects whose erasure is not finished, or whose key has come back. */
+  /** Owners whose erasure is not finished, or whose key has come back. */
   unfinished(): Promise<string[]>;
   /** With no hold, open task or open follow-up. */
   idleSince(instant: Instant): Promise<string[]>;

@@ -2,6 +2,7 @@ import type { Actor } from "../../domain/actor.ts";
 import { PerdureError } from "../../domain/errors.ts";
 import type { FollowUp, FollowUpDraft } from "../../domain/ledger/follow-up.ts";
 import { evolveFollowUp, followUpEvents, noSuchFollowUp } from "../../domain/ledger/follow-up.ts";
+import { ownerRefOf } from "../../domain/log/owner.ts";
 import { followUpStream, isName } from "../../domain/log/streams.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { Instant } from "../../domain/time.ts";
@@ -34,7 +35,7 @@ export class Ledger {
     this.items = new Aggregates(parts, {
       catalog: followUpEvents,
       evolve: evolveFollowUp,
-      sealedFor: ({ subjectRef }) => subjectRef,
+      sealedFor: (item) => ownerRefOf(item),
     });
   }
 

@@ -2,6 +2,7 @@ import { taskActor } from "../../domain/actor.ts";
 import { sha256 } from "../../domain/digest.ts";
 import { changeFollowUp, noSuchFollowUp } from "../../domain/ledger/follow-up.ts";
 import { ADD_FOLLOW_UP, CHANGE_FOLLOW_UP, LIST_FOLLOW_UPS, timingOf } from "../../domain/ledger/tools.ts";
+import { ownedLike } from "../../domain/log/owner.ts";
 import { rootOf } from "../../domain/task/delegation/state.ts";
 import { isoTime } from "../../domain/time.ts";
 import type { Builtin } from "../tools/builtin.ts";
@@ -17,11 +18,11 @@ function shown({ id, text, priority, dueAt, status }: IdentifiedFollowUp) {
 export const LEDGER_TOOLS: Record<string, Builtin> = {
   add_follow_up: builtin(ADD_FOLLOW_UP, {
     run: refusable(async (input, { idempotencyKey, context }, { task, call, ledger, reader }) => {
-      const { agent, subjectRef, startedBy } = task;
+      const { agent, startedBy } = task;
       const chain = (await reader.require(rootOf(task))).origin?.chain ?? [];
       const { dueAt = null, priority = "NORMAL" } = timingOf(input, task, call.requestedAt);
       const id = idOf(idempotencyKey);
-      const data = { agent, subjectRef, startedBy, addedBy: task.id, chain, dueAt, priority };
+      const data = { agent, ...ownedLike(task), startedBy, addedBy: task.id, chain, dueAt, priority };
       await ledger.add(id, taskActor(task.id), { type: "FollowUpAdded", data, content: { text: input.text, context } });
       return { id, due: dueAt && isoTime(dueAt) };
     }),

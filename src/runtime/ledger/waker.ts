@@ -1,6 +1,7 @@
 import { asUuid, sha256 } from "../../domain/digest.ts";
 import type { FollowUpDraft } from "../../domain/ledger/follow-up.ts";
 import { changeFollowUp, settleFollowUp } from "../../domain/ledger/follow-up.ts";
+import { ownedLike } from "../../domain/log/owner.ts";
 import { followUpStream } from "../../domain/log/streams.ts";
 import { isoTime } from "../../domain/time.ts";
 import { Errands } from "../cluster/errands.ts";
@@ -31,13 +32,13 @@ export function ledgerJob(parts: StarterParts & { ledger: Ledger; logger: Logger
       return [{ type: "FollowUpCameDue", data: { task, agentVersion }, content: null }];
     });
     if (item.status !== "WORKING" || !item.run) return;
-    const { subjectRef, priority, context, text, addedAt, startedBy, run, chain } = item;
+    const { priority, context, text, addedAt, startedBy, run, chain } = item;
     const stream = followUpStream(id);
     const briefing = [{ label: `You recorded this at ${isoTime(addedAt)}`, value: text }];
     const start = {
       id: task,
       agentVersion: run.agentVersion,
-      subjectRef,
+      ...ownedLike(item),
       priority,
       context,
       briefing,

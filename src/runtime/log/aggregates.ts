@@ -14,7 +14,7 @@ import { WrongRevisionError } from "./event-store.ts";
 export interface StreamKind<C extends Catalog, State> {
   catalog: C;
   evolve(state: State | undefined, event: Fact<C>, stream: string): State;
-  /** Whose key seals the content of the event that left this state. */
+  /** Whose key seals the content of the event that left this state. Null stands for the deployment. */
   sealedFor(state: State): string | null;
   /** Whether the fold needs no content. */
   blind?: boolean;
@@ -66,7 +66,7 @@ export class Aggregates<C extends Catalog, State> {
         try {
           await log.append(
             this.kind.catalog,
-            { stream, tip, subjectRef: this.kind.sealedFor(state), correlationId: null },
+            { stream, tip, ownerRef: this.kind.sealedFor(state), correlationId: null },
             events,
             COMMAND_PATIENCE_MS,
           );

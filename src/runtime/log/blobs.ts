@@ -1,24 +1,26 @@
 import { type BlobPointer, INLINE_MAX_BYTES } from "../../domain/log/content.ts";
-import { CorruptLogError, decodeHeader, type Tip } from "../../domain/log/envelope.ts";
+import { CorruptLogError, decodeHeader, type Header, type Tip } from "../../domain/log/envelope.ts";
 import { currentVersion } from "../../domain/log/event-type.ts";
 import { logEvents } from "../../domain/log/events.ts";
-import { deriveName, type SealingKey } from "../../domain/log/sealing.ts";
+import { digestFor, type Owner } from "../../domain/log/owner.ts";
+import type { SealingKey } from "../../domain/log/sealing.ts";
 import { blobStream } from "../../domain/log/streams.ts";
 import { waitForSlice } from "../async/slices.ts";
 import { type Fields, unwrap, wrap } from "./codec.ts";
+import type { EventLog } from "./event-log.ts";
 import { type EventStore, WrongRevisionError } from "./event-store.ts";
 
 /**
- * Stores bytes in a stream named after them, one chunk an append. Chunks that are there already are kept,
+ * Stores bytes in the stream of that name, which is their digest, one chunk an append. Chunks that are there already are kept,
  * so a write that was cut off is finished by the next, and equal bytes are stored once.
  */
 export async function writeBlob(
   store: EventStore,
+  name: string,
   bytes: Buffer,
   key: SealingKey | null,
   { at, actor }: Pick<Fields, "at" | "actor">,
 ): Promise<BlobPointer> {
-  const name = deriveName(key?.secret ?? null, bytes);
   const stream = blobStream(name);
   const chunks = Math.ceil(bytes.length / INLINE_MAX_BYTES);
   const version = currentVersion(logEvents.BlobChunkStored);
@@ -39,12 +41,20 @@ export async function writeBlob(
   return { name, chunks };
 }
 
-export async function readBlob(store: EventStore, { name, chunks }: BlobPointer, key: SealingKey | null) {
+/** `namer` is whose key derived the name. Each chunk says itself which key encrypts it. */
+export async function readBlob(log: EventLog, { name, chunks }: BlobPointer, namer: Pick<Owner, "key"> | null) {
   const stream = blobStream(name);
-  const stored = await store.read(stream, 0, chunks);
+  const stored = await log.store.read(stream, 0, chunks);
+  const keyOf = ({ keyId }: Header) =>
+    keyId === null ? null : keyId === log.keyring.deployment.ref ? log.keyring.deployment.key : (namer?.key ?? null);
   await waitForSlice((chunks - 1) * INLINE_MAX_BYTES);
-  const bytes = Buffer.concat(stored.map((chunk) => unwrap(decodeHeader(chunk), chunk, key).payload));
-  if (deriveName(key?.secret ?? null, bytes) !== name) {
+  const bytes = Buffer.concat(
+    stored.map((chunk) => {
+      const header = decodeHeader(chunk);
+      return unwrap(header, chunk, keyOf(header)).payload;
+    }),
+  );
+  if (digestFor(namer, bytes) !== name) {
     throw new CorruptLogError({ stream, revision: stored.length }, "the blob does not match its name");
   }
   return bytes;

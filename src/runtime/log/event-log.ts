@@ -13,6 +13,7 @@ import {
   type Tip,
 } from "../../domain/log/envelope.ts";
 import { type Catalog, currentVersion, type Fact, readPayload } from "../../domain/log/event-type.ts";
+import { digestFor, type Owned, type Owner, ownerRefOf } from "../../domain/log/owner.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import type { Instant } from "../../domain/time.ts";
 import { COMMAND_PATIENCE_MS, outlast, type Patience } from "../async/outages.ts";
@@ -21,8 +22,8 @@ import { type Protection, plainOf, unwrap, wrap } from "./codec.ts";
 import { type Damage, damageOf } from "./damage.ts";
 import { type EventStore, NO_STREAM, type Position, type StoredEvent, WrongRevisionError } from "./event-store.ts";
 import { ForkStreams } from "./fork-streams.ts";
-import type { Keyring, Subject } from "./keyring.ts";
-import { MissingKeyError, sealingKeyOf, subjectOf } from "./subjects.ts";
+import { isSubject, type Keyring, type Subject } from "./keyring.ts";
+import { MissingKeyError, ownerOf, sealingKeyOf } from "./subjects.ts";
 
 export interface NewEvent {
   type: string;
@@ -38,7 +39,10 @@ export interface Target {
   stream: string;
   /** The append succeeds only if this is still the stream's last event. */
   tip: Tip | null;
-  subjectRef: string | null;
+  /** Whose key encrypts the content. Null stands for the deployment. */
+  ownerRef: string | null;
+  /** Set for content that holds nobody's text, and must stay readable when the keys are lost. */
+  plain?: boolean;
   correlationId: string | null;
   /** For a fork. `tip` then counts what it inherits, and before its first event is its parent's. */
   base?: number | undefined;
@@ -63,7 +67,7 @@ export class EventLog {
 
   constructor(
     readonly store: EventStore,
-    private readonly keyring: Keyring,
+    readonly keyring: Keyring,
     private readonly redaction: () => Redaction = () => NO_REDACTION,
   ) {
     this.forks = new ForkStreams(store);
@@ -140,7 +144,7 @@ export class EventLog {
   async appendFirst(catalog: Catalog, stream: string, event: NewEvent): Promise<void> {
     await this.append(
       catalog,
-      { stream, tip: null, subjectRef: null, correlationId: null },
+      { stream, tip: null, ownerRef: null, correlationId: null },
       [event],
       COMMAND_PATIENCE_MS,
     ).catch((error) => {
@@ -197,19 +201,25 @@ export class EventLog {
     const key = protection?.key ?? null;
     const { kind, payload } = unwrap(header, stored, key);
     const pointer = kind === "blob" && orDamaged(stored, MALFORMED, () => blobPointer.parse(parse(payload)));
-    const bytes = pointer ? await readBlob(this.store, pointer, key) : payload;
+    const bytes = pointer ? await readBlob(this, pointer, key && { key }) : payload;
     const content = kind === "bytes" ? bytes : orDamaged(stored, MALFORMED, () => parse(bytes));
     return assemble(catalog, stored, header, content, false);
   }
 
-  /** Null once the subject has been erased. */
-  subject(ref: string): Promise<Subject | null> {
-    return subjectOf(ref, this.keyring, this.store);
+  /** Null once it has been erased, and for what names none. */
+  async ownerOf(owned: Owned): Promise<Owner | null> {
+    const ref = ownerRefOf(owned);
+    return ref === null ? null : ownerOf(ref, this.keyring, this.store);
   }
 
-  /** Null for a task that has none, too. */
-  async subjectOf({ subjectRef }: { subjectRef: string | null }): Promise<Subject | null> {
-    return subjectRef === null ? null : this.subject(subjectRef);
+  /** Null once it has been erased, and for what has none. */
+  async subjectOf({ subjectRef }: Pick<Owned, "subjectRef">): Promise<Subject | null> {
+    const owner = await this.ownerOf({ subjectRef });
+    return isSubject(owner) ? owner : null;
+  }
+
+  async isErased(owned: Owned): Promise<boolean> {
+    return ownerRefOf(owned) !== null && !(await this.ownerOf(owned));
   }
 
   async protectionOf(keyId: string | null, stream: string): Promise<Protection> {
@@ -224,10 +234,10 @@ export class EventLog {
     );
   }
 
-  private async encode(catalog: Catalog, { stream, tip, subjectRef, correlationId, base }: Target, events: NewEvent[]) {
-    const protection = events.some(({ content }) => content !== null)
-      ? await this.protectionOf(subjectRef, stream)
-      : null;
+  private async encode(catalog: Catalog, target: Target, events: NewEvent[]) {
+    const { stream, tip, ownerRef, plain, correlationId, base } = target;
+    const isEncrypted = !plain && events.some(({ content }) => content !== null);
+    const protection = isEncrypted ? await this.protectionOf(ownerRef ?? this.keyring.deployment.ref, stream) : null;
     const bytes: EventBytes[] = [];
     const tips: Tip[] = [];
     let room = APPEND_INLINE_MAX_BYTES;
@@ -237,7 +247,9 @@ export class EventLog {
       let content: Frame | null = event.content === null ? null : framed("json", event.content);
       const fits = Math.max(NEVER_A_BLOB_BYTES, Math.min(room, INLINE_MAX_BYTES));
       if (content && content.payload.length > fits && protection?.key !== null) {
-        content = framed("blob", await writeBlob(this.store, content.payload, protection?.key ?? null, event));
+        const key = protection?.key ?? null;
+        const name = digestFor(key && { key }, content.payload);
+        content = framed("blob", await writeBlob(this.store, name, content.payload, key, event));
       }
       room -= content?.payload.length ?? 0;
       const previous = tips.at(-1) ?? tip;

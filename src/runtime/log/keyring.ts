@@ -1,22 +1,27 @@
+import type { Owner } from "../../domain/log/owner.ts";
 import type { SealingKey } from "../../domain/log/sealing.ts";
 
-/** The end user that a task is about. The log knows only `ref`, which is also the id of the key. */
-export interface Subject {
-  ref: string;
+/** The end user that a task is about. */
+export interface Subject extends Owner {
   name: string;
-  key: SealingKey;
 }
+
+export const isSubject = (owner: Owner | null | undefined): owner is Subject => typeof owner?.name === "string";
 
 /** How long a process may go on using a key that it has read. An erasure waits this out. */
 export const KEY_CACHE_MS = 2000;
 
 export interface Keyring {
-  /** Makes the reference and the key on first use. */
+  /** Owns what belongs to no subject or task, and keys the indexes. The master key wraps it like any other. */
+  readonly deployment: Owner;
+  /** A new key, for a task or a delivery that has no subject. */
+  createOwner(): Promise<Owner>;
+  /** Makes the subject's reference and key on first use. */
   ensure(name: string): Promise<Subject>;
   byName(name: string): Promise<Subject | undefined>;
-  byRef(ref: string): Promise<Subject | undefined>;
-  /** Keys for single items, each wrapped by its subject's. Gives their ids, which `itemKeyOwner` can read. */
-  createItemKeys(subjects: readonly (Subject | null)[]): Promise<string[]>;
+  byRef(ref: string): Promise<Owner | undefined>;
+  /** Keys for single items, each wrapped by its owner's. Gives their ids, which `itemKeyOwner` can read. */
+  createItemKeys(owners: readonly (Owner | null)[]): Promise<string[]>;
   /** Never cached, so one that is destroyed is gone for every process at once. */
   itemKey(id: string): Promise<SealingKey | undefined>;
   destroyItemKeys(ids: readonly string[]): Promise<void>;
@@ -24,7 +29,10 @@ export interface Keyring {
   destroy(ref: string): Promise<boolean>;
 }
 
-/** An item key's id is its subject's reference, a slash, and a name. Undefined for the id of a subject's own key. */
+/** An item key's id is its owner's reference, a slash, and a name. Undefined for the id of an owner's own key. */
 export function itemKeyOwner(keyId: string): string | null | undefined {
   return keyId.includes("/") ? keyId.slice(0, keyId.indexOf("/")) || null : undefined;
 }
+
+/** The owner that a key of either kind is destroyed with. */
+export const keyOwnerOf = (keyId: string | null): string | null => keyId?.split("/")[0] || null;

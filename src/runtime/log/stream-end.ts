@@ -23,7 +23,7 @@ export async function lastEventOf(store: EventStore, stream: string, known = 0):
 
 const APPEND_TRIES = 100;
 
-/** Appends to a stream whose next event depends on its last alone, so that it is never read whole. */
+/** Appends to a stream whose next event depends on its last alone, so that it is never read whole. It holds no text. */
 export class StreamEnd<C extends Catalog> {
   private readonly lock = new KeyedLock();
   private known = { stream: "", revision: 0 };
@@ -56,7 +56,7 @@ export class StreamEnd<C extends Catalog> {
         try {
           await log.append(
             this.catalog,
-            { stream, tip: last ?? null, subjectRef: null, correlationId: null },
+            { stream, tip: last ?? null, ownerRef: null, plain: true, correlationId: null },
             [{ ...draft, at, actor }],
             COMMAND_PATIENCE_MS,
           );

@@ -2,11 +2,12 @@ import { LRUCache } from "lru-cache";
 import type { SubjectDraft } from "../../domain/audit/subject.ts";
 import { PerdureError } from "../../domain/errors.ts";
 import { decodeHeader } from "../../domain/log/envelope.ts";
+import { nameFor, type Owned, type Owner, ownerRefOf } from "../../domain/log/owner.ts";
 import type { SealingKey } from "../../domain/log/sealing.ts";
 import { blobStream, subjectStream } from "../../domain/log/streams.ts";
 import type { EventLog } from "./event-log.ts";
 import type { EventStore } from "./event-store.ts";
-import type { Keyring, Subject } from "./keyring.ts";
+import type { Keyring } from "./keyring.ts";
 import { itemKeyOwner } from "./keyring.ts";
 
 export class MissingKeyError extends Error {
@@ -17,11 +18,11 @@ export class MissingKeyError extends Error {
   }
 }
 
-/** The subject behind a reference in the log. Null once it has been erased. */
-export async function subjectOf(ref: string, keyring: Keyring, store: EventStore): Promise<Subject | null> {
+/** The owner behind a reference in the log. Null once it has been erased. */
+export async function ownerOf(ref: string, keyring: Keyring, store: EventStore): Promise<Owner | null> {
   if (erased.has(ref)) return null;
-  const subject = await keyring.byRef(ref);
-  if (subject) return subject;
+  const owner = await keyring.byRef(ref);
+  if (owner) return owner;
   if (!(await subjectHas(store, ref, "ErasureRequested"))) throw new MissingKeyError(ref);
   erased.set(ref, true);
   return null;
@@ -47,12 +48,12 @@ export async function sealingKeyOf(
   store: EventStore,
 ): Promise<SealingKey | null> {
   const owner = itemKeyOwner(keyId);
-  if (owner === undefined) return (await subjectOf(keyId, keyring, store))?.key ?? null;
+  if (owner === undefined) return (await ownerOf(keyId, keyring, store))?.key ?? null;
   const key = await keyring.itemKey(keyId);
   if (key) return key;
   // Only a memory's own stream says whether its key was destroyed on purpose.
   if (stream.startsWith(blobStream(""))) return null;
-  if (owner !== null && !(await subjectOf(owner, keyring, store))) return null;
+  if (owner !== null && !(await ownerOf(owner, keyring, store))) return null;
   for (
     let from = 0, page = await store.read(stream, 0, 1000);
     page.length > 0;
@@ -65,12 +66,24 @@ export async function sealingKeyOf(
   throw new MissingKeyError(keyId);
 }
 
-/** For writing on a subject's behalf, where null would mean that there is none. */
-export async function livingSubject(
+/** For writing on an owner's behalf. Null only for a task that format 1 began with no subject. */
+export async function livingOwner(log: EventLog, owned: Owned): Promise<Owner | null> {
+  const owner = await log.ownerOf(owned);
+  if (!owner && ownerRefOf(owned) !== null)
+    throw new PerdureError("CONFLICT", `The ${owned.subjectRef === null ? "task" : "subject"} has been erased.`);
+  return owner;
+}
+
+/**
+ * The name of a stream that is found before it has an owner of its own. The deployment's key derives it, unless format 1
+ * has stored that stream under the plain digest.
+ */
+export async function sharedName(
   log: EventLog,
-  { subjectRef }: { subjectRef: string | null },
-): Promise<Subject | null> {
-  const subject = await log.subjectOf({ subjectRef });
-  if (subjectRef !== null && !subject) throw new PerdureError("CONFLICT", "The subject has been erased.");
-  return subject;
+  streamOf: (name: string) => string,
+  ...parts: unknown[]
+): Promise<string> {
+  const plain = nameFor(null, ...parts);
+  const isStored = (await log.store.read(streamOf(plain), 0, 1)).length > 0;
+  return isStored ? plain : nameFor(log.keyring.deployment, ...parts);
 }

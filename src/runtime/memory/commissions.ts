@@ -3,6 +3,7 @@ import type { AgentDefinition } from "../../domain/agent/definition.ts";
 import { asUuid, sha256 } from "../../domain/digest.ts";
 import { batchesOf } from "../../domain/lists.ts";
 import type { Place } from "../../domain/log/envelope.ts";
+import type { Owned } from "../../domain/log/owner.ts";
 import { taskIdOf, taskStream } from "../../domain/log/streams.ts";
 import type { MemoryScope } from "../../domain/memory/events.ts";
 import type { Commission } from "../../domain/memory/helpers.ts";
@@ -15,10 +16,11 @@ import { splitText } from "../../domain/text.ts";
 import type { Instant } from "../../domain/time.ts";
 import { isoTime } from "../../domain/time.ts";
 import type { Limits } from "../limits.ts";
-import { livingSubject } from "../log/subjects.ts";
+import { livingOwner } from "../log/subjects.ts";
 import type { StarterParts } from "../task/starter.ts";
 import { startWoken } from "../task/starter.ts";
 import type { Memories } from "./memories.ts";
+import { placedFor } from "./store.ts";
 import { withKey } from "./tools.ts";
 
 export interface Item {
@@ -30,7 +32,8 @@ export interface Item {
 export interface HelperWork {
   agent: string;
   goal: keyof typeof HELPER_GOALS;
-  scope: MemoryScope;
+  /** An extraction has the key of the task that asks. */
+  scope: MemoryScope & Owned;
   items: Item[];
   /** The stream of the task or consolidation that asks. */
   asker: Place;
@@ -68,7 +71,7 @@ async function startHelper(
   parts: CommissionParts,
   id: string,
   helper: AgentDefinition,
-  { goal, scope: { owner, subjectRef }, items, asker }: HelperWork,
+  { goal, scope: { owner, subjectRef, keyRef }, items, asker }: HelperWork,
 ): Promise<void> {
   const { memories, versions } = parts;
   // Only the keys: a model that is shown memories notes them down again.
@@ -92,6 +95,7 @@ async function startHelper(
     id,
     agentVersion: await versions.register(helper),
     subjectRef,
+    keyRef,
     goal: HELPER_GOALS[goal],
     briefing,
     context,
@@ -139,7 +143,7 @@ export async function harvest(parts: StarterParts & { memories: Memories }, task
   const [first] = work.sources;
   const asker = first && taskIdOf(first.stream);
   const forgottenAt = asker ? await lastForgetting(parts, asker, first.revision) : -Infinity;
-  const [subject, actor] = [await livingSubject(log, task), taskActor(task.id)];
+  const [{ subject, keyOwner }, actor] = [placedFor(await livingOwner(log, task)), taskActor(task.id)];
   const isSummary = work.replaces.length > 0;
   const placed = answer.memories.flatMap(({ item = 0, kind, ...noted }, index) => {
     const named = work.sources.length === 1 ? first : work.sources[item - 1];
@@ -152,6 +156,8 @@ export async function harvest(parts: StarterParts & { memories: Memories }, task
       ...memory,
       owner: work.owner,
       subject,
+      // What is drawn from episodes goes with those, and not with the task that drew it.
+      keyOwner: asker ? keyOwner : null,
       actor,
       source,
       cited,

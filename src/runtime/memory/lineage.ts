@@ -1,5 +1,5 @@
 import { chunksOf } from "../../domain/lists.ts";
-import { taskIdOf } from "../../domain/log/streams.ts";
+import { taskIdOf, taskStream } from "../../domain/log/streams.ts";
 import { gistOf } from "../../domain/memory/content.ts";
 import type { Correction, Link, Standing } from "../../domain/memory/lineage.ts";
 import { carries, isShowing, linksBehind, standingAfter } from "../../domain/memory/lineage.ts";
@@ -10,6 +10,7 @@ import type { EndedMemory, MemoryIndex } from "./ports.ts";
 import type { MemoryStore } from "./store.ts";
 
 const NODES_PER_QUERY = 200;
+const STORING: Link["relation"][] = ["left", "noted", "drawn"];
 
 /** Follows memories through the tasks that stored them and were shown them. It never leaves a memory's subject. */
 export class Lineage {
@@ -55,19 +56,35 @@ export class Lineage {
     return index.unforgotten([...reached.keys()].filter((node) => memoryPlace(node) && !sameSlot(node, id)));
   }
 
-  /** Whether the task stored, or could know of, a memory of its subject that has been forgotten. */
-  async knowsForgotten(taskStream: string, subjectRef: string | null): Promise<boolean> {
+  /** The memories that these tasks stored, all that a model drew from those, and the tasks in which it did. */
+  async storedBy(taskIds: readonly string[]): Promise<{ memories: string[]; helpers: string[] }> {
     await this.index.reachLinks();
-    const behind = linksBehind(taskStream, await this.linksInto([taskStream]));
-    const stored = await this.linksFrom([taskStream, ...behind.map(({ origin }) => origin)].filter(isTask), subjectRef);
-    const ended = await this.index.ended(knownThrough(taskStream, behind, stored));
+    const reached = new Set<string>();
+    for (let next = taskIds.map(taskStream); next.length > 0; ) {
+      const links = await this.linksFrom(next, null);
+      const targets = links.filter(({ relation }) => STORING.includes(relation)).map(({ target }) => target);
+      next = targets.filter((target) => !reached.has(target));
+      for (const target of next) reached.add(target);
+    }
+    return {
+      memories: [...reached].filter((node) => !isTask(node)),
+      helpers: [...reached].flatMap((node) => taskIdOf(node) ?? []),
+    };
+  }
+
+  /** Whether the task stored, or could know of, a memory of its subject that has been forgotten. */
+  async knowsForgotten(stream: string, subjectRef: string | null): Promise<boolean> {
+    await this.index.reachLinks();
+    const behind = linksBehind(stream, await this.linksInto([stream]));
+    const stored = await this.linksFrom([stream, ...behind.map(({ origin }) => origin)].filter(isTask), subjectRef);
+    const ended = await this.index.ended(knownThrough(stream, behind, stored));
     return ended.some((each) => each.status === "FORGOTTEN" && each.subjectRef === subjectRef);
   }
 
   /** When a fact that was stated in the task was last forgotten. */
-  async lastRetraction(taskStream: string): Promise<Instant | undefined> {
+  async lastRetraction(stream: string): Promise<Instant | undefined> {
     await this.index.reachLinks();
-    const noted = (await this.linksFrom([taskStream], null)).filter(({ relation }) => relation === "noted");
+    const noted = (await this.linksFrom([stream], null)).filter(({ relation }) => relation === "noted");
     const ended = await this.index.ended(noted.map(({ target }) => target));
     const forgotten = ended.filter(({ status }) => status === "FORGOTTEN");
     const versions = await Promise.all(forgotten.map(({ id }) => this.store.version(id)));

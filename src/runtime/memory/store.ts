@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Actor } from "../../domain/actor.ts";
 import { PerdureError } from "../../domain/errors.ts";
 import { sameJson } from "../../domain/json.ts";
-import { deriveName } from "../../domain/log/sealing.ts";
+import { nameFor, type Owner } from "../../domain/log/owner.ts";
 import { memoryStream } from "../../domain/log/streams.ts";
 import type { NewMemory } from "../../domain/memory/content.ts";
 import {
@@ -29,12 +29,14 @@ import { folded } from "../../domain/search/terms.ts";
 import type { Instant } from "../../domain/time.ts";
 import { Aggregates } from "../log/aggregates.ts";
 import type { EventLog } from "../log/event-log.ts";
-import type { Keyring, Subject } from "../log/keyring.ts";
-import { isHeld } from "../log/subjects.ts";
+import { isSubject, type Keyring, type Subject } from "../log/keyring.ts";
+import { isHeld, sharedName } from "../log/subjects.ts";
 
 export interface Placed extends NewMemory {
   owner: string;
   subject: Subject | null;
+  /** With no subject, the owner of the task that it comes from. It is erased with that task. */
+  keyOwner?: Owner | null;
   actor: Actor;
   /** The same token stores it once. */
   token?: string;
@@ -46,17 +48,13 @@ export interface Placed extends NewMemory {
   stream?: string;
 }
 
+/** For a memory that a task stores, given that task's owner. */
+export const placedFor = (owner: Owner | null): Pick<Placed, "subject" | "keyOwner"> =>
+  isSubject(owner) ? { subject: owner } : { subject: null, keyOwner: owner };
+
 const WRITES_AT_ONCE = 250;
 const FORGOTTEN_SINCE =
   "That memory has been forgotten since the user last wrote. Store it only if the user states it again.";
-
-const nameFor = ({ owner, subject }: Placed, ...parts: string[]): string =>
-  deriveName(subject?.key.secret ?? null, JSON.stringify([owner, ...parts])).slice(0, 32);
-
-function keyedStream(memory: Placed): string | undefined {
-  const key = storedKey(memory.key);
-  return key ? memoryStream(nameFor(memory, "key", folded(key))) : undefined;
-}
 
 /** Memories in the log. Each version is sealed under a key of its own. */
 export class MemoryStore {
@@ -115,13 +113,16 @@ export class MemoryStore {
       }
     }
     const at = now();
-    const keyIds = await keyring.createItemKeys(memories.map(({ subject }) => subject));
+    const keyIds = await keyring.createItemKeys(memories.map(({ subject, keyOwner = null }) => subject ?? keyOwner));
     const stored: Memory[] = [];
     while (stored.length < memories.length) {
       const from = stored.length;
-      const writes = memories
-        .slice(from, from + WRITES_AT_ONCE)
-        .map((memory, index) => this.write(memory, keyIds[from + index] ?? "", from + index, at));
+      const placed = await Promise.all(
+        memories
+          .slice(from, from + WRITES_AT_ONCE)
+          .map(async (each) => ({ ...each, stream: await this.streamOf(each) })),
+      );
+      const writes = placed.map((memory, index) => this.write(memory, keyIds[from + index] ?? "", from + index, at));
       try {
         stored.push(...(await Promise.all(writes)));
       } catch (error) {
@@ -137,8 +138,9 @@ export class MemoryStore {
 
   /** Without those that `remember` would refuse as copies of a forgotten memory. */
   async withoutForgotten(memories: readonly Placed[]): Promise<Placed[]> {
-    const streams = memories.map(keyedStream);
-    const slots = await Promise.all(streams.map((stream) => (stream ? this.slots.load(stream) : undefined)));
+    const slotOf = async (memory: Placed) =>
+      storedKey(memory.key) ? this.slots.load(await this.streamOf(memory)) : [];
+    const slots = await Promise.all(memories.map(slotOf));
     return memories.filter((memory, index) => !repeatsForgotten(slots[index] ?? [], memory));
   }
 
@@ -216,7 +218,22 @@ export class MemoryStore {
     ]);
   }
 
-  private async write(memory: Placed, keyId: string, index: number, now: Instant): Promise<Memory> {
+  private async streamOf({ stream, owner, subject, key, token }: Placed): Promise<string> {
+    if (stream) return stream;
+    const stored = storedKey(key);
+    const parts = stored ? ["key", folded(stored)] : token === undefined ? undefined : ["token", token];
+    if (!parts) return memoryStream(randomUUID().replaceAll("-", ""));
+    return memoryStream(
+      subject ? nameFor(subject, owner, ...parts) : await sharedName(this.parts.log, memoryStream, owner, ...parts),
+    );
+  }
+
+  private async write(
+    memory: Placed & { stream: string },
+    keyId: string,
+    index: number,
+    now: Instant,
+  ): Promise<Memory> {
     const {
       owner,
       subject,
@@ -228,11 +245,15 @@ export class MemoryStore {
       source = null,
       cited,
       expectedVersion,
+      stream,
     } = memory;
     const { content } = this.parts.log.redacted({ type: "MemoryStored", content: contentOfMemory(memory) });
-    const token = memory.token === undefined ? null : nameFor(memory, "token", memory.token);
+    const tokenBy = (namer: Owner | null) =>
+      memory.token === undefined ? null : nameFor(namer, owner, "token", memory.token);
+    // The second is the token that format 1 stored, which differs where there is no subject.
+    const tokens = [tokenBy(subject ?? this.parts.log.keyring.deployment), tokenBy(subject)] as const;
+    const [token] = tokens;
     const keyed = content.key !== null;
-    const stream = memory.stream ?? keyedStream(memory) ?? memoryStream(token ?? randomUUID().replaceAll("-", ""));
     const data = {
       owner,
       subjectRef: subject?.ref ?? null,
@@ -249,7 +270,7 @@ export class MemoryStore {
     };
     let known: Memory | undefined;
     const decide = async (slot: Slot | undefined) => {
-      const repeated = token === null ? undefined : slot?.find((each) => each.token === token);
+      const repeated = token === null ? undefined : slot?.find((each) => tokens.includes(each.token));
       if (!repeated) expectVersion(stream, slot ?? [], expectedVersion);
       if (!repeated && repeatsForgotten(slot ?? [], memory)) throw new PerdureError("CONFLICT", FORGOTTEN_SINCE);
       const earlier = repeated ?? currentIn(slot);

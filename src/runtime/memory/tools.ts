@@ -14,11 +14,12 @@ import type { Task } from "../../domain/task/task.ts";
 import { instantIn } from "../../domain/task/waits/tools.ts";
 import type { Instant } from "../../domain/time.ts";
 import type { Deployment } from "../deployment.ts";
-import { livingSubject } from "../log/subjects.ts";
+import { livingOwner } from "../log/subjects.ts";
 import type { Builtin, CallScope } from "../tools/builtin.ts";
 import { builtin, refusable } from "../tools/builtin.ts";
 import { mayWrite, ownerFor, readerOf } from "./access.ts";
 import type { MemoryFilter } from "./ports.ts";
+import { placedFor } from "./store.ts";
 
 const RECALLED_BY_DEFAULT = 10;
 const LISTED_BY_DEFAULT = 50;
@@ -53,7 +54,7 @@ export const MEMORY_TOOLS: Record<string, Builtin> = {
         {
           ...withKey({ ...noted, kind: kindNamed(kind) }),
           owner: ownerFor(deployment, task.agent, space),
-          subject: await livingSubject(log, task),
+          ...placedFor(await livingOwner(log, task)),
           actor: taskActor(task.id),
           token: idempotencyKey,
           statedAt: await lastHeardFromUser(task, scope),

@@ -1,5 +1,6 @@
 import { sha256 } from "../../domain/digest.ts";
 import { messageOf } from "../../domain/errors.ts";
+import { ownerRefOf } from "../../domain/log/owner.ts";
 import { namesIn, notificationStream, taskIdOf } from "../../domain/log/streams.ts";
 import { capNotice, NOTICED_EVENTS, noticesOf, triggerPausedNotice } from "../../domain/notification/notices.ts";
 import type { Notice, Notification } from "../../domain/notification/notification.ts";
@@ -55,7 +56,7 @@ export class Notifier {
     this.notifications = new Aggregates(parts, {
       catalog: notificationEvents,
       evolve: evolveNotification,
-      sealedFor: ({ subjectRef }) => subjectRef,
+      sealedFor: (notification) => ownerRefOf(notification),
     });
     this.errands = new Errands(parts.logger);
   }

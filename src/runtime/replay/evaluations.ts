@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Actor } from "../../domain/actor.ts";
 import type { EvalReport } from "../../domain/evaluation/report.ts";
 import { evaluationEvents } from "../../domain/evaluation/report.ts";
+import { ownerRefOf } from "../../domain/log/owner.ts";
 import { evaluationStream } from "../../domain/log/streams.ts";
 import type { Instant } from "../../domain/time.ts";
 import { COMMAND_PATIENCE_MS } from "../async/outages.ts";
@@ -10,7 +11,7 @@ import type { TaskReader } from "../task/reader.ts";
 
 /**
  * A case's name is its author's text, and may name the person whom the case is about. So the names of such cases are
- * kept apart from the report, each under the key of its subject, and are erased with that subject.
+ * kept apart from the report, each under the key of its task's owner, and are erased with it.
  */
 
 interface Dependencies {
@@ -35,19 +36,19 @@ export async function recordEvaluation(
 ): Promise<void> {
   const stream = evaluationStream(name);
   if ((await log.store.read(stream, 0, 1)).length > 0) return;
-  const bySubject = new Map<string, [number, string][]>();
+  const byOwner = new Map<string, [number, string][]>();
   const cases: EvalReport["cases"] = [];
   for (const [index, each] of report.cases.entries()) {
-    const subjectRef = await subjectOfName(reader, each);
-    cases.push(subjectRef === null ? each : { ...each, name: ERASED_NAME });
-    if (subjectRef === null) continue;
-    const names = bySubject.get(subjectRef) ?? [];
-    bySubject.set(subjectRef, names);
+    const ownerRef = await ownerOfName(reader, each);
+    cases.push(ownerRef === null ? each : { ...each, name: ERASED_NAME });
+    if (ownerRef === null) continue;
+    const names = byOwner.get(ownerRef) ?? [];
+    byOwner.set(ownerRef, names);
     names.push([index, each.name]);
   }
   const nameStreams: string[] = [];
-  for (const [subjectRef, names] of bySubject) {
-    const target = { stream: `${stream}.${randomUUID()}`, tip: null, subjectRef, correlationId: null };
+  for (const [ownerRef, names] of byOwner) {
+    const target = { stream: `${stream}.${randomUUID()}`, tip: null, ownerRef, correlationId: null };
     const event = { type: "EvaluationCasesNamed", data: {}, content: { names }, at: now(), actor };
     await log.append(evaluationEvents, target, [event], COMMAND_PATIENCE_MS);
     nameStreams.push(target.stream);
@@ -61,7 +62,7 @@ export async function recordEvaluation(
   });
 }
 
-/** The report, with the names of those of its cases whose subjects have not been erased. */
+/** The report, with the names of those of its cases whose owners have not been erased. */
 export async function namedReport({ log, reader }: Dependencies, { report, nameStreams }: StoredReport) {
   const names = new Map<number, string>();
   for (const stream of nameStreams ?? []) {
@@ -72,16 +73,17 @@ export async function namedReport({ log, reader }: Dependencies, { report, nameS
   }
   // A report without such streams holds every name itself, where it can only be hidden.
   for (const [index, each] of nameStreams ? [] : report.cases.entries()) {
-    // A damaged task cannot say whether its subject has been erased.
-    const subjectRef = await log.unlessDamaged(() => subjectOfName(reader, each));
-    if (subjectRef === undefined || (subjectRef !== null && !(await log.subject(subjectRef))))
+    // A damaged task cannot say whether its owner has been erased.
+    const ownerRef = await log.unlessDamaged(() => ownerOfName(reader, each));
+    if (ownerRef === undefined || (ownerRef !== null && (await log.isErased({ subjectRef: ownerRef }))))
       names.set(index, ERASED_NAME);
   }
   return { ...report, cases: report.cases.map((each, index) => ({ ...each, name: names.get(index) ?? each.name })) };
 }
 
-/** All runs of a case have one subject. A task's id, the name of a case from history, says nothing of them. */
-async function subjectOfName(reader: TaskReader, { name, baseline, candidate }: EvalReport["cases"][number]) {
+/** All runs of a case have one subject, or come from one task. A task's id, the name of a case from history, says nothing of them. */
+async function ownerOfName(reader: TaskReader, { name, baseline, candidate }: EvalReport["cases"][number]) {
   const run = baseline[0] ?? candidate[0];
-  return run && run.task !== name ? ((await reader.find(run.task, 0))?.subjectRef ?? null) : null;
+  const task = run && run.task !== name ? await reader.find(run.task, 0) : undefined;
+  return task ? ownerRefOf(task) : null;
 }

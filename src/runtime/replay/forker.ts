@@ -18,7 +18,7 @@ import { brief } from "../../domain/text.ts";
 import { requireToolsKnown } from "../agent/awaited-tools.ts";
 import type { Deployment } from "../deployment.ts";
 import { requireAgent } from "../deployment.ts";
-import { livingSubject } from "../log/subjects.ts";
+import { livingOwner } from "../log/subjects.ts";
 import type { Caller } from "../task/caller.ts";
 import { actorFor } from "../task/caller.ts";
 import { noSuchTask } from "../task/folding.ts";
@@ -73,9 +73,9 @@ export async function forkFor(
   request: ForkRequest,
   idempotencyKey: string | null,
 ): Promise<Task> {
-  const subject = await livingSubject(parts.log, await parts.reader.require(request.taskId));
-  const id = forkId(idempotencyKey === null ? randomUUID() : asUuid(idempotencyName(caller, subject, idempotencyKey)));
-  return createFork(parts, actorFor(caller, subject), id, request);
+  const owner = await livingOwner(parts.log, await parts.reader.require(request.taskId));
+  const id = forkId(idempotencyKey === null ? randomUUID() : asUuid(idempotencyName(caller, owner, idempotencyKey)));
+  return createFork(parts, actorFor(caller, owner), id, request);
 }
 
 /** The revision that a fork for this request continues. Nothing follows a task's ending but its winding up. */
@@ -196,6 +196,6 @@ export async function rollBack(parts: StarterParts, caller: Caller, id: string, 
   return parts.dispatcher.execute(id, async (task) => {
     const revision = await forkPoint(parts, task, wanted);
     const command = rollbackTask(revision, forkId(asUuid(sha256(JSON.stringify(["rollback", id, revision])))));
-    return { command, actor: actorFor(caller, await livingSubject(parts.log, task)) };
+    return { command, actor: actorFor(caller, await livingOwner(parts.log, task)) };
   });
 }

@@ -1,9 +1,7 @@
 import { misuse } from "../../domain/agent/builtin.ts";
-import { asUuid } from "../../domain/digest.ts";
 import { PerdureError } from "../../domain/errors.ts";
 import { canonicalJson } from "../../domain/json.ts";
 import { chunksOf } from "../../domain/lists.ts";
-import { deriveName } from "../../domain/log/sealing.ts";
 import { importedAgent, importedEvents } from "../../domain/replay/import.ts";
 import type { Transcript } from "../../domain/replay/transcript.ts";
 import type { Task } from "../../domain/task/task.ts";
@@ -14,6 +12,7 @@ import type { Caller } from "../task/caller.ts";
 import { actorFor } from "../task/caller.ts";
 import type { TaskRepository } from "../task/repository.ts";
 import type { StarterParts } from "../task/starter.ts";
+import { derivedTaskId, withOwner } from "../task/starter.ts";
 
 const EVENTS_FOR_AN_APPEND = 300;
 
@@ -29,7 +28,7 @@ export async function importTranscript(
   const models = agents.get(name)?.models ?? modelSettings.get("default") ?? [...modelSettings.values()][0];
   if (!models) throw misuse("The config has no model, which forks of an imported task would need.");
   const subject = transcript.subject === null ? null : await keyring.ensure(transcript.subject);
-  const id = asUuid(deriveName(subject?.key.secret ?? null, canonicalJson(["import", name, transcript])));
+  const id = await derivedTaskId(log, subject, "import", name, JSON.parse(canonicalJson(transcript)));
   return tasks.inTurn(id, async () => {
     let { task, tip = null } = (await tasks.load(id)) ?? {};
     if (task?.life.ending) return task;
@@ -39,7 +38,7 @@ export async function importTranscript(
     const all = importedEvents(
       transcript,
       await versions.get(agentVersion),
-      { id, agentVersion, subjectRef: subject?.ref ?? null },
+      { id, agentVersion, ...(await withOwner(keyring, task ?? { subjectRef: subject?.ref ?? null })) },
       moment,
       log.redacted,
     );

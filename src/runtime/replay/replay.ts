@@ -13,7 +13,7 @@ import type { Deployment } from "../deployment.ts";
 import { requireAgent } from "../deployment.ts";
 import type { Limits } from "../limits.ts";
 import type { EventLog } from "../log/event-log.ts";
-import { livingSubject } from "../log/subjects.ts";
+import { livingOwner } from "../log/subjects.ts";
 import { History } from "../task/history.ts";
 
 export interface Replay {
@@ -36,7 +36,7 @@ export async function replayTask(
   }: { log: EventLog; versions: AgentVersions; deployment: () => Deployment; limits: Limits },
   task: Task,
 ): Promise<Replay> {
-  await livingSubject(log, task);
+  await livingOwner(log, task);
   const history = new History(log, task.id, versions);
   // A fork was meant to differ from the config.
   const deployed =

@@ -1,6 +1,6 @@
 import { type Actor, subjectActorId } from "../../domain/actor.ts";
-import { deriveName } from "../../domain/log/sealing.ts";
-import type { Subject } from "../log/keyring.ts";
+import { nameFor, type Owner } from "../../domain/log/owner.ts";
+import { isSubject } from "../log/keyring.ts";
 
 export interface Caller {
   actor: Actor;
@@ -9,8 +9,8 @@ export interface Caller {
 }
 
 /** The caller as the log may name it: a task's subject appears only by reference, also as an actor. */
-export function actorFor({ actor, subject: own }: Caller, subject: Subject | null): Actor {
-  if (!subject) return actor;
+export function actorFor({ actor, subject: own }: Caller, subject: Owner | null): Actor {
+  if (!isSubject(subject)) return actor;
   const hidden = subjectActorId(subject.ref);
   return {
     ...actor,
@@ -20,6 +20,6 @@ export function actorFor({ actor, subject: own }: Caller, subject: Subject | nul
 }
 
 /** What a signal is matched by. Its name is a caller's text, and so is not in an event's data. */
-export function signalName(subject: Subject | null, name: string): string {
-  return deriveName(subject?.key.secret ?? null, JSON.stringify(["signal", name])).slice(0, 32);
+export function signalName(owner: Owner | null, name: string): string {
+  return nameFor(owner, "signal", name);
 }

@@ -1,5 +1,6 @@
 import { PerdureError } from "../../domain/errors.ts";
 import { type Json, sameJson } from "../../domain/json.ts";
+import type { Owner } from "../../domain/log/owner.ts";
 import type { Transcript } from "../../domain/replay/transcript.ts";
 import { raiseBudget } from "../../domain/task/budget/commands.ts";
 import type { BudgetLimits } from "../../domain/task/budget/events.ts";
@@ -11,7 +12,6 @@ import type { TaskEvent } from "../../domain/task/events.ts";
 import type { Command, Task } from "../../domain/task/task.ts";
 import { type Signal, signalTask } from "../../domain/task/waits/commands.ts";
 import { brief } from "../../domain/text.ts";
-import type { Subject } from "../log/keyring.ts";
 import type { ForkRequest } from "../replay/forker.ts";
 import { forkFor, rollBack } from "../replay/forker.ts";
 import { importTranscript } from "../replay/importer.ts";
@@ -22,7 +22,7 @@ import { idempotencyName, type StarterParts, type StartRequest, start } from "./
 import { contextOf } from "./task-context.ts";
 import type { TaskCall } from "./timeline.ts";
 
-type Prepare = (task: Task, subject: Subject | null) => Command | Promise<Command>;
+type Prepare = (task: Task, owner: Owner | null) => Command | Promise<Command>;
 
 /** What callers can do to tasks. Each method returns once its events are stored. */
 export class TaskCommands {
@@ -65,8 +65,8 @@ export class TaskCommands {
     idempotencyKey: string | null,
     question: number | null = null,
   ): Promise<Task> {
-    return this.execute(caller, id, async (task, subject) => {
-      const key = idempotencyKey === null ? null : idempotencyName(caller, subject, idempotencyKey);
+    return this.execute(caller, id, async (task, owner) => {
+      const key = idempotencyKey === null ? null : idempotencyName(caller, owner, idempotencyKey);
       const revision = key === null ? undefined : task.conversation.keys[key];
       const earlier = revision === undefined ? undefined : await this.parts.reader.eventAt(id, revision);
       if (
@@ -85,13 +85,13 @@ export class TaskCommands {
     sent: Pick<Signal, "name" | "payload">,
     idempotencyKey: string | null,
   ): Promise<Task> {
-    return this.execute(caller, id, async (task, subject) => {
-      const key = idempotencyKey === null ? null : idempotencyName(caller, subject, idempotencyKey);
+    return this.execute(caller, id, async (task, owner) => {
+      const key = idempotencyKey === null ? null : idempotencyName(caller, owner, idempotencyKey);
       const revision = key === null ? undefined : task.waits.keys[key];
       if (revision !== undefined && !this.isSame(await this.parts.reader.eventAt(id, revision), sent)) {
         throw new PerdureError("CONFLICT", "That idempotency key came with another signal. Use a new key.");
       }
-      return signalTask({ ...sent, signal: signalName(subject, sent.name), key });
+      return signalTask({ ...sent, signal: signalName(owner, sent.name), key });
     });
   }
 
@@ -141,8 +141,8 @@ export class TaskCommands {
 
   private execute(caller: Caller, id: string, prepare: Prepare): Promise<Task> {
     return this.parts.dispatcher.execute(id, async (task) => {
-      const subject = await this.parts.log.subjectOf(task);
-      return { command: await prepare(task, subject), actor: actorFor(caller, subject) };
+      const owner = await this.parts.log.ownerOf(task);
+      return { command: await prepare(task, owner), actor: actorFor(caller, owner) };
     });
   }
 

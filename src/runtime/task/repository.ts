@@ -1,4 +1,5 @@
 import type { Tip } from "../../domain/log/envelope.ts";
+import { ownerRefOf } from "../../domain/log/owner.ts";
 import { isName, taskStream } from "../../domain/log/streams.ts";
 import { rootOf } from "../../domain/task/delegation/state.ts";
 import { type TaskEvent, taskEvents } from "../../domain/task/events.ts";
@@ -69,7 +70,7 @@ export class TaskRepository {
     const target = {
       stream: taskStream(task.id),
       tip,
-      subjectRef: task.subjectRef,
+      ownerRef: ownerRefOf(task),
       correlationId: rootOf(task),
       base: task.fork?.parent ? task.fork.parent.revision + 1 : undefined,
     };

@@ -4,7 +4,8 @@ import { asUuid } from "../../domain/digest.ts";
 import { PerdureError } from "../../domain/errors.ts";
 import { type Json, sameJson } from "../../domain/json.ts";
 import type { Place } from "../../domain/log/envelope.ts";
-import { deriveName } from "../../domain/log/sealing.ts";
+import { nameFor, type Owned, type Owner, ownedLike, ownerRefOf } from "../../domain/log/owner.ts";
+import { taskStream } from "../../domain/log/streams.ts";
 import type { EventOf, TaskEvent } from "../../domain/task/events.ts";
 import type { Start } from "../../domain/task/lifecycle/commands.ts";
 import { startTask } from "../../domain/task/lifecycle/commands.ts";
@@ -18,6 +19,7 @@ import { requireAgent } from "../deployment.ts";
 import type { Limits } from "../limits.ts";
 import type { EventLog } from "../log/event-log.ts";
 import type { Keyring, Subject } from "../log/keyring.ts";
+import { sharedName } from "../log/subjects.ts";
 import type { VariationRequest } from "../replay/forker.ts";
 import { variationOf } from "../replay/forker.ts";
 import { actorFor, type Caller } from "./caller.ts";
@@ -47,13 +49,28 @@ export interface StarterParts {
   now: () => Instant;
 }
 
-/** An idempotency key belongs to its sender and its subject, so nobody can probe or block another's. */
-export function idempotencyName(caller: Caller, subject: Subject | null, key: string): string {
-  const { id, onBehalfOf } = actorFor(caller, subject);
-  return deriveName(subject?.key.secret ?? null, JSON.stringify(["idempotency", id, onBehalfOf ?? null, key])).slice(
-    0,
-    32,
+/** An idempotency key belongs to its sender and its owner, so nobody can probe or block another's. */
+export function idempotencyName(caller: Caller, owner: Owner | null, key: string): string {
+  return nameFor(owner, ...idempotencyParts(caller, owner, key));
+}
+
+function idempotencyParts(caller: Caller, owner: Owner | null, key: string): (string | null)[] {
+  const { id, onBehalfOf = null } = actorFor(caller, owner);
+  return ["idempotency", id, onBehalfOf, key];
+}
+
+/** The id of the one task that these parts stand for. */
+export async function derivedTaskId(log: EventLog, subject: Subject | null, ...parts: unknown[]): Promise<string> {
+  return asUuid(
+    subject ? nameFor(subject, ...parts) : await sharedName(log, (name) => taskStream(asUuid(name)), ...parts),
   );
+}
+
+/** What has no subject, and comes from nothing that has a key, gets a key of its own. */
+export async function withOwner(keyring: Keyring, owned: Owned): Promise<Owned> {
+  return ownerRefOf(owned) === null
+    ? { subjectRef: null, keyRef: (await keyring.createOwner()).ref }
+    : ownedLike(owned);
 }
 
 export async function start(parts: StarterParts, caller: Caller, request: StartRequest): Promise<Task> {
@@ -65,7 +82,9 @@ export async function start(parts: StarterParts, caller: Caller, request: StartR
 
   const subject = subjectName === null ? null : await parts.keyring.ensure(subjectName);
   const key = request.idempotencyKey;
-  const id = key === null ? randomUUID() : asUuid(idempotencyName(caller, subject, key));
+  const id =
+    key === null ? randomUUID() : await derivedTaskId(parts.log, subject, ...idempotencyParts(caller, subject, key));
+  const earlier = key === null ? undefined : await parts.reader.find(id, 0);
   const started = parts.log.redacted(
     startTask(
       agent,
@@ -74,14 +93,19 @@ export async function start(parts: StarterParts, caller: Caller, request: StartR
         ...(rehearsal && { mode: "simulated", variation: variationOf(parts.deployment(), agent, rehearsal) }),
         id,
         agentVersion: await parts.versions.register(agent),
-        subjectRef: subject?.ref ?? null,
+        ...(await withOwner(parts.keyring, earlier ?? { subjectRef: subject?.ref ?? null })),
       },
       { now: parts.now(), actor: actorFor(caller, subject) },
     ),
   );
-  const created = await parts.dispatcher.create({ task: initialState(started), events: [started] });
+  const created = !earlier && (await parts.dispatcher.create({ task: initialState(started), events: [started] }));
   if (created) return created;
 
+  if (earlier && (await parts.log.isErased(earlier)))
+    throw new PerdureError(
+      "CONFLICT",
+      `That idempotency key started task ${id}, which has been erased. Use a new key.`,
+    );
   if (!isSameStart(started, await parts.reader.eventAt(id, 0))) {
     throw new PerdureError("CONFLICT", `That idempotency key started task ${id} with other input. Use a new key.`);
   }
@@ -95,9 +119,11 @@ export async function startWoken(
   actor: Actor,
   source: Place,
 ): Promise<void> {
+  if (await parts.reader.find(start.id, 0)) return;
   const agent = await parts.versions.get(start.agentVersion);
+  const settings = { ...start, ...(await withOwner(parts.keyring, start)), idempotencyKey: null };
   const [cause] = await parts.log.store.read(source.stream, source.revision, 1);
-  const started = parts.log.redacted(startTask(agent, { ...start, idempotencyKey: null }, { now: parts.now(), actor }));
+  const started = parts.log.redacted(startTask(agent, settings, { now: parts.now(), actor }));
   await parts.dispatcher.create({ task: initialState(started), events: [{ ...started, cause: cause?.id }] });
 }
 

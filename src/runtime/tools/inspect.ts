@@ -1,6 +1,7 @@
 import type { AgentDefinition, ToolSpec } from "../../domain/agent/definition.ts";
 import { toolNamed } from "../../domain/agent/definition.ts";
 import { ONE_APPROVER, stricterEffect, stricterRule } from "../../domain/agent/tool-rules.ts";
+import { auditValue } from "../../domain/audit/audit-values.ts";
 import { messageOf } from "../../domain/errors.ts";
 import {
   inexactNumberProblem,
@@ -13,7 +14,6 @@ import {
 import type { Refusal } from "../../domain/task/calls/admission.ts";
 import type { Verdict } from "../../domain/task/calls/events.ts";
 import { inputAsJson, withDefaultsFrom } from "../../domain/task/calls/input.ts";
-import { abridge } from "../../domain/text.ts";
 import { withDeadline } from "../async/deadline.ts";
 import type { DeployedTool, Deployment } from "../deployment.ts";
 import type { EventLog } from "../log/event-log.ts";
@@ -40,8 +40,6 @@ export interface Inspection {
 }
 
 const INSPECTION_TIMEOUT_MS = 10_000;
-const AUDIT_VALUE_MAX_BYTES = 256;
-
 /** Validates a call's arguments and applies its tool's rules: the pinned ones or the deployed, whichever are stricter. */
 export async function inspectCall(name: string, args: Json, where: Inspection): Promise<Admissible | Refusal> {
   const pinned = toolNamed(where.agent, name);
@@ -105,11 +103,7 @@ function audited({ parameters: { properties } }: ToolSpec, args: JsonObject, inp
 
 function auditValues(fields: string[], args: JsonObject): JsonObject | null {
   if (fields.length === 0) return null;
-  const bounded = (value: Json): Json => {
-    const text = typeof value === "string" ? value : JSON.stringify(value);
-    return Buffer.byteLength(text) > AUDIT_VALUE_MAX_BYTES ? abridge(text, AUDIT_VALUE_MAX_BYTES) : value;
-  };
   return Object.fromEntries(
-    fields.filter((field) => Object.hasOwn(args, field)).map((field) => [field, bounded(args[field] ?? null)]),
+    fields.filter((field) => Object.hasOwn(args, field)).map((field) => [field, auditValue(args[field] ?? null)]),
   );
 }

@@ -44,7 +44,7 @@ export const TASK_TOOLS: Record<string, Builtin> = {
   sleep: builtin(SLEEP, { act: (input, { call }) => sleepFor(call.id, input) }),
   wait_for_signal: builtin(WAIT_FOR_SIGNAL, {
     act: async (input, { call, task, log }) =>
-      waitForSignal(call.id, input, signalName(await log.subjectOf(task), input.name)),
+      waitForSignal(call.id, input, signalName(await log.ownerOf(task), input.name)),
   }),
   delegate: builtin(DELEGATE, {
     async act({ agent: name }, { task, call, agent, deployment, versions, reader, log }) {

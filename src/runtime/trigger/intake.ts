@@ -1,20 +1,22 @@
 import type { Actor } from "../../domain/actor.ts";
 import { PerdureError } from "../../domain/errors.ts";
 import type { Json } from "../../domain/json.ts";
+import type { Owned } from "../../domain/log/owner.ts";
 import { deliveryStream } from "../../domain/log/streams.ts";
 import type { Delivery, DeliveryDraft, Receipt } from "../../domain/trigger/delivery.ts";
-import { deliveryId, isBatched } from "../../domain/trigger/delivery.ts";
+import { isBatched } from "../../domain/trigger/delivery.ts";
 import type { Trigger } from "../../domain/trigger/state.ts";
 import { withDeadline } from "../async/deadline.ts";
+import { sharedName } from "../log/subjects.ts";
+import { withOwner } from "../task/starter.ts";
 import type { TriggerParts } from "./parts.ts";
 import { gatherDeliveries, routeDelivery } from "./routing.ts";
 
-export interface Arrival extends Partial<Pick<Receipt["data"], "priority" | "thread" | "target" | "chain">> {
+export interface Arrival extends Owned, Partial<Pick<Receipt["data"], "priority" | "thread" | "target" | "chain">> {
   reason: Receipt["data"]["reason"];
   /** The sender's id for it. */
   key: string;
   actor: Actor;
-  subjectRef: string | null;
   payload: Json;
   signal?: string;
   event?: string;
@@ -44,30 +46,33 @@ export class Intake {
       signal = null,
       event,
       reason,
-      subjectRef,
       priority = trigger.rules.priority,
       thread = null,
       target = null,
       chain = [],
     } = arrival;
     const { rules } = trigger;
-    const id = deliveryId(reason, key);
+    const id = await sharedName(this.parts.log, (each) => deliveryStream(name, each), "delivery", reason, key);
     // A run in the trigger's own stream is one that its schedule knows of, and does not overlap.
     const isScheduled = rules.kind !== "WEBHOOK" && rules.kind !== "TASK_END";
     const gathered =
       thread === null &&
       target === null &&
       (isScheduled || rules.minGapMs > 0 || isBatched(rules, { reason, priority }));
-    const data = { reason, subjectRef, priority, gathered, thread, target, chain };
+    const data = { reason, priority, gathered, thread, target, chain };
     const store = () => {
       const ahead = this.admitted.get(name) ?? 0;
       this.admitted.set(name, ahead + 1);
       return this.parts.deliveries
         .execute(deliveryStream(name, id), actor, async (existing): Promise<DeliveryDraft[]> => {
           if (existing) return [];
-          const received: DeliveryDraft = { type: "DeliveryReceived", data, content: { payload, signal, event } };
+          const received = async (): Promise<DeliveryDraft> => ({
+            type: "DeliveryReceived",
+            data: { ...data, ...(await withOwner(this.parts.keyring, arrival)) },
+            content: { payload, signal, event },
+          });
           if (chain.includes(name))
-            return [received, { type: "DeliveryDropped", data: { reason: "loop" }, content: null }];
+            return [await received(), { type: "DeliveryDropped", data: { reason: "loop" }, content: null }];
           // Nobody would send a task's ending again.
           if (reason !== "task" && ahead + (await this.parts.views.backlog(name)) >= rules.backlog) {
             throw new PerdureError(
@@ -75,7 +80,7 @@ export class Intake {
               `The backlog of the trigger ${name} is full: triggers.${name}.backlog is ${rules.backlog}.`,
             );
           }
-          return [received];
+          return [await received()];
         })
         .finally(() => this.admitted.set(name, (this.admitted.get(name) ?? 1) - 1));
     };

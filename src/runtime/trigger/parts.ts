@@ -1,3 +1,4 @@
+import { ownerRefOf } from "../../domain/log/owner.ts";
 import type { TaskStatus } from "../../domain/task/status.ts";
 import type { Instant } from "../../domain/time.ts";
 import type { Delivery, WaitingDelivery } from "../../domain/trigger/delivery.ts";
@@ -51,7 +52,7 @@ export function triggerStreams(
     deliveries: new Aggregates(parts, {
       catalog: deliveryEvents,
       evolve: evolveDelivery,
-      sealedFor: ({ received }) => received.data.subjectRef,
+      sealedFor: ({ received }) => ownerRefOf(received.data),
     }),
   };
 }

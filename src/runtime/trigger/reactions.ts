@@ -1,3 +1,4 @@
+import { ownedLike } from "../../domain/log/owner.ts";
 import { taskIdOf, triggerStream } from "../../domain/log/streams.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
 import { taskEvents } from "../../domain/task/events.ts";
@@ -45,7 +46,7 @@ async function pauseIfFailing(parts: TriggerParts, { origin, id }: Task): Promis
 }
 
 async function follow(parts: TriggerParts, intake: Intake, name: string, task: Task, endedAt: Instant): Promise<void> {
-  const { id, agent, subjectRef, life, origin, delegation } = task;
+  const { id, agent, life, origin, delegation } = task;
   if (delegation.lineage || kindOf(task) !== "REAL" || !life.ending) return;
   const trigger = await parts.triggers.load(triggerStream(name));
   const after = trigger?.rules.after;
@@ -62,7 +63,7 @@ async function follow(parts: TriggerParts, intake: Intake, name: string, task: T
     reason: "task",
     key: id,
     actor: SCHEDULER,
-    subjectRef,
+    ...ownedLike(task),
     payload,
     chain: origin?.chain,
   });

@@ -1,4 +1,5 @@
 import { hasCode } from "../../domain/errors.ts";
+import { ownedLike } from "../../domain/log/owner.ts";
 import { deliveryStream, triggerStream } from "../../domain/log/streams.ts";
 import { sendMessage } from "../../domain/task/conversation/commands.ts";
 import { PRIORITIES } from "../../domain/task/lifecycle/events.ts";
@@ -49,7 +50,7 @@ async function toRun(
   id: string,
   delivery: Delivery,
 ): Promise<Route> {
-  const { thread, subjectRef, priority, chain } = delivery.received.data;
+  const { thread, priority, chain } = delivery.received.data;
   const stream = deliveryStream(name, id);
   for (let generation = 0; ; generation++) {
     const task = runId(name, thread === null ? id : `${thread} ${generation}`);
@@ -57,7 +58,14 @@ async function toRun(
       const agentVersion = await parts.versions.register(
         requireAgent(parts.deployment(), trigger.rules.agent, priority),
       );
-      const run = { id: task, agentVersion, subjectRef, priority, chain, conversation: thread !== null };
+      const run = {
+        id: task,
+        agentVersion,
+        ...ownedLike(delivery.received.data),
+        priority,
+        chain,
+        conversation: thread !== null,
+      };
       await startRun(parts, name, trigger, {
         ...run,
         source: { stream, revision: 0 },
@@ -81,7 +89,7 @@ async function toSignal(
   const command = async (target: Task) =>
     signalTask({
       name: signal ?? "",
-      signal: signalName(await parts.log.subjectOf(target), signal ?? ""),
+      signal: signalName(await parts.log.ownerOf(target), signal ?? ""),
       payload,
       key,
     });

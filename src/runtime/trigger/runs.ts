@@ -16,7 +16,7 @@ import { startWoken } from "../task/starter.ts";
 import type { HeartbeatContext } from "./contract.ts";
 import type { TriggerParts } from "./parts.ts";
 
-export interface TriggeredRun extends Pick<Start, "id" | "agentVersion" | "subjectRef" | "priority"> {
+export interface TriggeredRun extends Pick<Start, "id" | "agentVersion" | "subjectRef" | "keyRef" | "priority"> {
   /** The event that asked for it. */
   source: Place;
   briefing: Briefing;
@@ -110,6 +110,7 @@ async function settleFiring(parts: TriggerParts, name: string, trigger: Trigger)
     agentVersion: data.agentVersion,
     priority: data.priority,
     subjectRef: deliveries[0] ? deliveries[0].received.data.subjectRef : trigger.rules.subjectRef,
+    keyRef: deliveries.length === 1 ? deliveries[0]?.received.data.keyRef : undefined,
     source: { stream: triggerStream(name), revision },
     briefing: content?.briefing ?? briefingOf(deliveries),
     chain: deliveries.flatMap(({ received }) => received.data.chain),

@@ -1,13 +1,16 @@
 import { misuse } from "../../domain/agent/builtin.ts";
 import { PerdureError } from "../../domain/errors.ts";
 import type { Json } from "../../domain/json.ts";
-import { deriveName } from "../../domain/log/sealing.ts";
+import { nameFor, ownedLike } from "../../domain/log/owner.ts";
+import { taskStream } from "../../domain/log/streams.ts";
 import { PRIORITIES } from "../../domain/task/lifecycle/events.ts";
 import type { Task } from "../../domain/task/task.ts";
+import { runId } from "../../domain/trigger/policy.ts";
 import type { Trigger } from "../../domain/trigger/state.ts";
 import { withDeadline } from "../async/deadline.ts";
 import { checkJsonText, checkName, type Limits } from "../limits.ts";
 import type { Subject } from "../log/keyring.ts";
+import { sharedName } from "../log/subjects.ts";
 import { noSuchTask } from "../task/folding.ts";
 import type { WebhookRequest } from "./contract.ts";
 import { requireTrigger } from "./definitions.ts";
@@ -47,14 +50,19 @@ export async function receiveWebhook(
     reason: "webhook",
     key: String(verdict.id),
     actor: { id: `perdure:webhook:${name}` },
-    subjectRef: (target ? target.subjectRef : subject?.ref) ?? null,
+    ...(target ? ownedLike(target) : { subjectRef: subject?.ref ?? null }),
     payload,
     event,
     priority: PRIORITIES.find((each) => each === wanted),
-    thread: thread && deriveName(subject?.key.secret ?? null, JSON.stringify(["thread", thread])).slice(0, 32),
+    thread: thread && (await threadName(parts, name, subject, thread)),
     target: target?.id,
     signal: signal?.name,
   });
+}
+
+async function threadName({ log }: TriggerParts, trigger: string, subject: Subject | null, thread: string) {
+  const firstRun = (name: string) => taskStream(runId(trigger, `${name} 0`));
+  return subject ? nameFor(subject, "thread", thread) : sharedName(log, firstRun, "thread", thread);
 }
 
 function replacement(given: unknown, limits: Limits): Json {

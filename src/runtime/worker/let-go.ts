@@ -26,7 +26,7 @@ export async function letGo(taskId: string, { log, id: worker, now }: WorkerPart
   const released = { type: "TaskReleased", data: { waitingFor: [] }, content: null, at: now(), actor };
   await log.append(
     taskEvents,
-    { stream, tip, subjectRef: null, correlationId: taskId, base: tip?.base },
+    { stream, tip, ownerRef: null, correlationId: taskId, base: tip?.base },
     [released],
     COMMAND_PATIENCE_MS,
   );

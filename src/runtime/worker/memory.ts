@@ -1,4 +1,5 @@
 import { taskActor } from "../../domain/actor.ts";
+import { ownedLike, ownerRefOf } from "../../domain/log/owner.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { tokensWithin } from "../../domain/memory/selection.ts";
 import { briefingAt } from "../../domain/prompt/render.ts";
@@ -11,6 +12,7 @@ import { asText, cutToBytes } from "../../domain/text.ts";
 import type { Instant } from "../../domain/time.ts";
 import { ownerFor } from "../memory/access.ts";
 import { commission, harvest, lastForgetting } from "../memory/commissions.ts";
+import { placedFor } from "../memory/store.ts";
 import { memoryFilterOf } from "../memory/tools.ts";
 import { planChore } from "./chores.ts";
 import type { RunParts, WorkerParts } from "./parts.ts";
@@ -38,8 +40,8 @@ export async function planRecall(turn: Turn, { memories, deployment }: WorkerPar
 export function planMemoriesLeft(turn: Turn, action: Action, parts: RunParts): void {
   const { task, eventAt } = turn;
   planChore(turn, action, parts.logger, async (_abort, report) => {
-    const subject = await parts.log.subjectOf(task);
-    if (task.subjectRef !== null && !subject) return report(recordMemoriesLeft([]));
+    const owner = await parts.log.ownerOf(task);
+    if (ownerRefOf(task) !== null && !owner) return report(recordMemoriesLeft([]));
     if (task.memory?.leaves === "answer") return report(recordMemoriesLeft(await harvest(parts, task)));
     // Its episode would tell again what was forgotten.
     if (task.budget.started.has("forget")) return report(recordMemoriesLeft([]));
@@ -54,7 +56,7 @@ export function planMemoriesLeft(turn: Turn, action: Action, parts: RunParts): v
       kind: "EPISODE" as const,
       text: episodeText(task, textIn(eventAt(0)), await parts.reader.answer(task)),
       owner: ownerFor(parts.deployment(), task.agent, null),
-      subject,
+      ...placedFor(owner),
       actor: taskActor(task.id),
       token: task.id,
       occurredAt: task.createdAt,
@@ -78,7 +80,7 @@ export function planExtraction(turn: Turn, action: Action, parts: RunParts): voi
         ? [{ text: textIn(event), at: event.at, source: { stream, revision: event.revision } }]
         : [],
     );
-    const scope = { owner: ownerFor(parts.deployment(), task.agent, null), subjectRef: task.subjectRef };
+    const scope = { owner: ownerFor(parts.deployment(), task.agent, null), ...ownedLike(task) };
     const upTo = unread.at(-1) ?? 0;
     const [first] = await commission(parts, {
       agent: task.agent,

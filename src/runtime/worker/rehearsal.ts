@@ -193,7 +193,7 @@ export function planRollbackFork(turn: Turn, action: Action, parts: RunParts): v
       left.length > 0
         ? `The task was rolled back to here. These later calls could not be undone, so do not repeat them:${listed(lines, 4000)}`
         : undefined;
-    const isErased = task.subjectRef !== null && !(await parts.log.subjectOf(task));
+    const isErased = await parts.log.isErased(task);
     if (!isErased && !(await parts.reader.find(fork)))
       await createFork(parts, { id: "perdure:rollback", onBehalfOf: by }, fork, {
         taskId: task.id,

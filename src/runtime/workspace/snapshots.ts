@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { BlobPointer } from "../../domain/log/content.ts";
-import { deriveName } from "../../domain/log/sealing.ts";
+import { digestFor } from "../../domain/log/owner.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { taskEvents } from "../../domain/task/events.ts";
 import type { Task } from "../../domain/task/task.ts";
@@ -8,7 +8,7 @@ import { type Snapshot, snapshotFrom } from "../../domain/task/workspace/snapsho
 import { readBlob, writeBlob } from "../log/blobs.ts";
 import type { Fields } from "../log/codec.ts";
 import type { EventLog } from "../log/event-log.ts";
-import { livingSubject } from "../log/subjects.ts";
+import { livingOwner } from "../log/subjects.ts";
 import type { Blobs } from "./ports.ts";
 
 /** The workspace as the log has it at one of its `WorkspaceSnapshotted` events. */
@@ -25,12 +25,12 @@ export function readSnapshot(log: EventLog, taskId: string, revision: number): P
 }
 
 export async function blobsOf(log: EventLog, task: Task, writer: () => Pick<Fields, "at" | "actor">): Promise<Blobs> {
-  const subject = await livingSubject(log, task);
-  const key = subject?.key ?? null;
+  const owner = await livingOwner(log, task);
+  const { key } = owner ?? log.keyring.deployment;
   return {
-    nameOf: (bytes) => deriveName(key?.secret ?? null, bytes),
-    put: (bytes) => writeBlob(log.store, bytes, key, writer()),
-    get: (pointer) => readBlob(log.store, pointer, key),
+    nameOf: (bytes) => digestFor(owner, bytes),
+    put: (bytes) => writeBlob(log.store, digestFor(owner, bytes), bytes, key, writer()),
+    get: (pointer) => readBlob(log, pointer, owner),
   };
 }
 
@@ -54,6 +54,6 @@ export class TaskFiles {
   }
 
   async bytes(task: Task, pointer: BlobPointer): Promise<Buffer> {
-    return readBlob(this.log.store, pointer, (await this.log.subjectOf(task))?.key ?? null);
+    return readBlob(this.log, pointer, await livingOwner(this.log, task));
   }
 }

@@ -3,6 +3,7 @@ import { type BuiltinSpec, misuse } from "../../agent/builtin.ts";
 import type { AgentDefinition } from "../../agent/definition.ts";
 import { asUuid, sha256 } from "../../digest.ts";
 import type { Json } from "../../json.ts";
+import { ownedLike } from "../../log/owner.ts";
 import type { Instant } from "../../time.ts";
 import { type BudgetLimits, MEASURES } from "../budget/events.ts";
 import { used } from "../budget/state.ts";
@@ -114,7 +115,7 @@ export function startChild(
       ...given,
       id: child.child,
       agentVersion: child.agentVersion,
-      subjectRef: parent.subjectRef,
+      ...ownedLike(parent),
       priority: parent.priority,
       conversation: false,
       idempotencyKey: null,

@@ -3,6 +3,7 @@ import type { AgentDefinition } from "../../agent/definition.ts";
 import { PerdureError } from "../../errors.ts";
 import type { Json, JsonObject } from "../../json.ts";
 import { sameJson, toJson } from "../../json.ts";
+import { ownedLike } from "../../log/owner.ts";
 import { about, requireCall } from "../calls/identity.ts";
 import type { KnownOutcome } from "../calls/outcomes.ts";
 import type { Edit } from "../calls/payloads.ts";
@@ -58,10 +59,10 @@ export function forkTask(
       "That version has other stages, verification, workspace or memory than the task, so the fork must be from the start.",
     );
   }
-  const { subjectRef, priority, conversation } = parent;
+  const { priority, conversation } = parent;
   const anew = {
     id,
-    subjectRef,
+    ...ownedLike(parent),
     priority,
     conversation: conversation.started,
     goal: "-",

@@ -1,6 +1,7 @@
 import type { AgentDefinition } from "../../agent/definition.ts";
 import { PerdureError } from "../../errors.ts";
 import type { Json } from "../../json.ts";
+import type { Owned } from "../../log/owner.ts";
 import type { Lineage } from "../delegation/events.ts";
 import type { EventOf, TaskDraft } from "../events.ts";
 import type { Variation } from "../fork/variation.ts";
@@ -9,10 +10,9 @@ import { failure } from "../stages/commands.ts";
 import type { Command, Moment, Task } from "../task.ts";
 import type { PauseCause, Priority } from "./events.ts";
 
-export interface Start {
+export interface Start extends Owned {
   id: string;
   agentVersion: string;
-  subjectRef: string | null;
   goal: string;
   context: Json;
   conversation: boolean;

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { json } from "../../json.ts";
 import { eventType, noContent } from "../../log/event-type.ts";
+import { ownedSchema } from "../../log/owner.ts";
 import { budgetSchema } from "../budget/events.ts";
 import { lineageSchema } from "../delegation/events.ts";
 import { variationSchema } from "../fork/variation.ts";
@@ -28,7 +29,7 @@ export const lifecycleEvents = {
       task: z.string(),
       agent: z.string(),
       agentVersion: z.string(),
-      subjectRef: z.string().nullable(),
+      ...ownedSchema.shape,
       conversation: z.boolean(),
       priority: z.enum(PRIORITIES),
       budget: budgetSchema,
@@ -59,7 +60,7 @@ export const lifecycleEvents = {
   TaskPaused: eventType(z.object({ cause: pauseCauseSchema }), explanation.nullable()),
   TaskResumed: eventType(z.object({}), noContent),
   TaskCompleted: eventType(z.object({}), noContent),
-  /** Its subject's key is gone. Whoever holds a fold of it folds it again, and so loses its text. */
+  /** Its owner's key is gone. Whoever holds a fold of it folds it again, and so loses its text. */
   TaskErased: eventType(z.object({}), noContent),
   TaskFailed: eventType(z.object({ cause: failureCauseSchema }), explanation),
   TaskCancelled: eventType(z.object({}), explanation.nullable()),

@@ -1,0 +1,65 @@
+import { createHmac, hash } from "node:crypto";
+import { z } from "zod";
+import { sha256 } from "../digest.ts";
+import { IV_BYTES, type SealingKey, seal, unseal } from "./sealing.ts";
+
+/**
+ * All content is encrypted for an owner: a subject, a task that has no subject, or else the deployment. Every name,
+ * digest and further key that comes from an owner's key is derived in this file.
+ */
+export interface Owner {
+  /** All that the log knows of it, and the id of its key. */
+  ref: string;
+  /** Null unless it is a subject. */
+  name: string | null;
+  key: SealingKey;
+}
+
+/** How an event's data names an owner. With no subject, `keyRef` is the key of the task or delivery that it comes from. */
+export const ownedSchema = z.object({ subjectRef: z.string().nullable(), keyRef: z.string().optional() });
+export type Owned = z.infer<typeof ownedSchema>;
+
+/** Null for what is the deployment's own, and for a task that format 1 began with no subject. */
+export const ownerRefOf = ({ subjectRef, keyRef }: Owned): string | null => subjectRef ?? keyRef ?? null;
+
+/** For what comes from it, and is erased with it. */
+export const ownedLike = ({ subjectRef, keyRef }: Owned): Owned => (keyRef ? { subjectRef, keyRef } : { subjectRef });
+
+/** It says nothing of the input to whoever lacks the key. With no owner it is the plain digest that format 1 used. */
+export function digestFor(owner: Pick<Owner, "key"> | null, input: string | Buffer): string {
+  return owner ? keyedDigest(owner.key.secret, input).toString("hex") : sha256(input);
+}
+
+/** A stable name of 32 digits, for a stream or for an event's data. */
+export function nameFor(owner: Pick<Owner, "key"> | null, ...parts: unknown[]): string {
+  return digestFor(owner, JSON.stringify(parts)).slice(0, 32);
+}
+
+/** A key for one use. Stored names are digests of JSON lists, so none of them equals it. */
+export function secretFor(owner: Owner, purpose: string): Buffer {
+  return keyedDigest(owner.key.secret, `secret ${purpose}`);
+}
+
+/**
+ * Gives the first 8 characters of a term's keyed digest. A hash behind a secret prefix costs less than an HMAC, and is as
+ * safe when most of the result is dropped.
+ */
+export function termDigester(owner: Owner, purpose: string, encoding: "hex" | "base64url"): (term: string) => string {
+  const prefix = secretFor(owner, `terms ${purpose}`).toString("base64", 0, 24);
+  return (term) => hash("sha256", prefix + term, encoding).slice(0, 8);
+}
+
+/** The same text under the same `boundTo` gives the same bytes, so a read model can be compared with its rebuild. */
+export function encryptText(owner: Owner, boundTo: string, text: string): Buffer {
+  const iv = keyedDigest(secretFor(owner, "iv"), `${boundTo}\n${text}`).subarray(0, IV_BYTES);
+  return seal(secretFor(owner, "text"), iv, boundTo, Buffer.from(text));
+}
+
+/** Undefined when the key is another's, or the bytes were changed. */
+export function decryptText(owner: Owner, boundTo: string, encrypted: Buffer): string | undefined {
+  return unseal(secretFor(owner, "text"), boundTo, encrypted)?.toString();
+}
+
+function keyedDigest(secret: Buffer, input: string | Buffer): Buffer {
+  return createHmac("sha256", secret).update(input).digest();
+}

@@ -1,0 +1,60 @@
+import { parseBoundedJson } from "../json-size.ts";
+import type { allEvents } from "../log/catalog.ts";
+import type { Fact } from "../log/event-type.ts";
+
+type AnyEvent = Fact<typeof allEvents>;
+
+/** Their content repeats other content, is no text, or can be forgotten by itself. */
+const UNSEARCHED = new Set<string>([
+  "ModelRequested",
+  "SummaryRequested",
+  "MemoriesRecalled",
+  "WorkspaceSnapshotted",
+  "BlobChunkStored",
+  "LogSealed",
+  "SourceObserved",
+  "MemoryStored",
+] satisfies AnyEvent["type"][]);
+
+export const isSearched = (type: string): boolean => !UNSEARCHED.has(type);
+
+/** Under these fields the JSON is a caller's, a model's or a tool's, so its keys are text too. */
+const FOREIGN = new Set([
+  "arguments",
+  "context",
+  "input",
+  "payload",
+  "result",
+  "state",
+  "triggerState",
+  "value",
+  "values",
+]);
+const REASONING = ["reasoning_content", "reasoning"];
+
+/** The strings and numbers that a search finds an event by. With `call`, a reply's other calls are left out. */
+export function* textsOf({ type, content }: AnyEvent, call?: number): Generator<string> {
+  const searched =
+    type === "ModelReplied" && content
+      ? [
+          content.text,
+          content.thinking,
+          REASONING.map((field) => content.extra?.[field]),
+          content.calls
+            .filter((_each, index) => index === (call ?? index))
+            .map(({ name, arguments: written }) => ({ name, arguments: parseBoundedJson(written) ?? written })),
+        ]
+      : content;
+  const waiting: [value: unknown, isForeign: boolean][] = [[searched, false]];
+  for (let next = waiting.pop(); next; next = waiting.pop()) {
+    const [value, isForeign] = next;
+    if (typeof value === "string" || typeof value === "number") yield String(value);
+    else if (Array.isArray(value)) for (const item of value) waiting.push([item, isForeign]);
+    else if (typeof value === "object" && value !== null) {
+      for (const [key, inner] of Object.entries(value)) {
+        if (isForeign && inner !== undefined) yield key;
+        waiting.push([inner, isForeign || FOREIGN.has(key)]);
+      }
+    }
+  }
+}

@@ -1,0 +1,14 @@
+import { wordsOf } from "../../domain/search/words.ts";
+import { waitForSlice } from "../../runtime/async/slices.ts";
+
+const WORDS_FOR_A_SLICE = 20_000;
+
+/** Whether `visit` says so for any word. A text of many megabytes leaves the event loop its turns. */
+export async function someWord(texts: Iterable<string>, visit: (word: string) => unknown): Promise<boolean> {
+  let count = 0;
+  for (const word of wordsOf(texts)) {
+    if (visit(word)) return true;
+    if (++count % WORDS_FOR_A_SLICE === 0) await waitForSlice(Infinity);
+  }
+  return false;
+}

@@ -1,0 +1,51 @@
+import type { Actor } from "../../domain/actor.ts";
+import { changeFollowUp } from "../../domain/ledger/follow-up.ts";
+import type { Ledger } from "../ledger/ledger.ts";
+import type { TriggerParts } from "../trigger/parts.ts";
+import type { AuditViews } from "./ports.ts";
+
+/**
+ * A subject's key covers all that is about the subject. Tasks with no subject share their memories, follow-ups and
+ * triggers with other tasks, so what one of them left there has to be looked for.
+ */
+
+export type TraceParts = Pick<TriggerParts, "log" | "reader" | "memories" | "deliveries"> & {
+  audit: AuditViews;
+  ledger: Ledger;
+};
+
+export interface Traces {
+  memories: string[];
+  followUps: string[];
+  /** Other keys that hold the same text: of deliveries to the tasks, and of a model's work on their episodes. */
+  keyRefs: string[];
+}
+
+/** A subject has none. */
+export async function tracesOf(parts: TraceParts, keyRef: string): Promise<Traces> {
+  const { log, reader, audit } = parts;
+  const taskIds = await audit.tasksUnder(keyRef);
+  const { memories, helpers } = await parts.memories.lineage.storedBy(taskIds);
+  const keyRefs = new Set<string | undefined>();
+  for (const id of helpers) keyRefs.add((await log.unlessDamaged(() => reader.find(id, 0)))?.keyRef);
+  for (const stream of await audit.deliveriesTo(taskIds)) {
+    const data = (await log.unlessDamaged(() => parts.deliveries.load(stream)))?.received.data;
+    // The news of another task's end is under that task's key.
+    if (data?.reason !== "task") keyRefs.add(data?.keyRef);
+  }
+  return {
+    memories: await parts.memories.index.unforgotten(memories),
+    followUps: await audit.followUpsOf(keyRef),
+    keyRefs: [...keyRefs].filter((each) => each !== undefined).filter((each) => each !== keyRef),
+  };
+}
+
+/** One that is damaged gives no text to anyone, and must not keep the rest. */
+export async function removeTraces({ log, memories, ledger }: TraceParts, traces: Traces, actor: Actor): Promise<void> {
+  for (const id of traces.memories) await log.unlessDamaged(() => memories.store.forget(id, actor));
+  for (const id of traces.followUps) {
+    await log.unlessDamaged(() =>
+      ledger.change(id, actor, (item) => (item.status === "OPEN" ? changeFollowUp(item, "cancel") : [])),
+    );
+  }
+}
