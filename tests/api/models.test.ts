@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { z } from "../../src/index.ts";
 import { launch } from "../support/app.ts";
+import { dumpOf } from "../support/audit.ts";
 import { metricsOf } from "../support/cluster.ts";
 import { freePort } from "../support/proxy.ts";
 import {
@@ -223,8 +224,7 @@ describe("failures", () => {
     await api.reload({ model: { ...endpoint.model, apiKey: "good-key-456" }, tools });
     await api.resume(id);
     await api.until(id, "COMPLETED");
-    const stored = await api.app.core.log.store.readAll("", 100);
-    expect(stored.map(({ header, content }) => `${header}${content}`).join()).not.toMatch(/wrong-key|good-key/);
+    expect(await dumpOf(api.stores)).not.toMatch(/wrong-key|good-key/);
   });
 
   test("a local server is sent no key", async () => {

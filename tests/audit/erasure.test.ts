@@ -130,7 +130,9 @@ test("after an erasure no marker is left anywhere, the trail remains and verifie
     [keyRow],
   );
   expect((await (await launch(parts(), api.stores, { roles: ["api"] })).task(id)).goal).toBeNull();
-  await expect.poll(() => sql(api.stores.DATABASE_URL, "select ref from perdure_keys.subjects")).toHaveLength(1);
+  await expect
+    .poll(() => sql(api.stores.DATABASE_URL, "select from perdure_keys.subjects where ref = $1", [keyRow.ref]))
+    .toEqual([]);
   await api.query("mutation { rebuild { events } }");
   expect(await everything()).not.toMatch(MARKER);
   await api.send(kept, "No.");

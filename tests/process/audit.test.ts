@@ -14,7 +14,9 @@ test("an erasure that is killed midway is finished by the next server", async ()
   const id = await first.api.start({ agent: "refunds", goal: "A zebrafish.", subject: "customer-1" });
   await first.api.until(id, "APPROVAL");
   erase(first.api, "customer-1").catch(() => {});
-  await expect.poll(() => sql(stores.DATABASE_URL, "select from perdure_keys.subjects")).toEqual([]);
+  await expect
+    .poll(() => sql(stores.DATABASE_URL, "select from perdure_keys.subjects where lookup <> 'deployment'"))
+    .toEqual([]);
   first.child.kill("SIGKILL");
   const { api } = await serve(folder, stores);
   await expect

@@ -4,6 +4,7 @@ import { taskEvents } from "../../src/domain/task/events.ts";
 import { evolve } from "../../src/domain/task/task.ts";
 import { peekEvent } from "../../src/runtime/log/event-log.ts";
 import { strictProblem } from "../support/scripted-model.ts";
+import { plainText } from "./keyring.ts";
 
 const ENDINGS = ["TaskCompleted", "TaskFailed", "TaskCancelled"];
 const FINISHES = ["ToolCallSucceeded", "ToolCallFailed", "ToolCallRejected", "ToolCallDenied", "ApprovalExpired"];
@@ -25,7 +26,7 @@ export class Guarantees {
   stored(stored) {
     const id = taskIdOf(stored.stream);
     if (!id) return;
-    const { events, task, start } = this.tasks.get(id) ?? { events: [], start: String(stored.content) };
+    const { events, task, start } = this.tasks.get(id) ?? { events: [], start: plainText(stored) };
     const event = peekEvent(taskEvents, stored);
     assert.equal(event.prevHash, events.at(-1)?.hash ?? null, "the chain holds");
     if (ENDINGS.includes(event.type)) assert.deepEqual(ofType(events, ...ENDINGS), [], "a task ends once");
@@ -100,7 +101,8 @@ export class Guarantees {
       [],
       "each request that was sent can be shown",
     );
-    const times = (text) => all.filter(({ content }) => content?.includes(text)).length;
+    const contents = all.map(plainText);
+    const times = (text) => contents.filter((content) => content.includes(text)).length;
     assert.deepEqual(
       this.results.filter((result) => times(result) > 1),
       [],

@@ -1,4 +1,6 @@
+import { decodeHeader } from "../../src/domain/log/envelope.ts";
 import { newOwner } from "../../src/infra/postgres/owner-rows.ts";
+import { plainOf } from "../../src/runtime/log/codec.ts";
 
 const owners = new Map();
 
@@ -14,3 +16,9 @@ export const keyring = {
   createOwner: async () => create(),
   byRef: async (ref) => owners.get(ref),
 };
+
+/** An event's content as it is before it is encrypted. */
+export function plainText(stored) {
+  const header = decodeHeader(stored);
+  return header.contentDigest === null ? "" : String(plainOf(header, stored, owners.get(header.keyId).key));
+}

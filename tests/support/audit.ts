@@ -1,5 +1,8 @@
+import { decryptText } from "../../src/domain/log/owner.ts";
+import { everyEvent } from "../../src/runtime/log/integrity.ts";
 import { asks, scripted } from "./scripted-model.ts";
 import { sql } from "./sql.ts";
+import { openLog } from "./storage.ts";
 
 const VERIFICATION = "ok events unsealedEvents seal { number } problems { stream revision message }";
 export const sealLog = async (api) =>
@@ -24,6 +27,9 @@ export const erase = async (api, subject) =>
     )
   ).eraseSubject;
 
+export const eraseTask = async (api, id) =>
+  (await api.query(`mutation { eraseTask(taskId: "${id}") { id completedAt tasks memories } }`)).eraseTask;
+
 export async function eventsWhere(api, filter, list = "events", more = "") {
   const text = `query ($filter: EventFilter) { it: ${list}(filter: $filter, first: 1000 ${more}) { nodes { type actor taskId data content position } } }`;
   return (await api.query(text, { filter })).it.nodes;
@@ -35,8 +41,25 @@ export async function exported({ url }, request, token = "auditor") {
   return { status: response.status, text: Buffer.from(await response.arrayBuffer()).toString() };
 }
 
+/** All that the stores give to someone who also has the master key: their rows, and whatever still decrypts. */
+export async function dumpOf(stores) {
+  const { log, store, keyring } = await openLog(stores);
+  const texts = [await rawDumpOf(stores)];
+  for await (const event of everyEvent(store))
+    texts.push(event.stream, event.header, await log.plainContent(event).catch(() => event.content));
+  const tasks = await sql(
+    stores.DATABASE_URL,
+    "select id, text, coalesce(subject_ref, key_ref) as ref from perdure_read.tasks",
+  );
+  for (const { id, text, ref } of tasks.filter(({ text }) => text)) {
+    const owners = [keyring.deployment, ref && (await keyring.byRef(ref))].filter(Boolean);
+    texts.push(...owners.map((owner) => decryptText(owner, id, text)));
+  }
+  return texts.join("\n");
+}
+
 /** Every row of every table, with its bytes as they are. */
-export async function dumpOf({ DATABASE_URL }) {
+export async function rawDumpOf({ DATABASE_URL }) {
   const tables = await sql(
     DATABASE_URL,
     "select schemaname || '.' || tablename as name from pg_tables where schemaname like 'perdure%'",

@@ -2,10 +2,10 @@ import { expect, test } from "vitest";
 import { hostRule } from "../../src/infra/http/hosts.ts";
 import { launch, runTurns } from "../support/app.ts";
 import { times } from "../support/async.ts";
+import { dumpOf } from "../support/audit.ts";
 import { backend, redirect } from "../support/backend.ts";
 import { freePort } from "../support/proxy.ts";
 import { asks, scripted, sendJson } from "../support/scripted-model.ts";
-import { sql } from "../support/sql.ts";
 
 const input = { type: "object", properties: { order: { type: "string" }, note: {} } };
 const SECRET = "Bearer s3cret/token+1";
@@ -37,9 +37,7 @@ test("an HTTP tool sends its arguments as text, with the key, the subject and th
   ]);
   expect(results).toEqual(['{"saw":"[secret]"}', '{"saw":"[secret]"}', expect.stringContaining("cannot be empty")]);
   expect(JSON.stringify(await api.events(id))).not.toContain("s3cret");
-  expect(
-    await sql(api.stores.DATABASE_URL, "select from perdure_log.events where position('s3cret' in content) > 0"),
-  ).toEqual([]);
+  expect(await dumpOf(api.stores)).not.toContain("s3cret");
 });
 
 test("a 4xx or a refused connection is a known failure, and a 5xx, a timeout or a cut is doubt or a retry", async () => {
