@@ -2,6 +2,7 @@ import { setFlagsFromString } from "node:v8";
 import type { App } from "../app.ts";
 import type { ResolvedConfig } from "../infra/config/resolve.ts";
 import { DataFolder, SERVER_URL_FILE } from "../infra/data-folder.ts";
+import { warnWithoutFsync } from "../infra/postgres/durability.ts";
 import type { Logger } from "../runtime/logger.ts";
 import type { ServerOptions } from "./options.ts";
 import { print } from "./output.ts";
@@ -44,6 +45,8 @@ export async function startServer(
   // Only a convenience for local commands, so a read-only folder is no failure.
   if (options.roles?.includes("api") ?? true) await folder.write(SERVER_URL_FILE, app.url).catch(() => {});
   current = app;
+  // An outage is reported by whatever needs the database.
+  await warnWithoutFsync(app.core.sql, logger).catch(() => {});
   const failed = Promise.race([app.ousted, broken]).then((error) => app.stop().then(() => Promise.reject(error)));
   const stopped = Promise.race([signalled, failed]).then(() => {
     if (current !== app) return;

@@ -1,7 +1,8 @@
 import { expect, onTestFinished, test } from "vitest";
 import { Database } from "../../src/infra/postgres/database.ts";
 import { launch } from "../support/app.ts";
-import { postgresStores, scratchDatabase } from "../support/scratch.ts";
+import { serve, writeConfig } from "../support/process.ts";
+import { postgresStores, scratchDatabase, scratchFolder } from "../support/scratch.ts";
 import { scripted } from "../support/scripted-model.ts";
 import { sql } from "../support/sql.ts";
 
@@ -44,4 +45,14 @@ test.each([
   expect((await database.inTransaction("", (client) => client.query(show))).rows).toEqual([
     { synchronous_commit: used },
   ]);
+});
+
+test("a server says so when Postgres has fsync off, as that of the tests has", async () => {
+  const cwd = writeConfig(
+    scratchFolder(),
+    "models: { default: { script: [Hi] } }\nagents: { a: { instructions: Hi } }",
+    "yaml",
+  );
+  const server = await serve(cwd, await postgresStores());
+  expect((await server.printed(/"level":"(\w+)".*has fsync off/))[1]).toBe("warn");
 });

@@ -3,6 +3,7 @@ import { messageOf, PerdureError } from "../../domain/errors.ts";
 import { MAX_TIMER_MS } from "../../runtime/async/bell.ts";
 import type { QueryOptions, Sql } from "../../runtime/sql.ts";
 import { SetupError } from "../setup-error.ts";
+import { DURABLE_COMMITS } from "./durability.ts";
 import { certificateRemedy, withStrictSslMode } from "./tls.ts";
 
 const POOL_SIZE = 10;
@@ -17,13 +18,6 @@ const DEADLOCK_RETRIES = 3;
 
 /** A full disk, a failing one, and a database that is read-only, as hosted ones become when they are full. */
 const CANNOT_WRITE = ["53100", "58030", "25006"];
-
-/**
- * A commit waits for the disk whatever the database's default is, and a setting that also waits for replicas stays.
- * It is set even where it is on, so that a later change of the default does not reach an open connection.
- */
-const DURABLE_COMMITS =
-  "select set_config('synchronous_commit', coalesce(nullif(current_setting('synchronous_commit'), 'off'), 'on'), false)";
 
 /** Every statement here is short and has an index. On a table that has just grown, the planner would think otherwise. */
 const SESSION_SETTINGS = `set jit = off; set random_page_cost = 1.1; ${DURABLE_COMMITS}`;
