@@ -99,3 +99,8 @@ test("a variable can set a number, and a token that looks like one stays text", 
   const { settings } = await load("perdure.config.yaml", yaml, { N: "12" });
   expect([settings.worker.concurrency, settings.auth.tokens[0].token]).toEqual([12, "12"]);
 });
+
+test("a YAML error gives its place, and does not quote the lines there", async () => {
+  const yaml = "models:\n  default:\n    apiKey: sk-one\n    apiKey: sk-two\n";
+  await expect(load("perdure.config.yaml", yaml)).rejects.toThrow(/must be unique at line 4, column 5\.$/);
+});

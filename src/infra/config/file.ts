@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname, extname, resolve } from "node:path";
 import { createJiti } from "jiti";
-import { parse as parseYaml } from "yaml";
+import { parseDocument } from "yaml";
 import { messageOf } from "../../domain/errors.ts";
 import { isJsonObject } from "../../domain/json.ts";
 import { SetupError } from "../setup-error.ts";
@@ -41,10 +41,7 @@ export async function loadConfigFile(
   const isCode = CODE_ENDINGS.includes(ending);
   let loaded: unknown;
   try {
-    // YAML is a superset of JSON, and its parser gives line numbers and refuses a key that is written twice.
-    loaded = isCode
-      ? (await importFresh(file, library, cache)).default
-      : parseYaml(await readTextFile(file), { merge: true });
+    loaded = isCode ? (await importFresh(file, library, cache)).default : parseYaml(await readTextFile(file));
   } catch (error) {
     throw new SetupError(`Cannot load ${file}: ${messageOf(error).split("\nRequire stack")[0]}`);
   }
@@ -56,6 +53,17 @@ export async function loadConfigFile(
   const { config, problems } = isCode ? { config: loaded, problems: [] } : expandVariables(loaded, environment);
   if (problems.length > 0) throw invalidConfig(file, problems);
   return resolveConfig(isCode ? config : readScalars(config), file, environment, dirname(file));
+}
+
+/** YAML is a superset of JSON, and its parser gives line numbers and refuses a key that is written twice. */
+function parseYaml(text: string): unknown {
+  const document = parseDocument(text, { merge: true });
+  // The parser goes on to quote the lines around the place, which may hold a secret.
+  const unquoted = ({ message }: Error) => message.replace(/:\n.*/s, ".");
+  for (const warning of document.warnings) process.emitWarning(unquoted(warning));
+  const [error] = document.errors;
+  if (error) throw new Error(unquoted(error));
+  return document.toJS();
 }
 
 /** Runs a TypeScript or JavaScript module anew each time. A `cache` folder spares a restart the compiler. */
