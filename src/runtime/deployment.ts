@@ -8,7 +8,7 @@ import type { InnerAct } from "../domain/task/calls/inner.ts";
 import type { Priority } from "../domain/task/lifecycle/events.ts";
 import type { Failure } from "../domain/task/model/commands.ts";
 import type { Finish, Reply } from "../domain/task/model/events.ts";
-import type { ReportedUsage } from "../domain/task/model/usage.ts";
+import type { Meter, ReportedUsage } from "../domain/task/model/usage.ts";
 import type { Needs } from "../domain/task/needs.ts";
 import type { Task } from "../domain/task/task.ts";
 import type { AuditSettings } from "./audit/ports.ts";
@@ -50,7 +50,10 @@ export interface DeployedModel {
   /** The most requests under way at once, in all processes together. */
   concurrency: number | null;
   /** One attempt. It throws a `ModelError` that says whether another is worth making. */
-  complete(request: JsonObject, call: { signal: AbortSignal; onText(text: string): void }): Promise<Completion>;
+  complete(
+    request: JsonObject,
+    call: { signal: AbortSignal; onText(text: string): void; meter?: Meter },
+  ): Promise<Completion>;
 }
 
 export interface Schema {

@@ -57,9 +57,22 @@ test("Retry-After outweighs the backoff", () => {
   expect(retriesAfter("unreachable", 1, 90_000)).toEqual([{ choice: 0, inMs: 90_000 }]);
 });
 
-test("a reply to a request that the task has given up is dropped", () => {
-  const story = given(claimed(), modelRequested(), claimed("b"), modelRequested());
+test("a reply to a request that the task has given up is paid for once, and dropped", () => {
+  const story = given(claimed(), modelRequested(), claimed("b"));
+  story.when(replyWith(story, 2, ["pay"])).expect({ type: "ModelAbandoned", data: { usage: { costUsd: 0.01 } } });
+  story.and(modelRequested());
   story.when(replyWith(story, 2, ["pay"])).expect();
+});
+
+test("a request whose worker is gone is booked as an estimate before anything else, also after a cancel", () => {
+  const booking = { kind: "bookAbandoned", unbooked: { request: 2, estimate: { estimated: true } } };
+  const takenOver = given(claimed(), modelRequested(), claimed("b"));
+  expect(next(takenOver.task, takenOver.now)).toMatchObject([booking]);
+
+  const cancelled = given(claimed(), modelRequested());
+  cancelled.apply(cancelTask(null), "ana");
+  expect(next(cancelled.task, cancelled.now)).toEqual([]);
+  expect(next(cancelled.task, dueAt(cancelled.task))).toMatchObject([booking]);
 });
 
 test("a task that outlasts two workers runs alone, and after three it pauses", () => {

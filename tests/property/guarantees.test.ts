@@ -53,7 +53,8 @@ test("the simulation reaches every event of the loop, its calls and its budget, 
   });
   const { WaitAnswered, UndoRequested, ToolCallReplayed, ...ofCalls } = callEvents;
   const { TaskErased, ...ofLife } = lifecycleEvents;
-  const loop = { ...ofLife, ...claimEvents, ...conversationEvents, ...modelEvents, ...ofCalls, ...budgetEvents };
+  const { ShareWithdrawn, ...ofBudget } = budgetEvents;
+  const loop = { ...ofLife, ...claimEvents, ...conversationEvents, ...modelEvents, ...ofCalls, ...ofBudget };
   expect(Object.keys(loop).filter((type) => !seen.has(type))).toEqual([]);
 });
 
@@ -95,6 +96,16 @@ test("only the owner of a task that is neither paused nor ended logs an intent, 
       if (intent.type === "ModelRequested") expect(ofType(before, "ModelReplied").length).toBeLessThan(limit);
       const paid = ofType([...before, intent], "ToolCallStarted").filter(({ data }) => data.tool === "pay");
       expect(new Set(paid.map(({ data }) => data.call)).size).toBeLessThanOrEqual(2);
+    }),
+  );
+});
+
+test("each model request is booked once, and before the next is made", () => {
+  const OUTCOMES = ["ModelReplied", "ModelFailed", "ModelAbandoned"];
+  forEveryOrder(({ events }) =>
+    each(events, ["ModelRequested"], (_intent, before) => {
+      const requests = ofType(before, "ModelRequested").map(({ revision }) => revision);
+      expect(ofType(before, ...OUTCOMES).map(({ data }) => data.request)).toEqual(requests);
     }),
   );
 });

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { PerdureError } from "../../src/domain/errors.ts";
-import { holdForCap, raiseBudget } from "../../src/domain/task/budget/commands.ts";
+import { holdForCap, raiseBudget, recordAbandoned } from "../../src/domain/task/budget/commands.ts";
 import { admitCall } from "../../src/domain/task/calls/admission.ts";
 import { approveCall, denyCall, expireApproval } from "../../src/domain/task/calls/approvals.ts";
 import { recordReconciliation, resolveCall } from "../../src/domain/task/calls/doubt.ts";
@@ -51,6 +51,8 @@ export class RandomTask extends Story {
     if (kind === undefined) return busy || this.apply(releaseTask(this.worker));
     if (kind === "runCall") return this.admit(call);
     const cap = { agent: null, period: "day", measure: "usd", limit: 1, until: this.now + 1000 };
+    const { unbooked } = this.task.budget;
+    if (kind === "bookAbandoned") return this.apply(recordAbandoned(unbooked.request, unbooked.estimate));
     if (kind === "callModel") return a % 31 === 1 ? this.apply(holdForCap(cap)) : this.sendRequest();
     const finding = pick(
       [

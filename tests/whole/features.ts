@@ -23,6 +23,7 @@ import { waits } from "./features/waits.ts";
  * - `calls` are what the model may ask for. Each gives `[tool, arguments]`, or a function of the request that does.
  * - `mishaps` strike in the place of a reply. Each gives true if it has dealt with the request.
  * - `moves` are what people do while tasks run, and `disruptions` those that cut work off.
+ * - `afterRound(run)` does what cannot be left to chance, once a round has settled.
  * - `attend(run)` does what tasks still wait for at the end, and says whether there was anything.
  * - `checks` throw if a promise is broken. They run for every seed, in this order.
  * - `always` keeps it in every seed's mix.

@@ -1,4 +1,5 @@
 import { backgroundJobs, backgroundParts } from "../../src/app/background.ts";
+import { next } from "../../src/domain/task/policy.ts";
 import { queueProjection } from "../../src/projections/queue/projection.ts";
 import { launch } from "../support/app.ts";
 import { scratchStores } from "../support/scratch.ts";
@@ -82,7 +83,8 @@ export class Product {
     );
     const held = [...this.world.held];
     const prompts = held.flatMap(({ prompt }) => prompt ?? []);
-    const busy = [];
+    const requestsHeld = prompts.length;
+    let busy = [];
     for (const task of due) {
       if (task.owner !== null && held.some(({ taskId }) => taskId === task.id)) continue;
       // A request does not say which task sent it, and a fork may send the very same one.
@@ -91,9 +93,18 @@ export class Product {
       if (index >= 0) prompts.splice(index, 1);
       else busy.push(task);
     }
+    if (requestsHeld - prompts.length >= this.world.concurrency) {
+      const inLine = await Promise.all(busy.map((task) => this.awaitsSlot(task)));
+      busy = busy.filter((_, index) => !inLine[index]);
+    }
     if (busy.some(({ owner }) => owner !== null)) return busy;
     const errors = await Promise.all(busy.map(({ id }) => this.api.fields(id, "error")));
     return busy.filter((_, index) => !LACKS.test(errors[index].error));
+  }
+
+  async awaitsSlot({ id, owner }) {
+    const { task } = await this.api.app.core.tasks.load(id);
+    return owner !== null && next(task, this.now)[0]?.kind === "callModel";
   }
 
   async promptInFlight(id) {

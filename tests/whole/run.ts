@@ -47,6 +47,7 @@ export class Run {
       await this.settle();
       // These cut work off, so they come when all that is in flight is held by the world, and its books are exact.
       if (await this.makeOneOf("disruptions")) await this.settle();
+      for (const { afterRound } of FEATURES) await afterRound?.(this);
     }
     await this.calm();
   }

@@ -1,6 +1,9 @@
 import { backend } from "../support/backend.ts";
 import { chunk, repliesIn, sendChunks, sendJson, strictProblem } from "../support/scripted-model.ts";
 
+/** Dollars for a million tokens, so that a call costs about a tenth of one. */
+export const PRICE = { input: 50, output: 200 };
+
 /**
  * All that lies outside the product: a scripted model behind a real HTTP endpoint, and the services that tools act on.
  * It keeps books of its own, which the checks hold against what the product says.
@@ -12,7 +15,16 @@ export class World {
   approved = new Map();
   /** Each request that the model got, as text. */
   prompts = [];
-  billedUsd = 0;
+  /**
+   * One for each request to the model: `{ usd, capUsd, billedBefore }`, the last two as they stood when it arrived. It is
+   * billed whatever becomes of its answer, unless it is turned away.
+   */
+  bills = [];
+  billOf = new WeakMap();
+  /** The spend cap that the operator has set. */
+  capUsd = Infinity;
+  /** The most requests that the model takes at once. */
+  concurrency = Infinity;
   /** By name, what the model does for the tasks whose goal has that name. */
   scripts = new Map();
   /** Requests and calls that the world is sitting on: `{ prompt or taskId, release }`. */
@@ -23,6 +35,10 @@ export class World {
   services = {};
   /** What the world saw that the product must never do. */
   complaints = [];
+
+  get billedUsd() {
+    return this.bills.reduce((sum, { usd }) => sum + usd, 0);
+  }
 
   async start() {
     const server = await backend((request, response) => {
@@ -53,6 +69,9 @@ export class World {
 
   async answer(body, response) {
     this.prompts.push(body);
+    const bill = { usd: 0, promptBytes: Buffer.byteLength(body), capUsd: this.capUsd, billedBefore: this.billedUsd };
+    this.bills.push(bill);
+    this.billOf.set(response, bill);
     const request = JSON.parse(body);
     const problem = strictProblem(request);
     if (problem) {
@@ -70,11 +89,17 @@ export class World {
     this.reply(response, step.reply(request));
   }
 
-  /** Streams a whole reply, and bills it. The prices add up exactly in binary. */
-  reply(response, turn, { finish, isBilled = true } = {}) {
+  /** Bills the prompt and this much output, at four bytes a token. Gives the sum. */
+  bill(response, output = "") {
+    const bill = this.billOf.get(response);
+    bill.usd = (bill.promptBytes * PRICE.input + Buffer.byteLength(output) * PRICE.output) / 4e6;
+    return bill.usd;
+  }
+
+  /** Streams a whole reply, and reports its bill. */
+  reply(response, turn, { finish } = {}) {
     const { tool_calls = [], ...message } = typeof turn === "string" ? { role: "assistant", content: turn } : turn;
-    const cost = isBilled ? (1 + (this.prompts.length % 4)) / 8 : 0;
-    this.billedUsd += cost;
+    const cost = this.bill(response, message.content ?? "");
     sendChunks(response, [
       chunk(message),
       ...tool_calls.map((call, index) => chunk({ tool_calls: [{ ...call, index }] })),

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { TaskEvent } from "../task/events.ts";
 import type { ReplyUsage } from "../task/model/events.ts";
 import type { Instant } from "../time.ts";
 import { isoTime } from "../time.ts";
@@ -27,6 +28,20 @@ export function windowOf({ agent, period }: SpendCap, now: Instant, timeZone: st
   const start = (later: number) =>
     instantsAt(period === "day" ? Date.UTC(year, month, day + later) : Date.UTC(year, month + later), timeZone)[0];
   return { agent, from: start(0), until: start(1) };
+}
+
+/** The model call that this event pays for, if any. Budgets, caps, statistics and metrics all count by this. */
+export function billedIn(event: TaskEvent): { model: string; usage: ReplyUsage } | undefined {
+  switch (event.type) {
+    case "ModelReplied":
+    case "SummaryWritten":
+    case "ModelAbandoned":
+      return event.data;
+    case "ModelFailed":
+      return event.data.usage && { model: event.data.model, usage: event.data.usage };
+    default:
+      return undefined;
+  }
 }
 
 export function spentOn({ inputTokens, outputTokens, costUsd }: ReplyUsage): Spent {

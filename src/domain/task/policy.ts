@@ -1,5 +1,6 @@
 import type { Instant } from "../time.ts";
 import { spentMeasures } from "./budget/state.ts";
+import { bookingAgenda, type Unbooked } from "./budget/unbooked.ts";
 import { needsReconciling } from "./calls/doubt.ts";
 import { type Call, isOpen } from "./calls/state.ts";
 import { type Child, familyAgenda } from "./delegation/state.ts";
@@ -15,7 +16,8 @@ export type Action =
   | { kind: "callModel" | "finish" | "giveUp" | "closeIdle" | "startStage" | "stopStage" | "check" | "review" }
   | { kind: "openWorkspace" | "informParent" | "undoNext" | "leaveMemories" | "extract" | "feed" | "forkRollback" }
   | { kind: "runCall" | "expireApproval" | "reconcile" | "endWait"; call: Call }
-  | { kind: "createChild" | "recallChild"; child: Child };
+  | { kind: "createChild" | "recallChild"; child: Child }
+  | { kind: "bookAbandoned"; unbooked: Unbooked };
 
 /** An action and the earliest instant for it. */
 export type Entry = Action & { at: Instant };
@@ -26,6 +28,7 @@ export const AT_ONCE: Instant = 0;
 export function agenda(task: Task): Entry[] {
   if (task.imported) return [];
   const duties = [
+    ...bookingAgenda(task),
     ...task.calls.filter(needsReconciling).map((call): Entry => ({ kind: "reconcile", call, at: AT_ONCE })),
     ...familyAgenda(task),
     ...memoryAgenda(task),
@@ -37,7 +40,7 @@ export function agenda(task: Task): Entry[] {
 
 function work(task: Task): Entry[] {
   if (task.calls.some(isOpen)) return task.calls.flatMap((call) => callAgenda(task, call));
-  if (task.model.inFlight !== null || task.delegation.children.length > 0) return [];
+  if (task.model.inFlight !== null || task.budget.unbooked || task.delegation.children.length > 0) return [];
   if (task.stages.due) return atOnce("startStage");
   if (isOutOfReplies(task)) return [{ kind: "giveUp", at: AT_ONCE }];
   if (task.fork?.recordingEnded === false && isSettled(task)) return atOnce("feed");

@@ -2,10 +2,12 @@ import type OpenAI from "openai";
 import { APIConnectionError, APIError } from "openai";
 import { messageOf } from "../../domain/errors.ts";
 import { copyOf, type Json, toJson } from "../../domain/json.ts";
+import { newMeter } from "../../domain/task/model/usage.ts";
 import { type DeployedModel, ModelError } from "../../runtime/deployment.ts";
 import { scrubber, secretHeaders } from "../secrets.ts";
 import { clientOf, type Endpoint } from "./client.ts";
 import { errorInBody, errorThrown } from "./failures.ts";
+import { metered } from "./refusals.ts";
 import { ReplyBuilder } from "./reply.ts";
 import { readResponse } from "./response.ts";
 
@@ -18,11 +20,13 @@ export function viaEndpoint(endpoint: Endpoint): DeployedModel["complete"] {
   const { baseUrl, apiKey, headers } = endpoint;
   const client = clientOf(endpoint);
   const scrub = scrubber([apiKey ?? "", ...secretHeaders(headers)]);
-  return async (request, { signal, onText }) => {
+  return async (request, { signal, onText, meter = newMeter() }) => {
     try {
       // The raw response, because the package's own stream does not say whether it ended with [DONE] or just ended.
-      const response = await client.chat.completions.create(request as unknown as ChatRequest, { signal }).asResponse();
-      return await readResponse(response, onText);
+      const response = await metered(meter, signal, () =>
+        client.chat.completions.create(request as unknown as ChatRequest, { signal }).asResponse(),
+      );
+      return await readResponse(response, onText, meter);
     } catch (error) {
       const { kind, message, ...details } = explain(error, baseUrl).failure;
       throw new ModelError(kind, scrub(message), details);
@@ -31,11 +35,13 @@ export function viaEndpoint(endpoint: Endpoint): DeployedModel["complete"] {
 }
 
 export function viaFunction(complete: Complete): DeployedModel["complete"] {
-  return async (request, { signal }) => {
+  return async (request, { signal, meter = newMeter() }) => {
     try {
-      const builder = new ReplyBuilder();
+      const builder = new ReplyBuilder(meter);
       // A copy, since adapters edit what they are given, and later requests share these messages.
-      builder.add(toJson(await complete(copyOf(request) as unknown as ChatRequest, { signal })));
+      builder.add(
+        toJson(await metered(meter, signal, () => complete(copyOf(request) as unknown as ChatRequest, { signal }))),
+      );
       // An adapter may pass on a count that leaves out cached tokens, so it says nothing of what was read.
       return { ...builder.build(), readTokens: undefined };
     } catch (error) {

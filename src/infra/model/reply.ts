@@ -1,5 +1,6 @@
 import { isJsonObject, type Json, type JsonObject } from "../../domain/json.ts";
 import type { Finish, Reply } from "../../domain/task/model/events.ts";
+import { isFree, newMeter } from "../../domain/task/model/usage.ts";
 import { brief } from "../../domain/text.ts";
 import { type Completion, ModelError } from "../../runtime/deployment.ts";
 import { CallsBuilder } from "./calls.ts";
@@ -9,6 +10,8 @@ import { listIn, objectIn, textIn } from "./fields.ts";
 import { finishOf, isAbort } from "./finish.ts";
 import { splitThinking } from "./thinking.ts";
 import { readTokensOf, usageOf } from "./usage.ts";
+
+const OUTPUT_DEPTH = 4;
 
 /** Builds one reply from a whole completion or from the chunks of a stream, however the provider bends the format. */
 export class ReplyBuilder {
@@ -22,6 +25,8 @@ export class ReplyBuilder {
   private readonly calls = new CallsBuilder();
   private usage: JsonObject = {};
 
+  constructor(private readonly meter = newMeter()) {}
+
   /** Whether the provider has said why the reply ended. */
   get ended(): boolean {
     return this.finish !== undefined || this.abortReason !== undefined;
@@ -29,16 +34,18 @@ export class ReplyBuilder {
 
   /** Gives the text that this piece adds. */
   add(piece: Json): string {
-    if (reportsError(piece)) throw errorInBody(piece);
     const body = objectIn(piece);
     const choice = objectIn(listIn(body.choices)[0]);
-    if (choice.error) throw errorInBody(choice.error);
-    this.sawChoice ||= isJsonObject(choice.delta ?? choice.message);
-    this.addFinish(textIn(choice.finish_reason), textIn(choice.native_finish_reason));
-    this.usage = objectIn(body.usage ?? objectIn(body.x_groq).usage ?? this.usage);
-
     const streamed = !isJsonObject(choice.message) || isJsonObject(choice.delta);
     const message = objectIn(streamed ? choice.delta : choice.message);
+    this.measure(body, message);
+    const error = reportsError(piece) ? piece : choice.error;
+    if (error) {
+      this.meter.refused = true;
+      throw errorInBody(error);
+    }
+    this.sawChoice ||= isJsonObject(choice.delta ?? choice.message);
+    this.addFinish(textIn(choice.finish_reason), textIn(choice.native_finish_reason));
     this.extras.add(message, streamed);
     for (const call of listIn(message.tool_calls)) this.calls.add(objectIn(call), streamed);
     this.refused ||= textIn(message.refusal) !== "";
@@ -66,6 +73,17 @@ export class ReplyBuilder {
     return { reply, finish, usage: usageOf(this.usage), readTokens: readTokensOf(this.usage) };
   }
 
+  /** A report covers the output up to it, that of its own piece included. */
+  private measure(body: JsonObject, { role, ...output }: JsonObject): void {
+    this.meter.unreportedBytes += textBytesIn(output);
+    const usage = body.usage ?? objectIn(body.x_groq).usage;
+    if (!isJsonObject(usage)) return;
+    this.usage = usage;
+    const reported = usageOf(usage);
+    if (!isFree(reported)) this.meter.reported = reported;
+    if (reported.outputTokens > 0) this.meter.unreportedBytes = 0;
+  }
+
   /** Some servers spell "no reason yet" as a word, and some close every stream with a `stop` of their own. */
   private addFinish(reason: string, nativeReason: string): void {
     if (/^(|null|none)$/i.test(reason)) return;
@@ -81,6 +99,13 @@ export class ReplyBuilder {
     for (const { thinking } of parts) this.thinking += textIn(thinking) + textsOf(listIn(thinking).map(objectIn));
     return textsOf(parts.filter(({ type }) => type !== "thinking"));
   }
+}
+
+/** Text, reasoning and the arguments of calls, in whichever fields they come. */
+function textBytesIn(value: Json, depth = 0): number {
+  if (typeof value === "string") return Buffer.byteLength(value);
+  if (value === null || typeof value !== "object" || depth > OUTPUT_DEPTH) return 0;
+  return Object.values(value).reduce<number>((sum, each) => sum + textBytesIn(each, depth + 1), 0);
 }
 
 function textsOf(parts: JsonObject[]): string {

@@ -1,6 +1,7 @@
 import { createParser } from "eventsource-parser";
 import { messageOf } from "../../domain/errors.ts";
 import { parseBoundedJson } from "../../domain/json-size.ts";
+import type { Meter } from "../../domain/task/model/usage.ts";
 import { abridge } from "../../domain/text.ts";
 import { type Completion, ModelError } from "../../runtime/deployment.ts";
 import { errorInBody } from "./failures.ts";
@@ -12,8 +13,12 @@ const RESPONSE_MAX_BYTES = 64 * 1024 * 1024;
 const PIECE_MAX_CHARS = 8 * 1024 * 1024;
 
 /** Reads whichever form the server chose, since some ignore `stream` or mislabel what they send. */
-export async function readResponse(response: Response, onText: (text: string) => void): Promise<Completion> {
-  const builder = new ReplyBuilder();
+export async function readResponse(
+  response: Response,
+  onText: (text: string) => void,
+  meter?: Meter,
+): Promise<Completion> {
+  const builder = new ReplyBuilder(meter);
   let done = false;
   let streamed = false;
   let whole = "";

@@ -4,6 +4,10 @@ import type { Sql } from "../../runtime/sql.ts";
 const STATEMENTS = {
   "forget processes that are long gone":
     "delete from perdure_ops.processes where expires_at < now() - interval '1 hour'",
+  "forget old charges": `
+    delete from perdure_ops.charges where call in (
+      select call from perdure_ops.charges where at < now() - interval '3 days' order by at limit 10000
+    )`,
   "drop expired reservations": `
     delete from perdure_ops.reservations where task_id in (
       select task_id from perdure_ops.reservations where expires_at < now() for update skip locked

@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { Counter, Histogram, type Registry } from "prom-client";
+import { billedIn } from "../../domain/spend/caps.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { Instant } from "../../domain/time.ts";
@@ -32,8 +33,8 @@ export function taskMetrics(registry: Registry): (change: Change) => void {
       registers: [registry],
     });
   const events = counter("events", "Task events stored.", ["type"]);
-  const tokens = counter("tokens", "Tokens of model replies.", ["agent", "model", "direction"]);
-  const cost = counter("cost_usd", "Cost of model replies.", ["agent", "model"]);
+  const tokens = counter("tokens", "Tokens of model calls.", ["agent", "model", "direction"]);
+  const cost = counter("cost_usd", "Cost of model calls.", ["agent", "model"]);
   const errors = counter("errors", "Failures of models, tool calls and tasks.", ["agent", "kind"]);
   const stepTime = histogram("step", "From a model request until its calls have ended or wait for someone.", ["agent"]);
   const modelTime = histogram("model", "From a model request to its reply.", ["model"]);
@@ -47,13 +48,15 @@ export function taskMetrics(registry: Registry): (change: Change) => void {
     if (kind) errors.inc({ agent, kind });
     const began = requestedAt.get(id);
     const seconds = began === undefined ? undefined : Math.max(0, event.at - began) / 1000;
-    if (event.type === "ModelReplied" || event.type === "SummaryWritten") {
-      const { model, usage } = event.data;
+    const billed = billedIn(event);
+    if (billed) {
+      const { model, usage } = billed;
       tokens.inc({ agent, model, direction: "input" }, usage.inputTokens);
       tokens.inc({ agent, model, direction: "output" }, usage.outputTokens);
       cost.inc({ agent, model }, usage.costUsd ?? 0);
-      if (seconds !== undefined) modelTime.observe({ model }, seconds);
     }
+    if ((event.type === "ModelReplied" || event.type === "SummaryWritten") && seconds !== undefined)
+      modelTime.observe({ model: event.data.model }, seconds);
     if (ENDS_A_STEP.has(event.type) && seconds !== undefined) stepTime.observe({ agent }, seconds);
     if (event.type === "ModelRequested") requestedAt.set(id, event.at);
     else if (ENDS_A_STEP.has(event.type) || event.type === "ModelFailed" || event.type === "TaskClaimed")

@@ -3,7 +3,7 @@ import type { Header } from "../../domain/log/envelope.ts";
 import { decodeHeader } from "../../domain/log/envelope.ts";
 import { ownerRefOf } from "../../domain/log/owner.ts";
 import { namesIn } from "../../domain/log/streams.ts";
-import { spentOn } from "../../domain/spend/caps.ts";
+import { billedIn, spentOn } from "../../domain/spend/caps.ts";
 import { findCall, publicCallId } from "../../domain/task/calls/identity.ts";
 import { isCallEvent } from "../../domain/task/calls/state.ts";
 import { isoTime } from "../../domain/time.ts";
@@ -60,10 +60,8 @@ function commonColumns(
 
 function taskRow({ stored, event, task }: TaskChange): Row {
   const call = isCallEvent(event) ? findCall(task, event.data.call) : undefined;
-  const spent =
-    !task.imported && (event.type === "ModelReplied" || event.type === "SummaryWritten")
-      ? spentOn(event.data.usage)
-      : undefined;
+  const billed = task.imported ? undefined : billedIn(event);
+  const spent = billed && spentOn(billed.usage);
   return Object.assign(commonColumns(event, event.position, isoTime(event.at)), {
     revision: stored.revision,
     agent: task.agent,

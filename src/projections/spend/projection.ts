@@ -1,5 +1,5 @@
 import { principalAgent } from "../../domain/memory/helpers.ts";
-import { spentOn } from "../../domain/spend/caps.ts";
+import { billedIn, spentOn } from "../../domain/spend/caps.ts";
 import type { Projection } from "../projection.ts";
 
 /** Every zone's midnight is on a quarter of an hour. */
@@ -22,12 +22,13 @@ export const spendProjection: Projection = {
   apply(changes) {
     const rows = new Map<string, { id: string; agent: string; from_ms: number; tokens: number; nanoUsd: number }>();
     for (const { event, task } of changes) {
-      if (task.imported || (event.type !== "ModelReplied" && event.type !== "SummaryWritten")) continue;
+      const billed = billedIn(event);
+      if (task.imported || !billed) continue;
       const from = event.at - (event.at % SLOT_MS);
       const agent = principalAgent(task.agent);
       const id = `${agent} ${from}`;
       const row = rows.get(id) ?? { id, agent, from_ms: from, tokens: 0, nanoUsd: 0 };
-      const { tokens, usd } = spentOn(event.data.usage);
+      const { tokens, usd } = spentOn(billed.usage);
       // Whole numbers add up the same in any batches.
       rows.set(id, { ...row, tokens: row.tokens + tokens, nanoUsd: row.nanoUsd + Math.round(usd * 1e9) });
     }

@@ -1,8 +1,9 @@
 import { LRUCache } from "lru-cache";
 import { principalAgent } from "../../domain/memory/helpers.ts";
 import type { SpendCap, SpendWindow, Spent } from "../../domain/spend/caps.ts";
-import { spentOn, windowOf } from "../../domain/spend/caps.ts";
+import { windowOf } from "../../domain/spend/caps.ts";
 import type { ReplyUsage } from "../../domain/task/model/events.ts";
+import { isFree } from "../../domain/task/model/usage.ts";
 import type { Instant } from "../../domain/time.ts";
 import type { Patience } from "../async/outages.ts";
 import { outlast } from "../async/outages.ts";
@@ -12,7 +13,8 @@ import type { Deployment } from "../deployment.ts";
 export interface SpendCounters {
   /** Raises the counter to at least `floor`, and gives it. */
   read(window: SpendWindow, floor: Spent | undefined): Promise<Spent>;
-  add(windows: SpendWindow[], spent: Spent): Promise<void>;
+  /** Counts a call once, however often it is given. Gives the usage that it was counted with. */
+  add(windows: SpendWindow[], call: string, usage: ReplyUsage): Promise<ReplyUsage>;
 }
 
 export type CapStanding = SpendCap & SpendWindow & { spent: number };
@@ -28,8 +30,8 @@ interface SpendParts {
 const RESEED_MS = 30_000;
 
 /**
- * A task's last call is counted before its next is allowed. So a cap is passed by at most the calls that are under way
- * when it is reached: one for each task.
+ * A call is counted before its task's next is allowed, and before its model slot is given to another. So a cap is passed
+ * by at most the calls that are in flight when it is reached.
  */
 export class SpendGuard {
   private readonly seeded = new LRUCache<string, true>({ max: 10_000, ttl: RESEED_MS });
@@ -56,9 +58,15 @@ export class SpendGuard {
       .sort((a, b) => b.until - a.until)[0];
   }
 
-  async charge(agent: string, usage: ReplyUsage, patience: Patience): Promise<void> {
+  limitsDollars(agent: string): boolean {
+    return this.capsOn(agent).some(({ measure }) => measure === "usd");
+  }
+
+  /** Gives the usage to log, which differs if a worker that has since stopped had counted this call already. */
+  async charge(agent: string, call: string, usage: ReplyUsage, patience: Patience): Promise<ReplyUsage> {
     const windows = [...new Map(this.capsOn(agent).map((cap) => [keyOf(cap), cap])).values()];
-    if (windows.length > 0) await outlast(patience, () => this.parts.counters.add(windows, spentOn(usage)));
+    if (windows.length === 0 || isFree(usage)) return usage;
+    return outlast(patience, () => this.parts.counters.add(windows, call, usage));
   }
 
   private capsOn(agent: string | undefined): (SpendCap & SpendWindow)[] {

@@ -11,6 +11,7 @@ import { planExtraction, planMemoriesLeft } from "./memory.ts";
 import { planModelCall } from "./model-call.ts";
 import type { RunParts } from "./parts.ts";
 import { planFeeding, planRehearsedReview, planRollbackFork } from "./rehearsal.ts";
+import { planBooking } from "./spending.ts";
 import { planReconciliation, planToolCall } from "./tool-call.ts";
 import type { Turn } from "./turn.ts";
 import { planUndo } from "./undo.ts";
@@ -22,6 +23,8 @@ export function planAction(turn: Turn, action: Action, parts: RunParts): unknown
   switch (action.kind) {
     case "callModel":
       return planModelCall(turn, parts);
+    case "bookAbandoned":
+      return planBooking(turn, action.unbooked, parts);
     case "runCall":
       return planToolCall(turn, action.call, parts);
     case "reconcile":

@@ -23,6 +23,8 @@ export function choreName(action: Action): string | undefined {
     case "createChild":
     case "recallChild":
       return `${action.kind} ${action.child.child}`;
+    // The wait for a slot of the model.
+    case "callModel":
     case "check":
     case "openWorkspace":
     case "informParent":

@@ -1,26 +1,29 @@
+import type { ModelSettings } from "../../domain/agent/definition.ts";
 import { messageOf } from "../../domain/errors.ts";
 import { cutPrompt } from "../../domain/prompt/cut-prompts.ts";
 import { planRequest } from "../../domain/prompt/fit.ts";
 import { requestBody } from "../../domain/prompt/placeholders.ts";
 import type { Prompt } from "../../domain/prompt/splice.ts";
-import { holdForCap } from "../../domain/task/budget/commands.ts";
+import { recordAbandoned } from "../../domain/task/budget/commands.ts";
 import { countRepeats } from "../../domain/task/calls/repetition.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
 import { isRehearsal } from "../../domain/task/fork/state.ts";
 import {
-  chosenModel,
   type Failure,
   recordModelFailure,
   recordReply,
   recordSummary,
   requestModel,
 } from "../../domain/task/model/commands.ts";
-import { settleUsage } from "../../domain/task/model/usage.ts";
+import type { ReplyUsage } from "../../domain/task/model/events.ts";
+import { meteredUsage, NO_USAGE, newMeter, settleUsage } from "../../domain/task/model/usage.ts";
+import type { Command } from "../../domain/task/task.ts";
 import { withDeadline } from "../async/deadline.ts";
 import { type DeployedModel, ModelError } from "../deployment.ts";
 import { planRecall } from "./memory.ts";
 import type { WorkerParts } from "./parts.ts";
 import { rehearseRequest } from "./rehearsal.ts";
+import { awaitsSlot, chargeRequest, pricedModel, spendingHold } from "./spending.ts";
 import { planToolUpdates } from "./tool-schemas.ts";
 import type { Launch, Turn } from "./turn.ts";
 
@@ -28,8 +31,10 @@ import type { Launch, Turn } from "./turn.ts";
 export async function planModelCall(turn: Turn, parts: WorkerParts): Promise<void> {
   const now = isRehearsal(turn.task) ? await rehearseRequest(turn, parts) : turn.now;
   if (now === undefined) return;
-  const cap = await parts.spend.reached(turn.task.agent);
-  if (cap) return void turn.apply(holdForCap(cap));
+  const model = pricedModel(turn, parts);
+  const hold = await spendingHold(turn.task, model, parts);
+  if (hold) return void turn.apply(hold);
+  if (awaitsSlot(turn, model.name, parts)) return;
   await planRecall(turn, parts, now);
   planToolUpdates(turn, parts.deployment());
   const { task, history, eventAt, worker } = turn;
@@ -42,55 +47,68 @@ export async function planModelCall(turn: Turn, parts: WorkerParts): Promise<voi
     now,
     resultShownBytes: parts.limits.toolResultShownBytes,
   });
-  const event = turn.apply(requestModel(agent, worker, request, countRepeats(task, eventAt)));
+  const event = turn.apply(requestModel(agent, worker, request, countRepeats(task, eventAt), model.price));
   if ("tooLarge" in request || !event || event.type === "TaskPaused") return;
   if (event.type === "ModelRequested") turn.prompt = request.prompt;
-  turn.launches.push(modelLaunch(turn, request.prompt, event, parts));
+  turn.launches.push(modelLaunch(turn, model, request.prompt, event, parts));
 }
 
 function modelLaunch(
-  { task, history: { agent } }: Turn,
+  { task, history: { agent }, holder }: Turn,
+  settings: ModelSettings,
   prompt: Prompt,
   { type, revision }: TaskEvent,
   parts: WorkerParts,
 ): Launch {
   const isSummary = type === "SummaryRequested";
-  const settings = chosenModel(agent, task);
   const model = parts.deployment().models.get(settings.name);
+  const meter = newMeter();
   const onText = (text: string) => isSummary || parts.deltas.publish({ taskId: task.id, revision, text });
   const send = ({ timeoutMs, complete }: DeployedModel, abort: AbortSignal) =>
     parts.tracer.modelCall(task, settings, async () => {
       const { reply, finish, usage, readTokens } = await withDeadline(timeoutMs, abort, (signal) =>
-        complete(requestBody(prompt), { signal, onText }),
+        complete(requestBody(prompt), { signal, onText, meter }),
       );
       const cut = readTokens && cutPrompt(prompt, readTokens, task.context);
       if (cut) throw new ModelError(cut.kind, cut.message, cut);
+      if (isSummary && (finish === "refusal" || reply.text.trim() === "")) {
+        throw new ModelError("transient", "The reply held no summary.");
+      }
       return { reply, finish, usage: settleUsage(usage, { requestBytes: prompt.bytes, reply }, settings.price) };
     });
+
+  /** Gives what the request cost, and how its outcome is recorded. */
+  async function attempt(abort: AbortSignal): Promise<[ReplyUsage, (usage: ReplyUsage) => Command]> {
+    const isSent = model !== undefined && !abort.aborted;
+    try {
+      if (!model) throw new ModelError("refused", "It is no longer in the config.");
+      const answer = await send(model, abort);
+      return [
+        answer.usage,
+        (usage) => (isSummary ? recordSummary : recordReply)(agent, revision, { ...answer, usage }),
+      ];
+    } catch (error) {
+      const spent = isSent ? meteredUsage(meter, prompt.bytes, settings.price) : NO_USAGE;
+      if (abort.aborted) return [spent, (usage) => recordAbandoned(revision, usage)];
+      const patience = { retries: model?.retries ?? 0, jitter: Math.random() };
+      return [spent, (usage) => recordModelFailure(agent, revision, { ...failureOf(error), usage }, patience)];
+    }
+  }
+
   return {
     kind: "model",
     revision,
+    ifSkipped: recordAbandoned(revision, NO_USAGE),
     async perform(abort, report) {
+      const { slot } = holder;
+      holder.slot = undefined;
       try {
-        if (!model) throw new ModelError("refused", "It is no longer in the config.");
-        const answer = await (model.concurrency === null
-          ? send(model, abort)
-          : parts.slots.hold(
-              settings.name,
-              model.concurrency,
-              abort,
-              () => send(model, abort),
-              task.priority === "URGENT",
-            ));
-        await parts.spend.charge(task.agent, answer.usage, abort);
-        if (isSummary && (answer.finish === "refusal" || answer.reply.text.trim() === "")) {
-          throw new ModelError("transient", "The reply held no summary.");
-        }
-        report((isSummary ? recordSummary : recordReply)(agent, revision, answer));
+        const [usage, record] = await attempt(abort);
+        // Whoever gets the slot next must find this call in the counters and in the log.
+        report(record(await chargeRequest(task, revision, usage, parts, abort)), slot?.release);
       } catch (error) {
-        if (abort.aborted) return;
-        const patience = { retries: model?.retries ?? 0, jitter: Math.random() };
-        report(recordModelFailure(agent, revision, failureOf(error), patience));
+        slot?.release();
+        if (!abort.aborted) throw error;
       }
     },
   };

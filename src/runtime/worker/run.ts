@@ -22,6 +22,7 @@ export interface Report {
   /** The id of the intent. */
   cause: string | undefined;
   chore?: string;
+  onStored?: () => void;
 }
 
 export interface RunHost {
@@ -121,15 +122,20 @@ export class TaskRun {
       if (this.broken) throw this.broken.error;
       if (this.heardRevision > history.tip.revision) await this.catchUp(history);
       if (history.task.claim.worker !== this.parts.id) return;
-      const reports = [...this.reports];
+      const [reports, { slot }] = [[...this.reports], this.holder];
       const turn = await outlast(this.host.patience, () => this.plan(history, reports));
       const tips = await this.save(turn);
       if (!tips) {
         await this.catchUp(history);
         continue;
       }
-      for (const { chore } of this.reports.splice(0, reports.length)) this.chores.delete(chore ?? "");
+      for (const { chore, onStored } of this.reports.splice(0, reports.length)) {
+        this.chores.delete(chore ?? "");
+        onStored?.();
+      }
       await this.launchAll(turn, tips);
+      if (slot && slot === this.holder.slot) this.releaseSlot();
+      if (this.holder.leaveLine && !this.wantsModel(history.task)) this.holder.leaveLine();
       this.saveFold(history);
       if (history.task.claim.worker !== this.parts.id) return;
       await this.bell.wait(this.nextTimerMs(history.task));
@@ -202,10 +208,10 @@ export class TaskRun {
     const { chore } = launch;
     if (chore) this.chores.add(chore);
     this.inFlight.add(launch);
-    const report = (outcome: Command) => {
+    const report = (outcome: Command, onStored?: () => void) => {
       this.inFlight.delete(launch);
-      if (this.over) return this.host.recordLate(this.taskId, { outcome, cause });
-      this.reports.push({ outcome, cause, chore });
+      if (this.over) return this.host.recordLate(this.taskId, { outcome, cause, onStored });
+      this.reports.push({ outcome, cause, chore, onStored });
       this.bell.ring();
     };
     const stall = () => {
@@ -253,6 +259,15 @@ export class TaskRun {
     if (this.task?.workspace && this.task.life.ending) await this.parts.folders.remove(this.taskId);
   }
 
+  private wantsModel(task: Task): boolean {
+    return !this.windingDown && agenda(task).some(({ kind }) => kind === "callModel");
+  }
+
+  private releaseSlot(): void {
+    this.holder.slot?.release();
+    this.holder.slot = undefined;
+  }
+
   private catchUp(history: History): Promise<void> {
     return outlast(this.host.patience, () => history.catchUp());
   }
@@ -260,6 +275,7 @@ export class TaskRun {
   /** A tool of a task that moved to another worker runs on: its result can still settle the doubt. */
   private finish(): void {
     this.over = true;
+    this.releaseSlot();
     if (this.task?.life.ending === "CANCELLED") this.abort("The task was cancelled.");
     else this.abort("The task has left this worker.", { sparesTools: true });
     for (const report of this.reports.splice(0)) this.host.recordLate(this.taskId, report);

@@ -20,9 +20,23 @@ export interface Launch {
   ifSkipped?: Command;
   /**
    * Never throws. Each outcome is reported as the command that records it. `stall` says that from here on it only
-   * waits for a repair, and so needs no place in the worker.
+   * waits for a repair, and so needs no place in the worker. `onStored` is called once the outcome is stored, or never will be.
    */
-  perform(abort: AbortSignal, report: (outcome: Command) => void, stall: () => void): Promise<void>;
+  perform(
+    abort: AbortSignal,
+    report: (outcome: Command, onStored?: () => void) => void,
+    stall: () => void,
+  ): Promise<void>;
+}
+
+/** What a run holds from one turn to the next. */
+interface Holder {
+  /** Set once this claim has begun to open the task's workspace. */
+  workspace?: WorkspaceSession;
+  /** Ends the wait for a slot of a model. */
+  leaveLine?: () => void;
+  /** A slot of a model that has been won. The next turn's request takes it, or else it is given back. */
+  slot?: { model: string; release(): void };
 }
 
 /** One append in the making: outcomes, the intents that follow from them, and the work to start afterwards. */
@@ -36,8 +50,7 @@ export class Turn implements Change {
     readonly history: History,
     readonly worker: string,
     readonly now: Instant,
-    /** Set once this claim has begun to open the task's workspace. */
-    readonly holder: { workspace?: WorkspaceSession },
+    readonly holder: Holder,
   ) {
     this.task = history.task;
   }

@@ -201,9 +201,9 @@ export class Worker implements LocalWorker {
     this.track(run.taskId, work());
   }
 
-  private recordLate(taskId: string, { outcome, cause }: Report): Promise<Task> {
+  private recordLate(taskId: string, { outcome, cause, onStored }: Report): Promise<Task> {
     const order = { command: outcome, actor: workerActor(this.parts.id), cause };
-    return outlast(this.givingUp.signal, () => this.dispatcher.execute(taskId, async () => order));
+    return outlast(this.givingUp.signal, () => this.dispatcher.execute(taskId, async () => order)).finally(onStored);
   }
 
   private track(taskId: string | null, work: Promise<unknown>): void {

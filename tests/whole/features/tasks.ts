@@ -26,7 +26,9 @@ export const tasks = {
     "a reply that is slow in coming": async ({ world, request, response }) => {
       const closed = new AbortController();
       response.on("close", () => closed.abort());
-      return !(await world.hold({ prompt: JSON.stringify(request.messages) }, closed.signal));
+      const goesOn = await world.hold({ prompt: JSON.stringify(request.messages) }, closed.signal);
+      if (!goesOn) world.bill(response);
+      return !goesOn;
     },
   },
   prepare(run) {

@@ -5,8 +5,9 @@ import type { SpendCap } from "../../spend/caps.ts";
 import type { Instant } from "../../time.ts";
 import { requireOpen } from "../lifecycle/commands.ts";
 import { isActive } from "../lifecycle/state.ts";
+import type { ReplyUsage } from "../model/events.ts";
 import type { Command } from "../task.ts";
-import { type BudgetLimits, MEASURES } from "./events.ts";
+import { type BudgetLimits, MEASURES, type Measure } from "./events.ts";
 
 /** Sets new absolute limits. A measure that is not named keeps its limit. */
 export const raiseBudget =
@@ -30,6 +31,18 @@ export const raiseBudget =
 export const holdForCap =
   ({ agent, period, measure, limit, until }: SpendCap & { until: Instant }): Command =>
   () => [{ type: "SpendCapReached", data: { agent, period, measure, limit, until }, content: null }];
+
+export const withdrawShare =
+  (ancestor: string, measure: Measure): Command =>
+  () => [{ type: "ShareWithdrawn", data: { ancestor, measure }, content: null }];
+
+/** A request is booked once, by whoever comes first. */
+export const recordAbandoned =
+  (request: number, usage: ReplyUsage): Command =>
+  ({ budget: { unbooked } }) =>
+    unbooked?.request === request
+      ? [{ type: "ModelAbandoned", data: { request, model: unbooked.model, usage }, content: null }]
+      : [];
 
 export const liftCap = (): Command => (task) =>
   task.budget.cap && isActive(task.life) ? [{ type: "TaskResumed", data: {}, content: null }] : [];

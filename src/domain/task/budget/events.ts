@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { eventType, noContent } from "../../log/event-type.ts";
 import { capSchema } from "../../spend/caps.ts";
+import { usageSchema } from "../model/events.ts";
 
 export const MEASURES = ["steps", "tokens", "usd", "seconds"] as const;
 export type Measure = (typeof MEASURES)[number];
@@ -34,4 +35,8 @@ export const budgetEvents = {
   BudgetRaised: eventType(limitsSchema, noContent),
   /** In the place of a model request. The task tries again at `until`, or when it is resumed. */
   SpendCapReached: eventType(capSchema.extend({ until: z.number() }), noContent),
+  /** In the place of a model request. An ancestor's budget is spent, so this task's limit drops to what it has used. */
+  ShareWithdrawn: eventType(z.object({ ancestor: z.string(), measure: z.enum(MEASURES) }), noContent),
+  /** What a request cost whose answer the task did not take: it was cancelled, or its worker stopped. */
+  ModelAbandoned: eventType(z.object({ request: z.int(), model: z.string(), usage: usageSchema }), noContent),
 };

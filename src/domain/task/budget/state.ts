@@ -2,6 +2,7 @@ import { workerActor } from "../../actor.ts";
 import type { Instant } from "../../time.ts";
 import type { EventOf, TaskEvent } from "../events.ts";
 import { type BudgetLimits, MEASURES, type Measure, type Spending } from "./events.ts";
+import { evolveUnbooked, type Unbooked } from "./unbooked.ts";
 
 /** It includes the spending of children that have ended, but not their calls. */
 export interface Usage extends Spending {
@@ -20,6 +21,11 @@ export interface Budget {
   countedTo: Instant;
   /** The spend cap that holds back the next model request. */
   cap: EventOf<"SpendCapReached">["data"] | null;
+  unbooked: Unbooked | null;
+  /** Whether a person has set the limits. A child is then no longer held to its ancestors' budgets. */
+  isOwn: boolean;
+  /** The model that gave the latest reply, if the cost of that is known. */
+  costedModel: string | null;
 }
 
 export function initialBudget({ data, at }: EventOf<"TaskStarted">): Budget {
@@ -31,19 +37,25 @@ export function initialBudget({ data, at }: EventOf<"TaskStarted">): Budget {
     started: new Map(),
     countedTo: at,
     cap: null,
+    unbooked: null,
+    isOwn: false,
+    costedModel: null,
   };
 }
 
 export function evolveBudget(before: Budget, event: TaskEvent, owner: string | null): Budget {
-  const budget = chargeTime(before, event, owner);
+  const unbooked = evolveUnbooked(before.unbooked, event);
+  const budget = chargeTime(unbooked === before.unbooked ? before : { ...before, unbooked }, event, owner);
   switch (event.type) {
     case "AgentVersionResolved":
       return { ...budget, caps: new Map(event.data.caps.map(({ tool, calls }) => [tool, calls])) };
     case "BudgetRaised": {
       // Whoever lowers the limit means it to stop the task.
       const isLowered = (event.data.steps ?? Infinity) < (budget.limits.steps ?? Infinity);
-      return { ...budget, limits: event.data, stepsPerTurn: isLowered ? null : budget.stepsPerTurn };
+      return { ...budget, limits: event.data, isOwn: true, stepsPerTurn: isLowered ? null : budget.stepsPerTurn };
     }
+    case "ShareWithdrawn":
+      return { ...budget, limits: { ...budget.limits, [event.data.measure]: used(budget)[event.data.measure] } };
     case "MessageReceived": {
       const { limits, usage, stepsPerTurn } = budget;
       if (stepsPerTurn === null) return budget;
@@ -55,8 +67,14 @@ export function evolveBudget(before: Budget, event: TaskEvent, owner: string | n
     case "SummaryRequested":
     case "TaskResumed":
       return budget.cap ? { ...budget, cap: null } : budget;
-    case "ModelReplied":
-      return charged(budget, { ...event.data.usage, steps: 1, toolCalls: event.data.tools.length });
+    case "ModelReplied": {
+      const { model, usage, tools } = event.data;
+      const costedModel = usage.costUsd === null ? null : model;
+      return charged({ ...budget, costedModel }, { ...usage, steps: 1, toolCalls: tools.length });
+    }
+    case "ModelFailed":
+      return event.data.usage ? charged(budget, event.data.usage) : budget;
+    case "ModelAbandoned":
     case "SummaryWritten":
     case "ChildEnded":
       return charged(budget, event.data.usage);

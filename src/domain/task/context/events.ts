@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { jsonObject } from "../../json.ts";
 import { eventType } from "../../log/event-type.ts";
-import { requestContentSchema, usageSchema } from "../model/events.ts";
+import { promptUsd, requestContentSchema, usageSchema } from "../model/events.ts";
 
 export const contextEvents = {
   /** The tools whose deployed input is not that of the task's agent version. Requests show these from here on. */
@@ -11,7 +11,7 @@ export const contextEvents = {
   ),
   /** The intent to have the previous request's messages summarised, up to the index `upTo`. */
   SummaryRequested: eventType(
-    z.object({ model: z.string(), attempt: z.int(), upTo: z.int(), bytes: z.int() }),
+    z.object({ model: z.string(), attempt: z.int(), upTo: z.int(), bytes: z.int(), promptUsd }),
     requestContentSchema,
   ),
   SummaryWritten: eventType(

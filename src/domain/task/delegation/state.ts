@@ -65,7 +65,8 @@ export function familyAgenda(task: Task): Entry[] {
   if (!task.life.ending) {
     return children.filter(({ created }) => !created).map((child) => ({ kind: "createChild", child, at: AT_ONCE }));
   }
-  if (lineage && !informed && children.length === 0 && !task.undo.active)
+  // The parent is charged once, so all that the child spent must be known by then.
+  if (lineage && !informed && children.length === 0 && !task.undo.active && !task.budget.unbooked)
     return [{ kind: "informParent", at: AT_ONCE }];
   return children.filter(({ recalled }) => !recalled).map((child) => ({ kind: "recallChild", child, at: AT_ONCE }));
 }

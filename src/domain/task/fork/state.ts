@@ -69,7 +69,7 @@ export function forked(parent: Task, event: EventOf<"TaskForked">): Task {
     claim: UNCLAIMED,
     calls: evolveCalls(task.calls, event),
     model: { ...task.model, inFlight: null, retryAt: null, choice: 0, failures: 0, attempts: 0, nonAnswers: 0 },
-    budget: { ...task.budget, cap: null, countedTo: at },
+    budget: { ...task.budget, cap: null, unbooked: null, countedTo: at },
     conversation: {
       ...conversation,
       keys: {},

@@ -57,6 +57,11 @@ export function evolveLifecycle(life: Lifecycle, event: TaskEvent): Lifecycle {
       return isActive(life) ? { ...life, error: errorIn(event.content) } : life;
     case "SpendCapReached":
       return { ...life, error: `No model is called, since ${capText(event.data)}.` };
+    case "ShareWithdrawn": {
+      const { ancestor, measure } = event.data;
+      const error = `No model is called, since the ${measure} budget of task ${ancestor} is spent. Raise this task's own to let it go on.`;
+      return { ...life, error };
+    }
     case "ToolCallStarted":
       return isActive(life) && life.error !== null ? { ...life, error: null } : life;
     case "ModelReplied":

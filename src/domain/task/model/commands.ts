@@ -1,8 +1,9 @@
-import type { AgentDefinition, ModelSettings } from "../../agent/definition.ts";
+import type { AgentDefinition, ModelSettings, Price } from "../../agent/definition.ts";
 import { PerdureError } from "../../errors.ts";
 import type { PlannedRequest } from "../../prompt/fit.ts";
 import { mayRefuseFormat, responseFormatOf } from "../../prompt/response-format.ts";
 import { backoffMs } from "../../time.ts";
+import { recordAbandoned } from "../budget/commands.ts";
 import { requireOwner } from "../claim/commands.ts";
 import { isUntried } from "../context/state.ts";
 import type { TaskDraft } from "../events.ts";
@@ -13,6 +14,7 @@ import type { Command, Task } from "../task.ts";
 import type { FailureKind, Finish, Remedy, Reply, ReplyUsage } from "./events.ts";
 import { isBlank, nonAnswerIn } from "./non-answers.ts";
 import type { ModelState } from "./state.ts";
+import { isFree, NO_USAGE, promptCost } from "./usage.ts";
 
 export function chosenModel(agent: AgentDefinition, task: Task): ModelSettings {
   const model = agent.models[task.model.choice];
@@ -22,7 +24,13 @@ export function chosenModel(agent: AgentDefinition, task: Task): ModelSettings {
 
 /** `repeats`: see `countRepeats`. */
 export const requestModel =
-  (agent: AgentDefinition, worker: string, request: PlannedRequest, repeats: number): Command =>
+  (
+    agent: AgentDefinition,
+    worker: string,
+    request: PlannedRequest,
+    repeats: number,
+    price: Price | null = null,
+  ): Command =>
   (task, { now }) => {
     requireOwner(task, worker);
     if (!next(task, now).some((action) => action.kind === "callModel")) {
@@ -31,7 +39,12 @@ export const requestModel =
     if (repeats >= task.model.maxRepeats) return [pausedForRepeating(task, repeats)];
     if ("tooLarge" in request) return [pausedBecause("context", request.tooLarge)];
     const { splice, prompt, summarizesUpTo: upTo, readers } = request;
-    const data = { model: chosenModel(agent, task).name, attempt: task.model.attempts + 1, bytes: prompt.bytes };
+    const data = {
+      model: chosenModel(agent, task).name,
+      attempt: task.model.attempts + 1,
+      bytes: prompt.bytes,
+      promptUsd: promptCost(prompt.bytes, price),
+    };
     const content = { splice, digest: prompt.digest };
     if (upTo !== undefined) return [{ type: "SummaryRequested", data: { ...data, upTo }, content }];
     return [
@@ -56,11 +69,11 @@ export interface Answer {
   usage: ReplyUsage;
 }
 
-/** An answer to any request but the one in flight is dropped: the task has moved on without it. */
+/** An answer to any request but the one in flight is only paid for: the task has moved on without it. */
 export const recordReply =
   (agent: AgentDefinition, request: number, { reply, finish, usage }: Answer): Command =>
-  (task) => {
-    if (task.model.inFlight !== request) return [];
+  (task, moment) => {
+    if (task.model.inFlight !== request) return recordAbandoned(request, usage)(task, moment);
     const nonAnswer = nonAnswerIn(agent, task, reply, finish);
     const data = {
       request,
@@ -77,9 +90,10 @@ export const recordReply =
 
 export const recordSummary =
   (agent: AgentDefinition, request: number, { reply, usage }: Answer): Command =>
-  (task) => {
+  (task, moment) => {
+    if (task.model.inFlight !== request) return recordAbandoned(request, usage)(task, moment);
     const data = { request, model: chosenModel(agent, task).name, usage };
-    return task.model.inFlight === request ? [{ type: "SummaryWritten", data, content: { text: reply.text } }] : [];
+    return [{ type: "SummaryWritten", data, content: { text: reply.text } }];
   };
 
 export interface Failure {
@@ -89,6 +103,7 @@ export interface Failure {
   retryAfterMs: number | null;
   remedy?: Remedy;
   readTokens?: number;
+  usage?: ReplyUsage;
 }
 
 interface Patience {
@@ -100,8 +115,9 @@ interface Patience {
 
 export const recordModelFailure =
   (agent: AgentDefinition, request: number, failure: Failure, patience: Patience): Command =>
-  (task) => {
-    if (task.model.inFlight !== request) return [];
+  (task, moment) => {
+    const { usage = NO_USAGE } = failure;
+    if (task.model.inFlight !== request) return recordAbandoned(request, usage)(task, moment);
     const model = chosenModel(agent, task).name;
     const remedy = remedyFor(agent, task, failure, patience);
     const retry = remedy
@@ -110,7 +126,11 @@ export const recordModelFailure =
     const message = `Model "${model}"${task.context.sent.upTo === null ? "" : ", asked for a summary"}: ${failure.message}`;
     const { kind, status, readTokens } = failure;
     const data = { request, model, kind, status, retry, ...(remedy && { remedy }), ...(readTokens && { readTokens }) };
-    const failed: TaskDraft = { type: "ModelFailed", data, content: { message } };
+    const failed: TaskDraft = {
+      type: "ModelFailed",
+      data: isFree(usage) ? data : { ...data, usage },
+      content: { message },
+    };
     return retry || task.life.paused ? [failed] : [failed, pausedBecause("model", message)];
   };
 

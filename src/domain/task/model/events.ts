@@ -47,6 +47,9 @@ export type Remedy = z.infer<typeof remedySchema>;
 /** The revision of the `ModelRequested` or `SummaryRequested` event that this answers. */
 const request = z.int();
 
+/** What the prompt is estimated to cost, or null without a price. A request that lacks it is booked only if it is answered. */
+export const promptUsd = z.number().nullable().optional();
+
 export const requestContentSchema = z.object({ splice: spliceSchema, digest: z.string() });
 
 export const modelEvents = {
@@ -57,6 +60,7 @@ export const modelEvents = {
       attempt: z.int(),
       repeats: z.int(),
       bytes: z.int(),
+      promptUsd,
       /** The tools that it offers only for reading what it leaves out. */
       readers: z.array(z.string()).optional(),
     }),
@@ -88,6 +92,8 @@ export const modelEvents = {
       remedy: remedySchema.optional(),
       /** Set when the server cut the prompt short, and answered: how much it read. */
       readTokens: z.number().optional(),
+      /** Unless the request was turned away before any work. */
+      usage: usageSchema.optional(),
     }),
     z.object({ message: z.string() }),
   ),

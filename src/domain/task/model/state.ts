@@ -110,6 +110,7 @@ export function evolveModel(model: ModelState, event: TaskEvent): ModelState {
       return event.data.cause === "context" ? { ...model, retryAt: null } : model;
     case "TaskResumed":
       return { ...model, ...(model.inFlight === null && FRESH_START), repeats: 0, nonAnswers: 0 };
+    case "ModelAbandoned":
     case "TaskClaimed":
     case "TaskReleased":
     case "TaskCancelled":

@@ -9,6 +9,24 @@ export interface ReportedUsage {
   costUsd: number | null;
 }
 
+/** What has come back of a request so far. It is kept up as the answer arrives, since that may be cut off at any time. */
+export interface Meter {
+  reported: ReportedUsage;
+  /** Output that came after the latest report. */
+  unreportedBytes: number;
+  /** Whether the request is known to have been turned away, or never to have arrived. */
+  refused: boolean;
+}
+
+const NOT_REPORTED: ReportedUsage = { inputTokens: 0, outputTokens: 0, cachedTokens: 0, costUsd: null };
+
+export const NO_USAGE: ReplyUsage = { ...NOT_REPORTED, estimated: false };
+
+export const newMeter = (): Meter => ({ reported: NOT_REPORTED, unreportedBytes: 0, refused: false });
+
+export const isFree = ({ inputTokens, outputTokens, costUsd }: ReportedUsage): boolean =>
+  inputTokens === 0 && outputTokens === 0 && !costUsd;
+
 const BYTES_PER_TOKEN = 4;
 
 function estimateTokens(bytes: number): number {
@@ -30,6 +48,29 @@ export function settleUsage(
     : reported;
   return { ...tokens, costUsd: reported.costUsd ?? (price && costOf(tokens, price)), estimated };
 }
+
+/** For a request that gave no reply: what was reported, and an estimate of the rest. */
+export function meteredUsage(meter: Meter, requestBytes: number, price: Price | null): ReplyUsage {
+  const { reported, unreportedBytes, refused } = meter;
+  if (refused && unreportedBytes === 0 && isFree(reported)) return NO_USAGE;
+  const known = { ...reported, inputTokens: reported.inputTokens || estimateTokens(requestBytes) };
+  const more = { ...NOT_REPORTED, outputTokens: estimateTokens(unreportedBytes) };
+  const knownUsd = reported.costUsd ?? (price && costOf(known, price));
+  return {
+    ...known,
+    outputTokens: known.outputTokens + more.outputTokens,
+    costUsd: knownUsd === null ? null : knownUsd + (price ? costOf(more, price) : 0),
+    estimated: reported.inputTokens === 0 || unreportedBytes > 0,
+  };
+}
+
+/** What a request is taken to have cost when nothing more is known of it. */
+export function promptUsage(requestBytes: number, promptUsd: number | null): ReplyUsage {
+  return { ...NOT_REPORTED, inputTokens: estimateTokens(requestBytes), costUsd: promptUsd, estimated: true };
+}
+
+export const promptCost = (requestBytes: number, price: Price | null): number | null =>
+  price && costOf(promptUsage(requestBytes, null), price);
 
 function costOf({ inputTokens, outputTokens, cachedTokens }: Omit<ReportedUsage, "costUsd">, price: Price): number {
   const input = (inputTokens - cachedTokens) * price.input + cachedTokens * (price.cachedInput ?? price.input);
