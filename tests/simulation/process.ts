@@ -36,7 +36,7 @@ export async function startProcess({ id, link, skewMs, config, queue, onError })
     executor: new ToolExecutor(limits.toolResultBytes),
     spend: new SpendGuard(parts),
     tracer: NO_TRACER,
-    deltas: { publish() {} },
+    deltas: { writer: () => ({ write() {}, end() {} }) },
   });
   await feed.start();
   link.hasStarted = true;

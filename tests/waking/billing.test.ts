@@ -130,9 +130,7 @@ async function inMidReply(settings = {}) {
   const parts = { model: { ...endpoint.model, price: { input: 0, output: 10_000 }, ...settings }, spend: ROOMY };
   const api = await launch(parts);
   const heard = gate();
-  const { deltas } = api.app.core;
-  const publish = deltas.publish.bind(deltas);
-  deltas.publish = (delta) => [publish(delta), heard.open()];
+  api.app.core.deltas.writer = () => ({ write: heard.open, end() {} });
   const id = await api.start();
   await heard.opened;
   return { api, id, parts };

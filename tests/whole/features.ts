@@ -10,6 +10,7 @@ import { hostileReplies } from "./features/hostile-replies.ts";
 import { hostileTools } from "./features/hostile-tools.ts";
 import { memory } from "./features/memory.ts";
 import { rebuilds } from "./features/rebuilds.ts";
+import { secrets } from "./features/secrets.ts";
 import { tasks } from "./features/tasks.ts";
 import { triggers } from "./features/triggers.ts";
 import { undo } from "./features/undo.ts";
@@ -42,6 +43,7 @@ export const FEATURES = [
   hostileTools,
   hostileReplies,
   cost,
+  secrets,
   erasure,
   audit,
   rebuilds,

@@ -1,4 +1,6 @@
 import { LRUCache } from "lru-cache";
+import type { Redaction } from "../../domain/audit/redaction.ts";
+import { StreamRedaction } from "../../domain/audit/stream-redaction.ts";
 import { Bell } from "../async/bell.ts";
 import { Topics } from "../async/topics.ts";
 import type { Bus } from "../cluster/ports.ts";
@@ -33,9 +35,28 @@ export class Deltas {
     });
   }
 
-  publish(delta: Delta): void {
-    if (!this.watched.has(delta.taskId)) return;
-    for (const text of delta.text.match(PIECES) ?? []) this.bus.publish(DELTA, { ...delta, text });
+  /** Publishes one reply, redacted. `end` is for a reply that is whole: one that broke off may end in half a secret. */
+  writer(taskId: string, revision: number, redaction: Redaction): { write(text: string): void; end(): void } {
+    const stream = new StreamRedaction(redaction);
+    // What nobody follows is examined only if someone begins to, since they may do so in the middle of a secret.
+    let unseen = "";
+    const publish = (shown: string) => {
+      for (const text of shown.match(PIECES) ?? []) this.bus.publish(DELTA, { taskId, revision, text });
+    };
+    return {
+      write: (text) => {
+        if (!this.watched.has(taskId)) {
+          unseen += text;
+          return;
+        }
+        if (unseen !== "") stream.add(unseen);
+        unseen = "";
+        publish(stream.add(text));
+      },
+      end: () => {
+        if (unseen === "") publish(stream.end());
+      },
+    };
   }
 
   get listeners(): number {

@@ -63,12 +63,14 @@ function modelLaunch(
   const isSummary = type === "SummaryRequested";
   const model = parts.deployment().models.get(settings.name);
   const meter = newMeter();
-  const onText = (text: string) => isSummary || parts.deltas.publish({ taskId: task.id, revision, text });
+  const deltas = parts.deltas.writer(task.id, revision, parts.deployment().audit.redaction);
+  const onText = (text: string) => isSummary || deltas.write(text);
   const send = ({ timeoutMs, complete }: DeployedModel, abort: AbortSignal) =>
     parts.tracer.modelCall(task, settings, async () => {
       const { reply, finish, usage, readTokens } = await withDeadline(timeoutMs, abort, (signal) =>
         complete(requestBody(prompt), { signal, onText, meter }),
       );
+      deltas.end();
       const cut = readTokens && cutPrompt(prompt, readTokens, task.context);
       if (cut) throw new ModelError(cut.kind, cut.message, cut);
       if (isSummary && (finish === "refusal" || reply.text.trim() === "")) {
