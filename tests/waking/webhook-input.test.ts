@@ -39,6 +39,42 @@ test("a run knows which GitHub event it is for, also in a conversation, and a pi
   ]);
 });
 
+test("what was signed once counts once, whatever the unsigned headers say and however it is cut up", async () => {
+  const secret = "a plain secret";
+  const api = await launch({ model: scripted("Done."), triggers: { repo: hook({ secret }) } });
+  const asStandard = async (id, timestamp, body) => {
+    const signature = createHmac("sha256", secret).update(`${id}.${timestamp}.${body}`).digest("base64");
+    const headers = { "webhook-id": id, "webhook-timestamp": timestamp, "webhook-signature": `v1,${signature}` };
+    return (await fetch(`${api.url}/hooks/repo`, { method: "POST", headers, body })).status;
+  };
+  const now = String(Math.floor(Date.now() / 1000));
+  const body = `{"title":"v.${now}.x"}`;
+  const first = await asGitHub(api, "repo", body, { "x-github-event": "push" }, secret);
+  expect(first).toMatchObject({ status: 200, duplicate: false });
+  expect(await asGitHub(api, "repo", body, { "x-github-event": "issues" }, secret)).toMatchObject({
+    id: first.id,
+    duplicate: true,
+  });
+  const ping = '{"zen":"Keep it simple.","hook_id":1}';
+  expect(await asGitHub(api, "repo", ping, { "x-github-event": "push" }, secret)).toEqual({ status: 200, ok: true });
+  expect(await asStandard('{"title":"v', now, 'x"}')).toBe(401);
+
+  expect(await asStandard("order.7", now, `5.v.${now}.x`)).toBe(200);
+  expect(await asStandard(`order.7.${now}.5.v`, now, "x")).toBe(401);
+  expect(await asStandard("order.7", `${now}.5`, `v.${now}.x`)).toBe(401);
+  expect((await asGitHub(api, "repo", `order.7.${now}.5.v.${now}.x`, {}, secret)).status).toBe(401);
+  await expect.poll(() => runsOf(api, "repo")).toHaveLength(2);
+});
+
+test("a delivery that is stored under GitHub's own id is known when GitHub sends it again", async () => {
+  const parts = (webhook) => ({ model: scripted("Done."), triggers: { repo: hook(webhook) } });
+  const api = await launch(parts({ verify: ({ headers }) => ({ id: headers["x-github-delivery"] }) }));
+  const send = () => asGitHub(api, "repo", '{"number":7}', { "x-github-delivery": "72d3162e" });
+  const { id } = await send();
+  await api.reload(parts({ secret: SECRET }));
+  expect(await send()).toMatchObject({ id, duplicate: true });
+});
+
 test("a payload past a limit is refused by its name, and is not even looked at when its signature is bad", async () => {
   const objects = JSON.stringify(times(100, () => ({})));
   const api = await launch({

@@ -6,6 +6,11 @@ import type { WebhookVerify } from "../../runtime/trigger/contract.ts";
 
 const PREFIX = "whsec_";
 const TOLERANCE_SECONDS = 300;
+/**
+ * The `<id>.<timestamp>.` with which a Standard Webhooks message is signed, and with which no body of GitHub's begins.
+ * Both schemes are HMAC-SHA256 under one secret, so a signed text must have one reading only, or it would count twice.
+ */
+const STANDARD_LEAD = /^(?![{[]|payload=).+?\.\d{10}\./;
 
 /** As standardwebhooks.com has it. A secret without the prefix is used as it is written. */
 export function standardSignature(secret: string, id: string, timestamp: string, body: string): string {
@@ -18,18 +23,22 @@ function standardForms(secret: string): string[] {
   return z.base64().safeParse(secret).success ? [secret, PREFIX + secret] : [secret];
 }
 
-/** Takes Standard Webhooks and GitHub signatures under any of the secrets. */
+/** Takes Standard Webhooks and GitHub signatures under any of the secrets. A delivery's id comes from what was signed. */
 export function signedWith(secrets: readonly string[]): WebhookVerify {
-  return ({ headers, body, now }) => {
+  return (request) => {
+    const { headers, body, now } = request;
     const github = headers["x-hub-signature-256"];
     if (github !== undefined) {
       requireMatch(
         [github],
         secrets.map((secret) => `sha256=${createHmac("sha256", secret).update(body).digest("hex")}`),
       );
+      if (STANDARD_LEAD.test(body)) throw unsigned("Its body is a Standard Webhooks message, not one of GitHub's.");
       const event = headers["x-github-event"];
+      const { zen, hook_id: hook } = Object(request.payload);
       // GitHub sends a ping when a webhook is set up. It tells of nothing that happened.
-      return event === "ping" ? { reply: { ok: true } } : { id: headers["x-github-delivery"] ?? "", event };
+      const isPing = event === "ping" || (zen !== undefined && hook !== undefined);
+      return isPing ? { reply: { ok: true } } : { id: `sha256=${sha256(body)}`, event };
     }
     const [id, timestamp, signatures] = ["id", "timestamp", "signature"].map(
       (name) => headers[`webhook-${name}`] ?? headers[`svix-${name}`],
@@ -41,8 +50,11 @@ export function signedWith(secrets: readonly string[]): WebhookVerify {
       signatures.split(" "),
       secrets.flatMap(standardForms).map((secret) => standardSignature(secret, id, timestamp, body)),
     );
-    if (Math.abs(Number(timestamp) - now.getTime() / 1000) <= TOLERANCE_SECONDS) return { id };
-    throw unsigned(`Its webhook-timestamp is more than ${TOLERANCE_SECONDS} s from now.`);
+    const isRecent = Math.abs(Number(timestamp) - now.getTime() / 1000) <= TOLERANCE_SECONDS;
+    if (!isRecent) throw unsigned(`Its webhook-timestamp is more than ${TOLERANCE_SECONDS} s from now.`);
+    const lead = `${id}.${timestamp}.`;
+    if (STANDARD_LEAD.exec(lead)?.[0] === lead) return { id };
+    throw unsigned("Its webhook-timestamp must be whole seconds, and its webhook-id can hold no timestamp or payload.");
   };
 }
 

@@ -2,7 +2,7 @@ import { misuse } from "../../domain/agent/builtin.ts";
 import { PerdureError } from "../../domain/errors.ts";
 import type { Json } from "../../domain/json.ts";
 import { nameFor, ownedLike } from "../../domain/log/owner.ts";
-import { taskStream } from "../../domain/log/streams.ts";
+import { deliveryStream, taskStream } from "../../domain/log/streams.ts";
 import { PRIORITIES } from "../../domain/task/lifecycle/events.ts";
 import type { Task } from "../../domain/task/task.ts";
 import { runId } from "../../domain/trigger/policy.ts";
@@ -48,7 +48,7 @@ export async function receiveWebhook(
   const wanted = textOf(priorityFrom?.(payload))?.toUpperCase();
   return intake.receive(name, trigger, {
     reason: "webhook",
-    key: String(verdict.id),
+    key: (await storedGitHubId(parts, name, request)) ?? String(verdict.id),
     actor: { id: `perdure:webhook:${name}` },
     ...(target ? ownedLike(target) : { subjectRef: subject?.ref ?? null }),
     payload,
@@ -58,6 +58,14 @@ export async function receiveWebhook(
     target: target?.id,
     signal: signal?.name,
   });
+}
+
+/** A log of format 1 knows GitHub's deliveries by their header, and GitHub may send one of those again. */
+async function storedGitHubId({ log, deliveries }: TriggerParts, trigger: string, { headers }: WebhookRequest) {
+  const key = headers["x-github-delivery"];
+  if (!key) return undefined;
+  const streamOf = (id: string) => deliveryStream(trigger, id);
+  return (await deliveries.load(streamOf(await sharedName(log, streamOf, "delivery", "webhook", key)))) && key;
 }
 
 async function threadName({ log }: TriggerParts, trigger: string, subject: Subject | null, thread: string) {
