@@ -46,6 +46,7 @@ async function serve(options: ServerOptions & { config?: string; watch?: boolean
 
 async function reload({ app }: Server, first: ResolvedConfig, load: () => Promise<ResolvedConfig>): Promise<void> {
   try {
+    (await import("../../infra/config/fresh-imports.ts")).forgetImports();
     const config = await load();
     await app.reload(config);
     const fixed = FIXED_AT_START.filter((key) => !sameJson(config.settings[key], first.settings[key]));

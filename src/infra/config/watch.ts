@@ -5,6 +5,7 @@ import { CONFIG_ENDINGS } from "./file.ts";
 
 const SETTLE_MS = 100;
 const FOLDERS_DEEP = 3;
+const SOURCE_ENDINGS = [...CONFIG_ENDINGS, ".cjs", ".cts"];
 
 /** Calls back, one call at a time, when the config or a source file near it changes. Gives the function that stops. */
 export async function watchConfig(file: string, onChange: () => Promise<void>): Promise<() => Promise<void>> {
@@ -16,7 +17,7 @@ export async function watchConfig(file: string, onChange: () => Promise<void>): 
     ignored: (path, stats) =>
       path !== file &&
       (/(^|[\\/])(\.|node_modules($|[\\/]))/.test(relative(root, path)) ||
-        (stats?.isFile() === true && !CONFIG_ENDINGS.includes(extname(path)))),
+        (stats?.isFile() === true && !SOURCE_ENDINGS.includes(extname(path)))),
   });
   let timer: NodeJS.Timeout | undefined;
   let reloading = Promise.resolve();
