@@ -15,6 +15,7 @@ import { listen } from "./infra/listen.ts";
 import { packageFile } from "./infra/package.ts";
 import { watchDisk } from "./infra/postgres/disk-watch.ts";
 import { announce, liveMembers } from "./infra/postgres/presence.ts";
+import { DECLARE_RESTORED, isRestored, noteOrigin } from "./infra/postgres/restores.ts";
 import { openStorage } from "./infra/storage.ts";
 import { Teardown } from "./infra/teardown.ts";
 import { startTracing } from "./infra/telemetry/tracing.ts";
@@ -24,6 +25,7 @@ import { queueDepth } from "./projections/queue/queries.ts";
 import { PROCESS_ROLES, type ProcessRole } from "./runtime/cluster/ports.ts";
 import { measureVitals } from "./runtime/cluster/vitals.ts";
 import type { Logger } from "./runtime/logger.ts";
+import { logRestore } from "./runtime/task/log-restore.ts";
 
 export { backUp, restore } from "./app/backup.ts";
 export { examine } from "./app/doctor.ts";
@@ -93,8 +95,18 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
     teardown,
   );
   const { id, sql, readModels } = core;
-  if (options.resetReadModels) await requireIdle(storage).then(() => rebindStores(storage));
+  if (options.resetReadModels) {
+    await requireIdle(storage);
+    await sql.query(DECLARE_RESTORED);
+    await rebindStores(storage);
+  }
   await bindStores(storage);
+  // Left to a worker, so that a backup can be looked into without adding to its log.
+  if ((await isRestored(sql)) && roles.includes("worker")) {
+    await logRestore(core);
+    await noteOrigin(sql);
+    logger.warn({}, "The log has been restored. Irreversible calls of the work that was open will wait for approval");
+  }
   const presence = await announce(sql, { id, roles }, workerSettings.lease);
   teardown.add(() => presence.close());
 
@@ -147,8 +159,10 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
     stop: teardown.run,
     ousted,
     async reload(next) {
+      // All that can fail comes before anything is replaced.
+      const signIn = services && (await signInOf(next, folder, core.now));
       await deployment.load(next);
-      services?.authenticator.replace(await signInOf(next, folder, core.now));
+      if (signIn) services?.authenticator.replace(signIn);
     },
   };
 }

@@ -50,7 +50,7 @@ export async function* examine(
   if ([...deployment.code.values()].some(({ workspace }) => workspace)) {
     const detail = findBwrap(environment)
       ? "The shell runs in bubblewrap."
-      : "There is no bubblewrap, so each shell command needs approval.";
+      : "There is no bubblewrap, so each command in a workspace needs approval.";
     yield { check: "sandbox", ok: true, detail };
   }
 

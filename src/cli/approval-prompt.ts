@@ -7,6 +7,7 @@ import { ask, isInteractive } from "./terminal.ts";
 /** On a terminal, asks the person. Elsewhere, says how to decide. */
 export async function askForApproval(client: Client, call: CallRecord): Promise<void> {
   printNotice(`\nWaiting for approval: ${call.tool}\n${indented(JSON.stringify(call.arguments, null, 2))}`);
+  if (call.caution) printNotice(call.caution);
   const answer = isInteractive()
     ? (await ask("Approve? [y]es, [n]o, or Enter to leave it to others: "))?.trim()
     : undefined;
@@ -30,4 +31,11 @@ export async function askForApproval(client: Client, call: CallRecord): Promise<
     if (error.code === "CONFLICT") return;
   }
   printNotice(`To decide: perdure approve ${call.id}, or perdure deny ${call.id}`);
+}
+
+export async function askAboutChecks(problem: string): Promise<boolean> {
+  printNotice(`\n${problem}`);
+  return (
+    isInteractive() && /^y(es)?$/i.test((await ask("Allow it? [y]es, or Enter to leave it paused: "))?.trim() ?? "")
+  );
 }

@@ -12,6 +12,8 @@ import { ReplyPrinter } from "./reply-printer.ts";
 export interface Attendant {
   quiet: boolean;
   onApproval(call: CallRecord): Promise<void>;
+  /** Says whether the checks of an answer may run the command that the task has paused for. */
+  allowsChecks(problem: string): Promise<boolean>;
   /** The next message of a conversation. Undefined leaves it waiting. */
   nextMessage(): Promise<string | undefined>;
 }
@@ -50,6 +52,7 @@ async function hasStopped(client: Client, id: string, { type, data, revision }: 
     const call = await fetchCall(client, `${id}.${data.call}`);
     if (call.status === "AWAITING_APPROVAL") await attendant.onApproval(call);
   }
+  if (type === "ChecksHeld") await offerChecks(client, id, attendant);
   if (type === "ToolCallDoubted")
     printNotice(`  Find out what happened, then: perdure resolve ${id}.${data.call} succeeded|failed|retry`);
   const waits = Array.isArray(data.waitingFor) ? data.waitingFor : [];
@@ -74,4 +77,10 @@ async function hasStopped(client: Client, id: string, { type, data, revision }: 
     printNotice(error.message);
   }
   return false;
+}
+
+async function offerChecks(client: Client, id: string, attendant: Attendant): Promise<void> {
+  const { status, error } = await fetchTask(client, id);
+  if (status === "PAUSED" && (await attendant.allowsChecks(error ?? "")))
+    await mutate(client, "resumeTask", { taskId: ["ID!", id] }, "id");
 }

@@ -18,7 +18,10 @@ export function callStatusText(call: CallRecord): string {
   const { status, approvals, approversNeeded, version } = call;
   const given = approvals.filter((approval) => approval.approved && approval.version === version).length;
   const note = status === "AWAITING_APPROVAL" ? ` (${given} of ${approversNeeded})` : "";
-  return [`${status}${note}`, ...(version > 1 ? [`version ${version}`] : []), ...callMarks(call)].join(", ");
+  const caution = status === "AWAITING_APPROVAL" && call.caution ? ["may have been made already"] : [];
+  return [`${status}${note}`, ...(version > 1 ? [`version ${version}`] : []), ...caution, ...callMarks(call)].join(
+    ", ",
+  );
 }
 
 /** One line of a task's stream. */

@@ -26,7 +26,7 @@ export interface TaskRecord {
 }
 
 export const CALL_FIELDS = `id tool version status arguments result error approversNeeded requestedAt kind supplied undoes undoneBy
-  approvals { actor onBehalfOf approved version comment at }`;
+  caution approvals { actor onBehalfOf approved version comment at }`;
 
 export interface CallRecord extends MarkedCall {
   id: string;
@@ -35,6 +35,7 @@ export interface CallRecord extends MarkedCall {
   status: string;
   arguments: Json;
   approversNeeded: number;
+  caution: string | null;
   approvals: { actor: string; onBehalfOf: string | null; approved: boolean; version: number }[];
 }
 

@@ -95,7 +95,13 @@ test("a live fork asks for approval again, uses new keys, and repeats nothing th
     atRevision: await revisionOf(api, parent.id, "ToolCallSucceeded"),
     tools: "LIVE",
   });
-  await approvedToTheEnd(api, id);
+  // The refund's tool asks for approval, and the mail's does not, but the parent has sent that same mail.
+  for (const tool of ["refund", "mail"]) {
+    const call = await api.untilCall(id, "AWAITING_APPROVAL");
+    expect(call.tool).toBe(tool);
+    await api.approve(call.id);
+  }
+  await api.until(id, "COMPLETED");
 
   expect(runs()).toEqual([1, 2, 2]);
   expect(new Set(tools.refund.run.mock.calls.map(([, { idempotencyKey }]) => idempotencyKey)).size).toBe(2);

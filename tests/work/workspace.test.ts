@@ -183,7 +183,12 @@ test.runIf(hasSandbox)(
       agent: { tools },
       agents: { online: { instructions: "Go.", tools, workspace: { network: true } } },
     });
-    const run = async (agent) => (await api.calls((await api.until(await api.start({ agent }), "COMPLETED")).id))[0];
+    const run = async (agent) => {
+      const id = await api.start({ agent });
+      if (agent === "online") await api.approve((await api.untilCall(id, "AWAITING_APPROVAL")).id);
+      await api.until(id, "COMPLETED");
+      return (await api.calls(id))[0];
+    };
     expect(await run("agent")).toMatchObject({
       effect: "IDEMPOTENT",
       result: expect.stringMatching(/No such file.*No such file.*cut off/s),
@@ -244,7 +249,9 @@ test("another machine rebuilds the files, the setup, the shell, its background c
     "Exit code 0.\nserving 7\nran\nHEAD\nrefs\ninstalled\nsetup\n",
   );
   expect(restore.mock.calls).toMatchObject([[{ counter: 1 }, { taskId: id }]]);
-  expect(await api.eventTypes(id)).not.toContain("WorkspaceDrifted");
+  expect((await api.events(id)).filter(({ type }) => type === "WorkspaceDrifted")).toMatchObject([
+    { data: { count: 0 }, content: { message: expect.stringContaining("as the setup script made them") } },
+  ]);
 });
 
 test("what changed while the task waited is logged, kept and told to the model", async () => {
@@ -318,24 +325,3 @@ test("what a background command wrote is kept, and one that is irreversible is n
   expect(await written()).toBe("ran\n");
   expect(model.requests.at(-1).messages.at(-1).content).toContain("was stopped, and not started again");
 });
-
-test.each([
-  ["setup", false],
-  [false, true],
-])(
-  "with network %s, a rebuild's setup meets the model's files: %s. Either way the task goes on",
-  async (network, meets) => {
-    const model = scripted(asks(["write_file", { path: "install", text: "echo broken; false" }]), WAIT, "Done.");
-    const parts = working({ from: folderWith({ install: "true" }), setup: "bash install", network }, { model });
-    const api = await launch(parts);
-    const id = await api.start();
-    await api.until(id, "SIGNAL");
-    rmSync(join(api.folder.path, "workspaces", id), { recursive: true });
-    await api.signal(id, "go");
-    await api.until(id, "COMPLETED");
-    expect(model.requests.at(-1).messages.at(-1).content.includes("exit code 1: broken")).toBe(meets);
-    expect((await api.fields(id, 'workspace { file(path: "install") { text } }')).workspace.file.text).toContain(
-      "broken",
-    );
-  },
-);

@@ -33,6 +33,7 @@ export function CallDecision({ call }: { call: OpenCallFragment }) {
       actions={call.effect && <Badge of={call.effect} />}
     >
       <div className="stack">
+        {call.caution && <p className="notice warn">{call.caution}</p>}
         <Facts
           of={{
             Task: <GoalLink {...call.task} />,
@@ -65,7 +66,7 @@ export function CallDecision({ call }: { call: OpenCallFragment }) {
 }
 
 function ApproveForm({
-  call: { id, version, tool, arguments: asked },
+  call: { id, version, tool, caution, arguments: asked },
   hasApproved,
 }: {
   call: OpenCallFragment;
@@ -80,6 +81,7 @@ function ApproveForm({
         <span className="muted">You have approved.</span>
       ) : (
         <DialogButton label="Approve" title={`Approve ${tool}`} primary action={approve}>
+          {caution && <p className="notice warn">{caution}</p>}
           <Fields of={asked} />
           {comment}
         </DialogButton>

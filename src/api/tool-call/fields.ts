@@ -1,4 +1,5 @@
 import { Ctx, FieldResolver, ID, Int, Resolver, Root } from "type-graphql";
+import { cautionText } from "../../domain/task/calls/caution.ts";
 import { publicCallId } from "../../domain/task/calls/identity.ts";
 import { argumentsOf, argumentsRevision, endingOf, writtenCall } from "../../domain/task/calls/payloads.ts";
 import { kindOf } from "../../domain/task/fork/state.ts";
@@ -101,6 +102,14 @@ export class ToolCallFields {
   @FieldResolver(() => Int, { description: "How many different people must approve it." })
   approversNeeded(@Root() call: TaskCall) {
     return call.rule?.approvers ?? 0;
+  }
+
+  @FieldResolver(() => String, {
+    nullable: true,
+    description: "Why it may have been made already. Such a call needs approval, whatever its tool's rule.",
+  })
+  caution(@Root() call: TaskCall) {
+    return cautionText(call);
   }
 
   @FieldResolver(() => [ApprovalType], { description: "Decisions on it, without those that an edit voided." })

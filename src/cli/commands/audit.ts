@@ -66,6 +66,7 @@ async function why(id: string, options: Options): Promise<void> {
   const whole = `perdure show ${id.split(".")[0]} --request ${reply.data.request}`;
   const sections = {
     [`Call ${call.id}`]: `${call.tool} ${oneLine(call.arguments, 400)}\n${callStatusText(call)}`,
+    Caution: call.caution,
     "Set off by": causes
       .map((event) => `${event.stream.replace("perdure.", "")}  ${eventLine(event).trim()}`)
       .join("\n"),

@@ -1,7 +1,7 @@
 import { Argument, type Command } from "commander";
 import { ADMIN_TOKEN_FILE, DataFolder, DEFAULT_DATA_FOLDER } from "../../infra/data-folder.ts";
 import { packageFile } from "../../infra/package.ts";
-import { askForApproval } from "../approval-prompt.ts";
+import { askAboutChecks, askForApproval } from "../approval-prompt.ts";
 import { attend } from "../attend.ts";
 import { Client } from "../client.ts";
 import { statusText, usageText } from "../describe.ts";
@@ -73,6 +73,11 @@ async function runTask(
   const task = await attend(client, id, {
     quiet: false,
     nextMessage: async () => undefined,
+    async allowsChecks(problem) {
+      if (!approves("shell")) return askAboutChecks(problem);
+      print("  The checks run commands without a sandbox. They stay on this machine, so the demo allows it.");
+      return true;
+    },
     async onApproval(call) {
       if (!approves(call.tool)) return askForApproval(client, call);
       print(`  Waiting for approval: ${call.tool}. It stays on this machine, so the demo approves it.`);

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { FORK_TOOLS } from "../../domain/task/fork/variation.ts";
 import { readTextFile } from "../../infra/text-file.ts";
-import { askForApproval } from "../approval-prompt.ts";
+import { askAboutChecks, askForApproval } from "../approval-prompt.ts";
 import { attend } from "../attend.ts";
 import { Client } from "../client.ts";
 import { statusText, usageText } from "../describe.ts";
@@ -60,6 +60,7 @@ async function fork(taskId: string, options: Options): Promise<void> {
   const attendant = {
     quiet: options.json ?? false,
     onApproval: (call: CallRecord) => askForApproval(client, call),
+    allowsChecks: askAboutChecks,
     nextMessage: async () => undefined,
   };
   const task = await attend(client, started.id, attendant, started.fork.revision);

@@ -84,5 +84,8 @@ export function callTable(calls: CallRecord[]): string {
         .join(", "),
     ),
   ]);
-  return table([["ID", "TOOL", "STATUS", "ARGUMENTS", "APPROVED BY"], ...rows]);
+  const cautions = calls.flatMap(({ id, status, caution }) =>
+    status === "AWAITING_APPROVAL" && caution ? [`\n\n${id}: ${caution}`] : [],
+  );
+  return table([["ID", "TOOL", "STATUS", "ARGUMENTS", "APPROVED BY"], ...rows]) + cautions.join("");
 }

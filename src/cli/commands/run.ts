@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { Json } from "../../domain/json.ts";
 import { PRIORITIES } from "../../domain/task/lifecycle/events.ts";
-import { askForApproval } from "../approval-prompt.ts";
+import { askAboutChecks, askForApproval } from "../approval-prompt.ts";
 import { attend } from "../attend.ts";
 import { Client } from "../client.ts";
 import { statusText, usageText } from "../describe.ts";
@@ -43,6 +43,7 @@ async function run(agent: string, words: string[], options: RunOptions): Promise
   const task = await attend(client, started.id, {
     quiet: options.json ?? false,
     onApproval: (call) => askForApproval(client, call),
+    allowsChecks: askAboutChecks,
     nextMessage: async () => (isInteractive() ? (await ask("\nYou: "))?.trim() || undefined : undefined),
   });
   printResult(options, task, () => `\n${statusText(task)}: ${usageText(task)}`);

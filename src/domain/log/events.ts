@@ -1,7 +1,9 @@
 import { z } from "zod";
-import { eventType } from "./event-type.ts";
+import { eventType, noContent } from "./event-type.ts";
 
-/** The events that the envelope itself depends on. */
+/** The events that are about the log itself. */
 export const logEvents = {
   BlobChunkStored: eventType(z.object({ bytes: z.int() }), z.instanceof(Buffer)),
+  /** What came after the events before it may have been lost. */
+  LogRestored: eventType(z.object({}), noContent),
 };

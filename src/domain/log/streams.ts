@@ -16,6 +16,7 @@ const TRIGGER_PREFIX = `${STREAM_PREFIX}trigger-`;
 export const triggerStream = (name: string): string => TRIGGER_PREFIX + name;
 export const deliveryStream = (trigger: string, id: string): string => `${TRIGGER_PREFIX}${trigger}.${id}`;
 export const SEALS_STREAM = `${STREAM_PREFIX}audit-seals`;
+export const RESTORES_STREAM = `${STREAM_PREFIX}log-restores`;
 export const trailStream = (day: string): string => `${STREAM_PREFIX}audit-${day}`;
 export const memoryStream = (name: string): string => `${STREAM_PREFIX}memory-${name}`;
 export const consolidationStream = (agent: string): string => `${STREAM_PREFIX}consolidation-${agent}`;

@@ -63,7 +63,8 @@ export function noticesOf(event: TaskEvent, task: Task, reply: string | null): N
     task.calls.flatMap((call) => {
       const named = { toolCallId: publicCallId(id, call), tool: call.tool, version: call.version };
       const key = `${call.id} ${call.version}`;
-      if (call.status === "AWAITING_APPROVAL") return [needs("APPROVAL", key, `approval: ${call.tool}`, named)];
+      const what = `approval: ${call.tool}${call.caution ? ", which may have been made already" : ""}`;
+      if (call.status === "AWAITING_APPROVAL") return [needs("APPROVAL", key, what, named)];
       const inDoubt = call.status === "IN_DOUBT" && !needsReconciling(call);
       return inDoubt ? [needs("RESOLUTION", key, `resolution: ${call.tool} is in doubt`, named)] : [];
     });

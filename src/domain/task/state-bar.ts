@@ -65,7 +65,7 @@ function callsIn(task: Task, status: CallStatus, describe: (call: Call) => strin
 
 const WAIT_TEXT: Record<WaitReason, (task: Task) => string> = {
   APPROVAL: (task) =>
-    `approval: ${callsIn(task, "AWAITING_APPROVAL", (call) => `${call.tool}, ${approversOf(call).length} of ${call.rule?.approvers}`)}`,
+    `approval: ${callsIn(task, "AWAITING_APPROVAL", (call) => `${call.tool}, ${approversOf(call).length} of ${call.rule?.approvers}${call.caution ? ", which may have been made already" : ""}`)}`,
   INPUT: (task) => waitTexts(task, "INPUT", "an answer to ") || "a message",
   RESOLUTION: (task) => `resolution: ${callsIn(task, "IN_DOUBT", (call) => `${call.tool} is in doubt`)}`,
   BUDGET: ({ budget }) => `budget: ${budget.cap ? capText(budget.cap) : spentMeasures(budget).join(", ")}`,

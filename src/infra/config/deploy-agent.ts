@@ -156,7 +156,7 @@ export function deployAgent(
     answers,
     fields: new Map(fields.map((field) => [field.name, field.schema])),
     migrate: (values, from) => migrateFields(agent, values, from),
-    workspace: workspace ? workspaceSettings(workspace, where.folder) : null,
+    workspace: workspace ? workspaceSettings(workspace, where.folder, where.settings.tools.shell?.approval) : null,
   };
   return { definition, code };
 }
@@ -223,6 +223,7 @@ function migrateFields({ state }: AgentEntry, values: JsonObject, from: number) 
 function workspaceSettings(
   { from, setup, timeout, snapshot, restore, mounts, ...rest }: typeof DEFAULT_WORKSPACE,
   folder: string,
+  shellApproval: unknown,
 ): WorkspaceSettings {
   const source = from && resolve(folder, from);
   if (source && !statSync(source, { throwIfNoEntry: false })?.isDirectory())
@@ -231,6 +232,7 @@ function workspaceSettings(
     ...rest,
     from: source,
     setup,
+    shellApproval: shellApproval === undefined ? "unset" : shellApproval === false ? "waived" : "set",
     timeoutMs: timeout,
     snapshot: snapshot && traced("a workspace's snapshot", snapshot),
     restore: restore && traced("a workspace's restore", restore),

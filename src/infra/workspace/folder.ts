@@ -61,6 +61,10 @@ class LocalFolder implements Folder {
     );
   }
 
+  get isSandboxed(): boolean {
+    return this.machine.bwrap() !== undefined;
+  }
+
   async mark(): Promise<Mark | undefined> {
     const mark = parseJson(await readFile(join(this.home, "mark.json"), "utf8").catch(() => ""));
     return isJsonObject(mark) && existsSync(this.path) ? (mark as unknown as Mark) : undefined;

@@ -24,9 +24,11 @@ import { outputIn } from "../../domain/task/verification/state.ts";
 import type { AgentVersions } from "../agent/versions.ts";
 import { KeyedLock } from "../async/keyed-lock.ts";
 import type { EventLog } from "../log/event-log.ts";
+import { CallHistory } from "./call-history.ts";
 import { type LoggedTaskEvent, noSuchTask } from "./folding.ts";
 import { History } from "./history.ts";
 import type { TaskRepository } from "./repository.ts";
+import { Restores } from "./restores.ts";
 import { type TaskCall, Timeline } from "./timeline.ts";
 
 const BEFORE_ALL_CALLS = { requestRevision: 0, index: -1 };
@@ -34,6 +36,8 @@ const BEFORE_ALL_CALLS = { requestRevision: 0, index: -1 };
 /** Answers about one task, straight from its stream, so they never lag. */
 export class TaskReader {
   readonly timeline: Timeline;
+  readonly past: CallHistory;
+  readonly restores: Restores;
   private readonly replays = new LRUCache<string, History>({ max: 8, ttl: 60_000, ttlAutopurge: true });
   private readonly replaying = new KeyedLock();
 
@@ -43,6 +47,8 @@ export class TaskReader {
     private readonly versions: AgentVersions,
   ) {
     this.timeline = new Timeline(log);
+    this.past = new CallHistory(log);
+    this.restores = new Restores(log, tasks);
     log.registerCache(this.replays);
   }
 

@@ -4,7 +4,7 @@ import type { Outcome, UnknownOutcome } from "../../domain/task/calls/outcomes.t
 import { abridge } from "../../domain/text.ts";
 import { DeadlineError, withDeadline } from "../async/deadline.ts";
 import { waitForSlice } from "../async/slices.ts";
-import type { WorkspaceSession } from "../workspace/session.ts";
+import { approvalOfCall, type WorkspaceSession } from "../workspace/session.ts";
 import type { CallScope } from "./builtin.ts";
 import { BusyError, isToolError, NotSentError, ServerAwayError, type ToolContext } from "./contract.ts";
 import type { Admissible } from "./inspect.ts";
@@ -121,8 +121,8 @@ function thrown({ verdict: { effect }, scope }: Attempt, error: unknown): Outcom
   return unknown("throw", error);
 }
 
-function contextFor({ context, workspace }: Attempt, signal: AbortSignal): ToolContext {
-  return { ...context, signal, ...(workspace && { workspace: workspace.handle(signal) }) };
+function contextFor({ context, workspace, scope }: Attempt, signal: AbortSignal): ToolContext {
+  return { ...context, signal, ...(workspace && { workspace: workspace.handle(signal, approvalOfCall(scope.call)) }) };
 }
 
 function describe(error: unknown): string {

@@ -4,7 +4,7 @@ import { isRehearsal } from "../../domain/task/fork/state.ts";
 import { finishTask } from "../../domain/task/lifecycle/commands.ts";
 import { giveUpOnAnswer } from "../../domain/task/model/non-answers.ts";
 import type { Action } from "../../domain/task/policy.ts";
-import { startStage, stopStage } from "../../domain/task/stages/commands.ts";
+import { stopStage } from "../../domain/task/stages/commands.ts";
 import { endWait } from "../../domain/task/waits/commands.ts";
 import { planChildErrand, planReportToParent } from "./family.ts";
 import { planExtraction, planMemoriesLeft } from "./memory.ts";
@@ -12,6 +12,7 @@ import { planModelCall } from "./model-call.ts";
 import type { RunParts } from "./parts.ts";
 import { planFeeding, planRehearsedReview, planRollbackFork } from "./rehearsal.ts";
 import { planBooking } from "./spending.ts";
+import { planStage } from "./stages.ts";
 import { planReconciliation, planToolCall } from "./tool-call.ts";
 import type { Turn } from "./turn.ts";
 import { planUndo } from "./undo.ts";
@@ -34,7 +35,7 @@ export function planAction(turn: Turn, action: Action, parts: RunParts): unknown
     case "endWait":
       return turn.apply(endWait(action.call.id));
     case "startStage":
-      return turn.apply(startStage(turn.history.agent));
+      return planStage(turn, parts);
     case "stopStage":
       return turn.apply(stopStage());
     case "check":

@@ -1,5 +1,6 @@
 import { workerActor } from "../../domain/actor.ts";
 import { requireCall } from "../../domain/task/calls/identity.ts";
+import { listCalls } from "../../domain/task/calls/listing.ts";
 import {
   type ChildReport,
   recallChild,
@@ -65,6 +66,13 @@ export function planReportToParent(turn: Turn, action: Action, parts: RunParts):
 }
 
 async function reportOf(child: Task, { reader }: RunParts): Promise<ChildReport> {
-  const deeds = child.undo.round > 0 ? await reader.deeds(child) : [];
-  return { child, answer: await reader.answer(child), notUndone: deeds.filter((deed) => !isUndone(deed)).length };
+  const hasCompleted = child.life.ending === "COMPLETED";
+  const deeds = child.undo.round > 0 || !hasCompleted ? await reader.deeds(child) : [];
+  const standing = deeds.filter((deed) => !isUndone(deed)).map(({ call }) => call);
+  const irreversible = hasCompleted ? [] : standing.filter(({ effect }) => effect === "irreversible");
+  const done = await listCalls(irreversible, async (call) => ({
+    input: await reader.argumentsOf(child.id, call),
+    ending: await reader.endingOf(child.id, call),
+  }));
+  return { child, answer: await reader.answer(child), notUndone: child.undo.round > 0 ? standing.length : 0, done };
 }

@@ -1,7 +1,9 @@
+import { ONE_APPROVER, stricterRule } from "../../domain/agent/tool-rules.ts";
 import { inexactNumberProblem } from "../../domain/json.ts";
 import { sizeProblem } from "../../domain/json-size.ts";
 import { admitCall, neverLower, type Refusal } from "../../domain/task/calls/admission.ts";
 import { recordReconciliation } from "../../domain/task/calls/doubt.ts";
+import type { Caution } from "../../domain/task/calls/events.ts";
 import { publicCallId, requireCall } from "../../domain/task/calls/identity.ts";
 import { performInner } from "../../domain/task/calls/inner.ts";
 import { type Outcome, recordOutcome } from "../../domain/task/calls/outcomes.ts";
@@ -17,6 +19,7 @@ import { inspectCall } from "../tools/inspect.ts";
 import { planChore } from "./chores.ts";
 import type { RunParts } from "./parts.ts";
 import { planRehearsedCall } from "./rehearsal.ts";
+import { findRepeated } from "./repeats.ts";
 import { hasChangedSinceShown } from "./tool-schemas.ts";
 import type { Turn } from "./turn.ts";
 import { undoingTool } from "./undo.ts";
@@ -27,7 +30,8 @@ export async function planToolCall(turn: Turn, call: Call, parts: RunParts): Pro
   const prepared = await prepare(turn, call, parts);
   const finding = "rejected" in prepared ? prepared : prepared.verdict;
   const newInput = "rejected" in prepared || prepared.isLogged ? undefined : prepared.shown;
-  let event = turn.apply(admitCall(turn.worker, call.id, finding, newInput));
+  const risk = "rejected" in prepared ? {} : await riskOf(turn, call, prepared, parts);
+  let event = turn.apply(admitCall(turn.worker, call.id, finding, newInput, risk));
   if (requireCall(turn.task, call.id).status === "PENDING")
     event = turn.apply(admitCall(turn.worker, call.id, finding));
   if (event?.type !== "ToolCallStarted" || "rejected" in prepared) return;
@@ -64,6 +68,14 @@ export async function planToolCall(turn: Turn, call: Call, parts: RunParts): Pro
       });
     },
   });
+}
+
+async function riskOf(turn: Turn, call: Call, { verdict, shown }: Attempt, parts: RunParts): Promise<Caution> {
+  if (neverLower(call, verdict).effect !== "irreversible") return {};
+  return {
+    repeats: await findRepeated(turn, call, shown, parts),
+    restore: await parts.reader.restores.affecting(turn.task),
+  };
 }
 
 export async function planReconciliation(
@@ -128,8 +140,15 @@ async function prepare(turn: Turn, call: Call, parts: RunParts): Promise<Attempt
     return { rejected: "arguments", message };
   }
   const workspace = task.workspace?.open && call.undoes === null ? turn.holder.workspace : undefined;
+  const reachesNetwork =
+    call.tool === "shell" &&
+    agent.workspace?.network === true &&
+    deployment.code.get(agent.name)?.workspace?.shellApproval === "unset" &&
+    finding.tool.spec.reach === "workspace";
+  const approval = stricterRule(finding.verdict.approval, reachesNetwork ? ONE_APPROVER : null);
   const attempt = {
     ...finding,
+    verdict: { ...finding.verdict, approval },
     workspace,
     context: { ...context, idempotencyKey: publicCallId(task.id, call) },
     scope: {

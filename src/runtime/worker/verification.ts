@@ -10,12 +10,13 @@ import type { Command, Task } from "../../domain/task/task.ts";
 import { asReviewer, jsonInReply } from "../../domain/task/verification/answers.ts";
 import { type CheckFinding, pauseForMismatch, recordCheck } from "../../domain/task/verification/commands.ts";
 import { outputIn, verificationRulesOf } from "../../domain/task/verification/state.ts";
+import { holdChecks } from "../../domain/task/workspace/commands.ts";
 import { abridge, brief } from "../../domain/text.ts";
 import { withDeadline } from "../async/deadline.ts";
 import { type Deployment, migratedFields, pinnedSchema, type Schema } from "../deployment.ts";
 import { contextOf } from "../task/task-context.ts";
-import type { TaskContext, VerifyContext } from "../tools/contract.ts";
-import type { WorkspaceSession } from "../workspace/session.ts";
+import type { TaskContext, VerifyContext, Workspace } from "../tools/contract.ts";
+import type { Approval } from "../workspace/session.ts";
 import { planChore } from "./chores.ts";
 import type { RunParts } from "./parts.ts";
 import type { Turn } from "./turn.ts";
@@ -30,17 +31,29 @@ export function planCheck(turn: Turn, action: Action, parts: RunParts): void {
   planChore(turn, action, parts.logger, async (abort, report) => {
     const context = await contextOf(parts.log, task, eventAt(0));
     const { workspace } = holder;
+    // Kept apart from the finding, since a check may catch the error.
+    let refused: string | undefined;
+    const approval: Approval = {
+      given: task.workspace?.checks === "allowed",
+      refuse(problem) {
+        refused = problem;
+        return new Error(problem);
+      },
+    };
     const work = () =>
       checkAnswer(text, {
         task,
         agent: history.agent,
         deployment: parts.deployment(),
         context,
-        workspace,
+        workspace: workspace && ((signal) => workspace.handle(signal, approval)),
         abort,
         limits: parts.limits,
       });
-    const record = (finding: CheckFinding): Command => (abort.aborted ? () => [] : recordCheck(reply, finding));
+    const record = (finding: CheckFinding): Command => {
+      if (abort.aborted) return () => [];
+      return refused === undefined ? recordCheck(reply, finding) : holdChecks(reply, refused);
+    };
     if (!workspace) return report(record(await work()));
     await workspace.perform({ exclusive: true, effect: "idempotent" }, abort, work, {
       isCutOff: () => abort.aborted,
@@ -55,7 +68,7 @@ interface Examination {
   agent: AgentDefinition;
   deployment: Deployment;
   context: TaskContext;
-  workspace: WorkspaceSession | undefined;
+  workspace: ((signal: AbortSignal) => Workspace) | undefined;
   abort: AbortSignal;
   limits: JsonLimits;
 }
@@ -80,7 +93,7 @@ async function checkAnswer(
           ...context,
           signal,
           state: stateFor(task, agent, deployment),
-          ...(workspace && { workspace: workspace.handle(signal) }),
+          ...(workspace && { workspace: workspace(signal) }),
         });
       for (const name of rules?.checks ?? []) {
         by = `check ${name}`;

@@ -19,6 +19,8 @@ export interface WorkspaceSettings {
   variables: Record<string, string>;
   /** Further paths that the sandbox may read. */
   mounts: string[];
+  /** What `tools.shell` says of approval. `waived` lets commands run unconfined with nobody asked. */
+  shellApproval: "unset" | "set" | "waived";
   timeoutMs: number;
   snapshot: ((context: WorkspaceHookContext) => unknown) | undefined;
   restore: ((state: Json, context: WorkspaceHookContext) => unknown) | undefined;
@@ -59,6 +61,7 @@ export interface Shell {
 export interface Folder {
   readonly path: string;
   readonly shell: Shell;
+  readonly isSandboxed: boolean;
   /** Undefined when the folder is not there. */
   mark(): Promise<Mark | undefined>;
   setMark(mark: Mark): Promise<void>;

@@ -3,11 +3,14 @@ import { workerActor } from "../../domain/actor.ts";
 import type { Effect } from "../../domain/agent/tool-rules.ts";
 import { messageOf } from "../../domain/errors.ts";
 import { toJson } from "../../domain/json.ts";
+import type { Call } from "../../domain/task/calls/state.ts";
 import type { TaskDraft } from "../../domain/task/events.ts";
 import { isRehearsal } from "../../domain/task/fork/state.ts";
 import type { Command, Task } from "../../domain/task/task.ts";
 import { recordOpening, recordWorkspaceFailure, withSnapshot } from "../../domain/task/workspace/commands.ts";
+import type { ShellEnvironment } from "../../domain/task/workspace/events.ts";
 import { openingNotes, type Snapshot, snapshotEvents } from "../../domain/task/workspace/snapshot.ts";
+import { brief } from "../../domain/text.ts";
 import type { Instant } from "../../domain/time.ts";
 import { withDeadline } from "../async/deadline.ts";
 import { KeyedLock } from "../async/keyed-lock.ts";
@@ -31,6 +34,24 @@ export interface Bearing {
   effect: Effect;
 }
 
+/** Whether a person has agreed to the work that a command is part of, and the error for when nobody has. */
+export interface Approval {
+  given: boolean;
+  refuse(problem: string): Error;
+}
+
+const TO_WAIVE = "To let such commands run unasked, set tools.shell to { builtin: true, approval: false }.";
+
+export function approvalOfCall({ tool, rule }: Call): Approval {
+  const remedy = `Set approval on the tool ${tool}. ${TO_WAIVE}`;
+  return { given: rule !== null, refuse: (problem) => new Error(`The command was not run: ${problem} ${remedy}`) };
+}
+
+const OF_HOOKS: Approval = {
+  given: false,
+  refuse: (problem) => new Error(`A hook's command was not run: ${problem} ${TO_WAIVE}`),
+};
+
 /** A worker's hold on one task's workspace, from a claim to its release. It keeps the log in step with the files. */
 export class WorkspaceSession {
   private readonly lock = new KeyedLock();
@@ -50,9 +71,20 @@ export class WorkspaceSession {
     return new WorkspaceSession(parts.folders.of(task.id, settings, blobs), settings, context, parts);
   }
 
-  /** What users' code is given. */
-  handle(signal: AbortSignal): Workspace {
-    return { path: this.folder.path, run: (command) => this.folder.shell.runApart(command, signal) };
+  /** Whether a command here reaches beyond the folder, and the config has not said that it may do so unasked. */
+  private get needsApproval(): boolean {
+    const { network, shellApproval } = this.settings;
+    return (!this.folder.isSandboxed || network === true) && shellApproval !== "waived";
+  }
+
+  /** What users' code is given. Any command may run the model's files, so an unconfined one needs `approval.given`. */
+  handle(signal: AbortSignal, approval: Approval): Workspace {
+    const run = async (command: string) => {
+      if (approval.given || !this.needsApproval) return this.folder.shell.runApart(command, signal);
+      const where = this.folder.isSandboxed ? "with the host's network" : "without a sandbox";
+      throw approval.refuse(`"${brief(command, 200)}" would run ${where}, on files that the model can write.`);
+    };
+    return { path: this.folder.path, run };
   }
 
   /** Finds the files as the log has them, or makes them so. Gives the command that records it. */
@@ -64,18 +96,19 @@ export class WorkspaceSession {
     // What a call in doubt left behind is real, so it is kept and told of. Any other unlogged change is thrown away.
     const kept = logged !== null && (mark?.snapshot === logged.id || (mark?.base === logged.id && !mark.revertible));
     this.snapshot = logged;
-    let setupProblem: string | undefined;
+    const isNew = !kept && (mark === undefined || logged === null);
+    const environment = logged && this.resumable(logged.environment);
     await withDeadline(settings.timeoutMs, abort, async (signal) => {
-      if (!kept) setupProblem = await this.build(mark === undefined || logged === null, signal);
-      if (!logged) return;
-      await folder.shell.restore(isRehearsal(task) ? { ...logged.environment, background: [] } : logged.environment);
+      if (!kept) await this.build(isNew, signal);
+      if (!logged || !environment) return;
+      await folder.shell.restore(isRehearsal(task) ? { ...environment, background: [] } : environment);
       const isOurs = kept && mark?.process === parts.id;
       if (!isOurs && logged.custom !== null)
         await settings.restore?.(structuredClone(logged.custom), this.hookContext(signal));
     });
     return recordOpening(parts.id, kept ? "kept" : logged ? "rebuilt" : "created", [
       ...(await this.capture(false, abort, kept)),
-      ...openingNotes(isRehearsal(task) ? null : logged, setupProblem),
+      ...openingNotes(isRehearsal(task) ? null : environment, isNew),
     ]);
   }
 
@@ -129,29 +162,31 @@ export class WorkspaceSession {
     return this.folder.shell.close();
   }
 
-  /** Says what went wrong with the setup script, where that may be the model's doing and so is the model's to mend. */
-  private async build(anew: boolean, signal: AbortSignal): Promise<string | undefined> {
+  /** The setup script meets only what `from` supplied. A folder has no mark until the script has succeeded in it. */
+  private async build(isNew: boolean, signal: AbortSignal): Promise<void> {
     const { folder, snapshot, settings } = this;
-    // A script that has more of the network than the model does must not meet the model's files.
-    const onModelsFiles = snapshot !== null && settings.network !== "setup";
-    if (anew || !onModelsFiles) await folder.create();
+    if (isNew) {
+      await folder.create();
+      const setup = snapshot ? snapshot.environment.setup : settings.setup;
+      const { exitCode, output } = setup ? await folder.shell.setUp(setup, signal) : { exitCode: 0, output: "" };
+      if (exitCode !== 0) throw new Error(`The setup script ended with exit code ${exitCode}: ${output.slice(-1000)}`);
+    }
     await this.setMark(null, true);
-    const setup = snapshot ? snapshot.environment.setup : settings.setup;
-    if (setup && onModelsFiles) await folder.restore(snapshot.files);
-    const { exitCode, output } = setup ? await folder.shell.setUp(setup, signal) : { exitCode: 0, output: "" };
-    const problem =
-      exitCode === 0 ? undefined : `The setup script ended with exit code ${exitCode}: ${output.slice(-1000)}`;
-    if (problem && !onModelsFiles) throw new Error(problem);
     // The script is there for what snapshots leave out. Whatever else it touched goes back to how it was.
     if (snapshot) await folder.restore(snapshot.files);
-    return problem;
+  }
+
+  /** A command was approved on the files of its time, so it is not started again on those of now. */
+  private resumable(environment: ShellEnvironment): ShellEnvironment {
+    if (!this.needsApproval) return environment;
+    return { ...environment, background: environment.background.map((job) => ({ ...job, restart: false })) };
   }
 
   private async revert(): Promise<void> {
     if (!this.snapshot) return;
     await this.close();
     await this.folder.restore(this.snapshot.files);
-    await this.folder.shell.restore(this.snapshot.environment);
+    await this.folder.shell.restore(this.resumable(this.snapshot.environment));
   }
 
   private async capture(revertible: boolean, abort: AbortSignal, drifted = false): Promise<TaskDraft[]> {
@@ -176,6 +211,6 @@ export class WorkspaceSession {
   }
 
   private hookContext(signal: AbortSignal): WorkspaceHookContext {
-    return { ...this.context, workspace: this.handle(signal), signal };
+    return { ...this.context, workspace: this.handle(signal, OF_HOOKS), signal };
   }
 }

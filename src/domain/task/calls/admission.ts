@@ -5,7 +5,8 @@ import { callsLeft } from "../budget/state.ts";
 import { requireHolder, requireOwner } from "../claim/commands.ts";
 import type { TaskDraft } from "../events.ts";
 import type { Command, Task } from "../task.ts";
-import type { Rejection, Verdict } from "./events.ts";
+import { type Assessment, newCaution, withCaution } from "./caution.ts";
+import type { Caution, Rejection, Verdict } from "./events.ts";
 import { about, requireCall } from "./identity.ts";
 import { type Call, isOpen } from "./state.ts";
 
@@ -26,10 +27,10 @@ export function neverLower(call: Call, verdict: Verdict): Verdict {
 /**
  * Takes a pending call as far as it may go: rejected, held for approval, or started. The finding is made afresh
  * before each attempt, so a rule that became stricter in the meantime is logged and obeyed. `newInput` is what
- * the tool would be given, when that is not what the log has.
+ * the tool would be given, when that is not what the log has. `risk` says why the call may have been made already.
  */
 export const admitCall =
-  (worker: string, id: string, finding: Verdict | Refusal, newInput?: Json): Command =>
+  (worker: string, id: string, finding: Verdict | Refusal, newInput?: Json, risk: Caution = {}): Command =>
   (task) => {
     const call = requireCall(task, id);
     if (call.undoes === null) requireOwner(task, worker);
@@ -53,9 +54,12 @@ export const admitCall =
         },
       ];
     }
-    if (newInput !== undefined) return [withInput(call, verdict, newInput)];
-    if (verdict.effect !== call.effect || !sameJson(verdict.approval, call.rule)) {
-      return [{ type: "ToolCallAssessed", data: { ...about(call), ...verdict }, content: null }];
+    const caution = newCaution(call, risk);
+    if (newInput !== undefined) return [withCaution(withInput(call, verdict, newInput), call, caution)];
+    if (caution || verdict.effect !== call.effect || !sameJson(verdict.approval, call.rule)) {
+      return [
+        withCaution({ type: "ToolCallAssessed", data: { ...about(call), ...verdict }, content: null }, call, caution),
+      ];
     }
     const data = { ...about(call), attempt: call.attempt + 1, effect: verdict.effect };
     return [{ type: "ToolCallStarted", data, content: null }];
@@ -65,7 +69,7 @@ export const admitCall =
  * An input that changes after the first assessment makes a new version, which needs its approvals afresh. Where the
  * earlier input may have had an effect, a person decides even if the tool asks for no approval.
  */
-function withInput(call: Call, verdict: Verdict, input: Json): TaskDraft {
+function withInput(call: Call, verdict: Verdict, input: Json): Assessment {
   const followsEffect = call.undoes !== null || (call.attempt > 0 && verdict.effect !== "read");
   const data = {
     ...about(call),

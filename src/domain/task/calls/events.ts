@@ -13,6 +13,13 @@ const verdictSchema = z.object({
 });
 export type Verdict = z.infer<typeof verdictSchema>;
 
+/** Why an irreversible call may have been made already: the id of the same call, or a restore, counted from 1. */
+const cautionSchema = z.object({
+  repeats: z.string().optional(),
+  restore: z.object({ number: z.int(), at: z.number() }).optional(),
+});
+export type Caution = z.infer<typeof cautionSchema>;
+
 export const RESOLUTIONS = ["SUCCEEDED", "FAILED", "RETRY"] as const;
 export type Resolution = (typeof RESOLUTIONS)[number];
 
@@ -35,10 +42,15 @@ const outcome = z.union([z.object({ result: json }), explanation]);
 export const callEvents = {
   /**
    * `parsed`: the content has the call's input, since the tool's schema made something else of the arguments than the log
-   * had. If the call had been assessed before, that is a new `version` of it.
+   * had. If the call had been assessed before, that is a new `version` of it. So is a `caution` that voids approvals.
    */
   ToolCallAssessed: eventType(
-    ofCall.extend({ ...verdictSchema.shape, parsed: z.literal(true).optional(), version: z.int().optional() }),
+    ofCall.extend({
+      ...verdictSchema.shape,
+      parsed: z.literal(true).optional(),
+      version: z.int().optional(),
+      caution: cautionSchema.optional(),
+    }),
     z.object({ input: json }).nullable(),
   ),
   ToolCallRejected: eventType(ofCall.extend({ cause: rejectionSchema }), explanation),

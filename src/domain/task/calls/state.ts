@@ -3,7 +3,7 @@ import type { ApprovalRule, Effect } from "../../agent/tool-rules.ts";
 import type { JsonObject } from "../../json.ts";
 import type { Instant } from "../../time.ts";
 import type { EventOf, TaskEvent } from "../events.ts";
-import { callEvents, type DoubtCause, type Resolution, type Verdict } from "./events.ts";
+import { type Caution, callEvents, type DoubtCause, type Resolution, type Verdict } from "./events.ts";
 
 export const CALL_STATUSES = [
   "PENDING",
@@ -39,6 +39,7 @@ export interface CallSummary {
   /** Null until the call has been assessed. */
   effect: Effect | null;
   rule: ApprovalRule | null;
+  caution?: Caution;
   auditFields: JsonObject | null;
   approvals: readonly Approval[];
   expiresAt: Instant | null;
@@ -227,7 +228,7 @@ function judged(call: Call, { effect, approval, reconcilable, auditFields }: Ver
 
 function assessed(before: Call, { data, revision }: EventOf<"ToolCallAssessed">): Call {
   const call = judged(data.version === undefined ? before : superseded(before, data.version), data);
-  return data.parsed ? { ...call, inputRevision: revision } : call;
+  return { ...call, ...(data.parsed && { inputRevision: revision }), ...(data.caution && { caution: data.caution }) };
 }
 
 /** Other arguments void the approvals. Those that an attempt ran under stay on record. */
@@ -298,8 +299,9 @@ function cancelled(call: Call, event: EventOf<"TaskCancelled">): Call {
 /** An open call begins again, with no approval. */
 function inherited(call: Call, event: EventOf<"TaskForked">): Call {
   if (!isOpen(call)) return call;
+  const { caution, ...uncautioned } = call;
   const anew = {
-    ...call,
+    ...uncautioned,
     approvals: [],
     rule: null,
     expiresAt: null,

@@ -158,11 +158,13 @@ export interface ChildReport {
   answer: Json;
   /** How many of its calls are not undone. */
   notUndone: number;
+  /** For a child that did not complete, its irreversible calls that stand: see `listCalls`. */
+  done?: string;
 }
 
 /** For the parent. */
 export const recordChildReport =
-  ({ child: ended, answer, notUndone }: ChildReport): Command =>
+  ({ child: ended, answer, notUndone, done }: ChildReport): Command =>
   (task, moment) => {
     const child = task.delegation.children.find((each) => each.child === ended.id);
     const { ending, error } = ended.life;
@@ -185,8 +187,9 @@ export const recordChildReport =
     }
     const { toolCalls, ...usage } = ended.budget.usage;
     const message = `The ${child.agent} task ${ending === "FAILED" ? "failed" : "was cancelled"}${error ? `: ${error}` : "."}`;
+    const before = done ? `\nBefore that it made these calls, which are not undone:\n${done}` : "";
     const outcome: KnownOutcome =
-      ending === "COMPLETED" ? { kind: "succeeded", result: answer } : { kind: "failed", message };
+      ending === "COMPLETED" ? { kind: "succeeded", result: answer } : { kind: "failed", message: message + before };
     return [
       { type: "ChildEnded", data: { child: ended.id, ending, usage }, content: null },
       ...(child.call === null ? reviewed(task, outcome) : settle(child.call, outcome)),

@@ -10,8 +10,10 @@ export const stageEvents = {
       mayRestart: z.boolean(),
       steps: z.int().nullable(),
       answers: z.int(),
+      /** Whether its content tells the model of earlier calls. */
+      noted: z.literal(true).optional(),
     }),
-    noContent,
+    z.object({ message: z.string() }).nullable(),
   ),
   /** `output` is the revision of the reply, or of the result that was read from it. */
   StageCompleted: eventType(z.object({ stage: z.string(), output: z.int(), next: z.string().nullable() }), noContent),

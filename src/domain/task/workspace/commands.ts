@@ -21,6 +21,14 @@ export const recordWorkspaceFailure =
       ? [pausedBecause("workspace", `The workspace cannot be used. Fix the cause, then resume the task. ${cause}`)]
       : [];
 
+export const holdChecks =
+  (reply: number, problem: string): Command =>
+  (task) => {
+    if (!isActive(task.life) || task.model.step?.revision !== reply) return [];
+    const message = `A check of the answer needs approval: ${problem} Look at the files, and resume the task to allow it.`;
+    return [{ type: "ChecksHeld", data: {}, content: null }, pausedBecause("workspace", message)];
+  };
+
 /**
  * An outcome, with the files as the call left them. If those can no longer be recorded, a call that changed nothing
  * else has not happened as far as the log goes, so its outcome is dropped too, and the next worker runs it again.

@@ -44,5 +44,7 @@ export const workspaceEvents = {
   ),
   /** The paths of a snapshot that are worth showing. It is small, so that a fold need not open the snapshot. */
   FilesChanged: eventType(z.object({ count: z.int() }), z.object({ paths: z.array(z.string()) })),
+  /** A check would run a command unconfined. The task pauses, and whoever resumes it allows that for this answer. */
+  ChecksHeld: eventType(z.object({}), noContent),
   WorkspaceDrifted: eventType(z.object({ count: z.int() }), z.object({ message: z.string() })),
 };

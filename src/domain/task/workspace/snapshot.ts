@@ -48,10 +48,14 @@ function filesAmong(before: Files, changes: SnapshotChange["files"]): string[] {
 }
 
 /** What the model must know of a workspace that has just been opened, beside changes to its files. */
-export function openingNotes(before: Snapshot | null, setupProblem: string | undefined): TaskDraft[] {
-  const stopped = before?.environment.background.filter(({ restart }) => !restart) ?? [];
+export function openingNotes(before: ShellEnvironment | null, isNew: boolean): TaskDraft[] {
+  const stopped = before?.background.filter(({ restart }) => !restart) ?? [];
   const lines = [
-    ...(setupProblem ? [`It was rebuilt, and what snapshots leave out may be missing. ${setupProblem}`] : []),
+    ...(isNew && before?.setup
+      ? [
+          "It was rebuilt. Your files are back, but ignored ones are as the setup script made them from the original files.",
+        ]
+      : []),
     ...stopped.map(
       ({ command }) => `This background command was stopped, and not started again: ${brief(command, 300)}`,
     ),

@@ -8,6 +8,8 @@ export interface WorkspaceState {
   snapshot: { id: string; revision: number; skipped: number } | null;
   /** The newest first. */
   changed: readonly string[];
+  /** Whether the checks of the present answer may run commands unconfined. */
+  checks?: "held" | "allowed";
 }
 
 export const CHANGED_PATHS_MAX = 100;
@@ -24,6 +26,12 @@ export function evolveWorkspace(workspace: WorkspaceState | null, event: TaskEve
       return { ...workspace, open: false };
     case "ToolCallReplayed":
       return event.data.files ? { ...workspace, open: false } : workspace;
+    case "ChecksHeld":
+      return { ...workspace, checks: "held" };
+    case "TaskResumed":
+      return workspace.checks ? { ...workspace, checks: "allowed" } : workspace;
+    case "ModelRequested":
+      return workspace.checks ? { ...workspace, checks: undefined } : workspace;
     case "WorkspaceOpened":
       return { ...workspace, open: true };
     case "WorkspaceSnapshotted":
