@@ -1,11 +1,11 @@
 import type { SignIn } from "./api/auth.ts";
 import { serveHttp } from "./api/server.ts";
-import type { Services } from "./api/services.ts";
 import { backgroundParts } from "./app/background.ts";
 import { bindStores, rebindStores, requireIdle, watchStores } from "./app/binding.ts";
 import { type Core, startCore } from "./app/core.ts";
 import { LiveDeployment } from "./app/live-deployment.ts";
 import { apiRole, projectorRole, schedulerRole, workerRole } from "./app/roles.ts";
+import { generatedSecrets } from "./app/secrets.ts";
 import type { Instant } from "./domain/time.ts";
 import type { Environment } from "./infra/config/deploy.ts";
 import type { ResolvedConfig } from "./infra/config/resolve.ts";
@@ -116,9 +116,11 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
     ? workerRole(core, { concurrency: workerSettings.concurrency, tracer }, teardown)
     : undefined;
   const background = backgroundParts(core, worker);
+  const firstSignIn = roles.includes("api") ? await signInOf(config, folder, core.now) : undefined;
+  // All of them exist by now, and nothing has run the config's code or taken a request.
+  deployment.redact(await generatedSecrets(folder));
   const scheduler = roles.includes("scheduler") ? schedulerRole(background, teardown) : undefined;
-  let services: Services | undefined;
-  if (roles.includes("api")) services = apiRole(background, await signInOf(config, folder, core.now), teardown);
+  const services = firstSignIn && apiRole(background, firstSignIn, teardown);
 
   const vitals = () =>
     measureVitals({
@@ -161,6 +163,7 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
     async reload(next) {
       // All that can fail comes before anything is replaced.
       const signIn = services && (await signInOf(next, folder, core.now));
+      deployment.redact(await generatedSecrets(folder));
       await deployment.load(next);
       if (signIn) services?.authenticator.replace(signIn);
     },

@@ -1,5 +1,5 @@
 import { messageOf } from "../domain/errors.ts";
-import { canonicalJson } from "../domain/json.ts";
+import { canonicalJson, sameJson } from "../domain/json.ts";
 import type { ResolvedConfig } from "../infra/config/resolve.ts";
 import { type Discovery, McpServers } from "../infra/mcp/servers.ts";
 import type { Deployment } from "../runtime/deployment.ts";
@@ -58,6 +58,7 @@ export class LiveDeployment {
 
   /** The data folder's secrets are made after the config is first loaded. */
   redact(generatedSecrets: readonly string[]): void {
+    if (sameJson(generatedSecrets, this.generatedSecrets)) return;
     this.generatedSecrets = generatedSecrets;
     this.deployment = this.config.deployWith(this.discovery, generatedSecrets);
   }
