@@ -214,7 +214,7 @@ onPostgres("a missing event, a missing key and a fold that throws each cost one 
   const target = { stream: taskStream("unstarted"), tip: null, ownerRef: null, correlationId: null };
   await log.append(taskEvents, target, [unstarted], 30_000);
   await run("delete from perdure_log.events where stream = $1 and revision = 1", taskStream(gapped));
-  await run("delete from perdure_keys.subjects");
+  await run("delete from perdure_keys.subjects where ref = $1", (await api.app.core.keyring.byName("ana")).ref);
   await api.app.stop();
 
   const restarted = await launch({ model: scripted("Done.") }, api.stores);

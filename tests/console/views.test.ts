@@ -29,7 +29,7 @@ describe.runIf(CHROMIUM)("the console", { timeout: 240_000 }, () => {
     expect(trouble).toEqual([]);
   });
 
-  test("on a phone, the inbox settles all four kinds of wait; memory is corrected; a subject is erased", async () => {
+  test("on a phone, the inbox settles all four kinds of wait; memory is corrected; a subject and a task are erased", async () => {
     const { api, waiting, asking, doubted, spent, done, views } = await busyServer();
     const { page, trouble } = await browse(`${api.url}/inbox#token=admin`, SCREENS.narrow);
     await inDialog(page, "Edit", { Arguments: '{"order": "1182", "amount": 10}' });
@@ -58,7 +58,11 @@ describe.runIf(CHROMIUM)("the console", { timeout: 240_000 }, () => {
     await visit(page, "/audit");
     await inDialog(page, "Erase a subject", { "Subject's name": "customer-1", "The name again": "customer-1" });
     await page.getByText("Receipt").waitFor();
-    expect([(await api.task(done)).goal, trouble]).toEqual([null, []]);
+    const own = await api.start({ goal: "Nobody's work." });
+    await visit(page, `/tasks/${own}`);
+    await inDialog(page, "Erase", {});
+    await page.getByRole("heading", { name: "(erased)" }).waitFor();
+    expect([(await api.task(done)).goal, (await api.task(own)).goal, trouble]).toEqual([null, null, []]);
   });
 
   test("a token signs in by keyboard, and is offered only what its role allows", async () => {

@@ -3,8 +3,12 @@ import { join } from "node:path";
 import { buildSchema, findBreakingChanges } from "graphql";
 import { describe, expect, test } from "vitest";
 import { apiSchema } from "../../src/api/schema.ts";
+import { refusal } from "../support/api-client.ts";
 import { launch } from "../support/app.ts";
+import { eraseTask, eventsWhere, rawDumpOf } from "../support/audit.ts";
+import { fork } from "../support/forks.ts";
 import { ROOT } from "../support/process.ts";
+import { scripted } from "../support/scripted-model.ts";
 import { surface } from "../support/surface.ts";
 import { readingOf, restored } from "./reading.ts";
 import { refunds } from "./unfinished.ts";
@@ -51,11 +55,32 @@ describe.each(RELEASES)("release %s", (release) => {
     expect(parts.tools.refund.run.mock.calls.map(([input]) => input)).toEqual([{ order: "1182" }]);
   });
 
-  test("its logs, which hold every event type, open whole and give the same answers", {
+  test("its logs, which hold every event type, open whole, give the same answers and are found by search", {
     timeout: 180_000,
   }, async () => {
     expect(new Set(answers.flatMap(({ types }) => types))).toEqual(new Set(frozen.events));
     for (const [index, expected] of answers.entries())
-      expect((await readingOf(path(`${index}.backup`))).answers, `${index}.backup`).toEqual(expected);
+      expect(await readingOf(path(`${index}.backup`)), `${index}.backup`).toEqual({
+        text: expect.any(String),
+        unfound: [],
+        answers: expected,
+      });
   });
+});
+
+test("a task that 0.1.0 stored in plain text keeps its idempotency key, cannot be erased, and gets encrypted forks", async () => {
+  const api = await launch(
+    { model: scripted("Zebrafish.") },
+    await restored(join(import.meta.dirname, "0.1.0/28.backup")),
+  );
+  const started = await eventsWhere(api, { type: ["TaskStarted"], agent: "agent" });
+  const { taskId, content } = started.find((event) => event.content.idempotencyKey);
+  await expect(api.start({ idempotencyKey: content.idempotencyKey })).rejects.toMatchObject(
+    refusal("CONFLICT", taskId),
+  );
+  await expect(eraseTask(api, taskId)).rejects.toMatchObject(refusal("CONFLICT", "has no key of its own"));
+
+  const id = await fork(api, taskId, { atRevision: 0, agent: "agent", message: "Zebrafish?" });
+  expect(await api.until(id, "COMPLETED")).toMatchObject({ reply: "Zebrafish." });
+  expect(await rawDumpOf(api.stores)).not.toContain("Zebrafish");
 });

@@ -37,11 +37,19 @@ export async function readingOf(file) {
     .trim()
     .split("\n")
     .map((line) => JSON.parse(line));
+  const unfound = [];
+  const worded = events.filter(({ type, content }) => type === "TaskStarted" && /\p{L}/u.test(content?.goal ?? ""));
+  for (const { id, content } of worded.slice(0, 3)) {
+    const text = "query ($text: String) { events(filter: { text: $text }, first: 1000) { nodes { id } } }";
+    const found = (await api.query(text, { text: content.goal.split(/\s/).slice(0, 8).join(" ") })).events.nodes;
+    if (!found.some((event) => event.id === id)) unfound.push(content.goal);
+  }
   await api.app.stop();
 
   const payloads = digestOf(events.map(({ hash, data, content }) => [hash, data, content]));
   return {
     text,
+    unfound,
     answers: { ok, events: events.length, types: [...new Set(events.map(({ type }) => type))].sort(), payloads, tasks },
   };
 }

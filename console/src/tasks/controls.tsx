@@ -2,7 +2,14 @@ import { useLocation } from "wouter";
 import { useMay } from "../api/hooks.ts";
 import { request } from "../api/http.ts";
 import type { ForkTools } from "../api/operations.ts";
-import { CancelDocument, CloseDocument, ForkDocument, PauseDocument, ResumeDocument } from "../api/operations.ts";
+import {
+  CancelDocument,
+  CloseDocument,
+  EraseTaskDocument,
+  ForkDocument,
+  PauseDocument,
+  ResumeDocument,
+} from "../api/operations.ts";
 import { ActionButton, DialogButton } from "../parts/buttons.tsx";
 import type { Submit } from "../parts/forms.tsx";
 import { Field, Select, TextArea } from "../parts/forms.tsx";
@@ -38,7 +45,25 @@ export function Controls({ task, at }: { task: ShownTask; at: number | undefined
         </DialogButton>
       )}
       {may("steer") && <ForkButton id={id} at={at ?? 0} />}
+      {may("administer") && task.subject === null && task.goal !== null && <EraseButton id={id} />}
     </>
+  );
+}
+
+function EraseButton({ id }: { id: string }) {
+  return (
+    <DialogButton
+      label="Erase"
+      title="Erase this task"
+      submit="Erase for good"
+      danger
+      action={() => request(EraseTaskDocument, { id })}
+    >
+      <p>
+        Its text is destroyed, with that of its children, forks, follow-ups and memories. Those that are open are
+        cancelled. This cannot be undone.
+      </p>
+    </DialogButton>
   );
 }
 

@@ -10,7 +10,7 @@ export function auditValue(value: Json): Json {
   return Buffer.byteLength(text) > VALUE_MAX_BYTES ? `${abridge(text, VALUE_MAX_BYTES)} sha256:${sha256(text)}` : value;
 }
 
-/** Every form in which the log may hold that value. Format 1 kept only the beginning of a long one. */
+/** Every form in which the log may hold that value. Release 0.1.0 kept only the beginning of a long one. */
 export function storedForms(value: Json): Json[] {
   const stored = auditValue(value);
   if (stored === value) return [value];

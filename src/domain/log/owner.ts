@@ -19,13 +19,13 @@ export interface Owner {
 export const ownedSchema = z.object({ subjectRef: z.string().nullable(), keyRef: z.string().optional() });
 export type Owned = z.infer<typeof ownedSchema>;
 
-/** Null for what is the deployment's own, and for a task that format 1 began with no subject. */
+/** Null for what is the deployment's own, and for a task that release 0.1.0 began with no subject. */
 export const ownerRefOf = ({ subjectRef, keyRef }: Owned): string | null => subjectRef ?? keyRef ?? null;
 
 /** For what comes from it, and is erased with it. */
 export const ownedLike = ({ subjectRef, keyRef }: Owned): Owned => (keyRef ? { subjectRef, keyRef } : { subjectRef });
 
-/** It says nothing of the input to whoever lacks the key. With no owner it is the plain digest that format 1 used. */
+/** It says nothing of the input to whoever lacks the key. With no owner it is the plain digest that release 0.1.0 used. */
 export function digestFor(owner: Pick<Owner, "key"> | null, input: string | Buffer): string {
   return owner ? keyedDigest(owner.key.secret, input).toString("hex") : sha256(input);
 }

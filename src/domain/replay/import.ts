@@ -16,7 +16,7 @@ import { decide, initialState } from "../task/task.ts";
 import { DAY_MS } from "../zone.ts";
 import type { Transcript } from "./transcript.ts";
 
-/** A version that holds only structure. The system message may be about the subject, so it goes in the task's content. */
+/** A version that holds only structure. The system message and what is said of the tools may be about the subject, so they go in the task's content. */
 export function importedAgent(
   name: string,
   { steps, tools }: Transcript,
@@ -39,7 +39,6 @@ export function importedAgent(
       auditFields: [],
     },
     ...deployed?.tools.find((each) => each.name === tool),
-    ...tools.find((each) => each.name === tool),
   });
   const room = 2 ** Math.ceil(Math.log2(2 * steps.length + 50));
   return {
@@ -66,7 +65,7 @@ const NO_GOAL = "(The assistant speaks first.)";
 
 /** The events that Perdure would have logged of the same run. The same transcript always gives the same ones. */
 export function importedEvents(
-  { system, steps, trailing }: Transcript,
+  { system, steps, trailing, tools }: Transcript,
   definition: AgentDefinition,
   start: Pick<Start, "id" | "agentVersion" | "subjectRef" | "keyRef">,
   moment: Moment,
@@ -80,12 +79,13 @@ export function importedEvents(
     priority: "NORMAL",
     idempotencyKey: null,
     mode: "imported",
-    variation: { instructions: system },
+    variation: { instructions: system, toolTexts: tools },
   } as const;
   const started = redact(startTask(definition, { ...start, ...settings }, moment));
   // No summary was written at the time, so none is now.
   const agent = varied(definition, {
     instructions: started.content?.instructions,
+    toolTexts: started.content?.toolTexts,
     models: definition.models.map((model) => ({ ...model, contextTokens: null })),
   });
   const events: TaskEvent[] = [started];

@@ -140,7 +140,8 @@ function withoutSecrets(agent: AgentEntry, { secrets }: Redaction): AgentEntry {
 function deployEmbedder(given: NonNullable<Settings["memory"]["embedder"]>, environment: Environment): Embedder {
   const { model, dimensions, embed } = given;
   return {
-    name: sha256(JSON.stringify([model, dimensions])).slice(0, 12),
+    // Vectors that are stored in another way get another name, and are then made again.
+    name: sha256(JSON.stringify([model, dimensions, "rotated"])).slice(0, 12),
     embed: embed
       ? traced("the embedder", (texts, signal) => embed(texts, { signal }))
       : embedAt(endpointOf(given, environment), model, dimensions),

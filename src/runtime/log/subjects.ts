@@ -66,7 +66,7 @@ export async function sealingKeyOf(
   throw new MissingKeyError(keyId);
 }
 
-/** For writing on an owner's behalf. Null only for a task that format 1 began with no subject. */
+/** For writing on an owner's behalf. Null only for a task that release 0.1.0 began with no subject. */
 export async function livingOwner(log: EventLog, owned: Owned): Promise<Owner | null> {
   const owner = await log.ownerOf(owned);
   if (!owner && ownerRefOf(owned) !== null)
@@ -75,7 +75,7 @@ export async function livingOwner(log: EventLog, owned: Owned): Promise<Owner | 
 }
 
 /**
- * The name of a stream that is found before it has an owner of its own. The deployment's key derives it, unless format 1
+ * The name of a stream that is found before it has an owner of its own. The deployment's key derives it, unless release 0.1.0
  * has stored that stream under the plain digest.
  */
 export async function sharedName(

@@ -250,7 +250,7 @@ export class MemoryStore {
     const { content } = this.parts.log.redacted({ type: "MemoryStored", content: contentOfMemory(memory) });
     const tokenBy = (namer: Owner | null) =>
       memory.token === undefined ? null : nameFor(namer, owner, "token", memory.token);
-    // The second is the token that format 1 stored, which differs where there is no subject.
+    // The second is the token that release 0.1.0 stored, which differs where there is no subject.
     const tokens = [tokenBy(subject ?? this.parts.log.keyring.deployment), tokenBy(subject)] as const;
     const [token] = tokens;
     const keyed = content.key !== null;

@@ -101,6 +101,7 @@ export class History {
     this.running = varied(isInherited ? this.agent : await this.versions.get(data.agentVersion), {
       ...data.variation,
       instructions: content?.instructions,
+      toolTexts: event.type === "TaskStarted" ? event.content?.toolTexts : undefined,
     });
     // A fork that names its tools has them all.
     if (data.variation?.toolNames) this.running.awaitedTools = undefined;

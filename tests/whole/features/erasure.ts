@@ -1,13 +1,23 @@
 import { ok } from "node:assert";
-import { dumpOf, erase } from "../../support/audit.ts";
-import { answersOf, exportOf } from "../answers.ts";
+import { dumpOf, erase, eraseTask, rawDumpOf } from "../../support/audit.ts";
+import { answersOf, exportOf, memoriesOf } from "../answers.ts";
 
 const around = (text, word) => text.slice(Math.max(0, text.indexOf(word) - 300), text.indexOf(word) + 100);
 
-/** Erasing a subject, whatever their tasks are doing. */
+const comesFrom = (task, id, all) =>
+  task !== undefined &&
+  (task.id === id ||
+    comesFrom(
+      all.find((it) => it.id === (task.parent?.id ?? task.fork?.parentId)),
+      id,
+      all,
+    ));
+
+/** Erasing a subject, or a task that has none, whatever their tasks are doing. */
 export const erasure = {
   prepare(run) {
     run.erased = [];
+    run.erasedTask = undefined;
   },
   disruptions: {
     async "erase a subject"(run) {
@@ -19,8 +29,38 @@ export const erasure = {
       run.subjects[0] = run.newSubject();
       run.erased.push({ ...subject, promptsBefore: run.world.prompts.length });
     },
+    async "erase a task"(run) {
+      const isOwnRoot = ({ goal, subject, parent, fork, trigger, kind }) =>
+        goal?.startsWith("script") && subject === null && !parent && !fork && !trigger && kind === "REAL";
+      const roots = (await run.tasks()).filter(isOwnRoot);
+      return (
+        !run.erasedTask &&
+        run.onOneOf(roots, async ({ id }) => {
+          ok((await eraseTask(run.api, id)).completedAt, "The erasure did not complete.");
+          run.erasedTask = { id, others: roots.filter((other) => other.id !== id) };
+        })
+      );
+    },
   },
   checks: {
+    async "without the master key, the database shows nobody's words"(run) {
+      const dump = await rawDumpOf(run.product.stores);
+      const word = /(private|person|fact)\d+q|anyone|script-\d/.exec(dump)?.[0];
+      ok(!word, `It shows ${around(dump, word ?? "")}`);
+    },
+    async "an erased task takes its children, forks and memories, and no other caller's task"(run) {
+      if (!run.erasedTask) return;
+      const all = await run.tasks();
+      const family = all.filter((task) => comesFrom(task, run.erasedTask.id, all)).map(({ id }) => id);
+      for (const id of family) {
+        const kept = (await run.api.events(id)).find(({ content }) => content !== null);
+        ok(!kept, `Task ${id} still has ${JSON.stringify(kept)}`);
+      }
+      const memories = (await memoriesOf(run)).flatMap((each) => each.memories.nodes);
+      ok(!memories.some(({ taskId }) => family.includes(taskId)), "A memory of it is left.");
+      for (const { id } of run.erasedTask.others)
+        ok((await run.api.task(id)).goal !== null, `Task ${id} went with it.`);
+    },
     async "nothing of an erased subject is in an answer, an export, the database or a later prompt"(run) {
       for (const { name, word, promptsBefore } of run.erased) {
         const erasedTasks = (await run.tasks()).filter(({ goal }) => goal === null);

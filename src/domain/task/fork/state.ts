@@ -99,7 +99,10 @@ export function forked(parent: Task, event: EventOf<"TaskForked">): Task {
 }
 
 /** Frozen, like the splice: logged requests point into what it gives. */
-export function varied(agent: AgentDefinition, { instructions, models, toolNames }: Variation): AgentDefinition {
+export function varied(
+  agent: AgentDefinition,
+  { instructions, models, toolNames, toolTexts }: Variation,
+): AgentDefinition {
   const [from, to] = agent.instructionsAt;
   const instructed = (system: string) =>
     instructions === undefined
@@ -114,6 +117,8 @@ export function varied(agent: AgentDefinition, { instructions, models, toolNames
     instructionsAt: instructions === undefined ? [from, to] : [from, from + instructions.length],
     stages: agent.stages.map((stage) => ({ ...stage, system: instructed(stage.system) })),
     models: models ?? agent.models,
-    tools: agent.tools.filter(({ name }) => toolNames?.includes(name) ?? true),
+    tools: agent.tools
+      .filter(({ name }) => toolNames?.includes(name) ?? true)
+      .map((tool) => ({ ...tool, ...toolTexts?.find(({ name }) => name === tool.name) })),
   };
 }

@@ -1,12 +1,18 @@
 import { z } from "zod";
 import { modelSettingsSchema } from "../../agent/definition.ts";
+import { jsonObject } from "../../json.ts";
 
 export const FORK_TOOLS = ["RECORDED", "SIMULATED", "LIVE"] as const;
 export type ForkTools = (typeof FORK_TOOLS)[number];
 
-/** What differs from the agent version. New instructions are a caller's text, and are in the event's content. */
+export const toolTextsSchema = z.array(z.object({ name: z.string(), description: z.string(), parameters: jsonObject }));
+
+/** What differs from the agent version. Instructions and `toolTexts` are a caller's text, and are in the event's content. */
 export const variationSchema = z.object({
   models: z.array(modelSettingsSchema).optional(),
   toolNames: z.array(z.string()).optional(),
 });
-export type Variation = z.infer<typeof variationSchema> & { instructions?: string };
+export type Variation = z.infer<typeof variationSchema> & {
+  instructions?: string;
+  toolTexts?: z.infer<typeof toolTextsSchema>;
+};

@@ -37,7 +37,7 @@ export function startTask(agent: AgentDefinition, start: Start, { now, actor }: 
     briefing = [],
     triggerState = null,
     mode = "live",
-    variation: { instructions, ...variation } = {},
+    variation: { instructions, toolTexts = [], ...variation } = {},
     ...settings
   } = start;
   if (goal.trim() === "") throw new PerdureError("BAD_USER_INPUT", "The goal is empty. Say what the task should do.");
@@ -71,6 +71,7 @@ export function startTask(agent: AgentDefinition, start: Start, { now, actor }: 
       context,
       idempotencyKey,
       ...(instructions !== undefined && { instructions }),
+      ...(toolTexts.length > 0 && { toolTexts }),
       ...(briefing.length > 0 && { briefing }),
       ...(triggerState !== null && { triggerState }),
     },

@@ -4,7 +4,7 @@ import { eventType, noContent } from "../../log/event-type.ts";
 import { ownedSchema } from "../../log/owner.ts";
 import { budgetSchema } from "../budget/events.ts";
 import { lineageSchema } from "../delegation/events.ts";
-import { variationSchema } from "../fork/variation.ts";
+import { toolTextsSchema, variationSchema } from "../fork/variation.ts";
 import { memoryRulesSchema } from "../memory/events.ts";
 import { briefingSchema, originSchema } from "../origin/events.ts";
 
@@ -55,6 +55,7 @@ export const lifecycleEvents = {
       briefing: briefingSchema.optional(),
       triggerState: json.optional(),
       instructions: z.string().optional(),
+      toolTexts: toolTextsSchema.optional(),
     }),
   ),
   TaskPaused: eventType(z.object({ cause: pauseCauseSchema }), explanation.nullable()),
