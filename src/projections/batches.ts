@@ -1,5 +1,6 @@
-import { CorruptLogError } from "../domain/log/envelope.ts";
+import { CorruptLogError, decodeHeader } from "../domain/log/envelope.ts";
 import { ownerRefOf } from "../domain/log/owner.ts";
+import { taskIdOf } from "../domain/log/streams.ts";
 import { type Damage, damageOf, linkCheck } from "../runtime/log/damage.ts";
 import type { EventLog } from "../runtime/log/event-log.ts";
 import type { Position, StoredEvent } from "../runtime/log/event-store.ts";
@@ -48,7 +49,7 @@ export class BatchReader {
     const { log, feed } = this.source;
     const read = from === undefined ? [] : await (feed ?? log.store).readAll(from, BATCH_EVENTS);
     const events = upTo === undefined ? read : read.filter(({ position }) => position <= upTo);
-    const known = await this.damaged.names();
+    const [known] = await Promise.all([this.damaged.names(), readKeys(log, events)]);
     const aside = new Set(known.map(({ stream }) => stream));
     const folded: Events = { changes: [], others: [] };
     const found: Damage[] = [];
@@ -86,7 +87,16 @@ export class BatchReader {
   }
 }
 
-/** A task that is set aside in its first batch has no row that names its subject. */
+/** Brings the tasks' keys into the cache together, where the fold would wait for each in turn. The fold meets any failure. */
+async function readKeys(log: EventLog, events: readonly StoredEvent[]): Promise<void> {
+  const withContent = events.filter(({ stream, content }) => content !== null && taskIdOf(stream) !== undefined);
+  const oneOfEach = new Map(withContent.map((stored) => [stored.stream, stored])).values();
+  await Promise.allSettled(
+    [...oneOfEach].map(async (stored) => log.protectionOf(decodeHeader(stored).keyId, stored.stream)),
+  );
+}
+
+/** A task that is set aside in its first batch has no row that names its owner. */
 export function withSubject(damage: Damage, { changes }: Events): Damage {
   const task = changes.find(({ stored }) => stored.stream === damage.stream)?.task;
   return task ? { ...damage, subjectRefs: [ownerRefOf(task) ?? []].flat() } : damage;
