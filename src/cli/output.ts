@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { brief } from "../domain/text.ts";
 
 const CONTROLS = /(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
@@ -20,6 +21,27 @@ export function printNotice(text: string): void {
 /** Prints the data as JSON when asked to, and otherwise as text. */
 export function printResult(options: { json?: boolean }, data: unknown, text: () => string): void {
   print(options.json ? JSON.stringify(data, null, 2) : text());
+}
+
+/** Prints each page as it comes, so that a list of any length fits in memory. As JSON, it is one array. */
+export async function printPages<Item>(
+  options: { json?: boolean },
+  pages: AsyncIterable<Item[]>,
+  lineOf: (item: Item) => string,
+  none: string,
+): Promise<void> {
+  let count = 0;
+  const textOf = (item: Item) =>
+    options.json
+      ? `${count++ === 0 ? "[" : ","}\n${JSON.stringify([item], null, 2).slice(2, -2)}`
+      : `${lineOf(item)}\n`;
+  let isEmpty = true;
+  for await (const page of pages) {
+    isEmpty &&= page.length === 0;
+    if (!process.stdout.write(printable(page.map(textOf).join("")))) await once(process.stdout, "drain");
+  }
+  if (options.json) print(isEmpty ? "[]" : "\n]");
+  else if (isEmpty) print(none);
 }
 
 export function oneLine(value: unknown, maxBytes = 100): string {

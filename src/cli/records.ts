@@ -3,6 +3,7 @@ import type { Json, JsonObject } from "../domain/json.ts";
 import { Client } from "./client.ts";
 import { CommandFailure } from "./failure.ts";
 import type { CommonOptions } from "./options.ts";
+import { printNotice } from "./output.ts";
 
 export const TASK_FIELDS = `id agent goal subject status waitingFor revision reply result question questionRevision error stateBar createdAt updatedAt
   usage { steps totalTokens costUsd estimated }`;
@@ -60,27 +61,44 @@ export interface Page<Node> {
 
 const PAGE_SIZE = 100;
 
-/** `first` is null, for the server's own size, until a page is refused as too large. Each refusal then halves it. */
-export async function allPages<Node>(
-  fetch: (after: string | null, first: number | null) => Promise<Page<Node>>,
-  limit = Infinity,
-): Promise<Node[]> {
-  const nodes: Node[] = [];
+type FetchPage<Node> = (after: string | null, first: number | null) => Promise<Page<Node>>;
+
+/**
+ * `first` is null, for the server's own size, until a page is refused as too large. Each refusal then halves it.
+ * A list that stops at `limit` says so on standard error.
+ */
+async function* eachPage<Node>(fetch: FetchPage<Node>, limit = Infinity): AsyncGenerator<Node[]> {
   let after: string | null = null;
   let first: number | null = null;
-  for (let more = true; more && nodes.length < limit; ) {
+  for (let left = limit; ; ) {
+    let page: Page<Node>;
     try {
-      const page: Page<Node> = await fetch(after, first);
-      nodes.push(...page.nodes);
-      ({ endCursor: after, hasNextPage: more } = page.pageInfo);
+      page = await fetch(after, first);
     } catch (error) {
       const isTooLarge =
         error instanceof CommandFailure && /limits\.(responseBytes|rowsPerRequest)/.test(error.message);
       if (!isTooLarge || first === 1) throw error;
       first = Math.ceil((first ?? PAGE_SIZE) / 2);
+      continue;
     }
+    const { nodes, pageInfo } = page;
+    yield nodes.slice(0, left);
+    left -= nodes.length;
+    if (left < 0 || (left === 0 && pageInfo.hasNextPage))
+      return printNotice(`Stopped at ${limit}, and there are more. A higher --limit takes them.`);
+    if (!pageInfo.hasNextPage) return;
+    after = pageInfo.endCursor;
   }
-  return nodes.slice(0, limit);
+}
+
+async function collected<Node>(pages: AsyncIterable<Node[]>): Promise<Node[]> {
+  const nodes: Node[] = [];
+  for await (const page of pages) nodes.push(...page);
+  return nodes;
+}
+
+export function allPages<Node>(fetch: FetchPage<Node>, limit = Infinity): Promise<Node[]> {
+  return collected(eachPage(fetch, limit));
 }
 
 /** A whole list of a task at one revision. `path` leads to it, such as `["workspace", "files"]`. */
@@ -138,16 +156,20 @@ export async function mutate<T>(client: Client, name: string, args: Arguments, f
   return (await client.request<{ answer: T }>(query, variables)).answer;
 }
 
-export async function listAll<Node>(
+export function listAll<Node>(...list: Parameters<typeof listPages>): Promise<Node[]> {
+  return collected(listPages<Node>(...list));
+}
+
+export async function* listPages<Node>(
   options: CommonOptions & { limit?: number; newestFirst?: unknown },
   [name, filterType, fields]: string[],
   filter: object,
-): Promise<Node[]> {
+): AsyncGenerator<Node[]> {
   const client = await Client.connect(options);
   const query = `query ($filter: ${filterType}, $after: String, $first: Int) {
     page: ${name}(filter: $filter, after: $after, first: $first, newestFirst: ${Boolean(options.newestFirst)}) { nodes { ${fields} } ${PAGE_FIELDS} }
   }`;
-  return allPages(
+  yield* eachPage(
     async (after, first) => (await client.request<{ page: Page<Node> }>(query, { filter, after, first })).page,
     options.limit,
   );

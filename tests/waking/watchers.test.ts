@@ -6,7 +6,7 @@ import { gate, times } from "../support/async.ts";
 import { backend } from "../support/backend.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { scripted } from "../support/scripted-model.ts";
-import { historyOf, onTrigger, runsOf, simulated, storyOf } from "../support/triggers.ts";
+import { deliver, historyOf, onTrigger, runsOf, SECRET, simulated, storyOf } from "../support/triggers.ts";
 
 const watching = (watch, more = {}) =>
   simulated(
@@ -92,6 +92,21 @@ test("an entry that comes and goes outside the active hours is told when they be
   const api = await watching({ feed: url }, { activeHours: "09:00-18:00" });
   for (ids of [["night"], ["dawn"], []]) await api.after("4h").then(api.settled);
   expect(await newsOf(api)).toMatchObject([[{ title: "A & night" }, { title: "A & dawn" }]]);
+});
+
+test("deliveries that one prompt cannot show whole are shared among runs", async () => {
+  const model = scripted("Done.");
+  const batch = { count: 10, window: "1m" };
+  const triggers = { watch: { agent: "agent", goal: "Look.", webhook: { secret: SECRET }, batch } };
+  const api = await simulated({ model: { ...model, contextTokens: 4000 }, triggers }, "2031-01-01T00:00:00Z");
+  for (let n = 0; n < 10; n++)
+    await deliver(api, "watch", `id${n}`, { text: `${"x".repeat(1000)} End ${n}` }, { at: new Date(api.clock.now) });
+  await api.after("1m").then(api.settled);
+  expect(
+    JSON.stringify(model.requests)
+      .match(/End \d/g)
+      .sort(),
+  ).toEqual(times(10, (n) => `End ${n}`));
 });
 
 test("250 new files are all told", async () => {

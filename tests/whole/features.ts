@@ -1,6 +1,7 @@
 import { approvals } from "./features/approvals.ts";
 import { audit } from "./features/audit.ts";
 import { cost } from "./features/cost.ts";
+import { cuts } from "./features/cuts.ts";
 import { delegation } from "./features/delegation.ts";
 import { deploys } from "./features/deploys.ts";
 import { effects } from "./features/effects.ts";
@@ -42,6 +43,7 @@ export const FEATURES = [
   deploys,
   hostileTools,
   hostileReplies,
+  cuts,
   cost,
   secrets,
   erasure,

@@ -84,6 +84,19 @@ test("the user's words outlast a summary that drops them, and each is in the pro
   expect(namesIn(requests.at(-1))).toEqual(["lookup", "read_history", "search_history"]);
 });
 
+test("a summary that the model's output limit cut off says so", async () => {
+  const { model, requests } = longModel({ turn: (step) => (step < 12 ? asks(["page", { step }]) : "Done.") });
+  const complete = async (request) => {
+    const answer = await model.complete(request);
+    if (isSummary(request)) answer.choices[0].finish_reason = "length";
+    return answer;
+  };
+  const page = { effect: "read", run: () => "Text. ".repeat(200) };
+  const api = await launch({ model: { complete, contextTokens: 4000 }, tools: { page } });
+  await api.until(await api.start(), "COMPLETED");
+  expect(textOf(requests.at(-1))).toContain("So far, so good.\n[The summary was cut off here");
+});
+
 /** Makes the call that the prompt's last notice describes. */
 function followNotice(request) {
   const notices = textOf(request).matchAll(/use (\w+) with the (\w+) "([^"]+)"(?: and the offset (\d+))?/g);

@@ -2,11 +2,16 @@ import { useState } from "react";
 import { Link } from "wouter";
 import { useAddress, useMay, useQuery } from "../api/hooks.ts";
 import type { SpendingFragment } from "../api/operations.ts";
-import { CheckpointsDocument, TaskAroundDocument, TaskDetailDocument } from "../api/operations.ts";
+import {
+  CheckpointsDocument,
+  LeftOutFilesDocument,
+  TaskAroundDocument,
+  TaskDetailDocument,
+} from "../api/operations.ts";
 import { Verify } from "../audit/custody.tsx";
 import { count, ERASED, usd } from "../parts/format.ts";
 import { Card, Empty, Loaded } from "../parts/page.tsx";
-import { Pager } from "../parts/table.tsx";
+import { Pager, Table } from "../parts/table.tsx";
 import { Badge, Facts, TaskLink, TaskStatus, Value } from "../parts/values.tsx";
 
 export function TaskState({ id, at }: { id: string; at: number | undefined }) {
@@ -42,6 +47,7 @@ export function TaskState({ id, at }: { id: string; at: number | undefined }) {
                   />
                 </div>
               </Card>
+              {task.stateBar?.includes("\nWorkspace: ") && <LeftOutFiles id={id} at={at} />}
               {task.state.plan.length > 0 && (
                 <Card title="Plan">
                   <ul className="rows">
@@ -90,6 +96,28 @@ export function TaskState({ id, at }: { id: string; at: number | undefined }) {
       <Checkpoints id={id} />
       {may("audit") && <Verify id={id} />}
     </div>
+  );
+}
+
+/** Asking reads the task's snapshots, so it is done only when the state bar says that they leave something out. */
+function LeftOutFiles({ id, at }: { id: string; at: number | undefined }) {
+  const [{ files: after }] = useAddress();
+  const workspace = useQuery(LeftOutFilesDocument, { id, at, after }, { keep: true }).data?.task?.workspace;
+  if (!workspace?.skipped) return null;
+  return (
+    <Card title={`Files that are not in the log (${count(workspace.skipped)})`}>
+      <Table
+        rows={workspace.leftOut.nodes}
+        wide="where"
+        empty="They are in the task's folder."
+        columns={{
+          file: ({ path }) => <code>{path}</code>,
+          why: ({ bytes, limit }) => (limit ? `${count(bytes)} bytes, past limits.${limit}` : "It cannot be read."),
+          where: ({ keptIn }) => <code>{keptIn}</code>,
+        }}
+      />
+      <Pager page={workspace.leftOut} param="files" />
+    </Card>
   );
 }
 

@@ -83,7 +83,7 @@ export async function* taskReport(services: Services, task: Task): AsyncGenerato
       record.result ?? record.error,
     ]);
   }
-  yield `</table>\n<h2>History</h2><table>${row("th", ["Time (UTC)", "Event", "By", "Details"])}`;
+  yield `</table>\n<h2>History</h2><p>Claims, requests and snapshots are not listed. The task's bundle has every event.</p><table>${row("th", ["Time (UTC)", "Event", "By", "Details"])}`;
   for await (const page of log.pages(taskStream(task.id), 0, task.revision)) {
     for (const stored of page.filter(({ type }) => !LEFT_OUT.has(type))) {
       const { at, revision, type, actor, onBehalfOf, data, content, erased } = await eventRecord(services, stored);

@@ -54,7 +54,8 @@ type Comparison = ComparisonType & { pairs: StepPair[] };
 class ChangedRequestType {
   @Field(() => Int, { description: "For `modelRequest`." }) revision!: number;
   @Field(() => Int, { description: "Counted from 1." }) step!: number;
-  @Field(() => [DifferenceType], { description: "Up to 20." }) differences!: Difference[];
+  @Field(() => [DifferenceType], { description: "Up to 20, and then one that counts the rest." })
+  differences!: Difference[];
 }
 
 @ObjectType("Replay", { description: "A task's requests, rendered again from its history." })
@@ -65,6 +66,7 @@ class ReplayType {
     description: "Those that differ in a way that the one before did not, up to 20.",
   })
   changes!: unknown[];
+  @Field(() => Int, { description: "How many more of those there are." }) unlisted!: number;
 }
 
 @Resolver(() => ComparisonType)

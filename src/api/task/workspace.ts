@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { Arg, Args, Ctx, Field, FieldResolver, Int, ObjectType, Resolver, Root } from "type-graphql";
+import { Arg, Args, Ctx, Field, FieldResolver, Float, Int, ObjectType, Resolver, Root } from "type-graphql";
 import type { BlobPointer } from "../../domain/log/content.ts";
 import type { TaskSummary } from "../../domain/task/summary.ts";
 import type { Task } from "../../domain/task/task.ts";
@@ -28,6 +28,29 @@ class FileType {
 }
 
 const FileConnection = connectionType("WorkspaceFile", () => FileType, { counted: true });
+
+@ObjectType("LeftOutFile", { description: "Something in a workspace that is not in the log." })
+class LeftOutFileType {
+  @Field(() => String, { description: "Relative to the workspace, with forward slashes." })
+  path!: string;
+
+  @Field(() => Float, { description: "Its size." })
+  bytes!: number;
+
+  @Field(() => String, {
+    nullable: true,
+    description: "The key in `limits` that it is past. Null if it could not be read.",
+  })
+  limit!: string | null;
+
+  @Field(() => String, { description: "The machine and the folder that have it. Only an erasure removes that folder." })
+  keptIn!: string;
+
+  @Field(() => Boolean, { description: "Whether the task has since gone on in a folder without it." })
+  missing!: boolean;
+}
+
+const LeftOutConnection = connectionType("LeftOutFile", () => LeftOutFileType, { counted: true });
 
 @ObjectType("Workspace", {
   description: "A task's workspace as of its latest snapshot. It comes from the log, so it outlasts the task.",
@@ -96,6 +119,11 @@ export class WorkspaceFields {
       page,
       [...workspace.files.keys()].sort().flatMap((path) => fileAt(workspace, path) ?? []),
     );
+  }
+
+  @FieldResolver(() => LeftOutConnection, { description: "The first 1,000 of the files that `skipped` counts." })
+  leftOut(@Root() workspace: HeldWorkspace, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
+    return indexConnection(context, page, workspace.leftOut);
   }
 
   @FieldResolver(() => FileType, { nullable: true, description: "One file." })

@@ -5,9 +5,9 @@ import { callStatusText, eventLine } from "../describe.ts";
 import { DIMENSION_NAMES, filterFrom, printGroups, withEventFilter } from "../filters.ts";
 import type { CommonOptions } from "../options.ts";
 import { clientCommand, someOf, wholeNumber } from "../options.ts";
-import { oneLine, printResult, sectioned, table } from "../output.ts";
+import { oneLine, printPages, printResult, sectioned, table } from "../output.ts";
 import type { CallRecord, EventRecord } from "../records.ts";
-import { CALL_FIELDS, EVENT_FIELDS, listAll } from "../records.ts";
+import { CALL_FIELDS, EVENT_FIELDS, listPages } from "../records.ts";
 
 type Options = CommonOptions & { limit?: number } & Record<string, unknown>;
 
@@ -16,22 +16,20 @@ export function addAudit(program: Command): void {
     .option("--decisions", "only what a model, a rule or a person decided")
     .option("--by <dimensions>", "count them by such as agent,day, with tokens and cost", someOf(DIMENSION_NAMES))
     .option("--newest-first", "begin with the latest")
-    .option("--limit <count>", "at most this many", wholeNumber(1), 100)
+    .option("--limit <count>", "at most this many", wholeNumber(1))
     .action(async (options: Options) => {
       if (options.by) return printGroups(options, "eventGroups", "EventFilter", filterFrom(options));
       const fields = `stream position ${EVENT_FIELDS}`;
-      const events = await listAll<EventRecord & { stream: string }>(
+      const events = listPages<EventRecord & { stream: string }>(
         options,
         [options.decisions ? "decisions" : "events", "EventFilter", fields],
         filterFrom(options),
       );
-      printResult(
+      await printPages(
         options,
         events,
-        () =>
-          events
-            .map((event) => `${event.at.slice(0, 10)}  ${event.stream.replace("perdure.", "")}  ${eventLine(event)}`)
-            .join("\n") || "No events.",
+        (event) => `${event.at.slice(0, 10)}  ${event.stream.replace("perdure.", "")}  ${eventLine(event)}`,
+        "No events.",
       );
     });
   clientCommand(program, "why <call>", "show the chain behind a tool call")

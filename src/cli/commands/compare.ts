@@ -26,6 +26,7 @@ type Compared = {
 type Replayed = {
   requests: number;
   changed: number;
+  unlisted: number;
   changes: { step: number; revision: number; differences: Difference[] }[];
 };
 
@@ -101,7 +102,7 @@ async function diff(a: string, b: string, options: Options): Promise<void> {
 
 async function replay(given: string[], options: Options): Promise<void> {
   const client = await Client.connect(options);
-  const query = `query ($id: ID!) { it: replayTask(id: $id) { requests changed changes { step revision differences { ${DIFFERENCE_FIELDS} } } } }`;
+  const query = `query ($id: ID!) { it: replayTask(id: $id) { requests changed unlisted changes { step revision differences { ${DIFFERENCE_FIELDS} } } } }`;
   const results: (Replayed & { id: string })[] = [];
   const progress = progressPrinter();
   for (const id of given.length > 0 ? given : (await historyFrom(options)).map((task) => task.id)) {
@@ -115,9 +116,9 @@ async function replay(given: string[], options: Options): Promise<void> {
   const changed = results.filter((each) => each.changed > 0);
   const total = (count: "requests" | "changed") => results.reduce((sum, each) => sum + each[count], 0);
   printResult(options, results, () => {
-    const details = changed.map(({ id, changes }) =>
+    const details = changed.map(({ id, changes, unlisted }) =>
       sectioned({
-        [`Task ${id}`]: sectioned(
+        [`Task ${id}${unlisted > 0 ? `, with ${unlisted} more changes than are listed` : ""}`]: sectioned(
           Object.fromEntries(
             changes.map((each) => [
               `From step ${each.step}, revision ${each.revision}`,

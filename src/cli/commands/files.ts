@@ -1,11 +1,13 @@
 import { mkdir, readdir, symlink, writeFile } from "node:fs/promises";
 import { dirname, posix, resolve, sep } from "node:path";
 import type { Command } from "commander";
+import type { LeftOutFile } from "../../domain/task/workspace/events.ts";
+import { leftOutText } from "../../domain/task/workspace/left-out.ts";
 import { Client } from "../client.ts";
 import { CommandFailure } from "../failure.ts";
 import { type CommonOptions, clientCommand, wholeNumber } from "../options.ts";
-import { oneLine, print, printNotice, printResult, table } from "../output.ts";
-import { fetchTask, taskList, taskPart } from "../records.ts";
+import { indented, oneLine, print, printNotice, printResult, table } from "../output.ts";
+import { fetchTask, type TaskRecord, taskList, taskPart } from "../records.ts";
 
 interface FileRecord {
   path: string;
@@ -28,14 +30,39 @@ async function files(id: string, given: string | undefined, options: Options): P
   const task = await fetchTask(client, id, options.at);
   const wanted = posix.normalize(given ?? ".").replace(/\/$/, "");
   const all = await taskList<FileRecord>(client, task, ["workspace", "files"], "path bytes executable linkTarget");
-  const found = all.filter(({ path }) => wanted === "." || `${path}/`.startsWith(`${wanted}/`));
+  const isWanted = ({ path }: { path: string }) => wanted === "." || `${path}/`.startsWith(`${wanted}/`);
+  const found = all.filter(isWanted);
+  const omission = found[0]?.path === wanted ? undefined : await omissionIn(client, task, isWanted);
   if (given !== undefined && found.length === 0)
-    throw new CommandFailure(`The task has no file "${given}". List them with "perdure files ${id}".`);
+    throw new CommandFailure(omission ?? `The task has no file "${given}". List them with "perdure files ${id}".`);
+  await give(client, task, found, wanted, options);
+  if (omission) throw new CommandFailure(omission);
+}
+
+/** Says what the snapshot left out of the wanted files, if it may have left out any. */
+async function omissionIn(client: Client, task: TaskRecord, isWanted: (file: LeftOutFile) => boolean) {
+  const { workspace } = await taskPart<{ workspace: { skipped: number } | null }>(
+    client,
+    task.id,
+    "workspace { skipped }",
+    { at: task.revision },
+  );
+  if (!workspace?.skipped) return undefined;
+  const named = await taskList<LeftOutFile>(client, task, ["workspace", "leftOut"], "path bytes limit keptIn");
+  const lines = named.filter(isWanted).map((file) => `${leftOutText(file)} is in ${file.keptIn}`);
+  if (named.length < workspace.skipped)
+    lines.push(`${workspace.skipped - named.length} files in the task's folder are not named.`);
+  return lines.length > 0
+    ? `Some files are not in the log, and were left out:\n${indented(lines.join("\n"))}`
+    : undefined;
+}
+
+async function give(client: Client, task: TaskRecord, found: FileRecord[], wanted: string, options: Options) {
   const download = async (path: string) => {
     type Part = { workspace: { file: { base64: string; redacted: boolean } } };
     const part = await taskPart<Part>(
       client,
-      id,
+      task.id,
       "workspace { file(path: $path) { base64 redacted } }",
       { at: task.revision, path },
       "$path: String!",

@@ -47,6 +47,8 @@ async function run(agent: string, words: string[], options: RunOptions): Promise
     nextMessage: async () => (isInteractive() ? (await ask("\nYou: "))?.trim() || undefined : undefined),
   });
   printResult(options, task, () => `\n${statusText(task)}: ${usageText(task)}`);
+  if (task.stateBar.includes("\nWorkspace: "))
+    printNotice(`Some of its files are not in the log. "perdure files ${task.id}" says where they are.`);
   if (task.question !== null)
     printNotice(`To answer: perdure send ${task.id} --question ${task.questionRevision} <text>`);
   if (task.status !== "COMPLETED" && !(task.status === "WAITING" && task.waitingFor.includes("INPUT"))) {

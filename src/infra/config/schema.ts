@@ -97,7 +97,7 @@ export const configSchema = section({
     openFollowUps: count.default(100),
     memoriesPerRequest: count.default(1000),
     workspaceFiles: count.default(20_000),
-    workspaceFileBytes: count.default(16 * MIB),
+    workspaceFileBytes: count.default(32 * MIB),
     workspaceBytes: count.default(256 * MIB),
     subscriptionsPerConnection: count.default(100),
     requestsPerSecond: count.default(2000),

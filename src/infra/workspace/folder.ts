@@ -1,5 +1,6 @@
 import { constants, existsSync } from "node:fs";
 import { chmod, cp, mkdir, readdir, readFile, realpath, rm, symlink, unlink, writeFile } from "node:fs/promises";
+import { hostname } from "node:os";
 import { basename, join } from "node:path";
 import pLimit from "p-limit";
 import { isJsonObject, parseJson } from "../../domain/json.ts";
@@ -7,6 +8,7 @@ import { type Files, filesChanged } from "../../domain/task/workspace/snapshot.t
 import { ToolError } from "../../runtime/tools/contract.ts";
 import type { Blobs, Folder, Folders, Mark, Shell, WorkspaceSettings } from "../../runtime/workspace/ports.ts";
 import { errorCode } from "../setup-error.ts";
+import { hasAside, isAside, setAside, takeBack } from "./aside.ts";
 import { Jail, withFile } from "./jail.ts";
 import { isWithin, launchPlan } from "./sandbox.ts";
 import { Scanner, type WorkspaceLimits } from "./scanner.ts";
@@ -66,17 +68,18 @@ class LocalFolder implements Folder {
   }
 
   async mark(): Promise<Mark | undefined> {
-    const mark = parseJson(await readFile(join(this.home, "mark.json"), "utf8").catch(() => ""));
-    return isJsonObject(mark) && existsSync(this.path) ? (mark as unknown as Mark) : undefined;
+    return existsSync(this.path) ? markIn(this.home) : undefined;
   }
 
   setMark(mark: Mark): Promise<void> {
     return writeFile(join(this.home, "mark.json"), JSON.stringify(mark));
   }
 
-  async create(): Promise<void> {
+  async create(keepsOld: boolean): Promise<void> {
     const { from } = this.settings;
-    await removeTree(this.home);
+    if (keepsOld) await setAside(this.home, this.path);
+    for (const name of await readdir(this.home).catch(() => []))
+      if (!isAside(name)) await removeTree(join(this.home, name));
     await mkdir(this.path, { recursive: true, mode: 0o700 });
     if (from === undefined) return;
     const source = await realpath(from);
@@ -89,12 +92,14 @@ class LocalFolder implements Folder {
   async capture(known: Files) {
     const head = await this.read(".git/HEAD").catch(() => undefined);
     const branch = head?.toString("utf8", 0, 300).trim().replace("ref: refs/heads/", "") ?? null;
-    return { ...(await this.scanner.scan(known)), branch };
+    const scan = await this.scanner.scan(known);
+    const keptIn = `${hostname()}:${this.path}`;
+    return { ...scan, leftOut: scan.leftOut.map((file) => ({ ...file, keptIn, missing: false })), branch };
   }
 
-  async restore(files: Files): Promise<void> {
+  async restore(files: Files, spared = (_path: string) => false): Promise<void> {
     const present = (await this.scanner.scan(undefined)).files;
-    const changes = filesChanged(present, files);
+    const changes = filesChanged(present, files).filter(([path, entry]) => entry !== null || !spared(path));
     for (const [path] of changes.filter(([changed]) => present.has(changed)).sort(([a], [b]) => b.length - a.length)) {
       await this.jail.at(path.split("/"), false, removeTree);
     }
@@ -108,6 +113,8 @@ class LocalFolder implements Folder {
           else await put(here, await this.blobs.get(entry.blob), entry.executable ? 0o755 : 0o644);
         }),
     );
+    const old = await takeBack(this.home, this.jail, spared, (found) => this.scanner.isIgnored(found));
+    if (old) await removeTree(old);
   }
 
   read(path: string): Promise<Buffer> {
@@ -130,13 +137,15 @@ class LocalFolder implements Folder {
     return this.explained(async () => this.jail.at(await this.jail.partsOf(path, false), false, unlink));
   }
 
-  list(path: string, depth: number): Promise<string[]> {
+  list(path: string, depth: number): Promise<{ lines: string[]; isWhole: boolean }> {
     const lines: string[] = [];
+    let isWhole = true;
     return this.explained(async () => {
       const parts = await this.jail.partsOf(path);
       const visit = (found: Found) => {
         const { stats } = found;
-        if (lines.length >= LISTED_MAX) return false;
+        isWhole = lines.length < LISTED_MAX;
+        if (!isWhole) return false;
         lines.push(
           `${found.path}${stats.isDirectory() ? "/" : stats.isSymbolicLink() ? " (link)" : ` (${stats.size} bytes)`}`,
         );
@@ -147,7 +156,7 @@ class LocalFolder implements Folder {
         );
       };
       await this.jail.inFolder(parts, false, (folder) => walk(folder, visit, parts.map((part) => `${part}/`).join("")));
-      return lines;
+      return { lines, isWhole };
     });
   }
 
@@ -169,6 +178,11 @@ class LocalFolder implements Folder {
       throw PROBLEMS[code] ? new ToolError(PROBLEMS[code]) : new Error(`The file system failed with ${code}.`);
     }
   }
+}
+
+async function markIn(home: string): Promise<Mark | undefined> {
+  const mark = parseJson(await readFile(join(home, "mark.json"), "utf8").catch(() => ""));
+  return isJsonObject(mark) ? (mark as unknown as Mark) : undefined;
 }
 
 function put(here: string, bytes: Buffer, mode?: number): Promise<void> {
@@ -194,6 +208,8 @@ export function localFolders(machine: Machine): Folders {
   return {
     of: (taskId, settings, blobs) => new LocalFolder(join(parent, taskId), settings, blobs, machine),
     taskIds: () => readdir(parent).catch(() => []),
+    holdsLeftOut: async (taskId) =>
+      (await hasAside(join(parent, taskId))) || (await markIn(join(parent, taskId)))?.leftOut,
     remove: (taskId) => removeTree(join(parent, taskId)),
   };
 }

@@ -2,7 +2,8 @@ import { constants } from "node:fs";
 import { readlink } from "node:fs/promises";
 import ignore, { type Ignore } from "ignore";
 import { INLINE_MAX_BYTES } from "../../domain/log/content.ts";
-import type { FileEntry } from "../../domain/task/workspace/events.ts";
+import type { FileEntry, LeftOutFile } from "../../domain/task/workspace/events.ts";
+import { LEFT_OUT_NAMED_MAX } from "../../domain/task/workspace/left-out.ts";
 import type { Files } from "../../domain/task/workspace/snapshot.ts";
 import type { Limits } from "../../runtime/limits.ts";
 import type { Blobs } from "../../runtime/workspace/ports.ts";
@@ -10,6 +11,13 @@ import { type Jail, withFile } from "./jail.ts";
 import { type Found, walk } from "./walk.ts";
 
 export type WorkspaceLimits = Pick<Limits, "workspaceFiles" | "workspaceFileBytes" | "workspaceBytes">;
+
+export interface Scan {
+  files: Files;
+  /** How many entries are left out, and the first of them. */
+  skipped: number;
+  leftOut: Pick<LeftOutFile, "path" | "bytes" | "limit">[];
+}
 
 /** File times are coarse, so a file that changed this lately could change again unseen. */
 const SETTLED_MS = 100;
@@ -35,7 +43,7 @@ export class Scanner {
   }
 
   /** Given `known`, content that it does not name is stored. */
-  async scan(known: Files | undefined): Promise<{ files: Files; skipped: number }> {
+  async scan(known: Files | undefined): Promise<Scan> {
     const { limits, blobs } = this;
     const stored = new Set(
       [...(known?.values() ?? [])].flatMap((entry) => (entry.kind === "file" ? [entry.blob.name] : [])),
@@ -47,7 +55,14 @@ export class Scanner {
       await Promise.all(uploads.map(blobs.put));
       uploads = [];
     };
-    let [room, tooMuch] = [limits.workspaceBytes, 0];
+    let [room, skipped] = [limits.workspaceBytes, 0];
+    const leftOut: Scan["leftOut"] = [];
+    const leaveOut = (file: Scan["leftOut"][number]) => ++skipped <= LEFT_OUT_NAMED_MAX && leftOut.push(file);
+    const limitOn = (bytes: number): LeftOutFile["limit"] => {
+      if (bytes > limits.workspaceFileBytes) return "workspaceFileBytes";
+      if (files.size >= limits.workspaceFiles) return "workspaceFiles";
+      return bytes > room ? "workspaceBytes" : null;
+    };
 
     const entryOf = async ({ path, here, stats }: Found): Promise<FileEntry> => {
       if (stats.isDirectory()) return FOLDER;
@@ -71,7 +86,8 @@ export class Scanner {
       const { stats } = found;
       if (this.isIgnored(found) || !(stats.isFile() || stats.isDirectory() || stats.isSymbolicLink())) return false;
       const bytes = stats.isFile() ? stats.size : 0;
-      if (files.size >= limits.workspaceFiles || bytes > Math.min(room, limits.workspaceFileBytes)) tooMuch++;
+      const limit = limitOn(bytes);
+      if (limit) leaveOut({ path: found.path, bytes, limit });
       else {
         room -= bytes;
         files.set(found.path, await entryOf(found));
@@ -79,8 +95,9 @@ export class Scanner {
       return true;
     };
     const unreadable = await this.jail.inFolder([], false, (root) => walk(root, visit));
+    for (const path of unreadable) leaveOut({ path, bytes: 0, limit: null });
     await upload();
     this.seen = seen;
-    return { files, skipped: tooMuch + unreadable };
+    return { files, skipped, leftOut };
   }
 }

@@ -65,7 +65,11 @@ function run(id: number, { command, directory, root, variables: env, jobFiles }:
   });
   const finish = (exitCode: number | null) => {
     const output = `${head}${dropped > 0 ? `\n[${dropped} characters are left out.]\n` : ""}${tail}`;
-    if (running.delete(id)) say({ id, exitCode, output, place: place.length > PLACE_MAX_CHARS ? "" : place });
+    const isKept = place.length <= PLACE_MAX_CHARS;
+    const notice = isKept
+      ? ""
+      : "\n[The exported variables are too large, so they and the directory do not carry over.]";
+    if (running.delete(id)) say({ id, exitCode, output: output + notice, place: isKept ? place : "" });
   };
   child.on("error", (error) => {
     head += `Cannot run bash: ${error.message}`;

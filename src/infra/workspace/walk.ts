@@ -15,26 +15,26 @@ export interface Found {
 
 /**
  * Visits what is under a folder in the order of the names, and enters each folder for which the visit says so.
- * Gives how many entries could not be read.
+ * Gives the paths that could not be read.
  */
 export async function walk(
   folder: string,
   visit: (found: Found) => Promise<boolean> | boolean,
   prefix = "",
-): Promise<number> {
-  let unreadable = 0;
+): Promise<string[]> {
+  const unreadable: string[] = [];
   for (const name of (await readdir(folder)).sort()) {
     const [here, path] = [join(folder, name), prefix + name];
     try {
       const stats = await lstat(here);
       if ((await visit({ path, here, stats })) && stats.isDirectory()) {
-        unreadable += await holding(here, (inner) => walk(inner, visit, `${path}/`));
+        for (const each of await holding(here, (inner) => walk(inner, visit, `${path}/`))) unreadable.push(each);
       }
     } catch (error) {
       if (!["ENOENT", "EACCES", "ELOOP", "ENOTDIR"].includes(errorCode(error) ?? "") && !isToolError(error))
         throw error;
       // What has just gone is no loss, but a name that is not UTF-8 is not found either.
-      if (errorCode(error) !== "ENOENT" || name.includes("\uFFFD")) unreadable++;
+      if (errorCode(error) !== "ENOENT" || name.includes("\uFFFD")) unreadable.push(path);
     }
   }
   return unreadable;

@@ -32,7 +32,8 @@ export function shownSnapshot(snapshot: Snapshot, redaction: Redaction): Snapsho
     files.set(files.has(name) ? `${name} ${files.size + 1}` : name, shown);
   }
   const environment = scrubJson(snapshot.environment, scrub) as ShellEnvironment;
-  const shown = { ...snapshot, files, environment };
+  const leftOut = snapshot.leftOut.map((file) => ({ ...file, path: scrub(file.path) }));
+  const shown = { ...snapshot, files, environment, leftOut };
   snapshots.set(snapshot, { redaction, shown });
   return shown;
 }

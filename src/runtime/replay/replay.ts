@@ -22,6 +22,8 @@ export interface Replay {
   changed: number;
   /** Each that differs in some way which the one before did not, up to a bound. */
   changes: { revision: number; step: number; differences: Difference[] }[];
+  /** How many more of those there are. */
+  unlisted: number;
 }
 
 const CHANGES_MAX = 20;
@@ -43,7 +45,7 @@ export async function replayTask(
     !task.fork && deployment().agents.has(task.agent) && !deployment().waiting.has(task.agent)
       ? requireAgent(deployment(), task.agent, task.priority)
       : undefined;
-  const replay: Replay = { requests: 0, changed: 0, changes: [] };
+  const replay: Replay = { requests: 0, changed: 0, changes: [], unlisted: 0 };
   let known = new Set<string>();
   await history.catchUp(task.revision, (event) => {
     const sent = event.revision > (task.fork?.parent?.revision ?? 0) ? history.requestOf(event) : undefined;
@@ -55,8 +57,9 @@ export async function replayTask(
       renderToday(history, deployed ?? history.agent, now, limits),
     );
     const keys = differences.map((difference) => sha256(JSON.stringify(difference)));
-    const isNews = keys.some((key) => !known.has(key)) && replay.changes.length < CHANGES_MAX;
-    if (isNews) replay.changes.push({ revision: event.revision, step: history.task.model.steps + 1, differences });
+    const isNews = keys.some((key) => !known.has(key));
+    if (isNews && replay.changes.length === CHANGES_MAX) replay.unlisted++;
+    else if (isNews) replay.changes.push({ revision: event.revision, step: history.task.model.steps + 1, differences });
     known = new Set(keys);
     replay.requests++;
     replay.changed += Number(differences.length > 0);

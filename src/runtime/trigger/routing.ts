@@ -1,6 +1,8 @@
 import { hasCode } from "../../domain/errors.ts";
+import { batchesOf } from "../../domain/lists.ts";
 import { ownedLike } from "../../domain/log/owner.ts";
 import { deliveryStream, triggerStream } from "../../domain/log/streams.ts";
+import { briefingRoom, shownBytes } from "../../domain/prompt/opening.ts";
 import { sendMessage } from "../../domain/task/conversation/commands.ts";
 import { PRIORITIES } from "../../domain/task/lifecycle/events.ts";
 import type { Command, Task } from "../../domain/task/task.ts";
@@ -120,12 +122,13 @@ export async function gatherDeliveries(
   let gathered = false;
   await changeTrigger(parts, name, SCHEDULER, async (trigger, now) => {
     gathered = false;
-    const batch = trigger && !isTooSoon(trigger, now) && readyBatch(trigger.rules, waiting, now);
-    if (!batch) return [];
+    const ready = trigger && !isTooSoon(trigger, now) && readyBatch(trigger.rules, waiting, now);
+    if (!ready) return [];
     // The read model may be behind. What the streams say now holds, since any other run must go through this stream.
-    const states = await Promise.all(batch.map(({ id }) => routeDelivery(parts, name, trigger, id)));
-    const [first] = batch;
-    if (!first || !states.every((delivery) => delivery?.pending)) return [];
+    const states = await Promise.all(ready.map(({ id }) => routeDelivery(parts, name, trigger, id)));
+    const [first] = ready;
+    if (!first || !states.every((delivery): delivery is Delivery => delivery?.pending === true)) return [];
+    const batch = ready.slice(0, countThatFit(parts, trigger, states));
     const priority = PRIORITIES.find((each) => batch.some((delivery) => delivery.priority === each));
     gathered = true;
     return [
@@ -138,6 +141,13 @@ export async function gatherDeliveries(
     ];
   });
   return gathered;
+}
+
+/** How many of the deliveries a run can be shown whole. The others wait for the next run. */
+function countThatFit({ deployment }: TriggerParts, { rules }: Trigger, deliveries: Delivery[]): number {
+  const room = briefingRoom(requireAgent(deployment(), rules.agent, rules.priority).models[0]);
+  const bytesOf = (delivery: Delivery) => shownBytes(briefingOf([delivery]));
+  return room === Infinity ? deliveries.length : (batchesOf(deliveries, bytesOf, room)[0]?.length ?? 0);
 }
 
 export async function routeWaiting(parts: TriggerParts, name: string, trigger: Trigger): Promise<void> {

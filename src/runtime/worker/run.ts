@@ -11,6 +11,7 @@ import { outlast } from "../async/outages.ts";
 import { WrongRevisionError } from "../log/event-store.ts";
 import { History } from "../task/history.ts";
 import { SAVE_EVERY_EVENTS, savedFoldOf } from "../task/saved-folds.ts";
+import { removeIfDone } from "../workspace/sweep.ts";
 import { planAction } from "./actions.ts";
 import { choreName } from "./chores.ts";
 import type { RunParts } from "./parts.ts";
@@ -256,7 +257,7 @@ export class TaskRun {
   /** Before the run counts as over, so that the next claim here does not meet this one's processes. */
   private async closeWorkspace(): Promise<void> {
     await this.holder.workspace?.close();
-    if (this.task?.workspace && this.task.life.ending) await this.parts.folders.remove(this.taskId);
+    if (this.task?.workspace) await removeIfDone(this.parts.folders, this.task);
   }
 
   private wantsModel(task: Task): boolean {

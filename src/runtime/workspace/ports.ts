@@ -1,7 +1,7 @@
 import type { Json } from "../../domain/json.ts";
 import type { BlobPointer } from "../../domain/log/content.ts";
 import type { ShellEnvironment } from "../../domain/task/workspace/events.ts";
-import type { Files } from "../../domain/task/workspace/snapshot.ts";
+import type { Files, Snapshot } from "../../domain/task/workspace/snapshot.ts";
 import type { CommandResult, TaskContext, Workspace } from "../tools/contract.ts";
 
 export interface WorkspaceHookContext extends TaskContext {
@@ -41,6 +41,8 @@ export interface Mark {
   /** The snapshot that the last change began from, and whether that change may be thrown away if it was never logged. */
   base: string | null;
   revertible: boolean;
+  /** Whether the folder held something that its last snapshot left out. */
+  leftOut?: boolean;
 }
 
 export interface Shell {
@@ -65,19 +67,22 @@ export interface Folder {
   /** Undefined when the folder is not there. */
   mark(): Promise<Mark | undefined>;
   setMark(mark: Mark): Promise<void>;
-  /** Makes it anew, with a copy of `from`. */
-  create(): Promise<void>;
+  /** Makes it anew, with a copy of `from`. With `setAside`, the old files wait for `restore` to take some of them back. */
+  create(setAside: boolean): Promise<void>;
   /** Stores what `known` does not hold already. */
-  capture(known: Files): Promise<{ files: Files; skipped: number; branch: string | null }>;
-  restore(files: Files): Promise<void>;
+  capture(known: Files): Promise<Pick<Snapshot, "files" | "skipped" | "leftOut"> & { branch: string | null }>;
+  /** Makes the files so, but for the paths that are `spared`. */
+  restore(files: Files, spared?: (path: string) => boolean): Promise<void>;
   read(path: string): Promise<Buffer>;
   write(path: string, bytes: Buffer): Promise<void>;
   delete(path: string): Promise<void>;
-  list(path: string, depth: number): Promise<string[]>;
+  list(path: string, depth: number): Promise<{ lines: string[]; isWhole: boolean }>;
 }
 
 export interface Folders {
   of(taskId: string, settings: WorkspaceSettings, blobs: Blobs): Folder;
   taskIds(): Promise<string[]>;
+  /** Whether the folder may hold something that is in no snapshot. Undefined when its mark does not say. */
+  holdsLeftOut(taskId: string): Promise<boolean | undefined>;
   remove(taskId: string): Promise<void>;
 }

@@ -9,6 +9,7 @@ import { isRehearsal } from "../../domain/task/fork/state.ts";
 import type { Command, Task } from "../../domain/task/task.ts";
 import { recordOpening, recordWorkspaceFailure, withSnapshot } from "../../domain/task/workspace/commands.ts";
 import type { ShellEnvironment } from "../../domain/task/workspace/events.ts";
+import { sparedBy, withMissing } from "../../domain/task/workspace/left-out.ts";
 import { openingNotes, type Snapshot, snapshotEvents } from "../../domain/task/workspace/snapshot.ts";
 import { brief } from "../../domain/text.ts";
 import type { Instant } from "../../domain/time.ts";
@@ -56,7 +57,8 @@ const OF_HOOKS: Approval = {
 export class WorkspaceSession {
   private readonly lock = new KeyedLock();
   private snapshot: Snapshot | null = null;
-  /** Whether a background command may have changed something, or ended, since the last snapshot. */
+  private holdsLeftOut = false;
+  /** Whether a background command or a tool that reads may have changed something since the last snapshot. */
   unsettled = false;
 
   private constructor(
@@ -96,6 +98,7 @@ export class WorkspaceSession {
     // What a call in doubt left behind is real, so it is kept and told of. Any other unlogged change is thrown away.
     const kept = logged !== null && (mark?.snapshot === logged.id || (mark?.base === logged.id && !mark.revertible));
     this.snapshot = logged;
+    this.holdsLeftOut = mark?.leftOut ?? Boolean(logged?.skipped);
     const isNew = !kept && (mark === undefined || logged === null);
     const environment = logged && this.resumable(logged.environment);
     await withDeadline(settings.timeoutMs, abort, async (signal) => {
@@ -106,9 +109,12 @@ export class WorkspaceSession {
       if (!isOurs && logged.custom !== null)
         await settings.restore?.(structuredClone(logged.custom), this.hookContext(signal));
     });
+    const snapshot = await this.capture(false, abort, kept ? "kept" : "rebuilt");
+    const isNewlyMissing = (path: string) => logged?.leftOut.some((file) => file.path === path && !file.missing);
+    const missing = this.snapshot?.leftOut.filter((file) => file.missing && isNewlyMissing(file.path)) ?? [];
     return recordOpening(parts.id, kept ? "kept" : logged ? "rebuilt" : "created", [
-      ...(await this.capture(false, abort, kept)),
-      ...openingNotes(isRehearsal(task) ? null : environment, isNew),
+      ...snapshot,
+      ...(isRehearsal(task) ? [] : openingNotes(environment, isNew, missing)),
     ]);
   }
 
@@ -137,6 +143,8 @@ export class WorkspaceSession {
     };
     if (!exclusive) {
       const outcome = await work();
+      // A tool that only reads the world may still save what it has read in the folder.
+      if (effect === "read") this.unsettled = true;
       return effect === "read" ? finish(outcome) : this.lock.run("", () => finish(outcome));
     }
     await this.lock.run("", async () => {
@@ -166,14 +174,14 @@ export class WorkspaceSession {
   private async build(isNew: boolean, signal: AbortSignal): Promise<void> {
     const { folder, snapshot, settings } = this;
     if (isNew) {
-      await folder.create();
+      await folder.create(Boolean(snapshot?.skipped));
       const setup = snapshot ? snapshot.environment.setup : settings.setup;
       const { exitCode, output } = setup ? await folder.shell.setUp(setup, signal) : { exitCode: 0, output: "" };
       if (exitCode !== 0) throw new Error(`The setup script ended with exit code ${exitCode}: ${output.slice(-1000)}`);
     }
     await this.setMark(null, true);
     // The script is there for what snapshots leave out. Whatever else it touched goes back to how it was.
-    if (snapshot) await folder.restore(snapshot.files);
+    if (snapshot) await folder.restore(snapshot.files, sparedBy(snapshot));
   }
 
   /** A command was approved on the files of its time, so it is not started again on those of now. */
@@ -185,20 +193,22 @@ export class WorkspaceSession {
   private async revert(): Promise<void> {
     if (!this.snapshot) return;
     await this.close();
-    await this.folder.restore(this.snapshot.files);
+    await this.folder.restore(this.snapshot.files, sparedBy(this.snapshot));
     await this.folder.shell.restore(this.resumable(this.snapshot.environment));
   }
 
-  private async capture(revertible: boolean, abort: AbortSignal, drifted = false): Promise<TaskDraft[]> {
+  private async capture(revertible: boolean, abort: AbortSignal, opened?: "kept" | "rebuilt"): Promise<TaskDraft[]> {
     const { folder, settings, snapshot: before } = this;
     const custom = await withDeadline(settings.timeoutMs, abort, (signal) =>
       settings.snapshot?.(this.hookContext(signal)),
     );
-    const { files, skipped, branch } = await folder.capture(before?.files ?? new Map());
+    const { branch, ...scan } = await folder.capture(before?.files ?? new Map());
+    this.holdsLeftOut = scan.skipped > 0;
+    const omissions = withMissing(scan, before, opened === "rebuilt");
     const setup = before ? before.environment.setup : (settings.setup ?? null);
     const environment = { ...folder.shell.describe(), branch, setup };
-    const after = { id: randomUUID().slice(-12), files, skipped, environment, custom: toJson(custom) };
-    const events = snapshotEvents(before, after, drifted);
+    const after = { id: randomUUID().slice(-12), files: scan.files, ...omissions, environment, custom: toJson(custom) };
+    const events = snapshotEvents(before, after, opened === "kept");
     const latest = events.length > 0 ? after : before;
     await this.setMark(latest?.id ?? null, revertible);
     this.snapshot = latest;
@@ -207,7 +217,13 @@ export class WorkspaceSession {
   }
 
   private setMark(snapshot: string | null, revertible: boolean): Promise<void> {
-    return this.folder.setMark({ process: this.parts.id, snapshot, base: this.snapshot?.id ?? null, revertible });
+    return this.folder.setMark({
+      process: this.parts.id,
+      snapshot,
+      base: this.snapshot?.id ?? null,
+      revertible,
+      leftOut: this.holdsLeftOut,
+    });
   }
 
   private hookContext(signal: AbortSignal): WorkspaceHookContext {

@@ -1,4 +1,5 @@
 import { hasCode } from "../../domain/errors.ts";
+import type { Task } from "../../domain/task/task.ts";
 import { Bell } from "../async/bell.ts";
 import type { Feed } from "../log/feed.ts";
 import type { Logger } from "../logger.ts";
@@ -6,6 +7,13 @@ import type { TaskRepository } from "../task/repository.ts";
 import type { Folders } from "./ports.ts";
 
 const SWEEP_MS = 60_000;
+
+/** An ended task's folder stays while it has the only copy of something. An erasure removes it all the same. */
+export async function removeIfDone(folders: Folders, { id, life, workspace }: Task): Promise<void> {
+  if (!life.ending) return;
+  const isKept = !life.erased && ((await folders.holdsLeftOut(id)) ?? Boolean(workspace?.snapshot?.skipped));
+  if (!isKept) await folders.remove(id);
+}
 
 /** Removes this machine's folders of tasks that ended elsewhere, or while nobody held them. Gives the function that stops. */
 export function sweepFolders(
@@ -18,7 +26,8 @@ export function sweepFolders(
   const sweep = async () => {
     for (const id of await folders.taskIds()) {
       if (stopping.signal.aborted) return;
-      if ((await tasks.log.unlessDamaged(() => tasks.load(id)))?.task.life.ending) await folders.remove(id);
+      const loaded = await tasks.log.unlessDamaged(() => tasks.load(id));
+      if (loaded) await removeIfDone(folders, loaded.task);
     }
   };
   const loop = async () => {

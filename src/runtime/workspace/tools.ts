@@ -9,14 +9,12 @@ import {
   SHELL,
   WRITE_FILE,
 } from "../../domain/task/workspace/tools.ts";
-import { listed } from "../../domain/text.ts";
 import { MAX_TIMER_MS } from "../async/bell.ts";
 import { type Builtin, builtin, refusable } from "../tools/builtin.ts";
 import { ToolError } from "../tools/contract.ts";
 import type { Folder } from "./ports.ts";
 
 const COMMAND_TIMEOUT_SECONDS = 120;
-const LISTED_MAX_BYTES = 100_000;
 
 function onFolder<Input>(
   spec: BuiltinSpec<Input>,
@@ -37,13 +35,13 @@ export const WORKSPACE_TOOLS: Record<string, Builtin> = {
       .slice(fromLine - 1, fromLine - 1 + lines)
       .join(""),
   ),
-  list_files: onFolder(
-    LIST_FILES,
-    async (folder, { path = ".", depth = 3 }) =>
-      listed(await folder.list(path, depth), LISTED_MAX_BYTES)
-        .replaceAll("\n  ", "\n")
-        .trim() || "The folder is empty.",
-  ),
+  list_files: onFolder(LIST_FILES, async (folder, { path = ".", depth = 3 }) => {
+    const { lines, isWhole } = await folder.list(path, depth);
+    const notice = isWhole
+      ? []
+      : [`[Only the first ${lines.length} entries are listed. List a folder below, or with less depth.]`];
+    return [...notice, ...lines].join("\n") || "The folder is empty.";
+  }),
   write_file: onFolder(WRITE_FILE, (folder, { path, text }) =>
     folder.write(path, Buffer.from(text)).then(() => "Written."),
   ),

@@ -89,11 +89,13 @@ export const recordReply =
   };
 
 export const recordSummary =
-  (agent: AgentDefinition, request: number, { reply, usage }: Answer): Command =>
+  (agent: AgentDefinition, request: number, { reply, finish, usage }: Answer): Command =>
   (task, moment) => {
     if (task.model.inFlight !== request) return recordAbandoned(request, usage)(task, moment);
     const data = { request, model: chosenModel(agent, task).name, usage };
-    return [{ type: "SummaryWritten", data, content: { text: reply.text } }];
+    const text =
+      finish === "length" ? `${reply.text}\n[The summary was cut off here, so it lacks the rest.]` : reply.text;
+    return [{ type: "SummaryWritten", data, content: { text } }];
   };
 
 export interface Failure {

@@ -11,6 +11,19 @@ const entrySchema = z.discriminatedUnion("kind", [
 
 export type FileEntry = z.infer<typeof entrySchema>;
 
+const leftOutSchema = z.object({
+  path: z.string(),
+  bytes: z.int(),
+  /** Null for what could not be read. */
+  limit: z.enum(["workspaceFileBytes", "workspaceBytes", "workspaceFiles"]).nullable(),
+  /** The machine and the folder that have it. */
+  keptIn: z.string(),
+  /** Whether the task has since gone on in a folder without it. */
+  missing: z.boolean(),
+});
+
+export type LeftOutFile = z.infer<typeof leftOutSchema>;
+
 const variables = z.record(z.string(), z.string().nullable());
 
 /** `variables` are those that differ from a new shell's; null for one that was unset. */
@@ -28,6 +41,7 @@ export type ShellEnvironment = z.infer<typeof environmentSchema>;
 const changeSchema = z.object({
   files: z.array(z.tuple([z.string(), entrySchema.nullable()])),
   environment: environmentSchema.optional(),
+  leftOut: z.array(leftOutSchema).optional(),
   /** What the agent's `snapshot` hook gave. */
   custom: json.optional(),
 });
@@ -43,7 +57,14 @@ export const workspaceEvents = {
     changeSchema,
   ),
   /** The paths of a snapshot that are worth showing. It is small, so that a fold need not open the snapshot. */
-  FilesChanged: eventType(z.object({ count: z.int() }), z.object({ paths: z.array(z.string()) })),
+  FilesChanged: eventType(
+    z.object({ count: z.int() }),
+    z.object({
+      paths: z.array(z.string()),
+      /** A line for each of the first files that are left out, when those have changed. */
+      leftOut: z.array(z.string()).optional(),
+    }),
+  ),
   /** A check would run a command unconfined. The task pauses, and whoever resumes it allows that for this answer. */
   ChecksHeld: eventType(z.object({}), noContent),
   WorkspaceDrifted: eventType(z.object({ count: z.int() }), z.object({ message: z.string() })),

@@ -8,6 +8,10 @@ export interface WorkspaceState {
   snapshot: { id: string; revision: number; skipped: number } | null;
   /** The newest first. */
   changed: readonly string[];
+  /** Whether more paths have changed than `changed` holds. */
+  hasChangedMore: boolean;
+  /** A line for each of the first files that the snapshot leaves out. */
+  leftOut: readonly string[];
   /** Whether the checks of the present answer may run commands unconfined. */
   checks?: "held" | "allowed";
 }
@@ -15,7 +19,7 @@ export interface WorkspaceState {
 export const CHANGED_PATHS_MAX = 100;
 
 export function initialWorkspace({ data }: EventOf<"TaskStarted">): WorkspaceState | null {
-  return data.workspace ? { open: false, snapshot: null, changed: [] } : null;
+  return data.workspace ? { open: false, snapshot: null, changed: [], hasChangedMore: false, leftOut: [] } : null;
 }
 
 export function evolveWorkspace(workspace: WorkspaceState | null, event: TaskEvent): WorkspaceState | null {
@@ -36,27 +40,29 @@ export function evolveWorkspace(workspace: WorkspaceState | null, event: TaskEve
       return { ...workspace, open: true };
     case "WorkspaceSnapshotted":
       return { ...workspace, snapshot: { id: event.data.id, skipped: event.data.skipped, revision: event.revision } };
-    case "FilesChanged":
+    case "FilesChanged": {
+      const changed = [...new Set([...(event.content?.paths ?? []), ...workspace.changed])];
       return {
         ...workspace,
-        changed: [...new Set([...(event.content?.paths ?? []), ...workspace.changed])].slice(0, CHANGED_PATHS_MAX),
+        changed: changed.slice(0, CHANGED_PATHS_MAX),
+        hasChangedMore: workspace.hasChangedMore || Math.max(changed.length, event.data.count) > CHANGED_PATHS_MAX,
+        leftOut: event.content?.leftOut ?? workspace.leftOut,
       };
+    }
     default:
       return workspace;
   }
 }
 
 export function changedFilesText({ workspace }: Task, maxBytes: number): string | null {
-  return (
-    workspace &&
-    listed(
-      workspace.changed.map((path) => brief(path, 300)),
-      maxBytes / 2,
-    )
-  );
+  if (!workspace) return null;
+  const paths = workspace.changed.map((path) => brief(path, 300));
+  return `${workspace.hasChangedMore ? `the latest ${paths.length}, of more` : ""}${listed(paths, maxBytes / 2)}`;
 }
 
-export function skippedFilesText({ workspace }: Task): string | null {
+export function skippedFilesText({ workspace }: Task, maxBytes: number): string | null {
   const skipped = workspace?.snapshot?.skipped;
-  return skipped ? `${skipped} files are past the limits of a snapshot, and would be lost with this machine` : null;
+  if (!skipped) return null;
+  const some = workspace.leftOut.length > 0 && workspace.leftOut.length < skipped ? " The first are:" : "";
+  return `${skipped} files are past the limits of a snapshot, so they are not in the log, and stay only on the machine that made them.${some}${listed(workspace.leftOut, maxBytes / 2)}`;
 }
