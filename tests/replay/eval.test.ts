@@ -103,3 +103,12 @@ test("an evaluation fails when its model refuses, and leaves out erased tasks", 
     stderr: expect.stringMatching(/erased: 1.*cannot go on.*Bad key/s),
   });
 });
+
+test("an evaluation that meets a spend cap says so, and judges nothing", async () => {
+  const api = await launch({ model: scripted("Done."), spend: { month: { tokens: 100 } } });
+  await api.until(await api.start(), "COMPLETED");
+  expect(await evaluating(api, ROOT, "--agent", "agent")).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/cannot go on.*cap of 100 tokens.*Nothing was judged/s),
+  });
+});

@@ -2,7 +2,15 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { launch } from "../support/app.ts";
 import { gate, times } from "../support/async.ts";
-import { asks, chunk, scripted, scriptedEndpoint, sendChunks, sendJson } from "../support/scripted-model.ts";
+import {
+  asks,
+  chunk,
+  completion,
+  scripted,
+  scriptedEndpoint,
+  sendChunks,
+  sendJson,
+} from "../support/scripted-model.ts";
 
 /** A scripted reply has 100 tokens of prompt, so it costs a dollar. */
 const DOLLAR_A_CALL = { input: 10_000, output: 0 };
@@ -194,4 +202,21 @@ test("a model with no price is not called under a limit in dollars, and a price 
   await api.resume(id);
   await api.until(id, "COMPLETED");
   expect(await usageOf(api, id)).toMatchObject({ costUsd: 1 });
+});
+
+test("a reply that reports only half of its usage has the other half estimated", async () => {
+  const complete = async () => ({ ...completion("x".repeat(400)), usage: { prompt_tokens: 100 } });
+  const api = await launch({ model: { complete } });
+  const id = await api.start();
+  await api.until(id, "COMPLETED");
+  expect(await usageOf(api, id)).toMatchObject({ estimated: true, outputTokens: expect.toSatisfy((n) => n >= 100) });
+});
+
+test("a call that a stopped worker had counted is not counted again, and keeps its first figure", async () => {
+  const api = await launch({ model: { ...scripted("Done."), price: DOLLAR_A_CALL }, spend: ROOMY });
+  const reported = { inputTokens: 100, outputTokens: 10, cachedTokens: 0, costUsd: 1, estimated: false };
+  const { spend } = api.app.core;
+  await spend.charge("agent", "task 2", reported, 0);
+  expect(await spend.charge("agent", "task 2", { ...reported, costUsd: 0.5, estimated: true }, 0)).toEqual(reported);
+  expect(await spend.standings()).toMatchObject([{ spent: 1 }]);
 });

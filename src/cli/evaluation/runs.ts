@@ -31,6 +31,8 @@ export async function finishedRun(client: Client, id: string): Promise<Run & { s
   // A rehearsal gets its children's results for nothing, so theirs is left out on both sides.
   const theirs = (measure: "totalTokens" | "costUsd") =>
     children.reduce((sum, child) => sum + (child.usage[measure] ?? 0), 0);
+  // Such a run says nothing of the candidate, so it must not be judged.
+  const isHeld = /^No model is called, since the cap|^Model ".*" has no price/.test(task.error ?? "");
   const isModelAway =
     task.status === "PAUSED"
       ? (await lastEventTypes(client, task)).includes("ModelFailed")
@@ -43,7 +45,7 @@ export async function finishedRun(client: Client, id: string): Promise<Run & { s
       ...messages.flatMap(({ role, text }) => (role === "USER" && text ? [text] : [])),
       ...briefing.map(({ value }) => asText(value)),
     ],
-    stuck: isModelAway ? task.error : null,
+    stuck: isModelAway || isHeld ? task.error : null,
     tokens: Math.max(0, usage.totalTokens - theirs("totalTokens")),
     costUsd: usage.costUsd && Math.max(0, usage.costUsd - theirs("costUsd")),
     seconds: usage.seconds,

@@ -38,14 +38,15 @@ export function settleUsage(
   exchange: { requestBytes: number; reply: Reply },
   price: Price | null,
 ): ReplyUsage {
-  const estimated = reported.inputTokens === 0 && reported.outputTokens === 0;
-  const tokens = estimated
-    ? {
-        inputTokens: estimateTokens(exchange.requestBytes),
-        outputTokens: estimateTokens(Buffer.byteLength(JSON.stringify(exchange.reply))),
-        cachedTokens: 0,
-      }
-    : reported;
+  const { requestBytes, reply } = exchange;
+  const hasOutput = reply.text !== "" || reply.calls.length > 0;
+  const lacksOutput = reported.outputTokens === 0 && (hasOutput || reported.inputTokens === 0);
+  const estimated = reported.inputTokens === 0 || lacksOutput;
+  const tokens = {
+    inputTokens: reported.inputTokens || estimateTokens(requestBytes),
+    outputTokens: lacksOutput ? estimateTokens(Buffer.byteLength(JSON.stringify(reply))) : reported.outputTokens,
+    cachedTokens: reported.cachedTokens,
+  };
   return { ...tokens, costUsd: reported.costUsd ?? (price && costOf(tokens, price)), estimated };
 }
 
