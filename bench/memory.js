@@ -1,6 +1,7 @@
-// Recall and speed of memory with no model, through the public API. docs/memory.md has the method.
+// Recall and speed of memory through the public API. docs/memory.md has the method.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { percentile, randomFrom, rounded, timed } from "./support/figures.js";
 import { ROOT, startServer } from "./support/server.js";
@@ -9,15 +10,27 @@ const { values: options } = parseArgs({
   options: {
     data: { type: "string", default: join(ROOT, "../shared/data/memory") },
     sizes: { type: "string", default: "10000,100000" },
+    // The base URL of an embedder, and the name of its model.
+    embedder: { type: "string" },
+    model: { type: "string", default: "default" },
+    "held-out": { type: "boolean", default: false },
   },
 });
 const [locomo, cmrc] = ["locomo", "cmrc"].map((name) =>
   JSON.parse(readFileSync(join(options.data, `${name}.json`), "utf8")),
 );
 
+/** The fusion was tuned on the first two conversations, and on the first 290 questions of CMRC. */
+if (options["held-out"]) {
+  locomo.splice(0, 2);
+  cmrc[0].questions.splice(0, 290);
+}
+
+const embedder = options.embedder && { baseUrl: options.embedder, model: options.model };
 const server = await startServer(`export default {
   models: { default: { complete: () => Promise.reject(new Error("No model is called.")) } },
   agents: { bench: { instructions: "None." } },
+  memory: ${JSON.stringify({ embedder })},
 };`);
 
 async function remember(subject, memories) {
@@ -28,6 +41,14 @@ async function remember(subject, memories) {
     await server.query("mutation ($inputs: [MemoryInput!]!) { remember(memories: $inputs) { id } }", { inputs });
   }
   await server.caughtUp();
+  if (embedder) await embedded();
+}
+
+/** Waits until the scheduler has stopped making requests to the embedder. */
+async function embedded() {
+  const requests = async () =>
+    (await server.query('{ eventGroups(filter: { type: ["EmbeddingBilled"] }, by: []) { count } }'))[0].count;
+  for (let before = -1, now = 0; now !== before; [before, now] = [now, await requests()]) await sleep(5000);
 }
 
 async function ask(subject, questions) {

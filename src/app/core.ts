@@ -81,6 +81,7 @@ export async function startCore({ database, store, keyring, bus }: Storage, give
       ...given,
       log,
       keyring,
+      spend,
       now,
       index: memoryIndex(readModels, now),
       vectors: vectorStore(readModels, now),

@@ -82,3 +82,10 @@ test("in a scope too large to score whole, a rare word, a rare pair of common wo
   await expect.poll(async () => (await recalled(api, "red pear"))[0]).toBe("a red pear");
   expect([(await recalled(api, "green quince"))[0], (await recalled(api, "apple")).length]).toEqual(["one quince", 10]);
 });
+
+test("the last word of a long query counts as the first does", async () => {
+  const api = await launch({ model: scripted("Done.") });
+  await remember(api, episode("Is allergic to peanuts."));
+  const preamble = times(400, (n) => `word${n}`).join(" ");
+  expect(await recalled(api, `${preamble} peanuts`)).toEqual(["Is allergic to peanuts."]);
+});

@@ -34,8 +34,12 @@ const DimensionEnum = enumType<Dimension>("Dimension", "What to group by.", {
 class GroupType {
   @Field(() => [String], { nullable: "items", description: "One value for each dimension." }) key!: (string | null)[];
   @Field(() => Float, { description: "How many there are." }) count!: number;
-  @Field(() => Float, { nullable: true, description: "Of the model replies among them." }) tokens!: number | null;
-  @Field(() => Float, { nullable: true, description: "Of the model replies among them." }) costUsd!: number | null;
+  @Field(() => Float, { nullable: true, description: "Of the model calls and embeddings among them." }) tokens!:
+    | number
+    | null;
+  @Field(() => Float, { nullable: true, description: "Of the model calls and embeddings among them." }) costUsd!:
+    | number
+    | null;
 }
 
 const FILTER = { nullable: true };

@@ -36,9 +36,8 @@ class StatisticsType {
   @Optional(() => Float, "Of those that completed, failed or paused themselves.") successRate!: number | null;
   @Optional(() => Float, "Of the model calls made in the period, each counted once, as spend caps count them.")
   totalCostUsd!: number | null;
-  @Optional(() => Float, "The part of the total that went to work on the agent's memory.") memoryCostUsd!:
-    | number
-    | null;
+  @Optional(() => Float, "The part of the total that went to work on the agent's memory, embeddings included.")
+  memoryCostUsd!: number | null;
   @Optional(() => Float, "The part of the total that went to dry runs.") dryRunCostUsd!: number | null;
   @Field(() => PercentilesType, { description: "Of one whole task, with its children and what it inherits as a fork." })
   costUsd!: PercentilesType;

@@ -5,6 +5,7 @@ import { evaluationEvents } from "../evaluation/report.ts";
 import { followUpEvents } from "../ledger/follow-up.ts";
 import { consolidationEvents, memoryEvents } from "../memory/events.ts";
 import { notificationEvents } from "../notification/notification.ts";
+import { spendEvents } from "../spend/events.ts";
 import { taskEvents } from "../task/events.ts";
 import { deliveryEvents } from "../trigger/delivery.ts";
 import { triggerEvents } from "../trigger/events.ts";
@@ -25,4 +26,5 @@ export const allEvents = {
   ...sealEvents,
   ...trailEvents,
   ...consolidationEvents,
+  ...spendEvents,
 };

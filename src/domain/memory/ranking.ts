@@ -46,7 +46,7 @@ export interface Scored {
   score: number;
 }
 
-const QUERY_TERMS_MAX = 64;
+const QUERY_TERMS_MAX = 1000;
 const SATURATION = 1.2;
 const LENGTH_NORM = 0.5;
 /** What a term counts for when it is elsewhere than in the memory itself, or is less than a word. */
@@ -136,16 +136,4 @@ function termCountsByThread(matches: readonly Candidate[]): Map<string | null, M
     threads.set(thread, counts);
   }
   return threads;
-}
-
-const FUSION_RANK = 20;
-
-/** Reciprocal rank fusion, which needs no common scale. */
-export function fuse(rankings: readonly Scored[][]): Scored[] {
-  const scores = new Map<string, number>();
-  for (const ranking of rankings) {
-    for (const [rank, { id }] of ranking.entries())
-      scores.set(id, (scores.get(id) ?? 0) + FUSION_RANK / (FUSION_RANK + rank));
-  }
-  return [...scores].map(([id, score]) => ({ id, score })).sort((a, b) => b.score - a.score);
 }

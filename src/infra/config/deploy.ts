@@ -7,7 +7,7 @@ import type { Channel } from "../../runtime/notification/notifier.ts";
 import { channelTo } from "../http/channels.ts";
 import type { Discovery } from "../mcp/servers.ts";
 import { endpointOf } from "../model/address.ts";
-import { embedAt } from "../model/embedder.ts";
+import { embedAt, embedBy } from "../model/embedder.ts";
 import { viaEndpoint, viaFunction } from "../model/endpoint.ts";
 import { following } from "../model/script.ts";
 import { traced } from "../user-code.ts";
@@ -138,12 +138,14 @@ function withoutSecrets(agent: AgentEntry, { secrets }: Redaction): AgentEntry {
 }
 
 function deployEmbedder(given: NonNullable<Settings["memory"]["embedder"]>, environment: Environment): Embedder {
-  const { model, dimensions, embed } = given;
+  const { model, dimensions, price, embed } = given;
   return {
     // Vectors that are stored in another way get another name, and are then made again.
     name: sha256(JSON.stringify([model, dimensions, "rotated"])).slice(0, 12),
+    model,
+    price: price ? { ...price, output: 0 } : null,
     embed: embed
-      ? traced("the embedder", (texts, signal) => embed(texts, { signal }))
+      ? embedBy(traced("the embedder", (texts, signal) => embed(texts, { signal })))
       : embedAt(endpointOf(given, environment), model, dimensions),
   };
 }

@@ -28,6 +28,7 @@ export const memorySchema = section({
   embedder: section({
     model: z.string().min(1),
     dimensions: count.optional(),
+    price: section({ input: z.number().min(0) }).optional(),
     baseUrl: z.string().optional(),
     apiKey: secret.optional(),
     headers,

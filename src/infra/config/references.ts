@@ -14,6 +14,7 @@ export function crossCheck(settings: Settings): string[] {
     ...checkTokens(settings),
     ...checkWaking(settings),
     ...checkMemories(settings),
+    ...checkEmbedder(settings),
   ];
 }
 
@@ -61,7 +62,7 @@ function checkAgent(path: string, agent: AgentEntry, settings: Settings): string
   const helpers = [...agent.delegates, ...reviewersOf(agent)];
   const spenders = agent.budget.usd === undefined ? [] : [agent, ...helpers.flatMap((name) => agents[name] ?? [])];
   const unpriced = unpricedModels(spenders, settings);
-  const isCapped = [agent.spend, settings.spend].some((spend) => spend?.day?.usd ?? spend?.month?.usd);
+  const isCapped = [agent, settings].some(capsDollars);
   const unless = (holds: unknown, problem: string) => (holds ? [] : [`${path}.${problem}`]);
   const uses = (name: string) => all.includes(name) && isBuiltin(name, settings);
   const versions = Array.from({ length: Math.min(agent.state?.version ?? 1, 1000) - 1 }, (_, index) => index + 2);
@@ -115,6 +116,17 @@ function unpricedModels(agents: AgentEntry[], { models }: Settings): string[] {
     .flatMap(({ model, lanes, memory }) => [model, memory?.model, ...Object.values(lanes)])
     .flatMap((model) => (model ? fallbackChain(model, models) : []));
   return [...new Set(chains.flatMap(([name, { price }]) => (price ? [] : [name])))];
+}
+
+const capsDollars = ({ spend }: Pick<AgentEntry, "spend">) => spend?.day?.usd ?? spend?.month?.usd;
+
+function checkEmbedder(settings: Settings): string[] {
+  const { embedder } = settings.memory;
+  return embedder && !embedder.price && [settings, ...Object.values(settings.agents)].some(capsDollars)
+    ? [
+        "memory.embedder has no price, so a spend cap in usd could not count it. For a free one, give price: { input: 0 }",
+      ]
+    : [];
 }
 
 function checkMemories({ memory: { spaces }, agents, models }: Settings): string[] {

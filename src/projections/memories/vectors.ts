@@ -92,7 +92,9 @@ export function vectorStore(models: ReadModels, now: () => Instant): VectorStore
       const [condition, value] =
         "after" in where
           ? ["place > $2 order by place", where.after]
-          : ["scope = any($2) order by place desc", scopesOf(where).own];
+          : "ids" in where
+            ? ["id = any($2) order by place", where.ids]
+            : ["scope = any($2) order by place desc", scopesOf(where).own];
       const rows = await models.ifBuilt<{ id: string; place: string; missing: boolean }>(
         `select id, place, length > 0 and not exists (select from ${VECTORS} where model = $1 and memory = m.id) as missing from ${MEMORIES} m where ${condition} limit $3`,
         [model, value, limit],

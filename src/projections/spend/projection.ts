@@ -1,11 +1,12 @@
 import { principalAgent } from "../../domain/memory/helpers.ts";
 import { billedIn, spentOn } from "../../domain/spend/caps.ts";
-import type { Projection } from "../projection.ts";
+import { spendEvents } from "../../domain/spend/events.ts";
+import { eventsAmong, type Projection } from "../projection.ts";
 
 /** Every zone's midnight is on a quarter of an hour. */
 const SLOT_MS = 900_000;
 
-/** What each agent's model calls cost, by the quarter of an hour. */
+/** What each agent's model calls and embeddings cost, by the quarter of an hour. */
 export const spendProjection: Projection = {
   name: "spend",
   version: 1,
@@ -19,16 +20,20 @@ export const spendProjection: Projection = {
   fixed: ["agent", "from_ms"],
   summed: ["tokens", "usd"],
   indexes: ["(from_ms)"],
-  apply(changes) {
+  apply(changes, others) {
+    const bills = [
+      ...changes.flatMap(({ event, task }) => {
+        const billed = task.imported ? undefined : billedIn(event);
+        return billed ? [{ at: event.at, agent: principalAgent(task.agent), usage: billed.usage }] : [];
+      }),
+      ...eventsAmong(spendEvents, others).map(({ at, data }) => ({ at, ...data })),
+    ];
     const rows = new Map<string, { id: string; agent: string; from_ms: number; tokens: number; nanoUsd: number }>();
-    for (const { event, task } of changes) {
-      const billed = billedIn(event);
-      if (task.imported || !billed) continue;
-      const from = event.at - (event.at % SLOT_MS);
-      const agent = principalAgent(task.agent);
+    for (const { at, agent, usage } of bills) {
+      const from = at - (at % SLOT_MS);
       const id = `${agent} ${from}`;
       const row = rows.get(id) ?? { id, agent, from_ms: from, tokens: 0, nanoUsd: 0 };
-      const { tokens, usd } = spentOn(billed.usage);
+      const { tokens, usd } = spentOn(usage);
       // Whole numbers add up the same in any batches.
       rows.set(id, { ...row, tokens: row.tokens + tokens, nanoUsd: row.nanoUsd + Math.round(usd * 1e9) });
     }

@@ -43,6 +43,12 @@ const PAYER = `${PRINCIPAL} as agent, coalesce(case when t.kind = 'MEMORY' then 
     where agent = ${PRINCIPAL} and kind = 'REAL' and place < t.place order by place desc limit 1
   ) end, t.summary ->> 'agentVersion') as version`;
 
+/** So is an embedding, or else to the agent's first version. It has none while the agent has started no task. */
+const EMBEDDED_FOR = `coalesce(${["place < e.place order by place desc", "true order by place"].map(
+  (which) =>
+    `(select summary ->> 'agentVersion' from ${LIVE_SCHEMA}.tasks where agent = e.agent and kind = 'REAL' and ${which} limit 1)`,
+)}, '')`;
+
 /**
  * One row for each version of an agent, and with `daily` for each day of it too. A task's own usage includes what its
  * children spent and what a fork inherits, so totals are summed over model calls instead, as spend caps are. Unless
@@ -60,6 +66,8 @@ export async function taskStatistics(
   const { where, values } = whereOf(taskConditions({ ...criteria, agents }));
   const inPeriod = (column: string) => `${column} >= $${values.length + 1} and ${column} < $${values.length + 2}`;
   const day = (column: string) => `${daily ? dayOf(column) : "''::text"} as day`;
+  // An embedding belongs to no task, so it passes no criterion but that of its agent.
+  const hasEmbeddings = Object.entries(criteria).every(([name, value]) => name === "agents" || value === undefined);
   const count = (status: string) => `count(*) filter (where status = '${status}')`;
   return models.sql.query(
     `with matching as not materialized (
@@ -78,11 +86,16 @@ export async function taskStatistics(
       from (select agent, version, day, trouble, count(*) from chosen where trouble <> 'null' group by 1, 2, 3, 4) clusters group by 1, 2, 3
     ), billed as (
       select substr(stream, ${taskStream("").length + 1}) as id, ${day("at")}, sum(round(usd::numeric, 9)) as usd
-      from ${LIVE_SCHEMA}.events where usd is not null and ${inPeriod("at")} group by stream, 2
+      from ${LIVE_SCHEMA}.events where usd is not null and type <> 'EmbeddingBilled' and ${inPeriod("at")} group by stream, 2
+    ), paid as (
+      select ${kinds ? "t.agent, t.summary ->> 'agentVersion' as version" : PAYER}, day, t.place, t.kind, usd
+      from billed join matching t using (id) where t.summary #>> '{usage,costUsd}' is not null
+      union all select agent, ${EMBEDDED_FOR}, ${day("at")}, place, 'MEMORY', round(usd::numeric, 9) from ${LIVE_SCHEMA}.events e
+      where ${hasEmbeddings} and type = 'EmbeddingBilled' and usd > 0 and ${inPeriod("at")} and coalesce(agent = any($${values.length + 3}), true)
     ), costs as (
-      select ${kinds ? "t.agent, t.summary ->> 'agentVersion' as version" : PAYER}, day, min(t.place) as first_place, sum(usd) as total,
-        sum(usd) filter (where t.kind = 'MEMORY') as memory, sum(usd) filter (where t.kind = 'REHEARSAL') as dry_runs
-      from billed join matching t using (id) where t.summary #>> '{usage,costUsd}' is not null group by 1, 2, 3
+      select agent, version, day, min(place) as first_place, sum(usd) as total,
+        sum(usd) filter (where kind = 'MEMORY') as memory, sum(usd) filter (where kind = 'REHEARSAL') as dry_runs
+      from paid group by 1, 2, 3
     )
     select agent, version as "agentVersion", nullif(day, '') as day, coalesce(tasks, 0)::int as tasks,
       coalesce(completed, 0)::int as completed, coalesce(failed, 0)::int as failed, coalesce(cancelled, 0)::int as cancelled,
@@ -92,6 +105,6 @@ export async function taskStatistics(
     from counts left join troubles using (agent, version, day)
       full join costs using (agent, version, day)
     order by day, agent, coalesce(place, first_place) limit ${limit}`,
-    [...values, timestamp(since) ?? "-infinity", timestamp(until) ?? "infinity"],
+    [...values, timestamp(since) ?? "-infinity", timestamp(until) ?? "infinity", agents ?? null],
   );
 }

@@ -1,15 +1,17 @@
 import { LRUCache } from "lru-cache";
 import { hasCode } from "../../domain/errors.ts";
 import type { Scored } from "../../domain/memory/ranking.ts";
+import { agentOwner, type Memory, spaceOwner } from "../../domain/memory/slot.ts";
 import { cutToBytes } from "../../domain/text.ts";
 import { withDeadline } from "../async/deadline.ts";
 import type { Job } from "../cluster/scheduler.ts";
 import type { Deployment } from "../deployment.ts";
 import type { Logger } from "../logger.ts";
+import { type BillingParts, EmbeddingBills } from "./embedding-bills.ts";
 import type { Embedder, MemoryFilter, MemoryIndex, VectorStore } from "./ports.ts";
 import type { MemoryStore } from "./store.ts";
 
-interface EmbeddingParts {
+interface EmbeddingParts extends BillingParts {
   store: MemoryStore;
   index: MemoryIndex;
   vectors: VectorStore;
@@ -20,8 +22,14 @@ interface EmbeddingParts {
 const EMBEDDED_AT_ONCE = 64;
 const EMBEDDED_MAX_BYTES = 8000;
 const QUERY_MS = 5000;
-const BATCH_MS = 60_000;
 const REST_MS = 15_000;
+
+/** An agent pays for its own memories. A space's are paid for by the first agent that may write to it, or else read it. */
+function payerOf({ memory }: Deployment, owner: string): string {
+  if (owner.startsWith(agentOwner(""))) return owner.slice(agentOwner("").length);
+  const space = memory.spaces.get(owner.slice(spaceOwner("").length));
+  return space?.write[0] ?? space?.read[0] ?? owner;
+}
 
 /** Vectors are a cache beside the log: a rebuild leaves them alone, and search by words never needs them. */
 export class Embeddings {
@@ -29,19 +37,34 @@ export class Embeddings {
   private readonly models = new Map<string, string>();
   private readonly resting = new LRUCache<Embedder, true>({ max: 4, ttl: REST_MS });
 
-  constructor(private readonly parts: EmbeddingParts) {}
+  private readonly bills: EmbeddingBills;
 
-  /** Empty when there is no embedder, or it fails. */
-  async nearest(text: string, filter: MemoryFilter, limit: number): Promise<Scored[]> {
-    const { deployment, vectors } = this.parts;
+  constructor(private readonly parts: EmbeddingParts) {
+    this.bills = new EmbeddingBills(parts);
+  }
+
+  /**
+   * Empty when there is no embedder, it fails, or a spend cap is reached. `matches` are what the words found. They are
+   * embedded first, since one that had no vector would lose its place to one that has.
+   */
+  async nearest(text: string, filter: MemoryFilter, limit: number, matches: readonly Scored[]): Promise<Scored[]> {
+    const { deployment, vectors, spend } = this.parts;
     const { embedder } = deployment().memory;
     if (!embedder || this.resting.has(embedder)) return [];
     try {
+      const agent = payerOf(deployment(), filter.owners[0] ?? "");
+      if (await spend.reached(agent)) return [];
       return await withDeadline(QUERY_MS, undefined, async (signal) => {
-        const [vector = []] = await this.embed(embedder, [text], signal);
+        const [vector = []] = await this.embed(embedder, agent, [text], signal);
         const model = await this.modelOf(embedder);
-        await this.fill(embedder, (await vectors.missing(model, filter, EMBEDDED_AT_ONCE)).ids, signal);
-        return vectors.nearest(model, vector, filter, limit);
+        const lacking = await Promise.all(
+          [{ ids: matches.slice(0, EMBEDDED_AT_ONCE).map(({ id }) => id) }, filter].map((where) =>
+            vectors.missing(model, where, EMBEDDED_AT_ONCE),
+          ),
+        );
+        const ids = [...new Set(lacking.flatMap((each) => each.ids))].slice(0, EMBEDDED_AT_ONCE);
+        const capped = await this.fill(embedder, ids, signal);
+        return capped.length > 0 ? [] : vectors.nearest(model, vector, filter, limit);
       });
     } catch (error) {
       this.rest(embedder, error);
@@ -50,19 +73,27 @@ export class Embeddings {
   }
 
   job(): Job {
-    const { deployment, vectors } = this.parts;
-    let progress = { model: "", after: "", settled: false };
+    const { deployment, vectors, spend } = this.parts;
+    /** `skipped` has, for each agent whose cap held its memories back, the place to go back to. */
+    const startOn = (model: string) => ({ model, after: "", settled: false, skipped: new Map<string, string>() });
+    let progress = startOn("");
     const catchUp = async (embedder: Embedder, stopping: AbortSignal) => {
-      while (!stopping.aborted && deployment().memory.embedder === embedder) {
+      const goesOn = () => !stopping.aborted && deployment().memory.embedder === embedder;
+      for (const [agent, place] of progress.skipped) {
+        if (await spend.reached(agent)) continue;
+        progress.skipped.delete(agent);
+        if (place < progress.after) progress.after = place;
+      }
+      while (goesOn()) {
         const model = await this.modelOf(embedder);
-        if (model !== progress.model) progress = { model, after: "", settled: false };
+        if (model !== progress.model) progress = startOn(model);
         const { ids, reached } = await vectors.missing(model, progress, EMBEDDED_AT_ONCE);
-        await withDeadline(BATCH_MS, stopping, (signal) => this.fill(embedder, ids, signal));
+        for (const agent of await this.fill(embedder, ids, stopping))
+          if (!progress.skipped.has(agent)) progress.skipped.set(agent, progress.after);
         if (reached === progress.after) break;
         progress.after = reached;
       }
-      if (progress.settled || progress.after === "" || stopping.aborted || deployment().memory.embedder !== embedder)
-        return;
+      if (progress.settled || progress.after === "" || progress.skipped.size > 0 || !goesOn()) return;
       await vectors.settle(progress.model);
       progress.settled = true;
     };
@@ -80,8 +111,10 @@ export class Embeddings {
     return this.models.get(name) ?? (await this.parts.vectors.modelOf(name)) ?? name;
   }
 
-  private async embed(embedder: Embedder, texts: string[], signal: AbortSignal): Promise<number[][]> {
-    const vectors = await embedder.embed(
+  private async embed(embedder: Embedder, agent: string, texts: string[], signal: AbortSignal): Promise<number[][]> {
+    const vectors = await this.bills.embed(
+      embedder,
+      agent,
       texts.map((text) => cutToBytes(text, EMBEDDED_MAX_BYTES).toWellFormed()),
       signal,
     );
@@ -97,17 +130,29 @@ export class Embeddings {
     return vectors;
   }
 
-  private async fill(embedder: Embedder, ids: string[], signal: AbortSignal): Promise<void> {
-    const memories = await this.parts.store.findAll(ids);
-    if (memories.length === 0) return;
+  /** Gives the agents whose memories were left out, because a spend cap is reached. */
+  private async fill(embedder: Embedder, ids: string[], signal: AbortSignal): Promise<string[]> {
+    const { store, deployment, spend } = this.parts;
+    const memories = await store.findAll(ids);
+    const payers = memories.map(({ owner }) => payerOf(deployment(), owner));
+    const capped: string[] = [];
+    for (const agent of new Set(payers)) {
+      const own = memories.filter((_, index) => payers[index] === agent);
+      if (await spend.reached(agent)) capped.push(agent);
+      else await this.fillFor(embedder, agent, own, signal);
+    }
+    return capped;
+  }
+
+  private async fillFor(embedder: Embedder, agent: string, memories: Memory[], signal: AbortSignal): Promise<void> {
     const texts = memories.map(({ speaker, text }) => (speaker ? `${speaker}: ${text}` : text));
     const isRefusal = (error: unknown) => [400, 413, 422].includes(Object(error).status);
-    const vectors = await this.embed(embedder, texts, signal).catch(async (error) => {
+    const vectors = await this.embed(embedder, agent, texts, signal).catch(async (error) => {
       if (!isRefusal(error)) throw error;
       // One text that the endpoint will not take must not hold up the rest. If it takes none at all, this throws.
-      await this.embed(embedder, ["a"], signal);
+      await this.embed(embedder, agent, ["a"], signal);
       const each = texts.map((text) =>
-        this.embed(embedder, [text], signal).then(
+        this.embed(embedder, agent, [text], signal).then(
           ([vector]) => vector,
           (own) => (isRefusal(own) ? undefined : Promise.reject(own)),
         ),

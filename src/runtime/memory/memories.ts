@@ -2,8 +2,9 @@ import type { Actor } from "../../domain/actor.ts";
 import { sameJson } from "../../domain/json.ts";
 import { chunksOf } from "../../domain/lists.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
+import { fuse } from "../../domain/memory/fusion.ts";
 import type { Scored, SearchQuery } from "../../domain/memory/ranking.ts";
-import { fuse, queryOf } from "../../domain/memory/ranking.ts";
+import { queryOf } from "../../domain/memory/ranking.ts";
 import { mostThatFit, selectForPrompt } from "../../domain/memory/selection.ts";
 import type { Memory, Slot } from "../../domain/memory/slot.ts";
 import {
@@ -19,6 +20,7 @@ import type { Deployment } from "../deployment.ts";
 import type { EventLog } from "../log/event-log.ts";
 import type { Keyring } from "../log/keyring.ts";
 import type { Logger } from "../logger.ts";
+import type { SpendGuard } from "../spend/guard.ts";
 import { Embeddings } from "./embeddings.ts";
 import { Lineage } from "./lineage.ts";
 import type { MemoryFilter, MemoryIndex, VectorStore } from "./ports.ts";
@@ -30,6 +32,7 @@ interface MemoryParts {
   keyring: Keyring;
   index: MemoryIndex;
   vectors: VectorStore;
+  spend: SpendGuard;
   deployment: () => Deployment;
   logger: Logger;
   now: () => Instant;
@@ -200,11 +203,8 @@ export class Memories {
 
   private async search(text: string, filter: MemoryFilter, limit: number): Promise<Scored[]> {
     const depth = Math.max(limit, FUSED_MAX);
-    const [byWords, byMeaning] = await Promise.all([
-      this.index.search(this.queryOf(text, filter), filter, depth),
-      this.embeddings.nearest(text, filter, depth),
-    ]);
-    return (byMeaning.length > 0 ? fuse([byWords, byMeaning]) : byWords).slice(0, limit);
+    const byWords = await this.index.search(this.queryOf(text, filter), filter, depth);
+    return fuse(byWords, await this.embeddings.nearest(text, filter, depth, byWords), depth).slice(0, limit);
   }
 
   private async load(ids: string[], filter: MemoryFilter): Promise<Memory[]> {

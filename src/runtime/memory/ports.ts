@@ -1,8 +1,9 @@
-import type { AgentDefinition } from "../../domain/agent/definition.ts";
+import type { AgentDefinition, Price } from "../../domain/agent/definition.ts";
 import type { MemoryKind } from "../../domain/memory/events.ts";
 import type { Link } from "../../domain/memory/lineage.ts";
 import type { Scored, SearchQuery } from "../../domain/memory/ranking.ts";
 import type { Memory } from "../../domain/memory/slot.ts";
+import type { Meter } from "../../domain/task/model/usage.ts";
 import type { Instant } from "../../domain/time.ts";
 
 /** Whose memories are looked at. */
@@ -70,15 +71,21 @@ export interface MemoryIndex {
 export interface Embedder {
   /** Another name means other vectors. */
   name: string;
-  embed(texts: string[], signal: AbortSignal): Promise<number[][]>;
+  model: string;
+  price: Price | null;
+  embed(texts: string[], signal: AbortSignal, meter?: Meter): Promise<number[][]>;
 }
 
 /** `model` is an embedder's name with the length of its vectors. A vector goes with its memory's key. */
 export interface VectorStore {
   /** The one that was last used under that name. */
   modelOf(embedder: string): Promise<string | undefined>;
-  /** Memories that have no vector: the next after that place, or the newest of a reader's. */
-  missing(model: string, where: { after: string } | Reader, limit: number): Promise<{ ids: string[]; reached: string }>;
+  /** Memories that have no vector: the next after that place, some of these, or the newest of a reader's. */
+  missing(
+    model: string,
+    where: { after: string } | { ids: string[] } | Reader,
+    limit: number,
+  ): Promise<{ ids: string[]; reached: string }>;
   put(model: string, vectors: { memory: Memory; vector: number[] | null }[]): Promise<void>;
   nearest(model: string, vector: number[], filter: MemoryFilter, limit: number): Promise<Scored[]>;
   /** Once every memory has one under this model. */

@@ -35,7 +35,14 @@ export async function planModelCall(turn: Turn, parts: WorkerParts): Promise<voi
   const hold = await spendingHold(turn.task, model, parts);
   if (hold) return void turn.apply(hold);
   if (awaitsSlot(turn, model.name, parts)) return;
+  const { revision } = turn.task;
   await planRecall(turn, parts, now);
+  // A search by meaning is paid for too.
+  const late =
+    turn.task.revision > revision &&
+    parts.deployment().memory.embedder &&
+    (await spendingHold(turn.task, model, parts));
+  if (late) return void turn.apply(late);
   planToolUpdates(turn, parts.deployment());
   const { task, history, eventAt, worker } = turn;
   const { agent, prompt: previous } = history;
