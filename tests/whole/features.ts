@@ -11,6 +11,7 @@ import { hostileReplies } from "./features/hostile-replies.ts";
 import { hostileTools } from "./features/hostile-tools.ts";
 import { memory } from "./features/memory.ts";
 import { rebuilds } from "./features/rebuilds.ts";
+import { restores } from "./features/restores.ts";
 import { secrets } from "./features/secrets.ts";
 import { tasks } from "./features/tasks.ts";
 import { triggers } from "./features/triggers.ts";
@@ -41,6 +42,7 @@ export const FEATURES = [
   memory,
   triggers,
   deploys,
+  restores,
   hostileTools,
   hostileReplies,
   cuts,

@@ -40,7 +40,7 @@ test("a stage that starts again sees its calls and their results, and the same r
   const [held] = await waitingCalls(api);
   expect(held).toMatchObject({ id: `${id}.3.0`, approversNeeded: 1, caution: expect.stringContaining(`${id}.1.1`) });
   expect(openingOf(model.requests[2])).toMatch(
-    /Call 1\.1, refund \{.*"order":"1182".*succeeded: "receipt R-77"\nCall 1\.0, lookup \{\}, succeeded: "shipped on Monday"/,
+    /Call 1\.1, refund \{.*"order":"1182".*succeeded: receipt R-77\nCall 1\.0, lookup \{\}, succeeded: shipped on Monday/,
   );
 
   await api.deny(held.id);
@@ -65,6 +65,26 @@ test("a stage that is gone back to is told as well, and a person can let the cal
   await api.approve(held.id);
   await api.until(id, "COMPLETED");
   expect(tools.refund.run).toHaveBeenCalledTimes(2);
+});
+
+test("many long calls share the room that a stage has for them, and the prompt counts the rest", async () => {
+  const tools = { ...shop(), page: { effect: "read", run: ({ n }) => `page ${n} ${"word ".repeat(60)}` } };
+  const pages = (from) => asks(...[0, 1, 2, 3, 4].map((n) => ["page", { n: from + n }]));
+  const stages = [{ name: "pay", instructions: "Pay.", steps: 13, restarts: 1 }];
+  let step = 0;
+  const requests = [];
+  const complete = (request) => {
+    if (request.messages[0].content.startsWith("You summarise")) return completion("Some pages were read.");
+    requests.push(request);
+    return completion(step++ === 0 ? asks(REFUND) : step <= 13 ? pages(step * 5) : "Done.");
+  };
+  const api = await launch({ model: { complete, contextTokens: 4000 }, tools, agent: { stages } });
+  const id = await api.start();
+  await api.until(id, "COMPLETED");
+  const last = requests.at(-1);
+  expect(openingOf(last)).toMatch(/Call 1\.0, refund .*R-77\nCall 13\.4, page.*\[Cut: .*earlier calls, 5\d of them/s);
+  const { revision } = (await api.events(id)).findLast(({ type }) => type === "ModelRequested");
+  expect((await api.request(id, revision)).messages).toEqual(last.messages);
 });
 
 test("a call whose result the model has before it may be repeated, until an answer fails verification", async () => {
@@ -106,7 +126,7 @@ test("what a failed child did is told to its parent, and neither a new child nor
   const [ofChild] = await waitingCalls(api);
   const [first] = await api.children(id);
   expect(ofChild).toMatchObject({ task: { agent: "clerk" }, caution: expect.stringContaining(`${first.id}.1.0`) });
-  expect(model.requests[1].messages.at(-1).content).toMatch(/task failed.*refund \{.*1182.*R-77/s);
+  expect(model.requests[1].messages.at(-1).content).toMatch(/task failed.*refund \{.*1182.* succeeded/s);
   await api.deny(ofChild.id);
   await api.until(id, "APPROVAL");
   expect(await waitingCalls(api)).toMatchObject([{ id: `${id}.3.0`, caution: expect.stringContaining(first.id) }]);

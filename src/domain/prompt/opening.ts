@@ -5,6 +5,7 @@ import { keptMessages } from "../task/context/messages.ts";
 import { FIRST_TURN, NEW_CONTEXT, requestMaxBytes } from "../task/context/state.ts";
 import { outputIn } from "../task/verification/state.ts";
 import { loggedText } from "../text.ts";
+import { earlierCallsPieces } from "./earlier-calls.ts";
 import { joined, ref } from "./quoting.ts";
 import { howToRead, restOf } from "./readers.ts";
 import { briefingAt, type Rendering, textAt, textIn } from "./render.ts";
@@ -41,7 +42,8 @@ export function openingPart(rendering: Rendering, given: Caps, room: OpeningRoom
     ...[...briefing, ...outputs].map(({ value }) => Math.min(shownBytes(value), given.resultBytes)),
     ...context.opening.joined.map((revision) => shownBytes(textIn(revision, eventAt).text)),
   ];
-  const shared = room.all - recalled.bytes;
+  const done = earlierCallsPieces(stages.current?.earlierCalls, eventAt, given, (room.all - recalled.bytes) / 2);
+  const shared = room.all - recalled.bytes - done.bytes;
   const { carried, omitted } = messagesToCarry(rendering, sizes, shared);
   const textBytes = fairShare([...sizes, ...carried.map(({ bytes }) => bytes)], shared);
   const [caps, resultBytes] = [{ ...given, textBytes }, Math.min(textBytes, given.resultBytes)];
@@ -62,6 +64,7 @@ export function openingPart(rendering: Rendering, given: Caps, room: OpeningRoom
         field && quote(ref(output, field), value, resultBytes, restOf(readers, `event ${output}`)),
       ),
     ),
+    ...done.pieces,
     ...summaryPieces(rendering, { ...caps, textBytes: room.summary }),
     ...recalled.pieces,
     ...context.opening.joined.map((revision) => {

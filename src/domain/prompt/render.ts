@@ -6,6 +6,7 @@ import { toolUpdates } from "../task/context/tool-updates.ts";
 import { chosenModel } from "../task/model/commands.ts";
 import { NON_ANSWER_NOTES } from "../task/model/non-answers.ts";
 import type { Briefing } from "../task/origin/events.ts";
+import { revisionsOf } from "../task/stages/earlier-calls.ts";
 import { stageOf } from "../task/stages/state.ts";
 import { stateBar, wholeStateBar } from "../task/state-bar.ts";
 import type { Task } from "../task/task.ts";
@@ -145,6 +146,7 @@ export function quotableRevisions({ waits, stages, context, memory }: Task, even
     ...context.opening.joined,
     ...waits.signals.map(({ revision }) => revision),
     ...stages.outputs.map(({ output }) => output),
+    ...revisionsOf(stages.current?.earlierCalls),
     ...keptMessages(context.messages, eventAt).map(({ revision }) => revision),
   ];
 }

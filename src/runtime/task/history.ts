@@ -7,6 +7,7 @@ import type { EventAt } from "../../domain/task/calls/payloads.ts";
 import type { EventOf } from "../../domain/task/events.ts";
 import { type TaskEvent, taskEvents } from "../../domain/task/events.ts";
 import { varied } from "../../domain/task/fork/state.ts";
+import { revisionsOf } from "../../domain/task/stages/earlier-calls.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { AgentVersions } from "../agent/versions.ts";
 import type { EventLog } from "../log/event-log.ts";
@@ -60,8 +61,18 @@ export class History {
         if (event.type === "TaskStarted" || event.type === "TaskForked") await this.vary(event);
         else if (event.type === "AgentVersionResolved") await this.resolve(event);
         else before?.(event);
+        if (event.type === "StageStarted") await this.readAgain(revisionsOf(event.data.earlierCalls));
         this.replay(event);
       }
+    }
+  }
+
+  /** Takes back events that it has let go of, for a request that is to quote them. */
+  async readAgain(revisions: number[]): Promise<void> {
+    for (const revision of revisions) {
+      if (this.events.has(revision) || revision > this.tip.revision) continue;
+      const stored = await this.log.ofTask(this.taskId, revision);
+      if (stored) this.events.set(revision, await this.log.open(taskEvents, stored));
     }
   }
 

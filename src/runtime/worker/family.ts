@@ -1,6 +1,5 @@
 import { workerActor } from "../../domain/actor.ts";
 import { requireCall } from "../../domain/task/calls/identity.ts";
-import { listCalls } from "../../domain/task/calls/listing.ts";
 import {
   type ChildReport,
   recallChild,
@@ -15,10 +14,13 @@ import { decide, initialState, type Task } from "../../domain/task/task.ts";
 import { isUndone } from "../../domain/task/undo/commands.ts";
 import { reviewGoal } from "../../domain/task/verification/answers.ts";
 import { outputIn } from "../../domain/task/verification/state.ts";
+import { brief } from "../../domain/text.ts";
 import type { TaskReader } from "../task/reader.ts";
 import { planChore } from "./chores.ts";
 import type { RunParts } from "./parts.ts";
 import type { Turn } from "./turn.ts";
+
+const CALLS_NAMED_MAX = 20;
 
 export function planChildErrand(turn: Turn, action: Extract<Action, { child: Child }>, parts: RunParts): void {
   const { child } = action;
@@ -70,9 +72,13 @@ async function reportOf(child: Task, { reader }: RunParts): Promise<ChildReport>
   const deeds = child.undo.round > 0 || !hasCompleted ? await reader.deeds(child) : [];
   const standing = deeds.filter((deed) => !isUndone(deed)).map(({ call }) => call);
   const irreversible = hasCompleted ? [] : standing.filter(({ effect }) => effect === "irreversible");
-  const done = await listCalls(irreversible, async (call) => ({
-    input: await reader.argumentsOf(child.id, call),
-    ending: await reader.endingOf(child.id, call),
-  }));
+  const lines = await Promise.all(
+    irreversible.slice(0, CALLS_NAMED_MAX).map(async (call) => {
+      const input = brief(JSON.stringify((await reader.argumentsOf(child.id, call)) ?? null), 300);
+      return `\n  ${call.tool} ${input} ${call.status === "SUCCEEDED" ? "succeeded" : "may have succeeded"}`;
+    }),
+  );
+  const rest = irreversible.length - lines.length;
+  const done = lines.join("") + (rest > 0 ? `\n  (${rest} more)` : "");
   return { child, answer: await reader.answer(child), notUndone: child.undo.round > 0 ? standing.length : 0, done };
 }

@@ -70,7 +70,7 @@ export type CallEnding =
   | { ok: true; value: Json; field: "result" | "text" | "payload" }
   | { ok: false; prefix: string; value: string; field?: "message" | "comment" };
 
-export function endingOf(call: CallSummary, eventAt: EventAt): CallEnding | undefined {
+export function endingOf(call: Pick<CallSummary, "outcomeRevision">, eventAt: EventAt): CallEnding | undefined {
   const event = call.outcomeRevision === null ? undefined : eventAt(call.outcomeRevision);
   switch (event?.type) {
     case "ToolCallDenied":

@@ -55,9 +55,11 @@ export function evolveConversation(conversation: Conversation, event: TaskEvent)
       return { ...conversation, unseen: [], notes: [], seenInput: conversation.lastInput };
     case "VerificationFailed":
     case "WorkspaceDrifted":
-      return withNote(conversation, event.revision);
-    case "StageStarted":
-      return event.data.noted ? withNote(conversation, event.revision) : conversation;
+      return {
+        ...conversation,
+        unseen: [...conversation.unseen, event.revision],
+        notes: [...conversation.notes, event.revision],
+      };
     case "StageFailed": {
       // Its message repeats the last note, which is about an answer that the restarted stage never sees.
       const messages = conversation.unseen.filter((revision) => !conversation.notes.includes(revision));
@@ -86,8 +88,4 @@ export function evolveConversation(conversation: Conversation, event: TaskEvent)
     default:
       return conversation;
   }
-}
-
-function withNote(conversation: Conversation, revision: number): Conversation {
-  return { ...conversation, unseen: [...conversation.unseen, revision], notes: [...conversation.notes, revision] };
 }

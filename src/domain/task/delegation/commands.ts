@@ -158,7 +158,7 @@ export interface ChildReport {
   answer: Json;
   /** How many of its calls are not undone. */
   notUndone: number;
-  /** For a child that did not complete, its irreversible calls that stand: see `listCalls`. */
+  /** For a child that did not complete, a line for each of its irreversible calls that stand. */
   done?: string;
 }
 
@@ -187,7 +187,7 @@ export const recordChildReport =
     }
     const { toolCalls, ...usage } = ended.budget.usage;
     const message = `The ${child.agent} task ${ending === "FAILED" ? "failed" : "was cancelled"}${error ? `: ${error}` : "."}`;
-    const before = done ? `\nBefore that it made these calls, which are not undone:\n${done}` : "";
+    const before = done ? `\nBefore that it made these calls, which are not undone:${done}` : "";
     const outcome: KnownOutcome =
       ending === "COMPLETED" ? { kind: "succeeded", result: answer } : { kind: "failed", message: message + before };
     return [

@@ -2,6 +2,22 @@ import { z } from "zod";
 import { eventType, noContent } from "../../log/event-type.ts";
 import { failureCauseSchema } from "../lifecycle/events.ts";
 
+/** Where the payloads are of the calls that a stage is shown, and how many such calls there were. */
+const earlierCallsSchema = z.object({
+  listed: z.array(
+    z.object({
+      id: z.string(),
+      tool: z.string().nullable(),
+      index: z.int(),
+      requestRevision: z.int(),
+      editRevision: z.int().nullable(),
+      outcomeRevision: z.int().nullable(),
+    }),
+  ),
+  count: z.int(),
+});
+export type EarlierCalls = z.infer<typeof earlierCallsSchema>;
+
 export const stageEvents = {
   StageStarted: eventType(
     z.object({
@@ -10,10 +26,9 @@ export const stageEvents = {
       mayRestart: z.boolean(),
       steps: z.int().nullable(),
       answers: z.int(),
-      /** Whether its content tells the model of earlier calls. */
-      noted: z.literal(true).optional(),
+      earlierCalls: earlierCallsSchema.optional(),
     }),
-    z.object({ message: z.string() }).nullable(),
+    noContent,
   ),
   /** `output` is the revision of the reply, or of the result that was read from it. */
   StageCompleted: eventType(z.object({ stage: z.string(), output: z.int(), next: z.string().nullable() }), noContent),
