@@ -3,6 +3,9 @@ import { describe, expect, test } from "vitest";
 import { launch } from "../support/app.ts";
 import { refunding } from "../support/audit.ts";
 import { browse, CHROMIUM, seriousViolations } from "../support/browser.ts";
+import { perdure } from "../support/process.ts";
+import { scratchFolder } from "../support/scratch.ts";
+import { asks, scripted } from "../support/scripted-model.ts";
 import { busyServer, inDialog, visit } from "./scene.ts";
 
 const SCREENS = {
@@ -27,6 +30,19 @@ describe.runIf(CHROMIUM)("the console", { timeout: 240_000 }, () => {
       }
     }
     expect(trouble).toEqual([]);
+  });
+
+  test("the inbox and the command say why a call may have been made already", async () => {
+    const model = scripted(asks("pay"), "no JSON", asks("pay"), "{}");
+    const api = await launch({ model, tools: { pay: { run: () => "Paid." } }, agent: { result: { type: "object" } } });
+    const run = perdure(["run", "agent", "Pay.", "--url", api.url], {
+      cwd: scratchFolder(),
+      env: { PERDURE_TOKEN: "admin" },
+    });
+    const [caution] = await run.printed(/The same call was made before, as \S+\.1\.0\./);
+    const { page, trouble } = await browse(`${api.url}/inbox#token=admin`);
+    await page.getByText(caution).first().waitFor();
+    expect([...trouble, ...(await seriousViolations(page))]).toEqual([]);
   });
 
   test("on a phone, the inbox settles all four kinds of wait; memory is corrected; a subject and a task are erased", async () => {
