@@ -35,10 +35,11 @@ export function earlierCallsPieces(
   const lines = shown.map((call) => {
     const { id, tool, index, requestRevision, editRevision, outcomeRevision } = call;
     const given = Object(eventAt(editRevision ?? requestRevision)?.content);
+    const rest = () => howToRead(readers, "read_history", `the part "event ${editRevision ?? requestRevision}"`);
     const input =
       editRevision === null
-        ? quote(ref(requestRevision, "calls", index, "arguments"), given.calls[index].arguments)
-        : quote(ref(editRevision, "arguments"), given.arguments);
+        ? quote(ref(requestRevision, "calls", index, "arguments"), given.calls[index].arguments, rest)
+        : quote(ref(editRevision, "arguments"), given.arguments, rest);
     const ending = endingOf(call, eventAt);
     const hint = (offset: number) => howToRead(readers, "read_result", `the call "${id}" and the offset ${offset}`);
     const value = ending?.field ? quote(ref(outcomeRevision ?? 0, ending.field), ending.value, hint) : "";

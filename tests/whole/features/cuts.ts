@@ -22,15 +22,19 @@ export const cuts = {
       },
   },
   checks: {
-    async "a prompt that cuts a result names a tool that it offers"({ world }) {
-      const cut = world.prompts
-        .filter((prompt) => prompt.includes("[Cut: the first"))
-        .map((prompt) => JSON.parse(prompt));
-      const isStranded = ({ messages, tools = [] }) => {
-        const named = [...JSON.stringify(messages).matchAll(/are shown\.(?: For more, use (\w+))?/g)];
-        return named.some(([, name]) => !tools.some((tool) => tool.function.name === name));
-      };
-      deepStrictEqual(cut.filter(isStranded).length, 0);
+    async "a prompt that cuts a text names a tool that it offers"({ world }) {
+      const longest = new Map();
+      const stranded = world.prompts.flatMap((prompt) => {
+        // After a refusal for its length, a task may ask for a summary, or have no room left for the tool.
+        const script = /script-\d+/.exec(prompt)?.[0];
+        if (prompt.length < longest.get(script)) return [];
+        longest.set(script, prompt.length);
+        const offered = (JSON.parse(prompt).tools ?? []).map((tool) => tool.function.name);
+        return [...prompt.matchAll(/\[Cut: the first [^.]*\.(?: For more, use (\w+))?[^\]]*/g)]
+          .filter(([, name]) => !offered.includes(name))
+          .map(([notice]) => `${notice}, with the tools ${offered}`);
+      });
+      deepStrictEqual(stranded, []);
     },
   },
 };
