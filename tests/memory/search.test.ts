@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { datesIn } from "../../src/domain/search/dates.ts";
 import { isoTime } from "../../src/domain/time.ts";
+import { refusal } from "../support/api-client.ts";
 import { launch } from "../support/app.ts";
 import { times } from "../support/async.ts";
 import { recalled, remember } from "../support/memory.ts";
@@ -83,9 +84,14 @@ test("in a scope too large to score whole, a rare word, a rare pair of common wo
   expect([(await recalled(api, "green quince"))[0], (await recalled(api, "apple")).length]).toEqual(["one quince", 10]);
 });
 
-test("the last word of a long query counts as the first does", async () => {
+test("the last word of a long query counts as the first does, and a query past the limit is refused", async () => {
   const api = await launch({ model: scripted("Done.") });
   await remember(api, episode("Is allergic to peanuts."));
   const preamble = times(400, (n) => `word${n}`).join(" ");
   expect(await recalled(api, `${preamble} peanuts`)).toEqual(["Is allergic to peanuts."]);
+  const characters = times(3900, (n) => String.fromCodePoint(0x4e00 + n)).join("");
+  expect(await recalled(api, `${characters} peanuts`)).toEqual(["Is allergic to peanuts."]);
+  await expect(recalled(api, `${"word ".repeat(800)}peanuts`)).rejects.toMatchObject(
+    refusal("BAD_USER_INPUT", "4000 characters"),
+  );
 });

@@ -59,7 +59,7 @@ test("the command line explains, exports, verifies, backs up while serving, rest
   });
   expect(await said("restore", "all.gz", "--data", "new")).toMatch(/^Restored/);
   const old = readFileSync(join(cwd, "new/master-key"), "utf8");
-  expect(await said("rotate-master-key", "--data", "new")).toContain("Wrapped 3 keys");
+  expect(await said("rotate-master-key", "--data", "new")).toContain("Wrapped 4 keys");
   expect(readFileSync(join(cwd, "new/master-key"), "utf8")).not.toBe(old);
   const restored = await serve(cwd, {}, ["--data", "new"]);
   expect(

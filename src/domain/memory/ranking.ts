@@ -46,7 +46,6 @@ export interface Scored {
   score: number;
 }
 
-const QUERY_TERMS_MAX = 1000;
 const SATURATION = 1.2;
 const LENGTH_NORM = 0.5;
 /** What a term counts for when it is elsewhere than in the memory itself, or is less than a word. */
@@ -58,7 +57,7 @@ const TOLD_WITHIN_MS = 7 * DAY_MS;
 
 export function queryOf(text: string, now: Instant, timeZone: string): SearchQuery {
   return {
-    terms: searchTermsOf(text).slice(0, QUERY_TERMS_MAX),
+    terms: searchTermsOf(text),
     spans: datesIn(text, now, timeZone).spans,
     asksForTime: asksForTime(text),
   };

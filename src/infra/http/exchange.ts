@@ -9,6 +9,7 @@ import { scrubber, secretHeaders } from "../secrets.ts";
 import { errorCode } from "../setup-error.ts";
 import { fetchOnce, REDIRECTS_MAX } from "./fetch.ts";
 import type { HostRule } from "./hosts.ts";
+import { leavesPublicDomain } from "./networks.ts";
 
 export interface Exchange {
   method: string;
@@ -48,14 +49,13 @@ export async function exchange(
   const scrub = scrubber([...reach.secrets, ...reach.hosts.flatMap((host) => secretHeaders(host.headers))]);
   let url = first;
   for (let hops = 0; hops <= REDIRECTS_MAX; hops++) {
-    const host = reach.hosts.find(({ matches }) => matches(url));
-    if (!host || url.username || url.password) {
-      throw new ToolError(
-        scrub(
-          `${hops > 0 ? "The redirect to " : ""}${url.protocol}//${url.host} is not among the hosts that this tool may reach.`,
-        ),
-      );
-    }
+    const refuse = (reason: string) =>
+      new ToolError(scrub(`${hops > 0 ? "The redirect to " : ""}${url.protocol}//${url.host} ${reason}.`));
+    const rules = reach.hosts.filter(({ matches }) => matches(url));
+    const [host] = rules;
+    if (!host || url.username || url.password) throw refuse("is not among the hosts that this tool may reach");
+    if (await onlyWildcardsLeadInside(rules, url))
+      throw refuse("is in a private network, which this tool may reach only if the config lists it by name");
     const sent = new Headers(headers);
     for (const [name, value] of Object.entries(host.headers)) sent.set(name, value);
     const response = await fetchOnce(url, { method, headers: sent, body, signal }).catch((error) => {
@@ -73,6 +73,12 @@ export async function exchange(
     url = location;
   }
   throw new ToolError(`There were more than ${REDIRECTS_MAX} redirects.`);
+}
+
+async function onlyWildcardsLeadInside(rules: readonly HostRule[], { hostname }: URL): Promise<boolean> {
+  const domains = rules.flatMap(({ domain }) => domain ?? []);
+  if (domains.length < rules.length) return false;
+  return (await Promise.all(domains.map((domain) => leavesPublicDomain(hostname, domain)))).every(Boolean);
 }
 
 /** Names only the origin, since the rest of an address can be a secret. */

@@ -2,6 +2,8 @@
 export interface HostRule {
   matches(url: URL): boolean;
   headers: Record<string, string>;
+  /** For a wildcard, the domain whose names it admits. */
+  domain?: string;
 }
 
 const LOOPBACK = ["localhost", "127.0.0.1", "[::1]"];
@@ -26,7 +28,7 @@ export function hostRule(pattern: string, headers: Record<string, string> = {}):
         url.port === port &&
         (wildcard ? url.hostname.endsWith(`.${hostname}`) : url.hostname === hostname),
     );
-  return { matches, headers };
+  return { matches, headers, domain: wildcard && allowed[0]?.hostname };
 }
 
 export function originRule(origin: string, headers: Record<string, string>): HostRule {

@@ -12,6 +12,7 @@ import { isSubject, KEY_CACHE_MS } from "../../runtime/log/keyring.ts";
 import type { Sql } from "../../runtime/sql.ts";
 import type { FoldStore } from "../../runtime/task/saved-folds.ts";
 import type { MasterKey } from "../master-key.ts";
+import { provesMasterKey } from "../master-key.ts";
 import { SetupError } from "../setup-error.ts";
 import { postgresFolds } from "./fold-store.ts";
 import {
@@ -214,5 +215,5 @@ export async function hasMasterKey(sql: Sql): Promise<boolean> {
 
 export async function isMasterKey(sql: Sql, secret: Buffer): Promise<boolean> {
   const [row] = await sql.query<{ proof: Buffer }>("select proof from perdure_keys.master");
-  return row !== undefined && unseal(secret, "master", row.proof) !== undefined;
+  return row !== undefined && provesMasterKey(row.proof, secret);
 }

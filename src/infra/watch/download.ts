@@ -1,24 +1,8 @@
-import { lookup } from "node:dns/promises";
-import { BlockList, isIPv6 } from "node:net";
 import { connectionFailure } from "../http/exchange.ts";
 import { fetchOnce, REDIRECTS_MAX, redirectOf, staysHome } from "../http/fetch.ts";
+import { addressesOf, leadsInside } from "../http/networks.ts";
 
 const DOWNLOAD_MAX_BYTES = 8 * 1024 * 1024;
-
-const PRIVATE_NETWORKS = new BlockList();
-for (const network of [
-  ...["0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16", "172.16.0.0/12", "192.168.0.0/16"],
-  ...["::/127", "fc00::/7", "fe80::/10"],
-]) {
-  const [address = "", prefix] = network.split("/");
-  PRIVATE_NETWORKS.addSubnet(address, Number(prefix), isIPv6(address) ? "ipv6" : "ipv4");
-}
-
-/** A public site must not be able to turn a watcher on the network that the server is in. */
-export function leadsInside(from: readonly string[], to: readonly string[]): boolean {
-  const isPrivate = (address: string) => PRIVATE_NETWORKS.check(address, isIPv6(address) ? "ipv6" : "ipv4");
-  return to.some(isPrivate) && !from.every(isPrivate);
-}
 
 /**
  * Gets a page wherever it has moved to. The headers go only to the origin that they were given for, or to its HTTPS
@@ -52,15 +36,10 @@ export async function download(
 async function checkMove(from: URL, to: URL): Promise<void> {
   if (to.protocol !== "https:" && to.protocol !== "http:")
     throw new Error(`${from.origin} redirects to an address that is not HTTP.`);
-  if (leadsInside(await addressesOf(from), await addressesOf(to)))
+  const resolve = ({ hostname, origin }: URL) =>
+    addressesOf(hostname).catch((error) => Promise.reject(connectionFailure(error, origin)));
+  if (leadsInside(await resolve(from), await resolve(to)))
     throw new Error(`${from.origin} redirects to ${to.origin}, which is in a private network.`);
-}
-
-async function addressesOf({ hostname, origin }: URL): Promise<string[]> {
-  const found = await lookup(hostname.replace(/^\[|]$/g, ""), { all: true }).catch((error) => {
-    throw connectionFailure(error, origin);
-  });
-  return found.map(({ address }) => address);
 }
 
 async function bodyOf({ body }: Response): Promise<Buffer> {

@@ -1,4 +1,5 @@
 import type { Actor } from "../../domain/actor.ts";
+import { misuse } from "../../domain/agent/builtin.ts";
 import { sameJson } from "../../domain/json.ts";
 import { chunksOf } from "../../domain/lists.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
@@ -69,6 +70,8 @@ export class Memories {
 
   /** With no query, the most important. The episode that stated what has since been corrected counts as history. */
   async recall(text: string, filter: MemoryFilter, limit: number): Promise<Recollection[]> {
+    if (text.length > QUERY_MAX_CHARS)
+      throw misuse(`A query can have ${QUERY_MAX_CHARS} characters, and this one has ${text.length}.`);
     const found = await this.find(text, filter, limit);
     const standings = await this.lineage.standings(
       found.map(({ memory }) => memory),
@@ -81,11 +84,10 @@ export class Memories {
 
   private async find(text: string, filter: MemoryFilter, limit: number): Promise<Omit<Recollection, "overtaken">[]> {
     await this.index.reachHead();
-    const asked = text.slice(0, QUERY_MAX_CHARS);
     const ranked =
-      asked.trim() === ""
+      text.trim() === ""
         ? (await this.index.foremost(filter, limit)).map((id) => ({ id, score: 0 }))
-        : await this.search(asked, filter, limit);
+        : await this.search(text, filter, limit);
     const memories = new Map(
       (
         await this.load(
@@ -106,15 +108,12 @@ export class Memories {
     tokens: number,
   ): Promise<{ retrieved: Scored[]; shown: Memory[]; overtaken: string[]; omitted: number }> {
     const { index } = this;
-    const found = await this.find(text, { ...filter, kinds: ["EPISODE", "FACT", "PREFERENCE"] }, FOR_PROMPT.found);
+    const asked = text.slice(0, QUERY_MAX_CHARS);
+    const found = await this.find(asked, { ...filter, kinds: ["EPISODE", "FACT", "PREFERENCE"] }, FOR_PROMPT.found);
     const [known, fitting] = await Promise.all([
       index.foremost({ ...filter, kinds: ["FACT", "PREFERENCE"] }, FOR_PROMPT.counted + mostThatFit(tokens)),
       // By words alone, since some vector is always the nearest, however little it fits.
-      index.search(
-        this.queryOf(text.slice(0, QUERY_MAX_CHARS), filter),
-        { ...filter, kinds: ["PROCEDURE"] },
-        FOR_PROMPT.procedures,
-      ),
+      index.search(this.queryOf(asked, filter), { ...filter, kinds: ["PROCEDURE"] }, FOR_PROMPT.procedures),
     ]);
     const profile = await this.load(known.slice(0, mostThatFit(tokens)), filter);
     const best = fitting.filter(({ score }) => score >= (fitting[0]?.score ?? 0) / 2);
