@@ -10,6 +10,14 @@ import { sql } from "../support/sql.ts";
 
 const parts = { model: scripted("Done.") };
 
+async function restoreKeys(from, to) {
+  for (const table of ["master", "signing", "subjects"].map((name) => `perdure_keys.${name}`)) {
+    const [{ rows }] = await sql(from, `select json_agg(each)::text as rows from ${table} each`);
+    await sql(to, `delete from ${table}`);
+    await sql(to, `insert into ${table} select * from json_populate_recordset(null::${table}, $1)`, [rows]);
+  }
+}
+
 test("a second database cannot use a log, unless it is told to take it over, and then the first one's server stops", async () => {
   const first = await launch(parts);
   const id = await first.start();
@@ -17,10 +25,20 @@ test("a second database cannot use a log, unless it is told to take it over, and
   const second = { ...first.stores, DATABASE_URL: await scratchDatabase() };
   await expect(launch(parts, second)).rejects.toThrow(/belongs to another database[\s\S]*--reset-read-models/);
 
-  const heir = await launch(parts, second, { resetReadModels: true });
-  expect((await heir.query("{ tasks { nodes { id } } }")).tasks.nodes).toEqual([{ id }]);
+  const keyless = await launch(parts, second, { resetReadModels: true });
+  expect(await keyless.query("{ tasks { totalCount } damagedStreams { nodes { stream } } }")).toEqual({
+    tasks: { totalCount: 0 },
+    damagedStreams: { nodes: expect.arrayContaining([{ stream: `task-${id}` }]) },
+  });
   expect(await first.app.ousted).toMatchObject(refusal("CONFLICT", "another database"));
-  await first.app.stop();
+  await Promise.all([first.app.stop(), keyless.app.stop()]);
+
+  await restoreKeys(first.stores.DATABASE_URL, second.DATABASE_URL);
+  const heir = await launch(parts, second, { resetReadModels: true });
+  expect(await heir.query("{ tasks { nodes { id result } } damagedStreams { nodes { stream } } }")).toEqual({
+    tasks: { nodes: [{ id, result: "Done." }] },
+    damagedStreams: { nodes: [] },
+  });
 });
 
 test("read models are not reset under a server, even a frozen one whose lease has run out", async () => {

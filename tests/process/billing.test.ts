@@ -1,11 +1,12 @@
 import { expect, test } from "vitest";
+import { NOON_ZONE } from "../support/app.ts";
 import { serve, writeConfig } from "../support/process.ts";
 import { scratchFolder, scratchStores } from "../support/scratch.ts";
 
 const CONFIG = `export default {
   models: { default: { price: { input: 100_000, output: 0 }, complete: () => process.kill(process.pid, "SIGKILL") } },
   agents: { agent: { instructions: "Go." } },
-  spend: { month: { usd: 1 } },
+  spend: { timeZone: "${NOON_ZONE}", month: { usd: 1 } },
   auth: { tokens: [{ token: "admin", actor: "admin", roles: ["admin"] }] },
 };`;
 

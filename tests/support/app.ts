@@ -19,6 +19,10 @@ export const TOKENS = [
   { token: "user", actor: "user", roles: ["user"], subject: "customer-1", agents: ["agent"] },
 ];
 
+const HOURS_PAST_NOON = new Date().getUTCHours() - 12;
+/** A time zone in which it is about noon, so that no cap's day or month ends during a test. */
+export const NOON_ZONE = `Etc/GMT${HOURS_PAST_NOON < 0 ? "" : "+"}${HOURS_PAST_NOON}`;
+
 /** A whole config around one agent, named "agent", that has every tool. */
 export function configWith({ model, tools = {}, agent = {}, models = {}, agents = {}, worker = {}, ...rest }) {
   return {
@@ -28,6 +32,7 @@ export function configWith({ model, tools = {}, agent = {}, models = {}, agents 
     auth: { tokens: TOKENS },
     worker: { drainTimeout: "100ms", ...worker },
     ...rest,
+    spend: { timeZone: NOON_ZONE, ...rest.spend },
   };
 }
 

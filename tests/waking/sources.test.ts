@@ -141,9 +141,13 @@ test("a notification secret is refused unless the Standard Webhooks library veri
 });
 
 test("a webhook's secret without the prefix takes the library's signatures, decoded or raw", () => {
-  const [secret, now] = ["c2VjcmV0c2VjcmV0", new Date(1000)];
+  const [secret, now] = ["c2VjcmV0c2VjcmV0", new Date(1_800_000_000_000)];
   for (const sender of [new Webhook(secret), new Webhook(secret, { format: "raw" })]) {
-    const headers = { "webhook-id": "a", "webhook-timestamp": "1", "webhook-signature": sender.sign("a", now, "{}") };
+    const headers = {
+      "webhook-id": "a",
+      "webhook-timestamp": "1800000000",
+      "webhook-signature": sender.sign("a", now, "{}"),
+    };
     expect(signedWith([secret])({ headers, body: "{}", now })).toEqual({ id: "a" });
   }
 });
