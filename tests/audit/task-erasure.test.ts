@@ -1,8 +1,10 @@
 import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
+import { taskStream } from "../../src/domain/log/streams.ts";
 import { refusal } from "../support/api-client.ts";
 import { launch } from "../support/app.ts";
 import { dumpOf, erase, eraseTask, eventsWhere, sealLog, verifyLog } from "../support/audit.ts";
+import { damagedStreams, EDITS, editableStores } from "../support/damage.ts";
 import { held, left, playing } from "../support/memory.ts";
 import { perdureExits } from "../support/process.ts";
 import { asks, scripted } from "../support/scripted-model.ts";
@@ -149,4 +151,22 @@ test("an import that names its subject as `user` is erased with her, also its sy
   ]);
   await erase(api, "ana");
   expect(await dumpOf(api.stores)).not.toMatch(MARK);
+});
+
+test("a task that is set aside as damaged is still the one to name, and is erased with its deliveries and memories", async () => {
+  const { stores, edit } = await editableStores();
+  const triggers = { chat: { agent: "agent", goal: "Chat.", webhook: { secret: SECRET, threadFrom: "thread" } } };
+  const model = scripted(asks(["remember", { kind: "fact", text: "Keeps zebrafish." }]), "Noted.");
+  const api = await launch({ model, agent: { memory: true }, triggers }, stores);
+  const { taskId: id } = await deliver(api, "chat", "1", { thread: "a", text: "Hello." });
+  await api.until(id, "INPUT");
+  await deliver(api, "chat", "2", { thread: "a", text: "More on the zebrafish." });
+  const forked = await fork(api, id);
+  await edit(taskStream(id), (await api.task(id)).revision - 1, EDITS.header);
+  await verifyLog(api);
+  expect(await damagedStreams(api)).toMatchObject([{ taskId: id }]);
+
+  await expect(eraseTask(api, forked)).rejects.toMatchObject(refusal("CONFLICT", `comes from task ${id}`));
+  expect(await eraseTask(api, id)).toMatchObject({ completedAt: expect.any(String), memories: 1 });
+  expect(await eventsWhere(api, { text: "zebrafish" })).toEqual([]);
 });

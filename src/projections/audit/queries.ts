@@ -1,6 +1,8 @@
 import { namesIn, taskIdOf } from "../../domain/log/streams.ts";
+import { taskEvents } from "../../domain/task/events.ts";
 import { ENDINGS } from "../../domain/task/lifecycle/events.ts";
 import type { AuditViews } from "../../runtime/audit/ports.ts";
+import type { Position } from "../../runtime/log/event-store.ts";
 import { eventsProjection } from "../events/projection.ts";
 import { followUpsProjection } from "../follow-ups/projection.ts";
 import { MEMORIES } from "../memories/filter.ts";
@@ -15,6 +17,23 @@ import { subjectsProjection } from "./projection.ts";
 
 const ERASURES_AT_ONCE = 20;
 const PURGE_WAIT_MS = 15_000;
+
+interface Begun {
+  id: string;
+  place: Position;
+}
+
+/** A damaged task has lost its rows, so its first event says whether it is under that key. */
+async function setAsideUnder({ damaged, log }: ReadModels, keyRef: string): Promise<Begun[]> {
+  const found: Begun[] = [];
+  for (const { stream } of await damaged.list(keyRef)) {
+    const id = taskIdOf(stream);
+    const first =
+      id && (await log.unlessDamaged(async () => log.peek(taskEvents, await log.storedAt({ stream, revision: 0 }))));
+    if (first && "keyRef" in first.data && first.data.keyRef === keyRef) found.push({ id, place: first.position });
+  }
+  return found;
+}
 
 export function auditViews(models: ReadModels): AuditViews {
   const isOpen = `status <> all('{${ENDINGS}}')`;
@@ -40,7 +59,11 @@ export function auditViews(models: ReadModels): AuditViews {
     },
     async tasksUnder(keyRef) {
       await models.reachHead(tasksProjection, PURGE_WAIT_MS);
-      return models.ids(`select id from ${LIVE_SCHEMA}.tasks where key_ref = $1 order by place`, [keyRef]);
+      const listed = await models.ifBuilt<Begun>(`select id, place from ${LIVE_SCHEMA}.tasks where key_ref = $1`, [
+        keyRef,
+      ]);
+      const all = [...listed, ...(await setAsideUnder(models, keyRef))].sort((a, b) => (a.place < b.place ? -1 : 1));
+      return [...new Set(all.map(({ id }) => id))];
     },
     async deliveriesTo(taskIds) {
       await models.reachHead(triggerHistoryProjection, PURGE_WAIT_MS);

@@ -32,7 +32,7 @@ export interface AuditViews {
   /** The seals that name a stream, as far as the read model has come, and the number of the last that it has seen. */
   sealsOf(stream: string): Promise<{ numbers: number[]; reached: number }>;
   tasksOf(ownerRef: string, openOnly: boolean): Promise<string[]>;
-  /** Those that share a task's own key, oldest first. Empty for a subject's key. */
+  /** Those that share a task's own key, oldest first, with those that are set aside. Empty for a subject's key. */
   tasksUnder(keyRef: string): Promise<string[]>;
   /** The streams of the deliveries that went to these tasks. */
   deliveriesTo(taskIds: readonly string[]): Promise<string[]>;
