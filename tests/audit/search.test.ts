@@ -33,6 +33,8 @@ test("a search finds the events that hold its words, and no others", async () =>
     `Token ${long}x.`,
     "申请退款",
     "退。款",
+    "订单1182已发货",
+    "订单9和发票1182",
   ];
   for (const goal of goals) await api.start({ goal, context: { "key-word": true } });
   const expected = {
@@ -46,7 +48,10 @@ test("a search finds the events that hold its words, and no others", async () =>
     [`${long}x`]: [4],
     [`${long}y`]: [],
     退款: [5],
-    "key-word": [0, 1, 2, 3, 4, 5, 6],
+    订单1182: [7],
+    "1182已": [7],
+    "订单 1182": [7, 8],
+    "key-word": [0, 1, 2, 3, 4, 5, 6, 7, 8],
     goal: [],
   };
   for (const [text, found] of Object.entries(expected))

@@ -15,7 +15,7 @@ export function* wordsOf(texts: Iterable<string>): Generator<string> {
     /** Where the last word ended, if it was such a character. */
     let characterEnd: number | undefined;
     for (const { 0: word, 1: character, index } of folded(text).matchAll(WORDS)) {
-      if (character ? index !== characterEnd : characterEnd !== undefined) yield BREAK;
+      if (character && characterEnd !== undefined && index !== characterEnd) yield BREAK;
       characterEnd = character ? index + character.length : undefined;
       yield character ?? stemOf(bareWord(word) || word.replace("’", "'"));
     }
