@@ -100,6 +100,13 @@ test("a word is found wherever it stands in a long result or memory, and a long 
   expect((await recalled(api, "needle")).map(({ length }) => length)).toEqual([31_997]);
 });
 
+test("an integer that is too long for a number is found in a reply as the model wrote it", async () => {
+  const { api } = await runTurns([asks(["echo", '{"order":12345678901234567891}'])], { tools: { echo } });
+  const repliesWith = (text) => eventsWhere(api, { text, type: ["ModelReplied"] });
+  expect(await repliesWith("12345678901234567000")).toEqual([]);
+  expect(await repliesWith("12345678901234567891")).toHaveLength(1);
+});
+
 test("terms and names are keyed for one deployment, and outlive a rotation of its master key", async () => {
   const fill = async (api) => {
     const id = await api.start({ goal: "The PIN is 4821.", idempotencyKey: "4821" });

@@ -1,4 +1,5 @@
-import { parseBoundedJson } from "../json-size.ts";
+import { parseExactJson } from "../json.ts";
+import { JSON_CEILING, limitPassedBy } from "../json-size.ts";
 import type { allEvents } from "../log/catalog.ts";
 import type { Fact } from "../log/event-type.ts";
 
@@ -32,6 +33,10 @@ const FOREIGN = new Set([
 ]);
 const REASONING = ["reasoning_content", "reasoning"];
 
+/** Parsed, so that an escape joins no word. A long integer keeps its digits. */
+const argumentsIn = (written: string) =>
+  limitPassedBy(written, JSON_CEILING) ? written : (parseExactJson(written) ?? written);
+
 /** The strings and numbers that a search finds an event by. With `call`, a reply's other calls are left out. */
 export function* textsOf({ type, content }: AnyEvent, call?: number): Generator<string> {
   const searched =
@@ -42,7 +47,7 @@ export function* textsOf({ type, content }: AnyEvent, call?: number): Generator<
           REASONING.map((field) => content.extra?.[field]),
           content.calls
             .filter((_each, index) => index === (call ?? index))
-            .map(({ name, arguments: written }) => ({ name, arguments: parseBoundedJson(written) ?? written })),
+            .map(({ name, arguments: written }) => ({ name, arguments: argumentsIn(written) })),
         ]
       : content;
   const waiting: [value: unknown, isForeign: boolean][] = [[searched, false]];

@@ -28,7 +28,7 @@ export const textIndex: TextIndex = {
   ],
   projection: {
     name: "event_texts",
-    version: 3,
+    version: 4,
     columns: { place: 'text collate "C"', owner_ref: "text", terms: "int4[] not null" },
     fixed: [],
     appendOnly: true,
