@@ -46,6 +46,8 @@ export function rotateMasterKey(
     await requireIdle({ database });
     const old = await loadMasterKey(given, folder, await hasMasterKey(database));
     const next = readMasterKey(wanted || (await folder.secret(NEXT_KEY_FILE, "base64")), "PERDURE_NEW_MASTER_KEY");
+    if (next.secret.equals(old.secret))
+      throw new SetupError(`${next.source} holds the present master key, so nothing was changed. Give it a new one.`);
     if (!given) await folder.write(NEXT_KEY_FILE, next.secret.toString("base64"));
     const isDone = await isMasterKey(database, next.secret);
     if (!isDone) await PostgresKeyring.open(database, old);

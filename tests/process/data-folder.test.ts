@@ -17,6 +17,9 @@ test("a stopped server's key rotates at once, and a lost key or password is name
   await first.app.stop();
 
   const oldKey = await folder.read("master-key");
+  await expect(rotateMasterKey({ ...environment, PERDURE_NEW_MASTER_KEY: oldKey }, folder)).rejects.toThrow(
+    "holds the present master key",
+  );
   await rotate();
   expect(await folder.read("master-key")).not.toBe(oldKey);
 
