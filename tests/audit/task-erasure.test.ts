@@ -1,5 +1,6 @@
 import { readdirSync } from "node:fs";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { createProgram } from "../../src/cli/program.ts";
 import { taskStream } from "../../src/domain/log/streams.ts";
 import { refusal } from "../support/api-client.ts";
 import { launch } from "../support/app.ts";
@@ -169,4 +170,26 @@ test("a task that is set aside as damaged is still the one to name, and is erase
   await expect(eraseTask(api, forked)).rejects.toMatchObject(refusal("CONFLICT", `comes from task ${id}`));
   expect(await eraseTask(api, id)).toMatchObject({ completedAt: expect.any(String), memories: 1 });
   expect(await eventsWhere(api, { text: "zebrafish" })).toEqual([]);
+});
+
+test("the command says that a task is erased, and does not speak of a subject that it never had", async () => {
+  const { model } = playing({ Parent: [asks(["delegate", { agent: "agent", goal: "Help." }])] });
+  const api = await launch({ model, agent: { delegates: ["agent"] } });
+  const { id } = await api.until(await api.start({ goal: "Parent" }), "COMPLETED");
+  await eraseTask(api, id);
+  const [stdout, stderr] = [process.stdout, process.stderr].map((each) =>
+    vi.spyOn(each, "write").mockReturnValue(true),
+  );
+  onTestFinished(() => void vi.restoreAllMocks());
+  const printed = async (stream, ...words) => {
+    stream.mockClear();
+    const connection = ["--url", api.url, "--token", "admin"];
+    await createProgram()
+      .parseAsync([...words, ...connection], { from: "user" })
+      .catch(() => {});
+    return stream.mock.calls.join("");
+  };
+  expect(await printed(stdout, "tasks")).toMatch(new RegExp(`${id} .* \\(erased\\)\n`));
+  expect(await printed(stdout, "show", id)).toMatch(/Children\n.* \(erased\)\n/);
+  expect(await printed(stderr, "replay", "--agent", "agent")).toContain("Left out, since they have been erased: 2.");
 });

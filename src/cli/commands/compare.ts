@@ -47,7 +47,7 @@ export async function historyFrom(options: Options, until?: string): Promise<{ i
   );
   const readable = tasks.filter(({ goal }) => goal !== null);
   if (readable.length < tasks.length)
-    printNotice(`Left out, since their subjects have been erased: ${tasks.length - readable.length}.`);
+    printNotice(`Left out, since they have been erased: ${tasks.length - readable.length}.`);
   return readable.reverse();
 }
 

@@ -56,7 +56,9 @@ async function show(id: string, options: CommonOptions & { at?: number; request?
         oneLine(error ?? output ?? ""),
       ]),
     ),
-    Children: table(children.map((child) => [child.id, child.agent, statusText(child), oneLine(child.goal, 50)])),
+    Children: table(
+      children.map((child) => [child.id, child.agent, statusText(child), oneLine(child.goal ?? "(erased)", 50)]),
+    ),
     Compensation: undoTable(undos),
     "Tool calls": toolCalls.length > 0 && callTable(toolCalls),
     Checkpoints: table(checkpoints.map(({ revision, label }) => [String(revision), label])),

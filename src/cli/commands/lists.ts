@@ -41,7 +41,7 @@ export function addLists(program: Command): void {
         task.agent,
         [statusText(task), KIND_MARKS[task.kind ?? "REAL"]].filter(Boolean).join(", "),
         task.createdAt.slice(0, 19),
-        oneLine(task.goal, 50),
+        oneLine(task.goal ?? "(erased)", 50),
       ]);
       printResult(options, tasks, () =>
         rows.length > 0 ? table([["ID", "AGENT", "STATUS", "CREATED (UTC)", "GOAL"], ...rows]) : "No tasks.",
