@@ -9,6 +9,7 @@ import { shopFolder } from "../support/shop.ts";
 import { sql } from "../support/sql.ts";
 
 const parts = { model: scripted("Done.") };
+const DAMAGED = "{ damagedStreams { nodes { taskId } } }";
 
 async function restoreKeys(from, to) {
   for (const table of ["master", "signing", "subjects"].map((name) => `perdure_keys.${name}`)) {
@@ -26,19 +27,15 @@ test("a second database cannot use a log, unless it is told to take it over, and
   await expect(launch(parts, second)).rejects.toThrow(/belongs to another database[\s\S]*--reset-read-models/);
 
   const keyless = await launch(parts, second, { resetReadModels: true });
-  expect(await keyless.query("{ tasks { totalCount } damagedStreams { nodes { stream } } }")).toEqual({
-    tasks: { totalCount: 0 },
-    damagedStreams: { nodes: expect.arrayContaining([{ stream: `task-${id}` }]) },
-  });
+  expect((await keyless.query("{ tasks { totalCount } }")).tasks.totalCount).toBe(0);
+  expect((await keyless.query(DAMAGED)).damagedStreams.nodes).toContainEqual({ taskId: id });
   expect(await first.app.ousted).toMatchObject(refusal("CONFLICT", "another database"));
   await Promise.all([first.app.stop(), keyless.app.stop()]);
 
   await restoreKeys(first.stores.DATABASE_URL, second.DATABASE_URL);
   const heir = await launch(parts, second, { resetReadModels: true });
-  expect(await heir.query("{ tasks { nodes { id result } } damagedStreams { nodes { stream } } }")).toEqual({
-    tasks: { nodes: [{ id, result: "Done." }] },
-    damagedStreams: { nodes: [] },
-  });
+  expect((await heir.query("{ tasks { nodes { id reply } } }")).tasks.nodes).toEqual([{ id, reply: "Done." }]);
+  expect((await heir.query(DAMAGED)).damagedStreams.nodes).toEqual([]);
 });
 
 test("read models are not reset under a server, even a frozen one whose lease has run out", async () => {

@@ -125,6 +125,17 @@ async function readLog(store) {
   return events;
 }
 
+/** Both are of one and the same log: a scheduler that has just become the leader may add a seal at any moment. */
+async function rowsAroundRebuild(fleet, store) {
+  const query = (text) => ask(fleet, (api) => api.query(text));
+  await query("mutation { sealLog { number } }");
+  const head = await store.head();
+  const live = await settledRows({ query }, fleet.stores);
+  await query("mutation { rebuild { events } }");
+  const rebuilt = await readModelRows(fleet.stores);
+  return (await store.head()) === head ? { live, rebuilt } : rowsAroundRebuild(fleet, store);
+}
+
 test.each(stores)(
   `${tasks} tasks on three processes outlast ${faults} faults, with the log in %s`,
   { timeout: 120_000 + faults * 10_000 },
@@ -177,9 +188,8 @@ test.each(stores)(
       effectsOf(fleet.folder, taskId).filter((effect) => effect === tool).length === (status === "SUCCEEDED" ? 1 : 0);
     expect([irreversible.length, irreversible.filter((call) => !ranAsLogged(call))]).toEqual([tasks, []]);
 
-    const live = await settledRows({ query: (text) => ask(fleet, (api) => api.query(text)) }, fleet.stores);
-    await ask(fleet, (api) => api.query("mutation { rebuild { events } }"));
-    expect(await readModelRows(fleet.stores)).toEqual(live);
+    const { live, rebuilt } = await rowsAroundRebuild(fleet, store);
+    expect(rebuilt).toEqual(live);
 
     await fleet.retire();
     expect(fleet.surprises).toEqual([]);

@@ -73,7 +73,9 @@ test("under any order of commands and outcomes, live read models equal rebuilt o
   const listedCalls = await itemsOf(await readModels.toolCalls({}, false));
   expect(listedCalls.length).toBeGreaterThan(200);
   for (const { task } of simulations) {
-    expect(listedTasks.find(({ id }) => id === task.id)).toEqual(JSON.parse(cleanJson(summarize(task))));
+    const { stateBar, error, ...plain } = summarize(task);
+    const expected = { ...JSON.parse(cleanJson(plain)), stateBar, error, erased: task.life.erased };
+    expect(listedTasks.find(({ id }) => id === task.id)).toEqual(expected);
     const fromStream = await new Timeline(log).calls(task, { requestRevision: 0, index: -1 }, 1000);
     const undos = undosAmong(fromStream);
     const marked = fromStream.map((call) => ({ ...call, kind: "REAL", undoneBy: undos.get(call.id) ?? null }));
