@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { createReadStream, createWriteStream, existsSync } from "node:fs";
 import { link, rm } from "node:fs/promises";
+import { dirname } from "node:path";
 import { createInterface } from "node:readline";
 import { pipeline } from "node:stream/promises";
 import { createGunzip, createGzip } from "node:zlib";
@@ -29,6 +30,7 @@ export async function backUp(
 ): Promise<{ events: number; masterKeyIn: string }> {
   refuseEventStore(environment);
   if (existsSync(file)) throw new SetupError(`${file} is there already. Name a new file.`);
+  if (!existsSync(dirname(file))) throw new SetupError(`There is no folder ${dirname(file)} to save the backup in.`);
   const keyInFolder = !environment.PERDURE_MASTER_KEY && existsSync(folder.file(MASTER_KEY_FILE));
   const draft = `${file}.${process.pid}.part`;
   const zip = createGzip({ level: 1 });

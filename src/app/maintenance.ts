@@ -38,7 +38,7 @@ export async function onDatabase<T>(
 export function rotateMasterKey(
   environment: Environment,
   folder: DataFolder,
-): Promise<{ keys: number; source: string }> {
+): Promise<{ keys: number; source: string; oldKeyIn: string | null }> {
   const { PERDURE_MASTER_KEY: given, PERDURE_NEW_MASTER_KEY: wanted } = environment;
   if (given && !wanted)
     throw new SetupError("Set PERDURE_NEW_MASTER_KEY to the new key. Make one with: openssl rand -base64 32");
@@ -52,7 +52,11 @@ export function rotateMasterKey(
     const isDone = await isMasterKey(database, next.secret);
     if (!isDone) await PostgresKeyring.open(database, old);
     const keys = isDone ? 0 : await rewrapKeys(database, old.secret, next.secret);
-    if (!given) await rename(folder.file(NEXT_KEY_FILE), folder.file(MASTER_KEY_FILE));
-    return { keys, source: given ? next.source : old.source };
+    if (given) return { keys, source: next.source, oldKeyIn: null };
+    // The file may be the only copy of the key that earlier backups need.
+    const oldFile = `${MASTER_KEY_FILE}.until-${new Date().toISOString().replaceAll(":", "")}`;
+    await folder.write(oldFile, old.secret.toString("base64"));
+    await rename(folder.file(NEXT_KEY_FILE), folder.file(MASTER_KEY_FILE));
+    return { keys, source: old.source, oldKeyIn: folder.file(oldFile) };
   });
 }

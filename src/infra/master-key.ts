@@ -37,7 +37,9 @@ export function readMasterKey(given: string, source: string): MasterKey {
   const text = given.trim();
   const secret = Buffer.from(text, "base64");
   if (secret.length !== KEY_BYTES || !/^[\w+/-]+=*$/.test(text)) {
-    throw new SetupError(`${source} must hold ${KEY_BYTES} bytes in base64. Make a key with: openssl rand -base64 32`);
+    throw new SetupError(
+      `${source} does not hold a master key, which is ${KEY_BYTES} bytes in base64. Stored data needs the key that it was stored under. A new key is made with: openssl rand -base64 32`,
+    );
   }
   return { secret, source };
 }

@@ -20,7 +20,8 @@ test("a stopped server's key rotates at once, and a lost key or password is name
   await expect(rotateMasterKey({ ...environment, PERDURE_NEW_MASTER_KEY: oldKey }, folder)).rejects.toThrow(
     "holds the present master key",
   );
-  await rotate();
+  const { oldKeyIn } = await rotate();
+  expect(readFileSync(oldKeyIn, "utf8").trim()).toBe(oldKey);
   expect(await folder.read("master-key")).not.toBe(oldKey);
 
   for (const name of ["master-key", "postgres-password"]) {

@@ -48,11 +48,13 @@ export function addMaintenance(program: Command): void {
   onStores("rotate-master-key", "wrap every key under a new master key; stop every server first").action(
     async (options: Options) => {
       const rotated = await (await app()).rotateMasterKey(process.env, new DataFolder(options.data));
-      printResult(
-        options,
-        rotated,
-        () =>
-          `Wrapped ${rotated.keys} keys. The master key is now the one in ${rotated.source}. Earlier backups need the old one.`,
+      printResult(options, rotated, () =>
+        [
+          `Wrapped ${rotated.keys} keys. The master key is now the one in ${rotated.source}.`,
+          rotated.oldKeyIn
+            ? `Earlier backups need the old one, which is in ${rotated.oldKeyIn}. Delete that file when you no longer need them.`
+            : "Earlier backups need the old one.",
+        ].join("\n"),
       );
     },
   );
