@@ -35,6 +35,8 @@ test("a search finds the events that hold its words, and no others", async () =>
     "退。款",
     "订单1182已发货",
     "订单9和发票1182",
+    "Hauptstraße",
+    "ຂ້ອຍຕ້ອງການຄືນເງິນ",
   ];
   for (const goal of goals) await api.start({ goal, context: { "key-word": true } });
   const expected = {
@@ -51,7 +53,9 @@ test("a search finds the events that hold its words, and no others", async () =>
     订单1182: [7],
     "1182已": [7],
     "订单 1182": [7, 8],
-    "key-word": [0, 1, 2, 3, 4, 5, 6, 7, 8],
+    HAUPTSTRASSE: [9],
+    ຄືນເງິນ: [10],
+    "key-word": [...goals.keys()],
     goal: [],
   };
   for (const [text, found] of Object.entries(expected))
@@ -100,11 +104,11 @@ test("a word is found wherever it stands in a long result or memory, and a long 
   expect((await recalled(api, "needle")).map(({ length }) => length)).toEqual([31_997]);
 });
 
-test("an integer that is too long for a number is found in a reply as the model wrote it", async () => {
-  const { api } = await runTurns([asks(["echo", '{"order":12345678901234567891}'])], { tools: { echo } });
+test("a long integer and a price are found in a reply as the model wrote them", async () => {
+  const { api } = await runTurns([asks(["echo", '{"order":12345678901234567891,"price":40.50}'])], { tools: { echo } });
   const repliesWith = (text) => eventsWhere(api, { text, type: ["ModelReplied"] });
   expect(await repliesWith("12345678901234567000")).toEqual([]);
-  expect(await repliesWith("12345678901234567891")).toHaveLength(1);
+  for (const text of ["12345678901234567891", "40.50"]) expect(await repliesWith(text), text).toHaveLength(1);
 });
 
 test("terms and names are keyed for one deployment, and outlive a rotation of its master key", async () => {

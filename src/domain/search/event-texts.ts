@@ -33,9 +33,12 @@ const FOREIGN = new Set([
 ]);
 const REASONING = ["reasoning_content", "reasoning"];
 
-/** Parsed, so that an escape joins no word. A long integer keeps its digits. */
+/** Such as 40.50, which parses to another spelling. */
+const TRAILING_ZEROS = /(?<![\w.])\d{1,32}\.\d{0,32}0(?![\w.])/g;
+
+/** Parsed, so that an escape joins no word. Numbers keep their digits. */
 const argumentsIn = (written: string) =>
-  limitPassedBy(written, JSON_CEILING) ? written : (parseExactJson(written) ?? written);
+  limitPassedBy(written, JSON_CEILING) ? written : [parseExactJson(written) ?? written, written.match(TRAILING_ZEROS)];
 
 /** The strings and numbers that a search finds an event by. With `call`, a reply's other calls are left out. */
 export function* textsOf({ type, content }: AnyEvent, call?: number): Generator<string> {

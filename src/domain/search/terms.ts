@@ -1,6 +1,7 @@
 import { bareWord, isFunctionWord, stemOf } from "./english.ts";
 
-export const UNSPACED = "\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Hangul}\\p{sc=Thai}ー";
+export const UNSPACED =
+  "\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Hangul}\\p{sc=Thai}\\p{sc=Lao}\\p{sc=Khmer}\\p{sc=Myanmar}ー";
 const LETTER = `(?:(?![${UNSPACED}])[\\p{L}\\p{N}\\p{M}])`;
 /** A longer run of letters is several words, so that no match needs a deep stack. */
 export const WORD = `${LETTER}{1,256}(?:['’]${LETTER}{1,256}){0,4}`;
@@ -16,14 +17,17 @@ export function folded(text: string): string {
     .toLowerCase();
 }
 
+/** The capital of "ß" is "SS". That is no part of `folded`, which names the streams of stored memories. */
+export const searchable = (text: string): string => folded(text).replaceAll("ß", "ss");
+
 /**
- * What a memory is indexed and searched by, in order: English stems, and for Chinese, Japanese and Korean, which need no
+ * What a memory is indexed and searched by, in order: English stems, and for scripts without spaces, which need no
  * dictionary this way, each character and each pair of them.
  */
 export function termsOf(text: string): string[] {
   const terms: string[] = [];
   const functionWords: string[] = [];
-  for (const [run, unspaced] of folded(text).matchAll(RUNS)) {
+  for (const [run, unspaced] of searchable(text).matchAll(RUNS)) {
     if (unspaced) {
       const characters = [...unspaced];
       for (const [index, character] of characters.entries()) {

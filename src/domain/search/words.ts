@@ -1,6 +1,6 @@
 import { misuse } from "../agent/builtin.ts";
 import { bareWord, stemOf } from "./english.ts";
-import { folded, isCharacter, UNSPACED, WORD } from "./terms.ts";
+import { isCharacter, searchable, UNSPACED, WORD } from "./terms.ts";
 
 /** What it means for a text to match a search of events. An index may propose by any means, and this decides. */
 
@@ -14,7 +14,7 @@ export function* wordsOf(texts: Iterable<string>): Generator<string> {
   for (const text of texts) {
     /** Where the last word ended, if it was such a character. */
     let characterEnd: number | undefined;
-    for (const { 0: word, 1: character, index } of folded(text).matchAll(WORDS)) {
+    for (const { 0: word, 1: character, index } of searchable(text).matchAll(WORDS)) {
       if (character && characterEnd !== undefined && index !== characterEnd) yield BREAK;
       characterEnd = character ? index + character.length : undefined;
       yield character ?? stemOf(bareWord(word) || word.replace("’", "'"));
