@@ -50,6 +50,19 @@ test("a stage that starts again sees its calls and their results, and the same r
   expect(replayTask.changed).toBe(0);
 });
 
+test("a refund that one reply has twice is made once, and its copy needs a person", async () => {
+  const tools = shop();
+  const copy = ["refund", { amount: 40, order: "1182" }];
+  const model = scripted(asks(REFUND, ["refund", { order: "9", amount: 40 }], copy), "Done.");
+  const api = await launch({ model, tools });
+  const id = await api.start();
+  await api.until(id, "APPROVAL");
+  expect(await waitingCalls(api)).toMatchObject([{ id: `${id}.1.2`, caution: expect.stringContaining(`${id}.1.0`) }]);
+  await api.deny(`${id}.1.2`);
+  await api.until(id, "COMPLETED");
+  expect(tools.refund.run.mock.calls.map(([{ order }]) => order)).toEqual(["1182", "9"]);
+});
+
 test("a stage that is gone back to is told as well, and a person can let the call run again", async () => {
   const tools = shop();
   const model = inTurn(asks(REFUND), "Paid.", '{"ok":false}', asks(REFUND), "Paid.", '{"ok":true}');

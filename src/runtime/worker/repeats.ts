@@ -1,7 +1,7 @@
 import type { Json } from "../../domain/json.ts";
 import { publicCallId, wireId } from "../../domain/task/calls/identity.ts";
-import { rawArgumentsOf } from "../../domain/task/calls/payloads.ts";
-import { type Call, sentAttempts, wasGivenUp } from "../../domain/task/calls/state.ts";
+import { type EventAt, parseArguments, rawArgumentsOf, writtenCall } from "../../domain/task/calls/payloads.ts";
+import { type Call, isOpen, sentAttempts, wasGivenUp } from "../../domain/task/calls/state.ts";
 import type { Task } from "../../domain/task/task.ts";
 import { undosAmong } from "../../domain/task/undo/commands.ts";
 import { digestsOf, type PastCalls } from "../task/call-history.ts";
@@ -20,10 +20,13 @@ interface Match {
 export async function findRepeated(turn: Turn, call: Call, input: Json, parts: RunParts): Promise<string | undefined> {
   const { task, history, eventAt } = turn;
   // Another attempt at a call is no new call.
-  if (call.undoes !== null || sentAttempts(call) > 0 || !mayHaveLostSight(task)) return undefined;
+  if (call.undoes !== null || sentAttempts(call) > 0) return undefined;
+  const isShell = history.agent.tools.some(({ name, reach }) => name === call.tool && reach === "workspace");
+  const twin = twinOf(turn, call, isShell);
+  if (twin) return publicCallId(task.id, twin);
+  if (!mayHaveLostSight(task)) return undefined;
   const own = await parts.reader.past.of(task.id);
   const matches = await matchesInFamily(task, own, call, digestsOf([rawArgumentsOf(call, eventAt), input]), parts);
-  const isShell = history.agent.tools.some(({ name, reach }) => name === call.tool && reach === "workspace");
   const isKnown = ({ taskId, call: earlier }: Match) => {
     if (taskId !== task.id || earlier.status !== "SUCCEEDED") return false;
     // The same command does something else on other files.
@@ -36,6 +39,30 @@ export async function findRepeated(turn: Turn, call: Call, input: Json, parts: R
   const knownUpTo = newestFirst.find(isKnown)?.call.requestedAt ?? -Infinity;
   const found = newestFirst.find((match) => match.call.requestedAt > knownUpTo);
   return found && publicCallId(found.taskId, found.call);
+}
+
+/** The same call earlier in the same reply. A command is no repeat after another call, which may have changed the files. */
+function twinOf({ task, eventAt }: Turn, call: Call, isShell: boolean): Call | undefined {
+  const digest = writtenDigest(call, eventAt);
+  return task.calls.find(
+    (earlier) =>
+      digest !== undefined &&
+      earlier.requestRevision === call.requestRevision &&
+      (isShell ? earlier.index === call.index - 1 : earlier.index < call.index) &&
+      earlier.tool === call.tool &&
+      (isOpen(earlier) || mayHaveActed(earlier)) &&
+      writtenDigest(earlier, eventAt) === digest,
+  );
+}
+
+/** Each call of a reply is compared with all before it, and is parsed once. */
+const writtenDigests = new WeakMap<object, string | undefined>();
+
+function writtenDigest(call: Call, eventAt: EventAt): string | undefined {
+  const written = writtenCall(call, eventAt);
+  if (written && !writtenDigests.has(written))
+    writtenDigests.set(written, digestsOf([parseArguments(written.arguments)])[0]);
+  return written && writtenDigests.get(written);
 }
 
 function mayHaveLostSight({ stages, context, verification, delegation, fork }: Task): boolean {
