@@ -1,4 +1,4 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, writeFileSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { createProgram } from "../../src/cli/program.ts";
 import { taskStream } from "../../src/domain/log/streams.ts";
@@ -6,7 +6,7 @@ import { refusal } from "../support/api-client.ts";
 import { launch } from "../support/app.ts";
 import { dumpOf, erase, eraseTask, eventsWhere, sealLog, verifyLog } from "../support/audit.ts";
 import { damagedStreams, EDITS, editableStores } from "../support/damage.ts";
-import { held, left, playing } from "../support/memory.ts";
+import { held, left, memoriesOf, playing, remember } from "../support/memory.ts";
 import { perdureExits } from "../support/process.ts";
 import { asks, scripted } from "../support/scripted-model.ts";
 import { deliver, runsOf, SECRET, simulated } from "../support/triggers.ts";
@@ -114,6 +114,25 @@ test("what a model drew from a task's episode goes with the task, and so does th
   expect(await dumpOf(api.stores)).not.toMatch(MARK);
 });
 
+test("a fact's corrections go with the task that stored it, and what a caller stored under its key stays", async () => {
+  const noted = (key) => ["remember", { kind: "fact", key, text: `Likes ${key}.` }];
+  const api = await launch({
+    model: scripted(asks(noted("zebrafish"), noted("tea")), "Done."),
+    agent: { memory: true },
+  });
+  const id = await api.start();
+  await left(api, id);
+  const correct = async (memory, text) =>
+    (await api.query(`mutation { correctMemory(id: "${memory.id}", text: "${text}") { id } }`)).correctMemory;
+  const fact = (await memoriesOf(api, NO_SUBJECT)).find(({ text }) => MARK.test(text));
+  await correct(await correct(fact, "Loves zebrafish."), "Breeds zebrafish.");
+  await remember(api, { ...NO_SUBJECT, key: "tea", text: "Drinks coffee." });
+
+  await eraseTask(api, id);
+  expect(await held(api, NO_SUBJECT)).toEqual(["Drinks coffee."]);
+  expect(await dumpOf(api.stores)).not.toMatch(MARK);
+});
+
 test("the command erases a task, and refuses one that has a subject", async () => {
   const api = await launch({ model: scripted("Done.") });
   const [own, about] = [await api.start(), await api.start({ subject: "ana" })];
@@ -192,4 +211,9 @@ test("the command says that a task is erased, and does not speak of a subject th
   expect(await printed(stdout, "tasks")).toMatch(new RegExp(`${id} .* \\(erased\\)\n`));
   expect(await printed(stdout, "show", id)).toMatch(/Children\n.* \(erased\)\n/);
   expect(await printed(stderr, "replay", "--agent", "agent")).toContain("Left out, since they have been erased: 2.");
+
+  const file = api.folder.file("transcript.json");
+  writeFileSync(file, '[{"role":"user","content":"Hello."},{"role":"assistant","content":"Good day."}]');
+  await eraseTask(api, (await printed(stdout, "import", file)).trim());
+  expect(await printed(stderr, "import", file)).toContain("was imported before and has been erased");
 });

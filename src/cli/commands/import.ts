@@ -9,7 +9,7 @@ import { checked, itemsOf, readDataFile } from "../data-files.ts";
 import { CommandFailure } from "../failure.ts";
 import type { CommonOptions } from "../options.ts";
 import { clientCommand } from "../options.ts";
-import { printResult } from "../output.ts";
+import { printNotice, printResult } from "../output.ts";
 import { progressPrinter } from "../progress.ts";
 import { mutate } from "../records.ts";
 
@@ -92,12 +92,14 @@ async function importFiles(files: string[], options: Options): Promise<void> {
       if (batch.length > 0 && (total.bytes > BATCH_MAX.bytes || total.values > BATCH_MAX.values)) break;
       batch.push(given);
     }
-    const tasks = await mutate<{ id: string }[]>(
+    const tasks = await mutate<{ id: string; goal: string | null }[]>(
       client,
       "importTasks",
       { agent: ["String!", options.agent], transcripts: ["[JSON!]!", batch] },
-      "id",
+      "id goal",
     );
+    for (const { id } of tasks.filter(({ goal }) => goal === null))
+      printNotice(`Task ${id} was imported before and has been erased. It stays erased.`);
     ids.push(...tasks.map(({ id }) => id));
     progress(`Imported ${ids.length} of ${found.length}`);
   }

@@ -32,6 +32,8 @@ export const memoryEvents = {
       source: placeInLogSchema.nullable(),
       /** For what a model drew from episodes: whether it named `source` as the only one that it drew on. */
       cited: z.boolean().optional(),
+      /** It is the version that it supersedes, with another text. */
+      corrects: z.literal(true).optional(),
       /** Its place among those stored with it. */
       index: z.int(),
       /** Derived from an idempotency key. */

@@ -106,6 +106,12 @@ export function versionsToForget(slot: Slot, version: number): MemoryVersion[] {
   return latestIn(slot)?.version === version ? [...slot] : slot.filter((each) => each.version === version);
 }
 
+/** The corrections of that version, and theirs in turn. */
+export function correctionsOf(slot: Slot, version: number): MemoryVersion[] {
+  const line = new Set<number | null>([version]);
+  return slot.filter((each) => each.corrects && line.has(each.supersedes) && line.add(each.version));
+}
+
 export const memoryId = (stream: string, version: number): string => `${namesIn(stream)[0]}.${version}`;
 
 export function memoryPlace(id: string): Place | undefined {

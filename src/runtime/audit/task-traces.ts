@@ -26,6 +26,10 @@ export async function tracesOf(parts: TraceParts, keyRef: string): Promise<Trace
   const { log, reader, audit } = parts;
   const taskIds = await audit.tasksUnder(keyRef);
   const { memories, helpers } = await parts.memories.lineage.storedBy(taskIds);
+  const versions = new Set(memories);
+  for (const id of memories)
+    for (const later of (await log.unlessDamaged(() => parts.memories.store.corrections(id))) ?? [])
+      versions.add(later);
   const keyRefs = new Set<string | undefined>();
   for (const id of helpers) keyRefs.add((await log.unlessDamaged(() => reader.find(id, 0)))?.keyRef);
   for (const stream of await audit.deliveriesTo(taskIds)) {
@@ -34,7 +38,7 @@ export async function tracesOf(parts: TraceParts, keyRef: string): Promise<Trace
     if (data?.reason !== "task") keyRefs.add(data?.keyRef);
   }
   return {
-    memories: await parts.memories.index.unforgotten(memories),
+    memories: await parts.memories.index.unforgotten([...versions]),
     followUps: await audit.followUpsOf(keyRef),
     keyRefs: [...keyRefs].filter((each) => each !== undefined).filter((each) => each !== keyRef),
   };

@@ -16,6 +16,7 @@ import type { MemoryDraft } from "../../domain/memory/events.ts";
 import { memoryEvents } from "../../domain/memory/events.ts";
 import type { Memory, MemoryVersion, Slot } from "../../domain/memory/slot.ts";
 import {
+  correctionsOf,
   currentIn,
   evolveSlot,
   expectVersion,
@@ -46,6 +47,7 @@ export interface Placed extends NewMemory {
   statedAt?: Instant;
   /** For a correction, the stream of the memory that it corrects, which need not have a key. */
   stream?: string;
+  corrects?: true;
 }
 
 /** For a memory that a task stores, given that task's owner. */
@@ -98,6 +100,13 @@ export class MemoryStore {
   async history(id: string): Promise<string[]> {
     const stream = memoryPlace(id)?.stream ?? "";
     return (await this.slot(id)).map(({ version }) => memoryId(stream, version));
+  }
+
+  /** The ids of the versions that were made from it by `correct`. */
+  async corrections(id: string): Promise<string[]> {
+    const place = memoryPlace(id);
+    if (!place) return [];
+    return correctionsOf(await this.slot(id), place.revision).map(({ version }) => memoryId(place.stream, version));
   }
 
   /** Nothing is stored if any of them is invalid. Those under one key are stored in order. */
@@ -162,6 +171,7 @@ export class MemoryStore {
         // An episode with a corrected text is still the record of its task.
         source: (kind === "EPISODE" && old.source) || undefined,
         stream: place.stream,
+        corrects: true,
         expectedVersion: place.revision,
       },
     ]);
@@ -244,6 +254,7 @@ export class MemoryStore {
       expiresAt = null,
       source = null,
       cited,
+      corrects,
       expectedVersion,
       stream,
     } = memory;
@@ -265,6 +276,7 @@ export class MemoryStore {
       expiresAt,
       source,
       ...(cited !== undefined && { cited }),
+      ...(corrects && { corrects }),
       index,
       token,
     };
