@@ -69,6 +69,28 @@ test("a stage whose messages a provider refuses as too long is sent fewer, and s
   expect(namesIn(requests.at(-1))).toEqual([]);
 });
 
+test("a reading tool that had no room is offered again when there is room", async () => {
+  let hasRoom = false;
+  const refuse = (message, status) => Promise.reject(Object.assign(new Error(message), { status }));
+  const { model, requests } = longModel({
+    turn(step, request) {
+      if (step === 0) return asks("lookup");
+      if (hasRoom) return "Done.";
+      return namesIn(request).length > 1 ? refuse("The maximum context length is exceeded.", 400) : refuse("No.", 403);
+    },
+  });
+  const long = { effect: "read", run: () => "x".repeat(40_000) };
+  const api = await launch({ model: { ...model, retries: 20 }, tools: { lookup: long } });
+  const id = await api.start();
+  await api.until(id, "PAUSED");
+  expect(namesIn(requests.at(-1))).toEqual(["lookup"]);
+  hasRoom = true;
+  await api.resume(id);
+  await api.until(id, "COMPLETED");
+  expect(textOf(requests.at(-1))).toContain("For more, use search_history");
+  expect(namesIn(requests.at(-1))).toContain("search_history");
+});
+
 test("the user's words outlast a summary that drops them, and each is in the prompt once", async () => {
   const { model, requests } = longModel({ turn: () => "Noted. ".repeat(150) });
   const api = await launch({ model: { ...model, contextTokens: 4000 }, tools: { lookup } });

@@ -62,7 +62,7 @@ function withReaders(rendering: Rendering, readers: Readers, share: number): Pla
   const request = fitRequest(rendering, readers, share);
   if ("tooLarge" in request || request.summarizesUpTo !== undefined) return request;
   const offered = toolsOf(agent, task).map(({ name }) => name);
-  const missing = readersNamedIn(request.splice, readers).filter((name) => !offered.includes(name));
+  const missing = readersNamedIn(request.prompt, readers).filter((name) => !offered.includes(name));
   const added = [...task.context.readers, ...missing];
   if (missing.length > 0) return withReaders(withContext(rendering, { readers: added }), readers, share);
   return added.length > 0 ? { ...request, readers: added } : request;

@@ -24,14 +24,19 @@ export const cuts = {
   checks: {
     async "a prompt that cuts a text names a tool that it offers"({ world }) {
       const longest = new Map();
+      const squeezed = new Set();
       const stranded = world.prompts.flatMap((prompt) => {
         // After a refusal for its length, a task may ask for a summary, or have no room left for the tool.
+        // A notice that was written then names none, and stays as it is.
         const script = /script-\d+/.exec(prompt)?.[0];
-        if (prompt.length < longest.get(script)) return [];
+        if (prompt.length < longest.get(script)) {
+          squeezed.add(script);
+          return [];
+        }
         longest.set(script, prompt.length);
         const offered = (JSON.parse(prompt).tools ?? []).map((tool) => tool.function.name);
         return [...prompt.matchAll(/\[Cut: the first [^.]*\.(?: For more, use (\w+))?[^\]]*/g)]
-          .filter(([, name]) => !offered.includes(name))
+          .filter(([, name]) => (name ? !offered.includes(name) : !squeezed.has(script)))
           .map(([notice]) => `${notice}, with the tools ${offered}`);
       });
       deepStrictEqual(stranded, []);
