@@ -45,6 +45,7 @@ test("a backup lacks the master key, and a restore writes nothing until it has t
   expect(await restore()).toMatchObject(refused("--master-key-file, or set PERDURE_MASTER_KEY"));
   expect(await restore({}, "--master-key-file", "other")).toMatchObject(refused("other is not the one"));
   expect(await restore({}, "--master-key-file", "absent")).toMatchObject(refused("Cannot read the master key"));
+  expect(await restore({ PERDURE_MASTER_KEY: key.slice(0, 20) })).toMatchObject(refused("does not hold a master key"));
   expect(existsSync(join(cwd, "new"))).toBe(false);
   expect(await sql(DATABASE_URL, "select from pg_namespace where nspname like 'perdure%'")).toEqual([]);
 
@@ -58,6 +59,13 @@ test("a master key that was never on the disk is not put there by a restore", as
   expect((await restore({ PERDURE_MASTER_KEY: key })).stdout).toContain("The master key is in PERDURE_MASTER_KEY.");
   expect(existsSync(join(cwd, "new/master-key"))).toBe(false);
   expect(await goalAfterStart({ PERDURE_MASTER_KEY: key })).toBe("Ana's own words.");
+});
+
+test("a backup into a folder that is not there names the folder", async () => {
+  const { cwd, DATABASE_URL } = await backedUp({ keyInFolder: false });
+  const { code, stderr } = await perdureExits(["backup", "absent/all.gz"], { cwd, env: { DATABASE_URL } });
+  expect(code).toBe(1);
+  expect(stderr).toContain("There is no folder absent");
 });
 
 const hasScript = process.platform === "linux" && spawnSync("script", ["--version"]).status === 0;
