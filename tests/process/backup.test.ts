@@ -12,6 +12,7 @@ import { scripted } from "../support/scripted-model.ts";
 import { sql } from "../support/sql.ts";
 
 const parts = { model: scripted("Done.") };
+const refused = (text) => ({ code: 1, stderr: expect.stringContaining(text) });
 
 /** A backup, in a new folder, of a server whose master key is in its data folder or in its environment. */
 async function backedUp({ keyInFolder }) {
@@ -41,7 +42,6 @@ test("a backup lacks the master key, and a restore writes nothing until it has t
   for (const form of [key, Buffer.from(key, "base64").toString("hex")]) expect(saved).not.toContain(form);
 
   writeFileSync(join(cwd, "other"), randomBytes(32).toString("base64"));
-  const refused = (text) => ({ code: 1, stderr: expect.stringContaining(text) });
   expect(await restore()).toMatchObject(refused("--master-key-file, or set PERDURE_MASTER_KEY"));
   expect(await restore({}, "--master-key-file", "other")).toMatchObject(refused("other is not the one"));
   expect(await restore({}, "--master-key-file", "absent")).toMatchObject(refused("Cannot read the master key"));
@@ -63,9 +63,8 @@ test("a master key that was never on the disk is not put there by a restore", as
 
 test("a backup into a folder that is not there names the folder", async () => {
   const { cwd, DATABASE_URL } = await backedUp({ keyInFolder: false });
-  const { code, stderr } = await perdureExits(["backup", "absent/all.gz"], { cwd, env: { DATABASE_URL } });
-  expect(code).toBe(1);
-  expect(stderr).toContain("There is no folder absent");
+  const run = await perdureExits(["backup", "absent/all.gz"], { cwd, env: { DATABASE_URL } });
+  expect(run).toMatchObject(refused("There is no folder absent"));
 });
 
 const hasScript = process.platform === "linux" && spawnSync("script", ["--version"]).status === 0;
