@@ -1,72 +1,63 @@
 import { defineConfig } from "vitest/config";
-import { BaseSequencer } from "vitest/node";
 
-// One copy of graphql for the tests and for the packages that Node loads itself.
-const resolve = { alias: [{ find: /^graphql$/, replacement: "graphql/index.js" }] };
+const hasRealEventStore = Boolean(process.env.TEST_EVENTSTORE_URL);
 
-const shared = {
-  // Some tests rely on this being no longer than the product's own deadlines. One that does much work sets its own.
-  testTimeout: 60_000,
-  hookTimeout: 60_000,
-  maxWorkers: 3,
-  isolate: false,
-  expect: { poll: { timeout: 20_000, interval: 20 }, requireAssertions: true },
-};
-
-/** `log` says where the tests of a project keep their log. Projects of a later round wait for the earlier rounds. */
-const project = (name, log, round, test) => ({
-  resolve,
-  test: { ...shared, name, provide: { log }, sequence: { groupOrder: round }, ...test },
+const project = (name, folders, { round = 0, ...more } = {}) => ({
+  // One copy of graphql for the tests and for the packages that Node loads itself.
+  resolve: { alias: [{ find: /^graphql$/, replacement: "graphql/index.js" }] },
+  test: {
+    name,
+    include: folders.map((folder) => `tests/${folder}/**/*.test.ts`),
+    // Some tests rely on this being no longer than the product's own deadlines. One that does much work sets its own.
+    testTimeout: 60_000,
+    hookTimeout: 60_000,
+    maxWorkers: 3,
+    isolate: false,
+    expect: { poll: { timeout: 20_000, interval: 20 }, requireAssertions: true },
+    sequence: { groupOrder: round },
+    ...more,
+  },
 });
 
-const ORDER = ["faults", "eventstore", "postgres"];
-const SLOW = /whole|crashes|chaos|simulation|console|schedulers|context|migrate-log|schedules|compatibility/;
+/** These tests get a Postgres server, and keep their log in the store that is named. */
+const logIn = (log) => ({ globalSetup: "tests/support/global-setup.ts", provide: { log } });
+/** A later round starts when the earlier ones have ended. */
+const alone = (round) => ({ round, maxWorkers: 1 });
+/** For tests that restart the event store, which the others share if it is a real one. */
+const restarting = { ...logIn("eventstore"), ...(hasRealEventStore && alone(1)) };
 
-/**
- * So that no worker is left alone with a long file at the end. A project's files stay together, since a worker that
- * changes project loads all modules again.
- */
-class SlowFirst extends BaseSequencer {
-  async sort(files) {
-    const rank = ({ moduleId, project }) =>
-      10 * project.config.sequence.groupOrder + 2 * ORDER.indexOf(project.name) + Number(!SLOW.test(moduleId));
-    return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
-  }
-}
+// These do not depend on the store, so a second run against the gRPC double would add only time.
+const ALSO_ON_A_REAL_EVENTSTORE = hasRealEventStore ? ["e2e/{api,models,tasks}"] : [];
 
 export default defineConfig({
   test: {
-    sequence: { sequencer: SlowFirst },
-    globalSetup: "tests/support/global-setup.ts",
     projects: [
-      project("postgres", "postgres", 0, {
-        include: ["tests/**/*.test.ts"],
-        exclude: ["tests/{eventstore,faults,measure,install,live}/**", "tests/release/freeze.test.ts"],
+      project("unit", ["unit"]),
+      project("runtime", ["runtime"]),
+      project("postgres", ["contract", "e2e"], {
+        ...logIn("postgres"),
+        exclude: ["tests/*/{eventstoredb,store-restart}/**"],
       }),
-      project("eventstore", "eventstore", 0, {
-        include: [
-          "tests/{api,eventstore}/*.test.ts",
-          "tests/*/{envelope,read-models,crashes,trajectories,tampering,whole}.test.ts",
-        ],
-        // What these test does not depend on the store, so a double would add only time.
-        exclude: process.env.TEST_EVENTSTORE_URL
-          ? []
-          : [
-              "tests/*/{access,limits,*-limits,models,weak-models,provider-wire,providers,steering,versions}.test.ts",
-              ...(process.env.TEST_WHOLE_SEEDS ? [] : ["tests/whole/*.test.ts"]),
-              "tests/*/{trajectories,saved-folds,approved-input,tool-schemas,questions,failed-calls,slow-projector}.test.ts",
-            ],
-      }),
-      project("faults", "eventstore", process.env.TEST_EVENTSTORE_URL ? 1 : 0, {
-        include: ["tests/faults/*.test.ts"],
-        // These restart the real server that the others share.
-        ...(process.env.TEST_EVENTSTORE_URL && { maxWorkers: 1 }),
-      }),
-      project("install", "postgres", 2, { include: ["tests/install/*.test.ts"], maxWorkers: 1 }),
+      project(
+        "eventstore",
+        ["{contract,e2e}/{stores,eventstoredb}", ...ALSO_ON_A_REAL_EVENTSTORE],
+        logIn("eventstore"),
+      ),
+      project("store-restart", ["e2e/store-restart"], restarting),
+
+      project("stress-postgres", ["stress"], { ...logIn("postgres"), exclude: ["tests/stress/{chaos,measure}/**"] }),
+      project(
+        "stress-eventstore",
+        hasRealEventStore || process.env.TEST_WHOLE_SEEDS ? ["stress/whole"] : [],
+        logIn("eventstore"),
+      ),
+      project("stress-chaos", ["stress/chaos"], restarting),
+      project("measure", ["stress/measure"], { ...logIn("eventstore"), ...alone(2) }),
+
+      project("install", ["install"], { ...logIn("postgres"), ...alone(2) }),
       // A model on a small machine reads a few tokens a second.
-      project("live", "postgres", 2, { include: ["tests/live/*.test.ts"], maxWorkers: 1, testTimeout: 1_200_000 }),
-      project("freeze", "postgres", 2, { include: ["tests/release/freeze.test.ts"], maxWorkers: 1 }),
-      project("measure", "eventstore", 2, { include: ["tests/measure/*.test.ts"], maxWorkers: 1 }),
+      project("live", ["live"], { ...logIn("postgres"), ...alone(2), testTimeout: 1_200_000 }),
+      project("freeze", ["release"], { ...logIn("postgres"), ...alone(2) }),
     ],
   },
 });

@@ -1,4 +1,4 @@
-// The long form of tests/faults/chaos.test.ts.
+// The long form of tests/stress/chaos.
 import { spawnSync } from "node:child_process";
 import { Option, program } from "commander";
 import { wholeNumber } from "../dist/cli/options.js";
@@ -15,6 +15,6 @@ const { store, ...sizes } = program
   .opts();
 
 const settings = JSON.stringify({ stores: store ? [store] : ["postgres", "eventstore"], ...sizes });
-const args = ["node_modules/vitest/vitest.mjs", "run", "--project", "faults", "tests/faults/chaos"];
+const args = ["node_modules/vitest/vitest.mjs", "run", "--project", "stress-chaos"];
 process.exitCode =
   spawnSync(process.execPath, args, { stdio: "inherit", env: { ...process.env, TEST_CHAOS: settings } }).status ?? 1;

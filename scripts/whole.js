@@ -1,4 +1,4 @@
-// The long form of tests/whole.
+// The long form of tests/stress/whole.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { availableParallelism } from "node:os";
@@ -18,7 +18,15 @@ const all = Array.from({ length: seeds }, (_, index) => seed + index);
 
 async function runShare(job) {
   const share = all.filter((_, index) => index % jobs === job);
-  const args = ["node_modules/vitest/vitest.mjs", "run", "--project", store, "--reporter", "verbose", "tests/whole"];
+  const args = [
+    "node_modules/vitest/vitest.mjs",
+    "run",
+    "--project",
+    `stress-${store}`,
+    "--reporter",
+    "verbose",
+    "tests/stress/whole",
+  ];
   const env = { ...process.env, TEST_WHOLE_SEEDS: JSON.stringify(share) };
   const [code] = await once(spawn(process.execPath, args, { stdio: "inherit", env }), "exit");
   return code;

@@ -5,11 +5,11 @@ import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { PACKAGE } from "../../src/infra/package.ts";
 import { launch } from "../support/app.ts";
+import { readingOf } from "../support/backups.ts";
 import { backUpLog } from "../support/keep-log.ts";
 import { ROOT } from "../support/process.ts";
 import { surface } from "../support/surface.ts";
-import { readingOf } from "./reading.ts";
-import { refunds } from "./unfinished.ts";
+import { refunds } from "../support/unfinished-task.ts";
 
 const MAX_BYTES = 100_000;
 

@@ -5,8 +5,18 @@ import { DataFolder } from "../../src/infra/data-folder.ts";
 import { startEmbeddedPostgres } from "../../src/infra/postgres/embedded/server.ts";
 import { sql } from "./sql.ts";
 
-/** One real Postgres server for the run. Each test gets a database in it. */
-export default async function setup({ provide }) {
+const SERVER = Symbol.for("perdure.tests.postgres");
+
+/** One real Postgres server for the run, which the first project to need it starts. Each test gets a database in it. */
+export default async function setup(project) {
+  const isFirst = !globalThis[SERVER];
+  globalThis[SERVER] ??= startServer();
+  const { url, stop } = await globalThis[SERVER];
+  project.provide("postgresUrl", url);
+  return isFirst ? stop : undefined;
+}
+
+async function startServer() {
   const folder = mkdtempSync(join(tmpdir(), "perdure-tests-"));
   const start = () => startEmbeddedPostgres(new DataFolder(folder), process.env.PERDURE_POSTGRES_BIN);
   const isMeasuring = process.argv.includes("measure");
@@ -17,7 +27,6 @@ export default async function setup({ provide }) {
     await first.stop();
   }
   const postgres = await start();
-  provide("postgresUrl", postgres.url);
   // No test cuts the machine's power, so only measurements need to wait for the disk.
   if (!isMeasuring) {
     for (const setting of ["fsync", "full_page_writes", "jit", "autovacuum"])
@@ -28,8 +37,9 @@ export default async function setup({ provide }) {
   }
   if (!process.env.TEST_EVENTSTORE_URL)
     console.log("TEST_EVENTSTORE_URL is not set, so the EventStoreDB client is tested against a gRPC double.");
-  return async () => {
+  const stop = async () => {
     await postgres.stop();
     rmSync(folder, { recursive: true });
   };
+  return { url: postgres.url, stop };
 }

@@ -1,0 +1,54 @@
+import { exportJWK, generateKeyPair, SignJWT } from "jose";
+import { expect, test } from "vitest";
+import { jwtGrants, jwtSchema } from "../../../src/infra/jwt.ts";
+import { backend } from "../../support/backend.ts";
+
+/** A provider on loopback. Gives the roles that these settings read from a token with these claims, or the refusal's code. */
+async function provider() {
+  const { publicKey, privateKey } = await generateKeyPair("ES256");
+  const keys = [await exportJWK(publicKey)];
+  const { url } = await backend(() => ({ keys }));
+  return async (settings, claims) => {
+    const token = await new SignJWT({ iss: url, sub: "person-7", exp: Date.now() / 1000 + 600, ...claims })
+      .setProtectedHeader({ alg: "ES256" })
+      .sign(privateKey);
+    return jwtGrants(
+      jwtSchema.parse({ issuer: url, jwksUrl: url, ...settings }),
+      Date.now,
+    )(token).then(
+      ({ roles }) => roles,
+      ({ code }) => code,
+    );
+  };
+}
+
+test("an access token with no aud is taken by the claim that names its client, and only for that client", async () => {
+  const rolesFor = await provider();
+  const cognito = { audience: ["web", "cli"], claims: { audience: "client_id", roles: "cognito:groups" } };
+  const token = { token_use: "access", client_id: "cli", "cognito:groups": ["approver"] };
+  expect(await rolesFor(cognito, token)).toEqual(["approver"]);
+
+  const otherClient = { client_id: "other" };
+  const idToken = { client_id: undefined, aud: "cli", token_use: "id" };
+  const forAnotherApi = { aud: "https://billing.example" };
+  for (const change of [otherClient, idToken, forAnotherApi])
+    expect(await rolesFor(cognito, { ...token, ...change })).toBe("UNAUTHENTICATED");
+  expect(await rolesFor({ audience: "cli", claims: { roles: "cognito:groups" } }, token)).toBe("UNAUTHENTICATED");
+  expect(jwtSchema.safeParse({ issuer: "https://id.example", claims: cognito.claims }).success).toBe(false);
+});
+
+test("roles can be the keys of an object, and can be held to those that certain organizations granted", async () => {
+  const rolesFor = await provider();
+  const ROLES = "urn:zitadel:iam:org:project:roles";
+  const zitadel = { audience: "project", claims: { roles: ROLES } };
+  const token = (roles) => ({ aud: ["client", "project"], [ROLES]: roles });
+  const both = { viewer: { 1: "ours.example" }, admin: { 2: "theirs.example" } };
+  expect((await rolesFor(zitadel, token(both))).sort()).toEqual(["admin", "viewer"]);
+  expect(await rolesFor({ ...zitadel, organizations: ["1"] }, token(both))).toEqual(["viewer"]);
+  expect(await rolesFor({ ...zitadel, organizations: ["1"] }, token(["admin"]))).toBe("FORBIDDEN");
+  expect(await rolesFor(zitadel, token({ viewer: true, admin: false, operator: {}, auditor: null }))).toEqual([
+    "viewer",
+  ]);
+  const asSubject = { ...zitadel, claims: { roles: ROLES, subject: ROLES } };
+  expect(await rolesFor(asSubject, token({ user: true }))).toBe("UNAUTHENTICATED");
+});

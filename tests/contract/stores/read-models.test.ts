@@ -1,0 +1,85 @@
+import fc from "fast-check";
+import pLimit from "p-limit";
+import { expect, onTestFinished, test } from "vitest";
+import { summarize } from "../../../src/domain/task/summary.ts";
+import { evolve } from "../../../src/domain/task/task.ts";
+import { undosAmong } from "../../../src/domain/task/undo/commands.ts";
+import { cleanJson, HINTS } from "../../../src/projections/projection.ts";
+import { Projector } from "../../../src/projections/projector.ts";
+import { PROJECTIONS, ReadModels } from "../../../src/projections/read-models.ts";
+import { Feed } from "../../../src/runtime/log/feed.ts";
+import { TaskRepository } from "../../../src/runtime/task/repository.ts";
+import { Timeline } from "../../../src/runtime/task/timeline.ts";
+import { moves, RandomTask, SEED } from "../../support/random-task.ts";
+import { openLog, readModelRows } from "../../support/storage.ts";
+
+const CATCH_UP_MS = 60_000;
+
+function randomTask(played, index) {
+  const simulation = new RandomTask({
+    id: `task-${index}`,
+    conversation: index % 2 === 0,
+    goal: `goal \0 \ud83d ${index}`,
+  });
+  for (const move of played) simulation.play(move);
+  return simulation;
+}
+
+test("under any order of commands and outcomes, live read models equal rebuilt ones, and both equal the streams", {
+  timeout: 180_000,
+}, async () => {
+  // This blocks for seconds, so it comes before anything that has a deadline.
+  const simulations = fc.sample(moves, { seed: SEED, numRuns: 150 }).map(randomTask);
+  const { log, store, database: sql, bus, stores } = await openLog();
+  const tasks = new TaskRepository(log);
+  const feed = new Feed(store);
+  await feed.start();
+  const failures = [];
+  const startProjector = async () => {
+    const logger = { warn: (fields) => failures.push(fields), error: (fields) => failures.push(fields) };
+    const leadership = { check: async () => true, stepDown: async () => failures.push("stepped down") };
+    const started = new Projector({ sql, bus, log, tasks, feed, logger, leadership }, PROJECTIONS);
+    started.start();
+    onTestFinished(() => started.stop());
+    return started;
+  };
+  onTestFinished(() => feed.stop());
+  // Two projectors that both believe they lead race for every batch, and one is replaced midway by one that remembers nothing.
+  const [first] = [await startProjector(), await startProjector()];
+
+  // All the tasks take turns, a few at a time, since an append that queues for too long counts as an outage.
+  const inTurn = pLimit(10);
+  const write = async ({ events }, index) => {
+    for (let from = 0, tip = null; from < events.length; ) {
+      const upTo = from + 1 + ((from + index) % 4);
+      const change = { task: events.slice(0, upTo).reduce(evolve, undefined), events: events.slice(from, upTo) };
+      tip = (await inTurn(() => tasks.save(tip, change, 5000))).at(-1);
+      bus.publish(HINTS.awaited);
+      if (index === 0 && from === 0) await first.stop().then(startProjector);
+      from = upTo;
+    }
+  };
+  await Promise.all(simulations.map(write));
+
+  const readModels = new ReadModels({ sql, bus, log, tasks });
+  for (const projection of PROJECTIONS) await readModels.reachHead(projection, CATCH_UP_MS);
+  expect((await readModels.status(Date.now())).filter(({ caughtUp }) => !caughtUp)).toEqual([]);
+  const live = await readModelRows(stores);
+  await readModels.rebuild();
+  expect(await readModelRows(stores)).toEqual(live);
+
+  const itemsOf = async (listing) => (await listing.page("", 10_000)).map(({ item }) => item);
+  const listedTasks = await itemsOf(await readModels.tasks({}, false));
+  const listedCalls = await itemsOf(await readModels.toolCalls({}, false));
+  expect(listedCalls.length).toBeGreaterThan(200);
+  for (const { task } of simulations) {
+    const { stateBar, error, ...plain } = summarize(task);
+    const expected = { ...JSON.parse(cleanJson(plain)), stateBar, error, erased: task.life.erased };
+    expect(listedTasks.find(({ id }) => id === task.id)).toEqual(expected);
+    const fromStream = await new Timeline(log).calls(task, { requestRevision: 0, index: -1 }, 1000);
+    const undos = undosAmong(fromStream);
+    const marked = fromStream.map((call) => ({ ...call, kind: "REAL", undoneBy: undos.get(call.id) ?? null }));
+    expect(marked).toMatchObject(listedCalls.filter(({ taskId }) => taskId === task.id));
+  }
+  expect(failures).toEqual([]);
+});

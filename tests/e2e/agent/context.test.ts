@@ -1,0 +1,169 @@
+import { expect, test, vi } from "vitest";
+import { launch } from "../../support/app.ts";
+import { gate, times } from "../../support/async.ts";
+import { isSummary, longModel, stepsIn } from "../../support/long-model.ts";
+import { asks, strictProblem, toolResults } from "../../support/scripted-model.ts";
+
+const bytesOf = (request) => Buffer.byteLength(JSON.stringify(request));
+const RULE = "Never refund more than 100 dollars.";
+const GOAL = "Check every order. 不要跳过任何订单。";
+const page = { effect: "read", run: ({ n, size }) => `page ${n} `.padEnd(size, n % 3 ? "text " : "订单😀") };
+const pages = (count, size) => (step) => (step < count ? asks(["page", { n: step, size }]) : "Done.");
+
+async function rebuilt(api, id) {
+  const revisions = (await api.eventTypes(id)).flatMap((type, revision) =>
+    /^(Model|Summary)Requested$/.test(type) ? [revision] : [],
+  );
+  const requests = [];
+  while (revisions.length > 0) {
+    const some = revisions.splice(0, 200).map((revision) => `r${revision}: modelRequest(revision: ${revision})`);
+    requests.push(...Object.values(await api.fields(id, some.join(" "))));
+  }
+  return requests;
+}
+
+test("2,000 steps in 8,000 tokens: each request fits, keeps instructions and goal, pairs its calls, and is rebuilt exactly", {
+  timeout: 360_000,
+}, async () => {
+  const size = (step) => (step % 97 === 0 ? 60_000 : 50 + ((step * 37) % 900));
+  const turn = (step) =>
+    step === 1999
+      ? "Done."
+      : asks(...times(1 + (step % 11 === 0 ? 2 : 0), () => ["page", { n: step, size: size(step) }]));
+  const { model, requests } = longModel({ turn });
+  const api = await launch({
+    model: { ...model, contextTokens: 8000 },
+    tools: { page },
+    agent: { instructions: RULE, budget: { steps: 2000 } },
+  });
+  const id = await api.start({ goal: GOAL, subject: "customer-1" });
+  await expect
+    .poll(() => requests.at(-1) && !isSummary(requests.at(-1)) && stepsIn(requests.at(-1)), { timeout: 300_000 })
+    .toBe(1999);
+  const { usage } = await api.until(id, "COMPLETED");
+
+  const steps = requests.filter((request) => !isSummary(request));
+  expect([usage.steps, steps.length, usage.totalTokens]).toEqual([2000, 2000, 110 * requests.length]);
+  // A token for every 3 bytes, with 1,000 left for the reply.
+  expect(Math.max(...requests.map(bytesOf))).toBeLessThanOrEqual(21_000);
+  expect(requests.map(strictProblem).filter(Boolean)).toEqual([]);
+  expect(
+    steps.filter(({ messages }) => !messages[0].content.endsWith(RULE) || !messages[1].content.startsWith(GOAL)),
+  ).toEqual([]);
+  expect(requests.length - steps.length).toBeLessThan(250);
+  const seen = new Set(
+    requests
+      .filter(isSummary)
+      .concat(steps.at(-1))
+      .flatMap((request) => toolResults(request).map((result) => result.split(" ")[1])),
+  );
+  expect(seen.size).toBe(1999);
+  expect((await rebuilt(api, id)).map((request) => JSON.stringify(request))).toEqual(
+    requests.map((request) => JSON.stringify(request)),
+  );
+});
+
+test("a summary that fails changes no history, is retried a bounded number of times, and names the cause", async () => {
+  const summarize = vi
+    .fn()
+    .mockReturnValueOnce("")
+    .mockRejectedValueOnce(new Error("The summariser is down."))
+    .mockReturnValue("Pages read.");
+  const { model, requests } = longModel({ turn: pages(12, 1000), summarize });
+  const api = await launch({
+    model: { ...model, contextTokens: 4000, retries: 1, params: { tool_choice: "auto" } },
+    tools: { page },
+  });
+  const id = await api.start();
+  expect((await api.until(id, "PAUSED")).error).toBe('Model "default", asked for a summary: The summariser is down.');
+  await api.resume(id);
+  await api.until(id, "COMPLETED");
+  const [first, ...again] = requests.filter(isSummary);
+  expect([again.slice(0, 2), toolResults(first)[0].slice(0, 6), first.tool_choice]).toEqual([
+    [first, first],
+    "page 0",
+    undefined,
+  ]);
+  expect(requests.at(-1).messages[1].content).toContain("A summary of the earlier turns:\nPages read.");
+});
+
+test("a summary too long for one request is made in parts, and finished parts outlast a timeout and a restart", async () => {
+  const refuse = () => Promise.reject(Object.assign(new Error("No."), { status: 403 }));
+  const big = longModel({ turn: (step) => (step === 20 ? refuse() : pages(20, 1000)(step)) });
+  const summarize = vi
+    .fn()
+    .mockReturnValueOnce("Part one.")
+    .mockImplementationOnce(() => gate().opened)
+    .mockReturnValue("All parts.");
+  const small = longModel({ turn: () => "Done.", summarize });
+  const parts = {
+    model: { ...big.model, fallback: "small" },
+    models: { small: { ...small.model, contextTokens: 3000, timeout: "300ms", retries: 0 } },
+    tools: { page },
+  };
+  const first = await launch(parts);
+  const id = await first.start();
+  expect((await first.until(id, "PAUSED")).error).toContain("asked for a summary: No answer within 300 ms");
+  await first.app.stop();
+
+  const api = await launch(parts, first.stores);
+  await api.resume(id);
+  await api.until(id, "COMPLETED");
+  const chunks = small.requests
+    .filter(isSummary)
+    .map((request) => toolResults(request).map((result) => Number(result.split(" ")[1])));
+  expect(chunks[0][0]).toBe(0);
+  expect(chunks.slice(1).flat()).not.toContain(0);
+  expect(big.requests.at(-1).messages[1].content).toContain("Part one.");
+  expect(Math.max(...small.requests.map(bytesOf))).toBeLessThan(9000);
+});
+
+test("when a provider says that the context is too long, the task learns the size and goes on", async () => {
+  const { model, requests } = longModel({ turn: (step) => pages(30, step === 3 ? 30_000 : 700)(step), maxBytes: 9000 });
+  const api = await launch({ model, tools: { page } });
+  const id = await api.start();
+  await api.until(id, "COMPLETED");
+  const refused = requests.flatMap((request, index) => (bytesOf(request) > 9000 ? [index] : []));
+  expect([refused.length > 0, refused.length < 5]).toEqual([true, true]);
+  expect(
+    requests.find((request) => bytesOf(request) <= 9000 && toolResults(request).at(-1)?.startsWith("page 3")),
+  ).toBeDefined();
+  expect(await rebuilt(api, id)).toEqual(requests);
+});
+
+test("a goal that cannot fit pauses the task with the cause, and is not cut", async () => {
+  const { model, requests } = longModel({ turn: () => "Done." });
+  const api = await launch({ model: { ...model, contextTokens: 1000 } });
+  expect((await api.until(await api.start({ goal: "x".repeat(5000) }), "PAUSED")).error).toContain(
+    'does not fit the model "default"',
+  );
+  expect(requests).toEqual([]);
+});
+
+test("a big result is shown in part, and can be paged and searched long after it was summarised", async () => {
+  const log = { effect: "read", run: () => `${"ok ".repeat(20_000)}FATAL (disk) full${" ok".repeat(100)}` };
+  const reads = [
+    ["read_result", { call: "1.0", offset: 60_000 }],
+    ["read_result", { call: "1.0", search: "fatal (DISK)" }],
+    ["search_history", { text: "disk" }],
+    ["read_result", { call: "99.0" }],
+  ];
+  const { model, requests } = longModel({
+    turn: (step) => (step === 0 ? asks("log") : step === 30 ? asks(...reads) : pages(30, 1000)(step)),
+  });
+  const api = await launch({
+    model: { ...model, contextTokens: 8000 },
+    tools: { log, page },
+    agent: { tools: ["log", "page", "read_result", "search_history"] },
+  });
+  await api.until(await api.start(), "COMPLETED");
+  expect(toolResults(requests[1])[0]).toMatch(
+    /of 60317 bytes are shown. For more, use read_result with the call "1.0" and the offset \d+/,
+  );
+  expect(toolResults(requests.at(-1)).slice(-4)).toEqual([
+    expect.stringMatching(/^\[Characters 60000 to 60317 of 60317.\]\nFATAL/),
+    expect.stringMatching(/^At 60000: .*FATAL/),
+    expect.stringMatching(/^Found in 1 places.\n {2}The result of call 1.0 to log \(event \d+\), at 60007: /),
+    'Error: There is no finished call "99.0".',
+  ]);
+});

@@ -1,0 +1,271 @@
+import fc from "fast-check";
+import { expect, test, vi } from "vitest";
+import { refusal } from "../../support/api-client.ts";
+import { launch, runTurns } from "../../support/app.ts";
+import { times } from "../../support/async.ts";
+import { verifyLog } from "../../support/audit.ts";
+import { compared, fork, imported, settled } from "../../support/forks.ts";
+import { memoriesOf, remember } from "../../support/memory.ts";
+import { perdureExits } from "../../support/process.ts";
+import { asks, scripted, toolResults, withoutState } from "../../support/scripted-model.ts";
+
+/** Looks an order up, refunds it under approval beside a mail, and answers. Told to be stingy, it refunds less. */
+function shop() {
+  const tools = {
+    lookup: { input: { type: "object" }, effect: "read", run: vi.fn(({ order }) => ({ order, total: 40 })) },
+    refund: {
+      input: { type: "object" },
+      approval: true,
+      run: vi.fn(() => "Refunded."),
+      compensate: vi.fn(() => "Charged."),
+    },
+    mail: { input: { type: "object" }, run: vi.fn(() => "Sent.") },
+  };
+  const model = scripted(
+    asks(["lookup", { order: 1 }]),
+    ({ messages }) => asks(["refund", { amount: messages[0].content.includes("stingy") ? 4 : 40 }], "mail"),
+    (request) => `So: ${toolResults(request).join(" ")}`,
+  );
+  const runs = () => Object.values(tools).map(({ run }) => run.mock.calls.length);
+  return { parts: { model, tools }, tools, model, runs };
+}
+
+async function approvedToTheEnd(api, id) {
+  await api.approve((await api.untilCall(id, "AWAITING_APPROVAL")).id);
+  return api.until(id, "COMPLETED");
+}
+
+async function finishedShop(input = {}) {
+  const made = shop();
+  const api = await launch(made.parts);
+  return { ...made, api, parent: await approvedToTheEnd(api, await api.start(input)) };
+}
+
+const revisionOf = async (api, id, type) => (await api.events(id)).find((event) => event.type === type).revision;
+
+test("a fork at any revision, or of such a fork, changes nothing and is the same after a restart", {
+  timeout: 180_000,
+}, async () => {
+  const { api, parent, parts, tools } = await finishedShop({ subject: "customer-1" });
+  const before = await api.events(parent.id);
+  const forks = await Promise.all(
+    before.flatMap(({ revision }) =>
+      ["RECORDED", "SIMULATED"].map((mode) => fork(api, parent.id, { atRevision: revision, tools: mode })),
+    ),
+  );
+  await fc.assert(
+    fc.asyncProperty(fc.nat(), fc.nat(), async (which, where) => {
+      const { id, revision } = await settled(api, forks[which % forks.length]);
+      forks.push(await fork(api, id, { atRevision: where % (revision + 1) }));
+      expect((await settled(api, forks.at(-1))).reply).toBe(parent.reply);
+    }),
+    { numRuns: 25 },
+  );
+  const live = await Promise.all(forks.map((id) => settled(api, id)));
+
+  for (const each of live)
+    expect(each).toMatchObject({ status: "COMPLETED", reply: parent.reply, subject: "customer-1" });
+  expect([tools.refund.run.mock.calls.length, tools.mail.run.mock.calls.length]).toEqual([1, 1]);
+  await api.app.stop();
+  const restarted = await launch(parts, api.stores);
+  expect(await restarted.events(parent.id)).toEqual(before);
+  expect(await Promise.all(forks.map((id) => restarted.task(id)))).toEqual(live);
+  expect(await verifyLog(restarted, { deep: true })).toMatchObject({ ok: true });
+});
+
+test("a recorded fork stops at a call that its parent never made, and a simulated one pretends it", async () => {
+  const { api, parent, runs } = await finishedShop();
+  const recorded = await settled(api, await fork(api, parent.id, { instructions: "Be stingy." }));
+  const simulated = await settled(api, await fork(api, parent.id, { instructions: "Be stingy.", tools: "SIMULATED" }));
+
+  expect(recorded).toMatchObject({
+    status: "FAILED",
+    error: expect.stringContaining('diverged at step 2: the parent never called refund {"amount":4}'),
+  });
+  expect(simulated).toMatchObject({ status: "COMPLETED", reply: expect.stringContaining("Done. Sent.") });
+  expect(runs()).toEqual([1, 1, 1]);
+  const { firstDifferentStep, promptDifferences, steps } = await compared(api, parent.id, simulated.id);
+  expect([firstDifferentStep, promptDifferences[0].path]).toEqual([2, "messages[0].content"]);
+  expect(steps.nodes[1].differences).toContainEqual({ path: "calls[0].arguments.amount", a: 40, b: 4 });
+});
+
+test("a live fork asks for approval again, uses new keys, and repeats nothing that it shares", async () => {
+  const { api, parent, runs, tools } = await finishedShop();
+  const id = await fork(api, parent.id, {
+    atRevision: await revisionOf(api, parent.id, "ToolCallSucceeded"),
+    tools: "LIVE",
+  });
+  // The refund's tool asks for approval, and the mail's does not, but the parent has sent that same mail.
+  for (const tool of ["refund", "mail"]) {
+    const call = await api.untilCall(id, "AWAITING_APPROVAL");
+    expect(call.tool).toBe(tool);
+    await api.approve(call.id);
+  }
+  await api.until(id, "COMPLETED");
+
+  expect(runs()).toEqual([1, 2, 2]);
+  expect(new Set(tools.refund.run.mock.calls.map(([, { idempotencyKey }]) => idempotencyKey)).size).toBe(2);
+});
+
+test("a fork can edit a result or the goal", async () => {
+  const { api, parent, model } = await finishedShop();
+  const atRevision = await revisionOf(api, parent.id, "ToolCallSucceeded");
+  expect((await settled(api, await fork(api, parent.id, { atRevision, result: "Lost." }))).reply).toBe(
+    "So: Lost. Refunded. Sent.",
+  );
+  expect((await settled(api, await fork(api, parent.id, { message: "Another goal." }))).goal).toBe("Another goal.");
+  expect(model.requests.at(-1).messages[1].content).toContain("Another goal.");
+  await expect(fork(api, parent.id, { atRevision: 1, result: "x" })).rejects.toMatchObject(
+    refusal("BAD_USER_INPUT", "Revision 1"),
+  );
+  await expect(fork(api, parent.id, { atRevision: 999 })).rejects.toMatchObject(
+    refusal("BAD_USER_INPUT", "no revision 999"),
+  );
+});
+
+test("a turn added to one branch is not in the other, and the parent's later messages are fed to a recorded fork", async () => {
+  const parts = { model: scripted(({ messages }) => `Heard ${withoutState(messages.at(-1).content)}`) };
+  const api = await launch(parts);
+  const id = await api.start({ goal: "one", conversation: true });
+  const { revision } = await api.until(id, "INPUT");
+  await api.send(id, "two").then(() => api.until(id, "INPUT"));
+  const [live, recorded] = await Promise.all(
+    ["LIVE", "RECORDED"].map((tools) => fork(api, id, { atRevision: revision, tools })),
+  );
+  await api.send(live, "three");
+  await Promise.all([live, recorded].map((each) => settled(api, each)));
+  await api.app.stop();
+
+  const restarted = await launch(parts, api.stores);
+  const said = async (task) => (await restarted.messages(task)).map(({ text }) => text).join();
+  expect(await Promise.all([id, recorded, live].map(said))).toEqual([
+    "one,Heard one,two,Heard two",
+    "one,Heard one,two,Heard two",
+    "one,Heard one,three,Heard three",
+  ]);
+});
+
+test("a rollback undoes what it can, says what it cannot, and goes on in a live fork", async () => {
+  const { api, parent, tools, model } = await finishedShop();
+  const revision = await revisionOf(api, parent.id, "ToolCallSucceeded");
+  const running = perdureExits(["rollback", parent.id, String(revision), "--url", api.url, "--token", "admin"], {});
+  await api.approve((await api.untilCall(parent.id, "AWAITING_APPROVAL")).id);
+  const { code, stdout } = await running;
+  const [, id] = /goes on as (\S+)/.exec(stdout);
+
+  expect([code, tools.refund.compensate.mock.calls.length]).toEqual([0, 1]);
+  expect(await api.untilCall(id, "AWAITING_APPROVAL")).toMatchObject({ tool: "refund" });
+  expect(JSON.stringify(model.requests.at(-1))).toMatch(/could not be undone.*mail/);
+});
+
+test("a rehearsal reads memory as it was then and writes none, and its workspace is its parent's at that moment", async () => {
+  const model = scripted(
+    asks(["write_file", { path: "a.txt", text: "first" }]),
+    asks(["write_file", { path: "a.txt", text: "second" }]),
+    "Done.",
+  );
+  const api = await launch({ model, agent: { memory: true, workspace: {}, tools: ["write_file"] } });
+  await remember(api, { kind: "PREFERENCE", key: "drink", text: "Likes tea." });
+  const parent = await api.until(await api.start({ subject: "customer-1" }), "COMPLETED");
+  await remember(api, { kind: "PREFERENCE", key: "drink", text: "Likes rum." });
+  await expect.poll(() => memoriesOf(api).then((all) => all.map(({ kind }) => kind))).toContain("EPISODE");
+  const held = await memoriesOf(api);
+
+  await settled(api, await fork(api, parent.id));
+  expect(JSON.stringify(model.requests.at(-1))).toContain("Likes tea.");
+  const atRevision = await revisionOf(api, parent.id, "ToolCallSucceeded");
+  const { id } = await settled(api, await fork(api, parent.id, { atRevision }));
+  const file = async (at) =>
+    (await perdureExits(["files", id, "a.txt", ...at, "--url", api.url, "--token", "admin"], {})).stdout;
+  expect([await file(["--at", String(atRevision + 1)]), await file([])]).toEqual(["first", "second"]);
+  expect(await memoriesOf(api)).toEqual(held);
+});
+
+test("replay reports what a changed config would send differently, and calls no model", async () => {
+  const { api, parent, parts, model } = await finishedShop();
+  const replay = () => perdureExits(["replay", "--url", api.url, "--token", "admin"], {});
+  expect(await replay()).toMatchObject({ code: 0, stdout: expect.stringContaining("0 of 3 requests") });
+  await api.reload({ ...parts, agent: { instructions: "Be brief." } });
+  expect(await replay()).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(new RegExp(`${parent.id}.*Be brief.*3 of 3 requests`, "s")),
+  });
+  expect(model.requests).toHaveLength(3);
+});
+
+test("statistics count real tasks by version, and say where failures cluster", async () => {
+  const { api, parent } = await finishedShop();
+  await settled(api, await fork(api, parent.id, { instructions: "Be stingy." }));
+  const statistics = async (filter) =>
+    (await api.query(`{ statistics${filter} { tasks successRate seconds { p50 } failures { cause count } } }`))
+      .statistics;
+  expect(await statistics("")).toEqual([
+    { tasks: 1, successRate: 1, seconds: { p50: expect.any(Number) }, failures: [] },
+  ]);
+  expect(await statistics("(filter: { kind: [REHEARSAL] })")).toMatchObject([
+    { successRate: 0, failures: [{ cause: "divergence", count: 1 }] },
+  ]);
+});
+
+test("a fork of a task of 5,000 steps stores under 4 KB", { timeout: 120_000 }, async () => {
+  const api = await launch({ model: scripted("Done.") }, undefined, { roles: ["api"] });
+  const turns = Array.from({ length: 5000 }, () => [
+    { role: "user", content: "a" },
+    { role: "assistant", content: "b" },
+  ]);
+  const [id] = await imported(api, { messages: turns.flat() });
+  const { revision, usage } = await api.task(id);
+  const { store } = api.app.core.log;
+  const head = await store.head();
+  await fork(api, id, { atRevision: revision });
+
+  const bytes = (await store.readAll(head, 100)).reduce(
+    (sum, { header, content }) => sum + header.length + (content?.length ?? 0),
+    0,
+  );
+  expect(usage.steps).toBe(5000);
+  expect(bytes).toBeGreaterThan(0);
+  expect(bytes).toBeLessThan(4096);
+});
+
+test("a rollback to before a call that cannot be undone does not run it again, and is not repeated", async () => {
+  const run = vi.fn(() => "Sent.");
+  const { api, id } = await runTurns([asks("mail")], { tools: { mail: { input: { type: "object" }, run } } });
+  const { revision } = (await api.checkpoints(id)).find(({ label }) => label === "Before mail");
+  const rollBack = (task, to) => api.query(`mutation { rollbackTask(taskId: "${task}", toRevision: ${to}) { id } }`);
+  await rollBack(id, revision);
+  await expect.poll(() => api.eventTypes(id)).toContain("RollbackForked");
+  const { forkId } = (await api.fields(id, "compensation { forkId }")).compensation;
+
+  expect([(await settled(api, forkId)).status, run.mock.calls.length]).toEqual(["COMPLETED", 1]);
+  await expect(rollBack(id, 0)).rejects.toMatchObject(refusal("CONFLICT", forkId));
+  await expect(rollBack(forkId, 0)).rejects.toMatchObject(refusal("BAD_USER_INPUT", id));
+});
+
+test("a fork at any revision of a staged task goes through the stages that are left", async () => {
+  const stages = ["a", "b"].map((name) => ({ name, instructions: `Do ${name}.` }));
+  const api = await launch({
+    model: scripted(({ messages }) => /Do \w/.exec(messages[0].content)[0]),
+    agent: { stages },
+  });
+  const { id, revision } = await api.until(await api.start(), "COMPLETED");
+  const replies = await Promise.all(
+    times(revision + 1, async (atRevision) => (await settled(api, await fork(api, id, { atRevision }))).reply),
+  );
+  expect(new Set(replies)).toEqual(new Set(["Do b"]));
+});
+
+test.each(["RECORDED", "LIVE"])("in a %s fork, an edited answer takes the place of the person's", async (tools) => {
+  const model = scripted(asks(["ask_person", { question: "Go?" }]), (request) => toolResults(request)[0]);
+  const api = await launch({ model, agent: { tools: ["ask_person"] } });
+  const { id } = await api.until(await api.start(), "INPUT");
+  await api.send(id, "yes").then(() => api.until(id, "COMPLETED"));
+  const input = { atRevision: await revisionOf(api, id, "MessageReceived"), tools, idempotencyKey: "once" };
+  const edited = await fork(api, id, { ...input, message: "no" });
+
+  expect([(await settled(api, edited)).reply, await fork(api, id, { ...input, message: "no" })]).toEqual([
+    "no",
+    edited,
+  ]);
+  await expect(fork(api, id, { ...input, message: "maybe" })).rejects.toMatchObject(refusal("CONFLICT"));
+});

@@ -1,0 +1,97 @@
+import { expect, test } from "vitest";
+import { datesIn } from "../../../src/domain/search/dates.ts";
+import { isoTime } from "../../../src/domain/time.ts";
+import { refusal } from "../../support/api-client.ts";
+import { launch } from "../../support/app.ts";
+import { times } from "../../support/async.ts";
+import { recalled, remember } from "../../support/memory.ts";
+import { scripted } from "../../support/scripted-model.ts";
+import { simulated } from "../../support/triggers.ts";
+
+const episode = (text, more = {}) => ({ kind: "EPISODE", text, ...more });
+
+test("search finds words in English, Chinese, Japanese and Korean, and uses neighbours, speakers, dates and filters", async () => {
+  const api = await simulated({ model: scripted("Done.") }, "2031-03-12T12:00:00Z");
+  await remember(api, [
+    ...[
+      "今天玩成语接龙游戏",
+      "明天去北京开会",
+      "東京でラーメンを食べた",
+      "서울에서 친구를 만났다",
+      "We bought crêpes at the café.",
+    ].map((text) => episode(text)),
+    episode("What is your dog called?", { thread: "chat", speaker: "first" }),
+    episode("Biscuit.", { thread: "chat", speaker: "second" }),
+    episode("I went swimming.", { speaker: "north", occurredAt: "2023-05-08T10:00:00Z" }),
+    episode("I went swimming again.", { speaker: "south", occurredAt: "2031-03-11T10:00:00Z" }),
+    episode("Lunch with Acme Labs.", { occurredAt: "2031-03-04T10:00:00Z", importance: 0.9 }),
+    episode("A coupon.", { expiresAt: "2031-03-13T00:00:00Z" }),
+  ]);
+  const FIRSTS = {
+    成语接龙: "今天玩成语接龙游戏",
+    北京: "明天去北京开会",
+    ラーメン: "東京でラーメンを食べた",
+    친구: "서울에서 친구를 만났다",
+    "BUYING crepe": "We bought crêpes at the café.",
+    "What did second say that the dog is called?": "Biscuit.",
+    "Did north swim?": "I went swimming.",
+    "swimming in May 2023": "I went swimming.",
+    "What happened yesterday?": "I went swimming again.",
+    上周: "Lunch with Acme Labs.",
+    coupon: "A coupon.",
+  };
+  const firsts = await Promise.all(Object.keys(FIRSTS).map(async (query) => [query, (await recalled(api, query))[0]]));
+  expect(Object.fromEntries(firsts)).toEqual(FIRSTS);
+  for (const filter of [
+    { entity: "acme labs" },
+    { minImportance: 0.8 },
+    { since: "2031-03-01T00:00:00Z", until: "2031-03-05T00:00:00Z" },
+  ]) {
+    expect(await recalled(api, "", filter)).toEqual(["Lunch with Acme Labs."]);
+  }
+  await api.after("1d");
+  expect([await recalled(api, "coupon"), await recalled(api, "giraffe")]).toEqual([[], []]);
+});
+
+test.each([
+  ["on 8 May, 2023", "2023-05-07T16 2023-05-08T16"],
+  ["December 3rd", "2030-12-02T16 2030-12-03T16"],
+  ["2023年5月", "2023-04-30T16 2023-05-31T16"],
+  ["3 weeks ago", "2031-02-16T16 2031-02-23T16"],
+  ["三天前", "2031-03-08T16 2031-03-09T16"],
+  ["last Friday", "2031-03-06T16 2031-03-07T16"],
+  ["지난달", "2031-01-31T16 2031-02-28T16"],
+  ["it may march on", ""],
+])("on a Wednesday in Shanghai, %s is %s", (text, span) => {
+  const { spans } = datesIn(text, Date.parse("2031-03-12T04:00:00Z"), "Asia/Shanghai");
+  expect(
+    spans
+      .flat()
+      .map((instant) => isoTime(instant).slice(0, 13))
+      .join(" "),
+  ).toBe(span);
+});
+
+test("in a scope too large to score whole, a rare word, a rare pair of common words and a common word are all found", async () => {
+  const api = await launch({ model: scripted("Done.") });
+  for (let batch = 0; batch < 4; batch++)
+    await remember(
+      api,
+      times(1000, (n) => episode(`${n % 2 ? "red apple" : "green pear"} number${n % 50}`)),
+    );
+  await remember(api, [episode("a red pear"), episode("one quince")]);
+  await expect.poll(async () => (await recalled(api, "red pear"))[0]).toBe("a red pear");
+  expect([(await recalled(api, "green quince"))[0], (await recalled(api, "apple")).length]).toEqual(["one quince", 10]);
+});
+
+test("the last word of a long query counts as the first does, and a query past the limit is refused", async () => {
+  const api = await launch({ model: scripted("Done.") });
+  await remember(api, episode("Is allergic to peanuts."));
+  const preamble = times(400, (n) => `word${n}`).join(" ");
+  expect(await recalled(api, `${preamble} peanuts`)).toEqual(["Is allergic to peanuts."]);
+  const characters = times(3900, (n) => String.fromCodePoint(0x4e00 + n)).join("");
+  expect(await recalled(api, `${characters} peanuts`)).toEqual(["Is allergic to peanuts."]);
+  await expect(recalled(api, `${"word ".repeat(800)}peanuts`)).rejects.toMatchObject(
+    refusal("BAD_USER_INPUT", "4000 characters"),
+  );
+});

@@ -1,0 +1,151 @@
+import { expect, test } from "vitest";
+import { times } from "../../support/async.ts";
+import { perdure, serve } from "../../support/process.ts";
+import { loseAnswer } from "../../support/proxy.ts";
+import { LOG_IS_IN_CLEAR, proxiedStores, scratchStores } from "../../support/scratch.ts";
+import { effectsOf, releaseCalls, shopFolder } from "../../support/shop.ts";
+
+const SLOW = { timeout: 240_000 };
+
+/** Sees the task to its end as a careful person would, then checks what ran. */
+async function finish(server, folder, id, where) {
+  const { api } = server;
+  const standing = async () => `${(await api.task(id)).status} ${await api.eventTypes(id)} ${server.stderr}`;
+  await expect.poll(standing, { message: where, interval: 100 }).toMatch(/^(COMPLETED|WAITING)/);
+  const doubted = (await api.calls(id)).find(({ status }) => status === "IN_DOUBT");
+  if (doubted) await api.resolve(doubted.id, effectsOf(folder, id).includes("pay") ? "SUCCEEDED" : "RETRY");
+  await api.until(id, "COMPLETED");
+
+  const effects = effectsOf(folder, id);
+  const events = await api.events(id);
+  expect(effects.join(" "), where).toMatch(/^lookup( lookup)? reserve( reserve)? pay$/);
+  for (const tool of ["lookup", "reserve", "pay"]) {
+    const types = events.filter(({ data }) => data.tool === tool).map(({ type }) => type);
+    expect(types.join(" "), where).not.toMatch(/ToolCallSucceeded.*ToolCallStarted/);
+    expect(effects.filter((effect) => effect === tool).length, where).toBeLessThanOrEqual(
+      types.filter((type) => type === "ToolCallStarted").length,
+    );
+  }
+  return doubted ? [where] : [];
+}
+
+test.runIf(LOG_IS_IN_CLEAR)(
+  "killed just before and just after each append of a task, the server loses and repeats nothing",
+  SLOW,
+  async () => {
+    const folder = shopFolder();
+    const { stores, proxy } = await proxiedStores();
+    const restart = () => serve(folder, stores);
+    let server = await restart();
+    const doubts = [];
+    const APPENDS = [
+      ["TaskStarted", 1],
+      ["ModelReplied", 1],
+      ["ToolCallSucceeded", 1],
+      ["ModelReplied", 3],
+      ["ToolCallSucceeded", 3],
+      ["ModelRequested", 1],
+      ["TaskCompleted", 1],
+    ];
+    for (const [type, nth] of APPENDS) {
+      for (const moment of ["before", "after"]) {
+        const where = `${moment} ${type} ${nth}`;
+        const kill = () => server.child.kill("SIGKILL");
+        let count = 0;
+        proxy.onRequest = (bytes, link) => {
+          if (!bytes.includes(`"type":"${type}","version"`) || ++count !== nth) return true;
+          if (moment === "after") loseAnswer(link, kill);
+          else kill();
+          link.silent = moment === "before";
+          return moment === "after";
+        };
+        const start = () => server.api.start({ idempotencyKey: where });
+        await start().catch(() => {});
+        expect(await server.exited, where).toBe("SIGKILL");
+        proxy.onRequest = undefined;
+        server = await restart();
+        doubts.push(...(await finish(server, folder, await start(), where)));
+      }
+    }
+    expect(doubts).toEqual(["after ModelReplied 3", "before ToolCallSucceeded 3"]);
+    expect((await server.api.query("{ tasks { totalCount } }")).tasks.totalCount).toBe(APPENDS.length * 2);
+  },
+);
+
+test("killed inside the model or a tool, the server goes on, and never pays twice", SLOW, async () => {
+  const folder = shopFolder();
+  const stores = await scratchStores();
+  let server = await serve(folder, stores);
+  const doubts = [];
+  const POINTS = [
+    ["model call 1"],
+    ["model call 4"],
+    ["lookup, after its effect"],
+    ["reserve, after its effect"],
+    ["pay, while it is checked"],
+    ["pay, before its effect"],
+    ["pay, after its effect"],
+    ["pay, after its effect", true],
+  ];
+  for (const [dieAt, reconcile = false] of POINTS) {
+    const start = () =>
+      server.api.start({ goal: `die at ${dieAt}`, context: { dieAt, reconcile }, idempotencyKey: dieAt + reconcile });
+    await start().catch(() => {});
+    expect(await server.exited, dieAt).toBe("SIGKILL");
+    server = await serve(folder, stores);
+    doubts.push(...(await finish(server, folder, await start(), dieAt)));
+  }
+  expect(doubts).toEqual(["pay, before its effect", "pay, after its effect"]);
+});
+
+test("when a worker is killed for good, another takes its tasks", async () => {
+  const folder = shopFolder();
+  const stores = await scratchStores();
+  const owner = await serve(folder, { ...stores, SHOP_STALL: "reserve" });
+  const ids = await Promise.all(times(5, () => owner.api.start()));
+  await expect.poll(() => ids.every((id) => effectsOf(folder, id).includes("reserve"))).toBe(true);
+  const survivor = await serve(folder, stores);
+  owner.child.kill("SIGKILL");
+  for (const id of ids) expect(await finish(survivor, folder, id, id)).toEqual([]);
+});
+
+test("a tool that always kills its process ends as a paused task, and other tasks finish", SLOW, async () => {
+  const folder = shopFolder();
+  const stores = await scratchStores();
+  let server = await serve(folder, stores);
+  const innocent = await server.api.start({ context: { slow: { lookup: 1500 } } });
+  const start = () =>
+    server.api.start({ context: { dieAt: "reserve, before its effect", dieAlways: true }, idempotencyKey: "poison" });
+  await start().catch(() => {});
+  expect(await server.exited).toBe("SIGKILL");
+  for (let fruitless = 0; fruitless < 3; fruitless++) {
+    expect(await perdure(["serve", "--port", "0"], { cwd: folder, env: stores }).exited).toBe("SIGKILL");
+  }
+  server = await serve(folder, stores);
+  expect((await server.api.until(await start(), "PAUSED")).error).toContain("3 workers in a row");
+  await server.api.until(innocent, "COMPLETED");
+});
+
+test("SIGTERM lets a call finish, aborts one that will not, and the next start goes on", async () => {
+  const folder = shopFolder();
+  const stores = { ...(await scratchStores()), SHOP_WORKER: '{"drainTimeout": "4s"}' };
+  const first = await serve(folder, { ...stores, SHOP_HOLDS: "yes" });
+  const [brief, endless] = await Promise.all(
+    [{ holdIn: "pay" }, { slow: { pay: 600_000 } }].map((context) => first.api.start({ context })),
+  );
+  await expect.poll(() => [brief, endless].every((id) => effectsOf(folder, id).includes("pay"))).toBe(true);
+  first.child.kill("SIGTERM");
+  await expect.poll(async () => (await fetch(`${first.api.url}/readyz`)).status).toBe(503);
+  releaseCalls(folder);
+  expect(await first.exited).toBe(0);
+
+  const second = await serve(folder, stores);
+  expect(await finish(second, folder, brief, "brief")).toEqual([]);
+  expect(await finish(second, folder, endless, "endless")).toEqual(["endless"]);
+  expect((await second.api.eventTypes(brief)).slice(-7, -3)).toEqual([
+    "ToolCallStarted",
+    "ToolCallSucceeded",
+    "TaskReleased",
+    "TaskClaimed",
+  ]);
+});

@@ -1,0 +1,50 @@
+import { expect, test, vi } from "vitest";
+import { launch } from "../../support/app.ts";
+import { erase, verifyLog } from "../../support/audit.ts";
+import { asks, repliesIn, scripted } from "../../support/scripted-model.ts";
+import { sql } from "../../support/sql.ts";
+
+/** A conversation of over 1,000 events, whose fold has been saved. */
+async function longConversation() {
+  const model = scripted((request) =>
+    repliesIn(request) < 210 ? asks(["look", { step: repliesIn(request) }]) : "Done.",
+  );
+  const parts = { model, tools: { look: { effect: "read", run: () => "Seen." } }, agent: { budget: { steps: 500 } } };
+  const api = await launch(parts);
+  const task = await api.until(await api.start({ conversation: true, subject: "customer-1" }), "INPUT");
+  await api.app.stop();
+  const folds = () => sql(api.stores.DATABASE_URL, "select task_id from perdure_ops.folds");
+  expect(await folds()).toEqual([{ task_id: task.id }]);
+  return { model, task, folds, stores: api.stores, restart: () => launch(parts, api.stores) };
+}
+
+async function goesOn(api, { id }, model) {
+  await api.send(id, "More.");
+  await api.until(id, "INPUT");
+  const { revision } = (await api.events(id)).findLast(({ type }) => type === "ModelRequested");
+  expect(await api.request(id, revision)).toEqual(model.requests.at(-1));
+}
+
+test("a long task resumes from its saved fold as it would from its stream, and the fold goes with its subject", async () => {
+  const { model, task, folds, restart } = await longConversation();
+  const api = await restart();
+  const reads = vi.spyOn(api.app.core.log.store, "read");
+  expect(await api.task(task.id)).toEqual(task);
+  expect(reads.mock.calls.filter(([stream, from]) => stream.endsWith(task.id) && from > 0 && from < 1000)).toEqual([]);
+  await goesOn(api, task, model);
+  expect(await verifyLog(api, { deep: true })).toMatchObject({ ok: true });
+
+  await erase(api, "customer-1");
+  expect([await folds(), (await api.task(task.id)).stateBar.includes("Do the work.")]).toEqual([[], false]);
+});
+
+test("a saved fold that has been edited is ignored", async () => {
+  const { model, task, stores, restart } = await longConversation();
+  await sql(
+    stores.DATABASE_URL,
+    "update perdure_ops.folds set sealed = set_byte(sealed, 99, get_byte(sealed, 99) # 1)",
+  );
+  const api = await restart();
+  expect(await api.task(task.id)).toEqual(task);
+  await goesOn(api, task, model);
+});

@@ -1,0 +1,149 @@
+import { expect, test } from "vitest";
+import { hostRule } from "../../../src/infra/http/hosts.ts";
+import { launch, runTurns } from "../../support/app.ts";
+import { times } from "../../support/async.ts";
+import { dumpOf } from "../../support/audit.ts";
+import { backend, redirect } from "../../support/backend.ts";
+import { freePort } from "../../support/proxy.ts";
+import { asks, scripted, sendJson } from "../../support/scripted-model.ts";
+
+const input = { type: "object", properties: { order: { type: "string" }, note: {} } };
+const SECRET = "Bearer s3cret/token+1";
+
+test("an HTTP tool sends its arguments as text, with the key, the subject and the context, and no secret comes back", async () => {
+  const shop = await backend(({ headers }) => ({ saw: headers.authorization }));
+  const http = (method) => ({
+    input,
+    http: { method, url: `${shop.url}/orders/{order}?shop=1`, headers: { Authorization: SECRET } },
+  });
+  const { api, id, results } = await runTurns(
+    [
+      asks(["get", { order: "a/../b?c#d", note: ["x y", 2], shop: "2" }]),
+      asks(["post", { order: "7", note: { a: 1 } }]),
+      asks(["get", { order: ".." }]),
+    ],
+    { tools: { get: http("get"), post: http("POST") } },
+    { subject: "顾客\r\n1", context: { tier: "gold" } },
+  );
+  expect(shop.requests).toMatchObject([
+    { method: "GET", url: "/orders/a%2F..%2Fb%3Fc%23d?shop=1&note=x+y&note=2", body: "" },
+    { method: "POST", url: "/orders/7?shop=1", body: '{"note":{"a":1}}' },
+  ]);
+  const { headers } = shop.requests[1];
+  expect([headers.authorization, headers["idempotency-key"]]).toEqual([SECRET, `${id}.2.0`]);
+  expect([headers["perdure-subject"], headers["perdure-context"]].map(decodeURIComponent)).toEqual([
+    "顾客\r\n1",
+    '{"tier":"gold"}',
+  ]);
+  expect(results).toEqual(['{"saw":"[secret]"}', '{"saw":"[secret]"}', expect.stringContaining("cannot be empty")]);
+  expect(JSON.stringify(await api.events(id))).not.toContain("s3cret");
+  expect(await dumpOf(api.stores)).not.toContain("s3cret");
+});
+
+test("a 4xx or a refused connection is a known failure, and a 5xx, a timeout or a cut is doubt or a retry", async () => {
+  const shop = await backend(({ url }, response) => {
+    if (url === "/cut") response.destroy();
+    else if (url !== "/hang") sendJson(response, "No.", Number(url.slice(1)));
+  });
+  const to = (url, more = {}) => ({ http: { url }, ...more });
+  const tools = {
+    refused: to(`${shop.url}/409`),
+    closed: to(`http://127.0.0.1:${await freePort()}`),
+    retried: to(`${shop.url}/503`, { effect: "idempotent", retries: 1 }),
+    broken: to(`${shop.url}/500`),
+    hanging: to(`${shop.url}/hang`, { timeout: "1s" }),
+    cut: to(`${shop.url}/cut`),
+  };
+  const api = await launch({ model: scripted(asks(...Object.keys(tools))), tools });
+  const id = await api.start();
+  await api.until(id, "RESOLUTION");
+  const calls = await api.calls(id);
+  expect(calls.map(({ status, attempts }) => `${status} ${attempts}`)).toEqual([
+    "FAILED 1",
+    "FAILED 1",
+    "FAILED 2",
+    "IN_DOUBT 1",
+    "IN_DOUBT 1",
+    "IN_DOUBT 1",
+  ]);
+  expect(calls[0].error).toBe("HTTP 409: No.");
+});
+
+test("fetch reaches only the listed hosts, through redirects too, and each host gets only its own secret", async () => {
+  const forbidden = await backend(() => "private");
+  const other = await backend(({ headers }) => `other saw ${headers.authorization}`);
+  const docs = await backend(({ url }, response) => {
+    const to = { "/other": other.url, "/forbidden": forbidden.url, "/loop": "/loop", "/file": "file:///nothing" }[url];
+    return to ? redirect(response, to) : "docs";
+  });
+  const hosts = [{ host: docs.url, headers: { Authorization: SECRET } }, other.url.replace("http://", "")];
+  const urls = [
+    docs.url,
+    `${docs.url}/other`,
+    `${docs.url}/forbidden`,
+    forbidden.url,
+    `${docs.url}@${forbidden.url.slice(7)}`,
+    `${docs.url}/file`,
+    `${docs.url}/loop`,
+  ];
+  const { results } = await runTurns([asks(...urls.map((url) => ["get", { url }]))], {
+    tools: { get: { fetch: { hosts } } },
+  });
+  expect(results).toEqual([
+    "docs",
+    "other saw undefined",
+    ...times(4, () => expect.stringContaining("not among the hosts")),
+    expect.stringContaining("redirects"),
+  ]);
+  expect([forbidden.requests, docs.requests[0].headers.authorization]).toEqual([[], SECRET]);
+});
+
+test.each([
+  [
+    "docs.example",
+    {},
+    ["https://docs.example/a", "http://DOCS.example"],
+    ["https://docs.example:8443", "https://xdocs.example", "https://docs.example.evil.example"],
+  ],
+  ["*.example", {}, ["https://a.b.example"], ["https://example", "https://notexample"]],
+  ["api.example", { "X-Key": "secret" }, ["https://api.example"], ["http://api.example"]],
+])("the host %s is matched exactly", (pattern, headers, allowed, refused) => {
+  expect([...allowed, ...refused].filter((url) => hostRule(pattern, headers).matches(new URL(url)))).toEqual(allowed);
+});
+
+test("a webhook posts to its secret address or a listed host, and an endpoint undoes a call", async () => {
+  const forbidden = await backend(() => "private");
+  const hooks = await backend(({ url }, response) =>
+    url === "/moved" ? redirect(response, forbidden.url, 307) : { id: "r1", at: url },
+  );
+  const tools = {
+    slack: { webhook: { url: `${hooks.url}/T000/very-secret` } },
+    post: { webhook: { hosts: [hooks.url] } },
+    pay: {
+      input,
+      http: { url: `${hooks.url}/payments` },
+      compensate: { method: "DELETE", url: `${hooks.url}/payments/{result.id}` },
+    },
+  };
+  const { api, id, model, results } = await runTurns(
+    [asks(["slack", { body: { text: "Hi" } }]), asks(["post", { url: `${hooks.url}/moved`, body: {} }]), asks("pay")],
+    { tools },
+  );
+  expect(hooks.requests[0]).toMatchObject({ body: '{"text":"Hi"}', headers: { "idempotency-key": `${id}.1.0` } });
+  expect([results[1], forbidden.requests]).toEqual([expect.stringContaining("The redirect to"), []]);
+  expect(JSON.stringify(model.requests)).not.toContain("very-secret");
+  await api.compensate(id);
+  await expect
+    .poll(() => hooks.requests.at(-1))
+    .toMatchObject({ method: "DELETE", url: "/payments/r1", headers: { "perdure-undoes": `${id}.3.0` } });
+});
+
+test("a 64-bit id comes back exact, and an argument that the address only dips into is still sent", async () => {
+  const shop = await backend(
+    (_request, response) => void sendJson(response, '{"id":1234567890123456789,"part":0.1234567890123456}'),
+  );
+  const tools = { order: { input: { type: "object" }, http: { url: `${shop.url}/orders/{order.id}` } } };
+  const { results } = await runTurns([asks(["order", { order: { id: "7", amount: 5 } }])], { tools });
+  expect(results).toEqual(['{"id":"1234567890123456789","part":0.1234567890123456}']);
+  expect(shop.requests).toMatchObject([{ url: "/orders/7", body: '{"order":{"id":"7","amount":5}}' }]);
+});

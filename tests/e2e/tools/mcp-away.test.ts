@@ -1,0 +1,85 @@
+import { expect, test } from "vitest";
+import { noticesOf } from "../../../src/domain/notification/notices.ts";
+import { recordOutcome } from "../../../src/domain/task/calls/outcomes.ts";
+import { cancelTask } from "../../../src/domain/task/lifecycle/commands.ts";
+import { refusal } from "../../support/api-client.ts";
+import { launch } from "../../support/app.ts";
+import { admitted, after, by, claimed, done, given, modelAskedFor } from "../../support/given.ts";
+import { freePort } from "../../support/proxy.ts";
+import { rawMcpServer } from "../../support/raw-mcp-server.ts";
+import { asks, scripted, toolResults } from "../../support/scripted-model.ts";
+
+const tools = [
+  { name: "look", annotations: { readOnlyHint: true } },
+  { name: "send", annotations: { destructiveHint: false } },
+];
+const away = (attempt) =>
+  recordOutcome({ call: "1.0", attempt, retries: 0, outcome: { kind: "failed", message: "Away.", serverAway: true } });
+
+test("a task that starts while its server is away waits and says so, others run, and it gets the server's tools", async () => {
+  const port = await freePort();
+  const model = scripted(asks("crm__send", "crm__send"), "Done.");
+  const api = await launch({
+    model,
+    agent: { tools: ["crm.*", "sleep"], budget: { calls: { "crm.send": 1 } } },
+    models: { plain: scripted("Done.") },
+    agents: { other: { instructions: "Answer.", model: "plain" } },
+    mcpServers: { crm: { url: `http://127.0.0.1:${port}/mcp` } },
+  });
+  const id = await api.start();
+  await api.until(await api.start({ agent: "other" }), "COMPLETED");
+  expect(await api.task(id)).toMatchObject({
+    status: "QUEUED",
+    error: expect.stringContaining("Cannot connect to the MCP server crm"),
+  });
+  const fork = (mode) =>
+    api.query(`mutation ($id: ID!) { forkTask(input: { taskId: $id, atRevision: 0, tools: ${mode} }) { id } }`, { id });
+  await expect(fork("SIMULATED")).rejects.toMatchObject(refusal("UNAVAILABLE", "MCP server crm"));
+
+  await rawMcpServer({ tools, port });
+  await api.until(id, "COMPLETED");
+  expect(toolResults(model.requests[1])).toEqual(["done", expect.stringContaining("The limit of 1 calls")]);
+  const { revision } = (await api.events(id)).find(({ type }) => type === "ModelRequested");
+  expect(await api.request(id, revision)).toEqual(model.requests[0]);
+  const { agents } = await api.query("{ agents { name version } }");
+  expect(agents).toContainEqual({ name: "agent", version: (await api.fields(id, "agentVersion")).agentVersion });
+
+  const forked = await api.until((await fork("RECORDED")).forkTask.id, "COMPLETED");
+  expect((await api.calls(forked.id))[0]).toMatchObject({ tool: "crm__send", status: "SUCCEEDED" });
+});
+
+test("calls to a server that has left wait for it, spend no retries, and are then sent once", async () => {
+  const first = await rawMcpServer({ tools });
+  const model = scripted(asks("crm__look", "crm__send"), "Done.");
+  const api = await launch({ model, agent: { tools: ["crm.*"] }, mcpServers: { crm: { url: first.url, retries: 0 } } });
+  first.stop();
+  const id = await api.start();
+  await expect.poll(async () => (await api.task(id)).error, { timeout: 30_000 }).toContain("MCP server crm");
+
+  const second = await rawMcpServer({ tools, port: first.port });
+  expect(await api.until(id, "COMPLETED")).toMatchObject({ error: null });
+  expect(toolResults(model.requests[1])).toEqual(["done", "done"]);
+  expect(second.methods.filter((method) => method === "tools/call")).toHaveLength(2);
+});
+
+test("a call that waits for its server backs off, and calls for attention after a quarter of an hour", () => {
+  const story = given(claimed(), modelAskedFor("pay"));
+  const start = story.now;
+  const waits = [];
+  while (noticesOf({ type: "TaskReleased" }, story.task, null).length === 0 && waits.length < 100) {
+    story.and(after(waits.at(-1) ?? 0), admitted("1.0"));
+    waits.push(story.apply(away(waits.length + 1))[0].data.retryInMs);
+  }
+  expect([waits[0], waits.at(-1), Math.round((story.now - start) / 60_000)]).toEqual([250, 30_000, 15]);
+});
+
+test("a call that was cancelled as it found its server away is not left in doubt", () => {
+  const story = given(
+    claimed(),
+    modelAskedFor("pay"),
+    admitted("1.0"),
+    by("operator", cancelTask(null)),
+    done(away(1)),
+  );
+  expect(story.call("1.0").status).toBe("FAILED");
+});

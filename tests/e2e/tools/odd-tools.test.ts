@@ -1,0 +1,146 @@
+import { expect, test } from "vitest";
+import { messageOf } from "../../../src/domain/errors.ts";
+import { equalJson } from "../../../src/domain/json.ts";
+import { recordOutcome } from "../../../src/domain/task/calls/outcomes.ts";
+import { waitForSlice } from "../../../src/runtime/async/slices.ts";
+import { FailedRuns } from "../../../src/runtime/worker/failed-runs.ts";
+import { runTurns } from "../../support/app.ts";
+import { times } from "../../support/async.ts";
+import { backend } from "../../support/backend.ts";
+import { admitted, after, claimed, given, modelAskedFor, modelRequested, ran } from "../../support/given.ts";
+import { asks, sendJson } from "../../support/scripted-model.ts";
+
+const explode = () => {
+  throw new Error("Do not look.");
+};
+const nested = (levels) => `${"[".repeat(levels)}${"]".repeat(levels)}`;
+
+function revoked() {
+  const { proxy, revoke } = Proxy.revocable({}, {});
+  revoke();
+  return proxy;
+}
+
+function cycle() {
+  const value = {};
+  return Object.assign(value, { value });
+}
+
+const ODD_THROWS = {
+  objectMessage: () => Object.assign(new Error(), { message: { code: "declined" } }),
+  cyclicMessage: () => Object.assign(new Error(), { message: cycle() }),
+  throwingMessage: () => Object.defineProperty(new Error(), "message", { get: explode }),
+  throwingName: () => Object.defineProperty(new Error("No."), "name", { get: explode }),
+  bare: () => Object.create(null),
+  symbol: () => Symbol("no"),
+  nothing: () => undefined,
+  revoked,
+};
+
+test("whatever is thrown has a message that is text", () => {
+  for (const make of Object.values(ODD_THROWS)) expect(messageOf(make())).toMatch(/./);
+  expect(messageOf(ODD_THROWS.objectMessage())).toBe('{"code":"declined"}');
+});
+
+test("a tool that throws an odd value fails once, as any other does", async () => {
+  const runs = [];
+  const tools = Object.fromEntries(
+    Object.entries(ODD_THROWS).map(([name, make]) => {
+      const run = () => {
+        runs.push(name);
+        throw make();
+      };
+      return [name, { effect: "idempotent", retries: 0, run }];
+    }),
+  );
+  const { api, id, results } = await runTurns([asks(...Object.keys(tools))], { tools });
+  expect(runs).toEqual(Object.keys(tools));
+  expect((await api.calls(id)).map(({ status }) => status)).toEqual(runs.map(() => "FAILED"));
+  expect([results[0], api.logged]).toEqual(['Error: {"code":"declined"}', []]);
+});
+
+test("an irreversible call has succeeded whatever it returns, and JSON that nests too deeply is kept as text", async () => {
+  const shop = await backend((_request, response) => void sendJson(response, nested(20_000)));
+  const tools = {
+    deep: { run: () => JSON.parse(nested(3000)) },
+    deeperOverHttp: { http: { url: shop.url } },
+    deeper: { run: () => JSON.parse(nested(100_000)) },
+    cycle: { run: cycle },
+    bigint: { run: () => ({ id: 1n }) },
+    getter: { run: () => Object.defineProperty({}, "id", { enumerable: true, get: explode }) },
+  };
+  const { api, id } = await runTurns([asks(...Object.keys(tools))], { tools });
+  const calls = await api.calls(id);
+  expect(calls.map(({ status, attempts }) => `${status} ${attempts}`)).toEqual(times(6, () => "SUCCEEDED 1"));
+  expect(calls.map(({ result }) => result)).toEqual([
+    nested(3000),
+    nested(20_000),
+    ...times(4, () => expect.stringContaining("The call succeeded, but its result was not kept.")),
+  ]);
+});
+
+test.each([
+  ["lookup", "FAILED"],
+  ["save", "IN_DOUBT"],
+])("a call to %s that is cut off again and again waits longer each time, and ends as %s", (tool, status) => {
+  const story = given(claimed(), modelAskedFor(tool));
+  const waits = [];
+  const outcome = { kind: "unknown", cause: "abort", message: "The worker is shutting down." };
+  for (let attempt = 1; attempt <= 100 && story.call("1.0").status === "PENDING"; attempt++) {
+    const [event] = story
+      .and(after(30_000), admitted("1.0"))
+      .apply(recordOutcome({ call: "1.0", attempt, outcome, retries: 0 }));
+    waits.push(event.data.retryInMs);
+  }
+  expect(waits).toEqual([250, 500, 1000, 2000, 4000, 8000, 16_000, ...times(12, () => 30_000), undefined]);
+  expect(story.call("1.0").status).toBe(status);
+});
+
+test("a task whose runs throw is left alone for longer each time, until one goes well", () => {
+  let now = 0;
+  const runs = new FailedRuns(() => now);
+  const waitingAfter = (ms) => {
+    now += ms;
+    return runs.waiting();
+  };
+  runs.add("a");
+  expect([waitingAfter(249), waitingAfter(1)]).toEqual([["a"], []]);
+  runs.add("a");
+  expect(waitingAfter(499)).toEqual(["a"]);
+  runs.clear("a");
+  expect(waitingAfter(0)).toEqual([]);
+});
+
+test("the event loop turns between any two large pieces of work", async () => {
+  const order = [];
+  const work = async () => {
+    await waitForSlice(6_000_000);
+    order.push("work");
+    setImmediate(() => order.push("turn"));
+  };
+  await Promise.all(times(3, work));
+  expect(order.slice(0, 5)).toEqual(["work", "turn", "work", "turn", "work"]);
+});
+
+test("a large result is written as text once, however often a request quotes it", () => {
+  let reads = 0;
+  const get = () => {
+    reads++;
+    return "word ".repeat(20_000);
+  };
+  const result = Object.defineProperty({}, "text", { enumerable: true, get });
+  const story = given(claimed(), ran("lookup", result), modelRequested());
+  expect(story.request.messages.at(-1).content).toContain("of 100011 bytes are shown");
+  expect(reads).toBe(1);
+});
+
+test("results are equal whatever the order of their keys, and differ by any part", () => {
+  const result = { a: [1, { b: null }], c: "d" };
+  const others = [
+    { c: "d", a: [1, { b: null }] },
+    { a: [1, {}], c: "d" },
+    { a: { 0: 1, 1: { b: null } }, c: "d" },
+    { a: [1, { b: null }] },
+  ];
+  expect(others.map((other) => equalJson(result, other))).toEqual([true, false, false, false]);
+});

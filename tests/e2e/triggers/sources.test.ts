@@ -1,0 +1,153 @@
+import { Webhook } from "standardwebhooks";
+import { expect, test } from "vitest";
+import { briefingOfFinding, FINDING_MAX_BYTES } from "../../../src/domain/trigger/finding.ts";
+import { entriesToDrop } from "../../../src/domain/trigger/sightings.ts";
+import { resolveConfig } from "../../../src/infra/config/resolve.ts";
+import { leadsInside } from "../../../src/infra/http/networks.ts";
+import { signedWith, standardSignature } from "../../../src/infra/http/signatures.ts";
+import { entriesIn } from "../../../src/infra/watch/feed.ts";
+import { lookAtUrl } from "../../../src/infra/watch/url.ts";
+import { configWith } from "../../support/app.ts";
+import { backend, redirect } from "../../support/backend.ts";
+import { scripted } from "../../support/scripted-model.ts";
+import { runsOf, SECRET, simulated } from "../../support/triggers.ts";
+
+const look = async (url, headers = {}, isFeed = true) =>
+  [...(await lookAtUrl(url, headers, isFeed)(new AbortController().signal)).values()].map(({ item }) => item);
+
+const serving = async (body, type = "application/xml") =>
+  (await backend((_request, response) => void response.writeHead(200, { "content-type": type }).end(body))).url;
+
+const rss = (encoding, title) =>
+  Buffer.concat([
+    Buffer.from(`<?xml version="1.0" encoding="${encoding}"?><rss version="2.0"><channel><item><title>`),
+    Buffer.from(title),
+    Buffer.from("</title><guid>1</guid></item></channel></rss>"),
+  ]);
+
+test.each([
+  ["ISO-8859-1 in its XML", rss("ISO-8859-1", [0x43, 0x61, 0x66, 0xe9]), "application/rss+xml", "Café"],
+  ["GBK in its XML", rss("GBK", [0xd0, 0xc2, 0xce, 0xc5]), "text/xml", "新闻"],
+  ["UTF-16 by a byte order mark", Buffer.from(`\uFEFF${rss("UTF-16", "新闻")}`, "utf16le"), "text/xml", "新闻"],
+  ["UTF-8 in its header, against its XML", rss("GBK", "新闻"), "text/xml; charset=utf-8", "新闻"],
+])("a feed that declares %s is read", async (_name, body, type, title) => {
+  expect(await look(await serving(body, type))).toMatchObject([{ title }]);
+});
+
+test("a page is read in the encoding that its HTML declares", async () => {
+  const url = await serving(Buffer.from('<meta charset="iso-8859-1">Café', "latin1"), "text/html");
+  expect(await look(url, {}, false)).toEqual([{ content: expect.stringContaining("Café") }]);
+});
+
+test("a feed that moves to another origin is followed, and its headers go no further", async () => {
+  const other = await backend((_request, response) => redirect(response, `${home.url}/back`, 308));
+  const home = await backend(({ url }, response) => {
+    if (url === "/back") return void response.end(rss("UTF-8", "Moved"));
+    redirect(response, url === "/near" ? `${other.url}/far` : "/near", 301);
+  });
+  const headers = { Authorization: "Bearer a-long-secret", "X-Feed-Pass": "another-secret" };
+  expect(await look(`${home.url}/?token=a-third-secret`, headers)).toMatchObject([{ title: "Moved" }]);
+  const secretsIn = (request) => JSON.stringify(request).match(/-secret/g)?.length ?? 0;
+  expect([home.requests.map(secretsIn), other.requests.map(secretsIn)]).toEqual([[3, 2, 0], [0]]);
+});
+
+test("an entry with no id is known by its link as it is written, wherever the site is", async () => {
+  const lookAtSite = async (site) => {
+    const feed = `<rss><channel><link>${site}</link><item><link>/a</link></item></channel></rss>`;
+    return [...(await lookAtUrl(await serving(feed), {}, true)(new AbortController().signal))][0];
+  };
+  const [key] = await lookAtSite("https://old.example/");
+  expect(await lookAtSite("https://new.example/")).toMatchObject([key, { item: { url: "https://new.example/a" } }]);
+});
+
+test("an entry's id and link are read as XML has them, whichever way an ampersand is written", () => {
+  const written = "https://news.example/?a=1&#038;b=2&#x26;c=3&amp;section=4";
+  const meant = "https://news.example/?a=1&b=2&c=3&section=4";
+  const feeds = [
+    `<rss><channel><item><guid>${written}</guid><link>${written}</link></item></channel></rss>`,
+    `<rss><channel><item><link>${written}</link></item></channel></rss>`,
+    `<feed><entry><id>${written}</id><link href="${written}"/></entry></feed>`,
+    `<feed><entry><link href="${written}"/></entry></feed>`,
+  ];
+  expect(feeds.flatMap(entriesIn)).toMatchObject(feeds.map(() => ({ id: meant, url: meant })));
+});
+
+test("a redirect may not lead from a public address to a private one", () => {
+  const moves = [
+    ["203.0.113.1", "127.0.0.1"],
+    ["203.0.113.1", "::ffff:10.0.0.1"],
+    ["2001:db8::1", "::1"],
+    ["203.0.113.1", "203.0.113.2"],
+    ["10.0.0.1", "10.0.0.2"],
+  ];
+  expect(moves.map(([from, to]) => leadsInside([from], [to]))).toEqual([true, true, true, false, false]);
+});
+
+test("a source that is too long, loops or is no feed fails with its cause, and an odd entry hides no other", async () => {
+  const loop = await backend((_request, response) => redirect(response, "/"));
+  await expect(look(loop.url)).rejects.toThrow("more than 5 redirects");
+  await expect(look(await serving(Buffer.alloc(9_000_000)))).rejects.toThrow("longer than 8388608 bytes");
+  await expect(look(await serving("<html><body>Sign in</body></html>"))).rejects.toThrow("not an RSS, Atom or JSON");
+  await expect(look(await serving("<a/>".repeat(500_001)))).rejects.toThrow("more than 500000 tags");
+  const items = [null, { id: 1, title: { odd: true } }, { id: "2", title: "x".repeat(5000) }];
+  const titles = (await look(await serving(JSON.stringify({ items })))).map(({ title }) => title);
+  expect(titles).toEqual([null, `${"x".repeat(1000)}…`]);
+});
+
+test("a watcher makes room by dropping the oldest entries that have left the feed", () => {
+  const keys = (text) => new Map([...text].map((key) => [key, ""]));
+  expect([entriesToDrop(keys("abc"), keys(""), 4), entriesToDrop(keys("abcd"), keys("aef"), 4)]).toEqual([
+    [],
+    ["b", "c"],
+  ]);
+});
+
+test("what a heartbeat's check returns is cut at a limit, and the run is told so", async () => {
+  const check = () => ({ data: { mail: "x".repeat(2 * FINDING_MAX_BYTES) } });
+  const triggers = { inbox: { agent: "agent", goal: "Look.", every: "1m", check } };
+  const api = await simulated({ model: scripted("Done."), triggers }, "2031-01-01T00:00:00Z");
+  await api.after("1m").then(api.settled);
+  const [{ status, briefing }] = await runsOf(api, "inbox");
+  expect([status, briefing[0].label, briefing[0].value.length]).toEqual([
+    "COMPLETED",
+    expect.stringContaining(`the first ${FINDING_MAX_BYTES}`),
+    FINDING_MAX_BYTES + 1,
+  ]);
+  const deep = `${"[".repeat(300)}${"]".repeat(300)}`;
+  expect([JSON.parse(deep), { a: 1 }].map((data) => briefingOfFinding(data)[0].value)).toEqual([deep, { a: 1 }]);
+});
+
+test("a check whose data would be cut fails, so that its state passes over nothing", async () => {
+  const states = [];
+  const check = ({ state }) => states.push(state) && { data: "x".repeat(2 * FINDING_MAX_BYTES), state: { last: 9 } };
+  const triggers = { inbox: { agent: "agent", goal: "Look.", every: "1m", check } };
+  const api = await simulated({ model: scripted("Done."), triggers }, "2031-01-01T00:00:00Z");
+  for (const step of ["1m", "1m"]) await api.after(step).then(api.settled);
+  expect([states, await runsOf(api, "inbox")]).toEqual([[null, null], []]);
+  expect((await api.query('{ trigger(name: "inbox") { problem } }')).trigger.problem).toContain("Return a part");
+});
+
+test("a notification secret is refused unless the Standard Webhooks library verifies what it signs", () => {
+  const resolve = (secret) => () =>
+    resolveConfig(
+      configWith({ model: scripted("Done."), notifications: { ops: { url: "http://127.0.0.1:9", secret } } }),
+      "The config",
+      {},
+    );
+  for (const secret of ["a plain password", "c2VjcmV0c2VjcmV0", "whsec_not base64!"])
+    expect(resolve(secret)).toThrow(/notifications\.ops\.secret.*whsec_/);
+  expect(resolve(SECRET)).not.toThrow();
+  expect(standardSignature(SECRET, "id", "1", "{}")).toBe(new Webhook(SECRET).sign("id", new Date(1000), "{}"));
+});
+
+test("a webhook's secret without the prefix takes the library's signatures, decoded or raw", () => {
+  const [secret, now] = ["c2VjcmV0c2VjcmV0", new Date(1_800_000_000_000)];
+  for (const sender of [new Webhook(secret), new Webhook(secret, { format: "raw" })]) {
+    const headers = {
+      "webhook-id": "a",
+      "webhook-timestamp": "1800000000",
+      "webhook-signature": sender.sign("a", now, "{}"),
+    };
+    expect(signedWith([secret])({ headers, body: "{}", now })).toEqual({ id: "a" });
+  }
+});

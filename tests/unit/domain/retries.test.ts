@@ -1,0 +1,35 @@
+import { expect, onTestFinished, test, vi } from "vitest";
+import { planChore } from "../../../src/runtime/worker/chores.ts";
+import { claimed, given } from "../../support/given.ts";
+
+/** Runs a job that always throws for an hour of simulated time. Gives the second of each attempt, and the task. */
+async function failingFor(kind) {
+  vi.useFakeTimers({ now: 0 });
+  onTestFinished(() => void vi.useRealTimers());
+  const story = given(claimed());
+  const turn = { task: story.task, launches: [] };
+  const seconds = [];
+  planChore(turn, { kind }, { error() {} }, async () => {
+    seconds.push(Date.now() / 1000);
+    throw new Error("It is broken.");
+  });
+  const stop = new AbortController();
+  const stall = vi.fn();
+  const running = turn.launches[0].perform(stop.signal, (command) => story.apply(command), stall);
+  await vi.advanceTimersByTimeAsync(3_600_000);
+  stop.abort();
+  await running;
+  return { seconds, stall, task: story.task };
+}
+
+test("a job that a task waits for is tried seven times with backoff, and then the task pauses and says why", async () => {
+  const { seconds, task } = await failingFor("check");
+  expect(seconds).toEqual([0, 1, 3, 7, 15, 31, 63]);
+  expect(task.life).toMatchObject({ paused: true, error: expect.stringContaining("It is broken.") });
+});
+
+test("a job that a task only owes slows down to one attempt in five minutes, and pauses nothing", async () => {
+  const { seconds, stall, task } = await failingFor("informParent");
+  expect(stall).toHaveBeenCalled();
+  expect([seconds.at(-1) - seconds.at(-2), task.life.paused]).toEqual([300, false]);
+});
