@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
+import DataLoader from "dataloader";
 import { LRUCache } from "lru-cache";
 import pg from "pg";
 import { PerdureError } from "../../domain/errors.ts";
 import type { Owner } from "../../domain/log/owner.ts";
 import type { SealingKey } from "../../domain/log/sealing.ts";
 import { unseal } from "../../domain/log/sealing.ts";
-import { batched } from "../../runtime/async/batched.ts";
 import type { Signer } from "../../runtime/audit/ports.ts";
 import type { Keyring, Subject } from "../../runtime/log/keyring.ts";
 import { isSubject, KEY_CACHE_MS } from "../../runtime/log/keyring.ts";
@@ -29,6 +29,8 @@ import {
 import { postgresSigner } from "./signer.ts";
 
 const FOREIGN_KEY_VIOLATION = "23503";
+/** What is asked for in one turn of the event loop shares a statement. Nothing is kept, since a key can be destroyed. */
+const BATCHED = { batchScheduleFn: setImmediate, maxBatchSize: 1000, cache: false };
 
 /** Owners' keys, wrapped by the master key. A subject's name is found by its HMAC and stored only under its own key. */
 export class PostgresKeyring implements Keyring {
@@ -67,13 +69,11 @@ export class PostgresKeyring implements Keyring {
     return new PostgresKeyring(sql, secret, ownerIn(secret, row));
   }
 
-  async createOwner(): Promise<Owner> {
-    const owner = await this.created(newRef());
-    if (!owner) throw new Error("The new key was not stored.");
-    return owner;
+  createOwner(): Promise<Owner> {
+    return this.newOwners.load(newRef());
   }
 
-  private readonly created = batched(async (refs) => {
+  private readonly newOwners = new DataLoader(async (refs: readonly string[]) => {
     const start = performance.now();
     const owners = refs.map((ref) => newOwner(null, ref));
     await insertOwners(
@@ -84,8 +84,8 @@ export class PostgresKeyring implements Keyring {
       this.vetted.set(owner.ref, true);
       this.known.set(owner.ref, owner, { start });
     }
-    return new Map(owners.map((owner) => [owner.ref, owner]));
-  });
+    return owners;
+  }, BATCHED);
 
   async ensure(name: string): Promise<Subject> {
     const existing = await this.byName(name);
@@ -130,7 +130,11 @@ export class PostgresKeyring implements Keyring {
     return ids;
   }
 
-  readonly itemKey = batched(async (ids) => {
+  itemKey(id: string): Promise<SealingKey | undefined> {
+    return this.itemKeys.load(id);
+  }
+
+  private readonly itemKeys = new DataLoader(async (ids: readonly string[]) => {
     const rows = await this.sql.query<{ id: string; subject_ref: string | null; wrapped_key: Buffer }>(
       "select * from perdure_keys.items where id = any($1)",
       [ids],
@@ -141,8 +145,8 @@ export class PostgresKeyring implements Keyring {
       const secret = wrapper && unseal(wrapper, id, wrapped);
       if (secret) keys.set(id, { id, secret });
     }
-    return keys;
-  });
+    return ids.map((id) => keys.get(id));
+  }, BATCHED);
 
   async destroyItemKeys(ids: readonly string[]): Promise<void> {
     if (ids.length > 0) await this.sql.query("delete from perdure_keys.items where id = any($1)", [ids]);
@@ -184,12 +188,13 @@ export class PostgresKeyring implements Keyring {
   }
 
   private rowsBy(column: "lookup" | "ref") {
-    return batched(async (values) => {
+    return new DataLoader(async (values: readonly string[]) => {
       const rows = await this.sql.query<OwnerRow>(`select * from perdure_keys.subjects where ${column} = any($1)`, [
         values,
       ]);
-      return new Map(rows.map((row) => [row[column], row]));
-    });
+      const found = new Map(rows.map((row) => [row[column], row]));
+      return values.map((value) => found.get(value));
+    }, BATCHED);
   }
 
   private async find(column: "lookup" | "ref", value: string): Promise<Owner | undefined> {
@@ -197,7 +202,7 @@ export class PostgresKeyring implements Keyring {
     if (known) return known;
     // Its time in the cache counts from before the read, however long that takes.
     const start = performance.now();
-    const row = await this.rows[column](value);
+    const row = await this.rows[column].load(value);
     if (!row) return undefined;
     if (!this.vetted.has(row.ref) && (await this.wasDestroyed(row.ref))) return void (await this.destroy(row.ref));
     this.vetted.set(row.ref, true);
