@@ -1,3 +1,4 @@
+import { type Options, stringify } from "csv-stringify/sync";
 import { asText } from "../../domain/text.ts";
 import { cleanText } from "../../projections/projection.ts";
 import type { Records } from "./records.ts";
@@ -10,19 +11,30 @@ export async function* asJsonLines(pages: AsyncIterable<object | object[]>): Asy
       .join("");
 }
 
+/**
+ * A spreadsheet runs a cell that begins like a formula, so an apostrophe goes before it. The library's
+ * `escape_formulas` misses one that follows a space or a line feed.
+ */
+const asCell = (text: string) => cleanText(text).replace(/^(?=\s*[=+\-@＝＋－＠]|[\t\r\n])/, "'");
+const isTexts = (value: unknown): value is string[] =>
+  Array.isArray(value) && value.every((each) => typeof each === "string");
+
+const CSV: Options = {
+  record_delimiter: "windows",
+  quoted_string: true,
+  cast: {
+    boolean: String,
+    string: asCell,
+    object: (value) => ({
+      value: asCell(isTexts(value) ? value.join(", ") : asText(value)),
+      quoted: true,
+      quoted_empty: true,
+    }),
+  },
+};
+
 /** With a byte order mark, without which Excel does not read it as UTF-8. */
 export async function* asCsv({ columns, pages }: Records): AsyncGenerator<string> {
-  yield `\uFEFF${columns.join(",")}\r\n`;
-  for await (const page of pages)
-    yield page.map((record) => `${columns.map((column) => cellOf(Object(record)[column])).join(",")}\r\n`).join("");
-}
-
-/** A spreadsheet runs a cell that begins like a formula, so an apostrophe goes before it. */
-function cellOf(value: unknown): string {
-  if (value === null || value === undefined) return "";
-  if (typeof value === "number" || typeof value === "boolean") return String(value);
-  const text = cleanText(
-    Array.isArray(value) && value.every((each) => typeof each === "string") ? value.join(", ") : asText(value),
-  );
-  return `"${text.replace(/^(?=\s*[=+\-@＝＋－＠]|[\t\r\n])/, "'").replaceAll('"', '""')}"`;
+  yield stringify([columns], { bom: true, record_delimiter: "windows" });
+  for await (const page of pages) yield stringify(page, { ...CSV, columns });
 }
