@@ -1,4 +1,4 @@
-import { type DocumentNode, Kind, Lexer, parse, type SelectionSetNode, Source, type Token, TokenKind } from "graphql";
+import { type DocumentNode, Lexer, parse, Source, type Token, TokenKind } from "graphql";
 import { PerdureError } from "../domain/errors.ts";
 import { inexactNumberProblem, type Json, nestsDeeperThan, toJson } from "../domain/json.ts";
 import { limitPassedBy } from "../domain/json-size.ts";
@@ -60,37 +60,6 @@ function* tokensOf(query: string): Generator<Token> {
     while (lexer.advance().kind !== TokenKind.EOF) yield lexer.token;
   } catch {
     // The parser reports the syntax error, with its place.
-  }
-}
-
-/** For a valid document. Introspection is not counted: it is deep by nature, and graphql bounds it itself. */
-export function checkQueryDepth({ definitions }: DocumentNode, limits: Limits): void {
-  const fragments = new Map(
-    definitions.flatMap((node) =>
-      node.kind === Kind.FRAGMENT_DEFINITION ? [[node.name.value, node.selectionSet]] : [],
-    ),
-  );
-  const known = new Map<SelectionSetNode, number>();
-  const depthOf = (set: SelectionSetNode | undefined): number => {
-    if (!set) return 0;
-    const depth =
-      known.get(set) ??
-      Math.max(
-        ...set.selections.map((node) => {
-          if (node.kind === Kind.FRAGMENT_SPREAD) return depthOf(fragments.get(node.name.value));
-          if (node.kind === Kind.INLINE_FRAGMENT) return depthOf(node.selectionSet);
-          return node.name.value.startsWith("__") ? 1 : 1 + depthOf(node.selectionSet);
-        }),
-      );
-    known.set(set, depth);
-    return depth;
-  };
-  if (
-    definitions.some(
-      (node) => node.kind === Kind.OPERATION_DEFINITION && depthOf(node.selectionSet) > limits.queryDepth,
-    )
-  ) {
-    throw new LimitError("The query is too deep", "queryDepth", limits);
   }
 }
 

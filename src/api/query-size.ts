@@ -54,6 +54,18 @@ export function checkFieldCounts(document: DocumentNode, limits: Limits): void {
   }
 }
 
+/** After `checkFieldCounts`, which bounds the walk. Introspection is deep by nature, and graphql bounds it itself. */
+export function checkQueryDepth(document: DocumentNode, limits: Limits): void {
+  const walk = walker(document);
+  const descend = ({ name }: FieldNode, depth: number) => {
+    if (depth >= limits.queryDepth) throw new LimitError("The query is too deep", "queryDepth", limits);
+    return name.value.startsWith("__") ? -Infinity : depth + 1;
+  };
+  for (const node of document.definitions) {
+    if (node.kind === Kind.OPERATION_DEFINITION) walk(node.selectionSet, 0, descend);
+  }
+}
+
 interface Operation {
   document: DocumentNode;
   operation: OperationDefinitionNode;

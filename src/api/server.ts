@@ -3,7 +3,7 @@ import { once } from "node:events";
 import type { Server } from "node:http";
 import express, { type Express } from "express";
 import { exportRoute } from "./export/route.ts";
-import { RateLimit } from "./rate-limit.ts";
+import { rateLimit } from "./rate-limit.ts";
 import type { Services } from "./services.ts";
 import { hooks } from "./transport/hooks.ts";
 import { httpTransport } from "./transport/http.ts";
@@ -40,7 +40,7 @@ export async function serveHttp(server: Server, monitor: Monitor, services: Serv
 }
 
 async function addApi(app: Express, server: Server, services: Services, { origins, assets }: Site) {
-  const gate = { services, origins, rate: new RateLimit(services.limits) };
+  const gate = { services, origins, checkRate: rateLimit(services.limits) };
   const http = await httpTransport(gate);
   app.use("/graphql", http.router).use("/hooks", hooks(services)).use("/export", exportRoute(gate)).use(pages(assets));
   return { http, websocket: websocketTransport(server, gate) };

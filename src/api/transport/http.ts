@@ -14,8 +14,8 @@ import type { Limits } from "../../runtime/limits.ts";
 import { Context } from "../context.ts";
 import { damageNotice, rerunPastDamage } from "../damage/queries.ts";
 import { presentError } from "../errors.ts";
-import { checkQueryDepth, checkRequestShape, LimitError } from "../limits.ts";
-import { checkPageSizes } from "../query-size.ts";
+import { checkRequestShape, LimitError } from "../limits.ts";
+import { checkPageSizes, checkQueryDepth } from "../query-size.ts";
 import type { RateLimit } from "../rate-limit.ts";
 import { apiSchema } from "../schema.ts";
 import type { Services } from "../services.ts";
@@ -26,7 +26,7 @@ import { checkOrigin } from "./origins.ts";
 export interface Gate {
   services: Services;
   origins: string[];
-  rate: RateLimit;
+  checkRate: RateLimit;
 }
 
 const STATUS: Partial<Record<ErrorCode | keyof Limits, number>> = {
@@ -42,13 +42,13 @@ const STATUS: Partial<Record<ErrorCode | keyof Limits, number>> = {
 export async function httpTransport({
   services,
   origins,
-  rate,
+  checkRate,
 }: Gate): Promise<{ router: Router; stop(): Promise<void> }> {
   const apollo = createApollo(services);
   await apollo.start();
   const router = Router().use(
     cors({ origin: origins, maxAge: 600 }),
-    admission({ services, origins, rate }),
+    admission({ services, origins, checkRate }),
     ...jsonBody(services.limits),
     (request, _response, next) => {
       checkRequestShape(request.method === "GET" ? request.query : request.body, services.limits);
@@ -59,14 +59,14 @@ export async function httpTransport({
   return { router: router.use(refusal(services)), stop: () => apollo.stop() };
 }
 
-export function admission({ services, origins, rate }: Gate): RequestHandler {
+export function admission({ services, origins, checkRate }: Gate): RequestHandler {
   return async (request, response, next) => {
     checkOrigin(request, origins);
     const context = await Context.open(services, {
       authorization: request.headers.authorization,
       onBehalfOf: personIn(request),
     });
-    rate.admit(context.principal.actor.id);
+    await checkRate(context.principal.actor.id);
     response.set("Cache-Control", "no-store").locals.context = context;
     next();
   };

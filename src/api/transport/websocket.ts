@@ -10,8 +10,8 @@ import type { Credentials } from "../auth.ts";
 import { Context } from "../context.ts";
 import { executePastDamage } from "../damage/queries.ts";
 import { presentError } from "../errors.ts";
-import { checkQueryDepth, checkRequestShape, checkValueCount, LimitError } from "../limits.ts";
-import { checkPageSizes } from "../query-size.ts";
+import { checkRequestShape, checkValueCount, LimitError } from "../limits.ts";
+import { checkPageSizes, checkQueryDepth } from "../query-size.ts";
 import { apiSchema } from "../schema.ts";
 import { documentCache } from "./documents.ts";
 import type { Gate } from "./http.ts";
@@ -92,12 +92,12 @@ export function websocketTransport(server: Server, gate: Gate): { stop(): Promis
 
 const validDocuments = documentCache();
 
-async function admit(client: Client, payload: SubscribePayload, { services, rate }: Gate) {
+async function admit(client: Client, payload: SubscribePayload, { services, checkRate }: Gate) {
   const { limits } = services;
   // Counted before anything is awaited, since others may arrive meanwhile.
   const open = Object.keys(client.subscriptions).length;
   const context = await Context.open(services, credentialsOf(client));
-  rate.admit(context.principal.actor.id);
+  await checkRate(context.principal.actor.id);
   checkRequestShape(payload, limits);
   const schema = apiSchema();
   const known = validDocuments.get(payload.query);
