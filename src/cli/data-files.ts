@@ -1,5 +1,6 @@
 import { extname } from "node:path";
-import { type Document, LineCounter, parseDocument } from "yaml";
+import { type ParseError, parse as parseJsonc } from "jsonc-parser";
+import { type Document, isNode, LineCounter, parseDocument } from "yaml";
 import type { z } from "zod";
 import { describeIssues, messageOf } from "../domain/errors.ts";
 import { parseJson } from "../domain/json.ts";
@@ -36,7 +37,8 @@ export async function readDataFile(file: string): Promise<Located[]> {
   const lineCounter = new LineCounter();
   const parsed = () => parseDocument(text, { lineCounter, merge: true });
   const lineOf = (path: PropertyKey[]): number => {
-    const offset = Object(parsed().getIn(path, true)).range?.[0];
+    const node = parsed().getIn(path, true);
+    const offset = isNode(node) ? node.range?.[0] : undefined;
     return offset === undefined && path.length > 0 ? lineOf(path.slice(0, -1)) : lineCounter.linePos(offset ?? 0).line;
   };
   if (whole !== undefined) return [{ value: whole, lineOf }];
@@ -57,13 +59,11 @@ function valueOfYaml(file: string, document: Document): unknown {
   }
 }
 
+/** `JSON.parse` gives the place of an error only in the words of its message, and not for every error. */
 function jsonErrorLine(text: string): number {
-  try {
-    JSON.parse(text);
-    return 1;
-  } catch (error) {
-    return text.slice(0, Number(/position (\d+)/.exec(messageOf(error))?.[1] ?? text.length)).split("\n").length;
-  }
+  const errors: ParseError[] = [];
+  parseJsonc(text, errors, { disallowComments: true });
+  return text.slice(0, errors[0]?.offset).split("\n").length;
 }
 
 export function itemsOf({ value, lineOf }: Located): Located[] {

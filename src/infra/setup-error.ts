@@ -6,3 +6,8 @@ export class SetupError extends Error {
 export function errorCode(error: unknown): string | undefined {
   return error instanceof Error && "code" in error ? String(error.code) : undefined;
 }
+
+export function hasErrorCode(error: unknown, codes: readonly string[] | RegExp): boolean {
+  const code = errorCode(error);
+  return code !== undefined && (codes instanceof RegExp ? codes.test(code) : codes.includes(code));
+}

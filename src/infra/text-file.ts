@@ -1,12 +1,24 @@
+import { createReadStream } from "node:fs";
 import { readFile } from "node:fs/promises";
+import { createInterface } from "node:readline";
+import { pipeline } from "node:stream";
+import { DecodeStream, getEncoding } from "encoding-sniffer";
 
-/** UTF-8, or UTF-16 with its mark, as some Windows editors save it. Any other encoding is refused, not guessed. */
+/** UTF-8, or UTF-16 with its byte order mark, as Windows saves it. Past the mark, the library would look for HTML. */
+export const BY_MARK = { maxBytes: 3, defaultEncoding: "utf-8" };
+
+/** Any other encoding is refused, not guessed. */
 export async function readTextFile(file: string): Promise<string> {
   const bytes = await readFile(file);
-  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
   try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes).replace(/\r\n?/g, "\n");
+    return new TextDecoder(getEncoding(bytes, BY_MARK), { fatal: true }).decode(bytes).replace(/\r\n?/g, "\n");
   } catch {
     throw new Error(`${file} is not UTF-8 text. Save it as UTF-8.`);
   }
+}
+
+/** For a file that may not fit in memory. A failure to read it is thrown by the loop over its lines. */
+export function readLines(file: string): AsyncIterable<string> {
+  const input = pipeline(createReadStream(file), new DecodeStream(BY_MARK), () => {});
+  return createInterface({ input, crlfDelay: Infinity });
 }

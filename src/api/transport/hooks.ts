@@ -33,18 +33,18 @@ export function hooks({ triggers, limits, logger, now }: Services): Router {
     .post("/:name", express.raw({ type: () => true, limit: limits.requestBytes }), async (request, response) => {
       const bytes: Buffer = request.body ?? Buffer.alloc(0);
       if (!isUtf8(bytes)) throw misuse("The body is not UTF-8 text.");
-      const body = bytes.toString();
       let payload: Json | undefined;
       const headers = Object.fromEntries(
         Object.entries(request.headers).map(([name, value]) => [name, value?.toString()]),
       );
       const answer = await triggers.receive(String(request.params.name), {
         headers,
-        body,
+        // What was signed, so a byte order mark stays in it.
+        body: bytes.toString(),
         // Parsed on first use, so a request with a bad signature costs no more than its digest.
         get payload() {
           payload ??=
-            jsonArgument("payload", payloadIn(body, Boolean(request.is("urlencoded")), limits), limits) ?? null;
+            jsonArgument("payload", payloadIn(bytes, Boolean(request.is("urlencoded")), limits), limits) ?? null;
           return payload;
         },
         now: new Date(now()),
@@ -56,8 +56,9 @@ export function hooks({ triggers, limits, logger, now }: Services): Router {
 }
 
 /** GitHub and Slack can send their JSON as the field `payload` of a form. */
-function payloadIn(body: string, isForm: boolean, limits: Limits): Json {
-  const value = jsonIn(body.replace(/^\uFEFF/, ""), limits);
+function payloadIn(bytes: Buffer, isForm: boolean, limits: Limits): Json {
+  const body = new TextDecoder().decode(bytes);
+  const value = jsonIn(body, limits);
   if (value !== undefined || !isForm) return value === undefined ? body : value;
   if (body.split("&", limits.jsonValues).length === limits.jsonValues)
     throw new LimitError("The form has too many fields", "jsonValues", limits);

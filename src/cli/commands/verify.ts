@@ -1,11 +1,9 @@
-import { createReadStream } from "node:fs";
-import { readFile } from "node:fs/promises";
-import { createInterface } from "node:readline";
 import type { Command } from "commander";
 import { verifyBundle } from "../../domain/audit/bundle.ts";
 import type { Seal, SigningKey } from "../../domain/audit/seal.ts";
 import { signingKeyId } from "../../domain/audit/seal.ts";
 import { anchorIn } from "../../infra/audit/witnesses.ts";
+import { readLines, readTextFile } from "../../infra/text-file.ts";
 import { Client } from "../client.ts";
 import { CommandFailure } from "../failure.ts";
 import type { CommonOptions } from "../options.ts";
@@ -106,14 +104,14 @@ async function verifyLog(client: Client, { deep, seals }: Options): Promise<Veri
 }
 
 async function checkBundle(file: string, keyFile: string, options: Options): Promise<void> {
-  const written = (await readFile(keyFile, "latin1")).replaceAll("\0", "").replace(/\r\n?/g, "\n");
+  const written = await readTextFile(keyFile);
   const keys = (written.match(/-----BEGIN PUBLIC KEY-----[^-]+-----END PUBLIC KEY-----/g) ?? []).map((publicKey) => ({
     publicKey,
     id: signingKeyId(publicKey),
   }));
   if (keys.length === 0)
     throw new CommandFailure(`${keyFile} holds no public key. Save the output of "perdure signing-keys" in it.`);
-  const found = await verifyBundle(createInterface({ input: createReadStream(file), crlfDelay: Infinity }), keys);
+  const found = await verifyBundle(readLines(file), keys);
   const withheld = found.withheld > 0 ? ` The content of ${found.withheld} is erased or withheld.` : "";
   printResult(
     options,

@@ -50,7 +50,7 @@ export async function verifyBundle(lines: AsyncIterable<string>, keys: readonly 
   for await (const text of lines) {
     number++;
     if (text.trim() === "") continue;
-    const line = lineSchema.safeParse(parseJson(text.replace(/^\uFEFF/, ""))).data;
+    const line = lineSchema.safeParse(parseJson(text)).data;
     if (!line || ended || (line.kind === "bundle") !== (finding.task === ""))
       throw misuse(`Line ${number} is not a line of an evidence bundle.`);
     if (line.kind === "bundle") {

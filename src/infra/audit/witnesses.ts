@@ -22,10 +22,7 @@ async function lastSealIn(path: string): Promise<Seal | undefined> {
       TAIL_BYTES,
       Math.max(0, size - TAIL_BYTES),
     );
-    const lines = buffer
-      .toString("utf8", 0, bytesRead)
-      .replace(/^\uFEFF/, "")
-      .split(/[\r\n]/);
+    const lines = new TextDecoder().decode(buffer.subarray(0, bytesRead)).split(/[\r\n]/);
     return lines.map((line) => sealSchema.safeParse(parseJson(line)).data).findLast(Boolean);
   } finally {
     await file.close();

@@ -1,3 +1,4 @@
+import { decodeBuffer } from "encoding-sniffer";
 import { type Scrub, scrubJson } from "../../domain/audit/redaction.ts";
 import { messageOf } from "../../domain/errors.ts";
 import { type Json, parseExactJson } from "../../domain/json.ts";
@@ -6,9 +7,11 @@ import { abridge } from "../../domain/text.ts";
 import { waitForSlice } from "../../runtime/async/slices.ts";
 import { BusyError, NotSentError, ToolError } from "../../runtime/tools/contract.ts";
 import { scrubber, secretHeaders } from "../secrets.ts";
-import { errorCode } from "../setup-error.ts";
+import { hasErrorCode } from "../setup-error.ts";
+import { BY_MARK } from "../text-file.ts";
 import { fetchOnce, REDIRECTS_MAX } from "./fetch.ts";
 import type { HostRule } from "./hosts.ts";
+import { type MediaType, mediaTypeOf } from "./media-type.ts";
 import { leavesPublicDomain } from "./networks.ts";
 
 export interface Exchange {
@@ -25,7 +28,6 @@ export interface Reach {
   maxBytes: number;
 }
 
-export const NOT_WHOLE = "[The answer is not whole";
 const ERROR_SHOWN_BYTES = 4000;
 /** What a server answers to a key whose first request it is still working on, or before it has looked at the key. */
 const BUSY_STATUSES = [408, 409, 423, 425, 429];
@@ -81,19 +83,27 @@ async function onlyWildcardsLeadInside(rules: readonly HostRule[], { hostname }:
   return (await Promise.all(domains.map((domain) => leavesPublicDomain(hostname, domain)))).every(Boolean);
 }
 
+/** `fetch` wraps every failure of the network in one `TypeError`. */
+export function networkCause(error: unknown): unknown {
+  return error instanceof Error && error.cause ? error.cause : error;
+}
+
+export function wasNeverSent(error: unknown): boolean {
+  return hasErrorCode(networkCause(error), BEFORE_SENDING);
+}
+
 /** Names only the origin, since the rest of an address can be a secret. */
 export function connectionFailure(error: unknown, origin: string): Error {
-  const cause = error instanceof Error && error.cause ? error.cause : error;
-  const message = `Cannot reach ${origin}: ${messageOf(cause)}.`;
-  return BEFORE_SENDING.test(errorCode(cause) ?? "") ? new NotSentError(message) : new Error(message);
+  const message = `Cannot reach ${origin}: ${messageOf(networkCause(error))}.`;
+  return wasNeverSent(error) ? new NotSentError(message) : new Error(message);
 }
 
 async function answerIn(response: Response, sent: Headers, maxBytes: number, scrub: Scrub): Promise<Json> {
   const { status } = response;
-  const type = response.headers.get("content-type") ?? "";
+  const type = mediaTypeOf(response);
   const text = scrub(await textOf(response, type, maxBytes));
   if (response.ok || status === 303) {
-    const isParsed = /\bjson\b/.test(type) && !limitPassedBy(text, { ...JSON_CEILING, jsonDepth: SCRUB_DEPTH_MAX });
+    const isParsed = type.isJson && !limitPassedBy(text, { ...JSON_CEILING, jsonDepth: SCRUB_DEPTH_MAX });
     const value = isParsed ? parseExactJson(text) : undefined;
     if (value === undefined) return text || `HTTP ${status}`;
     // Parsing undoes escapes, which could have hidden a secret.
@@ -116,7 +126,7 @@ function longHeaderNote(sent: Headers): string {
 }
 
 /** The status has said what happened, so a body that is too long, broken or not text changes only what is shown. */
-async function textOf(response: Response, type: string, maxBytes: number): Promise<string> {
+async function textOf(response: Response, type: MediaType, maxBytes: number): Promise<string> {
   const chunks: Uint8Array[] = [];
   let bytes = 0;
   let notice = "";
@@ -127,17 +137,9 @@ async function textOf(response: Response, type: string, maxBytes: number): Promi
       chunks.push(chunk);
     }
   } catch (error) {
-    notice = `${NOT_WHOLE}: ${messageOf(error)}.]\n`;
+    notice = `[The answer is not whole: ${messageOf(error)}.]\n`;
   }
-  if (/^(image|audio|video|font)\/(?!svg)|^application\/(pdf|zip|gzip)/.test(type)) return `[${type}, ${bytes} bytes]`;
+  if (type.isBinary) return `[${type.header}, ${bytes} bytes]`;
   await waitForSlice(bytes);
-  return notice + decoderFor(type).decode(Buffer.concat(chunks));
-}
-
-function decoderFor(type: string) {
-  try {
-    return new TextDecoder(/charset="?([\w-]+)/i.exec(type)?.[1]);
-  } catch {
-    return new TextDecoder();
-  }
+  return notice + decodeBuffer(Buffer.concat(chunks), { ...BY_MARK, transportLayerEncodingLabel: type.charset });
 }

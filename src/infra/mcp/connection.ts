@@ -4,9 +4,9 @@ import { ErrorCode as McpCode, McpError } from "@modelcontextprotocol/sdk/types.
 import { messageOf } from "../../domain/errors.ts";
 import type { Json } from "../../domain/json.ts";
 import { MAX_TIMER_MS } from "../../runtime/async/bell.ts";
-import { NotSentError, ServerAwayError, ToolError } from "../../runtime/tools/contract.ts";
+import { ServerAwayError, ToolError } from "../../runtime/tools/contract.ts";
 import type { McpAddress } from "../config/tool-schema.ts";
-import { connectionFailure } from "../http/exchange.ts";
+import { wasNeverSent } from "../http/exchange.ts";
 import { scrubber, secretHeaders, secretsAmong } from "../secrets.ts";
 import { type Listing, listingOf, pageSchema } from "./listing.ts";
 import { resultSchema, textOf } from "./results.ts";
@@ -86,7 +86,7 @@ export class McpConnection {
       const refused = (status >= 400 && status < 500) || (error instanceof McpError && REFUSALS.includes(error.code));
       if (refused) throw new ToolError(message);
       session.needsPing = this.settings.url !== undefined;
-      const neverSent = error instanceof TypeError && connectionFailure(error, "") instanceof NotSentError;
+      const neverSent = error instanceof TypeError && wasNeverSent(error);
       throw neverSent ? new ServerAwayError(message) : new Error(message);
     }
   }

@@ -4,7 +4,6 @@ import type { RequestId } from "@modelcontextprotocol/sdk/types.js";
 import { createParser } from "eventsource-parser";
 import { LRUCache } from "lru-cache";
 import { messageOf } from "../../domain/errors.ts";
-import { parseJson } from "../../domain/json.ts";
 import { fetchOnce } from "../http/fetch.ts";
 import { readUpTo } from "../model/client.ts";
 import { ANSWER_MAX_BYTES, lost, safeToParse, TOO_LONG } from "./messages.ts";
@@ -13,11 +12,19 @@ const ERROR_MAX_BYTES = 64 * 1024;
 /** The stream on which a server sends its news stays open for good, so its bound is for each message. */
 const NEWS_MAX_BYTES = 4 * 1024 * 1024;
 
+/** What is read here of a message that the SDK sends. */
+type Sent = { id?: RequestId; method?: string; params?: { requestId: RequestId } };
+
 /**
  * The SDK's transport reads answers of any size, and lets a request whose stream has ended wait for ever. This one
  * fails that request at once, and no other. A stream whose events have ids is first given the chance to resume.
+ * `onBreak`: the stream on which the server sends its news has broken off, as it does when the server leaves.
  */
-export function httpTransport(url: string, headers: Record<string, string>): StreamableHTTPClientTransport {
+export function httpTransport(
+  url: string,
+  headers: Record<string, string>,
+  onBreak: () => void,
+): StreamableHTTPClientTransport {
   /** By the id of the last event, the requests whose streams the SDK is about to resume. */
   const resumable = new LRUCache<string, RequestId>({ max: 10_000 });
   /** The requests whose answers are being waited for. */
@@ -27,10 +34,10 @@ export function httpTransport(url: string, headers: Record<string, string>): Str
     const lastEventId = new Headers(init.headers).get("last-event-id") ?? "";
     const resumed = resumable.get(lastEventId);
     resumable.delete(lastEventId);
-    const { id: sentId, method, params } = Object(typeof init.body === "string" ? parseJson(init.body) : undefined);
+    const { id: sentId, method, params }: Sent = typeof init.body === "string" ? JSON.parse(init.body) : {};
     // The SDK only tells the server, and would keep the connection to one that never answers.
-    if (method === "notifications/cancelled") open.get(params?.requestId)?.abort();
-    const id: RequestId | undefined = resumed ?? (method ? sentId : undefined);
+    if (method === "notifications/cancelled" && params) open.get(params.requestId)?.abort();
+    const id = resumed ?? (method ? sentId : undefined);
     if (id !== undefined) return answerTo(id, address, init, resumed !== undefined);
 
     const isListening = init.method === "GET";
@@ -38,7 +45,16 @@ export function httpTransport(url: string, headers: Record<string, string>): Str
     const response = await (isListening ? fetchOnce : fetch)(address, init);
     if (!response.ok) return withBoundedBody(response);
     if (!isListening || !response.body) return response;
-    return new Response(ReadableStream.from(relayed(response.body, NEWS_MAX_BYTES, "message")), response);
+    return new Response(ReadableStream.from(news(response.body)), response);
+  }
+
+  async function* news(body: ReadableStream<Uint8Array>) {
+    try {
+      yield* relayed(body, NEWS_MAX_BYTES, "message");
+    } catch (error) {
+      onBreak();
+      throw error;
+    }
   }
 
   async function answerTo(id: RequestId, address: string | URL, init: RequestInit, resumes: boolean) {

@@ -3,7 +3,9 @@ import { StreamableHTTPError } from "@modelcontextprotocol/sdk/client/streamable
 import { ErrorCode, McpError, ToolListChangedNotificationSchema } from "@modelcontextprotocol/sdk/types.js";
 import { messageOf } from "../../domain/errors.ts";
 import type { McpAddress } from "../config/tool-schema.ts";
+import { networkCause } from "../http/exchange.ts";
 import { PACKAGE } from "../package.ts";
+import { hasErrorCode } from "../setup-error.ts";
 import { httpTransport } from "./http-transport.ts";
 import { stdioTransport } from "./stdio-transport.ts";
 
@@ -29,25 +31,27 @@ export class McpSession {
   /** `onNews`: the server's tools may have changed. */
   async connect({ command = "", args, env, cwd, url, headers }: McpAddress, onNews: () => void): Promise<void> {
     const { client } = this;
+    const onBreak = () => {
+      this.needsPing = true;
+    };
     // The SDK gives a child only HOME, LOGNAME, PATH, SHELL, TERM and USER, beside `env`.
-    const stdio = url === undefined ? stdioTransport({ command, args, env, cwd }) : undefined;
+    const transport =
+      url === undefined ? stdioTransport({ command, args, env, cwd }) : httpTransport(url, headers, onBreak);
     let complaint = "";
-    stdio?.stderr?.on("data", (text) => {
-      complaint = `${complaint}${text}`.slice(-1000);
-    });
+    if ("stderr" in transport) {
+      transport.stderr?.on("data", (text) => {
+        complaint = `${complaint}${text}`.slice(-1000);
+      });
+    }
     try {
-      await client.connect(stdio ?? httpTransport(url ?? "", headers), { timeout: CONNECT_TIMEOUT_MS });
+      await client.connect(transport, { timeout: CONNECT_TIMEOUT_MS });
     } catch (error) {
-      this.cannotSpawn = stdio !== undefined && SPAWN_ERRORS.includes(Object(error).code);
+      this.cannotSpawn = url === undefined && hasErrorCode(error, SPAWN_ERRORS);
       await this.close();
-      throw new Error(`${messageOf(error instanceof Error && error.cause ? error.cause : error)}. ${complaint}`.trim());
+      throw new Error(`${messageOf(networkCause(error))}. ${complaint}`.trim());
     }
     client.onclose = () => {
       this.retired = true;
-    };
-    // The stream on which a server sends its news breaks when it leaves.
-    client.onerror = ({ message }) => {
-      this.needsPing ||= message.includes("stream disconnected");
     };
     client.setNotificationHandler(ToolListChangedNotificationSchema, onNews);
     onNews();

@@ -1,5 +1,6 @@
 import { connectionFailure } from "../http/exchange.ts";
 import { fetchOnce, REDIRECTS_MAX, redirectOf, staysHome } from "../http/fetch.ts";
+import { type MediaType, mediaTypeOf } from "../http/media-type.ts";
 import { addressesOf, leadsInside } from "../http/networks.ts";
 
 const DOWNLOAD_MAX_BYTES = 8 * 1024 * 1024;
@@ -12,7 +13,7 @@ export async function download(
   first: URL,
   given: Record<string, string>,
   signal: AbortSignal,
-): Promise<{ bytes: Buffer; type: string }> {
+): Promise<{ bytes: Buffer; type: MediaType }> {
   let [url, headers] = [first, given];
   for (let hops = 0; hops <= REDIRECTS_MAX; hops++) {
     if (url.username || url.password)
@@ -20,7 +21,7 @@ export async function download(
     const response = await fetchOnce(url, { headers, signal }).catch((error) => {
       throw connectionFailure(error, url.origin);
     });
-    if (response.ok) return { bytes: await bodyOf(response), type: response.headers.get("content-type") ?? "" };
+    if (response.ok) return { bytes: await bodyOf(response), type: mediaTypeOf(response) };
     await response.body?.cancel();
     const next = redirectOf(response, url);
     if (!next) throw new Error(`HTTP ${response.status}`);

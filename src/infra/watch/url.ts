@@ -15,7 +15,6 @@ import { entriesIn } from "./feed.ts";
 
 const TEXT_MAX_BYTES = 1000;
 const LINK_MAX_BYTES = 4000;
-const BINARY_TYPE = /^(image|audio|video|font)\/(?!svg)|^application\/(pdf|zip|gzip)/;
 
 /** Looks at a page as a whole, or at the entries of an RSS, Atom or JSON feed. */
 export function lookAtUrl(
@@ -27,12 +26,11 @@ export function lookAtUrl(
   const scrub = scrubber([...secretsAmong(url.searchParams), ...secretHeaders(headers)]);
   const look = async (signal: AbortSignal) => {
     const { bytes, type } = await download(url, headers, signal);
-    if (!isFeed && BINARY_TYPE.test(type)) return lookAtPage(`[${type}, ${bytes.length} bytes]`);
+    if (!isFeed && type.isBinary) return lookAtPage(`[${type.header}, ${bytes.length} bytes]`);
     await waitForSlice(bytes.length);
-    const transportLayerEncodingLabel = /charset="?([\w-]+)/i.exec(type)?.[1];
-    const text = scrub(decodeBuffer(bytes, { transportLayerEncodingLabel, defaultEncoding: "utf-8" }));
+    const text = scrub(decodeBuffer(bytes, { transportLayerEncodingLabel: type.charset, defaultEncoding: "utf-8" }));
     if (isFeed) return lookAtFeed(text, scrub);
-    const isJson = /\bjson\b/.test(type) && !limitPassedBy(text, BRIEFING_JSON);
+    const isJson = type.isJson && !limitPassedBy(text, BRIEFING_JSON);
     const value = isJson ? parseExactJson(text) : undefined;
     return lookAtPage(value === undefined ? text : scrubJson(value, scrub));
   };
