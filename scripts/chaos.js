@@ -1,7 +1,7 @@
 // The long form of tests/stress/chaos.
 import { spawnSync } from "node:child_process";
 import { Option, program } from "commander";
-import { wholeNumber } from "../dist/cli/options.js";
+import { wholeNumber } from "../dist/cli/core/options.js";
 
 const { store, ...sizes } = program
   .name("npm run chaos --")

@@ -3,7 +3,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { availableParallelism } from "node:os";
 import { Option, program } from "commander";
-import { wholeNumber } from "../dist/cli/options.js";
+import { wholeNumber } from "../dist/cli/core/options.js";
 
 const { store, seed, seeds, jobs } = program
   .name("npm run test:whole --")

@@ -1,4 +1,4 @@
-import type { SignIn } from "./api/auth.ts";
+import type { SignIn } from "./api/core/auth.ts";
 import { serveHttp } from "./api/server.ts";
 import { backgroundParts } from "./app/background.ts";
 import { bindStores, rebindStores, requireIdle, watchStores } from "./app/binding.ts";
@@ -6,26 +6,26 @@ import { type Core, startCore } from "./app/core.ts";
 import { LiveDeployment } from "./app/live-deployment.ts";
 import { apiRole, projectorRole, schedulerRole, workerRole } from "./app/roles.ts";
 import { generatedSecrets } from "./app/secrets.ts";
-import type { Instant } from "./domain/time.ts";
+import type { Instant } from "./domain/core/time.ts";
 import type { Environment } from "./infra/config/deploy.ts";
 import type { ResolvedConfig } from "./infra/config/resolve.ts";
-import { ADMIN_TOKEN_FILE, type DataFolder } from "./infra/data-folder.ts";
-import { jwtGrants } from "./infra/jwt.ts";
-import { listen } from "./infra/listen.ts";
-import { packageFile } from "./infra/package.ts";
-import { watchDisk } from "./infra/postgres/disk-watch.ts";
-import { announce, liveMembers } from "./infra/postgres/presence.ts";
-import { DECLARE_RESTORED, isRestored, noteOrigin } from "./infra/postgres/restores.ts";
-import { openStorage } from "./infra/storage.ts";
-import { Teardown } from "./infra/teardown.ts";
+import { ADMIN_TOKEN_FILE, type DataFolder } from "./infra/core/data-folder.ts";
+import { jwtGrants } from "./infra/core/jwt.ts";
+import { listen } from "./infra/core/listen.ts";
+import { packageFile } from "./infra/core/package.ts";
+import { Teardown } from "./infra/core/teardown.ts";
+import { watchDisk } from "./infra/stores/postgres/disk-watch.ts";
+import { announce, liveMembers } from "./infra/stores/postgres/presence.ts";
+import { DECLARE_RESTORED, isRestored, noteOrigin } from "./infra/stores/postgres/restores.ts";
+import { openStorage } from "./infra/stores/storage.ts";
 import { startTracing } from "./infra/telemetry/tracing.ts";
-import { localFolders } from "./infra/workspace/folder.ts";
-import { findBwrap } from "./infra/workspace/sandbox.ts";
+import { localFolders } from "./infra/workspaces/folder.ts";
+import { findBwrap } from "./infra/workspaces/sandbox.ts";
 import { queueDepth } from "./projections/queue/queries.ts";
+import { measureHealth } from "./runtime/cluster/health.ts";
 import { PROCESS_ROLES, type ProcessRole } from "./runtime/cluster/ports.ts";
-import { measureVitals } from "./runtime/cluster/vitals.ts";
-import type { Logger } from "./runtime/logger.ts";
-import { logRestore } from "./runtime/task/log-restore.ts";
+import type { Logger } from "./runtime/core/logger.ts";
+import { logRestore } from "./runtime/restores/log-restore.ts";
 
 export { backUp, restore } from "./app/backup.ts";
 export { examine } from "./app/doctor.ts";
@@ -122,8 +122,8 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
   const scheduler = roles.includes("scheduler") ? schedulerRole(background, teardown) : undefined;
   const services = firstSignIn && apiRole(background, firstSignIn, teardown);
 
-  const vitals = () =>
-    measureVitals({
+  const health = () =>
+    measureHealth({
       id,
       members: () => liveMembers(sql),
       head: () => storage.store.head(),
@@ -138,7 +138,7 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
       }),
     });
   teardown.add(
-    await serveHttp(server, { vitals, metrics: (measured) => core.metrics.render(measured) }, services, {
+    await serveHttp(server, { health, metrics: (measured) => core.metrics.render(measured) }, services, {
       origins: serverSettings.origins,
       assets: packageFile("dist"),
     }),

@@ -1,8 +1,8 @@
 export { z } from "zod";
-export type { Json } from "./domain/json.ts";
+export type { Json } from "./domain/core/json.ts";
 export { type Config, defineConfig, defineTool } from "./infra/config/define.ts";
 export type { ApprovalConfig, ToolConfig } from "./infra/config/tool-schema.ts";
-export type { ChatRequest } from "./infra/model/endpoint.ts";
+export type { ChatRequest } from "./infra/providers/endpoint.ts";
 export {
   type CommandResult,
   type CompensationContext,
@@ -14,5 +14,5 @@ export {
   type VerifyContext,
   type Workspace,
 } from "./runtime/tools/contract.ts";
-export type { HeartbeatCheck, HeartbeatContext, WebhookRequest, WebhookVerify } from "./runtime/trigger/contract.ts";
-export type { WorkspaceHookContext } from "./runtime/workspace/ports.ts";
+export type { HeartbeatCheck, HeartbeatContext, WebhookRequest, WebhookVerify } from "./runtime/triggers/contract.ts";
+export type { WorkspaceHookContext } from "./runtime/workspaces/ports.ts";

@@ -2,15 +2,15 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { startApp } from "./app.ts";
-import type { Json } from "./domain/json.ts";
+import type { Json } from "./domain/core/json.ts";
 import type { Config } from "./infra/config/define.ts";
 import { resolveConfig } from "./infra/config/resolve.ts";
-import { ADMIN_TOKEN_FILE, DataFolder } from "./infra/data-folder.ts";
-import type { ChatRequest } from "./infra/model/endpoint.ts";
-import type { Script, ScriptedTurn } from "./infra/model/script.ts";
-import { following } from "./infra/model/script.ts";
+import { ADMIN_TOKEN_FILE, DataFolder } from "./infra/core/data-folder.ts";
+import type { ChatRequest } from "./infra/providers/endpoint.ts";
+import type { Script, ScriptedTurn } from "./infra/providers/script.ts";
+import { following } from "./infra/providers/script.ts";
 import { createLogger } from "./infra/telemetry/logger.ts";
-import { pause } from "./runtime/async/bell.ts";
+import { pause } from "./runtime/core/notifier.ts";
 
 export type { ScriptedTurn };
 

@@ -2,8 +2,8 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import pg from "pg";
-import { DataFolder } from "../../dist/infra/data-folder.js";
-import { startEmbeddedPostgres } from "../../dist/infra/postgres/embedded/server.js";
+import { DataFolder } from "../../dist/infra/core/data-folder.js";
+import { startEmbeddedPostgres } from "../../dist/infra/stores/postgres/embedded/server.js";
 
 export async function sql(url, text) {
   const client = new pg.Client(url);

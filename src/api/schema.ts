@@ -2,35 +2,35 @@ import "reflect-metadata";
 import { type GraphQLSchema, lexicographicSortSchema, printSchema } from "graphql";
 import { buildSchemaSync } from "type-graphql";
 import { AdminResolver } from "./admin/resolver.ts";
-import { enforceAllowance } from "./allowance.ts";
 import { ErasureResolver } from "./audit/erasure.ts";
 import { AuditSearch } from "./audit/search.ts";
 import { VerificationResolver } from "./audit/verification.ts";
 import { WhyResolver } from "./audit/why.ts";
+import { enforceAllowance } from "./core/allowance.ts";
+import { enforceInputLimits } from "./core/input-limits.ts";
+import { enforcePermissions } from "./core/permissions.ts";
 import { DamageResolver } from "./damage/resolver.ts";
-import { EventResolver } from "./event/resolver.ts";
-import { enforceInputLimits } from "./input-limits.ts";
-import { LedgerResolver } from "./ledger/resolver.ts";
+import { EvaluationResolver } from "./evaluation/resolver.ts";
+import { EventResolver } from "./events/resolver.ts";
+import { FollowUpResolver } from "./follow-ups/resolver.ts";
+import { ComparisonResolver, StepPairFields } from "./forks/comparison.ts";
+import { ForkResolver } from "./forks/forks.ts";
+import { StatisticsResolver } from "./forks/statistics.ts";
+import { StepFields, TaskStepFields } from "./forks/steps.ts";
 import { MemoryResolver } from "./memory/resolver.ts";
-import { NotificationResolver } from "./notification/resolver.ts";
-import { enforcePermissions } from "./permissions.ts";
-import { ComparisonResolver, StepPairFields } from "./replay/comparison.ts";
-import { EvaluationResolver } from "./replay/evaluation.ts";
-import { ForkResolver } from "./replay/forks.ts";
-import { StatisticsResolver } from "./replay/statistics.ts";
-import { StepFields, TaskStepFields } from "./replay/steps.ts";
+import { NotificationResolver } from "./notifications/resolver.ts";
 import { SpendResolver } from "./spend/resolver.ts";
-import { CompensationFields, TaskCompensationFields } from "./task/compensation.ts";
-import { MessageFields, TaskFields } from "./task/fields.ts";
-import { TaskMutations } from "./task/mutations.ts";
-import { TaskQueries } from "./task/queries.ts";
-import { StageRunFields, TaskStageFields } from "./task/stages.ts";
-import { TaskSubscriptions } from "./task/subscriptions.ts";
-import { WorkingStateFields } from "./task/working-state.ts";
-import { FileFields, TaskWorkspaceFields, WorkspaceFields } from "./task/workspace.ts";
-import { ApprovalFields, ToolCallFields } from "./tool-call/fields.ts";
-import { ToolCallOperations } from "./tool-call/operations.ts";
-import { TriggerResolver } from "./trigger/resolver.ts";
+import { CompensationFields, TaskCompensationFields } from "./tasks/compensation.ts";
+import { MessageFields, TaskFields } from "./tasks/fields.ts";
+import { TaskMutations } from "./tasks/mutations.ts";
+import { TaskQueries } from "./tasks/queries.ts";
+import { StageRunFields, TaskStageFields } from "./tasks/stages.ts";
+import { TaskSubscriptions } from "./tasks/subscriptions.ts";
+import { WorkingStateFields } from "./tasks/working-state.ts";
+import { ApprovalFields, ToolCallFields } from "./tool-calls/fields.ts";
+import { ToolCallOperations } from "./tool-calls/operations.ts";
+import { TriggerResolver } from "./triggers/resolver.ts";
+import { FileFields, TaskWorkspaceFields, WorkspaceFields } from "./workspaces/fields.ts";
 
 let built: GraphQLSchema | undefined;
 
@@ -71,7 +71,7 @@ export function apiSchema(): GraphQLSchema {
       ErasureResolver,
       MemoryResolver,
       TriggerResolver,
-      LedgerResolver,
+      FollowUpResolver,
       NotificationResolver,
       SpendResolver,
     ],

@@ -2,14 +2,14 @@ import "reflect-metadata";
 import { once } from "node:events";
 import type { Server } from "node:http";
 import express, { type Express } from "express";
+import { rateLimit } from "./core/rate-limit.ts";
+import type { Services } from "./core/services.ts";
 import { exportRoute } from "./export/route.ts";
-import { rateLimit } from "./rate-limit.ts";
-import type { Services } from "./services.ts";
-import { hooks } from "./transport/hooks.ts";
 import { httpTransport } from "./transport/http.ts";
 import { type Monitor, monitoring } from "./transport/monitoring.ts";
 import { pages } from "./transport/pages.ts";
 import { websocketTransport } from "./transport/websocket.ts";
+import { hooks } from "./triggers/hooks.ts";
 
 const LAST_REQUESTS_MS = 2000;
 const NO_API = {

@@ -5,14 +5,14 @@ import { dirname } from "node:path";
 import { createInterface } from "node:readline";
 import { pipeline } from "node:stream/promises";
 import { createGunzip, createGzip } from "node:zlib";
-import { messageOf } from "../domain/errors.ts";
-import { parseJson } from "../domain/json.ts";
+import { messageOf } from "../domain/core/errors.ts";
+import { parseJson } from "../domain/core/json.ts";
 import type { Environment } from "../infra/config/deploy.ts";
-import type { DataFolder } from "../infra/data-folder.ts";
-import { MASTER_KEY_FILE, type MasterKey, provesMasterKey, readMasterKey } from "../infra/master-key.ts";
-import { type BackupHeading, dumpTables, headingSchema, loadTables, proofIn } from "../infra/postgres/dump.ts";
-import { migrate } from "../infra/postgres/migrate.ts";
-import { SetupError } from "../infra/setup-error.ts";
+import type { DataFolder } from "../infra/core/data-folder.ts";
+import { MASTER_KEY_FILE, type MasterKey, provesMasterKey, readMasterKey } from "../infra/core/master-key.ts";
+import { SetupError } from "../infra/core/setup-error.ts";
+import { type BackupHeading, dumpTables, headingSchema, loadTables, proofIn } from "../infra/stores/postgres/dump.ts";
+import { migrate } from "../infra/stores/postgres/migrate.ts";
 import { onDatabase } from "./maintenance.ts";
 
 const KEY_VARIABLE = "PERDURE_MASTER_KEY";
@@ -32,19 +32,19 @@ export async function backUp(
   if (existsSync(file)) throw new SetupError(`${file} is there already. Name a new file.`);
   if (!existsSync(dirname(file))) throw new SetupError(`There is no folder ${dirname(file)} to save the backup in.`);
   const keyInFolder = !environment.PERDURE_MASTER_KEY && existsSync(folder.file(MASTER_KEY_FILE));
-  const draft = `${file}.${process.pid}.part`;
+  const newEvent = `${file}.${process.pid}.part`;
   const zip = createGzip({ level: 1 });
-  const written = pipeline(zip, createWriteStream(draft, { mode: 0o600, flush: true }));
+  const written = pipeline(zip, createWriteStream(newEvent, { mode: 0o600, flush: true }));
   const write = async (line: string) => void (zip.write(`${line}\n`) || (await once(zip, "drain")));
   try {
     const dumping = onDatabase(environment, folder, false, (database) =>
       dumpTables(database, keyInFolder, write),
     ).finally(() => zip.end());
     const [events] = await Promise.all([dumping, written]);
-    await link(draft, file);
+    await link(newEvent, file);
     return { events, masterKeyIn: keyInFolder ? folder.file(MASTER_KEY_FILE) : KEY_VARIABLE };
   } finally {
-    await rm(draft, { force: true });
+    await rm(newEvent, { force: true });
   }
 }
 

@@ -1,11 +1,11 @@
-import { hasCode, PerdureError } from "../domain/errors.ts";
-import { loosenBookmark } from "../infra/postgres/bookmark.ts";
-import { countProcesses } from "../infra/postgres/presence.ts";
-import { SetupError } from "../infra/setup-error.ts";
-import type { Postgres, Storage } from "../infra/storage.ts";
-import { PROJECTIONS } from "../projections/read-models.ts";
-import { Tables } from "../projections/tables.ts";
-import { pause } from "../runtime/async/bell.ts";
+import { hasCode, PerdureError } from "../domain/core/errors.ts";
+import { SetupError } from "../infra/core/setup-error.ts";
+import { loosenCursor } from "../infra/stores/postgres/cursor.ts";
+import { countProcesses } from "../infra/stores/postgres/presence.ts";
+import type { Postgres, Storage } from "../infra/stores/storage.ts";
+import { PROJECTIONS } from "../projections/engine/read-models.ts";
+import { Tables } from "../projections/engine/tables.ts";
+import { pause } from "../runtime/core/notifier.ts";
 
 const RECHECK_MS = 2000;
 const RESET = 'stop every server and start once with "perdure serve --reset-read-models"';
@@ -21,7 +21,7 @@ export async function bindStores(storage: Storage): Promise<void> {
 /** Makes them a pair whatever they were before, with empty read models. */
 export async function rebindStores({ database, databaseId, store }: Storage): Promise<void> {
   await Tables.live(database, store.logId).reset(PROJECTIONS);
-  await loosenBookmark(database);
+  await loosenCursor(database);
   if ((await store.boundDatabase()) !== databaseId) await store.bindDatabase(databaseId);
 }
 

@@ -1,32 +1,32 @@
 import { randomBytes } from "node:crypto";
-import { messageOf } from "../domain/errors.ts";
-import type { Instant } from "../domain/time.ts";
-import { databaseClock } from "../infra/postgres/clock.ts";
-import { PostgresLocks } from "../infra/postgres/locks.ts";
-import { spendCounters } from "../infra/postgres/spend-counters.ts";
-import type { Storage } from "../infra/storage.ts";
-import type { Teardown } from "../infra/teardown.ts";
+import { messageOf } from "../domain/core/errors.ts";
+import type { Instant } from "../domain/core/time.ts";
+import type { Teardown } from "../infra/core/teardown.ts";
+import { databaseClock } from "../infra/stores/postgres/clock.ts";
+import { PostgresLocks } from "../infra/stores/postgres/locks.ts";
+import { spendCounters } from "../infra/stores/postgres/spend-counters.ts";
+import type { Storage } from "../infra/stores/storage.ts";
 import { Metrics } from "../infra/telemetry/metrics.ts";
 import { logChange } from "../infra/telemetry/task-log.ts";
 import { auditViews } from "../projections/audit/queries.ts";
-import { ledgerViews } from "../projections/follow-ups/queries.ts";
-import { memoryIndex } from "../projections/memories/queries.ts";
-import { vectorStore } from "../projections/memories/vectors.ts";
-import { ReadModels } from "../projections/read-models.ts";
+import { ReadModels } from "../projections/engine/read-models.ts";
+import { followUpViews } from "../projections/follow-ups/queries.ts";
+import { memoryIndex } from "../projections/memory/queries.ts";
+import { vectorStore } from "../projections/memory/vectors.ts";
 import { loggedSpend } from "../projections/spend/queries.ts";
+import { Deltas } from "../runtime/agent/deltas.ts";
 import { AgentVersions } from "../runtime/agent/versions.ts";
-import type { Deployment } from "../runtime/deployment.ts";
-import { Ledger } from "../runtime/ledger/ledger.ts";
-import type { Limits } from "../runtime/limits.ts";
-import { EventLog } from "../runtime/log/event-log.ts";
+import type { Limits } from "../runtime/core/limits.ts";
+import type { Logger } from "../runtime/core/logger.ts";
+import { FollowUps } from "../runtime/follow-ups/follow-ups.ts";
 import { Feed } from "../runtime/log/feed.ts";
-import type { Logger } from "../runtime/logger.ts";
+import { Log } from "../runtime/log/log.ts";
 import { Memories } from "../runtime/memory/memories.ts";
 import { SpendGuard } from "../runtime/spend/guard.ts";
-import { Deltas } from "../runtime/task/deltas.ts";
+import type { Deployment } from "../runtime/task/deployment.ts";
 import { TaskReader } from "../runtime/task/reader.ts";
 import { TaskRepository } from "../runtime/task/repository.ts";
-import type { Folders } from "../runtime/workspace/ports.ts";
+import type { Folders } from "../runtime/workspaces/ports.ts";
 
 interface Given {
   deployment: () => Deployment;
@@ -41,7 +41,7 @@ export async function startCore({ database, store, keyring, bus }: Storage, give
   const clock = await databaseClock(database);
   teardown.add(clock.stop);
   const now = given.clock ?? clock.now;
-  const log = new EventLog(store, keyring, () => given.deployment().audit.redaction);
+  const log = new Log(store, keyring, () => given.deployment().audit.redaction);
   const metrics = new Metrics();
   const feed = new Feed(store);
   await feed.start();
@@ -86,7 +86,7 @@ export async function startCore({ database, store, keyring, bus }: Storage, give
       index: memoryIndex(readModels, now),
       vectors: vectorStore(readModels, now),
     }),
-    ledger: new Ledger({ ...given, log, now, locks }, ledgerViews(readModels)),
+    followUps: new FollowUps({ ...given, log, now, locks }, followUpViews(readModels)),
     id: randomBytes(6).toString("hex"),
     sql: database,
     locks,

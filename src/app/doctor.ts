@@ -1,18 +1,18 @@
-import { messageOf } from "../domain/errors.ts";
-import type { JsonObject } from "../domain/json.ts";
+import { messageOf } from "../domain/core/errors.ts";
+import type { JsonObject } from "../domain/core/json.ts";
 import type { Environment } from "../infra/config/deploy.ts";
 import type { ResolvedConfig } from "../infra/config/resolve.ts";
-import type { DataFolder } from "../infra/data-folder.ts";
-import type { McpTool } from "../infra/mcp/servers.ts";
-import { McpServers } from "../infra/mcp/servers.ts";
-import { endpointOf } from "../infra/model/address.ts";
-import { probeLongPrompt, probeToolCalling } from "../infra/model/probes.ts";
-import { runningEmbeddedUrl } from "../infra/postgres/embedded/server.ts";
-import { openStorage } from "../infra/storage.ts";
-import { Teardown } from "../infra/teardown.ts";
-import { findBwrap } from "../infra/workspace/sandbox.ts";
-import { Tables } from "../projections/tables.ts";
-import { withDeadline } from "../runtime/async/deadline.ts";
+import type { DataFolder } from "../infra/core/data-folder.ts";
+import { Teardown } from "../infra/core/teardown.ts";
+import { endpointOf } from "../infra/providers/address.ts";
+import { probeLongPrompt, probeToolCalling } from "../infra/providers/probes.ts";
+import { runningEmbeddedUrl } from "../infra/stores/postgres/embedded/server.ts";
+import { openStorage } from "../infra/stores/storage.ts";
+import type { McpTool } from "../infra/tools/mcp/servers.ts";
+import { McpServers } from "../infra/tools/mcp/servers.ts";
+import { findBwrap } from "../infra/workspaces/sandbox.ts";
+import { Tables } from "../projections/engine/tables.ts";
+import { withDeadline } from "../runtime/core/deadline.ts";
 import { bindStores } from "./binding.ts";
 
 export interface Finding {

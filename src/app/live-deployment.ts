@@ -1,9 +1,9 @@
-import { messageOf } from "../domain/errors.ts";
-import { canonicalJson, sameJson } from "../domain/json.ts";
+import { messageOf } from "../domain/core/errors.ts";
+import { canonicalJson, sameJson } from "../domain/core/json.ts";
 import type { ResolvedConfig } from "../infra/config/resolve.ts";
-import { type Discovery, McpServers } from "../infra/mcp/servers.ts";
-import type { Deployment } from "../runtime/deployment.ts";
-import type { Logger } from "../runtime/logger.ts";
+import { type Discovery, McpServers } from "../infra/tools/mcp/servers.ts";
+import type { Logger } from "../runtime/core/logger.ts";
+import type { Deployment } from "../runtime/task/deployment.ts";
 
 /** The deployment in use. It follows the config, and the tools that the config's MCP servers offer. */
 export class LiveDeployment {

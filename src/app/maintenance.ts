@@ -1,15 +1,15 @@
 import { existsSync } from "node:fs";
 import { rename } from "node:fs/promises";
 import type { Environment } from "../infra/config/deploy.ts";
-import type { DataFolder } from "../infra/data-folder.ts";
-import { loadMasterKey, MASTER_KEY_FILE, readMasterKey } from "../infra/master-key.ts";
-import type { Database } from "../infra/postgres/database.ts";
-import { runningEmbeddedUrl } from "../infra/postgres/embedded/server.ts";
-import { hasMasterKey, isMasterKey, PostgresKeyring } from "../infra/postgres/keyring.ts";
-import { rewrapKeys } from "../infra/postgres/rewrap.ts";
-import { SetupError } from "../infra/setup-error.ts";
-import { openDatabase } from "../infra/storage.ts";
-import { Teardown } from "../infra/teardown.ts";
+import type { DataFolder } from "../infra/core/data-folder.ts";
+import { loadMasterKey, MASTER_KEY_FILE, readMasterKey } from "../infra/core/master-key.ts";
+import { SetupError } from "../infra/core/setup-error.ts";
+import { Teardown } from "../infra/core/teardown.ts";
+import type { Database } from "../infra/stores/postgres/database.ts";
+import { runningEmbeddedUrl } from "../infra/stores/postgres/embedded/server.ts";
+import { hasMasterKey, isMasterKey, PostgresKeyring } from "../infra/stores/postgres/keyring.ts";
+import { rewrapKeys } from "../infra/stores/postgres/rewrap.ts";
+import { openDatabase } from "../infra/stores/storage.ts";
 import { requireIdle } from "./binding.ts";
 
 /** Work on the stores themselves, with no server in between. */

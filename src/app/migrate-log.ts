@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import type { Environment } from "../infra/config/deploy.ts";
-import type { DataFolder } from "../infra/data-folder.ts";
-import { SetupError } from "../infra/setup-error.ts";
-import { openPostgres, openStorage, openStore, type Storage } from "../infra/storage.ts";
-import { Teardown } from "../infra/teardown.ts";
-import { PROJECTIONS } from "../projections/read-models.ts";
-import { Tables } from "../projections/tables.ts";
+import type { DataFolder } from "../infra/core/data-folder.ts";
+import { SetupError } from "../infra/core/setup-error.ts";
+import { Teardown } from "../infra/core/teardown.ts";
+import { openPostgres, openStorage, openStore, type Storage } from "../infra/stores/storage.ts";
+import { PROJECTIONS } from "../projections/engine/read-models.ts";
+import { Tables } from "../projections/engine/tables.ts";
 import { type CopyProgress, copyLog } from "../runtime/log/copy.ts";
 import { START } from "../runtime/log/event-store.ts";
 import { rebindStores, requireIdle } from "./binding.ts";

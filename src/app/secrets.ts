@@ -1,6 +1,6 @@
-import { ADMIN_TOKEN_FILE, type DataFolder } from "../infra/data-folder.ts";
-import { MASTER_KEY_FILE } from "../infra/master-key.ts";
-import { PASSWORD_FILE } from "../infra/postgres/embedded/server.ts";
+import { ADMIN_TOKEN_FILE, type DataFolder } from "../infra/core/data-folder.ts";
+import { MASTER_KEY_FILE } from "../infra/core/master-key.ts";
+import { PASSWORD_FILE } from "../infra/stores/postgres/embedded/server.ts";
 
 /** The secrets that a server has made for itself. A file that it cannot read, its tools cannot read either. */
 export async function generatedSecrets(folder: DataFolder): Promise<string[]> {

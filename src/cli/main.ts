@@ -1,7 +1,7 @@
 import { CommanderError } from "commander";
-import { messageOf } from "../domain/errors.ts";
-import { errorCode } from "../infra/setup-error.ts";
-import { printNotice } from "./output.ts";
+import { messageOf } from "../domain/core/errors.ts";
+import { errorCode } from "../infra/core/setup-error.ts";
+import { printNotice } from "./core/output.ts";
 import { createProgram } from "./program.ts";
 
 const FAILURE = 1;

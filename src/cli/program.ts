@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { PACKAGE } from "../infra/package.ts";
+import { PACKAGE } from "../infra/core/package.ts";
 import { addAudit } from "./commands/audit.ts";
 import { addComparisons } from "./commands/compare.ts";
 import { addCompensate } from "./commands/compensate.ts";
@@ -10,22 +10,22 @@ import { addDoctor } from "./commands/doctor.ts";
 import { addErasure } from "./commands/erase.ts";
 import { addEval } from "./commands/eval.ts";
 import { addExport } from "./commands/export.ts";
-import { addFiles } from "./commands/files.ts";
 import { addForks } from "./commands/fork.ts";
 import { addImport } from "./commands/import.ts";
 import { addInit } from "./commands/init.ts";
 import { addInspection } from "./commands/inspect.ts";
 import { addLists } from "./commands/lists.ts";
 import { addMaintenance } from "./commands/maintenance.ts";
-import { addMemory } from "./commands/memory.ts";
 import { addMigrateLog } from "./commands/migrate-log.ts";
 import { addRebuild } from "./commands/rebuild.ts";
 import { addRun } from "./commands/run.ts";
 import { addServe } from "./commands/serve.ts";
 import { addSteering } from "./commands/steer.ts";
-import { addTriggers } from "./commands/triggers.ts";
 import { addVerify } from "./commands/verify.ts";
 import { addWaking } from "./commands/waking.ts";
+import { addMemory } from "./memory/commands.ts";
+import { addTriggers } from "./triggers/commands.ts";
+import { addFiles } from "./workspaces/commands.ts";
 
 export function createProgram(): Command {
   const { version, description } = PACKAGE;

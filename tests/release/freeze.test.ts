@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { PACKAGE } from "../../src/infra/package.ts";
+import { PACKAGE } from "../../src/infra/core/package.ts";
 import { launch } from "../support/app.ts";
 import { readingOf } from "../support/backups.ts";
 import { backUpLog } from "../support/keep-log.ts";

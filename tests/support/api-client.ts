@@ -2,7 +2,7 @@ import { createClient } from "graphql-ws";
 import { expect, onTestFinished, vi } from "vitest";
 import WebSocket from "ws";
 
-const PATIENCE_MS = 30_000;
+const DEADLINE_MS = 30_000;
 const TASK = `id agent goal subject status waitingFor revision reply result question error stateBar createdAt updatedAt
   usage { steps inputTokens outputTokens totalTokens costUsd estimated seconds }`;
 const CALL = `id tool version status arguments auditFields result error attempts contradicted effect
@@ -66,7 +66,7 @@ export function apiClient(url, token, headers = {}) {
   }
 
   const task = (id, at = undefined) => fields(id, TASK, at);
-  const waitFor = (check, timeout = PATIENCE_MS) => vi.waitFor(check, { timeout, interval: 20 });
+  const waitFor = (check, timeout = DEADLINE_MS) => vi.waitFor(check, { timeout, interval: 20 });
 
   /** Waits until the task has that status, or waits for that reason, and gives it. It fails on a stall, not on a slow run. */
   function until(id, state) {
@@ -77,7 +77,7 @@ export function apiClient(url, token, headers = {}) {
       expect(now.status === "WAITING" ? [now.status, ...now.waitingFor] : [now.status], now.stateBar).toContain(state);
       return now;
     };
-    const leftMs = () => last.at + PATIENCE_MS - vi.getRealSystemTime();
+    const leftMs = () => last.at + DEADLINE_MS - vi.getRealSystemTime();
     const wait = () => waitFor(check, leftMs()).catch((error) => (leftMs() > 0 ? wait() : Promise.reject(error)));
     return wait();
   }

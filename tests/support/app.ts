@@ -1,7 +1,7 @@
 import { onTestFinished } from "vitest";
 import { startApp } from "../../src/app.ts";
 import { resolveConfig } from "../../src/infra/config/resolve.ts";
-import { DataFolder } from "../../src/infra/data-folder.ts";
+import { DataFolder } from "../../src/infra/core/data-folder.ts";
 import { apiClient } from "./api-client.ts";
 import { keepLog } from "./keep-log.ts";
 import { scratchFolder, scratchStores } from "./scratch.ts";

@@ -1,10 +1,10 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { restore } from "../../src/app/backup.ts";
-import { sha256 } from "../../src/domain/digest.ts";
-import { canonicalJson } from "../../src/domain/json.ts";
-import { DataFolder } from "../../src/infra/data-folder.ts";
-import { MASTER_KEY_FILE } from "../../src/infra/master-key.ts";
+import { sha256 } from "../../src/domain/core/digest.ts";
+import { canonicalJson } from "../../src/domain/core/json.ts";
+import { DataFolder } from "../../src/infra/core/data-folder.ts";
+import { MASTER_KEY_FILE } from "../../src/infra/core/master-key.ts";
 import { launch } from "./app.ts";
 import { exported, verifyLog } from "./audit.ts";
 import { scratchDatabase, scratchFolder } from "./scratch.ts";

@@ -1,6 +1,6 @@
 import { EventStoreDBClient } from "@eventstore/db-client";
 import { inject, onTestFinished } from "vitest";
-import { sha256 } from "../../src/domain/digest.ts";
+import { sha256 } from "../../src/domain/core/digest.ts";
 import { ownDouble } from "./event-server.ts";
 import { postgresStores } from "./scratch.ts";
 import { sql } from "./sql.ts";

@@ -1,13 +1,12 @@
 import { expect } from "vitest";
-import { workerActor } from "../../src/domain/actor.ts";
-import { planRequest } from "../../src/domain/prompt/fit.ts";
-import { requestBody } from "../../src/domain/prompt/placeholders.ts";
-import { admitCall } from "../../src/domain/task/calls/admission.ts";
-import { recordOutcome } from "../../src/domain/task/calls/outcomes.ts";
-import { countRepeats } from "../../src/domain/task/calls/repetition.ts";
-import { claimTask } from "../../src/domain/task/claim/commands.ts";
-import { startTask } from "../../src/domain/task/lifecycle/commands.ts";
-import { recordReply, requestModel } from "../../src/domain/task/model/commands.ts";
+import { recordReply, requestModel } from "../../src/domain/agent/model-requests.ts";
+import { planRequest } from "../../src/domain/agent/prompt/fit.ts";
+import { requestBody } from "../../src/domain/agent/prompt/placeholders.ts";
+import { countRepeats } from "../../src/domain/agent/repetition.ts";
+import { workerActor } from "../../src/domain/core/actor.ts";
+import { admitCall, recordOutcome } from "../../src/domain/task/call-attempts.ts";
+import { claimTask } from "../../src/domain/task/claim.ts";
+import { startTask } from "../../src/domain/task/lifecycle.ts";
 import { decide, initialState } from "../../src/domain/task/task.ts";
 
 export const TWO_APPROVERS = { approvers: 2, excludeStarter: true, expiresInMs: 60_000 };

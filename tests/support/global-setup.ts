@@ -1,8 +1,8 @@
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { DataFolder } from "../../src/infra/data-folder.ts";
-import { startEmbeddedPostgres } from "../../src/infra/postgres/embedded/server.ts";
+import { DataFolder } from "../../src/infra/core/data-folder.ts";
+import { startEmbeddedPostgres } from "../../src/infra/stores/postgres/embedded/server.ts";
 import { sql } from "./sql.ts";
 
 const SERVER = Symbol.for("perdure.tests.postgres");

@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect } from "vitest";
 import { backUp } from "../../src/app/backup.ts";
-import { DataFolder } from "../../src/infra/data-folder.ts";
+import { DataFolder } from "../../src/infra/core/data-folder.ts";
 
 /** For `npm run freeze`: backs a test's log up, with its keys. Logs that hold third-party data are left out. */
 export async function keepLog(stores) {

@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import { until } from "../../src/runtime/async/bell.ts";
+import { until } from "../../src/runtime/core/notifier.ts";
 import { apiClient } from "./api-client.ts";
 
 export const ROOT = join(import.meta.dirname, "..", "..");

@@ -1,14 +1,13 @@
 import fc from "fast-check";
-import { PerdureError } from "../../src/domain/errors.ts";
-import { holdForCap, raiseBudget, recordAbandoned } from "../../src/domain/task/budget/commands.ts";
-import { admitCall } from "../../src/domain/task/calls/admission.ts";
-import { approveCall, denyCall, expireApproval } from "../../src/domain/task/calls/approvals.ts";
-import { recordReconciliation, resolveCall } from "../../src/domain/task/calls/doubt.ts";
-import { recordOutcome } from "../../src/domain/task/calls/outcomes.ts";
-import { releaseTask } from "../../src/domain/task/claim/commands.ts";
-import { closeTask, sendMessage } from "../../src/domain/task/conversation/commands.ts";
-import { cancelTask, finishTask, pauseTask, resumeTask } from "../../src/domain/task/lifecycle/commands.ts";
-import { recordModelFailure } from "../../src/domain/task/model/commands.ts";
+import { closeTask, sendMessage } from "../../src/domain/agent/conversation.ts";
+import { recordModelFailure } from "../../src/domain/agent/model-requests.ts";
+import { PerdureError } from "../../src/domain/core/errors.ts";
+import { approveCall, denyCall, expireApproval } from "../../src/domain/task/approvals.ts";
+import { holdForCap, raiseBudget, recordAbandoned } from "../../src/domain/task/budget.ts";
+import { admitCall, recordOutcome } from "../../src/domain/task/call-attempts.ts";
+import { recordReconciliation, resolveCall } from "../../src/domain/task/call-doubt.ts";
+import { releaseTask } from "../../src/domain/task/claim.ts";
+import { cancelTask, finishTask, pauseTask, resumeTask } from "../../src/domain/task/lifecycle.ts";
 import { dueAt, next } from "../../src/domain/task/policy.ts";
 import { AGENT, claimed, failed, modelRequested, replyWith, Story, succeeded, timedOut, verdictFor } from "./given.ts";
 

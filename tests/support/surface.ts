@@ -2,10 +2,10 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { createProgram } from "../../src/cli/program.ts";
-import { sha256 } from "../../src/domain/digest.ts";
+import { sha256 } from "../../src/domain/core/digest.ts";
 import { allEvents } from "../../src/domain/log/catalog.ts";
 import { configSchema } from "../../src/infra/config/schema.ts";
-import { MIGRATIONS } from "../../src/infra/postgres/migrations.ts";
+import { MIGRATIONS } from "../../src/infra/stores/postgres/migrations.ts";
 import { ROOT } from "./process.ts";
 
 function settingsIn(schema, path) {

@@ -1,7 +1,7 @@
 import { Webhook } from "standardwebhooks";
 import { expect } from "vitest";
 import { backgroundJobs, backgroundParts } from "../../src/app/background.ts";
-import { parseDuration } from "../../src/domain/time.ts";
+import { parseDuration } from "../../src/domain/core/time.ts";
 import { deliveriesProjection } from "../../src/projections/triggers/projection.ts";
 import { launch } from "./app.ts";
 

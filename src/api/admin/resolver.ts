@@ -1,9 +1,9 @@
 import { Ctx, Field, Float, Int, Mutation, ObjectType, Query, Resolver } from "type-graphql";
-import { may, PERMISSIONS } from "../../domain/access.ts";
-import { personOf } from "../../domain/actor.ts";
 import { versionOf } from "../../domain/agent/definition.ts";
-import type { Context } from "../context.ts";
-import { Needs } from "../permissions.ts";
+import { may, PERMISSIONS } from "../../domain/core/access.ts";
+import { personOf } from "../../domain/core/actor.ts";
+import type { Context } from "../core/context.ts";
+import { Needs } from "../core/permissions.ts";
 
 @ObjectType("Agent", { description: "An agent as the config defines it now." })
 class AgentType {

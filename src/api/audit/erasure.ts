@@ -1,8 +1,8 @@
 import { Arg, Ctx, Field, ID, Int, Mutation, ObjectType, Query, Resolver } from "type-graphql";
-import type { SubjectRecord } from "../../domain/audit/subject.ts";
-import type { Context } from "../context.ts";
-import { Needs } from "../permissions.ts";
-import { DateTimeScalar } from "../scalars.ts";
+import type { OwnerRecord } from "../../domain/audit/subject.ts";
+import type { Context } from "../core/context.ts";
+import { Needs } from "../core/permissions.ts";
+import { DateTimeScalar } from "../core/scalars.ts";
 
 @ObjectType("Erasure", {
   description:
@@ -18,7 +18,7 @@ class ErasureType {
   @Field(() => Int, { description: "How many memories were destroyed, once it is complete." }) memories!: number;
 }
 
-const receipt = (record: SubjectRecord | undefined) => (record?.requestedAt ? { ...record, id: record.ref } : null);
+const receipt = (record: OwnerRecord | undefined) => (record?.requestedAt ? { ...record, id: record.ref } : null);
 
 @Resolver()
 export class ErasureResolver {

@@ -1,16 +1,16 @@
 import { ID, InputType } from "type-graphql";
-import { may } from "../../domain/access.ts";
-import type { CallStatus } from "../../domain/task/calls/state.ts";
-import type { TaskKind } from "../../domain/task/fork/state.ts";
-import { TASK_KINDS } from "../../domain/task/fork/state.ts";
+import { may } from "../../domain/core/access.ts";
+import type { CallStatus } from "../../domain/task/calls.ts";
+import type { TaskKind } from "../../domain/task/fork.ts";
+import { TASK_KINDS } from "../../domain/task/fork.ts";
 import type { EventCriteria } from "../../projections/events/queries.ts";
 import type { CallCriteria } from "../../projections/tool-calls/queries.ts";
-import type { Context } from "../context.ts";
-import { jsonArgument } from "../limits.ts";
-import { DateTimeScalar, JsonScalar, Optional } from "../scalars.ts";
-import { TaskKindEnum } from "../task/enums.ts";
-import { criteriaFor } from "../task/visibility.ts";
-import { EffectEnum, ToolCallStatusEnum } from "../tool-call/types.ts";
+import type { Context } from "../core/context.ts";
+import { jsonArgument } from "../core/limits.ts";
+import { DateTimeScalar, JsonScalar, Optional } from "../core/scalars.ts";
+import { TaskKindEnum } from "../tasks/enums.ts";
+import { criteriaFor } from "../tasks/visibility.ts";
+import { EffectEnum, ToolCallStatusEnum } from "../tool-calls/types.ts";
 
 @InputType({ description: "What events and tool calls are both searched by." })
 abstract class SharedFilter {

@@ -15,20 +15,20 @@ import {
   Root,
   Subscription,
 } from "type-graphql";
-import { misuse } from "../../domain/agent/builtin.ts";
 import type { Seal } from "../../domain/audit/seal.ts";
 import { sealSchema } from "../../domain/audit/seal.ts";
 import { UnknownEventError } from "../../domain/log/event-type.ts";
 import { SEALS_STREAM } from "../../domain/log/streams.ts";
+import { misuse } from "../../domain/task/builtin.ts";
 import type { Problem, Verified } from "../../runtime/audit/verifier.ts";
 import { PROBLEMS_MAX } from "../../runtime/audit/verifier.ts";
 import { inspectStream } from "../../runtime/log/damage.ts";
-import { connectionType, PageArgs, revisionConnection } from "../connection.ts";
-import type { Context } from "../context.ts";
-import { live } from "../live.ts";
-import { Needs } from "../permissions.ts";
-import { DateTimeScalar, JsonScalar, Optional } from "../scalars.ts";
-import type { Services } from "../services.ts";
+import { connectionType, PageArgs, revisionConnection } from "../core/connection.ts";
+import type { Context } from "../core/context.ts";
+import { live } from "../core/live.ts";
+import { Needs } from "../core/permissions.ts";
+import { DateTimeScalar, JsonScalar, Optional } from "../core/scalars.ts";
+import type { Services } from "../core/services.ts";
 
 @ObjectType("Problem", { description: "Something that is not as it was stored." })
 class ProblemType {

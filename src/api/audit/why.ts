@@ -1,13 +1,13 @@
 import { Arg, Ctx, Field, FieldResolver, ID, ObjectType, Query, Resolver, Root } from "type-graphql";
-import { summarize } from "../../domain/task/summary.ts";
+import { summarize } from "../../domain/summary/task-summary.ts";
 import type { Chain } from "../../runtime/audit/why.ts";
 import { chainBehind } from "../../runtime/audit/why.ts";
 import type { TaskCall } from "../../runtime/task/timeline.ts";
-import type { Context } from "../context.ts";
-import { EventType } from "../event/types.ts";
-import { Needs } from "../permissions.ts";
-import { JsonScalar } from "../scalars.ts";
-import { ToolCallType } from "../tool-call/types.ts";
+import type { Context } from "../core/context.ts";
+import { Needs } from "../core/permissions.ts";
+import { JsonScalar } from "../core/scalars.ts";
+import { EventType } from "../events/types.ts";
+import { ToolCallType } from "../tool-calls/types.ts";
 
 @ObjectType("Why", { description: "The chain behind a tool call. The call has its approvals and its result." })
 class WhyType {

@@ -12,7 +12,7 @@ import {
   visitWithTypeInfo,
 } from "graphql";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
-import type { Context } from "../context.ts";
+import type { Context } from "../core/context.ts";
 
 /** Each round sets at least one more stream aside, and a request that runs out of rounds leaves less for the next. */
 const ROUNDS_MAX = 10;

@@ -1,8 +1,8 @@
 import { Args, Ctx, Field, ID, Int, ObjectType, Query, Resolver } from "type-graphql";
 import { taskIdOf } from "../../domain/log/streams.ts";
-import { connectionType, indexConnection, PageArgs } from "../connection.ts";
-import type { Context } from "../context.ts";
-import { Needs } from "../permissions.ts";
+import { connectionType, indexConnection, PageArgs } from "../core/connection.ts";
+import type { Context } from "../core/context.ts";
+import { Needs } from "../core/permissions.ts";
 
 @ObjectType("DamagedStream", { description: "A stream that cannot be read, and that has been set aside." })
 class DamagedStreamType {

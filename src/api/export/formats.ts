@@ -1,6 +1,6 @@
 import { type Options, stringify } from "csv-stringify/sync";
-import { asText } from "../../domain/text.ts";
-import { cleanText } from "../../projections/projection.ts";
+import { asText } from "../../domain/core/text.ts";
+import { cleanText } from "../../projections/engine/projection.ts";
 import type { Records } from "./records.ts";
 
 export async function* asJsonLines(pages: AsyncIterable<object | object[]>): AsyncGenerator<string> {

@@ -1,19 +1,19 @@
-import { personOf } from "../../domain/actor.ts";
-import { chunksOf } from "../../domain/lists.ts";
+import { personOf } from "../../domain/core/actor.ts";
+import { chunksOf } from "../../domain/core/lists.ts";
+import { isoTime } from "../../domain/core/time.ts";
 import { allEvents } from "../../domain/log/catalog.ts";
-import { missingEvent, type Place } from "../../domain/log/envelope.ts";
+import { type EventRef, missingEvent } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import { publicCallId } from "../../domain/task/calls/identity.ts";
-import { isoTime } from "../../domain/time.ts";
+import { publicCallId } from "../../domain/task/call-ids.ts";
+import type { Listing } from "../../projections/engine/listing.ts";
 import type { EventCriteria } from "../../projections/events/queries.ts";
 import { listEvents } from "../../projections/events/queries.ts";
-import type { Listing } from "../../projections/listing.ts";
 import type { CallCriteria } from "../../projections/tool-calls/queries.ts";
-import { type ShownParts, shownContent } from "../../runtime/audit/shown.ts";
-import type { EventLog } from "../../runtime/log/event-log.ts";
+import { type ShownDeps, shownContent } from "../../runtime/audit/shown.ts";
 import type { Position, StoredEvent } from "../../runtime/log/event-store.ts";
+import type { Log } from "../../runtime/log/log.ts";
 import type { TaskCall } from "../../runtime/task/timeline.ts";
-import type { Services } from "../services.ts";
+import type { Services } from "../core/services.ts";
 
 const PAGE_RECORDS = 200;
 const RECORDS_AT_ONCE = 3;
@@ -41,7 +41,7 @@ const EVENT_COLUMNS = [
   "prevHash",
 ];
 
-export async function eventRecord(parts: ShownParts, stored: StoredEvent) {
+export async function eventRecord(parts: ShownDeps, stored: StoredEvent) {
   const { at, stream, revision, type, actor, data, content, erased, id, causationId, hash, prevHash } =
     await parts.log.open(allEvents, stored);
   const shown = await shownContent(parts, stored, content);
@@ -73,7 +73,7 @@ async function* pagesOf<T>({ page }: Listing<T>, upTo: Position): AsyncGenerator
 
 /** A few at a time, since each may hold a large result. One that is damaged is left out, and its stream set aside. */
 async function* opened<T>(
-  log: EventLog,
+  log: Log,
   pages: AsyncIterable<T[]>,
   open: (item: T) => Promise<object>,
 ): AsyncGenerator<object[]> {
@@ -91,7 +91,7 @@ export async function eventRecords(services: Services, criteria: EventCriteria):
   const upTo = await log.store.head();
   const places = await listEvents(readModels, criteria, false);
   const isAll = Object.values(criteria).every((value) => value === undefined || value === false);
-  const withEvents: Listing<Place & { stored: StoredEvent | undefined }> = {
+  const withEvents: Listing<EventRef & { stored: StoredEvent | undefined }> = {
     ...places,
     async page(after, limit) {
       // With no filter, one read of the log serves nearly the whole page.

@@ -1,12 +1,12 @@
 import { callMarks, KIND_MARKS } from "../../domain/audit/marks.ts";
-import { isJsonObject } from "../../domain/json.ts";
+import { isJsonObject } from "../../domain/core/json.ts";
+import { abridge, asText } from "../../domain/core/text.ts";
+import { isoTime } from "../../domain/core/time.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import { summarize } from "../../domain/task/summary.ts";
+import { summarize } from "../../domain/summary/task-summary.ts";
 import type { Task } from "../../domain/task/task.ts";
-import { abridge, asText } from "../../domain/text.ts";
-import { isoTime } from "../../domain/time.ts";
-import { cleanText } from "../../projections/projection.ts";
-import type { Services } from "../services.ts";
+import { cleanText } from "../../projections/engine/projection.ts";
+import type { Services } from "../core/services.ts";
 import { callRecord, eventRecord } from "./records.ts";
 
 const STYLE = `

@@ -3,9 +3,9 @@ import type { MemoryKind } from "../../domain/memory/events.ts";
 import { FROM_NOW_ON } from "../../domain/memory/slot.ts";
 import { readerOf } from "../../runtime/memory/access.ts";
 import type { MemoryFilter } from "../../runtime/memory/ports.ts";
-import type { Context } from "../context.ts";
-import { DateTimeScalar, JsonScalar, Optional } from "../scalars.ts";
-import { criteriaFor } from "../task/visibility.ts";
+import type { Context } from "../core/context.ts";
+import { DateTimeScalar, JsonScalar, Optional } from "../core/scalars.ts";
+import { criteriaFor } from "../tasks/visibility.ts";
 import { MemoryKindEnum } from "./types.ts";
 
 @InputType({ description: "Something to remember." })

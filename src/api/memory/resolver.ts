@@ -1,25 +1,25 @@
 import { Arg, Args, Ctx, FieldResolver, ID, Int, Mutation, Query, Resolver, Root } from "type-graphql";
-import { misuse } from "../../domain/agent/builtin.ts";
 import { taskIdOf } from "../../domain/log/streams.ts";
 import { storedKey } from "../../domain/memory/content.ts";
 import type { Memory } from "../../domain/memory/slot.ts";
 import { memoryPlace, noSuchMemory } from "../../domain/memory/slot.ts";
-import { mapListing } from "../../projections/listing.ts";
-import type { AuditFinding } from "../../projections/memories/queries.ts";
-import { listMemories, usesOf } from "../../projections/memories/queries.ts";
-import { agentProblem } from "../../runtime/deployment.ts";
+import { misuse } from "../../domain/task/builtin.ts";
+import { mapListing } from "../../projections/engine/listing.ts";
+import type { AuditFinding } from "../../projections/memory/queries.ts";
+import { listMemories, usesOf } from "../../projections/memory/queries.ts";
+import { idempotencyName } from "../../runtime/agent/starter.ts";
 import { listedIn } from "../../runtime/log/damage.ts";
 import type { Subject } from "../../runtime/log/keyring.ts";
 import { ownerFor } from "../../runtime/memory/access.ts";
 import { explainMemory } from "../../runtime/memory/explain.ts";
 import type { Placed } from "../../runtime/memory/store.ts";
 import { actorFor } from "../../runtime/task/caller.ts";
-import { idempotencyName } from "../../runtime/task/starter.ts";
-import { connection, indexConnection, ListArgs, LOG_PLACE, PageArgs } from "../connection.ts";
-import type { Context } from "../context.ts";
-import { EventType } from "../event/types.ts";
-import { jsonArgument, LimitError } from "../limits.ts";
-import { Needs } from "../permissions.ts";
+import { agentProblem } from "../../runtime/task/deployment.ts";
+import { connection, indexConnection, ListArgs, LOG_PLACE, PageArgs } from "../core/connection.ts";
+import type { Context } from "../core/context.ts";
+import { jsonArgument, LimitError } from "../core/limits.ts";
+import { Needs } from "../core/permissions.ts";
+import { EventType } from "../events/types.ts";
 import { MemoryFilterInput, MemoryInput, memoryFilterIn, RecallInput } from "./inputs.ts";
 import {
   AuditFindingEnum,

@@ -1,9 +1,9 @@
 import { Field, Float, ID, Int, ObjectType } from "type-graphql";
 import type { MemoryKind } from "../../domain/memory/events.ts";
 import type { Memory } from "../../domain/memory/slot.ts";
-import type { AuditFinding } from "../../projections/memories/queries.ts";
-import { connectionType } from "../connection.ts";
-import { DateTimeScalar, enumType, JsonScalar } from "../scalars.ts";
+import type { AuditFinding } from "../../projections/memory/queries.ts";
+import { connectionType } from "../core/connection.ts";
+import { DateTimeScalar, enumType, JsonScalar } from "../core/scalars.ts";
 
 export const MemoryKindEnum = enumType<MemoryKind>("MemoryKind", "What sort of thing a memory is.", {
   EPISODE: "Something that happened or was said.",

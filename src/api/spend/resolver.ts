@@ -1,7 +1,7 @@
 import { Ctx, Field, Float, ObjectType, Query, Resolver } from "type-graphql";
-import type { Context } from "../context.ts";
-import { Needs } from "../permissions.ts";
-import { DateTimeScalar } from "../scalars.ts";
+import type { Context } from "../core/context.ts";
+import { Needs } from "../core/permissions.ts";
+import { DateTimeScalar } from "../core/scalars.ts";
 
 @ObjectType("SpendCap", { description: "A limit on model calls in the present day or month." })
 class SpendCapType {

@@ -1,7 +1,7 @@
 import express, { type RequestHandler } from "express";
-import { messageOf, PerdureError } from "../../domain/errors.ts";
-import type { Limits } from "../../runtime/limits.ts";
-import { checkValueCount } from "../limits.ts";
+import { messageOf, PerdureError } from "../../domain/core/errors.ts";
+import type { Limits } from "../../runtime/core/limits.ts";
+import { checkValueCount } from "../core/limits.ts";
 
 /** Reads a JSON body as text first, so that its values are counted before a parser makes them. */
 export function jsonBody(limits: Limits): RequestHandler[] {

@@ -1,16 +1,16 @@
 import { Router } from "express";
-import type { Vitals } from "../../runtime/cluster/vitals.ts";
+import type { Health } from "../../runtime/cluster/health.ts";
 
 export interface Monitor {
-  vitals(): Promise<Vitals>;
-  metrics(vitals: Vitals): Promise<string>;
+  health(): Promise<Health>;
+  metrics(health: Health): Promise<string>;
 }
 
 /** The routes for probes and scrapers. They need no token, so requests that overlap share one measurement. */
 export function monitoring(monitor: Monitor): Router {
-  let measuring: Promise<Vitals> | undefined;
-  const vitals = () => {
-    measuring ??= monitor.vitals().finally(() => {
+  let measuring: Promise<Health> | undefined;
+  const health = () => {
+    measuring ??= monitor.health().finally(() => {
       measuring = undefined;
     });
     return measuring;
@@ -18,10 +18,10 @@ export function monitoring(monitor: Monitor): Router {
   return Router()
     .get("/healthz", (_request, response) => response.json({ ok: true }))
     .get("/readyz", async (_request, response) => {
-      const { problems } = await vitals();
+      const { problems } = await health();
       response.status(problems.length > 0 ? 503 : 200).json({ ok: problems.length === 0, problems });
     })
     .get("/metrics", async (_request, response) => {
-      response.type("text/plain; version=0.0.4").send(await monitor.metrics(await vitals()));
+      response.type("text/plain; version=0.0.4").send(await monitor.metrics(await health()));
     });
 }

@@ -1,5 +1,5 @@
 import type { IncomingMessage } from "node:http";
-import { PerdureError } from "../../domain/errors.ts";
+import { PerdureError } from "../../domain/core/errors.ts";
 
 /** A browser may call from this server's own pages, or from a listed origin. Other clients send no origin. */
 export function checkOrigin({ headers: { origin, host } }: IncomingMessage, allowed: readonly string[]): void {

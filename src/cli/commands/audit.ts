@@ -1,13 +1,13 @@
 import type { Command } from "commander";
-import type { Json } from "../../domain/json.ts";
-import { Client } from "../client.ts";
-import { callStatusText, eventLine } from "../describe.ts";
-import { DIMENSION_NAMES, filterFrom, printGroups, withEventFilter } from "../filters.ts";
-import type { CommonOptions } from "../options.ts";
-import { clientCommand, someOf, wholeNumber } from "../options.ts";
-import { oneLine, printPages, printResult, sectioned, table } from "../output.ts";
-import type { CallRecord, EventRecord } from "../records.ts";
-import { CALL_FIELDS, EVENT_FIELDS, listPages } from "../records.ts";
+import type { Json } from "../../domain/core/json.ts";
+import { Client } from "../core/client.ts";
+import { callStatusText, eventLine } from "../core/describe.ts";
+import { DIMENSION_NAMES, filterFrom, printGroups, withEventFilter } from "../core/filters.ts";
+import type { CommonOptions } from "../core/options.ts";
+import { clientCommand, someOf, wholeNumber } from "../core/options.ts";
+import { oneLine, printPages, printResult, sectioned, table } from "../core/output.ts";
+import type { CallRecord, EventRecord } from "../core/records.ts";
+import { CALL_FIELDS, EVENT_FIELDS, listPages } from "../core/records.ts";
 
 type Options = CommonOptions & { limit?: number } & Record<string, unknown>;
 

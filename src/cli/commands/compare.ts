@@ -1,15 +1,15 @@
 import type { Command } from "commander";
-import type { Difference } from "../../domain/replay/differences.ts";
+import type { Difference } from "../../domain/forks/differences.ts";
 import { TASK_STATUSES } from "../../domain/task/status.ts";
-import { Client } from "../client.ts";
-import { statusText, usageText } from "../describe.ts";
-import { DIFFERENCE_FIELDS, differencesText } from "../differences.ts";
-import type { CommonOptions } from "../options.ts";
-import { clientCommand, someOf, timeValue, wholeNumber } from "../options.ts";
-import { oneLine, printNotice, printRecords, printResult, sectioned, table } from "../output.ts";
-import { progressPrinter } from "../progress.ts";
-import type { Page, TaskRecord } from "../records.ts";
-import { allPages, listAll, PAGE_FIELDS, TASK_FIELDS } from "../records.ts";
+import { Client } from "../core/client.ts";
+import { statusText, usageText } from "../core/describe.ts";
+import { DIFFERENCE_FIELDS, differencesText } from "../core/differences.ts";
+import type { CommonOptions } from "../core/options.ts";
+import { clientCommand, someOf, timeValue, wholeNumber } from "../core/options.ts";
+import { oneLine, printNotice, printRecords, printResult, sectioned, table } from "../core/output.ts";
+import { progressPrinter } from "../core/progress.ts";
+import type { Page, TaskRecord } from "../core/records.ts";
+import { allPages, listAll, PAGE_FIELDS, TASK_FIELDS } from "../core/records.ts";
 
 type Options = CommonOptions & { limit?: number } & Record<string, unknown>;
 type Side = TaskRecord & { usage: { seconds: number } };

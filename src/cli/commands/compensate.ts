@@ -1,12 +1,12 @@
 import type { Command } from "commander";
-import type { Json } from "../../domain/json.ts";
-import { pause } from "../../runtime/async/bell.ts";
-import { Client } from "../client.ts";
-import { statusText } from "../describe.ts";
-import { CommandFailure } from "../failure.ts";
-import { type CommonOptions, clientCommand } from "../options.ts";
-import { oneLine, printNotice, printResult, table } from "../output.ts";
-import { mutate, TASK_FIELDS, type TaskRecord, taskList, taskPart } from "../records.ts";
+import type { Json } from "../../domain/core/json.ts";
+import { pause } from "../../runtime/core/notifier.ts";
+import { Client } from "../core/client.ts";
+import { statusText } from "../core/describe.ts";
+import { CommandFailure } from "../core/failure.ts";
+import { type CommonOptions, clientCommand } from "../core/options.ts";
+import { oneLine, printNotice, printResult, table } from "../core/output.ts";
+import { mutate, TASK_FIELDS, type TaskRecord, taskList, taskPart } from "../core/records.ts";
 
 interface UndoRecord {
   status: string;

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import { Client } from "../client.ts";
-import { type CommonOptions, clientCommand } from "../options.ts";
-import { printResult, table } from "../output.ts";
-import { allPages, PAGE_FIELDS, type Page } from "../records.ts";
+import { Client } from "../core/client.ts";
+import { type CommonOptions, clientCommand } from "../core/options.ts";
+import { printResult, table } from "../core/output.ts";
+import { allPages, PAGE_FIELDS, type Page } from "../core/records.ts";
 
 interface DamageRecord {
   stream: string;

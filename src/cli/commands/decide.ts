@@ -1,12 +1,12 @@
 import type { Command } from "commander";
-import type { Json } from "../../domain/json.ts";
-import { RESOLUTIONS } from "../../domain/task/calls/events.ts";
-import { Client } from "../client.ts";
-import { callStatusText } from "../describe.ts";
-import { CommandFailure } from "../failure.ts";
-import { type CommonOptions, clientCommand, jsonValue, oneOf, wholeNumber } from "../options.ts";
-import { printResult } from "../output.ts";
-import { type Arguments, CALL_FIELDS, type CallRecord, mutate } from "../records.ts";
+import type { Json } from "../../domain/core/json.ts";
+import { RESOLUTIONS } from "../../domain/task/call-events.ts";
+import { Client } from "../core/client.ts";
+import { callStatusText } from "../core/describe.ts";
+import { CommandFailure } from "../core/failure.ts";
+import { type CommonOptions, clientCommand, jsonValue, oneOf, wholeNumber } from "../core/options.ts";
+import { printResult } from "../core/output.ts";
+import { type Arguments, CALL_FIELDS, type CallRecord, mutate } from "../core/records.ts";
 
 interface DecisionOptions extends CommonOptions {
   comment?: string;

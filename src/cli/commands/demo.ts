@@ -1,15 +1,15 @@
 import { Argument, type Command } from "commander";
-import { ADMIN_TOKEN_FILE, DataFolder, DEFAULT_DATA_FOLDER } from "../../infra/data-folder.ts";
-import { packageFile } from "../../infra/package.ts";
-import { askAboutChecks, askForApproval } from "../approval-prompt.ts";
-import { attend } from "../attend.ts";
-import { Client } from "../client.ts";
-import { statusText, usageText } from "../describe.ts";
-import { type Server, startServer } from "../lifetime.ts";
-import { type ServerOptions, serverCommand } from "../options.ts";
-import { indented, print, table } from "../output.ts";
-import { mutate } from "../records.ts";
-import { signInFragment } from "../sign-in.ts";
+import { ADMIN_TOKEN_FILE, DataFolder, DEFAULT_DATA_FOLDER } from "../../infra/core/data-folder.ts";
+import { packageFile } from "../../infra/core/package.ts";
+import { askAboutChecks, askForApproval } from "../core/approval-prompt.ts";
+import { attend } from "../core/attend.ts";
+import { Client } from "../core/client.ts";
+import { statusText, usageText } from "../core/describe.ts";
+import { type Server, startServer } from "../core/lifetime.ts";
+import { type ServerOptions, serverCommand } from "../core/options.ts";
+import { indented, print, table } from "../core/output.ts";
+import { mutate } from "../core/records.ts";
+import { signInFragment } from "../core/sign-in.ts";
 
 const EXAMPLES = ["daily-brief", "assistant", "fix-tests", "negotiate", "research-team"];
 

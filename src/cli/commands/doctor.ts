@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import { messageOf } from "../../domain/errors.ts";
-import { DataFolder, DEFAULT_DATA_FOLDER } from "../../infra/data-folder.ts";
-import { print } from "../output.ts";
+import { messageOf } from "../../domain/core/errors.ts";
+import { DataFolder, DEFAULT_DATA_FOLDER } from "../../infra/core/data-folder.ts";
+import { print } from "../core/output.ts";
 
 export function addDoctor(program: Command): void {
   program

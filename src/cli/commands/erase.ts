@@ -1,13 +1,13 @@
 import type { Command } from "commander";
-import { pause } from "../../runtime/async/bell.ts";
-import { Client } from "../client.ts";
-import { CommandFailure } from "../failure.ts";
-import type { CommonOptions } from "../options.ts";
-import { clientCommand } from "../options.ts";
-import { printNotice, printResult } from "../output.ts";
-import type { Arguments } from "../records.ts";
-import { mutate } from "../records.ts";
-import { ask, isInteractive } from "../terminal.ts";
+import { pause } from "../../runtime/core/notifier.ts";
+import { Client } from "../core/client.ts";
+import { CommandFailure } from "../core/failure.ts";
+import type { CommonOptions } from "../core/options.ts";
+import { clientCommand } from "../core/options.ts";
+import { printNotice, printResult } from "../core/output.ts";
+import type { Arguments } from "../core/records.ts";
+import { mutate } from "../core/records.ts";
+import { ask, isInteractive } from "../core/terminal.ts";
 
 type Options = CommonOptions & { yes?: boolean; task?: string; reason?: string; release?: boolean };
 type Receipt = { id: string; completedAt: string | null; tasks: number; memories: number };

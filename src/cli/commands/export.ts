@@ -2,14 +2,14 @@ import { createWriteStream } from "node:fs";
 import { rename, rm } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
-import { messageOf } from "../../domain/errors.ts";
-import { Client, leftOut } from "../client.ts";
-import { CommandFailure } from "../failure.ts";
-import { filterFrom, withCallFilter, withEventFilter } from "../filters.ts";
-import type { CommonOptions } from "../options.ts";
-import { clientCommand } from "../options.ts";
-import { printable, printResult } from "../output.ts";
-import { progressPrinter } from "../progress.ts";
+import { messageOf } from "../../domain/core/errors.ts";
+import { Client, leftOut } from "../core/client.ts";
+import { CommandFailure } from "../core/failure.ts";
+import { filterFrom, withCallFilter, withEventFilter } from "../core/filters.ts";
+import type { CommonOptions } from "../core/options.ts";
+import { clientCommand } from "../core/options.ts";
+import { printable, printResult } from "../core/output.ts";
+import { progressPrinter } from "../core/progress.ts";
 
 type Options = CommonOptions & { output?: string; csv?: boolean } & Record<string, unknown>;
 
@@ -51,14 +51,14 @@ async function download(request: object, options: Options): Promise<void> {
       yield output === undefined && process.stdout.isTTY ? printable(chunk) : chunk;
     }
   }
-  const draft = `${output}.${process.pid}.part`;
+  const newEvent = `${output}.${process.pid}.part`;
   try {
     await (output === undefined
       ? pipeline(counted(), process.stdout, { end: false })
-      : pipeline(counted(), createWriteStream(draft, { mode: 0o600 })));
-    if (output !== undefined) await rename(draft, output);
+      : pipeline(counted(), createWriteStream(newEvent, { mode: 0o600 })));
+    if (output !== undefined) await rename(newEvent, output);
   } catch (error) {
-    if (output !== undefined) await rm(draft, { force: true });
+    if (output !== undefined) await rm(newEvent, { force: true });
     throw new CommandFailure(`The export is not whole: ${messageOf(error)}.`);
   }
   if (output !== undefined) printResult(options, { output, bytes }, () => `Wrote ${bytes} bytes to ${output}.`);

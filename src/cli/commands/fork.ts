@@ -1,15 +1,15 @@
 import type { Command } from "commander";
-import { FORK_TOOLS } from "../../domain/task/fork/variation.ts";
-import { readTextFile } from "../../infra/text-file.ts";
-import { askAboutChecks, askForApproval } from "../approval-prompt.ts";
-import { attend } from "../attend.ts";
-import { Client } from "../client.ts";
-import { statusText, usageText } from "../describe.ts";
-import type { CommonOptions } from "../options.ts";
-import { clientCommand, jsonValue, oneOf, wholeNumber } from "../options.ts";
-import { print, printResult } from "../output.ts";
-import type { CallRecord, TaskRecord } from "../records.ts";
-import { fetchTask, mutate, TASK_FIELDS, taskPart } from "../records.ts";
+import { FORK_TOOLS } from "../../domain/agent/variation.ts";
+import { readTextFile } from "../../infra/core/text-file.ts";
+import { askAboutChecks, askForApproval } from "../core/approval-prompt.ts";
+import { attend } from "../core/attend.ts";
+import { Client } from "../core/client.ts";
+import { statusText, usageText } from "../core/describe.ts";
+import type { CommonOptions } from "../core/options.ts";
+import { clientCommand, jsonValue, oneOf, wholeNumber } from "../core/options.ts";
+import { print, printResult } from "../core/output.ts";
+import type { CallRecord, TaskRecord } from "../core/records.ts";
+import { fetchTask, mutate, TASK_FIELDS, taskPart } from "../core/records.ts";
 import { undosOf, undoTable, untilUndone } from "./compensate.ts";
 
 type Options = CommonOptions & Record<string, unknown>;

@@ -1,17 +1,17 @@
 import type { Command } from "commander";
-import { isJsonObject } from "../../domain/json.ts";
-import { sizeOf } from "../../domain/json-size.ts";
-import type { Transcript } from "../../domain/replay/transcript.ts";
-import { transcriptSchema } from "../../domain/replay/transcript.ts";
-import { Client } from "../client.ts";
-import type { Located } from "../data-files.ts";
-import { checked, itemsOf, readDataFile } from "../data-files.ts";
-import { CommandFailure } from "../failure.ts";
-import type { CommonOptions } from "../options.ts";
-import { clientCommand } from "../options.ts";
-import { printNotice, printResult } from "../output.ts";
-import { progressPrinter } from "../progress.ts";
-import { mutate } from "../records.ts";
+import { isJsonObject } from "../../domain/core/json.ts";
+import { sizeOf } from "../../domain/core/json-size.ts";
+import type { Transcript } from "../../domain/forks/transcript.ts";
+import { transcriptSchema } from "../../domain/forks/transcript.ts";
+import { Client } from "../core/client.ts";
+import type { Located } from "../core/data-files.ts";
+import { checked, itemsOf, readDataFile } from "../core/data-files.ts";
+import { CommandFailure } from "../core/failure.ts";
+import type { CommonOptions } from "../core/options.ts";
+import { clientCommand } from "../core/options.ts";
+import { printNotice, printResult } from "../core/output.ts";
+import { progressPrinter } from "../core/progress.ts";
+import { mutate } from "../core/records.ts";
 
 type Options = CommonOptions & { agent: string; subject?: string; dryRun?: boolean };
 

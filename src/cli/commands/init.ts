@@ -2,9 +2,9 @@ import { existsSync } from "node:fs";
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import type { Command } from "commander";
-import { packageFile } from "../../infra/package.ts";
-import { CommandFailure } from "../failure.ts";
-import { indented, print, table } from "../output.ts";
+import { packageFile } from "../../infra/core/package.ts";
+import { CommandFailure } from "../core/failure.ts";
+import { indented, print, table } from "../core/output.ts";
 
 const TSCONFIG = {
   compilerOptions: { target: "es2023", module: "preserve", strict: true, skipLibCheck: true, noEmit: true },

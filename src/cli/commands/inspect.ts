@@ -1,11 +1,11 @@
 import type { Command } from "commander";
-import type { Json } from "../../domain/json.ts";
-import { Client } from "../client.ts";
-import { eventLine, statusText, usageText } from "../describe.ts";
-import { ENDINGS, followEvents } from "../follow.ts";
-import { type CommonOptions, clientCommand, wholeNumber } from "../options.ts";
-import { oneLine, print, printResult, sectioned, table } from "../output.ts";
-import { CALL_FIELDS, type CallRecord, fetchTask, type TaskRecord, taskList, taskPart } from "../records.ts";
+import type { Json } from "../../domain/core/json.ts";
+import { Client } from "../core/client.ts";
+import { eventLine, statusText, usageText } from "../core/describe.ts";
+import { ENDINGS, followEvents } from "../core/follow.ts";
+import { type CommonOptions, clientCommand, wholeNumber } from "../core/options.ts";
+import { oneLine, print, printResult, sectioned, table } from "../core/output.ts";
+import { CALL_FIELDS, type CallRecord, fetchTask, type TaskRecord, taskList, taskPart } from "../core/records.ts";
 import { undosOf, undoTable } from "./compensate.ts";
 import { callTable } from "./lists.ts";
 

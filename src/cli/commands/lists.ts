@@ -1,13 +1,13 @@
 import type { Command } from "commander";
 import { KIND_MARKS } from "../../domain/audit/marks.ts";
-import { TASK_KINDS, type TaskKind } from "../../domain/task/fork/state.ts";
+import { TASK_KINDS, type TaskKind } from "../../domain/task/fork.ts";
 import { TASK_STATUSES } from "../../domain/task/status.ts";
-import { Client } from "../client.ts";
-import { callStatusText, statusText } from "../describe.ts";
-import { DIMENSION_NAMES, filterFrom, printGroups, withCallFilter } from "../filters.ts";
-import { type CommonOptions, clientCommand, someOf, wholeNumber } from "../options.ts";
-import { oneLine, printResult, table } from "../output.ts";
-import { CALL_FIELDS, type CallRecord, listAll, TASK_FIELDS, type TaskRecord } from "../records.ts";
+import { Client } from "../core/client.ts";
+import { callStatusText, statusText } from "../core/describe.ts";
+import { DIMENSION_NAMES, filterFrom, printGroups, withCallFilter } from "../core/filters.ts";
+import { type CommonOptions, clientCommand, someOf, wholeNumber } from "../core/options.ts";
+import { oneLine, printResult, table } from "../core/output.ts";
+import { CALL_FIELDS, type CallRecord, listAll, TASK_FIELDS, type TaskRecord } from "../core/records.ts";
 
 type ListOptions = CommonOptions & { limit?: number } & Record<string, unknown>;
 

@@ -1,11 +1,11 @@
 import type { Command } from "commander";
-import { messageOf } from "../../domain/errors.ts";
-import { DataFolder, DEFAULT_DATA_FOLDER } from "../../infra/data-folder.ts";
-import { type MasterKey, readMasterKey } from "../../infra/master-key.ts";
-import { SetupError } from "../../infra/setup-error.ts";
-import { readTextFile } from "../../infra/text-file.ts";
-import { printResult } from "../output.ts";
-import { askSecret, isInteractive } from "../terminal.ts";
+import { messageOf } from "../../domain/core/errors.ts";
+import { DataFolder, DEFAULT_DATA_FOLDER } from "../../infra/core/data-folder.ts";
+import { type MasterKey, readMasterKey } from "../../infra/core/master-key.ts";
+import { SetupError } from "../../infra/core/setup-error.ts";
+import { readTextFile } from "../../infra/core/text-file.ts";
+import { printResult } from "../core/output.ts";
+import { askSecret, isInteractive } from "../core/terminal.ts";
 
 type Options = { data: string; json?: boolean; masterKeyFile?: string };
 

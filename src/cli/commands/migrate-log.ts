@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import { DataFolder, DEFAULT_DATA_FOLDER } from "../../infra/data-folder.ts";
+import { DataFolder, DEFAULT_DATA_FOLDER } from "../../infra/core/data-folder.ts";
 import type { CopyProgress } from "../../runtime/log/copy.ts";
-import { printResult } from "../output.ts";
-import { progressPrinter } from "../progress.ts";
+import { printResult } from "../core/output.ts";
+import { progressPrinter } from "../core/progress.ts";
 
 interface Options {
   to: string;

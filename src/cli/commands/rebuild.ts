@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import { Client, leftOut } from "../client.ts";
-import { type CommonOptions, clientCommand } from "../options.ts";
-import { printNotice, printResult } from "../output.ts";
+import { Client, leftOut } from "../core/client.ts";
+import { type CommonOptions, clientCommand } from "../core/options.ts";
+import { printNotice, printResult } from "../core/output.ts";
 
 export function addRebuild(program: Command): void {
   clientCommand(program, "rebuild", "build the read models anew from the log").action(

@@ -1,15 +1,15 @@
 import type { Command } from "commander";
-import type { Json } from "../../domain/json.ts";
-import { PRIORITIES } from "../../domain/task/lifecycle/events.ts";
-import { askAboutChecks, askForApproval } from "../approval-prompt.ts";
-import { attend } from "../attend.ts";
-import { Client } from "../client.ts";
-import { statusText, usageText } from "../describe.ts";
-import { CommandFailure } from "../failure.ts";
-import { type CommonOptions, clientCommand, jsonValue, oneOf } from "../options.ts";
-import { print, printNotice, printResult } from "../output.ts";
-import { mutate, TASK_FIELDS, type TaskRecord } from "../records.ts";
-import { ask, isInteractive } from "../terminal.ts";
+import type { Json } from "../../domain/core/json.ts";
+import { PRIORITIES } from "../../domain/task/events.ts";
+import { askAboutChecks, askForApproval } from "../core/approval-prompt.ts";
+import { attend } from "../core/attend.ts";
+import { Client } from "../core/client.ts";
+import { statusText, usageText } from "../core/describe.ts";
+import { CommandFailure } from "../core/failure.ts";
+import { type CommonOptions, clientCommand, jsonValue, oneOf } from "../core/options.ts";
+import { print, printNotice, printResult } from "../core/output.ts";
+import { mutate, TASK_FIELDS, type TaskRecord } from "../core/records.ts";
+import { ask, isInteractive } from "../core/terminal.ts";
 
 interface RunOptions extends CommonOptions {
   subject?: string;

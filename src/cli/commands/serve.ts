@@ -1,13 +1,13 @@
 import type { Command } from "commander";
-import { messageOf } from "../../domain/errors.ts";
-import { sameJson } from "../../domain/json.ts";
+import { messageOf } from "../../domain/core/errors.ts";
+import { sameJson } from "../../domain/core/json.ts";
 import type { ResolvedConfig } from "../../infra/config/resolve.ts";
-import { ADMIN_TOKEN_FILE, DataFolder } from "../../infra/data-folder.ts";
+import { ADMIN_TOKEN_FILE, DataFolder } from "../../infra/core/data-folder.ts";
 import { PROCESS_ROLES } from "../../runtime/cluster/ports.ts";
-import { type Server, startServer } from "../lifetime.ts";
-import { type ServerOptions, serverCommand, someOf } from "../options.ts";
-import { print, printNotice } from "../output.ts";
-import { signInFragment } from "../sign-in.ts";
+import { type Server, startServer } from "../core/lifetime.ts";
+import { type ServerOptions, serverCommand, someOf } from "../core/options.ts";
+import { print, printNotice } from "../core/output.ts";
+import { signInFragment } from "../core/sign-in.ts";
 
 const FIXED_AT_START = ["server", "worker", "limits"] as const;
 

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
-import { Client } from "../client.ts";
-import { statusText } from "../describe.ts";
-import { type CommonOptions, clientCommand, jsonValue, positiveNumber, wholeNumber } from "../options.ts";
-import { printResult } from "../output.ts";
-import { type Arguments, mutate, TASK_FIELDS, type TaskRecord } from "../records.ts";
+import { Client } from "../core/client.ts";
+import { statusText } from "../core/describe.ts";
+import { type CommonOptions, clientCommand, jsonValue, positiveNumber, wholeNumber } from "../core/options.ts";
+import { printResult } from "../core/output.ts";
+import { type Arguments, mutate, TASK_FIELDS, type TaskRecord } from "../core/records.ts";
 
 type Options = CommonOptions & Record<string, unknown>;
 

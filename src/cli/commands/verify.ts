@@ -1,15 +1,13 @@
 import type { Command } from "commander";
 import { verifyBundle } from "../../domain/audit/bundle.ts";
-import type { Seal, SigningKey } from "../../domain/audit/seal.ts";
-import { signingKeyId } from "../../domain/audit/seal.ts";
-import { anchorIn } from "../../infra/audit/witnesses.ts";
-import { readLines, readTextFile } from "../../infra/text-file.ts";
-import { Client } from "../client.ts";
-import { CommandFailure } from "../failure.ts";
-import type { CommonOptions } from "../options.ts";
-import { clientCommand } from "../options.ts";
-import { print, printResult } from "../output.ts";
-import { progressPrinter } from "../progress.ts";
+import { type Seal, type SigningKey, signingKeyId } from "../../domain/audit/seal.ts";
+import { anchorIn } from "../../infra/audit/anchors.ts";
+import { readLines, readTextFile } from "../../infra/core/text-file.ts";
+import { Client } from "../core/client.ts";
+import { CommandFailure } from "../core/failure.ts";
+import { type CommonOptions, clientCommand } from "../core/options.ts";
+import { print, printResult } from "../core/output.ts";
+import { progressPrinter } from "../core/progress.ts";
 
 type Options = CommonOptions & { deep?: boolean; seals?: string; bundle?: string; key?: string; rotate?: boolean };
 

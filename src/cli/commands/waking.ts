@@ -1,12 +1,12 @@
 import type { Command } from "commander";
-import { FOLLOW_UP_STATUSES } from "../../domain/ledger/follow-up.ts";
-import { NOTIFICATION_STATUSES } from "../../domain/notification/notification.ts";
-import { Client } from "../client.ts";
-import type { CommonOptions } from "../options.ts";
-import { clientCommand, someOf, wholeNumber } from "../options.ts";
-import { printRecords } from "../output.ts";
-import type { Page } from "../records.ts";
-import { allPages, listAll, mutate, PAGE_FIELDS } from "../records.ts";
+import { FOLLOW_UP_STATUSES } from "../../domain/follow-ups/follow-up.ts";
+import { NOTIFICATION_STATUSES } from "../../domain/notifications/notification.ts";
+import { Client } from "../core/client.ts";
+import type { CommonOptions } from "../core/options.ts";
+import { clientCommand, someOf, wholeNumber } from "../core/options.ts";
+import { printRecords } from "../core/output.ts";
+import type { Page } from "../core/records.ts";
+import { allPages, listAll, mutate, PAGE_FIELDS } from "../core/records.ts";
 
 type Options = CommonOptions & Record<string, unknown>;
 type Fields = Record<string, string | null>;

@@ -1,17 +1,17 @@
 import { resolve } from "node:path";
 import pLimit from "p-limit";
-import { sha256 } from "../../domain/digest.ts";
-import { messageOf } from "../../domain/errors.ts";
+import { sha256 } from "../../domain/core/digest.ts";
+import { messageOf } from "../../domain/core/errors.ts";
 import type { Run } from "../../domain/evaluation/checks.ts";
 import { failedChecks } from "../../domain/evaluation/checks.ts";
 import type { Graded, GradedCase } from "../../domain/evaluation/report.ts";
 import type { EvalCase, Expectation } from "../../domain/evaluation/suite.ts";
 import type { TaskStatus } from "../../domain/task/status.ts";
-import type { Client } from "../client.ts";
-import { CommandFailure } from "../failure.ts";
-import { oneLine } from "../output.ts";
-import { progressPrinter } from "../progress.ts";
-import { mutate, taskPart } from "../records.ts";
+import type { Client } from "../core/client.ts";
+import { CommandFailure } from "../core/failure.ts";
+import { oneLine } from "../core/output.ts";
+import { progressPrinter } from "../core/progress.ts";
+import { mutate, taskPart } from "../core/records.ts";
 import { finishedRun } from "./runs.ts";
 
 export interface EvalPlan {

@@ -1,5 +1,5 @@
 import type { EvalReport, GradedCase } from "../../domain/evaluation/report.ts";
-import { indented, printable, sectioned, table } from "../output.ts";
+import { indented, printable, sectioned, table } from "../core/output.ts";
 
 const percent = (share: number) => `${Math.round(share * 100)}%`;
 

@@ -1,11 +1,11 @@
+import { asText } from "../../domain/core/text.ts";
+import { backoffMs } from "../../domain/core/time.ts";
 import type { Run } from "../../domain/evaluation/checks.ts";
-import type { Briefing } from "../../domain/task/origin/events.ts";
-import { asText } from "../../domain/text.ts";
-import { backoffMs } from "../../domain/time.ts";
-import { pause } from "../../runtime/async/bell.ts";
-import type { Client } from "../client.ts";
-import type { Page, TaskRecord } from "../records.ts";
-import { TASK_FIELDS, taskList, taskPart } from "../records.ts";
+import type { Briefing } from "../../domain/triggers/saved-state.ts";
+import { pause } from "../../runtime/core/notifier.ts";
+import type { Client } from "../core/client.ts";
+import type { Page, TaskRecord } from "../core/records.ts";
+import { TASK_FIELDS, taskList, taskPart } from "../core/records.ts";
 
 const POLL_MS = 50;
 

@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { sha256 } from "../digest.ts";
-import { canonicalJson, jsonObject } from "../json.ts";
+import { sha256 } from "../core/digest.ts";
+import { canonicalJson, jsonObject } from "../core/json.ts";
 import { eventType } from "../log/event-type.ts";
-import { budgetSchema } from "../task/budget/events.ts";
-import { memoryRulesSchema } from "../task/memory/events.ts";
-import { approvalRuleSchema, effectSchema } from "./tool-rules.ts";
+import { memoryRulesSchema } from "../memory/task-events.ts";
+import { budgetSchema } from "../task/budget-limits.ts";
+import { approvalRuleSchema, effectSchema } from "../task/tool-rules.ts";
 
 /** US dollars for a million tokens. */
 const priceSchema = z.object({ input: z.number(), output: z.number(), cachedInput: z.number().optional() });

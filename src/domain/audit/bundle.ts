@@ -1,12 +1,12 @@
 import { z } from "zod";
-import { misuse } from "../agent/builtin.ts";
-import { sha256 } from "../digest.ts";
-import { parseJson } from "../json.ts";
+import { sha256 } from "../core/digest.ts";
+import { parseJson } from "../core/json.ts";
 import type { Frame } from "../log/content.ts";
 import { blobPointer, unframe } from "../log/content.ts";
 import type { Header } from "../log/envelope.ts";
 import { CorruptLogError, checkLink, decodeHeader } from "../log/envelope.ts";
 import { agentStream, blobStream, taskStream } from "../log/streams.ts";
+import { misuse } from "../task/builtin.ts";
 import { rootFrom } from "./merkle.ts";
 import type { Seal, SigningKey } from "./seal.ts";
 import { headLeaf, sealProblem, sealSchema } from "./seal.ts";

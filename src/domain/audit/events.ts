@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { eventType, noContent } from "../log/event-type.ts";
-import type { TaskEvent } from "../task/events.ts";
+import type { TaskEvent } from "../task/all-events.ts";
 import { headSchema, sealSchema } from "./seal.ts";
 
 export const sealEvents = {

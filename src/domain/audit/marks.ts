@@ -1,4 +1,4 @@
-import type { TaskKind } from "../task/fork/state.ts";
+import type { TaskKind } from "../task/fork.ts";
 
 /** How a list tells the tasks that did not act on the world here from those that did. */
 export const KIND_MARKS: Record<TaskKind, string | undefined> = {

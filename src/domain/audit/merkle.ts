@@ -1,4 +1,4 @@
-import { sha256 } from "../digest.ts";
+import { sha256 } from "../core/digest.ts";
 
 /** The tree of RFC 6962, on digests in hex. A leaf and a node begin with different bytes, so neither can pass for the other. */
 

@@ -1,9 +1,9 @@
 import { createPublicKey, sign, verify } from "node:crypto";
 import { z } from "zod";
-import { sha256 } from "../digest.ts";
-import { brief } from "../text.ts";
-import type { Instant } from "../time.ts";
-import { isoTime } from "../time.ts";
+import { sha256 } from "../core/digest.ts";
+import { brief } from "../core/text.ts";
+import type { Instant } from "../core/time.ts";
+import { isoTime } from "../core/time.ts";
 import { leafOf, merkleRoot } from "./merkle.ts";
 
 export const headSchema = z.tuple([z.string(), z.int(), z.string()]);

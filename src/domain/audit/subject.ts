@@ -1,13 +1,13 @@
 import { z } from "zod";
-import { PerdureError } from "../errors.ts";
-import type { Draft, Fact } from "../log/event-type.ts";
+import { PerdureError } from "../core/errors.ts";
+import type { Instant } from "../core/time.ts";
+import type { EventIn, NewEvent } from "../log/event-type.ts";
 import { eventType, noContent } from "../log/event-type.ts";
 import type { Owned } from "../log/owner.ts";
 import { namesIn } from "../log/streams.ts";
-import type { Instant } from "../time.ts";
 
 /** The stream of an owner: a subject, or a task with a key of its own. */
-export const subjectEvents = {
+export const ownerEvents = {
   LegalHoldPlaced: eventType(z.object({}), z.object({ reason: z.string() })),
   LegalHoldReleased: eventType(z.object({}), noContent),
   /** From here on, its key may be missing. */
@@ -16,9 +16,9 @@ export const subjectEvents = {
   SubjectKeyDestroyed: eventType(z.object({ memories: z.int() }), noContent),
   SubjectErased: eventType(z.object({ tasks: z.int() }), noContent),
 };
-export type SubjectDraft = Draft<typeof subjectEvents>;
+export type NewOwnerEvent = NewEvent<typeof ownerEvents>;
 
-export interface SubjectRecord {
+export interface OwnerRecord {
   ref: string;
   held: boolean;
   requestedAt: Instant | null;
@@ -28,11 +28,11 @@ export interface SubjectRecord {
   memories: number;
 }
 
-export function evolveSubject(
-  before: SubjectRecord | undefined,
-  event: Fact<typeof subjectEvents>,
+export function evolveOwner(
+  before: OwnerRecord | undefined,
+  event: EventIn<typeof ownerEvents>,
   stream: string,
-): SubjectRecord {
+): OwnerRecord {
   const record = before ?? {
     ref: namesIn(stream)[0],
     held: false,
@@ -55,13 +55,13 @@ export function evolveSubject(
   }
 }
 
-export function requestErasure(record: SubjectRecord | undefined, cause: "request" | "retention"): SubjectDraft[] {
+export function requestErasure(record: OwnerRecord | undefined, cause: "request" | "retention"): NewOwnerEvent[] {
   if (record?.held) throw new PerdureError("CONFLICT", "The subject is under a legal hold. Release that first.");
   return record?.requestedAt ? [] : [{ type: "ErasureRequested", data: { cause }, content: null }];
 }
 
 /** A null reason releases the hold. */
-export function setHold(record: SubjectRecord | undefined, reason: string | null): SubjectDraft[] {
+export function setHold(record: OwnerRecord | undefined, reason: string | null): NewOwnerEvent[] {
   if (reason === null) return record?.held ? [{ type: "LegalHoldReleased", data: {}, content: null }] : [];
   if (record?.requestedAt)
     throw new PerdureError("CONFLICT", "The subject's erasure has begun, and cannot be stopped.");

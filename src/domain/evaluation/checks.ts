@@ -1,6 +1,6 @@
-import type { Json } from "../json.ts";
-import { isJsonObject, sameJson } from "../json.ts";
-import { asText, brief } from "../text.ts";
+import type { Json } from "../core/json.ts";
+import { isJsonObject, sameJson } from "../core/json.ts";
+import { asText, brief } from "../core/text.ts";
 import type { Expectation } from "./suite.ts";
 
 /** A task as checks see it. */

@@ -1,14 +1,14 @@
 import { agentEvents } from "../agent/definition.ts";
 import { sealEvents, trailEvents } from "../audit/events.ts";
-import { subjectEvents } from "../audit/subject.ts";
+import { ownerEvents } from "../audit/subject.ts";
 import { evaluationEvents } from "../evaluation/report.ts";
-import { followUpEvents } from "../ledger/follow-up.ts";
+import { followUpEvents } from "../follow-ups/follow-up.ts";
 import { consolidationEvents, memoryEvents } from "../memory/events.ts";
-import { notificationEvents } from "../notification/notification.ts";
+import { notificationEvents } from "../notifications/notification.ts";
 import { spendEvents } from "../spend/events.ts";
-import { taskEvents } from "../task/events.ts";
-import { deliveryEvents } from "../trigger/delivery.ts";
-import { triggerEvents } from "../trigger/events.ts";
+import { taskEvents } from "../task/all-events.ts";
+import { deliveryEvents } from "../triggers/delivery.ts";
+import { triggerEvents } from "../triggers/events.ts";
 import { logEvents } from "./events.ts";
 
 /** Every type of event in the log. A name is used once. */
@@ -22,7 +22,7 @@ export const allEvents = {
   ...notificationEvents,
   ...memoryEvents,
   ...evaluationEvents,
-  ...subjectEvents,
+  ...ownerEvents,
   ...sealEvents,
   ...trailEvents,
   ...consolidationEvents,

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { actorSchema } from "../actor.ts";
-import { sha256 } from "../digest.ts";
-import { json } from "../json.ts";
+import { actorSchema } from "../core/actor.ts";
+import { sha256 } from "../core/digest.ts";
+import { json } from "../core/json.ts";
 import { UnknownEventError } from "./event-type.ts";
 
 export const FORMAT = 1;
@@ -38,7 +38,7 @@ export interface EventBytes {
   source?: { header: Header; content: unknown };
 }
 
-export interface Place {
+export interface EventRef {
   stream: string;
   revision: number;
 }
@@ -47,7 +47,7 @@ export class CorruptLogError extends Error {
   override readonly name = "CorruptLogError";
 
   constructor(
-    readonly place: Place,
+    readonly place: EventRef,
     readonly problem: string,
     options?: ErrorOptions,
   ) {
@@ -61,7 +61,7 @@ export const missingEvent = (stream: string, revision: number): CorruptLogError 
   new CorruptLogError({ stream, revision }, "the event is missing");
 
 /** For work on one stored event that does no I/O. Whatever it throws it would throw again, so that is damage. */
-export function orDamaged<T>(place: Place, problem: string, work: () => T): T {
+export function orDamaged<T>(place: EventRef, problem: string, work: () => T): T {
   try {
     return work();
   } catch (error) {
@@ -81,7 +81,7 @@ export function encodeEvent(header: Header, content: Buffer | null): EventBytes 
 }
 
 /** `base` is set where `revision` counts what a fork inherits. */
-export function decodeHeader(stored: EventBytes & Place & { base?: number }): Header {
+export function decodeHeader(stored: EventBytes & EventRef & { base?: number }): Header {
   if (stored.source) return stored.source.header;
   if (stored.type === TOMBSTONE) throw new CorruptLogError(stored, DELETED);
   if (sha256(stored.header) !== stored.hash) throw new CorruptLogError(stored, "the event does not match its hash");
@@ -99,19 +99,19 @@ export function decodeHeader(stored: EventBytes & Place & { base?: number }): He
 }
 
 /** The last event of a stream: what the next one links to. */
-export interface Tip {
+export interface StreamHead {
   id: string;
   revision: number;
   hash: string;
 }
 
-export function checkLink(previous: Tip | null, event: Place & Pick<Header, "prevHash">): void {
+export function checkLink(previous: StreamHead | null, event: EventRef & Pick<Header, "prevHash">): void {
   if (event.revision !== (previous?.revision ?? -1) + 1 || event.prevHash !== (previous?.hash ?? null)) {
     throw new CorruptLogError(event, "the event does not follow the one before it");
   }
 }
 
 /** The same within one stream, in which a fork's first event links to its parent's. */
-export function checkOwnLink(previous: Tip | null, header: Header): void {
+export function checkOwnLink(previous: StreamHead | null, header: Header): void {
   checkLink(previous, header.base !== undefined && header.revision === 0 ? { ...header, prevHash: null } : header);
 }

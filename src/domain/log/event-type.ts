@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { Actor } from "../actor.ts";
-import type { Instant } from "../time.ts";
+import type { Actor } from "../core/actor.ts";
+import type { Instant } from "../core/time.ts";
 
 export interface Payload {
   data: unknown;
@@ -34,12 +34,12 @@ export function eventType<Data extends z.ZodType, Content extends z.ZodType>(
 }
 
 /** An event that has been decided and has no place in a stream yet. */
-export type Draft<C extends Catalog> = {
+export type NewEvent<C extends Catalog> = {
   [Type in keyof C & string]: { type: Type; data: z.infer<C[Type]["data"]>; content: z.infer<C[Type]["content"]> };
 }[keyof C & string];
 
 /** An event in its stream. A fold must give the same decisions with `content` as without it. */
-export type Fact<C extends Catalog> = {
+export type EventIn<C extends Catalog> = {
   [Type in keyof C & string]: {
     type: Type;
     data: z.infer<C[Type]["data"]>;

@@ -1,4 +1,4 @@
-import { asText, brief } from "../text.ts";
+import { asText, brief } from "../core/text.ts";
 
 /** What an event is about, in one line. */
 export function gistOf(event: { data: unknown; content: unknown }): string {

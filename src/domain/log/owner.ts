@@ -1,7 +1,7 @@
 import { createHmac, hash } from "node:crypto";
 import { z } from "zod";
-import { sha256 } from "../digest.ts";
-import { IV_BYTES, type SealingKey, seal, unseal } from "./sealing.ts";
+import { sha256 } from "../core/digest.ts";
+import { decrypt, type EncryptionKey, encrypt, IV_BYTES } from "./encryption.ts";
 
 /**
  * All content is encrypted for an owner: a subject, a task that has no subject, or else the deployment. Every name,
@@ -12,7 +12,7 @@ export interface Owner {
   ref: string;
   /** Null unless it is a subject. */
   name: string | null;
-  key: SealingKey;
+  key: EncryptionKey;
 }
 
 /** How an event's data names an owner. With no subject, `keyRef` is the key of the task or delivery that it comes from. */
@@ -52,12 +52,12 @@ export function termDigester(owner: Owner, purpose: string, encoding: "hex" | "b
 /** The same text under the same `boundTo` gives the same bytes, so a read model can be compared with its rebuild. */
 export function encryptText(owner: Owner, boundTo: string, text: string): Buffer {
   const iv = keyedDigest(secretFor(owner, "iv"), `${boundTo}\n${text}`).subarray(0, IV_BYTES);
-  return seal(secretFor(owner, "text"), iv, boundTo, Buffer.from(text));
+  return encrypt(secretFor(owner, "text"), iv, boundTo, Buffer.from(text));
 }
 
 /** Undefined when the key is another's, or the bytes were changed. */
 export function decryptText(owner: Owner, boundTo: string, encrypted: Buffer): string | undefined {
-  return unseal(secretFor(owner, "text"), boundTo, encrypted)?.toString();
+  return decrypt(secretFor(owner, "text"), boundTo, encrypted)?.toString();
 }
 
 function keyedDigest(secret: Buffer, input: string | Buffer): Buffer {

@@ -1,8 +1,8 @@
-import { misuse } from "../agent/builtin.ts";
-import { PerdureError } from "../errors.ts";
-import type { Place } from "../log/envelope.ts";
+import { PerdureError } from "../core/errors.ts";
+import type { Instant } from "../core/time.ts";
+import type { EventRef } from "../log/envelope.ts";
 import { folded } from "../search/terms.ts";
-import type { Instant } from "../time.ts";
+import { misuse } from "../task/builtin.ts";
 import type { MemoryContent, MemoryKind } from "./events.ts";
 
 const MEMORY_TEXT_MAX_CHARS = 32_000;
@@ -15,7 +15,7 @@ export interface NewMemory extends Partial<Omit<MemoryContent, "text">> {
   importance?: number;
   occurredAt?: Instant;
   expiresAt?: Instant | null;
-  source?: Place;
+  source?: EventRef;
   cited?: boolean;
 }
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { json } from "../json.ts";
-import type { Draft, Fact } from "../log/event-type.ts";
+import { json } from "../core/json.ts";
+import type { EventIn, NewEvent } from "../log/event-type.ts";
 import { eventType, noContent } from "../log/event-type.ts";
 
 export const MEMORY_KINDS = ["EPISODE", "FACT", "PREFERENCE", "PROCEDURE"] as const;
@@ -10,7 +10,7 @@ export type MemoryKind = (typeof MEMORY_KINDS)[number];
 const scopeSchema = z.object({ owner: z.string(), subjectRef: z.string().nullable() });
 export type MemoryScope = z.infer<typeof scopeSchema>;
 
-export const placeInLogSchema = z.object({ stream: z.string(), revision: z.int() });
+export const eventRefSchema = z.object({ stream: z.string(), revision: z.int() });
 
 /** A version is named by the revision that stored it. */
 const ofVersion = z.object({ version: z.int() });
@@ -29,7 +29,7 @@ export const memoryEvents = {
       occurredAt: z.number(),
       expiresAt: z.number().nullable(),
       /** Null when a caller gave it, and this event is its source. */
-      source: placeInLogSchema.nullable(),
+      source: eventRefSchema.nullable(),
       /** For what a model drew from episodes: whether it named `source` as the only one that it drew on. */
       cited: z.boolean().optional(),
       /** It is the version that it supersedes, with another text. */
@@ -58,9 +58,9 @@ export const memoryEvents = {
   /** It is the only thing but an erasure that excuses the absence of this key. */
   MemoryForgotten: eventType(ofVersion.extend({ keyId: z.string() }), noContent),
 };
-export type MemoryDraft = Draft<typeof memoryEvents>;
-export type MemoryEvent = Fact<typeof memoryEvents>;
-type Stored = Extract<MemoryDraft, { type: "MemoryStored" }>;
+export type NewMemoryEvent = NewEvent<typeof memoryEvents>;
+export type MemoryEvent = EventIn<typeof memoryEvents>;
+type Stored = Extract<NewMemoryEvent, { type: "MemoryStored" }>;
 export type MemoryData = Stored["data"];
 export type MemoryContent = Stored["content"];
 

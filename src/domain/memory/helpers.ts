@@ -1,12 +1,12 @@
 import { z } from "zod";
-import type { Actor } from "../actor.ts";
-import { taskActor } from "../actor.ts";
+import { resultInstruction } from "../agent/answers.ts";
 import type { AgentDefinition, ModelSettings } from "../agent/definition.ts";
-import type { JsonObject } from "../json.ts";
-import { toJson } from "../json.ts";
+import type { Actor } from "../core/actor.ts";
+import { taskActor } from "../core/actor.ts";
+import type { JsonObject } from "../core/json.ts";
+import { toJson } from "../core/json.ts";
 import { taskStream } from "../log/streams.ts";
-import { resultInstruction } from "../task/verification/answers.ts";
-import { placeInLogSchema } from "./events.ts";
+import { eventRefSchema } from "./events.ts";
 import { notedSchema } from "./tools.ts";
 
 /** A model's work on memory is a task like any other, of an agent that is derived from the memory's own. */
@@ -36,7 +36,7 @@ export const harvestSchema = z.object({
 /** What a helper's task is to do with its answer. It is the task's context, which the model neither sees nor sets. */
 export const commissionSchema = z.object({
   owner: z.string(),
-  sources: z.array(placeInLogSchema.extend({ at: z.number() })),
+  sources: z.array(eventRefSchema.extend({ at: z.number() })),
   /** Memories that the answer takes the place of. */
   replaces: z.array(z.string()),
 });

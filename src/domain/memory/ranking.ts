@@ -1,8 +1,8 @@
+import type { Instant } from "../core/time.ts";
+import { DAY_MS } from "../core/zone.ts";
 import type { Span } from "../search/dates.ts";
 import { asksForTime, datesIn } from "../search/dates.ts";
 import { isCharacter, searchTermsOf } from "../search/terms.ts";
-import type { Instant } from "../time.ts";
-import { DAY_MS } from "../zone.ts";
 
 /** BM25 over a memory and, more faintly, its neighbours and its thread. `npm run bench:memory` measures a change. */
 

@@ -1,5 +1,5 @@
-import type { JsonObject } from "../json.ts";
-import { isoTime } from "../time.ts";
+import type { JsonObject } from "../core/json.ts";
+import { isoTime } from "../core/time.ts";
 import type { Memory } from "./slot.ts";
 
 /** What a prompt is given. */

@@ -1,9 +1,9 @@
-import type { Actor } from "../actor.ts";
-import { PerdureError } from "../errors.ts";
-import type { Place } from "../log/envelope.ts";
+import type { Actor } from "../core/actor.ts";
+import { PerdureError } from "../core/errors.ts";
+import type { Instant } from "../core/time.ts";
+import type { EventRef } from "../log/envelope.ts";
 import { memoryStream, namesIn } from "../log/streams.ts";
-import type { Instant } from "../time.ts";
-import type { MemoryContent, MemoryData, MemoryDraft, MemoryEvent } from "./events.ts";
+import type { MemoryContent, MemoryData, MemoryEvent, NewMemoryEvent } from "./events.ts";
 
 const MEMORY_STATUSES = ["CURRENT", "SUPERSEDED", "ARCHIVED", "FORGOTTEN"] as const;
 
@@ -60,7 +60,7 @@ export function storeVersion(
   data: Omit<MemoryData, "supersedes" | "outdated">,
   content: MemoryContent,
   now: Instant,
-): MemoryDraft[] {
+): NewMemoryEvent[] {
   const current = currentIn(slot);
   const outdated = current !== undefined && data.occurredAt < Math.min(current.occurredAt, now);
   return [
@@ -114,7 +114,7 @@ export function correctionsOf(slot: Slot, version: number): MemoryVersion[] {
 
 export const memoryId = (stream: string, version: number): string => `${namesIn(stream)[0]}.${version}`;
 
-export function memoryPlace(id: string): Place | undefined {
+export function memoryPlace(id: string): EventRef | undefined {
   const [, name, version] = /^([\da-f]{32})\.(\d{1,9})$/.exec(id) ?? [];
   return name === undefined ? undefined : { stream: memoryStream(name), revision: Number(version) };
 }

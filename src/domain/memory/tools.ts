@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { BuiltinSpec } from "../agent/builtin.ts";
-import { taskTool } from "../agent/builtin.ts";
+import type { BuiltinSpec } from "../task/builtin.ts";
+import { taskTool } from "../task/builtin.ts";
 import type { MemoryKind } from "./events.ts";
 
 const kindWord = z.enum(["fact", "preference", "episode", "procedure"]);

@@ -1,5 +1,5 @@
-import type { Instant } from "../time.ts";
-import { instantsAt, wallTime } from "../zone.ts";
+import type { Instant } from "../core/time.ts";
+import { instantsAt, wallTime } from "../core/zone.ts";
 import { folded } from "./terms.ts";
 
 /** From one instant up to, but not including, another. */

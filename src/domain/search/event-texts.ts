@@ -1,9 +1,9 @@
-import { parseExactJson } from "../json.ts";
-import { JSON_CEILING, limitPassedBy } from "../json-size.ts";
+import { parseExactJson } from "../core/json.ts";
+import { JSON_CEILING, limitPassedBy } from "../core/json-size.ts";
 import type { allEvents } from "../log/catalog.ts";
-import type { Fact } from "../log/event-type.ts";
+import type { EventIn } from "../log/event-type.ts";
 
-type AnyEvent = Fact<typeof allEvents>;
+type AnyEvent = EventIn<typeof allEvents>;
 
 /** Their content repeats other content, is no text, or can be forgotten by itself. */
 const UNSEARCHED = new Set<string>([

@@ -1,4 +1,4 @@
-import { misuse } from "../agent/builtin.ts";
+import { misuse } from "../task/builtin.ts";
 import { bareWord, stemOf } from "./english.ts";
 import { isCharacter, searchable, UNSPACED, WORD } from "./terms.ts";
 

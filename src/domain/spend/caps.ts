@@ -1,9 +1,8 @@
 import { z } from "zod";
-import type { TaskEvent } from "../task/events.ts";
-import type { ReplyUsage } from "../task/model/events.ts";
-import type { Instant } from "../time.ts";
-import { isoTime } from "../time.ts";
-import { instantsAt, wallTime } from "../zone.ts";
+import type { ReplyUsage } from "../agent/usage.ts";
+import { type Instant, isoTime } from "../core/time.ts";
+import { instantsAt, wallTime } from "../core/zone.ts";
+import type { TaskEvent } from "../task/all-events.ts";
 
 export const capSchema = z.object({
   /** Null for a cap on all agents together. */

@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { usageSchema } from "../agent/usage.ts";
 import { eventType, noContent } from "../log/event-type.ts";
 import { STREAM_PREFIX } from "../log/streams.ts";
-import { usageSchema } from "../task/model/events.ts";
 
 /** Each process writes a stream of its own, so that none waits for another. */
 export const embeddingStream = (id: string): string => `${STREAM_PREFIX}embedding-${id}`;

@@ -1,5 +1,5 @@
-import { type Call, isCallEvent } from "./calls/state.ts";
-import type { TaskEvent } from "./events.ts";
+import type { TaskEvent } from "./all-events.ts";
+import { type Call, isCallEvent } from "./calls.ts";
 
 export interface Checkpoint {
   revision: number;

@@ -1,4 +1,4 @@
-import { isRehearsal } from "./fork/state.ts";
+import { isDryRun } from "./fork.ts";
 import type { Task } from "./task.ts";
 
 /** How much of its agent version a worker must have, to do what is left of a task. */
@@ -9,7 +9,7 @@ export type Needs = "everything" | "tools" | "nothing";
  * must still tell its parent and stop its children, whatever has been deployed since.
  */
 export function needsOf(task: Task): Needs {
-  if (isRehearsal(task)) return "nothing";
+  if (isDryRun(task)) return "nothing";
   if (!task.life.ending) return "everything";
   return task.undo.active ? "tools" : "nothing";
 }

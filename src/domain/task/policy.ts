@@ -1,16 +1,16 @@
-import type { Instant } from "../time.ts";
-import { spentMeasures } from "./budget/state.ts";
-import { bookingAgenda, type Unbooked } from "./budget/unbooked.ts";
-import { needsReconciling } from "./calls/doubt.ts";
-import { type Call, isOpen } from "./calls/state.ts";
-import { type Child, familyAgenda } from "./delegation/state.ts";
-import { isActive } from "./lifecycle/state.ts";
-import { memoryAgenda } from "./memory/state.ts";
-import { isOutOfReplies } from "./model/non-answers.ts";
-import { isOutOfSteps } from "./stages/state.ts";
+import { bookingAgenda, type Unbooked } from "../agent/billing.ts";
+import { isOutOfReplies } from "../agent/non-answers.ts";
+import { isOutOfSteps } from "../agent/stages.ts";
+import { needsVerifying } from "../agent/verification.ts";
+import type { Instant } from "../core/time.ts";
+import { type Child, familyAgenda } from "../delegation/state.ts";
+import { memoryAgenda } from "../memory/task-state.ts";
+import { spentMeasures } from "./budget.ts";
+import { needsReconciling } from "./call-doubt.ts";
+import { type Call, isOpen } from "./calls.ts";
+import { isActive } from "./lifecycle.ts";
 import type { Task } from "./task.ts";
-import { needsVerifying } from "./verification/state.ts";
-import { answerTo, isExecuting } from "./waits/state.ts";
+import { answerTo, isExecuting } from "./waits.ts";
 
 export type Action =
   | { kind: "callModel" | "finish" | "giveUp" | "closeIdle" | "startStage" | "stopStage" | "check" | "review" }
@@ -25,7 +25,7 @@ export type Entry = Action & { at: Instant };
 export const AT_ONCE: Instant = 0;
 
 /** Everything that the task will do by itself, now or later, unless something else happens first. */
-export function agenda(task: Task): Entry[] {
+export function scheduledActions(task: Task): Entry[] {
   if (task.imported) return [];
   const duties = [
     ...bookingAgenda(task),
@@ -71,13 +71,13 @@ function atOnce(kind: "startStage" | "stopStage" | "check" | "review" | "undoNex
 }
 
 export function next(task: Task, now: Instant): Action[] {
-  return agenda(task).filter(({ at }) => at <= now);
+  return scheduledActions(task).filter(({ at }) => at <= now);
 }
 
 /** When the task next needs a worker. Null while it only waits for people. */
 export function dueAt(task: Task): Instant | null {
   if (task.claim.worker !== null || task.calls.some((call) => isExecuting(task, call))) return AT_ONCE;
-  const instants = agenda(task).map(({ at }) => at);
+  const instants = scheduledActions(task).map(({ at }) => at);
   return instants.length > 0 ? Math.min(...instants) : null;
 }
 

@@ -1,19 +1,19 @@
+import { fieldsText } from "../agent/fields.ts";
+import { findingsText } from "../agent/findings.ts";
+import { planText } from "../agent/plan.ts";
+import { stageText } from "../agent/stages.ts";
+import { brief } from "../core/text.ts";
+import { type Instant, isoTime } from "../core/time.ts";
 import { capText } from "../spend/caps.ts";
-import { brief } from "../text.ts";
-import { type Instant, isoTime } from "../time.ts";
-import { MEASURES, type Measure } from "./budget/events.ts";
-import { spentMeasures, used } from "./budget/state.ts";
-import { approversOf, type Call, type CallStatus } from "./calls/state.ts";
-import type { WaitReason } from "./claim/events.ts";
-import { stageText } from "./stages/state.ts";
+import { changedFilesText, skippedFilesText } from "../workspaces/state.ts";
+import { spentMeasures, used } from "./budget.ts";
+import { MEASURES, type Measure } from "./budget-limits.ts";
+import { approversOf, type Call, type CallStatus } from "./calls.ts";
+import type { WaitReason } from "./events.ts";
 import { statusOf, waitingFor } from "./status.ts";
 import type { Task } from "./task.ts";
-import { undoText } from "./undo/state.ts";
-import { type Wait, waitsFor } from "./waits/state.ts";
-import { fieldsText } from "./working/fields.ts";
-import { findingsText } from "./working/findings.ts";
-import { planText } from "./working/plan.ts";
-import { changedFilesText, skippedFilesText } from "./workspace/state.ts";
+import { undoText } from "./undo.ts";
+import { type Wait, waitsFor } from "./waits.ts";
 
 /** `maxBytes` bounds a line that holds a list. */
 type Line = (task: Task, now: Instant, maxBytes: number) => [label: string, value: string | null];

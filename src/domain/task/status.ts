@@ -1,11 +1,11 @@
-import { spentMeasures } from "./budget/state.ts";
-import { needsReconciling } from "./calls/doubt.ts";
-import { isOpen } from "./calls/state.ts";
-import { WAIT_REASONS, type WaitReason } from "./claim/events.ts";
+import { needsVerifying } from "../agent/verification.ts";
+import { spentMeasures } from "./budget.ts";
+import { needsReconciling } from "./call-doubt.ts";
+import { isOpen } from "./calls.ts";
+import { WAIT_REASONS, type WaitReason } from "./events.ts";
 import { AT_ONCE, dueAt, hasAnswered, isSettled } from "./policy.ts";
 import type { Task } from "./task.ts";
-import { needsVerifying } from "./verification/state.ts";
-import { waitsFor } from "./waits/state.ts";
+import { waitsFor } from "./waits.ts";
 
 export const TASK_STATUSES = ["QUEUED", "RUNNING", "WAITING", "PAUSED", "COMPLETED", "FAILED", "CANCELLED"] as const;
 export type TaskStatus = (typeof TASK_STATUSES)[number];

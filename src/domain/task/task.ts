@@ -1,33 +1,33 @@
-import { type Actor, personOf } from "../actor.ts";
-import type { JsonObject } from "../json.ts";
+import { evolveContext, NEW_CONTEXT, type PromptContext } from "../agent/context.ts";
+import { type Conversation, evolveConversation, initialConversation } from "../agent/conversation.ts";
+import { evolveFields } from "../agent/fields.ts";
+import { evolveFindings, type Findings, NO_FINDINGS } from "../agent/findings.ts";
+import { evolveModel, initialModel, type ModelState } from "../agent/model.ts";
+import { evolvePlan, NO_PLAN, type Plan } from "../agent/plan.ts";
+import { evolveStages, initialStages, type Stages } from "../agent/stages.ts";
+import { evolveVerification, initialVerification, type Verification } from "../agent/verification.ts";
+import { type Actor, personOf } from "../core/actor.ts";
+import type { JsonObject } from "../core/json.ts";
+import { brief } from "../core/text.ts";
+import type { Instant } from "../core/time.ts";
+import { type Delegation, evolveDelegation, initialDelegation } from "../delegation/state.ts";
 import type { Owned } from "../log/owner.ts";
-import { brief } from "../text.ts";
-import type { Instant } from "../time.ts";
-import { type Budget, evolveBudget, initialBudget } from "./budget/state.ts";
-import { evolveFailedCalls, type FailedCalls, NO_FAILED_CALLS } from "./calls/failures.ts";
-import { type Call, evolveCalls } from "./calls/state.ts";
-import { type Claim, evolveClaim, UNCLAIMED } from "./claim/state.ts";
-import { evolveContext, NEW_CONTEXT, type PromptContext } from "./context/state.ts";
-import { type Conversation, evolveConversation, initialConversation } from "./conversation/state.ts";
-import { type Delegation, evolveDelegation, initialDelegation } from "./delegation/state.ts";
-import type { EventOf, TaskDraft, TaskEvent } from "./events.ts";
-import type { Fork } from "./fork/state.ts";
-import { forked, initialFork } from "./fork/state.ts";
-import type { Priority } from "./lifecycle/events.ts";
-import { evolveLifecycle, type Lifecycle, STARTED } from "./lifecycle/state.ts";
-import type { TaskMemory } from "./memory/state.ts";
-import { evolveMemory, initialMemory } from "./memory/state.ts";
-import { evolveModel, initialModel, type ModelState } from "./model/state.ts";
-import type { Awakening } from "./origin/state.ts";
-import { evolveOrigin, initialOrigin } from "./origin/state.ts";
-import { evolveStages, initialStages, type Stages } from "./stages/state.ts";
-import { evolveUndo, initialUndo, type Undo } from "./undo/state.ts";
-import { evolveVerification, initialVerification, type Verification } from "./verification/state.ts";
-import { evolveWaits, NO_WAITS, type Waits } from "./waits/state.ts";
-import { evolveFields } from "./working/fields.ts";
-import { evolveFindings, type Findings, NO_FINDINGS } from "./working/findings.ts";
-import { evolvePlan, NO_PLAN, type Plan } from "./working/plan.ts";
-import { evolveWorkspace, initialWorkspace, type WorkspaceState } from "./workspace/state.ts";
+import type { TaskMemory } from "../memory/task-state.ts";
+import { evolveMemory, initialMemory } from "../memory/task-state.ts";
+import type { TriggeredTask } from "../triggers/saved-state.ts";
+import { evolveOrigin, initialOrigin } from "../triggers/saved-state.ts";
+import { evolveWorkspace, initialWorkspace, type WorkspaceState } from "../workspaces/state.ts";
+import type { EventOf, NewTaskEvent, TaskEvent } from "./all-events.ts";
+import { type Budget, evolveBudget, initialBudget } from "./budget.ts";
+import { type Call, evolveCalls } from "./calls.ts";
+import { type Claim, evolveClaim, UNCLAIMED } from "./claim.ts";
+import type { Priority } from "./events.ts";
+import { evolveFailedCalls, type FailedCalls, NO_FAILED_CALLS } from "./failed-calls.ts";
+import type { Fork } from "./fork.ts";
+import { forked, initialFork } from "./fork.ts";
+import { evolveLifecycle, type Lifecycle, STARTED } from "./lifecycle.ts";
+import { evolveUndo, initialUndo, type Undo } from "./undo.ts";
+import { evolveWaits, NO_WAITS, type Waits } from "./waits.ts";
 
 /**
  * All that deciding needs. It points at payloads by revision and forgets finished calls, so its size and the cost of
@@ -61,7 +61,7 @@ export interface Task extends Owned {
   delegation: Delegation;
   workspace: WorkspaceState | null;
   undo: Undo;
-  origin: Awakening | null;
+  origin: TriggeredTask | null;
   memory: TaskMemory | null;
   fork: Fork | null;
   /** It is a record of a run from elsewhere, and never runs. */
@@ -75,7 +75,7 @@ export interface Moment {
 }
 
 /** Says what happens to a task, or throws why it cannot. No events means that it is already so. */
-export type Command = (task: Task, moment: Moment) => TaskDraft[];
+export type Command = (task: Task, moment: Moment) => NewTaskEvent[];
 
 export interface Decision {
   task: Task;
@@ -164,7 +164,12 @@ export function evolve(task: Task | undefined, event: TaskEvent): Task {
   };
 }
 
-export function decide(task: Task, command: Command, moment: Moment, redact = (draft: TaskDraft) => draft): Decision {
+export function decide(
+  task: Task,
+  command: Command,
+  moment: Moment,
+  redact = (newEvent: NewTaskEvent) => newEvent,
+): Decision {
   const events = command(task, moment)
     .map(redact)
     .map(

@@ -1,11 +1,11 @@
 import { z } from "zod";
 import { updateRuleSchema } from "../../domain/agent/definition.ts";
-import { DEFAULT_PREAMBLE } from "../../domain/prompt/system-message.ts";
-import { duration } from "../../domain/time.ts";
+import { DEFAULT_PREAMBLE } from "../../domain/agent/prompt/system-message.ts";
+import { duration } from "../../domain/core/time.ts";
 import type { VerifyCheck, VerifyContext } from "../../runtime/tools/contract.ts";
-import type { WorkspaceHookContext } from "../../runtime/workspace/ports.ts";
+import type { WorkspaceHookContext } from "../../runtime/workspaces/ports.ts";
+import { agentMemorySchema } from "../memory/config.ts";
 import { anySchema, code, count, named, section, switchable, timeout } from "./fields.ts";
-import { agentMemorySchema } from "./memory-schema.ts";
 import { spendFields } from "./spend-schema.ts";
 
 // biome-ignore lint/suspicious/noExplicitAny: an answer has the type of its own schema, which a record cannot name

@@ -2,9 +2,9 @@ import { randomBytes } from "node:crypto";
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createJiti, type TransformOptions, type TransformResult } from "jiti";
-import { sha256 } from "../../domain/digest.ts";
-import { IV_BYTES, seal, unseal } from "../../domain/log/sealing.ts";
-import { PACKAGE } from "../package.ts";
+import { sha256 } from "../../domain/core/digest.ts";
+import { decrypt, encrypt, IV_BYTES } from "../../domain/log/encryption.ts";
+import { PACKAGE } from "../core/package.ts";
 
 const ENDING = ".sealed";
 
@@ -23,12 +23,12 @@ export function cachedCompiler(folder: string): (options: TransformOptions) => T
     const { source, ...settings } = options;
     const name = sha256(JSON.stringify(settings)) + ENDING;
     const key = Buffer.from(sha256(`compiled by ${PACKAGE.version}\n${source}`), "hex");
-    const cached = attempt(() => unseal(key, name, readFileSync(join(folder, name))));
+    const cached = attempt(() => decrypt(key, name, readFileSync(join(folder, name))));
     if (cached) return { code: cached.toString() };
     const result = compile(options);
     if (!result.error)
       attempt(() =>
-        writeFileSync(join(folder, name), seal(key, randomBytes(IV_BYTES), name, Buffer.from(result.code))),
+        writeFileSync(join(folder, name), encrypt(key, randomBytes(IV_BYTES), name, Buffer.from(result.code))),
       );
     return result;
   };

@@ -1,16 +1,17 @@
 import type { ToolSpec } from "../../domain/agent/definition.ts";
-import { ONE_APPROVER } from "../../domain/agent/tool-rules.ts";
-import { sha256 } from "../../domain/digest.ts";
-import { describeIssues } from "../../domain/errors.ts";
-import { isJsonObject, type JsonObject } from "../../domain/json.ts";
-import type { DeployedTool, Schema } from "../../runtime/deployment.ts";
-import { LEDGER_TOOLS } from "../../runtime/ledger/tools.ts";
-import type { Limits } from "../../runtime/limits.ts";
+import { sha256 } from "../../domain/core/digest.ts";
+import { describeIssues } from "../../domain/core/errors.ts";
+import { isJsonObject, type JsonObject } from "../../domain/core/json.ts";
+import { ONE_APPROVER } from "../../domain/task/tool-rules.ts";
+import { HISTORY_TOOLS } from "../../runtime/agent/history-tools.ts";
+import { TASK_TOOLS } from "../../runtime/agent/task-tools.ts";
+import type { Limits } from "../../runtime/core/limits.ts";
+import { FOLLOW_UP_TOOLS } from "../../runtime/follow-ups/tools.ts";
 import { MEMORY_TOOLS } from "../../runtime/memory/tools.ts";
+import type { DeployedTool, Schema } from "../../runtime/task/deployment.ts";
 import type { Builtin } from "../../runtime/tools/builtin.ts";
-import { HISTORY_TOOLS } from "../../runtime/tools/history-tools.ts";
-import { TASK_TOOLS } from "../../runtime/tools/task-tools.ts";
-import { WORKSPACE_TOOLS } from "../../runtime/workspace/tools.ts";
+import { WORKSPACE_TOOLS } from "../../runtime/workspaces/tools.ts";
+import { traced } from "../core/user-code.ts";
 import {
   callEndpoint,
   FETCH_INPUT,
@@ -19,10 +20,9 @@ import {
   postTo,
   undoAtEndpoint,
   webhookInput,
-} from "../http/tools.ts";
-import { shownSchema } from "../mcp/input-schema.ts";
-import type { McpTool } from "../mcp/servers.ts";
-import { traced } from "../user-code.ts";
+} from "../tools/http.ts";
+import { shownSchema } from "../tools/mcp/input-schema.ts";
+import type { McpTool } from "../tools/mcp/servers.ts";
 import { toolInput } from "./schemas.ts";
 import { explained, nearest } from "./suggestions.ts";
 import { approvalSchema, type McpAddress, type ToolOverrides, type ToolSettings } from "./tool-schema.ts";
@@ -33,11 +33,11 @@ export const BUILTINS: Record<string, Builtin> = {
   ...TASK_TOOLS,
   ...HISTORY_TOOLS,
   ...WORKSPACE_TOOLS,
-  ...LEDGER_TOOLS,
+  ...FOLLOW_UP_TOOLS,
   ...MEMORY_TOOLS,
 };
 
-type Makings = ToolOverrides &
+type ToolOptions = ToolOverrides &
   Pick<DeployedTool, "run" | "act" | "reconcile" | "compensate"> & {
     description: string;
     input: Schema;
@@ -138,7 +138,7 @@ function lenientInput(schema: JsonObject): Schema {
   }
 }
 
-function assemble(name: string, makings: Makings): DeployedTool {
+function assemble(name: string, options: ToolOptions): DeployedTool {
   const {
     description,
     input,
@@ -150,7 +150,7 @@ function assemble(name: string, makings: Makings): DeployedTool {
     act,
     reconcile,
     compensate,
-  } = makings;
+  } = options;
   requireFields("auditFields", auditFields, input);
   const isCode = typeof approval === "function";
   return {
@@ -164,8 +164,8 @@ function assemble(name: string, makings: Makings): DeployedTool {
       approvalCode: isCode ? sha256(approval.toString()).slice(0, 16) : null,
       auditFields,
     },
-    timeoutMs: makings.timeout ?? 300_000,
-    retries: makings.retries ?? 2,
+    timeoutMs: options.timeout ?? 300_000,
+    retries: options.retries ?? 2,
     validate: input.validate,
     run,
     act,

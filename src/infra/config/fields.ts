@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { isJsonObject, type JsonObject } from "../../domain/json.ts";
-import { durationUpTo } from "../../domain/time.ts";
-import { MAX_TIMER_MS } from "../../runtime/async/bell.ts";
-import { originOf } from "../http/tools.ts";
+import { isJsonObject, type JsonObject } from "../../domain/core/json.ts";
+import { durationUpTo } from "../../domain/core/time.ts";
+import { MAX_TIMER_MS } from "../../runtime/core/notifier.ts";
+import { originOf } from "../tools/http.ts";
 import { nearest } from "./suggestions.ts";
 
 /** An object that refuses unknown keys, and names the nearest known one. */

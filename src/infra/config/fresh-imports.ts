@@ -2,8 +2,8 @@ import { createRequire, register } from "node:module";
 import { sep } from "node:path";
 import { pathToFileURL } from "node:url";
 import { isModuleNamespaceObject } from "node:util/types";
-import { packageFile } from "../package.ts";
-import { SetupError } from "../setup-error.ts";
+import { packageFile } from "../core/package.ts";
+import { SetupError } from "../core/setup-error.ts";
 
 /**
  * Node.js never runs a module twice under one URL, and the config's loader leaves JavaScript files to it. These hooks

@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
-import { describeIssues } from "../../domain/errors.ts";
-import type { Deployment } from "../../runtime/deployment.ts";
-import type { Discovery } from "../mcp/servers.ts";
-import { SetupError } from "../setup-error.ts";
+import { describeIssues } from "../../domain/core/errors.ts";
+import type { Deployment } from "../../runtime/task/deployment.ts";
+import { SetupError } from "../core/setup-error.ts";
+import type { Discovery } from "../tools/mcp/servers.ts";
 import { deploy, type Environment } from "./deploy.ts";
 import { crossCheck } from "./references.ts";
 import { configSchema, type Settings } from "./schema.ts";

@@ -1,18 +1,18 @@
 import { z } from "zod";
-import { ROLES } from "../../domain/access.ts";
-import { RESERVED_ACTOR } from "../../domain/actor.ts";
-import { jsonObject } from "../../domain/json.ts";
-import { JSON_CEILING } from "../../domain/json-size.ts";
-import { timeZoneSchema } from "../../domain/zone.ts";
-import { jwtSchema } from "../jwt.ts";
-import type { Complete } from "../model/endpoint.ts";
+import { ROLES } from "../../domain/core/access.ts";
+import { RESERVED_ACTOR } from "../../domain/core/actor.ts";
+import { jsonObject } from "../../domain/core/json.ts";
+import { JSON_CEILING } from "../../domain/core/json-size.ts";
+import { timeZoneSchema } from "../../domain/core/zone.ts";
+import { jwtSchema } from "../core/jwt.ts";
+import { memorySchema } from "../memory/config.ts";
+import type { Complete } from "../providers/endpoint.ts";
+import { channelSchema, triggerSchema } from "../triggers/config.ts";
 import { agentSchema } from "./agent-schema.ts";
 import { auditSchema } from "./audit-schema.ts";
 import { code, count, headers, named, secret, section, timeout } from "./fields.ts";
-import { memorySchema } from "./memory-schema.ts";
 import { spendFields } from "./spend-schema.ts";
 import { mcpServerSchema, toolSchema } from "./tool-schema.ts";
-import { channelSchema, triggerSchema } from "./trigger-schema.ts";
 
 const KIB = 1024;
 const MIB = 1024 * KIB;

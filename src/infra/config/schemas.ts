@@ -2,9 +2,9 @@ import { Ajv, type ErrorObject } from "ajv";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import addFormats from "ajv-formats";
 import { z } from "zod";
-import { describeIssues } from "../../domain/errors.ts";
-import { type JsonObject, toJson } from "../../domain/json.ts";
-import type { Schema } from "../../runtime/deployment.ts";
+import { describeIssues } from "../../domain/core/errors.ts";
+import { type JsonObject, toJson } from "../../domain/core/json.ts";
+import type { Schema } from "../../runtime/task/deployment.ts";
 
 const PROBLEMS_SHOWN = 10;
 

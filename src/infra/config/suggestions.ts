@@ -1,5 +1,5 @@
 import { closest } from "fastest-levenshtein";
-import { messageOf } from "../../domain/errors.ts";
+import { messageOf } from "../../domain/core/errors.ts";
 
 /** Finishes a sentence about a name that is not among the valid ones. */
 export function nearest(name: string, valid: readonly string[]): string {

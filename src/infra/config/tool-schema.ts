@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { type ApprovalRule, EFFECTS, type Effect } from "../../domain/agent/tool-rules.ts";
-import { duration } from "../../domain/time.ts";
+import { duration } from "../../domain/core/time.ts";
+import { type ApprovalRule, EFFECTS, type Effect } from "../../domain/task/tool-rules.ts";
 import type { CompensationContext, Reconciliation, TaskContext, ToolContext } from "../../runtime/tools/contract.ts";
 import { hostRule } from "../http/hosts.ts";
 import { anySchema, code, functionOr, headers, httpUrl, section, timeout } from "./fields.ts";

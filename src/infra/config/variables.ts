@@ -1,4 +1,4 @@
-import { isJsonObject, parseJson } from "../../domain/json.ts";
+import { isJsonObject, parseJson } from "../../domain/core/json.ts";
 import type { Environment } from "./deploy.ts";
 import { configSchema } from "./schema.ts";
 

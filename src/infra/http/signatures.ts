@@ -1,8 +1,8 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
 import { z } from "zod";
-import { sha256 } from "../../domain/digest.ts";
-import { PerdureError } from "../../domain/errors.ts";
-import type { WebhookVerify } from "../../runtime/trigger/contract.ts";
+import { sha256 } from "../../domain/core/digest.ts";
+import { PerdureError } from "../../domain/core/errors.ts";
+import type { WebhookVerify } from "../../runtime/triggers/contract.ts";
 
 const PREFIX = "whsec_";
 const TOLERANCE_SECONDS = 300;

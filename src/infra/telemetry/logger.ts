@@ -1,9 +1,9 @@
 import { pino } from "pino";
-import type { Scrub } from "../../domain/audit/redaction.ts";
-import { messageOf } from "../../domain/errors.ts";
-import type { Logger } from "../../runtime/logger.ts";
-import { errorCode, SetupError } from "../setup-error.ts";
-import { isFromUserCode, StrayError } from "../user-code.ts";
+import { messageOf } from "../../domain/core/errors.ts";
+import type { Scrub } from "../../domain/redaction/redaction.ts";
+import type { Logger } from "../../runtime/core/logger.ts";
+import { errorCode, SetupError } from "../core/setup-error.ts";
+import { isFromUserCode, StrayError } from "../core/user-code.ts";
 
 const LEVELS = ["debug", "info", "warn", "error", "silent"];
 

@@ -1,5 +1,5 @@
 import { collectDefaultMetrics, Gauge, Registry } from "prom-client";
-import type { Vitals } from "../../runtime/cluster/vitals.ts";
+import type { Health } from "../../runtime/cluster/health.ts";
 import type { Change } from "../../runtime/task/repository.ts";
 import { taskMetrics } from "./task-metrics.ts";
 
@@ -19,7 +19,7 @@ export class Metrics {
   }
 
   /** What could not be measured is left out, rather than shown as zero. */
-  async render({ stores, queue, readModels, damagedStreams, running, leads }: Vitals): Promise<string> {
+  async render({ stores, queue, readModels, damagedStreams, running, leads }: Health): Promise<string> {
     const measured = new Registry();
     const gauge = (name: string, help: string, label: string, values: Record<string, number | boolean>) => {
       const metric = new Gauge({ name: `perdure_${name}`, help, labelNames: [label], registers: [measured] });

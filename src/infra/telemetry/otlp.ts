@@ -1,11 +1,11 @@
 import { detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
 import { BatchSpanProcessor, NodeTracerProvider, type SpanExporter } from "@opentelemetry/sdk-trace-node";
-import { messageOf } from "../../domain/errors.ts";
-import { withDeadline } from "../../runtime/async/deadline.ts";
-import type { Logger } from "../../runtime/logger.ts";
-import type { Tracer } from "../../runtime/tracer.ts";
-import { errorCode } from "../setup-error.ts";
-import type { Teardown } from "../teardown.ts";
+import { messageOf } from "../../domain/core/errors.ts";
+import { withDeadline } from "../../runtime/core/deadline.ts";
+import type { Logger } from "../../runtime/core/logger.ts";
+import type { Tracer } from "../../runtime/worker/tracer.ts";
+import { errorCode } from "../core/setup-error.ts";
+import type { Teardown } from "../core/teardown.ts";
 import { genAiTracer } from "./spans.ts";
 import type { Protocol } from "./tracing.ts";
 

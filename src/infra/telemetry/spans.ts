@@ -1,7 +1,7 @@
 import { type Attributes, type Span, SpanKind, type SpanOptions, SpanStatusCode, trace } from "@opentelemetry/api";
 import type { Task } from "../../domain/task/task.ts";
-import { ModelError } from "../../runtime/deployment.ts";
-import type { Tracer } from "../../runtime/tracer.ts";
+import { ModelError } from "../../runtime/task/deployment.ts";
+import type { Tracer } from "../../runtime/worker/tracer.ts";
 
 /** Spans under the OpenTelemetry conventions for generative AI. They carry names and counts, and none of a task's text. */
 export function genAiTracer(): Tracer {

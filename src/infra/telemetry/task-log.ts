@@ -1,5 +1,5 @@
-import type { TaskEvent } from "../../domain/task/events.ts";
-import type { Logger } from "../../runtime/logger.ts";
+import type { TaskEvent } from "../../domain/task/all-events.ts";
+import type { Logger } from "../../runtime/core/logger.ts";
 import type { Change } from "../../runtime/task/repository.ts";
 
 const LEVELS: Partial<Record<TaskEvent["type"], "info" | "warn">> = {

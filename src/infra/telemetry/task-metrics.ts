@@ -1,9 +1,9 @@
 import { LRUCache } from "lru-cache";
 import { Counter, Histogram, type Registry } from "prom-client";
+import type { Instant } from "../../domain/core/time.ts";
 import { billedIn } from "../../domain/spend/caps.ts";
-import type { TaskEvent } from "../../domain/task/events.ts";
+import type { TaskEvent } from "../../domain/task/all-events.ts";
 import type { Task } from "../../domain/task/task.ts";
-import type { Instant } from "../../domain/time.ts";
 import type { Change } from "../../runtime/task/repository.ts";
 
 const BUCKETS = [0.005, 0.025, 0.1, 0.25, 1, 2.5, 5, 10, 30, 60, 180, 600];

@@ -1,7 +1,7 @@
-import type { Logger } from "../../runtime/logger.ts";
-import { NO_TRACER, type Tracer } from "../../runtime/tracer.ts";
+import type { Logger } from "../../runtime/core/logger.ts";
+import { NO_TRACER, type Tracer } from "../../runtime/worker/tracer.ts";
 import type { Environment } from "../config/deploy.ts";
-import type { Teardown } from "../teardown.ts";
+import type { Teardown } from "../core/teardown.ts";
 
 const PROTOCOLS = ["http/json", "http/protobuf", "grpc"] as const;
 export type Protocol = (typeof PROTOCOLS)[number];

@@ -4,8 +4,8 @@ import { decodeHeader } from "../../domain/log/envelope.ts";
 import { namesIn } from "../../domain/log/streams.ts";
 import { isHelper } from "../../domain/memory/helpers.ts";
 import type { Position } from "../../runtime/log/event-store.ts";
-import type { Projection, Row } from "../projection.ts";
-import { mergedRows } from "../projection.ts";
+import type { Projection, Row } from "../engine/projection.ts";
+import { mergedRows } from "../engine/projection.ts";
 
 /** Which seals name each stream. */
 export const sealedStreamsProjection: Projection = {

@@ -1,17 +1,17 @@
-import { subjectEvents } from "../../domain/audit/subject.ts";
+import { ownerEvents } from "../../domain/audit/subject.ts";
+import { isoTime } from "../../domain/core/time.ts";
 import type { Header } from "../../domain/log/envelope.ts";
 import { decodeHeader } from "../../domain/log/envelope.ts";
 import { ownerRefOf } from "../../domain/log/owner.ts";
 import { namesIn } from "../../domain/log/streams.ts";
 import { billedIn, spentOn } from "../../domain/spend/caps.ts";
 import { spendEvents } from "../../domain/spend/events.ts";
-import { findCall, publicCallId } from "../../domain/task/calls/identity.ts";
-import { isCallEvent } from "../../domain/task/calls/state.ts";
-import { isoTime } from "../../domain/time.ts";
+import { findCall, publicCallId } from "../../domain/task/call-ids.ts";
+import { isCallEvent } from "../../domain/task/calls.ts";
 import type { Position, StoredEvent } from "../../runtime/log/event-store.ts";
 import { keyOwnerOf } from "../../runtime/log/keyring.ts";
 import type { TaskChange } from "../../runtime/task/changes.ts";
-import { eventsAmong, type Projection, type Row } from "../projection.ts";
+import { eventsAmong, type Projection, type Row } from "../engine/projection.ts";
 
 /** One row for each event in the log, with what it is searched and grouped by. */
 export const eventsProjection: Projection = {
@@ -82,7 +82,7 @@ function otherRow(stored: StoredEvent): Row {
   const header = decodeHeader(stored);
   const { agent, agentVersion, subjectRef } = Object(header.data);
   const [bill] = eventsAmong(spendEvents, [stored]);
-  const own = Object.hasOwn(subjectEvents, header.type) ? namesIn(header.stream)[0] : undefined;
+  const own = Object.hasOwn(ownerEvents, header.type) ? namesIn(header.stream)[0] : undefined;
   return {
     ...commonColumns(header, stored.position, header.at),
     agent,

@@ -1,15 +1,15 @@
-import type { Json } from "../../domain/json.ts";
-import type { Place } from "../../domain/log/envelope.ts";
+import type { Json } from "../../domain/core/json.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import type { EventRef } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import type { Instant } from "../../domain/time.ts";
 import type { Position } from "../../runtime/log/event-store.ts";
-import { auditFieldConditions } from "../audit-fields.ts";
-import type { Dimension, Group } from "../groups.ts";
-import { dayOf, grouped, pick, SHARED_DIMENSIONS } from "../groups.ts";
-import type { Condition, Listing } from "../listing.ts";
-import { equalities, listing, timestamp } from "../listing.ts";
-import { cleanText } from "../projection.ts";
-import type { ReadModels } from "../read-models.ts";
+import { auditFieldConditions } from "../audit-fields/fields.ts";
+import type { Dimension, Group } from "../engine/groups.ts";
+import { dayOf, grouped, pick, SHARED_DIMENSIONS } from "../engine/groups.ts";
+import type { Condition, Listing } from "../engine/listing.ts";
+import { equalities, listing, timestamp } from "../engine/listing.ts";
+import { cleanText } from "../engine/projection.ts";
+import type { ReadModels } from "../engine/read-models.ts";
 import { amongFound, confirmed, TextSearch } from "../search/search.ts";
 import { textIndex } from "../search/text-index.ts";
 import { eventsProjection } from "./projection.ts";
@@ -61,12 +61,17 @@ const PLACE = "json_build_object('stream', stream, 'revision', revision)";
 const sourcesOf = ({ text }: EventCriteria) =>
   text === undefined ? [eventsProjection] : [eventsProjection, textIndex.projection];
 
-function eventsMatching({ sql, log }: ReadModels, criteria: EventCriteria, ...more: Condition[]): Listing<Place> {
+function eventsMatching({ sql, log }: ReadModels, criteria: EventCriteria, ...more: Condition[]): Listing<EventRef> {
   const conditions = [...conditionsOf(criteria), ...more];
   if (criteria.text === undefined) return listing(sql, eventsProjection, conditions, PLACE);
   const search = new TextSearch(log, criteria.text);
   const [proposed, terms] = search.proposed;
-  const candidates = listing<Place>(sql, eventsProjection, [...conditions, [`place in (${proposed})`, terms]], PLACE);
+  const candidates = listing<EventRef>(
+    sql,
+    eventsProjection,
+    [...conditions, [`place in (${proposed})`, terms]],
+    PLACE,
+  );
   return confirmed(
     candidates,
     async () =>
@@ -79,7 +84,7 @@ export async function listEvents(
   models: ReadModels,
   criteria: EventCriteria,
   allowStale: boolean,
-): Promise<Listing<Place>> {
+): Promise<Listing<EventRef>> {
   await Promise.all(sourcesOf(criteria).map((each) => models.ready(each, allowStale)));
   return eventsMatching(models, criteria);
 }
@@ -111,7 +116,7 @@ export async function* followEvents(
   criteria: EventCriteria,
   after: Position,
   signal: AbortSignal,
-): AsyncGenerator<Place> {
+): AsyncGenerator<EventRef> {
   for (let position = after; !signal.aborted; ) {
     const upTo = await models.beyond(sourcesOf(criteria), position, signal);
     const page = await eventsMatching(models, criteria, ["place <= ?", upTo]).page(position, FOLLOW_PAGE);

@@ -1,9 +1,9 @@
-import { followUpEvents } from "../../domain/ledger/follow-up.ts";
+import { followUpEvents } from "../../domain/follow-ups/follow-up.ts";
 import { followUpStream, namesIn } from "../../domain/log/streams.ts";
-import { PRIORITIES } from "../../domain/task/lifecycle/events.ts";
-import type { Logged } from "../../runtime/log/event-log.ts";
-import type { Projection, Row } from "../projection.ts";
-import { eventsAmong, mergedRows } from "../projection.ts";
+import { PRIORITIES } from "../../domain/task/events.ts";
+import type { Logged } from "../../runtime/log/log.ts";
+import type { Projection, Row } from "../engine/projection.ts";
+import { eventsAmong, mergedRows } from "../engine/projection.ts";
 
 export const followUpsProjection: Projection = {
   name: "follow_ups",

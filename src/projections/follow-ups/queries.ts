@@ -1,13 +1,13 @@
-import type { FollowUpStatus } from "../../domain/ledger/follow-up.ts";
-import { ENDINGS } from "../../domain/task/lifecycle/events.ts";
-import type { LedgerViews } from "../../runtime/ledger/ledger.ts";
-import type { Listing } from "../listing.ts";
-import { listing } from "../listing.ts";
-import { cleanText, LIVE_SCHEMA } from "../projection.ts";
-import type { ReadModels } from "../read-models.ts";
+import type { FollowUpStatus } from "../../domain/follow-ups/follow-up.ts";
+import { ENDINGS } from "../../domain/task/events.ts";
+import type { FollowUpViews } from "../../runtime/follow-ups/follow-ups.ts";
+import type { Listing } from "../engine/listing.ts";
+import { listing } from "../engine/listing.ts";
+import { cleanText, LIVE_SCHEMA } from "../engine/projection.ts";
+import type { ReadModels } from "../engine/read-models.ts";
 import { followUpsProjection } from "./projection.ts";
 
-export function ledgerViews(models: ReadModels): LedgerViews {
+export function followUpViews(models: ReadModels): FollowUpViews {
   return {
     async open(agent, subjectRef) {
       await models.reachHead(followUpsProjection);

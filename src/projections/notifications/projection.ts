@@ -1,7 +1,7 @@
 import { namesIn, notificationStream } from "../../domain/log/streams.ts";
-import { notificationEvents, standingAfter } from "../../domain/notification/notification.ts";
-import type { Projection } from "../projection.ts";
-import { eventsAmong, mergedRows } from "../projection.ts";
+import { notificationEvents, standingAfter } from "../../domain/notifications/notification.ts";
+import type { Projection } from "../engine/projection.ts";
+import { eventsAmong, mergedRows } from "../engine/projection.ts";
 
 export const notificationsProjection: Projection = {
   name: "notifications",

@@ -1,8 +1,8 @@
-import type { Instant } from "../../domain/time.ts";
-import type { Listing } from "../listing.ts";
-import { listing } from "../listing.ts";
-import { LIVE_SCHEMA } from "../projection.ts";
-import type { ReadModels } from "../read-models.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import type { Listing } from "../engine/listing.ts";
+import { listing } from "../engine/listing.ts";
+import { LIVE_SCHEMA } from "../engine/projection.ts";
+import type { ReadModels } from "../engine/read-models.ts";
 import { notificationsProjection } from "./projection.ts";
 
 const AT_ONCE_FOR_A_CHANNEL = 20;

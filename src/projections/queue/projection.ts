@@ -1,9 +1,9 @@
 import { taskStream } from "../../domain/log/streams.ts";
-import { PRIORITIES } from "../../domain/task/lifecycle/events.ts";
+import { PRIORITIES } from "../../domain/task/events.ts";
 import { needsKey } from "../../domain/task/needs.ts";
 import { dueAt } from "../../domain/task/policy.ts";
 import { latestTasks } from "../../runtime/task/changes.ts";
-import type { Projection } from "../projection.ts";
+import type { Projection } from "../engine/projection.ts";
 
 /** Tasks that need a worker now or at a known time. One that only waits for people has no row. */
 export const queueProjection: Projection = {

@@ -1,8 +1,8 @@
-import type { Instant } from "../../domain/time.ts";
-import type { QueueDepth } from "../../runtime/cluster/vitals.ts";
-import type { Sql } from "../../runtime/sql.ts";
-import type { DueTask, WorkQueue } from "../../runtime/worker/parts.ts";
-import { LIVE_SCHEMA } from "../projection.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import type { QueueDepth } from "../../runtime/cluster/health.ts";
+import type { Sql } from "../../runtime/core/sql.ts";
+import type { DueTask, WorkQueue } from "../../runtime/worker/queue.ts";
+import { LIVE_SCHEMA } from "../engine/projection.ts";
 
 /**
  * A claim shows in the queue only once it has been projected. Until then a reservation, which names the revision that

@@ -1,10 +1,10 @@
-import { chunksOf } from "../../domain/lists.ts";
+import { chunksOf } from "../../domain/core/lists.ts";
 import { allEvents } from "../../domain/log/catalog.ts";
-import type { Place } from "../../domain/log/envelope.ts";
+import type { EventRef } from "../../domain/log/envelope.ts";
 import { textsOf } from "../../domain/search/event-texts.ts";
 import { matcher, type TextQuery, textQuery } from "../../domain/search/words.ts";
-import type { EventLog } from "../../runtime/log/event-log.ts";
-import type { Condition, Listing } from "../listing.ts";
+import type { Log } from "../../runtime/log/log.ts";
+import type { Condition, Listing } from "../engine/listing.ts";
 import { textIndex } from "./text-index.ts";
 import { someWord } from "./words.ts";
 
@@ -23,7 +23,7 @@ export class TextSearch {
   private readonly query: TextQuery;
 
   constructor(
-    private readonly log: EventLog,
+    private readonly log: Log,
     text: string,
   ) {
     this.query = textQuery(text);
@@ -31,7 +31,7 @@ export class TextSearch {
   }
 
   /** `call` narrows a model's reply to one of its calls. An event that is erased or damaged matches nothing. */
-  async matches(place: Place, call?: number): Promise<boolean> {
+  async matches(place: EventRef, call?: number): Promise<boolean> {
     const { log } = this;
     const event = await log.unlessDamaged(async () => log.open(allEvents, await log.storedAt(place)));
     return event !== undefined && someWord(textsOf(event, call), matcher(this.query));

@@ -3,8 +3,8 @@ import { type Owner, termDigester } from "../../domain/log/owner.ts";
 import { isSearched, textsOf } from "../../domain/search/event-texts.ts";
 import { Terms } from "../../domain/search/words.ts";
 import { keyOwnerOf } from "../../runtime/log/keyring.ts";
-import type { Condition } from "../listing.ts";
-import { LIVE_SCHEMA, type Projection, type Row } from "../projection.ts";
+import type { Condition } from "../engine/listing.ts";
+import { LIVE_SCHEMA, type Projection, type Row } from "../engine/projection.ts";
 import { someWord } from "./words.ts";
 
 /** Narrows a search of events. It may propose an event that lacks a term, and never leaves out one that has them all. */

@@ -1,5 +1,5 @@
 import { wordsOf } from "../../domain/search/words.ts";
-import { waitForSlice } from "../../runtime/async/slices.ts";
+import { waitForSlice } from "../../runtime/core/slices.ts";
 
 const WORDS_FOR_A_SLICE = 20_000;
 

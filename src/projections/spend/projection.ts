@@ -1,7 +1,7 @@
 import { principalAgent } from "../../domain/memory/helpers.ts";
 import { billedIn, spentOn } from "../../domain/spend/caps.ts";
 import { spendEvents } from "../../domain/spend/events.ts";
-import { eventsAmong, type Projection } from "../projection.ts";
+import { eventsAmong, type Projection } from "../engine/projection.ts";
 
 /** Every zone's midnight is on a quarter of an hour. */
 const SLOT_MS = 900_000;

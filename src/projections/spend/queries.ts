@@ -1,7 +1,7 @@
 import type { SpendWindow, Spent } from "../../domain/spend/caps.ts";
 import type { CappedTasks } from "../../runtime/spend/release.ts";
-import { LIVE_SCHEMA } from "../projection.ts";
-import type { ReadModels } from "../read-models.ts";
+import { LIVE_SCHEMA } from "../engine/projection.ts";
+import type { ReadModels } from "../engine/read-models.ts";
 import { spendProjection } from "./projection.ts";
 
 /** A projector that is away does not stop model calls: the counters go on without it. */

@@ -1,8 +1,8 @@
+import { isoTime } from "../../domain/core/time.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import { isActive } from "../../domain/task/lifecycle/state.ts";
-import { isoTime } from "../../domain/time.ts";
+import { isActive } from "../../domain/task/lifecycle.ts";
 import { latestTasks } from "../../runtime/task/changes.ts";
-import type { Projection } from "../projection.ts";
+import type { Projection } from "../engine/projection.ts";
 import { storedSummary } from "./summaries.ts";
 
 export const tasksProjection: Projection = {

@@ -1,8 +1,8 @@
-import type { TaskCriteria, TaskSummary } from "../../domain/task/summary.ts";
-import type { Condition } from "../listing.ts";
-import { equalities, type Listing, listing, timestamp } from "../listing.ts";
-import { cleanText } from "../projection.ts";
-import type { Sources } from "../rebuild.ts";
+import type { TaskCriteria, TaskSummary } from "../../domain/summary/task-summary.ts";
+import type { Condition } from "../engine/listing.ts";
+import { equalities, type Listing, listing, timestamp } from "../engine/listing.ts";
+import { cleanText } from "../engine/projection.ts";
+import type { Sources } from "../engine/rebuild.ts";
 import { tasksProjection } from "./projection.ts";
 import { openSummary, type StoredSummary } from "./summaries.ts";
 

@@ -1,10 +1,10 @@
 import { taskStream } from "../../domain/log/streams.ts";
-import type { TaskCriteria } from "../../domain/task/summary.ts";
+import type { TaskCriteria } from "../../domain/summary/task-summary.ts";
+import { dayOf } from "../engine/groups.ts";
+import { timestamp, whereOf } from "../engine/listing.ts";
+import { LIVE_SCHEMA } from "../engine/projection.ts";
+import type { ReadModels } from "../engine/read-models.ts";
 import { eventsProjection } from "../events/projection.ts";
-import { dayOf } from "../groups.ts";
-import { timestamp, whereOf } from "../listing.ts";
-import { LIVE_SCHEMA } from "../projection.ts";
-import type { ReadModels } from "../read-models.ts";
 import { tasksProjection } from "./projection.ts";
 import { taskConditions } from "./queries.ts";
 

@@ -1,9 +1,9 @@
 import { decryptText, encryptText, type Owner, ownerRefOf } from "../../domain/log/owner.ts";
-import { summarize, type TaskSummary } from "../../domain/task/summary.ts";
+import { summarize, type TaskSummary } from "../../domain/summary/task-summary.ts";
 import type { Task } from "../../domain/task/task.ts";
-import type { EventLog } from "../../runtime/log/event-log.ts";
+import type { Log } from "../../runtime/log/log.ts";
 import { noSuchTask } from "../../runtime/task/folding.ts";
-import type { Sources } from "../rebuild.ts";
+import type { Sources } from "../engine/rebuild.ts";
 
 /** A task's summary as its row holds it: what quotes content is apart from the rest, and encrypted. */
 export interface StoredSummary {
@@ -13,11 +13,11 @@ export interface StoredSummary {
 }
 
 /** The state bar of an erased task quotes nothing, and its owner has no key left. */
-function keyHolder({ keyring }: EventLog, summary: StoredSummary["summary"]): Promise<Owner | undefined> {
+function keyHolder({ keyring }: Log, summary: StoredSummary["summary"]): Promise<Owner | undefined> {
   return keyring.byRef((summary.erased ? null : ownerRefOf(summary)) ?? keyring.deployment.ref);
 }
 
-export async function storedSummary(log: EventLog, task: Task): Promise<StoredSummary> {
+export async function storedSummary(log: Log, task: Task): Promise<StoredSummary> {
   const { stateBar, error, ...rest } = summarize(task);
   const summary = { ...rest, erased: task.life.erased };
   const owner = await keyHolder(log, summary);

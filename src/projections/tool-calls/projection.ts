@@ -1,13 +1,13 @@
-import { personOf } from "../../domain/actor.ts";
+import { personOf } from "../../domain/core/actor.ts";
+import { isoTime } from "../../domain/core/time.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import { publicCallId } from "../../domain/task/calls/identity.ts";
-import { type Call, isCallEvent, isOpen } from "../../domain/task/calls/state.ts";
-import { kindOf } from "../../domain/task/fork/state.ts";
+import { publicCallId } from "../../domain/task/call-ids.ts";
+import { type Call, isCallEvent, isOpen } from "../../domain/task/calls.ts";
+import { kindOf } from "../../domain/task/fork.ts";
 import type { Task } from "../../domain/task/task.ts";
-import { isoTime } from "../../domain/time.ts";
 import type { TaskChange } from "../../runtime/task/changes.ts";
 import type { TaskCall } from "../../runtime/task/timeline.ts";
-import type { Projection } from "../projection.ts";
+import type { Projection } from "../engine/projection.ts";
 
 export const toolCallsProjection: Projection = {
   name: "tool_calls",

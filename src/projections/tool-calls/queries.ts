@@ -1,18 +1,18 @@
-import type { Place } from "../../domain/log/envelope.ts";
-import { publicCallId } from "../../domain/task/calls/identity.ts";
-import type { CallStatus } from "../../domain/task/calls/state.ts";
-import type { TaskKind } from "../../domain/task/fork/state.ts";
-import type { Sql } from "../../runtime/sql.ts";
+import type { EventRef } from "../../domain/log/envelope.ts";
+import { publicCallId } from "../../domain/task/call-ids.ts";
+import type { CallStatus } from "../../domain/task/calls.ts";
+import type { TaskKind } from "../../domain/task/fork.ts";
+import type { Sql } from "../../runtime/core/sql.ts";
 import type { TaskCall } from "../../runtime/task/timeline.ts";
-import { auditFieldConditions } from "../audit-fields.ts";
+import { auditFieldConditions } from "../audit-fields/fields.ts";
+import type { Dimension, Group } from "../engine/groups.ts";
+import { dayOf, grouped, pick, SHARED_DIMENSIONS } from "../engine/groups.ts";
+import type { Condition, Listing } from "../engine/listing.ts";
+import { equalities, listing, timestamp } from "../engine/listing.ts";
+import { cleanText, LIVE_SCHEMA } from "../engine/projection.ts";
+import type { ReadModels } from "../engine/read-models.ts";
+import type { Sources } from "../engine/rebuild.ts";
 import type { EventCriteria } from "../events/queries.ts";
-import type { Dimension, Group } from "../groups.ts";
-import { dayOf, grouped, pick, SHARED_DIMENSIONS } from "../groups.ts";
-import type { Condition, Listing } from "../listing.ts";
-import { equalities, listing, timestamp } from "../listing.ts";
-import { cleanText, LIVE_SCHEMA } from "../projection.ts";
-import type { ReadModels } from "../read-models.ts";
-import type { Sources } from "../rebuild.ts";
 import { amongFound, confirmed, type Decider, TextSearch } from "../search/search.ts";
 import { toolCallsProjection } from "./projection.ts";
 
@@ -66,12 +66,12 @@ const requestOf = (place: string) => place.slice(0, -4);
 function callDecider(sql: Sql, search: TextSearch): Decider<TaskCall> {
   const [proposed, terms] = search.proposed;
   return async (page) => {
-    const events = await sql.query<Place & { key: string }>(
+    const events = await sql.query<EventRef & { key: string }>(
       `select key, stream, revision from ${LIVE_SCHEMA}.events, unnest(array[place, call]) key
         where place in (${proposed.replaceAll("?", "$1")}) and key = any($2)`,
       [terms, page.flatMap(({ place, item }) => [requestOf(place), publicCallId(item.taskId, item)])],
     );
-    const byKey = new Map<string, Place[]>();
+    const byKey = new Map<string, EventRef[]>();
     for (const { key, ...event } of events) byKey.set(key, [...(byKey.get(key) ?? []), event]);
     return async ({ place, item }) => {
       for (const event of [requestOf(place), publicCallId(item.taskId, item)].flatMap((key) => byKey.get(key) ?? []))

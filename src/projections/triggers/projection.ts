@@ -1,9 +1,9 @@
 import { namesIn, triggerStream } from "../../domain/log/streams.ts";
-import type { WaitingDelivery } from "../../domain/trigger/delivery.ts";
-import { deliveryEvents } from "../../domain/trigger/delivery.ts";
-import { triggerEvents } from "../../domain/trigger/events.ts";
-import type { Projection } from "../projection.ts";
-import { eventsAmong, mergedRows } from "../projection.ts";
+import type { WaitingDelivery } from "../../domain/triggers/delivery.ts";
+import { deliveryEvents } from "../../domain/triggers/delivery.ts";
+import { triggerEvents } from "../../domain/triggers/events.ts";
+import type { Projection } from "../engine/projection.ts";
+import { eventsAmong, mergedRows } from "../engine/projection.ts";
 
 /** One row for each trigger. */
 export const triggersProjection: Projection = {

@@ -1,10 +1,10 @@
-import type { Place } from "../../domain/log/envelope.ts";
-import type { WaitingDelivery } from "../../domain/trigger/delivery.ts";
-import type { TriggerViews } from "../../runtime/trigger/parts.ts";
-import type { Condition, Listing } from "../listing.ts";
-import { listing, timestamp } from "../listing.ts";
-import { LIVE_SCHEMA } from "../projection.ts";
-import type { ReadModels } from "../read-models.ts";
+import type { EventRef } from "../../domain/log/envelope.ts";
+import type { WaitingDelivery } from "../../domain/triggers/delivery.ts";
+import type { TriggerViews } from "../../runtime/triggers/dependencies.ts";
+import type { Condition, Listing } from "../engine/listing.ts";
+import { listing, timestamp } from "../engine/listing.ts";
+import { LIVE_SCHEMA } from "../engine/projection.ts";
+import type { ReadModels } from "../engine/read-models.ts";
 import { tasksProjection } from "../tasks/projection.ts";
 import { deliveriesProjection, triggerHistoryProjection, triggersProjection } from "./projection.ts";
 
@@ -71,7 +71,7 @@ export async function listTriggerHistory(
   models: ReadModels,
   trigger: string,
   allowStale: boolean,
-): Promise<Listing<Place>> {
+): Promise<Listing<EventRef>> {
   await models.ready(triggerHistoryProjection, allowStale);
   return listing(models.sql, triggerHistoryProjection, [["trigger = ?", trigger]]);
 }

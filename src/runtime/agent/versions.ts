@@ -1,12 +1,12 @@
 import { LRUCache } from "lru-cache";
-import type { Actor } from "../../domain/actor.ts";
 import { type AgentDefinition, agentEvents, versionOf } from "../../domain/agent/definition.ts";
-import { PerdureError } from "../../domain/errors.ts";
+import type { Actor } from "../../domain/core/actor.ts";
+import { PerdureError } from "../../domain/core/errors.ts";
+import { brief } from "../../domain/core/text.ts";
+import type { Instant } from "../../domain/core/time.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
 import { agentStream, isName } from "../../domain/log/streams.ts";
-import { brief } from "../../domain/text.ts";
-import type { Instant } from "../../domain/time.ts";
-import type { EventLog } from "../log/event-log.ts";
+import type { Log } from "../log/log.ts";
 
 export const CONFIG_ACTOR: Actor = { id: "perdure:config" };
 
@@ -20,7 +20,7 @@ export class AgentVersions {
   });
 
   constructor(
-    private readonly log: EventLog,
+    private readonly log: Log,
     private readonly now: () => Instant,
   ) {}
 

@@ -1,10 +1,10 @@
-import type { Place } from "../../domain/log/envelope.ts";
+import type { EventRef } from "../../domain/log/envelope.ts";
 import { CorruptLogError, decodeHeader } from "../../domain/log/envelope.ts";
 import { isForkStream, taskIdOf, taskStream } from "../../domain/log/streams.ts";
 import type { EventStore, StoredEvent } from "../log/event-store.ts";
 
 /** The part of one stream that a fork inherits: its events up to `revision`, as that stream counts them. */
-export interface InheritedPart extends Place {
+export interface InheritedPart extends EventRef {
   /** What the hash there was when `fork` was made from it. */
   hash: string | null;
   fork: string;

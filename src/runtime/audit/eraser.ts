@@ -1,26 +1,26 @@
-import type { Actor } from "../../domain/actor.ts";
-import type { SubjectRecord } from "../../domain/audit/subject.ts";
+import type { OwnerRecord } from "../../domain/audit/subject.ts";
 import {
-  evolveSubject,
+  evolveOwner,
   noSuchSubject,
+  ownerEvents,
   ownKeyOf,
   requestErasure,
   setHold,
-  subjectEvents,
 } from "../../domain/audit/subject.ts";
-import { messageOf, PerdureError } from "../../domain/errors.ts";
-import { chunksOf } from "../../domain/lists.ts";
+import type { Actor } from "../../domain/core/actor.ts";
+import { messageOf, PerdureError } from "../../domain/core/errors.ts";
+import { chunksOf } from "../../domain/core/lists.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
-import { isName, subjectStream } from "../../domain/log/streams.ts";
-import { cancelForErasure, markErased } from "../../domain/task/lifecycle/commands.ts";
+import { isName, ownerStream } from "../../domain/log/streams.ts";
+import { cancelForErasure, markErased } from "../../domain/task/lifecycle.ts";
 import type { Command } from "../../domain/task/task.ts";
-import { removeTrigger } from "../../domain/trigger/commands.ts";
-import { pause } from "../async/bell.ts";
-import { withDeadline } from "../async/deadline.ts";
-import { KeyedLock } from "../async/keyed-lock.ts";
-import { Errands } from "../cluster/errands.ts";
+import { removeTrigger } from "../../domain/triggers/commands.ts";
+import { RunningJobs } from "../cluster/running-jobs.ts";
 import type { Job } from "../cluster/scheduler.ts";
 import { SCHEDULER } from "../cluster/scheduler.ts";
+import { withDeadline } from "../core/deadline.ts";
+import { KeyedLock } from "../core/keyed-lock.ts";
+import { pause } from "../core/notifier.ts";
 import { Aggregates } from "../log/aggregates.ts";
 import { ifTaskIsWhole } from "../log/damage.ts";
 import type { Subject } from "../log/keyring.ts";
@@ -28,12 +28,12 @@ import { KEY_CACHE_MS } from "../log/keyring.ts";
 import type { Caller } from "../task/caller.ts";
 import { actorFor } from "../task/caller.ts";
 import { noSuchTask } from "../task/folding.ts";
-import type { TriggerParts } from "../trigger/parts.ts";
-import { changeTrigger } from "../trigger/runs.ts";
-import type { Folders } from "../workspace/ports.ts";
-import { removeTraces, type TraceParts, tracesOf } from "./task-traces.ts";
+import type { TriggerDeps } from "../triggers/dependencies.ts";
+import { changeTrigger } from "../triggers/runs.ts";
+import type { Folders } from "../workspaces/ports.ts";
+import { removeTraces, type TraceDeps, tracesOf } from "./task-traces.ts";
 
-type EraserParts = TriggerParts & TraceParts & { folders: Folders };
+type EraserDeps = TriggerDeps & TraceDeps & { folders: Folders };
 
 const ERASURE: Actor = { id: "perdure:erasure" };
 const TASKS_AT_ONCE = 20;
@@ -42,37 +42,37 @@ const RECEIPT_WAIT_MS = 20_000;
 
 /** Erases subjects, and tasks that have a key of their own. Each step is safe to repeat, so whoever finds an erasure unfinished finishes it. */
 export class Eraser {
-  private readonly subjects: Aggregates<typeof subjectEvents, SubjectRecord>;
+  private readonly subjects: Aggregates<typeof ownerEvents, OwnerRecord>;
   private readonly turns = new KeyedLock();
 
-  constructor(private readonly parts: EraserParts) {
-    this.subjects = new Aggregates(parts, {
-      catalog: subjectEvents,
-      evolve: evolveSubject,
-      sealedFor: ({ ref }) => ref,
+  constructor(private readonly deps: EraserDeps) {
+    this.subjects = new Aggregates(deps, {
+      catalog: ownerEvents,
+      evolve: evolveOwner,
+      encryptedFor: ({ ref }) => ref,
       blind: true,
     });
   }
 
-  async record(ref: string): Promise<SubjectRecord | undefined> {
-    return isName(ref) ? this.subjects.load(subjectStream(ref)) : undefined;
+  async record(ref: string): Promise<OwnerRecord | undefined> {
+    return isName(ref) ? this.subjects.load(ownerStream(ref)) : undefined;
   }
 
   async hold(caller: Caller, name: string, reason: string | null): Promise<void> {
     const subject = await this.require(name);
-    await this.subjects.execute(subjectStream(subject.ref), actorFor(caller, subject), (record) =>
+    await this.subjects.execute(ownerStream(subject.ref), actorFor(caller, subject), (record) =>
       setHold(record, reason),
     );
   }
 
-  async eraseSubject(caller: Caller, name: string): Promise<SubjectRecord | undefined> {
+  async eraseSubject(caller: Caller, name: string): Promise<OwnerRecord | undefined> {
     const subject = await this.require(name);
     return this.erase(subject.ref, actorFor(caller, subject));
   }
 
   /** Only the first task under a key can be named, so that erasing a fork never takes the task that it came from. */
-  async eraseTask({ actor }: Caller, id: string): Promise<SubjectRecord | undefined> {
-    const { reader, audit } = this.parts;
+  async eraseTask({ actor }: Caller, id: string): Promise<OwnerRecord | undefined> {
+    const { reader, audit } = this.deps;
     const start = await reader.find(id, 0);
     if (!start) throw noSuchTask(id);
     const keyRef = ownKeyOf(start);
@@ -87,10 +87,10 @@ export class Eraser {
   }
 
   /** Waits a while for the end. */
-  private async erase(ref: string, actor: Actor): Promise<SubjectRecord | undefined> {
+  private async erase(ref: string, actor: Actor): Promise<OwnerRecord | undefined> {
     await this.request(ref, actor);
     await withDeadline(RECEIPT_WAIT_MS, undefined, () => this.finish(ref)).catch((error) =>
-      this.parts.logger.warn(
+      this.deps.logger.warn(
         { erasure: ref, cause: messageOf(error) },
         "An erasure is left for the scheduler to finish",
       ),
@@ -99,25 +99,25 @@ export class Eraser {
   }
 
   private request(ref: string, actor: Actor): Promise<unknown> {
-    return this.subjects.execute(subjectStream(ref), actor, (record) => requestErasure(record, "request"));
+    return this.subjects.execute(ownerStream(ref), actor, (record) => requestErasure(record, "request"));
   }
 
   jobs(): Job[] {
-    const { audit, deployment, now, log, logger } = this.parts;
-    const errands = new Errands(logger);
+    const { audit, deployment, now, log, logger } = this.deps;
+    const runningJobs = new RunningJobs(logger);
     const retain = async () => {
       const { retentionMs } = deployment().audit;
       for (const ref of retentionMs === undefined ? [] : await audit.idleSince(now() - retentionMs)) {
         // A damaged stream may hide a legal hold, so its subject is left alone.
         await log.unlessDamaged(() =>
-          this.subjects.execute(subjectStream(ref), SCHEDULER, (record) =>
+          this.subjects.execute(ownerStream(ref), SCHEDULER, (record) =>
             record?.held ? [] : requestErasure(record, "retention"),
           ),
         );
       }
     };
     const finishAll = async () =>
-      Promise.all((await audit.unfinished()).map((ref) => errands.run(`erasure ${ref}`, () => this.finish(ref))));
+      Promise.all((await audit.unfinished()).map((ref) => runningJobs.run(`erasure ${ref}`, () => this.finish(ref))));
     return [
       { name: "erase idle subjects", everyMs: 10_000, run: retain },
       { name: "finish erasures", everyMs: 2000, run: finishAll },
@@ -125,8 +125,8 @@ export class Eraser {
   }
 
   private finish(ref: string): Promise<void> {
-    const { keyring, audit, folders } = this.parts;
-    const stream = subjectStream(ref);
+    const { keyring, audit, folders } = this.deps;
+    const stream = ownerStream(ref);
     return this.turns.run(ref, async () => {
       const record = await this.record(ref);
       if (!record?.requestedAt) return;
@@ -138,16 +138,16 @@ export class Eraser {
       const wasThere = await keyring.destroy(ref);
       if (record.completedAt && !wasThere) return;
       await pause(KEY_CACHE_MS);
-      const traces = await tracesOf(this.parts, ref);
+      const traces = await tracesOf(this.deps, ref);
       const memories = (await audit.countMemories(ref)) + traces.memories.length;
       await this.subjects.execute(stream, ERASURE, (each) =>
         each?.keyDestroyed ? [] : [{ type: "SubjectKeyDestroyed", data: { memories }, content: null }],
       );
-      this.parts.log.dropCaches();
+      this.deps.log.dropCaches();
       await this.removeTriggers(ref);
       const tasks = await audit.tasksOf(ref, false);
       await this.onTasks(tasks, markErased, (id) => folders.remove(id));
-      await removeTraces(this.parts, traces, ERASURE);
+      await removeTraces(this.deps, traces, ERASURE);
       for (const some of chunksOf(traces.keyRefs, KEYS_AT_ONCE))
         await Promise.all(some.map((other) => this.request(other, ERASURE).then(() => this.finish(other))));
       await audit.purged();
@@ -159,8 +159,8 @@ export class Eraser {
 
   /** One from the config is the operator's to remove, since the scheduler would define it again. */
   private async removeTriggers(ref: string): Promise<void> {
-    for (const name of await this.parts.audit.triggersOf(ref)) {
-      await changeTrigger(this.parts, name, ERASURE, (trigger, now) =>
+    for (const name of await this.deps.audit.triggersOf(ref)) {
+      await changeTrigger(this.deps, name, ERASURE, (trigger, now) =>
         trigger?.rules.subjectRef === ref && !trigger.rules.fromConfig ? removeTrigger(trigger, now) : [],
       ).catch((error) => {
         // A damaged trigger cannot fire, and must not keep the key from being destroyed.
@@ -170,7 +170,7 @@ export class Eraser {
   }
 
   private async onTasks(ids: string[], command: () => Command, after?: (id: string) => Promise<void>): Promise<void> {
-    const { log, dispatcher } = this.parts;
+    const { log, dispatcher } = this.deps;
     // A damaged task loses its rows when it is set aside, and its text with the key, like any other.
     const onTask = async (id: string) => {
       await ifTaskIsWhole(log, id, () => dispatcher.execute(id, async () => ({ command: command(), actor: ERASURE })));
@@ -182,7 +182,7 @@ export class Eraser {
   }
 
   private async require(name: string): Promise<Subject> {
-    const subject = await this.parts.keyring.byName(name);
+    const subject = await this.deps.keyring.byName(name);
     if (!subject) throw noSuchSubject();
     return subject;
   }

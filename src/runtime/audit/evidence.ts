@@ -8,12 +8,12 @@ import { CorruptLogError, decodeHeader } from "../../domain/log/envelope.ts";
 import { agentStream, blobStream, taskStream } from "../../domain/log/streams.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { Sealer } from "./sealer.ts";
-import { holdsSecret, type ShownParts } from "./shown.ts";
+import { holdsSecret, type ShownDeps } from "./shown.ts";
 import type { Verifier } from "./verifier.ts";
 
 /** The task's events up to its latest seal, inherited ones first, with the agent versions and blobs that they point at. */
 export async function* evidenceFor(
-  { log, deployment, verifier, sealer }: ShownParts & { verifier: Verifier; sealer: Sealer },
+  { log, deployment, verifier, sealer }: ShownDeps & { verifier: Verifier; sealer: Sealer },
   task: Task,
 ): AsyncGenerator<BundleLine> {
   await sealer.seal();

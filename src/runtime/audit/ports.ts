@@ -1,6 +1,6 @@
-import type { Redaction } from "../../domain/audit/redaction.ts";
 import type { Seal, SigningKey } from "../../domain/audit/seal.ts";
-import type { Instant } from "../../domain/time.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import type { Redaction } from "../../domain/redaction/redaction.ts";
 
 export interface Signer {
   /** Makes the first on first use. */
@@ -12,7 +12,7 @@ export interface Signer {
 }
 
 /** A place outside the database that keeps seals. */
-export interface Witness {
+export interface Anchor {
   name: string;
   /** The number of the last seal that it is known to have. */
   reached(): Promise<number | undefined>;
@@ -23,7 +23,7 @@ export interface Witness {
 
 export interface AuditSettings {
   sealEveryMs: number;
-  witnesses: Witness[];
+  witnesses: Anchor[];
   retentionMs: number | undefined;
   redaction: Redaction;
 }

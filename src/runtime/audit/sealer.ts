@@ -1,25 +1,25 @@
 import { sealEvents } from "../../domain/audit/events.ts";
 import type { Head, Seal } from "../../domain/audit/seal.ts";
 import { signSeal } from "../../domain/audit/seal.ts";
+import type { Instant } from "../../domain/core/time.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
 import { SEALS_STREAM } from "../../domain/log/streams.ts";
-import type { Instant } from "../../domain/time.ts";
-import { withDeadline } from "../async/deadline.ts";
-import { KeyedLock } from "../async/keyed-lock.ts";
-import { Errands } from "../cluster/errands.ts";
+import { RunningJobs } from "../cluster/running-jobs.ts";
 import type { Job } from "../cluster/scheduler.ts";
 import { SCHEDULER } from "../cluster/scheduler.ts";
-import type { Deployment } from "../deployment.ts";
-import type { EventLog } from "../log/event-log.ts";
+import { withDeadline } from "../core/deadline.ts";
+import { KeyedLock } from "../core/keyed-lock.ts";
+import type { Logger } from "../core/logger.ts";
 import type { Position, StoredEvent } from "../log/event-store.ts";
-import { everyPlace } from "../log/integrity.ts";
-import type { Bookmark } from "../log/reactor.ts";
+import { everyLocation } from "../log/integrity.ts";
+import type { Log } from "../log/log.ts";
+import type { Cursor } from "../log/reactor.ts";
 import { StreamEnd } from "../log/stream-end.ts";
-import type { Logger } from "../logger.ts";
-import type { Signer, Witness } from "./ports.ts";
+import type { Deployment } from "../task/deployment.ts";
+import type { Anchor, Signer } from "./ports.ts";
 
-interface SealerParts {
-  log: EventLog;
+interface SealerDeps {
+  log: Log;
   signer: Signer;
   deployment: () => Deployment;
   logger: Logger;
@@ -35,15 +35,15 @@ export class Sealer {
   private readonly lock = new KeyedLock();
 
   constructor(
-    private readonly parts: SealerParts,
-    private readonly bookmark: Bookmark,
+    private readonly deps: SealerDeps,
+    private readonly cursor: Cursor,
   ) {
-    this.seals = new StreamEnd(parts, sealEvents);
+    this.seals = new StreamEnd(deps, sealEvents);
   }
 
   /** The last that can be read. */
   async latest(): Promise<Seal | undefined> {
-    const { log } = this.parts;
+    const { log } = this.deps;
     for (let stored = await this.seals.last(SEALS_STREAM); stored; ) {
       const seal = this.sealIn(stored);
       if (seal || stored.revision === 0) return seal;
@@ -54,24 +54,24 @@ export class Sealer {
   }
 
   async page(after: number, limit: number): Promise<Seal[]> {
-    return (await this.parts.log.store.read(SEALS_STREAM, after + 1, limit)).flatMap(
+    return (await this.deps.log.store.read(SEALS_STREAM, after + 1, limit)).flatMap(
       (stored) => this.sealIn(stored) ?? [],
     );
   }
 
   /** Covers all that is stored by now. */
   seal(): Promise<void> {
-    const { store } = this.parts.log;
+    const { store } = this.deps.log;
     return this.lock.run("", async () => {
-      const [upTo, { position: from }] = [await store.head(), await this.bookmark.read()];
+      const [upTo, { position: from }] = [await store.head(), await this.cursor.read()];
       if (from >= upTo) return;
       const heads = new Map<string, Head>();
       const flush = async (position: Position) => {
         if (heads.size > 0) await this.sign([...heads.values()]);
         heads.clear();
-        await this.bookmark.write(position);
+        await this.cursor.write(position);
       };
-      for await (const { stream, revision, hash, position } of everyPlace(store, from, upTo)) {
+      for await (const { stream, revision, hash, position } of everyLocation(store, from, upTo)) {
         // A tombstone has no hash.
         if (stream !== SEALS_STREAM && hash !== "") heads.set(stream, [stream, revision, hash]);
         if (heads.size === HEADS_MAX) await flush(position);
@@ -81,8 +81,8 @@ export class Sealer {
   }
 
   jobs(): Job[] {
-    const { deployment, logger } = this.parts;
-    const errands = new Errands(logger);
+    const { deployment, logger } = this.deps;
+    const runningJobs = new RunningJobs(logger);
     let sealedAt = -Infinity;
     const seal = async () => {
       if (performance.now() - sealedAt < deployment().audit.sealEveryMs) return;
@@ -91,7 +91,9 @@ export class Sealer {
     };
     const publish = (signal: AbortSignal) =>
       Promise.all(
-        deployment().audit.witnesses.map((witness) => errands.run(witness.name, () => this.publish(witness, signal))),
+        deployment().audit.witnesses.map((witness) =>
+          runningJobs.run(witness.name, () => this.publish(witness, signal)),
+        ),
       );
     return [
       { name: "seal the log", run: seal },
@@ -100,7 +102,7 @@ export class Sealer {
   }
 
   private async sign(heads: Head[]): Promise<void> {
-    const key = await this.parts.signer.current();
+    const key = await this.deps.signer.current();
     const readable = await this.latest();
     await this.seals.append(SEALS_STREAM, SCHEDULER, (last, now) => ({
       type: "LogSealed",
@@ -110,7 +112,7 @@ export class Sealer {
   }
 
   /** One that is not known to have any gets the latest, which vouches for all before it. */
-  private async publish(witness: Witness, signal: AbortSignal): Promise<void> {
+  private async publish(witness: Anchor, signal: AbortSignal): Promise<void> {
     const reached = (await witness.reached()) ?? ((await this.latest())?.number ?? 0) - 1;
     const seals = await this.page(reached, WITNESS_PAGE);
     if (seals.length > 0) await withDeadline(15_000, signal, (inner) => witness.add(seals, inner));
@@ -119,7 +121,7 @@ export class Sealer {
   /** Undefined for one that is damaged. Sealing goes on past it, and verification names it. */
   private sealIn(stored: StoredEvent | undefined): Seal | undefined {
     try {
-      return stored && this.parts.log.peek(sealEvents, stored).data;
+      return stored && this.deps.log.peek(sealEvents, stored).data;
     } catch (error) {
       if (error instanceof CorruptLogError) return undefined;
       throw error;

@@ -1,11 +1,11 @@
-import { type Redaction, scrubJson, scrubOf } from "../../domain/audit/redaction.ts";
-import type { Json } from "../../domain/json.ts";
+import type { Json } from "../../domain/core/json.ts";
 import { allEvents } from "../../domain/log/catalog.ts";
-import type { FileEntry, ShellEnvironment } from "../../domain/task/workspace/events.ts";
-import type { Snapshot } from "../../domain/task/workspace/snapshot.ts";
-import type { Deployment } from "../deployment.ts";
-import type { EventLog } from "../log/event-log.ts";
+import { type Redaction, scrubJson, scrubOf } from "../../domain/redaction/redaction.ts";
+import type { FileEntry, ShellEnvironment } from "../../domain/workspaces/events.ts";
+import type { Snapshot } from "../../domain/workspaces/snapshot.ts";
 import type { StoredEvent } from "../log/event-store.ts";
+import type { Log } from "../log/log.ts";
+import type { Deployment } from "../task/deployment.ts";
 
 /** A workspace is stored exactly, since its task is restored from it. So it is redacted here, on its way to a person. */
 
@@ -38,15 +38,15 @@ export function shownSnapshot(snapshot: Snapshot, redaction: Redaction): Snapsho
   return shown;
 }
 
-export interface ShownParts {
-  log: EventLog;
+export interface ShownDeps {
+  log: Log;
   deployment(): Deployment;
 }
 
 /** An event's content as JSON, with bytes in base64. */
-export async function shownContent(parts: ShownParts, stored: StoredEvent, content: unknown): Promise<unknown> {
-  const { redaction } = parts.deployment().audit;
-  if (Buffer.isBuffer(content)) return (await shownChunk(parts.log, stored, content, redaction)).toString("base64");
+export async function shownContent(deps: ShownDeps, stored: StoredEvent, content: unknown): Promise<unknown> {
+  const { redaction } = deps.deployment().audit;
+  if (Buffer.isBuffer(content)) return (await shownChunk(deps.log, stored, content, redaction)).toString("base64");
   return stored.type === "WorkspaceSnapshotted" ? scrubJson(content as Json, scrubOf(redaction)) : content;
 }
 
@@ -60,7 +60,7 @@ export function holdsSecret(plain: Buffer, { secrets }: Redaction): boolean {
 const SEAM_BYTES = 8192;
 
 /** A blob is stored in chunks, and a match can lie across two. Then both lose the bytes beside that seam. */
-async function shownChunk(log: EventLog, { stream, revision }: StoredEvent, own: Buffer, redaction: Redaction) {
+async function shownChunk(log: Log, { stream, revision }: StoredEvent, own: Buffer, redaction: Redaction) {
   const scrub = scrubOf(redaction);
   const neighbour = async (at: number) => {
     const [stored] = at < 0 ? [] : await log.store.read(stream, at, 1);

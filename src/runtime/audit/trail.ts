@@ -1,14 +1,14 @@
-import { subjectActorId } from "../../domain/actor.ts";
 import { trailEvents } from "../../domain/audit/events.ts";
-import { messageOf, PerdureError } from "../../domain/errors.ts";
-import type { Draft } from "../../domain/log/event-type.ts";
+import { subjectActorId } from "../../domain/core/actor.ts";
+import { messageOf, PerdureError } from "../../domain/core/errors.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import { isoTime } from "../../domain/core/time.ts";
+import type { NewEvent } from "../../domain/log/event-type.ts";
 import { trailStream } from "../../domain/log/streams.ts";
-import type { Instant } from "../../domain/time.ts";
-import { isoTime } from "../../domain/time.ts";
-import type { EventLog } from "../log/event-log.ts";
+import type { Logger } from "../core/logger.ts";
 import type { Keyring } from "../log/keyring.ts";
+import type { Log } from "../log/log.ts";
 import { StreamEnd } from "../log/stream-end.ts";
-import type { Logger } from "../logger.ts";
 import type { Caller } from "../task/caller.ts";
 import { actorFor } from "../task/caller.ts";
 
@@ -20,12 +20,12 @@ export class Trail {
   private minute = { began: -Infinity, refusals: 0, exports: 0 };
   private omitted = 0;
 
-  constructor(private readonly parts: { log: EventLog; keyring: Keyring; logger: Logger; now: () => Instant }) {
-    this.end = new StreamEnd(parts, trailEvents);
+  constructor(private readonly deps: { log: Log; keyring: Keyring; logger: Logger; now: () => Instant }) {
+    this.end = new StreamEnd(deps, trailEvents);
   }
 
-  async record(caller: Caller, draft: Draft<typeof trailEvents>): Promise<void> {
-    const { keyring, now } = this.parts;
+  async record(caller: Caller, newEvent: NewEvent<typeof trailEvents>): Promise<void> {
+    const { keyring, now } = this.deps;
     // An end user is named by reference, or not at all.
     const subject =
       caller.subject === undefined
@@ -33,11 +33,14 @@ export class Trail {
         : await keyring.byName(caller.subject);
     const actor =
       subject === undefined ? { id: subjectActorId("unknown"), roles: caller.actor.roles } : actorFor(caller, subject);
-    await this.end.append(trailStream(isoTime(now()).slice(0, 10)), actor, () => draft);
+    await this.end.append(trailStream(isoTime(now()).slice(0, 10)), actor, () => newEvent);
   }
 
   /** Nothing leaves that is not logged, so past the bound an export is refused. */
-  exported(caller: Caller, data: Extract<Draft<typeof trailEvents>, { type: "DataExported" }>["data"]): Promise<void> {
+  exported(
+    caller: Caller,
+    data: Extract<NewEvent<typeof trailEvents>, { type: "DataExported" }>["data"],
+  ): Promise<void> {
     if (this.thisMinute().exports++ >= FOR_A_MINUTE)
       throw new PerdureError("LIMIT_EXCEEDED", `A process serves ${FOR_A_MINUTE} exports a minute.`);
     return this.record(caller, { type: "DataExported", data, content: null });
@@ -46,7 +49,7 @@ export class Trail {
   /** Past the bound they are only counted, so that a caller cannot fill the log. Never throws. */
   async refused(
     caller: Caller,
-    data: Extract<Draft<typeof trailEvents>, { type: "CommandRefused" }>["data"],
+    data: Extract<NewEvent<typeof trailEvents>, { type: "CommandRefused" }>["data"],
   ): Promise<void> {
     if (this.thisMinute().refusals++ < FOR_A_MINUTE)
       return this.quietly(caller, { type: "CommandRefused", data, content: null });
@@ -60,9 +63,9 @@ export class Trail {
       await this.quietly({ actor: { id: "perdure:api" } }, { type: "RefusalsOmitted", data: { count }, content: null });
   }
 
-  private quietly(caller: Caller, draft: Draft<typeof trailEvents>): Promise<void> {
-    return this.record(caller, draft).catch((error) =>
-      this.parts.logger.warn({ cause: messageOf(error) }, "A refusal could not be logged"),
+  private quietly(caller: Caller, newEvent: NewEvent<typeof trailEvents>): Promise<void> {
+    return this.record(caller, newEvent).catch((error) =>
+      this.deps.logger.warn({ cause: messageOf(error) }, "A refusal could not be logged"),
     );
   }
 

@@ -2,20 +2,20 @@ import { sealEvents } from "../../domain/audit/events.ts";
 import { merkleRoot } from "../../domain/audit/merkle.ts";
 import type { Head, Seal, SigningKey } from "../../domain/audit/seal.ts";
 import { headLeaf, sealDigest, sealProblem } from "../../domain/audit/seal.ts";
-import { hasCode, messageOf } from "../../domain/errors.ts";
-import { chunksOf } from "../../domain/lists.ts";
-import type { Place } from "../../domain/log/envelope.ts";
+import { hasCode, messageOf } from "../../domain/core/errors.ts";
+import { chunksOf } from "../../domain/core/lists.ts";
+import { abridge, brief } from "../../domain/core/text.ts";
+import type { EventRef } from "../../domain/log/envelope.ts";
 import { CorruptLogError, decodeHeader } from "../../domain/log/envelope.ts";
 import { isForkStream, isName, SEALS_STREAM, taskStream } from "../../domain/log/streams.ts";
-import { taskEvents } from "../../domain/task/events.ts";
-import { abridge, brief } from "../../domain/text.ts";
-import type { Deployment } from "../deployment.ts";
-import type { EventLog } from "../log/event-log.ts";
+import { taskEvents } from "../../domain/task/all-events.ts";
 import type { StoredEvent } from "../log/event-store.ts";
 import { START } from "../log/event-store.ts";
 import { everyEvent, integrityCheck } from "../log/integrity.ts";
 import type { Keyring } from "../log/keyring.ts";
+import type { Log } from "../log/log.ts";
 import { lastEventOf } from "../log/stream-end.ts";
+import type { Deployment } from "../task/deployment.ts";
 import { noSuchTask } from "../task/folding.ts";
 import type { InheritedPart } from "./ancestry.ts";
 import { checkInherited, inheritedBy, linkOf } from "./ancestry.ts";
@@ -36,8 +36,8 @@ export interface Verified {
   unsealedEvents: number;
 }
 
-interface VerifierParts {
-  log: EventLog;
+interface VerifierDeps {
+  log: Log;
   keyring: Keyring;
   signer: Signer;
   audit: AuditViews;
@@ -50,7 +50,7 @@ const HEADS_AT_ONCE = 8;
 
 /** Reads the log itself, and trusts no table. */
 export class Verifier {
-  constructor(private readonly parts: VerifierParts) {}
+  constructor(private readonly deps: VerifierDeps) {}
 
   /** Gives the findings so far from time to time, and last of all the whole. `anchor` is a seal that was kept elsewhere. */
   async *log(anchor: Seal | undefined): AsyncGenerator<Verified> {
@@ -59,7 +59,7 @@ export class Verifier {
       keyring,
       signer,
       deployment,
-    } = this.parts;
+    } = this.deps;
     const findings = noFindings();
     const witnessed = await Promise.all(deployment().audit.witnesses.map((witness) => witness.anchor?.()));
     const [upTo, keys, check] = [await store.head(), await signer.all(), integrityCheck(store, keyring)];
@@ -94,7 +94,7 @@ export class Verifier {
 
   /** For a fork, this includes the events that it inherits, and not what its ancestors did afterwards. */
   async task(id: string): Promise<Verified> {
-    const { store } = this.parts.log;
+    const { store } = this.deps.log;
     const findings = noFindings();
     const stream = taskStream(isName(id) ? id : "-");
     const revision = await this.checkEvents(stream, Infinity, findings);
@@ -115,7 +115,7 @@ export class Verifier {
 
   /** Gives the last revision that it found. */
   private async checkEvents(stream: string, upTo: number, findings: Verified): Promise<number> {
-    const { log, keyring } = this.parts;
+    const { log, keyring } = this.deps;
     const check = integrityCheck(log.store, keyring);
     let revision = -1;
     for await (const page of log.pages(stream, 0, upTo, true)) {
@@ -144,7 +144,7 @@ export class Verifier {
       await noting(findings, { stream, revision: head[1] }, () => this.checkHead(head, seal));
       sealed = head[1];
     }
-    await noting(findings, part, () => checkInherited(this.parts.log.store, part));
+    await noting(findings, part, () => checkInherited(this.deps.log.store, part));
     if (!isForkSealed) findings.unsealedEvents += Math.max(0, revision - sealed);
     return isForkSealed || sealed >= 0;
   }
@@ -154,7 +154,7 @@ export class Verifier {
     stream: string,
     findings = noFindings(),
   ): AsyncGenerator<{ seal: Seal; heads: Head[]; index: number }> {
-    const { log, audit, signer } = this.parts;
+    const { log, audit, signer } = this.deps;
     const [{ numbers, reached }, keys] = [await audit.sealsOf(stream), await signer.all()];
     async function* candidates() {
       for (const revision of numbers) {
@@ -172,7 +172,7 @@ export class Verifier {
   }
 
   private async openSeal(stored: StoredEvent, keys: SigningKey[]): Promise<{ seal: Seal; heads: Head[] }> {
-    const { data: seal, content } = await this.parts.log.open(sealEvents, stored);
+    const { data: seal, content } = await this.deps.log.open(sealEvents, stored);
     const heads = content?.heads ?? [];
     const fits = seal.number === stored.revision && merkleRoot(heads.map(headLeaf)) === seal.root;
     const problem = sealProblem(seal, keys) ?? (fits ? undefined : "the seal does not match what it lists");
@@ -182,7 +182,7 @@ export class Verifier {
 
   /** By reading the stream, since EventStoreDB still shows in the whole log what has been deleted from one. */
   private async checkHead([stream, revision, hash]: Head, { number }: Seal): Promise<void> {
-    const { store } = this.parts.log;
+    const { store } = this.deps.log;
     const [found] = await store.read(stream, revision, 1);
     const [first] = revision === 0 ? [found] : await store.read(stream, 0, 1);
     if (first?.revision !== 0 || found?.revision !== revision) {
@@ -198,7 +198,7 @@ export class Verifier {
   }
 
   private async checkAnchor(kept: Seal, keys: SigningKey[]): Promise<void> {
-    const { log } = this.parts;
+    const { log } = this.deps;
     const [stored] = await log.store.read(SEALS_STREAM, kept.number, 1);
     if (stored && sealDigest(log.peek(sealEvents, stored).data) === sealDigest(kept)) return;
     const place = { stream: SEALS_STREAM, revision: kept.number };
@@ -217,7 +217,7 @@ export class Verifier {
 
   /** When the last event was stored that the log still has from up to that time. */
   private async lastTimeUpTo(time: string): Promise<string | undefined> {
-    const { store } = this.parts.log;
+    const { store } = this.deps.log;
     let last: string | undefined;
     for await (const stored of everyEvent(store, START, await store.head())) {
       const at = await noting(noFindings(), stored, async () => decodeHeader(stored).at);
@@ -254,7 +254,7 @@ function note({ problems }: Verified, { place: { stream, revision }, problem }: 
 }
 
 /** Damage shows itself in many ways. Only an outage ends the check. */
-async function noting<T>(findings: Verified, place: Place, work: () => Promise<T>): Promise<T | undefined> {
+async function noting<T>(findings: Verified, place: EventRef, work: () => Promise<T>): Promise<T | undefined> {
   try {
     return await work();
   } catch (error) {

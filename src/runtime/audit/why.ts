@@ -1,12 +1,12 @@
-import type { Place } from "../../domain/log/envelope.ts";
+import type { EventRef } from "../../domain/log/envelope.ts";
 import { deliveryStream, namesIn, taskStream } from "../../domain/log/streams.ts";
-import { callEvents } from "../../domain/task/calls/events.ts";
-import { publicCallId } from "../../domain/task/calls/identity.ts";
-import { isCallEvent } from "../../domain/task/calls/state.ts";
-import type { TaskEvent } from "../../domain/task/events.ts";
+import type { TaskEvent } from "../../domain/task/all-events.ts";
+import { callEvents } from "../../domain/task/call-events.ts";
+import { publicCallId } from "../../domain/task/call-ids.ts";
+import { isCallEvent } from "../../domain/task/calls.ts";
 import type { Task } from "../../domain/task/task.ts";
-import { triggerEvents } from "../../domain/trigger/events.ts";
-import type { EventLog } from "../log/event-log.ts";
+import { triggerEvents } from "../../domain/triggers/events.ts";
+import type { Log } from "../log/log.ts";
 import type { TaskReader } from "../task/reader.ts";
 import type { TaskCall } from "../task/timeline.ts";
 
@@ -15,7 +15,7 @@ export interface Chain {
   call: TaskCall;
   task: Task;
   /** From what set it all off, through each delegation, to the start of the call's own task. */
-  causes: Place[];
+  causes: EventRef[];
   /** Revisions in the call's task. */
   request: number | null;
   recall: number | null;
@@ -23,7 +23,7 @@ export interface Chain {
   own: number[];
 }
 
-export async function chainBehind(reader: TaskReader, log: EventLog, id: string): Promise<Chain> {
+export async function chainBehind(reader: TaskReader, log: Log, id: string): Promise<Chain> {
   const call = await reader.call(id);
   const task = await reader.require(call.taskId);
   const asked = call.undoes === null ? call : await reader.call(publicCallId(task.id, { id: call.undoes }));
@@ -48,7 +48,7 @@ export async function chainBehind(reader: TaskReader, log: EventLog, id: string)
   };
 }
 
-async function causesOf(reader: TaskReader, log: EventLog, task: Task): Promise<Place[]> {
+async function causesOf(reader: TaskReader, log: Log, task: Task): Promise<EventRef[]> {
   const start = { stream: taskStream(task.id), revision: 0 };
   if (task.fork?.parent) return [...(await causesOf(reader, log, await reader.require(task.fork.parent.id))), start];
   const parent = task.delegation.lineage?.parent;

@@ -1,4 +1,4 @@
-import type { Logger } from "../logger.ts";
+import type { Logger } from "../core/logger.ts";
 import type { Election, ProcessRole } from "./ports.ts";
 
 export const CONTEST_MS = 250;

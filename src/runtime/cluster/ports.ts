@@ -1,4 +1,4 @@
-import type { Json } from "../../domain/json.ts";
+import type { Json } from "../../domain/core/json.ts";
 
 /** What a process does. Any number of processes may have each. */
 export const PROCESS_ROLES = ["api", "worker", "projector", "scheduler"] as const;

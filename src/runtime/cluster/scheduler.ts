@@ -1,16 +1,16 @@
 import { setMaxListeners } from "node:events";
-import type { Actor } from "../../domain/actor.ts";
-import { pause } from "../async/bell.ts";
-import type { Logger } from "../logger.ts";
-import { Errands } from "./errands.ts";
+import type { Actor } from "../../domain/core/actor.ts";
+import type { Logger } from "../core/logger.ts";
+import { pause } from "../core/notifier.ts";
 import type { Leadership } from "./leadership.ts";
+import { RunningJobs } from "./running-jobs.ts";
 
 /** Work that one process does for all. It must be safe to do twice, since a deposed leader may finish its round. */
 export interface Job {
   name: string;
   /** Default: a second. */
   everyMs?: number;
-  /** Whether a round may begin while the last goes on. The job then keeps its items apart with `Errands`. */
+  /** Whether a round may begin while the last goes on. The job then keeps its items apart with `RunningJobs`. */
   overlaps?: boolean;
   run(stopping: AbortSignal): Promise<unknown>;
 }
@@ -22,18 +22,18 @@ export const TICK_MS = 250;
 export function startScheduler(leadership: Leadership, jobs: Job[], logger: Logger): () => Promise<void> {
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
-  const errands = new Errands(logger);
+  const runningJobs = new RunningJobs(logger);
   const begunAt = new Map<Job, number>();
   const loop = async () => {
     for (let round = 0; !stopping.signal.aborted; round++) {
       for (const job of (await leadership.check()) ? jobs : []) {
         if (performance.now() - (begunAt.get(job) ?? -Infinity) < (job.everyMs ?? 1000)) continue;
         begunAt.set(job, performance.now());
-        void errands.run(job.overlaps ? `${job.name} ${round}` : job.name, () => job.run(stopping.signal));
+        void runningJobs.run(job.overlaps ? `${job.name} ${round}` : job.name, () => job.run(stopping.signal));
       }
       await pause(TICK_MS, stopping.signal);
     }
-    await errands.settled();
+    await runningJobs.settled();
   };
   const running = loop();
   return () => {

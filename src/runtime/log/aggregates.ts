@@ -1,42 +1,45 @@
 import { LRUCache } from "lru-cache";
-import type { Actor } from "../../domain/actor.ts";
-import { PerdureError } from "../../domain/errors.ts";
-import type { Tip } from "../../domain/log/envelope.ts";
+import type { Actor } from "../../domain/core/actor.ts";
+import { PerdureError } from "../../domain/core/errors.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import type { StreamHead } from "../../domain/log/envelope.ts";
 import { checkLink, orDamaged } from "../../domain/log/envelope.ts";
-import type { Catalog, Draft, Fact } from "../../domain/log/event-type.ts";
-import type { Instant } from "../../domain/time.ts";
-import { KeyedLock } from "../async/keyed-lock.ts";
-import { COMMAND_PATIENCE_MS } from "../async/outages.ts";
-import type { EventLog } from "./event-log.ts";
+import type { Catalog, EventIn, NewEvent } from "../../domain/log/event-type.ts";
+import { KeyedLock } from "../core/keyed-lock.ts";
+import { COMMAND_DEADLINE_MS } from "../core/retry.ts";
 import { WrongRevisionError } from "./event-store.ts";
+import type { Log } from "./log.ts";
 
 /** A kind of stream other than a task's. */
 export interface StreamKind<C extends Catalog, State> {
   catalog: C;
-  evolve(state: State | undefined, event: Fact<C>, stream: string): State;
+  evolve(state: State | undefined, event: EventIn<C>, stream: string): State;
   /** Whose key seals the content of the event that left this state. Null stands for the deployment. */
-  sealedFor(state: State): string | null;
+  encryptedFor(state: State): string | null;
   /** Whether the fold needs no content. */
   blind?: boolean;
 }
 
-type Decide<C extends Catalog, State> = (state: State | undefined, now: Instant) => Draft<C>[] | Promise<Draft<C>[]>;
+type Decide<C extends Catalog, State> = (
+  state: State | undefined,
+  now: Instant,
+) => NewEvent<C>[] | Promise<NewEvent<C>[]>;
 
 const CONFLICTS_MAX = 100;
 
 /** Load, decide, append, and decide again when someone else appended first. */
 export class Aggregates<C extends Catalog, State> {
   private readonly lock = new KeyedLock();
-  private readonly folds: LRUCache<string, { state: State; tip: Tip }> | undefined;
+  private readonly folds: LRUCache<string, { state: State; head: StreamHead }> | undefined;
 
   /** `held` folds are kept, which pays only for long streams. */
   constructor(
-    private readonly parts: { log: EventLog; now: () => Instant },
+    private readonly deps: { log: Log; now: () => Instant },
     private readonly kind: StreamKind<C, State>,
     held = 0,
   ) {
     if (held > 0) this.folds = new LRUCache({ max: held });
-    if (this.folds && !kind.blind) parts.log.registerCache(this.folds);
+    if (this.folds && !kind.blind) deps.log.registerCache(this.folds);
   }
 
   async load(stream: string): Promise<State | undefined> {
@@ -50,25 +53,25 @@ export class Aggregates<C extends Catalog, State> {
     decide: Decide<C, State>,
     guess?: "likely new",
   ): Promise<{ state: State | undefined; stored: boolean }> {
-    const { log, now } = this.parts;
+    const { log, now } = this.deps;
     return this.lock.run(stream, async () => {
       for (let conflicts = 0; conflicts < CONFLICTS_MAX; conflicts++) {
-        const { state: before, tip = null } = (guess && conflicts === 0 ? undefined : await this.fold(stream)) ?? {};
+        const { state: before, head = null } = (guess && conflicts === 0 ? undefined : await this.fold(stream)) ?? {};
         const at = now();
-        const events = (await decide(before, at)).map((draft, index) => ({
-          ...log.redacted(draft),
+        const events = (await decide(before, at)).map((newEvent, index) => ({
+          ...log.redacted(newEvent),
           at,
           actor,
-          revision: (tip?.revision ?? -1) + index + 1,
+          revision: (head?.revision ?? -1) + index + 1,
         }));
         const state = events.reduce<State | undefined>((each, event) => this.kind.evolve(each, event, stream), before);
         if (state === undefined || events.length === 0) return { state, stored: false };
         try {
           await log.append(
             this.kind.catalog,
-            { stream, tip, ownerRef: this.kind.sealedFor(state), correlationId: null },
+            { stream, head, ownerRef: this.kind.encryptedFor(state), correlationId: null },
             events,
-            COMMAND_PATIENCE_MS,
+            COMMAND_DEADLINE_MS,
           );
           return { state, stored: true };
         } catch (error) {
@@ -80,19 +83,19 @@ export class Aggregates<C extends Catalog, State> {
   }
 
   private fold(stream: string) {
-    return this.parts.log.reading(stream, () => this.foldOn(stream));
+    return this.deps.log.reading(stream, () => this.foldOn(stream));
   }
 
   private async foldOn(stream: string) {
-    const { log } = this.parts;
+    const { log } = this.deps;
     let folded = this.folds?.get(stream);
-    for await (const page of log.pages(stream, (folded?.tip.revision ?? -1) + 1)) {
+    for await (const page of log.pages(stream, (folded?.head.revision ?? -1) + 1)) {
       for (const stored of page) {
         const event = this.kind.blind ? log.peek(this.kind.catalog, stored) : await log.open(this.kind.catalog, stored);
-        checkLink(folded?.tip ?? null, event);
+        checkLink(folded?.head ?? null, event);
         folded = {
           state: orDamaged(event, "the event cannot be applied", () => this.kind.evolve(folded?.state, event, stream)),
-          tip: { id: event.id, revision: event.revision, hash: event.hash },
+          head: { id: event.id, revision: event.revision, hash: event.hash },
         };
       }
     }

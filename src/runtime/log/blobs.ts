@@ -1,14 +1,14 @@
 import { type BlobPointer, INLINE_MAX_BYTES } from "../../domain/log/content.ts";
-import { CorruptLogError, decodeHeader, type Header, type Tip } from "../../domain/log/envelope.ts";
+import type { EncryptionKey } from "../../domain/log/encryption.ts";
+import { CorruptLogError, decodeHeader, type Header, type StreamHead } from "../../domain/log/envelope.ts";
 import { currentVersion } from "../../domain/log/event-type.ts";
 import { logEvents } from "../../domain/log/events.ts";
 import { digestFor, type Owner } from "../../domain/log/owner.ts";
-import type { SealingKey } from "../../domain/log/sealing.ts";
 import { blobStream } from "../../domain/log/streams.ts";
-import { waitForSlice } from "../async/slices.ts";
+import { waitForSlice } from "../core/slices.ts";
 import { type Fields, unwrap, wrap } from "./codec.ts";
-import type { EventLog } from "./event-log.ts";
 import { type EventStore, WrongRevisionError } from "./event-store.ts";
+import type { Log } from "./log.ts";
 
 /**
  * Stores bytes in the stream of that name, which is their digest, one chunk an append. Chunks that are there already are kept,
@@ -18,31 +18,31 @@ export async function writeBlob(
   store: EventStore,
   name: string,
   bytes: Buffer,
-  key: SealingKey | null,
+  key: EncryptionKey | null,
   { at, actor }: Pick<Fields, "at" | "actor">,
 ): Promise<BlobPointer> {
   const stream = blobStream(name);
   const chunks = Math.ceil(bytes.length / INLINE_MAX_BYTES);
   const version = currentVersion(logEvents.BlobChunkStored);
-  let tip: Tip | null = null;
+  let head: StreamHead | null = null;
   for (let index = 0; index < chunks; index++) {
     const payload = bytes.subarray(index * INLINE_MAX_BYTES, (index + 1) * INLINE_MAX_BYTES);
     const data = { bytes: payload.length };
     const fields = { type: "BlobChunkStored", version, data, at, actor, causationId: null, correlationId: null };
-    const chunk = wrap(stream, tip, fields, { kind: "bytes", payload }, key && { keyId: key.id, key });
+    const chunk = wrap(stream, head, fields, { kind: "bytes", payload }, key && { keyId: key.id, key });
     try {
       await store.append(stream, index - 1, [chunk.bytes]);
-      tip = chunk.tip;
+      head = chunk.head;
     } catch (error) {
       if (!(error instanceof WrongRevisionError)) throw error;
-      tip = (await store.read(stream, index, 1))[0] ?? null;
+      head = (await store.read(stream, index, 1))[0] ?? null;
     }
   }
   return { name, chunks };
 }
 
 /** `namer` is whose key derived the name. Each chunk says itself which key encrypts it. */
-export async function readBlob(log: EventLog, { name, chunks }: BlobPointer, namer: Pick<Owner, "key"> | null) {
+export async function readBlob(log: Log, { name, chunks }: BlobPointer, namer: Pick<Owner, "key"> | null) {
   const stream = blobStream(name);
   const stored = await log.store.read(stream, 0, chunks);
   const keyOf = ({ keyId }: Header) =>

@@ -1,18 +1,18 @@
 import { randomFillSync, randomUUID } from "node:crypto";
-import type { Actor } from "../../domain/actor.ts";
-import { sha256 } from "../../domain/digest.ts";
-import type { Json } from "../../domain/json.ts";
+import type { Actor } from "../../domain/core/actor.ts";
+import { sha256 } from "../../domain/core/digest.ts";
+import type { Json } from "../../domain/core/json.ts";
+import { type Instant, isoTime } from "../../domain/core/time.ts";
 import { type Frame, frame, unframe } from "../../domain/log/content.ts";
+import { decrypt, type EncryptionKey, encrypt, IV_BYTES } from "../../domain/log/encryption.ts";
 import {
   CorruptLogError,
   type EventBytes,
   encodeEvent,
   FORMAT,
   type Header,
-  type Tip,
+  type StreamHead,
 } from "../../domain/log/envelope.ts";
-import { IV_BYTES, type SealingKey, seal, unseal } from "../../domain/log/sealing.ts";
-import { type Instant, isoTime } from "../../domain/time.ts";
 
 export interface Fields {
   type: string;
@@ -26,12 +26,18 @@ export interface Fields {
 }
 
 /** How content is kept: sealed under a key, plain, or not at all because its subject was erased. */
-export type Protection = { keyId: string; key: SealingKey | null } | null;
+export type Protection = { keyId: string; key: EncryptionKey | null } | null;
 
 const SALT_BYTES = 16;
 
 /** Gives the event its id, seals its content and links it to the one before. */
-export function wrap(stream: string, tip: Tip | null, fields: Fields, content: Frame | null, protection: Protection) {
+export function wrap(
+  stream: string,
+  head: StreamHead | null,
+  fields: Fields,
+  content: Frame | null,
+  protection: Protection,
+) {
   const id = randomUUID();
   const kept = protection?.key === null ? null : content;
   const plain = kept && frame(random(SALT_BYTES).toString("base64url"), kept);
@@ -39,7 +45,7 @@ export function wrap(stream: string, tip: Tip | null, fields: Fields, content: F
     format: FORMAT,
     id,
     stream,
-    revision: (tip?.revision ?? -1) + 1 - (fields.base ?? 0),
+    revision: (head?.revision ?? -1) + 1 - (fields.base ?? 0),
     type: fields.type,
     version: fields.version,
     at: isoTime(fields.at),
@@ -49,21 +55,25 @@ export function wrap(stream: string, tip: Tip | null, fields: Fields, content: F
     data: fields.data as Json,
     contentDigest: plain && sha256(plain),
     keyId: content && protection ? protection.keyId : null,
-    prevHash: tip?.hash ?? null,
+    prevHash: head?.hash ?? null,
     base: fields.base,
   };
-  const stored = plain && protection?.key ? seal(protection.key.secret, random(IV_BYTES), id, plain) : plain;
+  const stored = plain && protection?.key ? encrypt(protection.key.secret, random(IV_BYTES), id, plain) : plain;
   const bytes = encodeEvent(header, stored);
-  return { bytes, header, tip: { id, revision: header.revision + (fields.base ?? 0), hash: bytes.hash } satisfies Tip };
+  return {
+    bytes,
+    header,
+    head: { id, revision: header.revision + (fields.base ?? 0), hash: bytes.hash } satisfies StreamHead,
+  };
 }
 
 /** The content of an event that has some, checked against its digest. */
-export function unwrap(header: Header, stored: EventBytes, key: SealingKey | null): Frame {
+export function unwrap(header: Header, stored: EventBytes, key: EncryptionKey | null): Frame {
   return unframe(plainOf(header, stored, key));
 }
 
-export function plainOf(header: Header, { content }: EventBytes, key: SealingKey | null): Buffer {
-  const plain = content && key ? unseal(key.secret, header.id, content) : content;
+export function plainOf(header: Header, { content }: EventBytes, key: EncryptionKey | null): Buffer {
+  const plain = content && key ? decrypt(key.secret, header.id, content) : content;
   if (!plain || sha256(plain) !== header.contentDigest) {
     throw new CorruptLogError(header, "the content does not match its digest");
   }

@@ -1,5 +1,5 @@
-import { PerdureError } from "../../domain/errors.ts";
-import { outlast } from "../async/outages.ts";
+import { PerdureError } from "../../domain/core/errors.ts";
+import { retryWhileUnavailable } from "../core/retry.ts";
 import { type EventStore, START, type StoredEvent } from "./event-store.ts";
 import { everyEvent, integrityCheck } from "./integrity.ts";
 import type { Keyring } from "./keyring.ts";
@@ -17,7 +17,7 @@ export interface Copy {
 }
 
 const APPEND_MAX_BYTES = 500_000;
-const PATIENCE_MS = 30_000;
+const DEADLINE_MS = 30_000;
 
 /**
  * Copies a log byte for byte and in its order, then compares the two whole. Because the order is kept, a copy that was
@@ -31,7 +31,7 @@ export async function copyLog(copy: Copy): Promise<{ events: number; copied: num
   let run: StoredEvent[] = [];
   let runBytes = 0;
   for await (const event of everyEvent(copy.source)) {
-    await outlast(PATIENCE_MS, () => check(event));
+    await retryWhileUnavailable(DEADLINE_MS, () => check(event));
     position = event.position;
     if (++events <= present) continue;
     const bytes = event.header.length + (event.content?.length ?? 0);
@@ -53,7 +53,7 @@ export async function copyLog(copy: Copy): Promise<{ events: number; copied: num
 
 async function append(target: EventStore, run: StoredEvent[]): Promise<void> {
   const [first] = run;
-  if (first) await outlast(PATIENCE_MS, () => target.append(first.stream, first.revision - 1, run));
+  if (first) await retryWhileUnavailable(DEADLINE_MS, () => target.append(first.stream, first.revision - 1, run));
 }
 
 /** Gives the number of events in the target, each of which equals the source's at the same place. */

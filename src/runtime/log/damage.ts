@@ -1,14 +1,14 @@
 import { LRUCache } from "lru-cache";
-import { hasCode } from "../../domain/errors.ts";
+import { hasCode } from "../../domain/core/errors.ts";
 import { allEvents } from "../../domain/log/catalog.ts";
-import type { Place, Tip } from "../../domain/log/envelope.ts";
+import type { EventRef, StreamHead } from "../../domain/log/envelope.ts";
 import { CorruptLogError, checkLink, decodeHeader, missingEvent } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import type { EventLog } from "./event-log.ts";
 import type { EventStore, StoredEvent } from "./event-store.ts";
+import type { Log } from "./log.ts";
 
 /** A stream that has been set aside, and the first place in it that is known to be bad. */
-export interface Damage extends Place {
+export interface Damage extends EventRef {
   /** Holds none of the stream's content, since it outlives an erasure. */
   problem: string;
   /** Whom the stream is about, where that is known. */
@@ -23,16 +23,16 @@ export function damageOf({ place, problem }: CorruptLogError, dependent = place.
 }
 
 /** Reads a stream whole, and gives what is wrong with it. It must reach at least to that place. */
-export async function inspectStream(log: EventLog, place: Place): Promise<Damage[]> {
-  let tip: Tip | null = null;
+export async function inspectStream(log: Log, place: EventRef): Promise<Damage[]> {
+  let head: StreamHead | null = null;
   try {
     for await (const page of log.pages(place.stream)) {
       for (const stored of page) {
-        checkLink(tip, await log.open(allEvents, stored));
-        tip = stored;
+        checkLink(head, await log.open(allEvents, stored));
+        head = stored;
       }
     }
-    const next = (tip?.revision ?? -1) + 1;
+    const next = (head?.revision ?? -1) + 1;
     if (next <= place.revision) throw missingEvent(place.stream, next);
     return [];
   } catch (error) {
@@ -42,14 +42,14 @@ export async function inspectStream(log: EventLog, place: Place): Promise<Damage
 }
 
 /** For the state of a stream that a read model lists. If there is none because the stream is gone, that is damage. */
-export async function listedIn<T>(log: EventLog, stream: string, loading: Promise<T>): Promise<T> {
+export async function listedIn<T>(log: Log, stream: string, loading: Promise<T>): Promise<T> {
   const loaded = await loading;
   if (loaded === undefined) await log.storedAt({ stream, revision: 0 });
   return loaded;
 }
 
 /** For work on one of the tasks that a read model lists. One that is damaged, or gone, is set aside and passed over. */
-export function ifTaskIsWhole<T>(log: EventLog, taskId: string, work: () => Promise<T>): Promise<T | undefined> {
+export function ifTaskIsWhole<T>(log: Log, taskId: string, work: () => Promise<T>): Promise<T | undefined> {
   return log.unlessDamaged(() =>
     work().catch((error) => {
       throw hasCode(error, "NOT_FOUND") ? missingEvent(taskStream(taskId), 0) : error;
@@ -59,16 +59,16 @@ export function ifTaskIsWhole<T>(log: EventLog, taskId: string, work: () => Prom
 
 /** For a reader of the whole log: checks that an event matches its hash, and follows the one before it in its stream. */
 export function linkCheck(store: EventStore): (stored: StoredEvent) => Promise<void> {
-  const tips = new LRUCache<string, Tip>({ max: 20_000 });
+  const heads = new LRUCache<string, StreamHead>({ max: 20_000 });
   return async (stored) => {
     const { id, stream, revision, hash } = stored;
     const header = decodeHeader(stored);
-    let previous = revision === 0 ? null : tips.get(stream);
+    let previous = revision === 0 ? null : heads.get(stream);
     if (previous !== null && previous?.revision !== revision - 1) {
       [previous] = await store.read(stream, revision - 1, 1);
       if (previous?.revision !== revision - 1) throw missingEvent(stream, revision - 1);
     }
     checkLink(previous, header);
-    tips.set(stream, { id, revision, hash });
+    heads.set(stream, { id, revision, hash });
   };
 }

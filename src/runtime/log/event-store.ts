@@ -1,5 +1,5 @@
-import { PerdureError } from "../../domain/errors.ts";
-import type { EventBytes, Place } from "../../domain/log/envelope.ts";
+import { PerdureError } from "../../domain/core/errors.ts";
+import type { EventBytes, EventRef } from "../../domain/log/envelope.ts";
 
 /** An opaque place in the whole log. Positions of one log compare as strings, in commit order. */
 export type Position = string;
@@ -10,13 +10,13 @@ export const NO_STREAM = -1;
 const MAX_APPEND_BYTES = 1_000_000;
 const STREAM_NAME = /^perdure\.[\w.-]{1,200}$/;
 
-export interface StoredEvent extends EventBytes, Place {
+export interface StoredEvent extends EventBytes, EventRef {
   position: Position;
   /** Never set by a store. See `asContinued`. */
   base?: number;
 }
 
-export type EventPlace = Pick<StoredEvent, "position" | "stream" | "revision" | "hash">;
+export type EventLocation = Pick<StoredEvent, "position" | "stream" | "revision" | "hash">;
 
 export class WrongRevisionError extends Error {
   override readonly name = "WrongRevisionError";
@@ -58,7 +58,7 @@ export interface EventStore {
   /** Up to `limit` events after that position. Fewer means that the log ends there. */
   readAll(after: Position, limit: number): Promise<StoredEvent[]>;
   /** The same without the events' bytes, where a store can leave those out. */
-  readPlaces?(after: Position, limit: number): Promise<EventPlace[]>;
+  readLocations?(after: Position, limit: number): Promise<EventLocation[]>;
   /** Every event after that position, once and in order, through outages, until the signal aborts. */
   subscribe(after: Position, signal: AbortSignal): AsyncIterable<StoredEvent[]>;
   head(): Promise<Position>;

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
-import { Bell, until } from "../async/bell.ts";
-import { Topics } from "../async/topics.ts";
+import { Notifier, until } from "../core/notifier.ts";
+import { Topics } from "../core/topics.ts";
 import { type EventStore, type Position, START, type StoredEvent } from "./event-store.ts";
 import { asContinued, ForkStreams } from "./fork-streams.ts";
 import { LatestEvents } from "./latest-events.ts";
@@ -89,14 +89,14 @@ export class Feed {
 
   /** Past events of the stream from that revision, then live ones. */
   async *follow(stream: string, from: number, signal: AbortSignal): AsyncGenerator<StoredEvent[]> {
-    const bell = new Bell();
+    const notifier = new Notifier();
     let next = from;
     let buffered: StoredEvent[] = [];
     let behind = true;
     const stop = this.onEvent(stream, (event) => {
       if (buffered.length < BUFFERED_EVENTS_MAX) buffered.push(event);
       else behind = true;
-      bell.ring();
+      notifier.notify();
     });
     try {
       while (!signal.aborted) {
@@ -109,7 +109,7 @@ export class Feed {
         }
         next += events.length;
         if (events.length > 0) yield events;
-        else if (!behind) await bell.wait(Infinity, signal);
+        else if (!behind) await notifier.wait(Infinity, signal);
       }
     } finally {
       stop();
@@ -118,13 +118,13 @@ export class Feed {
 
   /** The whole log after that position, then live. */
   async *followAll(after: Position, signal: AbortSignal): AsyncGenerator<StoredEvent[]> {
-    const bell = new Bell();
+    const notifier = new Notifier();
     let position = after;
-    const stop = this.onBatch(bell.ring);
+    const stop = this.onBatch(notifier.notify);
     try {
       while (!signal.aborted) {
         if (position >= this.reached) {
-          await bell.wait(Infinity, signal);
+          await notifier.wait(Infinity, signal);
           continue;
         }
         const held = this.latest.after(position, PAGE_EVENTS);

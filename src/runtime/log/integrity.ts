@@ -1,29 +1,33 @@
 import { LRUCache } from "lru-cache";
-import type { Tip } from "../../domain/log/envelope.ts";
+import type { StreamHead } from "../../domain/log/envelope.ts";
 import { CorruptLogError, checkOwnLink, decodeHeader } from "../../domain/log/envelope.ts";
-import { outlast } from "../async/outages.ts";
+import { retryWhileUnavailable } from "../core/retry.ts";
 import { unwrap } from "./codec.ts";
-import type { EventPlace, EventStore, Position, StoredEvent } from "./event-store.ts";
+import type { EventLocation, EventStore, Position, StoredEvent } from "./event-store.ts";
 import { START } from "./event-store.ts";
 import type { Keyring } from "./keyring.ts";
-import { sealingKeyOf } from "./subjects.ts";
+import { encryptionKeyOf } from "./owners.ts";
 
 const PAGE_EVENTS = 500;
-const PATIENCE_MS = 30_000;
+const DEADLINE_MS = 30_000;
 
 export const everyEvent = (store: EventStore, after = START, upTo?: Position) =>
   paged((position) => store.readAll(position, PAGE_EVENTS), after, upTo);
 
-export const everyPlace = (store: EventStore, after: Position, upTo: Position) =>
-  paged<EventPlace>((position) => (store.readPlaces ?? store.readAll).call(store, position, PAGE_EVENTS), after, upTo);
+export const everyLocation = (store: EventStore, after: Position, upTo: Position) =>
+  paged<EventLocation>(
+    (position) => (store.readLocations ?? store.readAll).call(store, position, PAGE_EVENTS),
+    after,
+    upTo,
+  );
 
-async function* paged<Item extends EventPlace>(
+async function* paged<Item extends EventLocation>(
   read: (after: Position) => Promise<Item[]>,
   after: Position,
   upTo?: Position,
 ): AsyncGenerator<Item, undefined> {
   for (let position = after, more = true; more; ) {
-    const page = await outlast(PATIENCE_MS, () => read(position));
+    const page = await retryWhileUnavailable(DEADLINE_MS, () => read(position));
     yield* page.filter((event) => event.position <= (upTo ?? event.position));
     position = page.at(-1)?.position ?? position;
     more = page.length === PAGE_EVENTS && (upTo === undefined || position < upTo);
@@ -32,12 +36,12 @@ async function* paged<Item extends EventPlace>(
 
 /** Checks an event's hash, its link and its content. It remembers a bounded number of streams, and reads back for the rest. */
 export function integrityCheck(store: EventStore, keyring: Keyring): (event: StoredEvent) => Promise<void> {
-  const tips = new LRUCache<string, Tip>({ max: 20_000 });
+  const heads = new LRUCache<string, StreamHead>({ max: 20_000 });
   return async (event) => {
     const { id, stream, revision, hash } = event;
     const previous =
-      revision === 0 ? null : (tips.get(stream) ?? (await store.read(stream, revision - 1, 1))[0] ?? null);
-    tips.set(stream, { id, revision, hash });
+      revision === 0 ? null : (heads.get(stream) ?? (await store.read(stream, revision - 1, 1))[0] ?? null);
+    heads.set(stream, { id, revision, hash });
     const header = decodeHeader(event);
     if (revision > 0 && previous?.revision !== revision - 1) {
       throw new CorruptLogError(
@@ -50,7 +54,7 @@ export function integrityCheck(store: EventStore, keyring: Keyring): (event: Sto
       if (event.content !== null) throw new CorruptLogError(event, "the event has content that it was not stored with");
       return;
     }
-    const key = header.keyId === null ? undefined : await sealingKeyOf(header.keyId, stream, keyring, store);
+    const key = header.keyId === null ? undefined : await encryptionKeyOf(header.keyId, stream, keyring, store);
     if (key !== null) unwrap(header, event, key ?? null);
   };
 }

@@ -1,5 +1,5 @@
+import type { EncryptionKey } from "../../domain/log/encryption.ts";
 import type { Owner } from "../../domain/log/owner.ts";
-import type { SealingKey } from "../../domain/log/sealing.ts";
 
 /** The end user that a task is about. */
 export interface Subject extends Owner {
@@ -23,7 +23,7 @@ export interface Keyring {
   /** Keys for single items, each wrapped by its owner's. Gives their ids, which `itemKeyOwner` can read. */
   createItemKeys(owners: readonly (Owner | null)[]): Promise<string[]>;
   /** Never cached, so one that is destroyed is gone for every process at once. */
-  itemKey(id: string): Promise<SealingKey | undefined>;
+  itemKey(id: string): Promise<EncryptionKey | undefined>;
   destroyItemKeys(ids: readonly string[]): Promise<void>;
   /** With its name, its items' keys and their vectors. Says whether it was there. */
   destroy(ref: string): Promise<boolean>;

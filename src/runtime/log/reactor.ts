@@ -1,10 +1,10 @@
-import { hasCode } from "../../domain/errors.ts";
+import { hasCode } from "../../domain/core/errors.ts";
+import type { Instant } from "../../domain/core/time.ts";
 import { decodeHeader } from "../../domain/log/envelope.ts";
-import type { Instant } from "../../domain/time.ts";
 import type { Job } from "../cluster/scheduler.ts";
-import type { Logger } from "../logger.ts";
-import type { EventLog } from "./event-log.ts";
+import type { Logger } from "../core/logger.ts";
 import type { Position, StoredEvent } from "./event-store.ts";
+import type { Log } from "./log.ts";
 
 /** Something that follows from events of these types. It must be safe to do twice. */
 export interface Reaction {
@@ -13,7 +13,7 @@ export interface Reaction {
 }
 
 /** How far reactions have come. After a move of the log that is `START`, and events before `since` have been seen to. */
-export interface Bookmark {
+export interface Cursor {
   read(): Promise<{ position: Position; since: Instant }>;
   write(position: Position): Promise<void>;
 }
@@ -22,8 +22,8 @@ const PAGE_EVENTS = 500;
 
 /** Reacts to each event at least once. It is no projection, so a rebuild repeats none of this. */
 export function reactorJob(
-  { log, logger }: { log: EventLog; logger: Logger },
-  bookmark: Bookmark,
+  { log, logger }: { log: Log; logger: Logger },
+  cursor: Cursor,
   wanted: () => Promise<Reaction[]>,
 ): Job {
   const { store } = log;
@@ -36,11 +36,11 @@ export function reactorJob(
     name: "react to the log",
     async run(signal) {
       const head = await store.head();
-      let { position, since } = await bookmark.read();
+      let { position, since } = await cursor.read();
       if (position >= head) return;
       // Asked after the head, so that whatever was set up before an event hears of it.
       const reactions = await wanted();
-      if (reactions.length === 0) return bookmark.write(head);
+      if (reactions.length === 0) return cursor.write(head);
       while (position < head && !signal.aborted) {
         const events = (await store.readAll(position, PAGE_EVENTS)).filter((event) => event.position <= head);
         for (const stored of events) {
@@ -50,7 +50,7 @@ export function reactorJob(
           for (const reaction of keen) await reactTo(stored, reaction);
         }
         position = events.at(-1)?.position ?? head;
-        await bookmark.write(position);
+        await cursor.write(position);
       }
     },
   };

@@ -1,12 +1,12 @@
-import type { Actor } from "../../domain/actor.ts";
-import { PerdureError } from "../../domain/errors.ts";
-import type { Catalog, Draft } from "../../domain/log/event-type.ts";
-import type { Instant } from "../../domain/time.ts";
-import { KeyedLock } from "../async/keyed-lock.ts";
-import { COMMAND_PATIENCE_MS } from "../async/outages.ts";
-import type { EventLog } from "./event-log.ts";
+import type { Actor } from "../../domain/core/actor.ts";
+import { PerdureError } from "../../domain/core/errors.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import type { Catalog, NewEvent } from "../../domain/log/event-type.ts";
+import { KeyedLock } from "../core/keyed-lock.ts";
+import { COMMAND_DEADLINE_MS } from "../core/retry.ts";
 import type { EventStore, StoredEvent } from "./event-store.ts";
 import { WrongRevisionError } from "./event-store.ts";
+import type { Log } from "./log.ts";
 
 /** The last event of a stream, in a number of reads that grows only with the digits of its length. */
 export async function lastEventOf(store: EventStore, stream: string, known = 0): Promise<StoredEvent | undefined> {
@@ -29,38 +29,34 @@ export class StreamEnd<C extends Catalog> {
   private known = { stream: "", revision: 0 };
 
   constructor(
-    private readonly parts: { log: EventLog; now: () => Instant },
+    private readonly deps: { log: Log; now: () => Instant },
     private readonly catalog: C,
   ) {}
 
   async last(stream: string): Promise<StoredEvent | undefined> {
-    const last = await lastEventOf(
-      this.parts.log.store,
-      stream,
-      this.known.stream === stream ? this.known.revision : 0,
-    );
+    const last = await lastEventOf(this.deps.log.store, stream, this.known.stream === stream ? this.known.revision : 0);
     this.known = { stream, revision: last?.revision ?? 0 };
     return last;
   }
 
-  append<Made extends Draft<C>>(
+  append<Made extends NewEvent<C>>(
     stream: string,
     actor: Actor,
     make: (last: StoredEvent | undefined, now: Instant) => Made,
   ): Promise<Made> {
-    const { log, now } = this.parts;
+    const { log, now } = this.deps;
     return this.lock.run(stream, async () => {
       for (let tries = 0; tries < APPEND_TRIES; tries++) {
         const [last, at] = [await this.last(stream), now()];
-        const draft = make(last, at);
+        const newEvent = make(last, at);
         try {
           await log.append(
             this.catalog,
-            { stream, tip: last ?? null, ownerRef: null, plain: true, correlationId: null },
-            [{ ...draft, at, actor }],
-            COMMAND_PATIENCE_MS,
+            { stream, head: last ?? null, ownerRef: null, plain: true, correlationId: null },
+            [{ ...newEvent, at, actor }],
+            COMMAND_DEADLINE_MS,
           );
-          return draft;
+          return newEvent;
         } catch (error) {
           if (!(error instanceof WrongRevisionError)) throw error;
         }

@@ -1,22 +1,22 @@
-import type { Actor } from "../../domain/actor.ts";
-import { chunksOf } from "../../domain/lists.ts";
-import type { Place } from "../../domain/log/envelope.ts";
-import type { Fact } from "../../domain/log/event-type.ts";
+import type { Actor } from "../../domain/core/actor.ts";
+import { nextCronInstant } from "../../domain/core/cron.ts";
+import { chunksOf } from "../../domain/core/lists.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import { DAY_MS } from "../../domain/core/zone.ts";
+import type { EventRef } from "../../domain/log/envelope.ts";
+import type { EventIn } from "../../domain/log/event-type.ts";
 import { consolidationStream } from "../../domain/log/streams.ts";
 import type { Tally } from "../../domain/memory/events.ts";
 import { consolidationEvents } from "../../domain/memory/events.ts";
 import { FROM_NOW_ON, memoryPlace } from "../../domain/memory/slot.ts";
-import type { Instant } from "../../domain/time.ts";
-import { nextCronInstant } from "../../domain/trigger/cron.ts";
-import { DAY_MS } from "../../domain/zone.ts";
+import type { StarterDeps } from "../agent/starter.ts";
 import type { Job } from "../cluster/scheduler.ts";
 import { SCHEDULER } from "../cluster/scheduler.ts";
-import type { Limits } from "../limits.ts";
+import type { Limits } from "../core/limits.ts";
+import type { Logger } from "../core/logger.ts";
 import { Aggregates } from "../log/aggregates.ts";
-import type { Logger } from "../logger.ts";
-import type { StarterParts } from "../task/starter.ts";
 import { mayWrite, readerOf } from "./access.ts";
-import { commission, memoriesAmong } from "./commissions.ts";
+import { commission, memoriesAmong } from "./helper-tasks.ts";
 import type { Memories } from "./memories.ts";
 import type { Upkeep } from "./ports.ts";
 
@@ -30,7 +30,7 @@ export interface Consolidation {
   tasks: string[];
 }
 
-type ConsolidationParts = StarterParts & { memories: Memories; logger: Logger; limits: Limits };
+type ConsolidationDeps = StarterDeps & { memories: Memories; logger: Logger; limits: Limits };
 
 const NOTHING: Tally = { expired: 0, merged: 0, raised: 0, archived: 0, studied: 0, compressed: 0 };
 const DEFAULT_UPKEEP = { archiveAfterMs: 90 * DAY_MS, withModel: false };
@@ -38,7 +38,10 @@ const EPISODES_FOR_A_TASK = 20;
 const TASKS_FOR_A_RUN = 100;
 const RAISE = 0.1;
 
-function evolveConsolidation(last: Consolidation | undefined, event: Fact<typeof consolidationEvents>): Consolidation {
+function evolveConsolidation(
+  last: Consolidation | undefined,
+  event: EventIn<typeof consolidationEvents>,
+): Consolidation {
   const begun = {
     startedAt: event.at,
     since: last?.startedAt ?? 0,
@@ -54,10 +57,10 @@ function evolveConsolidation(last: Consolidation | undefined, event: Fact<typeof
 export class Consolidator {
   private readonly runs: Aggregates<typeof consolidationEvents, Consolidation>;
 
-  constructor(private readonly parts: ConsolidationParts) {
+  constructor(private readonly deps: ConsolidationDeps) {
     this.runs = new Aggregates(
-      parts,
-      { catalog: consolidationEvents, evolve: evolveConsolidation, sealedFor: () => null },
+      deps,
+      { catalog: consolidationEvents, evolve: evolveConsolidation, encryptedFor: () => null },
       1000,
     );
   }
@@ -72,7 +75,7 @@ export class Consolidator {
       last?.finishedAt === null ? [] : [{ type: "ConsolidationStarted", data: {}, content: null }],
     );
     if (!run) return undefined;
-    const deployment = this.parts.deployment();
+    const deployment = this.deps.deployment();
     const { archiveAfterMs, withModel } = deployment.code.get(agent)?.memory?.consolidation ?? DEFAULT_UPKEEP;
     const data = { tally: { ...NOTHING }, tasks: [] as string[] };
     for (const owner of readerOf(deployment, agent, null).owners.filter((each) => mayWrite(deployment, agent, each))) {
@@ -88,7 +91,7 @@ export class Consolidator {
   }
 
   job(): Job {
-    const { deployment, now, memories, keyring, log } = this.parts;
+    const { deployment, now, memories, keyring, log } = this.deps;
     const runIfDue = async (agent: string, cron: string) => {
       const last = await this.last(agent);
       const dueAt = last?.finishedAt ? nextCronInstant(cron, deployment().memory.timeZone, last.startedAt) : 0;
@@ -109,7 +112,7 @@ export class Consolidator {
   }
 
   private async tidy(upkeep: Upkeep, tally: Tally): Promise<void> {
-    const { index, store } = this.parts.memories;
+    const { index, store } = this.deps.memories;
     const raise = (id: string, to: (importance: number) => number) =>
       store.change(id, SCHEDULER, ({ version, importance: before }) => {
         const importance = Math.min(1, Number(to(before).toFixed(2)));
@@ -134,10 +137,10 @@ export class Consolidator {
   private async review(
     agent: string,
     upkeep: Upkeep,
-    asker: Place | undefined,
+    asker: EventRef | undefined,
     { tally, tasks }: Pick<Consolidation, "tally" | "tasks">,
   ): Promise<void> {
-    const { index, store, lineage } = this.parts.memories;
+    const { index, store, lineage } = this.deps.memories;
     await index.reachHead();
     const unused = await index.unused(upkeep);
     if (!asker) {
@@ -166,7 +169,7 @@ export class Consolidator {
         const items = episodes.flatMap(({ id, text, occurredAt: at }) =>
           [memoryPlace(id) ?? []].flat().map((source) => ({ text, at, source })),
         );
-        const started = await commission(this.parts, { agent, goal, scope, items, asker });
+        const started = await commission(this.deps, { agent, goal, scope, items, asker });
         if (started.length > 0) tally[goal === "study" ? "studied" : "compressed"] += episodes.length;
         for (const { task, items: given } of started) {
           tasks.push(task);

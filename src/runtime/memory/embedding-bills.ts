@@ -1,16 +1,16 @@
 import { randomUUID } from "node:crypto";
+import { isFree, meteredUsage, newMeter } from "../../domain/agent/usage.ts";
+import type { Instant } from "../../domain/core/time.ts";
 import { embeddingStream, spendEvents } from "../../domain/spend/events.ts";
-import { isFree, meteredUsage, newMeter } from "../../domain/task/model/usage.ts";
-import type { Instant } from "../../domain/time.ts";
-import { withDeadline } from "../async/deadline.ts";
-import { COMMAND_PATIENCE_MS } from "../async/outages.ts";
+import { withDeadline } from "../core/deadline.ts";
+import { COMMAND_DEADLINE_MS } from "../core/retry.ts";
 import { Aggregates } from "../log/aggregates.ts";
-import type { EventLog } from "../log/event-log.ts";
+import type { Log } from "../log/log.ts";
 import type { SpendGuard } from "../spend/guard.ts";
 import type { Embedder } from "./ports.ts";
 
-export interface BillingParts {
-  log: EventLog;
+export interface BillingDeps {
+  log: Log;
   spend: SpendGuard;
   now: () => Instant;
 }
@@ -22,9 +22,9 @@ export class EmbeddingBills {
   private readonly stream = embeddingStream(randomUUID());
   private readonly streams: Aggregates<typeof spendEvents, true>;
 
-  constructor(private readonly parts: BillingParts) {
-    const kind = { catalog: spendEvents, evolve: () => true as const, sealedFor: () => null, blind: true };
-    this.streams = new Aggregates(parts, kind, 1);
+  constructor(private readonly deps: BillingDeps) {
+    const kind = { catalog: spendEvents, evolve: () => true as const, encryptedFor: () => null, blind: true };
+    this.streams = new Aggregates(deps, kind, 1);
   }
 
   async embed({ embed, model, price }: Embedder, agent: string, texts: string[], abort: AbortSignal) {
@@ -35,7 +35,7 @@ export class EmbeddingBills {
     } finally {
       const usage = meteredUsage(meter, Buffer.byteLength(texts.join("")), price);
       if (!isFree(usage)) {
-        await this.parts.spend.charge(agent, randomUUID(), usage, COMMAND_PATIENCE_MS);
+        await this.deps.spend.charge(agent, randomUUID(), usage, COMMAND_DEADLINE_MS);
         await this.streams.execute(this.stream, { id: "perdure:memory" }, () => [
           { type: "EmbeddingBilled", data: { agent, model, usage }, content: null },
         ]);

@@ -1,17 +1,17 @@
 import { LRUCache } from "lru-cache";
-import { hasCode } from "../../domain/errors.ts";
+import { hasCode } from "../../domain/core/errors.ts";
+import { cutToBytes } from "../../domain/core/text.ts";
 import type { Scored } from "../../domain/memory/ranking.ts";
 import { agentOwner, type Memory, spaceOwner } from "../../domain/memory/slot.ts";
-import { cutToBytes } from "../../domain/text.ts";
-import { withDeadline } from "../async/deadline.ts";
 import type { Job } from "../cluster/scheduler.ts";
-import type { Deployment } from "../deployment.ts";
-import type { Logger } from "../logger.ts";
-import { type BillingParts, EmbeddingBills } from "./embedding-bills.ts";
+import { withDeadline } from "../core/deadline.ts";
+import type { Logger } from "../core/logger.ts";
+import type { Deployment } from "../task/deployment.ts";
+import { type BillingDeps, EmbeddingBills } from "./embedding-bills.ts";
 import type { Embedder, MemoryFilter, MemoryIndex, VectorStore } from "./ports.ts";
 import type { MemoryStore } from "./store.ts";
 
-interface EmbeddingParts extends BillingParts {
+interface EmbeddingDeps extends BillingDeps {
   store: MemoryStore;
   index: MemoryIndex;
   vectors: VectorStore;
@@ -39,8 +39,8 @@ export class Embeddings {
 
   private readonly bills: EmbeddingBills;
 
-  constructor(private readonly parts: EmbeddingParts) {
-    this.bills = new EmbeddingBills(parts);
+  constructor(private readonly deps: EmbeddingDeps) {
+    this.bills = new EmbeddingBills(deps);
   }
 
   /**
@@ -48,7 +48,7 @@ export class Embeddings {
    * embedded first, since one that had no vector would lose its place to one that has.
    */
   async nearest(text: string, filter: MemoryFilter, limit: number, matches: readonly Scored[]): Promise<Scored[]> {
-    const { deployment, vectors, spend } = this.parts;
+    const { deployment, vectors, spend } = this.deps;
     const { embedder } = deployment().memory;
     if (!embedder || this.resting.has(embedder)) return [];
     try {
@@ -73,7 +73,7 @@ export class Embeddings {
   }
 
   job(): Job {
-    const { deployment, vectors, spend } = this.parts;
+    const { deployment, vectors, spend } = this.deps;
     /** `skipped` has, for each agent whose cap held its memories back, the place to go back to. */
     const startOn = (model: string) => ({ model, after: "", settled: false, skipped: new Map<string, string>() });
     let progress = startOn("");
@@ -108,7 +108,7 @@ export class Embeddings {
   }
 
   private async modelOf({ name }: Embedder): Promise<string> {
-    return this.models.get(name) ?? (await this.parts.vectors.modelOf(name)) ?? name;
+    return this.models.get(name) ?? (await this.deps.vectors.modelOf(name)) ?? name;
   }
 
   private async embed(embedder: Embedder, agent: string, texts: string[], signal: AbortSignal): Promise<number[][]> {
@@ -132,7 +132,7 @@ export class Embeddings {
 
   /** Gives the agents whose memories were left out, because a spend cap is reached. */
   private async fill(embedder: Embedder, ids: string[], signal: AbortSignal): Promise<string[]> {
-    const { store, deployment, spend } = this.parts;
+    const { store, deployment, spend } = this.deps;
     const memories = await store.findAll(ids);
     const payers = memories.map(({ owner }) => payerOf(deployment(), owner));
     const capped: string[] = [];
@@ -159,7 +159,7 @@ export class Embeddings {
       );
       return Promise.all(each);
     });
-    await this.parts.vectors.put(
+    await this.deps.vectors.put(
       await this.modelOf(embedder),
       memories.map((memory, index) => ({ memory, vector: vectors[index] ?? null })),
     );
@@ -169,6 +169,6 @@ export class Embeddings {
     if (!hasCode(error, "UNAVAILABLE")) this.resting.set(embedder, true);
     // An endpoint's own words may quote the text.
     const fields = Object(error).status ? { cause: `HTTP ${Object(error).status}` } : { err: error };
-    this.parts.logger.warn(fields, "The embedder has failed. Memories are searched by their words alone for now");
+    this.deps.logger.warn(fields, "The embedder has failed. Memories are searched by their words alone for now");
   }
 }

@@ -1,10 +1,10 @@
-import { PerdureError } from "../../domain/errors.ts";
+import { PerdureError } from "../../domain/core/errors.ts";
+import { isoTime } from "../../domain/core/time.ts";
 import { isVisible, noSuchMemory, wasBelieved } from "../../domain/memory/slot.ts";
-import type { EventOf } from "../../domain/task/events.ts";
-import { summarize } from "../../domain/task/summary.ts";
+import { summarize } from "../../domain/summary/task-summary.ts";
+import type { EventOf } from "../../domain/task/all-events.ts";
 import type { Task } from "../../domain/task/task.ts";
-import { isoTime } from "../../domain/time.ts";
-import type { Deployment } from "../deployment.ts";
+import type { Deployment } from "../task/deployment.ts";
 import type { TaskReader } from "../task/reader.ts";
 import { readerOf } from "./access.ts";
 import type { Memories } from "./memories.ts";

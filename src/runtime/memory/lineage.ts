@@ -1,11 +1,11 @@
-import { chunksOf } from "../../domain/lists.ts";
+import { chunksOf } from "../../domain/core/lists.ts";
+import type { Instant } from "../../domain/core/time.ts";
 import { taskIdOf, taskStream } from "../../domain/log/streams.ts";
 import { gistOf } from "../../domain/memory/content.ts";
 import type { Correction, Link, Standing } from "../../domain/memory/lineage.ts";
 import { carries, isShowing, linksBehind, standingAfter } from "../../domain/memory/lineage.ts";
 import type { Memory, MemoryVersion } from "../../domain/memory/slot.ts";
 import { memoryId, memoryPlace, sameSlot } from "../../domain/memory/slot.ts";
-import type { Instant } from "../../domain/time.ts";
 import type { EndedMemory, MemoryIndex } from "./ports.ts";
 import type { MemoryStore } from "./store.ts";
 

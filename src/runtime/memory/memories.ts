@@ -1,7 +1,7 @@
-import type { Actor } from "../../domain/actor.ts";
-import { misuse } from "../../domain/agent/builtin.ts";
-import { sameJson } from "../../domain/json.ts";
-import { chunksOf } from "../../domain/lists.ts";
+import type { Actor } from "../../domain/core/actor.ts";
+import { sameJson } from "../../domain/core/json.ts";
+import { chunksOf } from "../../domain/core/lists.ts";
+import type { Instant } from "../../domain/core/time.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
 import { fuse } from "../../domain/memory/fusion.ts";
 import type { Scored, SearchQuery } from "../../domain/memory/ranking.ts";
@@ -16,20 +16,20 @@ import {
   versionsToForget,
   wasBelieved,
 } from "../../domain/memory/slot.ts";
-import type { Instant } from "../../domain/time.ts";
-import type { Deployment } from "../deployment.ts";
-import type { EventLog } from "../log/event-log.ts";
+import { misuse } from "../../domain/task/builtin.ts";
+import type { Logger } from "../core/logger.ts";
 import type { Keyring } from "../log/keyring.ts";
-import type { Logger } from "../logger.ts";
+import type { Log } from "../log/log.ts";
 import type { SpendGuard } from "../spend/guard.ts";
+import type { Deployment } from "../task/deployment.ts";
 import { Embeddings } from "./embeddings.ts";
 import { Lineage } from "./lineage.ts";
 import type { MemoryFilter, MemoryIndex, VectorStore } from "./ports.ts";
 import type { Placed } from "./store.ts";
 import { MemoryStore } from "./store.ts";
 
-interface MemoryParts {
-  log: EventLog;
+interface MemoryDeps {
+  log: Log;
   keyring: Keyring;
   index: MemoryIndex;
   vectors: VectorStore;
@@ -61,11 +61,11 @@ export class Memories {
   readonly embeddings: Embeddings;
   readonly lineage: Lineage;
 
-  constructor(private readonly parts: MemoryParts) {
-    this.store = new MemoryStore(parts);
-    this.index = parts.index;
+  constructor(private readonly deps: MemoryDeps) {
+    this.store = new MemoryStore(deps);
+    this.index = deps.index;
     this.lineage = new Lineage(this.index, this.store);
-    this.embeddings = new Embeddings({ ...parts, store: this.store });
+    this.embeddings = new Embeddings({ ...deps, store: this.store });
   }
 
   /** With no query, the most important. The episode that stated what has since been corrected counts as history. */
@@ -197,7 +197,7 @@ export class Memories {
   }
 
   private queryOf(text: string, { at }: MemoryFilter): SearchQuery {
-    return queryOf(text, Math.min(at, this.parts.now()), this.parts.deployment().memory.timeZone);
+    return queryOf(text, Math.min(at, this.deps.now()), this.deps.deployment().memory.timeZone);
   }
 
   private async search(text: string, filter: MemoryFilter, limit: number): Promise<Scored[]> {
@@ -208,7 +208,7 @@ export class Memories {
 
   private async load(ids: string[], filter: MemoryFilter): Promise<Memory[]> {
     return (await this.store.findAll(ids)).filter(
-      (memory) => isVisible(memory, filter) && (filter.history || wasBelieved(memory, filter.at, this.parts.now())),
+      (memory) => isVisible(memory, filter) && (filter.history || wasBelieved(memory, filter.at, this.deps.now())),
     );
   }
 }

@@ -1,10 +1,10 @@
 import type { AgentDefinition, Price } from "../../domain/agent/definition.ts";
+import type { Meter } from "../../domain/agent/usage.ts";
+import type { Instant } from "../../domain/core/time.ts";
 import type { MemoryKind } from "../../domain/memory/events.ts";
 import type { Link } from "../../domain/memory/lineage.ts";
 import type { Scored, SearchQuery } from "../../domain/memory/ranking.ts";
 import type { Memory } from "../../domain/memory/slot.ts";
-import type { Meter } from "../../domain/task/model/usage.ts";
-import type { Instant } from "../../domain/time.ts";
 
 /** Whose memories are looked at. */
 export interface Reader {

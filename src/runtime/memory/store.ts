@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
-import type { Actor } from "../../domain/actor.ts";
-import { PerdureError } from "../../domain/errors.ts";
-import { sameJson } from "../../domain/json.ts";
+import type { Actor } from "../../domain/core/actor.ts";
+import { PerdureError } from "../../domain/core/errors.ts";
+import { sameJson } from "../../domain/core/json.ts";
+import type { Instant } from "../../domain/core/time.ts";
 import { nameFor, type Owner } from "../../domain/log/owner.ts";
 import { memoryStream } from "../../domain/log/streams.ts";
 import type { NewMemory } from "../../domain/memory/content.ts";
@@ -12,7 +13,7 @@ import {
   ENTITIES_MAX,
   storedKey,
 } from "../../domain/memory/content.ts";
-import type { MemoryDraft } from "../../domain/memory/events.ts";
+import type { NewMemoryEvent } from "../../domain/memory/events.ts";
 import { memoryEvents } from "../../domain/memory/events.ts";
 import type { Memory, MemoryVersion, Slot } from "../../domain/memory/slot.ts";
 import {
@@ -27,11 +28,10 @@ import {
   storeVersion,
 } from "../../domain/memory/slot.ts";
 import { folded } from "../../domain/search/terms.ts";
-import type { Instant } from "../../domain/time.ts";
 import { Aggregates } from "../log/aggregates.ts";
-import type { EventLog } from "../log/event-log.ts";
 import { isSubject, type Keyring, type Subject } from "../log/keyring.ts";
-import { isHeld, sharedName } from "../log/subjects.ts";
+import type { Log } from "../log/log.ts";
+import { isHeld, sharedName } from "../log/owners.ts";
 
 export interface Placed extends NewMemory {
   owner: string;
@@ -62,11 +62,11 @@ const FORGOTTEN_SINCE =
 export class MemoryStore {
   private readonly slots: Aggregates<typeof memoryEvents, Slot>;
 
-  constructor(private readonly parts: { log: EventLog; keyring: Keyring; now: () => Instant }) {
-    this.slots = new Aggregates(parts, {
+  constructor(private readonly deps: { log: Log; keyring: Keyring; now: () => Instant }) {
+    this.slots = new Aggregates(deps, {
       catalog: memoryEvents,
       evolve: evolveSlot,
-      sealedFor: (slot) => slot.at(-1)?.keyId ?? null,
+      encryptedFor: (slot) => slot.at(-1)?.keyId ?? null,
       blind: true,
     });
   }
@@ -80,7 +80,7 @@ export class MemoryStore {
 
   /** Without those that are damaged. */
   async findAll(ids: readonly string[]): Promise<Memory[]> {
-    const found = await Promise.all(ids.map((id) => this.parts.log.unlessDamaged(() => this.find(id))));
+    const found = await Promise.all(ids.map((id) => this.deps.log.unlessDamaged(() => this.find(id))));
     return found.filter((memory) => memory !== undefined);
   }
 
@@ -111,7 +111,7 @@ export class MemoryStore {
 
   /** Nothing is stored if any of them is invalid. Those under one key are stored in order. */
   async remember(memories: readonly Placed[]): Promise<Memory[]> {
-    const { keyring, now } = this.parts;
+    const { keyring, now } = this.deps;
     for (const [index, memory] of memories.entries()) {
       try {
         checkMemory(memory);
@@ -180,7 +180,7 @@ export class MemoryStore {
 
   async requireUnheld(id: string): Promise<void> {
     const subjectRef = (await this.version(id))?.subjectRef;
-    if (subjectRef && (await isHeld(this.parts.log.store, subjectRef)))
+    if (subjectRef && (await isHeld(this.deps.log.store, subjectRef)))
       throw new PerdureError(
         "CONFLICT",
         "The subject is under a legal hold, so none of its memories can be forgotten.",
@@ -200,14 +200,14 @@ export class MemoryStore {
         .filter(({ status }) => status !== "FORGOTTEN")
         .map(({ version, keyId }) => ({ type: "MemoryForgotten", data: { version, keyId }, content: null })),
     );
-    await this.parts.keyring.destroyItemKeys(
+    await this.deps.keyring.destroyItemKeys(
       (state ?? []).filter(({ status }) => status === "FORGOTTEN").map(({ keyId }) => keyId),
     );
     return stored;
   }
 
   /** Does nothing unless it is the version that holds. Says whether it did anything. */
-  async change(id: string, actor: Actor, decide: (current: MemoryVersion) => MemoryDraft[]): Promise<boolean> {
+  async change(id: string, actor: Actor, decide: (current: MemoryVersion) => NewMemoryEvent[]): Promise<boolean> {
     const place = memoryPlace(id);
     if (!place) return false;
     const { stored } = await this.slots.execute(place.stream, actor, (slot) => {
@@ -220,7 +220,7 @@ export class MemoryStore {
   archive(
     id: string,
     actor: Actor,
-    reason: Extract<MemoryDraft, { type: "MemoryArchived" }>["data"]["reason"],
+    reason: Extract<NewMemoryEvent, { type: "MemoryArchived" }>["data"]["reason"],
     into: string | null = null,
   ): Promise<boolean> {
     return this.change(id, actor, ({ version }) => [
@@ -234,7 +234,7 @@ export class MemoryStore {
     const parts = stored ? ["key", folded(stored)] : token === undefined ? undefined : ["token", token];
     if (!parts) return memoryStream(randomUUID().replaceAll("-", ""));
     return memoryStream(
-      subject ? nameFor(subject, owner, ...parts) : await sharedName(this.parts.log, memoryStream, owner, ...parts),
+      subject ? nameFor(subject, owner, ...parts) : await sharedName(this.deps.log, memoryStream, owner, ...parts),
     );
   }
 
@@ -258,11 +258,11 @@ export class MemoryStore {
       expectedVersion,
       stream,
     } = memory;
-    const { content } = this.parts.log.redacted({ type: "MemoryStored", content: contentOfMemory(memory) });
+    const { content } = this.deps.log.redacted({ type: "MemoryStored", content: contentOfMemory(memory) });
     const tokenBy = (namer: Owner | null) =>
       memory.token === undefined ? null : nameFor(namer, owner, "token", memory.token);
     // The second is the token that release 0.1.0 stored, which differs where there is no subject.
-    const tokens = [tokenBy(subject ?? this.parts.log.keyring.deployment), tokenBy(subject)] as const;
+    const tokens = [tokenBy(subject ?? this.deps.log.keyring.deployment), tokenBy(subject)] as const;
     const [token] = tokens;
     const keyed = content.key !== null;
     const data = {
@@ -318,8 +318,8 @@ export class MemoryStore {
   }
 
   private async open(stream: string, version: MemoryVersion): Promise<Memory | undefined> {
-    const [stored] = version.status === "FORGOTTEN" ? [] : await this.parts.log.store.read(stream, version.version, 1);
-    const content = stored && (await this.parts.log.open(memoryEvents, stored)).content;
+    const [stored] = version.status === "FORGOTTEN" ? [] : await this.deps.log.store.read(stream, version.version, 1);
+    const content = stored && (await this.deps.log.open(memoryEvents, stored)).content;
     return content ? { ...version, ...content, id: memoryId(stream, version.version) } : undefined;
   }
 }

@@ -1,20 +1,20 @@
-import { taskActor } from "../../domain/actor.ts";
-import { misuse } from "../../domain/agent/builtin.ts";
-import { sha256 } from "../../domain/digest.ts";
+import { taskActor } from "../../domain/core/actor.ts";
+import { sha256 } from "../../domain/core/digest.ts";
+import type { Instant } from "../../domain/core/time.ts";
 import { namesIn, taskStream } from "../../domain/log/streams.ts";
 import type { NewMemory } from "../../domain/memory/content.ts";
 import { gistOf, storedKey } from "../../domain/memory/content.ts";
 import type { MemoryKind } from "../../domain/memory/events.ts";
 import { shownMemory } from "../../domain/memory/selection.ts";
 import { FROM_NOW_ON, noSuchMemory } from "../../domain/memory/slot.ts";
+import { recordRecall } from "../../domain/memory/task-commands.ts";
 import { FORGET, kindNamed, RECALL, REMEMBER } from "../../domain/memory/tools.ts";
-import { isRehearsal } from "../../domain/task/fork/state.ts";
-import { recordRecall } from "../../domain/task/memory/commands.ts";
+import { misuse } from "../../domain/task/builtin.ts";
+import { isDryRun } from "../../domain/task/fork.ts";
 import type { Task } from "../../domain/task/task.ts";
-import { instantIn } from "../../domain/task/waits/tools.ts";
-import type { Instant } from "../../domain/time.ts";
-import type { Deployment } from "../deployment.ts";
-import { livingOwner } from "../log/subjects.ts";
+import { instantIn } from "../../domain/task/wait-tools.ts";
+import { livingOwner } from "../log/owners.ts";
+import type { Deployment } from "../task/deployment.ts";
 import type { Builtin, CallScope } from "../tools/builtin.ts";
 import { builtin, refusable } from "../tools/builtin.ts";
 import { mayWrite, ownerFor, readerOf } from "./access.ts";
@@ -29,7 +29,7 @@ const OVERTAKEN_NOTE = "This drew on a memory that has since been corrected. Whe
 /** A rehearsal remembers what its parent could have, by the `clock` that it shows. A live fork does so for its first step. */
 export function memoryFilterOf(task: Task, deployment: Deployment, clock?: Instant): MemoryFilter {
   const { parent, steps } = task.fork ?? {};
-  const then = isRehearsal(task) ? (clock ?? parent?.at) : steps === task.model.steps ? parent?.at : undefined;
+  const then = isDryRun(task) ? (clock ?? parent?.at) : steps === task.model.steps ? parent?.at : undefined;
   return { ...readerOf(deployment, task.agent, task.subjectRef), at: (parent && then) ?? FROM_NOW_ON };
 }
 
@@ -38,12 +38,12 @@ async function lastHeardFromUser(task: Task, scope: CallScope): Promise<Instant>
   const { conversation, delegation, origin } = task;
   const { revision, at } = conversation.seenInput;
   if (revision > 0) return at;
-  const { log, reader, ledger } = scope;
+  const { log, reader, followUps } = scope;
   const parentId = delegation.lineage?.parent;
   const parent = parentId && (await log.unlessDamaged(() => reader.find(parentId)));
   if (parent) return Math.min(at, await lastHeardFromUser(parent, scope));
   if (origin?.trigger !== null) return at;
-  return (await log.unlessDamaged(() => ledger.find(namesIn(origin.stream)[0])))?.addedAt ?? at;
+  return (await log.unlessDamaged(() => followUps.find(namesIn(origin.stream)[0])))?.addedAt ?? at;
 }
 
 export const MEMORY_TOOLS: Record<string, Builtin> = {

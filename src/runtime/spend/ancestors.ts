@@ -1,5 +1,5 @@
-import type { Measure } from "../../domain/task/budget/events.ts";
-import { used } from "../../domain/task/budget/state.ts";
+import { used } from "../../domain/task/budget.ts";
+import type { Measure } from "../../domain/task/budget-limits.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { TaskRepository } from "../task/repository.ts";
 

@@ -1,13 +1,10 @@
 import { LRUCache } from "lru-cache";
+import { isFree, type ReplyUsage } from "../../domain/agent/usage.ts";
+import type { Instant } from "../../domain/core/time.ts";
 import { principalAgent } from "../../domain/memory/helpers.ts";
-import type { SpendCap, SpendWindow, Spent } from "../../domain/spend/caps.ts";
-import { windowOf } from "../../domain/spend/caps.ts";
-import type { ReplyUsage } from "../../domain/task/model/events.ts";
-import { isFree } from "../../domain/task/model/usage.ts";
-import type { Instant } from "../../domain/time.ts";
-import type { Patience } from "../async/outages.ts";
-import { outlast } from "../async/outages.ts";
-import type { Deployment } from "../deployment.ts";
+import { type SpendCap, type SpendWindow, type Spent, windowOf } from "../../domain/spend/caps.ts";
+import { type Deadline, retryWhileUnavailable } from "../core/retry.ts";
+import type { Deployment } from "../task/deployment.ts";
 
 /** Counters that all processes share. They are ahead of the log, which learns of a reply only with the next intent. */
 export interface SpendCounters {
@@ -19,7 +16,7 @@ export interface SpendCounters {
 
 export type CapStanding = SpendCap & SpendWindow & { spent: number };
 
-interface SpendParts {
+interface SpendDeps {
   counters: SpendCounters;
   /** What the log shows for a window. It covers the time before a cap was set, and counters that were lost. */
   logged(window: SpendWindow): Promise<Spent>;
@@ -36,15 +33,15 @@ const RESEED_MS = 30_000;
 export class SpendGuard {
   private readonly seeded = new LRUCache<string, true>({ max: 10_000, ttl: RESEED_MS });
 
-  constructor(private readonly parts: SpendParts) {}
+  constructor(private readonly deps: SpendDeps) {}
 
   /** Of the caps on that agent, or of all caps. */
   standings(agent?: string): Promise<CapStanding[]> {
     return Promise.all(
       this.capsOn(agent).map(async (cap) => {
         const key = keyOf(cap);
-        const floor = this.seeded.has(key) ? undefined : await this.parts.logged(cap);
-        const spent = await this.parts.counters.read(cap, floor);
+        const floor = this.seeded.has(key) ? undefined : await this.deps.logged(cap);
+        const spent = await this.deps.counters.read(cap, floor);
         if (floor) this.seeded.set(key, true);
         return { ...cap, spent: spent[cap.measure] };
       }),
@@ -63,17 +60,17 @@ export class SpendGuard {
   }
 
   /** Gives the usage to log, which differs if a worker that has since stopped had counted this call already. */
-  async charge(agent: string, call: string, usage: ReplyUsage, patience: Patience): Promise<ReplyUsage> {
+  async charge(agent: string, call: string, usage: ReplyUsage, deadline: Deadline): Promise<ReplyUsage> {
     const windows = [...new Map(this.capsOn(agent).map((cap) => [keyOf(cap), cap])).values()];
     if (windows.length === 0 || isFree(usage)) return usage;
-    return outlast(patience, () => this.parts.counters.add(windows, call, usage));
+    return retryWhileUnavailable(deadline, () => this.deps.counters.add(windows, call, usage));
   }
 
   private capsOn(agent: string | undefined): (SpendCap & SpendWindow)[] {
-    const { caps, timeZone } = this.parts.deployment().spend;
+    const { caps, timeZone } = this.deps.deployment().spend;
     return caps
       .filter((cap) => agent === undefined || cap.agent === null || cap.agent === principalAgent(agent))
-      .map((cap) => ({ ...cap, ...windowOf(cap, this.parts.now(), timeZone) }));
+      .map((cap) => ({ ...cap, ...windowOf(cap, this.deps.now(), timeZone) }));
   }
 }
 

@@ -1,8 +1,8 @@
-import { liftCap } from "../../domain/task/budget/commands.ts";
+import { liftCap } from "../../domain/task/budget.ts";
 import type { Job } from "../cluster/scheduler.ts";
 import { SCHEDULER } from "../cluster/scheduler.ts";
 import { ifTaskIsWhole } from "../log/damage.ts";
-import type { EventLog } from "../log/event-log.ts";
+import type { Log } from "../log/log.ts";
 import type { Dispatcher } from "../task/dispatcher.ts";
 import type { SpendGuard } from "./guard.ts";
 
@@ -13,7 +13,7 @@ export interface CappedTasks {
 
 /** A task that a cap holds wakes by itself when the period ends. This wakes it when the cap is raised. */
 export function releaseJob(
-  { spend, dispatcher, log }: { spend: SpendGuard; dispatcher: Dispatcher; log: EventLog },
+  { spend, dispatcher, log }: { spend: SpendGuard; dispatcher: Dispatcher; log: Log },
   capped: CappedTasks,
 ): Job {
   return {

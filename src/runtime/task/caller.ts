@@ -1,4 +1,4 @@
-import { type Actor, subjectActorId } from "../../domain/actor.ts";
+import { type Actor, subjectActorId } from "../../domain/core/actor.ts";
 import { nameFor, type Owner } from "../../domain/log/owner.ts";
 import { isSubject } from "../log/keyring.ts";
 

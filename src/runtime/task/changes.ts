@@ -1,8 +1,8 @@
 import { taskIdOf } from "../../domain/log/streams.ts";
 import type { Task } from "../../domain/task/task.ts";
-import type { EventLog } from "../log/event-log.ts";
 import type { StoredEvent } from "../log/event-store.ts";
 import { asContinued } from "../log/fork-streams.ts";
+import type { Log } from "../log/log.ts";
 import { FoldCache } from "./fold-cache.ts";
 import { advance, forFolding, type LoggedTaskEvent } from "./folding.ts";
 import type { TaskRepository } from "./repository.ts";
@@ -19,7 +19,7 @@ export class ChangeFolder {
   private readonly folds: FoldCache;
 
   constructor(
-    private readonly log: EventLog,
+    private readonly log: Log,
     private readonly tasks: TaskRepository,
     tasksHeld: number,
   ) {
@@ -34,7 +34,7 @@ export class ChangeFolder {
     const event = await forFolding(this.log, stored);
     const held = this.folds.get(id);
     const anew = stored.type === "TaskErased";
-    const isNext = held?.tip.revision === stored.revision - 1 && !anew;
+    const isNext = held?.head.revision === stored.revision - 1 && !anew;
     const before = isNext
       ? held
       : stored.revision === 0

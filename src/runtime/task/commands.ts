@@ -1,24 +1,23 @@
-import { PerdureError } from "../../domain/errors.ts";
-import { type Json, sameJson } from "../../domain/json.ts";
+import { answerQuestion, sendMessage } from "../../domain/agent/conversation.ts";
+import { PerdureError } from "../../domain/core/errors.ts";
+import { type Json, sameJson } from "../../domain/core/json.ts";
+import { brief } from "../../domain/core/text.ts";
+import type { Transcript } from "../../domain/forks/transcript.ts";
 import type { Owner } from "../../domain/log/owner.ts";
-import type { Transcript } from "../../domain/replay/transcript.ts";
-import { raiseBudget } from "../../domain/task/budget/commands.ts";
-import type { BudgetLimits } from "../../domain/task/budget/events.ts";
-import { type Approving, approveCall } from "../../domain/task/calls/approvals.ts";
-import { findCall, requireCall, splitCallId } from "../../domain/task/calls/identity.ts";
-import { hasUnseenValue, strayKeys } from "../../domain/task/calls/input.ts";
-import { answerQuestion, sendMessage } from "../../domain/task/conversation/commands.ts";
-import type { TaskEvent } from "../../domain/task/events.ts";
+import type { TaskEvent } from "../../domain/task/all-events.ts";
+import { type Approving, approveCall } from "../../domain/task/approvals.ts";
+import { raiseBudget } from "../../domain/task/budget.ts";
+import type { BudgetLimits } from "../../domain/task/budget-limits.ts";
+import { findCall, requireCall, splitCallId } from "../../domain/task/call-ids.ts";
+import { hasUnseenValue, strayKeys } from "../../domain/task/call-input.ts";
 import type { Command, Task } from "../../domain/task/task.ts";
-import { type Signal, signalTask } from "../../domain/task/waits/commands.ts";
-import { brief } from "../../domain/text.ts";
-import type { ForkRequest } from "../replay/forker.ts";
-import { forkFor, rollBack } from "../replay/forker.ts";
-import { importTranscript } from "../replay/importer.ts";
+import { type Signal, signalTask } from "../../domain/task/waits.ts";
+import { idempotencyName, type StarterDeps, type StartRequest, start } from "../agent/starter.ts";
+import { type ForkRequest, forkFor, rollBack } from "../forks/forker.ts";
+import { importTranscript } from "../forks/importer.ts";
 import { inspectCall } from "../tools/inspect.ts";
 import { actorFor, type Caller, signalName } from "./caller.ts";
 import type { TaskRepository } from "./repository.ts";
-import { idempotencyName, type StarterParts, type StartRequest, start } from "./starter.ts";
 import { contextOf } from "./task-context.ts";
 import type { TaskCall } from "./timeline.ts";
 
@@ -26,22 +25,22 @@ type Prepare = (task: Task, owner: Owner | null) => Command | Promise<Command>;
 
 /** What callers can do to tasks. Each method returns once its events are stored. */
 export class TaskCommands {
-  constructor(private readonly parts: StarterParts & { tasks: TaskRepository; jsonDepth: number }) {}
+  constructor(private readonly deps: StarterDeps & { tasks: TaskRepository; jsonDepth: number }) {}
 
   start(caller: Caller, request: StartRequest): Promise<Task> {
-    return start(this.parts, caller, request);
+    return start(this.deps, caller, request);
   }
 
   fork(caller: Caller, request: ForkRequest, idempotencyKey: string | null): Promise<Task> {
-    return forkFor(this.parts, caller, request, idempotencyKey);
+    return forkFor(this.deps, caller, request, idempotencyKey);
   }
 
   rollBack(caller: Caller, id: string, revision: number): Promise<Task> {
-    return rollBack(this.parts, caller, id, revision);
+    return rollBack(this.deps, caller, id, revision);
   }
 
   import(caller: Caller, agent: string, transcript: Transcript): Promise<Task> {
-    return importTranscript(this.parts, caller, agent, transcript);
+    return importTranscript(this.deps, caller, agent, transcript);
   }
 
   onTask(caller: Caller, id: string, command: Command): Promise<Task> {
@@ -54,7 +53,7 @@ export class TaskCommands {
 
   raiseBudget(caller: Caller, id: string, limits: Partial<BudgetLimits>): Promise<Task> {
     return this.execute(caller, id, async (task) =>
-      raiseBudget(await this.parts.versions.get(task.agentVersion), limits),
+      raiseBudget(await this.deps.versions.get(task.agentVersion), limits),
     );
   }
 
@@ -68,7 +67,7 @@ export class TaskCommands {
     return this.execute(caller, id, async (task, owner) => {
       const key = idempotencyKey === null ? null : idempotencyName(caller, owner, idempotencyKey);
       const revision = key === null ? undefined : task.conversation.keys[key];
-      const earlier = revision === undefined ? undefined : await this.parts.reader.eventAt(id, revision);
+      const earlier = revision === undefined ? undefined : await this.deps.reader.eventAt(id, revision);
       if (
         earlier?.type === "MessageReceived" &&
         (!this.isSame(earlier, { text }) || (earlier.data.question ?? null) !== question)
@@ -88,7 +87,7 @@ export class TaskCommands {
     return this.execute(caller, id, async (task, owner) => {
       const key = idempotencyKey === null ? null : idempotencyName(caller, owner, idempotencyKey);
       const revision = key === null ? undefined : task.waits.keys[key];
-      if (revision !== undefined && !this.isSame(await this.parts.reader.eventAt(id, revision), sent)) {
+      if (revision !== undefined && !this.isSame(await this.deps.reader.eventAt(id, revision), sent)) {
         throw new PerdureError("CONFLICT", "That idempotency key came with another signal. Use a new key.");
       }
       return signalTask({ ...sent, signal: signalName(owner, sent.name), key });
@@ -103,7 +102,7 @@ export class TaskCommands {
           : await this.checkEdit(
               task,
               call,
-              this.parts.log.redacted({ type: "ToolCallEdited", content: { args } }).content.args,
+              this.deps.log.redacted({ type: "ToolCallEdited", content: { args } }).content.args,
             );
       return approveCall({ ...approval, call, edit });
     });
@@ -111,7 +110,7 @@ export class TaskCommands {
 
   /** Edited arguments pass the same checks as the model's. The arguments that the call has already are no edit. */
   private async checkEdit(task: Task, id: string, args: Json): Promise<Approving["edit"]> {
-    const { reader, versions, deployment, log, jsonDepth } = this.parts;
+    const { reader, versions, deployment, log, jsonDepth } = this.deps;
     const call = requireCall(task, id);
     const before = await reader.argumentsOf(task.id, call);
     if (sameJson(args, before)) return undefined;
@@ -136,12 +135,12 @@ export class TaskCommands {
   }
 
   private isSame(earlier: TaskEvent | undefined, content: object): boolean {
-    return sameJson(earlier?.content, this.parts.log.redacted({ type: earlier?.type ?? "", content }).content);
+    return sameJson(earlier?.content, this.deps.log.redacted({ type: earlier?.type ?? "", content }).content);
   }
 
   private execute(caller: Caller, id: string, prepare: Prepare): Promise<Task> {
-    return this.parts.dispatcher.execute(id, async (task) => {
-      const owner = await this.parts.log.ownerOf(task);
+    return this.deps.dispatcher.execute(id, async (task) => {
+      const owner = await this.deps.log.ownerOf(task);
       return { command: await prepare(task, owner), actor: actorFor(caller, owner) };
     });
   }
@@ -154,7 +153,7 @@ export class TaskCommands {
     const { taskId, call } = splitCallId(publicId);
     const after = await this.execute(caller, taskId, async (task) => {
       // Tells a call that never existed from one that finished long ago.
-      if (!findCall(task, call)) await this.parts.reader.call(publicId);
+      if (!findCall(task, call)) await this.deps.reader.call(publicId);
       return prepare(task, call);
     });
     return { ...requireCall(after, call), taskId };

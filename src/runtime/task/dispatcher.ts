@@ -1,9 +1,9 @@
-import type { Actor } from "../../domain/actor.ts";
-import { PerdureError } from "../../domain/errors.ts";
-import type { Tip } from "../../domain/log/envelope.ts";
+import type { Actor } from "../../domain/core/actor.ts";
+import { PerdureError } from "../../domain/core/errors.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import type { StreamHead } from "../../domain/log/envelope.ts";
 import { type Command, decide, type Task } from "../../domain/task/task.ts";
-import type { Instant } from "../../domain/time.ts";
-import { COMMAND_PATIENCE_MS } from "../async/outages.ts";
+import { COMMAND_DEADLINE_MS } from "../core/retry.ts";
 import { WrongRevisionError } from "../log/event-store.ts";
 import { noSuchTask } from "./folding.ts";
 import type { Change, TaskRepository } from "./repository.ts";
@@ -40,8 +40,8 @@ export class Dispatcher {
   ) {}
 
   /** Undefined when a task with that id exists already. A fork goes on from its parent's `tip`. */
-  create(change: Change, tip: Tip | null = null): Promise<Task | undefined> {
-    return this.tasks.inTurn(change.task.id, () => this.store(tip, change));
+  create(change: Change, head: StreamHead | null = null): Promise<Task | undefined> {
+    return this.tasks.inTurn(change.task.id, () => this.store(head, change));
   }
 
   /** `prepare` may do the reading that the command needs. It runs again for each new state that is decided on. */
@@ -54,18 +54,18 @@ export class Dispatcher {
         const decision = decide(folded.task, command, { now: this.now(), actor }, this.tasks.log.redacted);
         if (decision.events.length === 0) return folded.task;
         const events = decision.events.map((event) => ({ ...event, cause }));
-        const task = await this.store(folded.tip, { task: decision.task, events });
+        const task = await this.store(folded.head, { task: decision.task, events });
         if (task) return task;
       }
       throw new PerdureError("UNAVAILABLE", `Task ${id} kept changing while the command was decided. Send it again.`);
     });
   }
 
-  private async store(tip: Tip | null, change: Change): Promise<Task | undefined> {
+  private async store(head: StreamHead | null, change: Change): Promise<Task | undefined> {
     const offer = await this.worker?.offer(change.task);
     const whole = offer ? { task: offer.claimed.task, events: [...change.events, ...offer.claimed.events] } : change;
     try {
-      await this.tasks.save(tip, whole, COMMAND_PATIENCE_MS);
+      await this.tasks.save(head, whole, COMMAND_DEADLINE_MS);
     } catch (error) {
       offer?.settle(false);
       if (error instanceof WrongRevisionError) return undefined;

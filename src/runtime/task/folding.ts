@@ -1,26 +1,26 @@
-import { PerdureError } from "../../domain/errors.ts";
-import { checkLink, orDamaged, type Tip } from "../../domain/log/envelope.ts";
-import { isQuoted, QUOTED_EVENTS, taskEvents } from "../../domain/task/events.ts";
+import { PerdureError } from "../../domain/core/errors.ts";
+import { checkLink, orDamaged, type StreamHead } from "../../domain/log/envelope.ts";
+import { isQuoted, QUOTED_EVENTS, taskEvents } from "../../domain/task/all-events.ts";
 import { evolve, type Task } from "../../domain/task/task.ts";
-import type { EventLog, Logged } from "../log/event-log.ts";
 import type { StoredEvent } from "../log/event-store.ts";
+import type { Log, Logged } from "../log/log.ts";
 
 export type LoggedTaskEvent = Logged<typeof taskEvents>;
 
 /** A task, and the event that it was folded up to. */
 export interface Folded {
   task: Task;
-  tip: Tip;
+  head: StreamHead;
 }
 
 export function advance(folded: Folded | undefined, event: LoggedTaskEvent): Folded {
-  checkLink(folded?.tip ?? null, event);
+  checkLink(folded?.head ?? null, event);
   const task = orDamaged(event, "the event cannot be applied", () => evolve(folded?.task, event));
-  return { task, tip: { id: event.id, revision: event.revision, hash: event.hash } };
+  return { task, head: { id: event.id, revision: event.revision, hash: event.hash } };
 }
 
 /** The event with as much of its content as the task's state needs. */
-export function forFolding(log: EventLog, stored: StoredEvent): LoggedTaskEvent | Promise<LoggedTaskEvent> {
+export function forFolding(log: Log, stored: StoredEvent): LoggedTaskEvent | Promise<LoggedTaskEvent> {
   const bare = QUOTED_EVENTS.has(stored.type) ? undefined : log.peek(taskEvents, stored);
   return bare && !isQuoted(bare) ? bare : log.open(taskEvents, stored);
 }

@@ -1,8 +1,8 @@
 import { taskStream } from "../../domain/log/streams.ts";
 import type { Task } from "../../domain/task/task.ts";
-import type { EventLog } from "../log/event-log.ts";
 import type { Position, StoredEvent } from "../log/event-store.ts";
 import type { Feed } from "../log/feed.ts";
+import type { Log } from "../log/log.ts";
 import { ChangeFolder, latestTasks, type TaskChange } from "./changes.ts";
 import { advance, forFolding, noSuchTask } from "./folding.ts";
 import type { TaskRepository } from "./repository.ts";
@@ -12,7 +12,7 @@ const TASKS_HELD = 1000;
 /** Live views of tasks. Each runs until its signal aborts. Events that arrive together give one update. */
 export class TaskFollower {
   constructor(
-    private readonly log: EventLog,
+    private readonly log: Log,
     private readonly feed: Feed,
     private readonly tasks: TaskRepository,
   ) {}
@@ -25,10 +25,10 @@ export class TaskFollower {
     let folded = await this.tasks.load(id);
     if (!folded) throw noSuchTask(id);
     yield folded.task;
-    for await (const events of this.feed.follow(taskStream(id), folded.tip.revision + 1, signal)) {
+    for await (const events of this.feed.follow(taskStream(id), folded.head.revision + 1, signal)) {
       for (const stored of events) folded = advance(folded, await forFolding(this.log, stored));
       if (events.some(({ type }) => type === "TaskErased"))
-        folded = (await this.tasks.load(id, folded.tip.revision, true)) ?? folded;
+        folded = (await this.tasks.load(id, folded.head.revision, true)) ?? folded;
       yield folded.task;
     }
   }

@@ -1,19 +1,19 @@
 import type { AgentDefinition } from "../../domain/agent/definition.ts";
-import { CorruptLogError, type Tip } from "../../domain/log/envelope.ts";
+import { revisionsOf } from "../../domain/agent/earlier-calls.ts";
+import { expandFor, quotableRevisions } from "../../domain/agent/prompt/render.ts";
+import type { Prompt } from "../../domain/agent/splice.ts";
+import { CorruptLogError, type StreamHead } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import { expandFor, quotableRevisions } from "../../domain/prompt/render.ts";
-import type { Prompt } from "../../domain/prompt/splice.ts";
-import type { EventAt } from "../../domain/task/calls/payloads.ts";
-import type { EventOf } from "../../domain/task/events.ts";
-import { type TaskEvent, taskEvents } from "../../domain/task/events.ts";
-import { varied } from "../../domain/task/fork/state.ts";
-import { revisionsOf } from "../../domain/task/stages/earlier-calls.ts";
+import type { EventOf } from "../../domain/task/all-events.ts";
+import { type TaskEvent, taskEvents } from "../../domain/task/all-events.ts";
+import type { EventAt } from "../../domain/task/call-payloads.ts";
+import { varied } from "../../domain/task/fork.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { AgentVersions } from "../agent/versions.ts";
-import type { EventLog } from "../log/event-log.ts";
+import type { Log } from "../log/log.ts";
 import { advance, type Folded, type LoggedTaskEvent, noSuchTask } from "./folding.ts";
 import type { Change } from "./repository.ts";
-import type { SavedFold } from "./saved-folds.ts";
+import type { TaskSnapshot } from "./snapshots.ts";
 
 export interface HistoryState {
   prompt: Prompt | undefined;
@@ -32,7 +32,7 @@ export class History {
   private readonly events = new Map<number, TaskEvent>();
 
   constructor(
-    readonly log: EventLog,
+    readonly log: Log,
     private readonly taskId: string,
     private readonly versions: AgentVersions,
   ) {}
@@ -47,15 +47,15 @@ export class History {
     return this.current().task;
   }
 
-  get tip(): Tip {
-    return this.current().tip;
+  get head(): StreamHead {
+    return this.current().head;
   }
 
   readonly eventAt: EventAt = (revision) => this.events.get(revision);
 
   /** `before` sees each event while the history is still as it was. */
   async catchUp(upTo = Infinity, before?: (event: LoggedTaskEvent) => void): Promise<void> {
-    for await (const page of this.log.pages(taskStream(this.taskId), (this.folded?.tip.revision ?? -1) + 1, upTo)) {
+    for await (const page of this.log.pages(taskStream(this.taskId), (this.folded?.head.revision ?? -1) + 1, upTo)) {
       for (const stored of page) {
         const event = await this.log.open(taskEvents, stored);
         if (event.type === "TaskStarted" || event.type === "TaskForked") await this.vary(event);
@@ -70,29 +70,29 @@ export class History {
   /** Takes back events that it has let go of, for a request that is to quote them. */
   async readAgain(revisions: number[]): Promise<void> {
     for (const revision of revisions) {
-      if (this.events.has(revision) || revision > this.tip.revision) continue;
+      if (this.events.has(revision) || revision > this.head.revision) continue;
       const stored = await this.log.ofTask(this.taskId, revision);
       if (stored) this.events.set(revision, await this.log.open(taskEvents, stored));
     }
   }
 
   /** All that it holds. Once the task has ended, only its state is of use. */
-  save(): SavedFold {
-    const { task, tip, prompt, agent } = this;
+  save(): TaskSnapshot {
+    const { task, head, prompt, agent } = this;
     const history = { prompt, agent, replayed: [...this.replayed], events: [...this.events.values()] };
-    return { task, tip, history: task.life.ending ? undefined : history };
+    return { task, head, history: task.life.ending ? undefined : history };
   }
 
-  restore({ task, tip, history }: SavedFold): void {
+  restore({ task, head, history }: TaskSnapshot): void {
     if (!history) return;
-    [this.folded, this.prompt, this.running] = [{ task, tip }, history.prompt, history.agent];
+    [this.folded, this.prompt, this.running] = [{ task, head }, history.prompt, history.agent];
     for (const call of history.replayed) this.replayed.add(call);
     for (const event of history.events) this.events.set(event.revision, event);
   }
 
   /** Takes in what this process has just appended, without reading it back. */
-  record({ task, events }: Change, tip: Tip, prompt: Prompt | undefined): void {
-    this.folded = { task, tip };
+  record({ task, events }: Change, head: StreamHead, prompt: Prompt | undefined): void {
+    this.folded = { task, head };
     this.prompt = prompt ?? this.prompt;
     for (const event of events) this.keep(event);
   }

@@ -1,8 +1,11 @@
 import { LRUCache } from "lru-cache";
-import { PerdureError } from "../../domain/errors.ts";
-import type { Json, JsonObject } from "../../domain/json.ts";
-import { requestBody } from "../../domain/prompt/placeholders.ts";
-import { findCall, noSuchCall, splitCallId } from "../../domain/task/calls/identity.ts";
+import { requestBody } from "../../domain/agent/prompt/placeholders.ts";
+import { outputIn } from "../../domain/agent/verification.ts";
+import { PerdureError } from "../../domain/core/errors.ts";
+import type { Json, JsonObject } from "../../domain/core/json.ts";
+import type { TaskSummary } from "../../domain/summary/task-summary.ts";
+import { taskEvents } from "../../domain/task/all-events.ts";
+import { findCall, noSuchCall, splitCallId } from "../../domain/task/call-ids.ts";
 import {
   argumentsOf,
   argumentsRevision,
@@ -13,22 +16,19 @@ import {
   parseArguments,
   rawArgumentsOf,
   writtenCall,
-} from "../../domain/task/calls/payloads.ts";
-import { type CallSummary, isCallEvent } from "../../domain/task/calls/state.ts";
-import { taskEvents } from "../../domain/task/events.ts";
-import { kindOf } from "../../domain/task/fork/state.ts";
-import type { TaskSummary } from "../../domain/task/summary.ts";
+} from "../../domain/task/call-payloads.ts";
+import { type CallSummary, isCallEvent } from "../../domain/task/calls.ts";
+import { kindOf } from "../../domain/task/fork.ts";
 import type { Task } from "../../domain/task/task.ts";
-import { type Deed, deedsAmong, orderOf, undosAmong } from "../../domain/task/undo/commands.ts";
-import { outputIn } from "../../domain/task/verification/state.ts";
+import { orderOf, type SideEffect, sideEffectsAmong, undosAmong } from "../../domain/task/undo.ts";
 import type { AgentVersions } from "../agent/versions.ts";
-import { KeyedLock } from "../async/keyed-lock.ts";
-import type { EventLog } from "../log/event-log.ts";
-import { CallHistory } from "./call-history.ts";
+import { KeyedLock } from "../core/keyed-lock.ts";
+import type { Log } from "../log/log.ts";
+import { CallHistory } from "../repeats/call-history.ts";
+import { Restores } from "../restores/restores.ts";
 import { type LoggedTaskEvent, noSuchTask } from "./folding.ts";
 import { History } from "./history.ts";
 import type { TaskRepository } from "./repository.ts";
-import { Restores } from "./restores.ts";
 import { type TaskCall, Timeline } from "./timeline.ts";
 
 const BEFORE_ALL_CALLS = { requestRevision: 0, index: -1 };
@@ -42,7 +42,7 @@ export class TaskReader {
   private readonly replaying = new KeyedLock();
 
   constructor(
-    private readonly log: EventLog,
+    private readonly log: Log,
     private readonly tasks: TaskRepository,
     private readonly versions: AgentVersions,
   ) {
@@ -126,7 +126,7 @@ export class TaskReader {
       }
       if (event.erased) return null;
       const last = this.replays.get(task.id);
-      const history = last && last.tip.revision < revision ? last : new History(this.log, task.id, this.versions);
+      const history = last && last.head.revision < revision ? last : new History(this.log, task.id, this.versions);
       await history.catchUp(revision - 1);
       this.replays.set(task.id, history);
       const prompt = history.requestOf(event);
@@ -135,7 +135,7 @@ export class TaskReader {
   }
 
   /** What the task has done to the world, newest first. `task` may be ahead of the log. */
-  async deeds(task: Task): Promise<Deed<TaskCall>[]> {
+  async sideEffects(task: Task): Promise<SideEffect<TaskCall>[]> {
     const logged = await this.timeline.calls(task, BEFORE_ALL_CALLS, Infinity);
     const all = [...logged, ...task.calls];
     const undos = undosAmong(all);
@@ -145,7 +145,7 @@ export class TaskReader {
     // A rehearsal has done nothing, and what a fork inherits is its parent's doing.
     const floor =
       kindOf(task) === "REAL" ? Math.max(task.undo.floor, ((task.fork?.parent?.revision ?? -1) + 1) * 1000) : Infinity;
-    return deedsAmong([...calls.values()], await this.versions.get(task.agentVersion), delegated).filter(
+    return sideEffectsAmong([...calls.values()], await this.versions.get(task.agentVersion), delegated).filter(
       ({ call }) => orderOf(call) >= floor,
     );
   }

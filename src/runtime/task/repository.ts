@@ -1,17 +1,17 @@
-import type { Tip } from "../../domain/log/envelope.ts";
+import { rootOf } from "../../domain/delegation/state.ts";
+import type { StreamHead } from "../../domain/log/envelope.ts";
 import { ownerRefOf } from "../../domain/log/owner.ts";
 import { isName, taskStream } from "../../domain/log/streams.ts";
-import { rootOf } from "../../domain/task/delegation/state.ts";
-import { type TaskEvent, taskEvents } from "../../domain/task/events.ts";
+import { type TaskEvent, taskEvents } from "../../domain/task/all-events.ts";
 import type { Task } from "../../domain/task/task.ts";
-import { KeyedLock } from "../async/keyed-lock.ts";
-import type { Patience } from "../async/outages.ts";
-import type { EventLog } from "../log/event-log.ts";
-import { PAGE_EVENTS } from "../log/event-log.ts";
+import { KeyedLock } from "../core/keyed-lock.ts";
+import type { Deadline } from "../core/retry.ts";
+import type { Log } from "../log/log.ts";
+import { PAGE_EVENTS } from "../log/log.ts";
 import { FoldCache } from "./fold-cache.ts";
 import { advance, type Folded, forFolding } from "./folding.ts";
-import type { FoldStore } from "./saved-folds.ts";
-import { savedFoldOf } from "./saved-folds.ts";
+import type { SnapshotStore } from "./snapshots.ts";
+import { snapshotOf } from "./snapshots.ts";
 
 /** Events that have been decided, and the task as they leave it. */
 export interface Change {
@@ -26,9 +26,9 @@ export class TaskRepository {
 
   /** `onSaved` hears of what this process has stored, so across processes each event is heard at most once. */
   constructor(
-    readonly log: EventLog,
+    readonly log: Log,
     private readonly onSaved?: (change: Change) => void,
-    readonly folds?: FoldStore,
+    readonly folds?: SnapshotStore,
   ) {
     log.registerCache(this.recent);
   }
@@ -37,19 +37,19 @@ export class TaskRepository {
   async load(id: string, upTo = Infinity, anew = false): Promise<Folded | undefined> {
     if (!isName(id)) return undefined;
     const recent = this.recent.get(id);
-    const from = !anew && recent && recent.tip.revision <= upTo ? recent : undefined;
+    const from = !anew && recent && recent.head.revision <= upTo ? recent : undefined;
     return this.log.reading(taskStream(id), () => this.foldOn(id, from, upTo, anew));
   }
 
   private async foldOn(id: string, from: Folded | undefined, upTo: number, anew = false): Promise<Folded | undefined> {
     let folded = from;
-    for await (const page of this.log.pages(taskStream(id), (from?.tip.revision ?? -1) + 1, upTo)) {
+    for await (const page of this.log.pages(taskStream(id), (from?.head.revision ?? -1) + 1, upTo)) {
       if (!anew && (from || this.recent.get(id)) && page.some(({ type }) => type === "TaskErased"))
         return this.foldOn(id, undefined, upTo, true);
       // Only a task that fills its first page is worth the question.
       const saved =
-        !folded && !anew && page.length === PAGE_EVENTS ? await savedFoldOf(this.folds, this.log, id) : undefined;
-      if (saved && saved.tip.revision <= upTo) return this.foldOn(id, { task: saved.task, tip: saved.tip }, upTo);
+        !folded && !anew && page.length === PAGE_EVENTS ? await snapshotOf(this.folds, this.log, id) : undefined;
+      if (saved && saved.head.revision <= upTo) return this.foldOn(id, { task: saved.task, head: saved.head }, upTo);
       for (const stored of page) folded = advance(folded, await forFolding(this.log, stored));
     }
     if (folded) this.remember(folded);
@@ -66,23 +66,23 @@ export class TaskRepository {
   }
 
   /** Throws `WrongRevisionError` when the stream has moved past `tip`. Gives the tip after each event. */
-  async save(tip: Tip | null, { task, events }: Change, patience: Patience): Promise<Tip[]> {
+  async save(head: StreamHead | null, { task, events }: Change, deadline: Deadline): Promise<StreamHead[]> {
     const target = {
       stream: taskStream(task.id),
-      tip,
+      head,
       ownerRef: ownerRefOf(task),
       correlationId: rootOf(task),
       base: task.fork?.parent ? task.fork.parent.revision + 1 : undefined,
     };
-    const tips = await this.log.append(taskEvents, target, events, patience);
-    const last = tips.at(-1);
-    if (last && !events.some(({ type }) => type === "TaskErased")) this.remember({ task, tip: last });
+    const heads = await this.log.append(taskEvents, target, events, deadline);
+    const last = heads.at(-1);
+    if (last && !events.some(({ type }) => type === "TaskErased")) this.remember({ task, head: last });
     this.onSaved?.({ task, events });
-    return tips;
+    return heads;
   }
 
   private remember(folded: Folded): void {
     const { id } = folded.task;
-    if ((this.recent.get(id)?.tip.revision ?? -1) < folded.tip.revision) this.recent.set(folded);
+    if ((this.recent.get(id)?.head.revision ?? -1) < folded.head.revision) this.recent.set(folded);
   }
 }

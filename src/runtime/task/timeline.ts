@@ -1,12 +1,12 @@
+import type { Instant } from "../../domain/core/time.ts";
+import type { NewChild } from "../../domain/delegation/state.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import { type Call, type CallSummary, canStillChange, evolveCalls } from "../../domain/task/calls/state.ts";
+import { type TaskEvent, taskEvents } from "../../domain/task/all-events.ts";
+import { type Call, type CallSummary, canStillChange, evolveCalls } from "../../domain/task/calls.ts";
 import { type Checkpoint, checkpointAt } from "../../domain/task/checkpoints.ts";
-import type { NewChild } from "../../domain/task/delegation/state.ts";
-import { type TaskEvent, taskEvents } from "../../domain/task/events.ts";
-import type { TaskKind } from "../../domain/task/fork/state.ts";
-import type { Instant } from "../../domain/time.ts";
-import type { EventLog } from "../log/event-log.ts";
+import type { TaskKind } from "../../domain/task/fork.ts";
 import type { StoredEvent } from "../log/event-store.ts";
+import type { Log } from "../log/log.ts";
 
 export interface TaskCall extends CallSummary {
   taskId: string;
@@ -31,7 +31,7 @@ interface Upto {
 
 /** The lists of one task, read from its stream. Each gives up to `limit` items after the one named. */
 export class Timeline {
-  constructor(private readonly log: EventLog) {}
+  constructor(private readonly log: Log) {}
 
   async events(task: Upto, afterRevision: number, limit: number): Promise<StoredEvent[]> {
     const events: StoredEvent[] = [];

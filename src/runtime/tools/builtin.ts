@@ -1,17 +1,17 @@
-import type { BuiltinSpec } from "../../domain/agent/builtin.ts";
 import type { AgentDefinition } from "../../domain/agent/definition.ts";
-import { PerdureError } from "../../domain/errors.ts";
-import type { InnerAct } from "../../domain/task/calls/inner.ts";
-import type { Call } from "../../domain/task/calls/state.ts";
+import { PerdureError } from "../../domain/core/errors.ts";
+import type { BuiltinSpec } from "../../domain/task/builtin.ts";
+import type { Call } from "../../domain/task/calls.ts";
+import type { InnerAct } from "../../domain/task/inner-calls.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { AgentVersions } from "../agent/versions.ts";
-import type { Deployment } from "../deployment.ts";
-import type { Ledger } from "../ledger/ledger.ts";
-import type { Limits } from "../limits.ts";
-import type { EventLog } from "../log/event-log.ts";
+import type { Limits } from "../core/limits.ts";
+import type { FollowUps } from "../follow-ups/follow-ups.ts";
+import type { Log } from "../log/log.ts";
 import type { Memories } from "../memory/memories.ts";
+import type { Deployment } from "../task/deployment.ts";
 import type { TaskReader } from "../task/reader.ts";
-import type { Folder } from "../workspace/ports.ts";
+import type { Folder } from "../workspaces/ports.ts";
 import type { CompensationContext, ToolContext } from "./contract.ts";
 import { ToolError } from "./contract.ts";
 
@@ -21,11 +21,11 @@ export interface CallScope {
   call: Call;
   agent: AgentDefinition;
   deployment: Deployment;
-  log: EventLog;
+  log: Log;
   reader: TaskReader;
   versions: AgentVersions;
   limits: Limits;
-  ledger: Ledger;
+  followUps: FollowUps;
   memories: Memories;
   folder: Folder | undefined;
 }

@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from "../../domain/json.ts";
+import type { Json, JsonObject } from "../../domain/core/json.ts";
 
 /** Trusted values of the task. The model neither sees nor sets them. */
 export interface TaskContext {

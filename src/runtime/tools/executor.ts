@@ -1,10 +1,10 @@
-import { messageOf } from "../../domain/errors.ts";
-import { parseBoundedJson } from "../../domain/json-size.ts";
-import type { Outcome, UnknownOutcome } from "../../domain/task/calls/outcomes.ts";
-import { abridge } from "../../domain/text.ts";
-import { DeadlineError, withDeadline } from "../async/deadline.ts";
-import { waitForSlice } from "../async/slices.ts";
-import { approvalOfCall, type WorkspaceSession } from "../workspace/session.ts";
+import { messageOf } from "../../domain/core/errors.ts";
+import { parseBoundedJson } from "../../domain/core/json-size.ts";
+import { abridge } from "../../domain/core/text.ts";
+import type { Outcome, UnknownOutcome } from "../../domain/task/call-attempts.ts";
+import { DeadlineError, withDeadline } from "../core/deadline.ts";
+import { waitForSlice } from "../core/slices.ts";
+import { approvalOfCall, type WorkspaceSession } from "../workspaces/session.ts";
 import type { CallScope } from "./builtin.ts";
 import { BusyError, isToolError, NotSentError, ServerAwayError, type ToolContext } from "./contract.ts";
 import type { Admissible } from "./inspect.ts";

@@ -1,8 +1,6 @@
 import type { AgentDefinition, ToolSpec } from "../../domain/agent/definition.ts";
 import { toolNamed } from "../../domain/agent/definition.ts";
-import { ONE_APPROVER, stricterEffect, stricterRule } from "../../domain/agent/tool-rules.ts";
-import { auditValue } from "../../domain/audit/audit-values.ts";
-import { messageOf } from "../../domain/errors.ts";
+import { messageOf } from "../../domain/core/errors.ts";
 import {
   inexactNumberProblem,
   isJsonObject,
@@ -10,13 +8,15 @@ import {
   type JsonObject,
   nestsDeeperThan,
   sameJson,
-} from "../../domain/json.ts";
-import type { Refusal } from "../../domain/task/calls/admission.ts";
-import type { Verdict } from "../../domain/task/calls/events.ts";
-import { inputAsJson, withDefaultsFrom } from "../../domain/task/calls/input.ts";
-import { withDeadline } from "../async/deadline.ts";
-import type { DeployedTool, Deployment } from "../deployment.ts";
-import type { EventLog } from "../log/event-log.ts";
+} from "../../domain/core/json.ts";
+import { auditValue } from "../../domain/redaction/audit-values.ts";
+import type { Refusal } from "../../domain/task/call-attempts.ts";
+import type { Verdict } from "../../domain/task/call-events.ts";
+import { inputAsJson, withDefaultsFrom } from "../../domain/task/call-input.ts";
+import { ONE_APPROVER, stricterEffect, stricterRule } from "../../domain/task/tool-rules.ts";
+import { withDeadline } from "../core/deadline.ts";
+import type { Log } from "../log/log.ts";
+import type { DeployedTool, Deployment } from "../task/deployment.ts";
 import type { TaskContext } from "./contract.ts";
 
 export interface Admissible {
@@ -34,7 +34,7 @@ export interface Inspection {
   deployment: Deployment;
   context: TaskContext;
   jsonDepth: number;
-  log: Pick<EventLog, "redacted">;
+  log: Pick<Log, "redacted">;
   /** The input that the call was last assessed with, if it is not the arguments themselves. */
   logged?: Json;
 }

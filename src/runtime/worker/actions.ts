@@ -1,69 +1,69 @@
-import { expireApproval } from "../../domain/task/calls/approvals.ts";
-import { closeTask } from "../../domain/task/conversation/commands.ts";
-import { isRehearsal } from "../../domain/task/fork/state.ts";
-import { finishTask } from "../../domain/task/lifecycle/commands.ts";
-import { giveUpOnAnswer } from "../../domain/task/model/non-answers.ts";
+import { closeTask } from "../../domain/agent/conversation.ts";
+import { giveUpOnAnswer } from "../../domain/agent/non-answers.ts";
+import { stopStage } from "../../domain/agent/stages.ts";
+import { expireApproval } from "../../domain/task/approvals.ts";
+import { isDryRun } from "../../domain/task/fork.ts";
+import { finishTask } from "../../domain/task/lifecycle.ts";
 import type { Action } from "../../domain/task/policy.ts";
-import { stopStage } from "../../domain/task/stages/commands.ts";
-import { endWait } from "../../domain/task/waits/commands.ts";
-import { planChildErrand, planReportToParent } from "./family.ts";
-import { planExtraction, planMemoriesLeft } from "./memory.ts";
-import { planModelCall } from "./model-call.ts";
-import type { RunParts } from "./parts.ts";
-import { planFeeding, planRehearsedReview, planRollbackFork } from "./rehearsal.ts";
-import { planBooking } from "./spending.ts";
-import { planStage } from "./stages.ts";
-import { planReconciliation, planToolCall } from "./tool-call.ts";
-import type { Turn } from "./turn.ts";
-import { planUndo } from "./undo.ts";
-import { planCheck, planReview } from "./verification.ts";
-import { planOpening } from "./workspace.ts";
+import { endWait } from "../../domain/task/waits.ts";
+import { planModelCall } from "../agent/model-call.ts";
+import { planBooking } from "../agent/model-slots.ts";
+import { planStage } from "../agent/stages.ts";
+import { planCheck, planReview } from "../agent/verification.ts";
+import { planUndo } from "../compensation/handlers.ts";
+import { planChildErrand, planReportToParent } from "../delegation/handlers.ts";
+import { planFeeding, planRehearsedReview, planRollbackFork } from "../forks/dry-run.ts";
+import { planExtraction, planMemoriesLeft } from "../memory/handlers.ts";
+import { planReconciliation, planToolCall } from "../tools/tool-call.ts";
+import { planOpening } from "../workspaces/handlers.ts";
+import type { RunParts } from "./queue.ts";
+import type { UnitOfWork } from "./unit-of-work.ts";
 
 /** Adds one of the policy's actions to the turn. Nothing outside the log is touched yet. */
-export function planAction(turn: Turn, action: Action, parts: RunParts): unknown {
+export function planAction(unit: UnitOfWork, action: Action, deps: RunParts): unknown {
   switch (action.kind) {
     case "callModel":
-      return planModelCall(turn, parts);
+      return planModelCall(unit, deps);
     case "bookAbandoned":
-      return planBooking(turn, action.unbooked, parts);
+      return planBooking(unit, action.unbooked, deps);
     case "runCall":
-      return planToolCall(turn, action.call, parts);
+      return planToolCall(unit, action.call, deps);
     case "reconcile":
-      return planReconciliation(turn, action, parts);
+      return planReconciliation(unit, action, deps);
     case "expireApproval":
-      return turn.apply(expireApproval(action.call.id));
+      return unit.apply(expireApproval(action.call.id));
     case "endWait":
-      return turn.apply(endWait(action.call.id));
+      return unit.apply(endWait(action.call.id));
     case "startStage":
-      return planStage(turn, parts);
+      return planStage(unit, deps);
     case "stopStage":
-      return turn.apply(stopStage());
+      return unit.apply(stopStage());
     case "check":
-      return planCheck(turn, action, parts);
+      return planCheck(unit, action, deps);
     case "review":
-      return (isRehearsal(turn.task) ? planRehearsedReview : planReview)(turn, parts);
+      return (isDryRun(unit.task) ? planRehearsedReview : planReview)(unit, deps);
     case "createChild":
     case "recallChild":
-      return planChildErrand(turn, action, parts);
+      return planChildErrand(unit, action, deps);
     case "informParent":
-      return planReportToParent(turn, action, parts);
+      return planReportToParent(unit, action, deps);
     case "openWorkspace":
-      return planOpening(turn, action, parts);
+      return planOpening(unit, action, deps);
     case "undoNext":
-      return planUndo(turn, parts);
+      return planUndo(unit, deps);
     case "leaveMemories":
-      return planMemoriesLeft(turn, action, parts);
+      return planMemoriesLeft(unit, action, deps);
     case "extract":
-      return planExtraction(turn, action, parts);
+      return planExtraction(unit, action, deps);
     case "feed":
-      return planFeeding(turn, parts);
+      return planFeeding(unit, deps);
     case "forkRollback":
-      return planRollbackFork(turn, action, parts);
+      return planRollbackFork(unit, action, deps);
     case "closeIdle":
-      return turn.apply(closeTask("idle"));
+      return unit.apply(closeTask("idle"));
     case "giveUp":
-      return turn.apply(giveUpOnAnswer());
+      return unit.apply(giveUpOnAnswer());
     case "finish":
-      return turn.apply(finishTask());
+      return unit.apply(finishTask());
   }
 }

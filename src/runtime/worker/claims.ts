@@ -1,28 +1,28 @@
-import { workerActor } from "../../domain/actor.ts";
+import { workerActor } from "../../domain/core/actor.ts";
 import { missingEvent } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import { claimTask } from "../../domain/task/claim/commands.ts";
-import type { TaskDraft } from "../../domain/task/events.ts";
+import type { NewTaskEvent } from "../../domain/task/all-events.ts";
+import { claimTask } from "../../domain/task/claim.ts";
 import { needsKey, needsOf } from "../../domain/task/needs.ts";
 import { dueAt } from "../../domain/task/policy.ts";
 import { type Command, type Decision, decide, type Task } from "../../domain/task/task.ts";
 import { withAwaitedTools } from "../agent/awaited-tools.ts";
-import type { Patience } from "../async/outages.ts";
-import { type Deployment, missingParts } from "../deployment.ts";
+import type { Deadline } from "../core/retry.ts";
 import { WrongRevisionError } from "../log/event-store.ts";
-import type { DueTask, WorkerParts } from "./parts.ts";
+import { type Deployment, missingParts } from "../task/deployment.ts";
+import type { DueTask, WorkerDeps } from "./queue.ts";
 
 /** Decides which tasks this worker may take, and writes its claims. */
 export class Claims {
   private unrunnable: { deployment: Deployment; versions: Set<string> } | undefined;
   /** For the tasks that `mayTake` found to await tools which are known by now, the event that gives them those. */
-  private readonly resolutions = new WeakMap<Task, TaskDraft>();
+  private readonly resolutions = new WeakMap<Task, NewTaskEvent>();
 
-  constructor(private readonly parts: WorkerParts) {}
+  constructor(private readonly deps: WorkerDeps) {}
 
   /** The `needsKey` of tasks that need a tool or model which the present deployment lacks. */
   get unrunnableVersions(): Set<string> {
-    const deployment = this.parts.deployment();
+    const deployment = this.deps.deployment();
     if (this.unrunnable?.deployment !== deployment) this.unrunnable = { deployment, versions: new Set() };
     return this.unrunnable.versions;
   }
@@ -30,26 +30,26 @@ export class Claims {
   /** `formerOwner` is a worker known to have lost the task. A task held by any other is left alone. */
   async mayTake(task: Task, formerOwner: string | null): Promise<boolean> {
     if (task.claim.worker !== null && task.claim.worker !== formerOwner) return false;
-    if ((dueAt(task) ?? Infinity) > this.parts.now() || this.unrunnableVersions.has(needsKey(task))) return false;
-    const agent = await this.parts.versions.get(task.agentVersion);
-    const deployment = this.parts.deployment();
+    if ((dueAt(task) ?? Infinity) > this.deps.now() || this.unrunnableVersions.has(needsKey(task))) return false;
+    const agent = await this.deps.versions.get(task.agentVersion);
+    const deployment = this.deps.deployment();
     const missing = missingParts(agent, deployment, needsOf(task));
     if (missing.length === 0) {
       const whole = !task.life.ending && withAwaitedTools(agent, deployment);
       if (whole) {
-        const data = { agentVersion: await this.parts.versions.register(whole), caps: whole.budget.caps };
+        const data = { agentVersion: await this.deps.versions.register(whole), caps: whole.budget.caps };
         this.resolutions.set(task, { type: "AgentVersionResolved", data, content: null });
       }
       return true;
     }
     this.unrunnableVersions.add(needsKey(task));
     const fields = { taskId: task.id, agent: task.agent, agentVersion: task.agentVersion, missing };
-    this.parts.logger.warn(fields, "Tasks of this agent version stay queued until a worker has what is missing");
+    this.deps.logger.warn(fields, "Tasks of this agent version stay queued until a worker has what is missing");
     return false;
   }
 
   decide(task: Task): Decision {
-    const { id: worker, deployment, now } = this.parts;
+    const { id: worker, deployment, now } = this.deps;
     const tools = [...deployment().tools.values()].filter(({ spec }) => spec.effect === "irreversible");
     const irreversible = new Set(tools.map(({ spec }) => spec.name));
     const resolution = this.resolutions.get(task);
@@ -61,18 +61,18 @@ export class Claims {
   }
 
   /** Undefined when the task turns out not to need this worker, or is damaged. */
-  claim({ taskId, owner, revision }: DueTask, patience: Patience): Promise<Task | undefined> {
-    const { tasks } = this.parts;
+  claim({ taskId, owner, revision }: DueTask, deadline: Deadline): Promise<Task | undefined> {
+    const { tasks } = this.deps;
     const stream = taskStream(taskId);
     const claim = async () => {
       while (true) {
         const folded = await tasks.load(taskId);
         // The queue has seen more than the stream holds. What the lost events did must not be done again.
-        if (!folded || folded.tip.revision < revision) throw missingEvent(stream, (folded?.tip.revision ?? -1) + 1);
+        if (!folded || folded.head.revision < revision) throw missingEvent(stream, (folded?.head.revision ?? -1) + 1);
         if (!(await this.mayTake(folded.task, owner))) return undefined;
         const claimed = this.decide(folded.task);
         try {
-          await tasks.save(folded.tip, claimed, patience);
+          await tasks.save(folded.head, claimed, deadline);
           return claimed.task.claim.worker === null ? undefined : claimed.task;
         } catch (error) {
           if (!(error instanceof WrongRevisionError)) throw error;

@@ -1,5 +1,5 @@
 import { LRUCache } from "lru-cache";
-import { backoffMs, type Instant } from "../../domain/time.ts";
+import { backoffMs, type Instant } from "../../domain/core/time.ts";
 
 const FIRST_BACKOFF_MS = 250;
 const MAX_BACKOFF_MS = 300_000;

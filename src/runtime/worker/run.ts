@@ -1,22 +1,22 @@
 import { setMaxListeners } from "node:events";
-import { messageOf } from "../../domain/errors.ts";
-import type { Tip } from "../../domain/log/envelope.ts";
+import { messageOf } from "../../domain/core/errors.ts";
+import type { StreamHead } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import { claimTask, releaseTask } from "../../domain/task/claim/commands.ts";
-import { cancelForErasure } from "../../domain/task/lifecycle/commands.ts";
-import { type Action, agenda, next } from "../../domain/task/policy.ts";
+import { claimTask, releaseTask } from "../../domain/task/claim.ts";
+import { cancelForErasure } from "../../domain/task/lifecycle.ts";
+import { type Action, next, scheduledActions } from "../../domain/task/policy.ts";
 import type { Command, Task } from "../../domain/task/task.ts";
-import { Bell } from "../async/bell.ts";
-import { outlast } from "../async/outages.ts";
+import { Notifier } from "../core/notifier.ts";
+import { retryWhileUnavailable } from "../core/retry.ts";
 import { WrongRevisionError } from "../log/event-store.ts";
 import { History } from "../task/history.ts";
-import { SAVE_EVERY_EVENTS, savedFoldOf } from "../task/saved-folds.ts";
-import { removeIfDone } from "../workspace/sweep.ts";
+import { SNAPSHOT_EVERY_EVENTS, snapshotOf } from "../task/snapshots.ts";
+import { awaitsLastSnapshot, LAST_SNAPSHOT } from "../workspaces/handlers.ts";
+import { removeIfDone } from "../workspaces/sweep.ts";
 import { planAction } from "./actions.ts";
-import { choreName } from "./chores.ts";
-import type { RunParts } from "./parts.ts";
-import { type Launch, Turn } from "./turn.ts";
-import { awaitsLastSnapshot, LAST_SNAPSHOT } from "./workspace.ts";
+import { choreName } from "./jobs.ts";
+import type { RunParts } from "./queue.ts";
+import { type Launch, UnitOfWork } from "./unit-of-work.ts";
 
 export interface Report {
   outcome: Command;
@@ -28,7 +28,7 @@ export interface Report {
 
 export interface RunHost {
   /** Aborts when the process can wait for its stores no longer. */
-  patience: AbortSignal;
+  deadline: AbortSignal;
   /** Takes the outcomes that arrive when the run is over. */
   recordLate(taskId: string, report: Report): void;
   /** Hears of work that may outlive the run. */
@@ -47,14 +47,14 @@ const STALE_TURN_MS = 200;
  */
 export class TaskRun {
   private history: History | undefined;
-  private readonly bell = new Bell();
+  private readonly notifier = new Notifier();
   private readonly reports: Report[] = [];
   private readonly inFlight = new Set<Launch>();
   private readonly stalled = new WeakSet<Launch>();
   private readonly aborts = { tools: new AbortController(), rest: new AbortController() };
   /** Those that have begun, until their outcome is stored. */
   private readonly chores = new Set<string>();
-  private readonly holder: Turn["holder"] = {};
+  private readonly holder: UnitOfWork["holder"] = {};
   private heardRevision = -1;
   private savedAt = 0;
   private windingDown = false;
@@ -64,7 +64,7 @@ export class TaskRun {
 
   constructor(
     readonly taskId: string,
-    private readonly parts: RunParts,
+    private readonly deps: RunParts,
     private readonly host: RunHost,
   ) {
     setMaxListeners(0, this.aborts.tools.signal, this.aborts.rest.signal);
@@ -81,15 +81,17 @@ export class TaskRun {
 
   /** Runs a task that this worker has claimed, until it ends, waits, or is taken over. */
   async run({ revision }: Task): Promise<void> {
-    const stopListening = this.parts.feed.onEvent(taskStream(this.taskId), (event) => this.notice(event.revision));
+    const stopListening = this.deps.feed.onEvent(taskStream(this.taskId), (event) => this.notice(event.revision));
     try {
-      const history = new History(this.parts.log, this.taskId, this.parts.versions);
+      const history = new History(this.deps.log, this.taskId, this.deps.versions);
       const saved =
-        revision < SAVE_EVERY_EVENTS
+        revision < SNAPSHOT_EVERY_EVENTS
           ? undefined
-          : await outlast(this.host.patience, () => savedFoldOf(this.parts.tasks.folds, this.parts.log, this.taskId));
+          : await retryWhileUnavailable(this.host.deadline, () =>
+              snapshotOf(this.deps.tasks.folds, this.deps.log, this.taskId),
+            );
       if (saved) history.restore(saved);
-      this.savedAt = saved?.tip.revision ?? 0;
+      this.savedAt = saved?.head.revision ?? 0;
       await this.catchUp(history);
       this.history = history;
       await this.loop(history);
@@ -102,13 +104,13 @@ export class TaskRun {
 
   notice(revision: number): void {
     this.heardRevision = Math.max(this.heardRevision, revision);
-    if (revision > (this.history?.tip.revision ?? -1)) this.bell.ring();
+    if (revision > (this.history?.head.revision ?? -1)) this.notifier.notify();
   }
 
   /** Starts nothing new, and lets go of the task once the work in flight has ended. */
   windDown(): void {
     this.windingDown = true;
-    this.bell.ring();
+    this.notifier.notify();
   }
 
   /** For a run that starts nothing more. */
@@ -121,12 +123,12 @@ export class TaskRun {
   private async loop(history: History): Promise<void> {
     while (true) {
       if (this.broken) throw this.broken.error;
-      if (this.heardRevision > history.tip.revision) await this.catchUp(history);
-      if (history.task.claim.worker !== this.parts.id) return;
+      if (this.heardRevision > history.head.revision) await this.catchUp(history);
+      if (history.task.claim.worker !== this.deps.id) return;
       const [reports, { slot }] = [[...this.reports], this.holder];
-      const turn = await outlast(this.host.patience, () => this.plan(history, reports));
-      const tips = await this.save(turn);
-      if (!tips) {
+      const unit = await retryWhileUnavailable(this.host.deadline, () => this.plan(history, reports));
+      const heads = await this.save(unit);
+      if (!heads) {
         await this.catchUp(history);
         continue;
       }
@@ -134,39 +136,39 @@ export class TaskRun {
         this.chores.delete(chore ?? "");
         onStored?.();
       }
-      await this.launchAll(turn, tips);
+      await this.launchAll(unit, heads);
       if (slot && slot === this.holder.slot) this.releaseSlot();
       if (this.holder.leaveLine && !this.wantsModel(history.task)) this.holder.leaveLine();
       this.saveFold(history);
-      if (history.task.claim.worker !== this.parts.id) return;
-      await this.bell.wait(this.nextTimerMs(history.task));
+      if (history.task.claim.worker !== this.deps.id) return;
+      await this.notifier.wait(this.nextTimerMs(history.task));
     }
   }
 
-  private async plan(history: History, reports: Report[]): Promise<Turn> {
-    const turn = new Turn(history, this.parts.id, this.parts.now(), this.holder);
-    for (const { outcome, cause } of reports) turn.apply(outcome, cause);
+  private async plan(history: History, reports: Report[]): Promise<UnitOfWork> {
+    const unit = new UnitOfWork(history, this.deps.id, this.deps.now(), this.holder);
+    for (const { outcome, cause } of reports) unit.apply(outcome, cause);
     // A task that was started as its subject was erased has nothing to work from.
-    if (history.eventAt(0)?.content === null) turn.apply(cancelForErasure());
+    if (history.eventAt(0)?.content === null) unit.apply(cancelForErasure());
     while (!this.windingDown) {
-      const action = next(turn.task, turn.now).find((due) => !this.isUnderWay(due, turn, reports));
-      if (!action || (action.kind === "finish" && awaitsLastSnapshot(turn, this.chores))) break;
+      const action = next(unit.task, unit.now).find((due) => !this.isUnderWay(due, unit, reports));
+      if (!action || (action.kind === "finish" && awaitsLastSnapshot(unit, this.chores))) break;
       // A task's end lets go of it. One that still owes something, as a child does its report, is taken up again.
-      if (turn.task.claim.worker === null) turn.apply(claimTask({ worker: this.parts.id }));
-      await planAction(turn, action, this.parts);
+      if (unit.task.claim.worker === null) unit.apply(claimTask({ worker: this.deps.id }));
+      await planAction(unit, action, this.deps);
     }
-    if (this.isIdle(turn, reports) && !awaitsLastSnapshot(turn, this.chores)) turn.apply(releaseTask(this.parts.id));
-    return turn;
+    if (this.isIdle(unit, reports) && !awaitsLastSnapshot(unit, this.chores)) unit.apply(releaseTask(this.deps.id));
+    return unit;
   }
 
   /** Undefined when someone else appended first. */
-  private async save(turn: Turn): Promise<Tip[] | undefined> {
-    if (turn.events.length === 0) return [];
-    const { tasks } = this.parts;
+  private async save(unit: UnitOfWork): Promise<StreamHead[] | undefined> {
+    if (unit.events.length === 0) return [];
+    const { tasks } = this.deps;
     try {
-      const tips = await tasks.inTurn(this.taskId, () => tasks.save(turn.history.tip, turn, this.host.patience));
-      turn.history.record(turn, tips.at(-1) ?? turn.history.tip, turn.prompt);
-      return tips;
+      const heads = await tasks.inTurn(this.taskId, () => tasks.save(unit.history.head, unit, this.host.deadline));
+      unit.history.record(unit, heads.at(-1) ?? unit.history.head, unit.prompt);
+      return heads;
     } catch (error) {
       if (error instanceof WrongRevisionError) return undefined;
       throw error;
@@ -176,14 +178,14 @@ export class TaskRun {
   /** A larger prompt is saved less often, so that the cost of a step stays the same. */
   private saveFold(history: History): void {
     const { task, prompt } = history;
-    const everyEvents = task.life.ending ? 1 : Math.max(SAVE_EVERY_EVENTS, (prompt?.bytes ?? 0) / 1000);
-    if (task.revision < SAVE_EVERY_EVENTS || task.revision - this.savedAt < everyEvents) return;
+    const everyEvents = task.life.ending ? 1 : Math.max(SNAPSHOT_EVERY_EVENTS, (prompt?.bytes ?? 0) / 1000);
+    if (task.revision < SNAPSHOT_EVERY_EVENTS || task.revision - this.savedAt < everyEvents) return;
     this.savedAt = task.revision;
-    const saving = this.parts.tasks.folds?.put(history.save());
+    const saving = this.deps.tasks.folds?.put(history.save());
     if (saving)
       this.host.track(
         saving.catch((error) =>
-          this.parts.logger.warn({ taskId: task.id, cause: messageOf(error) }, "A fold could not be saved"),
+          this.deps.logger.warn({ taskId: task.id, cause: messageOf(error) }, "A fold could not be saved"),
         ),
       );
   }
@@ -192,14 +194,14 @@ export class TaskRun {
    * After a freeze or an outage the task may be another's by now, and then nothing must start. An overloaded process
    * looks the same to every one of its runs, so they ask the feed together before each reads its own stream.
    */
-  private async launchAll({ launches, history, now }: Turn, tips: Tip[]): Promise<void> {
-    if (launches.length > 0 && this.parts.now() - now > STALE_TURN_MS) {
-      const isCurrent = (await this.parts.feed.sync()) && this.heardRevision <= history.tip.revision;
+  private async launchAll({ launches, history, now }: UnitOfWork, heads: StreamHead[]): Promise<void> {
+    if (launches.length > 0 && this.deps.now() - now > STALE_TURN_MS) {
+      const isCurrent = (await this.deps.feed.sync()) && this.heardRevision <= history.head.revision;
       if (!isCurrent) await this.catchUp(history);
     }
     for (const launch of launches) {
-      const cause = tips.find((tip) => tip.revision === launch.revision)?.id;
-      if (history.task.claim.worker === this.parts.id) this.launch(launch, cause);
+      const cause = heads.find((head) => head.revision === launch.revision)?.id;
+      if (history.task.claim.worker === this.deps.id) this.launch(launch, cause);
       else if (launch.ifSkipped) this.reports.push({ outcome: launch.ifSkipped, cause });
     }
   }
@@ -213,7 +215,7 @@ export class TaskRun {
       this.inFlight.delete(launch);
       if (this.over) return this.host.recordLate(this.taskId, { outcome, cause, onStored });
       this.reports.push({ outcome, cause, chore, onStored });
-      this.bell.ring();
+      this.notifier.notify();
     };
     const stall = () => {
       this.stalled.add(launch);
@@ -221,47 +223,49 @@ export class TaskRun {
     };
     const work = launch.perform(controller.signal, report, stall).then(
       () => {
-        if (this.inFlight.delete(launch)) this.bell.ring();
+        if (this.inFlight.delete(launch)) this.notifier.notify();
       },
       (error) => {
         if (this.over) throw error;
         this.broken = { error };
-        this.bell.ring();
+        this.notifier.notify();
       },
     );
     this.host.track(work);
   }
 
   /** Every other action leaves the agenda through its own intent. */
-  private isUnderWay(action: Action, turn: Turn, taken: Report[]): boolean {
+  private isUnderWay(action: Action, unit: UnitOfWork, taken: Report[]): boolean {
     const chore = choreName(action);
     if (chore === undefined) return false;
     const isOver = taken.some((report) => report.chore === chore);
-    return (this.chores.has(chore) && !isOver) || turn.launches.some((launch) => launch.chore === chore);
+    return (this.chores.has(chore) && !isOver) || unit.launches.some((launch) => launch.chore === chore);
   }
 
-  private isIdle(turn: Turn, taken: Report[]): boolean {
-    if (this.inFlight.size > 0 || turn.launches.length > 0 || this.reports.length > taken.length) return false;
-    const retriesSoon = agenda(turn.task).some(
-      ({ kind, at }) => (kind === "callModel" || kind === "runCall") && at <= turn.now + LINGER_MS,
+  private isIdle(unit: UnitOfWork, taken: Report[]): boolean {
+    if (this.inFlight.size > 0 || unit.launches.length > 0 || this.reports.length > taken.length) return false;
+    const retriesSoon = scheduledActions(unit.task).some(
+      ({ kind, at }) => (kind === "callModel" || kind === "runCall") && at <= unit.now + LINGER_MS,
     );
     return this.windingDown || !retriesSoon;
   }
 
   private nextTimerMs(task: Task): number {
     if (this.windingDown || this.chores.has(LAST_SNAPSHOT)) return Infinity;
-    const instants = agenda(task).flatMap((entry) => (this.chores.has(choreName(entry) ?? "") ? [] : [entry.at]));
-    return Math.min(...instants) - this.parts.now();
+    const instants = scheduledActions(task).flatMap((entry) =>
+      this.chores.has(choreName(entry) ?? "") ? [] : [entry.at],
+    );
+    return Math.min(...instants) - this.deps.now();
   }
 
   /** Before the run counts as over, so that the next claim here does not meet this one's processes. */
   private async closeWorkspace(): Promise<void> {
     await this.holder.workspace?.close();
-    if (this.task?.workspace) await removeIfDone(this.parts.folders, this.task);
+    if (this.task?.workspace) await removeIfDone(this.deps.folders, this.task);
   }
 
   private wantsModel(task: Task): boolean {
-    return !this.windingDown && agenda(task).some(({ kind }) => kind === "callModel");
+    return !this.windingDown && scheduledActions(task).some(({ kind }) => kind === "callModel");
   }
 
   private releaseSlot(): void {
@@ -270,7 +274,7 @@ export class TaskRun {
   }
 
   private catchUp(history: History): Promise<void> {
-    return outlast(this.host.patience, () => history.catchUp());
+    return retryWhileUnavailable(this.host.deadline, () => history.catchUp());
   }
 
   /** A tool of a task that moved to another worker runs on: its result can still settle the doubt. */

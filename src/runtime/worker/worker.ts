@@ -1,19 +1,19 @@
 import { setMaxListeners } from "node:events";
 import { LRUCache } from "lru-cache";
-import { workerActor } from "../../domain/actor.ts";
-import { hasCode, messageOf } from "../../domain/errors.ts";
+import { workerActor } from "../../domain/core/actor.ts";
+import { hasCode, messageOf } from "../../domain/core/errors.ts";
 import { UnknownEventError } from "../../domain/log/event-type.ts";
 import type { Task } from "../../domain/task/task.ts";
-import { Bell, until } from "../async/bell.ts";
-import { outlast } from "../async/outages.ts";
 import { FAIR_TURN } from "../cluster/ports.ts";
+import { Notifier, until } from "../core/notifier.ts";
+import { retryWhileUnavailable } from "../core/retry.ts";
 import { Dispatcher, type LocalWorker, type Offer } from "../task/dispatcher.ts";
 import { Claims } from "./claims.ts";
+import { suspectsAmong, timeAloneMs } from "./crash-loops.ts";
 import { FailedRuns } from "./failed-runs.ts";
 import { letGo } from "./let-go.ts";
-import type { DueTask, WorkerParts } from "./parts.ts";
+import type { DueTask, WorkerDeps } from "./queue.ts";
 import { type Report, type RunHost, TaskRun } from "./run.ts";
-import { suspectsAmong, timeAloneMs } from "./suspects.ts";
 
 const POLL_MS = 250;
 const TAKE_MAX = 200;
@@ -30,7 +30,7 @@ export class Worker implements LocalWorker {
   /** The revisions at which tasks left this worker. A queue that lags offers each again and again until it knows. */
   private readonly leftAt = new LRUCache<string, number>({ max: 5000 });
   private readonly pending = new Set<Promise<unknown>>();
-  private readonly bell = new Bell();
+  private readonly notifier = new Notifier();
   private readonly claims: Claims;
   private readonly failedRuns: FailedRuns;
   private readonly dispatcher: Dispatcher;
@@ -44,13 +44,13 @@ export class Worker implements LocalWorker {
   /** A worker that cannot reach the log must not reserve tasks that others could run. */
   private logAway = false;
 
-  constructor(private readonly parts: WorkerParts) {
-    this.claims = new Claims(parts);
-    this.failedRuns = new FailedRuns(parts.now);
-    this.dispatcher = new Dispatcher(parts.tasks, this, parts.now);
+  constructor(private readonly deps: WorkerDeps) {
+    this.claims = new Claims(deps);
+    this.failedRuns = new FailedRuns(deps.now);
+    this.dispatcher = new Dispatcher(deps.tasks, this, deps.now);
     setMaxListeners(0, this.givingUp.signal);
     this.host = {
-      patience: this.givingUp.signal,
+      deadline: this.givingUp.signal,
       recordLate: (taskId, report) => this.track(taskId, this.recordLate(taskId, report)),
       track: (work) => this.track(null, work),
       noteStall: (run) => this.stalling.add(run),
@@ -66,7 +66,7 @@ export class Worker implements LocalWorker {
   }
 
   /** The queue has changed. */
-  readonly wake = (): void => this.bell.ring();
+  readonly wake = (): void => this.notifier.notify();
 
   notice(taskId: string, revision: number): void {
     this.runs.get(taskId)?.notice(revision);
@@ -102,20 +102,20 @@ export class Worker implements LocalWorker {
         await this.takeDue();
         failing = false;
       } catch (error) {
-        if (!failing) this.parts.logger.warn({ cause: messageOf(error) }, "Cannot take tasks for now");
+        if (!failing) this.deps.logger.warn({ cause: messageOf(error) }, "Cannot take tasks for now");
         failing = true;
       }
-      await this.bell.wait(POLL_MS, signal);
+      await this.notifier.wait(POLL_MS, signal);
     }
   }
 
   private async takeDue(): Promise<void> {
-    const { queue, id: worker, now } = this.parts;
+    const { queue, id: worker, now } = this.deps;
     const limit = Math.min(this.room(), TAKE_MAX);
     const urgentLimit = Math.min(this.room(true), TAKE_MAX) - limit;
     this.backlogged ||= limit === 0;
     if (limit + urgentLimit === 0) return;
-    if (this.logAway) await this.parts.log.store.head();
+    if (this.logAway) await this.deps.log.store.head();
     this.logAway = false;
     const exceptVersions = [...this.claims.unrunnableVersions];
     const byAge = limit > 0 && this.backlogged && ++this.takes % FAIR_TURN === 0;
@@ -132,7 +132,7 @@ export class Worker implements LocalWorker {
     if (this.backlogged && taken.length > 0) this.wake();
 
     const due = taken.filter(({ taskId, revision }) => revision >= (this.leftAt.get(taskId) ?? 0));
-    const suspects = await suspectsAmong(due, this.parts.tasks);
+    const suspects = await suspectsAmong(due, this.deps.tasks);
     if (suspects.length > 0) await this.isolate(suspects);
     for (const task of due) if (!suspects.includes(task)) this.claimAndRun(task);
   }
@@ -140,7 +140,7 @@ export class Worker implements LocalWorker {
   /** Clears the worker for each suspect in turn, and gives it a while alone in which to make progress or to kill the process. */
   private async isolate(suspects: DueTask[]): Promise<void> {
     const taskIds = suspects.map(({ taskId }) => taskId);
-    this.parts.logger.warn(
+    this.deps.logger.warn(
       { taskIds },
       "Starting these tasks one at a time, since two workers stopped while running them",
     );
@@ -151,7 +151,7 @@ export class Worker implements LocalWorker {
       for (const other of this.runs.values()) other.windDown();
       await until(() => this.runs.size === 0, waitMs, signal);
       const run = this.claimAndRun(task);
-      await until(() => !this.runs.has(task.taskId) || run?.task?.claim.fruitless === 0, waitMs, signal);
+      await until(() => !this.runs.has(task.taskId) || run?.task?.claim.claimsWithoutProgress === 0, waitMs, signal);
     }
     this.isolating = false;
   }
@@ -164,14 +164,14 @@ export class Worker implements LocalWorker {
   }
 
   private room(urgent = false): number {
-    const { concurrency } = this.parts;
+    const { concurrency } = this.deps;
     const places = concurrency + (urgent ? Math.ceil(concurrency * URGENT_RESERVE) : 0);
     const stalled = [...this.stalling].filter((run) => run.isStalled).length;
     return this.stopping.signal.aborted ? 0 : Math.max(0, places - this.runs.size + stalled);
   }
 
   private reserve(taskId: string): TaskRun {
-    const run = new TaskRun(taskId, { ...this.parts, dispatcher: this.dispatcher }, this.host);
+    const run = new TaskRun(taskId, { ...this.deps, dispatcher: this.dispatcher }, this.host);
     this.runs.set(taskId, run);
     return run;
   }
@@ -181,12 +181,12 @@ export class Worker implements LocalWorker {
     const work = async () => {
       try {
         const task = await claim();
-        if (task) await this.parts.tracer.run(task, () => run.run(task));
+        if (task) await this.deps.tracer.run(task, () => run.run(task));
         if (task) this.failedRuns.clear(run.taskId);
         if (run.task) this.leftAt.set(run.taskId, run.task.revision);
       } catch (error) {
-        await this.parts.log.report(error);
-        if (error instanceof UnknownEventError) await letGo(run.taskId, this.parts);
+        await this.deps.log.report(error);
+        if (error instanceof UnknownEventError) await letGo(run.taskId, this.deps);
         if (!hasCode(error, "UNAVAILABLE")) {
           this.failedRuns.add(run.taskId);
           throw error;
@@ -202,13 +202,15 @@ export class Worker implements LocalWorker {
   }
 
   private recordLate(taskId: string, { outcome, cause, onStored }: Report): Promise<Task> {
-    const order = { command: outcome, actor: workerActor(this.parts.id), cause };
-    return outlast(this.givingUp.signal, () => this.dispatcher.execute(taskId, async () => order)).finally(onStored);
+    const order = { command: outcome, actor: workerActor(this.deps.id), cause };
+    return retryWhileUnavailable(this.givingUp.signal, () =>
+      this.dispatcher.execute(taskId, async () => order),
+    ).finally(onStored);
   }
 
   private track(taskId: string | null, work: Promise<unknown>): void {
     const tracked = work
-      .catch((err) => this.parts.logger.error({ taskId, err }, "The worker could not go on with a task"))
+      .catch((err) => this.deps.logger.error({ taskId, err }, "The worker could not go on with a task"))
       .finally(() => this.pending.delete(tracked));
     this.pending.add(tracked);
   }

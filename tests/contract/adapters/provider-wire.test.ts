@@ -3,9 +3,9 @@ import { createServer } from "node:http";
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { embedAt } from "../../../src/infra/model/embedder.ts";
-import { viaEndpoint } from "../../../src/infra/model/endpoint.ts";
-import { readResponse } from "../../../src/infra/model/response.ts";
+import { embedAt } from "../../../src/infra/memory/embedder.ts";
+import { viaEndpoint } from "../../../src/infra/providers/endpoint.ts";
+import { readResponse } from "../../../src/infra/providers/response.ts";
 import { chunk, completion, sendJson } from "../../support/scripted-model.ts";
 
 const read = (body) => readResponse(new Response(body), () => {});

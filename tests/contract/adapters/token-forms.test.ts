@@ -1,6 +1,6 @@
 import { exportJWK, generateKeyPair, SignJWT } from "jose";
 import { expect, test } from "vitest";
-import { jwtGrants, jwtSchema } from "../../../src/infra/jwt.ts";
+import { jwtGrants, jwtSchema } from "../../../src/infra/core/jwt.ts";
 import { backend } from "../../support/backend.ts";
 
 /** A provider on loopback. Gives the roles that these settings read from a token with these claims, or the refusal's code. */

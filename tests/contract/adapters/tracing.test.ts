@@ -4,9 +4,9 @@ import { buffer } from "node:stream/consumers";
 import { Server, ServerCredentials } from "@grpc/grpc-js";
 import { context, propagation, trace } from "@opentelemetry/api";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
-import { Teardown } from "../../../src/infra/teardown.ts";
+import { Teardown } from "../../../src/infra/core/teardown.ts";
 import { startTracing } from "../../../src/infra/telemetry/tracing.ts";
-import { NO_TRACER } from "../../../src/runtime/tracer.ts";
+import { NO_TRACER } from "../../../src/runtime/worker/tracer.ts";
 
 afterEach(() => {
   vi.unstubAllEnvs();

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { EventStoreDBClient, jsonEvent } from "@eventstore/db-client";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { EventStoreDbStore } from "../../../src/infra/eventstoredb/event-store.ts";
-import { outlast } from "../../../src/runtime/async/outages.ts";
+import { EventStoreDbStore } from "../../../src/infra/stores/eventstoredb/event-store.ts";
+import { retryWhileUnavailable } from "../../../src/runtime/core/retry.ts";
 import { NO_STREAM, START } from "../../../src/runtime/log/event-store.ts";
 import { refusal } from "../../support/api-client.ts";
 import { times } from "../../support/async.ts";
@@ -30,7 +30,7 @@ async function behindProxy() {
 }
 
 const write = (store, revision, event = rawEvent()) =>
-  outlast(30_000, () => store.append(A, revision, [event])).then(() => event);
+  retryWhileUnavailable(30_000, () => store.append(A, revision, [event])).then(() => event);
 
 test("other applications' streams, and other namespaces, are never seen", async () => {
   const { EVENTSTORE_URL: url, EVENTSTORE_NAMESPACE: namespace } = eventStoreVariables();

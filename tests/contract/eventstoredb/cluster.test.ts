@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
-import { EventStoreDbStore } from "../../../src/infra/eventstoredb/event-store.ts";
-import { outlast } from "../../../src/runtime/async/outages.ts";
+import { EventStoreDbStore } from "../../../src/infra/stores/eventstoredb/event-store.ts";
+import { retryWhileUnavailable } from "../../../src/runtime/core/retry.ts";
 import { NO_STREAM, START } from "../../../src/runtime/log/event-store.ts";
 import { gate, times } from "../../support/async.ts";
 import { doubleCluster } from "../../support/event-server.ts";
@@ -16,7 +16,7 @@ async function open(url) {
 
 const write = (store, stream, revision) => {
   const event = rawEvent();
-  return outlast(30_000, () => store.append(stream, revision, [event])).then(() => event.id);
+  return retryWhileUnavailable(30_000, () => store.append(stream, revision, [event])).then(() => event.id);
 };
 
 test.each(["esdb", "esdb+discover", "kurrentdb+discover"])(

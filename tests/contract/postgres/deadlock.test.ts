@@ -1,6 +1,6 @@
 import pg from "pg";
 import { expect, onTestFinished, test } from "vitest";
-import { Database } from "../../../src/infra/postgres/database.ts";
+import { Database } from "../../../src/infra/stores/postgres/database.ts";
 import { scratchStores } from "../../support/scratch.ts";
 import { sql } from "../../support/sql.ts";
 

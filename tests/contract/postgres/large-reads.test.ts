@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { Database } from "../../../src/infra/postgres/database.ts";
+import { Database } from "../../../src/infra/stores/postgres/database.ts";
 import { NO_STREAM, START } from "../../../src/runtime/log/event-store.ts";
 import { times } from "../../support/async.ts";
 import { postgresStores } from "../../support/scratch.ts";

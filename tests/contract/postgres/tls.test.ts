@@ -5,7 +5,7 @@ import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { TLSSocket } from "node:tls";
 import { expect, inject, onTestFinished, test } from "vitest";
-import { Database } from "../../../src/infra/postgres/database.ts";
+import { Database } from "../../../src/infra/stores/postgres/database.ts";
 import { scratchFolder } from "../../support/scratch.ts";
 
 /** The tests' Postgres behind TLS, with a self-signed certificate for that host name. */

@@ -1,24 +1,24 @@
 import { createHash, randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { subjectEvents } from "../../../src/domain/audit/subject.ts";
+import { ownerEvents } from "../../../src/domain/audit/subject.ts";
 import { eventType } from "../../../src/domain/log/event-type.ts";
 import { logEvents } from "../../../src/domain/log/events.ts";
-import { subjectStream } from "../../../src/domain/log/streams.ts";
+import { ownerStream } from "../../../src/domain/log/streams.ts";
 import { START } from "../../../src/runtime/log/event-store.ts";
 import { times } from "../../support/async.ts";
 import { sql } from "../../support/sql.ts";
 import { openLog } from "../../support/storage.ts";
 
 const STREAM = "perdure.task-a";
-const catalog = { ...logEvents, ...subjectEvents, Said: eventType(z.object({}), z.string()) };
+const catalog = { ...logEvents, ...ownerEvents, Said: eventType(z.object({}), z.string()) };
 const sha256 = (bytes) => createHash("sha256").update(bytes).digest("hex");
 const eventOf = (type, content) => ({ type, data: {}, content, at: 0, actor: { id: "ops" } });
 
-function say(log, texts, { ownerRef = null, stream = STREAM, tip = null, plain = false } = {}) {
+function say(log, texts, { ownerRef = null, stream = STREAM, head = null, plain = false } = {}) {
   return log.append(
     catalog,
-    { stream, tip, ownerRef, plain, correlationId: "a" },
+    { stream, head, ownerRef, plain, correlationId: "a" },
     texts.map((text) => eventOf("Said", text)),
     5000,
   );
@@ -91,14 +91,14 @@ test("a changed header or content is noticed", async () => {
 test("a missing key is a loud error, unless an erasure is logged; then only data is read or kept", async () => {
   const { log: before, keyring, stores } = await openLog();
   const { ref: ownerRef } = await keyring.ensure("customer");
-  const [tip] = await say(before, ["private"], { ownerRef });
+  const [head] = await say(before, ["private"], { ownerRef });
   await sql(stores.DATABASE_URL, "delete from perdure_keys.subjects");
   const { log, store } = await openLog(stores);
   await expect(opened(log)).rejects.toThrow("no erasure is logged");
 
-  const subject = { stream: subjectStream(ownerRef), tip: null, ownerRef: null, correlationId: null };
+  const subject = { stream: ownerStream(ownerRef), head: null, ownerRef: null, correlationId: null };
   await log.append(catalog, subject, [{ ...eventOf("ErasureRequested", null), data: { cause: "request" } }], 5000);
-  await say(log, ["late and private"], { ownerRef, tip });
+  await say(log, ["late and private"], { ownerRef, head });
   expect(await opened(log)).toMatchObject(times(2, () => ({ erased: true, content: null, data: {} })));
   expect(await everyByte(store)).not.toContain("private");
 });

@@ -1,12 +1,12 @@
 import fc from "fast-check";
 import pLimit from "p-limit";
 import { expect, onTestFinished, test } from "vitest";
-import { summarize } from "../../../src/domain/task/summary.ts";
+import { summarize } from "../../../src/domain/summary/task-summary.ts";
 import { evolve } from "../../../src/domain/task/task.ts";
-import { undosAmong } from "../../../src/domain/task/undo/commands.ts";
-import { cleanJson, HINTS } from "../../../src/projections/projection.ts";
-import { Projector } from "../../../src/projections/projector.ts";
-import { PROJECTIONS, ReadModels } from "../../../src/projections/read-models.ts";
+import { undosAmong } from "../../../src/domain/task/undo.ts";
+import { cleanJson, HINTS } from "../../../src/projections/engine/projection.ts";
+import { Projector } from "../../../src/projections/engine/projector.ts";
+import { PROJECTIONS, ReadModels } from "../../../src/projections/engine/read-models.ts";
 import { Feed } from "../../../src/runtime/log/feed.ts";
 import { TaskRepository } from "../../../src/runtime/task/repository.ts";
 import { Timeline } from "../../../src/runtime/task/timeline.ts";
@@ -50,10 +50,10 @@ test("under any order of commands and outcomes, live read models equal rebuilt o
   // All the tasks take turns, a few at a time, since an append that queues for too long counts as an outage.
   const inTurn = pLimit(10);
   const write = async ({ events }, index) => {
-    for (let from = 0, tip = null; from < events.length; ) {
+    for (let from = 0, head = null; from < events.length; ) {
       const upTo = from + 1 + ((from + index) % 4);
       const change = { task: events.slice(0, upTo).reduce(evolve, undefined), events: events.slice(from, upTo) };
-      tip = (await inTurn(() => tasks.save(tip, change, 5000))).at(-1);
+      head = (await inTurn(() => tasks.save(head, change, 5000))).at(-1);
       bus.publish(HINTS.awaited);
       if (index === 0 && from === 0) await first.stop().then(startProjector);
       from = upTo;

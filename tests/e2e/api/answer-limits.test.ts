@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { listAll } from "../../../src/cli/records.ts";
+import { listAll } from "../../../src/cli/core/records.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { times } from "../../support/async.ts";

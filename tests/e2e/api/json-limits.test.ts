@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { parseArguments } from "../../../src/domain/task/calls/payloads.ts";
+import { parseArguments } from "../../../src/domain/task/call-payloads.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch, runTurns } from "../../support/app.ts";
 import { times } from "../../support/async.ts";

@@ -10,10 +10,10 @@ import {
   parse,
 } from "graphql";
 import { expect, test, vi } from "vitest";
-import { checkRequestShape } from "../../../src/api/limits.ts";
-import { checkPageSizes } from "../../../src/api/query-size.ts";
+import { checkRequestShape } from "../../../src/api/core/limits.ts";
+import { checkPageSizes } from "../../../src/api/core/query-size.ts";
 import { apiSchema } from "../../../src/api/schema.ts";
-import { limitPassedBy, sizeOf } from "../../../src/domain/json-size.ts";
+import { limitPassedBy, sizeOf } from "../../../src/domain/core/json-size.ts";
 import { configSchema } from "../../../src/infra/config/schema.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { announce } from "../../../src/infra/postgres/presence.ts";
+import { announce } from "../../../src/infra/stores/postgres/presence.ts";
 import { launch } from "../../support/app.ts";
 import { metricsOf } from "../../support/cluster.ts";
 import { scripted } from "../../support/scripted-model.ts";

@@ -1,6 +1,6 @@
 import { describe, expect, inject, test } from "vitest";
 import { verifyBundle } from "../../../src/domain/audit/bundle.ts";
-import { sha256 } from "../../../src/domain/digest.ts";
+import { sha256 } from "../../../src/domain/core/digest.ts";
 import { taskStream } from "../../../src/domain/log/streams.ts";
 import { launch } from "../../support/app.ts";
 import { erase, exported, sealLog, verifyLog, verifyTask } from "../../support/audit.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { migrateLog } from "../../../src/app.ts";
-import { DataFolder } from "../../../src/infra/data-folder.ts";
+import { DataFolder } from "../../../src/infra/core/data-folder.ts";
 import { launch } from "../../support/app.ts";
 import { perdureExits, serve } from "../../support/process.ts";
 import { eventStoreVariables, postgresStores, scratchDatabase, scratchFolder } from "../../support/scratch.ts";

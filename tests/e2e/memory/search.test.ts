@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { isoTime } from "../../../src/domain/core/time.ts";
 import { datesIn } from "../../../src/domain/search/dates.ts";
-import { isoTime } from "../../../src/domain/time.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { times } from "../../support/async.ts";

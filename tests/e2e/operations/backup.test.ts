@@ -4,7 +4,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { DataFolder } from "../../../src/infra/data-folder.ts";
+import { DataFolder } from "../../../src/infra/core/data-folder.ts";
 import { launch } from "../../support/app.ts";
 import { BIN, perdureExits, spawnProgram } from "../../support/process.ts";
 import { postgresStores, scratchDatabase, scratchFolder } from "../../support/scratch.ts";

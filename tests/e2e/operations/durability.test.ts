@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { Database } from "../../../src/infra/postgres/database.ts";
+import { Database } from "../../../src/infra/stores/postgres/database.ts";
 import { launch } from "../../support/app.ts";
 import { serve, writeConfig } from "../../support/process.ts";
 import { postgresStores, scratchDatabase, scratchFolder } from "../../support/scratch.ts";

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { findBinaries } from "../../../src/infra/postgres/embedded/binaries.ts";
+import { findBinaries } from "../../../src/infra/stores/postgres/embedded/binaries.ts";
 import { apiClient } from "../../support/api-client.ts";
 import { perdureExits, serve, writeConfig } from "../../support/process.ts";
 import { scratchFolder } from "../../support/scratch.ts";

@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { taskEvents } from "../../../src/domain/task/events.ts";
+import { taskEvents } from "../../../src/domain/task/all-events.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { aborted, gate, sleep, times } from "../../support/async.ts";
@@ -149,7 +149,7 @@ test("a process that meets an event of a later release lets go of the task and o
   const event = { type: "TaskResumed", data: {}, content: null, at: Date.now(), actor: { id: "newer" } };
   await log.append(
     later,
-    { stream, tip: (await log.store.read(stream, 0, 100)).at(-1), ownerRef: null, correlationId: id },
+    { stream, head: (await log.store.read(stream, 0, 100)).at(-1), ownerRef: null, correlationId: id },
     [event],
     5000,
   );

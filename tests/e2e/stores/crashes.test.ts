@@ -118,7 +118,7 @@ test("a tool that always kills its process ends as a paused task, and other task
     server.api.start({ context: { dieAt: "reserve, before its effect", dieAlways: true }, idempotencyKey: "poison" });
   await start().catch(() => {});
   expect(await server.exited).toBe("SIGKILL");
-  for (let fruitless = 0; fruitless < 3; fruitless++) {
+  for (let claimsWithoutProgress = 0; claimsWithoutProgress < 3; claimsWithoutProgress++) {
     expect(await perdure(["serve", "--port", "0"], { cwd: folder, env: stores }).exited).toBe("SIGKILL");
   }
   server = await serve(folder, stores);

@@ -3,9 +3,9 @@ import { join } from "node:path";
 import { expect, inject, onTestFinished, test, vi } from "vitest";
 import { examine } from "../../../src/app.ts";
 import { createProgram } from "../../../src/cli/program.ts";
-import { PerdureError } from "../../../src/domain/errors.ts";
+import { PerdureError } from "../../../src/domain/core/errors.ts";
 import { memoryStream, SEALS_STREAM, taskStream, triggerStream } from "../../../src/domain/log/streams.ts";
-import { taskEvents } from "../../../src/domain/task/events.ts";
+import { taskEvents } from "../../../src/domain/task/all-events.ts";
 import { resolveConfig } from "../../../src/infra/config/resolve.ts";
 import { tasksProjection } from "../../../src/projections/tasks/projection.ts";
 import { configWith, launch } from "../../support/app.ts";
@@ -126,7 +126,7 @@ onPostgres(
       });
       await log.append(
         taskEvents,
-        { stream: taskStream(copy), tip: null, ownerRef: null, correlationId: copy },
+        { stream: taskStream(copy), head: null, ownerRef: null, correlationId: copy },
         changed,
         30_000,
       );
@@ -211,7 +211,7 @@ onPostgres("a missing event, a missing key and a fold that throws each cost one 
   await api.until(fork.id, "COMPLETED");
   const { log } = api.app.core;
   const unstarted = { type: "TaskResumed", data: {}, content: null, at: Date.now(), actor: { id: "someone" } };
-  const target = { stream: taskStream("unstarted"), tip: null, ownerRef: null, correlationId: null };
+  const target = { stream: taskStream("unstarted"), head: null, ownerRef: null, correlationId: null };
   await log.append(taskEvents, target, [unstarted], 30_000);
   await run("delete from perdure_log.events where stream = $1 and revision = 1", taskStream(gapped));
   await run("delete from perdure_keys.subjects where ref = $1", (await api.app.core.keyring.byName("ana")).ref);

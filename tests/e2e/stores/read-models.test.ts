@@ -1,9 +1,9 @@
 import pg from "pg";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { PerdureError } from "../../../src/domain/errors.ts";
-import { Projector } from "../../../src/projections/projector.ts";
-import { rebuild } from "../../../src/projections/rebuild.ts";
-import { Tables } from "../../../src/projections/tables.ts";
+import { PerdureError } from "../../../src/domain/core/errors.ts";
+import { Projector } from "../../../src/projections/engine/projector.ts";
+import { rebuild } from "../../../src/projections/engine/rebuild.ts";
+import { Tables } from "../../../src/projections/engine/tables.ts";
 import { tasksProjection } from "../../../src/projections/tasks/projection.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";

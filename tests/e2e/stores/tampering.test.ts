@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { EventStoreDBClient } from "@eventstore/db-client";
 import { describe, expect, inject, onTestFinished, test } from "vitest";
 import { verifyBundle } from "../../../src/domain/audit/bundle.ts";
-import { sha256 } from "../../../src/domain/digest.ts";
+import { sha256 } from "../../../src/domain/core/digest.ts";
 import { SEALS_STREAM, taskStream } from "../../../src/domain/log/streams.ts";
 import { START } from "../../../src/runtime/log/event-store.ts";
 import { launch } from "../../support/app.ts";

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { expect, test, vi } from "vitest";
-import { admitCall } from "../../../src/domain/task/calls/admission.ts";
-import { argumentsOf } from "../../../src/domain/task/calls/payloads.ts";
+import { admitCall } from "../../../src/domain/task/call-attempts.ts";
+import { argumentsOf } from "../../../src/domain/task/call-payloads.ts";
 import { z } from "../../../src/index.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { inexactNumberProblem } from "../../../src/domain/json.ts";
+import { inexactNumberProblem } from "../../../src/domain/core/json.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { times } from "../../support/async.ts";

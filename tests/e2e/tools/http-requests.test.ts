@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { scrubJson } from "../../../src/domain/audit/redaction.ts";
-import { scrubber, secretHeaders, secretsAmong } from "../../../src/infra/secrets.ts";
+import { scrubJson } from "../../../src/domain/redaction/redaction.ts";
+import { scrubber, secretHeaders, secretsAmong } from "../../../src/infra/core/secrets.ts";
 import { launch, runTurns } from "../../support/app.ts";
 import { times } from "../../support/async.ts";
 import { backend } from "../../support/backend.ts";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { noticesOf } from "../../../src/domain/notification/notices.ts";
-import { recordOutcome } from "../../../src/domain/task/calls/outcomes.ts";
-import { cancelTask } from "../../../src/domain/task/lifecycle/commands.ts";
+import { noticesOf } from "../../../src/domain/notifications/notices.ts";
+import { recordOutcome } from "../../../src/domain/task/call-attempts.ts";
+import { cancelTask } from "../../../src/domain/task/lifecycle.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { admitted, after, by, claimed, done, given, modelAskedFor } from "../../support/given.ts";

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { McpConnection } from "../../../src/infra/mcp/connection.ts";
+import { McpConnection } from "../../../src/infra/tools/mcp/connection.ts";
 import { ServerAwayError } from "../../../src/runtime/tools/contract.ts";
 import { runTurns } from "../../support/app.ts";
 import { gate } from "../../support/async.ts";

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { messageOf } from "../../../src/domain/errors.ts";
-import { equalJson } from "../../../src/domain/json.ts";
-import { recordOutcome } from "../../../src/domain/task/calls/outcomes.ts";
-import { waitForSlice } from "../../../src/runtime/async/slices.ts";
+import { messageOf } from "../../../src/domain/core/errors.ts";
+import { equalJson } from "../../../src/domain/core/json.ts";
+import { recordOutcome } from "../../../src/domain/task/call-attempts.ts";
+import { waitForSlice } from "../../../src/runtime/core/slices.ts";
 import { FailedRuns } from "../../../src/runtime/worker/failed-runs.ts";
 import { runTurns } from "../../support/app.ts";
 import { times } from "../../support/async.ts";

@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { isoTime } from "../../../src/domain/time.ts";
+import { isoTime } from "../../../src/domain/core/time.ts";
 import { refusal } from "../../support/api-client.ts";
 import { times } from "../../support/async.ts";
 import { asks, scripted, toolResults, withoutState } from "../../support/scripted-model.ts";
@@ -235,13 +235,13 @@ test("a follow-up wakes its agent for its subject when it is due, and only the t
   ]);
   await api.query(`mutation { cancelFollowUp(id: "${other.id}") { id } }`);
 
-  const ledger = async () =>
+  const followUps = async () =>
     (await api.query('{ followUps(filter: { subject: "customer-1" }) { nodes { status taskId } } }')).followUps.nodes;
   await api.after("2 days");
-  expect(await ledger()).toMatchObject([{ status: "OPEN" }, { status: "CANCELLED" }]);
+  expect(await followUps()).toMatchObject([{ status: "OPEN" }, { status: "CANCELLED" }]);
   await api.after("1d").then(api.settled);
   await api.after("1s");
-  const [{ status, taskId }] = await ledger();
+  const [{ status, taskId }] = await followUps();
   expect(status).toBe("DONE");
   expect(await api.fields(taskId, "subject priority reply briefing")).toMatchObject({
     subject: "customer-1",

@@ -1,12 +1,12 @@
 import { Webhook } from "standardwebhooks";
 import { expect, test } from "vitest";
-import { briefingOfFinding, FINDING_MAX_BYTES } from "../../../src/domain/trigger/finding.ts";
-import { entriesToDrop } from "../../../src/domain/trigger/sightings.ts";
+import { briefingOfFinding, FINDING_MAX_BYTES } from "../../../src/domain/triggers/finding.ts";
+import { entriesToDrop } from "../../../src/domain/triggers/sightings.ts";
 import { resolveConfig } from "../../../src/infra/config/resolve.ts";
 import { leadsInside } from "../../../src/infra/http/networks.ts";
 import { signedWith, standardSignature } from "../../../src/infra/http/signatures.ts";
-import { entriesIn } from "../../../src/infra/watch/feed.ts";
-import { lookAtUrl } from "../../../src/infra/watch/url.ts";
+import { entriesIn } from "../../../src/infra/triggers/feed.ts";
+import { lookAtUrl } from "../../../src/infra/triggers/url.ts";
 import { configWith } from "../../support/app.ts";
 import { backend, redirect } from "../../support/backend.ts";
 import { scripted } from "../../support/scripted-model.ts";

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { sweepFolders } from "../../../src/runtime/workspace/sweep.ts";
+import { sweepFolders } from "../../../src/runtime/workspaces/sweep.ts";
 import { launch } from "../../support/app.ts";
 import { erase } from "../../support/audit.ts";
 import { perdureExits } from "../../support/process.ts";
@@ -30,7 +30,7 @@ function saving(model, limits = {}, workspace = {}) {
 /** Stops the sweep once it has been through all the folders. */
 async function sweep({ app: { core } }) {
   let rounds = 0;
-  const ringing = { onType: (_type, ring) => ring() };
+  const ringing = { onType: (_type, notify) => notify() };
   const taskIds = () => {
     rounds++;
     return core.folders.taskIds();

@@ -2,8 +2,8 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, 
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Jail } from "../../../src/infra/workspace/jail.ts";
-import { findBwrap } from "../../../src/infra/workspace/sandbox.ts";
+import { Jail } from "../../../src/infra/workspaces/jail.ts";
+import { findBwrap } from "../../../src/infra/workspaces/sandbox.ts";
 import { launch, runTurns } from "../../support/app.ts";
 import { times } from "../../support/async.ts";
 import { backend } from "../../support/backend.ts";

@@ -1,8 +1,8 @@
 import assert from "node:assert";
 import { taskIdOf } from "../../../src/domain/log/streams.ts";
-import { taskEvents } from "../../../src/domain/task/events.ts";
+import { taskEvents } from "../../../src/domain/task/all-events.ts";
 import { evolve } from "../../../src/domain/task/task.ts";
-import { peekEvent } from "../../../src/runtime/log/event-log.ts";
+import { peekEvent } from "../../../src/runtime/log/log.ts";
 import { strictProblem } from "../../support/scripted-model.ts";
 import { plainText } from "./keyring.ts";
 

@@ -1,5 +1,5 @@
 import { decodeHeader } from "../../../src/domain/log/envelope.ts";
-import { newOwner } from "../../../src/infra/postgres/owner-rows.ts";
+import { newOwner } from "../../../src/infra/stores/postgres/owner-rows.ts";
 import { plainOf } from "../../../src/runtime/log/codec.ts";
 
 const owners = new Map();

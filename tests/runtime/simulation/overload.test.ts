@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { Bell } from "../../../src/runtime/async/bell.ts";
+import { Notifier } from "../../../src/runtime/core/notifier.ts";
 import { Feed } from "../../../src/runtime/log/feed.ts";
 import { times } from "../../support/async.ts";
 import { startProcess } from "./process.ts";
@@ -67,7 +67,7 @@ async function feedWithHeldRead() {
   const link = steadyLink();
   const feed = new Feed(link.store);
   await feed.start();
-  const held = new Bell();
+  const held = new Notifier();
   const head = vi.spyOn(link.store, "head").mockImplementationOnce(async () => {
     const position = link.head();
     await held.wait();
@@ -75,7 +75,7 @@ async function feedWithHeldRead() {
   });
   const synced = feed.sync();
   await expect.poll(() => head.mock.calls.length).toBe(1);
-  return { link, feed, head, synced, answer: held.ring };
+  return { link, feed, head, synced, answer: held.notify };
 }
 
 test("a sync does not share a read of the head that began before it", async () => {

@@ -1,14 +1,14 @@
 import { resolveConfig } from "../../../src/infra/config/resolve.ts";
 import { AgentVersions } from "../../../src/runtime/agent/versions.ts";
-import { EventLog } from "../../../src/runtime/log/event-log.ts";
 import { Feed } from "../../../src/runtime/log/feed.ts";
+import { Log } from "../../../src/runtime/log/log.ts";
 import { SpendGuard } from "../../../src/runtime/spend/guard.ts";
 import { TaskCommands } from "../../../src/runtime/task/commands.ts";
 import { Dispatcher } from "../../../src/runtime/task/dispatcher.ts";
 import { TaskReader } from "../../../src/runtime/task/reader.ts";
 import { TaskRepository } from "../../../src/runtime/task/repository.ts";
 import { ToolExecutor } from "../../../src/runtime/tools/executor.ts";
-import { NO_TRACER } from "../../../src/runtime/tracer.ts";
+import { NO_TRACER } from "../../../src/runtime/worker/tracer.ts";
 import { Worker } from "../../../src/runtime/worker/worker.ts";
 import { keyring } from "./keyring.ts";
 
@@ -21,7 +21,7 @@ export async function startProcess({ id, link, skewMs, config, queue, onError })
     settings: { limits },
   } = resolveConfig(config, "The simulation", {});
   const now = () => Date.now() + skewMs;
-  const log = new EventLog(link.store, keyring);
+  const log = new Log(link.store, keyring);
   const [feed, versions, tasks] = [new Feed(link.store), new AgentVersions(log, now), new TaskRepository(log)];
   const parts = {
     ...{ id, log, keyring, feed, versions, tasks, limits, now },

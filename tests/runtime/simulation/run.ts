@@ -1,12 +1,12 @@
 import { vi } from "vitest";
 import { decodeHeader } from "../../../src/domain/log/envelope.ts";
-import { resolveCall } from "../../../src/domain/task/calls/doubt.ts";
-import { cancelTask, pauseTask, resumeTask } from "../../../src/domain/task/lifecycle/commands.ts";
+import { resolveCall } from "../../../src/domain/task/call-doubt.ts";
+import { cancelTask, pauseTask, resumeTask } from "../../../src/domain/task/lifecycle.ts";
 import { dueAt } from "../../../src/domain/task/policy.ts";
 import { stateBar } from "../../../src/domain/task/state-bar.ts";
 import { waitingFor } from "../../../src/domain/task/status.ts";
 import { AgentVersions } from "../../../src/runtime/agent/versions.ts";
-import { EventLog } from "../../../src/runtime/log/event-log.ts";
+import { Log } from "../../../src/runtime/log/log.ts";
 import { TaskReader } from "../../../src/runtime/task/reader.ts";
 import { TaskRepository } from "../../../src/runtime/task/repository.ts";
 import { times } from "../../support/async.ts";
@@ -221,7 +221,7 @@ class Run {
       await sleep(500);
     }
     for (const { link } of this.processes) link.isDead = true;
-    const witness = new EventLog(
+    const witness = new Log(
       { read: async (stream, from, limit) => this.shared.streams.get(stream)?.slice(from, from + limit) ?? [] },
       keyring,
     );

@@ -1,5 +1,5 @@
-import { PerdureError } from "../../../src/domain/errors.ts";
-import { Bell } from "../../../src/runtime/async/bell.ts";
+import { PerdureError } from "../../../src/domain/core/errors.ts";
+import { Notifier } from "../../../src/runtime/core/notifier.ts";
 
 import { WrongRevisionError } from "../../../src/runtime/log/event-store.ts";
 
@@ -51,7 +51,7 @@ export class SharedLog {
         this.all.push(stored);
         this.onEvent(stored);
       }
-      for (const bell of this.bells) bell.ring();
+      for (const notifier of this.bells) notifier.notify();
     }
     const last = own[expected + events.length];
     if (last?.id !== events.at(-1).id) throw new WrongRevisionError(stream, expected);
@@ -108,9 +108,9 @@ export class Link {
   };
 
   async *subscribe(after) {
-    const bell = new Bell();
-    this.shared.bells.add(bell);
-    for (let seen = Number(after); ; await bell.wait()) {
+    const notifier = new Notifier();
+    this.shared.bells.add(notifier);
+    for (let seen = Number(after); ; await notifier.wait()) {
       await this.pass();
       const events = this.shared.all.slice(seen);
       seen += events.length;

@@ -109,7 +109,7 @@ async function wreak(fleet, beforeFault) {
 /** Reads the whole log, checking each chain. Gives each event's header and hash. */
 async function readLog(store) {
   const events = [];
-  const tips = new Map();
+  const heads = new Map();
   for (
     let page = await store.readAll("", 1000);
     page.length > 0;
@@ -117,8 +117,8 @@ async function readLog(store) {
   ) {
     for (const stored of page) {
       const header = decodeHeader(stored);
-      checkLink(tips.get(stored.stream) ?? null, header);
-      tips.set(stored.stream, stored);
+      checkLink(heads.get(stored.stream) ?? null, header);
+      heads.set(stored.stream, stored);
       events.push({ ...header, hash: stored.hash });
     }
   }

@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import { DataFolder } from "../../../src/infra/data-folder.ts";
-import { startEmbeddedPostgres } from "../../../src/infra/postgres/embedded/server.ts";
+import { DataFolder } from "../../../src/infra/core/data-folder.ts";
+import { startEmbeddedPostgres } from "../../../src/infra/stores/postgres/embedded/server.ts";
 import { apiClient } from "../../support/api-client.ts";
 import { sleep } from "../../support/async.ts";
 import { restartableEventServer } from "../../support/event-server.ts";

@@ -1,7 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { DAY_MS } from "../../../src/domain/zone.ts";
+import { DAY_MS } from "../../../src/domain/core/zone.ts";
 import { sleep, times } from "../../support/async.ts";
 import { metricsOf } from "../../support/cluster.ts";
 import { serve, writeConfig } from "../../support/process.ts";

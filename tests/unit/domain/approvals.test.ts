@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { admitCall } from "../../../src/domain/task/calls/admission.ts";
-import { approveCall, denyCall, expireApproval } from "../../../src/domain/task/calls/approvals.ts";
-import { resolveCall } from "../../../src/domain/task/calls/doubt.ts";
+import { approveCall, denyCall, expireApproval } from "../../../src/domain/task/approvals.ts";
+import { admitCall } from "../../../src/domain/task/call-attempts.ts";
+import { resolveCall } from "../../../src/domain/task/call-doubt.ts";
 import { stateBar } from "../../../src/domain/task/state-bar.ts";
 import {
   admitted,

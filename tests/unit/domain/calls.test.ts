@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { admitCall } from "../../../src/domain/task/calls/admission.ts";
-import { recordReconciliation, resolveCall } from "../../../src/domain/task/calls/doubt.ts";
-import { claimTask } from "../../../src/domain/task/claim/commands.ts";
-import { cancelTask } from "../../../src/domain/task/lifecycle/commands.ts";
+import { admitCall } from "../../../src/domain/task/call-attempts.ts";
+import { recordReconciliation, resolveCall } from "../../../src/domain/task/call-doubt.ts";
+import { claimTask } from "../../../src/domain/task/claim.ts";
+import { cancelTask } from "../../../src/domain/task/lifecycle.ts";
 import { next } from "../../../src/domain/task/policy.ts";
 import {
   admitted,

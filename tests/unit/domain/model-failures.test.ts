@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { noticesOf } from "../../../src/domain/notification/notices.ts";
-import { recordModelFailure } from "../../../src/domain/task/model/commands.ts";
+import { recordModelFailure } from "../../../src/domain/agent/model-requests.ts";
+import { noticesOf } from "../../../src/domain/notifications/notices.ts";
 import { AGENT, after, claimed, given, modelRequested, ran } from "../../support/given.ts";
 
 const HOUR_MS = 3_600_000;

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { cutPrompt } from "../../../src/domain/prompt/cut-prompts.ts";
-import { responseFormatOf } from "../../../src/domain/prompt/response-format.ts";
-import { isWrittenCall } from "../../../src/domain/task/model/written-calls.ts";
+import { cutPrompt } from "../../../src/domain/agent/prompt/cut-prompts.ts";
+import { responseFormatOf } from "../../../src/domain/agent/response-format.ts";
+import { isWrittenCall } from "../../../src/domain/agent/written-calls.ts";
 import { AGENT, claimed, modelRequested, modelSaid, Story } from "../../support/given.ts";
 
 const CALL = '{"name":"refund","arguments":{"order":"1"}}';

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { bodyOf, expand } from "../../../src/domain/prompt/splice.ts";
-import { admitCall } from "../../../src/domain/task/calls/admission.ts";
-import { sendMessage } from "../../../src/domain/task/conversation/commands.ts";
-import { recordModelFailure } from "../../../src/domain/task/model/commands.ts";
+import { sendMessage } from "../../../src/domain/agent/conversation.ts";
+import { recordModelFailure } from "../../../src/domain/agent/model-requests.ts";
+import { bodyOf, expand } from "../../../src/domain/agent/splice.ts";
+import { admitCall } from "../../../src/domain/task/call-attempts.ts";
 import {
   AGENT,
   admitted,

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { patternScrub, scrubJson } from "../../../src/domain/audit/redaction.ts";
+import { patternScrub, scrubJson } from "../../../src/domain/redaction/redaction.ts";
 
 const scrub = patternScrub(["cards", "phones", "emails"], {});
 

@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
 import { z } from "zod";
+import { isoTime } from "../../../src/domain/core/time.ts";
+import { DAY_MS, offsetMs } from "../../../src/domain/core/zone.ts";
 import { windowOf } from "../../../src/domain/spend/caps.ts";
-import { isoTime } from "../../../src/domain/time.ts";
-import { defineTrigger } from "../../../src/domain/trigger/commands.ts";
-import { instantsOf, nextTimes } from "../../../src/domain/trigger/schedule.ts";
-import { definitionOf, triggerFields } from "../../../src/domain/trigger/settings.ts";
-import { evolveTrigger } from "../../../src/domain/trigger/state.ts";
-import { DAY_MS, offsetMs } from "../../../src/domain/zone.ts";
+import { defineTrigger } from "../../../src/domain/triggers/commands.ts";
+import { instantsOf, nextTimes } from "../../../src/domain/triggers/schedule.ts";
+import { definitionOf, triggerFields } from "../../../src/domain/triggers/settings.ts";
+import { evolveTrigger } from "../../../src/domain/triggers/state.ts";
 import { resolveConfig } from "../../../src/infra/config/resolve.ts";
 import { configWith } from "../../support/app.ts";
 import { times } from "../../support/async.ts";

@@ -1,13 +1,12 @@
 import { expect, test } from "vitest";
-import { raiseBudget } from "../../../src/domain/task/budget/commands.ts";
-import { claimTask, releaseTask } from "../../../src/domain/task/claim/commands.ts";
-import { mustRunAlone } from "../../../src/domain/task/claim/state.ts";
-import { closeTask, sendMessage } from "../../../src/domain/task/conversation/commands.ts";
-import { cancelTask, pauseTask, resumeTask } from "../../../src/domain/task/lifecycle/commands.ts";
-import { recordModelFailure } from "../../../src/domain/task/model/commands.ts";
+import { closeTask, sendMessage } from "../../../src/domain/agent/conversation.ts";
+import { recordModelFailure } from "../../../src/domain/agent/model-requests.ts";
+import { parseDuration } from "../../../src/domain/core/time.ts";
+import { summarize } from "../../../src/domain/summary/task-summary.ts";
+import { raiseBudget } from "../../../src/domain/task/budget.ts";
+import { claimTask, mustRunAlone, releaseTask } from "../../../src/domain/task/claim.ts";
+import { cancelTask, pauseTask, resumeTask } from "../../../src/domain/task/lifecycle.ts";
 import { dueAt, next } from "../../../src/domain/task/policy.ts";
-import { summarize } from "../../../src/domain/task/summary.ts";
-import { parseDuration } from "../../../src/domain/time.ts";
 import {
   AGENT,
   after,

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { raiseBudget } from "../../../src/domain/task/budget/commands.ts";
-import { sendMessage } from "../../../src/domain/task/conversation/commands.ts";
+import { sendMessage } from "../../../src/domain/agent/conversation.ts";
+import { raiseBudget } from "../../../src/domain/task/budget.ts";
 import { waitingFor } from "../../../src/domain/task/status.ts";
 import { resolveConfig } from "../../../src/infra/config/resolve.ts";
 import { configWith } from "../../support/app.ts";

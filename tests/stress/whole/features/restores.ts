@@ -1,5 +1,5 @@
 import { ok } from "node:assert";
-import { DECLARE_RESTORED } from "../../../../src/infra/postgres/restores.ts";
+import { DECLARE_RESTORED } from "../../../../src/infra/stores/postgres/restores.ts";
 
 /** A restore of a backup that was made this instant, so that the world's books still hold. */
 export const restores = {

@@ -1,0 +1,83 @@
+import { LRUCache } from "lru-cache";
+import { missingEvent } from "../../domain/log/envelope.ts";
+import { taskStream } from "../../domain/log/streams.ts";
+import type { TaskSummary } from "../../domain/summary/task-summary.ts";
+import type { EventAt } from "../../domain/task/call-payloads.ts";
+import type { Task } from "../../domain/task/task.ts";
+import type { LoggedTaskEvent } from "../../runtime/task/folding.ts";
+import { Allowance } from "./allowance.ts";
+import type { Credentials, Principal } from "./auth.ts";
+import type { Services } from "./services.ts";
+
+const EVENTS_KEPT_BYTES = 32 * 1024 * 1024;
+
+/** The state of one query, one mutation, or one update of a subscription. */
+export class Context {
+  allowance: Allowance;
+  private events: LRUCache<string, Promise<LoggedTaskEvent | undefined>> | undefined;
+
+  private constructor(
+    readonly services: Services,
+    private readonly credentials: Credentials,
+    public principal: Principal,
+  ) {
+    this.allowance = new Allowance(services.limits);
+  }
+
+  static async open(services: Services, credentials: Credentials): Promise<Context> {
+    return new Context(services, credentials, await services.authenticator.authenticate(credentials));
+  }
+
+  /** Begins a subscription's next update. Throws if its token has been withdrawn or has expired since the last. */
+  async renew(): Promise<void> {
+    this.principal = await this.services.authenticator.authenticate(this.credentials);
+    this.events = undefined;
+    this.allowance = new Allowance(this.services.limits);
+  }
+
+  chargeRows(rows: number): void {
+    this.allowance.chargeRows(rows);
+  }
+
+  /** The latest events are kept, so the fields that each show a part of one share a read. */
+  event(taskId: string, revision: number | null): Promise<LoggedTaskEvent | undefined> {
+    if (revision === null) return Promise.resolve(undefined);
+    const key = `${taskId}@${revision}`;
+    this.events ??= new LRUCache({ maxSize: EVENTS_KEPT_BYTES });
+    const { events } = this;
+    const kept = events.get(key);
+    if (kept) return kept;
+    const { log, reader } = this.services;
+    const reading = log.reading(taskStream(taskId), async () => {
+      const event = await reader.eventAt(taskId, revision);
+      // The task's state points at it, so it was there once.
+      if (!event) throw missingEvent(taskStream(taskId), revision);
+      events.set(key, Promise.resolve(event), { size: this.allowance.bytesOf(event) });
+      return event;
+    });
+    events.set(key, reading, { size: 1 });
+    return reading;
+  }
+
+  /** The whole state behind a summary, at the same revision. */
+  async stateOf({ id, revision }: TaskSummary): Promise<Task> {
+    const task = await this.services.reader.find(id, revision);
+    if (!task || task.revision < revision) throw missingEvent(taskStream(id), (task?.revision ?? -1) + 1);
+    return task;
+  }
+
+  /** How many are set aside. An end user is told only of those that may be about them. */
+  async damagedStreams(): Promise<number> {
+    const { keyring, readModels } = this.services;
+    const { subject } = this.principal;
+    if (subject === undefined) return readModels.damaged.count();
+    const known = await keyring.byName(subject);
+    return known ? readModels.damaged.count(known.ref) : 0;
+  }
+
+  /** A lookup that knows just this one event. */
+  async lookup(taskId: string, revision: number | null): Promise<EventAt> {
+    const event = await this.event(taskId, revision);
+    return () => event;
+  }
+}

@@ -1,0 +1,75 @@
+import { type DocumentNode, Lexer, parse, Source, type Token, TokenKind } from "graphql";
+import { PerdureError } from "../../domain/core/errors.ts";
+import { inexactNumberProblem, type Json, nestsDeeperThan, toJson } from "../../domain/core/json.ts";
+import { limitPassedBy } from "../../domain/core/json-size.ts";
+import { LimitError, type Limits } from "../../runtime/core/limits.ts";
+import { checkFieldCounts } from "./query-size.ts";
+
+/** Levels that input objects and arguments may add around a JSON value, which is measured exactly later. */
+const WRAPPING_LEVELS = 8;
+const OPENERS: string[] = [TokenKind.BRACE_L, TokenKind.BRACKET_L, TokenKind.PAREN_L];
+const CLOSERS: string[] = [TokenKind.BRACE_R, TokenKind.BRACKET_R, TokenKind.PAREN_R];
+
+export { LimitError };
+
+/** For JSON text that has not been parsed yet. Its depth is measured later, where the refusal can name the argument. */
+export function checkValueCount(what: string, text: string, limits: Limits): void {
+  if (limitPassedBy(text, { jsonValues: limits.jsonValues, jsonDepth: Infinity }))
+    throw new LimitError(`${what} holds too many values`, "jsonValues", limits);
+}
+
+/** Depth is checked before parsing, since the parser and the coercion of variables both recurse. */
+export function checkRequestShape(
+  { query, variables }: { query?: unknown; variables?: unknown },
+  limits: Limits,
+): void {
+  if (nestsDeeperThan(variables, limits.jsonDepth + WRAPPING_LEVELS)) {
+    throw new LimitError("The variables nest too deeply", "jsonDepth", limits);
+  }
+  if (typeof query !== "string") return;
+  const open: string[] = [];
+  let tokens = 0;
+  for (const { kind, value } of tokensOf(query)) {
+    if (kind === TokenKind.NAME && value.length > limits.nameBytes)
+      throw new LimitError("A name in the query is too long", "nameBytes", limits);
+    if (++tokens > limits.queryTokens) throw new LimitError("The query has too many tokens", "queryTokens", limits);
+    if (OPENERS.includes(kind)) open.push(kind);
+    else if (CLOSERS.includes(kind)) open.pop();
+    if (open.length > limits.queryDepth + limits.jsonDepth + WRAPPING_LEVELS) {
+      throw open.includes(TokenKind.PAREN_L)
+        ? new LimitError("An argument nests too deeply", "jsonDepth", limits)
+        : new LimitError("The query is too deep", "queryDepth", limits);
+    }
+  }
+  const document = documentOf(query);
+  if (document) checkFieldCounts(document, limits);
+}
+
+/** The transport reports a syntax error, with its place. */
+function documentOf(query: string): DocumentNode | undefined {
+  try {
+    return parse(query, { noLocation: true });
+  } catch {
+    return undefined;
+  }
+}
+
+function* tokensOf(query: string): Generator<Token> {
+  const lexer = new Lexer(new Source(query));
+  try {
+    while (lexer.advance().kind !== TokenKind.EOF) yield lexer.token;
+  } catch {
+    // The parser reports the syntax error, with its place.
+  }
+}
+
+/** Tools act on these, and parsing the request may already have turned an id in them into another. */
+const REACH_TOOLS = ["arguments", "context", "result"];
+
+/** A JSON argument as plain data. Undefined when it was left out or null. */
+export function jsonArgument(name: string, value: unknown, limits: Limits): Json | undefined {
+  if (nestsDeeperThan(value, limits.jsonDepth)) throw new LimitError(`"${name}" nests too deeply`, "jsonDepth", limits);
+  const inexact = REACH_TOOLS.includes(name) && inexactNumberProblem(JSON.stringify(value ?? null));
+  if (inexact) throw new PerdureError("BAD_USER_INPUT", `"${name}": ${inexact}`);
+  return value === undefined || value === null ? undefined : toJson(value);
+}

@@ -1,0 +1,68 @@
+import { defaultFieldResolver, type GraphQLField, type GraphQLSchema, isObjectType } from "graphql";
+import { Extensions } from "type-graphql";
+import { holdersOf, may, type Permission } from "../../domain/core/access.ts";
+import { PerdureError } from "../../domain/core/errors.ts";
+import type { Context } from "./context.ts";
+
+/** Every field of these types must say who may use it. Other types are reached only through them. */
+const GUARDED_TYPES = ["Query", "Mutation", "Subscription", "Task"];
+
+export function Needs(permission: Permission) {
+  return Extensions({ permission });
+}
+
+export function demand({ principal }: Context, permission: Permission, what: string): void {
+  if (may(principal.roles, permission)) return;
+  const needed = holdersOf(permission).join(", ");
+  throw new PerdureError(
+    "FORBIDDEN",
+    `${what} needs one of the roles ${needed}. This token has ${principal.roles.join(", ")}.`,
+  );
+}
+
+/** Puts the checks in front of the resolvers, and refuses a schema in which a field was left open. */
+export function enforcePermissions(schema: GraphQLSchema): void {
+  for (const name of GUARDED_TYPES) {
+    const type = schema.getType(name);
+    if (!isObjectType(type)) throw new Error(`The schema has no type ${name}.`);
+    for (const field of Object.values(type.getFields())) guard(`${name}.${field.name}`, field);
+  }
+}
+
+function guard(name: string, field: GraphQLField<unknown, Context>): void {
+  const permission = field.extensions.permission as Permission | undefined;
+  if (!permission) throw new Error(`${name} does not say who may use it.`);
+  for (const phase of field.subscribe ? (["subscribe", "resolve"] as const) : (["resolve"] as const)) {
+    const inner = field[phase] ?? defaultFieldResolver;
+    const guarded: typeof inner = (source, args, context, info) => {
+      demand(context, permission, name);
+      return inner(source, args, context, info);
+    };
+    const isAsked = !name.startsWith("Task.") && (phase === "subscribe" || !field.subscribe);
+    field[phase] = isAsked
+      ? (source, args, context, info) =>
+          logRefusals(context, name, args.taskId ?? args.id, () => guarded(source, args, context, info))
+      : guarded;
+  }
+}
+
+/** The form of the ids that Perdure makes. Anything else is a caller's own text, which the trail does not hold. */
+const OUR_ID = /^(fork-)?[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}(\.[\d.]{1,20})?$/;
+
+/** Logs a command that is refused for any reason, and a read that is forbidden. */
+export async function logRefusals<T>(
+  { services, principal }: Context,
+  field: string,
+  id: unknown,
+  work: () => T,
+): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    const code = error instanceof PerdureError ? error.code : "UNAVAILABLE";
+    if (code === "FORBIDDEN" || (field.startsWith("Mutation.") && code !== "UNAVAILABLE")) {
+      await services.trail.refused(principal, { field, code, target: OUR_ID.test(String(id)) ? String(id) : null });
+    }
+    throw error;
+  }
+}

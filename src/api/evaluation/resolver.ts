@@ -1,0 +1,71 @@
+import { Arg, Args, Ctx, Field, FieldResolver, Int, Mutation, ObjectType, Query, Resolver, Root } from "type-graphql";
+import { describeIssues } from "../../domain/core/errors.ts";
+import { evaluationEvents, reportSchema } from "../../domain/evaluation/report.ts";
+import type { EventRef } from "../../domain/log/envelope.ts";
+import { evaluationStream, isName } from "../../domain/log/streams.ts";
+import { misuse } from "../../domain/task/builtin.ts";
+import { mapListing } from "../../projections/engine/listing.ts";
+import { listEvents } from "../../projections/events/queries.ts";
+import type { StoredReport } from "../../runtime/evaluation/evaluations.ts";
+import { namedReport, recordEvaluation } from "../../runtime/evaluation/evaluations.ts";
+import type { Log } from "../../runtime/log/log.ts";
+import { connection, connectionType, ListArgs, LOG_PLACE } from "../core/connection.ts";
+import type { Context } from "../core/context.ts";
+import { jsonArgument } from "../core/limits.ts";
+import { Needs } from "../core/permissions.ts";
+import { DateTimeScalar, JsonScalar } from "../core/scalars.ts";
+
+@ObjectType("Evaluation", { description: "The outcome of one `perdure eval`." })
+class EvaluationType {
+  @Field(() => String, { description: "As the command printed it." }) name!: string;
+  @Field(() => DateTimeScalar, { description: "When it was recorded." }) at!: number;
+  @Field(() => Int, { description: "How many cases it has." }) cases!: number;
+  @Field(() => Int, { description: "How many of them regressed." }) regressions!: number;
+}
+
+const EvaluationConnection = connectionType("Evaluation", () => EvaluationType, { counted: true });
+
+async function evaluationAt(log: Log, place: EventRef) {
+  const { at, data, content } = await log.open(evaluationEvents, await log.storedAt(place));
+  return { at, ...data, ...content };
+}
+
+@Resolver(() => EvaluationType)
+export class EvaluationResolver {
+  @Needs("inspect")
+  @Query(() => EvaluationConnection, { description: "The evaluations that have been recorded." })
+  async evaluations(@Args(() => ListArgs) list: ListArgs, @Ctx() context: Context) {
+    const { readModels, log } = context.services;
+    const places = await listEvents(readModels, { types: ["EvaluationRecorded"] }, list.allowStale ?? false);
+    return connection(
+      context,
+      list,
+      LOG_PLACE,
+      mapListing(places, (place) => evaluationAt(log, place)),
+    );
+  }
+
+  @Needs("steer")
+  @Mutation(() => EvaluationType, {
+    description: "Keeps an evaluation's report, once for a name. `perdure eval` calls this.",
+  })
+  async recordEvaluation(
+    @Arg("name", () => String) name: string,
+    @Arg("report", () => JsonScalar) given: unknown,
+    @Ctx() { services, principal }: Context,
+  ) {
+    const parsed = reportSchema.safeParse(jsonArgument("report", given, services.limits));
+    if (!isName(name) || !parsed.success)
+      throw misuse(
+        parsed.error ? `report.${describeIssues(parsed.error)[0]}` : "A name has 1 to 64 letters, digits, _ or -.",
+      );
+    await recordEvaluation(services, principal.actor, name, parsed.data);
+    return evaluationAt(services.log, { stream: evaluationStream(name), revision: 0 });
+  }
+
+  @FieldResolver(() => JsonScalar, { description: "`baseline`, `candidate`, `cases` and `recurring`." })
+  report(@Root() stored: StoredReport, @Ctx() context: Context) {
+    context.chargeRows(stored.nameStreams?.length ?? stored.report.cases.length);
+    return namedReport(context.services, stored);
+  }
+}

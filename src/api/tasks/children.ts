@@ -1,0 +1,38 @@
+import { taskStream } from "../../domain/log/streams.ts";
+import { summarize, type TaskSummary } from "../../domain/summary/task-summary.ts";
+import type { Context } from "../core/context.ts";
+import type { Services } from "../core/services.ts";
+
+/** Up to `limit` of the children that were requested after that revision, without those that are damaged. */
+export async function childrenOf({ reader, log }: Services, task: TaskSummary, after: number, limit: number) {
+  const children: (TaskSummary & { place: number })[] = [];
+  for (let from = after; task.childCount > 0 && children.length < limit; ) {
+    const wanted = limit - children.length;
+    const requested = await reader.timeline.children(task, from, wanted);
+    const found = await Promise.all(
+      requested.map(({ child, revision }) =>
+        log.unlessDamaged(async () => ({ child: await reader.find(child), place: revision })),
+      ),
+    );
+    for (const { child, place } of found.filter((each) => each !== undefined)) {
+      // A child that is yet to be created ends the page, so that no cursor passes it.
+      if (!child) return children;
+      children.push({ ...summarize(child), place });
+    }
+    if (requested.length < wanted) break;
+    from = requested.at(-1)?.revision ?? from;
+  }
+  return children;
+}
+
+/** Says why the task cannot go on, if a child that it waits for has been set aside. */
+export async function waitForDamagedChild(context: Context, task: TaskSummary): Promise<string | undefined> {
+  if (!task.waitingFor.includes("CHILDREN")) return undefined;
+  const damaged = new Set((await context.services.readModels.damaged.names()).map(({ stream }) => stream));
+  if (damaged.size === 0) return undefined;
+  const { children } = (await context.stateOf(task)).delegation;
+  const found = children.find(({ child }) => damaged.has(taskStream(child)));
+  return (
+    found && `It waits for its child ${found.child}, which is damaged. Repair that and rebuild, or cancel this task.`
+  );
+}

@@ -1,0 +1,211 @@
+import { Arg, Args, ArgsType, Ctx, FieldResolver, Int, Resolver, Root } from "type-graphql";
+import { briefingAt } from "../../domain/agent/prompt/render.ts";
+import { outputIn } from "../../domain/agent/verification.ts";
+import type { TaskSummary } from "../../domain/summary/task-summary.ts";
+import { summarize } from "../../domain/summary/task-summary.ts";
+import type { StoredEvent } from "../../runtime/log/event-store.ts";
+import { missingParts } from "../../runtime/task/deployment.ts";
+import type { TaskMessage } from "../../runtime/task/timeline.ts";
+import { connection, PageArgs, revisionConnection } from "../core/connection.ts";
+import type { Context } from "../core/context.ts";
+import { Needs } from "../core/permissions.ts";
+import { JsonScalar, Optional } from "../core/scalars.ts";
+import { EventConnection } from "../events/types.ts";
+import { ToolCallConnection } from "../tool-calls/types.ts";
+import { childrenOf, waitForDamagedChild } from "./children.ts";
+import {
+  BudgetType,
+  CheckpointConnection,
+  MessageConnection,
+  MessageType,
+  TaskConnection,
+  TaskType,
+  UsageType,
+} from "./types.ts";
+
+/** Each can hold a large result, so a page is counted in parts as it is read. */
+const EVENTS_AT_ONCE = 64;
+const REVISION_AND_INDEX = /^\d{1,9}\.\d{1,3}$/;
+
+async function textAt(context: Context, taskId: string, revision: number | null): Promise<string | undefined> {
+  const event = await context.event(taskId, revision);
+  if (event?.type === "TaskStarted" || event?.type === "TaskForked") return event.content?.goal;
+  return event?.type === "MessageReceived" || event?.type === "ModelReplied" || event?.type === "WaitBegan"
+    ? event.content?.text
+    : undefined;
+}
+
+@ArgsType()
+class StreamArgs extends PageArgs {
+  @Optional(() => Int, "Leave out what came up to this revision.") afterRevision?: number | null;
+}
+
+@Resolver(() => TaskType)
+export class TaskFields {
+  @Needs("follow")
+  @FieldResolver(() => String, { nullable: true, description: "Null once erased, like all free text." })
+  goal(@Root() task: TaskSummary, @Ctx() context: Context) {
+    return textAt(context, task.id, task.goalRevision);
+  }
+
+  @Needs("follow")
+  @FieldResolver(() => String, { nullable: true, description: "The end user that it is about." })
+  async subject(@Root() task: TaskSummary, @Ctx() { services }: Context) {
+    return (await services.log.subjectOf(task))?.name;
+  }
+
+  @Needs("inspect")
+  @FieldResolver(() => Int, { description: "How many of its tool calls are FAILED, whatever its own status." })
+  failedCallCount(@Root() task: TaskSummary) {
+    return task.failedCallCount;
+  }
+
+  @Needs("follow")
+  @FieldResolver(() => String, { nullable: true, description: "The latest reply, for people." })
+  reply(@Root() task: TaskSummary, @Ctx() context: Context) {
+    return textAt(context, task.id, task.replyRevision);
+  }
+
+  @Needs("follow")
+  @FieldResolver(() => JsonScalar, {
+    nullable: true,
+    description: "What matched the agent's result schema, for programs.",
+  })
+  async result(@Root() task: TaskSummary, @Ctx() context: Context) {
+    return outputIn(await context.event(task.id, task.resultRevision))?.value;
+  }
+
+  @Needs("follow")
+  @FieldResolver(() => String, {
+    nullable: true,
+    description: "What it has asked and waits to hear. `sendMessage` answers it.",
+  })
+  question(@Root() task: TaskSummary, @Ctx() context: Context) {
+    return textAt(context, task.id, task.questionRevision);
+  }
+
+  @Needs("inspect")
+  @FieldResolver(() => TaskType, { nullable: true, description: "The task that delegated it, as that is now." })
+  async parent(@Root() { parentId }: TaskSummary, @Ctx() { services }: Context) {
+    return parentId && summarize(await services.reader.require(parentId));
+  }
+
+  @Needs("inspect")
+  @FieldResolver(() => TaskConnection, {
+    description: "The tasks that it delegated to, and its reviewers, as they are now.",
+  })
+  async children(@Root() task: TaskSummary, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
+    const read = (after: number, limit: number) => childrenOf(context.services, task, after, limit);
+    return { ...(await revisionConnection(context, page, read, ({ place }) => place)), totalCount: task.childCount };
+  }
+
+  @Needs("inspect")
+  @FieldResolver(() => String, {
+    nullable: true,
+    description: "Why it failed, was cancelled, paused itself or cannot go on.",
+  })
+  async error(@Root() task: TaskSummary, @Ctx() context: Context) {
+    const { services } = context;
+    const blocked = task.error === null && (await waitForDamagedChild(context, task));
+    if (blocked) return blocked;
+    const isDue = task.waitingFor.includes("TIMER") && (task.wakesAt ?? 0) <= services.now();
+    if (task.status !== "QUEUED" && !isDue && task.needs !== "tools") return task.error;
+    const missing = missingParts(await services.versions.get(task.agentVersion), services.deployment(), task.needs);
+    if (missing.length === 0) return task.error;
+    const reason = services.deployment().waiting.get(task.agent);
+    if (reason) return `It is waiting for an MCP server. ${reason}`;
+    const lack = `needs ${missing.join(", ")}, which this server's config lacks. Put that back`;
+    return task.needs === "tools" ? `Undoing it ${lack}.` : `Its agent version ${lack}, or cancel the task.`;
+  }
+
+  @Needs("inspect")
+  @FieldResolver(() => JsonScalar, {
+    nullable: true,
+    description:
+      "The data that came with its goal, such as a delivery or the last run's result: a list of `{ label, value }`.",
+  })
+  async briefing(@Root() task: TaskSummary, @Ctx() context: Context) {
+    return briefingAt(await context.lookup(task.id, 0));
+  }
+
+  @Needs("inspect")
+  @FieldResolver(() => UsageType, { description: "What it has spent." })
+  usage(@Root() { usage }: TaskSummary): UsageType {
+    return { ...usage, totalTokens: usage.inputTokens + usage.outputTokens, seconds: usage.activeMs / 1000 };
+  }
+
+  @Needs("inspect")
+  @FieldResolver(() => BudgetType, { description: "What it may spend." })
+  budget(@Root() task: TaskSummary): BudgetType {
+    return task.limits;
+  }
+
+  @Needs("inspect")
+  @FieldResolver(() => ToolCallConnection, { description: "The calls that the model asked for." })
+  toolCalls(@Root() task: TaskSummary, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
+    return connection(context, page, REVISION_AND_INDEX, {
+      count: async () => task.usage.toolCalls,
+      async page(after, limit) {
+        const [requestRevision = 0, index = -1] = after.split(".").map(Number);
+        const calls = await context.services.reader.calls(
+          await context.stateOf(task),
+          { requestRevision, index },
+          limit,
+        );
+        return calls.map((item) => ({ place: `${item.requestRevision}.${item.index}`, item }));
+      },
+    });
+  }
+
+  @Needs("inspect")
+  @FieldResolver(() => EventConnection, { description: "Its stream." })
+  events(@Root() task: TaskSummary, @Args(() => StreamArgs) page: StreamArgs, @Ctx() context: Context) {
+    const read = async (after: number, limit: number) => {
+      const events: StoredEvent[] = [];
+      const start = Math.max(after, page.afterRevision ?? -1);
+      for (let done = 0; done < limit && start + done < task.revision; done += EVENTS_AT_ONCE) {
+        const some = () =>
+          context.services.reader.timeline.events(task, start + done, Math.min(EVENTS_AT_ONCE, limit - done));
+        events.push(...(await context.allowance.hold(some)));
+      }
+      return events;
+    };
+    return revisionConnection(context, page, read, (event) => event.revision).then((found) => ({
+      ...found,
+      totalCount: task.revision + 1,
+    }));
+  }
+
+  @Needs("follow")
+  @FieldResolver(() => MessageConnection, { description: "What the user and the agent said to each other." })
+  messages(@Root() task: TaskSummary, @Args(() => StreamArgs) page: StreamArgs, @Ctx() context: Context) {
+    const read = (after: number, limit: number) =>
+      context.services.reader.timeline.messages(task, Math.max(after, page.afterRevision ?? -1), limit);
+    return revisionConnection(context, page, read, (message) => message.revision);
+  }
+
+  @Needs("inspect")
+  @FieldResolver(() => CheckpointConnection, { description: "The revisions worth returning to." })
+  checkpoints(@Root() task: TaskSummary, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
+    const read = (after: number, limit: number) => context.services.reader.timeline.checkpoints(task, after, limit);
+    return revisionConnection(context, page, read, (checkpoint) => checkpoint.markedAt);
+  }
+
+  @Needs("inspect")
+  @FieldResolver(() => JsonScalar, {
+    nullable: true,
+    description:
+      "The chat-completions request that the ModelRequested or SummaryRequested event at this revision sent.",
+  })
+  modelRequest(@Root() task: TaskSummary, @Arg("revision", () => Int) revision: number, @Ctx() { services }: Context) {
+    return services.reader.modelRequest(task, revision);
+  }
+}
+
+@Resolver(() => MessageType)
+export class MessageFields {
+  @FieldResolver(() => String, { nullable: true, description: "Null once erased." })
+  text(@Root() message: TaskMessage, @Ctx() context: Context) {
+    return textAt(context, message.taskId, message.revision);
+  }
+}

@@ -1,0 +1,123 @@
+import { Arg, Ctx, ID, Int, Mutation, Resolver } from "type-graphql";
+import { closeTask } from "../../domain/agent/conversation.ts";
+import { summarize } from "../../domain/summary/task-summary.ts";
+import { cancelTask, pauseTask, resumeTask } from "../../domain/task/lifecycle.ts";
+import type { Command } from "../../domain/task/task.ts";
+import { compensateTask } from "../../domain/task/undo.ts";
+import type { Context } from "../core/context.ts";
+import { jsonArgument } from "../core/limits.ts";
+import { demand, Needs } from "../core/permissions.ts";
+import { JsonScalar } from "../core/scalars.ts";
+import { BudgetInput, StartTaskInput } from "./inputs.ts";
+import { TaskType } from "./types.ts";
+import { requireVisible, subjectFor } from "./visibility.ts";
+
+async function onTask(context: Context, id: string, command: Command) {
+  await requireVisible(context, id);
+  return summarize(await context.services.commands.onTask(context.principal, id, command));
+}
+
+@Resolver()
+export class TaskMutations {
+  @Needs("converse")
+  @Mutation(() => TaskType, { description: "Starts a task. It is stored when this returns, and runs by itself." })
+  async startTask(@Arg("input", () => StartTaskInput) input: StartTaskInput, @Ctx() context: Context) {
+    const { commands, limits } = context.services;
+    const trusted = jsonArgument("context", input.context, limits);
+    if (trusted !== undefined) demand(context, "steer", "Setting context");
+    if (input.priority) demand(context, "steer", "Setting priority");
+    const task = await commands.start(context.principal, {
+      agent: input.agent,
+      goal: input.goal,
+      subject: subjectFor(context, input.agent, input.subject ?? null),
+      context: trusted ?? null,
+      conversation: input.conversation ?? false,
+      priority: input.priority ?? "NORMAL",
+      idempotencyKey: input.idempotencyKey || null,
+    });
+    return summarize(task);
+  }
+
+  @Needs("converse")
+  @Mutation(() => TaskType, {
+    description:
+      "Adds a message, which the model sees in its next request. With `questionRevision` it answers that question alone, and is CONFLICT once that is closed.",
+  })
+  async sendMessage(
+    @Arg("taskId", () => ID) taskId: string,
+    @Arg("text", () => String) text: string,
+    @Arg("idempotencyKey", () => String, { nullable: true }) idempotencyKey: string | null | undefined,
+    @Arg("questionRevision", () => Int, { nullable: true }) question: number | null | undefined,
+    @Ctx() context: Context,
+  ) {
+    await requireVisible(context, taskId);
+    const { services, principal } = context;
+    return summarize(await services.commands.send(principal, taskId, text, idempotencyKey || null, question));
+  }
+
+  @Needs("steer")
+  @Mutation(() => TaskType, { description: "Sends a named signal. It is kept until the task waits for that name." })
+  async signalTask(
+    @Arg("taskId", () => ID) taskId: string,
+    @Arg("name", () => String) name: string,
+    @Arg("payload", () => JsonScalar, { nullable: true }) payload: unknown,
+    @Arg("idempotencyKey", () => String, { nullable: true }) idempotencyKey: string | null | undefined,
+    @Ctx() { services, principal }: Context,
+  ) {
+    const signal = { name, payload: jsonArgument("payload", payload, services.limits) ?? null };
+    return summarize(await services.commands.signal(principal, taskId, signal, idempotencyKey || null));
+  }
+
+  @Needs("steer")
+  @Mutation(() => TaskType, {
+    description:
+      "Cancels the task if it is open, then undoes its finished calls in reverse. `compensation` shows how far that is.",
+  })
+  compensateTask(
+    @Arg("taskId", () => ID) taskId: string,
+    @Arg("reason", () => String, { nullable: true }) reason: string | null | undefined,
+    @Ctx() context: Context,
+  ) {
+    return onTask(context, taskId, compensateTask(reason ?? null));
+  }
+
+  @Needs("steer")
+  @Mutation(() => TaskType, { description: "Starts nothing new. What is in flight finishes and is recorded." })
+  pauseTask(@Arg("taskId", () => ID) taskId: string, @Ctx() context: Context) {
+    return onTask(context, taskId, pauseTask());
+  }
+
+  @Needs("steer")
+  @Mutation(() => TaskType, { description: "Carries on after a pause, or tries the model again at once." })
+  resumeTask(@Arg("taskId", () => ID) taskId: string, @Ctx() context: Context) {
+    return onTask(context, taskId, resumeTask());
+  }
+
+  @Needs("converse")
+  @Mutation(() => TaskType, {
+    description: "Ends the task, aborts what is in flight and closes its approvals. Its children are cancelled too.",
+  })
+  cancelTask(
+    @Arg("taskId", () => ID) taskId: string,
+    @Arg("reason", () => String, { nullable: true }) reason: string | null | undefined,
+    @Ctx() context: Context,
+  ) {
+    return onTask(context, taskId, cancelTask(reason ?? null));
+  }
+
+  @Needs("steer")
+  @Mutation(() => TaskType, { description: "Completes a conversation, after the reply that it still owes, if any." })
+  closeTask(@Arg("taskId", () => ID) taskId: string, @Ctx() context: Context) {
+    return onTask(context, taskId, closeTask("request"));
+  }
+
+  @Needs("steer")
+  @Mutation(() => TaskType, { description: "Sets new limits. A task that waits for its budget goes on." })
+  async raiseBudget(
+    @Arg("taskId", () => ID) taskId: string,
+    @Arg("budget", () => BudgetInput) budget: BudgetInput,
+    @Ctx() context: Context,
+  ) {
+    return summarize(await context.services.commands.raiseBudget(context.principal, taskId, budget));
+  }
+}

@@ -1,0 +1,45 @@
+import { Arg, Args, Ctx, ID, Int, Query, Resolver } from "type-graphql";
+import { PerdureError } from "../../domain/core/errors.ts";
+import { connection, ListArgs, LOG_PLACE } from "../core/connection.ts";
+import type { Context } from "../core/context.ts";
+import { demand, Needs } from "../core/permissions.ts";
+import { TaskFilter } from "./inputs.ts";
+import { TaskConnection, TaskType } from "./types.ts";
+import { criteriaFor, visibleTask } from "./visibility.ts";
+
+@Resolver()
+export class TaskQueries {
+  @Needs("follow")
+  @Query(() => TaskType, { nullable: true, description: "One task, from its stream: now, or as it was at a revision." })
+  async task(
+    @Arg("id", () => ID) id: string,
+    @Arg("atRevision", () => Int, { nullable: true }) atRevision: number | null | undefined,
+    @Ctx() context: Context,
+  ) {
+    if (typeof atRevision !== "number") return visibleTask(context, id);
+    demand(context, "inspect", "atRevision");
+    if (atRevision < 0) throw new PerdureError("BAD_USER_INPUT", "Revisions count from 0.");
+    const task = await visibleTask(context, id, atRevision);
+    if (task && task.revision < atRevision) {
+      throw new PerdureError(
+        "BAD_USER_INPUT",
+        `Task ${id} has no revision ${atRevision}. Its last is ${task.revision}.`,
+      );
+    }
+    return task;
+  }
+
+  @Needs("follow")
+  @Query(() => TaskConnection, { description: "Tasks in the order of their creation." })
+  async tasks(
+    @Arg("filter", () => TaskFilter, { nullable: true }) filter: TaskFilter | null | undefined,
+    @Args(() => ListArgs) list: ListArgs,
+    @Ctx() context: Context,
+  ) {
+    const listing = await context.services.readModels.tasks(
+      await criteriaFor(context, filter),
+      list.allowStale ?? false,
+    );
+    return connection(context, list, LOG_PLACE, listing);
+  }
+}

@@ -1,0 +1,72 @@
+import { PerdureError } from "../../domain/core/errors.ts";
+import { CorruptLogError } from "../../domain/log/envelope.ts";
+import { taskStream } from "../../domain/log/streams.ts";
+import { matches, summarize, type TaskCriteria, type TaskSummary } from "../../domain/summary/task-summary.ts";
+import { noSuchTask } from "../../runtime/task/folding.ts";
+import type { Context } from "../core/context.ts";
+import { demand } from "../core/permissions.ts";
+import type { TaskFilter } from "./inputs.ts";
+
+/** No task has this reference. It stands for a subject that the keyring has never met. */
+const NOBODY = "";
+
+/** The filter, narrowed to the tasks that the caller may see. */
+export async function criteriaFor(context: Context, filter: TaskFilter | null = null): Promise<TaskCriteria> {
+  const { principal, services } = context;
+  const [hasFailedCalls, failedTool] = [filter?.hasFailedCalls ?? undefined, filter?.failedTool ?? undefined];
+  if (hasFailedCalls !== undefined || failedTool !== undefined) demand(context, "inspect", "A filter on failed calls");
+  const subject = filter?.subject ?? principal.subject;
+  const agents = typeof filter?.agent === "string" ? [filter.agent] : principal.agents;
+  const isForeign = principal.subject !== undefined && subject !== principal.subject;
+  const known = subject === undefined || isForeign ? undefined : await services.keyring.byName(subject);
+  return {
+    agents: agents?.filter((agent) => principal.agents?.includes(agent) ?? true),
+    statuses: filter?.status ?? undefined,
+    subjectRef: subject === undefined ? undefined : (known?.ref ?? NOBODY),
+    trigger: filter?.trigger ?? undefined,
+    // An end user has no business with what is tried out on their tasks.
+    kinds: principal.subject === undefined ? (filter?.kind ?? undefined) : ["REAL"],
+    forkOf: filter?.forkOf ?? undefined,
+    waitingFor: filter?.waitingFor ?? undefined,
+    asking: filter?.asking ?? undefined,
+    hasFailedCalls,
+    failedTool,
+    since: filter?.since?.getTime(),
+    until: filter?.until?.getTime(),
+  };
+}
+
+/** To a `user`, another's task does not exist. */
+export async function visibleTask(context: Context, id: string, upTo?: number): Promise<TaskSummary | undefined> {
+  const task = await context.services.reader.find(id, upTo).catch(async (error) => {
+    if (error instanceof CorruptLogError && (await isOfAnother(context, id, error))) return undefined;
+    throw error;
+  });
+  const summary = task && summarize(task);
+  return summary && matches(summary, await criteriaFor(context)) ? summary : undefined;
+}
+
+/** A damaged task cannot say whose it is, but the note that sets it aside can. */
+async function isOfAnother({ principal, services }: Context, id: string, damage: CorruptLogError): Promise<boolean> {
+  if (principal.subject === undefined) return false;
+  await services.log.report(damage, taskStream(id));
+  const known = await services.keyring.byName(principal.subject);
+  const own = known ? await services.readModels.damaged.list(known.ref) : [];
+  return !own.some(({ stream }) => stream === taskStream(id));
+}
+
+export async function requireVisible(context: Context, id: string): Promise<void> {
+  if (!(await visibleTask(context, id))) throw noSuchTask(id);
+}
+
+/** The subject of a task that the caller starts. A `user` starts only its own, with the agents that its token lists. */
+export function subjectFor({ principal }: Context, agent: string, wanted: string | null): string | null {
+  if (principal.subject === undefined) return wanted;
+  if (!principal.agents?.includes(agent)) {
+    throw new PerdureError("FORBIDDEN", `This token may use only these agents: ${principal.agents?.join(", ")}.`);
+  }
+  if ((wanted ?? principal.subject) !== principal.subject) {
+    throw new PerdureError("FORBIDDEN", "This token may start tasks only for its own subject.");
+  }
+  return principal.subject;
+}

@@ -1,0 +1,153 @@
+import { Arg, Args, Ctx, FieldResolver, Int, Mutation, Query, Resolver, Root } from "type-graphql";
+import { PerdureError } from "../../domain/core/errors.ts";
+import { allEvents } from "../../domain/log/catalog.ts";
+import type { EventRef } from "../../domain/log/envelope.ts";
+import { triggerStream } from "../../domain/log/streams.ts";
+import { pauseTrigger, resumeTrigger } from "../../domain/triggers/commands.ts";
+import { nextTimes } from "../../domain/triggers/schedule.ts";
+import type { Trigger } from "../../domain/triggers/state.ts";
+import { mapListing } from "../../projections/engine/listing.ts";
+import { listTriggerHistory } from "../../projections/triggers/queries.ts";
+import { connection, indexConnection, ListArgs, LOG_PLACE, PageArgs } from "../core/connection.ts";
+import type { Context } from "../core/context.ts";
+import { jsonArgument } from "../core/limits.ts";
+import { Needs } from "../core/permissions.ts";
+import { DateTimeScalar, JsonScalar } from "../core/scalars.ts";
+import { CreateTriggerInput, definitionIn } from "./inputs.ts";
+import { DeliveryType, TriggerConnection, TriggerEntryConnection, TriggerType } from "./types.ts";
+
+type NamedTrigger = TriggerType & { state: Trigger };
+
+const NEXT_TIMES_MAX = 100;
+
+function named(name: string, state: Trigger): NamedTrigger {
+  const { rules, goal, paused, problem } = state;
+  return { ...rules, name, goal, paused, problem, everySeconds: rules.everyMs && rules.everyMs / 1000, state };
+}
+
+@Resolver(() => TriggerType)
+export class TriggerResolver {
+  @Needs("inspect")
+  @Query(() => TriggerType, { nullable: true, description: "One trigger, from its stream." })
+  async trigger(@Arg("name", () => String) name: string, @Ctx() { services }: Context) {
+    const state = await services.triggers.find(name);
+    return state && named(name, state);
+  }
+
+  @Needs("inspect")
+  @Query(() => TriggerConnection, { description: "The triggers, in the order of their names." })
+  async triggers(@Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
+    const { triggers, readModels, log } = context.services;
+    const names = await triggers.names();
+    // The config names a trigger whether or not it has been set aside.
+    const aside = new Set((await readModels.damaged.names()).map(({ stream }) => stream));
+    const found = await Promise.all(
+      names
+        .filter((name) => !aside.has(triggerStream(name)))
+        .map((name) => log.unlessDamaged(() => this.trigger(name, context))),
+    );
+    return indexConnection(context, page, found.filter(Boolean));
+  }
+
+  @Needs("steer")
+  @Mutation(() => TriggerType, {
+    description:
+      "Creates a schedule, or a trigger that follows other tasks. Webhooks, watchers and checks are set in the config.",
+  })
+  async createTrigger(
+    @Arg("input", () => CreateTriggerInput) input: CreateTriggerInput,
+    @Ctx() { services, principal }: Context,
+  ) {
+    const definition = definitionIn(input, services.limits);
+    return named(input.name, await services.triggers.create(principal, input.name, definition, input.replace ?? false));
+  }
+
+  @Needs("steer")
+  @Mutation(() => TriggerType, { description: "Stops it firing. Deliveries are kept for when it resumes." })
+  async pauseTrigger(@Arg("name", () => String) name: string, @Ctx() { services, principal }: Context) {
+    return named(name, await services.triggers.change(principal, name, pauseTrigger));
+  }
+
+  @Needs("steer")
+  @Mutation(() => TriggerType, { description: "Lets it fire again. What came due meanwhile is logged as missed." })
+  async resumeTrigger(@Arg("name", () => String) name: string, @Ctx() { services, principal }: Context) {
+    return named(name, await services.triggers.change(principal, name, resumeTrigger));
+  }
+
+  @Needs("steer")
+  @Mutation(() => Boolean, { description: "Removes a trigger that is not in the config. Its events stay in the log." })
+  async deleteTrigger(@Arg("name", () => String) name: string, @Ctx() { services, principal }: Context) {
+    await services.triggers.remove(principal, name);
+    return true;
+  }
+
+  @Needs("steer")
+  @Mutation(() => DeliveryType, {
+    description: "Starts a run now, also while paused, with no check. The model is shown `payload` as data.",
+  })
+  fireTrigger(
+    @Arg("name", () => String) name: string,
+    @Arg("payload", () => JsonScalar, { nullable: true }) payload: unknown,
+    @Arg("idempotencyKey", () => String, { nullable: true }) idempotencyKey: string | null | undefined,
+    @Ctx() { services, principal }: Context,
+  ) {
+    return services.triggers.fire(
+      principal,
+      name,
+      jsonArgument("payload", payload, services.limits) ?? null,
+      idempotencyKey || null,
+    );
+  }
+
+  @FieldResolver(() => String, { nullable: true, description: "The end user that its runs are about." })
+  async subject(@Root() { state }: NamedTrigger, @Ctx() { services }: Context) {
+    return (await services.log.subjectOf(state.rules))?.name;
+  }
+
+  @FieldResolver(() => [DateTimeScalar], {
+    description: "When it is due next, within its active hours. Default: 3 times.",
+  })
+  nextTimes(
+    @Root() { state }: NamedTrigger,
+    @Arg("count", () => Int, { nullable: true }) count: number | null | undefined,
+    @Ctx() { services }: Context,
+  ) {
+    if ((count ?? 0) > NEXT_TIMES_MAX)
+      throw new PerdureError("LIMIT_EXCEEDED", `"count" is at most ${NEXT_TIMES_MAX}.`);
+    return nextTimes(state, services.now(), count ?? 3);
+  }
+
+  @FieldResolver(() => Int, {
+    description:
+      "Its deliveries and watched changes that wait, and its runs that wait for a worker or under a spend cap.",
+  })
+  async backlog(@Root() { name, state }: NamedTrigger, @Ctx() { services }: Context) {
+    return state.queue.length + (await services.triggers.backlog(name));
+  }
+
+  @FieldResolver(() => TriggerEntryConnection, { description: "Every firing, skip, miss and delivery." })
+  async history(@Root() { name }: NamedTrigger, @Args(() => ListArgs) list: ListArgs, @Ctx() context: Context) {
+    const { readModels, log } = context.services;
+    const entryAt = async (place: EventRef) => {
+      const event = await log.storedAt(place);
+      const { at, data, content } = await log.open(allEvents, event);
+      const { reason, cause, instant, count, task } = Object(data);
+      return {
+        type: event.type,
+        at,
+        reason: reason ?? cause,
+        instant,
+        count,
+        taskId: task,
+        message: Object(content).message,
+        event,
+      };
+    };
+    return connection(
+      context,
+      list,
+      LOG_PLACE,
+      mapListing(await listTriggerHistory(readModels, name, list.allowStale ?? false), entryAt),
+    );
+  }
+}

@@ -1,0 +1,154 @@
+import { isUtf8 } from "node:buffer";
+import { Arg, Args, Ctx, Field, FieldResolver, Float, Int, ObjectType, Resolver, Root } from "type-graphql";
+import type { BlobPointer } from "../../domain/log/content.ts";
+import type { TaskSummary } from "../../domain/summary/task-summary.ts";
+import type { Task } from "../../domain/task/task.ts";
+import type { ShellEnvironment } from "../../domain/workspaces/events.ts";
+import type { Snapshot } from "../../domain/workspaces/snapshot.ts";
+import { shownBytes, shownSnapshot } from "../../runtime/audit/shown.ts";
+import { connectionType, indexConnection, PageArgs } from "../core/connection.ts";
+import type { Context } from "../core/context.ts";
+import { Needs } from "../core/permissions.ts";
+import { JsonScalar } from "../core/scalars.ts";
+import { TaskType } from "../tasks/types.ts";
+
+@ObjectType("WorkspaceFile", { description: "A file or a link in a workspace." })
+class FileType {
+  @Field(() => String, { description: "Relative to the workspace, with forward slashes." })
+  path!: string;
+
+  @Field(() => Int, { description: "Its size, before any redaction." })
+  bytes!: number;
+
+  @Field(() => Boolean, { description: "Whether it may be run." })
+  executable!: boolean;
+
+  @Field(() => String, { nullable: true, description: "Set for a symlink, which has no content." })
+  linkTarget!: string | null;
+}
+
+const FileConnection = connectionType("WorkspaceFile", () => FileType, { counted: true });
+
+@ObjectType("LeftOutFile", { description: "Something in a workspace that is not in the log." })
+class LeftOutFileType {
+  @Field(() => String, { description: "Relative to the workspace, with forward slashes." })
+  path!: string;
+
+  @Field(() => Float, { description: "Its size." })
+  bytes!: number;
+
+  @Field(() => String, {
+    nullable: true,
+    description: "The key in `limits` that it is past. Null if it could not be read.",
+  })
+  limit!: string | null;
+
+  @Field(() => String, { description: "The machine and the folder that have it. Only an erasure removes that folder." })
+  keptIn!: string;
+
+  @Field(() => Boolean, { description: "Whether the task has since gone on in a folder without it." })
+  missing!: boolean;
+}
+
+const LeftOutConnection = connectionType("LeftOutFile", () => LeftOutFileType, { counted: true });
+
+@ObjectType("Workspace", {
+  description: "A task's workspace as of its latest snapshot. It comes from the log, so it outlasts the task.",
+})
+class WorkspaceType {
+  @Field(() => JsonScalar, {
+    description: "The directory, variables, git branch, setup script and background commands.",
+  })
+  environment!: ShellEnvironment;
+
+  @Field(() => Int, { description: "How many files were past the limits of a snapshot, or could not be read." })
+  skipped!: number;
+}
+
+type HeldFile = FileType & { task: Task; blob: BlobPointer | null };
+type HeldWorkspace = Snapshot & { task: Task };
+
+/** Reading a file counts as a row for each so many bytes, which bounds the memory of a request. */
+const BYTES_PER_ROW = 1024;
+
+function fileAt({ task, files }: HeldWorkspace, path: string): HeldFile | undefined {
+  const entry = files.get(path);
+  if (entry?.kind === "file") return { ...entry, task, path, linkTarget: null };
+  return entry?.kind === "link"
+    ? { task, path, bytes: 0, executable: false, linkTarget: entry.target, blob: null }
+    : undefined;
+}
+
+const redactionOf = ({ services }: Context) => services.deployment().audit.redaction;
+
+/** The fields of one file share a read. */
+const contents = new WeakMap<HeldFile, Promise<{ bytes: Buffer; redacted: boolean } | null>>();
+
+function contentOf(file: HeldFile, context: Context) {
+  const read = async () => {
+    context.chargeRows(file.bytes / BYTES_PER_ROW);
+    if (!file.blob) return null;
+    const stored = await context.services.files.bytes(file.task, file.blob);
+    const bytes = shownBytes(stored, redactionOf(context));
+    return { bytes, redacted: bytes !== stored };
+  };
+  const content = contents.get(file) ?? read();
+  contents.set(file, content);
+  return content;
+}
+
+@Resolver(() => TaskType)
+export class TaskWorkspaceFields {
+  @Needs("inspect")
+  @FieldResolver(() => WorkspaceType, { nullable: true, description: "Null until it has had one." })
+  async workspace(@Root() summary: TaskSummary, @Ctx() context: Context): Promise<HeldWorkspace | null> {
+    const task = await context.stateOf(summary);
+    const snapshot = await context.services.files.snapshot(task);
+    return snapshot && { ...shownSnapshot(snapshot, redactionOf(context)), task };
+  }
+}
+
+@Resolver(() => WorkspaceType)
+export class WorkspaceFields {
+  @FieldResolver(() => FileConnection, {
+    description: "In the order of their paths. Pin `atRevision` to page through a task that is running.",
+  })
+  files(@Root() workspace: HeldWorkspace, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
+    return indexConnection(
+      context,
+      page,
+      [...workspace.files.keys()].sort().flatMap((path) => fileAt(workspace, path) ?? []),
+    );
+  }
+
+  @FieldResolver(() => LeftOutConnection, { description: "The first 1,000 of the files that `skipped` counts." })
+  leftOut(@Root() workspace: HeldWorkspace, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
+    return indexConnection(context, page, workspace.leftOut);
+  }
+
+  @FieldResolver(() => FileType, { nullable: true, description: "One file." })
+  file(@Root() workspace: HeldWorkspace, @Arg("path", () => String) path: string) {
+    return fileAt(workspace, path);
+  }
+}
+
+@Resolver(() => FileType)
+export class FileFields {
+  @FieldResolver(() => String, { nullable: true, description: "Its content. Null when that is not UTF-8." })
+  async text(@Root() file: HeldFile, @Ctx() context: Context) {
+    const bytes = (await contentOf(file, context))?.bytes;
+    return bytes && isUtf8(bytes) ? bytes.toString() : null;
+  }
+
+  @FieldResolver(() => String, { nullable: true, description: "Its content, whatever that is." })
+  async base64(@Root() file: HeldFile, @Ctx() context: Context) {
+    return (await contentOf(file, context))?.bytes.toString("base64");
+  }
+
+  @FieldResolver(() => Boolean, {
+    description: "Whether a secret or a pattern is replaced in `text` and `base64`. The task's own file is as it was.",
+  })
+  async redacted(@Root() file: HeldFile, @Ctx() context: Context) {
+    return (await contentOf(file, context))?.redacted ?? false;
+  }
+}

@@ -1,0 +1,86 @@
+import { messageOf } from "../../domain/core/errors.ts";
+import { KeyedLock } from "../../runtime/core/keyed-lock.ts";
+import type { Client } from "./client.ts";
+import { progressLine } from "./describe.ts";
+import { CommandFailure } from "./failure.ts";
+import { ENDINGS, followEvents } from "./follow.ts";
+import { print, printNotice } from "./output.ts";
+import { type CallRecord, type EventRecord, fetchCall, fetchTask, mutate, type TaskRecord } from "./records.ts";
+import { ReplyPrinter } from "./reply-printer.ts";
+
+/** Whoever answers a task's questions while it is followed. */
+export interface Attendant {
+  quiet: boolean;
+  onApproval(call: CallRecord): Promise<void>;
+  /** Says whether the checks of an answer may run the command that the task has paused for. */
+  allowsChecks(problem: string): Promise<boolean>;
+  /** The next message of a conversation. Undefined leaves it waiting. */
+  nextMessage(): Promise<string | undefined>;
+}
+
+/** Follows a task until it ends or can go no further by itself, and gives it as it is then. */
+export async function attend(client: Client, id: string, attendant: Attendant, after = -1): Promise<TaskRecord> {
+  const leaving = new AbortController();
+  const replies = attendant.quiet ? undefined : new ReplyPrinter();
+  const listening = replies?.listen(client, id, leaving.signal);
+  const turns = new KeyedLock();
+  /** Its children's approvals and questions come to the same person, one at a time. */
+  const follow = async (taskId: string, isRoot: boolean): Promise<void> => {
+    for await (const event of followEvents(client, taskId, isRoot ? after : -1, leaving.signal)) {
+      if (isRoot) replies?.see(event);
+      const line = attendant.quiet || !(isRoot || event.type === "WaitBegan") ? undefined : progressLine(event);
+      if (line) print(line);
+      if (event.type === "ChildCreated")
+        follow(String(event.data.child), false).catch((error) => printNotice(messageOf(error)));
+      if (ENDINGS.includes(event.type)) return;
+      if (!(await turns.run("", () => hasStopped(client, taskId, event, attendant)))) continue;
+      if (isRoot) return;
+      printNotice(`  A child task needs a person: perdure show ${taskId}`);
+    }
+  };
+  try {
+    await follow(id, true);
+    return await fetchTask(client, id);
+  } finally {
+    leaving.abort();
+    await listening;
+  }
+}
+
+async function hasStopped(client: Client, id: string, { type, data, revision }: EventRecord, attendant: Attendant) {
+  if (type === "ToolCallAssessed" && data.approval) {
+    const call = await fetchCall(client, `${id}.${data.call}`);
+    if (call.status === "AWAITING_APPROVAL") await attendant.onApproval(call);
+  }
+  if (type === "ChecksHeld") await offerChecks(client, id, attendant);
+  if (type === "ToolCallDoubted")
+    printNotice(`  Find out what happened, then: perdure resolve ${id}.${data.call} succeeded|failed|retry`);
+  const waits = Array.isArray(data.waitingFor) ? data.waitingFor : [];
+  if (type !== "TaskPaused" && !waits.includes("BUDGET") && !waits.includes("INPUT")) return false;
+
+  // The event may be old news, as when an idempotency key led to a task that has moved on since.
+  const task = await fetchTask(client, id);
+  if (task.status === "PAUSED" || task.waitingFor.includes("BUDGET")) return true;
+  if (task.revision !== revision || !task.waitingFor.includes("INPUT")) return false;
+  const text = await attendant.nextMessage();
+  if (text === undefined) return true;
+  try {
+    await mutate(
+      client,
+      "sendMessage",
+      { taskId: ["ID!", id], text: ["String!", text], questionRevision: ["Int", task.questionRevision] },
+      "id",
+    );
+  } catch (error) {
+    // Someone else answered meanwhile, and the events that follow say what is asked next.
+    if (!(error instanceof CommandFailure && error.code === "CONFLICT")) throw error;
+    printNotice(error.message);
+  }
+  return false;
+}
+
+async function offerChecks(client: Client, id: string, attendant: Attendant): Promise<void> {
+  const { status, error } = await fetchTask(client, id);
+  if (status === "PAUSED" && (await attendant.allowsChecks(error ?? "")))
+    await mutate(client, "resumeTask", { taskId: ["ID!", id] }, "id");
+}

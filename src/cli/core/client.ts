@@ -1,0 +1,141 @@
+import type { IncomingMessage } from "node:http";
+import { request as httpRequest } from "node:http";
+import { request as httpsRequest } from "node:https";
+import { text as readText } from "node:stream/consumers";
+import type { GraphQLFormattedError } from "graphql";
+import { createClient } from "graphql-ws";
+import WebSocket from "ws";
+import { messageOf } from "../../domain/core/errors.ts";
+import { parseJson } from "../../domain/core/json.ts";
+import { ADMIN_TOKEN_FILE, DataFolder, SERVER_URL_FILE } from "../../infra/core/data-folder.ts";
+import { CommandFailure } from "./failure.ts";
+import { printNotice } from "./output.ts";
+
+export interface ClientOptions {
+  url?: string;
+  token?: string;
+  data: string;
+}
+
+type Variables = Record<string, unknown>;
+interface Answer<T> {
+  data?: T | null;
+  errors?: readonly GraphQLFormattedError[];
+  extensions?: { damagedStreams?: number };
+}
+
+const DEFAULT_URL = "http://127.0.0.1:4000";
+
+/** A command may read many pages, and says it once. */
+let toldOfDamage = false;
+
+export function leftOut(damagedStreams: number): string {
+  const streams = damagedStreams === 1 ? "1 damaged stream is" : `${damagedStreams} damaged streams are`;
+  return `${streams} left out of lists and exports. See "perdure damage".`;
+}
+
+/** The public GraphQL API, and nothing else. */
+export class Client {
+  private constructor(
+    private readonly endpoint: URL,
+    private readonly authorization: string,
+  ) {}
+
+  /** What the options leave open comes from the data folder of a local server. */
+  static async connect({ url, token, data }: ClientOptions): Promise<Client> {
+    const folder = new DataFolder(data);
+    const local = await folder.read(SERVER_URL_FILE);
+    const endpoint = URL.parse(`${(url || local || DEFAULT_URL).replace(/\/*(\/graphql\/*)?$/, "")}/graphql`);
+    if (!endpoint?.protocol.startsWith("http"))
+      throw new CommandFailure(`"${url}" is not a URL such as ${DEFAULT_URL}.`);
+    // The folder's token is for the folder's server. Another port may be anybody's, also on this machine.
+    const isLocal = serverAt(endpoint) === serverAt(URL.parse(local || DEFAULT_URL));
+    const secret = token?.trim() || (isLocal ? await folder.read(ADMIN_TOKEN_FILE) : undefined);
+    if (!secret) {
+      throw new CommandFailure(
+        `There is no token for ${endpoint.origin}. Set PERDURE_TOKEN, or name a local server's data folder with --data. Is "perdure serve" running?`,
+      );
+    }
+    return new Client(endpoint, `Bearer ${secret}`);
+  }
+
+  async request<T>(query: string, variables: Variables = {}): Promise<T> {
+    return this.answerIn(await this.post(this.endpoint, { query, variables }));
+  }
+
+  /** An export, as it is being sent. */
+  async download(request: object): Promise<IncomingMessage> {
+    const response = await this.post(new URL("export", this.endpoint), request);
+    return response.statusCode === 200 ? response : this.answerIn(response);
+  }
+
+  /** Fails with the code `UNAVAILABLE` when the connection is lost. */
+  async *subscribe<T>(query: string, variables: Variables, signal?: AbortSignal): AsyncGenerator<T> {
+    const socket = createClient({
+      url: this.endpoint.href.replace(/^http/, "ws"),
+      webSocketImpl: WebSocket,
+      connectionParams: { authorization: this.authorization },
+      retryAttempts: 0,
+    });
+    const updates = socket.iterate<T>({ query, variables });
+    signal?.addEventListener("abort", () => updates.return?.());
+    try {
+      for await (const update of updates) yield dataOf(update as Answer<T>);
+    } catch (error) {
+      if (error instanceof CommandFailure) throw error;
+      if (Array.isArray(error)) throw refused(error[0]);
+      const [, code, message] = /^([A-Z_]+): (.*)/.exec(Object(error).reason ?? "") ?? [];
+      throw message
+        ? refused({ message, extensions: { code } })
+        : this.unreachable(Object(error).error ?? "the connection closed");
+    } finally {
+      await Promise.resolve(socket.dispose()).catch(() => {});
+    }
+  }
+
+  /** Not `fetch`, which gives up after five minutes. A rebuild can take longer. */
+  private post(url: URL, body: object): Promise<IncomingMessage> {
+    const headers = { Authorization: this.authorization, "Content-Type": "application/json" };
+    const send = url.protocol === "https:" ? httpsRequest : httpRequest;
+    return new Promise((resolve, reject) => {
+      send(url, { method: "POST", headers, agent: false }, resolve)
+        .on("error", (error) => reject(this.unreachable(error)))
+        .end(JSON.stringify(body));
+    });
+  }
+
+  private async answerIn<T>(response: IncomingMessage): Promise<T> {
+    const answer = parseJson(await readText(response).catch((error) => Promise.reject(this.unreachable(error)))) as
+      | Answer<T>
+      | null
+      | undefined;
+    if (!answer?.data && !answer?.errors)
+      throw new CommandFailure(`${this.endpoint} is not a Perdure server (HTTP ${response.statusCode}).`);
+    const damaged = answer.extensions?.damagedStreams;
+    if (damaged && !toldOfDamage) printNotice(leftOut(damaged));
+    toldOfDamage ||= Boolean(damaged);
+    return dataOf(answer);
+  }
+
+  private unreachable(error: unknown): CommandFailure {
+    const remedy = 'Start it with "perdure serve", or set PERDURE_URL.';
+    return new CommandFailure(
+      `Cannot reach the server at ${this.endpoint.origin}: ${messageOf(error)}. ${remedy}`,
+      "UNAVAILABLE",
+    );
+  }
+}
+
+function serverAt(url: URL | null): string | undefined {
+  return url?.origin.replace(/\/\/(localhost|\[::1\])(?=:|$)/, "//127.0.0.1");
+}
+
+function dataOf<T>({ data, errors }: Answer<T>): T {
+  if (errors?.[0]) throw refused(errors[0]);
+  return data as T;
+}
+
+function refused({ message, extensions }: GraphQLFormattedError): CommandFailure {
+  const code = String(extensions?.code);
+  return new CommandFailure(code === "UNAUTHENTICATED" ? `${message} Check PERDURE_TOKEN.` : message, code);
+}

@@ -1,0 +1,81 @@
+import { callMarks } from "../../domain/audit/marks.ts";
+import { isJsonObject } from "../../domain/core/json.ts";
+import { isoTime } from "../../domain/core/time.ts";
+import { gistOf } from "../../domain/log/gist.ts";
+import { indented, oneLine } from "./output.ts";
+import type { CallRecord, EventRecord, TaskRecord } from "./records.ts";
+
+export function statusText({ status, waitingFor }: TaskRecord): string {
+  return waitingFor.length > 0 ? `${status} (${waitingFor.join(", ").toLowerCase()})` : status;
+}
+
+export function usageText({ usage }: TaskRecord): string {
+  const cost = usage.costUsd === null ? "" : `, $${usage.costUsd.toFixed(4)}`;
+  return `${usage.steps} ${usage.steps === 1 ? "step" : "steps"}, ${usage.estimated ? "about " : ""}${usage.totalTokens} tokens${cost}`;
+}
+
+export function callStatusText(call: CallRecord): string {
+  const { status, approvals, approversNeeded, version } = call;
+  const given = approvals.filter((approval) => approval.approved && approval.version === version).length;
+  const note = status === "AWAITING_APPROVAL" ? ` (${given} of ${approversNeeded})` : "";
+  const caution = status === "AWAITING_APPROVAL" && call.caution ? ["may have been made already"] : [];
+  return [`${status}${note}`, ...(version > 1 ? [`version ${version}`] : []), ...caution, ...callMarks(call)].join(
+    ", ",
+  );
+}
+
+/** One line of a task's stream. */
+export function eventLine(event: EventRecord): string {
+  const who = event.actor.startsWith("worker:") ? "" : ` by ${personOf(event)}`;
+  return `${String(event.revision).padStart(4)}  ${event.at.slice(11, 23)}  ${event.type}${who}  ${gistOf(event)}`.trimEnd();
+}
+
+const personOf = (event: EventRecord) => event.onBehalfOf ?? event.actor;
+const because = ({ content }: EventRecord) => oneLine(content?.message ?? "", 400);
+
+const PROGRESS: Record<string, (event: EventRecord) => string | undefined> = {
+  ModelReplied: ({ data, content }) => {
+    if (data.nonAnswer === "blank") return "! The reply was blank.";
+    if (data.nonAnswer) return "! The reply has a tool call written as text, so nothing was run.";
+    const calls = Array.isArray(content?.calls) ? content.calls.filter(isJsonObject) : [];
+    return calls.map((call) => `> ${call.name} ${oneLine(call.arguments)}`).join("\n") || undefined;
+  },
+  ModelFailed: (event) => {
+    const { retry } = event.data;
+    return isJsonObject(retry)
+      ? `! ${because(event)} Trying again in ${Math.ceil(Number(retry.inMs) / 1000)} s.`
+      : undefined;
+  },
+  ToolCallSucceeded: ({ data, content }) => indented(`${data.tool}: ${oneLine(content?.result)}`),
+  ToolCallReplayed: ({ data, content }) =>
+    indented(`${data.tool} (${data.how}): ${oneLine(content?.result ?? content?.message)}`),
+  ToolCallFailed: (event) => indented(`${event.data.tool} failed: ${because(event)}`),
+  ToolCallRejected: (event) => indented(`Rejected: ${because(event)}`),
+  ToolCallInterrupted: (event) => indented(`${event.data.tool} will be tried again: ${because(event)}`),
+  ToolCallPostponed: (event) => indented(`${event.data.tool} is waiting for its server: ${because(event)}`),
+  ToolCallDoubted: (event) => indented(`${event.data.tool} is in doubt: ${because(event)}`),
+  ToolCallResolved: ({ data }) => indented(`${data.tool} was resolved: ${data.resolution}`),
+  ToolCallApproved: (event) => indented(`${event.data.tool} was approved by ${personOf(event)}`),
+  ToolCallDenied: (event) => indented(`${event.data.tool} was denied by ${personOf(event)}`),
+  WaitBegan: ({ data, content }) => {
+    const until = typeof data.until === "number" ? ` until ${isoTime(data.until)}` : "";
+    if (data.reason === "INPUT") return `? ${content?.text}`;
+    if (data.reason === "SIGNAL") return indented(`Waiting for the signal ${oneLine(content?.text)}${until}`);
+    return data.reason === "TIMER" ? indented(`Sleeping${until}`) : undefined;
+  },
+  StageStarted: ({ data }) => `\nStage ${data.stage}${data.attempt === 1 ? "" : `, attempt ${data.attempt}`}`,
+  StageFailed: (event) => `! ${because(event)}`,
+  VerificationFailed: (event) => `! ${because(event)}`,
+  VerificationPassed: () => indented("Verification passed"),
+  SummaryWritten: () => indented("Earlier turns were summarised"),
+  ChildCreated: ({ data }) => indented(`Child task ${data.child}`),
+  WorkspaceOpened: ({ data }) =>
+    data.found === "rebuilt" ? indented("The workspace was rebuilt from its snapshot") : undefined,
+  WorkspaceDrifted: (event) => `! ${because(event)}`,
+  ApprovalExpired: ({ data }) => indented(`The approval of ${data.tool} expired`),
+};
+
+/** What someone watching a run is told of this event, beside the text of replies. */
+export function progressLine(event: EventRecord): string | undefined {
+  return PROGRESS[event.type]?.(event);
+}

@@ -1,0 +1,91 @@
+import type { Command } from "commander";
+import { allEvents } from "../../domain/log/catalog.ts";
+import { CALL_STATUSES } from "../../domain/task/calls.ts";
+import { TASK_KINDS } from "../../domain/task/fork.ts";
+import { EFFECTS } from "../../domain/task/tool-rules.ts";
+import { Client } from "./client.ts";
+import type { CommonOptions } from "./options.ts";
+import { jsonValue, oneOf, someOf, timeValue } from "./options.ts";
+import { printRecords } from "./output.ts";
+
+type Options = CommonOptions & Record<string, unknown>;
+
+export const DIMENSION_NAMES = ["AGENT", "AGENT_VERSION", "MODEL", "TOOL", "EFFECT", "TYPE", "STATUS", "ACTOR", "DAY"];
+const FILTER_NAMES = [
+  "agent",
+  "agentVersion",
+  "model",
+  "tool",
+  "effect",
+  "subject",
+  "actor",
+  "auditFields",
+  "text",
+  "since",
+  "until",
+  "type",
+  "status",
+  "approvedBy",
+  "kind",
+];
+
+function auditFields(text: string): unknown {
+  const [, name, value] = /^([^={\s][^=]*)=(.*)$/s.exec(text) ?? [];
+  return name ? { [name.trim()]: value?.trim() } : jsonValue(text);
+}
+
+function withSharedFilter(command: Command): Command {
+  return command
+    .option("--agent <name>", "only this agent's")
+    .option("--agent-version <version>", "only this version's")
+    .option("--model <name>", "only this model's")
+    .option("--tool <name>", "only this tool's")
+    .option(
+      "--effect <effect>",
+      "read, idempotent or irreversible",
+      oneOf(EFFECTS.map((effect) => effect.toUpperCase())),
+    )
+    .option("--subject <subject>", "only those about this subject")
+    .option("--actor <person>", "only those that this person did or started")
+    .option("--audit-fields <fields>", "only those whose audit fields contain these: amount=40, or JSON", auditFields)
+    .option("--text <words>", "only those with all of these words")
+    .option("--since <time>", 'such as "2031-01-31" (UTC), or 7d for that long ago', timeValue)
+    .option("--until <time>", "only those before this", timeValue);
+}
+
+export function withEventFilter(command: Command): Command {
+  return withSharedFilter(command).option(
+    "--type <types>",
+    "such as ToolCallApproved,ToolCallDenied",
+    someOf(Object.keys(allEvents)),
+  );
+}
+
+export function withCallFilter(command: Command): Command {
+  return withSharedFilter(command)
+    .option("--status <statuses>", "such as awaiting_approval,in_doubt", someOf(CALL_STATUSES))
+    .option("--kind <kinds>", "such as real,imported; default: all but rehearsal", someOf(TASK_KINDS))
+    .option("--approved-by <person>", "only those that this person approved");
+}
+
+export function filterFrom(options: Options): object {
+  return Object.fromEntries(Object.entries(options).filter(([name]) => FILTER_NAMES.includes(name)));
+}
+
+export async function printGroups(options: Options, field: string, filterType: string, filter: object): Promise<void> {
+  const by = (options.by as string[]).map((name) => name.toLowerCase());
+  const { groups } = await (await Client.connect(options)).request<{ groups: { key: string[] }[] }>(
+    `query ($filter: ${filterType}, $by: [Dimension!]!) { groups: ${field}(filter: $filter, by: $by) { key count tokens costUsd } }`,
+    { filter, by: options.by },
+  );
+  const rows = groups.map(({ key, ...amounts }) => ({
+    ...Object.fromEntries(by.map((name, index) => [name, key[index]])),
+    ...amounts,
+  }));
+  printRecords(
+    options,
+    rows,
+    [...by, "count", ...(field === "eventGroups" ? ["tokens", "costUsd"] : [])],
+    "Nothing matches.",
+  );
+}

@@ -1,0 +1,35 @@
+import { pause } from "../../runtime/core/notifier.ts";
+import type { Client } from "./client.ts";
+import { CommandFailure } from "./failure.ts";
+import { printNotice } from "./output.ts";
+import { EVENT_FIELDS, type EventRecord } from "./records.ts";
+
+export const ENDINGS = ["TaskCompleted", "TaskFailed", "TaskCancelled"];
+
+const RECONNECT_MS = 500;
+const QUERY = `subscription ($id: ID!, $after: Int) { event: taskEvents(taskId: $id, afterRevision: $after) { ${EVENT_FIELDS} } }`;
+
+/** Each event of a task once, in order, across restarts of the server. */
+export async function* followEvents(
+  client: Client,
+  id: string,
+  afterRevision = -1,
+  signal?: AbortSignal,
+): AsyncGenerator<EventRecord> {
+  let after = afterRevision;
+  let told = false;
+  while (!signal?.aborted) {
+    try {
+      for await (const { event } of client.subscribe<{ event: EventRecord }>(QUERY, { id, after }, signal)) {
+        told = false;
+        after = event.revision;
+        yield event;
+      }
+    } catch (error) {
+      if (!(error instanceof CommandFailure && error.code === "UNAVAILABLE")) throw error;
+      if (!told) printNotice("The server is unavailable. The task is safe; waiting to follow it again.");
+      told = true;
+    }
+    await pause(RECONNECT_MS);
+  }
+}

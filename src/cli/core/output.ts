@@ -1,0 +1,80 @@
+import { once } from "node:events";
+import { brief } from "../../domain/core/text.ts";
+
+const CONTROLS = /(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
+
+/** Text from models, tools and users must not steer the terminal, so its control characters are shown as escapes. */
+export function printable(text: string): string {
+  return text
+    .replaceAll("\r\n", "\n")
+    .replace(CONTROLS, (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
+export function print(text = ""): void {
+  process.stdout.write(`${printable(text)}\n`);
+}
+
+export function printNotice(text: string): void {
+  process.stderr.write(`${printable(text)}\n`);
+}
+
+/** Prints the data as JSON when asked to, and otherwise as text. */
+export function printResult(options: { json?: boolean }, data: unknown, text: () => string): void {
+  print(options.json ? JSON.stringify(data, null, 2) : text());
+}
+
+/** Prints each page as it comes, so that a list of any length fits in memory. As JSON, it is one array. */
+export async function printPages<Item>(
+  options: { json?: boolean },
+  pages: AsyncIterable<Item[]>,
+  lineOf: (item: Item) => string,
+  none: string,
+): Promise<void> {
+  let count = 0;
+  const textOf = (item: Item) =>
+    options.json
+      ? `${count++ === 0 ? "[" : ","}\n${JSON.stringify([item], null, 2).slice(2, -2)}`
+      : `${lineOf(item)}\n`;
+  let isEmpty = true;
+  for await (const page of pages) {
+    isEmpty &&= page.length === 0;
+    if (!process.stdout.write(printable(page.map(textOf).join("")))) await once(process.stdout, "drain");
+  }
+  if (options.json) print(isEmpty ? "[]" : "\n]");
+  else if (isEmpty) print(none);
+}
+
+export function oneLine(value: unknown, maxBytes = 100): string {
+  return brief(typeof value === "string" ? value : (JSON.stringify(value) ?? ""), maxBytes);
+}
+
+export function indented(text: string, by = "  "): string {
+  return text.replace(/^/gm, by).replace(/ +$/gm, "");
+}
+
+export function table(rows: string[][]): string {
+  const widths =
+    rows[0]?.map((_, column) => rows.reduce((width, row) => Math.max(width, row[column]?.length ?? 0), 0)) ?? [];
+  return rows
+    .map((row) =>
+      row
+        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+        .join("  ")
+        .trimEnd(),
+    )
+    .join("\n");
+}
+
+/** A table with a column for each of these fields. */
+export function printRecords(options: { json?: boolean }, records: object[], fields: string[], none: string): void {
+  const heading = fields.map((field) => field.replace(/[A-Z]/g, " $&").toUpperCase());
+  const rows = records.map((record) => fields.map((field) => oneLine(Object(record)[field] ?? "", 120)));
+  printResult(options, records, () => (rows.length > 0 ? table([heading, ...rows]) : none));
+}
+
+/** Titles, each with its text below it. Those that have none are left out. */
+export function sectioned(sections: Record<string, string | false | null>): string {
+  return Object.entries(sections)
+    .flatMap(([title, body]) => (body ? [`${title}\n${indented(body)}`] : []))
+    .join("\n\n");
+}

@@ -1,0 +1,191 @@
+import type { Command } from "commander";
+import { InvalidArgumentError } from "commander";
+import { isoTime, parseDuration } from "../../domain/core/time.ts";
+import { MEMORY_KINDS } from "../../domain/memory/events.ts";
+import { Client } from "../core/client.ts";
+import { CommandFailure } from "../core/failure.ts";
+import type { CommonOptions } from "../core/options.ts";
+import { clientCommand, oneOf, positiveNumber, someOf, timeValue, wholeNumber } from "../core/options.ts";
+import { indented, printNotice, printRecords, printResult, table } from "../core/output.ts";
+import type { Page } from "../core/records.ts";
+import { allPages, mutate, PAGE_FIELDS } from "../core/records.ts";
+
+type Options = CommonOptions & Record<string, unknown>;
+type Recollection = { memory: object; overtaken: boolean };
+
+const MEMORY_FIELDS =
+  "id version kind key text status importance occurredAt storedAt expiresAt owner taskId source { stream revision }";
+const RECALLED_BY_DEFAULT = 10;
+const COLUMNS = ["id", "kind", "key", "occurredAt", "text"];
+const VERSION_HELP = "fail unless this is the latest version; an id ends in its version";
+const FINDINGS = ["NEVER_RECALLED", "OVER_RECALLED", "STALE"];
+
+export function addMemory(program: Command): void {
+  const memory = program.command("memory").description("store, search, explain, correct and forget memories");
+  const scoped = (usage: string, description: string) =>
+    clientCommand(memory, usage, description).option("--subject <subject>", "the end user that it is about");
+  const filtered = (usage: string, description: string) =>
+    scoped(usage, description)
+      .option("--kind <kinds>", "such as fact,preference", someOf(MEMORY_KINDS))
+      .option("--entity <name>", "only those with this entity")
+      .option("--as-of <time>", "what the agent believed then", timeValue)
+      .option("--history", "also those that no longer hold")
+      .option("--limit <count>", "at most this many", wholeNumber(1));
+
+  scoped("remember <agent> <text...>", "store a memory")
+    .option("--kind <kind>", "fact, preference, episode or procedure", oneOf(MEMORY_KINDS), "FACT")
+    .option("--key <key>", "it supersedes the memory with this key")
+    .option("--space <name>", "a space that the agent may write to")
+    .option("--importance <number>", "from 0 to 1", (text) => (text === "0" ? 0 : positiveNumber(text)))
+    .option("--expires-in <duration>", "it is not recalled after that", fromNow)
+    .option("--expected-version <version>", VERSION_HELP, wholeNumber(0))
+    .action(async (agent: string, words: string[], options: Options) => {
+      const { subject, kind, key, space, importance, expiresIn: expiresAt, expectedVersion } = options;
+      const memories = [
+        { agent, text: words.join(" "), subject, kind, key, space, importance, expiresAt, expectedVersion },
+      ];
+      const [stored] = await mutate<{ id: string }[]>(
+        await Client.connect(options),
+        "remember",
+        { memories: ["[MemoryInput!]!", memories] },
+        MEMORY_FIELDS,
+      );
+      printResult(options, stored, () => stored?.id ?? "");
+    });
+
+  filtered("recall <agent> <query...>", "search an agent's memory").action(
+    async (agent: string, words: string[], options: Options) => {
+      const limit = options.limit ?? RECALLED_BY_DEFAULT;
+      const { recall } = await (await Client.connect(options)).request<{ recall: Recollection[] }>(
+        `query ($input: RecallInput!) { recall(input: $input) { score overtaken memory { ${MEMORY_FIELDS} } } }`,
+        { input: { ...filterOf(agent, options), query: words.join(" "), limit } },
+      );
+      printRecords(
+        options,
+        recall.map(({ memory: found, ...rest }) => ({ ...found, ...rest })),
+        recall.some(({ overtaken }) => overtaken) ? [...COLUMNS, "overtaken"] : COLUMNS,
+        "Nothing was found.",
+      );
+      if (recall.length === limit) printNotice(`These are the best ${limit}. A higher --limit may find more.`);
+    },
+  );
+
+  filtered("list <agent>", "list an agent's memories, oldest first").action(async (agent: string, options: Options) => {
+    printRecords(options, await listOf(agent, options), [...COLUMNS, "status"], "No memories.");
+  });
+
+  filtered("audit <agent>", "list what is never recalled, over-recalled or stale").action(
+    async (agent: string, options: Options) => {
+      const found = await Promise.all(
+        FINDINGS.map(async (finding) => (await listOf(agent, options, finding)).map((each) => ({ finding, ...each }))),
+      );
+      printRecords(options, found.flat(), ["finding", "id", "kind", "recalls", "text"], "The audit found nothing.");
+    },
+  );
+
+  clientCommand(memory, "correct <memory> <text...>", "give a memory another text, unless it has changed").action(
+    async (id: string, words: string[], options: Options) => {
+      const stored = await mutate<{ id: string }>(
+        await Client.connect(options),
+        "correctMemory",
+        { id: ["ID!", id], text: ["String!", words.join(" ")] },
+        MEMORY_FIELDS,
+      );
+      printResult(options, stored, () => stored.id);
+    },
+  );
+
+  clientCommand(memory, "forget <memory>", "delete a memory for good, with what is derived from it")
+    .option("--dry-run", "list what would be deleted, and delete nothing")
+    .option("--expected-version <version>", VERSION_HELP, wholeNumber(0))
+    .action((id: string, options: Options) => (options.dryRun ? listForgettable(id, options) : forget(id, options)));
+
+  clientCommand(memory, "explain <memory> <task>", "was it stored, retrieved and in the prompt?")
+    .option("--step <step>", "counted from 1; default: the latest", wholeNumber(1))
+    .action(explain);
+
+  clientCommand(memory, "consolidate <agent>", "merge, raise, expire and archive now").action(
+    async (agent: string, options: Options) => {
+      const run = await mutate<{ tally: object; tasks: string[] }>(
+        await Client.connect(options),
+        "consolidateMemory",
+        { agent: ["String!", agent] },
+        "tally tasks",
+      );
+      printResult(options, run, () =>
+        table([
+          ...Object.entries(run.tally).map(([name, count]) => [name, String(count)]),
+          ...run.tasks.map((id) => ["task", id]),
+        ]),
+      );
+    },
+  );
+}
+
+function fromNow(text: string): string {
+  const ms = parseDuration(text);
+  if (ms === undefined) throw new InvalidArgumentError('Give a duration such as "30 days".');
+  return isoTime(Date.now() + ms);
+}
+
+function filterOf(agent: string, { subject, kind, entity, asOf, history }: Options) {
+  return { agent, subject, kind, entity, asOf, history };
+}
+
+async function listOf(agent: string, options: Options, finding?: string): Promise<object[]> {
+  const client = await Client.connect(options);
+  const query = `query ($filter: MemoryFilter!, $finding: MemoryFinding, $after: String, $first: Int) {
+    page: memories(filter: $filter, finding: $finding, after: $after, first: $first) { nodes { ${MEMORY_FIELDS} recalls } ${PAGE_FIELDS} } }`;
+  const filter = filterOf(agent, options);
+  return allPages(
+    async (after, first) =>
+      (await client.request<{ page: Page<object> }>(query, { filter, finding, after, first })).page,
+    Number(options.limit ?? Infinity),
+  );
+}
+
+const noMemory = (id: string) =>
+  new CommandFailure(`There is no memory "${id}". List them with "perdure memory list".`);
+
+async function listForgettable(id: string, options: Options): Promise<void> {
+  const client = await Client.connect(options);
+  const query = `query ($id: ID!, $after: String) {
+    page: forgetDryRun(id: $id, after: $after) { nodes { ${MEMORY_FIELDS} } ${PAGE_FIELDS} } }`;
+  const memories = await allPages(
+    async (after) => (await client.request<{ page: Page<object> }>(query, { id, after })).page,
+  );
+  if (memories.length === 0) throw noMemory(id);
+  printRecords(options, memories, COLUMNS, "");
+}
+
+async function forget(id: string, options: Options): Promise<void> {
+  const client = await Client.connect(options);
+  const { memory } = await client.request<{ memory: { status: string } | null }>(
+    "query ($id: ID!) { memory(id: $id) { status } }",
+    { id },
+  );
+  if (!(await mutate(client, "forget", { id: ["ID!", id], expectedVersion: ["Int", options.expectedVersion] }, "")))
+    throw noMemory(id);
+  const rest = memory?.status === "SUPERSEDED" ? ". It was an earlier version, and the latest stays." : "";
+  printResult(options, { id, forgotten: true }, () => `${id}: forgotten${rest}`);
+}
+
+async function explain(id: string, taskId: string, options: Options): Promise<void> {
+  type Explained = Record<"stored" | "retrieved" | "inPrompt", boolean> & {
+    step: number;
+    rank: number | null;
+    reason: string;
+  };
+  const { found } = await (await Client.connect(options)).request<{ found: Explained }>(
+    `query ($id: ID!, $taskId: ID!, $step: Int) {
+      found: explainMemory(id: $id, taskId: $taskId, step: $step) { step stored retrieved rank score inPrompt reason } }`,
+    { id, taskId, step: options.step },
+  );
+  const word = (holds: boolean) => (holds ? "yes" : "no");
+  const rows = [
+    ["Stored", word(found.stored)],
+    ["Retrieved", `${word(found.retrieved)}${found.rank ? `, rank ${found.rank}` : ""}`],
+    ["In the prompt", word(found.inPrompt)],
+  ];
+  printResult(options, found, () => `Step ${found.step}\n${indented(table(rows))}\n${found.reason}`);
+}

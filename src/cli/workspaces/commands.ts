@@ -1,0 +1,104 @@
+import { mkdir, readdir, symlink, writeFile } from "node:fs/promises";
+import { dirname, posix, resolve, sep } from "node:path";
+import type { Command } from "commander";
+import type { LeftOutFile } from "../../domain/workspaces/events.ts";
+import { leftOutText } from "../../domain/workspaces/left-out.ts";
+import { Client } from "../core/client.ts";
+import { CommandFailure } from "../core/failure.ts";
+import { type CommonOptions, clientCommand, wholeNumber } from "../core/options.ts";
+import { indented, oneLine, print, printNotice, printResult, table } from "../core/output.ts";
+import { fetchTask, type TaskRecord, taskList, taskPart } from "../core/records.ts";
+
+interface FileRecord {
+  path: string;
+  bytes: number;
+  executable: boolean;
+  linkTarget: string | null;
+}
+
+type Options = CommonOptions & { at?: number; output?: string };
+
+export function addFiles(program: Command): void {
+  clientCommand(program, "files <task> [path]", "list the files of a task's workspace, print one, or copy them")
+    .option("--at <revision>", "as they were at this revision", wholeNumber(0))
+    .option("--output <dir>", "copy them, or those under the path, to this new or empty folder")
+    .action(files);
+}
+
+async function files(id: string, given: string | undefined, options: Options): Promise<void> {
+  const client = await Client.connect(options);
+  const task = await fetchTask(client, id, options.at);
+  const wanted = posix.normalize(given ?? ".").replace(/\/$/, "");
+  const all = await taskList<FileRecord>(client, task, ["workspace", "files"], "path bytes executable linkTarget");
+  const isWanted = ({ path }: { path: string }) => wanted === "." || `${path}/`.startsWith(`${wanted}/`);
+  const found = all.filter(isWanted);
+  const omission = found[0]?.path === wanted ? undefined : await omissionIn(client, task, isWanted);
+  if (given !== undefined && found.length === 0)
+    throw new CommandFailure(omission ?? `The task has no file "${given}". List them with "perdure files ${id}".`);
+  await give(client, task, found, wanted, options);
+  if (omission) throw new CommandFailure(omission);
+}
+
+/** Says what the snapshot left out of the wanted files, if it may have left out any. */
+async function omissionIn(client: Client, task: TaskRecord, isWanted: (file: LeftOutFile) => boolean) {
+  const { workspace } = await taskPart<{ workspace: { skipped: number } | null }>(
+    client,
+    task.id,
+    "workspace { skipped }",
+    { at: task.revision },
+  );
+  if (!workspace?.skipped) return undefined;
+  const named = await taskList<LeftOutFile>(client, task, ["workspace", "leftOut"], "path bytes limit keptIn");
+  const lines = named.filter(isWanted).map((file) => `${leftOutText(file)} is in ${file.keptIn}`);
+  if (named.length < workspace.skipped)
+    lines.push(`${workspace.skipped - named.length} files in the task's folder are not named.`);
+  return lines.length > 0
+    ? `Some files are not in the log, and were left out:\n${indented(lines.join("\n"))}`
+    : undefined;
+}
+
+async function give(client: Client, task: TaskRecord, found: FileRecord[], wanted: string, options: Options) {
+  const download = async (path: string) => {
+    type Part = { workspace: { file: { base64: string; redacted: boolean } } };
+    const part = await taskPart<Part>(
+      client,
+      task.id,
+      "workspace { file(path: $path) { base64 redacted } }",
+      { at: task.revision, path },
+      "$path: String!",
+    );
+    if (part.workspace.file.redacted) printNotice(`Part of ${oneLine(path, 4096)} is redacted.`);
+    return Buffer.from(part.workspace.file.base64, "base64");
+  };
+
+  const { output } = options;
+  if (output !== undefined) {
+    await copy(found, output, download);
+    return printResult(options, found, () => `Copied ${found.length} files to ${output}.`);
+  }
+  const [file] = found;
+  if (file?.path === wanted && file.linkTarget === null && !options.json) {
+    const bytes = await download(wanted);
+    return process.stdout.isTTY ? print(bytes.toString()) : void process.stdout.write(bytes);
+  }
+  const rows = found.map(({ path, bytes, linkTarget }) => [
+    linkTarget === null ? String(bytes) : "link",
+    oneLine(path, 4096),
+  ]);
+  printResult(options, found, () => table(rows) || "No files.");
+}
+
+/** A model made these. So nothing is overwritten, and links come last, when nothing more is written that could follow one. */
+async function copy(found: FileRecord[], output: string, download: (path: string) => Promise<Buffer>): Promise<void> {
+  await mkdir(output, { recursive: true });
+  if ((await readdir(output)).length > 0)
+    throw new CommandFailure(`${output} is not empty. Name a new or empty folder.`);
+  const placed = found.map((file) => ({ ...file, to: resolve(output, file.path) }));
+  const stray = placed.find(({ to }) => !to.startsWith(resolve(output) + sep));
+  if (stray) throw new CommandFailure(`The path "${stray.path}" leads out of the folder.`);
+  for (const { to } of placed) await mkdir(dirname(to), { recursive: true });
+  for (const { path, to, executable } of placed.filter(({ linkTarget }) => linkTarget === null)) {
+    await writeFile(to, await download(path), { flag: "wx", mode: executable ? 0o755 : 0o644 });
+  }
+  for (const { to, linkTarget } of placed) if (linkTarget !== null) await symlink(linkTarget, to);
+}

@@ -1,0 +1,172 @@
+import { changesPrompt } from "../memory/task-state.ts";
+import type { EventOf, TaskEvent } from "../task/all-events.ts";
+import type { Task } from "../task/task.ts";
+import type { ModelSettings } from "./definition.ts";
+import type { DemandedField, Remedy } from "./events.ts";
+import { type Messages, NO_MESSAGES, withMessage } from "./messages.ts";
+
+export interface PromptContext {
+  /** Whether the next request begins anew, as that of a task or a stage does. */
+  fresh: boolean;
+  /** The revision of the summary that stands for the turns which requests no longer carry. */
+  summary: number | null;
+  /** The messages of the previous request up to this index are in the summary, and not yet dropped. */
+  summarized: number | null;
+  /** Whether no reply follows the opening message yet, and the revisions whose texts have been joined to it. */
+  opening: { open: boolean; joined: readonly number[] };
+  messages: Messages;
+  /** The tools that the latest request offered beyond the agent's own, for reading what it left out. */
+  readers: readonly string[];
+  /** The latest request: its size, and for a summary how far it reaches. */
+  sent: { bytes: number; upTo: number | null };
+  /** The revision of the latest `ToolsUpdated`. */
+  tools: number | null;
+  bytesPerToken: number;
+  /** The size that requests stay under since a provider refused one as too long. */
+  ceilingBytes: number | null;
+  /** The smallest and the largest request that were answered. */
+  answered: { minBytes: number; maxBytes: number } | null;
+  /** The one shorter try that a step gets after a refusal of unknown cause. Its size is null once it has failed. */
+  trial: { bytes: number | null } | null;
+  /** The fields that models have refused a request for lacking. */
+  demands: readonly { model: string; field: DemandedField }[];
+  /** The models that have refused a request with a `response_format`. */
+  refusedFormat: readonly string[];
+  /** The most tokens that a request which was answered had, by the provider's count. */
+  answeredTokens: number;
+  /** How many tokens a server read of the latest prompt that it cut short. */
+  cutToTokens: number | null;
+}
+
+/** Fewer than English has, so that code, JSON and Chinese fit too. A provider's counts can only lower it. */
+const BYTES_PER_TOKEN = 3;
+const SHRINK = 0.7;
+/** Of a window that was found out, the rest is left for the reply. */
+const PROMPT_SHARE = 7 / 8;
+/** The system message and the opening one come before the first turn. */
+export const FIRST_TURN = 2;
+const REPLY_TOKENS_MAX = 8192;
+
+export const NEW_CONTEXT: PromptContext = {
+  opening: { open: true, joined: [] },
+  messages: NO_MESSAGES,
+  readers: [],
+  fresh: true,
+  summary: null,
+  summarized: null,
+  sent: { bytes: 0, upTo: null },
+  tools: null,
+  bytesPerToken: BYTES_PER_TOKEN,
+  ceilingBytes: null,
+  answered: null,
+  trial: null,
+  demands: [],
+  refusedFormat: [],
+  answeredTokens: 0,
+  cutToTokens: null,
+};
+
+export function evolveContext({ context, conversation, memory, model }: Task, event: TaskEvent): PromptContext {
+  const { opening } = context;
+  switch (event.type) {
+    case "StageStarted":
+      return { ...context, opening: NEW_CONTEXT.opening, readers: [], fresh: true, summary: null, summarized: null };
+    case "MessageReceived":
+      return { ...context, messages: withMessage(context.messages, { revision: event.revision, step: model.steps }) };
+    case "ToolsUpdated":
+      return { ...context, tools: event.revision };
+    case "MemoriesRecalled":
+      // Memories are in the opening message, which is written anew as it is after a summary.
+      return changesPrompt(memory, event) && !context.fresh
+        ? { ...context, summarized: context.summarized ?? FIRST_TURN }
+        : context;
+    case "ModelRequested": {
+      const joined = opening.open
+        ? [...opening.joined, ...conversation.unseen.filter((revision) => revision > 0)]
+        : opening.joined;
+      return {
+        ...context,
+        opening: { ...opening, joined },
+        readers: event.data.readers ?? [],
+        fresh: false,
+        summarized: null,
+        sent: { bytes: event.data.bytes, upTo: null },
+      };
+    }
+    case "SummaryRequested":
+      return { ...context, sent: { bytes: event.data.bytes, upTo: event.data.upTo } };
+    case "SummaryWritten":
+      return {
+        ...context,
+        opening: { open: false, joined: [] },
+        summary: event.revision,
+        summarized: context.sent.upTo,
+      };
+    case "ModelReplied": {
+      const { inputTokens, estimated } = event.data.usage;
+      const bytesPerToken = Math.max(1, Math.min(BYTES_PER_TOKEN, context.sent.bytes / inputTokens));
+      return {
+        ...afterAnswer(context),
+        bytesPerToken,
+        answeredTokens: Math.max(context.answeredTokens, estimated ? 0 : inputTokens),
+        opening: opening.open ? { ...opening, open: false } : opening,
+      };
+    }
+    case "ModelFailed":
+      return afterFailure(context, event.data);
+    case "TaskResumed":
+      return { ...context, ceilingBytes: null, trial: null, refusedFormat: [] };
+    default:
+      return context;
+  }
+}
+
+/** A shorter try that is answered shows that the size was the cause. */
+function afterAnswer(context: PromptContext): PromptContext {
+  const { sent, answered, trial, ceilingBytes } = context;
+  return {
+    ...context,
+    trial: null,
+    ceilingBytes:
+      trial?.bytes && sent.bytes <= trial.bytes ? Math.min(trial.bytes, ceilingBytes ?? Infinity) : ceilingBytes,
+    answered: {
+      minBytes: Math.min(sent.bytes, answered?.minBytes ?? Infinity),
+      maxBytes: Math.max(sent.bytes, answered?.maxBytes ?? 0),
+    },
+  };
+}
+
+function afterFailure(
+  context: PromptContext,
+  { model, kind, remedy, readTokens }: EventOf<"ModelFailed">["data"],
+): PromptContext {
+  const shorter = Math.floor(context.sent.bytes * SHRINK);
+  if (readTokens !== undefined) {
+    // A small cut cannot be seen, so shrinking step by step would settle on a prompt that is still cut.
+    const windowTokens = Math.max(readTokens, context.answeredTokens);
+    const fitting = Math.floor(windowTokens * PROMPT_SHARE * context.bytesPerToken);
+    return { ...context, ceilingBytes: Math.min(shorter, fitting), cutToTokens: readTokens };
+  }
+  if (kind === "overflow") return { ...context, ceilingBytes: shorter, cutToTokens: null };
+  if (remedy === "dropFormat") return { ...context, refusedFormat: [...context.refusedFormat, model] };
+  if (remedy === "shorten") return { ...context, trial: { bytes: shorter } };
+  if (remedy) return { ...context, demands: [...context.demands, { model, field: remedy }] };
+  return kind === "refused" && context.trial ? { ...context, trial: { bytes: null } } : context;
+}
+
+/** Whether the remedy would give a request that this model has not refused yet, and that could be answered. */
+export function isUntried({ demands, trial, answered, sent }: PromptContext, model: string, remedy: Remedy): boolean {
+  if (remedy !== "shorten") return !demands.some((demand) => demand.model === model && demand.field === remedy);
+  if (trial || !answered) return false;
+  return sent.bytes > answered.maxBytes && sent.bytes * SHRINK > answered.minBytes;
+}
+
+/** The most that a request to this model may have, with room left for the reply. */
+export function requestMaxBytes({ contextTokens, params }: ModelSettings, context: PromptContext): number {
+  const ceiling = Math.min(context.ceilingBytes ?? Infinity, context.trial?.bytes ?? Infinity);
+  if (contextTokens === null) return ceiling;
+  const asked = params.max_completion_tokens ?? params.max_tokens;
+  const forReply =
+    typeof asked === "number" ? Math.min(asked, contextTokens / 2) : Math.min(contextTokens / 8, REPLY_TOKENS_MAX);
+  return Math.min(ceiling, Math.floor((contextTokens - forReply) * context.bytesPerToken));
+}

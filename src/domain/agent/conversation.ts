@@ -1,0 +1,134 @@
+import { PerdureError } from "../core/errors.ts";
+import type { Instant } from "../core/time.ts";
+import type { EventOf, NewTaskEvent, TaskEvent } from "../task/all-events.ts";
+import { requireOpen } from "../task/lifecycle.ts";
+import { isSettled } from "../task/policy.ts";
+import type { Command } from "../task/task.ts";
+import { waitsFor } from "../task/waits.ts";
+
+/** The goal, or a message that did not come by webhook. */
+interface UserInput {
+  revision: number;
+  at: Instant;
+}
+
+export interface Conversation {
+  /** Whether the task was started as a conversation. */
+  started: boolean;
+  /** While it is open, a reply waits for the next message instead of ending the task. */
+  open: boolean;
+  idleMs: number;
+  lastActiveAt: Instant;
+  lastInput: UserInput;
+  /** The latest that a model request has carried. */
+  seenInput: UserInput;
+  /** Revisions of the goal, messages and notes that no model request has carried yet. */
+  unseen: readonly number[];
+  /** Those among them that the runtime wrote. */
+  notes: readonly number[];
+  /** The revision of each message that came with an idempotency key. */
+  keys: Readonly<Record<string, number>>;
+  /** The revision of the latest reply that had text. */
+  replyRevision: number | null;
+}
+
+export function initialConversation({ data, at, revision }: EventOf<"TaskStarted">): Conversation {
+  return {
+    started: data.conversation,
+    open: data.conversation,
+    idleMs: data.idleMs,
+    lastActiveAt: at,
+    lastInput: { revision, at },
+    seenInput: { revision, at },
+    unseen: [revision],
+    notes: [],
+    keys: {},
+    replyRevision: null,
+  };
+}
+
+export function evolveConversation(conversation: Conversation, event: TaskEvent): Conversation {
+  switch (event.type) {
+    case "MessageReceived":
+      return {
+        ...conversation,
+        unseen: [...conversation.unseen, event.revision],
+        lastInput: event.data.delivered ? conversation.lastInput : { revision: event.revision, at: event.at },
+        keys: event.data.key ? { ...conversation.keys, [event.data.key]: event.revision } : conversation.keys,
+      };
+    case "ModelRequested":
+      return { ...conversation, unseen: [], notes: [], seenInput: conversation.lastInput };
+    case "VerificationFailed":
+    case "WorkspaceDrifted":
+      return {
+        ...conversation,
+        unseen: [...conversation.unseen, event.revision],
+        notes: [...conversation.notes, event.revision],
+      };
+    case "StageFailed": {
+      // Its message repeats the last note, which is about an answer that the restarted stage never sees.
+      const messages = conversation.unseen.filter((revision) => !conversation.notes.includes(revision));
+      return { ...conversation, unseen: [...messages, event.revision], notes: [event.revision] };
+    }
+    case "WaitAnswered":
+      return { ...conversation, unseen: conversation.unseen.filter((revision) => revision !== event.data.source) };
+    case "ToolCallReplayed":
+      // The answer to a question may have come before the fork, and is then a message that this call has taken.
+      return {
+        ...conversation,
+        unseen: conversation.unseen.filter(
+          (revision) => event.data.tool !== "ask_person" || revision !== event.data.sourceRevision,
+        ),
+      };
+    case "ModelReplied":
+      return {
+        ...conversation,
+        lastActiveAt: event.at,
+        replyRevision: event.data.hasText ? event.revision : conversation.replyRevision,
+      };
+    case "TaskResumed":
+      return { ...conversation, lastActiveAt: event.at };
+    case "ConversationClosed":
+      return { ...conversation, open: false };
+    default:
+      return conversation;
+  }
+}
+
+export const sendMessage =
+  (text: string, key: string | null, delivered?: true): Command =>
+  (task) => {
+    if (key !== null && task.conversation.keys[key] !== undefined) return [];
+    requireOpen(task, "send a message");
+    if (text.trim() === "") throw new PerdureError("BAD_USER_INPUT", "The message is empty.");
+    return [{ type: "MessageReceived", data: { key, ...(delivered && { delivered }) }, content: { text } }];
+  };
+
+/** A message for one question alone, so that it is never taken for the answer to the next. */
+export const answerQuestion =
+  (question: number, text: string, key: string | null): Command =>
+  (task, moment) => {
+    const [message] = sendMessage(text, key)(task, moment);
+    if (message?.type !== "MessageReceived") return [];
+    if (!waitsFor(task, "INPUT").some(({ revision }) => revision === question)) {
+      throw new PerdureError(
+        "CONFLICT",
+        `Task ${task.id} has no open question at revision ${question}, so the answer was not sent. Look at the task again.`,
+      );
+    }
+    return [{ ...message, data: { ...message.data, question } }];
+  };
+
+/** A conversation that still owes a reply gives it first, and completes then. */
+export const closeTask =
+  (cause: "request" | "idle"): Command =>
+  (task) => {
+    if (!task.conversation.started) {
+      throw new PerdureError("CONFLICT", `Task ${task.id} is not a conversation. It ends by itself, or by cancelTask.`);
+    }
+    if (task.life.ending === "COMPLETED") return [];
+    requireOpen(task, "close");
+    if (!task.conversation.open) return [];
+    const closed: NewTaskEvent = { type: "ConversationClosed", data: { cause }, content: null };
+    return isSettled(task) ? [closed, { type: "TaskCompleted", data: {}, content: null }] : [closed];
+  };

@@ -1,0 +1,47 @@
+import { MEMORY_TOOL_NAMES } from "../memory/tools.ts";
+import type { CallSummary } from "../task/calls.ts";
+import type { AgentDefinition, StageDefinition } from "./definition.ts";
+import type { EarlierCalls } from "./events.ts";
+
+/** A stage begins a new prompt, so it is told what has been done with its tools. */
+
+const CALLS_MAX = 50;
+
+/**
+ * Irreversible calls come first, and the newest of each effect. Reads are shown only to a stage that has run before.
+ * The task's own state and its files are in the state bar, and a memory may have been forgotten since.
+ */
+export function earlierCallsFor(
+  stage: StageDefinition,
+  agent: AgentDefinition,
+  calls: readonly CallSummary[],
+  hasRun: boolean,
+): EarlierCalls | undefined {
+  const specOf = ({ tool }: CallSummary) => agent.tools.find(({ name }) => name === tool);
+  const relevant = calls
+    .filter(({ tool }) => tool !== null && stage.tools.includes(tool) && !MEMORY_TOOL_NAMES.includes(tool))
+    .filter((call) => call.effect === "irreversible" || specOf(call)?.reach === "world")
+    .reverse();
+  const ordered = ["irreversible", "idempotent", ...(hasRun ? ["read"] : [])].flatMap((effect) =>
+    relevant.filter((call) => (call.effect ?? specOf(call)?.effect) === effect),
+  );
+  const listed = ordered
+    .slice(0, CALLS_MAX)
+    .map(({ id, tool, index, requestRevision, editRevision, outcomeRevision }) => ({
+      id,
+      tool,
+      index,
+      requestRevision,
+      editRevision,
+      outcomeRevision,
+    }));
+  return listed.length > 0 ? { listed, count: ordered.length } : undefined;
+}
+
+/** The events that hold their arguments and results. */
+export function revisionsOf(calls: EarlierCalls | undefined): number[] {
+  return (calls?.listed ?? []).flatMap(({ requestRevision, editRevision, outcomeRevision }) => [
+    editRevision ?? requestRevision,
+    outcomeRevision ?? 0,
+  ]);
+}

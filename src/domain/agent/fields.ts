@@ -1,0 +1,75 @@
+import { z } from "zod";
+import { isJsonObject, type Json, type JsonObject } from "../core/json.ts";
+import { fairShare } from "../core/lists.ts";
+import { abridge, brief, listed } from "../core/text.ts";
+import type { TaskEvent } from "../task/all-events.ts";
+import { misuse, taskTool } from "../task/builtin.ts";
+import type { InnerAct } from "../task/inner-calls.ts";
+import type { Task } from "../task/task.ts";
+import type { AgentDefinition, UpdateRule } from "./definition.ts";
+
+const FIELDS_MAX_BYTES = 64 * 1024;
+
+/** Each agent's own fields take the place of this input in what its model is shown. */
+export const UPDATE_STATE = taskTool(
+  "Update the task's state fields. Name only those that change. With no arguments, it gives them all.",
+  z.looseObject({}),
+);
+
+export function evolveFields(fields: JsonObject, event: TaskEvent): JsonObject {
+  return event.type === "StateUpdated" && event.content
+    ? withUpdates(fields, event.data.fields, event.content.values)
+    : fields;
+}
+
+function withUpdates(
+  fields: JsonObject,
+  rules: { name: string; update: UpdateRule }[],
+  values: JsonObject,
+): JsonObject {
+  const updated = rules.map(({ name, update }) => [name, combine(update, fields[name], values[name] ?? null)]);
+  return { ...fields, ...Object.fromEntries(updated) };
+}
+
+function combine(rule: UpdateRule, before: Json | undefined, given: Json): Json {
+  if (rule === "append" && Array.isArray(before) && Array.isArray(given)) return [...before, ...given];
+  return rule === "merge" && isJsonObject(before) && isJsonObject(given) ? { ...before, ...given } : given;
+}
+
+/** The fields as they would be after the update, for their schemas to judge. */
+export function fieldsAfter(agent: AgentDefinition, task: Task, values: JsonObject): JsonObject {
+  return withUpdates(task.fields, rulesFor(agent, values), values);
+}
+
+function rulesFor({ state }: AgentDefinition, values: JsonObject) {
+  return (state?.fields ?? [])
+    .filter(({ name }) => Object.hasOwn(values, name))
+    .map(({ name, update }) => ({ name, update }));
+}
+
+/** `problems` are what the schemas found in `fieldsAfter`. */
+export const updateState =
+  (agent: AgentDefinition, values: JsonObject, problems: string[]): InnerAct =>
+  (task) => {
+    const fields = rulesFor(agent, values);
+    const unknown = Object.keys(values).find((key) => !fields.some(({ name }) => name === key));
+    if (unknown !== undefined) throw misuse(`There is no field "${brief(unknown, 80)}".`);
+    if (problems.length > 0) throw misuse(`Nothing was changed. ${problems.join("; ")}`);
+    if (fields.length === 0) return { events: [], result: task.fields };
+    if (Buffer.byteLength(JSON.stringify(fieldsAfter(agent, task, values))) > FIELDS_MAX_BYTES) {
+      throw misuse(`The fields would hold more than ${FIELDS_MAX_BYTES} bytes.`);
+    }
+    return { events: [{ type: "StateUpdated", data: { fields }, content: { values } }], result: "Updated." };
+  };
+
+export function fieldsText(fields: JsonObject, maxBytes: number): string {
+  const values = Object.values(fields).map((value) => JSON.stringify(value));
+  const cap = fairShare(
+    values.map((value) => Buffer.byteLength(value)),
+    maxBytes,
+  );
+  return listed(
+    Object.keys(fields).map((name, index) => `${name} = ${abridge(values[index] ?? "", cap)}`),
+    Infinity,
+  );
+}

@@ -1,0 +1,40 @@
+import type { EventAt } from "../task/call-payloads.ts";
+
+export interface Message {
+  revision: number;
+  /** How many replies came before it. */
+  step: number;
+}
+
+/** The messages that a request can show again, once a summary or a new stage has taken the place of their turns. */
+export interface Messages {
+  /** Oldest first. */
+  latest: readonly Message[];
+  count: number;
+}
+
+export const NO_MESSAGES: Messages = { latest: [], count: 0 };
+
+/** Logged requests point at these messages, so no release may keep fewer. */
+const KEPT_MIN = 10;
+const KEPT_MAX = 1000;
+const KEPT_BYTES = 1024 * 1024;
+
+export function withMessage({ latest, count }: Messages, message: Message): Messages {
+  return { latest: [...latest, message].slice(-KEPT_MAX), count: count + 1 };
+}
+
+/** The latest messages whose texts a worker keeps at hand, oldest first. */
+export function keptMessages({ latest }: Messages, eventAt: EventAt): (Message & { bytes: number })[] {
+  const kept = [];
+  let total = 0;
+  for (const message of latest.toReversed()) {
+    const event = eventAt(message.revision);
+    if (event?.type !== "MessageReceived") break;
+    const bytes = Buffer.byteLength(event.content?.text ?? "");
+    total += bytes;
+    if (total > KEPT_BYTES && kept.length >= KEPT_MIN) break;
+    kept.push({ ...message, bytes });
+  }
+  return kept.reverse();
+}

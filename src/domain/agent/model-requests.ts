@@ -1,0 +1,164 @@
+import { PerdureError } from "../core/errors.ts";
+import { backoffMs } from "../core/time.ts";
+import type { NewTaskEvent } from "../task/all-events.ts";
+import { recordAbandoned } from "../task/budget.ts";
+import { requireOwner } from "../task/claim.ts";
+import { pausedBecause } from "../task/lifecycle.ts";
+import { next } from "../task/policy.ts";
+import type { Command, Task } from "../task/task.ts";
+import { isUntried } from "./context.ts";
+import type { AgentDefinition, ModelSettings, Price } from "./definition.ts";
+import type { FailureKind, Finish, Remedy, Reply } from "./events.ts";
+import type { ModelState } from "./model.ts";
+import { isBlank, nonAnswerIn } from "./non-answers.ts";
+import type { PlannedRequest } from "./prompt/fit.ts";
+import { mayRefuseFormat, responseFormatOf } from "./response-format.ts";
+import { toolsOf } from "./stages.ts";
+import { isFree, NO_USAGE, promptCost, type ReplyUsage } from "./usage.ts";
+
+export function chosenModel(agent: AgentDefinition, task: Task): ModelSettings {
+  const model = agent.models[task.model.choice];
+  if (!model) throw new Error(`Agent ${agent.name} has no model number ${task.model.choice}.`);
+  return model;
+}
+
+/** `repeats`: see `countRepeats`. */
+export const requestModel =
+  (
+    agent: AgentDefinition,
+    worker: string,
+    request: PlannedRequest,
+    repeats: number,
+    price: Price | null = null,
+  ): Command =>
+  (task, { now }) => {
+    requireOwner(task, worker);
+    if (!next(task, now).some((action) => action.kind === "callModel")) {
+      throw new PerdureError("CONFLICT", `Task ${task.id} is not ready for a model request.`);
+    }
+    if (repeats >= task.model.maxRepeats) return [pausedForRepeating(task, repeats)];
+    if ("tooLarge" in request) return [pausedBecause("context", request.tooLarge)];
+    const { splice, prompt, summarizesUpTo: upTo, readers } = request;
+    const data = {
+      model: chosenModel(agent, task).name,
+      attempt: task.model.attempts + 1,
+      bytes: prompt.bytes,
+      promptUsd: promptCost(prompt.bytes, price),
+    };
+    const content = { splice, digest: prompt.digest };
+    if (upTo !== undefined) return [{ type: "SummaryRequested", data: { ...data, upTo }, content }];
+    return [
+      {
+        type: "ModelRequested",
+        data: { ...data, step: task.model.steps + 1, repeats, ...(readers && { readers }) },
+        content,
+      },
+    ];
+  };
+
+function pausedForRepeating(task: Task, repeats: number): NewTaskEvent {
+  const calls = task.calls.filter((call) => call.step === task.model.step?.number);
+  const tools = [...new Set(calls.map((call) => call.tool ?? "an unknown tool"))].join(", ");
+  const message = `The model repeated the same call to ${tools} ${repeats} times with the same result. Send it a message, then resume the task.`;
+  return pausedBecause("repetition", message);
+}
+
+export interface Answer {
+  reply: Reply;
+  finish: Finish;
+  usage: ReplyUsage;
+}
+
+/** An answer to any request but the one in flight is only paid for: the task has moved on without it. */
+export const recordReply =
+  (agent: AgentDefinition, request: number, { reply, finish, usage }: Answer): Command =>
+  (task, moment) => {
+    if (task.model.inFlight !== request) return recordAbandoned(request, usage)(task, moment);
+    const nonAnswer = nonAnswerIn(agent, task, reply, finish);
+    const data = {
+      request,
+      model: chosenModel(agent, task).name,
+      step: task.model.steps + 1,
+      finish,
+      hasText: !isBlank(reply.text) && !nonAnswer,
+      ...(nonAnswer && { nonAnswer }),
+      tools: reply.calls.map(({ name }) => (toolsOf(agent, task).some((tool) => tool.name === name) ? name : null)),
+      usage,
+    };
+    return [{ type: "ModelReplied", data, content: reply }];
+  };
+
+export const recordSummary =
+  (agent: AgentDefinition, request: number, { reply, finish, usage }: Answer): Command =>
+  (task, moment) => {
+    if (task.model.inFlight !== request) return recordAbandoned(request, usage)(task, moment);
+    const data = { request, model: chosenModel(agent, task).name, usage };
+    const text =
+      finish === "length" ? `${reply.text}\n[The summary was cut off here, so it lacks the rest.]` : reply.text;
+    return [{ type: "SummaryWritten", data, content: { text } }];
+  };
+
+export interface Failure {
+  kind: FailureKind;
+  message: string;
+  status: number | null;
+  retryAfterMs: number | null;
+  remedy?: Remedy;
+  readTokens?: number;
+  usage?: ReplyUsage;
+}
+
+interface Deadline {
+  /** How often one model is tried again before the next is. */
+  retries: number;
+  /** From 0 to 1. It spreads out the tasks that failed together. */
+  jitter: number;
+}
+
+export const recordModelFailure =
+  (agent: AgentDefinition, request: number, failure: Failure, patience: Deadline): Command =>
+  (task, moment) => {
+    const { usage = NO_USAGE } = failure;
+    if (task.model.inFlight !== request) return recordAbandoned(request, usage)(task, moment);
+    const model = chosenModel(agent, task).name;
+    const remedy = remedyFor(agent, task, failure, patience);
+    const retry = remedy
+      ? { choice: task.model.choice, inMs: 0 }
+      : planRetry(task.model, agent.models.length, failure, patience);
+    const message = `Model "${model}"${task.context.sent.upTo === null ? "" : ", asked for a summary"}: ${failure.message}`;
+    const { kind, status, readTokens } = failure;
+    const data = { request, model, kind, status, retry, ...(remedy && { remedy }), ...(readTokens && { readTokens }) };
+    const failed: NewTaskEvent = {
+      type: "ModelFailed",
+      data: isFree(usage) ? data : { ...data, usage },
+      content: { message },
+    };
+    return retry || task.life.paused ? [failed] : [failed, pausedBecause("model", message)];
+  };
+
+function remedyFor(agent: AgentDefinition, task: Task, failure: Failure, { retries }: Deadline): Remedy | undefined {
+  const model = chosenModel(agent, task);
+  if (failure.remedy && isUntried(task.context, model.name, failure.remedy)) return failure.remedy;
+  const hadFormat = task.context.sent.upTo === null && responseFormatOf(agent, task, model) !== undefined;
+  return hadFormat && mayRefuseFormat(failure, task.model.failures >= retries) ? "dropFormat" : undefined;
+}
+
+const FIRST_BACKOFF_MS = 500;
+const MAX_BACKOFF_MS = 60_000;
+/** An outage ends by itself. A 429 that lasts this long is more likely a spent account, whatever its words. */
+const RATE_LIMITED_MAX_MS = 3_600_000;
+
+function planRetry(model: ModelState, models: number, failure: Failure, { retries, jitter }: Deadline) {
+  const after = (failures: number) =>
+    Math.round(
+      Math.max(failure.retryAfterMs ?? 0, backoffMs(failures, FIRST_BACKOFF_MS, MAX_BACKOFF_MS) * (1 - jitter / 4)),
+    );
+  // Each such failure lowers the ceiling, so this ends, at the latest when nothing is left to drop.
+  if (failure.kind === "overflow") return { choice: model.choice, inMs: 0 };
+  const kind = failure.status === 429 && model.rateLimitedMs >= RATE_LIMITED_MAX_MS ? "refused" : failure.kind;
+  if (kind !== "refused" && model.failures < retries) {
+    return { choice: model.choice, inMs: after(model.failures) };
+  }
+  if (model.choice + 1 < models) return { choice: model.choice + 1, inMs: 0 };
+  return kind === "unreachable" ? { choice: 0, inMs: after(model.attempts - 1) } : null;
+}

@@ -1,0 +1,121 @@
+import type { Instant } from "../core/time.ts";
+import type { EventOf, TaskEvent } from "../task/all-events.ts";
+import type { Finish, NonAnswer } from "./events.ts";
+
+/** One reply of the model. Its calls are the task's calls with the same number. */
+export interface Step {
+  number: number;
+  revision: number;
+  model: string;
+  finish: Finish;
+  calls: number;
+  nonAnswer?: NonAnswer;
+}
+
+export interface ModelState {
+  /** The revision of the request that awaits its answer. */
+  inFlight: number | null;
+  /** The latest reply, until a request has carried it back to the model. */
+  step: Step | null;
+  /** The latest reply that a request has carried. */
+  previousStep: Step | null;
+  /** The task's own replies so far. */
+  steps: number;
+  /** How many of them asked for no call, and the number of the last that did so. */
+  answers: number;
+  answeredAt: number;
+  /** Replies in a row that held neither a call nor an answer. */
+  nonAnswers: number;
+  /** Requests made for the coming step. */
+  attempts: number;
+  /** Which of the agent's models the next attempt goes to, and how often in a row that one has failed. */
+  choice: number;
+  failures: number;
+  retryAt: Instant | null;
+  /** The waits between the attempts at the coming step: all of them, and those that followed an HTTP 429. */
+  waitedMs: number;
+  rateLimitedMs: number;
+  /** Steps in a row that made the same calls and got the same results. */
+  repeats: number;
+  maxRepeats: number;
+}
+
+const FRESH_START = { choice: 0, failures: 0, retryAt: null, waitedMs: 0, rateLimitedMs: 0 };
+
+export function initialModel({ data }: EventOf<"TaskStarted">): ModelState {
+  const { maxRepeats } = data;
+  return {
+    ...FRESH_START,
+    inFlight: null,
+    step: null,
+    previousStep: null,
+    steps: 0,
+    answers: 0,
+    answeredAt: 0,
+    nonAnswers: 0,
+    attempts: 0,
+    repeats: 0,
+    maxRepeats,
+  };
+}
+
+export function evolveModel(model: ModelState, event: TaskEvent): ModelState {
+  switch (event.type) {
+    case "ModelRequested":
+      return {
+        ...model,
+        inFlight: event.revision,
+        step: null,
+        previousStep: model.step ?? model.previousStep,
+        attempts: event.data.attempt,
+        retryAt: null,
+        repeats: event.data.repeats,
+      };
+    case "ModelReplied": {
+      const { step: number, finish, tools, nonAnswer } = event.data;
+      const step = { number, revision: event.revision, model: event.data.model, finish, calls: tools.length };
+      return {
+        ...model,
+        ...FRESH_START,
+        inFlight: null,
+        step: nonAnswer ? { ...step, nonAnswer } : step,
+        nonAnswers: nonAnswer ? model.nonAnswers + 1 : 0,
+        steps: number,
+        attempts: 0,
+        ...(tools.length === 0 && !nonAnswer && { answers: model.answers + 1, answeredAt: number }),
+      };
+    }
+    case "SummaryRequested":
+      return { ...model, inFlight: event.revision, attempts: event.data.attempt, retryAt: null };
+    case "SummaryWritten":
+      return { ...model, inFlight: null, failures: 0, attempts: 0, waitedMs: 0, rateLimitedMs: 0 };
+    case "StageStarted":
+      return { ...model, step: null, previousStep: model.step ?? model.previousStep, repeats: 0, nonAnswers: 0 };
+    case "ModelFailed": {
+      const { retry, status } = event.data;
+      if (!retry) return { ...model, ...FRESH_START, inFlight: null };
+      const failures = retry.choice === model.choice ? model.failures + 1 : 0;
+      return {
+        ...model,
+        inFlight: null,
+        choice: retry.choice,
+        failures,
+        retryAt: event.at + retry.inMs,
+        waitedMs: model.waitedMs + retry.inMs,
+        rateLimitedMs: model.rateLimitedMs + (status === 429 ? retry.inMs : 0),
+      };
+    }
+    case "TaskPaused":
+      // The retry that was due is the request that does not fit, so no timer is left to wait for.
+      return event.data.cause === "context" ? { ...model, retryAt: null } : model;
+    case "TaskResumed":
+      return { ...model, ...(model.inFlight === null && FRESH_START), repeats: 0, nonAnswers: 0 };
+    case "ModelAbandoned":
+    case "TaskClaimed":
+    case "TaskReleased":
+    case "TaskCancelled":
+      return { ...model, inFlight: null };
+    default:
+      return model;
+  }
+}

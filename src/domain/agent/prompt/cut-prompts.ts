@@ -1,0 +1,43 @@
+import type { JsonObject } from "../../core/json.ts";
+import type { PromptContext } from "../context.ts";
+import type { Failure } from "../model-requests.ts";
+import type { Prompt } from "../splice.ts";
+
+/** No model's window is smaller, so a lower count may be a stand-in figure that says nothing of the prompt. */
+const WINDOW_MIN_TOKENS = 256;
+const TOLERANCE = 0.9;
+
+/**
+ * Some servers, Ollama among them, drop what does not fit their window and answer the rest. Their count of the prompt's
+ * tokens gives it away, since it is below what any tokenizer makes of the text.
+ */
+export function cutPrompt(prompt: Prompt, readTokens: number, context: PromptContext): Failure | undefined {
+  const counts = prompt.entries.map(({ message }) => fewestTokensIn(message));
+  const fewest = counts.reduce((sum, count) => sum + count, 0);
+  // A server that drops whole turns keeps the system message, and can be left with less than it has read before.
+  const fellBack = readTokens < context.answeredTokens && readTokens > (counts[0] ?? 0);
+  if (readTokens >= fewest * TOLERANCE || (readTokens < WINDOW_MIN_TOKENS && !fellBack)) return undefined;
+  const message = `The server read only ${readTokens} tokens of a prompt of at least ${fewest}, so its reply was not used.`;
+  return { kind: "overflow", message, status: null, retryAfterMs: null, readTokens };
+}
+
+/** Tokenizers join nothing across these: a word, a few digits, two ideographs, and punctuation before a space. */
+const TOKEN = /[\p{sc=Han}]{1,2}|(?:(?!\p{sc=Han})[\p{L}\p{M}]){1,24}|\p{N}{1,4}|\p{P}(?=\s)/gu;
+/** Some gateways only estimate their count from the size, and must not be taken for servers that cut. */
+const BYTES_PER_TOKEN = 4;
+
+/** Requests share their earlier messages, so each is counted once. */
+const counted = new WeakMap<JsonObject, number>();
+
+function fewestTokensIn(message: JsonObject): number {
+  let count = counted.get(message);
+  if (count === undefined) {
+    const calls = Array.isArray(message.tool_calls) ? message.tool_calls : [];
+    const text = [message.content, ...calls.map((call) => Object(call).function?.arguments)].join(" ");
+    count = 0;
+    for (const _ of text.matchAll(TOKEN)) count++;
+    count = Math.min(count, Math.floor(Buffer.byteLength(text) / BYTES_PER_TOKEN));
+    counted.set(message, count);
+  }
+  return count;
+}

@@ -1,0 +1,130 @@
+import type { Json } from "../../core/json.ts";
+import { fairShare } from "../../core/lists.ts";
+import { loggedText } from "../../core/text.ts";
+import { FIRST_TURN, NEW_CONTEXT, requestMaxBytes } from "../context.ts";
+import type { ModelSettings } from "../definition.ts";
+import { keptMessages } from "../messages.ts";
+import type { Part, Template } from "../splice.ts";
+import { outputIn } from "../verification.ts";
+import { earlierCallsPieces } from "./earlier-calls.ts";
+import { joined, ref } from "./quoting.ts";
+import { howToRead, restOf } from "./readers.ts";
+import { briefingAt, type Rendering, textAt, textIn } from "./render.ts";
+import type { Caps } from "./step-messages.ts";
+
+/** The bytes that the opening message may take beside the goal: for the summary, the memories, and all with those. */
+export interface OpeningRoom {
+  summary: number;
+  memories: number;
+  all: number;
+}
+
+/** Rather than cut every message shorter than this, the oldest are left out. */
+const SHOWN_MIN_BYTES = 400;
+
+export const shownBytes = (value: Json): number => Buffer.byteLength(loggedText(value));
+
+/** How much of a briefing a new task on this model is sure to be shown whole. */
+export function briefingRoom(model: ModelSettings | undefined): number {
+  return model ? Math.floor(requestMaxBytes(model, NEW_CONTEXT) / 4) : Infinity;
+}
+
+/** The first user message. The goal is never cut, and never left to a summary. */
+export function openingPart(rendering: Rendering, given: Caps, room: OpeningRoom): Part {
+  const { task, eventAt } = rendering;
+  const { stages, context } = task;
+  const { readers, quoting } = given;
+  const { asData, note, quote } = quoting;
+  const briefing = briefingAt(eventAt);
+  const outputs = stages.outputs.map((each) => ({ ...each, field: "", value: "", ...outputIn(eventAt(each.output)) }));
+  const recalled = memoryPieces(rendering, { ...given, textBytes: room.memories });
+  const sizes = [
+    ...[...briefing, ...outputs].map(({ value }) => Math.min(shownBytes(value), given.resultBytes)),
+    ...context.opening.joined.map((revision) => shownBytes(textIn(revision, eventAt).text)),
+  ];
+  const done = earlierCallsPieces(stages.current?.earlierCalls, eventAt, given, (room.all - recalled.bytes) / 2);
+  const shared = room.all - recalled.bytes - done.bytes;
+  const { carried, omitted } = messagesToCarry(rendering, sizes, shared);
+  const textBytes = fairShare([...sizes, ...carried.map(({ bytes }) => bytes)], shared);
+  const [caps, resultBytes] = [{ ...given, textBytes }, Math.min(textBytes, given.resultBytes)];
+
+  const way = howToRead(readers, "read_history", 'the part "messages"') || " Ask again for what they may have said.";
+  const pieces = [
+    ...briefing.map(({ label, value }, index) =>
+      asData(
+        label,
+        quote(ref(0, "briefing", index, "value"), value, resultBytes, restOf(readers, `item ${index + 1}`)),
+      ),
+    ),
+    ...(omitted > 0 ? [note(`Left out for lack of room: the user's first messages, ${omitted} of them.${way}`)] : []),
+    ...carried.map(({ revision }) => textAt(revision, eventAt, caps)),
+    ...outputs.map(({ stage, output, field, value }) =>
+      note(
+        `The output of the stage "${stage}", as data:\n`,
+        field && quote(ref(output, field), value, resultBytes, restOf(readers, `event ${output}`)),
+      ),
+    ),
+    ...done.pieces,
+    ...summaryPieces(rendering, { ...caps, textBytes: room.summary }),
+    ...recalled.pieces,
+    ...context.opening.joined.map((revision) => {
+      const text = textAt(revision, eventAt, caps);
+      return eventAt(revision)?.type === "MessageReceived" ? text : note(text);
+    }),
+  ];
+  const goal = textAt(0, eventAt, { ...caps, textBytes: Infinity });
+  return { add: { role: "user", content: joined(goal, ...pieces.flatMap((piece) => ["\n\n", piece])) } };
+}
+
+/** Of the messages whose turns went with an earlier stage or into the summary, the newest that have room beside `others`. */
+function messagesToCarry(
+  { task: { context, conversation, stages, model }, previous, eventAt }: Rendering,
+  others: number[],
+  room: number,
+): { carried: { revision: number; bytes: number }[]; omitted: number } {
+  const turns = context.fresh ? [] : (previous?.entries.slice(context.summarized ?? FIRST_TURN) ?? []);
+  const replies = turns.filter(({ message }) => message.role === "assistant").length;
+  const lastSummarized = context.summary === null ? -1 : model.steps - Number(model.step !== null) - replies;
+  const kept = keptMessages(context.messages, eventAt);
+  const gone = kept.filter(
+    ({ revision, step }) =>
+      (revision < (stages.current?.revision ?? 0) || step <= lastSummarized) &&
+      !conversation.unseen.includes(revision) &&
+      !context.opening.joined.includes(revision),
+  );
+  let left = others.reduce((rest, bytes) => rest - Math.min(bytes, SHOWN_MIN_BYTES), room);
+  const last = gone.findLastIndex(({ bytes }) => {
+    left -= Math.min(bytes + 4, SHOWN_MIN_BYTES);
+    return left < 0;
+  });
+  const hasLostTurns = gone.length > 0 || context.summary !== null || stages.outputs.length > 0;
+  return {
+    carried: gone.slice(last + 1),
+    omitted: last + 1 + (hasLostTurns ? context.messages.count - kept.length : 0),
+  };
+}
+
+function summaryPieces({ task: { context }, eventAt }: Rendering, caps: Caps): Template[] {
+  if (context.summary === null) return [];
+  const way = howToRead(caps.readers, "search_history");
+  const text = textAt(context.summary, eventAt, caps);
+  return [caps.quoting.note("A summary of the earlier turns:\n", text, way && `\n[End of the summary.${way}]`)];
+}
+
+function memoryPieces({ task: { memory }, eventAt }: Rendering, caps: Caps): { pieces: Template[]; bytes: number } {
+  if (!memory?.shownRevision) return { pieces: [], bytes: 0 };
+  const { asData, note, quote } = caps.quoting;
+  const { memories = [] } = Object(eventAt(memory.shownRevision)?.content);
+  const way = howToRead(caps.readers, "recall", "no query") || " Ask before you rely on there being no more.";
+  const shown = asData(
+    "This is from your memory, and is all that you remember without a search",
+    quote(ref(memory.shownRevision, "memories"), memories, caps.textBytes, () => way),
+  );
+  const notice = note(
+    `Left out for lack of room: facts, preferences or procedures that you remember, at least ${memory.omitted} of them.${way}`,
+  );
+  return {
+    pieces: [...(memory.shown.length > 0 ? [shown] : []), ...(memory.omitted > 0 ? [notice] : [])],
+    bytes: Math.min(shownBytes(memories), caps.textBytes),
+  };
+}

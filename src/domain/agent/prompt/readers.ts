@@ -1,0 +1,41 @@
+import { callsLeft } from "../../task/budget.ts";
+import type { Task } from "../../task/task.ts";
+import type { AgentDefinition } from "../definition.ts";
+import type { Prompt } from "../splice.ts";
+import { toolsOf } from "../stages.ts";
+
+/** The built-in tools that reach what a request leaves out. A notice of a cut names one, and the request then offers it. */
+export const READERS = ["read_result", "read_history", "search_history", "recall"] as const;
+type Reader = (typeof READERS)[number];
+
+const HOW_TO_READ = " For more, use ";
+
+/** Those that a notice may name: the ones that the model has, and with `onDemand` the ones that it can be given. */
+export function readersFor(agent: AgentDefinition, task: Task, onDemand: boolean): Reader[] {
+  const specs = [...toolsOf(agent, task), ...((onDemand && agent.readers) || [])];
+  return READERS.filter(
+    (reader) =>
+      specs.some(({ name, reach }) => name === reader && reach === "task") && callsLeft(task.budget, reader) > 0,
+  );
+}
+
+/** The sentence that ends a notice. It is empty when the tool cannot be had. */
+export function howToRead(readers: readonly Reader[], reader: Reader, input = ""): string {
+  return readers.includes(reader) ? `${HOW_TO_READ}${reader}${input && ` with ${input}`}.` : "";
+}
+
+/** The readers that a request tells the model to use. Its old messages count, since an earlier request may have had no room. */
+export function readersNamedIn({ entries, tail }: Prompt, readers: readonly Reader[]): Reader[] {
+  const notices = [...entries.map(({ message }) => message.content), tail].filter(
+    (text): text is string => typeof text === "string" && text.includes(HOW_TO_READ),
+  );
+  const isNamed = (reader: Reader) => notices.some((text) => text.includes(HOW_TO_READ + reader));
+  // What a search finds is read with read_history.
+  return readers.filter((reader) => isNamed(reader) || (reader === "read_history" && isNamed("search_history")));
+}
+
+export type Readers = ReturnType<typeof readersFor>;
+
+/** For a text that is cut at an offset. */
+export const restOf = (readers: Readers, part: string) => (offset: number) =>
+  howToRead(readers, "read_history", `the part "${part}" and the offset ${offset}`);

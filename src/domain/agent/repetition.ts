@@ -1,0 +1,24 @@
+import { equalJson, sameJson } from "../core/json.ts";
+import { type EventAt, endingOf, rawArgumentsOf, writtenCall } from "../task/call-payloads.ts";
+import type { Call } from "../task/calls.ts";
+import type { Task } from "../task/task.ts";
+
+/**
+ * How many steps in a row, up to the one just settled, made the same calls and got the same results.
+ * A message from the user is news, and begins the count again.
+ */
+export function countRepeats(task: Task, eventAt: EventAt): number {
+  const { step, repeats } = task.model;
+  if (task.conversation.unseen.length > 0) return 0;
+  if (!step) return repeats;
+  const callsOf = (number: number) => task.calls.filter((call) => call.step === number);
+  const [latest, earlier] = [callsOf(step.number), callsOf(step.number - 1)];
+  const same = latest.length === earlier.length && latest.every((call, i) => isRepeat(call, earlier[i], eventAt));
+  return same ? repeats + 1 : 1;
+}
+
+function isRepeat(call: Call, earlier: Call | undefined, eventAt: EventAt): boolean {
+  if (!earlier || writtenCall(call, eventAt)?.name !== writtenCall(earlier, eventAt)?.name) return false;
+  const [ending, before] = [endingOf(call, eventAt), endingOf(earlier, eventAt)];
+  return sameJson(rawArgumentsOf(call, eventAt), rawArgumentsOf(earlier, eventAt)) && equalJson(ending, before);
+}

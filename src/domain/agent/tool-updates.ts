@@ -1,0 +1,19 @@
+import { sameJson } from "../core/json.ts";
+import type { ContentOf } from "../task/all-events.ts";
+import type { EventAt } from "../task/call-payloads.ts";
+import type { Command, Task } from "../task/task.ts";
+
+export type ToolUpdate = ContentOf<"ToolsUpdated">["tools"][number];
+
+/** What requests show in the place of the agent version's own tools. A fork to another version begins with none. */
+export function toolUpdates({ context, agentVersion }: Task, eventAt: EventAt): ToolUpdate[] {
+  const event = context.tools === null ? undefined : eventAt(context.tools);
+  return event?.type === "ToolsUpdated" && event.data.agentVersion === agentVersion ? (event.content?.tools ?? []) : [];
+}
+
+export const updateTools =
+  (tools: ToolUpdate[], eventAt: EventAt): Command =>
+  (task) =>
+    sameJson(tools, toolUpdates(task, eventAt))
+      ? []
+      : [{ type: "ToolsUpdated", data: { agentVersion: task.agentVersion }, content: { tools } }];

@@ -1,0 +1,90 @@
+import { z } from "zod";
+import type { Price } from "./definition.ts";
+import type { Reply } from "./events.ts";
+
+/** What a provider said of a reply. Zero and missing both mean that it did not say. */
+export interface ReportedUsage {
+  inputTokens: number;
+  outputTokens: number;
+  cachedTokens: number;
+  costUsd: number | null;
+}
+
+/** What has come back of a request so far. It is kept up as the answer arrives, since that may be cut off at any time. */
+export interface Meter {
+  reported: ReportedUsage;
+  /** Output that came after the latest report. */
+  unreportedBytes: number;
+  /** Whether the request is known to have been turned away, or never to have arrived. */
+  refused: boolean;
+}
+
+const NOT_REPORTED: ReportedUsage = { inputTokens: 0, outputTokens: 0, cachedTokens: 0, costUsd: null };
+
+export const NO_USAGE: ReplyUsage = { ...NOT_REPORTED, estimated: false };
+
+export const newMeter = (): Meter => ({ reported: NOT_REPORTED, unreportedBytes: 0, refused: false });
+
+export const isFree = ({ inputTokens, outputTokens, costUsd }: ReportedUsage): boolean =>
+  inputTokens === 0 && outputTokens === 0 && !costUsd;
+
+const BYTES_PER_TOKEN = 4;
+
+function estimateTokens(bytes: number): number {
+  return Math.ceil(bytes / BYTES_PER_TOKEN);
+}
+
+export function settleUsage(
+  reported: ReportedUsage,
+  exchange: { requestBytes: number; reply: Reply },
+  price: Price | null,
+): ReplyUsage {
+  const { requestBytes, reply } = exchange;
+  const hasOutput = reply.text !== "" || reply.calls.length > 0;
+  const lacksOutput = reported.outputTokens === 0 && (hasOutput || reported.inputTokens === 0);
+  const estimated = reported.inputTokens === 0 || lacksOutput;
+  const tokens = {
+    inputTokens: reported.inputTokens || estimateTokens(requestBytes),
+    outputTokens: lacksOutput ? estimateTokens(Buffer.byteLength(JSON.stringify(reply))) : reported.outputTokens,
+    cachedTokens: reported.cachedTokens,
+  };
+  return { ...tokens, costUsd: reported.costUsd ?? (price && costOf(tokens, price)), estimated };
+}
+
+/** For a request that gave no reply: what was reported, and an estimate of the rest. */
+export function meteredUsage(meter: Meter, requestBytes: number, price: Price | null): ReplyUsage {
+  const { reported, unreportedBytes, refused } = meter;
+  if (refused && unreportedBytes === 0 && isFree(reported)) return NO_USAGE;
+  const known = { ...reported, inputTokens: reported.inputTokens || estimateTokens(requestBytes) };
+  const more = { ...NOT_REPORTED, outputTokens: estimateTokens(unreportedBytes) };
+  const knownUsd = reported.costUsd ?? (price && costOf(known, price));
+  return {
+    ...known,
+    outputTokens: known.outputTokens + more.outputTokens,
+    costUsd: knownUsd === null ? null : knownUsd + (price ? costOf(more, price) : 0),
+    estimated: reported.inputTokens === 0 || unreportedBytes > 0,
+  };
+}
+
+/** What a request is taken to have cost when nothing more is known of it. */
+export function promptUsage(requestBytes: number, promptUsd: number | null): ReplyUsage {
+  return { ...NOT_REPORTED, inputTokens: estimateTokens(requestBytes), costUsd: promptUsd, estimated: true };
+}
+
+export const promptCost = (requestBytes: number, price: Price | null): number | null =>
+  price && costOf(promptUsage(requestBytes, null), price);
+
+function costOf({ inputTokens, outputTokens, cachedTokens }: Omit<ReportedUsage, "costUsd">, price: Price): number {
+  const input = (inputTokens - cachedTokens) * price.input + cachedTokens * (price.cachedInput ?? price.input);
+  return (input + outputTokens * price.output) / 1_000_000;
+}
+
+export const usageSchema = z.object({
+  inputTokens: z.number(),
+  outputTokens: z.number(),
+  cachedTokens: z.number(),
+  costUsd: z.number().nullable(),
+  estimated: z.boolean(),
+});
+
+export type ReplyUsage = z.infer<typeof usageSchema>;

@@ -1,0 +1,123 @@
+import type { Json } from "../core/json.ts";
+import { abridge } from "../core/text.ts";
+import type { EventOf, NewTaskEvent, TaskEvent } from "../task/all-events.ts";
+import type { KnownOutcome } from "../task/call-attempts.ts";
+import { pausedBecause } from "../task/lifecycle.ts";
+import { hasAnswered } from "../task/policy.ts";
+import type { Command, Task } from "../task/task.ts";
+import { verdictSchema } from "./answers.ts";
+import type { AgentDefinition, VerificationRules } from "./definition.ts";
+import { failure, stageOf } from "./stages.ts";
+
+export interface Verification {
+  /** How many answers may fail. Null when none is verified. */
+  answers: number | null;
+  failures: number;
+  /** Of the latest answer. */
+  checked: (EventOf<"AnswerChecked">["data"] & { revision: number }) | null;
+  passed: boolean;
+  /** How many answers have gone to a reviewer and come back. */
+  reviews: number;
+  /** Where the task's result is. */
+  resultRevision: number | null;
+}
+
+export function initialVerification({ data }: EventOf<"TaskStarted">): Verification {
+  return { answers: data.answers, failures: 0, reviews: 0, checked: null, passed: false, resultRevision: null };
+}
+
+export function evolveVerification(verification: Verification, event: TaskEvent): Verification {
+  const { checked, failures } = verification;
+  const reviews = verification.reviews + Number(Boolean(checked?.reviewer));
+  switch (event.type) {
+    case "StageStarted":
+      return { ...verification, answers: event.data.answers, failures: 0, checked: null, passed: false };
+    case "ModelRequested":
+      return checked ? { ...verification, checked: null, passed: false } : verification;
+    case "AnswerChecked":
+      return { ...verification, checked: { ...event.data, revision: event.revision } };
+    case "VerificationFailed":
+      return { ...verification, reviews, checked: null, failures: failures + 1 };
+    case "VerificationPassed": {
+      const isResult = checked?.next === null && checked.output === checked.revision;
+      return {
+        ...verification,
+        reviews,
+        passed: true,
+        failures: 0,
+        resultRevision: isResult ? checked.output : verification.resultRevision,
+      };
+    }
+    default:
+      return verification;
+  }
+}
+
+/** A reply that was refused or cut off is no answer, and is not verified. */
+export function needsVerifying({ verification, model }: Task): boolean {
+  return verification.answers !== null && !verification.passed && model.step?.finish === "stop";
+}
+
+export function verificationRulesOf(agent: AgentDefinition, task: Task): VerificationRules | null {
+  return stageOf(agent, task)?.verification ?? agent.verification;
+}
+
+/** What an `output` revision holds, and the field of the content that it is in. */
+export function outputIn(event: TaskEvent | undefined): { field: string; value: Json } | undefined {
+  if (event?.type === "AnswerChecked" && event.content) return { field: "result", value: event.content.result };
+  return event?.type === "ModelReplied" && event.content ? { field: "text", value: event.content.text } : undefined;
+}
+
+export type CheckFinding =
+  /** The deployed code does not fit the task's agent version, which is no fault of the answer. */
+  | { mismatch: string }
+  | { by: string; problem: string }
+  | { result: Json | undefined; reviewer: string | null; next: string | null };
+
+/** A finding on any reply but the task's present answer is dropped: the model has more to do anyway. */
+export const recordCheck =
+  (reply: number, finding: CheckFinding): Command =>
+  (task, moment) => {
+    if (task.life.ending || !hasAnswered(task) || task.model.step?.revision !== reply || task.verification.checked)
+      return [];
+    if ("mismatch" in finding) return pauseForMismatch(finding.mismatch)(task, moment);
+    if ("problem" in finding) return rejectAnswer(task, finding.by, finding.problem);
+    const { result, reviewer, next } = finding;
+    const data = { output: result === undefined ? reply : task.revision + 1, reviewer, next };
+    const checked: NewTaskEvent = { type: "AnswerChecked", data, content: result === undefined ? null : { result } };
+    return reviewer === null ? [checked, ...acceptAnswer(task, data)] : [checked];
+  };
+
+/** The answer stays as it is, and is checked again when the task is resumed. */
+export const pauseForMismatch =
+  (change: string): Command =>
+  ({ life }) => {
+    const message = `The config has changed since the task began. ${change} Make the config fit the task, then resume it.`;
+    return life.paused ? [] : [pausedBecause("config", message)];
+  };
+
+export function reviewed(task: Task, outcome: KnownOutcome): NewTaskEvent[] {
+  const { checked } = task.verification;
+  if (task.life.ending || !hasAnswered(task) || !checked) return [];
+  const verdict = outcome.kind === "succeeded" ? verdictSchema.safeParse(outcome.result).data : undefined;
+  if (verdict?.approved) return acceptAnswer(task, checked);
+  const problem = outcome.kind === "failed" ? outcome.message : verdict?.feedback;
+  return rejectAnswer(task, "reviewer", problem || "It gave no reason.");
+}
+
+function acceptAnswer(
+  { stages: { current } }: Task,
+  { output, next }: EventOf<"AnswerChecked">["data"],
+): NewTaskEvent[] {
+  const passed: NewTaskEvent = { type: "VerificationPassed", data: {}, content: null };
+  return current
+    ? [passed, { type: "StageCompleted", data: { stage: current.stage, output, next }, content: null }]
+    : [passed];
+}
+
+function rejectAnswer(task: Task, by: string, problem: string): NewTaskEvent[] {
+  const message = `The answer failed verification (${by}): ${problem}`;
+  const failed: NewTaskEvent = { type: "VerificationFailed", data: { by }, content: { message } };
+  const { failures, answers } = task.verification;
+  return failures + 1 < (answers ?? 0) ? [failed] : [failed, ...failure(task, "verification", abridge(message, 2000))];
+}

@@ -1,0 +1,202 @@
+import { z } from "zod";
+import type { AgentDefinition } from "../agent/definition.ts";
+import { reviewed } from "../agent/verification.ts";
+import { asUuid, sha256 } from "../core/digest.ts";
+import type { Json } from "../core/json.ts";
+import type { Instant } from "../core/time.ts";
+import { ownedLike } from "../log/owner.ts";
+import type { NewTaskEvent } from "../task/all-events.ts";
+import { used } from "../task/budget.ts";
+import { type BudgetLimits, MEASURES } from "../task/budget-limits.ts";
+import { type BuiltinSpec, misuse } from "../task/builtin.ts";
+import { type KnownOutcome, type Outcome, recordOutcome } from "../task/call-attempts.ts";
+import { findCall } from "../task/call-ids.ts";
+import type { Call } from "../task/calls.ts";
+import type { InnerAct } from "../task/inner-calls.ts";
+import { cancelTask, type Start, startTask } from "../task/lifecycle.ts";
+import type { Command, Task } from "../task/task.ts";
+import { compensateTask } from "../task/undo.ts";
+import { beginWait } from "../task/wait-tools.ts";
+import { type Child, type NewChild, rootOf } from "./state.ts";
+
+/** Each agent's own delegates are listed in what its model is shown. */
+export const DELEGATE: BuiltinSpec<{ agent: string; goal: string }> = {
+  description:
+    "Hand a piece of work to another agent, and get its answer. It sees only the goal. Several calls in one reply run in parallel.",
+  input: z.strictObject({ agent: z.string(), goal: z.string().trim().min(1) }),
+  reach: "world",
+  effect: "idempotent",
+};
+
+/** An agent as it is in the log. */
+export interface Registered {
+  definition: AgentDefinition;
+  version: string;
+}
+
+/** Derived, so that a child that is created again after a crash is the same child. */
+export function childIdOf(parent: string, call: string): string {
+  return asUuid(sha256(JSON.stringify(["child", parent, call])));
+}
+
+export const delegate =
+  (call: Call, agent: Registered): InnerAct =>
+  (task) => {
+    const { lineage, maxDepth } = task.delegation;
+    if ((lineage?.depth ?? 0) >= maxDepth)
+      throw misuse(`Tasks may be delegated only ${maxDepth} deep. Do this work yourself.`);
+    const undecided = task.calls.filter(
+      (other) => other.tool === call.tool && (other.status === "PENDING" || other.status === "AWAITING_APPROVAL"),
+    );
+    // One share each for this call, for those beside it, and for the parent's own next steps.
+    const limits = shareOf(task, agent.definition.budget.limits, undecided.length + 2);
+    const lacking = MEASURES.filter((measure) => (limits[measure] ?? 1) <= 0);
+    if (lacking.length > 0) throw misuse(`Too little of the budget is left to delegate: ${lacking.join(", ")}.`);
+    return {
+      events: [
+        requested(childIdOf(task.id, call.id), call.id, agent, limits),
+        beginWait(call.id, { reason: "CHILDREN" }),
+      ],
+    };
+  };
+
+export const requestReview =
+  (reviewer: Registered): Command =>
+  (task) => {
+    const limits = shareOf(task, reviewer.definition.budget.limits, 1);
+    // Less than a whole second may be left.
+    if (limits.seconds === 0) limits.seconds = 1;
+    return [requested(childIdOf(task.id, `review ${task.revision}`), null, reviewer, limits)];
+  };
+
+function requested(
+  child: string,
+  call: string | null,
+  { definition, version }: Registered,
+  limits: BudgetLimits,
+): NewTaskEvent {
+  return {
+    type: "ChildRequested",
+    data: { child, call, agent: definition.name, agentVersion: version, limits },
+    content: null,
+  };
+}
+
+/** One of so many shares of what is neither spent nor set aside, and no more than the child's own limits. */
+function shareOf({ budget, delegation }: Task, own: BudgetLimits, shares: number): BudgetLimits {
+  const spent = used(budget);
+  const limits = { ...own };
+  for (const measure of MEASURES) {
+    const limit = budget.limits[measure];
+    if (limit === null) continue;
+    const reserved = delegation.children.reduce(
+      (sum, child) => sum + (("limits" in child && child.limits[measure]) || 0),
+      0,
+    );
+    const share = (limit - spent[measure] - reserved) / shares;
+    limits[measure] = Math.min(own[measure] ?? Infinity, measure === "usd" ? share : Math.floor(share));
+  }
+  return limits;
+}
+
+/** The child's first event. It counts as started by whoever started its parent, and so do its approvals. */
+export function startChild(
+  parent: Task,
+  child: NewChild,
+  agent: AgentDefinition,
+  given: Pick<Start, "goal" | "context">,
+  now: Instant,
+) {
+  const { lineage, maxDepth } = parent.delegation;
+  const inherited = { ...agent, budget: { ...agent.budget, limits: child.limits }, maxDepth };
+  return startTask(
+    inherited,
+    {
+      ...given,
+      id: child.child,
+      agentVersion: child.agentVersion,
+      ...ownedLike(parent),
+      priority: parent.priority,
+      conversation: false,
+      idempotencyKey: null,
+      lineage: { parent: parent.id, root: rootOf(parent), depth: (lineage?.depth ?? 0) + 1 },
+    },
+    { now, actor: { id: "perdure:delegation", onBehalfOf: parent.startedBy } },
+  );
+}
+
+/** Undoing a delegation is the child undoing its own calls. */
+export const undoDelegation =
+  (call: Call, { id, agent, undo }: Task): InnerAct =>
+  () => {
+    const data = { child: id, call: call.id, agent, round: undo.active ? undo.round : undo.round + 1 };
+    return {
+      events: [{ type: "ChildUndoRequested", data, content: null }, beginWait(call.id, { reason: "CHILDREN" })],
+    };
+  };
+
+/** For the child of a task that has ended. */
+export const recallChild =
+  (child: Child): Command =>
+  (task, moment) => {
+    if ("round" in child) return task.undo.round < child.round ? compensateTask(null)(task, moment) : [];
+    return task.life.ending ? [] : cancelTask("Its parent task was cancelled.")(task, moment);
+  };
+
+export const recordErrand =
+  (type: "ChildCreated" | "ChildRecalled", id: string): Command =>
+  ({ delegation }) => {
+    const child = delegation.children.find((each) => each.child === id);
+    return child && !(type === "ChildCreated" ? child.created : child.recalled)
+      ? [{ type, data: { child: id }, content: null }]
+      : [];
+  };
+
+export interface ChildReport {
+  child: Task;
+  /** Its result, or else its last reply. */
+  answer: Json;
+  /** How many of its calls are not undone. */
+  notUndone: number;
+  /** For a child that did not complete, a line for each of its irreversible calls that stand. */
+  done?: string;
+}
+
+/** For the parent. */
+export const recordChildReport =
+  ({ child: ended, answer, notUndone, done }: ChildReport): Command =>
+  (task, moment) => {
+    const child = task.delegation.children.find((each) => each.child === ended.id);
+    const { ending, error } = ended.life;
+    if (!child || !ending || ended.undo.active) return [];
+    const settle = (call: string, outcome: Outcome) =>
+      recordOutcome({ call, attempt: findCall(task, call)?.attempt ?? 0, outcome, retries: 0 })(task, moment);
+    if ("round" in child) {
+      if (ended.undo.round < child.round) return [];
+      const left = {
+        kind: "failed",
+        message: `Calls of the child task ${ended.id} that were not undone: ${notUndone}.`,
+      } as const;
+      return [
+        { type: "ChildUndone", data: { child: ended.id }, content: null },
+        ...settle(
+          child.call,
+          notUndone > 0 ? left : { kind: "succeeded", result: "The child task's calls were undone." },
+        ),
+      ];
+    }
+    const { toolCalls, ...usage } = ended.budget.usage;
+    const message = `The ${child.agent} task ${ending === "FAILED" ? "failed" : "was cancelled"}${error ? `: ${error}` : "."}`;
+    const before = done ? `\nBefore that it made these calls, which are not undone:${done}` : "";
+    const outcome: KnownOutcome =
+      ending === "COMPLETED" ? { kind: "succeeded", result: answer } : { kind: "failed", message: message + before };
+    return [
+      { type: "ChildEnded", data: { child: ended.id, ending, usage }, content: null },
+      ...(child.call === null ? reviewed(task, outcome) : settle(child.call, outcome)),
+    ];
+  };
+
+export const recordParentInformed =
+  (round: number): Command =>
+  ({ delegation, undo }) =>
+    delegation.informed || undo.round !== round ? [] : [{ type: "ParentInformed", data: {}, content: null }];

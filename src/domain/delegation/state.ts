@@ -1,0 +1,76 @@
+import type { EventOf, TaskEvent } from "../task/all-events.ts";
+import { AT_ONCE, type Entry } from "../task/policy.ts";
+import type { Task } from "../task/task.ts";
+import type { Lineage } from "./events.ts";
+
+export type NewChild = EventOf<"ChildRequested">["data"];
+
+export type Child = (NewChild | EventOf<"ChildUndoRequested">["data"]) & {
+  revision: number;
+  created: boolean;
+  recalled: boolean;
+};
+
+export interface Delegation {
+  lineage: Lineage | null;
+  /** The deepest that this task's descendants may be. */
+  maxDepth: number;
+  /** Those that are waited for. */
+  children: readonly Child[];
+  /** How many there have ever been. */
+  count: number;
+  informed: boolean;
+}
+
+export function initialDelegation({ data: { lineage, maxDepth } }: EventOf<"TaskStarted">): Delegation {
+  return { lineage, maxDepth, children: [], count: 0, informed: false };
+}
+
+export function evolveDelegation(delegation: Delegation, event: TaskEvent): Delegation {
+  const { children, count } = delegation;
+  switch (event.type) {
+    case "ChildRequested":
+      return {
+        ...delegation,
+        count: count + 1,
+        children: [...children, { ...event.data, revision: event.revision, created: false, recalled: false }],
+      };
+    case "ChildUndoRequested":
+      return {
+        ...delegation,
+        children: [...children, { ...event.data, revision: event.revision, created: true, recalled: false }],
+      };
+    case "ChildCreated":
+    case "ChildRecalled": {
+      const change = { created: true, recalled: event.type === "ChildRecalled" };
+      return {
+        ...delegation,
+        children: children.map((each) => (each.child === event.data.child ? { ...each, ...change } : each)),
+      };
+    }
+    case "ChildEnded":
+    case "ChildUndone":
+      return { ...delegation, children: children.filter(({ child }) => child !== event.data.child) };
+    case "ParentInformed":
+    case "CompensationRequested":
+      return { ...delegation, informed: event.type === "ParentInformed" };
+    default:
+      return delegation;
+  }
+}
+
+/** No transaction spans streams, so what a task owes to its children and its parent stays here until it is logged as done. */
+export function familyAgenda(task: Task): Entry[] {
+  const { children, lineage, informed } = task.delegation;
+  if (!task.life.ending) {
+    return children.filter(({ created }) => !created).map((child) => ({ kind: "createChild", child, at: AT_ONCE }));
+  }
+  // The parent is charged once, so all that the child spent must be known by then.
+  if (lineage && !informed && children.length === 0 && !task.undo.active && !task.budget.unbooked)
+    return [{ kind: "informParent", at: AT_ONCE }];
+  return children.filter(({ recalled }) => !recalled).map((child) => ({ kind: "recallChild", child, at: AT_ONCE }));
+}
+
+export function rootOf(task: Task): string {
+  return task.delegation.lineage?.root ?? task.id;
+}

@@ -1,0 +1,74 @@
+import { z } from "zod";
+import { PerdureError } from "../core/errors.ts";
+import type { Json } from "../core/json.ts";
+import { json } from "../core/json.ts";
+import type { Instant } from "../core/time.ts";
+import type { EventIn, NewEvent } from "../log/event-type.ts";
+import { eventType, noContent } from "../log/event-type.ts";
+import { ownedSchema } from "../log/owner.ts";
+import type { Ending } from "../task/events.ts";
+import { PRIORITIES } from "../task/events.ts";
+
+/** An item of the ledger: something that an agent has undertaken to come back to. */
+
+export const FOLLOW_UP_STATUSES = ["OPEN", "WORKING", "DONE", "FAILED", "CANCELLED"] as const;
+export type FollowUpStatus = (typeof FOLLOW_UP_STATUSES)[number];
+
+const timing = z.object({ priority: z.enum(PRIORITIES), dueAt: z.number().nullable() });
+
+export const followUpEvents = {
+  /** `context` is that of the task which added it, for the task that it wakes. */
+  FollowUpAdded: eventType(
+    timing.extend({
+      agent: z.string(),
+      ...ownedSchema.shape,
+      addedBy: z.string(),
+      startedBy: z.string(),
+      chain: z.array(z.string()),
+    }),
+    z.object({ text: z.string(), context: json }),
+  ),
+  FollowUpRescheduled: eventType(timing, noContent),
+  /** The intent to create the task. */
+  FollowUpCameDue: eventType(z.object({ task: z.string(), agentVersion: z.string() }), noContent),
+  FollowUpClosed: eventType(z.object({ status: z.enum(["DONE", "FAILED", "CANCELLED"]) }), noContent),
+};
+export type NewFollowUpEvent = NewEvent<typeof followUpEvents>;
+type FollowUpEvent = EventIn<typeof followUpEvents>;
+
+export type FollowUp = Extract<FollowUpEvent, { type: "FollowUpAdded" }>["data"] & {
+  text: string | null;
+  context: Json;
+  status: FollowUpStatus;
+  addedAt: Instant;
+  run: { task: string; agentVersion: string } | null;
+};
+
+export function evolveFollowUp(item: FollowUp | undefined, event: FollowUpEvent): FollowUp {
+  if (event.type === "FollowUpAdded") {
+    return { text: null, context: null, ...event.data, ...event.content, status: "OPEN", addedAt: event.at, run: null };
+  }
+  if (!item) throw new Error(`A follow-up's stream cannot begin with ${event.type}.`);
+  return event.type === "FollowUpCameDue"
+    ? { ...item, status: "WORKING", run: event.data }
+    : { ...item, ...event.data };
+}
+
+export function changeFollowUp(item: FollowUp, change: Partial<z.infer<typeof timing>> | "cancel"): NewFollowUpEvent[] {
+  if (change === "cancel" && item.status === "CANCELLED") return [];
+  if (item.status !== "OPEN")
+    throw new PerdureError("CONFLICT", `The follow-up is ${item.status}, and can no longer be changed.`);
+  if (change === "cancel") return [{ type: "FollowUpClosed", data: { status: "CANCELLED" }, content: null }];
+  const data = { priority: change.priority ?? item.priority, dueAt: change.dueAt ?? item.dueAt };
+  return [{ type: "FollowUpRescheduled", data, content: null }];
+}
+
+/** It is done when the task that it woke has completed, and on nobody's word. */
+export function settleFollowUp({ status }: FollowUp, ending: Ending | null): NewFollowUpEvent[] {
+  if (status !== "WORKING" || ending === null) return [];
+  return [{ type: "FollowUpClosed", data: { status: ending === "COMPLETED" ? "DONE" : ending }, content: null }];
+}
+
+export function noSuchFollowUp(id: string): PerdureError {
+  return new PerdureError("NOT_FOUND", `There is no follow-up ${JSON.stringify(id.slice(0, 80))}.`);
+}

@@ -1,0 +1,212 @@
+import type { AgentDefinition } from "../agent/definition.ts";
+import type { ForkTools, Variation } from "../agent/variation.ts";
+import { PerdureError } from "../core/errors.ts";
+import type { Json, JsonObject } from "../core/json.ts";
+import { sameJson, toJson } from "../core/json.ts";
+import type { Registered } from "../delegation/commands.ts";
+import { ownedLike } from "../log/owner.ts";
+import type { ContentOf, EventOf, NewTaskEvent } from "../task/all-events.ts";
+import { misuse } from "../task/builtin.ts";
+import type { KnownOutcome } from "../task/call-attempts.ts";
+import { about, requireCall } from "../task/call-ids.ts";
+import type { Edit } from "../task/call-payloads.ts";
+import { type Call, isOpen, sentAttempts } from "../task/calls.ts";
+import { kindOf } from "../task/fork.ts";
+import { cancelTask, startTask } from "../task/lifecycle.ts";
+import type { Command, Moment, Task } from "../task/task.ts";
+import { answerTo } from "../task/waits.ts";
+
+export interface Branching {
+  id: string;
+  tools: ForkTools;
+  /** The hash of the parent's event at the fork's revision, and the parent's last revision. */
+  hash: string;
+  recordedUpTo: number;
+  /** The agent that the parent runs there, and another version if the fork is to have one. */
+  agent: AgentDefinition;
+  replacement: Registered | undefined;
+  variation: Variation;
+  goal: string | undefined;
+  note: string | undefined;
+  /** After a rollback, it is known how each call ended. */
+  isSettled: boolean;
+}
+
+/** `parent` is as of the fork's revision. */
+export function forkTask(
+  parent: Task,
+  {
+    id,
+    tools,
+    hash,
+    recordedUpTo,
+    agent,
+    replacement,
+    variation: { instructions, ...variation },
+    goal,
+    note,
+    isSettled,
+  }: Branching,
+  moment: Moment,
+): NewTaskEvent {
+  const isUntouched =
+    parent.model.steps === 0 &&
+    parent.context.fresh &&
+    parent.conversation.unseen.length === 1 &&
+    !parent.workspace?.snapshot;
+  if (replacement && !isUntouched && !sameJson(shapeOf(agent), shapeOf(replacement.definition))) {
+    throw misuse(
+      "That version has other stages, verification, workspace or memory than the task, so the fork must be from the start.",
+    );
+  }
+  const { priority, conversation } = parent;
+  const anew = {
+    id,
+    ...ownedLike(parent),
+    priority,
+    conversation: conversation.started,
+    goal: "-",
+    context: null,
+    idempotencyKey: null,
+  };
+  const mayHaveActed = (call: Call) =>
+    sentAttempts(call) > 0 &&
+    call.effect !== "read" &&
+    agent.tools.find(({ name }) => name === call.tool)?.reach !== "workspace";
+  const data = {
+    task: id,
+    parent: parent.id,
+    revision: parent.revision,
+    hash,
+    recordedUpTo,
+    tools,
+    agent: replacement?.definition.name ?? parent.agent,
+    agentVersion: replacement?.version ?? parent.agentVersion,
+    afresh: replacement !== undefined,
+    variation,
+    doubted:
+      tools === "LIVE" && !isSettled
+        ? parent.calls
+            .filter((call) => isOpen(call) && (mayHaveActed(call) || call.status === "IN_DOUBT"))
+            .map((call) => call.id)
+        : [],
+    start:
+      replacement && isUntouched
+        ? startTask(replacement.definition, { ...anew, agentVersion: replacement.version }, moment).data
+        : null,
+    noted: note !== undefined,
+    editsGoal: goal !== undefined,
+  };
+  return {
+    type: "TaskForked",
+    data,
+    content: toJson({ instructions, goal, message: note }) as ContentOf<"TaskForked">,
+  };
+}
+
+function shapeOf({ stages, verification, workspace, memory }: AgentDefinition) {
+  return [stages.map(({ name }) => name), verification !== null, workspace !== null, memory !== null];
+}
+
+export type Supply = Pick<EventOf<"ToolCallReplayed">["data"], "how"> &
+  Partial<Pick<EventOf<"ToolCallReplayed">["data"], "source" | "sourceRevision">> &
+  RecordedArguments;
+
+/** What the parent's call ran with, where the fork would not otherwise know. */
+export interface RecordedArguments {
+  edit?: Pick<Edit, "by" | "arguments">;
+  input?: Json;
+  auditFields?: JsonObject;
+}
+
+/** Ends a call without running it. `snapshots` are what it did to the parent's workspace. */
+export const supplyOutcome =
+  (
+    id: string,
+    { how, source = null, sourceRevision = null, edit, input, auditFields }: Supply,
+    outcome: KnownOutcome,
+    snapshots: NewTaskEvent[] = [],
+  ): Command =>
+  (task) => {
+    const succeeded = outcome.kind === "succeeded";
+    const data = {
+      ...about(requireCall(task, id)),
+      how,
+      source,
+      sourceRevision,
+      succeeded,
+      files: snapshots.length > 0,
+      ...(edit && { editedBy: edit.by }),
+      ...(input !== undefined && { parsed: true as const }),
+      ...(auditFields && { auditFields }),
+    };
+    const given = { ...(edit && { arguments: edit.arguments ?? null }), ...(input !== undefined && { input }) };
+    return [
+      ...snapshots,
+      {
+        type: "ToolCallReplayed",
+        data,
+        content: succeeded ? { result: outcome.result, ...given } : { message: outcome.message, ...given },
+      },
+    ];
+  };
+
+/** A fork begins with no waits, so a question of the parent's that has been answered there is closed. */
+export const takeAnswers =
+  ({ waits }: Task): Command =>
+  (task) => {
+    const taken = new Set<number>();
+    return waits.open.flatMap((wait): NewTaskEvent[] => {
+      const source = wait.reason === "INPUT" ? answerTo({ ...task, waits }, wait) : undefined;
+      if (source === undefined || taken.has(source)) return [];
+      taken.add(source);
+      return [{ type: "WaitAnswered", data: { ...about(requireCall(task, wait.call)), source }, content: null }];
+    });
+  };
+
+export const diverge =
+  (call: Call, what: string): Command =>
+  ({ calls }) => {
+    const content = { message: `The fork diverged at step ${call.step}: ${what}` };
+    const stopped = calls
+      .filter(isOpen)
+      .map(
+        (open): NewTaskEvent => ({ type: "ToolCallRejected", data: { ...about(open), cause: "divergence" }, content }),
+      );
+    return [...stopped, { type: "TaskFailed", data: { cause: "divergence" }, content }];
+  };
+
+/** If the parent came to its end there, so does the fork. */
+export const endRecording =
+  (parentEnded: boolean): Command =>
+  ({ conversation }) => {
+    const ended: NewTaskEvent = { type: "RecordingEnded", data: {}, content: null };
+    if (!parentEnded || !conversation.open) return [ended];
+    return [ended, { type: "ConversationClosed", data: { cause: "request" }, content: null }];
+  };
+
+export const rollbackTask =
+  (revision: number, fork: string): Command =>
+  (task, moment) => {
+    if (task.undo.rollback?.revision === revision) return [];
+    if (task.undo.active || task.undo.rollback?.forked === false)
+      throw new PerdureError("CONFLICT", `Task ${task.id} is being undone already.`);
+    if (task.undo.rollback)
+      throw new PerdureError(
+        "CONFLICT",
+        `Task ${task.id} has been rolled back already, and goes on as ${task.undo.rollback.fork}.`,
+      );
+    const { id: parent, revision: shared = 0 } = task.fork?.parent ?? {};
+    if (revision < shared)
+      throw misuse(`What came up to revision ${shared} was done by ${parent}, so this fork cannot undo it.`);
+    if (task.undo.round > 0 && revision * 1000 >= task.undo.floor)
+      throw new PerdureError("CONFLICT", `Task ${task.id} has been undone past revision ${revision}.`);
+    if (kindOf(task) !== "REAL") throw misuse("Only a task that really ran can be rolled back. Fork this one instead.");
+    const cancelled = task.life.ending ? [] : cancelTask(`Rolled back to revision ${revision}.`)(task, moment);
+    return [...cancelled, { type: "CompensationRequested", data: { rollback: { revision, fork } }, content: null }];
+  };
+
+export const recordRollbackFork =
+  (): Command =>
+  ({ undo: { rollback } }) =>
+    rollback?.forked === false ? [{ type: "RollbackForked", data: { fork: rollback.fork }, content: null }] : [];

@@ -1,0 +1,40 @@
+import { sha256 } from "../core/digest.ts";
+import type { Json } from "../core/json.ts";
+import { canonicalJson, isJsonObject } from "../core/json.ts";
+import { parseArguments } from "../task/call-payloads.ts";
+
+export interface Difference {
+  /** Such as `messages[0].content`. */
+  path: string;
+  a: Json;
+  b: Json;
+}
+
+const DIFFERENCES_MAX = 20;
+
+/**
+ * The smallest parts in which two values differ. What one of them lacks is null. Past a bound, a last entry with no
+ * values counts the rest in its path.
+ */
+export function differencesBetween(a: Json | undefined, b: Json | undefined): Difference[] {
+  const found: Difference[] = [];
+  let more = 0;
+  const compare = (ours: Json | undefined, theirs: Json | undefined, path: string): void => {
+    if (ours === theirs) return;
+    if (Array.isArray(ours) && Array.isArray(theirs)) {
+      for (let index = 0; index < Math.max(ours.length, theirs.length); index++)
+        compare(ours[index], theirs[index], `${path}[${index}]`);
+    } else if (isJsonObject(ours) && isJsonObject(theirs)) {
+      for (const key of new Set([...Object.keys(ours), ...Object.keys(theirs)]))
+        compare(ours[key], theirs[key], path ? `${path}.${key}` : key);
+    } else if (found.length < DIFFERENCES_MAX) found.push({ path, a: ours ?? null, b: theirs ?? null });
+    else more++;
+  };
+  compare(a, b, "");
+  return more > 0 ? [...found, { path: `(${more} more differences)`, a: null, b: null }] : found;
+}
+
+/** The same for calls that differ only in how their arguments are written. */
+export function callKey({ name, arguments: written }: { name: string; arguments: string }): string {
+  return sha256(`${name} ${canonicalJson(parseArguments(written) ?? written)}`).slice(0, 32);
+}

@@ -1,0 +1,137 @@
+import { sendMessage } from "../agent/conversation.ts";
+import type { AgentDefinition, ModelSettings, ToolSpec } from "../agent/definition.ts";
+import { chosenModel, recordReply } from "../agent/model-requests.ts";
+import { planRequest } from "../agent/prompt/fit.ts";
+import type { Prompt } from "../agent/splice.ts";
+import { settleUsage } from "../agent/usage.ts";
+import { DAY_MS } from "../core/zone.ts";
+import type { NewTaskEvent, TaskEvent } from "../task/all-events.ts";
+import { misuse } from "../task/builtin.ts";
+import type { KnownOutcome } from "../task/call-attempts.ts";
+import { varied } from "../task/fork.ts";
+import type { Start } from "../task/lifecycle.ts";
+import { startTask } from "../task/lifecycle.ts";
+import type { Command, Moment } from "../task/task.ts";
+import { decide, initialState } from "../task/task.ts";
+import { supplyOutcome } from "./commands.ts";
+import type { Transcript } from "./transcript.ts";
+
+/** A version that holds only structure. The system message and what is said of the tools may be about the subject, so they go in the task's content. */
+export function importedAgent(
+  name: string,
+  { steps, tools }: Transcript,
+  models: ModelSettings[],
+  deployed: AgentDefinition | undefined,
+): AgentDefinition {
+  const names = new Set([
+    ...tools.map((tool) => tool.name),
+    ...steps.flatMap(({ calls }) => calls.map((call) => call.name)),
+  ]);
+  const specOf = (tool: string): ToolSpec => ({
+    ...{
+      name: tool,
+      reach: "world",
+      description: "",
+      parameters: { type: "object" },
+      effect: "irreversible",
+      approval: null,
+      approvalCode: null,
+      auditFields: [],
+    },
+    ...deployed?.tools.find((each) => each.name === tool),
+  });
+  const room = 2 ** Math.ceil(Math.log2(2 * steps.length + 50));
+  return {
+    name,
+    system: "",
+    instructionsAt: [0, 0],
+    models,
+    tools: [...names].sort().map(specOf),
+    budget: { limits: { steps: room, tokens: null, usd: null, seconds: null }, caps: [] },
+    maxRepeats: room,
+    idleMs: 30 * DAY_MS,
+    verification: null,
+    stages: [],
+    state: null,
+    delegates: [],
+    maxDepth: 1,
+    workspace: null,
+    undoOnFailure: false,
+    memory: null,
+  };
+}
+
+const NO_GOAL = "(The assistant speaks first.)";
+
+/** The events that Perdure would have logged of the same run. The same transcript always gives the same ones. */
+export function importedEvents(
+  { system, steps, trailing, tools }: Transcript,
+  definition: AgentDefinition,
+  start: Pick<Start, "id" | "agentVersion" | "subjectRef" | "keyRef">,
+  moment: Moment,
+  redact: <Made extends NewTaskEvent | TaskEvent>(newEvent: Made) => Made,
+): TaskEvent[] {
+  const [goal = NO_GOAL, ...early] = steps[0]?.heard ?? [];
+  const settings = {
+    goal,
+    context: null,
+    conversation: true,
+    priority: "NORMAL",
+    idempotencyKey: null,
+    mode: "imported",
+    variation: { instructions: system, toolTexts: tools },
+  } as const;
+  const started = redact(startTask(definition, { ...start, ...settings }, moment));
+  // No summary was written at the time, so none is now.
+  const agent = varied(definition, {
+    instructions: started.content?.instructions,
+    toolTexts: started.content?.toolTexts,
+    models: definition.models.map((model) => ({ ...model, contextTokens: null })),
+  });
+  const events: TaskEvent[] = [started];
+  let task = initialState(started);
+  let previous: Prompt | undefined;
+  const apply = (command: Command) => {
+    const decision = decide(task, command, moment, redact);
+    task = decision.task;
+    events.push(...decision.events);
+  };
+  for (const [index, { heard, text, calls }] of steps.entries()) {
+    for (const message of index === 0 ? early : heard) apply(sendMessage(message || "(empty)", null));
+    const request = planRequest({
+      task,
+      agent,
+      previous,
+      eventAt: (revision) => events[revision],
+      now: moment.now,
+      resultShownBytes: Infinity,
+    });
+    if ("tooLarge" in request) throw misuse(request.tooLarge);
+    previous = request.prompt;
+    const { bytes, digest } = previous;
+    apply(() => [
+      {
+        type: "ModelRequested",
+        data: { model: chosenModel(agent, task).name, step: index + 1, attempt: 1, repeats: 0, bytes },
+        content: { splice: request.splice, digest },
+      },
+    ]);
+    const reply = { text, calls: calls.map(({ result, ...call }) => call) };
+    const usage = settleUsage(
+      { inputTokens: 0, outputTokens: 0, cachedTokens: 0, costUsd: null },
+      { requestBytes: bytes, reply },
+      null,
+    );
+    apply(recordReply(agent, task.revision, { reply, finish: "stop", usage }));
+    for (const [n, { result }] of calls.entries()) {
+      const outcome: KnownOutcome =
+        result === undefined
+          ? { kind: "failed", message: "The transcript has no result for this call." }
+          : { kind: "succeeded", result };
+      apply(supplyOutcome(`${index + 1}.${n}`, { how: "imported" }, outcome));
+    }
+  }
+  for (const message of trailing) apply(sendMessage(message || "(empty)", null));
+  apply(() => [{ type: "TaskCompleted", data: {}, content: null }]);
+  return events;
+}

@@ -1,0 +1,86 @@
+import type { z } from "zod";
+import { sameJson } from "../core/json.ts";
+import type { EventOf, TaskEvent } from "../task/all-events.ts";
+import { isActive } from "../task/lifecycle.ts";
+import type { Entry } from "../task/policy.ts";
+import { AT_ONCE, isSettled } from "../task/policy.ts";
+import type { Task } from "../task/task.ts";
+import type { memoryRulesSchema } from "./task-events.ts";
+
+export interface TaskMemory extends z.infer<typeof memoryRulesSchema> {
+  /** Whether the next request needs a new recall. */
+  stale: boolean;
+  /** The revision of the text to search by. */
+  queryRevision: number;
+  shown: readonly string[];
+  /** How many more had no room. */
+  omitted: number;
+  /** Where what the prompt holds is logged. */
+  shownRevision: number | null;
+  /** Revisions of what the user has said and no model has looked through. */
+  unread: readonly number[];
+  left: boolean;
+}
+
+export function initialMemory({ data: { memory, origin, lineage } }: EventOf<"TaskStarted">): TaskMemory | null {
+  const isUsers = origin === null && lineage === null;
+  return (
+    memory && {
+      ...memory,
+      stale: true,
+      queryRevision: 0,
+      shown: [],
+      omitted: 0,
+      shownRevision: null,
+      unread: memory.extracts && isUsers ? [0] : [],
+      left: memory.leaves === "nothing",
+    }
+  );
+}
+
+export function evolveMemory(memory: TaskMemory | null, event: TaskEvent): TaskMemory | null {
+  if (!memory) return null;
+  switch (event.type) {
+    case "MessageReceived":
+      return {
+        ...memory,
+        stale: true,
+        queryRevision: event.revision,
+        unread: memory.extracts ? [...memory.unread, event.revision] : [],
+      };
+    case "TaskClaimed":
+      return { ...memory, stale: true };
+    case "ToolCallSucceeded":
+      return event.data.tool === "remember" || event.data.tool === "forget" ? { ...memory, stale: true } : memory;
+    case "MemoriesRecalled":
+      if (event.data.by === "tool") return memory;
+      return {
+        ...memory,
+        stale: false,
+        ...(changesPrompt(memory, event) && {
+          shown: event.data.shown,
+          omitted: event.data.omitted ?? 0,
+          shownRevision: event.revision,
+        }),
+      };
+    case "ExtractionStarted":
+      return { ...memory, unread: memory.unread.filter((revision) => revision > event.data.upTo) };
+    case "MemoriesLeft":
+      return { ...memory, left: true };
+    default:
+      return memory;
+  }
+}
+
+export function changesPrompt(memory: TaskMemory | null, { data }: Pick<EventOf<"MemoriesRecalled">, "data">): boolean {
+  if (data.by !== "prompt") return false;
+  return (data.omitted ?? 0) !== memory?.omitted || !sameJson(data.shown.toSorted(), memory.shown.toSorted());
+}
+
+export function memoryAgenda(task: Task): Entry[] {
+  const { memory, life } = task;
+  if (!memory) return [];
+  if (life.ending && !memory.left) return [{ kind: "leaveMemories", at: AT_ONCE }];
+  const hasLull = life.ending !== null || (isActive(life) && task.conversation.open && isSettled(task));
+  return memory.unread.length > 0 && hasLull ? [{ kind: "extract", at: AT_ONCE }] : [];
+}

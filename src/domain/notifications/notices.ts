@@ -1,0 +1,149 @@
+import { canonicalJson } from "../core/json.ts";
+import type { Instant } from "../core/time.ts";
+import { isoTime } from "../core/time.ts";
+import { ownedLike } from "../log/owner.ts";
+import { isHelper } from "../memory/helpers.ts";
+import type { SpendCap } from "../spend/caps.ts";
+import { capText } from "../spend/caps.ts";
+import type { TaskEvent } from "../task/all-events.ts";
+import { spentMeasures } from "../task/budget.ts";
+import { needsReconciling } from "../task/call-doubt.ts";
+import { publicCallId } from "../task/call-ids.ts";
+import type { WaitReason } from "../task/events.ts";
+import { isActive } from "../task/lifecycle.ts";
+import { waitingFor } from "../task/status.ts";
+import type { Task } from "../task/task.ts";
+import { waitsFor } from "../task/waits.ts";
+import type { TriggerEvent } from "../triggers/events.ts";
+import type { Trigger } from "../triggers/state.ts";
+import type { Notice } from "./notification.ts";
+
+export const NOTICED_EVENTS = [
+  "ToolCallAssessed",
+  "ToolCallResolved",
+  "ToolCallDoubted",
+  "ReconciliationFailed",
+  "WaitBegan",
+  "TaskReleased",
+  "TaskPaused",
+  "TaskCompleted",
+  "TaskFailed",
+  "TaskCancelled",
+  "SpendCapReached",
+] satisfies TaskEvent["type"][];
+
+/** A model that fails for less than this needs nobody. */
+const MODEL_WAIT_NOTICED_MS = 15 * 60_000;
+
+/** A call has waited about as long by this attempt. */
+const UNSENT_ATTEMPTS_NOTICED = 36;
+
+/** `task` is as it is now, so nobody is called for what has been seen to since. `reply` is its last. */
+export function noticesOf(event: TaskEvent, task: Task, reply: string | null): Notice[] {
+  const { id, agent, life } = task;
+  const about = (
+    topic: Notice["topic"],
+    type: string,
+    key: string | number,
+    what: string,
+    more = {},
+    text: string | null = null,
+  ): Notice => ({
+    topic,
+    type: `task.${type}`,
+    key: `${id} ${type} ${key}`,
+    summary: `Task ${id} of ${agent} ${what}.`,
+    details: { taskId: id, agent, trigger: task.origin?.trigger ?? null, ...more },
+    ...ownedLike(task),
+    text,
+  });
+  const needs = (reason: WaitReason, key: string | number, what: string, more = {}, text: string | null = null) =>
+    about("attention", "waiting", `${reason} ${key}`, `is waiting for ${what}`, { waitingFor: reason, ...more }, text);
+  const forCalls = () =>
+    task.calls.flatMap((call) => {
+      const named = { toolCallId: publicCallId(id, call), tool: call.tool, version: call.version };
+      const key = `${call.id} ${call.version}`;
+      const what = `approval: ${call.tool}${call.caution ? ", which may have been made already" : ""}`;
+      if (call.status === "AWAITING_APPROVAL") return [needs("APPROVAL", key, what, named)];
+      const inDoubt = call.status === "IN_DOUBT" && !needsReconciling(call);
+      return inDoubt ? [needs("RESOLUTION", key, `resolution: ${call.tool} is in doubt`, named)] : [];
+    });
+  switch (event.type) {
+    case "WaitBegan": {
+      const isOpenQuestion = waitsFor(task, "INPUT").some(({ revision }) => revision === event.revision);
+      return isOpenQuestion
+        ? [needs("INPUT", event.revision, "an answer", { questionRevision: event.revision }, event.content?.text)]
+        : [];
+    }
+    case "TaskReleased": {
+      if (task.model.waitedMs >= MODEL_WAIT_NOTICED_MS && isActive(life)) {
+        return [needs("TIMER", task.model.steps, "its model, which keeps failing", {}, life.error)];
+      }
+      const held = task.calls.find((call) => call.retryAt !== null && (call.unsent ?? 0) >= UNSENT_ATTEMPTS_NOTICED);
+      if (held && isActive(life)) return [needs("TIMER", held.id, `the server of ${held.tool}`, {}, life.error)];
+      const spent = waitingFor(task).includes("BUDGET") ? spentMeasures(task.budget) : [];
+      return spent.length > 0
+        ? [needs("BUDGET", JSON.stringify(task.budget.limits), `budget: ${spent.join(", ")}`)]
+        : [];
+    }
+    case "TaskPaused":
+      return [
+        about(
+          "paused",
+          "paused",
+          event.revision,
+          `has paused (${event.data.cause})`,
+          event.data,
+          event.content?.message,
+        ),
+      ];
+    case "TaskCompleted":
+    case "TaskFailed":
+    case "TaskCancelled": {
+      const word = life.ending?.toLowerCase() ?? "ended";
+      const ended = about(
+        "ended",
+        word,
+        "",
+        `${word === "cancelled" ? "was" : "has"} ${word}`,
+        {},
+        life.error ?? reply,
+      );
+      return [...(task.delegation.lineage || isHelper(agent) ? [] : [ended]), ...forCalls()];
+    }
+    case "SpendCapReached":
+      return [capNotice(event.data)];
+    default:
+      return forCalls();
+  }
+}
+
+export function triggerPausedNotice(
+  name: string,
+  { rules }: Trigger,
+  { revision, data, content }: Extract<TriggerEvent, { type: "TriggerPaused" }>,
+): Notice {
+  return {
+    topic: "paused",
+    type: "trigger.paused",
+    key: `${name} paused ${revision}`,
+    summary: `The trigger ${name} ${data.cause === "failures" ? "kept failing, and has paused itself" : "was paused"}.`,
+    details: { trigger: name, agent: rules.agent, ...data },
+    subjectRef: rules.subjectRef,
+    text: content?.message ?? null,
+  };
+}
+
+export function capNotice({ agent, period, measure, limit, until }: SpendCap & { until: Instant }): Notice {
+  const details = { agent, period, measure, limit, until: isoTime(until) };
+  const summary = `Model calls and scheduled runs are held: ${capText({ ...details, until })}.`;
+  return {
+    topic: "cap",
+    type: "spend.capped",
+    key: canonicalJson(details),
+    summary,
+    details,
+    subjectRef: null,
+    text: null,
+  };
+}

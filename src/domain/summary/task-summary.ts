@@ -1,0 +1,141 @@
+import type { ForkTools } from "../agent/variation.ts";
+import type { Instant } from "../core/time.ts";
+import { type Owned, ownedLike } from "../log/owner.ts";
+import type { Usage } from "../task/budget.ts";
+import type { BudgetLimits } from "../task/budget-limits.ts";
+import type { Priority, WaitReason } from "../task/events.ts";
+import { kindOf, type TaskKind } from "../task/fork.ts";
+import { isActive } from "../task/lifecycle.ts";
+import { type Needs, needsOf } from "../task/needs.ts";
+import { stateBar } from "../task/state-bar.ts";
+import { statusOf, type TaskStatus, waitingFor } from "../task/status.ts";
+import type { Task } from "../task/task.ts";
+import { waitsFor } from "../task/waits.ts";
+
+/** What is shown of a task at one revision, whether it comes from the stream or from a read model. */
+export interface TaskSummary extends Owned {
+  id: string;
+  agent: string;
+  agentVersion: string;
+  priority: Priority;
+  conversation: boolean;
+  status: TaskStatus;
+  waitingFor: WaitReason[];
+  revision: number;
+  replyRevision: number | null;
+  resultRevision: number | null;
+  questionRevision: number | null;
+  /** When a sleep or the timeout of a wait ends. */
+  wakesAt: Instant | null;
+  stage: string | null;
+  parentId: string | null;
+  kind: TaskKind;
+  needs: Needs;
+  fork: { parentId: string; revision: number; tools: ForkTools } | null;
+  goalRevision: number;
+  /** Set while it is failed, or paused by itself. */
+  trouble: { cause: string; stage: string | null; tool: string | null } | null;
+  trigger: string | null;
+  childCount: number;
+  failedCallCount: number;
+  failedTools: readonly string[];
+  error: string | null;
+  usage: Usage;
+  limits: BudgetLimits;
+  stateBar: string;
+  createdAt: Instant;
+  updatedAt: Instant;
+}
+
+export function summarize(task: Task): TaskSummary {
+  const { id, agent, agentVersion, priority, revision, createdAt, updatedAt } = task;
+  const deadlines = [...task.waits.open, isActive(task.life) ? task.budget.cap : null].flatMap(
+    (wait) => wait?.until ?? [],
+  );
+  return {
+    id,
+    agent,
+    agentVersion,
+    ...ownedLike(task),
+    priority,
+    conversation: task.conversation.started,
+    status: statusOf(task),
+    waitingFor: waitingFor(task),
+    revision,
+    replyRevision: task.conversation.replyRevision,
+    resultRevision: task.verification.resultRevision,
+    questionRevision: waitsFor(task, "INPUT")[0]?.revision ?? null,
+    wakesAt: deadlines.length > 0 ? Math.min(...deadlines) : null,
+    stage: task.stages.current?.stage ?? null,
+    parentId: task.delegation.lineage?.parent ?? null,
+    childCount: task.delegation.count,
+    failedCallCount: task.failedCalls.count,
+    failedTools: task.failedCalls.tools,
+    trigger: task.origin?.trigger ?? null,
+    kind: kindOf(task),
+    needs: needsOf(task),
+    fork: task.fork?.parent
+      ? { parentId: task.fork.parent.id, revision: task.fork.parent.revision, tools: task.fork.tools }
+      : null,
+    goalRevision: task.goalRevision,
+    trouble:
+      task.life.cause === null
+        ? null
+        : { cause: task.life.cause, stage: task.stages.current?.stage ?? null, tool: task.life.failedTool },
+    error: task.life.error,
+    usage: task.budget.usage,
+    limits: task.budget.limits,
+    stateBar: stateBar(task, updatedAt),
+    createdAt,
+    updatedAt,
+  };
+}
+
+export interface TaskCriteria {
+  agents?: readonly string[];
+  statuses?: readonly TaskStatus[];
+  subjectRef?: string;
+  trigger?: string;
+  kinds?: readonly TaskKind[];
+  forkOf?: string;
+  waitingFor?: WaitReason;
+  asking?: boolean;
+  hasFailedCalls?: boolean;
+  failedTool?: string;
+  /** On the time of creation: from `since`, up to but not including `until`. */
+  since?: Instant;
+  until?: Instant;
+}
+
+export function matches(
+  task: TaskSummary,
+  {
+    agents,
+    statuses,
+    subjectRef,
+    trigger,
+    kinds,
+    forkOf,
+    waitingFor,
+    asking,
+    hasFailedCalls,
+    failedTool,
+    since,
+    until,
+  }: TaskCriteria,
+): boolean {
+  return (
+    (agents?.includes(task.agent) ?? true) &&
+    (statuses?.includes(task.status) ?? true) &&
+    (subjectRef === undefined || subjectRef === task.subjectRef) &&
+    (kinds?.includes(task.kind) ?? true) &&
+    (forkOf === undefined || forkOf === task.fork?.parentId) &&
+    (waitingFor === undefined || task.waitingFor.includes(waitingFor)) &&
+    (asking === undefined || asking === (task.questionRevision !== null)) &&
+    (hasFailedCalls === undefined || hasFailedCalls === task.failedCallCount > 0) &&
+    (failedTool === undefined || task.failedTools.includes(failedTool)) &&
+    (trigger === undefined || trigger === task.trigger) &&
+    task.createdAt >= (since ?? -Infinity) &&
+    task.createdAt < (until ?? Infinity)
+  );
+}

@@ -1,0 +1,22 @@
+import type { z } from "zod";
+import type { ToolSpec } from "../agent/definition.ts";
+import { PerdureError } from "../core/errors.ts";
+import type { Effect } from "./tool-rules.ts";
+
+/** What the model is told of a tool that comes with Perdure. */
+export interface BuiltinSpec<Input> {
+  description: string;
+  input: z.ZodType<Input>;
+  reach: ToolSpec["reach"];
+  effect: Effect;
+}
+
+/** A tool that changes nothing but its own task. */
+export function taskTool<Input>(description: string, input: z.ZodType<Input>): BuiltinSpec<Input> {
+  return { description, input, reach: "task", effect: "read" };
+}
+
+/** Thrown by a built-in tool. The model gets the message as the call's result. */
+export function misuse(message: string): PerdureError {
+  return new PerdureError("BAD_USER_INPUT", message);
+}

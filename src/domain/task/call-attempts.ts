@@ -1,0 +1,187 @@
+import { PerdureError } from "../core/errors.ts";
+import { type Json, sameJson } from "../core/json.ts";
+import { backoffMs } from "../core/time.ts";
+import type { NewTaskEvent } from "./all-events.ts";
+import { callsLeft } from "./budget.ts";
+import { type Assessment, newCaution, withCaution } from "./call-caution.ts";
+import type { Caution, DoubtCause, Rejection, Verdict } from "./call-events.ts";
+import { about, findCall, requireCall } from "./call-ids.ts";
+import { type Call, isOpen, sentAttempts, wasGivenUp } from "./calls.ts";
+import { requireHolder, requireOwner } from "./claim.ts";
+import type { Command, Task } from "./task.ts";
+import { ONE_APPROVER, stricterEffect, stricterRule } from "./tool-rules.ts";
+
+export interface Refusal {
+  rejected: Rejection;
+  message: string;
+}
+
+/** A verdict that asks no less than the one that the call already has. */
+export function neverLower(call: Call, verdict: Verdict): Verdict {
+  return {
+    ...verdict,
+    effect: stricterEffect(call.effect ?? "read", verdict.effect),
+    approval: stricterRule(call.rule, verdict.approval),
+  };
+}
+
+/**
+ * Takes a pending call as far as it may go: rejected, held for approval, or started. The finding is made afresh
+ * before each attempt, so a rule that became stricter in the meantime is logged and obeyed. `newInput` is what
+ * the tool would be given, when that is not what the log has. `risk` says why the call may have been made already.
+ */
+export const admitCall =
+  (worker: string, id: string, finding: Verdict | Refusal, newInput?: Json, risk: Caution = {}): Command =>
+  (task) => {
+    const call = requireCall(task, id);
+    if (call.undoes === null) requireOwner(task, worker);
+    else requireHolder(task, worker);
+    if (call.status !== "PENDING") throw new PerdureError("CONFLICT", `Tool call ${id} is ${call.status}.`);
+    const unmeant = call.undoes === null && flawInReply(task, call);
+    if (unmeant) return [rejected(call, { rejected: "reply", message: unmeant })];
+    if ("rejected" in finding) return [rejected(call, finding)];
+    if (call.effect === null && call.undoes === null && isOverCap(task, call)) {
+      const message = `The limit of ${task.budget.caps.get(call.tool ?? "")} calls to ${call.tool} has been reached.`;
+      return [rejected(call, { rejected: "cap", message })];
+    }
+    const verdict = neverLower(call, finding);
+    if (verdict.effect === "irreversible" && call.effect !== "irreversible" && call.cutOffBy) {
+      const data = { ...about(call), attempt: call.attempt, cause: call.cutOffBy };
+      return [
+        {
+          type: "ToolCallDoubted",
+          data,
+          content: { message: "The call was cut off, and its tool is now irreversible." },
+        },
+      ];
+    }
+    const caution = newCaution(call, risk);
+    if (newInput !== undefined) return [withCaution(withInput(call, verdict, newInput), call, caution)];
+    if (caution || verdict.effect !== call.effect || !sameJson(verdict.approval, call.rule)) {
+      return [
+        withCaution({ type: "ToolCallAssessed", data: { ...about(call), ...verdict }, content: null }, call, caution),
+      ];
+    }
+    const data = { ...about(call), attempt: call.attempt + 1, effect: verdict.effect };
+    return [{ type: "ToolCallStarted", data, content: null }];
+  };
+
+/**
+ * An input that changes after the first assessment makes a new version, which needs its approvals afresh. Where the
+ * earlier input may have had an effect, a person decides even if the tool asks for no approval.
+ */
+function withInput(call: Call, verdict: Verdict, input: Json): Assessment {
+  const followsEffect = call.undoes !== null || (call.attempt > 0 && verdict.effect !== "read");
+  const data = {
+    ...about(call),
+    ...verdict,
+    approval: stricterRule(verdict.approval, followsEffect ? ONE_APPROVER : null),
+    parsed: true as const,
+    ...(call.effect !== null && { version: call.version + 1 }),
+  };
+  return { type: "ToolCallAssessed", data, content: { input } };
+}
+
+function rejected(call: Call, { rejected: cause, message }: Refusal): NewTaskEvent {
+  return { type: "ToolCallRejected", data: { ...about(call), cause }, content: { message } };
+}
+
+/** Calls that were admitted and have not started yet hold their place under the cap. */
+function isOverCap(task: Task, { tool }: Call): boolean {
+  const holding = task.calls.filter((call) => call.tool === tool && call.effect && call.attempt === 0 && isOpen(call));
+  return holding.length >= callsLeft(task.budget, tool ?? "");
+}
+
+/** Cut-off arguments can look whole, as when none have been written yet. */
+function flawInReply({ model: { step } }: Task, call: Call): string | undefined {
+  if (step?.finish === "refusal") return "The call was not run, because the provider refused or filtered the reply.";
+  const wasBeingWritten = step?.finish === "length" && call.index === step.calls - 1;
+  return wasBeingWritten ? "The call was not run, because the reply was cut off at the output limit." : undefined;
+}
+
+/** `serverAway`: the attempt was not sent, and the call is to wait for its server. */
+export type KnownOutcome = { kind: "succeeded"; result: Json } | { kind: "failed"; message: string; serverAway?: true };
+/** The attempt ended without saying whether it had its effect. */
+export type UnknownOutcome = { kind: "unknown"; cause: DoubtCause; message: string };
+export type Outcome = KnownOutcome | UnknownOutcome;
+
+export interface Report {
+  call: string;
+  attempt: number;
+  outcome: Outcome;
+  /** How often a read or idempotent call is tried again after a throw or a timeout. */
+  retries: number;
+}
+
+/** Accepted from a former owner and on an ended task too: what happened outside happened. */
+export const recordOutcome =
+  ({ call: id, attempt, outcome, retries }: Report): Command =>
+  (task) => {
+    const call = findCall(task, id);
+    if (!call || attempt > call.attempt) return [];
+    const current = call.status === "RUNNING" && call.attempt === attempt;
+    if (outcome.kind === "unknown") return current ? [withoutOutcome(call, outcome, retries)] : [];
+    if (current && outcome.kind === "failed" && outcome.serverAway) return [postponed(call, outcome.message)];
+    return current ? [settled(call, attempt, outcome)] : late(call, attempt, outcome);
+  };
+
+/** Accounts for an attempt whose worker is gone. */
+export function abandonAttempt(call: Call, irreversibleNow: boolean): NewTaskEvent {
+  const outcome = { kind: "unknown", cause: "crash", message: "The worker stopped while the call ran." } as const;
+  return withoutOutcome(irreversibleNow ? { ...call, effect: "irreversible" } : call, outcome, 0);
+}
+
+const FIRST_BACKOFF_MS = 250;
+const MAX_BACKOFF_MS = 30_000;
+/** Attempts that may end through no fault of the tool: by a shutdown, a crash, or a server that is still at work. */
+const INTERRUPTIONS_MAX = 20;
+
+function withoutOutcome(call: Call, { cause, message }: UnknownOutcome, retries: number): NewTaskEvent {
+  const data = { ...about(call), attempt: call.attempt, cause };
+  if (call.effect === "irreversible") return { type: "ToolCallDoubted", data, content: { message } };
+  const toolsFault = cause === "throw" || cause === "timeout";
+  if (toolsFault && call.failures >= retries) return { type: "ToolCallFailed", data, content: { message } };
+  const interruptions = sentAttempts(call) - call.failures;
+  if (cause === "abort" && interruptions >= INTERRUPTIONS_MAX) {
+    const content = { message: `${interruptions} attempts ended with no outcome. The last: ${message}` };
+    return { type: call.effect === "read" ? "ToolCallFailed" : "ToolCallDoubted", data, content };
+  }
+  // Crashes are counted and paced by the task's claims, which must see the call run again to find what causes them.
+  const earlier = toolsFault ? call.failures : interruptions - 1;
+  const retryInMs = cause === "crash" ? 0 : backoffMs(earlier, FIRST_BACKOFF_MS, MAX_BACKOFF_MS);
+  return { type: "ToolCallInterrupted", data: { ...data, retryInMs }, content: { message } };
+}
+
+function postponed(call: Call, message: string): NewTaskEvent {
+  const retryInMs = backoffMs(call.unsent ?? 0, FIRST_BACKOFF_MS, MAX_BACKOFF_MS);
+  return {
+    type: "ToolCallPostponed",
+    data: { ...about(call), attempt: call.attempt, retryInMs },
+    content: { message },
+  };
+}
+
+export function settled(call: Call, attempt: number, outcome: KnownOutcome): NewTaskEvent {
+  const data = { ...about(call), attempt };
+  return outcome.kind === "succeeded"
+    ? { type: "ToolCallSucceeded", data, content: { result: outcome.result } }
+    : { type: "ToolCallFailed", data: { ...data, cause: null }, content: { message: outcome.message } };
+}
+
+function late(call: Call, attempt: number, outcome: KnownOutcome): NewTaskEvent[] {
+  const succeeded = outcome.kind === "succeeded";
+  const awaitsAttempt = call.status === "PENDING" || call.status === "AWAITING_APPROVAL";
+  const resolution =
+    call.resolutions.find((past) => past.attempt === attempt)?.resolution ?? (wasGivenUp(call) ? "FAILED" : undefined);
+  if (resolution) {
+    const data = { ...about(call), attempt, succeeded, contradicts: succeeded !== (resolution === "SUCCEEDED") };
+    const content = succeeded ? { result: outcome.result } : { message: outcome.message };
+    const arrived: NewTaskEvent = { type: "LateOutcomeArrived", data, content };
+    // A retry that has not begun is called off, now that the first attempt is known to have worked.
+    return succeeded && awaitsAttempt ? [{ ...arrived, content: null }, settled(call, attempt, outcome)] : [arrived];
+  }
+  if (call.status === "IN_DOUBT") return attempt === call.attempt ? [settled(call, attempt, outcome)] : [];
+  const stillWanted = awaitsAttempt || (call.status === "RUNNING" && call.effect !== "irreversible");
+  const changedTheWorld = call.status === "CANCELLED" && call.effect !== "read";
+  return succeeded && (stillWanted || changedTheWorld) ? [settled(call, attempt, outcome)] : [];
+}

@@ -1,0 +1,57 @@
+import { isoTime } from "../core/time.ts";
+import type { NewTaskEvent } from "./all-events.ts";
+import type { Caution } from "./call-events.ts";
+import { about } from "./call-ids.ts";
+import type { Call, CallSummary } from "./calls.ts";
+import type { Command } from "./task.ts";
+import { ONE_APPROVER, stricterRule } from "./tool-rules.ts";
+
+/** An irreversible call that may have been made already waits for a person, whatever its tool's rule. */
+
+export type Assessment = Extract<NewTaskEvent, { type: "ToolCallAssessed" }>;
+
+/** The call's caution with what has been found, if that adds anything which its approvers have not been told. */
+export function newCaution({ caution: known = {} }: Call, { repeats, restore }: Caution): Caution | undefined {
+  const news = {
+    ...(repeats && !known.repeats && { repeats }),
+    ...(restore && restore.number > (known.restore?.number ?? 0) && { restore }),
+  };
+  return news.repeats || news.restore ? { ...known, ...news } : undefined;
+}
+
+/** Approvals that were given without the caution are void. */
+export function withCaution(assessment: Assessment, call: Call, caution: Caution | undefined): Assessment {
+  if (!caution) return assessment;
+  const hasVotes = call.approvals.some(({ version }) => version === call.version);
+  const data = {
+    ...assessment.data,
+    approval: stricterRule(assessment.data.approval, ONE_APPROVER),
+    caution,
+    ...(hasVotes && { version: call.version + 1 }),
+  };
+  return { ...assessment, data };
+}
+
+/** For the calls that are before an approver already, and so would not be assessed again until it was too late to tell. */
+export const cautionWaitingCalls =
+  (found: Caution): Command =>
+  ({ calls }) =>
+    calls.flatMap((call) => {
+      const { status, effect, rule: approval, reconcilable, auditFields } = call;
+      const caution = newCaution(call, found);
+      if (status !== "AWAITING_APPROVAL" || effect !== "irreversible" || !caution) return [];
+      const data = { ...about(call), effect, approval, reconcilable, auditFields };
+      return [withCaution({ type: "ToolCallAssessed", data, content: null }, call, caution)];
+    });
+
+export function cautionText({ caution }: Pick<CallSummary, "caution">): string | null {
+  if (!caution) return null;
+  const { repeats, restore } = caution;
+  return [
+    repeats && `The same call was made before, as ${repeats}. Approve this one only if it should happen again.`,
+    restore &&
+      `The log was restored from a backup at ${isoTime(restore.at)}, and this call may have been made after that backup was taken. Check in the system that it acts on.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+}

@@ -1,0 +1,103 @@
+import { z } from "zod";
+import { actorSchema } from "../core/actor.ts";
+import { json, jsonObject } from "../core/json.ts";
+import { eventType, noContent } from "../log/event-type.ts";
+import { approvalRuleSchema, effectSchema } from "./tool-rules.ts";
+
+/** What the rules say of a call with valid arguments. `approval: null` records that none is needed. */
+const verdictSchema = z.object({
+  effect: effectSchema,
+  approval: approvalRuleSchema.nullable(),
+  reconcilable: z.boolean(),
+  auditFields: jsonObject.nullable(),
+});
+export type Verdict = z.infer<typeof verdictSchema>;
+
+/** Why an irreversible call may have been made already: the id of the same call, or a restore, counted from 1. */
+const cautionSchema = z.object({
+  repeats: z.string().optional(),
+  restore: z.object({ number: z.int(), at: z.number() }).optional(),
+});
+export type Caution = z.infer<typeof cautionSchema>;
+
+export const RESOLUTIONS = ["SUCCEEDED", "FAILED", "RETRY"] as const;
+export type Resolution = (typeof RESOLUTIONS)[number];
+
+const doubtCauseSchema = z.enum(["crash", "timeout", "abort", "throw"]);
+export type DoubtCause = z.infer<typeof doubtCauseSchema>;
+
+const rejectionSchema = z.enum(["tool", "arguments", "cap", "rule", "reply", "divergence"]);
+export type Rejection = z.infer<typeof rejectionSchema>;
+
+const ofCall = z.object({ call: z.string(), tool: z.string().nullable() });
+const ofVersion = ofCall.extend({ version: z.int() });
+const ofAttempt = ofCall.extend({ attempt: z.int() });
+
+const explanation = z.object({ message: z.string() });
+const comment = z.object({ comment: z.string() }).nullable();
+/** `input` is what the tool's schema made of the arguments, where that differs from them. */
+const given = z.object({ arguments: json, input: json.optional() });
+const outcome = z.union([z.object({ result: json }), explanation]);
+
+export const callEvents = {
+  /**
+   * `parsed`: the content has the call's input, since the tool's schema made something else of the arguments than the log
+   * had. If the call had been assessed before, that is a new `version` of it. So is a `caution` that voids approvals.
+   */
+  ToolCallAssessed: eventType(
+    ofCall.extend({
+      ...verdictSchema.shape,
+      parsed: z.literal(true).optional(),
+      version: z.int().optional(),
+      caution: cautionSchema.optional(),
+    }),
+    z.object({ input: json }).nullable(),
+  ),
+  ToolCallRejected: eventType(ofCall.extend({ cause: rejectionSchema }), explanation),
+  ToolCallEdited: eventType(ofVersion.extend(verdictSchema.shape), given),
+  ToolCallApproved: eventType(ofVersion.extend({ byStarter: z.boolean() }), comment),
+  ToolCallDenied: eventType(ofVersion, comment),
+  ApprovalExpired: eventType(ofVersion, noContent),
+  ToolCallStarted: eventType(ofAttempt.extend({ effect: effectSchema }), noContent),
+  ToolCallSucceeded: eventType(ofAttempt, z.object({ result: json })),
+  /** `cause` is null when the tool itself said so, and otherwise what ended the last attempt that it had. */
+  ToolCallFailed: eventType(ofAttempt.extend({ cause: doubtCauseSchema.nullable() }), explanation),
+  /** A read or idempotent attempt ended with no outcome, and another will follow. */
+  ToolCallInterrupted: eventType(ofAttempt.extend({ cause: doubtCauseSchema, retryInMs: z.int() }), explanation),
+  /** The attempt was not sent, because the tool's server is away. Another will follow, whatever the call's effect. */
+  ToolCallPostponed: eventType(ofAttempt.extend({ retryInMs: z.int() }), explanation),
+  ToolCallDoubted: eventType(ofAttempt.extend({ cause: doubtCauseSchema }), explanation),
+  /** The tool's `reconcile` could not tell what happened, so a person must. */
+  ReconciliationFailed: eventType(ofAttempt, explanation),
+  ToolCallResolved: eventType(
+    ofAttempt.extend({ resolution: z.enum(RESOLUTIONS), by: z.enum(["person", "reconcile"]) }),
+    outcome.nullable(),
+  ),
+  /** An outcome with no attempt. `source` is the parent's call that it is taken from. */
+  ToolCallReplayed: eventType(
+    ofCall.extend({
+      how: z.enum(["recorded", "simulated", "edited", "imported"]),
+      source: z.string().nullable(),
+      sourceRevision: z.int().nullable(),
+      succeeded: z.boolean(),
+      /** Whether it comes with the parent's changes to the workspace. */
+      files: z.boolean(),
+      /** Who edited the parent's call. The content then has the `arguments` that they wrote. */
+      editedBy: actorSchema.optional(),
+      /** Whether the content has the `input` that the parent's call ran with. */
+      parsed: z.literal(true).optional(),
+      /** Those of the parent's call, where the fork had assessed the call with others. */
+      auditFields: jsonObject.optional(),
+    }),
+    outcome.and(given.partial()),
+  ),
+  /** A call that waited has its result in the message or signal at the revision `source`. */
+  WaitAnswered: eventType(ofCall.extend({ source: z.int() }), noContent),
+  /** Creates a call to the tool's `compensate`. `order` is the place of what it undoes: see `orderOf`. */
+  UndoRequested: eventType(ofCall.extend({ undoes: z.string(), order: z.int() }), given),
+  /** An attempt's own outcome came after it had been resolved or given up. */
+  LateOutcomeArrived: eventType(
+    ofAttempt.extend({ succeeded: z.boolean(), contradicts: z.boolean() }),
+    outcome.nullable(),
+  ),
+};

@@ -1,0 +1,46 @@
+import { PerdureError } from "../core/errors.ts";
+import type { Call, CallSummary } from "./calls.ts";
+import type { Task } from "./task.ts";
+
+/** Unique across tasks. It is also the call's idempotency key, the same for every attempt. */
+export function publicCallId(taskId: string, call: Pick<CallSummary, "id">): string {
+  return `${taskId}.${call.id}`;
+}
+
+export function splitCallId(id: string): { taskId: string; call: string } {
+  const [, taskId, call] = /^([^.]+)\.(\d+\.\d+(?:\.undo\d+)?)$/.exec(id) ?? [];
+  if (!taskId || !call) throw noSuchCall(id);
+  return { taskId, call };
+}
+
+export function noSuchCall(id: string): PerdureError {
+  return new PerdureError("NOT_FOUND", `There is no tool call ${JSON.stringify(id.slice(0, 80))}.`);
+}
+
+export function findCall(task: Task, id: string): Call | undefined {
+  return task.calls.find((call) => call.id === id);
+}
+
+/** A call that has dropped out of the task's state finished long ago. */
+export function requireCall(task: Task, id: string): Call {
+  const call = findCall(task, id);
+  if (call) return call;
+  throw new PerdureError("CONFLICT", `Tool call ${publicCallId(task.id, { id })} has already finished.`);
+}
+
+/** The fields that begin the data of every event about a call. */
+export function about(call: CallSummary): { call: string; tool: string | null } {
+  return { call: call.id, tool: call.tool };
+}
+
+/** Nine letters and digits, the narrowest form that a provider insists on. */
+export function wireId(call: CallSummary): string {
+  return `c${call.step.toString(36).padStart(6, "0")}${call.index.toString(36).padStart(2, "0")}`;
+}
+
+/** The id of the call that a model names, in either form that it has seen. */
+export function callNamed(name: string): string | undefined {
+  const [, step, index] = /^c([\da-z]{6})([\da-z]{2})$/.exec(name) ?? [];
+  if (step && index) return `${Number.parseInt(step, 36)}.${Number.parseInt(index, 36)}`;
+  return /^\d+\.\d+$/.test(name) ? name : undefined;
+}

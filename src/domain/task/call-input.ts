@@ -1,0 +1,59 @@
+import { isJsonObject, type Json, type JsonObject, sameJson } from "../core/json.ts";
+
+/** A tool's input as people are shown it and the log keeps it. A schema can give values that JSON lacks. */
+export function inputAsJson(input: unknown): Json {
+  const shown = (_key: string, value: unknown) => {
+    if (value instanceof Map || value instanceof Set) return [...value];
+    return typeof value === "bigint" || value instanceof RegExp ? String(value) : value;
+  };
+  return JSON.parse(JSON.stringify(input, shown) ?? "null");
+}
+
+/** The arguments with the defaults that an earlier parse chose, since a default such as a new id differs each time. */
+export function withDefaultsFrom(args: Json, earlier: Json | undefined): Json {
+  if (Array.isArray(args) && Array.isArray(earlier)) return args.map((item, i) => withDefaultsFrom(item, earlier[i]));
+  if (!isJsonObject(args) || !isJsonObject(earlier)) return args;
+  const given = Object.entries(args).map(([key, value]) => [key, withDefaultsFrom(value, field(earlier, key))]);
+  return { ...earlier, ...Object.fromEntries(given) };
+}
+
+export interface Edit {
+  /** What the approver wrote, what the schema made of it, and what the call had before. */
+  written: Json | undefined;
+  input: Json | undefined;
+  before: Json | undefined;
+}
+
+/**
+ * The paths of the keys in an edit that the tool would not act on: those that its schema drops, and new ones that it
+ * lets through without listing them.
+ */
+export function strayKeys({ written, input, before }: Edit, schema: Json | undefined): string[] {
+  if (typeof written !== "object" || written === null) return [];
+  const rules: JsonObject = isJsonObject(schema) ? schema : {};
+  const listsAll = isJsonObject(rules.properties) && !OTHER_KEYS.some((keyword) => rules[keyword]);
+  return Object.entries(written).flatMap(([key, value]) => {
+    const inner = { written: value, input: field(input, key), before: field(before, key) };
+    const declared = Array.isArray(written) ? (rules.items ?? {}) : field(rules.properties, key);
+    const isDropped = isJsonObject(input) && inner.input === undefined;
+    if (declared === undefined && (isDropped || (listsAll && inner.before === undefined))) return [key];
+    return strayKeys(inner, declared).map((path) => `${key}.${path}`);
+  });
+}
+
+const OTHER_KEYS = ["additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref", "if"];
+
+/** Whether the input holds a value that the approver neither wrote nor was shown. */
+export function hasUnseenValue({ written, input, before }: Edit): boolean {
+  if (sameJson(input, written) || sameJson(input, before)) return false;
+  if (typeof input !== "object" || input === null) return true;
+  return Object.entries(input).some(([key, value]) =>
+    hasUnseenValue({ written: field(written, key), input: value, before: field(before, key) }),
+  );
+}
+
+function field(value: Json | undefined, key: string): Json | undefined {
+  return typeof value === "object" && value !== null && Object.hasOwn(value, key)
+    ? (value as JsonObject)[key]
+    : undefined;
+}

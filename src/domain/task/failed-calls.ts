@@ -1,0 +1,20 @@
+import type { TaskEvent } from "./all-events.ts";
+import { type Call, isCallEvent } from "./calls.ts";
+
+/** The task forgets finished calls, so it keeps this account of those that ended as `FAILED`. */
+export interface FailedCalls {
+  count: number;
+  /** Each tool once. A call to a tool that does not exist is counted, and names none. */
+  tools: readonly string[];
+}
+
+export const NO_FAILED_CALLS: FailedCalls = { count: 0, tools: [] };
+
+/** `calls` are the task's as the event left them. */
+export function evolveFailedCalls(failed: FailedCalls, event: TaskEvent, calls: readonly Call[]): FailedCalls {
+  if (!isCallEvent(event)) return failed;
+  const call = calls.find(({ status, outcomeRevision }) => status === "FAILED" && outcomeRevision === event.revision);
+  if (!call) return failed;
+  const tools = call.tool === null || failed.tools.includes(call.tool) ? failed.tools : [...failed.tools, call.tool];
+  return { count: failed.count + 1, tools };
+}

@@ -1,0 +1,76 @@
+import { z } from "zod";
+import { brief } from "../core/text.ts";
+import { type Instant, parseDuration } from "../core/time.ts";
+import type { NewTaskEvent } from "./all-events.ts";
+import { misuse, taskTool } from "./builtin.ts";
+import type { InnerAct } from "./inner-calls.ts";
+import type { Wait } from "./waits.ts";
+
+const LONGEST_WAIT_MS = 100 * 365 * 86_400_000;
+
+const duration = z.string().describe('Such as "90s", "1h 30m" or "2 days".');
+
+export const ASK_PERSON = taskTool(
+  "Ask the user a question, and wait for the answer.",
+  z.strictObject({ question: z.string().trim().min(1).max(8000), timeout: duration.optional() }),
+);
+
+export const SLEEP = taskTool(
+  "Wait for a duration, or until a time. Give one of the two.",
+  z.strictObject({
+    duration: duration.optional(),
+    until: z.string().describe("Such as 2031-01-31T09:00:00Z.").optional(),
+  }),
+);
+
+export const WAIT_FOR_SIGNAL = taskTool(
+  "Wait for a named signal from outside, and get its payload. One that came earlier counts.",
+  z.strictObject({ name: z.string().min(1).max(200), timeout: duration.optional() }),
+);
+
+export function beginWait(
+  call: string,
+  wait: Pick<Wait, "reason"> & Partial<Pick<Wait, "until" | "signal">>,
+  text?: string,
+): NewTaskEvent {
+  return {
+    type: "WaitBegan",
+    data: { call, until: null, signal: null, ...wait },
+    content: text === undefined ? null : { text },
+  };
+}
+
+export const askPerson =
+  (call: string, { question, timeout }: z.infer<typeof ASK_PERSON.input>): InnerAct =>
+  (_task, { now }) => ({ events: [beginWait(call, { reason: "INPUT", until: instantIn(now, timeout) }, question)] });
+
+export const waitForSignal =
+  (call: string, { name, timeout }: z.infer<typeof WAIT_FOR_SIGNAL.input>, signal: string): InnerAct =>
+  (_task, { now }) => ({
+    events: [beginWait(call, { reason: "SIGNAL", until: instantIn(now, timeout), signal }, name)],
+  });
+
+export const sleepFor =
+  (call: string, { duration, until }: z.infer<typeof SLEEP.input>): InnerAct =>
+  (_task, { now }) => {
+    if (!duration === !until) throw misuse("Give either duration or until.");
+    return {
+      events: [beginWait(call, { reason: "TIMER", until: until ? instantOf(until) : instantIn(now, duration) })],
+    };
+  };
+
+export function instantIn(now: Instant, duration: string | undefined): Instant | null {
+  if (!duration) return null;
+  const ms = parseDuration(duration);
+  if (ms === undefined || ms > LONGEST_WAIT_MS)
+    throw misuse(`"${brief(duration, 80)}" is not a duration such as "90s" or "2 days".`);
+  return now + ms;
+}
+
+/** Without its zone, a time would mean something else on each worker. */
+export function instantOf(text: string): Instant {
+  const instant = /^\d{4}-\d\d-\d\dT.*(Z|[+-]\d\d:\d\d)$/.test(text) ? Date.parse(text) : Number.NaN;
+  if (Number.isNaN(instant))
+    throw misuse(`"${brief(text, 80)}" is not a time with its zone, such as 2031-01-31T09:00:00Z.`);
+  return instant;
+}

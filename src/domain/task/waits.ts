@@ -1,0 +1,123 @@
+import { PerdureError } from "../core/errors.ts";
+import type { Json } from "../core/json.ts";
+import { brief } from "../core/text.ts";
+import { isoTime } from "../core/time.ts";
+import type { EventOf, TaskEvent } from "./all-events.ts";
+import { type KnownOutcome, settled } from "./call-attempts.ts";
+import { about, requireCall } from "./call-ids.ts";
+import type { Call } from "./calls.ts";
+import { requireOpen } from "./lifecycle.ts";
+import type { Command, Task } from "./task.ts";
+
+export type Wait = EventOf<"WaitBegan">["data"] & {
+  revision: number;
+  text: string | null;
+  /** The revision of a message that named this question. */
+  answer?: number;
+};
+
+export interface Waits {
+  open: readonly Wait[];
+  /** Signals that no wait has taken yet, oldest first. */
+  signals: readonly { signal: string; revision: number }[];
+  /** The revision of each signal that came with an idempotency key. */
+  keys: Readonly<Record<string, number>>;
+}
+
+export const NO_WAITS: Waits = { open: [], signals: [], keys: {} };
+
+/** `calls` are the task's calls after the event. A wait lasts as long as its call runs. */
+export function evolveWaits(waits: Waits, event: TaskEvent, calls: readonly Call[]): Waits {
+  const { revision } = event;
+  if (event.type === "WaitBegan") {
+    return {
+      ...waits,
+      open: [...waits.open, { ...event.data, revision, text: event.content && brief(event.content.text, 200) }],
+    };
+  }
+  if (event.type === "SignalReceived") {
+    const { signal, key } = event.data;
+    const keys = key ? { ...waits.keys, [key]: revision } : waits.keys;
+    return { ...waits, signals: [...waits.signals, { signal, revision }], keys };
+  }
+  if (waits.open.length === 0) return waits;
+  if (event.type === "MessageReceived") {
+    const { question } = event.data;
+    return {
+      ...waits,
+      open: waits.open.map((wait) => (wait.revision === question ? { ...wait, answer: revision } : wait)),
+    };
+  }
+  const taken = event.type === "WaitAnswered" ? event.data.source : undefined;
+  return {
+    ...waits,
+    open: waits.open.filter((wait) => calls.some((call) => call.id === wait.call && call.status === "RUNNING")),
+    signals: waits.signals.filter((signal) => signal.revision !== taken),
+  };
+}
+
+/** Whether a worker is carrying the call out. One that only waits needs none. */
+export function isExecuting(task: Task, call: Call): boolean {
+  return call.status === "RUNNING" && !task.waits.open.some((wait) => wait.call === call.id);
+}
+
+export function waitsFor(task: Task, reason: Wait["reason"]): Wait[] {
+  return task.waits.open.filter((wait) => wait.reason === reason && answerTo(task, wait) === undefined);
+}
+
+/** The revision of what ends the wait, if it has come. A signal may come early; an answer must follow its question. */
+export function answerTo({ waits, conversation }: Task, wait: Wait): number | undefined {
+  if (wait.reason !== "INPUT") return waits.signals.find(({ signal }) => signal === wait.signal)?.revision;
+  const isFree = (revision: number) =>
+    !conversation.notes.includes(revision) && !waits.open.some(({ answer }) => answer === revision);
+  return wait.answer ?? conversation.unseen.find((revision) => revision > wait.revision && isFree(revision));
+}
+
+const PENDING_SIGNALS_MAX = 1000;
+const NAME_MAX_CHARS = 200;
+
+export interface Signal {
+  name: string;
+  /** Derived from the name. */
+  signal: string;
+  payload: Json;
+  key: string | null;
+}
+
+/** A signal is kept until a wait takes it, so one that comes before its wait is not lost. */
+export const signalTask =
+  ({ name, signal, payload, key }: Signal): Command =>
+  (task) => {
+    if (key !== null && task.waits.keys[key] !== undefined) return [];
+    requireOpen(task, "send a signal");
+    if (name === "" || name.length > NAME_MAX_CHARS) {
+      throw new PerdureError("BAD_USER_INPUT", `A signal's name has 1 to ${NAME_MAX_CHARS} characters.`);
+    }
+    const isAwaited = task.waits.open.some((wait) => wait.signal === signal && answerTo(task, wait) === undefined);
+    if (task.waits.signals.length >= PENDING_SIGNALS_MAX && !isAwaited) {
+      throw new PerdureError(
+        "LIMIT_EXCEEDED",
+        `Task ${task.id} holds ${PENDING_SIGNALS_MAX} signals that it has not waited for.`,
+      );
+    }
+    return [{ type: "SignalReceived", data: { signal, key }, content: { name, payload } }];
+  };
+
+export const endWait =
+  (id: string): Command =>
+  (task, { now }) => {
+    const wait = task.waits.open.find(({ call }) => call === id);
+    if (!wait) return [];
+    const call = requireCall(task, id);
+    const source = answerTo(task, wait);
+    if (source !== undefined) return [{ type: "WaitAnswered", data: { ...about(call), source }, content: null }];
+    if (wait.until === null || wait.until > now) return [];
+    const outcome: KnownOutcome =
+      wait.reason === "TIMER"
+        ? { kind: "succeeded", result: `It is now ${isoTime(now)}.` }
+        : {
+            kind: "failed",
+            message: `No ${wait.reason === "INPUT" ? "answer" : "signal"} came by ${isoTime(wait.until)}.`,
+          };
+    return [settled(call, call.attempt, outcome)];
+  };

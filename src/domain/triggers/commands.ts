@@ -1,0 +1,54 @@
+import { PerdureError } from "../core/errors.ts";
+import type { Json } from "../core/json.ts";
+import { sameJson } from "../core/json.ts";
+import type { Instant } from "../core/time.ts";
+import type { NewTriggerEvent, TriggerRules } from "./events.ts";
+import { INSTANTS_MAX, instantsOf, missed } from "./schedule.ts";
+import type { Trigger } from "./state.ts";
+import { isSameTiming } from "./state.ts";
+
+export interface TriggerDefinition {
+  rules: Omit<TriggerRules, "subjectRef">;
+  goal: string;
+  context: Json;
+  subject: string | null;
+}
+
+export function defineTrigger(
+  trigger: Trigger | undefined,
+  { rules: given, goal, context }: TriggerDefinition,
+  subjectRef: string | null,
+  now: Instant,
+): NewTriggerEvent[] {
+  const rules = { ...given, subjectRef };
+  const known = trigger?.removed === false ? trigger : undefined;
+  if (known && sameJson([known.rules, known.goal, known.context], [rules, goal, context])) return [];
+  const isPast = rules.at !== null && rules.at <= now && rules.at !== known?.rules.at;
+  return [
+    ...(known && !isSameTiming(known.rules, rules) ? owed(known, now) : []),
+    { type: "TriggerDefined", data: rules, content: { goal, context } },
+    ...missed(isPast ? [rules.at ?? now] : [], "late"),
+  ];
+}
+
+export function pauseTrigger({ paused }: Trigger): NewTriggerEvent[] {
+  return paused ? [] : [{ type: "TriggerPaused", data: { cause: "request" }, content: null }];
+}
+
+/** What came due during the pause is not caught up. */
+export function resumeTrigger(trigger: Trigger, now: Instant): NewTriggerEvent[] {
+  if (!trigger.paused) return [];
+  return [...owed(trigger, now), { type: "TriggerResumed", data: {}, content: null }];
+}
+
+function owed(trigger: Trigger, now: Instant): NewTriggerEvent[] {
+  return missed(instantsOf(trigger, trigger.cursor, now, 10 * INSTANTS_MAX), trigger.paused ? "paused" : "late");
+}
+
+export function removeTrigger(trigger: Trigger, now: Instant): NewTriggerEvent[] {
+  return trigger.removed ? [] : [...owed(trigger, now), { type: "TriggerRemoved", data: {}, content: null }];
+}
+
+export function noSuchTrigger(name: string): PerdureError {
+  return new PerdureError("NOT_FOUND", `There is no trigger ${JSON.stringify(name.slice(0, 80))}.`);
+}

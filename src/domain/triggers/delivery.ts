@@ -1,0 +1,107 @@
+import { z } from "zod";
+import { isJsonObject, type JsonObject, json } from "../core/json.ts";
+import type { Instant } from "../core/time.ts";
+import type { EventIn, NewEvent } from "../log/event-type.ts";
+import { eventType, noContent } from "../log/event-type.ts";
+import { ownedSchema } from "../log/owner.ts";
+import { PRIORITIES } from "../task/events.ts";
+import type { TriggerRules } from "./events.ts";
+import type { Briefing } from "./saved-state.ts";
+
+/** Something that reached a trigger from outside. Each has a stream of its own, so its id is taken for good. */
+
+export const deliveryEvents = {
+  DeliveryReceived: eventType(
+    z.object({
+      reason: z.enum(["webhook", "manual", "task"]),
+      ...ownedSchema.shape,
+      priority: z.enum(PRIORITIES),
+      /** Whether it waits to share a run with others. */
+      gathered: z.boolean(),
+      /** Derived from the sender's key for the conversation. */
+      thread: z.string().nullable(),
+      /** The task that it is a signal for. */
+      target: z.string().nullable(),
+      /** The triggers that led to it. */
+      chain: z.array(z.string()),
+    }),
+    z.object({
+      payload: json,
+      signal: z.string().nullable(),
+      /** What the sender says has happened, when that came beside the payload. */
+      event: z.string().optional(),
+    }),
+  ),
+  DeliveryRouted: eventType(
+    z.object({ reason: z.enum(["started", "gathered", "messaged", "signalled"]), task: z.string() }),
+    noContent,
+  ),
+  DeliveryDropped: eventType(z.object({ reason: z.enum(["loop", "ended", "erased", "removed"]) }), noContent),
+};
+export type NewDeliveryEvent = NewEvent<typeof deliveryEvents>;
+type DeliveryEvent = EventIn<typeof deliveryEvents>;
+export type Receipt = Extract<DeliveryEvent, { type: "DeliveryReceived" }>;
+
+export interface Delivery {
+  received: Receipt;
+  pending: boolean;
+  task: string | null;
+}
+
+export function evolveDelivery(delivery: Delivery | undefined, event: DeliveryEvent): Delivery {
+  if (event.type === "DeliveryReceived") return { received: event, pending: true, task: null };
+  if (!delivery) throw new Error(`A delivery's stream cannot begin with ${event.type}.`);
+  return { ...delivery, pending: false, task: event.type === "DeliveryRouted" ? event.data.task : null };
+}
+
+export function isBatched(
+  { batch }: TriggerRules,
+  { reason, priority }: Pick<Receipt["data"], "reason" | "priority">,
+): boolean {
+  return batch !== null && reason !== "manual" && (priority === "LOW" || priority === "NORMAL");
+}
+
+export interface WaitingDelivery extends Pick<Receipt["data"], "reason" | "priority" | "subjectRef" | "gathered"> {
+  id: string;
+  at: Instant;
+}
+
+const COALESCED_MAX = 100;
+
+/** The deliveries of the next run, if it is time for one. They are of one subject. `waiting` is oldest first. */
+export function readyBatch(
+  rules: TriggerRules,
+  waiting: readonly WaitingDelivery[],
+  now: Instant,
+): WaitingDelivery[] | undefined {
+  const groups = new Map<string | null, WaitingDelivery[]>();
+  for (const delivery of waiting)
+    groups.set(delivery.subjectRef, [...(groups.get(delivery.subjectRef) ?? []), delivery]);
+  const { count = COALESCED_MAX, windowMs = 0 } = rules.batch ?? {};
+  const isDue = (delivery: WaitingDelivery) => !isBatched(rules, delivery) || now >= delivery.at + windowMs;
+  return [...groups.values()].find((group) => group.length >= count || group.some(isDue))?.slice(0, count);
+}
+
+const LABELS = {
+  webhook: "A webhook delivered this",
+  manual: "The trigger was fired with this",
+  task: "Another task has ended",
+};
+
+export function briefingOf(deliveries: readonly Delivery[]): Briefing {
+  return deliveries.flatMap(({ received: { data, content } }) => [
+    ...(content && content.payload !== null ? [{ label: LABELS[data.reason], value: content.payload }] : []),
+    ...(content?.event ? [{ label: "The sender named this as the event of that delivery", value: content.event }] : []),
+  ]);
+}
+
+/** A delivery as a message in a conversation that is already open. */
+export function textOfDelivery({ received: { content } }: Delivery): string {
+  return JSON.stringify(content?.event ? { event: content.event, payload: content.payload } : content?.payload);
+}
+
+/** The task whose end this part of a briefing tells of, if it does. */
+export function endedTaskIn({ label, value }: Briefing[number]): (JsonObject & { taskId: string }) | undefined {
+  const isEnding = label === LABELS.task && isJsonObject(value) && typeof value.taskId === "string";
+  return isEnding ? { ...value, taskId: String(value.taskId) } : undefined;
+}

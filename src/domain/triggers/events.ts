@@ -1,0 +1,96 @@
+import { z } from "zod";
+import { json, jsonObject } from "../core/json.ts";
+import type { EventIn, NewEvent } from "../log/event-type.ts";
+import { eventType, noContent } from "../log/event-type.ts";
+import { ENDINGS, PRIORITIES } from "../task/events.ts";
+import { briefingSchema } from "./saved-state.ts";
+
+const TRIGGER_KINDS = ["CRON", "INTERVAL", "ONCE", "WEBHOOK", "FILES", "URL", "TASK_END"] as const;
+export const MISSED_POLICIES = ["once", "skip", "all"] as const;
+export const OVERLAP_POLICIES = ["skip", "wait", "allow"] as const;
+
+const rulesSchema = z.object({
+  kind: z.enum(TRIGGER_KINDS),
+  fromConfig: z.boolean(),
+  agent: z.string(),
+  subjectRef: z.string().nullable(),
+  priority: z.enum(PRIORITIES),
+  cron: z.string().nullable(),
+  /** For a watcher, how often it looks. */
+  everyMs: z.int().nullable(),
+  at: z.number().nullable(),
+  timeZone: z.string(),
+  /** Minutes of the day, and days from Sunday as 0. */
+  hours: z.object({ from: z.int(), to: z.int(), days: z.array(z.int()) }).nullable(),
+  missed: z.enum(MISSED_POLICIES),
+  graceMs: z.int(),
+  overlap: z.enum(OVERLAP_POLICIES),
+  stalledAfterMs: z.int(),
+  /** Set for a heartbeat. */
+  maxSleepMs: z.int().nullable(),
+  /** A digest of what a watcher looks at. */
+  source: z.string().nullable(),
+  after: z.object({ agent: z.string().nullable(), endings: z.array(z.enum(ENDINGS)) }).nullable(),
+  minGapMs: z.int(),
+  batch: z.object({ count: z.int(), windowMs: z.int() }).nullable(),
+  backlog: z.int(),
+  maxFailures: z.int(),
+  continuity: z.boolean(),
+});
+export type TriggerRules = z.infer<typeof rulesSchema>;
+
+/** The digests that differ from the last look at a watched source. Null is for what is gone. */
+const sightingsSchema = z.array(z.tuple([z.string(), z.string().nullable()]));
+export type Sightings = z.infer<typeof sightingsSchema>;
+
+/** What a look found for runs to be told of, in order. */
+const changesSchema = z.array(jsonObject);
+
+const explanation = z.object({ message: z.string() });
+
+export const triggerEvents = {
+  TriggerDefined: eventType(rulesSchema, z.object({ goal: z.string(), context: json })),
+  TriggerPaused: eventType(z.object({ cause: z.enum(["request", "failures"]) }), explanation.nullable()),
+  TriggerResumed: eventType(z.object({}), noContent),
+  TriggerRemoved: eventType(z.object({}), noContent),
+  /** The intent to create the task. That is done before the trigger decides anything else. */
+  TriggerFired: eventType(
+    z.object({
+      reason: z.enum(["schedule", "catchUp", "change", "deliveries"]),
+      instant: z.number().nullable(),
+      task: z.string(),
+      agentVersion: z.string(),
+      priority: z.enum(PRIORITIES),
+      deliveries: z.array(z.string()),
+      /** How many of a watcher's queued changes the run takes. */
+      dequeued: z.int().optional(),
+    }),
+    z
+      .object({
+        briefing: briefingSchema,
+        state: json.optional(),
+        seen: sightingsSchema.optional(),
+        queued: changesSchema.optional(),
+      })
+      .nullable(),
+  ),
+  /** After an idle check, no instant is looked at before `sleepUntil`. */
+  TriggerSkipped: eventType(
+    z.object({
+      reason: z.enum(["overlap", "hours", "idle", "cap", "agent", "error"]),
+      instant: z.number().nullable(),
+      sleepUntil: z.number().nullable(),
+    }),
+    explanation.nullable(),
+  ),
+  TriggerMissed: eventType(
+    z.object({ reason: z.enum(["late", "paused"]), instant: z.number(), last: z.number(), count: z.int() }),
+    noContent,
+  ),
+  /** A look at a watched source that started no run. `queued` waits for one. */
+  SourceObserved: eventType(z.object({}), z.object({ seen: sightingsSchema, queued: changesSchema.optional() })),
+};
+export type NewTriggerEvent = NewEvent<typeof triggerEvents>;
+export type TriggerEvent = EventIn<typeof triggerEvents>;
+export type Firing = Extract<TriggerEvent, { type: "TriggerFired" }>;
+export type SkipReason = Extract<TriggerEvent, { type: "TriggerSkipped" }>["data"]["reason"];

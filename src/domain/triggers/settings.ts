@@ -1,0 +1,156 @@
+import { z } from "zod";
+import { cronSchema } from "../core/cron.ts";
+import type { Instant } from "../core/time.ts";
+import { duration, isoTime } from "../core/time.ts";
+import { instantsAt, timeZoneSchema } from "../core/zone.ts";
+import { misuse } from "../task/builtin.ts";
+import { ENDINGS, PRIORITIES } from "../task/events.ts";
+import type { TriggerDefinition } from "./commands.ts";
+import { MISSED_POLICIES, OVERLAP_POLICIES } from "./events.ts";
+
+/** A trigger as people write it, in the config or to the API. */
+
+const DAYS = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
+const HOURS = /^(?:([a-z][a-z, -]*?)\s*)?(?:(\d\d?):([0-5]\d)\s*[-–]\s*(\d\d?):([0-5]\d))?$/;
+const HOUR_MS = 3_600_000;
+
+function daysIn(text: string): number[] {
+  return text.split(",").flatMap((range) => {
+    const ends = range
+      .split("-")
+      .map((name) => DAYS.findIndex((day) => new RegExp(`^${day}[a-z]*$`).test(name.trim())));
+    const [first = -1, last = first] = ends;
+    if (ends.includes(-1) || ends.length > 2) return [-1];
+    return Array.from({ length: ((last - first + 7) % 7) + 1 }, (_, index) => (first + index) % 7);
+  });
+}
+
+const hoursSchema = z
+  .string()
+  .max(100)
+  .transform((text, context) => {
+    const [whole, named = "sun-sat", ...times] = HOURS.exec(text.trim().toLowerCase()) ?? [];
+    const [fromHour = 0, fromMinute = 0, toHour = 0, toMinute = 0] = times.map((part) => Number(part ?? 0));
+    const hours = { from: fromHour * 60 + fromMinute, to: toHour * 60 + toMinute, days: daysIn(named) };
+    if (whole && !hours.days.includes(-1) && hours.from < 1440 && hours.to <= 1440) return hours;
+    context.addIssue({ code: "custom", message: `"${text}" is not like "09:00-18:00" or "mon-fri 09:00-18:00"` });
+    return z.NEVER;
+  });
+
+const LOCAL_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:\d\d)?)?$/;
+
+/** Reads `2031-01-31 09:00` in that zone, unless it names its own. */
+export function parseTime(text: string, timeZone: string): Instant | undefined {
+  const [, day, time = "00:00", zone] = LOCAL_TIME.exec(text.trim()) ?? [];
+  const read = Date.parse(`${day}T${time}${zone ?? "Z"}`);
+  // The 30th of February is read as a day in March.
+  if (!day || Number.isNaN(read) || !isoTime(Date.parse(day)).startsWith(day)) return undefined;
+  return zone ? read : instantsAt(read, timeZone)[0];
+}
+
+/** In any case. */
+export function wordSchema<const Word extends string>(words: readonly Word[]) {
+  return z.string().transform((text, context) => {
+    const word = words.find((each) => each.toLowerCase() === text.trim().toLowerCase());
+    if (!word)
+      context.addIssue({ code: "custom", message: `"${text}" is not one of: ${words.join(", ").toLowerCase()}` });
+    return word ?? z.NEVER;
+  });
+}
+
+const positive = z.int().min(1);
+
+export const triggerFields = {
+  agent: z.string(),
+  goal: z.string().trim().min(1, "say what the task should do"),
+  subject: z.string().trim().min(1).optional(),
+  context: z.json().optional(),
+  priority: wordSchema(PRIORITIES).prefault("normal"),
+  cron: cronSchema.optional(),
+  every: duration.refine((ms) => ms >= 1000, "the shortest is 1s").optional(),
+  at: z
+    .string()
+    .refine((text) => parseTime(text, "UTC") !== undefined, {
+      error: ({ input }) => `"${input}" is not a time such as "2031-01-31 09:00"`,
+    })
+    .optional(),
+  after: z
+    .strictObject({ agent: z.string().optional(), status: z.array(wordSchema(ENDINGS)).min(1).prefault(["completed"]) })
+    .optional(),
+  timeZone: timeZoneSchema.default("UTC"),
+  activeHours: hoursSchema.optional(),
+  missed: wordSchema(MISSED_POLICIES).prefault("once"),
+  grace: duration.prefault("1m"),
+  overlap: wordSchema(OVERLAP_POLICIES).prefault("skip"),
+  stalledAfter: duration.prefault("1h"),
+  minGap: duration.optional(),
+  batch: z.strictObject({ count: positive.max(1000).default(100), window: duration.prefault("10m") }).optional(),
+  backlog: positive.default(10_000),
+  maxFailures: positive.max(1000).default(5),
+  continuity: z.boolean().optional(),
+};
+export type TriggerSettings = z.output<z.ZodObject<typeof triggerFields>>;
+
+/** What only the config can give a trigger, since it is code, a secret or a place on the server. */
+export interface ConfigParts {
+  webhook: boolean;
+  watch: { kind: "FILES" | "URL"; source: string } | undefined;
+  heartbeat: { maxSleepMs: number | undefined } | undefined;
+}
+
+/** Throws when the settings do not go together. */
+export function definitionOf(settings: TriggerSettings, parts?: ConfigParts): TriggerDefinition {
+  const {
+    agent,
+    priority,
+    cron,
+    every,
+    at,
+    after,
+    timeZone,
+    missed: policy,
+    overlap,
+    batch,
+    backlog,
+    maxFailures,
+  } = settings;
+  const { webhook, watch, heartbeat } = parts ?? {};
+  const kinds = [
+    cron && "CRON",
+    every && !watch && "INTERVAL",
+    at && "ONCE",
+    after && "TASK_END",
+    webhook && "WEBHOOK",
+    watch?.kind,
+  ] as const;
+  const [kind, rival] = kinds.flatMap((each) => each || []);
+  if (!kind || rival) throw misuse(`give exactly one of: cron, every, at, after${parts ? ", webhook, watch" : ""}`);
+  const isPushed = kind === "WEBHOOK" || kind === "TASK_END";
+  if (heartbeat && (isPushed || watch)) throw misuse('"check" goes with cron, every or at');
+  if (settings.activeHours && isPushed) throw misuse('"activeHours" goes with a schedule or a watcher');
+  if (after && settings.subject) throw misuse('with "after", a run has the subject of the task that ended');
+  const rules: TriggerDefinition["rules"] = {
+    kind,
+    fromConfig: parts !== undefined,
+    agent,
+    priority,
+    cron: cron ?? null,
+    everyMs: every ?? (watch ? { FILES: 2000, URL: 300_000 }[watch.kind] : null),
+    at: at === undefined ? null : (parseTime(at, timeZone) ?? null),
+    timeZone,
+    hours: settings.activeHours ?? null,
+    missed: policy,
+    graceMs: settings.grace,
+    overlap,
+    stalledAfterMs: settings.stalledAfter,
+    maxSleepMs: heartbeat ? (heartbeat.maxSleepMs ?? (every ? 8 * every : HOUR_MS)) : null,
+    source: watch?.source ?? null,
+    after: after ? { agent: after.agent ?? null, endings: after.status } : null,
+    minGapMs: settings.minGap ?? (heartbeat ? Math.min(Math.floor((every ?? 60_000) / 2), 60_000) : 0),
+    batch: batch ? { count: batch.count, windowMs: batch.window } : null,
+    backlog,
+    maxFailures,
+    continuity: settings.continuity ?? !isPushed,
+  };
+  return { rules, goal: settings.goal, context: settings.context ?? null, subject: settings.subject ?? null };
+}

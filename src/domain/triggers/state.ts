@@ -1,0 +1,112 @@
+import type { Json, JsonObject } from "../core/json.ts";
+import { sameJson } from "../core/json.ts";
+import type { Instant } from "../core/time.ts";
+import type { Firing, Sightings, TriggerEvent, TriggerRules } from "./events.ts";
+
+export interface Trigger {
+  rules: TriggerRules;
+  /** Null once its subject has been erased. */
+  goal: string | null;
+  context: Json;
+  revision: number;
+  removed: boolean;
+  paused: boolean;
+  /** When its schedule or source was set. An interval counts from here, and earlier task endings are not its concern. */
+  since: Instant;
+  /** Every instant up to here has been fired, skipped or missed. */
+  cursor: Instant;
+  /** Runs from before this are not held against it. */
+  forgivenAt: Instant;
+  last: Firing | null;
+  /** Checks in a row that found no work, and checks or looks in a row that failed. */
+  idle: number;
+  errors: number;
+  problem: string | null;
+  /** Null until a watcher has had its first look. */
+  seen: ReadonlyMap<string, string> | null;
+  /** The changes that a watcher has seen and no run has been told of, oldest first. */
+  queue: readonly JsonObject[];
+}
+
+export function evolveTrigger(before: Trigger | undefined, event: TriggerEvent): Trigger {
+  if (event.type === "TriggerDefined") return defined(before, event);
+  if (!before) throw new Error(`A trigger's stream cannot begin with ${event.type}.`);
+  const trigger = { ...before, revision: event.revision };
+  const passed = (...instants: (Instant | null)[]) =>
+    Math.max(trigger.cursor, ...instants.map((instant) => instant ?? 0));
+  switch (event.type) {
+    case "TriggerPaused":
+      return { ...trigger, paused: true, problem: event.content?.message ?? null };
+    case "TriggerResumed":
+      return { ...trigger, ...UNTROUBLED, paused: false, cursor: passed(event.at), forgivenAt: event.at };
+    case "TriggerRemoved":
+      return { ...trigger, removed: true };
+    case "TriggerFired": {
+      const fired = { ...trigger, last: event, cursor: passed(event.data.instant), idle: 0 };
+      if (event.data.reason === "deliveries") return fired;
+      const queue = [...trigger.queue.slice(event.data.dequeued ?? 0), ...(event.content?.queued ?? [])];
+      return { ...fired, ...UNTROUBLED, seen: sighted(trigger, event.content?.seen), queue };
+    }
+    case "TriggerSkipped": {
+      const { reason, instant, sleepUntil } = event.data;
+      const skipped = { ...trigger, cursor: passed(instant, sleepUntil && sleepUntil - 1) };
+      if (reason === "idle") return { ...skipped, ...UNTROUBLED, idle: trigger.idle + 1 };
+      return event.content ? { ...skipped, errors: trigger.errors + 1, problem: event.content.message } : skipped;
+    }
+    case "TriggerMissed":
+      return { ...trigger, cursor: passed(event.data.last) };
+    case "SourceObserved":
+      return {
+        ...trigger,
+        ...UNTROUBLED,
+        seen: sighted(trigger, event.content?.seen ?? []),
+        queue: [...trigger.queue, ...(event.content?.queued ?? [])],
+      };
+  }
+}
+
+const UNTROUBLED = { idle: 0, errors: 0, problem: null };
+
+/** A trigger keeps its place in its schedule through any change but one to the schedule. */
+function defined(
+  before: Trigger | undefined,
+  { data: rules, content, at, revision }: Extract<TriggerEvent, { type: "TriggerDefined" }>,
+): Trigger {
+  const kept = before?.removed === false ? before : undefined;
+
+  const { since, cursor, seen } =
+    kept && isSameTiming(kept.rules, rules) ? kept : { since: at, cursor: at, seen: null };
+  return {
+    ...UNTROUBLED,
+    rules,
+    goal: content?.goal ?? null,
+    context: content?.context ?? null,
+    revision,
+    removed: false,
+    paused: kept?.paused ?? false,
+    problem: kept?.paused ? kept.problem : null,
+    since,
+    cursor,
+    seen,
+    // What was found for one subject is not told to another.
+    queue: kept?.rules.subjectRef === rules.subjectRef && rules.source !== null ? kept.queue : [],
+    forgivenAt: at,
+    last: before?.last ?? null,
+  };
+}
+
+export function isSameTiming(a: TriggerRules, b: TriggerRules): boolean {
+  const timing = ({ kind, cron, everyMs, at, timeZone, source, subjectRef, after }: TriggerRules) =>
+    source === null ? [kind, cron, everyMs, at, timeZone, after] : [source, subjectRef];
+  return sameJson(timing(a), timing(b));
+}
+
+function sighted({ seen }: Trigger, sightings: Sightings | undefined): Trigger["seen"] {
+  if (!sightings) return seen;
+  const after = new Map(seen);
+  for (const [key, digest] of sightings) {
+    if (digest === null) after.delete(key);
+    else after.set(key, digest);
+  }
+  return after;
+}

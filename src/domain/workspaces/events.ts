@@ -1,0 +1,71 @@
+import { z } from "zod";
+import { json } from "../core/json.ts";
+import { blobPointer } from "../log/content.ts";
+import { eventType, noContent } from "../log/event-type.ts";
+
+const entrySchema = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("file"), blob: blobPointer, bytes: z.int(), executable: z.boolean() }),
+  z.object({ kind: z.literal("link"), target: z.string() }),
+  z.object({ kind: z.literal("folder") }),
+]);
+
+export type FileEntry = z.infer<typeof entrySchema>;
+
+const leftOutSchema = z.object({
+  path: z.string(),
+  bytes: z.int(),
+  /** Null for what could not be read. */
+  limit: z.enum(["workspaceFileBytes", "workspaceBytes", "workspaceFiles"]).nullable(),
+  /** The machine and the folder that have it. */
+  keptIn: z.string(),
+  /** Whether the task has since gone on in a folder without it. */
+  missing: z.boolean(),
+});
+
+export type LeftOutFile = z.infer<typeof leftOutSchema>;
+
+const variables = z.record(z.string(), z.string().nullable());
+
+/** `variables` are those that differ from a new shell's; null for one that was unset. */
+const placeSchema = z.object({ directory: z.string(), variables });
+
+const environmentSchema = placeSchema.extend({
+  branch: z.string().nullable(),
+  setup: z.string().nullable(),
+  background: z.array(placeSchema.extend({ job: z.int(), command: z.string(), restart: z.boolean() })),
+});
+
+export type ShellEnvironment = z.infer<typeof environmentSchema>;
+
+/** What differs from the snapshot before. A null entry is a path that is gone. */
+const changeSchema = z.object({
+  files: z.array(z.tuple([z.string(), entrySchema.nullable()])),
+  environment: environmentSchema.optional(),
+  leftOut: z.array(leftOutSchema).optional(),
+  /** What the agent's `snapshot` hook gave. */
+  custom: json.optional(),
+});
+
+export type SnapshotChange = z.infer<typeof changeSchema>;
+
+export const workspaceEvents = {
+  /** Once for each claim that needs the workspace. */
+  WorkspaceOpened: eventType(z.object({ found: z.enum(["created", "kept", "rebuilt"]) }), noContent),
+  /** `base` is the id of the snapshot before. `skipped` counts the files that a limit kept out. */
+  WorkspaceSnapshotted: eventType(
+    z.object({ id: z.string(), base: z.string().nullable(), skipped: z.int() }),
+    changeSchema,
+  ),
+  /** The paths of a snapshot that are worth showing. It is small, so that a fold need not open the snapshot. */
+  FilesChanged: eventType(
+    z.object({ count: z.int() }),
+    z.object({
+      paths: z.array(z.string()),
+      /** A line for each of the first files that are left out, when those have changed. */
+      leftOut: z.array(z.string()).optional(),
+    }),
+  ),
+  /** A check would run a command unconfined. The task pauses, and whoever resumes it allows that for this answer. */
+  ChecksHeld: eventType(z.object({}), noContent),
+  WorkspaceDrifted: eventType(z.object({ count: z.int() }), z.object({ message: z.string() })),
+};

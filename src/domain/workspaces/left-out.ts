@@ -1,0 +1,42 @@
+import { brief } from "../core/text.ts";
+import type { LeftOutFile } from "./events.ts";
+import type { Snapshot } from "./snapshot.ts";
+
+/** A snapshot counts all that it leaves out, and names this many. */
+export const LEFT_OUT_NAMED_MAX = 1000;
+
+type Omissions = Pick<Snapshot, "skipped" | "leftOut">;
+
+export function leftOutText({ path, bytes, limit }: Pick<LeftOutFile, "path" | "bytes" | "limit">): string {
+  return `${brief(path, 300)} (${limit === null ? "cannot be read" : `${bytes} bytes, past limits.${limit}`})`;
+}
+
+/**
+ * What a scan left out, and what earlier snapshots left out in another folder. After a rebuild, that is whatever did
+ * not turn up in the new folder. It stays listed until a file of its name does.
+ */
+export function withMissing(
+  scan: Omissions & Pick<Snapshot, "files">,
+  before: Snapshot | null,
+  isRebuilt: boolean,
+): Omissions {
+  const here = new Set(scan.leftOut.map(({ path }) => path));
+  const missing = (before?.leftOut ?? [])
+    .filter(({ path, missing }) => (missing || isRebuilt) && !here.has(path) && !scan.files.has(path))
+    .map((file) => ({ ...file, missing: true }));
+  return {
+    skipped: scan.skipped + missing.length,
+    leftOut: [...scan.leftOut, ...missing].slice(0, LEFT_OUT_NAMED_MAX),
+  };
+}
+
+/** Tells the paths that may hold what the snapshot left out, so that nothing removes them. Undefined when it is whole. */
+export function sparedBy({ skipped, leftOut, files }: Snapshot): ((path: string) => boolean) | undefined {
+  if (skipped === 0) return undefined;
+  if (leftOut.length < skipped) return (path) => !files.has(path);
+  // The folders that lead to a file are spared with it.
+  const paths = new Set(
+    leftOut.flatMap(({ path }) => path.split("/").map((_, index, parts) => parts.slice(0, index + 1).join("/"))),
+  );
+  return (path) => paths.has(path);
+}

@@ -1,0 +1,77 @@
+import { AsyncLocalStorage, AsyncResource } from "node:async_hooks";
+import { setImmediate } from "node:timers/promises";
+import { messageOf } from "../../domain/core/errors.ts";
+import { withDeadline } from "../../runtime/core/deadline.ts";
+
+/** An error that user code raised outside its own promise, as a stream with no `error` listener does. */
+export class StrayError extends Error {
+  override readonly name = "StrayError";
+
+  constructor(cause: unknown) {
+    super(messageOf(cause), { cause });
+  }
+}
+
+interface UserCode {
+  /** For the server's log, such as "tool call <id>". */
+  name: string;
+  /** Ends the wait for it, unless that has ended already. */
+  fail(error: unknown): void;
+}
+
+const thrownByUserCode = new WeakSet<object>();
+
+/** Such code handles a task's text, which the error's message may quote. */
+export function isFromUserCode(error: unknown): boolean {
+  return error instanceof StrayError || thrownByUserCode.has(Object(error));
+}
+
+/** Unset until someone asks, since before Node.js 24 it slows every promise in the process. */
+let running: AsyncLocalStorage<UserCode> | undefined;
+
+/** Gives a function that names the user code which began whatever is running, even if that code has returned since. */
+export function traceUserCode(): () => UserCode | undefined {
+  running ??= new AsyncLocalStorage<UserCode>();
+  return () => running?.getStore();
+}
+
+const runAs = <T>(code: UserCode, work: () => T): T => (running ? running.run(code, work) : work());
+
+/** Node reports a rejection that nothing handles only after this turn, which would be after work that ends in it. */
+async function settled<T>(work: T | Promise<T>): Promise<T> {
+  const result = await work;
+  if (running) await setImmediate();
+  return result;
+}
+
+/** As `withDeadline`, for work whose timers, streams and listeners can be traced back to it. */
+export function runUserCode<T>(
+  name: string,
+  timeoutMs: number,
+  outer: AbortSignal | undefined,
+  work: (signal: AbortSignal) => T | Promise<T>,
+): Promise<T> {
+  const stop = new AbortController();
+  const fail = (error: unknown) => stop.abort(new StrayError(error));
+  return runAs({ name, fail }, () => {
+    // Bound, so that what the work's own abort listeners throw is traced to it as well.
+    const onAbort = AsyncResource.bind(() => stop.abort(outer?.reason));
+    if (outer?.aborted) onAbort();
+    outer?.addEventListener("abort", onAbort);
+    return withDeadline(timeoutMs, stop.signal, (signal) => settled(work(signal))).finally(() =>
+      outer?.removeEventListener("abort", onAbort),
+    );
+  });
+}
+
+/** For a function of the config that is not a tool: a stray error of its own counts as if it had thrown that. */
+export function traced<Args extends unknown[], T>(name: string, code: (...args: Args) => T | Promise<T>) {
+  return (...args: Args) =>
+    new Promise<T>((resolve, reject) => {
+      const fail = (error: unknown) => reject(new StrayError(error));
+      runAs({ name, fail }, async () => code(...args)).then(resolve, (error) => {
+        thrownByUserCode.add(Object(error));
+        reject(error);
+      });
+    });
+}

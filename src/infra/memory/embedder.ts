@@ -1,0 +1,44 @@
+import { z } from "zod";
+import { newMeter } from "../../domain/agent/usage.ts";
+import { parseJson } from "../../domain/core/json.ts";
+import { JSON_CEILING, limitPassedBy } from "../../domain/core/json-size.ts";
+import type { Embedder } from "../../runtime/memory/ports.ts";
+import { clientOf, type Endpoint, readUpTo } from "../providers/client.ts";
+import { reportsError } from "../providers/failures.ts";
+import { objectIn } from "../providers/fields.ts";
+import { metered } from "../providers/refusals.ts";
+import { usageOf } from "../providers/usage.ts";
+
+/** Twice what a full batch of the longest vectors in use takes. */
+const RESPONSE_MAX_BYTES = 16 * 1024 * 1024;
+
+/** The numbers are checked where those of an `embed` function are. */
+const answerSchema = z.object({
+  data: z.array(z.object({ index: z.number().catch(0), embedding: z.custom<number[]>(Array.isArray) })),
+});
+
+export function embedAt(endpoint: Endpoint, model: string, dimensions: number | undefined): Embedder["embed"] {
+  const client = clientOf(endpoint, { organization: null, project: null });
+  return async (input, signal, meter = newMeter()) => {
+    // Left to itself the client asks for base64, which not every server gives.
+    const request = () =>
+      client.embeddings.create({ model, input, dimensions, encoding_format: "float" }, { signal }).asResponse();
+    const { text, whole } = await readUpTo(await metered(meter, signal, request), RESPONSE_MAX_BYTES);
+    if (!whole) throw new Error(`Its answer is longer than ${RESPONSE_MAX_BYTES} bytes.`);
+    if (limitPassedBy(text, { ...JSON_CEILING, jsonDepth: Infinity }))
+      throw new Error(`Its answer holds more than ${JSON_CEILING.jsonValues} values.`);
+    const body = objectIn(parseJson(text));
+    const usage = usageOf(objectIn(body.usage));
+    // Some give only a total, and all of it is input.
+    meter.reported = { ...usage, inputTokens: usage.inputTokens + usage.outputTokens, outputTokens: 0 };
+    meter.refused = reportsError(body);
+    const answer = answerSchema.safeParse(body).data;
+    if (!answer) throw new Error("Its answer is not a list of embeddings.");
+    return answer.data.toSorted((a, b) => a.index - b.index).map(({ embedding }) => embedding);
+  };
+}
+
+/** A function reports no usage, so its requests are estimated. */
+export function embedBy(embed: (texts: string[], signal: AbortSignal) => Promise<number[][]>): Embedder["embed"] {
+  return (texts, signal, meter = newMeter()) => metered(meter, signal, () => embed(texts, signal));
+}

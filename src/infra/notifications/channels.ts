@@ -1,0 +1,49 @@
+import { isoTime } from "../../domain/core/time.ts";
+import type { Notification } from "../../domain/notifications/notification.ts";
+import type { Channel } from "../../runtime/notifications/sender.ts";
+import { exchange } from "../http/exchange.ts";
+import { originRule } from "../http/hosts.ts";
+import { standardSignature } from "../http/signatures.ts";
+
+interface Receiver {
+  url: string;
+  secret?: string;
+  headers: Record<string, string>;
+  format: "standard" | "slack";
+}
+
+/** Posts to one address, signed if there is a secret. The id is the same on each attempt. */
+export function channelTo({ url, secret, headers, format }: Receiver): Channel["send"] {
+  const address = new URL(url);
+  const reach = {
+    hosts: [originRule(address.origin, headers)],
+    secrets: [address.pathname, ...address.searchParams.values()],
+    maxBytes: 4096,
+  };
+  return async (id, notification, now, signal) => {
+    const body = JSON.stringify((format === "slack" ? slackBody : standardBody)(notification));
+    const timestamp = String(Math.floor(now / 1000));
+    const sent = {
+      "Content-Type": "application/json",
+      "webhook-id": id,
+      "webhook-timestamp": timestamp,
+      ...(secret && { "webhook-signature": standardSignature(secret, id, timestamp, body) }),
+    };
+    await exchange({ method: "POST", url: address, headers: sent, body }, reach, signal);
+  };
+}
+
+function standardBody({ type, queuedAt, summary, details, text }: Notification) {
+  return { type, timestamp: isoTime(queuedAt), data: { ...details, summary, ...(text !== null && { text }) } };
+}
+
+/** Slack reads `<!channel>` and `<url|label>` as commands, so these three characters are escaped. */
+function slackBody({ summary, details, text }: Notification) {
+  const call = typeof details.toolCallId === "string" && `Tool call: ${details.toolCallId}`;
+  const plain = [summary, call, text].filter(Boolean).join("\n").toWellFormed();
+  return {
+    text: plain.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;"),
+    mrkdwn: false,
+    unfurl_links: false,
+  };
+}

@@ -1,0 +1,42 @@
+import { randomInt } from "node:crypto";
+import type { JsonObject } from "../../domain/core/json.ts";
+import { brief } from "../../domain/core/text.ts";
+import type { Completion } from "../../runtime/task/deployment.ts";
+
+type Ask = (request: JsonObject) => Promise<Completion>;
+
+const SYSTEM = { role: "system", content: "Do as you are asked." };
+const LOOKUP = {
+  name: "get_order",
+  description: "Find an order by its number.",
+  parameters: { type: "object", properties: { order: { type: "string" } }, required: ["order"] },
+};
+
+export async function probeToolCalling(ask: Ask): Promise<string> {
+  const { reply } = await ask({
+    messages: [SYSTEM, { role: "user", content: "Use the tool to find order 1182." }],
+    tools: [{ type: "function", function: LOOKUP }],
+  });
+  if (reply.calls[0]?.name === LOOKUP.name) return "It calls tools.";
+  throw new Error(
+    `It answered "${brief(reply.text, 80)}" and called no tool. Use a model, and a server's chat template, that support tool calls.`,
+  );
+}
+
+const FILLER = "The parcel left the depot in the morning and came to the shop by noon. ";
+/** Fewer than any common tokenizer makes of it. */
+const FILLER_TOKENS = 15;
+
+/** Some servers drop the start or the middle of a prompt that is longer than their window, and say nothing. */
+export async function probeLongPrompt(ask: Ask, contextTokens: number | undefined): Promise<string> {
+  const tokens = Math.floor(Math.min(32_000, (contextTokens ?? 16_000) / 2));
+  const half = FILLER.repeat(Math.ceil(tokens / FILLER_TOKENS / 2));
+  const codes = [randomInt(100_000, 999_999), randomInt(100_000, 999_999)].map(String);
+  const content = `The first code is ${codes[0]}. ${half}The second code is ${codes[1]}. ${half}Reply with both codes.`;
+  const { reply, usage } = await ask({ messages: [SYSTEM, { role: "user", content }] });
+  if (codes.every((code) => reply.text.includes(code))) return `It reads a prompt of about ${tokens} tokens whole.`;
+  const counted = usage.inputTokens ? `, and counted ${usage.inputTokens}` : "";
+  throw new Error(
+    `It missed part of a prompt of about ${tokens} tokens${counted}. Its server may cut long prompts: raise its context length, and set contextTokens to the same.`,
+  );
+}

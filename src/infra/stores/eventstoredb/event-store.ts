@@ -1,0 +1,192 @@
+import {
+  BACKWARDS,
+  END,
+  NO_STREAM as NOT_YET,
+  StreamDeletedError,
+  WrongExpectedVersionError,
+} from "@eventstore/db-client";
+import { CorruptLogError, DELETED, type EventBytes } from "../../../domain/log/envelope.ts";
+import { STREAM_PREFIX } from "../../../domain/log/streams.ts";
+import {
+  checkAppend,
+  type EventStore,
+  NO_STREAM,
+  type Position,
+  START,
+  type StoredEvent,
+  WrongRevisionError,
+} from "../../../runtime/log/event-store.ts";
+import { SetupError } from "../../core/setup-error.ts";
+import { Connection, DEADLINE_MS } from "./connection.ts";
+import { bindDatabase, boundDatabase, type Identity, identify } from "./identity.ts";
+import { readRecords } from "./reads.ts";
+import { fromRecord, offsetsOf, positionOf, type Recorded, toRecord } from "./records.ts";
+import { subscribe } from "./subscription.ts";
+
+const IDENTITY_STREAM = `${STREAM_PREFIX}log`;
+const PAGE_EVENTS = 128;
+/** A follower can be behind, and would answer "not found" for a stream that was just written. */
+const FROM_LEADER = { requiresLeader: true };
+
+const tombstoned =
+  (stream: string) =>
+  (error: unknown): never => {
+    throw error instanceof StreamDeletedError ? new CorruptLogError({ stream, revision: 0 }, DELETED) : error;
+  };
+
+export class EventStoreDbStore implements EventStore {
+  readonly logId: string;
+  /** The log's last known event, and how far past it only other applications have written. Spares reading that again. */
+  private quiet: { last: Position; upTo: Position };
+
+  private constructor(
+    private readonly connection: Connection,
+    /** Comes before each of our stream names on the server. */
+    private readonly scope: string,
+    private readonly identity: Identity,
+  ) {
+    this.logId = identity.logId;
+    this.quiet = { last: START, upTo: identity.position };
+  }
+
+  /** Logs with different namespaces share a server without seeing each other. */
+  static async open(url: string, namespace: string | undefined): Promise<EventStoreDbStore> {
+    if (namespace && (!/^\w{1,40}$/.test(namespace) || `${namespace}.` === STREAM_PREFIX)) {
+      throw new SetupError('EVENTSTORE_NAMESPACE has 1 to 40 letters, digits or _, and is not "perdure".');
+    }
+    const scope = namespace ? `${namespace}.` : "";
+    const connection = new Connection(url);
+    try {
+      return new EventStoreDbStore(connection, scope, await identify(connection, scope + IDENTITY_STREAM));
+    } catch (error) {
+      connection.close();
+      throw error;
+    }
+  }
+
+  async append(stream: string, expected: number, events: EventBytes[]): Promise<Position> {
+    checkAppend(stream, events);
+    const expectedRevision = expected === NO_STREAM ? NOT_YET : BigInt(expected);
+    const result = await this.connection
+      .call((client) =>
+        client.appendToStream(this.scope + stream, events.map(toRecord), {
+          ...FROM_LEADER,
+          expectedRevision,
+          deadline: DEADLINE_MS,
+        }),
+      )
+      .catch((error) => {
+        throw error instanceof WrongExpectedVersionError ? new WrongRevisionError(stream, expected) : error;
+      })
+      .catch(tombstoned(stream));
+    // The server takes a stream that was soft-deleted for a new one, and goes on counting where it left off.
+    if (result.nextExpectedRevision !== BigInt(expected + events.length))
+      throw new CorruptLogError({ stream, revision: 0 }, DELETED);
+    return positionOf(result.position ? result : ((await this.records(stream, expected + events.length, 1))[0] ?? {}));
+  }
+
+  async read(stream: string, from: number, limit: number): Promise<StoredEvent[]> {
+    const events: StoredEvent[] = [];
+    while (events.length < limit) {
+      const count = Math.min(PAGE_EVENTS, limit - events.length);
+      const page = await this.records(stream, (events.at(-1)?.revision ?? from - 1) + 1, count);
+      events.push(...this.ours(page));
+      if (page.length < count) break;
+    }
+    return events;
+  }
+
+  /** The server cannot filter a read of `$all`, so other applications' events are read and passed over here. */
+  async readAll(after: Position, limit: number): Promise<StoredEvent[]> {
+    const events: StoredEvent[] = [];
+    let from = this.skipQuiet(after);
+    // A read includes its start, hence one more.
+    for (let maxCount = Math.min(PAGE_EVENTS, limit + 1); events.length < limit; maxCount = PAGE_EVENTS) {
+      const options = { ...FROM_LEADER, fromPosition: offsetsOf(from), maxCount };
+      const page = await readRecords(this.connection, (client) => client.readAll(options));
+      events.push(...this.ours(page).filter(({ position }) => position > from));
+      from = positionOf(page.at(-1) ?? { position: options.fromPosition });
+      if (page.length === maxCount) continue;
+      this.learn(events.at(-1)?.position ?? after, from);
+      break;
+    }
+    return events.slice(0, limit);
+  }
+
+  subscribe(after: Position, signal: AbortSignal): AsyncIterable<StoredEvent[]> {
+    const { connection, scope } = this;
+    const toEvents = (records: Recorded[]) => this.ours(records);
+    return subscribe(
+      { connection, prefix: scope + STREAM_PREFIX, toEvents, head: () => this.head() },
+      this.skipQuiet(after),
+      signal,
+    );
+  }
+
+  async head(): Promise<Position> {
+    let known = this.quiet;
+    let end: Position | undefined;
+    let from: Position | undefined;
+    while (true) {
+      const fromPosition = from === undefined ? END : offsetsOf(from);
+      const options = {
+        ...FROM_LEADER,
+        direction: BACKWARDS,
+        fromPosition,
+        maxCount: from === undefined ? 1 : PAGE_EVENTS,
+      } as const;
+      const page = await readRecords(this.connection, (client) => client.readAll(options));
+      const oldest = page.at(-1);
+      from = oldest ? positionOf(oldest) : START;
+      end ??= from;
+      if (end < known.upTo) {
+        // The server has been restored to an earlier state.
+        known = { last: START, upTo: this.identity.position };
+        this.quiet = known;
+      }
+      const last = this.ours(page)[0]?.position ?? (from <= known.upTo ? known.last : undefined);
+      if (last === undefined) continue;
+      this.learn(last, end);
+      return last;
+    }
+  }
+
+  get label(): string {
+    return `EventStoreDB at ${this.connection.label}`;
+  }
+
+  boundDatabase(): Promise<string | undefined> {
+    return boundDatabase(this.connection, this.scope + IDENTITY_STREAM);
+  }
+
+  bindDatabase(database: string): Promise<void> {
+    return bindDatabase(this.connection, this.scope + IDENTITY_STREAM, database);
+  }
+
+  close(): void {
+    this.connection.close();
+  }
+
+  private records(stream: string, from: number, maxCount: number): Promise<Recorded[]> {
+    const options = { ...FROM_LEADER, fromRevision: BigInt(from), maxCount };
+    return readRecords(this.connection, (client) => client.readStream(this.scope + stream, options)).catch(
+      tombstoned(stream),
+    );
+  }
+
+  private ours(records: Recorded[]): StoredEvent[] {
+    const { scope } = this;
+    return records
+      .filter(({ streamId }) => streamId.startsWith(scope + STREAM_PREFIX) && streamId !== scope + IDENTITY_STREAM)
+      .map((record) => fromRecord(record, record.streamId.slice(scope.length)));
+  }
+
+  private skipQuiet(after: Position): Position {
+    const { last, upTo } = this.quiet;
+    return after >= last && after < upTo ? upTo : after || this.identity.position;
+  }
+
+  private learn(last: Position, upTo: Position): void {
+    if (upTo > this.quiet.upTo) this.quiet = { last, upTo };
+  }
+}

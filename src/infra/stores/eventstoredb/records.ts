@@ -1,0 +1,48 @@
+import {
+  type AllStreamResolvedEvent,
+  binaryEvent,
+  type Position as Offsets,
+  type ResolvedEvent,
+} from "@eventstore/db-client";
+import { type EventBytes, TOMBSTONE } from "../../../domain/log/envelope.ts";
+import type { Position, StoredEvent } from "../../../runtime/log/event-store.ts";
+
+export type Recorded = NonNullable<(ResolvedEvent | AllStreamResolvedEvent)["event"]>;
+
+const NEWLINE = Buffer.from("\n");
+const HASH_CHARS = 64;
+
+/** Hash, header and content, a line each. It is binary, because the client would write JSON anew and break the hash. */
+export function toRecord({ id, type, hash, header, content }: EventBytes) {
+  const lines = [Buffer.from(hash), NEWLINE, header, ...(content ? [NEWLINE, content] : [])];
+  return binaryEvent({ id, type, data: Buffer.concat(lines) });
+}
+
+/** Bytes in any other form come out as an event that does not match its hash. */
+export function fromRecord(record: Recorded, stream: string): StoredEvent {
+  const { data } = record;
+  const bytes = data instanceof Uint8Array ? Buffer.from(data.buffer, data.byteOffset, data.length) : Buffer.alloc(0);
+  const headerEnd = bytes.indexOf(NEWLINE, HASH_CHARS + 1);
+  return {
+    id: record.id,
+    type: record.type,
+    stream,
+    // A tombstone has the largest revision there is. It stands for the whole stream.
+    revision: record.type === TOMBSTONE ? 0 : Number(record.revision),
+    position: positionOf(record),
+    hash: bytes.toString("latin1", 0, HASH_CHARS),
+    header: bytes.subarray(HASH_CHARS + 1, headerEnd < 0 ? undefined : headerEnd),
+    content: headerEnd < 0 ? null : bytes.subarray(headerEnd + 1),
+  };
+}
+
+export function positionOf({ position }: { position?: Offsets | undefined }): Position {
+  if (!position)
+    throw new Error("The server gave no position for an event. Perdure needs EventStoreDB 22.10 or later.");
+  return [position.commit, position.prepare].map((offset) => String(offset).padStart(20, "0")).join(".");
+}
+
+export function offsetsOf(position: Position): Offsets {
+  const [commit = "", prepare = ""] = position.split(".");
+  return { commit: BigInt(commit), prepare: BigInt(prepare) };
+}

@@ -1,0 +1,84 @@
+import { type AllStreamResolvedEvent, streamNameFilter } from "@eventstore/db-client";
+import { Notifier, pause } from "../../../runtime/core/notifier.ts";
+import type { Position, StoredEvent } from "../../../runtime/log/event-store.ts";
+import type { Connection } from "./connection.ts";
+import { offsetsOf, type Recorded } from "./records.ts";
+
+export interface Watched {
+  connection: Connection;
+  prefix: string;
+  toEvents(records: Recorded[]): StoredEvent[];
+  head(): Promise<Position>;
+}
+
+const BATCH_EVENTS = 500;
+const PACE_MS = 5;
+const WATCHDOG_MS = 1000;
+const RESUBSCRIBE_MS = 200;
+
+/** The client never resubscribes, so this does: from the last event given, after any error, end or stall. */
+export async function* subscribe(log: Watched, after: Position, signal: AbortSignal): AsyncGenerator<StoredEvent[]> {
+  let position = after;
+  while (!signal.aborted) {
+    try {
+      for await (const events of oneSubscription(log, position, signal)) {
+        position = events.at(-1)?.position ?? position;
+        yield events;
+      }
+    } catch {
+      // An outage. Whoever writes or reads meanwhile is told of it.
+    }
+    await pause(RESUBSCRIBE_MS, signal);
+  }
+}
+
+async function* oneSubscription(log: Watched, after: Position, signal: AbortSignal): AsyncGenerator<StoredEvent[]> {
+  const { client, lost } = log.connection.link();
+  const filter = streamNameFilter({ prefixes: [log.prefix], maxSearchWindow: 1000 });
+  const options = { fromPosition: offsetsOf(after), filter, requiresLeader: true };
+  const subscription = client.subscribeToAll(options, { highWaterMark: BATCH_EVENTS });
+  const notifier = new Notifier();
+  let broken = false;
+  const onBreak = () => {
+    broken = true;
+    notifier.notify();
+  };
+  subscription.on("readable", notifier.notify).on("error", onBreak).on("end", onBreak);
+  lost.signal.addEventListener("abort", onBreak);
+
+  let position = after;
+  let heardAt = performance.now();
+  /** The head as of the last quiet spell. Still short of it after another, the subscription has stalled. */
+  let owed: Position | undefined;
+  try {
+    while (!signal.aborted && !broken) {
+      const events = log.toEvents(takeBuffered(subscription));
+      if (events.length > 0) {
+        position = events.at(-1)?.position ?? position;
+        yield events;
+        owed = undefined;
+        heardAt = performance.now();
+        if (events.length < BATCH_EVENTS) await pause(PACE_MS, signal);
+      } else if (performance.now() - heardAt < WATCHDOG_MS) {
+        await notifier.wait(heardAt + WATCHDOG_MS - performance.now(), signal);
+      } else {
+        if (owed !== undefined && owed > position) return;
+        owed = await log.head();
+        heardAt = performance.now();
+      }
+    }
+  } finally {
+    lost.signal.removeEventListener("abort", onBreak);
+    subscription.unsubscribe().catch(() => {});
+  }
+}
+
+function takeBuffered(subscription: { read(): AllStreamResolvedEvent | null }): Recorded[] {
+  const records: Recorded[] = [];
+  while (records.length < BATCH_EVENTS) {
+    const next = subscription.read();
+    if (!next) break;
+    if (next.event) records.push(next.event);
+  }
+  return records;
+}

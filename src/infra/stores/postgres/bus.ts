@@ -1,0 +1,127 @@
+import { randomBytes } from "node:crypto";
+import type pg from "pg";
+import { type Json, parseJson } from "../../../domain/core/json.ts";
+import { decrypt } from "../../../domain/log/encryption.ts";
+import { type Owner, secretFor } from "../../../domain/log/owner.ts";
+import type { Bus } from "../../../runtime/cluster/ports.ts";
+import { Notifier, pause } from "../../../runtime/core/notifier.ts";
+import { Topics } from "../../../runtime/core/topics.ts";
+import type { Database } from "./database.ts";
+import { sealed } from "./owner-rows.ts";
+import { Session } from "./session.ts";
+
+const CHANNEL = "perdure";
+/** `NOTIFY` for each hint would slow every commit, so hints that come close together go in one. */
+const COALESCE_MS = 15;
+const PROBE_MS = 5000;
+/** A notice holds 8,000 bytes, once it is encrypted and in base64. */
+const NOTICE_MAX_BYTES = 5800;
+/** A process says that it is there at each probe. One that has heard of no other sends nothing else. */
+const HERE = "here";
+/** Only this first greeting is answered, so that idle processes do not each answer every other. */
+const NEW = "new";
+const ALONE_AFTER_MS = 3 * PROBE_MS;
+const UNSENT_MAX = 10_000;
+
+/**
+ * The bus, on `LISTEN` and `NOTIFY`. This process hears its own hints at once, and not through the database. Notices are
+ * encrypted, since they carry token deltas and Postgres queues them in files.
+ */
+export class PostgresBus implements Bus {
+  private readonly topics = new Topics<Json>();
+  private readonly sender = randomBytes(6).toString("hex");
+  private readonly notifier = new Notifier();
+  private readonly stopping = new AbortController();
+  private unsent: string[] = [];
+  private heardAt = -Infinity;
+  private session: Session | undefined;
+  private sending: Promise<void> | undefined;
+
+  private constructor(
+    private readonly database: Database,
+    private readonly secret: Buffer,
+  ) {}
+
+  static async open(database: Database, deployment: Owner): Promise<PostgresBus> {
+    const bus = new PostgresBus(database, secretFor(deployment, "bus"));
+    bus.session = await Session.open(database, {
+      everyMs: PROBE_MS,
+      tick: (client) => bus.greet(client, HERE),
+      open: (client) =>
+        client
+          .on("notification", ({ payload }) => bus.hear(payload))
+          .query(`listen ${CHANNEL}`)
+          .then(() => bus.greet(client, NEW)),
+    });
+    bus.sending = bus.send();
+    return bus;
+  }
+
+  publish(topic: string, payload: Json = null): void {
+    this.topics.emit(topic, payload);
+    if (this.isAlone) return;
+    const hint = JSON.stringify([topic, payload]);
+    if (this.unsent.length < UNSENT_MAX && !(payload === null && this.unsent.includes(hint))) this.unsent.push(hint);
+    this.notifier.notify();
+  }
+
+  on(topic: string, listener: (payload: Json) => void): () => void {
+    return this.topics.on(topic, listener);
+  }
+
+  async close(): Promise<void> {
+    this.stopping.abort();
+    await Promise.all([this.session?.close(), this.sending]);
+  }
+
+  private get isAlone(): boolean {
+    return performance.now() - this.heardAt > ALONE_AFTER_MS;
+  }
+
+  private greet(client: pg.Client, greeting: string): Promise<unknown> {
+    return client.query(`select pg_notify('${CHANNEL}', $1)`, [
+      this.encrypted(JSON.stringify([this.sender, greeting])),
+    ]);
+  }
+
+  private encrypted(notice: string): string {
+    return sealed(this.secret, CHANNEL, Buffer.from(notice)).toString("base64");
+  }
+
+  private hear(notice = ""): void {
+    const parsed = parseJson(decrypt(this.secret, CHANNEL, Buffer.from(notice, "base64"))?.toString() ?? "");
+    if (!Array.isArray(parsed) || parsed[0] === this.sender) return;
+    const wasAlone = this.isAlone;
+    this.heardAt = performance.now();
+    if (wasAlone || parsed[1] === NEW) this.publish(HERE);
+    for (const hint of parsed.slice(2)) if (Array.isArray(hint)) this.topics.emit(String(hint[0]), hint[1] ?? null);
+  }
+
+  /** One statement at a time, so hints arrive in order. */
+  private async send(): Promise<void> {
+    const { signal } = this.stopping;
+    while (!signal.aborted) {
+      await this.notifier.wait(Infinity, signal);
+      const notices = packed(this.unsent).map((hints) => this.encrypted(`["${this.sender}",null,${hints}]`));
+      this.unsent = [];
+      if (notices.length === 0) continue;
+      await this.database.query(`select pg_notify('${CHANNEL}', unnest($1::text[]))`, [notices]).catch(() => {});
+      await pause(COALESCE_MS, signal);
+    }
+  }
+}
+
+function packed(hints: string[]): string[][] {
+  const notices: string[][] = [];
+  let room = 0;
+  for (const hint of hints) {
+    const bytes = Buffer.byteLength(hint) + 1;
+    if (bytes > room) {
+      notices.push([]);
+      room = NOTICE_MAX_BYTES;
+    }
+    notices.at(-1)?.push(hint);
+    room -= bytes;
+  }
+  return notices;
+}

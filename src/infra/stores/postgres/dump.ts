@@ -1,0 +1,114 @@
+import { z } from "zod";
+import { parseJson, sameJson } from "../../../domain/core/json.ts";
+import { SetupError } from "../../core/setup-error.ts";
+import type { Database } from "./database.ts";
+import { migrate } from "./migrate.ts";
+import { MIGRATIONS } from "./migrations.ts";
+import { DEPLOYMENT } from "./owner-rows.ts";
+import { DECLARE_RESTORED } from "./restores.ts";
+
+/** A backup is JSON Lines: a heading, batches of rows, and a last line that counts them. */
+
+const PROOF_TABLE = "perdure_keys.master";
+
+/** In the order that their references need, after what a restore checks first. Read models and leases are made anew. */
+const TABLES = [
+  PROOF_TABLE,
+  "perdure_log.identity",
+  "perdure_log.events",
+  "perdure_keys.subjects",
+  "perdure_keys.items",
+  "perdure_keys.signing",
+  "perdure_ops.bookmarks",
+  "perdure_ops.embeddings",
+];
+const ROWS_FOR_A_LINE = 100;
+
+export const headingSchema = z.object({
+  backup: z.literal(1),
+  migrations: z.int(),
+  at: z.string(),
+  /** Only release 0.1.0 wrote it. */
+  masterKey: z.string().optional(),
+  /** Whether the master key was kept in the data folder. */
+  keyInFolder: z.boolean().optional(),
+});
+export type BackupHeading = z.infer<typeof headingSchema>;
+
+/** One snapshot, so servers may go on running. Gives the number of events. */
+export function dumpTables(
+  database: Database,
+  keyInFolder: boolean,
+  write: (line: string) => Promise<void>,
+): Promise<number> {
+  return database.inTransaction("isolation level repeatable read read only", async (client) => {
+    const {
+      rows: [applied],
+    } = await client.query("select max(number) as migrations, now() as at from perdure_ops.migrations");
+    await write(JSON.stringify({ backup: 1, ...applied, keyInFolder }));
+    const counts: Record<string, number> = {};
+    for (const table of TABLES) {
+      await client.query(`declare copied cursor for select to_json(t)::text as row from ${table} t`);
+      for (let more = true; more; ) {
+        const { rows } = await client.query(`fetch ${ROWS_FOR_A_LINE} from copied`);
+        await write(`{"table":"${table}","rows":[${rows.map(({ row }) => row)}]}`);
+        counts[table] = (counts[table] ?? 0) + rows.length;
+        more = rows.length === ROWS_FOR_A_LINE;
+      }
+      await client.query("close copied");
+    }
+    await write(JSON.stringify({ counts }));
+    return counts["perdure_log.events"] ?? 0;
+  });
+}
+
+/** What a master key is checked against. A database that no server has started on has none. */
+export async function proofIn(lines: AsyncIterable<string>): Promise<Buffer | undefined> {
+  for await (const line of lines) {
+    if (!line.startsWith(`{"table":"${PROOF_TABLE}"`)) continue;
+    const proof = Object(parseJson(line)).rows?.[0]?.proof;
+    return typeof proof === "string" ? Buffer.from(proof.replace("\\x", ""), "hex") : undefined;
+  }
+}
+
+/** Into a database that holds nothing, and all or nothing. Gives the number of events. */
+export async function loadTables(
+  database: Database,
+  heading: BackupHeading,
+  lines: AsyncIterable<string>,
+): Promise<number> {
+  if (heading.migrations > MIGRATIONS.length)
+    throw new SetupError("The backup was made by a later release. Upgrade Perdure.");
+  await migrate(database, MIGRATIONS.slice(0, heading.migrations));
+  return database.inTransaction("", async (client) => {
+    if (
+      (
+        await client.query(
+          "select from perdure_log.events union all select from perdure_keys.subjects where lookup <> $1 limit 1",
+          [DEPLOYMENT],
+        )
+      ).rows.length > 0
+    ) {
+      throw new SetupError(
+        `The database at ${database.label} is in use. Restore into a new data folder or an empty database.`,
+      );
+    }
+    await client.query(`drop schema if exists perdure_read cascade; truncate ${TABLES} cascade`);
+    const loaded: Record<string, number> = {};
+    let expected: unknown;
+    for await (const line of lines) {
+      const { table, rows, counts } = Object(parseJson(line));
+      expected = counts;
+      if (counts) continue;
+      if (!TABLES.includes(table) || !Array.isArray(rows))
+        throw new SetupError("The backup is damaged. Nothing was restored.");
+      await client.query(`insert into ${table} select * from json_populate_recordset(null::${table}, $1)`, [
+        JSON.stringify(rows),
+      ]);
+      loaded[table] = (loaded[table] ?? 0) + rows.length;
+    }
+    if (!sameJson(expected, loaded)) throw new SetupError("The backup is not whole. Nothing was restored.");
+    await client.query(DECLARE_RESTORED);
+    return loaded["perdure_log.events"] ?? 0;
+  });
+}

@@ -1,0 +1,106 @@
+import { hasCode } from "../../../domain/core/errors.ts";
+import type { EventBytes } from "../../../domain/log/envelope.ts";
+import type { Sql } from "../../../runtime/core/sql.ts";
+import { errorCode } from "../../core/setup-error.ts";
+
+export interface Append {
+  stream: string;
+  expectedRevision: number;
+  events: EventBytes[];
+  bytes: number;
+}
+
+interface Waiting extends Append {
+  resolve(position: string | null): void;
+  reject(error: unknown): void;
+}
+
+const BATCH_MAX_BYTES = 4 * 1024 * 1024;
+const LOCK_TIMED_OUT = "55P03";
+
+/** A client that froze in mid-message can hold the log's lock past every timeout. */
+const EVICT_STUCK_WRITER = `
+  select pg_terminate_backend(pid) from pg_locks join pg_stat_activity using (pid)
+  where locktype = 'advisory' and granted and classid = perdure_log.lock_class()::oid
+    and datname = current_database() and xact_start < now() - interval '2 seconds' and wait_event_type = 'Client'`;
+
+/** Appends at once when idle. While a commit is in flight, those that arrive share the next. */
+export class GroupCommit {
+  private readonly waiting: Waiting[] = [];
+  private busy = false;
+
+  constructor(
+    private readonly sql: Sql,
+    private readonly onCommit: () => void,
+  ) {}
+
+  /** Gives the position of the last event, or null on a conflict. */
+  submit(append: Append): Promise<string | null> {
+    return new Promise((resolve, reject) => {
+      this.waiting.push({ ...append, resolve, reject });
+      if (!this.busy) void this.drain();
+    });
+  }
+
+  private async drain(): Promise<void> {
+    this.busy = true;
+    while (this.waiting.length > 0) {
+      let bytes = 0;
+      const streams = new Set<string>();
+      const overflow = this.waiting.findIndex((append) => {
+        bytes += append.bytes;
+        return bytes > BATCH_MAX_BYTES || streams.size === streams.add(append.stream).size;
+      });
+      await this.commit(this.waiting.splice(0, overflow < 0 ? this.waiting.length : Math.max(overflow, 1)));
+    }
+    this.busy = false;
+  }
+
+  private async commit(batch: Waiting[]): Promise<void> {
+    try {
+      const positions = await this.store(batch);
+      for (const [index, append] of batch.entries()) append.resolve(positions[index] ?? null);
+      this.onCommit();
+    } catch (error) {
+      if (error instanceof Error && errorCode(error.cause) === LOCK_TIMED_OUT) {
+        await this.sql.query(EVICT_STUCK_WRITER).catch(() => {});
+      }
+      if (batch.length === 1 || hasCode(error, "UNAVAILABLE")) {
+        for (const append of batch) append.reject(error);
+      } else {
+        // One bad append fails its whole batch, so each is tried alone.
+        for (const append of batch) await this.commit([append]);
+      }
+    }
+  }
+
+  private async store(batch: Append[]): Promise<(string | null)[]> {
+    const events = batch.flatMap((append) => append.events);
+    const bytes = Buffer.allocUnsafe(batch.reduce((sum, append) => sum + append.bytes, 0));
+    const layout: number[] = [];
+    let size = 0;
+    for (const [index, append] of batch.entries()) {
+      for (const [n, { hash, header, content }] of append.events.entries()) {
+        layout.push(index + 1, n + 1, size + 1, header.length, content?.length ?? -1);
+        size += bytes.write(hash, size, "hex");
+        size += header.copy(bytes, size);
+        size += content?.copy(bytes, size) ?? 0;
+      }
+    }
+    const [row] = await this.sql.query<{ positions: (string | null)[] }>(
+      "select perdure_log.append($1, $2, $3, $4, $5, $6, $7) as positions",
+      [
+        batch.map((append) => append.stream),
+        batch.map((append) => append.expectedRevision),
+        batch.map((append) => append.events.length),
+        // These hold nothing that an array would have to quote.
+        `{${events.map((event) => event.id)}}`,
+        events.map((event) => event.type),
+        `{${layout}}`,
+        bytes.subarray(0, size),
+      ],
+      { name: "append" },
+    );
+    return row?.positions ?? [];
+  }
+}

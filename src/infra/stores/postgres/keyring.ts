@@ -1,0 +1,221 @@
+import { randomBytes } from "node:crypto";
+import DataLoader from "dataloader";
+import { LRUCache } from "lru-cache";
+import pg from "pg";
+import { PerdureError } from "../../../domain/core/errors.ts";
+import { decrypt, type EncryptionKey } from "../../../domain/log/encryption.ts";
+import type { Owner } from "../../../domain/log/owner.ts";
+import type { Signer } from "../../../runtime/audit/ports.ts";
+import type { Sql } from "../../../runtime/core/sql.ts";
+import { isSubject, KEY_CACHE_MS, type Keyring, type Subject } from "../../../runtime/log/keyring.ts";
+import type { SnapshotStore } from "../../../runtime/task/snapshots.ts";
+import { type MasterKey, provesMasterKey } from "../../core/master-key.ts";
+import { SetupError } from "../../core/setup-error.ts";
+import {
+  DEPLOYMENT,
+  insertOwners,
+  lookupOf,
+  newOwner,
+  newRef,
+  type OwnerRow,
+  ownerIn,
+  rowOf,
+  sealed,
+} from "./owner-rows.ts";
+import { postgresSigner } from "./signer.ts";
+import { postgresSnapshots } from "./snapshot-store.ts";
+
+const FOREIGN_KEY_VIOLATION = "23503";
+/** What is asked for in one turn of the event loop shares a statement. Nothing is kept, since a key can be destroyed. */
+const BATCHED = { batchScheduleFn: setImmediate, maxBatchSize: 1000, cache: false };
+
+/** Owners' keys, wrapped by the master key. A subject's name is found by its HMAC and stored only under its own key. */
+export class PostgresKeyring implements Keyring {
+  /** Set once the log is open. A key that the log says was destroyed has come back with a backup, and goes again. */
+  wasDestroyed: (ref: string) => Promise<boolean> = async () => false;
+  readonly signer: Signer;
+  readonly folds: SnapshotStore;
+  private readonly known = new LRUCache<string, Owner>({ max: 20_000, ttl: KEY_CACHE_MS });
+  private readonly vetted = new LRUCache<string, true>({ max: 50_000 });
+  private readonly rows = {
+    ref: this.rowsBy("ref"),
+    lookup: this.rowsBy("lookup"),
+  };
+
+  private constructor(
+    private readonly sql: Sql,
+    private readonly master: Buffer,
+    readonly deployment: Owner,
+  ) {
+    this.signer = postgresSigner(sql, master);
+    this.folds = postgresSnapshots(sql, this);
+  }
+
+  /** The first start leaves a proof of its master key, and every later one must match it. */
+  static async open(sql: Sql, { secret, source }: MasterKey): Promise<PostgresKeyring> {
+    const proof = sealed(secret, "master", Buffer.alloc(0));
+    await sql.query("insert into perdure_keys.master (proof) values ($1) on conflict do nothing", [proof]);
+    if (!(await isMasterKey(sql, secret))) {
+      throw new SetupError(
+        `The master key in ${source} is not the one that this database was set up with. Set PERDURE_MASTER_KEY to that key.`,
+      );
+    }
+    await insertOwners(sql, [rowOf(secret, newOwner(null), DEPLOYMENT)]);
+    const [row] = await sql.query<OwnerRow>("select * from perdure_keys.subjects where lookup = $1", [DEPLOYMENT]);
+    if (!row) throw new SetupError("The deployment's key was removed while it was being read. Start again.");
+    return new PostgresKeyring(sql, secret, ownerIn(secret, row));
+  }
+
+  createOwner(): Promise<Owner> {
+    return this.newOwners.load(newRef());
+  }
+
+  private readonly newOwners = new DataLoader(async (refs: readonly string[]) => {
+    const start = performance.now();
+    const owners = refs.map((ref) => newOwner(null, ref));
+    await insertOwners(
+      this.sql,
+      owners.map((owner) => rowOf(this.master, owner, owner.ref)),
+    );
+    for (const owner of owners) {
+      this.vetted.set(owner.ref, true);
+      this.known.set(owner.ref, owner, { start });
+    }
+    return owners;
+  }, BATCHED);
+
+  async ensure(name: string): Promise<Subject> {
+    const existing = await this.byName(name);
+    if (existing) return existing;
+    await insertOwners(this.sql, [rowOf(this.master, newOwner(name), lookupOf(this.master, name))]);
+    return this.ensure(name);
+  }
+
+  async byName(name: string): Promise<Subject | undefined> {
+    const owner = await this.find("lookup", lookupOf(this.master, name));
+    return isSubject(owner) ? owner : undefined;
+  }
+
+  async byRef(ref: string): Promise<Owner | undefined> {
+    return ref === this.deployment.ref ? this.deployment : this.find("ref", ref);
+  }
+
+  async createItemKeys(owners: readonly (Owner | null)[]): Promise<string[]> {
+    const rows = owners.map((owner) => {
+      const random = randomBytes(44);
+      const id = `${owner?.ref ?? ""}/${random.toString("hex", 32)}`;
+      return {
+        id,
+        ref: owner?.ref ?? null,
+        wrapped: sealed(owner?.key.secret ?? this.master, id, random.subarray(0, 32)),
+      };
+    });
+    const ids = rows.map(({ id }) => id);
+    await this.sql
+      .query("insert into perdure_keys.items select * from unnest($1::text[], $2::text[], $3::bytea[])", [
+        ids,
+        rows.map(({ ref }) => ref),
+        rows.map(({ wrapped }) => wrapped),
+      ])
+      .catch((error) => {
+        // The owner's key has been destroyed, and this process holds it a moment longer.
+        const isErased = error instanceof pg.DatabaseError && error.code === FOREIGN_KEY_VIOLATION;
+        throw isErased
+          ? new PerdureError("UNAVAILABLE", "The subject or task is being erased. Try again in a moment.")
+          : error;
+      });
+    return ids;
+  }
+
+  itemKey(id: string): Promise<EncryptionKey | undefined> {
+    return this.itemKeys.load(id);
+  }
+
+  private readonly itemKeys = new DataLoader(async (ids: readonly string[]) => {
+    const rows = await this.sql.query<{ id: string; subject_ref: string | null; wrapped_key: Buffer }>(
+      "select * from perdure_keys.items where id = any($1)",
+      [ids],
+    );
+    const keys = new Map<string, EncryptionKey>();
+    for (const { id, subject_ref: ref, wrapped_key: wrapped } of rows) {
+      const wrapper = ref === null ? this.master : (await this.byRef(ref))?.key.secret;
+      const secret = wrapper && decrypt(wrapper, id, wrapped);
+      if (secret) keys.set(id, { id, secret });
+    }
+    return ids.map((id) => keys.get(id));
+  }, BATCHED);
+
+  async destroyItemKeys(ids: readonly string[]): Promise<void> {
+    if (ids.length > 0) await this.sql.query("delete from perdure_keys.items where id = any($1)", [ids]);
+  }
+
+  /** Both must have the same master key, which opening them has checked. Keys that the other has are kept. */
+  async copyTo(other: PostgresKeyring): Promise<void> {
+    await other.sql.query("delete from perdure_keys.signing");
+    await other.sql.query("delete from perdure_keys.subjects where lookup = $1 and ref <> $2", [
+      DEPLOYMENT,
+      this.deployment.ref,
+    ]);
+    for (const [table, key] of [
+      ["perdure_keys.subjects", "ref"],
+      ["perdure_keys.items", "id"],
+      ["perdure_keys.signing", "number"],
+    ]) {
+      for (let after = "", more = true; more; ) {
+        const rows = await this.sql.query<{ key: string; row: object }>(
+          `select ${key}::text as key, to_jsonb(t) as row from ${table} t where ${key}::text > $1 order by 1 limit 1000`,
+          [after],
+        );
+        await other.sql.query(
+          `insert into ${table} select * from jsonb_populate_recordset(null::${table}, $1) on conflict (${key}) do nothing`,
+          [JSON.stringify(rows.map(({ row }) => row))],
+        );
+        after = rows.at(-1)?.key ?? after;
+        more = rows.length > 0;
+      }
+    }
+  }
+
+  async destroy(ref: string): Promise<boolean> {
+    const gone = await this.sql.query("delete from perdure_keys.subjects where ref = $1 returning 1", [ref], {
+      slow: true,
+    });
+    this.known.clear();
+    return gone.length > 0;
+  }
+
+  private rowsBy(column: "lookup" | "ref") {
+    return new DataLoader(async (values: readonly string[]) => {
+      const rows = await this.sql.query<OwnerRow>(`select * from perdure_keys.subjects where ${column} = any($1)`, [
+        values,
+      ]);
+      const found = new Map(rows.map((row) => [row[column], row]));
+      return values.map((value) => found.get(value));
+    }, BATCHED);
+  }
+
+  private async find(column: "lookup" | "ref", value: string): Promise<Owner | undefined> {
+    const known = this.known.get(value);
+    if (known) return known;
+    // Its time in the cache counts from before the read, however long that takes.
+    const start = performance.now();
+    const row = await this.rows[column].load(value);
+    if (!row) return undefined;
+    if (!this.vetted.has(row.ref) && (await this.wasDestroyed(row.ref))) return void (await this.destroy(row.ref));
+    this.vetted.set(row.ref, true);
+    const owner = ownerIn(this.master, row);
+    this.known.set(value, owner, { start });
+    return owner;
+  }
+}
+
+/** It can be asked before the first migration. */
+export async function hasMasterKey(sql: Sql): Promise<boolean> {
+  const tables = await sql.query("select where to_regclass('perdure_keys.master') is not null");
+  return tables.length > 0 && (await sql.query("select from perdure_keys.master")).length > 0;
+}
+
+export async function isMasterKey(sql: Sql, secret: Buffer): Promise<boolean> {
+  const [row] = await sql.query<{ proof: Buffer }>("select proof from perdure_keys.master");
+  return row !== undefined && provesMasterKey(row.proof, secret);
+}

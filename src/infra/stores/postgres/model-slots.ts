@@ -1,0 +1,146 @@
+import type { Bus, ModelSlots } from "../../../runtime/cluster/ports.ts";
+import { FAIR_TURN } from "../../../runtime/cluster/ports.ts";
+import { Notifier, pause } from "../../../runtime/core/notifier.ts";
+import type { Sql } from "../../../runtime/core/sql.ts";
+
+const TAKE = `
+  with live as materialized (select id from perdure_ops.live_processes),
+  seen as (select slot, process from perdure_ops.model_slots where model = $1)
+  insert into perdure_ops.model_slots as held
+  select $1, free.slot, $2 from generate_series(1, $4) free (slot)
+  where $2 in (select id from live) and free.slot <> all($3)
+    and not exists (select from seen where slot = free.slot and process in (select id from live))
+  limit $5
+  on conflict (model, slot) do update set process = excluded.process
+  where (held.slot, held.process) in (select slot, process from seen)
+  returning slot`;
+
+const GIVE_BACK = "delete from perdure_ops.model_slots where model = $1 and process = $2 and slot <> all($3)";
+
+const FREED = "slot freed";
+const WANTED = "slot wanted";
+const POLL_MS = 250;
+/** How long a process that has freed a slot may leave it to others that are waiting. */
+const COURTESY_MS = 50;
+
+interface Parts {
+  sql: Sql;
+  bus: Bus;
+  process: string;
+}
+
+/** A slot is a row that counts while its process lives, so a dead or frozen process holds none. */
+export class PostgresModelSlots implements ModelSlots {
+  private readonly lanes = new Map<string, Lane>();
+  private readonly stopping = new AbortController();
+
+  constructor(private readonly parts: Parts) {}
+
+  async hold<T>(
+    model: string,
+    limit: number,
+    signal: AbortSignal,
+    work: () => Promise<T>,
+    urgent: boolean,
+  ): Promise<T> {
+    const lane = this.lanes.get(model) ?? new Lane(model, this.parts, this.stopping.signal);
+    this.lanes.set(model, lane);
+    const slot = await lane.take(limit, signal, urgent);
+    try {
+      return await work();
+    } finally {
+      lane.giveBack(slot);
+    }
+  }
+
+  close(): void {
+    this.stopping.abort();
+  }
+}
+
+/** This process's requests to one model, served in order by one loop that keeps the rows in step with them. */
+class Lane {
+  private readonly waiting = new Set<(slot: number) => void>();
+  private readonly urgent = new Set<(slot: number) => void>();
+  private turns = 0;
+  private readonly held = new Set<number>();
+  private readonly notifier = new Notifier();
+  private limit = 1;
+  /** The database may show slots as ours that are not in use. */
+  private surplus = false;
+  private rivalAt = -Infinity;
+
+  constructor(
+    private readonly model: string,
+    private readonly parts: Parts,
+    stopping: AbortSignal,
+  ) {
+    parts.bus.on(`${FREED} ${model}`, this.notifier.notify);
+    parts.bus.on(`${WANTED} ${model}`, (process) => {
+      if (process !== parts.process) this.rivalAt = performance.now();
+    });
+    void this.serve(stopping);
+  }
+
+  take(limit: number, signal: AbortSignal, urgent: boolean): Promise<number> {
+    this.limit = limit;
+    return new Promise((resolve, reject) => {
+      signal.throwIfAborted();
+      const giveUp = () => this.leave(grant) && reject(signal.reason);
+      const grant = (slot: number) => {
+        signal.removeEventListener("abort", giveUp);
+        resolve(slot);
+      };
+      this.waiting.add(grant);
+      if (urgent) this.urgent.add(grant);
+      signal.addEventListener("abort", giveUp);
+      this.notifier.notify();
+    });
+  }
+
+  giveBack(slot: number): void {
+    this.held.delete(slot);
+    this.surplus = true;
+    this.notifier.notify();
+  }
+
+  private leave(waiter: (slot: number) => void): boolean {
+    this.urgent.delete(waiter);
+    return this.waiting.delete(waiter);
+  }
+
+  private async serve(stopping: AbortSignal): Promise<void> {
+    while (!stopping.aborted) {
+      await this.notifier.wait(this.waiting.size > 0 || this.surplus ? POLL_MS : Infinity, stopping);
+      await this.settle().catch(() => {
+        // The statement may have taken slots that we never heard of.
+        this.surplus = true;
+      });
+    }
+  }
+
+  private async settle(): Promise<void> {
+    const { model, held, waiting } = this;
+    const { sql, bus, process } = this.parts;
+    if (this.surplus) {
+      this.surplus = false;
+      await sql.query(GIVE_BACK, [model, process, [...held]]);
+      bus.publish(`${FREED} ${model}`);
+      if (performance.now() - this.rivalAt < 2 * POLL_MS) await pause(Math.random() * COURTESY_MS);
+    }
+    if (waiting.size === 0) return;
+    for (const { slot } of await sql.query<{ slot: number }>(TAKE, [
+      model,
+      process,
+      [...held],
+      this.limit,
+      waiting.size,
+    ])) {
+      const [first] = this.urgent.size > 0 && ++this.turns % FAIR_TURN > 0 ? this.urgent : waiting;
+      held.add(slot);
+      if (first && this.leave(first)) first(slot);
+      else this.giveBack(slot);
+    }
+    if (waiting.size > 0) bus.publish(`${WANTED} ${model}`, process);
+  }
+}

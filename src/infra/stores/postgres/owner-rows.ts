@@ -1,0 +1,55 @@
+import { randomBytes } from "node:crypto";
+import { decrypt, encrypt, IV_BYTES } from "../../../domain/log/encryption.ts";
+import { digestFor, type Owner } from "../../../domain/log/owner.ts";
+import type { Sql } from "../../../runtime/core/sql.ts";
+import { SetupError } from "../../core/setup-error.ts";
+
+/** `perdure_keys.subjects` has a row for every owner: each subject, each task with a key of its own, and the deployment. */
+
+/** The `lookup` of the deployment's row. A subject's is the digest of its name, and that of any other owner its `ref`. */
+export const DEPLOYMENT = "deployment";
+
+export interface OwnerRow {
+  ref: string;
+  lookup: string;
+  wrapped_key: Buffer;
+  sealed_name: Buffer;
+}
+
+export const newRef = (): string => randomBytes(16).toString("hex");
+
+export function newOwner(name: string | null, ref = newRef()): Owner {
+  return { ref, name, key: { id: ref, secret: randomBytes(32) } };
+}
+
+export function rowOf(master: Buffer, { ref, name, key }: Owner, lookup: string): OwnerRow {
+  return {
+    ref,
+    lookup,
+    wrapped_key: sealed(master, ref, key.secret),
+    sealed_name: sealed(key.secret, ref, Buffer.from(JSON.stringify(name))),
+  };
+}
+
+export function ownerIn(master: Buffer, { ref, wrapped_key, sealed_name }: OwnerRow): Owner {
+  const secret = decrypt(master, ref, wrapped_key);
+  const name = secret && decrypt(secret, ref, sealed_name);
+  if (!secret || !name) throw new SetupError(`The key ${ref} is damaged. Restore it from a backup.`);
+  return { ref, name: JSON.parse(name.toString()), key: { id: ref, secret } };
+}
+
+/** A row whose `lookup` is taken is left out. */
+export async function insertOwners(sql: Sql, rows: OwnerRow[]): Promise<void> {
+  await sql.query(
+    "insert into perdure_keys.subjects select * from unnest($1::text[], $2::text[], $3::bytea[], $4::bytea[]) on conflict do nothing",
+    (["ref", "lookup", "wrapped_key", "sealed_name"] as const).map((column) => rows.map((row) => row[column])),
+  );
+}
+
+export function lookupOf(master: Buffer, name: string): string {
+  return digestFor({ key: { id: "master", secret: master } }, JSON.stringify(["subject", name]));
+}
+
+export function sealed(secret: Buffer, boundTo: string, plain: Buffer): Buffer {
+  return encrypt(secret, randomBytes(IV_BYTES), boundTo, plain);
+}

@@ -1,0 +1,90 @@
+import type { Bus } from "../../runtime/cluster/ports.ts";
+import type { EventStore } from "../../runtime/log/event-store.ts";
+import { ownerHas } from "../../runtime/log/owners.ts";
+import type { Environment } from "../config/deploy.ts";
+import type { DataFolder } from "../core/data-folder.ts";
+import { loadMasterKey } from "../core/master-key.ts";
+import type { Teardown } from "../core/teardown.ts";
+import { PostgresBus } from "./postgres/bus.ts";
+import { Database } from "./postgres/database.ts";
+import { startEmbeddedPostgres } from "./postgres/embedded/server.ts";
+import { databaseId, PostgresEventStore } from "./postgres/event-store.ts";
+import { hasMasterKey, PostgresKeyring } from "./postgres/keyring.ts";
+import { migrate } from "./postgres/migrate.ts";
+import { forgetMembers } from "./postgres/presence.ts";
+
+export interface Postgres {
+  database: Database;
+  databaseId: string;
+  bus: Bus;
+  keyring: PostgresKeyring;
+}
+
+/** A log belongs to one database at a time, since two would not see each other's keys and leases. */
+export interface BoundStore extends EventStore {
+  /** Where it is, without credentials. */
+  readonly label: string;
+  boundDatabase(): Promise<string | undefined>;
+  bindDatabase(id: string): Promise<void>;
+}
+
+export interface Storage extends Postgres {
+  store: BoundStore;
+}
+
+/** Opens the stores that the environment names. */
+export async function openStorage(environment: Environment, folder: DataFolder, teardown: Teardown): Promise<Storage> {
+  const postgres = await openPostgres(environment, folder, teardown);
+  const store = await openStore(environment, postgres, teardown);
+  postgres.keyring.wasDestroyed = (ref) => ownerHas(store, ref, "SubjectKeyDestroyed");
+  return { ...postgres, store };
+}
+
+/** The server in `DATABASE_URL`, or else the embedded one. */
+export async function openPostgres(
+  environment: Environment,
+  folder: DataFolder,
+  teardown: Teardown,
+  setting = "DATABASE_URL",
+): Promise<Postgres> {
+  const database = await openDatabase(environment, folder, teardown, setting);
+  const masterKey = await loadMasterKey(environment.PERDURE_MASTER_KEY, folder, await hasMasterKey(database));
+  await migrate(database);
+  const keyring = await PostgresKeyring.open(database, masterKey);
+  const bus = await PostgresBus.open(database, keyring.deployment);
+  teardown.add(() => bus.close());
+  return { database, databaseId: await databaseId(database), bus, keyring };
+}
+
+/** The log in `EVENTSTORE_URL`, or else the one in Postgres. */
+export async function openStore(
+  environment: Environment,
+  { database, bus }: Postgres,
+  teardown: Teardown,
+): Promise<BoundStore> {
+  const { EVENTSTORE_URL: url, EVENTSTORE_NAMESPACE: namespace } = environment;
+  if (!url) return PostgresEventStore.open(database, bus);
+  // Loaded only when used, since gRPC is slow to load.
+  const { EventStoreDbStore } = await import("./eventstoredb/event-store.ts");
+  const store = await EventStoreDbStore.open(url, namespace);
+  teardown.add(() => store.close());
+  return store;
+}
+
+export async function openDatabase(
+  environment: Environment,
+  folder: DataFolder,
+  teardown: Teardown,
+  setting?: string,
+): Promise<Database> {
+  let url = environment.DATABASE_URL;
+  if (!url) {
+    const embedded = await startEmbeddedPostgres(folder, environment.PERDURE_POSTGRES_BIN);
+    teardown.add(embedded.stop);
+    url = embedded.url;
+  }
+  const database = await Database.connect(url, setting);
+  teardown.add(() => database.close());
+  if (!environment.DATABASE_URL) await forgetMembers(database);
+  return database;
+}

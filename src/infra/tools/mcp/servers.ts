@@ -1,0 +1,96 @@
+import { messageOf } from "../../../domain/core/errors.ts";
+import type { Json } from "../../../domain/core/json.ts";
+import { Notifier, pause } from "../../../runtime/core/notifier.ts";
+import type { Settings } from "../../config/schema.ts";
+import { SetupError } from "../../core/setup-error.ts";
+import type { McpConnection } from "./connection.ts";
+import type { ListedTool } from "./listing.ts";
+
+export interface McpTool extends ListedTool {
+  call(input: unknown, signal: AbortSignal, pingFirst: boolean): Promise<Json>;
+}
+
+/** Each server's tools, or why they are not known. */
+export type Discovery = ReadonlyMap<string, McpTool[] | string>;
+
+interface Server {
+  name: string;
+  connection: McpConnection;
+  /** Rings when its tools may have changed. */
+  news: Notifier;
+  firstListing?: Promise<boolean>;
+}
+
+const RETRY_MS = 3000;
+/** How long a server at a URL may hold up the start. */
+const START_WAIT_MS = 10_000;
+
+/** The servers of one config. Their tools are listed at the start, and again whenever they may have changed. */
+export class McpServers {
+  readonly discovery = new Map<string, McpTool[] | string>();
+  /** By server, the tools that it lists and that cannot be used. */
+  readonly leftOut = new Map<string, string[]>();
+  private readonly servers: Server[] = [];
+  private readonly stopping = new AbortController();
+
+  /** A command that cannot be run is a fault of the config. A program that exits is away, and is waited for like a server. */
+  static async open(settings: Settings["mcpServers"]): Promise<McpServers> {
+    const servers = new McpServers();
+    if (Object.keys(settings).length === 0) return servers;
+    const { McpConnection } = await import("./connection.ts");
+    await Promise.all(
+      Object.entries(settings).map(async ([name, address]) => {
+        const [news, listed] = [new Notifier(), new Notifier()];
+        const server: Server = { name, news, connection: new McpConnection(name, address, news.notify) };
+        servers.servers.push(server);
+        servers.discovery.set(name, `The MCP server ${name} has not answered yet.`);
+        server.firstListing = servers.list(server).finally(listed.notify);
+        await listed.wait(address.command ? Infinity : START_WAIT_MS);
+      }),
+    );
+    const failure = servers.servers.find(({ connection }) => connection.cannotSpawn);
+    if (!failure) return servers;
+    await servers.close();
+    throw new SetupError(`mcpServers.${failure.name}: ${servers.discovery.get(failure.name)}`);
+  }
+
+  /** Each server is followed by itself, so that one that hangs holds up no other. */
+  watch(onChange: (name: string) => void): void {
+    for (const server of this.servers) void this.follow(server, onChange);
+  }
+
+  async close(): Promise<void> {
+    this.stopping.abort();
+    await Promise.all(this.servers.map(({ connection }) => connection.close()));
+  }
+
+  private async follow(server: Server, onChange: (name: string) => void): Promise<void> {
+    const { signal } = this.stopping;
+    const found = () => JSON.stringify(this.discovery.get(server.name));
+    let known = found();
+    let listed = await server.firstListing;
+    while (!signal.aborted) {
+      if (found() !== known) onChange(server.name);
+      known = found();
+      // Paced, since listing can start a server that dies, and starting one asks for a listing.
+      await pause(RETRY_MS, signal);
+      if (listed) await server.news.wait(Infinity, signal);
+      listed = await this.list(server);
+    }
+  }
+
+  private async list({ name, connection }: Server): Promise<boolean> {
+    try {
+      const { tools, leftOut } = await connection.listTools();
+      this.discovery.set(
+        name,
+        tools.map((tool) => ({ ...tool, call: (...given) => connection.call(tool.name, ...given) })),
+      );
+      this.leftOut.set(name, leftOut);
+      return true;
+    } catch (error) {
+      if (!Array.isArray(this.discovery.get(name))) this.discovery.set(name, messageOf(error));
+      return false;
+    }
+  }
+}

@@ -1,0 +1,85 @@
+import { constants } from "node:fs";
+import { type FileHandle, lstat, mkdir, open, realpath } from "node:fs/promises";
+import { isAbsolute, join, relative, resolve, sep } from "node:path";
+import { ToolError } from "../../runtime/tools/contract.ts";
+import { errorCode } from "../core/setup-error.ts";
+
+const { O_RDONLY, O_DIRECTORY = 0, O_NOFOLLOW = 0, O_NONBLOCK = 0 } = constants;
+
+/** Where the sandbox shows the workspace. */
+export const SANDBOX_ROOT = "/workspace";
+
+/**
+ * The way to the files under one folder. A command in the background can swap a folder for a symlink at any moment, so a
+ * path is never checked and then used: it is walked one open folder at a time, and no step follows a link.
+ */
+export class Jail {
+  constructor(readonly root: string) {}
+
+  /** The parts of a model's path, with the links that stay inside resolved. */
+  async partsOf(path: string, followLast = true): Promise<string[]> {
+    const root = await realpath(this.root);
+    const base = [SANDBOX_ROOT, this.root].find((prefix) => `${path}/`.startsWith(`${prefix}/`));
+    const inside = (full: string) => {
+      const rest = relative(root, full);
+      if (path.includes("\0") || isAbsolute(rest) || rest.split(sep)[0] === "..") throw leadsOut();
+      return rest === "" ? [] : rest.split(sep);
+    };
+    const parts = inside(resolve(root, base ? `.${path.slice(base.length)}` : path));
+    for (let known = followLast ? parts.length : parts.length - 1; known > 0; known--) {
+      const real = await realpath(join(root, ...parts.slice(0, known))).catch(() => undefined);
+      if (real !== undefined) return [...inside(real), ...parts.slice(known)];
+    }
+    return parts;
+  }
+
+  /** `work` gets a path that stays that folder for as long as it runs. */
+  inFolder<T>(parts: readonly string[], create: boolean, work: (folder: string) => Promise<T>): Promise<T> {
+    const descend = async (folder: string, [name, ...rest]: readonly string[]): Promise<T> => {
+      if (name === undefined) return work(folder);
+      if (create)
+        await mkdir(join(folder, name)).catch((error) => errorCode(error) === "EEXIST" || Promise.reject(error));
+      return holding(join(folder, name), (inner) => descend(inner, rest));
+    };
+    return holding(this.root, (root) => descend(root, parts));
+  }
+
+  /** `work` gets a path whose last part alone can still be a link. */
+  at<T>(parts: readonly string[], create: boolean, work: (path: string) => Promise<T>): Promise<T> {
+    return this.inFolder(parts.slice(0, -1), create, (folder) => work(`${folder}${sep}${parts.at(-1) ?? "."}`));
+  }
+}
+
+function leadsOut(): ToolError {
+  return new ToolError("That path leads out of the workspace.");
+}
+
+/** Only Linux has paths for open folders, and only Linux has the sandbox that makes them matter. */
+export async function holding<T>(path: string, work: (folder: string) => Promise<T>): Promise<T> {
+  if (process.platform !== "linux") {
+    if ((await lstat(path)).isSymbolicLink()) throw leadsOut();
+    return work(path);
+  }
+  const handle = await open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+  try {
+    return await work(`/proc/self/fd/${handle.fd}`);
+  } finally {
+    await handle.close();
+  }
+}
+
+/** Opens a plain file: no link, and no pipe or device that could block. */
+export async function withFile<T>(
+  path: string,
+  flags: number,
+  work: (file: FileHandle, bytes: number) => Promise<T>,
+): Promise<T> {
+  const file = await open(path, flags | O_NOFOLLOW | O_NONBLOCK);
+  try {
+    const stats = await file.stat();
+    if (!stats.isFile()) throw new ToolError("That is not a plain file.");
+    return await work(file, stats.size);
+  } finally {
+    await file.close();
+  }
+}

@@ -1,0 +1,59 @@
+import type { Sql } from "../../runtime/core/sql.ts";
+import { cleanText, LIVE_SCHEMA, type Projection } from "./projection.ts";
+
+/** SQL, and the value of its `?`. A condition whose value is undefined is left out. */
+export type Condition = [sql: string, value: unknown];
+
+/** Runs the load of one item. It lets a caller bound how many are under way, and how much they hold. */
+type Pace = <T>(load: () => Promise<T>) => Promise<T>;
+
+export interface Listing<T> {
+  /** `place` is what `after` takes. */
+  page(after: string, limit: number, newestFirst?: boolean, pace?: Pace): Promise<{ place: string; item: T }[]>;
+  count(): Promise<number>;
+}
+
+export function whereOf(conditions: Condition[]): { where: string; values: unknown[] } {
+  const given = conditions.filter(([, value]) => value !== undefined);
+  const where = given.map(([text], index) => text.replaceAll("?", () => `$${index + 1}`)).join(" and ") || "true";
+  return { where, values: given.map(([, value]) => value) };
+}
+
+export function equalities(columns: Record<string, string | undefined>): Condition[] {
+  return Object.entries(columns).map(([column, value]) => [`${column} = ?`, value && cleanText(value)]);
+}
+
+/** Pages through a table that has the column `place`. */
+export function listing<T>(sql: Sql, { name }: Projection, conditions: Condition[], item = "summary"): Listing<T> {
+  const select = <Row>(columns: string, all: Condition[], rest = "") => {
+    const { where, values } = whereOf(all);
+    return sql.query<Row>(`select ${columns} from ${LIVE_SCHEMA}.${name} where ${where} ${rest}`, values);
+  };
+  return {
+    page: (after, limit, newestFirst) =>
+      select(
+        `place, ${item} as item`,
+        [...conditions, [`place ${newestFirst ? "<" : ">"} ?`, after || undefined]],
+        `order by place ${newestFirst ? "desc" : ""} limit ${limit}`,
+      ),
+    count: async () => (await select<{ count: number }>("count(*)::int as count", conditions))[0]?.count ?? 0,
+  };
+}
+
+export function timestamp(instant: number | undefined): Date | undefined {
+  return instant === undefined ? undefined : new Date(instant);
+}
+
+/** For rows that only point at what is to be shown. */
+export function mapListing<T, Shown>({ page, count }: Listing<T>, load: (item: T) => Promise<Shown>): Listing<Shown> {
+  return {
+    count,
+    page: async (after, limit, newestFirst, pace = (work) => work()) =>
+      Promise.all(
+        (await page(after, limit, newestFirst)).map(async ({ place, item }) => ({
+          place,
+          item: await pace(() => load(item)),
+        })),
+      ),
+  };
+}

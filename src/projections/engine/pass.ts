@@ -1,0 +1,124 @@
+import { CorruptLogError } from "../../domain/log/envelope.ts";
+import { UnknownEventError } from "../../domain/log/event-type.ts";
+import { namesIn } from "../../domain/log/streams.ts";
+import { type Damage, damageOf } from "../../runtime/log/damage.ts";
+import type { Position, StoredEvent } from "../../runtime/log/event-store.ts";
+import type { Log } from "../../runtime/log/log.ts";
+import { type Batch, type Events, eventsWhere, withSubject } from "./batches.ts";
+import type { Projection, Rows } from "./projection.ts";
+import type { Tables } from "./tables.ts";
+
+export interface Cursor {
+  projection: Projection;
+  position: Position;
+}
+
+interface Pass {
+  /** Another process moved a table first, so the cursors must be read again. */
+  overtaken: boolean;
+  failures: Map<Projection, unknown>;
+  /** The streams that have an event which a table could not take. */
+  refused: Set<string>;
+}
+
+export const hindmost = (cursors: Cursor[]): Position | undefined => cursors.map(({ position }) => position).sort()[0];
+
+/** Gives each projection the part of the batch that is new to it, and moves the cursors. */
+export async function writeBatch(log: Log, tables: Tables, cursors: Cursor[], batch: Batch): Promise<Pass> {
+  const pass: Pass = { overtaken: false, failures: new Map(), refused: new Set() };
+  const { to } = batch;
+  if (to === undefined) return pass;
+
+  const untouched: Cursor[] = [];
+  const settle = (cursor: Cursor, moved: boolean, upTo = to) => {
+    if (moved) cursor.position = upTo;
+    else pass.overtaken = true;
+  };
+  /** What a table will not take is halved until one event is left, whose stream is then set aside. */
+  const advance = async (cursor: Cursor, upTo: Position): Promise<void> => {
+    const { projection, position: from } = cursor;
+    const events = eventsWhere(
+      batch,
+      ({ position, stream }) => position > from && position <= upTo && !pass.refused.has(stream),
+    );
+    try {
+      const rows = await rowsOf(projection, events, log);
+      if (rows) settle(cursor, await tables.advance(projection, from, upTo, rows), upTo);
+      else if (upTo === to) untouched.push(cursor);
+      else settle(cursor, (await tables.skip([cursor], upTo)).length > 0, upTo);
+    } catch (error) {
+      const suspects = inOrder(events);
+      const middle = suspects[Math.floor((suspects.length - 1) / 2)];
+      if (!middle || !isAboutEvents(error, projection)) throw error;
+      if (suspects.length > 1) {
+        await advance(cursor, middle.position);
+        if (cursor.position !== middle.position) return;
+      } else {
+        // A projection that fails on no events at all is itself at fault.
+        await projection.apply([], [], log);
+        await tables.damaged.add(refusal(projection, middle, error).map((damage) => withSubject(damage, batch)));
+        pass.refused.add(middle.stream);
+      }
+      await advance(cursor, upTo);
+    }
+  };
+  const skip = async () => {
+    try {
+      const moved = untouched.length > 0 ? await tables.skip(untouched, to) : [];
+      for (const cursor of untouched) settle(cursor, moved.includes(cursor.projection.name));
+    } catch (error) {
+      for (const { projection } of untouched) pass.failures.set(projection, error);
+    }
+  };
+  await Promise.all(
+    cursors
+      .filter(({ position }) => position < to)
+      .map((cursor) => advance(cursor, to).catch((error) => pass.failures.set(cursor.projection, error))),
+  );
+  await skip();
+  return pass;
+}
+
+/** Undefined when the events leave the table as it is. */
+async function rowsOf(projection: Projection, { changes, others }: Events, log: Log): Promise<Rows | undefined> {
+  const rows = await projection.apply(changes, others, log);
+  const erased = others
+    .filter(({ type }) => projection.purge && type === "SubjectKeyDestroyed")
+    .map(({ stream }) => namesIn(stream)[0]);
+  return rows.upsert.length === 0 && !rows.remove?.length && erased.length === 0 ? undefined : { ...rows, erased };
+}
+
+function inOrder({ changes, others }: Events): StoredEvent[] {
+  return [...changes.map(({ stored }) => stored), ...others].sort((a, b) => (a.position < b.position ? -1 : 1));
+}
+
+/** A value that its type cannot hold, one key twice in a statement, or a row past a limit of Postgres. */
+const REFUSED_VALUE = /^(22|21000|54)/;
+const NULL_REFUSED = "23502";
+
+/**
+ * Whether the same events would fail again anywhere. An outage, a missing right, a table that someone has altered and an
+ * event of a later release say nothing against a stream. An error with no code was thrown by the projection's own code.
+ */
+function isAboutEvents(error: unknown, { columns }: Projection): boolean {
+  const { code, column } = Object(error);
+  if (code === undefined) return !(error instanceof UnknownEventError);
+  return REFUSED_VALUE.test(code) || (code === NULL_REFUSED && Object.hasOwn(columns, column));
+}
+
+/** The error's own message may quote content, so only its kind is kept. */
+function refusal({ name }: Projection, { stream, revision }: StoredEvent, error: unknown): Damage[] {
+  if (error instanceof CorruptLogError) return damageOf(error, stream);
+  const { code, name: kind } = Object(error);
+  const problem = `the read model "${name}" cannot take the event (${code ? `Postgres error ${code}` : kind})`;
+  return [{ stream, revision, problem }];
+}
+
+/** Cursors for those of the projections whose table is there at the right version. */
+export async function cursorsOf(tables: Tables, projections: readonly Projection[]): Promise<Cursor[]> {
+  const progress = await tables.progress();
+  return projections.flatMap((projection) => {
+    const found = progress.get(projection.name);
+    return found?.version === projection.version ? [{ projection, position: found.position }] : [];
+  });
+}

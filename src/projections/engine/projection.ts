@@ -1,0 +1,78 @@
+import type { Catalog } from "../../domain/log/event-type.ts";
+import type { StoredEvent } from "../../runtime/log/event-store.ts";
+import type { Log, Logged } from "../../runtime/log/log.ts";
+import { peekEvent } from "../../runtime/log/log.ts";
+import type { TaskChange } from "../../runtime/task/changes.ts";
+
+export const LIVE_SCHEMA = "perdure_read";
+
+/** Statements sent together are one transaction, so this makes processes change the tables in turn. */
+export const IN_TURN = "select pg_advisory_xact_lock(hashtext('perdure'), hashtext('read models'))";
+
+export function isMissingTable(error: unknown): boolean {
+  return error instanceof Error && "code" in error && (error.code === "42P01" || error.code === "3F000");
+}
+
+/** Topics of the bus. */
+export const HINTS = { awaited: "a query waits", advanced: "read models advanced", swapped: "read models swapped" };
+
+export type Row = Record<string, unknown>;
+
+export interface Rows {
+  upsert: Row[];
+  remove?: string[];
+  /** Subjects whose keys have been destroyed. */
+  erased?: string[];
+}
+
+/** One table that is a fold of the log. */
+export interface Projection {
+  /** Also the table's name. */
+  name: string;
+  /** Goes up with any change to the table or its rows. The table is then rebuilt beside the old one. */
+  version: number;
+  /** SQL types by name. The first column is the key. */
+  columns: Record<string, string>;
+  /** Columns that keep the value they were inserted with. */
+  fixed: string[];
+  /** Whether a row gives only what has changed, so that a null keeps the value. */
+  partial?: boolean;
+  /** Whether no row is ever given twice. */
+  appendOnly?: boolean;
+  /** The statement that drops what was taken from the content of erased subjects. `refs` is an array of them in SQL. */
+  purge?(table: string, refs: string): string;
+  /** The stream that a row comes from, in SQL. With it, the rows of a damaged stream are dropped. */
+  streamOf?: string;
+  /** Columns to which a row adds. */
+  summed?: string[];
+  /** What follows `create index on <table>`. */
+  indexes: string[];
+  /** Each key at most once. `others` are the events of streams that are not a task's. */
+  apply(changes: readonly TaskChange[], others: readonly StoredEvent[], log: Log): Rows | Promise<Rows>;
+}
+
+/** Those of the events that are in the catalog, without their content. */
+export function eventsAmong<C extends Catalog>(catalog: C, events: readonly StoredEvent[]): Logged<C>[] {
+  return events.filter(({ type }) => Object.hasOwn(catalog, type)).map((stored) => peekEvent(catalog, stored));
+}
+
+/** One row for each key, which is a row's first field. Later values win. */
+export function mergedRows(rows: Row[]): Row[] {
+  const merged = new Map<unknown, Row>();
+  for (const row of rows) {
+    const [key] = Object.values(row);
+    merged.set(key, { ...merged.get(key), ...row });
+  }
+  return [...merged.values()];
+}
+
+/** JSON that Postgres accepts. NUL and lone surrogates, which the log keeps, become U+FFFD in read models. */
+export function cleanJson(value: unknown): string {
+  const text = JSON.stringify(value);
+  if (!text.includes("\\u")) return text;
+  return text.replace(/\\(?:\\|u0000|ud[89a-f][0-9a-f]{2})/g, (found) => (found === "\\\\" ? found : "\uFFFD"));
+}
+
+export function cleanText(text: string): string {
+  return text.toWellFormed().replaceAll("\0", "\uFFFD");
+}

@@ -1,0 +1,206 @@
+import { PerdureError } from "../../domain/core/errors.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import { decodeHeader } from "../../domain/log/envelope.ts";
+import type { TaskCriteria, TaskSummary } from "../../domain/summary/task-summary.ts";
+import type { Problem } from "../../runtime/audit/verifier.ts";
+import type { ReadModelStatus } from "../../runtime/cluster/health.ts";
+import { Notifier } from "../../runtime/core/notifier.ts";
+import type { Sql } from "../../runtime/core/sql.ts";
+import type { Damage } from "../../runtime/log/damage.ts";
+import { type Position, START, type StoredEvent } from "../../runtime/log/event-store.ts";
+import type { Log } from "../../runtime/log/log.ts";
+import type { TaskCall } from "../../runtime/task/timeline.ts";
+import { sealedStreamsProjection, subjectsProjection } from "../audit/projection.ts";
+import { eventsProjection } from "../events/projection.ts";
+import { followUpsProjection } from "../follow-ups/projection.ts";
+import { memoryLinksProjection } from "../memory/links.ts";
+import { memoriesProjection, memoryUsesProjection } from "../memory/projection.ts";
+import { notificationsProjection } from "../notifications/projection.ts";
+import { queueProjection } from "../queue/projection.ts";
+import { textIndex } from "../search/text-index.ts";
+import { spendProjection } from "../spend/projection.ts";
+import { tasksProjection } from "../tasks/projection.ts";
+import { listTasks } from "../tasks/queries.ts";
+import { toolCallsProjection } from "../tool-calls/projection.ts";
+import { type CallCriteria, listToolCalls } from "../tool-calls/queries.ts";
+import { deliveriesProjection, triggerHistoryProjection, triggersProjection } from "../triggers/projection.ts";
+import { compareWithLog } from "./comparison.ts";
+import type { DamagedStreams } from "./damage.ts";
+import type { Listing } from "./listing.ts";
+import { HINTS, isMissingTable, type Projection } from "./projection.ts";
+import { rebuild, type Sources } from "./rebuild.ts";
+import { Tables } from "./tables.ts";
+
+export const PROJECTIONS: readonly Projection[] = [
+  tasksProjection,
+  toolCallsProjection,
+  queueProjection,
+  triggersProjection,
+  deliveriesProjection,
+  triggerHistoryProjection,
+  followUpsProjection,
+  notificationsProjection,
+  spendProjection,
+  memoriesProjection,
+  memoryUsesProjection,
+  memoryLinksProjection,
+  eventsProjection,
+  textIndex.projection,
+  sealedStreamsProjection,
+  subjectsProjection,
+];
+
+/** A projector that is only slow, as under a burst of tasks, is waited for. One that is stopped or gone is not. */
+const FRESHNESS_WAIT_MS = 20_000;
+const NO_PROJECTOR_WAIT_MS = 2000;
+const RECHECK_MS = 50;
+
+/**
+ * Lists across tasks, whichever process projects them. Unless stale data is allowed, each sees every write that was
+ * acknowledged before it began.
+ */
+export class ReadModels {
+  readonly sql: Sql;
+  readonly log: Log;
+  readonly damaged: DamagedStreams;
+  private readonly tables: Tables;
+  private readonly stopping = new AbortController();
+
+  constructor(private readonly deps: Sources) {
+    this.sql = deps.sql;
+    this.log = deps.log;
+    this.tables = Tables.live(deps.sql, deps.log.store.logId);
+    this.damaged = this.tables.damaged;
+  }
+
+  async tasks(criteria: TaskCriteria, allowStale: boolean): Promise<Listing<TaskSummary>> {
+    await this.ready(tasksProjection, allowStale);
+    return listTasks(this.deps, criteria);
+  }
+
+  async toolCalls(criteria: CallCriteria, allowStale: boolean): Promise<Listing<TaskCall>> {
+    await this.ready(toolCallsProjection, allowStale);
+    if (criteria.text !== undefined)
+      await Promise.all([eventsProjection, textIndex.projection].map((each) => this.ready(each, allowStale)));
+    return listToolCalls(this.deps, criteria);
+  }
+
+  /** Gives the number of events read. */
+  rebuild(): Promise<number> {
+    return rebuild(this.deps, PROJECTIONS, this.stopping.signal, "all");
+  }
+
+  /** Takes streams out of every list and of the queue, until a rebuild finds them whole. */
+  async setAside(found: Damage[]): Promise<void> {
+    if (!(await this.damaged.add(found))) return;
+    await this.damaged.dropRows(PROJECTIONS);
+    this.deps.bus.publish(HINTS.awaited);
+  }
+
+  /** Adds to `problems`, and gives the number of events read so far. */
+  compareWithLog(problems: Problem[]): AsyncGenerator<number> {
+    return compareWithLog(this.deps, PROJECTIONS, problems);
+  }
+
+  /** Waits until all of these have gone past that position, and gives how far. */
+  async beyond(projections: Projection[], position: Position, signal: AbortSignal): Promise<Position> {
+    const notifier = new Notifier();
+    const stopListening = this.deps.bus.on(HINTS.advanced, notifier.notify);
+    try {
+      while (!signal.aborted) {
+        const progress = await this.tables.progress();
+        const [reached = START] = projections.map(({ name }) => progress.get(name)?.position ?? START).sort();
+        if (reached > position) return reached;
+        await notifier.wait(1000, signal);
+      }
+      return position;
+    } finally {
+      stopListening();
+    }
+  }
+
+  /** Ends a rebuild that is under way. The next one carries on from there. */
+  stop(): void {
+    this.stopping.abort(new PerdureError("UNAVAILABLE", "The server is shutting down."));
+  }
+
+  async status(now: Instant): Promise<ReadModelStatus[]> {
+    const progress = await this.tables.progress();
+    // Most of them stand at one position, and share its read.
+    const reads = new Map<Position, Promise<StoredEvent[]>>();
+    return Promise.all(
+      PROJECTIONS.map(async ({ name, version }) => {
+        const found = progress.get(name);
+        const problem = found?.problem ?? null;
+        const position = found && found.version >= version ? found.position : START;
+        const read = reads.get(position) ?? this.deps.log.store.readAll(position, 1);
+        reads.set(position, read);
+        const [unread] = await read.catch((error) => (problem === null ? Promise.reject(error) : []));
+        return {
+          name,
+          caughtUp: !unread && problem === null,
+          lagSeconds: unread ? Math.max(0, now - timeOf(unread, now)) / 1000 : 0,
+          problem,
+        };
+      }),
+    );
+  }
+
+  /** For work that is tried again anyway: a table that is not there yet has no rows. */
+  ifBuilt<Found>(text: string, values?: unknown[]): Promise<Found[]> {
+    return this.sql.query<Found>(text, values).catch((error) => (isMissingTable(error) ? [] : Promise.reject(error)));
+  }
+
+  async ids(text: string, values?: unknown[]): Promise<string[]> {
+    return (await this.ifBuilt<{ id: string }>(text, values)).map(({ id }) => id);
+  }
+
+  ready(projection: Projection, allowStale: boolean): Promise<void> {
+    return allowStale ? this.reach(projection, START) : this.reachHead(projection);
+  }
+
+  async reachHead(projection: Projection, waitMs?: number): Promise<void> {
+    await this.reach(projection, await this.deps.log.store.head(), waitMs);
+  }
+
+  private async reach({ name, version }: Projection, head: Position, waitMs?: number): Promise<void> {
+    const { log, bus } = this.deps;
+    const began = performance.now();
+    const notifier = new Notifier();
+    const stopListening = bus.on(HINTS.advanced, notifier.notify);
+    try {
+      while (true) {
+        const progress = (await this.tables.progress()).get(name);
+        if (progress?.log === log.store.logId && progress.version >= version && progress.position >= head) return;
+        this.stopping.signal.throwIfAborted();
+        const waitedMs = performance.now() - began;
+        if (waitMs === undefined ? await this.isHopeless(waitedMs, progress?.problem) : waitedMs > waitMs) {
+          const state = progress?.problem ? `has stopped: ${progress.problem}` : "is behind the log.";
+          throw new PerdureError(
+            "UNAVAILABLE",
+            `The read model "${name}" ${state} Try again, or pass allowStale: true.`,
+          );
+        }
+        bus.publish(HINTS.awaited);
+        await notifier.wait(RECHECK_MS);
+      }
+    } finally {
+      stopListening();
+    }
+  }
+
+  private async isHopeless(waitedMs: number, problem: string | null | undefined): Promise<boolean> {
+    if (waitedMs <= NO_PROJECTOR_WAIT_MS) return false;
+    if (problem || waitedMs > FRESHNESS_WAIT_MS) return true;
+    return (await this.sql.query("select from perdure_ops.live_processes where 'projector' = any(roles)")).length === 0;
+  }
+}
+
+/** An event that cannot be read is what stopped the projection, and must not also hide that it has stopped. */
+function timeOf(event: Parameters<typeof decodeHeader>[0], fallback: Instant): Instant {
+  try {
+    return Date.parse(decodeHeader(event).at);
+  } catch {
+    return fallback;
+  }
+}

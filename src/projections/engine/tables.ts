@@ -1,0 +1,229 @@
+import { PerdureError } from "../../domain/core/errors.ts";
+import type { Sql } from "../../runtime/core/sql.ts";
+import type { Position } from "../../runtime/log/event-store.ts";
+import { DAMAGE_TABLE, DamagedStreams, damageDefinition } from "./damage.ts";
+import type { Cursor } from "./pass.ts";
+import type { Rows } from "./projection.ts";
+import { cleanJson, cleanText, IN_TURN, isMissingTable, LIVE_SCHEMA, type Projection } from "./projection.ts";
+
+const SHADOW_SCHEMA = "perdure_read_next";
+/** What the names of the schemas of deep checks begin with. */
+export const CHECK_SCHEMA = "perdure_read_check";
+
+/** Rows and their position are lost together if Postgres crashes, and are then made again. */
+const NO_FLUSH = "set_config('synchronous_commit', 'off', true)";
+
+export interface Progress {
+  version: number;
+  /** The id of the log that `position` is a place in. */
+  log: string;
+  position: Position;
+  /** Why the projection stopped there, if it did. */
+  problem: string | null;
+}
+
+/** The projections' tables in one schema, each with the position that it has reached. */
+export class Tables {
+  readonly damaged: DamagedStreams;
+
+  private constructor(
+    private readonly sql: Sql,
+    private readonly logId: string,
+    private readonly schema: string,
+  ) {
+    if (!/^\w*$/.test(logId)) throw new Error("A log's id holds only letters and digits.");
+    this.damaged = new DamagedStreams(sql, schema);
+  }
+
+  static live(sql: Sql, logId: string): Tables {
+    return new Tables(sql, logId, LIVE_SCHEMA);
+  }
+
+  /** Where a table is built before it takes the place of the live one. */
+  static shadow(sql: Sql, logId: string): Tables {
+    return new Tables(sql, logId, SHADOW_SCHEMA);
+  }
+
+  static aside(sql: Sql, logId: string, schema: string): Tables {
+    return new Tables(sql, logId, schema);
+  }
+
+  /** Creates the tables if there are none, and refuses tables that were built from another log. */
+  async open(projections: readonly Projection[]): Promise<Map<string, Progress>> {
+    if (projections.length > 0) {
+      if ((await this.progress()).size === 0) await this.create(projections);
+      const lacksDamageTable = `select where to_regclass('${this.schema}.${DAMAGE_TABLE}') is null`;
+      if ((await this.sql.query(lacksDamageTable)).length > 0) await this.create([]);
+    }
+    const progress = await this.progress();
+    const foreign = [...progress.values()].find(({ log }) => log !== this.logId);
+    if (!foreign) return progress;
+    throw new PerdureError(
+      "CONFLICT",
+      [
+        `The read models in this database belong to the log ${foreign.log}, but the log in use is ${this.logId}.`,
+        "If that is a mistake, correct EVENTSTORE_URL (unset, the log is in Postgres).",
+        'To take the events along, run "perdure migrate-log --to <new store>" with EVENTSTORE_URL as it was before.',
+        'To leave them behind, stop every server and start once with "perdure serve --reset-read-models".',
+      ].join("\n"),
+    );
+  }
+
+  /** Replaces all tables with empty ones that belong to this log, in one step. */
+  reset(projections: readonly Projection[]): Promise<void> {
+    return this.create(projections, `drop schema if exists ${LIVE_SCHEMA}, ${SHADOW_SCHEMA} cascade`);
+  }
+
+  /** Says whether the problem is a new one. The table's next advance clears it. */
+  async report({ name }: Projection, problem: string): Promise<boolean> {
+    const text = `update ${this.schema}.positions set problem = $2 where name = $1 and problem is distinct from $2 returning 1`;
+    return (await this.sql.query(text, [name, cleanText(problem)])).length > 0;
+  }
+
+  /** Only of tables that exist. */
+  async progress(): Promise<Map<string, Progress>> {
+    const rows = await this.sql
+      .query<Progress & { name: string }>(
+        `select * from ${this.schema}.positions where to_regclass('${this.schema}.' || name) is not null`,
+      )
+      .catch((error) => (isMissingTable(error) ? [] : Promise.reject(error)));
+    return new Map(rows.map(({ name, ...progress }) => [name, progress]));
+  }
+
+  /** Makes empty tables. One that is there at its present version is kept as it is. */
+  async create(projections: readonly Projection[], first = "select"): Promise<void> {
+    const steps = projections.map(({ name, version, columns, indexes }) => {
+      const table = `${this.schema}.${name}`;
+      const definitions = Object.entries(columns).map(([column, type]) => `${column} ${type}`);
+      return `
+        if to_regclass('${table}') is null
+           or not exists (select from ${this.schema}.positions where name = '${name}' and version = ${version}) then
+          drop table if exists ${table};
+          create table ${table} (${definitions.join(", ")}, primary key (${keyOf(columns)}));
+          ${indexes.map((index) => `create index on ${table} ${index};`).join("\n")}
+          delete from ${this.schema}.positions where name = '${name}';
+          insert into ${this.schema}.positions values ('${name}', ${version}, '${this.logId}', '');
+        end if;`;
+    });
+    await this.sql.query(
+      `${IN_TURN}; ${first}; ${schemaDefinition(this.schema)}; do $$ begin ${steps.join("")} end $$`,
+    );
+  }
+
+  /**
+   * Writes the rows and moves the position in one statement, if the position is still `from`. No transaction stays
+   * open between messages, so a projector that freezes holds no other up.
+   */
+  async advance(
+    projection: Projection,
+    from: Position,
+    to: Position,
+    { upsert, remove = [], erased = [] }: Rows,
+  ): Promise<boolean> {
+    const table = `${this.schema}.${projection.name}`;
+    // It is true whoever leads, and the rows below were made without the key, so it needs no fence.
+    if (erased.length > 0) await this.sql.query(projection.purge?.(table, "$1") ?? "", [erased], { slow: true });
+    const key = keyOf(projection.columns);
+    const updates = Object.keys(projection.columns)
+      .filter((column) => column !== key && !projection.fixed.includes(column))
+      .map((column) => `${column} = ${updated(projection, column)}`);
+    const removal = `, removed as (delete from ${table} where ${key} = any($7) and exists (select from moved))`;
+    const moved = await this.sql.query(
+      `with moved as (
+         update ${this.schema}.positions set position = $4, problem = null
+         where name = $1 and version = $2 and position = $3 and log = $6 returning 1
+       ), written as (
+         insert into ${table} as present select * from json_populate_recordset(null::${table}, $5) where exists (select from moved)
+         ${projection.appendOnly ? "" : `on conflict (${key}) do update set ${updates.join(", ")}`}
+       )${remove.length > 0 ? removal : ""}
+       select ${NO_FLUSH} from moved`,
+      [
+        projection.name,
+        projection.version,
+        from,
+        to,
+        cleanJson(upsert),
+        this.logId,
+        ...(remove.length > 0 ? [remove] : []),
+      ],
+      // A plan that scans a table must not outlive the table's growth.
+      { name: this.schema === LIVE_SCHEMA && remove.length === 0 ? `${table} ${projection.version}` : undefined },
+    );
+    return moved.length > 0;
+  }
+
+  /** Moves the positions of tables that got no rows, all in one statement. Gives the names of those that it moved. */
+  async skip(cursors: readonly Cursor[], to: Position): Promise<string[]> {
+    const moved = await this.sql.query<{ name: string }>(
+      `update ${this.schema}.positions set position = $4, problem = null where name in (
+        select name from ${this.schema}.positions
+        where log = $5 and (name, version, position) in (select * from unnest($1::text[], $2::int[], $3::text[]))
+        order by name for update
+      ) returning name, ${NO_FLUSH}`,
+      [
+        cursors.map(({ projection }) => projection.name),
+        cursors.map(({ projection }) => projection.version),
+        cursors.map(({ position }) => position),
+        to,
+        this.logId,
+      ],
+    );
+    return moved.map(({ name }) => name);
+  }
+
+  /**
+   * Puts these tables in the place of the live ones, all at once. One that another process has promoted is skipped, and
+   * so is one that is behind its cursor, since a later rebuild has begun it anew. Positions hold only digits and dots.
+   * A stream stops being set aside only if `all` the tables are replaced, since any other would still lack its rows.
+   */
+  async promote(cursors: readonly Cursor[], all = Infinity): Promise<void> {
+    const steps = cursors.map(
+      ({ projection: { name }, position }) => `
+        if to_regclass('${this.schema}.${name}') is not null then
+          if exists (select from ${this.schema}.positions where name = '${name}' and position collate "C" >= '${position}') then
+            drop table if exists ${LIVE_SCHEMA}.${name};
+            alter table ${this.schema}.${name} set schema ${LIVE_SCHEMA};
+            delete from ${LIVE_SCHEMA}.positions where name = '${name}';
+            with taken as (delete from ${this.schema}.positions where name = '${name}' returning *)
+            insert into ${LIVE_SCHEMA}.positions select * from taken;
+            promoted := promoted + 1;
+          end if;
+        end if;`,
+    );
+    const damage = `
+      if promoted > 0 then
+        ${cursors.length === all ? `delete from ${LIVE_SCHEMA}.${DAMAGE_TABLE} where promoted = ${all};` : ""}
+        insert into ${LIVE_SCHEMA}.${DAMAGE_TABLE} select stream, revision, problem, subject_refs from ${this.schema}.${DAMAGE_TABLE}
+        on conflict (stream) do update set settled = false;
+      end if;
+      delete from ${this.schema}.${DAMAGE_TABLE} where not exists (select from ${this.schema}.positions);`;
+    await this.sql.query(
+      `${IN_TURN}; ${schemaDefinition(LIVE_SCHEMA)}; ${schemaDefinition(this.schema)};
+      do $$ declare promoted int := 0; begin ${steps.join("")} ${damage} end $$`,
+    );
+  }
+}
+
+/** Those of a rebuild or a deep check, which may have been cut off and would keep old rows for good. */
+export async function dropSideSchemas(sql: Sql): Promise<void> {
+  const found = await sql.query<{ name: string }>(
+    `select nspname as name from pg_namespace where nspname ~ '^(${SHADOW_SCHEMA}|${CHECK_SCHEMA}_[a-z0-9]*)$'`,
+  );
+  if (found.length > 0) await sql.query(`${IN_TURN}; drop schema if exists ${found.map(({ name }) => name)} cascade`);
+}
+
+function schemaDefinition(schema: string): string {
+  return `create schema if not exists ${schema};
+    create table if not exists ${schema}.positions (
+      name text primary key, version int not null, log text not null, position text not null, problem text
+    ); ${damageDefinition(schema)}`;
+}
+
+function updated({ summed, partial }: Projection, column: string): string {
+  if (summed?.includes(column)) return `present.${column} + excluded.${column}`;
+  return partial ? `coalesce(excluded.${column}, present.${column})` : `excluded.${column}`;
+}
+
+function keyOf(columns: Projection["columns"]): string | undefined {
+  return Object.keys(columns)[0];
+}

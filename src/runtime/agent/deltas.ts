@@ -1,0 +1,89 @@
+import { LRUCache } from "lru-cache";
+import type { Redaction } from "../../domain/redaction/redaction.ts";
+import { StreamRedaction } from "../../domain/redaction/stream-redaction.ts";
+import type { Bus } from "../cluster/ports.ts";
+import { Notifier } from "../core/notifier.ts";
+import { Topics } from "../core/topics.ts";
+
+/** A piece of a reply that is still being written. */
+export interface Delta {
+  taskId: string;
+  /** The revision of the `ModelRequested` event. A new one means that the reply has begun again. */
+  revision: number;
+  text: string;
+}
+
+const DELTA = "delta";
+const WATCHING = "watching";
+const WATCH_RENEWAL_MS = 3000;
+/** Even when every character needs an escape, this much fits in a payload of the bus. */
+const PIECES = /[\s\S]{1,500}/gu;
+
+/**
+ * Token deltas are live only: they are never stored, and the whole reply follows as an event.
+ * They go on the bus only for a task that a follower, in any process, has lately asked for.
+ */
+export class Deltas {
+  private readonly topics = new Topics<Delta>();
+  private readonly watched = new LRUCache<string, true>({ max: 20_000, ttl: 3 * WATCH_RENEWAL_MS });
+
+  constructor(private readonly bus: Bus) {
+    bus.on(WATCHING, (taskId) => this.watched.set(String(taskId), true));
+    bus.on(DELTA, (payload) => {
+      const delta = payload as unknown as Delta;
+      this.topics.emit(delta.taskId, delta);
+    });
+  }
+
+  /** Publishes one reply, redacted. `end` is for a reply that is whole: one that broke off may end in half a secret. */
+  writer(taskId: string, revision: number, redaction: Redaction): { write(text: string): void; end(): void } {
+    const stream = new StreamRedaction(redaction);
+    // What nobody follows is examined only if someone begins to, since they may do so in the middle of a secret.
+    let unseen = "";
+    const publish = (shown: string) => {
+      for (const text of shown.match(PIECES) ?? []) this.bus.publish(DELTA, { taskId, revision, text });
+    };
+    return {
+      write: (text) => {
+        if (!this.watched.has(taskId)) {
+          unseen += text;
+          return;
+        }
+        if (unseen !== "") stream.add(unseen);
+        unseen = "";
+        publish(stream.add(text));
+      },
+      end: () => {
+        if (unseen === "") publish(stream.end());
+      },
+    };
+  }
+
+  get listeners(): number {
+    return this.topics.size;
+  }
+
+  /** A slow reader gets what it missed of the current reply as one piece. */
+  async *follow(taskId: string, signal: AbortSignal): AsyncGenerator<Delta> {
+    const notifier = new Notifier();
+    let pending: Delta | undefined;
+    const stop = this.topics.on(taskId, (delta) => {
+      pending = pending?.revision === delta.revision ? { ...delta, text: pending.text + delta.text } : delta;
+      notifier.notify();
+    });
+    const watch = () => this.bus.publish(WATCHING, taskId);
+    const renewal = setInterval(watch, WATCH_RENEWAL_MS);
+    watch();
+    try {
+      while (!signal.aborted) {
+        const delta = pending;
+        pending = undefined;
+        if (delta) yield delta;
+        else await notifier.wait(Infinity, signal);
+      }
+    } finally {
+      clearInterval(renewal);
+      stop();
+    }
+  }
+}

@@ -1,0 +1,126 @@
+import { requestMaxBytes } from "../../domain/agent/context.ts";
+import { excerpts, pageOf, READ_HISTORY, READ_RESULT, SEARCH_HISTORY } from "../../domain/agent/history-tools.ts";
+import { chosenModel } from "../../domain/agent/model-requests.ts";
+import { batchesOf } from "../../domain/core/lists.ts";
+import { asText, brief } from "../../domain/core/text.ts";
+import { taskStream } from "../../domain/log/streams.ts";
+import { type TaskEvent, taskEvents } from "../../domain/task/all-events.ts";
+import { callNamed, findCall } from "../../domain/task/call-ids.ts";
+import { isCallEvent } from "../../domain/task/calls.ts";
+import { wholeStateBar } from "../../domain/task/state-bar.ts";
+import { type Builtin, builtin, type CallScope } from "../tools/builtin.ts";
+import { ToolError } from "../tools/contract.ts";
+
+const MATCHES_MAX = 20;
+
+/** The tools that reach what requests no longer carry. */
+export const HISTORY_TOOLS: Record<string, Builtin> = {
+  read_result: builtin(READ_RESULT, {
+    async run(input, _context, scope) {
+      const { task, reader } = scope;
+      const id = callNamed(input.call) ?? "";
+      const call = findCall(task, id) ?? (await reader.timeline.call(task, id));
+      const ending = call && (await reader.endingOf(task.id, call));
+      if (!ending) throw new ToolError(`There is no finished call "${brief(input.call, 80)}".`);
+      return pageOf(asText(ending.value), input, pageBytes(scope));
+    },
+  }),
+  read_history: builtin(READ_HISTORY, {
+    run: async (input, { signal }, scope) =>
+      pageOf(await textOfPart(input.part, scope, signal), input, pageBytes(scope)),
+  }),
+  search_history: builtin(SEARCH_HISTORY, {
+    async run({ text, offset = 0 }, { signal }, scope) {
+      const found: string[] = [];
+      for await (const event of eventsBefore(scope, SEARCHED, signal)) {
+        const [where, said] = saidIn(event);
+        const [match] = excerpts(said, text);
+        if (match) found.push(`\n  ${where} (event ${event.revision}), at ${match.offset}: ${match.excerpt}`);
+      }
+      const rest = found.reverse().slice(offset, offset + MATCHES_MAX);
+      const [page = []] = batchesOf(rest, (line) => Buffer.byteLength(line), pageBytes(scope));
+      const end = offset + page.length;
+      return `Found in ${found.length} places.${end < found.length ? ` The next offset is ${end}.` : ""}${page.join("")}`;
+    },
+  }),
+};
+
+/** What came before the reply that made this call. */
+async function* eventsBefore({ task, call, log }: CallScope, types: ReadonlySet<string>, signal: AbortSignal) {
+  for await (const page of log.pages(taskStream(task.id), 0, call.requestRevision - 1)) {
+    signal.throwIfAborted();
+    for (const stored of page) if (types.has(stored.type)) yield await log.open(taskEvents, stored);
+  }
+}
+
+async function textOfPart(part: string, scope: CallScope, signal: AbortSignal): Promise<string> {
+  const { task, call, reader } = scope;
+  if (part === "state") return wholeStateBar(task, call.requestedAt);
+  if (part === "messages") {
+    const lines: string[] = [];
+    for await (const event of eventsBefore(scope, new Set(["MessageReceived"]), signal))
+      lines.push(saidIn(event).join(": "));
+    return lines.join("\n\n") || "There are none.";
+  }
+  const [, kind, digits] = /^(event|item) (\d{1,9})$/.exec(part) ?? [];
+  const revision = kind === "item" ? 0 : Number(digits);
+  const event = revision < call.requestRevision ? await reader.eventAt(task.id, revision) : undefined;
+  const item = kind === "item" && event?.type === "TaskStarted" && event.content?.briefing?.[Number(digits) - 1];
+  if (item) return asText(item.value);
+  if (kind === "event" && event && READABLE.has(event.type)) return saidIn(event)[1];
+  throw new ToolError(
+    `There is no part "${brief(part, 80)}". Give "messages", "state", or a part that you were told of.`,
+  );
+}
+
+const SEARCHED = new Set([
+  "TaskStarted",
+  "MessageReceived",
+  "SignalReceived",
+  "ModelReplied",
+  "ToolCallSucceeded",
+  "ToolCallFailed",
+  "ToolCallResolved",
+  "ToolCallReplayed",
+]);
+
+/** The events whose text a request may show in part. */
+const READABLE = new Set([
+  ...SEARCHED,
+  "AnswerChecked",
+  "SummaryWritten",
+  "VerificationFailed",
+  "StageFailed",
+  "WorkspaceDrifted",
+  "TaskForked",
+  "ToolCallAssessed",
+  "ToolCallEdited",
+]);
+
+function saidIn(event: TaskEvent): [where: string, text: string] {
+  if (event.type === "ModelReplied") {
+    const calls = event.content?.calls.filter(({ name }) => !Object.hasOwn(HISTORY_TOOLS, name)) ?? [];
+    return [
+      `Your step ${event.data.step}`,
+      [event.content?.text, ...calls.map((call) => `${call.name} ${call.arguments}`)].join(" "),
+    ];
+  }
+  if (event.type === "TaskForked") return ["A note", event.content?.message ?? ""];
+  if (event.type === "MessageReceived" && event.data.delivered) return ["A webhook", event.content?.text ?? ""];
+  const { goal, briefing, text, payload, result, message, arguments: edited, input } = Object(event.content);
+  const said =
+    asText(goal ?? text ?? payload ?? result ?? message ?? edited ?? input ?? "") +
+    (briefing ? ` ${asText(briefing)}` : "");
+  if (!isCallEvent(event)) return [event.type === "SignalReceived" ? "A signal" : "The user", said];
+  // What these tools gave is a copy of something else.
+  return [
+    `The result of call ${event.data.call} to ${event.data.tool}`,
+    Object.hasOwn(HISTORY_TOOLS, event.data.tool ?? "") ? "" : said,
+  ];
+}
+
+/** A page that is shown whole. */
+function pageBytes({ task, agent, limits }: CallScope): number {
+  const shown = Math.min(limits.toolResultShownBytes, requestMaxBytes(chosenModel(agent, task), task.context) / 6);
+  return Math.max(Math.floor(shown) - 100, 50);
+}

@@ -1,0 +1,140 @@
+import { randomUUID } from "node:crypto";
+import type { Actor } from "../../domain/core/actor.ts";
+import { asUuid } from "../../domain/core/digest.ts";
+import { PerdureError } from "../../domain/core/errors.ts";
+import { type Json, sameJson } from "../../domain/core/json.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import type { EventRef } from "../../domain/log/envelope.ts";
+import { nameFor, type Owned, type Owner, ownedLike, ownerRefOf } from "../../domain/log/owner.ts";
+import { taskStream } from "../../domain/log/streams.ts";
+import type { EventOf, TaskEvent } from "../../domain/task/all-events.ts";
+import type { Priority } from "../../domain/task/events.ts";
+import type { Start } from "../../domain/task/lifecycle.ts";
+import { startTask } from "../../domain/task/lifecycle.ts";
+import { initialState, type Task } from "../../domain/task/task.ts";
+import type { Limits } from "../core/limits.ts";
+import type { VariationRequest } from "../forks/forker.ts";
+import { variationOf } from "../forks/forker.ts";
+import type { Keyring, Subject } from "../log/keyring.ts";
+import type { Log } from "../log/log.ts";
+import { sharedName } from "../log/owners.ts";
+import { actorFor, type Caller } from "../task/caller.ts";
+import type { Deployment } from "../task/deployment.ts";
+import { requireAgent } from "../task/deployment.ts";
+import type { Dispatcher } from "../task/dispatcher.ts";
+import type { TaskReader } from "../task/reader.ts";
+import { requireToolsKnown } from "./awaited-tools.ts";
+import type { AgentVersions } from "./versions.ts";
+
+export interface StartRequest {
+  agent: string;
+  goal: string;
+  subject: string | null;
+  context: Json;
+  conversation: boolean;
+  priority: Priority;
+  idempotencyKey: string | null;
+  /** Set for a task that is simulated from its start. */
+  rehearsal?: VariationRequest | undefined;
+}
+
+export interface StarterDeps {
+  log: Log;
+  dispatcher: Dispatcher;
+  reader: TaskReader;
+  keyring: Keyring;
+  versions: AgentVersions;
+  deployment: () => Deployment;
+  limits: Limits;
+  now: () => Instant;
+}
+
+/** An idempotency key belongs to its sender and its owner, so nobody can probe or block another's. */
+export function idempotencyName(caller: Caller, owner: Owner | null, key: string): string {
+  return nameFor(owner, ...idempotencyParts(caller, owner, key));
+}
+
+function idempotencyParts(caller: Caller, owner: Owner | null, key: string): (string | null)[] {
+  const { id, onBehalfOf = null } = actorFor(caller, owner);
+  return ["idempotency", id, onBehalfOf, key];
+}
+
+/** The id of the one task that these parts stand for. */
+export async function derivedTaskId(log: Log, subject: Subject | null, ...parts: unknown[]): Promise<string> {
+  return asUuid(
+    subject ? nameFor(subject, ...parts) : await sharedName(log, (name) => taskStream(asUuid(name)), ...parts),
+  );
+}
+
+/** What has no subject, and comes from nothing that has a key, gets a key of its own. */
+export async function withOwner(keyring: Keyring, owned: Owned): Promise<Owned> {
+  return ownerRefOf(owned) === null
+    ? { subjectRef: null, keyRef: (await keyring.createOwner()).ref }
+    : ownedLike(owned);
+}
+
+export async function start(deps: StarterDeps, caller: Caller, request: StartRequest): Promise<Task> {
+  const { agent: name, subject: subjectName, rehearsal, ...settings } = request;
+  const agent = requireAgent(deps.deployment(), name, request.priority);
+  if (rehearsal) requireToolsKnown(agent, deps.deployment());
+  if (subjectName?.trim() === "")
+    throw new PerdureError("BAD_USER_INPUT", "The subject is empty. Name one, or leave it out.");
+
+  const subject = subjectName === null ? null : await deps.keyring.ensure(subjectName);
+  const key = request.idempotencyKey;
+  const id =
+    key === null ? randomUUID() : await derivedTaskId(deps.log, subject, ...idempotencyParts(caller, subject, key));
+  const earlier = key === null ? undefined : await deps.reader.find(id, 0);
+  const started = deps.log.redacted(
+    startTask(
+      agent,
+      {
+        ...settings,
+        ...(rehearsal && { mode: "simulated", variation: variationOf(deps.deployment(), agent, rehearsal) }),
+        id,
+        agentVersion: await deps.versions.register(agent),
+        ...(await withOwner(deps.keyring, earlier ?? { subjectRef: subject?.ref ?? null })),
+      },
+      { now: deps.now(), actor: actorFor(caller, subject) },
+    ),
+  );
+  const created = !earlier && (await deps.dispatcher.create({ task: initialState(started), events: [started] }));
+  if (created) return created;
+
+  if (earlier && (await deps.log.isErased(earlier)))
+    throw new PerdureError(
+      "CONFLICT",
+      `That idempotency key started task ${id}, which has been erased. Use a new key.`,
+    );
+  if (!isSameStart(started, await deps.reader.eventAt(id, 0))) {
+    throw new PerdureError("CONFLICT", `That idempotency key started task ${id} with other input. Use a new key.`);
+  }
+  return deps.reader.require(id);
+}
+
+/** Creates a task that the event at `source` asked for, unless it is there already. */
+export async function startFromEvent(
+  deps: StarterDeps,
+  start: Omit<Start, "idempotencyKey">,
+  actor: Actor,
+  source: EventRef,
+): Promise<void> {
+  if (await deps.reader.find(start.id, 0)) return;
+  const agent = await deps.versions.get(start.agentVersion);
+  const settings = { ...start, ...(await withOwner(deps.keyring, start)), idempotencyKey: null };
+  const [cause] = await deps.log.store.read(source.stream, source.revision, 1);
+  const started = deps.log.redacted(startTask(agent, settings, { now: deps.now(), actor }));
+  await deps.dispatcher.create({ task: initialState(started), events: [{ ...started, cause: cause?.id }] });
+}
+
+function isSameStart(wanted: EventOf<"TaskStarted">, existing: TaskEvent | undefined): boolean {
+  const input = ({ data, content }: EventOf<"TaskStarted">) => [
+    data.agent,
+    data.conversation,
+    data.priority,
+    data.mode,
+    data.variation,
+    content,
+  ];
+  return existing?.type === "TaskStarted" && sameJson(input(wanted), input(existing));
+}

@@ -1,0 +1,83 @@
+import type { Actor } from "../../domain/core/actor.ts";
+import { PerdureError } from "../../domain/core/errors.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import type { FollowUp, NewFollowUpEvent } from "../../domain/follow-ups/follow-up.ts";
+import { evolveFollowUp, followUpEvents, noSuchFollowUp } from "../../domain/follow-ups/follow-up.ts";
+import { ownerRefOf } from "../../domain/log/owner.ts";
+import { followUpStream, isName } from "../../domain/log/streams.ts";
+import type { Task } from "../../domain/task/task.ts";
+import type { Locks } from "../cluster/ports.ts";
+import { KeyedLock } from "../core/keyed-lock.ts";
+import type { Limits } from "../core/limits.ts";
+import { Aggregates } from "../log/aggregates.ts";
+import type { Log } from "../log/log.ts";
+
+export interface FollowUpViews {
+  /** The most urgent first. */
+  open(agent: string, subjectRef: string | null): Promise<string[]>;
+  /** Those that are due, and those whose task has ended or is not there. */
+  needingWork(now: Instant): Promise<string[]>;
+}
+
+type Added = Extract<NewFollowUpEvent, { type: "FollowUpAdded" }>;
+
+export type IdentifiedFollowUp = FollowUp & { id: string };
+
+/** Agents' follow-ups, each a stream. */
+export class FollowUps {
+  private readonly items: Aggregates<typeof followUpEvents, FollowUp>;
+  private readonly adding = new KeyedLock();
+
+  constructor(
+    private readonly deps: { log: Log; now: () => Instant; limits: Limits; locks: Locks },
+    private readonly views: FollowUpViews,
+  ) {
+    this.items = new Aggregates(deps, {
+      catalog: followUpEvents,
+      evolve: evolveFollowUp,
+      encryptedFor: (item) => ownerRefOf(item),
+    });
+  }
+
+  async find(id: string): Promise<IdentifiedFollowUp | undefined> {
+    const item = isName(id) ? await this.items.load(followUpStream(id)) : undefined;
+    return item && { ...item, id };
+  }
+
+  async open({ agent, subjectRef }: Task): Promise<IdentifiedFollowUp[]> {
+    const ids = await this.views.open(agent, subjectRef);
+    const found = await Promise.all(ids.map((id) => this.deps.log.unlessDamaged(() => this.find(id))));
+    return found.filter((item) => item !== undefined);
+  }
+
+  /** One at a time for each agent and subject, in all processes, so that each counts those before it. */
+  add(id: string, actor: Actor, added: Added): Promise<FollowUp | undefined> {
+    const key = JSON.stringify(["follow-ups", added.data.agent, added.data.subjectRef]);
+    return this.adding.run(key, () => this.deps.locks.hold(key, () => this.addWithinLimit(id, actor, added)));
+  }
+
+  private async addWithinLimit(id: string, actor: Actor, added: Added): Promise<FollowUp | undefined> {
+    const { openFollowUps } = this.deps.limits;
+    const { state } = await this.items.execute(followUpStream(id), actor, async (existing) => {
+      if (existing) return [];
+      if ((await this.views.open(added.data.agent, added.data.subjectRef)).length < openFollowUps) return [added];
+      throw new PerdureError(
+        "LIMIT_EXCEEDED",
+        `Too many follow-ups are open: limits.openFollowUps is ${openFollowUps}. Cancel some.`,
+      );
+    });
+    return state;
+  }
+
+  async change(
+    id: string,
+    actor: Actor,
+    decide: (item: FollowUp, now: Instant) => NewFollowUpEvent[] | Promise<NewFollowUpEvent[]>,
+  ): Promise<IdentifiedFollowUp> {
+    const changed = isName(id)
+      ? await this.items.execute(followUpStream(id), actor, (item, now) => (item ? decide(item, now) : []))
+      : undefined;
+    if (!changed?.state) throw noSuchFollowUp(id);
+    return { ...changed.state, id };
+  }
+}

@@ -1,0 +1,63 @@
+import { asUuid, sha256 } from "../../domain/core/digest.ts";
+import { isoTime } from "../../domain/core/time.ts";
+import type { NewFollowUpEvent } from "../../domain/follow-ups/follow-up.ts";
+import { changeFollowUp, settleFollowUp } from "../../domain/follow-ups/follow-up.ts";
+import { ownedLike } from "../../domain/log/owner.ts";
+import { followUpStream } from "../../domain/log/streams.ts";
+import type { StarterDeps } from "../agent/starter.ts";
+import { startFromEvent } from "../agent/starter.ts";
+import { RunningJobs } from "../cluster/running-jobs.ts";
+import type { Job } from "../cluster/scheduler.ts";
+import { SCHEDULER } from "../cluster/scheduler.ts";
+import type { Logger } from "../core/logger.ts";
+import { agentProblem, requireAgent } from "../task/deployment.ts";
+import type { FollowUps, FollowUpViews } from "./follow-ups.ts";
+
+const GOAL = "A follow-up that you recorded is due. See to it.";
+
+/** Starts a task for each follow-up that is due, and closes it by how that task ends. */
+export function followUpJob(deps: StarterDeps & { followUps: FollowUps; logger: Logger }, views: FollowUpViews): Job {
+  const { followUps, reader, versions, deployment } = deps;
+  const runningJobs = new RunningJobs(deps.logger);
+
+  async function tend(id: string): Promise<void> {
+    const task = asUuid(sha256(JSON.stringify(["follow-up", id])));
+    const item = await followUps.change(id, SCHEDULER, async (each, now): Promise<NewFollowUpEvent[]> => {
+      if (each.status !== "OPEN") return settleFollowUp(each, (await reader.find(task))?.life.ending ?? null);
+      if ((each.dueAt ?? Infinity) > now) return [];
+      if (each.text === null) return changeFollowUp(each, "cancel");
+      if (agentProblem(deployment(), each.agent)?.code === "NOT_FOUND")
+        return [{ type: "FollowUpClosed", data: { status: "FAILED" }, content: null }];
+      const agentVersion = await versions.register(requireAgent(deployment(), each.agent, each.priority));
+      return [{ type: "FollowUpCameDue", data: { task, agentVersion }, content: null }];
+    });
+    if (item.status !== "WORKING" || !item.run) return;
+    const { priority, context, text, addedAt, startedBy, run, chain } = item;
+    const stream = followUpStream(id);
+    const briefing = [{ label: `You recorded this at ${isoTime(addedAt)}`, value: text }];
+    const start = {
+      id: task,
+      agentVersion: run.agentVersion,
+      ...ownedLike(item),
+      priority,
+      context,
+      briefing,
+      goal: GOAL,
+      conversation: false,
+    };
+    // It counts as started by whoever started the task that added it, and so do its approvals.
+    await startFromEvent(
+      deps,
+      { ...start, origin: { trigger: null, stream, chain } },
+      { id: "perdure:ledger", onBehalfOf: startedBy },
+      { stream, revision: 0 },
+    );
+  }
+
+  return {
+    name: "wake agents for their follow-ups",
+    async run() {
+      for (const id of await views.needingWork(deps.now())) await runningJobs.run(`follow-up ${id}`, () => tend(id));
+    },
+  };
+}

@@ -1,0 +1,59 @@
+import { diffArrays } from "diff";
+import { sha256 } from "../../domain/core/digest.ts";
+import { canonicalJson } from "../../domain/core/json.ts";
+import { chunksOf } from "../../domain/core/lists.ts";
+import type { Task } from "../../domain/task/task.ts";
+import type { Log } from "../log/log.ts";
+import type { TaskReader } from "../task/reader.ts";
+import type { StepRecord } from "./steps.ts";
+import { stepsOf, substanceOf } from "./steps.ts";
+
+export interface StepPair {
+  kind: "SAME" | "CHANGED" | "ONLY_A" | "ONLY_B";
+  a: StepRecord | undefined;
+  b: StepRecord | undefined;
+}
+
+const EDITS_MAX = 500;
+const STEPS_AT_ONCE = 3;
+
+/** Call by call, since the results of one step may not fit in memory together. */
+async function digestOf(reader: TaskReader, step: StepRecord): Promise<string> {
+  let digest = "";
+  for (const calls of step.calls.length > 0 ? chunksOf(step.calls, 1) : [[]])
+    digest = sha256(digest + canonicalJson(await substanceOf(reader, { ...step, calls })));
+  return digest;
+}
+
+/** Steps that are the same are matched up, so one that is put in or left out shifts no other. */
+export async function alignSteps(log: Log, reader: TaskReader, a: Task, b: Task): Promise<StepPair[]> {
+  const [left, right] = await Promise.all([stepsOf(log, a), stepsOf(log, b)]);
+  const digestsOf = async (steps: StepRecord[]) => {
+    const digests: string[] = [];
+    for (const some of chunksOf(steps, STEPS_AT_ONCE))
+      digests.push(...(await Promise.all(some.map((step) => digestOf(reader, step)))));
+    return digests;
+  };
+  const [ours, theirs] = [await digestsOf(left), await digestsOf(right)];
+  const pairs: StepPair[] = [];
+  let [x, y] = [0, 0];
+  const pairUpTo = (xEnd: number, yEnd: number) => {
+    while (x < xEnd || y < yEnd) {
+      const [one, other] = [x < xEnd ? x++ : -1, y < yEnd ? y++ : -1];
+      pairs.push({
+        a: left[one],
+        b: right[other],
+        kind: one < 0 ? "ONLY_B" : other < 0 ? "ONLY_A" : ours[one] === theirs[other] ? "SAME" : "CHANGED",
+      });
+    }
+  };
+  let [xEnd, yEnd] = [0, 0];
+  // Runs that are further apart than that are paired by their numbers.
+  for (const { added, removed, count } of diffArrays(ours, theirs, { maxEditLength: EDITS_MAX }) ?? []) {
+    if (!added && !removed) pairUpTo(xEnd, yEnd);
+    [xEnd, yEnd] = [xEnd + (added ? 0 : count), yEnd + (removed ? 0 : count)];
+    if (!added && !removed) pairUpTo(xEnd, yEnd);
+  }
+  pairUpTo(left.length, right.length);
+  return pairs;
+}

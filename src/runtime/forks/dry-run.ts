@@ -1,0 +1,211 @@
+import { sendMessage } from "../../domain/agent/conversation.ts";
+import { toolNamed } from "../../domain/agent/definition.ts";
+import { reviewed } from "../../domain/agent/verification.ts";
+import { brief, listed } from "../../domain/core/text.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import { diverge, endRecording, recordRollbackFork, supplyOutcome } from "../../domain/forks/commands.ts";
+import { callKey } from "../../domain/forks/differences.ts";
+import type { NewTaskEvent } from "../../domain/task/all-events.ts";
+import { callsLeft } from "../../domain/task/budget.ts";
+import type { KnownOutcome } from "../../domain/task/call-attempts.ts";
+import { rawArgumentsOf, writtenCall } from "../../domain/task/call-payloads.ts";
+import type { Call } from "../../domain/task/calls.ts";
+import { isOpen } from "../../domain/task/calls.ts";
+import type { Fork } from "../../domain/task/fork.ts";
+import type { Action } from "../../domain/task/policy.ts";
+import { isUndone } from "../../domain/task/undo.ts";
+import type { DeployedTool } from "../task/deployment.ts";
+import type { History } from "../task/history.ts";
+import type { TaskReader } from "../task/reader.ts";
+import { planChore } from "../worker/jobs.ts";
+import type { RunParts, WorkerDeps } from "../worker/queue.ts";
+import type { UnitOfWork } from "../worker/unit-of-work.ts";
+import { createFork } from "./forker.ts";
+import { recordedArguments } from "./recorded-arguments.ts";
+import type { Recording } from "./recording.ts";
+import { readRecording, recordedKey, turningOf } from "./recording.ts";
+
+/** In a rehearsal, the world is played by the parent's recording. */
+
+const recordings = new WeakMap<History, Recording>();
+
+async function recordingFor({ history, task }: UnitOfWork): Promise<Recording> {
+  const recording = recordings.get(history) ?? (await readRecording(history.log, task.fork as Fork));
+  recordings.set(history, recording);
+  return recording;
+}
+
+/** They change only the task itself, which the next request shows. */
+const KEEP_STATE = ["update_plan", "update_facts", "update_state"];
+/** They would wait for a world that is not there. */
+const WAIT = ["ask_person", "sleep", "wait_for_signal"];
+const PRETENDED = "Done.";
+
+/** Says whether the call has been seen to. If not, it changes nothing outside the task, and is to run. */
+export async function planRehearsedCall(
+  unit: UnitOfWork,
+  call: Call,
+  { reader, deployment }: RunParts,
+): Promise<boolean> {
+  const { task, history, eventAt } = unit;
+  const { parent, tools } = task.fork as Fork;
+  const written = writtenCall(call, eventAt) ?? { name: "", arguments: "" };
+  const [pinned, deployed] = [toolNamed(history.agent, call.tool), deployment().tools.get(call.tool ?? "")];
+  const isRead = pinned?.effect === "read" && (deployed?.spec.effect ?? "read") === "read";
+  const taken = (id: string) =>
+    history.replayed.has(id) ||
+    unit.events.some((event) => event.type === "ToolCallReplayed" && event.data.source === id);
+
+  const same = (await recordingFor(unit)).calls.get(callKey(written)) ?? [];
+  const ended = same.filter((each) => !isOpen(each.call));
+  const fresh = ended.filter(
+    (each) =>
+      !taken(each.call.id) &&
+      (each.call.id === call.id || (each.call.finishedAt !== null && each.call.step > (task.fork?.steps ?? 0))),
+  );
+  const match = fresh.find((each) => each.call.id === call.id) ?? fresh[0] ?? (isRead ? ended.at(-1) : undefined);
+  if (KEEP_STATE.includes(call.tool ?? "") && deployed?.act && (match || tools === "SIMULATED")) return false;
+  const ending =
+    match && parent && (call.tool !== null || match.call.tool === null)
+      ? await reader.endingOf(parent.id, match.call)
+      : undefined;
+  if (match && parent && ending) {
+    const outcome: KnownOutcome = ending.ok
+      ? { kind: "succeeded", result: ending.value }
+      : { kind: "failed", message: ending.prefix + ending.value };
+    const supply = { how: "recorded", source: match.call.id, sourceRevision: match.call.outcomeRevision } as const;
+    unit.apply(
+      supplyOutcome(
+        call.id,
+        { ...supply, ...(await recordedArguments(reader, parent.id, match.call, call)) },
+        outcome,
+        taken(match.call.id) ? [] : await snapshotsAt(reader, parent.id, match.snapshots),
+      ),
+    );
+  } else if (tools === "RECORDED") {
+    const what = `${brief(written.name, 80)} ${brief(written.arguments, 300)}`;
+    unit.apply(
+      diverge(
+        call,
+        same.length > ended.length
+          ? `the parent had no result for ${what}.`
+          : `the parent never called ${what}${same.length > 0 ? " so often" : ""}.`,
+      ),
+    );
+  } else if (
+    call.tool === null ||
+    (isRead && deployed && !WAIT.includes(call.tool) && !needsPerson(unit, call, deployed))
+  )
+    return false;
+  else {
+    const checked = await deployed?.validate(structuredClone(rawArgumentsOf(call, eventAt) ?? null));
+    const isOverCap = call.attempt === 0 && callsLeft(task.budget, call.tool) <= 0;
+    const problem =
+      checked && "problem" in checked
+        ? `Invalid arguments: ${checked.problem}`
+        : isOverCap
+          ? `The limit of calls to ${call.tool} has been reached.`
+          : undefined;
+    unit.apply(
+      supplyOutcome(
+        call.id,
+        { how: "simulated" },
+        problem ? { kind: "failed", message: problem } : { kind: "succeeded", result: PRETENDED },
+      ),
+    );
+  }
+  return true;
+}
+
+/** Nobody is asked to approve a rehearsal, so a read that needs approval is only pretended too. */
+function needsPerson({ history }: UnitOfWork, { tool }: Call, { spec }: DeployedTool): boolean {
+  return [spec, toolNamed(history.agent, tool)].some((each) => each?.approval || each?.approvalCode);
+}
+
+async function snapshotsAt(reader: TaskReader, parent: string, revisions: number[]): Promise<NewTaskEvent[]> {
+  const events = await Promise.all(revisions.map((revision) => reader.eventAt(parent, revision)));
+  return events.flatMap((event) =>
+    event?.content ? [{ type: event.type, data: event.data, content: event.content } as NewTaskEvent] : [],
+  );
+}
+
+/** Feeds in the parent's messages whose turn has come. Says whether there were any. */
+async function feed(unit: UnitOfWork, { reader }: WorkerDeps): Promise<boolean> {
+  const [answers, steps] = turningOf(unit.task);
+  const { messages } = await recordingFor(unit);
+  const due = messages.filter(
+    ({ revision, seenAt }) =>
+      unit.task.conversation.keys[recordedKey(revision)] === undefined &&
+      (seenAt[0] < answers || (seenAt[0] === answers && seenAt[1] <= steps)),
+  );
+  let fed = false;
+  for (const { revision } of due) {
+    const event = await reader.eventAt(unit.task.fork?.parent?.id ?? "", revision);
+    if (event?.type !== "MessageReceived" || !event.content) continue;
+    unit.apply(sendMessage(event.content.text, recordedKey(revision), event.data.delivered));
+    fed = true;
+  }
+  return fed;
+}
+
+export async function planFeeding(unit: UnitOfWork, deps: RunParts): Promise<void> {
+  if (!(await feed(unit, deps))) unit.apply(endRecording(Boolean((await recordingFor(unit)).parent?.life.ending)));
+}
+
+/** Before a request. Gives the time that it is to show, or nothing if the recording ends here. */
+export async function rehearseRequest(unit: UnitOfWork, deps: WorkerDeps): Promise<Instant | undefined> {
+  const { parent, times } = await recordingFor(unit);
+  const { model, fork } = unit.task;
+  const fed = await feed(unit, deps);
+  // An imported run can stop after a result.
+  const stopsShort =
+    parent?.life.ending === "COMPLETED" && Boolean(parent.model.step?.calls) && model.steps >= parent.model.steps;
+  if (!stopsShort || fed || fork?.tools !== "RECORDED")
+    return times[model.steps] ?? times.at(-1) ?? fork?.parent?.at ?? unit.now;
+  unit.apply((task, moment) => [
+    ...endRecording(false)(task, moment),
+    { type: "TaskCompleted", data: {}, content: null },
+  ]);
+  return undefined;
+}
+
+/** A reviewer has tools of its own, so its verdicts are the parent's. Past those, an answer passes. */
+export async function planRehearsedReview(unit: UnitOfWork, { reader }: RunParts): Promise<void> {
+  const revision = (await recordingFor(unit)).verdicts[unit.task.verification.reviews];
+  const event = revision === undefined ? undefined : await reader.eventAt(unit.task.fork?.parent?.id ?? "", revision);
+  const feedback = event?.type === "VerificationFailed" ? event.content?.message.replace(/^.*?: /, "") : undefined;
+  unit.apply((task) =>
+    reviewed(task, {
+      kind: "succeeded",
+      result: feedback === undefined ? { approved: true } : { approved: false, feedback },
+    }),
+  );
+}
+
+export function planRollbackFork(unit: UnitOfWork, action: Action, deps: RunParts): void {
+  const { task } = unit;
+  planChore(unit, action, deps.logger, async (_abort, report) => {
+    const { revision = 0, fork = "", by = task.startedBy } = task.undo.rollback ?? {};
+    const left = (await deps.reader.sideEffects(task)).filter((sideEffect) => !isUndone(sideEffect)).reverse();
+    const lines = await Promise.all(
+      left.map(
+        async ({ call }) =>
+          `${call.tool} ${brief(JSON.stringify((await deps.reader.argumentsOf(task.id, call)) ?? null), 300)}`,
+      ),
+    );
+    const note =
+      left.length > 0
+        ? `The task was rolled back to here. These later calls could not be undone, so do not repeat them:${listed(lines, 4000)}`
+        : undefined;
+    const isErased = await deps.log.isErased(task);
+    if (!isErased && !(await deps.reader.find(fork)))
+      await createFork(deps, { id: "perdure:rollback", onBehalfOf: by }, fork, {
+        taskId: task.id,
+        revision,
+        tools: "LIVE",
+        note,
+        kept: left.map(({ call }) => call),
+      });
+    report(recordRollbackFork());
+  });
+}

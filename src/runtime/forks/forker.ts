@@ -1,0 +1,201 @@
+import { randomUUID } from "node:crypto";
+import { sendMessage } from "../../domain/agent/conversation.ts";
+import type { AgentDefinition } from "../../domain/agent/definition.ts";
+import type { ForkTools, Variation } from "../../domain/agent/variation.ts";
+import type { Actor } from "../../domain/core/actor.ts";
+import { asUuid, sha256 } from "../../domain/core/digest.ts";
+import { PerdureError } from "../../domain/core/errors.ts";
+import type { Json } from "../../domain/core/json.ts";
+import { sameJson } from "../../domain/core/json.ts";
+import { brief } from "../../domain/core/text.ts";
+import { forkTask, rollbackTask, supplyOutcome, takeAnswers } from "../../domain/forks/commands.ts";
+import { forkId } from "../../domain/log/streams.ts";
+import type { TaskEvent } from "../../domain/task/all-events.ts";
+import { misuse } from "../../domain/task/builtin.ts";
+import { isCallEvent, isOpen } from "../../domain/task/calls.ts";
+import type { Command, Task } from "../../domain/task/task.ts";
+import { decide } from "../../domain/task/task.ts";
+import { requireToolsKnown } from "../agent/awaited-tools.ts";
+import type { StarterDeps } from "../agent/starter.ts";
+import { idempotencyName } from "../agent/starter.ts";
+import { livingOwner } from "../log/owners.ts";
+import type { Caller } from "../task/caller.ts";
+import { actorFor } from "../task/caller.ts";
+import type { Deployment } from "../task/deployment.ts";
+import { requireAgent } from "../task/deployment.ts";
+import { noSuchTask } from "../task/folding.ts";
+import type { TaskReader } from "../task/reader.ts";
+import type { TaskCall } from "../task/timeline.ts";
+import { recordedArguments } from "./recorded-arguments.ts";
+import { recordedKey } from "./recording.ts";
+
+export interface VariationRequest {
+  instructions?: string;
+  model?: string;
+  toolNames?: string[];
+}
+
+export interface ForkRequest extends VariationRequest {
+  taskId: string;
+  revision: number;
+  tools: ForkTools;
+  /** The version that is deployed under that name, or any that was logged. */
+  agent?: string;
+  agentVersion?: string;
+  /** In the place of the message, or of the call's outcome, at `revision`. */
+  message?: string;
+  result?: Json;
+  note?: string;
+  /** For a rollback: the later calls that stay done. Those that are open at `revision` get their outcomes. */
+  kept?: TaskCall[];
+}
+
+export function variationOf(
+  { modelSettings }: Deployment,
+  agent: AgentDefinition,
+  { instructions, model, toolNames }: VariationRequest,
+): Variation {
+  const models =
+    model === undefined
+      ? undefined
+      : (modelSettings.get(model) ?? [...modelSettings.values()].find(([first]) => first?.model === model));
+  if (model !== undefined && !models)
+    throw misuse(`There is no model "${brief(model, 80)}". The models are: ${[...modelSettings.keys()].join(", ")}.`);
+  const stray = toolNames?.find((name) => !agent.tools.some((tool) => tool.name === name));
+  if (stray !== undefined) throw misuse(`The agent has no tool "${brief(stray, 80)}".`);
+  if (instructions?.trim() === "") throw misuse("The instructions are empty.");
+  return { instructions, models, toolNames };
+}
+
+export async function forkFor(
+  deps: StarterDeps,
+  caller: Caller,
+  request: ForkRequest,
+  idempotencyKey: string | null,
+): Promise<Task> {
+  const owner = await livingOwner(deps.log, await deps.reader.require(request.taskId));
+  const id = forkId(idempotencyKey === null ? randomUUID() : asUuid(idempotencyName(caller, owner, idempotencyKey)));
+  return createFork(deps, actorFor(caller, owner), id, request);
+}
+
+/** The revision that a fork for this request continues. Nothing follows a task's ending but its winding up. */
+async function forkPoint({ reader }: StarterDeps, task: Task, revision: number): Promise<number> {
+  if (revision < 0 || revision > task.revision)
+    throw misuse(`Task ${task.id} has no revision ${revision}. Its last is ${task.revision}.`);
+  const endings = task.life.ending
+    ? reader.timeline.ofTypes({ id: task.id, revision }, ["TaskCompleted", "TaskFailed", "TaskCancelled"])
+    : [];
+  for await (const ending of endings) return ending.revision - 1;
+  let at = revision;
+  while (at < task.revision && isOneChange(await reader.eventAt(task.id, at), await reader.eventAt(task.id, at + 1)))
+    at++;
+  return at;
+}
+
+/** Nothing would append the second if a fork stopped after the first. */
+function isOneChange(first: TaskEvent | undefined, second: TaskEvent | undefined): boolean {
+  if (first?.type === "AnswerChecked") return first.data.reviewer === null;
+  return second?.type === "StageCompleted" || (first?.type === "VerificationFailed" && second?.type === "StageFailed");
+}
+
+export async function createFork(deps: StarterDeps, actor: Actor, id: string, request: ForkRequest): Promise<Task> {
+  const { reader, versions, log, dispatcher } = deps;
+  const { taskId, tools, message, result, note, kept } = request;
+  const latest = await reader.require(taskId);
+  const at = await forkPoint(deps, latest, request.revision);
+  const edit = editOf(await reader.eventAt(taskId, request.revision), message, result);
+  const revision = edit ? request.revision - 1 : at;
+  const [parent, event] = [await reader.find(taskId, revision), await reader.eventAt(taskId, revision)];
+  if (!parent || !event) throw noSuchTask(taskId);
+
+  const deployed =
+    request.agent === undefined ? undefined : requireAgent(deps.deployment(), request.agent, parent.priority);
+  const version = deployed ? await versions.register(deployed) : request.agentVersion;
+  const replacement = version === undefined ? undefined : { version, definition: await versions.require(version) };
+  const agent = await versions.get(parent.agentVersion);
+  if (tools !== "LIVE") requireToolsKnown(replacement?.definition ?? agent, deps.deployment());
+  const variation = variationOf(deps.deployment(), replacement?.definition ?? agent, request);
+  const branching = {
+    id,
+    tools,
+    hash: event.hash,
+    recordedUpTo: latest.revision,
+    agent,
+    replacement,
+    variation,
+    note,
+    isSettled: kept !== undefined,
+    goal: request.revision === 0 ? message : undefined,
+  };
+  const moment = { now: deps.now(), actor };
+  const begun = decide(parent, () => [forkTask(parent, branching, moment)], moment, log.redacted);
+  const events: (TaskEvent & { cause?: string })[] = begun.events.map((first) => ({ ...first, cause: event.id }));
+  let { task } = begun;
+  for (const command of [
+    ...(edit ? [edit] : []),
+    takeAnswers(parent),
+    ...(await outcomesOf(reader, parent, kept ?? [])),
+  ]) {
+    const decision = decide(task, command, moment, log.redacted);
+    task = decision.task;
+    events.push(...decision.events);
+  }
+  const created = await dispatcher.create({ task, events }, { id: event.id, revision, hash: event.hash });
+  if (created) return created;
+
+  const fork = await reader.require(id);
+  // All but where the parent ended at the time.
+  const input = (each: TaskEvent | undefined) => each && [each.type, { ...each.data, recordedUpTo: 0 }, each.content];
+  const stored = await Promise.all(events.map((each) => reader.eventAt(id, each.revision)));
+  if (sameJson(stored.map(input), events.map(input))) return fork;
+  throw new PerdureError("CONFLICT", `That idempotency key made the fork ${id} with other input. Use a new key.`);
+}
+
+async function outcomesOf(reader: TaskReader, parent: Task, kept: TaskCall[]): Promise<Command[]> {
+  const commands: Command[] = [];
+  for (const call of kept) {
+    const own = parent.calls.find((each) => each.id === call.id && isOpen(each));
+    if (!own) continue;
+    const result = (await reader.endingOf(parent.id, call))?.value ?? null;
+    const given = await recordedArguments(reader, parent.id, call, own);
+    commands.push(
+      supplyOutcome(call.id, { how: "recorded", source: call.id, ...given }, { kind: "succeeded", result }),
+    );
+  }
+  return commands;
+}
+
+function editOf(
+  event: TaskEvent | undefined,
+  message: string | undefined,
+  result: Json | undefined,
+): Command | undefined {
+  if (message?.trim() === "") throw misuse("The message is empty.");
+  if (result === undefined && (message === undefined || event?.revision === 0)) return undefined;
+  if (result === undefined && message !== undefined && event?.type === "MessageReceived")
+    return sendMessage(message, recordedKey(event.revision));
+  if (message === undefined && result !== undefined && event && isCallEvent(event) && OUTCOMES.includes(event.type)) {
+    return supplyOutcome(event.data.call, { how: "edited", source: event.data.call }, { kind: "succeeded", result });
+  }
+  throw misuse(
+    `Revision ${event?.revision} is ${event?.type}. A message replaces the goal or a MessageReceived, and a result replaces a call's outcome.`,
+  );
+}
+
+const OUTCOMES: string[] = [
+  "ToolCallSucceeded",
+  "ToolCallFailed",
+  "ToolCallRejected",
+  "ToolCallDenied",
+  "ToolCallResolved",
+  "ToolCallReplayed",
+  "WaitAnswered",
+];
+
+export async function rollBack(deps: StarterDeps, caller: Caller, id: string, wanted: number): Promise<Task> {
+  return deps.dispatcher.execute(id, async (task) => {
+    const revision = await forkPoint(deps, task, wanted);
+    const command = rollbackTask(revision, forkId(asUuid(sha256(JSON.stringify(["rollback", id, revision])))));
+    return { command, actor: actorFor(caller, await livingOwner(deps.log, task)) };
+  });
+}

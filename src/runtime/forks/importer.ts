@@ -1,0 +1,57 @@
+import { PerdureError } from "../../domain/core/errors.ts";
+import { canonicalJson } from "../../domain/core/json.ts";
+import { chunksOf } from "../../domain/core/lists.ts";
+import { importedAgent, importedEvents } from "../../domain/forks/import.ts";
+import type { Transcript } from "../../domain/forks/transcript.ts";
+import { misuse } from "../../domain/task/builtin.ts";
+import type { Task } from "../../domain/task/task.ts";
+import { evolve } from "../../domain/task/task.ts";
+import type { StarterDeps } from "../agent/starter.ts";
+import { derivedTaskId, withOwner } from "../agent/starter.ts";
+import { COMMAND_DEADLINE_MS } from "../core/retry.ts";
+import { WrongRevisionError } from "../log/event-store.ts";
+import type { Caller } from "../task/caller.ts";
+import { actorFor } from "../task/caller.ts";
+import type { TaskRepository } from "../task/repository.ts";
+
+const EVENTS_FOR_AN_APPEND = 300;
+
+/** A task's id comes from its transcript, so importing again adds nothing, and finishes an import that was cut off. */
+export async function importTranscript(
+  deps: StarterDeps & { tasks: TaskRepository },
+  caller: Caller,
+  name: string,
+  transcript: Transcript,
+): Promise<Task> {
+  const { deployment, versions, keyring, tasks, log } = deps;
+  const { agents, modelSettings } = deployment();
+  const models = agents.get(name)?.models ?? modelSettings.get("default") ?? [...modelSettings.values()][0];
+  if (!models) throw misuse("The config has no model, which forks of an imported task would need.");
+  const subject = transcript.subject === null ? null : await keyring.ensure(transcript.subject);
+  const id = await derivedTaskId(log, subject, "import", name, JSON.parse(canonicalJson(transcript)));
+  return tasks.inTurn(id, async () => {
+    let { task, head = null } = (await tasks.load(id)) ?? {};
+    if (task?.life.ending) return task;
+    const agentVersion =
+      task?.agentVersion ?? (await versions.register(importedAgent(name, transcript, models, agents.get(name))));
+    const moment = { now: task?.createdAt ?? deps.now(), actor: actorFor(caller, subject) };
+    const all = importedEvents(
+      transcript,
+      await versions.get(agentVersion),
+      { id, agentVersion, ...(await withOwner(keyring, task ?? { subjectRef: subject?.ref ?? null })) },
+      moment,
+      log.redacted,
+    );
+    for (const events of chunksOf(all.slice((head?.revision ?? -1) + 1), EVENTS_FOR_AN_APPEND)) {
+      task = events.reduce<Task | undefined>(evolve, task);
+      if (task) head = (await tasks.save(head, { task, events }, COMMAND_DEADLINE_MS).catch(asConflict)).at(-1) ?? null;
+    }
+    return deps.reader.require(id);
+  });
+}
+
+function asConflict(error: unknown): never {
+  throw error instanceof WrongRevisionError
+    ? new PerdureError("CONFLICT", "The same transcript is being imported elsewhere. Run this again.")
+    : error;
+}

@@ -1,0 +1,80 @@
+import type { Instant } from "../../domain/core/time.ts";
+import { callKey } from "../../domain/forks/differences.ts";
+import { taskStream } from "../../domain/log/streams.ts";
+import { taskEvents } from "../../domain/task/all-events.ts";
+import { findCall } from "../../domain/task/call-ids.ts";
+import type { CallSummary } from "../../domain/task/calls.ts";
+import { isCallEvent, isOpen } from "../../domain/task/calls.ts";
+import type { Fork } from "../../domain/task/fork.ts";
+import type { Task } from "../../domain/task/task.ts";
+import { evolve } from "../../domain/task/task.ts";
+import type { Log } from "../log/log.ts";
+
+/** How far a conversation has come: its answers, and the steps since the last of them. */
+export type Turning = [answers: number, steps: number];
+
+/** What a parent did, by revision, for a fork to be answered from. */
+export interface Recording {
+  /** By `callKey`, in order. `snapshots` are the events in which it changed the workspace. */
+  calls: Map<string, { call: CallSummary; snapshots: number[] }[]>;
+  /** Those after the fork, each with where the parent was when its model first saw it. */
+  messages: { revision: number; seenAt: Turning }[];
+  /** The revision of each reviewer's verdict after the fork. */
+  verdicts: number[];
+  /** When each step was asked for, from the first. */
+  times: Instant[];
+  parent: Task | undefined;
+}
+
+export const recordedKey = (revision: number): string => `recorded-${revision}`;
+
+export const turningOf = ({ model }: Task): Turning => [model.answers, model.steps - model.answeredAt];
+
+export async function readRecording(log: Log, { parent: from }: Fork): Promise<Recording> {
+  const recording: Recording = { calls: new Map(), messages: [], verdicts: [], times: [], parent: undefined };
+  const byId = new Map<string, { call: CallSummary; snapshots: number[] }>();
+  let snapshots: number[] = [];
+  for await (const page of from ? log.pages(taskStream(from.id), 0, from.recordedUpTo) : []) {
+    for (const stored of page) {
+      const event = stored.type === "ModelReplied" ? await log.open(taskEvents, stored) : log.peek(taskEvents, stored);
+      const before = recording.parent;
+      const task = evolve(before, event);
+      const isLater = (revision: number) => revision > (from?.revision ?? 0);
+      recording.parent = task;
+      if (event.type === "ModelRequested" && before) {
+        recording.times[event.data.step - 1] = event.at;
+        const { unseen, notes } = before.conversation;
+        const seenAt = turningOf(before);
+        recording.messages.push(
+          ...unseen
+            .filter((revision) => isLater(revision) && !notes.includes(revision))
+            .map((revision) => ({ revision, seenAt })),
+        );
+      } else if (event.type === "ModelReplied") {
+        for (const call of task.calls.filter(({ requestRevision }) => requestRevision === event.revision)) {
+          const key = callKey(event.content?.calls[call.index] ?? { name: "", arguments: "" });
+          const entry = { call, snapshots: [] };
+          byId.set(call.id, entry);
+          recording.calls
+            .set(key, recording.calls.get(key) ?? [])
+            .get(key)
+            ?.push(entry);
+        }
+      } else if (event.type === "WorkspaceSnapshotted" || event.type === "FilesChanged") {
+        if (isLater(event.revision)) snapshots.push(event.revision);
+      } else if (isCallEvent(event)) {
+        const [entry, call] = [byId.get(event.data.call), findCall(task, event.data.call)];
+        if (!entry || !call) continue;
+        entry.call = call;
+        if (!isOpen(call)) [entry.snapshots, snapshots] = [[...entry.snapshots, ...snapshots], []];
+      } else if (
+        (event.type === "VerificationPassed" || event.type === "VerificationFailed") &&
+        before?.verification.checked?.reviewer &&
+        isLater(event.revision)
+      ) {
+        recording.verdicts.push(event.revision);
+      }
+    }
+  }
+  return recording;
+}

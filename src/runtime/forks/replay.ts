@@ -1,0 +1,91 @@
+import type { AgentDefinition } from "../../domain/agent/definition.ts";
+import { planRequest } from "../../domain/agent/prompt/fit.ts";
+import { requestBody } from "../../domain/agent/prompt/placeholders.ts";
+import { stageOf } from "../../domain/agent/stages.ts";
+import { sha256 } from "../../domain/core/digest.ts";
+import type { Json } from "../../domain/core/json.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import type { Difference } from "../../domain/forks/differences.ts";
+import { differencesBetween } from "../../domain/forks/differences.ts";
+import type { Task } from "../../domain/task/task.ts";
+import type { AgentVersions } from "../agent/versions.ts";
+import type { Limits } from "../core/limits.ts";
+import type { Log } from "../log/log.ts";
+import { livingOwner } from "../log/owners.ts";
+import type { Deployment } from "../task/deployment.ts";
+import { requireAgent } from "../task/deployment.ts";
+import { History } from "../task/history.ts";
+
+export interface Replay {
+  requests: number;
+  /** How many of them would differ. */
+  changed: number;
+  /** Each that differs in some way which the one before did not, up to a bound. */
+  changes: { revision: number; step: number; differences: Difference[] }[];
+  /** How many more of those there are. */
+  unlisted: number;
+}
+
+const CHANGES_MAX = 20;
+
+/** Renders each logged request again, from the same history, with this release's code and the deployed agent. */
+export async function replayTask(
+  {
+    log,
+    versions,
+    deployment,
+    limits,
+  }: { log: Log; versions: AgentVersions; deployment: () => Deployment; limits: Limits },
+  task: Task,
+): Promise<Replay> {
+  await livingOwner(log, task);
+  const history = new History(log, task.id, versions);
+  // A fork was meant to differ from the config.
+  const deployed =
+    !task.fork && deployment().agents.has(task.agent) && !deployment().waiting.has(task.agent)
+      ? requireAgent(deployment(), task.agent, task.priority)
+      : undefined;
+  const replay: Replay = { requests: 0, changed: 0, changes: [], unlisted: 0 };
+  let known = new Set<string>();
+  await history.catchUp(task.revision, (event) => {
+    const sent = event.revision > (task.fork?.parent?.revision ?? 0) ? history.requestOf(event) : undefined;
+    if (!sent) return;
+    // A rehearsal shows its parent's clock.
+    const now = Date.parse(/\nTime: (\S+)\n<\/[\w:]+>$/.exec(sent.tail)?.[1] ?? "") || event.at;
+    const differences = differencesBetween(
+      requestBody(sent),
+      renderToday(history, deployed ?? history.agent, now, limits),
+    );
+    const keys = differences.map((difference) => sha256(JSON.stringify(difference)));
+    const isNews = keys.some((key) => !known.has(key));
+    if (isNews && replay.changes.length === CHANGES_MAX) replay.unlisted++;
+    else if (isNews) replay.changes.push({ revision: event.revision, step: history.task.model.steps + 1, differences });
+    known = new Set(keys);
+    replay.requests++;
+    replay.changed += Number(differences.length > 0);
+  });
+  return replay;
+}
+
+/** A request keeps the system message and the fields of the one before, so those two are rendered anew by hand. */
+function renderToday(
+  { task: logged, agent: pinned, prompt, eventAt }: History,
+  agent: AgentDefinition,
+  now: Instant,
+  limits: Limits,
+): Json {
+  const task = {
+    ...logged,
+    context: agent === pinned ? logged.context : { ...logged.context, tools: null },
+    model: { ...logged.model, choice: Math.min(logged.model.choice, agent.models.length - 1) },
+  };
+  const previous = prompt && { ...prompt, head: { ...prompt.head, model: "" } };
+  const request = planRequest({ task, agent, previous, eventAt, now, resultShownBytes: limits.toolResultShownBytes });
+  if ("tooLarge" in request) return request.tooLarge;
+  const body = requestBody(request.prompt);
+  if (request.summarizesUpTo !== undefined || !Array.isArray(body.messages)) return body;
+  return {
+    ...body,
+    messages: body.messages.with(0, { role: "system", content: (stageOf(agent, task) ?? agent).system }),
+  };
+}

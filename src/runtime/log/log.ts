@@ -1,0 +1,323 @@
+import type { Actor } from "../../domain/core/actor.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import { blobPointer, type Frame, INLINE_MAX_BYTES } from "../../domain/log/content.ts";
+import type { EventRef } from "../../domain/log/envelope.ts";
+import {
+  CorruptLogError,
+  decodeHeader,
+  type EventBytes,
+  type Header,
+  missingEvent,
+  orDamaged,
+  type StreamHead,
+} from "../../domain/log/envelope.ts";
+import { type Catalog, currentVersion, type EventIn, readPayload } from "../../domain/log/event-type.ts";
+import { digestFor, type Owned, type Owner, ownerRefOf } from "../../domain/log/owner.ts";
+import { taskStream } from "../../domain/log/streams.ts";
+import type { Redaction } from "../../domain/redaction/redaction.ts";
+import { NO_REDACTION, redactContent } from "../../domain/redaction/redaction.ts";
+import { COMMAND_DEADLINE_MS, type Deadline, retryWhileUnavailable } from "../core/retry.ts";
+import { readBlob, writeBlob } from "./blobs.ts";
+import { type Protection, plainOf, unwrap, wrap } from "./codec.ts";
+import { type Damage, damageOf } from "./damage.ts";
+import { type EventStore, NO_STREAM, type Position, type StoredEvent, WrongRevisionError } from "./event-store.ts";
+import { ForkStreams } from "./fork-streams.ts";
+import { isSubject, type Keyring, type Subject } from "./keyring.ts";
+import { encryptionKeyOf, MissingKeyError, ownerOf } from "./owners.ts";
+
+export interface EventToAppend {
+  type: string;
+  data: unknown;
+  content: unknown;
+  at: Instant;
+  actor: Actor;
+  /** The id of the event that led to this one. "previous" stands for the one before it in the stream. */
+  cause?: string;
+}
+
+export interface Target {
+  stream: string;
+  /** The append succeeds only if this is still the stream's last event. */
+  head: StreamHead | null;
+  /** Whose key encrypts the content. Null stands for the deployment. */
+  ownerRef: string | null;
+  /** Set for content that holds nobody's text, and must stay readable when the keys are lost. */
+  plain?: boolean;
+  correlationId: string | null;
+  /** For a fork. `tip` then counts what it inherits, and before its first event is its parent's. */
+  base?: number | undefined;
+}
+
+/** An event as read from the log. */
+export type Logged<C extends Catalog> = EventIn<C> &
+  Omit<Header, "type" | "data" | "at"> & { hash: string; position: Position; erased: boolean };
+
+export const PAGE_EVENTS = 256;
+/** Content beyond this much in one append goes to blobs, which leaves the other half of the limit to the headers. */
+const APPEND_INLINE_MAX_BYTES = 512 * 1024;
+const NEVER_A_BLOB_BYTES = 256;
+const MALFORMED = "the event does not have the form of its type";
+
+/** Turns events into the bytes that a store keeps, and back: chain, sealing, blobs and upcasting. */
+export class Log {
+  readonly forks: ForkStreams;
+  /** Hears of the damage that any reader meets. */
+  onDamage: (found: Damage[]) => Promise<void> = async () => {};
+  private readonly caches: { clear(): void }[] = [];
+
+  constructor(
+    readonly store: EventStore,
+    readonly keyring: Keyring,
+    private readonly redaction: () => Redaction = () => NO_REDACTION,
+  ) {
+    this.forks = new ForkStreams(store);
+  }
+
+  /** Every event passes through here before it is decided on, so that what is used is what is stored. */
+  readonly redacted = <Made extends { type: string; content: unknown }>(event: Made): Made => {
+    const content = redactContent(event.type, event.content, this.redaction());
+    return content === event.content ? event : { ...event, content };
+  };
+
+  /** For a cache that holds content, and lives as long as the process. */
+  registerCache(cache: { clear(): void }): void {
+    this.caches.push(cache);
+  }
+
+  dropCaches(): void {
+    for (const cache of this.caches) cache.clear();
+  }
+
+  /** Sets aside the stream that the error names, and one that depends on it. Any other error is ignored. */
+  async report(error: unknown, dependent?: string): Promise<void> {
+    if (error instanceof CorruptLogError) await this.onDamage(damageOf(error, dependent));
+  }
+
+  /** For work that reads a stream. Damage sets that aside, so that no list or job comes back to it, and is thrown. */
+  async reading<T>(stream: string, work: () => Promise<T>): Promise<T> {
+    try {
+      return await work();
+    } catch (error) {
+      await this.report(error, stream);
+      throw error;
+    }
+  }
+
+  /** For one item among many. Undefined if it meets damage, which is set aside. */
+  async unlessDamaged<T>(work: () => Promise<T>): Promise<T | undefined> {
+    try {
+      return await work();
+    } catch (error) {
+      if (!(error instanceof CorruptLogError)) throw error;
+      await this.report(error);
+      return undefined;
+    }
+  }
+
+  /** As its digest covers it: unsealed, with its salt. Null when there is none, or its key is gone. */
+  async plainContent(stored: StoredEvent): Promise<Buffer | null> {
+    const header = decodeHeader(stored);
+    const protection = await this.protectionOf(header.keyId, header.stream);
+    return protection?.key === null || header.contentDigest === null
+      ? null
+      : plainOf(header, stored, protection?.key ?? null);
+  }
+
+  /** Gives the tip after each event. An outage is waited out with the same ids, so nothing is stored twice. */
+  async append(catalog: Catalog, target: Target, events: EventToAppend[], deadline: Deadline): Promise<StreamHead[]> {
+    const { bytes, heads } = await retryWhileUnavailable(deadline, () => this.encode(catalog, target, events));
+    const { stream, head, base = 0 } = target;
+    const expected = (head?.revision ?? NO_STREAM) - base;
+    try {
+      await retryWhileUnavailable(deadline, () => this.store.append(stream, expected, bytes));
+    } catch (error) {
+      // A stream that has lost its tip would conflict with a writer's cached fold for ever.
+      const isCut = error instanceof WrongRevisionError && expected >= 0 && (await this.lacks(stream, expected));
+      const failure = isCut ? missingEvent(stream, expected + base) : error;
+      await this.report(failure);
+      throw failure;
+    }
+    return heads;
+  }
+
+  /** For a stream of one event. If that is there already, it stays. */
+  async appendFirst(catalog: Catalog, stream: string, event: EventToAppend): Promise<void> {
+    await this.append(
+      catalog,
+      { stream, head: null, ownerRef: null, correlationId: null },
+      [event],
+      COMMAND_DEADLINE_MS,
+    ).catch((error) => {
+      if (!(error instanceof WrongRevisionError)) throw error;
+    });
+  }
+
+  /** The stream from that revision on, a page at a time. With `own`, a fork's as it is stored. */
+  async *pages(stream: string, from = 0, upTo = Infinity, own = false): AsyncGenerator<StoredEvent[]> {
+    for (let next = from; next <= upTo; next += PAGE_EVENTS) {
+      const limit = Math.min(PAGE_EVENTS, upTo - next + 1);
+      const page = await this.reading(stream, () => (own ? this.store : this.forks).read(stream, next, limit));
+      if (page.length > 0) yield page;
+      if (page.length < PAGE_EVENTS) return;
+    }
+  }
+
+  /** For an event that something points at, and that must be there. */
+  storedAt({ stream, revision }: EventRef): Promise<StoredEvent> {
+    return this.reading(stream, async () => {
+      const [stored] = await this.store.read(stream, revision, 1);
+      if (stored?.revision !== revision) throw missingEvent(stream, revision);
+      return stored;
+    });
+  }
+
+  /** By the revision that the task's readers know it by. */
+  async ofTask(taskId: string, revision: number): Promise<StoredEvent | undefined> {
+    const stream = taskStream(taskId);
+    return (await this.reading(stream, () => this.forks.read(stream, revision, 1)))[0];
+  }
+
+  /** The event without its content. */
+  peek<C extends Catalog>(catalog: C, stored: StoredEvent): Logged<C> {
+    return peekEvent(catalog, stored);
+  }
+
+  open<C extends Catalog>(catalog: C, stored: StoredEvent): Promise<Logged<C>> {
+    return this.reading(stored.stream, () => this.decode(catalog, stored));
+  }
+
+  private async decode<C extends Catalog>(catalog: C, stored: StoredEvent): Promise<Logged<C>> {
+    const header = decodeHeader(stored);
+    const protection = await this.protectionOf(header.keyId, header.stream).catch((error) => {
+      if (!(error instanceof MissingKeyError)) throw error;
+      throw new CorruptLogError(
+        stored,
+        "its key is missing, and no erasure is logged. Restore the perdure_keys schema",
+      );
+    });
+    const erased = protection?.key === null;
+    if (erased || header.contentDigest === null) return assemble(catalog, stored, header, null, erased);
+    if (stored.source) return assemble(catalog, stored, header, stored.source.content, false);
+    const key = protection?.key ?? null;
+    const { kind, payload } = unwrap(header, stored, key);
+    const pointer = kind === "blob" && orDamaged(stored, MALFORMED, () => blobPointer.parse(parse(payload)));
+    const bytes = pointer ? await readBlob(this, pointer, key && { key }) : payload;
+    const content = kind === "bytes" ? bytes : orDamaged(stored, MALFORMED, () => parse(bytes));
+    return assemble(catalog, stored, header, content, false);
+  }
+
+  /** Null once it has been erased, and for what names none. */
+  async ownerOf(owned: Owned): Promise<Owner | null> {
+    const ref = ownerRefOf(owned);
+    return ref === null ? null : ownerOf(ref, this.keyring, this.store);
+  }
+
+  /** Null once it has been erased, and for what has none. */
+  async subjectOf({ subjectRef }: Pick<Owned, "subjectRef">): Promise<Subject | null> {
+    const owner = await this.ownerOf({ subjectRef });
+    return isSubject(owner) ? owner : null;
+  }
+
+  async isErased(owned: Owned): Promise<boolean> {
+    return ownerRefOf(owned) !== null && !(await this.ownerOf(owned));
+  }
+
+  async protectionOf(keyId: string | null, stream: string): Promise<Protection> {
+    return keyId === null ? null : { keyId, key: await encryptionKeyOf(keyId, stream, this.keyring, this.store) };
+  }
+
+  /** An outage says nothing either way. */
+  private lacks(stream: string, revision: number): Promise<boolean> {
+    return this.store.read(stream, revision, 1).then(
+      (found) => found.length === 0,
+      () => false,
+    );
+  }
+
+  private async encode(catalog: Catalog, target: Target, events: EventToAppend[]) {
+    const { stream, head, ownerRef, plain, correlationId, base } = target;
+    const isEncrypted = !plain && events.some(({ content }) => content !== null);
+    const protection = isEncrypted ? await this.protectionOf(ownerRef ?? this.keyring.deployment.ref, stream) : null;
+    const bytes: EventBytes[] = [];
+    const heads: StreamHead[] = [];
+    let room = APPEND_INLINE_MAX_BYTES;
+    for (const event of events) {
+      const type = catalog[event.type];
+      if (!type) throw new Error(`${event.type} is not an event of ${stream}.`);
+      let content: Frame | null = event.content === null ? null : framed("json", event.content);
+      const fits = Math.max(NEVER_A_BLOB_BYTES, Math.min(room, INLINE_MAX_BYTES));
+      if (content && content.payload.length > fits && protection?.key !== null) {
+        const key = protection?.key ?? null;
+        const name = digestFor(key && { key }, content.payload);
+        content = framed("blob", await writeBlob(this.store, name, content.payload, key, event));
+      }
+      room -= content?.payload.length ?? 0;
+      const previous = heads.at(-1) ?? head;
+      const fields = {
+        type: event.type,
+        version: currentVersion(type),
+        // Checked before it is stored, since an event that cannot be read back would block its stream for good.
+        data: type.data.parse(event.data),
+        at: event.at,
+        actor: event.actor,
+        causationId: (event.cause === "previous" ? previous?.id : event.cause) ?? null,
+        correlationId,
+        base,
+      };
+      const wrapped = wrap(stream, previous, fields, content, protection);
+      if (content?.kind !== "blob") wrapped.bytes.source = { header: wrapped.header, content: event.content };
+      bytes.push(wrapped.bytes);
+      heads.push(wrapped.head);
+    }
+    return { bytes, heads };
+  }
+}
+
+export function peekEvent<C extends Catalog>(catalog: C, stored: StoredEvent): Logged<C> {
+  return assemble(catalog, stored, decodeHeader(stored), null, false);
+}
+
+function framed(kind: Frame["kind"], value: unknown): Frame {
+  return { kind, payload: Buffer.from(JSON.stringify(value)) };
+}
+
+function parse(bytes: Buffer): unknown {
+  return JSON.parse(bytes.toString());
+}
+
+function assemble<C extends Catalog>(
+  catalog: C,
+  stored: StoredEvent,
+  header: Header,
+  content: unknown,
+  erased: boolean,
+) {
+  const given = { data: header.data, content };
+  const type = catalog[header.type];
+  const isChecked = stored.source && type && header.version === currentVersion(type);
+  const payload = isChecked
+    ? given
+    : orDamaged(stored, MALFORMED, () => readPayload(catalog, header.type, header.version, given));
+  // Field by field, since a spread here took a twentieth of a step's time.
+  return {
+    format: header.format,
+    id: header.id,
+    stream: header.stream,
+    revision: header.revision + (header.base ?? 0),
+    type: header.type,
+    version: header.version,
+    at: Date.parse(header.at),
+    actor: header.actor,
+    causationId: header.causationId,
+    correlationId: header.correlationId,
+    data: payload.data,
+    content: payload.content,
+    contentDigest: header.contentDigest,
+    keyId: header.keyId,
+    prevHash: header.prevHash,
+    base: header.base,
+    hash: stored.hash,
+    position: stored.position,
+    erased,
+  } as Logged<C>;
+}

@@ -1,0 +1,85 @@
+import { LRUCache } from "lru-cache";
+import type { NewOwnerEvent } from "../../domain/audit/subject.ts";
+import { PerdureError } from "../../domain/core/errors.ts";
+import type { EncryptionKey } from "../../domain/log/encryption.ts";
+import { decodeHeader } from "../../domain/log/envelope.ts";
+import { nameFor, type Owned, type Owner, ownerRefOf } from "../../domain/log/owner.ts";
+import { blobStream, ownerStream } from "../../domain/log/streams.ts";
+import type { EventStore } from "./event-store.ts";
+import type { Keyring } from "./keyring.ts";
+import { itemKeyOwner } from "./keyring.ts";
+import type { Log } from "./log.ts";
+
+export class MissingKeyError extends Error {
+  override readonly name = "MissingKeyError";
+
+  constructor(ref: string) {
+    super(`The key ${ref} is missing, and no erasure is logged. Restore the perdure_keys schema from a backup.`);
+  }
+}
+
+/** The owner behind a reference in the log. Null once it has been erased. */
+export async function ownerOf(ref: string, keyring: Keyring, store: EventStore): Promise<Owner | null> {
+  if (erased.has(ref)) return null;
+  const owner = await keyring.byRef(ref);
+  if (owner) return owner;
+  if (!(await ownerHas(store, ref, "ErasureRequested"))) throw new MissingKeyError(ref);
+  erased.set(ref, true);
+  return null;
+}
+
+/** References are random, and an erasure is for good. */
+const erased = new LRUCache<string, true>({ max: 10_000 });
+
+export async function ownerHas(store: EventStore, ref: string, type: NewOwnerEvent["type"]): Promise<boolean> {
+  return (await store.read(ownerStream(ref), 0, 100_000)).some((event) => event.type === type);
+}
+
+export async function isHeld(store: EventStore, ref: string): Promise<boolean> {
+  const events = await store.read(ownerStream(ref), 0, 100_000);
+  return events.findLast(({ type }) => type.startsWith("LegalHold"))?.type === "LegalHoldPlaced";
+}
+
+/** The key that an event of that stream names. Null once it has been destroyed, as the log must show. */
+export async function encryptionKeyOf(
+  keyId: string,
+  stream: string,
+  keyring: Keyring,
+  store: EventStore,
+): Promise<EncryptionKey | null> {
+  const owner = itemKeyOwner(keyId);
+  if (owner === undefined) return (await ownerOf(keyId, keyring, store))?.key ?? null;
+  const key = await keyring.itemKey(keyId);
+  if (key) return key;
+  // Only a memory's own stream says whether its key was destroyed on purpose.
+  if (stream.startsWith(blobStream(""))) return null;
+  if (owner !== null && !(await ownerOf(owner, keyring, store))) return null;
+  for (
+    let from = 0, page = await store.read(stream, 0, 1000);
+    page.length > 0;
+    page = await store.read(stream, from, 1000)
+  ) {
+    if (page.some((each) => each.type === "MemoryForgotten" && Object(decodeHeader(each).data).keyId === keyId))
+      return null;
+    from += page.length;
+  }
+  throw new MissingKeyError(keyId);
+}
+
+/** For writing on an owner's behalf. Null only for a task that release 0.1.0 began with no subject. */
+export async function livingOwner(log: Log, owned: Owned): Promise<Owner | null> {
+  const owner = await log.ownerOf(owned);
+  if (!owner && ownerRefOf(owned) !== null)
+    throw new PerdureError("CONFLICT", `The ${owned.subjectRef === null ? "task" : "subject"} has been erased.`);
+  return owner;
+}
+
+/**
+ * The name of a stream that is found before it has an owner of its own. The deployment's key derives it, unless release 0.1.0
+ * has stored that stream under the plain digest.
+ */
+export async function sharedName(log: Log, streamOf: (name: string) => string, ...parts: unknown[]): Promise<string> {
+  const plain = nameFor(null, ...parts);
+  const isStored = (await log.store.read(streamOf(plain), 0, 1)).length > 0;
+  return isStored ? plain : nameFor(log.keyring.deployment, ...parts);
+}

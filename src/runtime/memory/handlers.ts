@@ -1,0 +1,94 @@
+import { requestMaxBytes } from "../../domain/agent/context.ts";
+import { chosenModel } from "../../domain/agent/model-requests.ts";
+import { briefingAt } from "../../domain/agent/prompt/render.ts";
+import { taskActor } from "../../domain/core/actor.ts";
+import { asText, cutToBytes } from "../../domain/core/text.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import { ownedLike, ownerRefOf } from "../../domain/log/owner.ts";
+import { taskStream } from "../../domain/log/streams.ts";
+import { tokensWithin } from "../../domain/memory/selection.ts";
+import { episodeText, recordExtraction, recordMemoriesLeft, recordRecall } from "../../domain/memory/task-commands.ts";
+import type { TaskEvent } from "../../domain/task/all-events.ts";
+import type { Action } from "../../domain/task/policy.ts";
+import { planChore } from "../worker/jobs.ts";
+import type { RunParts, WorkerDeps } from "../worker/queue.ts";
+import type { UnitOfWork } from "../worker/unit-of-work.ts";
+import { ownerFor } from "./access.ts";
+import { commission, harvest, lastForgetting } from "./helper-tasks.ts";
+import { placedFor } from "./store.ts";
+import { memoryFilterOf } from "./tools.ts";
+
+const textIn = (event: TaskEvent | undefined): string =>
+  Object(event?.content).goal ?? Object(event?.content).text ?? "";
+
+/** Logs what the next request is to hold from memory. */
+export async function planRecall(unit: UnitOfWork, { memories, deployment }: WorkerDeps, now: Instant): Promise<void> {
+  const { task, eventAt } = unit;
+  if (!task.memory || task.memory.tokens === 0) return;
+  const { queryRevision, tokens, stale } = task.memory;
+  const filter = memoryFilterOf(task, deployment(), now);
+  // Someone else may have forgotten or corrected a memory since the last step.
+  if (!stale && (await memories.stillHold(task.memory.shown, filter))) return;
+  const briefing = briefingAt(eventAt).map(({ value }) => asText(value));
+  const texts = [textIn(eventAt(queryRevision)), textIn(eventAt(0)), ...briefing];
+  const query = [...new Set(texts)].map((text) => cutToBytes(text, 1000)).join("\n");
+  const room = tokensWithin(tokens, requestMaxBytes(chosenModel(unit.history.agent, task), task.context));
+  const { retrieved, shown, overtaken, omitted } = await memories.forPrompt(query, filter, room);
+  unit.apply(recordRecall("prompt", retrieved, shown, overtaken, omitted));
+}
+
+export function planMemoriesLeft(unit: UnitOfWork, action: Action, deps: RunParts): void {
+  const { task, eventAt } = unit;
+  planChore(unit, action, deps.logger, async (_abort, report) => {
+    const owner = await deps.log.ownerOf(task);
+    if (ownerRefOf(task) !== null && !owner) return report(recordMemoriesLeft([]));
+    if (task.memory?.leaves === "answer") return report(recordMemoriesLeft(await harvest(deps, task)));
+    // Its episode would tell again what was forgotten.
+    if (task.budget.started.has("forget")) return report(recordMemoriesLeft([]));
+    // The episode holds the goal, which a fork may share with the task that it came from.
+    const goalSource = task.fork && (await deps.reader.eventAt(task.id, task.goalRevision));
+    const knowsForgotten = async () => {
+      for (const stream of new Set([taskStream(task.id), goalSource?.stream ?? taskStream(task.id)]))
+        if (await deps.memories.lineage.knowsForgotten(stream, task.subjectRef)) return true;
+      return false;
+    };
+    const episode = {
+      kind: "EPISODE" as const,
+      text: episodeText(task, textIn(eventAt(0)), await deps.reader.answer(task)),
+      owner: ownerFor(deps.deployment(), task.agent, null),
+      ...placedFor(owner),
+      actor: taskActor(task.id),
+      token: task.id,
+      occurredAt: task.createdAt,
+      source: { stream: taskStream(task.id), revision: task.revision },
+    };
+    const stored = await deps.memories.rememberDerived([episode], knowsForgotten);
+    report(recordMemoriesLeft(stored.map(({ id }) => id)));
+  });
+}
+
+/** The model is given what the user wrote, and nothing that came from memory, a tool or itself. */
+export function planExtraction(unit: UnitOfWork, action: Action, deps: RunParts): void {
+  const { task } = unit;
+  const unread = task.memory?.unread ?? [];
+  const stream = taskStream(task.id);
+  planChore(unit, action, deps.logger, async (_abort, report) => {
+    const events = await Promise.all(unread.map((revision) => deps.reader.eventAt(task.id, revision)));
+    const forgottenAt = await lastForgetting(deps, task.id, unread[0] ?? 0);
+    const items = events.flatMap((event) =>
+      event?.content && event.at > forgottenAt
+        ? [{ text: textIn(event), at: event.at, source: { stream, revision: event.revision } }]
+        : [],
+    );
+    const scope = { owner: ownerFor(deps.deployment(), task.agent, null), ...ownedLike(task) };
+    const upTo = unread.at(-1) ?? 0;
+    const [first] = await commission(deps, {
+      agent: task.agent,
+      goal: "extract",
+      scope,
+      items,
+      asker: { stream, revision: upTo },
+    });
+    report(recordExtraction(first?.task ?? "", upTo));
+  });
+}

@@ -1,0 +1,147 @@
+import { sha256 } from "../../domain/core/digest.ts";
+import { messageOf } from "../../domain/core/errors.ts";
+import { abridge, asText } from "../../domain/core/text.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import { ownerRefOf } from "../../domain/log/owner.ts";
+import { namesIn, notificationStream, taskIdOf } from "../../domain/log/streams.ts";
+import { capNotice, NOTICED_EVENTS, noticesOf, triggerPausedNotice } from "../../domain/notifications/notices.ts";
+import type { Notice, Notification } from "../../domain/notifications/notification.ts";
+import { evolveNotification, notificationEvents, recordAttempt } from "../../domain/notifications/notification.ts";
+import { taskEvents } from "../../domain/task/all-events.ts";
+import { isDryRun } from "../../domain/task/fork.ts";
+import { triggerEvents } from "../../domain/triggers/events.ts";
+import { RunningJobs } from "../cluster/running-jobs.ts";
+import type { Job } from "../cluster/scheduler.ts";
+import { SCHEDULER, TICK_MS } from "../cluster/scheduler.ts";
+import { withDeadline } from "../core/deadline.ts";
+import type { Logger } from "../core/logger.ts";
+import { Aggregates } from "../log/aggregates.ts";
+import type { StoredEvent } from "../log/event-store.ts";
+import type { Log } from "../log/log.ts";
+import type { Reaction } from "../log/reactor.ts";
+import type { SpendGuard } from "../spend/guard.ts";
+import type { Deployment } from "../task/deployment.ts";
+import type { TaskReader } from "../task/reader.ts";
+import type { TriggerDeps } from "../triggers/dependencies.ts";
+
+export interface Channel {
+  topics: readonly Notice["topic"][];
+  /** Null for all of them. */
+  agents: readonly string[] | null;
+  /** Whether it may be sent what people, models and tools wrote. */
+  withText: boolean;
+  /** Throws unless the receiver has taken it. */
+  send(id: string, notification: Notification, now: Instant, signal: AbortSignal): Promise<void>;
+}
+
+interface NotificationSenderDeps {
+  log: Log;
+  reader: TaskReader;
+  triggers: TriggerDeps["triggers"];
+  deployment: () => Deployment;
+  spend: SpendGuard;
+  logger: Logger;
+  now: () => Instant;
+}
+
+const SEND_MS = 15_000;
+const TEXT_MAX_BYTES = 2500;
+
+/** Each notice to each channel is a stream with a derived id, so it is queued once and sent until it is taken. */
+export class NotificationSender {
+  private readonly notifications: Aggregates<typeof notificationEvents, Notification>;
+  private readonly runningJobs: RunningJobs;
+
+  constructor(private readonly deps: NotificationSenderDeps) {
+    this.notifications = new Aggregates(deps, {
+      catalog: notificationEvents,
+      evolve: evolveNotification,
+      encryptedFor: (notification) => ownerRefOf(notification),
+    });
+    this.runningJobs = new RunningJobs(deps.logger);
+  }
+
+  find(id: string): Promise<Notification | undefined> {
+    return this.notifications.load(notificationStream(id));
+  }
+
+  reactions(): Reaction[] {
+    const { log, reader, triggers, deployment } = this.deps;
+    if (deployment().channels.size === 0) return [];
+    const ofTask = async (stored: StoredEvent) => {
+      const event = await log.open(taskEvents, stored);
+      if (event.type === "ToolCallAssessed" && !event.data.approval) return;
+      const task = await reader.require(taskIdOf(stored.stream) ?? "");
+      if (isDryRun(task) || task.imported) return;
+      const reply = event.type === "TaskCompleted" ? asText(await reader.answer(task)) : null;
+      for (const notice of noticesOf(event, task, reply)) await this.queue(notice);
+    };
+    const ofTrigger = async (stored: StoredEvent) => {
+      const [event, trigger] = [await log.open(triggerEvents, stored), await triggers.load(stored.stream)];
+      if (event.type === "TriggerPaused" && trigger)
+        await this.queue(triggerPausedNotice(namesIn(stored.stream)[0], trigger, event));
+    };
+    return [
+      { types: NOTICED_EVENTS, react: ofTask },
+      { types: ["TriggerPaused"], react: ofTrigger },
+    ];
+  }
+
+  /** A cap can be spent with no task left to meet it, and schedules are skipped all the same. */
+  capsJob(): Job {
+    return {
+      name: "tell of spent caps",
+      run: async () => {
+        for (const cap of this.deps.deployment().channels.size > 0 ? await this.deps.spend.standings() : []) {
+          if (cap.spent >= cap.limit) await this.queue(capNotice(cap));
+        }
+      },
+    };
+  }
+
+  /** `due` gives a few for each channel, so that one which is away delays no other. */
+  job(due: (now: Instant) => Promise<string[]>): Job {
+    return {
+      name: "send notifications",
+      everyMs: 2 * TICK_MS,
+      overlaps: true,
+      run: async (abort) =>
+        Promise.all(
+          (await due(this.deps.now())).map((id) =>
+            this.runningJobs.run(`notification ${id}`, () => this.send(id, abort)),
+          ),
+        ),
+    };
+  }
+
+  private async queue({ topic, key, text, ...data }: Notice): Promise<void> {
+    const { agent } = data.details;
+    for (const [channel, { topics, agents, withText }] of this.deps.deployment().channels) {
+      if (!topics.includes(topic) || (agents && agent !== null && !agents.includes(agent))) continue;
+      const content = withText && text ? { text: abridge(text, TEXT_MAX_BYTES) } : null;
+      const stream = notificationStream(sha256(JSON.stringify([channel, key])).slice(0, 32));
+      await this.notifications.execute(stream, SCHEDULER, (existing) =>
+        existing ? [] : [{ type: "NotificationQueued", data: { ...data, channel }, content }],
+      );
+    }
+  }
+
+  private async send(id: string, abort: AbortSignal): Promise<void> {
+    const { deployment, now, logger } = this.deps;
+    const notification = await this.find(id);
+    if (!notification || (notification.dueAt ?? Infinity) > now()) return;
+    const channel = deployment().channels.get(notification.channel);
+    const failure = channel
+      ? await withDeadline(SEND_MS, abort, (signal) => channel.send(id, notification, now(), signal)).then(
+          () => undefined,
+          messageOf,
+        )
+      : "The channel is no longer in the config.";
+    if (failure !== undefined && abort.aborted) return;
+    const { state } = await this.notifications.execute(notificationStream(id), SCHEDULER, (each = notification, at) =>
+      recordAttempt(each, failure, at),
+    );
+    if (state?.status === "ABANDONED")
+      logger.warn({ notification: id, channel: state.channel }, "A notification was given up");
+  }
+}

@@ -1,0 +1,45 @@
+import type { Actor } from "../../domain/core/actor.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import { logEvents } from "../../domain/log/events.ts";
+import { RESTORES_STREAM, taskIdOf } from "../../domain/log/streams.ts";
+import { cautionWaitingCalls } from "../../domain/task/call-caution.ts";
+import { Aggregates } from "../log/aggregates.ts";
+import { START } from "../log/event-store.ts";
+import type { Log } from "../log/log.ts";
+import { Dispatcher } from "../task/dispatcher.ts";
+import type { TaskRepository } from "../task/repository.ts";
+
+const ACTOR: Actor = { id: "perdure:restore" };
+const PAGE = 500;
+
+/** Logs that the log has been restored, and says so on the calls that are waiting for approval. Safe to do twice. */
+export async function logRestore(deps: { log: Log; tasks: TaskRepository; now: () => Instant }): Promise<void> {
+  const { log, tasks, now } = deps;
+  const restores = new Aggregates<typeof logEvents, { number: number; at: Instant }>(deps, {
+    catalog: logEvents,
+    evolve: (_before, { revision, at }) => ({ number: revision + 1, at }),
+    encryptedFor: () => null,
+    blind: true,
+  });
+  const { state: restore } = await restores.execute(RESTORES_STREAM, ACTOR, () => [
+    { type: "LogRestored", data: {}, content: null },
+  ]);
+  const dispatcher = new Dispatcher(tasks, undefined, now);
+  const order = { command: cautionWaitingCalls({ restore }), actor: ACTOR };
+  for (const id of await tasksWithCalls(log)) await log.unlessDamaged(() => dispatcher.execute(id, async () => order));
+}
+
+/** Those that have assessed a call, and have not ended since. The read models may not have been built yet. */
+async function tasksWithCalls({ store }: Log): Promise<Set<string>> {
+  const ids = new Set<string>();
+  for (let after: string | undefined = START; after !== undefined; ) {
+    const page = await store.readAll(after, PAGE);
+    for (const { stream, type } of page) {
+      const id = taskIdOf(stream);
+      if (id && type === "ToolCallAssessed") ids.add(id);
+      if (id && ["TaskCompleted", "TaskFailed", "TaskCancelled"].includes(type)) ids.delete(id);
+    }
+    after = page.at(-1)?.position;
+  }
+  return ids;
+}

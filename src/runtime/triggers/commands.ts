@@ -1,0 +1,98 @@
+import { randomUUID } from "node:crypto";
+import { PerdureError } from "../../domain/core/errors.ts";
+import type { Json } from "../../domain/core/json.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import { isoTime } from "../../domain/core/time.ts";
+import { isName } from "../../domain/log/streams.ts";
+import { misuse } from "../../domain/task/builtin.ts";
+import type { TriggerDefinition } from "../../domain/triggers/commands.ts";
+import { defineTrigger, removeTrigger } from "../../domain/triggers/commands.ts";
+import type { NewTriggerEvent } from "../../domain/triggers/events.ts";
+import type { Trigger } from "../../domain/triggers/state.ts";
+import type { Caller } from "../task/caller.ts";
+import { requireAgent } from "../task/deployment.ts";
+import type { WebhookRequest } from "./contract.ts";
+import { findTrigger, requireTrigger, storeDefinition } from "./definitions.ts";
+import type { TriggerDeps } from "./dependencies.ts";
+import type { Acceptance } from "./intake.ts";
+import { Intake } from "./intake.ts";
+import { changeTrigger } from "./runs.ts";
+import { receiveWebhook } from "./webhooks.ts";
+
+/** What callers can do to triggers. */
+export class TriggerCommands {
+  private readonly intake: Intake;
+
+  constructor(private readonly deps: TriggerDeps) {
+    this.intake = new Intake(deps);
+  }
+
+  find(name: string): Promise<Trigger | undefined> {
+    return findTrigger(this.deps, name);
+  }
+
+  async names(): Promise<string[]> {
+    const logged = await this.deps.views.triggers(true);
+    return [...new Set([...this.deps.deployment().triggers.keys(), ...logged.map(({ name }) => name)])].sort();
+  }
+
+  backlog(name: string): Promise<number> {
+    return this.deps.views.backlog(name);
+  }
+
+  /** The same again changes nothing. Anything else under a name that is taken needs `replace`. */
+  create({ actor }: Caller, name: string, definition: TriggerDefinition, replace: boolean): Promise<Trigger> {
+    const { deployment, now, keyring } = this.deps;
+    const { agent, at, after, priority } = definition.rules;
+    if (!isName(name)) throw misuse("A trigger's name has 1 to 64 letters, digits, _ or -.");
+    for (const each of [agent, after?.agent ?? agent]) requireAgent(deployment(), each, priority);
+    if (at !== null && at <= now()) throw misuse(`at: ${isoTime(at)} has passed.`);
+    this.refuseConfigured(name);
+    const store = async () => {
+      const subjectRef = definition.subject === null ? null : (await keyring.ensure(definition.subject)).ref;
+      return storeDefinition(this.deps, name, definition, actor, (existing) => {
+        if (replace || defineTrigger(existing, definition, subjectRef, now()).length === 0) return true;
+        throw new PerdureError(
+          "CONFLICT",
+          `There is another trigger named ${name}. Choose another name, or ask to replace it.`,
+        );
+      });
+    };
+    return store();
+  }
+
+  async change(
+    { actor }: Caller,
+    name: string,
+    decide: (trigger: Trigger, now: Instant) => NewTriggerEvent[],
+  ): Promise<Trigger> {
+    const before = await requireTrigger(this.deps, name);
+    return (await changeTrigger(this.deps, name, actor, (trigger = before, now) => decide(trigger, now))) ?? before;
+  }
+
+  async remove(caller: Caller, name: string): Promise<void> {
+    this.refuseConfigured(name);
+    await this.change(caller, name, removeTrigger);
+  }
+
+  async fire({ actor }: Caller, name: string, payload: Json, idempotencyKey: string | null): Promise<Acceptance> {
+    const trigger = await requireTrigger(this.deps, name);
+    const key = idempotencyKey === null ? randomUUID() : JSON.stringify([actor.id, actor.onBehalfOf, idempotencyKey]);
+    return this.intake.receive(name, trigger, {
+      reason: "manual",
+      key,
+      actor,
+      subjectRef: trigger.rules.subjectRef,
+      payload,
+    });
+  }
+
+  receive(name: string, request: WebhookRequest) {
+    return receiveWebhook(this.deps, this.intake, name, request);
+  }
+
+  private refuseConfigured(name: string): void {
+    if (this.deps.deployment().triggers.has(name))
+      throw new PerdureError("CONFLICT", `The trigger ${name} is in the config. Change it there.`);
+  }
+}

@@ -1,0 +1,53 @@
+import type { Json, JsonObject } from "../../domain/core/json.ts";
+import type { TriggerDefinition } from "../../domain/triggers/commands.ts";
+
+export interface HeartbeatContext {
+  /** The scheduled instant. */
+  at: Date;
+  /** What the last run left behind, unless that failed. Null before the first. */
+  state: Json;
+  previous: { taskId: string; result: Json; completedAt: Date } | null;
+  signal: AbortSignal;
+}
+
+/** Anything falsy means that there is no work. `data` goes to the model, and `state` holds unless the run fails. */
+type HeartbeatFinding = boolean | null | undefined | { data?: unknown; state?: unknown };
+export type HeartbeatCheck = (context: HeartbeatContext) => HeartbeatFinding | Promise<HeartbeatFinding>;
+
+export interface WebhookRequest {
+  /** By their names in lower case. */
+  headers: Record<string, string | undefined>;
+  /** As it was sent. */
+  body: string;
+  /** The body, parsed on first use if it is JSON or a form. */
+  payload: Json;
+  now: Date;
+}
+
+/**
+ * False refuses the request. `reply` answers a handshake, and stores nothing. `payload` replaces the one that was sent.
+ * `event` says what happened, for a sender that has that in a header.
+ */
+type WebhookVerdict = false | { id: string; payload?: unknown; event?: string } | { reply: unknown };
+export type WebhookVerify = (request: WebhookRequest) => WebhookVerdict | Promise<WebhookVerdict>;
+
+type Picker = ((payload: Json) => unknown) | undefined;
+
+interface DeployedWebhook {
+  verify: WebhookVerify;
+  subjectFrom: Picker;
+  threadFrom: Picker;
+  priorityFrom: Picker;
+  signal: { name: string; taskFrom: NonNullable<Picker> } | undefined;
+}
+
+/** What a watcher sees now, by key. `item` is what the model is told of it. */
+export type Look = Map<string, { digest: string; item: JsonObject }>;
+
+export interface DeployedTrigger extends TriggerDefinition {
+  check: HeartbeatCheck | undefined;
+  webhook: DeployedWebhook | undefined;
+  look: ((signal: AbortSignal) => Promise<Look>) | undefined;
+  /** Whether what it looks at is a feed, whose entries may be gone by the next look. */
+  isFeed: boolean;
+}

@@ -1,0 +1,58 @@
+import type { Actor } from "../../domain/core/actor.ts";
+import { isName, triggerStream } from "../../domain/log/streams.ts";
+import type { TriggerDefinition } from "../../domain/triggers/commands.ts";
+import { defineTrigger, noSuchTrigger, removeTrigger } from "../../domain/triggers/commands.ts";
+import type { Trigger } from "../../domain/triggers/state.ts";
+import { CONFIG_ACTOR } from "../agent/versions.ts";
+import type { Deployment } from "../task/deployment.ts";
+import type { TriggerDeps } from "./dependencies.ts";
+import { changeTrigger } from "./runs.ts";
+
+export async function storeDefinition(
+  deps: TriggerDeps,
+  name: string,
+  definition: TriggerDefinition,
+  actor: Actor,
+  mayReplace: (existing: Trigger) => boolean,
+): Promise<Trigger> {
+  const subject = definition.subject === null ? null : await deps.keyring.ensure(definition.subject);
+  const { content } = deps.log.redacted({
+    type: "TriggerDefined",
+    content: { goal: definition.goal, context: definition.context },
+  });
+  const trigger = await changeTrigger(deps, name, actor, (existing, now) =>
+    !existing || existing.removed || mayReplace(existing)
+      ? defineTrigger(existing, { ...definition, ...content }, subject?.ref ?? null, now)
+      : [],
+  );
+  if (!trigger) throw noSuchTrigger(name);
+  return trigger;
+}
+
+/** One from the config is logged on first sight. Only the scheduler changes it, so two configs cannot take turns. */
+export async function findTrigger(deps: TriggerDeps, name: string): Promise<Trigger | undefined> {
+  const trigger = isName(name) ? await deps.triggers.load(triggerStream(name)) : undefined;
+  if (trigger && !trigger.removed) return trigger;
+  const deployed = deps.deployment().triggers.get(name);
+  return deployed && storeDefinition(deps, name, deployed, CONFIG_ACTOR, () => false);
+}
+
+export async function requireTrigger(deps: TriggerDeps, name: string): Promise<Trigger> {
+  const trigger = await findTrigger(deps, name);
+  if (!trigger) throw noSuchTrigger(name);
+  return trigger;
+}
+
+/** Makes the log agree with this process's config. */
+export async function syncWithConfig(deps: TriggerDeps, { triggers }: Deployment): Promise<void> {
+  for (const [name, deployed] of triggers)
+    await deps.log.unlessDamaged(() => storeDefinition(deps, name, deployed, CONFIG_ACTOR, () => true));
+  for (const { name } of await deps.views.triggers(true)) {
+    if (triggers.has(name)) continue;
+    await deps.log.unlessDamaged(() =>
+      changeTrigger(deps, name, CONFIG_ACTOR, (trigger, now) =>
+        trigger?.rules.fromConfig ? removeTrigger(trigger, now) : [],
+      ),
+    );
+  }
+}

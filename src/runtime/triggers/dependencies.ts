@@ -1,0 +1,56 @@
+import type { Instant } from "../../domain/core/time.ts";
+import { ownerRefOf } from "../../domain/log/owner.ts";
+import type { TaskStatus } from "../../domain/task/status.ts";
+import type { Delivery, WaitingDelivery } from "../../domain/triggers/delivery.ts";
+import { deliveryEvents, evolveDelivery } from "../../domain/triggers/delivery.ts";
+import { triggerEvents } from "../../domain/triggers/events.ts";
+import type { Trigger } from "../../domain/triggers/state.ts";
+import { evolveTrigger } from "../../domain/triggers/state.ts";
+import type { StarterDeps } from "../agent/starter.ts";
+import type { Locks } from "../cluster/ports.ts";
+import type { Logger } from "../core/logger.ts";
+import { Aggregates } from "../log/aggregates.ts";
+import type { Log } from "../log/log.ts";
+import type { Memories } from "../memory/memories.ts";
+import type { SpendGuard } from "../spend/guard.ts";
+
+/** What the read models know of triggers. It points the way; the streams decide. */
+export interface TriggerViews {
+  /** Those that are not removed, or still have deliveries waiting. */
+  triggers(fresh: boolean): Promise<{ name: string; revision: number; kind: string; waiting: boolean }[]>;
+  /** Oldest first. */
+  waiting(trigger: string, manualOnly: boolean): Promise<WaitingDelivery[]>;
+  /** Deliveries that wait, and runs that wait for a worker or are held by a spend cap. */
+  backlog(trigger: string): Promise<number>;
+  lastRun(trigger: string, subjectRef: string | null, statuses: TaskStatus[]): Promise<string | undefined>;
+  /** For the latest runs that have come to something, newest first, whether each failed. */
+  failures(trigger: string, since: Instant, count: number): Promise<boolean[]>;
+}
+
+export interface TriggerDeps extends StarterDeps {
+  log: Log;
+  logger: Logger;
+  spend: SpendGuard;
+  locks: Locks;
+  memories: Memories;
+  views: TriggerViews;
+  triggers: Aggregates<typeof triggerEvents, Trigger>;
+  deliveries: Aggregates<typeof deliveryEvents, Delivery>;
+}
+
+const TRIGGERS_HELD = 10_000;
+
+export function triggerStreams(deps: Pick<TriggerDeps, "log" | "now">): Pick<TriggerDeps, "triggers" | "deliveries"> {
+  return {
+    triggers: new Aggregates(
+      deps,
+      { catalog: triggerEvents, evolve: evolveTrigger, encryptedFor: ({ rules }) => rules.subjectRef },
+      TRIGGERS_HELD,
+    ),
+    deliveries: new Aggregates(deps, {
+      catalog: deliveryEvents,
+      evolve: evolveDelivery,
+      encryptedFor: ({ received }) => ownerRefOf(received.data),
+    }),
+  };
+}

@@ -1,0 +1,110 @@
+import type { Actor } from "../../domain/core/actor.ts";
+import { PerdureError } from "../../domain/core/errors.ts";
+import type { Json } from "../../domain/core/json.ts";
+import type { Owned } from "../../domain/log/owner.ts";
+import { deliveryStream } from "../../domain/log/streams.ts";
+import type { Delivery, NewDeliveryEvent, Receipt } from "../../domain/triggers/delivery.ts";
+import { isBatched } from "../../domain/triggers/delivery.ts";
+import type { Trigger } from "../../domain/triggers/state.ts";
+import { withOwner } from "../agent/starter.ts";
+import { withDeadline } from "../core/deadline.ts";
+import { sharedName } from "../log/owners.ts";
+import type { TriggerDeps } from "./dependencies.ts";
+import { gatherDeliveries, routeDelivery } from "./routing.ts";
+
+export interface Arrival extends Owned, Partial<Pick<Receipt["data"], "priority" | "thread" | "target" | "chain">> {
+  reason: Receipt["data"]["reason"];
+  /** The sender's id for it. */
+  key: string;
+  actor: Actor;
+  payload: Json;
+  signal?: string;
+  event?: string;
+}
+
+export interface Acceptance {
+  id: string;
+  duplicate: boolean;
+  taskId: string | null;
+}
+
+/** The sender is answered by then at the latest. What is left, the scheduler does. */
+const ROUTING_MS = 1000;
+
+/** Stores deliveries, each once, and sends them on their way. */
+export class Intake {
+  /** Arrivals that this process has let in, and that the read models may not show yet. */
+  private readonly admitted = new Map<string, number>();
+
+  constructor(private readonly deps: TriggerDeps) {}
+
+  async receive(name: string, trigger: Trigger, arrival: Arrival): Promise<Acceptance> {
+    const {
+      key,
+      actor,
+      payload,
+      signal = null,
+      event,
+      reason,
+      priority = trigger.rules.priority,
+      thread = null,
+      target = null,
+      chain = [],
+    } = arrival;
+    const { rules } = trigger;
+    const id = await sharedName(this.deps.log, (each) => deliveryStream(name, each), "delivery", reason, key);
+    // A run in the trigger's own stream is one that its schedule knows of, and does not overlap.
+    const isScheduled = rules.kind !== "WEBHOOK" && rules.kind !== "TASK_END";
+    const gathered =
+      thread === null &&
+      target === null &&
+      (isScheduled || rules.minGapMs > 0 || isBatched(rules, { reason, priority }));
+    const data = { reason, priority, gathered, thread, target, chain };
+    const store = () => {
+      const ahead = this.admitted.get(name) ?? 0;
+      this.admitted.set(name, ahead + 1);
+      return this.deps.deliveries
+        .execute(deliveryStream(name, id), actor, async (existing): Promise<NewDeliveryEvent[]> => {
+          if (existing) return [];
+          const received = async (): Promise<NewDeliveryEvent> => ({
+            type: "DeliveryReceived",
+            data: { ...data, ...(await withOwner(this.deps.keyring, arrival)) },
+            content: { payload, signal, event },
+          });
+          if (chain.includes(name))
+            return [await received(), { type: "DeliveryDropped", data: { reason: "loop" }, content: null }];
+          // Nobody would send a task's ending again.
+          if (reason !== "task" && ahead + (await this.deps.views.backlog(name)) >= rules.backlog) {
+            throw new PerdureError(
+              "LIMIT_EXCEEDED",
+              `The backlog of the trigger ${name} is full: triggers.${name}.backlog is ${rules.backlog}.`,
+            );
+          }
+          return [await received()];
+        })
+        .finally(() => this.admitted.set(name, (this.admitted.get(name) ?? 1) - 1));
+    };
+    // Only this process's arrivals can be counted before they are stored, so processes take turns.
+    const { state, stored } = await (reason === "task" ? store() : this.deps.locks.hold(`backlog ${name}`, store));
+    const mayGo = state?.pending && (!trigger.paused || reason === "manual");
+    const routed = mayGo
+      ? await withDeadline(ROUTING_MS, undefined, () => this.route(name, trigger, id, state)).catch(() => state)
+      : state;
+    return { id, duplicate: !stored, taskId: routed?.task ?? null };
+  }
+
+  private async route(
+    name: string,
+    trigger: Trigger,
+    id: string,
+    { received: { data, at } }: Delivery,
+  ): Promise<Delivery | undefined> {
+    if (data.gathered && data.reason === "manual") {
+      const others = (trigger.rules.minGapMs > 0 ? await this.deps.views.waiting(name, true) : []).filter(
+        (other) => other.id !== id && other.gathered,
+      );
+      await gatherDeliveries(this.deps, name, [...others, { ...data, id, at }]);
+    }
+    return routeDelivery(this.deps, name, trigger, id);
+  }
+}

@@ -1,0 +1,108 @@
+import type { Instant } from "../../domain/core/time.ts";
+import { triggerStream } from "../../domain/log/streams.ts";
+import { removeTrigger } from "../../domain/triggers/commands.ts";
+import type { NewTriggerEvent } from "../../domain/triggers/events.ts";
+import { instantsOf } from "../../domain/triggers/schedule.ts";
+import type { Trigger } from "../../domain/triggers/state.ts";
+import { RunningJobs } from "../cluster/running-jobs.ts";
+import type { Job } from "../cluster/scheduler.ts";
+import { SCHEDULER, TICK_MS } from "../cluster/scheduler.ts";
+import type { Deployment } from "../task/deployment.ts";
+import { syncWithConfig } from "./definitions.ts";
+import { routeWaiting } from "./routing.ts";
+import { changeTrigger } from "./runs.ts";
+import { decideOnSchedule } from "./schedules.ts";
+import { decideOnSource, type WatcherDeps } from "./watchers.ts";
+
+/** A trigger that has fallen far behind takes its turn in pieces. */
+const DECISIONS_MAX = 100;
+const RETRY_MS = 10_000;
+
+/** Fires triggers when they are due. It remembers only when to look at each again; all else is in their streams. */
+export function triggerJob(deps: WatcherDeps): Job {
+  const runningJobs = new RunningJobs(deps.logger);
+  const rest = new Map<string, { revision: number; until: Instant }>();
+  /** When each watcher last looked at its source. */
+  const lookedAt = new Map<string, Instant>();
+  let synced: Deployment | undefined;
+
+  const lookDueAt = (name: string, { rules }: Trigger) => (lookedAt.get(name) ?? -Infinity) + (rules.everyMs ?? 0);
+
+  async function decide(name: string, trigger: Trigger, abort: AbortSignal): Promise<NewTriggerEvent[] | "wait"> {
+    const now = deps.now();
+    if (trigger.removed || trigger.paused) return [];
+    if (trigger.goal === null) return removeTrigger(trigger, now);
+    if (trigger.rules.source === null) return decideOnSchedule(deps, name, trigger, now, abort);
+    const takeLook = () => {
+      const isDue = trigger.seen === null || lookDueAt(name, trigger) <= now;
+      if (isDue) lookedAt.set(name, now);
+      return isDue;
+    };
+    return decideOnSource(deps, name, trigger, { now, abort, takeLook });
+  }
+
+  function nextDecision(name: string, trigger: Trigger, isWaiting: boolean): Instant {
+    if (trigger.removed || trigger.paused) return Infinity;
+    const now = deps.now();
+    const retry = isWaiting || trigger.queue.length > 0 ? now + RETRY_MS : Infinity;
+    if (trigger.rules.source === null)
+      return Math.min(retry, instantsOf(trigger, trigger.cursor, Infinity, 1)[0] ?? Infinity);
+    const dueAt = lookDueAt(name, trigger);
+    return Math.min(retry, dueAt > now ? dueAt : now + (trigger.rules.everyMs ?? 0));
+  }
+
+  async function tend(name: string, abort: AbortSignal): Promise<void> {
+    for (let decisions = 0; decisions < DECISIONS_MAX && !abort.aborted; decisions++) {
+      const seen = await changeTrigger(deps, name, SCHEDULER, () => []);
+      if (!seen) return;
+      // A check or a look can be slow, so the stream is not held meanwhile.
+      const verdict = await decide(name, seen, abort);
+      const decided = verdict === "wait" ? [] : verdict;
+      const unlessChanged = (each: Trigger | undefined) => (each?.revision === seen.revision ? decided : []);
+      const trigger = (decided.length > 0 && (await changeTrigger(deps, name, SCHEDULER, unlessChanged))) || seen;
+      for (const { type, data } of decided.filter(isTrouble)) deps.logger.warn({ trigger: name, ...data }, type);
+      // Its subject was erased, and the config still names it.
+      if (trigger.removed && trigger.rules.fromConfig && decided.length > 0) synced = undefined;
+      if (decided.length > 0 && trigger.rules.source === null) continue;
+      rest.set(name, {
+        revision: trigger.revision,
+        until: nextDecision(name, trigger, verdict === "wait"),
+      });
+      return;
+    }
+  }
+
+  async function route(name: string): Promise<void> {
+    const trigger = await deps.triggers.load(triggerStream(name));
+    if (trigger) await routeWaiting(deps, name, trigger);
+  }
+
+  return {
+    name: "fire triggers",
+    everyMs: TICK_MS,
+    overlaps: true,
+    async run(abort) {
+      const deployment = deps.deployment();
+      if (synced !== deployment) {
+        await runningJobs.run("read the config's triggers", async () => {
+          await syncWithConfig(deps, deployment);
+          synced = deployment;
+        });
+      }
+      if (synced !== deployment) return;
+      const rounds = (await deps.views.triggers(false)).flatMap(({ name, revision, waiting }) => {
+        const resting = rest.get(name);
+        const isDue = !resting || resting.revision < revision || resting.until <= deps.now();
+        return [
+          isDue && runningJobs.run(`trigger ${name}`, () => tend(name, abort)),
+          waiting && runningJobs.run(`deliveries to ${name}`, () => route(name)),
+        ];
+      });
+      await Promise.all(rounds);
+    },
+  };
+}
+
+function isTrouble({ type, content }: NewTriggerEvent): boolean {
+  return type === "TriggerMissed" || type === "TriggerPaused" || (type === "TriggerSkipped" && content !== null);
+}

@@ -1,0 +1,70 @@
+import type { Instant } from "../../domain/core/time.ts";
+import { ownedLike } from "../../domain/log/owner.ts";
+import { taskIdOf, triggerStream } from "../../domain/log/streams.ts";
+import type { TaskEvent } from "../../domain/task/all-events.ts";
+import { taskEvents } from "../../domain/task/all-events.ts";
+import { kindOf } from "../../domain/task/fork.ts";
+import type { Task } from "../../domain/task/task.ts";
+import { pausedForFailing } from "../../domain/triggers/policy.ts";
+import { SCHEDULER } from "../cluster/scheduler.ts";
+import type { Reaction } from "../log/reactor.ts";
+import type { TriggerDeps } from "./dependencies.ts";
+import { Intake } from "./intake.ts";
+import { changeTrigger } from "./runs.ts";
+
+/** What the end of a task means for triggers: a reason to fire, or one failure too many. */
+export async function triggerReactions(deps: TriggerDeps): Promise<Reaction[]> {
+  const known = await deps.views.triggers(true);
+  if (known.length === 0) return [];
+  const intake = new Intake(deps);
+  const followers = known.filter(({ kind }) => kind === "TASK_END").map(({ name }) => name);
+  const onTask = (types: TaskEvent["type"][], react: (task: Task, at: Instant) => Promise<void>): Reaction => ({
+    types,
+    react: async (stored) =>
+      react(await deps.reader.require(taskIdOf(stored.stream) ?? ""), deps.log.peek(taskEvents, stored).at),
+  });
+  return [
+    onTask(["TaskFailed", "TaskPaused"], (task) => pauseIfFailing(deps, task)),
+    ...followers.map((name) =>
+      onTask(["TaskCompleted", "TaskFailed", "TaskCancelled"], (task, at) => follow(deps, intake, name, task, at)),
+    ),
+  ];
+}
+
+async function pauseIfFailing(deps: TriggerDeps, { origin, id }: Task): Promise<void> {
+  const name = origin?.trigger;
+  if (!name) return;
+  await changeTrigger(deps, name, SCHEDULER, async (trigger) => {
+    if (!trigger || trigger.paused || trigger.removed) return [];
+    const { maxFailures } = trigger.rules;
+    const failures = await deps.views.failures(name, trigger.forgivenAt, maxFailures);
+    // The run's own error may be about a subject, so it is pointed at and not quoted.
+    return failures.filter(Boolean).length < maxFailures
+      ? []
+      : [pausedForFailing(maxFailures, "runs", `See task ${id}.`)];
+  });
+}
+
+async function follow(deps: TriggerDeps, intake: Intake, name: string, task: Task, endedAt: Instant): Promise<void> {
+  const { id, agent, life, origin, delegation } = task;
+  if (delegation.lineage || kindOf(task) !== "REAL" || !life.ending) return;
+  const trigger = await deps.triggers.load(triggerStream(name));
+  const after = trigger?.rules.after;
+  if (!after || trigger.removed || endedAt < trigger.since) return;
+  if ((after.agent ?? agent) !== agent || !after.endings.includes(life.ending)) return;
+  const payload = {
+    taskId: id,
+    agent,
+    status: life.ending,
+    result: await deps.reader.answer(task),
+    error: life.error,
+  };
+  await intake.receive(name, trigger, {
+    reason: "task",
+    key: id,
+    actor: SCHEDULER,
+    ...ownedLike(task),
+    payload,
+    chain: origin?.chain,
+  });
+}

@@ -1,0 +1,163 @@
+import { sendMessage } from "../../domain/agent/conversation.ts";
+import { briefingRoom, shownBytes } from "../../domain/agent/prompt/opening.ts";
+import { hasCode } from "../../domain/core/errors.ts";
+import { batchesOf } from "../../domain/core/lists.ts";
+import { ownedLike } from "../../domain/log/owner.ts";
+import { deliveryStream, triggerStream } from "../../domain/log/streams.ts";
+import { PRIORITIES } from "../../domain/task/events.ts";
+import type { Command, Task } from "../../domain/task/task.ts";
+import { signalTask } from "../../domain/task/waits.ts";
+import type { Delivery, NewDeliveryEvent, Receipt, WaitingDelivery } from "../../domain/triggers/delivery.ts";
+import { briefingOf, readyBatch, textOfDelivery } from "../../domain/triggers/delivery.ts";
+import { isTooSoon, runId } from "../../domain/triggers/policy.ts";
+import type { Trigger } from "../../domain/triggers/state.ts";
+import { SCHEDULER } from "../cluster/scheduler.ts";
+import { signalName } from "../task/caller.ts";
+import { requireAgent } from "../task/deployment.ts";
+import type { TriggerDeps } from "./dependencies.ts";
+import { changeTrigger, fired, startRun } from "./runs.ts";
+
+const dropped = (reason: "ended" | "erased" | "removed"): NewDeliveryEvent[] => [
+  { type: "DeliveryDropped", data: { reason }, content: null },
+];
+
+/** Takes a waiting delivery to its task. Each way of doing so is safe to repeat. */
+export async function routeDelivery(
+  deps: TriggerDeps,
+  name: string,
+  trigger: Trigger,
+  id: string,
+): Promise<Delivery | undefined> {
+  const { state } = await deps.deliveries.execute(deliveryStream(name, id), SCHEDULER, async (delivery) => {
+    if (!delivery?.pending) return [];
+    const { data, content } = delivery.received;
+    if (trigger.removed || !content) return dropped(content ? "removed" : "erased");
+    if (data.gathered) return [];
+    const routed =
+      data.target === null
+        ? await toRun(deps, name, trigger, id, delivery)
+        : await toSignal(deps, name, id, data.target, content);
+    return routed ? [{ type: "DeliveryRouted", data: routed, content: null }] : dropped("ended");
+  });
+  return state;
+}
+
+type Route = Extract<NewDeliveryEvent, { type: "DeliveryRouted" }>["data"];
+
+/** A thread is a row of conversations with derived ids. The first that is open takes the message; past the last, one begins. */
+async function toRun(
+  deps: TriggerDeps,
+  name: string,
+  trigger: Trigger,
+  id: string,
+  delivery: Delivery,
+): Promise<Route> {
+  const { thread, priority, chain } = delivery.received.data;
+  const stream = deliveryStream(name, id);
+  for (let generation = 0; ; generation++) {
+    const task = runId(name, thread === null ? id : `${thread} ${generation}`);
+    if (thread === null || !(await deps.reader.find(task))) {
+      const agentVersion = await deps.versions.register(requireAgent(deps.deployment(), trigger.rules.agent, priority));
+      const run = {
+        id: task,
+        agentVersion,
+        ...ownedLike(delivery.received.data),
+        priority,
+        chain,
+        conversation: thread !== null,
+      };
+      await startRun(deps, name, trigger, {
+        ...run,
+        source: { stream, revision: 0 },
+        briefing: briefingOf([delivery]),
+      });
+    }
+    if (thread === null || (await deps.reader.require(task)).origin?.stream === stream)
+      return { reason: "started", task };
+    const text = textOfDelivery(delivery);
+    if (await accepts(deps, name, task, async () => sendMessage(text, id, true))) return { reason: "messaged", task };
+  }
+}
+
+async function toSignal(
+  deps: TriggerDeps,
+  name: string,
+  key: string,
+  task: string,
+  { payload, signal }: NonNullable<Receipt["content"]>,
+): Promise<Route | undefined> {
+  const command = async (target: Task) =>
+    signalTask({
+      name: signal ?? "",
+      signal: signalName(await deps.log.ownerOf(target), signal ?? ""),
+      payload,
+      key,
+    });
+  return (await accepts(deps, name, task, command)) ? { reason: "signalled", task } : undefined;
+}
+
+/** False when the task has ended. */
+function accepts(
+  { dispatcher }: TriggerDeps,
+  name: string,
+  id: string,
+  command: (task: Task) => Promise<Command>,
+): Promise<boolean> {
+  return dispatcher
+    .execute(id, async (task) => ({ command: await command(task), actor: { id: `perdure:trigger:${name}` } }))
+    .then(
+      () => true,
+      (error) => (hasCode(error, "CONFLICT") ? false : Promise.reject(error)),
+    );
+}
+
+/** Starts one run for deliveries that have waited together, if it is time. Says whether it did. */
+export async function gatherDeliveries(deps: TriggerDeps, name: string, waiting: WaitingDelivery[]): Promise<boolean> {
+  let gathered = false;
+  await changeTrigger(deps, name, SCHEDULER, async (trigger, now) => {
+    gathered = false;
+    const ready = trigger && !isTooSoon(trigger, now) && readyBatch(trigger.rules, waiting, now);
+    if (!ready) return [];
+    // The read model may be behind. What the streams say now holds, since any other run must go through this stream.
+    const states = await Promise.all(ready.map(({ id }) => routeDelivery(deps, name, trigger, id)));
+    const [first] = ready;
+    if (!first || !states.every((delivery): delivery is Delivery => delivery?.pending === true)) return [];
+    const batch = ready.slice(0, countThatFit(deps, trigger, states));
+    const priority = PRIORITIES.find((each) => batch.some((delivery) => delivery.priority === each));
+    gathered = true;
+    return [
+      await fired(
+        deps,
+        trigger,
+        { reason: "deliveries", task: runId(name, first.id), priority, deliveries: batch.map(({ id }) => id) },
+        null,
+      ),
+    ];
+  });
+  return gathered;
+}
+
+/** How many of the deliveries a run can be shown whole. The others wait for the next run. */
+function countThatFit({ deployment }: TriggerDeps, { rules }: Trigger, deliveries: Delivery[]): number {
+  const room = briefingRoom(requireAgent(deployment(), rules.agent, rules.priority).models[0]);
+  const bytesOf = (delivery: Delivery) => shownBytes(briefingOf([delivery]));
+  return room === Infinity ? deliveries.length : (batchesOf(deliveries, bytesOf, room)[0]?.length ?? 0);
+}
+
+export async function routeWaiting(deps: TriggerDeps, name: string, trigger: Trigger): Promise<void> {
+  // What a sender was told is stored waits for a trigger that was left out of the config, since it may come back.
+  if (trigger.removed && trigger.rules.fromConfig) return;
+  const waiting = await deps.views.waiting(name, trigger.paused && !trigger.removed);
+  const failures: unknown[] = [];
+  for (const { id } of waiting.filter(({ gathered }) => !gathered || trigger.removed)) {
+    await routeDelivery(deps, name, trigger, id).catch((error) =>
+      hasCode(error, "UNAVAILABLE") ? Promise.reject(error) : failures.push(error),
+    );
+  }
+  let left = trigger.removed ? [] : waiting.filter(({ gathered }) => gathered);
+  while (left.length > 0 && (await gatherDeliveries(deps, name, left))) {
+    const taken = (await deps.triggers.load(triggerStream(name)))?.last?.data.deliveries ?? [];
+    left = left.filter(({ id }) => !taken.includes(id));
+  }
+  if (failures.length > 0) throw failures[0];
+}

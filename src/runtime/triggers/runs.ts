@@ -1,0 +1,157 @@
+import type { Actor } from "../../domain/core/actor.ts";
+import type { Json } from "../../domain/core/json.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import type { EventRef } from "../../domain/log/envelope.ts";
+import { deliveryStream, taskStream, triggerStream } from "../../domain/log/streams.ts";
+import type { Start } from "../../domain/task/lifecycle.ts";
+import type { TaskStatus } from "../../domain/task/status.ts";
+import type { NewDeliveryEvent } from "../../domain/triggers/delivery.ts";
+import { briefingOf, endedTaskIn } from "../../domain/triggers/delivery.ts";
+import type { Firing, NewTriggerEvent } from "../../domain/triggers/events.ts";
+import type { Briefing } from "../../domain/triggers/saved-state.ts";
+import type { Trigger } from "../../domain/triggers/state.ts";
+import { startFromEvent } from "../agent/starter.ts";
+import { SCHEDULER } from "../cluster/scheduler.ts";
+import { requireAgent } from "../task/deployment.ts";
+import type { HeartbeatContext } from "./contract.ts";
+import type { TriggerDeps } from "./dependencies.ts";
+
+export interface TriggeredRun extends Pick<Start, "id" | "agentVersion" | "subjectRef" | "keyRef" | "priority"> {
+  /** The event that asked for it. */
+  source: EventRef;
+  briefing: Briefing;
+  chain: string[];
+  conversation?: boolean;
+  state?: Json;
+}
+
+/** What the trigger's runs for that subject have left. Text never passes from one subject to another. */
+export async function continuityOf(
+  { views, reader }: TriggerDeps,
+  name: string,
+  subjectRef: string | null,
+): Promise<Omit<HeartbeatContext, "at" | "signal">> {
+  const latest = async (...statuses: TaskStatus[]) => {
+    const id = await views.lastRun(name, subjectRef, statuses);
+    return id === undefined ? undefined : reader.require(id);
+  };
+  // A run that is still open has taken its news on, so the next is not given the same.
+  const [completed, standing] = await Promise.all([
+    latest("COMPLETED"),
+    latest("COMPLETED", "QUEUED", "RUNNING", "WAITING"),
+  ]);
+  const saved = standing && (await reader.eventAt(standing.id, standing.origin?.stateRevision ?? 0));
+  return {
+    state: Object(saved?.content).triggerState ?? null,
+    previous: completed
+      ? { taskId: completed.id, result: await reader.answer(completed), completedAt: new Date(completed.updatedAt) }
+      : null,
+  };
+}
+
+const WITHHELD = "Withheld, since it may repeat something that has been forgotten.";
+
+/** Does nothing if the task is there already. */
+export async function startRun(
+  deps: TriggerDeps,
+  name: string,
+  trigger: Trigger,
+  { source, chain, state, ...run }: TriggeredRun,
+): Promise<void> {
+  if (await deps.reader.find(run.id, 0)) return;
+  const { state: saved, previous } = trigger.rules.continuity
+    ? await continuityOf(deps, name, run.subjectRef)
+    : { state: null, previous: null };
+  const knowsForgotten = (taskId: string) => deps.memories.lineage.knowsForgotten(taskStream(taskId), run.subjectRef);
+  const mayTellForgotten = previous && (await knowsForgotten(previous.taskId));
+  const news: Briefing = [];
+  const after: string[] = [];
+  for (const part of run.briefing) {
+    const ended = endedTaskIn(part);
+    const isWithheld = ended && (await knowsForgotten(ended.taskId));
+    news.push(
+      isWithheld ? { ...part, value: { ...ended, result: WITHHELD, error: ended.error ? WITHHELD : null } } : part,
+    );
+    if (ended && !isWithheld) after.push(ended.taskId);
+  }
+  const earlier: Briefing = [
+    ...(previous && !mayTellForgotten
+      ? [{ label: `The previous run gave this at ${previous.completedAt.toISOString()}`, value: previous.result }]
+      : []),
+    ...(saved === null ? [] : [{ label: "The state that earlier runs saved", value: saved }]),
+  ];
+  const start = {
+    conversation: false,
+    ...run,
+    goal: trigger.goal ?? "(erased)",
+    context: trigger.context,
+    briefing: [...news, ...earlier],
+    triggerState: state ?? saved,
+    origin: {
+      trigger: name,
+      stream: source.stream,
+      chain: [...new Set([...chain, name])],
+      ...(after.length > 0 && { after }),
+    },
+  };
+  await startFromEvent(deps, start, { id: `perdure:trigger:${name}` }, source);
+}
+
+/** Carries out the trigger's last firing, if a crash or an outage came between. */
+async function settleFiring(deps: TriggerDeps, name: string, trigger: Trigger): Promise<void> {
+  if (!trigger.last || settledFirings.has(trigger.last)) return;
+  const { data, content, revision } = trigger.last;
+  const streams = data.deliveries.map((id) => deliveryStream(name, id));
+  const deliveries = (await Promise.all(streams.map((stream) => deps.deliveries.load(stream)))).filter(
+    (each) => each !== undefined,
+  );
+  await startRun(deps, name, trigger, {
+    id: data.task,
+    agentVersion: data.agentVersion,
+    priority: data.priority,
+    subjectRef: deliveries[0] ? deliveries[0].received.data.subjectRef : trigger.rules.subjectRef,
+    keyRef: deliveries.length === 1 ? deliveries[0]?.received.data.keyRef : undefined,
+    source: { stream: triggerStream(name), revision },
+    briefing: content?.briefing ?? briefingOf(deliveries),
+    chain: deliveries.flatMap(({ received }) => received.data.chain),
+    state: content?.state,
+  });
+  const routed: NewDeliveryEvent = {
+    type: "DeliveryRouted",
+    data: { reason: "gathered", task: data.task },
+    content: null,
+  };
+  await Promise.all(
+    streams.map((stream) => deps.deliveries.execute(stream, SCHEDULER, (each) => (each?.pending ? [routed] : []))),
+  );
+  settledFirings.add(trigger.last);
+}
+
+const settledFirings = new WeakSet<Firing>();
+
+/** Every change to a trigger goes through here, so no firing is ever left behind a later event. */
+export async function changeTrigger(
+  deps: TriggerDeps,
+  name: string,
+  actor: Actor,
+  decide: (trigger: Trigger | undefined, now: Instant) => NewTriggerEvent[] | Promise<NewTriggerEvent[]>,
+): Promise<Trigger | undefined> {
+  const { state, stored } = await deps.triggers.execute(triggerStream(name), actor, async (trigger, now) => {
+    if (trigger) await settleFiring(deps, name, trigger);
+    return decide(trigger, now);
+  });
+  // Read again, since the fold that is kept is what remembers that its firing is settled.
+  const after = stored ? await deps.triggers.load(triggerStream(name)) : state;
+  if (after) await settleFiring(deps, name, after);
+  return after;
+}
+
+export async function fired(
+  { deployment, versions }: TriggerDeps,
+  { rules }: Trigger,
+  { priority = rules.priority, ...data }: Pick<Firing["data"], "reason" | "task"> & Partial<Firing["data"]>,
+  content: Firing["content"],
+): Promise<NewTriggerEvent> {
+  const agentVersion = await versions.register(requireAgent(deployment(), rules.agent, priority));
+  return { type: "TriggerFired", data: { instant: null, deliveries: [], priority, agentVersion, ...data }, content };
+}

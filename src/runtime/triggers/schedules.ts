@@ -1,0 +1,62 @@
+import { messageOf } from "../../domain/core/errors.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import type { Firing, NewTriggerEvent } from "../../domain/triggers/events.ts";
+import { briefingOfFinding } from "../../domain/triggers/finding.ts";
+import type { Outlook } from "../../domain/triggers/policy.ts";
+import { obstacle, runId, withPatience } from "../../domain/triggers/policy.ts";
+import { triggerStateOf } from "../../domain/triggers/saved-state.ts";
+import { dueInstant, foundIdle, skipped } from "../../domain/triggers/schedule.ts";
+import type { Trigger } from "../../domain/triggers/state.ts";
+import { withDeadline } from "../core/deadline.ts";
+import { agentProblem } from "../task/deployment.ts";
+import type { TriggerDeps } from "./dependencies.ts";
+import { continuityOf, fired } from "./runs.ts";
+
+const CHECK_MS = 30_000;
+
+export async function outlookOf(
+  { deployment, reader, spend }: TriggerDeps,
+  { rules, last }: Trigger,
+): Promise<Outlook> {
+  return {
+    lastRun: last && rules.overlap !== "allow" ? await reader.find(last.data.task) : undefined,
+    agentProblem: agentProblem(deployment(), rules.agent)?.message,
+    capped: (await spend.reached(rules.agent)) !== undefined,
+  };
+}
+
+/** Accounts for the instants that have passed. No events means that there is nothing to do yet. */
+export async function decideOnSchedule(
+  deps: TriggerDeps,
+  name: string,
+  trigger: Trigger,
+  now: Instant,
+  abort: AbortSignal,
+): Promise<NewTriggerEvent[]> {
+  const { misses, instant } = dueInstant(trigger, now);
+  if (instant === undefined) return misses;
+  const inTheWay = obstacle(trigger, instant, await outlookOf(deps, trigger), now);
+  if (inTheWay) return inTheWay === "wait" ? [] : [...misses, ...withPatience(trigger, inTheWay)];
+
+  let content: Firing["content"] = { briefing: [] };
+  if (trigger.rules.maxSleepMs !== null) {
+    const check = deps.deployment().triggers.get(name)?.check;
+    if (!check) return [];
+    const context = { ...(await continuityOf(deps, name, trigger.rules.subjectRef)), at: new Date(instant) };
+    try {
+      const found = await withDeadline(CHECK_MS, abort, (signal) => check({ ...context, signal }));
+      if (!found) return [...misses, foundIdle(trigger, instant)];
+      const { data, state } = found === true ? { data: undefined, state: undefined } : found;
+      content = {
+        briefing: briefingOfFinding(data, state !== undefined),
+        ...(state !== undefined && { state: triggerStateOf(state) }),
+      };
+    } catch (error) {
+      return abort.aborted
+        ? []
+        : [...misses, ...withPatience(trigger, skipped("error", instant, `The check failed: ${messageOf(error)}`))];
+    }
+  }
+  const reason = now - instant > trigger.rules.graceMs ? "catchUp" : "schedule";
+  return [...misses, await fired(deps, trigger, { reason, instant, task: runId(name, instant) }, content)];
+}

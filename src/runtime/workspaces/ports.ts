@@ -1,0 +1,88 @@
+import type { Json } from "../../domain/core/json.ts";
+import type { BlobPointer } from "../../domain/log/content.ts";
+import type { ShellEnvironment } from "../../domain/workspaces/events.ts";
+import type { Files, Snapshot } from "../../domain/workspaces/snapshot.ts";
+import type { CommandResult, TaskContext, Workspace } from "../tools/contract.ts";
+
+export interface WorkspaceHookContext extends TaskContext {
+  workspace: Workspace;
+  signal: AbortSignal;
+}
+
+export interface WorkspaceSettings {
+  /** A folder whose copy a new workspace begins with. */
+  from: string | undefined;
+  setup: string | undefined;
+  network: boolean | "setup";
+  /** Patterns in the form of .gitignore, for what snapshots leave out. */
+  ignore: string[];
+  variables: Record<string, string>;
+  /** Further paths that the sandbox may read. */
+  mounts: string[];
+  /** What `tools.shell` says of approval. `waived` lets commands run unconfined with nobody asked. */
+  shellApproval: "unset" | "set" | "waived";
+  timeoutMs: number;
+  snapshot: ((context: WorkspaceHookContext) => unknown) | undefined;
+  restore: ((state: Json, context: WorkspaceHookContext) => unknown) | undefined;
+}
+
+/** A task's blobs. */
+export interface Blobs {
+  nameOf(bytes: Buffer): string;
+  put(bytes: Buffer): Promise<BlobPointer>;
+  get(pointer: BlobPointer): Promise<Buffer>;
+}
+
+/** What a folder on this machine was last known to hold. */
+export interface Mark {
+  process: string;
+  /** Null while a call is changing the files. */
+  snapshot: string | null;
+  /** The snapshot that the last change began from, and whether that change may be thrown away if it was never logged. */
+  base: string | null;
+  revertible: boolean;
+  /** Whether the folder held something that its last snapshot left out. */
+  leftOut?: boolean;
+}
+
+export interface Shell {
+  /** Carries the directory and variables over from the last command, and on to the next. */
+  run(command: string, timeoutMs: number, signal: AbortSignal): Promise<CommandResult>;
+  /** From the root, in a new environment. */
+  runApart(command: string, signal: AbortSignal): Promise<CommandResult>;
+  setUp(script: string, signal: AbortSignal): Promise<CommandResult>;
+  /** Gives the job's number. */
+  start(command: string, restart: boolean): Promise<number>;
+  describe(): Pick<ShellEnvironment, "directory" | "variables" | "background">;
+  /** Ends every process, and starts those of the environment's background commands that may restart. */
+  restore(environment: ShellEnvironment): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** One task's files on this machine. Paths are the model's, and one that leads out is a `ToolError`. */
+export interface Folder {
+  readonly path: string;
+  readonly shell: Shell;
+  readonly isSandboxed: boolean;
+  /** Undefined when the folder is not there. */
+  mark(): Promise<Mark | undefined>;
+  setMark(mark: Mark): Promise<void>;
+  /** Makes it anew, with a copy of `from`. With `setAside`, the old files wait for `restore` to take some of them back. */
+  create(setAside: boolean): Promise<void>;
+  /** Stores what `known` does not hold already. */
+  capture(known: Files): Promise<Pick<Snapshot, "files" | "skipped" | "leftOut"> & { branch: string | null }>;
+  /** Makes the files so, but for the paths that are `spared`. */
+  restore(files: Files, spared?: (path: string) => boolean): Promise<void>;
+  read(path: string): Promise<Buffer>;
+  write(path: string, bytes: Buffer): Promise<void>;
+  delete(path: string): Promise<void>;
+  list(path: string, depth: number): Promise<{ lines: string[]; isWhole: boolean }>;
+}
+
+export interface Folders {
+  of(taskId: string, settings: WorkspaceSettings, blobs: Blobs): Folder;
+  taskIds(): Promise<string[]>;
+  /** Whether the folder may hold something that is in no snapshot. Undefined when its mark does not say. */
+  holdsLeftOut(taskId: string): Promise<boolean | undefined>;
+  remove(taskId: string): Promise<void>;
+}

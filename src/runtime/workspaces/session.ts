@@ -1,0 +1,237 @@
+import { randomUUID } from "node:crypto";
+import { workerActor } from "../../domain/core/actor.ts";
+import { messageOf } from "../../domain/core/errors.ts";
+import { toJson } from "../../domain/core/json.ts";
+import { brief } from "../../domain/core/text.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import type { NewTaskEvent } from "../../domain/task/all-events.ts";
+import type { Call } from "../../domain/task/calls.ts";
+import { isDryRun } from "../../domain/task/fork.ts";
+import type { Command, Task } from "../../domain/task/task.ts";
+import type { Effect } from "../../domain/task/tool-rules.ts";
+import { recordOpening, recordWorkspaceFailure, withSnapshot } from "../../domain/workspaces/commands.ts";
+import type { ShellEnvironment } from "../../domain/workspaces/events.ts";
+import { sparedBy, withMissing } from "../../domain/workspaces/left-out.ts";
+import { openingNotes, type Snapshot, snapshotEvents } from "../../domain/workspaces/snapshot.ts";
+import { withDeadline } from "../core/deadline.ts";
+import { KeyedLock } from "../core/keyed-lock.ts";
+import { retryWhileUnavailable } from "../core/retry.ts";
+import type { Log } from "../log/log.ts";
+import type { TaskContext, Workspace } from "../tools/contract.ts";
+import type { Folder, Folders, WorkspaceHookContext, WorkspaceSettings } from "./ports.ts";
+import { blobsOf, readSnapshot } from "./snapshots.ts";
+
+export interface SessionDeps {
+  id: string;
+  log: Log;
+  folders: Folders;
+  now: () => Instant;
+}
+
+/** How one piece of work bears on the workspace. */
+export interface Bearing {
+  /** It works on the files, so it takes its turn with others that do. */
+  exclusive: boolean;
+  effect: Effect;
+}
+
+/** Whether a person has agreed to the work that a command is part of, and the error for when nobody has. */
+export interface Approval {
+  given: boolean;
+  refuse(problem: string): Error;
+}
+
+const TO_WAIVE = "To let such commands run unasked, set tools.shell to { builtin: true, approval: false }.";
+
+export function approvalOfCall({ tool, rule }: Call): Approval {
+  const remedy = `Set approval on the tool ${tool}. ${TO_WAIVE}`;
+  return { given: rule !== null, refuse: (problem) => new Error(`The command was not run: ${problem} ${remedy}`) };
+}
+
+const OF_HOOKS: Approval = {
+  given: false,
+  refuse: (problem) => new Error(`A hook's command was not run: ${problem} ${TO_WAIVE}`),
+};
+
+/** A worker's hold on one task's workspace, from a claim to its release. It keeps the log in step with the files. */
+export class WorkspaceSession {
+  private readonly lock = new KeyedLock();
+  private snapshot: Snapshot | null = null;
+  private holdsLeftOut = false;
+  /** Whether a background command or a tool that reads may have changed something since the last snapshot. */
+  unsettled = false;
+
+  private constructor(
+    readonly folder: Folder,
+    private readonly settings: WorkspaceSettings,
+    private readonly context: TaskContext,
+    private readonly deps: SessionDeps,
+  ) {}
+
+  static async create(task: Task, settings: WorkspaceSettings, context: TaskContext, deps: SessionDeps) {
+    const blobs = await blobsOf(deps.log, task, () => ({ at: deps.now(), actor: workerActor(deps.id) }));
+    return new WorkspaceSession(deps.folders.of(task.id, settings, blobs), settings, context, deps);
+  }
+
+  /** Whether a command here reaches beyond the folder, and the config has not said that it may do so unasked. */
+  private get needsApproval(): boolean {
+    const { network, shellApproval } = this.settings;
+    return (!this.folder.isSandboxed || network === true) && shellApproval !== "waived";
+  }
+
+  /** What users' code is given. Any command may run the model's files, so an unconfined one needs `approval.given`. */
+  handle(signal: AbortSignal, approval: Approval): Workspace {
+    const run = async (command: string) => {
+      if (approval.given || !this.needsApproval) return this.folder.shell.runApart(command, signal);
+      const where = this.folder.isSandboxed ? "with the host's network" : "without a sandbox";
+      throw approval.refuse(`"${brief(command, 200)}" would run ${where}, on files that the model can write.`);
+    };
+    return { path: this.folder.path, run };
+  }
+
+  /** Finds the files as the log has them, or makes them so. Gives the command that records it. */
+  async open(task: Task, abort: AbortSignal): Promise<Command> {
+    const { id, workspace } = task;
+    const { folder, settings, deps } = this;
+    const logged = workspace?.snapshot ? await readSnapshot(deps.log, id, workspace.snapshot.revision) : null;
+    const mark = await folder.mark();
+    // What a call in doubt left behind is real, so it is kept and told of. Any other unlogged change is thrown away.
+    const kept = logged !== null && (mark?.snapshot === logged.id || (mark?.base === logged.id && !mark.revertible));
+    this.snapshot = logged;
+    this.holdsLeftOut = mark?.leftOut ?? Boolean(logged?.skipped);
+    const isNew = !kept && (mark === undefined || logged === null);
+    const environment = logged && this.resumable(logged.environment);
+    await withDeadline(settings.timeoutMs, abort, async (signal) => {
+      if (!kept) await this.build(isNew, signal);
+      if (!logged || !environment) return;
+      await folder.shell.restore(isDryRun(task) ? { ...environment, background: [] } : environment);
+      const isOurs = kept && mark?.process === deps.id;
+      if (!isOurs && logged.custom !== null)
+        await settings.restore?.(structuredClone(logged.custom), this.hookContext(signal));
+    });
+    const snapshot = await this.capture(false, abort, kept ? "kept" : "rebuilt");
+    const isNewlyMissing = (path: string) => logged?.leftOut.some((file) => file.path === path && !file.missing);
+    const missing = this.snapshot?.leftOut.filter((file) => file.missing && isNewlyMissing(file.path)) ?? [];
+    return recordOpening(deps.id, kept ? "kept" : logged ? "rebuilt" : "created", [
+      ...snapshot,
+      ...(isDryRun(task) ? [] : openingNotes(environment, isNew, missing)),
+    ]);
+  }
+
+  /** Does the work, and reports its outcome together with the files that it leaves. Reports come in the snapshots' order. */
+  async perform<T>(
+    { exclusive, effect }: Bearing,
+    abort: AbortSignal,
+    work: () => Promise<T>,
+    settle: { isCutOff(outcome: T): boolean; record(outcome: T): Command; report(command: Command): void },
+  ): Promise<void> {
+    const revertible = exclusive && effect === "idempotent";
+    const worker = this.deps.id;
+    const finish = async (outcome: T) => {
+      const command = settle.record(outcome);
+      if (effect === "read" || (abort.aborted && settle.isCutOff(outcome))) return settle.report(command);
+      try {
+        if (revertible && settle.isCutOff(outcome)) await this.revert();
+        settle.report(
+          withSnapshot(
+            worker,
+            await retryWhileUnavailable(abort, () => this.capture(revertible, abort)),
+            command,
+            revertible,
+          ),
+        );
+      } catch (error) {
+        // Unsettled, a revertible call is run again by the next claim, on the files of the last snapshot.
+        if (!revertible) settle.report(command);
+        if (!abort.aborted) settle.report(recordWorkspaceFailure(worker, messageOf(error)));
+      }
+    };
+    if (!exclusive) {
+      const outcome = await work();
+      // A tool that only reads the world may still save what it has read in the folder.
+      if (effect === "read") this.unsettled = true;
+      return effect === "read" ? finish(outcome) : this.lock.run("", () => finish(outcome));
+    }
+    await this.lock.run("", async () => {
+      // A folder that cannot be marked cannot be captured either, and that is reported.
+      if (effect !== "read") await this.setMark(null, revertible).catch(() => {});
+      await finish(await work());
+    });
+  }
+
+  /** The last snapshot before the task waits or ends. */
+  async settle(abort: AbortSignal, report: (command: Command) => void): Promise<void> {
+    await this.perform({ exclusive: false, effect: "irreversible" }, abort, async () => {}, {
+      isCutOff: () => true,
+      record: () => () => [],
+      report: (command) => {
+        this.unsettled = false;
+        report(command);
+      },
+    });
+  }
+
+  close(): Promise<void> {
+    return this.folder.shell.close();
+  }
+
+  /** The setup script meets only what `from` supplied. A folder has no mark until the script has succeeded in it. */
+  private async build(isNew: boolean, signal: AbortSignal): Promise<void> {
+    const { folder, snapshot, settings } = this;
+    if (isNew) {
+      await folder.create(Boolean(snapshot?.skipped));
+      const setup = snapshot ? snapshot.environment.setup : settings.setup;
+      const { exitCode, output } = setup ? await folder.shell.setUp(setup, signal) : { exitCode: 0, output: "" };
+      if (exitCode !== 0) throw new Error(`The setup script ended with exit code ${exitCode}: ${output.slice(-1000)}`);
+    }
+    await this.setMark(null, true);
+    // The script is there for what snapshots leave out. Whatever else it touched goes back to how it was.
+    if (snapshot) await folder.restore(snapshot.files, sparedBy(snapshot));
+  }
+
+  /** A command was approved on the files of its time, so it is not started again on those of now. */
+  private resumable(environment: ShellEnvironment): ShellEnvironment {
+    if (!this.needsApproval) return environment;
+    return { ...environment, background: environment.background.map((job) => ({ ...job, restart: false })) };
+  }
+
+  private async revert(): Promise<void> {
+    if (!this.snapshot) return;
+    await this.close();
+    await this.folder.restore(this.snapshot.files, sparedBy(this.snapshot));
+    await this.folder.shell.restore(this.resumable(this.snapshot.environment));
+  }
+
+  private async capture(revertible: boolean, abort: AbortSignal, opened?: "kept" | "rebuilt"): Promise<NewTaskEvent[]> {
+    const { folder, settings, snapshot: before } = this;
+    const custom = await withDeadline(settings.timeoutMs, abort, (signal) =>
+      settings.snapshot?.(this.hookContext(signal)),
+    );
+    const { branch, ...scan } = await folder.capture(before?.files ?? new Map());
+    this.holdsLeftOut = scan.skipped > 0;
+    const omissions = withMissing(scan, before, opened === "rebuilt");
+    const setup = before ? before.environment.setup : (settings.setup ?? null);
+    const environment = { ...folder.shell.describe(), branch, setup };
+    const after = { id: randomUUID().slice(-12), files: scan.files, ...omissions, environment, custom: toJson(custom) };
+    const events = snapshotEvents(before, after, opened === "kept");
+    const latest = events.length > 0 ? after : before;
+    await this.setMark(latest?.id ?? null, revertible);
+    this.snapshot = latest;
+    this.unsettled = environment.background.length > 0;
+    return events;
+  }
+
+  private setMark(snapshot: string | null, revertible: boolean): Promise<void> {
+    return this.folder.setMark({
+      process: this.deps.id,
+      snapshot,
+      base: this.snapshot?.id ?? null,
+      revertible,
+      leftOut: this.holdsLeftOut,
+    });
+  }
+
+  private hookContext(signal: AbortSignal): WorkspaceHookContext {
+    return { ...this.context, workspace: this.handle(signal, OF_HOOKS), signal };
+  }
+}

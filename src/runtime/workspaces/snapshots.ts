@@ -1,0 +1,59 @@
+import { LRUCache } from "lru-cache";
+import type { BlobPointer } from "../../domain/log/content.ts";
+import { digestFor } from "../../domain/log/owner.ts";
+import { taskStream } from "../../domain/log/streams.ts";
+import { taskEvents } from "../../domain/task/all-events.ts";
+import type { Task } from "../../domain/task/task.ts";
+import { type Snapshot, snapshotFrom } from "../../domain/workspaces/snapshot.ts";
+import { readBlob, writeBlob } from "../log/blobs.ts";
+import type { Fields } from "../log/codec.ts";
+import type { Log } from "../log/log.ts";
+import { livingOwner } from "../log/owners.ts";
+import type { Blobs } from "./ports.ts";
+
+/** The workspace as the log has it at one of its `WorkspaceSnapshotted` events. */
+export function readSnapshot(log: Log, taskId: string, revision: number): Promise<Snapshot | null> {
+  async function* events() {
+    for await (const page of log.pages(taskStream(taskId), 0, revision)) {
+      for (const stored of page.filter(({ type }) => type === "WorkspaceSnapshotted")) {
+        const event = await log.open(taskEvents, stored);
+        if (event.type === "WorkspaceSnapshotted") yield event;
+      }
+    }
+  }
+  return snapshotFrom(events());
+}
+
+export async function blobsOf(log: Log, task: Task, writer: () => Pick<Fields, "at" | "actor">): Promise<Blobs> {
+  const owner = await livingOwner(log, task);
+  const { key } = owner ?? log.keyring.deployment;
+  return {
+    nameOf: (bytes) => digestFor(owner, bytes),
+    put: (bytes) => writeBlob(log.store, digestFor(owner, bytes), bytes, key, writer()),
+    get: (pointer) => readBlob(log, pointer, owner),
+  };
+}
+
+/** Tasks' files, from the log alone, so any process can serve them at any revision. */
+export class TaskFiles {
+  private readonly recent = new LRUCache<string, Snapshot>({
+    maxSize: 100_000,
+    sizeCalculation: ({ files }) => files.size + 1,
+  });
+
+  constructor(private readonly log: Log) {
+    log.registerCache(this.recent);
+  }
+
+  async snapshot({ id, workspace, life }: Task): Promise<Snapshot | null> {
+    if (!workspace?.snapshot || life.erased) return null;
+    const key = `${id}@${workspace.snapshot.revision}`;
+    const snapshot = this.recent.get(key) ?? (await readSnapshot(this.log, id, workspace.snapshot.revision));
+    if (snapshot) this.recent.set(key, snapshot);
+    return snapshot;
+  }
+
+  async bytes(task: Task, pointer: BlobPointer): Promise<Buffer> {
+    return readBlob(this.log, pointer, await livingOwner(this.log, task));
+  }
+}

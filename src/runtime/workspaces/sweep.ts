@@ -1,0 +1,44 @@
+import { hasCode } from "../../domain/core/errors.ts";
+import type { Task } from "../../domain/task/task.ts";
+import type { Logger } from "../core/logger.ts";
+import { Notifier } from "../core/notifier.ts";
+import type { Feed } from "../log/feed.ts";
+import type { TaskRepository } from "../task/repository.ts";
+import type { Folders } from "./ports.ts";
+
+const SWEEP_MS = 60_000;
+
+/** An ended task's folder stays while it has the only copy of something. An erasure removes it all the same. */
+export async function removeIfDone(folders: Folders, { id, life, workspace }: Task): Promise<void> {
+  if (!life.ending) return;
+  const isKept = !life.erased && ((await folders.holdsLeftOut(id)) ?? Boolean(workspace?.snapshot?.skipped));
+  if (!isKept) await folders.remove(id);
+}
+
+/** Removes this machine's folders of tasks that ended elsewhere, or while nobody held them. Gives the function that stops. */
+export function sweepFolders(
+  folders: Folders,
+  { tasks, feed, logger }: { tasks: TaskRepository; feed: Feed; logger: Logger },
+): () => Promise<void> {
+  const stopping = new AbortController();
+  const notifier = new Notifier();
+  feed.onType("TaskErased", notifier.notify);
+  const sweep = async () => {
+    for (const id of await folders.taskIds()) {
+      if (stopping.signal.aborted) return;
+      const loaded = await tasks.log.unlessDamaged(() => tasks.load(id));
+      if (loaded) await removeIfDone(folders, loaded.task);
+    }
+  };
+  const loop = async () => {
+    while (!stopping.signal.aborted) {
+      await sweep().catch((err) => hasCode(err, "UNAVAILABLE") || logger.warn({ err }, "Cannot clear old workspaces"));
+      await notifier.wait(SWEEP_MS, stopping.signal);
+    }
+  };
+  const running = loop();
+  return () => {
+    stopping.abort();
+    return running;
+  };
+}
