@@ -10,6 +10,8 @@ import { bundleCommand } from "./bundle.js";
 process.chdir(join(import.meta.dirname, ".."));
 rmSync("dist", { recursive: true, force: true });
 
+await import("./generate-operations.js");
+
 const compiler = spawnSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.build.json"], {
   stdio: "inherit",
 });

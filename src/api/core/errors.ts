@@ -3,6 +3,7 @@ import { PerdureError } from "../../domain/core/errors.ts";
 import { abridge } from "../../domain/core/text.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
 import { UnknownEventError } from "../../domain/log/event-type.ts";
+import { LimitError } from "../../runtime/core/limits.ts";
 import type { Logger } from "../../runtime/core/logger.ts";
 import { MissingKeyError } from "../../runtime/log/owners.ts";
 
@@ -11,15 +12,16 @@ const MESSAGE_MAX_BYTES = 2000;
 /** The same shape and codes over HTTP and WebSocket. A failure of ours is logged, and its details stay in the log. */
 export function presentError(error: unknown, logger: Logger): GraphQLFormattedError {
   const { locations, path } = error instanceof GraphQLError ? error : { locations: undefined, path: undefined };
-  const present = (code: string, message: string) => ({
+  const present = (code: string, message: string, details = {}) => ({
     message: abridge(message, MESSAGE_MAX_BYTES),
     ...(locations && { locations }),
     ...(path && { path }),
-    extensions: { code },
+    extensions: { code, ...details },
   });
   let cause = error;
   while (cause instanceof GraphQLError && cause.originalError) cause = cause.originalError;
 
+  if (cause instanceof LimitError) return present(cause.code, cause.message, { limit: cause.limit });
   if (cause instanceof PerdureError) return present(cause.code, cause.message);
   // graphql gives up, with only these words, when the fields that it must compare are too many.
   if (cause instanceof GraphQLError && cause.message === "Validation aborted.")

@@ -1,15 +1,28 @@
 import type { Command } from "commander";
-import type { Json } from "../../domain/core/json.ts";
+import { z } from "zod";
 import { Client } from "../core/client.ts";
 import { callStatusText, eventLine } from "../core/describe.ts";
-import { DIMENSION_NAMES, filterFrom, printGroups, withEventFilter } from "../core/filters.ts";
+import { DIMENSION_NAMES, filterFrom, printGroups, type SearchOptions, withEventFilter } from "../core/filters.ts";
+import {
+  DecisionsDocument,
+  type EventFilter,
+  EventGroupsDocument,
+  EventsDocument,
+  WhyDocument,
+} from "../core/operations.ts";
 import type { CommonOptions } from "../core/options.ts";
 import { clientCommand, someOf, wholeNumber } from "../core/options.ts";
 import { oneLine, printPages, printResult, sectioned, table } from "../core/output.ts";
-import type { CallRecord, EventRecord } from "../core/records.ts";
-import { CALL_FIELDS, EVENT_FIELDS, listPages } from "../core/records.ts";
+import { eachPage, pagesOf } from "../core/records.ts";
 
-type Options = CommonOptions & { limit?: number } & Record<string, unknown>;
+type Options = SearchOptions & EventFilter & { decisions?: boolean };
+
+/** What is shown of the parts that the schema leaves as JSON. */
+const shownSchema = z.object({
+  request: z.object({ messages: z.array(z.unknown()) }).nullable(),
+  memories: z.array(z.object({ id: z.string(), text: z.string().nullish() })),
+  reply: z.object({ data: z.object({ request: z.number().optional() }) }),
+});
 
 export function addAudit(program: Command): void {
   withEventFilter(clientCommand(program, "events", "search the events of the whole log, oldest first"))
@@ -18,13 +31,15 @@ export function addAudit(program: Command): void {
     .option("--newest-first", "begin with the latest")
     .option("--limit <count>", "at most this many", wholeNumber(1))
     .action(async (options: Options) => {
-      if (options.by) return printGroups(options, "eventGroups", "EventFilter", filterFrom(options));
-      const fields = `stream position ${EVENT_FIELDS}`;
-      const events = listPages<EventRecord & { stream: string }>(
-        options,
-        [options.decisions ? "decisions" : "events", "EventFilter", fields],
-        filterFrom(options),
-      );
+      const client = await Client.connect(options);
+      const { by, newestFirst, limit } = options;
+      const filter = filterFrom<EventFilter>(options);
+      if (by) {
+        const { groups } = await client.request(EventGroupsDocument, { filter, by });
+        return printGroups(options, by, groups, ["count", "tokens", "costUsd"]);
+      }
+      const query = options.decisions ? DecisionsDocument : EventsDocument;
+      const events = eachPage(pagesOf(client, query, { filter, newestFirst }), limit);
       await printPages(
         options,
         events,
@@ -37,30 +52,10 @@ export function addAudit(program: Command): void {
     .action(why);
 }
 
-interface WhyRecord {
-  call: CallRecord & {
-    result: Json;
-    error: string | null;
-    task: { agent: string };
-    requestedArguments: Json;
-    edits: { actor: string; onBehalfOf: string | null; arguments: Json }[];
-  };
-  causes: (EventRecord & { stream: string })[];
-  agentVersion: string;
-  request: { messages: Json[] } | null;
-  memories: { id: string; text?: string }[];
-  reply: EventRecord;
-  events: EventRecord[];
-}
-
-async function why(id: string, options: Options): Promise<void> {
-  const { why: chain } = await (await Client.connect(options)).request<{ why: WhyRecord }>(
-    `query ($id: ID!) { why(toolCallId: $id) { call { ${CALL_FIELDS} task { agent }
-      requestedArguments edits { actor onBehalfOf at arguments } } causes { stream ${EVENT_FIELDS} }
-      agentVersion request memories reply { ${EVENT_FIELDS} } events { ${EVENT_FIELDS} } } }`,
-    { id },
-  );
-  const { call, causes, agentVersion, request, memories, reply, events } = chain;
+async function why(id: string, options: CommonOptions & { request?: boolean }): Promise<void> {
+  const { why: chain } = await (await Client.connect(options)).request(WhyDocument, { id });
+  const { call, causes, agentVersion, events } = chain;
+  const { request, memories, reply } = shownSchema.parse(chain);
   const whole = `perdure show ${id.split(".")[0]} --request ${reply.data.request}`;
   const sections = {
     [`Call ${call.id}`]: `${call.tool} ${oneLine(call.arguments, 400)}\n${callStatusText(call)}`,
@@ -72,10 +67,10 @@ async function why(id: string, options: Options): Promise<void> {
     Request:
       request &&
       (options.request
-        ? JSON.stringify(request, null, 2)
+        ? JSON.stringify(chain.request, null, 2)
         : `${request.messages.length} messages. To see them: ${whole}`),
     "Memories shown": table(memories.map((memory) => [memory.id, oneLine(memory.text ?? "(erased)")])),
-    "The model's reply": eventLine(reply),
+    "The model's reply": eventLine(chain.reply),
     "The model asked for": call.requestedArguments === null ? "" : oneLine(call.requestedArguments, 400),
     Edits: call.edits
       .map((edit) => `${oneLine(edit.onBehalfOf ?? edit.actor)} changed it to ${oneLine(edit.arguments, 400)}`)

@@ -1,34 +1,25 @@
 import type { Command } from "commander";
-import type { Difference } from "../../domain/forks/differences.ts";
 import { TASK_STATUSES } from "../../domain/task/status.ts";
 import { Client } from "../core/client.ts";
 import { statusText, usageText } from "../core/describe.ts";
-import { DIFFERENCE_FIELDS, differencesText } from "../core/differences.ts";
+import { differencesText } from "../core/differences.ts";
+import {
+  CompareDocument,
+  type ComparedStepFragment,
+  type CompareQuery,
+  PastTasksDocument,
+  ReplayDocument,
+  type ReplayQuery,
+  StatisticsDocument,
+  type TaskFilter,
+} from "../core/operations.ts";
 import type { CommonOptions } from "../core/options.ts";
 import { clientCommand, someOf, timeValue, wholeNumber } from "../core/options.ts";
 import { oneLine, printNotice, printRecords, printResult, sectioned, table } from "../core/output.ts";
 import { progressPrinter } from "../core/progress.ts";
-import type { Page, TaskRecord } from "../core/records.ts";
-import { allPages, listAll, PAGE_FIELDS, TASK_FIELDS } from "../core/records.ts";
+import { allPages, pagesOf } from "../core/records.ts";
 
-type Options = CommonOptions & { limit?: number } & Record<string, unknown>;
-type Side = TaskRecord & { usage: { seconds: number } };
-type StepRow = { number: number; text: string | null; calls: { tool: string }[] } | null;
-type Pair = { kind: string; a: StepRow; b: StepRow; differences: Difference[] };
-type Compared = {
-  identical: boolean;
-  firstDifferentStep: number | null;
-  a: Side;
-  b: Side;
-  promptDifferences: Difference[];
-  steps: Page<Pair>;
-};
-type Replayed = {
-  requests: number;
-  changed: number;
-  unlisted: number;
-  changes: { step: number; revision: number; differences: Difference[] }[];
-};
+export type HistoryOptions = CommonOptions & Pick<TaskFilter, "since" | "status"> & { agent?: string; limit?: number };
 
 export function withHistoryFilter(command: Command): Command {
   return command
@@ -38,13 +29,10 @@ export function withHistoryFilter(command: Command): Command {
     .option("--limit <count>", "only the latest so many", wholeNumber(1));
 }
 
-export async function historyFrom(options: Options, until?: string): Promise<{ id: string; agent: string }[]> {
+export async function historyFrom(options: HistoryOptions, until?: string): Promise<{ id: string; agent: string }[]> {
   const { agent, since, status = ["COMPLETED", "FAILED"] } = options;
-  const tasks = await listAll<{ id: string; agent: string; goal: string | null }>(
-    { ...options, newestFirst: true },
-    ["tasks", "TaskFilter", "id agent goal"],
-    { agent, since, until, status, kind: ["REAL", "IMPORTED"] },
-  );
+  const filter: TaskFilter = { agent, since, until, status, kind: ["REAL", "IMPORTED"] };
+  const tasks = await allPages(pagesOf(await Client.connect(options), PastTasksDocument, { filter }), options.limit);
   const readable = tasks.filter(({ goal }) => goal !== null);
   if (readable.length < tasks.length)
     printNotice(`Left out, since they have been erased: ${tasks.length - readable.length}.`);
@@ -66,24 +54,21 @@ export function addComparisons(program: Command): void {
     .action(stats);
 }
 
-async function diff(a: string, b: string, options: Options): Promise<void> {
+async function diff(a: string, b: string, options: HistoryOptions): Promise<void> {
   const client = await Client.connect(options);
-  const [step, side] = ["{ number text calls { tool } }", `{ ${TASK_FIELDS} usage { seconds } }`];
-  const query = `query ($a: ID!, $b: ID!, $after: String, $first: Int) { it: compareTasks(a: $a, b: $b) { identical firstDifferentStep a ${side} b ${side}
-    promptDifferences { ${DIFFERENCE_FIELDS} } steps(first: $first, after: $after) { nodes { kind a ${step} b ${step} differences { ${DIFFERENCE_FIELDS} } } ${PAGE_FIELDS} } } }`;
-  let compared!: Compared;
-  const steps = await allPages(async (after, first) => {
-    compared = (await client.request<{ it: Compared }>(query, { a, b, after, first: first ?? 1000 })).it;
+  let compared!: CompareQuery["compareTasks"];
+  const steps = await allPages(async ({ after, first }) => {
+    compared = (await client.request(CompareDocument, { a, b, after, first: first ?? 1000 })).compareTasks;
     return compared.steps;
   });
-  const said = (row: StepRow) =>
+  const said = (row: ComparedStepFragment | null) =>
     row ? `${row.number}. ${oneLine(row.calls.map(({ tool }) => tool).join(", ") || row.text, 50)}` : "";
-  const MARKS: Record<string, string> = { SAME: "=", CHANGED: "≠", ONLY_A: "<", ONLY_B: ">" };
+  const MARKS = { SAME: "=", CHANGED: "≠", ONLY_A: "<", ONLY_B: ">" };
   const changed = steps.filter(({ kind }) => kind === "CHANGED");
   printResult(options, { ...compared, steps }, () =>
     sectioned({
       [compared.identical ? "Identical" : `First difference at step ${compared.firstDifferentStep}`]:
-        table(steps.map((pair) => [MARKS[pair.kind] ?? "", said(pair.a), said(pair.b)])) || "No steps.",
+        table(steps.map((pair) => [MARKS[pair.kind], said(pair.a), said(pair.b)])) || "No steps.",
       ...Object.fromEntries(changed.map((pair) => [`Step ${pair.a?.number}`, differencesText(pair.differences)])),
       Prompt: differencesText(compared.promptDifferences),
       Outcome: table(
@@ -100,16 +85,15 @@ async function diff(a: string, b: string, options: Options): Promise<void> {
   if (!compared.identical) process.exitCode = 1;
 }
 
-async function replay(given: string[], options: Options): Promise<void> {
+async function replay(given: string[], options: HistoryOptions): Promise<void> {
   const client = await Client.connect(options);
-  const query = `query ($id: ID!) { it: replayTask(id: $id) { requests changed unlisted changes { step revision differences { ${DIFFERENCE_FIELDS} } } } }`;
-  const results: (Replayed & { id: string })[] = [];
+  const results: (ReplayQuery["replayTask"] & { id: string })[] = [];
   const progress = progressPrinter();
   for (const id of given.length > 0 ? given : (await historyFrom(options)).map((task) => task.id)) {
     const replayed = await client
-      .request<{ it: Replayed }>(query, { id })
+      .request(ReplayDocument, { id })
       .catch((error) => (given.length === 0 && error.code === "CONFLICT" ? undefined : Promise.reject(error)));
-    if (replayed) results.push({ id, ...replayed.it });
+    if (replayed) results.push({ id, ...replayed.replayTask });
     else printNotice(`Left out, since it has been erased: ${id}.`);
     progress(`Replayed ${results.length} tasks`);
   }
@@ -136,19 +120,9 @@ async function replay(given: string[], options: Options): Promise<void> {
   if (changed.length > 0) process.exitCode = 1;
 }
 
-async function stats(options: Options): Promise<void> {
-  type Row = {
-    successRate: number | null;
-    totalCostUsd: number | null;
-    costUsd: { p50: number | null };
-    seconds: { p50: number | null; p90: number | null };
-    failures: Record<string, string | null>[];
-  };
-  const { statistics } = await (await Client.connect(options)).request<{ statistics: Row[] }>(
-    `query ($filter: TaskFilter) { statistics(filter: $filter) { agent agentVersion tasks completed failed cancelled successRate
-      totalCostUsd memoryCostUsd dryRunCostUsd costUsd { p50 p90 p99 } seconds { p50 p90 p99 } failures { cause stage tool count } } }`,
-    { filter: { agent: options.agent, since: options.since } },
-  );
+async function stats(options: HistoryOptions): Promise<void> {
+  const filter = { agent: options.agent, since: options.since };
+  const { statistics } = await (await Client.connect(options)).request(StatisticsDocument, { filter });
   const shown = statistics.map((row) => ({
     ...row,
     success: row.successRate === null ? "" : `${Math.round(row.successRate * 100)}%`,

@@ -6,9 +6,9 @@ import { attend } from "../core/attend.ts";
 import { Client } from "../core/client.ts";
 import { statusText, usageText } from "../core/describe.ts";
 import { type Server, startServer } from "../core/lifetime.ts";
+import { ApproveCallDocument, ForkTaskDocument, StartTaskDocument } from "../core/operations.ts";
 import { type ServerOptions, serverCommand } from "../core/options.ts";
 import { indented, print, table } from "../core/output.ts";
-import { mutate } from "../core/records.ts";
 import { signInFragment } from "../core/sign-in.ts";
 
 const EXAMPLES = ["daily-brief", "assistant", "fix-tests", "negotiate", "research-team"];
@@ -67,8 +67,7 @@ async function runTask(
   options: Options,
 ): Promise<string> {
   const client = await Client.connect({ url: app.url, data: options.data });
-  const input = { agent, goal, subject };
-  const { id } = await mutate<{ id: string }>(client, "startTask", { input: ["StartTaskInput!", input] }, "id");
+  const { id } = (await client.request(StartTaskDocument, { input: { agent, goal, subject } })).task;
   print(`Task ${id}: ${goal}`);
   const task = await attend(client, id, {
     quiet: false,
@@ -81,12 +80,7 @@ async function runTask(
     async onApproval(call) {
       if (!approves(call.tool)) return askForApproval(client, call);
       print(`  Waiting for approval: ${call.tool}. It stays on this machine, so the demo approves it.`);
-      await mutate(
-        client,
-        "approveToolCall",
-        { id: ["ID!", call.id], comment: ["String", "Approved by the demo."] },
-        "id",
-      );
+      await client.request(ApproveCallDocument, { id: call.id, comment: "Approved by the demo." });
     },
   });
   print(`\n${statusText(task)}: ${usageText(task)}${task.error ? `\n${task.error}` : ""}`);
@@ -95,15 +89,10 @@ async function runTask(
 }
 
 /** So that the console has a fork to compare and an approval to give. */
-async function leaveMore({ app }: Server, { agent, another }: Surroundings, taskId: string, options: Options) {
+async function leaveMore({ app }: Server, agent: string, goal: string, taskId: string, options: Options) {
   const client = await Client.connect({ url: app.url, data: options.data });
-  await mutate(
-    client,
-    "forkTask",
-    { input: ["ForkTaskInput!", { taskId, message: another, tools: "SIMULATED" }] },
-    "id",
-  );
-  await mutate(client, "startTask", { input: ["StartTaskInput!", { agent, goal: another }] }, "id");
+  await client.request(ForkTaskDocument, { input: { taskId, message: goal, tools: "SIMULATED" } });
+  await client.request(StartTaskDocument, { input: { agent, goal } });
   print("\nThe console also has a simulated fork of this task, and another task that will wait for your approval.");
 }
 
@@ -112,7 +101,7 @@ async function runExample(server: Server, surroundings: Surroundings, options: O
   const { agent, goal, subject } = surroundings;
   const id = await runTask(server, surroundings, options);
   if (options.exit) return;
-  if (surroundings.another) await leaveMore(server, surroundings, id, options);
+  if (surroundings.another) await leaveMore(server, agent, surroundings.another, id, options);
   const signIn = await signInFragment(folder);
 
   const data = options.data === DEFAULT_DATA_FOLDER ? "" : ` --data ${options.data}`;

@@ -2,17 +2,19 @@ import type { Command } from "commander";
 import { pause } from "../../runtime/core/notifier.ts";
 import { Client } from "../core/client.ts";
 import { CommandFailure } from "../core/failure.ts";
+import {
+  EraseSubjectDocument,
+  EraseTaskDocument,
+  ErasureDocument,
+  PlaceHoldDocument,
+  ReleaseHoldDocument,
+} from "../core/operations.ts";
 import type { CommonOptions } from "../core/options.ts";
 import { clientCommand } from "../core/options.ts";
 import { printNotice, printResult } from "../core/output.ts";
-import type { Arguments } from "../core/records.ts";
-import { mutate } from "../core/records.ts";
 import { ask, isInteractive } from "../core/terminal.ts";
 
 type Options = CommonOptions & { yes?: boolean; task?: string; reason?: string; release?: boolean };
-type Receipt = { id: string; completedAt: string | null; tasks: number; memories: number };
-
-const RECEIPT_FIELDS = "id requestedAt completedAt tasks memories";
 
 export function addErasure(program: Command): void {
   clientCommand(program, "erase [subject]", "erase the text of a subject or a task for good, and cancel its tasks")
@@ -22,16 +24,14 @@ export function addErasure(program: Command): void {
   clientCommand(program, "hold <subject>", "put a subject under a legal hold, which blocks its erasure")
     .option("--reason <text>", "kept with the hold")
     .option("--release", "end the hold instead")
-    .action(async (name: string, options: Options) => {
-      const subject: Arguments[string] = ["String!", name];
+    .action(async (subject: string, options: Options) => {
       const client = await Client.connect(options);
-      await (options.release
-        ? mutate(client, "releaseLegalHold", { subject }, "")
-        : mutate(client, "placeLegalHold", { subject, reason: ["String!", options.reason ?? ""] }, ""));
+      if (options.release) await client.request(ReleaseHoldDocument, { subject });
+      else await client.request(PlaceHoldDocument, { subject, reason: options.reason });
       printResult(
         options,
-        { subject: name, held: !options.release },
-        () => `${name}: ${options.release ? "released" : "held"}`,
+        { subject, held: !options.release },
+        () => `${subject}: ${options.release ? "released" : "held"}`,
       );
     });
 }
@@ -40,23 +40,18 @@ async function erase(subject: string | undefined, options: Options, command: Com
   const named = subject ?? options.task;
   if (named === undefined || (subject !== undefined && options.task !== undefined))
     command.error("error: name either a subject or --task");
-  const [what, field, target]: [string, string, Arguments] =
-    subject === undefined
-      ? ["task's id", "eraseTask", { taskId: ["ID!", named] }]
-      : ["subject", "eraseSubject", { subject: ["String!", named] }];
+  const [what, mutation] = subject === undefined ? ["task's id", EraseTaskDocument] : ["subject", EraseSubjectDocument];
   if (!options.yes && !isInteractive()) command.error("error: an erasure cannot be undone, so it needs --yes");
   if (!options.yes && (await ask(`This cannot be undone. Type the ${what} again to erase it: `)) !== named)
     throw new CommandFailure("Nothing was erased.");
   const client = await Client.connect(options);
-  let receipt = await mutate<Receipt>(client, field, target, RECEIPT_FIELDS);
+  let receipt = (await client.request(mutation, { name: named })).erasure;
   if (!receipt.completedAt) printNotice(`Erasure ${receipt.id} has begun, and goes on without this command.`);
   while (!receipt.completedAt) {
     await pause(1000);
-    receipt = (
-      await client.request<{ erasure: Receipt }>(`query ($id: ID!) { erasure(id: $id) { ${RECEIPT_FIELDS} } }`, {
-        id: receipt.id,
-      })
-    ).erasure;
+    const { erasure } = await client.request(ErasureDocument, { id: receipt.id });
+    if (!erasure) throw new CommandFailure(`The server no longer knows the erasure ${receipt.id}.`);
+    receipt = erasure;
   }
   const { id, completedAt, tasks, memories } = receipt;
   printResult(

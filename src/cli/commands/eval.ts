@@ -8,21 +8,19 @@ import { caseSchema, suiteSchema } from "../../domain/evaluation/suite.ts";
 import { Client } from "../core/client.ts";
 import { checked, itemsOf, readDataFile } from "../core/data-files.ts";
 import { CommandFailure } from "../core/failure.ts";
-import type { CommonOptions } from "../core/options.ts";
+import { type ForkTools, RecordEvaluationDocument } from "../core/operations.ts";
 import { clientCommand, oneOf, positiveNumber, wholeNumber } from "../core/options.ts";
 import { printNotice, printResult } from "../core/output.ts";
-import { mutate } from "../core/records.ts";
 import type { EvalPlan } from "../evaluation/evaluator.ts";
 import { evaluate } from "../evaluation/evaluator.ts";
 import { junitText, reportText } from "../evaluation/formats.ts";
-import { historyFrom, withHistoryFilter } from "./compare.ts";
-import { candidateFrom, withCandidate } from "./fork.ts";
+import { type HistoryOptions, historyFrom, withHistoryFilter } from "./compare.ts";
+import { type CandidateOptions, candidateFrom, withCandidate } from "./fork.ts";
 
-interface Options extends CommonOptions, Record<string, unknown> {
-  agent?: string;
+interface Options extends HistoryOptions, CandidateOptions {
   runs: number;
   concurrency: number;
-  tools?: string;
+  tools?: ForkTools;
   maxUsd?: number;
   maxTokens?: number;
   resume?: string;
@@ -98,7 +96,7 @@ async function run(file: string | undefined, options: Options, command: Command)
   const report = reportOn(graded);
   if (options.junit) await writeFile(options.junit, junitText(name, report, graded));
   printResult(options, { name, ...report }, () => reportText(report, graded));
-  await mutate(client, "recordEvaluation", { name: ["String!", name], report: ["JSON!", report] }, "name");
+  await client.request(RecordEvaluationDocument, { name, report });
   const regressions = report.cases.filter(({ regressed }) => regressed).length;
   if (regressions > 0) throw new CommandFailure(`${regressions} of ${cases.length} cases regressed.`);
 }

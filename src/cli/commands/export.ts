@@ -51,14 +51,14 @@ async function download(request: object, options: Options): Promise<void> {
       yield output === undefined && process.stdout.isTTY ? printable(chunk) : chunk;
     }
   }
-  const newEvent = `${output}.${process.pid}.part`;
+  const partFile = `${output}.${process.pid}.part`;
   try {
     await (output === undefined
       ? pipeline(counted(), process.stdout, { end: false })
-      : pipeline(counted(), createWriteStream(newEvent, { mode: 0o600 })));
-    if (output !== undefined) await rename(newEvent, output);
+      : pipeline(counted(), createWriteStream(partFile, { mode: 0o600 })));
+    if (output !== undefined) await rename(partFile, output);
   } catch (error) {
-    if (output !== undefined) await rm(newEvent, { force: true });
+    if (output !== undefined) await rm(partFile, { force: true });
     throw new CommandFailure(`The export is not whole: ${messageOf(error)}.`);
   }
   if (output !== undefined) printResult(options, { output, bytes }, () => `Wrote ${bytes} bytes to ${output}.`);

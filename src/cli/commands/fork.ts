@@ -5,14 +5,16 @@ import { askAboutChecks, askForApproval } from "../core/approval-prompt.ts";
 import { attend } from "../core/attend.ts";
 import { Client } from "../core/client.ts";
 import { statusText, usageText } from "../core/describe.ts";
+import { type CallFragment, ForkTaskDocument, type ForkTaskInput, RollbackTaskDocument } from "../core/operations.ts";
 import type { CommonOptions } from "../core/options.ts";
 import { clientCommand, jsonValue, oneOf, wholeNumber } from "../core/options.ts";
 import { print, printResult } from "../core/output.ts";
-import type { CallRecord, TaskRecord } from "../core/records.ts";
-import { fetchTask, mutate, TASK_FIELDS, taskPart } from "../core/records.ts";
 import { undosOf, undoTable, untilUndone } from "./compensate.ts";
 
-type Options = CommonOptions & Record<string, unknown>;
+export type CandidateOptions = Pick<ForkTaskInput, "instructions" | "model" | "toolNames"> & {
+  instructionsFile?: string;
+};
+type Options = CommonOptions & CandidateOptions & Omit<ForkTaskInput, "taskId"> & { at?: number; detach?: boolean };
 
 export function withCandidate(command: Command): Command {
   return command
@@ -22,7 +24,7 @@ export function withCandidate(command: Command): Command {
     .option("--tool-names <names>", "offer only these tools", (text) => text.split(","));
 }
 
-export async function candidateFrom({ instructions, instructionsFile, model, toolNames }: Options) {
+export async function candidateFrom({ instructions, instructionsFile, model, toolNames }: CandidateOptions) {
   return {
     instructions: typeof instructionsFile === "string" ? (await readTextFile(instructionsFile)).trim() : instructions,
     model,
@@ -49,21 +51,16 @@ async function fork(taskId: string, options: Options): Promise<void> {
   const client = await Client.connect(options);
   const { at: atRevision, tools, agent, agentVersion, message, result } = options;
   const input = { taskId, atRevision, tools, agent, agentVersion, message, result, ...(await candidateFrom(options)) };
-  const started = await mutate<TaskRecord & { fork: { revision: number } }>(
-    client,
-    "forkTask",
-    { input: ["ForkTaskInput!", input] },
-    `${TASK_FIELDS} fork { revision }`,
-  );
+  const { task: started } = await client.request(ForkTaskDocument, { input });
   if (options.detach) return printResult(options, started, () => started.id);
   if (!options.json) print(`Fork ${started.id}`);
   const attendant = {
     quiet: options.json ?? false,
-    onApproval: (call: CallRecord) => askForApproval(client, call),
+    onApproval: (call: CallFragment) => askForApproval(client, call),
     allowsChecks: askAboutChecks,
     nextMessage: async () => undefined,
   };
-  const task = await attend(client, started.id, attendant, started.fork.revision);
+  const task = await attend(client, started.id, attendant, started.fork?.revision);
   printResult(
     options,
     task,
@@ -74,20 +71,12 @@ async function fork(taskId: string, options: Options): Promise<void> {
 
 async function rollback(id: string, revision: number, options: Options): Promise<void> {
   const client = await Client.connect(options);
-  await untilUndone(
-    client,
-    await mutate<TaskRecord>(
-      client,
-      "rollbackTask",
-      { taskId: ["ID!", id], toRevision: ["Int!", revision] },
-      TASK_FIELDS,
-    ),
-  );
-  const { compensation } = await taskPart<{ compensation: { forkId: string } }>(client, id, "compensation { forkId }");
-  const undos = await undosOf(client, await fetchTask(client, id));
+  await client.request(RollbackTaskDocument, { id, revision });
+  const task = await untilUndone(client, id);
+  const undos = await undosOf(client, task);
   printResult(
     options,
-    { ...compensation, undos },
-    () => `${undoTable(undos) || "No later call had changed anything."}\nThe task goes on as ${compensation.forkId}`,
+    { forkId: task.forkId, undos },
+    () => `${undoTable(undos) || "No later call had changed anything."}\nThe task goes on as ${task.forkId}`,
   );
 }

@@ -7,11 +7,11 @@ import { Client } from "../core/client.ts";
 import type { Located } from "../core/data-files.ts";
 import { checked, itemsOf, readDataFile } from "../core/data-files.ts";
 import { CommandFailure } from "../core/failure.ts";
+import { ImportTasksDocument } from "../core/operations.ts";
 import type { CommonOptions } from "../core/options.ts";
 import { clientCommand } from "../core/options.ts";
 import { printNotice, printResult } from "../core/output.ts";
 import { progressPrinter } from "../core/progress.ts";
-import { mutate } from "../core/records.ts";
 
 type Options = CommonOptions & { agent: string; subject?: string; dryRun?: boolean };
 
@@ -30,7 +30,7 @@ export function addImport(program: Command): void {
 const isMessage = (value: unknown) => isJsonObject(value) && "role" in value;
 
 /** A file holds one transcript or many, each a list of messages or an object that has one. */
-function transcriptsIn(values: Located[]): Located[] {
+function transcriptsIn(values: Located[]): (Located & { value: { messages: unknown; subject?: unknown } })[] {
   const [first] = values;
   if (first && isMessage(first.value)) {
     return [
@@ -43,7 +43,7 @@ function transcriptsIn(values: Located[]): Located[] {
   return values.flatMap((located) => {
     const { value, lineOf } = located;
     if (Array.isArray(value)) return transcriptsIn(itemsOf(located));
-    const given = Object(value);
+    const given = isJsonObject(value) ? value : {};
     const key = MESSAGE_KEYS.find((name) => name in given) ?? "messages";
     const subject = given.subject ?? given.user;
     const transcript = {
@@ -68,7 +68,7 @@ async function importFiles(files: string[], options: Options): Promise<void> {
     for (const each of located)
       found.push({
         read: checked(file, each, transcriptSchema),
-        given: { ...Object(each.value), subject: Object(each.value).subject ?? options.subject },
+        given: { ...each.value, subject: each.value.subject ?? options.subject },
       });
   }
   const steps = found.reduce((sum, { read }) => sum + read.steps.length, 0);
@@ -92,12 +92,7 @@ async function importFiles(files: string[], options: Options): Promise<void> {
       if (batch.length > 0 && (total.bytes > BATCH_MAX.bytes || total.values > BATCH_MAX.values)) break;
       batch.push(given);
     }
-    const tasks = await mutate<{ id: string; goal: string | null }[]>(
-      client,
-      "importTasks",
-      { agent: ["String!", options.agent], transcripts: ["[JSON!]!", batch] },
-      "id goal",
-    );
+    const { tasks } = await client.request(ImportTasksDocument, { agent: options.agent, transcripts: batch });
     for (const { id } of tasks.filter(({ goal }) => goal === null))
       printNotice(`Task ${id} was imported before and has been erased. It stays erased.`);
     ids.push(...tasks.map(({ id }) => id));

@@ -1,16 +1,20 @@
 import type { Command } from "commander";
-import type { Json } from "../../domain/core/json.ts";
 import { Client } from "../core/client.ts";
 import { eventLine, statusText, usageText } from "../core/describe.ts";
 import { ENDINGS, followEvents } from "../core/follow.ts";
+import {
+  CheckpointsDocument,
+  ChildrenDocument,
+  ModelRequestDocument,
+  StagesDocument,
+  TaskCallsDocument,
+  WorkingStateDocument,
+} from "../core/operations.ts";
 import { type CommonOptions, clientCommand, wholeNumber } from "../core/options.ts";
 import { oneLine, print, printResult, sectioned, table } from "../core/output.ts";
-import { CALL_FIELDS, type CallRecord, fetchTask, type TaskRecord, taskList, taskPart } from "../core/records.ts";
+import { fetchTask, taskList, taskPart } from "../core/records.ts";
 import { undosOf, undoTable } from "./compensate.ts";
 import { callTable } from "./lists.ts";
-
-const STATE_FIELDS = `state { phase plan { id title status after } facts { id text toolCallId } hypotheses { id text }
-  changedFiles lastError fields version }`;
 
 export function addInspection(program: Command): void {
   clientCommand(program, "show <task>", "show a task: its state bar, reply, tool calls and checkpoints")
@@ -26,22 +30,16 @@ export function addInspection(program: Command): void {
 async function show(id: string, options: CommonOptions & { at?: number; request?: number }): Promise<void> {
   const client = await Client.connect(options);
   if (options.request !== undefined) {
-    const { body } = await taskPart<{ body: unknown }>(client, id, `body: modelRequest(revision: ${options.request})`);
-    return print(JSON.stringify(body, null, 2));
+    const { modelRequest } = await taskPart(client, ModelRequestDocument, { id, revision: options.request });
+    return print(JSON.stringify(modelRequest, null, 2));
   }
   const task = await fetchTask(client, id, options.at);
-  const toolCalls = await taskList<CallRecord>(client, task, ["toolCalls"], CALL_FIELDS);
-  const checkpoints = await taskList<{ revision: number; label: string }>(
-    client,
-    task,
-    ["checkpoints"],
-    "revision label",
-  );
-  const children = await taskList<TaskRecord>(client, task, ["children"], "id agent goal status waitingFor");
-  type Stage = { name: string; attempt: number; status: string; output: Json; error: string | null };
-  const stages = await taskList<Stage>(client, task, ["stages"], "name attempt status output error");
+  const toolCalls = await taskList(client, task, TaskCallsDocument, (part) => part.toolCalls);
+  const checkpoints = await taskList(client, task, CheckpointsDocument, (part) => part.checkpoints);
+  const children = await taskList(client, task, ChildrenDocument, (part) => part.children);
+  const stages = await taskList(client, task, StagesDocument, (part) => part.stages);
   const undos = await undosOf(client, task);
-  const { state } = await taskPart<{ state: Json }>(client, id, STATE_FIELDS, { at: task.revision });
+  const { state } = await taskPart(client, WorkingStateDocument, { id, at: task.revision });
   const sections = {
     [`Task ${task.id} of ${task.agent}, revision ${task.revision}`]: `${task.stateBar}\nUsage: ${usageText(task)}`,
     Error: task.error,

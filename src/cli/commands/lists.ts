@@ -1,15 +1,25 @@
 import type { Command } from "commander";
 import { KIND_MARKS } from "../../domain/audit/marks.ts";
-import { TASK_KINDS, type TaskKind } from "../../domain/task/fork.ts";
+import { TASK_KINDS } from "../../domain/task/fork.ts";
 import { TASK_STATUSES } from "../../domain/task/status.ts";
 import { Client } from "../core/client.ts";
 import { callStatusText, statusText } from "../core/describe.ts";
-import { DIMENSION_NAMES, filterFrom, printGroups, withCallFilter } from "../core/filters.ts";
+import { DIMENSION_NAMES, filterFrom, printGroups, type SearchOptions, withCallFilter } from "../core/filters.ts";
+import {
+  AgentsDocument,
+  type CallFragment,
+  CallGroupsDocument,
+  CallsDocument,
+  PermissionsDocument,
+  type TaskFilter,
+  TasksDocument,
+  type ToolCallFilter,
+} from "../core/operations.ts";
 import { type CommonOptions, clientCommand, someOf, wholeNumber } from "../core/options.ts";
 import { oneLine, printResult, table } from "../core/output.ts";
-import { CALL_FIELDS, type CallRecord, listAll, TASK_FIELDS, type TaskRecord } from "../core/records.ts";
+import { allPages, pagesOf } from "../core/records.ts";
 
-type ListOptions = CommonOptions & { limit?: number } & Record<string, unknown>;
+type TaskOptions = CommonOptions & TaskFilter & { failedCalls?: boolean; limit?: number };
 
 export function addLists(program: Command): void {
   clientCommand(program, "tasks", "list tasks, oldest first")
@@ -21,21 +31,14 @@ export function addLists(program: Command): void {
     .option("--failed-calls", "only those with a tool call that failed")
     .option("--failed-tool <name>", "only those with a call to this tool that failed")
     .option("--limit <count>", "at most this many", wholeNumber(1))
-    .action(async (options: ListOptions) => {
+    .action(async (options: TaskOptions) => {
       const { agent, status, subject, trigger, kind, failedCalls, failedTool } = options;
       const client = await Client.connect(options);
-      const { me } = await client.request<{ me: { permissions: string[] } }>("{ me { permissions } }");
+      const { me } = await client.request(PermissionsDocument, {});
       // Whoever may not ask for the kind is shown only real tasks.
-      const fields = me.permissions.includes("inspect") ? `${TASK_FIELDS} kind` : TASK_FIELDS;
-      const tasks = await listAll<TaskRecord & { kind?: TaskKind }>(options, ["tasks", "TaskFilter", fields], {
-        agent,
-        status,
-        subject,
-        trigger,
-        kind,
-        hasFailedCalls: failedCalls,
-        failedTool,
-      });
+      const withKind = me.permissions.includes("inspect");
+      const filter = { agent, status, subject, trigger, kind, hasFailedCalls: failedCalls, failedTool };
+      const tasks = await allPages(pagesOf(client, TasksDocument, { filter, withKind }), options.limit);
       const rows = tasks.map((task) => [
         task.id,
         task.agent,
@@ -52,26 +55,27 @@ export function addLists(program: Command): void {
     .option("--by <dimensions>", "count them by such as tool,status", someOf(DIMENSION_NAMES))
     .option("--newest-first", "begin with the latest")
     .option("--limit <count>", "at most this many", wholeNumber(1))
-    .action(async (options: ListOptions) => {
-      if (options.by) return printGroups(options, "toolCallGroups", "ToolCallFilter", filterFrom(options));
-      const calls = await listAll<CallRecord>(
-        options,
-        ["toolCalls", "ToolCallFilter", CALL_FIELDS],
-        filterFrom(options),
-      );
+    .action(async (options: SearchOptions & ToolCallFilter) => {
+      const client = await Client.connect(options);
+      const { by, newestFirst, limit } = options;
+      const filter = filterFrom<ToolCallFilter>(options);
+      if (by) {
+        const { groups } = await client.request(CallGroupsDocument, { filter, by });
+        return printGroups(options, by, groups, ["count"]);
+      }
+      const calls = await allPages(pagesOf(client, CallsDocument, { filter, newestFirst }), limit);
       printResult(options, calls, () => (calls.length > 0 ? callTable(calls) : "No tool calls."));
     });
 
   clientCommand(program, "agents", "list the agents in the server's config").action(async (options: CommonOptions) => {
     const client = await Client.connect(options);
-    type Agent = { name: string; version: string; tools: string[] };
-    const { agents } = await client.request<{ agents: Agent[] }>("{ agents { name version tools } }");
+    const { agents } = await client.request(AgentsDocument, {});
     const rows = agents.map(({ name, version, tools }) => [name, version, tools.join(", ")]);
     printResult(options, agents, () => table([["NAME", "VERSION", "TOOLS"], ...rows]));
   });
 }
 
-export function callTable(calls: CallRecord[]): string {
+export function callTable(calls: CallFragment[]): string {
   const rows = calls.map((call) => [
     call.id,
     oneLine(call.tool, 64),

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { Client, leftOut } from "../core/client.ts";
+import { RebuildDocument } from "../core/operations.ts";
 import { type CommonOptions, clientCommand } from "../core/options.ts";
 import { printNotice, printResult } from "../core/output.ts";
 
@@ -7,9 +8,7 @@ export function addRebuild(program: Command): void {
   clientCommand(program, "rebuild", "build the read models anew from the log").action(
     async (options: CommonOptions) => {
       const client = await Client.connect(options);
-      const { rebuild } = await client.request<{
-        rebuild: { events: number; seconds: number; damagedStreams: number };
-      }>("mutation { rebuild { events seconds damagedStreams } }");
+      const { rebuild } = await client.request(RebuildDocument, {});
       printResult(
         options,
         rebuild,

@@ -6,16 +6,16 @@ import { attend } from "../core/attend.ts";
 import { Client } from "../core/client.ts";
 import { statusText, usageText } from "../core/describe.ts";
 import { CommandFailure } from "../core/failure.ts";
+import { type Priority, StartTaskDocument, type TaskFragment } from "../core/operations.ts";
 import { type CommonOptions, clientCommand, jsonValue, oneOf } from "../core/options.ts";
 import { print, printNotice, printResult } from "../core/output.ts";
-import { mutate, TASK_FIELDS, type TaskRecord } from "../core/records.ts";
 import { ask, isInteractive } from "../core/terminal.ts";
 
 interface RunOptions extends CommonOptions {
   subject?: string;
   context?: Json;
   conversation?: boolean;
-  priority?: string;
+  priority?: Priority;
   idempotencyKey?: string;
   detach?: boolean;
 }
@@ -35,7 +35,7 @@ async function run(agent: string, words: string[], options: RunOptions): Promise
   const client = await Client.connect(options);
   const { subject, context, conversation, priority, idempotencyKey } = options;
   const input = { agent, goal: words.join(" "), subject, context, conversation, priority, idempotencyKey };
-  const started = await mutate<TaskRecord>(client, "startTask", { input: ["StartTaskInput!", input] }, TASK_FIELDS);
+  const { task: started } = await client.request(StartTaskDocument, { input });
   if (options.detach) return printResult(options, started, () => started.id);
 
   if (!options.json) print(`Task ${started.id}`);
@@ -47,7 +47,7 @@ async function run(agent: string, words: string[], options: RunOptions): Promise
     nextMessage: async () => (isInteractive() ? (await ask("\nYou: "))?.trim() || undefined : undefined),
   });
   printResult(options, task, () => `\n${statusText(task)}: ${usageText(task)}`);
-  if (task.stateBar.includes("\nWorkspace: "))
+  if (task.stateBar?.includes("\nWorkspace: "))
     printNotice(`Some of its files are not in the log. "perdure files ${task.id}" says where they are.`);
   if (task.question !== null)
     printNotice(`To answer: perdure send ${task.id} --question ${task.questionRevision} <text>`);
@@ -56,7 +56,7 @@ async function run(agent: string, words: string[], options: RunOptions): Promise
   }
 }
 
-function whyStopped({ id, status, error }: TaskRecord): string {
+function whyStopped({ id, status, error }: TaskFragment): string {
   if (status === "WAITING") return error ?? `The task has spent its budget. Raise it with "perdure budget ${id}".`;
   const remedy = status === "PAUSED" ? ` Carry on with "perdure resume ${id}".` : "";
   return `${error ?? `The task is ${status}.`}${remedy}`;

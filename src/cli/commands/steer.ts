@@ -1,21 +1,33 @@
 import type { Command } from "commander";
-import { Client } from "../core/client.ts";
+import { Client, type Operation } from "../core/client.ts";
 import { statusText } from "../core/describe.ts";
+import {
+  type BudgetInput,
+  CancelTaskDocument,
+  CloseTaskDocument,
+  PauseTaskDocument,
+  RaiseBudgetDocument,
+  ResumeTaskDocument,
+  SendMessageDocument,
+  SignalTaskDocument,
+  type TaskFragment,
+} from "../core/operations.ts";
 import { type CommonOptions, clientCommand, jsonValue, positiveNumber, wholeNumber } from "../core/options.ts";
 import { printResult } from "../core/output.ts";
-import { type Arguments, mutate, TASK_FIELDS, type TaskRecord } from "../core/records.ts";
 
-type Options = CommonOptions & Record<string, unknown>;
+type Options = CommonOptions &
+  BudgetInput & { question?: number; idempotencyKey?: string; payload?: unknown; reason?: string };
 
 export function addSteering(program: Command): void {
   clientCommand(program, "send <task> <text...>", "send a message to a task")
     .option("--question <revision>", "answer this question alone, and fail if it is closed", wholeNumber(0))
     .option("--idempotency-key <key>", "the same key sends it once")
     .action((id: string, words: string[], options: Options) =>
-      steer("sendMessage", id, options, {
-        text: ["String!", words.join(" ")],
-        questionRevision: ["Int", options.question],
-        idempotencyKey: ["String", options.idempotencyKey],
+      steer(options, SendMessageDocument, {
+        id,
+        text: words.join(" "),
+        question: options.question,
+        idempotencyKey: options.idempotencyKey,
       }),
     );
 
@@ -23,27 +35,27 @@ export function addSteering(program: Command): void {
     .option("--payload <json>", "what its wait returns", jsonValue)
     .option("--idempotency-key <key>", "the same key sends it once")
     .action((id: string, name: string, options: Options) =>
-      steer("signalTask", id, options, {
-        name: ["String!", name],
-        payload: ["JSON", options.payload],
-        idempotencyKey: ["String", options.idempotencyKey],
+      steer(options, SignalTaskDocument, {
+        id,
+        name,
+        payload: options.payload,
+        idempotencyKey: options.idempotencyKey,
       }),
     );
 
-  const plain = {
-    pause: "start nothing new in a task",
-    resume: "carry on with a paused task",
-    close: "complete a conversation",
-  };
-  for (const [name, description] of Object.entries(plain)) {
+  for (const [name, description, mutation] of [
+    ["pause", "start nothing new in a task", PauseTaskDocument],
+    ["resume", "carry on with a paused task", ResumeTaskDocument],
+    ["close", "complete a conversation", CloseTaskDocument],
+  ] as const) {
     clientCommand(program, `${name} <task>`, description).action((id: string, options: Options) =>
-      steer(`${name}Task`, id, options),
+      steer(options, mutation, { id }),
     );
   }
 
   clientCommand(program, "cancel <task>", "end a task, and abort its calls in flight")
     .option("--reason <text>", "kept as the task's error")
-    .action((id: string, options: Options) => steer("cancelTask", id, options, { reason: ["String", options.reason] }));
+    .action((id: string, options: Options) => steer(options, CancelTaskDocument, { id, reason: options.reason }));
 
   clientCommand(program, "budget <task>", "set new absolute limits for a task")
     .option("--steps <count>", "model replies", wholeNumber(1))
@@ -53,16 +65,11 @@ export function addSteering(program: Command): void {
     .action((id: string, options: Options, command: Command) => {
       const { steps, tokens, usd, seconds } = options;
       if (!(steps || tokens || usd || seconds)) command.error("error: give --steps, --tokens, --usd or --seconds");
-      return steer("raiseBudget", id, options, { budget: ["BudgetInput!", { steps, tokens, usd, seconds }] });
+      return steer(options, RaiseBudgetDocument, { id, budget: { steps, tokens, usd, seconds } });
     });
 }
 
-async function steer(mutation: string, id: string, options: CommonOptions, args: Arguments = {}): Promise<void> {
-  const task = await mutate<TaskRecord>(
-    await Client.connect(options),
-    mutation,
-    { taskId: ["ID!", id], ...args },
-    TASK_FIELDS,
-  );
+async function steer<V>(options: CommonOptions, mutation: Operation<{ task: TaskFragment }, V>, variables: NoInfer<V>) {
+  const { task } = await (await Client.connect(options)).request(mutation, variables);
   printResult(options, task, () => `${task.id}: ${statusText(task)}`);
 }

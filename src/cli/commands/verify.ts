@@ -1,29 +1,24 @@
 import type { Command } from "commander";
 import { verifyBundle } from "../../domain/audit/bundle.ts";
-import { type Seal, type SigningKey, signingKeyId } from "../../domain/audit/seal.ts";
+import { signingKeyId } from "../../domain/audit/seal.ts";
 import { anchorIn } from "../../infra/audit/anchors.ts";
 import { readLines, readTextFile } from "../../infra/core/text-file.ts";
 import { Client } from "../core/client.ts";
 import { CommandFailure } from "../core/failure.ts";
-import { type CommonOptions, clientCommand } from "../core/options.ts";
+import {
+  RotateSigningKeyDocument,
+  SealLogDocument,
+  SigningKeysDocument,
+  type VerificationFragment,
+  VerifyLogDocument,
+  VerifyTaskDocument,
+} from "../core/operations.ts";
+import type { CommonOptions } from "../core/options.ts";
+import { clientCommand } from "../core/options.ts";
 import { print, printResult } from "../core/output.ts";
 import { progressPrinter } from "../core/progress.ts";
 
 type Options = CommonOptions & { deep?: boolean; seals?: string; bundle?: string; key?: string; rotate?: boolean };
-
-interface VerificationRecord {
-  ok: boolean;
-  done: boolean;
-  events: number;
-  comparedEvents: number;
-  unsealedEvents: number;
-  seal: Seal | null;
-  mayHaveMore?: boolean;
-  problems: { stream: string | null; revision: number | null; message: string }[];
-}
-
-const SEAL_FIELDS = "number at root previous key signature";
-const FIELDS = `ok done mayHaveMore events comparedEvents unsealedEvents seal { ${SEAL_FIELDS} } problems { stream revision message }`;
 
 export function addVerify(program: Command): void {
   clientCommand(program, "verify [task]", "check that the log, or one task, is as it was stored")
@@ -36,17 +31,15 @@ export function addVerify(program: Command): void {
       return options.bundle && options.key ? checkBundle(options.bundle, options.key, options) : verify(task, options);
     });
   clientCommand(program, "seal", "seal the log now").action(async (options: Options) => {
-    const { sealLog } = await (await Client.connect(options)).request<{ sealLog: Seal | null }>(
-      `mutation { sealLog { ${SEAL_FIELDS} } }`,
-    );
+    const { sealLog } = await (await Client.connect(options)).request(SealLogDocument, {});
     print(sealLog || options.json ? JSON.stringify(sealLog) : "The log is empty.");
   });
   clientCommand(program, "signing-keys", "print the public keys of the seals")
     .option("--rotate", "first make a new one, and retire the old")
     .action(async (options: Options) => {
       const client = await Client.connect(options);
-      if (options.rotate) await client.request("mutation { rotateSigningKey { id } }");
-      const { signingKeys } = await client.request<{ signingKeys: SigningKey[] }>("{ signingKeys { id publicKey } }");
+      if (options.rotate) await client.request(RotateSigningKeyDocument, {});
+      const { signingKeys } = await client.request(SigningKeysDocument, {});
       printResult(options, signingKeys, () =>
         signingKeys
           .map(({ publicKey }) => publicKey)
@@ -59,14 +52,7 @@ export function addVerify(program: Command): void {
 async function verify(id: string | undefined, options: Options): Promise<void> {
   const client = await Client.connect(options);
   const found =
-    id === undefined
-      ? await verifyLog(client, options)
-      : (
-          await client.request<{ it: VerificationRecord }>(
-            `query ($id: ID!) { it: verifyTask(id: $id) { ${FIELDS} } }`,
-            { id },
-          )
-        ).it;
+    id === undefined ? await verifyLog(client, options) : (await client.request(VerifyTaskDocument, { id })).verifyTask;
   const { events, seal, unsealedEvents, problems } = found;
   const lines = problems.map(
     ({ stream, revision, message }) => `${stream === null ? "" : `${stream}, revision ${revision}: `}${message}`,
@@ -87,12 +73,11 @@ async function verify(id: string | undefined, options: Options): Promise<void> {
     );
 }
 
-async function verifyLog(client: Client, { deep, seals }: Options): Promise<VerificationRecord> {
+async function verifyLog(client: Client, { deep, seals }: Options): Promise<VerificationFragment> {
   const anchor = seals && (await anchorIn(seals));
   if (seals && !anchor) throw new CommandFailure(`${seals} holds no seal.`);
   const progress = progressPrinter();
-  const query = `subscription ($deep: Boolean, $anchor: JSON) { it: verification(deep: $deep, anchor: $anchor) { ${FIELDS} } }`;
-  for await (const { it } of client.subscribe<{ it: VerificationRecord }>(query, { deep, anchor })) {
+  for await (const { verification: it } of client.subscribe(VerifyLogDocument, { deep, anchor })) {
     if (it.done) return it;
     progress(
       it.comparedEvents > 0 ? `Compared ${it.comparedEvents} of ${it.events} events` : `Checked ${it.events} events`,

@@ -1,28 +1,21 @@
 import type { Client } from "./client.ts";
 import { CommandFailure } from "./failure.ts";
+import { ApproveCallDocument, type CallFragment, DenyCallDocument } from "./operations.ts";
 import { indented, printNotice } from "./output.ts";
-import { type CallRecord, mutate } from "./records.ts";
 import { ask, isInteractive } from "./terminal.ts";
 
 /** On a terminal, asks the person. Elsewhere, says how to decide. */
-export async function askForApproval(client: Client, call: CallRecord): Promise<void> {
+export async function askForApproval(client: Client, call: CallFragment): Promise<void> {
   printNotice(`\nWaiting for approval: ${call.tool}\n${indented(JSON.stringify(call.arguments, null, 2))}`);
   if (call.caution) printNotice(call.caution);
-  const answer = isInteractive()
-    ? (await ask("Approve? [y]es, [n]o, or Enter to leave it to others: "))?.trim()
-    : undefined;
-  const id: [string, string] = ["ID!", call.id];
+  const answer = await choice("Approve? [y]es, [n]o, or Enter to leave it to others: ");
+  const { id, version: expectedVersion } = call;
   try {
-    if (/^y(es)?$/i.test(answer ?? "")) {
-      const approved = await mutate<CallRecord>(
-        client,
-        "approveToolCall",
-        { id, expectedVersion: ["Int", call.version] },
-        "status",
-      );
-      if (approved.status !== "AWAITING_APPROVAL") return;
-    } else if (/^no?$/i.test(answer ?? "")) {
-      await mutate(client, "denyToolCall", { id, comment: ["String", await ask("Why? The model is told: ")] }, "id");
+    if (answer === "yes") {
+      const approved = await client.request(ApproveCallDocument, { id, expectedVersion });
+      if (approved.call.status !== "AWAITING_APPROVAL") return;
+    } else if (answer === "no") {
+      await client.request(DenyCallDocument, { id, comment: await ask("Why? The model is told: ") });
       return;
     }
   } catch (error) {
@@ -35,7 +28,10 @@ export async function askForApproval(client: Client, call: CallRecord): Promise<
 
 export async function askAboutChecks(problem: string): Promise<boolean> {
   printNotice(`\n${problem}`);
-  return (
-    isInteractive() && /^y(es)?$/i.test((await ask("Allow it? [y]es, or Enter to leave it paused: "))?.trim() ?? "")
-  );
+  return (await choice("Allow it? [y]es, or Enter to leave it paused: ")) === "yes";
+}
+
+async function choice(question: string): Promise<"yes" | "no" | undefined> {
+  const answer = isInteractive() ? (await ask(question))?.trim().toLowerCase() : undefined;
+  return (["yes", "no"] as const).find((word) => answer === word || answer === word[0]);
 }

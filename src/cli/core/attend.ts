@@ -4,14 +4,15 @@ import type { Client } from "./client.ts";
 import { progressLine } from "./describe.ts";
 import { CommandFailure } from "./failure.ts";
 import { ENDINGS, followEvents } from "./follow.ts";
+import { type CallFragment, ResumeTaskDocument, SendMessageDocument, type TaskFragment } from "./operations.ts";
 import { print, printNotice } from "./output.ts";
-import { type CallRecord, type EventRecord, fetchCall, fetchTask, mutate, type TaskRecord } from "./records.ts";
+import { type EventRecord, fetchCall, fetchTask } from "./records.ts";
 import { ReplyPrinter } from "./reply-printer.ts";
 
 /** Whoever answers a task's questions while it is followed. */
 export interface Attendant {
   quiet: boolean;
-  onApproval(call: CallRecord): Promise<void>;
+  onApproval(call: CallFragment): Promise<void>;
   /** Says whether the checks of an answer may run the command that the task has paused for. */
   allowsChecks(problem: string): Promise<boolean>;
   /** The next message of a conversation. Undefined leaves it waiting. */
@@ -19,7 +20,7 @@ export interface Attendant {
 }
 
 /** Follows a task until it ends or can go no further by itself, and gives it as it is then. */
-export async function attend(client: Client, id: string, attendant: Attendant, after = -1): Promise<TaskRecord> {
+export async function attend(client: Client, id: string, attendant: Attendant, after = -1): Promise<TaskFragment> {
   const leaving = new AbortController();
   const replies = attendant.quiet ? undefined : new ReplyPrinter();
   const listening = replies?.listen(client, id, leaving.signal);
@@ -65,12 +66,7 @@ async function hasStopped(client: Client, id: string, { type, data, revision }: 
   const text = await attendant.nextMessage();
   if (text === undefined) return true;
   try {
-    await mutate(
-      client,
-      "sendMessage",
-      { taskId: ["ID!", id], text: ["String!", text], questionRevision: ["Int", task.questionRevision] },
-      "id",
-    );
+    await client.request(SendMessageDocument, { id, text, question: task.questionRevision });
   } catch (error) {
     // Someone else answered meanwhile, and the events that follow say what is asked next.
     if (!(error instanceof CommandFailure && error.code === "CONFLICT")) throw error;
@@ -82,5 +78,5 @@ async function hasStopped(client: Client, id: string, { type, data, revision }: 
 async function offerChecks(client: Client, id: string, attendant: Attendant): Promise<void> {
   const { status, error } = await fetchTask(client, id);
   if (status === "PAUSED" && (await attendant.allowsChecks(error ?? "")))
-    await mutate(client, "resumeTask", { taskId: ["ID!", id] }, "id");
+    await client.request(ResumeTaskDocument, { id });
 }

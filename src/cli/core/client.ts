@@ -5,10 +5,12 @@ import { text as readText } from "node:stream/consumers";
 import type { GraphQLFormattedError } from "graphql";
 import { createClient } from "graphql-ws";
 import WebSocket from "ws";
+import { z } from "zod";
 import { messageOf } from "../../domain/core/errors.ts";
 import { parseJson } from "../../domain/core/json.ts";
 import { ADMIN_TOKEN_FILE, DataFolder, SERVER_URL_FILE } from "../../infra/core/data-folder.ts";
 import { CommandFailure } from "./failure.ts";
+import type { TypedDocumentString } from "./operations.ts";
 import { printNotice } from "./output.ts";
 
 export interface ClientOptions {
@@ -17,12 +19,20 @@ export interface ClientOptions {
   data: string;
 }
 
-type Variables = Record<string, unknown>;
+/** For the generated file, whose imports nothing checks. */
+export type { Json } from "../../domain/core/json.ts";
+
+/** One of `operations.ts`, which is generated from the `.graphql` files beside the commands. */
+export type Operation<Result, Variables> = TypedDocumentString<Result, Variables>;
+
 interface Answer<T> {
   data?: T | null;
   errors?: readonly GraphQLFormattedError[];
   extensions?: { damagedStreams?: number };
 }
+
+/** What graphql-ws throws: a close event, whose reason the server begins with a code, or an error event. */
+const socketEvent = z.object({ reason: z.string().catch(""), error: z.unknown().optional() }).catch({ reason: "" });
 
 const DEFAULT_URL = "http://127.0.0.1:4000";
 
@@ -59,8 +69,8 @@ export class Client {
     return new Client(endpoint, `Bearer ${secret}`);
   }
 
-  async request<T>(query: string, variables: Variables = {}): Promise<T> {
-    return this.answerIn(await this.post(this.endpoint, { query, variables }));
+  async request<T, V>(operation: Operation<T, V>, variables: NoInfer<V>): Promise<T> {
+    return this.answerIn(await this.post(this.endpoint, { query: String(operation), variables }));
   }
 
   /** An export, as it is being sent. */
@@ -70,24 +80,27 @@ export class Client {
   }
 
   /** Fails with the code `UNAVAILABLE` when the connection is lost. */
-  async *subscribe<T>(query: string, variables: Variables, signal?: AbortSignal): AsyncGenerator<T> {
+  async *subscribe<T, V extends Record<string, unknown>>(
+    operation: Operation<T, V>,
+    variables: NoInfer<V>,
+    signal?: AbortSignal,
+  ): AsyncGenerator<T> {
     const socket = createClient({
       url: this.endpoint.href.replace(/^http/, "ws"),
       webSocketImpl: WebSocket,
       connectionParams: { authorization: this.authorization },
       retryAttempts: 0,
     });
-    const updates = socket.iterate<T>({ query, variables });
+    const updates = socket.iterate<T>({ query: String(operation), variables });
     signal?.addEventListener("abort", () => updates.return?.());
     try {
       for await (const update of updates) yield dataOf(update as Answer<T>);
     } catch (error) {
       if (error instanceof CommandFailure) throw error;
       if (Array.isArray(error)) throw refused(error[0]);
-      const [, code, message] = /^([A-Z_]+): (.*)/.exec(Object(error).reason ?? "") ?? [];
-      throw message
-        ? refused({ message, extensions: { code } })
-        : this.unreachable(Object(error).error ?? "the connection closed");
+      const { reason, error: cause = "the connection closed" } = socketEvent.parse(error);
+      const [, code, message] = /^([A-Z_]+): (.*)/.exec(reason) ?? [];
+      throw message ? refused({ message, extensions: { code } }) : this.unreachable(cause);
     } finally {
       await Promise.resolve(socket.dispose()).catch(() => {});
     }
@@ -137,5 +150,6 @@ function dataOf<T>({ data, errors }: Answer<T>): T {
 
 function refused({ message, extensions }: GraphQLFormattedError): CommandFailure {
   const code = String(extensions?.code);
-  return new CommandFailure(code === "UNAUTHENTICATED" ? `${message} Check PERDURE_TOKEN.` : message, code);
+  const limit = typeof extensions?.limit === "string" ? extensions.limit : undefined;
+  return new CommandFailure(code === "UNAUTHENTICATED" ? `${message} Check PERDURE_TOKEN.` : message, code, limit);
 }

@@ -2,19 +2,20 @@ import { callMarks } from "../../domain/audit/marks.ts";
 import { isJsonObject } from "../../domain/core/json.ts";
 import { isoTime } from "../../domain/core/time.ts";
 import { gistOf } from "../../domain/log/gist.ts";
+import type { CallFragment, EventFragment, TaskFragment } from "./operations.ts";
 import { indented, oneLine } from "./output.ts";
-import type { CallRecord, EventRecord, TaskRecord } from "./records.ts";
+import type { EventRecord } from "./records.ts";
 
-export function statusText({ status, waitingFor }: TaskRecord): string {
+export function statusText({ status, waitingFor }: Pick<TaskFragment, "status" | "waitingFor">): string {
   return waitingFor.length > 0 ? `${status} (${waitingFor.join(", ").toLowerCase()})` : status;
 }
 
-export function usageText({ usage }: TaskRecord): string {
+export function usageText({ usage }: TaskFragment): string {
   const cost = usage.costUsd === null ? "" : `, $${usage.costUsd.toFixed(4)}`;
   return `${usage.steps} ${usage.steps === 1 ? "step" : "steps"}, ${usage.estimated ? "about " : ""}${usage.totalTokens} tokens${cost}`;
 }
 
-export function callStatusText(call: CallRecord): string {
+export function callStatusText(call: CallFragment): string {
   const { status, approvals, approversNeeded, version } = call;
   const given = approvals.filter((approval) => approval.approved && approval.version === version).length;
   const note = status === "AWAITING_APPROVAL" ? ` (${given} of ${approversNeeded})` : "";
@@ -25,12 +26,12 @@ export function callStatusText(call: CallRecord): string {
 }
 
 /** One line of a task's stream. */
-export function eventLine(event: EventRecord): string {
+export function eventLine(event: EventFragment): string {
   const who = event.actor.startsWith("worker:") ? "" : ` by ${personOf(event)}`;
   return `${String(event.revision).padStart(4)}  ${event.at.slice(11, 23)}  ${event.type}${who}  ${gistOf(event)}`.trimEnd();
 }
 
-const personOf = (event: EventRecord) => event.onBehalfOf ?? event.actor;
+const personOf = (event: EventFragment) => event.onBehalfOf ?? event.actor;
 const because = ({ content }: EventRecord) => oneLine(content?.message ?? "", 400);
 
 const PROGRESS: Record<string, (event: EventRecord) => string | undefined> = {

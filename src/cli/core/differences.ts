@@ -3,7 +3,6 @@ import { abridge, asText } from "../../domain/core/text.ts";
 import type { Difference } from "../../domain/forks/differences.ts";
 import { indented } from "./output.ts";
 
-export const DIFFERENCE_FIELDS = "path a b";
 const LINES_MAX = 20;
 
 /** Lines that differ, each led by - or +. In a long line, only the words around a change. */

@@ -5,6 +5,8 @@ export class CommandFailure extends Error {
   constructor(
     message: string,
     readonly code?: string,
+    /** With `LIMIT_EXCEEDED`, its name among the config's `limits`. */
+    readonly limit?: string,
   ) {
     super(message);
   }

@@ -3,12 +3,12 @@ import { allEvents } from "../../domain/log/catalog.ts";
 import { CALL_STATUSES } from "../../domain/task/calls.ts";
 import { TASK_KINDS } from "../../domain/task/fork.ts";
 import { EFFECTS } from "../../domain/task/tool-rules.ts";
-import { Client } from "./client.ts";
+import type { Dimension, GroupFragment } from "./operations.ts";
 import type { CommonOptions } from "./options.ts";
 import { jsonValue, oneOf, someOf, timeValue } from "./options.ts";
 import { printRecords } from "./output.ts";
 
-type Options = CommonOptions & Record<string, unknown>;
+export type SearchOptions = CommonOptions & { by?: Dimension[]; newestFirst?: boolean; limit?: number };
 
 export const DIMENSION_NAMES = ["AGENT", "AGENT_VERSION", "MODEL", "TOOL", "EFFECT", "TYPE", "STATUS", "ACTOR", "DAY"];
 const FILTER_NAMES = [
@@ -68,24 +68,16 @@ export function withCallFilter(command: Command): Command {
     .option("--approved-by <person>", "only those that this person approved");
 }
 
-export function filterFrom(options: Options): object {
-  return Object.fromEntries(Object.entries(options).filter(([name]) => FILTER_NAMES.includes(name)));
+export function filterFrom<Filter extends object>(options: CommonOptions & Filter): Filter {
+  return Object.fromEntries(Object.entries(options).filter(([name]) => FILTER_NAMES.includes(name))) as Filter;
 }
 
-export async function printGroups(options: Options, field: string, filterType: string, filter: object): Promise<void> {
-  const by = (options.by as string[]).map((name) => name.toLowerCase());
-  const { groups } = await (await Client.connect(options)).request<{ groups: { key: string[] }[] }>(
-    `query ($filter: ${filterType}, $by: [Dimension!]!) { groups: ${field}(filter: $filter, by: $by) { key count tokens costUsd } }`,
-    { filter, by: options.by },
-  );
-  const rows = groups.map(({ key, ...amounts }) => ({
-    ...Object.fromEntries(by.map((name, index) => [name, key[index]])),
-    ...amounts,
+/** A column for each dimension, and then for each of these amounts. */
+export function printGroups(options: CommonOptions, by: Dimension[], groups: GroupFragment[], amounts: string[]): void {
+  const names = by.map((name) => name.toLowerCase());
+  const rows = groups.map(({ key, ...rest }) => ({
+    ...Object.fromEntries(names.map((name, index) => [name, key[index]])),
+    ...rest,
   }));
-  printRecords(
-    options,
-    rows,
-    [...by, "count", ...(field === "eventGroups" ? ["tokens", "costUsd"] : [])],
-    "Nothing matches.",
-  );
+  printRecords(options, rows, [...names, ...amounts], "Nothing matches.");
 }

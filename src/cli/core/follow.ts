@@ -1,13 +1,13 @@
 import { pause } from "../../runtime/core/notifier.ts";
 import type { Client } from "./client.ts";
 import { CommandFailure } from "./failure.ts";
+import { TaskEventsDocument } from "./operations.ts";
 import { printNotice } from "./output.ts";
-import { EVENT_FIELDS, type EventRecord } from "./records.ts";
+import type { EventRecord } from "./records.ts";
 
 export const ENDINGS = ["TaskCompleted", "TaskFailed", "TaskCancelled"];
 
 const RECONNECT_MS = 500;
-const QUERY = `subscription ($id: ID!, $after: Int) { event: taskEvents(taskId: $id, afterRevision: $after) { ${EVENT_FIELDS} } }`;
 
 /** Each event of a task once, in order, across restarts of the server. */
 export async function* followEvents(
@@ -20,10 +20,10 @@ export async function* followEvents(
   let told = false;
   while (!signal?.aborted) {
     try {
-      for await (const { event } of client.subscribe<{ event: EventRecord }>(QUERY, { id, after }, signal)) {
+      for await (const { taskEvents: event } of client.subscribe(TaskEventsDocument, { id, after }, signal)) {
         told = false;
         after = event.revision;
-        yield event;
+        yield event as EventRecord;
       }
     } catch (error) {
       if (!(error instanceof CommandFailure && error.code === "UNAVAILABLE")) throw error;

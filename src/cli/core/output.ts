@@ -66,9 +66,14 @@ export function table(rows: string[][]): string {
 }
 
 /** A table with a column for each of these fields. */
-export function printRecords(options: { json?: boolean }, records: object[], fields: string[], none: string): void {
+export function printRecords(
+  options: { json?: boolean },
+  records: Record<string, unknown>[],
+  fields: string[],
+  none: string,
+): void {
   const heading = fields.map((field) => field.replace(/[A-Z]/g, " $&").toUpperCase());
-  const rows = records.map((record) => fields.map((field) => oneLine(Object(record)[field] ?? "", 120)));
+  const rows = records.map((record) => fields.map((field) => oneLine(record[field] ?? "", 120)));
   printResult(options, records, () => (rows.length > 0 ? table([heading, ...rows]) : none));
 }
 

@@ -1,8 +1,7 @@
 import type { Client } from "./client.ts";
+import { TokenDeltasDocument } from "./operations.ts";
 import { print, printable } from "./output.ts";
 import type { EventRecord } from "./records.ts";
-
-const QUERY = "subscription ($id: ID!) { delta: tokenDeltas(taskId: $id) { revision text } }";
 
 /** Prints replies as they are written. Deltas are a preview: the logged reply fills in whatever they missed. */
 export class ReplyPrinter {
@@ -13,11 +12,7 @@ export class ReplyPrinter {
   /** Listens until the signal aborts. Without deltas, replies still appear whole. */
   async listen(client: Client, id: string, signal: AbortSignal): Promise<void> {
     try {
-      for await (const { delta } of client.subscribe<{ delta: { revision: number; text: string } }>(
-        QUERY,
-        { id },
-        signal,
-      )) {
+      for await (const { tokenDeltas: delta } of client.subscribe(TokenDeltasDocument, { id }, signal)) {
         const before = delta.revision === this.heard.revision ? this.heard.text : "";
         this.heard = { revision: delta.revision, text: before + delta.text };
         this.flush();

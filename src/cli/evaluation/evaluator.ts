@@ -9,9 +9,17 @@ import type { EvalCase, Expectation } from "../../domain/evaluation/suite.ts";
 import type { TaskStatus } from "../../domain/task/status.ts";
 import type { Client } from "../core/client.ts";
 import { CommandFailure } from "../core/failure.ts";
+import {
+  AgentsDocument,
+  ForkTaskDocument,
+  type ForkTaskInput,
+  type ForkTools,
+  RehearseTaskDocument,
+  type RehearseTaskInput,
+} from "../core/operations.ts";
 import { oneLine } from "../core/output.ts";
 import { progressPrinter } from "../core/progress.ts";
-import { mutate, taskPart } from "../core/records.ts";
+import { fetchTask } from "../core/records.ts";
 import { finishedRun } from "./runs.ts";
 
 export interface EvalPlan {
@@ -20,8 +28,8 @@ export interface EvalPlan {
   cases: (EvalCase & { name: string })[];
   /** Where a check's module is looked for. */
   folder: string;
-  candidate: object;
-  tools: string | undefined;
+  candidate: Pick<ForkTaskInput, "instructions" | "model" | "toolNames">;
+  tools: ForkTools | undefined;
   runs: number;
   concurrency: number;
   limits: { usd: number | undefined; tokens: number | undefined };
@@ -35,19 +43,19 @@ export async function evaluate(client: Client, plan: EvalPlan): Promise<GradedCa
   const progress = progressPrinter();
   const spent = { usd: 0, tokens: 0, runs: 0 };
   const isVaried = Object.values(candidate).some((value) => value !== undefined);
-  const { agents } = await client.request<{ agents: { name: string }[] }>("{ agents { name } }");
+  const { agents } = await client.request(AgentsDocument, {});
 
-  async function run(mutation: string, type: string, input: object, key: unknown[]): Promise<Run> {
+  async function run(
+    key: unknown[],
+    start: (idempotencyKey: string) => Promise<{ task: { id: string } }>,
+  ): Promise<Run> {
     if (spent.usd >= (limits.usd ?? Infinity) || spent.tokens >= (limits.tokens ?? Infinity)) {
       throw new CommandFailure(
         `The spend limit was reached after ${spent.runs} runs. To go on, raise it and add --resume ${name}.`,
       );
     }
-    const idempotencyKey = sha256(JSON.stringify([name, ...key]));
-    const finished = await finishedRun(
-      client,
-      (await mutate<{ id: string }>(client, mutation, { input: [type, { ...input, idempotencyKey }] }, "id")).id,
-    );
+    const { task } = await start(sha256(JSON.stringify([name, ...key])));
+    const finished = await finishedRun(client, task.id);
     if (finished.stuck)
       throw new CommandFailure(
         `${finished.id} cannot go on: ${finished.stuck}\nNothing was judged. Put that right, and run the evaluation anew.`,
@@ -63,7 +71,10 @@ export async function evaluate(client: Client, plan: EvalPlan): Promise<GradedCa
     return finished;
   }
 
-  const rehearse = (input: object, ...key: unknown[]) => run("rehearseTask", "RehearseTaskInput!", input, key);
+  const rehearse = (input: RehearseTaskInput, ...key: unknown[]) =>
+    run(key, (idempotencyKey) => client.request(RehearseTaskDocument, { input: { ...input, idempotencyKey } }));
+  const fork = (input: ForkTaskInput, ...key: unknown[]) =>
+    run(key, (idempotencyKey) => client.request(ForkTaskDocument, { input: { ...input, idempotencyKey } }));
 
   async function grade(each: Run, expected: Expectation, original: Run | undefined): Promise<Graded> {
     const failed = failedChecks(each, expected, original);
@@ -102,6 +113,7 @@ export async function evaluate(client: Client, plan: EvalPlan): Promise<GradedCa
     const repeated = (start: (n: number) => Promise<Run>) =>
       Promise.all(Array.from({ length: runs }, (_, n) => limit(async () => grade(await start(n), expected, original))));
     if (!original) {
+      if (agent === undefined || goal === undefined) throw new CommandFailure(`"${title}" needs an agent and a goal.`);
       const input = { agent, goal, subject, context };
       const [baseline, tried] = await Promise.all([
         isVaried ? repeated((n) => rehearse(input, title, "baseline", n)) : [],
@@ -109,11 +121,16 @@ export async function evaluate(client: Client, plan: EvalPlan): Promise<GradedCa
       ]);
       return { name: title, baseline, candidate: tried };
     }
-    const own = agent ?? (await taskPart<{ agent: string }>(client, original.id, "agent")).agent;
-    const input = { taskId: task, tools, agent: agents.some((each) => each.name === own) ? own : agent, ...candidate };
+    const own = agent ?? (await fetchTask(client, original.id)).agent;
+    const input = {
+      taskId: original.id,
+      tools,
+      agent: agents.some((each) => each.name === own) ? own : agent,
+      ...candidate,
+    };
     const [baseline, tried] = await Promise.all([
       limit(() => grade(original, expected, original)),
-      repeated((n) => run("forkTask", "ForkTaskInput!", input, [title, n])),
+      repeated((n) => fork(input, title, n)),
     ]);
     return { name: title, baseline: [baseline], candidate: tried };
   }

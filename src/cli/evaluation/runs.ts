@@ -1,18 +1,28 @@
+import { isJsonObject, type JsonObject } from "../../domain/core/json.ts";
 import { asText } from "../../domain/core/text.ts";
 import { backoffMs } from "../../domain/core/time.ts";
 import type { Run } from "../../domain/evaluation/checks.ts";
-import type { Briefing } from "../../domain/triggers/saved-state.ts";
+import { briefingSchema } from "../../domain/triggers/saved-state.ts";
 import { pause } from "../../runtime/core/notifier.ts";
 import type { Client } from "../core/client.ts";
-import type { Page, TaskRecord } from "../core/records.ts";
-import { TASK_FIELDS, taskList, taskPart } from "../core/records.ts";
+import {
+  type EventFragment,
+  RunChildrenDocument,
+  RunDocument,
+  RunEventsDocument,
+  RunMessagesDocument,
+  RunStepsDocument,
+  type TaskFragment,
+} from "../core/operations.ts";
+import { taskList, taskPart } from "../core/records.ts";
+
+type Events = Pick<EventFragment, "type" | "data">[];
 
 const POLL_MS = 50;
 
 /** Waits until the task has ended, or can go no further by itself. */
 export async function finishedRun(client: Client, id: string): Promise<Run & { stuck: string | null }> {
-  type Whole = TaskRecord & { usage: { seconds: number }; briefing: Briefing };
-  const fetch = () => taskPart<Whole>(client, id, `${TASK_FIELDS} briefing usage { seconds }`);
+  const fetch = () => taskPart(client, RunDocument, { id });
   let task = await fetch();
   for (
     let polls = 0;
@@ -23,40 +33,44 @@ export async function finishedRun(client: Client, id: string): Promise<Run & { s
     await pause(backoffMs(polls, POLL_MS, 1000));
     task = await fetch();
   }
-  const [steps, messages, children] = await Promise.all([
-    taskList<Run["steps"][number]>(client, task, ["steps"], "cause text calls { tool arguments result status }"),
-    taskList<{ role: string; text: string | null }>(client, task, ["messages"], "role text"),
-    taskList<Pick<TaskRecord, "usage">>(client, task, ["children"], "usage { totalTokens costUsd }"),
+  const [steps, messages, children, events] = await Promise.all([
+    taskList(client, task, RunStepsDocument, ({ steps }) => steps),
+    taskList(client, task, RunMessagesDocument, ({ messages }) => messages),
+    taskList(client, task, RunChildrenDocument, ({ children }) => children),
+    task.status === "COMPLETED" ? [] : taskList(client, task, RunEventsDocument, ({ events }) => events),
   ]);
   // A rehearsal gets its children's results for nothing, so theirs is left out on both sides.
   const theirs = (measure: "totalTokens" | "costUsd") =>
     children.reduce((sum, child) => sum + (child.usage[measure] ?? 0), 0);
-  // Such a run says nothing of the candidate, so it must not be judged.
-  const isHeld = /^No model is called, since the cap|^Model ".*" has no price/.test(task.error ?? "");
-  const isModelAway =
-    task.status === "PAUSED"
-      ? (await lastEventTypes(client, task)).includes("ModelFailed")
-      : task.waitingFor.join() === "TIMER";
-  const { subject, status, reply, result, usage, error, briefing } = task;
+  const { subject, status, reply, result, usage, briefing } = task;
   return {
     ...{ id, subject, status, reply, result, steps },
-    diverged: error?.startsWith("The fork diverged") ?? false,
+    diverged: lastData(events, "TaskFailed").cause === "divergence",
     given: [
       ...messages.flatMap(({ role, text }) => (role === "USER" && text ? [text] : [])),
-      ...briefing.map(({ value }) => asText(value)),
+      ...briefingSchema
+        .catch([])
+        .parse(briefing)
+        .map(({ value }) => asText(value)),
     ],
-    stuck: isModelAway || isHeld ? task.error : null,
+    stuck: getsNoModel(task, events) ? task.error : null,
     tokens: Math.max(0, usage.totalTokens - theirs("totalTokens")),
     costUsd: usage.costUsd && Math.max(0, usage.costUsd - theirs("costUsd")),
     seconds: usage.seconds,
   };
 }
 
-async function lastEventTypes(client: Client, { id, revision }: TaskRecord): Promise<string[]> {
-  const { events } = await taskPart<{ events: Page<{ type: string }> }>(
-    client,
-    id,
-    `events(afterRevision: ${revision - 3}) { nodes { type } }`,
-  );
-  return events.nodes.map(({ type }) => type);
+/** The model is away, has no price, or is held back by a spend cap. Such a run says nothing of the candidate. */
+function getsNoModel({ status, waitingFor }: TaskFragment, events: Events): boolean {
+  const lastRequest = events.findLast(({ type }) => type === "ModelRequested" || type === "SpendCapReached");
+  if (waitingFor.includes("BUDGET") && lastRequest?.type === "SpendCapReached") return true;
+  if (status !== "PAUSED") return waitingFor.join() === "TIMER";
+  if (events.slice(-3).some(({ type }) => type === "ModelFailed")) return true;
+  // A conversation whose replies hold no answer pauses for the same cause, and that is the candidate's doing.
+  return lastData(events, "TaskPaused").cause === "model" && !lastData(events, "ModelReplied").nonAnswer;
+}
+
+function lastData(events: Events, type: string): JsonObject {
+  const data = events.findLast((event) => event.type === type)?.data;
+  return isJsonObject(data) ? data : {};
 }

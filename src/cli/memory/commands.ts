@@ -4,21 +4,33 @@ import { isoTime, parseDuration } from "../../domain/core/time.ts";
 import { MEMORY_KINDS } from "../../domain/memory/events.ts";
 import { Client } from "../core/client.ts";
 import { CommandFailure } from "../core/failure.ts";
+import {
+  ConsolidateMemoryDocument,
+  CorrectMemoryDocument,
+  ExplainMemoryDocument,
+  ForgetDocument,
+  ForgettableDocument,
+  MemoriesDocument,
+  type MemoryFilter,
+  type MemoryFinding,
+  type MemoryInput,
+  MemoryStatusDocument,
+  RecallDocument,
+  RememberDocument,
+} from "../core/operations.ts";
 import type { CommonOptions } from "../core/options.ts";
 import { clientCommand, oneOf, positiveNumber, someOf, timeValue, wholeNumber } from "../core/options.ts";
 import { indented, printNotice, printRecords, printResult, table } from "../core/output.ts";
-import type { Page } from "../core/records.ts";
-import { allPages, mutate, PAGE_FIELDS } from "../core/records.ts";
+import { allPages, pagesOf } from "../core/records.ts";
 
-type Options = CommonOptions & Record<string, unknown>;
-type Recollection = { memory: object; overtaken: boolean };
+type Options = CommonOptions & Omit<MemoryFilter, "agent"> & { limit?: number };
+type RememberOptions = CommonOptions & Omit<MemoryInput, "agent" | "text"> & { expiresIn?: string };
+type ForgetOptions = CommonOptions & { dryRun?: boolean; expectedVersion?: number };
 
-const MEMORY_FIELDS =
-  "id version kind key text status importance occurredAt storedAt expiresAt owner taskId source { stream revision }";
 const RECALLED_BY_DEFAULT = 10;
 const COLUMNS = ["id", "kind", "key", "occurredAt", "text"];
 const VERSION_HELP = "fail unless this is the latest version; an id ends in its version";
-const FINDINGS = ["NEVER_RECALLED", "OVER_RECALLED", "STALE"];
+const FINDINGS: MemoryFinding[] = ["NEVER_RECALLED", "OVER_RECALLED", "STALE"];
 
 export function addMemory(program: Command): void {
   const memory = program.command("memory").description("store, search, explain, correct and forget memories");
@@ -39,27 +51,28 @@ export function addMemory(program: Command): void {
     .option("--importance <number>", "from 0 to 1", (text) => (text === "0" ? 0 : positiveNumber(text)))
     .option("--expires-in <duration>", "it is not recalled after that", fromNow)
     .option("--expected-version <version>", VERSION_HELP, wholeNumber(0))
-    .action(async (agent: string, words: string[], options: Options) => {
+    .action(async (agent: string, words: string[], options: RememberOptions) => {
       const { subject, kind, key, space, importance, expiresIn: expiresAt, expectedVersion } = options;
-      const memories = [
-        { agent, text: words.join(" "), subject, kind, key, space, importance, expiresAt, expectedVersion },
-      ];
-      const [stored] = await mutate<{ id: string }[]>(
-        await Client.connect(options),
-        "remember",
-        { memories: ["[MemoryInput!]!", memories] },
-        MEMORY_FIELDS,
-      );
+      const memory = {
+        agent,
+        text: words.join(" "),
+        subject,
+        kind,
+        key,
+        space,
+        importance,
+        expiresAt,
+        expectedVersion,
+      };
+      const [stored] = (await (await Client.connect(options)).request(RememberDocument, { memory })).remember;
       printResult(options, stored, () => stored?.id ?? "");
     });
 
   filtered("recall <agent> <query...>", "search an agent's memory").action(
     async (agent: string, words: string[], options: Options) => {
       const limit = options.limit ?? RECALLED_BY_DEFAULT;
-      const { recall } = await (await Client.connect(options)).request<{ recall: Recollection[] }>(
-        `query ($input: RecallInput!) { recall(input: $input) { score overtaken memory { ${MEMORY_FIELDS} } } }`,
-        { input: { ...filterOf(agent, options), query: words.join(" "), limit } },
-      );
+      const input = { ...filterOf(agent, options), query: words.join(" "), limit };
+      const { recall } = await (await Client.connect(options)).request(RecallDocument, { input });
       printRecords(
         options,
         recall.map(({ memory: found, ...rest }) => ({ ...found, ...rest })),
@@ -85,12 +98,8 @@ export function addMemory(program: Command): void {
 
   clientCommand(memory, "correct <memory> <text...>", "give a memory another text, unless it has changed").action(
     async (id: string, words: string[], options: Options) => {
-      const stored = await mutate<{ id: string }>(
-        await Client.connect(options),
-        "correctMemory",
-        { id: ["ID!", id], text: ["String!", words.join(" ")] },
-        MEMORY_FIELDS,
-      );
+      const client = await Client.connect(options);
+      const { stored } = await client.request(CorrectMemoryDocument, { id, text: words.join(" ") });
       printResult(options, stored, () => stored.id);
     },
   );
@@ -98,7 +107,9 @@ export function addMemory(program: Command): void {
   clientCommand(memory, "forget <memory>", "delete a memory for good, with what is derived from it")
     .option("--dry-run", "list what would be deleted, and delete nothing")
     .option("--expected-version <version>", VERSION_HELP, wholeNumber(0))
-    .action((id: string, options: Options) => (options.dryRun ? listForgettable(id, options) : forget(id, options)));
+    .action((id: string, options: ForgetOptions) =>
+      options.dryRun ? listForgettable(id, options) : forget(id, options),
+    );
 
   clientCommand(memory, "explain <memory> <task>", "was it stored, retrieved and in the prompt?")
     .option("--step <step>", "counted from 1; default: the latest", wholeNumber(1))
@@ -106,15 +117,10 @@ export function addMemory(program: Command): void {
 
   clientCommand(memory, "consolidate <agent>", "merge, raise, expire and archive now").action(
     async (agent: string, options: Options) => {
-      const run = await mutate<{ tally: object; tasks: string[] }>(
-        await Client.connect(options),
-        "consolidateMemory",
-        { agent: ["String!", agent] },
-        "tally tasks",
-      );
+      const { run } = await (await Client.connect(options)).request(ConsolidateMemoryDocument, { agent });
       printResult(options, run, () =>
         table([
-          ...Object.entries(run.tally).map(([name, count]) => [name, String(count)]),
+          ...Object.entries(run.tally ?? {}).map(([name, count]) => [name, String(count)]),
           ...run.tasks.map((id) => ["task", id]),
         ]),
       );
@@ -132,55 +138,32 @@ function filterOf(agent: string, { subject, kind, entity, asOf, history }: Optio
   return { agent, subject, kind, entity, asOf, history };
 }
 
-async function listOf(agent: string, options: Options, finding?: string): Promise<object[]> {
+async function listOf(agent: string, options: Options, finding?: MemoryFinding) {
   const client = await Client.connect(options);
-  const query = `query ($filter: MemoryFilter!, $finding: MemoryFinding, $after: String, $first: Int) {
-    page: memories(filter: $filter, finding: $finding, after: $after, first: $first) { nodes { ${MEMORY_FIELDS} recalls } ${PAGE_FIELDS} } }`;
-  const filter = filterOf(agent, options);
-  return allPages(
-    async (after, first) =>
-      (await client.request<{ page: Page<object> }>(query, { filter, finding, after, first })).page,
-    Number(options.limit ?? Infinity),
-  );
+  return allPages(pagesOf(client, MemoriesDocument, { filter: filterOf(agent, options), finding }), options.limit);
 }
 
 const noMemory = (id: string) =>
   new CommandFailure(`There is no memory "${id}". List them with "perdure memory list".`);
 
 async function listForgettable(id: string, options: Options): Promise<void> {
-  const client = await Client.connect(options);
-  const query = `query ($id: ID!, $after: String) {
-    page: forgetDryRun(id: $id, after: $after) { nodes { ${MEMORY_FIELDS} } ${PAGE_FIELDS} } }`;
-  const memories = await allPages(
-    async (after) => (await client.request<{ page: Page<object> }>(query, { id, after })).page,
-  );
+  const memories = await allPages(pagesOf(await Client.connect(options), ForgettableDocument, { id }));
   if (memories.length === 0) throw noMemory(id);
   printRecords(options, memories, COLUMNS, "");
 }
 
-async function forget(id: string, options: Options): Promise<void> {
+async function forget(id: string, options: ForgetOptions): Promise<void> {
   const client = await Client.connect(options);
-  const { memory } = await client.request<{ memory: { status: string } | null }>(
-    "query ($id: ID!) { memory(id: $id) { status } }",
-    { id },
-  );
-  if (!(await mutate(client, "forget", { id: ["ID!", id], expectedVersion: ["Int", options.expectedVersion] }, "")))
-    throw noMemory(id);
+  const { memory } = await client.request(MemoryStatusDocument, { id });
+  const { forgotten } = await client.request(ForgetDocument, { id, expectedVersion: options.expectedVersion });
+  if (!forgotten) throw noMemory(id);
   const rest = memory?.status === "SUPERSEDED" ? ". It was an earlier version, and the latest stays." : "";
   printResult(options, { id, forgotten: true }, () => `${id}: forgotten${rest}`);
 }
 
-async function explain(id: string, taskId: string, options: Options): Promise<void> {
-  type Explained = Record<"stored" | "retrieved" | "inPrompt", boolean> & {
-    step: number;
-    rank: number | null;
-    reason: string;
-  };
-  const { found } = await (await Client.connect(options)).request<{ found: Explained }>(
-    `query ($id: ID!, $taskId: ID!, $step: Int) {
-      found: explainMemory(id: $id, taskId: $taskId, step: $step) { step stored retrieved rank score inPrompt reason } }`,
-    { id, taskId, step: options.step },
-  );
+async function explain(id: string, taskId: string, options: CommonOptions & { step?: number }): Promise<void> {
+  const client = await Client.connect(options);
+  const { found } = await client.request(ExplainMemoryDocument, { id, taskId, step: options.step });
   const word = (holds: boolean) => (holds ? "yes" : "no");
   const rows = [
     ["Stored", word(found.stored)],

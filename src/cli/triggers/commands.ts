@@ -1,41 +1,27 @@
 import type { Command } from "commander";
 import { durationText } from "../../domain/core/time.ts";
 import { PRIORITIES } from "../../domain/task/events.ts";
-import { Client } from "../core/client.ts";
+import { Client, type Operation } from "../core/client.ts";
 import { CommandFailure } from "../core/failure.ts";
+import {
+  CreateTriggerDocument,
+  type CreateTriggerInput,
+  DeleteTriggerDocument,
+  FireTriggerDocument,
+  PauseTriggerDocument,
+  ResumeTriggerDocument,
+  TriggerDocument,
+  type TriggerFragment,
+  TriggerHistoryDocument,
+  TriggersDocument,
+} from "../core/operations.ts";
 import type { CommonOptions } from "../core/options.ts";
 import { clientCommand, jsonValue, oneOf, wholeNumber } from "../core/options.ts";
 import { indented, oneLine, printResult, table } from "../core/output.ts";
-import type { Arguments, Page } from "../core/records.ts";
-import { allPages, mutate, PAGE_FIELDS } from "../core/records.ts";
+import { allPages, pagesOf } from "../core/records.ts";
 
-const TRIGGER_FIELDS = "name kind agent goal subject cron everySeconds timeZone paused problem backlog nextTimes";
-
-interface TriggerRecord {
-  name: string;
-  kind: string;
-  agent: string;
-  goal: string | null;
-  cron: string | null;
-  everySeconds: number | null;
-  timeZone: string;
-  paused: boolean;
-  problem: string | null;
-  backlog: number;
-  nextTimes: string[];
-}
-
-interface EntryRecord {
-  type: string;
-  at: string;
-  reason: string | null;
-  instant: string | null;
-  count: number | null;
-  taskId: string | null;
-  message: string | null;
-}
-
-type Options = CommonOptions & Record<string, unknown>;
+type Options = CommonOptions & { limit?: number; payload?: unknown; idempotencyKey?: string };
+type CreateOptions = CommonOptions & Omit<CreateTriggerInput, "name" | "agent" | "goal" | "after"> & { after?: string };
 
 export function addTriggers(program: Command): void {
   clientCommand(program, "triggers", "list the triggers, with their next times").action(list);
@@ -56,17 +42,23 @@ export function addTriggers(program: Command): void {
     .option("--context <json>", "trusted values for tools and approval rules", jsonValue)
     .option("--priority <priority>", "urgent, high, normal or low", oneOf(PRIORITIES))
     .option("--replace", "take the place of another trigger of that name")
-    .action((name: string, agent: string, words: string[], options: Options) => {
+    .action((name: string, agent: string, words: string[], options: CreateOptions) => {
       const { url, token, data, json, after, ...settings } = options;
-      const input = { ...settings, name, agent, goal: words.join(" "), after: after && { agent: after } };
-      return change("createTrigger", { input: ["CreateTriggerInput!", input] }, options);
+      const input = {
+        ...settings,
+        name,
+        agent,
+        goal: words.join(" "),
+        after: after === undefined ? undefined : { agent: after },
+      };
+      return change(options, CreateTriggerDocument, { input });
     });
-  for (const [verb, description] of Object.entries({
-    pause: "stop a trigger firing",
-    resume: "let a trigger fire again",
-  })) {
+  for (const [verb, description, mutation] of [
+    ["pause", "stop a trigger firing", PauseTriggerDocument],
+    ["resume", "let a trigger fire again", ResumeTriggerDocument],
+  ] as const) {
     clientCommand(trigger, `${verb} <name>`, description).action((name: string, options: Options) =>
-      change(`${verb}Trigger`, { name: ["String!", name] }, options),
+      change(options, mutation, { name }),
     );
   }
   clientCommand(trigger, "fire <name>", "start a run now")
@@ -75,26 +67,22 @@ export function addTriggers(program: Command): void {
     .action(fire);
   clientCommand(trigger, "delete <name>", "remove a trigger that is not in the config").action(
     async (name: string, options: Options) => {
-      await mutate(await Client.connect(options), "deleteTrigger", { name: ["String!", name] }, "");
+      await (await Client.connect(options)).request(DeleteTriggerDocument, { name });
       printResult(options, { name, deleted: true }, () => `${name}: deleted`);
     },
   );
 }
 
-function scheduleText({ kind, cron, everySeconds, timeZone }: TriggerRecord): string {
+function scheduleText({ kind, cron, everySeconds, timeZone }: TriggerFragment): string {
   if (cron !== null) return `${cron} (${timeZone})`;
   const every = everySeconds === null ? [] : [`every ${durationText(everySeconds * 1000)}`];
   return [...(kind === "INTERVAL" ? [] : [kind.toLowerCase().replace("_", " ")]), ...every].join(", ");
 }
 
-const stateText = ({ paused, problem }: TriggerRecord) => (paused ? "paused" : problem ? "failing" : "active");
+const stateText = ({ paused, problem }: TriggerFragment) => (paused ? "paused" : problem ? "failing" : "active");
 
 async function list(options: Options): Promise<void> {
-  const client = await Client.connect(options);
-  const query = `query ($after: String) { page: triggers(after: $after) { nodes { ${TRIGGER_FIELDS} } ${PAGE_FIELDS} } }`;
-  const triggers = await allPages(
-    async (after) => (await client.request<{ page: Page<TriggerRecord> }>(query, { after })).page,
-  );
+  const triggers = await allPages(pagesOf(await Client.connect(options), TriggersDocument, {}));
   const rows = triggers.map((each) => [
     each.name,
     each.agent,
@@ -110,17 +98,14 @@ async function list(options: Options): Promise<void> {
 
 async function show(name: string, options: Options): Promise<void> {
   const client = await Client.connect(options);
-  const part = async <Part>(fields: string, declared = "", variables = {}) => {
-    const query = `query ($name: String! ${declared}) { trigger(name: $name) { ${fields} } }`;
-    const { trigger } = await client.request<{ trigger: Part | null }>(query, { name, ...variables });
+  const found = <Part>({ trigger }: { trigger: Part | null }) => {
     if (!trigger) throw new CommandFailure(`There is no trigger "${name}". List them with "perdure triggers".`);
     return trigger;
   };
-  const trigger = await part<TriggerRecord>(TRIGGER_FIELDS);
-  const entries = `history(after: $after, newestFirst: true) { nodes { type at reason instant count taskId message } ${PAGE_FIELDS} }`;
+  const trigger = found(await client.request(TriggerDocument, { name }));
   const latest = await allPages(
-    async (after) => (await part<{ history: Page<EntryRecord> }>(entries, "$after: String", { after })).history,
-    Number(options.limit),
+    async (paging) => found(await client.request(TriggerHistoryDocument, { name, ...paging })).history,
+    options.limit,
   );
   const history = latest.toReversed();
   const rows = history.map(({ at, type, reason, instant, count, taskId, message }) => [
@@ -132,7 +117,7 @@ async function show(name: string, options: Options): Promise<void> {
   printResult(options, { ...trigger, history }, () => `${triggerText(trigger)}\n\nHistory\n${indented(table(rows))}`);
 }
 
-function triggerText(trigger: TriggerRecord): string {
+function triggerText(trigger: TriggerFragment): string {
   const { name, agent, goal, problem, nextTimes } = trigger;
   const rows = [
     ["Fires", scheduleText(trigger)],
@@ -143,23 +128,19 @@ function triggerText(trigger: TriggerRecord): string {
   return `Trigger ${name} of ${agent}: ${stateText(trigger)}\n${indented(table(rows.filter(([, value]) => value)))}`;
 }
 
-async function change(mutation: string, args: Arguments, options: Options): Promise<void> {
-  const trigger = await mutate<TriggerRecord>(await Client.connect(options), mutation, args, TRIGGER_FIELDS);
+async function change<V>(
+  options: CommonOptions,
+  mutation: Operation<{ trigger: TriggerFragment }, V>,
+  variables: NoInfer<V>,
+) {
+  const { trigger } = await (await Client.connect(options)).request(mutation, variables);
   printResult(options, trigger, () => triggerText(trigger));
 }
 
 async function fire(name: string, options: Options): Promise<void> {
-  const args: Arguments = {
-    name: ["String!", name],
-    payload: ["JSON", options.payload],
-    idempotencyKey: ["String", options.idempotencyKey],
-  };
-  const delivery = await mutate<{ taskId: string | null }>(
-    await Client.connect(options),
-    "fireTrigger",
-    args,
-    "id duplicate taskId",
-  );
+  const { payload, idempotencyKey } = options;
+  const client = await Client.connect(options);
+  const { delivery } = await client.request(FireTriggerDocument, { name, payload, idempotencyKey });
   printResult(
     options,
     delivery,

@@ -1,20 +1,20 @@
 import { mkdir, readdir, symlink, writeFile } from "node:fs/promises";
 import { dirname, posix, resolve, sep } from "node:path";
 import type { Command } from "commander";
-import type { LeftOutFile } from "../../domain/workspaces/events.ts";
 import { leftOutText } from "../../domain/workspaces/left-out.ts";
 import { Client } from "../core/client.ts";
 import { CommandFailure } from "../core/failure.ts";
+import {
+  FileContentDocument,
+  type FileFragment,
+  FilesDocument,
+  LeftOutFilesDocument,
+  SkippedFilesDocument,
+  type TaskFragment,
+} from "../core/operations.ts";
 import { type CommonOptions, clientCommand, wholeNumber } from "../core/options.ts";
 import { indented, oneLine, print, printNotice, printResult, table } from "../core/output.ts";
-import { fetchTask, type TaskRecord, taskList, taskPart } from "../core/records.ts";
-
-interface FileRecord {
-  path: string;
-  bytes: number;
-  executable: boolean;
-  linkTarget: string | null;
-}
+import { fetchTask, taskList, taskPart } from "../core/records.ts";
 
 type Options = CommonOptions & { at?: number; output?: string };
 
@@ -29,7 +29,7 @@ async function files(id: string, given: string | undefined, options: Options): P
   const client = await Client.connect(options);
   const task = await fetchTask(client, id, options.at);
   const wanted = posix.normalize(given ?? ".").replace(/\/$/, "");
-  const all = await taskList<FileRecord>(client, task, ["workspace", "files"], "path bytes executable linkTarget");
+  const all = await taskList(client, task, FilesDocument, ({ workspace }) => workspace?.files);
   const isWanted = ({ path }: { path: string }) => wanted === "." || `${path}/`.startsWith(`${wanted}/`);
   const found = all.filter(isWanted);
   const omission = found[0]?.path === wanted ? undefined : await omissionIn(client, task, isWanted);
@@ -40,15 +40,10 @@ async function files(id: string, given: string | undefined, options: Options): P
 }
 
 /** Says what the snapshot left out of the wanted files, if it may have left out any. */
-async function omissionIn(client: Client, task: TaskRecord, isWanted: (file: LeftOutFile) => boolean) {
-  const { workspace } = await taskPart<{ workspace: { skipped: number } | null }>(
-    client,
-    task.id,
-    "workspace { skipped }",
-    { at: task.revision },
-  );
+async function omissionIn(client: Client, task: TaskFragment, isWanted: (file: { path: string }) => boolean) {
+  const { workspace } = await taskPart(client, SkippedFilesDocument, { id: task.id, at: task.revision });
   if (!workspace?.skipped) return undefined;
-  const named = await taskList<LeftOutFile>(client, task, ["workspace", "leftOut"], "path bytes limit keptIn");
+  const named = await taskList(client, task, LeftOutFilesDocument, ({ workspace }) => workspace?.leftOut);
   const lines = named.filter(isWanted).map((file) => `${leftOutText(file)} is in ${file.keptIn}`);
   if (named.length < workspace.skipped)
     lines.push(`${workspace.skipped - named.length} files in the task's folder are not named.`);
@@ -57,18 +52,13 @@ async function omissionIn(client: Client, task: TaskRecord, isWanted: (file: Lef
     : undefined;
 }
 
-async function give(client: Client, task: TaskRecord, found: FileRecord[], wanted: string, options: Options) {
+async function give(client: Client, task: TaskFragment, found: FileFragment[], wanted: string, options: Options) {
   const download = async (path: string) => {
-    type Part = { workspace: { file: { base64: string; redacted: boolean } } };
-    const part = await taskPart<Part>(
-      client,
-      task.id,
-      "workspace { file(path: $path) { base64 redacted } }",
-      { at: task.revision, path },
-      "$path: String!",
-    );
-    if (part.workspace.file.redacted) printNotice(`Part of ${oneLine(path, 4096)} is redacted.`);
-    return Buffer.from(part.workspace.file.base64, "base64");
+    const { workspace } = await taskPart(client, FileContentDocument, { id: task.id, at: task.revision, path });
+    const file = workspace?.file;
+    if (typeof file?.base64 !== "string") throw new CommandFailure(`The content of ${oneLine(path, 4096)} is gone.`);
+    if (file.redacted) printNotice(`Part of ${oneLine(path, 4096)} is redacted.`);
+    return Buffer.from(file.base64, "base64");
   };
 
   const { output } = options;
@@ -89,7 +79,7 @@ async function give(client: Client, task: TaskRecord, found: FileRecord[], wante
 }
 
 /** A model made these. So nothing is overwritten, and links come last, when nothing more is written that could follow one. */
-async function copy(found: FileRecord[], output: string, download: (path: string) => Promise<Buffer>): Promise<void> {
+async function copy(found: FileFragment[], output: string, download: (path: string) => Promise<Buffer>): Promise<void> {
   await mkdir(output, { recursive: true });
   if ((await readdir(output)).length > 0)
     throw new CommandFailure(`${output} is not empty. Name a new or empty folder.`);

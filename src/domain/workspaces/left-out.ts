@@ -1,5 +1,4 @@
 import { brief } from "../core/text.ts";
-import type { LeftOutFile } from "./events.ts";
 import type { Snapshot } from "./snapshot.ts";
 
 /** A snapshot counts all that it leaves out, and names this many. */
@@ -7,7 +6,7 @@ export const LEFT_OUT_NAMED_MAX = 1000;
 
 type Omissions = Pick<Snapshot, "skipped" | "leftOut">;
 
-export function leftOutText({ path, bytes, limit }: Pick<LeftOutFile, "path" | "bytes" | "limit">): string {
+export function leftOutText({ path, bytes, limit }: { path: string; bytes: number; limit: string | null }): string {
   return `${brief(path, 300)} (${limit === null ? "cannot be read" : `${bytes} bytes, past limits.${limit}`})`;
 }
 

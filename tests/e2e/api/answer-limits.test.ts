@@ -1,5 +1,7 @@
 import { expect, test, vi } from "vitest";
-import { listAll } from "../../../src/cli/core/records.ts";
+import { Client } from "../../../src/cli/core/client.ts";
+import { CallsDocument } from "../../../src/cli/core/operations.ts";
+import { allPages, pagesOf } from "../../../src/cli/core/records.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { times } from "../../support/async.ts";
@@ -55,11 +57,8 @@ test("an answer is refused as soon as it passes limits.responseBytes, whichever 
   expect((await api.query("{ toolCalls { nodes { arguments error } } }")).toolCalls.nodes).toHaveLength(22);
   expect((await api.query(`{ compareTasks(a: "${id}", b: "${id}") { identical } }`)).compareTasks.identical).toBe(true);
 
-  const asTheCommandLists = await listAll(
-    { url: api.url, token: "admin", data: api.folder.path },
-    ["toolCalls", "ToolCallFilter", "result"],
-    {},
-  );
+  const client = await Client.connect({ url: api.url, token: "admin", data: api.folder.path });
+  const asTheCommandLists = await allPages(pagesOf(client, CallsDocument, {}));
   expect(asTheCommandLists.map(({ result }) => Number.parseInt(result, 10))).toEqual(times(22, (n) => n));
   expect(api.logged).toEqual([]);
 });
