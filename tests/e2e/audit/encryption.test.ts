@@ -61,7 +61,7 @@ async function settled(api, id) {
 }
 
 async function runExample(name, cwd, stores) {
-  const example = OTHERS[name] ?? (await import(`../../examples/${name}/demo.ts`)).default;
+  const example = OTHERS[name] ?? (await import(`../../../examples/${name}/demo.ts`)).default;
   const surroundings = await startSurroundings(example, join(cwd, ".perdure"), () => {});
   onTestFinished(surroundings.stop);
   const { model } = await modelFor(example);
