@@ -72,7 +72,13 @@ function guard(field: GraphQLField<unknown, Context>): void {
 export function checkInputs(inputs: readonly Input[], given: object, limits: Limits, owner = "", prefix = ""): void {
   for (const { name, type } of inputs) {
     const usual = getNamedType(type).name === "JSON" ? "noteBytes" : "nameBytes";
-    checkValue(Object(given)[name], type, prefix + name, LONGER[`${owner}.${name}`] ?? LONGER[name] ?? usual, limits);
+    checkValue(
+      Reflect.get(given, name),
+      type,
+      prefix + name,
+      LONGER[`${owner}.${name}`] ?? LONGER[name] ?? usual,
+      limits,
+    );
   }
 }
 

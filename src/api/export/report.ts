@@ -51,11 +51,12 @@ export async function* taskReport(services: Services, task: Task): AsyncGenerato
   const integrity = problems[0]
     ? `Damaged at ${problems[0].stream}, revision ${problems[0].revision}: ${problems[0].message}`
     : `Intact. ${seal ? `Seal ${seal.number} of ${seal.at}` : "No seal yet"}; ${unsealedEvents} events are not sealed.`;
+  const start = (await reader.eventAt(task.id, task.goalRevision))?.content;
   const facts = {
     Agent: `${task.agent}, version ${task.agentVersion}`,
     "Started by": trigger ? `The trigger ${trigger}` : task.startedBy,
     Subject: task.subjectRef && ((await log.subjectOf(task))?.name ?? "Erased"),
-    Goal: Object((await reader.eventAt(task.id, task.goalRevision))?.content).goal ?? "Erased",
+    Goal: start && "goal" in start ? start.goal : "Erased",
     Kind: KIND_MARKS[kind],
     Status: status,
     Answer: await reader.answer(task),
@@ -87,7 +88,7 @@ export async function* taskReport(services: Services, task: Task): AsyncGenerato
   for await (const page of log.pages(taskStream(task.id), 0, task.revision)) {
     for (const stored of page.filter(({ type }) => !LEFT_OUT.has(type))) {
       const { at, revision, type, actor, onBehalfOf, data, content, erased } = await eventRecord(services, stored);
-      const { tool, model, cause, resolution, stage } = Object(data);
+      const { tool, model, cause, resolution, stage }: Record<string, unknown> = data;
       const details = erased ? "Erased" : described(content);
       yield row("td", [
         at.slice(0, 19).replace("T", " "),

@@ -1,4 +1,5 @@
 import { Arg, Args, Ctx, FieldResolver, Int, Mutation, Query, Resolver, Root } from "type-graphql";
+import { z } from "zod";
 import { PerdureError } from "../../domain/core/errors.ts";
 import { allEvents } from "../../domain/log/catalog.ts";
 import type { EventRef } from "../../domain/log/envelope.ts";
@@ -24,6 +25,17 @@ function named(name: string, state: Trigger): NamedTrigger {
   const { rules, goal, paused, problem } = state;
   return { ...rules, name, goal, paused, problem, everySeconds: rules.everyMs && rules.everyMs / 1000, state };
 }
+
+/** What a history shows of an event's data, whichever of these its type has. */
+const entrySchema = z
+  .object({
+    reason: z.string(),
+    cause: z.string(),
+    instant: z.number().nullable(),
+    count: z.int(),
+    task: z.string().nullable(),
+  })
+  .partial();
 
 @Resolver(() => TriggerType)
 export class TriggerResolver {
@@ -131,7 +143,7 @@ export class TriggerResolver {
     const entryAt = async (place: EventRef) => {
       const event = await log.storedAt(place);
       const { at, data, content } = await log.open(allEvents, event);
-      const { reason, cause, instant, count, task } = Object(data);
+      const { reason, cause, instant, count, task } = entrySchema.parse(data);
       return {
         type: event.type,
         at,
@@ -139,7 +151,7 @@ export class TriggerResolver {
         instant,
         count,
         taskId: task,
-        message: Object(content).message,
+        message: content && "message" in content ? content.message : undefined,
         event,
       };
     };

@@ -80,6 +80,5 @@ export async function importFresh(file: string, library: object, cache?: string)
     async: true,
     forceTranspile: true,
   });
-  const { __esModule: isModule } = Object(exported);
-  return isModule ? (exported as Record<string, unknown>) : { default: exported };
+  return isJsonObject(exported) && exported.__esModule ? exported : { default: exported };
 }

@@ -1,4 +1,5 @@
 import { isJsonObject, parseJson } from "../../domain/core/json.ts";
+import { valueAt } from "../core/value-at.ts";
 import type { Environment } from "./deploy.ts";
 import { configSchema } from "./schema.ts";
 
@@ -33,9 +34,9 @@ export function readScalars(config: unknown): unknown {
   for (const issue of configSchema.safeParse(config).error?.issues ?? []) {
     const key = issue.path.at(-1);
     if (issue.code !== "invalid_type" || key === undefined || !["number", "boolean"].includes(issue.expected)) continue;
-    const parent = Object(issue.path.slice(0, -1).reduce((inner, step) => Object(inner)[step], copy));
-    const spelled = typeof parent[key] === "string" ? parseJson(parent[key]) : undefined;
-    if (typeof spelled === issue.expected) parent[key] = spelled;
+    const text = valueAt(copy, issue.path);
+    const spelled = typeof text === "string" ? parseJson(text) : undefined;
+    if (typeof spelled === issue.expected) Reflect.set(valueAt(copy, issue.path.slice(0, -1)) as object, key, spelled);
   }
   return copy;
 }

@@ -58,14 +58,14 @@ export class DataFolder {
   async secret(name: string, encoding: "base64" | "base64url"): Promise<string> {
     const existing = await this.read(name);
     if (existing !== undefined) return existing;
-    const newEvent = `${name}.${randomBytes(6).toString("hex")}`;
-    await this.write(newEvent, randomBytes(32).toString(encoding));
+    const draft = `${name}.${randomBytes(6).toString("hex")}`;
+    await this.write(draft, randomBytes(32).toString(encoding));
     try {
-      await link(this.file(newEvent), this.file(name));
+      await link(this.file(draft), this.file(name));
     } catch (error) {
       if (errorCode(error) !== "EEXIST") throw error;
     } finally {
-      await rm(this.file(newEvent));
+      await rm(this.file(draft));
     }
     return this.secret(name, encoding);
   }

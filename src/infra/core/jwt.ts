@@ -7,6 +7,7 @@ import { messageOf, PerdureError } from "../../domain/core/errors.ts";
 import { isJsonObject } from "../../domain/core/json.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { httpUrl, section } from "../config/fields.ts";
+import { valueAt } from "./value-at.ts";
 
 export const jwtSchema = section({
   issuer: z.string().min(1),
@@ -61,8 +62,7 @@ export function jwtGrants(
   return async (token) => {
     const payload = await payloadOf(token);
     // A claim's own name may hold dots, as one that is a URL does.
-    const claim = (name: string): unknown =>
-      payload[name] ?? name.split(".").reduce((inner, key) => Object(inner)[key], payload);
+    const claim = (name: string): unknown => payload[name] ?? valueAt(payload, name.split("."));
     // A token that says whom it is for is for nobody else, whichever client asked for it.
     for (const name of payload.aud === undefined ? [claims.audience] : [claims.audience, "aud"]) {
       if (![claim(name)].flat().some((named) => [audience].flat().some((ours) => ours === named)))

@@ -2,6 +2,7 @@ import { createHmac, timingSafeEqual } from "node:crypto";
 import { z } from "zod";
 import { sha256 } from "../../domain/core/digest.ts";
 import { PerdureError } from "../../domain/core/errors.ts";
+import { isJsonObject } from "../../domain/core/json.ts";
 import type { WebhookVerify } from "../../runtime/triggers/contract.ts";
 
 const PREFIX = "whsec_";
@@ -35,7 +36,7 @@ export function signedWith(secrets: readonly string[]): WebhookVerify {
       );
       if (STANDARD_LEAD.test(body)) throw unsigned("Its body is a Standard Webhooks message, not one of GitHub's.");
       const event = headers["x-github-event"];
-      const { zen, hook_id: hook } = Object(request.payload);
+      const { zen, hook_id: hook } = isJsonObject(request.payload) ? request.payload : {};
       // GitHub sends a ping when a webhook is set up. It tells of nothing that happened.
       const isPing = event === "ping" || (zen !== undefined && hook !== undefined);
       return isPing ? { reply: { ok: true } } : { id: `sha256=${sha256(body)}`, event };

@@ -2,7 +2,7 @@ import { pino } from "pino";
 import { messageOf } from "../../domain/core/errors.ts";
 import type { Scrub } from "../../domain/redaction/redaction.ts";
 import type { Logger } from "../../runtime/core/logger.ts";
-import { errorCode, SetupError } from "../core/setup-error.ts";
+import { errorCode, hasErrorCode, SetupError } from "../core/setup-error.ts";
 import { isFromUserCode, StrayError } from "../core/user-code.ts";
 
 const LEVELS = ["debug", "info", "warn", "error", "silent"];
@@ -34,7 +34,7 @@ function describeError(given: unknown, withText: boolean) {
   const error = given instanceof StrayError ? given.cause : given;
   const [message, code] = [messageOf(error), errorCode(error)];
   const stack = error instanceof Error ? String(error.stack) : undefined;
-  const mayQuote = isFromUserCode(given) || error instanceof SyntaxError || DATA_EXCEPTION.test(code ?? "");
+  const mayQuote = isFromUserCode(given) || error instanceof SyntaxError || hasErrorCode(error, DATA_EXCEPTION);
   if (withText || !mayQuote) return { message, code, stack };
   const frames = stack?.replace(message, "").match(/^ {4}at .*/gm);
   return { type: error instanceof Error ? error.name : typeof error, code, stack: frames?.join("\n") };

@@ -58,10 +58,7 @@ function span<T>(
       try {
         return await work(current);
       } catch (error) {
-        markFailed(
-          current,
-          error instanceof ModelError ? String(error.failure.status ?? error.failure.kind) : Object(error).name,
-        );
+        markFailed(current, errorType(error));
         throw error;
       } finally {
         current.end();
@@ -71,4 +68,9 @@ function span<T>(
 
 function markFailed(span: Span, type: string | undefined): void {
   span.setAttribute("error.type", type ?? "_OTHER").setStatus({ code: SpanStatusCode.ERROR });
+}
+
+function errorType(error: unknown): string | undefined {
+  if (error instanceof ModelError) return String(error.failure.status ?? error.failure.kind);
+  return error instanceof Error ? error.name : undefined;
 }

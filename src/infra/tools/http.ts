@@ -73,7 +73,7 @@ export function undoAtEndpoint(endpoint: HttpEndpoint, maxBytes: number) {
   const call = callEndpoint(endpoint, maxBytes);
 
   return (input: unknown, context: CompensationContext) => {
-    const args = { ...Object(input), result: context.result };
+    const args = { ...(isJsonObject(input) && input), result: context.result };
     return call(args, context, { "Perdure-Undoes": context.originalKey });
   };
 }
@@ -140,13 +140,13 @@ export function postTo(
       }
     : { hosts, secrets: [], maxBytes };
   return (input: unknown, { idempotencyKey, signal }: ToolContext) => {
-    const request = { method: "POST", url: fixed ?? urlIn(input), body: JSON.stringify(Object(input).body) };
+    const request = { method: "POST", url: fixed ?? urlIn(input), body: JSON.stringify(argumentsIn(input).body) };
     return exchange({ ...request, headers: { ...JSON_BODY, "Idempotency-Key": idempotencyKey } }, reach, signal);
   };
 }
 
 function urlIn(input: unknown): URL {
-  const url = URL.parse(Object(input).url);
+  const url = URL.parse(String(argumentsIn(input).url));
   if (!url) throw new ToolError("The url must look like https://host/path.");
   return url;
 }

@@ -8,6 +8,7 @@ import { definitionOf, triggerFields } from "../../domain/triggers/settings.ts";
 import type { DeployedTrigger, HeartbeatCheck, WebhookVerify } from "../../runtime/triggers/contract.ts";
 import { code, functionOr, headers, httpUrl, secret, section } from "../config/fields.ts";
 import { traced } from "../core/user-code.ts";
+import { valueAt } from "../core/value-at.ts";
 import { signedWith } from "../http/signatures.ts";
 import { lookAtFiles } from "./files.ts";
 import { lookAtUrl } from "./url.ts";
@@ -17,11 +18,7 @@ type Picker = (payload: any) => unknown;
 
 /** A dotted path into a payload, or a function of it. */
 const pickSchema = functionOr<Picker, z.ZodString>(z.string().min(1)).transform(
-  (pick): Picker =>
-    typeof pick === "function"
-      ? pick
-      : (payload) =>
-          pick.split(".").reduce((inner, key) => (Object.hasOwn(Object(inner), key) ? inner[key] : undefined), payload),
+  (pick): Picker => (typeof pick === "function" ? pick : (payload) => valueAt(payload, pick.split("."))),
 ) as z.ZodType<Picker, string | Picker>;
 
 const signingSecret = secret.refine(

@@ -2,7 +2,7 @@ import type { Stats } from "node:fs";
 import { lstat, readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { isToolError } from "../../runtime/tools/contract.ts";
-import { errorCode } from "../core/setup-error.ts";
+import { errorCode, hasErrorCode } from "../core/setup-error.ts";
 import { holding } from "./jail.ts";
 
 export interface Found {
@@ -31,8 +31,7 @@ export async function walk(
         for (const each of await holding(here, (inner) => walk(inner, visit, `${path}/`))) unreadable.push(each);
       }
     } catch (error) {
-      if (!["ENOENT", "EACCES", "ELOOP", "ENOTDIR"].includes(errorCode(error) ?? "") && !isToolError(error))
-        throw error;
+      if (!hasErrorCode(error, ["ENOENT", "EACCES", "ELOOP", "ENOTDIR"]) && !isToolError(error)) throw error;
       // What has just gone is no loss, but a name that is not UTF-8 is not found either.
       if (errorCode(error) !== "ENOENT" || name.includes("\uFFFD")) unreadable.push(path);
     }

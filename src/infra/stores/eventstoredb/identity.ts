@@ -7,6 +7,7 @@ import {
   NO_STREAM,
   WrongExpectedVersionError,
 } from "@eventstore/db-client";
+import { z } from "zod";
 import { retryWhileUnavailable } from "../../../runtime/core/retry.ts";
 import type { Position } from "../../../runtime/log/event-store.ts";
 import { SetupError } from "../../core/setup-error.ts";
@@ -43,6 +44,9 @@ export async function identify(connection: Connection, stream: string): Promise<
   }
 }
 
+const logCreated = z.object({ logId: z.string() });
+const databaseBound = z.object({ database: z.string() });
+
 async function readOrCreate(connection: Connection, stream: string): Promise<Identity> {
   let [record] = await identityRecords(connection, stream);
   if (!record) {
@@ -50,14 +54,14 @@ async function readOrCreate(connection: Connection, stream: string): Promise<Ide
     await appendOnce(connection, stream, created, NO_STREAM);
     [record] = await identityRecords(connection, stream);
   }
-  const { logId } = Object(record?.data);
-  if (!record || typeof logId !== "string") throw new Error(`the stream ${stream} does not hold a log's id`);
+  const logId = logCreated.safeParse(record?.data).data?.logId;
+  if (!record || logId === undefined) throw new Error(`the stream ${stream} does not hold a log's id`);
   return { logId, position: positionOf(record) };
 }
 
 /** The id of the Postgres database that holds this log's keys and leases, if one has been bound. */
 export async function boundDatabase(connection: Connection, stream: string): Promise<string | undefined> {
-  return Object((await identityRecords(connection, stream)).at(-1)?.data).database;
+  return databaseBound.safeParse((await identityRecords(connection, stream)).at(-1)?.data).data?.database;
 }
 
 /** Of two that bind at once, one wins, so the caller reads the binding again. */

@@ -2,7 +2,7 @@ import pg from "pg";
 import { messageOf, PerdureError } from "../../../domain/core/errors.ts";
 import { MAX_TIMER_MS } from "../../../runtime/core/notifier.ts";
 import type { QueryOptions, Sql } from "../../../runtime/core/sql.ts";
-import { SetupError } from "../../core/setup-error.ts";
+import { hasErrorCode, SetupError } from "../../core/setup-error.ts";
 import { DURABLE_COMMITS } from "./durability.ts";
 import { certificateRemedy, withStrictSslMode } from "./tls.ts";
 
@@ -74,10 +74,10 @@ export class Database implements Sql {
     try {
       return (await this.queryPastDeadlocks(statement)).rows ?? [];
     } catch (error) {
-      if (error instanceof pg.DatabaseError && CANNOT_WRITE.includes(error.code ?? ""))
+      if (error instanceof pg.DatabaseError && hasErrorCode(error, CANNOT_WRITE))
         this.refusedWrite = { message: error.message, at: performance.now() };
       const passing =
-        error instanceof pg.DatabaseError ? PASSING_STATES.test(error.code ?? "") : !(error instanceof TypeError);
+        error instanceof pg.DatabaseError ? hasErrorCode(error, PASSING_STATES) : !(error instanceof TypeError);
       if (!passing) throw error;
       throw new PerdureError("UNAVAILABLE", `Postgres is unavailable: ${messageOf(error)}.`, { cause: error });
     }

@@ -35,6 +35,10 @@ export const headingSchema = z.object({
 });
 export type BackupHeading = z.infer<typeof headingSchema>;
 
+const batchSchema = z.object({ table: z.enum(TABLES), rows: z.array(z.unknown()) });
+const countsSchema = z.object({ counts: z.record(z.string(), z.number()) });
+const proofSchema = z.object({ rows: z.array(z.object({ proof: z.string() })) });
+
 /** One snapshot, so servers may go on running. Gives the number of events. */
 export function dumpTables(
   database: Database,
@@ -66,8 +70,8 @@ export function dumpTables(
 export async function proofIn(lines: AsyncIterable<string>): Promise<Buffer | undefined> {
   for await (const line of lines) {
     if (!line.startsWith(`{"table":"${PROOF_TABLE}"`)) continue;
-    const proof = Object(parseJson(line)).rows?.[0]?.proof;
-    return typeof proof === "string" ? Buffer.from(proof.replace("\\x", ""), "hex") : undefined;
+    const proof = proofSchema.safeParse(parseJson(line)).data?.rows[0]?.proof;
+    return proof === undefined ? undefined : Buffer.from(proof.replace("\\x", ""), "hex");
   }
 }
 
@@ -97,11 +101,12 @@ export async function loadTables(
     const loaded: Record<string, number> = {};
     let expected: unknown;
     for await (const line of lines) {
-      const { table, rows, counts } = Object(parseJson(line));
-      expected = counts;
-      if (counts) continue;
-      if (!TABLES.includes(table) || !Array.isArray(rows))
-        throw new SetupError("The backup is damaged. Nothing was restored.");
+      const value = parseJson(line);
+      expected = countsSchema.safeParse(value).data?.counts;
+      if (expected) continue;
+      const batch = batchSchema.safeParse(value).data;
+      if (!batch) throw new SetupError("The backup is damaged. Nothing was restored.");
+      const { table, rows } = batch;
       await client.query(`insert into ${table} select * from json_populate_recordset(null::${table}, $1)`, [
         JSON.stringify(rows),
       ]);

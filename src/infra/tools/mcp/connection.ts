@@ -54,7 +54,7 @@ export class McpConnection {
 
   /** `pingFirst`: a call sent to a server that has just left would have an unknown outcome, and this one must not. */
   async call(name: string, input: unknown, signal: AbortSignal, pingFirst = false): Promise<Json> {
-    const request = { method: "tools/call", params: { name, arguments: Object(input) } } as const;
+    const request = { method: "tools/call", params: { name, arguments: input } } as const;
     const result = await this.ask((client) => {
       if (signal.aborted) throw new ServerAwayError(`The MCP server ${this.name} did not connect in time.`);
       return client.request(request, resultSchema, { signal, timeout: MAX_TIMER_MS });

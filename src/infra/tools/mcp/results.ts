@@ -1,6 +1,6 @@
 import { ContentBlockSchema } from "@modelcontextprotocol/sdk/types.js";
 import { z } from "zod";
-import { equalJson, type Json, parseExactJson } from "../../../domain/core/json.ts";
+import { equalJson, isJsonObject, type Json, parseExactJson } from "../../../domain/core/json.ts";
 import { JSON_CEILING, limitPassedBy } from "../../../domain/core/json-size.ts";
 
 /** The tool has run by now, so a result that bends the format must not make its outcome unknown. */
@@ -33,8 +33,7 @@ function valueIn(text: string): Json | undefined {
 
 /** A model is sent only text, so other content is named and left out. */
 function textOfPart(given: unknown): string {
-  const { type, text } = Object(given);
-  if (type === "text" && typeof text === "string") return text;
+  if (isJsonObject(given) && given.type === "text" && typeof given.text === "string") return given.text;
   const part = ContentBlockSchema.safeParse(given).data;
   if (!part || part.type === "text") return "[content of an unknown form, not shown]";
   if (part.type === "resource_link") return `[${part.name}: ${part.uri}]`;

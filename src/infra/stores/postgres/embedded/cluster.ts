@@ -22,15 +22,15 @@ export async function ensureCluster(installation: Installation, major: string, p
     );
   }
 
-  const newEvent = `draft-${process.pid}`;
+  const draft = `draft-${process.pid}`;
   const passwordFile = join(home, "password");
   await mkdir(home, { recursive: true, mode: 0o700 });
-  await rm(join(home, newEvent), { recursive: true, force: true });
+  await rm(join(home, draft), { recursive: true, force: true });
   await writeFile(passwordFile, password, { mode: 0o600 });
   if (isRoot()) await Promise.all([home, passwordFile].map((path) => chown(path, NOBODY, NOBODY)));
   const { code, output } = await finished(
     launch(installation, "initdb", (reach) => [
-      `--pgdata=${join(reach, newEvent)}`,
+      `--pgdata=${join(reach, draft)}`,
       `--username=${USER}`,
       `--pwfile=${join(reach, "password")}`,
       "--auth=scram-sha-256",
@@ -40,5 +40,5 @@ export async function ensureCluster(installation: Installation, major: string, p
   );
   await rm(passwordFile);
   if (code !== 0) throw new SetupError(`Cannot create the embedded database in ${home}:\n${output}`);
-  await rename(join(home, newEvent), join(home, CLUSTER));
+  await rename(join(home, draft), join(home, CLUSTER));
 }
