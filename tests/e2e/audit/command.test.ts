@@ -51,6 +51,10 @@ test("the command line explains, exports, verifies, backs up while serving, rest
   server.child.kill();
   await server.exited;
   expect(await said("verify", "--bundle", "task.jsonl", "--key", "keys.pem")).toContain(`Intact: task ${id}`);
+  // Windows PowerShell's ">" writes UTF-16.
+  for (const file of ["task.jsonl", "keys.pem"])
+    writeFileSync(join(cwd, file), `\uFEFF${readFileSync(join(cwd, file), "utf8")}`, "utf16le");
+  expect(await said("verify", "--bundle", "task.jsonl", "--key", "keys.pem")).toContain(`Intact: task ${id}`);
 
   writeFileSync(join(cwd, "cut.gz"), readFileSync(join(cwd, "all.gz")).subarray(0, -200));
   expect(await cli("restore", "cut.gz", "--data", "new", "--master-key-file", ".perdure/master-key")).toMatchObject({

@@ -104,6 +104,31 @@ test("an evaluation fails when its model refuses, and leaves out erased tasks", 
   });
 });
 
+test("an evaluation tells a fork that diverged from one that failed", async () => {
+  const api = await launch({
+    model: scripted(asks(["look", { far: false }]), "Seen."),
+    models: { other: scripted(asks(["look", { far: true }]), "Seen.") },
+    tools: { look: { input: { type: "object" }, effect: "read", run: () => "Here." } },
+  });
+  await api.until(await api.start(), "COMPLETED");
+  const folder = scratchFolder();
+  await evaluating(api, folder, "--agent", "agent", "--model", "other", "--junit", "report.xml");
+  expect(readFileSync(join(folder, "report.xml"), "utf8")).toContain("it diverged, and is not COMPLETED");
+});
+
+test("an evaluation whose model has no price for a budget in usd says so, and judges nothing", async () => {
+  const api = await launch({
+    model: { ...scripted("Done."), price: { input: 1, output: 1 } },
+    models: { unpriced: scripted("Done.") },
+    agent: { budget: { usd: 1 } },
+  });
+  await api.until(await api.start(), "COMPLETED");
+  expect(await evaluating(api, ROOT, "--agent", "agent", "--model", "unpriced")).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/cannot go on.*has no price.*Nothing was judged/s),
+  });
+});
+
 test("an evaluation that meets a spend cap says so, and judges nothing", async () => {
   const api = await launch({ model: scripted("Done."), spend: { month: { tokens: 100 } } });
   await api.until(await api.start(), "COMPLETED");
