@@ -1,16 +1,19 @@
 import { createClient } from "graphql-ws";
-import { expect, onTestFinished, vi } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import WebSocket from "ws";
+import { untilTaskPasses } from "./task-wait.ts";
 
-const DEADLINE_MS = 30_000;
 const TASK = `id agent goal subject status waitingFor revision reply result question error stateBar createdAt updatedAt
   usage { steps inputTokens outputTokens totalTokens costUsd estimated seconds }`;
 const CALL = `id tool version status arguments auditFields result error attempts contradicted effect
   approvals { actor onBehalfOf approved comment version }`;
 const EVENT = "id revision type actor data content hash prevHash causationId erased";
 
-/** A client of the public API, over real sockets. A refusal is thrown, with its `code`. */
-export function apiClient(url, token, headers = {}) {
+/**
+ * A client of the public API, over real sockets. A refusal is thrown, with its `code`.
+ * With the `feed` of an app in this process, it waits on the app's events instead of polling.
+ */
+export function apiClient(url, token, headers = {}, feed = undefined) {
   const post = (body, more = {}) =>
     fetch(`${url}/graphql`, {
       method: "POST",
@@ -66,20 +69,26 @@ export function apiClient(url, token, headers = {}) {
   }
 
   const task = (id, at = undefined) => fields(id, TASK, at);
-  const waitFor = (check, timeout = DEADLINE_MS) => vi.waitFor(check, { timeout, interval: 20 });
 
-  /** Waits until the task has that status, or waits for that reason, and gives it. It fails on a stall, not on a slow run. */
+  /** Waits until the task has that status, or waits for that reason, and gives it. */
   function until(id, state) {
-    let last = { revision: -1, at: vi.getRealSystemTime() };
+    let now = null;
     const check = async () => {
-      const now = await task(id);
-      if (now.revision !== last.revision) last = { revision: now.revision, at: vi.getRealSystemTime() };
+      now = await task(id);
       expect(now.status === "WAITING" ? [now.status, ...now.waitingFor] : [now.status], now.stateBar).toContain(state);
       return now;
     };
-    const leftMs = () => last.at + DEADLINE_MS - vi.getRealSystemTime();
-    const wait = () => waitFor(check, leftMs()).catch((error) => (leftMs() > 0 ? wait() : Promise.reject(error)));
-    return wait();
+    return untilTaskPasses(check, { id, feed, revision: () => now?.revision });
+  }
+
+  /** Waits until the task has a call with that status, and gives the first. */
+  function untilCall(id, status) {
+    const check = async () => {
+      const calls = await all(id, "toolCalls", CALL);
+      expect(calls.map((call) => call.status)).toContain(status);
+      return calls.find((call) => call.status === status);
+    };
+    return untilTaskPasses(check, { id, feed });
   }
 
   const onTask = (name) => (taskId) =>
@@ -93,7 +102,7 @@ export function apiClient(url, token, headers = {}) {
     subscribe,
     fields,
     task,
-    as: (other, otherHeaders = {}) => apiClient(url, other, otherHeaders),
+    as: (other, otherHeaders = {}) => apiClient(url, other, otherHeaders, feed),
     events: (id) => all(id, "events", EVENT),
     eventTypes: async (id) => (await all(id, "events", "type")).map(({ type }) => type),
     calls: (id) => all(id, "toolCalls", CALL),
@@ -108,13 +117,7 @@ export function apiClient(url, token, headers = {}) {
         })
       ).id,
     until,
-    /** Waits until the task has a call with that status, and gives the first. */
-    untilCall: (id, status) =>
-      waitFor(async () => {
-        const calls = await all(id, "toolCalls", CALL);
-        expect(calls.map((call) => call.status)).toContain(status);
-        return calls.find((call) => call.status === status);
-      }),
+    untilCall,
     state: async (id, at = undefined) =>
       (
         await fields(

@@ -54,7 +54,7 @@ export async function launch(parts, stores = undefined, options = {}) {
   });
   onTestFinished(() => app.stop().then(() => keepLog(environment)));
   return {
-    ...apiClient(app.url, "admin"),
+    ...apiClient(app.url, "admin", {}, app.core.feed),
     app,
     logged,
     folder,

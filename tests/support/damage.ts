@@ -2,7 +2,7 @@ import { EventStoreDBClient } from "@eventstore/db-client";
 import { inject, onTestFinished } from "vitest";
 import { sha256 } from "../../src/domain/core/digest.ts";
 import { ownDouble } from "./event-server.ts";
-import { postgresStores } from "./scratch.ts";
+import { eventStoreStores, postgresStores } from "./scratch.ts";
 import { sql } from "./sql.ts";
 
 export const damagedStreams = async (api) =>
@@ -28,15 +28,15 @@ export const EDITS = {
  * `edit(stream, revision, change)` gives the function that repairs the event.
  */
 export async function editableStores() {
-  const stores = await postgresStores();
   const double = inject("log") === "eventstore" ? await ownDouble() : undefined;
+  const stores = await (double ? eventStoreStores({ EVENTSTORE_URL: double.url }) : postgresStores());
   const slotOf = double ? slotIn(double) : slotInPostgres(stores.DATABASE_URL);
   async function edit(stream, revision, change) {
     const { event, write } = await slotOf(stream, revision);
     await write({ ...event, ...change(event) });
     return () => write(event);
   }
-  return { edit, stores: { ...stores, ...(double && { EVENTSTORE_URL: double.url }) } };
+  return { edit, stores };
 }
 
 const slotInPostgres = (url) => async (stream, revision) => {

@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { until } from "../../src/runtime/core/notifier.ts";
@@ -51,6 +51,8 @@ export async function perdureExits(args, options) {
 
 /** `perdure serve` in that folder, once it is up, with an admin's client of it. */
 export async function serve(cwd, env = {}, args = []) {
+  // A server keeps its compiled config only if it has a data folder, and compiling is a quarter of each later start.
+  if (env.DATABASE_URL) mkdirSync(join(cwd, ".perdure"), { recursive: true, mode: 0o700 });
   const run = perdure(["serve", "--port", "0", ...args], { cwd, env });
   const [, url] = await run.printed(/listening on (http:\S+)\/graphql/);
   return Object.assign(run, { api: apiClient(url, "admin") });

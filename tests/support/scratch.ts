@@ -3,9 +3,9 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { inject, onTestFinished } from "vitest";
+import { migratedDatabase } from "./databases.ts";
 import { GrpcDouble } from "./grpc-double.ts";
 import { faultyProxy } from "./proxy.ts";
-import { sql } from "./sql.ts";
 
 /** A double serves one worker, since a log reads past all that others write to its server. Each test gets a namespace. */
 const EVENT_STORE_URL = process.env.TEST_EVENTSTORE_URL ?? (await new GrpcDouble().start()).url;
@@ -16,29 +16,28 @@ export function scratchFolder() {
   return folder;
 }
 
-/** An empty database. It is dropped with its test, before its files have been written out to the disk. */
-export async function scratchDatabase() {
-  const url = new URL(inject("postgresUrl"));
-  const name = `test_${randomBytes(6).toString("hex")}`;
-  await sql(url.href, `create database ${name}`);
-  onTestFinished(() => sql(inject("postgresUrl"), `drop database if exists ${name} with (force)`));
-  url.pathname = name;
-  return url.href;
-}
+export { scratchDatabase } from "./databases.ts";
+
+const storesFor = async (log) => ({
+  DATABASE_URL: await migratedDatabase(log),
+  PERDURE_MASTER_KEY: randomBytes(32).toString("base64"),
+});
 
 /** The variables that point a server at empty stores, with the log in Postgres. */
-export async function postgresStores() {
-  return { DATABASE_URL: await scratchDatabase(), PERDURE_MASTER_KEY: randomBytes(32).toString("base64") };
-}
+export const postgresStores = () => storesFor("postgres");
+
+/** The same with the log in EventStoreDB: in a namespace of the shared server, or else where `variables` say. */
+export const eventStoreStores = async (variables = eventStoreVariables()) => ({
+  ...(await storesFor("eventstore")),
+  ...variables,
+});
 
 export function eventStoreVariables() {
   return { EVENTSTORE_URL: EVENT_STORE_URL, EVENTSTORE_NAMESPACE: `test_${randomBytes(6).toString("hex")}` };
 }
 
 /** Empty stores, with the log where this project of the test run keeps it. */
-export async function scratchStores() {
-  return { ...(await postgresStores()), ...(inject("log") === "eventstore" && eventStoreVariables()) };
-}
+export const scratchStores = () => (inject("log") === "eventstore" ? eventStoreStores() : postgresStores());
 
 /** Empty stores whose log is reached through a proxy that the test controls. */
 export async function proxiedStores() {

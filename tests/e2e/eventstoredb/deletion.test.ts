@@ -4,7 +4,7 @@ import { launch } from "../../support/app.ts";
 import { erase, eventsWhere, exported, sealLog, verifyLog } from "../../support/audit.ts";
 import { damagedStreams, eventStoreOperator, rebuild } from "../../support/damage.ts";
 import { ownDouble } from "../../support/event-server.ts";
-import { postgresStores } from "../../support/scratch.ts";
+import { eventStoreStores } from "../../support/scratch.ts";
 import { scripted } from "../../support/scripted-model.ts";
 
 async function finished(api, input = {}) {
@@ -40,7 +40,7 @@ test.each(["export", "rebuild"])(
   async (first) => {
     // A double, since a real server would have to scavenge the other tests' logs too.
     const double = await ownDouble();
-    const api = await launch({ model: scripted("Done.") }, { ...(await postgresStores()), EVENTSTORE_URL: double.url });
+    const api = await launch({ model: scripted("Done.") }, await eventStoreStores({ EVENTSTORE_URL: double.url }));
     const operator = eventStoreOperator(api.stores);
     const [kept, ...lost] = [await finished(api), await finished(api), await finished(api), await finished(api)];
     await listed(api);

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { sleep, times } from "../../support/async.ts";
 import { untilLeading } from "../../support/cluster.ts";
 import { serve } from "../../support/process.ts";
-import { eventStoreVariables, postgresStores } from "../../support/scratch.ts";
+import { eventStoreStores, postgresStores } from "../../support/scratch.ts";
 import { effectsOf, shopFolder } from "../../support/shop.ts";
 
 const ROUNDS = 5;
@@ -13,8 +13,7 @@ const LEASE_MS = 5000;
 async function failOver(signal, log) {
   const folder = shopFolder();
   const stores = {
-    ...(await postgresStores()),
-    ...(log === "eventstore" && eventStoreVariables()),
+    ...(await (log === "eventstore" ? eventStoreStores() : postgresStores())),
     SHOP_WORKER: `{"lease": "${LEASE_MS}ms"}`,
   };
   const victim = await serve(folder, stores);
