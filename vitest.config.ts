@@ -2,12 +2,12 @@ import { defineConfig } from "vitest/config";
 
 const hasRealEventStore = Boolean(process.env.TEST_EVENTSTORE_URL);
 
-const project = (name, folders, { round = 0, ...more } = {}) => ({
+const project = (name, paths, { round = 0, ...more } = {}) => ({
   // One copy of graphql for the tests and for the packages that Node loads itself.
   resolve: { alias: [{ find: /^graphql$/, replacement: "graphql/index.js" }] },
   test: {
     name,
-    include: folders.map((folder) => `tests/${folder}/**/*.test.ts`),
+    include: paths.map((path) => (path.endsWith(".ts") ? `tests/${path}` : `tests/${path}/**/*.test.ts`)),
     // Some tests rely on this being no longer than the product's own deadlines. One that does much work sets its own.
     testTimeout: 60_000,
     hookTimeout: 60_000,
@@ -20,8 +20,8 @@ const project = (name, folders, { round = 0, ...more } = {}) => ({
   },
 });
 
-/** These tests get a Postgres server, and keep their log in the store that is named. */
-const logIn = (log) => ({ globalSetup: "tests/support/global-setup.ts", provide: { log } });
+/** These tests get a Postgres server, and keep their log in the store that is named. For `scale`, see tests/support/scale.ts. */
+const logIn = (log, scale = "small") => ({ globalSetup: "tests/support/global-setup.ts", provide: { log, scale } });
 /** A later round starts when the earlier ones have ended. */
 const alone = (round) => ({ round, maxWorkers: 1 });
 /** For tests that restart the event store, which the others share if it is a real one. */
@@ -29,6 +29,7 @@ const restarting = { ...logIn("eventstore"), ...(hasRealEventStore && alone(1)) 
 
 // These do not depend on the store, so a second run against the gRPC double would add only time.
 const ALSO_ON_A_REAL_EVENTSTORE = hasRealEventStore ? ["e2e/{api,models,tasks}"] : [];
+const WHOLE_ON_EVENTSTORE = hasRealEventStore || process.env.TEST_WHOLE_SEEDS ? ["stress/whole"] : [];
 
 export default defineConfig({
   test: {
@@ -46,12 +47,11 @@ export default defineConfig({
       ),
       project("store-restart", ["e2e/store-restart"], restarting),
 
-      project("stress-postgres", ["stress"], { ...logIn("postgres"), exclude: ["tests/stress/{chaos,measure}/**"] }),
-      project(
-        "stress-eventstore",
-        hasRealEventStore || process.env.TEST_WHOLE_SEEDS ? ["stress/whole"] : [],
-        logIn("eventstore"),
-      ),
+      project("stress-postgres", ["stress", "**/*.scaled.test.ts"], {
+        ...logIn("postgres", "full"),
+        exclude: ["tests/stress/{chaos,measure}/**"],
+      }),
+      project("stress-eventstore", ["*/stores/*.scaled.test.ts", ...WHOLE_ON_EVENTSTORE], logIn("eventstore", "full")),
       project("stress-chaos", ["stress/chaos"], restarting),
       project("measure", ["stress/measure"], { ...logIn("eventstore"), ...alone(2) }),
 

@@ -116,6 +116,8 @@ export function apiClient(url, token, headers = {}, feed = undefined) {
           input: { agent: "agent", goal: "Do the work.", ...input },
         })
       ).id,
+    /** Runs a check of the task until it passes, and gives its result. */
+    waitFor: (id, check) => untilTaskPasses(check, { id, feed }),
     until,
     untilCall,
     state: async (id, at = undefined) =>

@@ -29,7 +29,8 @@ export async function browse(link, options = {}) {
 
 export async function seriousViolations(page) {
   if (!(await page.evaluate("Boolean(window.axe)"))) await page.evaluate(axe.source);
-  const { violations } = await page.evaluate("axe.run()");
+  // What passed is most of axe's work and of its answer, so that is neither described nor sent.
+  const violations = await page.evaluate('axe.run({ resultTypes: ["violations"] }).then((it) => it.violations)');
   return violations
     .filter(({ impact }) => ["serious", "critical"].includes(impact))
     .map(({ id, nodes }) => `${page.url()} ${id}: ${nodes[0].html} ${nodes[0].failureSummary}`);

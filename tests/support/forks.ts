@@ -1,5 +1,3 @@
-import { vi } from "vitest";
-
 export async function fork(api, taskId, more = {}) {
   const text = "mutation ($input: ForkTaskInput!) { forkTask(input: $input) { id } }";
   return (await api.query(text, { input: { taskId, ...more } })).forkTask.id;
@@ -7,9 +5,10 @@ export async function fork(api, taskId, more = {}) {
 
 /** Waits until the task has ended or waits for something, and gives it. */
 export const settled = (api, id) =>
-  vi.waitUntil(() => api.task(id).then((task) => !["QUEUED", "RUNNING"].includes(task.status) && task), {
-    timeout: 30_000,
-    interval: 20,
+  api.waitFor(id, async () => {
+    const task = await api.task(id);
+    if (["QUEUED", "RUNNING"].includes(task.status)) throw new Error(`The task has not settled:\n${task.stateBar}`);
+    return task;
   });
 
 export async function compared(api, a, b) {

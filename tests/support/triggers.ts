@@ -1,5 +1,6 @@
+import { randomUUID } from "node:crypto";
 import { Webhook } from "standardwebhooks";
-import { expect } from "vitest";
+import { expect, vi } from "vitest";
 import { backgroundJobs, backgroundParts } from "../../src/app/background.ts";
 import { parseDuration } from "../../src/domain/core/time.ts";
 import { deliveriesProjection } from "../../src/projections/triggers/projection.ts";
@@ -48,6 +49,14 @@ export const runsOf = async (api, trigger) =>
 
 export const onTrigger = async (api, verb, name, fields = "paused", more = "") =>
   (await api.query(`mutation { it: ${verb}Trigger(name: "${name}" ${more}) ${fields && `{ ${fields} }`} }`)).it;
+
+/** Fires a trigger by hand, and gives its run's id. The answer lacks that if routing takes over a second, so it asks again. */
+export async function fired(api, name, payload = null) {
+  const text =
+    "mutation ($name: String!, $payload: JSON, $key: String) { fireTrigger(name: $name, payload: $payload, idempotencyKey: $key) { taskId } }";
+  const variables = { name, payload, key: randomUUID() };
+  return vi.waitUntil(async () => (await api.query(text, variables)).fireTrigger.taskId, { timeout: 20_000 });
+}
 
 /** The whole product on a clock that the test sets. `at(time)` moves it, and has a scheduler make one round. */
 export async function simulated(parts, start) {

@@ -1,67 +1,11 @@
 import { expect, test, vi } from "vitest";
 import { launch } from "../../support/app.ts";
-import { gate, times } from "../../support/async.ts";
-import { isSummary, longModel, stepsIn } from "../../support/long-model.ts";
-import { asks, strictProblem, toolResults } from "../../support/scripted-model.ts";
+import { gate } from "../../support/async.ts";
+import { isSummary, longModel } from "../../support/long-model.ts";
+import { bytesOf, page, rebuilt } from "../../support/long-task.ts";
+import { asks, toolResults } from "../../support/scripted-model.ts";
 
-const bytesOf = (request) => Buffer.byteLength(JSON.stringify(request));
-const RULE = "Never refund more than 100 dollars.";
-const GOAL = "Check every order. 不要跳过任何订单。";
-const page = { effect: "read", run: ({ n, size }) => `page ${n} `.padEnd(size, n % 3 ? "text " : "订单😀") };
 const pages = (count, size) => (step) => (step < count ? asks(["page", { n: step, size }]) : "Done.");
-
-async function rebuilt(api, id) {
-  const revisions = (await api.eventTypes(id)).flatMap((type, revision) =>
-    /^(Model|Summary)Requested$/.test(type) ? [revision] : [],
-  );
-  const requests = [];
-  while (revisions.length > 0) {
-    const some = revisions.splice(0, 200).map((revision) => `r${revision}: modelRequest(revision: ${revision})`);
-    requests.push(...Object.values(await api.fields(id, some.join(" "))));
-  }
-  return requests;
-}
-
-test("2,000 steps in 8,000 tokens: each request fits, keeps instructions and goal, pairs its calls, and is rebuilt exactly", {
-  timeout: 360_000,
-}, async () => {
-  const size = (step) => (step % 97 === 0 ? 60_000 : 50 + ((step * 37) % 900));
-  const turn = (step) =>
-    step === 1999
-      ? "Done."
-      : asks(...times(1 + (step % 11 === 0 ? 2 : 0), () => ["page", { n: step, size: size(step) }]));
-  const { model, requests } = longModel({ turn });
-  const api = await launch({
-    model: { ...model, contextTokens: 8000 },
-    tools: { page },
-    agent: { instructions: RULE, budget: { steps: 2000 } },
-  });
-  const id = await api.start({ goal: GOAL, subject: "customer-1" });
-  await expect
-    .poll(() => requests.at(-1) && !isSummary(requests.at(-1)) && stepsIn(requests.at(-1)), { timeout: 300_000 })
-    .toBe(1999);
-  const { usage } = await api.until(id, "COMPLETED");
-
-  const steps = requests.filter((request) => !isSummary(request));
-  expect([usage.steps, steps.length, usage.totalTokens]).toEqual([2000, 2000, 110 * requests.length]);
-  // A token for every 3 bytes, with 1,000 left for the reply.
-  expect(Math.max(...requests.map(bytesOf))).toBeLessThanOrEqual(21_000);
-  expect(requests.map(strictProblem).filter(Boolean)).toEqual([]);
-  expect(
-    steps.filter(({ messages }) => !messages[0].content.endsWith(RULE) || !messages[1].content.startsWith(GOAL)),
-  ).toEqual([]);
-  expect(requests.length - steps.length).toBeLessThan(250);
-  const seen = new Set(
-    requests
-      .filter(isSummary)
-      .concat(steps.at(-1))
-      .flatMap((request) => toolResults(request).map((result) => result.split(" ")[1])),
-  );
-  expect(seen.size).toBe(1999);
-  expect((await rebuilt(api, id)).map((request) => JSON.stringify(request))).toEqual(
-    requests.map((request) => JSON.stringify(request)),
-  );
-});
 
 test("a summary that fails changes no history, is retried a bounded number of times, and names the cause", async () => {
   const summarize = vi

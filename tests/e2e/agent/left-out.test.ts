@@ -4,6 +4,7 @@ import { times } from "../../support/async.ts";
 import { isSummary, longModel } from "../../support/long-model.ts";
 import { memoriesOf, remember } from "../../support/memory.ts";
 import { asks, completion, scripted, toolResults } from "../../support/scripted-model.ts";
+import { fired } from "../../support/triggers.ts";
 
 const RULE = "Do NOT refund to my old card.";
 const lookup = { effect: "read", run: () => "Order 7." };
@@ -149,11 +150,8 @@ test("the rest of an earlier stage's output, and of a trigger's payload, can be 
     agents: { plain: { instructions: "Read.", tools: ["lookup"] } },
     triggers: { news: { agent: "plain", goal: "Read it.", at: "2099-01-01 09:00" } },
   });
-  const fired = await api.query(`mutation ($long: JSON) { fireTrigger(name: "news", payload: $long) { taskId } }`, {
-    long,
-  });
-  for (const id of [await api.start(), fired.fireTrigger.taskId])
-    expect((await api.until(id, "COMPLETED")).reply).toBe("The end.");
+  const run = await fired(api, "news", long);
+  for (const id of [await api.start(), run]) expect((await api.until(id, "COMPLETED")).reply).toBe("The end.");
 });
 
 test("a state bar that shortens a list says how to read it whole", async () => {

@@ -4,7 +4,7 @@ import { times } from "../../support/async.ts";
 import { dumpOf, eventsWhere, exported, refunded, refunding } from "../../support/audit.ts";
 import { remember } from "../../support/memory.ts";
 import { asks, scripted, toolResults } from "../../support/scripted-model.ts";
-import { onTrigger } from "../../support/triggers.ts";
+import { fired } from "../../support/triggers.ts";
 
 test("an auditor finds events, decisions and calls by what they were, in both orders, and counts them by group", async () => {
   const api = await launch(refunding());
@@ -76,7 +76,7 @@ test("why gives the trigger, the version, the exact request, the memories, the r
   });
   const api = await launch(parts);
   await remember(api, "Prefers store credit.");
-  const { taskId } = await onTrigger(api.as("operator"), "fire", "nightly", "taskId");
+  const taskId = await fired(api.as("operator"), "nightly");
   const { id } = await api.as("approver").approve((await api.untilCall(taskId, "AWAITING_APPROVAL")).id);
   await api.until(taskId, "COMPLETED");
   const { why } = await api

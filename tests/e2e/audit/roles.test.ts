@@ -10,6 +10,7 @@ import {
 import { expect, test } from "vitest";
 import { apiSchema } from "../../../src/api/schema.ts";
 import { launch } from "../../support/app.ts";
+import { sleep } from "../../support/async.ts";
 import { scripted } from "../../support/scripted-model.ts";
 
 const ROLES = ["user", "viewer", "operator", "approver", "auditor", "admin"];
@@ -82,12 +83,13 @@ test("every field is open to the roles that it is meant for and to no other, ove
       ({ value }) => value?.errors?.[0].extensions.code,
       ([{ extensions }]) => extensions.code,
     );
-    // A subscription that is allowed may have nothing to say until something happens.
-    const stir = setInterval(() => api.as("user").start(), 300);
-    return first.finally(() => {
-      clearInterval(stir);
-      updates.return();
-    });
+    return first.finally(() => updates.return());
+  };
+  /** A subscription that is allowed may have nothing to say until something happens. */
+  const stirring = async (answer) => {
+    const answered = answer.then(() => true);
+    while (!(await Promise.race([answered, sleep(300, false)]))) await api.as("user").start();
+    return answer;
   };
   const actual = new Map();
   for (const type of GUARDED) {
@@ -98,7 +100,8 @@ test("every field is open to the roles that it is meant for and to no other, ove
         expect(codes, query).not.toContain("INTERNAL_SERVER_ERROR");
         return ROLES.filter((_, index) => codes[index] !== "FORBIDDEN").join(" ");
       };
-      actual.set(`${type}.${field.name}`, await allowed(overSocket));
+      const bySocket = allowed(overSocket);
+      actual.set(`${type}.${field.name}`, await (type === "Subscription" ? stirring(bySocket) : bySocket));
       if (type !== "Subscription") expect(await allowed(overHttp), query).toBe(actual.get(`${type}.${field.name}`));
     }
   }

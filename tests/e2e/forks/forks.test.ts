@@ -4,7 +4,7 @@ import { refusal } from "../../support/api-client.ts";
 import { launch, runTurns } from "../../support/app.ts";
 import { times } from "../../support/async.ts";
 import { verifyLog } from "../../support/audit.ts";
-import { compared, fork, imported, settled } from "../../support/forks.ts";
+import { compared, fork, settled } from "../../support/forks.ts";
 import { memoriesOf, remember } from "../../support/memory.ts";
 import { perdureExits } from "../../support/process.ts";
 import { asks, scripted, toolResults, withoutState } from "../../support/scripted-model.ts";
@@ -205,27 +205,6 @@ test("statistics count real tasks by version, and say where failures cluster", a
   expect(await statistics("(filter: { kind: [REHEARSAL] })")).toMatchObject([
     { successRate: 0, failures: [{ cause: "divergence", count: 1 }] },
   ]);
-});
-
-test("a fork of a task of 5,000 steps stores under 4 KB", { timeout: 120_000 }, async () => {
-  const api = await launch({ model: scripted("Done.") }, undefined, { roles: ["api"] });
-  const turns = Array.from({ length: 5000 }, () => [
-    { role: "user", content: "a" },
-    { role: "assistant", content: "b" },
-  ]);
-  const [id] = await imported(api, { messages: turns.flat() });
-  const { revision, usage } = await api.task(id);
-  const { store } = api.app.core.log;
-  const head = await store.head();
-  await fork(api, id, { atRevision: revision });
-
-  const bytes = (await store.readAll(head, 100)).reduce(
-    (sum, { header, content }) => sum + header.length + (content?.length ?? 0),
-    0,
-  );
-  expect(usage.steps).toBe(5000);
-  expect(bytes).toBeGreaterThan(0);
-  expect(bytes).toBeLessThan(4096);
 });
 
 test("a rollback to before a call that cannot be undone does not run it again, and is not repeated", async () => {

@@ -17,7 +17,7 @@ import {
   remember,
 } from "../../support/memory.ts";
 import { asks } from "../../support/scripted-model.ts";
-import { onTrigger } from "../../support/triggers.ts";
+import { fired } from "../../support/triggers.ts";
 
 async function dryRun(api, id) {
   const { forgetDryRun } = await api.query(`{ forgetDryRun(id: "${id}") { totalCount nodes { text } } }`);
@@ -126,7 +126,7 @@ test("an open task loses a forgotten fact at its next step and stores no episode
   });
   const triggers = { daily: { agent: "agent", goal: "Daily", subject: "customer-1", cron: "@yearly" } };
   const api = await launch({ model, tools: { wait }, agent: { memory: true }, triggers });
-  const fire = async () => left(api, (await onTrigger(api, "fire", "daily", "taskId")).taskId);
+  const fire = async () => left(api, await fired(api, "daily"));
   const [fact] = await remember(api, "Has diabetes.");
   await fire();
   const id = await api.start({ subject: "customer-1", goal: "Long" });

@@ -58,7 +58,7 @@ test("extraction reads only what the user newly says: a fact that is recalled in
     .toMatchObject([{ text: "Likes oolong", taskId: id, source: { type: "TaskStarted" } }]);
   for (let turn = 1; turn <= 50; turn++) {
     await api.send(id, "What do I drink?");
-    await expect.poll(async () => (await api.task(id)).usage.steps, { interval: 5 }).toBe(turn + 1);
+    await api.waitFor(id, async () => expect((await api.task(id)).usage.steps).toBe(turn + 1));
   }
   await expect.poll(() => extractions.join().match(/What do I drink/g)?.length).toBe(50);
   expect([(await api.task(id)).reply, (await memoriesOf(api, { history: true })).length]).toEqual([

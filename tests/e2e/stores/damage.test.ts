@@ -1,76 +1,22 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, inject, onTestFinished, test, vi } from "vitest";
-import { examine } from "../../../src/app.ts";
 import { createProgram } from "../../../src/cli/program.ts";
 import { PerdureError } from "../../../src/domain/core/errors.ts";
 import { memoryStream, SEALS_STREAM, taskStream, triggerStream } from "../../../src/domain/log/streams.ts";
 import { taskEvents } from "../../../src/domain/task/all-events.ts";
-import { resolveConfig } from "../../../src/infra/config/resolve.ts";
 import { tasksProjection } from "../../../src/projections/tasks/projection.ts";
-import { configWith, launch } from "../../support/app.ts";
-import { dumpOf, erase, eventsWhere, exported, sealLog, verifyLog } from "../../support/audit.ts";
-import { metricsOf } from "../../support/cluster.ts";
+import { launch } from "../../support/app.ts";
+import { sealLog, verifyLog } from "../../support/audit.ts";
 import { damagedStreams, EDITS, editableStores, rebuild } from "../../support/damage.ts";
+import { editable, finished, isReady, listed, setAside } from "../../support/damaged-app.ts";
 import { recalled, remember } from "../../support/memory.ts";
 import { scratchFolder } from "../../support/scratch.ts";
 import { scripted } from "../../support/scripted-model.ts";
 import { sql } from "../../support/sql.ts";
 
-async function editable(parts = {}, options = {}) {
-  const { stores, edit } = await editableStores();
-  return { edit, api: await launch({ model: scripted("Done."), ...parts }, stores, options) };
-}
-
 /** For what does not depend on the store, or needs SQL on the log. */
 const onPostgres = test.runIf(inject("log") === "postgres");
-
-const finished = async (api, input = {}) => (await api.until(await api.start(input), "COMPLETED")).id;
-const listed = async (api) =>
-  (await api.query("{ tasks(first: 200) { nodes { id goal } } }")).tasks.nodes.map(({ id }) => id);
-const setAside = async (api) => (await damagedStreams(api)).map(({ stream }) => stream);
-const isReady = async (api) => (await fetch(`${api.url}/readyz`)).ok;
-
-test("with one damaged stream among 100, the other 99 tasks are listed, searched, erased and rebuilt, new tasks run, and the damage is reported", {
-  timeout: 180_000,
-}, async () => {
-  const { api, edit } = await editable();
-  const all = [];
-  for (let n = 0; n < 100; n++) all.push(await api.start({ goal: "Count the zebras.", subject: "ana" }));
-  for (const id of all) await api.until(id, "COMPLETED");
-  expect(await listed(api)).toEqual(all);
-  const [damaged, others] = [all[40], all.toSpliced(40, 1)];
-  const stream = taskStream(damaged);
-  await edit(stream, 0, EDITS.header);
-
-  const searched = async () => (await eventsWhere(api, { text: "zebras" })).map(({ taskId }) => taskId);
-  expect([await listed(api), await searched()]).toEqual([others, others]);
-  expect(await rebuild(api)).toEqual({ damagedStreams: 1 });
-  expect([await listed(api), await searched()]).toEqual([others, others]);
-  const added = await finished(api);
-  expect(await isReady(api)).toBe(true);
-
-  const problem = "the event does not match its hash";
-  expect(await damagedStreams(api)).toEqual([{ stream, taskId: damaged, revision: 0, problem }]);
-  await expect(api.task(damaged)).rejects.toThrow(`damaged at ${stream}`);
-  expect(await (await api.post({ query: "{ tasks { totalCount pageInfo { damagedStreams } } }" })).json()).toEqual({
-    data: { tasks: { totalCount: 100, pageInfo: { damagedStreams: 1 } } },
-    extensions: { damagedStreams: 1 },
-  });
-  const lastLine = async (request) => (await exported(api, request)).text.trim().split("\n").at(-1);
-  expect(JSON.parse(await lastLine({ what: "events" }))).toEqual({ omitted: [{ stream, revision: 0, problem }] });
-  expect(await lastLine({ what: "calls", format: "csv" })).toContain(`Omitted: ${stream} is damaged`);
-  expect(await metricsOf(api)).toMatchObject({ perdure_damaged_streams: 1 });
-  expect(api.logged).toContainEqual(expect.objectContaining({ level: "error", stream, problem }));
-  expect(await verifyLog(api)).toMatchObject({ ok: false, problems: [{ stream, revision: 0 }] });
-  const config = resolveConfig(configWith({ model: scripted("Done.") }), "The test's config", api.stores);
-  const { value: stores } = await examine(config, api.stores, api.folder).next();
-  expect(stores).toMatchObject({ ok: false, detail: expect.stringContaining(stream) });
-
-  expect(await erase(api, "ana")).toMatchObject({ completedAt: expect.any(String), tasks: 100 });
-  expect([await listed(api), await searched()]).toEqual([[...others, added], []]);
-  expect(await dumpOf(api.stores)).not.toContain("zebras");
-});
 
 test("a stream of any kind is set aside alone, whatever is wrong with it, and a rebuild brings it back once it is repaired", async () => {
   const trigger = { agent: "agent", goal: "Look.", cron: "0 0 1 1 *" };

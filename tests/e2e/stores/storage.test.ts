@@ -1,26 +1,8 @@
-import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { z } from "../../../src/index.ts";
 import { launch } from "../../support/app.ts";
-import { times } from "../../support/async.ts";
-import { asks, repliesIn, scripted, toolResults } from "../../support/scripted-model.ts";
-
-const wholeLog = (api) => api.app.core.log.store.readAll("", 100_000);
-const sizeOf = (events) =>
-  events.reduce((bytes, { header, content }) => bytes + header.length + (content?.length ?? 0), 0);
-
-async function bytesStoredFor(steps, resultBytes) {
-  const results = times(steps, () => randomBytes(resultBytes / 2).toString("hex"));
-  const api = await launch({
-    model: scripted((request) => (repliesIn(request) < steps ? asks(["fetch", { n: repliesIn(request) }]) : "Done.")),
-    tools: { fetch: { effect: "read", run: ({ n }) => results[n] } },
-    agent: { budget: { steps: 1000 } },
-  });
-  const id = await api.start();
-  await api.until(id, "COMPLETED");
-  expect((await api.calls(id)).every(({ result }, n) => result === results[n])).toBe(true);
-  return sizeOf(await wholeLog(api));
-}
+import { asks, scripted, toolResults } from "../../support/scripted-model.ts";
+import { bytesStoredFor, wholeLog } from "../../support/stored-bytes.ts";
 
 test.each([
   [3, 256 * 1024],
@@ -28,10 +10,6 @@ test.each([
   [1, 15 * 1024 * 1024],
 ])("%i results of %i bytes are each stored once", async (steps, bytes) => {
   expect(await bytesStoredFor(steps, bytes)).toBeLessThan(steps * bytes * 1.01 + (steps + 2) * 5000);
-});
-
-test("the log grows in step with the work", async () => {
-  expect((await bytesStoredFor(200, 1000)) / (await bytesStoredFor(20, 1000))).toBeLessThan(10.5);
 });
 
 test("NUL and lone surrogates are kept, break no list, and reach no provider malformed", async () => {

@@ -3,7 +3,7 @@ import { isoTime } from "../../../src/domain/core/time.ts";
 import { refusal } from "../../support/api-client.ts";
 import { times } from "../../support/async.ts";
 import { asks, scripted, toolResults, withoutState } from "../../support/scripted-model.ts";
-import { historyOf, onTrigger, runsOf, simulated, storyOf } from "../../support/triggers.ts";
+import { fired, historyOf, onTrigger, runsOf, simulated, storyOf } from "../../support/triggers.ts";
 
 const HOUR = 3_600_000;
 const runs = (triggers) =>
@@ -185,7 +185,7 @@ test("a heartbeat whose tool wakes it again runs once for each gap, with the wak
     },
     "2031-01-01T00:00:00Z",
   );
-  await api.until((await onTrigger(api, "fire", "beat", "taskId")).taskId, "COMPLETED");
+  await api.until(await fired(api, "beat"), "COMPLETED");
   for (let step = 0; step < 4; step++) await api.after("30s").then(api.settled);
   expect(
     (await runsOf(api, "beat")).map(({ briefing }) => briefing.filter(({ value }) => typeof value === "number").length),

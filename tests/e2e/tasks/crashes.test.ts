@@ -1,76 +1,11 @@
 import { expect, test } from "vitest";
 import { times } from "../../support/async.ts";
 import { perdure, serve } from "../../support/process.ts";
-import { loseAnswer } from "../../support/proxy.ts";
-import { LOG_IS_IN_CLEAR, proxiedStores, scratchStores } from "../../support/scratch.ts";
+import { finish } from "../../support/recovery.ts";
+import { scratchStores } from "../../support/scratch.ts";
 import { effectsOf, releaseCalls, shopFolder } from "../../support/shop.ts";
 
 const SLOW = { timeout: 240_000 };
-
-/** Sees the task to its end as a careful person would, then checks what ran. */
-async function finish(server, folder, id, where) {
-  const { api } = server;
-  const standing = async () => `${(await api.task(id)).status} ${await api.eventTypes(id)} ${server.stderr}`;
-  await expect.poll(standing, { message: where, interval: 100 }).toMatch(/^(COMPLETED|WAITING)/);
-  const doubted = (await api.calls(id)).find(({ status }) => status === "IN_DOUBT");
-  if (doubted) await api.resolve(doubted.id, effectsOf(folder, id).includes("pay") ? "SUCCEEDED" : "RETRY");
-  await api.until(id, "COMPLETED");
-
-  const effects = effectsOf(folder, id);
-  const events = await api.events(id);
-  expect(effects.join(" "), where).toMatch(/^lookup( lookup)? reserve( reserve)? pay$/);
-  for (const tool of ["lookup", "reserve", "pay"]) {
-    const types = events.filter(({ data }) => data.tool === tool).map(({ type }) => type);
-    expect(types.join(" "), where).not.toMatch(/ToolCallSucceeded.*ToolCallStarted/);
-    expect(effects.filter((effect) => effect === tool).length, where).toBeLessThanOrEqual(
-      types.filter((type) => type === "ToolCallStarted").length,
-    );
-  }
-  return doubted ? [where] : [];
-}
-
-test.runIf(LOG_IS_IN_CLEAR)(
-  "killed just before and just after each append of a task, the server loses and repeats nothing",
-  SLOW,
-  async () => {
-    const folder = shopFolder();
-    const { stores, proxy } = await proxiedStores();
-    const restart = () => serve(folder, stores);
-    let server = await restart();
-    const doubts = [];
-    const APPENDS = [
-      ["TaskStarted", 1],
-      ["ModelReplied", 1],
-      ["ToolCallSucceeded", 1],
-      ["ModelReplied", 3],
-      ["ToolCallSucceeded", 3],
-      ["ModelRequested", 1],
-      ["TaskCompleted", 1],
-    ];
-    for (const [type, nth] of APPENDS) {
-      for (const moment of ["before", "after"]) {
-        const where = `${moment} ${type} ${nth}`;
-        const kill = () => server.child.kill("SIGKILL");
-        let count = 0;
-        proxy.onRequest = (bytes, link) => {
-          if (!bytes.includes(`"type":"${type}","version"`) || ++count !== nth) return true;
-          if (moment === "after") loseAnswer(link, kill);
-          else kill();
-          link.silent = moment === "before";
-          return moment === "after";
-        };
-        const start = () => server.api.start({ idempotencyKey: where });
-        await start().catch(() => {});
-        expect(await server.exited, where).toBe("SIGKILL");
-        proxy.onRequest = undefined;
-        server = await restart();
-        doubts.push(...(await finish(server, folder, await start(), where)));
-      }
-    }
-    expect(doubts).toEqual(["after ModelReplied 3", "before ToolCallSucceeded 3"]);
-    expect((await server.api.query("{ tasks { totalCount } }")).tasks.totalCount).toBe(APPENDS.length * 2);
-  },
-);
 
 test("killed inside the model or a tool, the server goes on, and never pays twice", SLOW, async () => {
   const folder = shopFolder();

@@ -11,8 +11,10 @@ import { Feed } from "../../../src/runtime/log/feed.ts";
 import { TaskRepository } from "../../../src/runtime/task/repository.ts";
 import { Timeline } from "../../../src/runtime/task/timeline.ts";
 import { moves, RandomTask, SEED } from "../../support/random-task.ts";
+import { scaled } from "../../support/scale.ts";
 import { openLog, readModelRows } from "../../support/storage.ts";
 
+const TASKS = scaled({ small: 45, full: 150 });
 const CATCH_UP_MS = 60_000;
 
 function randomTask(played, index) {
@@ -29,7 +31,7 @@ test("under any order of commands and outcomes, live read models equal rebuilt o
   timeout: 180_000,
 }, async () => {
   // This blocks for seconds, so it comes before anything that has a deadline.
-  const simulations = fc.sample(moves, { seed: SEED, numRuns: 150 }).map(randomTask);
+  const simulations = fc.sample(moves, { seed: SEED, numRuns: TASKS }).map(randomTask);
   const { log, store, database: sql, bus, stores } = await openLog();
   const tasks = new TaskRepository(log);
   const feed = new Feed(store);
@@ -71,7 +73,7 @@ test("under any order of commands and outcomes, live read models equal rebuilt o
   const itemsOf = async (listing) => (await listing.page("", 10_000)).map(({ item }) => item);
   const listedTasks = await itemsOf(await readModels.tasks({}, false));
   const listedCalls = await itemsOf(await readModels.toolCalls({}, false));
-  expect(listedCalls.length).toBeGreaterThan(200);
+  expect(listedCalls.length).toBeGreaterThan((4 * TASKS) / 3);
   for (const { task } of simulations) {
     const { stateBar, error, ...plain } = summarize(task);
     const expected = { ...JSON.parse(cleanJson(plain)), stateBar, error, erased: task.life.erased };
