@@ -43,7 +43,7 @@ function exportsOf(entry) {
 function variables() {
   const files = readdirSync(join(ROOT, "src"), { recursive: true }).filter((file) => file.endsWith(".ts"));
   const source = files.map((file) => readFileSync(join(ROOT, "src", file), "utf8")).join();
-  const named = readFileSync(join(ROOT, "docs/config.md"), "utf8").match(/\b[A-Z]+_[A-Z_]+/g);
+  const named = readFileSync(join(ROOT, "docs/reference/config.md"), "utf8").match(/\b[A-Z]+_[A-Z_]+/g);
   return [...new Set(named)].filter((name) => source.includes(name)).sort();
 }
 

@@ -11,8 +11,8 @@ import { asks, scripted } from "../../support/scripted-model.ts";
 test("the manual's example: a prompt change breaks 3 of 20 cases, and eval finds those three", async () => {
   const folder = scratchFolder();
   cpSync(join(ROOT, "examples", "prompt-change"), folder, { recursive: true });
-  const manual = readFileSync(join(ROOT, "docs", "replay.md"), "utf8");
-  const [, command] = /^npx perdure (eval suite\.yaml.*)$/m.exec(manual);
+  const manual = readFileSync(join(ROOT, "docs", "guides", "evaluate-a-change.md"), "utf8");
+  const [, command] = /^perdure (eval suite\.yaml.*)$/m.exec(manual);
   await serve(folder, await scratchStores());
 
   const { code, stdout, stderr } = await perdureExits(command.split(" "), { cwd: folder });

@@ -7,7 +7,7 @@ import { scratchFolder } from "../../support/scratch.ts";
 test("the manual's sample of perdure/testing runs", async () => {
   const folder = scratchFolder();
   const [, sample] = /```js\n(import[^`]*perdure\/testing[^`]*)```/.exec(
-    readFileSync(join(ROOT, "docs", "replay.md"), "utf8"),
+    readFileSync(join(ROOT, "docs", "guides", "test-an-agent.md"), "utf8"),
   );
   mkdirSync(join(folder, "node_modules"));
   symlinkSync(ROOT, join(folder, "node_modules", "perdure"));
