@@ -1,4 +1,4 @@
-// Search, verification and export on a large log, through the public API. docs/audit.md has the method.
+// Search, verification and export on a large log, through the public API. docs/performance.md has the method.
 import { parseArgs } from "node:util";
 import { percentile, rounded, timed } from "./support/figures.js";
 import { startServer } from "./support/server.js";

@@ -1,4 +1,4 @@
-// How soon the console shows a task of 10,000 events, and how it scrolls. docs/console.md has the method.
+// How soon the console shows a task of 10,000 events, and how it scrolls. docs/performance.md has the method.
 import { chromium } from "playwright-core";
 import { percentile, rounded, timed } from "./support/figures.js";
 import { startServer } from "./support/server.js";

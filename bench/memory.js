@@ -1,4 +1,4 @@
-// Recall and speed of memory through the public API. docs/memory.md has the method.
+// Recall and speed of memory through the public API. docs/performance.md has the method.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";

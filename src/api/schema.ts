@@ -86,7 +86,7 @@ export function apiSchema(): GraphQLSchema {
 }
 
 export function schemaText(): string {
-  const notice = "# Generated from src/api by `npm run schema`. docs/api.md explains errors, roles and limits.";
+  const notice = "# Generated from src/api by `npm run schema`. docs/reference/api.md explains errors and limits.";
   return `${notice}\n\n${printSchema(lexicographicSortSchema(apiSchema()))}\n`;
 }
 

@@ -19,7 +19,9 @@ const KEY_VARIABLE = "PERDURE_MASTER_KEY";
 
 function refuseEventStore({ EVENTSTORE_URL }: Environment): void {
   if (EVENTSTORE_URL)
-    throw new SetupError("The log is in EventStoreDB, which this command does not cover. See docs/operations.md.");
+    throw new SetupError(
+      "The log is in EventStoreDB, which this command does not cover. See docs/guides/back-up-and-restore.md.",
+    );
 }
 
 /** The file gets its name only when it is whole. `masterKeyIn` is where the key is, which the file never holds. */

@@ -56,7 +56,7 @@ export async function startEmbeddedPostgres(folder: DataFolder, installedBin?: s
 
 const lostPassword = (folder: DataFolder, problem: string) =>
   new SetupError(
-    `The embedded database cannot be opened: ${folder.file(PASSWORD_FILE)} ${problem}. Put back the file that it was made with, or see "Lost files" in docs/operations.md.`,
+    `The embedded database cannot be opened: ${folder.file(PASSWORD_FILE)} ${problem}. Put back the file that it was made with, or see "Lost files" in docs/guides/back-up-and-restore.md.`,
   );
 
 const urlOf = (password: string, port: number) =>
