@@ -5,8 +5,9 @@ import { backgroundJobs, backgroundParts } from "../../src/app/background.ts";
 import { parseDuration } from "../../src/domain/core/time.ts";
 import { deliveriesProjection } from "../../src/projections/triggers/projection.ts";
 import { launch } from "./app.ts";
+import { SECRET } from "./config.ts";
 
-export const SECRET = `whsec_${Buffer.alloc(24, 5).toString("base64")}`;
+export { SECRET };
 
 /** Signed by the reference library of Standard Webhooks. */
 export async function deliver({ url }, name, id, payload, { secret = SECRET, at = new Date() } = {}) {

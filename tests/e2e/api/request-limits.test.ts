@@ -1,5 +1,4 @@
 import { readdirSync, readFileSync } from "node:fs";
-import fc from "fast-check";
 import {
   getNamedType,
   getNullableType,
@@ -13,7 +12,6 @@ import { expect, test, vi } from "vitest";
 import { checkRequestShape } from "../../../src/api/core/limits.ts";
 import { checkPageSizes } from "../../../src/api/core/query-size.ts";
 import { apiSchema } from "../../../src/api/schema.ts";
-import { limitPassedBy, sizeOf } from "../../../src/domain/core/json-size.ts";
 import { configSchema } from "../../../src/infra/config/schema.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
@@ -31,19 +29,6 @@ async function expectRefusedOverBoth(api, limit, query, variables = {}) {
     new RegExp(`^LIMIT_EXCEEDED: .*limits.${limit}`),
   );
 }
-
-test("the values of JSON text are counted exactly as a parser would make them", () => {
-  fc.assert(
-    fc.property(fc.jsonValue({ stringUnit: fc.constantFrom(...'"\\,[]{}a') }), fc.nat(2), (value, indent) => {
-      const text = JSON.stringify(value, null, indent);
-      const { values } = sizeOf(JSON.parse(text), { bytes: Infinity, values: Infinity });
-      expect(limitPassedBy(text, { jsonDepth: Infinity, jsonValues: values })).toBeUndefined();
-      if (values > 1) expect(limitPassedBy(text, { jsonDepth: Infinity, jsonValues: values - 1 })).toBe("jsonValues");
-    }),
-  );
-  expect(limitPassedBy("[info] a,b,c,d", { jsonDepth: 1, jsonValues: 2 })).toBeUndefined();
-  expect(limitPassedBy("[[[]]]", { jsonDepth: 2, jsonValues: 9 })).toBe("jsonDepth");
-});
 
 test("a request of too many values, fields or rows is refused by the limit's name, before anything is read", async () => {
   const api = await launch({ model: scripted("Done."), limits: { jsonValues: 1000, requestBytes: 100_000 } });

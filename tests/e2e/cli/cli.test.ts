@@ -1,6 +1,5 @@
 import { spawnSync } from "node:child_process";
 import { expect, test } from "vitest";
-import { createProgram } from "../../../src/cli/program.ts";
 import { BIN, perdure, perdureExits, serve, spawnProgram } from "../../support/process.ts";
 import { freePort } from "../../support/proxy.ts";
 import { scratchFolder, scratchStores } from "../../support/scratch.ts";
@@ -105,12 +104,4 @@ test("a failure exits 1 with its cause and remedy; wrong usage exits 2", async (
   expect(await cli("tasks", "--status", "sleeping")).toEqual(failure(2, /Give one of: queued/));
   expect(await cli("aprove")).toEqual(failure(2, /Did you mean approve/));
   expect(await cli("run", "--help")).toMatchObject({ code: 0, stdout: expect.stringContaining("--conversation") });
-});
-
-test("every command that is a client prints JSON on request", () => {
-  const leaves = createProgram().commands.flatMap((command) =>
-    command.commands.length > 0 ? command.commands : command,
-  );
-  const withoutJson = leaves.filter(({ options }) => !options.some(({ long }) => long === "--json"));
-  expect(withoutJson.map((command) => command.name())).toEqual(["init", "serve", "demo"]);
 });

@@ -1,6 +1,4 @@
 import { expect, test } from "vitest";
-import { isoTime } from "../../../src/domain/core/time.ts";
-import { datesIn } from "../../../src/domain/search/dates.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { times } from "../../support/async.ts";
@@ -51,25 +49,6 @@ test("search finds words in English, Chinese, Japanese and Korean, and uses neig
   }
   await api.after("1d");
   expect([await recalled(api, "coupon"), await recalled(api, "giraffe")]).toEqual([[], []]);
-});
-
-test.each([
-  ["on 8 May, 2023", "2023-05-07T16 2023-05-08T16"],
-  ["December 3rd", "2030-12-02T16 2030-12-03T16"],
-  ["2023年5月", "2023-04-30T16 2023-05-31T16"],
-  ["3 weeks ago", "2031-02-16T16 2031-02-23T16"],
-  ["三天前", "2031-03-08T16 2031-03-09T16"],
-  ["last Friday", "2031-03-06T16 2031-03-07T16"],
-  ["지난달", "2031-01-31T16 2031-02-28T16"],
-  ["it may march on", ""],
-])("on a Wednesday in Shanghai, %s is %s", (text, span) => {
-  const { spans } = datesIn(text, Date.parse("2031-03-12T04:00:00Z"), "Asia/Shanghai");
-  expect(
-    spans
-      .flat()
-      .map((instant) => isoTime(instant).slice(0, 13))
-      .join(" "),
-  ).toBe(span);
 });
 
 test("in a scope too large to score whole, a rare word, a rare pair of common words and a common word are all found", async () => {

@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
-import { resolveConfig } from "../../../src/infra/config/resolve.ts";
-import { configWith, launch } from "../../support/app.ts";
+import { launch } from "../../support/app.ts";
 import { sleep, times } from "../../support/async.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
 import { simulated, storyOf } from "../../support/triggers.ts";
@@ -50,9 +49,4 @@ test("a cap counts what was spent before it was set, holds only its agent and it
   await api.after("30m");
   await api.until(held, "COMPLETED");
   expect(await capsOf(api)).toEqual([{ agent: "agent", period: "day", spent: 1 }]);
-});
-
-test("a cap in dollars on a model without a price is refused at start", () => {
-  const config = configWith({ model: scripted("Done."), spend: { day: { usd: 5 } } });
-  expect(() => resolveConfig(config, "The config", {})).toThrow("models.default has no price");
 });

@@ -1,11 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { expect, test, vi } from "vitest";
-import { admitCall } from "../../../src/domain/task/call-attempts.ts";
-import { argumentsOf } from "../../../src/domain/task/call-payloads.ts";
 import { z } from "../../../src/index.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
-import { admitted, claimed, done, given, modelAskedFor, succeeded, timedOut, verdictFor } from "../../support/given.ts";
 import { asks, scripted, toolResults } from "../../support/scripted-model.ts";
 
 const DOLLARS = z.object({ order: z.string(), amount: z.number() });
@@ -110,15 +107,6 @@ test("a call in doubt is neither reconciled nor retried with another input than 
   await api.resolve(call, "RETRY");
   expect(await api.untilCall(id, "AWAITING_APPROVAL")).toMatchObject({ version: 3, arguments: { amount: 500 } });
   expect([run.mock.calls.length, reconcile.mock.calls.length]).toEqual([1, 0]);
-});
-
-test("when an attempt succeeds after its arguments were replaced, the call shows those that took effect", () => {
-  const story = given(claimed(), modelAskedFor({ name: "save", arguments: '{"amount":5}' }), admitted("1.0"));
-  story.and(done(timedOut("1.0")), done(admitCall("a", "1.0", verdictFor("save"), { amount: 500 })));
-  const shown = () => [story.call("1.0").status, argumentsOf(story.call("1.0"), (at) => story.events[at])];
-  expect(shown()).toEqual(["AWAITING_APPROVAL", { amount: 500 }]);
-  story.and(done(succeeded("1.0")));
-  expect(shown()).toEqual(["SUCCEEDED", { amount: 5 }]);
 });
 
 test("an edit to null or with a mistyped key is refused, and one that the schema changes is shown first", async () => {

@@ -1,5 +1,4 @@
 import { expect, test } from "vitest";
-import { hostRule } from "../../../src/infra/http/hosts.ts";
 import { launch, runTurns } from "../../support/app.ts";
 import { times } from "../../support/async.ts";
 import { dumpOf } from "../../support/audit.ts";
@@ -96,19 +95,6 @@ test("fetch reaches only the listed hosts, through redirects too, and each host 
     expect.stringContaining("redirects"),
   ]);
   expect([forbidden.requests, docs.requests[0].headers.authorization]).toEqual([[], SECRET]);
-});
-
-test.each([
-  [
-    "docs.example",
-    {},
-    ["https://docs.example/a", "http://DOCS.example"],
-    ["https://docs.example:8443", "https://xdocs.example", "https://docs.example.evil.example"],
-  ],
-  ["*.example", {}, ["https://a.b.example"], ["https://example", "https://notexample"]],
-  ["api.example", { "X-Key": "secret" }, ["https://api.example"], ["http://api.example"]],
-])("the host %s is matched exactly", (pattern, headers, allowed, refused) => {
-  expect([...allowed, ...refused].filter((url) => hostRule(pattern, headers).matches(new URL(url)))).toEqual(allowed);
 });
 
 test("a webhook posts to its secret address or a listed host, and an endpoint undoes a call", async () => {

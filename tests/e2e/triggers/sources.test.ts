@@ -1,16 +1,10 @@
-import { Webhook } from "standardwebhooks";
 import { expect, test } from "vitest";
 import { briefingOfFinding, FINDING_MAX_BYTES } from "../../../src/domain/triggers/finding.ts";
-import { entriesToDrop } from "../../../src/domain/triggers/sightings.ts";
-import { resolveConfig } from "../../../src/infra/config/resolve.ts";
-import { leadsInside } from "../../../src/infra/http/networks.ts";
-import { signedWith, standardSignature } from "../../../src/infra/http/signatures.ts";
 import { entriesIn } from "../../../src/infra/triggers/feed.ts";
 import { lookAtUrl } from "../../../src/infra/triggers/url.ts";
-import { configWith } from "../../support/app.ts";
 import { backend, redirect } from "../../support/backend.ts";
 import { scripted } from "../../support/scripted-model.ts";
-import { runsOf, SECRET, simulated } from "../../support/triggers.ts";
+import { runsOf, simulated } from "../../support/triggers.ts";
 
 const look = async (url, headers = {}, isFeed = true) =>
   [...(await lookAtUrl(url, headers, isFeed)(new AbortController().signal)).values()].map(({ item }) => item);
@@ -72,17 +66,6 @@ test("an entry's id and link are read as XML has them, whichever way an ampersan
   expect(feeds.flatMap(entriesIn)).toMatchObject(feeds.map(() => ({ id: meant, url: meant })));
 });
 
-test("a redirect may not lead from a public address to a private one", () => {
-  const moves = [
-    ["203.0.113.1", "127.0.0.1"],
-    ["203.0.113.1", "::ffff:10.0.0.1"],
-    ["2001:db8::1", "::1"],
-    ["203.0.113.1", "203.0.113.2"],
-    ["10.0.0.1", "10.0.0.2"],
-  ];
-  expect(moves.map(([from, to]) => leadsInside([from], [to]))).toEqual([true, true, true, false, false]);
-});
-
 test("a source that is too long, loops or is no feed fails with its cause, and an odd entry hides no other", async () => {
   const loop = await backend((_request, response) => redirect(response, "/"));
   await expect(look(loop.url)).rejects.toThrow("more than 5 redirects");
@@ -92,14 +75,6 @@ test("a source that is too long, loops or is no feed fails with its cause, and a
   const items = [null, { id: 1, title: { odd: true } }, { id: "2", title: "x".repeat(5000) }];
   const titles = (await look(await serving(JSON.stringify({ items })))).map(({ title }) => title);
   expect(titles).toEqual([null, `${"x".repeat(1000)}…`]);
-});
-
-test("a watcher makes room by dropping the oldest entries that have left the feed", () => {
-  const keys = (text) => new Map([...text].map((key) => [key, ""]));
-  expect([entriesToDrop(keys("abc"), keys(""), 4), entriesToDrop(keys("abcd"), keys("aef"), 4)]).toEqual([
-    [],
-    ["b", "c"],
-  ]);
 });
 
 test("what a heartbeat's check returns is cut at a limit, and the run is told so", async () => {
@@ -125,29 +100,4 @@ test("a check whose data would be cut fails, so that its state passes over nothi
   for (const step of ["1m", "1m"]) await api.after(step).then(api.settled);
   expect([states, await runsOf(api, "inbox")]).toEqual([[null, null], []]);
   expect((await api.query('{ trigger(name: "inbox") { problem } }')).trigger.problem).toContain("Return a part");
-});
-
-test("a notification secret is refused unless the Standard Webhooks library verifies what it signs", () => {
-  const resolve = (secret) => () =>
-    resolveConfig(
-      configWith({ model: scripted("Done."), notifications: { ops: { url: "http://127.0.0.1:9", secret } } }),
-      "The config",
-      {},
-    );
-  for (const secret of ["a plain password", "c2VjcmV0c2VjcmV0", "whsec_not base64!"])
-    expect(resolve(secret)).toThrow(/notifications\.ops\.secret.*whsec_/);
-  expect(resolve(SECRET)).not.toThrow();
-  expect(standardSignature(SECRET, "id", "1", "{}")).toBe(new Webhook(SECRET).sign("id", new Date(1000), "{}"));
-});
-
-test("a webhook's secret without the prefix takes the library's signatures, decoded or raw", () => {
-  const [secret, now] = ["c2VjcmV0c2VjcmV0", new Date(1_800_000_000_000)];
-  for (const sender of [new Webhook(secret), new Webhook(secret, { format: "raw" })]) {
-    const headers = {
-      "webhook-id": "a",
-      "webhook-timestamp": "1800000000",
-      "webhook-signature": sender.sign("a", now, "{}"),
-    };
-    expect(signedWith([secret])({ headers, body: "{}", now })).toEqual({ id: "a" });
-  }
 });

@@ -3,7 +3,7 @@ import { sendMessage } from "../../../src/domain/agent/conversation.ts";
 import { raiseBudget } from "../../../src/domain/task/budget.ts";
 import { waitingFor } from "../../../src/domain/task/status.ts";
 import { resolveConfig } from "../../../src/infra/config/resolve.ts";
-import { configWith } from "../../support/app.ts";
+import { configWith } from "../../support/config.ts";
 import { AGENT, by, claimed, modelSaid, ran, Story } from "../../support/given.ts";
 import { scripted } from "../../support/scripted-model.ts";
 

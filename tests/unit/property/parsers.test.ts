@@ -1,9 +1,6 @@
-import { writeFileSync } from "node:fs";
-import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { asCsv } from "../../../src/api/export/formats.ts";
-import { readDataFile } from "../../../src/cli/core/data-files.ts";
 import { parseExactJson } from "../../../src/domain/core/json.ts";
 import { durationText, isoTime, parseDuration } from "../../../src/domain/core/time.ts";
 import { transcriptSchema } from "../../../src/domain/forks/transcript.ts";
@@ -16,52 +13,8 @@ import { resolveConfig } from "../../../src/infra/config/resolve.ts";
 import { expandVariables, readScalars } from "../../../src/infra/config/variables.ts";
 import { readResponse } from "../../../src/infra/providers/response.ts";
 import { unwrap, wrap } from "../../../src/runtime/log/codec.ts";
-import { SEED } from "../../support/random-task.ts";
-import { scratchFolder } from "../../support/scratch.ts";
+import { fuzz, textOf } from "../../support/fuzz.ts";
 import { asks, chunk, completion } from "../../support/scripted-model.ts";
-
-const RUNS = Number(process.env.TEST_FUZZ_RUNS ?? 500);
-const fuzz = (arbitraries, check, numRuns = RUNS) =>
-  fc.assert(
-    fc.asyncProperty(...arbitraries, async (...values) => void (await check(...values))),
-    { seed: SEED, numRuns },
-  );
-
-const ODD = [
-  "",
-  " ",
-  "\n",
-  "\r\n",
-  "\0",
-  "\ud83d",
-  "\uFEFF",
-  "中",
-  "😀",
-  "-",
-  ".",
-  ",",
-  '"',
-  "\\",
-  "0",
-  "1",
-  "31",
-  "99",
-  "1e309",
-  "9".repeat(20),
-  "__proto__",
-];
-/** Text made of the pieces that a parser knows, and of odd ones. */
-const textOf = (...pieces) =>
-  fc
-    .array(
-      fc.oneof(
-        { weight: 3, arbitrary: fc.constantFrom(...pieces) },
-        fc.constantFrom(...ODD),
-        fc.string({ unit: "binary", maxLength: 3 }),
-      ),
-      { maxLength: 8 },
-    )
-    .map((parts) => parts.join(""));
 
 /** A valid value with one part of it replaced by any JSON. */
 function damaged(valid) {
@@ -190,23 +143,6 @@ test("a variable's value is never read as config", () =>
   fuzz([textOf("$", "{", "}", "NAME", ":-", "$&")], (value) =>
     expect(expandVariables({ key: "<\u0024{NAME}>" }, { NAME: value }).config).toEqual({ key: `<${value}>` }),
   ));
-
-test("a data file is read, or refused with its line", () => {
-  const folder = scratchFolder();
-  return fuzz(
-    [textOf('{"a":1}', "[", "]", "{", "}", "a: ", "- ", "*a", "&a ", "<<: ", "\n"), fc.constantFrom("json", "yaml")],
-    async (text, ending) => {
-      const file = join(folder, `file.${ending}`);
-      writeFileSync(file, text);
-      expect(
-        await readDataFile(file).then(
-          () => "read",
-          (error) => error.message,
-        ),
-      ).toMatch(/^read$|file\.(json|yaml)/);
-    },
-  );
-});
 
 test("redaction finds a card wherever it stands apart, and a CSV cell is never a formula", async () => {
   const scrub = patternScrub(["cards"], {});
