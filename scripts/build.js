@@ -35,8 +35,8 @@ for (const [name, files] of Object.entries(BUNDLES)) {
   }
 }
 await buildConsole();
-// Saved folds are used only by the code that made them.
-const folding = ["dist/domain", "dist/runtime/task"].flatMap((folder) =>
+// Snapshots are used only by the code that made them.
+const folding = ["dist/domain", "dist/runtime/task", "dist/runtime/agent"].flatMap((folder) =>
   readdirSync(folder, { recursive: true })
     .filter((file) => file.endsWith(".js"))
     .sort()

@@ -1,10 +1,11 @@
-// Imports point inward, and the domain stays pure. docs/architecture.md has the layers.
+// Imports point inward, no folders import each other in a circle, the core knows no feature, and the domain stays pure.
+// docs/architecture.md has the layers.
 import { readdirSync, readFileSync } from "node:fs";
-import { dirname, join, relative, sep } from "node:path";
+import { join, posix, sep } from "node:path";
 
 const MAY_IMPORT = {
   domain: { layers: [], packages: ["zod", "croner", "porter2", "node:crypto"] },
-  runtime: { layers: ["domain"], packages: ["diff", "lru-cache", "p-retry", "node:crypto", "node:events"] },
+  runtime: { layers: ["domain"], packages: ["zod", "diff", "lru-cache", "p-retry", "node:crypto", "node:events"] },
   projections: { layers: ["domain", "runtime"], packages: [] },
   api: { layers: ["domain", "runtime", "projections"], except: ["pg", "openai"] },
   infra: { layers: ["domain", "runtime"] },
@@ -16,26 +17,68 @@ const MAY_IMPORT = {
 };
 const IMPURE = /Date\.now|new Date\(\)|performance\.|Math\.random|random(UUID|Bytes|Int|Fill)|setTimeout|process\./;
 
-const root = process.argv[2] ?? join(import.meta.dirname, "..", "src");
-const layerOf = (file) => file.split(sep)[0];
+/** tsconfig.core.json lists the core's folders, and compiling it alone shows that it uses no feature's types either. */
+const CORE = JSON.parse(readFileSync(join(import.meta.dirname, "..", "tsconfig.core.json"), "utf8")).include;
+const isCore = (file) => CORE.some((folder) => `src/${file}`.startsWith(`${folder}/`));
 
-function problemsOf(file) {
+const root = process.argv[2] ?? join(import.meta.dirname, "..", "src");
+const layerOf = (file) => file.split("/")[0];
+
+/** Imports of values and of types, re-exports, and the modules that a file adds declarations to. */
+const IMPORT = /(?:\bfrom|^import|\bimport\(|^declare module)\s*"([^"\n]+)"(?:[;)]| \{)/gm;
+
+function read(file) {
+  const text = readFileSync(join(root, file), "utf8");
+  const imports = [...text.matchAll(IMPORT)].map(([, name]) => ({
+    name,
+    target: name.startsWith(".") ? posix.join(posix.dirname(file), name) : undefined,
+  }));
+  return { file, text, imports };
+}
+
+function problemsOf({ file, text, imports }) {
   const layer = layerOf(file);
   const rules = MAY_IMPORT[layer];
   if (!rules) return ["is in no known layer"];
-  const text = readFileSync(join(root, file), "utf8");
-  const problems = [...text.matchAll(/(?:\bfrom|^import|\bimport\()\s*"([^"\n]+)"[;)]/gm)].flatMap(([, target]) => {
-    const into = target.startsWith(".") && layerOf(relative(root, join(root, dirname(file), target)));
-    const allowed = into
-      ? into === layer || rules.layers.includes(into)
-      : (rules.packages?.includes(target) ?? !rules.except?.includes(target));
-    return allowed ? [] : [`may not import ${target}`];
+  const problems = imports.flatMap(({ name, target }) => {
+    const allowed = target
+      ? layerOf(target) === layer || rules.layers.includes(layerOf(target))
+      : (rules.packages?.includes(name) ?? !rules.except?.includes(name));
+    if (!allowed) return [`may not import ${name}`];
+    return target && isCore(file) && !isCore(target) ? [`is in the core, and may not import the feature ${name}`] : [];
   });
   const impurity = layer === "domain" && IMPURE.exec(text)?.[0];
   return impurity ? [...problems, `may not use ${impurity}`] : problems;
 }
 
-const files = readdirSync(root, { recursive: true }).filter((file) => file.endsWith(".ts"));
-const problems = files.flatMap((file) => problemsOf(file).map((problem) => `${file} ${problem}`));
-console.log(problems.join("\n") || `The imports of ${files.length} files point inward.`);
+/** Each circle is given as the imports that make it. A file at the top of src counts as a folder of its own. */
+function circlesAmong(sources) {
+  const folderOf = (file) => (file.includes("/") ? posix.dirname(file) : file);
+  const edges = new Map();
+  for (const { file, imports } of sources) {
+    const own = edges.get(folderOf(file)) ?? new Map();
+    edges.set(folderOf(file), own);
+    for (const { target } of imports)
+      if (target && folderOf(target) !== folderOf(file)) own.set(folderOf(target), `${file} imports ${target}`);
+  }
+  const [circles, done] = [[], new Set()];
+  const visit = (folder, path) => {
+    const start = path.findIndex((step) => step.from === folder);
+    if (start >= 0) return void circles.push(path.slice(start).map((step) => step.by));
+    if (done.has(folder)) return;
+    for (const [next, by] of edges.get(folder) ?? []) visit(next, [...path, { from: folder, by }]);
+    done.add(folder);
+  };
+  for (const folder of edges.keys()) visit(folder, []);
+  return circles.map((circle) => `Folders import each other in a circle: ${circle.join(", and ")}`);
+}
+
+const sources = readdirSync(root, { recursive: true })
+  .filter((file) => file.endsWith(".ts"))
+  .map((file) => read(file.replaceAll(sep, "/")));
+const problems = [
+  ...sources.flatMap((source) => problemsOf(source).map((problem) => `${source.file} ${problem}`)),
+  ...circlesAmong(sources),
+];
+console.log(problems.join("\n") || `The imports of ${sources.length} files point inward, and make no circle.`);
 process.exitCode = problems.length > 0 ? 1 : 0;

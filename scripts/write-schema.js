@@ -1,4 +1,4 @@
 import { writeFileSync } from "node:fs";
-import { schemaText } from "../dist/api/schema.js";
+import { schemaText } from "../dist/app/features.js";
 
 writeFileSync(new URL("../schema.graphql", import.meta.url), schemaText());

@@ -1,15 +1,16 @@
-import type { SignIn } from "./api/core/auth.ts";
-import { serveHttp } from "./api/server.ts";
-import { backgroundParts } from "./app/background.ts";
+import { Authenticator, type SignIn } from "./api/core/auth.ts";
+import { serveHttp } from "./api/transport/server.ts";
 import { bindStores, rebindStores, requireIdle, watchStores } from "./app/binding.ts";
-import { type Core, startCore } from "./app/core.ts";
-import { LiveDeployment } from "./app/live-deployment.ts";
-import { apiRole, projectorRole, schedulerRole, workerRole } from "./app/roles.ts";
-import { generatedSecrets } from "./app/secrets.ts";
+import { startCore } from "./app/core/core.ts";
+import { type Wired, wireFeatures } from "./app/core/feature.ts";
+import { LiveDeployment } from "./app/core/live-deployment.ts";
+import { projectorRole, schedulerRole, workerRole } from "./app/core/roles.ts";
+import { generatedSecrets } from "./app/core/secrets.ts";
+import { apiSchema, FEATURES, PROJECTIONS, ROUTES } from "./app/features.ts";
 import type { Instant } from "./domain/core/time.ts";
-import type { Environment } from "./infra/config/deploy.ts";
-import type { ResolvedConfig } from "./infra/config/resolve.ts";
+import type { ResolvedConfig } from "./infra/config-file/resolve.ts";
 import { ADMIN_TOKEN_FILE, type DataFolder } from "./infra/core/data-folder.ts";
+import type { Environment } from "./infra/core/environment.ts";
 import { jwtGrants } from "./infra/core/jwt.ts";
 import { listen } from "./infra/core/listen.ts";
 import { packageFile } from "./infra/core/package.ts";
@@ -19,8 +20,6 @@ import { announce, liveMembers } from "./infra/stores/postgres/presence.ts";
 import { DECLARE_RESTORED, isRestored, noteOrigin } from "./infra/stores/postgres/restores.ts";
 import { openStorage } from "./infra/stores/storage.ts";
 import { startTracing } from "./infra/telemetry/tracing.ts";
-import { localFolders } from "./infra/workspaces/folder.ts";
-import { findBwrap } from "./infra/workspaces/sandbox.ts";
 import { queueDepth } from "./projections/queue/queries.ts";
 import { measureHealth } from "./runtime/cluster/health.ts";
 import { PROCESS_ROLES, type ProcessRole } from "./runtime/cluster/ports.ts";
@@ -49,16 +48,16 @@ export interface AppOptions {
 
 export interface App {
   url: string;
-  core: Core;
+  core: Wired;
   /** Replaces the models, tools, agents and tokens. Tasks keep the agent version that they began with. */
   reload(config: ResolvedConfig): Promise<void>;
   /** Gives the cause if the log is moved or restored under the running process, which then stops. */
-  ousted: Promise<unknown>;
+  superseded: Promise<unknown>;
   /** Drains the worker, then stops everything else. */
   stop(): Promise<void>;
 }
 
-/** If a part fails to start, those before it are stopped again. */
+/** If anything fails to start, what has started is stopped again. */
 export async function startApp(options: AppOptions): Promise<App> {
   const teardown = new Teardown();
   try {
@@ -88,12 +87,8 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
   );
   const { server, url } = await listen(options.host, options.port);
   teardown.add(() => server.close());
-  const folders = localFolders({ data: folder.path, limits, bwrap: () => findBwrap(environment) });
-  const core = await startCore(
-    storage,
-    { deployment: deployment.current, limits, logger, folders, clock: options.clock },
-    teardown,
-  );
+  const given = { deployment: deployment.current, limits, logger, environment, folder, projections: PROJECTIONS };
+  const core = wireFeatures(await startCore(storage, { ...given, clock: options.clock }, teardown), FEATURES, teardown);
   const { id, sql, readModels } = core;
   if (options.resetReadModels) {
     await requireIdle(storage);
@@ -113,14 +108,14 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
   const projector = roles.includes("projector") ? projectorRole(core, teardown) : undefined;
 
   const worker = roles.includes("worker")
-    ? workerRole(core, { concurrency: workerSettings.concurrency, tracer }, teardown)
+    ? workerRole(core, { concurrency: workerSettings.concurrency, tracer })
     : undefined;
-  const background = backgroundParts(core, worker);
+
   const firstSignIn = roles.includes("api") ? await signInOf(config, folder, core.now) : undefined;
   // All of them exist by now, and nothing has run the config's code or taken a request.
   deployment.redact(await generatedSecrets(folder));
-  const scheduler = roles.includes("scheduler") ? schedulerRole(background, teardown) : undefined;
-  const services = firstSignIn && apiRole(background, firstSignIn, teardown);
+  const scheduler = roles.includes("scheduler") ? schedulerRole(core, teardown) : undefined;
+  const services = firstSignIn && { ...core, authenticator: new Authenticator(firstSignIn) };
 
   const health = () =>
     measureHealth({
@@ -138,10 +133,15 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
       }),
     });
   teardown.add(
-    await serveHttp(server, { health, metrics: (measured) => core.metrics.render(measured) }, services, {
-      origins: serverSettings.origins,
-      assets: packageFile("dist"),
-    }),
+    await serveHttp(
+      server,
+      { health, metrics: (measured) => core.metrics.render(measured) },
+      services && { services, schema: apiSchema(), routes: ROUTES },
+      {
+        origins: serverSettings.origins,
+        assets: packageFile("dist"),
+      },
+    ),
   );
 
   deployment.onChange = () => worker?.wake();
@@ -151,15 +151,15 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
     readModels.stop();
     return worker?.drain(workerSettings.drainTimeout);
   });
-  const ousted = new Promise<unknown>((resolve) => teardown.add(watchStores(storage, resolve)));
-  void ousted.then(teardown.run).catch(() => {});
+  const superseded = new Promise<unknown>((resolve) => teardown.add(watchStores(storage, resolve)));
+  void superseded.then(teardown.run).catch(() => {});
   logger.info({ process: id, roles, url, log: storage.store.logId }, "Started");
 
   return {
     url,
     core,
     stop: teardown.run,
-    ousted,
+    superseded,
     async reload(next) {
       // All that can fail comes before anything is replaced.
       const signIn = services && (await signInOf(next, folder, core.now));

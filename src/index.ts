@@ -1,10 +1,9 @@
 export { z } from "zod";
 export type { Json } from "./domain/core/json.ts";
 export { type Config, defineConfig, defineTool } from "./infra/config/define.ts";
-export type { ApprovalConfig, ToolConfig } from "./infra/config/tool-schema.ts";
 export type { ChatRequest } from "./infra/providers/endpoint.ts";
+export type { ApprovalConfig, ToolConfig } from "./infra/tools/schema.ts";
 export {
-  type CommandResult,
   type CompensationContext,
   type Reconciliation,
   type TaskContext,
@@ -12,7 +11,6 @@ export {
   ToolError,
   type VerifyCheck,
   type VerifyContext,
-  type Workspace,
 } from "./runtime/tools/contract.ts";
 export type { HeartbeatCheck, HeartbeatContext, WebhookRequest, WebhookVerify } from "./runtime/triggers/contract.ts";
-export type { WorkspaceHookContext } from "./runtime/workspaces/ports.ts";
+export type { CommandResult, Workspace, WorkspaceHookContext } from "./runtime/workspaces/ports.ts";

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { startApp } from "./app.ts";
 import type { Json } from "./domain/core/json.ts";
 import type { Config } from "./infra/config/define.ts";
-import { resolveConfig } from "./infra/config/resolve.ts";
+import { resolveConfig } from "./infra/config-file/resolve.ts";
 import { ADMIN_TOKEN_FILE, DataFolder } from "./infra/core/data-folder.ts";
 import type { ChatRequest } from "./infra/providers/endpoint.ts";
 import type { Script, ScriptedTurn } from "./infra/providers/script.ts";

@@ -7,8 +7,8 @@ import { pipeline } from "node:stream/promises";
 import { createGunzip, createGzip } from "node:zlib";
 import { messageOf } from "../domain/core/errors.ts";
 import { parseJson } from "../domain/core/json.ts";
-import type { Environment } from "../infra/config/deploy.ts";
 import type { DataFolder } from "../infra/core/data-folder.ts";
+import type { Environment } from "../infra/core/environment.ts";
 import { MASTER_KEY_FILE, type MasterKey, provesMasterKey, readMasterKey } from "../infra/core/master-key.ts";
 import { SetupError } from "../infra/core/setup-error.ts";
 import { type BackupHeading, dumpTables, headingSchema, loadTables, proofIn } from "../infra/stores/postgres/dump.ts";
@@ -34,19 +34,19 @@ export async function backUp(
   if (existsSync(file)) throw new SetupError(`${file} is there already. Name a new file.`);
   if (!existsSync(dirname(file))) throw new SetupError(`There is no folder ${dirname(file)} to save the backup in.`);
   const keyInFolder = !environment.PERDURE_MASTER_KEY && existsSync(folder.file(MASTER_KEY_FILE));
-  const newEvent = `${file}.${process.pid}.part`;
+  const partial = `${file}.${process.pid}.part`;
   const zip = createGzip({ level: 1 });
-  const written = pipeline(zip, createWriteStream(newEvent, { mode: 0o600, flush: true }));
+  const written = pipeline(zip, createWriteStream(partial, { mode: 0o600, flush: true }));
   const write = async (line: string) => void (zip.write(`${line}\n`) || (await once(zip, "drain")));
   try {
     const dumping = onDatabase(environment, folder, false, (database) =>
       dumpTables(database, keyInFolder, write),
     ).finally(() => zip.end());
     const [events] = await Promise.all([dumping, written]);
-    await link(newEvent, file);
+    await link(partial, file);
     return { events, masterKeyIn: keyInFolder ? folder.file(MASTER_KEY_FILE) : KEY_VARIABLE };
   } finally {
-    await rm(newEvent, { force: true });
+    await rm(partial, { force: true });
   }
 }
 

@@ -3,9 +3,9 @@ import { SetupError } from "../infra/core/setup-error.ts";
 import { loosenCursor } from "../infra/stores/postgres/cursor.ts";
 import { countProcesses } from "../infra/stores/postgres/presence.ts";
 import type { Postgres, Storage } from "../infra/stores/storage.ts";
-import { PROJECTIONS } from "../projections/engine/read-models.ts";
 import { Tables } from "../projections/engine/tables.ts";
 import { pause } from "../runtime/core/notifier.ts";
+import { PROJECTIONS } from "./features.ts";
 
 const RECHECK_MS = 2000;
 const RESET = 'stop every server and start once with "perdure serve --reset-read-models"';

@@ -1,25 +1,19 @@
 import { messageOf } from "../domain/core/errors.ts";
 import type { JsonObject } from "../domain/core/json.ts";
-import type { Environment } from "../infra/config/deploy.ts";
-import type { ResolvedConfig } from "../infra/config/resolve.ts";
+import type { ResolvedConfig } from "../infra/config-file/resolve.ts";
 import type { DataFolder } from "../infra/core/data-folder.ts";
+import type { Environment } from "../infra/core/environment.ts";
 import { Teardown } from "../infra/core/teardown.ts";
 import { endpointOf } from "../infra/providers/address.ts";
 import { probeLongPrompt, probeToolCalling } from "../infra/providers/probes.ts";
 import { runningEmbeddedUrl } from "../infra/stores/postgres/embedded/server.ts";
 import { openStorage } from "../infra/stores/storage.ts";
-import type { McpTool } from "../infra/tools/mcp/servers.ts";
-import { McpServers } from "../infra/tools/mcp/servers.ts";
-import { findBwrap } from "../infra/workspaces/sandbox.ts";
+import { McpServers, type McpTool } from "../infra/tools/mcp/servers.ts";
 import { Tables } from "../projections/engine/tables.ts";
 import { withDeadline } from "../runtime/core/deadline.ts";
 import { bindStores } from "./binding.ts";
-
-export interface Finding {
-  check: string;
-  ok: boolean;
-  detail: string;
-}
+import type { Finding } from "./core/feature.ts";
+import { FEATURES } from "./features.ts";
 
 const MODEL_DEADLINE_MS = 180_000;
 
@@ -47,12 +41,7 @@ export async function* examine(
   if (discovery.size > 0)
     yield await finding("MCP tools", async () => `${config.deployWith(discovery).tools.size} tools fit the config.`);
 
-  if ([...deployment.code.values()].some(({ workspace }) => workspace)) {
-    const detail = findBwrap(environment)
-      ? "The shell runs in bubblewrap."
-      : "There is no bubblewrap, so each command in a workspace needs approval.";
-    yield { check: "sandbox", ok: true, detail };
-  }
+  for (const feature of FEATURES) yield* feature.examine?.(deployment, environment) ?? [];
 
   for (const [name, entry] of Object.entries(settings.models)) {
     const [check, model] = [`model ${name}`, deployment.models.get(name)];

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { rename } from "node:fs/promises";
-import type { Environment } from "../infra/config/deploy.ts";
 import type { DataFolder } from "../infra/core/data-folder.ts";
+import type { Environment } from "../infra/core/environment.ts";
 import { loadMasterKey, MASTER_KEY_FILE, readMasterKey } from "../infra/core/master-key.ts";
 import { SetupError } from "../infra/core/setup-error.ts";
 import { Teardown } from "../infra/core/teardown.ts";

@@ -1,14 +1,15 @@
 import { existsSync } from "node:fs";
-import type { Environment } from "../infra/config/deploy.ts";
+import { DOMAIN } from "../domain/features.ts";
 import type { DataFolder } from "../infra/core/data-folder.ts";
+import type { Environment } from "../infra/core/environment.ts";
 import { SetupError } from "../infra/core/setup-error.ts";
 import { Teardown } from "../infra/core/teardown.ts";
 import { openPostgres, openStorage, openStore, type Storage } from "../infra/stores/storage.ts";
-import { PROJECTIONS } from "../projections/engine/read-models.ts";
 import { Tables } from "../projections/engine/tables.ts";
 import { type CopyProgress, copyLog } from "../runtime/log/copy.ts";
 import { START } from "../runtime/log/event-store.ts";
 import { rebindStores, requireIdle } from "./binding.ts";
+import { PROJECTIONS } from "./features.ts";
 
 export interface Move {
   /** Names the stores as they are now. */
@@ -37,6 +38,7 @@ export async function migrateLog(move: Move): Promise<Moved> {
     const target = await openTarget(move, source, teardown);
     await requireFit(source, target);
     const result = await copyLog({
+      domain: DOMAIN,
       source: source.store,
       target: target.store,
       keyring: source.keyring,

@@ -1,6 +1,6 @@
 import { onTestFinished } from "vitest";
 import { startApp } from "../../src/app.ts";
-import { resolveConfig } from "../../src/infra/config/resolve.ts";
+import { resolveConfig } from "../../src/infra/config-file/resolve.ts";
 import { DataFolder } from "../../src/infra/core/data-folder.ts";
 import { apiClient } from "./api-client.ts";
 import { configWith } from "./config.ts";

@@ -3,10 +3,11 @@ import { recordReply, requestModel } from "../../src/domain/agent/model-requests
 import { planRequest } from "../../src/domain/agent/prompt/fit.ts";
 import { requestBody } from "../../src/domain/agent/prompt/placeholders.ts";
 import { countRepeats } from "../../src/domain/agent/repetition.ts";
+import { startAgentTask } from "../../src/domain/agent/start.ts";
 import { workerActor } from "../../src/domain/core/actor.ts";
+import { DOMAIN } from "../../src/domain/features.ts";
 import { admitCall, recordOutcome } from "../../src/domain/task/call-attempts.ts";
 import { claimTask } from "../../src/domain/task/claim.ts";
-import { startTask } from "../../src/domain/task/lifecycle.ts";
 import { decide, initialState } from "../../src/domain/task/task.ts";
 
 export const TWO_APPROVERS = { approvers: 2, excludeStarter: true, expiresInMs: 60_000 };
@@ -80,8 +81,8 @@ export class Story {
       priority: "NORMAL",
       idempotencyKey: null,
     };
-    this.events = [startTask(agent, start, { now: this.now, actor: { id: "starter" } })];
-    this.task = initialState(this.events[0]);
+    this.events = [startAgentTask(DOMAIN.features, agent, start, { now: this.now, actor: { id: "starter" } })];
+    this.task = initialState(DOMAIN.features, this.events[0]);
   }
 
   get worker() {

@@ -1,14 +1,16 @@
 import fc from "fast-check";
+import { holdForCap, recordAbandoned } from "../../src/domain/agent/billing.ts";
 import { closeTask, sendMessage } from "../../src/domain/agent/conversation.ts";
 import { recordModelFailure } from "../../src/domain/agent/model-requests.ts";
+import { finishTask } from "../../src/domain/agent/policy.ts";
 import { PerdureError } from "../../src/domain/core/errors.ts";
 import { approveCall, denyCall, expireApproval } from "../../src/domain/task/approvals.ts";
-import { holdForCap, raiseBudget, recordAbandoned } from "../../src/domain/task/budget.ts";
+import { raiseBudget } from "../../src/domain/task/budget.ts";
 import { admitCall, recordOutcome } from "../../src/domain/task/call-attempts.ts";
 import { recordReconciliation, resolveCall } from "../../src/domain/task/call-doubt.ts";
 import { releaseTask } from "../../src/domain/task/claim.ts";
-import { cancelTask, finishTask, pauseTask, resumeTask } from "../../src/domain/task/lifecycle.ts";
-import { dueAt, next } from "../../src/domain/task/policy.ts";
+import { cancelTask, pauseTask, resumeTask } from "../../src/domain/task/lifecycle.ts";
+import { dueActions, dueAt } from "../../src/domain/task/policy.ts";
 import { AGENT, claimed, failed, modelRequested, replyWith, Story, succeeded, timedOut, verdictFor } from "./given.ts";
 
 export const SEED = Number(process.env.TEST_SEED ?? 20_300_101);
@@ -45,12 +47,12 @@ export class RandomTask extends Story {
   /** What a worker would do next. */
   work(a = 0) {
     if (this.worker === null) return (dueAt(this.task) ?? Infinity) <= this.now && this.and(claimed("a"));
-    const { kind, call } = pick(next(this.task, this.now), a) ?? {};
+    const { kind, call } = pick(dueActions(this.task, this.now), a) ?? {};
     const busy = this.task.model.inFlight !== null || this.task.calls.some(({ status }) => status === "RUNNING");
     if (kind === undefined) return busy || this.apply(releaseTask(this.worker));
     if (kind === "runCall") return this.admit(call);
     const cap = { agent: null, period: "day", measure: "usd", limit: 1, until: this.now + 1000 };
-    const { unbooked } = this.task.budget;
+    const { unbooked } = this.task.billing;
     if (kind === "bookAbandoned") return this.apply(recordAbandoned(unbooked.request, unbooked.estimate));
     if (kind === "callModel") return a % 31 === 1 ? this.apply(holdForCap(cap)) : this.sendRequest();
     const finding = pick(
@@ -146,7 +148,7 @@ const MOVES = {
   message: (simulation, a, b) => simulation.apply(sendMessage(pick(TEXTS, a), b % 2 ? `key${b % 3}` : null), "starter"),
   pause: (simulation) => simulation.apply(pauseTask(), "one"),
   resume: (simulation) => simulation.apply(resumeTask(), "one"),
-  raise: (simulation, a) => simulation.apply(raiseBudget(AGENT, { steps: 1 + (a % 12) }), "one"),
+  raise: (simulation, a) => simulation.apply(raiseBudget({ steps: 1 + (a % 12) }, true), "one"),
   end: (simulation, a) =>
     a % 3 === 0 && simulation.apply(a % 2 ? cancelTask(pick(TEXTS, a)) : closeTask("request"), "one"),
   wait(simulation, a) {

@@ -1,10 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { expect, onTestFinished } from "vitest";
+import { PROJECTIONS } from "../../src/app/features.ts";
 import { sha256 } from "../../src/domain/core/digest.ts";
+import { DOMAIN } from "../../src/domain/features.ts";
 import { DataFolder } from "../../src/infra/core/data-folder.ts";
 import { Teardown } from "../../src/infra/core/teardown.ts";
 import { openStorage } from "../../src/infra/stores/storage.ts";
-import { PROJECTIONS } from "../../src/projections/engine/read-models.ts";
 import { Log } from "../../src/runtime/log/log.ts";
 import { scratchFolder, scratchStores } from "./scratch.ts";
 import { sql } from "./sql.ts";
@@ -16,7 +17,7 @@ export async function openLog(given = undefined) {
   const folder = new DataFolder(scratchFolder());
   onTestFinished(teardown.run);
   const storage = await openStorage(stores, folder, teardown);
-  return { ...storage, stores, log: new Log(storage.store, storage.keyring) };
+  return { ...storage, stores, log: new Log(DOMAIN, storage.store, storage.keyring) };
 }
 
 /** Bytes for a store, which does not look into them. */

@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { z } from "zod";
 import { createProgram } from "../../src/cli/program.ts";
 import { sha256 } from "../../src/domain/core/digest.ts";
-import { allEvents } from "../../src/domain/log/catalog.ts";
-import { configSchema } from "../../src/infra/config/schema.ts";
+import { DOMAIN } from "../../src/domain/features.ts";
+import { configSchema } from "../../src/infra/features.ts";
 import { MIGRATIONS } from "../../src/infra/stores/postgres/migrations.ts";
 import { ROOT } from "./process.ts";
 
@@ -52,7 +52,7 @@ export const surface = () => ({
   exports: ["index", "testing"].flatMap(exportsOf),
   commands: commandsIn(createProgram(), ""),
   settings: [...new Set(settingsIn(z.toJSONSchema(configSchema, { io: "input", unrepresentable: "any" }), ""))],
-  events: Object.keys(allEvents),
+  events: Object.keys(DOMAIN.events),
   variables: variables(),
   migrations: MIGRATIONS.map((text, index) => `${index + 1} ${sha256(text)}`),
 });

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { Webhook } from "standardwebhooks";
 import { expect, vi } from "vitest";
-import { backgroundJobs, backgroundParts } from "../../src/app/background.ts";
+import { backgroundJobs } from "../../src/app/core/roles.ts";
 import { parseDuration } from "../../src/domain/core/time.ts";
 import { deliveriesProjection } from "../../src/projections/triggers/projection.ts";
 import { launch } from "./app.ts";
@@ -63,7 +63,7 @@ export async function fired(api, name, payload = null) {
 export async function simulated(parts, start) {
   const clock = { now: Date.parse(start) };
   const api = await launch(parts, undefined, { roles: ["api", "worker", "projector"], clock: () => clock.now });
-  const newScheduler = () => backgroundJobs(backgroundParts(api.app.core, undefined));
+  const newScheduler = () => backgroundJobs(api.app.core);
   let jobs = newScheduler();
   const at = async (time) => {
     clock.now = typeof time === "string" ? Date.parse(time) : time;

@@ -1,8 +1,15 @@
 import { Arg, Ctx, Field, ID, Int, Mutation, ObjectType, Query, Resolver } from "type-graphql";
 import type { OwnerRecord } from "../../domain/audit/subject.ts";
+import type { Eraser } from "../../runtime/audit/eraser.ts";
 import type { Context } from "../core/context.ts";
 import { Needs } from "../core/permissions.ts";
 import { DateTimeScalar } from "../core/scalars.ts";
+
+declare module "../core/services.ts" {
+  interface Services {
+    eraser: Eraser;
+  }
+}
 
 @ObjectType("Erasure", {
   description:

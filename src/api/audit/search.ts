@@ -16,7 +16,7 @@ import { Needs } from "../core/permissions.ts";
 import { enumType } from "../core/scalars.ts";
 import { wholeList } from "../core/whole-list.ts";
 import { EventConnection, EventType } from "../events/types.ts";
-import { callCriteria, EventFilter, eventCriteria, ToolCallFilter } from "./filters.ts";
+import { callCriteria, EventFilter, eventCriteria, ToolCallFilter } from "../tasks/filters.ts";
 
 const DimensionEnum = enumType<Dimension>("Dimension", "What to group by.", {
   AGENT: "The agent.",

@@ -1,4 +1,3 @@
-import type { SubscribeResolverData } from "type-graphql";
 import {
   Arg,
   Args,
@@ -13,22 +12,34 @@ import {
   Query,
   Resolver,
   Root,
+  type SubscribeResolverData,
   Subscription,
 } from "type-graphql";
-import type { Seal } from "../../domain/audit/seal.ts";
-import { sealSchema } from "../../domain/audit/seal.ts";
+import { SEALS_STREAM } from "../../domain/audit/events.ts";
+import { type Seal, sealSchema } from "../../domain/audit/seal.ts";
 import { UnknownEventError } from "../../domain/log/event-type.ts";
-import { SEALS_STREAM } from "../../domain/log/streams.ts";
 import { misuse } from "../../domain/task/builtin.ts";
-import type { Problem, Verified } from "../../runtime/audit/verifier.ts";
-import { PROBLEMS_MAX } from "../../runtime/audit/verifier.ts";
+import type { Signer } from "../../runtime/audit/ports.ts";
+import type { Sealer } from "../../runtime/audit/sealer.ts";
+import type { Trail } from "../../runtime/audit/trail.ts";
+import { PROBLEMS_MAX, type Verified, type Verifier } from "../../runtime/audit/verifier.ts";
 import { inspectStream } from "../../runtime/log/damage.ts";
+import type { Problem } from "../../runtime/log/integrity.ts";
 import { connectionType, PageArgs, revisionConnection } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { live } from "../core/live.ts";
 import { Needs } from "../core/permissions.ts";
 import { DateTimeScalar, JsonScalar, Optional } from "../core/scalars.ts";
 import type { Services } from "../core/services.ts";
+
+declare module "../core/services.ts" {
+  interface Services {
+    sealer: Sealer;
+    signer: Signer;
+    verifier: Verifier;
+    trail: Trail;
+  }
+}
 
 @ObjectType("Problem", { description: "Something that is not as it was stored." })
 class ProblemType {

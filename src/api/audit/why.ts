@@ -7,10 +7,10 @@ import type { Context } from "../core/context.ts";
 import { Needs } from "../core/permissions.ts";
 import { JsonScalar } from "../core/scalars.ts";
 import { EventType } from "../events/types.ts";
-import { ToolCallType } from "../tool-calls/types.ts";
+import { ToolCallType } from "../tasks/call-types.ts";
 
 @ObjectType("Why", { description: "The chain behind a tool call. The call has its approvals and its result." })
-class WhyType {
+export class WhyType {
   @Field(() => ToolCallType, { description: "The call." }) call!: TaskCall;
 }
 
@@ -45,14 +45,6 @@ export class WhyResolver {
   })
   request(@Root() { task, request }: Chain, @Ctx() { services }: Context) {
     return request === null ? null : services.reader.modelRequest(summarize(task), request);
-  }
-
-  @FieldResolver(() => JsonScalar, { description: "The memories that were recalled into that request." })
-  async memories(@Root() { task, recall }: Chain, @Ctx() context: Context) {
-    const event = await context.event(task.id, recall);
-    return event?.type === "MemoriesRecalled"
-      ? (event.content?.memories ?? event.data.shown.map((id) => ({ id })))
-      : [];
   }
 
   @FieldResolver(() => EventType, { description: "The model's reply that asked for the call." })

@@ -1,10 +1,10 @@
 import { LRUCache } from "lru-cache";
 import { missingEvent } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import type { TaskSummary } from "../../domain/summary/task-summary.ts";
 import type { EventAt } from "../../domain/task/call-payloads.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { LoggedTaskEvent } from "../../runtime/task/folding.ts";
+import type { Upto } from "../../runtime/task/timeline.ts";
 import { Allowance } from "./allowance.ts";
 import type { Credentials, Principal } from "./auth.ts";
 import type { Services } from "./services.ts";
@@ -47,11 +47,12 @@ export class Context {
     const { events } = this;
     const kept = events.get(key);
     if (kept) return kept;
-    const { log, reader } = this.services;
+    const { log } = this.services;
     const reading = log.reading(taskStream(taskId), async () => {
-      const event = await reader.eventAt(taskId, revision);
+      const stored = await log.ofTask(taskId, revision);
       // The task's state points at it, so it was there once.
-      if (!event) throw missingEvent(taskStream(taskId), revision);
+      if (!stored) throw missingEvent(taskStream(taskId), revision);
+      const event = await log.openTaskEvent(stored);
       events.set(key, Promise.resolve(event), { size: this.allowance.bytesOf(event) });
       return event;
     });
@@ -60,8 +61,8 @@ export class Context {
   }
 
   /** The whole state behind a summary, at the same revision. */
-  async stateOf({ id, revision }: TaskSummary): Promise<Task> {
-    const task = await this.services.reader.find(id, revision);
+  async stateOf({ id, revision }: Upto): Promise<Task> {
+    const task = (await this.services.tasks.load(id, revision))?.task;
     if (!task || task.revision < revision) throw missingEvent(taskStream(id), (task?.revision ?? -1) + 1);
     return task;
   }

@@ -61,7 +61,7 @@ export async function logRefusals<T>(
   } catch (error) {
     const code = error instanceof PerdureError ? error.code : "UNAVAILABLE";
     if (code === "FORBIDDEN" || (field.startsWith("Mutation.") && code !== "UNAVAILABLE")) {
-      await services.trail.refused(principal, { field, code, target: OUR_ID.test(String(id)) ? String(id) : null });
+      await services.onRefusal?.(principal, { field, code, target: OUR_ID.test(String(id)) ? String(id) : null });
     }
     throw error;
   }

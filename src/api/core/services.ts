@@ -1,53 +1,26 @@
+import type { ErrorCode } from "../../domain/core/errors.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import type { ReadModels } from "../../projections/engine/read-models.ts";
-import type { Deltas } from "../../runtime/agent/deltas.ts";
-import type { AgentVersions } from "../../runtime/agent/versions.ts";
-import type { Eraser } from "../../runtime/audit/eraser.ts";
-import type { Signer } from "../../runtime/audit/ports.ts";
-import type { Sealer } from "../../runtime/audit/sealer.ts";
-import type { Trail } from "../../runtime/audit/trail.ts";
-import type { Verifier } from "../../runtime/audit/verifier.ts";
 import type { Limits } from "../../runtime/core/limits.ts";
 import type { Logger } from "../../runtime/core/logger.ts";
-import type { FollowUps } from "../../runtime/follow-ups/follow-ups.ts";
 import type { Keyring } from "../../runtime/log/keyring.ts";
 import type { Log } from "../../runtime/log/log.ts";
-import type { Consolidator } from "../../runtime/memory/consolidation.ts";
-import type { Memories } from "../../runtime/memory/memories.ts";
-import type { NotificationSender } from "../../runtime/notifications/sender.ts";
-import type { SpendGuard } from "../../runtime/spend/guard.ts";
-import type { TaskCommands } from "../../runtime/task/commands.ts";
-import type { Deployment } from "../../runtime/task/deployment.ts";
-import type { TaskFollower } from "../../runtime/task/follower.ts";
-import type { TaskReader } from "../../runtime/task/reader.ts";
-import type { TriggerCommands } from "../../runtime/triggers/commands.ts";
-import type { TaskFiles } from "../../runtime/workspaces/snapshots.ts";
-import type { Authenticator } from "./auth.ts";
+import type { Dispatcher } from "../../runtime/task/dispatcher.ts";
+import type { TaskRepository } from "../../runtime/task/repository.ts";
+import type { Deployment } from "../../runtime/tools/deployment.ts";
+import type { Authenticator, Principal } from "./auth.ts";
 
-/** What the API is a face of. */
+/** What the API is a face of. Each feature declares what its own resolvers need. */
 export interface Services {
-  commands: TaskCommands;
-  reader: TaskReader;
-  files: TaskFiles;
-  follower: TaskFollower;
-  deltas: Deltas;
-  readModels: ReadModels;
-  triggers: TriggerCommands;
-  followUps: FollowUps;
-  eraser: Eraser;
-  sealer: Sealer;
-  signer: Signer;
-  verifier: Verifier;
-  trail: Trail;
-  memories: Memories;
-  consolidator: Consolidator;
-  notifications: NotificationSender;
-  spend: SpendGuard;
   log: Log;
   keyring: Keyring;
-  versions: AgentVersions;
+  tasks: TaskRepository;
+  dispatcher: Dispatcher;
+  readModels: ReadModels;
   deployment: () => Deployment;
   authenticator: Authenticator;
+  /** Hears of each command that is refused, and of each read that is forbidden. */
+  onRefusal?(principal: Principal, refusal: { field: string; code: ErrorCode; target: string | null }): Promise<void>;
   limits: Limits;
   logger: Logger;
   now: () => Instant;

@@ -1,13 +1,12 @@
 import { Arg, Args, Ctx, Field, FieldResolver, Int, Mutation, ObjectType, Query, Resolver, Root } from "type-graphql";
 import { describeIssues } from "../../domain/core/errors.ts";
-import { evaluationEvents, reportSchema } from "../../domain/evaluation/report.ts";
+import { evaluationEvents, evaluationStream, reportSchema } from "../../domain/evaluation/report.ts";
 import type { EventRef } from "../../domain/log/envelope.ts";
-import { evaluationStream, isName } from "../../domain/log/streams.ts";
+import { isName } from "../../domain/log/streams.ts";
 import { misuse } from "../../domain/task/builtin.ts";
 import { mapListing } from "../../projections/engine/listing.ts";
 import { listEvents } from "../../projections/events/queries.ts";
-import type { StoredReport } from "../../runtime/evaluation/evaluations.ts";
-import { namedReport, recordEvaluation } from "../../runtime/evaluation/evaluations.ts";
+import { namedReport, recordEvaluation, type StoredReport } from "../../runtime/evaluation/evaluations.ts";
 import type { Log } from "../../runtime/log/log.ts";
 import { connection, connectionType, ListArgs, LOG_PLACE } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";

@@ -1,6 +1,5 @@
 import { Ctx, FieldResolver, ID, Int, Resolver, Root } from "type-graphql";
 import { may } from "../../domain/core/access.ts";
-import { allEvents } from "../../domain/log/catalog.ts";
 import { decodeHeader, type Header } from "../../domain/log/envelope.ts";
 import { gistOf } from "../../domain/log/gist.ts";
 import { taskIdOf } from "../../domain/log/streams.ts";
@@ -81,21 +80,23 @@ export class EventResolver {
 
   @FieldResolver(() => JsonScalar, { description: "Structure: ids, names, statuses and counts. Always readable." })
   data(@Root() event: StoredEvent, @Ctx() { services }: Context) {
-    return services.log.peek(allEvents, event).data;
+    return services.log.peekAny(event).data;
   }
 
   @FieldResolver(() => JsonScalar, { nullable: true, description: "The text that a caller, model or tool chose." })
   async content(@Root() event: StoredEvent, @Ctx() context: Context) {
-    if (event.type === "MemoryStored") demand(context, "recall", "The content of a memory");
-    const { content } = await context.services.log.open(allEvents, event);
+    const { restricted } = context.services.log.traitsOf(event.type);
+    if (restricted) demand(context, restricted.permission, restricted.what);
+    const { content } = await context.services.log.openAny(event);
     return shownContent(context.services, event, content);
   }
 
   @FieldResolver(() => String, { description: "Its tool, model or stage and the start of its text, in one line." })
   async summary(@Root() event: StoredEvent, @Ctx() { services: { log }, principal }: Context) {
-    const isHidden = event.type === "MemoryStored" && !may(principal.roles, "recall");
+    const { restricted } = log.traitsOf(event.type);
+    const isHidden = restricted && !may(principal.roles, restricted.permission);
     const isMute = isHidden || ["ModelRequested", "BlobChunkStored"].includes(event.type);
-    return gistOf(isMute ? log.peek(allEvents, event) : await log.open(allEvents, event));
+    return gistOf(isMute ? log.peekAny(event) : await log.openAny(event));
   }
 
   @FieldResolver(() => Boolean, { description: "Whether its content was sealed under a key that has been destroyed." })

@@ -1,14 +1,12 @@
 import { personOf } from "../../domain/core/actor.ts";
 import { chunksOf } from "../../domain/core/lists.ts";
 import { isoTime } from "../../domain/core/time.ts";
-import { allEvents } from "../../domain/log/catalog.ts";
 import { type EventRef, missingEvent } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { publicCallId } from "../../domain/task/call-ids.ts";
 import type { Listing } from "../../projections/engine/listing.ts";
-import type { EventCriteria } from "../../projections/events/queries.ts";
-import { listEvents } from "../../projections/events/queries.ts";
-import type { CallCriteria } from "../../projections/tool-calls/queries.ts";
+import { type EventCriteria, listEvents } from "../../projections/events/queries.ts";
+import { type CallCriteria, listToolCalls } from "../../projections/tool-calls/queries.ts";
 import { type ShownDeps, shownContent } from "../../runtime/audit/shown.ts";
 import type { Position, StoredEvent } from "../../runtime/log/event-store.ts";
 import type { Log } from "../../runtime/log/log.ts";
@@ -43,7 +41,7 @@ const EVENT_COLUMNS = [
 
 export async function eventRecord(parts: ShownDeps, stored: StoredEvent) {
   const { at, stream, revision, type, actor, data, content, erased, id, causationId, hash, prevHash } =
-    await parts.log.open(allEvents, stored);
+    await parts.log.openAny(stored);
   const shown = await shownContent(parts, stored, content);
   return {
     at: isoTime(at),
@@ -169,7 +167,7 @@ export async function callRecords(services: Services, criteria: CallCriteria): P
     return record;
   };
   const upTo = await log.store.head();
-  const calls = await services.readModels.toolCalls(criteria, false);
+  const calls = await listToolCalls(services.readModels, criteria, false);
   return {
     count: await calls.count(),
     columns: CALL_COLUMNS,

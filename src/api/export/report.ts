@@ -16,14 +16,6 @@ td { overflow-wrap: anywhere; white-space: pre-wrap } th, td:first-child { white
 
 const CELL_MAX_BYTES = 4000;
 /** The bookkeeping of workers and requests, which the JSON Lines export has. */
-const LEFT_OUT = new Set([
-  "TaskClaimed",
-  "TaskReleased",
-  "ModelRequested",
-  "SummaryRequested",
-  "WorkspaceSnapshotted",
-  "WorkspaceOpened",
-]);
 
 function shortened(text: string): string {
   const bytes = Buffer.byteLength(text);
@@ -86,9 +78,9 @@ export async function* taskReport(services: Services, task: Task): AsyncGenerato
   }
   yield `</table>\n<h2>History</h2><p>Claims, requests and snapshots are not listed. The task's bundle has every event.</p><table>${row("th", ["Time (UTC)", "Event", "By", "Details"])}`;
   for await (const page of log.pages(taskStream(task.id), 0, task.revision)) {
-    for (const stored of page.filter(({ type }) => !LEFT_OUT.has(type))) {
+    for (const stored of page.filter(({ type }) => !log.traitsOf(type).housekeeping)) {
       const { at, revision, type, actor, onBehalfOf, data, content, erased } = await eventRecord(services, stored);
-      const { tool, model, cause, resolution, stage }: Record<string, unknown> = data;
+      const { tool, model, cause, resolution, stage } = data;
       const details = erased ? "Erased" : described(content);
       yield row("td", [
         at.slice(0, 19).replace("T", " "),

@@ -2,6 +2,7 @@ import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import cors from "cors";
 import { Router } from "express";
+import type { GraphQLSchema } from "graphql";
 import { coerceInputValue, type GraphQLInputObjectType } from "graphql";
 import { z } from "zod";
 import { noSuchSubject } from "../../domain/audit/subject.ts";
@@ -9,14 +10,12 @@ import { describeIssues } from "../../domain/core/errors.ts";
 import { jsonObject } from "../../domain/core/json.ts";
 import { misuse } from "../../domain/task/builtin.ts";
 import { evidenceFor } from "../../runtime/audit/evidence.ts";
-import { callCriteria, eventCriteria } from "../audit/filters.ts";
 import type { Context } from "../core/context.ts";
 import { checkInputs } from "../core/input-limits.ts";
 import { jsonArgument } from "../core/limits.ts";
 import { demand, logRefusals } from "../core/permissions.ts";
-import { apiSchema } from "../schema.ts";
-import type { Gate } from "../transport/http.ts";
-import { admission, refusal } from "../transport/http.ts";
+import { callCriteria, eventCriteria } from "../tasks/filters.ts";
+import { admission, type Gate, refusal } from "../transport/http.ts";
 import { jsonBody } from "../transport/json-body.ts";
 import { asCsv, asJsonLines } from "./formats.ts";
 import { DAMAGE_HEADER, withOmissions } from "./omissions.ts";
@@ -42,7 +41,7 @@ export function exportRoute(gate: Gate): Router {
       await logRefusals(context, "export", null, () => demand(context, "audit", "An export"));
       const parsed = requestSchema.safeParse(jsonArgument("body", request.body, services.limits));
       if (!parsed.success) throw misuse(describeIssues(parsed.error).join("; "));
-      const { ending, chunks, count, about, damaged } = await prepare(parsed.data, context);
+      const { ending, chunks, count, about, damaged } = await prepare(parsed.data, context, gate.schema);
       await services.trail.exported(context.principal, {
         what: parsed.data.what,
         format: ending,
@@ -66,7 +65,7 @@ export function exportRoute(gate: Gate): Router {
     .use(refusal(services));
 }
 
-async function prepare(request: z.output<typeof requestSchema>, context: Context) {
+async function prepare(request: z.output<typeof requestSchema>, context: Context, schema: GraphQLSchema) {
   const { services } = context;
   if ("task" in request) {
     const task = await services.reader.require(request.task);
@@ -76,7 +75,7 @@ async function prepare(request: z.output<typeof requestSchema>, context: Context
   }
   const given = request.what === "subject" ? { subject: request.subject } : request.filter;
   const isCalls = request.what === "calls";
-  const type = apiSchema().getType(isCalls ? "ToolCallFilter" : "EventFilter") as GraphQLInputObjectType;
+  const type = schema.getType(isCalls ? "ToolCallFilter" : "EventFilter") as GraphQLInputObjectType;
   const filter = coerceInputValue(given, type, (path, _value, error) => {
     throw misuse(`${["filter", ...path].join(".")}: ${error.message}`);
   }) as object;

@@ -12,11 +12,15 @@ import {
   Resolver,
   Root,
 } from "type-graphql";
-import type { FollowUp, FollowUpStatus } from "../../domain/follow-ups/follow-up.ts";
-import { changeFollowUp } from "../../domain/follow-ups/follow-up.ts";
-import { followUpStream } from "../../domain/log/streams.ts";
+import {
+  changeFollowUp,
+  type FollowUp,
+  type FollowUpStatus,
+  followUpStream,
+} from "../../domain/follow-ups/follow-up.ts";
 import { mapListing } from "../../projections/engine/listing.ts";
 import { listFollowUps } from "../../projections/follow-ups/queries.ts";
+import type { FollowUps } from "../../runtime/follow-ups/follow-ups.ts";
 import { listedIn } from "../../runtime/log/damage.ts";
 import { actorFor } from "../../runtime/task/caller.ts";
 import { connection, connectionType, ListArgs, LOG_PLACE } from "../core/connection.ts";
@@ -25,6 +29,12 @@ import { Needs } from "../core/permissions.ts";
 import { DateTimeScalar, enumType } from "../core/scalars.ts";
 import { PriorityEnum } from "../tasks/enums.ts";
 import { criteriaFor } from "../tasks/visibility.ts";
+
+declare module "../core/services.ts" {
+  interface Services {
+    followUps: FollowUps;
+  }
+}
 
 const FollowUpStatusEnum = enumType<FollowUpStatus>("FollowUpStatus", "Where a follow-up stands. Only code moves it.", {
   OPEN: "It is not due yet, or has no due time.",

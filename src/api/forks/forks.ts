@@ -1,14 +1,16 @@
 import { Arg, Ctx, Field, ID, InputType, Int, Mutation, Resolver } from "type-graphql";
 import { z } from "zod";
-import type { ForkTools } from "../../domain/agent/variation.ts";
 import { describeIssues } from "../../domain/core/errors.ts";
 import { type Transcript, transcriptSchema } from "../../domain/forks/transcript.ts";
 import { isName } from "../../domain/log/streams.ts";
-import type { TaskSummary } from "../../domain/summary/task-summary.ts";
-import { summarize } from "../../domain/summary/task-summary.ts";
+import { summarize, type TaskSummary } from "../../domain/summary/task-summary.ts";
 import { misuse } from "../../domain/task/builtin.ts";
+import type { ForkTools } from "../../domain/task/tool-rules.ts";
+import type { VariationRequest } from "../../runtime/agent/starter.ts";
 import { checkJsonText, checkName, type Limits } from "../../runtime/core/limits.ts";
-import type { VariationRequest } from "../../runtime/forks/forker.ts";
+import { forkFor } from "../../runtime/forks/forker.ts";
+import { importTranscript } from "../../runtime/forks/importer.ts";
+import { rollBack } from "../../runtime/forks/rollback.ts";
 import type { Context } from "../core/context.ts";
 import { jsonArgument } from "../core/limits.ts";
 import { Needs } from "../core/permissions.ts";
@@ -79,7 +81,7 @@ export class ForkResolver {
       message: input.message ?? undefined,
       result: jsonArgument("result", input.result, services.limits),
     };
-    return summarize(await services.commands.fork(principal, request, input.idempotencyKey || null));
+    return summarize(await forkFor(services, principal, request, input.idempotencyKey || null));
   }
 
   @Needs("steer")
@@ -97,7 +99,7 @@ export class ForkResolver {
       context,
       conversation: false,
       idempotencyKey: idempotencyKey || null,
-      rehearsal: variationIn(input),
+      dryRun: variationIn(input),
     };
     return summarize(await services.commands.start(principal, { ...request, priority: "NORMAL" }));
   }
@@ -112,7 +114,7 @@ export class ForkResolver {
     @Arg("toRevision", () => Int) revision: number,
     @Ctx() { services, principal }: Context,
   ) {
-    return summarize(await services.commands.rollBack(principal, taskId, revision));
+    return summarize(await rollBack(services, principal, taskId, revision));
   }
 
   @Needs("steer")
@@ -132,7 +134,7 @@ export class ForkResolver {
       checkTranscript(transcript, `transcripts[${index}]`, services.limits);
     const tasks: TaskSummary[] = [];
     for (const transcript of parsed.data)
-      tasks.push(summarize(await services.commands.import(principal, agent, transcript)));
+      tasks.push(summarize(await importTranscript(services, principal, agent, transcript)));
     return tasks;
   }
 }

@@ -7,8 +7,8 @@ import { connectionType, indexConnection, PageArgs } from "../core/connection.ts
 import type { Context } from "../core/context.ts";
 import { Needs } from "../core/permissions.ts";
 import { DateTimeScalar } from "../core/scalars.ts";
+import { ToolCallType } from "../tasks/call-types.ts";
 import { TaskType } from "../tasks/types.ts";
-import { ToolCallType } from "../tool-calls/types.ts";
 
 @ObjectType("Step", { description: "One model reply, with the tool calls that it asked for." })
 export class StepType {

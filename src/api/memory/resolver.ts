@@ -1,20 +1,19 @@
 import { Arg, Args, Ctx, FieldResolver, ID, Int, Mutation, Query, Resolver, Root } from "type-graphql";
 import { taskIdOf } from "../../domain/log/streams.ts";
 import { storedKey } from "../../domain/memory/content.ts";
-import type { Memory } from "../../domain/memory/slot.ts";
-import { memoryPlace, noSuchMemory } from "../../domain/memory/slot.ts";
+import { type Memory, memoryPlace, noSuchMemory } from "../../domain/memory/slot.ts";
 import { misuse } from "../../domain/task/builtin.ts";
 import { mapListing } from "../../projections/engine/listing.ts";
-import type { AuditFinding } from "../../projections/memory/queries.ts";
-import { listMemories, usesOf } from "../../projections/memory/queries.ts";
-import { idempotencyName } from "../../runtime/agent/starter.ts";
+import { type AuditFinding, listMemories, usesOf } from "../../projections/memory/queries.ts";
+import { agentProblem } from "../../runtime/agent/deployment.ts";
 import { listedIn } from "../../runtime/log/damage.ts";
 import type { Subject } from "../../runtime/log/keyring.ts";
 import { ownerFor } from "../../runtime/memory/access.ts";
+import type { Consolidator } from "../../runtime/memory/consolidation.ts";
 import { explainMemory } from "../../runtime/memory/explain.ts";
+import type { Memories } from "../../runtime/memory/memories.ts";
 import type { Placed } from "../../runtime/memory/store.ts";
-import { actorFor } from "../../runtime/task/caller.ts";
-import { agentProblem } from "../../runtime/task/deployment.ts";
+import { actorFor, idempotencyName } from "../../runtime/task/caller.ts";
 import { connection, indexConnection, ListArgs, LOG_PLACE, PageArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { jsonArgument, LimitError } from "../core/limits.ts";
@@ -29,6 +28,13 @@ import {
   MemoryType,
   RecollectionType,
 } from "./types.ts";
+
+declare module "../core/services.ts" {
+  interface Services {
+    memories: Memories;
+    consolidator: Consolidator;
+  }
+}
 
 const RECALL_LIMIT = 10;
 /** What following a lineage counts as, toward the limit on a request. */

@@ -1,13 +1,19 @@
 import { Arg, Args, Ctx, Field, ID, Int, ObjectType, Query, Resolver } from "type-graphql";
-import { notificationStream } from "../../domain/log/streams.ts";
-import type { Notification } from "../../domain/notifications/notification.ts";
+import { type Notification, notificationStream } from "../../domain/notifications/notification.ts";
 import { mapListing } from "../../projections/engine/listing.ts";
 import { listNotifications } from "../../projections/notifications/queries.ts";
 import { listedIn } from "../../runtime/log/damage.ts";
+import type { NotificationSender } from "../../runtime/notifications/sender.ts";
 import { connection, connectionType, ListArgs, LOG_PLACE } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { Needs } from "../core/permissions.ts";
 import { DateTimeScalar, enumType } from "../core/scalars.ts";
+
+declare module "../core/services.ts" {
+  interface Services {
+    notifications: NotificationSender;
+  }
+}
 
 const NotificationStatusEnum = enumType<Notification["status"]>("NotificationStatus", "Where a notification stands.", {
   PENDING: "It is sent until it is taken.",

@@ -1,7 +1,14 @@
 import { Ctx, Field, Float, ObjectType, Query, Resolver } from "type-graphql";
+import type { SpendGuard } from "../../runtime/spend/guard.ts";
 import type { Context } from "../core/context.ts";
 import { Needs } from "../core/permissions.ts";
 import { DateTimeScalar } from "../core/scalars.ts";
+
+declare module "../core/services.ts" {
+  interface Services {
+    spend: SpendGuard;
+  }
+}
 
 @ObjectType("SpendCap", { description: "A limit on model calls in the present day or month." })
 class SpendCapType {

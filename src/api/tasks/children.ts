@@ -1,5 +1,6 @@
 import { taskStream } from "../../domain/log/streams.ts";
 import { summarize, type TaskSummary } from "../../domain/summary/task-summary.ts";
+import { requestedChildren } from "../../runtime/delegation/children.ts";
 import type { Context } from "../core/context.ts";
 import type { Services } from "../core/services.ts";
 
@@ -8,7 +9,7 @@ export async function childrenOf({ reader, log }: Services, task: TaskSummary, a
   const children: (TaskSummary & { place: number })[] = [];
   for (let from = after; task.childCount > 0 && children.length < limit; ) {
     const wanted = limit - children.length;
-    const requested = await reader.timeline.children(task, from, wanted);
+    const requested = await requestedChildren(reader, task, from, wanted);
     const found = await Promise.all(
       requested.map(({ child, revision }) =>
         log.unlessDamaged(async () => ({ child: await reader.find(child), place: revision })),

@@ -6,7 +6,7 @@ import { connectionType, indexConnection, PageArgs } from "../core/connection.ts
 import type { Context } from "../core/context.ts";
 import { Needs } from "../core/permissions.ts";
 import { enumType, Optional } from "../core/scalars.ts";
-import { ToolCallType } from "../tool-calls/types.ts";
+import { ToolCallType } from "./call-types.ts";
 import { TaskType } from "./types.ts";
 
 const UndoStatusEnum = enumType("UndoStatus", "What has become of a call that changed the world.", {

@@ -1,8 +1,8 @@
-import type { ForkTools } from "../../domain/agent/variation.ts";
 import type { Priority, WaitReason } from "../../domain/task/events.ts";
 import type { TaskKind } from "../../domain/task/fork.ts";
 import type { TaskStatus } from "../../domain/task/status.ts";
-import type { TaskMessage } from "../../runtime/task/timeline.ts";
+import type { ForkTools } from "../../domain/task/tool-rules.ts";
+import type { TaskMessage } from "../../runtime/agent/reader.ts";
 import { enumType } from "../core/scalars.ts";
 
 export const TaskStatusEnum = enumType<TaskStatus>("TaskStatus", "Where a task stands.", {

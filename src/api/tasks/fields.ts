@@ -1,17 +1,16 @@
 import { Arg, Args, ArgsType, Ctx, FieldResolver, Int, Resolver, Root } from "type-graphql";
-import { briefingAt } from "../../domain/agent/prompt/render.ts";
+import { briefingAt } from "../../domain/agent/briefing.ts";
 import { outputIn } from "../../domain/agent/verification.ts";
-import type { TaskSummary } from "../../domain/summary/task-summary.ts";
-import { summarize } from "../../domain/summary/task-summary.ts";
+import { summarize, type TaskSummary } from "../../domain/summary/task-summary.ts";
+import { missingFrom } from "../../runtime/agent/deployment.ts";
+import type { TaskMessage } from "../../runtime/agent/reader.ts";
 import type { StoredEvent } from "../../runtime/log/event-store.ts";
-import { missingParts } from "../../runtime/task/deployment.ts";
-import type { TaskMessage } from "../../runtime/task/timeline.ts";
 import { connection, PageArgs, revisionConnection } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { Needs } from "../core/permissions.ts";
 import { JsonScalar, Optional } from "../core/scalars.ts";
 import { EventConnection } from "../events/types.ts";
-import { ToolCallConnection } from "../tool-calls/types.ts";
+import { ToolCallConnection } from "./call-types.ts";
 import { childrenOf, waitForDamagedChild } from "./children.ts";
 import {
   BudgetType,
@@ -110,7 +109,7 @@ export class TaskFields {
     if (blocked) return blocked;
     const isDue = task.waitingFor.includes("TIMER") && (task.wakesAt ?? 0) <= services.now();
     if (task.status !== "QUEUED" && !isDue && task.needs !== "tools") return task.error;
-    const missing = missingParts(await services.versions.get(task.agentVersion), services.deployment(), task.needs);
+    const missing = missingFrom(await services.versions.get(task.agentVersion), services.deployment(), task.needs);
     if (missing.length === 0) return task.error;
     const reason = services.deployment().waiting.get(task.agent);
     if (reason) return `It is waiting for an MCP server. ${reason}`;
@@ -180,7 +179,7 @@ export class TaskFields {
   @FieldResolver(() => MessageConnection, { description: "What the user and the agent said to each other." })
   messages(@Root() task: TaskSummary, @Args(() => StreamArgs) page: StreamArgs, @Ctx() context: Context) {
     const read = (after: number, limit: number) =>
-      context.services.reader.timeline.messages(task, Math.max(after, page.afterRevision ?? -1), limit);
+      context.services.reader.messages(task, Math.max(after, page.afterRevision ?? -1), limit);
     return revisionConnection(context, page, read, (message) => message.revision);
   }
 

@@ -1,11 +1,27 @@
 import { Arg, Args, Ctx, ID, Int, Query, Resolver } from "type-graphql";
 import { PerdureError } from "../../domain/core/errors.ts";
+import { listTasks } from "../../projections/tasks/queries.ts";
+import type { AgentCommands } from "../../runtime/agent/commands.ts";
+import type { Deltas } from "../../runtime/agent/deltas.ts";
+import type { AgentReader } from "../../runtime/agent/reader.ts";
+import type { AgentVersions } from "../../runtime/agent/versions.ts";
+import type { TaskFollower } from "../../runtime/task/follower.ts";
 import { connection, ListArgs, LOG_PLACE } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { demand, Needs } from "../core/permissions.ts";
 import { TaskFilter } from "./inputs.ts";
 import { TaskConnection, TaskType } from "./types.ts";
 import { criteriaFor, visibleTask } from "./visibility.ts";
+
+declare module "../core/services.ts" {
+  interface Services {
+    commands: AgentCommands;
+    reader: AgentReader;
+    versions: AgentVersions;
+    follower: TaskFollower;
+    deltas: Deltas;
+  }
+}
 
 @Resolver()
 export class TaskQueries {
@@ -36,7 +52,8 @@ export class TaskQueries {
     @Args(() => ListArgs) list: ListArgs,
     @Ctx() context: Context,
   ) {
-    const listing = await context.services.readModels.tasks(
+    const listing = await listTasks(
+      context.services.readModels,
       await criteriaFor(context, filter),
       list.allowStale ?? false,
     );

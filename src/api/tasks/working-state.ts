@@ -3,7 +3,7 @@ import { blockersOf } from "../../domain/agent/plan.ts";
 import type { JsonObject } from "../../domain/core/json.ts";
 import type { TaskSummary } from "../../domain/summary/task-summary.ts";
 import { publicCallId } from "../../domain/task/call-ids.ts";
-import { migratedFields } from "../../runtime/task/deployment.ts";
+import { migratedFields } from "../../runtime/agent/deployment.ts";
 import type { Context } from "../core/context.ts";
 import { Needs } from "../core/permissions.ts";
 import { enumType, JsonScalar } from "../core/scalars.ts";

@@ -8,22 +8,22 @@ import {
 import { expressMiddleware } from "@as-integrations/express5";
 import cors from "cors";
 import { type ErrorRequestHandler, type Request, type RequestHandler, Router } from "express";
-import { GraphQLError } from "graphql";
+import { GraphQLError, type GraphQLSchema } from "graphql";
 import { type ErrorCode, messageOf, PerdureError } from "../../domain/core/errors.ts";
 import type { Limits } from "../../runtime/core/limits.ts";
 import { Context } from "../core/context.ts";
+import { damageNotice, rerunPastDamage } from "../core/damage.ts";
 import { presentError } from "../core/errors.ts";
 import { checkRequestShape, LimitError } from "../core/limits.ts";
 import { checkPageSizes, checkQueryDepth } from "../core/query-size.ts";
 import type { RateLimit } from "../core/rate-limit.ts";
 import type { Services } from "../core/services.ts";
-import { damageNotice, rerunPastDamage } from "../damage/queries.ts";
-import { apiSchema } from "../schema.ts";
 import { documentCache } from "./documents.ts";
 import { jsonBody } from "./json-body.ts";
 import { checkOrigin } from "./origins.ts";
 
 export interface Gate {
+  schema: GraphQLSchema;
   services: Services;
   origins: string[];
   checkRate: RateLimit;
@@ -40,15 +40,16 @@ const STATUS: Partial<Record<ErrorCode | keyof Limits, number>> = {
 
 /** GraphQL over HTTP. A caller is known and within its rate before its body is read. */
 export async function httpTransport({
+  schema,
   services,
   origins,
   checkRate,
 }: Gate): Promise<{ router: Router; stop(): Promise<void> }> {
-  const apollo = createApollo(services);
+  const apollo = createApollo(schema, services);
   await apollo.start();
   const router = Router().use(
     cors({ origin: origins, maxAge: 600 }),
-    admission({ services, origins, checkRate }),
+    admission({ schema, services, origins, checkRate }),
     ...jsonBody(services.limits),
     (request, _response, next) => {
       checkRequestShape(request.method === "GET" ? request.query : request.body, services.limits);
@@ -72,10 +73,10 @@ export function admission({ services, origins, checkRate }: Gate): RequestHandle
   };
 }
 
-function createApollo({ limits, logger }: Services): ApolloServer<Context> {
+function createApollo(schema: GraphQLSchema, { limits, logger }: Services): ApolloServer<Context> {
   const documents = documentCache();
   return new ApolloServer<Context>({
-    schema: apiSchema(),
+    schema,
     documentStore: {
       get: async (key) => documents.get(key),
       set: async (key, document) => void documents.set(key, document),

@@ -7,11 +7,10 @@ import { messageOf, PerdureError } from "../../domain/core/errors.ts";
 import type { Limits } from "../../runtime/core/limits.ts";
 import type { Credentials } from "../core/auth.ts";
 import { Context } from "../core/context.ts";
+import { executePastDamage } from "../core/damage.ts";
 import { presentError } from "../core/errors.ts";
 import { checkRequestShape, checkValueCount, LimitError } from "../core/limits.ts";
 import { checkPageSizes, checkQueryDepth } from "../core/query-size.ts";
-import { executePastDamage } from "../damage/queries.ts";
-import { apiSchema } from "../schema.ts";
 import { documentCache } from "./documents.ts";
 import type { Gate } from "./http.ts";
 import { checkOrigin } from "./origins.ts";
@@ -91,14 +90,14 @@ export function websocketTransport(server: Server, gate: Gate): { stop(): Promis
 
 const validDocuments = documentCache();
 
-async function admit(client: Client, payload: SubscribePayload, { services, checkRate }: Gate) {
+async function admit(client: Client, payload: SubscribePayload, { schema, services, checkRate }: Gate) {
   const { limits } = services;
   // Counted before anything is awaited, since others may arrive meanwhile.
   const open = Object.keys(client.subscriptions).length;
   const context = await Context.open(services, credentialsOf(client));
   await checkRate(context.principal.actor.id);
   checkRequestShape(payload, limits);
-  const schema = apiSchema();
+
   const known = validDocuments.get(payload.query);
   const document = known ?? parse(payload.query);
   const errors = known ? [] : validate(schema, document);

@@ -1,14 +1,15 @@
 import { Arg, Args, Ctx, FieldResolver, Int, Mutation, Query, Resolver, Root } from "type-graphql";
 import { z } from "zod";
 import { PerdureError } from "../../domain/core/errors.ts";
-import { allEvents } from "../../domain/log/catalog.ts";
+import { isJsonObject } from "../../domain/core/json.ts";
 import type { EventRef } from "../../domain/log/envelope.ts";
-import { triggerStream } from "../../domain/log/streams.ts";
 import { pauseTrigger, resumeTrigger } from "../../domain/triggers/commands.ts";
 import { nextTimes } from "../../domain/triggers/schedule.ts";
 import type { Trigger } from "../../domain/triggers/state.ts";
+import { triggerStream } from "../../domain/triggers/streams.ts";
 import { mapListing } from "../../projections/engine/listing.ts";
 import { listTriggerHistory } from "../../projections/triggers/queries.ts";
+import type { TriggerCommands } from "../../runtime/triggers/commands.ts";
 import { connection, indexConnection, ListArgs, LOG_PLACE, PageArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { jsonArgument } from "../core/limits.ts";
@@ -16,6 +17,12 @@ import { Needs } from "../core/permissions.ts";
 import { DateTimeScalar, JsonScalar } from "../core/scalars.ts";
 import { CreateTriggerInput, definitionIn } from "./inputs.ts";
 import { DeliveryType, TriggerConnection, TriggerEntryConnection, TriggerType } from "./types.ts";
+
+declare module "../core/services.ts" {
+  interface Services {
+    triggers: TriggerCommands;
+  }
+}
 
 type NamedTrigger = TriggerType & { state: Trigger };
 
@@ -142,7 +149,7 @@ export class TriggerResolver {
     const { readModels, log } = context.services;
     const entryAt = async (place: EventRef) => {
       const event = await log.storedAt(place);
-      const { at, data, content } = await log.open(allEvents, event);
+      const { at, data, content } = await log.openAny(event);
       const { reason, cause, instant, count, task } = entrySchema.parse(data);
       return {
         type: event.type,
@@ -151,7 +158,7 @@ export class TriggerResolver {
         instant,
         count,
         taskId: task,
-        message: content && "message" in content ? content.message : undefined,
+        message: isJsonObject(content) && typeof content.message === "string" ? content.message : undefined,
         event,
       };
     };

@@ -5,12 +5,19 @@ import type { TaskSummary } from "../../domain/summary/task-summary.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { ShellEnvironment } from "../../domain/workspaces/events.ts";
 import type { Snapshot } from "../../domain/workspaces/snapshot.ts";
-import { shownBytes, shownSnapshot } from "../../runtime/audit/shown.ts";
+import { shownBytes } from "../../runtime/audit/shown.ts";
+import { shownSnapshot, type TaskFiles } from "../../runtime/workspaces/snapshots.ts";
 import { connectionType, indexConnection, PageArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { Needs } from "../core/permissions.ts";
 import { JsonScalar } from "../core/scalars.ts";
 import { TaskType } from "../tasks/types.ts";
+
+declare module "../core/services.ts" {
+  interface Services {
+    files: TaskFiles;
+  }
+}
 
 @ObjectType("WorkspaceFile", { description: "A file or a link in a workspace." })
 class FileType {

@@ -38,7 +38,7 @@ export function addDemo(program: Command): void {
 }
 
 async function demo(name: string, options: Options): Promise<void> {
-  const { importFresh, loadConfigFile } = await import("../../infra/config/file.ts");
+  const { importFresh, loadConfigFile } = await import("../../infra/config-file/file.ts");
   const library = await import("../../index.ts");
   const { startSurroundings } = await importFresh(packageFile("examples/local.ts"), library);
   const { default: example } = await importFresh(packageFile("examples", name, "demo.ts"), library);

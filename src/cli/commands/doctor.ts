@@ -14,7 +14,7 @@ export function addDoctor(program: Command): void {
 }
 
 async function doctor(options: { config?: string; data: string; json?: boolean }): Promise<void> {
-  const { findConfigFile, loadConfigFile } = await import("../../infra/config/file.ts");
+  const { findConfigFile, loadConfigFile } = await import("../../infra/config-file/file.ts");
   const { examine } = await import("../../app.ts");
   const findings: { ok: boolean }[] = [];
   const report = (found: { check: string; ok: boolean; detail: string }) => {

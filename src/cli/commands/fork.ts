@@ -1,13 +1,12 @@
 import type { Command } from "commander";
-import { FORK_TOOLS } from "../../domain/agent/variation.ts";
+import { FORK_TOOLS } from "../../domain/task/tool-rules.ts";
 import { readTextFile } from "../../infra/core/text-file.ts";
 import { askAboutChecks, askForApproval } from "../core/approval-prompt.ts";
 import { attend } from "../core/attend.ts";
 import { Client } from "../core/client.ts";
 import { statusText, usageText } from "../core/describe.ts";
 import { type CallFragment, ForkTaskDocument, type ForkTaskInput, RollbackTaskDocument } from "../core/operations.ts";
-import type { CommonOptions } from "../core/options.ts";
-import { clientCommand, jsonValue, oneOf, wholeNumber } from "../core/options.ts";
+import { type CommonOptions, clientCommand, jsonValue, oneOf, wholeNumber } from "../core/options.ts";
 import { print, printResult } from "../core/output.ts";
 import { undosOf, undoTable, untilUndone } from "./compensate.ts";
 

@@ -20,7 +20,7 @@ export function addInit(program: Command): void {
 }
 
 async function init(folder: string, { yaml }: { yaml?: boolean }): Promise<void> {
-  const { CONFIG_ENDINGS } = await import("../../infra/config/file.ts");
+  const { CONFIG_ENDINGS } = await import("../../infra/config-file/file.ts");
   const present = CONFIG_ENDINGS.map((ending) => join(folder, `perdure.config${ending}`)).find(existsSync);
   if (present) throw new CommandFailure(`${present} is there already. Remove it, or name another folder.`);
 

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { messageOf } from "../../domain/core/errors.ts";
 import { sameJson } from "../../domain/core/json.ts";
-import type { ResolvedConfig } from "../../infra/config/resolve.ts";
+import type { ResolvedConfig } from "../../infra/config-file/resolve.ts";
 import { ADMIN_TOKEN_FILE, DataFolder } from "../../infra/core/data-folder.ts";
 import { PROCESS_ROLES } from "../../runtime/cluster/ports.ts";
 import { type Server, startServer } from "../core/lifetime.ts";
@@ -21,7 +21,7 @@ export function addServe(program: Command): void {
 }
 
 async function serve(options: ServerOptions & { config?: string; watch?: boolean }): Promise<void> {
-  const { findConfigFile, loadConfigFile } = await import("../../infra/config/file.ts");
+  const { findConfigFile, loadConfigFile } = await import("../../infra/config-file/file.ts");
   const library = await import("../../index.ts");
   const file = findConfigFile(options.config);
   const data = new DataFolder(options.data);
@@ -29,7 +29,7 @@ async function serve(options: ServerOptions & { config?: string; watch?: boolean
   const config = await load();
   const isFirstStart = !config.settings.auth && !(await data.read(ADMIN_TOKEN_FILE));
   const server = await startServer(config, options, "info");
-  const { watchConfig } = await import("../../infra/config/watch.ts");
+  const { watchConfig } = await import("../../infra/config-file/watch.ts");
   const stopWatching = options.watch ? await watchConfig(file, () => reload(server, config, load)) : undefined;
 
   const { app, folder } = server;
@@ -46,7 +46,7 @@ async function serve(options: ServerOptions & { config?: string; watch?: boolean
 
 async function reload({ app }: Server, first: ResolvedConfig, load: () => Promise<ResolvedConfig>): Promise<void> {
   try {
-    (await import("../../infra/config/fresh-imports.ts")).forgetImports();
+    (await import("../../infra/config-file/fresh-imports.ts")).forgetImports();
     const config = await load();
     await app.reload(config);
     const fixed = FIXED_AT_START.filter((key) => !sameJson(config.settings[key], first.settings[key]));

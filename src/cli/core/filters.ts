@@ -1,11 +1,10 @@
 import type { Command } from "commander";
-import { allEvents } from "../../domain/log/catalog.ts";
+import { DOMAIN } from "../../domain/features.ts";
 import { CALL_STATUSES } from "../../domain/task/calls.ts";
 import { TASK_KINDS } from "../../domain/task/fork.ts";
 import { EFFECTS } from "../../domain/task/tool-rules.ts";
 import type { Dimension, GroupFragment } from "./operations.ts";
-import type { CommonOptions } from "./options.ts";
-import { jsonValue, oneOf, someOf, timeValue } from "./options.ts";
+import { type CommonOptions, jsonValue, oneOf, someOf, timeValue } from "./options.ts";
 import { printRecords } from "./output.ts";
 
 export type SearchOptions = CommonOptions & { by?: Dimension[]; newestFirst?: boolean; limit?: number };
@@ -57,7 +56,7 @@ export function withEventFilter(command: Command): Command {
   return withSharedFilter(command).option(
     "--type <types>",
     "such as ToolCallApproved,ToolCallDenied",
-    someOf(Object.keys(allEvents)),
+    someOf(Object.keys(DOMAIN.events)),
   );
 }
 

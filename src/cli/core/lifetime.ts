@@ -1,6 +1,6 @@
 import { setFlagsFromString } from "node:v8";
 import type { App } from "../../app.ts";
-import type { ResolvedConfig } from "../../infra/config/resolve.ts";
+import type { ResolvedConfig } from "../../infra/config-file/resolve.ts";
 import { DataFolder, SERVER_URL_FILE } from "../../infra/core/data-folder.ts";
 import { warnWithoutFsync } from "../../infra/stores/postgres/durability.ts";
 import type { Logger } from "../../runtime/core/logger.ts";
@@ -47,7 +47,7 @@ export async function startServer(
   current = app;
   // An outage is reported by whatever needs the database.
   await warnWithoutFsync(app.core.sql, logger).catch(() => {});
-  const failed = Promise.race([app.ousted, broken]).then((error) => app.stop().then(() => Promise.reject(error)));
+  const failed = Promise.race([app.superseded, broken]).then((error) => app.stop().then(() => Promise.reject(error)));
   const stopped = Promise.race([signalled, failed]).then(() => {
     if (current !== app) return;
     print("Stopping: waiting for the calls in flight. Signal again to stop at once.");

@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { inexactNumberProblem, type Json, parseJson } from "../../domain/core/json.ts";
 import { isoTime, parseDuration } from "../../domain/core/time.ts";
-import { parseTime } from "../../domain/triggers/settings.ts";
+import { parseTime } from "../../domain/core/zone.ts";
 import { DEFAULT_DATA_FOLDER } from "../../infra/core/data-folder.ts";
 import type { ProcessRole } from "../../runtime/cluster/ports.ts";
 import type { ClientOptions } from "./client.ts";

@@ -142,7 +142,7 @@ const checks = new Map<string, Promise<(run: Run, original: Run | undefined) => 
 
 function codeCheck(file: string) {
   const load = async () => {
-    const { importFresh } = await import("../../infra/config/file.ts");
+    const { importFresh } = await import("../../infra/config-file/file.ts");
     const { default: check } = await importFresh(file, await import("../../index.ts"));
     if (typeof check !== "function") throw new CommandFailure(`${file} must export a function as its default.`);
     return (run: Run, original: Run | undefined): unknown => check(structuredClone(run), structuredClone(original));

@@ -1,8 +1,8 @@
+import { briefingSchema } from "../../domain/agent/briefing.ts";
 import { isJsonObject, type JsonObject } from "../../domain/core/json.ts";
 import { asText } from "../../domain/core/text.ts";
 import { backoffMs } from "../../domain/core/time.ts";
 import type { Run } from "../../domain/evaluation/checks.ts";
-import { briefingSchema } from "../../domain/triggers/saved-state.ts";
 import { pause } from "../../runtime/core/notifier.ts";
 import type { Client } from "../core/client.ts";
 import {

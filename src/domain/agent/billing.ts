@@ -1,7 +1,10 @@
 import type { Instant } from "../core/time.ts";
-import type { TaskEvent } from "../task/all-events.ts";
-import { AT_ONCE, type Entry } from "../task/policy.ts";
-import type { Task } from "../task/task.ts";
+import type { EventOf, TaskEvent } from "../task/events.ts";
+import { isActive, pausedBecause } from "../task/lifecycle.ts";
+import { AT_ONCE, type ScheduledAction } from "../task/policy.ts";
+import type { Command, Task } from "../task/task.ts";
+import type { ModelSettings } from "./definition.ts";
+import type { SpendCap } from "./spend-cap.ts";
 import { promptUsage, type ReplyUsage } from "./usage.ts";
 
 /** A model request whose cost is not in the log yet. */
@@ -14,9 +17,51 @@ export interface Unbooked {
 }
 
 /** The worker of a cancelled task knows better than the estimate what its request cost, and has this long to say. */
-const LAST_WORD_MS = 3000;
+const REPORT_GRACE_MS = 3000;
 
-export function evolveUnbooked(unbooked: Unbooked | null, event: TaskEvent): Unbooked | null {
+export interface Billing {
+  /** The spend cap that holds back the next model request. */
+  cap: EventOf<"SpendCapReached">["data"] | null;
+  unbooked: Unbooked | null;
+  /** The model that gave the latest reply, if the cost of that is known. */
+  costedModel: string | null;
+}
+
+export const NO_BILLING: Billing = { cap: null, unbooked: null, costedModel: null };
+
+export function evolveBilling(before: Billing, event: TaskEvent): Billing {
+  const unbooked = evolveUnbooked(before.unbooked, event);
+  const billing = unbooked === before.unbooked ? before : { ...before, unbooked };
+  switch (event.type) {
+    case "SpendCapReached":
+      return { ...billing, cap: event.data };
+    case "ModelRequested":
+    case "SummaryRequested":
+    case "TaskResumed":
+    case "TaskForked":
+      return billing.cap ? { ...billing, cap: null } : billing;
+    case "ModelReplied":
+      return { ...billing, costedModel: event.data.usage.costUsd === null ? null : event.data.model };
+    default:
+      return billing;
+  }
+}
+
+/** The model call that this event pays for, if any. Budgets, caps, statistics and metrics all count by this. */
+export function billedIn(event: TaskEvent): { model: string; usage: ReplyUsage } | undefined {
+  switch (event.type) {
+    case "ModelReplied":
+    case "SummaryWritten":
+    case "ModelAbandoned":
+      return event.data;
+    case "ModelFailed":
+      return event.data.usage && { model: event.data.model, usage: event.data.usage };
+    default:
+      return undefined;
+  }
+}
+
+function evolveUnbooked(unbooked: Unbooked | null, event: TaskEvent): Unbooked | null {
   switch (event.type) {
     case "ModelRequested":
     case "SummaryRequested": {
@@ -28,17 +73,42 @@ export function evolveUnbooked(unbooked: Unbooked | null, event: TaskEvent): Unb
     case "SummaryWritten":
     case "ModelFailed":
     case "ModelAbandoned":
+    case "TaskForked":
       return null;
     case "TaskClaimed":
     case "TaskReleased":
       return unbooked && { ...unbooked, dueAt: unbooked.dueAt ?? AT_ONCE };
     case "TaskCancelled":
-      return unbooked && { ...unbooked, dueAt: unbooked.dueAt ?? event.at + LAST_WORD_MS };
+      return unbooked && { ...unbooked, dueAt: unbooked.dueAt ?? event.at + REPORT_GRACE_MS };
     default:
       return unbooked;
   }
 }
 
-export function bookingAgenda({ budget: { unbooked } }: Task): Entry[] {
+export function overdueBookings({ billing: { unbooked } }: Task): ScheduledAction[] {
   return unbooked && unbooked.dueAt !== null ? [{ kind: "bookAbandoned", unbooked, at: unbooked.dueAt }] : [];
 }
+
+export const holdForCap =
+  ({ agent, period, measure, limit, until }: SpendCap & { until: Instant }): Command =>
+  () => [{ type: "SpendCapReached", data: { agent, period, measure, limit, until }, content: null }];
+
+/** A request is booked once, by whoever comes first. */
+export const recordAbandoned =
+  (request: number, usage: ReplyUsage): Command =>
+  ({ billing: { unbooked } }) =>
+    unbooked?.request === request
+      ? [{ type: "ModelAbandoned", data: { request, model: unbooked.model, usage }, content: null }]
+      : [];
+
+export const liftCap = (): Command => (task) =>
+  task.billing.cap && isActive(task.life) ? [{ type: "TaskResumed", data: {}, content: null }] : [];
+
+export const pauseForNoPrice =
+  ({ name }: ModelSettings): Command =>
+  () => [
+    pausedBecause(
+      "model",
+      `Model "${name}" has no price, so a limit in usd could never be reached. Give it a price, then resume the task.`,
+    ),
+  ];

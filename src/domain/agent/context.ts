@@ -1,5 +1,4 @@
-import { changesPrompt } from "../memory/task-state.ts";
-import type { EventOf, TaskEvent } from "../task/all-events.ts";
+import type { EventOf, TaskEvent } from "../task/events.ts";
 import type { Task } from "../task/task.ts";
 import type { ModelSettings } from "./definition.ts";
 import type { DemandedField, Remedy } from "./events.ts";
@@ -66,7 +65,7 @@ export const NEW_CONTEXT: PromptContext = {
   cutToTokens: null,
 };
 
-export function evolveContext({ context, conversation, memory, model }: Task, event: TaskEvent): PromptContext {
+export function evolveContext({ context, conversation, model }: Task, event: TaskEvent): PromptContext {
   const { opening } = context;
   switch (event.type) {
     case "StageStarted":
@@ -75,11 +74,9 @@ export function evolveContext({ context, conversation, memory, model }: Task, ev
       return { ...context, messages: withMessage(context.messages, { revision: event.revision, step: model.steps }) };
     case "ToolsUpdated":
       return { ...context, tools: event.revision };
-    case "MemoriesRecalled":
-      // Memories are in the opening message, which is written anew as it is after a summary.
-      return changesPrompt(memory, event) && !context.fresh
-        ? { ...context, summarized: context.summarized ?? FIRST_TURN }
-        : context;
+    case "TaskForked":
+      if (context.fresh) return context;
+      return { ...withNewOpening(context), ceilingBytes: null, trial: null, refusedFormat: [], answeredTokens: 0 };
     case "ModelRequested": {
       const joined = opening.open
         ? [...opening.joined, ...conversation.unseen.filter((revision) => revision > 0)]
@@ -119,6 +116,11 @@ export function evolveContext({ context, conversation, memory, model }: Task, ev
     default:
       return context;
   }
+}
+
+/** Has the next request write its opening message anew, as it does after a summary. */
+export function withNewOpening(context: PromptContext): PromptContext {
+  return context.fresh ? context : { ...context, summarized: context.summarized ?? FIRST_TURN };
 }
 
 /** A shorter try that is answered shows that the size was the cause. */

@@ -1,10 +1,10 @@
 import { PerdureError } from "../core/errors.ts";
 import type { Instant } from "../core/time.ts";
-import type { EventOf, NewTaskEvent, TaskEvent } from "../task/all-events.ts";
+import type { EventOf, NewTaskEvent, TaskEvent } from "../task/events.ts";
 import { requireOpen } from "../task/lifecycle.ts";
-import { isSettled } from "../task/policy.ts";
-import type { Command } from "../task/task.ts";
-import { waitsFor } from "../task/waits.ts";
+import type { Command, Task } from "../task/task.ts";
+import { type Wait, waitsFor } from "../task/waits.ts";
+import { isSettled } from "./policy.ts";
 
 /** The goal, or a message that did not come by webhook. */
 interface UserInput {
@@ -59,12 +59,13 @@ export function evolveConversation(conversation: Conversation, event: TaskEvent)
     case "ModelRequested":
       return { ...conversation, unseen: [], notes: [], seenInput: conversation.lastInput };
     case "VerificationFailed":
-    case "WorkspaceDrifted":
-      return {
-        ...conversation,
-        unseen: [...conversation.unseen, event.revision],
-        notes: [...conversation.notes, event.revision],
-      };
+      return withNote(conversation, event.revision);
+    case "TaskForked": {
+      const { revision, at, data } = event;
+      const lastInput = data.editsGoal ? { revision, at } : conversation.lastInput;
+      const forked = { ...conversation, keys: {}, lastActiveAt: at, lastInput };
+      return data.noted ? withNote(forked, revision) : forked;
+    }
     case "StageFailed": {
       // Its message repeats the last note, which is about an answer that the restarted stage never sees.
       const messages = conversation.unseen.filter((revision) => !conversation.notes.includes(revision));
@@ -93,6 +94,18 @@ export function evolveConversation(conversation: Conversation, event: TaskEvent)
     default:
       return conversation;
   }
+}
+
+/** The next request shows the model the `message` in that event's content, as a note from the runtime. */
+export function withNote(conversation: Conversation, revision: number): Conversation {
+  return { ...conversation, unseen: [...conversation.unseen, revision], notes: [...conversation.notes, revision] };
+}
+
+/** The first message after a question answers it, unless that message names another question. */
+export function messageAfter({ conversation, waits }: Task, wait: Wait): number | undefined {
+  const isFree = (revision: number) =>
+    !conversation.notes.includes(revision) && !waits.open.some(({ answer }) => answer === revision);
+  return conversation.unseen.find((revision) => revision > wait.revision && isFree(revision));
 }
 
 export const sendMessage =

@@ -1,10 +1,11 @@
 import { z } from "zod";
 import { sha256 } from "../core/digest.ts";
 import { canonicalJson, jsonObject } from "../core/json.ts";
-import { eventType } from "../log/event-type.ts";
-import { memoryRulesSchema } from "../memory/task-events.ts";
+import { eventType, extensible } from "../log/event-type.ts";
+import { STREAM_PREFIX } from "../log/streams.ts";
 import { budgetSchema } from "../task/budget-limits.ts";
-import { approvalRuleSchema, effectSchema } from "../task/tool-rules.ts";
+import type { Feature } from "../task/feature.ts";
+import { type ToolSpec, toolSpecSchema } from "../task/tool-rules.ts";
 
 /** US dollars for a million tokens. */
 const priceSchema = z.object({ input: z.number(), output: z.number(), cachedInput: z.number().optional() });
@@ -20,20 +21,6 @@ export const modelSettingsSchema = z.object({
   contextTokens: z.int().nullable(),
 });
 export type ModelSettings = z.infer<typeof modelSettingsSchema>;
-
-const toolSpecSchema = z.object({
-  name: z.string(),
-  /** What a call can change: only its task's own state, its workspace, or anything. */
-  reach: z.enum(["task", "workspace", "world"]),
-  description: z.string(),
-  parameters: jsonObject,
-  effect: effectSchema,
-  approval: approvalRuleSchema.nullable(),
-  /** A digest of the function's source, when a function decides on approval. */
-  approvalCode: z.string().nullable(),
-  auditFields: z.array(z.string()),
-});
-export type ToolSpec = z.infer<typeof toolSpecSchema>;
 
 const verificationSchema = z.object({
   /** A JSON Schema for the answer. */
@@ -67,7 +54,11 @@ const stateSchema = z.object({
   fields: z.array(z.object({ name: z.string(), schema: jsonObject, update: updateRuleSchema })),
 });
 
-const definitionSchema = z.object({
+/** The fields that features add to an agent. Each feature declares its own, with a default that turns it off. */
+// biome-ignore lint/suspicious/noEmptyInterface: features merge their fields into it
+export interface AgentFields {}
+
+const definitionSchema = extensible<AgentFields>()({
   name: z.string(),
   /** The whole system message: preamble, instructions and persona. */
   system: z.string(),
@@ -94,17 +85,18 @@ const definitionSchema = z.object({
   /** Where there are any, each takes the place of `system` and `verification`, and picks from `tools`. */
   stages: z.array(stageSchema),
   state: stateSchema.nullable(),
-  delegates: z.array(z.string()),
-  maxDepth: z.int(),
-  workspace: z.object({ network: z.boolean() }).nullable(),
   undoOnFailure: z.boolean(),
-  memory: memoryRulesSchema.nullable(),
 });
 export type AgentDefinition = z.infer<typeof definitionSchema>;
 
 export const agentEvents = {
   AgentVersionRegistered: eventType(z.object({ agent: z.string(), version: z.string() }), definitionSchema),
 };
+
+export function featuresOff(features: readonly Feature[]): AgentFields {
+  const shapes = features.map(({ addsFields }) => addsFields?.AgentVersionRegistered?.content);
+  return z.object(Object.assign({}, ...shapes)).parse({}) as unknown as AgentFields;
+}
 
 export function toolNamed({ tools, readers }: AgentDefinition, name: string | null): ToolSpec | undefined {
   return tools.find((tool) => tool.name === name) ?? readers?.find((tool) => tool.name === name);
@@ -113,3 +105,5 @@ export function toolNamed({ tools, readers }: AgentDefinition, name: string | nu
 export function versionOf(definition: AgentDefinition): string {
   return sha256(canonicalJson(definition)).slice(0, 32);
 }
+
+export const agentStream = (version: string): string => `${STREAM_PREFIX}agent-${version}`;

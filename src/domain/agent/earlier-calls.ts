@@ -1,5 +1,5 @@
-import { MEMORY_TOOL_NAMES } from "../memory/tools.ts";
 import type { CallSummary } from "../task/calls.ts";
+import type { Task } from "../task/task.ts";
 import type { AgentDefinition, StageDefinition } from "./definition.ts";
 import type { EarlierCalls } from "./events.ts";
 
@@ -7,19 +7,28 @@ import type { EarlierCalls } from "./events.ts";
 
 const CALLS_MAX = 50;
 
+declare module "../task/feature.ts" {
+  interface Feature {
+    /** Its tools whose earlier calls a stage is not shown. */
+    unlistedTools?: readonly string[];
+  }
+}
+
 /**
  * Irreversible calls come first, and the newest of each effect. Reads are shown only to a stage that has run before.
- * The task's own state and its files are in the state bar, and a memory may have been forgotten since.
+ * The task's own state and its files are in the state bar.
  */
 export function earlierCallsFor(
+  { features }: Task,
   stage: StageDefinition,
   agent: AgentDefinition,
   calls: readonly CallSummary[],
   hasRun: boolean,
 ): EarlierCalls | undefined {
   const specOf = ({ tool }: CallSummary) => agent.tools.find(({ name }) => name === tool);
+  const unlisted = features.flatMap(({ unlistedTools }) => unlistedTools ?? []);
   const relevant = calls
-    .filter(({ tool }) => tool !== null && stage.tools.includes(tool) && !MEMORY_TOOL_NAMES.includes(tool))
+    .filter(({ tool }) => tool !== null && stage.tools.includes(tool) && !unlisted.includes(tool))
     .filter((call) => call.effect === "irreversible" || specOf(call)?.reach === "world")
     .reverse();
   const ordered = ["irreversible", "idempotent", ...(hasRun ? ["read"] : [])].flatMap((effect) =>

@@ -1,8 +1,11 @@
 import { z } from "zod";
 import { json, jsonObject } from "../core/json.ts";
 import { eventType, noContent } from "../log/event-type.ts";
+import { budgetSchema } from "../task/budget-limits.ts";
+import { callRequest, writtenCallSchema } from "../task/call-events.ts";
 import { failureCauseSchema } from "../task/events.ts";
 import { updateRuleSchema } from "./definition.ts";
+import { capSchema } from "./spend-cap.ts";
 import { spliceSchema } from "./splice.ts";
 import { usageSchema } from "./usage.ts";
 
@@ -16,9 +19,7 @@ export type NonAnswer = z.infer<typeof nonAnswerSchema>;
 const replySchema = z.object({
   text: z.string(),
   /** As the model wrote them, valid or not. `extra` holds the provider's own fields on the call. */
-  calls: z.array(
-    z.object({ name: z.string(), arguments: z.string(), providerId: z.string(), extra: jsonObject.optional() }),
-  ),
+  calls: z.array(writtenCallSchema.extend({ providerId: z.string(), extra: jsonObject.optional() })),
   /** The provider's own fields on the message, such as `reasoning_content`, which it may want back. */
   extra: jsonObject.optional(),
   /** Reasoning that came mixed into the text. */
@@ -46,7 +47,7 @@ export const promptUsd = z.number().nullable().optional();
 
 export const requestContentSchema = z.object({ splice: spliceSchema, digest: z.string() });
 
-export const modelEvents = {
+const modelEvents = {
   ModelRequested: eventType(
     z.object({
       model: z.string(),
@@ -59,20 +60,26 @@ export const modelEvents = {
       readers: z.array(z.string()).optional(),
     }),
     requestContentSchema,
+    { derived: true, unsearched: true, routine: true, endsStep: true, housekeeping: true },
   ),
   ModelReplied: eventType(
     z.object({
       request,
       model: z.string(),
-      step: z.int(),
+      step: callRequest.step,
       finish: finishSchema,
       hasText: z.boolean(),
       nonAnswer: nonAnswerSchema.optional(),
-      /** One entry a call. A name that the agent has no tool for is the model's own text, so it is null here. */
-      tools: z.array(z.string().nullable()),
+      tools: callRequest.tools,
       usage: usageSchema,
     }),
     replySchema,
+    {
+      requestsCalls: true,
+      routine: true,
+      modelCan: "search",
+      checkpoint: ({ tools, nonAnswer }) => tools.length === 0 && !nonAnswer && { label: "Replied" },
+    },
   ),
   ModelFailed: eventType(
     z.object({
@@ -90,37 +97,31 @@ export const modelEvents = {
       usage: usageSchema.optional(),
     }),
     z.object({ message: z.string() }),
+    { quotedInState: true },
   ),
 };
 
-export const contextEvents = {
+const contextEvents = {
   /** The tools whose deployed input is not that of the task's agent version. Requests show these from here on. */
   ToolsUpdated: eventType(
     z.object({ agentVersion: z.string() }),
     z.object({ tools: z.array(z.object({ name: z.string(), description: z.string(), parameters: jsonObject })) }),
+    { derived: true },
   ),
   /** The intent to have the previous request's messages summarised, up to the index `upTo`. */
   SummaryRequested: eventType(
     z.object({ model: z.string(), attempt: z.int(), upTo: z.int(), bytes: z.int(), promptUsd }),
     requestContentSchema,
+    { derived: true, unsearched: true, housekeeping: true },
   ),
   SummaryWritten: eventType(
     z.object({ request: z.int(), model: z.string(), usage: usageSchema }),
     z.object({ text: z.string() }),
+    { modelCan: "read" },
   ),
 };
 
-export const conversationEvents = {
-  MessageReceived: eventType(
-    /** `key` is derived from the sender and the idempotency key. `delivered`: it came by webhook. */
-    z.object({
-      key: z.string().nullable(),
-      delivered: z.literal(true).optional(),
-      /** The revision of the question that it answers, if its sender named one. */
-      question: z.int().optional(),
-    }),
-    z.object({ text: z.string() }),
-  ),
+const conversationEvents = {
   ConversationClosed: eventType(z.object({ cause: z.enum(["request", "idle"]) }), noContent),
 };
 
@@ -140,7 +141,7 @@ const earlierCallsSchema = z.object({
 });
 export type EarlierCalls = z.infer<typeof earlierCallsSchema>;
 
-export const stageEvents = {
+const stageEvents = {
   StageStarted: eventType(
     z.object({
       stage: z.string(),
@@ -151,21 +152,30 @@ export const stageEvents = {
       earlierCalls: earlierCallsSchema.optional(),
     }),
     noContent,
+    { checkpoint: ({ stage }) => ({ label: `Before stage ${stage}`, before: true }) },
   ),
   /** `output` is the revision of the reply, or of the result that was read from it. */
   StageCompleted: eventType(z.object({ stage: z.string(), output: z.int(), next: z.string().nullable() }), noContent),
-  StageFailed: eventType(z.object({ stage: z.string(), cause: failureCauseSchema }), z.object({ message: z.string() })),
+  StageFailed: eventType(
+    z.object({ stage: z.string(), cause: failureCauseSchema }),
+    z.object({ message: z.string() }),
+    { quotedInState: true, modelCan: "read" },
+  ),
 };
 
-export const verificationEvents = {
+const verificationEvents = {
   /** The answer matches its schema and passes the checks in code. `next` is the stage that is to follow. */
   AnswerChecked: eventType(
     z.object({ output: z.int(), reviewer: z.string().nullable(), next: z.string().nullable() }),
     z.object({ result: json }).nullable(),
+    { modelCan: "read" },
   ),
-  VerificationPassed: eventType(z.object({}), noContent),
+  VerificationPassed: eventType(z.object({}), noContent, { checkpoint: () => ({ label: "Verification passed" }) }),
   /** `by` is `schema`, `check <name>`, `next` or `reviewer`. */
-  VerificationFailed: eventType(z.object({ by: z.string() }), z.object({ message: z.string() })),
+  VerificationFailed: eventType(z.object({ by: z.string() }), z.object({ message: z.string() }), {
+    quotedInState: true,
+    modelCan: "read",
+  }),
 };
 
 export const planChangeSchema = z.strictObject({
@@ -186,9 +196,12 @@ export const planChangeSchema = z.strictObject({
 
 export type PlanChange = z.infer<typeof planChangeSchema>;
 
-export const workingEvents = {
+const workingEvents = {
   /** `done` counts the steps that this change finished. */
-  PlanUpdated: eventType(z.object({ done: z.int() }), planChangeSchema),
+  PlanUpdated: eventType(z.object({ done: z.int() }), planChangeSchema, {
+    quotedInState: true,
+    checkpoint: ({ done }) => done > 0 && { label: "Plan step done" },
+  }),
   /** `source` is the call that confirms a finding, and null for a hypothesis. The texts are in the same order. */
   FindingsUpdated: eventType(
     z.object({
@@ -196,9 +209,30 @@ export const workingEvents = {
       dropped: z.array(z.string()),
     }),
     z.object({ texts: z.array(z.string()) }),
+    { quotedInState: true },
   ),
   StateUpdated: eventType(
     z.object({ fields: z.array(z.object({ name: z.string(), update: updateRuleSchema })) }),
     z.object({ values: jsonObject }),
+    { quotedInState: true },
   ),
+};
+
+const billingEvents = {
+  /** In the place of a model request. The task tries again at `until`, or when it is resumed. */
+  SpendCapReached: eventType(capSchema.extend({ until: z.number() }), noContent),
+  /** What a request cost whose answer the task did not take: it was cancelled, or its worker stopped. */
+  ModelAbandoned: eventType(z.object({ request: z.int(), model: z.string(), usage: usageSchema }), noContent),
+};
+
+export const agentTaskEvents = {
+  ...modelEvents,
+  ...contextEvents,
+  ...conversationEvents,
+  ...stageEvents,
+  ...verificationEvents,
+  ...workingEvents,
+  ...billingEvents,
+  /** The task began while an MCP server was away. This is the same agent with that server's tools, and their caps. */
+  AgentVersionResolved: eventType(z.object({ agentVersion: z.string(), caps: budgetSchema.shape.caps }), noContent),
 };

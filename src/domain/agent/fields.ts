@@ -2,8 +2,8 @@ import { z } from "zod";
 import { isJsonObject, type Json, type JsonObject } from "../core/json.ts";
 import { fairShare } from "../core/lists.ts";
 import { abridge, brief, listed } from "../core/text.ts";
-import type { TaskEvent } from "../task/all-events.ts";
 import { misuse, taskTool } from "../task/builtin.ts";
+import type { TaskEvent } from "../task/events.ts";
 import type { InnerAct } from "../task/inner-calls.ts";
 import type { Task } from "../task/task.ts";
 import type { AgentDefinition, UpdateRule } from "./definition.ts";
@@ -11,10 +11,13 @@ import type { AgentDefinition, UpdateRule } from "./definition.ts";
 const FIELDS_MAX_BYTES = 64 * 1024;
 
 /** Each agent's own fields take the place of this input in what its model is shown. */
-export const UPDATE_STATE = taskTool(
-  "Update the task's state fields. Name only those that change. With no arguments, it gives them all.",
-  z.looseObject({}),
-);
+export const UPDATE_STATE = {
+  ...taskTool(
+    "Update the task's state fields. Name only those that change. With no arguments, it gives them all.",
+    z.looseObject({}),
+  ),
+  tailored: true as const,
+};
 
 export function evolveFields(fields: JsonObject, event: TaskEvent): JsonObject {
   return event.type === "StateUpdated" && event.content

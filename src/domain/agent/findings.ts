@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { brief, listed } from "../core/text.ts";
-import type { TaskEvent } from "../task/all-events.ts";
 import { misuse, taskTool } from "../task/builtin.ts";
 import { type Call, isCallEvent } from "../task/calls.ts";
+import type { TaskEvent } from "../task/events.ts";
 import type { InnerAct } from "../task/inner-calls.ts";
 
 export interface Source {

@@ -1,18 +1,19 @@
 import { PerdureError } from "../core/errors.ts";
 import { backoffMs } from "../core/time.ts";
-import type { NewTaskEvent } from "../task/all-events.ts";
-import { recordAbandoned } from "../task/budget.ts";
+import type { Call } from "../task/calls.ts";
 import { requireOwner } from "../task/claim.ts";
+import type { NewTaskEvent } from "../task/events.ts";
 import { pausedBecause } from "../task/lifecycle.ts";
-import { next } from "../task/policy.ts";
+import { dueActions } from "../task/policy.ts";
 import type { Command, Task } from "../task/task.ts";
+import { recordAbandoned } from "./billing.ts";
 import { isUntried } from "./context.ts";
 import type { AgentDefinition, ModelSettings, Price } from "./definition.ts";
 import type { FailureKind, Finish, Remedy, Reply } from "./events.ts";
 import type { ModelState } from "./model.ts";
 import { isBlank, nonAnswerIn } from "./non-answers.ts";
-import type { PlannedRequest } from "./prompt/fit.ts";
 import { mayRefuseFormat, responseFormatOf } from "./response-format.ts";
+import type { Prompt, Splice } from "./splice.ts";
 import { toolsOf } from "./stages.ts";
 import { isFree, NO_USAGE, promptCost, type ReplyUsage } from "./usage.ts";
 
@@ -33,7 +34,7 @@ export const requestModel =
   ): Command =>
   (task, { now }) => {
     requireOwner(task, worker);
-    if (!next(task, now).some((action) => action.kind === "callModel")) {
+    if (!dueActions(task, now).some((action) => action.kind === "callModel")) {
       throw new PerdureError("CONFLICT", `Task ${task.id} is not ready for a model request.`);
     }
     if (repeats >= task.model.maxRepeats) return [pausedForRepeating(task, repeats)];
@@ -108,7 +109,7 @@ export interface Failure {
   usage?: ReplyUsage;
 }
 
-interface Deadline {
+interface RetryRules {
   /** How often one model is tried again before the next is. */
   retries: number;
   /** From 0 to 1. It spreads out the tasks that failed together. */
@@ -116,15 +117,15 @@ interface Deadline {
 }
 
 export const recordModelFailure =
-  (agent: AgentDefinition, request: number, failure: Failure, patience: Deadline): Command =>
+  (agent: AgentDefinition, request: number, failure: Failure, rules: RetryRules): Command =>
   (task, moment) => {
     const { usage = NO_USAGE } = failure;
     if (task.model.inFlight !== request) return recordAbandoned(request, usage)(task, moment);
     const model = chosenModel(agent, task).name;
-    const remedy = remedyFor(agent, task, failure, patience);
+    const remedy = remedyFor(agent, task, failure, rules);
     const retry = remedy
       ? { choice: task.model.choice, inMs: 0 }
-      : planRetry(task.model, agent.models.length, failure, patience);
+      : planRetry(task.model, agent.models.length, failure, rules);
     const message = `Model "${model}"${task.context.sent.upTo === null ? "" : ", asked for a summary"}: ${failure.message}`;
     const { kind, status, readTokens } = failure;
     const data = { request, model, kind, status, retry, ...(remedy && { remedy }), ...(readTokens && { readTokens }) };
@@ -136,7 +137,7 @@ export const recordModelFailure =
     return retry || task.life.paused ? [failed] : [failed, pausedBecause("model", message)];
   };
 
-function remedyFor(agent: AgentDefinition, task: Task, failure: Failure, { retries }: Deadline): Remedy | undefined {
+function remedyFor(agent: AgentDefinition, task: Task, failure: Failure, { retries }: RetryRules): Remedy | undefined {
   const model = chosenModel(agent, task);
   if (failure.remedy && isUntried(task.context, model.name, failure.remedy)) return failure.remedy;
   const hadFormat = task.context.sent.upTo === null && responseFormatOf(agent, task, model) !== undefined;
@@ -148,7 +149,7 @@ const MAX_BACKOFF_MS = 60_000;
 /** An outage ends by itself. A 429 that lasts this long is more likely a spent account, whatever its words. */
 const RATE_LIMITED_MAX_MS = 3_600_000;
 
-function planRetry(model: ModelState, models: number, failure: Failure, { retries, jitter }: Deadline) {
+function planRetry(model: ModelState, models: number, failure: Failure, { retries, jitter }: RetryRules) {
   const after = (failures: number) =>
     Math.round(
       Math.max(failure.retryAfterMs ?? 0, backoffMs(failures, FIRST_BACKOFF_MS, MAX_BACKOFF_MS) * (1 - jitter / 4)),
@@ -162,3 +163,21 @@ function planRetry(model: ModelState, models: number, failure: Failure, { retrie
   if (model.choice + 1 < models) return { choice: model.choice + 1, inMs: 0 };
   return kind === "unreachable" ? { choice: 0, inMs: after(model.attempts - 1) } : null;
 }
+
+/** Cut-off arguments can look whole, as when none have been written yet. */
+export function flawInReply({ model: { step } }: Task, call: Call): string | undefined {
+  if (step?.finish === "refusal") return "The call was not run, because the provider refused or filtered the reply.";
+  const wasBeingWritten = step?.finish === "length" && call.index === step.calls - 1;
+  return wasBeingWritten ? "The call was not run, because the reply was cut off at the output limit." : undefined;
+}
+
+export interface FittedRequest {
+  splice: Splice;
+  prompt: Prompt;
+  /** Set when the previous request's messages up to this index must be summarised before the next step. */
+  summarizesUpTo?: number;
+  /** The tools that it offers only for reading what it leaves out. */
+  readers?: string[];
+}
+
+export type PlannedRequest = FittedRequest | { tooLarge: string };

@@ -1,5 +1,5 @@
 import type { Instant } from "../core/time.ts";
-import type { EventOf, TaskEvent } from "../task/all-events.ts";
+import type { EventOf, TaskEvent } from "../task/events.ts";
 import type { Finish, NonAnswer } from "./events.ts";
 
 /** One reply of the model. Its calls are the task's calls with the same number. */
@@ -110,6 +110,8 @@ export function evolveModel(model: ModelState, event: TaskEvent): ModelState {
       return event.data.cause === "context" ? { ...model, retryAt: null } : model;
     case "TaskResumed":
       return { ...model, ...(model.inFlight === null && FRESH_START), repeats: 0, nonAnswers: 0 };
+    case "TaskForked":
+      return { ...model, inFlight: null, retryAt: null, choice: 0, failures: 0, attempts: 0, nonAnswers: 0 };
     case "ModelAbandoned":
     case "TaskClaimed":
     case "TaskReleased":

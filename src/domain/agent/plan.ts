@@ -1,6 +1,6 @@
 import { brief, listed } from "../core/text.ts";
-import type { TaskEvent } from "../task/all-events.ts";
 import { misuse, taskTool } from "../task/builtin.ts";
+import type { TaskEvent } from "../task/events.ts";
 import type { InnerAct } from "../task/inner-calls.ts";
 import { type PlanChange, planChangeSchema } from "./events.ts";
 

@@ -1,7 +1,7 @@
-import type { EventOf, NewTaskEvent, TaskEvent } from "../task/all-events.ts";
-import type { FailureCause } from "../task/events.ts";
+import type { EventOf, FailureCause, NewTaskEvent, TaskEvent } from "../task/events.ts";
 import type { Command, Task } from "../task/task.ts";
-import { type AgentDefinition, type StageDefinition, type ToolSpec, toolNamed } from "./definition.ts";
+import type { ToolSpec } from "../task/tool-rules.ts";
+import { type AgentDefinition, type StageDefinition, toolNamed } from "./definition.ts";
 import type { EarlierCalls } from "./events.ts";
 
 export interface Stages {

@@ -1,6 +1,6 @@
 import { sameJson } from "../core/json.ts";
-import type { ContentOf } from "../task/all-events.ts";
 import type { EventAt } from "../task/call-payloads.ts";
+import type { ContentOf } from "../task/events.ts";
 import type { Command, Task } from "../task/task.ts";
 
 export type ToolUpdate = ContentOf<"ToolsUpdated">["tools"][number];

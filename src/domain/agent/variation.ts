@@ -1,9 +1,6 @@
 import { z } from "zod";
 import { jsonObject } from "../core/json.ts";
-import { modelSettingsSchema } from "./definition.ts";
-
-export const FORK_TOOLS = ["RECORDED", "SIMULATED", "LIVE"] as const;
-export type ForkTools = (typeof FORK_TOOLS)[number];
+import { type AgentDefinition, modelSettingsSchema } from "./definition.ts";
 
 export const toolTextsSchema = z.array(z.object({ name: z.string(), description: z.string(), parameters: jsonObject }));
 
@@ -16,3 +13,28 @@ export type Variation = z.infer<typeof variationSchema> & {
   instructions?: string;
   toolTexts?: z.infer<typeof toolTextsSchema>;
 };
+
+/** Frozen, like the splice: logged requests point into what it gives. */
+export function varied(
+  agent: AgentDefinition,
+  { instructions, models, toolNames, toolTexts }: Variation,
+): AgentDefinition {
+  const [from, to] = agent.instructionsAt;
+  const instructed = (system: string) =>
+    instructions === undefined
+      ? system
+      : system.slice(0, from) +
+        instructions.toWellFormed() +
+        (from === to && system.length > to ? "\n\n" : "") +
+        system.slice(to);
+  return {
+    ...agent,
+    system: instructed(agent.system),
+    instructionsAt: instructions === undefined ? [from, to] : [from, from + instructions.length],
+    stages: agent.stages.map((stage) => ({ ...stage, system: instructed(stage.system) })),
+    models: models ?? agent.models,
+    tools: agent.tools
+      .filter(({ name }) => toolNames?.includes(name) ?? true)
+      .map((tool) => ({ ...tool, ...toolTexts?.find(({ name }) => name === tool.name) })),
+  };
+}

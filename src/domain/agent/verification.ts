@@ -1,12 +1,12 @@
 import type { Json } from "../core/json.ts";
 import { abridge } from "../core/text.ts";
-import type { EventOf, NewTaskEvent, TaskEvent } from "../task/all-events.ts";
 import type { KnownOutcome } from "../task/call-attempts.ts";
+import type { EventOf, NewTaskEvent, TaskEvent } from "../task/events.ts";
 import { pausedBecause } from "../task/lifecycle.ts";
-import { hasAnswered } from "../task/policy.ts";
 import type { Command, Task } from "../task/task.ts";
 import { verdictSchema } from "./answers.ts";
 import type { AgentDefinition, VerificationRules } from "./definition.ts";
+import { hasAnswered } from "./policy.ts";
 import { failure, stageOf } from "./stages.ts";
 
 export interface Verification {
@@ -32,6 +32,8 @@ export function evolveVerification(verification: Verification, event: TaskEvent)
   switch (event.type) {
     case "StageStarted":
       return { ...verification, answers: event.data.answers, failures: 0, checked: null, passed: false };
+    case "TaskForked":
+      return { ...verification, reviews: 0 };
     case "ModelRequested":
       return checked ? { ...verification, checked: null, passed: false } : verification;
     case "AnswerChecked":

@@ -1,15 +1,13 @@
 import { z } from "zod";
+import { agentStream } from "../agent/definition.ts";
 import { sha256 } from "../core/digest.ts";
 import { parseJson } from "../core/json.ts";
-import type { Frame } from "../log/content.ts";
-import { blobPointer, unframe } from "../log/content.ts";
-import type { Header } from "../log/envelope.ts";
-import { CorruptLogError, checkLink, decodeHeader } from "../log/envelope.ts";
-import { agentStream, blobStream, taskStream } from "../log/streams.ts";
+import { blobPointer, type Frame, unframe } from "../log/content.ts";
+import { CorruptLogError, checkLink, decodeHeader, type Header } from "../log/envelope.ts";
+import { blobStream, taskStream } from "../log/streams.ts";
 import { misuse } from "../task/builtin.ts";
 import { rootFrom } from "./merkle.ts";
-import type { Seal, SigningKey } from "./seal.ts";
-import { headLeaf, sealProblem, sealSchema } from "./seal.ts";
+import { headLeaf, type Seal, type SigningKey, sealProblem, sealSchema } from "./seal.ts";
 
 /**
  * An evidence bundle is JSON Lines: for each stream its events, then the proof that a seal covers the last of them. A

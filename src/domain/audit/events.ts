@@ -1,10 +1,11 @@
 import { z } from "zod";
 import { eventType, noContent } from "../log/event-type.ts";
-import type { TaskEvent } from "../task/all-events.ts";
+import { STREAM_PREFIX } from "../log/streams.ts";
+import type { TaskEvent } from "../task/events.ts";
 import { headSchema, sealSchema } from "./seal.ts";
 
 export const sealEvents = {
-  LogSealed: eventType(sealSchema, z.object({ heads: z.array(headSchema) })),
+  LogSealed: eventType(sealSchema, z.object({ heads: z.array(headSchema) }), { unsearched: true }),
 };
 
 /** What callers did that belongs to no task. None holds a caller's text. */
@@ -42,3 +43,7 @@ export const DECISION_EVENTS = [
   "VerificationFailed",
   "TaskCancelled",
 ] satisfies TaskEvent["type"][];
+
+export const SEALS_STREAM = `${STREAM_PREFIX}audit-seals`;
+
+export const trailStream = (day: string): string => `${STREAM_PREFIX}audit-${day}`;

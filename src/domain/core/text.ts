@@ -1,3 +1,4 @@
+import { z } from "zod";
 /** The longest prefix that fits in `maxBytes` of UTF-8 and splits no code point. */
 export function cutToBytes(text: string, maxBytes: number): string {
   if (text.length * 3 <= maxBytes) return text;
@@ -49,4 +50,14 @@ export function loggedText(value: unknown): string {
   const text = largeTexts.get(value) ?? JSON.stringify(value);
   if (text.length > LARGE_CHARS) largeTexts.set(value, text);
   return text;
+}
+
+/** In any case. */
+export function wordSchema<const Word extends string>(words: readonly Word[]) {
+  return z.string().transform((text, context) => {
+    const word = words.find((each) => each.toLowerCase() === text.trim().toLowerCase());
+    if (!word)
+      context.addIssue({ code: "custom", message: `"${text}" is not one of: ${words.join(", ").toLowerCase()}` });
+    return word ?? z.NEVER;
+  });
 }

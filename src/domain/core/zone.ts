@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Instant } from "./time.ts";
+import { type Instant, isoTime } from "./time.ts";
 
 /** A wall time is what a zone's clocks show, counted in milliseconds as if it were UTC. */
 
@@ -51,3 +51,14 @@ export function instantsAt(wall: number, timeZone: string): [Instant, ...Instant
   );
   return [first, ...rest];
 }
+
+/** Reads `2031-01-31 09:00` in that zone, unless it names its own. */
+export function parseTime(text: string, timeZone: string): Instant | undefined {
+  const [, day, time = "00:00", zone] = LOCAL_TIME.exec(text.trim()) ?? [];
+  const read = Date.parse(`${day}T${time}${zone ?? "Z"}`);
+  // The 30th of February is read as a day in March.
+  if (!day || Number.isNaN(read) || !isoTime(Date.parse(day)).startsWith(day)) return undefined;
+  return zone ? read : instantsAt(read, timeZone)[0];
+}
+
+const LOCAL_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:\d\d)?)?$/;

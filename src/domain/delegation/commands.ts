@@ -1,23 +1,25 @@
 import { z } from "zod";
 import type { AgentDefinition } from "../agent/definition.ts";
+import { startAgentTask } from "../agent/start.ts";
 import { reviewed } from "../agent/verification.ts";
 import { asUuid, sha256 } from "../core/digest.ts";
 import type { Json } from "../core/json.ts";
 import type { Instant } from "../core/time.ts";
 import { ownedLike } from "../log/owner.ts";
-import type { NewTaskEvent } from "../task/all-events.ts";
 import { used } from "../task/budget.ts";
-import { type BudgetLimits, MEASURES } from "../task/budget-limits.ts";
+import { type BudgetLimits, MEASURES, type Measure } from "../task/budget-limits.ts";
 import { type BuiltinSpec, misuse } from "../task/builtin.ts";
 import { type KnownOutcome, type Outcome, recordOutcome } from "../task/call-attempts.ts";
 import { findCall } from "../task/call-ids.ts";
 import type { Call } from "../task/calls.ts";
+import type { NewTaskEvent } from "../task/events.ts";
 import type { InnerAct } from "../task/inner-calls.ts";
-import { cancelTask, type Start, startTask } from "../task/lifecycle.ts";
-import type { Command, Task } from "../task/task.ts";
+import { cancelTask } from "../task/lifecycle.ts";
+import type { Start } from "../task/start.ts";
+import { type Command, rootOf, type Task } from "../task/task.ts";
 import { compensateTask } from "../task/undo.ts";
 import { beginWait } from "../task/wait-tools.ts";
-import { type Child, type NewChild, rootOf } from "./state.ts";
+import type { Child, NewChild } from "./state.ts";
 
 /** Each agent's own delegates are listed in what its model is shown. */
 export const DELEGATE: BuiltinSpec<{ agent: string; goal: string }> = {
@@ -26,6 +28,7 @@ export const DELEGATE: BuiltinSpec<{ agent: string; goal: string }> = {
   input: z.strictObject({ agent: z.string(), goal: z.string().trim().min(1) }),
   reach: "world",
   effect: "idempotent",
+  tailored: true,
 };
 
 /** An agent as it is in the log. */
@@ -109,7 +112,8 @@ export function startChild(
 ) {
   const { lineage, maxDepth } = parent.delegation;
   const inherited = { ...agent, budget: { ...agent.budget, limits: child.limits }, maxDepth };
-  return startTask(
+  return startAgentTask(
+    parent.features,
     inherited,
     {
       ...given,
@@ -143,7 +147,7 @@ export const recallChild =
     return task.life.ending ? [] : cancelTask("Its parent task was cancelled.")(task, moment);
   };
 
-export const recordErrand =
+export const recordChildChange =
   (type: "ChildCreated" | "ChildRecalled", id: string): Command =>
   ({ delegation }) => {
     const child = delegation.children.find((each) => each.child === id);
@@ -200,3 +204,7 @@ export const recordParentInformed =
   (round: number): Command =>
   ({ delegation, undo }) =>
     delegation.informed || undo.round !== round ? [] : [{ type: "ParentInformed", data: {}, content: null }];
+
+export const withdrawShare =
+  (ancestor: string, measure: Measure): Command =>
+  () => [{ type: "ShareWithdrawn", data: { ancestor, measure }, content: null }];

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { eventType, noContent } from "../log/event-type.ts";
-import { limitsSchema, spendingSchema } from "../task/budget-limits.ts";
+import { limitsSchema, MEASURES, spendingSchema } from "../task/budget-limits.ts";
 
 export const lineageSchema = z.object({
   parent: z.string(),
@@ -30,6 +30,8 @@ export const delegationEvents = {
     ofChild.extend({ ending: z.enum(["COMPLETED", "FAILED", "CANCELLED"]), usage: spendingSchema }),
     noContent,
   ),
+  /** In the place of a model request. An ancestor's budget is spent, so this task's limit drops to what it has used. */
+  ShareWithdrawn: eventType(z.object({ ancestor: z.string(), measure: z.enum(MEASURES) }), noContent),
   /** In the child's stream: its `ChildEnded` or `ChildUndone` is stored. */
   ParentInformed: eventType(z.object({}), noContent),
 };

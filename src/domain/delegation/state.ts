@@ -1,5 +1,5 @@
-import type { EventOf, TaskEvent } from "../task/all-events.ts";
-import { AT_ONCE, type Entry } from "../task/policy.ts";
+import type { EventOf, TaskEvent } from "../task/events.ts";
+import { AT_ONCE, type ScheduledAction } from "../task/policy.ts";
 import type { Task } from "../task/task.ts";
 import type { Lineage } from "./events.ts";
 
@@ -51,6 +51,8 @@ export function evolveDelegation(delegation: Delegation, event: TaskEvent): Dele
     case "ChildEnded":
     case "ChildUndone":
       return { ...delegation, children: children.filter(({ child }) => child !== event.data.child) };
+    case "TaskForked":
+      return { ...delegation, lineage: null, children: [] };
     case "ParentInformed":
     case "CompensationRequested":
       return { ...delegation, informed: event.type === "ParentInformed" };
@@ -60,17 +62,17 @@ export function evolveDelegation(delegation: Delegation, event: TaskEvent): Dele
 }
 
 /** No transaction spans streams, so what a task owes to its children and its parent stays here until it is logged as done. */
-export function familyAgenda(task: Task): Entry[] {
+export function familyDuties(task: Task): ScheduledAction[] {
   const { children, lineage, informed } = task.delegation;
   if (!task.life.ending) {
-    return children.filter(({ created }) => !created).map((child) => ({ kind: "createChild", child, at: AT_ONCE }));
+    return children
+      .filter(({ created }) => !created)
+      .map((child) => ({ kind: "createChild", child, key: child.child, at: AT_ONCE }));
   }
   // The parent is charged once, so all that the child spent must be known by then.
-  if (lineage && !informed && children.length === 0 && !task.undo.active && !task.budget.unbooked)
+  if (lineage && !informed && children.length === 0 && !task.undo.active && !task.billing.unbooked)
     return [{ kind: "informParent", at: AT_ONCE }];
-  return children.filter(({ recalled }) => !recalled).map((child) => ({ kind: "recallChild", child, at: AT_ONCE }));
-}
-
-export function rootOf(task: Task): string {
-  return task.delegation.lineage?.root ?? task.id;
+  return children
+    .filter(({ recalled }) => !recalled)
+    .map((child) => ({ kind: "recallChild", child, key: child.child, at: AT_ONCE }));
 }

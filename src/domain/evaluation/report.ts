@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { eventType } from "../log/event-type.ts";
-import type { Run } from "./checks.ts";
-import { claimsIn, toolSequence } from "./checks.ts";
+import { STREAM_PREFIX } from "../log/streams.ts";
+import { claimsIn, type Run, toolSequence } from "./checks.ts";
 
 export interface Graded {
   run: Run;
@@ -133,3 +133,5 @@ export function reportOn(cases: GradedCase[]): EvalReport {
     recurring: recurringIn(cases.flatMap(({ candidate }) => candidate)),
   };
 }
+
+export const evaluationStream = (id: string): string => `${STREAM_PREFIX}evaluation-${id}`;

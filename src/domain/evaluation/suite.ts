@@ -1,6 +1,6 @@
 import { z } from "zod";
+import { wordSchema } from "../core/text.ts";
 import { TASK_STATUSES } from "../task/status.ts";
-import { wordSchema } from "../triggers/settings.ts";
 
 const names = z.array(z.string());
 const pattern = z.string().refine((source) => {

@@ -1,13 +1,11 @@
 import { z } from "zod";
 import { PerdureError } from "../core/errors.ts";
-import type { Json } from "../core/json.ts";
-import { json } from "../core/json.ts";
+import { type Json, json } from "../core/json.ts";
 import type { Instant } from "../core/time.ts";
-import type { EventIn, NewEvent } from "../log/event-type.ts";
-import { eventType, noContent } from "../log/event-type.ts";
+import { type EventIn, eventType, type NewEvent, noContent } from "../log/event-type.ts";
 import { ownedSchema } from "../log/owner.ts";
-import type { Ending } from "../task/events.ts";
-import { PRIORITIES } from "../task/events.ts";
+import { STREAM_PREFIX } from "../log/streams.ts";
+import { type Ending, PRIORITIES } from "../task/events.ts";
 
 /** An item of the ledger: something that an agent has undertaken to come back to. */
 
@@ -72,3 +70,5 @@ export function settleFollowUp({ status }: FollowUp, ending: Ending | null): New
 export function noSuchFollowUp(id: string): PerdureError {
   return new PerdureError("NOT_FOUND", `There is no follow-up ${JSON.stringify(id.slice(0, 80))}.`);
 }
+
+export const followUpStream = (id: string): string => `${STREAM_PREFIX}followup-${id}`;

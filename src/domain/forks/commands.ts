@@ -1,20 +1,30 @@
 import type { AgentDefinition } from "../agent/definition.ts";
-import type { ForkTools, Variation } from "../agent/variation.ts";
+import { startAgentTask } from "../agent/start.ts";
+import type { Variation } from "../agent/variation.ts";
 import { PerdureError } from "../core/errors.ts";
-import type { Json, JsonObject } from "../core/json.ts";
-import { sameJson, toJson } from "../core/json.ts";
+import { type Json, type JsonObject, sameJson, toJson } from "../core/json.ts";
 import type { Registered } from "../delegation/commands.ts";
 import { ownedLike } from "../log/owner.ts";
-import type { ContentOf, EventOf, NewTaskEvent } from "../task/all-events.ts";
 import { misuse } from "../task/builtin.ts";
 import type { KnownOutcome } from "../task/call-attempts.ts";
 import { about, requireCall } from "../task/call-ids.ts";
 import type { Edit } from "../task/call-payloads.ts";
 import { type Call, isOpen, sentAttempts } from "../task/calls.ts";
+import type { ContentOf, EventOf, NewTaskEvent } from "../task/events.ts";
 import { kindOf } from "../task/fork.ts";
-import { cancelTask, startTask } from "../task/lifecycle.ts";
+import { cancelTask } from "../task/lifecycle.ts";
 import type { Command, Moment, Task } from "../task/task.ts";
+import type { ForkTools } from "../task/tool-rules.ts";
 import { answerTo } from "../task/waits.ts";
+
+declare module "../task/feature.ts" {
+  interface Feature {
+    /** Whether the agent uses it. A fork can change that only at the start of a task. */
+    isOn?(agent: AgentDefinition): boolean;
+    /** Whether it has done something for the task, which is then no longer at its start. */
+    hasBegun?(task: Task): boolean;
+  }
+}
 
 export interface Branching {
   id: string;
@@ -53,8 +63,8 @@ export function forkTask(
     parent.model.steps === 0 &&
     parent.context.fresh &&
     parent.conversation.unseen.length === 1 &&
-    !parent.workspace?.snapshot;
-  if (replacement && !isUntouched && !sameJson(shapeOf(agent), shapeOf(replacement.definition))) {
+    !parent.features.some((feature) => feature.hasBegun?.(parent));
+  if (replacement && !isUntouched && !sameJson(shapeOf(parent, agent), shapeOf(parent, replacement.definition))) {
     throw misuse(
       "That version has other stages, verification, workspace or memory than the task, so the fork must be from the start.",
     );
@@ -92,7 +102,12 @@ export function forkTask(
         : [],
     start:
       replacement && isUntouched
-        ? startTask(replacement.definition, { ...anew, agentVersion: replacement.version }, moment).data
+        ? startAgentTask(
+            parent.features,
+            replacement.definition,
+            { ...anew, agentVersion: replacement.version },
+            moment,
+          ).data
         : null,
     noted: note !== undefined,
     editsGoal: goal !== undefined,
@@ -104,8 +119,10 @@ export function forkTask(
   };
 }
 
-function shapeOf({ stages, verification, workspace, memory }: AgentDefinition) {
-  return [stages.map(({ name }) => name), verification !== null, workspace !== null, memory !== null];
+/** What a task's state was set up for, and so cannot change in the middle. */
+function shapeOf({ features }: Task, agent: AgentDefinition) {
+  const { stages, verification } = agent;
+  return [stages.map(({ name }) => name), verification !== null, ...features.map((feature) => feature.isOn?.(agent))];
 }
 
 export type Supply = Pick<EventOf<"ToolCallReplayed">["data"], "how"> &

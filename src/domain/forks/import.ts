@@ -1,23 +1,24 @@
 import { sendMessage } from "../agent/conversation.ts";
-import type { AgentDefinition, ModelSettings, ToolSpec } from "../agent/definition.ts";
+import { type AgentDefinition, featuresOff, type ModelSettings } from "../agent/definition.ts";
 import { chosenModel, recordReply } from "../agent/model-requests.ts";
 import { planRequest } from "../agent/prompt/fit.ts";
 import type { Prompt } from "../agent/splice.ts";
+import { type AgentStart, startAgentTask } from "../agent/start.ts";
 import { settleUsage } from "../agent/usage.ts";
+import { varied } from "../agent/variation.ts";
 import { DAY_MS } from "../core/zone.ts";
-import type { NewTaskEvent, TaskEvent } from "../task/all-events.ts";
 import { misuse } from "../task/builtin.ts";
 import type { KnownOutcome } from "../task/call-attempts.ts";
-import { varied } from "../task/fork.ts";
-import type { Start } from "../task/lifecycle.ts";
-import { startTask } from "../task/lifecycle.ts";
-import type { Command, Moment } from "../task/task.ts";
-import { decide, initialState } from "../task/task.ts";
+import type { NewTaskEvent, TaskEvent } from "../task/events.ts";
+import type { Feature } from "../task/feature.ts";
+import { type Command, decide, initialState, type Moment } from "../task/task.ts";
+import type { ToolSpec } from "../task/tool-rules.ts";
 import { supplyOutcome } from "./commands.ts";
 import type { Transcript } from "./transcript.ts";
 
 /** A version that holds only structure. The system message and what is said of the tools may be about the subject, so they go in the task's content. */
 export function importedAgent(
+  features: readonly Feature[],
   name: string,
   { steps, tools }: Transcript,
   models: ModelSettings[],
@@ -53,11 +54,8 @@ export function importedAgent(
     verification: null,
     stages: [],
     state: null,
-    delegates: [],
-    maxDepth: 1,
-    workspace: null,
     undoOnFailure: false,
-    memory: null,
+    ...featuresOff(features),
   };
 }
 
@@ -65,9 +63,10 @@ const NO_GOAL = "(The assistant speaks first.)";
 
 /** The events that Perdure would have logged of the same run. The same transcript always gives the same ones. */
 export function importedEvents(
+  features: readonly Feature[],
   { system, steps, trailing, tools }: Transcript,
   definition: AgentDefinition,
-  start: Pick<Start, "id" | "agentVersion" | "subjectRef" | "keyRef">,
+  start: Pick<AgentStart, "id" | "agentVersion" | "subjectRef" | "keyRef">,
   moment: Moment,
   redact: <Made extends NewTaskEvent | TaskEvent>(newEvent: Made) => Made,
 ): TaskEvent[] {
@@ -81,7 +80,7 @@ export function importedEvents(
     mode: "imported",
     variation: { instructions: system, toolTexts: tools },
   } as const;
-  const started = redact(startTask(definition, { ...start, ...settings }, moment));
+  const started = redact(startAgentTask(features, definition, { ...start, ...settings }, moment));
   // No summary was written at the time, so none is now.
   const agent = varied(definition, {
     instructions: started.content?.instructions,
@@ -89,7 +88,7 @@ export function importedEvents(
     models: definition.models.map((model) => ({ ...model, contextTokens: null })),
   });
   const events: TaskEvent[] = [started];
-  let task = initialState(started);
+  let task = initialState(features, started);
   let previous: Prompt | undefined;
   const apply = (command: Command) => {
     const decision = decide(task, command, moment, redact);

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Permission } from "../core/access.ts";
 import type { Actor } from "../core/actor.ts";
 import type { Instant } from "../core/time.ts";
 
@@ -14,10 +15,47 @@ export interface Payload {
  */
 export type Upcaster = (payload: Payload) => Payload;
 
-export interface EventType<Data extends z.ZodType = z.ZodType, Content extends z.ZodType = z.ZodType> {
+/** What the rest of Perdure needs to know of a type of event. Whoever needs a list of such types derives it from these. */
+export interface EventTraits<Data = unknown> {
+  /** One for each past version, oldest first, so the current version is their count plus one. */
+  upcasters?: Upcaster[];
+  /** A task's state quotes its content. A reader that needs only the state decrypts no other event. */
+  quotedInState?: true;
+  quotedInStateIf?(data: Data): boolean;
+  /** Its content is made of other content, which was redacted already, so it is stored as it is. */
+  derived?: true;
+  /** Its content must be stored exactly, so it is redacted on its way to a person instead. */
+  redactedWhenShown?: true;
+  /** Audit search leaves its content out, since that repeats other content, is no text, or can be forgotten by itself. */
+  unsearched?: true;
+  /** What the model's history tools can do with its text. What they can search, they can also read. */
+  modelCan?: "search" | "read";
+  /** Its content is shown only to those who have this permission. `what` names that content in a refusal. */
+  restricted?: { permission: Permission; what: string };
+  /** It says nothing that a reader of a task's report would look for. */
+  housekeeping?: true;
+  /** It goes with the outcome of the call that follows it, so a fork that is given that outcome gets a copy. */
+  accompaniesOutcome?: true;
+  /** Every step has one. Read models are written less often while only these arrive. */
+  routine?: true;
+  /** A step's duration is measured up to it. */
+  endsStep?: true;
+  /** It gives a task to a worker, or takes it away. */
+  changesOwner?: true;
+  /** It has the fields `step`, `tools` and `calls` of `ToolCallsRequested`. */
+  requestsCalls?: true;
+  /** It records that the key in its field `keyId` was destroyed on purpose. */
+  destroysKey?: true;
+  /** The events of other streams that led to it. */
+  causes?(data: Data, stream: string): { stream: string; revision: number }[];
+  /** Marks a revision that is worth returning to: its own, or with `before` the one before it. */
+  checkpoint?(data: Data): { label: string; before?: true } | false;
+}
+
+export interface EventType<Data extends z.ZodType = z.ZodType, Content extends z.ZodType = z.ZodType>
+  extends EventTraits<z.infer<Data>> {
   data: Data;
   content: Content;
-  /** One for each past version, oldest first, so the current version is their count plus one. */
   upcasters: Upcaster[];
 }
 
@@ -28,9 +66,17 @@ export const noContent = z.null();
 export function eventType<Data extends z.ZodType, Content extends z.ZodType>(
   data: Data,
   content: Content,
-  upcasters: Upcaster[] = [],
+  traits: EventTraits<z.infer<Data>> = {},
 ): EventType<Data, Content> {
-  return { data, content, upcasters };
+  return { data, content, upcasters: [], ...traits };
+}
+
+export type FieldsOf<Shape extends z.ZodRawShape> = z.infer<z.ZodObject<Shape>>;
+
+/** An object schema to which features add fields, through `Feature.addsFields`. `Added` has their types. */
+export function extensible<Added>() {
+  return <Shape extends z.ZodRawShape>(shape: Shape) =>
+    z.object(shape) as unknown as z.ZodType<FieldsOf<Shape> & Added>;
 }
 
 /** An event that has been decided and has no place in a stream yet. */

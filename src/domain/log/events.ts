@@ -3,7 +3,7 @@ import { eventType, noContent } from "./event-type.ts";
 
 /** The events that are about the log itself. */
 export const logEvents = {
-  BlobChunkStored: eventType(z.object({ bytes: z.int() }), z.instanceof(Buffer)),
+  BlobChunkStored: eventType(z.object({ bytes: z.int() }), z.instanceof(Buffer), { unsearched: true }),
   /** What came after the events before it may have been lost. */
   LogRestored: eventType(z.object({}), noContent),
 };

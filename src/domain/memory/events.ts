@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { json } from "../core/json.ts";
-import type { EventIn, NewEvent } from "../log/event-type.ts";
-import { eventType, noContent } from "../log/event-type.ts";
+import { type EventIn, eventType, type NewEvent, noContent } from "../log/event-type.ts";
+import { STREAM_PREFIX } from "../log/streams.ts";
 
 export const MEMORY_KINDS = ["EPISODE", "FACT", "PREFERENCE", "PROCEDURE"] as const;
 export type MemoryKind = (typeof MEMORY_KINDS)[number];
@@ -47,6 +47,7 @@ export const memoryEvents = {
       entities: z.array(z.string()),
       metadata: json,
     }),
+    { unsearched: true, restricted: { permission: "recall", what: "The content of a memory" } },
   ),
   MemoryRaised: eventType(ofVersion.extend({ importance: z.number() }), noContent),
   /** An episode has been given to that task to draw facts from. */
@@ -56,7 +57,7 @@ export const memoryEvents = {
     noContent,
   ),
   /** It is the only thing but an erasure that excuses the absence of this key. */
-  MemoryForgotten: eventType(ofVersion.extend({ keyId: z.string() }), noContent),
+  MemoryForgotten: eventType(ofVersion.extend({ keyId: z.string() }), noContent, { destroysKey: true }),
 };
 export type NewMemoryEvent = NewEvent<typeof memoryEvents>;
 export type MemoryEvent = EventIn<typeof memoryEvents>;
@@ -75,3 +76,7 @@ export const consolidationEvents = {
     noContent,
   ),
 };
+
+export const memoryStream = (name: string): string => `${STREAM_PREFIX}memory-${name}`;
+
+export const consolidationStream = (agent: string): string => `${STREAM_PREFIX}consolidation-${agent}`;

@@ -1,21 +1,13 @@
 import { z } from "zod";
 import { resultInstruction } from "../agent/answers.ts";
-import type { AgentDefinition, ModelSettings } from "../agent/definition.ts";
-import type { Actor } from "../core/actor.ts";
-import { taskActor } from "../core/actor.ts";
-import type { JsonObject } from "../core/json.ts";
-import { toJson } from "../core/json.ts";
+import { type AgentDefinition, featuresOff, type ModelSettings } from "../agent/definition.ts";
+import { type Actor, taskActor } from "../core/actor.ts";
+import { type JsonObject, toJson } from "../core/json.ts";
 import { taskStream } from "../log/streams.ts";
+import type { Feature } from "../task/feature.ts";
+import { helperName } from "../task/helpers.ts";
 import { eventRefSchema } from "./events.ts";
 import { notedSchema } from "./tools.ts";
-
-/** A model's work on memory is a task like any other, of an agent that is derived from the memory's own. */
-
-const HELPER_SUFFIX = ":memory";
-
-export const isHelper = (agent: string): boolean => agent.endsWith(HELPER_SUFFIX);
-export const principalAgent = (agent: string): string =>
-  isHelper(agent) ? agent.slice(0, -HELPER_SUFFIX.length) : agent;
 
 /** The stream of the task that acted, if a task did. */
 export function streamOfActor({ id }: Actor): string | undefined {
@@ -56,11 +48,17 @@ const INSTRUCTIONS = [
   "An empty list is a good answer.",
 ].join(" ");
 
-export function memoryHelper(agent: AgentDefinition, models: ModelSettings[]): AgentDefinition {
+/** A model's work on memory is a task of this agent, which is derived from the one that has the memory. */
+export function memoryHelper(
+  features: readonly Feature[],
+  agent: AgentDefinition,
+  models: ModelSettings[],
+): AgentDefinition {
   const { $schema, ...result } = toJson(z.toJSONSchema(harvestSchema, { io: "input" })) as JsonObject;
   return {
     ...agent,
-    name: agent.name + HELPER_SUFFIX,
+    ...featuresOff(features),
+    name: helperName(agent.name, "memory"),
     system: `${INSTRUCTIONS}\n\n${resultInstruction(result)}`,
     instructionsAt: [0, INSTRUCTIONS.length],
     models,
@@ -70,8 +68,7 @@ export function memoryHelper(agent: AgentDefinition, models: ModelSettings[]): A
     verification: { result, checks: [], reviewer: null, attempts: 3 },
     stages: [],
     state: null,
-    delegates: [],
-    workspace: null,
+    maxDepth: agent.maxDepth,
     undoOnFailure: false,
     memory: { tokens: 0, leaves: "answer", extracts: false },
   };

@@ -2,8 +2,8 @@ import type { Actor } from "../core/actor.ts";
 import { PerdureError } from "../core/errors.ts";
 import type { Instant } from "../core/time.ts";
 import type { EventRef } from "../log/envelope.ts";
-import { memoryStream, namesIn } from "../log/streams.ts";
-import type { MemoryContent, MemoryData, MemoryEvent, NewMemoryEvent } from "./events.ts";
+import { namesIn } from "../log/streams.ts";
+import { type MemoryContent, type MemoryData, type MemoryEvent, memoryStream, type NewMemoryEvent } from "./events.ts";
 
 const MEMORY_STATUSES = ["CURRENT", "SUPERSEDED", "ARCHIVED", "FORGOTTEN"] as const;
 

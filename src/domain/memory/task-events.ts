@@ -24,6 +24,7 @@ export const recallEvents = {
       omitted: z.int().optional(),
     }),
     z.object({ memories: z.array(jsonObject) }).nullable(),
+    { derived: true, unsearched: true },
   ),
   /** That task has been given the user's messages up to the revision `upTo`. */
   ExtractionStarted: eventType(z.object({ task: z.string(), upTo: z.int() }), noContent),

@@ -1,9 +1,9 @@
 import type { z } from "zod";
+import { isSettled } from "../agent/policy.ts";
 import { sameJson } from "../core/json.ts";
-import type { EventOf, TaskEvent } from "../task/all-events.ts";
+import type { EventOf, TaskEvent } from "../task/events.ts";
 import { isActive } from "../task/lifecycle.ts";
-import type { Entry } from "../task/policy.ts";
-import { AT_ONCE, isSettled } from "../task/policy.ts";
+import { AT_ONCE, type ScheduledAction } from "../task/policy.ts";
 import type { Task } from "../task/task.ts";
 import type { memoryRulesSchema } from "./task-events.ts";
 
@@ -38,8 +38,7 @@ export function initialMemory({ data: { memory, origin, lineage } }: EventOf<"Ta
   );
 }
 
-export function evolveMemory(memory: TaskMemory | null, event: TaskEvent): TaskMemory | null {
-  if (!memory) return null;
+export function evolveMemory(memory: TaskMemory, event: TaskEvent): TaskMemory {
   switch (event.type) {
     case "MessageReceived":
       return {
@@ -50,6 +49,13 @@ export function evolveMemory(memory: TaskMemory | null, event: TaskEvent): TaskM
       };
     case "TaskClaimed":
       return { ...memory, stale: true };
+    case "TaskForked":
+      return {
+        ...memory,
+        stale: true,
+        unread: [],
+        ...(event.data.tools !== "LIVE" && { extracts: false, left: true }),
+      };
     case "ToolCallSucceeded":
       return event.data.tool === "remember" || event.data.tool === "forget" ? { ...memory, stale: true } : memory;
     case "MemoriesRecalled":
@@ -77,7 +83,7 @@ export function changesPrompt(memory: TaskMemory | null, { data }: Pick<EventOf<
   return (data.omitted ?? 0) !== memory?.omitted || !sameJson(data.shown.toSorted(), memory.shown.toSorted());
 }
 
-export function memoryAgenda(task: Task): Entry[] {
+export function memoryDuties(task: Task): ScheduledAction[] {
   const { memory, life } = task;
   if (!memory) return [];
   if (life.ending && !memory.left) return [{ kind: "leaveMemories", at: AT_ONCE }];

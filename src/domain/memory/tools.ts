@@ -26,6 +26,7 @@ export const REMEMBER: BuiltinSpec<z.infer<typeof notedSchema> & { expiresIn?: s
   }),
   reach: "world",
   effect: "idempotent",
+  tailored: true,
 };
 
 export const RECALL = taskTool(

@@ -1,21 +1,16 @@
+import { capText, type SpendCap } from "../agent/spend-cap.ts";
 import { canonicalJson } from "../core/json.ts";
-import type { Instant } from "../core/time.ts";
-import { isoTime } from "../core/time.ts";
+import { type Instant, isoTime } from "../core/time.ts";
 import { ownedLike } from "../log/owner.ts";
-import { isHelper } from "../memory/helpers.ts";
-import type { SpendCap } from "../spend/caps.ts";
-import { capText } from "../spend/caps.ts";
-import type { TaskEvent } from "../task/all-events.ts";
 import { spentMeasures } from "../task/budget.ts";
 import { needsReconciling } from "../task/call-doubt.ts";
 import { publicCallId } from "../task/call-ids.ts";
-import type { WaitReason } from "../task/events.ts";
+import type { TaskEvent, WaitReason } from "../task/events.ts";
+import { isHelper } from "../task/helpers.ts";
 import { isActive } from "../task/lifecycle.ts";
 import { waitingFor } from "../task/status.ts";
 import type { Task } from "../task/task.ts";
 import { waitsFor } from "../task/waits.ts";
-import type { TriggerEvent } from "../triggers/events.ts";
-import type { Trigger } from "../triggers/state.ts";
 import type { Notice } from "./notification.ts";
 
 export const NOTICED_EVENTS = [
@@ -116,22 +111,6 @@ export function noticesOf(event: TaskEvent, task: Task, reply: string | null): N
     default:
       return forCalls();
   }
-}
-
-export function triggerPausedNotice(
-  name: string,
-  { rules }: Trigger,
-  { revision, data, content }: Extract<TriggerEvent, { type: "TriggerPaused" }>,
-): Notice {
-  return {
-    topic: "paused",
-    type: "trigger.paused",
-    key: `${name} paused ${revision}`,
-    summary: `The trigger ${name} ${data.cause === "failures" ? "kept failing, and has paused itself" : "was paused"}.`,
-    details: { trigger: name, agent: rules.agent, ...data },
-    subjectRef: rules.subjectRef,
-    text: content?.message ?? null,
-  };
 }
 
 export function capNotice({ agent, period, measure, limit, until }: SpendCap & { until: Instant }): Notice {

@@ -1,13 +1,11 @@
 import { z } from "zod";
-import type { JsonObject } from "../core/json.ts";
-import { jsonObject } from "../core/json.ts";
+import { type JsonObject, jsonObject } from "../core/json.ts";
 import { abridge } from "../core/text.ts";
-import type { Instant } from "../core/time.ts";
-import { backoffMs } from "../core/time.ts";
+import { backoffMs, type Instant } from "../core/time.ts";
 import { DAY_MS } from "../core/zone.ts";
-import type { EventIn, NewEvent } from "../log/event-type.ts";
-import { eventType, noContent } from "../log/event-type.ts";
+import { type EventIn, eventType, type NewEvent, noContent } from "../log/event-type.ts";
 import { type Owned, ownedSchema } from "../log/owner.ts";
+import { STREAM_PREFIX } from "../log/streams.ts";
 
 export const NOTICE_TOPICS = ["attention", "ended", "paused", "cap"] as const;
 
@@ -87,3 +85,5 @@ export function recordAttempt(
   const retryAt = now - queuedAt < GIVE_UP_AFTER_MS ? now + backoffMs(attempts, 1000, 3_600_000) : null;
   return [{ type: "NotificationFailed", data: { attempt, retryAt }, content: { message: abridge(failure, 500) } }];
 }
+
+export const notificationStream = (id: string): string => `${STREAM_PREFIX}notification-${id}`;

@@ -1,6 +1,6 @@
-import type { Json, JsonObject } from "../core/json.ts";
-import { isJsonObject, parseExactJson } from "../core/json.ts";
+import { isJsonObject, type Json, type JsonObject, parseExactJson } from "../core/json.ts";
 import { JSON_CEILING, limitPassedBy } from "../core/json-size.ts";
+import type { EventTraits } from "../log/event-type.ts";
 import { earliestOf, type Pending, pendingPattern } from "./partial-match.ts";
 
 export type Scrub = (text: string) => string;
@@ -79,25 +79,19 @@ export function scrubOf({ secrets, patterns }: Pick<Redaction, "secrets" | "patt
   const exact = secrets ?? ((text) => text);
   return patterns ? (text) => patterns(exact(text)) : exact;
 }
-
-/** Their content is made of other content, which is redacted already, or is a workspace, which is redacted when shown. */
-const DERIVED = new Set([
-  "ModelRequested",
-  "SummaryRequested",
-  "MemoriesRecalled",
-  "ToolsUpdated",
-  "WorkspaceSnapshotted",
-  "SourceObserved",
-]);
 /** Values that code depends on: a caller's trusted context, and names that are matched later. */
 const EXACT = new Set(["context", "idempotencyKey", "seen", "extra", "providerId"]);
 
 /** The content as it may be stored. It is also what the task goes on with, so a replay sees what the model saw. */
-export function redactContent<Content>(type: string, content: Content, { secrets, patterns }: Redaction): Content {
-  if (!(secrets || patterns) || DERIVED.has(type) || !isJsonObject(content)) return content;
+export function redactContent<Content>(
+  traits: EventTraits,
+  content: Content,
+  { secrets, patterns }: Redaction,
+): Content {
+  if (!(secrets || patterns) || traits.derived || !isJsonObject(content)) return content;
   const [exact, both] = [scrubOf({ secrets, patterns: undefined }), scrubOf({ secrets, patterns })];
   const field = ([name, value]: [string, Json]): [string, Json] => {
-    if (type === "ModelReplied" && name === "calls")
+    if (traits.requestsCalls && name === "calls")
       return [
         name,
         (value as JsonObject[]).map((call) => ({ ...call, arguments: scrubArguments(String(call.arguments), both) })),

@@ -1,23 +1,7 @@
 import { parseExactJson } from "../core/json.ts";
 import { JSON_CEILING, limitPassedBy } from "../core/json-size.ts";
-import type { allEvents } from "../log/catalog.ts";
-import type { EventIn } from "../log/event-type.ts";
-
-type AnyEvent = EventIn<typeof allEvents>;
-
-/** Their content repeats other content, is no text, or can be forgotten by itself. */
-const UNSEARCHED = new Set<string>([
-  "ModelRequested",
-  "SummaryRequested",
-  "MemoriesRecalled",
-  "WorkspaceSnapshotted",
-  "BlobChunkStored",
-  "LogSealed",
-  "SourceObserved",
-  "MemoryStored",
-] satisfies AnyEvent["type"][]);
-
-export const isSearched = (type: string): boolean => !UNSEARCHED.has(type);
+import type { Catalog, EventIn } from "../log/event-type.ts";
+import type { TaskEvent } from "../task/events.ts";
 
 /** Under these fields the JSON is a caller's, a model's or a tool's, so its keys are text too. */
 const FOREIGN = new Set([
@@ -41,7 +25,8 @@ const argumentsIn = (written: string) =>
   limitPassedBy(written, JSON_CEILING) ? written : [parseExactJson(written) ?? written, written.match(TRAILING_ZEROS)];
 
 /** The strings and numbers that a search finds an event by. With `call`, a reply's other calls are left out. */
-export function* textsOf({ type, content }: AnyEvent, call?: number): Generator<string> {
+export function* textsOf(event: EventIn<Catalog>, call?: number): Generator<string> {
+  const { type, content } = event as TaskEvent;
   const searched =
     type === "ModelReplied" && content
       ? [

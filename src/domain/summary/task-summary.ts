@@ -1,4 +1,3 @@
-import type { ForkTools } from "../agent/variation.ts";
 import type { Instant } from "../core/time.ts";
 import { type Owned, ownedLike } from "../log/owner.ts";
 import type { Usage } from "../task/budget.ts";
@@ -10,6 +9,7 @@ import { type Needs, needsOf } from "../task/needs.ts";
 import { stateBar } from "../task/state-bar.ts";
 import { statusOf, type TaskStatus, waitingFor } from "../task/status.ts";
 import type { Task } from "../task/task.ts";
+import type { ForkTools } from "../task/tool-rules.ts";
 import { waitsFor } from "../task/waits.ts";
 
 /** What is shown of a task at one revision, whether it comes from the stream or from a read model. */
@@ -49,7 +49,7 @@ export interface TaskSummary extends Owned {
 
 export function summarize(task: Task): TaskSummary {
   const { id, agent, agentVersion, priority, revision, createdAt, updatedAt } = task;
-  const deadlines = [...task.waits.open, isActive(task.life) ? task.budget.cap : null].flatMap(
+  const deadlines = [...task.waits.open, isActive(task.life) ? task.billing.cap : null].flatMap(
     (wait) => wait?.until ?? [],
   );
   return {

@@ -2,12 +2,12 @@ import { type Actor, personOf } from "../core/actor.ts";
 import { PerdureError } from "../core/errors.ts";
 import type { Json } from "../core/json.ts";
 import { type Instant, isoTime } from "../core/time.ts";
-import type { NewTaskEvent } from "./all-events.ts";
 import { neverLower } from "./call-attempts.ts";
 import type { Verdict } from "./call-events.ts";
 import { about, publicCallId, requireCall } from "./call-ids.ts";
 import { argumentsContent } from "./call-payloads.ts";
 import { approversOf, type Call } from "./calls.ts";
+import type { NewTaskEvent } from "./events.ts";
 import type { Command, Task } from "./task.ts";
 
 export interface Approving {

@@ -1,14 +1,11 @@
-import { evolveUnbooked, type Unbooked } from "../agent/billing.ts";
-import type { AgentDefinition } from "../agent/definition.ts";
-import type { ReplyUsage } from "../agent/usage.ts";
 import { workerActor } from "../core/actor.ts";
 import { PerdureError } from "../core/errors.ts";
 import { sameJson } from "../core/json.ts";
 import type { Instant } from "../core/time.ts";
-import type { SpendCap } from "../spend/caps.ts";
-import type { EventOf, TaskEvent } from "./all-events.ts";
 import { type BudgetLimits, MEASURES, type Measure, type Spending } from "./budget-limits.ts";
-import { isActive, requireOpen } from "./lifecycle.ts";
+import { requestsCalls } from "./calls.ts";
+import type { EventOf, TaskEvent } from "./events.ts";
+import { requireOpen } from "./lifecycle.ts";
 import type { Command } from "./task.ts";
 
 /** It includes the spending of children that have ended, but not their calls. */
@@ -26,65 +23,39 @@ export interface Budget {
   started: ReadonlyMap<string, number>;
   /** The owner's last sign of life. Time past it is not charged, so an outage costs the task nothing. */
   countedTo: Instant;
-  /** The spend cap that holds back the next model request. */
-  cap: EventOf<"SpendCapReached">["data"] | null;
-  unbooked: Unbooked | null;
+
   /** Whether a person has set the limits. A child is then no longer held to its ancestors' budgets. */
   isOwn: boolean;
-  /** The model that gave the latest reply, if the cost of that is known. */
-  costedModel: string | null;
 }
 
 export function initialBudget({ data, at }: EventOf<"TaskStarted">): Budget {
   return {
     limits: data.budget.limits,
-    stepsPerTurn: data.conversation ? (data.budget.stepsPerTurn ?? null) : null,
-    caps: new Map(data.budget.caps.map(({ tool, calls }) => [tool, calls])),
+    stepsPerTurn: null,
+    caps: capsByTool(data.budget.caps),
     usage: { steps: 0, toolCalls: 0, inputTokens: 0, outputTokens: 0, costUsd: null, estimated: false, activeMs: 0 },
     started: new Map(),
     countedTo: at,
-    cap: null,
-    unbooked: null,
+
     isOwn: false,
-    costedModel: null,
   };
 }
 
 export function evolveBudget(before: Budget, event: TaskEvent, owner: string | null): Budget {
-  const unbooked = evolveUnbooked(before.unbooked, event);
-  const budget = chargeTime(unbooked === before.unbooked ? before : { ...before, unbooked }, event, owner);
+  const budget = chargeTime(before, event, owner);
+  if (requestsCalls(event)) return withCalls(budget, event.data.tools.length);
   switch (event.type) {
-    case "AgentVersionResolved":
-      return { ...budget, caps: new Map(event.data.caps.map(({ tool, calls }) => [tool, calls])) };
     case "BudgetRaised": {
       // Whoever lowers the limit means it to stop the task.
       const isLowered = (event.data.steps ?? Infinity) < (budget.limits.steps ?? Infinity);
       return { ...budget, limits: event.data, isOwn: true, stepsPerTurn: isLowered ? null : budget.stepsPerTurn };
     }
-    case "ShareWithdrawn":
-      return { ...budget, limits: { ...budget.limits, [event.data.measure]: used(budget)[event.data.measure] } };
+
     case "MessageReceived": {
       const { limits, usage, stepsPerTurn } = budget;
       if (stepsPerTurn === null) return budget;
       return { ...budget, limits: { ...limits, steps: Math.max(limits.steps ?? 0, usage.steps + stepsPerTurn) } };
     }
-    case "SpendCapReached":
-      return { ...budget, cap: event.data };
-    case "ModelRequested":
-    case "SummaryRequested":
-    case "TaskResumed":
-      return budget.cap ? { ...budget, cap: null } : budget;
-    case "ModelReplied": {
-      const { model, usage, tools } = event.data;
-      const costedModel = usage.costUsd === null ? null : model;
-      return charged({ ...budget, costedModel }, { ...usage, steps: 1, toolCalls: tools.length });
-    }
-    case "ModelFailed":
-      return event.data.usage ? charged(budget, event.data.usage) : budget;
-    case "ModelAbandoned":
-    case "SummaryWritten":
-    case "ChildEnded":
-      return charged(budget, event.data.usage);
     case "ToolCallReplayed": {
       const { tool } = event.data;
       return tool === null
@@ -92,7 +63,7 @@ export function evolveBudget(before: Budget, event: TaskEvent, owner: string | n
         : { ...budget, started: new Map(budget.started).set(tool, (budget.started.get(tool) ?? 0) + 1) };
     }
     case "UndoRequested":
-      return { ...budget, usage: { ...budget.usage, toolCalls: budget.usage.toolCalls + 1 } };
+      return withCalls(budget, 1);
     case "ToolCallStarted": {
       const { call, tool, attempt } = event.data;
       if (tool === null || attempt > 1 || call.includes("undo")) return budget;
@@ -110,13 +81,21 @@ function chargeTime(budget: Budget, event: TaskEvent, owner: string | null): Bud
   return { ...budget, countedTo: event.at, usage: { ...budget.usage, activeMs } };
 }
 
-function charged(budget: Budget, more: Omit<Spending, "steps" | "activeMs"> & Partial<Usage>): Budget {
+export function capsByTool(caps: readonly { tool: string; calls: number }[]): Budget["caps"] {
+  return new Map(caps.map(({ tool, calls }) => [tool, calls]));
+}
+
+function withCalls(budget: Budget, count: number): Budget {
+  return { ...budget, usage: { ...budget.usage, toolCalls: budget.usage.toolCalls + count } };
+}
+
+export function charged(budget: Budget, more: Omit<Spending, "steps" | "activeMs"> & Partial<Spending>): Budget {
   const { usage } = budget;
   return {
     ...budget,
     usage: {
       steps: usage.steps + (more.steps ?? 0),
-      toolCalls: usage.toolCalls + (more.toolCalls ?? 0),
+      toolCalls: usage.toolCalls,
       inputTokens: usage.inputTokens + more.inputTokens,
       outputTokens: usage.outputTokens + more.outputTokens,
       costUsd: more.costUsd === null ? usage.costUsd : (usage.costUsd ?? 0) + more.costUsd,
@@ -144,14 +123,14 @@ export function callsLeft(budget: Budget, tool: string): number {
   return (budget.caps.get(tool) ?? Infinity) - (budget.started.get(tool) ?? 0);
 }
 
-/** Sets new absolute limits. A measure that is not named keeps its limit. */
+/** Sets new absolute limits. A measure that is not named keeps its limit. `isPriced` says whether the task's work has a cost in dollars. */
 export const raiseBudget =
-  (agent: AgentDefinition, wanted: Partial<BudgetLimits>): Command =>
+  (wanted: Partial<BudgetLimits>, isPriced: boolean): Command =>
   (task) => {
     requireOpen(task, "change the budget");
     const named = MEASURES.filter((measure) => typeof wanted[measure] === "number");
     if (named.length === 0) throw new PerdureError("BAD_USER_INPUT", `Name a new limit: ${MEASURES.join(", ")}.`);
-    if (named.includes("usd") && task.budget.usage.costUsd === null && agent.models.some(({ price }) => !price)) {
+    if (named.includes("usd") && task.budget.usage.costUsd === null && !isPriced) {
       throw new PerdureError("BAD_USER_INPUT", "The task's model has no price, so a usd limit could never be reached.");
     }
     const limits = { ...task.budget.limits };
@@ -162,22 +141,3 @@ export const raiseBudget =
     }
     return sameJson(limits, task.budget.limits) ? [] : [{ type: "BudgetRaised", data: limits, content: null }];
   };
-
-export const holdForCap =
-  ({ agent, period, measure, limit, until }: SpendCap & { until: Instant }): Command =>
-  () => [{ type: "SpendCapReached", data: { agent, period, measure, limit, until }, content: null }];
-
-export const withdrawShare =
-  (ancestor: string, measure: Measure): Command =>
-  () => [{ type: "ShareWithdrawn", data: { ancestor, measure }, content: null }];
-
-/** A request is booked once, by whoever comes first. */
-export const recordAbandoned =
-  (request: number, usage: ReplyUsage): Command =>
-  ({ budget: { unbooked } }) =>
-    unbooked?.request === request
-      ? [{ type: "ModelAbandoned", data: { request, model: unbooked.model, usage }, content: null }]
-      : [];
-
-export const liftCap = (): Command => (task) =>
-  task.budget.cap && isActive(task.life) ? [{ type: "TaskResumed", data: {}, content: null }] : [];

@@ -1,7 +1,6 @@
 import type { z } from "zod";
-import type { ToolSpec } from "../agent/definition.ts";
 import { PerdureError } from "../core/errors.ts";
-import type { Effect } from "./tool-rules.ts";
+import type { Effect, ToolSpec } from "./tool-rules.ts";
 
 /** What the model is told of a tool that comes with Perdure. */
 export interface BuiltinSpec<Input> {
@@ -9,6 +8,9 @@ export interface BuiltinSpec<Input> {
   input: z.ZodType<Input>;
   reach: ToolSpec["reach"];
   effect: Effect;
+  timeoutMs?: number;
+  /** Each agent is shown its own form of the input. */
+  tailored?: true;
 }
 
 /** A tool that changes nothing but its own task. */

@@ -1,15 +1,27 @@
 import { PerdureError } from "../core/errors.ts";
 import { type Json, sameJson } from "../core/json.ts";
 import { backoffMs } from "../core/time.ts";
-import type { NewTaskEvent } from "./all-events.ts";
 import { callsLeft } from "./budget.ts";
 import { type Assessment, newCaution, withCaution } from "./call-caution.ts";
 import type { Caution, DoubtCause, Rejection, Verdict } from "./call-events.ts";
 import { about, findCall, requireCall } from "./call-ids.ts";
 import { type Call, isOpen, sentAttempts, wasGivenUp } from "./calls.ts";
 import { requireHolder, requireOwner } from "./claim.ts";
+import type { NewTaskEvent } from "./events.ts";
 import type { Command, Task } from "./task.ts";
 import { ONE_APPROVER, stricterEffect, stricterRule } from "./tool-rules.ts";
+
+/** Asks for calls with no model's reply. They pass the same checks and approvals as a model's. */
+export const requestCalls =
+  (worker: string, calls: { tool: string; input: Json }[]): Command =>
+  (task) => {
+    requireOwner(task, worker);
+    if (task.calls.some(isOpen)) throw new PerdureError("CONFLICT", `Task ${task.id} has calls that have not ended.`);
+    if (calls.length === 0) return [];
+    const data = { step: (task.calls.at(-1)?.step ?? 0) + 1, tools: calls.map(({ tool }) => tool) };
+    const written = calls.map(({ tool, input }) => ({ name: tool, arguments: JSON.stringify(input) }));
+    return [{ type: "ToolCallsRequested", data, content: { calls: written } }];
+  };
 
 export interface Refusal {
   rejected: Rejection;
@@ -37,8 +49,9 @@ export const admitCall =
     if (call.undoes === null) requireOwner(task, worker);
     else requireHolder(task, worker);
     if (call.status !== "PENDING") throw new PerdureError("CONFLICT", `Tool call ${id} is ${call.status}.`);
-    const unmeant = call.undoes === null && flawInReply(task, call);
-    if (unmeant) return [rejected(call, { rejected: "reply", message: unmeant })];
+    const flaws =
+      call.undoes === null ? task.features.flatMap((feature) => feature.refusesCall?.(task, call) ?? []) : [];
+    if (flaws[0]) return [rejected(call, { rejected: "reply", message: flaws[0] })];
     if ("rejected" in finding) return [rejected(call, finding)];
     if (call.effect === null && call.undoes === null && isOverCap(task, call)) {
       const message = `The limit of ${task.budget.caps.get(call.tool ?? "")} calls to ${call.tool} has been reached.`;
@@ -92,20 +105,13 @@ function isOverCap(task: Task, { tool }: Call): boolean {
   return holding.length >= callsLeft(task.budget, tool ?? "");
 }
 
-/** Cut-off arguments can look whole, as when none have been written yet. */
-function flawInReply({ model: { step } }: Task, call: Call): string | undefined {
-  if (step?.finish === "refusal") return "The call was not run, because the provider refused or filtered the reply.";
-  const wasBeingWritten = step?.finish === "length" && call.index === step.calls - 1;
-  return wasBeingWritten ? "The call was not run, because the reply was cut off at the output limit." : undefined;
-}
-
 /** `serverAway`: the attempt was not sent, and the call is to wait for its server. */
 export type KnownOutcome = { kind: "succeeded"; result: Json } | { kind: "failed"; message: string; serverAway?: true };
 /** The attempt ended without saying whether it had its effect. */
 export type UnknownOutcome = { kind: "unknown"; cause: DoubtCause; message: string };
 export type Outcome = KnownOutcome | UnknownOutcome;
 
-export interface Report {
+export interface AttemptOutcome {
   call: string;
   attempt: number;
   outcome: Outcome;
@@ -115,7 +121,7 @@ export interface Report {
 
 /** Accepted from a former owner and on an ended task too: what happened outside happened. */
 export const recordOutcome =
-  ({ call: id, attempt, outcome, retries }: Report): Command =>
+  ({ call: id, attempt, outcome, retries }: AttemptOutcome): Command =>
   (task) => {
     const call = findCall(task, id);
     if (!call || attempt > call.attempt) return [];

@@ -1,8 +1,8 @@
 import { isoTime } from "../core/time.ts";
-import type { NewTaskEvent } from "./all-events.ts";
 import type { Caution } from "./call-events.ts";
 import { about } from "./call-ids.ts";
 import type { Call, CallSummary } from "./calls.ts";
+import type { NewTaskEvent } from "./events.ts";
 import type { Command } from "./task.ts";
 import { ONE_APPROVER, stricterRule } from "./tool-rules.ts";
 

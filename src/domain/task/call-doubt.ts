@@ -1,11 +1,11 @@
 import { PerdureError } from "../core/errors.ts";
 import type { Json } from "../core/json.ts";
-import type { ContentOf, NewTaskEvent } from "./all-events.ts";
 import { approved, isExcluded, isStarter, requireVersion } from "./approvals.ts";
 import type { Outcome } from "./call-attempts.ts";
 import type { Resolution } from "./call-events.ts";
 import { about, findCall, publicCallId, requireCall } from "./call-ids.ts";
 import type { Call } from "./calls.ts";
+import type { ContentOf, NewTaskEvent } from "./events.ts";
 import { requireOpen } from "./lifecycle.ts";
 import type { Command } from "./task.ts";
 

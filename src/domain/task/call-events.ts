@@ -39,6 +39,25 @@ const comment = z.object({ comment: z.string() }).nullable();
 const given = z.object({ arguments: json, input: json.optional() });
 const outcome = z.union([z.object({ result: json }), explanation]);
 
+/** The fields by which an event asks for calls. The calls' ids are `<step>.<index>`. */
+export const callRequest = {
+  step: z.int(),
+  /** One entry a call. A name that the task has no tool for is the caller's own text, so it is null here. */
+  tools: z.array(z.string().nullable()),
+};
+
+/** As it was written, valid or not. */
+export const writtenCallSchema = z.object({ name: z.string(), arguments: z.string() });
+export type WrittenCall = z.infer<typeof writtenCallSchema>;
+
+export const callRequestEvents = {
+  /** Calls that code asks for. A model's reply asks for its own in the same fields. */
+  ToolCallsRequested: eventType(z.object(callRequest), z.object({ calls: z.array(writtenCallSchema) }), {
+    requestsCalls: true,
+  }),
+};
+
+/** The events that are about one call. */
 export const callEvents = {
   /**
    * `parsed`: the content has the call's input, since the tool's schema made something else of the arguments than the log
@@ -52,26 +71,31 @@ export const callEvents = {
       caution: cautionSchema.optional(),
     }),
     z.object({ input: json }).nullable(),
+    { routine: true, modelCan: "read" },
   ),
-  ToolCallRejected: eventType(ofCall.extend({ cause: rejectionSchema }), explanation),
-  ToolCallEdited: eventType(ofVersion.extend(verdictSchema.shape), given),
+  ToolCallRejected: eventType(ofCall.extend({ cause: rejectionSchema }), explanation, { quotedInState: true }),
+  ToolCallEdited: eventType(ofVersion.extend(verdictSchema.shape), given, { modelCan: "read" }),
   ToolCallApproved: eventType(ofVersion.extend({ byStarter: z.boolean() }), comment),
   ToolCallDenied: eventType(ofVersion, comment),
   ApprovalExpired: eventType(ofVersion, noContent),
-  ToolCallStarted: eventType(ofAttempt.extend({ effect: effectSchema }), noContent),
-  ToolCallSucceeded: eventType(ofAttempt, z.object({ result: json })),
+  ToolCallStarted: eventType(ofAttempt.extend({ effect: effectSchema }), noContent, { routine: true }),
+  ToolCallSucceeded: eventType(ofAttempt, z.object({ result: json }), { routine: true, modelCan: "search" }),
   /** `cause` is null when the tool itself said so, and otherwise what ended the last attempt that it had. */
-  ToolCallFailed: eventType(ofAttempt.extend({ cause: doubtCauseSchema.nullable() }), explanation),
+  ToolCallFailed: eventType(ofAttempt.extend({ cause: doubtCauseSchema.nullable() }), explanation, {
+    quotedInState: true,
+    modelCan: "search",
+  }),
   /** A read or idempotent attempt ended with no outcome, and another will follow. */
   ToolCallInterrupted: eventType(ofAttempt.extend({ cause: doubtCauseSchema, retryInMs: z.int() }), explanation),
   /** The attempt was not sent, because the tool's server is away. Another will follow, whatever the call's effect. */
-  ToolCallPostponed: eventType(ofAttempt.extend({ retryInMs: z.int() }), explanation),
-  ToolCallDoubted: eventType(ofAttempt.extend({ cause: doubtCauseSchema }), explanation),
+  ToolCallPostponed: eventType(ofAttempt.extend({ retryInMs: z.int() }), explanation, { quotedInState: true }),
+  ToolCallDoubted: eventType(ofAttempt.extend({ cause: doubtCauseSchema }), explanation, { quotedInState: true }),
   /** The tool's `reconcile` could not tell what happened, so a person must. */
   ReconciliationFailed: eventType(ofAttempt, explanation),
   ToolCallResolved: eventType(
     ofAttempt.extend({ resolution: z.enum(RESOLUTIONS), by: z.enum(["person", "reconcile"]) }),
     outcome.nullable(),
+    { modelCan: "search" },
   ),
   /** An outcome with no attempt. `source` is the parent's call that it is taken from. */
   ToolCallReplayed: eventType(
@@ -90,6 +114,7 @@ export const callEvents = {
       auditFields: jsonObject.optional(),
     }),
     outcome.and(given.partial()),
+    { quotedInStateIf: ({ succeeded }) => !succeeded, modelCan: "search" },
   ),
   /** A call that waited has its result in the message or signal at the revision `source`. */
   WaitAnswered: eventType(ofCall.extend({ source: z.int() }), noContent),

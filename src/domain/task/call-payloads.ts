@@ -2,8 +2,9 @@ import type { Actor } from "../core/actor.ts";
 import { type Json, sameJson } from "../core/json.ts";
 import { parseBoundedJson } from "../core/json-size.ts";
 import type { Instant } from "../core/time.ts";
-import type { ContentOf, TaskEvent } from "./all-events.ts";
-import type { CallSummary } from "./calls.ts";
+import type { WrittenCall } from "./call-events.ts";
+import { type CallSummary, requestsCalls } from "./calls.ts";
+import type { ContentOf, TaskEvent } from "./events.ts";
 
 /** Looks up an event of the task. */
 export type EventAt = (revision: number) => TaskEvent | undefined;
@@ -13,13 +14,10 @@ export function parseArguments(text: string): Json | undefined {
   return text.trim() === "" ? {} : parseBoundedJson(text);
 }
 
-/** The call as the model wrote it. */
-export function writtenCall(
-  call: CallSummary,
-  eventAt: EventAt,
-): ContentOf<"ModelReplied">["calls"][number] | undefined {
+/** The call as the model, or the code that asked for it, wrote it. */
+export function writtenCall(call: CallSummary, eventAt: EventAt): WrittenCall | undefined {
   const event = eventAt(call.requestRevision);
-  return event?.type === "ModelReplied" ? event.content?.calls[call.index] : undefined;
+  return event && requestsCalls(event) ? event.content?.calls[call.index] : undefined;
 }
 
 /** The revision of the one event that `argumentsOf` reads. */

@@ -1,8 +1,8 @@
 import { type Actor, personOf } from "../core/actor.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { Instant } from "../core/time.ts";
-import type { EventOf, TaskEvent } from "./all-events.ts";
 import { type Caution, callEvents, type DoubtCause, type Resolution, type Verdict } from "./call-events.ts";
+import type { EventOf, TaskEvent } from "./events.ts";
 import type { ApprovalRule, Effect } from "./tool-rules.ts";
 
 export const CALL_STATUSES = [
@@ -79,6 +79,13 @@ export function isCallEvent(event: TaskEvent): event is CallEvent {
   return Object.hasOwn(callEvents, event.type);
 }
 
+/** `ToolCallsRequested`, or a feature's event with the same fields, such as a model's reply. */
+type CallRequest = Extract<TaskEvent, { data: { step: number; tools: (string | null)[] } }>;
+
+export function requestsCalls(event: TaskEvent): event is CallRequest {
+  return "step" in event.data && "tools" in event.data;
+}
+
 /** Whether the call still holds up its step. */
 export function isOpen({ status }: CallSummary): boolean {
   return status === "PENDING" || status === "AWAITING_APPROVAL" || status === "RUNNING" || status === "IN_DOUBT";
@@ -101,7 +108,7 @@ export function canStillChange(call: Call): boolean {
 
 /** Keeps the calls of the last two steps, and older ones only while they can change. */
 export function evolveCalls(calls: readonly Call[], event: TaskEvent): readonly Call[] {
-  if (event.type === "ModelReplied") {
+  if (requestsCalls(event)) {
     const kept = calls.filter((call) => call.step >= event.data.step - 1 || canStillChange(call));
     return [...kept, ...event.data.tools.map((tool, index) => newCall(event, event.data.step, index, tool))];
   }

@@ -1,5 +1,6 @@
-import type { TaskEvent } from "./all-events.ts";
+import type { EventTraits } from "../log/event-type.ts";
 import { type Call, isCallEvent } from "./calls.ts";
+import type { TaskEvent } from "./events.ts";
 
 export interface Checkpoint {
   revision: number;
@@ -7,14 +8,10 @@ export interface Checkpoint {
 }
 
 /** The revision worth returning to that this event marks, if any. `calls` are the task's calls after it. */
-export function checkpointAt(event: TaskEvent, calls: readonly Call[]): Checkpoint | undefined {
+export function checkpointAt(event: TaskEvent, calls: readonly Call[], traits: EventTraits): Checkpoint | undefined {
   const { revision } = event;
-  if (event.type === "TaskStarted") return { revision, label: "Started" };
-  if (event.type === "ModelReplied" && event.data.tools.length === 0 && !event.data.nonAnswer)
-    return { revision, label: "Replied" };
-  if (event.type === "PlanUpdated" && event.data.done > 0) return { revision, label: "Plan step done" };
-  if (event.type === "StageStarted") return { revision: revision - 1, label: `Before stage ${event.data.stage}` };
-  if (event.type === "VerificationPassed") return { revision, label: "Verification passed" };
+  const marked = traits.checkpoint?.(event.data);
+  if (marked) return { revision: marked.before ? revision - 1 : revision, label: marked.label };
   const call = isCallEvent(event) ? calls.find(({ id }) => id === event.data.call) : undefined;
   if (!call || call.undoes !== null) return undefined;
   if (event.type === "ToolCallAssessed" && call.status === "AWAITING_APPROVAL") {

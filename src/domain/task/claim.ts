@@ -1,7 +1,7 @@
 import { PerdureError } from "../core/errors.ts";
-import type { NewTaskEvent, TaskEvent } from "./all-events.ts";
 import { abandonAttempt } from "./call-attempts.ts";
 import { recordReconciliation } from "./call-doubt.ts";
+import type { NewTaskEvent, TaskEvent } from "./events.ts";
 import { isActive, pausedBecause } from "./lifecycle.ts";
 import { waitingFor } from "./status.ts";
 import { type Command, decide, type Moment, type Task } from "./task.ts";
@@ -28,17 +28,20 @@ export function evolveClaim(claim: Claim, event: TaskEvent): Claim {
     case "TaskFailed":
     case "TaskCancelled":
       return UNCLAIMED;
-    case "ModelReplied":
-    case "ModelFailed":
-    case "SummaryWritten":
+
     case "ToolCallSucceeded":
     case "ToolCallReplayed":
     case "ToolCallPostponed":
     case "ToolCallFailed":
-      return claim.claimsWithoutProgress === 0 ? claim : { ...claim, claimsWithoutProgress: 0 };
+      return withProgress(claim);
     default:
       return claim;
   }
+}
+
+/** For an event that records an outcome. */
+export function withProgress(claim: Claim): Claim {
+  return claim.claimsWithoutProgress === 0 ? claim : { ...claim, claimsWithoutProgress: 0 };
 }
 
 /** The task may be what kills its workers, so its next claim should endanger no other task. */
@@ -58,7 +61,7 @@ interface Claimant {
 
 /**
  * Takes the task over, and accounts for every call that the last owner left running.
- * A task that has outlasted too many workers is put down again at once, with nothing left for a worker to try.
+ * A task under which too many workers have stopped is paused at once, with nothing left for a worker to try.
  */
 export const claimTask =
   ({ worker, irreversible }: Claimant): Command =>

@@ -1,14 +1,11 @@
 import { z } from "zod";
-import { usageSchema } from "../agent/usage.ts";
-import { toolTextsSchema, variationSchema } from "../agent/variation.ts";
 import { json } from "../core/json.ts";
-import { lineageSchema } from "../delegation/events.ts";
-import { eventType, noContent } from "../log/event-type.ts";
+import { type EventIn, eventType, extensible, type NewEvent, noContent } from "../log/event-type.ts";
 import { ownedSchema } from "../log/owner.ts";
-import { memoryRulesSchema } from "../memory/task-events.ts";
-import { capSchema } from "../spend/caps.ts";
-import { briefingSchema, originSchema } from "../triggers/saved-state.ts";
-import { budgetSchema, limitsSchema, MEASURES } from "./budget-limits.ts";
+import { budgetSchema, limitsSchema } from "./budget-limits.ts";
+import { callEvents, callRequestEvents } from "./call-events.ts";
+import { originSchema } from "./origin.ts";
+import { FORK_TOOLS } from "./tool-rules.ts";
 
 /** From the first served to the last. */
 export const PRIORITIES = ["URGENT", "HIGH", "NORMAL", "LOW"] as const;
@@ -17,7 +14,8 @@ export type Priority = (typeof PRIORITIES)[number];
 export const ENDINGS = ["COMPLETED", "FAILED", "CANCELLED"] as const;
 export type Ending = (typeof ENDINGS)[number];
 
-const explanation = z.object({ message: z.string() });
+export const WAIT_REASONS = ["APPROVAL", "INPUT", "RESOLUTION", "BUDGET", "TIMER", "SIGNAL", "CHILDREN"] as const;
+export type WaitReason = (typeof WAIT_REASONS)[number];
 
 const pauseCauseSchema = z.enum(["request", "model", "repetition", "crashes", "context", "workspace", "config"]);
 export type PauseCause = z.infer<typeof pauseCauseSchema>;
@@ -25,71 +23,79 @@ export type PauseCause = z.infer<typeof pauseCauseSchema>;
 export const failureCauseSchema = z.enum(["refusal", "length", "verification", "steps", "divergence", "noAnswer"]);
 export type FailureCause = z.infer<typeof failureCauseSchema>;
 
-export const lifecycleEvents = {
+const explanation = z.object({ message: z.string() });
+
+/** The fields that features add to `TaskStarted` and `TaskForked`. Each feature declares its own. */
+// biome-ignore lint/suspicious/noEmptyInterface: features merge their fields into it
+export interface StartData {}
+// biome-ignore lint/suspicious/noEmptyInterface: features merge their fields into it
+export interface StartContent {}
+// biome-ignore lint/suspicious/noEmptyInterface: features merge their fields into it
+export interface ForkData {}
+// biome-ignore lint/suspicious/noEmptyInterface: features merge their fields into it
+export interface ForkContent {}
+
+const startData = extensible<StartData>()({
+  task: z.string(),
+  /** The name and version of what the task runs. */
+  agent: z.string(),
+  agentVersion: z.string(),
+  ...ownedSchema.shape,
+  priority: z.enum(PRIORITIES),
+  budget: budgetSchema,
+  origin: originSchema.nullable(),
+  mode: z.enum(["live", "simulated", "imported"]),
+  undoOnFailure: z.boolean(),
+});
+
+const lifecycleEvents = {
   TaskStarted: eventType(
-    z.object({
+    startData,
+    extensible<StartContent>()({ goal: z.string(), context: json, idempotencyKey: z.string().nullable() }),
+    { quotedInState: true, modelCan: "search", checkpoint: () => ({ label: "Started" }) },
+  ),
+  /** The first event of a fork's own stream. Its `prevHash` is `hash`, that of the parent's event at `revision`. */
+  TaskForked: eventType(
+    extensible<ForkData>()({
       task: z.string(),
+      parent: z.string(),
+      revision: z.int(),
+      hash: z.string(),
+      /** The parent's last revision at the time, where its recording ends. */
+      recordedUpTo: z.int(),
+      tools: z.enum(FORK_TOOLS),
       agent: z.string(),
       agentVersion: z.string(),
-      ...ownedSchema.shape,
-      conversation: z.boolean(),
-      priority: z.enum(PRIORITIES),
-      budget: budgetSchema,
-      maxRepeats: z.int(),
-      idleMs: z.int(),
-      lineage: lineageSchema.nullable(),
-      origin: originSchema.nullable(),
-      mode: z.enum(["live", "simulated", "imported"]),
-      variation: variationSchema,
-      maxDepth: z.int(),
-      /** The first stage. */
-      stage: z.string().nullable(),
-      /** How many answers may fail verification. Null when there is none. */
-      answers: z.int().nullable(),
-      workspace: z.boolean(),
-      undoOnFailure: z.boolean(),
-      memory: memoryRulesSchema.nullable(),
+      /** Calls that the parent had under way, and may have finished. */
+      doubted: z.array(z.string()),
+      /** Set when it begins before the first step with another version, whose rules it takes. */
+      start: startData.nullable(),
+      editsGoal: z.boolean(),
     }),
-    z.object({
-      goal: z.string(),
-      context: json,
-      idempotencyKey: z.string().nullable(),
-      briefing: briefingSchema.optional(),
-      triggerState: json.optional(),
-      instructions: z.string().optional(),
-      toolTexts: toolTextsSchema.optional(),
-    }),
+    extensible<ForkContent>()({ goal: z.string().optional() }),
+    { quotedInState: true, modelCan: "read" },
   ),
-  TaskPaused: eventType(z.object({ cause: pauseCauseSchema }), explanation.nullable()),
+  TaskPaused: eventType(z.object({ cause: pauseCauseSchema }), explanation.nullable(), { quotedInState: true }),
   TaskResumed: eventType(z.object({}), noContent),
-  TaskCompleted: eventType(z.object({}), noContent),
-  /** Its owner's key is gone. Whoever holds a fold of it folds it again, and so loses its text. */
+  TaskCompleted: eventType(z.object({}), noContent, { changesOwner: true, endsStep: true }),
+  TaskFailed: eventType(z.object({ cause: failureCauseSchema }), explanation, {
+    quotedInState: true,
+    changesOwner: true,
+    endsStep: true,
+  }),
+  TaskCancelled: eventType(z.object({}), explanation.nullable(), { quotedInState: true, changesOwner: true }),
+  /** Its owner's key is gone. Whoever holds its state folds it again, and so loses its text. */
   TaskErased: eventType(z.object({}), noContent),
-  TaskFailed: eventType(z.object({ cause: failureCauseSchema }), explanation),
-  TaskCancelled: eventType(z.object({}), explanation.nullable()),
-};
-
-export const WAIT_REASONS = ["APPROVAL", "INPUT", "RESOLUTION", "BUDGET", "TIMER", "SIGNAL", "CHILDREN"] as const;
-export type WaitReason = (typeof WAIT_REASONS)[number];
-
-export const claimEvents = {
-  /** The task began while an MCP server was away. This is the same agent with that server's tools, and their caps. */
-  AgentVersionResolved: eventType(z.object({ agentVersion: z.string(), caps: budgetSchema.shape.caps }), noContent),
-  TaskClaimed: eventType(z.object({ worker: z.string() }), noContent),
-  TaskReleased: eventType(z.object({ waitingFor: z.array(z.enum(WAIT_REASONS)) }), noContent),
-};
-
-export const budgetEvents = {
+  TaskClaimed: eventType(z.object({ worker: z.string() }), noContent, { changesOwner: true, housekeeping: true }),
+  TaskReleased: eventType(z.object({ waitingFor: z.array(z.enum(WAIT_REASONS)) }), noContent, {
+    changesOwner: true,
+    endsStep: true,
+    housekeeping: true,
+  }),
   BudgetRaised: eventType(limitsSchema, noContent),
-  /** In the place of a model request. The task tries again at `until`, or when it is resumed. */
-  SpendCapReached: eventType(capSchema.extend({ until: z.number() }), noContent),
-  /** In the place of a model request. An ancestor's budget is spent, so this task's limit drops to what it has used. */
-  ShareWithdrawn: eventType(z.object({ ancestor: z.string(), measure: z.enum(MEASURES) }), noContent),
-  /** What a request cost whose answer the task did not take: it was cancelled, or its worker stopped. */
-  ModelAbandoned: eventType(z.object({ request: z.int(), model: z.string(), usage: usageSchema }), noContent),
 };
 
-export const waitEvents = {
+const waitEvents = {
   /** `signal` is derived from the signal's name, and the text is that name or the question. */
   WaitBegan: eventType(
     z.object({
@@ -99,14 +105,28 @@ export const waitEvents = {
       signal: z.string().nullable(),
     }),
     z.object({ text: z.string() }).nullable(),
+    { quotedInState: true },
   ),
   SignalReceived: eventType(
     z.object({ signal: z.string(), key: z.string().nullable() }),
     z.object({ name: z.string(), payload: json }),
+    { modelCan: "search" },
+  ),
+  MessageReceived: eventType(
+    z.object({
+      /** Derived from the sender and the idempotency key. */
+      key: z.string().nullable(),
+      /** Set when it came by webhook. */
+      delivered: z.literal(true).optional(),
+      /** The revision of the question that it answers, if its sender named one. */
+      question: z.int().optional(),
+    }),
+    z.object({ text: z.string() }),
+    { modelCan: "search" },
   ),
 };
 
-export const undoEvents = {
+const undoEvents = {
   /** A rollback undoes only what came after its revision, and then creates that fork. */
   CompensationRequested: eventType(
     z.object({ rollback: z.object({ revision: z.int(), fork: z.string() }).optional() }),
@@ -115,3 +135,16 @@ export const undoEvents = {
   /** Every call that could be tried has been. `gaveUp`: undoing kept stopping its workers. */
   CompensationFinished: eventType(z.object({ gaveUp: z.boolean() }), noContent),
 };
+
+/** The events that any task can have, whatever its features. */
+export const coreTaskEvents = { ...lifecycleEvents, ...callRequestEvents, ...callEvents, ...waitEvents, ...undoEvents };
+type CoreTaskEvents = typeof coreTaskEvents;
+
+/** Every type of event in a task's stream. Each feature declares its own here. */
+export interface TaskEventTypes extends CoreTaskEvents {}
+export type TaskCatalog = { [Type in keyof TaskEventTypes]: TaskEventTypes[Type] };
+
+export type NewTaskEvent = NewEvent<TaskCatalog>;
+export type TaskEvent = EventIn<TaskCatalog>;
+export type EventOf<Type extends TaskEvent["type"]> = Extract<TaskEvent, { type: Type }>;
+export type ContentOf<Type extends TaskEvent["type"]> = Extract<NewTaskEvent, { type: Type }>["content"];

@@ -1,5 +1,5 @@
-import type { TaskEvent } from "./all-events.ts";
 import { type Call, isCallEvent } from "./calls.ts";
+import type { TaskEvent } from "./events.ts";
 
 /** The task forgets finished calls, so it keeps this account of those that ended as `FAILED`. */
 export interface FailedCalls {

@@ -1,8 +1,8 @@
 import { hasCode, messageOf } from "../core/errors.ts";
 import type { Json } from "../core/json.ts";
-import type { NewTaskEvent } from "./all-events.ts";
 import { settled } from "./call-attempts.ts";
 import { requireCall } from "./call-ids.ts";
+import type { NewTaskEvent } from "./events.ts";
 import type { Command, Moment, Task } from "./task.ts";
 
 /** What a call to a tool of the task's own does. Without a result, the call stays open: it has begun a wait. */

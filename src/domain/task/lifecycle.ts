@@ -1,16 +1,7 @@
-import type { AgentDefinition } from "../agent/definition.ts";
-import { failure } from "../agent/stages.ts";
-import type { Variation } from "../agent/variation.ts";
 import { PerdureError } from "../core/errors.ts";
-import type { Json } from "../core/json.ts";
 import { abridge } from "../core/text.ts";
-import type { Lineage } from "../delegation/events.ts";
-import type { Owned } from "../log/owner.ts";
-import { capText } from "../spend/caps.ts";
-import type { Briefing, Origin } from "../triggers/saved-state.ts";
-import type { EventOf, NewTaskEvent, TaskEvent } from "./all-events.ts";
-import type { Ending, PauseCause, Priority } from "./events.ts";
-import type { Command, Moment, Task } from "./task.ts";
+import type { Ending, NewTaskEvent, PauseCause, TaskEvent } from "./events.ts";
+import type { Command, Task } from "./task.ts";
 
 export interface Lifecycle {
   ending: Ending | null;
@@ -37,7 +28,7 @@ export const STARTED: Lifecycle = {
 
 const ERROR_MAX_BYTES = 2000;
 
-function errorIn(content: { message: string } | null): string | null {
+export function errorIn(content: { message: string } | null): string | null {
   return content && abridge(content.message, ERROR_MAX_BYTES);
 }
 
@@ -60,22 +51,13 @@ export function evolveLifecycle(life: Lifecycle, event: TaskEvent): Lifecycle {
       return { ...life, ending: "FAILED", cause: event.data.cause, error: errorIn(event.content) };
     case "TaskCancelled":
       return { ...life, ending: "CANCELLED", error: errorIn(event.content) };
-    case "ModelFailed":
-      return { ...life, error: errorIn(event.content) };
+
     case "ToolCallPostponed":
       return isActive(life) ? { ...life, error: errorIn(event.content) } : life;
-    case "SpendCapReached":
-      return { ...life, error: `No model is called, since ${capText(event.data)}.` };
-    case "ShareWithdrawn": {
-      const { ancestor, measure } = event.data;
-      const error = `No model is called, since the ${measure} budget of task ${ancestor} is spent. Raise this task's own to let it go on.`;
-      return { ...life, error };
-    }
+
     case "ToolCallStarted":
       return isActive(life) && life.error !== null ? { ...life, error: null } : life;
-    case "ModelReplied":
-    case "SummaryWritten":
-      return life.error === null ? life : { ...life, error: null };
+
     case "ToolCallRejected":
     case "ToolCallFailed":
     case "ToolCallDoubted":
@@ -84,16 +66,12 @@ export function evolveLifecycle(life: Lifecycle, event: TaskEvent): Lifecycle {
         failedTool: event.data.tool,
         callError: `${event.data.tool ?? "call"}: ${errorIn(event.content) ?? "failed"}`,
       };
-    case "ToolCallReplayed":
-      return event.data.succeeded
-        ? life
-        : {
-            ...life,
-            callError: `${event.data.tool ?? "call"}: ${errorIn(Object(event.content).message === undefined ? null : Object(event.content)) ?? "failed"}`,
-          };
-    case "VerificationFailed":
-    case "StageFailed":
-      return { ...life, callError: errorIn(event.content) };
+    case "ToolCallReplayed": {
+      if (event.data.succeeded) return life;
+      const failure = event.content && "message" in event.content ? event.content : null;
+      return { ...life, callError: `${event.data.tool ?? "call"}: ${errorIn(failure) ?? "failed"}` };
+    }
+
     case "LateOutcomeArrived":
       if (!event.data.contradicts) return life;
       return { ...life, callError: `${event.data.tool}: call ${event.data.call} ended otherwise than it was resolved` };
@@ -104,77 +82,6 @@ export function evolveLifecycle(life: Lifecycle, event: TaskEvent): Lifecycle {
 
 export function isActive(life: Lifecycle): boolean {
   return life.ending === null && !life.paused;
-}
-
-export interface Start extends Owned {
-  id: string;
-  agentVersion: string;
-  goal: string;
-  context: Json;
-  conversation: boolean;
-  priority: Priority;
-  idempotencyKey: string | null;
-  lineage?: Lineage;
-  origin?: Origin;
-  briefing?: Briefing;
-  triggerState?: Json;
-  mode?: EventOf<"TaskStarted">["data"]["mode"];
-  variation?: Variation;
-}
-
-export function startTask(agent: AgentDefinition, start: Start, { now, actor }: Moment): EventOf<"TaskStarted"> {
-  const {
-    id,
-    goal,
-    context,
-    idempotencyKey,
-    lineage = null,
-    origin = null,
-    briefing = [],
-    triggerState = null,
-    mode = "live",
-    variation: { instructions, toolTexts = [], ...variation } = {},
-    ...settings
-  } = start;
-  if (goal.trim() === "") throw new PerdureError("BAD_USER_INPUT", "The goal is empty. Say what the task should do.");
-  const { budget, maxRepeats, idleMs, maxDepth, undoOnFailure } = agent;
-  const rules = {
-    stage: agent.stages[0]?.name ?? null,
-    answers: agent.verification?.attempts ?? null,
-    workspace: agent.workspace !== null,
-    memory:
-      agent.memory && mode !== "live" ? { ...agent.memory, leaves: "nothing" as const, extracts: false } : agent.memory,
-  };
-  return {
-    type: "TaskStarted",
-    data: {
-      task: id,
-      agent: agent.name,
-      ...settings,
-      budget,
-      maxRepeats,
-      idleMs,
-      lineage,
-      origin,
-      mode,
-      variation,
-      maxDepth,
-      ...rules,
-      undoOnFailure: undoOnFailure && mode === "live",
-    },
-    content: {
-      goal,
-      context,
-      idempotencyKey,
-      ...(instructions !== undefined && { instructions }),
-      ...(toolTexts.length > 0 && { toolTexts }),
-      ...(briefing.length > 0 && { briefing }),
-      ...(triggerState !== null && { triggerState }),
-    },
-    revision: 0,
-    at: now,
-    actor,
-  };
 }
 
 export function requireOpen(task: Task, wish: string): void {
@@ -190,10 +97,10 @@ export const pauseTask = (): Command => (task) => {
   return task.life.paused ? [] : [{ type: "TaskPaused", data: { cause: "request" }, content: null }];
 };
 
-/** Also cuts short the wait before the next attempt at a model. */
+/** Also cuts a delay short, such as that before the next attempt at a model. */
 export const resumeTask = (): Command => (task) => {
   requireOpen(task, "resume");
-  return task.life.paused || task.model.retryAt !== null || task.budget.cap
+  return task.life.paused || task.features.some((feature) => feature.isDelayed?.(task))
     ? [{ type: "TaskResumed", data: {}, content: null }]
     : [];
 };
@@ -206,17 +113,7 @@ export const cancelTask =
     return [{ type: "TaskCancelled", data: {}, content: reason ? { message: reason } : null }];
   };
 
-const CUT_SHORT = {
-  refusal: "The model refused to answer.",
-  length: "The model's reply was cut off at its output limit. Raise that limit in the model's params.",
-};
-
-/** Ends a task whose model has given its last reply. */
-export const finishTask = (): Command => (task) => {
-  const cause = task.model.step?.finish ?? "stop";
-  if (cause === "stop") return [{ type: "TaskCompleted", data: {}, content: null }];
-  return failure(task, cause, CUT_SHORT[cause]);
-};
+export const completeTask = (): Command => () => [{ type: "TaskCompleted", data: {}, content: null }];
 
 export const cancelForErasure = (): Command => (task) =>
   task.life.ending ? [] : [{ type: "TaskCancelled", data: {}, content: null }];

@@ -1,11 +1,10 @@
-import { needsVerifying } from "../agent/verification.ts";
-import { spentMeasures } from "./budget.ts";
+import { isoTime } from "../core/time.ts";
 import { needsReconciling } from "./call-doubt.ts";
-import { isOpen } from "./calls.ts";
+import { approversOf, type Call, type CallStatus } from "./calls.ts";
 import { WAIT_REASONS, type WaitReason } from "./events.ts";
-import { AT_ONCE, dueAt, hasAnswered, isSettled } from "./policy.ts";
+import { AT_ONCE, dueAt } from "./policy.ts";
 import type { Task } from "./task.ts";
-import { waitsFor } from "./waits.ts";
+import { type Wait, waitsFor } from "./waits.ts";
 
 export const TASK_STATUSES = ["QUEUED", "RUNNING", "WAITING", "PAUSED", "COMPLETED", "FAILED", "CANCELLED"] as const;
 export type TaskStatus = (typeof TASK_STATUSES)[number];
@@ -17,26 +16,52 @@ export function statusOf(task: Task): TaskStatus {
   return dueAt(task) === AT_ONCE ? "QUEUED" : "WAITING";
 }
 
-const WAITS: Record<WaitReason, (task: Task) => boolean> = {
-  APPROVAL: (task) => task.calls.some((call) => call.status === "AWAITING_APPROVAL"),
-  INPUT: (task) => (task.conversation.open && isSettled(task)) || waitsFor(task, "INPUT").length > 0,
-  RESOLUTION: (task) => task.calls.some((call) => call.status === "IN_DOUBT" && !needsReconciling(call)),
-  BUDGET: (task) => needsModel(task) && (task.budget.cap !== null || spentMeasures(task.budget).length > 0),
+export type WaitRules = Partial<Record<WaitReason, (task: Task) => string | false>>;
+
+const CORE_WAITS: WaitRules = {
+  APPROVAL: (task) =>
+    task.calls.some((call) => call.status === "AWAITING_APPROVAL") &&
+    `approval: ${describeCalls(task, "AWAITING_APPROVAL", approvalText)}`,
+  INPUT: (task) => describeWaits(task, "INPUT", "an answer to "),
+  RESOLUTION: (task) =>
+    task.calls.some((call) => call.status === "IN_DOUBT" && !needsReconciling(call)) &&
+    `resolution: ${describeCalls(task, "IN_DOUBT", (call) => `${call.tool} is in doubt`)}`,
   TIMER: (task) =>
-    task.model.retryAt !== null ||
-    task.calls.some((call) => call.retryAt !== null) ||
-    waitsFor(task, "TIMER").length > 0,
-  SIGNAL: (task) => waitsFor(task, "SIGNAL").length > 0,
-  CHILDREN: (task) => task.delegation.children.length > 0,
+    describeWaits(task, "TIMER", "a timer") || (task.calls.some((call) => call.retryAt !== null) && "a retry"),
+  SIGNAL: (task) => describeWaits(task, "SIGNAL", "the signal "),
 };
+
+/** The words that follow "Waiting for". Undefined if the task does not wait for that reason. */
+export function waitText(task: Task, reason: WaitReason): string | undefined {
+  let text = CORE_WAITS[reason]?.(task);
+  for (const { waitsFor } of task.features) text ||= waitsFor?.[reason]?.(task);
+  return text || undefined;
+}
+
+export const isWaitingFor = (task: Task, reason: WaitReason): boolean => waitText(task, reason) !== undefined;
 
 /** A running task can wait too, when one of its parallel calls does. */
 export function waitingFor(task: Task): WaitReason[] {
-  return task.life.ending ? [] : WAIT_REASONS.filter((reason) => WAITS[reason](task));
+  return task.life.ending ? [] : WAIT_REASONS.filter((reason) => isWaitingFor(task, reason));
 }
 
-function needsModel(task: Task): boolean {
-  const needsReviewer = task.verification.checked !== null && needsVerifying(task);
-  const isBusy = task.model.inFlight !== null || task.calls.some(isOpen) || task.delegation.children.length > 0;
-  return !isBusy && (!hasAnswered(task) || needsReviewer);
+function describeCalls({ calls }: Task, status: CallStatus, describe: (call: Call) => string): string {
+  return calls
+    .filter((call) => call.status === status)
+    .map(describe)
+    .join("; ");
+}
+
+function approvalText(call: Call): string {
+  const caution = call.caution ? ", which may have been made already" : "";
+  return `${call.tool}, ${approversOf(call).length} of ${call.rule?.approvers}${caution}`;
+}
+
+function describeWaits(task: Task, reason: Wait["reason"], prefix: string): string {
+  return waitsFor(task, reason)
+    .map(
+      ({ text, until }) =>
+        `${prefix}${text === null ? "" : `"${text}"`}${until === null ? "" : `, until ${isoTime(until)}`}`,
+    )
+    .join("; ");
 }

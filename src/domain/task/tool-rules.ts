@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { jsonObject } from "../core/json.ts";
 
 /** From the mildest to the strictest. */
 export const EFFECTS = ["read", "idempotent", "irreversible"] as const;
@@ -28,3 +29,22 @@ export function stricterRule(a: ApprovalRule | null, b: ApprovalRule | null): Ap
     expiresInMs: expiries.length > 0 ? Math.min(...expiries) : null,
   };
 }
+
+export const toolSpecSchema = z.object({
+  name: z.string(),
+  /** What a call can change: only its task's own state, its workspace, or anything. */
+  reach: z.enum(["task", "workspace", "world"]),
+  description: z.string(),
+  parameters: jsonObject,
+  effect: effectSchema,
+  approval: approvalRuleSchema.nullable(),
+  /** A digest of the function's source, when a function decides on approval. */
+  approvalCode: z.string().nullable(),
+  auditFields: z.array(z.string()),
+});
+
+export type ToolSpec = z.infer<typeof toolSpecSchema>;
+
+export const FORK_TOOLS = ["RECORDED", "SIMULATED", "LIVE"] as const;
+
+export type ForkTools = (typeof FORK_TOOLS)[number];

@@ -1,11 +1,12 @@
-import type { AgentDefinition } from "../agent/definition.ts";
 import { personOf } from "../core/actor.ts";
 import type { Json } from "../core/json.ts";
-import type { EventOf, NewTaskEvent, TaskEvent } from "./all-events.ts";
 import { argumentsContent } from "./call-payloads.ts";
 import { type CallSummary, isOpen } from "./calls.ts";
+import type { EventOf, NewTaskEvent, TaskEvent } from "./events.ts";
 import { cancelTask } from "./lifecycle.ts";
+import { isWaitingFor } from "./status.ts";
 import type { Command, Task } from "./task.ts";
+import type { ToolSpec } from "./tool-rules.ts";
 
 export interface Undo {
   onFailure: boolean;
@@ -24,8 +25,6 @@ export function initialUndo({ data }: EventOf<"TaskStarted">): Undo {
 }
 
 function withRollback(undo: Undo, event: TaskEvent): Undo {
-  if (event.type === "RollbackForked")
-    return { ...undo, rollback: undo.rollback && { ...undo.rollback, forked: true } };
   if (event.type !== "CompensationRequested") return undo;
   const { rollback } = event.data;
   return rollback
@@ -48,12 +47,13 @@ export function evolveUndo(before: Undo, event: TaskEvent): Undo {
   return event.type === "CompensationFinished" ? { ...undo, active: false } : undo;
 }
 
-export function undoText({ undo, calls, delegation }: Task): string | null {
+export function undoText(task: Task): string | null {
+  const { undo, calls } = task;
   if (!undo.active) return undo.round > 0 ? "finished" : null;
   const open = calls.find(isOpen);
   if (open?.status === "IN_DOUBT") return `waiting for resolution: ${open.tool} is in doubt`;
   if (open?.status === "AWAITING_APPROVAL") return `waiting for approval: ${open.tool}`;
-  return delegation.children.length > 0 ? "waiting for children" : "under way";
+  return isWaitingFor(task, "CHILDREN") ? "waiting for children" : "under way";
 }
 
 /** A call that changed the world or may have, and the latest attempt at undoing it. */
@@ -66,11 +66,11 @@ export interface SideEffect<C extends CallSummary = CallSummary> {
 /** From a task's calls, newest outcome first. A delegated task counts however it ended, since it may have acted before. */
 export function sideEffectsAmong<C extends CallSummary>(
   calls: readonly C[],
-  agent: AgentDefinition,
+  tools: readonly ToolSpec[],
   delegated: ReadonlySet<string>,
 ): SideEffect<C>[] {
   const undos = new Map(calls.map((call) => [call.undoes, call]));
-  const inWorkspace = (call: C) => agent.tools.find(({ name }) => name === call.tool)?.reach === "workspace";
+  const inWorkspace = (call: C) => tools.find(({ name }) => name === call.tool)?.reach === "workspace";
   const changesWorld = (call: C) =>
     call.effect === "irreversible" || (call.effect === "idempotent" && !inWorkspace(call));
   // An idempotent call that was cut off may have had its effect.

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { brief } from "../core/text.ts";
 import { type Instant, parseDuration } from "../core/time.ts";
-import type { NewTaskEvent } from "./all-events.ts";
 import { misuse, taskTool } from "./builtin.ts";
+import type { NewTaskEvent } from "./events.ts";
 import type { InnerAct } from "./inner-calls.ts";
 import type { Wait } from "./waits.ts";
 

@@ -2,10 +2,10 @@ import { PerdureError } from "../core/errors.ts";
 import type { Json } from "../core/json.ts";
 import { brief } from "../core/text.ts";
 import { isoTime } from "../core/time.ts";
-import type { EventOf, TaskEvent } from "./all-events.ts";
 import { type KnownOutcome, settled } from "./call-attempts.ts";
 import { about, requireCall } from "./call-ids.ts";
 import type { Call } from "./calls.ts";
+import type { EventOf, TaskEvent } from "./events.ts";
 import { requireOpen } from "./lifecycle.ts";
 import type { Command, Task } from "./task.ts";
 
@@ -66,11 +66,9 @@ export function waitsFor(task: Task, reason: Wait["reason"]): Wait[] {
 }
 
 /** The revision of what ends the wait, if it has come. A signal may come early; an answer must follow its question. */
-export function answerTo({ waits, conversation }: Task, wait: Wait): number | undefined {
-  if (wait.reason !== "INPUT") return waits.signals.find(({ signal }) => signal === wait.signal)?.revision;
-  const isFree = (revision: number) =>
-    !conversation.notes.includes(revision) && !waits.open.some(({ answer }) => answer === revision);
-  return wait.answer ?? conversation.unseen.find((revision) => revision > wait.revision && isFree(revision));
+export function answerTo(task: Task, wait: Wait): number | undefined {
+  if (wait.reason !== "INPUT") return task.waits.signals.find(({ signal }) => signal === wait.signal)?.revision;
+  return task.features.reduce((answer, feature) => answer ?? feature.answerTo?.(task, wait), wait.answer);
 }
 
 const PENDING_SIGNALS_MAX = 1000;

@@ -1,12 +1,11 @@
 import { z } from "zod";
+import type { Briefing } from "../agent/briefing.ts";
 import { isJsonObject, type JsonObject, json } from "../core/json.ts";
 import type { Instant } from "../core/time.ts";
-import type { EventIn, NewEvent } from "../log/event-type.ts";
-import { eventType, noContent } from "../log/event-type.ts";
+import { type EventIn, eventType, type NewEvent, noContent } from "../log/event-type.ts";
 import { ownedSchema } from "../log/owner.ts";
 import { PRIORITIES } from "../task/events.ts";
 import type { TriggerRules } from "./events.ts";
-import type { Briefing } from "./saved-state.ts";
 
 /** Something that reached a trigger from outside. Each has a stream of its own, so its id is taken for good. */
 

@@ -1,9 +1,10 @@
 import { z } from "zod";
+import { briefingSchema } from "../agent/briefing.ts";
 import { json, jsonObject } from "../core/json.ts";
-import type { EventIn, NewEvent } from "../log/event-type.ts";
-import { eventType, noContent } from "../log/event-type.ts";
+import { type EventIn, eventType, type NewEvent, noContent } from "../log/event-type.ts";
+import { namesIn } from "../log/streams.ts";
 import { ENDINGS, PRIORITIES } from "../task/events.ts";
-import { briefingSchema } from "./saved-state.ts";
+import { deliveryStream } from "./streams.ts";
 
 const TRIGGER_KINDS = ["CRON", "INTERVAL", "ONCE", "WEBHOOK", "FILES", "URL", "TASK_END"] as const;
 export const MISSED_POLICIES = ["once", "skip", "all"] as const;
@@ -73,6 +74,10 @@ export const triggerEvents = {
         queued: changesSchema.optional(),
       })
       .nullable(),
+    {
+      causes: ({ deliveries }, stream) =>
+        deliveries.map((id) => ({ stream: deliveryStream(namesIn(stream)[0], id), revision: 0 })),
+    },
   ),
   /** After an idle check, no instant is looked at before `sleepUntil`. */
   TriggerSkipped: eventType(
@@ -88,7 +93,10 @@ export const triggerEvents = {
     noContent,
   ),
   /** A look at a watched source that started no run. `queued` waits for one. */
-  SourceObserved: eventType(z.object({}), z.object({ seen: sightingsSchema, queued: changesSchema.optional() })),
+  SourceObserved: eventType(z.object({}), z.object({ seen: sightingsSchema, queued: changesSchema.optional() }), {
+    derived: true,
+    unsearched: true,
+  }),
 };
 export type NewTriggerEvent = NewEvent<typeof triggerEvents>;
 export type TriggerEvent = EventIn<typeof triggerEvents>;

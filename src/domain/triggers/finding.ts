@@ -1,7 +1,6 @@
-import type { JsonLimits } from "../core/json-size.ts";
-import { limitPassedBy } from "../core/json-size.ts";
+import type { Briefing } from "../agent/briefing.ts";
+import { type JsonLimits, limitPassedBy } from "../core/json-size.ts";
 import { abridge } from "../core/text.ts";
-import type { Briefing } from "./saved-state.ts";
 
 export const FINDING_MAX_BYTES = 1024 * 1024;
 

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { cronSchema } from "../core/cron.ts";
-import type { Instant } from "../core/time.ts";
-import { duration, isoTime } from "../core/time.ts";
-import { instantsAt, timeZoneSchema } from "../core/zone.ts";
+import { wordSchema } from "../core/text.ts";
+import { duration } from "../core/time.ts";
+import { parseTime, timeZoneSchema } from "../core/zone.ts";
 import { misuse } from "../task/builtin.ts";
 import { ENDINGS, PRIORITIES } from "../task/events.ts";
 import type { TriggerDefinition } from "./commands.ts";
@@ -36,27 +36,6 @@ const hoursSchema = z
     context.addIssue({ code: "custom", message: `"${text}" is not like "09:00-18:00" or "mon-fri 09:00-18:00"` });
     return z.NEVER;
   });
-
-const LOCAL_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:\d\d)?)?$/;
-
-/** Reads `2031-01-31 09:00` in that zone, unless it names its own. */
-export function parseTime(text: string, timeZone: string): Instant | undefined {
-  const [, day, time = "00:00", zone] = LOCAL_TIME.exec(text.trim()) ?? [];
-  const read = Date.parse(`${day}T${time}${zone ?? "Z"}`);
-  // The 30th of February is read as a day in March.
-  if (!day || Number.isNaN(read) || !isoTime(Date.parse(day)).startsWith(day)) return undefined;
-  return zone ? read : instantsAt(read, timeZone)[0];
-}
-
-/** In any case. */
-export function wordSchema<const Word extends string>(words: readonly Word[]) {
-  return z.string().transform((text, context) => {
-    const word = words.find((each) => each.toLowerCase() === text.trim().toLowerCase());
-    if (!word)
-      context.addIssue({ code: "custom", message: `"${text}" is not one of: ${words.join(", ").toLowerCase()}` });
-    return word ?? z.NEVER;
-  });
-}
 
 const positive = z.int().min(1);
 

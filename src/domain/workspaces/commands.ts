@@ -1,4 +1,4 @@
-import type { EventOf, NewTaskEvent } from "../task/all-events.ts";
+import type { EventOf, NewTaskEvent } from "../task/events.ts";
 import { isActive, pausedBecause } from "../task/lifecycle.ts";
 import type { Command, Task } from "../task/task.ts";
 

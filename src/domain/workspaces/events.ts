@@ -50,11 +50,14 @@ export type SnapshotChange = z.infer<typeof changeSchema>;
 
 export const workspaceEvents = {
   /** Once for each claim that needs the workspace. */
-  WorkspaceOpened: eventType(z.object({ found: z.enum(["created", "kept", "rebuilt"]) }), noContent),
+  WorkspaceOpened: eventType(z.object({ found: z.enum(["created", "kept", "rebuilt"]) }), noContent, {
+    housekeeping: true,
+  }),
   /** `base` is the id of the snapshot before. `skipped` counts the files that a limit kept out. */
   WorkspaceSnapshotted: eventType(
     z.object({ id: z.string(), base: z.string().nullable(), skipped: z.int() }),
     changeSchema,
+    { derived: true, unsearched: true, redactedWhenShown: true, housekeeping: true, accompaniesOutcome: true },
   ),
   /** The paths of a snapshot that are worth showing. It is small, so that a fold need not open the snapshot. */
   FilesChanged: eventType(
@@ -64,8 +67,9 @@ export const workspaceEvents = {
       /** A line for each of the first files that are left out, when those have changed. */
       leftOut: z.array(z.string()).optional(),
     }),
+    { quotedInState: true, accompaniesOutcome: true },
   ),
   /** A check would run a command unconfined. The task pauses, and whoever resumes it allows that for this answer. */
   ChecksHeld: eventType(z.object({}), noContent),
-  WorkspaceDrifted: eventType(z.object({ count: z.int() }), z.object({ message: z.string() })),
+  WorkspaceDrifted: eventType(z.object({ count: z.int() }), z.object({ message: z.string() }), { modelCan: "read" }),
 };

@@ -1,6 +1,6 @@
 import { type Json, sameJson } from "../core/json.ts";
 import { brief, listed } from "../core/text.ts";
-import type { EventOf, NewTaskEvent } from "../task/all-events.ts";
+import type { EventOf, NewTaskEvent } from "../task/events.ts";
 import type { FileEntry, LeftOutFile, ShellEnvironment, SnapshotChange } from "./events.ts";
 import { leftOutText } from "./left-out.ts";
 import { CHANGED_PATHS_MAX } from "./state.ts";

@@ -1,5 +1,5 @@
 import { brief, listed } from "../core/text.ts";
-import type { EventOf, TaskEvent } from "../task/all-events.ts";
+import type { EventOf, TaskEvent } from "../task/events.ts";
 import type { Task } from "../task/task.ts";
 
 export interface WorkspaceState {
@@ -22,11 +22,11 @@ export function initialWorkspace({ data }: EventOf<"TaskStarted">): WorkspaceSta
   return data.workspace ? { open: false, snapshot: null, changed: [], hasChangedMore: false, leftOut: [] } : null;
 }
 
-export function evolveWorkspace(workspace: WorkspaceState | null, event: TaskEvent): WorkspaceState | null {
-  if (!workspace) return null;
+export function evolveWorkspace(workspace: WorkspaceState, event: TaskEvent): WorkspaceState {
   switch (event.type) {
     case "TaskClaimed":
     case "TaskReleased":
+    case "TaskForked":
       return { ...workspace, open: false };
     case "ToolCallReplayed":
       return event.data.files ? { ...workspace, open: false } : workspace;

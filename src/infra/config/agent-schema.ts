@@ -3,9 +3,7 @@ import { updateRuleSchema } from "../../domain/agent/definition.ts";
 import { DEFAULT_PREAMBLE } from "../../domain/agent/prompt/system-message.ts";
 import { duration } from "../../domain/core/time.ts";
 import type { VerifyCheck, VerifyContext } from "../../runtime/tools/contract.ts";
-import type { WorkspaceHookContext } from "../../runtime/workspaces/ports.ts";
-import { agentMemorySchema } from "../memory/config.ts";
-import { anySchema, code, count, named, section, switchable, timeout } from "./fields.ts";
+import { anySchema, code, count, named, section, timeout } from "../core/config-fields.ts";
 import { spendFields } from "./spend-schema.ts";
 
 // biome-ignore lint/suspicious/noExplicitAny: an answer has the type of its own schema, which a record cannot name
@@ -36,25 +34,11 @@ const stateSchema = section({
   fields: named(section({ schema: anySchema, update: updateRuleSchema.default("overwrite") })),
   migrations: z.record(z.string().regex(/^\d+$/), code<(fields: Record<string, AnyAnswer>) => object>()).default({}),
 });
-
-const workspaceSchema = section({
-  from: z.string().min(1).optional(),
-  setup: z.string().min(1).optional(),
-  network: z.union([z.boolean(), z.literal("setup")]).default(false),
-  ignore: z.array(z.string()).default(["node_modules/", ".venv/", "__pycache__/"]),
-  variables: z.record(z.string(), z.string()).default({}),
-  mounts: z.array(z.string()).default([]),
-  timeout: timeout.prefault("10m"),
-  snapshot: code<(context: WorkspaceHookContext) => unknown>().optional(),
-  restore: code<(state: AnyAnswer, context: WorkspaceHookContext) => unknown>().optional(),
-});
-
-export const DEFAULT_WORKSPACE = workspaceSchema.parse({});
 export const DEFAULT_VERIFY = verifySchema.parse({});
 
 const laneModel = z.string().optional();
 
-export const agentSchema = section({
+const agentSections = {
   instructions: z.string().min(1).optional(),
   model: z.string().default("default"),
   lanes: section({ urgent: laneModel, high: laneModel, normal: laneModel, low: laneModel }).default({}),
@@ -78,10 +62,20 @@ export const agentSchema = section({
   state: stateSchema.optional(),
   delegates: z.array(z.string()).default([]),
   maxDepth: count.default(3),
-  workspace: switchable(workspaceSchema),
-  memory: switchable(agentMemorySchema),
+
   compensateOnFailure: z.boolean().default(false),
-}).refine(({ instructions, stages }) => instructions !== undefined || stages.length > 0, {
-  path: ["instructions"],
-  error: "this is required",
-});
+};
+
+// biome-ignore lint/suspicious/noEmptyInterface: features merge their sections into it
+export interface AgentSections {}
+
+export function agentSchemaWith(added: (z.ZodRawShape | undefined)[]) {
+  const shape: typeof agentSections & Pick<AgentSections, keyof AgentSections> = Object.assign(
+    { ...agentSections },
+    ...added,
+  );
+  return section(shape).refine(({ instructions, stages }) => instructions !== undefined || stages.length > 0, {
+    path: ["instructions"],
+    error: "this is required",
+  });
+}

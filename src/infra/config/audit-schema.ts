@@ -8,10 +8,10 @@ import { earliestOf, pendingLiterals } from "../../domain/redaction/partial-matc
 import { PATTERN_NAMES, patternPending, patternScrub } from "../../domain/redaction/redaction.ts";
 import type { AuditSettings } from "../../runtime/audit/ports.ts";
 import { fileWitness, webhookWitness } from "../audit/anchors.ts";
+import { headers, httpUrl, named, section } from "../core/config-fields.ts";
+import type { Environment } from "../core/environment.ts";
 import { formsOf, scrubber, secretsAmong } from "../core/secrets.ts";
 import { customHeaders } from "../providers/address.ts";
-import type { Environment } from "./deploy.ts";
-import { headers, httpUrl, named, section } from "./fields.ts";
 import type { Settings } from "./schema.ts";
 
 const patternSchema = z
@@ -93,7 +93,7 @@ function secretsOfProcess(environment: Environment): (string | undefined)[] {
 function secretsIn(settings: Settings, environment: Environment): string[] {
   const found = secretsOfProcess(environment);
   found.push(...Object.values(settings.notifications).map(({ url, format }) => (format === "slack" ? url : undefined)));
-  const { models, tools, mcpServers, triggers, notifications, memory, auth, audit } = settings;
+  const { models, tools, mcpServers, notifications, auth, audit, features } = settings;
   const visit = (value: unknown, key: string): void => {
     if (typeof value === "string" && ["apiKey", "token", "secret"].includes(key)) found.push(value);
     else if (Array.isArray(value)) for (const each of value) visit(each, key);
@@ -103,7 +103,12 @@ function secretsIn(settings: Settings, environment: Environment): string[] {
     else for (const [name, inner] of Object.entries(value)) visit(inner, name);
   };
   visit(
-    [...[models, tools, mcpServers, triggers, notifications].flatMap(Object.values), memory, auth, audit.seals],
+    [
+      ...[models, tools, mcpServers, notifications].flatMap(Object.values),
+      auth,
+      audit.seals,
+      ...features.flatMap((feature) => feature.withSecrets?.(settings) ?? []),
+    ],
     "",
   );
   return found.flatMap((value) => (value && isNoWord(value.replace(/^\w+ +/, "")) ? [value] : []));

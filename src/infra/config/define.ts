@@ -1,12 +1,12 @@
 import type { z } from "zod";
-import type { configSchema } from "./schema.ts";
-import type { DeclaredTool, ToolConfig } from "./tool-schema.ts";
+import type { DeclaredTool, ToolConfig } from "../tools/schema.ts";
+import type { configSchemaWith } from "./schema.ts";
 
 /** A tool written in place. `defineTool` gives its functions a typed input. */
 // biome-ignore lint/suspicious/noExplicitAny: each tool has an input type of its own, which a record cannot name
 type AnyTool = ToolConfig<any>;
 
-export type Config = Omit<z.input<typeof configSchema>, "tools"> & {
+export type Config = Omit<z.input<ReturnType<typeof configSchemaWith>>, "tools"> & {
   tools?: Record<string, AnyTool | (DeclaredTool & { run?: undefined })>;
 };
 

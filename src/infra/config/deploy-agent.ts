@@ -1,26 +1,27 @@
-import { statSync } from "node:fs";
-import { resolve } from "node:path";
 import type { z } from "zod";
 import { resultInstruction } from "../../domain/agent/answers.ts";
-import type { AgentDefinition, ModelSettings, ToolSpec, UpdateRule } from "../../domain/agent/definition.ts";
+import {
+  type AgentDefinition,
+  featuresOff,
+  type ModelSettings,
+  type UpdateRule,
+} from "../../domain/agent/definition.ts";
 import { TAG_PREFIX } from "../../domain/agent/prompt/quoting.ts";
-import { READERS } from "../../domain/agent/prompt/readers.ts";
 import { systemMessage } from "../../domain/agent/prompt/system-message.ts";
 import { type JsonObject, toJson } from "../../domain/core/json.ts";
-import { memoryHelper } from "../../domain/memory/helpers.ts";
-import { agentOwner, spaceOwner } from "../../domain/memory/slot.ts";
-import { MEMORY_TOOL_NAMES } from "../../domain/memory/tools.ts";
-import type { Priority } from "../../domain/task/events.ts";
-import { PRIORITIES } from "../../domain/task/events.ts";
-import type { AgentCode, AnswerCode, Deployment, Schema } from "../../runtime/task/deployment.ts";
-import type { WorkspaceSettings } from "../../runtime/workspaces/ports.ts";
+import { DOMAIN } from "../../domain/features.ts";
+import { PRIORITIES, type Priority } from "../../domain/task/events.ts";
+import type { ToolSpec } from "../../domain/task/tool-rules.ts";
+import type { AgentCode, AnswerCode } from "../../runtime/agent/deployment.ts";
+import { HISTORY_TOOLS } from "../../runtime/agent/history-tools.ts";
+import type { Deployment, Schema } from "../../runtime/tools/deployment.ts";
+import { explained } from "../core/suggestions.ts";
 import { traced } from "../core/user-code.ts";
-import { DEFAULT_VERIFY, DEFAULT_WORKSPACE } from "./agent-schema.ts";
-import { BUILTINS } from "./deploy-tools.ts";
+import { DEFAULT_VERIFY } from "./agent-schema.ts";
+import { builtinsOf } from "./feature.ts";
 import { fallbackChain } from "./references.ts";
 import type { AgentEntry, Settings } from "./schema.ts";
 import { compileSchema } from "./schemas.ts";
-import { explained } from "./suggestions.ts";
 
 export interface Surroundings {
   settings: Settings;
@@ -36,12 +37,12 @@ const DEFAULT_STEPS = 50;
 type Answering = Pick<AgentEntry, "result" | "verify"> & Pick<AgentEntry["stages"][number], "next">;
 
 /** The names that an agent and its stages list, and the tools that its other settings bring. */
-export function toolNamesOf(agent: AgentEntry): { own: string[]; all: string[] } {
+export function toolNamesOf(agent: AgentEntry, { features }: Settings): { own: string[]; all: string[] } {
   const own = [
     ...agent.tools,
     ...(agent.delegates.length > 0 ? ["delegate"] : []),
     ...(agent.state ? ["update_state"] : []),
-    ...(agent.memory?.tools ? MEMORY_TOOL_NAMES : []),
+    ...features.flatMap((feature) => feature.toolsOf?.(agent) ?? []),
   ];
   return { own, all: [...own, ...agent.stages.flatMap(({ tools }) => tools ?? [])] };
 }
@@ -54,10 +55,9 @@ export function deployAgent(
 ): { definition: AgentDefinition; code: AgentCode } {
   const { steps, tokens = null, usd = null, seconds = null, calls } = agent.budget;
   const expand = (names: string[]) => [...new Set(names.flatMap(where.expand))];
-  const names = toolNamesOf(agent);
+  const names = toolNamesOf(agent, where.settings);
   const specs = expand(names.all).flatMap((tool) => where.tools.get(tool)?.spec ?? []);
-  const workspace =
-    agent.workspace ?? (specs.some(({ reach }) => reach === "workspace") ? DEFAULT_WORKSPACE : undefined);
+
   const fields = Object.entries(agent.state?.fields ?? {}).map(([field, { schema, update }]) => ({
     name: field,
     update,
@@ -67,9 +67,6 @@ export function deployAgent(
     ? { version: agent.state.version, fields: fields.map((field) => ({ ...field, schema: field.schema.json })) }
     : null;
 
-  const spaces = Object.entries(where.settings.memory.spaces).flatMap(([space, { write }]) =>
-    write.includes(name) ? [space] : [],
-  );
   const answers = new Map<string, AnswerCode>();
   const answering = (stage: string, { result, verify = DEFAULT_VERIFY, next }: Answering, instructions?: string) => {
     const schema = result && explained(`${stage && `stages.${stage}.`}result`, () => compileSchema(result));
@@ -101,20 +98,18 @@ export function deployAgent(
     restarts: stage.restarts,
     steps: stage.steps ?? null,
   }));
-  const { memory } = agent;
-  // The model of an agent that has no tools may not take any.
-  const readers = READERS.filter((tool) => isBuiltin(tool, where.settings) && (tool !== "recall" || memory)).flatMap(
-    (tool) => (names.all.length > 0 && where.tools.get(tool)?.spec) || [],
-  );
+
+  const readers = readerSpecs(Object.keys(HISTORY_TOOLS), agent, where);
   const isVerified = stages.length === 0 && (agent.result ?? agent.verify) !== undefined;
 
-  const definition: AgentDefinition = {
+  const base: AgentDefinition = {
+    ...featuresOff(DOMAIN.features),
     name,
     ...(isVerified ? answering("", agent) : { system: systemMessage(agent), verification: null }),
     instructionsAt: instructionsSpan(agent),
     tagPrefix: TAG_PREFIX,
     models: modelsFrom(agent.model, where.settings),
-    tools: specs.map((spec) => (isBuiltin(spec.name, where.settings) ? tailored(spec, agent, state, spaces) : spec)),
+    tools: specs.map((spec) => (isBuiltin(spec.name, where.settings) ? tailored(spec, agent, state) : spec)),
     ...(readers.length > 0 && { readers }),
     budget: {
       limits: { steps: steps ?? DEFAULT_STEPS, tokens, usd, seconds },
@@ -130,12 +125,16 @@ export function deployAgent(
     state,
     delegates: agent.delegates,
     maxDepth: agent.maxDepth,
-    workspace: workspace ? { network: workspace.network === true } : null,
+
     undoOnFailure: agent.compensateOnFailure,
-    memory: memory
-      ? { tokens: memory.tokens, leaves: memory.episodes ? "episode" : "nothing", extracts: memory.extract }
-      : null,
   };
+  let definition = base;
+  const added: Partial<AgentCode> = {};
+  for (const feature of where.settings.features) {
+    const part = feature.deployAgent?.(definition, agent, where);
+    definition = { ...definition, ...part?.definition };
+    Object.assign(added, part?.code);
+  }
   const lanes = PRIORITIES.flatMap((priority) => {
     const model = agent.lanes[priority.toLowerCase() as Lowercase<Priority>];
     return model === undefined
@@ -144,21 +143,19 @@ export function deployAgent(
   });
   const code: AgentCode = {
     lanes: new Map(lanes),
-    memory: memory && {
-      owner: memory.space === undefined ? agentOwner(name) : spaceOwner(memory.space),
-      helper: memoryHelper(definition, modelsFrom(memory.model ?? agent.model, where.settings)),
-      consolidation: memory.consolidate && {
-        cron: memory.consolidate.cron,
-        archiveAfterMs: memory.consolidate.archiveAfter,
-        withModel: memory.consolidate.useModel,
-      },
-    },
     answers,
     fields: new Map(fields.map((field) => [field.name, field.schema])),
     migrate: (values, from) => migrateFields(agent, values, from),
-    workspace: workspace ? workspaceSettings(workspace, where.folder, where.settings.tools.shell?.approval) : null,
+    ...added,
   };
   return { definition, code };
+}
+
+/** Of these tools that read what a request leaves out, those that the agent can be offered. */
+export function readerSpecs(names: string[], agent: AgentEntry, { settings, tools }: Surroundings): ToolSpec[] {
+  // The model of an agent that has no tools may not take any.
+  if (toolNamesOf(agent, settings).all.length === 0) return [];
+  return names.flatMap((name) => (isBuiltin(name, settings) && tools.get(name)?.spec) || []);
 }
 
 function instructionsSpan({ preamble, instructions }: AgentEntry): [number, number] {
@@ -177,20 +174,18 @@ export function modelsFrom(first: string, { models }: Settings): ModelSettings[]
   }));
 }
 
-export function isBuiltin(name: string, { tools }: Settings): boolean {
-  return Object.hasOwn(tools, name) ? tools[name]?.builtin === true : Object.hasOwn(BUILTINS, name);
+export function isBuiltin(name: string, settings: Settings): boolean {
+  const { tools } = settings;
+  return Object.hasOwn(tools, name) ? tools[name]?.builtin === true : Object.hasOwn(builtinsOf(settings), name);
 }
 
 /** A built-in tool as this agent's model is shown it. */
-function tailored(spec: ToolSpec, agent: AgentEntry, state: AgentDefinition["state"], spaces: string[]): ToolSpec {
+function tailored(spec: ToolSpec, agent: AgentEntry, state: AgentDefinition["state"]): ToolSpec {
   const taking = (properties: JsonObject) => ({ ...spec, parameters: { ...spec.parameters, properties } });
-  if (spec.name === "shell" && agent.workspace?.network === true) return { ...spec, effect: "irreversible" };
+
   if (spec.name === "delegate")
     return taking({ agent: { type: "string", enum: agent.delegates }, goal: { type: "string" } });
-  if (spec.name === "remember") {
-    const { space, ...properties } = Object(spec.parameters.properties);
-    return taking({ ...properties, ...(spaces.length > 0 && { space: { ...space, enum: spaces } }) });
-  }
+
   if (spec.name !== "update_state") return spec;
   const HOW = {
     overwrite: "Replaces the value.",
@@ -218,24 +213,4 @@ function migrateFields({ state }: AgentEntry, values: JsonObject, from: number) 
     fields = toJson(state?.migrations[version]?.(fields) ?? fields) as JsonObject;
   }
   return { version, fields };
-}
-
-function workspaceSettings(
-  { from, setup, timeout, snapshot, restore, mounts, ...rest }: typeof DEFAULT_WORKSPACE,
-  folder: string,
-  shellApproval: unknown,
-): WorkspaceSettings {
-  const source = from && resolve(folder, from);
-  if (source && !statSync(source, { throwIfNoEntry: false })?.isDirectory())
-    throw new Error(`workspace.from: there is no folder ${source}`);
-  return {
-    ...rest,
-    from: source,
-    setup,
-    shellApproval: shellApproval === undefined ? "unset" : shellApproval === false ? "waived" : "set",
-    timeoutMs: timeout,
-    snapshot: snapshot && traced("a workspace's snapshot", snapshot),
-    restore: restore && traced("a workspace's restore", restore),
-    mounts: mounts.map((path) => resolve(folder, path)),
-  };
 }

@@ -1,16 +1,9 @@
-import type { ToolSpec } from "../../domain/agent/definition.ts";
 import { sha256 } from "../../domain/core/digest.ts";
 import { describeIssues } from "../../domain/core/errors.ts";
 import { isJsonObject, type JsonObject } from "../../domain/core/json.ts";
-import { ONE_APPROVER } from "../../domain/task/tool-rules.ts";
-import { HISTORY_TOOLS } from "../../runtime/agent/history-tools.ts";
-import { TASK_TOOLS } from "../../runtime/agent/task-tools.ts";
-import type { Limits } from "../../runtime/core/limits.ts";
-import { FOLLOW_UP_TOOLS } from "../../runtime/follow-ups/tools.ts";
-import { MEMORY_TOOLS } from "../../runtime/memory/tools.ts";
-import type { DeployedTool, Schema } from "../../runtime/task/deployment.ts";
-import type { Builtin } from "../../runtime/tools/builtin.ts";
-import { WORKSPACE_TOOLS } from "../../runtime/workspaces/tools.ts";
+import { ONE_APPROVER, type ToolSpec } from "../../domain/task/tool-rules.ts";
+import type { DeployedTool, Schema } from "../../runtime/tools/deployment.ts";
+import { explained, nearest } from "../core/suggestions.ts";
 import { traced } from "../core/user-code.ts";
 import {
   callEndpoint,
@@ -23,19 +16,12 @@ import {
 } from "../tools/http.ts";
 import { shownSchema } from "../tools/mcp/input-schema.ts";
 import type { McpTool } from "../tools/mcp/servers.ts";
+import { approvalSchema, type McpAddress, type ToolOverrides, type ToolSettings } from "../tools/schema.ts";
+import { builtinsOf } from "./feature.ts";
+import type { Settings } from "./schema.ts";
 import { toolInput } from "./schemas.ts";
-import { explained, nearest } from "./suggestions.ts";
-import { approvalSchema, type McpAddress, type ToolOverrides, type ToolSettings } from "./tool-schema.ts";
 
 const NO_ARGUMENTS = { type: "object", properties: {} };
-
-export const BUILTINS: Record<string, Builtin> = {
-  ...TASK_TOOLS,
-  ...HISTORY_TOOLS,
-  ...WORKSPACE_TOOLS,
-  ...FOLLOW_UP_TOOLS,
-  ...MEMORY_TOOLS,
-};
 
 type ToolOptions = ToolOverrides &
   Pick<DeployedTool, "run" | "act" | "reconcile" | "compensate"> & {
@@ -44,10 +30,10 @@ type ToolOptions = ToolOverrides &
     reach?: ToolSpec["reach"];
   };
 
-export function configuredTool(tool: ToolSettings, name: string, { toolResultBytes }: Limits): DeployedTool {
-  if (tool.builtin) return builtinTool(name, tool);
+export function configuredTool(tool: ToolSettings, name: string, settings: Settings): DeployedTool {
+  if (tool.builtin) return builtinTool(name, settings, tool);
   // What is cut from an answer leaves room for the notice, and for the escapes of JSON.
-  const maxBytes = Math.floor(toolResultBytes / 2);
+  const maxBytes = Math.floor(settings.limits.toolResultBytes / 2);
   const { run, http, fetch, webhook, compensate } = tool;
   const input = explained("input", () =>
     toolInput(fetch ? FETCH_INPUT : webhook ? webhookInput(webhook.url !== undefined) : (tool.input ?? NO_ARGUMENTS)),
@@ -80,26 +66,19 @@ export function configuredTool(tool: ToolSettings, name: string, { toolResultByt
 
 const builtinInputs = new Map<string, Schema>();
 
-export function builtinTool(name: string, overrides: ToolOverrides & { description?: string } = {}): DeployedTool {
-  const tool = Object.hasOwn(BUILTINS, name) ? BUILTINS[name] : undefined;
-  if (!tool) throw new Error(`there is no built-in tool of this name. ${nearest(name, Object.keys(BUILTINS))}`);
+export function builtinTool(
+  name: string,
+  settings: Settings,
+  overrides: ToolOverrides & { description?: string } = {},
+): DeployedTool {
+  const builtins = builtinsOf(settings);
+  const tool = Object.hasOwn(builtins, name) ? builtins[name] : undefined;
+  if (!tool) throw new Error(`there is no built-in tool of this name. ${nearest(name, Object.keys(builtins))}`);
   const input = builtinInputs.get(name) ?? toolInput(tool.input);
   builtinInputs.set(name, input);
-  const {
-    description = tool.description,
-    timeout = name === "shell" ? 3_600_000 : undefined,
-    approval,
-    retries,
-    auditFields,
-  } = overrides;
-  const tailored = ["delegate", "remember", "update_state"].includes(name);
+  const { description = tool.description, timeout = tool.timeoutMs, approval, retries, auditFields } = overrides;
+  const { tailored = false } = tool;
   return { ...assemble(name, { ...tool, input, description, timeout, approval, retries, auditFields }), tailored };
-}
-
-/** Outside a sandbox a command can do anything. The config may say that it needs no approval all the same. */
-export function unsandboxed(shell: DeployedTool, approvalIsSet: boolean): DeployedTool {
-  const spec = { ...shell.spec, effect: "irreversible" as const };
-  return approvalIsSet ? { ...shell, spec } : { ...shell, spec, approval: async () => ONE_APPROVER };
 }
 
 /** Function names on the wire have no dots, and 64 characters at most. */

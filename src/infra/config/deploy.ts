@@ -1,28 +1,24 @@
-import { sha256 } from "../../domain/core/digest.ts";
 import { messageOf } from "../../domain/core/errors.ts";
 import type { Redaction } from "../../domain/redaction/redaction.ts";
-import type { Embedder } from "../../runtime/memory/ports.ts";
+import type { DeployedModel } from "../../runtime/agent/deployment.ts";
 import type { Channel } from "../../runtime/notifications/sender.ts";
-import type { DeployedModel, DeployedTool, Deployment } from "../../runtime/task/deployment.ts";
+import type { DeployedTool, Deployment } from "../../runtime/tools/deployment.ts";
+import type { Environment } from "../core/environment.ts";
+import { dangling, nearest } from "../core/suggestions.ts";
 import { traced } from "../core/user-code.ts";
-import { embedAt, embedBy } from "../memory/embedder.ts";
 import { channelTo } from "../notifications/channels.ts";
 import { endpointOf } from "../providers/address.ts";
 import { viaEndpoint, viaFunction } from "../providers/endpoint.ts";
 import { following } from "../providers/script.ts";
 import type { Discovery } from "../tools/mcp/servers.ts";
-import { deployTrigger } from "../triggers/config.ts";
-import { findBwrap } from "../workspaces/sandbox.ts";
 import { deployAudit } from "./audit-schema.ts";
-import { deployAgent, isBuiltin, modelsFrom, toolNamesOf } from "./deploy-agent.ts";
-import { BUILTINS, builtinTool, configuredTool, mcpTool, mcpToolName, unsandboxed } from "./deploy-tools.ts";
-import { dangling, splitToolName } from "./references.ts";
+import { deployAgent, modelsFrom, toolNamesOf } from "./deploy-agent.ts";
+import { builtinTool, configuredTool, mcpTool, mcpToolName } from "./deploy-tools.ts";
+import { builtinsOf, type DeployContext } from "./feature.ts";
+import { splitToolName } from "./references.ts";
 import type { AgentEntry, ModelEntry, Settings } from "./schema.ts";
 import { recompile } from "./schemas.ts";
 import { capsIn } from "./spend-schema.ts";
-import { nearest } from "./suggestions.ts";
-
-export type Environment = Record<string, string | undefined>;
 
 /** Turns checked settings into what the runtime runs. An entry that cannot be built is reported and left out. */
 export function deploy(
@@ -33,12 +29,8 @@ export function deploy(
   generatedSecrets: readonly string[],
 ): { deployment: Deployment; problems: string[] } {
   const problems: string[] = [];
-  const each = <Entry, Built>(
-    kind: string,
-    entries: Record<string, Entry>,
-    build: (entry: Entry, name: string) => Built,
-  ) => {
-    const built = new Map<string, Built>();
+  const each: DeployContext["each"] = (kind, entries, build) => {
+    const built = new Map<string, ReturnType<typeof build>>();
     for (const [name, entry] of Object.entries(entries)) {
       try {
         built.set(name, build(entry, name));
@@ -51,29 +43,24 @@ export function deploy(
   const audit = deployAudit(settings, environment, folder, generatedSecrets);
   const models = each("models", settings.models, (model) => deployModel(model, environment));
   const tools = new Map([
-    ...Object.keys(BUILTINS).map((name) => [name, builtinTool(name)] as const),
-    ...each("tools", settings.tools, (tool, name) => configuredTool(tool, name, settings.limits)),
+    ...Object.keys(builtinsOf(settings)).map((name) => [name, builtinTool(name, settings)] as const),
+    ...each("tools", settings.tools, (tool, name) => configuredTool(tool, name, settings)),
   ]);
   const { expand, expandTool } = addMcpTools(settings, discovery, tools, problems);
   const waiting = new Map<string, string>();
   const built = each("agents", settings.agents, (agent, name) => {
     const entry = withoutSecrets(agent, audit.redaction);
-    const reason = awaitedServer(agent, discovery);
+    const reason = awaitedServer(agent, settings, discovery);
     if (reason === undefined) return deployAgent(name, entry, { settings, folder, tools, expand });
     waiting.set(name, reason);
     const { definition, code } = deployAgent(name, entry, { settings, folder, tools, expand: (tool) => [tool] });
-    const awaitedTools = toolNamesOf(agent).all;
+    const awaitedTools = toolNamesOf(agent, settings).all;
     const lanes = new Map([...code.lanes].map(([priority, lane]) => [priority, { ...lane, awaitedTools }]));
     return { definition: { ...definition, awaitedTools }, code: { ...code, lanes } };
   });
   const agents = new Map([...built].map(([name, { definition }]) => [name, definition]));
   const code = new Map([...built].map(([name, agent]) => [name, agent.code]));
 
-  // The sandbox belongs to this machine, so it is in no agent's version.
-  const shell = isBuiltin("shell", settings) ? tools.get("shell") : undefined;
-  const hasSandbox = [...code.values()].some(({ workspace }) => workspace) && findBwrap(environment) !== undefined;
-  if (shell && !hasSandbox) tools.set("shell", unsandboxed(shell, settings.tools.shell?.approval !== undefined));
-  const triggers = each("triggers", settings.triggers, (trigger) => deployTrigger(trigger, folder));
   const channels = each(
     "notifications",
     settings.notifications,
@@ -88,33 +75,25 @@ export function deploy(
     ...capsIn(null, settings.spend),
     ...Object.entries(settings.agents).flatMap(([name, agent]) => capsIn(name, agent.spend)),
   ];
-  const embedder = each("memory", settings.memory.embedder ? { embedder: settings.memory.embedder } : {}, (given) =>
-    deployEmbedder(given, environment),
-  ).get("embedder");
-  const memory = {
-    embedder,
-    spaces: new Map(Object.entries(settings.memory.spaces)),
-    timeZone: settings.memory.timeZone,
-  };
   const spend = { caps, timeZone: settings.spend.timeZone };
-  return {
-    deployment: {
-      models,
-      tools,
-      agents,
-      waiting,
-      expandTool,
-      code,
-      triggers,
-      channels,
-      spend,
-      memory,
-      audit,
-      modelSettings: new Map([...models.keys()].map((name) => [name, modelsFrom(name, settings)])),
-      compile: recompile,
-    },
-    problems,
+  const modelSettings = new Map([...models.keys()].map((name) => [name, modelsFrom(name, settings)]));
+  const base = {
+    models,
+    modelSettings,
+    tools,
+    agents,
+    waiting,
+    expandTool,
+    code,
+    channels,
+    spend,
+    audit,
+    compile: recompile,
   };
+  const added = settings.features.map((feature) =>
+    feature.deploy?.({ settings, environment, folder, each, tools, code }),
+  );
+  return { deployment: Object.assign(base, ...added), problems };
 }
 
 function deployModel(model: ModelEntry, environment: Environment): DeployedModel {
@@ -134,19 +113,6 @@ function withoutSecrets(agent: AgentEntry, { secrets }: Redaction): AgentEntry {
     preamble: secrets(agent.preamble),
     instructions: agent.instructions && secrets(agent.instructions),
     persona: agent.persona && secrets(agent.persona),
-  };
-}
-
-function deployEmbedder(given: NonNullable<Settings["memory"]["embedder"]>, environment: Environment): Embedder {
-  const { model, dimensions, price, embed } = given;
-  return {
-    // Vectors that are stored in another way get another name, and are then made again.
-    name: sha256(JSON.stringify([model, dimensions, "rotated"])).slice(0, 12),
-    model,
-    price: price ? { ...price, output: 0 } : null,
-    embed: embed
-      ? embedBy(traced("the embedder", (texts, signal) => embed(texts, { signal })))
-      : embedAt(endpointOf(given, environment), model, dimensions),
   };
 }
 
@@ -191,8 +157,8 @@ function addMcpTools(settings: Settings, discovery: Discovery, tools: Map<string
 }
 
 /** Why an agent's tools are not all known yet, if they are not. */
-function awaitedServer(agent: AgentEntry, discovery: Discovery): string | undefined {
-  const servers = toolNamesOf(agent).all.flatMap((name) => splitToolName(name).server ?? []);
+function awaitedServer(agent: AgentEntry, settings: Settings, discovery: Discovery): string | undefined {
+  const servers = toolNamesOf(agent, settings).all.flatMap((name) => splitToolName(name).server ?? []);
   return servers
     .map((server) => discovery.get(server) ?? `The MCP server ${server} has not been asked yet.`)
     .find((found) => typeof found === "string");

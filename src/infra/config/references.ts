@@ -1,7 +1,7 @@
+import { dangling } from "../core/suggestions.ts";
 import { isBuiltin, toolNamesOf } from "./deploy-agent.ts";
-import { BUILTINS } from "./deploy-tools.ts";
+import { builtinsOf } from "./feature.ts";
 import type { AgentEntry, ModelEntry, Settings } from "./schema.ts";
-import { nearest } from "./suggestions.ts";
 
 /** Fields of a request that the runtime must write itself. */
 const RESERVED_PARAMS = ["model", "messages", "tools", "stream"];
@@ -12,9 +12,8 @@ export function crossCheck(settings: Settings): string[] {
     ...Object.entries(settings.models).flatMap(([name, model]) => checkModel(`models.${name}`, model, settings)),
     ...Object.entries(settings.agents).flatMap(([name, agent]) => checkAgent(`agents.${name}`, agent, settings)),
     ...checkTokens(settings),
-    ...checkWaking(settings),
-    ...checkMemories(settings),
-    ...checkEmbedder(settings),
+    ...checkChannels(settings),
+    ...settings.features.flatMap((feature) => feature.problems?.(settings) ?? []),
   ];
 }
 
@@ -35,14 +34,6 @@ export function splitToolName(name: string): { server: string | undefined; tool:
   return { server: dot < 0 ? undefined : name.slice(0, dot), tool: name.slice(dot + 1) };
 }
 
-export function dangling(path: string, kind: string, names: (string | undefined)[], valid: string[]): string[] {
-  return names.flatMap((name) =>
-    name === undefined || valid.includes(name)
-      ? []
-      : [`${path}: there is no ${kind} "${name}". ${nearest(name, valid)}`],
-  );
-}
-
 function checkModel(path: string, model: ModelEntry, { models }: Settings): string[] {
   return [
     ...(model.model || model.complete || model.script
@@ -57,7 +48,7 @@ function checkModel(path: string, model: ModelEntry, { models }: Settings): stri
 
 function checkAgent(path: string, agent: AgentEntry, settings: Settings): string[] {
   const { models, agents } = settings;
-  const { all } = toolNamesOf(agent);
+  const { all } = toolNamesOf(agent, settings);
   const isCovered = (name: string) => all.includes(`${splitToolName(name).server}.*`);
   const helpers = [...agent.delegates, ...reviewersOf(agent)];
   const spenders = agent.budget.usd === undefined ? [] : [agent, ...helpers.flatMap((name) => agents[name] ?? [])];
@@ -92,10 +83,7 @@ function checkAgent(path: string, agent: AgentEntry, settings: Settings): string
     ...versions.flatMap((version) =>
       unless(agent.state?.migrations[version], `state.migrations: there is none to version ${version}`),
     ),
-    ...unless(
-      !agent.workspace?.snapshot === !agent.workspace?.restore,
-      'workspace: "snapshot" and "restore" go together',
-    ),
+
     ...checkReviewer(`${path}.verify.reviewer`, agent.verify?.reviewer, settings),
     ...agent.stages.flatMap((stage, index) => [
       ...unless(
@@ -111,58 +99,34 @@ function checkAgent(path: string, agent: AgentEntry, settings: Settings): string
   ];
 }
 
-function unpricedModels(agents: AgentEntry[], { models }: Settings): string[] {
+function unpricedModels(agents: AgentEntry[], { models, features }: Settings): string[] {
   const chains = agents
-    .flatMap(({ model, lanes, memory }) => [model, memory?.model, ...Object.values(lanes)])
+    .flatMap((agent) => [
+      agent.model,
+      ...features.flatMap((feature) => feature.modelsOf?.(agent) ?? []),
+      ...Object.values(agent.lanes),
+    ])
     .flatMap((model) => (model ? fallbackChain(model, models) : []));
   return [...new Set(chains.flatMap(([name, { price }]) => (price ? [] : [name])))];
 }
 
-const capsDollars = ({ spend }: Pick<AgentEntry, "spend">) => spend?.day?.usd ?? spend?.month?.usd;
+export const capsDollars = ({ spend }: Pick<AgentEntry, "spend">) => spend?.day?.usd ?? spend?.month?.usd;
 
-function checkEmbedder(settings: Settings): string[] {
-  const { embedder } = settings.memory;
-  return embedder && !embedder.price && [settings, ...Object.values(settings.agents)].some(capsDollars)
-    ? [
-        "memory.embedder has no price, so a spend cap in usd could not count it. For a free one, give price: { input: 0 }",
-      ]
-    : [];
+function checkChannels({ notifications, agents }: Settings): string[] {
+  return Object.entries(notifications).flatMap(([name, channel]) =>
+    dangling(`notifications.${name}.agents`, "agent", channel.agents ?? [], Object.keys(agents)),
+  );
 }
 
-function checkMemories({ memory: { spaces }, agents, models }: Settings): string[] {
-  const writable = (agent: string) => Object.keys(spaces).filter((space) => spaces[space]?.write.includes(agent));
-  return [
-    ...Object.entries(spaces).flatMap(([name, { read, write }]) =>
-      dangling(`memory.spaces.${name}`, "agent", [...read, ...write], Object.keys(agents)),
-    ),
-    ...Object.entries(agents).flatMap(([name, { memory }]) => [
-      ...dangling(`agents.${name}.memory.model`, "model", [memory?.model], Object.keys(models)),
-      ...dangling(`agents.${name}.memory.space`, "space that it may write to called", [memory?.space], writable(name)),
-    ]),
-  ];
-}
-
-function checkWaking({ triggers, notifications, agents }: Settings): string[] {
-  const known = Object.keys(agents);
-  return [
-    ...Object.entries(triggers).flatMap(([name, { agent, after }]) => [
-      ...dangling(`triggers.${name}.agent`, "agent", [agent], known),
-      ...dangling(`triggers.${name}.after.agent`, "agent", [after?.agent], known),
-    ]),
-    ...Object.entries(notifications).flatMap(([name, channel]) =>
-      dangling(`notifications.${name}.agents`, "agent", channel.agents ?? [], known),
-    ),
-  ];
-}
-
-function checkToolNames(path: string, names: string[], { tools, mcpServers }: Settings): string[] {
+function checkToolNames(path: string, names: string[], settings: Settings): string[] {
+  const { tools, mcpServers } = settings;
   const servers = names.map((name) => splitToolName(name).server);
   return [
     ...dangling(
       path,
       "tool",
       names.filter((_, index) => servers[index] === undefined),
-      [...Object.keys(tools), ...Object.keys(BUILTINS)],
+      [...Object.keys(tools), ...Object.keys(builtinsOf(settings))],
     ),
     ...dangling(path, "MCP server", servers, Object.keys(mcpServers)),
   ];

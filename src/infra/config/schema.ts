@@ -4,15 +4,15 @@ import { RESERVED_ACTOR } from "../../domain/core/actor.ts";
 import { jsonObject } from "../../domain/core/json.ts";
 import { JSON_CEILING } from "../../domain/core/json-size.ts";
 import { timeZoneSchema } from "../../domain/core/zone.ts";
+import { code, count, headers, named, secret, section, timeout } from "../core/config-fields.ts";
 import { jwtSchema } from "../core/jwt.ts";
-import { memorySchema } from "../memory/config.ts";
+import { channelSchema } from "../notifications/config.ts";
 import type { Complete } from "../providers/endpoint.ts";
-import { channelSchema, triggerSchema } from "../triggers/config.ts";
-import { agentSchema } from "./agent-schema.ts";
+import { mcpServerSchema, toolSchema } from "../tools/schema.ts";
+import { agentSchemaWith } from "./agent-schema.ts";
 import { auditSchema } from "./audit-schema.ts";
-import { code, count, headers, named, secret, section, timeout } from "./fields.ts";
+import type { ConfigFeature } from "./feature.ts";
 import { spendFields } from "./spend-schema.ts";
-import { mcpServerSchema, toolSchema } from "./tool-schema.ts";
 
 const KIB = 1024;
 const MIB = 1024 * KIB;
@@ -51,13 +51,11 @@ const tokenSchema = section({
   agents: z.array(z.string()).optional(),
 });
 
-export const configSchema = section({
+const sections = {
   models: named(modelSchema).default({}),
   tools: named(toolSchema).default({}),
   mcpServers: named(mcpServerSchema).default({}),
-  agents: named(agentSchema).default({}),
-  memory: memorySchema.prefault({}),
-  triggers: named(triggerSchema).default({}),
+
   notifications: named(channelSchema).default({}),
   spend: section({ ...spendFields, timeZone: timeZoneSchema.default("UTC") }).prefault({}),
   audit: auditSchema.prefault({}),
@@ -102,8 +100,23 @@ export const configSchema = section({
     subscriptionsPerConnection: count.default(100),
     requestsPerSecond: count.default(2000),
   }).prefault({}),
-});
+};
 
-export type Settings = z.output<typeof configSchema>;
-export type ModelEntry = Settings["models"][string];
-export type AgentEntry = Settings["agents"][string];
+// biome-ignore lint/suspicious/noEmptyInterface: features merge their sections into it
+export interface Sections {}
+
+export function configSchemaWith(features: readonly ConfigFeature[]) {
+  const { models, tools, mcpServers, ...rest } = sections;
+  const agents = named(agentSchemaWith(features.map(({ agentSections }) => agentSections))).default({});
+  const added: Pick<Sections, keyof Sections> = Object.assign({}, ...features.map((feature) => feature.sections));
+  return section({ models, tools, mcpServers, agents, ...added, ...rest });
+}
+
+type ParsedConfig = z.output<ReturnType<typeof configSchemaWith>>;
+
+/** A config that has been checked, with the features that it was read for. */
+export interface Settings extends ParsedConfig {
+  features: readonly ConfigFeature[];
+}
+export type ModelEntry = z.output<typeof modelSchema>;
+export type AgentEntry = z.output<ReturnType<typeof agentSchemaWith>>;

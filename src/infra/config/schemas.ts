@@ -4,7 +4,7 @@ import addFormats from "ajv-formats";
 import { z } from "zod";
 import { describeIssues } from "../../domain/core/errors.ts";
 import { type JsonObject, toJson } from "../../domain/core/json.ts";
-import type { Schema } from "../../runtime/task/deployment.ts";
+import type { Schema } from "../../runtime/tools/deployment.ts";
 
 const PROBLEMS_SHOWN = 10;
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { SpendCap } from "../../domain/spend/caps.ts";
-import { count, section } from "./fields.ts";
+import type { SpendCap } from "../../domain/agent/spend-cap.ts";
+import { count, section } from "../core/config-fields.ts";
 
 const amountsSchema = section({ usd: z.number().positive().optional(), tokens: count.optional() });
 

@@ -6,7 +6,7 @@ import { RESERVED_ACTOR } from "../../domain/core/actor.ts";
 import { messageOf, PerdureError } from "../../domain/core/errors.ts";
 import { isJsonObject } from "../../domain/core/json.ts";
 import type { Instant } from "../../domain/core/time.ts";
-import { httpUrl, section } from "../config/fields.ts";
+import { httpUrl, section } from "./config-fields.ts";
 import { valueAt } from "./value-at.ts";
 
 export const jwtSchema = section({

@@ -1,69 +1,15 @@
-import { createHmac, timingSafeEqual } from "node:crypto";
-import { z } from "zod";
-import { sha256 } from "../../domain/core/digest.ts";
-import { PerdureError } from "../../domain/core/errors.ts";
-import { isJsonObject } from "../../domain/core/json.ts";
-import type { WebhookVerify } from "../../runtime/triggers/contract.ts";
+import { createHmac } from "node:crypto";
+import { secret } from "../core/config-fields.ts";
 
-const PREFIX = "whsec_";
-const TOLERANCE_SECONDS = 300;
-/**
- * The `<id>.<timestamp>.` with which a Standard Webhooks message is signed, and with which no body of GitHub's begins.
- * Both schemes are HMAC-SHA256 under one secret, so a signed text must have one reading only, or it would count twice.
- */
-const STANDARD_LEAD = /^(?![{[]|payload=).+?\.\d{10}\./;
+export const SECRET_PREFIX = "whsec_";
 
 /** As standardwebhooks.com has it. A secret without the prefix is used as it is written. */
 export function standardSignature(secret: string, id: string, timestamp: string, body: string): string {
-  const key = secret.startsWith(PREFIX) ? Buffer.from(secret.slice(PREFIX.length), "base64") : secret;
+  const key = secret.startsWith(SECRET_PREFIX) ? Buffer.from(secret.slice(SECRET_PREFIX.length), "base64") : secret;
   return `v1,${createHmac("sha256", key).update(`${id}.${timestamp}.${body}`).digest("base64")}`;
 }
 
-/** A sender's library decodes a secret as base64 even without the prefix, unless it is told to take it as it is. */
-function standardForms(secret: string): string[] {
-  return z.base64().safeParse(secret).success ? [secret, PREFIX + secret] : [secret];
-}
-
-/** Takes Standard Webhooks and GitHub signatures under any of the secrets. A delivery's id comes from what was signed. */
-export function signedWith(secrets: readonly string[]): WebhookVerify {
-  return (request) => {
-    const { headers, body, now } = request;
-    const github = headers["x-hub-signature-256"];
-    if (github !== undefined) {
-      requireMatch(
-        [github],
-        secrets.map((secret) => `sha256=${createHmac("sha256", secret).update(body).digest("hex")}`),
-      );
-      if (STANDARD_LEAD.test(body)) throw unsigned("Its body is a Standard Webhooks message, not one of GitHub's.");
-      const event = headers["x-github-event"];
-      const { zen, hook_id: hook } = isJsonObject(request.payload) ? request.payload : {};
-      // GitHub sends a ping when a webhook is set up. It tells of nothing that happened.
-      const isPing = event === "ping" || (zen !== undefined && hook !== undefined);
-      return isPing ? { reply: { ok: true } } : { id: `sha256=${sha256(body)}`, event };
-    }
-    const [id, timestamp, signatures] = ["id", "timestamp", "signature"].map(
-      (name) => headers[`webhook-${name}`] ?? headers[`svix-${name}`],
-    );
-    if (!id || !timestamp || !signatures) {
-      throw unsigned("It needs webhook-id, webhook-timestamp and webhook-signature, or X-Hub-Signature-256.");
-    }
-    requireMatch(
-      signatures.split(" "),
-      secrets.flatMap(standardForms).map((secret) => standardSignature(secret, id, timestamp, body)),
-    );
-    const isRecent = Math.abs(Number(timestamp) - now.getTime() / 1000) <= TOLERANCE_SECONDS;
-    if (!isRecent) throw unsigned(`Its webhook-timestamp is more than ${TOLERANCE_SECONDS} s from now.`);
-    const lead = `${id}.${timestamp}.`;
-    if (STANDARD_LEAD.exec(lead)?.[0] === lead) return { id };
-    throw unsigned("Its webhook-timestamp must be whole seconds, and its webhook-id can hold no timestamp or payload.");
-  };
-}
-
-function requireMatch(given: string[], valid: string[]): void {
-  const digestOf = (text: string) => Buffer.from(sha256(text));
-  if (!given.some((each) => valid.some((signature) => timingSafeEqual(digestOf(each), digestOf(signature))))) {
-    throw unsigned("Its signature does not match the secret.");
-  }
-}
-
-const unsigned = (why: string) => new PerdureError("UNAUTHENTICATED", `The request is refused. ${why}`);
+export const signingSecret = secret.refine(
+  (text) => text.replace(/^whsec_/, "").length >= 8,
+  "a secret has at least 8 characters",
+);

@@ -1,8 +1,13 @@
 import { z } from "zod";
 import { newMeter } from "../../domain/agent/usage.ts";
+import { sha256 } from "../../domain/core/digest.ts";
 import { parseJson } from "../../domain/core/json.ts";
 import { JSON_CEILING, limitPassedBy } from "../../domain/core/json-size.ts";
 import type { Embedder } from "../../runtime/memory/ports.ts";
+import type { Settings } from "../config/schema.ts";
+import type { Environment } from "../core/environment.ts";
+import { traced } from "../core/user-code.ts";
+import { endpointOf } from "../providers/address.ts";
 import { clientOf, type Endpoint, readUpTo } from "../providers/client.ts";
 import { reportsError } from "../providers/failures.ts";
 import { objectIn } from "../providers/fields.ts";
@@ -41,4 +46,17 @@ export function embedAt(endpoint: Endpoint, model: string, dimensions: number | 
 /** A function reports no usage, so its requests are estimated. */
 export function embedBy(embed: (texts: string[], signal: AbortSignal) => Promise<number[][]>): Embedder["embed"] {
   return (texts, signal, meter = newMeter()) => metered(meter, signal, () => embed(texts, signal));
+}
+
+export function deployEmbedder(given: NonNullable<Settings["memory"]["embedder"]>, environment: Environment): Embedder {
+  const { model, dimensions, price, embed } = given;
+  return {
+    // Vectors that are stored in another way get another name, and are then made again.
+    name: sha256(JSON.stringify([model, dimensions, "rotated"])).slice(0, 12),
+    model,
+    price: price ? { ...price, output: 0 } : null,
+    embed: embed
+      ? embedBy(traced("the embedder", (texts, signal) => embed(texts, { signal })))
+      : embedAt(endpointOf(given, environment), model, dimensions),
+  };
 }

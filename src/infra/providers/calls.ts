@@ -1,6 +1,6 @@
 import type { Reply } from "../../domain/agent/events.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../domain/core/json.ts";
-import { ModelError } from "../../runtime/task/deployment.ts";
+import { ModelError } from "../../runtime/agent/deployment.ts";
 import { Extras } from "./extras.ts";
 import { objectIn, textIn } from "./fields.ts";
 

@@ -3,7 +3,7 @@ import { APIConnectionError, APIError } from "openai";
 import { newMeter } from "../../domain/agent/usage.ts";
 import { messageOf } from "../../domain/core/errors.ts";
 import { copyOf, type Json, toJson } from "../../domain/core/json.ts";
-import { type DeployedModel, ModelError } from "../../runtime/task/deployment.ts";
+import { type DeployedModel, ModelError } from "../../runtime/agent/deployment.ts";
 import { scrubber, secretHeaders } from "../core/secrets.ts";
 import { clientOf, type Endpoint } from "./client.ts";
 import { errorInBody, errorThrown } from "./failures.ts";

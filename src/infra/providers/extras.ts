@@ -1,5 +1,5 @@
 import { isJsonObject, type Json, type JsonObject, nestsDeeperThan } from "../../domain/core/json.ts";
-import { ModelError } from "../../runtime/task/deployment.ts";
+import { ModelError } from "../../runtime/agent/deployment.ts";
 import { listIn, textIn } from "./fields.ts";
 
 const TEXT_FIELDS = ["reasoning_content", "reasoning"];

@@ -2,7 +2,7 @@ import { DEMANDED_FIELDS, type FailureKind, type Remedy } from "../../domain/age
 import { messageOf } from "../../domain/core/errors.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../domain/core/json.ts";
 import { abridge } from "../../domain/core/text.ts";
-import { ModelError } from "../../runtime/task/deployment.ts";
+import { ModelError } from "../../runtime/agent/deployment.ts";
 import { objectIn, textIn } from "./fields.ts";
 
 const MESSAGE_MAX_BYTES = 2000;

@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
 import type { JsonObject } from "../../domain/core/json.ts";
 import { brief } from "../../domain/core/text.ts";
-import type { Completion } from "../../runtime/task/deployment.ts";
+import type { Completion } from "../../runtime/agent/deployment.ts";
 
 type Ask = (request: JsonObject) => Promise<Completion>;
 

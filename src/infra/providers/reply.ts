@@ -2,7 +2,7 @@ import type { Finish, Reply } from "../../domain/agent/events.ts";
 import { isFree, newMeter } from "../../domain/agent/usage.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../domain/core/json.ts";
 import { brief } from "../../domain/core/text.ts";
-import { type Completion, ModelError } from "../../runtime/task/deployment.ts";
+import { type Completion, ModelError } from "../../runtime/agent/deployment.ts";
 import { CallsBuilder } from "./calls.ts";
 import { Extras } from "./extras.ts";
 import { errorInBody, reportsError } from "./failures.ts";

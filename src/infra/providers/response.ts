@@ -3,7 +3,7 @@ import type { Meter } from "../../domain/agent/usage.ts";
 import { messageOf } from "../../domain/core/errors.ts";
 import { parseBoundedJson } from "../../domain/core/json-size.ts";
 import { abridge } from "../../domain/core/text.ts";
-import { type Completion, ModelError } from "../../runtime/task/deployment.ts";
+import { type Completion, ModelError } from "../../runtime/agent/deployment.ts";
 import { errorInBody } from "./failures.ts";
 import { ReplyBuilder } from "./reply.ts";
 

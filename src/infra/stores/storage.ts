@@ -1,8 +1,8 @@
 import type { Bus } from "../../runtime/cluster/ports.ts";
 import type { EventStore } from "../../runtime/log/event-store.ts";
 import { ownerHas } from "../../runtime/log/owners.ts";
-import type { Environment } from "../config/deploy.ts";
 import type { DataFolder } from "../core/data-folder.ts";
+import type { Environment } from "../core/environment.ts";
 import { loadMasterKey } from "../core/master-key.ts";
 import type { Teardown } from "../core/teardown.ts";
 import { PostgresBus } from "./postgres/bus.ts";

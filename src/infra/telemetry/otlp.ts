@@ -1,9 +1,9 @@
 import { detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
 import { BatchSpanProcessor, NodeTracerProvider, type SpanExporter } from "@opentelemetry/sdk-trace-node";
 import { messageOf } from "../../domain/core/errors.ts";
+import type { AgentTracer } from "../../runtime/agent/tracer.ts";
 import { withDeadline } from "../../runtime/core/deadline.ts";
 import type { Logger } from "../../runtime/core/logger.ts";
-import type { Tracer } from "../../runtime/worker/tracer.ts";
 import { errorCode } from "../core/setup-error.ts";
 import type { Teardown } from "../core/teardown.ts";
 import { genAiTracer } from "./spans.ts";
@@ -17,7 +17,7 @@ const EXPORTERS: Record<Protocol, () => Promise<{ OTLPTraceExporter: new () => S
   grpc: () => import("./otlp-grpc.ts"),
 };
 
-export async function startExporting(protocol: Protocol, logger: Logger, teardown: Teardown): Promise<Tracer> {
+export async function startExporting(protocol: Protocol, logger: Logger, teardown: Teardown): Promise<AgentTracer> {
   const loaded = await EXPORTERS[protocol]();
   const named = detectResources({ detectors: [envDetector] });
   const provider = new NodeTracerProvider({

@@ -1,10 +1,10 @@
 import { type Attributes, type Span, SpanKind, type SpanOptions, SpanStatusCode, trace } from "@opentelemetry/api";
 import type { Task } from "../../domain/task/task.ts";
-import { ModelError } from "../../runtime/task/deployment.ts";
-import type { Tracer } from "../../runtime/worker/tracer.ts";
+import { ModelError } from "../../runtime/agent/deployment.ts";
+import type { AgentTracer } from "../../runtime/agent/tracer.ts";
 
 /** Spans under the OpenTelemetry conventions for generative AI. They carry names and counts, and none of a task's text. */
-export function genAiTracer(): Tracer {
+export function genAiTracer(): AgentTracer {
   return {
     run: (task, work) =>
       span(

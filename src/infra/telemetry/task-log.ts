@@ -1,4 +1,4 @@
-import type { TaskEvent } from "../../domain/task/all-events.ts";
+import type { TaskEvent } from "../../domain/task/events.ts";
 import type { Logger } from "../../runtime/core/logger.ts";
 import type { Change } from "../../runtime/task/repository.ts";
 

@@ -1,8 +1,9 @@
 import { LRUCache } from "lru-cache";
 import { Counter, Histogram, type Registry } from "prom-client";
+import { billedIn } from "../../domain/agent/billing.ts";
 import type { Instant } from "../../domain/core/time.ts";
-import { billedIn } from "../../domain/spend/caps.ts";
-import type { TaskEvent } from "../../domain/task/all-events.ts";
+import { DOMAIN } from "../../domain/features.ts";
+import type { TaskEvent } from "../../domain/task/events.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { Change } from "../../runtime/task/repository.ts";
 
@@ -18,7 +19,6 @@ const ERRORS: Partial<Record<TaskEvent["type"], string>> = {
   StageFailed: "stage_failed",
   TaskFailed: "task_failed",
 };
-const ENDS_A_STEP = new Set<string>(["ModelRequested", "TaskReleased", "TaskCompleted", "TaskFailed"]);
 
 /** Counts what this process stores. Gives the function that hears of it. */
 export function taskMetrics(registry: Registry): (change: Change) => void {
@@ -57,9 +57,9 @@ export function taskMetrics(registry: Registry): (change: Change) => void {
     }
     if ((event.type === "ModelReplied" || event.type === "SummaryWritten") && seconds !== undefined)
       modelTime.observe({ model: event.data.model }, seconds);
-    if (ENDS_A_STEP.has(event.type) && seconds !== undefined) stepTime.observe({ agent }, seconds);
+    if (DOMAIN.events[event.type]?.endsStep && seconds !== undefined) stepTime.observe({ agent }, seconds);
     if (event.type === "ModelRequested") requestedAt.set(id, event.at);
-    else if (ENDS_A_STEP.has(event.type) || event.type === "ModelFailed" || event.type === "TaskClaimed")
+    else if (DOMAIN.events[event.type]?.endsStep || event.type === "ModelFailed" || event.type === "TaskClaimed")
       requestedAt.delete(id);
   }
 

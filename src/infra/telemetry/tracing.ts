@@ -1,13 +1,13 @@
+import { type AgentTracer, NO_TRACER } from "../../runtime/agent/tracer.ts";
 import type { Logger } from "../../runtime/core/logger.ts";
-import { NO_TRACER, type Tracer } from "../../runtime/worker/tracer.ts";
-import type { Environment } from "../config/deploy.ts";
+import type { Environment } from "../core/environment.ts";
 import type { Teardown } from "../core/teardown.ts";
 
 const PROTOCOLS = ["http/json", "http/protobuf", "grpc"] as const;
 export type Protocol = (typeof PROTOCOLS)[number];
 
 /** The SDK is loaded only when tracing is on, and reads its other variables itself. */
-export async function startTracing(environment: Environment, logger: Logger, teardown: Teardown): Promise<Tracer> {
+export async function startTracing(environment: Environment, logger: Logger, teardown: Teardown): Promise<AgentTracer> {
   if (!wantsOtlp(environment, logger)) return NO_TRACER;
   return (await import("./otlp.ts")).startExporting(protocolOf(environment, logger), logger, teardown);
 }

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { isJsonObject, type Json, type JsonObject } from "../../domain/core/json.ts";
 import { asText } from "../../domain/core/text.ts";
 import { type CompensationContext, type ToolContext, ToolError } from "../../runtime/tools/contract.ts";
+import { originOf } from "../core/config-fields.ts";
 import { secretsAmong } from "../core/secrets.ts";
 import { exchange } from "../http/exchange.ts";
 import { type HostRule, originRule } from "../http/hosts.ts";
@@ -17,12 +18,6 @@ const JSON_BODY = { "Content-Type": "application/json" };
 
 export function placeholdersIn(url: string): string[] {
   return [...url.matchAll(PLACEHOLDER)].map(([, name = ""]) => name);
-}
-
-/** Undefined unless the address is fixed up to its path, so that no argument can choose the host. */
-export function originOf(url: string): string | undefined {
-  const parsed = /^https?:\/\/[^{}/?#]+([/?]|$)/i.test(url) ? URL.parse(url) : null;
-  return parsed && !parsed.username && !parsed.password ? parsed.origin : undefined;
 }
 
 /** Arguments fill the address's placeholders. The others go in the query of a GET or DELETE, and otherwise in a JSON body. */

@@ -3,14 +3,17 @@ import { resolve } from "node:path";
 import { z } from "zod";
 import { sha256 } from "../../domain/core/digest.ts";
 import { duration } from "../../domain/core/time.ts";
-import { NOTICE_TOPICS } from "../../domain/notifications/notification.ts";
 import { definitionOf, triggerFields } from "../../domain/triggers/settings.ts";
 import type { DeployedTrigger, HeartbeatCheck, WebhookVerify } from "../../runtime/triggers/contract.ts";
-import { code, functionOr, headers, httpUrl, secret, section } from "../config/fields.ts";
+import { TRIGGER_TOOLS } from "../../runtime/triggers/tools.ts";
+import type { ConfigFeature } from "../config/feature.ts";
+import { code, functionOr, headers, httpUrl, named, section } from "../core/config-fields.ts";
+import { dangling } from "../core/suggestions.ts";
 import { traced } from "../core/user-code.ts";
 import { valueAt } from "../core/value-at.ts";
-import { signedWith } from "../http/signatures.ts";
+import { signingSecret } from "../http/signatures.ts";
 import { lookAtFiles } from "./files.ts";
+import { signedWith } from "./signatures.ts";
 import { lookAtUrl } from "./url.ts";
 
 // biome-ignore lint/suspicious/noExplicitAny: a payload has the sender's shape, which the config cannot name
@@ -20,17 +23,6 @@ type Picker = (payload: any) => unknown;
 const pickSchema = functionOr<Picker, z.ZodString>(z.string().min(1)).transform(
   (pick): Picker => (typeof pick === "function" ? pick : (payload) => valueAt(payload, pick.split("."))),
 ) as z.ZodType<Picker, string | Picker>;
-
-const signingSecret = secret.refine(
-  (text) => text.replace(/^whsec_/, "").length >= 8,
-  "a secret has at least 8 characters",
-);
-
-/** Receivers' libraries decode a secret as base64, so any other would give signatures that none of them accepts. */
-const standardSecret = signingSecret.refine(
-  (text) => text.startsWith("whsec_") && z.base64().safeParse(text.slice("whsec_".length)).success,
-  'this must be "whsec_" and then base64, as Standard Webhooks has it. Make one with: echo "whsec_$(openssl rand -base64 32)"',
-);
 
 const webhookSchema = section({
   secret: z.union([signingSecret, z.array(signingSecret).min(1)]).optional(),
@@ -54,7 +46,7 @@ const watchSchema = section({
   "give exactly one of: files, url, feed",
 );
 
-export const triggerSchema = section({
+const triggerSchema = section({
   ...triggerFields,
   after: section(triggerFields.after.unwrap().shape).optional(),
   batch: section(triggerFields.batch.unwrap().shape).optional(),
@@ -65,20 +57,7 @@ export const triggerSchema = section({
 });
 export type TriggerEntry = z.output<typeof triggerSchema>;
 
-export const channelSchema = section({
-  url: httpUrl,
-  secret: standardSecret.optional(),
-  headers,
-  format: z.enum(["standard", "slack"]).default("standard"),
-  on: z.array(z.enum(NOTICE_TOPICS)).default([...NOTICE_TOPICS]),
-  agents: z.array(z.string()).optional(),
-  text: z.boolean().default(false),
-}).refine(({ format, secret: given }) => format === "slack" || given, {
-  path: ["secret"],
-  error: "this is required, so that the receiver can check the sender",
-});
-
-export function deployTrigger(
+function deployTrigger(
   { webhook, watch, check, maxSleep, ...settings }: TriggerEntry,
   folder: string,
 ): DeployedTrigger {
@@ -109,3 +88,24 @@ export function deployTrigger(
     },
   };
 }
+
+const sections = { triggers: named(triggerSchema).default({}) };
+type OwnSections = typeof sections;
+
+declare module "../config/schema.ts" {
+  interface Sections extends OwnSections {}
+}
+
+export const triggersConfig: ConfigFeature = {
+  sections,
+  tools: TRIGGER_TOOLS,
+  withSecrets: ({ triggers }) => Object.values(triggers),
+  problems: ({ triggers, agents }) =>
+    Object.entries(triggers).flatMap(([name, { agent, after }]) => [
+      ...dangling(`triggers.${name}.agent`, "agent", [agent], Object.keys(agents)),
+      ...dangling(`triggers.${name}.after.agent`, "agent", [after?.agent], Object.keys(agents)),
+    ]),
+  deploy: ({ settings, folder, each }) => ({
+    triggers: each("triggers", settings.triggers, (trigger) => deployTrigger(trigger, folder)),
+  }),
+};

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, realpathSync } from "node:fs";
 import { dirname, join, sep } from "node:path";
 import type { WorkspaceSettings } from "../../runtime/workspaces/ports.ts";
-import type { Environment } from "../config/deploy.ts";
+import type { Environment } from "../core/environment.ts";
 import { packageFile } from "../core/package.ts";
 import { SANDBOX_ROOT } from "./jail.ts";
 

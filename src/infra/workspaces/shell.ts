@@ -1,7 +1,7 @@
 import { relative, resolve } from "node:path";
 import type { ShellEnvironment } from "../../domain/workspaces/events.ts";
-import { type CommandResult, ToolError } from "../../runtime/tools/contract.ts";
-import type { Shell, WorkspaceSettings } from "../../runtime/workspaces/ports.ts";
+import { ToolError } from "../../runtime/tools/contract.ts";
+import type { CommandResult, Shell, WorkspaceSettings } from "../../runtime/workspaces/ports.ts";
 import { HostLink } from "./host-link.ts";
 import { isWithin, type LaunchPlan } from "./sandbox.ts";
 

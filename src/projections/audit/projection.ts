@@ -2,10 +2,9 @@ import { sealEvents } from "../../domain/audit/events.ts";
 import type { Head } from "../../domain/audit/seal.ts";
 import { decodeHeader } from "../../domain/log/envelope.ts";
 import { namesIn } from "../../domain/log/streams.ts";
-import { isHelper } from "../../domain/memory/helpers.ts";
+import { isHelper } from "../../domain/task/helpers.ts";
 import type { Position } from "../../runtime/log/event-store.ts";
-import type { Projection, Row } from "../engine/projection.ts";
-import { mergedRows } from "../engine/projection.ts";
+import { mergedRows, type Projection, type Row } from "../engine/projection.ts";
 
 /** Which seals name each stream. */
 export const sealedStreamsProjection: Projection = {

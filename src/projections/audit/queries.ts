@@ -1,22 +1,15 @@
-import { namesIn, taskIdOf } from "../../domain/log/streams.ts";
-import { taskEvents } from "../../domain/task/all-events.ts";
+import { taskIdOf } from "../../domain/log/streams.ts";
 import { ENDINGS } from "../../domain/task/events.ts";
 import type { AuditViews } from "../../runtime/audit/ports.ts";
 import type { Position } from "../../runtime/log/event-store.ts";
 import { LIVE_SCHEMA } from "../engine/projection.ts";
-import type { ReadModels } from "../engine/read-models.ts";
-import { PROJECTIONS } from "../engine/read-models.ts";
+import { ERASURE_WAIT_MS, type ReadModels } from "../engine/read-models.ts";
 import { dropSideSchemas } from "../engine/tables.ts";
-import { eventsProjection } from "../events/projection.ts";
 import { followUpsProjection } from "../follow-ups/projection.ts";
-import { MEMORIES } from "../memory/filter.ts";
-import { memoriesProjection } from "../memory/projection.ts";
 import { tasksProjection } from "../tasks/projection.ts";
-import { triggerHistoryProjection } from "../triggers/projection.ts";
 import { subjectsProjection } from "./projection.ts";
 
 const ERASURES_AT_ONCE = 20;
-const PURGE_WAIT_MS = 15_000;
 
 interface Begun {
   id: string;
@@ -29,7 +22,7 @@ async function setAsideUnder({ damaged, log }: ReadModels, keyRef: string): Prom
   for (const { stream } of await damaged.list(keyRef)) {
     const id = taskIdOf(stream);
     const first =
-      id && (await log.unlessDamaged(async () => log.peek(taskEvents, await log.storedAt({ stream, revision: 0 }))));
+      id && (await log.unlessDamaged(async () => log.peekTaskEvent(await log.storedAt({ stream, revision: 0 }))));
     if (first && "keyRef" in first.data && first.data.keyRef === keyRef) found.push({ id, place: first.position });
   }
   return found;
@@ -47,7 +40,7 @@ export function auditViews(models: ReadModels): AuditViews {
       return row ?? { numbers: [], reached: -1 };
     },
     async tasksOf(ownerRef, openOnly) {
-      await models.reachHead(tasksProjection, PURGE_WAIT_MS);
+      await models.reachHead(tasksProjection, ERASURE_WAIT_MS);
       const listed = await models.ids(
         `select id from ${LIVE_SCHEMA}.tasks where (subject_ref = $1 or key_ref = $1) and ${openOnly ? isOpen : "true"}`,
         [ownerRef],
@@ -58,39 +51,12 @@ export function auditViews(models: ReadModels): AuditViews {
       return [...new Set([...listed, ...setAside])];
     },
     async tasksUnder(keyRef) {
-      await models.reachHead(tasksProjection, PURGE_WAIT_MS);
+      await models.reachHead(tasksProjection, ERASURE_WAIT_MS);
       const listed = await models.ifBuilt<Begun>(`select id, place from ${LIVE_SCHEMA}.tasks where key_ref = $1`, [
         keyRef,
       ]);
       const all = [...listed, ...(await setAsideUnder(models, keyRef))].sort((a, b) => (a.place < b.place ? -1 : 1));
       return [...new Set(all.map(({ id }) => id))];
-    },
-    async deliveriesTo(taskIds) {
-      await models.reachHead(triggerHistoryProjection, PURGE_WAIT_MS);
-      return models.ids(
-        `select summary ->> 'stream' as id from ${LIVE_SCHEMA}.trigger_history where routed_to = any($1)`,
-        [taskIds],
-      );
-    },
-    async followUpsOf(keyRef) {
-      await models.reachHead(followUpsProjection, PURGE_WAIT_MS);
-      return models.ids(`select id from ${LIVE_SCHEMA}.follow_ups where status = 'OPEN' and key_ref = $1`, [keyRef]);
-    },
-    async triggersOf(subjectRef) {
-      await models.reachHead(eventsProjection, PURGE_WAIT_MS);
-      const streams = await models.ids(
-        `select distinct stream as id from ${LIVE_SCHEMA}.events where subject_ref = $1 and type = 'TriggerDefined'`,
-        [subjectRef],
-      );
-      return streams.map((stream) => namesIn(stream)[0]);
-    },
-    async countMemories(subjectRef) {
-      await models.reachHead(memoriesProjection, PURGE_WAIT_MS);
-      const [row] = await models.sql.query<{ count: number }>(
-        `select count(*)::int from ${MEMORIES} where subject_ref = $1 and status <> 'FORGOTTEN'`,
-        [subjectRef],
-      );
-      return row?.count ?? 0;
     },
     unfinished: () =>
       models.ids(`select ref as id from ${LIVE_SCHEMA}.subjects where erasure = 'begun'
@@ -107,7 +73,7 @@ export function auditViews(models: ReadModels): AuditViews {
       );
     },
     async purged() {
-      await Promise.all(PROJECTIONS.map((each) => models.reachHead(each, PURGE_WAIT_MS)));
+      await Promise.all(models.projections.map((each) => models.reachHead(each, ERASURE_WAIT_MS)));
       await dropSideSchemas(models.sql);
     },
   };

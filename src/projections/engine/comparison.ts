@@ -1,9 +1,8 @@
-import type { Problem } from "../../runtime/audit/verifier.ts";
 import type { Position } from "../../runtime/log/event-store.ts";
+import type { Problem } from "../../runtime/log/integrity.ts";
 import { BatchReader } from "./batches.ts";
-import { cursorsOf, hindmost, writeBatch } from "./pass.ts";
-import type { Projection } from "./projection.ts";
-import { LIVE_SCHEMA } from "./projection.ts";
+import { cursorsOf, lowestPosition, writeBatch } from "./pass.ts";
+import { LIVE_SCHEMA, type Projection } from "./projection.ts";
 import type { Sources } from "./rebuild.ts";
 import { CHECK_SCHEMA, Tables } from "./tables.ts";
 
@@ -31,7 +30,7 @@ export async function* compareWithLog(
     for (const { name, position } of stood) {
       const own = cursors.find(({ projection }) => projection.name === name);
       while (own && own.position < position) {
-        const batch = await reader.read(hindmost(cursors), position);
+        const batch = await reader.read(lowestPosition(cursors), position);
         const pass = await writeBatch(log, tables, cursors, batch);
         for (const error of pass.failures.values()) throw error;
         if (batch.length === 0) break;

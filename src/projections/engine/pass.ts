@@ -21,7 +21,8 @@ interface Pass {
   refused: Set<string>;
 }
 
-export const hindmost = (cursors: Cursor[]): Position | undefined => cursors.map(({ position }) => position).sort()[0];
+export const lowestPosition = (cursors: Cursor[]): Position | undefined =>
+  cursors.map(({ position }) => position).sort()[0];
 
 /** Gives each projection the part of the batch that is new to it, and moves the cursors. */
 export async function writeBatch(log: Log, tables: Tables, cursors: Cursor[], batch: Batch): Promise<Pass> {

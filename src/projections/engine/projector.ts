@@ -4,7 +4,7 @@ import type { Logger } from "../../runtime/core/logger.ts";
 import { Notifier, pause } from "../../runtime/core/notifier.ts";
 import type { Feed } from "../../runtime/log/feed.ts";
 import { BatchReader } from "./batches.ts";
-import { type Cursor, cursorsOf, hindmost, writeBatch } from "./pass.ts";
+import { type Cursor, cursorsOf, lowestPosition, writeBatch } from "./pass.ts";
 import { HINTS, isMissingTable, type Projection } from "./projection.ts";
 import { rebuild, type Sources } from "./rebuild.ts";
 import { Tables } from "./tables.ts";
@@ -13,7 +13,7 @@ import { Tables } from "./tables.ts";
 const PACE_MS = 50;
 /** They are this much further apart while tasks only go from step to step, which wakes nobody. */
 const ROUTINE_MS = 200;
-const ROUTINE = new Set(["ModelRequested", "ModelReplied", "ToolCallAssessed", "ToolCallStarted", "ToolCallSucceeded"]);
+
 const IDLE_MS = 1000;
 const RETRY_MS = 5000;
 
@@ -62,7 +62,7 @@ export class Projector {
     const listeners = [
       feed.onBatch((events) => {
         this.news.notify();
-        if (events.some(({ type }) => !ROUTINE.has(type))) this.change.notify();
+        if (events.some(({ type }) => !this.deps.log.traitsOf(type).routine)) this.change.notify();
       }),
       bus.on(HINTS.awaited, this.hurry),
       bus.on(HINTS.swapped, () => {
@@ -86,7 +86,7 @@ export class Projector {
   /** Says whether the end of the log has been reached. */
   private async step(): Promise<boolean> {
     if (performance.now() >= this.reloadAt) await this.reload();
-    const batch = await this.reader.read(hindmost(this.cursors));
+    const batch = await this.reader.read(lowestPosition(this.cursors));
     const pass = await writeBatch(this.deps.log, this.tables, this.cursors, batch);
     if (batch.unsettled || pass.refused.size > 0) await this.settleDamage();
     for (const [projection, error] of pass.failures) await this.fail(projection, error);

@@ -1,54 +1,22 @@
 import { PerdureError } from "../../domain/core/errors.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { decodeHeader } from "../../domain/log/envelope.ts";
-import type { TaskCriteria, TaskSummary } from "../../domain/summary/task-summary.ts";
-import type { Problem } from "../../runtime/audit/verifier.ts";
 import type { ReadModelStatus } from "../../runtime/cluster/health.ts";
 import { Notifier } from "../../runtime/core/notifier.ts";
 import type { Sql } from "../../runtime/core/sql.ts";
 import type { Damage } from "../../runtime/log/damage.ts";
 import { type Position, START, type StoredEvent } from "../../runtime/log/event-store.ts";
+import type { Problem } from "../../runtime/log/integrity.ts";
 import type { Log } from "../../runtime/log/log.ts";
-import type { TaskCall } from "../../runtime/task/timeline.ts";
-import { sealedStreamsProjection, subjectsProjection } from "../audit/projection.ts";
-import { eventsProjection } from "../events/projection.ts";
-import { followUpsProjection } from "../follow-ups/projection.ts";
-import { memoryLinksProjection } from "../memory/links.ts";
-import { memoriesProjection, memoryUsesProjection } from "../memory/projection.ts";
-import { notificationsProjection } from "../notifications/projection.ts";
-import { queueProjection } from "../queue/projection.ts";
-import { textIndex } from "../search/text-index.ts";
-import { spendProjection } from "../spend/projection.ts";
-import { tasksProjection } from "../tasks/projection.ts";
-import { listTasks } from "../tasks/queries.ts";
-import { toolCallsProjection } from "../tool-calls/projection.ts";
-import { type CallCriteria, listToolCalls } from "../tool-calls/queries.ts";
-import { deliveriesProjection, triggerHistoryProjection, triggersProjection } from "../triggers/projection.ts";
+import type { TaskRepository } from "../../runtime/task/repository.ts";
 import { compareWithLog } from "./comparison.ts";
 import type { DamagedStreams } from "./damage.ts";
-import type { Listing } from "./listing.ts";
 import { HINTS, isMissingTable, type Projection } from "./projection.ts";
 import { rebuild, type Sources } from "./rebuild.ts";
 import { Tables } from "./tables.ts";
 
-export const PROJECTIONS: readonly Projection[] = [
-  tasksProjection,
-  toolCallsProjection,
-  queueProjection,
-  triggersProjection,
-  deliveriesProjection,
-  triggerHistoryProjection,
-  followUpsProjection,
-  notificationsProjection,
-  spendProjection,
-  memoriesProjection,
-  memoryUsesProjection,
-  memoryLinksProjection,
-  eventsProjection,
-  textIndex.projection,
-  sealedStreamsProjection,
-  subjectsProjection,
-];
+/** How long an erasure waits for a read model. */
+export const ERASURE_WAIT_MS = 15_000;
 
 /** A projector that is only slow, as under a burst of tasks, is waited for. One that is stopped or gone is not. */
 const FRESHNESS_WAIT_MS = 20_000;
@@ -62,44 +30,37 @@ const RECHECK_MS = 50;
 export class ReadModels {
   readonly sql: Sql;
   readonly log: Log;
+  readonly tasks: TaskRepository;
   readonly damaged: DamagedStreams;
   private readonly tables: Tables;
   private readonly stopping = new AbortController();
 
-  constructor(private readonly deps: Sources) {
+  constructor(
+    private readonly deps: Sources,
+    readonly projections: readonly Projection[],
+  ) {
     this.sql = deps.sql;
     this.log = deps.log;
+    this.tasks = deps.tasks;
     this.tables = Tables.live(deps.sql, deps.log.store.logId);
     this.damaged = this.tables.damaged;
   }
 
-  async tasks(criteria: TaskCriteria, allowStale: boolean): Promise<Listing<TaskSummary>> {
-    await this.ready(tasksProjection, allowStale);
-    return listTasks(this.deps, criteria);
-  }
-
-  async toolCalls(criteria: CallCriteria, allowStale: boolean): Promise<Listing<TaskCall>> {
-    await this.ready(toolCallsProjection, allowStale);
-    if (criteria.text !== undefined)
-      await Promise.all([eventsProjection, textIndex.projection].map((each) => this.ready(each, allowStale)));
-    return listToolCalls(this.deps, criteria);
-  }
-
   /** Gives the number of events read. */
   rebuild(): Promise<number> {
-    return rebuild(this.deps, PROJECTIONS, this.stopping.signal, "all");
+    return rebuild(this.deps, this.projections, this.stopping.signal, "all");
   }
 
   /** Takes streams out of every list and of the queue, until a rebuild finds them whole. */
   async setAside(found: Damage[]): Promise<void> {
     if (!(await this.damaged.add(found))) return;
-    await this.damaged.dropRows(PROJECTIONS);
+    await this.damaged.dropRows(this.projections);
     this.deps.bus.publish(HINTS.awaited);
   }
 
   /** Adds to `problems`, and gives the number of events read so far. */
   compareWithLog(problems: Problem[]): AsyncGenerator<number> {
-    return compareWithLog(this.deps, PROJECTIONS, problems);
+    return compareWithLog(this.deps, this.projections, problems);
   }
 
   /** Waits until all of these have gone past that position, and gives how far. */
@@ -129,7 +90,7 @@ export class ReadModels {
     // Most of them stand at one position, and share its read.
     const reads = new Map<Position, Promise<StoredEvent[]>>();
     return Promise.all(
-      PROJECTIONS.map(async ({ name, version }) => {
+      this.projections.map(async ({ name, version }) => {
         const found = progress.get(name);
         const problem = found?.problem ?? null;
         const position = found && found.version >= version ? found.position : START;

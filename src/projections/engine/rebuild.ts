@@ -5,7 +5,7 @@ import { inspectStream } from "../../runtime/log/damage.ts";
 import type { Log } from "../../runtime/log/log.ts";
 import type { TaskRepository } from "../../runtime/task/repository.ts";
 import { BatchReader } from "./batches.ts";
-import { cursorsOf, hindmost, writeBatch } from "./pass.ts";
+import { cursorsOf, lowestPosition, writeBatch } from "./pass.ts";
 import { HINTS, isMissingTable, type Projection } from "./projection.ts";
 import { Tables } from "./tables.ts";
 
@@ -40,7 +40,7 @@ export async function rebuild(
     await shadow.damaged.add(found.map((each) => (each.stream === known.stream ? { ...known, ...each } : each)));
   }
   let cursors = await cursorsOf(shadow, projections);
-  let batch = await reader.read(hindmost(cursors));
+  let batch = await reader.read(lowestPosition(cursors));
   let events = 0;
   while (true) {
     signal.throwIfAborted();
@@ -51,7 +51,7 @@ export async function rebuild(
     events += batch.length;
     if (pass.overtaken || pass.failures.size > 0 || pass.refused.size > 0) {
       cursors = await cursorsOf(shadow, projections);
-      batch = await reader.read(hindmost(cursors));
+      batch = await reader.read(lowestPosition(cursors));
     } else if (batch.isLast) break;
     else batch = ahead;
   }

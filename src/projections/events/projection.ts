@@ -1,10 +1,10 @@
+import { billedIn } from "../../domain/agent/billing.ts";
 import { ownerEvents } from "../../domain/audit/subject.ts";
 import { isoTime } from "../../domain/core/time.ts";
-import type { Header } from "../../domain/log/envelope.ts";
-import { decodeHeader } from "../../domain/log/envelope.ts";
+import { decodeHeader, type Header } from "../../domain/log/envelope.ts";
 import { ownerRefOf } from "../../domain/log/owner.ts";
 import { namesIn } from "../../domain/log/streams.ts";
-import { billedIn, spentOn } from "../../domain/spend/caps.ts";
+import { spentOn } from "../../domain/spend/caps.ts";
 import { spendEvents } from "../../domain/spend/events.ts";
 import { findCall, publicCallId } from "../../domain/task/call-ids.ts";
 import { isCallEvent } from "../../domain/task/calls.ts";

@@ -1,9 +1,8 @@
-import { followUpEvents } from "../../domain/follow-ups/follow-up.ts";
-import { followUpStream, namesIn } from "../../domain/log/streams.ts";
+import { followUpEvents, followUpStream } from "../../domain/follow-ups/follow-up.ts";
+import { namesIn } from "../../domain/log/streams.ts";
 import { PRIORITIES } from "../../domain/task/events.ts";
 import type { Logged } from "../../runtime/log/log.ts";
-import type { Projection, Row } from "../engine/projection.ts";
-import { eventsAmong, mergedRows } from "../engine/projection.ts";
+import { eventsAmong, mergedRows, type Projection, type Row } from "../engine/projection.ts";
 
 export const followUpsProjection: Projection = {
   name: "follow_ups",

@@ -1,14 +1,17 @@
 import type { FollowUpStatus } from "../../domain/follow-ups/follow-up.ts";
 import { ENDINGS } from "../../domain/task/events.ts";
 import type { FollowUpViews } from "../../runtime/follow-ups/follow-ups.ts";
-import type { Listing } from "../engine/listing.ts";
-import { listing } from "../engine/listing.ts";
+import { type Listing, listing } from "../engine/listing.ts";
 import { cleanText, LIVE_SCHEMA } from "../engine/projection.ts";
-import type { ReadModels } from "../engine/read-models.ts";
+import { ERASURE_WAIT_MS, type ReadModels } from "../engine/read-models.ts";
 import { followUpsProjection } from "./projection.ts";
 
 export function followUpViews(models: ReadModels): FollowUpViews {
   return {
+    async openUnder(keyRef) {
+      await models.reachHead(followUpsProjection, ERASURE_WAIT_MS);
+      return models.ids(`select id from ${LIVE_SCHEMA}.follow_ups where status = 'OPEN' and key_ref = $1`, [keyRef]);
+    },
     async open(agent, subjectRef) {
       await models.reachHead(followUpsProjection);
       return models.ids(

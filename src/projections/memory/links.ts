@@ -1,13 +1,13 @@
 import { followUpEvents } from "../../domain/follow-ups/follow-up.ts";
 import { taskIdOf, taskStream } from "../../domain/log/streams.ts";
 import { memoryEvents } from "../../domain/memory/events.ts";
-import { isHelper, streamOfActor } from "../../domain/memory/helpers.ts";
+import { streamOfActor } from "../../domain/memory/helpers.ts";
 import type { Link, Relation } from "../../domain/memory/lineage.ts";
 import { memoryId } from "../../domain/memory/slot.ts";
+import { isHelper } from "../../domain/task/helpers.ts";
 import type { Logged } from "../../runtime/log/log.ts";
 import type { TaskChange } from "../../runtime/task/changes.ts";
-import type { Projection } from "../engine/projection.ts";
-import { eventsAmong, LIVE_SCHEMA } from "../engine/projection.ts";
+import { eventsAmong, LIVE_SCHEMA, type Projection } from "../engine/projection.ts";
 import type { ReadModels } from "../engine/read-models.ts";
 
 /** Links that share all but their origins share a row, since one recall shows up to 50 memories. */

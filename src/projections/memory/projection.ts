@@ -1,15 +1,13 @@
 import { DAY_MS } from "../../domain/core/zone.ts";
 import { nameFor, type Owner } from "../../domain/log/owner.ts";
-import { memoryStream } from "../../domain/log/streams.ts";
 import { gistOf } from "../../domain/memory/content.ts";
-import { memoryEvents } from "../../domain/memory/events.ts";
+import { memoryEvents, memoryStream } from "../../domain/memory/events.ts";
 import { memoryId } from "../../domain/memory/slot.ts";
 import { tellsTime } from "../../domain/search/dates.ts";
 import { termsOf } from "../../domain/search/terms.ts";
 import { isDryRun } from "../../domain/task/fork.ts";
 import type { Logged } from "../../runtime/log/log.ts";
-import type { Projection, Row } from "../engine/projection.ts";
-import { mergedRows } from "../engine/projection.ts";
+import { mergedRows, type Projection, type Row } from "../engine/projection.ts";
 import { entityMarker, lexerOf, scopeKey, vectorOf } from "./lexemes.ts";
 
 /** One row for each version of a memory. All that it has of the content is keyed digests. */

@@ -5,7 +5,7 @@ import { DEFAULT_IMPORTANCE } from "../../domain/memory/content.ts";
 import type { MemoryFilter, MemoryIndex } from "../../runtime/memory/ports.ts";
 import type { Listing } from "../engine/listing.ts";
 import { LIVE_SCHEMA } from "../engine/projection.ts";
-import type { ReadModels } from "../engine/read-models.ts";
+import { ERASURE_WAIT_MS, type ReadModels } from "../engine/read-models.ts";
 import { filterSql, MEMORIES } from "./filter.ts";
 import { linksFrom, linksLeadingTo, memoryLinksProjection } from "./links.ts";
 import { memoriesProjection, memoryUsesProjection } from "./projection.ts";
@@ -26,6 +26,14 @@ export function memoryIndex(models: ReadModels, now: () => Instant): MemoryIndex
   };
   return {
     reachHead: () => models.reachHead(memoriesProjection),
+    async countAbout(subjectRef) {
+      await models.reachHead(memoriesProjection, ERASURE_WAIT_MS);
+      const [row] = await models.sql.query<{ count: number }>(
+        `select count(*)::int from ${MEMORIES} where subject_ref = $1 and status <> 'FORGOTTEN'`,
+        [subjectRef],
+      );
+      return row?.count ?? 0;
+    },
     async reachLinks() {
       await Promise.all([memoriesProjection, memoryLinksProjection].map((each) => models.reachHead(each)));
     },

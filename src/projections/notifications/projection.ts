@@ -1,7 +1,6 @@
-import { namesIn, notificationStream } from "../../domain/log/streams.ts";
-import { notificationEvents, standingAfter } from "../../domain/notifications/notification.ts";
-import type { Projection } from "../engine/projection.ts";
-import { eventsAmong, mergedRows } from "../engine/projection.ts";
+import { namesIn } from "../../domain/log/streams.ts";
+import { notificationEvents, notificationStream, standingAfter } from "../../domain/notifications/notification.ts";
+import { eventsAmong, mergedRows, type Projection } from "../engine/projection.ts";
 
 export const notificationsProjection: Projection = {
   name: "notifications",

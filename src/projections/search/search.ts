@@ -1,5 +1,4 @@
 import { chunksOf } from "../../domain/core/lists.ts";
-import { allEvents } from "../../domain/log/catalog.ts";
 import type { EventRef } from "../../domain/log/envelope.ts";
 import { textsOf } from "../../domain/search/event-texts.ts";
 import { matcher, type TextQuery, textQuery } from "../../domain/search/words.ts";
@@ -33,7 +32,7 @@ export class TextSearch {
   /** `call` narrows a model's reply to one of its calls. An event that is erased or damaged matches nothing. */
   async matches(place: EventRef, call?: number): Promise<boolean> {
     const { log } = this;
-    const event = await log.unlessDamaged(async () => log.open(allEvents, await log.storedAt(place)));
+    const event = await log.unlessDamaged(async () => log.openAny(await log.storedAt(place)));
     return event !== undefined && someWord(textsOf(event, call), matcher(this.query));
   }
 }

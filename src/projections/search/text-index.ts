@@ -1,6 +1,5 @@
-import { allEvents } from "../../domain/log/catalog.ts";
 import { type Owner, termDigester } from "../../domain/log/owner.ts";
-import { isSearched, textsOf } from "../../domain/search/event-texts.ts";
+import { textsOf } from "../../domain/search/event-texts.ts";
 import { Terms } from "../../domain/search/words.ts";
 import { keyOwnerOf } from "../../runtime/log/keyring.ts";
 import type { Condition } from "../engine/listing.ts";
@@ -38,8 +37,8 @@ export const textIndex: TextIndex = {
       const fingerprint = fingerprinter(log.keyring.deployment);
       const rows: Row[] = [];
       for (const { stored, event: folded } of [...changes, ...others.map((each) => ({ stored: each, event: null }))]) {
-        if (stored.content === null || !isSearched(stored.type)) continue;
-        const event = folded?.content ? folded : await log.open(allEvents, stored);
+        if (stored.content === null || log.traitsOf(stored.type).unsearched) continue;
+        const event = folded?.content ? folded : await log.openAny(stored);
         const terms = new Terms();
         await someWord(textsOf(event), terms.add);
         if (terms.all.size === 0) continue;

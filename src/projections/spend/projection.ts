@@ -1,6 +1,7 @@
-import { principalAgent } from "../../domain/memory/helpers.ts";
-import { billedIn, spentOn } from "../../domain/spend/caps.ts";
+import { billedIn } from "../../domain/agent/billing.ts";
+import { spentOn } from "../../domain/spend/caps.ts";
 import { spendEvents } from "../../domain/spend/events.ts";
+import { principalAgent } from "../../domain/task/helpers.ts";
 import { eventsAmong, type Projection } from "../engine/projection.ts";
 
 /** Every zone's midnight is on a quarter of an hour. */

@@ -1,15 +1,19 @@
 import type { TaskCriteria, TaskSummary } from "../../domain/summary/task-summary.ts";
-import type { Condition } from "../engine/listing.ts";
-import { equalities, type Listing, listing, timestamp } from "../engine/listing.ts";
+import { type Condition, equalities, type Listing, listing, timestamp } from "../engine/listing.ts";
 import { cleanText } from "../engine/projection.ts";
-import type { Sources } from "../engine/rebuild.ts";
+import type { ReadModels } from "../engine/read-models.ts";
 import { tasksProjection } from "./projection.ts";
 import { openSummary, type StoredSummary } from "./summaries.ts";
 
 type Item = { summary: StoredSummary["summary"]; text: string | null };
 const ITEM = "json_build_object('summary', summary, 'text', encode(text, 'base64'))";
 
-export function listTasks(sources: Sources, criteria: TaskCriteria): Listing<TaskSummary> {
+export async function listTasks(
+  sources: ReadModels,
+  criteria: TaskCriteria,
+  allowStale: boolean,
+): Promise<Listing<TaskSummary>> {
+  await sources.ready(tasksProjection, allowStale);
   const { page, count } = listing<Item>(sources.sql, tasksProjection, taskConditions(criteria), ITEM);
   // All at once, so that a page's keys are read together.
   const open = async ({ place, item: { summary, text } }: { place: string; item: Item }) => ({

@@ -25,7 +25,10 @@ export async function storedSummary(log: Log, task: Task): Promise<StoredSummary
 }
 
 /** A row that does not decrypt is answered from the task's stream, which says whether that is erasure or damage. */
-export async function openSummary({ log, tasks }: Sources, { summary, text }: StoredSummary): Promise<TaskSummary> {
+export async function openSummary(
+  { log, tasks }: Pick<Sources, "log" | "tasks">,
+  { summary, text }: StoredSummary,
+): Promise<TaskSummary> {
   const owner = await keyHolder(log, summary);
   const quoted = owner && text && decryptText(owner, summary.id, text);
   if (quoted) return { ...summary, ...JSON.parse(quoted) };

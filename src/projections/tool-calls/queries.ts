@@ -5,15 +5,14 @@ import type { TaskKind } from "../../domain/task/fork.ts";
 import type { Sql } from "../../runtime/core/sql.ts";
 import type { TaskCall } from "../../runtime/task/timeline.ts";
 import { auditFieldConditions } from "../audit-fields/fields.ts";
-import type { Dimension, Group } from "../engine/groups.ts";
-import { dayOf, grouped, pick, SHARED_DIMENSIONS } from "../engine/groups.ts";
-import type { Condition, Listing } from "../engine/listing.ts";
-import { equalities, listing, timestamp } from "../engine/listing.ts";
+import { type Dimension, dayOf, type Group, grouped, pick, SHARED_DIMENSIONS } from "../engine/groups.ts";
+import { type Condition, equalities, type Listing, listing, timestamp } from "../engine/listing.ts";
 import { cleanText, LIVE_SCHEMA } from "../engine/projection.ts";
 import type { ReadModels } from "../engine/read-models.ts";
-import type { Sources } from "../engine/rebuild.ts";
+import { eventsProjection } from "../events/projection.ts";
 import type { EventCriteria } from "../events/queries.ts";
 import { amongFound, confirmed, type Decider, TextSearch } from "../search/search.ts";
+import { textIndex } from "../search/text-index.ts";
 import { toolCallsProjection } from "./projection.ts";
 
 export interface CallCriteria extends Omit<EventCriteria, "types" | "tasksOnly" | "stream"> {
@@ -49,7 +48,17 @@ function conditionsOf(criteria: CallCriteria): Condition[] {
 const UNDONE_BY = `(select undo.summary ->> 'id' from ${LIVE_SCHEMA}.tool_calls undo
   where undo.undoes = tool_calls.id and undo.status = 'SUCCEEDED' limit 1)`;
 
-export function listToolCalls({ sql, log }: Pick<Sources, "sql" | "log">, criteria: CallCriteria): Listing<TaskCall> {
+export async function listToolCalls(
+  models: ReadModels,
+  criteria: CallCriteria,
+  allowStale: boolean,
+): Promise<Listing<TaskCall>> {
+  const { sql, log } = models;
+  const needed = [
+    toolCallsProjection,
+    ...(criteria.text === undefined ? [] : [eventsProjection, textIndex.projection]),
+  ];
+  await Promise.all(needed.map((each) => models.ready(each, allowStale)));
   const item = `summary || jsonb_build_object('kind', kind, 'undoneBy', ${UNDONE_BY})`;
   const conditions = conditionsOf(criteria);
   if (criteria.text === undefined) return listing(sql, toolCallsProjection, conditions, item);
@@ -87,7 +96,7 @@ export async function groupToolCalls(
   by: readonly Dimension[],
   limit: number,
 ): Promise<Group[]> {
-  const found = await models.toolCalls(criteria, false);
+  const found = await listToolCalls(models, criteria, false);
   const conditions = criteria.text === undefined ? conditionsOf(criteria) : [await amongFound(found)];
   const columns = {
     ...SHARED_DIMENSIONS,

@@ -1,9 +1,8 @@
-import { namesIn, triggerStream } from "../../domain/log/streams.ts";
-import type { WaitingDelivery } from "../../domain/triggers/delivery.ts";
-import { deliveryEvents } from "../../domain/triggers/delivery.ts";
+import { namesIn } from "../../domain/log/streams.ts";
+import { deliveryEvents, type WaitingDelivery } from "../../domain/triggers/delivery.ts";
 import { triggerEvents } from "../../domain/triggers/events.ts";
-import type { Projection } from "../engine/projection.ts";
-import { eventsAmong, mergedRows } from "../engine/projection.ts";
+import { triggerStream } from "../../domain/triggers/streams.ts";
+import { eventsAmong, mergedRows, type Projection } from "../engine/projection.ts";
 
 /** One row for each trigger. */
 export const triggersProjection: Projection = {

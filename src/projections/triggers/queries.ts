@@ -1,10 +1,11 @@
 import type { EventRef } from "../../domain/log/envelope.ts";
+import { namesIn } from "../../domain/log/streams.ts";
 import type { WaitingDelivery } from "../../domain/triggers/delivery.ts";
 import type { TriggerViews } from "../../runtime/triggers/dependencies.ts";
-import type { Condition, Listing } from "../engine/listing.ts";
-import { listing, timestamp } from "../engine/listing.ts";
+import { type Condition, type Listing, listing, timestamp } from "../engine/listing.ts";
 import { LIVE_SCHEMA } from "../engine/projection.ts";
-import type { ReadModels } from "../engine/read-models.ts";
+import { ERASURE_WAIT_MS, type ReadModels } from "../engine/read-models.ts";
+import { eventsProjection } from "../events/projection.ts";
 import { tasksProjection } from "../tasks/projection.ts";
 import { deliveriesProjection, triggerHistoryProjection, triggersProjection } from "./projection.ts";
 
@@ -15,6 +16,21 @@ const BACKLOG_WAIT_MS = 500;
 export function triggerViews(models: ReadModels): TriggerViews {
   const { sql } = models;
   return {
+    async deliveriesTo(taskIds) {
+      await models.reachHead(triggerHistoryProjection, ERASURE_WAIT_MS);
+      return models.ids(
+        `select summary ->> 'stream' as id from ${LIVE_SCHEMA}.trigger_history where routed_to = any($1)`,
+        [taskIds],
+      );
+    },
+    async about(subjectRef) {
+      await models.reachHead(eventsProjection, ERASURE_WAIT_MS);
+      const streams = await models.ids(
+        `select distinct stream as id from ${LIVE_SCHEMA}.events where subject_ref = $1 and type = 'TriggerDefined'`,
+        [subjectRef],
+      );
+      return streams.map((stream) => namesIn(stream)[0]);
+    },
     async triggers(fresh) {
       if (fresh) await models.reachHead(triggersProjection);
       return models.ifBuilt(`

@@ -1,6 +1,6 @@
 import type { AgentDefinition } from "../../domain/agent/definition.ts";
 import { PerdureError } from "../../domain/core/errors.ts";
-import type { Deployment } from "../task/deployment.ts";
+import type { Deployment } from "../tools/deployment.ts";
 
 /**
  * The agent as it would have been deployed had its MCP servers been there. Nothing else of a later config enters.

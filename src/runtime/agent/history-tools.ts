@@ -4,9 +4,9 @@ import { chosenModel } from "../../domain/agent/model-requests.ts";
 import { batchesOf } from "../../domain/core/lists.ts";
 import { asText, brief } from "../../domain/core/text.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import { type TaskEvent, taskEvents } from "../../domain/task/all-events.ts";
 import { callNamed, findCall } from "../../domain/task/call-ids.ts";
 import { isCallEvent } from "../../domain/task/calls.ts";
+import type { TaskEvent } from "../../domain/task/events.ts";
 import { wholeStateBar } from "../../domain/task/state-bar.ts";
 import { type Builtin, builtin, type CallScope } from "../tools/builtin.ts";
 import { ToolError } from "../tools/contract.ts";
@@ -32,7 +32,7 @@ export const HISTORY_TOOLS: Record<string, Builtin> = {
   search_history: builtin(SEARCH_HISTORY, {
     async run({ text, offset = 0 }, { signal }, scope) {
       const found: string[] = [];
-      for await (const event of eventsBefore(scope, SEARCHED, signal)) {
+      for await (const event of eventsBefore(scope, (type) => scope.log.traitsOf(type).modelCan === "search", signal)) {
         const [where, said] = saidIn(event);
         const [match] = excerpts(said, text);
         if (match) found.push(`\n  ${where} (event ${event.revision}), at ${match.offset}: ${match.excerpt}`);
@@ -46,10 +46,10 @@ export const HISTORY_TOOLS: Record<string, Builtin> = {
 };
 
 /** What came before the reply that made this call. */
-async function* eventsBefore({ task, call, log }: CallScope, types: ReadonlySet<string>, signal: AbortSignal) {
+async function* eventsBefore({ task, call, log }: CallScope, isWanted: (type: string) => boolean, signal: AbortSignal) {
   for await (const page of log.pages(taskStream(task.id), 0, call.requestRevision - 1)) {
     signal.throwIfAborted();
-    for (const stored of page) if (types.has(stored.type)) yield await log.open(taskEvents, stored);
+    for (const stored of page) if (isWanted(stored.type)) yield await log.openTaskEvent(stored);
   }
 }
 
@@ -58,7 +58,7 @@ async function textOfPart(part: string, scope: CallScope, signal: AbortSignal): 
   if (part === "state") return wholeStateBar(task, call.requestedAt);
   if (part === "messages") {
     const lines: string[] = [];
-    for await (const event of eventsBefore(scope, new Set(["MessageReceived"]), signal))
+    for await (const event of eventsBefore(scope, (type) => type === "MessageReceived", signal))
       lines.push(saidIn(event).join(": "));
     return lines.join("\n\n") || "There are none.";
   }
@@ -67,35 +67,11 @@ async function textOfPart(part: string, scope: CallScope, signal: AbortSignal): 
   const event = revision < call.requestRevision ? await reader.eventAt(task.id, revision) : undefined;
   const item = kind === "item" && event?.type === "TaskStarted" && event.content?.briefing?.[Number(digits) - 1];
   if (item) return asText(item.value);
-  if (kind === "event" && event && READABLE.has(event.type)) return saidIn(event)[1];
+  if (kind === "event" && event && scope.log.traitsOf(event.type).modelCan) return saidIn(event)[1];
   throw new ToolError(
     `There is no part "${brief(part, 80)}". Give "messages", "state", or a part that you were told of.`,
   );
 }
-
-const SEARCHED = new Set([
-  "TaskStarted",
-  "MessageReceived",
-  "SignalReceived",
-  "ModelReplied",
-  "ToolCallSucceeded",
-  "ToolCallFailed",
-  "ToolCallResolved",
-  "ToolCallReplayed",
-]);
-
-/** The events whose text a request may show in part. */
-const READABLE = new Set([
-  ...SEARCHED,
-  "AnswerChecked",
-  "SummaryWritten",
-  "VerificationFailed",
-  "StageFailed",
-  "WorkspaceDrifted",
-  "TaskForked",
-  "ToolCallAssessed",
-  "ToolCallEdited",
-]);
 
 function saidIn(event: TaskEvent): [where: string, text: string] {
   if (event.type === "ModelReplied") {

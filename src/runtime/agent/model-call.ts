@@ -1,5 +1,7 @@
+import { pauseForNoPrice, recordAbandoned, type Unbooked } from "../../domain/agent/billing.ts";
 import type { ModelSettings } from "../../domain/agent/definition.ts";
 import {
+  chosenModel,
   type Failure,
   recordModelFailure,
   recordReply,
@@ -13,36 +15,71 @@ import { countRepeats } from "../../domain/agent/repetition.ts";
 import type { Prompt } from "../../domain/agent/splice.ts";
 import { meteredUsage, NO_USAGE, newMeter, type ReplyUsage, settleUsage } from "../../domain/agent/usage.ts";
 import { messageOf } from "../../domain/core/errors.ts";
-import type { TaskEvent } from "../../domain/task/all-events.ts";
-import { recordAbandoned } from "../../domain/task/budget.ts";
-import { isDryRun } from "../../domain/task/fork.ts";
-import type { Command } from "../../domain/task/task.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import type { TaskEvent } from "../../domain/task/events.ts";
+import type { ScheduledAction } from "../../domain/task/policy.ts";
+import type { Command, Task } from "../../domain/task/task.ts";
 import { withDeadline } from "../core/deadline.ts";
-import { rehearseRequest } from "../forks/dry-run.ts";
-import { planRecall } from "../memory/handlers.ts";
-import { type DeployedModel, ModelError } from "../task/deployment.ts";
-import type { WorkerDeps } from "../worker/queue.ts";
-import type { Launch, UnitOfWork } from "../worker/unit-of-work.ts";
-import { awaitsSlot, chargeRequest, pricedModel, spendingHold } from "./model-slots.ts";
-import { planToolUpdates } from "./tool-schemas.ts";
+import type { Limits } from "../core/limits.ts";
+import type { Deadline } from "../core/retry.ts";
+import type { Log } from "../log/log.ts";
+import type { Deployment } from "../tools/deployment.ts";
+import type { RunFeature } from "../worker/feature.ts";
+import { jobName } from "../worker/jobs.ts";
+import type { PendingEffect, UnitOfWork } from "../worker/unit-of-work.ts";
+import type { Deltas } from "./deltas.ts";
+import { type DeployedModel, ModelError } from "./deployment.ts";
+import { historyOf } from "./history.ts";
+import type { ModelSlot } from "./model-slots.ts";
+import { planToolUpdates } from "./pinned-tools.ts";
+import type { AgentTracer } from "./tracer.ts";
 
-/** Logs the next request in the turn, and arranges for it to be sent. */
-export async function planModelCall(unit: UnitOfWork, deps: WorkerDeps): Promise<void> {
-  const now = isDryRun(unit.task) ? await rehearseRequest(unit, deps) : unit.now;
+declare module "../worker/feature.ts" {
+  interface RunFeature {
+    /** The time that the next request is to show, in the place of the present. Undefined if no request is to be made. */
+    requestTime?(unit: UnitOfWork): Promise<Instant | undefined>;
+    /** What is logged in the place of the request, if the task may not spend now. */
+    holdRequest?(task: Task, model: ModelSettings): Promise<Command | undefined>;
+    /** Logs what it adds to the request. Says whether finding that cost money. */
+    beforeRequest?(unit: UnitOfWork, now: Instant): Promise<boolean>;
+    /** Counts a request's cost. Gives the usage to log. */
+    charge?(task: Task, request: number, usage: ReplyUsage, deadline: Deadline): Promise<ReplyUsage>;
+  }
+}
+
+export interface ModelCallDeps {
+  log: Log;
+  deployment: () => Deployment;
+  limits: Limits;
+  deltas: Deltas;
+  tracer: AgentTracer;
+}
+
+/** Logs the next request in the unit of work, and arranges for it to be sent. */
+export async function planModelCall(
+  unit: UnitOfWork,
+  action: ScheduledAction,
+  slot: ModelSlot,
+  deps: ModelCallDeps,
+): Promise<void> {
+  const [requestTime] = unit.hooks("requestTime");
+  const now = requestTime ? await requestTime(unit) : unit.now;
   if (now === undefined) return;
-  const model = pricedModel(unit, deps);
-  const hold = await spendingHold(unit.task, model, deps);
-  if (hold) return void unit.apply(hold);
-  if (awaitsSlot(unit, model.name, deps)) return;
-  const { revision } = unit.task;
-  await planRecall(unit, deps, now);
-  // A search by meaning is paid for too.
-  const late =
-    unit.task.revision > revision && deps.deployment().memory.embedder && (await spendingHold(unit.task, model, deps));
-  if (late) return void unit.apply(late);
-  planToolUpdates(unit, deps.deployment());
-  const { task, history, eventAt, worker } = unit;
+  const history = historyOf(unit);
   const { agent, prompt: previous } = history;
+  const model = pricedModel(chosenModel(agent, unit.task), deps.deployment());
+  if (await holdIfUnaffordable(unit, model)) return;
+
+  const limit = deps.deployment().models.get(model.name)?.concurrency;
+  if (limit && !slot.isWonFor(model.name)) {
+    const perform = slot.wait(model.name, limit, unit.task.priority === "URGENT");
+    return void unit.effects.push({ revision: unit.task.revision, job: jobName(action), perform });
+  }
+  for (const beforeRequest of unit.hooks("beforeRequest"))
+    if ((await beforeRequest(unit, now)) && (await holdIfUnaffordable(unit, model))) return;
+  planToolUpdates(unit, deps.deployment());
+
+  const { task, eventAt, worker } = unit;
   const request = planRequest({
     task,
     agent,
@@ -53,21 +90,38 @@ export async function planModelCall(unit: UnitOfWork, deps: WorkerDeps): Promise
   });
   const event = unit.apply(requestModel(agent, worker, request, countRepeats(task, eventAt), model.price));
   if ("tooLarge" in request || !event || event.type === "TaskPaused") return;
-  if (event.type === "ModelRequested") unit.prompt = request.prompt;
-  unit.launches.push(modelLaunch(unit, model, request.prompt, event, deps));
+  history.prompts.set(event, request.prompt);
+  unit.effects.push(modelEffect(unit, event, { settings: model, prompt: request.prompt, slot }, deps));
 }
 
-function modelLaunch(
-  { task, history: { agent }, holder }: UnitOfWork,
-  settings: ModelSettings,
-  prompt: Prompt,
+/** A task keeps the price that it began with. One that began with none takes the config's. */
+function pricedModel(model: ModelSettings, { modelSettings }: Deployment): ModelSettings {
+  return { ...model, price: model.price ?? modelSettings.get(model.name)?.[0]?.price ?? null };
+}
+
+/** Says whether something else has been logged in the place of the request. */
+async function holdIfUnaffordable(unit: UnitOfWork, model: ModelSettings): Promise<boolean> {
+  const { task } = unit;
+  const needsPrice = task.budget.limits.usd !== null && task.billing.costedModel !== model.name;
+  let hold = needsPrice && !model.price ? pauseForNoPrice(model) : undefined;
+  for (const holdRequest of unit.hooks("holdRequest")) hold ??= await holdRequest(task, model);
+  if (hold) unit.apply(hold);
+  return hold !== undefined;
+}
+
+function modelEffect(
+  unit: UnitOfWork,
   { type, revision }: TaskEvent,
-  deps: WorkerDeps,
-): Launch {
+  { settings, prompt, slot }: { settings: ModelSettings; prompt: Prompt; slot: ModelSlot },
+  deps: ModelCallDeps,
+): PendingEffect {
+  const { task } = unit;
+  const { agent } = historyOf(unit);
+  const charge = chargeOf(unit);
   const isSummary = type === "SummaryRequested";
   const model = deps.deployment().models.get(settings.name);
   const meter = newMeter();
-  const deltas = deps.deltas.writer(task.id, revision, deps.deployment().audit.redaction);
+  const deltas = deps.deltas.writer(task.id, revision, deps.log.redaction());
   const onText = (text: string) => isSummary || deltas.write(text);
   const send = ({ timeoutMs, complete }: DeployedModel, abort: AbortSignal) =>
     deps.tracer.modelCall(task, settings, async () => {
@@ -96,24 +150,22 @@ function modelLaunch(
     } catch (error) {
       const spent = isSent ? meteredUsage(meter, prompt.bytes, settings.price) : NO_USAGE;
       if (abort.aborted) return [spent, (usage) => recordAbandoned(revision, usage)];
-      const deadline = { retries: model?.retries ?? 0, jitter: Math.random() };
-      return [spent, (usage) => recordModelFailure(agent, revision, { ...failureOf(error), usage }, deadline)];
+      const rules = { retries: model?.retries ?? 0, jitter: Math.random() };
+      return [spent, (usage) => recordModelFailure(agent, revision, { ...failureOf(error), usage }, rules)];
     }
   }
 
   return {
-    kind: "model",
     revision,
     ifSkipped: recordAbandoned(revision, NO_USAGE),
     async perform(abort, report) {
-      const { slot } = holder;
-      holder.slot = undefined;
+      const release = slot.take();
       try {
         const [usage, record] = await attempt(abort);
         // Whoever gets the slot next must find this call in the counters and in the log.
-        report(record(await chargeRequest(task, revision, usage, deps, abort)), slot?.release);
+        report(record(await charge(task, revision, usage, abort)), release);
       } catch (error) {
-        slot?.release();
+        release?.();
         if (!abort.aborted) throw error;
       }
     },
@@ -122,4 +174,13 @@ function modelLaunch(
 
 function failureOf(error: unknown): Failure {
   return (error instanceof ModelError ? error : new ModelError("transient", messageOf(error))).failure;
+}
+
+function chargeOf(unit: UnitOfWork): NonNullable<RunFeature["charge"]> {
+  return unit.hooks("charge")[0] ?? (async (_task, _request, usage) => usage);
+}
+
+/** For a request whose worker never said what it cost. */
+export async function planBooking(unit: UnitOfWork, { request, estimate }: Unbooked): Promise<void> {
+  unit.apply(recordAbandoned(request, await chargeOf(unit)(unit.task, request, estimate, 0)));
 }

@@ -1,29 +1,29 @@
 import { randomUUID } from "node:crypto";
+import type { AgentDefinition } from "../../domain/agent/definition.ts";
+import { type AgentStart, startAgentTask } from "../../domain/agent/start.ts";
+import type { Variation } from "../../domain/agent/variation.ts";
 import type { Actor } from "../../domain/core/actor.ts";
 import { asUuid } from "../../domain/core/digest.ts";
 import { PerdureError } from "../../domain/core/errors.ts";
 import { type Json, sameJson } from "../../domain/core/json.ts";
+import { brief } from "../../domain/core/text.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import type { EventRef } from "../../domain/log/envelope.ts";
-import { nameFor, type Owned, type Owner, ownedLike, ownerRefOf } from "../../domain/log/owner.ts";
+import { nameFor, type Owned, ownedLike, ownerRefOf } from "../../domain/log/owner.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import type { EventOf, TaskEvent } from "../../domain/task/all-events.ts";
-import type { Priority } from "../../domain/task/events.ts";
-import type { Start } from "../../domain/task/lifecycle.ts";
-import { startTask } from "../../domain/task/lifecycle.ts";
+import { misuse } from "../../domain/task/builtin.ts";
+import type { EventOf, Priority, TaskEvent } from "../../domain/task/events.ts";
 import { initialState, type Task } from "../../domain/task/task.ts";
 import type { Limits } from "../core/limits.ts";
-import type { VariationRequest } from "../forks/forker.ts";
-import { variationOf } from "../forks/forker.ts";
 import type { Keyring, Subject } from "../log/keyring.ts";
 import type { Log } from "../log/log.ts";
 import { sharedName } from "../log/owners.ts";
-import { actorFor, type Caller } from "../task/caller.ts";
-import type { Deployment } from "../task/deployment.ts";
-import { requireAgent } from "../task/deployment.ts";
+import { actorFor, type Caller, idempotencyParts } from "../task/caller.ts";
 import type { Dispatcher } from "../task/dispatcher.ts";
-import type { TaskReader } from "../task/reader.ts";
+import type { Deployment } from "../tools/deployment.ts";
 import { requireToolsKnown } from "./awaited-tools.ts";
+import { requireAgent } from "./deployment.ts";
+import type { AgentReader } from "./reader.ts";
 import type { AgentVersions } from "./versions.ts";
 
 export interface StartRequest {
@@ -35,28 +35,18 @@ export interface StartRequest {
   priority: Priority;
   idempotencyKey: string | null;
   /** Set for a task that is simulated from its start. */
-  rehearsal?: VariationRequest | undefined;
+  dryRun?: VariationRequest | undefined;
 }
 
 export interface StarterDeps {
   log: Log;
   dispatcher: Dispatcher;
-  reader: TaskReader;
+  reader: AgentReader;
   keyring: Keyring;
   versions: AgentVersions;
   deployment: () => Deployment;
   limits: Limits;
   now: () => Instant;
-}
-
-/** An idempotency key belongs to its sender and its owner, so nobody can probe or block another's. */
-export function idempotencyName(caller: Caller, owner: Owner | null, key: string): string {
-  return nameFor(owner, ...idempotencyParts(caller, owner, key));
-}
-
-function idempotencyParts(caller: Caller, owner: Owner | null, key: string): (string | null)[] {
-  const { id, onBehalfOf = null } = actorFor(caller, owner);
-  return ["idempotency", id, onBehalfOf, key];
 }
 
 /** The id of the one task that these parts stand for. */
@@ -74,9 +64,9 @@ export async function withOwner(keyring: Keyring, owned: Owned): Promise<Owned> 
 }
 
 export async function start(deps: StarterDeps, caller: Caller, request: StartRequest): Promise<Task> {
-  const { agent: name, subject: subjectName, rehearsal, ...settings } = request;
+  const { agent: name, subject: subjectName, dryRun, ...settings } = request;
   const agent = requireAgent(deps.deployment(), name, request.priority);
-  if (rehearsal) requireToolsKnown(agent, deps.deployment());
+  if (dryRun) requireToolsKnown(agent, deps.deployment());
   if (subjectName?.trim() === "")
     throw new PerdureError("BAD_USER_INPUT", "The subject is empty. Name one, or leave it out.");
 
@@ -86,11 +76,12 @@ export async function start(deps: StarterDeps, caller: Caller, request: StartReq
     key === null ? randomUUID() : await derivedTaskId(deps.log, subject, ...idempotencyParts(caller, subject, key));
   const earlier = key === null ? undefined : await deps.reader.find(id, 0);
   const started = deps.log.redacted(
-    startTask(
+    startAgentTask(
+      deps.log.domain.features,
       agent,
       {
         ...settings,
-        ...(rehearsal && { mode: "simulated", variation: variationOf(deps.deployment(), agent, rehearsal) }),
+        ...(dryRun && { mode: "simulated", variation: variationOf(deps.deployment(), agent, dryRun) }),
         id,
         agentVersion: await deps.versions.register(agent),
         ...(await withOwner(deps.keyring, earlier ?? { subjectRef: subject?.ref ?? null })),
@@ -98,7 +89,9 @@ export async function start(deps: StarterDeps, caller: Caller, request: StartReq
       { now: deps.now(), actor: actorFor(caller, subject) },
     ),
   );
-  const created = !earlier && (await deps.dispatcher.create({ task: initialState(started), events: [started] }));
+  const created =
+    !earlier &&
+    (await deps.dispatcher.create({ task: initialState(deps.log.domain.features, started), events: [started] }));
   if (created) return created;
 
   if (earlier && (await deps.log.isErased(earlier)))
@@ -115,7 +108,7 @@ export async function start(deps: StarterDeps, caller: Caller, request: StartReq
 /** Creates a task that the event at `source` asked for, unless it is there already. */
 export async function startFromEvent(
   deps: StarterDeps,
-  start: Omit<Start, "idempotencyKey">,
+  start: Omit<AgentStart, "idempotencyKey">,
   actor: Actor,
   source: EventRef,
 ): Promise<void> {
@@ -123,8 +116,13 @@ export async function startFromEvent(
   const agent = await deps.versions.get(start.agentVersion);
   const settings = { ...start, ...(await withOwner(deps.keyring, start)), idempotencyKey: null };
   const [cause] = await deps.log.store.read(source.stream, source.revision, 1);
-  const started = deps.log.redacted(startTask(agent, settings, { now: deps.now(), actor }));
-  await deps.dispatcher.create({ task: initialState(started), events: [{ ...started, cause: cause?.id }] });
+  const started = deps.log.redacted(
+    startAgentTask(deps.log.domain.features, agent, settings, { now: deps.now(), actor }),
+  );
+  await deps.dispatcher.create({
+    task: initialState(deps.log.domain.features, started),
+    events: [{ ...started, cause: cause?.id }],
+  });
 }
 
 function isSameStart(wanted: EventOf<"TaskStarted">, existing: TaskEvent | undefined): boolean {
@@ -137,4 +135,27 @@ function isSameStart(wanted: EventOf<"TaskStarted">, existing: TaskEvent | undef
     content,
   ];
   return existing?.type === "TaskStarted" && sameJson(input(wanted), input(existing));
+}
+
+export interface VariationRequest {
+  instructions?: string;
+  model?: string;
+  toolNames?: string[];
+}
+
+export function variationOf(
+  { modelSettings }: Deployment,
+  agent: AgentDefinition,
+  { instructions, model, toolNames }: VariationRequest,
+): Variation {
+  const models =
+    model === undefined
+      ? undefined
+      : (modelSettings.get(model) ?? [...modelSettings.values()].find(([first]) => first?.model === model));
+  if (model !== undefined && !models)
+    throw misuse(`There is no model "${brief(model, 80)}". The models are: ${[...modelSettings.keys()].join(", ")}.`);
+  const stray = toolNames?.find((name) => !agent.tools.some((tool) => tool.name === name));
+  if (stray !== undefined) throw misuse(`The agent has no tool "${brief(stray, 80)}".`);
+  if (instructions?.trim() === "") throw misuse("The instructions are empty.");
+  return { instructions, models, toolNames };
 }

@@ -1,71 +1,70 @@
-import { asReviewer, jsonInReply } from "../../domain/agent/answers.ts";
+import { jsonInReply } from "../../domain/agent/answers.ts";
 import type { AgentDefinition, StageDefinition } from "../../domain/agent/definition.ts";
 import { stageOf } from "../../domain/agent/stages.ts";
-import {
-  type CheckFinding,
-  outputIn,
-  pauseForMismatch,
-  recordCheck,
-  verificationRulesOf,
-} from "../../domain/agent/verification.ts";
+import { type CheckFinding, outputIn, recordCheck, verificationRulesOf } from "../../domain/agent/verification.ts";
 import { messageOf } from "../../domain/core/errors.ts";
 import { inexactNumberProblem, type Json, type JsonObject, sameJson, toJson } from "../../domain/core/json.ts";
 import { type JsonLimits, sizeProblem } from "../../domain/core/json-size.ts";
 import { abridge, brief } from "../../domain/core/text.ts";
-import { requestReview } from "../../domain/delegation/commands.ts";
-import { isDryRun } from "../../domain/task/fork.ts";
-import type { Action } from "../../domain/task/policy.ts";
-import type { Command, Task } from "../../domain/task/task.ts";
-import { holdChecks } from "../../domain/workspaces/commands.ts";
+import type { ScheduledAction } from "../../domain/task/policy.ts";
+import type { Task } from "../../domain/task/task.ts";
 import { withDeadline } from "../core/deadline.ts";
-import { type Deployment, migratedFields, pinnedSchema, type Schema } from "../task/deployment.ts";
-import { contextOf } from "../task/task-context.ts";
-import type { TaskContext, VerifyContext, Workspace } from "../tools/contract.ts";
-import { planChore } from "../worker/jobs.ts";
-import type { RunParts } from "../worker/queue.ts";
-import type { UnitOfWork } from "../worker/unit-of-work.ts";
-import type { Approval } from "../workspaces/session.ts";
+import type { Log } from "../log/log.ts";
+import { type CodeHost, PLAIN_HOST } from "../tools/code-host.ts";
+import type { TaskContext, VerifyContext } from "../tools/contract.ts";
+import { type Deployment, pinnedSchema, type Schema } from "../tools/deployment.ts";
+import { contextOf } from "../tools/task-context.ts";
+import { planJob } from "../worker/jobs.ts";
+import type { ReportOutcome, UnitOfWork } from "../worker/unit-of-work.ts";
+import { migratedFields } from "./deployment.ts";
+import { historyOf } from "./history.ts";
 
 const DEFAULT_TIMEOUT_MS = 10_000;
 const PROBLEM_MAX_BYTES = 16 * 1024;
 
-export function planCheck(unit: UnitOfWork, action: Action, deps: RunParts): void {
-  const { task, history, eventAt, holder } = unit;
+declare module "../worker/feature.ts" {
+  interface RunFeature {
+    /** Where the checks of the answer at that revision run. */
+    checkHost?(task: Task, reply: number): CodeHost | undefined;
+    /** Whether a check that has left the config fails the answer. Otherwise the task pauses until it is back. */
+    toleratesMissingCode?: true;
+  }
+}
+
+interface CheckDeps {
+  log: Log;
+  deployment: () => Deployment;
+  limits: JsonLimits;
+}
+
+export function planCheck(unit: UnitOfWork, action: ScheduledAction, { log, deployment, limits }: CheckDeps): void {
+  const { task, eventAt } = unit;
   const reply = task.model.step?.revision ?? -1;
   const text = String(outputIn(eventAt(reply))?.value ?? "");
-  planChore(unit, action, deps.logger, async (abort, report) => {
-    const context = await contextOf(deps.log, task, eventAt(0));
-    const { workspace } = holder;
-    // Kept apart from the finding, since a check may catch the error.
-    let refused: string | undefined;
-    const approval: Approval = {
-      given: task.workspace?.checks === "allowed",
-      refuse(problem) {
-        refused = problem;
-        return new Error(problem);
-      },
-    };
-    const work = () =>
-      checkAnswer(text, {
-        task,
-        agent: history.agent,
-        deployment: deps.deployment(),
-        context,
-        workspace: workspace && ((signal) => workspace.handle(signal, approval)),
-        abort,
-        limits: deps.limits,
-      });
-    const record = (finding: CheckFinding): Command => {
-      if (abort.aborted) return () => [];
-      return refused === undefined ? recordCheck(reply, finding) : holdChecks(reply, refused);
-    };
-    if (!workspace) return report(record(await work()));
-    await workspace.perform({ exclusive: true, effect: "idempotent" }, abort, work, {
+  const toleratesMissingCode = unit.hooks("toleratesMissingCode").length > 0;
+  const check = async (abort: AbortSignal, report: ReportOutcome) => {
+    const context = await contextOf(log, task, eventAt(0));
+    const [host = PLAIN_HOST] = unit.hooks("checkHost").flatMap((hostFor) => hostFor(task, reply) ?? []);
+    const { agent } = historyOf(unit);
+    await host.perform({
+      abort,
+      work: () =>
+        checkAnswer(text, {
+          task,
+          agent,
+          deployment: deployment(),
+          context,
+          host,
+          abort,
+          limits,
+          toleratesMissingCode,
+        }),
       isCutOff: () => abort.aborted,
-      record,
+      record: (finding) => (abort.aborted ? () => [] : recordCheck(reply, finding)),
       report,
     });
-  });
+  };
+  planJob(unit, action, check, { blocksTask: true });
 }
 
 interface Examination {
@@ -73,7 +72,8 @@ interface Examination {
   agent: AgentDefinition;
   deployment: Deployment;
   context: TaskContext;
-  workspace: ((signal: AbortSignal) => Workspace) | undefined;
+  host: CodeHost;
+  toleratesMissingCode: boolean;
   abort: AbortSignal;
   limits: JsonLimits;
 }
@@ -81,7 +81,7 @@ interface Examination {
 /** The schema, then each check in order, then the choice of the next stage. The first that fails ends it. */
 async function checkAnswer(
   text: string,
-  { task, agent, deployment, context, workspace, abort, limits }: Examination,
+  { task, agent, deployment, context, host, abort, limits, toleratesMissingCode }: Examination,
 ): Promise<CheckFinding> {
   const stage = stageOf(agent, task);
   const rules = verificationRulesOf(agent, task);
@@ -98,18 +98,18 @@ async function checkAnswer(
           ...context,
           signal,
           state: stateFor(task, agent, deployment),
-          ...(workspace && { workspace: workspace(signal) }),
+          ...host.context(signal),
         });
       for (const name of rules?.checks ?? []) {
         by = `check ${name}`;
         const check = code?.checks.get(name);
-        if (!check && !isDryRun(task)) throw new MismatchError(`The check ${name} is gone.`);
+        if (!check && !toleratesMissingCode) throw new MismatchError(`The check ${name} is gone.`);
         const verdict = await ask(check ?? (() => "It is no longer in the config."));
         if (verdict !== true)
           throw new Error(typeof verdict === "string" && verdict ? verdict : "The check did not pass.");
       }
       by = "next";
-      if (stage?.routed && !code?.next && !isDryRun(task))
+      if (stage?.routed && !code?.next && !toleratesMissingCode)
         throw new MismatchError(`The next function of the stage "${stage.name}" is gone.`);
       const chosen = stage?.routed && code?.next ? await ask(code.next) : undefined;
       const next = stage ? nextStage(agent, stage, chosen, deployment) : null;
@@ -162,18 +162,4 @@ function nextStage(
   }
   if (!found) throw new Error(`The stage's next function gave ${brief(String(chosen), 80)}, which is not a stage.`);
   return found.name;
-}
-
-const reviewers = new WeakMap<AgentDefinition, AgentDefinition>();
-
-export async function planReview(unit: UnitOfWork, { deployment, versions }: RunParts): Promise<void> {
-  const name = unit.task.verification.checked?.reviewer ?? "";
-  const agent = deployment().agents.get(name);
-  if (!agent) {
-    unit.apply(pauseForMismatch(`Its reviewer, the agent ${name}, is gone.`));
-    return;
-  }
-  const definition = reviewers.get(agent) ?? asReviewer(agent);
-  reviewers.set(agent, definition);
-  unit.apply(requestReview({ definition, version: await versions.register(definition) }));
 }

@@ -1,11 +1,11 @@
 import { LRUCache } from "lru-cache";
-import { type AgentDefinition, agentEvents, versionOf } from "../../domain/agent/definition.ts";
+import { type AgentDefinition, type agentEvents, agentStream, versionOf } from "../../domain/agent/definition.ts";
 import type { Actor } from "../../domain/core/actor.ts";
 import { PerdureError } from "../../domain/core/errors.ts";
 import { brief } from "../../domain/core/text.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
-import { agentStream, isName } from "../../domain/log/streams.ts";
+import { isName } from "../../domain/log/streams.ts";
 import type { Log } from "../log/log.ts";
 
 export const CONFIG_ACTOR: Actor = { id: "perdure:config" };
@@ -23,6 +23,11 @@ export class AgentVersions {
     private readonly log: Log,
     private readonly now: () => Instant,
   ) {}
+
+  /** With the fields that features add to a definition. */
+  private get events() {
+    return this.log.domain.events as typeof agentEvents;
+  }
 
   register(definition: AgentDefinition): Promise<string> {
     const known = this.registered.get(definition);
@@ -49,14 +54,14 @@ export class AgentVersions {
 
     const data = { agent: definition.name, version };
     const event = { type: "AgentVersionRegistered", data, content: definition, at: this.now(), actor: CONFIG_ACTOR };
-    await this.log.appendFirst(agentEvents, agentStream(version), event);
+    await this.log.appendFirst(this.events, agentStream(version), event);
     return version;
   }
 
   private async read(version: string): Promise<AgentDefinition> {
     const stream = agentStream(version);
     const [stored] = await this.log.store.read(stream, 0, 1);
-    const definition = stored && (await this.log.open(agentEvents, stored)).content;
+    const definition = stored && (await this.log.open(this.events, stored)).content;
     if (!definition) throw new CorruptLogError({ stream, revision: 0 }, "the agent version is missing");
     return definition;
   }

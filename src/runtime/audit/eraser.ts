@@ -1,7 +1,7 @@
-import type { OwnerRecord } from "../../domain/audit/subject.ts";
 import {
   evolveOwner,
   noSuchSubject,
+  type OwnerRecord,
   ownerEvents,
   ownKeyOf,
   requestErasure,
@@ -10,30 +10,49 @@ import {
 import type { Actor } from "../../domain/core/actor.ts";
 import { messageOf, PerdureError } from "../../domain/core/errors.ts";
 import { chunksOf } from "../../domain/core/lists.ts";
-import { CorruptLogError } from "../../domain/log/envelope.ts";
 import { isName, ownerStream } from "../../domain/log/streams.ts";
 import { cancelForErasure, markErased } from "../../domain/task/lifecycle.ts";
 import type { Command } from "../../domain/task/task.ts";
-import { removeTrigger } from "../../domain/triggers/commands.ts";
+import type { StarterDeps } from "../agent/starter.ts";
 import { RunningJobs } from "../cluster/running-jobs.ts";
-import type { Job } from "../cluster/scheduler.ts";
-import { SCHEDULER } from "../cluster/scheduler.ts";
+import { type Job, SCHEDULER } from "../cluster/scheduler.ts";
 import { withDeadline } from "../core/deadline.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
+import type { Logger } from "../core/logger.ts";
 import { pause } from "../core/notifier.ts";
 import { Aggregates } from "../log/aggregates.ts";
 import { ifTaskIsWhole } from "../log/damage.ts";
-import type { Subject } from "../log/keyring.ts";
-import { KEY_CACHE_MS } from "../log/keyring.ts";
-import type { Caller } from "../task/caller.ts";
-import { actorFor } from "../task/caller.ts";
+import { KEY_CACHE_MS, type Subject } from "../log/keyring.ts";
+import { actorFor, type Caller } from "../task/caller.ts";
 import { noSuchTask } from "../task/folding.ts";
-import type { TriggerDeps } from "../triggers/dependencies.ts";
-import { changeTrigger } from "../triggers/runs.ts";
-import type { Folders } from "../workspaces/ports.ts";
-import { removeTraces, type TraceDeps, tracesOf } from "./task-traces.ts";
+import type { AuditViews } from "./ports.ts";
 
-type EraserDeps = TriggerDeps & TraceDeps & { folders: Folders };
+/** A feature's share in an erasure. Each member is safe to repeat. */
+export interface Erasure {
+  /** Stops whatever could start more work for the owner. */
+  stop?(ownerRef: string, actor: Actor): Promise<void>;
+  /**
+   * A subject's key covers all that is about the subject. Tasks with no subject share streams with other tasks, so what
+   * they left there has to be looked for. `taskIds` are those under a task's own key, and none for a subject.
+   */
+  traces?(ownerRef: string, taskIds: string[]): Promise<Traces>;
+  /** Removes what this machine holds of a task outside the log. */
+  removeLocal?(taskId: string): Promise<void>;
+}
+
+interface Traces {
+  /** For the receipt. */
+  memories?: number;
+  /** Other keys that hold the same text. */
+  keyRefs?: (string | undefined)[];
+  remove?(actor: Actor): Promise<void>;
+}
+
+interface EraserDeps extends StarterDeps {
+  audit: AuditViews;
+  logger: Logger;
+  erasures(): Erasure[];
+}
 
 const ERASURE: Actor = { id: "perdure:erasure" };
 const TASKS_AT_ONCE = 20;
@@ -125,30 +144,35 @@ export class Eraser {
   }
 
   private finish(ref: string): Promise<void> {
-    const { keyring, audit, folders } = this.deps;
+    const { keyring, audit } = this.deps;
+    const erasures = this.deps.erasures();
+    const stop = () => Promise.all(erasures.map((each) => each.stop?.(ref, ERASURE)));
     const stream = ownerStream(ref);
     return this.turns.run(ref, async () => {
       const record = await this.record(ref);
       if (!record?.requestedAt) return;
       if (!record.keyDestroyed) {
-        // Triggers go first, so that none starts a task after the others have been cancelled.
-        await this.removeTriggers(ref);
+        // First, so that nothing starts a task after the others have been cancelled.
+        await stop();
         await this.onTasks(await audit.tasksOf(ref, true), cancelForErasure);
       }
       const wasThere = await keyring.destroy(ref);
       if (record.completedAt && !wasThere) return;
       await pause(KEY_CACHE_MS);
-      const traces = await tracesOf(this.deps, ref);
-      const memories = (await audit.countMemories(ref)) + traces.memories.length;
+      const taskIds = await audit.tasksUnder(ref);
+      const traces = await Promise.all(erasures.flatMap((each) => each.traces?.(ref, taskIds) ?? []));
+      const memories = traces.reduce((sum, found) => sum + (found.memories ?? 0), 0);
       await this.subjects.execute(stream, ERASURE, (each) =>
         each?.keyDestroyed ? [] : [{ type: "SubjectKeyDestroyed", data: { memories }, content: null }],
       );
       this.deps.log.dropCaches();
-      await this.removeTriggers(ref);
+      await stop();
       const tasks = await audit.tasksOf(ref, false);
-      await this.onTasks(tasks, markErased, (id) => folders.remove(id));
-      await removeTraces(this.deps, traces, ERASURE);
-      for (const some of chunksOf(traces.keyRefs, KEYS_AT_ONCE))
+      await this.onTasks(tasks, markErased, (id) => Promise.all(erasures.map((each) => each.removeLocal?.(id))));
+      for (const found of traces) await found.remove?.(ERASURE);
+      const keyRefs = new Set(traces.flatMap((found) => found.keyRefs ?? []).filter((other) => other !== undefined));
+      keyRefs.delete(ref);
+      for (const some of chunksOf([...keyRefs], KEYS_AT_ONCE))
         await Promise.all(some.map((other) => this.request(other, ERASURE).then(() => this.finish(other))));
       await audit.purged();
       await this.subjects.execute(stream, ERASURE, (each) =>
@@ -157,19 +181,11 @@ export class Eraser {
     });
   }
 
-  /** One from the config is the operator's to remove, since the scheduler would define it again. */
-  private async removeTriggers(ref: string): Promise<void> {
-    for (const name of await this.deps.audit.triggersOf(ref)) {
-      await changeTrigger(this.deps, name, ERASURE, (trigger, now) =>
-        trigger?.rules.subjectRef === ref && !trigger.rules.fromConfig ? removeTrigger(trigger, now) : [],
-      ).catch((error) => {
-        // A damaged trigger cannot fire, and must not keep the key from being destroyed.
-        if (!(error instanceof CorruptLogError)) throw error;
-      });
-    }
-  }
-
-  private async onTasks(ids: string[], command: () => Command, after?: (id: string) => Promise<void>): Promise<void> {
+  private async onTasks(
+    ids: string[],
+    command: () => Command,
+    after?: (id: string) => Promise<unknown>,
+  ): Promise<void> {
     const { log, dispatcher } = this.deps;
     // A damaged task loses its rows when it is set aside, and its text with the key, like any other.
     const onTask = async (id: string) => {

@@ -1,11 +1,10 @@
-import type { BundleLine } from "../../domain/audit/bundle.ts";
-import { agentVersionIn, blobNamedIn } from "../../domain/audit/bundle.ts";
+import { agentStream } from "../../domain/agent/definition.ts";
+import { agentVersionIn, type BundleLine, blobNamedIn } from "../../domain/audit/bundle.ts";
 import { merkleProof } from "../../domain/audit/merkle.ts";
-import type { Head, Seal } from "../../domain/audit/seal.ts";
-import { headLeaf } from "../../domain/audit/seal.ts";
+import { type Head, headLeaf, type Seal } from "../../domain/audit/seal.ts";
 import { unframe } from "../../domain/log/content.ts";
 import { CorruptLogError, decodeHeader } from "../../domain/log/envelope.ts";
-import { agentStream, blobStream, taskStream } from "../../domain/log/streams.ts";
+import { blobStream, taskStream } from "../../domain/log/streams.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { Sealer } from "./sealer.ts";
 import { holdsSecret, type ShownDeps } from "./shown.ts";

@@ -34,17 +34,17 @@ export interface AuditViews {
   tasksOf(ownerRef: string, openOnly: boolean): Promise<string[]>;
   /** Those that share a task's own key, oldest first, with those that are set aside. Empty for a subject's key. */
   tasksUnder(keyRef: string): Promise<string[]>;
-  /** The streams of the deliveries that went to these tasks. */
-  deliveriesTo(taskIds: readonly string[]): Promise<string[]>;
-  /** The ids of those that are open under a task's own key. */
-  followUpsOf(keyRef: string): Promise<string[]>;
-  /** The names of the triggers that have ever been about the subject. */
-  triggersOf(subjectRef: string): Promise<string[]>;
-  countMemories(subjectRef: string): Promise<number>;
+
   /** Owners whose erasure is not finished, or whose key has come back. */
   unfinished(): Promise<string[]>;
   /** With no hold, open task or open follow-up. */
   idleSince(instant: Instant): Promise<string[]>;
   /** Returns when no read model holds what the log, as it is now, says to drop. */
   purged(): Promise<void>;
+}
+
+declare module "../tools/deployment.ts" {
+  interface Deployment {
+    audit: AuditSettings;
+  }
 }

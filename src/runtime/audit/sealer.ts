@@ -1,12 +1,9 @@
-import { sealEvents } from "../../domain/audit/events.ts";
-import type { Head, Seal } from "../../domain/audit/seal.ts";
-import { signSeal } from "../../domain/audit/seal.ts";
+import { SEALS_STREAM, sealEvents } from "../../domain/audit/events.ts";
+import { type Head, type Seal, signSeal } from "../../domain/audit/seal.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
-import { SEALS_STREAM } from "../../domain/log/streams.ts";
 import { RunningJobs } from "../cluster/running-jobs.ts";
-import type { Job } from "../cluster/scheduler.ts";
-import { SCHEDULER } from "../cluster/scheduler.ts";
+import { type Job, SCHEDULER } from "../cluster/scheduler.ts";
 import { withDeadline } from "../core/deadline.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
 import type { Logger } from "../core/logger.ts";
@@ -15,7 +12,7 @@ import { everyLocation } from "../log/integrity.ts";
 import type { Log } from "../log/log.ts";
 import type { Cursor } from "../log/reactor.ts";
 import { StreamEnd } from "../log/stream-end.ts";
-import type { Deployment } from "../task/deployment.ts";
+import type { Deployment } from "../tools/deployment.ts";
 import type { Anchor, Signer } from "./ports.ts";
 
 interface SealerDeps {

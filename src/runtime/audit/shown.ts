@@ -1,11 +1,8 @@
 import type { Json } from "../../domain/core/json.ts";
-import { allEvents } from "../../domain/log/catalog.ts";
 import { type Redaction, scrubJson, scrubOf } from "../../domain/redaction/redaction.ts";
-import type { FileEntry, ShellEnvironment } from "../../domain/workspaces/events.ts";
-import type { Snapshot } from "../../domain/workspaces/snapshot.ts";
 import type { StoredEvent } from "../log/event-store.ts";
 import type { Log } from "../log/log.ts";
-import type { Deployment } from "../task/deployment.ts";
+import type { Deployment } from "../tools/deployment.ts";
 
 /** A workspace is stored exactly, since its task is restored from it. So it is redacted here, on its way to a person. */
 
@@ -17,27 +14,6 @@ export function shownBytes(bytes: Buffer, redaction: Redaction): Buffer {
   return scrubbed === text ? bytes : Buffer.from(scrubbed, encoding);
 }
 
-/** A command that copies a workspace asks for the same snapshot once for each file. */
-const snapshots = new WeakMap<Snapshot, { redaction: Redaction; shown: Snapshot }>();
-
-export function shownSnapshot(snapshot: Snapshot, redaction: Redaction): Snapshot {
-  const known = snapshots.get(snapshot);
-  if (known?.redaction === redaction) return known.shown;
-  const scrub = scrubOf(redaction);
-  const files = new Map<string, FileEntry>();
-  for (const [path, entry] of snapshot.files) {
-    const name = scrub(path);
-    // Paths that become the same are numbered, so that no file is lost.
-    const shown = entry.kind === "link" ? { ...entry, target: scrub(entry.target) } : entry;
-    files.set(files.has(name) ? `${name} ${files.size + 1}` : name, shown);
-  }
-  const environment = scrubJson(snapshot.environment, scrub) as ShellEnvironment;
-  const leftOut = snapshot.leftOut.map((file) => ({ ...file, path: scrub(file.path) }));
-  const shown = { ...snapshot, files, environment, leftOut };
-  snapshots.set(snapshot, { redaction, shown });
-  return shown;
-}
-
 export interface ShownDeps {
   log: Log;
   deployment(): Deployment;
@@ -47,7 +23,7 @@ export interface ShownDeps {
 export async function shownContent(deps: ShownDeps, stored: StoredEvent, content: unknown): Promise<unknown> {
   const { redaction } = deps.deployment().audit;
   if (Buffer.isBuffer(content)) return (await shownChunk(deps.log, stored, content, redaction)).toString("base64");
-  return stored.type === "WorkspaceSnapshotted" ? scrubJson(content as Json, scrubOf(redaction)) : content;
+  return deps.log.traitsOf(stored.type).redactedWhenShown ? scrubJson(content as Json, scrubOf(redaction)) : content;
 }
 
 /** Evidence must match its digest, so content that holds a secret can only be left out of it. */
@@ -64,7 +40,7 @@ async function shownChunk(log: Log, { stream, revision }: StoredEvent, own: Buff
   const scrub = scrubOf(redaction);
   const neighbour = async (at: number) => {
     const [stored] = at < 0 ? [] : await log.store.read(stream, at, 1);
-    const content = stored && (await log.open(allEvents, stored)).content;
+    const content = stored && (await log.openAny(stored)).content;
     return Buffer.isBuffer(content) ? content : Buffer.alloc(0);
   };
   const isSplit = (before: Buffer, after: Buffer) => {

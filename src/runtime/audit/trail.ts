@@ -1,16 +1,13 @@
-import { trailEvents } from "../../domain/audit/events.ts";
+import { trailEvents, trailStream } from "../../domain/audit/events.ts";
 import { subjectActorId } from "../../domain/core/actor.ts";
 import { messageOf, PerdureError } from "../../domain/core/errors.ts";
-import type { Instant } from "../../domain/core/time.ts";
-import { isoTime } from "../../domain/core/time.ts";
+import { type Instant, isoTime } from "../../domain/core/time.ts";
 import type { NewEvent } from "../../domain/log/event-type.ts";
-import { trailStream } from "../../domain/log/streams.ts";
 import type { Logger } from "../core/logger.ts";
 import type { Keyring } from "../log/keyring.ts";
 import type { Log } from "../log/log.ts";
 import { StreamEnd } from "../log/stream-end.ts";
-import type { Caller } from "../task/caller.ts";
-import { actorFor } from "../task/caller.ts";
+import { actorFor, type Caller } from "../task/caller.ts";
 
 const FOR_A_MINUTE = 60;
 

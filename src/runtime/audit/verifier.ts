@@ -1,31 +1,20 @@
-import { sealEvents } from "../../domain/audit/events.ts";
+import { SEALS_STREAM, sealEvents } from "../../domain/audit/events.ts";
 import { merkleRoot } from "../../domain/audit/merkle.ts";
-import type { Head, Seal, SigningKey } from "../../domain/audit/seal.ts";
-import { headLeaf, sealDigest, sealProblem } from "../../domain/audit/seal.ts";
+import { type Head, headLeaf, type Seal, type SigningKey, sealDigest, sealProblem } from "../../domain/audit/seal.ts";
 import { hasCode, messageOf } from "../../domain/core/errors.ts";
 import { chunksOf } from "../../domain/core/lists.ts";
 import { abridge, brief } from "../../domain/core/text.ts";
-import type { EventRef } from "../../domain/log/envelope.ts";
-import { CorruptLogError, decodeHeader } from "../../domain/log/envelope.ts";
-import { isForkStream, isName, SEALS_STREAM, taskStream } from "../../domain/log/streams.ts";
-import { taskEvents } from "../../domain/task/all-events.ts";
-import type { StoredEvent } from "../log/event-store.ts";
-import { START } from "../log/event-store.ts";
-import { everyEvent, integrityCheck } from "../log/integrity.ts";
+import { CorruptLogError, decodeHeader, type EventRef } from "../../domain/log/envelope.ts";
+import { isForkStream, isName, taskStream } from "../../domain/log/streams.ts";
+import { START, type StoredEvent } from "../log/event-store.ts";
+import { everyEvent, integrityCheck, type Problem } from "../log/integrity.ts";
 import type { Keyring } from "../log/keyring.ts";
 import type { Log } from "../log/log.ts";
 import { lastEventOf } from "../log/stream-end.ts";
-import type { Deployment } from "../task/deployment.ts";
 import { noSuchTask } from "../task/folding.ts";
-import type { InheritedPart } from "./ancestry.ts";
-import { checkInherited, inheritedBy, linkOf } from "./ancestry.ts";
+import type { Deployment } from "../tools/deployment.ts";
+import { checkInherited, type InheritedPart, inheritedBy, linkOf } from "./ancestry.ts";
 import type { AuditViews, Signer } from "./ports.ts";
-
-export interface Problem {
-  stream: string | null;
-  revision: number | null;
-  message: string;
-}
 
 export interface Verified {
   events: number;
@@ -56,13 +45,12 @@ export class Verifier {
   async *log(anchor: Seal | undefined): AsyncGenerator<Verified> {
     const {
       log: { store },
-      keyring,
       signer,
       deployment,
     } = this.deps;
     const findings = noFindings();
     const witnessed = await Promise.all(deployment().audit.witnesses.map((witness) => witness.anchor?.()));
-    const [upTo, keys, check] = [await store.head(), await signer.all(), integrityCheck(store, keyring)];
+    const [upTo, keys, check] = [await store.head(), await signer.all(), integrityCheck(this.deps.log)];
     const unsealed = new Unsealed();
     let before: Seal | undefined;
     for await (const stored of everyEvent(store, START, upTo)) {
@@ -115,13 +103,13 @@ export class Verifier {
 
   /** Gives the last revision that it found. */
   private async checkEvents(stream: string, upTo: number, findings: Verified): Promise<number> {
-    const { log, keyring } = this.deps;
-    const check = integrityCheck(log.store, keyring);
+    const { log } = this.deps;
+    const check = integrityCheck(log);
     let revision = -1;
     for await (const page of log.pages(stream, 0, upTo, true)) {
       // Opening an event also checks the blob that it points at.
       for (const stored of page.filter((each) => each.revision <= upTo)) {
-        await noting(findings, stored, () => check(stored).then(() => log.open(taskEvents, stored)));
+        await noting(findings, stored, () => check(stored).then(() => log.openTaskEvent(stored)));
         findings.events++;
         revision = stored.revision;
       }

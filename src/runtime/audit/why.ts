@@ -1,13 +1,12 @@
 import type { EventRef } from "../../domain/log/envelope.ts";
-import { deliveryStream, namesIn, taskStream } from "../../domain/log/streams.ts";
-import type { TaskEvent } from "../../domain/task/all-events.ts";
+import { taskStream } from "../../domain/log/streams.ts";
 import { callEvents } from "../../domain/task/call-events.ts";
 import { publicCallId } from "../../domain/task/call-ids.ts";
 import { isCallEvent } from "../../domain/task/calls.ts";
+import type { TaskEvent } from "../../domain/task/events.ts";
 import type { Task } from "../../domain/task/task.ts";
-import { triggerEvents } from "../../domain/triggers/events.ts";
+import type { AgentReader } from "../agent/reader.ts";
 import type { Log } from "../log/log.ts";
-import type { TaskReader } from "../task/reader.ts";
 import type { TaskCall } from "../task/timeline.ts";
 
 /** The events behind a tool call, by their places. */
@@ -18,17 +17,17 @@ export interface Chain {
   causes: EventRef[];
   /** Revisions in the call's task. */
   request: number | null;
-  recall: number | null;
+
   reply: number;
   own: number[];
 }
 
-export async function chainBehind(reader: TaskReader, log: Log, id: string): Promise<Chain> {
+export async function chainBehind(reader: AgentReader, log: Log, id: string): Promise<Chain> {
   const call = await reader.call(id);
   const task = await reader.require(call.taskId);
   const asked = call.undoes === null ? call : await reader.call(publicCallId(task.id, { id: call.undoes }));
   const reply = await reader.eventAt(task.id, asked.requestRevision);
-  const before = await reader.find(task.id, asked.requestRevision);
+
   const own: number[] = [];
   for await (const event of reader.timeline.ofTypes(
     task,
@@ -42,13 +41,13 @@ export async function chainBehind(reader: TaskReader, log: Log, id: string): Pro
     task,
     causes: await causesOf(reader, log, task),
     request: reply?.type === "ModelReplied" ? reply.data.request : null,
-    recall: before?.memory?.shownRevision ?? null,
+
     reply: asked.requestRevision,
     own,
   };
 }
 
-async function causesOf(reader: TaskReader, log: Log, task: Task): Promise<EventRef[]> {
+async function causesOf(reader: AgentReader, log: Log, task: Task): Promise<EventRef[]> {
   const start = { stream: taskStream(task.id), revision: 0 };
   if (task.fork?.parent) return [...(await causesOf(reader, log, await reader.require(task.fork.parent.id))), start];
   const parent = task.delegation.lineage?.parent;
@@ -59,9 +58,7 @@ async function causesOf(reader: TaskReader, log: Log, task: Task): Promise<Event
   for await (const page of log.pages(source)) {
     const found = page.find((stored) => stored.id === cause);
     if (!found) continue;
-    const deliveries: string[] =
-      found.type === "TriggerFired" ? Object(log.peek(triggerEvents, found).data).deliveries : [];
-    const delivered = deliveries.map((each) => ({ stream: deliveryStream(namesIn(source)[0], each), revision: 0 }));
+    const delivered = log.traitsOf(found.type).causes?.(log.peekAny(found).data, source) ?? [];
     return [...earlier, ...delivered, { stream: source, revision: found.revision }, start];
   }
   return [...earlier, start];

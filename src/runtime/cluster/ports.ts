@@ -24,10 +24,5 @@ export interface Locks {
   hold<T>(key: string, work: () => Promise<T>): Promise<T>;
 }
 
-export interface ModelSlots {
-  /** Runs the work once fewer than `limit` requests to that model are under way, in all processes together. */
-  hold<T>(model: string, limit: number, signal: AbortSignal, work: () => Promise<T>, urgent: boolean): Promise<T>;
-}
-
 /** One turn in so many goes to whoever has waited longest, so that no lane starves. */
 export const FAIR_TURN = 8;

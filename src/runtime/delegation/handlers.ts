@@ -1,55 +1,101 @@
-import { reviewGoal } from "../../domain/agent/answers.ts";
-import { outputIn } from "../../domain/agent/verification.ts";
+import { asReviewer, reviewGoal } from "../../domain/agent/answers.ts";
+import type { AgentDefinition } from "../../domain/agent/definition.ts";
+import { outputIn, pauseForMismatch } from "../../domain/agent/verification.ts";
 import { workerActor } from "../../domain/core/actor.ts";
 import { brief } from "../../domain/core/text.ts";
+import type { Instant } from "../../domain/core/time.ts";
 import {
   type ChildReport,
   recallChild,
+  recordChildChange,
   recordChildReport,
-  recordErrand,
   recordParentInformed,
+  requestReview,
   startChild,
+  withdrawShare,
 } from "../../domain/delegation/commands.ts";
 import type { Child, NewChild } from "../../domain/delegation/state.ts";
 import { requireCall } from "../../domain/task/call-ids.ts";
-import type { Action } from "../../domain/task/policy.ts";
+import type { ActionOf, ScheduledAction } from "../../domain/task/policy.ts";
 import { decide, initialState, type Task } from "../../domain/task/task.ts";
 import { isUndone } from "../../domain/task/undo.ts";
-import type { TaskReader } from "../task/reader.ts";
-import { planChore } from "../worker/jobs.ts";
-import type { RunParts } from "../worker/queue.ts";
-import type { UnitOfWork } from "../worker/unit-of-work.ts";
+import type { AgentReader } from "../agent/reader.ts";
+import type { AgentVersions } from "../agent/versions.ts";
+import type { Dispatcher } from "../task/dispatcher.ts";
+import type { TaskRepository } from "../task/repository.ts";
+import type { Deployment } from "../tools/deployment.ts";
+import type { RunFeature, WorkerFeature } from "../worker/feature.ts";
+import { planJob } from "../worker/jobs.ts";
+import type { ReportOutcome, UnitOfWork } from "../worker/unit-of-work.ts";
+import { spentAncestor } from "./ancestors.ts";
 
 const CALLS_NAMED_MAX = 20;
 
-export function planChildErrand(unit: UnitOfWork, action: Extract<Action, { child: Child }>, deps: RunParts): void {
+interface DelegationDeps {
+  id: string;
+  tasks: TaskRepository;
+  dispatcher: Dispatcher;
+  reader: AgentReader;
+  versions: AgentVersions;
+  deployment: () => Deployment;
+  now: () => Instant;
+}
+
+export function delegationWorker(deps: DelegationDeps): WorkerFeature {
+  const feature: RunFeature = {
+    handlers: {
+      createChild: (unit, action) => planChildJob(unit, action, deps),
+      recallChild: (unit, action) => planChildJob(unit, action, deps),
+      informParent: (unit, action) => planReportToParent(unit, action, deps),
+      review: (unit) => planReview(unit, deps),
+    },
+    async holdRequest(task) {
+      const ancestor = await spentAncestor(task, deps.tasks);
+      return ancestor && withdrawShare(ancestor.id, ancestor.measure);
+    },
+    hasRelatives: ({ delegation }) => delegation.lineage !== null || delegation.count > 0,
+  };
+  return { joinRun: () => feature };
+}
+
+function planChildJob(
+  unit: UnitOfWork,
+  action: ActionOf<"createChild"> | ActionOf<"recallChild">,
+  deps: DelegationDeps,
+): void {
   const { child } = action;
   const { task } = unit;
-  planChore(unit, action, deps.logger, async (_abort, report) => {
+  const job = async (_abort: AbortSignal, report: ReportOutcome) => {
     if ("limits" in child && !child.created) await createChild(task, child, action.kind === "recallChild", deps);
-    if (action.kind === "createChild") return report(recordErrand("ChildCreated", child.child));
+    if (action.kind === "createChild") return report(recordChildChange("ChildCreated", child.child));
     const actor = workerActor(deps.id);
     const recalled = await deps.dispatcher.execute(child.child, async () => ({ command: recallChild(child), actor }));
     // A child that had finished undoing before it was asked has nothing more to say.
     if ("round" in child && !recalled.undo.active) return report(recordChildReport(await reportOf(recalled, deps)));
-    report(recordErrand("ChildRecalled", child.child));
-  });
+    report(recordChildChange("ChildRecalled", child.child));
+  };
+  planJob(unit, action, job, { blocksTask: action.kind === "createChild" });
 }
 
 /** The child's id is fixed, so if a crash came after its creation, this finds it there. */
-async function createChild(parent: Task, child: Child & NewChild, cancelled: boolean, deps: RunParts): Promise<void> {
+async function createChild(
+  parent: Task,
+  child: Child & NewChild,
+  cancelled: boolean,
+  deps: DelegationDeps,
+): Promise<void> {
   const { reader, versions, dispatcher, now } = deps;
   const first = await reader.eventAt(parent.id, 0);
   const { goal = "", context = null } = (first?.type === "TaskStarted" && first.content) || {};
   const given = { goal: (await goalOf(parent, child, goal, reader)) || "(erased)", context };
   const started = startChild(parent, child, await versions.get(child.agentVersion), given, now());
-  const task = initialState(started);
+  const task = initialState(parent.features, started);
   const rest = decide(task, cancelled ? recallChild(child) : () => [], { now: now(), actor: workerActor(deps.id) });
   const cause = (await reader.eventAt(parent.id, child.revision))?.id;
   await dispatcher.create({ task: rest.task, events: [{ ...started, cause }, ...rest.events] });
 }
 
-async function goalOf(parent: Task, child: NewChild, parentGoal: string, reader: TaskReader): Promise<string> {
+async function goalOf(parent: Task, child: NewChild, parentGoal: string, reader: AgentReader): Promise<string> {
   if (child.call === null) {
     const output = outputIn(await reader.eventAt(parent.id, parent.verification.checked?.output ?? 0));
     return reviewGoal(parentGoal, parent.stages.current?.stage, output?.value ?? null);
@@ -57,17 +103,17 @@ async function goalOf(parent: Task, child: NewChild, parentGoal: string, reader:
   return String(Object(await reader.argumentsOf(parent.id, requireCall(parent, child.call))).goal ?? "");
 }
 
-export function planReportToParent(unit: UnitOfWork, action: Action, deps: RunParts): void {
+function planReportToParent(unit: UnitOfWork, action: ScheduledAction, deps: DelegationDeps): void {
   const { task } = unit;
-  planChore(unit, action, deps.logger, async (_abort, report) => {
+  planJob(unit, action, async (_abort, report) => {
     const cause = (await deps.reader.eventAt(task.id, task.revision))?.id;
-    const order = { command: recordChildReport(await reportOf(task, deps)), actor: workerActor(deps.id), cause };
-    await deps.dispatcher.execute(task.delegation.lineage?.parent ?? "", async () => order);
+    const issued = { command: recordChildReport(await reportOf(task, deps)), actor: workerActor(deps.id), cause };
+    await deps.dispatcher.execute(task.delegation.lineage?.parent ?? "", async () => issued);
     report(recordParentInformed(task.undo.round));
   });
 }
 
-async function reportOf(child: Task, { reader }: RunParts): Promise<ChildReport> {
+async function reportOf(child: Task, { reader }: DelegationDeps): Promise<ChildReport> {
   const hasCompleted = child.life.ending === "COMPLETED";
   const sideEffects = child.undo.round > 0 || !hasCompleted ? await reader.sideEffects(child) : [];
   const standing = sideEffects.filter((sideEffect) => !isUndone(sideEffect)).map(({ call }) => call);
@@ -81,4 +127,18 @@ async function reportOf(child: Task, { reader }: RunParts): Promise<ChildReport>
   const rest = irreversible.length - lines.length;
   const done = lines.join("") + (rest > 0 ? `\n  (${rest} more)` : "");
   return { child, answer: await reader.answer(child), notUndone: child.undo.round > 0 ? standing.length : 0, done };
+}
+
+const reviewers = new WeakMap<AgentDefinition, AgentDefinition>();
+
+async function planReview(unit: UnitOfWork, { deployment, versions }: DelegationDeps): Promise<void> {
+  const name = unit.task.verification.checked?.reviewer ?? "";
+  const agent = deployment().agents.get(name);
+  if (!agent) {
+    unit.apply(pauseForMismatch(`Its reviewer, the agent ${name}, is gone.`));
+    return;
+  }
+  const definition = reviewers.get(agent) ?? asReviewer(agent);
+  reviewers.set(agent, definition);
+  unit.apply(requestReview({ definition, version: await versions.register(definition) }));
 }

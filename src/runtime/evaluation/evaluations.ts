@@ -1,13 +1,11 @@
 import { randomUUID } from "node:crypto";
 import type { Actor } from "../../domain/core/actor.ts";
 import type { Instant } from "../../domain/core/time.ts";
-import type { EvalReport } from "../../domain/evaluation/report.ts";
-import { evaluationEvents } from "../../domain/evaluation/report.ts";
+import { type EvalReport, evaluationEvents, evaluationStream } from "../../domain/evaluation/report.ts";
 import { ownerRefOf } from "../../domain/log/owner.ts";
-import { evaluationStream } from "../../domain/log/streams.ts";
+import type { AgentReader } from "../agent/reader.ts";
 import { COMMAND_DEADLINE_MS } from "../core/retry.ts";
 import type { Log } from "../log/log.ts";
-import type { TaskReader } from "../task/reader.ts";
 
 /**
  * A case's name is its author's text, and may name the person whom the case is about. So the names of such cases are
@@ -16,7 +14,7 @@ import type { TaskReader } from "../task/reader.ts";
 
 interface Dependencies {
   log: Log;
-  reader: TaskReader;
+  reader: AgentReader;
   now: () => Instant;
 }
 
@@ -82,7 +80,7 @@ export async function namedReport({ log, reader }: Dependencies, { report, nameS
 }
 
 /** All runs of a case have one subject, or come from one task. A task's id, the name of a case from history, says nothing of them. */
-async function ownerOfName(reader: TaskReader, { name, baseline, candidate }: EvalReport["cases"][number]) {
+async function ownerOfName(reader: AgentReader, { name, baseline, candidate }: EvalReport["cases"][number]) {
   const run = baseline[0] ?? candidate[0];
   const task = run && run.task !== name ? await reader.find(run.task, 0) : undefined;
   return task ? ownerRefOf(task) : null;

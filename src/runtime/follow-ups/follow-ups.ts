@@ -1,10 +1,17 @@
 import type { Actor } from "../../domain/core/actor.ts";
 import { PerdureError } from "../../domain/core/errors.ts";
 import type { Instant } from "../../domain/core/time.ts";
-import type { FollowUp, NewFollowUpEvent } from "../../domain/follow-ups/follow-up.ts";
-import { evolveFollowUp, followUpEvents, noSuchFollowUp } from "../../domain/follow-ups/follow-up.ts";
+import {
+  changeFollowUp,
+  evolveFollowUp,
+  type FollowUp,
+  followUpEvents,
+  followUpStream,
+  type NewFollowUpEvent,
+  noSuchFollowUp,
+} from "../../domain/follow-ups/follow-up.ts";
 import { ownerRefOf } from "../../domain/log/owner.ts";
-import { followUpStream, isName } from "../../domain/log/streams.ts";
+import { isName } from "../../domain/log/streams.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { Locks } from "../cluster/ports.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
@@ -17,6 +24,8 @@ export interface FollowUpViews {
   open(agent: string, subjectRef: string | null): Promise<string[]>;
   /** Those that are due, and those whose task has ended or is not there. */
   needingWork(now: Instant): Promise<string[]>;
+  /** Those that are open under a task's own key. */
+  openUnder(keyRef: string): Promise<string[]>;
 }
 
 type Added = Extract<NewFollowUpEvent, { type: "FollowUpAdded" }>;
@@ -67,6 +76,15 @@ export class FollowUps {
       );
     });
     return state;
+  }
+
+  /** For an erasure of tasks that have a key of their own. */
+  async cancelUnder(keyRef: string, actor: Actor): Promise<void> {
+    for (const id of await this.views.openUnder(keyRef)) {
+      await this.deps.log.unlessDamaged(() =>
+        this.change(id, actor, (item) => (item.status === "OPEN" ? changeFollowUp(item, "cancel") : [])),
+      );
+    }
   }
 
   async change(

@@ -1,13 +1,12 @@
 import { taskActor } from "../../domain/core/actor.ts";
 import { sha256 } from "../../domain/core/digest.ts";
 import { isoTime } from "../../domain/core/time.ts";
-import { rootOf } from "../../domain/delegation/state.ts";
 import { changeFollowUp, noSuchFollowUp } from "../../domain/follow-ups/follow-up.ts";
 import { ADD_FOLLOW_UP, CHANGE_FOLLOW_UP, LIST_FOLLOW_UPS, timingOf } from "../../domain/follow-ups/tools.ts";
 import { ownedLike } from "../../domain/log/owner.ts";
-import type { Builtin } from "../tools/builtin.ts";
-import { builtin, refusable } from "../tools/builtin.ts";
-import type { IdentifiedFollowUp } from "./follow-ups.ts";
+import { rootOf } from "../../domain/task/task.ts";
+import { type Builtin, builtin, refusable } from "../tools/builtin.ts";
+import type { FollowUps, IdentifiedFollowUp } from "./follow-ups.ts";
 
 const idOf = (idempotencyKey: string) => sha256(JSON.stringify(["follow-up", idempotencyKey])).slice(0, 20);
 
@@ -47,3 +46,9 @@ export const FOLLOW_UP_TOOLS: Record<string, Builtin> = {
     }),
   }),
 };
+
+declare module "../tools/builtin.ts" {
+  interface CallScope {
+    followUps: FollowUps;
+  }
+}

@@ -1,16 +1,17 @@
 import { asUuid, sha256 } from "../../domain/core/digest.ts";
 import { isoTime } from "../../domain/core/time.ts";
-import type { NewFollowUpEvent } from "../../domain/follow-ups/follow-up.ts";
-import { changeFollowUp, settleFollowUp } from "../../domain/follow-ups/follow-up.ts";
+import {
+  changeFollowUp,
+  followUpStream,
+  type NewFollowUpEvent,
+  settleFollowUp,
+} from "../../domain/follow-ups/follow-up.ts";
 import { ownedLike } from "../../domain/log/owner.ts";
-import { followUpStream } from "../../domain/log/streams.ts";
-import type { StarterDeps } from "../agent/starter.ts";
-import { startFromEvent } from "../agent/starter.ts";
+import { agentProblem, requireAgent } from "../agent/deployment.ts";
+import { type StarterDeps, startFromEvent } from "../agent/starter.ts";
 import { RunningJobs } from "../cluster/running-jobs.ts";
-import type { Job } from "../cluster/scheduler.ts";
-import { SCHEDULER } from "../cluster/scheduler.ts";
+import { type Job, SCHEDULER } from "../cluster/scheduler.ts";
 import type { Logger } from "../core/logger.ts";
-import { agentProblem, requireAgent } from "../task/deployment.ts";
 import type { FollowUps, FollowUpViews } from "./follow-ups.ts";
 
 const GOAL = "A follow-up that you recorded is due. See to it.";

@@ -3,10 +3,9 @@ import { sha256 } from "../../domain/core/digest.ts";
 import { canonicalJson } from "../../domain/core/json.ts";
 import { chunksOf } from "../../domain/core/lists.ts";
 import type { Task } from "../../domain/task/task.ts";
+import type { AgentReader } from "../agent/reader.ts";
 import type { Log } from "../log/log.ts";
-import type { TaskReader } from "../task/reader.ts";
-import type { StepRecord } from "./steps.ts";
-import { stepsOf, substanceOf } from "./steps.ts";
+import { type StepRecord, stepsOf, substanceOf } from "./steps.ts";
 
 export interface StepPair {
   kind: "SAME" | "CHANGED" | "ONLY_A" | "ONLY_B";
@@ -18,7 +17,7 @@ const EDITS_MAX = 500;
 const STEPS_AT_ONCE = 3;
 
 /** Call by call, since the results of one step may not fit in memory together. */
-async function digestOf(reader: TaskReader, step: StepRecord): Promise<string> {
+async function digestOf(reader: AgentReader, step: StepRecord): Promise<string> {
   let digest = "";
   for (const calls of step.calls.length > 0 ? chunksOf(step.calls, 1) : [[]])
     digest = sha256(digest + canonicalJson(await substanceOf(reader, { ...step, calls })));
@@ -26,7 +25,7 @@ async function digestOf(reader: TaskReader, step: StepRecord): Promise<string> {
 }
 
 /** Steps that are the same are matched up, so one that is put in or left out shifts no other. */
-export async function alignSteps(log: Log, reader: TaskReader, a: Task, b: Task): Promise<StepPair[]> {
+export async function alignSteps(log: Log, reader: AgentReader, a: Task, b: Task): Promise<StepPair[]> {
   const [left, right] = await Promise.all([stepsOf(log, a), stepsOf(log, b)]);
   const digestsOf = async (steps: StepRecord[]) => {
     const digests: string[] = [];

@@ -1,31 +1,41 @@
 import { sendMessage } from "../../domain/agent/conversation.ts";
 import { toolNamed } from "../../domain/agent/definition.ts";
 import { reviewed } from "../../domain/agent/verification.ts";
-import { brief, listed } from "../../domain/core/text.ts";
+import { brief } from "../../domain/core/text.ts";
 import type { Instant } from "../../domain/core/time.ts";
-import { diverge, endRecording, recordRollbackFork, supplyOutcome } from "../../domain/forks/commands.ts";
+import { diverge, endRecording, supplyOutcome } from "../../domain/forks/commands.ts";
 import { callKey } from "../../domain/forks/differences.ts";
-import type { NewTaskEvent } from "../../domain/task/all-events.ts";
 import { callsLeft } from "../../domain/task/budget.ts";
 import type { KnownOutcome } from "../../domain/task/call-attempts.ts";
 import { rawArgumentsOf, writtenCall } from "../../domain/task/call-payloads.ts";
-import type { Call } from "../../domain/task/calls.ts";
-import { isOpen } from "../../domain/task/calls.ts";
+import { type Call, isOpen } from "../../domain/task/calls.ts";
+import type { NewTaskEvent } from "../../domain/task/events.ts";
 import type { Fork } from "../../domain/task/fork.ts";
-import type { Action } from "../../domain/task/policy.ts";
-import { isUndone } from "../../domain/task/undo.ts";
-import type { DeployedTool } from "../task/deployment.ts";
+import { type AgentHistory, historyOf } from "../agent/history.ts";
+import type { AgentReader } from "../agent/reader.ts";
 import type { History } from "../task/history.ts";
-import type { TaskReader } from "../task/reader.ts";
-import { planChore } from "../worker/jobs.ts";
-import type { RunParts, WorkerDeps } from "../worker/queue.ts";
+import type { DeployedTool, Deployment } from "../tools/deployment.ts";
+import type { RunFeature } from "../worker/feature.ts";
 import type { UnitOfWork } from "../worker/unit-of-work.ts";
-import { createFork } from "./forker.ts";
 import { recordedArguments } from "./recorded-arguments.ts";
-import type { Recording } from "./recording.ts";
-import { readRecording, recordedKey, turningOf } from "./recording.ts";
+import { type Recording, readRecording, recordedKey, turningOf } from "./recording.ts";
 
-/** In a rehearsal, the world is played by the parent's recording. */
+interface DryRunDeps {
+  reader: AgentReader;
+  deployment: () => Deployment;
+}
+
+/** The effects of a dry run. Calls, messages, verdicts and the time come from the parent's recording, or are pretended. */
+export function dryRunEffects({ tools }: Fork, deps: DryRunDeps): RunFeature {
+  return {
+    handlers: { feed: (unit) => planFeeding(unit, deps), review: (unit) => planRecordedReview(unit, deps) },
+    supplyOutcome: (unit, call) => supplyCall(unit, call, deps),
+    requestTime: (unit) => recordedRequestTime(unit, deps),
+    toleratesMissingCode: true,
+    // Its calls are not judged but looked up among its parent's, so it is best shown what its parent was.
+    ...(tools === "RECORDED" && { keepsToolSchemas: true }),
+  };
+}
 
 const recordings = new WeakMap<History, Recording>();
 
@@ -42,12 +52,9 @@ const WAIT = ["ask_person", "sleep", "wait_for_signal"];
 const PRETENDED = "Done.";
 
 /** Says whether the call has been seen to. If not, it changes nothing outside the task, and is to run. */
-export async function planRehearsedCall(
-  unit: UnitOfWork,
-  call: Call,
-  { reader, deployment }: RunParts,
-): Promise<boolean> {
-  const { task, history, eventAt } = unit;
+async function supplyCall(unit: UnitOfWork, call: Call, { reader, deployment }: DryRunDeps): Promise<boolean> {
+  const { task, eventAt } = unit;
+  const history = historyOf(unit);
   const { parent, tools } = task.fork as Fork;
   const written = writtenCall(call, eventAt) ?? { name: "", arguments: "" };
   const [pinned, deployed] = [toolNamed(history.agent, call.tool), deployment().tools.get(call.tool ?? "")];
@@ -61,7 +68,7 @@ export async function planRehearsedCall(
   const fresh = ended.filter(
     (each) =>
       !taken(each.call.id) &&
-      (each.call.id === call.id || (each.call.finishedAt !== null && each.call.step > (task.fork?.steps ?? 0))),
+      (each.call.id === call.id || (each.call.finishedAt !== null && each.call.step > task.inheritedSteps)),
   );
   const match = fresh.find((each) => each.call.id === call.id) ?? fresh[0] ?? (isRead ? ended.at(-1) : undefined);
   if (KEEP_STATE.includes(call.tool ?? "") && deployed?.act && (match || tools === "SIMULATED")) return false;
@@ -94,7 +101,7 @@ export async function planRehearsedCall(
     );
   } else if (
     call.tool === null ||
-    (isRead && deployed && !WAIT.includes(call.tool) && !needsPerson(unit, call, deployed))
+    (isRead && deployed && !WAIT.includes(call.tool) && !needsPerson(history, call, deployed))
   )
     return false;
   else {
@@ -117,12 +124,12 @@ export async function planRehearsedCall(
   return true;
 }
 
-/** Nobody is asked to approve a rehearsal, so a read that needs approval is only pretended too. */
-function needsPerson({ history }: UnitOfWork, { tool }: Call, { spec }: DeployedTool): boolean {
+/** Nobody is asked to approve a dry run, so a read that needs approval is only pretended too. */
+function needsPerson(history: AgentHistory, { tool }: Call, { spec }: DeployedTool): boolean {
   return [spec, toolNamed(history.agent, tool)].some((each) => each?.approval || each?.approvalCode);
 }
 
-async function snapshotsAt(reader: TaskReader, parent: string, revisions: number[]): Promise<NewTaskEvent[]> {
+async function snapshotsAt(reader: AgentReader, parent: string, revisions: number[]): Promise<NewTaskEvent[]> {
   const events = await Promise.all(revisions.map((revision) => reader.eventAt(parent, revision)));
   return events.flatMap((event) =>
     event?.content ? [{ type: event.type, data: event.data, content: event.content } as NewTaskEvent] : [],
@@ -130,7 +137,7 @@ async function snapshotsAt(reader: TaskReader, parent: string, revisions: number
 }
 
 /** Feeds in the parent's messages whose turn has come. Says whether there were any. */
-async function feed(unit: UnitOfWork, { reader }: WorkerDeps): Promise<boolean> {
+async function feed(unit: UnitOfWork, { reader }: DryRunDeps): Promise<boolean> {
   const [answers, steps] = turningOf(unit.task);
   const { messages } = await recordingFor(unit);
   const due = messages.filter(
@@ -148,12 +155,12 @@ async function feed(unit: UnitOfWork, { reader }: WorkerDeps): Promise<boolean> 
   return fed;
 }
 
-export async function planFeeding(unit: UnitOfWork, deps: RunParts): Promise<void> {
+async function planFeeding(unit: UnitOfWork, deps: DryRunDeps): Promise<void> {
   if (!(await feed(unit, deps))) unit.apply(endRecording(Boolean((await recordingFor(unit)).parent?.life.ending)));
 }
 
 /** Before a request. Gives the time that it is to show, or nothing if the recording ends here. */
-export async function rehearseRequest(unit: UnitOfWork, deps: WorkerDeps): Promise<Instant | undefined> {
+async function recordedRequestTime(unit: UnitOfWork, deps: DryRunDeps): Promise<Instant | undefined> {
   const { parent, times } = await recordingFor(unit);
   const { model, fork } = unit.task;
   const fed = await feed(unit, deps);
@@ -170,7 +177,7 @@ export async function rehearseRequest(unit: UnitOfWork, deps: WorkerDeps): Promi
 }
 
 /** A reviewer has tools of its own, so its verdicts are the parent's. Past those, an answer passes. */
-export async function planRehearsedReview(unit: UnitOfWork, { reader }: RunParts): Promise<void> {
+async function planRecordedReview(unit: UnitOfWork, { reader }: DryRunDeps): Promise<void> {
   const revision = (await recordingFor(unit)).verdicts[unit.task.verification.reviews];
   const event = revision === undefined ? undefined : await reader.eventAt(unit.task.fork?.parent?.id ?? "", revision);
   const feedback = event?.type === "VerificationFailed" ? event.content?.message.replace(/^.*?: /, "") : undefined;
@@ -180,32 +187,4 @@ export async function planRehearsedReview(unit: UnitOfWork, { reader }: RunParts
       result: feedback === undefined ? { approved: true } : { approved: false, feedback },
     }),
   );
-}
-
-export function planRollbackFork(unit: UnitOfWork, action: Action, deps: RunParts): void {
-  const { task } = unit;
-  planChore(unit, action, deps.logger, async (_abort, report) => {
-    const { revision = 0, fork = "", by = task.startedBy } = task.undo.rollback ?? {};
-    const left = (await deps.reader.sideEffects(task)).filter((sideEffect) => !isUndone(sideEffect)).reverse();
-    const lines = await Promise.all(
-      left.map(
-        async ({ call }) =>
-          `${call.tool} ${brief(JSON.stringify((await deps.reader.argumentsOf(task.id, call)) ?? null), 300)}`,
-      ),
-    );
-    const note =
-      left.length > 0
-        ? `The task was rolled back to here. These later calls could not be undone, so do not repeat them:${listed(lines, 4000)}`
-        : undefined;
-    const isErased = await deps.log.isErased(task);
-    if (!isErased && !(await deps.reader.find(fork)))
-      await createFork(deps, { id: "perdure:rollback", onBehalfOf: by }, fork, {
-        taskId: task.id,
-        revision,
-        tools: "LIVE",
-        note,
-        kept: left.map(({ call }) => call),
-      });
-    report(recordRollbackFork());
-  });
 }

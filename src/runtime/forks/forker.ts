@@ -1,39 +1,26 @@
 import { randomUUID } from "node:crypto";
 import { sendMessage } from "../../domain/agent/conversation.ts";
-import type { AgentDefinition } from "../../domain/agent/definition.ts";
-import type { ForkTools, Variation } from "../../domain/agent/variation.ts";
 import type { Actor } from "../../domain/core/actor.ts";
-import { asUuid, sha256 } from "../../domain/core/digest.ts";
+import { asUuid } from "../../domain/core/digest.ts";
 import { PerdureError } from "../../domain/core/errors.ts";
-import type { Json } from "../../domain/core/json.ts";
-import { sameJson } from "../../domain/core/json.ts";
-import { brief } from "../../domain/core/text.ts";
-import { forkTask, rollbackTask, supplyOutcome, takeAnswers } from "../../domain/forks/commands.ts";
+import { type Json, sameJson } from "../../domain/core/json.ts";
+import { forkTask, supplyOutcome, takeAnswers } from "../../domain/forks/commands.ts";
 import { forkId } from "../../domain/log/streams.ts";
-import type { TaskEvent } from "../../domain/task/all-events.ts";
 import { misuse } from "../../domain/task/builtin.ts";
 import { isCallEvent, isOpen } from "../../domain/task/calls.ts";
-import type { Command, Task } from "../../domain/task/task.ts";
-import { decide } from "../../domain/task/task.ts";
+import type { TaskEvent } from "../../domain/task/events.ts";
+import { type Command, decide, type Task } from "../../domain/task/task.ts";
+import type { ForkTools } from "../../domain/task/tool-rules.ts";
 import { requireToolsKnown } from "../agent/awaited-tools.ts";
-import type { StarterDeps } from "../agent/starter.ts";
-import { idempotencyName } from "../agent/starter.ts";
+import { requireAgent } from "../agent/deployment.ts";
+import type { AgentReader } from "../agent/reader.ts";
+import { type StarterDeps, type VariationRequest, variationOf } from "../agent/starter.ts";
 import { livingOwner } from "../log/owners.ts";
-import type { Caller } from "../task/caller.ts";
-import { actorFor } from "../task/caller.ts";
-import type { Deployment } from "../task/deployment.ts";
-import { requireAgent } from "../task/deployment.ts";
+import { actorFor, type Caller, idempotencyName } from "../task/caller.ts";
 import { noSuchTask } from "../task/folding.ts";
-import type { TaskReader } from "../task/reader.ts";
 import type { TaskCall } from "../task/timeline.ts";
 import { recordedArguments } from "./recorded-arguments.ts";
 import { recordedKey } from "./recording.ts";
-
-export interface VariationRequest {
-  instructions?: string;
-  model?: string;
-  toolNames?: string[];
-}
 
 export interface ForkRequest extends VariationRequest {
   taskId: string;
@@ -50,23 +37,6 @@ export interface ForkRequest extends VariationRequest {
   kept?: TaskCall[];
 }
 
-export function variationOf(
-  { modelSettings }: Deployment,
-  agent: AgentDefinition,
-  { instructions, model, toolNames }: VariationRequest,
-): Variation {
-  const models =
-    model === undefined
-      ? undefined
-      : (modelSettings.get(model) ?? [...modelSettings.values()].find(([first]) => first?.model === model));
-  if (model !== undefined && !models)
-    throw misuse(`There is no model "${brief(model, 80)}". The models are: ${[...modelSettings.keys()].join(", ")}.`);
-  const stray = toolNames?.find((name) => !agent.tools.some((tool) => tool.name === name));
-  if (stray !== undefined) throw misuse(`The agent has no tool "${brief(stray, 80)}".`);
-  if (instructions?.trim() === "") throw misuse("The instructions are empty.");
-  return { instructions, models, toolNames };
-}
-
 export async function forkFor(
   deps: StarterDeps,
   caller: Caller,
@@ -79,7 +49,7 @@ export async function forkFor(
 }
 
 /** The revision that a fork for this request continues. Nothing follows a task's ending but its winding up. */
-async function forkPoint({ reader }: StarterDeps, task: Task, revision: number): Promise<number> {
+export async function forkPoint({ reader }: StarterDeps, task: Task, revision: number): Promise<number> {
   if (revision < 0 || revision > task.revision)
     throw misuse(`Task ${task.id} has no revision ${revision}. Its last is ${task.revision}.`);
   const endings = task.life.ending
@@ -151,7 +121,7 @@ export async function createFork(deps: StarterDeps, actor: Actor, id: string, re
   throw new PerdureError("CONFLICT", `That idempotency key made the fork ${id} with other input. Use a new key.`);
 }
 
-async function outcomesOf(reader: TaskReader, parent: Task, kept: TaskCall[]): Promise<Command[]> {
+async function outcomesOf(reader: AgentReader, parent: Task, kept: TaskCall[]): Promise<Command[]> {
   const commands: Command[] = [];
   for (const call of kept) {
     const own = parent.calls.find((each) => each.id === call.id && isOpen(each));
@@ -191,11 +161,3 @@ const OUTCOMES: string[] = [
   "ToolCallReplayed",
   "WaitAnswered",
 ];
-
-export async function rollBack(deps: StarterDeps, caller: Caller, id: string, wanted: number): Promise<Task> {
-  return deps.dispatcher.execute(id, async (task) => {
-    const revision = await forkPoint(deps, task, wanted);
-    const command = rollbackTask(revision, forkId(asUuid(sha256(JSON.stringify(["rollback", id, revision])))));
-    return { command, actor: actorFor(caller, await livingOwner(deps.log, task)) };
-  });
-}

@@ -4,14 +4,11 @@ import { chunksOf } from "../../domain/core/lists.ts";
 import { importedAgent, importedEvents } from "../../domain/forks/import.ts";
 import type { Transcript } from "../../domain/forks/transcript.ts";
 import { misuse } from "../../domain/task/builtin.ts";
-import type { Task } from "../../domain/task/task.ts";
-import { evolve } from "../../domain/task/task.ts";
-import type { StarterDeps } from "../agent/starter.ts";
-import { derivedTaskId, withOwner } from "../agent/starter.ts";
+import { fold, type Task } from "../../domain/task/task.ts";
+import { derivedTaskId, type StarterDeps, withOwner } from "../agent/starter.ts";
 import { COMMAND_DEADLINE_MS } from "../core/retry.ts";
 import { WrongRevisionError } from "../log/event-store.ts";
-import type { Caller } from "../task/caller.ts";
-import { actorFor } from "../task/caller.ts";
+import { actorFor, type Caller } from "../task/caller.ts";
 import type { TaskRepository } from "../task/repository.ts";
 
 const EVENTS_FOR_AN_APPEND = 300;
@@ -24,6 +21,7 @@ export async function importTranscript(
   transcript: Transcript,
 ): Promise<Task> {
   const { deployment, versions, keyring, tasks, log } = deps;
+  const { features } = log.domain;
   const { agents, modelSettings } = deployment();
   const models = agents.get(name)?.models ?? modelSettings.get("default") ?? [...modelSettings.values()][0];
   if (!models) throw misuse("The config has no model, which forks of an imported task would need.");
@@ -33,9 +31,11 @@ export async function importTranscript(
     let { task, head = null } = (await tasks.load(id)) ?? {};
     if (task?.life.ending) return task;
     const agentVersion =
-      task?.agentVersion ?? (await versions.register(importedAgent(name, transcript, models, agents.get(name))));
+      task?.agentVersion ??
+      (await versions.register(importedAgent(features, name, transcript, models, agents.get(name))));
     const moment = { now: task?.createdAt ?? deps.now(), actor: actorFor(caller, subject) };
     const all = importedEvents(
+      features,
       transcript,
       await versions.get(agentVersion),
       { id, agentVersion, ...(await withOwner(keyring, task ?? { subjectRef: subject?.ref ?? null })) },
@@ -43,7 +43,7 @@ export async function importTranscript(
       log.redacted,
     );
     for (const events of chunksOf(all.slice((head?.revision ?? -1) + 1), EVENTS_FOR_AN_APPEND)) {
-      task = events.reduce<Task | undefined>(evolve, task);
+      task = events.reduce<Task | undefined>((each, event) => fold(features, each, event), task);
       if (task) head = (await tasks.save(head, { task, events }, COMMAND_DEADLINE_MS).catch(asConflict)).at(-1) ?? null;
     }
     return deps.reader.require(id);

@@ -2,14 +2,14 @@ import { sameJson } from "../../domain/core/json.ts";
 import type { RecordedArguments } from "../../domain/forks/commands.ts";
 import { editIn } from "../../domain/task/call-payloads.ts";
 import type { CallSummary } from "../../domain/task/calls.ts";
-import type { TaskReader } from "../task/reader.ts";
+import type { AgentReader } from "../agent/reader.ts";
 
 /**
  * A recorded result belongs to the arguments that the parent's call ran with, so the fork's call `own` takes those with
  * it, and its model is told of an edit as the parent's was.
  */
 export async function recordedArguments(
-  reader: TaskReader,
+  reader: AgentReader,
   parentId: string,
   source: CallSummary,
   own: CallSummary,

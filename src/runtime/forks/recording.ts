@@ -1,13 +1,10 @@
 import type { Instant } from "../../domain/core/time.ts";
 import { callKey } from "../../domain/forks/differences.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import { taskEvents } from "../../domain/task/all-events.ts";
 import { findCall } from "../../domain/task/call-ids.ts";
-import type { CallSummary } from "../../domain/task/calls.ts";
-import { isCallEvent, isOpen } from "../../domain/task/calls.ts";
+import { type CallSummary, isCallEvent, isOpen } from "../../domain/task/calls.ts";
 import type { Fork } from "../../domain/task/fork.ts";
-import type { Task } from "../../domain/task/task.ts";
-import { evolve } from "../../domain/task/task.ts";
+import { fold, type Task } from "../../domain/task/task.ts";
 import type { Log } from "../log/log.ts";
 
 /** How far a conversation has come: its answers, and the steps since the last of them. */
@@ -36,9 +33,9 @@ export async function readRecording(log: Log, { parent: from }: Fork): Promise<R
   let snapshots: number[] = [];
   for await (const page of from ? log.pages(taskStream(from.id), 0, from.recordedUpTo) : []) {
     for (const stored of page) {
-      const event = stored.type === "ModelReplied" ? await log.open(taskEvents, stored) : log.peek(taskEvents, stored);
+      const event = stored.type === "ModelReplied" ? await log.openTaskEvent(stored) : log.peekTaskEvent(stored);
       const before = recording.parent;
-      const task = evolve(before, event);
+      const task = fold(log.domain.features, before, event);
       const isLater = (revision: number) => revision > (from?.revision ?? 0);
       recording.parent = task;
       if (event.type === "ModelRequested" && before) {
@@ -60,7 +57,7 @@ export async function readRecording(log: Log, { parent: from }: Fork): Promise<R
             .get(key)
             ?.push(entry);
         }
-      } else if (event.type === "WorkspaceSnapshotted" || event.type === "FilesChanged") {
+      } else if (log.traitsOf(event.type).accompaniesOutcome) {
         if (isLater(event.revision)) snapshots.push(event.revision);
       } else if (isCallEvent(event)) {
         const [entry, call] = [byId.get(event.data.call), findCall(task, event.data.call)];

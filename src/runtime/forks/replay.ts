@@ -5,16 +5,15 @@ import { stageOf } from "../../domain/agent/stages.ts";
 import { sha256 } from "../../domain/core/digest.ts";
 import type { Json } from "../../domain/core/json.ts";
 import type { Instant } from "../../domain/core/time.ts";
-import type { Difference } from "../../domain/forks/differences.ts";
-import { differencesBetween } from "../../domain/forks/differences.ts";
+import { type Difference, differencesBetween } from "../../domain/forks/differences.ts";
 import type { Task } from "../../domain/task/task.ts";
+import { requireAgent } from "../agent/deployment.ts";
+import { AgentHistory } from "../agent/history.ts";
 import type { AgentVersions } from "../agent/versions.ts";
 import type { Limits } from "../core/limits.ts";
 import type { Log } from "../log/log.ts";
 import { livingOwner } from "../log/owners.ts";
-import type { Deployment } from "../task/deployment.ts";
-import { requireAgent } from "../task/deployment.ts";
-import { History } from "../task/history.ts";
+import type { Deployment } from "../tools/deployment.ts";
 
 export interface Replay {
   requests: number;
@@ -39,7 +38,7 @@ export async function replayTask(
   task: Task,
 ): Promise<Replay> {
   await livingOwner(log, task);
-  const history = new History(log, task.id, versions);
+  const history = new AgentHistory(log, task.id, versions);
   // A fork was meant to differ from the config.
   const deployed =
     !task.fork && deployment().agents.has(task.agent) && !deployment().waiting.has(task.agent)
@@ -69,7 +68,7 @@ export async function replayTask(
 
 /** A request keeps the system message and the fields of the one before, so those two are rendered anew by hand. */
 function renderToday(
-  { task: logged, agent: pinned, prompt, eventAt }: History,
+  { task: logged, agent: pinned, prompt, eventAt }: AgentHistory,
   agent: AgentDefinition,
   now: Instant,
   limits: Limits,

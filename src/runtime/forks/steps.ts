@@ -1,13 +1,11 @@
 import type { JsonObject } from "../../domain/core/json.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import { taskEvents } from "../../domain/task/all-events.ts";
 import { parseArguments } from "../../domain/task/call-payloads.ts";
-import type { Call } from "../../domain/task/calls.ts";
-import { evolveCalls } from "../../domain/task/calls.ts";
+import { type Call, evolveCalls } from "../../domain/task/calls.ts";
 import { undosAmong } from "../../domain/task/undo.ts";
+import type { AgentReader } from "../agent/reader.ts";
 import type { Log } from "../log/log.ts";
-import type { TaskReader } from "../task/reader.ts";
 import type { TaskCall } from "../task/timeline.ts";
 
 /** One reply with its calls, by revision. */
@@ -29,7 +27,7 @@ export async function stepsOf(log: Log, task: { id: string; revision: number }):
   let cause = "goal";
   for await (const page of log.pages(taskStream(task.id), 0, task.revision)) {
     for (const stored of page.filter(({ type }) => type !== "ModelRequested")) {
-      const event = log.peek(taskEvents, stored);
+      const event = log.peekTaskEvent(stored);
       calls = evolveCalls(calls, event);
       if (event.type === "ModelReplied")
         steps.push({
@@ -58,7 +56,7 @@ export async function stepsOf(log: Log, task: { id: string; revision: number }):
 
 /** What two steps are compared by. `hold` runs the read of each result, so that a caller can bound them. */
 export async function substanceOf(
-  reader: TaskReader,
+  reader: AgentReader,
   { taskId, revision, calls }: StepRecord,
   hold = <T>(read: () => Promise<T>) => read(),
 ): Promise<JsonObject> {

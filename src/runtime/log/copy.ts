@@ -1,4 +1,5 @@
 import { PerdureError } from "../../domain/core/errors.ts";
+import type { Domain } from "../../domain/task/feature.ts";
 import { retryWhileUnavailable } from "../core/retry.ts";
 import { type EventStore, START, type StoredEvent } from "./event-store.ts";
 import { everyEvent, integrityCheck } from "./integrity.ts";
@@ -13,6 +14,7 @@ export interface Copy {
   source: EventStore;
   target: EventStore;
   keyring: Keyring;
+  domain: Domain;
   onProgress(progress: CopyProgress): void;
 }
 
@@ -25,7 +27,7 @@ const DEADLINE_MS = 30_000;
  */
 export async function copyLog(copy: Copy): Promise<{ events: number; copied: number }> {
   const present = await compare(copy, "comparing");
-  const check = integrityCheck(copy.source, copy.keyring);
+  const check = integrityCheck({ ...copy, store: copy.source });
   let events = 0;
   let position = START;
   let run: StoredEvent[] = [];

@@ -1,8 +1,13 @@
 import { LRUCache } from "lru-cache";
 import { hasCode } from "../../domain/core/errors.ts";
-import { allEvents } from "../../domain/log/catalog.ts";
-import type { EventRef, StreamHead } from "../../domain/log/envelope.ts";
-import { CorruptLogError, checkLink, decodeHeader, missingEvent } from "../../domain/log/envelope.ts";
+import {
+  CorruptLogError,
+  checkLink,
+  decodeHeader,
+  type EventRef,
+  missingEvent,
+  type StreamHead,
+} from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import type { EventStore, StoredEvent } from "./event-store.ts";
 import type { Log } from "./log.ts";
@@ -28,7 +33,7 @@ export async function inspectStream(log: Log, place: EventRef): Promise<Damage[]
   try {
     for await (const page of log.pages(place.stream)) {
       for (const stored of page) {
-        checkLink(head, await log.open(allEvents, stored));
+        checkLink(head, await log.openAny(stored));
         head = stored;
       }
     }

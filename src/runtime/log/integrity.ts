@@ -1,11 +1,9 @@
 import { LRUCache } from "lru-cache";
-import type { StreamHead } from "../../domain/log/envelope.ts";
-import { CorruptLogError, checkOwnLink, decodeHeader } from "../../domain/log/envelope.ts";
+import { CorruptLogError, checkOwnLink, decodeHeader, type StreamHead } from "../../domain/log/envelope.ts";
 import { retryWhileUnavailable } from "../core/retry.ts";
 import { unwrap } from "./codec.ts";
-import type { EventLocation, EventStore, Position, StoredEvent } from "./event-store.ts";
-import { START } from "./event-store.ts";
-import type { Keyring } from "./keyring.ts";
+import { type EventLocation, type EventStore, type Position, START, type StoredEvent } from "./event-store.ts";
+import type { Log } from "./log.ts";
 import { encryptionKeyOf } from "./owners.ts";
 
 const PAGE_EVENTS = 500;
@@ -35,7 +33,8 @@ async function* paged<Item extends EventLocation>(
 }
 
 /** Checks an event's hash, its link and its content. It remembers a bounded number of streams, and reads back for the rest. */
-export function integrityCheck(store: EventStore, keyring: Keyring): (event: StoredEvent) => Promise<void> {
+export function integrityCheck(log: Pick<Log, "store" | "keyring" | "domain">): (event: StoredEvent) => Promise<void> {
+  const { store } = log;
   const heads = new LRUCache<string, StreamHead>({ max: 20_000 });
   return async (event) => {
     const { id, stream, revision, hash } = event;
@@ -54,7 +53,13 @@ export function integrityCheck(store: EventStore, keyring: Keyring): (event: Sto
       if (event.content !== null) throw new CorruptLogError(event, "the event has content that it was not stored with");
       return;
     }
-    const key = header.keyId === null ? undefined : await encryptionKeyOf(header.keyId, stream, keyring, store);
+    const key = header.keyId === null ? undefined : await encryptionKeyOf(header.keyId, stream, log);
     if (key !== null) unwrap(header, event, key ?? null);
   };
+}
+
+export interface Problem {
+  stream: string | null;
+  revision: number | null;
+  message: string;
 }

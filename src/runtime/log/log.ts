@@ -1,21 +1,30 @@
+import type { z } from "zod";
 import type { Actor } from "../../domain/core/actor.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { blobPointer, type Frame, INLINE_MAX_BYTES } from "../../domain/log/content.ts";
-import type { EventRef } from "../../domain/log/envelope.ts";
 import {
   CorruptLogError,
   decodeHeader,
   type EventBytes,
+  type EventRef,
   type Header,
   missingEvent,
   orDamaged,
   type StreamHead,
 } from "../../domain/log/envelope.ts";
-import { type Catalog, currentVersion, type EventIn, readPayload } from "../../domain/log/event-type.ts";
+import {
+  type Catalog,
+  currentVersion,
+  type EventIn,
+  type EventTraits,
+  type EventType,
+  readPayload,
+} from "../../domain/log/event-type.ts";
 import { digestFor, type Owned, type Owner, ownerRefOf } from "../../domain/log/owner.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import type { Redaction } from "../../domain/redaction/redaction.ts";
-import { NO_REDACTION, redactContent } from "../../domain/redaction/redaction.ts";
+import { NO_REDACTION, type Redaction, redactContent } from "../../domain/redaction/redaction.ts";
+import type { TaskCatalog } from "../../domain/task/events.ts";
+import type { Domain } from "../../domain/task/feature.ts";
 import { COMMAND_DEADLINE_MS, type Deadline, retryWhileUnavailable } from "../core/retry.ts";
 import { readBlob, writeBlob } from "./blobs.ts";
 import { type Protection, plainOf, unwrap, wrap } from "./codec.ts";
@@ -52,13 +61,16 @@ export interface Target {
 export type Logged<C extends Catalog> = EventIn<C> &
   Omit<Header, "type" | "data" | "at"> & { hash: string; position: Position; erased: boolean };
 
+/** For a reader of events of every type. */
+type AnyCatalog = Record<string, EventType<z.ZodType<Record<string, unknown>>>>;
+
 export const PAGE_EVENTS = 256;
 /** Content beyond this much in one append goes to blobs, which leaves the other half of the limit to the headers. */
 const APPEND_INLINE_MAX_BYTES = 512 * 1024;
 const NEVER_A_BLOB_BYTES = 256;
 const MALFORMED = "the event does not have the form of its type";
 
-/** Turns events into the bytes that a store keeps, and back: chain, sealing, blobs and upcasting. */
+/** Turns events into the bytes that a store keeps, and back: chain, encryption, blobs and upcasting. */
 export class Log {
   readonly forks: ForkStreams;
   /** Hears of the damage that any reader meets. */
@@ -66,18 +78,24 @@ export class Log {
   private readonly caches: { clear(): void }[] = [];
 
   constructor(
+    readonly domain: Domain,
     readonly store: EventStore,
     readonly keyring: Keyring,
-    private readonly redaction: () => Redaction = () => NO_REDACTION,
+    readonly redaction: () => Redaction = () => NO_REDACTION,
   ) {
     this.forks = new ForkStreams(store);
   }
 
   /** Every event passes through here before it is decided on, so that what is used is what is stored. */
   readonly redacted = <Made extends { type: string; content: unknown }>(event: Made): Made => {
-    const content = redactContent(event.type, event.content, this.redaction());
+    const content = redactContent(this.traitsOf(event.type), event.content, this.redaction());
     return content === event.content ? event : { ...event, content };
   };
+
+  /** None for a type that this release does not know. */
+  traitsOf(type: string): EventTraits {
+    return this.domain.events[type] ?? {};
+  }
 
   /** For a cache that holds content, and lives as long as the process. */
   registerCache(cache: { clear(): void }): void {
@@ -114,7 +132,7 @@ export class Log {
     }
   }
 
-  /** As its digest covers it: unsealed, with its salt. Null when there is none, or its key is gone. */
+  /** As its digest covers it: decrypted, with its salt. Null when there is none, or its key is gone. */
   async plainContent(stored: StoredEvent): Promise<Buffer | null> {
     const header = decodeHeader(stored);
     const protection = await this.protectionOf(header.keyId, header.stream);
@@ -186,6 +204,22 @@ export class Log {
     return this.reading(stored.stream, () => this.decode(catalog, stored));
   }
 
+  peekTaskEvent(stored: StoredEvent): Logged<TaskCatalog> {
+    return peekEvent(this.domain.taskEvents, stored);
+  }
+
+  openTaskEvent(stored: StoredEvent): Promise<Logged<TaskCatalog>> {
+    return this.open(this.domain.taskEvents, stored);
+  }
+
+  peekAny(stored: StoredEvent): Logged<AnyCatalog> {
+    return peekEvent(this.domain.events as AnyCatalog, stored);
+  }
+
+  openAny(stored: StoredEvent): Promise<Logged<AnyCatalog>> {
+    return this.open(this.domain.events as AnyCatalog, stored);
+  }
+
   private async decode<C extends Catalog>(catalog: C, stored: StoredEvent): Promise<Logged<C>> {
     const header = decodeHeader(stored);
     const protection = await this.protectionOf(header.keyId, header.stream).catch((error) => {
@@ -223,7 +257,7 @@ export class Log {
   }
 
   async protectionOf(keyId: string | null, stream: string): Promise<Protection> {
-    return keyId === null ? null : { keyId, key: await encryptionKeyOf(keyId, stream, this.keyring, this.store) };
+    return keyId === null ? null : { keyId, key: await encryptionKeyOf(keyId, stream, this) };
   }
 
   /** An outage says nothing either way. */

@@ -1,13 +1,12 @@
 import { LRUCache } from "lru-cache";
-import type { NewOwnerEvent } from "../../domain/audit/subject.ts";
 import { PerdureError } from "../../domain/core/errors.ts";
+import { isJsonObject } from "../../domain/core/json.ts";
 import type { EncryptionKey } from "../../domain/log/encryption.ts";
 import { decodeHeader } from "../../domain/log/envelope.ts";
 import { nameFor, type Owned, type Owner, ownerRefOf } from "../../domain/log/owner.ts";
 import { blobStream, ownerStream } from "../../domain/log/streams.ts";
-import type { EventStore } from "./event-store.ts";
-import type { Keyring } from "./keyring.ts";
-import { itemKeyOwner } from "./keyring.ts";
+import type { EventStore, StoredEvent } from "./event-store.ts";
+import { itemKeyOwner, type Keyring } from "./keyring.ts";
 import type { Log } from "./log.ts";
 
 export class MissingKeyError extends Error {
@@ -31,7 +30,11 @@ export async function ownerOf(ref: string, keyring: Keyring, store: EventStore):
 /** References are random, and an erasure is for good. */
 const erased = new LRUCache<string, true>({ max: 10_000 });
 
-export async function ownerHas(store: EventStore, ref: string, type: NewOwnerEvent["type"]): Promise<boolean> {
+export async function ownerHas(
+  store: EventStore,
+  ref: string,
+  type: "ErasureRequested" | "SubjectKeyDestroyed",
+): Promise<boolean> {
   return (await store.read(ownerStream(ref), 0, 100_000)).some((event) => event.type === type);
 }
 
@@ -44,23 +47,25 @@ export async function isHeld(store: EventStore, ref: string): Promise<boolean> {
 export async function encryptionKeyOf(
   keyId: string,
   stream: string,
-  keyring: Keyring,
-  store: EventStore,
+  { keyring, store, domain }: Pick<Log, "keyring" | "store" | "domain">,
 ): Promise<EncryptionKey | null> {
   const owner = itemKeyOwner(keyId);
   if (owner === undefined) return (await ownerOf(keyId, keyring, store))?.key ?? null;
   const key = await keyring.itemKey(keyId);
   if (key) return key;
-  // Only a memory's own stream says whether its key was destroyed on purpose.
+  // Only an item's own stream says whether its key was destroyed on purpose.
   if (stream.startsWith(blobStream(""))) return null;
   if (owner !== null && !(await ownerOf(owner, keyring, store))) return null;
+  const destroys = (event: StoredEvent) => {
+    const data = domain.events[event.type]?.destroysKey && decodeHeader(event).data;
+    return isJsonObject(data) && data.keyId === keyId;
+  };
   for (
     let from = 0, page = await store.read(stream, 0, 1000);
     page.length > 0;
     page = await store.read(stream, from, 1000)
   ) {
-    if (page.some((each) => each.type === "MemoryForgotten" && Object(decodeHeader(each).data).keyId === keyId))
-      return null;
+    if (page.some((each) => destroys(each))) return null;
     from += page.length;
   }
   throw new MissingKeyError(keyId);

@@ -1,6 +1,6 @@
 import { PerdureError } from "../../domain/core/errors.ts";
 import { agentOwner, spaceOwner } from "../../domain/memory/slot.ts";
-import type { Deployment } from "../task/deployment.ts";
+import type { Deployment } from "../tools/deployment.ts";
 import type { Reader } from "./ports.ts";
 
 export function readerOf({ memory }: Deployment, agent: string, subjectRef: string | null): Reader {

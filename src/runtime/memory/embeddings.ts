@@ -6,7 +6,7 @@ import { agentOwner, type Memory, spaceOwner } from "../../domain/memory/slot.ts
 import type { Job } from "../cluster/scheduler.ts";
 import { withDeadline } from "../core/deadline.ts";
 import type { Logger } from "../core/logger.ts";
-import type { Deployment } from "../task/deployment.ts";
+import type { Deployment } from "../tools/deployment.ts";
 import { type BillingDeps, EmbeddingBills } from "./embedding-bills.ts";
 import type { Embedder, MemoryFilter, MemoryIndex, VectorStore } from "./ports.ts";
 import type { MemoryStore } from "./store.ts";

@@ -2,10 +2,10 @@ import { PerdureError } from "../../domain/core/errors.ts";
 import { isoTime } from "../../domain/core/time.ts";
 import { isVisible, noSuchMemory, wasBelieved } from "../../domain/memory/slot.ts";
 import { summarize } from "../../domain/summary/task-summary.ts";
-import type { EventOf } from "../../domain/task/all-events.ts";
+import type { EventOf } from "../../domain/task/events.ts";
 import type { Task } from "../../domain/task/task.ts";
-import type { Deployment } from "../task/deployment.ts";
-import type { TaskReader } from "../task/reader.ts";
+import type { AgentReader } from "../agent/reader.ts";
+import type { Deployment } from "../tools/deployment.ts";
 import { readerOf } from "./access.ts";
 import type { Memories } from "./memories.ts";
 
@@ -21,7 +21,7 @@ export interface Explanation {
 
 /** From the log alone: what became of a memory on its way to one request. Without a step, to the latest. */
 export async function explainMemory(
-  { reader, memories, deployment }: { reader: TaskReader; memories: Memories; deployment: () => Deployment },
+  { reader, memories, deployment }: { reader: AgentReader; memories: Memories; deployment: () => Deployment },
   id: string,
   task: Task,
   step: number | undefined,

@@ -1,6 +1,6 @@
+import { briefingAt } from "../../domain/agent/briefing.ts";
 import { requestMaxBytes } from "../../domain/agent/context.ts";
 import { chosenModel } from "../../domain/agent/model-requests.ts";
-import { briefingAt } from "../../domain/agent/prompt/render.ts";
 import { taskActor } from "../../domain/core/actor.ts";
 import { asText, cutToBytes } from "../../domain/core/text.ts";
 import type { Instant } from "../../domain/core/time.ts";
@@ -8,38 +8,57 @@ import { ownedLike, ownerRefOf } from "../../domain/log/owner.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { tokensWithin } from "../../domain/memory/selection.ts";
 import { episodeText, recordExtraction, recordMemoriesLeft, recordRecall } from "../../domain/memory/task-commands.ts";
-import type { TaskEvent } from "../../domain/task/all-events.ts";
-import type { Action } from "../../domain/task/policy.ts";
-import { planChore } from "../worker/jobs.ts";
-import type { RunParts, WorkerDeps } from "../worker/queue.ts";
+import type { TaskEvent } from "../../domain/task/events.ts";
+import type { ScheduledAction } from "../../domain/task/policy.ts";
+import { historyOf } from "../agent/history.ts";
+import type { RunFeature, WorkerFeature } from "../worker/feature.ts";
+import { planJob } from "../worker/jobs.ts";
 import type { UnitOfWork } from "../worker/unit-of-work.ts";
 import { ownerFor } from "./access.ts";
-import { commission, harvest, lastForgetting } from "./helper-tasks.ts";
+import { commission, type HelperTaskDeps, harvest, lastForgetting } from "./helper-tasks.ts";
 import { placedFor } from "./store.ts";
 import { memoryFilterOf } from "./tools.ts";
 
-const textIn = (event: TaskEvent | undefined): string =>
-  Object(event?.content).goal ?? Object(event?.content).text ?? "";
+export function memoryWorker(deps: HelperTaskDeps): WorkerFeature {
+  const { memories, deployment } = deps;
+  const feature: RunFeature = {
+    handlers: {
+      leaveMemories: (unit, action) => planMemoriesLeft(unit, action, deps),
+      extract: (unit, action) => planExtraction(unit, action, deps),
+    },
+    // A search by meaning is paid for.
+    beforeRequest: async (unit, now) =>
+      (await planRecall(unit, deps, now)) && deployment().memory.embedder !== undefined,
+    scope: () => ({ memories }),
+  };
+  return { joinRun: () => feature };
+}
 
-/** Logs what the next request is to hold from memory. */
-export async function planRecall(unit: UnitOfWork, { memories, deployment }: WorkerDeps, now: Instant): Promise<void> {
+function textIn(event: TaskEvent | undefined): string {
+  if (event?.type === "TaskStarted") return event.content?.goal ?? "";
+  return (event?.type === "MessageReceived" && event.content?.text) || "";
+}
+
+/** Logs what the next request is to hold from memory. Says whether it had to search. */
+async function planRecall(unit: UnitOfWork, { memories, deployment }: HelperTaskDeps, now: Instant): Promise<boolean> {
   const { task, eventAt } = unit;
-  if (!task.memory || task.memory.tokens === 0) return;
+  if (!task.memory || task.memory.tokens === 0) return false;
   const { queryRevision, tokens, stale } = task.memory;
   const filter = memoryFilterOf(task, deployment(), now);
   // Someone else may have forgotten or corrected a memory since the last step.
-  if (!stale && (await memories.stillHold(task.memory.shown, filter))) return;
+  if (!stale && (await memories.stillHold(task.memory.shown, filter))) return false;
   const briefing = briefingAt(eventAt).map(({ value }) => asText(value));
   const texts = [textIn(eventAt(queryRevision)), textIn(eventAt(0)), ...briefing];
   const query = [...new Set(texts)].map((text) => cutToBytes(text, 1000)).join("\n");
-  const room = tokensWithin(tokens, requestMaxBytes(chosenModel(unit.history.agent, task), task.context));
+  const room = tokensWithin(tokens, requestMaxBytes(chosenModel(historyOf(unit).agent, task), task.context));
   const { retrieved, shown, overtaken, omitted } = await memories.forPrompt(query, filter, room);
   unit.apply(recordRecall("prompt", retrieved, shown, overtaken, omitted));
+  return true;
 }
 
-export function planMemoriesLeft(unit: UnitOfWork, action: Action, deps: RunParts): void {
+function planMemoriesLeft(unit: UnitOfWork, action: ScheduledAction, deps: HelperTaskDeps): void {
   const { task, eventAt } = unit;
-  planChore(unit, action, deps.logger, async (_abort, report) => {
+  planJob(unit, action, async (_abort, report) => {
     const owner = await deps.log.ownerOf(task);
     if (ownerRefOf(task) !== null && !owner) return report(recordMemoriesLeft([]));
     if (task.memory?.leaves === "answer") return report(recordMemoriesLeft(await harvest(deps, task)));
@@ -68,11 +87,11 @@ export function planMemoriesLeft(unit: UnitOfWork, action: Action, deps: RunPart
 }
 
 /** The model is given what the user wrote, and nothing that came from memory, a tool or itself. */
-export function planExtraction(unit: UnitOfWork, action: Action, deps: RunParts): void {
+function planExtraction(unit: UnitOfWork, action: ScheduledAction, deps: HelperTaskDeps): void {
   const { task } = unit;
   const unread = task.memory?.unread ?? [];
   const stream = taskStream(task.id);
-  planChore(unit, action, deps.logger, async (_abort, report) => {
+  planJob(unit, action, async (_abort, report) => {
     const events = await Promise.all(unread.map((revision) => deps.reader.eventAt(task.id, revision)));
     const forgottenAt = await lastForgetting(deps, task.id, unread[0] ?? 0);
     const items = events.flatMap((event) =>

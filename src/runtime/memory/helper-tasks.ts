@@ -39,7 +39,7 @@ export interface HelperWork {
   asker: EventRef;
 }
 
-type HelperTaskDeps = StarterDeps & { memories: Memories; limits: Limits };
+export type HelperTaskDeps = StarterDeps & { memories: Memories; limits: Limits };
 
 const KEYS_TOLD = 100;
 /** An answer holds 50 memories, so one task is given only so much to find them in. */

@@ -4,15 +4,15 @@ import { chunksOf } from "../../domain/core/lists.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
 import { fuse } from "../../domain/memory/fusion.ts";
-import type { Scored, SearchQuery } from "../../domain/memory/ranking.ts";
-import { queryOf } from "../../domain/memory/ranking.ts";
+import { queryOf, type Scored, type SearchQuery } from "../../domain/memory/ranking.ts";
 import { mostThatFit, selectForPrompt } from "../../domain/memory/selection.ts";
-import type { Memory, Slot } from "../../domain/memory/slot.ts";
 import {
   expectVersion,
   isVisible,
+  type Memory,
   memoryId,
   memoryPlace,
+  type Slot,
   versionsToForget,
   wasBelieved,
 } from "../../domain/memory/slot.ts";
@@ -21,12 +21,11 @@ import type { Logger } from "../core/logger.ts";
 import type { Keyring } from "../log/keyring.ts";
 import type { Log } from "../log/log.ts";
 import type { SpendGuard } from "../spend/guard.ts";
-import type { Deployment } from "../task/deployment.ts";
+import type { Deployment } from "../tools/deployment.ts";
 import { Embeddings } from "./embeddings.ts";
 import { Lineage } from "./lineage.ts";
 import type { MemoryFilter, MemoryIndex, VectorStore } from "./ports.ts";
-import type { Placed } from "./store.ts";
-import { MemoryStore } from "./store.ts";
+import { MemoryStore, type Placed } from "./store.ts";
 
 interface MemoryDeps {
   log: Log;

@@ -57,6 +57,8 @@ export interface MemoryIndex {
   linksFrom(nodes: readonly string[], subjectRef: string | null): Promise<Link[]>;
   /** All that `linksBehind` needs for these nodes. */
   linksLeadingTo(nodes: readonly string[]): Promise<Link[]>;
+  /** How many of a subject's are not forgotten. */
+  countAbout(subjectRef: string): Promise<number>;
   /** Keys of forgotten memories that are still there. */
   lingeringKeys(): Promise<string[]>;
   expired(upkeep: Upkeep): Promise<string[]>;
@@ -104,4 +106,15 @@ export interface AgentMemory {
   owner: string;
   helper: AgentDefinition;
   consolidation: { cron: string; archiveAfterMs: number; withModel: boolean } | undefined;
+}
+
+declare module "../tools/deployment.ts" {
+  interface Deployment {
+    memory: MemorySettings;
+  }
+}
+declare module "../agent/deployment.ts" {
+  interface AgentCode {
+    memory?: AgentMemory;
+  }
 }

@@ -4,27 +4,27 @@ import { PerdureError } from "../../domain/core/errors.ts";
 import { sameJson } from "../../domain/core/json.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { nameFor, type Owner } from "../../domain/log/owner.ts";
-import { memoryStream } from "../../domain/log/streams.ts";
-import type { NewMemory } from "../../domain/memory/content.ts";
 import {
   checkMemory,
   contentOfMemory,
   DEFAULT_IMPORTANCE,
   ENTITIES_MAX,
+  type NewMemory,
   storedKey,
 } from "../../domain/memory/content.ts";
-import type { NewMemoryEvent } from "../../domain/memory/events.ts";
-import { memoryEvents } from "../../domain/memory/events.ts";
-import type { Memory, MemoryVersion, Slot } from "../../domain/memory/slot.ts";
+import { memoryEvents, memoryStream, type NewMemoryEvent } from "../../domain/memory/events.ts";
 import {
   correctionsOf,
   currentIn,
   evolveSlot,
   expectVersion,
+  type Memory,
+  type MemoryVersion,
   memoryId,
   memoryPlace,
   noSuchMemory,
   repeatsForgotten,
+  type Slot,
   storeVersion,
 } from "../../domain/memory/slot.ts";
 import { folded } from "../../domain/search/terms.ts";

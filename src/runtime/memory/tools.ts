@@ -2,8 +2,7 @@ import { taskActor } from "../../domain/core/actor.ts";
 import { sha256 } from "../../domain/core/digest.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { namesIn, taskStream } from "../../domain/log/streams.ts";
-import type { NewMemory } from "../../domain/memory/content.ts";
-import { gistOf, storedKey } from "../../domain/memory/content.ts";
+import { gistOf, type NewMemory, storedKey } from "../../domain/memory/content.ts";
 import type { MemoryKind } from "../../domain/memory/events.ts";
 import { shownMemory } from "../../domain/memory/selection.ts";
 import { FROM_NOW_ON, noSuchMemory } from "../../domain/memory/slot.ts";
@@ -14,10 +13,10 @@ import { isDryRun } from "../../domain/task/fork.ts";
 import type { Task } from "../../domain/task/task.ts";
 import { instantIn } from "../../domain/task/wait-tools.ts";
 import { livingOwner } from "../log/owners.ts";
-import type { Deployment } from "../task/deployment.ts";
-import type { Builtin, CallScope } from "../tools/builtin.ts";
-import { builtin, refusable } from "../tools/builtin.ts";
+import { type Builtin, builtin, type CallScope, refusable } from "../tools/builtin.ts";
+import type { Deployment } from "../tools/deployment.ts";
 import { mayWrite, ownerFor, readerOf } from "./access.ts";
+import type { Memories } from "./memories.ts";
 import type { MemoryFilter } from "./ports.ts";
 import { placedFor } from "./store.ts";
 
@@ -26,10 +25,14 @@ const LISTED_BY_DEFAULT = 50;
 const LASTING: MemoryKind[] = ["FACT", "PREFERENCE", "PROCEDURE"];
 const OVERTAKEN_NOTE = "This drew on a memory that has since been corrected. Where they differ, the correction holds.";
 
-/** A rehearsal remembers what its parent could have, by the `clock` that it shows. A live fork does so for its first step. */
+/** A dry run remembers what its parent could have, by the `clock` that it shows. A live fork does so for its first step. */
 export function memoryFilterOf(task: Task, deployment: Deployment, clock?: Instant): MemoryFilter {
-  const { parent, steps } = task.fork ?? {};
-  const then = isDryRun(task) ? (clock ?? parent?.at) : steps === task.model.steps ? parent?.at : undefined;
+  const parent = task.fork?.parent;
+  const then = isDryRun(task)
+    ? (clock ?? parent?.at)
+    : task.inheritedSteps === task.model.steps
+      ? parent?.at
+      : undefined;
   return { ...readerOf(deployment, task.agent, task.subjectRef), at: (parent && then) ?? FROM_NOW_ON };
 }
 
@@ -109,4 +112,10 @@ export function withKey<Noted extends NewMemory>(noted: Noted): Noted {
   return storedKey(noted.key) || noted.kind === "EPISODE"
     ? noted
     : { ...noted, key: `note-${sha256(gistOf(noted.text)).slice(0, 8)}` };
+}
+
+declare module "../tools/builtin.ts" {
+  interface CallScope {
+    memories: Memories;
+  }
 }

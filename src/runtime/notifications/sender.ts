@@ -3,16 +3,20 @@ import { messageOf } from "../../domain/core/errors.ts";
 import { abridge, asText } from "../../domain/core/text.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { ownerRefOf } from "../../domain/log/owner.ts";
-import { namesIn, notificationStream, taskIdOf } from "../../domain/log/streams.ts";
-import { capNotice, NOTICED_EVENTS, noticesOf, triggerPausedNotice } from "../../domain/notifications/notices.ts";
-import type { Notice, Notification } from "../../domain/notifications/notification.ts";
-import { evolveNotification, notificationEvents, recordAttempt } from "../../domain/notifications/notification.ts";
-import { taskEvents } from "../../domain/task/all-events.ts";
-import { isDryRun } from "../../domain/task/fork.ts";
-import { triggerEvents } from "../../domain/triggers/events.ts";
+import { taskIdOf } from "../../domain/log/streams.ts";
+import { capNotice, NOTICED_EVENTS, noticesOf } from "../../domain/notifications/notices.ts";
+import {
+  evolveNotification,
+  type Notice,
+  type Notification,
+  notificationEvents,
+  notificationStream,
+  recordAttempt,
+} from "../../domain/notifications/notification.ts";
+import { isLive } from "../../domain/task/fork.ts";
+import type { AgentReader } from "../agent/reader.ts";
 import { RunningJobs } from "../cluster/running-jobs.ts";
-import type { Job } from "../cluster/scheduler.ts";
-import { SCHEDULER, TICK_MS } from "../cluster/scheduler.ts";
+import { type Job, SCHEDULER, TICK_MS } from "../cluster/scheduler.ts";
 import { withDeadline } from "../core/deadline.ts";
 import type { Logger } from "../core/logger.ts";
 import { Aggregates } from "../log/aggregates.ts";
@@ -20,9 +24,7 @@ import type { StoredEvent } from "../log/event-store.ts";
 import type { Log } from "../log/log.ts";
 import type { Reaction } from "../log/reactor.ts";
 import type { SpendGuard } from "../spend/guard.ts";
-import type { Deployment } from "../task/deployment.ts";
-import type { TaskReader } from "../task/reader.ts";
-import type { TriggerDeps } from "../triggers/dependencies.ts";
+import type { Deployment } from "../tools/deployment.ts";
 
 export interface Channel {
   topics: readonly Notice["topic"][];
@@ -36,8 +38,8 @@ export interface Channel {
 
 interface NotificationSenderDeps {
   log: Log;
-  reader: TaskReader;
-  triggers: TriggerDeps["triggers"];
+  reader: AgentReader;
+
   deployment: () => Deployment;
   spend: SpendGuard;
   logger: Logger;
@@ -65,26 +67,22 @@ export class NotificationSender {
     return this.notifications.load(notificationStream(id));
   }
 
+  get hasChannels(): boolean {
+    return this.deps.deployment().channels.size > 0;
+  }
+
   reactions(): Reaction[] {
-    const { log, reader, triggers, deployment } = this.deps;
-    if (deployment().channels.size === 0) return [];
+    const { log, reader } = this.deps;
+    if (!this.hasChannels) return [];
     const ofTask = async (stored: StoredEvent) => {
-      const event = await log.open(taskEvents, stored);
+      const event = await log.openTaskEvent(stored);
       if (event.type === "ToolCallAssessed" && !event.data.approval) return;
       const task = await reader.require(taskIdOf(stored.stream) ?? "");
-      if (isDryRun(task) || task.imported) return;
+      if (!isLive(task)) return;
       const reply = event.type === "TaskCompleted" ? asText(await reader.answer(task)) : null;
       for (const notice of noticesOf(event, task, reply)) await this.queue(notice);
     };
-    const ofTrigger = async (stored: StoredEvent) => {
-      const [event, trigger] = [await log.open(triggerEvents, stored), await triggers.load(stored.stream)];
-      if (event.type === "TriggerPaused" && trigger)
-        await this.queue(triggerPausedNotice(namesIn(stored.stream)[0], trigger, event));
-    };
-    return [
-      { types: NOTICED_EVENTS, react: ofTask },
-      { types: ["TriggerPaused"], react: ofTrigger },
-    ];
+    return [{ types: NOTICED_EVENTS, react: ofTask }];
   }
 
   /** A cap can be spent with no task left to meet it, and schedules are skipped all the same. */
@@ -92,7 +90,7 @@ export class NotificationSender {
     return {
       name: "tell of spent caps",
       run: async () => {
-        for (const cap of this.deps.deployment().channels.size > 0 ? await this.deps.spend.standings() : []) {
+        for (const cap of this.hasChannels ? await this.deps.spend.standings() : []) {
           if (cap.spent >= cap.limit) await this.queue(capNotice(cap));
         }
       },
@@ -114,7 +112,7 @@ export class NotificationSender {
     };
   }
 
-  private async queue({ topic, key, text, ...data }: Notice): Promise<void> {
+  async queue({ topic, key, text, ...data }: Notice): Promise<void> {
     const { agent } = data.details;
     for (const [channel, { topics, agents, withText }] of this.deps.deployment().channels) {
       if (!topics.includes(topic) || (agents && agent !== null && !agents.includes(agent))) continue;
@@ -143,5 +141,11 @@ export class NotificationSender {
     );
     if (state?.status === "ABANDONED")
       logger.warn({ notification: id, channel: state.channel }, "A notification was given up");
+  }
+}
+
+declare module "../tools/deployment.ts" {
+  interface Deployment {
+    channels: ReadonlyMap<string, Channel>;
   }
 }

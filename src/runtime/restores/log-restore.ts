@@ -24,7 +24,7 @@ export async function logRestore(deps: { log: Log; tasks: TaskRepository; now: (
   const { state: restore } = await restores.execute(RESTORES_STREAM, ACTOR, () => [
     { type: "LogRestored", data: {}, content: null },
   ]);
-  const dispatcher = new Dispatcher(tasks, undefined, now);
+  const dispatcher = new Dispatcher(tasks, now);
   const order = { command: cautionWaitingCalls({ restore }), actor: ACTOR };
   for (const id of await tasksWithCalls(log)) await log.unlessDamaged(() => dispatcher.execute(id, async () => order));
 }

@@ -1,10 +1,11 @@
 import { LRUCache } from "lru-cache";
+import type { SpendCap } from "../../domain/agent/spend-cap.ts";
 import { isFree, type ReplyUsage } from "../../domain/agent/usage.ts";
 import type { Instant } from "../../domain/core/time.ts";
-import { principalAgent } from "../../domain/memory/helpers.ts";
-import { type SpendCap, type SpendWindow, type Spent, windowOf } from "../../domain/spend/caps.ts";
+import { type SpendWindow, type Spent, windowOf } from "../../domain/spend/caps.ts";
+import { principalAgent } from "../../domain/task/helpers.ts";
 import { type Deadline, retryWhileUnavailable } from "../core/retry.ts";
-import type { Deployment } from "../task/deployment.ts";
+import type { Deployment } from "../tools/deployment.ts";
 
 /** Counters that all processes share. They are ahead of the log, which learns of a reply only with the next intent. */
 export interface SpendCounters {
@@ -75,3 +76,9 @@ export class SpendGuard {
 }
 
 const keyOf = ({ agent, from, until }: SpendWindow) => `${agent ?? ""} ${from} ${until}`;
+
+declare module "../tools/deployment.ts" {
+  interface Deployment {
+    spend: { caps: SpendCap[]; timeZone: string };
+  }
+}

@@ -1,6 +1,5 @@
-import { liftCap } from "../../domain/task/budget.ts";
-import type { Job } from "../cluster/scheduler.ts";
-import { SCHEDULER } from "../cluster/scheduler.ts";
+import { liftCap } from "../../domain/agent/billing.ts";
+import { type Job, SCHEDULER } from "../cluster/scheduler.ts";
 import { ifTaskIsWhole } from "../log/damage.ts";
 import type { Log } from "../log/log.ts";
 import type { Dispatcher } from "../task/dispatcher.ts";

@@ -23,3 +23,13 @@ export function actorFor({ actor, subject: own }: Caller, subject: Owner | null)
 export function signalName(owner: Owner | null, name: string): string {
   return nameFor(owner, "signal", name);
 }
+
+/** An idempotency key belongs to its sender and its owner, so nobody can probe or block another's. */
+export function idempotencyName(caller: Caller, owner: Owner | null, key: string): string {
+  return nameFor(owner, ...idempotencyParts(caller, owner, key));
+}
+
+export function idempotencyParts(caller: Caller, owner: Owner | null, key: string): (string | null)[] {
+  const { id, onBehalfOf = null } = actorFor(caller, owner);
+  return ["idempotency", id, onBehalfOf, key];
+}

@@ -40,7 +40,7 @@ export class ChangeFolder {
       : stored.revision === 0
         ? undefined
         : await this.tasks.load(id, stored.revision - 1, anew);
-    const folded = advance(before, event);
+    const folded = advance(this.log, before, event);
     this.folds.set(folded);
     return { stored: own, event, task: folded.task };
   }

@@ -22,7 +22,7 @@ export interface LocalWorker {
   notice(taskId: string, revision: number): void;
 }
 
-export interface Order {
+export interface IssuedCommand {
   command: Command;
   actor: Actor;
   /** The id of the event that it follows from. A person's command follows from none. */
@@ -33,9 +33,11 @@ const CONFLICTS_MAX = 100;
 
 /** Carries out commands: load, decide, append, and decide again when someone else appended first. */
 export class Dispatcher {
+  /** Set by this process's worker, if it has one. */
+  worker: LocalWorker | undefined;
+
   constructor(
     private readonly tasks: TaskRepository,
-    private readonly worker: LocalWorker | undefined,
     private readonly now: () => Instant,
   ) {}
 
@@ -45,7 +47,7 @@ export class Dispatcher {
   }
 
   /** `prepare` may do the reading that the command needs. It runs again for each new state that is decided on. */
-  execute(id: string, prepare: (task: Task) => Promise<Order>): Promise<Task> {
+  execute(id: string, prepare: (task: Task) => Promise<IssuedCommand>): Promise<Task> {
     return this.tasks.inTurn(id, async () => {
       for (let conflicts = 0; conflicts < CONFLICTS_MAX; conflicts++) {
         const folded = await this.tasks.load(id);

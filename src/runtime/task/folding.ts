@@ -1,11 +1,11 @@
 import { PerdureError } from "../../domain/core/errors.ts";
 import { checkLink, orDamaged, type StreamHead } from "../../domain/log/envelope.ts";
-import { isQuoted, QUOTED_EVENTS, taskEvents } from "../../domain/task/all-events.ts";
-import { evolve, type Task } from "../../domain/task/task.ts";
+import type { TaskCatalog } from "../../domain/task/events.ts";
+import { fold, type Task } from "../../domain/task/task.ts";
 import type { StoredEvent } from "../log/event-store.ts";
 import type { Log, Logged } from "../log/log.ts";
 
-export type LoggedTaskEvent = Logged<typeof taskEvents>;
+export type LoggedTaskEvent = Logged<TaskCatalog>;
 
 /** A task, and the event that it was folded up to. */
 export interface Folded {
@@ -13,16 +13,17 @@ export interface Folded {
   head: StreamHead;
 }
 
-export function advance(folded: Folded | undefined, event: LoggedTaskEvent): Folded {
+export function advance({ domain }: Log, folded: Folded | undefined, event: LoggedTaskEvent): Folded {
   checkLink(folded?.head ?? null, event);
-  const task = orDamaged(event, "the event cannot be applied", () => evolve(folded?.task, event));
+  const task = orDamaged(event, "the event cannot be applied", () => fold(domain.features, folded?.task, event));
   return { task, head: { id: event.id, revision: event.revision, hash: event.hash } };
 }
 
 /** The event with as much of its content as the task's state needs. */
 export function forFolding(log: Log, stored: StoredEvent): LoggedTaskEvent | Promise<LoggedTaskEvent> {
-  const bare = QUOTED_EVENTS.has(stored.type) ? undefined : log.peek(taskEvents, stored);
-  return bare && !isQuoted(bare) ? bare : log.open(taskEvents, stored);
+  const { quotedInState, quotedInStateIf } = log.traitsOf(stored.type);
+  const bare = quotedInState ? undefined : log.peekTaskEvent(stored);
+  return bare && !quotedInStateIf?.(bare.data) ? bare : log.openTaskEvent(stored);
 }
 
 export function noSuchTask(id: string): PerdureError {

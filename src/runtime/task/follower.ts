@@ -26,7 +26,7 @@ export class TaskFollower {
     if (!folded) throw noSuchTask(id);
     yield folded.task;
     for await (const events of this.feed.follow(taskStream(id), folded.head.revision + 1, signal)) {
-      for (const stored of events) folded = advance(folded, await forFolding(this.log, stored));
+      for (const stored of events) folded = advance(this.log, folded, await forFolding(this.log, stored));
       if (events.some(({ type }) => type === "TaskErased"))
         folded = (await this.tasks.load(id, folded.head.revision, true)) ?? folded;
       yield folded.task;

@@ -1,10 +1,4 @@
-import { LRUCache } from "lru-cache";
-import { requestBody } from "../../domain/agent/prompt/placeholders.ts";
-import { outputIn } from "../../domain/agent/verification.ts";
-import { PerdureError } from "../../domain/core/errors.ts";
-import type { Json, JsonObject } from "../../domain/core/json.ts";
-import type { TaskSummary } from "../../domain/summary/task-summary.ts";
-import { taskEvents } from "../../domain/task/all-events.ts";
+import type { Json } from "../../domain/core/json.ts";
 import { findCall, noSuchCall, splitCallId } from "../../domain/task/call-ids.ts";
 import {
   argumentsOf,
@@ -20,14 +14,10 @@ import {
 import { type CallSummary, isCallEvent } from "../../domain/task/calls.ts";
 import { kindOf } from "../../domain/task/fork.ts";
 import type { Task } from "../../domain/task/task.ts";
+import type { ToolSpec } from "../../domain/task/tool-rules.ts";
 import { orderOf, type SideEffect, sideEffectsAmong, undosAmong } from "../../domain/task/undo.ts";
-import type { AgentVersions } from "../agent/versions.ts";
-import { KeyedLock } from "../core/keyed-lock.ts";
 import type { Log } from "../log/log.ts";
-import { CallHistory } from "../repeats/call-history.ts";
-import { Restores } from "../restores/restores.ts";
 import { type LoggedTaskEvent, noSuchTask } from "./folding.ts";
-import { History } from "./history.ts";
 import type { TaskRepository } from "./repository.ts";
 import { type TaskCall, Timeline } from "./timeline.ts";
 
@@ -36,20 +26,12 @@ const BEFORE_ALL_CALLS = { requestRevision: 0, index: -1 };
 /** Answers about one task, straight from its stream, so they never lag. */
 export class TaskReader {
   readonly timeline: Timeline;
-  readonly past: CallHistory;
-  readonly restores: Restores;
-  private readonly replays = new LRUCache<string, History>({ max: 8, ttl: 60_000, ttlAutopurge: true });
-  private readonly replaying = new KeyedLock();
 
   constructor(
-    private readonly log: Log,
+    protected readonly log: Log,
     private readonly tasks: TaskRepository,
-    private readonly versions: AgentVersions,
   ) {
     this.timeline = new Timeline(log);
-    this.past = new CallHistory(log);
-    this.restores = new Restores(log, tasks);
-    log.registerCache(this.replays);
   }
 
   async find(id: string, upTo?: number): Promise<Task | undefined> {
@@ -97,7 +79,7 @@ export class TaskReader {
 
   async eventAt(taskId: string, revision: number): Promise<LoggedTaskEvent | undefined> {
     const stored = await this.log.ofTask(taskId, revision);
-    return stored && this.log.open(taskEvents, stored);
+    return stored && this.log.openTaskEvent(stored);
   }
 
   async argumentsOf(taskId: string, call: CallSummary): Promise<Json | undefined> {
@@ -115,46 +97,26 @@ export class TaskReader {
     return endingOf(call, () => source);
   }
 
-  /** The body that the `ModelRequested` or `SummaryRequested` event at that revision sent. Null once erased. */
-  modelRequest(task: TaskSummary, revision: number): Promise<JsonObject | null> {
-    // Requests are mostly asked for in order, so they are served in order, and the last replay goes on from where it stopped.
-    return this.replaying.run(task.id, async () => {
-      const event = revision >= 0 && revision <= task.revision ? await this.eventAt(task.id, revision) : undefined;
-      if (event?.type !== "ModelRequested" && event?.type !== "SummaryRequested") {
-        const found = event ? `is ${event.type}, not ModelRequested or SummaryRequested` : "does not exist";
-        throw new PerdureError("BAD_USER_INPUT", `Revision ${revision} of task ${task.id} ${found}.`);
-      }
-      if (event.erased) return null;
-      const last = this.replays.get(task.id);
-      const history = last && last.head.revision < revision ? last : new History(this.log, task.id, this.versions);
-      await history.catchUp(revision - 1);
-      this.replays.set(task.id, history);
-      const prompt = history.requestOf(event);
-      return prompt ? requestBody(prompt) : null;
-    });
-  }
-
   /** What the task has done to the world, newest first. `task` may be ahead of the log. */
   async sideEffects(task: Task): Promise<SideEffect<TaskCall>[]> {
     const logged = await this.timeline.calls(task, BEFORE_ALL_CALLS, Infinity);
     const all = [...logged, ...task.calls];
     const undos = undosAmong(all);
     const calls = new Map(all.map((call) => [call.id, { ...call, taskId: task.id, undoneBy: undos.get(call.id) }]));
-    const children = await this.timeline.children(task, -1, Infinity);
-    const delegated = new Set(children.flatMap(({ call }) => call ?? []));
-    // A rehearsal has done nothing, and what a fork inherits is its parent's doing.
+    const delegated = new Set<string>();
+    for await (const { type, data } of this.timeline.ofTypes(task, ["WaitBegan"]))
+      if (type === "WaitBegan" && data.reason === "CHILDREN") delegated.add(data.call);
+    // A dry run has done nothing, and what a fork inherits is its parent's doing.
     const floor =
       kindOf(task) === "REAL" ? Math.max(task.undo.floor, ((task.fork?.parent?.revision ?? -1) + 1) * 1000) : Infinity;
-    return sideEffectsAmong([...calls.values()], await this.versions.get(task.agentVersion), delegated).filter(
+    return sideEffectsAmong([...calls.values()], await this.pinnedTools(task), delegated).filter(
       ({ call }) => orderOf(call) >= floor,
     );
   }
 
-  /** A task's result, or else its last reply. */
-  async answer({ id, verification, conversation }: Task): Promise<Json> {
-    const revision = verification.resultRevision ?? conversation.replyRevision;
-    const output = revision === null ? undefined : outputIn(await this.eventAt(id, revision));
-    return output ? output.value : "";
+  /** The tools as the task knows them, if it keeps to those that it began with. */
+  protected async pinnedTools(_task: Task): Promise<readonly ToolSpec[]> {
+    return [];
   }
 
   private async undosOf(task: Task): Promise<Map<string, string>> {

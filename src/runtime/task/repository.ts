@@ -1,17 +1,14 @@
-import { rootOf } from "../../domain/delegation/state.ts";
 import type { StreamHead } from "../../domain/log/envelope.ts";
 import { ownerRefOf } from "../../domain/log/owner.ts";
 import { isName, taskStream } from "../../domain/log/streams.ts";
-import { type TaskEvent, taskEvents } from "../../domain/task/all-events.ts";
-import type { Task } from "../../domain/task/task.ts";
+import type { TaskEvent } from "../../domain/task/events.ts";
+import { rootOf, type Task } from "../../domain/task/task.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
 import type { Deadline } from "../core/retry.ts";
-import type { Log } from "../log/log.ts";
-import { PAGE_EVENTS } from "../log/log.ts";
+import { type Log, PAGE_EVENTS } from "../log/log.ts";
 import { FoldCache } from "./fold-cache.ts";
 import { advance, type Folded, forFolding } from "./folding.ts";
-import type { SnapshotStore } from "./snapshots.ts";
-import { snapshotOf } from "./snapshots.ts";
+import { type SnapshotStore, snapshotOf } from "./snapshots.ts";
 
 /** Events that have been decided, and the task as they leave it. */
 export interface Change {
@@ -28,7 +25,7 @@ export class TaskRepository {
   constructor(
     readonly log: Log,
     private readonly onSaved?: (change: Change) => void,
-    readonly folds?: SnapshotStore,
+    readonly snapshots?: SnapshotStore,
   ) {
     log.registerCache(this.recent);
   }
@@ -48,9 +45,9 @@ export class TaskRepository {
         return this.foldOn(id, undefined, upTo, true);
       // Only a task that fills its first page is worth the question.
       const saved =
-        !folded && !anew && page.length === PAGE_EVENTS ? await snapshotOf(this.folds, this.log, id) : undefined;
+        !folded && !anew && page.length === PAGE_EVENTS ? await snapshotOf(this.snapshots, this.log, id) : undefined;
       if (saved && saved.head.revision <= upTo) return this.foldOn(id, { task: saved.task, head: saved.head }, upTo);
-      for (const stored of page) folded = advance(folded, await forFolding(this.log, stored));
+      for (const stored of page) folded = advance(this.log, folded, await forFolding(this.log, stored));
     }
     if (folded) this.remember(folded);
     // What a fork inherits was its parent's.
@@ -74,7 +71,7 @@ export class TaskRepository {
       correlationId: rootOf(task),
       base: task.fork?.parent ? task.fork.parent.revision + 1 : undefined,
     };
-    const heads = await this.log.append(taskEvents, target, events, deadline);
+    const heads = await this.log.append(this.log.domain.taskEvents, target, events, deadline);
     const last = heads.at(-1);
     if (last && !events.some(({ type }) => type === "TaskErased")) this.remember({ task, head: last });
     this.onSaved?.({ task, events });

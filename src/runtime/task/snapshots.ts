@@ -10,17 +10,22 @@ export interface TaskSnapshot extends Folded {
 /** Disposable. It gives back only what this same build has put there, unchanged. */
 export interface SnapshotStore {
   get(taskId: string): Promise<TaskSnapshot | undefined>;
-  put(saved: TaskSnapshot): Promise<void>;
+  put(snapshot: TaskSnapshot): Promise<void>;
 }
 
 export const SNAPSHOT_EVERY_EVENTS = 1000;
 
-/** The saved fold, if this log has its last event. A log that was restored may not. */
+export function saveSnapshot(store: SnapshotStore, snapshot: TaskSnapshot): Promise<void> {
+  return store.put({ ...snapshot, task: { ...snapshot.task, features: [] } });
+}
+
+/** The task's snapshot, if this log has its last event. A log that was restored may not. */
 export async function snapshotOf(
-  folds: SnapshotStore | undefined,
+  store: SnapshotStore | undefined,
   log: Log,
   taskId: string,
 ): Promise<TaskSnapshot | undefined> {
-  const saved = await folds?.get(taskId);
-  return saved && (await log.ofTask(taskId, saved.head.revision))?.hash === saved.head.hash ? saved : undefined;
+  const saved = await store?.get(taskId);
+  if (!saved || (await log.ofTask(taskId, saved.head.revision))?.hash !== saved.head.hash) return undefined;
+  return { ...saved, task: { ...saved.task, features: log.domain.features } };
 }

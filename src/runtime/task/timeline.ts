@@ -1,9 +1,7 @@
-import type { Instant } from "../../domain/core/time.ts";
-import type { NewChild } from "../../domain/delegation/state.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import { type TaskEvent, taskEvents } from "../../domain/task/all-events.ts";
 import { type Call, type CallSummary, canStillChange, evolveCalls } from "../../domain/task/calls.ts";
 import { type Checkpoint, checkpointAt } from "../../domain/task/checkpoints.ts";
+import type { TaskEvent } from "../../domain/task/events.ts";
 import type { TaskKind } from "../../domain/task/fork.ts";
 import type { StoredEvent } from "../log/event-store.ts";
 import type { Log } from "../log/log.ts";
@@ -16,15 +14,8 @@ export interface TaskCall extends CallSummary {
   undoneBy?: string | null;
 }
 
-export interface TaskMessage {
-  taskId: string;
-  revision: number;
-  role: "USER" | "AGENT";
-  at: Instant;
-}
-
 /** A task as of one revision. */
-interface Upto {
+export interface Upto {
   id: string;
   revision: number;
 }
@@ -40,33 +31,10 @@ export class Timeline {
     return events;
   }
 
-  async messages(task: Upto, afterRevision: number, limit: number): Promise<TaskMessage[]> {
-    const messages: TaskMessage[] = [];
-    for await (const { event } of this.scan(task, afterRevision + 1)) {
-      const fromUser = event.type === "TaskStarted" || event.type === "MessageReceived";
-      const isQuestion = event.type === "WaitBegan" && event.data.reason === "INPUT";
-      if (event.type === "TaskForked" && event.data.editsGoal && messages[0]) messages[0].revision = event.revision;
-      if (!fromUser && !isQuestion && !(event.type === "ModelReplied" && event.data.hasText)) continue;
-      messages.push({ taskId: task.id, revision: event.revision, role: fromUser ? "USER" : "AGENT", at: event.at });
-      if (messages.length === limit) break;
-    }
-    return messages;
-  }
-
-  async children(task: Upto, afterRevision: number, limit: number): Promise<(NewChild & { revision: number })[]> {
-    const children = [];
-    for await (const { type, data, revision } of this.ofTypes(task, ["ChildRequested"], afterRevision + 1)) {
-      if (type === "ChildRequested") children.push({ ...data, revision });
-      if (children.length === limit) break;
-    }
-    return children;
-  }
-
   /** Without their content. */
   async *ofTypes(task: Upto, types: readonly TaskEvent["type"][], from = 0): AsyncGenerator<TaskEvent> {
     for await (const page of this.log.pages(taskStream(task.id), from, task.revision)) {
-      for (const stored of page)
-        if (types.some((type) => type === stored.type)) yield this.log.peek(taskEvents, stored);
+      for (const stored of page) if (types.some((type) => type === stored.type)) yield this.log.peekTaskEvent(stored);
     }
   }
 
@@ -74,7 +42,8 @@ export class Timeline {
   async checkpoints(task: Upto, afterMark: number, limit: number): Promise<(Checkpoint & { markedAt: number })[]> {
     const checkpoints = [];
     for await (const { event, calls } of this.scan(task, 0)) {
-      const checkpoint = event.revision > afterMark ? checkpointAt(event, calls) : undefined;
+      const checkpoint =
+        event.revision > afterMark ? checkpointAt(event, calls, this.log.traitsOf(event.type)) : undefined;
       if (checkpoint) checkpoints.push({ ...checkpoint, markedAt: event.revision });
       if (checkpoints.length === limit) break;
     }
@@ -105,7 +74,7 @@ export class Timeline {
     let calls: readonly Call[] = [];
     for await (const page of this.log.pages(taskStream(task.id), from, task.revision)) {
       for (const stored of page) {
-        const event = this.log.peek(taskEvents, stored);
+        const event = this.log.peekTaskEvent(stored);
         calls = evolveCalls(calls, event);
         yield { event, calls };
       }

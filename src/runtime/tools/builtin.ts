@@ -1,33 +1,22 @@
-import type { AgentDefinition } from "../../domain/agent/definition.ts";
 import { PerdureError } from "../../domain/core/errors.ts";
 import type { BuiltinSpec } from "../../domain/task/builtin.ts";
 import type { Call } from "../../domain/task/calls.ts";
 import type { InnerAct } from "../../domain/task/inner-calls.ts";
 import type { Task } from "../../domain/task/task.ts";
-import type { AgentVersions } from "../agent/versions.ts";
 import type { Limits } from "../core/limits.ts";
-import type { FollowUps } from "../follow-ups/follow-ups.ts";
 import type { Log } from "../log/log.ts";
-import type { Memories } from "../memory/memories.ts";
-import type { Deployment } from "../task/deployment.ts";
-import type { TaskReader } from "../task/reader.ts";
-import type { Folder } from "../workspaces/ports.ts";
-import type { CompensationContext, ToolContext } from "./contract.ts";
-import { ToolError } from "./contract.ts";
+import { type CompensationContext, type ToolContext, ToolError } from "./contract.ts";
+import type { Deployment } from "./deployment.ts";
 
-/** What a built-in tool may know and use beyond its arguments. */
+/** What a built-in tool may know and use beyond its arguments. Each feature declares what its own tools need. */
 export interface CallScope {
   task: Task;
   call: Call;
-  agent: AgentDefinition;
+
   deployment: Deployment;
   log: Log;
-  reader: TaskReader;
-  versions: AgentVersions;
+
   limits: Limits;
-  followUps: FollowUps;
-  memories: Memories;
-  folder: Folder | undefined;
 }
 
 export interface Builtin<Input = unknown> extends BuiltinSpec<Input> {

@@ -14,21 +14,6 @@ export interface ToolContext extends TaskContext {
   idempotencyKey: string;
   /** Aborts on a timeout, a cancel, or a shutdown that can wait no longer. */
   signal: AbortSignal;
-  /** Set when the agent has a workspace. */
-  workspace?: Workspace;
-}
-
-export interface Workspace {
-  /** The folder on this machine. The model decides what is in it, symlinks included. */
-  path: string;
-  /** Runs a bash command from the workspace's root, in its sandbox if there is one. */
-  run(command: string): Promise<CommandResult>;
-}
-
-export interface CommandResult {
-  /** Null when the command was killed. */
-  exitCode: number | null;
-  output: string;
 }
 
 export interface CompensationContext extends ToolContext {

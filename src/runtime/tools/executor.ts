@@ -4,15 +4,22 @@ import { abridge } from "../../domain/core/text.ts";
 import type { Outcome, UnknownOutcome } from "../../domain/task/call-attempts.ts";
 import { DeadlineError, withDeadline } from "../core/deadline.ts";
 import { waitForSlice } from "../core/slices.ts";
-import { approvalOfCall, type WorkspaceSession } from "../workspaces/session.ts";
 import type { CallScope } from "./builtin.ts";
-import { BusyError, isToolError, NotSentError, ServerAwayError, type ToolContext } from "./contract.ts";
+import type { CodeHost } from "./code-host.ts";
+import {
+  BusyError,
+  isToolError,
+  NotSentError,
+  ServerAwayError,
+  type TaskContext,
+  type ToolContext,
+} from "./contract.ts";
 import type { Admissible } from "./inspect.ts";
 
 export interface Attempt extends Admissible {
-  context: Omit<ToolContext, "signal" | "workspace">;
+  context: TaskContext & Pick<ToolContext, "idempotencyKey">;
   scope: CallScope;
-  workspace: WorkspaceSession | undefined;
+  host: CodeHost;
 }
 
 const MESSAGE_MAX_BYTES = 32 * 1024;
@@ -121,8 +128,8 @@ function thrown({ verdict: { effect }, scope }: Attempt, error: unknown): Outcom
   return unknown("throw", error);
 }
 
-function contextFor({ context, workspace, scope }: Attempt, signal: AbortSignal): ToolContext {
-  return { ...context, signal, ...(workspace && { workspace: workspace.handle(signal, approvalOfCall(scope.call)) }) };
+function contextFor({ context, host }: Attempt, signal: AbortSignal): ToolContext {
+  return { ...context, signal, ...host.context(signal) };
 }
 
 function describe(error: unknown): string {

@@ -1,5 +1,3 @@
-import type { AgentDefinition, ToolSpec } from "../../domain/agent/definition.ts";
-import { toolNamed } from "../../domain/agent/definition.ts";
 import { messageOf } from "../../domain/core/errors.ts";
 import {
   inexactNumberProblem,
@@ -9,15 +7,19 @@ import {
   nestsDeeperThan,
   sameJson,
 } from "../../domain/core/json.ts";
+import { type JsonLimits, sizeProblem } from "../../domain/core/json-size.ts";
+import { abridge } from "../../domain/core/text.ts";
 import { auditValue } from "../../domain/redaction/audit-values.ts";
 import type { Refusal } from "../../domain/task/call-attempts.ts";
-import type { Verdict } from "../../domain/task/call-events.ts";
+import type { Verdict, WrittenCall } from "../../domain/task/call-events.ts";
 import { inputAsJson, withDefaultsFrom } from "../../domain/task/call-input.ts";
-import { ONE_APPROVER, stricterEffect, stricterRule } from "../../domain/task/tool-rules.ts";
+import { type EventAt, rawArgumentsOf, writtenCall } from "../../domain/task/call-payloads.ts";
+import type { Call } from "../../domain/task/calls.ts";
+import { ONE_APPROVER, stricterEffect, stricterRule, type ToolSpec } from "../../domain/task/tool-rules.ts";
 import { withDeadline } from "../core/deadline.ts";
 import type { Log } from "../log/log.ts";
-import type { DeployedTool, Deployment } from "../task/deployment.ts";
 import type { TaskContext } from "./contract.ts";
+import type { DeployedTool, Deployment } from "./deployment.ts";
 
 export interface Admissible {
   tool: DeployedTool;
@@ -30,7 +32,8 @@ export interface Admissible {
 }
 
 export interface Inspection {
-  agent: AgentDefinition;
+  /** The tool as the task knows it. */
+  pinned: ToolSpec | undefined;
   deployment: Deployment;
   context: TaskContext;
   jsonDepth: number;
@@ -42,7 +45,7 @@ export interface Inspection {
 const INSPECTION_TIMEOUT_MS = 10_000;
 /** Validates a call's arguments and applies its tool's rules: the pinned ones or the deployed, whichever are stricter. */
 export async function inspectCall(name: string, args: Json, where: Inspection): Promise<Admissible | Refusal> {
-  const pinned = toolNamed(where.agent, name);
+  const { pinned } = where;
   const tool = where.deployment.tools.get(name);
   if (!pinned || !tool) return { rejected: "tool", message: `The tool ${name} is not deployed.` };
   if (!isJsonObject(args)) return { rejected: "arguments", message: "The arguments must be a JSON object." };
@@ -106,4 +109,28 @@ function auditValues(fields: string[], args: JsonObject): JsonObject | null {
   return Object.fromEntries(
     fields.filter((field) => Object.hasOwn(args, field)).map((field) => [field, auditValue(args[field] ?? null)]),
   );
+}
+
+export function noSuchTool(written: WrittenCall | undefined, offered: readonly ToolSpec[]): Refusal {
+  const names = offered.map(({ name }) => name).join(", ") || "none";
+  return {
+    rejected: "tool",
+    message: `There is no tool "${abridge(written?.name ?? "", 100)}". The tools are: ${names}.`,
+  };
+}
+
+/** A call's arguments as they were written or edited, unless they cannot be read exactly. */
+export function readArguments(call: Call, eventAt: EventAt, limits: JsonLimits): { args: Json } | Refusal {
+  const refusal = (message: string): Refusal => ({ rejected: "arguments", message });
+  // An edit was checked when it was made, and an undo has the arguments that ran.
+  const written = call.editRevision === null ? writtenCall(call, eventAt)?.arguments : undefined;
+  const tooLarge = written && sizeProblem(written, limits);
+  if (tooLarge) return refusal(`The call was not run. ${tooLarge}`);
+  const args = rawArgumentsOf(call, eventAt);
+  if (args === undefined)
+    return refusal(
+      `The arguments were not valid JSON, so the call was not run. They were: ${abridge(written ?? "", 1000)}`,
+    );
+  const inexact = written && inexactNumberProblem(written);
+  return inexact ? refusal(`The call was not run. ${inexact}`) : { args };
 }

@@ -51,3 +51,9 @@ export interface DeployedTrigger extends TriggerDefinition {
   /** Whether what it looks at is a feed, whose entries may be gone by the next look. */
   isFeed: boolean;
 }
+
+declare module "../tools/deployment.ts" {
+  interface Deployment {
+    triggers: ReadonlyMap<string, DeployedTrigger>;
+  }
+}

@@ -1,10 +1,10 @@
 import type { Actor } from "../../domain/core/actor.ts";
-import { isName, triggerStream } from "../../domain/log/streams.ts";
-import type { TriggerDefinition } from "../../domain/triggers/commands.ts";
-import { defineTrigger, noSuchTrigger, removeTrigger } from "../../domain/triggers/commands.ts";
+import { isName } from "../../domain/log/streams.ts";
+import { defineTrigger, noSuchTrigger, removeTrigger, type TriggerDefinition } from "../../domain/triggers/commands.ts";
 import type { Trigger } from "../../domain/triggers/state.ts";
+import { triggerStream } from "../../domain/triggers/streams.ts";
 import { CONFIG_ACTOR } from "../agent/versions.ts";
-import type { Deployment } from "../task/deployment.ts";
+import type { Deployment } from "../tools/deployment.ts";
 import type { TriggerDeps } from "./dependencies.ts";
 import { changeTrigger } from "./runs.ts";
 

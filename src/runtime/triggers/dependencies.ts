@@ -1,17 +1,14 @@
 import type { Instant } from "../../domain/core/time.ts";
 import { ownerRefOf } from "../../domain/log/owner.ts";
 import type { TaskStatus } from "../../domain/task/status.ts";
-import type { Delivery, WaitingDelivery } from "../../domain/triggers/delivery.ts";
-import { deliveryEvents, evolveDelivery } from "../../domain/triggers/delivery.ts";
+import { type Delivery, deliveryEvents, evolveDelivery, type WaitingDelivery } from "../../domain/triggers/delivery.ts";
 import { triggerEvents } from "../../domain/triggers/events.ts";
-import type { Trigger } from "../../domain/triggers/state.ts";
-import { evolveTrigger } from "../../domain/triggers/state.ts";
+import { evolveTrigger, type Trigger } from "../../domain/triggers/state.ts";
 import type { StarterDeps } from "../agent/starter.ts";
 import type { Locks } from "../cluster/ports.ts";
 import type { Logger } from "../core/logger.ts";
 import { Aggregates } from "../log/aggregates.ts";
 import type { Log } from "../log/log.ts";
-import type { Memories } from "../memory/memories.ts";
 import type { SpendGuard } from "../spend/guard.ts";
 
 /** What the read models know of triggers. It points the way; the streams decide. */
@@ -25,6 +22,10 @@ export interface TriggerViews {
   lastRun(trigger: string, subjectRef: string | null, statuses: TaskStatus[]): Promise<string | undefined>;
   /** For the latest runs that have come to something, newest first, whether each failed. */
   failures(trigger: string, since: Instant, count: number): Promise<boolean[]>;
+  /** The streams of the deliveries that went to these tasks. */
+  deliveriesTo(taskIds: readonly string[]): Promise<string[]>;
+  /** The names of the triggers that have ever been about the subject. */
+  about(subjectRef: string): Promise<string[]>;
 }
 
 export interface TriggerDeps extends StarterDeps {
@@ -32,7 +33,8 @@ export interface TriggerDeps extends StarterDeps {
   logger: Logger;
   spend: SpendGuard;
   locks: Locks;
-  memories: Memories;
+  /** Whether what that task said must not be passed on to another task about that subject. */
+  mustWithhold(taskId: string, subjectRef: string | null): Promise<boolean>;
   views: TriggerViews;
   triggers: Aggregates<typeof triggerEvents, Trigger>;
   deliveries: Aggregates<typeof deliveryEvents, Delivery>;

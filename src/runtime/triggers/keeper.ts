@@ -1,13 +1,12 @@
 import type { Instant } from "../../domain/core/time.ts";
-import { triggerStream } from "../../domain/log/streams.ts";
 import { removeTrigger } from "../../domain/triggers/commands.ts";
 import type { NewTriggerEvent } from "../../domain/triggers/events.ts";
 import { instantsOf } from "../../domain/triggers/schedule.ts";
 import type { Trigger } from "../../domain/triggers/state.ts";
+import { triggerStream } from "../../domain/triggers/streams.ts";
 import { RunningJobs } from "../cluster/running-jobs.ts";
-import type { Job } from "../cluster/scheduler.ts";
-import { SCHEDULER, TICK_MS } from "../cluster/scheduler.ts";
-import type { Deployment } from "../task/deployment.ts";
+import { type Job, SCHEDULER, TICK_MS } from "../cluster/scheduler.ts";
+import type { Deployment } from "../tools/deployment.ts";
 import { syncWithConfig } from "./definitions.ts";
 import { routeWaiting } from "./routing.ts";
 import { changeTrigger } from "./runs.ts";

@@ -1,13 +1,17 @@
 import type { Instant } from "../../domain/core/time.ts";
 import { ownedLike } from "../../domain/log/owner.ts";
-import { taskIdOf, triggerStream } from "../../domain/log/streams.ts";
-import type { TaskEvent } from "../../domain/task/all-events.ts";
-import { taskEvents } from "../../domain/task/all-events.ts";
+import { namesIn, taskIdOf } from "../../domain/log/streams.ts";
+import type { TaskEvent } from "../../domain/task/events.ts";
 import { kindOf } from "../../domain/task/fork.ts";
 import type { Task } from "../../domain/task/task.ts";
+import { triggerEvents } from "../../domain/triggers/events.ts";
+import { triggerPausedNotice } from "../../domain/triggers/notices.ts";
 import { pausedForFailing } from "../../domain/triggers/policy.ts";
+import { triggerStream } from "../../domain/triggers/streams.ts";
 import { SCHEDULER } from "../cluster/scheduler.ts";
+import type { StoredEvent } from "../log/event-store.ts";
 import type { Reaction } from "../log/reactor.ts";
+import type { NotificationSender } from "../notifications/sender.ts";
 import type { TriggerDeps } from "./dependencies.ts";
 import { Intake } from "./intake.ts";
 import { changeTrigger } from "./runs.ts";
@@ -21,7 +25,7 @@ export async function triggerReactions(deps: TriggerDeps): Promise<Reaction[]> {
   const onTask = (types: TaskEvent["type"][], react: (task: Task, at: Instant) => Promise<void>): Reaction => ({
     types,
     react: async (stored) =>
-      react(await deps.reader.require(taskIdOf(stored.stream) ?? ""), deps.log.peek(taskEvents, stored).at),
+      react(await deps.reader.require(taskIdOf(stored.stream) ?? ""), deps.log.peekTaskEvent(stored).at),
   });
   return [
     onTask(["TaskFailed", "TaskPaused"], (task) => pauseIfFailing(deps, task)),
@@ -67,4 +71,13 @@ async function follow(deps: TriggerDeps, intake: Intake, name: string, task: Tas
     payload,
     chain: origin?.chain,
   });
+}
+
+export function pauseNotifications({ log, triggers }: TriggerDeps, notifications: NotificationSender): Reaction[] {
+  const react = async (stored: StoredEvent) => {
+    const [event, trigger] = [await log.open(triggerEvents, stored), await triggers.load(stored.stream)];
+    if (event.type === "TriggerPaused" && trigger)
+      await notifications.queue(triggerPausedNotice(namesIn(stored.stream)[0], trigger, event));
+  };
+  return notifications.hasChannels ? [{ types: ["TriggerPaused"], react }] : [];
 }

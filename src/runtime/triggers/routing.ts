@@ -3,17 +3,24 @@ import { briefingRoom, shownBytes } from "../../domain/agent/prompt/opening.ts";
 import { hasCode } from "../../domain/core/errors.ts";
 import { batchesOf } from "../../domain/core/lists.ts";
 import { ownedLike } from "../../domain/log/owner.ts";
-import { deliveryStream, triggerStream } from "../../domain/log/streams.ts";
 import { PRIORITIES } from "../../domain/task/events.ts";
 import type { Command, Task } from "../../domain/task/task.ts";
 import { signalTask } from "../../domain/task/waits.ts";
-import type { Delivery, NewDeliveryEvent, Receipt, WaitingDelivery } from "../../domain/triggers/delivery.ts";
-import { briefingOf, readyBatch, textOfDelivery } from "../../domain/triggers/delivery.ts";
+import {
+  briefingOf,
+  type Delivery,
+  type NewDeliveryEvent,
+  type Receipt,
+  readyBatch,
+  textOfDelivery,
+  type WaitingDelivery,
+} from "../../domain/triggers/delivery.ts";
 import { isTooSoon, runId } from "../../domain/triggers/policy.ts";
 import type { Trigger } from "../../domain/triggers/state.ts";
+import { deliveryStream, triggerStream } from "../../domain/triggers/streams.ts";
+import { requireAgent } from "../agent/deployment.ts";
 import { SCHEDULER } from "../cluster/scheduler.ts";
 import { signalName } from "../task/caller.ts";
-import { requireAgent } from "../task/deployment.ts";
 import type { TriggerDeps } from "./dependencies.ts";
 import { changeTrigger, fired, startRun } from "./runs.ts";
 

@@ -1,18 +1,17 @@
+import type { Briefing } from "../../domain/agent/briefing.ts";
 import type { Actor } from "../../domain/core/actor.ts";
 import type { Json } from "../../domain/core/json.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import type { EventRef } from "../../domain/log/envelope.ts";
-import { deliveryStream, taskStream, triggerStream } from "../../domain/log/streams.ts";
-import type { Start } from "../../domain/task/lifecycle.ts";
+import type { Start } from "../../domain/task/start.ts";
 import type { TaskStatus } from "../../domain/task/status.ts";
-import type { NewDeliveryEvent } from "../../domain/triggers/delivery.ts";
-import { briefingOf, endedTaskIn } from "../../domain/triggers/delivery.ts";
+import { briefingOf, endedTaskIn, type NewDeliveryEvent } from "../../domain/triggers/delivery.ts";
 import type { Firing, NewTriggerEvent } from "../../domain/triggers/events.ts";
-import type { Briefing } from "../../domain/triggers/saved-state.ts";
 import type { Trigger } from "../../domain/triggers/state.ts";
+import { deliveryStream, triggerStream } from "../../domain/triggers/streams.ts";
+import { requireAgent } from "../agent/deployment.ts";
 import { startFromEvent } from "../agent/starter.ts";
 import { SCHEDULER } from "../cluster/scheduler.ts";
-import { requireAgent } from "../task/deployment.ts";
 import type { HeartbeatContext } from "./contract.ts";
 import type { TriggerDeps } from "./dependencies.ts";
 
@@ -40,7 +39,7 @@ export async function continuityOf(
     latest("COMPLETED"),
     latest("COMPLETED", "QUEUED", "RUNNING", "WAITING"),
   ]);
-  const saved = standing && (await reader.eventAt(standing.id, standing.origin?.stateRevision ?? 0));
+  const saved = standing && (await reader.eventAt(standing.id, standing.triggerStateRevision));
   return {
     state: Object(saved?.content).triggerState ?? null,
     previous: completed
@@ -62,7 +61,7 @@ export async function startRun(
   const { state: saved, previous } = trigger.rules.continuity
     ? await continuityOf(deps, name, run.subjectRef)
     : { state: null, previous: null };
-  const knowsForgotten = (taskId: string) => deps.memories.lineage.knowsForgotten(taskStream(taskId), run.subjectRef);
+  const knowsForgotten = (taskId: string) => deps.mustWithhold(taskId, run.subjectRef);
   const mayTellForgotten = previous && (await knowsForgotten(previous.taskId));
   const news: Briefing = [];
   const after: string[] = [];

@@ -7,8 +7,8 @@ import { obstacle, runId, withPatience } from "../../domain/triggers/policy.ts";
 import { triggerStateOf } from "../../domain/triggers/saved-state.ts";
 import { dueInstant, foundIdle, skipped } from "../../domain/triggers/schedule.ts";
 import type { Trigger } from "../../domain/triggers/state.ts";
+import { agentProblem } from "../agent/deployment.ts";
 import { withDeadline } from "../core/deadline.ts";
-import { agentProblem } from "../task/deployment.ts";
 import type { TriggerDeps } from "./dependencies.ts";
 import { continuityOf, fired } from "./runs.ts";
 

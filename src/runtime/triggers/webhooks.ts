@@ -1,12 +1,13 @@
 import { PerdureError } from "../../domain/core/errors.ts";
 import type { Json } from "../../domain/core/json.ts";
 import { nameFor, ownedLike } from "../../domain/log/owner.ts";
-import { deliveryStream, taskStream } from "../../domain/log/streams.ts";
+import { taskStream } from "../../domain/log/streams.ts";
 import { misuse } from "../../domain/task/builtin.ts";
 import { PRIORITIES } from "../../domain/task/events.ts";
 import type { Task } from "../../domain/task/task.ts";
 import { runId } from "../../domain/triggers/policy.ts";
 import type { Trigger } from "../../domain/triggers/state.ts";
+import { deliveryStream } from "../../domain/triggers/streams.ts";
 import { withDeadline } from "../core/deadline.ts";
 import { checkJsonText, checkName, type Limits } from "../core/limits.ts";
 import type { Subject } from "../log/keyring.ts";

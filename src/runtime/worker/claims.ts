@@ -1,24 +1,37 @@
 import { workerActor } from "../../domain/core/actor.ts";
+import type { Instant } from "../../domain/core/time.ts";
 import { missingEvent } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import type { NewTaskEvent } from "../../domain/task/all-events.ts";
 import { claimTask } from "../../domain/task/claim.ts";
-import { needsKey, needsOf } from "../../domain/task/needs.ts";
+import type { NewTaskEvent } from "../../domain/task/events.ts";
+import { needsKey } from "../../domain/task/needs.ts";
 import { dueAt } from "../../domain/task/policy.ts";
 import { type Command, type Decision, decide, type Task } from "../../domain/task/task.ts";
-import { withAwaitedTools } from "../agent/awaited-tools.ts";
+import type { ToolSpec } from "../../domain/task/tool-rules.ts";
+import type { Logger } from "../core/logger.ts";
 import type { Deadline } from "../core/retry.ts";
 import { WrongRevisionError } from "../log/event-store.ts";
-import { type Deployment, missingParts } from "../task/deployment.ts";
-import type { DueTask, WorkerDeps } from "./queue.ts";
+import type { TaskRepository } from "../task/repository.ts";
+import type { WorkerFeature } from "./feature.ts";
+import type { DueTask } from "./queue.ts";
+
+export interface ClaimDeps {
+  id: string;
+  tasks: TaskRepository;
+  features: readonly WorkerFeature[];
+  /** Gives another object whenever the config has changed. */
+  deployment: () => { tools: ReadonlyMap<string, { spec: ToolSpec }> };
+  logger: Logger;
+  now: () => Instant;
+}
 
 /** Decides which tasks this worker may take, and writes its claims. */
 export class Claims {
-  private unrunnable: { deployment: Deployment; versions: Set<string> } | undefined;
-  /** For the tasks that `mayTake` found to await tools which are known by now, the event that gives them those. */
-  private readonly resolutions = new WeakMap<Task, NewTaskEvent>();
+  private unrunnable: { deployment: object; versions: Set<string> } | undefined;
+  /** For the tasks that `mayTake` has accepted, what features log before the claim. */
+  private readonly preludes = new WeakMap<Task, NewTaskEvent[]>();
 
-  constructor(private readonly deps: WorkerDeps) {}
+  constructor(private readonly deps: ClaimDeps) {}
 
   /** The `needsKey` of tasks that need a tool or model which the present deployment lacks. */
   get unrunnableVersions(): Set<string> {
@@ -31,15 +44,10 @@ export class Claims {
   async mayTake(task: Task, formerOwner: string | null): Promise<boolean> {
     if (task.claim.worker !== null && task.claim.worker !== formerOwner) return false;
     if ((dueAt(task) ?? Infinity) > this.deps.now() || this.unrunnableVersions.has(needsKey(task))) return false;
-    const agent = await this.deps.versions.get(task.agentVersion);
-    const deployment = this.deps.deployment();
-    const missing = missingParts(agent, deployment, needsOf(task));
+    const { features } = this.deps;
+    const missing = (await Promise.all(features.map((feature) => feature.missingFor?.(task) ?? []))).flat();
     if (missing.length === 0) {
-      const whole = !task.life.ending && withAwaitedTools(agent, deployment);
-      if (whole) {
-        const data = { agentVersion: await this.deps.versions.register(whole), caps: whole.budget.caps };
-        this.resolutions.set(task, { type: "AgentVersionResolved", data, content: null });
-      }
+      this.preludes.set(task, (await Promise.all(features.map((feature) => feature.beforeClaim?.(task) ?? []))).flat());
       return true;
     }
     this.unrunnableVersions.add(needsKey(task));
@@ -52,11 +60,8 @@ export class Claims {
     const { id: worker, deployment, now } = this.deps;
     const tools = [...deployment().tools.values()].filter(({ spec }) => spec.effect === "irreversible");
     const irreversible = new Set(tools.map(({ spec }) => spec.name));
-    const resolution = this.resolutions.get(task);
-    const claim: Command = (...given) => [
-      ...(resolution ? [resolution] : []),
-      ...claimTask({ worker, irreversible })(...given),
-    ];
+    const prelude = this.preludes.get(task) ?? [];
+    const claim: Command = (...given) => [...prelude, ...claimTask({ worker, irreversible })(...given)];
     return decide(task, claim, { now: now(), actor: workerActor(worker) });
   }
 

@@ -6,20 +6,20 @@ import type { DueTask } from "./queue.ts";
 const ISOLATION_MS = 5000;
 
 /** The tasks that may be what killed their last two workers. Those that were running tool code come first. */
-export async function suspectsAmong(due: DueTask[], tasks: TaskRepository): Promise<DueTask[]> {
+export async function crashLoopingAmong(due: DueTask[], tasks: TaskRepository): Promise<DueTask[]> {
   const orphans = due.filter(({ owner }) => owner !== null);
   // A task that cannot be loaded says why when it is claimed.
   const loaded = await Promise.all(orphans.map(({ taskId }) => tasks.load(taskId).catch(() => undefined)));
-  const suspects = orphans.flatMap((orphan, index) => {
+  const crashLooping = orphans.flatMap((orphan, index) => {
     const task = loaded[index]?.task;
     return task?.claim.worker === orphan.owner && mustRunAlone(task.claim)
       ? [{ orphan, inTool: task.calls.some(isOpen) }]
       : [];
   });
-  return suspects.sort((a, b) => Number(b.inTool) - Number(a.inTool)).map(({ orphan }) => orphan);
+  return crashLooping.sort((a, b) => Number(b.inTool) - Number(a.inTool)).map(({ orphan }) => orphan);
 }
 
-/** Two crashes in a row make a suspect of every task in flight, so they share a bounded time. */
-export function timeAloneMs(suspects: number): number {
-  return ISOLATION_MS / suspects;
+/** Two crashes in a row put every task in flight among these, so they share a bounded time. */
+export function timeAloneMs(crashLooping: number): number {
+  return ISOLATION_MS / crashLooping;
 }

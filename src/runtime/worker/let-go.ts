@@ -1,22 +1,23 @@
 import { workerActor } from "../../domain/core/actor.ts";
+import type { Instant } from "../../domain/core/time.ts";
 import { decodeHeader } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import { taskEvents } from "../../domain/task/all-events.ts";
 import { COMMAND_DEADLINE_MS } from "../core/retry.ts";
 import type { StoredEvent } from "../log/event-store.ts";
-import type { WorkerDeps } from "./queue.ts";
-
-const CHANGES_OWNER = new Set(["TaskClaimed", "TaskReleased", "TaskCompleted", "TaskFailed", "TaskCancelled"]);
+import type { Log } from "../log/log.ts";
 
 /** Releases a task whose events this release cannot fold, so that a newer worker can claim it. Reads only headers. */
-export async function letGo(taskId: string, { log, id: worker, now }: WorkerDeps): Promise<void> {
+export async function letGo(
+  taskId: string,
+  { log, id: worker, now }: { log: Log; id: string; now: () => Instant },
+): Promise<void> {
   const stream = taskStream(taskId);
   const actor = workerActor(worker);
   let head: StoredEvent | null = null;
   let held = false;
   for await (const page of log.pages(stream)) {
     for (const stored of page) {
-      if (CHANGES_OWNER.has(stored.type)) {
+      if (log.traitsOf(stored.type).changesOwner) {
         held = stored.type === "TaskClaimed" && decodeHeader(stored).actor.id === actor.id;
       }
       head = stored;
@@ -25,7 +26,7 @@ export async function letGo(taskId: string, { log, id: worker, now }: WorkerDeps
   if (!held) return;
   const released = { type: "TaskReleased", data: { waitingFor: [] }, content: null, at: now(), actor };
   await log.append(
-    taskEvents,
+    log.domain.taskEvents,
     { stream, head, ownerRef: null, correlationId: taskId, base: head?.base },
     [released],
     COMMAND_DEADLINE_MS,

@@ -1,74 +1,68 @@
-import type { Prompt } from "../../domain/agent/splice.ts";
 import { workerActor } from "../../domain/core/actor.ts";
 import type { Instant } from "../../domain/core/time.ts";
-import type { TaskEvent } from "../../domain/task/all-events.ts";
 import type { EventAt } from "../../domain/task/call-payloads.ts";
+import type { TaskEvent } from "../../domain/task/events.ts";
 import { type Command, decide, type Task } from "../../domain/task/task.ts";
+import type { Logger } from "../core/logger.ts";
 import type { History } from "../task/history.ts";
 import type { Change } from "../task/repository.ts";
-import type { WorkspaceSession } from "../workspaces/session.ts";
+import type { RunFeature } from "./feature.ts";
 
-/** Work outside the log. It starts only once the turn that holds its intent is stored. */
-export interface Launch {
-  /** A chore is safe to repeat, and has no intent of its own in the log. */
-  kind: "model" | "tool" | "chore";
+/** Gives the worker an outcome, as the command that records it. `onStored` is called once that is stored, or never will be. */
+export type ReportOutcome = (outcome: Command, onStored?: () => void) => void;
+
+/** Work outside the log. It begins only once the unit of work that holds its intent is stored. */
+export interface PendingEffect {
   /** The revision of the event that it acts on. */
   revision: number;
-  /** See `choreName`. */
-  chore?: string;
+  /** Set for a job, which is safe to repeat and has no intent of its own in the log. */
+  job?: string;
+  /** Whether it goes on when the task moves to another worker, since its outcome can still settle a doubt. */
+  outlivesClaim?: boolean;
   /** What to record if it is never performed. */
   ifSkipped?: Command;
-  /**
-   * Never throws. Each outcome is reported as the command that records it. `stall` says that from here on it only
-   * waits for a repair, and so needs no place in the worker. `onStored` is called once the outcome is stored, or never will be.
-   */
-  perform(
-    abort: AbortSignal,
-    report: (outcome: Command, onStored?: () => void) => void,
-    stall: () => void,
-  ): Promise<void>;
+  /** `stall` says that from here on it only waits for a repair, and so needs no place in the worker. */
+  perform(abort: AbortSignal, report: ReportOutcome, stall: () => void): Promise<void>;
 }
 
-/** What a run holds from one turn to the next. */
-interface Holder {
-  /** Set once this claim has begun to open the task's workspace. */
-  workspace?: WorkspaceSession;
-  /** Ends the wait for a slot of a model. */
-  leaveLine?: () => void;
-  /** A slot of a model that has been won. The next turn's request takes it, or else it is given back. */
-  slot?: { model: string; release(): void };
+/** What stays the same for all the units of work of one run. */
+export interface RunContext {
+  worker: string;
+  history: History;
+  features: readonly RunFeature[];
+  logger: Logger;
 }
 
-/** One append in the making: outcomes, the intents that follow from them, and the work to start afterwards. */
+/** One append in the making: outcomes, the intents that follow from them, and the effects to begin afterwards. */
 export class UnitOfWork implements Change {
   task: Task;
+  readonly history: History;
+  readonly worker: string;
   readonly events: Change["events"] = [];
-  readonly launches: Launch[] = [];
-  prompt: Prompt | undefined;
+  readonly effects: PendingEffect[] = [];
 
   constructor(
-    readonly history: History,
-    readonly worker: string,
+    readonly run: RunContext,
     readonly now: Instant,
-    readonly holder: Holder,
   ) {
-    this.task = history.task;
+    [this.history, this.worker, this.task] = [run.history, run.worker, run.history.task];
   }
 
   readonly eventAt: EventAt = (revision) =>
     this.events[revision - this.history.head.revision - 1] ?? this.history.eventAt(revision);
 
-  /** Gives the last event that the command produced. */
+  /** Decides the command on the task as this unit has left it so far. Gives the last event that it produced. */
   apply(command: Command, cause = "previous"): TaskEvent | undefined {
-    const { task, events } = decide(
-      this.task,
-      command,
-      { now: this.now, actor: workerActor(this.worker) },
-      this.history.log.redacted,
-    );
+    const moment = { now: this.now, actor: workerActor(this.worker) };
+    const { task, events } = decide(this.task, command, moment, this.history.log.redacted);
     this.task = task;
     for (const event of events)
       this.events.push(Object.assign(event, { cause: event === events[0] ? cause : "previous" }));
     return events.at(-1);
+  }
+
+  /** What the run's features have under that name, in their order. */
+  hooks<Name extends keyof RunFeature>(name: Name): NonNullable<RunFeature[Name]>[] {
+    return this.run.features.map((feature) => feature[name]).filter((hook) => hook !== undefined && hook !== null);
   }
 }

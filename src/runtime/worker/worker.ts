@@ -7,20 +7,31 @@ import type { Task } from "../../domain/task/task.ts";
 import { FAIR_TURN } from "../cluster/ports.ts";
 import { Notifier, until } from "../core/notifier.ts";
 import { retryWhileUnavailable } from "../core/retry.ts";
-import { Dispatcher, type LocalWorker, type Offer } from "../task/dispatcher.ts";
-import { Claims } from "./claims.ts";
-import { suspectsAmong, timeAloneMs } from "./crash-loops.ts";
+import type { Log } from "../log/log.ts";
+import type { Dispatcher, LocalWorker, Offer } from "../task/dispatcher.ts";
+import { type ClaimDeps, Claims } from "./claims.ts";
+import { crashLoopingAmong, timeAloneMs } from "./crash-loops.ts";
+import type { ReportedOutcome } from "./effects.ts";
 import { FailedRuns } from "./failed-runs.ts";
 import { letGo } from "./let-go.ts";
-import type { DueTask, WorkerDeps } from "./queue.ts";
-import { type Report, type RunHost, TaskRun } from "./run.ts";
+import type { DueTask, WorkQueue } from "./queue.ts";
+import { type RunDeps, TaskRun } from "./run.ts";
+import type { Tracer } from "./tracer.ts";
 
 const POLL_MS = 250;
 const TAKE_MAX = 200;
 /** Urgent tasks may go past the concurrency by this share of it, so they need not wait for a place. */
 const URGENT_RESERVE = 0.1;
 /** After the work in flight has been aborted, how long its outcomes get to be stored. */
-const LAST_WORDS_MS = 3000;
+const STORE_OUTCOMES_MS = 3000;
+
+export interface WorkerDeps extends RunDeps, ClaimDeps {
+  concurrency: number;
+  queue: WorkQueue;
+  log: Log;
+  dispatcher: Dispatcher;
+  tracer: Tracer;
+}
 
 /** Takes due tasks, as many as it has room for, and runs each until it ends or waits. */
 export class Worker implements LocalWorker {
@@ -33,10 +44,10 @@ export class Worker implements LocalWorker {
   private readonly notifier = new Notifier();
   private readonly claims: Claims;
   private readonly failedRuns: FailedRuns;
-  private readonly dispatcher: Dispatcher;
+
   private readonly stopping = new AbortController();
   private readonly givingUp = new AbortController();
-  private readonly host: RunHost;
+
   /** The queue may hold more than there was room for, so a task that wakes here must take its place in it. */
   private backlogged = true;
   private isolating = false;
@@ -47,14 +58,8 @@ export class Worker implements LocalWorker {
   constructor(private readonly deps: WorkerDeps) {
     this.claims = new Claims(deps);
     this.failedRuns = new FailedRuns(deps.now);
-    this.dispatcher = new Dispatcher(deps.tasks, this, deps.now);
+    deps.dispatcher.worker = this;
     setMaxListeners(0, this.givingUp.signal);
-    this.host = {
-      deadline: this.givingUp.signal,
-      recordLate: (taskId, report) => this.track(taskId, this.recordLate(taskId, report)),
-      track: (work) => this.track(null, work),
-      noteStall: (run) => this.stalling.add(run),
-    };
   }
 
   start(): void {
@@ -89,8 +94,8 @@ export class Worker implements LocalWorker {
     const runs = [...this.runs.values()];
     for (const run of runs) run.windDown();
     await this.settled(graceMs);
-    for (const run of runs) run.abort("The worker is shutting down.");
-    await this.settled(LAST_WORDS_MS);
+    for (const run of runs) run.effects.abort("The worker is shutting down.");
+    await this.settled(STORE_OUTCOMES_MS);
     this.givingUp.abort();
   }
 
@@ -132,22 +137,22 @@ export class Worker implements LocalWorker {
     if (this.backlogged && taken.length > 0) this.wake();
 
     const due = taken.filter(({ taskId, revision }) => revision >= (this.leftAt.get(taskId) ?? 0));
-    const suspects = await suspectsAmong(due, this.deps.tasks);
-    if (suspects.length > 0) await this.isolate(suspects);
-    for (const task of due) if (!suspects.includes(task)) this.claimAndRun(task);
+    const crashLooping = await crashLoopingAmong(due, this.deps.tasks);
+    if (crashLooping.length > 0) await this.isolate(crashLooping);
+    for (const task of due) if (!crashLooping.includes(task)) this.claimAndRun(task);
   }
 
-  /** Clears the worker for each suspect in turn, and gives it a while alone in which to make progress or to kill the process. */
-  private async isolate(suspects: DueTask[]): Promise<void> {
-    const taskIds = suspects.map(({ taskId }) => taskId);
+  /** Clears the worker for each of these tasks in turn, and gives it a while alone in which to make progress or to kill the process. */
+  private async isolate(crashLooping: DueTask[]): Promise<void> {
+    const taskIds = crashLooping.map(({ taskId }) => taskId);
     this.deps.logger.warn(
       { taskIds },
       "Starting these tasks one at a time, since two workers stopped while running them",
     );
     const { signal } = this.stopping;
     this.isolating = true;
-    const waitMs = timeAloneMs(suspects.length);
-    for (const task of suspects) {
+    const waitMs = timeAloneMs(crashLooping.length);
+    for (const task of crashLooping) {
       for (const other of this.runs.values()) other.windDown();
       await until(() => this.runs.size === 0, waitMs, signal);
       const run = this.claimAndRun(task);
@@ -166,12 +171,17 @@ export class Worker implements LocalWorker {
   private room(urgent = false): number {
     const { concurrency } = this.deps;
     const places = concurrency + (urgent ? Math.ceil(concurrency * URGENT_RESERVE) : 0);
-    const stalled = [...this.stalling].filter((run) => run.isStalled).length;
+    const stalled = [...this.stalling].filter((run) => run.effects.isStalled).length;
     return this.stopping.signal.aborted ? 0 : Math.max(0, places - this.runs.size + stalled);
   }
 
   private reserve(taskId: string): TaskRun {
-    const run = new TaskRun(taskId, { ...this.deps, dispatcher: this.dispatcher }, this.host);
+    const run: TaskRun = new TaskRun(taskId, this.deps, {
+      deadline: this.givingUp.signal,
+      recordLate: (outcome) => this.track(taskId, this.recordLate(taskId, outcome)),
+      track: (work) => this.track(null, work),
+      noteStall: () => this.stalling.add(run),
+    });
     this.runs.set(taskId, run);
     return run;
   }
@@ -201,10 +211,10 @@ export class Worker implements LocalWorker {
     this.track(run.taskId, work());
   }
 
-  private recordLate(taskId: string, { outcome, cause, onStored }: Report): Promise<Task> {
-    const order = { command: outcome, actor: workerActor(this.deps.id), cause };
+  private recordLate(taskId: string, { command, cause, onStored }: ReportedOutcome): Promise<Task> {
+    const issued = { command, actor: workerActor(this.deps.id), cause };
     return retryWhileUnavailable(this.givingUp.signal, () =>
-      this.dispatcher.execute(taskId, async () => order),
+      this.deps.dispatcher.execute(taskId, async () => issued),
     ).finally(onStored);
   }
 

@@ -2,7 +2,7 @@ import type { Json } from "../../domain/core/json.ts";
 import type { BlobPointer } from "../../domain/log/content.ts";
 import type { ShellEnvironment } from "../../domain/workspaces/events.ts";
 import type { Files, Snapshot } from "../../domain/workspaces/snapshot.ts";
-import type { CommandResult, TaskContext, Workspace } from "../tools/contract.ts";
+import type { TaskContext } from "../tools/contract.ts";
 
 export interface WorkspaceHookContext extends TaskContext {
   workspace: Workspace;
@@ -22,6 +22,8 @@ export interface WorkspaceSettings {
   /** What `tools.shell` says of approval. `waived` lets commands run unconfined with nobody asked. */
   shellApproval: "unset" | "set" | "waived";
   timeoutMs: number;
+  /** Set for a dry run, in which no background command is started again and the model is told of no loss. */
+  isolated?: boolean;
   snapshot: ((context: WorkspaceHookContext) => unknown) | undefined;
   restore: ((state: Json, context: WorkspaceHookContext) => unknown) | undefined;
 }
@@ -85,4 +87,29 @@ export interface Folders {
   /** Whether the folder may hold something that is in no snapshot. Undefined when its mark does not say. */
   holdsLeftOut(taskId: string): Promise<boolean | undefined>;
   remove(taskId: string): Promise<void>;
+}
+
+declare module "../agent/deployment.ts" {
+  interface AgentCode {
+    workspace?: WorkspaceSettings;
+  }
+}
+declare module "../tools/contract.ts" {
+  interface ToolContext {
+    /** Set when the agent has a workspace. */
+    workspace?: Workspace;
+  }
+}
+
+export interface Workspace {
+  /** The folder on this machine. The model decides what is in it, symlinks included. */
+  path: string;
+  /** Runs a bash command from the workspace's root, in its sandbox if there is one. */
+  run(command: string): Promise<CommandResult>;
+}
+
+export interface CommandResult {
+  /** Null when the command was killed. */
+  exitCode: number | null;
+  output: string;
 }

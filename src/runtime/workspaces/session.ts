@@ -4,9 +4,8 @@ import { messageOf } from "../../domain/core/errors.ts";
 import { toJson } from "../../domain/core/json.ts";
 import { brief } from "../../domain/core/text.ts";
 import type { Instant } from "../../domain/core/time.ts";
-import type { NewTaskEvent } from "../../domain/task/all-events.ts";
 import type { Call } from "../../domain/task/calls.ts";
-import { isDryRun } from "../../domain/task/fork.ts";
+import type { NewTaskEvent } from "../../domain/task/events.ts";
 import type { Command, Task } from "../../domain/task/task.ts";
 import type { Effect } from "../../domain/task/tool-rules.ts";
 import { recordOpening, recordWorkspaceFailure, withSnapshot } from "../../domain/workspaces/commands.ts";
@@ -17,8 +16,9 @@ import { withDeadline } from "../core/deadline.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
 import { retryWhileUnavailable } from "../core/retry.ts";
 import type { Log } from "../log/log.ts";
-import type { TaskContext, Workspace } from "../tools/contract.ts";
-import type { Folder, Folders, WorkspaceHookContext, WorkspaceSettings } from "./ports.ts";
+import type { CodeHost, CodeRun } from "../tools/code-host.ts";
+import type { TaskContext } from "../tools/contract.ts";
+import type { Folder, Folders, Workspace, WorkspaceHookContext, WorkspaceSettings } from "./ports.ts";
 import { blobsOf, readSnapshot } from "./snapshots.ts";
 
 export interface SessionDeps {
@@ -79,8 +79,15 @@ export class WorkspaceSession {
     return (!this.folder.isSandboxed || network === true) && shellApproval !== "waived";
   }
 
+  hostFor(bearing: Bearing, approval: Approval): CodeHost {
+    return {
+      context: (signal) => ({ workspace: this.handle(signal, approval) }),
+      perform: (run) => this.perform(bearing, run),
+    };
+  }
+
   /** What users' code is given. Any command may run the model's files, so an unconfined one needs `approval.given`. */
-  handle(signal: AbortSignal, approval: Approval): Workspace {
+  private handle(signal: AbortSignal, approval: Approval): Workspace {
     const run = async (command: string) => {
       if (approval.given || !this.needsApproval) return this.folder.shell.runApart(command, signal);
       const where = this.folder.isSandboxed ? "with the host's network" : "without a sandbox";
@@ -104,7 +111,7 @@ export class WorkspaceSession {
     await withDeadline(settings.timeoutMs, abort, async (signal) => {
       if (!kept) await this.build(isNew, signal);
       if (!logged || !environment) return;
-      await folder.shell.restore(isDryRun(task) ? { ...environment, background: [] } : environment);
+      await folder.shell.restore(settings.isolated ? { ...environment, background: [] } : environment);
       const isOurs = kept && mark?.process === deps.id;
       if (!isOurs && logged.custom !== null)
         await settings.restore?.(structuredClone(logged.custom), this.hookContext(signal));
@@ -114,17 +121,12 @@ export class WorkspaceSession {
     const missing = this.snapshot?.leftOut.filter((file) => file.missing && isNewlyMissing(file.path)) ?? [];
     return recordOpening(deps.id, kept ? "kept" : logged ? "rebuilt" : "created", [
       ...snapshot,
-      ...(isDryRun(task) ? [] : openingNotes(environment, isNew, missing)),
+      ...(settings.isolated ? [] : openingNotes(environment, isNew, missing)),
     ]);
   }
 
   /** Does the work, and reports its outcome together with the files that it leaves. Reports come in the snapshots' order. */
-  async perform<T>(
-    { exclusive, effect }: Bearing,
-    abort: AbortSignal,
-    work: () => Promise<T>,
-    settle: { isCutOff(outcome: T): boolean; record(outcome: T): Command; report(command: Command): void },
-  ): Promise<void> {
+  private async perform<T>({ exclusive, effect }: Bearing, { abort, work, ...settle }: CodeRun<T>): Promise<void> {
     const revertible = exclusive && effect === "idempotent";
     const worker = this.deps.id;
     const finish = async (outcome: T) => {
@@ -161,14 +163,19 @@ export class WorkspaceSession {
 
   /** The last snapshot before the task waits or ends. */
   async settle(abort: AbortSignal, report: (command: Command) => void): Promise<void> {
-    await this.perform({ exclusive: false, effect: "irreversible" }, abort, async () => {}, {
-      isCutOff: () => true,
-      record: () => () => [],
-      report: (command) => {
-        this.unsettled = false;
-        report(command);
+    await this.perform(
+      { exclusive: false, effect: "irreversible" },
+      {
+        abort,
+        work: async () => {},
+        isCutOff: () => true,
+        record: () => () => [],
+        report: (command) => {
+          this.unsettled = false;
+          report(command);
+        },
       },
-    });
+    );
   }
 
   close(): Promise<void> {

@@ -2,8 +2,9 @@ import { LRUCache } from "lru-cache";
 import type { BlobPointer } from "../../domain/log/content.ts";
 import { digestFor } from "../../domain/log/owner.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import { taskEvents } from "../../domain/task/all-events.ts";
+import { type Redaction, scrubJson, scrubOf } from "../../domain/redaction/redaction.ts";
 import type { Task } from "../../domain/task/task.ts";
+import type { FileEntry, ShellEnvironment } from "../../domain/workspaces/events.ts";
 import { type Snapshot, snapshotFrom } from "../../domain/workspaces/snapshot.ts";
 import { readBlob, writeBlob } from "../log/blobs.ts";
 import type { Fields } from "../log/codec.ts";
@@ -16,7 +17,7 @@ export function readSnapshot(log: Log, taskId: string, revision: number): Promis
   async function* events() {
     for await (const page of log.pages(taskStream(taskId), 0, revision)) {
       for (const stored of page.filter(({ type }) => type === "WorkspaceSnapshotted")) {
-        const event = await log.open(taskEvents, stored);
+        const event = await log.openTaskEvent(stored);
         if (event.type === "WorkspaceSnapshotted") yield event;
       }
     }
@@ -56,4 +57,25 @@ export class TaskFiles {
   async bytes(task: Task, pointer: BlobPointer): Promise<Buffer> {
     return readBlob(this.log, pointer, await livingOwner(this.log, task));
   }
+}
+
+/** A command that copies a workspace asks for the same snapshot once for each file. */
+const snapshots = new WeakMap<Snapshot, { redaction: Redaction; shown: Snapshot }>();
+
+export function shownSnapshot(snapshot: Snapshot, redaction: Redaction): Snapshot {
+  const known = snapshots.get(snapshot);
+  if (known?.redaction === redaction) return known.shown;
+  const scrub = scrubOf(redaction);
+  const files = new Map<string, FileEntry>();
+  for (const [path, entry] of snapshot.files) {
+    const name = scrub(path);
+    // Paths that become the same are numbered, so that no file is lost.
+    const shown = entry.kind === "link" ? { ...entry, target: scrub(entry.target) } : entry;
+    files.set(files.has(name) ? `${name} ${files.size + 1}` : name, shown);
+  }
+  const environment = scrubJson(snapshot.environment, scrub) as ShellEnvironment;
+  const leftOut = snapshot.leftOut.map((file) => ({ ...file, path: scrub(file.path) }));
+  const shown = { ...snapshot, files, environment, leftOut };
+  snapshots.set(snapshot, { redaction, shown });
+  return shown;
 }

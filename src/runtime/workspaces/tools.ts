@@ -51,7 +51,7 @@ export const WORKSPACE_TOOLS: Record<string, Builtin> = {
   }),
   delete_file: onFolder(DELETE_FILE, (folder, { path }) => folder.delete(path).then(() => "Deleted.")),
   shell: onFolder(
-    SHELL,
+    { ...SHELL, timeoutMs: 3_600_000 },
     async (
       { shell },
       { command, background, restart, timeoutSeconds = COMMAND_TIMEOUT_SECONDS },
@@ -75,4 +75,10 @@ async function textIn(folder: Folder, path: string): Promise<string> {
   if (!Buffer.from(text).equals(bytes))
     throw new ToolError(`The file is not UTF-8 text. It has ${bytes.length} bytes.`);
   return text;
+}
+
+declare module "../tools/builtin.ts" {
+  interface CallScope {
+    folder: Folder | undefined;
+  }
 }

@@ -2,8 +2,8 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import * as library from "../../../src/index.ts";
-import { loadConfigFile } from "../../../src/infra/config/file.ts";
-import { resolveConfig } from "../../../src/infra/config/resolve.ts";
+import { loadConfigFile } from "../../../src/infra/config-file/file.ts";
+import { resolveConfig } from "../../../src/infra/config-file/resolve.ts";
 import { configWith } from "../../support/app.ts";
 import { scratchFolder } from "../../support/scratch.ts";
 

@@ -6,7 +6,7 @@ import { context, propagation, trace } from "@opentelemetry/api";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import { Teardown } from "../../../src/infra/core/teardown.ts";
 import { startTracing } from "../../../src/infra/telemetry/tracing.ts";
-import { NO_TRACER } from "../../../src/runtime/worker/tracer.ts";
+import { NO_TRACER } from "../../../src/runtime/agent/tracer.ts";
 
 afterEach(() => {
   vi.unstubAllEnvs();

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { buildSchema, findBreakingChanges, isEnumType } from "graphql";
 import { expect, test } from "vitest";
-import { apiSchema, schemaText } from "../../../src/api/schema.ts";
+import { apiSchema, schemaText } from "../../../src/app/features.ts";
 import { ROOT } from "../../support/process.ts";
 import { sharedPath } from "../../support/shared-data.ts";
 

@@ -1,12 +1,16 @@
 import fc from "fast-check";
 import pLimit from "p-limit";
 import { expect, onTestFinished, test } from "vitest";
+import { PROJECTIONS } from "../../../src/app/features.ts";
+import { DOMAIN } from "../../../src/domain/features.ts";
 import { summarize } from "../../../src/domain/summary/task-summary.ts";
-import { evolve } from "../../../src/domain/task/task.ts";
+import { fold } from "../../../src/domain/task/task.ts";
 import { undosAmong } from "../../../src/domain/task/undo.ts";
 import { cleanJson, HINTS } from "../../../src/projections/engine/projection.ts";
 import { Projector } from "../../../src/projections/engine/projector.ts";
-import { PROJECTIONS, ReadModels } from "../../../src/projections/engine/read-models.ts";
+import { ReadModels } from "../../../src/projections/engine/read-models.ts";
+import { listTasks } from "../../../src/projections/tasks/queries.ts";
+import { listToolCalls } from "../../../src/projections/tool-calls/queries.ts";
 import { Feed } from "../../../src/runtime/log/feed.ts";
 import { TaskRepository } from "../../../src/runtime/task/repository.ts";
 import { Timeline } from "../../../src/runtime/task/timeline.ts";
@@ -54,7 +58,10 @@ test("under any order of commands and outcomes, live read models equal rebuilt o
   const write = async ({ events }, index) => {
     for (let from = 0, head = null; from < events.length; ) {
       const upTo = from + 1 + ((from + index) % 4);
-      const change = { task: events.slice(0, upTo).reduce(evolve, undefined), events: events.slice(from, upTo) };
+      const change = {
+        task: events.slice(0, upTo).reduce((task, event) => fold(DOMAIN.features, task, event), undefined),
+        events: events.slice(from, upTo),
+      };
       head = (await inTurn(() => tasks.save(head, change, 5000))).at(-1);
       bus.publish(HINTS.awaited);
       if (index === 0 && from === 0) await first.stop().then(startProjector);
@@ -63,7 +70,7 @@ test("under any order of commands and outcomes, live read models equal rebuilt o
   };
   await Promise.all(simulations.map(write));
 
-  const readModels = new ReadModels({ sql, bus, log, tasks });
+  const readModels = new ReadModels({ sql, bus, log, tasks }, PROJECTIONS);
   for (const projection of PROJECTIONS) await readModels.reachHead(projection, CATCH_UP_MS);
   expect((await readModels.status(Date.now())).filter(({ caughtUp }) => !caughtUp)).toEqual([]);
   const live = await readModelRows(stores);
@@ -71,8 +78,8 @@ test("under any order of commands and outcomes, live read models equal rebuilt o
   expect(await readModelRows(stores)).toEqual(live);
 
   const itemsOf = async (listing) => (await listing.page("", 10_000)).map(({ item }) => item);
-  const listedTasks = await itemsOf(await readModels.tasks({}, false));
-  const listedCalls = await itemsOf(await readModels.toolCalls({}, false));
+  const listedTasks = await itemsOf(await listTasks(readModels, {}, false));
+  const listedCalls = await itemsOf(await listToolCalls(readModels, {}, false));
   expect(listedCalls.length).toBeGreaterThan((4 * TASKS) / 3);
   for (const { task } of simulations) {
     const { stateBar, error, ...plain } = summarize(task);

@@ -26,7 +26,7 @@ async function withLargeResults() {
 
 test("an answer is refused as soon as it passes limits.responseBytes, whichever field reads the payloads", async () => {
   const { api, id } = await withLargeResults();
-  const reads = vi.spyOn(api.app.core.reader, "eventAt");
+  const reads = vi.spyOn(api.app.core.log, "ofTask");
   const queries = [
     "{ toolCalls { nodes { result } } }",
     `{ task(id: "${id}") { steps { nodes { calls { result } } } } }`,

@@ -11,8 +11,8 @@ import {
 import { expect, test, vi } from "vitest";
 import { checkRequestShape } from "../../../src/api/core/limits.ts";
 import { checkPageSizes } from "../../../src/api/core/query-size.ts";
-import { apiSchema } from "../../../src/api/schema.ts";
-import { configSchema } from "../../../src/infra/config/schema.ts";
+import { apiSchema } from "../../../src/app/features.ts";
+import { configSchema } from "../../../src/infra/features.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { times } from "../../support/async.ts";

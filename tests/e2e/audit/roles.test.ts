@@ -8,7 +8,7 @@ import {
   isObjectType,
 } from "graphql";
 import { expect, test } from "vitest";
-import { apiSchema } from "../../../src/api/schema.ts";
+import { apiSchema } from "../../../src/app/features.ts";
 import { launch } from "../../support/app.ts";
 import { sleep } from "../../support/async.ts";
 import { scripted } from "../../support/scripted-model.ts";

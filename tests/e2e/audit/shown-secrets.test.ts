@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { INLINE_MAX_BYTES } from "../../../src/domain/log/content.ts";
 import { scrubOf } from "../../../src/domain/redaction/redaction.ts";
 import { StreamRedaction } from "../../../src/domain/redaction/stream-redaction.ts";
-import { resolveConfig } from "../../../src/infra/config/resolve.ts";
+import { resolveConfig } from "../../../src/infra/config-file/resolve.ts";
 import { configWith, launch } from "../../support/app.ts";
 import { gate } from "../../support/async.ts";
 import { exported } from "../../support/audit.ts";

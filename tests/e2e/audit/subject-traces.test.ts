@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
-import { evaluationEvents, reportOn } from "../../../src/domain/evaluation/report.ts";
-import { evaluationStream } from "../../../src/domain/log/streams.ts";
+import { evaluationEvents, evaluationStream, reportOn } from "../../../src/domain/evaluation/report.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { dumpOf, erase, eventsWhere, exported, verifyLog } from "../../support/audit.ts";

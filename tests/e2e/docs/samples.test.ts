@@ -6,7 +6,7 @@ import { parse as parseYaml } from "yaml";
 import { createProgram } from "../../../src/cli/program.ts";
 import { suiteSchema } from "../../../src/domain/evaluation/suite.ts";
 import * as library from "../../../src/index.ts";
-import { loadConfigFile } from "../../../src/infra/config/file.ts";
+import { loadConfigFile } from "../../../src/infra/config-file/file.ts";
 import { isWalkthrough, PAGES, proseOf, ROOT, read, SAMPLES, TUTORIAL } from "../../support/manual.ts";
 import { spawnProgram } from "../../support/process.ts";
 import { scratchFolder } from "../../support/scratch.ts";

@@ -29,7 +29,7 @@ test("a second database cannot use a log, unless it is told to take it over, and
   const keyless = await launch(parts, second, { resetReadModels: true });
   expect((await keyless.query("{ tasks { totalCount } }")).tasks.totalCount).toBe(0);
   expect((await keyless.query(DAMAGED)).damagedStreams.nodes).toContainEqual({ taskId: id });
-  expect(await first.app.ousted).toMatchObject(refusal("CONFLICT", "another database"));
+  expect(await first.app.superseded).toMatchObject(refusal("CONFLICT", "another database"));
   await Promise.all([first.app.stop(), keyless.app.stop()]);
 
   await restoreKeys(first.stores.DATABASE_URL, second.DATABASE_URL);

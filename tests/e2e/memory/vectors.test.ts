@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { expect, inject, test } from "vitest";
-import { resolveConfig } from "../../../src/infra/config/resolve.ts";
+import { resolveConfig } from "../../../src/infra/config-file/resolve.ts";
 import { configWith, launch } from "../../support/app.ts";
 import { sleep, times } from "../../support/async.ts";
 import { backend } from "../../support/backend.ts";

@@ -4,7 +4,7 @@ import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { examine } from "../../../src/app.ts";
 import { Client } from "../../../src/cli/core/client.ts";
-import { resolveConfig } from "../../../src/infra/config/resolve.ts";
+import { resolveConfig } from "../../../src/infra/config-file/resolve.ts";
 import { DataFolder } from "../../../src/infra/core/data-folder.ts";
 import { channelTo } from "../../../src/infra/notifications/channels.ts";
 import { endpointOf } from "../../../src/infra/providers/address.ts";

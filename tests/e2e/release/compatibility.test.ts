@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { buildSchema, findBreakingChanges } from "graphql";
 import { describe, expect, test } from "vitest";
-import { apiSchema } from "../../../src/api/schema.ts";
+import { apiSchema } from "../../../src/app/features.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { eraseTask, eventsWhere, rawDumpOf } from "../../support/audit.ts";

@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { taskEvents } from "../../../src/domain/task/all-events.ts";
+import { DOMAIN } from "../../../src/domain/features.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { aborted, gate, sleep, times } from "../../support/async.ts";
@@ -145,7 +145,7 @@ test("a process that meets an event of a later release lets go of the task and o
   await api.untilCall(id, "RUNNING");
   const { log } = api.app.core;
   const stream = `perdure.task-${id}`;
-  const later = { TaskResumed: { ...taskEvents.TaskResumed, upcasters: [(payload) => payload] } };
+  const later = { TaskResumed: { ...DOMAIN.taskEvents.TaskResumed, upcasters: [(payload) => payload] } };
   const event = { type: "TaskResumed", data: {}, content: null, at: Date.now(), actor: { id: "newer" } };
   await log.append(
     later,

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { examine } from "../../../src/app.ts";
 import { taskStream } from "../../../src/domain/log/streams.ts";
-import { resolveConfig } from "../../../src/infra/config/resolve.ts";
+import { resolveConfig } from "../../../src/infra/config-file/resolve.ts";
 import { configWith } from "../../support/app.ts";
 import { dumpOf, erase, eventsWhere, exported, verifyLog } from "../../support/audit.ts";
 import { metricsOf } from "../../support/cluster.ts";

@@ -2,9 +2,12 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, inject, onTestFinished, test, vi } from "vitest";
 import { createProgram } from "../../../src/cli/program.ts";
+import { SEALS_STREAM } from "../../../src/domain/audit/events.ts";
 import { PerdureError } from "../../../src/domain/core/errors.ts";
-import { memoryStream, SEALS_STREAM, taskStream, triggerStream } from "../../../src/domain/log/streams.ts";
-import { taskEvents } from "../../../src/domain/task/all-events.ts";
+import { DOMAIN } from "../../../src/domain/features.ts";
+import { taskStream } from "../../../src/domain/log/streams.ts";
+import { memoryStream } from "../../../src/domain/memory/events.ts";
+import { triggerStream } from "../../../src/domain/triggers/streams.ts";
 import { tasksProjection } from "../../../src/projections/tasks/projection.ts";
 import { launch } from "../../support/app.ts";
 import { sealLog, verifyLog } from "../../support/audit.ts";
@@ -64,14 +67,14 @@ onPostgres(
     /** A copy of a task up to its reply, as a release that checked nothing would have stored it. */
     async function copyOf(id, copy, changeReply) {
       const events = await Promise.all(
-        (await log.store.read(taskStream(id), 0, 100)).map((it) => log.open(taskEvents, it)),
+        (await log.store.read(taskStream(id), 0, 100)).map((it) => log.openTaskEvent(it)),
       );
       const changed = events.map((event) => {
         if (event.type === "TaskStarted") return { ...event, data: { ...event.data, task: copy } };
         return event.type === "ModelReplied" ? { ...event, data: changeReply(event.data) } : event;
       });
       await log.append(
-        taskEvents,
+        DOMAIN.taskEvents,
         { stream: taskStream(copy), head: null, ownerRef: null, correlationId: copy },
         changed,
         30_000,
@@ -158,7 +161,7 @@ onPostgres("a missing event, a missing key and a fold that throws each cost one 
   const { log } = api.app.core;
   const unstarted = { type: "TaskResumed", data: {}, content: null, at: Date.now(), actor: { id: "someone" } };
   const target = { stream: taskStream("unstarted"), head: null, ownerRef: null, correlationId: null };
-  await log.append(taskEvents, target, [unstarted], 30_000);
+  await log.append(DOMAIN.taskEvents, target, [unstarted], 30_000);
   await run("delete from perdure_log.events where stream = $1 and revision = 1", taskStream(gapped));
   await run("delete from perdure_keys.subjects where ref = $1", (await api.app.core.keyring.byName("ana")).ref);
   await api.app.stop();

@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { localFolders } from "../../../src/infra/workspaces/folder.ts";
 import { sweepFolders } from "../../../src/runtime/workspaces/sweep.ts";
 import { launch } from "../../support/app.ts";
 import { erase } from "../../support/audit.ts";
@@ -28,14 +29,15 @@ function saving(model, limits = {}, workspace = {}) {
 }
 
 /** Stops the sweep once it has been through all the folders. */
-async function sweep({ app: { core } }) {
+async function sweep({ app: { core } }, { path } = core.folder) {
+  const folders = localFolders({ data: path, limits: core.limits });
   let rounds = 0;
   const ringing = { onType: (_type, notify) => notify() };
   const taskIds = () => {
     rounds++;
-    return core.folders.taskIds();
+    return folders.taskIds();
   };
-  const stop = sweepFolders({ ...core.folders, taskIds }, { ...core, feed: ringing });
+  const stop = sweepFolders({ ...folders, taskIds }, { ...core, feed: ringing });
   await expect.poll(() => rounds).toBeGreaterThan(1);
   await stop();
 }
@@ -122,7 +124,6 @@ test("a task that moves to another machine is told what stayed behind, and the f
   ]);
   await expect.poll(() => existsSync(filesIn(second, id))).toBe(false);
 
-  const again = { app: { core: { ...second.app.core, folders: first.app.core.folders } } };
-  await sweep(again);
+  await sweep(second, first.folder);
   expect(existsSync(join(filesIn(first, id), "big"))).toBe(true);
 });

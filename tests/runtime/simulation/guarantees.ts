@@ -1,7 +1,7 @@
 import assert from "node:assert";
+import { DOMAIN } from "../../../src/domain/features.ts";
 import { taskIdOf } from "../../../src/domain/log/streams.ts";
-import { taskEvents } from "../../../src/domain/task/all-events.ts";
-import { evolve } from "../../../src/domain/task/task.ts";
+import { fold } from "../../../src/domain/task/task.ts";
 import { peekEvent } from "../../../src/runtime/log/log.ts";
 import { strictProblem } from "../../support/scripted-model.ts";
 import { plainText } from "./keyring.ts";
@@ -27,11 +27,11 @@ export class Guarantees {
     const id = taskIdOf(stored.stream);
     if (!id) return;
     const { events, task, start } = this.tasks.get(id) ?? { events: [], start: plainText(stored) };
-    const event = peekEvent(taskEvents, stored);
+    const event = peekEvent(DOMAIN.taskEvents, stored);
     assert.equal(event.prevHash, events.at(-1)?.hash ?? null, "the chain holds");
     if (ENDINGS.includes(event.type)) assert.deepEqual(ofType(events, ...ENDINGS), [], "a task ends once");
     if (["ModelRequested", "ToolCallStarted"].includes(event.type)) this.intent(event, events);
-    this.tasks.set(id, { events: [...events, event], task: evolve(task, event), start });
+    this.tasks.set(id, { events: [...events, event], task: fold(DOMAIN.features, task, event), start });
   }
 
   intent({ type, data, actor }, before) {

@@ -1,14 +1,19 @@
-import { resolveConfig } from "../../../src/infra/config/resolve.ts";
+import { DOMAIN } from "../../../src/domain/features.ts";
+import { resolveConfig } from "../../../src/infra/config-file/resolve.ts";
+import { AgentCommands } from "../../../src/runtime/agent/commands.ts";
+import { agentWorker } from "../../../src/runtime/agent/feature.ts";
+import { AgentReader } from "../../../src/runtime/agent/reader.ts";
+import { NO_TRACER } from "../../../src/runtime/agent/tracer.ts";
 import { AgentVersions } from "../../../src/runtime/agent/versions.ts";
+import { delegationWorker } from "../../../src/runtime/delegation/handlers.ts";
 import { Feed } from "../../../src/runtime/log/feed.ts";
 import { Log } from "../../../src/runtime/log/log.ts";
 import { SpendGuard } from "../../../src/runtime/spend/guard.ts";
-import { TaskCommands } from "../../../src/runtime/task/commands.ts";
+import { spendWorker } from "../../../src/runtime/spend/worker.ts";
 import { Dispatcher } from "../../../src/runtime/task/dispatcher.ts";
-import { TaskReader } from "../../../src/runtime/task/reader.ts";
 import { TaskRepository } from "../../../src/runtime/task/repository.ts";
 import { ToolExecutor } from "../../../src/runtime/tools/executor.ts";
-import { NO_TRACER } from "../../../src/runtime/worker/tracer.ts";
+import { toolCallsFeature } from "../../../src/runtime/tools/tool-call.ts";
 import { Worker } from "../../../src/runtime/worker/worker.ts";
 import { keyring } from "./keyring.ts";
 
@@ -21,30 +26,30 @@ export async function startProcess({ id, link, skewMs, config, queue, onError })
     settings: { limits },
   } = resolveConfig(config, "The simulation", {});
   const now = () => Date.now() + skewMs;
-  const log = new Log(link.store, keyring);
+  const log = new Log(DOMAIN, link.store, keyring);
   const [feed, versions, tasks] = [new Feed(link.store), new AgentVersions(log, now), new TaskRepository(log)];
   const parts = {
     ...{ id, log, keyring, feed, versions, tasks, limits, now },
     deployment: () => deployment,
-    reader: new TaskReader(log, tasks, versions),
+    reader: new AgentReader(log, tasks, versions),
+    dispatcher: new Dispatcher(tasks, now),
+    tracer: NO_TRACER,
     logger: { ...QUIET, error: ({ err }) => onError(err) },
   };
   const worker = new Worker({
     ...parts,
     concurrency: 3,
     queue: { take: (request) => link.call(() => queue(request)) },
-    executor: new ToolExecutor(limits.toolResultBytes),
-    spend: new SpendGuard(parts),
-    tracer: NO_TRACER,
-    deltas: { writer: () => ({ write() {}, end() {} }) },
+    features: [
+      agentWorker({ ...parts, deltas: { writer: () => ({ write() {}, end() {} }) } }),
+      toolCallsFeature({ ...parts, executor: new ToolExecutor(limits.toolResultBytes) }),
+      spendWorker(new SpendGuard(parts)),
+      delegationWorker(parts),
+    ],
   });
   await feed.start();
   link.hasStarted = true;
   worker.start();
-  const commands = new TaskCommands({
-    ...parts,
-    dispatcher: new Dispatcher(tasks, worker, now),
-    jsonDepth: limits.jsonDepth,
-  });
+  const commands = new AgentCommands(parts);
   return { ...parts, link, commands };
 }

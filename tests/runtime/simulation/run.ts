@@ -1,13 +1,14 @@
 import { vi } from "vitest";
+import { DOMAIN } from "../../../src/domain/features.ts";
 import { decodeHeader } from "../../../src/domain/log/envelope.ts";
 import { resolveCall } from "../../../src/domain/task/call-doubt.ts";
 import { cancelTask, pauseTask, resumeTask } from "../../../src/domain/task/lifecycle.ts";
 import { dueAt } from "../../../src/domain/task/policy.ts";
 import { stateBar } from "../../../src/domain/task/state-bar.ts";
 import { waitingFor } from "../../../src/domain/task/status.ts";
+import { AgentReader } from "../../../src/runtime/agent/reader.ts";
 import { AgentVersions } from "../../../src/runtime/agent/versions.ts";
 import { Log } from "../../../src/runtime/log/log.ts";
-import { TaskReader } from "../../../src/runtime/task/reader.ts";
 import { TaskRepository } from "../../../src/runtime/task/repository.ts";
 import { times } from "../../support/async.ts";
 import { asks, completion, repliesIn } from "../../support/scripted-model.ts";
@@ -222,12 +223,13 @@ class Run {
     }
     for (const { link } of this.processes) link.isDead = true;
     const witness = new Log(
+      DOMAIN,
       { read: async (stream, from, limit) => this.shared.streams.get(stream)?.slice(from, from + limit) ?? [] },
       keyring,
     );
     await this.guarantees.atTheEnd(
       this.shared.all,
-      new TaskReader(witness, new TaskRepository(witness), new AgentVersions(witness, Date.now)),
+      new AgentReader(witness, new TaskRepository(witness), new AgentVersions(witness, Date.now)),
       this.acknowledged,
     );
   }

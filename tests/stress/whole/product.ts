@@ -1,5 +1,5 @@
-import { backgroundJobs, backgroundParts } from "../../../src/app/background.ts";
-import { next } from "../../../src/domain/task/policy.ts";
+import { backgroundJobs } from "../../../src/app/core/roles.ts";
+import { dueActions } from "../../../src/domain/task/policy.ts";
 import { queueProjection } from "../../../src/projections/queue/projection.ts";
 import { launch } from "../../support/app.ts";
 import { scratchStores } from "../../support/scratch.ts";
@@ -30,7 +30,7 @@ export class Product {
     this.stores ??= await scratchStores();
     const options = { roles: ["api", "worker", "projector"], clock: () => this.now };
     this.api = await launch(this.config(), this.stores, options);
-    this.jobs = backgroundJobs(backgroundParts(this.api.app.core, undefined));
+    this.jobs = backgroundJobs(this.api.app.core);
     return this;
   }
 
@@ -104,7 +104,7 @@ export class Product {
 
   async awaitsSlot({ id, owner }) {
     const { task } = await this.api.app.core.tasks.load(id);
-    return owner !== null && next(task, this.now)[0]?.kind === "callModel";
+    return owner !== null && dueActions(task, this.now)[0]?.kind === "callModel";
   }
 
   async promptInFlight(id) {

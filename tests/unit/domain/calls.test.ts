@@ -3,7 +3,7 @@ import { admitCall } from "../../../src/domain/task/call-attempts.ts";
 import { recordReconciliation, resolveCall } from "../../../src/domain/task/call-doubt.ts";
 import { claimTask } from "../../../src/domain/task/claim.ts";
 import { cancelTask } from "../../../src/domain/task/lifecycle.ts";
-import { next } from "../../../src/domain/task/policy.ts";
+import { dueActions } from "../../../src/domain/task/policy.ts";
 import {
   admitted,
   by,
@@ -29,14 +29,14 @@ test("an irreversible call cut off by a crash is in doubt, not retried", () => {
   const story = running("pay")
     .when(claimTask({ worker: "b" }))
     .expect("TaskClaimed", "ToolCallDoubted");
-  expect(next(story.task, story.now)).toEqual([]);
+  expect(dueActions(story.task, story.now)).toEqual([]);
 });
 
 test.each(["lookup", "save"])("a call to %s cut off by a crash is tried again at once", (tool) => {
   const story = running(tool)
     .when(claimTask({ worker: "b" }))
     .expect("TaskClaimed", "ToolCallInterrupted");
-  expect(next(story.task, story.now)).toMatchObject([{ kind: "runCall" }]);
+  expect(dueActions(story.task, story.now)).toMatchObject([{ kind: "runCall" }]);
 });
 
 test("a call that began as idempotent is in doubt if its tool has become irreversible", () => {

@@ -3,10 +3,12 @@ import { z } from "zod";
 import { currentVersion, eventType, readPayload, UnknownEventError } from "../../../src/domain/log/event-type.ts";
 
 const catalog = {
-  Paid: eventType(z.object({ cents: z.int(), currency: z.string() }), z.object({ note: z.string() }), [
-    ({ data, content }) => ({ data: { cents: data.dollars * 100 }, content }),
-    ({ data, content }) => ({ data: { ...data, currency: "USD" }, content }),
-  ]),
+  Paid: eventType(z.object({ cents: z.int(), currency: z.string() }), z.object({ note: z.string() }), {
+    upcasters: [
+      ({ data, content }) => ({ data: { cents: data.dollars * 100 }, content }),
+      ({ data, content }) => ({ data: { ...data, currency: "USD" }, content }),
+    ],
+  }),
 };
 
 test("an old event is brought up through each version, with or without its content", () => {

@@ -1,5 +1,4 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { planChore } from "../../../src/runtime/worker/jobs.ts";
 import { claimed, given } from "../../support/given.ts";
 
 /** Runs a job that always throws for an hour of simulated time. Gives the second of each attempt, and the task. */

@@ -6,7 +6,7 @@ import { summarize } from "../../../src/domain/summary/task-summary.ts";
 import { raiseBudget } from "../../../src/domain/task/budget.ts";
 import { claimTask, mustRunAlone, releaseTask } from "../../../src/domain/task/claim.ts";
 import { cancelTask, pauseTask, resumeTask } from "../../../src/domain/task/lifecycle.ts";
-import { dueAt, next } from "../../../src/domain/task/policy.ts";
+import { dueActions, dueAt } from "../../../src/domain/task/policy.ts";
 import {
   AGENT,
   after,
@@ -22,7 +22,7 @@ import {
   Story,
 } from "../../support/given.ts";
 
-const nextIn = (story) => next(story.task, story.now).map(({ kind }) => kind);
+const nextIn = (story) => dueActions(story.task, story.now).map(({ kind }) => kind);
 
 /** Lets the model fail that often, and gives what was planned after each failure. */
 function retriesAfter(kind, count, retryAfterMs = null) {
@@ -66,12 +66,12 @@ test("a reply to a request that the task has given up is paid for once, and drop
 test("a request whose worker is gone is booked as an estimate before anything else, also after a cancel", () => {
   const booking = { kind: "bookAbandoned", unbooked: { request: 2, estimate: { estimated: true } } };
   const takenOver = given(claimed(), modelRequested(), claimed("b"));
-  expect(next(takenOver.task, takenOver.now)).toMatchObject([booking]);
+  expect(dueActions(takenOver.task, takenOver.now)).toMatchObject([booking]);
 
   const cancelled = given(claimed(), modelRequested());
   cancelled.apply(cancelTask(null), "ana");
-  expect(next(cancelled.task, cancelled.now)).toEqual([]);
-  expect(next(cancelled.task, dueAt(cancelled.task))).toMatchObject([booking]);
+  expect(dueActions(cancelled.task, cancelled.now)).toEqual([]);
+  expect(dueActions(cancelled.task, dueAt(cancelled.task))).toMatchObject([booking]);
 });
 
 test("a task that outlasts two workers runs alone, and after three it pauses", () => {
@@ -111,23 +111,23 @@ test.each([{ steps: 1 }, { tokens: 110 }, { usd: 0.01 }, { seconds: 1 }])(
   "a spent budget of %o waits until it is raised",
   (limit) => {
     const story = given(
-      by("ops", raiseBudget(AGENT, limit)),
+      by("ops", raiseBudget(limit, true)),
       claimed(),
       after(1000),
       ran("lookup"),
       done(releaseTask("a")),
     );
     expect(summarize(story.task)).toMatchObject({ status: "WAITING", waitingFor: ["BUDGET"] });
-    story.and(by("ops", raiseBudget(AGENT, { [Object.keys(limit)[0]]: 1000 })));
+    story.and(by("ops", raiseBudget({ [Object.keys(limit)[0]]: 1000 }, true)));
     expect(summarize(story.task).status).toBe("QUEUED");
   },
 );
 
 test("a budget must name a positive limit", () => {
   given()
-    .when(raiseBudget(AGENT, {}), "ops")
+    .when(raiseBudget({}, true), "ops")
     .expectRefusal("BAD_USER_INPUT")
-    .when(raiseBudget(AGENT, { steps: -1 }), "ops")
+    .when(raiseBudget({ steps: -1 }, true), "ops")
     .expectRefusal("BAD_USER_INPUT");
 });
 
@@ -178,7 +178,7 @@ test("repeating a pause or a cancel changes nothing, and an ended task takes no 
     .and(by("ops", cancelTask(null)))
     .when(cancelTask(null), "ops")
     .expect();
-  for (const order of [pauseTask(), resumeTask(), sendMessage("hi", null), raiseBudget(AGENT, { steps: 9 })]) {
+  for (const order of [pauseTask(), resumeTask(), sendMessage("hi", null), raiseBudget({ steps: 9 }, true)]) {
     story.when(order, "ops").expectRefusal("CONFLICT");
   }
 });

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { sendMessage } from "../../../src/domain/agent/conversation.ts";
 import { raiseBudget } from "../../../src/domain/task/budget.ts";
 import { waitingFor } from "../../../src/domain/task/status.ts";
-import { resolveConfig } from "../../../src/infra/config/resolve.ts";
+import { resolveConfig } from "../../../src/infra/config-file/resolve.ts";
 import { configWith } from "../../support/config.ts";
 import { AGENT, by, claimed, modelSaid, ran, Story } from "../../support/given.ts";
 import { scripted } from "../../support/scripted-model.ts";
@@ -25,7 +25,7 @@ test("the default budget lets a conversation go on, and stops one turn after 50 
 
 test("a limit of steps that was set, or lowered later, holds for the whole conversation", () => {
   expect(waitingFor(storyWith({ steps: 3 }).and(...turns(3)).task)).toEqual(["BUDGET"]);
-  const lowered = storyWith({}).and(by("ops", raiseBudget(AGENT, { steps: 3 })), ...turns(3));
+  const lowered = storyWith({}).and(by("ops", raiseBudget({ steps: 3 }, true)), ...turns(3));
   expect(waitingFor(lowered.task)).toEqual(["BUDGET"]);
 });
 

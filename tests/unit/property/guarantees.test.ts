@@ -1,14 +1,12 @@
 import fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
-import { conversationEvents, modelEvents } from "../../../src/domain/agent/events.ts";
 import { bodyOf, expand } from "../../../src/domain/agent/splice.ts";
+import { DOMAIN } from "../../../src/domain/features.ts";
 import { readPayload } from "../../../src/domain/log/event-type.ts";
-import { QUOTED_EVENTS, taskEvents } from "../../../src/domain/task/all-events.ts";
 import { callEvents } from "../../../src/domain/task/call-events.ts";
-import { budgetEvents, claimEvents, lifecycleEvents } from "../../../src/domain/task/events.ts";
 import { dueAt } from "../../../src/domain/task/policy.ts";
 import { statusOf, waitingFor } from "../../../src/domain/task/status.ts";
-import { evolve } from "../../../src/domain/task/task.ts";
+import { evolve, fold } from "../../../src/domain/task/task.ts";
 import { AGENT } from "../../support/given.ts";
 import { moves, RandomTask, SEED } from "../../support/random-task.ts";
 import { strictProblem } from "../../support/scripted-model.ts";
@@ -49,10 +47,14 @@ test("the simulation reaches every event of the loop, its calls and its budget, 
     for (const { type } of events) seen.add(type);
   });
   const { WaitAnswered, UndoRequested, ToolCallReplayed, ...ofCalls } = callEvents;
-  const { TaskErased, ...ofLife } = lifecycleEvents;
-  const { ShareWithdrawn, ...ofBudget } = budgetEvents;
-  const loop = { ...ofLife, ...claimEvents, ...conversationEvents, ...modelEvents, ...ofCalls, ...ofBudget };
-  expect(Object.keys(loop).filter((type) => !seen.has(type))).toEqual([]);
+  const loop = [
+    ...["TaskStarted", "TaskPaused", "TaskResumed", "TaskCompleted", "TaskFailed", "TaskCancelled"],
+    ...["TaskClaimed", "TaskReleased", "MessageReceived", "ConversationClosed"],
+    ...["ModelRequested", "ModelReplied", "ModelFailed", "ModelAbandoned", "BudgetRaised", "SpendCapReached"],
+    "AgentVersionResolved",
+    ...Object.keys(ofCalls),
+  ];
+  expect(loop.filter((type) => !seen.has(type))).toEqual([]);
 });
 
 test("a finished call never starts again, and an irreversible one starts again only after a person's RETRY", () => {
@@ -118,7 +120,7 @@ test("a task ends once, and completes only when the model has seen every message
 
 test("no task is ever stuck: after every event it has ended, is paused, is due, or says what it waits for", () => {
   forEveryOrder(({ events }) => {
-    let task = evolve(undefined, events[0]);
+    let task = fold(DOMAIN.features, undefined, events[0]);
     const stuck = events.slice(1).filter((event) => {
       task = evolve(task, event);
       const waitsForPeople = waitingFor(task).some((reason) => reason !== "TIMER");
@@ -144,9 +146,9 @@ test("every request keeps the strict order of roles, and is rebuilt exactly from
 test("the stored events fold to the live state, without the content that the state does not quote", () => {
   forEveryOrder(({ events, task }) => {
     const read = JSON.parse(JSON.stringify(events)).map((event) => {
-      const { data, content } = readPayload(taskEvents, event.type, 1, event);
-      return { ...event, data, content: QUOTED_EVENTS.has(event.type) ? content : null };
+      const { data, content } = readPayload(DOMAIN.taskEvents, event.type, 1, event);
+      return { ...event, data, content: DOMAIN.events[event.type].quotedInState ? content : null };
     });
-    expect(read.reduce(evolve, undefined)).toEqual(task);
+    expect(read.reduce((task, event) => fold(DOMAIN.features, task, event), undefined)).toEqual(task);
   });
 });

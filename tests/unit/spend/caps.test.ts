@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { resolveConfig } from "../../../src/infra/config/resolve.ts";
+import { resolveConfig } from "../../../src/infra/config-file/resolve.ts";
 import { configWith } from "../../support/config.ts";
 import { scripted } from "../../support/scripted-model.ts";
 

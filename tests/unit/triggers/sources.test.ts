@@ -1,9 +1,10 @@
 import { Webhook } from "standardwebhooks";
 import { expect, test } from "vitest";
 import { entriesToDrop } from "../../../src/domain/triggers/sightings.ts";
-import { resolveConfig } from "../../../src/infra/config/resolve.ts";
+import { resolveConfig } from "../../../src/infra/config-file/resolve.ts";
 import { leadsInside } from "../../../src/infra/http/networks.ts";
-import { signedWith, standardSignature } from "../../../src/infra/http/signatures.ts";
+import { standardSignature } from "../../../src/infra/http/signatures.ts";
+import { signedWith } from "../../../src/infra/triggers/signatures.ts";
 import { configWith, SECRET } from "../../support/config.ts";
 import { scripted } from "../../support/scripted-model.ts";
 

@@ -1,26 +1,15 @@
 import { callsLeft } from "../../task/budget.ts";
 import type { Task } from "../../task/task.ts";
 import { FIRST_TURN, requestMaxBytes } from "../context.ts";
-import { chosenModel } from "../model-requests.ts";
+import { chosenModel, type FittedRequest, type PlannedRequest } from "../model-requests.ts";
 import { responseFormatOf } from "../response-format.ts";
-import type { Part, Prompt, Splice } from "../splice.ts";
+import type { Part, Prompt } from "../splice.ts";
 import { toolsOf } from "../stages.ts";
 import { openingPart } from "./opening.ts";
 import { joined, quotingFor } from "./quoting.ts";
 import { howToRead, type Readers, readersFor, readersNamedIn } from "./readers.ts";
 import { expandFor, headOf, newsParts, type Rendering, stateTail, systemPart } from "./render.ts";
 import type { Caps } from "./step-messages.ts";
-
-interface FittedRequest {
-  splice: Splice;
-  prompt: Prompt;
-  /** Set when the previous request's messages up to this index must be summarised before the next step. */
-  summarizesUpTo?: number;
-  /** The tools that it offers only for reading what it leaves out. */
-  readers?: string[];
-}
-
-export type PlannedRequest = FittedRequest | { tooLarge: string };
 
 const SUMMARY_MAX_BYTES = 12_000;
 const SMALLEST_CAP_BYTES = 64;
@@ -92,7 +81,7 @@ function fitRequest(rendering: Rendering, readers: Readers, openingShare: number
   };
   const summaryBytes = Math.min(Math.floor(maxBytes / 8), SUMMARY_MAX_BYTES);
   const all = Math.floor(maxBytes * openingShare);
-  const openingRoom = { summary: summaryBytes, memories: Math.floor(Math.min(maxBytes / 6, all * 0.7)), all };
+  const openingRoom = { summary: summaryBytes, added: Math.floor(Math.min(maxBytes / 6, all * 0.7)), all };
   const opening = () => openingPart(rendering, capsAt(Infinity), openingRoom);
   const from = task.context.summarized ?? FIRST_TURN;
   /** The previous request up to that index, less what has been summarised. */

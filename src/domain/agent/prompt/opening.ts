@@ -1,6 +1,8 @@
 import type { Json } from "../../core/json.ts";
 import { fairShare } from "../../core/lists.ts";
 import { loggedText } from "../../core/text.ts";
+import type { Task } from "../../task/task.ts";
+import { briefingAt } from "../briefing.ts";
 import { FIRST_TURN, NEW_CONTEXT, requestMaxBytes } from "../context.ts";
 import type { ModelSettings } from "../definition.ts";
 import { keptMessages } from "../messages.ts";
@@ -9,14 +11,23 @@ import { outputIn } from "../verification.ts";
 import { earlierCallsPieces } from "./earlier-calls.ts";
 import { joined, ref } from "./quoting.ts";
 import { howToRead, restOf } from "./readers.ts";
-import { briefingAt, type Rendering, textAt, textIn } from "./render.ts";
+import { type Rendering, textAt, textIn } from "./render.ts";
 import type { Caps } from "./step-messages.ts";
 
-/** The bytes that the opening message may take beside the goal: for the summary, the memories, and all with those. */
+/** The bytes that the opening message may take beside the goal: for the summary, for what features add, and for all with those. */
 export interface OpeningRoom {
   summary: number;
-  memories: number;
+  added: number;
   all: number;
+}
+
+declare module "../../task/feature.ts" {
+  interface Feature {
+    /** Its part of a request's opening message, within `caps.textBytes`. */
+    opening?(rendering: Rendering, caps: Caps): { pieces: Template[]; bytes: number };
+    /** The revisions of the events that its part of a later request may quote. */
+    quotes?(task: Task): number[];
+  }
 }
 
 /** Rather than cut every message shorter than this, the oldest are left out. */
@@ -37,13 +48,16 @@ export function openingPart(rendering: Rendering, given: Caps, room: OpeningRoom
   const { asData, note, quote } = quoting;
   const briefing = briefingAt(eventAt);
   const outputs = stages.outputs.map((each) => ({ ...each, field: "", value: "", ...outputIn(eventAt(each.output)) }));
-  const recalled = memoryPieces(rendering, { ...given, textBytes: room.memories });
+  const added = task.features.flatMap(
+    (feature) => feature.opening?.(rendering, { ...given, textBytes: room.added }) ?? [],
+  );
+  const addedBytes = added.reduce((sum, { bytes }) => sum + bytes, 0);
   const sizes = [
     ...[...briefing, ...outputs].map(({ value }) => Math.min(shownBytes(value), given.resultBytes)),
     ...context.opening.joined.map((revision) => shownBytes(textIn(revision, eventAt).text)),
   ];
-  const done = earlierCallsPieces(stages.current?.earlierCalls, eventAt, given, (room.all - recalled.bytes) / 2);
-  const shared = room.all - recalled.bytes - done.bytes;
+  const done = earlierCallsPieces(stages.current?.earlierCalls, eventAt, given, (room.all - addedBytes) / 2);
+  const shared = room.all - addedBytes - done.bytes;
   const { carried, omitted } = messagesToCarry(rendering, sizes, shared);
   const textBytes = fairShare([...sizes, ...carried.map(({ bytes }) => bytes)], shared);
   const [caps, resultBytes] = [{ ...given, textBytes }, Math.min(textBytes, given.resultBytes)];
@@ -66,7 +80,7 @@ export function openingPart(rendering: Rendering, given: Caps, room: OpeningRoom
     ),
     ...done.pieces,
     ...summaryPieces(rendering, { ...caps, textBytes: room.summary }),
-    ...recalled.pieces,
+    ...added.flatMap(({ pieces }) => pieces),
     ...context.opening.joined.map((revision) => {
       const text = textAt(revision, eventAt, caps);
       return eventAt(revision)?.type === "MessageReceived" ? text : note(text);
@@ -109,22 +123,4 @@ function summaryPieces({ task: { context }, eventAt }: Rendering, caps: Caps): T
   const way = howToRead(caps.readers, "search_history");
   const text = textAt(context.summary, eventAt, caps);
   return [caps.quoting.note("A summary of the earlier turns:\n", text, way && `\n[End of the summary.${way}]`)];
-}
-
-function memoryPieces({ task: { memory }, eventAt }: Rendering, caps: Caps): { pieces: Template[]; bytes: number } {
-  if (!memory?.shownRevision) return { pieces: [], bytes: 0 };
-  const { asData, note, quote } = caps.quoting;
-  const { memories = [] } = Object(eventAt(memory.shownRevision)?.content);
-  const way = howToRead(caps.readers, "recall", "no query") || " Ask before you rely on there being no more.";
-  const shown = asData(
-    "This is from your memory, and is all that you remember without a search",
-    quote(ref(memory.shownRevision, "memories"), memories, caps.textBytes, () => way),
-  );
-  const notice = note(
-    `Left out for lack of room: facts, preferences or procedures that you remember, at least ${memory.omitted} of them.${way}`,
-  );
-  return {
-    pieces: [...(memory.shown.length > 0 ? [shown] : []), ...(memory.omitted > 0 ? [notice] : [])],
-    bytes: Math.min(shownBytes(memories), caps.textBytes),
-  };
 }

@@ -3,14 +3,13 @@ import type { Instant } from "../../core/time.ts";
 import type { EventAt } from "../../task/call-payloads.ts";
 import { stateBar, wholeStateBar } from "../../task/state-bar.ts";
 import type { Task } from "../../task/task.ts";
-import type { Briefing } from "../../triggers/saved-state.ts";
-import type { AgentDefinition, ToolSpec } from "../definition.ts";
+import type { ToolSpec } from "../../task/tool-rules.ts";
+import type { AgentDefinition } from "../definition.ts";
 import { revisionsOf } from "../earlier-calls.ts";
 import { keptMessages } from "../messages.ts";
 import { chosenModel } from "../model-requests.ts";
 import { NON_ANSWER_NOTES } from "../non-answers.ts";
-import type { Part, Prompt, Splice, Template } from "../splice.ts";
-import { expand } from "../splice.ts";
+import { expand, type Part, type Prompt, type Splice, type Template } from "../splice.ts";
 import { stageOf } from "../stages.ts";
 import { toolUpdates } from "../tool-updates.ts";
 import { placeholdersFor } from "./placeholders.ts";
@@ -52,11 +51,6 @@ export function newsParts({ task, eventAt }: Rendering, caps: Caps, after: unkno
     if (role !== "tool") role = "user";
   }
   return parts;
-}
-
-export function briefingAt(eventAt: EventAt): Briefing {
-  const first = eventAt(0);
-  return (first?.type === "TaskStarted" && first.content?.briefing) || [];
 }
 
 /** The goal, message, note or summary at a revision, and the field of the content that it is in. */
@@ -136,13 +130,13 @@ export function expandFor(
 }
 
 /** Revisions that a later request may quote, however old they are. */
-export function quotableRevisions({ waits, stages, context, memory }: Task, eventAt: EventAt): number[] {
+export function quotableRevisions(task: Task, eventAt: EventAt): number[] {
+  const { waits, stages, context, features } = task;
   return [
     0,
     context.summary ?? 0,
     context.tools ?? 0,
-    memory?.shownRevision ?? 0,
-    memory?.queryRevision ?? 0,
+    ...features.flatMap((feature) => feature.quotes?.(task) ?? []),
     ...context.opening.joined,
     ...waits.signals.map(({ revision }) => revision),
     ...stages.outputs.map(({ output }) => output),

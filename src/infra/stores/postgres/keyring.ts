@@ -34,7 +34,7 @@ export class PostgresKeyring implements Keyring {
   /** Set once the log is open. A key that the log says was destroyed has come back with a backup, and goes again. */
   wasDestroyed: (ref: string) => Promise<boolean> = async () => false;
   readonly signer: Signer;
-  readonly folds: SnapshotStore;
+  readonly snapshots: SnapshotStore;
   private readonly known = new LRUCache<string, Owner>({ max: 20_000, ttl: KEY_CACHE_MS });
   private readonly vetted = new LRUCache<string, true>({ max: 50_000 });
   private readonly rows = {
@@ -48,7 +48,7 @@ export class PostgresKeyring implements Keyring {
     readonly deployment: Owner,
   ) {
     this.signer = postgresSigner(sql, master);
-    this.folds = postgresSnapshots(sql, this);
+    this.snapshots = postgresSnapshots(sql, this);
   }
 
   /** The first start leaves a proof of its master key, and every later one must match it. */

@@ -1,5 +1,5 @@
-import type { Bus, ModelSlots } from "../../../runtime/cluster/ports.ts";
-import { FAIR_TURN } from "../../../runtime/cluster/ports.ts";
+import type { ModelSlots } from "../../../runtime/agent/model-slots.ts";
+import { type Bus, FAIR_TURN } from "../../../runtime/cluster/ports.ts";
 import { Notifier, pause } from "../../../runtime/core/notifier.ts";
 import type { Sql } from "../../../runtime/core/sql.ts";
 

@@ -1,8 +1,8 @@
 import { messageOf } from "../../../domain/core/errors.ts";
 import type { Json } from "../../../domain/core/json.ts";
 import { Notifier, pause } from "../../../runtime/core/notifier.ts";
-import type { Settings } from "../../config/schema.ts";
 import { SetupError } from "../../core/setup-error.ts";
+import type { McpAddress } from "../schema.ts";
 import type { McpConnection } from "./connection.ts";
 import type { ListedTool } from "./listing.ts";
 
@@ -34,7 +34,7 @@ export class McpServers {
   private readonly stopping = new AbortController();
 
   /** A command that cannot be run is a fault of the config. A program that exits is away, and is waited for like a server. */
-  static async open(settings: Settings["mcpServers"]): Promise<McpServers> {
+  static async open(settings: Record<string, McpAddress>): Promise<McpServers> {
     const servers = new McpServers();
     if (Object.keys(settings).length === 0) return servers;
     const { McpConnection } = await import("./connection.ts");

@@ -2,10 +2,10 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPError } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { ErrorCode, McpError, ToolListChangedNotificationSchema } from "@modelcontextprotocol/sdk/types.js";
 import { messageOf } from "../../../domain/core/errors.ts";
-import type { McpAddress } from "../../config/tool-schema.ts";
 import { PACKAGE } from "../../core/package.ts";
 import { hasErrorCode } from "../../core/setup-error.ts";
 import { networkCause } from "../../http/exchange.ts";
+import type { McpAddress } from "../schema.ts";
 import { httpTransport } from "./http-transport.ts";
 import { stdioTransport } from "./stdio-transport.ts";
 

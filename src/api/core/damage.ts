@@ -1,0 +1,76 @@
+import {
+  type ExecutionArgs,
+  type ExecutionResult,
+  execute,
+  GraphQLError,
+  getNamedType,
+  getNullableType,
+  getOperationAST,
+  isListType,
+  TypeInfo,
+  visit,
+  visitWithTypeInfo,
+} from "graphql";
+import { CorruptLogError } from "../../domain/log/envelope.ts";
+import type { Context } from "./context.ts";
+
+/** Each round sets at least one more stream aside, and a request that runs out of rounds leaves less for the next. */
+const ROUNDS_MAX = 10;
+
+const isQuery = ({ document, operationName }: ExecutionArgs) =>
+  getOperationAST(document, operationName)?.operation === "query";
+
+/**
+ * A query can be the first to meet damage, in any field of any item. That takes the stream out of the read models, so
+ * the query is run again, and then lists the rest. Undefined when the errors call for no other answer.
+ */
+export async function rerunPastDamage(
+  args: ExecutionArgs,
+  errors: readonly GraphQLError[] | undefined,
+): Promise<ExecutionResult | undefined> {
+  const context = args.contextValue as Context;
+  const { log, readModels } = context.services;
+  let result: ExecutionResult | undefined;
+  for (let round = 0, setAside = 0; round < ROUNDS_MAX; round++) {
+    const met = ((result ? result.errors : errors) ?? []).map(causeOf).filter((it) => it instanceof CorruptLogError);
+    for (const damage of new Map(met.map((each) => [each.place.stream, each])).values()) await log.report(damage);
+    if (met.length === 0 || !isQuery(args)) break;
+    const before = setAside;
+    setAside = await readModels.damaged.count().catch(() => before);
+    if (setAside === before) break;
+    await context.renew();
+    result = await execute(args);
+  }
+  return result;
+}
+
+/** The `extensions` of an answer that has a list in it, so that a client which did not ask is told too. */
+export async function damageNotice(args: ExecutionArgs): Promise<{ damagedStreams: number } | undefined> {
+  if (!isQuery(args) || !asksForList(args)) return undefined;
+  // The answer is at hand, and an outage must not take it away.
+  const damagedStreams = await (args.contextValue as Context).damagedStreams().catch(() => 0);
+  return damagedStreams > 0 ? { damagedStreams } : undefined;
+}
+
+export async function executePastDamage(args: ExecutionArgs): Promise<ExecutionResult> {
+  const first = await execute(args);
+  const result = (await rerunPastDamage(args, first.errors)) ?? first;
+  const extensions = await damageNotice(args);
+  return extensions ? { ...result, extensions } : result;
+}
+
+function asksForList({ schema, document }: ExecutionArgs): boolean {
+  const types = new TypeInfo(schema);
+  let found = false;
+  const onField = () => {
+    const type = types.getParentType() === schema.getQueryType() ? types.getType() : undefined;
+    if (type) found ||= isListType(getNullableType(type)) || getNamedType(type).name.endsWith("Connection");
+    return false;
+  };
+  visit(document, visitWithTypeInfo(types, { Field: onField }));
+  return found;
+}
+
+function causeOf(error: unknown): unknown {
+  return error instanceof GraphQLError && error.originalError ? causeOf(error.originalError) : error;
+}

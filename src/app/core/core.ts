@@ -1,0 +1,80 @@
+import { randomBytes } from "node:crypto";
+import { messageOf } from "../../domain/core/errors.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import { DOMAIN } from "../../domain/features.ts";
+import type { DataFolder } from "../../infra/core/data-folder.ts";
+import type { Environment } from "../../infra/core/environment.ts";
+import type { Teardown } from "../../infra/core/teardown.ts";
+import { databaseClock } from "../../infra/stores/postgres/clock.ts";
+import { PostgresLocks } from "../../infra/stores/postgres/locks.ts";
+import type { Storage } from "../../infra/stores/storage.ts";
+import { Metrics } from "../../infra/telemetry/metrics.ts";
+import { logChange } from "../../infra/telemetry/task-log.ts";
+import type { Projection } from "../../projections/engine/projection.ts";
+import { ReadModels } from "../../projections/engine/read-models.ts";
+import type { Limits } from "../../runtime/core/limits.ts";
+import type { Logger } from "../../runtime/core/logger.ts";
+import { Feed } from "../../runtime/log/feed.ts";
+import { Log } from "../../runtime/log/log.ts";
+import { Dispatcher } from "../../runtime/task/dispatcher.ts";
+import { TaskRepository } from "../../runtime/task/repository.ts";
+import type { Deployment } from "../../runtime/tools/deployment.ts";
+
+interface Given {
+  deployment: () => Deployment;
+  limits: Limits;
+  logger: Logger;
+  projections: readonly Projection[];
+  environment: Environment;
+  folder: DataFolder;
+  clock: (() => Instant) | undefined;
+}
+
+/** What every role and every feature works with. */
+export async function startCore({ database, store, keyring, bus }: Storage, given: Given, teardown: Teardown) {
+  const clock = await databaseClock(database);
+  teardown.add(clock.stop);
+  const now = given.clock ?? clock.now;
+  const log = new Log(DOMAIN, store, keyring, () => given.deployment().audit.redaction);
+  const metrics = new Metrics();
+  const feed = new Feed(store);
+  await feed.start();
+  log.registerCache(feed);
+  feed.onType("SubjectKeyDestroyed", () => log.dropCaches());
+  teardown.add(() => feed.stop());
+  const locks = new PostgresLocks(database);
+  teardown.add(() => locks.close());
+
+  const tasks = new TaskRepository(
+    log,
+    (change) => {
+      metrics.observe(change);
+      logChange(given.logger, change);
+    },
+    keyring.snapshots,
+  );
+  const readModels = new ReadModels({ sql: database, bus, log, tasks }, given.projections);
+  // If Postgres is away, the damage is set aside by whoever meets it next.
+  log.onDamage = (found) =>
+    readModels
+      .setAside(found)
+      .catch((error) => given.logger.warn({ cause: messageOf(error) }, "Cannot set a damaged stream aside for now"));
+  return {
+    ...given,
+    readModels,
+
+    id: randomBytes(6).toString("hex"),
+    sql: database,
+    locks,
+    keyring,
+    bus,
+    now,
+    log,
+    feed,
+    metrics,
+    tasks,
+    dispatcher: new Dispatcher(tasks, now),
+  };
+}
+
+export type Core = Awaited<ReturnType<typeof startCore>>;

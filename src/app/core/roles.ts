@@ -1,0 +1,46 @@
+import type { Teardown } from "../../infra/core/teardown.ts";
+import { postgresCursor } from "../../infra/stores/postgres/cursor.ts";
+import { postgresElection } from "../../infra/stores/postgres/election.ts";
+import { housekeeping } from "../../infra/stores/postgres/housekeeping.ts";
+import { HINTS } from "../../projections/engine/projection.ts";
+import { Projector } from "../../projections/engine/projector.ts";
+import { workQueue } from "../../projections/queue/queries.ts";
+import type { AgentTracer } from "../../runtime/agent/tracer.ts";
+import { Leadership } from "../../runtime/cluster/leadership.ts";
+import { type Job, startScheduler } from "../../runtime/cluster/scheduler.ts";
+import { reactorJob } from "../../runtime/log/reactor.ts";
+import { Worker } from "../../runtime/worker/worker.ts";
+import type { Core } from "./core.ts";
+import type { Wired } from "./feature.ts";
+
+export function projectorRole(core: Core, teardown: Teardown): Leadership {
+  const leadership = new Leadership("projector", postgresElection(core.sql, core.id), core.logger);
+  const projector = new Projector({ ...core, leadership }, core.projections);
+  projector.start();
+  teardown.add(() => projector.stop());
+  return leadership;
+}
+
+export function schedulerRole(app: Wired, teardown: Teardown): Leadership {
+  const { sql, id, logger } = app;
+  const leadership = new Leadership("scheduler", postgresElection(sql, id), logger);
+  teardown.add(startScheduler(leadership, [...housekeeping(sql), ...backgroundJobs(app)], logger));
+  return leadership;
+}
+
+export function backgroundJobs(app: Wired): Job[] {
+  const { wirings, sql, log } = app;
+  const reactions = async () => (await Promise.all(wirings.map((wiring) => wiring.reactions?.() ?? []))).flat();
+  return [
+    reactorJob(app, postgresCursor(sql, log.store.logId, "reactions"), reactions),
+    ...wirings.flatMap((wiring) => wiring.jobs?.() ?? []),
+  ];
+}
+
+/** The caller starts it, last of all, and drains it first. */
+export function workerRole(app: Wired, settings: { concurrency: number; tracer: AgentTracer }): Worker {
+  const features = app.wirings.flatMap((wiring) => wiring.worker?.(settings.tracer) ?? []);
+  const worker = new Worker({ ...app, ...settings, features, queue: workQueue(app.sql, app.log.store.logId) });
+  app.bus.on(HINTS.advanced, worker.wake);
+  return worker;
+}

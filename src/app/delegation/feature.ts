@@ -1,0 +1,6 @@
+import { delegationWorker } from "../../runtime/delegation/handlers.ts";
+import type { AppFeature } from "../core/feature.ts";
+
+export const delegationApp: AppFeature = {
+  wire: (app) => ({ worker: () => delegationWorker(app) }),
+};

@@ -1,0 +1,45 @@
+import type { GraphQLSchema } from "graphql";
+import { buildApiSchema, printApiSchema } from "../api/core/schema.ts";
+import type { Routes } from "../api/transport/server.ts";
+import { agentApp } from "./agent/feature.ts";
+import { auditApp } from "./audit/feature.ts";
+import type { AppFeature } from "./core/feature.ts";
+import { delegationApp } from "./delegation/feature.ts";
+import { evaluationApp } from "./evaluation/feature.ts";
+import { followUpsApp } from "./follow-ups/feature.ts";
+import { forksApp } from "./forks/feature.ts";
+import { memoryApp } from "./memory/feature.ts";
+import { notificationsApp } from "./notifications/feature.ts";
+import { restoresApp } from "./restores/feature.ts";
+import { spendApp } from "./spend/feature.ts";
+import { tasksApp } from "./tasks/feature.ts";
+import { triggersApp } from "./triggers/feature.ts";
+import { workspacesApp } from "./workspaces/feature.ts";
+/** A feature comes after those whose services it uses. */
+export const FEATURES: readonly AppFeature[] = [
+  agentApp,
+  tasksApp,
+  spendApp,
+  delegationApp,
+  forksApp,
+  evaluationApp,
+  restoresApp,
+  auditApp,
+  notificationsApp,
+  followUpsApp,
+  workspacesApp,
+  triggersApp,
+  memoryApp,
+];
+
+export const PROJECTIONS = FEATURES.flatMap(({ projections = [] }) => projections);
+export const ROUTES: Routes = Object.assign({}, ...FEATURES.map(({ routes }) => routes));
+
+let schema: GraphQLSchema | undefined;
+
+export function apiSchema(): GraphQLSchema {
+  schema ??= buildApiSchema(FEATURES.flatMap(({ resolvers = [] }) => resolvers));
+  return schema;
+}
+
+export const schemaText = (): string => printApiSchema(apiSchema());

@@ -1,0 +1,11 @@
+import { ComparisonResolver, StepPairFields } from "../../api/forks/comparison.ts";
+import { ForkResolver } from "../../api/forks/forks.ts";
+import { StatisticsResolver } from "../../api/forks/statistics.ts";
+import { StepFields, TaskStepFields } from "../../api/forks/steps.ts";
+import { forksWorker } from "../../runtime/forks/worker.ts";
+import type { AppFeature } from "../core/feature.ts";
+
+export const forksApp: AppFeature = {
+  resolvers: [ForkResolver, ComparisonResolver, StepPairFields, TaskStepFields, StepFields, StatisticsResolver],
+  wire: (app) => ({ worker: () => forksWorker(app) }),
+};

@@ -1,0 +1,48 @@
+import { AdminResolver } from "../../api/admin/resolver.ts";
+import { DamageResolver } from "../../api/damage/resolver.ts";
+import { EventResolver } from "../../api/events/resolver.ts";
+import { ApprovalFields, ToolCallFields } from "../../api/tasks/call-fields.ts";
+import { ToolCallOperations } from "../../api/tasks/call-operations.ts";
+import { CompensationFields, TaskCompensationFields } from "../../api/tasks/compensation.ts";
+import { MessageFields, TaskFields } from "../../api/tasks/fields.ts";
+import { TaskMutations } from "../../api/tasks/mutations.ts";
+import { TaskQueries } from "../../api/tasks/queries.ts";
+import { StageRunFields, TaskStageFields } from "../../api/tasks/stages.ts";
+import { TaskSubscriptions } from "../../api/tasks/subscriptions.ts";
+import { WorkingStateFields } from "../../api/tasks/working-state.ts";
+import { runUserCode } from "../../infra/core/user-code.ts";
+import { eventsProjection } from "../../projections/events/projection.ts";
+import { queueProjection } from "../../projections/queue/projection.ts";
+import { tasksProjection } from "../../projections/tasks/projection.ts";
+import { toolCallsProjection } from "../../projections/tool-calls/projection.ts";
+import { TaskFollower } from "../../runtime/task/follower.ts";
+import { ToolExecutor } from "../../runtime/tools/executor.ts";
+import { toolCallsFeature } from "../../runtime/tools/tool-call.ts";
+import type { AppFeature } from "../core/feature.ts";
+
+export const tasksApp: AppFeature = {
+  projections: [tasksProjection, toolCallsProjection, queueProjection, eventsProjection],
+  resolvers: [
+    TaskQueries,
+    TaskMutations,
+    TaskSubscriptions,
+    TaskFields,
+    MessageFields,
+    WorkingStateFields,
+    TaskStageFields,
+    StageRunFields,
+    TaskCompensationFields,
+    CompensationFields,
+    ToolCallOperations,
+    ToolCallFields,
+    ApprovalFields,
+    EventResolver,
+    AdminResolver,
+    DamageResolver,
+  ],
+  wire: (app) => ({
+    services: { follower: new TaskFollower(app.log, app.feed, app.tasks) },
+    worker: (tracer) =>
+      toolCallsFeature({ ...app, tracer, executor: new ToolExecutor(app.limits.toolResultBytes, runUserCode) }),
+  }),
+};

@@ -1,0 +1,13 @@
+import { z } from "zod";
+import { json } from "../core/json.ts";
+import type { EventAt } from "../task/call-payloads.ts";
+
+/** Data that comes with the goal. The labels are the runtime's words, and the values are anyone's. */
+export const briefingSchema = z.array(z.object({ label: z.string(), value: json }));
+
+export type Briefing = z.infer<typeof briefingSchema>;
+
+export function briefingAt(eventAt: EventAt): Briefing {
+  const first = eventAt(0);
+  return (first?.type === "TaskStarted" && first.content?.briefing) || [];
+}

@@ -1,0 +1,40 @@
+import { agentFeature } from "./agent/feature.ts";
+import { sealEvents, trailEvents } from "./audit/events.ts";
+import { ownerEvents } from "./audit/subject.ts";
+import { delegationFeature } from "./delegation/feature.ts";
+import { evaluationEvents } from "./evaluation/report.ts";
+import { followUpEvents } from "./follow-ups/follow-up.ts";
+import { forksFeature } from "./forks/feature.ts";
+import { memoryFeature } from "./memory/feature.ts";
+import { notificationEvents } from "./notifications/notification.ts";
+import { spendEvents } from "./spend/events.ts";
+import { composeDomain } from "./task/feature.ts";
+import { triggersFeature } from "./triggers/feature.ts";
+import { workspacesFeature } from "./workspaces/feature.ts";
+
+/** A feature comes after those that it builds on. */
+const FEATURES = [
+  agentFeature,
+  delegationFeature,
+  forksFeature,
+  workspacesFeature,
+  triggersFeature,
+  memoryFeature,
+  { events: followUpEvents },
+  { events: notificationEvents },
+  { events: evaluationEvents },
+  { events: spendEvents },
+  { events: { ...ownerEvents, ...sealEvents, ...trailEvents } },
+];
+
+const words = (text: string) => text.split(/\s+/);
+
+/** Format 1 stores the fields of these events in this order, whichever feature each comes from. */
+const FIELD_ORDER = {
+  TaskStarted: words(`task agent agentVersion subjectRef keyRef conversation priority budget maxRepeats idleMs lineage
+    origin mode variation maxDepth stage answers workspace undoOnFailure memory`),
+  TaskForked: words(`task parent revision hash recordedUpTo tools agent agentVersion afresh variation doubted start
+    noted editsGoal`),
+};
+
+export const DOMAIN = composeDomain(FEATURES, FIELD_ORDER);

@@ -1,0 +1,56 @@
+import type { z } from "zod";
+import type { AgentDefinition } from "../../domain/agent/definition.ts";
+import type { AgentCode } from "../../runtime/agent/deployment.ts";
+import { HISTORY_TOOLS } from "../../runtime/agent/history-tools.ts";
+import { STATE_TOOLS } from "../../runtime/agent/state-tools.ts";
+import { DELEGATION_TOOLS } from "../../runtime/delegation/tools.ts";
+import { FOLLOW_UP_TOOLS } from "../../runtime/follow-ups/tools.ts";
+import type { Builtin } from "../../runtime/tools/builtin.ts";
+import type { Deployment } from "../../runtime/tools/deployment.ts";
+import { WAIT_TOOLS } from "../../runtime/tools/wait-tools.ts";
+import type { Environment } from "../core/environment.ts";
+import type { Surroundings } from "./deploy-agent.ts";
+import type { AgentEntry, Settings } from "./schema.ts";
+
+/** What a feature adds to the config. It declares the types of its sections in `Sections` and `AgentSections`. */
+export interface ConfigFeature {
+  sections?: z.ZodRawShape;
+  /** Settings of each agent. */
+  agentSections?: z.ZodRawShape;
+  /** Its built-in tools. */
+  tools?: Record<string, Builtin>;
+  /** The tools and the models that an agent has through its settings of this feature. */
+  toolsOf?(agent: AgentEntry): string[];
+  modelsOf?(agent: AgentEntry): (string | undefined)[];
+  /** The parts of its sections in which a key, token, secret or header is to be kept out of the log. */
+  withSecrets?(settings: Settings): object[];
+  /** What the schema alone cannot see. */
+  problems?(settings: Settings): string[];
+  /** Its part of an agent: what is logged, and the code that goes with it. */
+  deployAgent?(
+    definition: AgentDefinition,
+    agent: AgentEntry,
+    where: Surroundings,
+  ): { definition?: Partial<AgentDefinition>; code?: Partial<AgentCode> };
+  deploy?(context: DeployContext): Partial<Deployment>;
+}
+
+export interface DeployContext extends Pick<Deployment, "tools" | "code"> {
+  settings: Settings;
+  environment: Environment;
+  /** What relative paths begin from. */
+  folder: string;
+  /** Builds each entry of a section. One that throws is reported under its path, and left out. */
+  each<Entry, Built>(
+    section: string,
+    entries: Record<string, Entry>,
+    build: (entry: Entry, name: string) => Built,
+  ): Map<string, Built>;
+}
+
+export function builtinsOf({ features }: Settings): Record<string, Builtin> {
+  return Object.assign(
+    { ...STATE_TOOLS, ...WAIT_TOOLS, ...DELEGATION_TOOLS, ...HISTORY_TOOLS, ...FOLLOW_UP_TOOLS },
+    ...features.map(({ tools }) => tools),
+  );
+}

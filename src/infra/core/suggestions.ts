@@ -1,0 +1,24 @@
+import { closest } from "fastest-levenshtein";
+import { messageOf } from "../../domain/core/errors.ts";
+
+/** Finishes a sentence about a name that is not among the valid ones. */
+export function nearest(name: string, valid: readonly string[]): string {
+  return valid.length === 0 ? "There are none." : `Did you mean "${closest(name, valid)}"?`;
+}
+
+/** Names the setting in the error of the work. */
+export function explained<T>(setting: string, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw new Error(`${setting}: ${messageOf(error)}`);
+  }
+}
+
+export function dangling(path: string, kind: string, names: (string | undefined)[], valid: string[]): string[] {
+  return names.flatMap((name) =>
+    name === undefined || valid.includes(name)
+      ? []
+      : [`${path}: there is no ${kind} "${name}". ${nearest(name, valid)}`],
+  );
+}

@@ -1,0 +1,104 @@
+import { LRUCache } from "lru-cache";
+import { sha256 } from "../../domain/core/digest.ts";
+import { canonicalJson } from "../../domain/core/json.ts";
+import { taskStream } from "../../domain/log/streams.ts";
+import { argumentsOf, argumentsRevision, rawArgumentsOf } from "../../domain/task/call-payloads.ts";
+import { type Call, type CallSummary, evolveCalls } from "../../domain/task/calls.ts";
+import type { TaskEvent } from "../../domain/task/events.ts";
+import type { Domain } from "../../domain/task/feature.ts";
+import { KeyedLock } from "../core/keyed-lock.ts";
+import type { Log } from "../log/log.ts";
+
+export interface PastCalls {
+  /** Every call of the task, oldest first. */
+  calls: Map<string, Call>;
+  /** Its parent, its children, and the task that it is a fork of. */
+  relatives: Set<string>;
+  stages: Set<string>;
+  /** The revision at which an answer last failed verification. */
+  rejectedAt: number;
+}
+
+interface Entry extends PastCalls {
+  revision: number;
+  recent: readonly Call[];
+  /** A task that has ended makes no more calls but undos. */
+  isOver: boolean;
+  digests: Map<string, string[]>;
+}
+
+const CALLS_HELD = 100_000;
+
+/** The calls that a task's state has forgotten. Each look reads only what is new in the stream. */
+export class CallHistory {
+  private readonly entries = new LRUCache<string, Entry>({
+    maxSize: CALLS_HELD,
+    sizeCalculation: ({ calls }) => Math.min(calls.size + 10, CALLS_HELD / 2),
+  });
+  private readonly lock = new KeyedLock();
+
+  constructor(private readonly log: Log) {
+    log.registerCache(this.entries);
+  }
+
+  /** With `skipIfOver`, the undos of a task that has ended may be missing. */
+  of(taskId: string, { skipIfOver = false } = {}): Promise<PastCalls> {
+    return this.lock.run(taskId, async () => {
+      const entry = this.entries.get(taskId) ?? newEntry();
+      if (entry.isOver && skipIfOver) return entry;
+      for await (const page of this.log.pages(taskStream(taskId), entry.revision + 1))
+        for (const stored of page) take(this.log.domain, entry, this.log.peekTaskEvent(stored));
+      // A copy, since the cache measures only a value that is new to it.
+      this.entries.set(taskId, { ...entry });
+      return entry;
+    });
+  }
+
+  /** Of a logged call's arguments, as they were written and as they ran. None once those have been erased. */
+  async digestsOf(taskId: string, call: CallSummary): Promise<string[]> {
+    const key = `${call.id}@${argumentsRevision(call)}`;
+    const known = this.entries.get(taskId)?.digests;
+    const held = known?.get(key);
+    if (held) return held;
+    const events = new Map<number, TaskEvent>();
+    for (const revision of new Set([call.requestRevision, call.editRevision, argumentsRevision(call)])) {
+      const stored = revision === null ? undefined : await this.log.ofTask(taskId, revision);
+      if (stored) events.set(stored.revision, await this.log.openTaskEvent(stored));
+    }
+    const eventAt = (revision: number) => events.get(revision);
+    const written = rawArgumentsOf({ ...call, editRevision: null }, eventAt);
+    const digests = digestsOf([written, rawArgumentsOf(call, eventAt), argumentsOf(call, eventAt)]);
+    known?.set(key, digests);
+    return digests;
+  }
+}
+
+export function digestsOf(forms: unknown[]): string[] {
+  return [...new Set(forms.flatMap((form) => (form === undefined ? [] : [sha256(canonicalJson(form))])))];
+}
+
+function newEntry(): Entry {
+  return {
+    calls: new Map(),
+    relatives: new Set(),
+    stages: new Set(),
+    rejectedAt: -1,
+    revision: -1,
+    recent: [],
+    isOver: false,
+    digests: new Map(),
+  };
+}
+
+function take({ features }: Domain, entry: Entry, event: TaskEvent): void {
+  const calls = evolveCalls(entry.recent, event);
+  if (calls !== entry.recent) for (const call of calls) entry.calls.set(call.id, call);
+  [entry.recent, entry.revision] = [calls, event.revision];
+  for (const relative of features.flatMap((feature) => feature.relativeIn?.(event) ?? []))
+    entry.relatives.add(relative);
+  if (event.type === "TaskForked") entry.relatives.add(event.data.parent);
+
+  if (event.type === "StageStarted") entry.stages.add(event.data.stage);
+  if (event.type === "VerificationFailed") entry.rejectedAt = event.revision;
+  if (["TaskCompleted", "TaskFailed", "TaskCancelled"].includes(event.type)) entry.isOver = true;
+}

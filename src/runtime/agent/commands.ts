@@ -1,0 +1,95 @@
+import { answerQuestion, sendMessage } from "../../domain/agent/conversation.ts";
+import { toolNamed } from "../../domain/agent/definition.ts";
+import { PerdureError } from "../../domain/core/errors.ts";
+import { type Json, sameJson } from "../../domain/core/json.ts";
+import { brief } from "../../domain/core/text.ts";
+import { type Approving, approveCall } from "../../domain/task/approvals.ts";
+import { raiseBudget } from "../../domain/task/budget.ts";
+import type { BudgetLimits } from "../../domain/task/budget-limits.ts";
+import { requireCall } from "../../domain/task/call-ids.ts";
+import { hasUnseenValue, strayKeys } from "../../domain/task/call-input.ts";
+import type { Task } from "../../domain/task/task.ts";
+import { type Caller, idempotencyName } from "../task/caller.ts";
+import { TaskCommands } from "../task/commands.ts";
+import type { TaskCall } from "../task/timeline.ts";
+import { inspectCall } from "../tools/inspect.ts";
+import { contextOf } from "../tools/task-context.ts";
+import { type StarterDeps, type StartRequest, start } from "./starter.ts";
+
+/** Adds what callers can do only to an agent's task. */
+export class AgentCommands extends TaskCommands<StarterDeps> {
+  start(caller: Caller, request: StartRequest): Promise<Task> {
+    return start(this.deps, caller, request);
+  }
+
+  raiseBudget(caller: Caller, id: string, limits: Partial<BudgetLimits>): Promise<Task> {
+    return this.execute(caller, id, async (task) => {
+      const { models } = await this.deps.versions.get(task.agentVersion);
+      return raiseBudget(
+        limits,
+        models.every(({ price }) => price),
+      );
+    });
+  }
+
+  send(
+    caller: Caller,
+    id: string,
+    text: string,
+    idempotencyKey: string | null,
+    question: number | null = null,
+  ): Promise<Task> {
+    return this.execute(caller, id, async (task, owner) => {
+      const key = idempotencyKey === null ? null : idempotencyName(caller, owner, idempotencyKey);
+      const revision = key === null ? undefined : task.conversation.keys[key];
+      const earlier = revision === undefined ? undefined : await this.deps.reader.eventAt(id, revision);
+      if (
+        earlier?.type === "MessageReceived" &&
+        (!this.isSame(earlier, { text }) || (earlier.data.question ?? null) !== question)
+      ) {
+        throw new PerdureError("CONFLICT", "That idempotency key came with another message. Use a new key.");
+      }
+      return question === null ? sendMessage(text, key) : answerQuestion(question, text, key);
+    });
+  }
+
+  approve(caller: Caller, id: string, approval: Omit<Approving, "call" | "edit">, args?: Json): Promise<TaskCall> {
+    return this.executeOnCall(caller, id, async (task, call) => {
+      const edit =
+        args === undefined
+          ? undefined
+          : await this.checkEdit(
+              task,
+              call,
+              this.deps.log.redacted({ type: "ToolCallEdited", content: { args } }).content.args,
+            );
+      return approveCall({ ...approval, call, edit });
+    });
+  }
+
+  /** Edited arguments pass the same checks as the model's. The arguments that the call has already are no edit. */
+  private async checkEdit(task: Task, id: string, args: Json): Promise<Approving["edit"]> {
+    const { reader, versions, deployment, log, limits } = this.deps;
+    const call = requireCall(task, id);
+    const before = await reader.argumentsOf(task.id, call);
+    if (sameJson(args, before)) return undefined;
+    const finding = await inspectCall(call.tool ?? "", args, {
+      pinned: toolNamed(await versions.get(task.agentVersion), call.tool),
+      deployment: deployment(),
+      context: await contextOf(log, task, await reader.eventAt(task.id, 0)),
+      jsonDepth: limits.jsonDepth,
+      log,
+    });
+    if ("rejected" in finding) throw new PerdureError("BAD_USER_INPUT", finding.message);
+    const edit = { written: args, input: finding.shown, before };
+    const stray = strayKeys(edit, finding.tool.spec.parameters);
+    if (stray.length > 0) {
+      throw new PerdureError(
+        "BAD_USER_INPUT",
+        `The tool ${call.tool} has no argument ${brief(stray.join(", "), 400)}.`,
+      );
+    }
+    if (sameJson(finding.shown, before)) return undefined;
+    return { arguments: args, input: finding.shown, verdict: finding.verdict, unseen: hasUnseenValue(edit) };
+  }
+}

@@ -1,0 +1,127 @@
+import type { AgentDefinition, ModelSettings } from "../../domain/agent/definition.ts";
+import type { Finish, Reply } from "../../domain/agent/events.ts";
+import type { Failure } from "../../domain/agent/model-requests.ts";
+import type { Meter, ReportedUsage } from "../../domain/agent/usage.ts";
+import { PerdureError } from "../../domain/core/errors.ts";
+import type { Json, JsonObject } from "../../domain/core/json.ts";
+import type { Priority } from "../../domain/task/events.ts";
+import type { Needs } from "../../domain/task/needs.ts";
+import type { Task } from "../../domain/task/task.ts";
+import type { VerifyCheck, VerifyContext } from "../tools/contract.ts";
+import type { Deployment, Schema } from "../tools/deployment.ts";
+
+export interface Completion {
+  reply: Reply;
+  finish: Finish;
+  usage: ReportedUsage;
+  /** How much of the prompt the server says that it read, cached or not. */
+  readTokens?: number;
+}
+
+export class ModelError extends Error {
+  override readonly name = "ModelError";
+  readonly failure: Failure;
+
+  constructor(kind: Failure["kind"], message: string, http?: Omit<Failure, "kind" | "message">) {
+    super(message);
+    this.failure = { kind, message, status: null, retryAfterMs: null, ...http };
+  }
+}
+
+export interface DeployedModel {
+  timeoutMs: number;
+  retries: number;
+  /** The most requests under way at once, in all processes together. */
+  concurrency: number | null;
+  /** One attempt. It throws a `ModelError` that says whether another is worth making. */
+  complete(
+    request: JsonObject,
+    call: { signal: AbortSignal; onText(text: string): void; meter?: Meter },
+  ): Promise<Completion>;
+}
+
+export interface AnswerCode {
+  result: Schema | undefined;
+  checks: ReadonlyMap<string, VerifyCheck>;
+  next: ((output: Json, context: VerifyContext) => unknown) | undefined;
+  timeoutMs: number;
+}
+
+/** The parts of an agent that cannot be logged. Features declare their own. */
+export interface AgentCode {
+  /** By the name of the stage, or "" for an agent that has none. */
+  answers: ReadonlyMap<string, AnswerCode>;
+  fields: ReadonlyMap<string, Schema>;
+  /** Brings the state fields from that version to the deployed one. */
+  migrate(fields: JsonObject, from: number): { version: number; fields: JsonObject };
+
+  /** The agent with another model, for tasks of these priorities. */
+  lanes: ReadonlyMap<Priority, AgentDefinition>;
+}
+
+declare module "../tools/deployment.ts" {
+  interface Deployment {
+    agents: ReadonlyMap<string, AgentDefinition>;
+    /** Agents whose tasks wait for an MCP server to say which tools it has, each with the reason. */
+    waiting: ReadonlyMap<string, string>;
+    /** The deployed names that a name in an agent's `tools` stands for. Undefined while they are not known. */
+    expandTool(name: string): string[] | undefined;
+    code: ReadonlyMap<string, AgentCode>;
+    models: ReadonlyMap<string, DeployedModel>;
+    /** Each with its fallbacks. */
+    modelSettings: ReadonlyMap<string, ModelSettings[]>;
+  }
+}
+
+export function agentProblem({ agents }: Deployment, name: string): PerdureError | undefined {
+  return agents.has(name) ? undefined : noSuchAgent(name, agents);
+}
+
+/** The definition that a new task of that priority gets. */
+export function requireAgent(deployment: Deployment, name: string, priority: Priority): AgentDefinition {
+  const agent = deployment.agents.get(name);
+  if (!agent) throw agentProblem(deployment, name);
+  return deployment.code.get(name)?.lanes.get(priority) ?? agent;
+}
+
+function noSuchAgent(name: string, agents: Deployment["agents"]): PerdureError {
+  const known = [...agents.keys()].join(", ") || "none";
+  return new PerdureError(
+    "NOT_FOUND",
+    `There is no agent ${JSON.stringify(name.slice(0, 80))}. The agents are: ${known}.`,
+  );
+}
+
+/** A task's state fields as the deployed code expects them. */
+export function migratedFields(task: Task, agent: AgentDefinition, { code }: Deployment) {
+  const version = agent.state?.version ?? 1;
+  const fields = structuredClone(task.fields);
+  return code.get(agent.name)?.migrate(fields, version) ?? { version, fields };
+}
+
+/** What an agent version needs and the deployment lacks. */
+export function missingFrom(
+  agent: AgentDefinition,
+  { tools, models, agents, code, expandTool }: Deployment,
+  needs: Needs,
+): string[] {
+  if (needs === "nothing") return [];
+  const missingTools = agent.tools.filter(({ name }) => !tools.has(name)).map(({ name }) => `tool ${name}`);
+  if (needs === "tools") return missingTools;
+  const own = code.get(agent.name);
+  const answers =
+    agent.stages.length > 0 ? agent.stages : [{ name: "", verification: agent.verification, routed: false }];
+  return [
+    ...missingTools,
+    ...(agent.awaitedTools ?? []).filter((name) => !expandTool(name)).map((name) => `tool ${name}`),
+    ...agent.models.filter(({ name }) => !models.has(name)).map(({ name }) => `model ${name}`),
+
+    ...answers.flatMap(({ name, verification, routed }) => [
+      ...(verification?.checks ?? [])
+        .filter((check) => !own?.answers.get(name)?.checks.has(check))
+        .map((check) => `check ${check}`),
+      ...(verification?.reviewer && !agents.has(verification.reviewer) ? [`agent ${verification.reviewer}`] : []),
+      ...(routed && !own?.answers.get(name)?.next ? [`the next function of the stage ${name}`] : []),
+    ]),
+  ];
+}

@@ -1,0 +1,84 @@
+import { closeTask } from "../../domain/agent/conversation.ts";
+import { type AgentDefinition, toolNamed } from "../../domain/agent/definition.ts";
+import { giveUpOnAnswer } from "../../domain/agent/non-answers.ts";
+import { finishTask } from "../../domain/agent/policy.ts";
+import { stopStage, toolsOf } from "../../domain/agent/stages.ts";
+import { needsOf } from "../../domain/task/needs.ts";
+import { scheduledActions } from "../../domain/task/policy.ts";
+import type { Task } from "../../domain/task/task.ts";
+import type { WorkerFeature } from "../worker/feature.ts";
+import { withAwaitedTools } from "./awaited-tools.ts";
+import { missingFrom } from "./deployment.ts";
+import { AgentHistory } from "./history.ts";
+import { type ModelCallDeps, planBooking, planModelCall } from "./model-call.ts";
+import { ModelSlot, type ModelSlots } from "./model-slots.ts";
+import { refuseIfSchemaChanged } from "./pinned-tools.ts";
+import type { AgentReader } from "./reader.ts";
+import { findRepeated } from "./repeats.ts";
+import { planStage } from "./stages.ts";
+import { planCheck } from "./verification.ts";
+import type { AgentVersions } from "./versions.ts";
+
+declare module "../tools/builtin.ts" {
+  interface CallScope {
+    agent: AgentDefinition;
+    reader: AgentReader;
+    versions: AgentVersions;
+  }
+}
+
+declare module "../worker/feature.ts" {
+  interface RunFeature {
+    /** The revision at which the files that commands work on last changed. */
+    filesChangedAt?(task: Task): number;
+    /** Whether another task may have made calls on its behalf. */
+    hasRelatives?(task: Task): boolean;
+  }
+}
+
+type AgentDeps = ModelCallDeps & { reader: AgentReader; versions: AgentVersions; slots: ModelSlots };
+
+/** Runs the model's loop. */
+export function agentWorker(deps: AgentDeps): WorkerFeature {
+  const { log, reader, versions, deployment, limits } = deps;
+  return {
+    missingFor: async (task) => missingFrom(await versions.get(task.agentVersion), deployment(), needsOf(task)),
+
+    /** A task that began while an MCP server was away gets that server's tools. */
+    async beforeClaim(task) {
+      const whole = !task.life.ending && withAwaitedTools(await versions.get(task.agentVersion), deployment());
+      if (!whole) return [];
+      const data = { agentVersion: await versions.register(whole), caps: whole.budget.caps };
+      return [{ type: "AgentVersionResolved", data, content: null }];
+    },
+
+    joinRun({ id }) {
+      const history = new AgentHistory(log, id, versions);
+      const slot = new ModelSlot(deps.slots);
+      return {
+        history,
+        handlers: {
+          callModel: (unit, action) => planModelCall(unit, action, slot, deps),
+          bookAbandoned: (unit, { unbooked }) => planBooking(unit, unbooked),
+          startStage: (unit) => planStage(unit, reader),
+          stopStage: (unit) => unit.apply(stopStage()),
+          check: (unit, action) => planCheck(unit, action, { log, deployment, limits }),
+          giveUp: (unit) => unit.apply(giveUpOnAnswer()),
+          finish: (unit) => unit.apply(finishTask()),
+          closeIdle: (unit) => unit.apply(closeTask("idle")),
+        },
+        pinnedTools: {
+          named: (name) => toolNamed(history.agent, name),
+          offered: (task) => toolsOf(history.agent, task),
+        },
+        scope: () => ({ agent: history.agent, reader, versions }),
+        amendAttempt: refuseIfSchemaChanged,
+        caution: async (unit, call, input) => ({ repeats: await findRepeated(unit, call, input, { reader, log }) }),
+        afterCommit: (task, isWindingDown) => slot.giveBackUnused(!isWindingDown && wantsModel(task)),
+        close: () => slot.release(),
+      };
+    },
+  };
+}
+
+const wantsModel = (task: Task) => scheduledActions(task).some(({ kind }) => kind === "callModel");

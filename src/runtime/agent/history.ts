@@ -1,0 +1,125 @@
+import type { AgentDefinition } from "../../domain/agent/definition.ts";
+import { revisionsOf } from "../../domain/agent/earlier-calls.ts";
+import { expandFor, quotableRevisions } from "../../domain/agent/prompt/render.ts";
+import type { Prompt } from "../../domain/agent/splice.ts";
+import { varied } from "../../domain/agent/variation.ts";
+import { CorruptLogError } from "../../domain/log/envelope.ts";
+import type { EventOf, TaskEvent } from "../../domain/task/events.ts";
+import type { Log } from "../log/log.ts";
+import { type LoggedTaskEvent, noSuchTask } from "../task/folding.ts";
+import { History, type HistoryState } from "../task/history.ts";
+import { SNAPSHOT_EVERY_EVENTS } from "../task/snapshots.ts";
+import type { UnitOfWork } from "../worker/unit-of-work.ts";
+import type { AgentVersions } from "./versions.ts";
+
+interface AgentHistoryState extends HistoryState {
+  prompt: Prompt | undefined;
+  agent: AgentDefinition;
+  replayed: string[];
+}
+
+/** The history of an agent's task also has the agent's definition and the last request, which the next builds on. */
+export class AgentHistory extends History {
+  prompt: Prompt | undefined;
+  /** The parent's calls whose results this fork has been given. */
+  readonly replayed = new Set<string>();
+  /** For each request that this process has decided on, the prompt that it expands to. */
+  readonly prompts = new WeakMap<TaskEvent, Prompt>();
+  private running: AgentDefinition | undefined;
+
+  constructor(
+    log: Log,
+    taskId: string,
+    private readonly versions: AgentVersions,
+  ) {
+    super(log, taskId);
+  }
+
+  /** As of the last event, with what a fork or an import changed of it. */
+  get agent(): AgentDefinition {
+    if (!this.running) throw noSuchTask(this.taskId);
+    return this.running;
+  }
+
+  /** A larger prompt is saved less often, so that the cost of a step stays the same. */
+  override get snapshotEveryEvents(): number {
+    return Math.max(SNAPSHOT_EVERY_EVENTS, (this.prompt?.bytes ?? 0) / 1000);
+  }
+
+  /** Takes back events that it has let go of, for a request that is to quote them. */
+  async readAgain(revisions: number[]): Promise<void> {
+    for (const revision of revisions) {
+      if (this.events.has(revision) || revision > this.head.revision) continue;
+      const stored = await this.log.ofTask(this.taskId, revision);
+      if (stored) this.events.set(revision, await this.log.openTaskEvent(stored));
+    }
+  }
+
+  /** The request that the event logged, if it is the next one. */
+  requestOf(event: LoggedTaskEvent): Prompt | undefined {
+    if ((event.type !== "ModelRequested" && event.type !== "SummaryRequested") || !event.content) return undefined;
+    const prompt = expandFor({ agent: this.agent, previous: this.prompt, eventAt: this.eventAt }, event.content.splice);
+    if (prompt.digest !== event.content.digest)
+      throw new CorruptLogError(event, "the request does not match its digest");
+    return prompt;
+  }
+
+  protected override save(): AgentHistoryState {
+    return { ...super.save(), prompt: this.prompt, agent: this.agent, replayed: [...this.replayed] };
+  }
+
+  protected override load(saved: AgentHistoryState): void {
+    super.load(saved);
+    [this.prompt, this.running] = [saved.prompt, saved.agent];
+    for (const call of saved.replayed) this.replayed.add(call);
+  }
+
+  protected override prepareFor(event: LoggedTaskEvent): Promise<void> | void {
+    if (event.type === "TaskStarted" || event.type === "TaskForked") return this.vary(event);
+    if (event.type === "AgentVersionResolved") return this.resolve(event);
+    if (event.type === "StageStarted") return this.readAgain(revisionsOf(event.data.earlierCalls));
+    if (event.type === "ModelRequested") this.prompt = this.requestOf(event);
+  }
+
+  /** Once a request has carried a step, what came before that step is in the prompt and little of it is quoted again. */
+  protected override keep(event: TaskEvent): void {
+    if (event.type === "ToolCallReplayed" && event.data.source !== null) this.replayed.add(event.data.source);
+    if (event.type !== "ModelRequested") {
+      this.events.set(event.revision, event);
+      return;
+    }
+    this.prompt = this.prompts.get(event) ?? this.prompt;
+    this.forgetBefore(this.task.model.previousStep?.revision ?? 0, quotableRevisions(this.task, this.eventAt));
+  }
+
+  private async vary(event: EventOf<"TaskStarted" | "TaskForked">): Promise<void> {
+    const { data, content } = event;
+    const isInherited = event.type === "TaskForked" && !event.data.afresh;
+    this.running = varied(isInherited ? this.agent : await this.versions.get(data.agentVersion), {
+      ...data.variation,
+      instructions: content?.instructions,
+      toolTexts: event.type === "TaskStarted" ? event.content?.toolTexts : undefined,
+    });
+    // A fork that names its tools has them all.
+    if (data.variation?.toolNames) this.running.awaitedTools = undefined;
+    this.replayed.clear();
+    const first = this.events.get(0);
+    if (first?.type === "TaskStarted" && first.content && content?.goal)
+      this.events.set(0, { ...first, content: { ...first.content, goal: content.goal } });
+  }
+
+  /** Takes only the tools, so that what a fork changed stays. */
+  private async resolve({ data }: EventOf<"AgentVersionResolved">): Promise<void> {
+    const { awaitedTools, ...agent } = this.agent;
+    if (!awaitedTools) return;
+    const { tools, budget, stages } = await this.versions.get(data.agentVersion);
+    const withTools = agent.stages.map((stage, index) => ({ ...stage, tools: stages[index]?.tools ?? stage.tools }));
+    this.running = { ...agent, tools, budget, stages: withTools };
+  }
+}
+
+/** For the handlers of features that build on the agent. */
+export function historyOf({ history }: UnitOfWork): AgentHistory {
+  if (history instanceof AgentHistory) return history;
+  throw new Error(`Task ${history.task.id} has no agent.`);
+}

@@ -1,0 +1,51 @@
+import { toolUpdates, updateTools } from "../../domain/agent/tool-updates.ts";
+import { canonicalJson, type JsonObject } from "../../domain/core/json.ts";
+import type { Refusal } from "../../domain/task/call-attempts.ts";
+import type { Call } from "../../domain/task/calls.ts";
+import type { ToolSpec } from "../../domain/task/tool-rules.ts";
+import type { DeployedTool, Deployment } from "../tools/deployment.ts";
+import type { Attempt } from "../tools/executor.ts";
+import type { UnitOfWork } from "../worker/unit-of-work.ts";
+import { historyOf } from "./history.ts";
+
+declare module "../worker/feature.ts" {
+  interface RunFeature {
+    /** Whether the model is shown the tools that its task began with, whatever has been deployed since. */
+    keepsToolSchemas?: true;
+  }
+}
+
+/** A call is judged by the schema of the deployed code that runs it, so that is the one to show the model. */
+export function planToolUpdates(unit: UnitOfWork, { tools }: Deployment): void {
+  if (unit.hooks("keepsToolSchemas").length > 0) return;
+  const changed = historyOf(unit).agent.tools.flatMap((pinned) => {
+    const tool = tools.get(pinned.name);
+    if (!tool || !differs(pinned, tool)) return [];
+    const { name, description, parameters } = tool.spec;
+    return [{ name, description, parameters }];
+  });
+  unit.apply(updateTools(changed, unit.eventAt));
+}
+
+/** For a new call to a tool whose schema a deploy has changed since the latest request showed it. */
+export function refuseIfSchemaChanged(attempt: Attempt, unit: UnitOfWork, call: Call): Attempt | Refusal {
+  if (call.effect !== null || call.undoes !== null || attempt.isLogged) return attempt;
+  const known = [...toolUpdates(unit.task, unit.eventAt), ...historyOf(unit).agent.tools];
+  const shown = known.find(({ name }) => name === attempt.tool.spec.name);
+  if (!shown || !differs(shown, attempt.tool)) return attempt;
+  const message = "The call was not run, because the tool's schema has changed since you wrote it. Call it again.";
+  return { rejected: "arguments", message };
+}
+
+function differs({ parameters }: Pick<ToolSpec, "parameters">, { spec, tailored }: DeployedTool): boolean {
+  return !tailored && textOf(parameters) !== textOf(spec.parameters);
+}
+
+/** Every schema is compared before every request. */
+const texts = new WeakMap<JsonObject, string>();
+
+function textOf(schema: JsonObject): string {
+  const text = texts.get(schema) ?? canonicalJson(schema);
+  texts.set(schema, text);
+  return text;
+}

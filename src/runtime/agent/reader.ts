@@ -1,0 +1,85 @@
+import { LRUCache } from "lru-cache";
+import { requestBody } from "../../domain/agent/prompt/placeholders.ts";
+import { outputIn } from "../../domain/agent/verification.ts";
+import { PerdureError } from "../../domain/core/errors.ts";
+import type { Json, JsonObject } from "../../domain/core/json.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import type { Task } from "../../domain/task/task.ts";
+import type { ToolSpec } from "../../domain/task/tool-rules.ts";
+import { KeyedLock } from "../core/keyed-lock.ts";
+import type { Log } from "../log/log.ts";
+import { TaskReader } from "../task/reader.ts";
+import type { TaskRepository } from "../task/repository.ts";
+import type { Upto } from "../task/timeline.ts";
+import { CallHistory } from "./call-history.ts";
+import { AgentHistory } from "./history.ts";
+import type { AgentVersions } from "./versions.ts";
+
+export interface TaskMessage {
+  taskId: string;
+  revision: number;
+  role: "USER" | "AGENT";
+  at: Instant;
+}
+
+/** Adds the answers that only an agent's task has. */
+export class AgentReader extends TaskReader {
+  readonly past: CallHistory;
+  private readonly replays = new LRUCache<string, AgentHistory>({ max: 8, ttl: 60_000, ttlAutopurge: true });
+  private readonly replaying = new KeyedLock();
+
+  constructor(
+    log: Log,
+    tasks: TaskRepository,
+    private readonly versions: AgentVersions,
+  ) {
+    super(log, tasks);
+    this.past = new CallHistory(log);
+    log.registerCache(this.replays);
+  }
+
+  /** A task's result, or else its last reply. */
+  async answer({ id, verification, conversation }: Task): Promise<Json> {
+    const revision = verification.resultRevision ?? conversation.replyRevision;
+    const output = revision === null ? undefined : outputIn(await this.eventAt(id, revision));
+    return output ? output.value : "";
+  }
+
+  /** The body that the `ModelRequested` or `SummaryRequested` event at that revision sent. Null once erased. */
+  modelRequest(task: Upto, revision: number): Promise<JsonObject | null> {
+    // Requests are mostly asked for in order, so they are served in order, and the last replay goes on from where it stopped.
+    return this.replaying.run(task.id, async () => {
+      const event = revision >= 0 && revision <= task.revision ? await this.eventAt(task.id, revision) : undefined;
+      if (event?.type !== "ModelRequested" && event?.type !== "SummaryRequested") {
+        const found = event ? `is ${event.type}, not ModelRequested or SummaryRequested` : "does not exist";
+        throw new PerdureError("BAD_USER_INPUT", `Revision ${revision} of task ${task.id} ${found}.`);
+      }
+      if (event.erased) return null;
+      const last = this.replays.get(task.id);
+      const history = last && last.head.revision < revision ? last : new AgentHistory(this.log, task.id, this.versions);
+      await history.catchUp(revision - 1);
+      this.replays.set(task.id, history);
+      const prompt = history.requestOf(event);
+      return prompt ? requestBody(prompt) : null;
+    });
+  }
+
+  /** Up to `limit` of what the user and the agent have said, after that revision. */
+  async messages(task: Upto, afterRevision: number, limit: number): Promise<TaskMessage[]> {
+    const messages: TaskMessage[] = [];
+    const types = ["TaskStarted", "TaskForked", "MessageReceived", "WaitBegan", "ModelReplied"] as const;
+    for await (const event of this.timeline.ofTypes(task, types, afterRevision + 1)) {
+      const fromUser = event.type === "TaskStarted" || event.type === "MessageReceived";
+      const isQuestion = event.type === "WaitBegan" && event.data.reason === "INPUT";
+      if (event.type === "TaskForked" && event.data.editsGoal && messages[0]) messages[0].revision = event.revision;
+      if (!fromUser && !isQuestion && !(event.type === "ModelReplied" && event.data.hasText)) continue;
+      messages.push({ taskId: task.id, revision: event.revision, role: fromUser ? "USER" : "AGENT", at: event.at });
+      if (messages.length === limit) break;
+    }
+    return messages;
+  }
+
+  protected override async pinnedTools({ agentVersion }: Task): Promise<readonly ToolSpec[]> {
+    return (await this.versions.get(agentVersion)).tools;
+  }
+}

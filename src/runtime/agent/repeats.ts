@@ -1,0 +1,122 @@
+import type { Json } from "../../domain/core/json.ts";
+import { publicCallId, wireId } from "../../domain/task/call-ids.ts";
+import { type EventAt, parseArguments, rawArgumentsOf, writtenCall } from "../../domain/task/call-payloads.ts";
+import { type Call, isOpen, sentAttempts, wasGivenUp } from "../../domain/task/calls.ts";
+import type { Task } from "../../domain/task/task.ts";
+import { undosAmong } from "../../domain/task/undo.ts";
+import type { Log } from "../log/log.ts";
+import type { UnitOfWork } from "../worker/unit-of-work.ts";
+import { digestsOf, type PastCalls } from "./call-history.ts";
+import { historyOf } from "./history.ts";
+import type { AgentReader } from "./reader.ts";
+
+interface RepeatDeps {
+  reader: AgentReader;
+  log: Log;
+}
+
+interface Match {
+  taskId: string;
+  call: Call;
+}
+
+/**
+ * The id of an earlier call with the same tool and arguments, by this task or a relative, that the model may not know
+ * of. A model that has the latest such call and its result among its turns repeats it on purpose.
+ */
+export async function findRepeated(
+  unit: UnitOfWork,
+  call: Call,
+  input: Json,
+  deps: RepeatDeps,
+): Promise<string | undefined> {
+  const { task, eventAt } = unit;
+  const history = historyOf(unit);
+  // Another attempt at a call is no new call.
+  if (call.undoes !== null || sentAttempts(call) > 0) return undefined;
+  const isShell = history.agent.tools.some(({ name, reach }) => name === call.tool && reach === "workspace");
+  const twin = twinOf(unit, call, isShell);
+  if (twin) return publicCallId(task.id, twin);
+  if (!mayHaveLostSight(unit)) return undefined;
+  const own = await deps.reader.past.of(task.id);
+  const matches = await matchesInFamily(task, own, call, digestsOf([rawArgumentsOf(call, eventAt), input]), deps);
+  const isKnown = ({ taskId, call: earlier }: Match) => {
+    if (taskId !== task.id || earlier.status !== "SUCCEEDED") return false;
+    // The same command does something else on other files.
+    if (isShell && unit.hooks("filesChangedAt").some((changedAt) => changedAt(task) > (earlier.outcomeRevision ?? 0)))
+      return true;
+    // A model whose answer was turned down tends to begin the whole job again.
+    if (earlier.requestRevision < own.rejectedAt) return false;
+    return history.prompt?.entries.some(({ message }) => message.tool_call_id === wireId(earlier)) === true;
+  };
+  const newestFirst = matches.sort((a, b) => b.call.requestedAt - a.call.requestedAt);
+  const knownUpTo = newestFirst.find(isKnown)?.call.requestedAt ?? -Infinity;
+  const found = newestFirst.find((match) => match.call.requestedAt > knownUpTo);
+  return found && publicCallId(found.taskId, found.call);
+}
+
+/** The same call earlier in the same reply. A command is no repeat after another call, which may have changed the files. */
+function twinOf({ task, eventAt }: UnitOfWork, call: Call, isShell: boolean): Call | undefined {
+  const digest = writtenDigest(call, eventAt);
+  return task.calls.find(
+    (earlier) =>
+      digest !== undefined &&
+      earlier.requestRevision === call.requestRevision &&
+      (isShell ? earlier.index === call.index - 1 : earlier.index < call.index) &&
+      earlier.tool === call.tool &&
+      (isOpen(earlier) || mayHaveActed(earlier)) &&
+      writtenDigest(earlier, eventAt) === digest,
+  );
+}
+
+/** Each call of a reply is compared with all before it, and is parsed once. */
+const writtenDigests = new WeakMap<object, string | undefined>();
+
+function writtenDigest(call: Call, eventAt: EventAt): string | undefined {
+  const written = writtenCall(call, eventAt);
+  if (written && !writtenDigests.has(written))
+    writtenDigests.set(written, digestsOf([parseArguments(written.arguments)])[0]);
+  return written && writtenDigests.get(written);
+}
+
+function mayHaveLostSight(unit: UnitOfWork): boolean {
+  const { stages, context, verification, fork } = unit.task;
+  const isAlone = fork === null && !unit.hooks("hasRelatives").some((has) => has(unit.task));
+  return !isAlone || stages.current !== null || context.summary !== null || verification.answers !== null;
+}
+
+async function matchesInFamily(task: Task, own: PastCalls, call: Call, digests: string[], { reader, log }: RepeatDeps) {
+  const matchesIn = async (taskId: string, { calls }: PastCalls): Promise<Match[]> => {
+    const all = [...calls.values()];
+    const undone = undosAmong(all);
+    const matches: Match[] = [];
+    for (const earlier of all) {
+      const isBeside = taskId === task.id && earlier.step === call.step;
+      const wasPretended = taskId !== task.id && earlier.supplied !== null && earlier.supplied !== "imported";
+      if (earlier.tool !== call.tool || isBeside || wasPretended || !mayHaveActed(earlier) || undone.has(earlier.id))
+        continue;
+      const known = await reader.past.digestsOf(taskId, earlier);
+      if (known.some((digest) => digests.includes(digest))) matches.push({ taskId, call: earlier });
+    }
+    return matches;
+  };
+  const family = new Set([task.id, ...own.relatives]);
+  const matches = await matchesIn(task.id, own);
+  // The set grows as it is walked.
+  for (const taskId of family) {
+    if (taskId === task.id) continue;
+    await log.unlessDamaged(async () => {
+      const past = await reader.past.of(taskId, { skipIfOver: true });
+      for (const relative of past.relatives) family.add(relative);
+      if ((await matchesIn(taskId, past)).length > 0)
+        matches.push(...(await matchesIn(taskId, await reader.past.of(taskId))));
+    });
+  }
+  return matches;
+}
+
+function mayHaveActed(call: Call): boolean {
+  const { status, effect, undoes, contradicted } = call;
+  if (undoes !== null || effect === "read") return false;
+  return ["SUCCEEDED", "RUNNING", "IN_DOUBT"].includes(status) || contradicted || wasGivenUp(call);
+}

@@ -1,0 +1,37 @@
+import { type Json, type JsonObject, sameJson } from "../../domain/core/json.ts";
+import type { InnerAct } from "../../domain/task/inner-calls.ts";
+import type { ApprovalRule, ToolSpec } from "../../domain/task/tool-rules.ts";
+import type { CallScope } from "./builtin.ts";
+import type { CompensationContext, Reconciliation, TaskContext, ToolContext } from "./contract.ts";
+
+export interface Schema {
+  json: JsonObject;
+  validate(value: Json): Promise<{ input: unknown } | { problem: string }>;
+}
+
+export interface DeployedTool {
+  spec: ToolSpec;
+  timeoutMs: number;
+  retries: number;
+  validate: Schema["validate"];
+  /** Each agent is shown its own form of this built-in tool's schema, and its version holds that. */
+  tailored?: boolean;
+  approval(input: unknown, context: TaskContext): Promise<ApprovalRule | null>;
+  /** Only built-in tools are given the scope. */
+  run?(input: unknown, context: ToolContext, scope: CallScope): unknown;
+  /** In the place of `run` and `compensate`, for a tool that touches nothing but the log. */
+  act?(input: unknown, scope: CallScope): InnerAct | Promise<InnerAct>;
+  reconcile?(input: unknown, context: ToolContext): Reconciliation | Promise<Reconciliation>;
+  compensate?(input: unknown, context: CompensationContext, scope: CallScope): unknown;
+}
+
+/** What this process can run right now. A reload of the config replaces it whole. Each feature declares its own part. */
+export interface Deployment {
+  tools: ReadonlyMap<string, DeployedTool>;
+  compile(schema: JsonObject): Schema;
+}
+
+/** A task is held to the schema that it began with. While that is the deployed one, its code applies too. */
+export function pinnedSchema(pinned: JsonObject, deployed: Schema | undefined, deployment: Deployment): Schema {
+  return deployed && sameJson(deployed.json, pinned) ? deployed : deployment.compile(pinned);
+}

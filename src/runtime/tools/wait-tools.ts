@@ -1,0 +1,19 @@
+import {
+  ASK_PERSON,
+  askPerson,
+  SLEEP,
+  sleepFor,
+  WAIT_FOR_SIGNAL,
+  waitForSignal,
+} from "../../domain/task/wait-tools.ts";
+import { signalName } from "../task/caller.ts";
+import { type Builtin, builtin } from "./builtin.ts";
+
+export const WAIT_TOOLS: Record<string, Builtin> = {
+  ask_person: builtin(ASK_PERSON, { act: (input, { call }) => askPerson(call.id, input) }),
+  sleep: builtin(SLEEP, { act: (input, { call }) => sleepFor(call.id, input) }),
+  wait_for_signal: builtin(WAIT_FOR_SIGNAL, {
+    act: async (input, { call, task, log }) =>
+      waitForSignal(call.id, input, signalName(await log.ownerOf(task), input.name)),
+  }),
+};

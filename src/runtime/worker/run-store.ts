@@ -1,0 +1,93 @@
+import { messageOf } from "../../domain/core/errors.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import type { StreamHead } from "../../domain/log/envelope.ts";
+import type { Task } from "../../domain/task/task.ts";
+import type { Logger } from "../core/logger.ts";
+import { retryWhileUnavailable } from "../core/retry.ts";
+import { WrongRevisionError } from "../log/event-store.ts";
+import type { Feed } from "../log/feed.ts";
+import type { History } from "../task/history.ts";
+import type { TaskRepository } from "../task/repository.ts";
+import { SNAPSHOT_EVERY_EVENTS, saveSnapshot, snapshotOf } from "../task/snapshots.ts";
+import type { UnitOfWork } from "./unit-of-work.ts";
+
+export interface RunStoreDeps {
+  tasks: TaskRepository;
+  feed: Feed;
+  logger: Logger;
+  now: () => Instant;
+}
+
+const STALE_UNIT_MS = 200;
+
+/** One run's reads and appends of its task's stream. Each waits out an outage until `deadline` aborts. */
+export class RunStore {
+  private heardRevision = -1;
+  private snapshotRevision = 0;
+
+  constructor(
+    private readonly deps: RunStoreDeps,
+    private readonly history: History,
+    private readonly deadline: AbortSignal,
+  ) {}
+
+  /** Another process has appended to the stream. */
+  hear(revision: number): void {
+    this.heardRevision = Math.max(this.heardRevision, revision);
+  }
+
+  async load({ id, revision }: Task): Promise<void> {
+    const { snapshots, log } = this.deps.tasks;
+    const isLong = revision >= SNAPSHOT_EVERY_EVENTS;
+    const snapshot = isLong && (await retryWhileUnavailable(this.deadline, () => snapshotOf(snapshots, log, id)));
+    if (snapshot) this.history.restore(snapshot);
+    if (snapshot) this.snapshotRevision = snapshot.head.revision;
+    await this.catchUp();
+  }
+
+  get isBehind(): boolean {
+    return this.heardRevision > this.history.head.revision;
+  }
+
+  catchUp(): Promise<void> {
+    return retryWhileUnavailable(this.deadline, () => this.history.catchUp());
+  }
+
+  /** Gives the head after each event. If someone else appended first, it reads that instead, and gives nothing. */
+  async append(unit: UnitOfWork): Promise<StreamHead[] | undefined> {
+    if (unit.events.length === 0) return [];
+    const { tasks } = this.deps;
+    const { history } = this;
+    try {
+      const heads = await tasks.inTurn(unit.task.id, () => tasks.save(history.head, unit, this.deadline));
+      history.record(unit, heads.at(-1) ?? history.head);
+      return heads;
+    } catch (error) {
+      if (!(error instanceof WrongRevisionError)) throw error;
+      await this.catchUp();
+      return undefined;
+    }
+  }
+
+  /**
+   * After a freeze or an outage the task may be another's by now, and then no effect must begin. An overloaded process
+   * looks the same to every one of its runs, so they ask the feed together before each reads its own stream.
+   */
+  async refreshIfStale({ now: decidedAt }: UnitOfWork): Promise<void> {
+    if (this.deps.now() - decidedAt <= STALE_UNIT_MS) return;
+    if (!(await this.deps.feed.sync()) || this.isBehind) await this.catchUp();
+  }
+
+  /** Gives the write, if one has begun. It never rejects. */
+  snapshotIfDue(): Promise<void> | undefined {
+    const { tasks, logger } = this.deps;
+    const { id: taskId, revision, life } = this.history.task;
+    const everyEvents = life.ending ? 1 : this.history.snapshotEveryEvents;
+    if (!tasks.snapshots || revision < SNAPSHOT_EVERY_EVENTS || revision - this.snapshotRevision < everyEvents)
+      return undefined;
+    this.snapshotRevision = revision;
+    return saveSnapshot(tasks.snapshots, this.history.snapshot()).catch((error) =>
+      logger.warn({ taskId, cause: messageOf(error) }, "A snapshot could not be saved"),
+    );
+  }
+}
