@@ -3,6 +3,7 @@ import { blockersOf } from "../../domain/agent/plan.ts";
 import type { JsonObject } from "../../domain/core/json.ts";
 import type { TaskSummary } from "../../domain/summary/task-summary.ts";
 import { publicCallId } from "../../domain/task/call-ids.ts";
+import type { Task } from "../../domain/task/task.ts";
 import { migratedFields } from "../../runtime/agent/deployment.ts";
 import type { Context } from "../core/context.ts";
 import { Needs } from "../core/permissions.ts";
@@ -51,7 +52,7 @@ class FindingType {
 }
 
 @ObjectType("WorkingState", { description: "What a task knows and has changed, as explicit state." })
-class WorkingStateType {
+export class WorkingStateType {
   @Field(() => String, { nullable: true, description: "What it is doing, in its own words." })
   phase!: string | null;
 
@@ -64,8 +65,8 @@ class WorkingStateType {
   @Field(() => [FindingType], { description: "Not confirmed." })
   hypotheses!: FindingType[];
 
-  @Field(() => [String], { description: "The last 100 paths that changed in its workspace, newest first." })
-  changedFiles!: readonly string[];
+  /** For the fields that features add. */
+  task!: Task;
 
   @Field(() => String, { nullable: true, description: "The latest trouble with a model, a call or an answer." })
   lastError!: string | null;
@@ -97,7 +98,7 @@ export class WorkingStateFields {
       }),
       facts: findings.filter(({ toolCallId }) => toolCallId !== null),
       hypotheses: findings.filter(({ toolCallId }) => toolCallId === null),
-      changedFiles: task.workspace?.changed ?? [],
+      task,
       lastError: task.life.error ?? task.life.callError,
       ...migratedFields(task, await versions.get(task.agentVersion), deployment()),
     };

@@ -12,6 +12,7 @@ import type { Context } from "../core/context.ts";
 import { Needs } from "../core/permissions.ts";
 import { JsonScalar } from "../core/scalars.ts";
 import { TaskType } from "../tasks/types.ts";
+import { WorkingStateType } from "../tasks/working-state.ts";
 
 declare module "../core/services.ts" {
   interface Services {
@@ -157,5 +158,13 @@ export class FileFields {
   })
   async redacted(@Root() file: HeldFile, @Ctx() context: Context) {
     return (await contentOf(file, context))?.redacted ?? false;
+  }
+}
+
+@Resolver(() => WorkingStateType)
+export class ChangedFilesField {
+  @FieldResolver(() => [String], { description: "The last 100 paths that changed in its workspace, newest first." })
+  changedFiles(@Root() { task }: WorkingStateType) {
+    return task.workspace?.changed ?? [];
   }
 }

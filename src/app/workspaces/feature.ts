@@ -1,4 +1,4 @@
-import { FileFields, TaskWorkspaceFields, WorkspaceFields } from "../../api/workspaces/fields.ts";
+import { ChangedFilesField, FileFields, TaskWorkspaceFields, WorkspaceFields } from "../../api/workspaces/fields.ts";
 import { usesWorkspaces } from "../../infra/workspaces/config.ts";
 import { localFolders } from "../../infra/workspaces/folder.ts";
 import { findBwrap } from "../../infra/workspaces/sandbox.ts";
@@ -8,7 +8,7 @@ import { sweepFolders } from "../../runtime/workspaces/sweep.ts";
 import type { AppFeature } from "../core/feature.ts";
 
 export const workspacesApp: AppFeature = {
-  resolvers: [TaskWorkspaceFields, WorkspaceFields, FileFields],
+  resolvers: [TaskWorkspaceFields, WorkspaceFields, FileFields, ChangedFilesField],
   examine({ code }, environment) {
     if (!usesWorkspaces(code)) return [];
     const detail = findBwrap(environment)

@@ -97,7 +97,7 @@ const modelEvents = {
       usage: usageSchema.optional(),
     }),
     z.object({ message: z.string() }),
-    { quotedInState: true },
+    { quotedInState: true, logLevel: "warn" },
   ),
 };
 
@@ -159,7 +159,7 @@ const stageEvents = {
   StageFailed: eventType(
     z.object({ stage: z.string(), cause: failureCauseSchema }),
     z.object({ message: z.string() }),
-    { quotedInState: true, modelCan: "read" },
+    { quotedInState: true, modelCan: "read", logLevel: "warn" },
   ),
 };
 
@@ -220,7 +220,7 @@ const workingEvents = {
 
 const billingEvents = {
   /** In the place of a model request. The task tries again at `until`, or when it is resumed. */
-  SpendCapReached: eventType(capSchema.extend({ until: z.number() }), noContent),
+  SpendCapReached: eventType(capSchema.extend({ until: z.number() }), noContent, { logLevel: "warn" }),
   /** What a request cost whose answer the task did not take: it was cancelled, or its worker stopped. */
   ModelAbandoned: eventType(z.object({ request: z.int(), model: z.string(), usage: usageSchema }), noContent),
 };

@@ -36,6 +36,8 @@ export interface EventTraits<Data = unknown> {
   housekeeping?: true;
   /** It goes with the outcome of the call that follows it, so a fork that is given that outcome gets a copy. */
   accompaniesOutcome?: true;
+  /** The level of its line in the process's own log. Default: debug. */
+  logLevel?: "info" | "warn";
   /** Every step has one. Read models are written less often while only these arrive. */
   routine?: true;
   /** A step's duration is measured up to it. */

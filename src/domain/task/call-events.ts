@@ -89,7 +89,10 @@ export const callEvents = {
   ToolCallInterrupted: eventType(ofAttempt.extend({ cause: doubtCauseSchema, retryInMs: z.int() }), explanation),
   /** The attempt was not sent, because the tool's server is away. Another will follow, whatever the call's effect. */
   ToolCallPostponed: eventType(ofAttempt.extend({ retryInMs: z.int() }), explanation, { quotedInState: true }),
-  ToolCallDoubted: eventType(ofAttempt.extend({ cause: doubtCauseSchema }), explanation, { quotedInState: true }),
+  ToolCallDoubted: eventType(ofAttempt.extend({ cause: doubtCauseSchema }), explanation, {
+    quotedInState: true,
+    logLevel: "warn",
+  }),
   /** The tool's `reconcile` could not tell what happened, so a person must. */
   ReconciliationFailed: eventType(ofAttempt, explanation),
   ToolCallResolved: eventType(
@@ -124,5 +127,6 @@ export const callEvents = {
   LateOutcomeArrived: eventType(
     ofAttempt.extend({ succeeded: z.boolean(), contradicts: z.boolean() }),
     outcome.nullable(),
+    { logLevel: "warn" },
   ),
 };

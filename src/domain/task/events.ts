@@ -52,7 +52,7 @@ const lifecycleEvents = {
   TaskStarted: eventType(
     startData,
     extensible<StartContent>()({ goal: z.string(), context: json, idempotencyKey: z.string().nullable() }),
-    { quotedInState: true, modelCan: "search", checkpoint: () => ({ label: "Started" }) },
+    { quotedInState: true, modelCan: "search", checkpoint: () => ({ label: "Started" }), logLevel: "info" },
   ),
   /** The first event of a fork's own stream. Its `prevHash` is `hash`, that of the parent's event at `revision`. */
   TaskForked: eventType(
@@ -75,15 +75,23 @@ const lifecycleEvents = {
     extensible<ForkContent>()({ goal: z.string().optional() }),
     { quotedInState: true, modelCan: "read" },
   ),
-  TaskPaused: eventType(z.object({ cause: pauseCauseSchema }), explanation.nullable(), { quotedInState: true }),
+  TaskPaused: eventType(z.object({ cause: pauseCauseSchema }), explanation.nullable(), {
+    quotedInState: true,
+    logLevel: "warn",
+  }),
   TaskResumed: eventType(z.object({}), noContent),
-  TaskCompleted: eventType(z.object({}), noContent, { changesOwner: true, endsStep: true }),
+  TaskCompleted: eventType(z.object({}), noContent, { changesOwner: true, endsStep: true, logLevel: "info" }),
   TaskFailed: eventType(z.object({ cause: failureCauseSchema }), explanation, {
     quotedInState: true,
     changesOwner: true,
     endsStep: true,
+    logLevel: "warn",
   }),
-  TaskCancelled: eventType(z.object({}), explanation.nullable(), { quotedInState: true, changesOwner: true }),
+  TaskCancelled: eventType(z.object({}), explanation.nullable(), {
+    quotedInState: true,
+    changesOwner: true,
+    logLevel: "info",
+  }),
   /** Its owner's key is gone. Whoever holds its state folds it again, and so loses its text. */
   TaskErased: eventType(z.object({}), noContent),
   TaskClaimed: eventType(z.object({ worker: z.string() }), noContent, { changesOwner: true, housekeeping: true }),

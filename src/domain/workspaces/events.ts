@@ -71,5 +71,8 @@ export const workspaceEvents = {
   ),
   /** A check would run a command unconfined. The task pauses, and whoever resumes it allows that for this answer. */
   ChecksHeld: eventType(z.object({}), noContent),
-  WorkspaceDrifted: eventType(z.object({ count: z.int() }), z.object({ message: z.string() }), { modelCan: "read" }),
+  WorkspaceDrifted: eventType(z.object({ count: z.int() }), z.object({ message: z.string() }), {
+    modelCan: "read",
+    logLevel: "warn",
+  }),
 };

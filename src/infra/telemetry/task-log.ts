@@ -1,20 +1,6 @@
-import type { TaskEvent } from "../../domain/task/events.ts";
+import { DOMAIN } from "../../domain/features.ts";
 import type { Logger } from "../../runtime/core/logger.ts";
 import type { Change } from "../../runtime/task/repository.ts";
-
-const LEVELS: Partial<Record<TaskEvent["type"], "info" | "warn">> = {
-  TaskStarted: "info",
-  TaskCompleted: "info",
-  TaskCancelled: "info",
-  TaskFailed: "warn",
-  TaskPaused: "warn",
-  ModelFailed: "warn",
-  SpendCapReached: "warn",
-  StageFailed: "warn",
-  WorkspaceDrifted: "warn",
-  ToolCallDoubted: "warn",
-  LateOutcomeArrived: "warn",
-};
 
 /** The fields of an event's data that may be logged. Audit fields are a model's text, and are not among them. */
 const FIELDS = [
@@ -34,7 +20,7 @@ const FIELDS = [
 /** One line for each stored event; the routine ones at the level debug. */
 export function logChange(logger: Logger, { task, events }: Change): void {
   for (const { type, revision, data } of events) {
-    const level = LEVELS[type] ?? "debug";
+    const level = DOMAIN.events[type]?.logLevel ?? "debug";
     if (logger.isLevelEnabled?.(level) === false) continue;
     const details = Object.entries(data).filter(([field]) => FIELDS.includes(field));
     logger[level]({ taskId: task.id, agent: task.agent, revision, ...Object.fromEntries(details) }, type);

@@ -1,19 +1,23 @@
 import { spawnSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { ROOT } from "../../support/process.ts";
 import { scratchFolder } from "../../support/scratch.ts";
 
-test("the check of the layers catches an outward import and an impure domain", () => {
+/** Runs the check on a source tree of these files. */
+function check(files) {
   const root = scratchFolder();
-  mkdirSync(join(root, "domain"));
-  writeFileSync(
-    join(root, "domain/bad.ts"),
-    'import { a } from "../infra/a.ts";\nimport "pg";\nexport const b = Date.now();\n',
-  );
-  const { status, stdout } = spawnSync(process.execPath, [join(ROOT, "scripts/check-layers.js"), root], {
-    encoding: "utf8",
+  for (const [file, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(root, file)), { recursive: true });
+    writeFileSync(join(root, file), text);
+  }
+  return spawnSync(process.execPath, [join(ROOT, "scripts/check-layers.js"), root], { encoding: "utf8" });
+}
+
+test("the check of the layers catches an outward import and an impure domain", () => {
+  const { status, stdout } = check({
+    "domain/bad.ts": 'import { a } from "../infra/a.ts";\nimport "pg";\nexport const b = Date.now();\n',
   });
   expect(status).toBe(1);
   expect(stdout.match(/may not .*/g)).toEqual([
@@ -21,4 +25,24 @@ test("the check of the layers catches an outward import and an impure domain", (
     "may not import pg",
     "may not use Date.now",
   ]);
+});
+
+test("the check of the layers catches a circle between folders, also one of types", () => {
+  const chain = {
+    "runtime/a/one.ts": 'import { two } from "../b/two.ts";\n',
+    "runtime/b/two.ts": 'export { three } from "../c/three.ts";\n',
+  };
+  expect(check(chain).status).toBe(0);
+  const { status, stdout } = check({ ...chain, "runtime/c/three.ts": 'import type { Other } from "../a/other.ts";\n' });
+  expect(status).toBe(1);
+  expect(stdout).toMatch(/in a circle: runtime.a.one.ts imports .*, and runtime.c.three.ts imports runtime.a.other.ts/);
+});
+
+test("the check of the layers catches the core importing a feature, and lets a feature import the core", () => {
+  expect(check({ "runtime/memory/tools.ts": 'import { a } from "../worker/run.ts";\n' }).status).toBe(0);
+  const { status, stdout } = check({
+    "runtime/worker/run.ts": 'import type { A } from "../../domain/memory/slot.ts";\n',
+  });
+  expect(status).toBe(1);
+  expect(stdout).toContain("runtime/worker/run.ts is in the core, and may not import the feature");
 });
