@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
+import { planJob } from "../../../src/runtime/worker/jobs.ts";
 import { claimed, given } from "../../support/given.ts";
 
 /** Runs a job that always throws for an hour of simulated time. Gives the second of each attempt, and the task. */
@@ -6,15 +7,20 @@ async function failingFor(kind) {
   vi.useFakeTimers({ now: 0 });
   onTestFinished(() => void vi.useRealTimers());
   const story = given(claimed());
-  const turn = { task: story.task, launches: [] };
+  const turn = { task: story.task, effects: [], run: { logger: { error() {} } } };
   const seconds = [];
-  planChore(turn, { kind }, { error() {} }, async () => {
-    seconds.push(Date.now() / 1000);
-    throw new Error("It is broken.");
-  });
+  planJob(
+    turn,
+    { kind },
+    async () => {
+      seconds.push(Date.now() / 1000);
+      throw new Error("It is broken.");
+    },
+    { blocksTask: kind === "check" },
+  );
   const stop = new AbortController();
   const stall = vi.fn();
-  const running = turn.launches[0].perform(stop.signal, (command) => story.apply(command), stall);
+  const running = turn.effects[0].perform(stop.signal, (command) => story.apply(command), stall);
   await vi.advanceTimersByTimeAsync(3_600_000);
   stop.abort();
   await running;
