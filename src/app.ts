@@ -7,7 +7,6 @@ import { LiveDeployment } from "./app/core/live-deployment.ts";
 import { projectorRole, schedulerRole, workerRole } from "./app/core/roles.ts";
 import { generatedSecrets } from "./app/core/secrets.ts";
 import { apiSchema, FEATURES, PROJECTIONS, ROUTES } from "./app/features.ts";
-import type { Instant } from "./domain/core/time.ts";
 import type { ResolvedConfig } from "./infra/config-file/resolve.ts";
 import { ADMIN_TOKEN_FILE, type DataFolder } from "./infra/core/data-folder.ts";
 import type { Environment } from "./infra/core/environment.ts";
@@ -23,6 +22,7 @@ import { startTracing } from "./infra/telemetry/tracing.ts";
 import { queueDepth } from "./projections/queue/queries.ts";
 import { measureHealth } from "./runtime/cluster/health.ts";
 import { PROCESS_ROLES, type ProcessRole } from "./runtime/cluster/ports.ts";
+import type { Clock } from "./runtime/core/clock.ts";
 import type { Logger } from "./runtime/core/logger.ts";
 import { logRestore } from "./runtime/restores/log-restore.ts";
 
@@ -43,7 +43,7 @@ export interface AppOptions {
   /** Drops the read models first, even if they came from another log. */
   resetReadModels?: boolean;
   /** In the place of the database's clock, for simulations. */
-  clock?: () => Instant;
+  clock?: Clock;
 }
 
 export interface App {
@@ -111,7 +111,7 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
     ? workerRole(core, { concurrency: workerSettings.concurrency, tracer })
     : undefined;
 
-  const firstSignIn = roles.includes("api") ? await signInOf(config, folder, core.now) : undefined;
+  const firstSignIn = roles.includes("api") ? await signInOf(config, folder, core.clock) : undefined;
   // All of them exist by now, and nothing has run the config's code or taken a request.
   deployment.redact(await generatedSecrets(folder));
   const scheduler = roles.includes("scheduler") ? schedulerRole(core, teardown) : undefined;
@@ -119,11 +119,12 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
 
   const health = () =>
     measureHealth({
+      clock: core.clock,
       id,
       members: () => liveMembers(sql),
       head: () => storage.store.head(),
-      queue: () => queueDepth(sql, core.now()),
-      readModels: () => readModels.status(core.now()),
+      queue: () => queueDepth(sql, core.clock.now()),
+      readModels: () => readModels.status(core.clock.now()),
       damagedStreams: () => readModels.damaged.count(),
       local: () => ({
         stopping,
@@ -162,7 +163,7 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
     superseded,
     async reload(next) {
       // All that can fail comes before anything is replaced.
-      const signIn = services && (await signInOf(next, folder, core.now));
+      const signIn = services && (await signInOf(next, folder, core.clock));
       deployment.redact(await generatedSecrets(folder));
       await deployment.load(next);
       if (signIn) services?.authenticator.replace(signIn);
@@ -171,12 +172,8 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
 }
 
 /** No call is anonymous: a config without tokens gets an admin token in the data folder. */
-async function signInOf(
-  { settings: { auth } }: ResolvedConfig,
-  folder: DataFolder,
-  now: () => Instant,
-): Promise<SignIn> {
-  if (auth) return { grants: auth.tokens, signed: auth.jwt && jwtGrants(auth.jwt, now) };
+async function signInOf({ settings: { auth } }: ResolvedConfig, folder: DataFolder, clock: Clock): Promise<SignIn> {
+  if (auth) return { grants: auth.tokens, signed: auth.jwt && jwtGrants(auth.jwt, clock.now) };
   return {
     grants: [
       { token: await folder.secret(ADMIN_TOKEN_FILE, "base64url"), actor: "admin", roles: ["admin"], relay: false },

@@ -7,9 +7,9 @@ import type { Config } from "./infra/config/define.ts";
 import { resolveConfig } from "./infra/config-file/resolve.ts";
 import { ADMIN_TOKEN_FILE, DataFolder } from "./infra/core/data-folder.ts";
 import type { ChatRequest } from "./infra/providers/endpoint.ts";
-import type { Script, ScriptedTurn } from "./infra/providers/script.ts";
-import { following } from "./infra/providers/script.ts";
+import { following, type Script, type ScriptedTurn } from "./infra/providers/script.ts";
 import { createLogger } from "./infra/telemetry/logger.ts";
+import { SYSTEM_CLOCK } from "./runtime/core/clock.ts";
 import { pause } from "./runtime/core/notifier.ts";
 
 export type { ScriptedTurn };
@@ -91,7 +91,7 @@ export async function startTestRuntime(config: Config): Promise<TestRuntime> {
       }>(`query ($id: ID!) { task(id: $id) { ${FIELDS} } }`, { id });
       if (!["QUEUED", "RUNNING"].includes(task.status) && task.waitingFor.join() !== "CHILDREN")
         return { ...task, toolCalls: task.toolCalls.nodes };
-      await pause(20);
+      await pause(SYSTEM_CLOCK, 20);
     }
   }
 

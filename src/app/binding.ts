@@ -4,6 +4,7 @@ import { loosenCursor } from "../infra/stores/postgres/cursor.ts";
 import { countProcesses } from "../infra/stores/postgres/presence.ts";
 import type { Postgres, Storage } from "../infra/stores/storage.ts";
 import { Tables } from "../projections/engine/tables.ts";
+import { SYSTEM_CLOCK } from "../runtime/core/clock.ts";
 import { pause } from "../runtime/core/notifier.ts";
 import { PROJECTIONS } from "./features.ts";
 
@@ -39,7 +40,7 @@ export function watchStores(storage: Storage, onMismatch: (error: unknown) => vo
   const watch = async () => {
     while (!stopping.signal.aborted) {
       await checkStores(storage).catch((error) => hasCode(error, "CONFLICT") && onMismatch(error));
-      await pause(RECHECK_MS, stopping.signal);
+      await pause(SYSTEM_CLOCK, RECHECK_MS, stopping.signal);
     }
   };
   void watch();

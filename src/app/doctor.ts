@@ -10,6 +10,7 @@ import { runningEmbeddedUrl } from "../infra/stores/postgres/embedded/server.ts"
 import { openStorage } from "../infra/stores/storage.ts";
 import { McpServers, type McpTool } from "../infra/tools/mcp/servers.ts";
 import { Tables } from "../projections/engine/tables.ts";
+import { SYSTEM_CLOCK } from "../runtime/core/clock.ts";
 import { withDeadline } from "../runtime/core/deadline.ts";
 import { bindStores } from "./binding.ts";
 import type { Finding } from "./core/feature.ts";
@@ -50,7 +51,7 @@ export async function* examine(
       continue;
     }
     const ask = (request: JsonObject) =>
-      withDeadline(MODEL_DEADLINE_MS, undefined, (signal) =>
+      withDeadline(SYSTEM_CLOCK, MODEL_DEADLINE_MS, undefined, (signal) =>
         model.complete({ ...entry.params, model: entry.model ?? name, ...request }, { signal, onText() {} }),
       );
     const calling = await finding(check, () => probeToolCalling(ask));

@@ -11,9 +11,10 @@ const EVENT = "id revision type actor data content hash prevHash causationId era
 
 /**
  * A client of the public API, over real sockets. A refusal is thrown, with its `code`.
- * With the `feed` of an app in this process, it waits on the app's events instead of polling.
+ * For an app in this process, `local` can give its `feed`, to wait on events instead of polling, or take the place of HTTP.
  */
-export function apiClient(url, token, headers = {}, feed = undefined) {
+export function apiClient(url, token, headers = {}, local = {}) {
+  const { feed, execute, untilPasses = untilTaskPasses } = local;
   const post = (body, more = {}) =>
     fetch(`${url}/graphql`, {
       method: "POST",
@@ -21,8 +22,10 @@ export function apiClient(url, token, headers = {}, feed = undefined) {
       body: typeof body === "string" ? body : JSON.stringify(body),
     });
 
+  const send = async (body) => (execute ? execute(token, headers, body) : (await post(body)).json());
+
   async function query(text, variables = {}) {
-    const { data, errors } = await (await post({ query: text, variables })).json();
+    const { data, errors } = await send({ query: text, variables });
     if (errors) throw Object.assign(new Error(errors[0].message), { code: errors[0].extensions.code });
     return data;
   }
@@ -78,7 +81,7 @@ export function apiClient(url, token, headers = {}, feed = undefined) {
       expect(now.status === "WAITING" ? [now.status, ...now.waitingFor] : [now.status], now.stateBar).toContain(state);
       return now;
     };
-    return untilTaskPasses(check, { id, feed, revision: () => now?.revision });
+    return untilPasses(check, { id, feed, revision: () => now?.revision });
   }
 
   /** Waits until the task has a call with that status, and gives the first. */
@@ -88,7 +91,7 @@ export function apiClient(url, token, headers = {}, feed = undefined) {
       expect(calls.map((call) => call.status)).toContain(status);
       return calls.find((call) => call.status === status);
     };
-    return untilTaskPasses(check, { id, feed });
+    return untilPasses(check, { id, feed });
   }
 
   const onTask = (name) => (taskId) =>
@@ -102,7 +105,7 @@ export function apiClient(url, token, headers = {}, feed = undefined) {
     subscribe,
     fields,
     task,
-    as: (other, otherHeaders = {}) => apiClient(url, other, otherHeaders, feed),
+    as: (other, otherHeaders = {}) => apiClient(url, other, otherHeaders, local),
     events: (id) => all(id, "events", EVENT),
     eventTypes: async (id) => (await all(id, "events", "type")).map(({ type }) => type),
     calls: (id) => all(id, "toolCalls", CALL),
@@ -117,7 +120,7 @@ export function apiClient(url, token, headers = {}, feed = undefined) {
         })
       ).id,
     /** Runs a check of the task until it passes, and gives its result. */
-    waitFor: (id, check) => untilTaskPasses(check, { id, feed }),
+    waitFor: (id, check) => untilPasses(check, { id, feed }),
     until,
     untilCall,
     state: async (id, at = undefined) =>

@@ -6,7 +6,7 @@ import { apiClient } from "./api-client.ts";
 import { configWith } from "./config.ts";
 import { keepLog } from "./keep-log.ts";
 import { scratchFolder, scratchStores } from "./scratch.ts";
-import { scripted, toolResults } from "./scripted-model.ts";
+import { runTurnsOn } from "./turns.ts";
 
 export { configWith, NOON_ZONE, TOKENS } from "./config.ts";
 
@@ -28,7 +28,7 @@ export async function launch(parts, stores = undefined, options = {}) {
   });
   onTestFinished(() => app.stop().then(() => keepLog(environment)));
   return {
-    ...apiClient(app.url, "admin", {}, app.core.feed),
+    ...apiClient(app.url, "admin", {}, { feed: app.core.feed }),
     app,
     logged,
     folder,
@@ -37,11 +37,4 @@ export async function launch(parts, stores = undefined, options = {}) {
   };
 }
 
-/** Runs one task whose model makes these turns and then says "Done.". Gives what the model was told of its calls. */
-export async function runTurns(turns, parts = {}, input = {}) {
-  const model = scripted(...turns, "Done.");
-  const api = await launch({ model, ...parts });
-  const id = await api.start(input);
-  await api.until(id, "COMPLETED");
-  return { api, id, model, results: toolResults(model.requests.at(-1)) };
-}
+export const runTurns = runTurnsOn(launch);

@@ -1,12 +1,12 @@
 import { randomBytes } from "node:crypto";
+import pg from "pg";
 import { inject, onTestFinished } from "vitest";
+import { PROJECTIONS } from "../../src/app/features.ts";
 import { Database } from "../../src/infra/stores/postgres/database.ts";
 import { databaseId } from "../../src/infra/stores/postgres/event-store.ts";
 import { migrate } from "../../src/infra/stores/postgres/migrate.ts";
-import { PROJECTIONS } from "../../src/app/features.ts";
 import { Tables } from "../../src/projections/engine/tables.ts";
 import { sql } from "./sql.ts";
-import pg from "pg";
 
 /** Nothing vacuums, so a database grows with each test that it serves. */
 const MAX_USES = 30;

@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
+import { SYSTEM_CLOCK } from "../../src/runtime/core/clock.ts";
 import { until } from "../../src/runtime/core/notifier.ts";
 import { apiClient } from "./api-client.ts";
 
@@ -29,7 +30,7 @@ export function spawnProgram(command, args, { cwd, env = {}, ...more }) {
     void run.exited.then(() => {
       isOver = true;
     });
-    await until(() => isOver || found() !== null, 40_000);
+    await until(SYSTEM_CLOCK, () => isOver || found() !== null, 40_000);
     if (!found()) throw new Error(`No ${pattern} in:\n${run.stdout}${run.stderr}`);
     return found();
   };

@@ -6,6 +6,7 @@ import { DOMAIN } from "../../src/domain/features.ts";
 import { DataFolder } from "../../src/infra/core/data-folder.ts";
 import { Teardown } from "../../src/infra/core/teardown.ts";
 import { openStorage } from "../../src/infra/stores/storage.ts";
+import { SYSTEM_CLOCK } from "../../src/runtime/core/clock.ts";
 import { Log } from "../../src/runtime/log/log.ts";
 import { scratchFolder, scratchStores } from "./scratch.ts";
 import { sql } from "./sql.ts";
@@ -17,7 +18,7 @@ export async function openLog(given = undefined) {
   const folder = new DataFolder(scratchFolder());
   onTestFinished(teardown.run);
   const storage = await openStorage(stores, folder, teardown);
-  return { ...storage, stores, log: new Log(DOMAIN, storage.store, storage.keyring) };
+  return { ...storage, stores, log: new Log(DOMAIN, storage.store, storage.keyring, SYSTEM_CLOCK) };
 }
 
 /** Bytes for a store, which does not look into them. */

@@ -4,6 +4,7 @@ import { expect, vi } from "vitest";
 import { backgroundJobs } from "../../src/app/core/roles.ts";
 import { parseDuration } from "../../src/domain/core/time.ts";
 import { deliveriesProjection } from "../../src/projections/triggers/projection.ts";
+import { SYSTEM_CLOCK } from "../../src/runtime/core/clock.ts";
 import { launch } from "./app.ts";
 import { SECRET } from "./config.ts";
 
@@ -62,7 +63,10 @@ export async function fired(api, name, payload = null) {
 /** The whole product on a clock that the test sets. `at(time)` moves it, and has a scheduler make one round. */
 export async function simulated(parts, start) {
   const clock = { now: Date.parse(start) };
-  const api = await launch(parts, undefined, { roles: ["api", "worker", "projector"], clock: () => clock.now });
+  const api = await launch(parts, undefined, {
+    roles: ["api", "worker", "projector"],
+    clock: { ...SYSTEM_CLOCK, now: () => clock.now },
+  });
   const newScheduler = () => backgroundJobs(api.app.core);
   let jobs = newScheduler();
   const at = async (time) => {

@@ -82,7 +82,7 @@ export class AdminResolver {
   @Needs("inspect")
   @Query(() => [ReadModelType], { description: "How the read models stand." })
   readModels(@Ctx() { services }: Context): Promise<ReadModelType[]> {
-    return services.readModels.status(services.now());
+    return services.readModels.status(services.clock.now());
   }
 
   @Needs("administer")
@@ -90,9 +90,9 @@ export class AdminResolver {
     description: "Builds the read models anew from the log, and swaps them in. Runs no tool.",
   })
   async rebuild(@Ctx() { services }: Context): Promise<RebuildType> {
-    const began = performance.now();
+    const began = services.clock.elapsedMs();
     const events = await services.readModels.rebuild();
-    const seconds = (performance.now() - began) / 1000;
+    const seconds = (services.clock.elapsedMs() - began) / 1000;
     return { events, seconds, damagedStreams: await services.readModels.damaged.count() };
   }
 }

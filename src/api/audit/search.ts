@@ -67,7 +67,7 @@ async function matchingEvents({
   return live(context, async function* (signal) {
     // A subject gets its reference with its first event.
     while (criteria.subjectRef === "" && !signal.aborted) {
-      await pause(500, signal);
+      await pause(context.services.clock, 500, signal);
       criteria.subjectRef = (await eventCriteria(args.filter, context)).subjectRef;
     }
     for await (const place of followEvents(readModels, criteria, after, signal)) {

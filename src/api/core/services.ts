@@ -1,6 +1,6 @@
 import type { ErrorCode } from "../../domain/core/errors.ts";
-import type { Instant } from "../../domain/core/time.ts";
 import type { ReadModels } from "../../projections/engine/read-models.ts";
+import type { Clock } from "../../runtime/core/clock.ts";
 import type { Limits } from "../../runtime/core/limits.ts";
 import type { Logger } from "../../runtime/core/logger.ts";
 import type { Keyring } from "../../runtime/log/keyring.ts";
@@ -23,5 +23,5 @@ export interface Services {
   onRefusal?(principal: Principal, refusal: { field: string; code: ErrorCode; target: string | null }): Promise<void>;
   limits: Limits;
   logger: Logger;
-  now: () => Instant;
+  clock: Clock;
 }

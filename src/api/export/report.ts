@@ -37,7 +37,7 @@ function described(value: unknown): string {
 
 /** One page with no script and nothing to load. */
 export async function* taskReport(services: Services, task: Task): AsyncGenerator<string> {
-  const { log, reader, verifier, now } = services;
+  const { log, reader, verifier, clock } = services;
   const { status, kind, usage, error, trigger } = summarize(task);
   const { problems, seal, unsealedEvents } = await verifier.task(task.id);
   const integrity = problems[0]
@@ -55,7 +55,7 @@ export async function* taskReport(services: Services, task: Task): AsyncGenerato
     Error: error,
     Spent: `${usage.steps} steps, ${usage.inputTokens + usage.outputTokens} tokens${usage.costUsd === null ? "" : `, $${usage.costUsd.toFixed(4)}`}`,
     Integrity: integrity,
-    Exported: isoTime(now()),
+    Exported: isoTime(clock.now()),
   };
   yield `<!doctype html>\n<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">

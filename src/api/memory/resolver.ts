@@ -75,9 +75,14 @@ export class MemoryResolver {
     @Args(() => ListArgs) list: ListArgs,
     @Ctx() context: Context,
   ) {
-    const { readModels, memories, now } = context.services;
+    const { readModels, memories, clock } = context.services;
     requireKnown(context, filter.agent);
-    const ids = await listMemories(readModels, await memoryFilterIn(filter, context), finding ?? undefined, now());
+    const ids = await listMemories(
+      readModels,
+      await memoryFilterIn(filter, context),
+      finding ?? undefined,
+      clock.now(),
+    );
     return connection(
       context,
       list,

@@ -107,7 +107,7 @@ export class TaskFields {
     const { services } = context;
     const blocked = task.error === null && (await waitForDamagedChild(context, task));
     if (blocked) return blocked;
-    const isDue = task.waitingFor.includes("TIMER") && (task.wakesAt ?? 0) <= services.now();
+    const isDue = task.waitingFor.includes("TIMER") && (task.wakesAt ?? 0) <= services.clock.now();
     if (task.status !== "QUEUED" && !isDue && task.needs !== "tools") return task.error;
     const missing = missingFrom(await services.versions.get(task.agentVersion), services.deployment(), task.needs);
     if (missing.length === 0) return task.error;

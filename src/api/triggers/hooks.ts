@@ -22,7 +22,7 @@ const HOOK_STATUS: Record<ErrorCode, number> = {
 };
 
 /** `POST /hooks/<name>`. A 2xx means that the delivery is in the log. */
-export function hooks({ triggers, limits, logger, now }: Services): Router {
+export function hooks({ triggers, limits, logger, clock }: Services): Router {
   const refuse: ErrorRequestHandler = (thrown, _request, response, _next) => {
     const error = thrown.expose || thrown instanceof URIError ? bodyError(thrown, limits) : thrown;
     const status = error instanceof LimitError ? 413 : error instanceof PerdureError ? HOOK_STATUS[error.code] : 500;
@@ -47,7 +47,7 @@ export function hooks({ triggers, limits, logger, now }: Services): Router {
             jsonArgument("payload", payloadIn(bytes, Boolean(request.is("urlencoded")), limits), limits) ?? null;
           return payload;
         },
-        now: new Date(now()),
+        now: new Date(clock.now()),
       });
       if ("reply" in answer) response.json(answer.reply);
       else response.json(answer);

@@ -133,7 +133,7 @@ export class TriggerResolver {
   ) {
     if ((count ?? 0) > NEXT_TIMES_MAX)
       throw new PerdureError("LIMIT_EXCEEDED", `"count" is at most ${NEXT_TIMES_MAX}.`);
-    return nextTimes(state, services.now(), count ?? 3);
+    return nextTimes(state, services.clock.now(), count ?? 3);
   }
 
   @FieldResolver(() => Int, {

@@ -8,14 +8,14 @@ import type { AppFeature } from "../core/feature.ts";
 
 export const agentApp: AppFeature = {
   wire(app, teardown) {
-    const { log, tasks, sql, bus, id, now } = app;
-    const versions = new AgentVersions(log, now);
+    const { log, tasks, sql, bus, id, clock } = app;
+    const versions = new AgentVersions(log, clock);
     const reader = new AgentReader(log, tasks, versions);
     return {
       services: {
         versions,
         reader,
-        deltas: new Deltas(bus),
+        deltas: new Deltas(bus, clock),
         commands: new AgentCommands({ ...app, versions, reader }),
       },
       worker(tracer) {

@@ -1,6 +1,5 @@
 import { randomBytes } from "node:crypto";
 import { messageOf } from "../../domain/core/errors.ts";
-import type { Instant } from "../../domain/core/time.ts";
 import { DOMAIN } from "../../domain/features.ts";
 import type { DataFolder } from "../../infra/core/data-folder.ts";
 import type { Environment } from "../../infra/core/environment.ts";
@@ -12,6 +11,7 @@ import { Metrics } from "../../infra/telemetry/metrics.ts";
 import { logChange } from "../../infra/telemetry/task-log.ts";
 import type { Projection } from "../../projections/engine/projection.ts";
 import { ReadModels } from "../../projections/engine/read-models.ts";
+import type { Clock } from "../../runtime/core/clock.ts";
 import type { Limits } from "../../runtime/core/limits.ts";
 import type { Logger } from "../../runtime/core/logger.ts";
 import { Feed } from "../../runtime/log/feed.ts";
@@ -27,17 +27,15 @@ interface Given {
   projections: readonly Projection[];
   environment: Environment;
   folder: DataFolder;
-  clock: (() => Instant) | undefined;
+  clock: Clock | undefined;
 }
 
 /** What every role and every feature works with. */
 export async function startCore({ database, store, keyring, bus }: Storage, given: Given, teardown: Teardown) {
-  const clock = await databaseClock(database);
-  teardown.add(clock.stop);
-  const now = given.clock ?? clock.now;
-  const log = new Log(DOMAIN, store, keyring, () => given.deployment().audit.redaction);
+  const clock = given.clock ?? (await databaseClock(database, teardown));
+  const log = new Log(DOMAIN, store, keyring, clock, () => given.deployment().audit.redaction);
   const metrics = new Metrics();
-  const feed = new Feed(store);
+  const feed = new Feed(store, clock);
   await feed.start();
   log.registerCache(feed);
   feed.onType("SubjectKeyDestroyed", () => log.dropCaches());
@@ -53,7 +51,7 @@ export async function startCore({ database, store, keyring, bus }: Storage, give
     },
     keyring.snapshots,
   );
-  const readModels = new ReadModels({ sql: database, bus, log, tasks }, given.projections);
+  const readModels = new ReadModels({ sql: database, bus, log, tasks, clock }, given.projections);
   // If Postgres is away, the damage is set aside by whoever meets it next.
   log.onDamage = (found) =>
     readModels
@@ -68,12 +66,12 @@ export async function startCore({ database, store, keyring, bus }: Storage, give
     locks,
     keyring,
     bus,
-    now,
+    clock,
     log,
     feed,
     metrics,
     tasks,
-    dispatcher: new Dispatcher(tasks, now),
+    dispatcher: new Dispatcher(tasks, clock),
   };
 }
 

@@ -9,12 +9,13 @@ import type { AgentTracer } from "../../runtime/agent/tracer.ts";
 import { Leadership } from "../../runtime/cluster/leadership.ts";
 import { type Job, startScheduler } from "../../runtime/cluster/scheduler.ts";
 import { reactorJob } from "../../runtime/log/reactor.ts";
+import type { WorkerFeature } from "../../runtime/worker/feature.ts";
 import { Worker } from "../../runtime/worker/worker.ts";
 import type { Core } from "./core.ts";
 import type { Wired } from "./feature.ts";
 
 export function projectorRole(core: Core, teardown: Teardown): Leadership {
-  const leadership = new Leadership("projector", postgresElection(core.sql, core.id), core.logger);
+  const leadership = new Leadership("projector", postgresElection(core.sql, core.id), core);
   const projector = new Projector({ ...core, leadership }, core.projections);
   projector.start();
   teardown.add(() => projector.stop());
@@ -22,9 +23,9 @@ export function projectorRole(core: Core, teardown: Teardown): Leadership {
 }
 
 export function schedulerRole(app: Wired, teardown: Teardown): Leadership {
-  const { sql, id, logger } = app;
-  const leadership = new Leadership("scheduler", postgresElection(sql, id), logger);
-  teardown.add(startScheduler(leadership, [...housekeeping(sql), ...backgroundJobs(app)], logger));
+  const { sql, id } = app;
+  const leadership = new Leadership("scheduler", postgresElection(sql, id), app);
+  teardown.add(startScheduler(leadership, [...housekeeping(sql), ...backgroundJobs(app)], app));
   return leadership;
 }
 
@@ -37,9 +38,13 @@ export function backgroundJobs(app: Wired): Job[] {
   ];
 }
 
+export function workerFeatures({ wirings }: Wired, tracer: AgentTracer): WorkerFeature[] {
+  return wirings.flatMap((wiring) => wiring.worker?.(tracer) ?? []);
+}
+
 /** The caller starts it, last of all, and drains it first. */
 export function workerRole(app: Wired, settings: { concurrency: number; tracer: AgentTracer }): Worker {
-  const features = app.wirings.flatMap((wiring) => wiring.worker?.(settings.tracer) ?? []);
+  const features = workerFeatures(app, settings.tracer);
   const worker = new Worker({ ...app, ...settings, features, queue: workQueue(app.sql, app.log.store.logId) });
   app.bus.on(HINTS.advanced, worker.wake);
   return worker;

@@ -15,11 +15,11 @@ export const memoryApp: AppFeature = {
   projections: [memoriesProjection, memoryUsesProjection, memoryLinksProjection],
   resolvers: [MemoryResolver, WhyMemoryFields],
   wire(app) {
-    const { readModels, now } = app;
+    const { readModels, clock } = app;
     const memories = new Memories({
       ...app,
-      index: memoryIndex(readModels, now),
-      vectors: vectorStore(readModels, now),
+      index: memoryIndex(readModels, clock),
+      vectors: vectorStore(readModels, clock),
     });
     const deps = { ...app, memories };
     const consolidator = new Consolidator(deps);

@@ -43,6 +43,10 @@ export const tasksApp: AppFeature = {
   wire: (app) => ({
     services: { follower: new TaskFollower(app.log, app.feed, app.tasks) },
     worker: (tracer) =>
-      toolCallsFeature({ ...app, tracer, executor: new ToolExecutor(app.limits.toolResultBytes, runUserCode) }),
+      toolCallsFeature({
+        ...app,
+        tracer,
+        executor: new ToolExecutor(app.clock, app.limits.toolResultBytes, runUserCode),
+      }),
   }),
 };

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { SYSTEM_CLOCK } from "../../runtime/core/clock.ts";
 import { pause } from "../../runtime/core/notifier.ts";
 import { Client } from "../core/client.ts";
 import { statusText } from "../core/describe.ts";
@@ -34,7 +35,7 @@ async function compensate(id: string, options: CommonOptions & { reason?: string
 }
 
 export async function untilUndone(client: Client, id: string) {
-  for (let told = ""; ; await pause(POLL_MS)) {
+  for (let told = ""; ; await pause(SYSTEM_CLOCK, POLL_MS)) {
     const task = await taskPart(client, CompensationDocument, { id });
     if (task.compensation?.finished) return { ...task, forkId: task.compensation.forkId };
     const [wait = told] = task.stateBar?.match(/^Compensation: waiting .*/m) ?? [];

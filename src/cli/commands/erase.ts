@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { SYSTEM_CLOCK } from "../../runtime/core/clock.ts";
 import { pause } from "../../runtime/core/notifier.ts";
 import { Client } from "../core/client.ts";
 import { CommandFailure } from "../core/failure.ts";
@@ -9,8 +10,7 @@ import {
   PlaceHoldDocument,
   ReleaseHoldDocument,
 } from "../core/operations.ts";
-import type { CommonOptions } from "../core/options.ts";
-import { clientCommand } from "../core/options.ts";
+import { type CommonOptions, clientCommand } from "../core/options.ts";
 import { printNotice, printResult } from "../core/output.ts";
 import { ask, isInteractive } from "../core/terminal.ts";
 
@@ -48,7 +48,7 @@ async function erase(subject: string | undefined, options: Options, command: Com
   let receipt = (await client.request(mutation, { name: named })).erasure;
   if (!receipt.completedAt) printNotice(`Erasure ${receipt.id} has begun, and goes on without this command.`);
   while (!receipt.completedAt) {
-    await pause(1000);
+    await pause(SYSTEM_CLOCK, 1000);
     const { erasure } = await client.request(ErasureDocument, { id: receipt.id });
     if (!erasure) throw new CommandFailure(`The server no longer knows the erasure ${receipt.id}.`);
     receipt = erasure;

@@ -1,3 +1,4 @@
+import { SYSTEM_CLOCK } from "../../runtime/core/clock.ts";
 import { pause } from "../../runtime/core/notifier.ts";
 import type { Client } from "./client.ts";
 import { CommandFailure } from "./failure.ts";
@@ -30,6 +31,6 @@ export async function* followEvents(
       if (!told) printNotice("The server is unavailable. The task is safe; waiting to follow it again.");
       told = true;
     }
-    await pause(RECONNECT_MS);
+    await pause(SYSTEM_CLOCK, RECONNECT_MS);
   }
 }

@@ -3,6 +3,7 @@ import { isJsonObject, type JsonObject } from "../../domain/core/json.ts";
 import { asText } from "../../domain/core/text.ts";
 import { backoffMs } from "../../domain/core/time.ts";
 import type { Run } from "../../domain/evaluation/checks.ts";
+import { SYSTEM_CLOCK } from "../../runtime/core/clock.ts";
 import { pause } from "../../runtime/core/notifier.ts";
 import type { Client } from "../core/client.ts";
 import {
@@ -30,7 +31,7 @@ export async function finishedRun(client: Client, id: string): Promise<Run & { s
     (task.waitingFor.join() === "TIMER" && task.error !== null && polls < 60);
     polls++
   ) {
-    await pause(backoffMs(polls, POLL_MS, 1000));
+    await pause(SYSTEM_CLOCK, backoffMs(polls, POLL_MS, 1000));
     task = await fetch();
   }
   const [steps, messages, children, events] = await Promise.all([

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { isJsonObject, type JsonObject } from "../../domain/core/json.ts";
 import { durationUpTo } from "../../domain/core/time.ts";
-import { MAX_TIMER_MS } from "../../runtime/core/notifier.ts";
+import { MAX_TIMER_MS } from "../../runtime/core/clock.ts";
 import { nearest } from "./suggestions.ts";
 
 /** An object that refuses unknown keys, and names the nearest known one. */

@@ -1,6 +1,7 @@
 import { AsyncLocalStorage, AsyncResource } from "node:async_hooks";
 import { setImmediate } from "node:timers/promises";
 import { messageOf } from "../../domain/core/errors.ts";
+import type { Clock } from "../../runtime/core/clock.ts";
 import { withDeadline } from "../../runtime/core/deadline.ts";
 
 /** An error that user code raised outside its own promise, as a stream with no `error` listener does. */
@@ -46,6 +47,7 @@ async function settled<T>(work: T | Promise<T>): Promise<T> {
 
 /** As `withDeadline`, for work whose timers, streams and listeners can be traced back to it. */
 export function runUserCode<T>(
+  clock: Clock,
   name: string,
   timeoutMs: number,
   outer: AbortSignal | undefined,
@@ -58,7 +60,7 @@ export function runUserCode<T>(
     const onAbort = AsyncResource.bind(() => stop.abort(outer?.reason));
     if (outer?.aborted) onAbort();
     outer?.addEventListener("abort", onAbort);
-    return withDeadline(timeoutMs, stop.signal, (signal) => settled(work(signal))).finally(() =>
+    return withDeadline(clock, timeoutMs, stop.signal, (signal) => settled(work(signal))).finally(() =>
       outer?.removeEventListener("abort", onAbort),
     );
   });

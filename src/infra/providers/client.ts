@@ -1,6 +1,6 @@
 import OpenAI, { type ClientOptions } from "openai";
 import { parseJson } from "../../domain/core/json.ts";
-import { MAX_TIMER_MS } from "../../runtime/core/notifier.ts";
+import { MAX_TIMER_MS } from "../../runtime/core/clock.ts";
 import { fetchOnce, REDIRECTS_MAX, redirectOf, staysHome } from "../http/fetch.ts";
 
 export interface Endpoint {

@@ -2,6 +2,7 @@ import { detectResources, envDetector, resourceFromAttributes } from "@opentelem
 import { BatchSpanProcessor, NodeTracerProvider, type SpanExporter } from "@opentelemetry/sdk-trace-node";
 import { messageOf } from "../../domain/core/errors.ts";
 import type { AgentTracer } from "../../runtime/agent/tracer.ts";
+import { SYSTEM_CLOCK } from "../../runtime/core/clock.ts";
 import { withDeadline } from "../../runtime/core/deadline.ts";
 import type { Logger } from "../../runtime/core/logger.ts";
 import { errorCode } from "../core/setup-error.ts";
@@ -26,7 +27,7 @@ export async function startExporting(protocol: Protocol, logger: Logger, teardow
   });
   provider.register();
   // A collector that is away must not hold up or fail the shutdown.
-  teardown.add(() => withDeadline(FLUSH_MS, undefined, () => provider.shutdown()).catch(() => {}));
+  teardown.add(() => withDeadline(SYSTEM_CLOCK, FLUSH_MS, undefined, () => provider.shutdown()).catch(() => {}));
   return genAiTracer();
 }
 

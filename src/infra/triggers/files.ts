@@ -4,6 +4,7 @@ import { readdir, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import ignore from "ignore";
+import { SYSTEM_CLOCK } from "../../runtime/core/clock.ts";
 import { pause } from "../../runtime/core/notifier.ts";
 import type { Look } from "../../runtime/triggers/contract.ts";
 import { errorCode } from "../core/setup-error.ts";
@@ -29,7 +30,7 @@ export function lookAtFiles(root: string, ignored: string[]): (signal: AbortSign
     let stats = await stat(full);
     const isUnsettled = () => Math.abs(Date.now() - stats.ctimeMs) < SETTLE_MS;
     for (let waits = 0; waits < 10 && isUnsettled(); waits++)
-      stats = await pause(SETTLE_MS, signal).then(() => stat(full));
+      stats = await pause(SYSTEM_CLOCK, SETTLE_MS, signal).then(() => stat(full));
     const stamp = `${stats.size} ${stats.mtimeMs} ${stats.ctimeMs}`;
     const before = known.get(path);
     if (before?.stamp === stamp) return { ...before, bytes: stats.size };

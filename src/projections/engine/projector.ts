@@ -24,9 +24,9 @@ const RETRY_MS = 5000;
 export class Projector {
   private readonly tables: Tables;
   private readonly reader: BatchReader;
-  private readonly news = new Notifier();
-  private readonly urgency = new Notifier();
-  private readonly change = new Notifier();
+  private readonly news = new Notifier(this.deps.clock);
+  private readonly urgency = new Notifier(this.deps.clock);
+  private readonly change = new Notifier(this.deps.clock);
   private readonly stopping = new AbortController();
   private cursors: Cursor[] = [];
   private reloadAt = 0;
@@ -73,7 +73,7 @@ export class Projector {
     while (!signal.aborted) {
       if (!(await leadership.check())) {
         this.reloadAt = 0;
-        await pause(CONTEST_MS, signal);
+        await pause(this.deps.clock, CONTEST_MS, signal);
       } else if (await this.step().catch((error) => this.giveUp(error))) {
         await this.urgency.wait(PACE_MS, signal);
         await this.change.wait(ROUTINE_MS, signal);
@@ -85,7 +85,7 @@ export class Projector {
 
   /** Says whether the end of the log has been reached. */
   private async step(): Promise<boolean> {
-    if (performance.now() >= this.reloadAt) await this.reload();
+    if (this.deps.clock.elapsedMs() >= this.reloadAt) await this.reload();
     const batch = await this.reader.read(lowestPosition(this.cursors));
     const pass = await writeBatch(this.deps.log, this.tables, this.cursors, batch);
     if (batch.unsettled || pass.refused.size > 0) await this.settleDamage();
@@ -105,7 +105,7 @@ export class Projector {
   private async reload(): Promise<void> {
     const progress = await this.tables.open(this.projections);
     this.cursors = await cursorsOf(this.tables, this.projections);
-    this.reloadAt = performance.now() + RETRY_MS;
+    this.reloadAt = this.deps.clock.elapsedMs() + RETRY_MS;
     const outdated = this.projections.filter(({ name, version }) => (progress.get(name)?.version ?? 0) < version);
     if (outdated.length === 0) return;
     this.replacing ??= rebuild(this.deps, outdated, this.stopping.signal)

@@ -2,6 +2,7 @@ import { PerdureError } from "../../domain/core/errors.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { decodeHeader } from "../../domain/log/envelope.ts";
 import type { ReadModelStatus } from "../../runtime/cluster/health.ts";
+import type { Clock } from "../../runtime/core/clock.ts";
 import { Notifier } from "../../runtime/core/notifier.ts";
 import type { Sql } from "../../runtime/core/sql.ts";
 import type { Damage } from "../../runtime/log/damage.ts";
@@ -30,6 +31,7 @@ const RECHECK_MS = 50;
 export class ReadModels {
   readonly sql: Sql;
   readonly log: Log;
+  readonly clock: Clock;
   readonly tasks: TaskRepository;
   readonly damaged: DamagedStreams;
   private readonly tables: Tables;
@@ -41,6 +43,7 @@ export class ReadModels {
   ) {
     this.sql = deps.sql;
     this.log = deps.log;
+    this.clock = deps.clock;
     this.tasks = deps.tasks;
     this.tables = Tables.live(deps.sql, deps.log.store.logId);
     this.damaged = this.tables.damaged;
@@ -65,7 +68,7 @@ export class ReadModels {
 
   /** Waits until all of these have gone past that position, and gives how far. */
   async beyond(projections: Projection[], position: Position, signal: AbortSignal): Promise<Position> {
-    const notifier = new Notifier();
+    const notifier = new Notifier(this.clock);
     const stopListening = this.deps.bus.on(HINTS.advanced, notifier.notify);
     try {
       while (!signal.aborted) {
@@ -126,15 +129,15 @@ export class ReadModels {
 
   private async reach({ name, version }: Projection, head: Position, waitMs?: number): Promise<void> {
     const { log, bus } = this.deps;
-    const began = performance.now();
-    const notifier = new Notifier();
+    const began = this.clock.elapsedMs();
+    const notifier = new Notifier(this.clock);
     const stopListening = bus.on(HINTS.advanced, notifier.notify);
     try {
       while (true) {
         const progress = (await this.tables.progress()).get(name);
         if (progress?.log === log.store.logId && progress.version >= version && progress.position >= head) return;
         this.stopping.signal.throwIfAborted();
-        const waitedMs = performance.now() - began;
+        const waitedMs = this.clock.elapsedMs() - began;
         if (waitMs === undefined ? await this.isHopeless(waitedMs, progress?.problem) : waitedMs > waitMs) {
           const state = progress?.problem ? `has stopped: ${progress.problem}` : "is behind the log.";
           throw new PerdureError(

@@ -1,4 +1,5 @@
 import type { Bus } from "../../runtime/cluster/ports.ts";
+import type { Clock } from "../../runtime/core/clock.ts";
 import { retryWhileUnavailable } from "../../runtime/core/retry.ts";
 import type { Sql } from "../../runtime/core/sql.ts";
 import { inspectStream } from "../../runtime/log/damage.ts";
@@ -12,6 +13,7 @@ import { Tables } from "./tables.ts";
 const SWAP_DEADLINE_MS = 30_000;
 
 export interface Sources {
+  clock: Clock;
   sql: Sql;
   bus: Bus;
   log: Log;
@@ -58,7 +60,7 @@ export async function rebuild(
   await shadow.damaged.settle(projections);
   const all = extent === "all" ? projections.length : undefined;
   // The swap locks every table in turn, so it can lose a deadlock to any statement that reads two of them.
-  await retryWhileUnavailable(SWAP_DEADLINE_MS, async () => signal.aborted || shadow.promote(cursors, all));
+  await retryWhileUnavailable(log.clock, SWAP_DEADLINE_MS, async () => signal.aborted || shadow.promote(cursors, all));
   bus.publish(HINTS.swapped);
   signal.throwIfAborted();
   return events;

@@ -2,6 +2,7 @@ import type { Instant } from "../../domain/core/time.ts";
 import { DAY_MS } from "../../domain/core/zone.ts";
 import { taskIdOf } from "../../domain/log/streams.ts";
 import { DEFAULT_IMPORTANCE } from "../../domain/memory/content.ts";
+import type { Clock } from "../../runtime/core/clock.ts";
 import type { MemoryFilter, MemoryIndex } from "../../runtime/memory/ports.ts";
 import type { Listing } from "../engine/listing.ts";
 import { LIVE_SCHEMA } from "../engine/projection.ts";
@@ -16,9 +17,9 @@ const WELL_USED = 3;
 const USES = `${LIVE_SCHEMA}.memory_uses`;
 const HOLDING = `${MEMORIES} m where owner = $1 and status = 'CURRENT' and length > 0`;
 
-export function memoryIndex(models: ReadModels, now: () => Instant): MemoryIndex {
+export function memoryIndex(models: ReadModels, clock: Clock): MemoryIndex {
   const { sql } = models;
-  const searcher = new MemorySearch(sql, models.log.keyring.deployment, now);
+  const searcher = new MemorySearch(sql, models.log.keyring.deployment, clock);
   const groups = async (key: string, condition: string, values: unknown[], least = 1) => {
     const text = `select (array_agg(id order by occurred_at, place))[:1000] as ids from ${HOLDING} and ${condition}
       group by scope ${key} having count(*) >= ${least} order by min(place) limit ${UPKEEP_MAX}`;
@@ -41,13 +42,13 @@ export function memoryIndex(models: ReadModels, now: () => Instant): MemoryIndex
     foremost(filter, limit) {
       const values: unknown[] = [limit];
       return models.ids(
-        `select id from ${MEMORIES} where ${filterSql(models.log.keyring.deployment, filter, now(), values)} order by importance desc, stored_at desc, id limit $1`,
+        `select id from ${MEMORIES} where ${filterSql(models.log.keyring.deployment, filter, clock.now(), values)} order by importance desc, stored_at desc, id limit $1`,
         values,
       );
     },
     async allPass(ids, filter) {
       const values: unknown[] = [ids];
-      const text = `select id from ${MEMORIES} where id = any($1) and ${filterSql(models.log.keyring.deployment, filter, now(), values, false)}`;
+      const text = `select id from ${MEMORIES} where id = any($1) and ${filterSql(models.log.keyring.deployment, filter, clock.now(), values, false)}`;
       return (await models.ids(text, values)).length === ids.length;
     },
     ended: (ids) =>

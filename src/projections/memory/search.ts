@@ -1,7 +1,13 @@
-import type { Instant } from "../../domain/core/time.ts";
 import type { Owner } from "../../domain/log/owner.ts";
-import type { Candidate, Corpus, Scored, SearchQuery } from "../../domain/memory/ranking.ts";
-import { ranker, weightOf } from "../../domain/memory/ranking.ts";
+import {
+  type Candidate,
+  type Corpus,
+  ranker,
+  type Scored,
+  type SearchQuery,
+  weightOf,
+} from "../../domain/memory/ranking.ts";
+import type { Clock } from "../../runtime/core/clock.ts";
 import type { Sql } from "../../runtime/core/sql.ts";
 import type { MemoryFilter } from "../../runtime/memory/ports.ts";
 import { filterSql, MEMORIES, scopesOf } from "./filter.ts";
@@ -41,7 +47,7 @@ export class MemorySearch {
   constructor(
     private readonly sql: Sql,
     private readonly deployment: Owner,
-    private readonly now: () => Instant,
+    private readonly clock: Clock,
   ) {}
 
   async search(query: SearchQuery, filter: MemoryFilter, limit: number): Promise<Scored[]> {
@@ -49,7 +55,7 @@ export class MemorySearch {
     const terms = new Map(lexers.flatMap((lexer) => query.terms.map((term) => [lexer(term), term] as const)));
     const select = async (condition: string, given: unknown[], rest: string) => {
       const values = [[...terms.keys()], ...given];
-      const text = `select ${COLUMNS} from ${MEMORIES} where ${condition} and ${filterSql(this.deployment, filter, this.now(), values, !condition.startsWith("terms"))} ${rest}`;
+      const text = `select ${COLUMNS} from ${MEMORIES} where ${condition} and ${filterSql(this.deployment, filter, this.clock.now(), values, !condition.startsWith("terms"))} ${rest}`;
       return (await this.sql.query<Found>(text, values)).map((row) => candidate(row, terms));
     };
     const matching = async (tsquery: string, max: number) =>
@@ -113,7 +119,7 @@ export class MemorySearch {
   ): Promise<{ memories: Candidate[]; anchor: number }[]> {
     if (anchors.length === 0) return [];
     const values: unknown[] = [[...terms.keys()], anchors];
-    const where = `thread = a.of_thread and thread <> '' and ${filterSql(this.deployment, filter, this.now(), values, false)}`;
+    const where = `thread = a.of_thread and thread <> '' and ${filterSql(this.deployment, filter, this.clock.now(), values, false)}`;
     const rows = await this.sql.query<Found & { anchor: string }>(
       `select anchor, ${COLUMNS} from (select id as anchor, thread as of_thread, turn as at_turn from ${MEMORIES} where id = any($2)) a, lateral (
         (select * from ${MEMORIES} where ${where} and turn < a.at_turn order by turn desc limit 4)
@@ -130,14 +136,14 @@ export class MemorySearch {
   private async sizeOf(filter: MemoryFilter): Promise<Omit<Corpus, "counts">> {
     const { own } = scopesOf(filter);
     const known = this.sizes.get(own.join());
-    if (known && known.until > performance.now()) return known;
+    if (known && known.until > this.clock.elapsedMs()) return known;
     const [found] = await this.sql.query<Omit<Corpus, "counts">>(
       `select greatest(count(*), 1)::int as size, coalesce(avg(length), 10)::float8 as "meanLength" from ${MEMORIES} where scope = any($1) and length > 0`,
       [own],
     );
     const sized = found ?? { size: 1, meanLength: 1 };
     if (this.sizes.size >= SIZES_KEPT) this.sizes.clear();
-    if (sized.size > EXACT_MAX) this.sizes.set(own.join(), { ...sized, until: performance.now() + SIZE_KEPT_MS });
+    if (sized.size > EXACT_MAX) this.sizes.set(own.join(), { ...sized, until: this.clock.elapsedMs() + SIZE_KEPT_MS });
     return sized;
   }
 }

@@ -1,7 +1,7 @@
-import type { Instant } from "../../domain/core/time.ts";
 import { secretFor } from "../../domain/log/owner.ts";
 import type { Scored } from "../../domain/memory/ranking.ts";
 import { rotation } from "../../domain/memory/rotation.ts";
+import type { Clock } from "../../runtime/core/clock.ts";
 import type { MemoryFilter, VectorStore } from "../../runtime/memory/ports.ts";
 import type { ReadModels } from "../engine/read-models.ts";
 import { filterSql, MEMORIES, scopesOf } from "./filter.ts";
@@ -13,7 +13,7 @@ const SCAN_PAGE = 2000;
 const HNSW_DIMENSIONS_MAX = 2000;
 
 /** With pgvector the server compares vectors, and has an index for many. Without it, this process scans them. */
-export function vectorStore(models: ReadModels, now: () => Instant): VectorStore {
+export function vectorStore(models: ReadModels, clock: Clock): VectorStore {
   const { sql } = models;
   const { deployment } = models.log.keyring;
   const rotations = new Map<number, ReturnType<typeof rotation>>();
@@ -36,7 +36,7 @@ export function vectorStore(models: ReadModels, now: () => Instant): VectorStore
     });
   };
   const joined = (model: string, filter: MemoryFilter, values: unknown[]) =>
-    `from ${VECTORS} e join ${MEMORIES} m on m.id = e.memory where e.model = '${checked(model)}' and ${filterSql(deployment, filter, now(), values)}`;
+    `from ${VECTORS} e join ${MEMORIES} m on m.id = e.memory where e.model = '${checked(model)}' and ${filterSql(deployment, filter, clock.now(), values)}`;
 
   /** It is made while the model has no vectors, and so at once. */
   const indexed = new Set<string>();

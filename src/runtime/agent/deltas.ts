@@ -2,6 +2,7 @@ import { LRUCache } from "lru-cache";
 import type { Redaction } from "../../domain/redaction/redaction.ts";
 import { StreamRedaction } from "../../domain/redaction/stream-redaction.ts";
 import type { Bus } from "../cluster/ports.ts";
+import { type Clock, expiringAfter } from "../core/clock.ts";
 import { Notifier } from "../core/notifier.ts";
 import { Topics } from "../core/topics.ts";
 
@@ -25,9 +26,15 @@ const PIECES = /[\s\S]{1,500}/gu;
  */
 export class Deltas {
   private readonly topics = new Topics<Delta>();
-  private readonly watched = new LRUCache<string, true>({ max: 20_000, ttl: 3 * WATCH_RENEWAL_MS });
+  private readonly watched = new LRUCache<string, true>({
+    max: 20_000,
+    ...expiringAfter(this.clock, 3 * WATCH_RENEWAL_MS),
+  });
 
-  constructor(private readonly bus: Bus) {
+  constructor(
+    private readonly bus: Bus,
+    private readonly clock: Clock,
+  ) {
     bus.on(WATCHING, (taskId) => this.watched.set(String(taskId), true));
     bus.on(DELTA, (payload) => {
       const delta = payload as unknown as Delta;
@@ -65,14 +72,17 @@ export class Deltas {
 
   /** A slow reader gets what it missed of the current reply as one piece. */
   async *follow(taskId: string, signal: AbortSignal): AsyncGenerator<Delta> {
-    const notifier = new Notifier();
+    const notifier = new Notifier(this.clock);
     let pending: Delta | undefined;
     const stop = this.topics.on(taskId, (delta) => {
       pending = pending?.revision === delta.revision ? { ...delta, text: pending.text + delta.text } : delta;
       notifier.notify();
     });
-    const watch = () => this.bus.publish(WATCHING, taskId);
-    const renewal = setInterval(watch, WATCH_RENEWAL_MS);
+    let stopRenewing = () => {};
+    const watch = () => {
+      this.bus.publish(WATCHING, taskId);
+      stopRenewing = this.clock.setTimer(WATCH_RENEWAL_MS, watch);
+    };
     watch();
     try {
       while (!signal.aborted) {
@@ -82,7 +92,7 @@ export class Deltas {
         else await notifier.wait(Infinity, signal);
       }
     } finally {
-      clearInterval(renewal);
+      stopRenewing();
       stop();
     }
   }

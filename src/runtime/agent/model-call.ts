@@ -125,7 +125,7 @@ function modelEffect(
   const onText = (text: string) => isSummary || deltas.write(text);
   const send = ({ timeoutMs, complete }: DeployedModel, abort: AbortSignal) =>
     deps.tracer.modelCall(task, settings, async () => {
-      const { reply, finish, usage, readTokens } = await withDeadline(timeoutMs, abort, (signal) =>
+      const { reply, finish, usage, readTokens } = await withDeadline(unit.run.clock, timeoutMs, abort, (signal) =>
         complete(requestBody(prompt), { signal, onText, meter }),
       );
       deltas.end();

@@ -7,13 +7,13 @@ import { asUuid } from "../../domain/core/digest.ts";
 import { PerdureError } from "../../domain/core/errors.ts";
 import { type Json, sameJson } from "../../domain/core/json.ts";
 import { brief } from "../../domain/core/text.ts";
-import type { Instant } from "../../domain/core/time.ts";
 import type { EventRef } from "../../domain/log/envelope.ts";
 import { nameFor, type Owned, ownedLike, ownerRefOf } from "../../domain/log/owner.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { misuse } from "../../domain/task/builtin.ts";
 import type { EventOf, Priority, TaskEvent } from "../../domain/task/events.ts";
 import { initialState, type Task } from "../../domain/task/task.ts";
+import type { Clock } from "../core/clock.ts";
 import type { Limits } from "../core/limits.ts";
 import type { Keyring, Subject } from "../log/keyring.ts";
 import type { Log } from "../log/log.ts";
@@ -46,7 +46,7 @@ export interface StarterDeps {
   versions: AgentVersions;
   deployment: () => Deployment;
   limits: Limits;
-  now: () => Instant;
+  clock: Clock;
 }
 
 /** The id of the one task that these parts stand for. */
@@ -86,7 +86,7 @@ export async function start(deps: StarterDeps, caller: Caller, request: StartReq
         agentVersion: await deps.versions.register(agent),
         ...(await withOwner(deps.keyring, earlier ?? { subjectRef: subject?.ref ?? null })),
       },
-      { now: deps.now(), actor: actorFor(caller, subject) },
+      { now: deps.clock.now(), actor: actorFor(caller, subject) },
     ),
   );
   const created =
@@ -117,7 +117,7 @@ export async function startFromEvent(
   const settings = { ...start, ...(await withOwner(deps.keyring, start)), idempotencyKey: null };
   const [cause] = await deps.log.store.read(source.stream, source.revision, 1);
   const started = deps.log.redacted(
-    startAgentTask(deps.log.domain.features, agent, settings, { now: deps.now(), actor }),
+    startAgentTask(deps.log.domain.features, agent, settings, { now: deps.clock.now(), actor }),
   );
   await deps.dispatcher.create({
     task: initialState(deps.log.domain.features, started),

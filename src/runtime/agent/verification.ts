@@ -8,6 +8,7 @@ import { type JsonLimits, sizeProblem } from "../../domain/core/json-size.ts";
 import { abridge, brief } from "../../domain/core/text.ts";
 import type { ScheduledAction } from "../../domain/task/policy.ts";
 import type { Task } from "../../domain/task/task.ts";
+import type { Clock } from "../core/clock.ts";
 import { withDeadline } from "../core/deadline.ts";
 import type { Log } from "../log/log.ts";
 import { type CodeHost, PLAIN_HOST } from "../tools/code-host.ts";
@@ -58,6 +59,7 @@ export function planCheck(unit: UnitOfWork, action: ScheduledAction, { log, depl
           abort,
           limits,
           toleratesMissingCode,
+          clock: log.clock,
         }),
       isCutOff: () => abort.aborted,
       record: (finding) => (abort.aborted ? () => [] : recordCheck(reply, finding)),
@@ -74,6 +76,7 @@ interface Examination {
   context: TaskContext;
   host: CodeHost;
   toleratesMissingCode: boolean;
+  clock: Clock;
   abort: AbortSignal;
   limits: JsonLimits;
 }
@@ -81,7 +84,7 @@ interface Examination {
 /** The schema, then each check in order, then the choice of the next stage. The first that fails ends it. */
 async function checkAnswer(
   text: string,
-  { task, agent, deployment, context, host, abort, limits, toleratesMissingCode }: Examination,
+  { task, agent, deployment, context, host, abort, limits, toleratesMissingCode, clock }: Examination,
 ): Promise<CheckFinding> {
   const stage = stageOf(agent, task);
   const rules = verificationRulesOf(agent, task);
@@ -89,7 +92,7 @@ async function checkAnswer(
   const hasOtherResult = !sameJson(rules?.result ?? null, code?.result?.json ?? null);
   let by = "schema";
   try {
-    return await withDeadline(code?.timeoutMs ?? DEFAULT_TIMEOUT_MS, abort, async (signal) => {
+    return await withDeadline(clock, code?.timeoutMs ?? DEFAULT_TIMEOUT_MS, abort, async (signal) => {
       const result = rules?.result
         ? await resultIn(text, pinnedSchema(rules.result, code?.result, deployment), limits)
         : undefined;

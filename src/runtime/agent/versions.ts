@@ -3,9 +3,9 @@ import { type AgentDefinition, type agentEvents, agentStream, versionOf } from "
 import type { Actor } from "../../domain/core/actor.ts";
 import { PerdureError } from "../../domain/core/errors.ts";
 import { brief } from "../../domain/core/text.ts";
-import type { Instant } from "../../domain/core/time.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
 import { isName } from "../../domain/log/streams.ts";
+import type { Clock } from "../core/clock.ts";
 import type { Log } from "../log/log.ts";
 
 export const CONFIG_ACTOR: Actor = { id: "perdure:config" };
@@ -21,7 +21,7 @@ export class AgentVersions {
 
   constructor(
     private readonly log: Log,
-    private readonly now: () => Instant,
+    private readonly clock: Clock,
   ) {}
 
   /** With the fields that features add to a definition. */
@@ -53,7 +53,13 @@ export class AgentVersions {
     const version = versionOf(definition);
 
     const data = { agent: definition.name, version };
-    const event = { type: "AgentVersionRegistered", data, content: definition, at: this.now(), actor: CONFIG_ACTOR };
+    const event = {
+      type: "AgentVersionRegistered",
+      data,
+      content: definition,
+      at: this.clock.now(),
+      actor: CONFIG_ACTOR,
+    };
     await this.log.appendFirst(this.events, agentStream(version), event);
     return version;
   }

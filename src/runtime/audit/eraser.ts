@@ -108,7 +108,7 @@ export class Eraser {
   /** Waits a while for the end. */
   private async erase(ref: string, actor: Actor): Promise<OwnerRecord | undefined> {
     await this.request(ref, actor);
-    await withDeadline(RECEIPT_WAIT_MS, undefined, () => this.finish(ref)).catch((error) =>
+    await withDeadline(this.deps.clock, RECEIPT_WAIT_MS, undefined, () => this.finish(ref)).catch((error) =>
       this.deps.logger.warn(
         { erasure: ref, cause: messageOf(error) },
         "An erasure is left for the scheduler to finish",
@@ -122,11 +122,11 @@ export class Eraser {
   }
 
   jobs(): Job[] {
-    const { audit, deployment, now, log, logger } = this.deps;
-    const runningJobs = new RunningJobs(logger);
+    const { audit, deployment, clock, log, logger } = this.deps;
+    const runningJobs = new RunningJobs({ logger, clock });
     const retain = async () => {
       const { retentionMs } = deployment().audit;
-      for (const ref of retentionMs === undefined ? [] : await audit.idleSince(now() - retentionMs)) {
+      for (const ref of retentionMs === undefined ? [] : await audit.idleSince(clock.now() - retentionMs)) {
         // A damaged stream may hide a legal hold, so its subject is left alone.
         await log.unlessDamaged(() =>
           this.subjects.execute(ownerStream(ref), SCHEDULER, (record) =>
@@ -158,7 +158,7 @@ export class Eraser {
       }
       const wasThere = await keyring.destroy(ref);
       if (record.completedAt && !wasThere) return;
-      await pause(KEY_CACHE_MS);
+      await pause(this.deps.clock, KEY_CACHE_MS);
       const taskIds = await audit.tasksUnder(ref);
       const traces = await Promise.all(erasures.flatMap((each) => each.traces?.(ref, taskIds) ?? []));
       const memories = traces.reduce((sum, found) => sum + (found.memories ?? 0), 0);

@@ -1,9 +1,9 @@
 import { SEALS_STREAM, sealEvents } from "../../domain/audit/events.ts";
 import { type Head, type Seal, signSeal } from "../../domain/audit/seal.ts";
-import type { Instant } from "../../domain/core/time.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
 import { RunningJobs } from "../cluster/running-jobs.ts";
 import { type Job, SCHEDULER } from "../cluster/scheduler.ts";
+import type { Clock } from "../core/clock.ts";
 import { withDeadline } from "../core/deadline.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
 import type { Logger } from "../core/logger.ts";
@@ -20,7 +20,7 @@ interface SealerDeps {
   signer: Signer;
   deployment: () => Deployment;
   logger: Logger;
-  now: () => Instant;
+  clock: Clock;
 }
 
 const HEADS_MAX = 1500;
@@ -78,13 +78,13 @@ export class Sealer {
   }
 
   jobs(): Job[] {
-    const { deployment, logger } = this.deps;
-    const runningJobs = new RunningJobs(logger);
+    const { deployment } = this.deps;
+    const runningJobs = new RunningJobs(this.deps);
     let sealedAt = -Infinity;
     const seal = async () => {
-      if (performance.now() - sealedAt < deployment().audit.sealEveryMs) return;
+      if (this.deps.clock.elapsedMs() - sealedAt < deployment().audit.sealEveryMs) return;
       await this.seal();
-      sealedAt = performance.now();
+      sealedAt = this.deps.clock.elapsedMs();
     };
     const publish = (signal: AbortSignal) =>
       Promise.all(
@@ -112,7 +112,7 @@ export class Sealer {
   private async publish(witness: Anchor, signal: AbortSignal): Promise<void> {
     const reached = (await witness.reached()) ?? ((await this.latest())?.number ?? 0) - 1;
     const seals = await this.page(reached, WITNESS_PAGE);
-    if (seals.length > 0) await withDeadline(15_000, signal, (inner) => witness.add(seals, inner));
+    if (seals.length > 0) await withDeadline(this.deps.clock, 15_000, signal, (inner) => witness.add(seals, inner));
   }
 
   /** Undefined for one that is damaged. Sealing goes on past it, and verification names it. */

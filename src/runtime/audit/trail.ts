@@ -1,8 +1,9 @@
 import { trailEvents, trailStream } from "../../domain/audit/events.ts";
 import { subjectActorId } from "../../domain/core/actor.ts";
 import { messageOf, PerdureError } from "../../domain/core/errors.ts";
-import { type Instant, isoTime } from "../../domain/core/time.ts";
+import { isoTime } from "../../domain/core/time.ts";
 import type { NewEvent } from "../../domain/log/event-type.ts";
+import type { Clock } from "../core/clock.ts";
 import type { Logger } from "../core/logger.ts";
 import type { Keyring } from "../log/keyring.ts";
 import type { Log } from "../log/log.ts";
@@ -16,13 +17,14 @@ export class Trail {
   private readonly end: StreamEnd<typeof trailEvents>;
   private minute = { began: -Infinity, refusals: 0, exports: 0 };
   private omitted = 0;
+  private cancelFlush = () => {};
 
-  constructor(private readonly deps: { log: Log; keyring: Keyring; logger: Logger; now: () => Instant }) {
+  constructor(private readonly deps: { log: Log; keyring: Keyring; logger: Logger; clock: Clock }) {
     this.end = new StreamEnd(deps, trailEvents);
   }
 
   async record(caller: Caller, newEvent: NewEvent<typeof trailEvents>): Promise<void> {
-    const { keyring, now } = this.deps;
+    const { keyring, clock } = this.deps;
     // An end user is named by reference, or not at all.
     const subject =
       caller.subject === undefined
@@ -30,7 +32,7 @@ export class Trail {
         : await keyring.byName(caller.subject);
     const actor =
       subject === undefined ? { id: subjectActorId("unknown"), roles: caller.actor.roles } : actorFor(caller, subject);
-    await this.end.append(trailStream(isoTime(now()).slice(0, 10)), actor, () => newEvent);
+    await this.end.append(trailStream(isoTime(clock.now()).slice(0, 10)), actor, () => newEvent);
   }
 
   /** Nothing leaves that is not logged, so past the bound an export is refused. */
@@ -50,10 +52,11 @@ export class Trail {
   ): Promise<void> {
     if (this.thisMinute().refusals++ < FOR_A_MINUTE)
       return this.quietly(caller, { type: "CommandRefused", data, content: null });
-    if (this.omitted++ === 0) setTimeout(() => this.flush(), 60_000).unref();
+    if (this.omitted++ === 0) this.cancelFlush = this.deps.clock.setTimer(60_000, () => this.flush());
   }
 
   async flush(): Promise<void> {
+    this.cancelFlush();
     const count = this.omitted;
     this.omitted = 0;
     if (count > 0)
@@ -67,8 +70,8 @@ export class Trail {
   }
 
   private thisMinute() {
-    if (performance.now() - this.minute.began >= 60_000)
-      this.minute = { began: performance.now(), refusals: 0, exports: 0 };
+    if (this.deps.clock.elapsedMs() - this.minute.began >= 60_000)
+      this.minute = { began: this.deps.clock.elapsedMs(), refusals: 0, exports: 0 };
     return this.minute;
   }
 }

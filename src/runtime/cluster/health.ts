@@ -1,4 +1,5 @@
 import { messageOf } from "../../domain/core/errors.ts";
+import type { Clock } from "../core/clock.ts";
 import { withDeadline } from "../core/deadline.ts";
 import type { ProcessRole } from "./ports.ts";
 
@@ -27,6 +28,7 @@ export interface Health {
 }
 
 export interface Probes {
+  clock: Clock;
   id: string;
   members(): Promise<{ id: string; roles: readonly ProcessRole[] }[]>;
   head(): Promise<unknown>;
@@ -41,6 +43,11 @@ const LAG_MAX_SECONDS = 60;
 
 /** Answers within the probes' deadline, also when a store has gone silent. */
 export async function measureHealth(probes: Probes): Promise<Health> {
+  const probe = <T>(work: () => Promise<T>): Promise<{ value?: T; failure: string | null }> =>
+    withDeadline(probes.clock, PROBE_MS, undefined, work).then(
+      (value) => ({ value, failure: null }),
+      (error) => ({ failure: messageOf(error) }),
+    );
   const [members, head, queue, models, damaged] = await Promise.all([
     probe(probes.members),
     probe(probes.head),
@@ -71,11 +78,4 @@ export async function measureHealth(probes: Probes): Promise<Health> {
     damagedStreams: damaged.value,
     problems,
   };
-}
-
-function probe<T>(work: () => Promise<T>): Promise<{ value?: T; failure: string | null }> {
-  return withDeadline(PROBE_MS, undefined, work).then(
-    (value) => ({ value, failure: null }),
-    (error) => ({ failure: messageOf(error) }),
-  );
 }

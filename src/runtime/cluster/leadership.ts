@@ -1,3 +1,4 @@
+import type { Clock } from "../core/clock.ts";
 import type { Logger } from "../core/logger.ts";
 import type { Election, ProcessRole } from "./ports.ts";
 
@@ -11,14 +12,14 @@ export class Leadership {
   constructor(
     private readonly role: ProcessRole,
     private readonly election: Election,
-    private readonly logger: Logger,
+    private readonly deps: { logger: Logger; clock: Clock },
   ) {}
 
   /** Asks at most every `CONTEST_MS`. A process that cannot ask does not lead. */
   async check(): Promise<boolean> {
-    if (performance.now() >= this.contestAt) {
+    if (this.deps.clock.elapsedMs() >= this.contestAt) {
       this.become(await this.election.contest(this.role).catch(() => false));
-      this.contestAt = performance.now() + CONTEST_MS;
+      this.contestAt = this.deps.clock.elapsedMs() + CONTEST_MS;
     }
     return this.leading;
   }
@@ -26,12 +27,13 @@ export class Leadership {
   /** For a leader that cannot do its job: lets another process try, and stays out of the contest for a while. */
   async stepDown(forMs: number): Promise<void> {
     this.become(false);
-    this.contestAt = performance.now() + forMs;
+    this.contestAt = this.deps.clock.elapsedMs() + forMs;
     await this.election.resign(this.role).catch(() => {});
   }
 
   private become(leading: boolean): void {
-    if (leading !== this.leading) this.logger.info({ role: this.role }, leading ? "Took the lead" : "Lost the lead");
+    if (leading !== this.leading)
+      this.deps.logger.info({ role: this.role }, leading ? "Took the lead" : "Lost the lead");
     this.leading = leading;
   }
 }

@@ -1,3 +1,5 @@
+import type { Clock } from "./clock.ts";
+
 export class DeadlineError extends Error {
   override readonly name = "TimeoutError";
 
@@ -11,6 +13,7 @@ export class DeadlineError extends Error {
  * whether or not it heeds the signal.
  */
 export function withDeadline<T>(
+  clock: Clock,
   timeoutMs: number,
   outer: AbortSignal | undefined,
   /** `renew` starts the time anew, for work that shows progress. */
@@ -20,7 +23,7 @@ export function withDeadline<T>(
     outer?.throwIfAborted();
     const controller = new AbortController();
     const release = () => {
-      clearTimeout(timer);
+      cancel();
       outer?.removeEventListener("abort", onAbort);
     };
     const giveUp = (reason: unknown) => {
@@ -29,8 +32,13 @@ export function withDeadline<T>(
       controller.abort(reason);
     };
     const onAbort = () => giveUp(outer?.reason);
-    const timer = setTimeout(() => giveUp(new DeadlineError(timeoutMs)), timeoutMs);
+    const startTimer = () => clock.setTimer(timeoutMs, () => giveUp(new DeadlineError(timeoutMs)));
+    let cancel = startTimer();
+    const renew = () => {
+      cancel();
+      if (!controller.signal.aborted) cancel = startTimer();
+    };
     outer?.addEventListener("abort", onAbort);
-    (async () => work(controller.signal, () => void timer.refresh()))().then(resolve, reject).finally(release);
+    (async () => work(controller.signal, renew))().then(resolve, reject).finally(release);
   });
 }

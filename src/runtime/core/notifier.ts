@@ -1,40 +1,46 @@
-/** The longest delay that a timer takes. Node turns a longer one into 1 ms. */
-export const MAX_TIMER_MS = 2 ** 31 - 1;
+import type { Clock } from "./clock.ts";
 
-/** Wakes one loop. A ring while the loop is busy is remembered, so no wake-up is lost. */
+/** Wakes one loop. A notice that comes while the loop is busy is remembered, so no wake-up is lost. */
 export class Notifier {
-  private rung = false;
+  private isNotified = false;
   private wake: (() => void) | undefined;
 
+  constructor(private readonly clock: Clock) {}
+
   notify = (): void => {
-    this.rung = true;
+    this.isNotified = true;
     this.wake?.();
   };
 
-  /** Returns on a ring, after `timeoutMs`, or when the signal aborts. */
+  /** Returns when it is notified, after `timeoutMs`, or when the signal aborts. */
   async wait(timeoutMs = Infinity, signal?: AbortSignal): Promise<void> {
-    if (!this.rung && !signal?.aborted) {
-      let timer: NodeJS.Timeout | undefined;
+    if (!this.isNotified && !signal?.aborted) {
+      let cancel: (() => void) | undefined;
       await new Promise<void>((resolve) => {
         this.wake = resolve;
-        if (timeoutMs !== Infinity) timer = setTimeout(resolve, Math.min(Math.max(timeoutMs, 0), MAX_TIMER_MS));
+        if (timeoutMs !== Infinity) cancel = this.clock.setTimer(timeoutMs, resolve);
         signal?.addEventListener("abort", this.notify);
       });
-      clearTimeout(timer);
+      cancel?.();
       signal?.removeEventListener("abort", this.notify);
       this.wake = undefined;
     }
-    this.rung = false;
+    this.isNotified = false;
   }
 }
 
 /** Sleeps, and returns early instead of throwing when the signal aborts. */
-export function pause(ms: number, signal?: AbortSignal): Promise<void> {
-  return ms > 0 ? new Notifier().wait(ms, signal) : Promise.resolve();
+export function pause(clock: Clock, ms: number, signal?: AbortSignal): Promise<void> {
+  return ms > 0 ? new Notifier(clock).wait(ms, signal) : Promise.resolve();
 }
 
 /** Polls for a condition that is rarely waited for. Returns when it holds, at the timeout, or on abort. */
-export async function until(holds: () => boolean, timeoutMs: number, signal?: AbortSignal): Promise<void> {
-  const deadline = performance.now() + timeoutMs;
-  while (!holds() && !signal?.aborted && performance.now() < deadline) await pause(10, signal);
+export async function until(
+  clock: Clock,
+  holds: () => boolean,
+  timeoutMs: number,
+  signal?: AbortSignal,
+): Promise<void> {
+  const deadline = clock.elapsedMs() + timeoutMs;
+  while (!holds() && !signal?.aborted && clock.elapsedMs() < deadline) await pause(clock, 10, signal);
 }

@@ -1,5 +1,6 @@
 import { hasCode } from "../../domain/core/errors.ts";
 import { backoffMs } from "../../domain/core/time.ts";
+import type { Clock } from "./clock.ts";
 import { pause } from "./notifier.ts";
 
 /** How long to wait out an outage: a time in milliseconds, or until the signal aborts. */
@@ -9,15 +10,15 @@ export type Deadline = number | AbortSignal;
 export const COMMAND_DEADLINE_MS = 2000;
 
 /** Repeats work that is safe to repeat for as long as it fails with `UNAVAILABLE`. */
-export async function retryWhileUnavailable<T>(deadline: Deadline, work: () => Promise<T>): Promise<T> {
+export async function retryWhileUnavailable<T>(clock: Clock, deadline: Deadline, work: () => Promise<T>): Promise<T> {
   const signal = typeof deadline === "number" ? undefined : deadline;
-  const endsAt = typeof deadline === "number" ? performance.now() + deadline : Infinity;
+  const endsAt = typeof deadline === "number" ? clock.elapsedMs() + deadline : Infinity;
   for (let failures = 0; ; failures++) {
     try {
       return await work();
     } catch (error) {
-      if (!hasCode(error, "UNAVAILABLE") || signal?.aborted || performance.now() >= endsAt) throw error;
-      await pause(backoffMs(failures, 50, 1000), signal);
+      if (!hasCode(error, "UNAVAILABLE") || signal?.aborted || clock.elapsedMs() >= endsAt) throw error;
+      await pause(clock, backoffMs(failures, 50, 1000), signal);
     }
   }
 }

@@ -3,7 +3,6 @@ import type { AgentDefinition } from "../../domain/agent/definition.ts";
 import { outputIn, pauseForMismatch } from "../../domain/agent/verification.ts";
 import { workerActor } from "../../domain/core/actor.ts";
 import { brief } from "../../domain/core/text.ts";
-import type { Instant } from "../../domain/core/time.ts";
 import {
   type ChildReport,
   recallChild,
@@ -21,6 +20,7 @@ import { decide, initialState, type Task } from "../../domain/task/task.ts";
 import { isUndone } from "../../domain/task/undo.ts";
 import type { AgentReader } from "../agent/reader.ts";
 import type { AgentVersions } from "../agent/versions.ts";
+import type { Clock } from "../core/clock.ts";
 import type { Dispatcher } from "../task/dispatcher.ts";
 import type { TaskRepository } from "../task/repository.ts";
 import type { Deployment } from "../tools/deployment.ts";
@@ -38,7 +38,7 @@ interface DelegationDeps {
   reader: AgentReader;
   versions: AgentVersions;
   deployment: () => Deployment;
-  now: () => Instant;
+  clock: Clock;
 }
 
 export function delegationWorker(deps: DelegationDeps): WorkerFeature {
@@ -84,13 +84,16 @@ async function createChild(
   cancelled: boolean,
   deps: DelegationDeps,
 ): Promise<void> {
-  const { reader, versions, dispatcher, now } = deps;
+  const { reader, versions, dispatcher, clock } = deps;
   const first = await reader.eventAt(parent.id, 0);
   const { goal = "", context = null } = (first?.type === "TaskStarted" && first.content) || {};
   const given = { goal: (await goalOf(parent, child, goal, reader)) || "(erased)", context };
-  const started = startChild(parent, child, await versions.get(child.agentVersion), given, now());
+  const started = startChild(parent, child, await versions.get(child.agentVersion), given, clock.now());
   const task = initialState(parent.features, started);
-  const rest = decide(task, cancelled ? recallChild(child) : () => [], { now: now(), actor: workerActor(deps.id) });
+  const rest = decide(task, cancelled ? recallChild(child) : () => [], {
+    now: clock.now(),
+    actor: workerActor(deps.id),
+  });
   const cause = (await reader.eventAt(parent.id, child.revision))?.id;
   await dispatcher.create({ task: rest.task, events: [{ ...started, cause }, ...rest.events] });
 }

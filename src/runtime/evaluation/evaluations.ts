@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import type { Actor } from "../../domain/core/actor.ts";
-import type { Instant } from "../../domain/core/time.ts";
 import { type EvalReport, evaluationEvents, evaluationStream } from "../../domain/evaluation/report.ts";
 import { ownerRefOf } from "../../domain/log/owner.ts";
 import type { AgentReader } from "../agent/reader.ts";
+import type { Clock } from "../core/clock.ts";
 import { COMMAND_DEADLINE_MS } from "../core/retry.ts";
 import type { Log } from "../log/log.ts";
 
@@ -15,7 +15,7 @@ import type { Log } from "../log/log.ts";
 interface Dependencies {
   log: Log;
   reader: AgentReader;
-  now: () => Instant;
+  clock: Clock;
 }
 
 export interface StoredReport {
@@ -27,7 +27,7 @@ const ERASED_NAME = "(erased)";
 
 /** Does nothing if that name has a report already. */
 export async function recordEvaluation(
-  { log, reader, now }: Dependencies,
+  { log, reader, clock }: Dependencies,
   actor: Actor,
   name: string,
   report: EvalReport,
@@ -47,7 +47,7 @@ export async function recordEvaluation(
   const nameStreams: string[] = [];
   for (const [ownerRef, names] of byOwner) {
     const target = { stream: `${stream}.${randomUUID()}`, head: null, ownerRef, correlationId: null };
-    const event = { type: "EvaluationCasesNamed", data: {}, content: { names }, at: now(), actor };
+    const event = { type: "EvaluationCasesNamed", data: {}, content: { names }, at: clock.now(), actor };
     await log.append(evaluationEvents, target, [event], COMMAND_DEADLINE_MS);
     nameStreams.push(target.stream);
   }
@@ -55,7 +55,7 @@ export async function recordEvaluation(
     type: "EvaluationRecorded",
     data: { cases: cases.length, regressions: cases.filter(({ regressed }) => regressed).length },
     content: { name, report: { ...report, cases }, nameStreams },
-    at: now(),
+    at: clock.now(),
     actor,
   });
 }

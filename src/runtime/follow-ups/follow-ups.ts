@@ -14,6 +14,7 @@ import { ownerRefOf } from "../../domain/log/owner.ts";
 import { isName } from "../../domain/log/streams.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { Locks } from "../cluster/ports.ts";
+import type { Clock } from "../core/clock.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
 import type { Limits } from "../core/limits.ts";
 import { Aggregates } from "../log/aggregates.ts";
@@ -38,7 +39,7 @@ export class FollowUps {
   private readonly adding = new KeyedLock();
 
   constructor(
-    private readonly deps: { log: Log; now: () => Instant; limits: Limits; locks: Locks },
+    private readonly deps: { log: Log; clock: Clock; limits: Limits; locks: Locks },
     private readonly views: FollowUpViews,
   ) {
     this.items = new Aggregates(deps, {

@@ -19,7 +19,7 @@ const GOAL = "A follow-up that you recorded is due. See to it.";
 /** Starts a task for each follow-up that is due, and closes it by how that task ends. */
 export function followUpJob(deps: StarterDeps & { followUps: FollowUps; logger: Logger }, views: FollowUpViews): Job {
   const { followUps, reader, versions, deployment } = deps;
-  const runningJobs = new RunningJobs(deps.logger);
+  const runningJobs = new RunningJobs(deps);
 
   async function tend(id: string): Promise<void> {
     const task = asUuid(sha256(JSON.stringify(["follow-up", id])));
@@ -58,7 +58,8 @@ export function followUpJob(deps: StarterDeps & { followUps: FollowUps; logger: 
   return {
     name: "wake agents for their follow-ups",
     async run() {
-      for (const id of await views.needingWork(deps.now())) await runningJobs.run(`follow-up ${id}`, () => tend(id));
+      for (const id of await views.needingWork(deps.clock.now()))
+        await runningJobs.run(`follow-up ${id}`, () => tend(id));
     },
   };
 }

@@ -97,7 +97,7 @@ export async function createFork(deps: StarterDeps, actor: Actor, id: string, re
     isSettled: kept !== undefined,
     goal: request.revision === 0 ? message : undefined,
   };
-  const moment = { now: deps.now(), actor };
+  const moment = { now: deps.clock.now(), actor };
   const begun = decide(parent, () => [forkTask(parent, branching, moment)], moment, log.redacted);
   const events: (TaskEvent & { cause?: string })[] = begun.events.map((first) => ({ ...first, cause: event.id }));
   let { task } = begun;

@@ -33,7 +33,7 @@ export async function importTranscript(
     const agentVersion =
       task?.agentVersion ??
       (await versions.register(importedAgent(features, name, transcript, models, agents.get(name))));
-    const moment = { now: task?.createdAt ?? deps.now(), actor: actorFor(caller, subject) };
+    const moment = { now: task?.createdAt ?? deps.clock.now(), actor: actorFor(caller, subject) };
     const all = importedEvents(
       features,
       transcript,

@@ -2,9 +2,9 @@ import { LRUCache } from "lru-cache";
 import type { Actor } from "../../domain/core/actor.ts";
 import { PerdureError } from "../../domain/core/errors.ts";
 import type { Instant } from "../../domain/core/time.ts";
-import type { StreamHead } from "../../domain/log/envelope.ts";
-import { checkLink, orDamaged } from "../../domain/log/envelope.ts";
+import { checkLink, orDamaged, type StreamHead } from "../../domain/log/envelope.ts";
 import type { Catalog, EventIn, NewEvent } from "../../domain/log/event-type.ts";
+import type { Clock } from "../core/clock.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
 import { COMMAND_DEADLINE_MS } from "../core/retry.ts";
 import { WrongRevisionError } from "./event-store.ts";
@@ -34,7 +34,7 @@ export class Aggregates<C extends Catalog, State> {
 
   /** `held` folds are kept, which pays only for long streams. */
   constructor(
-    private readonly deps: { log: Log; now: () => Instant },
+    private readonly deps: { log: Log; clock: Clock },
     private readonly kind: StreamKind<C, State>,
     held = 0,
   ) {
@@ -53,11 +53,11 @@ export class Aggregates<C extends Catalog, State> {
     decide: Decide<C, State>,
     guess?: "likely new",
   ): Promise<{ state: State | undefined; stored: boolean }> {
-    const { log, now } = this.deps;
+    const { log, clock } = this.deps;
     return this.lock.run(stream, async () => {
       for (let conflicts = 0; conflicts < CONFLICTS_MAX; conflicts++) {
         const { state: before, head = null } = (guess && conflicts === 0 ? undefined : await this.fold(stream)) ?? {};
-        const at = now();
+        const at = clock.now();
         const events = (await decide(before, at)).map((newEvent, index) => ({
           ...log.redacted(newEvent),
           at,

@@ -1,5 +1,6 @@
 import { PerdureError } from "../../domain/core/errors.ts";
 import type { Domain } from "../../domain/task/feature.ts";
+import { SYSTEM_CLOCK } from "../core/clock.ts";
 import { retryWhileUnavailable } from "../core/retry.ts";
 import { type EventStore, START, type StoredEvent } from "./event-store.ts";
 import { everyEvent, integrityCheck } from "./integrity.ts";
@@ -33,7 +34,7 @@ export async function copyLog(copy: Copy): Promise<{ events: number; copied: num
   let run: StoredEvent[] = [];
   let runBytes = 0;
   for await (const event of everyEvent(copy.source)) {
-    await retryWhileUnavailable(DEADLINE_MS, () => check(event));
+    await retryWhileUnavailable(SYSTEM_CLOCK, DEADLINE_MS, () => check(event));
     position = event.position;
     if (++events <= present) continue;
     const bytes = event.header.length + (event.content?.length ?? 0);
@@ -55,7 +56,8 @@ export async function copyLog(copy: Copy): Promise<{ events: number; copied: num
 
 async function append(target: EventStore, run: StoredEvent[]): Promise<void> {
   const [first] = run;
-  if (first) await retryWhileUnavailable(DEADLINE_MS, () => target.append(first.stream, first.revision - 1, run));
+  if (first)
+    await retryWhileUnavailable(SYSTEM_CLOCK, DEADLINE_MS, () => target.append(first.stream, first.revision - 1, run));
 }
 
 /** Gives the number of events in the target, each of which equals the source's at the same place. */

@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import type { Clock } from "../core/clock.ts";
 import { Notifier, until } from "../core/notifier.ts";
 import { Topics } from "../core/topics.ts";
 import { type EventStore, type Position, START, type StoredEvent } from "./event-store.ts";
@@ -26,7 +27,10 @@ export class Feed {
   private nextSync: Promise<boolean> | undefined;
   private readonly forks: ForkStreams;
 
-  constructor(private readonly store: EventStore) {
+  constructor(
+    private readonly store: EventStore,
+    private readonly clock: Clock,
+  ) {
     this.forks = new ForkStreams(store);
     setMaxListeners(0, this.stopping.signal);
   }
@@ -72,13 +76,13 @@ export class Feed {
   sync(): Promise<boolean> {
     this.nextSync ??= this.syncing.then(async () => {
       this.nextSync = undefined;
-      const began = performance.now();
+      const began = this.clock.elapsedMs();
       const reading = this.store.head().catch(() => undefined);
       this.syncing = reading;
       const head = await reading;
       if (head === undefined) return false;
-      await until(() => this.reached >= head, SYNC_MS, this.stopping.signal);
-      return this.reached >= head && performance.now() - began < SYNC_MS;
+      await until(this.clock, () => this.reached >= head, SYNC_MS, this.stopping.signal);
+      return this.reached >= head && this.clock.elapsedMs() - began < SYNC_MS;
     });
     return this.nextSync;
   }
@@ -89,7 +93,7 @@ export class Feed {
 
   /** Past events of the stream from that revision, then live ones. */
   async *follow(stream: string, from: number, signal: AbortSignal): AsyncGenerator<StoredEvent[]> {
-    const notifier = new Notifier();
+    const notifier = new Notifier(this.clock);
     let next = from;
     let buffered: StoredEvent[] = [];
     let behind = true;
@@ -118,7 +122,7 @@ export class Feed {
 
   /** The whole log after that position, then live. */
   async *followAll(after: Position, signal: AbortSignal): AsyncGenerator<StoredEvent[]> {
-    const notifier = new Notifier();
+    const notifier = new Notifier(this.clock);
     let position = after;
     const stop = this.onBatch(notifier.notify);
     try {
@@ -139,7 +143,7 @@ export class Feed {
 
   private async pump(): Promise<void> {
     for await (const events of this.store.subscribe(this.reached, this.stopping.signal)) {
-      this.latest.add(this.reached, events);
+      this.latest.add(this.reached, events, this.clock.elapsedMs());
       this.reached = events.at(-1)?.position ?? this.reached;
       for (const event of events) {
         if (this.streams.has(event.stream)) this.streams.emit(event.stream, forFollowers(event));

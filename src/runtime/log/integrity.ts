@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { CorruptLogError, checkOwnLink, decodeHeader, type StreamHead } from "../../domain/log/envelope.ts";
+import { SYSTEM_CLOCK } from "../core/clock.ts";
 import { retryWhileUnavailable } from "../core/retry.ts";
 import { unwrap } from "./codec.ts";
 import { type EventLocation, type EventStore, type Position, START, type StoredEvent } from "./event-store.ts";
@@ -25,7 +26,7 @@ async function* paged<Item extends EventLocation>(
   upTo?: Position,
 ): AsyncGenerator<Item, undefined> {
   for (let position = after, more = true; more; ) {
-    const page = await retryWhileUnavailable(DEADLINE_MS, () => read(position));
+    const page = await retryWhileUnavailable(SYSTEM_CLOCK, DEADLINE_MS, () => read(position));
     yield* page.filter((event) => event.position <= (upTo ?? event.position));
     position = page.at(-1)?.position ?? position;
     more = page.length === PAGE_EVENTS && (upTo === undefined || position < upTo);

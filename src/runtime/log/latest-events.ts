@@ -9,9 +9,9 @@ export class LatestEvents {
   private bytes = 0;
 
   /** `after` is the position that these events follow. */
-  add(after: Position, events: StoredEvent[]): void {
+  add(after: Position, events: StoredEvent[], at: number): void {
     const bytes = events.reduce((sum, { header, content }) => sum + header.length + (content?.length ?? 0), 0);
-    const at = performance.now();
+
     while (this.batches[0] && (this.bytes + bytes > MAX_BYTES || at - this.batches[0].at > MAX_AGE_MS)) {
       this.bytes -= this.batches.shift()?.bytes ?? 0;
     }

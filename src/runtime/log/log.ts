@@ -25,6 +25,7 @@ import { taskStream } from "../../domain/log/streams.ts";
 import { NO_REDACTION, type Redaction, redactContent } from "../../domain/redaction/redaction.ts";
 import type { TaskCatalog } from "../../domain/task/events.ts";
 import type { Domain } from "../../domain/task/feature.ts";
+import type { Clock } from "../core/clock.ts";
 import { COMMAND_DEADLINE_MS, type Deadline, retryWhileUnavailable } from "../core/retry.ts";
 import { readBlob, writeBlob } from "./blobs.ts";
 import { type Protection, plainOf, unwrap, wrap } from "./codec.ts";
@@ -81,6 +82,7 @@ export class Log {
     readonly domain: Domain,
     readonly store: EventStore,
     readonly keyring: Keyring,
+    readonly clock: Clock,
     readonly redaction: () => Redaction = () => NO_REDACTION,
   ) {
     this.forks = new ForkStreams(store);
@@ -143,11 +145,13 @@ export class Log {
 
   /** Gives the tip after each event. An outage is waited out with the same ids, so nothing is stored twice. */
   async append(catalog: Catalog, target: Target, events: EventToAppend[], deadline: Deadline): Promise<StreamHead[]> {
-    const { bytes, heads } = await retryWhileUnavailable(deadline, () => this.encode(catalog, target, events));
+    const { bytes, heads } = await retryWhileUnavailable(this.clock, deadline, () =>
+      this.encode(catalog, target, events),
+    );
     const { stream, head, base = 0 } = target;
     const expected = (head?.revision ?? NO_STREAM) - base;
     try {
-      await retryWhileUnavailable(deadline, () => this.store.append(stream, expected, bytes));
+      await retryWhileUnavailable(this.clock, deadline, () => this.store.append(stream, expected, bytes));
     } catch (error) {
       // A stream that has lost its tip would conflict with a writer's cached fold for ever.
       const isCut = error instanceof WrongRevisionError && expected >= 0 && (await this.lacks(stream, expected));

@@ -2,10 +2,10 @@ import type { Actor } from "../../domain/core/actor.ts";
 import { PerdureError } from "../../domain/core/errors.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import type { Catalog, NewEvent } from "../../domain/log/event-type.ts";
+import type { Clock } from "../core/clock.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
 import { COMMAND_DEADLINE_MS } from "../core/retry.ts";
-import type { EventStore, StoredEvent } from "./event-store.ts";
-import { WrongRevisionError } from "./event-store.ts";
+import { type EventStore, type StoredEvent, WrongRevisionError } from "./event-store.ts";
 import type { Log } from "./log.ts";
 
 /** The last event of a stream, in a number of reads that grows only with the digits of its length. */
@@ -29,7 +29,7 @@ export class StreamEnd<C extends Catalog> {
   private known = { stream: "", revision: 0 };
 
   constructor(
-    private readonly deps: { log: Log; now: () => Instant },
+    private readonly deps: { log: Log; clock: Clock },
     private readonly catalog: C,
   ) {}
 
@@ -44,10 +44,10 @@ export class StreamEnd<C extends Catalog> {
     actor: Actor,
     make: (last: StoredEvent | undefined, now: Instant) => Made,
   ): Promise<Made> {
-    const { log, now } = this.deps;
+    const { log, clock } = this.deps;
     return this.lock.run(stream, async () => {
       for (let tries = 0; tries < APPEND_TRIES; tries++) {
-        const [last, at] = [await this.last(stream), now()];
+        const [last, at] = [await this.last(stream), clock.now()];
         const newEvent = make(last, at);
         try {
           await log.append(

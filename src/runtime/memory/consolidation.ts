@@ -88,11 +88,11 @@ export class Consolidator {
   }
 
   job(): Job {
-    const { deployment, now, memories, keyring, log } = this.deps;
+    const { deployment, clock, memories, keyring, log } = this.deps;
     const runIfDue = async (agent: string, cron: string) => {
       const last = await this.last(agent);
       const dueAt = last?.finishedAt ? nextCronInstant(cron, deployment().memory.timeZone, last.startedAt) : 0;
-      if ((dueAt ?? Infinity) <= now()) await this.run(agent, SCHEDULER);
+      if ((dueAt ?? Infinity) <= clock.now()) await this.run(agent, SCHEDULER);
     };
     return {
       name: "consolidate memory",

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { isFree, meteredUsage, newMeter } from "../../domain/agent/usage.ts";
-import type { Instant } from "../../domain/core/time.ts";
 import { embeddingStream, spendEvents } from "../../domain/spend/events.ts";
+import type { Clock } from "../core/clock.ts";
 import { withDeadline } from "../core/deadline.ts";
 import { COMMAND_DEADLINE_MS } from "../core/retry.ts";
 import { Aggregates } from "../log/aggregates.ts";
@@ -12,7 +12,7 @@ import type { Embedder } from "./ports.ts";
 export interface BillingDeps {
   log: Log;
   spend: SpendGuard;
-  now: () => Instant;
+  clock: Clock;
 }
 
 const REQUEST_MS = 60_000;
@@ -31,7 +31,7 @@ export class EmbeddingBills {
     abort.throwIfAborted();
     const meter = newMeter();
     try {
-      return await withDeadline(REQUEST_MS, abort, (signal) => embed(texts, signal, meter));
+      return await withDeadline(this.deps.clock, REQUEST_MS, abort, (signal) => embed(texts, signal, meter));
     } finally {
       const usage = meteredUsage(meter, Buffer.byteLength(texts.join("")), price);
       if (!isFree(usage)) {

@@ -4,6 +4,7 @@ import { cutToBytes } from "../../domain/core/text.ts";
 import type { Scored } from "../../domain/memory/ranking.ts";
 import { agentOwner, type Memory, spaceOwner } from "../../domain/memory/slot.ts";
 import type { Job } from "../cluster/scheduler.ts";
+import { expiringAfter } from "../core/clock.ts";
 import { withDeadline } from "../core/deadline.ts";
 import type { Logger } from "../core/logger.ts";
 import type { Deployment } from "../tools/deployment.ts";
@@ -35,7 +36,7 @@ function payerOf({ memory }: Deployment, owner: string): string {
 export class Embeddings {
   /** By the embedder's name, the model that its last answer showed. */
   private readonly models = new Map<string, string>();
-  private readonly resting = new LRUCache<Embedder, true>({ max: 4, ttl: REST_MS });
+  private readonly resting = new LRUCache<Embedder, true>({ max: 4, ...expiringAfter(this.deps.clock, REST_MS) });
 
   private readonly bills: EmbeddingBills;
 
@@ -54,7 +55,7 @@ export class Embeddings {
     try {
       const agent = payerOf(deployment(), filter.owners[0] ?? "");
       if (await spend.reached(agent)) return [];
-      return await withDeadline(QUERY_MS, undefined, async (signal) => {
+      return await withDeadline(this.deps.clock, QUERY_MS, undefined, async (signal) => {
         const [vector = []] = await this.embed(embedder, agent, [text], signal);
         const model = await this.modelOf(embedder);
         const lacking = await Promise.all(

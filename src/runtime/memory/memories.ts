@@ -1,7 +1,6 @@
 import type { Actor } from "../../domain/core/actor.ts";
 import { sameJson } from "../../domain/core/json.ts";
 import { chunksOf } from "../../domain/core/lists.ts";
-import type { Instant } from "../../domain/core/time.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
 import { fuse } from "../../domain/memory/fusion.ts";
 import { queryOf, type Scored, type SearchQuery } from "../../domain/memory/ranking.ts";
@@ -17,6 +16,7 @@ import {
   wasBelieved,
 } from "../../domain/memory/slot.ts";
 import { misuse } from "../../domain/task/builtin.ts";
+import type { Clock } from "../core/clock.ts";
 import type { Logger } from "../core/logger.ts";
 import type { Keyring } from "../log/keyring.ts";
 import type { Log } from "../log/log.ts";
@@ -35,7 +35,7 @@ interface MemoryDeps {
   spend: SpendGuard;
   deployment: () => Deployment;
   logger: Logger;
-  now: () => Instant;
+  clock: Clock;
 }
 
 export interface Recollection {
@@ -196,7 +196,7 @@ export class Memories {
   }
 
   private queryOf(text: string, { at }: MemoryFilter): SearchQuery {
-    return queryOf(text, Math.min(at, this.deps.now()), this.deps.deployment().memory.timeZone);
+    return queryOf(text, Math.min(at, this.deps.clock.now()), this.deps.deployment().memory.timeZone);
   }
 
   private async search(text: string, filter: MemoryFilter, limit: number): Promise<Scored[]> {
@@ -207,7 +207,8 @@ export class Memories {
 
   private async load(ids: string[], filter: MemoryFilter): Promise<Memory[]> {
     return (await this.store.findAll(ids)).filter(
-      (memory) => isVisible(memory, filter) && (filter.history || wasBelieved(memory, filter.at, this.deps.now())),
+      (memory) =>
+        isVisible(memory, filter) && (filter.history || wasBelieved(memory, filter.at, this.deps.clock.now())),
     );
   }
 }

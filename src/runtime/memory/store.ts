@@ -28,6 +28,7 @@ import {
   storeVersion,
 } from "../../domain/memory/slot.ts";
 import { folded } from "../../domain/search/terms.ts";
+import type { Clock } from "../core/clock.ts";
 import { Aggregates } from "../log/aggregates.ts";
 import { isSubject, type Keyring, type Subject } from "../log/keyring.ts";
 import type { Log } from "../log/log.ts";
@@ -62,7 +63,7 @@ const FORGOTTEN_SINCE =
 export class MemoryStore {
   private readonly slots: Aggregates<typeof memoryEvents, Slot>;
 
-  constructor(private readonly deps: { log: Log; keyring: Keyring; now: () => Instant }) {
+  constructor(private readonly deps: { log: Log; keyring: Keyring; clock: Clock }) {
     this.slots = new Aggregates(deps, {
       catalog: memoryEvents,
       evolve: evolveSlot,
@@ -111,7 +112,7 @@ export class MemoryStore {
 
   /** Nothing is stored if any of them is invalid. Those under one key are stored in order. */
   async remember(memories: readonly Placed[]): Promise<Memory[]> {
-    const { keyring, now } = this.deps;
+    const { keyring, clock } = this.deps;
     for (const [index, memory] of memories.entries()) {
       try {
         checkMemory(memory);
@@ -121,7 +122,7 @@ export class MemoryStore {
           : error;
       }
     }
-    const at = now();
+    const at = clock.now();
     const keyIds = await keyring.createItemKeys(memories.map(({ subject, keyOwner = null }) => subject ?? keyOwner));
     const stored: Memory[] = [];
     while (stored.length < memories.length) {

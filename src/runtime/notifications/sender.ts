@@ -17,6 +17,7 @@ import { isLive } from "../../domain/task/fork.ts";
 import type { AgentReader } from "../agent/reader.ts";
 import { RunningJobs } from "../cluster/running-jobs.ts";
 import { type Job, SCHEDULER, TICK_MS } from "../cluster/scheduler.ts";
+import type { Clock } from "../core/clock.ts";
 import { withDeadline } from "../core/deadline.ts";
 import type { Logger } from "../core/logger.ts";
 import { Aggregates } from "../log/aggregates.ts";
@@ -43,7 +44,7 @@ interface NotificationSenderDeps {
   deployment: () => Deployment;
   spend: SpendGuard;
   logger: Logger;
-  now: () => Instant;
+  clock: Clock;
 }
 
 const SEND_MS = 15_000;
@@ -60,7 +61,7 @@ export class NotificationSender {
       evolve: evolveNotification,
       encryptedFor: (notification) => ownerRefOf(notification),
     });
-    this.runningJobs = new RunningJobs(deps.logger);
+    this.runningJobs = new RunningJobs(deps);
   }
 
   find(id: string): Promise<Notification | undefined> {
@@ -105,7 +106,7 @@ export class NotificationSender {
       overlaps: true,
       run: async (abort) =>
         Promise.all(
-          (await due(this.deps.now())).map((id) =>
+          (await due(this.deps.clock.now())).map((id) =>
             this.runningJobs.run(`notification ${id}`, () => this.send(id, abort)),
           ),
         ),
@@ -125,12 +126,12 @@ export class NotificationSender {
   }
 
   private async send(id: string, abort: AbortSignal): Promise<void> {
-    const { deployment, now, logger } = this.deps;
+    const { deployment, clock, logger } = this.deps;
     const notification = await this.find(id);
-    if (!notification || (notification.dueAt ?? Infinity) > now()) return;
+    if (!notification || (notification.dueAt ?? Infinity) > clock.now()) return;
     const channel = deployment().channels.get(notification.channel);
     const failure = channel
-      ? await withDeadline(SEND_MS, abort, (signal) => channel.send(id, notification, now(), signal)).then(
+      ? await withDeadline(clock, SEND_MS, abort, (signal) => channel.send(id, notification, clock.now(), signal)).then(
           () => undefined,
           messageOf,
         )

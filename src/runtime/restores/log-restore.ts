@@ -3,6 +3,7 @@ import type { Instant } from "../../domain/core/time.ts";
 import { logEvents } from "../../domain/log/events.ts";
 import { RESTORES_STREAM, taskIdOf } from "../../domain/log/streams.ts";
 import { cautionWaitingCalls } from "../../domain/task/call-caution.ts";
+import type { Clock } from "../core/clock.ts";
 import { Aggregates } from "../log/aggregates.ts";
 import { START } from "../log/event-store.ts";
 import type { Log } from "../log/log.ts";
@@ -13,8 +14,8 @@ const ACTOR: Actor = { id: "perdure:restore" };
 const PAGE = 500;
 
 /** Logs that the log has been restored, and says so on the calls that are waiting for approval. Safe to do twice. */
-export async function logRestore(deps: { log: Log; tasks: TaskRepository; now: () => Instant }): Promise<void> {
-  const { log, tasks, now } = deps;
+export async function logRestore(deps: { log: Log; tasks: TaskRepository; clock: Clock }): Promise<void> {
+  const { log, tasks, clock } = deps;
   const restores = new Aggregates<typeof logEvents, { number: number; at: Instant }>(deps, {
     catalog: logEvents,
     evolve: (_before, { revision, at }) => ({ number: revision + 1, at }),
@@ -24,7 +25,7 @@ export async function logRestore(deps: { log: Log; tasks: TaskRepository; now: (
   const { state: restore } = await restores.execute(RESTORES_STREAM, ACTOR, () => [
     { type: "LogRestored", data: {}, content: null },
   ]);
-  const dispatcher = new Dispatcher(tasks, now);
+  const dispatcher = new Dispatcher(tasks, clock);
   const order = { command: cautionWaitingCalls({ restore }), actor: ACTOR };
   for (const id of await tasksWithCalls(log)) await log.unlessDamaged(() => dispatcher.execute(id, async () => order));
 }

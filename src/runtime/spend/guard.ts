@@ -1,9 +1,9 @@
 import { LRUCache } from "lru-cache";
 import type { SpendCap } from "../../domain/agent/spend-cap.ts";
 import { isFree, type ReplyUsage } from "../../domain/agent/usage.ts";
-import type { Instant } from "../../domain/core/time.ts";
 import { type SpendWindow, type Spent, windowOf } from "../../domain/spend/caps.ts";
 import { principalAgent } from "../../domain/task/helpers.ts";
+import { type Clock, expiringAfter } from "../core/clock.ts";
 import { type Deadline, retryWhileUnavailable } from "../core/retry.ts";
 import type { Deployment } from "../tools/deployment.ts";
 
@@ -22,7 +22,7 @@ interface SpendDeps {
   /** What the log shows for a window. It covers the time before a cap was set, and counters that were lost. */
   logged(window: SpendWindow): Promise<Spent>;
   deployment: () => Deployment;
-  now: () => Instant;
+  clock: Clock;
 }
 
 const RESEED_MS = 30_000;
@@ -32,7 +32,7 @@ const RESEED_MS = 30_000;
  * by at most the calls that are in flight when it is reached.
  */
 export class SpendGuard {
-  private readonly seeded = new LRUCache<string, true>({ max: 10_000, ttl: RESEED_MS });
+  private readonly seeded = new LRUCache<string, true>({ max: 10_000, ...expiringAfter(this.deps.clock, RESEED_MS) });
 
   constructor(private readonly deps: SpendDeps) {}
 
@@ -64,14 +64,14 @@ export class SpendGuard {
   async charge(agent: string, call: string, usage: ReplyUsage, deadline: Deadline): Promise<ReplyUsage> {
     const windows = [...new Map(this.capsOn(agent).map((cap) => [keyOf(cap), cap])).values()];
     if (windows.length === 0 || isFree(usage)) return usage;
-    return retryWhileUnavailable(deadline, () => this.deps.counters.add(windows, call, usage));
+    return retryWhileUnavailable(this.deps.clock, deadline, () => this.deps.counters.add(windows, call, usage));
   }
 
   private capsOn(agent: string | undefined): (SpendCap & SpendWindow)[] {
     const { caps, timeZone } = this.deps.deployment().spend;
     return caps
       .filter((cap) => agent === undefined || cap.agent === null || cap.agent === principalAgent(agent))
-      .map((cap) => ({ ...cap, ...windowOf(cap, this.deps.now(), timeZone) }));
+      .map((cap) => ({ ...cap, ...windowOf(cap, this.deps.clock.now(), timeZone) }));
   }
 }
 

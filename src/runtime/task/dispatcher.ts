@@ -1,8 +1,8 @@
 import type { Actor } from "../../domain/core/actor.ts";
 import { PerdureError } from "../../domain/core/errors.ts";
-import type { Instant } from "../../domain/core/time.ts";
 import type { StreamHead } from "../../domain/log/envelope.ts";
 import { type Command, decide, type Task } from "../../domain/task/task.ts";
+import type { Clock } from "../core/clock.ts";
 import { COMMAND_DEADLINE_MS } from "../core/retry.ts";
 import { WrongRevisionError } from "../log/event-store.ts";
 import { noSuchTask } from "./folding.ts";
@@ -38,7 +38,7 @@ export class Dispatcher {
 
   constructor(
     private readonly tasks: TaskRepository,
-    private readonly now: () => Instant,
+    private readonly clock: Clock,
   ) {}
 
   /** Undefined when a task with that id exists already. A fork goes on from its parent's `tip`. */
@@ -53,7 +53,7 @@ export class Dispatcher {
         const folded = await this.tasks.load(id);
         if (!folded) throw noSuchTask(id);
         const { command, actor, cause } = await prepare(folded.task);
-        const decision = decide(folded.task, command, { now: this.now(), actor }, this.tasks.log.redacted);
+        const decision = decide(folded.task, command, { now: this.clock.now(), actor }, this.tasks.log.redacted);
         if (decision.events.length === 0) return folded.task;
         const events = decision.events.map((event) => ({ ...event, cause }));
         const task = await this.store(folded.head, { task: decision.task, events });

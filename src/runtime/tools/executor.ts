@@ -2,6 +2,7 @@ import { messageOf } from "../../domain/core/errors.ts";
 import { parseBoundedJson } from "../../domain/core/json-size.ts";
 import { abridge } from "../../domain/core/text.ts";
 import type { Outcome, UnknownOutcome } from "../../domain/task/call-attempts.ts";
+import type { Clock } from "../core/clock.ts";
 import { DeadlineError, withDeadline } from "../core/deadline.ts";
 import { waitForSlice } from "../core/slices.ts";
 import type { CallScope } from "./builtin.ts";
@@ -27,7 +28,7 @@ const MESSAGE_MAX_BYTES = 32 * 1024;
 const RESULT_DEPTH_MAX = 256;
 
 /** As `withDeadline`, and it also rejects on an error that the work raises outside its own promise. */
-type RunUserCode = <T>(name: string, timeoutMs: number, abort: AbortSignal, work: Work<T>) => Promise<T>;
+type RunUserCode = <T>(clock: Clock, name: string, timeoutMs: number, abort: AbortSignal, work: Work<T>) => Promise<T>;
 type Work<T> = (signal: AbortSignal) => T | Promise<T>;
 
 /** A result as it was when the tool returned it. */
@@ -36,8 +37,9 @@ type Returned = { kind: "returned"; text: string; isJson: boolean; jsonValues: n
 /** Runs users' tool code, and turns whatever it does into an outcome. */
 export class ToolExecutor {
   constructor(
+    private readonly clock: Clock,
     private readonly resultMaxBytes: number,
-    private readonly runUserCode: RunUserCode = (_name, ...rest) => withDeadline(...rest),
+    private readonly runUserCode: RunUserCode = (clock, _name, ...rest) => withDeadline(clock, ...rest),
   ) {}
 
   /** Gives up at the tool's timeout, on abort, or on a stray error. `onLate` hears an answer after the first two. */
@@ -69,8 +71,8 @@ export class ToolExecutor {
   /** Built-in tools use the runtime's own connections, whose errors must not pass for a call's. */
   private within<T>({ tool, context }: Attempt, abort: AbortSignal, work: Work<T>): Promise<T> {
     return tool.spec.reach === "world"
-      ? this.runUserCode(`tool call ${context.idempotencyKey}`, tool.timeoutMs, abort, work)
-      : withDeadline(tool.timeoutMs, abort, work);
+      ? this.runUserCode(this.clock, `tool call ${context.idempotencyKey}`, tool.timeoutMs, abort, work)
+      : withDeadline(this.clock, tool.timeoutMs, abort, work);
   }
 
   private async invoke(attempt: Attempt, signal: AbortSignal): Promise<Outcome | Returned> {

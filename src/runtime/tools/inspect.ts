@@ -37,7 +37,7 @@ export interface Inspection {
   deployment: Deployment;
   context: TaskContext;
   jsonDepth: number;
-  log: Pick<Log, "redacted">;
+  log: Pick<Log, "redacted" | "clock">;
   /** The input that the call was last assessed with, if it is not the arguments themselves. */
   logged?: Json;
 }
@@ -53,7 +53,9 @@ export async function inspectCall(name: string, args: Json, where: Inspection): 
     return { rejected: "arguments", message: `The arguments nest deeper than ${where.jsonDepth} levels.` };
   }
   try {
-    return await withDeadline(INSPECTION_TIMEOUT_MS, undefined, () => judge(pinned, tool, args, where));
+    return await withDeadline(where.log.clock, INSPECTION_TIMEOUT_MS, undefined, () =>
+      judge(pinned, tool, args, where),
+    );
   } catch (error) {
     return { rejected: "rule", message: `The call was not run, because checking it failed: ${messageOf(error)}` };
   }

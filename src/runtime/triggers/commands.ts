@@ -42,16 +42,16 @@ export class TriggerCommands {
 
   /** The same again changes nothing. Anything else under a name that is taken needs `replace`. */
   create({ actor }: Caller, name: string, definition: TriggerDefinition, replace: boolean): Promise<Trigger> {
-    const { deployment, now, keyring } = this.deps;
+    const { deployment, clock, keyring } = this.deps;
     const { agent, at, after, priority } = definition.rules;
     if (!isName(name)) throw misuse("A trigger's name has 1 to 64 letters, digits, _ or -.");
     for (const each of [agent, after?.agent ?? agent]) requireAgent(deployment(), each, priority);
-    if (at !== null && at <= now()) throw misuse(`at: ${isoTime(at)} has passed.`);
+    if (at !== null && at <= clock.now()) throw misuse(`at: ${isoTime(at)} has passed.`);
     this.refuseConfigured(name);
     const store = async () => {
       const subjectRef = definition.subject === null ? null : (await keyring.ensure(definition.subject)).ref;
       return storeDefinition(this.deps, name, definition, actor, (existing) => {
-        if (replace || defineTrigger(existing, definition, subjectRef, now()).length === 0) return true;
+        if (replace || defineTrigger(existing, definition, subjectRef, clock.now()).length === 0) return true;
         throw new PerdureError(
           "CONFLICT",
           `There is another trigger named ${name}. Choose another name, or ask to replace it.`,

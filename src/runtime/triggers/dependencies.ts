@@ -42,7 +42,7 @@ export interface TriggerDeps extends StarterDeps {
 
 const TRIGGERS_HELD = 10_000;
 
-export function triggerStreams(deps: Pick<TriggerDeps, "log" | "now">): Pick<TriggerDeps, "triggers" | "deliveries"> {
+export function triggerStreams(deps: Pick<TriggerDeps, "log" | "clock">): Pick<TriggerDeps, "triggers" | "deliveries"> {
   return {
     triggers: new Aggregates(
       deps,

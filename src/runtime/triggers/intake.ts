@@ -87,7 +87,9 @@ export class Intake {
     const { state, stored } = await (reason === "task" ? store() : this.deps.locks.hold(`backlog ${name}`, store));
     const mayGo = state?.pending && (!trigger.paused || reason === "manual");
     const routed = mayGo
-      ? await withDeadline(ROUTING_MS, undefined, () => this.route(name, trigger, id, state)).catch(() => state)
+      ? await withDeadline(this.deps.clock, ROUTING_MS, undefined, () => this.route(name, trigger, id, state)).catch(
+          () => state,
+        )
       : state;
     return { id, duplicate: !stored, taskId: routed?.task ?? null };
   }

@@ -19,7 +19,7 @@ const RETRY_MS = 10_000;
 
 /** Fires triggers when they are due. It remembers only when to look at each again; all else is in their streams. */
 export function triggerJob(deps: WatcherDeps): Job {
-  const runningJobs = new RunningJobs(deps.logger);
+  const runningJobs = new RunningJobs(deps);
   const rest = new Map<string, { revision: number; until: Instant }>();
   /** When each watcher last looked at its source. */
   const lookedAt = new Map<string, Instant>();
@@ -28,7 +28,7 @@ export function triggerJob(deps: WatcherDeps): Job {
   const lookDueAt = (name: string, { rules }: Trigger) => (lookedAt.get(name) ?? -Infinity) + (rules.everyMs ?? 0);
 
   async function decide(name: string, trigger: Trigger, abort: AbortSignal): Promise<NewTriggerEvent[] | "wait"> {
-    const now = deps.now();
+    const now = deps.clock.now();
     if (trigger.removed || trigger.paused) return [];
     if (trigger.goal === null) return removeTrigger(trigger, now);
     if (trigger.rules.source === null) return decideOnSchedule(deps, name, trigger, now, abort);
@@ -42,7 +42,7 @@ export function triggerJob(deps: WatcherDeps): Job {
 
   function nextDecision(name: string, trigger: Trigger, isWaiting: boolean): Instant {
     if (trigger.removed || trigger.paused) return Infinity;
-    const now = deps.now();
+    const now = deps.clock.now();
     const retry = isWaiting || trigger.queue.length > 0 ? now + RETRY_MS : Infinity;
     if (trigger.rules.source === null)
       return Math.min(retry, instantsOf(trigger, trigger.cursor, Infinity, 1)[0] ?? Infinity);
@@ -91,7 +91,7 @@ export function triggerJob(deps: WatcherDeps): Job {
       if (synced !== deployment) return;
       const rounds = (await deps.views.triggers(false)).flatMap(({ name, revision, waiting }) => {
         const resting = rest.get(name);
-        const isDue = !resting || resting.revision < revision || resting.until <= deps.now();
+        const isDue = !resting || resting.revision < revision || resting.until <= deps.clock.now();
         return [
           isDue && runningJobs.run(`trigger ${name}`, () => tend(name, abort)),
           waiting && runningJobs.run(`deliveries to ${name}`, () => route(name)),

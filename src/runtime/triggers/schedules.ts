@@ -44,7 +44,7 @@ export async function decideOnSchedule(
     if (!check) return [];
     const context = { ...(await continuityOf(deps, name, trigger.rules.subjectRef)), at: new Date(instant) };
     try {
-      const found = await withDeadline(CHECK_MS, abort, (signal) => check({ ...context, signal }));
+      const found = await withDeadline(deps.clock, CHECK_MS, abort, (signal) => check({ ...context, signal }));
       if (!found) return [...misses, foundIdle(trigger, instant)];
       const { data, state } = found === true ? { data: undefined, state: undefined } : found;
       content = {

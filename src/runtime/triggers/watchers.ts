@@ -44,7 +44,7 @@ export async function decideOnSource(
   let news: News | undefined;
   if (wantsLook && takeLook()) {
     try {
-      news = newsIn(trigger, await withDeadline(LOOK_MS, abort, look));
+      news = newsIn(trigger, await withDeadline(deps.clock, LOOK_MS, abort, look));
     } catch (error) {
       if (abort.aborted) return [];
       // A look costs nothing, so it is tried for as long as it takes, and logged once.

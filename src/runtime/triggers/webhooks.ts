@@ -31,7 +31,7 @@ export async function receiveWebhook(
   if (!deployed?.webhook)
     throw new PerdureError("NOT_FOUND", `There is no webhook ${JSON.stringify(name.slice(0, 80))}.`);
   const { verify, subjectFrom, threadFrom, priorityFrom, signal } = deployed.webhook;
-  const verdict = await withDeadline(VERIFY_MS, undefined, () => verify(request));
+  const verdict = await withDeadline(deps.clock, VERIFY_MS, undefined, () => verify(request));
   if (!verdict) throw new PerdureError("UNAUTHENTICATED", "The request did not pass verification.");
   if ("reply" in verdict) return verdict;
   if (!verdict.id) throw misuse("The request has no delivery id.");

@@ -1,5 +1,4 @@
 import { workerActor } from "../../domain/core/actor.ts";
-import type { Instant } from "../../domain/core/time.ts";
 import { missingEvent } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { claimTask } from "../../domain/task/claim.ts";
@@ -8,6 +7,7 @@ import { needsKey } from "../../domain/task/needs.ts";
 import { dueAt } from "../../domain/task/policy.ts";
 import { type Command, type Decision, decide, type Task } from "../../domain/task/task.ts";
 import type { ToolSpec } from "../../domain/task/tool-rules.ts";
+import type { Clock } from "../core/clock.ts";
 import type { Logger } from "../core/logger.ts";
 import type { Deadline } from "../core/retry.ts";
 import { WrongRevisionError } from "../log/event-store.ts";
@@ -22,7 +22,7 @@ export interface ClaimDeps {
   /** Gives another object whenever the config has changed. */
   deployment: () => { tools: ReadonlyMap<string, { spec: ToolSpec }> };
   logger: Logger;
-  now: () => Instant;
+  clock: Clock;
 }
 
 /** Decides which tasks this worker may take, and writes its claims. */
@@ -43,7 +43,7 @@ export class Claims {
   /** `formerOwner` is a worker known to have lost the task. A task held by any other is left alone. */
   async mayTake(task: Task, formerOwner: string | null): Promise<boolean> {
     if (task.claim.worker !== null && task.claim.worker !== formerOwner) return false;
-    if ((dueAt(task) ?? Infinity) > this.deps.now() || this.unrunnableVersions.has(needsKey(task))) return false;
+    if ((dueAt(task) ?? Infinity) > this.deps.clock.now() || this.unrunnableVersions.has(needsKey(task))) return false;
     const { features } = this.deps;
     const missing = (await Promise.all(features.map((feature) => feature.missingFor?.(task) ?? []))).flat();
     if (missing.length === 0) {
@@ -57,12 +57,12 @@ export class Claims {
   }
 
   decide(task: Task): Decision {
-    const { id: worker, deployment, now } = this.deps;
+    const { id: worker, deployment, clock } = this.deps;
     const tools = [...deployment().tools.values()].filter(({ spec }) => spec.effect === "irreversible");
     const irreversible = new Set(tools.map(({ spec }) => spec.name));
     const prelude = this.preludes.get(task) ?? [];
     const claim: Command = (...given) => [...prelude, ...claimTask({ worker, irreversible })(...given)];
-    return decide(task, claim, { now: now(), actor: workerActor(worker) });
+    return decide(task, claim, { now: clock.now(), actor: workerActor(worker) });
   }
 
   /** Undefined when the task turns out not to need this worker, or is damaged. */

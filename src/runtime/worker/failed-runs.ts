@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { backoffMs, type Instant } from "../../domain/core/time.ts";
+import type { Clock } from "../core/clock.ts";
 
 const FIRST_BACKOFF_MS = 250;
 const MAX_BACKOFF_MS = 300_000;
@@ -11,11 +12,11 @@ const MAX_BACKOFF_MS = 300_000;
 export class FailedRuns {
   private readonly tasks = new LRUCache<string, { failures: number; retryAt: Instant }>({ max: 5000 });
 
-  constructor(private readonly now: () => Instant) {}
+  constructor(private readonly clock: Clock) {}
 
   add(taskId: string): void {
     const earlier = this.tasks.get(taskId)?.failures ?? 0;
-    const retryAt = this.now() + backoffMs(earlier, FIRST_BACKOFF_MS, MAX_BACKOFF_MS);
+    const retryAt = this.clock.now() + backoffMs(earlier, FIRST_BACKOFF_MS, MAX_BACKOFF_MS);
     this.tasks.set(taskId, { failures: earlier + 1, retryAt });
   }
 
@@ -25,7 +26,7 @@ export class FailedRuns {
 
   /** The tasks that must not be taken yet. */
   waiting(): string[] {
-    const now = this.now();
+    const now = this.clock.now();
     return [...this.tasks.entries()].flatMap(([taskId, { retryAt }]) => (retryAt > now ? [taskId] : []));
   }
 }

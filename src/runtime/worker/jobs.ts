@@ -31,7 +31,7 @@ export function planJob(
   { blocksTask = false, revision = unit.task.revision }: JobOptions = {},
 ): void {
   const { id: taskId, life } = unit.task;
-  const { logger } = unit.run;
+  const { logger, clock } = unit.run;
   const pausable = blocksTask && isActive(life);
   unit.effects.push({
     revision,
@@ -39,13 +39,13 @@ export function planJob(
     async perform(abort, report, stall) {
       for (let attempt = 1; !abort.aborted; attempt++) {
         try {
-          return await retryWhileUnavailable(abort, () => work(abort, report));
+          return await retryWhileUnavailable(clock, abort, () => work(abort, report));
         } catch (err) {
           if (abort.aborted) return;
           logger.error({ taskId, job: action.kind, attempt, err }, "The worker could not go on with a task");
           if (pausable && attempt === BLOCKING_ATTEMPTS) return report(pauseFor(action, err));
           if (!pausable) stall();
-          await pause(backoffMs(attempt - 1, FIRST_BACKOFF_MS, MAX_BACKOFF_MS), abort);
+          await pause(clock, backoffMs(attempt - 1, FIRST_BACKOFF_MS, MAX_BACKOFF_MS), abort);
         }
       }
     },

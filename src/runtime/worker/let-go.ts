@@ -1,7 +1,7 @@
 import { workerActor } from "../../domain/core/actor.ts";
-import type { Instant } from "../../domain/core/time.ts";
 import { decodeHeader } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
+import type { Clock } from "../core/clock.ts";
 import { COMMAND_DEADLINE_MS } from "../core/retry.ts";
 import type { StoredEvent } from "../log/event-store.ts";
 import type { Log } from "../log/log.ts";
@@ -9,7 +9,7 @@ import type { Log } from "../log/log.ts";
 /** Releases a task whose events this release cannot fold, so that a newer worker can claim it. Reads only headers. */
 export async function letGo(
   taskId: string,
-  { log, id: worker, now }: { log: Log; id: string; now: () => Instant },
+  { log, id: worker, clock }: { log: Log; id: string; clock: Clock },
 ): Promise<void> {
   const stream = taskStream(taskId);
   const actor = workerActor(worker);
@@ -24,7 +24,7 @@ export async function letGo(
     }
   }
   if (!held) return;
-  const released = { type: "TaskReleased", data: { waitingFor: [] }, content: null, at: now(), actor };
+  const released = { type: "TaskReleased", data: { waitingFor: [] }, content: null, at: clock.now(), actor };
   await log.append(
     log.domain.taskEvents,
     { stream, head, ownerRef: null, correlationId: taskId, base: head?.base },

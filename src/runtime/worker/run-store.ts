@@ -1,7 +1,7 @@
 import { messageOf } from "../../domain/core/errors.ts";
-import type { Instant } from "../../domain/core/time.ts";
 import type { StreamHead } from "../../domain/log/envelope.ts";
 import type { Task } from "../../domain/task/task.ts";
+import type { Clock } from "../core/clock.ts";
 import type { Logger } from "../core/logger.ts";
 import { retryWhileUnavailable } from "../core/retry.ts";
 import { WrongRevisionError } from "../log/event-store.ts";
@@ -15,7 +15,7 @@ export interface RunStoreDeps {
   tasks: TaskRepository;
   feed: Feed;
   logger: Logger;
-  now: () => Instant;
+  clock: Clock;
 }
 
 const STALE_UNIT_MS = 200;
@@ -39,7 +39,8 @@ export class RunStore {
   async load({ id, revision }: Task): Promise<void> {
     const { snapshots, log } = this.deps.tasks;
     const isLong = revision >= SNAPSHOT_EVERY_EVENTS;
-    const snapshot = isLong && (await retryWhileUnavailable(this.deadline, () => snapshotOf(snapshots, log, id)));
+    const snapshot =
+      isLong && (await retryWhileUnavailable(this.deps.clock, this.deadline, () => snapshotOf(snapshots, log, id)));
     if (snapshot) this.history.restore(snapshot);
     if (snapshot) this.snapshotRevision = snapshot.head.revision;
     await this.catchUp();
@@ -50,7 +51,7 @@ export class RunStore {
   }
 
   catchUp(): Promise<void> {
-    return retryWhileUnavailable(this.deadline, () => this.history.catchUp());
+    return retryWhileUnavailable(this.deps.clock, this.deadline, () => this.history.catchUp());
   }
 
   /** Gives the head after each event. If someone else appended first, it reads that instead, and gives nothing. */
@@ -74,7 +75,7 @@ export class RunStore {
    * looks the same to every one of its runs, so they ask the feed together before each reads its own stream.
    */
   async refreshIfStale({ now: decidedAt }: UnitOfWork): Promise<void> {
-    if (this.deps.now() - decidedAt <= STALE_UNIT_MS) return;
+    if (this.deps.clock.now() - decidedAt <= STALE_UNIT_MS) return;
     if (!(await this.deps.feed.sync()) || this.isBehind) await this.catchUp();
   }
 

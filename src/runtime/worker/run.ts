@@ -32,7 +32,7 @@ export class TaskRun {
   readonly effects: RunningEffects;
   private history: History | undefined;
   private store: RunStore | undefined;
-  private readonly notifier = new Notifier();
+  private readonly notifier = new Notifier(this.deps.clock);
   private isWindingDown = false;
 
   constructor(
@@ -50,7 +50,7 @@ export class TaskRun {
 
   /** Runs a task that this worker has claimed, until it ends, waits, or is taken over. */
   async run(claimed: Task): Promise<void> {
-    const { id: worker, tasks, feed, logger } = this.deps;
+    const { id: worker, tasks, feed, logger, clock } = this.deps;
     const features = this.deps.features.flatMap((feature) => feature.joinRun?.(claimed) ?? []);
     const history = features.find((feature) => feature.history)?.history ?? new History(tasks.log, this.taskId);
     this.store = new RunStore(this.deps, history, this.host.deadline);
@@ -58,7 +58,7 @@ export class TaskRun {
     try {
       await this.store.load(claimed);
       this.history = history;
-      await this.loop({ worker, history, features, logger }, this.store);
+      await this.loop({ worker, history, features, logger, clock }, this.store);
     } finally {
       stopListening();
       this.effects.finish(this.task);
@@ -75,7 +75,7 @@ export class TaskRun {
       if (!isOurs()) return;
 
       const outcomes = [...this.effects.outcomes];
-      const unit = await retryWhileUnavailable(this.host.deadline, () => this.plan(run, outcomes));
+      const unit = await retryWhileUnavailable(this.deps.clock, this.host.deadline, () => this.plan(run, outcomes));
       const heads = await store.append(unit);
       if (!heads) continue;
       this.effects.markStored(outcomes);
@@ -96,7 +96,7 @@ export class TaskRun {
   }
 
   private async plan(run: RunContext, outcomes: ReportedOutcome[]): Promise<UnitOfWork> {
-    const unit = new UnitOfWork(run, this.deps.now());
+    const unit = new UnitOfWork(run, this.deps.clock.now());
     const isUnderWay = (name: string) =>
       this.effects.hasJob(name, outcomes) || unit.effects.some(({ job }) => job === name);
     const mustStay = () => {
@@ -127,7 +127,7 @@ export class TaskRun {
   private nextTimerMs(task: Task): number {
     if (this.isWindingDown || this.effects.hasJob(LAST_JOB)) return Infinity;
     const waiting = scheduledActions(task).filter((action) => !this.effects.hasJob(jobName(action)));
-    return Math.min(...waiting.map(({ at }) => at)) - this.deps.now();
+    return Math.min(...waiting.map(({ at }) => at)) - this.deps.clock.now();
   }
 
   /** The task's stream has reached that revision. */

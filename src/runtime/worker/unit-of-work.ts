@@ -3,6 +3,7 @@ import type { Instant } from "../../domain/core/time.ts";
 import type { EventAt } from "../../domain/task/call-payloads.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
 import { type Command, decide, type Task } from "../../domain/task/task.ts";
+import type { Clock } from "../core/clock.ts";
 import type { Logger } from "../core/logger.ts";
 import type { History } from "../task/history.ts";
 import type { Change } from "../task/repository.ts";
@@ -31,6 +32,7 @@ export interface RunContext {
   history: History;
   features: readonly RunFeature[];
   logger: Logger;
+  clock: Clock;
 }
 
 /** One append in the making: outcomes, the intents that follow from them, and the effects to begin afterwards. */

@@ -41,7 +41,7 @@ export class Worker implements LocalWorker {
   /** The revisions at which tasks left this worker. A queue that lags offers each again and again until it knows. */
   private readonly leftAt = new LRUCache<string, number>({ max: 5000 });
   private readonly pending = new Set<Promise<unknown>>();
-  private readonly notifier = new Notifier();
+  private readonly notifier = new Notifier(this.deps.clock);
   private readonly claims: Claims;
   private readonly failedRuns: FailedRuns;
 
@@ -57,7 +57,7 @@ export class Worker implements LocalWorker {
 
   constructor(private readonly deps: WorkerDeps) {
     this.claims = new Claims(deps);
-    this.failedRuns = new FailedRuns(deps.now);
+    this.failedRuns = new FailedRuns(deps.clock);
     deps.dispatcher.worker = this;
     setMaxListeners(0, this.givingUp.signal);
   }
@@ -115,7 +115,7 @@ export class Worker implements LocalWorker {
   }
 
   private async takeDue(): Promise<void> {
-    const { queue, id: worker, now } = this.deps;
+    const { queue, id: worker, clock } = this.deps;
     const limit = Math.min(this.room(), TAKE_MAX);
     const urgentLimit = Math.min(this.room(true), TAKE_MAX) - limit;
     this.backlogged ||= limit === 0;
@@ -129,7 +129,7 @@ export class Worker implements LocalWorker {
       limit,
       urgentLimit,
       byAge,
-      now: now(),
+      now: clock.now(),
       exceptTasks: [...this.runs.keys(), ...this.failedRuns.waiting()],
       exceptVersions,
     });
@@ -154,9 +154,14 @@ export class Worker implements LocalWorker {
     const waitMs = timeAloneMs(crashLooping.length);
     for (const task of crashLooping) {
       for (const other of this.runs.values()) other.windDown();
-      await until(() => this.runs.size === 0, waitMs, signal);
+      await until(this.deps.clock, () => this.runs.size === 0, waitMs, signal);
       const run = this.claimAndRun(task);
-      await until(() => !this.runs.has(task.taskId) || run?.task?.claim.claimsWithoutProgress === 0, waitMs, signal);
+      await until(
+        this.deps.clock,
+        () => !this.runs.has(task.taskId) || run?.task?.claim.claimsWithoutProgress === 0,
+        waitMs,
+        signal,
+      );
     }
     this.isolating = false;
   }
@@ -213,7 +218,7 @@ export class Worker implements LocalWorker {
 
   private recordLate(taskId: string, { command, cause, onStored }: ReportedOutcome): Promise<Task> {
     const issued = { command, actor: workerActor(this.deps.id), cause };
-    return retryWhileUnavailable(this.givingUp.signal, () =>
+    return retryWhileUnavailable(this.deps.clock, this.givingUp.signal, () =>
       this.deps.dispatcher.execute(taskId, async () => issued),
     ).finally(onStored);
   }
@@ -226,6 +231,6 @@ export class Worker implements LocalWorker {
   }
 
   private settled(timeoutMs: number): Promise<void> {
-    return until(() => this.pending.size === 0 && this.runs.size === 0, timeoutMs);
+    return until(this.deps.clock, () => this.pending.size === 0 && this.runs.size === 0, timeoutMs);
   }
 }

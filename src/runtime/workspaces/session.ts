@@ -3,7 +3,6 @@ import { workerActor } from "../../domain/core/actor.ts";
 import { messageOf } from "../../domain/core/errors.ts";
 import { toJson } from "../../domain/core/json.ts";
 import { brief } from "../../domain/core/text.ts";
-import type { Instant } from "../../domain/core/time.ts";
 import type { Call } from "../../domain/task/calls.ts";
 import type { NewTaskEvent } from "../../domain/task/events.ts";
 import type { Command, Task } from "../../domain/task/task.ts";
@@ -12,6 +11,7 @@ import { recordOpening, recordWorkspaceFailure, withSnapshot } from "../../domai
 import type { ShellEnvironment } from "../../domain/workspaces/events.ts";
 import { sparedBy, withMissing } from "../../domain/workspaces/left-out.ts";
 import { openingNotes, type Snapshot, snapshotEvents } from "../../domain/workspaces/snapshot.ts";
+import type { Clock } from "../core/clock.ts";
 import { withDeadline } from "../core/deadline.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
 import { retryWhileUnavailable } from "../core/retry.ts";
@@ -25,7 +25,7 @@ export interface SessionDeps {
   id: string;
   log: Log;
   folders: Folders;
-  now: () => Instant;
+  clock: Clock;
 }
 
 /** How one piece of work bears on the workspace. */
@@ -69,7 +69,7 @@ export class WorkspaceSession {
   ) {}
 
   static async create(task: Task, settings: WorkspaceSettings, context: TaskContext, deps: SessionDeps) {
-    const blobs = await blobsOf(deps.log, task, () => ({ at: deps.now(), actor: workerActor(deps.id) }));
+    const blobs = await blobsOf(deps.log, task, () => ({ at: deps.clock.now(), actor: workerActor(deps.id) }));
     return new WorkspaceSession(deps.folders.of(task.id, settings, blobs), settings, context, deps);
   }
 
@@ -108,7 +108,7 @@ export class WorkspaceSession {
     this.holdsLeftOut = mark?.leftOut ?? Boolean(logged?.skipped);
     const isNew = !kept && (mark === undefined || logged === null);
     const environment = logged && this.resumable(logged.environment);
-    await withDeadline(settings.timeoutMs, abort, async (signal) => {
+    await withDeadline(this.deps.clock, settings.timeoutMs, abort, async (signal) => {
       if (!kept) await this.build(isNew, signal);
       if (!logged || !environment) return;
       await folder.shell.restore(settings.isolated ? { ...environment, background: [] } : environment);
@@ -137,7 +137,7 @@ export class WorkspaceSession {
         settle.report(
           withSnapshot(
             worker,
-            await retryWhileUnavailable(abort, () => this.capture(revertible, abort)),
+            await retryWhileUnavailable(this.deps.clock, abort, () => this.capture(revertible, abort)),
             command,
             revertible,
           ),
@@ -211,7 +211,7 @@ export class WorkspaceSession {
 
   private async capture(revertible: boolean, abort: AbortSignal, opened?: "kept" | "rebuilt"): Promise<NewTaskEvent[]> {
     const { folder, settings, snapshot: before } = this;
-    const custom = await withDeadline(settings.timeoutMs, abort, (signal) =>
+    const custom = await withDeadline(this.deps.clock, settings.timeoutMs, abort, (signal) =>
       settings.snapshot?.(this.hookContext(signal)),
     );
     const { branch, ...scan } = await folder.capture(before?.files ?? new Map());

@@ -21,7 +21,7 @@ export function sweepFolders(
   { tasks, feed, logger }: { tasks: TaskRepository; feed: Feed; logger: Logger },
 ): () => Promise<void> {
   const stopping = new AbortController();
-  const notifier = new Notifier();
+  const notifier = new Notifier(tasks.log.clock);
   feed.onType("TaskErased", notifier.notify);
   const sweep = async () => {
     for (const id of await folders.taskIds()) {

@@ -9,7 +9,7 @@ import {
   SHELL,
   WRITE_FILE,
 } from "../../domain/workspaces/tools.ts";
-import { MAX_TIMER_MS } from "../core/notifier.ts";
+import { MAX_TIMER_MS } from "../core/clock.ts";
 import { type Builtin, builtin, refusable } from "../tools/builtin.ts";
 import { ToolError } from "../tools/contract.ts";
 import type { Folder } from "./ports.ts";

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { EventStoreDBClient, jsonEvent } from "@eventstore/db-client";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { EventStoreDbStore } from "../../../src/infra/stores/eventstoredb/event-store.ts";
+import { SYSTEM_CLOCK } from "../../../src/runtime/core/clock.ts";
 import { retryWhileUnavailable } from "../../../src/runtime/core/retry.ts";
 import { NO_STREAM, START } from "../../../src/runtime/log/event-store.ts";
 import { refusal } from "../../support/api-client.ts";
@@ -30,7 +31,7 @@ async function behindProxy() {
 }
 
 const write = (store, revision, event = rawEvent()) =>
-  retryWhileUnavailable(30_000, () => store.append(A, revision, [event])).then(() => event);
+  retryWhileUnavailable(SYSTEM_CLOCK, 30_000, () => store.append(A, revision, [event])).then(() => event);
 
 test("other applications' streams, and other namespaces, are never seen", async () => {
   const { EVENTSTORE_URL: url, EVENTSTORE_NAMESPACE: namespace } = eventStoreVariables();

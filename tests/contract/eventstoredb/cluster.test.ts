@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { EventStoreDbStore } from "../../../src/infra/stores/eventstoredb/event-store.ts";
+import { SYSTEM_CLOCK } from "../../../src/runtime/core/clock.ts";
 import { retryWhileUnavailable } from "../../../src/runtime/core/retry.ts";
 import { NO_STREAM, START } from "../../../src/runtime/log/event-store.ts";
 import { gate, times } from "../../support/async.ts";
@@ -16,7 +17,9 @@ async function open(url) {
 
 const write = (store, stream, revision) => {
   const event = rawEvent();
-  return retryWhileUnavailable(30_000, () => store.append(stream, revision, [event])).then(() => event.id);
+  return retryWhileUnavailable(SYSTEM_CLOCK, 30_000, () => store.append(stream, revision, [event])).then(
+    () => event.id,
+  );
 };
 
 test.each(["esdb", "esdb+discover", "kurrentdb+discover"])(

@@ -3,6 +3,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { Database } from "../../../src/infra/stores/postgres/database.ts";
 import { migrate } from "../../../src/infra/stores/postgres/migrate.ts";
 import { MIGRATIONS } from "../../../src/infra/stores/postgres/migrations.ts";
+import { SYSTEM_CLOCK } from "../../../src/runtime/core/clock.ts";
 import { retryWhileUnavailable } from "../../../src/runtime/core/retry.ts";
 import { NO_STREAM, START } from "../../../src/runtime/log/event-store.ts";
 import { sleep, times } from "../../support/async.ts";
@@ -71,7 +72,7 @@ test("a writer that freezes while it holds the lock is evicted", async () => {
   const { store, stores } = await open();
   await openAppend(stores, "perdure.task-frozen");
   const event = rawEvent();
-  await retryWhileUnavailable(20_000, () => store.append("perdure.task-next", NO_STREAM, [event]));
+  await retryWhileUnavailable(SYSTEM_CLOCK, 20_000, () => store.append("perdure.task-next", NO_STREAM, [event]));
   expect(streams(await store.readAll(START, 10))).toEqual(["perdure.task-next"]);
 });
 

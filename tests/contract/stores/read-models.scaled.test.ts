@@ -11,6 +11,7 @@ import { Projector } from "../../../src/projections/engine/projector.ts";
 import { ReadModels } from "../../../src/projections/engine/read-models.ts";
 import { listTasks } from "../../../src/projections/tasks/queries.ts";
 import { listToolCalls } from "../../../src/projections/tool-calls/queries.ts";
+import { SYSTEM_CLOCK } from "../../../src/runtime/core/clock.ts";
 import { Feed } from "../../../src/runtime/log/feed.ts";
 import { TaskRepository } from "../../../src/runtime/task/repository.ts";
 import { Timeline } from "../../../src/runtime/task/timeline.ts";
@@ -38,13 +39,13 @@ test("under any order of commands and outcomes, live read models equal rebuilt o
   const simulations = fc.sample(moves, { seed: SEED, numRuns: TASKS }).map(randomTask);
   const { log, store, database: sql, bus, stores } = await openLog();
   const tasks = new TaskRepository(log);
-  const feed = new Feed(store);
+  const feed = new Feed(store, SYSTEM_CLOCK);
   await feed.start();
   const failures = [];
   const startProjector = async () => {
     const logger = { warn: (fields) => failures.push(fields), error: (fields) => failures.push(fields) };
     const leadership = { check: async () => true, stepDown: async () => failures.push("stepped down") };
-    const started = new Projector({ sql, bus, log, tasks, feed, logger, leadership }, PROJECTIONS);
+    const started = new Projector({ clock: SYSTEM_CLOCK, sql, bus, log, tasks, feed, logger, leadership }, PROJECTIONS);
     started.start();
     onTestFinished(() => started.stop());
     return started;
@@ -70,7 +71,7 @@ test("under any order of commands and outcomes, live read models equal rebuilt o
   };
   await Promise.all(simulations.map(write));
 
-  const readModels = new ReadModels({ sql, bus, log, tasks }, PROJECTIONS);
+  const readModels = new ReadModels({ clock: SYSTEM_CLOCK, sql, bus, log, tasks }, PROJECTIONS);
   for (const projection of PROJECTIONS) await readModels.reachHead(projection, CATCH_UP_MS);
   expect((await readModels.status(Date.now())).filter(({ caughtUp }) => !caughtUp)).toEqual([]);
   const live = await readModelRows(stores);

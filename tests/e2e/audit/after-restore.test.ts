@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { describe, expect, inject, test, vi } from "vitest";
+import { SYSTEM_CLOCK } from "../../../src/runtime/core/clock.ts";
 import { launch } from "../../support/app.ts";
 import { verifyLog } from "../../support/audit.ts";
 import { restored } from "../../support/backups.ts";
@@ -103,7 +104,7 @@ describe.runIf(inject("log") === "postgres")("after perdure restore", () => {
 
   test("so do a follow-up, a delivery and the instants that a schedule fires again, but no later ones", async () => {
     const clock = { now: Date.parse("2031-01-01T00:30:00Z") };
-    const options = { clock: () => clock.now };
+    const options = { clock: { ...SYSTEM_CLOCK, now: () => clock.now } };
     const remind = asks(["add_follow_up", { text: "Pay.", due: "1h" }]);
     const parts = paying([({ messages }) => (messages[1].content.startsWith("Remind") ? remind : asks("pay"))], {
       agent: { tools: ["pay", "add_follow_up"] },

@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { expect, inject, test } from "vitest";
+import { SYSTEM_CLOCK } from "../../../src/runtime/core/clock.ts";
 import { launch } from "../../support/app.ts";
 import { sealLog, verifyLog } from "../../support/audit.ts";
 import { restored } from "../../support/backups.ts";
@@ -12,7 +13,7 @@ test.runIf(inject("log") === "postgres")(
   async () => {
     const clock = { now: Date.parse("2031-01-01T00:00:00Z") };
     const parts = { model: scripted("Done.") };
-    const options = { roles: ["api"], clock: () => clock.now };
+    const options = { roles: ["api"], clock: { ...SYSTEM_CLOCK, now: () => clock.now } };
     const file = join(scratchFolder(), "before.backup");
     const api = await launch(parts, undefined, options);
     await api.start();

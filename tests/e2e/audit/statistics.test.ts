@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { SYSTEM_CLOCK } from "../../../src/runtime/core/clock.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { fork, imported } from "../../support/forks.ts";
@@ -79,7 +80,9 @@ test("summaries are in the total", async () => {
 
 test("a call is booked on the day that it is made, not on the day that its task began", async () => {
   const clock = { now: Date.parse("2031-01-01T23:59:00Z") };
-  const api = await launch({ model: priced(scripted("Hello.")) }, undefined, { clock: () => clock.now });
+  const api = await launch({ model: priced(scripted("Hello.")) }, undefined, {
+    clock: { ...SYSTEM_CLOCK, now: () => clock.now },
+  });
   const { id } = await api.until(await api.start({ conversation: true }), "INPUT");
   clock.now += 120_000;
   await api.send(id, "Again.");

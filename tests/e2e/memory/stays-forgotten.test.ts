@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { SYSTEM_CLOCK } from "../../../src/runtime/core/clock.ts";
 import { launch } from "../../support/app.ts";
 import { fork, settled } from "../../support/forks.ts";
 import { finished, forget, held, holding, left, memoriesOf, playing, remember } from "../../support/memory.ts";
@@ -80,7 +81,7 @@ test("a follow-up that comes due after the forgetting does not store the fact", 
     "": [asks(employer("Globex"))],
   });
   const agent = { ...withoutEpisodes, tools: ["add_follow_up"] };
-  const api = await launch({ model, agent }, undefined, { clock: () => now });
+  const api = await launch({ model, agent }, undefined, { clock: { ...SYSTEM_CLOCK, now: () => now } });
   const [fact] = await remember(api, atGlobex);
   await api.until(await api.start({ subject: "customer-1", goal: "Plan" }), "COMPLETED");
   now += 1000;

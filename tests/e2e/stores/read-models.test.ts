@@ -5,6 +5,7 @@ import { Projector } from "../../../src/projections/engine/projector.ts";
 import { rebuild } from "../../../src/projections/engine/rebuild.ts";
 import { Tables } from "../../../src/projections/engine/tables.ts";
 import { tasksProjection } from "../../../src/projections/tasks/projection.ts";
+import { SYSTEM_CLOCK } from "../../../src/runtime/core/clock.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { times } from "../../support/async.ts";
@@ -151,7 +152,9 @@ test("a changed projection is rebuilt beside the old one and swapped in", async 
     version: tasksProjection.version + 1,
     columns: { ...tasksProjection.columns, added: "text" },
   };
-  const projector = new Projector({ ...app.core, leadership: { check: async () => true } }, [changed]);
+  const projector = new Projector({ clock: SYSTEM_CLOCK, ...app.core, leadership: { check: async () => true } }, [
+    changed,
+  ]);
   projector.start();
   onTestFinished(() => projector.stop());
   await expect.poll(() => run("select added from perdure_read.tasks")).toHaveLength(3);

@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
+import { SYSTEM_CLOCK } from "../../../src/runtime/core/clock.ts";
 import { Notifier } from "../../../src/runtime/core/notifier.ts";
 import { Feed } from "../../../src/runtime/log/feed.ts";
 import { times } from "../../support/async.ts";
@@ -47,7 +48,7 @@ test("a queue that still offers a finished task costs the worker no read", async
 
 test("runs that sync with the feed together share one read, and hear of what was stored before", async () => {
   const link = steadyLink();
-  const feed = new Feed(link.store);
+  const feed = new Feed(link.store, SYSTEM_CLOCK);
   await feed.start();
   const heard = [];
   feed.onBatch((events) => heard.push(...events.map(({ id }) => id)));
@@ -65,9 +66,9 @@ test("runs that sync with the feed together share one read, and hear of what was
 /** A feed whose next read of the head is made at once, and answered when the test says so. */
 async function feedWithHeldRead() {
   const link = steadyLink();
-  const feed = new Feed(link.store);
+  const feed = new Feed(link.store, SYSTEM_CLOCK);
   await feed.start();
-  const held = new Notifier();
+  const held = new Notifier(SYSTEM_CLOCK);
   const head = vi.spyOn(link.store, "head").mockImplementationOnce(async () => {
     const position = link.head();
     await held.wait();

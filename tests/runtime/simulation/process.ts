@@ -5,6 +5,7 @@ import { agentWorker } from "../../../src/runtime/agent/feature.ts";
 import { AgentReader } from "../../../src/runtime/agent/reader.ts";
 import { NO_TRACER } from "../../../src/runtime/agent/tracer.ts";
 import { AgentVersions } from "../../../src/runtime/agent/versions.ts";
+import { SYSTEM_CLOCK } from "../../../src/runtime/core/clock.ts";
 import { delegationWorker } from "../../../src/runtime/delegation/handlers.ts";
 import { Feed } from "../../../src/runtime/log/feed.ts";
 import { Log } from "../../../src/runtime/log/log.ts";
@@ -25,14 +26,14 @@ export async function startProcess({ id, link, skewMs, config, queue, onError })
     deployment,
     settings: { limits },
   } = resolveConfig(config, "The simulation", {});
-  const now = () => Date.now() + skewMs;
-  const log = new Log(DOMAIN, link.store, keyring);
-  const [feed, versions, tasks] = [new Feed(link.store), new AgentVersions(log, now), new TaskRepository(log)];
+  const clock = { ...SYSTEM_CLOCK, now: () => Date.now() + skewMs };
+  const log = new Log(DOMAIN, link.store, keyring, clock);
+  const [feed, versions, tasks] = [new Feed(link.store, clock), new AgentVersions(log, clock), new TaskRepository(log)];
   const parts = {
-    ...{ id, log, keyring, feed, versions, tasks, limits, now },
+    ...{ id, log, keyring, feed, versions, tasks, limits, clock },
     deployment: () => deployment,
     reader: new AgentReader(log, tasks, versions),
-    dispatcher: new Dispatcher(tasks, now),
+    dispatcher: new Dispatcher(tasks, clock),
     tracer: NO_TRACER,
     logger: { ...QUIET, error: ({ err }) => onError(err) },
   };
@@ -42,7 +43,7 @@ export async function startProcess({ id, link, skewMs, config, queue, onError })
     queue: { take: (request) => link.call(() => queue(request)) },
     features: [
       agentWorker({ ...parts, deltas: { writer: () => ({ write() {}, end() {} }) } }),
-      toolCallsFeature({ ...parts, executor: new ToolExecutor(limits.toolResultBytes) }),
+      toolCallsFeature({ ...parts, executor: new ToolExecutor(clock, limits.toolResultBytes) }),
       spendWorker(new SpendGuard(parts)),
       delegationWorker(parts),
     ],

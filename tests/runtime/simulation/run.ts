@@ -8,6 +8,7 @@ import { stateBar } from "../../../src/domain/task/state-bar.ts";
 import { waitingFor } from "../../../src/domain/task/status.ts";
 import { AgentReader } from "../../../src/runtime/agent/reader.ts";
 import { AgentVersions } from "../../../src/runtime/agent/versions.ts";
+import { SYSTEM_CLOCK } from "../../../src/runtime/core/clock.ts";
 import { Log } from "../../../src/runtime/log/log.ts";
 import { TaskRepository } from "../../../src/runtime/task/repository.ts";
 import { times } from "../../support/async.ts";
@@ -226,10 +227,11 @@ class Run {
       DOMAIN,
       { read: async (stream, from, limit) => this.shared.streams.get(stream)?.slice(from, from + limit) ?? [] },
       keyring,
+      SYSTEM_CLOCK,
     );
     await this.guarantees.atTheEnd(
       this.shared.all,
-      new AgentReader(witness, new TaskRepository(witness), new AgentVersions(witness, Date.now)),
+      new AgentReader(witness, new TaskRepository(witness), new AgentVersions(witness, SYSTEM_CLOCK)),
       this.acknowledged,
     );
   }

@@ -1,6 +1,6 @@
 import { PerdureError } from "../../../src/domain/core/errors.ts";
+import { SYSTEM_CLOCK } from "../../../src/runtime/core/clock.ts";
 import { Notifier } from "../../../src/runtime/core/notifier.ts";
-
 import { WrongRevisionError } from "../../../src/runtime/log/event-store.ts";
 
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -108,7 +108,7 @@ export class Link {
   };
 
   async *subscribe(after) {
-    const notifier = new Notifier();
+    const notifier = new Notifier(SYSTEM_CLOCK);
     this.shared.bells.add(notifier);
     for (let seen = Number(after); ; await notifier.wait()) {
       await this.pass();

@@ -1,6 +1,7 @@
 import { backgroundJobs } from "../../../src/app/core/roles.ts";
 import { dueActions } from "../../../src/domain/task/policy.ts";
 import { queueProjection } from "../../../src/projections/queue/projection.ts";
+import { SYSTEM_CLOCK } from "../../../src/runtime/core/clock.ts";
 import { launch } from "../../support/app.ts";
 import { scratchStores } from "../../support/scratch.ts";
 
@@ -28,7 +29,7 @@ export class Product {
 
   async start() {
     this.stores ??= await scratchStores();
-    const options = { roles: ["api", "worker", "projector"], clock: () => this.now };
+    const options = { roles: ["api", "worker", "projector"], clock: { ...SYSTEM_CLOCK, now: () => this.now } };
     this.api = await launch(this.config(), this.stores, options);
     this.jobs = backgroundJobs(this.api.app.core);
     return this;

@@ -8,6 +8,7 @@ import {
   WrongExpectedVersionError,
 } from "@eventstore/db-client";
 import { messageOf, PerdureError } from "../../../domain/core/errors.ts";
+import { SYSTEM_CLOCK } from "../../../runtime/core/clock.ts";
 import { withDeadline } from "../../../runtime/core/deadline.ts";
 import { SetupError } from "../../core/setup-error.ts";
 import { closeClient, openClient } from "./client.ts";
@@ -65,7 +66,7 @@ export class Connection {
     try {
       link = this.link();
       const { client, lost } = link;
-      return await withDeadline(DEADLINE_MS, lost.signal, (signal, renew) => work(client, signal, renew));
+      return await withDeadline(SYSTEM_CLOCK, DEADLINE_MS, lost.signal, (signal, renew) => work(client, signal, renew));
     } catch (error) {
       if (error instanceof WrongExpectedVersionError || error instanceof StreamDeletedError) throw error;
       if (error instanceof MaxAppendSizeExceededError) {

@@ -8,11 +8,11 @@ import {
   WrongExpectedVersionError,
 } from "@eventstore/db-client";
 import { z } from "zod";
+import { SYSTEM_CLOCK } from "../../../runtime/core/clock.ts";
 import { retryWhileUnavailable } from "../../../runtime/core/retry.ts";
 import type { Position } from "../../../runtime/log/event-store.ts";
 import { SetupError } from "../../core/setup-error.ts";
-import type { Connection } from "./connection.ts";
-import { causeOf } from "./connection.ts";
+import { type Connection, causeOf } from "./connection.ts";
 import { readRecords } from "./reads.ts";
 import { offsetsOf, positionOf, type Recorded } from "./records.ts";
 
@@ -27,7 +27,7 @@ const START_DEADLINE_MS = 3000;
 /** Reads the log's id from its own stream, writing it on first use. Also proves that the credentials reach `$all`. */
 export async function identify(connection: Connection, stream: string): Promise<Identity> {
   try {
-    return await retryWhileUnavailable(START_DEADLINE_MS, async () => {
+    return await retryWhileUnavailable(SYSTEM_CLOCK, START_DEADLINE_MS, async () => {
       const identity = await readOrCreate(connection, stream);
       await readRecords(connection, (client) =>
         client.readAll({ fromPosition: offsetsOf(identity.position), maxCount: 1 }),

@@ -1,4 +1,5 @@
 import { type AllStreamResolvedEvent, streamNameFilter } from "@eventstore/db-client";
+import { SYSTEM_CLOCK } from "../../../runtime/core/clock.ts";
 import { Notifier, pause } from "../../../runtime/core/notifier.ts";
 import type { Position, StoredEvent } from "../../../runtime/log/event-store.ts";
 import type { Connection } from "./connection.ts";
@@ -28,7 +29,7 @@ export async function* subscribe(log: Watched, after: Position, signal: AbortSig
     } catch {
       // An outage. Whoever writes or reads meanwhile is told of it.
     }
-    await pause(RESUBSCRIBE_MS, signal);
+    await pause(SYSTEM_CLOCK, RESUBSCRIBE_MS, signal);
   }
 }
 
@@ -37,7 +38,7 @@ async function* oneSubscription(log: Watched, after: Position, signal: AbortSign
   const filter = streamNameFilter({ prefixes: [log.prefix], maxSearchWindow: 1000 });
   const options = { fromPosition: offsetsOf(after), filter, requiresLeader: true };
   const subscription = client.subscribeToAll(options, { highWaterMark: BATCH_EVENTS });
-  const notifier = new Notifier();
+  const notifier = new Notifier(SYSTEM_CLOCK);
   let broken = false;
   const onBreak = () => {
     broken = true;
@@ -58,7 +59,7 @@ async function* oneSubscription(log: Watched, after: Position, signal: AbortSign
         yield events;
         owed = undefined;
         heardAt = performance.now();
-        if (events.length < BATCH_EVENTS) await pause(PACE_MS, signal);
+        if (events.length < BATCH_EVENTS) await pause(SYSTEM_CLOCK, PACE_MS, signal);
       } else if (performance.now() - heardAt < WATCHDOG_MS) {
         await notifier.wait(heardAt + WATCHDOG_MS - performance.now(), signal);
       } else {

@@ -4,6 +4,7 @@ import { type Json, parseJson } from "../../../domain/core/json.ts";
 import { decrypt } from "../../../domain/log/encryption.ts";
 import { type Owner, secretFor } from "../../../domain/log/owner.ts";
 import type { Bus } from "../../../runtime/cluster/ports.ts";
+import { SYSTEM_CLOCK } from "../../../runtime/core/clock.ts";
 import { Notifier, pause } from "../../../runtime/core/notifier.ts";
 import { Topics } from "../../../runtime/core/topics.ts";
 import type { Database } from "./database.ts";
@@ -30,7 +31,7 @@ const UNSENT_MAX = 10_000;
 export class PostgresBus implements Bus {
   private readonly topics = new Topics<Json>();
   private readonly sender = randomBytes(6).toString("hex");
-  private readonly notifier = new Notifier();
+  private readonly notifier = new Notifier(SYSTEM_CLOCK);
   private readonly stopping = new AbortController();
   private unsent: string[] = [];
   private heardAt = -Infinity;
@@ -106,7 +107,7 @@ export class PostgresBus implements Bus {
       this.unsent = [];
       if (notices.length === 0) continue;
       await this.database.query(`select pg_notify('${CHANNEL}', unnest($1::text[]))`, [notices]).catch(() => {});
-      await pause(COALESCE_MS, signal);
+      await pause(SYSTEM_CLOCK, COALESCE_MS, signal);
     }
   }
 }

@@ -1,10 +1,11 @@
-import type { Instant } from "../../../domain/core/time.ts";
+import { type Clock, SYSTEM_CLOCK } from "../../../runtime/core/clock.ts";
 import type { Sql } from "../../../runtime/core/sql.ts";
+import type { Teardown } from "../../core/teardown.ts";
 
 const SYNC_MS = 5000;
 
-/** The database's time, which every process agrees on however its own clock is set. Gives it, and the function that stops. */
-export async function databaseClock(sql: Sql): Promise<{ now: () => Instant; stop(): void }> {
+/** The database's time, which every process agrees on however its own clock is set. */
+export async function databaseClock(sql: Sql, teardown: Teardown): Promise<Clock> {
   let offsetMs = 0;
   let synced = { wall: 0, steady: 0 };
   // Between two readings it runs on the steady clock, so setting the machine's time moves nothing.
@@ -21,5 +22,6 @@ export async function databaseClock(sql: Sql): Promise<{ now: () => Instant; sto
   synced = { wall: Date.now(), steady: performance.now() };
   await sync();
   const timer = setInterval(() => sync().catch(() => {}), SYNC_MS).unref();
-  return { now, stop: () => clearInterval(timer) };
+  teardown.add(() => clearInterval(timer));
+  return { ...SYSTEM_CLOCK, now };
 }

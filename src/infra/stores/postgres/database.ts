@@ -1,6 +1,6 @@
 import pg from "pg";
 import { messageOf, PerdureError } from "../../../domain/core/errors.ts";
-import { MAX_TIMER_MS } from "../../../runtime/core/notifier.ts";
+import { MAX_TIMER_MS } from "../../../runtime/core/clock.ts";
 import type { QueryOptions, Sql } from "../../../runtime/core/sql.ts";
 import { hasErrorCode, SetupError } from "../../core/setup-error.ts";
 import { DURABLE_COMMITS } from "./durability.ts";

@@ -1,4 +1,5 @@
 import { statfs } from "node:fs/promises";
+import { SYSTEM_CLOCK } from "../../../runtime/core/clock.ts";
 import type { Logger } from "../../../runtime/core/logger.ts";
 import { pause } from "../../../runtime/core/notifier.ts";
 import type { Teardown } from "../../core/teardown.ts";
@@ -46,7 +47,7 @@ export function watchDisk(
       // Some network file systems report no size at all.
       isFull = disk !== undefined && disk.blocks > 0 && disk.bavail * disk.bsize < FREE_MIN_BYTES;
       problem();
-      await pause(RECHECK_MS, stopping.signal);
+      await pause(SYSTEM_CLOCK, RECHECK_MS, stopping.signal);
     }
   };
   void watch();

@@ -1,9 +1,10 @@
 import type { EventBytes } from "../../../domain/log/envelope.ts";
 import type { Bus } from "../../../runtime/cluster/ports.ts";
+import { SYSTEM_CLOCK } from "../../../runtime/core/clock.ts";
 import { Notifier, pause } from "../../../runtime/core/notifier.ts";
-import type { EventLocation } from "../../../runtime/log/event-store.ts";
 import {
   checkAppend,
+  type EventLocation,
   type EventStore,
   type Position,
   START,
@@ -102,7 +103,7 @@ export class PostgresEventStore implements EventStore {
   }
 
   async *subscribe(after: Position, signal: AbortSignal): AsyncGenerator<StoredEvent[]> {
-    const notifier = new Notifier();
+    const notifier = new Notifier(SYSTEM_CLOCK);
     let own: StoredEvent[] = [];
     let readAt = 0;
     const hear = (events: StoredEvent[]) => {
@@ -135,7 +136,7 @@ export class PostgresEventStore implements EventStore {
         position = events.at(-1)?.position ?? position;
         if (events.length > 0) yield events;
         if (isFull) continue;
-        await pause(SUBSCRIPTION_PACE_MS, signal);
+        await pause(SYSTEM_CLOCK, SUBSCRIPTION_PACE_MS, signal);
         await notifier.wait(readAt - performance.now(), signal);
       }
     } finally {

@@ -1,5 +1,6 @@
 import type { ModelSlots } from "../../../runtime/agent/model-slots.ts";
 import { type Bus, FAIR_TURN } from "../../../runtime/cluster/ports.ts";
+import { SYSTEM_CLOCK } from "../../../runtime/core/clock.ts";
 import { Notifier, pause } from "../../../runtime/core/notifier.ts";
 import type { Sql } from "../../../runtime/core/sql.ts";
 
@@ -64,7 +65,7 @@ class Lane {
   private readonly urgent = new Set<(slot: number) => void>();
   private turns = 0;
   private readonly held = new Set<number>();
-  private readonly notifier = new Notifier();
+  private readonly notifier = new Notifier(SYSTEM_CLOCK);
   private limit = 1;
   /** The database may show slots as ours that are not in use. */
   private surplus = false;
@@ -126,7 +127,7 @@ class Lane {
       this.surplus = false;
       await sql.query(GIVE_BACK, [model, process, [...held]]);
       bus.publish(`${FREED} ${model}`);
-      if (performance.now() - this.rivalAt < 2 * POLL_MS) await pause(Math.random() * COURTESY_MS);
+      if (performance.now() - this.rivalAt < 2 * POLL_MS) await pause(SYSTEM_CLOCK, Math.random() * COURTESY_MS);
     }
     if (waiting.size === 0) return;
     for (const { slot } of await sql.query<{ slot: number }>(TAKE, [

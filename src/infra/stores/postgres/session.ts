@@ -1,4 +1,5 @@
 import type pg from "pg";
+import { SYSTEM_CLOCK } from "../../../runtime/core/clock.ts";
 import { Notifier, pause } from "../../../runtime/core/notifier.ts";
 import type { Database } from "./database.ts";
 
@@ -53,14 +54,14 @@ export class Session {
     while (!signal.aborted) {
       const client = await this.connect().catch(() => undefined);
       if (client) await this.serve(client);
-      await pause(RECONNECT_MS, signal);
+      await pause(SYSTEM_CLOCK, RECONNECT_MS, signal);
     }
   }
 
   /** Returns when the connection has failed or the session is closed. */
   private async serve(client: pg.Client): Promise<void> {
     const { signal } = this.stopping;
-    const broken = new Notifier();
+    const broken = new Notifier(SYSTEM_CLOCK);
     client.on("error", broken.notify);
     let healthy = true;
     while (healthy) {

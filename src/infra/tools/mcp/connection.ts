@@ -3,7 +3,7 @@ import { StreamableHTTPError } from "@modelcontextprotocol/sdk/client/streamable
 import { ErrorCode as McpCode, McpError } from "@modelcontextprotocol/sdk/types.js";
 import { messageOf } from "../../../domain/core/errors.ts";
 import type { Json } from "../../../domain/core/json.ts";
-import { MAX_TIMER_MS } from "../../../runtime/core/notifier.ts";
+import { MAX_TIMER_MS } from "../../../runtime/core/clock.ts";
 import { ServerAwayError, ToolError } from "../../../runtime/tools/contract.ts";
 import { scrubber, secretHeaders, secretsAmong } from "../../core/secrets.ts";
 import { wasNeverSent } from "../../http/exchange.ts";

@@ -1,5 +1,6 @@
 import { messageOf } from "../../../domain/core/errors.ts";
 import type { Json } from "../../../domain/core/json.ts";
+import { SYSTEM_CLOCK } from "../../../runtime/core/clock.ts";
 import { Notifier, pause } from "../../../runtime/core/notifier.ts";
 import { SetupError } from "../../core/setup-error.ts";
 import type { McpAddress } from "../schema.ts";
@@ -40,7 +41,7 @@ export class McpServers {
     const { McpConnection } = await import("./connection.ts");
     await Promise.all(
       Object.entries(settings).map(async ([name, address]) => {
-        const [news, listed] = [new Notifier(), new Notifier()];
+        const [news, listed] = [new Notifier(SYSTEM_CLOCK), new Notifier(SYSTEM_CLOCK)];
         const server: Server = { name, news, connection: new McpConnection(name, address, news.notify) };
         servers.servers.push(server);
         servers.discovery.set(name, `The MCP server ${name} has not answered yet.`);
@@ -73,7 +74,7 @@ export class McpServers {
       if (found() !== known) onChange(server.name);
       known = found();
       // Paced, since listing can start a server that dies, and starting one asks for a listing.
-      await pause(RETRY_MS, signal);
+      await pause(SYSTEM_CLOCK, RETRY_MS, signal);
       if (listed) await server.news.wait(Infinity, signal);
       listed = await this.list(server);
     }

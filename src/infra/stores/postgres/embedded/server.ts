@@ -4,6 +4,7 @@ import { readFile, rm } from "node:fs/promises";
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import pg from "pg";
+import { SYSTEM_CLOCK } from "../../../../runtime/core/clock.ts";
 import { pause } from "../../../../runtime/core/notifier.ts";
 import type { DataFolder } from "../../../core/data-folder.ts";
 import { packageFile } from "../../../core/package.ts";
@@ -96,7 +97,7 @@ async function supervise(orders: Orders, url: string, folder: DataFolder): Promi
       await stop();
       throw new SetupError(`The embedded Postgres in ${orders.home} did not start. ${complaint}`);
     }
-    await pause(25);
+    await pause(SYSTEM_CLOCK, 25);
   }
   return stop;
 }

@@ -1,27 +1,27 @@
-import { expect, onTestFinished, test, vi } from "vitest";
+import { expect, test, vi } from "vitest";
 import { planJob } from "../../../src/runtime/worker/jobs.ts";
 import { claimed, given } from "../../support/given.ts";
+import { VirtualClock } from "../../support/virtual-clock.ts";
 
 /** Runs a job that always throws for an hour of simulated time. Gives the second of each attempt, and the task. */
 async function failingFor(kind) {
-  vi.useFakeTimers({ now: 0 });
-  onTestFinished(() => void vi.useRealTimers());
+  const clock = new VirtualClock("1970-01-01T00:00:00Z");
   const story = given(claimed());
-  const turn = { task: story.task, effects: [], run: { logger: { error() {} } } };
+  const unit = { task: story.task, effects: [], run: { clock, logger: { error() {} } } };
   const seconds = [];
   planJob(
-    turn,
+    unit,
     { kind },
     async () => {
-      seconds.push(Date.now() / 1000);
+      seconds.push(clock.now() / 1000);
       throw new Error("It is broken.");
     },
     { blocksTask: kind === "check" },
   );
   const stop = new AbortController();
   const stall = vi.fn();
-  const running = turn.effects[0].perform(stop.signal, (command) => story.apply(command), stall);
-  await vi.advanceTimersByTimeAsync(3_600_000);
+  const running = unit.effects[0].perform(stop.signal, (command) => story.apply(command), stall);
+  await clock.advance(3_600_000);
   stop.abort();
   await running;
   return { seconds, stall, task: story.task };
