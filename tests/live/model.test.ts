@@ -5,7 +5,7 @@ import { fork } from "../support/forks.ts";
 import { serve, writeConfig } from "../support/process.ts";
 import { scratchFolder, scratchStores } from "../support/scratch.ts";
 
-/** The real command against a real model, at any OpenAI-compatible address. "Testing a change" in docs/architecture.md has the variables. */
+/** The real command against a real model, at any OpenAI-compatible address. CONTRIBUTING.md has the variables. */
 
 const VARIABLES = Object.fromEntries(Object.entries(process.env).filter(([name]) => name.startsWith("LIVE_")));
 const CONTEXT_TOKENS = Number(process.env.LIVE_CONTEXT_TOKENS || 4096);

@@ -24,13 +24,9 @@ test("every link leads to a file, and to a heading in it", () => {
     !existsSync(join(ROOT, target)) || (anchor !== undefined && !anchorsOf(target).includes(anchor));
   const atRoot = readdirSync(ROOT).filter((name) => name.endsWith(".md"));
   const links = [...new Set([...PAGES, ...atRoot, "docs/architecture.md"])].flatMap(linksOf);
-  // The contributors' two pages are being written together, and count from when CONTRIBUTING.md is there.
-  const counts = ({ place }) => atRoot.includes("CONTRIBUTING.md") || !/CONTRIBUTING|^docs\/architecture/.test(place);
+
   expect(
-    links
-      .filter(counts)
-      .filter(isBroken)
-      .map(({ place }) => place),
+    links.filter(isBroken).map(({ place }) => place),
   ).toEqual([]);
 });
 
