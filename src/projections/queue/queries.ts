@@ -14,7 +14,7 @@ const TAKEABLE = `
   and (q.owner is null or q.owner = $1 or q.owner not in (select id from live))
   and not exists (
     select from perdure_ops.reservations r
-    where r.task_id = q.task_id and r.revision = q.revision and r.expires_at > clock.now() and r.worker in (select id from live)
+    where r.task_id = q.task_id and r.revision = q.revision and r.expires_at > now() and r.worker in (select id from live)
   )`;
 
 const take = (order: string) => `
@@ -26,7 +26,7 @@ const take = (order: string) => `
     order by since_ms limit $7 for update of q skip locked
   ), due as (table placed union all table extra),
   reserved as (
-    insert into perdure_ops.reservations select task_id, revision, $1, clock.now() + interval '2 seconds' from due
+    insert into perdure_ops.reservations select task_id, revision, $1, now() + interval '2 seconds' from due
     on conflict (task_id) do update set revision = excluded.revision, worker = excluded.worker, expires_at = excluded.expires_at
   )
   select task_id as "taskId", owner, revision, lane = 0 as urgent from due order by pass, ${order}`;
