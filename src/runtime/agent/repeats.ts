@@ -49,11 +49,15 @@ export async function findRepeated(
     if (earlier.requestRevision < own.rejectedAt) return false;
     return history.prompt?.entries.some(({ message }) => message.tool_call_id === wireId(earlier)) === true;
   };
-  const newestFirst = matches.sort((a, b) => b.call.requestedAt - a.call.requestedAt);
-  const knownUpTo = newestFirst.find(isKnown)?.call.requestedAt ?? -Infinity;
-  const found = newestFirst.find((match) => match.call.requestedAt > knownUpTo);
+  const newestFirst = matches.sort((a, b) => byAge(b, a));
+  const known = newestFirst.find(isKnown);
+  const found = newestFirst.find((match) => !known || byAge(match, known) > 0);
   return found && publicCallId(found.taskId, found.call);
 }
+
+/** Oldest first. Two steps of a task can fall in one millisecond. */
+const byAge = ({ call: a }: Match, { call: b }: Match) =>
+  a.requestedAt - b.requestedAt || a.requestRevision - b.requestRevision;
 
 /** The same call earlier in the same reply. A command is no repeat after another call, which may have changed the files. */
 function twinOf({ task, eventAt }: UnitOfWork, call: Call, isShell: boolean): Call | undefined {
