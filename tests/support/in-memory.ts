@@ -93,7 +93,8 @@ export class MemoryCluster {
   keyring = new MemoryKeyring();
   liveWorkers = new Set();
   #topics = new Topics();
-  #taskIds = new Set();
+  /** In the order in which they were started. */
+  taskIds = new Set();
 
   bus = {
     publish: (topic, payload = null) => this.#topics.emit(topic, payload),
@@ -102,7 +103,7 @@ export class MemoryCluster {
 
   constructor(clock = new VirtualClock()) {
     this.clock = clock;
-    this.store.onAppend((stream) => taskIdOf(stream) && this.#taskIds.add(taskIdOf(stream)));
+    this.store.onAppend((stream) => taskIdOf(stream) && this.taskIds.add(taskIdOf(stream)));
   }
 
   /** One process's store and clock. After `kill`, no call of its is answered and no timer of its fires. */
@@ -132,7 +133,7 @@ export class MemoryCluster {
 
   /** The tasks that need a worker now or later, with when. */
   async scheduled(repository) {
-    const folds = await Promise.all([...this.#taskIds].map((id) => repository.load(id)));
+    const folds = await Promise.all([...this.taskIds].map((id) => repository.load(id)));
     return folds.map(({ task }) => ({ task, at: dueAt(task) })).filter(({ at }) => at !== null);
   }
 

@@ -1,5 +1,5 @@
-import { graphql } from "graphql";
-import { onTestFinished } from "vitest";
+import { execute as executeDocument, parse, validate } from "graphql";
+import { expect, onTestFinished } from "vitest";
 import { Authenticator } from "../../src/api/core/auth.ts";
 import { Context } from "../../src/api/core/context.ts";
 import { presentError } from "../../src/api/core/errors.ts";
@@ -27,6 +27,19 @@ const NO_POSTGRES = {
     throw new Error(`The in-memory runtime has no Postgres for: ${text.slice(0, 80)}`);
   },
 };
+
+const documents = new Map();
+
+/** Checking a query against the schema costs more than most steps of a task do, so each text is checked once. */
+async function graphql({ source, ...request }) {
+  const schema = apiSchema();
+  if (!documents.has(source)) {
+    const document = parse(source);
+    documents.set(source, { document, errors: validate(schema, document) });
+  }
+  const { document, errors } = documents.get(source);
+  return errors.length > 0 ? { errors } : executeDocument({ schema, document, ...request });
+}
 
 /**
  * The runtime with every feature, on an in-memory store and a virtual clock. It gives the same client as `launch` in
@@ -72,9 +85,7 @@ export async function launch(parts, cluster = new MemoryCluster(), { roles = ["w
     const onBehalfOf = Object.entries(headers).find(([name]) => /^perdure-on-behalf-of$/i.test(name))?.[1];
     const contextValue = await Context.open(services, { authorization: `Bearer ${token}`, onBehalfOf });
     const sent = JSON.parse(JSON.stringify(variableValues));
-    const { data, errors } = await cluster.clock.run(
-      graphql({ schema: apiSchema(), source, variableValues: sent, contextValue }),
-    );
+    const { data, errors } = await cluster.clock.run(graphql({ source, variableValues: sent, contextValue }));
     const needsPostgres = errors?.find(({ message }) => message.includes("has no Postgres"));
     if (needsPostgres) throw needsPostgres;
     return JSON.parse(JSON.stringify({ data, errors: errors?.map((error) => presentError(error, logger)) }));
@@ -82,7 +93,7 @@ export async function launch(parts, cluster = new MemoryCluster(), { roles = ["w
 
   /** Runs the check until it passes. While no task runs, the clock skips to when the next is due. */
   async function eventually(check) {
-    for (let timers = 0, checkedAt; ; timers++) {
+    for (let timers = 0, checkedAt = null; ; timers++) {
       const head = await settled();
       try {
         if (head !== checkedAt || timers % 20 === 0) return await check();
@@ -98,7 +109,7 @@ export async function launch(parts, cluster = new MemoryCluster(), { roles = ["w
 
   /** Returns when nothing more happens without time passing. */
   async function settled() {
-    for (let head; ; ) {
+    for (let head = null; ; ) {
       await cluster.clock.settle();
       const latest = await cluster.store.head();
       if (latest === head) return head;
@@ -132,3 +143,16 @@ export async function launch(parts, cluster = new MemoryCluster(), { roles = ["w
 }
 
 export const runTurns = runTurnsOn(launch);
+
+/** Waits until so many calls are waiting for approval, in whichever tasks, and gives them. It reads the tasks' streams. */
+export function waitingCalls(api, count = 1) {
+  const fields = "id status tool version arguments caution approversNeeded task { id agent }";
+  const callsOf = async (id) =>
+    (await api.fields(id, `toolCalls(first: 1000) { nodes { ${fields} } }`)).toolCalls.nodes;
+  return api.eventually(async () => {
+    const calls = await Promise.all([...api.stores.taskIds].map(callsOf));
+    const waiting = calls.flat().filter(({ status }) => status === "AWAITING_APPROVAL");
+    expect(waiting).toHaveLength(count);
+    return waiting;
+  });
+}

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { launch } from "../../support/app.ts";
 import { times } from "../../support/async.ts";
 import { isSummary, longModel, stepsIn } from "../../support/long-model.ts";
 import { bytesOf, page, rebuilt } from "../../support/long-task.ts";
+import { launch } from "../../support/runtime.ts";
 import { scaled } from "../../support/scale.ts";
 import { asks, strictProblem, toolResults } from "../../support/scripted-model.ts";
 
@@ -25,10 +25,8 @@ test(`${STEPS.toLocaleString("en")} steps in 8,000 tokens: each request fits, ke
     agent: { instructions: RULE, budget: { steps: STEPS } },
   });
   const id = await api.start({ goal: GOAL, subject: "customer-1" });
-  await expect
-    .poll(() => requests.at(-1) && !isSummary(requests.at(-1)) && stepsIn(requests.at(-1)), { timeout: 300_000 })
-    .toBe(STEPS - 1);
   const { usage } = await api.until(id, "COMPLETED");
+  expect(stepsIn(requests.at(-1))).toBe(STEPS - 1);
 
   const steps = requests.filter((request) => !isSummary(request));
   expect([usage.steps, steps.length, usage.totalTokens]).toEqual([STEPS, STEPS, 110 * requests.length]);

@@ -1,8 +1,8 @@
 import { expect, test, vi } from "vitest";
-import { launch } from "../../support/app.ts";
 import { gate } from "../../support/async.ts";
 import { isSummary, longModel } from "../../support/long-model.ts";
 import { bytesOf, page, rebuilt } from "../../support/long-task.ts";
+import { launch } from "../../support/runtime.ts";
 import { asks, toolResults } from "../../support/scripted-model.ts";
 
 const pages = (count, size) => (step) => (step < count ? asks(["page", { n: step, size }]) : "Done.");
@@ -42,13 +42,13 @@ test("a summary too long for one request is made in parts, and finished parts ou
   const small = longModel({ turn: () => "Done.", summarize });
   const parts = {
     model: { ...big.model, fallback: "small" },
-    models: { small: { ...small.model, contextTokens: 3000, timeout: "300ms", retries: 0 } },
+    models: { small: { ...small.model, contextTokens: 3000, timeout: "1m", retries: 0 } },
     tools: { page },
   };
   const first = await launch(parts);
   const id = await first.start();
-  expect((await first.until(id, "PAUSED")).error).toContain("asked for a summary: No answer within 300 ms");
-  await first.app.stop();
+  expect((await first.until(id, "PAUSED")).error).toContain("asked for a summary: No answer within 60000 ms");
+  await first.stop();
 
   const api = await launch(parts, first.stores);
   await api.resume(id);

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { ToolError } from "../../../src/runtime/tools/contract.ts";
-import { runTurns } from "../../support/app.ts";
 import { times } from "../../support/async.ts";
+import { runTurns } from "../../support/runtime.ts";
 import { asks } from "../../support/scripted-model.ts";
 
 const lookup = { effect: "read", run: () => "The order has shipped." };

@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { z } from "zod";
-import { launch } from "../../support/app.ts";
 import { gate } from "../../support/async.ts";
+import { launch } from "../../support/runtime.ts";
 import { asks, repliesIn, scripted, withoutState } from "../../support/scripted-model.ts";
 
 const lastText = (request) => withoutState(request.messages.at(-1).content);
@@ -39,7 +39,7 @@ test("verification is tried a bounded number of times, and a check that hangs co
   const model = scripted("Done.");
   const api = await launch({
     model,
-    agent: { verify: { checks: { slow: () => gate().opened }, attempts: 2, timeout: "20ms" } },
+    agent: { verify: { checks: { slow: () => gate().opened }, attempts: 2, timeout: "5s" } },
   });
   expect(await api.until(await api.start(), "FAILED")).toMatchObject({
     result: null,

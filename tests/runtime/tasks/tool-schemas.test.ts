@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { z } from "../../../src/index.ts";
-import { launch } from "../../support/app.ts";
 import { gate } from "../../support/async.ts";
+import { launch } from "../../support/runtime.ts";
 import { asks, scripted, toolResults } from "../../support/scripted-model.ts";
 
 const ORDER = z.object({ order: z.string() });

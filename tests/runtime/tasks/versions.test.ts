@@ -1,5 +1,5 @@
 import { expect, test, vi } from "vitest";
-import { launch } from "../../support/app.ts";
+import { launch } from "../../support/runtime.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
 
 async function conversationUnder(parts) {
@@ -41,6 +41,7 @@ test("a worker leaves a task whose tools it lacks, says so, and takes it once it
   await api.reload({ model });
   await api.send(id, "Still there?");
   await api.until(await api.start(), "COMPLETED");
+  await api.clock.advance(10_000);
   expect(await api.task(id)).toMatchObject({ status: "QUEUED", error: expect.stringContaining("needs tool pay") });
   expect(api.logged).toMatchObject([{ level: "warn", missing: ["tool pay"] }]);
   await api.reload(whole);
@@ -58,7 +59,8 @@ test("a child that no worker can run any more frees its parent when it is cancel
   const pay = { run: () => "paid", compensate: vi.fn() };
   const api = await launch(parts({ pay }));
   const id = await api.start();
-  await expect.poll(() => api.children(id)).toMatchObject([{ status: "WAITING", question: "More?" }]);
+  await api.settled();
+  expect(await api.children(id)).toMatchObject([{ status: "WAITING", question: "More?" }]);
   const [child] = await api.children(id);
   await api.reload(parts({}));
   await api.cancel(child.id);
@@ -66,5 +68,5 @@ test("a child that no worker can run any more frees its parent when it is cancel
 
   expect((await api.compensate(child.id)).error).toMatch(/^Undoing it needs tool pay/);
   await api.reload(parts({ pay }));
-  await expect.poll(() => pay.compensate).toHaveBeenCalledOnce();
+  await api.eventually(() => expect(pay.compensate).toHaveBeenCalledOnce());
 });

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { z } from "../../../src/index.ts";
-import { launch } from "../../support/app.ts";
+import { launch } from "../../support/runtime.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
 
 const stage = (name, more = {}) => ({ name, instructions: name, ...more });

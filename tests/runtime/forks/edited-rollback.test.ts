@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { z } from "zod";
-import { launch } from "../../support/app.ts";
 import { fork } from "../../support/forks.ts";
+import { launch } from "../../support/runtime.ts";
 import { asks, scripted, toolResults } from "../../support/scripted-model.ts";
 
 test("a call that an approver edited keeps the values that ran, through a rollback and in a recorded fork", async () => {
@@ -17,7 +17,8 @@ test("a call that an approver edited keeps the values that ran, through a rollba
 
   const recorded = await fork(api, id, { atRevision: revision });
   await api.query(`mutation { rollbackTask(taskId: "${id}", toRevision: ${revision}) { id } }`);
-  await expect.poll(() => api.eventTypes(id)).toContain("RollbackForked");
+  await api.settled();
+  expect(await api.eventTypes(id)).toContain("RollbackForked");
   const { forkId } = (await api.fields(id, "compensation { forkId }")).compensation;
 
   for (const each of [recorded, forkId]) {

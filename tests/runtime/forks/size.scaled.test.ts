@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
-import { launch } from "../../support/app.ts";
 import { fork, imported } from "../../support/forks.ts";
+import { launch } from "../../support/runtime.ts";
 import { scaled } from "../../support/scale.ts";
 import { scripted } from "../../support/scripted-model.ts";
 
 const STEPS = scaled({ small: 300, full: 5000 });
 
 test(`a fork of a task of ${STEPS.toLocaleString("en")} steps stores under 4 KB`, { timeout: 120_000 }, async () => {
-  const api = await launch({ model: scripted("Done.") }, undefined, { roles: ["api"] });
+  const api = await launch({ model: scripted("Done.") }, undefined, { roles: [] });
   const turns = Array.from({ length: STEPS }, () => [
     { role: "user", content: "a" },
     { role: "assistant", content: "b" },

@@ -1,7 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { refusal } from "../../support/api-client.ts";
-import { launch } from "../../support/app.ts";
 import { gate } from "../../support/async.ts";
+import { launch } from "../../support/runtime.ts";
 import { asks, scripted, toolResults } from "../../support/scripted-model.ts";
 
 async function paying(tool) {
@@ -46,16 +46,13 @@ test("a reconcile that fails is asked once, and leaves the call to a person", as
   const reconcile = vi.fn(() => Promise.reject(new Error("bank is down")));
   const { api, id } = await paying({ run: throwsOnce(), reconcile });
   await api.until(id, "RESOLUTION");
+  await api.clock.advance(60_000);
   expect(reconcile).toHaveBeenCalledTimes(1);
 });
 
 test("a call that outlives its timeout is not taken for undone, and its late result settles it", async () => {
   const slow = gate();
-  const { api, id, told } = await paying({
-    timeout: "50ms",
-    run: () => slow.opened,
-    reconcile: () => ({ happened: false }),
-  });
+  const { api, id, told } = await paying({ run: () => slow.opened, reconcile: () => ({ happened: false }) });
   await api.until(id, "RESOLUTION");
   slow.open("paid after all");
   await api.until(id, "COMPLETED");
@@ -64,11 +61,12 @@ test("a call that outlives its timeout is not taken for undone, and its late res
 
 test("a late result that contradicts a resolution is flagged, also on a task that has ended", async () => {
   const slow = gate();
-  const { api, id } = await paying({ timeout: "50ms", run: () => slow.opened });
+  const { api, id } = await paying({ run: () => slow.opened });
   await api.resolve((await api.untilCall(id, "IN_DOUBT")).id, "FAILED");
   await api.until(id, "COMPLETED");
   slow.open("paid after all");
-  await expect.poll(() => api.calls(id)).toMatchObject([{ status: "FAILED", contradicted: true }]);
+  await api.settled();
+  expect(await api.calls(id)).toMatchObject([{ status: "FAILED", contradicted: true }]);
   expect((await api.events(id)).at(-1)).toMatchObject({
     type: "LateOutcomeArrived",
     content: { result: "paid after all" },

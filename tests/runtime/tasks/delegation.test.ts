@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { refusal } from "../../support/api-client.ts";
-import { launch, runTurns } from "../../support/app.ts";
 import { gate, times } from "../../support/async.ts";
+import { launch, runTurns } from "../../support/runtime.ts";
 import { asks, scripted, toolResults, withoutState } from "../../support/scripted-model.ts";
 
 const hand = (goal, agent = "helper") => ["delegate", { agent, goal }];
@@ -58,14 +58,14 @@ test("depth is limited, a parent waits without a worker, and a cancel reaches ev
     }),
   );
   const id = await api.start();
-  const tasks = async () => (await api.query("{ tasks { nodes { id status waitingFor } } }")).tasks.nodes;
-  await expect
-    .poll(async () => (await tasks()).map(({ waitingFor }) => waitingFor.join()))
-    .toEqual(["CHILDREN", "CHILDREN", "TIMER"]);
+  const tasks = () => Promise.all([...api.stores.taskIds].map((each) => api.task(each)));
+  await api.settled();
+  expect((await tasks()).map(({ waitingFor }) => waitingFor.join())).toEqual(["CHILDREN", "CHILDREN", "TIMER"]);
   expect((await api.calls((await tasks())[2].id))[0].error).toContain("only 2 deep");
   await api.cancel(id);
-  await expect.poll(async () => (await tasks()).map(({ status }) => status)).toEqual(times(3, () => "CANCELLED"));
-  await expect.poll(async () => (await api.task(id)).usage.steps).toBe(4);
+  await api.settled();
+  expect((await tasks()).map(({ status }) => status)).toEqual(times(3, () => "CANCELLED"));
+  expect((await api.task(id)).usage.steps).toBe(4);
 });
 
 test("the person who started the parent cannot approve what a child needs a second person for", async () => {
@@ -77,7 +77,8 @@ test("the person who started the parent cannot approve what a child needs a seco
     }),
   );
   const id = await api.start();
-  await expect.poll(() => api.children(id)).toHaveLength(1);
+  await api.settled();
+  expect(await api.children(id)).toHaveLength(1);
   const call = await api.untilCall((await api.children(id))[0].id, "AWAITING_APPROVAL");
   await expect(api.approve(call.id)).rejects.toMatchObject(refusal("FORBIDDEN", "starter"));
   await api.as("approver").approve(call.id);

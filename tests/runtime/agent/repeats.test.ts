@@ -1,8 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { z } from "zod";
-import { launch } from "../../support/app.ts";
-import { waitingCalls } from "../../support/cautions.ts";
 import { fork } from "../../support/forks.ts";
+import { launch, waitingCalls } from "../../support/runtime.ts";
 import { asks, completion, scripted } from "../../support/scripted-model.ts";
 
 const REFUND = ["refund", { order: "1182", amount: 40 }];
@@ -156,7 +155,8 @@ test("a live fork does not repeat what its parent did later, unless that has bee
   expect(tools.refund.run).toHaveBeenCalledTimes(1);
 
   await api.compensate(id);
-  await expect.poll(() => api.eventTypes(id)).toContain("CompensationFinished");
+  await api.settled();
+  expect(await api.eventTypes(id)).toContain("CompensationFinished");
   await api.until(await fork(api, id, { tools: "LIVE", atRevision: 0 }), "COMPLETED");
   expect(tools.refund.run).toHaveBeenCalledTimes(2);
 });
