@@ -16,6 +16,8 @@ const MAY_IMPORT = {
   cli: { layers: ["domain", "runtime", "infra", "app.ts", "index.ts"], except: ["pg"] },
 };
 const IMPURE = /Date\.now|new Date\(\)|performance\.|Math\.random|random(UUID|Bytes|Int|Fill)|setTimeout|process\./;
+/** Everything else reads and appends through `Log`. The app gets a store only to open, bind or migrate it. */
+const MAY_HOLD_A_STORE = /^(runtime\/log|infra\/stores)\//;
 
 /** tsconfig.core.json lists the core's folders, and compiling it alone shows that it uses no feature's types either. */
 const CORE = JSON.parse(readFileSync(join(import.meta.dirname, "..", "tsconfig.core.json"), "utf8")).include;
@@ -47,6 +49,8 @@ function problemsOf({ file, text, imports }) {
     if (!allowed) return [`may not import ${name}`];
     return target && isCore(file) && !isCore(target) ? [`is in the core, and may not import the feature ${name}`] : [];
   });
+  if (/\b(EventStore|BoundStore)\b/.test(text) && !MAY_HOLD_A_STORE.test(file))
+    problems.push("may not hold an EventStore. Use Log");
   const impurity = layer === "domain" && IMPURE.exec(text)?.[0];
   return impurity ? [...problems, `may not use ${impurity}`] : problems;
 }

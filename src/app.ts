@@ -122,7 +122,7 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
       clock: core.clock,
       id,
       members: () => liveMembers(sql),
-      head: () => storage.store.head(),
+      head: () => core.log.head(),
       queue: () => queueDepth(sql, core.clock.now()),
       readModels: () => readModels.status(core.clock.now()),
       damagedStreams: () => readModels.damaged.count(),
@@ -154,7 +154,7 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
   });
   const superseded = new Promise<unknown>((resolve) => teardown.add(watchStores(storage, resolve)));
   void superseded.then(teardown.run).catch(() => {});
-  logger.info({ process: id, roles, url, log: storage.store.logId }, "Started");
+  logger.info({ process: id, roles, url, log: core.log.id }, "Started");
 
   return {
     url,

@@ -1,5 +1,4 @@
 import { decryptText } from "../../src/domain/log/owner.ts";
-import { everyEvent } from "../../src/runtime/log/integrity.ts";
 import { asks, scripted } from "./scripted-model.ts";
 import { sql } from "./sql.ts";
 import { openLog } from "./storage.ts";
@@ -43,9 +42,9 @@ export async function exported({ url }, request, token = "auditor") {
 
 /** All that the stores give to someone who also has the master key: their rows, and whatever still decrypts. */
 export async function dumpOf(stores) {
-  const { log, store, keyring } = await openLog(stores);
+  const { log, keyring } = await openLog(stores);
   const texts = [await rawDumpOf(stores)];
-  for await (const event of everyEvent(store))
+  for await (const event of log.allEvents())
     texts.push(event.stream, event.header, await log.plainContent(event).catch(() => event.content));
   const tasks = await sql(
     stores.DATABASE_URL,

@@ -6,6 +6,7 @@ import { dueAt } from "../../src/domain/task/policy.ts";
 import { Notifier } from "../../src/runtime/core/notifier.ts";
 import { Topics } from "../../src/runtime/core/topics.ts";
 import { checkAppend, START, WrongRevisionError } from "../../src/runtime/log/event-store.ts";
+import { firstPage } from "../../src/runtime/log/pages.ts";
 import { Worker } from "../../src/runtime/worker/worker.ts";
 import { VirtualClock } from "./virtual-clock.ts";
 
@@ -35,11 +36,11 @@ export class MemoryStore {
   }
 
   async read(stream, from, limit) {
-    return this.#streams.get(stream)?.slice(from, from + limit) ?? [];
+    return firstPage(this.#streams.get(stream)?.slice(from, from + limit) ?? [], limit);
   }
 
   async readAll(after, limit) {
-    return this.#all.slice(Number(after), Number(after) + limit);
+    return firstPage(this.#all.slice(Number(after), Number(after) + limit), limit);
   }
 
   async head() {
@@ -56,8 +57,9 @@ export class MemoryStore {
     const notifier = new Notifier(undefined);
     const stopListening = this.onAppend(notifier.notify);
     for (let seen = Number(after); !signal.aborted; await notifier.wait(Infinity, signal)) {
-      const events = this.#all.slice(seen);
+      const events = firstPage(this.#all.slice(seen), Infinity);
       seen += events.length;
+      if (seen < this.#all.length) notifier.notify();
       if (events.length > 0) yield events;
     }
     stopListening();

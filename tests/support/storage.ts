@@ -27,6 +27,20 @@ export function rawEvent(text = "event", content = null) {
   return { id: randomUUID(), type: "Happened", header, hash: sha256(header), content };
 }
 
+/** Every event of a stream, as it is stored. */
+export async function storedEvents(log, stream) {
+  const events = [];
+  for await (const page of log.storedPages(stream)) events.push(...page);
+  return events;
+}
+
+/** Every event of a log, after that position. */
+export async function loggedEvents(log, after = undefined) {
+  const events = [];
+  for await (const event of log.allEvents(after)) events.push(event);
+  return events;
+}
+
 export function readModelRows({ DATABASE_URL }) {
   return Promise.all(PROJECTIONS.map(({ name }) => sql(DATABASE_URL, `select * from perdure_read.${name} order by 1`)));
 }

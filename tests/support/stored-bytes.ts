@@ -3,8 +3,9 @@ import { expect } from "vitest";
 import { launch } from "./app.ts";
 import { times } from "./async.ts";
 import { asks, repliesIn, scripted } from "./scripted-model.ts";
+import { loggedEvents } from "./storage.ts";
 
-export const wholeLog = (api) => api.app.core.log.store.readAll("", 100_000);
+export const wholeLog = (api) => loggedEvents(api.app.core.log);
 const sizeOf = (events) =>
   events.reduce((bytes, { header, content }) => bytes + header.length + (content?.length ?? 0), 0);
 

@@ -60,7 +60,7 @@ async function matchingEvents({
   context,
 }: SubscribeResolverData<unknown, { filter: Filter; after?: string | null }, Context>) {
   const { log, readModels } = context.services;
-  const after = args.after ? placeOf(context, args.after, LOG_PLACE) : await log.store.head();
+  const after = args.after ? placeOf(context, args.after, LOG_PLACE) : await log.head();
   const criteria = await eventCriteria(args.filter, context);
   // A text that cannot be searched for is refused now, and not at the next event.
   if (criteria.text !== undefined) textQuery(criteria.text);

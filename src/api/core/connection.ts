@@ -65,14 +65,13 @@ export function connectionType(name: string, node: () => ClassType, options: { c
 
 /** A place in a list, tied to the log that it is a place in. */
 export function cursorOf({ services }: Context, place: string): string {
-  return Buffer.from(`${services.log.store.logId}:${place}`).toString("base64url");
+  return Buffer.from(`${services.log.id}:${place}`).toString("base64url");
 }
 
 export function placeOf({ services }: Context, cursor: string, form: RegExp): string {
   const [logId, place = ""] = Buffer.from(cursor, "base64url").toString().split(":");
   if (!form.test(place)) throw new PerdureError("BAD_USER_INPUT", '"after" is not a cursor of this list.');
-  if (logId !== services.log.store.logId)
-    throw new PerdureError("BAD_USER_INPUT", '"after" is a cursor of another log.');
+  if (logId !== services.log.id) throw new PerdureError("BAD_USER_INPUT", '"after" is a cursor of another log.');
   return place;
 }
 

@@ -86,17 +86,14 @@ async function* opened<T>(
 /** The read model says what there should be, so that an event which the log has lost is missed. */
 export async function eventRecords(services: Services, criteria: EventCriteria): Promise<Records> {
   const { log, readModels } = services;
-  const upTo = await log.store.head();
+  const upTo = await log.head();
   const places = await listEvents(readModels, criteria, false);
   const isAll = Object.values(criteria).every((value) => value === undefined || value === false);
   const withEvents: Listing<EventRef & { stored: StoredEvent | undefined }> = {
     ...places,
     async page(after, limit) {
       // With no filter, one read of the log serves nearly the whole page.
-      const [found, read] = await Promise.all([
-        places.page(after, limit),
-        isAll ? log.store.readAll(after, limit) : [],
-      ]);
+      const [found, read] = await Promise.all([places.page(after, limit), isAll ? log.readAll(after, limit) : []]);
       const byPosition = new Map(read.map((stored) => [stored.position, stored]));
       return found.map(({ place, item }) => ({ place, item: { ...item, stored: byPosition.get(place) } }));
     },
@@ -166,7 +163,7 @@ export async function callRecords(services: Services, criteria: CallCriteria): P
     if (looksEmpty && !(await log.ofTask(call.taskId, last))) throw missingEvent(taskStream(call.taskId), last);
     return record;
   };
-  const upTo = await log.store.head();
+  const upTo = await log.head();
   const calls = await listToolCalls(services.readModels, criteria, false);
   return {
     count: await calls.count(),

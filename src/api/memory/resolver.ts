@@ -221,7 +221,7 @@ export class MemoryResolver {
   })
   async source(@Root() { id, source }: Memory, @Ctx() { services }: Context) {
     const place = source ?? memoryPlace(id);
-    return place && (await services.log.forks.read(place.stream, place.revision, 1))[0];
+    return place && services.log.ofStream(place.stream, place.revision);
   }
 
   @FieldResolver(() => ID, { nullable: true, description: "The task that it was learned in." })

@@ -25,7 +25,7 @@ function ofTask<T>(source: (context: Context, args: OfTask, signal: AbortSignal)
 
 async function matchingTasks({ args, context }: Request<{ filter?: TaskFilter | null }>) {
   const { log, follower } = context.services;
-  const head = await log.store.head();
+  const head = await log.head();
   let criteria = await criteriaFor(context, args.filter);
   return live(context, async function* (signal) {
     for await (const task of follower.tasksAfter(head, signal)) {

@@ -29,7 +29,7 @@ export const auditApp: AppFeature = {
     const { sql, log, keyring, readModels, wirings } = app;
     const deps = { ...app, signer: keyring.signer, audit: auditViews(readModels) };
     const eraser = new Eraser({ ...deps, erasures: () => wirings.flatMap(({ erasure }) => erasure ?? []) });
-    const sealer = new Sealer(deps, postgresCursor(sql, log.store.logId, "seals"));
+    const sealer = new Sealer(deps, postgresCursor(sql, log.id, "seals"));
     const trail = new Trail(app);
     teardown.add(() => trail.flush());
     return {

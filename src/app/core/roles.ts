@@ -33,7 +33,7 @@ export function backgroundJobs(app: Wired): Job[] {
   const { wirings, sql, log } = app;
   const reactions = async () => (await Promise.all(wirings.map((wiring) => wiring.reactions?.() ?? []))).flat();
   return [
-    reactorJob(app, postgresCursor(sql, log.store.logId, "reactions"), reactions),
+    reactorJob(app, postgresCursor(sql, log.id, "reactions"), reactions),
     ...wirings.flatMap((wiring) => wiring.jobs?.() ?? []),
   ];
 }
@@ -45,7 +45,7 @@ export function workerFeatures({ wirings }: Wired, tracer: AgentTracer): WorkerF
 /** The caller starts it, last of all, and drains it first. */
 export function workerRole(app: Wired, settings: { concurrency: number; tracer: AgentTracer }): Worker {
   const features = workerFeatures(app, settings.tracer);
-  const worker = new Worker({ ...app, ...settings, features, queue: workQueue(app.sql, app.log.store.logId) });
+  const worker = new Worker({ ...app, ...settings, features, queue: workQueue(app.sql, app.log.id) });
   app.bus.on(HINTS.advanced, worker.wake);
   return worker;
 }

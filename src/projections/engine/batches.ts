@@ -5,6 +5,7 @@ import { type Damage, damageOf, linkCheck } from "../../runtime/log/damage.ts";
 import type { Position, StoredEvent } from "../../runtime/log/event-store.ts";
 import type { Feed } from "../../runtime/log/feed.ts";
 import type { Log } from "../../runtime/log/log.ts";
+import { isFullPage } from "../../runtime/log/pages.ts";
 import { ChangeFolder, type TaskChange } from "../../runtime/task/changes.ts";
 import type { TaskRepository } from "../../runtime/task/repository.ts";
 import type { DamagedStreams } from "./damage.ts";
@@ -42,12 +43,12 @@ export class BatchReader {
     private readonly damaged: DamagedStreams,
   ) {
     this.folder = new ChangeFolder(source.log, source.tasks, TASKS_HELD);
-    this.checkLink = linkCheck(source.log.store);
+    this.checkLink = linkCheck(source.log);
   }
 
   async read(from: Position | undefined, upTo?: Position): Promise<Batch> {
     const { log, feed } = this.source;
-    const read = from === undefined ? [] : await (feed ?? log.store).readAll(from, BATCH_EVENTS);
+    const read = from === undefined ? [] : await (feed ?? log).readAll(from, BATCH_EVENTS);
     const events = upTo === undefined ? read : read.filter(({ position }) => position <= upTo);
     const [known] = await Promise.all([this.damaged.names(), readKeys(log, events)]);
     const aside = new Set(known.map(({ stream }) => stream));
@@ -70,7 +71,7 @@ export class BatchReader {
       ...(found.length === 0 ? folded : eventsWhere(folded, ({ stream }) => !aside.has(stream))),
       to: events.at(-1)?.position,
       length: events.length,
-      isLast: events.length < BATCH_EVENTS,
+      isLast: !isFullPage(events, BATCH_EVENTS),
       unsettled: found.length > 0 || known.some(({ settled }) => !settled),
     };
   }

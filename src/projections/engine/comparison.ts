@@ -13,7 +13,7 @@ export async function* compareWithLog(
   problems: Problem[],
 ): AsyncGenerator<number> {
   const schema = `${CHECK_SCHEMA}_${Math.random().toString(36).slice(2, 10)}`;
-  const tables = Tables.aside(sql, log.store.logId, schema);
+  const tables = Tables.aside(sql, log.id, schema);
   const slowly = <Found>(text: string) => sql.query<Found>(text, undefined, { slow: true });
   try {
     await tables.create(projections.map((projection) => ({ ...projection, indexes: [] })));

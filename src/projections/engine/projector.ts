@@ -37,7 +37,7 @@ export class Projector {
     private readonly deps: Sources & { feed: Feed; leadership: Leadership; logger: Logger },
     private readonly projections: readonly Projection[],
   ) {
-    this.tables = Tables.live(deps.sql, deps.log.store.logId);
+    this.tables = Tables.live(deps.sql, deps.log.id);
     this.reader = new BatchReader(deps, this.tables.damaged);
   }
 

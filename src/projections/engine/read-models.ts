@@ -45,7 +45,7 @@ export class ReadModels {
     this.log = deps.log;
     this.clock = deps.clock;
     this.tasks = deps.tasks;
-    this.tables = Tables.live(deps.sql, deps.log.store.logId);
+    this.tables = Tables.live(deps.sql, deps.log.id);
     this.damaged = this.tables.damaged;
   }
 
@@ -97,7 +97,7 @@ export class ReadModels {
         const found = progress.get(name);
         const problem = found?.problem ?? null;
         const position = found && found.version >= version ? found.position : START;
-        const read = reads.get(position) ?? this.deps.log.store.readAll(position, 1);
+        const read = reads.get(position) ?? this.deps.log.readAll(position, 1);
         reads.set(position, read);
         const [unread] = await read.catch((error) => (problem === null ? Promise.reject(error) : []));
         return {
@@ -124,7 +124,7 @@ export class ReadModels {
   }
 
   async reachHead(projection: Projection, waitMs?: number): Promise<void> {
-    await this.reach(projection, await this.deps.log.store.head(), waitMs);
+    await this.reach(projection, await this.deps.log.head(), waitMs);
   }
 
   private async reach({ name, version }: Projection, head: Position, waitMs?: number): Promise<void> {
@@ -135,7 +135,7 @@ export class ReadModels {
     try {
       while (true) {
         const progress = (await this.tables.progress()).get(name);
-        if (progress?.log === log.store.logId && progress.version >= version && progress.position >= head) return;
+        if (progress?.log === log.id && progress.version >= version && progress.position >= head) return;
         this.stopping.signal.throwIfAborted();
         const waitedMs = this.clock.elapsedMs() - began;
         if (waitMs === undefined ? await this.isHopeless(waitedMs, progress?.problem) : waitedMs > waitMs) {

@@ -31,12 +31,12 @@ export async function rebuild(
   signal: AbortSignal,
   extent: "all" | "some" = "some",
 ) {
-  const shadow = Tables.shadow(sql, log.store.logId);
+  const shadow = Tables.shadow(sql, log.id);
   const reader = new BatchReader({ log, tasks }, shadow.damaged);
   await shadow.create(projections);
   await shadow.open([]);
   // Some damage shows only in a read of the stream itself, such as a deletion that EventStoreDB has not scavenged yet.
-  for (const known of await Tables.live(sql, log.store.logId).damaged.list()) {
+  for (const known of await Tables.live(sql, log.id).damaged.list()) {
     signal.throwIfAborted();
     const found = extent === "all" ? await inspectStream(log, known) : [known];
     await shadow.damaged.add(found.map((each) => (each.stream === known.stream ? { ...known, ...each } : each)));

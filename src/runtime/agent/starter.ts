@@ -115,7 +115,7 @@ export async function startFromEvent(
   if (await deps.reader.find(start.id, 0)) return;
   const agent = await deps.versions.get(start.agentVersion);
   const settings = { ...start, ...(await withOwner(deps.keyring, start)), idempotencyKey: null };
-  const [cause] = await deps.log.store.read(source.stream, source.revision, 1);
+  const cause = await deps.log.find(source.stream, source.revision);
   const started = deps.log.redacted(
     startAgentTask(deps.log.domain.features, agent, settings, { now: deps.clock.now(), actor }),
   );

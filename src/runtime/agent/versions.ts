@@ -45,7 +45,7 @@ export class AgentVersions {
 
   /** For a version that a caller names. */
   async require(version: string): Promise<AgentDefinition> {
-    if (isName(version) && (await this.log.store.read(agentStream(version), 0, 1)).length > 0) return this.get(version);
+    if (isName(version) && (await this.log.has(agentStream(version)))) return this.get(version);
     throw new PerdureError("NOT_FOUND", `There is no agent version "${brief(version, 80)}".`);
   }
 
@@ -66,7 +66,7 @@ export class AgentVersions {
 
   private async read(version: string): Promise<AgentDefinition> {
     const stream = agentStream(version);
-    const [stored] = await this.log.store.read(stream, 0, 1);
+    const stored = await this.log.find(stream, 0);
     const definition = stored && (await this.log.open(this.events, stored)).content;
     if (!definition) throw new CorruptLogError({ stream, revision: 0 }, "the agent version is missing");
     return definition;

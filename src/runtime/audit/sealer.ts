@@ -8,7 +8,6 @@ import { withDeadline } from "../core/deadline.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
 import type { Logger } from "../core/logger.ts";
 import type { Position, StoredEvent } from "../log/event-store.ts";
-import { everyLocation } from "../log/integrity.ts";
 import type { Log } from "../log/log.ts";
 import type { Cursor } from "../log/reactor.ts";
 import { StreamEnd } from "../log/stream-end.ts";
@@ -44,23 +43,23 @@ export class Sealer {
     for (let stored = await this.seals.last(SEALS_STREAM); stored; ) {
       const seal = this.sealIn(stored);
       if (seal || stored.revision === 0) return seal;
-      const [before]: StoredEvent[] = await log.store.read(SEALS_STREAM, stored.revision - 1, 1);
-      stored = before && before.revision < stored.revision ? before : undefined;
+      stored = await log.find(SEALS_STREAM, stored.revision - 1);
     }
     return undefined;
   }
 
   async page(after: number, limit: number): Promise<Seal[]> {
-    return (await this.deps.log.store.read(SEALS_STREAM, after + 1, limit)).flatMap(
-      (stored) => this.sealIn(stored) ?? [],
-    );
+    const seals: Seal[] = [];
+    for await (const page of this.deps.log.storedPages(SEALS_STREAM, after + 1, after + limit))
+      seals.push(...page.flatMap((stored) => this.sealIn(stored) ?? []));
+    return seals;
   }
 
   /** Covers all that is stored by now. */
   seal(): Promise<void> {
-    const { store } = this.deps.log;
+    const { log } = this.deps;
     return this.lock.run("", async () => {
-      const [upTo, { position: from }] = [await store.head(), await this.cursor.read()];
+      const [upTo, { position: from }] = [await log.head(), await this.cursor.read()];
       if (from >= upTo) return;
       const heads = new Map<string, Head>();
       const flush = async (position: Position) => {
@@ -68,7 +67,7 @@ export class Sealer {
         heads.clear();
         await this.cursor.write(position);
       };
-      for await (const { stream, revision, hash, position } of everyLocation(store, from, upTo)) {
+      for await (const { stream, revision, hash, position } of log.allLocations(from, upTo)) {
         // A tombstone has no hash.
         if (stream !== SEALS_STREAM && hash !== "") heads.set(stream, [stream, revision, hash]);
         if (heads.size === HEADS_MAX) await flush(position);

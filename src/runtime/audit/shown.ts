@@ -39,7 +39,7 @@ const SEAM_BYTES = 8192;
 async function shownChunk(log: Log, { stream, revision }: StoredEvent, own: Buffer, redaction: Redaction) {
   const scrub = scrubOf(redaction);
   const neighbour = async (at: number) => {
-    const [stored] = at < 0 ? [] : await log.store.read(stream, at, 1);
+    const stored = at < 0 ? undefined : await log.find(stream, at);
     const content = stored && (await log.openAny(stored)).content;
     return Buffer.isBuffer(content) ? content : Buffer.alloc(0);
   };

@@ -7,10 +7,9 @@ import { abridge, brief } from "../../domain/core/text.ts";
 import { CorruptLogError, decodeHeader, type EventRef } from "../../domain/log/envelope.ts";
 import { isForkStream, isName, taskStream } from "../../domain/log/streams.ts";
 import { START, type StoredEvent } from "../log/event-store.ts";
-import { everyEvent, integrityCheck, type Problem } from "../log/integrity.ts";
+import { integrityCheck, type Problem } from "../log/integrity.ts";
 import type { Keyring } from "../log/keyring.ts";
 import type { Log } from "../log/log.ts";
-import { lastEventOf } from "../log/stream-end.ts";
 import { noSuchTask } from "../task/folding.ts";
 import type { Deployment } from "../tools/deployment.ts";
 import { checkInherited, type InheritedPart, inheritedBy, linkOf } from "./ancestry.ts";
@@ -43,20 +42,16 @@ export class Verifier {
 
   /** Gives the findings so far from time to time, and last of all the whole. `anchor` is a seal that was kept elsewhere. */
   async *log(anchor: Seal | undefined): AsyncGenerator<Verified> {
-    const {
-      log: { store },
-      signer,
-      deployment,
-    } = this.deps;
+    const { log, signer, deployment } = this.deps;
     const findings = noFindings();
     const witnessed = await Promise.all(deployment().audit.witnesses.map((witness) => witness.anchor?.()));
-    const [upTo, keys, check] = [await store.head(), await signer.all(), integrityCheck(this.deps.log)];
+    const [upTo, keys, check] = [await log.head(), await signer.all(), integrityCheck(log)];
     const unsealed = new Unsealed();
     let before: Seal | undefined;
-    for await (const stored of everyEvent(store, START, upTo)) {
+    for await (const stored of log.allEvents(START, upTo)) {
       await noting(findings, stored, () => check(stored));
       if (stored.revision === 0 && isForkStream(stored.stream))
-        await noting(findings, stored, async () => checkInherited(store, await linkOf(store, stored)));
+        await noting(findings, stored, async () => checkInherited(log, await linkOf(log, stored)));
       if (stored.stream !== SEALS_STREAM) unsealed.add(stored);
       else {
         await noting(findings, stored, async () => {
@@ -82,7 +77,7 @@ export class Verifier {
 
   /** For a fork, this includes the events that it inherits, and not what its ancestors did afterwards. */
   async task(id: string): Promise<Verified> {
-    const { store } = this.deps.log;
+    const { log } = this.deps;
     const findings = noFindings();
     const stream = taskStream(isName(id) ? id : "-");
     const revision = await this.checkEvents(stream, Infinity, findings);
@@ -96,7 +91,7 @@ export class Verifier {
     findings.unsealedEvents = Math.max(0, revision - sealed);
     await noting(findings, { stream, revision: 0 }, async () => {
       let isSealed = sealed >= 0;
-      for await (const part of inheritedBy(store, stream)) isSealed = await this.checkPart(part, isSealed, findings);
+      for await (const part of inheritedBy(log, stream)) isSealed = await this.checkPart(part, isSealed, findings);
     });
     return findings;
   }
@@ -106,7 +101,7 @@ export class Verifier {
     const { log } = this.deps;
     const check = integrityCheck(log);
     let revision = -1;
-    for await (const page of log.pages(stream, 0, upTo, true)) {
+    for await (const page of log.storedPages(stream, 0, upTo)) {
       // Opening an event also checks the blob that it points at.
       for (const stored of page.filter((each) => each.revision <= upTo)) {
         await noting(findings, stored, () => check(stored).then(() => log.openTaskEvent(stored)));
@@ -132,7 +127,7 @@ export class Verifier {
       await noting(findings, { stream, revision: head[1] }, () => this.checkHead(head, seal));
       sealed = head[1];
     }
-    await noting(findings, part, () => checkInherited(this.deps.log.store, part));
+    await noting(findings, part, () => checkInherited(this.deps.log, part));
     if (!isForkSealed) findings.unsealedEvents += Math.max(0, revision - sealed);
     return isForkSealed || sealed >= 0;
   }
@@ -146,8 +141,8 @@ export class Verifier {
     const [{ numbers, reached }, keys] = [await audit.sealsOf(stream), await signer.all()];
     async function* candidates() {
       for (const revision of numbers) {
-        const [stored] = await log.store.read(SEALS_STREAM, revision, 1);
-        if (stored?.revision === revision) yield stored;
+        const stored = await log.find(SEALS_STREAM, revision);
+        if (stored) yield stored;
         else note(findings, new CorruptLogError({ stream: SEALS_STREAM, revision }, "the seal is missing"));
       }
       for await (const page of log.pages(SEALS_STREAM, reached + 1)) yield* page;
@@ -170,12 +165,11 @@ export class Verifier {
 
   /** By reading the stream, since EventStoreDB still shows in the whole log what has been deleted from one. */
   private async checkHead([stream, revision, hash]: Head, { number }: Seal): Promise<void> {
-    const { store } = this.deps.log;
-    const [found] = await store.read(stream, revision, 1);
-    const [first] = revision === 0 ? [found] : await store.read(stream, 0, 1);
-    if (first?.revision !== 0 || found?.revision !== revision) {
-      const missing =
-        first?.revision !== 0 ? 0 : found ? revision : ((await lastEventOf(store, stream))?.revision ?? -1) + 1;
+    const { log } = this.deps;
+    const found = await log.find(stream, revision);
+    const first = revision === 0 ? found : await log.find(stream, 0);
+    if (!first || !found) {
+      const missing = first ? Math.min(revision, ((await log.last(stream))?.revision ?? -1) + 1) : 0;
       throw new CorruptLogError(
         { stream, revision: missing },
         `the event is missing, though seal ${number} covers the stream up to revision ${revision}`,
@@ -187,7 +181,7 @@ export class Verifier {
 
   private async checkAnchor(kept: Seal, keys: SigningKey[]): Promise<void> {
     const { log } = this.deps;
-    const [stored] = await log.store.read(SEALS_STREAM, kept.number, 1);
+    const stored = await log.find(SEALS_STREAM, kept.number);
     if (stored && sealDigest(log.peek(sealEvents, stored).data) === sealDigest(kept)) return;
     const place = { stream: SEALS_STREAM, revision: kept.number };
     const isKeyKnown = keys.some(({ id }) => id === kept.key);
@@ -205,9 +199,9 @@ export class Verifier {
 
   /** When the last event was stored that the log still has from up to that time. */
   private async lastTimeUpTo(time: string): Promise<string | undefined> {
-    const { store } = this.deps.log;
+    const { log } = this.deps;
     let last: string | undefined;
-    for await (const stored of everyEvent(store, START, await store.head())) {
+    for await (const stored of log.allEvents(START, await log.head())) {
       const at = await noting(noFindings(), stored, async () => decodeHeader(stored).at);
       if (at && at <= time && at > (last ?? "")) last = at;
     }

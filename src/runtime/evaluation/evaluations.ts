@@ -33,7 +33,7 @@ export async function recordEvaluation(
   report: EvalReport,
 ): Promise<void> {
   const stream = evaluationStream(name);
-  if ((await log.store.read(stream, 0, 1)).length > 0) return;
+  if (await log.has(stream)) return;
   const byOwner = new Map<string, [number, string][]>();
   const cases: EvalReport["cases"] = [];
   for (const [index, each] of report.cases.entries()) {

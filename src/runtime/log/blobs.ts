@@ -7,8 +7,8 @@ import { digestFor, type Owner } from "../../domain/log/owner.ts";
 import { blobStream } from "../../domain/log/streams.ts";
 import { waitForSlice } from "../core/slices.ts";
 import { type Fields, unwrap, wrap } from "./codec.ts";
-import { type EventStore, WrongRevisionError } from "./event-store.ts";
-import type { Log } from "./log.ts";
+import { type EventStore, type StoredEvent, WrongRevisionError } from "./event-store.ts";
+import { streamPages } from "./pages.ts";
 
 /**
  * Stores bytes in the stream of that name, which is their digest, one chunk an append. Chunks that are there already are kept,
@@ -42,11 +42,17 @@ export async function writeBlob(
 }
 
 /** `namer` is whose key derived the name. Each chunk says itself which key encrypts it. */
-export async function readBlob(log: Log, { name, chunks }: BlobPointer, namer: Pick<Owner, "key"> | null) {
+export async function readBlob(
+  store: EventStore,
+  deployment: Owner,
+  { name, chunks }: BlobPointer,
+  namer: Pick<Owner, "key"> | null,
+) {
   const stream = blobStream(name);
-  const stored = await log.store.read(stream, 0, chunks);
+  const stored: StoredEvent[] = [];
+  for await (const page of streamPages(store, stream, 0, chunks - 1)) stored.push(...page);
   const keyOf = ({ keyId }: Header) =>
-    keyId === null ? null : keyId === log.keyring.deployment.ref ? log.keyring.deployment.key : (namer?.key ?? null);
+    keyId === null ? null : keyId === deployment.ref ? deployment.key : (namer?.key ?? null);
   await waitForSlice((chunks - 1) * INLINE_MAX_BYTES);
   const bytes = Buffer.concat(
     stored.map((chunk) => {

@@ -9,7 +9,7 @@ import {
   type StreamHead,
 } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import type { EventStore, StoredEvent } from "./event-store.ts";
+import type { StoredEvent } from "./event-store.ts";
 import type { Log } from "./log.ts";
 
 /** A stream that has been set aside, and the first place in it that is known to be bad. */
@@ -63,15 +63,15 @@ export function ifTaskIsWhole<T>(log: Log, taskId: string, work: () => Promise<T
 }
 
 /** For a reader of the whole log: checks that an event matches its hash, and follows the one before it in its stream. */
-export function linkCheck(store: EventStore): (stored: StoredEvent) => Promise<void> {
+export function linkCheck(log: Log): (stored: StoredEvent) => Promise<void> {
   const heads = new LRUCache<string, StreamHead>({ max: 20_000 });
   return async (stored) => {
     const { id, stream, revision, hash } = stored;
     const header = decodeHeader(stored);
     let previous = revision === 0 ? null : heads.get(stream);
     if (previous !== null && previous?.revision !== revision - 1) {
-      [previous] = await store.read(stream, revision - 1, 1);
-      if (previous?.revision !== revision - 1) throw missingEvent(stream, revision - 1);
+      previous = await log.find(stream, revision - 1);
+      if (!previous) throw missingEvent(stream, revision - 1);
     }
     checkLink(previous, header);
     heads.set(stream, { id, revision, hash });

@@ -1,7 +1,7 @@
 import { PerdureError } from "../../domain/core/errors.ts";
 import type { EventBytes, EventRef } from "../../domain/log/envelope.ts";
 
-/** An opaque place in the whole log. Positions of one log compare as strings, in commit order. */
+/** Where an event stands in the whole log. It is opaque, but positions of one log compare as strings, in commit order. */
 export type Position = string;
 
 /** Before every position. */
@@ -44,7 +44,13 @@ export function checkAppend(stream: string, events: EventBytes[]): number {
   return bytes;
 }
 
-/** Where the log lives. Any call may fail with `UNAVAILABLE`; an append then may or may not have been stored. */
+/**
+ * Where the log lives. Only `Log`, its helpers in this folder and the wiring that opens a store may hold one.
+ * Any call may fail with `UNAVAILABLE`; an append then may or may not have been stored.
+ *
+ * A page ends at `limit` events, or with the event that brings it to `PAGE_BYTES`. Only a page that stops short of both,
+ * as `isFullPage` tells, shows that the stream or the log ends there.
+ */
 export interface EventStore {
   /** Random, and fixed when the log is created. */
   readonly logId: string;
@@ -53,13 +59,13 @@ export interface EventStore {
    * revision succeeds and stores nothing more.
    */
   append(stream: string, expectedRevision: number, events: EventBytes[]): Promise<Position>;
-  /** Up to `limit` events from that revision on. Fewer means that the stream ends there. */
+  /** One page of a stream, from that revision on. */
   read(stream: string, from: number, limit: number): Promise<StoredEvent[]>;
-  /** Up to `limit` events after that position. Fewer means that the log ends there. */
+  /** One page of the whole log, after that position. */
   readAll(after: Position, limit: number): Promise<StoredEvent[]>;
-  /** The same without the events' bytes, where a store can leave those out. */
+  /** Up to `limit` events without their bytes, where a store can leave those out. */
   readLocations?(after: Position, limit: number): Promise<EventLocation[]>;
-  /** Every event after that position, once and in order, through outages, until the signal aborts. */
+  /** Every event after that position, once and in order, in pages, through outages, until the signal aborts. */
   subscribe(after: Position, signal: AbortSignal): AsyncIterable<StoredEvent[]>;
   head(): Promise<Position>;
 }

@@ -5,8 +5,8 @@ import { Topics } from "../core/topics.ts";
 import { type EventStore, type Position, START, type StoredEvent } from "./event-store.ts";
 import { asContinued, ForkStreams } from "./fork-streams.ts";
 import { LatestEvents } from "./latest-events.ts";
+import { firstPage, isFullPage, PAGE_EVENTS } from "./pages.ts";
 
-const PAGE_EVENTS = 256;
 const BUFFERED_EVENTS_MAX = 64;
 const WHOLE_LOG = "";
 const SYNC_MS = 2000;
@@ -62,11 +62,12 @@ export class Feed {
     return this.batches.on(WHOLE_LOG, listener);
   }
 
-  /** As the store's, but it asks only for what has not just passed through here. */
+  /** Like `Log.readAll`, but it asks the store only for events that have not just passed through here. */
   async readAll(after: Position, limit: number): Promise<StoredEvent[]> {
     const held = this.latest.after(after, limit);
-    if (held.length === limit) return held;
-    return held.concat(await this.store.readAll(held.at(-1)?.position ?? after, limit - held.length));
+    if (isFullPage(held, limit)) return held;
+    const rest = await this.store.readAll(held.at(-1)?.position ?? after, limit - held.length);
+    return firstPage(held.concat(rest), limit);
   }
 
   /**
@@ -109,7 +110,7 @@ export class Feed {
         if (behind || (events[0]?.revision ?? next) !== next) {
           behind = false;
           events = await this.forks.read(stream, next, PAGE_EVENTS);
-          if (events.length === PAGE_EVENTS) behind = true;
+          if (isFullPage(events, PAGE_EVENTS)) behind = true;
         }
         next += events.length;
         if (events.length > 0) yield events;

@@ -1,7 +1,9 @@
 import { LRUCache } from "lru-cache";
-import { decodeHeader, missingEvent } from "../../domain/log/envelope.ts";
+import { isJsonObject } from "../../domain/core/json.ts";
+import { decodeHeader, type Header, missingEvent } from "../../domain/log/envelope.ts";
 import { isForkStream, taskStream } from "../../domain/log/streams.ts";
 import type { EventStore, StoredEvent } from "./event-store.ts";
+import { firstPage, isFullPage } from "./pages.ts";
 
 /**
  * A fork's own stream counts from 0, like any other. Each of its headers says how many events it inherits, and a task's
@@ -12,6 +14,11 @@ export function asContinued(stored: StoredEvent): StoredEvent {
   if (!isForkStream(stored.stream) || stored.base !== undefined) return stored;
   const { base = 0 } = decodeHeader(stored);
   return { ...stored, base, revision: base + stored.revision };
+}
+
+/** The id of the task that a fork was made from, which the first event of its stream names. */
+export function parentOf({ data }: Header): string {
+  return String(isJsonObject(data) ? data.parent : undefined);
 }
 
 function gapless(stream: string, from: number, events: StoredEvent[]): StoredEvent[] {
@@ -32,17 +39,17 @@ export class ForkStreams {
     if (!origin) return [];
     const { parent, base } = origin;
     const inherited = from < base ? await this.read(parent, from, Math.min(limit, base - from)) : [];
-    if (inherited.length < Math.min(limit, base - from)) throw missingEvent(parent, from + inherited.length);
-    const own =
-      inherited.length < limit ? await this.store.read(stream, Math.max(0, from - base), limit - inherited.length) : [];
+    if (isFullPage(inherited, limit)) return inherited;
+    if (from + inherited.length < base) throw missingEvent(parent, from + inherited.length);
+    const own = await this.store.read(stream, Math.max(0, from - base), limit - inherited.length);
     const continued = own.map((stored) => ({ ...stored, base, revision: base + stored.revision }));
-    return gapless(stream, from, [...inherited, ...continued]);
+    return firstPage(gapless(stream, from, [...inherited, ...continued]), limit);
   }
 
   private async originOf(stream: string) {
     if (!this.origins.has(stream)) {
       const header = gapless(stream, 0, await this.store.read(stream, 0, 1)).map(decodeHeader)[0];
-      if (header) this.origins.set(stream, { parent: taskStream(Object(header.data).parent), base: header.base ?? 0 });
+      if (header) this.origins.set(stream, { parent: taskStream(parentOf(header)), base: header.base ?? 0 });
     }
     return this.origins.get(stream);
   }

@@ -1,4 +1,5 @@
 import type { Position, StoredEvent } from "./event-store.ts";
+import { firstPage, totalSizeOf } from "./pages.ts";
 
 const MAX_BYTES = 4 * 1024 * 1024;
 const MAX_AGE_MS = 500;
@@ -10,8 +11,7 @@ export class LatestEvents {
 
   /** `after` is the position that these events follow. */
   add(after: Position, events: StoredEvent[], at: number): void {
-    const bytes = events.reduce((sum, { header, content }) => sum + header.length + (content?.length ?? 0), 0);
-
+    const bytes = totalSizeOf(events);
     while (this.batches[0] && (this.bytes + bytes > MAX_BYTES || at - this.batches[0].at > MAX_AGE_MS)) {
       this.bytes -= this.batches.shift()?.bytes ?? 0;
     }
@@ -19,11 +19,14 @@ export class LatestEvents {
     this.bytes += bytes;
   }
 
-  /** None if what follows that position is not held. */
+  /** One page after that position. It is empty if the next event is not held here. */
   after(position: Position, limit: number): StoredEvent[] {
     const first = this.batches.findLastIndex(({ after }) => after <= position);
     const events = first < 0 ? [] : this.batches.slice(first).flatMap((batch) => batch.events);
-    return events.filter((event) => event.position > position).slice(0, limit);
+    return firstPage(
+      events.filter((event) => event.position > position),
+      limit,
+    );
   }
 
   clear(): void {

@@ -1,7 +1,8 @@
 import type { z } from "zod";
 import type { Actor } from "../../domain/core/actor.ts";
 import type { Instant } from "../../domain/core/time.ts";
-import { blobPointer, type Frame, INLINE_MAX_BYTES } from "../../domain/log/content.ts";
+import { type BlobPointer, blobPointer, type Frame, INLINE_MAX_BYTES } from "../../domain/log/content.ts";
+import type { EncryptionKey } from "../../domain/log/encryption.ts";
 import {
   CorruptLogError,
   decodeHeader,
@@ -28,12 +29,21 @@ import type { Domain } from "../../domain/task/feature.ts";
 import type { Clock } from "../core/clock.ts";
 import { COMMAND_DEADLINE_MS, type Deadline, retryWhileUnavailable } from "../core/retry.ts";
 import { readBlob, writeBlob } from "./blobs.ts";
-import { type Protection, plainOf, unwrap, wrap } from "./codec.ts";
+import { type Fields, type Protection, plainOf, unwrap, wrap } from "./codec.ts";
 import { type Damage, damageOf } from "./damage.ts";
-import { type EventStore, NO_STREAM, type Position, type StoredEvent, WrongRevisionError } from "./event-store.ts";
+import {
+  type EventLocation,
+  type EventStore,
+  NO_STREAM,
+  type Position,
+  START,
+  type StoredEvent,
+  WrongRevisionError,
+} from "./event-store.ts";
 import { ForkStreams } from "./fork-streams.ts";
 import { isSubject, type Keyring, type Subject } from "./keyring.ts";
 import { encryptionKeyOf, MissingKeyError, ownerOf } from "./owners.ts";
+import { isFullPage, type StreamReader, streamPages } from "./pages.ts";
 
 export interface EventToAppend {
   type: string;
@@ -65,26 +75,33 @@ export type Logged<C extends Catalog> = EventIn<C> &
 /** For a reader of events of every type. */
 type AnyCatalog = Record<string, EventType<z.ZodType<Record<string, unknown>>>>;
 
-export const PAGE_EVENTS = 256;
+const SCAN_PAGE_EVENTS = 500;
+const SCAN_DEADLINE_MS = 30_000;
 /** Content beyond this much in one append goes to blobs, which leaves the other half of the limit to the headers. */
 const APPEND_INLINE_MAX_BYTES = 512 * 1024;
 const NEVER_A_BLOB_BYTES = 256;
 const MALFORMED = "the event does not have the form of its type";
 
-/** Turns events into the bytes that a store keeps, and back: chain, encryption, blobs and upcasting. */
+/**
+ * The one way to read and append events. It turns them into the bytes that a store keeps, and back: hash chain,
+ * encryption, blobs and upcasting.
+ */
 export class Log {
-  readonly forks: ForkStreams;
+  /** Random, and fixed when the log is created. */
+  readonly id: string;
   /** Hears of the damage that any reader meets. */
   onDamage: (found: Damage[]) => Promise<void> = async () => {};
+  private readonly forks: ForkStreams;
   private readonly caches: { clear(): void }[] = [];
 
   constructor(
     readonly domain: Domain,
-    readonly store: EventStore,
+    private readonly store: EventStore,
     readonly keyring: Keyring,
     readonly clock: Clock,
     readonly redaction: () => Redaction = () => NO_REDACTION,
   ) {
+    this.id = store.logId;
     this.forks = new ForkStreams(store);
   }
 
@@ -154,7 +171,7 @@ export class Log {
       await retryWhileUnavailable(this.clock, deadline, () => this.store.append(stream, expected, bytes));
     } catch (error) {
       // A stream that has lost its tip would conflict with a writer's cached fold for ever.
-      const isCut = error instanceof WrongRevisionError && expected >= 0 && (await this.lacks(stream, expected));
+      const isCut = error instanceof WrongRevisionError && expected >= 0 && (await this.endsBefore(stream, expected));
       const failure = isCut ? missingEvent(stream, expected + base) : error;
       await this.report(failure);
       throw failure;
@@ -174,29 +191,90 @@ export class Log {
     });
   }
 
-  /** The stream from that revision on, a page at a time. With `own`, a fork's as it is stored. */
-  async *pages(stream: string, from = 0, upTo = Infinity, own = false): AsyncGenerator<StoredEvent[]> {
-    for (let next = from; next <= upTo; next += PAGE_EVENTS) {
-      const limit = Math.min(PAGE_EVENTS, upTo - next + 1);
-      const page = await this.reading(stream, () => (own ? this.store : this.forks).read(stream, next, limit));
-      if (page.length > 0) yield page;
-      if (page.length < PAGE_EVENTS) return;
-    }
+  /** The position of the last event in the whole log. */
+  head(): Promise<Position> {
+    return this.store.head();
   }
 
-  /** For an event that something points at, and that must be there. */
+  /** One page of the whole log, after that position. The log ends there unless `isFullPage` holds. */
+  readAll(after: Position, limit: number): Promise<StoredEvent[]> {
+    return this.store.readAll(after, limit);
+  }
+
+  /** Every event after one position and up to another. It waits out a short outage. */
+  allEvents(after = START, upTo?: Position): AsyncGenerator<StoredEvent, undefined> {
+    return this.scan(this.store.readAll, isFullPage, after, upTo);
+  }
+
+  /** Like `allEvents`, for a reader that needs neither headers nor contents. */
+  allLocations(after: Position, upTo: Position): AsyncGenerator<EventLocation, undefined> {
+    const { readLocations } = this.store;
+    if (!readLocations) return this.allEvents(after, upTo);
+    return this.scan(readLocations, (page, limit) => page.length === limit, after, upTo);
+  }
+
+  /** A stream from one revision up to another. A fork's begins with the events that it inherits. A gap is damage. */
+  pages(stream: string, from = 0, upTo = Infinity): AsyncGenerator<StoredEvent[]> {
+    return streamPages(this.reporting(this.forks), stream, from, upTo);
+  }
+
+  /** Like `pages`, but exactly as the stream is stored: with any gaps, and without what a fork inherits. */
+  storedPages(stream: string, from = 0, upTo = Infinity): AsyncGenerator<StoredEvent[]> {
+    return streamPages(this.reporting(this.store), stream, from, upTo);
+  }
+
+  /** Whether the stream has any event. */
+  async has(stream: string): Promise<boolean> {
+    return (await this.firstFrom(stream, 0)) !== undefined;
+  }
+
+  /** The event that is stored at that revision, if there is one. */
+  async find(stream: string, revision: number): Promise<StoredEvent | undefined> {
+    const stored = await this.firstFrom(stream, revision);
+    return stored?.revision === revision ? stored : undefined;
+  }
+
+  /** Like `find`, for an event that something points at. If it is missing, that is damage. */
   storedAt({ stream, revision }: EventRef): Promise<StoredEvent> {
     return this.reading(stream, async () => {
-      const [stored] = await this.store.read(stream, revision, 1);
-      if (stored?.revision !== revision) throw missingEvent(stream, revision);
+      const stored = await this.find(stream, revision);
+      if (!stored) throw missingEvent(stream, revision);
       return stored;
     });
   }
 
-  /** By the revision that the task's readers know it by. */
-  async ofTask(taskId: string, revision: number): Promise<StoredEvent | undefined> {
-    const stream = taskStream(taskId);
+  /** The last event of a stream, by a binary search that starts from a revision which it is known to have reached. */
+  async last(stream: string, known = 0): Promise<StoredEvent | undefined> {
+    let last = await this.firstFrom(stream, known);
+    if (!last && known > 0) return this.last(stream);
+    for (let stride = 1, growing = true; last && stride >= 1; stride = growing ? stride * 2 : stride / 2) {
+      const further: StoredEvent | undefined = await this.firstFrom(stream, last.revision + stride);
+      if (further) last = further;
+      else growing = false;
+    }
+    return last;
+  }
+
+  writeBlob(
+    name: string,
+    bytes: Buffer,
+    key: EncryptionKey | null,
+    writer: Pick<Fields, "at" | "actor">,
+  ): Promise<BlobPointer> {
+    return writeBlob(this.store, name, bytes, key, writer);
+  }
+
+  readBlob(pointer: BlobPointer, namer: Pick<Owner, "key"> | null): Promise<Buffer> {
+    return readBlob(this.store, this.keyring.deployment, pointer, namer);
+  }
+
+  /** One event of those that `pages` gives, so a fork's may be one that it inherits. */
+  async ofStream(stream: string, revision: number): Promise<StoredEvent | undefined> {
     return (await this.reading(stream, () => this.forks.read(stream, revision, 1)))[0];
+  }
+
+  ofTask(taskId: string, revision: number): Promise<StoredEvent | undefined> {
+    return this.ofStream(taskStream(taskId), revision);
   }
 
   /** The event without its content. */
@@ -239,7 +317,7 @@ export class Log {
     const key = protection?.key ?? null;
     const { kind, payload } = unwrap(header, stored, key);
     const pointer = kind === "blob" && orDamaged(stored, MALFORMED, () => blobPointer.parse(parse(payload)));
-    const bytes = pointer ? await readBlob(this, pointer, key && { key }) : payload;
+    const bytes = pointer ? await this.readBlob(pointer, key && { key }) : payload;
     const content = kind === "bytes" ? bytes : orDamaged(stored, MALFORMED, () => parse(bytes));
     return assemble(catalog, stored, header, content, false);
   }
@@ -261,15 +339,38 @@ export class Log {
   }
 
   async protectionOf(keyId: string | null, stream: string): Promise<Protection> {
-    return keyId === null ? null : { keyId, key: await encryptionKeyOf(keyId, stream, this) };
+    return keyId === null ? null : { keyId, key: await encryptionKeyOf(keyId, stream, this, this.store) };
   }
 
-  /** An outage says nothing either way. */
-  private lacks(stream: string, revision: number): Promise<boolean> {
-    return this.store.read(stream, revision, 1).then(
-      (found) => found.length === 0,
+  private async firstFrom(stream: string, revision: number): Promise<StoredEvent | undefined> {
+    return (await this.store.read(stream, revision, 1))[0];
+  }
+
+  /** Whether the stream is known to end before that revision. An outage says nothing either way. */
+  private endsBefore(stream: string, revision: number): Promise<boolean> {
+    return this.firstFrom(stream, revision).then(
+      (found) => found === undefined,
       () => false,
     );
+  }
+
+  private reporting(reader: StreamReader): StreamReader {
+    return { read: (stream, from, limit) => this.reading(stream, () => reader.read(stream, from, limit)) };
+  }
+
+  private async *scan<Item extends EventLocation>(
+    read: (this: EventStore, after: Position, limit: number) => Promise<Item[]>,
+    isFull: (page: Item[], limit: number) => boolean,
+    after: Position,
+    upTo?: Position,
+  ): AsyncGenerator<Item, undefined> {
+    for (let position = after, more = true; more; ) {
+      const readPage = () => read.call(this.store, position, SCAN_PAGE_EVENTS);
+      const page = await retryWhileUnavailable(this.clock, SCAN_DEADLINE_MS, readPage);
+      yield* page.filter((event) => upTo === undefined || event.position <= upTo);
+      position = page.at(-1)?.position ?? position;
+      more = isFull(page, SCAN_PAGE_EVENTS) && (upTo === undefined || position < upTo);
+    }
   }
 
   private async encode(catalog: Catalog, target: Target, events: EventToAppend[]) {
@@ -287,7 +388,7 @@ export class Log {
       if (content && content.payload.length > fits && protection?.key !== null) {
         const key = protection?.key ?? null;
         const name = digestFor(key && { key }, content.payload);
-        content = framed("blob", await writeBlob(this.store, name, content.payload, key, event));
+        content = framed("blob", await this.writeBlob(name, content.payload, key, event));
       }
       room -= content?.payload.length ?? 0;
       const previous = heads.at(-1) ?? head;

@@ -8,6 +8,7 @@ import { blobStream, ownerStream } from "../../domain/log/streams.ts";
 import type { EventStore, StoredEvent } from "./event-store.ts";
 import { itemKeyOwner, type Keyring } from "./keyring.ts";
 import type { Log } from "./log.ts";
+import { streamPages } from "./pages.ts";
 
 export class MissingKeyError extends Error {
   override readonly name = "MissingKeyError";
@@ -35,19 +36,24 @@ export async function ownerHas(
   ref: string,
   type: "ErasureRequested" | "SubjectKeyDestroyed",
 ): Promise<boolean> {
-  return (await store.read(ownerStream(ref), 0, 100_000)).some((event) => event.type === type);
+  for await (const page of streamPages(store, ownerStream(ref)))
+    if (page.some((event) => event.type === type)) return true;
+  return false;
 }
 
-export async function isHeld(store: EventStore, ref: string): Promise<boolean> {
-  const events = await store.read(ownerStream(ref), 0, 100_000);
-  return events.findLast(({ type }) => type.startsWith("LegalHold"))?.type === "LegalHoldPlaced";
+export async function isHeld(log: Log, ref: string): Promise<boolean> {
+  let last: StoredEvent | undefined;
+  for await (const page of log.storedPages(ownerStream(ref)))
+    last = page.findLast(({ type }) => type.startsWith("LegalHold")) ?? last;
+  return last?.type === "LegalHoldPlaced";
 }
 
 /** The key that an event of that stream names. Null once it has been destroyed, as the log must show. */
 export async function encryptionKeyOf(
   keyId: string,
   stream: string,
-  { keyring, store, domain }: Pick<Log, "keyring" | "store" | "domain">,
+  { keyring, domain }: Log,
+  store: EventStore,
 ): Promise<EncryptionKey | null> {
   const owner = itemKeyOwner(keyId);
   if (owner === undefined) return (await ownerOf(keyId, keyring, store))?.key ?? null;
@@ -60,14 +66,7 @@ export async function encryptionKeyOf(
     const data = domain.events[event.type]?.destroysKey && decodeHeader(event).data;
     return isJsonObject(data) && data.keyId === keyId;
   };
-  for (
-    let from = 0, page = await store.read(stream, 0, 1000);
-    page.length > 0;
-    page = await store.read(stream, from, 1000)
-  ) {
-    if (page.some((each) => destroys(each))) return null;
-    from += page.length;
-  }
+  for await (const page of streamPages(store, stream)) if (page.some(destroys)) return null;
   throw new MissingKeyError(keyId);
 }
 
@@ -85,6 +84,5 @@ export async function livingOwner(log: Log, owned: Owned): Promise<Owner | null>
  */
 export async function sharedName(log: Log, streamOf: (name: string) => string, ...parts: unknown[]): Promise<string> {
   const plain = nameFor(null, ...parts);
-  const isStored = (await log.store.read(streamOf(plain), 0, 1)).length > 0;
-  return isStored ? plain : nameFor(log.keyring.deployment, ...parts);
+  return (await log.has(streamOf(plain))) ? plain : nameFor(log.keyring.deployment, ...parts);
 }

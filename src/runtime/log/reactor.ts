@@ -26,7 +26,6 @@ export function reactorJob(
   cursor: Cursor,
   wanted: () => Promise<Reaction[]>,
 ): Job {
-  const { store } = log;
   const reactTo = (stored: StoredEvent, { react }: Reaction) =>
     react(stored).catch((err) => {
       if (hasCode(err, "UNAVAILABLE")) throw err;
@@ -35,14 +34,14 @@ export function reactorJob(
   return {
     name: "react to the log",
     async run(signal) {
-      const head = await store.head();
+      const head = await log.head();
       let { position, since } = await cursor.read();
       if (position >= head) return;
       // Asked after the head, so that whatever was set up before an event hears of it.
       const reactions = await wanted();
       if (reactions.length === 0) return cursor.write(head);
       while (position < head && !signal.aborted) {
-        const events = (await store.readAll(position, PAGE_EVENTS)).filter((event) => event.position <= head);
+        const events = (await log.readAll(position, PAGE_EVENTS)).filter((event) => event.position <= head);
         for (const stored of events) {
           const keen = reactions.filter(({ types }) => types.includes(stored.type));
           const header = keen.length > 0 && (await log.unlessDamaged(async () => decodeHeader(stored)));

@@ -5,21 +5,8 @@ import type { Catalog, NewEvent } from "../../domain/log/event-type.ts";
 import type { Clock } from "../core/clock.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
 import { COMMAND_DEADLINE_MS } from "../core/retry.ts";
-import { type EventStore, type StoredEvent, WrongRevisionError } from "./event-store.ts";
+import { type StoredEvent, WrongRevisionError } from "./event-store.ts";
 import type { Log } from "./log.ts";
-
-/** The last event of a stream, in a number of reads that grows only with the digits of its length. */
-export async function lastEventOf(store: EventStore, stream: string, known = 0): Promise<StoredEvent | undefined> {
-  const at = async (revision: number) => (await store.read(stream, revision, 1))[0];
-  let last = await at(known);
-  if (!last && known > 0) return lastEventOf(store, stream);
-  for (let stride = 1, growing = true; last && stride >= 1; stride = growing ? stride * 2 : stride / 2) {
-    const further: StoredEvent | undefined = await at(last.revision + stride);
-    if (further) last = further;
-    else growing = false;
-  }
-  return last;
-}
 
 const APPEND_TRIES = 100;
 
@@ -34,7 +21,7 @@ export class StreamEnd<C extends Catalog> {
   ) {}
 
   async last(stream: string): Promise<StoredEvent | undefined> {
-    const last = await lastEventOf(this.deps.log.store, stream, this.known.stream === stream ? this.known.revision : 0);
+    const last = await this.deps.log.last(stream, this.known.stream === stream ? this.known.revision : 0);
     this.known = { stream, revision: last?.revision ?? 0 };
     return last;
   }

@@ -181,7 +181,7 @@ export class MemoryStore {
 
   async requireUnheld(id: string): Promise<void> {
     const subjectRef = (await this.version(id))?.subjectRef;
-    if (subjectRef && (await isHeld(this.deps.log.store, subjectRef)))
+    if (subjectRef && (await isHeld(this.deps.log, subjectRef)))
       throw new PerdureError(
         "CONFLICT",
         "The subject is under a legal hold, so none of its memories can be forgotten.",
@@ -319,7 +319,7 @@ export class MemoryStore {
   }
 
   private async open(stream: string, version: MemoryVersion): Promise<Memory | undefined> {
-    const [stored] = version.status === "FORGOTTEN" ? [] : await this.deps.log.store.read(stream, version.version, 1);
+    const stored = version.status === "FORGOTTEN" ? undefined : await this.deps.log.find(stream, version.version);
     const content = stored && (await this.deps.log.open(memoryEvents, stored)).content;
     return content ? { ...version, ...content, id: memoryId(stream, version.version) } : undefined;
   }

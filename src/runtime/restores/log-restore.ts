@@ -5,13 +5,11 @@ import { RESTORES_STREAM, taskIdOf } from "../../domain/log/streams.ts";
 import { cautionWaitingCalls } from "../../domain/task/call-caution.ts";
 import type { Clock } from "../core/clock.ts";
 import { Aggregates } from "../log/aggregates.ts";
-import { START } from "../log/event-store.ts";
 import type { Log } from "../log/log.ts";
 import { Dispatcher } from "../task/dispatcher.ts";
 import type { TaskRepository } from "../task/repository.ts";
 
 const ACTOR: Actor = { id: "perdure:restore" };
-const PAGE = 500;
 
 /** Logs that the log has been restored, and says so on the calls that are waiting for approval. Safe to do twice. */
 export async function logRestore(deps: { log: Log; tasks: TaskRepository; clock: Clock }): Promise<void> {
@@ -31,16 +29,12 @@ export async function logRestore(deps: { log: Log; tasks: TaskRepository; clock:
 }
 
 /** Those that have assessed a call, and have not ended since. The read models may not have been built yet. */
-async function tasksWithCalls({ store }: Log): Promise<Set<string>> {
+async function tasksWithCalls(log: Log): Promise<Set<string>> {
   const ids = new Set<string>();
-  for (let after: string | undefined = START; after !== undefined; ) {
-    const page = await store.readAll(after, PAGE);
-    for (const { stream, type } of page) {
-      const id = taskIdOf(stream);
-      if (id && type === "ToolCallAssessed") ids.add(id);
-      if (id && ["TaskCompleted", "TaskFailed", "TaskCancelled"].includes(type)) ids.delete(id);
-    }
-    after = page.at(-1)?.position;
+  for await (const { stream, type } of log.allEvents()) {
+    const id = taskIdOf(stream);
+    if (id && type === "ToolCallAssessed") ids.add(id);
+    if (id && ["TaskCompleted", "TaskFailed", "TaskCancelled"].includes(type)) ids.delete(id);
   }
   return ids;
 }

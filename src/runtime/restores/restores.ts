@@ -40,7 +40,7 @@ export class Restores {
 
   private async readLatest(): Promise<RestoreMark | null> {
     let last: StoredEvent | undefined;
-    for await (const page of this.log.pages(RESTORES_STREAM)) last = page.at(-1) ?? last;
+    for await (const page of this.log.pages(RESTORES_STREAM)) last = page.at(-1);
     return last ? { number: last.revision + 1, at: this.log.peek(logEvents, last).at, position: last.position } : null;
   }
 
@@ -84,7 +84,6 @@ export class Restores {
 
 /** Whether that event was in the backup. */
 export async function precedes(log: Log, mark: RestoreMark, stream: string, revision: number): Promise<boolean> {
-  for await (const [stored] of log.pages(stream, revision, revision))
-    return stored !== undefined && stored.position < mark.position;
-  return false;
+  const stored = await log.ofStream(stream, revision);
+  return stored !== undefined && stored.position < mark.position;
 }

@@ -5,7 +5,8 @@ import type { TaskEvent } from "../../domain/task/events.ts";
 import { rootOf, type Task } from "../../domain/task/task.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
 import type { Deadline } from "../core/retry.ts";
-import { type Log, PAGE_EVENTS } from "../log/log.ts";
+import type { Log } from "../log/log.ts";
+import { isFullPage, PAGE_EVENTS } from "../log/pages.ts";
 import { FoldCache } from "./fold-cache.ts";
 import { advance, type Folded, forFolding } from "./folding.ts";
 import { type SnapshotStore, snapshotOf } from "./snapshots.ts";
@@ -45,7 +46,7 @@ export class TaskRepository {
         return this.foldOn(id, undefined, upTo, true);
       // Only a task that fills its first page is worth the question.
       const saved =
-        !folded && !anew && page.length === PAGE_EVENTS ? await snapshotOf(this.snapshots, this.log, id) : undefined;
+        !folded && !anew && isFullPage(page, PAGE_EVENTS) ? await snapshotOf(this.snapshots, this.log, id) : undefined;
       if (saved && saved.head.revision <= upTo) return this.foldOn(id, { task: saved.task, head: saved.head }, upTo);
       for (const stored of page) folded = advance(this.log, folded, await forFolding(this.log, stored));
     }

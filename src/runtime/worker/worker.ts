@@ -120,7 +120,7 @@ export class Worker implements LocalWorker {
     const urgentLimit = Math.min(this.room(true), TAKE_MAX) - limit;
     this.backlogged ||= limit === 0;
     if (limit + urgentLimit === 0) return;
-    if (this.logAway) await this.deps.log.store.head();
+    if (this.logAway) await this.deps.log.head();
     this.logAway = false;
     const exceptVersions = [...this.claims.unrunnableVersions];
     const byAge = limit > 0 && this.backlogged && ++this.takes % FAIR_TURN === 0;

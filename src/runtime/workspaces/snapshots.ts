@@ -6,7 +6,6 @@ import { type Redaction, scrubJson, scrubOf } from "../../domain/redaction/redac
 import type { Task } from "../../domain/task/task.ts";
 import type { FileEntry, ShellEnvironment } from "../../domain/workspaces/events.ts";
 import { type Snapshot, snapshotFrom } from "../../domain/workspaces/snapshot.ts";
-import { readBlob, writeBlob } from "../log/blobs.ts";
 import type { Fields } from "../log/codec.ts";
 import type { Log } from "../log/log.ts";
 import { livingOwner } from "../log/owners.ts";
@@ -30,8 +29,8 @@ export async function blobsOf(log: Log, task: Task, writer: () => Pick<Fields, "
   const { key } = owner ?? log.keyring.deployment;
   return {
     nameOf: (bytes) => digestFor(owner, bytes),
-    put: (bytes) => writeBlob(log.store, digestFor(owner, bytes), bytes, key, writer()),
-    get: (pointer) => readBlob(log, pointer, owner),
+    put: (bytes) => log.writeBlob(digestFor(owner, bytes), bytes, key, writer()),
+    get: (pointer) => log.readBlob(pointer, owner),
   };
 }
 
@@ -55,7 +54,7 @@ export class TaskFiles {
   }
 
   async bytes(task: Task, pointer: BlobPointer): Promise<Buffer> {
-    return readBlob(this.log, pointer, await livingOwner(this.log, task));
+    return this.log.readBlob(pointer, await livingOwner(this.log, task));
   }
 }
 

@@ -27,6 +27,12 @@ test("the check of the layers catches an outward import and an impure domain", (
   ]);
 });
 
+test("the check of the layers lets only the log and the adapters hold a store", () => {
+  const holder = "export let store: EventStore;\n";
+  expect(check({ "runtime/log/feed.ts": holder, "infra/stores/storage.ts": holder }).status).toBe(0);
+  expect(check({ "projections/tasks/queries.ts": holder }).stdout).toContain("may not hold an EventStore");
+});
+
 test("the check of the layers catches a circle between folders, also one of types", () => {
   const chain = {
     "runtime/a/one.ts": 'import { two } from "../b/two.ts";\n',

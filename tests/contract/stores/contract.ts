@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { NO_STREAM, START, WrongRevisionError } from "../../../src/runtime/log/event-store.ts";
+import { isFullPage, PAGE_BYTES } from "../../../src/runtime/log/pages.ts";
 import { times } from "../../support/async.ts";
 import { collect, openLog, rawEvent } from "../../support/storage.ts";
 
@@ -7,9 +8,22 @@ const A = "perdure.task-a";
 const B = "perdure.task-b";
 const ids = (events) => events.map(({ id }) => id);
 
-/** What every event store must do. `emptyStores` gives the variables that name an empty one. */
-export function eventStoreContract(emptyStores) {
-  const open = async () => openLog(await emptyStores());
+const LARGE_BYTES = 900_000;
+const LARGE_PER_PAGE = Math.ceil(PAGE_BYTES / LARGE_BYTES);
+
+/** Fills a stream with two and a half pages of bytes, in far fewer events than any reader's limit. */
+async function appendLarge(store, stream) {
+  const events = times(LARGE_PER_PAGE * 2.5, (n) => rawEvent("large", Buffer.alloc(LARGE_BYTES, n)));
+  for (const [n, event] of events.entries()) await store.append(stream, n - 1, [event]);
+  return events;
+}
+
+/**
+ * What every event store must do. `emptyStores` names an empty one, and `connect` opens that, as often as a test has
+ * processes.
+ */
+export function eventStoreContract(emptyStores, connect = openLog) {
+  const open = async () => connect(await emptyStores());
 
   test("an empty log has no events and no head", async () => {
     const { store } = await open();
@@ -41,6 +55,35 @@ export function eventStoreContract(emptyStores) {
     expect([await store.read(A, 6, 3), await store.readAll(all[11].position, 3)]).toEqual([[], []]);
   });
 
+  test("a page ends with the event that fills its bytes, and only the last page is not full", async () => {
+    const { store } = await open();
+    const events = await appendLarge(store, A);
+    const readers = [
+      (last) => store.read(A, (last?.revision ?? -1) + 1, 100),
+      (last) => store.readAll(last?.position ?? START, 100),
+    ];
+    for (const readAfter of readers) {
+      const pages = [await readAfter()];
+      while (isFullPage(pages.at(-1), 100)) pages.push(await readAfter(pages.at(-1).at(-1)));
+      expect(pages.map((page) => page.length)).toEqual([LARGE_PER_PAGE, LARGE_PER_PAGE, LARGE_PER_PAGE / 2]);
+      expect(ids(pages.flat())).toEqual(ids(events));
+      expect(pages.flat().every(({ content }, n) => content.equals(events[n].content))).toBe(true);
+    }
+    expect(ids(await store.read(A, 0, 2))).toEqual(ids(events.slice(0, 2)));
+  });
+
+  test("a subscriber that is far behind gets pages that are bounded in bytes", async () => {
+    const { store } = await open();
+    const events = await appendLarge(store, A);
+    const [pages, leaving] = [[], new AbortController()];
+    for await (const page of store.subscribe(START, leaving.signal)) {
+      pages.push(page);
+      if (pages.flat().length === events.length) leaving.abort();
+    }
+    expect(ids(pages.flat())).toEqual(ids(events));
+    expect(Math.max(...pages.map((page) => page.length))).toBeLessThanOrEqual(LARGE_PER_PAGE);
+  });
+
   test("an append at the wrong revision stores nothing", async () => {
     const { store } = await open();
     await store.append(A, NO_STREAM, [rawEvent(), rawEvent()]);
@@ -66,7 +109,7 @@ export function eventStoreContract(emptyStores) {
 
   test("of many writers at one revision one wins, and the losers fail nobody else", async () => {
     const { store, stores } = await open();
-    const other = (await openLog(stores)).store;
+    const other = (await connect(stores)).store;
     const attempts = times(40, (n) =>
       (n % 4 < 2 ? store : other).append(n % 2 ? A : `${B}${n}`, NO_STREAM, [rawEvent()]),
     );
@@ -89,7 +132,7 @@ export function eventStoreContract(emptyStores) {
 
   test("a subscriber that joins amid three writers gets every later event once, in order", async () => {
     const { store, stores } = await open();
-    const writers = [store, (await openLog(stores)).store, (await openLog(stores)).store];
+    const writers = [store, (await connect(stores)).store, (await connect(stores)).store];
     const from = await store.append(A, NO_STREAM, [rawEvent()]);
     const writing = times(12, async (n) => {
       for (let revision = -1; revision < 99; revision += 2)

@@ -8,7 +8,7 @@ import { ownerStream } from "../../../src/domain/log/streams.ts";
 import { START } from "../../../src/runtime/log/event-store.ts";
 import { times } from "../../support/async.ts";
 import { sql } from "../../support/sql.ts";
-import { openLog } from "../../support/storage.ts";
+import { openLog, storedEvents } from "../../support/storage.ts";
 
 const STREAM = "perdure.task-a";
 const catalog = { ...logEvents, ...ownerEvents, Said: eventType(z.object({}), z.string()) };
@@ -25,7 +25,7 @@ function say(log, texts, { ownerRef = null, stream = STREAM, head = null, plain 
 }
 
 async function opened(log, stream = STREAM) {
-  return Promise.all((await log.store.read(stream, 0, 100)).map((stored) => log.open(catalog, stored)));
+  return Promise.all((await storedEvents(log, stream)).map((stored) => log.open(catalog, stored)));
 }
 
 const everyByte = async (store) =>

@@ -1,13 +1,13 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { START } from "../../../src/runtime/log/event-store.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch, TOKENS } from "../../support/app.ts";
 import { dumpOf, erase, eventsWhere, exported, sealLog, verifyLog } from "../../support/audit.ts";
 import { forget, recall, recalled, remember } from "../../support/memory.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
 import { sql } from "../../support/sql.ts";
+import { loggedEvents } from "../../support/storage.ts";
 import { simulated } from "../../support/triggers.ts";
 
 const MARKER = /zebrafish/i;
@@ -91,9 +91,7 @@ test("after an erasure no marker is left anywhere, the trail remains and verifie
   });
 
   const everything = async () => {
-    const log = (await api.app.core.log.store.readAll(START, 10_000)).map(
-      ({ header, content }) => `${header}${content}`,
-    );
+    const log = (await loggedEvents(api.app.core.log)).map(({ header, content }) => `${header}${content}`);
     const views = [
       await reader.task(id),
       await reader.calls(id),

@@ -147,13 +147,8 @@ test("a process that meets an event of a later release lets go of the task and o
   const stream = `perdure.task-${id}`;
   const later = { TaskResumed: { ...DOMAIN.taskEvents.TaskResumed, upcasters: [(payload) => payload] } };
   const event = { type: "TaskResumed", data: {}, content: null, at: Date.now(), actor: { id: "newer" } };
-  await log.append(
-    later,
-    { stream, head: (await log.store.read(stream, 0, 100)).at(-1), ownerRef: null, correlationId: id },
-    [event],
-    5000,
-  );
-  await expect.poll(async () => (await log.store.read(stream, 0, 100)).at(-1).type).toBe("TaskReleased");
+  await log.append(later, { stream, head: await log.last(stream), ownerRef: null, correlationId: id }, [event], 5000);
+  await expect.poll(async () => (await log.last(stream)).type).toBe("TaskReleased");
   await expect.poll(() => readinessOf(api)).toContain('The read model "queue" has stopped.');
   await expect.poll(() => sql(api.stores.DATABASE_URL, "select from perdure_ops.leaders")).toEqual([]);
   await expect(api.task(id)).rejects.toThrow("cannot read version 2 of the event TaskResumed");

@@ -17,6 +17,7 @@ import { recalled, remember } from "../../support/memory.ts";
 import { scratchFolder } from "../../support/scratch.ts";
 import { scripted } from "../../support/scripted-model.ts";
 import { sql } from "../../support/sql.ts";
+import { storedEvents } from "../../support/storage.ts";
 
 /** For what does not depend on the store, or needs SQL on the log. */
 const onPostgres = test.runIf(inject("log") === "postgres");
@@ -66,9 +67,7 @@ onPostgres(
     const { log } = api.app.core;
     /** A copy of a task up to its reply, as a release that checked nothing would have stored it. */
     async function copyOf(id, copy, changeReply) {
-      const events = await Promise.all(
-        (await log.store.read(taskStream(id), 0, 100)).map((it) => log.openTaskEvent(it)),
-      );
+      const events = await Promise.all((await storedEvents(log, taskStream(id))).map((it) => log.openTaskEvent(it)));
       const changed = events.map((event) => {
         if (event.type === "TaskStarted") return { ...event, data: { ...event.data, task: copy } };
         return event.type === "ModelReplied" ? { ...event, data: changeReply(event.data) } : event;
@@ -184,7 +183,7 @@ onPostgres("an outage, a refused login or a projection that is itself broken set
   const { log, keyring } = api.app.core;
   const outage = new PerdureError("UNAVAILABLE", "The store is away.");
   const faults = [
-    [log.store, "readAll", outage],
+    [log, "readAll", outage],
     [keyring, "byRef", outage],
     [keyring, "byRef", Object.assign(new Error("password authentication failed"), { code: "28P01" })],
     [tasksProjection, "apply", new TypeError("A fault in the projection.")],

@@ -112,9 +112,9 @@ test("a swap leaves alone the tables that a later rebuild has begun anew", async
   const { api, run } = await shop(1);
   await api.query(LISTS);
   const { sql, log } = api.app.core;
-  const shadow = Tables.shadow(sql, log.store.logId);
+  const shadow = Tables.shadow(sql, log.id);
   await shadow.create([tasksProjection]);
-  await shadow.promote([{ projection: tasksProjection, position: await log.store.head() }]);
+  await shadow.promote([{ projection: tasksProjection, position: await log.head() }]);
   expect([await run("table perdure_read.tasks"), await run("table perdure_read_next.tasks")]).toMatchObject([[{}], []]);
 });
 

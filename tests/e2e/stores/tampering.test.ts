@@ -6,7 +6,6 @@ import { verifyBundle } from "../../../src/domain/audit/bundle.ts";
 import { SEALS_STREAM } from "../../../src/domain/audit/events.ts";
 import { sha256 } from "../../../src/domain/core/digest.ts";
 import { taskStream } from "../../../src/domain/log/streams.ts";
-import { START } from "../../../src/runtime/log/event-store.ts";
 import { launch } from "../../support/app.ts";
 import { times } from "../../support/async.ts";
 import { exported, refunded, refunding, sealLog, verifyLog, verifyTask } from "../../support/audit.ts";
@@ -15,7 +14,7 @@ import { remember } from "../../support/memory.ts";
 import { eventStoreVariables, scratchFolder } from "../../support/scratch.ts";
 import { scripted } from "../../support/scripted-model.ts";
 import { sql } from "../../support/sql.ts";
-import { openLog } from "../../support/storage.ts";
+import { loggedEvents, openLog } from "../../support/storage.ts";
 
 const inPostgres = inject("log") === "postgres";
 const isRealServer = !inPostgres && Boolean(process.env.TEST_EVENTSTORE_URL);
@@ -55,8 +54,7 @@ async function sealedLog(more = {}) {
     await refunded(api, { goal: "Refund order 1" }),
   ];
   const seal = await sealLog(api);
-  const { store } = api.app.core.log;
-  const all = await store.readAll(START, 1000);
+  const all = await loggedEvents(api.app.core.log);
 
   async function tampered(stream, events) {
     if (inPostgres) {
@@ -211,7 +209,7 @@ describe.skipIf(inject("log") !== "postgres")("with the log's own table", () => 
     await run(api).then(() => sealLog(api));
     const skipped = await run(api);
     await sql(api.stores.DATABASE_URL, "update perdure_ops.bookmarks set position = $1 where name = 'seals'", [
-      await api.app.core.log.store.head(),
+      await api.app.core.log.head(),
     ]);
     await run(api).then(() => sealLog(api));
     expect((await verifyLog(api)).unsealedEvents).toBe((await api.events(skipped)).length);

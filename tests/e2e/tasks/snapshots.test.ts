@@ -1,4 +1,5 @@
-import { expect, test, vi } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { ForkStreams } from "../../../src/runtime/log/fork-streams.ts";
 import { launch } from "../../support/app.ts";
 import { erase, verifyLog } from "../../support/audit.ts";
 import { asks, repliesIn, scripted } from "../../support/scripted-model.ts";
@@ -28,7 +29,8 @@ async function goesOn(api, { id }, model) {
 test("a long task resumes from its saved fold as it would from its stream, and the fold goes with its subject", async () => {
   const { model, task, folds, restart } = await longConversation();
   const api = await restart();
-  const reads = vi.spyOn(api.app.core.log.store, "read");
+  const reads = vi.spyOn(ForkStreams.prototype, "read");
+  onTestFinished(() => reads.mockRestore());
   expect(await api.task(task.id)).toEqual(task);
   expect(reads.mock.calls.filter(([stream, from]) => stream.endsWith(task.id) && from > 0 && from < 1000)).toEqual([]);
   await goesOn(api, task, model);

@@ -3,6 +3,7 @@ import { fork, imported } from "../../support/forks.ts";
 import { launch } from "../../support/runtime.ts";
 import { scaled } from "../../support/scale.ts";
 import { scripted } from "../../support/scripted-model.ts";
+import { loggedEvents } from "../../support/storage.ts";
 
 const STEPS = scaled({ small: 300, full: 5000 });
 
@@ -14,11 +15,11 @@ test(`a fork of a task of ${STEPS.toLocaleString("en")} steps stores under 4 KB`
   ]);
   const [id] = await imported(api, { messages: turns.flat() });
   const { revision, usage } = await api.task(id);
-  const { store } = api.app.core.log;
-  const head = await store.head();
+  const { log } = api.app.core;
+  const head = await log.head();
   await fork(api, id, { atRevision: revision });
 
-  const bytes = (await store.readAll(head, 100)).reduce(
+  const bytes = (await loggedEvents(log, head)).reduce(
     (sum, { header, content }) => sum + header.length + (content?.length ?? 0),
     0,
   );

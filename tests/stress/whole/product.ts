@@ -54,13 +54,13 @@ export class Product {
     const { log, readModels } = this.api.app.core;
     const { signal } = new AbortController();
     for (let last = {}; ; ) {
-      const head = await log.store.head();
+      const head = await log.head();
       if (head !== last.head) last = { head, at: performance.now() };
       await readModels.reachHead(queueProjection, STALL_MS);
       const busy = await this.busyTasks();
       if (busy.length === 0) {
         await Promise.all(this.jobs.map((job) => job.run(signal)));
-        if ((await log.store.head()) === head) return;
+        if ((await log.head()) === head) return;
         continue;
       }
       if (performance.now() - last.at > STALL_MS || busy.some(({ revision }) => revision > MOST_EVENTS)) {

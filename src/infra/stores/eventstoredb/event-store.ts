@@ -16,6 +16,7 @@ import {
   type StoredEvent,
   WrongRevisionError,
 } from "../../../runtime/log/event-store.ts";
+import { isFullPage, PAGE_BYTES, sizeOf } from "../../../runtime/log/pages.ts";
 import { SetupError } from "../../core/setup-error.ts";
 import { Connection, DEADLINE_MS } from "./connection.ts";
 import { bindDatabase, boundDatabase, type Identity, identify } from "./identity.ts";
@@ -24,7 +25,7 @@ import { fromRecord, offsetsOf, positionOf, type Recorded, toRecord } from "./re
 import { subscribe } from "./subscription.ts";
 
 const IDENTITY_STREAM = `${STREAM_PREFIX}log`;
-const PAGE_EVENTS = 128;
+const RECORDS_PER_READ = 128;
 /** A follower can be behind, and would answer "not found" for a stream that was just written. */
 const FROM_LEADER = { requiresLeader: true };
 
@@ -86,31 +87,29 @@ export class EventStoreDbStore implements EventStore {
   }
 
   async read(stream: string, from: number, limit: number): Promise<StoredEvent[]> {
-    const events: StoredEvent[] = [];
-    while (events.length < limit) {
-      const count = Math.min(PAGE_EVENTS, limit - events.length);
-      const page = await this.records(stream, (events.at(-1)?.revision ?? from - 1) + 1, count);
-      events.push(...this.ours(page));
-      if (page.length < count) break;
+    const { events, take } = this.collector(START);
+    while (!isFullPage(events, limit)) {
+      const count = Math.min(RECORDS_PER_READ, limit - events.length);
+      const records = await this.records(stream, (events.at(-1)?.revision ?? from - 1) + 1, count, take);
+      if (records.length < count) break;
     }
     return events;
   }
 
   /** The server cannot filter a read of `$all`, so other applications' events are read and passed over here. */
   async readAll(after: Position, limit: number): Promise<StoredEvent[]> {
-    const events: StoredEvent[] = [];
     let from = this.skipQuiet(after);
+    const { events, take } = this.collector(from);
     // A read includes its start, hence one more.
-    for (let maxCount = Math.min(PAGE_EVENTS, limit + 1); events.length < limit; maxCount = PAGE_EVENTS) {
+    for (let maxCount = Math.min(RECORDS_PER_READ, limit + 1); ; maxCount = RECORDS_PER_READ) {
       const options = { ...FROM_LEADER, fromPosition: offsetsOf(from), maxCount };
-      const page = await readRecords(this.connection, (client) => client.readAll(options));
-      events.push(...this.ours(page).filter(({ position }) => position > from));
-      from = positionOf(page.at(-1) ?? { position: options.fromPosition });
-      if (page.length === maxCount) continue;
+      const records = await readRecords(this.connection, (client) => client.readAll(options), take);
+      if (isFullPage(events, limit)) return events.slice(0, limit);
+      from = positionOf(records.at(-1) ?? { position: options.fromPosition });
+      if (records.length === maxCount) continue;
       this.learn(events.at(-1)?.position ?? after, from);
-      break;
+      return events;
     }
-    return events.slice(0, limit);
   }
 
   subscribe(after: Position, signal: AbortSignal): AsyncIterable<StoredEvent[]> {
@@ -133,7 +132,7 @@ export class EventStoreDbStore implements EventStore {
         ...FROM_LEADER,
         direction: BACKWARDS,
         fromPosition,
-        maxCount: from === undefined ? 1 : PAGE_EVENTS,
+        maxCount: from === undefined ? 1 : RECORDS_PER_READ,
       } as const;
       const page = await readRecords(this.connection, (client) => client.readAll(options));
       const oldest = page.at(-1);
@@ -167,11 +166,31 @@ export class EventStoreDbStore implements EventStore {
     this.connection.close();
   }
 
-  private records(stream: string, from: number, maxCount: number): Promise<Recorded[]> {
+  private records(
+    stream: string,
+    from: number,
+    maxCount: number,
+    isLast?: (record: Recorded) => boolean,
+  ): Promise<Recorded[]> {
     const options = { ...FROM_LEADER, fromRevision: BigInt(from), maxCount };
-    return readRecords(this.connection, (client) => client.readStream(this.scope + stream, options)).catch(
+    return readRecords(this.connection, (client) => client.readStream(this.scope + stream, options), isLast).catch(
       tombstoned(stream),
     );
+  }
+
+  /** Gathers this log's events after that position, each once. `take` says when they fill a page's bytes. */
+  private collector(after: Position) {
+    const events: StoredEvent[] = [];
+    let bytes = 0;
+    const take = (record: Recorded) => {
+      const [event] = this.ours([record]);
+      if (event && event.position > (events.at(-1)?.position ?? after)) {
+        events.push(event);
+        bytes += sizeOf(event);
+      }
+      return bytes >= PAGE_BYTES;
+    };
+    return { events, take };
   }
 
   private ours(records: Recorded[]): StoredEvent[] {

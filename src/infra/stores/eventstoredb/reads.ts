@@ -8,8 +8,12 @@ type Read = AsyncIterable<{ event?: Recorded | undefined }> & {
   on(event: "error", listener: () => void): unknown;
 };
 
-/** One bounded read, whole. A stream that does not exist is empty. */
-export function readRecords(connection: Connection, open: (client: EventStoreDBClient) => Read): Promise<Recorded[]> {
+/** One bounded read, which ends early at the record that `isLast` accepts. A stream that does not exist is empty. */
+export function readRecords(
+  connection: Connection,
+  open: (client: EventStoreDBClient) => Read,
+  isLast?: (record: Recorded) => boolean,
+): Promise<Recorded[]> {
   return connection.call(async (client, signal, renew) => {
     const read = open(client);
     // Leaving the loop does not end the call, and an error that comes afterwards must not go unheard.
@@ -24,7 +28,12 @@ export function readRecords(connection: Connection, open: (client: EventStoreDBC
       for await (const { event } of read) {
         // Otherwise a page of large events on a slow link would never arrive.
         renew();
-        if (event) records.push(event);
+        if (!event) continue;
+        records.push(event);
+        if (isLast?.(event)) {
+          end();
+          break;
+        }
       }
     } catch (error) {
       end();

@@ -2,6 +2,7 @@ import { type AllStreamResolvedEvent, streamNameFilter } from "@eventstore/db-cl
 import { SYSTEM_CLOCK } from "../../../runtime/core/clock.ts";
 import { Notifier, pause } from "../../../runtime/core/notifier.ts";
 import type { Position, StoredEvent } from "../../../runtime/log/event-store.ts";
+import { isFullPage, PAGE_BYTES, totalSizeOf } from "../../../runtime/log/pages.ts";
 import type { Connection } from "./connection.ts";
 import { offsetsOf, type Recorded } from "./records.ts";
 
@@ -53,13 +54,13 @@ async function* oneSubscription(log: Watched, after: Position, signal: AbortSign
   let owed: Position | undefined;
   try {
     while (!signal.aborted && !broken) {
-      const events = log.toEvents(takeBuffered(subscription));
+      const events = takeBuffered(log, subscription);
       if (events.length > 0) {
         position = events.at(-1)?.position ?? position;
         yield events;
         owed = undefined;
         heardAt = performance.now();
-        if (events.length < BATCH_EVENTS) await pause(SYSTEM_CLOCK, PACE_MS, signal);
+        if (!isFullPage(events, BATCH_EVENTS)) await pause(SYSTEM_CLOCK, PACE_MS, signal);
       } else if (performance.now() - heardAt < WATCHDOG_MS) {
         await notifier.wait(heardAt + WATCHDOG_MS - performance.now(), signal);
       } else {
@@ -74,12 +75,15 @@ async function* oneSubscription(log: Watched, after: Position, signal: AbortSign
   }
 }
 
-function takeBuffered(subscription: { read(): AllStreamResolvedEvent | null }): Recorded[] {
-  const records: Recorded[] = [];
-  while (records.length < BATCH_EVENTS) {
+/** Up to one page of the events that the client holds. */
+function takeBuffered(log: Watched, subscription: { read(): AllStreamResolvedEvent | null }): StoredEvent[] {
+  const events: StoredEvent[] = [];
+  for (let bytes = 0; events.length < BATCH_EVENTS && bytes < PAGE_BYTES; ) {
     const next = subscription.read();
     if (!next) break;
-    if (next.event) records.push(next.event);
+    const ours = log.toEvents(next.event ? [next.event] : []);
+    events.push(...ours);
+    bytes += totalSizeOf(ours);
   }
-  return records;
+  return events;
 }

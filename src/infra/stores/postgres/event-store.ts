@@ -11,14 +11,19 @@ import {
   type StoredEvent,
   WrongRevisionError,
 } from "../../../runtime/log/event-store.ts";
+import { firstPage, isFullPage, PAGE_BYTES } from "../../../runtime/log/pages.ts";
 import type { Database } from "./database.ts";
 import { GroupCommit } from "./group-commit.ts";
 
-/** Larger content comes empty at first, and is then read a few events at a time: a page of it can outlast a query's timeout. */
-const LARGE_CONTENT_BYTES = 64 * 1024;
-const LARGE_CONTENTS_PER_QUERY = 32;
-const COLUMNS = `position, id, revision, stream, type, encode(hash, 'hex') as hash, header,
-  case when octet_length(content) > ${LARGE_CONTENT_BYTES} then ''::bytea else content end as content`;
+/** One page of the events that match. The sizes come from the rows, so content beyond the page is never fetched. */
+const pageQuery = (condition: string, order: string) => `
+  select position, id, revision, stream, type, encode(hash, 'hex') as hash, header, content from (
+    select *, sum(octet_length(header) + coalesce(octet_length(content), 0))
+      over (order by ${order} rows between unbounded preceding and 1 preceding) as bytes_before
+    from (select * from perdure_log.events where ${condition} order by ${order} limit $1) events
+  ) sized where coalesce(bytes_before, 0) < ${PAGE_BYTES} order by ${order}`;
+const STREAM_PAGE = pageQuery("stream = $2 and revision >= $3::bigint", "revision");
+const LOG_PAGE = pageQuery("position > $2", "position");
 const SUBSCRIPTION_PAGE = 500;
 const OWN_EVENTS_MAX = 5000;
 const SUBSCRIPTION_PACE_MS = 10;
@@ -89,7 +94,7 @@ export class PostgresEventStore implements EventStore {
   }
 
   read(stream: string, from: number, limit: number): Promise<StoredEvent[]> {
-    return this.select("stream = $1 and revision >= $2::bigint order by revision limit $3", [stream, from, limit]);
+    return this.select(STREAM_PAGE, [limit, stream, from]);
   }
 
   async readLocations(after: Position, limit: number): Promise<EventLocation[]> {
@@ -99,7 +104,7 @@ export class PostgresEventStore implements EventStore {
   }
 
   readAll(after: Position, limit: number): Promise<StoredEvent[]> {
-    return this.select("position > $1 order by position limit $2", [after || "0", limit]);
+    return this.select(LOG_PAGE, [limit, after || "0"]);
   }
 
   async *subscribe(after: Position, signal: AbortSignal): AsyncGenerator<StoredEvent[]> {
@@ -130,9 +135,10 @@ export class PostgresEventStore implements EventStore {
           // A failed read is as good as an empty one here: the next poll asks for the same events.
           const read = await this.readAll(events.at(-1)?.position ?? position, SUBSCRIPTION_PAGE).catch(() => []);
           events = events.concat(read);
-          isFull = read.length === SUBSCRIPTION_PAGE;
-          if (isFull) readAt = 0;
+          isFull = isFullPage(read, SUBSCRIPTION_PAGE);
         }
+        isFull ||= isFullPage(events, Infinity);
+        if (isFull) [events, readAt] = [firstPage(events, Infinity), 0];
         position = events.at(-1)?.position ?? position;
         if (events.length > 0) yield events;
         if (isFull) continue;
@@ -152,23 +158,9 @@ export class PostgresEventStore implements EventStore {
     return row?.head ? toPosition(row.head) : START;
   }
 
-  private async select(condition: string, values: unknown[]): Promise<StoredEvent[]> {
-    const rows = await this.database.query<StoredEvent>(
-      `select ${COLUMNS} from perdure_log.events where ${condition}`,
-      values,
-    );
-    const unread = rows.filter(({ content }) => content?.length === 0);
-    while (unread.length > 0) await this.readContents(unread.splice(0, LARGE_CONTENTS_PER_QUERY));
+  private async select(text: string, values: unknown[]): Promise<StoredEvent[]> {
+    const rows = await this.database.query<StoredEvent>(text, values);
     for (const row of rows) row.position = toPosition(row.position);
     return rows;
-  }
-
-  private async readContents(events: StoredEvent[]): Promise<void> {
-    const rows = await this.database.query<Pick<StoredEvent, "position" | "content">>(
-      "select position, content from perdure_log.events where position = any($1)",
-      [events.map(({ position }) => position)],
-    );
-    const contents = new Map(rows.map(({ position, content }) => [position, content]));
-    for (const event of events) event.content = contents.get(event.position) ?? null;
   }
 }
