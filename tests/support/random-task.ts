@@ -52,8 +52,8 @@ export class RandomTask extends Story {
     if (kind === undefined) return busy || this.apply(releaseTask(this.worker));
     if (kind === "runCall") return this.admit(call);
     const cap = { agent: null, period: "day", measure: "usd", limit: 1, until: this.now + 1000 };
-    const { unbooked } = this.task.billing;
-    if (kind === "bookAbandoned") return this.apply(recordAbandoned(unbooked.request, unbooked.estimate));
+    const { unbilled } = this.task.billing;
+    if (kind === "bookAbandoned") return this.apply(recordAbandoned(unbilled.request, unbilled.estimate));
     if (kind === "callModel") return a % 31 === 1 ? this.apply(holdForCap(cap)) : this.sendRequest();
     const finding = pick(
       [

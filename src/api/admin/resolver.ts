@@ -1,6 +1,6 @@
 import { Ctx, Field, Float, Int, Mutation, ObjectType, Query, Resolver } from "type-graphql";
 import { versionOf } from "../../domain/agent/definition.ts";
-import { may, PERMISSIONS } from "../../domain/core/access.ts";
+import { hasPermission, PERMISSIONS } from "../../domain/core/access.ts";
 import { personOf } from "../../domain/core/actor.ts";
 import type { Context } from "../core/context.ts";
 import { Needs } from "../core/permissions.ts";
@@ -60,11 +60,11 @@ export class AdminResolver {
   @Needs("follow")
   @Query(() => CallerType, { description: "Who is asking, and what they may do." })
   me(@Ctx() { principal: { actor, roles, agents }, services }: Context): CallerType {
-    const startable = may(roles, "converse") ? (agents ?? [...services.deployment().agents.keys()]) : [];
+    const startable = hasPermission(roles, "converse") ? (agents ?? [...services.deployment().agents.keys()]) : [];
     return {
       actor: personOf(actor),
       roles,
-      permissions: PERMISSIONS.filter((each) => may(roles, each)),
+      permissions: PERMISSIONS.filter((each) => hasPermission(roles, each)),
       agents: startable,
     };
   }

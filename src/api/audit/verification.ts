@@ -17,8 +17,8 @@ import {
 } from "type-graphql";
 import { SEALS_STREAM } from "../../domain/audit/events.ts";
 import { type Seal, sealSchema } from "../../domain/audit/seal.ts";
+import { badInput } from "../../domain/core/errors.ts";
 import { UnknownEventError } from "../../domain/log/event-type.ts";
-import { misuse } from "../../domain/task/builtin.ts";
 import type { Signer } from "../../runtime/audit/ports.ts";
 import type { Sealer } from "../../runtime/audit/sealer.ts";
 import type { Trail } from "../../runtime/audit/trail.ts";
@@ -124,7 +124,7 @@ async function addSetAside(problems: Problem[], { readModels }: Services): Promi
 
 async function* verifying({ deep, anchor }: VerifyArgs, { services }: Context): AsyncGenerator<VerificationType> {
   const kept = anchor ? sealSchema.safeParse(anchor).data : undefined;
-  if (anchor && !kept) throw misuse('"anchor" is not a seal.');
+  if (anchor && !kept) throw badInput('"anchor" is not a seal.');
   let last: Verified | undefined;
   for await (const found of services.verifier.log(kept)) {
     last = found;

@@ -1,6 +1,6 @@
 import { GraphQLError, type GraphQLFormattedError } from "graphql";
 import { PerdureError } from "../../domain/core/errors.ts";
-import { abridge } from "../../domain/core/text.ts";
+import { truncate } from "../../domain/core/text.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
 import { UnknownEventError } from "../../domain/log/event-type.ts";
 import { LimitError } from "../../runtime/core/limits.ts";
@@ -13,7 +13,7 @@ const MESSAGE_MAX_BYTES = 2000;
 export function presentError(error: unknown, logger: Logger): GraphQLFormattedError {
   const { locations, path } = error instanceof GraphQLError ? error : { locations: undefined, path: undefined };
   const present = (code: string, message: string, details = {}) => ({
-    message: abridge(message, MESSAGE_MAX_BYTES),
+    message: truncate(message, MESSAGE_MAX_BYTES),
     ...(locations && { locations }),
     ...(path && { path }),
     extensions: { code, ...details },

@@ -1,7 +1,7 @@
 import { type DocumentNode, Lexer, parse, Source, type Token, TokenKind } from "graphql";
 import { PerdureError } from "../../domain/core/errors.ts";
 import { inexactNumberProblem, type Json, nestsDeeperThan, toJson } from "../../domain/core/json.ts";
-import { limitPassedBy } from "../../domain/core/json-size.ts";
+import { exceededJsonLimit } from "../../domain/core/json-size.ts";
 import { LimitError, type Limits } from "../../runtime/core/limits.ts";
 import { checkFieldCounts } from "./query-size.ts";
 
@@ -14,7 +14,7 @@ export { LimitError };
 
 /** For JSON text that has not been parsed yet. Its depth is measured later, where the refusal can name the argument. */
 export function checkValueCount(what: string, text: string, limits: Limits): void {
-  if (limitPassedBy(text, { jsonValues: limits.jsonValues, jsonDepth: Infinity }))
+  if (exceededJsonLimit(text, { jsonValues: limits.jsonValues, jsonDepth: Infinity }))
     throw new LimitError(`${what} holds too many values`, "jsonValues", limits);
 }
 

@@ -1,6 +1,6 @@
 import { defaultFieldResolver, type GraphQLField, type GraphQLSchema, isObjectType } from "graphql";
 import { Extensions } from "type-graphql";
-import { holdersOf, may, type Permission } from "../../domain/core/access.ts";
+import { hasPermission, type Permission, rolesWith } from "../../domain/core/access.ts";
 import { PerdureError } from "../../domain/core/errors.ts";
 import type { Context } from "./context.ts";
 
@@ -12,8 +12,8 @@ export function Needs(permission: Permission) {
 }
 
 export function demand({ principal }: Context, permission: Permission, what: string): void {
-  if (may(principal.roles, permission)) return;
-  const needed = holdersOf(permission).join(", ");
+  if (hasPermission(principal.roles, permission)) return;
+  const needed = rolesWith(permission).join(", ");
   throw new PerdureError(
     "FORBIDDEN",
     `${what} needs one of the roles ${needed}. This token has ${principal.roles.join(", ")}.`,

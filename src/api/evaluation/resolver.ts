@@ -1,9 +1,8 @@
 import { Arg, Args, Ctx, Field, FieldResolver, Int, Mutation, ObjectType, Query, Resolver, Root } from "type-graphql";
-import { describeIssues } from "../../domain/core/errors.ts";
+import { badInput, describeIssues } from "../../domain/core/errors.ts";
 import { evaluationEvents, evaluationStream, reportSchema } from "../../domain/evaluation/report.ts";
 import type { EventRef } from "../../domain/log/envelope.ts";
 import { isName } from "../../domain/log/streams.ts";
-import { misuse } from "../../domain/task/builtin.ts";
 import { mapListing } from "../../projections/engine/listing.ts";
 import { listEvents } from "../../projections/events/queries.ts";
 import { namedReport, recordEvaluation, type StoredReport } from "../../runtime/evaluation/evaluations.ts";
@@ -55,7 +54,7 @@ export class EvaluationResolver {
   ) {
     const parsed = reportSchema.safeParse(jsonArgument("report", given, services.limits));
     if (!isName(name) || !parsed.success)
-      throw misuse(
+      throw badInput(
         parsed.error ? `report.${describeIssues(parsed.error)[0]}` : "A name has 1 to 64 letters, digits, _ or -.",
       );
     await recordEvaluation(services, principal.actor, name, parsed.data);

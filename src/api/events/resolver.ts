@@ -1,7 +1,7 @@
 import { Ctx, FieldResolver, ID, Int, Resolver, Root } from "type-graphql";
-import { may } from "../../domain/core/access.ts";
+import { hasPermission } from "../../domain/core/access.ts";
+import { describeEvent } from "../../domain/log/describe-event.ts";
 import { decodeHeader, type Header } from "../../domain/log/envelope.ts";
-import { gistOf } from "../../domain/log/gist.ts";
 import { taskIdOf } from "../../domain/log/streams.ts";
 import { shownContent } from "../../runtime/audit/shown.ts";
 import type { StoredEvent } from "../../runtime/log/event-store.ts";
@@ -94,9 +94,9 @@ export class EventResolver {
   @FieldResolver(() => String, { description: "Its tool, model or stage and the start of its text, in one line." })
   async summary(@Root() event: StoredEvent, @Ctx() { services: { log }, principal }: Context) {
     const { restricted } = log.traitsOf(event.type);
-    const isHidden = restricted && !may(principal.roles, restricted.permission);
+    const isHidden = restricted && !hasPermission(principal.roles, restricted.permission);
     const isMute = isHidden || ["ModelRequested", "BlobChunkStored"].includes(event.type);
-    return gistOf(isMute ? log.peekAny(event) : await log.openAny(event));
+    return describeEvent(isMute ? log.peekAny(event) : await log.openAny(event));
   }
 
   @FieldResolver(() => Boolean, { description: "Whether its content was sealed under a key that has been destroyed." })

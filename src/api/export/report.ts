@@ -1,6 +1,6 @@
-import { callMarks, KIND_MARKS } from "../../domain/audit/marks.ts";
+import { callLabels, KIND_LABELS } from "../../domain/audit/labels.ts";
 import { isJsonObject } from "../../domain/core/json.ts";
-import { abridge, asText } from "../../domain/core/text.ts";
+import { asText, truncate } from "../../domain/core/text.ts";
 import { isoTime } from "../../domain/core/time.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { summarize } from "../../domain/summary/task-summary.ts";
@@ -20,7 +20,7 @@ const CELL_MAX_BYTES = 4000;
 function shortened(text: string): string {
   const bytes = Buffer.byteLength(text);
   if (bytes <= CELL_MAX_BYTES) return text;
-  return `${abridge(text, CELL_MAX_BYTES)}\n[Cut: the first ${CELL_MAX_BYTES} of ${bytes} bytes. The task's bundle has them all.]`;
+  return `${truncate(text, CELL_MAX_BYTES)}\n[Cut: the first ${CELL_MAX_BYTES} of ${bytes} bytes. The task's bundle has them all.]`;
 }
 
 const escaped = (value: unknown) =>
@@ -49,7 +49,7 @@ export async function* taskReport(services: Services, task: Task): AsyncGenerato
     "Started by": trigger ? `The trigger ${trigger}` : task.startedBy,
     Subject: task.subjectRef && ((await log.subjectOf(task))?.name ?? "Erased"),
     Goal: start && "goal" in start ? start.goal : "Erased",
-    Kind: KIND_MARKS[kind],
+    Kind: KIND_LABELS[kind],
     Status: status,
     Answer: await reader.answer(task),
     Error: error,
@@ -71,7 +71,7 @@ export async function* taskReport(services: Services, task: Task): AsyncGenerato
       call.id,
       call.undoes === null ? call.tool : `undo ${call.tool}`,
       described(record.arguments ?? call.auditFields) + (record.editedBy.length > 0 ? edit : ""),
-      [call.status, ...callMarks({ ...call, kind, undoneBy: call.undoneBy ?? null })].join(", "),
+      [call.status, ...callLabels({ ...call, kind, undoneBy: call.undoneBy ?? null })].join(", "),
       [...record.approvedBy, ...record.deniedBy].join(", "),
       record.result ?? record.error,
     ]);

@@ -2,13 +2,11 @@ import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import cors from "cors";
 import { Router } from "express";
-import type { GraphQLSchema } from "graphql";
-import { coerceInputValue, type GraphQLInputObjectType } from "graphql";
+import { coerceInputValue, type GraphQLInputObjectType, type GraphQLSchema } from "graphql";
 import { z } from "zod";
 import { noSuchSubject } from "../../domain/audit/subject.ts";
-import { describeIssues } from "../../domain/core/errors.ts";
+import { badInput, describeIssues } from "../../domain/core/errors.ts";
 import { jsonObject } from "../../domain/core/json.ts";
-import { misuse } from "../../domain/task/builtin.ts";
 import { evidenceFor } from "../../runtime/audit/evidence.ts";
 import type { Context } from "../core/context.ts";
 import { checkInputs } from "../core/input-limits.ts";
@@ -40,7 +38,7 @@ export function exportRoute(gate: Gate): Router {
       const context: Context = response.locals.context;
       await logRefusals(context, "export", null, () => demand(context, "audit", "An export"));
       const parsed = requestSchema.safeParse(jsonArgument("body", request.body, services.limits));
-      if (!parsed.success) throw misuse(describeIssues(parsed.error).join("; "));
+      if (!parsed.success) throw badInput(describeIssues(parsed.error).join("; "));
       const { ending, chunks, count, about, damaged } = await prepare(parsed.data, context, gate.schema);
       await services.trail.exported(context.principal, {
         what: parsed.data.what,
@@ -77,7 +75,7 @@ async function prepare(request: z.output<typeof requestSchema>, context: Context
   const isCalls = request.what === "calls";
   const type = schema.getType(isCalls ? "ToolCallFilter" : "EventFilter") as GraphQLInputObjectType;
   const filter = coerceInputValue(given, type, (path, _value, error) => {
-    throw misuse(`${["filter", ...path].join(".")}: ${error.message}`);
+    throw badInput(`${["filter", ...path].join(".")}: ${error.message}`);
   }) as object;
   checkInputs(Object.values(type.getFields()), filter, services.limits, type.name);
   const criteria = await (isCalls ? callCriteria : eventCriteria)(filter, context);

@@ -8,7 +8,7 @@ import type { StepPair } from "../../runtime/forks/compare.ts";
 import { alignSteps } from "../../runtime/forks/compare.ts";
 import { replayTask } from "../../runtime/forks/replay.ts";
 import type { StepRecord } from "../../runtime/forks/steps.ts";
-import { substanceOf } from "../../runtime/forks/steps.ts";
+import { comparableContent } from "../../runtime/forks/steps.ts";
 import { connectionType, indexConnection, PageArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { Needs } from "../core/permissions.ts";
@@ -132,7 +132,7 @@ export class StepPairFields {
   @FieldResolver(() => [DifferenceType], { description: "In their text, calls, arguments and results." })
   async differences(@Root() { kind, a, b }: StepPair, @Ctx() { services: { reader }, allowance: { hold } }: Context) {
     return kind === "CHANGED" && a && b
-      ? differencesBetween(await substanceOf(reader, a, hold), await substanceOf(reader, b, hold))
+      ? differencesBetween(await comparableContent(reader, a, hold), await comparableContent(reader, b, hold))
       : [];
   }
 }

@@ -1,10 +1,9 @@
 import { Arg, Ctx, Field, ID, InputType, Int, Mutation, Resolver } from "type-graphql";
 import { z } from "zod";
-import { describeIssues } from "../../domain/core/errors.ts";
+import { badInput, describeIssues } from "../../domain/core/errors.ts";
 import { type Transcript, transcriptSchema } from "../../domain/forks/transcript.ts";
 import { isName } from "../../domain/log/streams.ts";
 import { summarize, type TaskSummary } from "../../domain/summary/task-summary.ts";
-import { misuse } from "../../domain/task/builtin.ts";
 import type { ForkTools } from "../../domain/task/tool-rules.ts";
 import type { VariationRequest } from "../../runtime/agent/starter.ts";
 import { checkJsonText, checkName, type Limits } from "../../runtime/core/limits.ts";
@@ -127,9 +126,9 @@ export class ForkResolver {
     @Arg("transcripts", () => [JsonScalar]) given: unknown[],
     @Ctx() { services, principal }: Context,
   ) {
-    if (!isName(agent)) throw misuse("An agent's name has 1 to 64 letters, digits, _ or -.");
+    if (!isName(agent)) throw badInput("An agent's name has 1 to 64 letters, digits, _ or -.");
     const parsed = z.array(transcriptSchema).safeParse(jsonArgument("transcripts", given, services.limits));
-    if (!parsed.success) throw misuse(`transcripts${describeIssues(parsed.error)[0]}`);
+    if (!parsed.success) throw badInput(`transcripts${describeIssues(parsed.error)[0]}`);
     for (const [index, transcript] of parsed.data.entries())
       checkTranscript(transcript, `transcripts[${index}]`, services.limits);
     const tasks: TaskSummary[] = [];

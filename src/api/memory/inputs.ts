@@ -1,6 +1,6 @@
 import { Field, Float, InputType, Int } from "type-graphql";
 import type { MemoryKind } from "../../domain/memory/events.ts";
-import { FROM_NOW_ON } from "../../domain/memory/slot.ts";
+import { LATEST } from "../../domain/memory/slot.ts";
 import { readerOf } from "../../runtime/memory/access.ts";
 import type { MemoryFilter } from "../../runtime/memory/ports.ts";
 import type { Context } from "../core/context.ts";
@@ -59,7 +59,7 @@ export async function memoryFilterIn(input: MemoryFilterInput, context: Context)
   const { subjectRef = null } = await criteriaFor(context, { subject: input.subject });
   return {
     ...readerOf(context.services.deployment(), input.agent, subjectRef === "" ? NOBODYS : subjectRef),
-    at: input.asOf?.getTime() ?? FROM_NOW_ON,
+    at: input.asOf?.getTime() ?? LATEST,
     history: input.history ?? false,
     kinds: input.kind ?? undefined,
     entity: input.entity ?? undefined,

@@ -1,8 +1,8 @@
 import { Arg, Args, Ctx, FieldResolver, ID, Int, Mutation, Query, Resolver, Root } from "type-graphql";
+import { badInput } from "../../domain/core/errors.ts";
 import { taskIdOf } from "../../domain/log/streams.ts";
 import { storedKey } from "../../domain/memory/content.ts";
-import { type Memory, memoryPlace, noSuchMemory } from "../../domain/memory/slot.ts";
-import { misuse } from "../../domain/task/builtin.ts";
+import { type Memory, noSuchMemory, parseMemoryId } from "../../domain/memory/slot.ts";
 import { mapListing } from "../../projections/engine/listing.ts";
 import { type AuditFinding, listMemories, usesOf } from "../../projections/memory/queries.ts";
 import { agentProblem } from "../../runtime/agent/deployment.ts";
@@ -12,7 +12,7 @@ import { ownerFor } from "../../runtime/memory/access.ts";
 import type { Consolidator } from "../../runtime/memory/consolidation.ts";
 import { explainMemory } from "../../runtime/memory/explain.ts";
 import type { Memories } from "../../runtime/memory/memories.ts";
-import type { Placed } from "../../runtime/memory/store.ts";
+import type { MemoryWrite } from "../../runtime/memory/store.ts";
 import { actorFor, idempotencyName } from "../../runtime/task/caller.ts";
 import { connection, indexConnection, ListArgs, LOG_PLACE, PageArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
@@ -52,7 +52,7 @@ export class MemoryResolver {
   async recall(@Arg("input", () => RecallInput) input: RecallInput, @Ctx() context: Context) {
     const { memories, limits } = context.services;
     const limit = input.limit ?? RECALL_LIMIT;
-    if (limit < 0) throw misuse('"limit" cannot be negative.');
+    if (limit < 0) throw badInput('"limit" cannot be negative.');
     if (limit > limits.pageSize) throw new LimitError(`A limit of ${limit} is too large`, "pageSize", limits);
     context.chargeRows(limit + 100);
     requireKnown(context, input.agent);
@@ -87,7 +87,7 @@ export class MemoryResolver {
       context,
       list,
       LOG_PLACE,
-      mapListing(ids, (id) => listedIn(context.services.log, memoryPlace(id)?.stream ?? "", memories.store.find(id))),
+      mapListing(ids, (id) => listedIn(context.services.log, parseMemoryId(id)?.stream ?? "", memories.store.find(id))),
     );
   }
 
@@ -122,16 +122,16 @@ export class MemoryResolver {
     if (inputs.length > limits.memoriesPerRequest)
       throw new LimitError(`${inputs.length} memories are too many`, "memoriesPerRequest", limits);
     const subjects = new Map<string, Subject>();
-    const placed: Placed[] = [];
+    const placed: MemoryWrite[] = [];
     for (const [
       index,
       { agent, subject: name, space, kind, text, key, speaker, thread, ...input },
     ] of inputs.entries()) {
       requireKnown(context, agent);
-      if (name?.trim() === "") throw misuse("The subject is empty. Name one, or leave it out.");
+      if (name?.trim() === "") throw badInput("The subject is empty. Name one, or leave it out.");
       const expectedVersion = input.expectedVersion ?? undefined;
       if (expectedVersion !== undefined && (inputs.length > 1 || !storedKey(key)))
-        throw misuse('A memory with an "expectedVersion" needs a key, and a request of its own.');
+        throw badInput('A memory with an "expectedVersion" needs a key, and a request of its own.');
       if (name && !subjects.has(name)) subjects.set(name, await keyring.ensure(name));
       const subject = subjects.get(name ?? "") ?? null;
       placed.push({
@@ -220,7 +220,7 @@ export class MemoryResolver {
     description: "The event that it was learned from. For one that a caller gave, the event that stored it.",
   })
   async source(@Root() { id, source }: Memory, @Ctx() { services }: Context) {
-    const place = source ?? memoryPlace(id);
+    const place = source ?? parseMemoryId(id);
     return place && services.log.ofStream(place.stream, place.revision);
   }
 

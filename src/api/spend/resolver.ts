@@ -25,6 +25,6 @@ export class SpendResolver {
   @Needs("inspect")
   @Query(() => [SpendCapType], { description: "The spend caps in the config, and how much of each is spent." })
   spendCaps(@Ctx() { services }: Context): Promise<SpendCapType[]> {
-    return services.spend.standings();
+    return services.spend.capUsage();
   }
 }

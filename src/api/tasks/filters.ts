@@ -1,5 +1,5 @@
 import { ID, InputType } from "type-graphql";
-import { may } from "../../domain/core/access.ts";
+import { hasPermission } from "../../domain/core/access.ts";
 import type { CallStatus } from "../../domain/task/calls.ts";
 import type { TaskKind } from "../../domain/task/fork.ts";
 import { TASK_KINDS } from "../../domain/task/fork.ts";
@@ -63,7 +63,7 @@ export async function eventCriteria(filter: EventFilter | null | undefined, cont
   return {
     ...(await sharedCriteria(filter ?? {}, context)),
     types: filter?.type ?? undefined,
-    tasksOnly: !may(context.principal.roles, "audit"),
+    tasksOnly: !hasPermission(context.principal.roles, "audit"),
   };
 }
 

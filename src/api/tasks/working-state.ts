@@ -99,7 +99,7 @@ export class WorkingStateFields {
       facts: findings.filter(({ toolCallId }) => toolCallId !== null),
       hypotheses: findings.filter(({ toolCallId }) => toolCallId === null),
       task,
-      lastError: task.life.error ?? task.life.callError,
+      lastError: task.lifecycle.error ?? task.lifecycle.callError,
       ...migratedFields(task, await versions.get(task.agentVersion), deployment()),
     };
   }

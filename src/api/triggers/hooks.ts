@@ -1,10 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import express, { type ErrorRequestHandler, Router } from "express";
-import type { ErrorCode } from "../../domain/core/errors.ts";
-import { PerdureError } from "../../domain/core/errors.ts";
-import type { Json } from "../../domain/core/json.ts";
-import { parseExactJson } from "../../domain/core/json.ts";
-import { misuse } from "../../domain/task/builtin.ts";
+import { badInput, type ErrorCode, PerdureError } from "../../domain/core/errors.ts";
+import { type Json, parseExactJson } from "../../domain/core/json.ts";
 import { LimitError, type Limits } from "../../runtime/core/limits.ts";
 import { presentError } from "../core/errors.ts";
 import { checkValueCount, jsonArgument } from "../core/limits.ts";
@@ -32,7 +29,7 @@ export function hooks({ triggers, limits, logger, clock }: Services): Router {
   return Router()
     .post("/:name", express.raw({ type: () => true, limit: limits.requestBytes }), async (request, response) => {
       const bytes: Buffer = request.body ?? Buffer.alloc(0);
-      if (!isUtf8(bytes)) throw misuse("The body is not UTF-8 text.");
+      if (!isUtf8(bytes)) throw badInput("The body is not UTF-8 text.");
       let payload: Json | undefined;
       const headers = Object.fromEntries(
         Object.entries(request.headers).map(([name, value]) => [name, value?.toString()]),

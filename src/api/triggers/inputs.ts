@@ -1,7 +1,6 @@
 import { Field, InputType, Int } from "type-graphql";
 import { z } from "zod";
-import { describeIssues } from "../../domain/core/errors.ts";
-import { misuse } from "../../domain/task/builtin.ts";
+import { badInput, describeIssues } from "../../domain/core/errors.ts";
 import type { TriggerDefinition } from "../../domain/triggers/commands.ts";
 import { definitionOf, triggerFields } from "../../domain/triggers/settings.ts";
 import type { Limits } from "../../runtime/core/limits.ts";
@@ -53,6 +52,6 @@ export function definitionIn(
 ): TriggerDefinition {
   const given = JSON.parse(JSON.stringify(fields, (_key, value) => value ?? undefined));
   const parsed = z.object(triggerFields).safeParse({ ...given, context: jsonArgument("context", context, limits) });
-  if (!parsed.success) throw misuse(describeIssues(parsed.error).join("; "));
+  if (!parsed.success) throw badInput(describeIssues(parsed.error).join("; "));
   return definitionOf(parsed.data);
 }

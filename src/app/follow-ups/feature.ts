@@ -2,7 +2,7 @@ import { FollowUpResolver } from "../../api/follow-ups/resolver.ts";
 import { followUpsProjection } from "../../projections/follow-ups/projection.ts";
 import { followUpViews } from "../../projections/follow-ups/queries.ts";
 import { FollowUps } from "../../runtime/follow-ups/follow-ups.ts";
-import { followUpJob } from "../../runtime/follow-ups/waker.ts";
+import { followUpJob } from "../../runtime/follow-ups/job.ts";
 import type { AppFeature } from "../core/feature.ts";
 
 export const followUpsApp: AppFeature = {

@@ -9,7 +9,7 @@ import { triggerViews } from "../../projections/triggers/queries.ts";
 import { TriggerCommands } from "../../runtime/triggers/commands.ts";
 import { type TriggerDeps, triggerStreams } from "../../runtime/triggers/dependencies.ts";
 import { triggerErasure } from "../../runtime/triggers/erasure.ts";
-import { triggerJob } from "../../runtime/triggers/keeper.ts";
+import { triggerJob } from "../../runtime/triggers/job.ts";
 import { pauseNotifications, triggerReactions } from "../../runtime/triggers/reactions.ts";
 import { RestoredRuns } from "../../runtime/triggers/restores.ts";
 import type { AppFeature } from "../core/feature.ts";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { KIND_MARKS } from "../../domain/audit/marks.ts";
+import { KIND_LABELS } from "../../domain/audit/labels.ts";
 import { TASK_KINDS } from "../../domain/task/fork.ts";
 import { TASK_STATUSES } from "../../domain/task/status.ts";
 import { Client } from "../core/client.ts";
@@ -42,7 +42,7 @@ export function addLists(program: Command): void {
       const rows = tasks.map((task) => [
         task.id,
         task.agent,
-        [statusText(task), KIND_MARKS[task.kind ?? "REAL"]].filter(Boolean).join(", "),
+        [statusText(task), KIND_LABELS[task.kind ?? "REAL"]].filter(Boolean).join(", "),
         task.createdAt.slice(0, 19),
         oneLine(task.goal ?? "(erased)", 50),
       ]);

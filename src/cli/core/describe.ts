@@ -1,7 +1,7 @@
-import { callMarks } from "../../domain/audit/marks.ts";
+import { callLabels } from "../../domain/audit/labels.ts";
 import { isJsonObject } from "../../domain/core/json.ts";
 import { isoTime } from "../../domain/core/time.ts";
-import { gistOf } from "../../domain/log/gist.ts";
+import { describeEvent } from "../../domain/log/describe-event.ts";
 import type { CallFragment, EventFragment, TaskFragment } from "./operations.ts";
 import { indented, oneLine } from "./output.ts";
 import type { EventRecord } from "./records.ts";
@@ -20,7 +20,7 @@ export function callStatusText(call: CallFragment): string {
   const given = approvals.filter((approval) => approval.approved && approval.version === version).length;
   const note = status === "AWAITING_APPROVAL" ? ` (${given} of ${approversNeeded})` : "";
   const caution = status === "AWAITING_APPROVAL" && call.caution ? ["may have been made already"] : [];
-  return [`${status}${note}`, ...(version > 1 ? [`version ${version}`] : []), ...caution, ...callMarks(call)].join(
+  return [`${status}${note}`, ...(version > 1 ? [`version ${version}`] : []), ...caution, ...callLabels(call)].join(
     ", ",
   );
 }
@@ -28,7 +28,7 @@ export function callStatusText(call: CallFragment): string {
 /** One line of a task's stream. */
 export function eventLine(event: EventFragment): string {
   const who = event.actor.startsWith("worker:") ? "" : ` by ${personOf(event)}`;
-  return `${String(event.revision).padStart(4)}  ${event.at.slice(11, 23)}  ${event.type}${who}  ${gistOf(event)}`.trimEnd();
+  return `${String(event.revision).padStart(4)}  ${event.at.slice(11, 23)}  ${event.type}${who}  ${describeEvent(event)}`.trimEnd();
 }
 
 const personOf = (event: EventFragment) => event.onBehalfOf ?? event.actor;

@@ -1,5 +1,5 @@
 import { diffLines, diffWords } from "diff";
-import { abridge, asText } from "../../domain/core/text.ts";
+import { asText, truncate } from "../../domain/core/text.ts";
 import type { Difference } from "../../domain/forks/differences.ts";
 import { indented } from "./output.ts";
 
@@ -30,6 +30,6 @@ function changedLines(a: string, b: string): string[] {
     `${skipped > 0 ? "…" : ""}${value.slice(skipped)}`
       .split("\n")
       .filter(Boolean)
-      .map((line) => `${added ? "+" : "-"} ${abridge(line, 300)}`),
+      .map((line) => `${added ? "+" : "-"} ${truncate(line, 300)}`),
   );
 }

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { brief } from "../../domain/core/text.ts";
+import { singleLine } from "../../domain/core/text.ts";
 
 const CONTROLS = /(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
 
@@ -45,7 +45,7 @@ export async function printPages<Item>(
 }
 
 export function oneLine(value: unknown, maxBytes = 100): string {
-  return brief(typeof value === "string" ? value : (JSON.stringify(value) ?? ""), maxBytes);
+  return singleLine(typeof value === "string" ? value : (JSON.stringify(value) ?? ""), maxBytes);
 }
 
 export function indented(text: string, by = "  "): string {

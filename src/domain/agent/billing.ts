@@ -8,7 +8,7 @@ import type { SpendCap } from "./spend-cap.ts";
 import { promptUsage, type ReplyUsage } from "./usage.ts";
 
 /** A model request whose cost is not in the log yet. */
-export interface Unbooked {
+export interface UnbilledRequest {
   request: number;
   model: string;
   estimate: ReplyUsage;
@@ -22,16 +22,16 @@ const REPORT_GRACE_MS = 3000;
 export interface Billing {
   /** The spend cap that holds back the next model request. */
   cap: EventOf<"SpendCapReached">["data"] | null;
-  unbooked: Unbooked | null;
+  unbilled: UnbilledRequest | null;
   /** The model that gave the latest reply, if the cost of that is known. */
   costedModel: string | null;
 }
 
-export const NO_BILLING: Billing = { cap: null, unbooked: null, costedModel: null };
+export const NO_BILLING: Billing = { cap: null, unbilled: null, costedModel: null };
 
 export function evolveBilling(before: Billing, event: TaskEvent): Billing {
-  const unbooked = evolveUnbooked(before.unbooked, event);
-  const billing = unbooked === before.unbooked ? before : { ...before, unbooked };
+  const unbilled = evolveUnbilled(before.unbilled, event);
+  const billing = unbilled === before.unbilled ? before : { ...before, unbilled };
   switch (event.type) {
     case "SpendCapReached":
       return { ...billing, cap: event.data };
@@ -48,7 +48,7 @@ export function evolveBilling(before: Billing, event: TaskEvent): Billing {
 }
 
 /** The model call that this event pays for, if any. Budgets, caps, statistics and metrics all count by this. */
-export function billedIn(event: TaskEvent): { model: string; usage: ReplyUsage } | undefined {
+export function billedUsageOf(event: TaskEvent): { model: string; usage: ReplyUsage } | undefined {
   switch (event.type) {
     case "ModelReplied":
     case "SummaryWritten":
@@ -61,7 +61,7 @@ export function billedIn(event: TaskEvent): { model: string; usage: ReplyUsage }
   }
 }
 
-function evolveUnbooked(unbooked: Unbooked | null, event: TaskEvent): Unbooked | null {
+function evolveUnbilled(unbilled: UnbilledRequest | null, event: TaskEvent): UnbilledRequest | null {
   switch (event.type) {
     case "ModelRequested":
     case "SummaryRequested": {
@@ -77,16 +77,16 @@ function evolveUnbooked(unbooked: Unbooked | null, event: TaskEvent): Unbooked |
       return null;
     case "TaskClaimed":
     case "TaskReleased":
-      return unbooked && { ...unbooked, dueAt: unbooked.dueAt ?? AT_ONCE };
+      return unbilled && { ...unbilled, dueAt: unbilled.dueAt ?? AT_ONCE };
     case "TaskCancelled":
-      return unbooked && { ...unbooked, dueAt: unbooked.dueAt ?? event.at + REPORT_GRACE_MS };
+      return unbilled && { ...unbilled, dueAt: unbilled.dueAt ?? event.at + REPORT_GRACE_MS };
     default:
-      return unbooked;
+      return unbilled;
   }
 }
 
-export function overdueBookings({ billing: { unbooked } }: Task): ScheduledAction[] {
-  return unbooked && unbooked.dueAt !== null ? [{ kind: "bookAbandoned", unbooked, at: unbooked.dueAt }] : [];
+export function overdueBilling({ billing: { unbilled } }: Task): ScheduledAction[] {
+  return unbilled && unbilled.dueAt !== null ? [{ kind: "bookAbandoned", unbilled, at: unbilled.dueAt }] : [];
 }
 
 export const holdForCap =
@@ -96,13 +96,13 @@ export const holdForCap =
 /** A request is booked once, by whoever comes first. */
 export const recordAbandoned =
   (request: number, usage: ReplyUsage): Command =>
-  ({ billing: { unbooked } }) =>
-    unbooked?.request === request
-      ? [{ type: "ModelAbandoned", data: { request, model: unbooked.model, usage }, content: null }]
+  ({ billing: { unbilled } }) =>
+    unbilled?.request === request
+      ? [{ type: "ModelAbandoned", data: { request, model: unbilled.model, usage }, content: null }]
       : [];
 
 export const liftCap = (): Command => (task) =>
-  task.billing.cap && isActive(task.life) ? [{ type: "TaskResumed", data: {}, content: null }] : [];
+  task.billing.cap && isActive(task.lifecycle) ? [{ type: "TaskResumed", data: {}, content: null }] : [];
 
 export const pauseForNoPrice =
   ({ name }: ModelSettings): Command =>

@@ -1,7 +1,7 @@
 import type { EventOf, TaskEvent } from "../task/events.ts";
 import type { Task } from "../task/task.ts";
 import type { ModelSettings } from "./definition.ts";
-import type { DemandedField, Remedy } from "./events.ts";
+import type { Remedy, RequiredField } from "./events.ts";
 import { type Messages, NO_MESSAGES, withMessage } from "./messages.ts";
 
 export interface PromptContext {
@@ -26,9 +26,9 @@ export interface PromptContext {
   /** The smallest and the largest request that were answered. */
   answered: { minBytes: number; maxBytes: number } | null;
   /** The one shorter try that a step gets after a refusal of unknown cause. Its size is null once it has failed. */
-  trial: { bytes: number | null } | null;
+  shorterRetry: { bytes: number | null } | null;
   /** The fields that models have refused a request for lacking. */
-  demands: readonly { model: string; field: DemandedField }[];
+  requiredFields: readonly { model: string; field: RequiredField }[];
   /** The models that have refused a request with a `response_format`. */
   refusedFormat: readonly string[];
   /** The most tokens that a request which was answered had, by the provider's count. */
@@ -39,11 +39,11 @@ export interface PromptContext {
 
 /** Fewer than English has, so that code, JSON and Chinese fit too. A provider's counts can only lower it. */
 const BYTES_PER_TOKEN = 3;
-const SHRINK = 0.7;
+const SHRINK_FACTOR = 0.7;
 /** Of a window that was found out, the rest is left for the reply. */
 const PROMPT_SHARE = 7 / 8;
 /** The system message and the opening one come before the first turn. */
-export const FIRST_TURN = 2;
+export const FIRST_REPLY_INDEX = 2;
 const REPLY_TOKENS_MAX = 8192;
 
 export const NEW_CONTEXT: PromptContext = {
@@ -58,8 +58,8 @@ export const NEW_CONTEXT: PromptContext = {
   bytesPerToken: BYTES_PER_TOKEN,
   ceilingBytes: null,
   answered: null,
-  trial: null,
-  demands: [],
+  shorterRetry: null,
+  requiredFields: [],
   refusedFormat: [],
   answeredTokens: 0,
   cutToTokens: null,
@@ -76,7 +76,13 @@ export function evolveContext({ context, conversation, model }: Task, event: Tas
       return { ...context, tools: event.revision };
     case "TaskForked":
       if (context.fresh) return context;
-      return { ...withNewOpening(context), ceilingBytes: null, trial: null, refusedFormat: [], answeredTokens: 0 };
+      return {
+        ...withNewOpening(context),
+        ceilingBytes: null,
+        shorterRetry: null,
+        refusedFormat: [],
+        answeredTokens: 0,
+      };
     case "ModelRequested": {
       const joined = opening.open
         ? [...opening.joined, ...conversation.unseen.filter((revision) => revision > 0)]
@@ -112,7 +118,7 @@ export function evolveContext({ context, conversation, model }: Task, event: Tas
     case "ModelFailed":
       return afterFailure(context, event.data);
     case "TaskResumed":
-      return { ...context, ceilingBytes: null, trial: null, refusedFormat: [] };
+      return { ...context, ceilingBytes: null, shorterRetry: null, refusedFormat: [] };
     default:
       return context;
   }
@@ -120,17 +126,19 @@ export function evolveContext({ context, conversation, model }: Task, event: Tas
 
 /** Has the next request write its opening message anew, as it does after a summary. */
 export function withNewOpening(context: PromptContext): PromptContext {
-  return context.fresh ? context : { ...context, summarized: context.summarized ?? FIRST_TURN };
+  return context.fresh ? context : { ...context, summarized: context.summarized ?? FIRST_REPLY_INDEX };
 }
 
 /** A shorter try that is answered shows that the size was the cause. */
 function afterAnswer(context: PromptContext): PromptContext {
-  const { sent, answered, trial, ceilingBytes } = context;
+  const { sent, answered, shorterRetry, ceilingBytes } = context;
   return {
     ...context,
-    trial: null,
+    shorterRetry: null,
     ceilingBytes:
-      trial?.bytes && sent.bytes <= trial.bytes ? Math.min(trial.bytes, ceilingBytes ?? Infinity) : ceilingBytes,
+      shorterRetry?.bytes && sent.bytes <= shorterRetry.bytes
+        ? Math.min(shorterRetry.bytes, ceilingBytes ?? Infinity)
+        : ceilingBytes,
     answered: {
       minBytes: Math.min(sent.bytes, answered?.minBytes ?? Infinity),
       maxBytes: Math.max(sent.bytes, answered?.maxBytes ?? 0),
@@ -142,7 +150,7 @@ function afterFailure(
   context: PromptContext,
   { model, kind, remedy, readTokens }: EventOf<"ModelFailed">["data"],
 ): PromptContext {
-  const shorter = Math.floor(context.sent.bytes * SHRINK);
+  const shorter = Math.floor(context.sent.bytes * SHRINK_FACTOR);
   if (readTokens !== undefined) {
     // A small cut cannot be seen, so shrinking step by step would settle on a prompt that is still cut.
     const windowTokens = Math.max(readTokens, context.answeredTokens);
@@ -151,21 +159,25 @@ function afterFailure(
   }
   if (kind === "overflow") return { ...context, ceilingBytes: shorter, cutToTokens: null };
   if (remedy === "dropFormat") return { ...context, refusedFormat: [...context.refusedFormat, model] };
-  if (remedy === "shorten") return { ...context, trial: { bytes: shorter } };
-  if (remedy) return { ...context, demands: [...context.demands, { model, field: remedy }] };
-  return kind === "refused" && context.trial ? { ...context, trial: { bytes: null } } : context;
+  if (remedy === "shorten") return { ...context, shorterRetry: { bytes: shorter } };
+  if (remedy) return { ...context, requiredFields: [...context.requiredFields, { model, field: remedy }] };
+  return kind === "refused" && context.shorterRetry ? { ...context, shorterRetry: { bytes: null } } : context;
 }
 
 /** Whether the remedy would give a request that this model has not refused yet, and that could be answered. */
-export function isUntried({ demands, trial, answered, sent }: PromptContext, model: string, remedy: Remedy): boolean {
-  if (remedy !== "shorten") return !demands.some((demand) => demand.model === model && demand.field === remedy);
-  if (trial || !answered) return false;
-  return sent.bytes > answered.maxBytes && sent.bytes * SHRINK > answered.minBytes;
+export function isRemedyUntried(
+  { requiredFields, shorterRetry, answered, sent }: PromptContext,
+  model: string,
+  remedy: Remedy,
+): boolean {
+  if (remedy !== "shorten") return !requiredFields.some((demand) => demand.model === model && demand.field === remedy);
+  if (shorterRetry || !answered) return false;
+  return sent.bytes > answered.maxBytes && sent.bytes * SHRINK_FACTOR > answered.minBytes;
 }
 
 /** The most that a request to this model may have, with room left for the reply. */
 export function requestMaxBytes({ contextTokens, params }: ModelSettings, context: PromptContext): number {
-  const ceiling = Math.min(context.ceilingBytes ?? Infinity, context.trial?.bytes ?? Infinity);
+  const ceiling = Math.min(context.ceilingBytes ?? Infinity, context.shorterRetry?.bytes ?? Infinity);
   if (contextTokens === null) return ceiling;
   const asked = params.max_completion_tokens ?? params.max_tokens;
   const forReply =

@@ -4,7 +4,7 @@ import type { EventOf, NewTaskEvent, TaskEvent } from "../task/events.ts";
 import { requireOpen } from "../task/lifecycle.ts";
 import type { Command, Task } from "../task/task.ts";
 import { type Wait, waitsFor } from "../task/waits.ts";
-import { isSettled } from "./policy.ts";
+import { hasFinalAnswer } from "./policy.ts";
 
 /** The goal, or a message that did not come by webhook. */
 interface UserInput {
@@ -102,7 +102,7 @@ export function withNote(conversation: Conversation, revision: number): Conversa
 }
 
 /** The first message after a question answers it, unless that message names another question. */
-export function messageAfter({ conversation, waits }: Task, wait: Wait): number | undefined {
+export function answerToQuestion({ conversation, waits }: Task, wait: Wait): number | undefined {
   const isFree = (revision: number) =>
     !conversation.notes.includes(revision) && !waits.open.some(({ answer }) => answer === revision);
   return conversation.unseen.find((revision) => revision > wait.revision && isFree(revision));
@@ -139,9 +139,9 @@ export const closeTask =
     if (!task.conversation.started) {
       throw new PerdureError("CONFLICT", `Task ${task.id} is not a conversation. It ends by itself, or by cancelTask.`);
     }
-    if (task.life.ending === "COMPLETED") return [];
+    if (task.lifecycle.ending === "COMPLETED") return [];
     requireOpen(task, "close");
     if (!task.conversation.open) return [];
     const closed: NewTaskEvent = { type: "ConversationClosed", data: { cause }, content: null };
-    return isSettled(task) ? [closed, { type: "TaskCompleted", data: {}, content: null }] : [closed];
+    return hasFinalAnswer(task) ? [closed, { type: "TaskCompleted", data: {}, content: null }] : [closed];
   };

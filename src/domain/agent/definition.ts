@@ -93,7 +93,7 @@ export const agentEvents = {
   AgentVersionRegistered: eventType(z.object({ agent: z.string(), version: z.string() }), definitionSchema),
 };
 
-export function featuresOff(features: readonly Feature[]): AgentFields {
+export function defaultFeatureFields(features: readonly Feature[]): AgentFields {
   const shapes = features.map(({ addsFields }) => addsFields?.AgentVersionRegistered?.content);
   return z.object(Object.assign({}, ...shapes)).parse({}) as unknown as AgentFields;
 }

@@ -32,11 +32,11 @@ const failureKindSchema = z.enum(["unreachable", "transient", "overflow", "refus
 export type FailureKind = z.infer<typeof failureKindSchema>;
 
 /** Fields that some providers refuse an earlier turn without. */
-export const DEMANDED_FIELDS = ["thought_signature", "reasoning_content"] as const;
-export type DemandedField = (typeof DEMANDED_FIELDS)[number];
+export const REQUIRED_FIELDS = ["thought_signature", "reasoning_content"] as const;
+export type RequiredField = (typeof REQUIRED_FIELDS)[number];
 
 /** What may get a refused request accepted: making it shorter, no `response_format`, or a placeholder for the field that it lacks. */
-const remedySchema = z.enum(["shorten", "dropFormat", ...DEMANDED_FIELDS]);
+const remedySchema = z.enum(["shorten", "dropFormat", ...REQUIRED_FIELDS]);
 export type Remedy = z.infer<typeof remedySchema>;
 
 /** The revision of the `ModelRequested` or `SummaryRequested` event that this answers. */
@@ -196,7 +196,7 @@ export const planChangeSchema = z.strictObject({
 
 export type PlanChange = z.infer<typeof planChangeSchema>;
 
-const workingEvents = {
+const workingStateEvents = {
   /** `done` counts the steps that this change finished. */
   PlanUpdated: eventType(z.object({ done: z.int() }), planChangeSchema, {
     quotedInState: true,
@@ -231,7 +231,7 @@ export const agentTaskEvents = {
   ...conversationEvents,
   ...stageEvents,
   ...verificationEvents,
-  ...workingEvents,
+  ...workingStateEvents,
   ...billingEvents,
   /** The task began while an MCP server was away. This is the same agent with that server's tools, and their caps. */
   AgentVersionResolved: eventType(z.object({ agentVersion: z.string(), caps: budgetSchema.shape.caps }), noContent),

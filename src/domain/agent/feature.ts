@@ -1,20 +1,20 @@
 import type { JsonObject } from "../core/json.ts";
-import { brief } from "../core/text.ts";
-import { type Budget, capsByTool, charged } from "../task/budget.ts";
+import { singleLine } from "../core/text.ts";
+import { type Budget, capsByTool, withSpending } from "../task/budget.ts";
 import { withProgress } from "../task/claim.ts";
 import type { TaskEvent } from "../task/events.ts";
 import type { Feature } from "../task/feature.ts";
 import { errorIn } from "../task/lifecycle.ts";
 import type { Task } from "../task/task.ts";
-import { type Billing, billedIn, evolveBilling, NO_BILLING, overdueBookings } from "./billing.ts";
+import { type Billing, billedUsageOf, evolveBilling, NO_BILLING, overdueBilling } from "./billing.ts";
 import { evolveContext, NEW_CONTEXT, type PromptContext } from "./context.ts";
-import { type Conversation, evolveConversation, initialConversation, messageAfter } from "./conversation.ts";
+import { answerToQuestion, type Conversation, evolveConversation, initialConversation } from "./conversation.ts";
 import { agentEvents } from "./definition.ts";
 import { agentTaskEvents } from "./events.ts";
 import { evolveFields, fieldsText } from "./fields.ts";
 import { evolveFindings, type Findings, findingsText, NO_FINDINGS } from "./findings.ts";
 import { evolveModel, initialModel, type ModelState } from "./model.ts";
-import { flawInReply } from "./model-requests.ts";
+import { reasonToRefuseCall } from "./model-requests.ts";
 import { evolvePlan, NO_PLAN, type Plan, planText } from "./plan.ts";
 import { AGENT_WAITS, nextAgentStep } from "./policy.ts";
 import { capText } from "./spend-cap.ts";
@@ -76,17 +76,17 @@ export const agentFeature: Feature = {
     ...changesToCore(task, event),
   }),
 
-  duties: overdueBookings,
+  duties: overdueBilling,
   nextStep: nextAgentStep,
   waitsFor: AGENT_WAITS,
-  answerTo: messageAfter,
+  answerTo: answerToQuestion,
   isDelayed: ({ model, billing }) => model.retryAt !== null || billing.cap !== null,
-  refusesCall: flawInReply,
+  refusesCall: reasonToRefuseCall,
 
   stateBar: {
     progress: [
       ({ stages }) => ["Stage", stageText(stages)],
-      ({ plan }) => ["Phase", plan.phase && brief(plan.phase, 400)],
+      ({ plan }) => ["Phase", plan.phase && singleLine(plan.phase, 400)],
       ({ plan }, _now, maxBytes) => ["Plan", planText(plan, maxBytes)],
       ({ findings }, _now, maxBytes) => ["Confirmed facts", findingsText(findings, true, maxBytes)],
       ({ findings }, _now, maxBytes) => ["Hypotheses", findingsText(findings, false, maxBytes)],
@@ -102,22 +102,25 @@ export const agentFeature: Feature = {
 };
 
 function withModelCost(budget: Budget, event: TaskEvent): Budget {
-  const billed = billedIn(event);
-  return billed ? charged(budget, { ...billed.usage, steps: Number(event.type === "ModelReplied") }) : budget;
+  const billed = billedUsageOf(event);
+  return billed ? withSpending(budget, { ...billed.usage, steps: Number(event.type === "ModelReplied") }) : budget;
 }
 
-function changesToCore({ life, claim, budget }: Task, event: TaskEvent): Partial<Task> | undefined {
+function changesToCore({ lifecycle, claim, budget }: Task, event: TaskEvent): Partial<Task> | undefined {
   switch (event.type) {
     case "ModelReplied":
     case "SummaryWritten":
-      return { claim: withProgress(claim), life: life.error === null ? life : { ...life, error: null } };
+      return {
+        claim: withProgress(claim),
+        lifecycle: lifecycle.error === null ? lifecycle : { ...lifecycle, error: null },
+      };
     case "ModelFailed":
-      return { claim: withProgress(claim), life: { ...life, error: errorIn(event.content) } };
+      return { claim: withProgress(claim), lifecycle: { ...lifecycle, error: errorIn(event.content) } };
     case "SpendCapReached":
-      return { life: { ...life, error: `No model is called, since ${capText(event.data)}.` } };
+      return { lifecycle: { ...lifecycle, error: `No model is called, since ${capText(event.data)}.` } };
     case "VerificationFailed":
     case "StageFailed":
-      return { life: { ...life, callError: errorIn(event.content) } };
+      return { lifecycle: { ...lifecycle, callError: errorIn(event.content) } };
     case "AgentVersionResolved":
       return { agentVersion: event.data.agentVersion, budget: { ...budget, caps: capsByTool(event.data.caps) } };
     default:

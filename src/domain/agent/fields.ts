@@ -1,10 +1,11 @@
 import { z } from "zod";
+import { badInput } from "../core/errors.ts";
 import { isJsonObject, type Json, type JsonObject } from "../core/json.ts";
 import { fairShare } from "../core/lists.ts";
-import { abridge, brief, listed } from "../core/text.ts";
-import { misuse, taskTool } from "../task/builtin.ts";
+import { indentedList, singleLine, truncate } from "../core/text.ts";
+import { taskTool } from "../task/builtin.ts";
 import type { TaskEvent } from "../task/events.ts";
-import type { InnerAct } from "../task/inner-calls.ts";
+import type { InlineCall } from "../task/inline-calls.ts";
 import type { Task } from "../task/task.ts";
 import type { AgentDefinition, UpdateRule } from "./definition.ts";
 
@@ -52,15 +53,15 @@ function rulesFor({ state }: AgentDefinition, values: JsonObject) {
 
 /** `problems` are what the schemas found in `fieldsAfter`. */
 export const updateState =
-  (agent: AgentDefinition, values: JsonObject, problems: string[]): InnerAct =>
+  (agent: AgentDefinition, values: JsonObject, problems: string[]): InlineCall =>
   (task) => {
     const fields = rulesFor(agent, values);
     const unknown = Object.keys(values).find((key) => !fields.some(({ name }) => name === key));
-    if (unknown !== undefined) throw misuse(`There is no field "${brief(unknown, 80)}".`);
-    if (problems.length > 0) throw misuse(`Nothing was changed. ${problems.join("; ")}`);
+    if (unknown !== undefined) throw badInput(`There is no field "${singleLine(unknown, 80)}".`);
+    if (problems.length > 0) throw badInput(`Nothing was changed. ${problems.join("; ")}`);
     if (fields.length === 0) return { events: [], result: task.fields };
     if (Buffer.byteLength(JSON.stringify(fieldsAfter(agent, task, values))) > FIELDS_MAX_BYTES) {
-      throw misuse(`The fields would hold more than ${FIELDS_MAX_BYTES} bytes.`);
+      throw badInput(`The fields would hold more than ${FIELDS_MAX_BYTES} bytes.`);
     }
     return { events: [{ type: "StateUpdated", data: { fields }, content: { values } }], result: "Updated." };
   };
@@ -71,8 +72,8 @@ export function fieldsText(fields: JsonObject, maxBytes: number): string {
     values.map((value) => Buffer.byteLength(value)),
     maxBytes,
   );
-  return listed(
-    Object.keys(fields).map((name, index) => `${name} = ${abridge(values[index] ?? "", cap)}`),
+  return indentedList(
+    Object.keys(fields).map((name, index) => `${name} = ${truncate(values[index] ?? "", cap)}`),
     Infinity,
   );
 }

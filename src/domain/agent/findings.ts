@@ -1,9 +1,10 @@
 import { z } from "zod";
-import { brief, listed } from "../core/text.ts";
-import { misuse, taskTool } from "../task/builtin.ts";
+import { badInput } from "../core/errors.ts";
+import { indentedList, singleLine } from "../core/text.ts";
+import { taskTool } from "../task/builtin.ts";
 import { type Call, isCallEvent } from "../task/calls.ts";
 import type { TaskEvent } from "../task/events.ts";
-import type { InnerAct } from "../task/inner-calls.ts";
+import type { InlineCall } from "../task/inline-calls.ts";
 
 export interface Source {
   call: string;
@@ -62,21 +63,21 @@ export const updateFacts =
   (
     { facts = [], hypotheses = [], drop = [] }: z.infer<typeof UPDATE_FACTS.input>,
     sourceOf: (cited: string) => Source | undefined,
-  ): InnerAct =>
+  ): InlineCall =>
   ({ findings }) => {
     if (facts.length + hypotheses.length + drop.length === 0) {
       return { events: [], result: findings.items.map(findingText).join("\n") || "There are none." };
     }
     const dropped = findings.items.map(({ id }) => id).filter((id) => drop.includes(id));
     const unknown = drop.find((id) => !dropped.includes(id));
-    if (unknown !== undefined) throw misuse(`There is no fact or hypothesis ${brief(unknown, 40)}.`);
-    const sources = facts.map(({ source }) => sourceOf(source) ?? unsupported(source));
+    if (unknown !== undefined) throw badInput(`There is no fact or hypothesis ${singleLine(unknown, 40)}.`);
+    const sources = facts.map(({ source }) => sourceOf(source) ?? rejectSource(source));
     const added = [...sources, ...hypotheses.map(() => null)].map((source, index) => ({
       id: `${source ? "F" : "H"}${findings.count + index + 1}`,
       source,
     }));
     if (findings.items.length - dropped.length + added.length > FINDINGS_MAX) {
-      throw misuse(`At most ${FINDINGS_MAX} facts and hypotheses are kept. Drop some.`);
+      throw badInput(`At most ${FINDINGS_MAX} facts and hypotheses are kept. Drop some.`);
     }
     const texts = [...facts.map((fact) => fact.text), ...hypotheses];
     return {
@@ -85,19 +86,19 @@ export const updateFacts =
     };
   };
 
-function unsupported(source: string): never {
-  throw misuse(
-    `"${brief(source, 80)}" names no earlier call that succeeded and could show a fact. Record it as a hypothesis.`,
+function rejectSource(source: string): never {
+  throw badInput(
+    `"${singleLine(source, 80)}" names no earlier call that succeeded and could show a fact. Record it as a hypothesis.`,
   );
 }
 
 function findingText({ id, text, source }: Finding): string {
-  return `${id} ${brief(text ?? "(erased)", 1500)}${source ? ` (${source.tool}, call ${source.call})` : ""}`;
+  return `${id} ${singleLine(text ?? "(erased)", 1500)}${source ? ` (${source.tool}, call ${source.call})` : ""}`;
 }
 
 /** The newest first. */
 export function findingsText({ items }: Findings, confirmed: boolean, maxBytes: number): string {
-  return listed(
+  return indentedList(
     items
       .filter(({ source }) => (source !== null) === confirmed)
       .map(findingText)

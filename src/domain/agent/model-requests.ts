@@ -7,7 +7,7 @@ import { pausedBecause } from "../task/lifecycle.ts";
 import { dueActions } from "../task/policy.ts";
 import type { Command, Task } from "../task/task.ts";
 import { recordAbandoned } from "./billing.ts";
-import { isUntried } from "./context.ts";
+import { isRemedyUntried } from "./context.ts";
 import type { AgentDefinition, ModelSettings, Price } from "./definition.ts";
 import type { FailureKind, Finish, Remedy, Reply } from "./events.ts";
 import type { ModelState } from "./model.ts";
@@ -64,7 +64,7 @@ function pausedForRepeating(task: Task, repeats: number): NewTaskEvent {
   return pausedBecause("repetition", message);
 }
 
-export interface Answer {
+export interface ModelResponse {
   reply: Reply;
   finish: Finish;
   usage: ReplyUsage;
@@ -72,7 +72,7 @@ export interface Answer {
 
 /** An answer to any request but the one in flight is only paid for: the task has moved on without it. */
 export const recordReply =
-  (agent: AgentDefinition, request: number, { reply, finish, usage }: Answer): Command =>
+  (agent: AgentDefinition, request: number, { reply, finish, usage }: ModelResponse): Command =>
   (task, moment) => {
     if (task.model.inFlight !== request) return recordAbandoned(request, usage)(task, moment);
     const nonAnswer = nonAnswerIn(agent, task, reply, finish);
@@ -90,7 +90,7 @@ export const recordReply =
   };
 
 export const recordSummary =
-  (agent: AgentDefinition, request: number, { reply, finish, usage }: Answer): Command =>
+  (agent: AgentDefinition, request: number, { reply, finish, usage }: ModelResponse): Command =>
   (task, moment) => {
     if (task.model.inFlight !== request) return recordAbandoned(request, usage)(task, moment);
     const data = { request, model: chosenModel(agent, task).name, usage };
@@ -99,7 +99,7 @@ export const recordSummary =
     return [{ type: "SummaryWritten", data, content: { text } }];
   };
 
-export interface Failure {
+export interface ModelFailure {
   kind: FailureKind;
   message: string;
   status: number | null;
@@ -117,7 +117,7 @@ interface RetryRules {
 }
 
 export const recordModelFailure =
-  (agent: AgentDefinition, request: number, failure: Failure, rules: RetryRules): Command =>
+  (agent: AgentDefinition, request: number, failure: ModelFailure, rules: RetryRules): Command =>
   (task, moment) => {
     const { usage = NO_USAGE } = failure;
     if (task.model.inFlight !== request) return recordAbandoned(request, usage)(task, moment);
@@ -134,12 +134,17 @@ export const recordModelFailure =
       data: isFree(usage) ? data : { ...data, usage },
       content: { message },
     };
-    return retry || task.life.paused ? [failed] : [failed, pausedBecause("model", message)];
+    return retry || task.lifecycle.paused ? [failed] : [failed, pausedBecause("model", message)];
   };
 
-function remedyFor(agent: AgentDefinition, task: Task, failure: Failure, { retries }: RetryRules): Remedy | undefined {
+function remedyFor(
+  agent: AgentDefinition,
+  task: Task,
+  failure: ModelFailure,
+  { retries }: RetryRules,
+): Remedy | undefined {
   const model = chosenModel(agent, task);
-  if (failure.remedy && isUntried(task.context, model.name, failure.remedy)) return failure.remedy;
+  if (failure.remedy && isRemedyUntried(task.context, model.name, failure.remedy)) return failure.remedy;
   const hadFormat = task.context.sent.upTo === null && responseFormatOf(agent, task, model) !== undefined;
   return hadFormat && mayRefuseFormat(failure, task.model.failures >= retries) ? "dropFormat" : undefined;
 }
@@ -149,7 +154,7 @@ const MAX_BACKOFF_MS = 60_000;
 /** An outage ends by itself. A 429 that lasts this long is more likely a spent account, whatever its words. */
 const RATE_LIMITED_MAX_MS = 3_600_000;
 
-function planRetry(model: ModelState, models: number, failure: Failure, { retries, jitter }: RetryRules) {
+function planRetry(model: ModelState, models: number, failure: ModelFailure, { retries, jitter }: RetryRules) {
   const after = (failures: number) =>
     Math.round(
       Math.max(failure.retryAfterMs ?? 0, backoffMs(failures, FIRST_BACKOFF_MS, MAX_BACKOFF_MS) * (1 - jitter / 4)),
@@ -165,7 +170,7 @@ function planRetry(model: ModelState, models: number, failure: Failure, { retrie
 }
 
 /** Cut-off arguments can look whole, as when none have been written yet. */
-export function flawInReply({ model: { step } }: Task, call: Call): string | undefined {
+export function reasonToRefuseCall({ model: { step } }: Task, call: Call): string | undefined {
   if (step?.finish === "refusal") return "The call was not run, because the provider refused or filtered the reply.";
   const wasBeingWritten = step?.finish === "length" && call.index === step.calls - 1;
   return wasBeingWritten ? "The call was not run, because the reply was cut off at the output limit." : undefined;

@@ -40,12 +40,12 @@ export interface ModelState {
   maxRepeats: number;
 }
 
-const FRESH_START = { choice: 0, failures: 0, retryAt: null, waitedMs: 0, rateLimitedMs: 0 };
+const NO_RETRIES = { choice: 0, failures: 0, retryAt: null, waitedMs: 0, rateLimitedMs: 0 };
 
 export function initialModel({ data }: EventOf<"TaskStarted">): ModelState {
   const { maxRepeats } = data;
   return {
-    ...FRESH_START,
+    ...NO_RETRIES,
     inFlight: null,
     step: null,
     previousStep: null,
@@ -76,7 +76,7 @@ export function evolveModel(model: ModelState, event: TaskEvent): ModelState {
       const step = { number, revision: event.revision, model: event.data.model, finish, calls: tools.length };
       return {
         ...model,
-        ...FRESH_START,
+        ...NO_RETRIES,
         inFlight: null,
         step: nonAnswer ? { ...step, nonAnswer } : step,
         nonAnswers: nonAnswer ? model.nonAnswers + 1 : 0,
@@ -93,7 +93,7 @@ export function evolveModel(model: ModelState, event: TaskEvent): ModelState {
       return { ...model, step: null, previousStep: model.step ?? model.previousStep, repeats: 0, nonAnswers: 0 };
     case "ModelFailed": {
       const { retry, status } = event.data;
-      if (!retry) return { ...model, ...FRESH_START, inFlight: null };
+      if (!retry) return { ...model, ...NO_RETRIES, inFlight: null };
       const failures = retry.choice === model.choice ? model.failures + 1 : 0;
       return {
         ...model,
@@ -109,7 +109,7 @@ export function evolveModel(model: ModelState, event: TaskEvent): ModelState {
       // The retry that was due is the request that does not fit, so no timer is left to wait for.
       return event.data.cause === "context" ? { ...model, retryAt: null } : model;
     case "TaskResumed":
-      return { ...model, ...(model.inFlight === null && FRESH_START), repeats: 0, nonAnswers: 0 };
+      return { ...model, ...(model.inFlight === null && NO_RETRIES), repeats: 0, nonAnswers: 0 };
     case "TaskForked":
       return { ...model, inFlight: null, retryAt: null, choice: 0, failures: 0, attempts: 0, nonAnswers: 0 };
     case "ModelAbandoned":

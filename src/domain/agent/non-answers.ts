@@ -3,7 +3,7 @@ import { pausedBecause } from "../task/lifecycle.ts";
 import type { Command, Task } from "../task/task.ts";
 import type { AgentDefinition } from "./definition.ts";
 import type { Finish, NonAnswer, Reply } from "./events.ts";
-import { failure } from "./stages.ts";
+import { failStageOrTask } from "./stages.ts";
 import { verificationRulesOf } from "./verification.ts";
 import { isWrittenCall } from "./written-calls.ts";
 
@@ -44,7 +44,7 @@ export function nonAnswerIn(agent: AgentDefinition, task: Task, reply: Reply, fi
 /** A result with one of these may rightly look like a call, as a plan's does. */
 const NAMING_FIELDS = ["name", "tool", "function", "tool_call", "tool_calls", "function_call"];
 
-export function isOutOfReplies({ model, conversation }: Task): boolean {
+export function hasTooManyNonAnswers({ model, conversation }: Task): boolean {
   return model.nonAnswers >= NON_ANSWERS_MAX && conversation.unseen.length === 0;
 }
 
@@ -52,5 +52,5 @@ export function isOutOfReplies({ model, conversation }: Task): boolean {
 export const giveUpOnAnswer = (): Command => (task) => {
   const last = task.model.step?.nonAnswer ?? "blank";
   const message = `The model gave no answer in ${task.model.nonAnswers} replies in a row. ${EXPLANATIONS[last]}`;
-  return task.conversation.open ? [pausedBecause("model", message)] : failure(task, "noAnswer", message);
+  return task.conversation.open ? [pausedBecause("model", message)] : failStageOrTask(task, "noAnswer", message);
 };

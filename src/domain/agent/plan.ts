@@ -1,7 +1,8 @@
-import { brief, listed } from "../core/text.ts";
-import { misuse, taskTool } from "../task/builtin.ts";
+import { badInput } from "../core/errors.ts";
+import { indentedList, singleLine } from "../core/text.ts";
+import { taskTool } from "../task/builtin.ts";
 import type { TaskEvent } from "../task/events.ts";
-import type { InnerAct } from "../task/inner-calls.ts";
+import type { InlineCall } from "../task/inline-calls.ts";
 import { type PlanChange, planChangeSchema } from "./events.ts";
 
 export interface PlanStep {
@@ -26,10 +27,10 @@ export const UPDATE_PLAN = taskTool(
 );
 
 export function evolvePlan(plan: Plan, event: TaskEvent): Plan {
-  return event.type === "PlanUpdated" && event.content ? changed(plan, event.content) : plan;
+  return event.type === "PlanUpdated" && event.content ? applyChange(plan, event.content) : plan;
 }
 
-function changed(plan: Plan, { phase, steps = [], remove = [] }: PlanChange): Plan {
+function applyChange(plan: Plan, { phase, steps = [], remove = [] }: PlanChange): Plan {
   const byId = new Map(plan.steps.filter(({ id }) => !remove.includes(id)).map((step) => [step.id, step]));
   for (const step of steps)
     byId.set(step.id, { title: "", status: "pending", after: [], ...byId.get(step.id), ...step });
@@ -42,15 +43,15 @@ export function blockersOf({ steps }: Plan, step: PlanStep): string[] {
 }
 
 export const updatePlan =
-  (change: PlanChange): InnerAct =>
+  (change: PlanChange): InlineCall =>
   ({ plan: before }) => {
     if (Object.keys(change).length === 0)
       return {
         events: [],
         result: before.steps.map((step) => stepText(before, step)).join("\n") || "There is no plan.",
       };
-    const plan = changed(before, change);
-    check(plan);
+    const plan = applyChange(before, change);
+    validatePlan(plan);
     const done = plan.steps.filter(isDone);
     const finished = done.filter(({ id }) => !before.steps.some((step) => step.id === id && isDone(step)));
     return {
@@ -61,34 +62,35 @@ export const updatePlan =
 
 const isDone = (step: PlanStep) => step.status === "done";
 
-function check(plan: Plan): void {
-  if (plan.steps.length > STEPS_MAX) throw misuse(`A plan has at most ${STEPS_MAX} steps. Remove some that are done.`);
+function validatePlan(plan: Plan): void {
+  if (plan.steps.length > STEPS_MAX)
+    throw badInput(`A plan has at most ${STEPS_MAX} steps. Remove some that are done.`);
   for (const step of plan.steps) {
-    if (step.title === "") throw misuse(`Step ${step.id} is new, and needs a title.`);
+    if (step.title === "") throw badInput(`Step ${step.id} is new, and needs a title.`);
     const unknown = step.after.find((id) => !plan.steps.some((other) => other.id === id));
     if (unknown !== undefined)
-      throw misuse(`Step ${step.id} comes after ${brief(unknown, 40)}, which is not in the plan.`);
+      throw badInput(`Step ${step.id} comes after ${singleLine(unknown, 40)}, which is not in the plan.`);
     const blockers = blockersOf(plan, step);
     if (step.status !== "pending" && blockers.length > 0) {
-      throw misuse(`Step ${step.id} cannot be ${step.status}: it is blocked by ${blockers.join(", ")}.`);
+      throw badInput(`Step ${step.id} cannot be ${step.status}: it is blocked by ${blockers.join(", ")}.`);
     }
   }
   for (let left = plan.steps; left.length > 0; ) {
     const ids = left.map(({ id }) => id);
     left = left.filter((step) => step.after.some((id) => ids.includes(id)));
-    if (left.length === ids.length) throw misuse(`These steps wait for each other: ${ids.join(", ")}.`);
+    if (left.length === ids.length) throw badInput(`These steps wait for each other: ${ids.join(", ")}.`);
   }
 }
 
 function stepText(plan: Plan, step: PlanStep): string {
   const blockers = blockersOf(plan, step);
-  return `${step.id} [${blockers.length > 0 ? `blocked by ${blockers.join(", ")}` : step.status}] ${brief(step.title, 300)}`;
+  return `${step.id} [${blockers.length > 0 ? `blocked by ${blockers.join(", ")}` : step.status}] ${singleLine(step.title, 300)}`;
 }
 
 /** Where there is no room for all, the steps that are done give way first. */
 export function planText(plan: Plan, maxBytes: number): string {
   const lines = (steps: readonly PlanStep[]) => steps.map((step) => stepText(plan, step));
   const all = lines(plan.steps);
-  if (Buffer.byteLength(all.join("")) <= maxBytes) return listed(all, Infinity);
-  return `${plan.steps.filter(isDone).length} done${listed(lines(plan.steps.filter((step) => !isDone(step))), maxBytes)}`;
+  if (Buffer.byteLength(all.join("")) <= maxBytes) return indentedList(all, Infinity);
+  return `${plan.steps.filter(isDone).length} done${indentedList(lines(plan.steps.filter((step) => !isDone(step))), maxBytes)}`;
 }

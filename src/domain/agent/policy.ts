@@ -4,16 +4,16 @@ import { completeTask } from "../task/lifecycle.ts";
 import { AT_ONCE, type ScheduledAction } from "../task/policy.ts";
 import { isWaitingFor, type WaitRules } from "../task/status.ts";
 import type { Command, Task } from "../task/task.ts";
-import type { Unbooked } from "./billing.ts";
-import { isOutOfReplies } from "./non-answers.ts";
+import type { UnbilledRequest } from "./billing.ts";
+import { hasTooManyNonAnswers } from "./non-answers.ts";
 import { capText } from "./spend-cap.ts";
-import { failure, isOutOfSteps } from "./stages.ts";
+import { failStageOrTask, isOutOfSteps } from "./stages.ts";
 import { needsVerifying } from "./verification.ts";
 
 declare module "../task/policy.ts" {
   interface Actions {
     callModel: object;
-    bookAbandoned: { unbooked: Unbooked };
+    bookAbandoned: { unbilled: UnbilledRequest };
     startStage: object;
     stopStage: object;
     check: object;
@@ -27,10 +27,10 @@ declare module "../task/policy.ts" {
 /** The model's loop: what an agent's task does when no call is open. */
 export function nextAgentStep(task: Task): ScheduledAction[] {
   const { model, billing, stages, verification } = task;
-  if (model.inFlight !== null || billing.unbooked) return [];
+  if (model.inFlight !== null || billing.unbilled) return [];
   if (stages.due) return [{ kind: "startStage", at: AT_ONCE }];
-  if (isOutOfReplies(task)) return [{ kind: "giveUp", at: AT_ONCE }];
-  if (isSettled(task)) return [afterAnswer(task)];
+  if (hasTooManyNonAnswers(task)) return [{ kind: "giveUp", at: AT_ONCE }];
+  if (hasFinalAnswer(task)) return [afterAnswer(task)];
   if (hasAnswered(task) && !verification.checked) return [{ kind: "check", at: AT_ONCE }];
   if (!hasAnswered(task) && isOutOfSteps(stages)) return [{ kind: "stopStage", at: AT_ONCE }];
   if (spentMeasures(task.budget).length > 0) return [];
@@ -40,7 +40,7 @@ export function nextAgentStep(task: Task): ScheduledAction[] {
 }
 
 export const AGENT_WAITS: WaitRules = {
-  INPUT: (task) => task.conversation.open && isSettled(task) && "a message",
+  INPUT: (task) => task.conversation.open && hasFinalAnswer(task) && "a message",
   TIMER: ({ model }) => model.retryAt !== null && "a retry",
   BUDGET(task) {
     const { cap } = task.billing;
@@ -55,7 +55,7 @@ function needsModel(task: Task): boolean {
   return !isBusy && (!hasAnswered(task) || needsReviewer);
 }
 
-const CUT_SHORT = {
+const FINISH_ERRORS = {
   refusal: "The model refused to answer.",
   length: "The model's reply was cut off at its output limit. Raise that limit in the model's params.",
 };
@@ -64,7 +64,7 @@ const CUT_SHORT = {
 export const finishTask = (): Command => (task, moment) => {
   const cause = task.model.step?.finish ?? "stop";
   if (cause === "stop") return completeTask()(task, moment);
-  return failure(task, cause, CUT_SHORT[cause]);
+  return failStageOrTask(task, cause, FINISH_ERRORS[cause]);
 };
 
 /** The model's last reply was an answer, and nothing has been said since. */
@@ -73,7 +73,7 @@ export function hasAnswered(task: Task): boolean {
 }
 
 /** It has answered, and nothing is left to verify. */
-export function isSettled(task: Task): boolean {
+export function hasFinalAnswer(task: Task): boolean {
   return hasAnswered(task) && !needsVerifying(task) && task.stages.due === null;
 }
 

@@ -2,7 +2,7 @@ import { isJsonObject, type Json, type JsonObject } from "../core/json.ts";
 import { callsLeft } from "../task/budget.ts";
 import type { Task } from "../task/task.ts";
 import type { AgentDefinition, ModelSettings } from "./definition.ts";
-import type { Failure } from "./model-requests.ts";
+import type { ModelFailure } from "./model-requests.ts";
 import { toolsOf } from "./stages.ts";
 import { verificationRulesOf } from "./verification.ts";
 
@@ -46,7 +46,7 @@ function shapeOf(schema: Json): Json {
 }
 
 /** Whether a request that had the format is worth a try without it. Servers share no wording for that refusal. */
-export function mayRefuseFormat({ kind, status, message }: Failure, isLastRetry: boolean): boolean {
+export function mayRefuseFormat({ kind, status, message }: ModelFailure, isLastRetry: boolean): boolean {
   if (kind === "refused") return ![401, 402, 403, 429].includes(status ?? 0);
   return kind === "transient" && (/format|schema|grammar/i.test(message) || (status !== null && isLastRetry));
 }

@@ -57,7 +57,8 @@ export interface Prompt {
 export function expand(previous: Prompt | undefined, splice: Splice, sources: Sources): Prompt {
   const object = (template: Template) => fill(template, sources) as JsonObject;
   let entries: Entry[] = [];
-  const push = (body: Pick<Entry, "message" | "own">) => entries.push({ ...body, ...rolled(entries.at(-1), body) });
+  const push = (body: Pick<Entry, "message" | "own">) =>
+    entries.push({ ...body, ...rollingDigest(entries.at(-1), body) });
 
   for (const part of splice.parts) {
     if ("keep" in part) {
@@ -85,11 +86,11 @@ export function expand(previous: Prompt | undefined, splice: Splice, sources: So
           model: splice.head.model,
           template: splice.head.fields,
           fields,
-          ...rolled(undefined, [splice.head.model, fields]),
+          ...rollingDigest(undefined, [splice.head.model, fields]),
         }
       : previous?.head;
   if (!head) throw new Error("The first request of a task has no head.");
-  const { digest, bytes } = rolled(entries.at(-1), [head.digest, splice.tail]);
+  const { digest, bytes } = rollingDigest(entries.at(-1), [head.digest, splice.tail]);
   return { head, entries, tail: splice.tail, digest, bytes: bytes + head.bytes };
 }
 
@@ -100,7 +101,7 @@ export function bodyOf({ head, entries, tail }: Prompt): JsonObject {
   return { ...head.fields, messages };
 }
 
-function rolled(before: Entry | undefined, value: unknown): { digest: string; bytes: number } {
+function rollingDigest(before: Entry | undefined, value: unknown): { digest: string; bytes: number } {
   const text = JSON.stringify(value);
   return { digest: sha256((before?.digest ?? "") + text), bytes: (before?.bytes ?? 0) + Buffer.byteLength(text) };
 }

@@ -85,7 +85,7 @@ export const startStage =
   };
 
 /** Ends the work in hand: the stage, if it may restart, and otherwise the task. */
-export function failure({ stages: { current } }: Task, cause: FailureCause, message: string): NewTaskEvent[] {
+export function failStageOrTask({ stages: { current } }: Task, cause: FailureCause, message: string): NewTaskEvent[] {
   if (!current) return [{ type: "TaskFailed", data: { cause }, content: { message } }];
   const content = { message: `Attempt ${current.attempt} at the stage "${current.stage}" failed. ${message}` };
   const failed: NewTaskEvent = { type: "StageFailed", data: { stage: current.stage, cause }, content };
@@ -93,4 +93,4 @@ export function failure({ stages: { current } }: Task, cause: FailureCause, mess
 }
 
 export const stopStage = (): Command => (task) =>
-  failure(task, "steps", `It gave no answer within its ${task.stages.current?.steps} steps.`);
+  failStageOrTask(task, "steps", `It gave no answer within its ${task.stages.current?.steps} steps.`);

@@ -11,7 +11,7 @@ export interface ReportedUsage {
 }
 
 /** What has come back of a request so far. It is kept up as the answer arrives, since that may be cut off at any time. */
-export interface Meter {
+export interface UsageMeter {
   reported: ReportedUsage;
   /** Output that came after the latest report. */
   unreportedBytes: number;
@@ -23,7 +23,7 @@ const NOT_REPORTED: ReportedUsage = { inputTokens: 0, outputTokens: 0, cachedTok
 
 export const NO_USAGE: ReplyUsage = { ...NOT_REPORTED, estimated: false };
 
-export const newMeter = (): Meter => ({ reported: NOT_REPORTED, unreportedBytes: 0, refused: false });
+export const newMeter = (): UsageMeter => ({ reported: NOT_REPORTED, unreportedBytes: 0, refused: false });
 
 export const isFree = ({ inputTokens, outputTokens, costUsd }: ReportedUsage): boolean =>
   inputTokens === 0 && outputTokens === 0 && !costUsd;
@@ -34,7 +34,7 @@ function estimateTokens(bytes: number): number {
   return Math.ceil(bytes / BYTES_PER_TOKEN);
 }
 
-export function settleUsage(
+export function usageOfReply(
   reported: ReportedUsage,
   exchange: { requestBytes: number; reply: Reply },
   price: Price | null,
@@ -52,7 +52,7 @@ export function settleUsage(
 }
 
 /** For a request that gave no reply: what was reported, and an estimate of the rest. */
-export function meteredUsage(meter: Meter, requestBytes: number, price: Price | null): ReplyUsage {
+export function meteredUsage(meter: UsageMeter, requestBytes: number, price: Price | null): ReplyUsage {
   const { reported, unreportedBytes, refused } = meter;
   if (refused && unreportedBytes === 0 && isFree(reported)) return NO_USAGE;
   const known = { ...reported, inputTokens: reported.inputTokens || estimateTokens(requestBytes) };

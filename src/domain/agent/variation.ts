@@ -15,7 +15,7 @@ export type Variation = z.infer<typeof variationSchema> & {
 };
 
 /** Frozen, like the splice: logged requests point into what it gives. */
-export function varied(
+export function applyVariation(
   agent: AgentDefinition,
   { instructions, models, toolNames, toolTexts }: Variation,
 ): AgentDefinition {

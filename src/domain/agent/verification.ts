@@ -1,5 +1,5 @@
 import type { Json } from "../core/json.ts";
-import { abridge } from "../core/text.ts";
+import { truncate } from "../core/text.ts";
 import type { KnownOutcome } from "../task/call-attempts.ts";
 import type { EventOf, NewTaskEvent, TaskEvent } from "../task/events.ts";
 import { pausedBecause } from "../task/lifecycle.ts";
@@ -7,7 +7,7 @@ import type { Command, Task } from "../task/task.ts";
 import { verdictSchema } from "./answers.ts";
 import type { AgentDefinition, VerificationRules } from "./definition.ts";
 import { hasAnswered } from "./policy.ts";
-import { failure, stageOf } from "./stages.ts";
+import { failStageOrTask, stageOf } from "./stages.ts";
 
 export interface Verification {
   /** How many answers may fail. Null when none is verified. */
@@ -70,7 +70,7 @@ export function outputIn(event: TaskEvent | undefined): { field: string; value: 
   return event?.type === "ModelReplied" && event.content ? { field: "text", value: event.content.text } : undefined;
 }
 
-export type CheckFinding =
+export type CheckResult =
   /** The deployed code does not fit the task's agent version, which is no fault of the answer. */
   | { mismatch: string }
   | { by: string; problem: string }
@@ -78,13 +78,13 @@ export type CheckFinding =
 
 /** A finding on any reply but the task's present answer is dropped: the model has more to do anyway. */
 export const recordCheck =
-  (reply: number, finding: CheckFinding): Command =>
+  (reply: number, checkResult: CheckResult): Command =>
   (task, moment) => {
-    if (task.life.ending || !hasAnswered(task) || task.model.step?.revision !== reply || task.verification.checked)
+    if (task.lifecycle.ending || !hasAnswered(task) || task.model.step?.revision !== reply || task.verification.checked)
       return [];
-    if ("mismatch" in finding) return pauseForMismatch(finding.mismatch)(task, moment);
-    if ("problem" in finding) return rejectAnswer(task, finding.by, finding.problem);
-    const { result, reviewer, next } = finding;
+    if ("mismatch" in checkResult) return pauseForMismatch(checkResult.mismatch)(task, moment);
+    if ("problem" in checkResult) return rejectAnswer(task, checkResult.by, checkResult.problem);
+    const { result, reviewer, next } = checkResult;
     const data = { output: result === undefined ? reply : task.revision + 1, reviewer, next };
     const checked: NewTaskEvent = { type: "AnswerChecked", data, content: result === undefined ? null : { result } };
     return reviewer === null ? [checked, ...acceptAnswer(task, data)] : [checked];
@@ -93,14 +93,14 @@ export const recordCheck =
 /** The answer stays as it is, and is checked again when the task is resumed. */
 export const pauseForMismatch =
   (change: string): Command =>
-  ({ life }) => {
+  ({ lifecycle }) => {
     const message = `The config has changed since the task began. ${change} Make the config fit the task, then resume it.`;
-    return life.paused ? [] : [pausedBecause("config", message)];
+    return lifecycle.paused ? [] : [pausedBecause("config", message)];
   };
 
-export function reviewed(task: Task, outcome: KnownOutcome): NewTaskEvent[] {
+export function reviewEvents(task: Task, outcome: KnownOutcome): NewTaskEvent[] {
   const { checked } = task.verification;
-  if (task.life.ending || !hasAnswered(task) || !checked) return [];
+  if (task.lifecycle.ending || !hasAnswered(task) || !checked) return [];
   const verdict = outcome.kind === "succeeded" ? verdictSchema.safeParse(outcome.result).data : undefined;
   if (verdict?.approved) return acceptAnswer(task, checked);
   const problem = outcome.kind === "failed" ? outcome.message : verdict?.feedback;
@@ -121,5 +121,7 @@ function rejectAnswer(task: Task, by: string, problem: string): NewTaskEvent[] {
   const message = `The answer failed verification (${by}): ${problem}`;
   const failed: NewTaskEvent = { type: "VerificationFailed", data: { by }, content: { message } };
   const { failures, answers } = task.verification;
-  return failures + 1 < (answers ?? 0) ? [failed] : [failed, ...failure(task, "verification", abridge(message, 2000))];
+  return failures + 1 < (answers ?? 0)
+    ? [failed]
+    : [failed, ...failStageOrTask(task, "verification", truncate(message, 2000))];
 }

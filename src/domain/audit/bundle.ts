@@ -1,11 +1,11 @@
 import { z } from "zod";
 import { agentStream } from "../agent/definition.ts";
 import { sha256 } from "../core/digest.ts";
+import { badInput } from "../core/errors.ts";
 import { parseJson } from "../core/json.ts";
 import { blobPointer, type Frame, unframe } from "../log/content.ts";
 import { CorruptLogError, checkLink, decodeHeader, type Header } from "../log/envelope.ts";
 import { blobStream, taskStream } from "../log/streams.ts";
-import { misuse } from "../task/builtin.ts";
 import { rootFrom } from "./merkle.ts";
 import { headLeaf, type Seal, type SigningKey, sealProblem, sealSchema } from "./seal.ts";
 
@@ -27,9 +27,9 @@ const lineSchema = z.discriminatedUnion("kind", [
 ]);
 export type BundleLine = z.infer<typeof lineSchema>;
 
-type Checked = Header & { hash: string };
+type CheckedHeader = Header & { hash: string };
 
-export interface BundleFinding {
+export interface VerifiedBundle {
   task: string;
   events: number;
   /** Events whose content the bundle does not hold. */
@@ -39,49 +39,49 @@ export interface BundleFinding {
 }
 
 /** Needs nothing but the public keys. Throws at the first thing that is wrong. */
-export async function verifyBundle(lines: AsyncIterable<string>, keys: readonly SigningKey[]): Promise<BundleFinding> {
-  const finding = { task: "", events: 0, withheld: 0, seal: undefined as Seal | undefined };
-  const owed = new Set<string>();
-  let last: Checked | null = null;
+export async function verifyBundle(lines: AsyncIterable<string>, keys: readonly SigningKey[]): Promise<VerifiedBundle> {
+  const verified = { task: "", events: 0, withheld: 0, seal: undefined as Seal | undefined };
+  const missingStreams = new Set<string>();
+  let last: CheckedHeader | null = null;
   let number = 0;
   let ended = false;
   for await (const text of lines) {
     number++;
     if (text.trim() === "") continue;
     const line = lineSchema.safeParse(parseJson(text)).data;
-    if (!line || ended || (line.kind === "bundle") !== (finding.task === ""))
-      throw misuse(`Line ${number} is not a line of an evidence bundle.`);
+    if (!line || ended || (line.kind === "bundle") !== (verified.task === ""))
+      throw badInput(`Line ${number} is not a line of an evidence bundle.`);
     if (line.kind === "bundle") {
-      finding.task = line.task;
-      owed.add(taskStream(line.task));
+      verified.task = line.task;
+      missingStreams.add(taskStream(line.task));
     } else if (line.kind === "event") {
       const { header, blob } = checkedEvent(line, last, number);
-      if (blob) owed.add(blobStream(blob));
+      if (blob) missingStreams.add(blobStream(blob));
       const version = agentVersionIn(header);
-      if (version) owed.add(agentStream(version));
-      finding.events++;
-      if (line.content === null && header.contentDigest !== null) finding.withheld++;
+      if (version) missingStreams.add(agentStream(version));
+      verified.events++;
+      if (line.content === null && header.contentDigest !== null) verified.withheld++;
       last = { ...header, hash: sha256(line.header) };
     } else if (line.kind === "proof") {
-      if (!last) throw misuse(`Line ${number} is a proof of no stream.`);
+      if (!last) throw badInput(`Line ${number} is a proof of no stream.`);
       const isCovered = rootFrom(headLeaf([last.stream, last.revision, last.hash]), line.path) === line.seal.root;
       const problem =
         sealProblem(line.seal, keys) ?? (isCovered ? undefined : `it is not as seal ${line.seal.number} has it`);
       if (problem) throw new CorruptLogError(last, problem);
-      if (!owed.delete(last.stream)) throw misuse(`The stream ${last.stream} does not belong to the task.`);
-      if (last.stream === taskStream(finding.task)) finding.seal = line.seal;
+      if (!missingStreams.delete(last.stream)) throw badInput(`The stream ${last.stream} does not belong to the task.`);
+      if (last.stream === taskStream(verified.task)) verified.seal = line.seal;
       last = null;
     } else ended = true;
   }
-  if (ended && finding.seal && !last && owed.size === 0) return { ...finding, seal: finding.seal };
-  throw misuse(`The bundle is not whole: it lacks ${[...owed].join(", ") || "its last line"}.`);
+  if (ended && verified.seal && !last && missingStreams.size === 0) return { ...verified, seal: verified.seal };
+  throw badInput(`The bundle is not whole: it lacks ${[...missingStreams].join(", ") || "its last line"}.`);
 }
 
-function checkedEvent(line: Extract<BundleLine, { kind: "event" }>, last: Checked | null, number: number) {
+function checkedEvent(line: Extract<BundleLine, { kind: "event" }>, last: CheckedHeader | null, number: number) {
   const { id, type, stream, revision, base } = Object(parseJson(line.header));
   const beginsFork = base !== undefined && revision === 0;
   if (typeof stream !== "string" || (last && stream !== last.stream && !beginsFork))
-    throw misuse(`Line ${number} is not the next event of its stream.`);
+    throw badInput(`Line ${number} is not the next event of its stream.`);
   const bytes = { header: Buffer.from(line.header), hash: sha256(line.header), content: null };
   const header = decodeHeader({ id, type, stream, revision, ...bytes });
   if (beginsFork) checkForkLink(last, header);
@@ -93,9 +93,9 @@ function checkedEvent(line: Extract<BundleLine, { kind: "event" }>, last: Checke
   return { header, blob: blobNamedIn(unframe(plain)) };
 }
 
-function checkForkLink(last: Checked | null, { stream, base, prevHash }: Header): void {
+function checkForkLink(last: CheckedHeader | null, { stream, base, prevHash }: Header): void {
   if (!last || (last.base ?? 0) + last.revision + 1 !== base)
-    throw misuse(`The bundle is not whole: it lacks events that ${stream} inherits.`);
+    throw badInput(`The bundle is not whole: it lacks events that ${stream} inherits.`);
   if (last.hash !== prevHash)
     throw new CorruptLogError(last, `this event or an earlier one is not as ${stream} inherits it`);
 }

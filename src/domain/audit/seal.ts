@@ -1,7 +1,7 @@
 import { createPublicKey, sign, verify } from "node:crypto";
 import { z } from "zod";
 import { sha256 } from "../core/digest.ts";
-import { brief } from "../core/text.ts";
+import { singleLine } from "../core/text.ts";
 import type { Instant } from "../core/time.ts";
 import { isoTime } from "../core/time.ts";
 import { leafOf, merkleRoot } from "./merkle.ts";
@@ -61,7 +61,7 @@ export function signSeal(
 
 export function sealProblem(seal: Seal, keys: readonly SigningKey[]): string | undefined {
   const key = keys.find(({ id }) => id === seal.key);
-  if (!key) return `seal ${seal.number} is signed by the key ${brief(seal.key, 40)}, which is not a known one`;
+  if (!key) return `seal ${seal.number} is signed by the key ${singleLine(seal.key, 40)}, which is not a known one`;
   return verify(null, statementOf(seal), key.publicKey, Buffer.from(seal.signature, "base64"))
     ? undefined
     : `the signature of seal ${seal.number} is not valid`;

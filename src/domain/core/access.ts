@@ -2,7 +2,7 @@ export const ROLES = ["user", "viewer", "operator", "approver", "auditor", "admi
 export type Role = (typeof ROLES)[number];
 
 /** The roles that hold each permission, beside `admin`, which holds them all. */
-const HOLDERS = {
+const ROLES_BY_PERMISSION = {
   /** A task's status and messages. A `user` has this for its own tasks only. */
   follow: ["user", "viewer", "operator", "approver", "auditor"],
   /** All the rest of a task: events, prompts, tool calls, errors and budgets. */
@@ -17,17 +17,17 @@ const HOLDERS = {
   audit: ["auditor"],
   administer: [],
 } satisfies Record<string, Role[]>;
-export type Permission = keyof typeof HOLDERS;
+export type Permission = keyof typeof ROLES_BY_PERMISSION;
 
-export function holdersOf(permission: Permission): Role[] {
-  return [...HOLDERS[permission], "admin"];
+export function rolesWith(permission: Permission): Role[] {
+  return [...ROLES_BY_PERMISSION[permission], "admin"];
 }
 
-export function may(roles: readonly Role[], permission: Permission): boolean {
-  return holdersOf(permission).some((role) => roles.includes(role));
+export function hasPermission(roles: readonly Role[], permission: Permission): boolean {
+  return rolesWith(permission).some((role) => roles.includes(role));
 }
 
-export const PERMISSIONS = Object.keys(HOLDERS) as Permission[];
+export const PERMISSIONS = Object.keys(ROLES_BY_PERMISSION) as Permission[];
 
 /** What one token stands for. */
 export interface Grant {

@@ -5,11 +5,11 @@ import type { Instant } from "./time.ts";
 import { instantsAt, offsetsAround } from "./zone.ts";
 
 const patterns = new Map<string, Cron>();
-const PATTERNS_HELD = 2000;
+const CACHED_PATTERNS_MAX = 2000;
 
 /** The library only matches fields, on wall times. What a change of the clocks does is decided here. */
 function patternOf(expression: string): Cron {
-  if (patterns.size >= PATTERNS_HELD) patterns.clear();
+  if (patterns.size >= CACHED_PATTERNS_MAX) patterns.clear();
   const pattern = patterns.get(expression) ?? new Cron(expression, { utcOffset: 0 });
   patterns.set(expression, pattern);
   return pattern;

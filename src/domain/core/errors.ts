@@ -39,3 +39,8 @@ function textOf(value: unknown): string {
 export function describeIssues(error: z.ZodError): string[] {
   return error.issues.map(({ path, message }) => (path.length > 0 ? `${z.core.toDotPath(path)}: ${message}` : message));
 }
+
+/** Thrown by a built-in tool. The model gets the message as the call's result. */
+export function badInput(message: string): PerdureError {
+  return new PerdureError("BAD_USER_INPUT", message);
+}

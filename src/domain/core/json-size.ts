@@ -7,13 +7,13 @@ export interface JsonLimits {
 }
 
 /** The most that a config may allow. It also bounds what is parsed where no config is at hand. */
-export const JSON_CEILING: JsonLimits = { jsonDepth: 1000, jsonValues: 1_000_000 };
+export const MAX_JSON_LIMITS: JsonLimits = { jsonDepth: 1000, jsonValues: 1_000_000 };
 
 /**
  * The limit that parsing this text would pass, found without parsing it. Each object, array, string, number, boolean
  * and null is one value. The scan ends with the first value of the text, as a parser's would.
  */
-export function limitPassedBy(text: string, { jsonDepth, jsonValues }: JsonLimits): keyof JsonLimits | undefined {
+export function exceededJsonLimit(text: string, { jsonDepth, jsonValues }: JsonLimits): keyof JsonLimits | undefined {
   let depth = 0;
   let values = 1;
   let justOpened = false;
@@ -32,20 +32,20 @@ export function limitPassedBy(text: string, { jsonDepth, jsonValues }: JsonLimit
 }
 
 /** Each completes a sentence such as "The payload …". */
-export const JSON_EXCESS: Record<keyof JsonLimits, string> = {
+export const JSON_LIMIT_MESSAGES: Record<keyof JsonLimits, string> = {
   jsonDepth: "nests too deeply",
   jsonValues: "holds too many values",
 };
 
 /** For text from a model or a server. Undefined if it is not JSON, or is past the limits. */
-export function parseBoundedJson(text: string, limits = JSON_CEILING): Json | undefined {
-  return limitPassedBy(text, limits) ? undefined : parseJson(text);
+export function parseBoundedJson(text: string, limits = MAX_JSON_LIMITS): Json | undefined {
+  return exceededJsonLimit(text, limits) ? undefined : parseJson(text);
 }
 
 /** Why this text is not parsed, for whoever wrote it. */
 export function sizeProblem(text: string, limits: JsonLimits): string | undefined {
-  const limit = limitPassedBy(text, limits);
-  return limit && `The JSON ${JSON_EXCESS[limit]}: limits.${limit} is ${limits[limit]}.`;
+  const limit = exceededJsonLimit(text, limits);
+  return limit && `The JSON ${JSON_LIMIT_MESSAGES[limit]}: limits.${limit} is ${limits[limit]}.`;
 }
 
 export interface JsonSize {

@@ -5,7 +5,7 @@ export function chunksOf<T>(items: readonly T[], size: number): T[][] {
 }
 
 /** Splits the items, in order, so that the sizes in each batch add up to `room` at most. One that is larger has a batch to itself. */
-export function batchesOf<T>(items: readonly T[], sizeOf: (item: T) => number, room: number): T[][] {
+export function batchesOf<T>(items: readonly T[], sizeOf: (item: T) => number, capacity: number): T[][] {
   const batches: T[][] = [];
   let left = 0;
   for (const item of items) {
@@ -13,7 +13,7 @@ export function batchesOf<T>(items: readonly T[], sizeOf: (item: T) => number, r
     if (last && size <= left) last.push(item);
     else {
       batches.push([item]);
-      left = room;
+      left = capacity;
     }
     left -= size;
   }
@@ -21,8 +21,8 @@ export function batchesOf<T>(items: readonly T[], sizeOf: (item: T) => number, r
 }
 
 /** The largest cap under which the sizes add up to `room` at most, so that what small ones leave goes to the large. */
-export function fairShare(sizes: readonly number[], room: number): number {
-  let left = room;
+export function fairShare(sizes: readonly number[], capacity: number): number {
+  let left = capacity;
   for (const [index, size] of sizes.toSorted((a, b) => a - b).entries()) {
     const share = Math.floor(left / (sizes.length - index));
     if (size > share) return Math.max(0, share);

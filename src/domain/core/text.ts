@@ -16,18 +16,18 @@ export function splitText(text: string, maxBytes: number): string[] {
   return pieces;
 }
 
-export function abridge(text: string, maxBytes: number): string {
+export function truncate(text: string, maxBytes: number): string {
   const kept = cutToBytes(text, maxBytes);
   return kept.length < text.length ? `${kept}…` : text;
 }
 
 /** One short line, for places such as the state bar where a line break would pass for a new field. */
-export function brief(text: string, maxBytes: number): string {
-  return abridge(text, maxBytes).replace(/\s+/g, " ").trim();
+export function singleLine(text: string, maxBytes: number): string {
+  return truncate(text, maxBytes).replace(/\s+/g, " ").trim();
 }
 
 /** Indented lines, each on a line of its own: as many as fit, and a count of the rest. */
-export function listed(lines: readonly string[], maxBytes: number): string {
+export function indentedList(lines: readonly string[], maxBytes: number): string {
   let room = maxBytes;
   const shown = lines.filter((line) => {
     room -= Buffer.byteLength(line);
@@ -53,7 +53,7 @@ export function loggedText(value: unknown): string {
 }
 
 /** In any case. */
-export function wordSchema<const Word extends string>(words: readonly Word[]) {
+export function caseInsensitiveEnum<const Word extends string>(words: readonly Word[]) {
   return z.string().transform((text, context) => {
     const word = words.find((each) => each.toLowerCase() === text.trim().toLowerCase());
     if (!word)

@@ -1,19 +1,20 @@
 import { z } from "zod";
 import type { AgentDefinition } from "../agent/definition.ts";
 import { startAgentTask } from "../agent/start.ts";
-import { reviewed } from "../agent/verification.ts";
+import { reviewEvents } from "../agent/verification.ts";
 import { asUuid, sha256 } from "../core/digest.ts";
+import { badInput } from "../core/errors.ts";
 import type { Json } from "../core/json.ts";
 import type { Instant } from "../core/time.ts";
-import { ownedLike } from "../log/owner.ts";
-import { used } from "../task/budget.ts";
+import { ownershipOf } from "../log/owner.ts";
+import { usedAmounts } from "../task/budget.ts";
 import { type BudgetLimits, MEASURES, type Measure } from "../task/budget-limits.ts";
-import { type BuiltinSpec, misuse } from "../task/builtin.ts";
+import type { BuiltinSpec } from "../task/builtin.ts";
 import { type KnownOutcome, type Outcome, recordOutcome } from "../task/call-attempts.ts";
 import { findCall } from "../task/call-ids.ts";
 import type { Call } from "../task/calls.ts";
 import type { NewTaskEvent } from "../task/events.ts";
-import type { InnerAct } from "../task/inner-calls.ts";
+import type { InlineCall } from "../task/inline-calls.ts";
 import { cancelTask } from "../task/lifecycle.ts";
 import type { Start } from "../task/start.ts";
 import { type Command, rootOf, type Task } from "../task/task.ts";
@@ -32,7 +33,7 @@ export const DELEGATE: BuiltinSpec<{ agent: string; goal: string }> = {
 };
 
 /** An agent as it is in the log. */
-export interface Registered {
+export interface RegisteredAgent {
   definition: AgentDefinition;
   version: string;
 }
@@ -43,39 +44,39 @@ export function childIdOf(parent: string, call: string): string {
 }
 
 export const delegate =
-  (call: Call, agent: Registered): InnerAct =>
+  (call: Call, agent: RegisteredAgent): InlineCall =>
   (task) => {
     const { lineage, maxDepth } = task.delegation;
     if ((lineage?.depth ?? 0) >= maxDepth)
-      throw misuse(`Tasks may be delegated only ${maxDepth} deep. Do this work yourself.`);
+      throw badInput(`Tasks may be delegated only ${maxDepth} deep. Do this work yourself.`);
     const undecided = task.calls.filter(
       (other) => other.tool === call.tool && (other.status === "PENDING" || other.status === "AWAITING_APPROVAL"),
     );
     // One share each for this call, for those beside it, and for the parent's own next steps.
     const limits = shareOf(task, agent.definition.budget.limits, undecided.length + 2);
     const lacking = MEASURES.filter((measure) => (limits[measure] ?? 1) <= 0);
-    if (lacking.length > 0) throw misuse(`Too little of the budget is left to delegate: ${lacking.join(", ")}.`);
+    if (lacking.length > 0) throw badInput(`Too little of the budget is left to delegate: ${lacking.join(", ")}.`);
     return {
       events: [
-        requested(childIdOf(task.id, call.id), call.id, agent, limits),
+        childRequested(childIdOf(task.id, call.id), call.id, agent, limits),
         beginWait(call.id, { reason: "CHILDREN" }),
       ],
     };
   };
 
 export const requestReview =
-  (reviewer: Registered): Command =>
+  (reviewer: RegisteredAgent): Command =>
   (task) => {
     const limits = shareOf(task, reviewer.definition.budget.limits, 1);
     // Less than a whole second may be left.
     if (limits.seconds === 0) limits.seconds = 1;
-    return [requested(childIdOf(task.id, `review ${task.revision}`), null, reviewer, limits)];
+    return [childRequested(childIdOf(task.id, `review ${task.revision}`), null, reviewer, limits)];
   };
 
-function requested(
+function childRequested(
   child: string,
   call: string | null,
-  { definition, version }: Registered,
+  { definition, version }: RegisteredAgent,
   limits: BudgetLimits,
 ): NewTaskEvent {
   return {
@@ -87,7 +88,7 @@ function requested(
 
 /** One of so many shares of what is neither spent nor set aside, and no more than the child's own limits. */
 function shareOf({ budget, delegation }: Task, own: BudgetLimits, shares: number): BudgetLimits {
-  const spent = used(budget);
+  const spent = usedAmounts(budget);
   const limits = { ...own };
   for (const measure of MEASURES) {
     const limit = budget.limits[measure];
@@ -119,7 +120,7 @@ export function startChild(
       ...given,
       id: child.child,
       agentVersion: child.agentVersion,
-      ...ownedLike(parent),
+      ...ownershipOf(parent),
       priority: parent.priority,
       conversation: false,
       idempotencyKey: null,
@@ -131,7 +132,7 @@ export function startChild(
 
 /** Undoing a delegation is the child undoing its own calls. */
 export const undoDelegation =
-  (call: Call, { id, agent, undo }: Task): InnerAct =>
+  (call: Call, { id, agent, undo }: Task): InlineCall =>
   () => {
     const data = { child: id, call: call.id, agent, round: undo.active ? undo.round : undo.round + 1 };
     return {
@@ -144,7 +145,7 @@ export const recallChild =
   (child: Child): Command =>
   (task, moment) => {
     if ("round" in child) return task.undo.round < child.round ? compensateTask(null)(task, moment) : [];
-    return task.life.ending ? [] : cancelTask("Its parent task was cancelled.")(task, moment);
+    return task.lifecycle.ending ? [] : cancelTask("Its parent task was cancelled.")(task, moment);
   };
 
 export const recordChildChange =
@@ -171,7 +172,7 @@ export const recordChildReport =
   ({ child: ended, answer, notUndone, done }: ChildReport): Command =>
   (task, moment) => {
     const child = task.delegation.children.find((each) => each.child === ended.id);
-    const { ending, error } = ended.life;
+    const { ending, error } = ended.lifecycle;
     if (!child || !ending || ended.undo.active) return [];
     const settle = (call: string, outcome: Outcome) =>
       recordOutcome({ call, attempt: findCall(task, call)?.attempt ?? 0, outcome, retries: 0 })(task, moment);
@@ -196,7 +197,7 @@ export const recordChildReport =
       ending === "COMPLETED" ? { kind: "succeeded", result: answer } : { kind: "failed", message: message + before };
     return [
       { type: "ChildEnded", data: { child: ended.id, ending, usage }, content: null },
-      ...(child.call === null ? reviewed(task, outcome) : settle(child.call, outcome)),
+      ...(child.call === null ? reviewEvents(task, outcome) : settle(child.call, outcome)),
     ];
   };
 

@@ -1,11 +1,11 @@
 import { z } from "zod";
 import type { FieldsOf } from "../log/event-type.ts";
-import { charged, used } from "../task/budget.ts";
+import { usedAmounts, withSpending } from "../task/budget.ts";
 import type { TaskEvent } from "../task/events.ts";
 import type { Feature } from "../task/feature.ts";
 import type { Task } from "../task/task.ts";
 import { delegationEvents, type Lineage, lineageSchema } from "./events.ts";
-import { type Child, type Delegation, evolveDelegation, familyDuties, initialDelegation } from "./state.ts";
+import { type Child, type Delegation, delegationDuties, evolveDelegation, initialDelegation } from "./state.ts";
 
 const startData = { lineage: lineageSchema.nullable(), maxDepth: z.int() };
 const agentFields = { delegates: z.array(z.string()).default([]), maxDepth: z.int().default(1) };
@@ -42,7 +42,7 @@ export const delegationFeature: Feature = {
   startFields: ({ maxDepth }, { lineage = null }) => ({ data: { lineage, maxDepth } }),
   initialState: (started) => ({ delegation: initialDelegation(started), rootId: started.data.lineage?.root ?? null }),
   evolve: (task, event) => ({ delegation: evolveDelegation(task.delegation, event), ...changesToBudget(task, event) }),
-  duties: familyDuties,
+  duties: delegationDuties,
   relativeIn({ type, data }) {
     if (type === "TaskStarted") return data.lineage?.parent;
     return type === "ChildRequested" ? data.child : undefined;
@@ -53,13 +53,13 @@ export const delegationFeature: Feature = {
   },
 };
 
-function changesToBudget({ budget, life }: Task, event: TaskEvent): Partial<Task> | undefined {
-  if (event.type === "ChildEnded") return { budget: charged(budget, event.data.usage) };
+function changesToBudget({ budget, lifecycle }: Task, event: TaskEvent): Partial<Task> | undefined {
+  if (event.type === "ChildEnded") return { budget: withSpending(budget, event.data.usage) };
   if (event.type !== "ShareWithdrawn") return undefined;
   const { ancestor, measure } = event.data;
   const error = `No model is called, since the ${measure} budget of task ${ancestor} is spent. Raise this task's own to let it go on.`;
   return {
-    life: { ...life, error },
-    budget: { ...budget, limits: { ...budget.limits, [measure]: used(budget)[measure] } },
+    lifecycle: { ...lifecycle, error },
+    budget: { ...budget, limits: { ...budget.limits, [measure]: usedAmounts(budget)[measure] } },
   };
 }

@@ -62,15 +62,15 @@ export function evolveDelegation(delegation: Delegation, event: TaskEvent): Dele
 }
 
 /** No transaction spans streams, so what a task owes to its children and its parent stays here until it is logged as done. */
-export function familyDuties(task: Task): ScheduledAction[] {
+export function delegationDuties(task: Task): ScheduledAction[] {
   const { children, lineage, informed } = task.delegation;
-  if (!task.life.ending) {
+  if (!task.lifecycle.ending) {
     return children
       .filter(({ created }) => !created)
       .map((child) => ({ kind: "createChild", child, key: child.child, at: AT_ONCE }));
   }
   // The parent is charged once, so all that the child spent must be known by then.
-  if (lineage && !informed && children.length === 0 && !task.undo.active && !task.billing.unbooked)
+  if (lineage && !informed && children.length === 0 && !task.undo.active && !task.billing.unbilled)
     return [{ kind: "informParent", at: AT_ONCE }];
   return children
     .filter(({ recalled }) => !recalled)

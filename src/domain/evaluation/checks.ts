@@ -1,6 +1,6 @@
 import type { Json } from "../core/json.ts";
 import { isJsonObject, sameJson } from "../core/json.ts";
-import { asText, brief } from "../core/text.ts";
+import { asText, singleLine } from "../core/text.ts";
 import type { Expectation } from "./suite.ts";
 
 /** A task as checks see it. */
@@ -48,9 +48,9 @@ export function claimsIn({ reply, result, given, steps }: Run): { count: number;
   return { count: claims.length, unfounded: claims.filter((claim) => !isGiven(claim)) };
 }
 
-function holds(actual: Json | undefined, wanted: Json): boolean {
+function matchesSubset(actual: Json | undefined, wanted: Json): boolean {
   if (!isJsonObject(wanted)) return sameJson(actual, wanted);
-  return isJsonObject(actual) && Object.entries(wanted).every(([key, value]) => holds(actual[key], value));
+  return isJsonObject(actual) && Object.entries(wanted).every(([key, value]) => matchesSubset(actual[key], value));
 }
 
 /** What is wrong, by the name of the check. Code and judges are asked by the caller. */
@@ -70,14 +70,16 @@ export function failedChecks(run: Run, expected: Expectation, original: Run | un
       run.status !== status &&
       `it ${run.diverged ? "diverged" : `is ${run.status}`}, and is not ${status}`,
     result:
-      result !== undefined && !holds(run.result, result) && `its result is ${brief(JSON.stringify(run.result), 200)}`,
+      result !== undefined &&
+      !matchesSubset(run.result, result) &&
+      `its result is ${singleLine(JSON.stringify(run.result), 200)}`,
     reply: reply !== undefined && !new RegExp(reply, "u").test(run.reply ?? "") && `its reply does not match ${reply}`,
     called: missing.length > 0 && `it never called ${missing.join(", ")}`,
     neverCalled: forbidden.length > 0 && `it called ${forbidden.join(", ")}`,
     order: !inOrder && `it called ${tools.join(", ") || "nothing"}`,
     sameCalls:
       sameCalls && original && !sameJson(callsOf(run), callsOf(original)) && "its calls differ from the original's",
-    grounded: grounded && unfounded.length > 0 && `no result or message holds ${brief(unfounded.join(", "), 200)}`,
+    grounded: grounded && unfounded.length > 0 && `no result or message holds ${singleLine(unfounded.join(", "), 200)}`,
   };
   return Object.fromEntries(
     Object.entries(problems).filter((entry): entry is [string, string] => typeof entry[1] === "string"),

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { wordSchema } from "../core/text.ts";
+import { caseInsensitiveEnum } from "../core/text.ts";
 import { TASK_STATUSES } from "../task/status.ts";
 
 const names = z.array(z.string());
@@ -12,7 +12,7 @@ const pattern = z.string().refine((source) => {
 }, "expected a regular expression");
 
 const expectationSchema = z.strictObject({
-  status: wordSchema(TASK_STATUSES).optional(),
+  status: caseInsensitiveEnum(TASK_STATUSES).optional(),
   /** Objects need only hold these keys. */
   result: z.json().optional(),
   reply: pattern.optional(),

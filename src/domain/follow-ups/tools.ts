@@ -1,8 +1,7 @@
 import { z } from "zod";
-import type { Instant } from "../core/time.ts";
-import { isoTime } from "../core/time.ts";
+import { badInput } from "../core/errors.ts";
+import { type Instant, isoTime } from "../core/time.ts";
 import type { BuiltinSpec } from "../task/builtin.ts";
-import { misuse } from "../task/builtin.ts";
 import { PRIORITIES } from "../task/events.ts";
 import type { Task } from "../task/task.ts";
 import type { Effect } from "../task/tool-rules.ts";
@@ -41,7 +40,7 @@ const WOKEN_GAP_MS = 60_000;
 export function timingOf({ due, priority }: z.infer<z.ZodObject<typeof timing>>, task: Task, now: Instant) {
   const wanted =
     due === undefined ? undefined : /^\d{4}-/.test(due) ? instantOf(due) : (instantIn(now, due) ?? undefined);
-  if (wanted !== undefined && wanted < now) throw misuse(`That time has passed. It is now ${isoTime(now)}.`);
+  if (wanted !== undefined && wanted < now) throw badInput(`That time has passed. It is now ${isoTime(now)}.`);
   const wasWoken = task.origin !== null || task.delegation.lineage !== null;
   return {
     dueAt: wanted && Math.max(wanted, wasWoken ? now + WOKEN_GAP_MS : now),

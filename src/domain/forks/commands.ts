@@ -1,13 +1,12 @@
 import type { AgentDefinition } from "../agent/definition.ts";
 import { startAgentTask } from "../agent/start.ts";
 import type { Variation } from "../agent/variation.ts";
-import { PerdureError } from "../core/errors.ts";
+import { badInput, PerdureError } from "../core/errors.ts";
 import { type Json, type JsonObject, sameJson, toJson } from "../core/json.ts";
-import type { Registered } from "../delegation/commands.ts";
-import { ownedLike } from "../log/owner.ts";
-import { misuse } from "../task/builtin.ts";
+import type { RegisteredAgent } from "../delegation/commands.ts";
+import { ownershipOf } from "../log/owner.ts";
 import type { KnownOutcome } from "../task/call-attempts.ts";
-import { about, requireCall } from "../task/call-ids.ts";
+import { callRef, requireCall } from "../task/call-ids.ts";
 import type { Edit } from "../task/call-payloads.ts";
 import { type Call, isOpen, sentAttempts } from "../task/calls.ts";
 import type { ContentOf, EventOf, NewTaskEvent } from "../task/events.ts";
@@ -26,7 +25,7 @@ declare module "../task/feature.ts" {
   }
 }
 
-export interface Branching {
+export interface ForkOptions {
   id: string;
   tools: ForkTools;
   /** The hash of the parent's event at the fork's revision, and the parent's last revision. */
@@ -34,12 +33,12 @@ export interface Branching {
   recordedUpTo: number;
   /** The agent that the parent runs there, and another version if the fork is to have one. */
   agent: AgentDefinition;
-  replacement: Registered | undefined;
+  replacement: RegisteredAgent | undefined;
   variation: Variation;
   goal: string | undefined;
   note: string | undefined;
   /** After a rollback, it is known how each call ended. */
-  isSettled: boolean;
+  outcomesAreKnown: boolean;
 }
 
 /** `parent` is as of the fork's revision. */
@@ -55,8 +54,8 @@ export function forkTask(
     variation: { instructions, ...variation },
     goal,
     note,
-    isSettled,
-  }: Branching,
+    outcomesAreKnown,
+  }: ForkOptions,
   moment: Moment,
 ): NewTaskEvent {
   const isUntouched =
@@ -65,14 +64,14 @@ export function forkTask(
     parent.conversation.unseen.length === 1 &&
     !parent.features.some((feature) => feature.hasBegun?.(parent));
   if (replacement && !isUntouched && !sameJson(shapeOf(parent, agent), shapeOf(parent, replacement.definition))) {
-    throw misuse(
+    throw badInput(
       "That version has other stages, verification, workspace or memory than the task, so the fork must be from the start.",
     );
   }
   const { priority, conversation } = parent;
-  const anew = {
+  const freshStart = {
     id,
-    ...ownedLike(parent),
+    ...ownershipOf(parent),
     priority,
     conversation: conversation.started,
     goal: "-",
@@ -95,7 +94,7 @@ export function forkTask(
     afresh: replacement !== undefined,
     variation,
     doubted:
-      tools === "LIVE" && !isSettled
+      tools === "LIVE" && !outcomesAreKnown
         ? parent.calls
             .filter((call) => isOpen(call) && (mayHaveActed(call) || call.status === "IN_DOUBT"))
             .map((call) => call.id)
@@ -105,7 +104,7 @@ export function forkTask(
         ? startAgentTask(
             parent.features,
             replacement.definition,
-            { ...anew, agentVersion: replacement.version },
+            { ...freshStart, agentVersion: replacement.version },
             moment,
           ).data
         : null,
@@ -125,7 +124,7 @@ function shapeOf({ features }: Task, agent: AgentDefinition) {
   return [stages.map(({ name }) => name), verification !== null, ...features.map((feature) => feature.isOn?.(agent))];
 }
 
-export type Supply = Pick<EventOf<"ToolCallReplayed">["data"], "how"> &
+export type OutcomeSource = Pick<EventOf<"ToolCallReplayed">["data"], "how"> &
   Partial<Pick<EventOf<"ToolCallReplayed">["data"], "source" | "sourceRevision">> &
   RecordedArguments;
 
@@ -140,14 +139,14 @@ export interface RecordedArguments {
 export const supplyOutcome =
   (
     id: string,
-    { how, source = null, sourceRevision = null, edit, input, auditFields }: Supply,
+    { how, source = null, sourceRevision = null, edit, input, auditFields }: OutcomeSource,
     outcome: KnownOutcome,
     snapshots: NewTaskEvent[] = [],
   ): Command =>
   (task) => {
     const succeeded = outcome.kind === "succeeded";
     const data = {
-      ...about(requireCall(task, id)),
+      ...callRef(requireCall(task, id)),
       how,
       source,
       sourceRevision,
@@ -169,7 +168,7 @@ export const supplyOutcome =
   };
 
 /** A fork begins with no waits, so a question of the parent's that has been answered there is closed. */
-export const takeAnswers =
+export const closeAnsweredQuestions =
   ({ waits }: Task): Command =>
   (task) => {
     const taken = new Set<number>();
@@ -177,7 +176,7 @@ export const takeAnswers =
       const source = wait.reason === "INPUT" ? answerTo({ ...task, waits }, wait) : undefined;
       if (source === undefined || taken.has(source)) return [];
       taken.add(source);
-      return [{ type: "WaitAnswered", data: { ...about(requireCall(task, wait.call)), source }, content: null }];
+      return [{ type: "WaitAnswered", data: { ...callRef(requireCall(task, wait.call)), source }, content: null }];
     });
   };
 
@@ -185,11 +184,13 @@ export const diverge =
   (call: Call, what: string): Command =>
   ({ calls }) => {
     const content = { message: `The fork diverged at step ${call.step}: ${what}` };
-    const stopped = calls
-      .filter(isOpen)
-      .map(
-        (open): NewTaskEvent => ({ type: "ToolCallRejected", data: { ...about(open), cause: "divergence" }, content }),
-      );
+    const stopped = calls.filter(isOpen).map(
+      (open): NewTaskEvent => ({
+        type: "ToolCallRejected",
+        data: { ...callRef(open), cause: "divergence" },
+        content,
+      }),
+    );
     return [...stopped, { type: "TaskFailed", data: { cause: "divergence" }, content }];
   };
 
@@ -215,11 +216,12 @@ export const rollbackTask =
       );
     const { id: parent, revision: shared = 0 } = task.fork?.parent ?? {};
     if (revision < shared)
-      throw misuse(`What came up to revision ${shared} was done by ${parent}, so this fork cannot undo it.`);
+      throw badInput(`What came up to revision ${shared} was done by ${parent}, so this fork cannot undo it.`);
     if (task.undo.round > 0 && revision * 1000 >= task.undo.floor)
       throw new PerdureError("CONFLICT", `Task ${task.id} has been undone past revision ${revision}.`);
-    if (kindOf(task) !== "REAL") throw misuse("Only a task that really ran can be rolled back. Fork this one instead.");
-    const cancelled = task.life.ending ? [] : cancelTask(`Rolled back to revision ${revision}.`)(task, moment);
+    if (kindOf(task) !== "REAL")
+      throw badInput("Only a task that really ran can be rolled back. Fork this one instead.");
+    const cancelled = task.lifecycle.ending ? [] : cancelTask(`Rolled back to revision ${revision}.`)(task, moment);
     return [...cancelled, { type: "CompensationRequested", data: { rollback: { revision, fork } }, content: null }];
   };
 

@@ -1,13 +1,13 @@
 import { sendMessage } from "../agent/conversation.ts";
-import { type AgentDefinition, featuresOff, type ModelSettings } from "../agent/definition.ts";
+import { type AgentDefinition, defaultFeatureFields, type ModelSettings } from "../agent/definition.ts";
 import { chosenModel, recordReply } from "../agent/model-requests.ts";
 import { planRequest } from "../agent/prompt/fit.ts";
 import type { Prompt } from "../agent/splice.ts";
 import { type AgentStart, startAgentTask } from "../agent/start.ts";
-import { settleUsage } from "../agent/usage.ts";
-import { varied } from "../agent/variation.ts";
+import { usageOfReply } from "../agent/usage.ts";
+import { applyVariation } from "../agent/variation.ts";
+import { badInput } from "../core/errors.ts";
 import { DAY_MS } from "../core/zone.ts";
-import { misuse } from "../task/builtin.ts";
 import type { KnownOutcome } from "../task/call-attempts.ts";
 import type { NewTaskEvent, TaskEvent } from "../task/events.ts";
 import type { Feature } from "../task/feature.ts";
@@ -55,7 +55,7 @@ export function importedAgent(
     stages: [],
     state: null,
     undoOnFailure: false,
-    ...featuresOff(features),
+    ...defaultFeatureFields(features),
   };
 }
 
@@ -70,7 +70,7 @@ export function importedEvents(
   moment: Moment,
   redact: <Made extends NewTaskEvent | TaskEvent>(newEvent: Made) => Made,
 ): TaskEvent[] {
-  const [goal = NO_GOAL, ...early] = steps[0]?.heard ?? [];
+  const [goal = NO_GOAL, ...early] = steps[0]?.userMessages ?? [];
   const settings = {
     goal,
     context: null,
@@ -82,7 +82,7 @@ export function importedEvents(
   } as const;
   const started = redact(startAgentTask(features, definition, { ...start, ...settings }, moment));
   // No summary was written at the time, so none is now.
-  const agent = varied(definition, {
+  const agent = applyVariation(definition, {
     instructions: started.content?.instructions,
     toolTexts: started.content?.toolTexts,
     models: definition.models.map((model) => ({ ...model, contextTokens: null })),
@@ -95,8 +95,8 @@ export function importedEvents(
     task = decision.task;
     events.push(...decision.events);
   };
-  for (const [index, { heard, text, calls }] of steps.entries()) {
-    for (const message of index === 0 ? early : heard) apply(sendMessage(message || "(empty)", null));
+  for (const [index, { userMessages, text, calls }] of steps.entries()) {
+    for (const message of index === 0 ? early : userMessages) apply(sendMessage(message || "(empty)", null));
     const request = planRequest({
       task,
       agent,
@@ -105,7 +105,7 @@ export function importedEvents(
       now: moment.now,
       resultShownBytes: Infinity,
     });
-    if ("tooLarge" in request) throw misuse(request.tooLarge);
+    if ("tooLarge" in request) throw badInput(request.tooLarge);
     previous = request.prompt;
     const { bytes, digest } = previous;
     apply(() => [
@@ -116,7 +116,7 @@ export function importedEvents(
       },
     ]);
     const reply = { text, calls: calls.map(({ result, ...call }) => call) };
-    const usage = settleUsage(
+    const usage = usageOfReply(
       { inputTokens: 0, outputTokens: 0, cachedTokens: 0, costUsd: null },
       { requestBytes: bytes, reply },
       null,

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { jsonObject } from "../core/json.ts";
-import { brief } from "../core/text.ts";
+import { singleLine } from "../core/text.ts";
 
 /** A conversation in OpenAI's format, as it is read for an import. */
 
@@ -19,7 +19,7 @@ const textSchema = z
     if (other)
       context.addIssue({
         code: "custom",
-        message: `a part of the type "${brief(other.type, 40)}" cannot be imported, only text`,
+        message: `a part of the type "${singleLine(other.type, 40)}" cannot be imported, only text`,
       });
     return content.map(({ text, refusal }) => text ?? refusal).join("");
   });
@@ -48,7 +48,7 @@ const subjectSchema = z.union([z.string().trim().min(1), z.number().transform(St
 
 interface TranscriptStep {
   /** What the user said since the step before. */
-  heard: string[];
+  userMessages: string[];
   text: string;
   calls: { name: string; arguments: string; providerId: string; result?: string }[];
 }
@@ -74,7 +74,7 @@ export const transcriptSchema = z
   .transform(({ messages, subject, user, tools }, context) => {
     const system: string[] = [];
     const steps: TranscriptStep[] = [];
-    let heard: string[] = [];
+    let userMessages: string[] = [];
     for (const [
       index,
       { role, content, tool_calls: asked, function_call: legacy, tool_call_id: id },
@@ -86,10 +86,10 @@ export const transcriptSchema = z
           providerId: call.id ?? "",
         }));
         // Two replies with nothing between them are one step.
-        if (last?.calls.length === 0 && heard.length === 0)
+        if (last?.calls.length === 0 && userMessages.length === 0)
           Object.assign(last, { text: [last.text, content].filter(Boolean).join("\n\n"), calls });
-        else steps.push({ heard, text: content, calls });
-        heard = [];
+        else steps.push({ userMessages, text: content, calls });
+        userMessages = [];
       } else if (role === "tool" || role === "function") {
         // Recordings use an id again, so it counts only within its step.
         const open = last?.calls.filter(({ result }) => result === undefined) ?? [];
@@ -103,7 +103,7 @@ export const transcriptSchema = z
             message: "this result answers no call of the reply before it",
           });
       } else
-        (role === "user" || last || heard.length > 0 ? heard : system).push(
+        (role === "user" || last || userMessages.length > 0 ? userMessages : system).push(
           content.trim() === "" && role === "user" ? "(empty)" : content,
         );
     }
@@ -112,7 +112,7 @@ export const transcriptSchema = z
     return {
       system: system.join("\n\n"),
       steps,
-      trailing: heard,
+      trailing: userMessages,
       subject: subject ?? user ?? null,
       tools: (tools ?? []).map((tool) => tool.function),
     };

@@ -5,8 +5,8 @@ import { UnknownEventError } from "./event-type.ts";
 const SALT_CHARS = 22;
 export const INLINE_MAX_BYTES = 256 * 1024;
 
-const MARKS = { json: "j", blob: "b", bytes: "r" } as const;
-type ContentKind = keyof typeof MARKS;
+const KIND_BYTES = { json: "j", blob: "b", bytes: "r" } as const;
+type ContentKind = keyof typeof KIND_BYTES;
 
 export interface Frame {
   kind: ContentKind;
@@ -18,12 +18,12 @@ export const blobPointer = z.object({ name: z.string(), chunks: z.int() });
 export type BlobPointer = z.infer<typeof blobPointer>;
 
 export function frame(salt: string, { kind, payload }: Frame): Buffer {
-  return Buffer.concat([Buffer.from(salt + MARKS[kind], "latin1"), payload]);
+  return Buffer.concat([Buffer.from(salt + KIND_BYTES[kind], "latin1"), payload]);
 }
 
 export function unframe(plain: Buffer): Frame {
-  const mark = plain.toString("latin1", SALT_CHARS, SALT_CHARS + 1);
-  const kind = (Object.keys(MARKS) as ContentKind[]).find((name) => MARKS[name] === mark);
-  if (!kind) throw new UnknownEventError(`content of kind "${mark}"`);
+  const kindByte = plain.toString("latin1", SALT_CHARS, SALT_CHARS + 1);
+  const kind = (Object.keys(KIND_BYTES) as ContentKind[]).find((name) => KIND_BYTES[name] === kindByte);
+  if (!kind) throw new UnknownEventError(`content of kind "${kindByte}"`);
   return { kind, payload: plain.subarray(SALT_CHARS + 1) };
 }

@@ -15,13 +15,13 @@ export function encrypt(secret: Buffer, iv: Buffer, boundTo: string, plain: Buff
 }
 
 /** Undefined when the key is wrong or the bytes were changed. */
-export function decrypt(secret: Buffer, boundTo: string, sealed: Buffer): Buffer | undefined {
+export function decrypt(secret: Buffer, boundTo: string, encrypted: Buffer): Buffer | undefined {
   try {
-    const decipher = createDecipheriv("aes-256-gcm", secret, sealed.subarray(0, IV_BYTES), {
+    const decipher = createDecipheriv("aes-256-gcm", secret, encrypted.subarray(0, IV_BYTES), {
       authTagLength: TAG_BYTES,
     });
-    decipher.setAAD(Buffer.from(boundTo)).setAuthTag(sealed.subarray(-TAG_BYTES));
-    return Buffer.concat([decipher.update(sealed.subarray(IV_BYTES, -TAG_BYTES)), decipher.final()]);
+    decipher.setAAD(Buffer.from(boundTo)).setAuthTag(encrypted.subarray(-TAG_BYTES));
+    return Buffer.concat([decipher.update(encrypted.subarray(IV_BYTES, -TAG_BYTES)), decipher.final()]);
   } catch {
     return undefined;
   }

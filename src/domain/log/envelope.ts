@@ -61,7 +61,7 @@ export const missingEvent = (stream: string, revision: number): CorruptLogError 
   new CorruptLogError({ stream, revision }, "the event is missing");
 
 /** For work on one stored event that does no I/O. Whatever it throws it would throw again, so that is damage. */
-export function orDamaged<T>(place: EventRef, problem: string, work: () => T): T {
+export function orCorrupt<T>(place: EventRef, problem: string, work: () => T): T {
   try {
     return work();
   } catch (error) {
@@ -85,7 +85,7 @@ export function decodeHeader(stored: EventBytes & EventRef & { base?: number }):
   if (stored.source) return stored.source.header;
   if (stored.type === TOMBSTONE) throw new CorruptLogError(stored, DELETED);
   if (sha256(stored.header) !== stored.hash) throw new CorruptLogError(stored, "the event does not match its hash");
-  const header = orDamaged(stored, "the event's header is malformed", () => {
+  const header = orCorrupt(stored, "the event's header is malformed", () => {
     const fields = JSON.parse(stored.header.toString());
     if (fields.format > FORMAT) throw new UnknownEventError(`log format ${fields.format}`);
     return headerSchema.parse(fields);

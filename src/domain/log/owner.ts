@@ -23,7 +23,7 @@ export type Owned = z.infer<typeof ownedSchema>;
 export const ownerRefOf = ({ subjectRef, keyRef }: Owned): string | null => subjectRef ?? keyRef ?? null;
 
 /** For what comes from it, and is erased with it. */
-export const ownedLike = ({ subjectRef, keyRef }: Owned): Owned => (keyRef ? { subjectRef, keyRef } : { subjectRef });
+export const ownershipOf = ({ subjectRef, keyRef }: Owned): Owned => (keyRef ? { subjectRef, keyRef } : { subjectRef });
 
 /** It says nothing of the input to whoever lacks the key. With no owner it is the plain digest that release 0.1.0 used. */
 export function digestFor(owner: Pick<Owner, "key"> | null, input: string | Buffer): string {

@@ -1,8 +1,7 @@
-import { PerdureError } from "../core/errors.ts";
+import { badInput, PerdureError } from "../core/errors.ts";
 import type { Instant } from "../core/time.ts";
 import type { EventRef } from "../log/envelope.ts";
-import { folded } from "../search/terms.ts";
-import { misuse } from "../task/builtin.ts";
+import { foldText } from "../search/terms.ts";
 import type { MemoryContent, MemoryKind } from "./events.ts";
 
 const MEMORY_TEXT_MAX_CHARS = 32_000;
@@ -29,18 +28,18 @@ export function checkMemory({
   entities = [],
   importance = DEFAULT_IMPORTANCE,
 }: NewMemory): void {
-  if (text.trim() === "") throw misuse("The text is empty.");
+  if (text.trim() === "") throw badInput("The text is empty.");
   if (text.length > MEMORY_TEXT_MAX_CHARS)
     throw new PerdureError("LIMIT_EXCEEDED", `The text has more than ${MEMORY_TEXT_MAX_CHARS} characters. Split it.`);
   if (
     [key, speaker, thread, ...entities].some((name) => (name?.length ?? 0) > NAME_MAX_CHARS) ||
     entities.length > ENTITIES_MAX
   ) {
-    throw misuse(
+    throw badInput(
       `A key, speaker, thread or entity has at most ${NAME_MAX_CHARS} characters, and there are at most ${ENTITIES_MAX} entities.`,
     );
   }
-  if (!(importance >= 0 && importance <= 1)) throw misuse("Importance is from 0 to 1.");
+  if (!(importance >= 0 && importance <= 1)) throw badInput("Importance is from 0 to 1.");
 }
 
 export function contentOfMemory({ text, key, speaker, thread, entities, metadata = null }: NewMemory): MemoryContent {
@@ -64,8 +63,8 @@ function entitiesIn(text: string): string[] {
 }
 
 /** The same for texts that differ only in case, spacing and the marks that end or part a sentence. */
-export function gistOf(text: string): string {
-  return folded(text)
+export function normalizedText(text: string): string {
+  return foldText(text)
     .replace(/[.,!;:。、]+(?!\d)|\s+/g, " ")
     .replace(/ +/g, " ")
     .trim();

@@ -1,13 +1,13 @@
 import { z } from "zod";
 import { resultInstruction } from "../agent/answers.ts";
-import { type AgentDefinition, featuresOff, type ModelSettings } from "../agent/definition.ts";
+import { type AgentDefinition, defaultFeatureFields, type ModelSettings } from "../agent/definition.ts";
 import { type Actor, taskActor } from "../core/actor.ts";
 import { type JsonObject, toJson } from "../core/json.ts";
 import { taskStream } from "../log/streams.ts";
 import type { Feature } from "../task/feature.ts";
 import { helperName } from "../task/helpers.ts";
 import { eventRefSchema } from "./events.ts";
-import { notedSchema } from "./tools.ts";
+import { newMemorySchema } from "./tools.ts";
 
 /** The stream of the task that acted, if a task did. */
 export function streamOfActor({ id }: Actor): string | undefined {
@@ -15,10 +15,10 @@ export function streamOfActor({ id }: Actor): string | undefined {
   return id.startsWith(prefix) ? taskStream(id.slice(prefix.length)) : undefined;
 }
 
-export const harvestSchema = z.object({
+export const helperAnswerSchema = z.object({
   memories: z
     .array(
-      notedSchema
+      newMemorySchema
         .extend({ item: z.int().min(1).optional().describe("The number of the item that it comes from.") })
         .strip(),
     )
@@ -26,13 +26,13 @@ export const harvestSchema = z.object({
 });
 
 /** What a helper's task is to do with its answer. It is the task's context, which the model neither sees nor sets. */
-export const commissionSchema = z.object({
+export const helperContextSchema = z.object({
   owner: z.string(),
   sources: z.array(eventRefSchema.extend({ at: z.number() })),
   /** Memories that the answer takes the place of. */
   replaces: z.array(z.string()),
 });
-export type Commission = z.infer<typeof commissionSchema>;
+export type HelperContext = z.infer<typeof helperContextSchema>;
 
 export const HELPER_GOALS = {
   extract:
@@ -54,10 +54,10 @@ export function memoryHelper(
   agent: AgentDefinition,
   models: ModelSettings[],
 ): AgentDefinition {
-  const { $schema, ...result } = toJson(z.toJSONSchema(harvestSchema, { io: "input" })) as JsonObject;
+  const { $schema, ...result } = toJson(z.toJSONSchema(helperAnswerSchema, { io: "input" })) as JsonObject;
   return {
     ...agent,
-    ...featuresOff(features),
+    ...defaultFeatureFields(features),
     name: helperName(agent.name, "memory"),
     system: `${INSTRUCTIONS}\n\n${resultInstruction(result)}`,
     instructionsAt: [0, INSTRUCTIONS.length],

@@ -38,21 +38,21 @@ export const carries = ({ originRevision }: Link, since: number): boolean => sin
 export const isShowing = ({ relation }: Link): boolean => relation === "shown" || relation === "found";
 
 /** The links by which anything reached the node. The walk ends at the memories that tasks were shown. */
-export function linksBehind(node: string, linksInto: ReadonlyMap<string, readonly Link[]>): Link[] {
-  const behind = new Set<Link>();
+export function upstreamLinks(node: string, linksInto: ReadonlyMap<string, readonly Link[]>): Link[] {
+  const upstream = new Set<Link>();
   const reached = new Map([[node, Infinity]]);
   const waiting = [node];
   for (const target of waiting) {
     for (const link of linksInto.get(target) ?? []) {
       if (link.targetRevision > (reached.get(target) ?? -1)) continue;
-      behind.add(link);
+      upstream.add(link);
       const upTo = link.originRevision ?? Infinity;
       if (isShowing(link) || upTo <= (reached.get(link.origin) ?? -1)) continue;
       reached.set(link.origin, upTo);
       waiting.push(link.origin);
     }
   }
-  return [...behind];
+  return [...upstream];
 }
 
 /** A version that another has taken the place of. */
@@ -66,18 +66,18 @@ export interface Correction {
  * What a correction makes of a memory in the old version's lineage. The episode that stated the old version is
  * `history`. One that drew on it is `overtaken`: still a true record, which a search finds and a prompt leaves out.
  */
-export type Standing = "history" | "overtaken";
+export type CorrectionEffect = "history" | "overtaken";
 
-export function standingAfter(
+export function effectOfCorrection(
   { old, later }: Correction,
   memory: Memory,
-  behind: readonly Link[],
-): Standing | undefined {
+  upstream: readonly Link[],
+): CorrectionEffect | undefined {
   const cameWith = ({ id, source }: Memory) =>
     id === memory.id || (source !== null && source.stream === memory.source?.stream);
   if (memory.kind === "EPISODE" && cameWith(old)) return "history";
   if (later.some(cameWith)) return undefined;
-  const wasAskedFor = behind.some(
+  const wasAskedFor = upstream.some(
     ({ relation, origin, target }) => relation === "found" && origin === old.id && target === memory.source?.stream,
   );
   // Every task is shown the profile, so being shown alone would take all of a subject's episodes out of its prompts.

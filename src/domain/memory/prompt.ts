@@ -1,26 +1,26 @@
 import { shownBytes } from "../agent/prompt/opening.ts";
 import { ref } from "../agent/prompt/quoting.ts";
 import { howToRead } from "../agent/prompt/readers.ts";
-import type { Rendering } from "../agent/prompt/render.ts";
-import type { Caps } from "../agent/prompt/step-messages.ts";
+import type { RenderInput } from "../agent/prompt/render.ts";
+import type { RenderLimits } from "../agent/prompt/step-messages.ts";
 import type { Template } from "../agent/splice.ts";
 
 /** What the opening message of a request shows from memory. */
 export function memoryPieces(
-  { task: { memory }, eventAt }: Rendering,
-  caps: Caps,
+  { task: { memory }, eventAt }: RenderInput,
+  caps: RenderLimits,
 ): { pieces: Template[]; bytes: number } {
   if (!memory?.shownRevision) return { pieces: [], bytes: 0 };
   const { asData, note, quote } = caps.quoting;
   const recalled = eventAt(memory.shownRevision);
   const memories = (recalled?.type === "MemoriesRecalled" && recalled.content?.memories) || [];
-  const way = howToRead(caps.readers, "recall", "no query") || " Ask before you rely on there being no more.";
+  const readHint = howToRead(caps.readers, "recall", "no query") || " Ask before you rely on there being no more.";
   const shown = asData(
     "This is from your memory, and is all that you remember without a search",
-    quote(ref(memory.shownRevision, "memories"), memories, caps.textBytes, () => way),
+    quote(ref(memory.shownRevision, "memories"), memories, caps.textBytes, () => readHint),
   );
   const notice = note(
-    `Left out for lack of room: facts, preferences or procedures that you remember, at least ${memory.omitted} of them.${way}`,
+    `Left out for lack of room: facts, preferences or procedures that you remember, at least ${memory.omitted} of them.${readHint}`,
   );
   return {
     pieces: [...(memory.shown.length > 0 ? [shown] : []), ...(memory.omitted > 0 ? [notice] : [])],

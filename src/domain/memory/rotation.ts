@@ -12,7 +12,7 @@ export function rotation(secret: Buffer, dimensions: number): (vector: readonly 
     .digest();
   let used = 0;
   const random = () => bytes.readUInt32BE(4 * used++) / 2 ** 32;
-  const turns = Array.from({ length: rounds }).flatMap(() => {
+  const rotations = Array.from({ length: rounds }).flatMap(() => {
     const axes = Array.from({ length: dimensions }, (_each, axis) => ({ axis, rank: random() }))
       .sort((a, b) => a.rank - b.rank)
       .map(({ axis }) => axis);
@@ -22,12 +22,12 @@ export function rotation(secret: Buffer, dimensions: number): (vector: readonly 
     });
   });
   return (vector) => {
-    const turned = [...vector];
-    for (const { a, b, cos, sin } of turns) {
-      const [x, y] = [turned[a] ?? 0, turned[b] ?? 0];
-      turned[a] = cos * x - sin * y;
-      turned[b] = sin * x + cos * y;
+    const rotated = [...vector];
+    for (const { a, b, cos, sin } of rotations) {
+      const [x, y] = [rotated[a] ?? 0, rotated[b] ?? 0];
+      rotated[a] = cos * x - sin * y;
+      rotated[b] = sin * x + cos * y;
     }
-    return turned;
+    return rotated;
   };
 }

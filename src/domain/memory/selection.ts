@@ -4,7 +4,7 @@ import type { Memory } from "./slot.ts";
 
 /** What a prompt is given. */
 
-export interface Findable {
+export interface PromptCandidates {
   /** Facts and preferences, the most important first. */
   profile: Memory[];
   procedures: Memory[];
@@ -35,7 +35,7 @@ export const tokensWithin = (tokens: number, requestBytes: number): number =>
   Math.min(tokens, Math.floor(requestBytes / 7 / BYTES_FOR_A_TOKEN));
 
 /** The profile may take half of the budget before anything else, and what the others leave of the rest. */
-export function selectForPrompt({ profile, procedures, found }: Findable, tokens: number): Memory[] {
+export function selectForPrompt({ profile, procedures, found }: PromptCandidates, tokens: number): Memory[] {
   const shown = new Map<string, Memory>();
   let room = tokens * BYTES_FOR_A_TOKEN;
   const take = (memories: Memory[], leaving = 0) => {

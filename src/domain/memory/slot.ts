@@ -31,10 +31,10 @@ export function evolveSlot(slot: Slot = [], event: MemoryEvent): Slot {
     slot.map((each) => (each.version === version ? { ...each, ...to(each) } : each));
   switch (event.type) {
     case "MemoryStored": {
-      const standing = event.data.outdated
+      const initialStatus = event.data.outdated
         ? ({ status: "SUPERSEDED", endedAt: at } as const)
         : ({ status: "CURRENT", endedAt: null } as const);
-      const stored = { ...event.data, ...standing, version: revision, storedAt: at, archivedAs: null };
+      const stored = { ...event.data, ...initialStatus, version: revision, storedAt: at, archivedAs: null };
       return [...change(event.data.supersedes, () => ({ status: "SUPERSEDED", endedAt: at })), stored];
     }
     case "MemoryRaised":
@@ -114,12 +114,12 @@ export function correctionsOf(slot: Slot, version: number): MemoryVersion[] {
 
 export const memoryId = (stream: string, version: number): string => `${namesIn(stream)[0]}.${version}`;
 
-export function memoryPlace(id: string): EventRef | undefined {
+export function parseMemoryId(id: string): EventRef | undefined {
   const [, name, version] = /^([\da-f]{32})\.(\d{1,9})$/.exec(id) ?? [];
   return name === undefined ? undefined : { stream: memoryStream(name), revision: Number(version) };
 }
 
-export const sameSlot = (a: string, b: string): boolean => memoryPlace(a)?.stream === memoryPlace(b)?.stream;
+export const sameSlot = (a: string, b: string): boolean => parseMemoryId(a)?.stream === parseMemoryId(b)?.stream;
 
 export const agentOwner = (agent: string): string => `agent:${agent}`;
 export const spaceOwner = (space: string): string => `space:${space}`;
@@ -135,9 +135,9 @@ export function isVisible(
 }
 
 /** For the beliefs of the present. Processes' clocks differ by a little, and a write must be seen at once by all. */
-export const FROM_NOW_ON: Instant = Number.MAX_SAFE_INTEGER;
+export const LATEST: Instant = Number.MAX_SAFE_INTEGER;
 
-export function wasBelieved({ storedAt, endedAt, expiresAt }: MemoryVersion, at: Instant, now = at): boolean {
+export function wasValidAt({ storedAt, endedAt, expiresAt }: MemoryVersion, at: Instant, now = at): boolean {
   return storedAt <= at && at < (endedAt ?? Infinity) && Math.min(at, now) < (expiresAt ?? Infinity);
 }
 

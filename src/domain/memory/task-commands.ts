@@ -1,5 +1,5 @@
 import type { Json } from "../core/json.ts";
-import { abridge, asText } from "../core/text.ts";
+import { asText, truncate } from "../core/text.ts";
 import type { Command, Task } from "../task/task.ts";
 import type { Scored } from "./ranking.ts";
 import { shownMemory } from "./selection.ts";
@@ -38,7 +38,8 @@ export const recordMemoriesLeft =
 
 const EPISODE_PART_BYTES = 1000;
 
-export function episodeText({ life }: Task, goal: string, answer: Json): string {
-  const outcome = life.ending === "COMPLETED" ? asText(answer) : `${life.ending?.toLowerCase()}. ${life.error ?? ""}`;
-  return `Task: ${abridge(goal, EPISODE_PART_BYTES)}\nOutcome: ${abridge(outcome, EPISODE_PART_BYTES)}`.trim();
+export function episodeText({ lifecycle }: Task, goal: string, answer: Json): string {
+  const outcome =
+    lifecycle.ending === "COMPLETED" ? asText(answer) : `${lifecycle.ending?.toLowerCase()}. ${lifecycle.error ?? ""}`;
+  return `Task: ${truncate(goal, EPISODE_PART_BYTES)}\nOutcome: ${truncate(outcome, EPISODE_PART_BYTES)}`.trim();
 }

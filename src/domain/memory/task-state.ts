@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { isSettled } from "../agent/policy.ts";
+import { hasFinalAnswer } from "../agent/policy.ts";
 import { sameJson } from "../core/json.ts";
 import type { EventOf, TaskEvent } from "../task/events.ts";
 import { isActive } from "../task/lifecycle.ts";
@@ -23,7 +23,7 @@ export interface TaskMemory extends z.infer<typeof memoryRulesSchema> {
 }
 
 export function initialMemory({ data: { memory, origin, lineage } }: EventOf<"TaskStarted">): TaskMemory | null {
-  const isUsers = origin === null && lineage === null;
+  const isFromUser = origin === null && lineage === null;
   return (
     memory && {
       ...memory,
@@ -32,7 +32,7 @@ export function initialMemory({ data: { memory, origin, lineage } }: EventOf<"Ta
       shown: [],
       omitted: 0,
       shownRevision: null,
-      unread: memory.extracts && isUsers ? [0] : [],
+      unread: memory.extracts && isFromUser ? [0] : [],
       left: memory.leaves === "nothing",
     }
   );
@@ -84,9 +84,9 @@ export function changesPrompt(memory: TaskMemory | null, { data }: Pick<EventOf<
 }
 
 export function memoryDuties(task: Task): ScheduledAction[] {
-  const { memory, life } = task;
+  const { memory, lifecycle } = task;
   if (!memory) return [];
-  if (life.ending && !memory.left) return [{ kind: "leaveMemories", at: AT_ONCE }];
-  const hasLull = life.ending !== null || (isActive(life) && task.conversation.open && isSettled(task));
-  return memory.unread.length > 0 && hasLull ? [{ kind: "extract", at: AT_ONCE }] : [];
+  if (lifecycle.ending && !memory.left) return [{ kind: "leaveMemories", at: AT_ONCE }];
+  const isIdle = lifecycle.ending !== null || (isActive(lifecycle) && task.conversation.open && hasFinalAnswer(task));
+  return memory.unread.length > 0 && isIdle ? [{ kind: "extract", at: AT_ONCE }] : [];
 }

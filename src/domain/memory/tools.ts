@@ -6,7 +6,7 @@ import type { MemoryKind } from "./events.ts";
 const kindWord = z.enum(["fact", "preference", "episode", "procedure"]);
 export const kindNamed = (word: z.infer<typeof kindWord>): MemoryKind => word.toUpperCase() as MemoryKind;
 
-export const notedSchema = z.strictObject({
+export const newMemorySchema = z.strictObject({
   kind: kindWord,
   text: z.string().trim().min(1).max(8000).describe("One statement that stands by itself."),
   key: z
@@ -17,10 +17,10 @@ export const notedSchema = z.strictObject({
   importance: z.number().min(0).max(1).optional(),
 });
 
-export const REMEMBER: BuiltinSpec<z.infer<typeof notedSchema> & { expiresIn?: string; space?: string }> = {
+export const REMEMBER: BuiltinSpec<z.infer<typeof newMemorySchema> & { expiresIn?: string; space?: string }> = {
   description:
     "Store something for later tasks about this subject. Store only what is new, never what you were shown from memory.",
-  input: notedSchema.extend({
+  input: newMemorySchema.extend({
     expiresIn: z.string().max(100).optional().describe('Such as "30 days".'),
     space: z.string().optional().describe("A space that other agents can read."),
   }),

@@ -1,7 +1,7 @@
 import { capText, type SpendCap } from "../agent/spend-cap.ts";
 import { canonicalJson } from "../core/json.ts";
 import { type Instant, isoTime } from "../core/time.ts";
-import { ownedLike } from "../log/owner.ts";
+import { ownershipOf } from "../log/owner.ts";
 import { spentMeasures } from "../task/budget.ts";
 import { needsReconciling } from "../task/call-doubt.ts";
 import { publicCallId } from "../task/call-ids.ts";
@@ -13,7 +13,7 @@ import type { Task } from "../task/task.ts";
 import { waitsFor } from "../task/waits.ts";
 import type { Notice } from "./notification.ts";
 
-export const NOTICED_EVENTS = [
+export const NOTIFYING_EVENTS = [
   "ToolCallAssessed",
   "ToolCallResolved",
   "ToolCallDoubted",
@@ -28,15 +28,15 @@ export const NOTICED_EVENTS = [
 ] satisfies TaskEvent["type"][];
 
 /** A model that fails for less than this needs nobody. */
-const MODEL_WAIT_NOTICED_MS = 15 * 60_000;
+const NOTIFY_AFTER_MODEL_WAIT_MS = 15 * 60_000;
 
 /** A call has waited about as long by this attempt. */
-const UNSENT_ATTEMPTS_NOTICED = 36;
+const NOTIFY_AFTER_UNSENT_ATTEMPTS = 36;
 
 /** `task` is as it is now, so nobody is called for what has been seen to since. `reply` is its last. */
 export function noticesOf(event: TaskEvent, task: Task, reply: string | null): Notice[] {
-  const { id, agent, life } = task;
-  const about = (
+  const { id, agent, lifecycle } = task;
+  const notice = (
     topic: Notice["topic"],
     type: string,
     key: string | number,
@@ -49,11 +49,11 @@ export function noticesOf(event: TaskEvent, task: Task, reply: string | null): N
     key: `${id} ${type} ${key}`,
     summary: `Task ${id} of ${agent} ${what}.`,
     details: { taskId: id, agent, trigger: task.origin?.trigger ?? null, ...more },
-    ...ownedLike(task),
+    ...ownershipOf(task),
     text,
   });
   const needs = (reason: WaitReason, key: string | number, what: string, more = {}, text: string | null = null) =>
-    about("attention", "waiting", `${reason} ${key}`, `is waiting for ${what}`, { waitingFor: reason, ...more }, text);
+    notice("attention", "waiting", `${reason} ${key}`, `is waiting for ${what}`, { waitingFor: reason, ...more }, text);
   const forCalls = () =>
     task.calls.flatMap((call) => {
       const named = { toolCallId: publicCallId(id, call), tool: call.tool, version: call.version };
@@ -71,11 +71,14 @@ export function noticesOf(event: TaskEvent, task: Task, reply: string | null): N
         : [];
     }
     case "TaskReleased": {
-      if (task.model.waitedMs >= MODEL_WAIT_NOTICED_MS && isActive(life)) {
-        return [needs("TIMER", task.model.steps, "its model, which keeps failing", {}, life.error)];
+      if (task.model.waitedMs >= NOTIFY_AFTER_MODEL_WAIT_MS && isActive(lifecycle)) {
+        return [needs("TIMER", task.model.steps, "its model, which keeps failing", {}, lifecycle.error)];
       }
-      const held = task.calls.find((call) => call.retryAt !== null && (call.unsent ?? 0) >= UNSENT_ATTEMPTS_NOTICED);
-      if (held && isActive(life)) return [needs("TIMER", held.id, `the server of ${held.tool}`, {}, life.error)];
+      const held = task.calls.find(
+        (call) => call.retryAt !== null && (call.unsent ?? 0) >= NOTIFY_AFTER_UNSENT_ATTEMPTS,
+      );
+      if (held && isActive(lifecycle))
+        return [needs("TIMER", held.id, `the server of ${held.tool}`, {}, lifecycle.error)];
       const spent = waitingFor(task).includes("BUDGET") ? spentMeasures(task.budget) : [];
       return spent.length > 0
         ? [needs("BUDGET", JSON.stringify(task.budget.limits), `budget: ${spent.join(", ")}`)]
@@ -83,7 +86,7 @@ export function noticesOf(event: TaskEvent, task: Task, reply: string | null): N
     }
     case "TaskPaused":
       return [
-        about(
+        notice(
           "paused",
           "paused",
           event.revision,
@@ -95,14 +98,14 @@ export function noticesOf(event: TaskEvent, task: Task, reply: string | null): N
     case "TaskCompleted":
     case "TaskFailed":
     case "TaskCancelled": {
-      const word = life.ending?.toLowerCase() ?? "ended";
-      const ended = about(
+      const word = lifecycle.ending?.toLowerCase() ?? "ended";
+      const ended = notice(
         "ended",
         word,
         "",
         `${word === "cancelled" ? "was" : "has"} ${word}`,
         {},
-        life.error ?? reply,
+        lifecycle.error ?? reply,
       );
       return [...(task.delegation.lineage || isHelper(agent) ? [] : [ended]), ...forCalls()];
     }

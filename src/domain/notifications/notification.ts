@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { type JsonObject, jsonObject } from "../core/json.ts";
-import { abridge } from "../core/text.ts";
+import { truncate } from "../core/text.ts";
 import { backoffMs, type Instant } from "../core/time.ts";
 import { DAY_MS } from "../core/zone.ts";
 import { type EventIn, eventType, type NewEvent, noContent } from "../log/event-type.ts";
@@ -51,7 +51,7 @@ export type Notification = Extract<NotificationEvent, { type: "NotificationQueue
   error: string | null;
 };
 
-export function standingAfter(event: NotificationEvent): Pick<Notification, "status" | "dueAt"> {
+export function statusAfter(event: NotificationEvent): Pick<Notification, "status" | "dueAt"> {
   if (event.type === "NotificationDelivered") return { status: "DELIVERED", dueAt: null };
   const dueAt = event.type === "NotificationQueued" ? event.at : event.data.retryAt;
   return { status: dueAt === null ? "ABANDONED" : "PENDING", dueAt };
@@ -61,7 +61,7 @@ export function evolveNotification(before: Notification | undefined, event: Noti
   if (event.type === "NotificationQueued") {
     return {
       ...event.data,
-      ...standingAfter(event),
+      ...statusAfter(event),
       text: event.content?.text ?? null,
       queuedAt: event.at,
       attempts: 0,
@@ -69,7 +69,7 @@ export function evolveNotification(before: Notification | undefined, event: Noti
     };
   }
   if (!before) throw new Error(`A notification's stream cannot begin with ${event.type}.`);
-  return { ...before, ...standingAfter(event), attempts: event.data.attempt, error: event.content?.message ?? null };
+  return { ...before, ...statusAfter(event), attempts: event.data.attempt, error: event.content?.message ?? null };
 }
 
 const GIVE_UP_AFTER_MS = 3 * DAY_MS;
@@ -83,7 +83,7 @@ export function recordAttempt(
   const attempt = attempts + 1;
   if (failure === undefined) return [{ type: "NotificationDelivered", data: { attempt }, content: null }];
   const retryAt = now - queuedAt < GIVE_UP_AFTER_MS ? now + backoffMs(attempts, 1000, 3_600_000) : null;
-  return [{ type: "NotificationFailed", data: { attempt, retryAt }, content: { message: abridge(failure, 500) } }];
+  return [{ type: "NotificationFailed", data: { attempt, retryAt }, content: { message: truncate(failure, 500) } }];
 }
 
 export const notificationStream = (id: string): string => `${STREAM_PREFIX}notification-${id}`;

@@ -1,19 +1,19 @@
 /** Where the end of a text may be the beginning of a match that more text would complete. Its length, if nowhere. */
-export type Pending = (text: string) => number;
+export type PartialMatcher = (text: string) => number;
 
-export function earliestOf(all: readonly Pending[]): Pending {
+export function earliestOf(all: readonly PartialMatcher[]): PartialMatcher {
   return (text) => Math.min(text.length, ...all.map((pending) => pending(text)));
 }
 
 /** Within a word, fewer characters than this are chance. They also give no secret away. */
-const TELLING_CHARS = 3;
+const MIN_PREFIX_CHARS = 3;
 
-export function pendingLiterals(literals: readonly string[]): Pending {
+export function partialLiteralMatcher(literals: readonly string[]): PartialMatcher {
   const longest = Math.max(0, ...literals.map(({ length }) => length));
   return (text) => {
     for (let at = Math.max(0, text.length - longest + 1); at < text.length; at++) {
       const end = text.slice(at);
-      if (end.length < TELLING_CHARS && /[a-z\d]/i.test(text.charAt(at - 1))) continue;
+      if (end.length < MIN_PREFIX_CHARS && /[a-z\d]/i.test(text.charAt(at - 1))) continue;
       if (literals.some((literal) => literal.length > end.length && literal.startsWith(end))) return at;
     }
     return text.length;
@@ -30,7 +30,7 @@ const END = "(?![^])";
  * JavaScript has no partial matching, so this lets the text end in the place of any character of the pattern. It errs
  * toward finding too much: an assertion passes, and a backreference matches anything.
  */
-export function pendingPattern({ source, flags }: RegExp): Pending {
+export function partialPatternMatcher({ source, flags }: RegExp): PartialMatcher {
   const closers: string[] = [];
   const loosen = (element: string): string => {
     if (element === ")") return closers.pop() ?? ")";

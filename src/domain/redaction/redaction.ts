@@ -1,7 +1,7 @@
 import { isJsonObject, type Json, type JsonObject, parseExactJson } from "../core/json.ts";
-import { JSON_CEILING, limitPassedBy } from "../core/json-size.ts";
+import { exceededJsonLimit, MAX_JSON_LIMITS } from "../core/json-size.ts";
 import type { EventTraits } from "../log/event-type.ts";
-import { earliestOf, type Pending, pendingPattern } from "./partial-match.ts";
+import { earliestOf, type PartialMatcher, partialPatternMatcher } from "./partial-match.ts";
 
 export type Scrub = (text: string) => string;
 
@@ -9,7 +9,7 @@ export interface Redaction {
   secrets: Scrub | undefined;
   patterns: Scrub | undefined;
   /** Of both, for a text that is still being written. */
-  pending: Pending;
+  pending: PartialMatcher;
 }
 
 export const NO_REDACTION: Redaction = { secrets: undefined, patterns: undefined, pending: earliestOf([]) };
@@ -67,12 +67,12 @@ export function patternScrub(
   return scrubs.length > 0 ? (text) => scrubs.reduce((scrubbed, scrub) => scrub(scrubbed), text) : undefined;
 }
 
-export function patternPending(
+export function partialMatcherFor(
   names: readonly (typeof PATTERN_NAMES)[number][],
   custom: Record<string, RegExp>,
-): Pending {
+): PartialMatcher {
   const named = names.map((name) => ({ cards: CARD, phones: PHONE, emails: EMAIL })[name]);
-  return earliestOf([...named, ...Object.values(custom)].map(pendingPattern));
+  return earliestOf([...named, ...Object.values(custom)].map(partialPatternMatcher));
 }
 
 export function scrubOf({ secrets, patterns }: Pick<Redaction, "secrets" | "patterns">): Scrub {
@@ -132,7 +132,7 @@ function scrubItems(items: Json[], scrub: Scrub): Json[] {
 
 /** They stay valid JSON, and as they were written if nothing is found in them. */
 function scrubArguments(written: string, scrub: Scrub): string {
-  const value = limitPassedBy(written, JSON_CEILING) ? undefined : parseExactJson(written);
+  const value = exceededJsonLimit(written, MAX_JSON_LIMITS) ? undefined : parseExactJson(written);
   if (value === undefined) return scrub(written);
   const scrubbed = JSON.stringify(scrubJson(value, scrub));
   return scrubbed === JSON.stringify(value) ? written : scrubbed;

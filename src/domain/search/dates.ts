@@ -1,6 +1,6 @@
 import type { Instant } from "../core/time.ts";
 import { instantsAt, wallTime } from "../core/zone.ts";
-import { folded } from "./terms.ts";
+import { foldText } from "./terms.ts";
 
 /** From one instant up to, but not including, another. */
 export type Span = [from: Instant, until: Instant];
@@ -63,7 +63,7 @@ export function datesIn(text: string, now: Instant, timeZone: string): { spans: 
   const wall = new Date(wallTime(now, timeZone));
   const today: Day = [wall.getUTCFullYear(), wall.getUTCMonth(), wall.getUTCDate()];
   const spans: Span[] = [];
-  let rest = folded(text);
+  let rest = foldText(text);
 
   const add = (unit: Unit, [year, month, day]: Day, back = 0) => {
     const weekday = (new Date(Date.UTC(year, month, day)).getUTCDay() + 6) % 7;

@@ -1,5 +1,5 @@
 import { parseExactJson } from "../core/json.ts";
-import { JSON_CEILING, limitPassedBy } from "../core/json-size.ts";
+import { exceededJsonLimit, MAX_JSON_LIMITS } from "../core/json-size.ts";
 import type { Catalog, EventIn } from "../log/event-type.ts";
 import type { TaskEvent } from "../task/events.ts";
 
@@ -22,7 +22,9 @@ const TRAILING_ZEROS = /(?<![\w.])\d{1,32}\.\d{0,32}0(?![\w.])/g;
 
 /** Parsed, so that an escape joins no word. Numbers keep their digits. */
 const argumentsIn = (written: string) =>
-  limitPassedBy(written, JSON_CEILING) ? written : [parseExactJson(written) ?? written, written.match(TRAILING_ZEROS)];
+  exceededJsonLimit(written, MAX_JSON_LIMITS)
+    ? written
+    : [parseExactJson(written) ?? written, written.match(TRAILING_ZEROS)];
 
 /** The strings and numbers that a search finds an event by. With `call`, a reply's other calls are left out. */
 export function* textsOf(event: EventIn<Catalog>, call?: number): Generator<string> {

@@ -8,7 +8,7 @@ export const WORD = `${LETTER}{1,256}(?:['’]${LETTER}{1,256}){0,4}`;
 const RUNS = new RegExp(`([${UNSPACED}]+)|${WORD}`, "gu");
 
 /** Case, width and Latin accents make no difference to a search. */
-export function folded(text: string): string {
+export function foldText(text: string): string {
   if (!/\P{ASCII}/u.test(text)) return text.toLowerCase();
   return text
     .normalize("NFKD")
@@ -18,7 +18,7 @@ export function folded(text: string): string {
 }
 
 /** The capital of "ß" is "SS". That is no part of `folded`, which names the streams of stored memories. */
-export const searchable = (text: string): string => folded(text).replaceAll("ß", "ss");
+export const searchable = (text: string): string => foldText(text).replaceAll("ß", "ss");
 
 /**
  * What a memory is indexed and searched by, in order: English stems, and for scripts without spaces, which need no

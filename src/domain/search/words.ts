@@ -1,4 +1,4 @@
-import { misuse } from "../task/builtin.ts";
+import { badInput } from "../core/errors.ts";
 import { bareWord, stemOf } from "./english.ts";
 import { isCharacter, searchable, UNSPACED, WORD } from "./terms.ts";
 
@@ -44,7 +44,7 @@ export interface TextQuery {
 }
 
 export function textQuery(text: string): TextQuery {
-  if (text.length > QUERY_MAX_CHARS) throw misuse(`"text" has more than ${QUERY_MAX_CHARS} characters.`);
+  if (text.length > QUERY_MAX_CHARS) throw badInput(`"text" has more than ${QUERY_MAX_CHARS} characters.`);
   const phrases: string[][] = [[]];
   const terms = new Terms();
   for (const word of wordsOf(text.split(/\s+/))) {
@@ -52,7 +52,7 @@ export function textQuery(text: string): TextQuery {
     if (word === BREAK) phrases.push([]);
     else phrases.at(-1)?.push(word);
   }
-  if (terms.all.size === 0) throw misuse('"text" has no word to search for.');
+  if (terms.all.size === 0) throw badInput('"text" has no word to search for.');
   return { phrases: phrases.filter((phrase) => phrase.length > 0), terms: [...terms.all] };
 }
 

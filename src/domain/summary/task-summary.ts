@@ -1,5 +1,5 @@
 import type { Instant } from "../core/time.ts";
-import { type Owned, ownedLike } from "../log/owner.ts";
+import { type Owned, ownershipOf } from "../log/owner.ts";
 import type { Usage } from "../task/budget.ts";
 import type { BudgetLimits } from "../task/budget-limits.ts";
 import type { Priority, WaitReason } from "../task/events.ts";
@@ -49,14 +49,14 @@ export interface TaskSummary extends Owned {
 
 export function summarize(task: Task): TaskSummary {
   const { id, agent, agentVersion, priority, revision, createdAt, updatedAt } = task;
-  const deadlines = [...task.waits.open, isActive(task.life) ? task.billing.cap : null].flatMap(
+  const deadlines = [...task.waits.open, isActive(task.lifecycle) ? task.billing.cap : null].flatMap(
     (wait) => wait?.until ?? [],
   );
   return {
     id,
     agent,
     agentVersion,
-    ...ownedLike(task),
+    ...ownershipOf(task),
     priority,
     conversation: task.conversation.started,
     status: statusOf(task),
@@ -79,10 +79,10 @@ export function summarize(task: Task): TaskSummary {
       : null,
     goalRevision: task.goalRevision,
     trouble:
-      task.life.cause === null
+      task.lifecycle.cause === null
         ? null
-        : { cause: task.life.cause, stage: task.stages.current?.stage ?? null, tool: task.life.failedTool },
-    error: task.life.error,
+        : { cause: task.lifecycle.cause, stage: task.stages.current?.stage ?? null, tool: task.lifecycle.failedTool },
+    error: task.lifecycle.error,
     usage: task.budget.usage,
     limits: task.budget.limits,
     stateBar: stateBar(task, updatedAt),

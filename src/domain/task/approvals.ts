@@ -2,15 +2,15 @@ import { type Actor, personOf } from "../core/actor.ts";
 import { PerdureError } from "../core/errors.ts";
 import type { Json } from "../core/json.ts";
 import { type Instant, isoTime } from "../core/time.ts";
-import { neverLower } from "./call-attempts.ts";
+import { stricterVerdict } from "./call-attempts.ts";
 import type { Verdict } from "./call-events.ts";
-import { about, publicCallId, requireCall } from "./call-ids.ts";
+import { callRef, publicCallId, requireCall } from "./call-ids.ts";
 import { argumentsContent } from "./call-payloads.ts";
 import { approversOf, type Call } from "./calls.ts";
 import type { NewTaskEvent } from "./events.ts";
 import type { Command, Task } from "./task.ts";
 
-export interface Approving {
+export interface ApprovalInput {
   call: string;
   expectedVersion: number | null;
   comment: string | null;
@@ -19,13 +19,13 @@ export interface Approving {
 }
 
 export const approveCall =
-  ({ call: id, expectedVersion, comment, edit }: Approving): Command =>
+  ({ call: id, expectedVersion, comment, edit }: ApprovalInput): Command =>
   (task, { now, actor }) => {
     const call = requireCall(task, id);
     requireVersion(task, call, expectedVersion);
     if (!edit && approversOf(call).includes(personOf(actor))) return [];
     requireAwaiting(task, call, now);
-    const verdict = edit && neverLower(call, edit.verdict);
+    const verdict = edit && stricterVerdict(call, edit.verdict);
     if (isExcluded(task, verdict?.approval ?? call.rule, actor)) {
       throw new PerdureError(
         "FORBIDDEN",
@@ -33,12 +33,12 @@ export const approveCall =
       );
     }
     const byStarter = isStarter(task, actor);
-    if (!edit || !verdict) return [approved(call, { version: call.version, byStarter }, comment)];
+    if (!edit || !verdict) return [approvalEvent(call, { version: call.version, byStarter }, comment)];
     const version = call.version + 1;
     const content = argumentsContent(edit.arguments, edit.input);
-    const edited: NewTaskEvent = { type: "ToolCallEdited", data: { ...about(call), version, ...verdict }, content };
+    const edited: NewTaskEvent = { type: "ToolCallEdited", data: { ...callRef(call), version, ...verdict }, content };
     // The schema made a value of the edit that its author has not seen, and so cannot have approved.
-    return edit.unseen ? [edited] : [edited, approved(call, { version, byStarter }, comment)];
+    return edit.unseen ? [edited] : [edited, approvalEvent(call, { version, byStarter }, comment)];
   };
 
 export const denyCall =
@@ -47,7 +47,7 @@ export const denyCall =
     const call = requireCall(task, id);
     if (call.approvals.some((vote) => !vote.approved && personOf(vote.actor) === personOf(actor))) return [];
     requireAwaiting(task, call, now);
-    const data = { ...about(call), version: call.version };
+    const data = { ...callRef(call), version: call.version };
     return [{ type: "ToolCallDenied", data, content: comment ? { comment } : null }];
   };
 
@@ -56,15 +56,15 @@ export const expireApproval =
   (task, { now }) => {
     const call = requireCall(task, id);
     if (!hasExpired(call, now)) return [];
-    return [{ type: "ApprovalExpired", data: { ...about(call), version: call.version }, content: null }];
+    return [{ type: "ApprovalExpired", data: { ...callRef(call), version: call.version }, content: null }];
   };
 
-export function approved(
+export function approvalEvent(
   call: Call,
   vote: { version: number; byStarter: boolean },
   comment: string | null,
 ): NewTaskEvent {
-  return { type: "ToolCallApproved", data: { ...about(call), ...vote }, content: comment ? { comment } : null };
+  return { type: "ToolCallApproved", data: { ...callRef(call), ...vote }, content: comment ? { comment } : null };
 }
 
 export function isStarter(task: Task, actor: Actor): boolean {

@@ -89,7 +89,7 @@ function withCalls(budget: Budget, count: number): Budget {
   return { ...budget, usage: { ...budget.usage, toolCalls: budget.usage.toolCalls + count } };
 }
 
-export function charged(budget: Budget, more: Omit<Spending, "steps" | "activeMs"> & Partial<Spending>): Budget {
+export function withSpending(budget: Budget, more: Omit<Spending, "steps" | "activeMs"> & Partial<Spending>): Budget {
   const { usage } = budget;
   return {
     ...budget,
@@ -105,7 +105,7 @@ export function charged(budget: Budget, more: Omit<Spending, "steps" | "activeMs
   };
 }
 
-export function used({ usage }: Budget): Record<Measure, number> {
+export function usedAmounts({ usage }: Budget): Record<Measure, number> {
   return {
     steps: usage.steps,
     tokens: usage.inputTokens + usage.outputTokens,
@@ -115,7 +115,7 @@ export function used({ usage }: Budget): Record<Measure, number> {
 }
 
 export function spentMeasures(budget: Budget): Measure[] {
-  const amounts = used(budget);
+  const amounts = usedAmounts(budget);
   return MEASURES.filter((measure) => amounts[measure] >= (budget.limits[measure] ?? Infinity));
 }
 

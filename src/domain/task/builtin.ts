@@ -1,5 +1,4 @@
 import type { z } from "zod";
-import { PerdureError } from "../core/errors.ts";
 import type { Effect, ToolSpec } from "./tool-rules.ts";
 
 /** What the model is told of a tool that comes with Perdure. */
@@ -16,9 +15,4 @@ export interface BuiltinSpec<Input> {
 /** A tool that changes nothing but its own task. */
 export function taskTool<Input>(description: string, input: z.ZodType<Input>): BuiltinSpec<Input> {
   return { description, input, reach: "task", effect: "read" };
-}
-
-/** Thrown by a built-in tool. The model gets the message as the call's result. */
-export function misuse(message: string): PerdureError {
-  return new PerdureError("BAD_USER_INPUT", message);
 }

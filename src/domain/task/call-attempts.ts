@@ -4,7 +4,7 @@ import { backoffMs } from "../core/time.ts";
 import { callsLeft } from "./budget.ts";
 import { type Assessment, newCaution, withCaution } from "./call-caution.ts";
 import type { Caution, DoubtCause, Rejection, Verdict } from "./call-events.ts";
-import { about, findCall, requireCall } from "./call-ids.ts";
+import { callRef, findCall, requireCall } from "./call-ids.ts";
 import { type Call, isOpen, sentAttempts, wasGivenUp } from "./calls.ts";
 import { requireHolder, requireOwner } from "./claim.ts";
 import type { NewTaskEvent } from "./events.ts";
@@ -29,7 +29,7 @@ export interface Refusal {
 }
 
 /** A verdict that asks no less than the one that the call already has. */
-export function neverLower(call: Call, verdict: Verdict): Verdict {
+export function stricterVerdict(call: Call, verdict: Verdict): Verdict {
   return {
     ...verdict,
     effect: stricterEffect(call.effect ?? "read", verdict.effect),
@@ -43,23 +43,23 @@ export function neverLower(call: Call, verdict: Verdict): Verdict {
  * the tool would be given, when that is not what the log has. `risk` says why the call may have been made already.
  */
 export const admitCall =
-  (worker: string, id: string, finding: Verdict | Refusal, newInput?: Json, risk: Caution = {}): Command =>
+  (worker: string, id: string, assessed: Verdict | Refusal, newInput?: Json, risk: Caution = {}): Command =>
   (task) => {
     const call = requireCall(task, id);
     if (call.undoes === null) requireOwner(task, worker);
     else requireHolder(task, worker);
     if (call.status !== "PENDING") throw new PerdureError("CONFLICT", `Tool call ${id} is ${call.status}.`);
-    const flaws =
+    const refusals =
       call.undoes === null ? task.features.flatMap((feature) => feature.refusesCall?.(task, call) ?? []) : [];
-    if (flaws[0]) return [rejected(call, { rejected: "reply", message: flaws[0] })];
-    if ("rejected" in finding) return [rejected(call, finding)];
+    if (refusals[0]) return [rejected(call, { rejected: "reply", message: refusals[0] })];
+    if ("rejected" in assessed) return [rejected(call, assessed)];
     if (call.effect === null && call.undoes === null && isOverCap(task, call)) {
       const message = `The limit of ${task.budget.caps.get(call.tool ?? "")} calls to ${call.tool} has been reached.`;
       return [rejected(call, { rejected: "cap", message })];
     }
-    const verdict = neverLower(call, finding);
+    const verdict = stricterVerdict(call, assessed);
     if (verdict.effect === "irreversible" && call.effect !== "irreversible" && call.cutOffBy) {
-      const data = { ...about(call), attempt: call.attempt, cause: call.cutOffBy };
+      const data = { ...callRef(call), attempt: call.attempt, cause: call.cutOffBy };
       return [
         {
           type: "ToolCallDoubted",
@@ -72,10 +72,10 @@ export const admitCall =
     if (newInput !== undefined) return [withCaution(withInput(call, verdict, newInput), call, caution)];
     if (caution || verdict.effect !== call.effect || !sameJson(verdict.approval, call.rule)) {
       return [
-        withCaution({ type: "ToolCallAssessed", data: { ...about(call), ...verdict }, content: null }, call, caution),
+        withCaution({ type: "ToolCallAssessed", data: { ...callRef(call), ...verdict }, content: null }, call, caution),
       ];
     }
-    const data = { ...about(call), attempt: call.attempt + 1, effect: verdict.effect };
+    const data = { ...callRef(call), attempt: call.attempt + 1, effect: verdict.effect };
     return [{ type: "ToolCallStarted", data, content: null }];
   };
 
@@ -86,7 +86,7 @@ export const admitCall =
 function withInput(call: Call, verdict: Verdict, input: Json): Assessment {
   const followsEffect = call.undoes !== null || (call.attempt > 0 && verdict.effect !== "read");
   const data = {
-    ...about(call),
+    ...callRef(call),
     ...verdict,
     approval: stricterRule(verdict.approval, followsEffect ? ONE_APPROVER : null),
     parsed: true as const,
@@ -96,7 +96,7 @@ function withInput(call: Call, verdict: Verdict, input: Json): Assessment {
 }
 
 function rejected(call: Call, { rejected: cause, message }: Refusal): NewTaskEvent {
-  return { type: "ToolCallRejected", data: { ...about(call), cause }, content: { message } };
+  return { type: "ToolCallRejected", data: { ...callRef(call), cause }, content: { message } };
 }
 
 /** Calls that were admitted and have not started yet hold their place under the cap. */
@@ -128,7 +128,7 @@ export const recordOutcome =
     const current = call.status === "RUNNING" && call.attempt === attempt;
     if (outcome.kind === "unknown") return current ? [withoutOutcome(call, outcome, retries)] : [];
     if (current && outcome.kind === "failed" && outcome.serverAway) return [postponed(call, outcome.message)];
-    return current ? [settled(call, attempt, outcome)] : late(call, attempt, outcome);
+    return current ? [outcomeEvent(call, attempt, outcome)] : lateOutcomeEvents(call, attempt, outcome);
   };
 
 /** Accounts for an attempt whose worker is gone. */
@@ -143,7 +143,7 @@ const MAX_BACKOFF_MS = 30_000;
 const INTERRUPTIONS_MAX = 20;
 
 function withoutOutcome(call: Call, { cause, message }: UnknownOutcome, retries: number): NewTaskEvent {
-  const data = { ...about(call), attempt: call.attempt, cause };
+  const data = { ...callRef(call), attempt: call.attempt, cause };
   if (call.effect === "irreversible") return { type: "ToolCallDoubted", data, content: { message } };
   const toolsFault = cause === "throw" || cause === "timeout";
   if (toolsFault && call.failures >= retries) return { type: "ToolCallFailed", data, content: { message } };
@@ -162,32 +162,34 @@ function postponed(call: Call, message: string): NewTaskEvent {
   const retryInMs = backoffMs(call.unsent ?? 0, FIRST_BACKOFF_MS, MAX_BACKOFF_MS);
   return {
     type: "ToolCallPostponed",
-    data: { ...about(call), attempt: call.attempt, retryInMs },
+    data: { ...callRef(call), attempt: call.attempt, retryInMs },
     content: { message },
   };
 }
 
-export function settled(call: Call, attempt: number, outcome: KnownOutcome): NewTaskEvent {
-  const data = { ...about(call), attempt };
+export function outcomeEvent(call: Call, attempt: number, outcome: KnownOutcome): NewTaskEvent {
+  const data = { ...callRef(call), attempt };
   return outcome.kind === "succeeded"
     ? { type: "ToolCallSucceeded", data, content: { result: outcome.result } }
     : { type: "ToolCallFailed", data: { ...data, cause: null }, content: { message: outcome.message } };
 }
 
-function late(call: Call, attempt: number, outcome: KnownOutcome): NewTaskEvent[] {
+function lateOutcomeEvents(call: Call, attempt: number, outcome: KnownOutcome): NewTaskEvent[] {
   const succeeded = outcome.kind === "succeeded";
   const awaitsAttempt = call.status === "PENDING" || call.status === "AWAITING_APPROVAL";
   const resolution =
     call.resolutions.find((past) => past.attempt === attempt)?.resolution ?? (wasGivenUp(call) ? "FAILED" : undefined);
   if (resolution) {
-    const data = { ...about(call), attempt, succeeded, contradicts: succeeded !== (resolution === "SUCCEEDED") };
+    const data = { ...callRef(call), attempt, succeeded, contradicts: succeeded !== (resolution === "SUCCEEDED") };
     const content = succeeded ? { result: outcome.result } : { message: outcome.message };
     const arrived: NewTaskEvent = { type: "LateOutcomeArrived", data, content };
     // A retry that has not begun is called off, now that the first attempt is known to have worked.
-    return succeeded && awaitsAttempt ? [{ ...arrived, content: null }, settled(call, attempt, outcome)] : [arrived];
+    return succeeded && awaitsAttempt
+      ? [{ ...arrived, content: null }, outcomeEvent(call, attempt, outcome)]
+      : [arrived];
   }
-  if (call.status === "IN_DOUBT") return attempt === call.attempt ? [settled(call, attempt, outcome)] : [];
+  if (call.status === "IN_DOUBT") return attempt === call.attempt ? [outcomeEvent(call, attempt, outcome)] : [];
   const stillWanted = awaitsAttempt || (call.status === "RUNNING" && call.effect !== "irreversible");
   const changedTheWorld = call.status === "CANCELLED" && call.effect !== "read";
-  return succeeded && (stillWanted || changedTheWorld) ? [settled(call, attempt, outcome)] : [];
+  return succeeded && (stillWanted || changedTheWorld) ? [outcomeEvent(call, attempt, outcome)] : [];
 }

@@ -1,6 +1,6 @@
 import { isoTime } from "../core/time.ts";
 import type { Caution } from "./call-events.ts";
-import { about } from "./call-ids.ts";
+import { callRef } from "./call-ids.ts";
 import type { Call, CallSummary } from "./calls.ts";
 import type { NewTaskEvent } from "./events.ts";
 import type { Command } from "./task.ts";
@@ -12,11 +12,11 @@ export type Assessment = Extract<NewTaskEvent, { type: "ToolCallAssessed" }>;
 
 /** The call's caution with what has been found, if that adds anything which its approvers have not been told. */
 export function newCaution({ caution: known = {} }: Call, { repeats, restore }: Caution): Caution | undefined {
-  const news = {
+  const added = {
     ...(repeats && !known.repeats && { repeats }),
     ...(restore && restore.number > (known.restore?.number ?? 0) && { restore }),
   };
-  return news.repeats || news.restore ? { ...known, ...news } : undefined;
+  return added.repeats || added.restore ? { ...known, ...added } : undefined;
 }
 
 /** Approvals that were given without the caution are void. */
@@ -40,7 +40,7 @@ export const cautionWaitingCalls =
       const { status, effect, rule: approval, reconcilable, auditFields } = call;
       const caution = newCaution(call, found);
       if (status !== "AWAITING_APPROVAL" || effect !== "irreversible" || !caution) return [];
-      const data = { ...about(call), effect, approval, reconcilable, auditFields };
+      const data = { ...callRef(call), effect, approval, reconcilable, auditFields };
       return [withCaution({ type: "ToolCallAssessed", data, content: null }, call, caution)];
     });
 

@@ -1,15 +1,15 @@
 import { PerdureError } from "../core/errors.ts";
 import type { Json } from "../core/json.ts";
-import { approved, isExcluded, isStarter, requireVersion } from "./approvals.ts";
+import { approvalEvent, isExcluded, isStarter, requireVersion } from "./approvals.ts";
 import type { Outcome } from "./call-attempts.ts";
 import type { Resolution } from "./call-events.ts";
-import { about, findCall, publicCallId, requireCall } from "./call-ids.ts";
+import { callRef, findCall, publicCallId, requireCall } from "./call-ids.ts";
 import type { Call } from "./calls.ts";
 import type { ContentOf, NewTaskEvent } from "./events.ts";
 import { requireOpen } from "./lifecycle.ts";
 import type { Command } from "./task.ts";
 
-export interface Resolving {
+export interface ResolutionInput {
   call: string;
   expectedVersion: number | null;
   resolution: Resolution;
@@ -18,7 +18,7 @@ export interface Resolving {
 
 /** A `RETRY` makes a new version, which needs its approvals afresh. It counts as the first of them. */
 export const resolveCall =
-  ({ call: id, expectedVersion, resolution, result }: Resolving): Command =>
+  ({ call: id, expectedVersion, resolution, result }: ResolutionInput): Command =>
   (task, { actor }) => {
     const call = requireCall(task, id);
     requireVersion(task, call, expectedVersion);
@@ -30,7 +30,7 @@ export const resolveCall =
     if (call.undoes === null) requireOpen(task, "retry the call");
     const retry = resolved(call, resolution, "person", null);
     if (!call.rule || isExcluded(task, call.rule, actor)) return [retry];
-    return [retry, approved(call, { version: call.version + 1, byStarter: isStarter(task, actor) }, null)];
+    return [retry, approvalEvent(call, { version: call.version + 1, byStarter: isStarter(task, actor) }, null)];
   };
 
 export function needsReconciling(call: Call): boolean {
@@ -38,18 +38,18 @@ export function needsReconciling(call: Call): boolean {
 }
 
 export const recordReconciliation =
-  (id: string, attempt: number, finding: Outcome): Command =>
+  (id: string, attempt: number, outcome: Outcome): Command =>
   (task) => {
     const call = findCall(task, id);
     if (!call || call.attempt !== attempt || !needsReconciling(call)) return [];
-    if (finding.kind === "succeeded") return [resolved(call, "SUCCEEDED", "reconcile", success(finding.result))];
+    if (outcome.kind === "succeeded") return [resolved(call, "SUCCEEDED", "reconcile", success(outcome.result))];
     // We stopped waiting for it, so whoever was carrying it out may be at it still.
-    const mayYetHappen = finding.kind === "failed" && (call.cutOffBy === "timeout" || call.cutOffBy === "abort");
+    const mayYetHappen = outcome.kind === "failed" && (call.cutOffBy === "timeout" || call.cutOffBy === "abort");
     const message = mayYetHappen
       ? "The call has not taken effect so far, but may still be under way."
-      : finding.message;
-    if (finding.kind === "failed" && !mayYetHappen) return [resolved(call, "FAILED", "reconcile", { message })];
-    return [{ type: "ReconciliationFailed", data: { ...about(call), attempt }, content: { message } }];
+      : outcome.message;
+    if (outcome.kind === "failed" && !mayYetHappen) return [resolved(call, "FAILED", "reconcile", { message })];
+    return [{ type: "ReconciliationFailed", data: { ...callRef(call), attempt }, content: { message } }];
   };
 
 function resolved(
@@ -58,7 +58,7 @@ function resolved(
   by: "person" | "reconcile",
   content: ContentOf<"ToolCallResolved">,
 ): NewTaskEvent {
-  return { type: "ToolCallResolved", data: { ...about(call), attempt: call.attempt, resolution, by }, content };
+  return { type: "ToolCallResolved", data: { ...callRef(call), attempt: call.attempt, resolution, by }, content };
 }
 
 /** Stands for the result of a call that was found to have succeeded, since a model reads null as a failure. */

@@ -29,7 +29,7 @@ export function requireCall(task: Task, id: string): Call {
 }
 
 /** The fields that begin the data of every event about a call. */
-export function about(call: CallSummary): { call: string; tool: string | null } {
+export function callRef(call: CallSummary): { call: string; tool: string | null } {
   return { call: call.id, tool: call.tool };
 }
 
@@ -39,7 +39,7 @@ export function wireId(call: CallSummary): string {
 }
 
 /** The id of the call that a model names, in either form that it has seen. */
-export function callNamed(name: string): string | undefined {
+export function parseCallId(name: string): string | undefined {
   const [, step, index] = /^c([\da-z]{6})([\da-z]{2})$/.exec(name) ?? [];
   if (step && index) return `${Number.parseInt(step, 36)}.${Number.parseInt(index, 36)}`;
   return /^\d+\.\d+$/.test(name) ? name : undefined;

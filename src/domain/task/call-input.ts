@@ -17,7 +17,7 @@ export function withDefaultsFrom(args: Json, earlier: Json | undefined): Json {
   return { ...earlier, ...Object.fromEntries(given) };
 }
 
-export interface Edit {
+export interface ArgumentEdit {
   /** What the approver wrote, what the schema made of it, and what the call had before. */
   written: Json | undefined;
   input: Json | undefined;
@@ -28,7 +28,7 @@ export interface Edit {
  * The paths of the keys in an edit that the tool would not act on: those that its schema drops, and new ones that it
  * lets through without listing them.
  */
-export function strayKeys({ written, input, before }: Edit, schema: Json | undefined): string[] {
+export function ignoredKeys({ written, input, before }: ArgumentEdit, schema: Json | undefined): string[] {
   if (typeof written !== "object" || written === null) return [];
   const rules: JsonObject = isJsonObject(schema) ? schema : {};
   const listsAll = isJsonObject(rules.properties) && !OTHER_KEYS.some((keyword) => rules[keyword]);
@@ -37,14 +37,14 @@ export function strayKeys({ written, input, before }: Edit, schema: Json | undef
     const declared = Array.isArray(written) ? (rules.items ?? {}) : field(rules.properties, key);
     const isDropped = isJsonObject(input) && inner.input === undefined;
     if (declared === undefined && (isDropped || (listsAll && inner.before === undefined))) return [key];
-    return strayKeys(inner, declared).map((path) => `${key}.${path}`);
+    return ignoredKeys(inner, declared).map((path) => `${key}.${path}`);
   });
 }
 
 const OTHER_KEYS = ["additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref", "if"];
 
 /** Whether the input holds a value that the approver neither wrote nor was shown. */
-export function hasUnseenValue({ written, input, before }: Edit): boolean {
+export function hasUnseenValue({ written, input, before }: ArgumentEdit): boolean {
   if (sameJson(input, written) || sameJson(input, before)) return false;
   if (typeof input !== "object" || input === null) return true;
   return Object.entries(input).some(([key, value]) =>

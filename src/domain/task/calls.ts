@@ -157,13 +157,13 @@ function newCall({ revision, at }: TaskEvent, step: number, index: number, tool:
 function evolveCall(call: Call, event: CallEvent): Call {
   switch (event.type) {
     case "ToolCallAssessed":
-      return gated(assessed(call, event), event.at);
+      return withApprovalStatus(assessed(call, event), event.at);
     case "ToolCallEdited": {
-      const { inputRevision, ...edited } = judged(superseded(call, event.data.version), event.data);
-      return gated({ ...edited, editRevision: event.revision }, event.at);
+      const { inputRevision, ...edited } = withVerdict(superseded(call, event.data.version), event.data);
+      return withApprovalStatus({ ...edited, editRevision: event.revision }, event.at);
     }
     case "ToolCallApproved":
-      return gated(voted(call, event), event.at);
+      return withApprovalStatus(voted(call, event), event.at);
     case "ToolCallDenied":
       return finished(voted(call, event), "DENIED", event);
     case "ApprovalExpired":
@@ -229,12 +229,12 @@ function replayed(before: Call, event: EventOf<"ToolCallReplayed">): Call {
   };
 }
 
-function judged(call: Call, { effect, approval, reconcilable, auditFields }: Verdict): Call {
+function withVerdict(call: Call, { effect, approval, reconcilable, auditFields }: Verdict): Call {
   return { ...call, effect, rule: approval, reconcilable, auditFields };
 }
 
 function assessed(before: Call, { data, revision }: EventOf<"ToolCallAssessed">): Call {
-  const call = judged(data.version === undefined ? before : superseded(before, data.version), data);
+  const call = withVerdict(data.version === undefined ? before : superseded(before, data.version), data);
   return { ...call, ...(data.parsed && { inputRevision: revision }), ...(data.caution && { caution: data.caution }) };
 }
 
@@ -261,7 +261,7 @@ export function approversOf(call: CallSummary): string[] {
     .map(({ actor }) => personOf(actor));
 }
 
-function gated(call: Call, at: Instant): Call {
+function withApprovalStatus(call: Call, at: Instant): Call {
   const { rule } = call;
   if (!rule || approversOf(call).length >= rule.approvers) return { ...call, status: "PENDING", expiresAt: null };
   const expiresAt = call.expiresAt ?? (rule.expiresInMs === null ? null : at + rule.expiresInMs);
@@ -294,7 +294,7 @@ function resolved(before: Call, event: EventOf<"ToolCallResolved">): Call {
   const { attempt, resolution } = event.data;
   const call = { ...before, resolutions: [...before.resolutions, { attempt, resolution }] };
   if (resolution !== "RETRY") return finished(call, resolution, event);
-  return gated({ ...call, version: call.version + 1, outcomeRevision: null }, event.at);
+  return withApprovalStatus({ ...call, version: call.version + 1, outcomeRevision: null }, event.at);
 }
 
 function cancelled(call: Call, event: EventOf<"TaskCancelled">): Call {
@@ -307,7 +307,7 @@ function cancelled(call: Call, event: EventOf<"TaskCancelled">): Call {
 function inherited(call: Call, event: EventOf<"TaskForked">): Call {
   if (!isOpen(call)) return call;
   const { caution, ...uncautioned } = call;
-  const anew = {
+  const restarted = {
     ...uncautioned,
     approvals: [],
     rule: null,
@@ -318,6 +318,6 @@ function inherited(call: Call, event: EventOf<"TaskForked">): Call {
     outcomeRevision: null,
   };
   return event.data.doubted.includes(call.id)
-    ? { ...doubted(anew, "crash", event), rule: call.rule }
-    : { ...anew, status: "PENDING" };
+    ? { ...doubted(restarted, "crash", event), rule: call.rule }
+    : { ...restarted, status: "PENDING" };
 }

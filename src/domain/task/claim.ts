@@ -53,7 +53,7 @@ export function isCrashLooping(claim: Claim): boolean {
   return claim.claimsWithoutProgress >= PAUSES_AFTER;
 }
 
-interface Claimant {
+interface ClaimOptions {
   worker: string;
   /** Tools that are irreversible as deployed, whatever they were when their call began. */
   irreversible?: ReadonlySet<string>;
@@ -64,7 +64,7 @@ interface Claimant {
  * A task under which too many workers have stopped is paused at once, with nothing left for a worker to try.
  */
 export const claimTask =
-  ({ worker, irreversible }: Claimant): Command =>
+  ({ worker, irreversible }: ClaimOptions): Command =>
   (task, moment) => {
     const claimed: NewTaskEvent[] = [
       { type: "TaskClaimed", data: { worker }, content: null },
@@ -82,7 +82,7 @@ function quarantine(task: Task, moment: Moment): NewTaskEvent[] {
   const unanswered = { kind: "unknown", cause: "crash", message } as const;
   return [
     ...task.calls.flatMap((call) => recordReconciliation(call.id, call.attempt, unanswered)(task, moment)),
-    ...(isActive(task.life) ? [pausedBecause("crashes", message)] : []),
+    ...(isActive(task.lifecycle) ? [pausedBecause("crashes", message)] : []),
     ...giveUpUndoing(task),
   ];
 }
@@ -97,7 +97,7 @@ export const releaseTask =
 /** Only the owner of an active task may log an intent. */
 export function requireOwner(task: Task, worker: string): void {
   requireHolder(task, worker);
-  if (!isActive(task.life)) throw new PerdureError("CONFLICT", `Task ${task.id} is not running.`);
+  if (!isActive(task.lifecycle)) throw new PerdureError("CONFLICT", `Task ${task.id} is not running.`);
 }
 
 export function requireHolder(task: Task, worker: string): void {

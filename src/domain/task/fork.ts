@@ -1,11 +1,11 @@
 import { personOf } from "../core/actor.ts";
-import { brief } from "../core/text.ts";
+import { singleLine } from "../core/text.ts";
 import type { Instant } from "../core/time.ts";
 import { evolveCalls } from "./calls.ts";
 import { UNCLAIMED } from "./claim.ts";
 import type { EventOf } from "./events.ts";
 import { isHelper } from "./helpers.ts";
-import { GOAL_BRIEF_BYTES, initialState, type Task } from "./task.ts";
+import { GOAL_PREVIEW_BYTES, initialState, type Task } from "./task.ts";
 import type { ForkTools } from "./tool-rules.ts";
 
 export interface Fork {
@@ -43,7 +43,7 @@ export function forked(parent: Task, event: EventOf<"TaskForked">): Task {
     agentVersion: data.agentVersion,
     startedBy: personOf(event.actor),
     origin: null,
-    goalBrief: data.editsGoal ? content && brief(content.goal ?? "", GOAL_BRIEF_BYTES) : parent.goalBrief,
+    goalPreview: data.editsGoal ? content && singleLine(content.goal ?? "", GOAL_PREVIEW_BYTES) : parent.goalPreview,
     goalRevision: data.editsGoal ? revision : parent.goalRevision,
     revision,
     createdAt: at,
@@ -53,7 +53,7 @@ export function forked(parent: Task, event: EventOf<"TaskForked">): Task {
       parent: { id: data.parent, revision: data.revision, recordedUpTo: data.recordedUpTo, at: parent.updatedAt },
       tools: data.tools,
     },
-    life: { ...task.life, paused: false, error: null, cause: null },
+    lifecycle: { ...task.lifecycle, paused: false, error: null, cause: null },
     claim: UNCLAIMED,
     calls: evolveCalls(task.calls, event),
     budget: { ...task.budget, countedTo: at },

@@ -7,4 +7,4 @@ export const helperName = (agent: string, work: string): string => `${agent}:${w
 export const isHelper = (agent: string): boolean => agent.includes(":");
 
 /** The agent that pays for a task. */
-export const principalAgent = (agent: string): string => agent.replace(/:.*/, "");
+export const payingAgent = (agent: string): string => agent.replace(/:.*/, "");

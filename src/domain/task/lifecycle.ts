@@ -1,5 +1,5 @@
 import { PerdureError } from "../core/errors.ts";
-import { abridge } from "../core/text.ts";
+import { truncate } from "../core/text.ts";
 import type { Ending, NewTaskEvent, PauseCause, TaskEvent } from "./events.ts";
 import type { Command, Task } from "./task.ts";
 
@@ -16,7 +16,7 @@ export interface Lifecycle {
   failedTool: string | null;
 }
 
-export const STARTED: Lifecycle = {
+export const INITIAL_LIFECYCLE: Lifecycle = {
   ending: null,
   paused: false,
   erased: false,
@@ -29,63 +29,67 @@ export const STARTED: Lifecycle = {
 const ERROR_MAX_BYTES = 2000;
 
 export function errorIn(content: { message: string } | null): string | null {
-  return content && abridge(content.message, ERROR_MAX_BYTES);
+  return content && truncate(content.message, ERROR_MAX_BYTES);
 }
 
-export function evolveLifecycle(life: Lifecycle, event: TaskEvent): Lifecycle {
+export function evolveLifecycle(lifecycle: Lifecycle, event: TaskEvent): Lifecycle {
   switch (event.type) {
     case "TaskPaused":
       return {
-        ...life,
+        ...lifecycle,
         paused: true,
-        cause: event.data.cause === "request" ? life.cause : event.data.cause,
-        error: errorIn(event.content) ?? life.error,
+        cause: event.data.cause === "request" ? lifecycle.cause : event.data.cause,
+        error: errorIn(event.content) ?? lifecycle.error,
       };
     case "TaskResumed":
-      return { ...life, paused: false, error: null, cause: null };
+      return { ...lifecycle, paused: false, error: null, cause: null };
     case "TaskErased":
-      return { ...life, erased: true };
+      return { ...lifecycle, erased: true };
     case "TaskCompleted":
-      return { ...life, ending: "COMPLETED", cause: null, error: null };
+      return { ...lifecycle, ending: "COMPLETED", cause: null, error: null };
     case "TaskFailed":
-      return { ...life, ending: "FAILED", cause: event.data.cause, error: errorIn(event.content) };
+      return { ...lifecycle, ending: "FAILED", cause: event.data.cause, error: errorIn(event.content) };
     case "TaskCancelled":
-      return { ...life, ending: "CANCELLED", error: errorIn(event.content) };
+      return { ...lifecycle, ending: "CANCELLED", error: errorIn(event.content) };
 
     case "ToolCallPostponed":
-      return isActive(life) ? { ...life, error: errorIn(event.content) } : life;
+      return isActive(lifecycle) ? { ...lifecycle, error: errorIn(event.content) } : lifecycle;
 
     case "ToolCallStarted":
-      return isActive(life) && life.error !== null ? { ...life, error: null } : life;
+      return isActive(lifecycle) && lifecycle.error !== null ? { ...lifecycle, error: null } : lifecycle;
 
     case "ToolCallRejected":
     case "ToolCallFailed":
     case "ToolCallDoubted":
       return {
-        ...life,
+        ...lifecycle,
         failedTool: event.data.tool,
         callError: `${event.data.tool ?? "call"}: ${errorIn(event.content) ?? "failed"}`,
       };
     case "ToolCallReplayed": {
-      if (event.data.succeeded) return life;
+      if (event.data.succeeded) return lifecycle;
       const failure = event.content && "message" in event.content ? event.content : null;
-      return { ...life, callError: `${event.data.tool ?? "call"}: ${errorIn(failure) ?? "failed"}` };
+      return { ...lifecycle, callError: `${event.data.tool ?? "call"}: ${errorIn(failure) ?? "failed"}` };
     }
 
     case "LateOutcomeArrived":
-      if (!event.data.contradicts) return life;
-      return { ...life, callError: `${event.data.tool}: call ${event.data.call} ended otherwise than it was resolved` };
+      if (!event.data.contradicts) return lifecycle;
+      return {
+        ...lifecycle,
+        callError: `${event.data.tool}: call ${event.data.call} ended otherwise than it was resolved`,
+      };
     default:
-      return life;
+      return lifecycle;
   }
 }
 
-export function isActive(life: Lifecycle): boolean {
-  return life.ending === null && !life.paused;
+export function isActive(lifecycle: Lifecycle): boolean {
+  return lifecycle.ending === null && !lifecycle.paused;
 }
 
-export function requireOpen(task: Task, wish: string): void {
-  if (task.life.ending) throw new PerdureError("CONFLICT", `Cannot ${wish}: task ${task.id} is ${task.life.ending}.`);
+export function requireOpen(task: Task, operation: string): void {
+  if (task.lifecycle.ending)
+    throw new PerdureError("CONFLICT", `Cannot ${operation}: task ${task.id} is ${task.lifecycle.ending}.`);
 }
 
 export function pausedBecause(cause: PauseCause, message: string): NewTaskEvent {
@@ -94,13 +98,13 @@ export function pausedBecause(cause: PauseCause, message: string): NewTaskEvent 
 
 export const pauseTask = (): Command => (task) => {
   requireOpen(task, "pause");
-  return task.life.paused ? [] : [{ type: "TaskPaused", data: { cause: "request" }, content: null }];
+  return task.lifecycle.paused ? [] : [{ type: "TaskPaused", data: { cause: "request" }, content: null }];
 };
 
 /** Also cuts a delay short, such as that before the next attempt at a model. */
 export const resumeTask = (): Command => (task) => {
   requireOpen(task, "resume");
-  return task.life.paused || task.features.some((feature) => feature.isDelayed?.(task))
+  return task.lifecycle.paused || task.features.some((feature) => feature.isDelayed?.(task))
     ? [{ type: "TaskResumed", data: {}, content: null }]
     : [];
 };
@@ -108,7 +112,7 @@ export const resumeTask = (): Command => (task) => {
 export const cancelTask =
   (reason: string | null): Command =>
   (task) => {
-    if (task.life.ending === "CANCELLED") return [];
+    if (task.lifecycle.ending === "CANCELLED") return [];
     requireOpen(task, "cancel");
     return [{ type: "TaskCancelled", data: {}, content: reason ? { message: reason } : null }];
   };
@@ -116,7 +120,7 @@ export const cancelTask =
 export const completeTask = (): Command => () => [{ type: "TaskCompleted", data: {}, content: null }];
 
 export const cancelForErasure = (): Command => (task) =>
-  task.life.ending ? [] : [{ type: "TaskCancelled", data: {}, content: null }];
+  task.lifecycle.ending ? [] : [{ type: "TaskCancelled", data: {}, content: null }];
 
 export const markErased = (): Command => (task, moment) =>
-  task.life.erased ? [] : [...cancelForErasure()(task, moment), { type: "TaskErased", data: {}, content: null }];
+  task.lifecycle.erased ? [] : [...cancelForErasure()(task, moment), { type: "TaskErased", data: {}, content: null }];

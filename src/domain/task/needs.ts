@@ -10,7 +10,7 @@ export type Needs = "everything" | "tools" | "nothing";
  */
 export function needsOf(task: Task): Needs {
   if (isDryRun(task)) return "nothing";
-  if (!task.life.ending) return "everything";
+  if (!task.lifecycle.ending) return "everything";
   return task.undo.active ? "tools" : "nothing";
 }
 

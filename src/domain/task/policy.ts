@@ -35,7 +35,7 @@ export function scheduledActions(task: Task): ScheduledAction[] {
   if (task.imported) return [];
   const duties = [...reconciliations(task), ...task.features.flatMap((feature) => feature.duties?.(task) ?? [])];
   if (task.undo.active) return [...duties, ...work(task)];
-  if (!isActive(task.life)) return duties;
+  if (!isActive(task.lifecycle)) return duties;
   const amended = task.features.reduce(
     (actions, feature) => feature.amendSchedule?.(task, actions) ?? actions,
     work(task),

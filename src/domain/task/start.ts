@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { PerdureError } from "../core/errors.ts";
 import type { Json } from "../core/json.ts";
-import { type Owned, ownedLike } from "../log/owner.ts";
+import { type Owned, ownershipOf } from "../log/owner.ts";
 import type { budgetSchema } from "./budget-limits.ts";
 import type { EventOf, Priority, StartContent, StartData } from "./events.ts";
 import type { Origin } from "./origin.ts";
@@ -42,7 +42,7 @@ export function startTask(start: Start, { now, actor }: Moment, added: StartFiel
   } = start;
   if (goal.trim() === "") throw new PerdureError("BAD_USER_INPUT", "The goal is empty. Say what the task should do.");
   const undoOnFailure = start.undoOnFailure && mode === "live";
-  const data = { task: id, agent, agentVersion, ...ownedLike(start), priority, budget, origin, mode, undoOnFailure };
+  const data = { task: id, agent, agentVersion, ...ownershipOf(start), priority, budget, origin, mode, undoOnFailure };
   return {
     type: "TaskStarted",
     data: Object.assign(data, ...added.map((fields) => fields.data)),

@@ -1,6 +1,6 @@
-import { brief } from "../core/text.ts";
+import { singleLine } from "../core/text.ts";
 import { type Instant, isoTime } from "../core/time.ts";
-import { used } from "./budget.ts";
+import { usedAmounts } from "./budget.ts";
 import { MEASURES, type Measure } from "./budget-limits.ts";
 import { statusOf, waitingFor, waitText } from "./status.ts";
 import type { Task } from "./task.ts";
@@ -12,14 +12,14 @@ export type StateBarLine = (task: Task, now: Instant, maxBytes: number) => [labe
 const LIST_MAX_BYTES = 4000;
 
 const linesOf = ({ features }: Task): StateBarLine[] => [
-  (task) => ["Goal", task.goalBrief],
+  (task) => ["Goal", task.goalPreview],
   (task) => ["Status", statusText(task)],
   ...features.flatMap(({ stateBar }) => stateBar?.progress ?? []),
   (task) => ["Compensation", undoText(task)],
   (task) => ["Budget", budgetText(task)],
   (task) => ["Calls", callsText(task)],
   ...features.flatMap(({ stateBar }) => stateBar?.warnings ?? []),
-  ({ life }) => ["Last error", brief(life.error ?? life.callError ?? "", 300)],
+  ({ lifecycle }) => ["Last error", singleLine(lifecycle.error ?? lifecycle.callError ?? "", 300)],
   (_task, now) => ["Time", isoTime(now)],
 ];
 
@@ -50,7 +50,7 @@ function statusText(task: Task): string {
 }
 
 function budgetText({ budget }: Task): string {
-  const amounts = used(budget);
+  const amounts = usedAmounts(budget);
   const show = (measure: Measure, amount: number) =>
     measure === "usd" ? Number(amount.toFixed(6)) : Math.floor(amount);
   return MEASURES.filter((measure) => budget.limits[measure] !== null)

@@ -10,8 +10,8 @@ export const TASK_STATUSES = ["QUEUED", "RUNNING", "WAITING", "PAUSED", "COMPLET
 export type TaskStatus = (typeof TASK_STATUSES)[number];
 
 export function statusOf(task: Task): TaskStatus {
-  if (task.life.ending) return task.life.ending;
-  if (task.life.paused) return "PAUSED";
+  if (task.lifecycle.ending) return task.lifecycle.ending;
+  if (task.lifecycle.paused) return "PAUSED";
   if (task.claim.worker !== null) return "RUNNING";
   return dueAt(task) === AT_ONCE ? "QUEUED" : "WAITING";
 }
@@ -42,7 +42,7 @@ export const isWaitingFor = (task: Task, reason: WaitReason): boolean => waitTex
 
 /** A running task can wait too, when one of its parallel calls does. */
 export function waitingFor(task: Task): WaitReason[] {
-  return task.life.ending ? [] : WAIT_REASONS.filter((reason) => isWaitingFor(task, reason));
+  return task.lifecycle.ending ? [] : WAIT_REASONS.filter((reason) => isWaitingFor(task, reason));
 }
 
 function describeCalls({ calls }: Task, status: CallStatus, describe: (call: Call) => string): string {

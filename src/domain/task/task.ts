@@ -1,5 +1,5 @@
 import { type Actor, personOf } from "../core/actor.ts";
-import { brief } from "../core/text.ts";
+import { singleLine } from "../core/text.ts";
 import type { Instant } from "../core/time.ts";
 import type { Owned } from "../log/owner.ts";
 import { type Budget, evolveBudget, initialBudget } from "./budget.ts";
@@ -9,7 +9,7 @@ import type { EventOf, NewTaskEvent, Priority, TaskEvent } from "./events.ts";
 import { evolveFailedCalls, type FailedCalls, NO_FAILED_CALLS } from "./failed-calls.ts";
 import type { Feature } from "./feature.ts";
 import { type Fork, forked, initialFork } from "./fork.ts";
-import { evolveLifecycle, type Lifecycle, STARTED } from "./lifecycle.ts";
+import { evolveLifecycle, INITIAL_LIFECYCLE, type Lifecycle } from "./lifecycle.ts";
 import type { Origin } from "./origin.ts";
 import { evolveUndo, initialUndo, type Undo } from "./undo.ts";
 import { evolveWaits, NO_WAITS, type Waits } from "./waits.ts";
@@ -29,12 +29,12 @@ export interface Task extends Owned {
   startedBy: string;
   origin: Origin | null;
   priority: Priority;
-  goalBrief: string | null;
+  goalPreview: string | null;
   goalRevision: number;
   revision: number;
   createdAt: Instant;
   updatedAt: Instant;
-  life: Lifecycle;
+  lifecycle: Lifecycle;
   claim: Claim;
   calls: readonly Call[];
   failedCalls: FailedCalls;
@@ -72,12 +72,12 @@ export function initialState(features: readonly Feature[], started: EventOf<"Tas
     startedBy: personOf(started.actor),
     origin: data.origin,
     priority: data.priority,
-    goalBrief: content && brief(content.goal, GOAL_BRIEF_BYTES),
+    goalPreview: content && singleLine(content.goal, GOAL_PREVIEW_BYTES),
     goalRevision: 0,
     revision: started.revision,
     createdAt: started.at,
     updatedAt: started.at,
-    life: STARTED,
+    lifecycle: INITIAL_LIFECYCLE,
     claim: UNCLAIMED,
     calls: [] as readonly Call[],
     failedCalls: NO_FAILED_CALLS,
@@ -90,7 +90,7 @@ export function initialState(features: readonly Feature[], started: EventOf<"Tas
   return features.reduce((task, feature) => ({ ...task, ...feature.initialState?.(started, task) }), core);
 }
 
-export const GOAL_BRIEF_BYTES = 200;
+export const GOAL_PREVIEW_BYTES = 200;
 
 export function evolve(before: Task, event: TaskEvent): Task {
   const task = event.type === "TaskForked" ? forked(before, event) : evolveCore(before, event);
@@ -109,7 +109,7 @@ function evolveCore(before: Task, event: TaskEvent): Task {
   const task = { ...before };
   task.revision = event.revision;
   task.updatedAt = event.at;
-  task.life = evolveLifecycle(before.life, event);
+  task.lifecycle = evolveLifecycle(before.lifecycle, event);
   task.claim = evolveClaim(before.claim, event);
   task.calls = evolveCalls(before.calls, event);
   task.failedCalls = evolveFailedCalls(before.failedCalls, event, task.calls);

@@ -39,8 +39,8 @@ function withRollback(undo: Undo, event: TaskEvent): Undo {
 export function evolveUndo(before: Undo, event: TaskEvent): Undo {
   const undo = withRollback(before, event);
   const isLateSuccess = event.type === "ToolCallSucceeded" && undo.round > 0 && !event.data.call.includes("undo");
-  const missedItsTurn = isLateSuccess && !(undo.active && undo.reached === Number.MAX_SAFE_INTEGER);
-  if (event.type === "CompensationRequested" || (event.type === "TaskFailed" && undo.onFailure) || missedItsTurn) {
+  const needsNewRound = isLateSuccess && !(undo.active && undo.reached === Number.MAX_SAFE_INTEGER);
+  if (event.type === "CompensationRequested" || (event.type === "TaskFailed" && undo.onFailure) || needsNewRound) {
     return { ...undo, round: undo.round + 1, active: true, reached: Number.MAX_SAFE_INTEGER };
   }
   if (event.type === "UndoRequested") return { ...undo, reached: event.data.order };
@@ -111,7 +111,9 @@ export const compensateTask =
   (reason: string | null): Command =>
   (task, moment) => {
     if (task.undo.active) return [];
-    const cancelled = task.life.ending ? [] : cancelTask(reason ?? "Cancelled in order to be undone.")(task, moment);
+    const cancelled = task.lifecycle.ending
+      ? []
+      : cancelTask(reason ?? "Cancelled in order to be undone.")(task, moment);
     return [...cancelled, { type: "CompensationRequested", data: {}, content: null }];
   };
 

@@ -1,9 +1,10 @@
 import { z } from "zod";
-import { brief } from "../core/text.ts";
+import { badInput } from "../core/errors.ts";
+import { singleLine } from "../core/text.ts";
 import { type Instant, parseDuration } from "../core/time.ts";
-import { misuse, taskTool } from "./builtin.ts";
+import { taskTool } from "./builtin.ts";
 import type { NewTaskEvent } from "./events.ts";
-import type { InnerAct } from "./inner-calls.ts";
+import type { InlineCall } from "./inline-calls.ts";
 import type { Wait } from "./waits.ts";
 
 const LONGEST_WAIT_MS = 100 * 365 * 86_400_000;
@@ -41,19 +42,19 @@ export function beginWait(
 }
 
 export const askPerson =
-  (call: string, { question, timeout }: z.infer<typeof ASK_PERSON.input>): InnerAct =>
+  (call: string, { question, timeout }: z.infer<typeof ASK_PERSON.input>): InlineCall =>
   (_task, { now }) => ({ events: [beginWait(call, { reason: "INPUT", until: instantIn(now, timeout) }, question)] });
 
 export const waitForSignal =
-  (call: string, { name, timeout }: z.infer<typeof WAIT_FOR_SIGNAL.input>, signal: string): InnerAct =>
+  (call: string, { name, timeout }: z.infer<typeof WAIT_FOR_SIGNAL.input>, signal: string): InlineCall =>
   (_task, { now }) => ({
     events: [beginWait(call, { reason: "SIGNAL", until: instantIn(now, timeout), signal }, name)],
   });
 
 export const sleepFor =
-  (call: string, { duration, until }: z.infer<typeof SLEEP.input>): InnerAct =>
+  (call: string, { duration, until }: z.infer<typeof SLEEP.input>): InlineCall =>
   (_task, { now }) => {
-    if (!duration === !until) throw misuse("Give either duration or until.");
+    if (!duration === !until) throw badInput("Give either duration or until.");
     return {
       events: [beginWait(call, { reason: "TIMER", until: until ? instantOf(until) : instantIn(now, duration) })],
     };
@@ -63,7 +64,7 @@ export function instantIn(now: Instant, duration: string | undefined): Instant |
   if (!duration) return null;
   const ms = parseDuration(duration);
   if (ms === undefined || ms > LONGEST_WAIT_MS)
-    throw misuse(`"${brief(duration, 80)}" is not a duration such as "90s" or "2 days".`);
+    throw badInput(`"${singleLine(duration, 80)}" is not a duration such as "90s" or "2 days".`);
   return now + ms;
 }
 
@@ -71,6 +72,6 @@ export function instantIn(now: Instant, duration: string | undefined): Instant |
 export function instantOf(text: string): Instant {
   const instant = /^\d{4}-\d\d-\d\dT.*(Z|[+-]\d\d:\d\d)$/.test(text) ? Date.parse(text) : Number.NaN;
   if (Number.isNaN(instant))
-    throw misuse(`"${brief(text, 80)}" is not a time with its zone, such as 2031-01-31T09:00:00Z.`);
+    throw badInput(`"${singleLine(text, 80)}" is not a time with its zone, such as 2031-01-31T09:00:00Z.`);
   return instant;
 }

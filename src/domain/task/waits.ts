@@ -1,9 +1,9 @@
 import { PerdureError } from "../core/errors.ts";
 import type { Json } from "../core/json.ts";
-import { brief } from "../core/text.ts";
+import { singleLine } from "../core/text.ts";
 import { isoTime } from "../core/time.ts";
-import { type KnownOutcome, settled } from "./call-attempts.ts";
-import { about, requireCall } from "./call-ids.ts";
+import { type KnownOutcome, outcomeEvent } from "./call-attempts.ts";
+import { callRef, requireCall } from "./call-ids.ts";
 import type { Call } from "./calls.ts";
 import type { EventOf, TaskEvent } from "./events.ts";
 import { requireOpen } from "./lifecycle.ts";
@@ -32,7 +32,7 @@ export function evolveWaits(waits: Waits, event: TaskEvent, calls: readonly Call
   if (event.type === "WaitBegan") {
     return {
       ...waits,
-      open: [...waits.open, { ...event.data, revision, text: event.content && brief(event.content.text, 200) }],
+      open: [...waits.open, { ...event.data, revision, text: event.content && singleLine(event.content.text, 200) }],
     };
   }
   if (event.type === "SignalReceived") {
@@ -108,7 +108,7 @@ export const endWait =
     if (!wait) return [];
     const call = requireCall(task, id);
     const source = answerTo(task, wait);
-    if (source !== undefined) return [{ type: "WaitAnswered", data: { ...about(call), source }, content: null }];
+    if (source !== undefined) return [{ type: "WaitAnswered", data: { ...callRef(call), source }, content: null }];
     if (wait.until === null || wait.until > now) return [];
     const outcome: KnownOutcome =
       wait.reason === "TIMER"
@@ -117,5 +117,5 @@ export const endWait =
             kind: "failed",
             message: `No ${wait.reason === "INPUT" ? "answer" : "signal"} came by ${isoTime(wait.until)}.`,
           };
-    return [settled(call, call.attempt, outcome)];
+    return [outcomeEvent(call, call.attempt, outcome)];
   };

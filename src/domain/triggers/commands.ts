@@ -25,7 +25,7 @@ export function defineTrigger(
   if (known && sameJson([known.rules, known.goal, known.context], [rules, goal, context])) return [];
   const isPast = rules.at !== null && rules.at <= now && rules.at !== known?.rules.at;
   return [
-    ...(known && !isSameTiming(known.rules, rules) ? owed(known, now) : []),
+    ...(known && !isSameTiming(known.rules, rules) ? missedSinceCursor(known, now) : []),
     { type: "TriggerDefined", data: rules, content: { goal, context } },
     ...missed(isPast ? [rules.at ?? now] : [], "late"),
   ];
@@ -38,15 +38,17 @@ export function pauseTrigger({ paused }: Trigger): NewTriggerEvent[] {
 /** What came due during the pause is not caught up. */
 export function resumeTrigger(trigger: Trigger, now: Instant): NewTriggerEvent[] {
   if (!trigger.paused) return [];
-  return [...owed(trigger, now), { type: "TriggerResumed", data: {}, content: null }];
+  return [...missedSinceCursor(trigger, now), { type: "TriggerResumed", data: {}, content: null }];
 }
 
-function owed(trigger: Trigger, now: Instant): NewTriggerEvent[] {
+function missedSinceCursor(trigger: Trigger, now: Instant): NewTriggerEvent[] {
   return missed(instantsOf(trigger, trigger.cursor, now, 10 * INSTANTS_MAX), trigger.paused ? "paused" : "late");
 }
 
 export function removeTrigger(trigger: Trigger, now: Instant): NewTriggerEvent[] {
-  return trigger.removed ? [] : [...owed(trigger, now), { type: "TriggerRemoved", data: {}, content: null }];
+  return trigger.removed
+    ? []
+    : [...missedSinceCursor(trigger, now), { type: "TriggerRemoved", data: {}, content: null }];
 }
 
 export function noSuchTrigger(name: string): PerdureError {

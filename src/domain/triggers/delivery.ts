@@ -39,10 +39,10 @@ export const deliveryEvents = {
 };
 export type NewDeliveryEvent = NewEvent<typeof deliveryEvents>;
 type DeliveryEvent = EventIn<typeof deliveryEvents>;
-export type Receipt = Extract<DeliveryEvent, { type: "DeliveryReceived" }>;
+export type DeliveryReceived = Extract<DeliveryEvent, { type: "DeliveryReceived" }>;
 
 export interface Delivery {
-  received: Receipt;
+  received: DeliveryReceived;
   pending: boolean;
   task: string | null;
 }
@@ -55,12 +55,13 @@ export function evolveDelivery(delivery: Delivery | undefined, event: DeliveryEv
 
 export function isBatched(
   { batch }: TriggerRules,
-  { reason, priority }: Pick<Receipt["data"], "reason" | "priority">,
+  { reason, priority }: Pick<DeliveryReceived["data"], "reason" | "priority">,
 ): boolean {
   return batch !== null && reason !== "manual" && (priority === "LOW" || priority === "NORMAL");
 }
 
-export interface WaitingDelivery extends Pick<Receipt["data"], "reason" | "priority" | "subjectRef" | "gathered"> {
+export interface WaitingDelivery
+  extends Pick<DeliveryReceived["data"], "reason" | "priority" | "subjectRef" | "gathered"> {
   id: string;
   at: Instant;
 }

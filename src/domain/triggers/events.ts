@@ -41,8 +41,8 @@ const rulesSchema = z.object({
 export type TriggerRules = z.infer<typeof rulesSchema>;
 
 /** The digests that differ from the last look at a watched source. Null is for what is gone. */
-const sightingsSchema = z.array(z.tuple([z.string(), z.string().nullable()]));
-export type Sightings = z.infer<typeof sightingsSchema>;
+const digestChangesSchema = z.array(z.tuple([z.string(), z.string().nullable()]));
+export type DigestChanges = z.infer<typeof digestChangesSchema>;
 
 /** What a look found for runs to be told of, in order. */
 const changesSchema = z.array(jsonObject);
@@ -70,7 +70,7 @@ export const triggerEvents = {
       .object({
         briefing: briefingSchema,
         state: json.optional(),
-        seen: sightingsSchema.optional(),
+        seen: digestChangesSchema.optional(),
         queued: changesSchema.optional(),
       })
       .nullable(),
@@ -93,7 +93,7 @@ export const triggerEvents = {
     noContent,
   ),
   /** A look at a watched source that started no run. `queued` waits for one. */
-  SourceObserved: eventType(z.object({}), z.object({ seen: sightingsSchema, queued: changesSchema.optional() }), {
+  SourceObserved: eventType(z.object({}), z.object({ seen: digestChangesSchema, queued: changesSchema.optional() }), {
     derived: true,
     unsearched: true,
   }),

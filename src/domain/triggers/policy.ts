@@ -8,7 +8,7 @@ import { isInHours, skipped } from "./schedule.ts";
 import type { Trigger } from "./state.ts";
 
 /** What the world outside the trigger's stream says about another run. */
-export interface Outlook {
+export interface RunConditions {
   lastRun: Task | undefined;
   /** Why the agent cannot start, if it cannot. */
   agentProblem: string | undefined;
@@ -16,21 +16,21 @@ export interface Outlook {
 }
 
 /** Why no run starts now: a skip to log, or "wait" to look again in a moment. Undefined when one may. */
-export function obstacle(
+export function reasonNotToRun(
   trigger: Trigger,
   instant: Instant | null,
-  outlook: Outlook,
+  conditions: RunConditions,
   now: Instant,
 ): NewTriggerEvent | "wait" | undefined {
   const { rules } = trigger;
   const late = instant !== null && now - instant > rules.graceMs;
   if (!isInHours(rules, instant ?? now) || (late && !isInHours(rules, now))) return skipped("hours", instant);
   if (isTooSoon(trigger, now)) return "wait";
-  if (rules.overlap !== "allow" && outlook.lastRun && isWorking(outlook.lastRun, rules.stalledAfterMs, now)) {
+  if (rules.overlap !== "allow" && conditions.lastRun && isWorking(conditions.lastRun, rules.stalledAfterMs, now)) {
     return rules.overlap === "wait" || (late && rules.missed === "all") ? "wait" : skipped("overlap", instant);
   }
-  if (outlook.capped) return skipped("cap", instant);
-  return outlook.agentProblem === undefined ? undefined : skipped("agent", instant, outlook.agentProblem);
+  if (conditions.capped) return skipped("cap", instant);
+  return conditions.agentProblem === undefined ? undefined : skipped("agent", instant, conditions.agentProblem);
 }
 
 export function isTooSoon({ last, rules }: Trigger, now: Instant): boolean {
@@ -39,13 +39,13 @@ export function isTooSoon({ last, rules }: Trigger, now: Instant): boolean {
 
 /** A run that waits for a person is stalled, and so is one that has got nowhere for too long. */
 function isWorking(run: Task, stalledAfterMs: number, now: Instant): boolean {
-  if (!isActive(run.life)) return false;
+  if (!isActive(run.lifecycle)) return false;
   const needsPerson = waitingFor(run).some(
     (reason) => reason !== "TIMER" && reason !== "CHILDREN" && reason !== "SIGNAL",
   );
   if (needsPerson && statusOf(run) === "WAITING") return false;
   // Attempts at a model that keeps failing are events, and are no progress.
-  const progressAt = run.life.error === null ? run.updatedAt : run.conversation.lastActiveAt;
+  const progressAt = run.lifecycle.error === null ? run.updatedAt : run.conversation.lastActiveAt;
   return now - progressAt < stalledAfterMs;
 }
 
@@ -55,7 +55,7 @@ export function pausedForFailing(count: number, what: string, cause: string | nu
 }
 
 /** A skip, and a pause if it is one failure too many. */
-export function withPatience({ errors, rules }: Trigger, skip: NewTriggerEvent): NewTriggerEvent[] {
+export function skipOrPause({ errors, rules }: Trigger, skip: NewTriggerEvent): NewTriggerEvent[] {
   if (skip.type !== "TriggerSkipped" || !skip.content || errors + 1 < rules.maxFailures) return [skip];
   return [skip, pausedForFailing(errors + 1, "attempts to start a run", skip.content.message)];
 }

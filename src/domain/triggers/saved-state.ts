@@ -1,8 +1,9 @@
 import { z } from "zod";
+import { badInput } from "../core/errors.ts";
 import { type Json, json, toJson } from "../core/json.ts";
 import { eventType } from "../log/event-type.ts";
-import { misuse, taskTool } from "../task/builtin.ts";
-import type { InnerAct } from "../task/inner-calls.ts";
+import { taskTool } from "../task/builtin.ts";
+import type { InlineCall } from "../task/inline-calls.ts";
 
 export const savedStateEvents = {
   TriggerStateSaved: eventType(z.object({}), z.object({ triggerState: json })),
@@ -16,7 +17,7 @@ export const SAVE_TRIGGER_STATE = taskTool(
 );
 
 export const saveTriggerState =
-  ({ state }: z.infer<typeof SAVE_TRIGGER_STATE.input>): InnerAct =>
+  ({ state }: z.infer<typeof SAVE_TRIGGER_STATE.input>): InlineCall =>
   ({ origin }) => {
     if (!origin?.trigger) return { events: [], result: "No trigger started this task, so there is no next run." };
     return {
@@ -27,5 +28,5 @@ export const saveTriggerState =
 
 export function triggerStateOf(value: unknown): Json {
   if (Buffer.byteLength(JSON.stringify(value)) <= TRIGGER_STATE_MAX_BYTES) return toJson(value);
-  throw misuse(`A trigger's state holds at most ${TRIGGER_STATE_MAX_BYTES} bytes.`);
+  throw badInput(`A trigger's state holds at most ${TRIGGER_STATE_MAX_BYTES} bytes.`);
 }

@@ -1,5 +1,5 @@
 import { nextCronInstant } from "../core/cron.ts";
-import { abridge } from "../core/text.ts";
+import { truncate } from "../core/text.ts";
 import type { Instant } from "../core/time.ts";
 import { DAY_MS, wallTime } from "../core/zone.ts";
 import type { NewTriggerEvent, SkipReason, TriggerRules } from "./events.ts";
@@ -54,7 +54,7 @@ export function missed(instants: Instant[], reason: "late" | "paused"): NewTrigg
 }
 
 export function skipped(reason: SkipReason, instant: Instant | null, message?: string): NewTriggerEvent {
-  const content = message === undefined ? null : { message: abridge(message, 2000) };
+  const content = message === undefined ? null : { message: truncate(message, 2000) };
   return { type: "TriggerSkipped", data: { reason, instant, sleepUntil: null }, content };
 }
 
@@ -70,7 +70,7 @@ export function dueInstant(trigger: Trigger, now: Instant): { misses: NewTrigger
 }
 
 /** Each check that finds no work doubles the number of instants that are slept through. */
-export function foundIdle(trigger: Trigger, instant: Instant): NewTriggerEvent {
+export function skippedAsIdle(trigger: Trigger, instant: Instant): NewTriggerEvent {
   const count = Math.min(2 ** trigger.idle, INSTANTS_MAX);
   const sleepUntil = instantsOf(trigger, instant, instant + (trigger.rules.maxSleepMs ?? 0), count).at(-1) ?? null;
   return { type: "TriggerSkipped", data: { reason: "idle", instant, sleepUntil }, content: null };

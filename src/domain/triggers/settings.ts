@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { cronSchema } from "../core/cron.ts";
-import { wordSchema } from "../core/text.ts";
+import { badInput } from "../core/errors.ts";
+import { caseInsensitiveEnum } from "../core/text.ts";
 import { duration } from "../core/time.ts";
 import { parseTime, timeZoneSchema } from "../core/zone.ts";
-import { misuse } from "../task/builtin.ts";
 import { ENDINGS, PRIORITIES } from "../task/events.ts";
 import type { TriggerDefinition } from "./commands.ts";
 import { MISSED_POLICIES, OVERLAP_POLICIES } from "./events.ts";
@@ -44,7 +44,7 @@ export const triggerFields = {
   goal: z.string().trim().min(1, "say what the task should do"),
   subject: z.string().trim().min(1).optional(),
   context: z.json().optional(),
-  priority: wordSchema(PRIORITIES).prefault("normal"),
+  priority: caseInsensitiveEnum(PRIORITIES).prefault("normal"),
   cron: cronSchema.optional(),
   every: duration.refine((ms) => ms >= 1000, "the shortest is 1s").optional(),
   at: z
@@ -54,13 +54,16 @@ export const triggerFields = {
     })
     .optional(),
   after: z
-    .strictObject({ agent: z.string().optional(), status: z.array(wordSchema(ENDINGS)).min(1).prefault(["completed"]) })
+    .strictObject({
+      agent: z.string().optional(),
+      status: z.array(caseInsensitiveEnum(ENDINGS)).min(1).prefault(["completed"]),
+    })
     .optional(),
   timeZone: timeZoneSchema.default("UTC"),
   activeHours: hoursSchema.optional(),
-  missed: wordSchema(MISSED_POLICIES).prefault("once"),
+  missed: caseInsensitiveEnum(MISSED_POLICIES).prefault("once"),
   grace: duration.prefault("1m"),
-  overlap: wordSchema(OVERLAP_POLICIES).prefault("skip"),
+  overlap: caseInsensitiveEnum(OVERLAP_POLICIES).prefault("skip"),
   stalledAfter: duration.prefault("1h"),
   minGap: duration.optional(),
   batch: z.strictObject({ count: positive.max(1000).default(100), window: duration.prefault("10m") }).optional(),
@@ -71,14 +74,14 @@ export const triggerFields = {
 export type TriggerSettings = z.output<z.ZodObject<typeof triggerFields>>;
 
 /** What only the config can give a trigger, since it is code, a secret or a place on the server. */
-export interface ConfigParts {
+export interface ConfigOnlySettings {
   webhook: boolean;
   watch: { kind: "FILES" | "URL"; source: string } | undefined;
   heartbeat: { maxSleepMs: number | undefined } | undefined;
 }
 
 /** Throws when the settings do not go together. */
-export function definitionOf(settings: TriggerSettings, parts?: ConfigParts): TriggerDefinition {
+export function definitionOf(settings: TriggerSettings, configOnly?: ConfigOnlySettings): TriggerDefinition {
   const {
     agent,
     priority,
@@ -93,7 +96,7 @@ export function definitionOf(settings: TriggerSettings, parts?: ConfigParts): Tr
     backlog,
     maxFailures,
   } = settings;
-  const { webhook, watch, heartbeat } = parts ?? {};
+  const { webhook, watch, heartbeat } = configOnly ?? {};
   const kinds = [
     cron && "CRON",
     every && !watch && "INTERVAL",
@@ -102,15 +105,16 @@ export function definitionOf(settings: TriggerSettings, parts?: ConfigParts): Tr
     webhook && "WEBHOOK",
     watch?.kind,
   ] as const;
-  const [kind, rival] = kinds.flatMap((each) => each || []);
-  if (!kind || rival) throw misuse(`give exactly one of: cron, every, at, after${parts ? ", webhook, watch" : ""}`);
+  const [kind, secondKind] = kinds.flatMap((each) => each || []);
+  if (!kind || secondKind)
+    throw badInput(`give exactly one of: cron, every, at, after${configOnly ? ", webhook, watch" : ""}`);
   const isPushed = kind === "WEBHOOK" || kind === "TASK_END";
-  if (heartbeat && (isPushed || watch)) throw misuse('"check" goes with cron, every or at');
-  if (settings.activeHours && isPushed) throw misuse('"activeHours" goes with a schedule or a watcher');
-  if (after && settings.subject) throw misuse('with "after", a run has the subject of the task that ended');
+  if (heartbeat && (isPushed || watch)) throw badInput('"check" goes with cron, every or at');
+  if (settings.activeHours && isPushed) throw badInput('"activeHours" goes with a schedule or a watcher');
+  if (after && settings.subject) throw badInput('with "after", a run has the subject of the task that ended');
   const rules: TriggerDefinition["rules"] = {
     kind,
-    fromConfig: parts !== undefined,
+    fromConfig: configOnly !== undefined,
     agent,
     priority,
     cron: cron ?? null,

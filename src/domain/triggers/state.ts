@@ -1,7 +1,7 @@
 import type { Json, JsonObject } from "../core/json.ts";
 import { sameJson } from "../core/json.ts";
 import type { Instant } from "../core/time.ts";
-import type { Firing, Sightings, TriggerEvent, TriggerRules } from "./events.ts";
+import type { DigestChanges, Firing, TriggerEvent, TriggerRules } from "./events.ts";
 
 export interface Trigger {
   rules: TriggerRules;
@@ -16,7 +16,7 @@ export interface Trigger {
   /** Every instant up to here has been fired, skipped or missed. */
   cursor: Instant;
   /** Runs from before this are not held against it. */
-  forgivenAt: Instant;
+  failuresCountFrom: Instant;
   last: Firing | null;
   /** Checks in a row that found no work, and checks or looks in a row that failed. */
   idle: number;
@@ -38,19 +38,19 @@ export function evolveTrigger(before: Trigger | undefined, event: TriggerEvent):
     case "TriggerPaused":
       return { ...trigger, paused: true, problem: event.content?.message ?? null };
     case "TriggerResumed":
-      return { ...trigger, ...UNTROUBLED, paused: false, cursor: passed(event.at), forgivenAt: event.at };
+      return { ...trigger, ...NO_FAILURES, paused: false, cursor: passed(event.at), failuresCountFrom: event.at };
     case "TriggerRemoved":
       return { ...trigger, removed: true };
     case "TriggerFired": {
       const fired = { ...trigger, last: event, cursor: passed(event.data.instant), idle: 0 };
       if (event.data.reason === "deliveries") return fired;
       const queue = [...trigger.queue.slice(event.data.dequeued ?? 0), ...(event.content?.queued ?? [])];
-      return { ...fired, ...UNTROUBLED, seen: sighted(trigger, event.content?.seen), queue };
+      return { ...fired, ...NO_FAILURES, seen: withDigestChanges(trigger, event.content?.seen), queue };
     }
     case "TriggerSkipped": {
       const { reason, instant, sleepUntil } = event.data;
       const skipped = { ...trigger, cursor: passed(instant, sleepUntil && sleepUntil - 1) };
-      if (reason === "idle") return { ...skipped, ...UNTROUBLED, idle: trigger.idle + 1 };
+      if (reason === "idle") return { ...skipped, ...NO_FAILURES, idle: trigger.idle + 1 };
       return event.content ? { ...skipped, errors: trigger.errors + 1, problem: event.content.message } : skipped;
     }
     case "TriggerMissed":
@@ -58,14 +58,14 @@ export function evolveTrigger(before: Trigger | undefined, event: TriggerEvent):
     case "SourceObserved":
       return {
         ...trigger,
-        ...UNTROUBLED,
-        seen: sighted(trigger, event.content?.seen ?? []),
+        ...NO_FAILURES,
+        seen: withDigestChanges(trigger, event.content?.seen ?? []),
         queue: [...trigger.queue, ...(event.content?.queued ?? [])],
       };
   }
 }
 
-const UNTROUBLED = { idle: 0, errors: 0, problem: null };
+const NO_FAILURES = { idle: 0, errors: 0, problem: null };
 
 /** A trigger keeps its place in its schedule through any change but one to the schedule. */
 function defined(
@@ -77,7 +77,7 @@ function defined(
   const { since, cursor, seen } =
     kept && isSameTiming(kept.rules, rules) ? kept : { since: at, cursor: at, seen: null };
   return {
-    ...UNTROUBLED,
+    ...NO_FAILURES,
     rules,
     goal: content?.goal ?? null,
     context: content?.context ?? null,
@@ -90,7 +90,7 @@ function defined(
     seen,
     // What was found for one subject is not told to another.
     queue: kept?.rules.subjectRef === rules.subjectRef && rules.source !== null ? kept.queue : [],
-    forgivenAt: at,
+    failuresCountFrom: at,
     last: before?.last ?? null,
   };
 }
@@ -101,10 +101,10 @@ export function isSameTiming(a: TriggerRules, b: TriggerRules): boolean {
   return sameJson(timing(a), timing(b));
 }
 
-function sighted({ seen }: Trigger, sightings: Sightings | undefined): Trigger["seen"] {
-  if (!sightings) return seen;
+function withDigestChanges({ seen }: Trigger, changes: DigestChanges | undefined): Trigger["seen"] {
+  if (!changes) return seen;
   const after = new Map(seen);
-  for (const [key, digest] of sightings) {
+  for (const [key, digest] of changes) {
     if (digest === null) after.delete(key);
     else after.set(key, digest);
   }

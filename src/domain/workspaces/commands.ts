@@ -16,14 +16,14 @@ export const recordOpening =
 export const recordWorkspaceFailure =
   (worker: string, cause: string): Command =>
   (task) =>
-    task.claim.worker === worker && isActive(task.life)
+    task.claim.worker === worker && isActive(task.lifecycle)
       ? [pausedBecause("workspace", `The workspace cannot be used. Fix the cause, then resume the task. ${cause}`)]
       : [];
 
 export const holdChecks =
   (reply: number, problem: string): Command =>
   (task) => {
-    if (!isActive(task.life) || task.model.step?.revision !== reply) return [];
+    if (!isActive(task.lifecycle) || task.model.step?.revision !== reply) return [];
     const message = `A check of the answer needs approval: ${problem} Look at the files, and resume the task to allow it.`;
     return [{ type: "ChecksHeld", data: {}, content: null }, pausedBecause("workspace", message)];
   };

@@ -27,12 +27,12 @@ export type LeftOutFile = z.infer<typeof leftOutSchema>;
 const variables = z.record(z.string(), z.string().nullable());
 
 /** `variables` are those that differ from a new shell's; null for one that was unset. */
-const placeSchema = z.object({ directory: z.string(), variables });
+const shellStateSchema = z.object({ directory: z.string(), variables });
 
-const environmentSchema = placeSchema.extend({
+const environmentSchema = shellStateSchema.extend({
   branch: z.string().nullable(),
   setup: z.string().nullable(),
-  background: z.array(placeSchema.extend({ job: z.int(), command: z.string(), restart: z.boolean() })),
+  background: z.array(shellStateSchema.extend({ job: z.int(), command: z.string(), restart: z.boolean() })),
 });
 
 export type ShellEnvironment = z.infer<typeof environmentSchema>;

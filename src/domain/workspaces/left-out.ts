@@ -1,4 +1,4 @@
-import { brief } from "../core/text.ts";
+import { singleLine } from "../core/text.ts";
 import type { Snapshot } from "./snapshot.ts";
 
 /** A snapshot counts all that it leaves out, and names this many. */
@@ -7,7 +7,7 @@ export const LEFT_OUT_NAMED_MAX = 1000;
 type Omissions = Pick<Snapshot, "skipped" | "leftOut">;
 
 export function leftOutText({ path, bytes, limit }: { path: string; bytes: number; limit: string | null }): string {
-  return `${brief(path, 300)} (${limit === null ? "cannot be read" : `${bytes} bytes, past limits.${limit}`})`;
+  return `${singleLine(path, 300)} (${limit === null ? "cannot be read" : `${bytes} bytes, past limits.${limit}`})`;
 }
 
 /**
@@ -30,7 +30,7 @@ export function withMissing(
 }
 
 /** Tells the paths that may hold what the snapshot left out, so that nothing removes them. Undefined when it is whole. */
-export function sparedBy({ skipped, leftOut, files }: Snapshot): ((path: string) => boolean) | undefined {
+export function protectedPaths({ skipped, leftOut, files }: Snapshot): ((path: string) => boolean) | undefined {
   if (skipped === 0) return undefined;
   if (leftOut.length < skipped) return (path) => !files.has(path);
   // The folders that lead to a file are spared with it.

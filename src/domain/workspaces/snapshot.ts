@@ -1,5 +1,5 @@
 import { type Json, sameJson } from "../core/json.ts";
-import { brief, listed } from "../core/text.ts";
+import { indentedList, singleLine } from "../core/text.ts";
 import type { EventOf, NewTaskEvent } from "../task/events.ts";
 import type { FileEntry, LeftOutFile, ShellEnvironment, SnapshotChange } from "./events.ts";
 import { leftOutText } from "./left-out.ts";
@@ -66,10 +66,10 @@ export function openingNotes(before: ShellEnvironment | null, isNew: boolean, mi
       ? ["These files were in no snapshot, and could not be restored:", ...missing.map(leftOutText)]
       : []),
     ...stopped.map(
-      ({ command }) => `This background command was stopped, and not started again: ${brief(command, 300)}`,
+      ({ command }) => `This background command was stopped, and not started again: ${singleLine(command, 300)}`,
     ),
   ];
-  const message = `About the workspace:${listed(lines, 4000)}`;
+  const message = `About the workspace:${indentedList(lines, 4000)}`;
   return lines.length > 0 ? [{ type: "WorkspaceDrifted", data: { count: 0 }, content: { message } }] : [];
 }
 
@@ -99,10 +99,10 @@ export function snapshotEvents(before: Snapshot | null, after: Snapshot, drifted
   if (before && drifted && (paths.length > 0 || branchMoved)) {
     const lines = paths.map(
       (path) =>
-        `${brief(path, 300)} was ${after.files.has(path) || isLeftOut(path) ? (earlier.has(path) ? "changed" : "added") : "removed"}`,
+        `${singleLine(path, 300)} was ${after.files.has(path) || isLeftOut(path) ? (earlier.has(path) ? "changed" : "added") : "removed"}`,
     );
-    if (branchMoved) lines.unshift(`the git branch is now ${brief(after.environment.branch ?? "none", 200)}`);
-    const message = `The workspace has changed since its last snapshot, and not by a call that you saw end:${listed(lines, 2000)}`;
+    if (branchMoved) lines.unshift(`the git branch is now ${singleLine(after.environment.branch ?? "none", 200)}`);
+    const message = `The workspace has changed since its last snapshot, and not by a call that you saw end:${indentedList(lines, 2000)}`;
     events.push({ type: "WorkspaceDrifted", data: { count: paths.length }, content: { message } });
   }
   return events;

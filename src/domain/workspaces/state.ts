@@ -1,4 +1,4 @@
-import { brief, listed } from "../core/text.ts";
+import { indentedList, singleLine } from "../core/text.ts";
 import type { EventOf, TaskEvent } from "../task/events.ts";
 import type { Task } from "../task/task.ts";
 
@@ -56,13 +56,13 @@ export function evolveWorkspace(workspace: WorkspaceState, event: TaskEvent): Wo
 
 export function changedFilesText({ workspace }: Task, maxBytes: number): string | null {
   if (!workspace) return null;
-  const paths = workspace.changed.map((path) => brief(path, 300));
-  return `${workspace.hasChangedMore ? `the latest ${paths.length}, of more` : ""}${listed(paths, maxBytes / 2)}`;
+  const paths = workspace.changed.map((path) => singleLine(path, 300));
+  return `${workspace.hasChangedMore ? `the latest ${paths.length}, of more` : ""}${indentedList(paths, maxBytes / 2)}`;
 }
 
 export function skippedFilesText({ workspace }: Task, maxBytes: number): string | null {
   const skipped = workspace?.snapshot?.skipped;
   if (!skipped) return null;
   const some = workspace.leftOut.length > 0 && workspace.leftOut.length < skipped ? " The first are:" : "";
-  return `${skipped} files are past the limits of a snapshot, so they are not in the log, and stay only on the machine that made them.${some}${listed(workspace.leftOut, maxBytes / 2)}`;
+  return `${skipped} files are past the limits of a snapshot, so they are not in the log, and stay only on the machine that made them.${some}${indentedList(workspace.leftOut, maxBytes / 2)}`;
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { type BuiltinSpec, misuse } from "../task/builtin.ts";
+import { badInput } from "../core/errors.ts";
+import type { BuiltinSpec } from "../task/builtin.ts";
 import type { Effect } from "../task/tool-rules.ts";
 
 const path = z.string().min(1).max(4096).describe("Relative to the workspace.");
@@ -51,10 +52,10 @@ export const SHELL = workspaceTool(
   }),
 );
 
-export function edited(text: string, edit: z.infer<typeof EDIT_FILE.input>): string {
+export function applyEdit(text: string, edit: z.infer<typeof EDIT_FILE.input>): string {
   const [before, after, ...more] = text.split(edit.old);
-  if (after === undefined) throw misuse("The file does not hold that text. Read it again.");
+  if (after === undefined) throw badInput("The file does not hold that text. Read it again.");
   if (more.length > 0)
-    throw misuse(`The file holds that text ${more.length + 1} times. Give more of what is around it.`);
+    throw badInput(`The file holds that text ${more.length + 1} times. Give more of what is around it.`);
   return before + edit.new + after;
 }

@@ -4,8 +4,8 @@ import { z } from "zod";
 import { messageOf } from "../../domain/core/errors.ts";
 import { isJsonObject } from "../../domain/core/json.ts";
 import { duration } from "../../domain/core/time.ts";
-import { earliestOf, pendingLiterals } from "../../domain/redaction/partial-match.ts";
-import { PATTERN_NAMES, patternPending, patternScrub } from "../../domain/redaction/redaction.ts";
+import { earliestOf, partialLiteralMatcher } from "../../domain/redaction/partial-match.ts";
+import { PATTERN_NAMES, partialMatcherFor, patternScrub } from "../../domain/redaction/redaction.ts";
 import type { AuditSettings } from "../../runtime/audit/ports.ts";
 import { fileWitness, webhookWitness } from "../audit/anchors.ts";
 import { headers, httpUrl, named, section } from "../core/config-fields.ts";
@@ -61,7 +61,7 @@ export function deployAudit(
     redaction: {
       secrets: secrets.length > 0 ? scrubber(secrets) : undefined,
       patterns: patternScrub(redact.patterns, redact.custom),
-      pending: earliestOf([pendingLiterals(formsOf(secrets)), patternPending(redact.patterns, redact.custom)]),
+      pending: earliestOf([partialLiteralMatcher(formsOf(secrets)), partialMatcherFor(redact.patterns, redact.custom)]),
     },
   };
 }

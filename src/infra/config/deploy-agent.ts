@@ -2,7 +2,7 @@ import type { z } from "zod";
 import { resultInstruction } from "../../domain/agent/answers.ts";
 import {
   type AgentDefinition,
-  featuresOff,
+  defaultFeatureFields,
   type ModelSettings,
   type UpdateRule,
 } from "../../domain/agent/definition.ts";
@@ -103,7 +103,7 @@ export function deployAgent(
   const isVerified = stages.length === 0 && (agent.result ?? agent.verify) !== undefined;
 
   const base: AgentDefinition = {
-    ...featuresOff(DOMAIN.features),
+    ...defaultFeatureFields(DOMAIN.features),
     name,
     ...(isVerified ? answering("", agent) : { system: systemMessage(agent), verification: null }),
     instructionsAt: instructionsSpan(agent),
@@ -142,7 +142,7 @@ export function deployAgent(
       : [[priority, { ...definition, models: modelsFrom(model, where.settings) }] as const];
   });
   const code: AgentCode = {
-    lanes: new Map(lanes),
+    byPriority: new Map(lanes),
     answers,
     fields: new Map(fields.map((field) => [field.name, field.schema])),
     migrate: (values, from) => migrateFields(agent, values, from),

@@ -24,7 +24,7 @@ import { toolInput } from "./schemas.ts";
 const NO_ARGUMENTS = { type: "object", properties: {} };
 
 type ToolOptions = ToolOverrides &
-  Pick<DeployedTool, "run" | "act" | "reconcile" | "compensate"> & {
+  Pick<DeployedTool, "run" | "inline" | "reconcile" | "compensate"> & {
     description: string;
     input: Schema;
     reach?: ToolSpec["reach"];
@@ -126,7 +126,7 @@ function assemble(name: string, options: ToolOptions): DeployedTool {
     approval = null,
     auditFields = [],
     run,
-    act,
+    inline,
     reconcile,
     compensate,
   } = options;
@@ -147,7 +147,7 @@ function assemble(name: string, options: ToolOptions): DeployedTool {
     retries: options.retries ?? 2,
     validate: input.validate,
     run,
-    act,
+    inline,
     reconcile,
     compensate,
     async approval(args, context) {

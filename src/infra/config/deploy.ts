@@ -55,8 +55,8 @@ export function deploy(
     waiting.set(name, reason);
     const { definition, code } = deployAgent(name, entry, { settings, folder, tools, expand: (tool) => [tool] });
     const awaitedTools = toolNamesOf(agent, settings).all;
-    const lanes = new Map([...code.lanes].map(([priority, lane]) => [priority, { ...lane, awaitedTools }]));
-    return { definition: { ...definition, awaitedTools }, code: { ...code, lanes } };
+    const lanes = new Map([...code.byPriority].map(([priority, lane]) => [priority, { ...lane, awaitedTools }]));
+    return { definition: { ...definition, awaitedTools }, code: { ...code, byPriority: lanes } };
   });
   const agents = new Map([...built].map(([name, { definition }]) => [name, definition]));
   const code = new Map([...built].map(([name, agent]) => [name, agent.code]));

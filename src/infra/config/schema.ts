@@ -2,7 +2,7 @@ import { z } from "zod";
 import { ROLES } from "../../domain/core/access.ts";
 import { RESERVED_ACTOR } from "../../domain/core/actor.ts";
 import { jsonObject } from "../../domain/core/json.ts";
-import { JSON_CEILING } from "../../domain/core/json-size.ts";
+import { MAX_JSON_LIMITS } from "../../domain/core/json-size.ts";
 import { timeZoneSchema } from "../../domain/core/zone.ts";
 import { code, count, headers, named, secret, section, timeout } from "../core/config-fields.ts";
 import { jwtSchema } from "../core/jwt.ts";
@@ -88,8 +88,8 @@ const sections = {
     fieldRepeats: count.default(100),
     pageSize: count.default(1000),
     rowsPerRequest: count.default(100_000),
-    jsonDepth: count.max(JSON_CEILING.jsonDepth).default(64),
-    jsonValues: count.max(JSON_CEILING.jsonValues).default(250_000),
+    jsonDepth: count.max(MAX_JSON_LIMITS.jsonDepth).default(64),
+    jsonValues: count.max(MAX_JSON_LIMITS.jsonValues).default(250_000),
     toolResultBytes: count.default(16 * MIB),
     toolResultShownBytes: count.default(32 * KIB),
     openFollowUps: count.default(100),

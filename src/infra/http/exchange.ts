@@ -1,8 +1,8 @@
 import { decodeBuffer } from "encoding-sniffer";
 import { messageOf } from "../../domain/core/errors.ts";
 import { type Json, parseExactJson } from "../../domain/core/json.ts";
-import { JSON_CEILING, limitPassedBy } from "../../domain/core/json-size.ts";
-import { abridge } from "../../domain/core/text.ts";
+import { exceededJsonLimit, MAX_JSON_LIMITS } from "../../domain/core/json-size.ts";
+import { truncate } from "../../domain/core/text.ts";
 import { type Scrub, scrubJson } from "../../domain/redaction/redaction.ts";
 import { waitForSlice } from "../../runtime/core/slices.ts";
 import { BusyError, NotSentError, ToolError } from "../../runtime/tools/contract.ts";
@@ -103,14 +103,14 @@ async function answerIn(response: Response, sent: Headers, maxBytes: number, scr
   const type = mediaTypeOf(response);
   const text = scrub(await textOf(response, type, maxBytes));
   if (response.ok || status === 303) {
-    const isParsed = type.isJson && !limitPassedBy(text, { ...JSON_CEILING, jsonDepth: SCRUB_DEPTH_MAX });
+    const isParsed = type.isJson && !exceededJsonLimit(text, { ...MAX_JSON_LIMITS, jsonDepth: SCRUB_DEPTH_MAX });
     const value = isParsed ? parseExactJson(text) : undefined;
     if (value === undefined) return text || `HTTP ${status}`;
     // Parsing undoes escapes, which could have hidden a secret.
     return text.includes("\\") ? scrubJson(value, scrub) : value;
   }
   const note = OVERSIZE_STATUSES.includes(status) ? longHeaderNote(sent) : "";
-  const message = `HTTP ${status}${text ? `: ${abridge(text, ERROR_SHOWN_BYTES)}` : ""}${note}`;
+  const message = `HTTP ${status}${text ? `: ${truncate(text, ERROR_SHOWN_BYTES)}` : ""}${note}`;
   if (BUSY_STATUSES.includes(status)) throw new BusyError(message);
   throw status >= 400 && status < 500 ? new ToolError(message) : new Error(message);
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { newMeter } from "../../domain/agent/usage.ts";
 import { sha256 } from "../../domain/core/digest.ts";
 import { parseJson } from "../../domain/core/json.ts";
-import { JSON_CEILING, limitPassedBy } from "../../domain/core/json-size.ts";
+import { exceededJsonLimit, MAX_JSON_LIMITS } from "../../domain/core/json-size.ts";
 import type { Embedder } from "../../runtime/memory/ports.ts";
 import type { Settings } from "../config/schema.ts";
 import type { Environment } from "../core/environment.ts";
@@ -30,8 +30,8 @@ export function embedAt(endpoint: Endpoint, model: string, dimensions: number | 
       client.embeddings.create({ model, input, dimensions, encoding_format: "float" }, { signal }).asResponse();
     const { text, whole } = await readUpTo(await metered(meter, signal, request), RESPONSE_MAX_BYTES);
     if (!whole) throw new Error(`Its answer is longer than ${RESPONSE_MAX_BYTES} bytes.`);
-    if (limitPassedBy(text, { ...JSON_CEILING, jsonDepth: Infinity }))
-      throw new Error(`Its answer holds more than ${JSON_CEILING.jsonValues} values.`);
+    if (exceededJsonLimit(text, { ...MAX_JSON_LIMITS, jsonDepth: Infinity }))
+      throw new Error(`Its answer holds more than ${MAX_JSON_LIMITS.jsonValues} values.`);
     const body = objectIn(parseJson(text));
     const usage = usageOf(objectIn(body.usage));
     // Some give only a total, and all of it is input.

@@ -1,7 +1,7 @@
-import { DEMANDED_FIELDS, type FailureKind, type Remedy } from "../../domain/agent/events.ts";
+import { type FailureKind, REQUIRED_FIELDS, type Remedy } from "../../domain/agent/events.ts";
 import { messageOf } from "../../domain/core/errors.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../domain/core/json.ts";
-import { abridge } from "../../domain/core/text.ts";
+import { truncate } from "../../domain/core/text.ts";
 import { ModelError } from "../../runtime/agent/deployment.ts";
 import { objectIn, textIn } from "./fields.ts";
 
@@ -28,7 +28,7 @@ export function errorInBody(body: Json, http?: { status: number; headers?: Heade
   const said = words || (layers.length > 0 && body !== "" ? JSON.stringify(body) : "no details");
   const judged = [...codes.filter((code) => typeof code === "string"), said].join(" ").slice(0, JUDGED_MAX_CHARS);
   const kind = kindOf(status, judged);
-  return new ModelError(kind, abridge(`${status === null ? "" : `HTTP ${status}: `}${said}`, MESSAGE_MAX_BYTES), {
+  return new ModelError(kind, truncate(`${status === null ? "" : `HTTP ${status}: `}${said}`, MESSAGE_MAX_BYTES), {
     status,
     retryAfterMs: http?.headers ? retryAfterMsOf(http.headers) : null,
     remedy: kind === "refused" ? remedyFor(status, judged) : undefined,
@@ -91,7 +91,7 @@ function isTooLong(status: number | null, said: string): boolean {
 function remedyFor(status: number | null, said: string): Remedy | undefined {
   if ((status !== 400 && status !== 422) || OUT_OF_MONEY.test(said) || BAD_KEY.test(said)) return undefined;
   const isDemand = /missing|must be|required/i.test(said);
-  return DEMANDED_FIELDS.find((field) => isDemand && said.includes(field)) ?? "shorten";
+  return REQUIRED_FIELDS.find((field) => isDemand && said.includes(field)) ?? "shorten";
 }
 
 function retryAfterMsOf(headers: Headers): number | null {

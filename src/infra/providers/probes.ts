@@ -1,6 +1,6 @@
 import { randomInt } from "node:crypto";
 import type { JsonObject } from "../../domain/core/json.ts";
-import { brief } from "../../domain/core/text.ts";
+import { singleLine } from "../../domain/core/text.ts";
 import type { Completion } from "../../runtime/agent/deployment.ts";
 
 type Ask = (request: JsonObject) => Promise<Completion>;
@@ -19,7 +19,7 @@ export async function probeToolCalling(ask: Ask): Promise<string> {
   });
   if (reply.calls[0]?.name === LOOKUP.name) return "It calls tools.";
   throw new Error(
-    `It answered "${brief(reply.text, 80)}" and called no tool. Use a model, and a server's chat template, that support tool calls.`,
+    `It answered "${singleLine(reply.text, 80)}" and called no tool. Use a model, and a server's chat template, that support tool calls.`,
   );
 }
 

@@ -1,4 +1,4 @@
-import type { Meter } from "../../domain/agent/usage.ts";
+import type { UsageMeter } from "../../domain/agent/usage.ts";
 import { objectIn } from "./fields.ts";
 import { usageOf } from "./usage.ts";
 
@@ -9,7 +9,7 @@ const NEVER_CONNECTED = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH|U
 const AT_WORK_AFTER_MS = 1000;
 
 /** For an error that came in the place of an answer: notes what it reports, and whether any work was done before it. */
-function meterError(meter: Meter, error: unknown, elapsedMs: number): void {
+function meterError(meter: UsageMeter, error: unknown, elapsedMs: number): void {
   const { status, error: body, usage = objectIn(body).usage } = Object(error);
   if (usage) meter.reported = usageOf(objectIn(usage));
   if (typeof status === "number" && status >= 300) meter.refused = !GATEWAY_TIMEOUTS.includes(status);
@@ -24,7 +24,7 @@ function neverConnected(error: unknown, depth = 0): boolean {
 }
 
 /** Makes a request, and notes in the meter if it is turned away. One that is aborted may have been worked on. */
-export async function metered<T>(meter: Meter, signal: AbortSignal, request: () => T | Promise<T>): Promise<T> {
+export async function metered<T>(meter: UsageMeter, signal: AbortSignal, request: () => T | Promise<T>): Promise<T> {
   const began = performance.now();
   try {
     return await request();

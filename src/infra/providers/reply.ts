@@ -1,7 +1,7 @@
 import type { Finish, Reply } from "../../domain/agent/events.ts";
 import { isFree, newMeter } from "../../domain/agent/usage.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../domain/core/json.ts";
-import { brief } from "../../domain/core/text.ts";
+import { singleLine } from "../../domain/core/text.ts";
 import { type Completion, ModelError } from "../../runtime/agent/deployment.ts";
 import { CallsBuilder } from "./calls.ts";
 import { Extras } from "./extras.ts";
@@ -56,7 +56,7 @@ export class ReplyBuilder {
 
   build(): Completion {
     if (this.abortReason !== undefined) {
-      throw new ModelError("transient", `The provider ended the reply with "${brief(this.abortReason, 200)}".`);
+      throw new ModelError("transient", `The provider ended the reply with "${singleLine(this.abortReason, 200)}".`);
     }
     const finish = this.refused ? "refusal" : (this.finish ?? "stop");
     if (!this.sawChoice && finish === "stop") {

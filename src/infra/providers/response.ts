@@ -1,8 +1,8 @@
 import { createParser } from "eventsource-parser";
-import type { Meter } from "../../domain/agent/usage.ts";
+import type { UsageMeter } from "../../domain/agent/usage.ts";
 import { messageOf } from "../../domain/core/errors.ts";
 import { parseBoundedJson } from "../../domain/core/json-size.ts";
-import { abridge } from "../../domain/core/text.ts";
+import { truncate } from "../../domain/core/text.ts";
 import { type Completion, ModelError } from "../../runtime/agent/deployment.ts";
 import { errorInBody } from "./failures.ts";
 import { ReplyBuilder } from "./reply.ts";
@@ -16,7 +16,7 @@ const PIECE_MAX_CHARS = 8 * 1024 * 1024;
 export async function readResponse(
   response: Response,
   onText: (text: string) => void,
-  meter?: Meter,
+  meter?: UsageMeter,
 ): Promise<Completion> {
   const builder = new ReplyBuilder(meter);
   let done = false;
@@ -31,7 +31,7 @@ export async function readResponse(
       if (done || data.trim() === "") return;
       const chunk = parseBoundedJson(data);
       if (chunk === undefined)
-        throw new ModelError("transient", `The stream sent something other than JSON: ${abridge(data, 200)}`);
+        throw new ModelError("transient", `The stream sent something other than JSON: ${truncate(data, 200)}`);
       const text = builder.add(chunk);
       if (event === "error") throw errorInBody(chunk);
       if (text !== "") onText(text);
@@ -52,7 +52,8 @@ export async function readResponse(
     throw new ModelError("transient", "The stream ended before the reply did.");
   }
   const body = parseBoundedJson(whole);
-  if (body === undefined) throw new ModelError("transient", `The answer is not a completion: "${abridge(whole, 200)}"`);
+  if (body === undefined)
+    throw new ModelError("transient", `The answer is not a completion: "${truncate(whole, 200)}"`);
   builder.add(body);
   return builder.build();
 }

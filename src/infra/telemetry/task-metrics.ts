@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { Counter, Histogram, type Registry } from "prom-client";
-import { billedIn } from "../../domain/agent/billing.ts";
+import { billedUsageOf } from "../../domain/agent/billing.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { DOMAIN } from "../../domain/features.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
@@ -48,7 +48,7 @@ export function taskMetrics(registry: Registry): (change: Change) => void {
     if (kind) errors.inc({ agent, kind });
     const began = requestedAt.get(id);
     const seconds = began === undefined ? undefined : Math.max(0, event.at - began) / 1000;
-    const billed = billedIn(event);
+    const billed = billedUsageOf(event);
     if (billed) {
       const { model, usage } = billed;
       tokens.inc({ agent, model, direction: "input" }, usage.inputTokens);

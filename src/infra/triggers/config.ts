@@ -75,7 +75,7 @@ function deployTrigger(
       heartbeat: check && { maxSleepMs: maxSleep },
     }),
     check: check && traced("a trigger's check", check),
-    look:
+    poll:
       watch &&
       (root ? lookAtFiles(root, watch.ignore) : lookAtUrl(url ?? feed ?? "", watch.headers, feed !== undefined)),
     isFeed: feed !== undefined,

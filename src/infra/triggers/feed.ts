@@ -2,7 +2,7 @@ import { parseFeed } from "@rowanmanning/feed-parser";
 import { z } from "zod";
 import { messageOf } from "../../domain/core/errors.ts";
 import { parseExactJson } from "../../domain/core/json.ts";
-import { JSON_CEILING, JSON_EXCESS, limitPassedBy } from "../../domain/core/json-size.ts";
+import { exceededJsonLimit, JSON_LIMIT_MESSAGES, MAX_JSON_LIMITS } from "../../domain/core/json-size.ts";
 
 export type FeedEntry = Record<"id" | "title" | "url" | "published" | "summary", string | null>;
 
@@ -43,8 +43,8 @@ export function entriesIn(text: string): FeedEntry[] {
 }
 
 function jsonEntries(text: string): FeedEntry[] {
-  const limit = limitPassedBy(text, JSON_CEILING);
-  if (limit) throw new Error(`The feed ${JSON_EXCESS[limit]}.`);
+  const limit = exceededJsonLimit(text, MAX_JSON_LIMITS);
+  if (limit) throw new Error(`The feed ${JSON_LIMIT_MESSAGES[limit]}.`);
   const { data } = jsonFeed.safeParse(parseExactJson(text));
   if (!data) throw new Error(`${NOT_A_FEED}.`);
   return data.items.filter((entry) => entry !== null);

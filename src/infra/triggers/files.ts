@@ -6,7 +6,7 @@ import { pipeline } from "node:stream/promises";
 import ignore from "ignore";
 import { SYSTEM_CLOCK } from "../../runtime/core/clock.ts";
 import { pause } from "../../runtime/core/notifier.ts";
-import type { Look } from "../../runtime/triggers/contract.ts";
+import type { SourceContents } from "../../runtime/triggers/contract.ts";
 import { errorCode } from "../core/setup-error.ts";
 
 const FILES_MAX = 20_000;
@@ -14,7 +14,7 @@ const FILES_MAX = 20_000;
 const SETTLE_MS = 500;
 
 /** Looks at a file, or at the files under a folder, by content. Links inside the folder are not followed. */
-export function lookAtFiles(root: string, ignored: string[]): (signal: AbortSignal) => Promise<Look> {
+export function lookAtFiles(root: string, ignored: string[]): (signal: AbortSignal) => Promise<SourceContents> {
   const rules = ignore().add(ignored);
   let known = new Map<string, { stamp: string; digest: string }>();
 
@@ -40,7 +40,7 @@ export function lookAtFiles(root: string, ignored: string[]): (signal: AbortSign
   }
 
   return async (signal) => {
-    const look: Look = new Map();
+    const look: SourceContents = new Map();
     const stamps: typeof known = new Map();
     for await (const [path, full] of (await stat(root)).isDirectory()
       ? filesUnder("")

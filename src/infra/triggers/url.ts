@@ -2,13 +2,13 @@ import { decodeBuffer } from "encoding-sniffer";
 import { sha256 } from "../../domain/core/digest.ts";
 import { messageOf } from "../../domain/core/errors.ts";
 import { canonicalJson, type Json, type JsonObject, parseExactJson } from "../../domain/core/json.ts";
-import { limitPassedBy } from "../../domain/core/json-size.ts";
-import { abridge, asText } from "../../domain/core/text.ts";
+import { exceededJsonLimit } from "../../domain/core/json-size.ts";
+import { asText, truncate } from "../../domain/core/text.ts";
 import { type Scrub, scrubJson } from "../../domain/redaction/redaction.ts";
-import { BRIEFING_JSON, FINDING_MAX_BYTES } from "../../domain/triggers/finding.ts";
-import { ENTRIES_REMEMBERED } from "../../domain/triggers/sightings.ts";
+import { BRIEFING_JSON, CHECK_DATA_MAX_BYTES } from "../../domain/triggers/check-data.ts";
+import { ENTRIES_REMEMBERED } from "../../domain/triggers/feed-entries.ts";
 import { waitForSlice } from "../../runtime/core/slices.ts";
-import type { Look } from "../../runtime/triggers/contract.ts";
+import type { SourceContents } from "../../runtime/triggers/contract.ts";
 import { scrubber, secretHeaders, secretsAmong } from "../core/secrets.ts";
 import { download } from "./download.ts";
 import { entriesIn } from "./feed.ts";
@@ -21,7 +21,7 @@ export function lookAtUrl(
   address: string,
   headers: Record<string, string>,
   isFeed: boolean,
-): (signal: AbortSignal) => Promise<Look> {
+): (signal: AbortSignal) => Promise<SourceContents> {
   const url = new URL(address);
   const scrub = scrubber([...secretsAmong(url.searchParams), ...secretHeaders(headers)]);
   const look = async (signal: AbortSignal) => {
@@ -30,28 +30,28 @@ export function lookAtUrl(
     await waitForSlice(bytes.length);
     const text = scrub(decodeBuffer(bytes, { transportLayerEncodingLabel: type.charset, defaultEncoding: "utf-8" }));
     if (isFeed) return lookAtFeed(text, scrub);
-    const isJson = type.isJson && !limitPassedBy(text, BRIEFING_JSON);
+    const isJson = type.isJson && !exceededJsonLimit(text, BRIEFING_JSON);
     const value = isJson ? parseExactJson(text) : undefined;
     return lookAtPage(value === undefined ? text : scrubJson(value, scrub));
   };
   return (signal) => look(signal).catch((error) => Promise.reject(new Error(scrub(messageOf(error)))));
 }
 
-function lookAtPage(body: Json): Look {
+function lookAtPage(body: Json): SourceContents {
   const text = asText(body);
   const bytes = Buffer.byteLength(text);
-  const note = `The page has ${bytes} bytes. These are the first ${FINDING_MAX_BYTES}, and the rest is not kept.`;
+  const note = `The page has ${bytes} bytes. These are the first ${CHECK_DATA_MAX_BYTES}, and the rest is not kept.`;
   const item: JsonObject =
-    bytes > FINDING_MAX_BYTES ? { note, content: abridge(text, FINDING_MAX_BYTES) } : { content: body };
+    bytes > CHECK_DATA_MAX_BYTES ? { note, content: truncate(text, CHECK_DATA_MAX_BYTES) } : { content: body };
   return new Map([["page", { digest: sha256(canonicalJson(body)).slice(0, 24), item }]]);
 }
 
 /** An entry is news once. Its later edits are not. */
-function lookAtFeed(text: string, scrub: Scrub): Look {
+function lookAtFeed(text: string, scrub: Scrub): SourceContents {
   const entries = entriesIn(text);
   if (entries.length > ENTRIES_REMEMBERED) throw new Error(`The feed has more than ${ENTRIES_REMEMBERED} entries.`);
   // Parsing undoes escapes, which could have hidden a secret.
-  const shown = (value: string | null, maxBytes = TEXT_MAX_BYTES) => value && abridge(scrub(value), maxBytes);
+  const shown = (value: string | null, maxBytes = TEXT_MAX_BYTES) => value && truncate(scrub(value), maxBytes);
   return new Map(
     entries.map(({ id, title, url, published, summary }) => {
       const item = {

@@ -6,7 +6,7 @@ import pLimit from "p-limit";
 import { isJsonObject, parseJson } from "../../domain/core/json.ts";
 import { type Files, filesChanged } from "../../domain/workspaces/snapshot.ts";
 import { ToolError } from "../../runtime/tools/contract.ts";
-import type { Blobs, Folder, Folders, Mark, Shell, WorkspaceSettings } from "../../runtime/workspaces/ports.ts";
+import type { Blobs, Folder, FolderMarker, Folders, Shell, WorkspaceSettings } from "../../runtime/workspaces/ports.ts";
 import { errorCode } from "../core/setup-error.ts";
 import { hasAside, isAside, setAside, takeBack } from "./aside.ts";
 import { Jail, withFile } from "./jail.ts";
@@ -67,11 +67,11 @@ class LocalFolder implements Folder {
     return this.machine.bwrap() !== undefined;
   }
 
-  async mark(): Promise<Mark | undefined> {
+  async marker(): Promise<FolderMarker | undefined> {
     return existsSync(this.path) ? markIn(this.home) : undefined;
   }
 
-  setMark(mark: Mark): Promise<void> {
+  setMarker(mark: FolderMarker): Promise<void> {
     return writeFile(join(this.home, "mark.json"), JSON.stringify(mark));
   }
 
@@ -180,9 +180,9 @@ class LocalFolder implements Folder {
   }
 }
 
-async function markIn(home: string): Promise<Mark | undefined> {
+async function markIn(home: string): Promise<FolderMarker | undefined> {
   const mark = parseJson(await readFile(join(home, "mark.json"), "utf8").catch(() => ""));
-  return isJsonObject(mark) ? (mark as unknown as Mark) : undefined;
+  return isJsonObject(mark) ? (mark as unknown as FolderMarker) : undefined;
 }
 
 function put(here: string, bytes: Buffer, mode?: number): Promise<void> {

@@ -38,7 +38,7 @@ export class LocalShell implements Shell {
     return { exitCode, output };
   }
 
-  runApart(command: string, signal: AbortSignal): Promise<CommandResult> {
+  runInNewShell(command: string, signal: AbortSignal): Promise<CommandResult> {
     return fromRoot(this.link(), command, signal);
   }
 

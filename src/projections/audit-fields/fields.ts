@@ -1,7 +1,6 @@
-import type { Json } from "../../domain/core/json.ts";
-import { isJsonObject, parseJson } from "../../domain/core/json.ts";
+import { badInput } from "../../domain/core/errors.ts";
+import { isJsonObject, type Json, parseJson } from "../../domain/core/json.ts";
 import { storedForms } from "../../domain/redaction/audit-values.ts";
-import { misuse } from "../../domain/task/builtin.ts";
 import type { Condition } from "../engine/listing.ts";
 import { cleanJson } from "../engine/projection.ts";
 
@@ -10,9 +9,9 @@ const FIELDS_MAX = 100;
 /** For rows whose `audit_fields` contain these. */
 export function auditFieldConditions(wanted: Json | undefined): Condition[] {
   if (wanted === undefined) return [];
-  if (!isJsonObject(wanted)) throw misuse('"auditFields" must be an object, such as {"order": "1182"}.');
+  if (!isJsonObject(wanted)) throw badInput('"auditFields" must be an object, such as {"order": "1182"}.');
   const fields = Object.entries(wanted);
-  if (fields.length > FIELDS_MAX) throw misuse(`"auditFields" can name at most ${FIELDS_MAX} fields.`);
+  if (fields.length > FIELDS_MAX) throw badInput(`"auditFields" can name at most ${FIELDS_MAX} fields.`);
   if (fields.length === 0) return [["audit_fields @> ?", "{}"]];
   return fields.map(([name, value]) => [
     "audit_fields @> any(?::jsonb[])",

@@ -1,9 +1,7 @@
-import { misuse } from "../../domain/task/builtin.ts";
+import { badInput } from "../../domain/core/errors.ts";
 import type { Sql } from "../../runtime/core/sql.ts";
-import type { Condition } from "./listing.ts";
-import { whereOf } from "./listing.ts";
-import type { Projection } from "./projection.ts";
-import { LIVE_SCHEMA } from "./projection.ts";
+import { type Condition, whereOf } from "./listing.ts";
+import { LIVE_SCHEMA, type Projection } from "./projection.ts";
 
 const DIMENSIONS = ["AGENT", "AGENT_VERSION", "MODEL", "TOOL", "EFFECT", "TYPE", "STATUS", "ACTOR", "DAY"] as const;
 export type Dimension = (typeof DIMENSIONS)[number];
@@ -27,7 +25,7 @@ export const dayOf = (column: string): string => `(${column} at time zone 'UTC')
 export function pick(columns: Partial<Record<Dimension, string>>, by: readonly Dimension[]): string[] {
   return [...new Set(by)].map((dimension) => {
     const column = columns[dimension];
-    if (!column) throw misuse(`These cannot be grouped by ${dimension}, only by ${Object.keys(columns).join(", ")}.`);
+    if (!column) throw badInput(`These cannot be grouped by ${dimension}, only by ${Object.keys(columns).join(", ")}.`);
     return column;
   });
 }

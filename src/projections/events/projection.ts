@@ -1,4 +1,4 @@
-import { billedIn } from "../../domain/agent/billing.ts";
+import { billedUsageOf } from "../../domain/agent/billing.ts";
 import { ownerEvents } from "../../domain/audit/subject.ts";
 import { isoTime } from "../../domain/core/time.ts";
 import { decodeHeader, type Header } from "../../domain/log/envelope.ts";
@@ -61,7 +61,7 @@ function commonColumns(
 
 function taskRow({ stored, event, task }: TaskChange): Row {
   const call = isCallEvent(event) ? findCall(task, event.data.call) : undefined;
-  const billed = task.imported ? undefined : billedIn(event);
+  const billed = task.imported ? undefined : billedUsageOf(event);
   const spent = billed && spentOn(billed.usage);
   return Object.assign(commonColumns(event, event.position, isoTime(event.at)), {
     revision: stored.revision,

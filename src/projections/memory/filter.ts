@@ -1,13 +1,13 @@
 import type { Instant } from "../../domain/core/time.ts";
 import type { Owner } from "../../domain/log/owner.ts";
-import type { MemoryFilter, Reader } from "../../runtime/memory/ports.ts";
+import type { MemoryFilter, MemoryReader } from "../../runtime/memory/ports.ts";
 import { LIVE_SCHEMA } from "../engine/projection.ts";
 import { entityMarker, lexerOf, scopeKey } from "./lexemes.ts";
 
 export const MEMORIES = `${LIVE_SCHEMA}.memories`;
 
 /** A reader's own scopes, then those whose procedures serve it. */
-export function scopesOf({ owners, subjectRef }: Reader): { own: string[]; all: string[] } {
+export function scopesOf({ owners, subjectRef }: MemoryReader): { own: string[]; all: string[] } {
   const keys = (ref: string | null) => owners.map((owner) => scopeKey({ owner, subjectRef: ref }));
   return { own: keys(subjectRef), all: [...new Set([...keys(subjectRef), ...keys(null)])] };
 }

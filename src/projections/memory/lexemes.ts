@@ -1,7 +1,7 @@
 import { sha256 } from "../../domain/core/digest.ts";
 import { type Owner, termDigester } from "../../domain/log/owner.ts";
 import type { MemoryScope } from "../../domain/memory/events.ts";
-import { folded } from "../../domain/search/terms.ts";
+import { foldText } from "../../domain/search/terms.ts";
 
 /**
  * Postgres's own parser is never used: it keeps a Chinese sentence as one word. A lexeme is a term's keyed digest. Each
@@ -23,7 +23,7 @@ export const lexerOf = (deployment: Owner, scope: string): Lexer =>
 
 /** No term begins like these. */
 export const sampleMarker = (rate: number): string => `~${rate}`;
-export const entityMarker = (entity: string): string => `@${folded(entity)}`;
+export const entityMarker = (entity: string): string => `@${foldText(entity)}`;
 
 export function vectorOf(id: string, lexer: Lexer, named: string[], terms: string[]): string {
   const draw = Number.parseInt(sha256(id).slice(0, 6), 16);

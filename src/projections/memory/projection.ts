@@ -1,6 +1,6 @@
 import { DAY_MS } from "../../domain/core/zone.ts";
 import { nameFor, type Owner } from "../../domain/log/owner.ts";
-import { gistOf } from "../../domain/memory/content.ts";
+import { normalizedText } from "../../domain/memory/content.ts";
 import { memoryEvents, memoryStream } from "../../domain/memory/events.ts";
 import { memoryId } from "../../domain/memory/slot.ts";
 import { tellsTime } from "../../domain/search/dates.ts";
@@ -143,7 +143,7 @@ function storedRow(
       deployment,
       "memory gist",
       data.subjectRef,
-      gistOf(text),
+      normalizedText(text),
       speaker,
       data.kind === "EPISODE" && [thread, Math.floor(data.occurredAt / DAY_MS)],
     ).slice(0, 24),

@@ -39,7 +39,7 @@ export function memoryIndex(models: ReadModels, clock: Clock): MemoryIndex {
       await Promise.all([memoriesProjection, memoryLinksProjection].map((each) => models.reachHead(each)));
     },
     search: (query, filter, limit) => searcher.search(query, filter, limit),
-    foremost(filter, limit) {
+    mostImportant(filter, limit) {
       const values: unknown[] = [limit];
       return models.ids(
         `select id from ${MEMORIES} where ${filterSql(models.log.keyring.deployment, filter, clock.now(), values)} order by importance desc, stored_at desc, id limit $1`,

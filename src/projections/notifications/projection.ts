@@ -1,5 +1,5 @@
 import { namesIn } from "../../domain/log/streams.ts";
-import { notificationEvents, notificationStream, standingAfter } from "../../domain/notifications/notification.ts";
+import { notificationEvents, notificationStream, statusAfter } from "../../domain/notifications/notification.ts";
 import { eventsAmong, mergedRows, type Projection } from "../engine/projection.ts";
 
 export const notificationsProjection: Projection = {
@@ -20,7 +20,7 @@ export const notificationsProjection: Projection = {
     upsert: mergedRows(
       eventsAmong(notificationEvents, others).map((event) => {
         const [id] = namesIn(event.stream);
-        const { status, dueAt } = standingAfter(event);
+        const { status, dueAt } = statusAfter(event);
         const first = event.type === "NotificationQueued" && {
           place: event.position,
           channel: event.data.channel,

@@ -1,7 +1,7 @@
-import { billedIn } from "../../domain/agent/billing.ts";
+import { billedUsageOf } from "../../domain/agent/billing.ts";
 import { spentOn } from "../../domain/spend/caps.ts";
 import { spendEvents } from "../../domain/spend/events.ts";
-import { principalAgent } from "../../domain/task/helpers.ts";
+import { payingAgent } from "../../domain/task/helpers.ts";
 import { eventsAmong, type Projection } from "../engine/projection.ts";
 
 /** Every zone's midnight is on a quarter of an hour. */
@@ -24,8 +24,8 @@ export const spendProjection: Projection = {
   apply(changes, others) {
     const bills = [
       ...changes.flatMap(({ event, task }) => {
-        const billed = task.imported ? undefined : billedIn(event);
-        return billed ? [{ at: event.at, agent: principalAgent(task.agent), usage: billed.usage }] : [];
+        const billed = task.imported ? undefined : billedUsageOf(event);
+        return billed ? [{ at: event.at, agent: payingAgent(task.agent), usage: billed.usage }] : [];
       }),
       ...eventsAmong(spendEvents, others).map(({ at, data }) => ({ at, ...data })),
     ];

@@ -64,7 +64,7 @@ export const tasksProjection: Projection = {
         waiting_for: summary.waitingFor.length > 0 ? summary.waitingFor : null,
         asking: summary.questionRevision !== null,
         failed_tools: summary.failedCallCount > 0 ? summary.failedTools : null,
-        capped: task.billing.cap !== null && isActive(task.life),
+        capped: task.billing.cap !== null && isActive(task.lifecycle),
         created_at: isoTime(summary.createdAt),
         summary,
         text: text && `\\x${text.toString("hex")}`,

@@ -19,7 +19,7 @@ function keyHolder({ keyring }: Log, summary: StoredSummary["summary"]): Promise
 
 export async function storedSummary(log: Log, task: Task): Promise<StoredSummary> {
   const { stateBar, error, ...rest } = summarize(task);
-  const summary = { ...rest, erased: task.life.erased };
+  const summary = { ...rest, erased: task.lifecycle.erased };
   const owner = await keyHolder(log, summary);
   return { summary, text: owner ? encryptText(owner, task.id, JSON.stringify({ stateBar, error })) : null };
 }

@@ -23,7 +23,7 @@ export function triggerViews(models: ReadModels): TriggerViews {
         [taskIds],
       );
     },
-    async about(subjectRef) {
+    async namesForSubject(subjectRef) {
       await models.reachHead(eventsProjection, ERASURE_WAIT_MS);
       const streams = await models.ids(
         `select distinct stream as id from ${LIVE_SCHEMA}.events where subject_ref = $1 and type = 'TriggerDefined'`,

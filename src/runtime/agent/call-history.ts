@@ -23,17 +23,17 @@ interface Entry extends PastCalls {
   revision: number;
   recent: readonly Call[];
   /** A task that has ended makes no more calls but undos. */
-  isOver: boolean;
+  hasEnded: boolean;
   digests: Map<string, string[]>;
 }
 
-const CALLS_HELD = 100_000;
+const CACHED_CALLS_MAX = 100_000;
 
 /** The calls that a task's state has forgotten. Each look reads only what is new in the stream. */
 export class CallHistory {
   private readonly entries = new LRUCache<string, Entry>({
-    maxSize: CALLS_HELD,
-    sizeCalculation: ({ calls }) => Math.min(calls.size + 10, CALLS_HELD / 2),
+    maxSize: CACHED_CALLS_MAX,
+    sizeCalculation: ({ calls }) => Math.min(calls.size + 10, CACHED_CALLS_MAX / 2),
   });
   private readonly lock = new KeyedLock();
 
@@ -45,9 +45,9 @@ export class CallHistory {
   of(taskId: string, { skipIfOver = false } = {}): Promise<PastCalls> {
     return this.lock.run(taskId, async () => {
       const entry = this.entries.get(taskId) ?? newEntry();
-      if (entry.isOver && skipIfOver) return entry;
+      if (entry.hasEnded && skipIfOver) return entry;
       for await (const page of this.log.pages(taskStream(taskId), entry.revision + 1))
-        for (const stored of page) take(this.log.domain, entry, this.log.peekTaskEvent(stored));
+        for (const stored of page) applyEvent(this.log.domain, entry, this.log.peekTaskEvent(stored));
       // A copy, since the cache measures only a value that is new to it.
       this.entries.set(taskId, { ...entry });
       return entry;
@@ -85,12 +85,12 @@ function newEntry(): Entry {
     rejectedAt: -1,
     revision: -1,
     recent: [],
-    isOver: false,
+    hasEnded: false,
     digests: new Map(),
   };
 }
 
-function take({ features }: Domain, entry: Entry, event: TaskEvent): void {
+function applyEvent({ features }: Domain, entry: Entry, event: TaskEvent): void {
   const calls = evolveCalls(entry.recent, event);
   if (calls !== entry.recent) for (const call of calls) entry.calls.set(call.id, call);
   [entry.recent, entry.revision] = [calls, event.revision];
@@ -100,5 +100,5 @@ function take({ features }: Domain, entry: Entry, event: TaskEvent): void {
 
   if (event.type === "StageStarted") entry.stages.add(event.data.stage);
   if (event.type === "VerificationFailed") entry.rejectedAt = event.revision;
-  if (["TaskCompleted", "TaskFailed", "TaskCancelled"].includes(event.type)) entry.isOver = true;
+  if (["TaskCompleted", "TaskFailed", "TaskCancelled"].includes(event.type)) entry.hasEnded = true;
 }

@@ -2,18 +2,18 @@ import { answerQuestion, sendMessage } from "../../domain/agent/conversation.ts"
 import { toolNamed } from "../../domain/agent/definition.ts";
 import { PerdureError } from "../../domain/core/errors.ts";
 import { type Json, sameJson } from "../../domain/core/json.ts";
-import { brief } from "../../domain/core/text.ts";
-import { type Approving, approveCall } from "../../domain/task/approvals.ts";
+import { singleLine } from "../../domain/core/text.ts";
+import { type ApprovalInput, approveCall } from "../../domain/task/approvals.ts";
 import { raiseBudget } from "../../domain/task/budget.ts";
 import type { BudgetLimits } from "../../domain/task/budget-limits.ts";
 import { requireCall } from "../../domain/task/call-ids.ts";
-import { hasUnseenValue, strayKeys } from "../../domain/task/call-input.ts";
+import { hasUnseenValue, ignoredKeys } from "../../domain/task/call-input.ts";
 import type { Task } from "../../domain/task/task.ts";
 import { type Caller, idempotencyName } from "../task/caller.ts";
 import { TaskCommands } from "../task/commands.ts";
 import type { TaskCall } from "../task/timeline.ts";
-import { inspectCall } from "../tools/inspect.ts";
 import { contextOf } from "../tools/task-context.ts";
+import { validateCall } from "../tools/validate.ts";
 import { type StarterDeps, type StartRequest, start } from "./starter.ts";
 
 /** Adds what callers can do only to an agent's task. */
@@ -53,7 +53,7 @@ export class AgentCommands extends TaskCommands<StarterDeps> {
     });
   }
 
-  approve(caller: Caller, id: string, approval: Omit<Approving, "call" | "edit">, args?: Json): Promise<TaskCall> {
+  approve(caller: Caller, id: string, approval: Omit<ApprovalInput, "call" | "edit">, args?: Json): Promise<TaskCall> {
     return this.executeOnCall(caller, id, async (task, call) => {
       const edit =
         args === undefined
@@ -68,12 +68,12 @@ export class AgentCommands extends TaskCommands<StarterDeps> {
   }
 
   /** Edited arguments pass the same checks as the model's. The arguments that the call has already are no edit. */
-  private async checkEdit(task: Task, id: string, args: Json): Promise<Approving["edit"]> {
+  private async checkEdit(task: Task, id: string, args: Json): Promise<ApprovalInput["edit"]> {
     const { reader, versions, deployment, log, limits } = this.deps;
     const call = requireCall(task, id);
     const before = await reader.argumentsOf(task.id, call);
     if (sameJson(args, before)) return undefined;
-    const finding = await inspectCall(call.tool ?? "", args, {
+    const finding = await validateCall(call.tool ?? "", args, {
       pinned: toolNamed(await versions.get(task.agentVersion), call.tool),
       deployment: deployment(),
       context: await contextOf(log, task, await reader.eventAt(task.id, 0)),
@@ -82,11 +82,11 @@ export class AgentCommands extends TaskCommands<StarterDeps> {
     });
     if ("rejected" in finding) throw new PerdureError("BAD_USER_INPUT", finding.message);
     const edit = { written: args, input: finding.shown, before };
-    const stray = strayKeys(edit, finding.tool.spec.parameters);
+    const stray = ignoredKeys(edit, finding.tool.spec.parameters);
     if (stray.length > 0) {
       throw new PerdureError(
         "BAD_USER_INPUT",
-        `The tool ${call.tool} has no argument ${brief(stray.join(", "), 400)}.`,
+        `The tool ${call.tool} has no argument ${singleLine(stray.join(", "), 400)}.`,
       );
     }
     if (sameJson(finding.shown, before)) return undefined;

@@ -1,7 +1,7 @@
 import type { AgentDefinition, ModelSettings } from "../../domain/agent/definition.ts";
 import type { Finish, Reply } from "../../domain/agent/events.ts";
-import type { Failure } from "../../domain/agent/model-requests.ts";
-import type { Meter, ReportedUsage } from "../../domain/agent/usage.ts";
+import type { ModelFailure } from "../../domain/agent/model-requests.ts";
+import type { ReportedUsage, UsageMeter } from "../../domain/agent/usage.ts";
 import { PerdureError } from "../../domain/core/errors.ts";
 import type { Json, JsonObject } from "../../domain/core/json.ts";
 import type { Priority } from "../../domain/task/events.ts";
@@ -20,9 +20,9 @@ export interface Completion {
 
 export class ModelError extends Error {
   override readonly name = "ModelError";
-  readonly failure: Failure;
+  readonly failure: ModelFailure;
 
-  constructor(kind: Failure["kind"], message: string, http?: Omit<Failure, "kind" | "message">) {
+  constructor(kind: ModelFailure["kind"], message: string, http?: Omit<ModelFailure, "kind" | "message">) {
     super(message);
     this.failure = { kind, message, status: null, retryAfterMs: null, ...http };
   }
@@ -36,7 +36,7 @@ export interface DeployedModel {
   /** One attempt. It throws a `ModelError` that says whether another is worth making. */
   complete(
     request: JsonObject,
-    call: { signal: AbortSignal; onText(text: string): void; meter?: Meter },
+    call: { signal: AbortSignal; onText(text: string): void; meter?: UsageMeter },
   ): Promise<Completion>;
 }
 
@@ -56,7 +56,7 @@ export interface AgentCode {
   migrate(fields: JsonObject, from: number): { version: number; fields: JsonObject };
 
   /** The agent with another model, for tasks of these priorities. */
-  lanes: ReadonlyMap<Priority, AgentDefinition>;
+  byPriority: ReadonlyMap<Priority, AgentDefinition>;
 }
 
 declare module "../tools/deployment.ts" {
@@ -81,7 +81,7 @@ export function agentProblem({ agents }: Deployment, name: string): PerdureError
 export function requireAgent(deployment: Deployment, name: string, priority: Priority): AgentDefinition {
   const agent = deployment.agents.get(name);
   if (!agent) throw agentProblem(deployment, name);
-  return deployment.code.get(name)?.lanes.get(priority) ?? agent;
+  return deployment.code.get(name)?.byPriority.get(priority) ?? agent;
 }
 
 function noSuchAgent(name: string, agents: Deployment["agents"]): PerdureError {

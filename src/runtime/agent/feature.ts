@@ -10,7 +10,7 @@ import type { WorkerFeature } from "../worker/feature.ts";
 import { withAwaitedTools } from "./awaited-tools.ts";
 import { missingFrom } from "./deployment.ts";
 import { AgentHistory } from "./history.ts";
-import { type ModelCallDeps, planBooking, planModelCall } from "./model-call.ts";
+import { type ModelCallDeps, planAbandonedBilling, planModelCall } from "./model-call.ts";
 import { ModelSlot, type ModelSlots } from "./model-slots.ts";
 import { refuseIfSchemaChanged } from "./pinned-tools.ts";
 import type { AgentReader } from "./reader.ts";
@@ -46,7 +46,7 @@ export function agentWorker(deps: AgentDeps): WorkerFeature {
 
     /** A task that began while an MCP server was away gets that server's tools. */
     async beforeClaim(task) {
-      const whole = !task.life.ending && withAwaitedTools(await versions.get(task.agentVersion), deployment());
+      const whole = !task.lifecycle.ending && withAwaitedTools(await versions.get(task.agentVersion), deployment());
       if (!whole) return [];
       const data = { agentVersion: await versions.register(whole), caps: whole.budget.caps };
       return [{ type: "AgentVersionResolved", data, content: null }];
@@ -59,7 +59,7 @@ export function agentWorker(deps: AgentDeps): WorkerFeature {
         history,
         handlers: {
           callModel: (unit, action) => planModelCall(unit, action, slot, deps),
-          bookAbandoned: (unit, { unbooked }) => planBooking(unit, unbooked),
+          bookAbandoned: (unit, { unbilled }) => planAbandonedBilling(unit, unbilled),
           startStage: (unit) => planStage(unit, reader),
           stopStage: (unit) => unit.apply(stopStage()),
           check: (unit, action) => planCheck(unit, action, { log, deployment, limits }),
@@ -74,7 +74,7 @@ export function agentWorker(deps: AgentDeps): WorkerFeature {
         scope: () => ({ agent: history.agent, reader, versions }),
         amendAttempt: refuseIfSchemaChanged,
         caution: async (unit, call, input) => ({ repeats: await findRepeated(unit, call, input, { reader, log }) }),
-        afterCommit: (task, isWindingDown) => slot.giveBackUnused(!isWindingDown && wantsModel(task)),
+        afterCommit: (task, isWindingDown) => slot.releaseIfUnused(!isWindingDown && wantsModel(task)),
         close: () => slot.release(),
       };
     },

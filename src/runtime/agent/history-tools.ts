@@ -2,9 +2,9 @@ import { requestMaxBytes } from "../../domain/agent/context.ts";
 import { excerpts, pageOf, READ_HISTORY, READ_RESULT, SEARCH_HISTORY } from "../../domain/agent/history-tools.ts";
 import { chosenModel } from "../../domain/agent/model-requests.ts";
 import { batchesOf } from "../../domain/core/lists.ts";
-import { asText, brief } from "../../domain/core/text.ts";
+import { asText, singleLine } from "../../domain/core/text.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import { callNamed, findCall } from "../../domain/task/call-ids.ts";
+import { findCall, parseCallId } from "../../domain/task/call-ids.ts";
 import { isCallEvent } from "../../domain/task/calls.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
 import { wholeStateBar } from "../../domain/task/state-bar.ts";
@@ -18,10 +18,10 @@ export const HISTORY_TOOLS: Record<string, Builtin> = {
   read_result: builtin(READ_RESULT, {
     async run(input, _context, scope) {
       const { task, reader } = scope;
-      const id = callNamed(input.call) ?? "";
+      const id = parseCallId(input.call) ?? "";
       const call = findCall(task, id) ?? (await reader.timeline.call(task, id));
       const ending = call && (await reader.endingOf(task.id, call));
-      if (!ending) throw new ToolError(`There is no finished call "${brief(input.call, 80)}".`);
+      if (!ending) throw new ToolError(`There is no finished call "${singleLine(input.call, 80)}".`);
       return pageOf(asText(ending.value), input, pageBytes(scope));
     },
   }),
@@ -33,7 +33,7 @@ export const HISTORY_TOOLS: Record<string, Builtin> = {
     async run({ text, offset = 0 }, { signal }, scope) {
       const found: string[] = [];
       for await (const event of eventsBefore(scope, (type) => scope.log.traitsOf(type).modelCan === "search", signal)) {
-        const [where, said] = saidIn(event);
+        const [where, said] = sourceAndText(event);
         const [match] = excerpts(said, text);
         if (match) found.push(`\n  ${where} (event ${event.revision}), at ${match.offset}: ${match.excerpt}`);
       }
@@ -59,7 +59,7 @@ async function textOfPart(part: string, scope: CallScope, signal: AbortSignal): 
   if (part === "messages") {
     const lines: string[] = [];
     for await (const event of eventsBefore(scope, (type) => type === "MessageReceived", signal))
-      lines.push(saidIn(event).join(": "));
+      lines.push(sourceAndText(event).join(": "));
     return lines.join("\n\n") || "There are none.";
   }
   const [, kind, digits] = /^(event|item) (\d{1,9})$/.exec(part) ?? [];
@@ -67,13 +67,13 @@ async function textOfPart(part: string, scope: CallScope, signal: AbortSignal): 
   const event = revision < call.requestRevision ? await reader.eventAt(task.id, revision) : undefined;
   const item = kind === "item" && event?.type === "TaskStarted" && event.content?.briefing?.[Number(digits) - 1];
   if (item) return asText(item.value);
-  if (kind === "event" && event && scope.log.traitsOf(event.type).modelCan) return saidIn(event)[1];
+  if (kind === "event" && event && scope.log.traitsOf(event.type).modelCan) return sourceAndText(event)[1];
   throw new ToolError(
-    `There is no part "${brief(part, 80)}". Give "messages", "state", or a part that you were told of.`,
+    `There is no part "${singleLine(part, 80)}". Give "messages", "state", or a part that you were told of.`,
   );
 }
 
-function saidIn(event: TaskEvent): [where: string, text: string] {
+function sourceAndText(event: TaskEvent): [where: string, text: string] {
   if (event.type === "ModelReplied") {
     const calls = event.content?.calls.filter(({ name }) => !Object.hasOwn(HISTORY_TOOLS, name)) ?? [];
     return [

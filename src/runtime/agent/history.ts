@@ -2,7 +2,7 @@ import type { AgentDefinition } from "../../domain/agent/definition.ts";
 import { revisionsOf } from "../../domain/agent/earlier-calls.ts";
 import { expandFor, quotableRevisions } from "../../domain/agent/prompt/render.ts";
 import type { Prompt } from "../../domain/agent/splice.ts";
-import { varied } from "../../domain/agent/variation.ts";
+import { applyVariation } from "../../domain/agent/variation.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
 import type { EventOf, TaskEvent } from "../../domain/task/events.ts";
 import type { Log } from "../log/log.ts";
@@ -95,7 +95,7 @@ export class AgentHistory extends History {
   private async vary(event: EventOf<"TaskStarted" | "TaskForked">): Promise<void> {
     const { data, content } = event;
     const isInherited = event.type === "TaskForked" && !event.data.afresh;
-    this.running = varied(isInherited ? this.agent : await this.versions.get(data.agentVersion), {
+    this.running = applyVariation(isInherited ? this.agent : await this.versions.get(data.agentVersion), {
       ...data.variation,
       instructions: content?.instructions,
       toolTexts: event.type === "TaskStarted" ? event.content?.toolTexts : undefined,

@@ -1,19 +1,19 @@
-import { pauseForNoPrice, recordAbandoned, type Unbooked } from "../../domain/agent/billing.ts";
+import { pauseForNoPrice, recordAbandoned, type UnbilledRequest } from "../../domain/agent/billing.ts";
 import type { ModelSettings } from "../../domain/agent/definition.ts";
 import {
   chosenModel,
-  type Failure,
+  type ModelFailure,
   recordModelFailure,
   recordReply,
   recordSummary,
   requestModel,
 } from "../../domain/agent/model-requests.ts";
-import { cutPrompt } from "../../domain/agent/prompt/cut-prompts.ts";
 import { planRequest } from "../../domain/agent/prompt/fit.ts";
 import { requestBody } from "../../domain/agent/prompt/placeholders.ts";
+import { detectPromptTruncation } from "../../domain/agent/prompt/truncation.ts";
 import { countRepeats } from "../../domain/agent/repetition.ts";
 import type { Prompt } from "../../domain/agent/splice.ts";
-import { meteredUsage, NO_USAGE, newMeter, type ReplyUsage, settleUsage } from "../../domain/agent/usage.ts";
+import { meteredUsage, NO_USAGE, newMeter, type ReplyUsage, usageOfReply } from "../../domain/agent/usage.ts";
 import { messageOf } from "../../domain/core/errors.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
@@ -71,7 +71,7 @@ export async function planModelCall(
   if (await holdIfUnaffordable(unit, model)) return;
 
   const limit = deps.deployment().models.get(model.name)?.concurrency;
-  if (limit && !slot.isWonFor(model.name)) {
+  if (limit && !slot.isAcquiredFor(model.name)) {
     const perform = slot.wait(model.name, limit, unit.task.priority === "URGENT");
     return void unit.effects.push({ revision: unit.task.revision, job: jobName(action), perform });
   }
@@ -129,12 +129,12 @@ function modelEffect(
         complete(requestBody(prompt), { signal, onText, meter }),
       );
       deltas.end();
-      const cut = readTokens && cutPrompt(prompt, readTokens, task.context);
+      const cut = readTokens && detectPromptTruncation(prompt, readTokens, task.context);
       if (cut) throw new ModelError(cut.kind, cut.message, cut);
       if (isSummary && (finish === "refusal" || reply.text.trim() === "")) {
         throw new ModelError("transient", "The reply held no summary.");
       }
-      return { reply, finish, usage: settleUsage(usage, { requestBytes: prompt.bytes, reply }, settings.price) };
+      return { reply, finish, usage: usageOfReply(usage, { requestBytes: prompt.bytes, reply }, settings.price) };
     });
 
   /** Gives what the request cost, and how its outcome is recorded. */
@@ -172,7 +172,7 @@ function modelEffect(
   };
 }
 
-function failureOf(error: unknown): Failure {
+function failureOf(error: unknown): ModelFailure {
   return (error instanceof ModelError ? error : new ModelError("transient", messageOf(error))).failure;
 }
 
@@ -181,6 +181,6 @@ function chargeOf(unit: UnitOfWork): NonNullable<RunFeature["charge"]> {
 }
 
 /** For a request whose worker never said what it cost. */
-export async function planBooking(unit: UnitOfWork, { request, estimate }: Unbooked): Promise<void> {
+export async function planAbandonedBilling(unit: UnitOfWork, { request, estimate }: UnbilledRequest): Promise<void> {
   unit.apply(recordAbandoned(request, await chargeOf(unit)(unit.task, request, estimate, 0)));
 }

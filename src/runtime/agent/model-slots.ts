@@ -10,13 +10,13 @@ export interface ModelSlots {
  * on, so limits are checked as they stand when it is sent, and a request in the log is one that may be billed.
  */
 export class ModelSlot {
-  private won: { model: string; release(): void; wasOffered: boolean } | undefined;
+  private acquired: { model: string; release(): void; wasOffered: boolean } | undefined;
   private stopWaiting: (() => void) | undefined;
 
   constructor(private readonly slots: ModelSlots) {}
 
-  isWonFor(model: string): boolean {
-    return this.won?.model === model;
+  isAcquiredFor(model: string): boolean {
+    return this.acquired?.model === model;
   }
 
   /** A job that ends when the slot has been won. */
@@ -28,12 +28,12 @@ export class ModelSlot {
       const keep = () =>
         new Promise<void>((release) => {
           if (abort.aborted) return release();
-          const won = { model, release, wasOffered: false };
-          this.won = won;
+          const acquired = { model, release, wasOffered: false };
+          this.acquired = acquired;
           report(
             () => [],
             () => {
-              won.wasOffered = true;
+              acquired.wasOffered = true;
             },
           );
         });
@@ -46,8 +46,8 @@ export class ModelSlot {
 
   /** For the request that is being sent. Gives the function that releases the slot. */
   take(): (() => void) | undefined {
-    const release = this.won?.release;
-    this.won = undefined;
+    const release = this.acquired?.release;
+    this.acquired = undefined;
     return release;
   }
 
@@ -56,8 +56,8 @@ export class ModelSlot {
   }
 
   /** After each unit of work. One that could have used the slot and made no request does not need it. */
-  giveBackUnused(wantsModel: boolean): void {
-    if (this.won?.wasOffered) this.release();
+  releaseIfUnused(wantsModel: boolean): void {
+    if (this.acquired?.wasOffered) this.release();
     if (!wantsModel) this.stopWaiting?.();
   }
 }

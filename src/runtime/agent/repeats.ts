@@ -35,9 +35,9 @@ export async function findRepeated(
   // Another attempt at a call is no new call.
   if (call.undoes !== null || sentAttempts(call) > 0) return undefined;
   const isShell = history.agent.tools.some(({ name, reach }) => name === call.tool && reach === "workspace");
-  const twin = twinOf(unit, call, isShell);
-  if (twin) return publicCallId(task.id, twin);
-  if (!mayHaveLostSight(unit)) return undefined;
+  const duplicate = duplicateInReply(unit, call, isShell);
+  if (duplicate) return publicCallId(task.id, duplicate);
+  if (!mayHaveUnseenCalls(unit)) return undefined;
   const own = await deps.reader.past.of(task.id);
   const matches = await matchesInFamily(task, own, call, digestsOf([rawArgumentsOf(call, eventAt), input]), deps);
   const isKnown = ({ taskId, call: earlier }: Match) => {
@@ -60,7 +60,7 @@ const byAge = ({ call: a }: Match, { call: b }: Match) =>
   a.requestedAt - b.requestedAt || a.requestRevision - b.requestRevision;
 
 /** The same call earlier in the same reply. A command is no repeat after another call, which may have changed the files. */
-function twinOf({ task, eventAt }: UnitOfWork, call: Call, isShell: boolean): Call | undefined {
+function duplicateInReply({ task, eventAt }: UnitOfWork, call: Call, isShell: boolean): Call | undefined {
   const digest = writtenDigest(call, eventAt);
   return task.calls.find(
     (earlier) =>
@@ -83,7 +83,7 @@ function writtenDigest(call: Call, eventAt: EventAt): string | undefined {
   return written && writtenDigests.get(written);
 }
 
-function mayHaveLostSight(unit: UnitOfWork): boolean {
+function mayHaveUnseenCalls(unit: UnitOfWork): boolean {
   const { stages, context, verification, fork } = unit.task;
   const isAlone = fork === null && !unit.hooks("hasRelatives").some((has) => has(unit.task));
   return !isAlone || stages.current !== null || context.summary !== null || verification.answers !== null;
@@ -95,9 +95,9 @@ async function matchesInFamily(task: Task, own: PastCalls, call: Call, digests: 
     const undone = undosAmong(all);
     const matches: Match[] = [];
     for (const earlier of all) {
-      const isBeside = taskId === task.id && earlier.step === call.step;
-      const wasPretended = taskId !== task.id && earlier.supplied !== null && earlier.supplied !== "imported";
-      if (earlier.tool !== call.tool || isBeside || wasPretended || !mayHaveActed(earlier) || undone.has(earlier.id))
+      const isSameStep = taskId === task.id && earlier.step === call.step;
+      const wasSimulated = taskId !== task.id && earlier.supplied !== null && earlier.supplied !== "imported";
+      if (earlier.tool !== call.tool || isSameStep || wasSimulated || !mayHaveActed(earlier) || undone.has(earlier.id))
         continue;
       const known = await reader.past.digestsOf(taskId, earlier);
       if (known.some((digest) => digests.includes(digest))) matches.push({ taskId, call: earlier });

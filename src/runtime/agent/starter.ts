@@ -4,13 +4,12 @@ import { type AgentStart, startAgentTask } from "../../domain/agent/start.ts";
 import type { Variation } from "../../domain/agent/variation.ts";
 import type { Actor } from "../../domain/core/actor.ts";
 import { asUuid } from "../../domain/core/digest.ts";
-import { PerdureError } from "../../domain/core/errors.ts";
+import { badInput, PerdureError } from "../../domain/core/errors.ts";
 import { type Json, sameJson } from "../../domain/core/json.ts";
-import { brief } from "../../domain/core/text.ts";
+import { singleLine } from "../../domain/core/text.ts";
 import type { EventRef } from "../../domain/log/envelope.ts";
-import { nameFor, type Owned, ownedLike, ownerRefOf } from "../../domain/log/owner.ts";
+import { nameFor, type Owned, ownerRefOf, ownershipOf } from "../../domain/log/owner.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import { misuse } from "../../domain/task/builtin.ts";
 import type { EventOf, Priority, TaskEvent } from "../../domain/task/events.ts";
 import { initialState, type Task } from "../../domain/task/task.ts";
 import type { Clock } from "../core/clock.ts";
@@ -60,7 +59,7 @@ export async function derivedTaskId(log: Log, subject: Subject | null, ...parts:
 export async function withOwner(keyring: Keyring, owned: Owned): Promise<Owned> {
   return ownerRefOf(owned) === null
     ? { subjectRef: null, keyRef: (await keyring.createOwner()).ref }
-    : ownedLike(owned);
+    : ownershipOf(owned);
 }
 
 export async function start(deps: StarterDeps, caller: Caller, request: StartRequest): Promise<Task> {
@@ -153,9 +152,11 @@ export function variationOf(
       ? undefined
       : (modelSettings.get(model) ?? [...modelSettings.values()].find(([first]) => first?.model === model));
   if (model !== undefined && !models)
-    throw misuse(`There is no model "${brief(model, 80)}". The models are: ${[...modelSettings.keys()].join(", ")}.`);
+    throw badInput(
+      `There is no model "${singleLine(model, 80)}". The models are: ${[...modelSettings.keys()].join(", ")}.`,
+    );
   const stray = toolNames?.find((name) => !agent.tools.some((tool) => tool.name === name));
-  if (stray !== undefined) throw misuse(`The agent has no tool "${brief(stray, 80)}".`);
-  if (instructions?.trim() === "") throw misuse("The instructions are empty.");
+  if (stray !== undefined) throw badInput(`The agent has no tool "${singleLine(stray, 80)}".`);
+  if (instructions?.trim() === "") throw badInput("The instructions are empty.");
   return { instructions, models, toolNames };
 }

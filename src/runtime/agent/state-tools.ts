@@ -3,15 +3,15 @@ import { type Source, UPDATE_FACTS, updateFacts } from "../../domain/agent/findi
 import { UPDATE_PLAN, updatePlan } from "../../domain/agent/plan.ts";
 import { messageOf } from "../../domain/core/errors.ts";
 import type { JsonObject } from "../../domain/core/json.ts";
-import { callNamed, findCall } from "../../domain/task/call-ids.ts";
+import { findCall, parseCallId } from "../../domain/task/call-ids.ts";
 import { type Builtin, builtin, type CallScope } from "../tools/builtin.ts";
 import { pinnedSchema } from "../tools/deployment.ts";
 
 /** The tools that keep the task's plan, facts and fields. */
 export const STATE_TOOLS: Record<string, Builtin> = {
-  update_plan: builtin(UPDATE_PLAN, { act: updatePlan }),
+  update_plan: builtin(UPDATE_PLAN, { inline: updatePlan }),
   update_facts: builtin(UPDATE_FACTS, {
-    async act(input, scope) {
+    async inline(input, scope) {
       const cited = [...new Set(input.facts?.map(({ source }) => source))];
       const sources = new Map(
         await Promise.all(cited.map(async (name) => [name, await sourceNamed(name, scope)] as const)),
@@ -20,7 +20,7 @@ export const STATE_TOOLS: Record<string, Builtin> = {
     },
   }),
   update_state: builtin(UPDATE_STATE, {
-    async act(input, scope) {
+    async inline(input, scope) {
       const values = input as JsonObject;
       return updateState(scope.agent, values, await fieldProblems(values, scope));
     },
@@ -31,7 +31,7 @@ export const STATE_TOOLS: Record<string, Builtin> = {
 const BOOKKEEPING = ["update_plan", "update_facts", "update_state", "save_trigger_state"];
 
 async function sourceNamed(name: string, { task, reader }: CallScope): Promise<Source | undefined> {
-  const id = callNamed(name);
+  const id = parseCallId(name);
   const source = task.findings.latest.find(({ call, tool }) => tool === name || call === id);
   const call = source || id === undefined ? undefined : (findCall(task, id) ?? (await reader.timeline.call(task, id)));
   const found = call?.status === "SUCCEEDED" && call.tool ? { call: call.id, tool: call.tool } : source;

@@ -1,10 +1,10 @@
 import type { ModelSettings } from "../../domain/agent/definition.ts";
-import type { Answer } from "../../domain/agent/model-requests.ts";
+import type { ModelResponse } from "../../domain/agent/model-requests.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { Tracer } from "../worker/tracer.ts";
 
 export interface AgentTracer extends Tracer {
-  modelCall(task: Task, model: ModelSettings, work: () => Promise<Answer>): Promise<Answer>;
+  modelCall(task: Task, model: ModelSettings, work: () => Promise<ModelResponse>): Promise<ModelResponse>;
 }
 
 export const NO_TRACER: AgentTracer = {

@@ -1,11 +1,11 @@
 import { jsonInReply } from "../../domain/agent/answers.ts";
 import type { AgentDefinition, StageDefinition } from "../../domain/agent/definition.ts";
 import { stageOf } from "../../domain/agent/stages.ts";
-import { type CheckFinding, outputIn, recordCheck, verificationRulesOf } from "../../domain/agent/verification.ts";
+import { type CheckResult, outputIn, recordCheck, verificationRulesOf } from "../../domain/agent/verification.ts";
 import { messageOf } from "../../domain/core/errors.ts";
 import { inexactNumberProblem, type Json, type JsonObject, sameJson, toJson } from "../../domain/core/json.ts";
 import { type JsonLimits, sizeProblem } from "../../domain/core/json-size.ts";
-import { abridge, brief } from "../../domain/core/text.ts";
+import { singleLine, truncate } from "../../domain/core/text.ts";
 import type { ScheduledAction } from "../../domain/task/policy.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { Clock } from "../core/clock.ts";
@@ -69,7 +69,7 @@ export function planCheck(unit: UnitOfWork, action: ScheduledAction, { log, depl
   planJob(unit, action, check, { blocksTask: true });
 }
 
-interface Examination {
+interface CheckOptions {
   task: Task;
   agent: AgentDefinition;
   deployment: Deployment;
@@ -84,8 +84,8 @@ interface Examination {
 /** The schema, then each check in order, then the choice of the next stage. The first that fails ends it. */
 async function checkAnswer(
   text: string,
-  { task, agent, deployment, context, host, abort, limits, toleratesMissingCode, clock }: Examination,
-): Promise<CheckFinding> {
+  { task, agent, deployment, context, host, abort, limits, toleratesMissingCode, clock }: CheckOptions,
+): Promise<CheckResult> {
   const stage = stageOf(agent, task);
   const rules = verificationRulesOf(agent, task);
   const code = deployment.code.get(agent.name)?.answers.get(stage?.name ?? "");
@@ -119,7 +119,7 @@ async function checkAnswer(
       return { result, reviewer: rules?.reviewer ?? null, next };
     });
   } catch (error) {
-    const problem = abridge(messageOf(error), PROBLEM_MAX_BYTES);
+    const problem = truncate(messageOf(error), PROBLEM_MAX_BYTES);
     if (error instanceof MismatchError) return { mismatch: problem };
     // Code that was written for another result trips over this one, and no answer to the task's own schema would help.
     if (hasOtherResult && error instanceof TypeError)
@@ -163,6 +163,7 @@ function nextStage(
       `The stage "${stage.name}" leads to the new stage "${chosen}", which the task's agent version lacks.`,
     );
   }
-  if (!found) throw new Error(`The stage's next function gave ${brief(String(chosen), 80)}, which is not a stage.`);
+  if (!found)
+    throw new Error(`The stage's next function gave ${singleLine(String(chosen), 80)}, which is not a stage.`);
   return found.name;
 }

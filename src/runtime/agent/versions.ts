@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import { type AgentDefinition, type agentEvents, agentStream, versionOf } from "../../domain/agent/definition.ts";
 import type { Actor } from "../../domain/core/actor.ts";
 import { PerdureError } from "../../domain/core/errors.ts";
-import { brief } from "../../domain/core/text.ts";
+import { singleLine } from "../../domain/core/text.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
 import { isName } from "../../domain/log/streams.ts";
 import type { Clock } from "../core/clock.ts";
@@ -46,7 +46,7 @@ export class AgentVersions {
   /** For a version that a caller names. */
   async require(version: string): Promise<AgentDefinition> {
     if (isName(version) && (await this.log.has(agentStream(version)))) return this.get(version);
-    throw new PerdureError("NOT_FOUND", `There is no agent version "${brief(version, 80)}".`);
+    throw new PerdureError("NOT_FOUND", `There is no agent version "${singleLine(version, 80)}".`);
   }
 
   private async write(definition: AgentDefinition): Promise<string> {

@@ -3,7 +3,7 @@ import { merkleRoot } from "../../domain/audit/merkle.ts";
 import { type Head, headLeaf, type Seal, type SigningKey, sealDigest, sealProblem } from "../../domain/audit/seal.ts";
 import { hasCode, messageOf } from "../../domain/core/errors.ts";
 import { chunksOf } from "../../domain/core/lists.ts";
-import { abridge, brief } from "../../domain/core/text.ts";
+import { singleLine, truncate } from "../../domain/core/text.ts";
 import { CorruptLogError, decodeHeader, type EventRef } from "../../domain/log/envelope.ts";
 import { isForkStream, isName, taskStream } from "../../domain/log/streams.ts";
 import { START, type StoredEvent } from "../log/event-store.ts";
@@ -190,7 +190,9 @@ export class Verifier {
     const since = await this.lastTimeUpTo(kept.at);
     const lost = `the events that were stored ${since ? `after ${since} and ` : ""}up to that seal are lost`;
     // A restore also takes away a key that was made after the backup.
-    const key = isKeyKnown ? "" : `. So is its signing key, ${brief(kept.key, 40)}, unless the seal is another log's`;
+    const key = isKeyKnown
+      ? ""
+      : `. So is its signing key, ${singleLine(kept.key, 40)}, unless the seal is another log's`;
     throw new CorruptLogError(
       place,
       `the seal of ${kept.at} is not in the log, which has been rolled back or cut: ${lost}${key}`,
@@ -243,7 +245,7 @@ async function noting<T>(findings: Verified, place: EventRef, work: () => Promis
     if (hasCode(error, "UNAVAILABLE")) throw error;
     note(
       findings,
-      error instanceof CorruptLogError ? error : new CorruptLogError(place, abridge(messageOf(error), 300)),
+      error instanceof CorruptLogError ? error : new CorruptLogError(place, truncate(messageOf(error), 300)),
     );
     return undefined;
   }

@@ -1,5 +1,5 @@
 import { PerdureError } from "../../domain/core/errors.ts";
-import { JSON_EXCESS, limitPassedBy } from "../../domain/core/json-size.ts";
+import { exceededJsonLimit, JSON_LIMIT_MESSAGES } from "../../domain/core/json-size.ts";
 
 export interface Limits {
   requestBytes: number;
@@ -38,8 +38,8 @@ export class LimitError extends PerdureError {
 
 /** For JSON text that has not been parsed yet. */
 export function checkJsonText(what: string, text: string, limits: Limits): void {
-  const limit = limitPassedBy(text, limits);
-  if (limit) throw new LimitError(`${what} ${JSON_EXCESS[limit]}`, limit, limits);
+  const limit = exceededJsonLimit(text, limits);
+  if (limit) throw new LimitError(`${what} ${JSON_LIMIT_MESSAGES[limit]}`, limit, limits);
 }
 
 /** For a name that comes inside a payload, where the schema's own limits do not reach. */

@@ -1,4 +1,4 @@
-import { used } from "../../domain/task/budget.ts";
+import { usedAmounts } from "../../domain/task/budget.ts";
 import type { Measure } from "../../domain/task/budget-limits.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { TaskRepository } from "../task/repository.ts";
@@ -27,7 +27,7 @@ export async function spentAncestor(
     const { limits } = parent.budget;
     const family = MEASURES.some((each) => limits[each] !== null) ? await withOpenDescendants(parent) : [];
     const measure = MEASURES.find(
-      (each) => family.reduce((sum, { budget }) => sum + used(budget)[each], 0) >= (limits[each] ?? Infinity),
+      (each) => family.reduce((sum, { budget }) => sum + usedAmounts(budget)[each], 0) >= (limits[each] ?? Infinity),
     );
     if (measure) return { id: parent.id, measure };
     child = parent;

@@ -2,7 +2,7 @@ import { asReviewer, reviewGoal } from "../../domain/agent/answers.ts";
 import type { AgentDefinition } from "../../domain/agent/definition.ts";
 import { outputIn, pauseForMismatch } from "../../domain/agent/verification.ts";
 import { workerActor } from "../../domain/core/actor.ts";
-import { brief } from "../../domain/core/text.ts";
+import { singleLine } from "../../domain/core/text.ts";
 import {
   type ChildReport,
   recallChild,
@@ -117,19 +117,19 @@ function planReportToParent(unit: UnitOfWork, action: ScheduledAction, deps: Del
 }
 
 async function reportOf(child: Task, { reader }: DelegationDeps): Promise<ChildReport> {
-  const hasCompleted = child.life.ending === "COMPLETED";
+  const hasCompleted = child.lifecycle.ending === "COMPLETED";
   const sideEffects = child.undo.round > 0 || !hasCompleted ? await reader.sideEffects(child) : [];
-  const standing = sideEffects.filter((sideEffect) => !isUndone(sideEffect)).map(({ call }) => call);
-  const irreversible = hasCompleted ? [] : standing.filter(({ effect }) => effect === "irreversible");
+  const notUndone = sideEffects.filter((sideEffect) => !isUndone(sideEffect)).map(({ call }) => call);
+  const irreversible = hasCompleted ? [] : notUndone.filter(({ effect }) => effect === "irreversible");
   const lines = await Promise.all(
     irreversible.slice(0, CALLS_NAMED_MAX).map(async (call) => {
-      const input = brief(JSON.stringify((await reader.argumentsOf(child.id, call)) ?? null), 300);
+      const input = singleLine(JSON.stringify((await reader.argumentsOf(child.id, call)) ?? null), 300);
       return `\n  ${call.tool} ${input} ${call.status === "SUCCEEDED" ? "succeeded" : "may have succeeded"}`;
     }),
   );
   const rest = irreversible.length - lines.length;
   const done = lines.join("") + (rest > 0 ? `\n  (${rest} more)` : "");
-  return { child, answer: await reader.answer(child), notUndone: child.undo.round > 0 ? standing.length : 0, done };
+  return { child, answer: await reader.answer(child), notUndone: child.undo.round > 0 ? notUndone.length : 0, done };
 }
 
 const reviewers = new WeakMap<AgentDefinition, AgentDefinition>();

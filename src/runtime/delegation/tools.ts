@@ -1,27 +1,27 @@
-import { brief } from "../../domain/core/text.ts";
+import { badInput } from "../../domain/core/errors.ts";
+import { singleLine } from "../../domain/core/text.ts";
 import { childIdOf, DELEGATE, delegate, undoDelegation } from "../../domain/delegation/commands.ts";
-import { misuse } from "../../domain/task/builtin.ts";
 import { requireAgent } from "../agent/deployment.ts";
 import { ifTaskIsWhole } from "../log/damage.ts";
 import { type Builtin, builtin } from "../tools/builtin.ts";
 
 export const DELEGATION_TOOLS: Record<string, Builtin> = {
   delegate: builtin(DELEGATE, {
-    async act({ agent: name }, { task, call, agent, deployment, versions, reader, log }) {
+    async inline({ agent: name }, { task, call, agent, deployment, versions, reader, log }) {
       if (call.undoes !== null) {
         const id = childIdOf(task.id, call.undoes);
         const child = await ifTaskIsWhole(log, id, () => reader.require(id));
         if (child) return undoDelegation(call, child);
         return () => {
-          throw misuse(`The child task ${id} is damaged. Repair it, and compensate again.`);
+          throw badInput(`The child task ${id} is damaged. Repair it, and compensate again.`);
         };
       }
       const definition =
         agent.delegates.includes(name) && deployment.agents.has(name) && requireAgent(deployment, name, task.priority);
       if (definition) return delegate(call, { definition, version: await versions.register(definition) });
       return () => {
-        throw misuse(
-          `"${brief(name, 80)}" cannot take the work. The delegates are: ${agent.delegates.filter((each) => deployment.agents.has(each)).join(", ") || "none"}.`,
+        throw badInput(
+          `"${singleLine(name, 80)}" cannot take the work. The delegates are: ${agent.delegates.filter((each) => deployment.agents.has(each)).join(", ") || "none"}.`,
         );
       };
     },

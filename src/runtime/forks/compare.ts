@@ -5,7 +5,7 @@ import { chunksOf } from "../../domain/core/lists.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { AgentReader } from "../agent/reader.ts";
 import type { Log } from "../log/log.ts";
-import { type StepRecord, stepsOf, substanceOf } from "./steps.ts";
+import { comparableContent, type StepRecord, stepsOf } from "./steps.ts";
 
 export interface StepPair {
   kind: "SAME" | "CHANGED" | "ONLY_A" | "ONLY_B";
@@ -20,7 +20,7 @@ const STEPS_AT_ONCE = 3;
 async function digestOf(reader: AgentReader, step: StepRecord): Promise<string> {
   let digest = "";
   for (const calls of step.calls.length > 0 ? chunksOf(step.calls, 1) : [[]])
-    digest = sha256(digest + canonicalJson(await substanceOf(reader, { ...step, calls })));
+    digest = sha256(digest + canonicalJson(await comparableContent(reader, { ...step, calls })));
   return digest;
 }
 

@@ -1,7 +1,7 @@
 import { sendMessage } from "../../domain/agent/conversation.ts";
 import { toolNamed } from "../../domain/agent/definition.ts";
-import { reviewed } from "../../domain/agent/verification.ts";
-import { brief } from "../../domain/core/text.ts";
+import { reviewEvents } from "../../domain/agent/verification.ts";
+import { singleLine } from "../../domain/core/text.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { diverge, endRecording, supplyOutcome } from "../../domain/forks/commands.ts";
 import { callKey } from "../../domain/forks/differences.ts";
@@ -18,7 +18,7 @@ import type { DeployedTool, Deployment } from "../tools/deployment.ts";
 import type { RunFeature } from "../worker/feature.ts";
 import type { UnitOfWork } from "../worker/unit-of-work.ts";
 import { recordedArguments } from "./recorded-arguments.ts";
-import { type Recording, readRecording, recordedKey, turningOf } from "./recording.ts";
+import { positionOf, type Recording, readRecording, recordedKey } from "./recording.ts";
 
 interface DryRunDeps {
   reader: AgentReader;
@@ -46,10 +46,10 @@ async function recordingFor({ history, task }: UnitOfWork): Promise<Recording> {
 }
 
 /** They change only the task itself, which the next request shows. */
-const KEEP_STATE = ["update_plan", "update_facts", "update_state"];
+const STATE_TOOL_NAMES = ["update_plan", "update_facts", "update_state"];
 /** They would wait for a world that is not there. */
-const WAIT = ["ask_person", "sleep", "wait_for_signal"];
-const PRETENDED = "Done.";
+const WAIT_TOOL_NAMES = ["ask_person", "sleep", "wait_for_signal"];
+const SIMULATED_RESULT = "Done.";
 
 /** Says whether the call has been seen to. If not, it changes nothing outside the task, and is to run. */
 async function supplyCall(unit: UnitOfWork, call: Call, { reader, deployment }: DryRunDeps): Promise<boolean> {
@@ -71,7 +71,7 @@ async function supplyCall(unit: UnitOfWork, call: Call, { reader, deployment }: 
       (each.call.id === call.id || (each.call.finishedAt !== null && each.call.step > task.inheritedSteps)),
   );
   const match = fresh.find((each) => each.call.id === call.id) ?? fresh[0] ?? (isRead ? ended.at(-1) : undefined);
-  if (KEEP_STATE.includes(call.tool ?? "") && deployed?.act && (match || tools === "SIMULATED")) return false;
+  if (STATE_TOOL_NAMES.includes(call.tool ?? "") && deployed?.inline && (match || tools === "SIMULATED")) return false;
   const ending =
     match && parent && (call.tool !== null || match.call.tool === null)
       ? await reader.endingOf(parent.id, match.call)
@@ -90,7 +90,7 @@ async function supplyCall(unit: UnitOfWork, call: Call, { reader, deployment }: 
       ),
     );
   } else if (tools === "RECORDED") {
-    const what = `${brief(written.name, 80)} ${brief(written.arguments, 300)}`;
+    const what = `${singleLine(written.name, 80)} ${singleLine(written.arguments, 300)}`;
     unit.apply(
       diverge(
         call,
@@ -101,7 +101,7 @@ async function supplyCall(unit: UnitOfWork, call: Call, { reader, deployment }: 
     );
   } else if (
     call.tool === null ||
-    (isRead && deployed && !WAIT.includes(call.tool) && !needsPerson(history, call, deployed))
+    (isRead && deployed && !WAIT_TOOL_NAMES.includes(call.tool) && !needsApproval(history, call, deployed))
   )
     return false;
   else {
@@ -117,7 +117,7 @@ async function supplyCall(unit: UnitOfWork, call: Call, { reader, deployment }: 
       supplyOutcome(
         call.id,
         { how: "simulated" },
-        problem ? { kind: "failed", message: problem } : { kind: "succeeded", result: PRETENDED },
+        problem ? { kind: "failed", message: problem } : { kind: "succeeded", result: SIMULATED_RESULT },
       ),
     );
   }
@@ -125,7 +125,7 @@ async function supplyCall(unit: UnitOfWork, call: Call, { reader, deployment }: 
 }
 
 /** Nobody is asked to approve a dry run, so a read that needs approval is only pretended too. */
-function needsPerson(history: AgentHistory, { tool }: Call, { spec }: DeployedTool): boolean {
+function needsApproval(history: AgentHistory, { tool }: Call, { spec }: DeployedTool): boolean {
   return [spec, toolNamed(history.agent, tool)].some((each) => each?.approval || each?.approvalCode);
 }
 
@@ -138,7 +138,7 @@ async function snapshotsAt(reader: AgentReader, parent: string, revisions: numbe
 
 /** Feeds in the parent's messages whose turn has come. Says whether there were any. */
 async function feed(unit: UnitOfWork, { reader }: DryRunDeps): Promise<boolean> {
-  const [answers, steps] = turningOf(unit.task);
+  const [answers, steps] = positionOf(unit.task);
   const { messages } = await recordingFor(unit);
   const due = messages.filter(
     ({ revision, seenAt }) =>
@@ -156,7 +156,7 @@ async function feed(unit: UnitOfWork, { reader }: DryRunDeps): Promise<boolean> 
 }
 
 async function planFeeding(unit: UnitOfWork, deps: DryRunDeps): Promise<void> {
-  if (!(await feed(unit, deps))) unit.apply(endRecording(Boolean((await recordingFor(unit)).parent?.life.ending)));
+  if (!(await feed(unit, deps))) unit.apply(endRecording(Boolean((await recordingFor(unit)).parent?.lifecycle.ending)));
 }
 
 /** Before a request. Gives the time that it is to show, or nothing if the recording ends here. */
@@ -166,7 +166,7 @@ async function recordedRequestTime(unit: UnitOfWork, deps: DryRunDeps): Promise<
   const fed = await feed(unit, deps);
   // An imported run can stop after a result.
   const stopsShort =
-    parent?.life.ending === "COMPLETED" && Boolean(parent.model.step?.calls) && model.steps >= parent.model.steps;
+    parent?.lifecycle.ending === "COMPLETED" && Boolean(parent.model.step?.calls) && model.steps >= parent.model.steps;
   if (!stopsShort || fed || fork?.tools !== "RECORDED")
     return times[model.steps] ?? times.at(-1) ?? fork?.parent?.at ?? unit.now;
   unit.apply((task, moment) => [
@@ -182,7 +182,7 @@ async function planRecordedReview(unit: UnitOfWork, { reader }: DryRunDeps): Pro
   const event = revision === undefined ? undefined : await reader.eventAt(unit.task.fork?.parent?.id ?? "", revision);
   const feedback = event?.type === "VerificationFailed" ? event.content?.message.replace(/^.*?: /, "") : undefined;
   unit.apply((task) =>
-    reviewed(task, {
+    reviewEvents(task, {
       kind: "succeeded",
       result: feedback === undefined ? { approved: true } : { approved: false, feedback },
     }),

@@ -2,11 +2,10 @@ import { randomUUID } from "node:crypto";
 import { sendMessage } from "../../domain/agent/conversation.ts";
 import type { Actor } from "../../domain/core/actor.ts";
 import { asUuid } from "../../domain/core/digest.ts";
-import { PerdureError } from "../../domain/core/errors.ts";
+import { badInput, PerdureError } from "../../domain/core/errors.ts";
 import { type Json, sameJson } from "../../domain/core/json.ts";
-import { forkTask, supplyOutcome, takeAnswers } from "../../domain/forks/commands.ts";
+import { closeAnsweredQuestions, forkTask, supplyOutcome } from "../../domain/forks/commands.ts";
 import { forkId } from "../../domain/log/streams.ts";
-import { misuse } from "../../domain/task/builtin.ts";
 import { isCallEvent, isOpen } from "../../domain/task/calls.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
 import { type Command, decide, type Task } from "../../domain/task/task.ts";
@@ -51,19 +50,19 @@ export async function forkFor(
 /** The revision that a fork for this request continues. Nothing follows a task's ending but its winding up. */
 export async function forkPoint({ reader }: StarterDeps, task: Task, revision: number): Promise<number> {
   if (revision < 0 || revision > task.revision)
-    throw misuse(`Task ${task.id} has no revision ${revision}. Its last is ${task.revision}.`);
-  const endings = task.life.ending
+    throw badInput(`Task ${task.id} has no revision ${revision}. Its last is ${task.revision}.`);
+  const endings = task.lifecycle.ending
     ? reader.timeline.ofTypes({ id: task.id, revision }, ["TaskCompleted", "TaskFailed", "TaskCancelled"])
     : [];
   for await (const ending of endings) return ending.revision - 1;
   let at = revision;
-  while (at < task.revision && isOneChange(await reader.eventAt(task.id, at), await reader.eventAt(task.id, at + 1)))
+  while (at < task.revision && areAtomic(await reader.eventAt(task.id, at), await reader.eventAt(task.id, at + 1)))
     at++;
   return at;
 }
 
 /** Nothing would append the second if a fork stopped after the first. */
-function isOneChange(first: TaskEvent | undefined, second: TaskEvent | undefined): boolean {
+function areAtomic(first: TaskEvent | undefined, second: TaskEvent | undefined): boolean {
   if (first?.type === "AnswerChecked") return first.data.reviewer === null;
   return second?.type === "StageCompleted" || (first?.type === "VerificationFailed" && second?.type === "StageFailed");
 }
@@ -85,7 +84,7 @@ export async function createFork(deps: StarterDeps, actor: Actor, id: string, re
   const agent = await versions.get(parent.agentVersion);
   if (tools !== "LIVE") requireToolsKnown(replacement?.definition ?? agent, deps.deployment());
   const variation = variationOf(deps.deployment(), replacement?.definition ?? agent, request);
-  const branching = {
+  const options = {
     id,
     tools,
     hash: event.hash,
@@ -94,16 +93,16 @@ export async function createFork(deps: StarterDeps, actor: Actor, id: string, re
     replacement,
     variation,
     note,
-    isSettled: kept !== undefined,
+    outcomesAreKnown: kept !== undefined,
     goal: request.revision === 0 ? message : undefined,
   };
   const moment = { now: deps.clock.now(), actor };
-  const begun = decide(parent, () => [forkTask(parent, branching, moment)], moment, log.redacted);
+  const begun = decide(parent, () => [forkTask(parent, options, moment)], moment, log.redacted);
   const events: (TaskEvent & { cause?: string })[] = begun.events.map((first) => ({ ...first, cause: event.id }));
   let { task } = begun;
   for (const command of [
     ...(edit ? [edit] : []),
-    takeAnswers(parent),
+    closeAnsweredQuestions(parent),
     ...(await outcomesOf(reader, parent, kept ?? [])),
   ]) {
     const decision = decide(task, command, moment, log.redacted);
@@ -140,14 +139,14 @@ function editOf(
   message: string | undefined,
   result: Json | undefined,
 ): Command | undefined {
-  if (message?.trim() === "") throw misuse("The message is empty.");
+  if (message?.trim() === "") throw badInput("The message is empty.");
   if (result === undefined && (message === undefined || event?.revision === 0)) return undefined;
   if (result === undefined && message !== undefined && event?.type === "MessageReceived")
     return sendMessage(message, recordedKey(event.revision));
   if (message === undefined && result !== undefined && event && isCallEvent(event) && OUTCOMES.includes(event.type)) {
     return supplyOutcome(event.data.call, { how: "edited", source: event.data.call }, { kind: "succeeded", result });
   }
-  throw misuse(
+  throw badInput(
     `Revision ${event?.revision} is ${event?.type}. A message replaces the goal or a MessageReceived, and a result replaces a call's outcome.`,
   );
 }

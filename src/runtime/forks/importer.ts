@@ -1,9 +1,8 @@
-import { PerdureError } from "../../domain/core/errors.ts";
+import { badInput, PerdureError } from "../../domain/core/errors.ts";
 import { canonicalJson } from "../../domain/core/json.ts";
 import { chunksOf } from "../../domain/core/lists.ts";
 import { importedAgent, importedEvents } from "../../domain/forks/import.ts";
 import type { Transcript } from "../../domain/forks/transcript.ts";
-import { misuse } from "../../domain/task/builtin.ts";
 import { fold, type Task } from "../../domain/task/task.ts";
 import { derivedTaskId, type StarterDeps, withOwner } from "../agent/starter.ts";
 import { COMMAND_DEADLINE_MS } from "../core/retry.ts";
@@ -24,12 +23,12 @@ export async function importTranscript(
   const { features } = log.domain;
   const { agents, modelSettings } = deployment();
   const models = agents.get(name)?.models ?? modelSettings.get("default") ?? [...modelSettings.values()][0];
-  if (!models) throw misuse("The config has no model, which forks of an imported task would need.");
+  if (!models) throw badInput("The config has no model, which forks of an imported task would need.");
   const subject = transcript.subject === null ? null : await keyring.ensure(transcript.subject);
   const id = await derivedTaskId(log, subject, "import", name, JSON.parse(canonicalJson(transcript)));
   return tasks.inTurn(id, async () => {
     let { task, head = null } = (await tasks.load(id)) ?? {};
-    if (task?.life.ending) return task;
+    if (task?.lifecycle.ending) return task;
     const agentVersion =
       task?.agentVersion ??
       (await versions.register(importedAgent(features, name, transcript, models, agents.get(name))));

@@ -8,14 +8,14 @@ import { fold, type Task } from "../../domain/task/task.ts";
 import type { Log } from "../log/log.ts";
 
 /** How far a conversation has come: its answers, and the steps since the last of them. */
-export type Turning = [answers: number, steps: number];
+export type ConversationPosition = [answers: number, steps: number];
 
 /** What a parent did, by revision, for a fork to be answered from. */
 export interface Recording {
   /** By `callKey`, in order. `snapshots` are the events in which it changed the workspace. */
   calls: Map<string, { call: CallSummary; snapshots: number[] }[]>;
   /** Those after the fork, each with where the parent was when its model first saw it. */
-  messages: { revision: number; seenAt: Turning }[];
+  messages: { revision: number; seenAt: ConversationPosition }[];
   /** The revision of each reviewer's verdict after the fork. */
   verdicts: number[];
   /** When each step was asked for, from the first. */
@@ -25,7 +25,7 @@ export interface Recording {
 
 export const recordedKey = (revision: number): string => `recorded-${revision}`;
 
-export const turningOf = ({ model }: Task): Turning => [model.answers, model.steps - model.answeredAt];
+export const positionOf = ({ model }: Task): ConversationPosition => [model.answers, model.steps - model.answeredAt];
 
 export async function readRecording(log: Log, { parent: from }: Fork): Promise<Recording> {
   const recording: Recording = { calls: new Map(), messages: [], verdicts: [], times: [], parent: undefined };
@@ -41,7 +41,7 @@ export async function readRecording(log: Log, { parent: from }: Fork): Promise<R
       if (event.type === "ModelRequested" && before) {
         recording.times[event.data.step - 1] = event.at;
         const { unseen, notes } = before.conversation;
-        const seenAt = turningOf(before);
+        const seenAt = positionOf(before);
         recording.messages.push(
           ...unseen
             .filter((revision) => isLater(revision) && !notes.includes(revision))

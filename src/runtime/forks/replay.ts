@@ -53,12 +53,12 @@ export async function replayTask(
     const now = Date.parse(/\nTime: (\S+)\n<\/[\w:]+>$/.exec(sent.tail)?.[1] ?? "") || event.at;
     const differences = differencesBetween(
       requestBody(sent),
-      renderToday(history, deployed ?? history.agent, now, limits),
+      renderWithCurrentCode(history, deployed ?? history.agent, now, limits),
     );
     const keys = differences.map((difference) => sha256(JSON.stringify(difference)));
-    const isNews = keys.some((key) => !known.has(key));
-    if (isNews && replay.changes.length === CHANGES_MAX) replay.unlisted++;
-    else if (isNews) replay.changes.push({ revision: event.revision, step: history.task.model.steps + 1, differences });
+    const isNew = keys.some((key) => !known.has(key));
+    if (isNew && replay.changes.length === CHANGES_MAX) replay.unlisted++;
+    else if (isNew) replay.changes.push({ revision: event.revision, step: history.task.model.steps + 1, differences });
     known = new Set(keys);
     replay.requests++;
     replay.changed += Number(differences.length > 0);
@@ -67,7 +67,7 @@ export async function replayTask(
 }
 
 /** A request keeps the system message and the fields of the one before, so those two are rendered anew by hand. */
-function renderToday(
+function renderWithCurrentCode(
   { task: logged, agent: pinned, prompt, eventAt }: AgentHistory,
   agent: AgentDefinition,
   now: Instant,

@@ -1,5 +1,5 @@
 import { asUuid, sha256 } from "../../domain/core/digest.ts";
-import { brief, listed } from "../../domain/core/text.ts";
+import { indentedList, singleLine } from "../../domain/core/text.ts";
 import { recordRollbackFork, rollbackTask } from "../../domain/forks/commands.ts";
 import { forkId } from "../../domain/log/streams.ts";
 import type { ScheduledAction } from "../../domain/task/policy.ts";
@@ -20,12 +20,12 @@ export function planRollbackFork(unit: UnitOfWork, action: ScheduledAction, deps
     const lines = await Promise.all(
       left.map(
         async ({ call }) =>
-          `${call.tool} ${brief(JSON.stringify((await deps.reader.argumentsOf(task.id, call)) ?? null), 300)}`,
+          `${call.tool} ${singleLine(JSON.stringify((await deps.reader.argumentsOf(task.id, call)) ?? null), 300)}`,
       ),
     );
     const note =
       left.length > 0
-        ? `The task was rolled back to here. These later calls could not be undone, so do not repeat them:${listed(lines, 4000)}`
+        ? `The task was rolled back to here. These later calls could not be undone, so do not repeat them:${indentedList(lines, 4000)}`
         : undefined;
     const isErased = await deps.log.isErased(task);
     if (!isErased && !(await deps.reader.find(fork)))

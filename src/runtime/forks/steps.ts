@@ -55,7 +55,7 @@ export async function stepsOf(log: Log, task: { id: string; revision: number }):
 }
 
 /** What two steps are compared by. `hold` runs the read of each result, so that a caller can bound them. */
-export async function substanceOf(
+export async function comparableContent(
   reader: AgentReader,
   { taskId, revision, calls }: StepRecord,
   hold = <T>(read: () => Promise<T>) => read(),

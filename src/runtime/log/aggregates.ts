@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import type { Actor } from "../../domain/core/actor.ts";
 import { PerdureError } from "../../domain/core/errors.ts";
 import type { Instant } from "../../domain/core/time.ts";
-import { checkLink, orDamaged, type StreamHead } from "../../domain/log/envelope.ts";
+import { checkLink, orCorrupt, type StreamHead } from "../../domain/log/envelope.ts";
 import type { Catalog, EventIn, NewEvent } from "../../domain/log/event-type.ts";
 import type { Clock } from "../core/clock.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
@@ -94,7 +94,7 @@ export class Aggregates<C extends Catalog, State> {
         const event = this.kind.blind ? log.peek(this.kind.catalog, stored) : await log.open(this.kind.catalog, stored);
         checkLink(folded?.head ?? null, event);
         folded = {
-          state: orDamaged(event, "the event cannot be applied", () => this.kind.evolve(folded?.state, event, stream)),
+          state: orCorrupt(event, "the event cannot be applied", () => this.kind.evolve(folded?.state, event, stream)),
           head: { id: event.id, revision: event.revision, hash: event.hash },
         };
       }

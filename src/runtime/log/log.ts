@@ -10,7 +10,7 @@ import {
   type EventRef,
   type Header,
   missingEvent,
-  orDamaged,
+  orCorrupt,
   type StreamHead,
 } from "../../domain/log/envelope.ts";
 import {
@@ -316,9 +316,9 @@ export class Log {
     if (stored.source) return assemble(catalog, stored, header, stored.source.content, false);
     const key = protection?.key ?? null;
     const { kind, payload } = unwrap(header, stored, key);
-    const pointer = kind === "blob" && orDamaged(stored, MALFORMED, () => blobPointer.parse(parse(payload)));
+    const pointer = kind === "blob" && orCorrupt(stored, MALFORMED, () => blobPointer.parse(parse(payload)));
     const bytes = pointer ? await this.readBlob(pointer, key && { key }) : payload;
-    const content = kind === "bytes" ? bytes : orDamaged(stored, MALFORMED, () => parse(bytes));
+    const content = kind === "bytes" ? bytes : orCorrupt(stored, MALFORMED, () => parse(bytes));
     return assemble(catalog, stored, header, content, false);
   }
 
@@ -436,7 +436,7 @@ function assemble<C extends Catalog>(
   const isChecked = stored.source && type && header.version === currentVersion(type);
   const payload = isChecked
     ? given
-    : orDamaged(stored, MALFORMED, () => readPayload(catalog, header.type, header.version, given));
+    : orCorrupt(stored, MALFORMED, () => readPayload(catalog, header.type, header.version, given));
   // Field by field, since a spread here took a twentieth of a step's time.
   return {
     format: header.format,

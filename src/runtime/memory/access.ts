@@ -1,9 +1,9 @@
 import { PerdureError } from "../../domain/core/errors.ts";
 import { agentOwner, spaceOwner } from "../../domain/memory/slot.ts";
 import type { Deployment } from "../tools/deployment.ts";
-import type { Reader } from "./ports.ts";
+import type { MemoryReader } from "./ports.ts";
 
-export function readerOf({ memory }: Deployment, agent: string, subjectRef: string | null): Reader {
+export function readerOf({ memory }: Deployment, agent: string, subjectRef: string | null): MemoryReader {
   const spaces = [...memory.spaces].filter(([, { read, write }]) => read.includes(agent) || write.includes(agent));
   return { owners: [agentOwner(agent), ...spaces.map(([name]) => spaceOwner(name))], subjectRef };
 }

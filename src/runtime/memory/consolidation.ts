@@ -6,16 +6,16 @@ import { DAY_MS } from "../../domain/core/zone.ts";
 import type { EventRef } from "../../domain/log/envelope.ts";
 import type { EventIn } from "../../domain/log/event-type.ts";
 import { consolidationEvents, consolidationStream, type Tally } from "../../domain/memory/events.ts";
-import { FROM_NOW_ON, memoryPlace } from "../../domain/memory/slot.ts";
+import { LATEST, parseMemoryId } from "../../domain/memory/slot.ts";
 import type { StarterDeps } from "../agent/starter.ts";
 import { type Job, SCHEDULER } from "../cluster/scheduler.ts";
 import type { Limits } from "../core/limits.ts";
 import type { Logger } from "../core/logger.ts";
 import { Aggregates } from "../log/aggregates.ts";
 import { mayWrite, readerOf } from "./access.ts";
-import { commission, memoriesAmong } from "./helper-tasks.ts";
+import { memoriesAmong, startHelperTasks } from "./helper-tasks.ts";
 import type { Memories } from "./memories.ts";
-import type { Upkeep } from "./ports.ts";
+import type { ConsolidationScope } from "./ports.ts";
 
 export interface Consolidation {
   startedAt: Instant;
@@ -29,11 +29,11 @@ export interface Consolidation {
 
 type ConsolidationDeps = StarterDeps & { memories: Memories; logger: Logger; limits: Limits };
 
-const NOTHING: Tally = { expired: 0, merged: 0, raised: 0, archived: 0, studied: 0, compressed: 0 };
-const DEFAULT_UPKEEP = { archiveAfterMs: 90 * DAY_MS, withModel: false };
+const EMPTY_TALLY: Tally = { expired: 0, merged: 0, raised: 0, archived: 0, studied: 0, compressed: 0 };
+const DEFAULT_SETTINGS = { archiveAfterMs: 90 * DAY_MS, withModel: false };
 const EPISODES_FOR_A_TASK = 20;
 const TASKS_FOR_A_RUN = 100;
-const RAISE = 0.1;
+const IMPORTANCE_STEP = 0.1;
 
 function evolveConsolidation(
   last: Consolidation | undefined,
@@ -44,7 +44,7 @@ function evolveConsolidation(
     since: last?.startedAt ?? 0,
     revision: event.revision,
     finishedAt: null,
-    tally: NOTHING,
+    tally: EMPTY_TALLY,
     tasks: [],
   };
   return event.type === "ConsolidationStarted" ? begun : { ...(last ?? begun), ...event.data, finishedAt: event.at };
@@ -73,12 +73,12 @@ export class Consolidator {
     );
     if (!run) return undefined;
     const deployment = this.deps.deployment();
-    const { archiveAfterMs, withModel } = deployment.code.get(agent)?.memory?.consolidation ?? DEFAULT_UPKEEP;
-    const data = { tally: { ...NOTHING }, tasks: [] as string[] };
+    const { archiveAfterMs, withModel } = deployment.code.get(agent)?.memory?.consolidation ?? DEFAULT_SETTINGS;
+    const data = { tally: { ...EMPTY_TALLY }, tasks: [] as string[] };
     for (const owner of readerOf(deployment, agent, null).owners.filter((each) => mayWrite(deployment, agent, each))) {
-      const upkeep = { owner, now: run.startedAt, since: run.since, oldBefore: run.startedAt - archiveAfterMs };
-      await this.tidy(upkeep, data.tally);
-      await this.review(agent, upkeep, withModel ? { stream, revision: run.revision } : undefined, data);
+      const scope = { owner, now: run.startedAt, since: run.since, oldBefore: run.startedAt - archiveAfterMs };
+      await this.tidy(scope, data.tally);
+      await this.processEpisodes(agent, scope, withModel ? { stream, revision: run.revision } : undefined, data);
     }
     return (
       await this.runs.execute(stream, actor, (last) =>
@@ -108,7 +108,7 @@ export class Consolidator {
     };
   }
 
-  private async tidy(upkeep: Upkeep, tally: Tally): Promise<void> {
+  private async tidy(scope: ConsolidationScope, tally: Tally): Promise<void> {
     const { index, store } = this.deps.memories;
     const raise = (id: string, to: (importance: number) => number) =>
       store.change(id, SCHEDULER, ({ version, importance: before }) => {
@@ -116,9 +116,8 @@ export class Consolidator {
         return importance > before ? [{ type: "MemoryRaised", data: { version, importance }, content: null }] : [];
       });
     await index.reachHead();
-    for (const id of await index.expired(upkeep))
-      tally.expired += Number(await store.archive(id, SCHEDULER, "expired"));
-    for (const ids of await index.duplicates(upkeep)) {
+    for (const id of await index.expired(scope)) tally.expired += Number(await store.archive(id, SCHEDULER, "expired"));
+    for (const ids of await index.duplicates(scope)) {
       const [kept, ...others] = (await store.findAll(ids)).sort((a, b) => Number(b.keyed) - Number(a.keyed));
       if (!kept) continue;
       // Two keys are two things, whatever their texts.
@@ -126,26 +125,26 @@ export class Consolidator {
       await raise(kept.id, () => Math.max(0, ...copies.map(({ importance }) => importance)));
       for (const { id } of copies) tally.merged += Number(await store.archive(id, SCHEDULER, "merged", kept.id));
     }
-    for (const id of await index.wellUsed(upkeep))
-      tally.raised += Number(await raise(id, (importance) => importance + RAISE));
+    for (const id of await index.wellUsed(scope))
+      tally.raised += Number(await raise(id, (importance) => importance + IMPORTANCE_STEP));
   }
 
   /** Without `asker` there is no model, and old episodes that nobody recalls are only archived. */
-  private async review(
+  private async processEpisodes(
     agent: string,
-    upkeep: Upkeep,
-    asker: EventRef | undefined,
+    scope: ConsolidationScope,
+    requestedBy: EventRef | undefined,
     { tally, tasks }: Pick<Consolidation, "tally" | "tasks">,
   ): Promise<void> {
     const { index, store, lineage } = this.deps.memories;
     await index.reachHead();
-    const unused = await index.unused(upkeep);
-    if (!asker) {
+    const unused = await index.unused(scope);
+    if (!requestedBy) {
       for (const id of unused.flat()) tally.archived += Number(await store.archive(id, SCHEDULER, "unused"));
       return;
     }
     for (const [goal, groups] of [
-      ["study", await index.unstudied(upkeep)],
+      ["study", await index.unstudied(scope)],
       ["compress", unused],
     ] as const) {
       const tasksBefore = tasks.length;
@@ -153,20 +152,20 @@ export class Consolidator {
         if (tasks.length - tasksBefore >= TASKS_FOR_A_RUN) break;
         const found = await store.findAll(ids);
         // A model would bring back, as a fact or in a summary, what has been corrected.
-        const overtaken = await lineage.standings(found, FROM_NOW_ON);
+        const overtaken = await lineage.correctionEffects(found, LATEST);
         const episodes = found.filter(({ id }) => !overtaken.has(id));
         for (const id of goal === "compress" ? overtaken.keys() : [])
           tally.archived += Number(await store.archive(id, SCHEDULER, "unused"));
-        const [scope] = episodes;
-        if (!scope) continue;
+        const [first] = episodes;
+        if (!first) continue;
         if (goal === "compress" && episodes.length === 1) {
-          tally.archived += Number(await store.archive(scope.id, SCHEDULER, "unused"));
+          tally.archived += Number(await store.archive(first.id, SCHEDULER, "unused"));
           continue;
         }
         const items = episodes.flatMap(({ id, text, occurredAt: at }) =>
-          [memoryPlace(id) ?? []].flat().map((source) => ({ text, at, source })),
+          [parseMemoryId(id) ?? []].flat().map((source) => ({ text, at, source })),
         );
-        const started = await commission(this.deps, { agent, goal, scope, items, asker });
+        const started = await startHelperTasks(this.deps, { agent, goal, scope: first, items, requestedBy });
         if (started.length > 0) tally[goal === "study" ? "studied" : "compressed"] += episodes.length;
         for (const { task, items: given } of started) {
           tasks.push(task);

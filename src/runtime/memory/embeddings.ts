@@ -23,7 +23,7 @@ interface EmbeddingDeps extends BillingDeps {
 const EMBEDDED_AT_ONCE = 64;
 const EMBEDDED_MAX_BYTES = 8000;
 const QUERY_MS = 5000;
-const REST_MS = 15_000;
+const COOLDOWN_MS = 15_000;
 
 /** An agent pays for its own memories. A space's are paid for by the first agent that may write to it, or else read it. */
 function payerOf({ memory }: Deployment, owner: string): string {
@@ -36,7 +36,10 @@ function payerOf({ memory }: Deployment, owner: string): string {
 export class Embeddings {
   /** By the embedder's name, the model that its last answer showed. */
   private readonly models = new Map<string, string>();
-  private readonly resting = new LRUCache<Embedder, true>({ max: 4, ...expiringAfter(this.deps.clock, REST_MS) });
+  private readonly coolingDown = new LRUCache<Embedder, true>({
+    max: 4,
+    ...expiringAfter(this.deps.clock, COOLDOWN_MS),
+  });
 
   private readonly bills: EmbeddingBills;
 
@@ -51,7 +54,7 @@ export class Embeddings {
   async nearest(text: string, filter: MemoryFilter, limit: number, matches: readonly Scored[]): Promise<Scored[]> {
     const { deployment, vectors, spend } = this.deps;
     const { embedder } = deployment().memory;
-    if (!embedder || this.resting.has(embedder)) return [];
+    if (!embedder || this.coolingDown.has(embedder)) return [];
     try {
       const agent = payerOf(deployment(), filter.owners[0] ?? "");
       if (await spend.reached(agent)) return [];
@@ -68,7 +71,7 @@ export class Embeddings {
         return capped.length > 0 ? [] : vectors.nearest(model, vector, filter, limit);
       });
     } catch (error) {
-      this.rest(embedder, error);
+      this.startCooldown(embedder, error);
       return [];
     }
   }
@@ -80,10 +83,10 @@ export class Embeddings {
     let progress = startOn("");
     const catchUp = async (embedder: Embedder, stopping: AbortSignal) => {
       const goesOn = () => !stopping.aborted && deployment().memory.embedder === embedder;
-      for (const [agent, place] of progress.skipped) {
+      for (const [agent, cursor] of progress.skipped) {
         if (await spend.reached(agent)) continue;
         progress.skipped.delete(agent);
-        if (place < progress.after) progress.after = place;
+        if (cursor < progress.after) progress.after = cursor;
       }
       while (goesOn()) {
         const model = await this.modelOf(embedder);
@@ -102,8 +105,8 @@ export class Embeddings {
       name: "embed memories",
       run: async (stopping) => {
         const { embedder } = deployment().memory;
-        if (embedder && !this.resting.has(embedder))
-          await catchUp(embedder, stopping).catch((error) => stopping.aborted || this.rest(embedder, error));
+        if (embedder && !this.coolingDown.has(embedder))
+          await catchUp(embedder, stopping).catch((error) => stopping.aborted || this.startCooldown(embedder, error));
       },
     };
   }
@@ -166,8 +169,8 @@ export class Embeddings {
     );
   }
 
-  private rest(embedder: Embedder, error: unknown): void {
-    if (!hasCode(error, "UNAVAILABLE")) this.resting.set(embedder, true);
+  private startCooldown(embedder: Embedder, error: unknown): void {
+    if (!hasCode(error, "UNAVAILABLE")) this.coolingDown.set(embedder, true);
     // An endpoint's own words may quote the text.
     const fields = Object(error).status ? { cause: `HTTP ${Object(error).status}` } : { err: error };
     this.deps.logger.warn(fields, "The embedder has failed. Memories are searched by their words alone for now");

@@ -1,6 +1,6 @@
 import { PerdureError } from "../../domain/core/errors.ts";
 import { isoTime } from "../../domain/core/time.ts";
-import { isVisible, noSuchMemory, wasBelieved } from "../../domain/memory/slot.ts";
+import { isVisible, noSuchMemory, wasValidAt } from "../../domain/memory/slot.ts";
 import { summarize } from "../../domain/summary/task-summary.ts";
 import type { EventOf } from "../../domain/task/events.ts";
 import type { Task } from "../../domain/task/task.ts";
@@ -61,7 +61,7 @@ export async function explainMemory(
       "It belongs to another subject, agent or space.",
     ],
     [
-      !wasBelieved(memory, at),
+      !wasValidAt(memory, at),
       `By then it had ${(memory.expiresAt ?? Infinity) <= at ? "expired" : `been ${memory.status.toLowerCase()}`}.`,
     ],
     [!seen.recall, "This task recalls nothing into its prompt."],

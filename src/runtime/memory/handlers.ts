@@ -4,7 +4,7 @@ import { chosenModel } from "../../domain/agent/model-requests.ts";
 import { taskActor } from "../../domain/core/actor.ts";
 import { asText, cutToBytes } from "../../domain/core/text.ts";
 import type { Instant } from "../../domain/core/time.ts";
-import { ownedLike, ownerRefOf } from "../../domain/log/owner.ts";
+import { ownerRefOf, ownershipOf } from "../../domain/log/owner.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { tokensWithin } from "../../domain/memory/selection.ts";
 import { episodeText, recordExtraction, recordMemoriesLeft, recordRecall } from "../../domain/memory/task-commands.ts";
@@ -15,8 +15,8 @@ import type { RunFeature, WorkerFeature } from "../worker/feature.ts";
 import { planJob } from "../worker/jobs.ts";
 import type { UnitOfWork } from "../worker/unit-of-work.ts";
 import { ownerFor } from "./access.ts";
-import { commission, type HelperTaskDeps, harvest, lastForgetting } from "./helper-tasks.ts";
-import { placedFor } from "./store.ts";
+import { type HelperTaskDeps, lastForgottenAt, startHelperTasks, storeHelperAnswer } from "./helper-tasks.ts";
+import { ownerFieldsOf } from "./store.ts";
 import { memoryFilterOf } from "./tools.ts";
 
 export function memoryWorker(deps: HelperTaskDeps): WorkerFeature {
@@ -46,7 +46,7 @@ async function planRecall(unit: UnitOfWork, { memories, deployment }: HelperTask
   const { queryRevision, tokens, stale } = task.memory;
   const filter = memoryFilterOf(task, deployment(), now);
   // Someone else may have forgotten or corrected a memory since the last step.
-  if (!stale && (await memories.stillHold(task.memory.shown, filter))) return false;
+  if (!stale && (await memories.areStillValid(task.memory.shown, filter))) return false;
   const briefing = briefingAt(eventAt).map(({ value }) => asText(value));
   const texts = [textIn(eventAt(queryRevision)), textIn(eventAt(0)), ...briefing];
   const query = [...new Set(texts)].map((text) => cutToBytes(text, 1000)).join("\n");
@@ -61,7 +61,7 @@ function planMemoriesLeft(unit: UnitOfWork, action: ScheduledAction, deps: Helpe
   planJob(unit, action, async (_abort, report) => {
     const owner = await deps.log.ownerOf(task);
     if (ownerRefOf(task) !== null && !owner) return report(recordMemoriesLeft([]));
-    if (task.memory?.leaves === "answer") return report(recordMemoriesLeft(await harvest(deps, task)));
+    if (task.memory?.leaves === "answer") return report(recordMemoriesLeft(await storeHelperAnswer(deps, task)));
     // Its episode would tell again what was forgotten.
     if (task.budget.started.has("forget")) return report(recordMemoriesLeft([]));
     // The episode holds the goal, which a fork may share with the task that it came from.
@@ -75,7 +75,7 @@ function planMemoriesLeft(unit: UnitOfWork, action: ScheduledAction, deps: Helpe
       kind: "EPISODE" as const,
       text: episodeText(task, textIn(eventAt(0)), await deps.reader.answer(task)),
       owner: ownerFor(deps.deployment(), task.agent, null),
-      ...placedFor(owner),
+      ...ownerFieldsOf(owner),
       actor: taskActor(task.id),
       token: task.id,
       occurredAt: task.createdAt,
@@ -93,20 +93,20 @@ function planExtraction(unit: UnitOfWork, action: ScheduledAction, deps: HelperT
   const stream = taskStream(task.id);
   planJob(unit, action, async (_abort, report) => {
     const events = await Promise.all(unread.map((revision) => deps.reader.eventAt(task.id, revision)));
-    const forgottenAt = await lastForgetting(deps, task.id, unread[0] ?? 0);
+    const forgottenAt = await lastForgottenAt(deps, task.id, unread[0] ?? 0);
     const items = events.flatMap((event) =>
       event?.content && event.at > forgottenAt
         ? [{ text: textIn(event), at: event.at, source: { stream, revision: event.revision } }]
         : [],
     );
-    const scope = { owner: ownerFor(deps.deployment(), task.agent, null), ...ownedLike(task) };
+    const scope = { owner: ownerFor(deps.deployment(), task.agent, null), ...ownershipOf(task) };
     const upTo = unread.at(-1) ?? 0;
-    const [first] = await commission(deps, {
+    const [first] = await startHelperTasks(deps, {
       agent: task.agent,
       goal: "extract",
       scope,
       items,
-      asker: { stream, revision: upTo },
+      requestedBy: { stream, revision: upTo },
     });
     report(recordExtraction(first?.task ?? "", upTo));
   });

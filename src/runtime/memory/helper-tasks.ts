@@ -1,5 +1,5 @@
 import type { AgentDefinition } from "../../domain/agent/definition.ts";
-import { briefingRoom } from "../../domain/agent/prompt/opening.ts";
+import { briefingMaxBytes } from "../../domain/agent/prompt/opening.ts";
 import { taskActor } from "../../domain/core/actor.ts";
 import { asUuid, sha256 } from "../../domain/core/digest.ts";
 import { batchesOf } from "../../domain/core/lists.ts";
@@ -10,9 +10,9 @@ import type { EventRef } from "../../domain/log/envelope.ts";
 import type { Owned } from "../../domain/log/owner.ts";
 import { taskIdOf, taskStream } from "../../domain/log/streams.ts";
 import type { MemoryScope } from "../../domain/memory/events.ts";
-import type { Commission } from "../../domain/memory/helpers.ts";
-import { commissionSchema, HELPER_GOALS, harvestSchema } from "../../domain/memory/helpers.ts";
-import { FROM_NOW_ON, memoryId } from "../../domain/memory/slot.ts";
+import type { HelperContext } from "../../domain/memory/helpers.ts";
+import { HELPER_GOALS, helperAnswerSchema, helperContextSchema } from "../../domain/memory/helpers.ts";
+import { LATEST, memoryId } from "../../domain/memory/slot.ts";
 import { kindNamed } from "../../domain/memory/tools.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { StarterDeps } from "../agent/starter.ts";
@@ -20,7 +20,7 @@ import { startFromEvent } from "../agent/starter.ts";
 import type { Limits } from "../core/limits.ts";
 import { livingOwner } from "../log/owners.ts";
 import type { Memories } from "./memories.ts";
-import { placedFor } from "./store.ts";
+import { ownerFieldsOf } from "./store.ts";
 import { withKey } from "./tools.ts";
 
 export interface Item {
@@ -36,12 +36,12 @@ export interface HelperWork {
   scope: MemoryScope & Owned;
   items: Item[];
   /** The stream of the task or consolidation that asks. */
-  asker: EventRef;
+  requestedBy: EventRef;
 }
 
 export type HelperTaskDeps = StarterDeps & { memories: Memories; limits: Limits };
 
-const KEYS_TOLD = 100;
+const KNOWN_KEYS_MAX = 100;
 /** An answer holds 50 memories, so one task is given only so much to find them in. */
 const TASK_MAX_BYTES = 32 * 1024;
 /** An item's label and tags. */
@@ -51,10 +51,13 @@ const FRAME_BYTES = 100;
  * Starts a model's work on memory, once for these items. A helper has no tool to read what its prompt leaves out, so
  * the items are shared among as many tasks as it takes to show each whole. Gives each task with its items.
  */
-export async function commission(deps: HelperTaskDeps, work: HelperWork): Promise<{ task: string; items: Item[] }[]> {
+export async function startHelperTasks(
+  deps: HelperTaskDeps,
+  work: HelperWork,
+): Promise<{ task: string; items: Item[] }[]> {
   const helper = deps.deployment().code.get(work.agent)?.memory?.helper;
   if (!helper) return [];
-  const room = Math.min(briefingRoom(helper.models[0]), TASK_MAX_BYTES);
+  const room = Math.min(briefingMaxBytes(helper.models[0]), TASK_MAX_BYTES);
   const pieceBytes = Math.min(room, deps.limits.toolResultShownBytes);
   const pieces = work.items.flatMap((item) => splitText(item.text, pieceBytes).map((text) => ({ ...item, text })));
   const started = [];
@@ -71,17 +74,17 @@ async function startHelper(
   deps: HelperTaskDeps,
   id: string,
   helper: AgentDefinition,
-  { goal, scope: { owner, subjectRef, keyRef }, items, asker }: HelperWork,
+  { goal, scope: { owner, subjectRef, keyRef }, items, requestedBy }: HelperWork,
 ): Promise<void> {
   const { memories, versions } = deps;
   // Only the keys: a model that is shown memories notes them down again.
   const known = await memories.recall(
     "",
-    { owners: [owner], subjectRef, at: FROM_NOW_ON, kinds: ["FACT", "PREFERENCE"] },
-    KEYS_TOLD,
+    { owners: [owner], subjectRef, at: LATEST, kinds: ["FACT", "PREFERENCE"] },
+    KNOWN_KEYS_MAX,
   );
   const keys = known.flatMap(({ memory: { key } }) => (key === null || key.startsWith("note-") ? [] : [key]));
-  const keysLabel = `The known keys${known.length < KEYS_TOLD ? "" : ` of the ${KEYS_TOLD} most important memories`}`;
+  const keysLabel = `The known keys${known.length < KNOWN_KEYS_MAX ? "" : ` of the ${KNOWN_KEYS_MAX} most important memories`}`;
   const briefing = [
     ...items.map(({ text, at }, index) => ({
       label: `Item ${index + 1}, of ${isoTime(at).slice(0, 10)}`,
@@ -90,7 +93,11 @@ async function startHelper(
     ...(keys.length > 0 && goal !== "compress" ? [{ label: keysLabel, value: keys }] : []),
   ];
   const replaces = goal === "compress" ? memoriesAmong(items) : [];
-  const context = { owner, sources: items.map(({ source, at }) => ({ ...source, at })), replaces } satisfies Commission;
+  const context = {
+    owner,
+    sources: items.map(({ source, at }) => ({ ...source, at })),
+    replaces,
+  } satisfies HelperContext;
   const start = {
     id,
     agentVersion: await versions.register(helper),
@@ -100,12 +107,12 @@ async function startHelper(
     briefing,
     context,
   };
-  const origin = { trigger: null, stream: asker.stream, chain: [] };
+  const origin = { trigger: null, stream: requestedBy.stream, chain: [] };
   await startFromEvent(
     deps,
     { ...start, origin, conversation: false, priority: goal === "extract" ? "NORMAL" : "LOW" },
     { id: "perdure:memory" },
-    asker,
+    requestedBy,
   );
 }
 
@@ -118,7 +125,7 @@ export function memoriesAmong(items: Item[]): string[] {
  * When the task last called `forget`, from that revision on, or last had a fact of its own forgotten. The user's
  * messages up to then may state what was forgotten, so nothing is extracted from them.
  */
-export async function lastForgetting(
+export async function lastForgottenAt(
   { reader, memories }: StarterDeps & { memories: Memories },
   taskId: string,
   from: number,
@@ -130,10 +137,11 @@ export async function lastForgetting(
 }
 
 /** Stores what a helper's task answered. Gives the memories' ids. */
-export async function harvest(deps: StarterDeps & { memories: Memories }, task: Task): Promise<string[]> {
+export async function storeHelperAnswer(deps: StarterDeps & { memories: Memories }, task: Task): Promise<string[]> {
   const { reader, log, memories } = deps;
-  const work = commissionSchema.safeParse(Object((await reader.eventAt(task.id, 0))?.content).context).data;
-  const answer = task.life.ending === "COMPLETED" ? harvestSchema.safeParse(await reader.answer(task)).data : undefined;
+  const work = helperContextSchema.safeParse(Object((await reader.eventAt(task.id, 0))?.content).context).data;
+  const answer =
+    task.lifecycle.ending === "COMPLETED" ? helperAnswerSchema.safeParse(await reader.answer(task)).data : undefined;
   if (!work || !answer) return [];
   // What has been forgotten since the task began must not come back through it.
   const drawnFrom = work.sources
@@ -141,23 +149,23 @@ export async function harvest(deps: StarterDeps & { memories: Memories }, task: 
     .map(({ stream, revision }) => memoryId(stream, revision));
   const isStale = async () => (await memories.store.findAll(drawnFrom)).length < drawnFrom.length;
   const [first] = work.sources;
-  const asker = first && taskIdOf(first.stream);
-  const forgottenAt = asker ? await lastForgetting(deps, asker, first.revision) : -Infinity;
-  const [{ subject, keyOwner }, actor] = [placedFor(await livingOwner(log, task)), taskActor(task.id)];
+  const requestedBy = first && taskIdOf(first.stream);
+  const forgottenAt = requestedBy ? await lastForgottenAt(deps, requestedBy, first.revision) : -Infinity;
+  const [{ subject, keyOwner }, actor] = [ownerFieldsOf(await livingOwner(log, task)), taskActor(task.id)];
   const isSummary = work.replaces.length > 0;
-  const placed = answer.memories.flatMap(({ item = 0, kind, ...noted }, index) => {
+  const writes = answer.memories.flatMap(({ item = 0, kind, ...noted }, index) => {
     const named = work.sources.length === 1 ? first : work.sources[item - 1];
     if (((named ?? first)?.at ?? Infinity) <= forgottenAt) return [];
     const { at, ...source } = named ??
       work.sources.at(-1) ?? { stream: taskStream(task.id), revision: 0, at: task.createdAt };
     const memory = withKey({ ...noted, kind: isSummary ? "EPISODE" : kindNamed(kind) });
-    const cited = asker ? undefined : named !== undefined && !isSummary;
+    const cited = requestedBy ? undefined : named !== undefined && !isSummary;
     return {
       ...memory,
       owner: work.owner,
       subject,
       // What is drawn from episodes goes with those, and not with the task that drew it.
-      keyOwner: asker ? keyOwner : null,
+      keyOwner: requestedBy ? keyOwner : null,
       actor,
       source,
       cited,
@@ -166,7 +174,7 @@ export async function harvest(deps: StarterDeps & { memories: Memories }, task: 
       token: `${task.id} ${index}`,
     };
   });
-  const stored = await memories.rememberDerived(await memories.store.withoutForgotten(placed), isStale);
+  const stored = await memories.rememberDerived(await memories.store.withoutForgotten(writes), isStale);
   if (await isStale()) return [];
   for (const id of work.replaces)
     await memories.store.archive(id, actor, stored[0] ? "compressed" : "unused", stored[0]?.id);

@@ -1,11 +1,11 @@
 import { chunksOf } from "../../domain/core/lists.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { taskIdOf, taskStream } from "../../domain/log/streams.ts";
-import { gistOf } from "../../domain/memory/content.ts";
-import type { Correction, Link, Standing } from "../../domain/memory/lineage.ts";
-import { carries, isShowing, linksBehind, standingAfter } from "../../domain/memory/lineage.ts";
+import { normalizedText } from "../../domain/memory/content.ts";
+import type { Correction, CorrectionEffect, Link } from "../../domain/memory/lineage.ts";
+import { carries, effectOfCorrection, isShowing, upstreamLinks } from "../../domain/memory/lineage.ts";
 import type { Memory, MemoryVersion } from "../../domain/memory/slot.ts";
-import { memoryId, memoryPlace, sameSlot } from "../../domain/memory/slot.ts";
+import { memoryId, parseMemoryId, sameSlot } from "../../domain/memory/slot.ts";
 import type { EndedMemory, MemoryIndex } from "./ports.ts";
 import type { MemoryStore } from "./store.ts";
 
@@ -23,7 +23,7 @@ export class Lineage {
   async derivedFrom(id: string, versions: readonly MemoryVersion[]): Promise<string[]> {
     const { index } = this;
     const subjectRef = versions[0]?.subjectRef ?? null;
-    const ids = versions.map(({ version }) => memoryId(memoryPlace(id)?.stream ?? "", version));
+    const ids = versions.map(({ version }) => memoryId(parseMemoryId(id)?.stream ?? "", version));
     await index.reachLinks();
     const copies = (await this.linksFrom(ids, subjectRef)).filter(({ relation }) => relation === "merged");
     const reached = new Map<string, number>();
@@ -53,7 +53,7 @@ export class Lineage {
       // What a task notes is new, and stays, unless it is a copy of what the task was shown.
       for (const copy of await index.copiesAmong([...noted], ids)) reach(copy);
     }
-    return index.unforgotten([...reached.keys()].filter((node) => memoryPlace(node) && !sameSlot(node, id)));
+    return index.unforgotten([...reached.keys()].filter((node) => parseMemoryId(node) && !sameSlot(node, id)));
   }
 
   /** The memories that these tasks stored, all that a model drew from those, and the tasks in which it did. */
@@ -75,9 +75,9 @@ export class Lineage {
   /** Whether the task stored, or could know of, a memory of its subject that has been forgotten. */
   async knowsForgotten(stream: string, subjectRef: string | null): Promise<boolean> {
     await this.index.reachLinks();
-    const behind = linksBehind(stream, await this.linksInto([stream]));
-    const stored = await this.linksFrom([stream, ...behind.map(({ origin }) => origin)].filter(isTask), subjectRef);
-    const ended = await this.index.ended(knownThrough(stream, behind, stored));
+    const upstream = upstreamLinks(stream, await this.linksInto([stream]));
+    const stored = await this.linksFrom([stream, ...upstream.map(({ origin }) => origin)].filter(isTask), subjectRef);
+    const ended = await this.index.ended(knownThrough(stream, upstream, stored));
     return ended.some((each) => each.status === "FORGOTTEN" && each.subjectRef === subjectRef);
   }
 
@@ -92,10 +92,10 @@ export class Lineage {
   }
 
   /** Those of the memories that the corrections made up to that moment have affected. */
-  async standings(memories: readonly Memory[], at: Instant): Promise<Map<string, Standing>> {
-    const standings = new Map<string, Standing>();
+  async correctionEffects(memories: readonly Memory[], at: Instant): Promise<Map<string, CorrectionEffect>> {
+    const correctionEffects = new Map<string, CorrectionEffect>();
     const derived = memories.filter(({ kind, source }) => source && (kind === "EPISODE" || !isTask(source.stream)));
-    if (derived.length === 0) return standings;
+    if (derived.length === 0) return correctionEffects;
     await this.index.reachLinks();
     const into = await this.linksInto(derived.map(({ id }) => id));
     const stored = await this.linksFrom(
@@ -106,19 +106,19 @@ export class Lineage {
       null,
     );
     const lineages = derived.map((memory) => {
-      const behind = linksBehind(memory.id, into);
-      return { memory, behind, known: new Set(knownThrough(memory.id, behind, stored)) };
+      const upstream = upstreamLinks(memory.id, into);
+      return { memory, upstream, known: new Set(knownThrough(memory.id, upstream, stored)) };
     });
     const ended = await this.index.ended([...new Set(lineages.flatMap(({ known }) => [...known]))]);
     for (const correction of await Promise.all(ended.map((each) => this.correctionOf(each, at)))) {
       if (!correction) continue;
-      for (const { memory, behind, known } of lineages) {
-        if (!known.has(correction.old.id) || standings.get(memory.id) === "history") continue;
-        const standing = standingAfter(correction, memory, behind);
-        if (standing) standings.set(memory.id, standing);
+      for (const { memory, upstream, known } of lineages) {
+        if (!known.has(correction.old.id) || correctionEffects.get(memory.id) === "history") continue;
+        const effect = effectOfCorrection(correction, memory, upstream);
+        if (effect) correctionEffects.set(memory.id, effect);
       }
     }
-    return standings;
+    return correctionEffects;
   }
 
   private async correctionOf({ id, status, kind, endedAt }: EndedMemory, at: Instant): Promise<Correction | undefined> {
@@ -129,7 +129,7 @@ export class Lineage {
     const later = versions.filter(
       (each) => !each.outdated && each.storedAt <= at && (old.outdated || each.version > old.version),
     );
-    const isRestated = gistOf(later.at(-1)?.text ?? "") === gistOf(old.text);
+    const isRestated = normalizedText(later.at(-1)?.text ?? "") === normalizedText(old.text);
     return isRestated ? undefined : { old, later };
   }
 
@@ -167,12 +167,12 @@ export class Lineage {
 const isTask = (node: string): boolean => taskIdOf(node) !== undefined;
 
 /** The memories that were shown to, or stated in, the node and the tasks behind it. `stored` are the links from those. */
-function knownThrough(node: string, behind: readonly Link[], stored: readonly Link[]): string[] {
-  const tasks = new Set([node, ...behind.map(({ origin }) => origin)]);
+function knownThrough(node: string, upstream: readonly Link[], stored: readonly Link[]): string[] {
+  const tasks = new Set([node, ...upstream.map(({ origin }) => origin)]);
   const isStated = ({ relation, origin }: Link) =>
     relation === "noted" ? tasks.has(origin) : relation === "left" && origin === node;
   return [
-    ...behind.filter(isShowing).map(({ origin }) => origin),
+    ...upstream.filter(isShowing).map(({ origin }) => origin),
     ...stored.filter(isStated).map(({ target }) => target),
   ];
 }

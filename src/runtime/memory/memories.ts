@@ -1,4 +1,5 @@
 import type { Actor } from "../../domain/core/actor.ts";
+import { badInput } from "../../domain/core/errors.ts";
 import { sameJson } from "../../domain/core/json.ts";
 import { chunksOf } from "../../domain/core/lists.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
@@ -10,12 +11,11 @@ import {
   isVisible,
   type Memory,
   memoryId,
-  memoryPlace,
+  parseMemoryId,
   type Slot,
   versionsToForget,
-  wasBelieved,
+  wasValidAt,
 } from "../../domain/memory/slot.ts";
-import { misuse } from "../../domain/task/builtin.ts";
 import type { Clock } from "../core/clock.ts";
 import type { Logger } from "../core/logger.ts";
 import type { Keyring } from "../log/keyring.ts";
@@ -25,7 +25,7 @@ import type { Deployment } from "../tools/deployment.ts";
 import { Embeddings } from "./embeddings.ts";
 import { Lineage } from "./lineage.ts";
 import type { MemoryFilter, MemoryIndex, VectorStore } from "./ports.ts";
-import { MemoryStore, type Placed } from "./store.ts";
+import { MemoryStore, type MemoryWrite } from "./store.ts";
 
 interface MemoryDeps {
   log: Log;
@@ -38,7 +38,7 @@ interface MemoryDeps {
   clock: Clock;
 }
 
-export interface Recollection {
+export interface RecalledMemory {
   memory: Memory;
   score: number;
   /** Whether it drew on a memory that has since been corrected. */
@@ -68,24 +68,24 @@ export class Memories {
   }
 
   /** With no query, the most important. The episode that stated what has since been corrected counts as history. */
-  async recall(text: string, filter: MemoryFilter, limit: number): Promise<Recollection[]> {
+  async recall(text: string, filter: MemoryFilter, limit: number): Promise<RecalledMemory[]> {
     if (text.length > QUERY_MAX_CHARS)
-      throw misuse(`A query can have ${QUERY_MAX_CHARS} characters, and this one has ${text.length}.`);
+      throw badInput(`A query can have ${QUERY_MAX_CHARS} characters, and this one has ${text.length}.`);
     const found = await this.find(text, filter, limit);
-    const standings = await this.lineage.standings(
+    const effects = await this.lineage.correctionEffects(
       found.map(({ memory }) => memory),
       filter.at,
     );
     return found
-      .filter(({ memory }) => filter.history || standings.get(memory.id) !== "history")
-      .map((each) => ({ ...each, overtaken: standings.has(each.memory.id) }));
+      .filter(({ memory }) => filter.history || effects.get(memory.id) !== "history")
+      .map((each) => ({ ...each, overtaken: effects.has(each.memory.id) }));
   }
 
-  private async find(text: string, filter: MemoryFilter, limit: number): Promise<Omit<Recollection, "overtaken">[]> {
+  private async find(text: string, filter: MemoryFilter, limit: number): Promise<Omit<RecalledMemory, "overtaken">[]> {
     await this.index.reachHead();
     const ranked =
       text.trim() === ""
-        ? (await this.index.foremost(filter, limit)).map((id) => ({ id, score: 0 }))
+        ? (await this.index.mostImportant(filter, limit)).map((id) => ({ id, score: 0 }))
         : await this.search(text, filter, limit);
     const memories = new Map(
       (
@@ -110,77 +110,77 @@ export class Memories {
     const asked = text.slice(0, QUERY_MAX_CHARS);
     const found = await this.find(asked, { ...filter, kinds: ["EPISODE", "FACT", "PREFERENCE"] }, FOR_PROMPT.found);
     const [known, fitting] = await Promise.all([
-      index.foremost({ ...filter, kinds: ["FACT", "PREFERENCE"] }, FOR_PROMPT.counted + mostThatFit(tokens)),
+      index.mostImportant({ ...filter, kinds: ["FACT", "PREFERENCE"] }, FOR_PROMPT.counted + mostThatFit(tokens)),
       // By words alone, since some vector is always the nearest, however little it fits.
       index.search(this.queryOf(asked, filter), { ...filter, kinds: ["PROCEDURE"] }, FOR_PROMPT.procedures),
     ]);
     const profile = await this.load(known.slice(0, mostThatFit(tokens)), filter);
     const best = fitting.filter(({ score }) => score >= (fitting[0]?.score ?? 0) / 2);
     const matches = found.map(({ memory }) => memory);
-    const standings = await this.lineage.standings([...profile, ...matches], filter.at);
-    const stands = ({ id }: Memory) => !standings.has(id);
-    const findable = {
-      profile: profile.filter(stands),
+    const effects = await this.lineage.correctionEffects([...profile, ...matches], filter.at);
+    const isUnaffected = ({ id }: Memory) => !effects.has(id);
+    const candidates = {
+      profile: profile.filter(isUnaffected),
       procedures: await this.load(
         best.map(({ id }) => id),
         filter,
       ),
-      found: matches.filter(stands),
+      found: matches.filter(isUnaffected),
     };
     const retrieved = [...found.map(({ memory: { id }, score }) => ({ id, score })), ...best];
     const rest = profile
       .filter(({ id }) => !retrieved.some((each) => each.id === id))
       .map(({ id }) => ({ id, score: 0 }));
-    const shown = selectForPrompt(findable, tokens);
+    const shown = selectForPrompt(candidates, tokens);
     const omitted = new Set([
       ...known.slice(mostThatFit(tokens)),
-      ...[...findable.profile, ...findable.procedures].map(({ id }) => id),
+      ...[...candidates.profile, ...candidates.procedures].map(({ id }) => id),
     ]);
     for (const { id } of shown) omitted.delete(id);
-    return { retrieved: [...retrieved, ...rest], shown, overtaken: [...standings.keys()], omitted: omitted.size };
+    return { retrieved: [...retrieved, ...rest], shown, overtaken: [...effects.keys()], omitted: omitted.size };
   }
 
   /** Whether none of these has been forgotten, corrected or put away. */
-  async stillHold(ids: readonly string[], filter: MemoryFilter): Promise<boolean> {
+  async areStillValid(ids: readonly string[], filter: MemoryFilter): Promise<boolean> {
     if (ids.length === 0) return true;
     await this.index.reachHead();
     return this.index.allPass(ids, filter);
   }
 
   /** Stores what was made from other memories, unless `isStale` says, before or after, that one of those is forgotten. */
-  async rememberDerived(placed: readonly Placed[], isStale: () => Promise<boolean>): Promise<Memory[]> {
-    const [first] = placed;
+  async rememberDerived(writes: readonly MemoryWrite[], isStale: () => Promise<boolean>): Promise<Memory[]> {
+    const [first] = writes;
     if (!first || (await isStale())) return [];
-    const stored = await this.store.remember(placed);
+    const stored = await this.store.remember(writes);
     // A forgetting that ran in between could not yet see these.
     if (!(await isStale())) return stored;
     // One that only restated an older memory has stored nothing.
-    const own = stored.filter(({ source }, index) => sameJson(source, placed[index]?.source));
+    const own = stored.filter(({ source }, index) => sameJson(source, writes[index]?.source));
     for (const { id } of own) await this.store.forget(id, first.actor);
     return [];
   }
 
   /** The ids of all that `forget` would remove: the versions, then what is derived from them. */
   async planForget(id: string): Promise<string[]> {
-    const place = memoryPlace(id);
-    if (!place) return [];
-    const versions = versionsToForget(await this.store.slot(id), place.revision);
+    const ref = parseMemoryId(id);
+    if (!ref) return [];
+    const versions = versionsToForget(await this.store.slot(id), ref.revision);
     const left = versions.filter(({ status }) => status !== "FORGOTTEN").reverse();
-    const ids = left.map(({ version }) => memoryId(place.stream, version));
+    const ids = left.map(({ version }) => memoryId(ref.stream, version));
     return [...ids, ...(await this.lineage.derivedFrom(id, versions))];
   }
 
   /** What is derived goes first, so after a crash the memory is still there to be forgotten again. */
   async forget(id: string, actor: Actor, expectedVersion?: number): Promise<boolean> {
     const { store } = this;
-    const place = memoryPlace(id);
-    if (!place) return false;
+    const ref = parseMemoryId(id);
+    if (!ref) return false;
     const choose = (slot: Slot) => {
-      expectVersion(place.stream, slot, expectedVersion);
-      return versionsToForget(slot, place.revision);
+      expectVersion(ref.stream, slot, expectedVersion);
+      return versionsToForget(slot, ref.revision);
     };
     const versions = choose(await store.slot(id));
-    await store.requireUnheld(id);
+    await store.requireNoLegalHold(id);
     const sweep = async () => {
       const derived = await this.lineage.derivedFrom(id, versions);
       const results: boolean[] = [];
@@ -207,8 +207,7 @@ export class Memories {
 
   private async load(ids: string[], filter: MemoryFilter): Promise<Memory[]> {
     return (await this.store.findAll(ids)).filter(
-      (memory) =>
-        isVisible(memory, filter) && (filter.history || wasBelieved(memory, filter.at, this.deps.clock.now())),
+      (memory) => isVisible(memory, filter) && (filter.history || wasValidAt(memory, filter.at, this.deps.clock.now())),
     );
   }
 }

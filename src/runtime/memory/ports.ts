@@ -1,5 +1,5 @@
 import type { AgentDefinition, Price } from "../../domain/agent/definition.ts";
-import type { Meter } from "../../domain/agent/usage.ts";
+import type { UsageMeter } from "../../domain/agent/usage.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import type { MemoryKind } from "../../domain/memory/events.ts";
 import type { Link } from "../../domain/memory/lineage.ts";
@@ -7,12 +7,12 @@ import type { Scored, SearchQuery } from "../../domain/memory/ranking.ts";
 import type { Memory } from "../../domain/memory/slot.ts";
 
 /** Whose memories are looked at. */
-export interface Reader {
+export interface MemoryReader {
   owners: readonly string[];
   subjectRef: string | null;
 }
 
-export interface MemoryFilter extends Reader {
+export interface MemoryFilter extends MemoryReader {
   /** The moment whose beliefs are wanted. */
   at: Instant;
   /** Whether those that have been superseded, archived or have expired count too. */
@@ -25,7 +25,7 @@ export interface MemoryFilter extends Reader {
   until?: Instant;
 }
 
-export interface Upkeep {
+export interface ConsolidationScope {
   owner: string;
   now: Instant;
   /** When the last consolidation began. */
@@ -43,7 +43,7 @@ export interface MemoryIndex {
   reachLinks(): Promise<void>;
   search(query: SearchQuery, filter: MemoryFilter, limit: number): Promise<Scored[]>;
   /** The most important first, then the newest. */
-  foremost(filter: MemoryFilter, limit: number): Promise<string[]>;
+  mostImportant(filter: MemoryFilter, limit: number): Promise<string[]>;
   /** Whether all of these pass the filter. */
   allPass(ids: readonly string[], filter: MemoryFilter): Promise<boolean>;
   ended(ids: readonly string[]): Promise<EndedMemory[]>;
@@ -61,13 +61,13 @@ export interface MemoryIndex {
   countAbout(subjectRef: string): Promise<number>;
   /** Keys of forgotten memories that are still there. */
   lingeringKeys(): Promise<string[]>;
-  expired(upkeep: Upkeep): Promise<string[]>;
+  expired(scope: ConsolidationScope): Promise<string[]>;
   /** Groups that say the same, oldest first. */
-  duplicates(upkeep: Upkeep): Promise<string[][]>;
-  wellUsed(upkeep: Upkeep): Promise<string[]>;
+  duplicates(scope: ConsolidationScope): Promise<string[][]>;
+  wellUsed(scope: ConsolidationScope): Promise<string[]>;
   /** Episodes in groups of one subject, oldest first. */
-  unstudied(upkeep: Upkeep): Promise<string[][]>;
-  unused(upkeep: Upkeep): Promise<string[][]>;
+  unstudied(scope: ConsolidationScope): Promise<string[][]>;
+  unused(scope: ConsolidationScope): Promise<string[][]>;
 }
 
 export interface Embedder {
@@ -75,7 +75,7 @@ export interface Embedder {
   name: string;
   model: string;
   price: Price | null;
-  embed(texts: string[], signal: AbortSignal, meter?: Meter): Promise<number[][]>;
+  embed(texts: string[], signal: AbortSignal, meter?: UsageMeter): Promise<number[][]>;
 }
 
 /** `model` is an embedder's name with the length of its vectors. A vector goes with its memory's key. */
@@ -85,7 +85,7 @@ export interface VectorStore {
   /** Memories that have no vector: the next after that place, some of these, or the newest of a reader's. */
   missing(
     model: string,
-    where: { after: string } | { ids: string[] } | Reader,
+    where: { after: string } | { ids: string[] } | MemoryReader,
     limit: number,
   ): Promise<{ ids: string[]; reached: string }>;
   put(model: string, vectors: { memory: Memory; vector: number[] | null }[]): Promise<void>;

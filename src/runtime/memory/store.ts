@@ -21,20 +21,20 @@ import {
   type Memory,
   type MemoryVersion,
   memoryId,
-  memoryPlace,
   noSuchMemory,
+  parseMemoryId,
   repeatsForgotten,
   type Slot,
   storeVersion,
 } from "../../domain/memory/slot.ts";
-import { folded } from "../../domain/search/terms.ts";
+import { foldText } from "../../domain/search/terms.ts";
 import type { Clock } from "../core/clock.ts";
 import { Aggregates } from "../log/aggregates.ts";
 import { isSubject, type Keyring, type Subject } from "../log/keyring.ts";
 import type { Log } from "../log/log.ts";
 import { isHeld, sharedName } from "../log/owners.ts";
 
-export interface Placed extends NewMemory {
+export interface MemoryWrite extends NewMemory {
   owner: string;
   subject: Subject | null;
   /** With no subject, the owner of the task that it comes from. It is erased with that task. */
@@ -52,7 +52,7 @@ export interface Placed extends NewMemory {
 }
 
 /** For a memory that a task stores, given that task's owner. */
-export const placedFor = (owner: Owner | null): Pick<Placed, "subject" | "keyOwner"> =>
+export const ownerFieldsOf = (owner: Owner | null): Pick<MemoryWrite, "subject" | "keyOwner"> =>
   isSubject(owner) ? { subject: owner } : { subject: null, keyOwner: owner };
 
 const WRITES_AT_ONCE = 250;
@@ -74,9 +74,9 @@ export class MemoryStore {
 
   /** Undefined once it is forgotten or erased. */
   async find(id: string): Promise<Memory | undefined> {
-    const place = memoryPlace(id);
-    const version = place && (await this.version(id));
-    return version && this.open(place.stream, version);
+    const ref = parseMemoryId(id);
+    const version = ref && (await this.version(id));
+    return version && this.open(ref.stream, version);
   }
 
   /** Without those that are damaged. */
@@ -87,31 +87,31 @@ export class MemoryStore {
 
   /** What the log says of it without its text, also when that is gone. */
   async version(id: string): Promise<MemoryVersion | undefined> {
-    const revision = memoryPlace(id)?.revision;
+    const revision = parseMemoryId(id)?.revision;
     return (await this.slot(id)).find(({ version }) => version === revision);
   }
 
   /** All the versions under its key, without their texts. */
   async slot(id: string): Promise<Slot> {
-    const place = memoryPlace(id);
-    return (place && (await this.slots.load(place.stream))) ?? [];
+    const ref = parseMemoryId(id);
+    return (ref && (await this.slots.load(ref.stream))) ?? [];
   }
 
   /** The ids of all the versions under its key, oldest first. */
   async history(id: string): Promise<string[]> {
-    const stream = memoryPlace(id)?.stream ?? "";
+    const stream = parseMemoryId(id)?.stream ?? "";
     return (await this.slot(id)).map(({ version }) => memoryId(stream, version));
   }
 
   /** The ids of the versions that were made from it by `correct`. */
   async corrections(id: string): Promise<string[]> {
-    const place = memoryPlace(id);
-    if (!place) return [];
-    return correctionsOf(await this.slot(id), place.revision).map(({ version }) => memoryId(place.stream, version));
+    const ref = parseMemoryId(id);
+    if (!ref) return [];
+    return correctionsOf(await this.slot(id), ref.revision).map(({ version }) => memoryId(ref.stream, version));
   }
 
   /** Nothing is stored if any of them is invalid. Those under one key are stored in order. */
-  async remember(memories: readonly Placed[]): Promise<Memory[]> {
+  async remember(memories: readonly MemoryWrite[]): Promise<Memory[]> {
     const { keyring, clock } = this.deps;
     for (const [index, memory] of memories.entries()) {
       try {
@@ -127,12 +127,12 @@ export class MemoryStore {
     const stored: Memory[] = [];
     while (stored.length < memories.length) {
       const from = stored.length;
-      const placed = await Promise.all(
+      const batch = await Promise.all(
         memories
           .slice(from, from + WRITES_AT_ONCE)
           .map(async (each) => ({ ...each, stream: await this.streamOf(each) })),
       );
-      const writes = placed.map((memory, index) => this.write(memory, keyIds[from + index] ?? "", from + index, at));
+      const writes = batch.map((memory, index) => this.write(memory, keyIds[from + index] ?? "", from + index, at));
       try {
         stored.push(...(await Promise.all(writes)));
       } catch (error) {
@@ -147,17 +147,20 @@ export class MemoryStore {
   }
 
   /** Without those that `remember` would refuse as copies of a forgotten memory. */
-  async withoutForgotten(memories: readonly Placed[]): Promise<Placed[]> {
-    const slotOf = async (memory: Placed) =>
+  async withoutForgotten(memories: readonly MemoryWrite[]): Promise<MemoryWrite[]> {
+    const slotOf = async (memory: MemoryWrite) =>
       storedKey(memory.key) ? this.slots.load(await this.streamOf(memory)) : [];
     const slots = await Promise.all(memories.map(slotOf));
     return memories.filter((memory, index) => !repeatsForgotten(slots[index] ?? [], memory));
   }
 
   /** Gives the version that `id` names another text, and keeps the rest of it. It must be the one that holds. */
-  async correct(id: string, change: Pick<Placed, "text" | "subject" | "actor" | "token">): Promise<Memory | undefined> {
-    const [place, old] = [memoryPlace(id), await this.find(id)];
-    if (!place || !old) {
+  async correct(
+    id: string,
+    change: Pick<MemoryWrite, "text" | "subject" | "actor" | "token">,
+  ): Promise<Memory | undefined> {
+    const [ref, old] = [parseMemoryId(id), await this.find(id)];
+    if (!ref || !old) {
       if (!(await this.version(id))) throw noSuchMemory(id);
       throw new PerdureError("CONFLICT", `The memory ${id} has been forgotten.`);
     }
@@ -171,15 +174,15 @@ export class MemoryStore {
         entities: [...new Set([...given, ...named])].slice(0, ENTITIES_MAX),
         // An episode with a corrected text is still the record of its task.
         source: (kind === "EPISODE" && old.source) || undefined,
-        stream: place.stream,
+        stream: ref.stream,
         corrects: true,
-        expectedVersion: place.revision,
+        expectedVersion: ref.revision,
       },
     ]);
     return stored;
   }
 
-  async requireUnheld(id: string): Promise<void> {
+  async requireNoLegalHold(id: string): Promise<void> {
     const subjectRef = (await this.version(id))?.subjectRef;
     if (subjectRef && (await isHeld(this.deps.log, subjectRef)))
       throw new PerdureError(
@@ -193,11 +196,11 @@ export class MemoryStore {
    * The log says so first, and then the keys go.
    */
   async forget(id: string, actor: Actor, choose?: (slot: Slot) => Slot): Promise<boolean> {
-    const place = memoryPlace(id);
-    if (!place) return false;
-    await this.requireUnheld(id);
-    const { state, stored } = await this.slots.execute(place.stream, actor, (slot = []) =>
-      (choose?.(slot) ?? slot.filter(({ version }) => version === place.revision))
+    const ref = parseMemoryId(id);
+    if (!ref) return false;
+    await this.requireNoLegalHold(id);
+    const { state, stored } = await this.slots.execute(ref.stream, actor, (slot = []) =>
+      (choose?.(slot) ?? slot.filter(({ version }) => version === ref.revision))
         .filter(({ status }) => status !== "FORGOTTEN")
         .map(({ version, keyId }) => ({ type: "MemoryForgotten", data: { version, keyId }, content: null })),
     );
@@ -209,11 +212,11 @@ export class MemoryStore {
 
   /** Does nothing unless it is the version that holds. Says whether it did anything. */
   async change(id: string, actor: Actor, decide: (current: MemoryVersion) => NewMemoryEvent[]): Promise<boolean> {
-    const place = memoryPlace(id);
-    if (!place) return false;
-    const { stored } = await this.slots.execute(place.stream, actor, (slot) => {
+    const ref = parseMemoryId(id);
+    if (!ref) return false;
+    const { stored } = await this.slots.execute(ref.stream, actor, (slot) => {
       const current = currentIn(slot);
-      return current?.version === place.revision ? decide(current) : [];
+      return current?.version === ref.revision ? decide(current) : [];
     });
     return stored;
   }
@@ -229,10 +232,10 @@ export class MemoryStore {
     ]);
   }
 
-  private async streamOf({ stream, owner, subject, key, token }: Placed): Promise<string> {
+  private async streamOf({ stream, owner, subject, key, token }: MemoryWrite): Promise<string> {
     if (stream) return stream;
     const stored = storedKey(key);
-    const parts = stored ? ["key", folded(stored)] : token === undefined ? undefined : ["token", token];
+    const parts = stored ? ["key", foldText(stored)] : token === undefined ? undefined : ["token", token];
     if (!parts) return memoryStream(randomUUID().replaceAll("-", ""));
     return memoryStream(
       subject ? nameFor(subject, owner, ...parts) : await sharedName(this.deps.log, memoryStream, owner, ...parts),
@@ -240,7 +243,7 @@ export class MemoryStore {
   }
 
   private async write(
-    memory: Placed & { stream: string },
+    memory: MemoryWrite & { stream: string },
     keyId: string,
     index: number,
     now: Instant,

@@ -1,24 +1,24 @@
 import { taskActor } from "../../domain/core/actor.ts";
 import { sha256 } from "../../domain/core/digest.ts";
+import { badInput } from "../../domain/core/errors.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { namesIn, taskStream } from "../../domain/log/streams.ts";
-import { gistOf, type NewMemory, storedKey } from "../../domain/memory/content.ts";
+import { type NewMemory, normalizedText, storedKey } from "../../domain/memory/content.ts";
 import type { MemoryKind } from "../../domain/memory/events.ts";
 import { shownMemory } from "../../domain/memory/selection.ts";
-import { FROM_NOW_ON, noSuchMemory } from "../../domain/memory/slot.ts";
+import { LATEST, noSuchMemory } from "../../domain/memory/slot.ts";
 import { recordRecall } from "../../domain/memory/task-commands.ts";
 import { FORGET, kindNamed, RECALL, REMEMBER } from "../../domain/memory/tools.ts";
-import { misuse } from "../../domain/task/builtin.ts";
 import { isDryRun } from "../../domain/task/fork.ts";
 import type { Task } from "../../domain/task/task.ts";
 import { instantIn } from "../../domain/task/wait-tools.ts";
 import { livingOwner } from "../log/owners.ts";
-import { type Builtin, builtin, type CallScope, refusable } from "../tools/builtin.ts";
+import { type Builtin, builtin, type CallScope, withToolErrors } from "../tools/builtin.ts";
 import type { Deployment } from "../tools/deployment.ts";
 import { mayWrite, ownerFor, readerOf } from "./access.ts";
 import type { Memories } from "./memories.ts";
 import type { MemoryFilter } from "./ports.ts";
-import { placedFor } from "./store.ts";
+import { ownerFieldsOf } from "./store.ts";
 
 const RECALLED_BY_DEFAULT = 10;
 const LISTED_BY_DEFAULT = 50;
@@ -33,48 +33,48 @@ export function memoryFilterOf(task: Task, deployment: Deployment, clock?: Insta
     : task.inheritedSteps === task.model.steps
       ? parent?.at
       : undefined;
-  return { ...readerOf(deployment, task.agent, task.subjectRef), at: (parent && then) ?? FROM_NOW_ON };
+  return { ...readerOf(deployment, task.agent, task.subjectRef), at: (parent && then) ?? LATEST };
 }
 
 /** A child's goal and a follow-up's are a model's words, so those tasks look to where they came from. */
-async function lastHeardFromUser(task: Task, scope: CallScope): Promise<Instant> {
+async function lastUserInputAt(task: Task, scope: CallScope): Promise<Instant> {
   const { conversation, delegation, origin } = task;
   const { revision, at } = conversation.seenInput;
   if (revision > 0) return at;
   const { log, reader, followUps } = scope;
   const parentId = delegation.lineage?.parent;
   const parent = parentId && (await log.unlessDamaged(() => reader.find(parentId)));
-  if (parent) return Math.min(at, await lastHeardFromUser(parent, scope));
+  if (parent) return Math.min(at, await lastUserInputAt(parent, scope));
   if (origin?.trigger !== null) return at;
   return (await log.unlessDamaged(() => followUps.find(namesIn(origin.stream)[0])))?.addedAt ?? at;
 }
 
 export const MEMORY_TOOLS: Record<string, Builtin> = {
   remember: builtin(REMEMBER, {
-    run: refusable(async ({ kind, expiresIn, space, ...noted }, { idempotencyKey }, scope) => {
+    run: withToolErrors(async ({ kind, expiresIn, space, ...noted }, { idempotencyKey }, scope) => {
       const { task, call, deployment, log, memories } = scope;
-      const placed = [
+      const writes = [
         {
           ...withKey({ ...noted, kind: kindNamed(kind) }),
           owner: ownerFor(deployment, task.agent, space),
-          ...placedFor(await livingOwner(log, task)),
+          ...ownerFieldsOf(await livingOwner(log, task)),
           actor: taskActor(task.id),
           token: idempotencyKey,
-          statedAt: await lastHeardFromUser(task, scope),
+          statedAt: await lastUserInputAt(task, scope),
           expiresAt: instantIn(call.requestedAt, expiresIn),
           source: { stream: taskStream(task.id), revision: call.requestRevision },
         },
       ];
       const knowsForgotten = () => memories.lineage.knowsForgotten(taskStream(task.id), task.subjectRef);
       const [stored] = await (kind === "episode"
-        ? memories.rememberDerived(placed, knowsForgotten)
-        : memories.store.remember(placed));
-      if (!stored) throw misuse("This task has seen a memory that is now forgotten, so it cannot store an episode.");
+        ? memories.rememberDerived(writes, knowsForgotten)
+        : memories.store.remember(writes));
+      if (!stored) throw badInput("This task has seen a memory that is now forgotten, so it cannot store an episode.");
       return { id: stored.id };
     }),
   }),
   recall: builtin(RECALL, {
-    async act({ query = "", kind, limit: asked, offset = 0 }, { task, deployment, memories }) {
+    async inline({ query = "", kind, limit: asked, offset = 0 }, { task, deployment, memories }) {
       const isListing = query.trim() === "";
       const end = offset + (asked ?? (isListing ? LISTED_BY_DEFAULT : RECALLED_BY_DEFAULT));
       const kinds = kind ? [kindNamed(kind)] : isListing ? LASTING : undefined;
@@ -96,7 +96,7 @@ export const MEMORY_TOOLS: Record<string, Builtin> = {
     },
   }),
   forget: builtin(FORGET, {
-    run: refusable(async ({ id }, _context, { task, deployment, memories }) => {
+    run: withToolErrors(async ({ id }, _context, { task, deployment, memories }) => {
       const found = await memories.store.version(id);
       if (found?.subjectRef !== task.subjectRef || !mayWrite(deployment, task.agent, found.owner))
         throw noSuchMemory(id);
@@ -111,7 +111,7 @@ export const MEMORY_TOOLS: Record<string, Builtin> = {
 export function withKey<Noted extends NewMemory>(noted: Noted): Noted {
   return storedKey(noted.key) || noted.kind === "EPISODE"
     ? noted
-    : { ...noted, key: `note-${sha256(gistOf(noted.text)).slice(0, 8)}` };
+    : { ...noted, key: `note-${sha256(normalizedText(noted.text)).slice(0, 8)}` };
 }
 
 declare module "../tools/builtin.ts" {

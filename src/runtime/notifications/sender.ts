@@ -1,10 +1,10 @@
 import { sha256 } from "../../domain/core/digest.ts";
 import { messageOf } from "../../domain/core/errors.ts";
-import { abridge, asText } from "../../domain/core/text.ts";
+import { asText, truncate } from "../../domain/core/text.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { ownerRefOf } from "../../domain/log/owner.ts";
 import { taskIdOf } from "../../domain/log/streams.ts";
-import { capNotice, NOTICED_EVENTS, noticesOf } from "../../domain/notifications/notices.ts";
+import { capNotice, NOTIFYING_EVENTS, noticesOf } from "../../domain/notifications/notices.ts";
 import {
   evolveNotification,
   type Notice,
@@ -83,7 +83,7 @@ export class NotificationSender {
       const reply = event.type === "TaskCompleted" ? asText(await reader.answer(task)) : null;
       for (const notice of noticesOf(event, task, reply)) await this.queue(notice);
     };
-    return [{ types: NOTICED_EVENTS, react: ofTask }];
+    return [{ types: NOTIFYING_EVENTS, react: ofTask }];
   }
 
   /** A cap can be spent with no task left to meet it, and schedules are skipped all the same. */
@@ -91,7 +91,7 @@ export class NotificationSender {
     return {
       name: "tell of spent caps",
       run: async () => {
-        for (const cap of this.hasChannels ? await this.deps.spend.standings() : []) {
+        for (const cap of this.hasChannels ? await this.deps.spend.capUsage() : []) {
           if (cap.spent >= cap.limit) await this.queue(capNotice(cap));
         }
       },
@@ -117,7 +117,7 @@ export class NotificationSender {
     const { agent } = data.details;
     for (const [channel, { topics, agents, withText }] of this.deps.deployment().channels) {
       if (!topics.includes(topic) || (agents && agent !== null && !agents.includes(agent))) continue;
-      const content = withText && text ? { text: abridge(text, TEXT_MAX_BYTES) } : null;
+      const content = withText && text ? { text: truncate(text, TEXT_MAX_BYTES) } : null;
       const stream = notificationStream(sha256(JSON.stringify([channel, key])).slice(0, 32));
       await this.notifications.execute(stream, SCHEDULER, (existing) =>
         existing ? [] : [{ type: "NotificationQueued", data: { ...data, channel }, content }],

@@ -52,7 +52,8 @@ export class Restores {
     if (delegation.lineage) return this.reaches(mark, await this.find(delegation.lineage.root), throughFollowUps);
     if (fork?.parent) {
       const parent = await this.find(fork.parent.id);
-      const hadEnded = parent?.life.ending && (await precedes(this.log, mark, taskStream(parent.id), parent.revision));
+      const hadEnded =
+        parent?.lifecycle.ending && (await precedes(this.log, mark, taskStream(parent.id), parent.revision));
       return !hadEnded && this.reaches(mark, parent, throughFollowUps);
     }
     return origin !== null && this.startedAgain(mark, id, origin, throughFollowUps);

@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import type { SpendCap } from "../../domain/agent/spend-cap.ts";
 import { isFree, type ReplyUsage } from "../../domain/agent/usage.ts";
 import { type SpendWindow, type Spent, windowOf } from "../../domain/spend/caps.ts";
-import { principalAgent } from "../../domain/task/helpers.ts";
+import { payingAgent } from "../../domain/task/helpers.ts";
 import { type Clock, expiringAfter } from "../core/clock.ts";
 import { type Deadline, retryWhileUnavailable } from "../core/retry.ts";
 import type { Deployment } from "../tools/deployment.ts";
@@ -15,7 +15,7 @@ export interface SpendCounters {
   add(windows: SpendWindow[], call: string, usage: ReplyUsage): Promise<ReplyUsage>;
 }
 
-export type CapStanding = SpendCap & SpendWindow & { spent: number };
+export type CapUsage = SpendCap & SpendWindow & { spent: number };
 
 interface SpendDeps {
   counters: SpendCounters;
@@ -37,7 +37,7 @@ export class SpendGuard {
   constructor(private readonly deps: SpendDeps) {}
 
   /** Of the caps on that agent, or of all caps. */
-  standings(agent?: string): Promise<CapStanding[]> {
+  capUsage(agent?: string): Promise<CapUsage[]> {
     return Promise.all(
       this.capsOn(agent).map(async (cap) => {
         const key = keyOf(cap);
@@ -50,8 +50,8 @@ export class SpendGuard {
   }
 
   /** Of the caps that are spent, the one that lasts longest. */
-  async reached(agent: string): Promise<CapStanding | undefined> {
-    return (await this.standings(agent))
+  async reached(agent: string): Promise<CapUsage | undefined> {
+    return (await this.capUsage(agent))
       .filter(({ spent, limit }) => spent >= limit)
       .sort((a, b) => b.until - a.until)[0];
   }
@@ -70,7 +70,7 @@ export class SpendGuard {
   private capsOn(agent: string | undefined): (SpendCap & SpendWindow)[] {
     const { caps, timeZone } = this.deps.deployment().spend;
     return caps
-      .filter((cap) => agent === undefined || cap.agent === null || cap.agent === principalAgent(agent))
+      .filter((cap) => agent === undefined || cap.agent === null || cap.agent === payingAgent(agent))
       .map((cap) => ({ ...cap, ...windowOf(cap, this.deps.clock.now(), timeZone) }));
   }
 }

@@ -20,8 +20,8 @@ export function releaseJob(
     async run() {
       for (const agent of await capped.agents()) {
         for (const id of (await spend.reached(agent)) ? [] : await capped.of(agent)) {
-          const order = async () => ({ command: liftCap(), actor: SCHEDULER });
-          await ifTaskIsWhole(log, id, () => dispatcher.execute(id, order));
+          const issue = async () => ({ command: liftCap(), actor: SCHEDULER });
+          await ifTaskIsWhole(log, id, () => dispatcher.execute(id, issue));
         }
       }
     },

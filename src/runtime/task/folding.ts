@@ -1,5 +1,5 @@
 import { PerdureError } from "../../domain/core/errors.ts";
-import { checkLink, orDamaged, type StreamHead } from "../../domain/log/envelope.ts";
+import { checkLink, orCorrupt, type StreamHead } from "../../domain/log/envelope.ts";
 import type { TaskCatalog } from "../../domain/task/events.ts";
 import { fold, type Task } from "../../domain/task/task.ts";
 import type { StoredEvent } from "../log/event-store.ts";
@@ -15,7 +15,7 @@ export interface Folded {
 
 export function advance({ domain }: Log, folded: Folded | undefined, event: LoggedTaskEvent): Folded {
   checkLink(folded?.head ?? null, event);
-  const task = orDamaged(event, "the event cannot be applied", () => fold(domain.features, folded?.task, event));
+  const task = orCorrupt(event, "the event cannot be applied", () => fold(domain.features, folded?.task, event));
   return { task, head: { id: event.id, revision: event.revision, hash: event.hash } };
 }
 

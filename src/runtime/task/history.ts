@@ -60,7 +60,7 @@ export class History {
   /** Once the task has ended, only its state is of use. */
   snapshot(): TaskSnapshot {
     const { task, head } = this;
-    return { task, head, history: task.life.ending ? undefined : this.save() };
+    return { task, head, history: task.lifecycle.ending ? undefined : this.save() };
   }
 
   restore({ task, head, history }: TaskSnapshot): void {

@@ -1,7 +1,7 @@
 import { PerdureError } from "../../domain/core/errors.ts";
 import type { BuiltinSpec } from "../../domain/task/builtin.ts";
 import type { Call } from "../../domain/task/calls.ts";
-import type { InnerAct } from "../../domain/task/inner-calls.ts";
+import type { InlineCall } from "../../domain/task/inline-calls.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { Limits } from "../core/limits.ts";
 import type { Log } from "../log/log.ts";
@@ -20,20 +20,20 @@ export interface CallScope {
 }
 
 export interface Builtin<Input = unknown> extends BuiltinSpec<Input> {
-  act?(input: Input, scope: CallScope): InnerAct | Promise<InnerAct>;
+  inline?(input: Input, scope: CallScope): InlineCall | Promise<InlineCall>;
   run?(input: Input, context: ToolContext, scope: CallScope): unknown;
   compensate?(input: Input, context: CompensationContext, scope: CallScope): unknown;
 }
 
 export function builtin<Input>(
   spec: BuiltinSpec<Input>,
-  code: Pick<Builtin<Input>, "act" | "run" | "compensate">,
+  code: Pick<Builtin<Input>, "inline" | "run" | "compensate">,
 ): Builtin {
   return { ...spec, ...code };
 }
 
 /** Makes the runtime's own refusals known failures, which the model is told. An outage stays one to try again. */
-export function refusable<Args extends unknown[]>(
+export function withToolErrors<Args extends unknown[]>(
   work: (...args: Args) => Promise<unknown>,
 ): (...args: Args) => Promise<unknown> {
   return (...args) =>

@@ -1,5 +1,5 @@
 import { type Json, type JsonObject, sameJson } from "../../domain/core/json.ts";
-import type { InnerAct } from "../../domain/task/inner-calls.ts";
+import type { InlineCall } from "../../domain/task/inline-calls.ts";
 import type { ApprovalRule, ToolSpec } from "../../domain/task/tool-rules.ts";
 import type { CallScope } from "./builtin.ts";
 import type { CompensationContext, Reconciliation, TaskContext, ToolContext } from "./contract.ts";
@@ -20,7 +20,7 @@ export interface DeployedTool {
   /** Only built-in tools are given the scope. */
   run?(input: unknown, context: ToolContext, scope: CallScope): unknown;
   /** In the place of `run` and `compensate`, for a tool that touches nothing but the log. */
-  act?(input: unknown, scope: CallScope): InnerAct | Promise<InnerAct>;
+  inline?(input: unknown, scope: CallScope): InlineCall | Promise<InlineCall>;
   reconcile?(input: unknown, context: ToolContext): Reconciliation | Promise<Reconciliation>;
   compensate?(input: unknown, context: CompensationContext, scope: CallScope): unknown;
 }

@@ -1,6 +1,6 @@
 import { messageOf } from "../../domain/core/errors.ts";
 import { parseBoundedJson } from "../../domain/core/json-size.ts";
-import { abridge } from "../../domain/core/text.ts";
+import { truncate } from "../../domain/core/text.ts";
 import type { Outcome, UnknownOutcome } from "../../domain/task/call-attempts.ts";
 import type { Clock } from "../core/clock.ts";
 import { DeadlineError, withDeadline } from "../core/deadline.ts";
@@ -15,9 +15,9 @@ import {
   type TaskContext,
   type ToolContext,
 } from "./contract.ts";
-import type { Admissible } from "./inspect.ts";
+import type { ValidatedCall } from "./validate.ts";
 
-export interface Attempt extends Admissible {
+export interface Attempt extends ValidatedCall {
   context: TaskContext & Pick<ToolContext, "idempotencyKey">;
   scope: CallScope;
   host: CodeHost;
@@ -82,7 +82,7 @@ export class ToolExecutor {
         await attempt.tool.run?.(attempt.input, contextFor(attempt, signal), attempt.scope),
       );
     } catch (error) {
-      return thrown(attempt, error);
+      return outcomeOfError(attempt, error);
     }
   }
 
@@ -116,7 +116,7 @@ async function asOutcome(ending: Outcome | Returned): Promise<Outcome> {
   return { kind: "succeeded", result: value === undefined ? text : value };
 }
 
-function thrown({ verdict: { effect }, scope }: Attempt, error: unknown): Outcome {
+function outcomeOfError({ verdict: { effect }, scope }: Attempt, error: unknown): Outcome {
   try {
     if (error instanceof ServerAwayError) return { kind: "failed", message: describe(error), serverAway: true };
     const followsAnother = scope.call.attempt > 0 && effect !== "read";
@@ -135,7 +135,7 @@ function contextFor({ context, host }: Attempt, signal: AbortSignal): ToolContex
 }
 
 function describe(error: unknown): string {
-  return abridge(messageOf(error), MESSAGE_MAX_BYTES);
+  return truncate(messageOf(error), MESSAGE_MAX_BYTES);
 }
 
 function unknown(cause: UnknownOutcome["cause"], error: unknown): UnknownOutcome {

@@ -1,13 +1,19 @@
 import type { Json } from "../../domain/core/json.ts";
 import { expireApproval } from "../../domain/task/approvals.ts";
-import { admitCall, neverLower, type Outcome, type Refusal, recordOutcome } from "../../domain/task/call-attempts.ts";
+import {
+  admitCall,
+  type Outcome,
+  type Refusal,
+  recordOutcome,
+  stricterVerdict,
+} from "../../domain/task/call-attempts.ts";
 import { recordReconciliation } from "../../domain/task/call-doubt.ts";
 import type { Caution } from "../../domain/task/call-events.ts";
 import { publicCallId, requireCall } from "../../domain/task/call-ids.ts";
 import { argumentsOf, writtenCall } from "../../domain/task/call-payloads.ts";
 import type { Call } from "../../domain/task/calls.ts";
 import type { EventOf } from "../../domain/task/events.ts";
-import { performInner } from "../../domain/task/inner-calls.ts";
+import { runInlineCall } from "../../domain/task/inline-calls.ts";
 import type { ActionOf } from "../../domain/task/policy.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { ToolSpec } from "../../domain/task/tool-rules.ts";
@@ -23,9 +29,9 @@ import type { CallScope } from "./builtin.ts";
 import { PLAIN_HOST } from "./code-host.ts";
 import type { Deployment } from "./deployment.ts";
 import type { Attempt, ToolExecutor } from "./executor.ts";
-import { inspectCall, noSuchTool, readArguments } from "./inspect.ts";
 import { contextOf } from "./task-context.ts";
 import { asUndo, planUndo } from "./undo.ts";
+import { noSuchTool, readArguments, validateCall } from "./validate.ts";
 
 declare module "../worker/feature.ts" {
   interface RunFeature {
@@ -77,7 +83,7 @@ async function planToolCall(unit: UnitOfWork, call: Call, deps: ToolCallDeps): P
     event = unit.apply(admitCall(unit.worker, call.id, verdict));
   if (event?.type !== "ToolCallStarted") return;
 
-  if (tool.act) unit.apply(performInner(call.id, await tool.act(input, { ...scope, task: unit.task })));
+  if (tool.inline) unit.apply(runInlineCall(call.id, await tool.inline(input, { ...scope, task: unit.task })));
   else unit.effects.push(toolEffect(unit.task, event, attempt, deps));
 }
 
@@ -109,7 +115,7 @@ function toolEffect(
 
 async function cautionsOn(unit: UnitOfWork, call: Call, { verdict, shown }: Attempt): Promise<Caution> {
   const caution: Caution = {};
-  if (neverLower(call, verdict).effect !== "irreversible") return caution;
+  if (stricterVerdict(call, verdict).effect !== "irreversible") return caution;
   for (const find of unit.hooks("caution")) Object.assign(caution, await find(unit, call, shown));
   return caution;
 }
@@ -117,15 +123,15 @@ async function cautionsOn(unit: UnitOfWork, call: Call, { verdict, shown }: Atte
 async function planReconciliation(unit: UnitOfWork, action: ActionOf<"reconcile">, deps: ToolCallDeps): Promise<void> {
   const { call } = action;
   const attempt = await prepare(unit, call, deps);
-  const record = (finding: Outcome) => recordReconciliation(call.id, call.attempt, finding);
+  const record = (outcome: Outcome) => recordReconciliation(call.id, call.attempt, outcome);
   if ("rejected" in attempt || !attempt.isLogged) {
     const changed = "The tool's input has changed since the call ran, so its reconcile function was not asked.";
     const message = "rejected" in attempt ? attempt.message : changed;
     return void unit.apply(record({ kind: "unknown", cause: "throw", message }));
   }
   const reconcile = async (abort: AbortSignal, report: ReportOutcome) => {
-    const finding = await deps.executor.reconcile(attempt, abort);
-    if (!abort.aborted) report(record(finding));
+    const outcome = await deps.executor.reconcile(attempt, abort);
+    if (!abort.aborted) report(record(outcome));
   };
   planJob(unit, action, reconcile, { revision: call.outcomeRevision ?? undefined });
 }
@@ -141,7 +147,7 @@ async function prepare(unit: UnitOfWork, call: Call, deps: ToolCallDeps): Promis
   if ("rejected" in given) return given;
 
   const context = await contextOf(log, task, eventAt(0));
-  const admissible = await inspectCall(call.tool, given.args, {
+  const validated = await validateCall(call.tool, given.args, {
     pinned: pinnedTools ? pinnedTools.named(call.tool) : deployment.tools.get(call.tool)?.spec,
     deployment,
     context,
@@ -149,17 +155,17 @@ async function prepare(unit: UnitOfWork, call: Call, deps: ToolCallDeps): Promis
     log,
     logged: call.effect === null && call.undoes === null ? undefined : argumentsOf(call, eventAt),
   });
-  if ("rejected" in admissible) return admissible;
+  if ("rejected" in validated) return validated;
 
   const scope = {
     task,
-    call: { ...call, effect: neverLower(call, admissible.verdict).effect },
+    call: { ...call, effect: stricterVerdict(call, validated.verdict).effect },
     deployment,
     log,
     limits,
   };
   let attempt: Attempt | Refusal = {
-    ...admissible,
+    ...validated,
     host: PLAIN_HOST,
     context: { ...context, idempotencyKey: publicCallId(task.id, call) },
     scope: Object.assign(scope, ...unit.hooks("scope").map((more) => more())),

@@ -10,10 +10,10 @@ import { signalName } from "../task/caller.ts";
 import { type Builtin, builtin } from "./builtin.ts";
 
 export const WAIT_TOOLS: Record<string, Builtin> = {
-  ask_person: builtin(ASK_PERSON, { act: (input, { call }) => askPerson(call.id, input) }),
-  sleep: builtin(SLEEP, { act: (input, { call }) => sleepFor(call.id, input) }),
+  ask_person: builtin(ASK_PERSON, { inline: (input, { call }) => askPerson(call.id, input) }),
+  sleep: builtin(SLEEP, { inline: (input, { call }) => sleepFor(call.id, input) }),
   wait_for_signal: builtin(WAIT_FOR_SIGNAL, {
-    act: async (input, { call, task, log }) =>
+    inline: async (input, { call, task, log }) =>
       waitForSignal(call.id, input, signalName(await log.ownerOf(task), input.name)),
   }),
 };

@@ -1,12 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { PerdureError } from "../../domain/core/errors.ts";
+import { badInput, PerdureError } from "../../domain/core/errors.ts";
 import type { Json } from "../../domain/core/json.ts";
-import type { Instant } from "../../domain/core/time.ts";
-import { isoTime } from "../../domain/core/time.ts";
+import { type Instant, isoTime } from "../../domain/core/time.ts";
 import { isName } from "../../domain/log/streams.ts";
-import { misuse } from "../../domain/task/builtin.ts";
-import type { TriggerDefinition } from "../../domain/triggers/commands.ts";
-import { defineTrigger, removeTrigger } from "../../domain/triggers/commands.ts";
+import { defineTrigger, removeTrigger, type TriggerDefinition } from "../../domain/triggers/commands.ts";
 import type { NewTriggerEvent } from "../../domain/triggers/events.ts";
 import type { Trigger } from "../../domain/triggers/state.ts";
 import { requireAgent } from "../agent/deployment.ts";
@@ -14,8 +11,7 @@ import type { Caller } from "../task/caller.ts";
 import type { WebhookRequest } from "./contract.ts";
 import { findTrigger, requireTrigger, storeDefinition } from "./definitions.ts";
 import type { TriggerDeps } from "./dependencies.ts";
-import type { Acceptance } from "./intake.ts";
-import { Intake } from "./intake.ts";
+import { type AcceptedDelivery, Intake } from "./intake.ts";
 import { changeTrigger } from "./runs.ts";
 import { receiveWebhook } from "./webhooks.ts";
 
@@ -44,9 +40,9 @@ export class TriggerCommands {
   create({ actor }: Caller, name: string, definition: TriggerDefinition, replace: boolean): Promise<Trigger> {
     const { deployment, clock, keyring } = this.deps;
     const { agent, at, after, priority } = definition.rules;
-    if (!isName(name)) throw misuse("A trigger's name has 1 to 64 letters, digits, _ or -.");
+    if (!isName(name)) throw badInput("A trigger's name has 1 to 64 letters, digits, _ or -.");
     for (const each of [agent, after?.agent ?? agent]) requireAgent(deployment(), each, priority);
-    if (at !== null && at <= clock.now()) throw misuse(`at: ${isoTime(at)} has passed.`);
+    if (at !== null && at <= clock.now()) throw badInput(`at: ${isoTime(at)} has passed.`);
     this.refuseConfigured(name);
     const store = async () => {
       const subjectRef = definition.subject === null ? null : (await keyring.ensure(definition.subject)).ref;
@@ -75,7 +71,7 @@ export class TriggerCommands {
     await this.change(caller, name, removeTrigger);
   }
 
-  async fire({ actor }: Caller, name: string, payload: Json, idempotencyKey: string | null): Promise<Acceptance> {
+  async fire({ actor }: Caller, name: string, payload: Json, idempotencyKey: string | null): Promise<AcceptedDelivery> {
     const trigger = await requireTrigger(this.deps, name);
     const key = idempotencyKey === null ? randomUUID() : JSON.stringify([actor.id, actor.onBehalfOf, idempotencyKey]);
     return this.intake.receive(name, trigger, {

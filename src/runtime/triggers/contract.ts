@@ -11,8 +11,8 @@ export interface HeartbeatContext {
 }
 
 /** Anything falsy means that there is no work. `data` goes to the model, and `state` holds unless the run fails. */
-type HeartbeatFinding = boolean | null | undefined | { data?: unknown; state?: unknown };
-export type HeartbeatCheck = (context: HeartbeatContext) => HeartbeatFinding | Promise<HeartbeatFinding>;
+type HeartbeatResult = boolean | null | undefined | { data?: unknown; state?: unknown };
+export type HeartbeatCheck = (context: HeartbeatContext) => HeartbeatResult | Promise<HeartbeatResult>;
 
 export interface WebhookRequest {
   /** By their names in lower case. */
@@ -42,12 +42,12 @@ interface DeployedWebhook {
 }
 
 /** What a watcher sees now, by key. `item` is what the model is told of it. */
-export type Look = Map<string, { digest: string; item: JsonObject }>;
+export type SourceContents = Map<string, { digest: string; item: JsonObject }>;
 
 export interface DeployedTrigger extends TriggerDefinition {
   check: HeartbeatCheck | undefined;
   webhook: DeployedWebhook | undefined;
-  look: ((signal: AbortSignal) => Promise<Look>) | undefined;
+  poll: ((signal: AbortSignal) => Promise<SourceContents>) | undefined;
   /** Whether what it looks at is a feed, whose entries may be gone by the next look. */
   isFeed: boolean;
 }

@@ -25,7 +25,7 @@ export interface TriggerViews {
   /** The streams of the deliveries that went to these tasks. */
   deliveriesTo(taskIds: readonly string[]): Promise<string[]>;
   /** The names of the triggers that have ever been about the subject. */
-  about(subjectRef: string): Promise<string[]>;
+  namesForSubject(subjectRef: string): Promise<string[]>;
 }
 
 export interface TriggerDeps extends StarterDeps {
@@ -40,14 +40,14 @@ export interface TriggerDeps extends StarterDeps {
   deliveries: Aggregates<typeof deliveryEvents, Delivery>;
 }
 
-const TRIGGERS_HELD = 10_000;
+const CACHED_TRIGGERS_MAX = 10_000;
 
 export function triggerStreams(deps: Pick<TriggerDeps, "log" | "clock">): Pick<TriggerDeps, "triggers" | "deliveries"> {
   return {
     triggers: new Aggregates(
       deps,
       { catalog: triggerEvents, evolve: evolveTrigger, encryptedFor: ({ rules }) => rules.subjectRef },
-      TRIGGERS_HELD,
+      CACHED_TRIGGERS_MAX,
     ),
     deliveries: new Aggregates(deps, {
       catalog: deliveryEvents,

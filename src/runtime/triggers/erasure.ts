@@ -9,7 +9,7 @@ export function triggerErasure(deps: TriggerDeps): Erasure {
   return {
     /** One from the config is the operator's to remove, since the scheduler would define it again. */
     async stop(ref, actor) {
-      for (const name of await views.about(ref)) {
+      for (const name of await views.namesForSubject(ref)) {
         await changeTrigger(deps, name, actor, (trigger, now) =>
           trigger?.rules.subjectRef === ref && !trigger.rules.fromConfig ? removeTrigger(trigger, now) : [],
         ).catch((error) => {

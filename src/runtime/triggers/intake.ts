@@ -2,7 +2,12 @@ import type { Actor } from "../../domain/core/actor.ts";
 import { PerdureError } from "../../domain/core/errors.ts";
 import type { Json } from "../../domain/core/json.ts";
 import type { Owned } from "../../domain/log/owner.ts";
-import { type Delivery, isBatched, type NewDeliveryEvent, type Receipt } from "../../domain/triggers/delivery.ts";
+import {
+  type Delivery,
+  type DeliveryReceived,
+  isBatched,
+  type NewDeliveryEvent,
+} from "../../domain/triggers/delivery.ts";
 import type { Trigger } from "../../domain/triggers/state.ts";
 import { deliveryStream } from "../../domain/triggers/streams.ts";
 import { withOwner } from "../agent/starter.ts";
@@ -11,8 +16,10 @@ import { sharedName } from "../log/owners.ts";
 import type { TriggerDeps } from "./dependencies.ts";
 import { gatherDeliveries, routeDelivery } from "./routing.ts";
 
-export interface Arrival extends Owned, Partial<Pick<Receipt["data"], "priority" | "thread" | "target" | "chain">> {
-  reason: Receipt["data"]["reason"];
+export interface IncomingDelivery
+  extends Owned,
+    Partial<Pick<DeliveryReceived["data"], "priority" | "thread" | "target" | "chain">> {
+  reason: DeliveryReceived["data"]["reason"];
   /** The sender's id for it. */
   key: string;
   actor: Actor;
@@ -21,7 +28,7 @@ export interface Arrival extends Owned, Partial<Pick<Receipt["data"], "priority"
   event?: string;
 }
 
-export interface Acceptance {
+export interface AcceptedDelivery {
   id: string;
   duplicate: boolean;
   taskId: string | null;
@@ -37,7 +44,7 @@ export class Intake {
 
   constructor(private readonly deps: TriggerDeps) {}
 
-  async receive(name: string, trigger: Trigger, arrival: Arrival): Promise<Acceptance> {
+  async receive(name: string, trigger: Trigger, incoming: IncomingDelivery): Promise<AcceptedDelivery> {
     const {
       key,
       actor,
@@ -49,7 +56,7 @@ export class Intake {
       thread = null,
       target = null,
       chain = [],
-    } = arrival;
+    } = incoming;
     const { rules } = trigger;
     const id = await sharedName(this.deps.log, (each) => deliveryStream(name, each), "delivery", reason, key);
     // A run in the trigger's own stream is one that its schedule knows of, and does not overlap.
@@ -67,7 +74,7 @@ export class Intake {
           if (existing) return [];
           const received = async (): Promise<NewDeliveryEvent> => ({
             type: "DeliveryReceived",
-            data: { ...data, ...(await withOwner(this.deps.keyring, arrival)) },
+            data: { ...data, ...(await withOwner(this.deps.keyring, incoming)) },
             content: { payload, signal, event },
           });
           if (chain.includes(name))

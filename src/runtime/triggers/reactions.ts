@@ -1,5 +1,5 @@
 import type { Instant } from "../../domain/core/time.ts";
-import { ownedLike } from "../../domain/log/owner.ts";
+import { ownershipOf } from "../../domain/log/owner.ts";
 import { namesIn, taskIdOf } from "../../domain/log/streams.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
 import { kindOf } from "../../domain/task/fork.ts";
@@ -41,7 +41,7 @@ async function pauseIfFailing(deps: TriggerDeps, { origin, id }: Task): Promise<
   await changeTrigger(deps, name, SCHEDULER, async (trigger) => {
     if (!trigger || trigger.paused || trigger.removed) return [];
     const { maxFailures } = trigger.rules;
-    const failures = await deps.views.failures(name, trigger.forgivenAt, maxFailures);
+    const failures = await deps.views.failures(name, trigger.failuresCountFrom, maxFailures);
     // The run's own error may be about a subject, so it is pointed at and not quoted.
     return failures.filter(Boolean).length < maxFailures
       ? []
@@ -50,24 +50,24 @@ async function pauseIfFailing(deps: TriggerDeps, { origin, id }: Task): Promise<
 }
 
 async function follow(deps: TriggerDeps, intake: Intake, name: string, task: Task, endedAt: Instant): Promise<void> {
-  const { id, agent, life, origin, delegation } = task;
-  if (delegation.lineage || kindOf(task) !== "REAL" || !life.ending) return;
+  const { id, agent, lifecycle, origin, delegation } = task;
+  if (delegation.lineage || kindOf(task) !== "REAL" || !lifecycle.ending) return;
   const trigger = await deps.triggers.load(triggerStream(name));
   const after = trigger?.rules.after;
   if (!after || trigger.removed || endedAt < trigger.since) return;
-  if ((after.agent ?? agent) !== agent || !after.endings.includes(life.ending)) return;
+  if ((after.agent ?? agent) !== agent || !after.endings.includes(lifecycle.ending)) return;
   const payload = {
     taskId: id,
     agent,
-    status: life.ending,
+    status: lifecycle.ending,
     result: await deps.reader.answer(task),
-    error: life.error,
+    error: lifecycle.error,
   };
   await intake.receive(name, trigger, {
     reason: "task",
     key: id,
     actor: SCHEDULER,
-    ...ownedLike(task),
+    ...ownershipOf(task),
     payload,
     chain: origin?.chain,
   });

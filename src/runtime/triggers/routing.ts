@@ -1,16 +1,16 @@
 import { sendMessage } from "../../domain/agent/conversation.ts";
-import { briefingRoom, shownBytes } from "../../domain/agent/prompt/opening.ts";
+import { briefingMaxBytes, shownBytes } from "../../domain/agent/prompt/opening.ts";
 import { hasCode } from "../../domain/core/errors.ts";
 import { batchesOf } from "../../domain/core/lists.ts";
-import { ownedLike } from "../../domain/log/owner.ts";
+import { ownershipOf } from "../../domain/log/owner.ts";
 import { PRIORITIES } from "../../domain/task/events.ts";
 import type { Command, Task } from "../../domain/task/task.ts";
 import { signalTask } from "../../domain/task/waits.ts";
 import {
   briefingOf,
   type Delivery,
+  type DeliveryReceived,
   type NewDeliveryEvent,
-  type Receipt,
   readyBatch,
   textOfDelivery,
   type WaitingDelivery,
@@ -68,7 +68,7 @@ async function toRun(
       const run = {
         id: task,
         agentVersion,
-        ...ownedLike(delivery.received.data),
+        ...ownershipOf(delivery.received.data),
         priority,
         chain,
         conversation: thread !== null,
@@ -91,7 +91,7 @@ async function toSignal(
   name: string,
   key: string,
   task: string,
-  { payload, signal }: NonNullable<Receipt["content"]>,
+  { payload, signal }: NonNullable<DeliveryReceived["content"]>,
 ): Promise<Route | undefined> {
   const command = async (target: Task) =>
     signalTask({
@@ -146,7 +146,7 @@ export async function gatherDeliveries(deps: TriggerDeps, name: string, waiting:
 
 /** How many of the deliveries a run can be shown whole. The others wait for the next run. */
 function countThatFit({ deployment }: TriggerDeps, { rules }: Trigger, deliveries: Delivery[]): number {
-  const room = briefingRoom(requireAgent(deployment(), rules.agent, rules.priority).models[0]);
+  const room = briefingMaxBytes(requireAgent(deployment(), rules.agent, rules.priority).models[0]);
   const bytesOf = (delivery: Delivery) => shownBytes(briefingOf([delivery]));
   return room === Infinity ? deliveries.length : (batchesOf(deliveries, bytesOf, room)[0]?.length ?? 0);
 }

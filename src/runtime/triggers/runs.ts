@@ -35,11 +35,11 @@ export async function continuityOf(
     return id === undefined ? undefined : reader.require(id);
   };
   // A run that is still open has taken its news on, so the next is not given the same.
-  const [completed, standing] = await Promise.all([
+  const [completed, unfailed] = await Promise.all([
     latest("COMPLETED"),
     latest("COMPLETED", "QUEUED", "RUNNING", "WAITING"),
   ]);
-  const saved = standing && (await reader.eventAt(standing.id, standing.triggerStateRevision));
+  const saved = unfailed && (await reader.eventAt(unfailed.id, unfailed.triggerStateRevision));
   return {
     state: Object(saved?.content).triggerState ?? null,
     previous: completed
@@ -63,12 +63,12 @@ export async function startRun(
     : { state: null, previous: null };
   const knowsForgotten = (taskId: string) => deps.mustWithhold(taskId, run.subjectRef);
   const mayTellForgotten = previous && (await knowsForgotten(previous.taskId));
-  const news: Briefing = [];
+  const current: Briefing = [];
   const after: string[] = [];
   for (const part of run.briefing) {
     const ended = endedTaskIn(part);
     const isWithheld = ended && (await knowsForgotten(ended.taskId));
-    news.push(
+    current.push(
       isWithheld ? { ...part, value: { ...ended, result: WITHHELD, error: ended.error ? WITHHELD : null } } : part,
     );
     if (ended && !isWithheld) after.push(ended.taskId);
@@ -84,7 +84,7 @@ export async function startRun(
     ...run,
     goal: trigger.goal ?? "(erased)",
     context: trigger.context,
-    briefing: [...news, ...earlier],
+    briefing: [...current, ...earlier],
     triggerState: state ?? saved,
     origin: {
       trigger: name,

@@ -1,11 +1,11 @@
 import { messageOf } from "../../domain/core/errors.ts";
 import type { Instant } from "../../domain/core/time.ts";
+import { briefingOfCheck } from "../../domain/triggers/check-data.ts";
 import type { Firing, NewTriggerEvent } from "../../domain/triggers/events.ts";
-import { briefingOfFinding } from "../../domain/triggers/finding.ts";
-import type { Outlook } from "../../domain/triggers/policy.ts";
-import { obstacle, runId, withPatience } from "../../domain/triggers/policy.ts";
+import type { RunConditions } from "../../domain/triggers/policy.ts";
+import { reasonNotToRun, runId, skipOrPause } from "../../domain/triggers/policy.ts";
 import { triggerStateOf } from "../../domain/triggers/saved-state.ts";
-import { dueInstant, foundIdle, skipped } from "../../domain/triggers/schedule.ts";
+import { dueInstant, skipped, skippedAsIdle } from "../../domain/triggers/schedule.ts";
 import type { Trigger } from "../../domain/triggers/state.ts";
 import { agentProblem } from "../agent/deployment.ts";
 import { withDeadline } from "../core/deadline.ts";
@@ -14,10 +14,10 @@ import { continuityOf, fired } from "./runs.ts";
 
 const CHECK_MS = 30_000;
 
-export async function outlookOf(
+export async function runConditionsOf(
   { deployment, reader, spend }: TriggerDeps,
   { rules, last }: Trigger,
-): Promise<Outlook> {
+): Promise<RunConditions> {
   return {
     lastRun: last && rules.overlap !== "allow" ? await reader.find(last.data.task) : undefined,
     agentProblem: agentProblem(deployment(), rules.agent)?.message,
@@ -35,8 +35,8 @@ export async function decideOnSchedule(
 ): Promise<NewTriggerEvent[]> {
   const { misses, instant } = dueInstant(trigger, now);
   if (instant === undefined) return misses;
-  const inTheWay = obstacle(trigger, instant, await outlookOf(deps, trigger), now);
-  if (inTheWay) return inTheWay === "wait" ? [] : [...misses, ...withPatience(trigger, inTheWay)];
+  const blocker = reasonNotToRun(trigger, instant, await runConditionsOf(deps, trigger), now);
+  if (blocker) return blocker === "wait" ? [] : [...misses, ...skipOrPause(trigger, blocker)];
 
   let content: Firing["content"] = { briefing: [] };
   if (trigger.rules.maxSleepMs !== null) {
@@ -45,16 +45,16 @@ export async function decideOnSchedule(
     const context = { ...(await continuityOf(deps, name, trigger.rules.subjectRef)), at: new Date(instant) };
     try {
       const found = await withDeadline(deps.clock, CHECK_MS, abort, (signal) => check({ ...context, signal }));
-      if (!found) return [...misses, foundIdle(trigger, instant)];
+      if (!found) return [...misses, skippedAsIdle(trigger, instant)];
       const { data, state } = found === true ? { data: undefined, state: undefined } : found;
       content = {
-        briefing: briefingOfFinding(data, state !== undefined),
+        briefing: briefingOfCheck(data, state !== undefined),
         ...(state !== undefined && { state: triggerStateOf(state) }),
       };
     } catch (error) {
       return abort.aborted
         ? []
-        : [...misses, ...withPatience(trigger, skipped("error", instant, `The check failed: ${messageOf(error)}`))];
+        : [...misses, ...skipOrPause(trigger, skipped("error", instant, `The check failed: ${messageOf(error)}`))];
     }
   }
   const reason = now - instant > trigger.rules.graceMs ? "catchUp" : "schedule";

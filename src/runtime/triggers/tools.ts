@@ -2,5 +2,5 @@ import { SAVE_TRIGGER_STATE, saveTriggerState } from "../../domain/triggers/save
 import { type Builtin, builtin } from "../tools/builtin.ts";
 
 export const TRIGGER_TOOLS: Record<string, Builtin> = {
-  save_trigger_state: builtin(SAVE_TRIGGER_STATE, { act: saveTriggerState }),
+  save_trigger_state: builtin(SAVE_TRIGGER_STATE, { inline: saveTriggerState }),
 };

@@ -1,30 +1,30 @@
-import { briefingRoom, shownBytes } from "../../domain/agent/prompt/opening.ts";
+import { briefingMaxBytes, shownBytes } from "../../domain/agent/prompt/opening.ts";
 import { messageOf } from "../../domain/core/errors.ts";
 import type { JsonObject } from "../../domain/core/json.ts";
 import { batchesOf } from "../../domain/core/lists.ts";
 import type { Instant } from "../../domain/core/time.ts";
-import type { NewTriggerEvent, Sightings } from "../../domain/triggers/events.ts";
-import { obstacle, runId } from "../../domain/triggers/policy.ts";
+import type { DigestChanges, NewTriggerEvent } from "../../domain/triggers/events.ts";
+import { ENTRIES_REMEMBERED, entriesToDrop } from "../../domain/triggers/feed-entries.ts";
+import { reasonNotToRun, runId } from "../../domain/triggers/policy.ts";
 import { skipped } from "../../domain/triggers/schedule.ts";
-import { ENTRIES_REMEMBERED, entriesToDrop } from "../../domain/triggers/sightings.ts";
 import type { Trigger } from "../../domain/triggers/state.ts";
 import { requireAgent } from "../agent/deployment.ts";
 import { withDeadline } from "../core/deadline.ts";
 import type { Limits } from "../core/limits.ts";
-import type { Look } from "./contract.ts";
+import type { SourceContents } from "./contract.ts";
 import type { TriggerDeps } from "./dependencies.ts";
 import { fired } from "./runs.ts";
-import { outlookOf } from "./schedules.ts";
+import { runConditionsOf } from "./schedules.ts";
 
 export type WatcherDeps = TriggerDeps & { limits: Limits };
 
-interface News {
-  seen: Sightings;
+interface PollResult {
+  seen: DigestChanges;
   changes: JsonObject[];
 }
 
-const LOOK_MS = 60_000;
-const CHANGES_TOLD = 200;
+const POLL_TIMEOUT_MS = 60_000;
+const CHANGES_PER_RUN_MAX = 200;
 
 /**
  * Compares a watched source with the last look that was logged, and gives a run as many changes as it can be shown
@@ -35,38 +35,39 @@ export async function decideOnSource(
   deps: WatcherDeps,
   name: string,
   trigger: Trigger,
-  { now, abort, takeLook }: { now: Instant; abort: AbortSignal; takeLook: () => boolean },
+  { now, abort, startPollIfDue }: { now: Instant; abort: AbortSignal; startPollIfDue: () => boolean },
 ): Promise<NewTriggerEvent[] | "wait"> {
-  const { look, isFeed } = deps.deployment().triggers.get(name) ?? {};
-  if (!look) return "wait";
-  const isBlocked = trigger.seen !== null && obstacle(trigger, null, await outlookOf(deps, trigger), now) !== undefined;
-  const wantsLook = isFeed || (!isBlocked && trigger.queue.length === 0);
-  let news: News | undefined;
-  if (wantsLook && takeLook()) {
+  const { poll, isFeed } = deps.deployment().triggers.get(name) ?? {};
+  if (!poll) return "wait";
+  const isBlocked =
+    trigger.seen !== null && reasonNotToRun(trigger, null, await runConditionsOf(deps, trigger), now) !== undefined;
+  const wantsPoll = isFeed || (!isBlocked && trigger.queue.length === 0);
+  let polled: PollResult | undefined;
+  if (wantsPoll && startPollIfDue()) {
     try {
-      news = newsIn(trigger, await withDeadline(deps.clock, LOOK_MS, abort, look));
+      polled = compareWithLastPoll(trigger, await withDeadline(deps.clock, POLL_TIMEOUT_MS, abort, poll));
     } catch (error) {
       if (abort.aborted) return [];
       // A look costs nothing, so it is tried for as long as it takes, and logged once.
       if (trigger.errors === 0) return [skipped("error", null, messageOf(error))];
     }
   }
-  if (!isBlocked && trigger.queue.length + (news?.changes.length ?? 0) > 0)
-    return [await tell(deps, name, trigger, news)];
-  if (!news || (trigger.seen && news.seen.length === 0 && trigger.errors === 0)) return isBlocked ? "wait" : [];
-  const { seen, changes } = news;
+  if (!isBlocked && trigger.queue.length + (polled?.changes.length ?? 0) > 0)
+    return [await fireWithChanges(deps, name, trigger, polled)];
+  if (!polled || (trigger.seen && polled.seen.length === 0 && trigger.errors === 0)) return isBlocked ? "wait" : [];
+  const { seen, changes } = polled;
   return [{ type: "SourceObserved", data: {}, content: { seen, ...(changes.length > 0 && { queued: changes }) } }];
 }
 
 /** The first look finds no changes. Throws when the queue has no room for them, so that none is marked as seen. */
-function newsIn({ seen: last, rules, queue }: Trigger, found: Look): News {
+function compareWithLastPoll({ seen: last, rules, queue }: Trigger, found: SourceContents): PollResult {
   const before = last ?? new Map<string, string>();
   const changed = [...found].filter(([key, { digest }]) => before.get(key) !== digest);
   const isFiles = rules.kind === "FILES";
   const gone = isFiles ? [...before.keys()].filter((key) => !found.has(key)) : entriesToDrop(before, found);
-  const seen: Sightings = [
-    ...changed.map(([key, { digest }]): Sightings[number] => [key, digest]),
-    ...gone.map((key): Sightings[number] => [key, null]),
+  const seen: DigestChanges = [
+    ...changed.map(([key, { digest }]): DigestChanges[number] => [key, digest]),
+    ...gone.map((key): DigestChanges[number] => [key, null]),
   ];
   if (!last) return { seen, changes: [] };
   const changes = [
@@ -81,26 +82,31 @@ function newsIn({ seen: last, rules, queue }: Trigger, found: Look): News {
   return { seen, changes };
 }
 
-function tell(deps: WatcherDeps, name: string, trigger: Trigger, news: News | undefined): Promise<NewTriggerEvent> {
+function fireWithChanges(
+  deps: WatcherDeps,
+  name: string,
+  trigger: Trigger,
+  polled: PollResult | undefined,
+): Promise<NewTriggerEvent> {
   const { rules, queue, revision } = trigger;
   const { models } = requireAgent(deps.deployment(), rules.agent, rules.priority);
-  const room = Math.min(deps.limits.toolResultShownBytes, briefingRoom(models[0]));
-  const all = [...queue, ...(news?.changes ?? [])];
+  const room = Math.min(deps.limits.toolResultShownBytes, briefingMaxBytes(models[0]));
+  const all = [...queue, ...(polled?.changes ?? [])];
   // The brackets and commas of the list count too.
-  const [told = []] = batchesOf(all.slice(0, CHANGES_TOLD), (change) => shownBytes(change) + 1, room - 1);
-  const dequeued = Math.min(queue.length, told.length);
-  const queued = all.slice(Math.max(queue.length, told.length));
+  const [taken = []] = batchesOf(all.slice(0, CHANGES_PER_RUN_MAX), (change) => shownBytes(change) + 1, room - 1);
+  const dequeued = Math.min(queue.length, taken.length);
+  const queued = all.slice(Math.max(queue.length, taken.length));
   const rest =
-    all.length > told.length
-      ? `. These are ${told.length} of ${all.length} changes, and further runs get the rest`
+    all.length > taken.length
+      ? `. These are ${taken.length} of ${all.length} changes, and further runs get the rest`
       : "";
   return fired(
     deps,
     trigger,
     { reason: "change", task: runId(name, `revision ${revision}`), ...(dequeued > 0 && { dequeued }) },
     {
-      briefing: [{ label: `What is watched has changed${rest}`, value: told }],
-      ...(news && { seen: news.seen }),
+      briefing: [{ label: `What is watched has changed${rest}`, value: taken }],
+      ...(polled && { seen: polled.seen }),
       ...(queued.length > 0 && { queued }),
     },
   );

@@ -1,8 +1,7 @@
-import { PerdureError } from "../../domain/core/errors.ts";
+import { badInput, PerdureError } from "../../domain/core/errors.ts";
 import type { Json } from "../../domain/core/json.ts";
-import { nameFor, ownedLike } from "../../domain/log/owner.ts";
+import { nameFor, ownershipOf } from "../../domain/log/owner.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import { misuse } from "../../domain/task/builtin.ts";
 import { PRIORITIES } from "../../domain/task/events.ts";
 import type { Task } from "../../domain/task/task.ts";
 import { runId } from "../../domain/triggers/policy.ts";
@@ -16,7 +15,7 @@ import { noSuchTask } from "../task/folding.ts";
 import type { WebhookRequest } from "./contract.ts";
 import { requireTrigger } from "./definitions.ts";
 import type { TriggerDeps } from "./dependencies.ts";
-import type { Acceptance, Intake } from "./intake.ts";
+import type { AcceptedDelivery, Intake } from "./intake.ts";
 
 const VERIFY_MS = 10_000;
 
@@ -26,7 +25,7 @@ export async function receiveWebhook(
   intake: Intake,
   name: string,
   request: WebhookRequest,
-): Promise<Acceptance | { reply: unknown }> {
+): Promise<AcceptedDelivery | { reply: unknown }> {
   const deployed = deps.deployment().triggers.get(name);
   if (!deployed?.webhook)
     throw new PerdureError("NOT_FOUND", `There is no webhook ${JSON.stringify(name.slice(0, 80))}.`);
@@ -34,7 +33,7 @@ export async function receiveWebhook(
   const verdict = await withDeadline(deps.clock, VERIFY_MS, undefined, () => verify(request));
   if (!verdict) throw new PerdureError("UNAUTHENTICATED", "The request did not pass verification.");
   if ("reply" in verdict) return verdict;
-  if (!verdict.id) throw misuse("The request has no delivery id.");
+  if (!verdict.id) throw badInput("The request has no delivery id.");
 
   const payload = verdict.payload === undefined ? request.payload : replacement(verdict.payload, deps.limits);
   const event = textOf(verdict.event);
@@ -51,7 +50,7 @@ export async function receiveWebhook(
     reason: "webhook",
     key: (await storedGitHubId(deps, name, request)) ?? String(verdict.id),
     actor: { id: `perdure:webhook:${name}` },
-    ...(target ? ownedLike(target) : { subjectRef: subject?.ref ?? null }),
+    ...(target ? ownershipOf(target) : { subjectRef: subject?.ref ?? null }),
     payload,
     event,
     priority: PRIORITIES.find((each) => each === wanted),
@@ -100,6 +99,6 @@ function textOf(value: unknown): string | undefined {
 
 function required(setting: string, value: unknown): string {
   const text = textOf(value);
-  if (text === undefined) throw misuse(`The payload has no text or number where webhook.${setting} looks for one.`);
+  if (text === undefined) throw badInput(`The payload has no text or number where webhook.${setting} looks for one.`);
   return text;
 }

@@ -102,7 +102,7 @@ export class RunningEffects {
   /** The run is over, so outcomes from now on are recorded by whoever can. */
   finish(task: Task | undefined): void {
     this.isOver = true;
-    if (task?.life.ending === "CANCELLED") this.abort("The task was cancelled.");
+    if (task?.lifecycle.ending === "CANCELLED") this.abort("The task was cancelled.");
     else this.abort("The task has left this worker.", { sparesOutliving: true });
     for (const outcome of this.outcomes.splice(0)) this.host.recordLate(outcome);
   }

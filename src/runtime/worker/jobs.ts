@@ -30,9 +30,9 @@ export function planJob(
   work: (abort: AbortSignal, report: ReportOutcome) => Promise<void>,
   { blocksTask = false, revision = unit.task.revision }: JobOptions = {},
 ): void {
-  const { id: taskId, life } = unit.task;
+  const { id: taskId, lifecycle } = unit.task;
   const { logger, clock } = unit.run;
-  const pausable = blocksTask && isActive(life);
+  const pausable = blocksTask && isActive(lifecycle);
   unit.effects.push({
     revision,
     job: jobName(action),
@@ -54,5 +54,5 @@ export function planJob(
 
 function pauseFor({ kind }: ScheduledAction, error: unknown): Command {
   const message = `The worker failed ${BLOCKING_ATTEMPTS} times at "${kind}". Fix the cause, then resume the task. ${messageOf(error)}`;
-  return (task) => (isActive(task.life) ? [pausedBecause("crashes", message)] : []);
+  return (task) => (isActive(task.lifecycle) ? [pausedBecause("crashes", message)] : []);
 }

@@ -82,8 +82,8 @@ export class RunStore {
   /** Gives the write, if one has begun. It never rejects. */
   snapshotIfDue(): Promise<void> | undefined {
     const { tasks, logger } = this.deps;
-    const { id: taskId, revision, life } = this.history.task;
-    const everyEvents = life.ending ? 1 : this.history.snapshotEveryEvents;
+    const { id: taskId, revision, lifecycle } = this.history.task;
+    const everyEvents = lifecycle.ending ? 1 : this.history.snapshotEveryEvents;
     if (!tasks.snapshots || revision < SNAPSHOT_EVERY_EVENTS || revision - this.snapshotRevision < everyEvents)
       return undefined;
     this.snapshotRevision = revision;

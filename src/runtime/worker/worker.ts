@@ -13,10 +13,10 @@ import { type ClaimDeps, Claims } from "./claims.ts";
 import { crashLoopingAmong, timeAloneMs } from "./crash-loops.ts";
 import type { ReportedOutcome } from "./effects.ts";
 import { FailedRuns } from "./failed-runs.ts";
-import { letGo } from "./let-go.ts";
 import type { DueTask, WorkQueue } from "./queue.ts";
 import { type RunDeps, TaskRun } from "./run.ts";
 import type { Tracer } from "./tracer.ts";
+import { releaseUnreadableTask } from "./unreadable-tasks.ts";
 
 const POLL_MS = 250;
 const TAKE_MAX = 200;
@@ -201,7 +201,7 @@ export class Worker implements LocalWorker {
         if (run.task) this.leftAt.set(run.taskId, run.task.revision);
       } catch (error) {
         await this.deps.log.report(error);
-        if (error instanceof UnknownEventError) await letGo(run.taskId, this.deps);
+        if (error instanceof UnknownEventError) await releaseUnreadableTask(run.taskId, this.deps);
         if (!hasCode(error, "UNAVAILABLE")) {
           this.failedRuns.add(run.taskId);
           throw error;

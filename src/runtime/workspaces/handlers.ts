@@ -73,8 +73,8 @@ function workspaceRun(overrides: Partial<WorkspaceSettings>, deps: WorkspaceDeps
       const approval = stricterRule(attempt.verdict.approval, reachesNetwork(attempt) ? ONE_APPROVER : null);
       const verdict = { ...attempt.verdict, approval };
       if (!session || !unit.task.workspace?.open || call.undoes !== null) return { ...attempt, verdict };
-      const bearing = { exclusive: tool.spec.reach === "workspace", effect: verdict.effect };
-      const host = session.hostFor(bearing, approvalOfCall(scope.call));
+      const access = { exclusive: tool.spec.reach === "workspace", effect: verdict.effect };
+      const host = session.hostFor(access, approvalOfCall(scope.call));
       return { ...attempt, verdict, host, scope: { ...scope, folder: session.folder } };
     },
 
@@ -82,9 +82,9 @@ function workspaceRun(overrides: Partial<WorkspaceSettings>, deps: WorkspaceDeps
     filesChangedAt: ({ workspace }) => workspace?.snapshot?.revision ?? 0,
 
     /** A snapshot of what background commands did. */
-    lastJob({ workspace, life }) {
-      const unsettled = session?.unsettled && workspace?.open && !life.ending ? session : undefined;
-      return unsettled && ((abort, report) => unsettled.settle(abort, report));
+    lastJob({ workspace, lifecycle }) {
+      const dirty = session?.isDirty && workspace?.open && !lifecycle.ending ? session : undefined;
+      return dirty && ((abort, report) => dirty.settle(abort, report));
     },
 
     /** Before the run counts as over, so that the next claim here does not meet this one's processes. */

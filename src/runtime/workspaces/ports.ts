@@ -36,7 +36,7 @@ export interface Blobs {
 }
 
 /** What a folder on this machine was last known to hold. */
-export interface Mark {
+export interface FolderMarker {
   process: string;
   /** Null while a call is changing the files. */
   snapshot: string | null;
@@ -51,7 +51,7 @@ export interface Shell {
   /** Carries the directory and variables over from the last command, and on to the next. */
   run(command: string, timeoutMs: number, signal: AbortSignal): Promise<CommandResult>;
   /** From the root, in a new environment. */
-  runApart(command: string, signal: AbortSignal): Promise<CommandResult>;
+  runInNewShell(command: string, signal: AbortSignal): Promise<CommandResult>;
   setUp(script: string, signal: AbortSignal): Promise<CommandResult>;
   /** Gives the job's number. */
   start(command: string, restart: boolean): Promise<number>;
@@ -67,14 +67,14 @@ export interface Folder {
   readonly shell: Shell;
   readonly isSandboxed: boolean;
   /** Undefined when the folder is not there. */
-  mark(): Promise<Mark | undefined>;
-  setMark(mark: Mark): Promise<void>;
+  marker(): Promise<FolderMarker | undefined>;
+  setMarker(marker: FolderMarker): Promise<void>;
   /** Makes it anew, with a copy of `from`. With `setAside`, the old files wait for `restore` to take some of them back. */
   create(setAside: boolean): Promise<void>;
   /** Stores what `known` does not hold already. */
   capture(known: Files): Promise<Pick<Snapshot, "files" | "skipped" | "leftOut"> & { branch: string | null }>;
   /** Makes the files so, but for the paths that are `spared`. */
-  restore(files: Files, spared?: (path: string) => boolean): Promise<void>;
+  restore(files: Files, isProtected?: (path: string) => boolean): Promise<void>;
   read(path: string): Promise<Buffer>;
   write(path: string, bytes: Buffer): Promise<void>;
   delete(path: string): Promise<void>;

@@ -2,14 +2,14 @@ import { randomUUID } from "node:crypto";
 import { workerActor } from "../../domain/core/actor.ts";
 import { messageOf } from "../../domain/core/errors.ts";
 import { toJson } from "../../domain/core/json.ts";
-import { brief } from "../../domain/core/text.ts";
+import { singleLine } from "../../domain/core/text.ts";
 import type { Call } from "../../domain/task/calls.ts";
 import type { NewTaskEvent } from "../../domain/task/events.ts";
 import type { Command, Task } from "../../domain/task/task.ts";
 import type { Effect } from "../../domain/task/tool-rules.ts";
 import { recordOpening, recordWorkspaceFailure, withSnapshot } from "../../domain/workspaces/commands.ts";
 import type { ShellEnvironment } from "../../domain/workspaces/events.ts";
-import { sparedBy, withMissing } from "../../domain/workspaces/left-out.ts";
+import { protectedPaths, withMissing } from "../../domain/workspaces/left-out.ts";
 import { openingNotes, type Snapshot, snapshotEvents } from "../../domain/workspaces/snapshot.ts";
 import type { Clock } from "../core/clock.ts";
 import { withDeadline } from "../core/deadline.ts";
@@ -29,7 +29,7 @@ export interface SessionDeps {
 }
 
 /** How one piece of work bears on the workspace. */
-export interface Bearing {
+export interface WorkspaceAccess {
   /** It works on the files, so it takes its turn with others that do. */
   exclusive: boolean;
   effect: Effect;
@@ -48,7 +48,7 @@ export function approvalOfCall({ tool, rule }: Call): Approval {
   return { given: rule !== null, refuse: (problem) => new Error(`The command was not run: ${problem} ${remedy}`) };
 }
 
-const OF_HOOKS: Approval = {
+const HOOK_APPROVAL: Approval = {
   given: false,
   refuse: (problem) => new Error(`A hook's command was not run: ${problem} ${TO_WAIVE}`),
 };
@@ -59,7 +59,7 @@ export class WorkspaceSession {
   private snapshot: Snapshot | null = null;
   private holdsLeftOut = false;
   /** Whether a background command or a tool that reads may have changed something since the last snapshot. */
-  unsettled = false;
+  isDirty = false;
 
   private constructor(
     readonly folder: Folder,
@@ -79,19 +79,19 @@ export class WorkspaceSession {
     return (!this.folder.isSandboxed || network === true) && shellApproval !== "waived";
   }
 
-  hostFor(bearing: Bearing, approval: Approval): CodeHost {
+  hostFor(access: WorkspaceAccess, approval: Approval): CodeHost {
     return {
       context: (signal) => ({ workspace: this.handle(signal, approval) }),
-      perform: (run) => this.perform(bearing, run),
+      perform: (run) => this.perform(access, run),
     };
   }
 
   /** What users' code is given. Any command may run the model's files, so an unconfined one needs `approval.given`. */
   private handle(signal: AbortSignal, approval: Approval): Workspace {
     const run = async (command: string) => {
-      if (approval.given || !this.needsApproval) return this.folder.shell.runApart(command, signal);
+      if (approval.given || !this.needsApproval) return this.folder.shell.runInNewShell(command, signal);
       const where = this.folder.isSandboxed ? "with the host's network" : "without a sandbox";
-      throw approval.refuse(`"${brief(command, 200)}" would run ${where}, on files that the model can write.`);
+      throw approval.refuse(`"${singleLine(command, 200)}" would run ${where}, on files that the model can write.`);
     };
     return { path: this.folder.path, run };
   }
@@ -101,18 +101,19 @@ export class WorkspaceSession {
     const { id, workspace } = task;
     const { folder, settings, deps } = this;
     const logged = workspace?.snapshot ? await readSnapshot(deps.log, id, workspace.snapshot.revision) : null;
-    const mark = await folder.mark();
+    const marker = await folder.marker();
     // What a call in doubt left behind is real, so it is kept and told of. Any other unlogged change is thrown away.
-    const kept = logged !== null && (mark?.snapshot === logged.id || (mark?.base === logged.id && !mark.revertible));
+    const kept =
+      logged !== null && (marker?.snapshot === logged.id || (marker?.base === logged.id && !marker.revertible));
     this.snapshot = logged;
-    this.holdsLeftOut = mark?.leftOut ?? Boolean(logged?.skipped);
-    const isNew = !kept && (mark === undefined || logged === null);
+    this.holdsLeftOut = marker?.leftOut ?? Boolean(logged?.skipped);
+    const isNew = !kept && (marker === undefined || logged === null);
     const environment = logged && this.resumable(logged.environment);
     await withDeadline(this.deps.clock, settings.timeoutMs, abort, async (signal) => {
       if (!kept) await this.build(isNew, signal);
       if (!logged || !environment) return;
       await folder.shell.restore(settings.isolated ? { ...environment, background: [] } : environment);
-      const isOurs = kept && mark?.process === deps.id;
+      const isOurs = kept && marker?.process === deps.id;
       if (!isOurs && logged.custom !== null)
         await settings.restore?.(structuredClone(logged.custom), this.hookContext(signal));
     });
@@ -126,7 +127,10 @@ export class WorkspaceSession {
   }
 
   /** Does the work, and reports its outcome together with the files that it leaves. Reports come in the snapshots' order. */
-  private async perform<T>({ exclusive, effect }: Bearing, { abort, work, ...settle }: CodeRun<T>): Promise<void> {
+  private async perform<T>(
+    { exclusive, effect }: WorkspaceAccess,
+    { abort, work, ...settle }: CodeRun<T>,
+  ): Promise<void> {
     const revertible = exclusive && effect === "idempotent";
     const worker = this.deps.id;
     const finish = async (outcome: T) => {
@@ -151,12 +155,12 @@ export class WorkspaceSession {
     if (!exclusive) {
       const outcome = await work();
       // A tool that only reads the world may still save what it has read in the folder.
-      if (effect === "read") this.unsettled = true;
+      if (effect === "read") this.isDirty = true;
       return effect === "read" ? finish(outcome) : this.lock.run("", () => finish(outcome));
     }
     await this.lock.run("", async () => {
       // A folder that cannot be marked cannot be captured either, and that is reported.
-      if (effect !== "read") await this.setMark(null, revertible).catch(() => {});
+      if (effect !== "read") await this.setMarker(null, revertible).catch(() => {});
       await finish(await work());
     });
   }
@@ -171,7 +175,7 @@ export class WorkspaceSession {
         isCutOff: () => true,
         record: () => () => [],
         report: (command) => {
-          this.unsettled = false;
+          this.isDirty = false;
           report(command);
         },
       },
@@ -191,9 +195,9 @@ export class WorkspaceSession {
       const { exitCode, output } = setup ? await folder.shell.setUp(setup, signal) : { exitCode: 0, output: "" };
       if (exitCode !== 0) throw new Error(`The setup script ended with exit code ${exitCode}: ${output.slice(-1000)}`);
     }
-    await this.setMark(null, true);
+    await this.setMarker(null, true);
     // The script is there for what snapshots leave out. Whatever else it touched goes back to how it was.
-    if (snapshot) await folder.restore(snapshot.files, sparedBy(snapshot));
+    if (snapshot) await folder.restore(snapshot.files, protectedPaths(snapshot));
   }
 
   /** A command was approved on the files of its time, so it is not started again on those of now. */
@@ -205,7 +209,7 @@ export class WorkspaceSession {
   private async revert(): Promise<void> {
     if (!this.snapshot) return;
     await this.close();
-    await this.folder.restore(this.snapshot.files, sparedBy(this.snapshot));
+    await this.folder.restore(this.snapshot.files, protectedPaths(this.snapshot));
     await this.folder.shell.restore(this.resumable(this.snapshot.environment));
   }
 
@@ -222,14 +226,14 @@ export class WorkspaceSession {
     const after = { id: randomUUID().slice(-12), files: scan.files, ...omissions, environment, custom: toJson(custom) };
     const events = snapshotEvents(before, after, opened === "kept");
     const latest = events.length > 0 ? after : before;
-    await this.setMark(latest?.id ?? null, revertible);
+    await this.setMarker(latest?.id ?? null, revertible);
     this.snapshot = latest;
-    this.unsettled = environment.background.length > 0;
+    this.isDirty = environment.background.length > 0;
     return events;
   }
 
-  private setMark(snapshot: string | null, revertible: boolean): Promise<void> {
-    return this.folder.setMark({
+  private setMarker(snapshot: string | null, revertible: boolean): Promise<void> {
+    return this.folder.setMarker({
       process: this.deps.id,
       snapshot,
       base: this.snapshot?.id ?? null,
@@ -239,6 +243,6 @@ export class WorkspaceSession {
   }
 
   private hookContext(signal: AbortSignal): WorkspaceHookContext {
-    return { ...this.context, workspace: this.handle(signal, OF_HOOKS), signal };
+    return { ...this.context, workspace: this.handle(signal, HOOK_APPROVAL), signal };
   }
 }

@@ -45,8 +45,8 @@ export class TaskFiles {
     log.registerCache(this.recent);
   }
 
-  async snapshot({ id, workspace, life }: Task): Promise<Snapshot | null> {
-    if (!workspace?.snapshot || life.erased) return null;
+  async snapshot({ id, workspace, lifecycle }: Task): Promise<Snapshot | null> {
+    if (!workspace?.snapshot || lifecycle.erased) return null;
     const key = `${id}@${workspace.snapshot.revision}`;
     const snapshot = this.recent.get(key) ?? (await readSnapshot(this.log, id, workspace.snapshot.revision));
     if (snapshot) this.recent.set(key, snapshot);

@@ -9,9 +9,9 @@ import type { Folders } from "./ports.ts";
 const SWEEP_MS = 60_000;
 
 /** An ended task's folder stays while it has the only copy of something. An erasure removes it all the same. */
-export async function removeIfDone(folders: Folders, { id, life, workspace }: Task): Promise<void> {
-  if (!life.ending) return;
-  const isKept = !life.erased && ((await folders.holdsLeftOut(id)) ?? Boolean(workspace?.snapshot?.skipped));
+export async function removeIfDone(folders: Folders, { id, lifecycle, workspace }: Task): Promise<void> {
+  if (!lifecycle.ending) return;
+  const isKept = !lifecycle.erased && ((await folders.holdsLeftOut(id)) ?? Boolean(workspace?.snapshot?.skipped));
   if (!isKept) await folders.remove(id);
 }
 

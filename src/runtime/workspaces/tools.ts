@@ -1,16 +1,16 @@
 import type { BuiltinSpec } from "../../domain/task/builtin.ts";
 import type { Call } from "../../domain/task/calls.ts";
 import {
+  applyEdit,
   DELETE_FILE,
   EDIT_FILE,
-  edited,
   LIST_FILES,
   READ_FILE,
   SHELL,
   WRITE_FILE,
 } from "../../domain/workspaces/tools.ts";
 import { MAX_TIMER_MS } from "../core/clock.ts";
-import { type Builtin, builtin, refusable } from "../tools/builtin.ts";
+import { type Builtin, builtin, withToolErrors } from "../tools/builtin.ts";
 import { ToolError } from "../tools/contract.ts";
 import type { Folder } from "./ports.ts";
 
@@ -21,7 +21,7 @@ function onFolder<Input>(
   work: (folder: Folder, input: Input, signal: AbortSignal, call: Call) => Promise<unknown>,
 ): Builtin {
   return builtin(spec, {
-    run: refusable(async (input, { signal }, { folder, call }) => {
+    run: withToolErrors(async (input, { signal }, { folder, call }) => {
       if (!folder) throw new ToolError("The task has no workspace.");
       return work(folder, input, signal, call);
     }),
@@ -46,7 +46,7 @@ export const WORKSPACE_TOOLS: Record<string, Builtin> = {
     folder.write(path, Buffer.from(text)).then(() => "Written."),
   ),
   edit_file: onFolder(EDIT_FILE, async (folder, edit) => {
-    await folder.write(edit.path, Buffer.from(edited(await textIn(folder, edit.path), edit)));
+    await folder.write(edit.path, Buffer.from(applyEdit(await textIn(folder, edit.path), edit)));
     return "Edited.";
   }),
   delete_file: onFolder(DELETE_FILE, (folder, { path }) => folder.delete(path).then(() => "Deleted.")),

@@ -84,7 +84,7 @@ test("under any order of commands and outcomes, live read models equal rebuilt o
   expect(listedCalls.length).toBeGreaterThan((4 * TASKS) / 3);
   for (const { task } of simulations) {
     const { stateBar, error, ...plain } = summarize(task);
-    const expected = { ...JSON.parse(cleanJson(plain)), stateBar, error, erased: task.life.erased };
+    const expected = { ...JSON.parse(cleanJson(plain)), stateBar, error, erased: task.lifecycle.erased };
     expect(listedTasks.find(({ id }) => id === task.id)).toEqual(expected);
     const fromStream = await new Timeline(log).calls(task, { requestRevision: 0, index: -1 }, 1000);
     const undos = undosAmong(fromStream);

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { callMarks } from "../../../src/domain/audit/marks.ts";
+import { callLabels } from "../../../src/domain/audit/labels.ts";
 import { launch } from "../../support/app.ts";
 import { eventsWhere, exported } from "../../support/audit.ts";
 import { compared, fork, imported } from "../../support/forks.ts";
@@ -40,7 +40,7 @@ test("an undone call, its undo, a dry run and an import are marked wherever call
   ];
   const all = { kind: ["REAL", "REHEARSAL", "IMPORTED"] };
   const marks = [["undone"], ["dry run", "recorded"], ["imported"], ["undo"]];
-  expect((await listed(api, all)).map(callMarks)).toEqual(marks);
+  expect((await listed(api, all)).map(callLabels)).toEqual(marks);
   expect(await listed(api, { taskId: id })).toMatchObject(pair);
   const lists = `toolCalls(first: 1) { nodes { ${MARKS} } } steps { nodes { calls { ${MARKS} } } }`;
   expect(await api.fields(id, `${lists} compensation { calls { nodes { call { ${MARKS} } } } }`)).toMatchObject({

@@ -218,5 +218,5 @@ test("a call that a stopped worker had counted is not counted again, and keeps i
   const { spend } = api.app.core;
   await spend.charge("agent", "task 2", reported, 0);
   expect(await spend.charge("agent", "task 2", { ...reported, costUsd: 0.5, estimated: true }, 0)).toEqual(reported);
-  expect(await spend.standings()).toMatchObject([{ spent: 1 }]);
+  expect(await spend.capUsage()).toMatchObject([{ spent: 1 }]);
 });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { briefingOfFinding, FINDING_MAX_BYTES } from "../../../src/domain/triggers/finding.ts";
+import { briefingOfCheck, CHECK_DATA_MAX_BYTES } from "../../../src/domain/triggers/check-data.ts";
 import { entriesIn } from "../../../src/infra/triggers/feed.ts";
 import { lookAtUrl } from "../../../src/infra/triggers/url.ts";
 import { backend, redirect } from "../../support/backend.ts";
@@ -78,23 +78,23 @@ test("a source that is too long, loops or is no feed fails with its cause, and a
 });
 
 test("what a heartbeat's check returns is cut at a limit, and the run is told so", async () => {
-  const check = () => ({ data: { mail: "x".repeat(2 * FINDING_MAX_BYTES) } });
+  const check = () => ({ data: { mail: "x".repeat(2 * CHECK_DATA_MAX_BYTES) } });
   const triggers = { inbox: { agent: "agent", goal: "Look.", every: "1m", check } };
   const api = await simulated({ model: scripted("Done."), triggers }, "2031-01-01T00:00:00Z");
   await api.after("1m").then(api.settled);
   const [{ status, briefing }] = await runsOf(api, "inbox");
   expect([status, briefing[0].label, briefing[0].value.length]).toEqual([
     "COMPLETED",
-    expect.stringContaining(`the first ${FINDING_MAX_BYTES}`),
-    FINDING_MAX_BYTES + 1,
+    expect.stringContaining(`the first ${CHECK_DATA_MAX_BYTES}`),
+    CHECK_DATA_MAX_BYTES + 1,
   ]);
   const deep = `${"[".repeat(300)}${"]".repeat(300)}`;
-  expect([JSON.parse(deep), { a: 1 }].map((data) => briefingOfFinding(data)[0].value)).toEqual([deep, { a: 1 }]);
+  expect([JSON.parse(deep), { a: 1 }].map((data) => briefingOfCheck(data)[0].value)).toEqual([deep, { a: 1 }]);
 });
 
 test("a check whose data would be cut fails, so that its state passes over nothing", async () => {
   const states = [];
-  const check = ({ state }) => states.push(state) && { data: "x".repeat(2 * FINDING_MAX_BYTES), state: { last: 9 } };
+  const check = ({ state }) => states.push(state) && { data: "x".repeat(2 * CHECK_DATA_MAX_BYTES), state: { last: 9 } };
   const triggers = { inbox: { agent: "agent", goal: "Look.", every: "1m", check } };
   const api = await simulated({ model: scripted("Done."), triggers }, "2031-01-01T00:00:00Z");
   for (const step of ["1m", "1m"]) await api.after(step).then(api.settled);

@@ -38,7 +38,7 @@ test("a queue that still offers a finished task costs the worker no read", async
     { actor: { id: "person", roles: ["admin"] } },
     { ...request, idempotencyKey: null },
   );
-  await expect.poll(async () => (await reader.require(id)).life.ending).toBe("COMPLETED");
+  await expect.poll(async () => (await reader.require(id)).lifecycle.ending).toBe("COMPLETED");
 
   const read = vi.spyOn(link.store, "read");
   queue.mockClear().mockReturnValue([{ taskId: id, owner: "only", revision: 1, urgent: false }]);

@@ -169,7 +169,7 @@ class Run {
           commands.onCall(PERSON, id, () => resolveCall({ call, expectedVersion, resolution, result: null })),
         );
     }
-    if (task.life.paused && !task.life.ending)
+    if (task.lifecycle.paused && !task.lifecycle.ending)
       void this.command((commands) => commands.onTask(PERSON, task.id, resumeTask()));
     if (waitingFor(task).includes("INPUT")) this.say(task);
     if (waitingFor(task).includes("BUDGET"))
@@ -208,7 +208,7 @@ class Run {
       };
       void this.command((commands) => commands.start(PERSON, request), goal);
     }
-    const isOpen = (task) => !task.life.ending || dueAt(task) !== null;
+    const isOpen = (task) => !task.lifecycle.ending || dueAt(task) !== null;
     for (let elapsed = 0; elapsed < FAULTY_MS || this.tasks.some(isOpen); elapsed += 500) {
       if (elapsed > 600_000)
         throw new Error(

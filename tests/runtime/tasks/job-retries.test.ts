@@ -30,11 +30,11 @@ async function failingFor(kind) {
 test("a job that a task waits for is tried seven times with backoff, and then the task pauses and says why", async () => {
   const { seconds, task } = await failingFor("check");
   expect(seconds).toEqual([0, 1, 3, 7, 15, 31, 63]);
-  expect(task.life).toMatchObject({ paused: true, error: expect.stringContaining("It is broken.") });
+  expect(task.lifecycle).toMatchObject({ paused: true, error: expect.stringContaining("It is broken.") });
 });
 
 test("a job that a task only owes slows down to one attempt in five minutes, and pauses nothing", async () => {
   const { seconds, stall, task } = await failingFor("informParent");
   expect(stall).toHaveBeenCalled();
-  expect([seconds.at(-1) - seconds.at(-2), task.life.paused]).toEqual([300, false]);
+  expect([seconds.at(-1) - seconds.at(-2), task.lifecycle.paused]).toEqual([300, false]);
 });

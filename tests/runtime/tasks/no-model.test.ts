@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { JSON_CEILING } from "../../../src/domain/core/json-size.ts";
+import { MAX_JSON_LIMITS } from "../../../src/domain/core/json-size.ts";
 import { taskStream } from "../../../src/domain/log/streams.ts";
 import { approveCall } from "../../../src/domain/task/approvals.ts";
 import { requestCalls } from "../../../src/domain/task/call-attempts.ts";
@@ -67,7 +67,7 @@ async function startProcess(cluster, id, refund) {
     reader: new TaskReader(log, tasks),
     dispatcher: new Dispatcher(tasks, clock),
     deployment: () => deployment,
-    limits: JSON_CEILING,
+    limits: MAX_JSON_LIMITS,
     executor: new ToolExecutor(clock, 1000),
     tracer: { run: (_task, work) => work(), toolCall: (_task, _call, work) => work() },
     logger: { warn() {}, error: ({ err }) => console.error(err) },

@@ -18,8 +18,8 @@ function fail(story, kind, status, remedy = undefined) {
 
 function failFor(story, ms, status) {
   const end = story.now + ms;
-  while (story.now < end && !story.task.life.paused) fail(story, "unreachable", status);
-  return story.task.life;
+  while (story.now < end && !story.task.lifecycle.paused) fail(story, "unreachable", status);
+  return story.task.lifecycle;
 }
 
 test("a 429 that lasts an hour pauses the task with the provider's words, whatever they are", () => {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { cutPrompt } from "../../../src/domain/agent/prompt/cut-prompts.ts";
+import { detectPromptTruncation } from "../../../src/domain/agent/prompt/truncation.ts";
 import { responseFormatOf } from "../../../src/domain/agent/response-format.ts";
 import { isWrittenCall } from "../../../src/domain/agent/written-calls.ts";
 import { AGENT, claimed, modelRequested, modelSaid, Story } from "../../support/given.ts";
@@ -72,7 +72,7 @@ test("the format that is sent has the result's structure and none of its finer r
 
 const isTakenAsCut = (goal, tokens) => {
   const { prompt, task } = new Story({ goal }).and(claimed(), modelRequested());
-  return cutPrompt(prompt, tokens, task.context) !== undefined;
+  return detectPromptTruncation(prompt, tokens, task.context) !== undefined;
 };
 
 test("a count far below the prompt's words gives a cut away, in English and in Chinese", () => {

@@ -64,7 +64,7 @@ test("a reply to a request that the task has given up is paid for once, and drop
 });
 
 test("a request whose worker is gone is booked as an estimate before anything else, also after a cancel", () => {
-  const booking = { kind: "bookAbandoned", unbooked: { request: 2, estimate: { estimated: true } } };
+  const booking = { kind: "bookAbandoned", unbilled: { request: 2, estimate: { estimated: true } } };
   const takenOver = given(claimed(), modelRequested(), claimed("b"));
   expect(dueActions(takenOver.task, takenOver.now)).toMatchObject([booking]);
 

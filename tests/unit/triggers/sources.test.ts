@@ -1,6 +1,6 @@
 import { Webhook } from "standardwebhooks";
 import { expect, test } from "vitest";
-import { entriesToDrop } from "../../../src/domain/triggers/sightings.ts";
+import { entriesToDrop } from "../../../src/domain/triggers/feed-entries.ts";
 import { resolveConfig } from "../../../src/infra/config-file/resolve.ts";
 import { leadsInside } from "../../../src/infra/http/networks.ts";
 import { standardSignature } from "../../../src/infra/http/signatures.ts";

@@ -5,7 +5,7 @@ import type { EarlierCalls } from "../events.ts";
 import type { Template } from "../splice.ts";
 import { joined, ref } from "./quoting.ts";
 import { howToRead } from "./readers.ts";
-import type { Caps } from "./step-messages.ts";
+import type { RenderLimits } from "./step-messages.ts";
 
 /** Rather than give every call less than this, the last are left out. */
 const CALL_MIN_BYTES = 300;
@@ -13,21 +13,22 @@ const VALUE_MAX_BYTES = 2000;
 /** For a line's own words, and its notices of a cut. */
 const FRAME_BYTES = 80;
 
-const LEAD = "You made calls earlier in this task. What succeeded is done, so use its result and do not call it again.";
+const INTRODUCTION =
+  "You made calls earlier in this task. What succeeded is done, so use its result and do not call it again.";
 const LABEL = "This is the list of those calls";
 
 /** What a stage is told of the calls before it, within about `room` bytes. */
 export function earlierCallsPieces(
   calls: EarlierCalls | undefined,
   eventAt: EventAt,
-  { quoting, readers, resultBytes }: Caps,
+  { quoting, readers, resultBytes }: RenderLimits,
   room: number,
 ): { pieces: Template[]; bytes: number } {
   if (!calls) return { pieces: [], bytes: 0 };
   const shown = calls.listed.slice(0, Math.max(1, Math.floor(room / CALL_MIN_BYTES)));
   const share = Math.max(CALL_MIN_BYTES, room / shown.length) - FRAME_BYTES;
   const maxBytes = Math.min(VALUE_MAX_BYTES, resultBytes, Math.floor(share / 2));
-  let bytes = LEAD.length + LABEL.length + FRAME_BYTES;
+  let bytes = INTRODUCTION.length + LABEL.length + FRAME_BYTES;
   const quote = (source: Template, value: Json, hint?: (offset: number) => string) => {
     bytes += Math.min(maxBytes, Buffer.byteLength(loggedText(value))) + FRAME_BYTES / 2;
     return quoting.quote(source, value, maxBytes, hint);
@@ -49,5 +50,5 @@ export function earlierCallsPieces(
   const omitted = calls.count - shown.length;
   const notice = `Left out for lack of room: more of your earlier calls, ${omitted} of them.${howToRead(readers, "search_history")}`;
   const list = quoting.asData(LABEL, joined(...lines.flatMap((line, index) => [index > 0 ? "\n" : "", line])));
-  return { pieces: [quoting.note(LEAD), list, ...(omitted > 0 ? [quoting.note(notice)] : [])], bytes };
+  return { pieces: [quoting.note(INTRODUCTION), list, ...(omitted > 0 ? [quoting.note(notice)] : [])], bytes };
 }

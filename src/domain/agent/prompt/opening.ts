@@ -3,19 +3,19 @@ import { fairShare } from "../../core/lists.ts";
 import { loggedText } from "../../core/text.ts";
 import type { Task } from "../../task/task.ts";
 import { briefingAt } from "../briefing.ts";
-import { FIRST_TURN, NEW_CONTEXT, requestMaxBytes } from "../context.ts";
+import { FIRST_REPLY_INDEX, NEW_CONTEXT, requestMaxBytes } from "../context.ts";
 import type { ModelSettings } from "../definition.ts";
 import { keptMessages } from "../messages.ts";
 import type { Part, Template } from "../splice.ts";
 import { outputIn } from "../verification.ts";
 import { earlierCallsPieces } from "./earlier-calls.ts";
 import { joined, ref } from "./quoting.ts";
-import { howToRead, restOf } from "./readers.ts";
-import { type Rendering, textAt, textIn } from "./render.ts";
-import type { Caps } from "./step-messages.ts";
+import { howToRead, readMoreHint } from "./readers.ts";
+import { type RenderInput, textAt, textIn } from "./render.ts";
+import type { RenderLimits } from "./step-messages.ts";
 
 /** The bytes that the opening message may take beside the goal: for the summary, for what features add, and for all with those. */
-export interface OpeningRoom {
+export interface OpeningBudget {
   summary: number;
   added: number;
   all: number;
@@ -24,7 +24,7 @@ export interface OpeningRoom {
 declare module "../../task/feature.ts" {
   interface Feature {
     /** Its part of a request's opening message, within `caps.textBytes`. */
-    opening?(rendering: Rendering, caps: Caps): { pieces: Template[]; bytes: number };
+    opening?(rendering: RenderInput, caps: RenderLimits): { pieces: Template[]; bytes: number };
     /** The revisions of the events that its part of a later request may quote. */
     quotes?(task: Task): number[];
   }
@@ -36,12 +36,12 @@ const SHOWN_MIN_BYTES = 400;
 export const shownBytes = (value: Json): number => Buffer.byteLength(loggedText(value));
 
 /** How much of a briefing a new task on this model is sure to be shown whole. */
-export function briefingRoom(model: ModelSettings | undefined): number {
+export function briefingMaxBytes(model: ModelSettings | undefined): number {
   return model ? Math.floor(requestMaxBytes(model, NEW_CONTEXT) / 4) : Infinity;
 }
 
 /** The first user message. The goal is never cut, and never left to a summary. */
-export function openingPart(rendering: Rendering, given: Caps, room: OpeningRoom): Part {
+export function openingPart(rendering: RenderInput, given: RenderLimits, room: OpeningBudget): Part {
   const { task, eventAt } = rendering;
   const { stages, context } = task;
   const { readers, quoting } = given;
@@ -62,20 +62,23 @@ export function openingPart(rendering: Rendering, given: Caps, room: OpeningRoom
   const textBytes = fairShare([...sizes, ...carried.map(({ bytes }) => bytes)], shared);
   const [caps, resultBytes] = [{ ...given, textBytes }, Math.min(textBytes, given.resultBytes)];
 
-  const way = howToRead(readers, "read_history", 'the part "messages"') || " Ask again for what they may have said.";
+  const readHint =
+    howToRead(readers, "read_history", 'the part "messages"') || " Ask again for what they may have said.";
   const pieces = [
     ...briefing.map(({ label, value }, index) =>
       asData(
         label,
-        quote(ref(0, "briefing", index, "value"), value, resultBytes, restOf(readers, `item ${index + 1}`)),
+        quote(ref(0, "briefing", index, "value"), value, resultBytes, readMoreHint(readers, `item ${index + 1}`)),
       ),
     ),
-    ...(omitted > 0 ? [note(`Left out for lack of room: the user's first messages, ${omitted} of them.${way}`)] : []),
+    ...(omitted > 0
+      ? [note(`Left out for lack of room: the user's first messages, ${omitted} of them.${readHint}`)]
+      : []),
     ...carried.map(({ revision }) => textAt(revision, eventAt, caps)),
     ...outputs.map(({ stage, output, field, value }) =>
       note(
         `The output of the stage "${stage}", as data:\n`,
-        field && quote(ref(output, field), value, resultBytes, restOf(readers, `event ${output}`)),
+        field && quote(ref(output, field), value, resultBytes, readMoreHint(readers, `event ${output}`)),
       ),
     ),
     ...done.pieces,
@@ -92,11 +95,11 @@ export function openingPart(rendering: Rendering, given: Caps, room: OpeningRoom
 
 /** Of the messages whose turns went with an earlier stage or into the summary, the newest that have room beside `others`. */
 function messagesToCarry(
-  { task: { context, conversation, stages, model }, previous, eventAt }: Rendering,
+  { task: { context, conversation, stages, model }, previous, eventAt }: RenderInput,
   others: number[],
   room: number,
 ): { carried: { revision: number; bytes: number }[]; omitted: number } {
-  const turns = context.fresh ? [] : (previous?.entries.slice(context.summarized ?? FIRST_TURN) ?? []);
+  const turns = context.fresh ? [] : (previous?.entries.slice(context.summarized ?? FIRST_REPLY_INDEX) ?? []);
   const replies = turns.filter(({ message }) => message.role === "assistant").length;
   const lastSummarized = context.summary === null ? -1 : model.steps - Number(model.step !== null) - replies;
   const kept = keptMessages(context.messages, eventAt);
@@ -118,9 +121,11 @@ function messagesToCarry(
   };
 }
 
-function summaryPieces({ task: { context }, eventAt }: Rendering, caps: Caps): Template[] {
+function summaryPieces({ task: { context }, eventAt }: RenderInput, caps: RenderLimits): Template[] {
   if (context.summary === null) return [];
-  const way = howToRead(caps.readers, "search_history");
+  const readHint = howToRead(caps.readers, "search_history");
   const text = textAt(context.summary, eventAt, caps);
-  return [caps.quoting.note("A summary of the earlier turns:\n", text, way && `\n[End of the summary.${way}]`)];
+  return [
+    caps.quoting.note("A summary of the earlier turns:\n", text, readHint && `\n[End of the summary.${readHint}]`),
+  ];
 }

@@ -10,8 +10,8 @@ const NEEDS_SIGNATURES = /gemini-(?![12][.-])/i;
  * Some models refuse a turn that lacks their own reasoning, as every turn of another model does, and accept a stand-in.
  * The stand-ins are logged in the request's head, so that a request rebuilds the same whatever a later release sends.
  */
-export function placeholdersFor({ name, model }: ModelSettings, { demands }: PromptContext): JsonObject {
-  const fields = demands.filter((demand) => demand.model === name).map(({ field }) => field);
+export function placeholdersFor({ name, model }: ModelSettings, { requiredFields }: PromptContext): JsonObject {
+  const fields = requiredFields.filter((required) => required.model === name).map(({ field }) => field);
   const placeholders = {
     ...(fields.includes("reasoning_content") && { message: { reasoning_content: " " } }),
     ...((fields.includes("thought_signature") || NEEDS_SIGNATURES.test(model)) && {
@@ -30,13 +30,13 @@ export function requestBody(prompt: Prompt): JsonObject {
     const calls = message.tool_calls as JsonObject[] | undefined;
     // Of the calls that it makes together, a model signs only the first.
     const isUnsigned = calls?.every((call) => !call.extra_content && !call.thought_signature);
-    const signed = calls && isUnsigned && { tool_calls: calls.map((call) => filled(call, placeholders.call)) };
-    return filled({ ...message, ...signed }, placeholders.message);
+    const signed = calls && isUnsigned && { tool_calls: calls.map((call) => withDefaults(call, placeholders.call)) };
+    return withDefaults({ ...message, ...signed }, placeholders.message);
   });
   return { ...body, messages };
 }
 
-function filled(object: JsonObject, defaults: unknown): JsonObject {
+function withDefaults(object: JsonObject, defaults: unknown): JsonObject {
   const lacking = Object.entries(isJsonObject(defaults) ? defaults : {}).filter(([key]) => !object[key]);
   return { ...object, ...Object.fromEntries(lacking) };
 }

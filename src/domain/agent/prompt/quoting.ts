@@ -25,7 +25,7 @@ export function quotingFor({ tagPrefix = "" }: AgentDefinition) {
   const around = (tag: (typeof TAGS)[number]) => [`<${tagPrefix}${tag}>\n`, `\n</${tagPrefix}${tag}>`] as const;
 
   /** Text that cannot pass for one of our tags, and that every provider's JSON parser accepts. */
-  const defuse = (text: string, lessThan = "&lt;") => text.toWellFormed().replace(opensOurTag, lessThan);
+  const escapeTags = (text: string, lessThan = "&lt;") => text.toWellFormed().replace(opensOurTag, lessThan);
 
   function tagged(tag: (typeof TAGS)[number], ...pieces: Template[]): Template {
     const [open, close] = around(tag);
@@ -36,7 +36,7 @@ export function quotingFor({ tagPrefix = "" }: AgentDefinition) {
   function quote(source: Template, value: Json, maxBytes = Infinity, hint?: (offset: number) => string): Template {
     const text = loggedText(value);
     const shown = cutToBytes(text, maxBytes);
-    const safe = defuse(shown);
+    const safe = escapeTags(shown);
     if (shown.length === text.length) {
       if (safe !== text) return safe;
       return typeof value === "string" ? source : { $text: source };
@@ -46,11 +46,11 @@ export function quotingFor({ tagPrefix = "" }: AgentDefinition) {
   }
 
   return {
-    defuse,
+    escapeTags,
     quote,
     tagged,
     /** The block that ends a request. */
-    tail: (tag: (typeof TAGS)[number], text: string) => `\n\n${around(tag).join(defuse(text))}`,
+    tail: (tag: (typeof TAGS)[number], text: string) => `\n\n${around(tag).join(escapeTags(text))}`,
     /** What the runtime tells the model, as opposed to the user or a tool. */
     note: (...pieces: Template[]) => tagged("runtime_note", ...pieces),
     /** What came from outside, and has nobody's authority. */

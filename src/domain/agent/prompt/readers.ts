@@ -37,5 +37,5 @@ export function readersNamedIn({ entries, tail }: Prompt, readers: readonly Read
 export type Readers = ReturnType<typeof readersFor>;
 
 /** For a text that is cut at an offset. */
-export const restOf = (readers: Readers, part: string) => (offset: number) =>
+export const readMoreHint = (readers: Readers, part: string) => (offset: number) =>
   howToRead(readers, "read_history", `the part "${part}" and the offset ${offset}`);

@@ -14,10 +14,10 @@ import { stageOf } from "../stages.ts";
 import { toolUpdates } from "../tool-updates.ts";
 import { placeholdersFor } from "./placeholders.ts";
 import { joined, quotingFor, ref } from "./quoting.ts";
-import { howToRead, type Readers, restOf } from "./readers.ts";
-import { type Caps, stepMessages } from "./step-messages.ts";
+import { howToRead, type Readers, readMoreHint } from "./readers.ts";
+import { type RenderLimits, stepMessages } from "./step-messages.ts";
 
-export interface Rendering {
+export interface RenderInput {
   task: Task;
   agent: AgentDefinition;
   previous: Prompt | undefined;
@@ -26,14 +26,14 @@ export interface Rendering {
   resultShownBytes: number;
 }
 
-export function systemPart({ task, agent }: Rendering): Part {
+export function systemPart({ task, agent }: RenderInput): Part {
   const stage = stageOf(agent, task);
   const path = stage ? ["stages", agent.stages.indexOf(stage)] : [];
   return { add: { role: "system", content: ref("agent", ...path, "system") } };
 }
 
 /** What has happened since the previous request. `after` is the role of the message that it follows. */
-export function newsParts({ task, eventAt }: Rendering, caps: Caps, after: unknown): Part[] {
+export function partsSinceLastRequest({ task, eventAt }: RenderInput, caps: RenderLimits, after: unknown): Part[] {
   const { step } = task.model;
   const calls = task.calls.filter((call) => call.step === step?.number);
   const parts = step ? stepMessages(step, calls, eventAt, caps) : [];
@@ -64,15 +64,15 @@ export function textIn(revision: number, eventAt: EventAt): { field: string; tex
   return { field, text: content[field] };
 }
 
-export function textAt(revision: number, eventAt: EventAt, { textBytes, readers, quoting }: Caps): Template {
+export function textAt(revision: number, eventAt: EventAt, { textBytes, readers, quoting }: RenderLimits): Template {
   const [event, { field, text: whole }] = [eventAt(revision), textIn(revision, eventAt)];
-  const text = quoting.quote(ref(revision, field), whole, textBytes, restOf(readers, `event ${revision}`));
+  const text = quoting.quote(ref(revision, field), whole, textBytes, readMoreHint(readers, `event ${revision}`));
   return event?.type === "MessageReceived" && event.data.delivered
     ? quoting.asData("A webhook delivered this", text)
     : text;
 }
 
-export function stateTail({ task, agent, now }: Rendering, listMaxBytes: number, readers: Readers): string {
+export function stateTail({ task, agent, now }: RenderInput, listMaxBytes: number, readers: Readers): string {
   const bar = stateBar(task, now, listMaxBytes);
   const notice = `\nLeft out: a part of the lists above.${howToRead(readers, "read_history", 'the part "state"')}`;
   return quotingFor(agent).tail("state", bar === wholeStateBar(task, now) ? bar : bar + notice);
@@ -80,7 +80,7 @@ export function stateTail({ task, agent, now }: Rendering, listMaxBytes: number,
 
 /** The request's fields beside its messages. Left out when they are as before. */
 export function headOf(
-  { task, agent, previous, eventAt }: Rendering,
+  { task, agent, previous, eventAt }: RenderInput,
   offered: readonly ToolSpec[],
   format?: JsonObject,
 ): Pick<Splice, "head"> {
@@ -123,7 +123,7 @@ export function headOf(
 const TOOL_PARAMS = ["tool_choice", "parallel_tool_calls"];
 
 export function expandFor(
-  { agent, previous, eventAt }: Pick<Rendering, "agent" | "previous" | "eventAt">,
+  { agent, previous, eventAt }: Pick<RenderInput, "agent" | "previous" | "eventAt">,
   splice: Splice,
 ): Prompt {
   return expand(previous, splice, (source) => (source === "agent" ? agent : eventAt(source)?.content));

@@ -8,10 +8,10 @@ import type { Step } from "../model.ts";
 import { BLANK_REPLY } from "../non-answers.ts";
 import type { Part, Template } from "../splice.ts";
 import { joined, type Quoting, ref } from "./quoting.ts";
-import { howToRead, type Readers, restOf } from "./readers.ts";
+import { howToRead, type Readers, readMoreHint } from "./readers.ts";
 
 /** How much is shown of one result, and of any other text. */
-export interface Caps {
+export interface RenderLimits {
   resultBytes: number;
   textBytes: number;
   readers: Readers;
@@ -19,7 +19,7 @@ export interface Caps {
 }
 
 /** A reply and the results of all its calls, which strict servers accept only together. */
-export function stepMessages(step: Step, calls: Call[], eventAt: EventAt, caps: Caps): Part[] {
+export function stepMessages(step: Step, calls: Call[], eventAt: EventAt, caps: RenderLimits): Part[] {
   const event = eventAt(step.revision);
   if (event?.type !== "ModelReplied" || !event.content) throw new Error(`Step ${step.number} has no readable reply.`);
   return [
@@ -30,12 +30,12 @@ export function stepMessages(step: Step, calls: Call[], eventAt: EventAt, caps: 
   ];
 }
 
-function assistantMessage({ revision, model }: Step, reply: Reply, calls: Call[], caps: Caps): Part {
+function assistantMessage({ revision, model }: Step, reply: Reply, calls: Call[], caps: RenderLimits): Part {
   const { textBytes: maxBytes, quoting } = caps;
   const text =
     reply.text.trim() === ""
       ? null
-      : quoting.quote(ref(revision, "text"), reply.text, maxBytes, restOf(caps.readers, `event ${revision}`));
+      : quoting.quote(ref(revision, "text"), reply.text, maxBytes, readMoreHint(caps.readers, `event ${revision}`));
   if (calls.length === 0) return textMessage({ revision, model }, reply, text ?? BLANK_REPLY, maxBytes);
 
   const toolCalls = calls.map((call) => toolCall(call, reply, caps));
@@ -66,17 +66,17 @@ function textMessage(
 }
 
 /** Some servers parse the calls in a history, so a malformed one is sent as a valid, empty one. */
-function toolCall(call: Call, reply: Reply, { textBytes: maxBytes, quoting: { defuse } }: Caps): Template {
+function toolCall(call: Call, reply: Reply, { textBytes: maxBytes, quoting: { escapeTags } }: RenderLimits): Template {
   const written = reply.calls[call.index] ?? { name: "", arguments: "" };
   const name = call.tool ?? (written.name.replace(/[^\w-]/g, "_").slice(0, 64) || "unknown");
   const valid = written.arguments.trim() !== "" && isJsonObject(parseArguments(written.arguments));
   const fits = cutToBytes(written.arguments, maxBytes) === written.arguments;
-  const safe = !valid ? "{}" : fits ? defuse(written.arguments, "\\u003c") : '{"cut":true}';
+  const safe = !valid ? "{}" : fits ? escapeTags(written.arguments, "\\u003c") : '{"cut":true}';
   const args = safe === written.arguments ? ref(call.requestRevision, "calls", call.index, "arguments") : safe;
   return { id: wireId(call), type: "function", function: { name, arguments: args } };
 }
 
-function resultText(call: Call, eventAt: EventAt, caps: Caps): Template {
+function resultText(call: Call, eventAt: EventAt, caps: RenderLimits): Template {
   const {
     resultBytes: maxBytes,
     readers,
@@ -94,14 +94,18 @@ function resultText(call: Call, eventAt: EventAt, caps: Caps): Template {
   );
 }
 
-function deployNotice({ inputRevision }: Call, eventAt: EventAt, { resultBytes, quoting, readers }: Caps): Template {
+function deployNotice(
+  { inputRevision }: Call,
+  eventAt: EventAt,
+  { resultBytes, quoting, readers }: RenderLimits,
+): Template {
   const event = inputRevision === undefined ? undefined : eventAt(inputRevision);
   if (event?.type !== "ToolCallAssessed" || event.data.version === undefined || !event.content) return "";
   const input = quoting.quote(
     ref(event.revision, "input"),
     event.content.input,
     resultBytes,
-    restOf(readers, `event ${event.revision}`),
+    readMoreHint(readers, `event ${event.revision}`),
   );
   return joined("The tool changed while the call was open, which made the arguments ", input, "\n");
 }
@@ -109,14 +113,14 @@ function deployNotice({ inputRevision }: Call, eventAt: EventAt, { resultBytes, 
 function editNotice(
   call: Call,
   eventAt: EventAt,
-  { resultBytes: maxBytes, readers, quoting: { quote } }: Caps,
+  { resultBytes: maxBytes, readers, quoting: { quote } }: RenderLimits,
 ): Template {
   if (call.editRevision === null) return "";
   const edited = quote(
     ref(call.editRevision, "arguments"),
     rawArgumentsOf(call, eventAt) ?? null,
     maxBytes,
-    restOf(readers, `event ${call.editRevision}`),
+    readMoreHint(readers, `event ${call.editRevision}`),
   );
   return joined("An approver changed the arguments to ", edited, "\n");
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { describeIssues } from "../../../domain/core/errors.ts";
 import { isJsonObject, jsonObject, nestsDeeperThan } from "../../../domain/core/json.ts";
-import { brief } from "../../../domain/core/text.ts";
+import { singleLine } from "../../../domain/core/text.ts";
 
 const SCHEMA_DEPTH_MAX = 64;
 
@@ -40,7 +40,7 @@ export function listingOf(entries: unknown[]): Listing {
   const leftOut: string[] = [];
   for (const entry of entries) {
     const { data: tool, error } = toolSchema.safeParse(entry);
-    const label = isJsonObject(entry) && typeof entry.name === "string" ? brief(entry.name, 80) : "A tool";
+    const label = isJsonObject(entry) && typeof entry.name === "string" ? singleLine(entry.name, 80) : "A tool";
     if (!tool) leftOut.push(`${label} (${describeIssues(error).join("; ")})`);
     else if (!tools.has(tool.name)) tools.set(tool.name, tool);
   }

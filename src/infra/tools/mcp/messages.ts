@@ -1,6 +1,6 @@
 import { ErrorCode, type JSONRPCErrorResponse, type RequestId } from "@modelcontextprotocol/sdk/types.js";
 import { parseJson } from "../../../domain/core/json.ts";
-import { JSON_CEILING, JSON_EXCESS, limitPassedBy } from "../../../domain/core/json-size.ts";
+import { exceededJsonLimit, JSON_LIMIT_MESSAGES, MAX_JSON_LIMITS } from "../../../domain/core/json-size.ts";
 
 export const ANSWER_MAX_BYTES = 64 * 1024 * 1024;
 export const TOO_LONG = `it is longer than ${ANSWER_MAX_BYTES} bytes`;
@@ -15,13 +15,13 @@ export function safeToParse(message: string): string {
   const text = data
     ? message.slice(0, data[0]) + JSON.stringify(message.slice(...data).trim()) + message.slice(data[1])
     : message;
-  const limit = limitPassedBy(text, { ...JSON_CEILING, jsonDepth: Infinity });
+  const limit = exceededJsonLimit(text, { ...MAX_JSON_LIMITS, jsonDepth: Infinity });
   if (!limit) return text;
   const id = result && fieldIn(text, 0, "id");
   const named = id && id[1] - id[0] < 100 ? parseJson(text.slice(...id)) : undefined;
   // The SDK's own ids are not negative, so it drops the error for a message that answers no request.
   const request = typeof named === "number" || typeof named === "string" ? named : -1;
-  return JSON.stringify(lost(request, `it ${JSON_EXCESS[limit]} (the limit is ${JSON_CEILING[limit]})`));
+  return JSON.stringify(lost(request, `it ${JSON_LIMIT_MESSAGES[limit]} (the limit is ${MAX_JSON_LIMITS[limit]})`));
 }
 
 export function lost(id: RequestId, why: string): JSONRPCErrorResponse {

@@ -1,7 +1,7 @@
 import { ContentBlockSchema } from "@modelcontextprotocol/sdk/types.js";
 import { z } from "zod";
 import { equalJson, isJsonObject, type Json, parseExactJson } from "../../../domain/core/json.ts";
-import { JSON_CEILING, limitPassedBy } from "../../../domain/core/json-size.ts";
+import { exceededJsonLimit, MAX_JSON_LIMITS } from "../../../domain/core/json-size.ts";
 
 /** The tool has run by now, so a result that bends the format must not make its outcome unknown. */
 export const resultSchema = z.object({
@@ -28,7 +28,7 @@ export function textOf({ content, structuredContent }: z.infer<typeof resultSche
 }
 
 function valueIn(text: string): Json | undefined {
-  return limitPassedBy(text, JSON_CEILING) ? undefined : parseExactJson(text);
+  return exceededJsonLimit(text, MAX_JSON_LIMITS) ? undefined : parseExactJson(text);
 }
 
 /** A model is sent only text, so other content is named and left out. */

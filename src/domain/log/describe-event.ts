@@ -1,15 +1,15 @@
-import { asText, brief } from "../core/text.ts";
+import { asText, singleLine } from "../core/text.ts";
 
 /** What an event is about, in one line. */
-export function gistOf(event: { data: unknown; content: unknown }): string {
+export function describeEvent(event: { data: unknown; content: unknown }): string {
   const [data, content] = [Object(event.data), Object(event.content)];
   const said =
     content.goal ?? content.text ?? content.message ?? content.comment ?? content.result ?? content.arguments;
   const parts = [data.stage, data.child, data.tool, data.tools ?? data.model, data.resolution, data.waitingFor].flat();
-  return brief(
+  return singleLine(
     [...parts, said]
       .filter((part) => part !== undefined && part !== null && part !== "")
-      .map((part) => brief(asText(part), 140))
+      .map((part) => singleLine(asText(part), 140))
       .join(" · "),
     160,
   );

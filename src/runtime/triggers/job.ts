@@ -20,24 +20,24 @@ const RETRY_MS = 10_000;
 /** Fires triggers when they are due. It remembers only when to look at each again; all else is in their streams. */
 export function triggerJob(deps: WatcherDeps): Job {
   const runningJobs = new RunningJobs(deps);
-  const rest = new Map<string, { revision: number; until: Instant }>();
+  const nextDecisions = new Map<string, { revision: number; until: Instant }>();
   /** When each watcher last looked at its source. */
-  const lookedAt = new Map<string, Instant>();
+  const polledAt = new Map<string, Instant>();
   let synced: Deployment | undefined;
 
-  const lookDueAt = (name: string, { rules }: Trigger) => (lookedAt.get(name) ?? -Infinity) + (rules.everyMs ?? 0);
+  const pollDueAt = (name: string, { rules }: Trigger) => (polledAt.get(name) ?? -Infinity) + (rules.everyMs ?? 0);
 
   async function decide(name: string, trigger: Trigger, abort: AbortSignal): Promise<NewTriggerEvent[] | "wait"> {
     const now = deps.clock.now();
     if (trigger.removed || trigger.paused) return [];
     if (trigger.goal === null) return removeTrigger(trigger, now);
     if (trigger.rules.source === null) return decideOnSchedule(deps, name, trigger, now, abort);
-    const takeLook = () => {
-      const isDue = trigger.seen === null || lookDueAt(name, trigger) <= now;
-      if (isDue) lookedAt.set(name, now);
+    const startPollIfDue = () => {
+      const isDue = trigger.seen === null || pollDueAt(name, trigger) <= now;
+      if (isDue) polledAt.set(name, now);
       return isDue;
     };
-    return decideOnSource(deps, name, trigger, { now, abort, takeLook });
+    return decideOnSource(deps, name, trigger, { now, abort, startPollIfDue });
   }
 
   function nextDecision(name: string, trigger: Trigger, isWaiting: boolean): Instant {
@@ -46,11 +46,11 @@ export function triggerJob(deps: WatcherDeps): Job {
     const retry = isWaiting || trigger.queue.length > 0 ? now + RETRY_MS : Infinity;
     if (trigger.rules.source === null)
       return Math.min(retry, instantsOf(trigger, trigger.cursor, Infinity, 1)[0] ?? Infinity);
-    const dueAt = lookDueAt(name, trigger);
+    const dueAt = pollDueAt(name, trigger);
     return Math.min(retry, dueAt > now ? dueAt : now + (trigger.rules.everyMs ?? 0));
   }
 
-  async function tend(name: string, abort: AbortSignal): Promise<void> {
+  async function advance(name: string, abort: AbortSignal): Promise<void> {
     for (let decisions = 0; decisions < DECISIONS_MAX && !abort.aborted; decisions++) {
       const seen = await changeTrigger(deps, name, SCHEDULER, () => []);
       if (!seen) return;
@@ -59,11 +59,11 @@ export function triggerJob(deps: WatcherDeps): Job {
       const decided = verdict === "wait" ? [] : verdict;
       const unlessChanged = (each: Trigger | undefined) => (each?.revision === seen.revision ? decided : []);
       const trigger = (decided.length > 0 && (await changeTrigger(deps, name, SCHEDULER, unlessChanged))) || seen;
-      for (const { type, data } of decided.filter(isTrouble)) deps.logger.warn({ trigger: name, ...data }, type);
+      for (const { type, data } of decided.filter(isWarning)) deps.logger.warn({ trigger: name, ...data }, type);
       // Its subject was erased, and the config still names it.
       if (trigger.removed && trigger.rules.fromConfig && decided.length > 0) synced = undefined;
       if (decided.length > 0 && trigger.rules.source === null) continue;
-      rest.set(name, {
+      nextDecisions.set(name, {
         revision: trigger.revision,
         until: nextDecision(name, trigger, verdict === "wait"),
       });
@@ -90,10 +90,10 @@ export function triggerJob(deps: WatcherDeps): Job {
       }
       if (synced !== deployment) return;
       const rounds = (await deps.views.triggers(false)).flatMap(({ name, revision, waiting }) => {
-        const resting = rest.get(name);
-        const isDue = !resting || resting.revision < revision || resting.until <= deps.clock.now();
+        const next = nextDecisions.get(name);
+        const isDue = !next || next.revision < revision || next.until <= deps.clock.now();
         return [
-          isDue && runningJobs.run(`trigger ${name}`, () => tend(name, abort)),
+          isDue && runningJobs.run(`trigger ${name}`, () => advance(name, abort)),
           waiting && runningJobs.run(`deliveries to ${name}`, () => route(name)),
         ];
       });
@@ -102,6 +102,6 @@ export function triggerJob(deps: WatcherDeps): Job {
   };
 }
 
-function isTrouble({ type, content }: NewTriggerEvent): boolean {
+function isWarning({ type, content }: NewTriggerEvent): boolean {
   return type === "TriggerMissed" || type === "TriggerPaused" || (type === "TriggerSkipped" && content !== null);
 }

@@ -8,7 +8,7 @@ import {
   sameJson,
 } from "../../domain/core/json.ts";
 import { type JsonLimits, sizeProblem } from "../../domain/core/json-size.ts";
-import { abridge } from "../../domain/core/text.ts";
+import { truncate } from "../../domain/core/text.ts";
 import { auditValue } from "../../domain/redaction/audit-values.ts";
 import type { Refusal } from "../../domain/task/call-attempts.ts";
 import type { Verdict, WrittenCall } from "../../domain/task/call-events.ts";
@@ -21,7 +21,7 @@ import type { Log } from "../log/log.ts";
 import type { TaskContext } from "./contract.ts";
 import type { DeployedTool, Deployment } from "./deployment.ts";
 
-export interface Admissible {
+export interface ValidatedCall {
   tool: DeployedTool;
   /** The arguments as the tool's schema parsed them. */
   input: unknown;
@@ -31,7 +31,7 @@ export interface Admissible {
   verdict: Verdict;
 }
 
-export interface Inspection {
+export interface ValidationOptions {
   /** The tool as the task knows it. */
   pinned: ToolSpec | undefined;
   deployment: Deployment;
@@ -42,30 +42,34 @@ export interface Inspection {
   logged?: Json;
 }
 
-const INSPECTION_TIMEOUT_MS = 10_000;
+const VALIDATION_TIMEOUT_MS = 10_000;
 /** Validates a call's arguments and applies its tool's rules: the pinned ones or the deployed, whichever are stricter. */
-export async function inspectCall(name: string, args: Json, where: Inspection): Promise<Admissible | Refusal> {
-  const { pinned } = where;
-  const tool = where.deployment.tools.get(name);
+export async function validateCall(
+  name: string,
+  args: Json,
+  options: ValidationOptions,
+): Promise<ValidatedCall | Refusal> {
+  const { pinned } = options;
+  const tool = options.deployment.tools.get(name);
   if (!pinned || !tool) return { rejected: "tool", message: `The tool ${name} is not deployed.` };
   if (!isJsonObject(args)) return { rejected: "arguments", message: "The arguments must be a JSON object." };
-  if (nestsDeeperThan(args, where.jsonDepth)) {
-    return { rejected: "arguments", message: `The arguments nest deeper than ${where.jsonDepth} levels.` };
+  if (nestsDeeperThan(args, options.jsonDepth)) {
+    return { rejected: "arguments", message: `The arguments nest deeper than ${options.jsonDepth} levels.` };
   }
   try {
-    return await withDeadline(where.log.clock, INSPECTION_TIMEOUT_MS, undefined, () =>
-      judge(pinned, tool, args, where),
+    return await withDeadline(options.log.clock, VALIDATION_TIMEOUT_MS, undefined, () =>
+      applyRules(pinned, tool, args, options),
     );
   } catch (error) {
     return { rejected: "rule", message: `The call was not run, because checking it failed: ${messageOf(error)}` };
   }
 }
 
-async function judge(
+async function applyRules(
   pinned: ToolSpec,
   tool: DeployedTool,
   args: JsonObject,
-  { context, log, logged = args }: Inspection,
+  { context, log, logged = args }: ValidationOptions,
 ) {
   const asLogged = (input: unknown) =>
     log.redacted({ type: "ToolCallAssessed", content: { input: inputAsJson(input) } }).content.input;
@@ -117,7 +121,7 @@ export function noSuchTool(written: WrittenCall | undefined, offered: readonly T
   const names = offered.map(({ name }) => name).join(", ") || "none";
   return {
     rejected: "tool",
-    message: `There is no tool "${abridge(written?.name ?? "", 100)}". The tools are: ${names}.`,
+    message: `There is no tool "${truncate(written?.name ?? "", 100)}". The tools are: ${names}.`,
   };
 }
 
@@ -131,7 +135,7 @@ export function readArguments(call: Call, eventAt: EventAt, limits: JsonLimits):
   const args = rawArgumentsOf(call, eventAt);
   if (args === undefined)
     return refusal(
-      `The arguments were not valid JSON, so the call was not run. They were: ${abridge(written ?? "", 1000)}`,
+      `The arguments were not valid JSON, so the call was not run. They were: ${truncate(written ?? "", 1000)}`,
     );
   const inexact = written && inexactNumberProblem(written);
   return inexact ? refusal(`The call was not run. ${inexact}`) : { args };

@@ -1,14 +1,14 @@
 import type { TaskKind } from "../task/fork.ts";
 
 /** How a list tells the tasks that did not act on the world here from those that did. */
-export const KIND_MARKS: Record<TaskKind, string | undefined> = {
+export const KIND_LABELS: Record<TaskKind, string | undefined> = {
   REAL: undefined,
   REHEARSAL: "dry run",
   IMPORTED: "imported",
   MEMORY: undefined,
 };
 
-export interface MarkedCall {
+export interface LabelledCall {
   kind: TaskKind;
   supplied: string | null;
   undoes: string | null;
@@ -16,7 +16,7 @@ export interface MarkedCall {
 }
 
 /** What must be said beside a call's status, since `SUCCEEDED` alone reads as an effect that stands. */
-export function callMarks({ kind, supplied, undoes, undoneBy }: MarkedCall): string[] {
-  const marks = [undoneBy && "undone", undoes && "undo", KIND_MARKS[kind], supplied];
-  return [...new Set(marks.flatMap((mark) => mark || []))];
+export function callLabels({ kind, supplied, undoes, undoneBy }: LabelledCall): string[] {
+  const labels = [undoneBy && "undone", undoes && "undo", KIND_LABELS[kind], supplied];
+  return [...new Set(labels.flatMap((label) => label || []))];
 }

@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../core/json.ts";
 import type { PromptContext } from "../context.ts";
-import type { Failure } from "../model-requests.ts";
+import type { ModelFailure } from "../model-requests.ts";
 import type { Prompt } from "../splice.ts";
 
 /** No model's window is smaller, so a lower count may be a stand-in figure that says nothing of the prompt. */
@@ -11,7 +11,11 @@ const TOLERANCE = 0.9;
  * Some servers, Ollama among them, drop what does not fit their window and answer the rest. Their count of the prompt's
  * tokens gives it away, since it is below what any tokenizer makes of the text.
  */
-export function cutPrompt(prompt: Prompt, readTokens: number, context: PromptContext): Failure | undefined {
+export function detectPromptTruncation(
+  prompt: Prompt,
+  readTokens: number,
+  context: PromptContext,
+): ModelFailure | undefined {
   const counts = prompt.entries.map(({ message }) => fewestTokensIn(message));
   const fewest = counts.reduce((sum, count) => sum + count, 0);
   // A server that drops whole turns keeps the system message, and can be left with less than it has read before.

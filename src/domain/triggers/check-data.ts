@@ -1,8 +1,8 @@
 import type { Briefing } from "../agent/briefing.ts";
-import { type JsonLimits, limitPassedBy } from "../core/json-size.ts";
-import { abridge } from "../core/text.ts";
+import { exceededJsonLimit, type JsonLimits } from "../core/json-size.ts";
+import { truncate } from "../core/text.ts";
 
-export const FINDING_MAX_BYTES = 1024 * 1024;
+export const CHECK_DATA_MAX_BYTES = 1024 * 1024;
 
 /** What a trigger reads is kept as text when it is past these, since much that shows a briefing recurses. */
 export const BRIEFING_JSON: JsonLimits = { jsonDepth: 256, jsonValues: 1_000_000 };
@@ -13,18 +13,18 @@ const LABEL = "The check found this";
  * What a heartbeat's run is told of the check's `data`. Throws on what JSON cannot hold, and on too much `data` from a
  * check that saves a state, since that state would pass over what no run was given.
  */
-export function briefingOfFinding(data: unknown, savesState = false): Briefing {
+export function briefingOfCheck(data: unknown, savesState = false): Briefing {
   if (data === undefined) return [];
   const text = typeof data === "string" ? data : (JSON.stringify(data) ?? "null");
   const bytes = Buffer.byteLength(text);
-  if (bytes > FINDING_MAX_BYTES) {
+  if (bytes > CHECK_DATA_MAX_BYTES) {
     if (savesState)
       throw new Error(
-        `its data has ${bytes} bytes, and ${FINDING_MAX_BYTES} are kept. Return a part, with a state that says where to go on.`,
+        `its data has ${bytes} bytes, and ${CHECK_DATA_MAX_BYTES} are kept. Return a part, with a state that says where to go on.`,
       );
-    const label = `The check found ${bytes} bytes. These are the first ${FINDING_MAX_BYTES}, and the rest is not kept`;
-    return [{ label, value: abridge(text, FINDING_MAX_BYTES) }];
+    const label = `The check found ${bytes} bytes. These are the first ${CHECK_DATA_MAX_BYTES}, and the rest is not kept`;
+    return [{ label, value: truncate(text, CHECK_DATA_MAX_BYTES) }];
   }
-  const isText = typeof data === "string" || limitPassedBy(text, BRIEFING_JSON) !== undefined;
+  const isText = typeof data === "string" || exceededJsonLimit(text, BRIEFING_JSON) !== undefined;
   return [{ label: LABEL, value: isText ? text : JSON.parse(text) }];
 }

@@ -7,7 +7,7 @@ import type { StoredEvent } from "../log/event-store.ts";
 import type { Log } from "../log/log.ts";
 
 /** Releases a task whose events this release cannot fold, so that a newer worker can claim it. Reads only headers. */
-export async function letGo(
+export async function releaseUnreadableTask(
   taskId: string,
   { log, id: worker, clock }: { log: Log; id: string; clock: Clock },
 ): Promise<void> {

@@ -6,7 +6,7 @@ import {
   type NewFollowUpEvent,
   settleFollowUp,
 } from "../../domain/follow-ups/follow-up.ts";
-import { ownedLike } from "../../domain/log/owner.ts";
+import { ownershipOf } from "../../domain/log/owner.ts";
 import { agentProblem, requireAgent } from "../agent/deployment.ts";
 import { type StarterDeps, startFromEvent } from "../agent/starter.ts";
 import { RunningJobs } from "../cluster/running-jobs.ts";
@@ -21,10 +21,10 @@ export function followUpJob(deps: StarterDeps & { followUps: FollowUps; logger: 
   const { followUps, reader, versions, deployment } = deps;
   const runningJobs = new RunningJobs(deps);
 
-  async function tend(id: string): Promise<void> {
+  async function advance(id: string): Promise<void> {
     const task = asUuid(sha256(JSON.stringify(["follow-up", id])));
     const item = await followUps.change(id, SCHEDULER, async (each, now): Promise<NewFollowUpEvent[]> => {
-      if (each.status !== "OPEN") return settleFollowUp(each, (await reader.find(task))?.life.ending ?? null);
+      if (each.status !== "OPEN") return settleFollowUp(each, (await reader.find(task))?.lifecycle.ending ?? null);
       if ((each.dueAt ?? Infinity) > now) return [];
       if (each.text === null) return changeFollowUp(each, "cancel");
       if (agentProblem(deployment(), each.agent)?.code === "NOT_FOUND")
@@ -39,7 +39,7 @@ export function followUpJob(deps: StarterDeps & { followUps: FollowUps; logger: 
     const start = {
       id: task,
       agentVersion: run.agentVersion,
-      ...ownedLike(item),
+      ...ownershipOf(item),
       priority,
       context,
       briefing,
@@ -59,7 +59,7 @@ export function followUpJob(deps: StarterDeps & { followUps: FollowUps; logger: 
     name: "wake agents for their follow-ups",
     async run() {
       for (const id of await views.needingWork(deps.clock.now()))
-        await runningJobs.run(`follow-up ${id}`, () => tend(id));
+        await runningJobs.run(`follow-up ${id}`, () => advance(id));
     },
   };
 }
