@@ -15,7 +15,7 @@ export function resultInstruction(schema: JsonObject): string {
   return `Your last reply, the one that calls no tool, must be JSON that matches this schema, and nothing else: ${JSON.stringify(schema)}`;
 }
 
-/** The JSON in a reply. Models like to put it in a code block, with or without words around that. */
+/** Finds the JSON in a reply. Models often put it in a code block, with or without words around that. */
 export function jsonInReply(text: string): { value: Json; written: string } | undefined {
   const [start, end] = [text.indexOf("```"), text.lastIndexOf("```")];
   for (const written of start < end ? [text, text.slice(start + 3, end).replace(/^json/i, "")] : [text]) {
@@ -25,7 +25,7 @@ export function jsonInReply(text: string): { value: Json; written: string } | un
   return undefined;
 }
 
-/** The agent, made to answer with a verdict. */
+/** Derives a reviewer from an agent, by requiring its answer to be a verdict. */
 export function asReviewer(agent: AgentDefinition): AgentDefinition {
   const verification = { checks: [], attempts: 3, ...agent.verification, result: VERDICT, reviewer: null };
   return { ...agent, system: `${agent.system}\n\n${resultInstruction(VERDICT)}`, verification };

@@ -12,11 +12,13 @@ export interface UnbilledRequest {
   request: number;
   model: string;
   estimate: ReplyUsage;
-  /** When the estimate is booked. Null while the answer is waited for. */
+  /** When the estimate is billed in place of the real cost. It is null while the response is still awaited. */
   dueAt: Instant | null;
 }
 
-/** The worker of a cancelled task knows better than the estimate what its request cost, and has this long to say. */
+/**
+ * How long the worker of a cancelled task has to report what its request really cost, before the estimate is billed.
+ */
 const REPORT_GRACE_MS = 3000;
 
 export interface Billing {
@@ -93,7 +95,7 @@ export const holdForCap =
   ({ agent, period, measure, limit, until }: SpendCap & { until: Instant }): Command =>
   () => [{ type: "SpendCapReached", data: { agent, period, measure, limit, until }, content: null }];
 
-/** A request is booked once, by whoever comes first. */
+/** Bills a request whose response was not used. Only the first caller does so, so no request is billed twice. */
 export const recordAbandoned =
   (request: number, usage: ReplyUsage): Command =>
   ({ billing: { unbilled } }) =>

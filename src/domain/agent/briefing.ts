@@ -2,7 +2,7 @@ import { z } from "zod";
 import { json } from "../core/json.ts";
 import type { EventAt } from "../task/call-payloads.ts";
 
-/** Data that comes with the goal. The labels are the runtime's words, and the values are anyone's. */
+/** A briefing is data that comes with the goal. The runtime writes the labels, and the values are untrusted. */
 export const briefingSchema = z.array(z.object({ label: z.string(), value: json }));
 
 export type Briefing = z.infer<typeof briefingSchema>;

@@ -5,44 +5,49 @@ import type { Remedy, RequiredField } from "./events.ts";
 import { type Messages, NO_MESSAGES, withMessage } from "./messages.ts";
 
 export interface PromptContext {
-  /** Whether the next request begins anew, as that of a task or a stage does. */
+  /** Whether the next request starts a new prompt, as the first request of a task or a stage does. */
   fresh: boolean;
-  /** The revision of the summary that stands for the turns which requests no longer carry. */
+  /** The revision of the summary that replaces the earlier turns in requests. */
   summary: number | null;
   /** The messages of the previous request up to this index are in the summary, and not yet dropped. */
   summarized: number | null;
-  /** Whether no reply follows the opening message yet, and the revisions whose texts have been joined to it. */
+  /**
+   * The first user message stays `open` until a reply follows it. `joined` lists the events appended to it meanwhile.
+   */
   opening: { open: boolean; joined: readonly number[] };
   messages: Messages;
   /** The tools that the latest request offered beyond the agent's own, for reading what it left out. */
   readers: readonly string[];
-  /** The latest request: its size, and for a summary how far it reaches. */
+  /** The size of the latest request and, if it asked for a summary, the index that the summary reaches. */
   sent: { bytes: number; upTo: number | null };
   /** The revision of the latest `ToolsUpdated`. */
   tools: number | null;
   bytesPerToken: number;
   /** The size that requests stay under since a provider refused one as too long. */
   ceilingBytes: number | null;
-  /** The smallest and the largest request that were answered. */
+  /** The sizes of the smallest and the largest request that got a reply. */
   answered: { minBytes: number; maxBytes: number } | null;
-  /** The one shorter try that a step gets after a refusal of unknown cause. Its size is null once it has failed. */
+  /**
+   * After a refusal of unknown cause, a step is retried once with a shorter request. `bytes` is null once that has
+   * failed.
+   */
   shorterRetry: { bytes: number | null } | null;
-  /** The fields that models have refused a request for lacking. */
+  /** The message fields that a model turned out to require, by refusing a request that lacked them. */
   requiredFields: readonly { model: string; field: RequiredField }[];
   /** The models that have refused a request with a `response_format`. */
   refusedFormat: readonly string[];
-  /** The most tokens that a request which was answered had, by the provider's count. */
+  /** The largest prompt that got a reply, in tokens as the provider counted them. */
   answeredTokens: number;
   /** How many tokens a server read of the latest prompt that it cut short. */
   cutToTokens: number | null;
 }
 
-/** Fewer than English has, so that code, JSON and Chinese fit too. A provider's counts can only lower it. */
+/** This is lower than English needs, so that code, JSON and Chinese fit too. A provider's counts can only lower it. */
 const BYTES_PER_TOKEN = 3;
 const SHRINK_FACTOR = 0.7;
-/** Of a window that was found out, the rest is left for the reply. */
+/** The share of a discovered context window that the prompt may fill. The rest is left for the reply. */
 const PROMPT_SHARE = 7 / 8;
-/** The system message and the opening one come before the first turn. */
+/** The system message and the opening user message come before the first reply. */
 export const FIRST_REPLY_INDEX = 2;
 const REPLY_TOKENS_MAX = 8192;
 
@@ -124,12 +129,12 @@ export function evolveContext({ context, conversation, model }: Task, event: Tas
   }
 }
 
-/** Has the next request write its opening message anew, as it does after a summary. */
+/** Makes the next request write its opening message again, as it does after a summary. */
 export function withNewOpening(context: PromptContext): PromptContext {
   return context.fresh ? context : { ...context, summarized: context.summarized ?? FIRST_REPLY_INDEX };
 }
 
-/** A shorter try that is answered shows that the size was the cause. */
+/** If the shorter retry gets a reply, the size caused the refusal, so that size becomes the ceiling. */
 function afterAnswer(context: PromptContext): PromptContext {
   const { sent, answered, shorterRetry, ceilingBytes } = context;
   return {
@@ -175,7 +180,7 @@ export function isRemedyUntried(
   return sent.bytes > answered.maxBytes && sent.bytes * SHRINK_FACTOR > answered.minBytes;
 }
 
-/** The most that a request to this model may have, with room left for the reply. */
+/** The largest size that a request to this model may have, with room left for the reply. */
 export function requestMaxBytes({ contextTokens, params }: ModelSettings, context: PromptContext): number {
   const ceiling = Math.min(context.ceilingBytes ?? Infinity, context.shorterRetry?.bytes ?? Infinity);
   if (contextTokens === null) return ceiling;

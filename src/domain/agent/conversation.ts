@@ -6,7 +6,7 @@ import type { Command, Task } from "../task/task.ts";
 import { type Wait, waitsFor } from "../task/waits.ts";
 import { hasFinalAnswer } from "./policy.ts";
 
-/** The goal, or a message that did not come by webhook. */
+/** The goal, or a message that a user sent. A webhook's message does not count. */
 interface UserInput {
   revision: number;
   at: Instant;
@@ -15,16 +15,16 @@ interface UserInput {
 export interface Conversation {
   /** Whether the task was started as a conversation. */
   started: boolean;
-  /** While it is open, a reply waits for the next message instead of ending the task. */
+  /** While the conversation is open, the task waits for the next message after a reply instead of ending. */
   open: boolean;
   idleMs: number;
   lastActiveAt: Instant;
   lastInput: UserInput;
-  /** The latest that a model request has carried. */
+  /** The latest user input that a model request has included. */
   seenInput: UserInput;
-  /** Revisions of the goal, messages and notes that no model request has carried yet. */
+  /** The revisions of the goal, messages and notes that no model request has included yet. */
   unseen: readonly number[];
-  /** Those among them that the runtime wrote. */
+  /** The revisions in `unseen` that are notes from the runtime. */
   notes: readonly number[];
   /** The revision of each message that came with an idempotency key. */
   keys: Readonly<Record<string, number>>;
@@ -67,7 +67,7 @@ export function evolveConversation(conversation: Conversation, event: TaskEvent)
       return data.noted ? withNote(forked, revision) : forked;
     }
     case "StageFailed": {
-      // Its message repeats the last note, which is about an answer that the restarted stage never sees.
+      // The failure's message repeats the last note, which is about an answer that the restarted stage never sees.
       const messages = conversation.unseen.filter((revision) => !conversation.notes.includes(revision));
       return { ...conversation, unseen: [...messages, event.revision], notes: [event.revision] };
     }
@@ -96,7 +96,7 @@ export function evolveConversation(conversation: Conversation, event: TaskEvent)
   }
 }
 
-/** The next request shows the model the `message` in that event's content, as a note from the runtime. */
+/** Makes the next request show the `message` of the event at `revision` to the model, as a note from the runtime. */
 export function withNote(conversation: Conversation, revision: number): Conversation {
   return { ...conversation, unseen: [...conversation.unseen, revision], notes: [...conversation.notes, revision] };
 }
@@ -117,7 +117,7 @@ export const sendMessage =
     return [{ type: "MessageReceived", data: { key, ...(delivered && { delivered }) }, content: { text } }];
   };
 
-/** A message for one question alone, so that it is never taken for the answer to the next. */
+/** Sends a message that answers one particular question, so that it is never taken for the answer to the next. */
 export const answerQuestion =
   (question: number, text: string, key: string | null): Command =>
   (task, moment) => {
@@ -132,7 +132,7 @@ export const answerQuestion =
     return [{ ...message, data: { ...message.data, question } }];
   };
 
-/** A conversation that still owes a reply gives it first, and completes then. */
+/** Closes a conversation. If the model still owes a reply, the task completes after that reply. */
 export const closeTask =
   (cause: "request" | "idle"): Command =>
   (task) => {

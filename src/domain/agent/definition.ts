@@ -7,11 +7,11 @@ import { budgetSchema } from "../task/budget-limits.ts";
 import type { Feature } from "../task/feature.ts";
 import { type ToolSpec, toolSpecSchema } from "../task/tool-rules.ts";
 
-/** US dollars for a million tokens. */
+/** Prices are in US dollars per million tokens. */
 const priceSchema = z.object({ input: z.number(), output: z.number(), cachedInput: z.number().optional() });
 export type Price = z.infer<typeof priceSchema>;
 
-/** What shapes a request. The address, key and timeout belong to the deployment and are never logged. */
+/** The settings that shape a request. The address, key and timeout belong to the deployment and are never logged. */
 export const modelSettingsSchema = z.object({
   name: z.string(),
   model: z.string(),
@@ -27,7 +27,7 @@ const verificationSchema = z.object({
   result: jsonObject.nullable(),
   checks: z.array(z.string()),
   reviewer: z.string().nullable(),
-  /** How many answers may fail. */
+  /** How many answers may fail verification. */
   attempts: z.int(),
 });
 
@@ -62,9 +62,9 @@ const definitionSchema = extensible<AgentFields>()({
   name: z.string(),
   /** The whole system message: preamble, instructions and persona. */
   system: z.string(),
-  /** Where the instructions are in it, and in each stage's. */
+  /** The start and end offsets of the instructions in the system message, which are the same in each stage's. */
   instructionsAt: z.tuple([z.int(), z.int()]),
-  /** What the names of the runtime's tags begin with in its requests. */
+  /** The prefix of the tags that the runtime writes in this agent's requests. */
   tagPrefix: z.string().optional(),
   /** The agent's model, then its fallbacks in order. */
   models: z.array(modelSettingsSchema).min(1),
@@ -72,17 +72,17 @@ const definitionSchema = extensible<AgentFields>()({
   /** The tools that read what a request leaves out. One that is not in `tools` is offered once a request names it. */
   readers: z.array(toolSpecSchema).optional(),
   /**
-   * Set while an MCP server has not said which tools it has: every name in the config's lists of tools, in order. A task
-   * of such a version moves to the whole one before it runs.
+   * While an MCP server has not listed its tools, this holds every tool name in the config, in order. A task of such a
+   * version moves to the complete version before it runs.
    */
   awaitedTools: z.array(z.string()).optional(),
   budget: budgetSchema,
   maxRepeats: z.int(),
-  /** Left out when false, so that it changes the version only of an agent that has it. */
+  /** This is left out when false, so that only agents which set it get a new version. */
   allowBlankReply: z.boolean().optional(),
   idleMs: z.int(),
   verification: verificationSchema.nullable(),
-  /** Where there are any, each takes the place of `system` and `verification`, and picks from `tools`. */
+  /** Each stage replaces `system` and `verification` with its own, and uses a subset of `tools`. */
   stages: z.array(stageSchema),
   state: stateSchema.nullable(),
   undoOnFailure: z.boolean(),

@@ -3,20 +3,20 @@ import type { Task } from "../task/task.ts";
 import type { AgentDefinition, StageDefinition } from "./definition.ts";
 import type { EarlierCalls } from "./events.ts";
 
-/** A stage begins a new prompt, so it is told what has been done with its tools. */
+/** A stage starts a new prompt, so it is shown the calls that were already made with its tools. */
 
 const CALLS_MAX = 50;
 
 declare module "../task/feature.ts" {
   interface Feature {
-    /** Its tools whose earlier calls a stage is not shown. */
+    /** The feature's tools whose earlier calls are never shown to a stage. */
     unlistedTools?: readonly string[];
   }
 }
 
 /**
- * Irreversible calls come first, and the newest of each effect. Reads are shown only to a stage that has run before.
- * The task's own state and its files are in the state bar.
+ * Chooses the earlier calls to show a stage: irreversible ones first, and the newest first within each effect. Reads
+ * are shown only to a stage that has run before. Calls on the task's own state and files are left to the state bar.
  */
 export function earlierCallsFor(
   { features }: Task,
@@ -47,7 +47,7 @@ export function earlierCallsFor(
   return listed.length > 0 ? { listed, count: ordered.length } : undefined;
 }
 
-/** The events that hold their arguments and results. */
+/** The revisions of the events that hold these calls' arguments and results. */
 export function revisionsOf(calls: EarlierCalls | undefined): number[] {
   return (calls?.listed ?? []).flatMap(({ requestRevision, editRevision, outcomeRevision }) => [
     editRevision ?? requestRevision,

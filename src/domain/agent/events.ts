@@ -18,7 +18,7 @@ export type NonAnswer = z.infer<typeof nonAnswerSchema>;
 
 const replySchema = z.object({
   text: z.string(),
-  /** As the model wrote them, valid or not. `extra` holds the provider's own fields on the call. */
+  /** The calls as the model wrote them, valid or not. `extra` holds the provider's own fields on the call. */
   calls: z.array(writtenCallSchema.extend({ providerId: z.string(), extra: jsonObject.optional() })),
   /** The provider's own fields on the message, such as `reasoning_content`, which it may want back. */
   extra: jsonObject.optional(),
@@ -27,11 +27,14 @@ const replySchema = z.object({
 });
 export type Reply = z.infer<typeof replySchema>;
 
-/** `unreachable` is waited for, `transient` is retried, `overflow` is made shorter, and `refused` will not mend by itself. */
+/**
+ * The kind decides what follows: `unreachable` is waited out, `transient` is retried, `overflow` is retried with a
+ * shorter request, and `refused` needs a change.
+ */
 const failureKindSchema = z.enum(["unreachable", "transient", "overflow", "refused"]);
 export type FailureKind = z.infer<typeof failureKindSchema>;
 
-/** Fields that some providers refuse an earlier turn without. */
+/** Some providers refuse a request whose earlier replies lack one of these fields. */
 export const REQUIRED_FIELDS = ["thought_signature", "reasoning_content"] as const;
 export type RequiredField = (typeof REQUIRED_FIELDS)[number];
 
@@ -42,7 +45,10 @@ export type Remedy = z.infer<typeof remedySchema>;
 /** The revision of the `ModelRequested` or `SummaryRequested` event that this answers. */
 const request = z.int();
 
-/** What the prompt is estimated to cost, or null without a price. A request that lacks it is booked only if it is answered. */
+/**
+ * The estimated cost of the prompt, or null if the model has no price. A request without this field is billed only if
+ * it gets a reply.
+ */
 export const promptUsd = z.number().nullable().optional();
 
 export const requestContentSchema = z.object({ splice: spliceSchema, digest: z.string() });
@@ -56,7 +62,7 @@ const modelEvents = {
       repeats: z.int(),
       bytes: z.int(),
       promptUsd,
-      /** The tools that it offers only for reading what it leaves out. */
+      /** The tools that the request offers only so that the model can read what was left out. */
       readers: z.array(z.string()).optional(),
     }),
     requestContentSchema,
@@ -87,13 +93,13 @@ const modelEvents = {
       model: z.string(),
       kind: failureKindSchema,
       status: z.int().nullable(),
-      /** Which of the agent's models is tried next, and when. Null when none is. */
+      /** Which of the agent's models is tried next, and when. It is null if there is no retry. */
       retry: z.object({ choice: z.int(), inMs: z.int() }).nullable(),
-      /** Set when the next try is the same model's, with this change. */
+      /** Set when the same model is retried with this change to the request. */
       remedy: remedySchema.optional(),
-      /** Set when the server cut the prompt short, and answered: how much it read. */
+      /** How many tokens the server read, if it truncated the prompt and still replied. */
       readTokens: z.number().optional(),
-      /** Unless the request was turned away before any work. */
+      /** Absent if the request was rejected before it cost anything. */
       usage: usageSchema.optional(),
     }),
     z.object({ message: z.string() }),
@@ -102,7 +108,7 @@ const modelEvents = {
 };
 
 const contextEvents = {
-  /** The tools whose deployed input is not that of the task's agent version. Requests show these from here on. */
+  /** Lists the tools whose deployed schema differs from the task's agent version. Later requests show these instead. */
   ToolsUpdated: eventType(
     z.object({ agentVersion: z.string() }),
     z.object({ tools: z.array(z.object({ name: z.string(), description: z.string(), parameters: jsonObject })) }),
@@ -125,7 +131,7 @@ const conversationEvents = {
   ConversationClosed: eventType(z.object({ cause: z.enum(["request", "idle"]) }), noContent),
 };
 
-/** Where the payloads are of the calls that a stage is shown, and how many such calls there were. */
+/** Points at the payloads of the earlier calls that a stage is shown. `count` includes those that are not listed. */
 const earlierCallsSchema = z.object({
   listed: z.array(
     z.object({
@@ -171,7 +177,7 @@ const verificationEvents = {
     { modelCan: "read" },
   ),
   VerificationPassed: eventType(z.object({}), noContent, { checkpoint: () => ({ label: "Verification passed" }) }),
-  /** `by` is `schema`, `check <name>`, `next` or `reviewer`. */
+  /** `by` names what rejected the answer: `schema`, `check <name>`, `next` or `reviewer`. */
   VerificationFailed: eventType(z.object({ by: z.string() }), z.object({ message: z.string() }), {
     quotedInState: true,
     modelCan: "read",
@@ -219,9 +225,9 @@ const workingStateEvents = {
 };
 
 const billingEvents = {
-  /** In the place of a model request. The task tries again at `until`, or when it is resumed. */
+  /** Logged instead of a model request. The task tries again at `until`, or when it is resumed. */
   SpendCapReached: eventType(capSchema.extend({ until: z.number() }), noContent, { logLevel: "warn" }),
-  /** What a request cost whose answer the task did not take: it was cancelled, or its worker stopped. */
+  /** Bills a request whose response was not used, because the task was cancelled or its worker stopped. */
   ModelAbandoned: eventType(z.object({ request: z.int(), model: z.string(), usage: usageSchema }), noContent),
 };
 
@@ -233,6 +239,6 @@ export const agentTaskEvents = {
   ...verificationEvents,
   ...workingStateEvents,
   ...billingEvents,
-  /** The task began while an MCP server was away. This is the same agent with that server's tools, and their caps. */
+  /** The task began while an MCP server was down. It moves to this version, which adds that server's tools and caps. */
   AgentVersionResolved: eventType(z.object({ agentVersion: z.string(), caps: budgetSchema.shape.caps }), noContent),
 };

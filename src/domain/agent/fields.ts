@@ -11,7 +11,7 @@ import type { AgentDefinition, UpdateRule } from "./definition.ts";
 
 const FIELDS_MAX_BYTES = 64 * 1024;
 
-/** Each agent's own fields take the place of this input in what its model is shown. */
+/** The model is shown its agent's own state fields instead of this input schema. */
 export const UPDATE_STATE = {
   ...taskTool(
     "Update the task's state fields. Name only those that change. With no arguments, it gives them all.",
@@ -40,7 +40,7 @@ function combine(rule: UpdateRule, before: Json | undefined, given: Json): Json 
   return rule === "merge" && isJsonObject(before) && isJsonObject(given) ? { ...before, ...given } : given;
 }
 
-/** The fields as they would be after the update, for their schemas to judge. */
+/** The fields as they would be after the update, so that they can be validated first. */
 export function fieldsAfter(agent: AgentDefinition, task: Task, values: JsonObject): JsonObject {
   return withUpdates(task.fields, rulesFor(agent, values), values);
 }
@@ -51,7 +51,7 @@ function rulesFor({ state }: AgentDefinition, values: JsonObject) {
     .map(({ name, update }) => ({ name, update }));
 }
 
-/** `problems` are what the schemas found in `fieldsAfter`. */
+/** `problems` are the validation errors that the fields' schemas found in `fieldsAfter`. */
 export const updateState =
   (agent: AgentDefinition, values: JsonObject, problems: string[]): InlineCall =>
   (task) => {

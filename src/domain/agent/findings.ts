@@ -11,7 +11,7 @@ export interface Source {
   tool: string;
 }
 
-/** A fact when it has a source, and otherwise a hypothesis. */
+/** A finding with a source is a confirmed fact. One without is a hypothesis. */
 interface Finding {
   id: string;
   text: string | null;
@@ -20,7 +20,7 @@ interface Finding {
 
 export interface Findings {
   items: readonly Finding[];
-  /** How many there have ever been, so that no id is given twice. */
+  /** How many findings there have ever been, so that no id is used twice. */
   count: number;
   /** The latest call of each tool that succeeded. */
   latest: readonly Source[];
@@ -58,7 +58,7 @@ export function evolveFindings(findings: Findings, event: TaskEvent, calls: read
   return { ...findings, latest: [...findings.latest.filter((source) => source.tool !== tool), { call, tool }] };
 }
 
-/** `sourceOf` gives the call that a fact cites, if that is one which can confirm anything. */
+/** `sourceOf` resolves the call that a fact cites, or gives undefined if that call cannot confirm a fact. */
 export const updateFacts =
   (
     { facts = [], hypotheses = [], drop = [] }: z.infer<typeof UPDATE_FACTS.input>,
@@ -96,7 +96,7 @@ function findingText({ id, text, source }: Finding): string {
   return `${id} ${singleLine(text ?? "(erased)", 1500)}${source ? ` (${source.tool}, call ${source.call})` : ""}`;
 }
 
-/** The newest first. */
+/** Lists the facts or the hypotheses for the state bar, newest first. */
 export function findingsText({ items }: Findings, confirmed: boolean, maxBytes: number): string {
   return indentedList(
     items

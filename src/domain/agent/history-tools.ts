@@ -27,7 +27,7 @@ export const SEARCH_HISTORY = taskTool(
 
 const AROUND_CHARS = 120;
 
-/** Each place in the text that holds what is sought, whatever its case, with what is around it. */
+/** Finds each occurrence of `sought`, ignoring case, and gives it with the text around it. */
 export function* excerpts(text: string, sought: string, from = 0): Generator<{ offset: number; excerpt: string }> {
   const pattern = new RegExp(sought.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"), "gi");
   pattern.lastIndex = from;
@@ -44,7 +44,7 @@ export function* excerpts(text: string, sought: string, from = 0): Generator<{ o
   }
 }
 
-/** The heading comes first, so that it outlasts any further cut. */
+/** Gives one page of a text, or the matches of a search. The heading comes first, so that it survives a later cut. */
 export function pageOf(
   text: string,
   { offset = 0, search }: Omit<z.infer<typeof READ_RESULT.input>, "call">,

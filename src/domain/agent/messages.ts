@@ -2,13 +2,13 @@ import type { EventAt } from "../task/call-payloads.ts";
 
 export interface Message {
   revision: number;
-  /** How many replies came before it. */
+  /** How many replies came before the message. */
   step: number;
 }
 
-/** The messages that a request can show again, once a summary or a new stage has taken the place of their turns. */
+/** The user's messages that a request can show again after a summary or a new stage has replaced their turns. */
 export interface Messages {
-  /** Oldest first. */
+  /** The most recent messages, oldest first. */
   latest: readonly Message[];
   count: number;
 }
@@ -24,7 +24,7 @@ export function withMessage({ latest, count }: Messages, message: Message): Mess
   return { latest: [...latest, message].slice(-KEPT_MAX), count: count + 1 };
 }
 
-/** The latest messages whose texts a worker keeps at hand, oldest first. */
+/** The latest messages whose texts a worker keeps in memory, oldest first. */
 export function keptMessages({ latest }: Messages, eventAt: EventAt): (Message & { bytes: number })[] {
   const kept = [];
   let total = 0;

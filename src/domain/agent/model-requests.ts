@@ -23,7 +23,7 @@ export function chosenModel(agent: AgentDefinition, task: Task): ModelSettings {
   return model;
 }
 
-/** `repeats`: see `countRepeats`. */
+/** Logs the intent to call the model, or pauses the task if it is looping (see `countRepeats`) or no request fits. */
 export const requestModel =
   (
     agent: AgentDefinition,
@@ -70,7 +70,9 @@ export interface ModelResponse {
   usage: ReplyUsage;
 }
 
-/** An answer to any request but the one in flight is only paid for: the task has moved on without it. */
+/**
+ * Records a reply. If its request is no longer the one in flight, the task has moved on and only the cost is logged.
+ */
 export const recordReply =
   (agent: AgentDefinition, request: number, { reply, finish, usage }: ModelResponse): Command =>
   (task, moment) => {
@@ -110,9 +112,9 @@ export interface ModelFailure {
 }
 
 interface RetryRules {
-  /** How often one model is tried again before the next is. */
+  /** How many times one model is retried before its fallback is tried. */
   retries: number;
-  /** From 0 to 1. It spreads out the tasks that failed together. */
+  /** A random number from 0 to 1, which spreads out the retries of tasks that failed together. */
   jitter: number;
 }
 
@@ -151,7 +153,7 @@ function remedyFor(
 
 const FIRST_BACKOFF_MS = 500;
 const MAX_BACKOFF_MS = 60_000;
-/** An outage ends by itself. A 429 that lasts this long is more likely a spent account, whatever its words. */
+/** An outage ends by itself, but a 429 that lasts this long more likely means an exhausted account. */
 const RATE_LIMITED_MAX_MS = 3_600_000;
 
 function planRetry(model: ModelState, models: number, failure: ModelFailure, { retries, jitter }: RetryRules) {
@@ -159,7 +161,7 @@ function planRetry(model: ModelState, models: number, failure: ModelFailure, { r
     Math.round(
       Math.max(failure.retryAfterMs ?? 0, backoffMs(failures, FIRST_BACKOFF_MS, MAX_BACKOFF_MS) * (1 - jitter / 4)),
     );
-  // Each such failure lowers the ceiling, so this ends, at the latest when nothing is left to drop.
+  // Each overflow lowers the size ceiling, so these retries end at the latest when nothing is left to drop.
   if (failure.kind === "overflow") return { choice: model.choice, inMs: 0 };
   const kind = failure.status === 429 && model.rateLimitedMs >= RATE_LIMITED_MAX_MS ? "refused" : failure.kind;
   if (kind !== "refused" && model.failures < retries) {
@@ -169,7 +171,7 @@ function planRetry(model: ModelState, models: number, failure: ModelFailure, { r
   return kind === "unreachable" ? { choice: 0, inMs: after(model.attempts - 1) } : null;
 }
 
-/** Cut-off arguments can look whole, as when none have been written yet. */
+/** Refuses the calls of a filtered or truncated reply, since truncated arguments can look complete. */
 export function reasonToRefuseCall({ model: { step } }: Task, call: Call): string | undefined {
   if (step?.finish === "refusal") return "The call was not run, because the provider refused or filtered the reply.";
   const wasBeingWritten = step?.finish === "length" && call.index === step.calls - 1;
@@ -181,7 +183,7 @@ export interface FittedRequest {
   prompt: Prompt;
   /** Set when the previous request's messages up to this index must be summarised before the next step. */
   summarizesUpTo?: number;
-  /** The tools that it offers only for reading what it leaves out. */
+  /** The tools that the request offers only so that the model can read what was left out. */
   readers?: string[];
 }
 

@@ -15,27 +15,27 @@ export interface Step {
 export interface ModelState {
   /** The revision of the request that awaits its answer. */
   inFlight: number | null;
-  /** The latest reply, until a request has carried it back to the model. */
+  /** The latest reply, until a request has sent it back to the model. */
   step: Step | null;
-  /** The latest reply that a request has carried. */
+  /** The latest reply that a request has sent back to the model. */
   previousStep: Step | null;
-  /** The task's own replies so far. */
+  /** How many replies the model has given in this task. */
   steps: number;
-  /** How many of them asked for no call, and the number of the last that did so. */
+  /** How many replies were answers, with no call, and the step number of the last such reply. */
   answers: number;
   answeredAt: number;
-  /** Replies in a row that held neither a call nor an answer. */
+  /** How many replies in a row held neither a call nor an answer. */
   nonAnswers: number;
-  /** Requests made for the coming step. */
+  /** How many requests have been made for the next step. */
   attempts: number;
   /** Which of the agent's models the next attempt goes to, and how often in a row that one has failed. */
   choice: number;
   failures: number;
   retryAt: Instant | null;
-  /** The waits between the attempts at the coming step: all of them, and those that followed an HTTP 429. */
+  /** The total backoff between attempts at the next step, and the part of it that followed an HTTP 429. */
   waitedMs: number;
   rateLimitedMs: number;
-  /** Steps in a row that made the same calls and got the same results. */
+  /** How many steps in a row made the same calls and got the same results. */
   repeats: number;
   maxRepeats: number;
 }

@@ -7,14 +7,14 @@ import { failStageOrTask } from "./stages.ts";
 import { verificationRulesOf } from "./verification.ts";
 import { isWrittenCall } from "./written-calls.ts";
 
-/** A reply that asks for no call ends the work, unless it is no answer either. Then the model is told, and asked again. */
+/** A reply with no call is normally the answer. If it is blank, or a call written as text, the model is asked again. */
 
 const NON_ANSWERS_MAX = 3;
 
-/** What stands for a blank reply in later requests, since strict servers refuse an empty message. */
+/** This replaces a blank reply in later requests, since strict servers refuse an empty message. */
 export const BLANK_REPLY = "(no reply)";
 
-/** A small model copies the stand-in from its history, and has then still said nothing. */
+/** The placeholder counts as blank too, since a small model may copy it from its history. */
 export const isBlank = (text: string): boolean => ["", BLANK_REPLY].includes(text.trim());
 
 export const NON_ANSWER_NOTES: Record<NonAnswer, string> = {
@@ -41,14 +41,14 @@ export function nonAnswerIn(agent: AgentDefinition, task: Task, reply: Reply, fi
   return isWrittenCall(reply.text, tools) ? "writtenCall" : undefined;
 }
 
-/** A result with one of these may rightly look like a call, as a plan's does. */
+/** A result with one of these fields may legitimately look like a call, as a plan does. */
 const NAMING_FIELDS = ["name", "tool", "function", "tool_call", "tool_calls", "function_call"];
 
 export function hasTooManyNonAnswers({ model, conversation }: Task): boolean {
   return model.nonAnswers >= NON_ANSWERS_MAX && conversation.unseen.length === 0;
 }
 
-/** A conversation outlives a bad turn, so it pauses where another task fails. */
+/** An open conversation can go on after a bad turn, so it pauses where another task would fail. */
 export const giveUpOnAnswer = (): Command => (task) => {
   const last = task.model.step?.nonAnswer ?? "blank";
   const message = `The model gave no answer in ${task.model.nonAnswers} replies in a row. ${EXPLANATIONS[last]}`;

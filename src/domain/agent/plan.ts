@@ -37,7 +37,7 @@ function applyChange(plan: Plan, { phase, steps = [], remove = [] }: PlanChange)
   return { phase: phase === undefined ? plan.phase : phase || null, steps: [...byId.values()] };
 }
 
-/** The steps that must be done before this one, and are not. */
+/** The ids of the unfinished steps that must be done before this one. */
 export function blockersOf({ steps }: Plan, step: PlanStep): string[] {
   return step.after.filter((id) => steps.find((other) => other.id === id)?.status !== "done");
 }
@@ -87,7 +87,7 @@ function stepText(plan: Plan, step: PlanStep): string {
   return `${step.id} [${blockers.length > 0 ? `blocked by ${blockers.join(", ")}` : step.status}] ${singleLine(step.title, 300)}`;
 }
 
-/** Where there is no room for all, the steps that are done give way first. */
+/** Lists the plan for the state bar. If it does not fit, the finished steps are left out first. */
 export function planText(plan: Plan, maxBytes: number): string {
   const lines = (steps: readonly PlanStep[]) => steps.map((step) => stepText(plan, step));
   const all = lines(plan.steps);

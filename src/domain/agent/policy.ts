@@ -72,7 +72,7 @@ export function hasAnswered(task: Task): boolean {
   return task.model.step?.calls === 0 && !task.model.step.nonAnswer && task.conversation.unseen.length === 0;
 }
 
-/** It has answered, and nothing is left to verify. */
+/** The model has answered, and nothing is left to verify. */
 export function hasFinalAnswer(task: Task): boolean {
   return hasAnswered(task) && !needsVerifying(task) && task.stages.due === null;
 }

@@ -3,10 +3,7 @@ import { type EventAt, endingOf, rawArgumentsOf, writtenCall } from "../task/cal
 import type { Call } from "../task/calls.ts";
 import type { Task } from "../task/task.ts";
 
-/**
- * How many steps in a row, up to the one just settled, made the same calls and got the same results.
- * A message from the user is news, and begins the count again.
- */
+/** Counts the steps in a row that made the same calls and got the same results. A new message resets the count. */
 export function countRepeats(task: Task, eventAt: EventAt): number {
   const { step, repeats } = task.model;
   if (task.conversation.unseen.length > 0) return 0;

@@ -19,8 +19,9 @@ export function responseFormatOf(agent: AgentDefinition, task: Task, model: Mode
 }
 
 /**
- * Without these keywords, a shape would forbid valid answers. The same goes for a reference to anything but a definition.
- * A logged request gives the last three a meaning of its own.
+ * A schema with any of these gets no response format, since `shapeOf` would drop the keyword and so forbid valid
+ * answers. The same goes for a `$ref` to anything but a definition. `$text`, `$join` and `$merge` are reserved in
+ * logged requests.
  */
 const NOT_PORTABLE =
   /"(allOf|patternProperties|then|else|dependentSchemas|dependencies|\$dynamicRef|\$text|\$join|\$merge)":|"\$ref":(?!"#\/(\$defs|definitions)\/[^/"]+")/;
@@ -30,7 +31,7 @@ const NAMED_SCHEMAS = ["properties", "$defs", "definitions"];
 const SCHEMAS = ["items", "prefixItems", "additionalProperties", "anyOf", "oneOf"];
 
 /**
- * Only the structure. Servers compile a schema to a grammar, and the finer rules can be refused or crash them.
+ * Reduces a schema to its structure. Servers compile a schema to a grammar, and may refuse or crash on the finer rules.
  * The system message has the whole schema, and the answer is checked against that.
  */
 function shapeOf(schema: Json): Json {
@@ -45,7 +46,9 @@ function shapeOf(schema: Json): Json {
   return Object.fromEntries(entries);
 }
 
-/** Whether a request that had the format is worth a try without it. Servers share no wording for that refusal. */
+/**
+ * Whether a failed request is worth retrying without its response format. Servers share no wording for that refusal.
+ */
 export function mayRefuseFormat({ kind, status, message }: ModelFailure, isLastRetry: boolean): boolean {
   if (kind === "refused") return ![401, 402, 403, 429].includes(status ?? 0);
   return kind === "transient" && (/format|schema|grammar/i.test(message) || (status !== null && isLastRetry));

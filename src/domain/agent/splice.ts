@@ -17,20 +17,20 @@ import { loggedText } from "../core/text.ts";
 export type Template = Json;
 
 const partSchema = z.union([
-  /** Messages of the previous request, from and up to these indexes. Texts longer than `clip` lose their middle. */
+  /** Keeps a range of the previous request's messages. Texts longer than `clip` lose their middle. */
   z.object({ keep: z.tuple([z.int(), z.int()]), clip: z.int().optional() }),
-  /** A new message. `own` takes its place in requests to the model that wrote it. */
+  /** Adds a message. `own` replaces it in requests to the model that wrote it. */
   z.object({ add: json, own: z.object({ model: z.string(), message: json }).optional() }),
-  /** More text for the last message so far. */
+  /** Appends text to the last message so far. */
   z.object({ extend: json }),
 ]);
 export type Part = z.infer<typeof partSchema>;
 
 export const spliceSchema = z.object({
-  /** The model's name and the request's other fields. Left out when they are as before. */
+  /** The model's name and the request's other fields. The head is left out if it has not changed. */
   head: z.object({ model: z.string(), fields: json }).optional(),
   parts: z.array(partSchema),
-  /** Text for the last message of this request alone. */
+  /** Text that is appended to the last message of this request only, and is not kept for the next. */
   tail: z.string(),
 });
 export type Splice = z.infer<typeof spliceSchema>;
@@ -49,7 +49,7 @@ export interface Prompt {
   head: { model: string; template: Template; fields: JsonObject; digest: string; bytes: number };
   entries: readonly Entry[];
   tail: string;
-  /** Covers the whole request, though only what is new had to be hashed. */
+  /** A rolling digest of the whole request, for which only the new parts are hashed. */
   digest: string;
   bytes: number;
 }
@@ -94,7 +94,7 @@ export function expand(previous: Prompt | undefined, splice: Splice, sources: So
   return { head, entries, tail: splice.tail, digest, bytes: bytes + head.bytes };
 }
 
-/** The chat-completions body. */
+/** Builds the body of a chat completions request. */
 export function bodyOf({ head, entries, tail }: Prompt): JsonObject {
   const messages = entries.map(({ message, own }) => (own?.model === head.model ? own.message : message));
   messages.push(withText(messages.pop(), tail));

@@ -6,7 +6,7 @@ import type { EarlierCalls } from "./events.ts";
 
 export interface Stages {
   current: (EventOf<"StageStarted">["data"] & { revision: number; stepsTaken: number }) | null;
-  /** The stage that starts before anything else is done. */
+  /** The stage that must start before the task does anything else. */
   due: { stage: string; attempt: number } | null;
   /** The latest output of each stage that has completed, oldest first. They are the input of the next. */
   outputs: readonly { stage: string; output: number }[];
@@ -84,7 +84,7 @@ export const startStage =
     return [{ type: "StageStarted", data, content: null }];
   };
 
-/** Ends the work in hand: the stage, if it may restart, and otherwise the task. */
+/** Fails the current stage, if there is one, and also the task unless that stage may restart. */
 export function failStageOrTask({ stages: { current } }: Task, cause: FailureCause, message: string): NewTaskEvent[] {
   if (!current) return [{ type: "TaskFailed", data: { cause }, content: { message } }];
   const content = { message: `Attempt ${current.attempt} at the stage "${current.stage}" failed. ${message}` };

@@ -8,7 +8,7 @@ import { type Briefing, briefingSchema } from "./briefing.ts";
 import type { AgentDefinition } from "./definition.ts";
 import { toolTextsSchema, type Variation, variationSchema } from "./variation.ts";
 
-/** Features declare what more they take. */
+/** What starting an agent's task takes. Features add their own fields to this interface. */
 export interface AgentStart extends Omit<Start, "agent" | "budget" | "undoOnFailure"> {
   conversation: boolean;
   briefing?: Briefing;
@@ -21,9 +21,9 @@ export const agentStartFields = {
     maxRepeats: z.int(),
     idleMs: z.int(),
     variation: variationSchema,
-    /** The first stage. */
+    /** The name of the first stage, or null if the agent has no stages. */
     stage: z.string().nullable(),
-    /** How many answers may fail verification. Null when there is none. */
+    /** How many answers may fail verification. It is null if answers are not verified. */
     answers: z.int().nullable(),
   },
   content: {
@@ -35,10 +35,10 @@ export const agentStartFields = {
 
 export const agentForkFields = {
   data: {
-    /** Whether the parent's own variation is dropped with its version. */
+    /** Whether the fork takes another agent version, and so drops its parent's variation. */
     afresh: z.boolean(),
     variation: variationSchema,
-    /** Whether its content has a message for the model. */
+    /** Whether the event's content has a message for the model. */
     noted: z.boolean(),
   },
   content: { instructions: z.string().optional(), message: z.string().optional() },
@@ -53,7 +53,7 @@ declare module "../task/events.ts" {
 
 declare module "../task/feature.ts" {
   interface Feature {
-    /** The values of the fields that it adds to `TaskStarted`. */
+    /** The values of the fields that the feature adds to `TaskStarted`. */
     startFields?(agent: AgentDefinition, start: AgentStart): StartFields;
   }
 }

@@ -5,7 +5,7 @@ import type { Command, Task } from "../task/task.ts";
 
 export type ToolUpdate = ContentOf<"ToolsUpdated">["tools"][number];
 
-/** What requests show in the place of the agent version's own tools. A fork to another version begins with none. */
+/** The tools that requests show instead of the agent version's own. A fork to another version starts with none. */
 export function toolUpdates({ context, agentVersion }: Task, eventAt: EventAt): ToolUpdate[] {
   const event = context.tools === null ? undefined : eventAt(context.tools);
   return event?.type === "ToolsUpdated" && event.data.agentVersion === agentVersion ? (event.content?.tools ?? []) : [];

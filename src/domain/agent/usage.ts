@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Price } from "./definition.ts";
 import type { Reply } from "./events.ts";
 
-/** What a provider said of a reply. Zero and missing both mean that it did not say. */
+/** The usage that a provider reported. A zero means that it reported nothing for that field. */
 export interface ReportedUsage {
   inputTokens: number;
   outputTokens: number;
@@ -10,12 +10,12 @@ export interface ReportedUsage {
   costUsd: number | null;
 }
 
-/** What has come back of a request so far. It is kept up as the answer arrives, since that may be cut off at any time. */
+/** The usage of a request so far. It is updated as the response streams in, since that may be cut off at any time. */
 export interface UsageMeter {
   reported: ReportedUsage;
-  /** Output that came after the latest report. */
+  /** The bytes of output that arrived after the provider's latest report. */
   unreportedBytes: number;
-  /** Whether the request is known to have been turned away, or never to have arrived. */
+  /** Whether the request is known to have been rejected, or never to have arrived. */
   refused: boolean;
 }
 
@@ -51,7 +51,7 @@ export function usageOfReply(
   return { ...tokens, costUsd: reported.costUsd ?? (price && costOf(tokens, price)), estimated };
 }
 
-/** For a request that gave no reply: what was reported, and an estimate of the rest. */
+/** The usage of a request that gave no reply: what was reported, plus an estimate of the rest. */
 export function meteredUsage(meter: UsageMeter, requestBytes: number, price: Price | null): ReplyUsage {
   const { reported, unreportedBytes, refused } = meter;
   if (refused && unreportedBytes === 0 && isFree(reported)) return NO_USAGE;
@@ -66,7 +66,7 @@ export function meteredUsage(meter: UsageMeter, requestBytes: number, price: Pri
   };
 }
 
-/** What a request is taken to have cost when nothing more is known of it. */
+/** The usage that is assumed for a request when only its prompt is known. */
 export function promptUsage(requestBytes: number, promptUsd: number | null): ReplyUsage {
   return { ...NOT_REPORTED, inputTokens: estimateTokens(requestBytes), costUsd: promptUsd, estimated: true };
 }

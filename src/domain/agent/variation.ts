@@ -4,7 +4,10 @@ import { type AgentDefinition, modelSettingsSchema } from "./definition.ts";
 
 export const toolTextsSchema = z.array(z.object({ name: z.string(), description: z.string(), parameters: jsonObject }));
 
-/** What differs from the agent version. Instructions and `toolTexts` are a caller's text, and are in the event's content. */
+/**
+ * A variation overrides parts of an agent version for one task. Its texts are a caller's, so they go in the event's
+ * content.
+ */
 export const variationSchema = z.object({
   models: z.array(modelSettingsSchema).optional(),
   toolNames: z.array(z.string()).optional(),
@@ -14,7 +17,7 @@ export type Variation = z.infer<typeof variationSchema> & {
   toolTexts?: z.infer<typeof toolTextsSchema>;
 };
 
-/** Frozen, like the splice: logged requests point into what it gives. */
+/** This function is frozen, like `splice.ts`, because logged requests point into its result. */
 export function applyVariation(
   agent: AgentDefinition,
   { instructions, models, toolNames, toolTexts }: Variation,

@@ -10,15 +10,15 @@ import { hasAnswered } from "./policy.ts";
 import { failStageOrTask, stageOf } from "./stages.ts";
 
 export interface Verification {
-  /** How many answers may fail. Null when none is verified. */
+  /** How many answers may fail verification. It is null if answers are not verified. */
   answers: number | null;
   failures: number;
-  /** Of the latest answer. */
+  /** Set once the latest answer has passed its schema and its checks in code. */
   checked: (EventOf<"AnswerChecked">["data"] & { revision: number }) | null;
   passed: boolean;
   /** How many answers have gone to a reviewer and come back. */
   reviews: number;
-  /** Where the task's result is. */
+  /** The revision of the event that holds the task's result. */
   resultRevision: number | null;
 }
 
@@ -64,7 +64,7 @@ export function verificationRulesOf(agent: AgentDefinition, task: Task): Verific
   return stageOf(agent, task)?.verification ?? agent.verification;
 }
 
-/** What an `output` revision holds, and the field of the content that it is in. */
+/** Reads the output that an event holds, with the name of the content field that it is in. */
 export function outputIn(event: TaskEvent | undefined): { field: string; value: Json } | undefined {
   if (event?.type === "AnswerChecked" && event.content) return { field: "result", value: event.content.result };
   return event?.type === "ModelReplied" && event.content ? { field: "text", value: event.content.text } : undefined;
@@ -76,7 +76,7 @@ export type CheckResult =
   | { by: string; problem: string }
   | { result: Json | undefined; reviewer: string | null; next: string | null };
 
-/** A finding on any reply but the task's present answer is dropped: the model has more to do anyway. */
+/** Records the result of checking `reply`. The result is dropped if that reply is no longer the task's answer. */
 export const recordCheck =
   (reply: number, checkResult: CheckResult): Command =>
   (task, moment) => {
@@ -90,7 +90,7 @@ export const recordCheck =
     return reviewer === null ? [checked, ...acceptAnswer(task, data)] : [checked];
   };
 
-/** The answer stays as it is, and is checked again when the task is resumed. */
+/** Pauses a task whose config no longer fits it. The answer is checked again when the task is resumed. */
 export const pauseForMismatch =
   (change: string): Command =>
   ({ lifecycle }) => {

@@ -6,7 +6,7 @@ const OPENS_WITH_MARKER = new RegExp(`^${MARKER}`);
 const HAS_MARKER = new RegExp(MARKER);
 const MARKER_STARTS_LINE = new RegExp(`^${MARKER}`, "m");
 const ENDS_WITH_CLOSING_TAG = /<\/(?:tool_calls?|function_calls?|function)>$/;
-/** For JSON that does not parse, such as several calls in a row. */
+/** Finds the first call's name in JSON that does not parse, such as several calls in a row. */
 const FIRST_CALL = /^(?:\[\s*)?\{\s*"name"\s*:\s*"([^"]*)"\s*,\s*"(?:arguments|parameters)"\s*:/;
 
 /**

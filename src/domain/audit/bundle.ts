@@ -32,13 +32,13 @@ type CheckedHeader = Header & { hash: string };
 export interface VerifiedBundle {
   task: string;
   events: number;
-  /** Events whose content the bundle does not hold. */
+  /** How many events are in the bundle without their content. */
   withheld: number;
-  /** The one that covers the task. */
+  /** The seal that covers the task's stream. */
   seal: Seal;
 }
 
-/** Needs nothing but the public keys. Throws at the first thing that is wrong. */
+/** Verifies a bundle with nothing but the public keys. It throws at the first fault. */
 export async function verifyBundle(lines: AsyncIterable<string>, keys: readonly SigningKey[]): Promise<VerifiedBundle> {
   const verified = { task: "", events: 0, withheld: 0, seal: undefined as Seal | undefined };
   const missingStreams = new Set<string>();

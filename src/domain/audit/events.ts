@@ -8,7 +8,7 @@ export const sealEvents = {
   LogSealed: eventType(sealSchema, z.object({ heads: z.array(headSchema) }), { unsearched: true }),
 };
 
-/** What callers did that belongs to no task. None holds a caller's text. */
+/** These events record what callers did outside any task. None holds a caller's text. */
 export const trailEvents = {
   DataExported: eventType(
     z.object({
@@ -28,7 +28,7 @@ export const trailEvents = {
   SigningKeyRotated: eventType(z.object({ key: z.string() }), noContent),
 };
 
-/** What a model chose, a rule found or a person decided. */
+/** The events that record what a model chose, a rule found or a person decided. */
 export const DECISION_EVENTS = [
   "ModelReplied",
   "ToolCallAssessed",

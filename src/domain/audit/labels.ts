@@ -1,6 +1,6 @@
 import type { TaskKind } from "../task/fork.ts";
 
-/** How a list tells the tasks that did not act on the world here from those that did. */
+/** The labels by which a list marks the tasks that had no real effects in this deployment. */
 export const KIND_LABELS: Record<TaskKind, string | undefined> = {
   REAL: undefined,
   REHEARSAL: "dry run",
@@ -15,7 +15,7 @@ export interface LabelledCall {
   undoneBy: string | null;
 }
 
-/** What must be said beside a call's status, since `SUCCEEDED` alone reads as an effect that stands. */
+/** The labels to show beside a call's status, since `SUCCEEDED` alone suggests a real effect that still stands. */
 export function callLabels({ kind, supplied, undoes, undoneBy }: LabelledCall): string[] {
   const labels = [undoneBy && "undone", undoes && "undo", KIND_LABELS[kind], supplied];
   return [...new Set(labels.flatMap((label) => label || []))];

@@ -7,15 +7,15 @@ import { isoTime } from "../core/time.ts";
 import { leafOf, merkleRoot } from "./merkle.ts";
 
 export const headSchema = z.tuple([z.string(), z.int(), z.string()]);
-/** A stream, its last revision and the hash there. */
+/** A stream's name, its last revision and the hash of the event there. */
 export type Head = z.infer<typeof headSchema>;
 
 export const sealSchema = z.object({
-  /** Its revision in the stream of seals. */
+  /** The seal's revision in the stream of seals. */
   number: z.int(),
   at: z.string(),
   root: z.string(),
-  /** The digest of the statement of the seal before. */
+  /** The digest of the previous seal's statement. */
   previous: z.string().nullable(),
   key: z.string(),
   signature: z.string(),
@@ -24,14 +24,14 @@ export type Seal = z.infer<typeof sealSchema>;
 
 export interface SigningKey {
   id: string;
-  /** In PEM. */
+  /** The key in PEM format. */
   publicKey: string;
   privateKey?: string;
 }
 
 export const headLeaf = (head: Head): string => leafOf(head.join(" "));
 
-/** What is signed. It names no position and no store, so a seal outlasts a move of the log. */
+/** The bytes that are signed. They name no position and no store, so a seal stays valid when the log is moved. */
 function statementOf({ number, at, root, previous, key }: Omit<Seal, "signature">): Buffer {
   return Buffer.from(["perdure seal 1", number, at, root, previous ?? "", key].join("\n"));
 }

@@ -6,11 +6,11 @@ import { eventType, noContent } from "../log/event-type.ts";
 import type { Owned } from "../log/owner.ts";
 import { namesIn } from "../log/streams.ts";
 
-/** The stream of an owner: a subject, or a task with a key of its own. */
+/** The events in the stream of an owner, which is a subject or a task with a key of its own. */
 export const ownerEvents = {
   LegalHoldPlaced: eventType(z.object({}), z.object({ reason: z.string() })),
   LegalHoldReleased: eventType(z.object({}), noContent),
-  /** From here on, its key may be missing. */
+  /** From this event on, the owner's key may be missing. */
   ErasureRequested: eventType(z.object({ cause: z.enum(["request", "retention"]) }), noContent),
   /** No process has the key any more. Read models and caches drop what they took from its content. */
   SubjectKeyDestroyed: eventType(z.object({ memories: z.int() }), noContent),

@@ -1,11 +1,11 @@
 export const ROLES = ["user", "viewer", "operator", "approver", "auditor", "admin"] as const;
 export type Role = (typeof ROLES)[number];
 
-/** The roles that hold each permission, beside `admin`, which holds them all. */
+/** `admin` is not listed here, because it has every permission. */
 const ROLES_BY_PERMISSION = {
-  /** A task's status and messages. A `user` has this for its own tasks only. */
+  /** Read a task's status and messages. A `user` has this for its own tasks only. */
   follow: ["user", "viewer", "operator", "approver", "auditor"],
-  /** All the rest of a task: events, prompts, tool calls, errors and budgets. */
+  /** Read the rest of a task: events, prompts, tool calls, errors and budgets. */
   inspect: ["viewer", "operator", "approver", "auditor"],
   /** Start, message and cancel tasks. A `user` has this for its own tasks only. */
   converse: ["user", "operator"],
@@ -29,15 +29,15 @@ export function hasPermission(roles: readonly Role[], permission: Permission): b
 
 export const PERMISSIONS = Object.keys(ROLES_BY_PERMISSION) as Permission[];
 
-/** What one token stands for. */
+/** The identity and rights that one token grants. */
 export interface Grant {
   token: string;
   actor: string;
   roles: Role[];
-  /** May name the person that it acts for. */
+  /** Whether the token may name a person that it acts for. */
   relay: boolean;
-  /** For a `user`: whose tasks it sees. The actor's name when left out. */
+  /** The subject whose tasks a `user` sees. It defaults to the actor's name. */
   subject?: string;
-  /** For a `user`: the agents that it may use. */
+  /** The agents that a `user` may use. */
   agents?: string[];
 }

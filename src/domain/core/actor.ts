@@ -14,7 +14,7 @@ export const workerActor = (worker: string): Actor => ({ id: `worker:${worker}` 
 export const taskActor = (taskId: string): Actor => ({ id: `perdure:task:${taskId}` });
 export const subjectActorId = (subjectRef: string): string => `subject:${subjectRef}`;
 
-/** Whom an act counts for: the person behind a relay, otherwise the actor itself. */
+/** The person that an action is attributed to: the one behind a relay, or else the actor itself. */
 export function personOf(actor: Actor): string {
   return actor.onBehalfOf ?? actor.id;
 }

@@ -7,7 +7,7 @@ import { instantsAt, offsetsAround } from "./zone.ts";
 const patterns = new Map<string, Cron>();
 const CACHED_PATTERNS_MAX = 2000;
 
-/** The library only matches fields, on wall times. What a change of the clocks does is decided here. */
+/** The library only matches fields against wall times. Daylight saving changes are handled in this file. */
 function patternOf(expression: string): Cron {
   if (patterns.size >= CACHED_PATTERNS_MAX) patterns.clear();
   const pattern = patterns.get(expression) ?? new Cron(expression, { utcOffset: 0 });
@@ -35,7 +35,7 @@ export const cronSchema = z
     if (problem) context.addIssue({ code: "custom", message });
   });
 
-/** A time that the clocks show twice runs once, unless the schedule is for every hour. */
+/** A wall time that occurs twice when the clocks go back fires once, unless the schedule is for every hour. */
 export function nextCronInstant(expression: string, timeZone: string, after: Instant): Instant | null {
   const pattern = patternOf(expression);
   const fields = expression.split(/\s+/);

@@ -35,12 +35,14 @@ function textOf(value: unknown): string {
   return typeof value === "object" && !(value instanceof Error) ? (JSON.stringify(value) ?? "") : String(value);
 }
 
-/** One line for each problem, led by its path. */
+/** Gives one line for each validation problem, starting with its path. */
 export function describeIssues(error: z.ZodError): string[] {
   return error.issues.map(({ path, message }) => (path.length > 0 ? `${z.core.toDotPath(path)}: ${message}` : message));
 }
 
-/** Thrown by a built-in tool. The model gets the message as the call's result. */
+/**
+ * An error for input that the caller can correct. If a built-in tool throws it, the model gets it as the call's result.
+ */
 export function badInput(message: string): PerdureError {
   return new PerdureError("BAD_USER_INPUT", message);
 }

@@ -6,12 +6,12 @@ export interface JsonLimits {
   jsonValues: number;
 }
 
-/** The most that a config may allow. It also bounds what is parsed where no config is at hand. */
+/** The highest limits that a config may set. They also apply where no config is at hand. */
 export const MAX_JSON_LIMITS: JsonLimits = { jsonDepth: 1000, jsonValues: 1_000_000 };
 
 /**
- * The limit that parsing this text would pass, found without parsing it. Each object, array, string, number, boolean
- * and null is one value. The scan ends with the first value of the text, as a parser's would.
+ * Finds the limit that this text exceeds, without parsing it. Each object, array, string, number, boolean and null is
+ * one value. The scan ends with the first top-level value, as a parser's would.
  */
 export function exceededJsonLimit(text: string, { jsonDepth, jsonValues }: JsonLimits): keyof JsonLimits | undefined {
   let depth = 0;
@@ -31,25 +31,25 @@ export function exceededJsonLimit(text: string, { jsonDepth, jsonValues }: JsonL
   return undefined;
 }
 
-/** Each completes a sentence such as "The payload …". */
+/** Each message completes a sentence such as "The payload …". */
 export const JSON_LIMIT_MESSAGES: Record<keyof JsonLimits, string> = {
   jsonDepth: "nests too deeply",
   jsonValues: "holds too many values",
 };
 
-/** For text from a model or a server. Undefined if it is not JSON, or is past the limits. */
+/** Parses text from a model or a server. It gives undefined if the text is not JSON or exceeds the limits. */
 export function parseBoundedJson(text: string, limits = MAX_JSON_LIMITS): Json | undefined {
   return exceededJsonLimit(text, limits) ? undefined : parseJson(text);
 }
 
-/** Why this text is not parsed, for whoever wrote it. */
+/** The message for a text that exceeds the limits, or undefined if it does not. */
 export function sizeProblem(text: string, limits: JsonLimits): string | undefined {
   const limit = exceededJsonLimit(text, limits);
   return limit && `The JSON ${JSON_LIMIT_MESSAGES[limit]}: limits.${limit} is ${limits[limit]}.`;
 }
 
 export interface JsonSize {
-  /** Of its strings and keys, as JSON writes them. */
+  /** The size of its strings and keys, as JSON writes them. */
   bytes: number;
   values: number;
 }

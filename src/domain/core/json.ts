@@ -3,7 +3,7 @@ import { z } from "zod";
 export type Json = null | boolean | number | string | Json[] | JsonObject;
 export type JsonObject = { [key: string]: Json };
 
-/** For values that came out of `JSON.parse`: they pass through untouched, key order included. */
+/** This schema is for values that came out of `JSON.parse`. They pass through untouched, key order included. */
 export const json = z.custom<Json>((value) => value !== undefined);
 export const jsonObject = z.custom<JsonObject>(isJsonObject, "expected an object");
 
@@ -16,7 +16,7 @@ export function toJson(value: unknown): Json {
   return JSON.parse(JSON.stringify(value) ?? "null");
 }
 
-/** Shares its strings with the original, so it costs little however long they are. */
+/** A deep copy that shares its strings with the original, so it costs little however long they are. */
 export function copyOf(value: Json): Json {
   if (Array.isArray(value)) return value.map(copyOf);
   if (!isJsonObject(value)) return value;
@@ -44,7 +44,7 @@ export function sameJson(a: unknown, b: unknown): boolean {
   return canonicalJson(a) === canonicalJson(b);
 }
 
-/** `sameJson` for what has been parsed from JSON. It writes no text, and stops at the first difference. */
+/** A faster `sameJson` for parsed JSON values. It writes no text, and stops at the first difference. */
 export function equalJson(a: Json | undefined, b: Json | undefined): boolean {
   if (a === b) return true;
   if (Array.isArray(a) && Array.isArray(b)) return a.length === b.length && a.every((item, i) => equalJson(item, b[i]));
@@ -62,7 +62,9 @@ export function nestsDeeperThan(value: unknown, levels: number): boolean {
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|[-\d][\d.eE+-]*/g;
 
-/** An integer too large for a JavaScript number becomes a string. Rounded, it would be the id of something else. */
+/**
+ * Parses JSON, keeping an integer that is too large for a number as a string. Rounded, it could be another thing's id.
+ */
 export function parseExactJson(text: string): Json | undefined {
   const value = parseJson(text);
   if (value === undefined || !/\d{16}/.test(text)) return value;
@@ -87,7 +89,7 @@ function inexactNumberIn(text: string): string | undefined {
   return undefined;
 }
 
-/** Why a value with such a number is refused, and what to do instead. */
+/** The message that refuses JSON with such a number, or undefined if the text has none. */
 export function inexactNumberProblem(text: string): string | undefined {
   const token = inexactNumberIn(text);
   return (

@@ -4,7 +4,9 @@ export function chunksOf<T>(items: readonly T[], size: number): T[][] {
   );
 }
 
-/** Splits the items, in order, so that the sizes in each batch add up to `room` at most. One that is larger has a batch to itself. */
+/**
+ * Splits the items, in order, into batches whose sizes add up to `capacity` at most. A larger item is its own batch.
+ */
 export function batchesOf<T>(items: readonly T[], sizeOf: (item: T) => number, capacity: number): T[][] {
   const batches: T[][] = [];
   let left = 0;
@@ -20,7 +22,9 @@ export function batchesOf<T>(items: readonly T[], sizeOf: (item: T) => number, c
   return batches;
 }
 
-/** The largest cap under which the sizes add up to `room` at most, so that what small ones leave goes to the large. */
+/**
+ * The largest per-item cap that keeps the total within `capacity`. What small items leave unused goes to large ones.
+ */
 export function fairShare(sizes: readonly number[], capacity: number): number {
   let left = capacity;
   for (const [index, size] of sizes.toSorted((a, b) => a - b).entries()) {

@@ -5,7 +5,9 @@ export function cutToBytes(text: string, maxBytes: number): string {
   return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(maxBytes)).read);
 }
 
-/** The whole text, in pieces of `maxBytes` at most. Each ends with a line or a sentence, where its second half has such an end. */
+/**
+ * Splits a text into pieces of at most `maxBytes`. A piece ends at a line or sentence end in its second half, if any.
+ */
 export function splitText(text: string, maxBytes: number): string[] {
   const pieces: string[] = [];
   for (let from = 0; from < text.length; from += pieces.at(-1)?.length ?? 0) {
@@ -21,12 +23,12 @@ export function truncate(text: string, maxBytes: number): string {
   return kept.length < text.length ? `${kept}…` : text;
 }
 
-/** One short line, for places such as the state bar where a line break would pass for a new field. */
+/** Truncates a text to one line, for places such as the state bar where a line break would pass for a new field. */
 export function singleLine(text: string, maxBytes: number): string {
   return truncate(text, maxBytes).replace(/\s+/g, " ").trim();
 }
 
-/** Indented lines, each on a line of its own: as many as fit, and a count of the rest. */
+/** Lists as many lines as fit, indented, followed by a count of the rest. */
 export function indentedList(lines: readonly string[], maxBytes: number): string {
   let room = maxBytes;
   const shown = lines.filter((line) => {
@@ -44,7 +46,7 @@ export function asText(value: unknown): string {
 const LARGE_CHARS = 64 * 1024;
 const largeTexts = new WeakMap<object, string>();
 
-/** `asText` for a value that never changes. Fitting a request quotes a result many times, so a large one is written once. */
+/** A cached `asText` for values that never change, since fitting a request quotes a large result many times. */
 export function loggedText(value: unknown): string {
   if (typeof value !== "object" || value === null) return asText(value);
   const text = largeTexts.get(value) ?? JSON.stringify(value);
@@ -52,7 +54,6 @@ export function loggedText(value: unknown): string {
   return text;
 }
 
-/** In any case. */
 export function caseInsensitiveEnum<const Word extends string>(words: readonly Word[]) {
   return z.string().transform((text, context) => {
     const word = words.find((each) => each.toLowerCase() === text.trim().toLowerCase());

@@ -3,7 +3,7 @@ import { z } from "zod";
 /** Milliseconds since the Unix epoch. */
 export type Instant = number;
 
-/** The events of one append share their time. */
+/** The last result is cached, because the events of one append share their time. */
 let last = { instant: Number.NaN, text: "" };
 
 export function isoTime(instant: Instant): string {

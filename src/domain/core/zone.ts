@@ -42,7 +42,9 @@ export function offsetsAround(time: number, timeZone: string): [number, number] 
   return [offsetMs(time - DAY_MS, timeZone), offsetMs(time + DAY_MS, timeZone)];
 }
 
-/** When the clocks show that time: twice if they were put back over it. One that they skip is shifted forward. */
+/**
+ * The instants at which a zone's clocks show `wall`: two if they were put back over it. A skipped time moves forward.
+ */
 export function instantsAt(wall: number, timeZone: string): [Instant, ...Instant[]] {
   const [before, after] = offsetsAround(wall, timeZone);
   if (before === after) return [wall - before];
@@ -52,11 +54,11 @@ export function instantsAt(wall: number, timeZone: string): [Instant, ...Instant
   return [first, ...rest];
 }
 
-/** Reads `2031-01-31 09:00` in that zone, unless it names its own. */
+/** Parses a time such as `2031-01-31 09:00` in `timeZone`, unless the text has its own offset. */
 export function parseTime(text: string, timeZone: string): Instant | undefined {
   const [, day, time = "00:00", zone] = LOCAL_TIME.exec(text.trim()) ?? [];
   const read = Date.parse(`${day}T${time}${zone ?? "Z"}`);
-  // The 30th of February is read as a day in March.
+  // `Date.parse` reads the 30th of February as a day in March, so the day is checked by a round trip.
   if (!day || Number.isNaN(read) || !isoTime(Date.parse(day)).startsWith(day)) return undefined;
   return zone ? read : instantsAt(read, timeZone)[0];
 }

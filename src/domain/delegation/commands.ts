@@ -22,7 +22,7 @@ import { compensateTask } from "../task/undo.ts";
 import { beginWait } from "../task/wait-tools.ts";
 import type { Child, NewChild } from "./state.ts";
 
-/** Each agent's own delegates are listed in what its model is shown. */
+/** The model is shown this schema with its own agent's delegates listed in it. */
 export const DELEGATE: BuiltinSpec<{ agent: string; goal: string }> = {
   description:
     "Hand a piece of work to another agent, and get its answer. It sees only the goal. Several calls in one reply run in parallel.",
@@ -32,13 +32,13 @@ export const DELEGATE: BuiltinSpec<{ agent: string; goal: string }> = {
   tailored: true,
 };
 
-/** An agent as it is in the log. */
+/** An agent definition that is stored in the log, with its version. */
 export interface RegisteredAgent {
   definition: AgentDefinition;
   version: string;
 }
 
-/** Derived, so that a child that is created again after a crash is the same child. */
+/** The id is derived, so that a child that is created again after a crash is the same child. */
 export function childIdOf(parent: string, call: string): string {
   return asUuid(sha256(JSON.stringify(["child", parent, call])));
 }
@@ -52,7 +52,8 @@ export const delegate =
     const undecided = task.calls.filter(
       (other) => other.tool === call.tool && (other.status === "PENDING" || other.status === "AWAITING_APPROVAL"),
     );
-    // One share each for this call, for those beside it, and for the parent's own next steps.
+    // The budget is split into one share for this call, one for each parallel call, and one for the parent's next
+    // steps.
     const limits = shareOf(task, agent.definition.budget.limits, undecided.length + 2);
     const lacking = MEASURES.filter((measure) => (limits[measure] ?? 1) <= 0);
     if (lacking.length > 0) throw badInput(`Too little of the budget is left to delegate: ${lacking.join(", ")}.`);
@@ -68,7 +69,7 @@ export const requestReview =
   (reviewer: RegisteredAgent): Command =>
   (task) => {
     const limits = shareOf(task, reviewer.definition.budget.limits, 1);
-    // Less than a whole second may be left.
+    // A share of less than one second rounds down to zero, which would let the reviewer do nothing.
     if (limits.seconds === 0) limits.seconds = 1;
     return [childRequested(childIdOf(task.id, `review ${task.revision}`), null, reviewer, limits)];
   };
@@ -86,7 +87,9 @@ function childRequested(
   };
 }
 
-/** One of so many shares of what is neither spent nor set aside, and no more than the child's own limits. */
+/**
+ * Divides the budget that is neither spent nor reserved into `shares`, and gives one, capped by the child's own limits.
+ */
 function shareOf({ budget, delegation }: Task, own: BudgetLimits, shares: number): BudgetLimits {
   const spent = usedAmounts(budget);
   const limits = { ...own };
@@ -103,7 +106,7 @@ function shareOf({ budget, delegation }: Task, own: BudgetLimits, shares: number
   return limits;
 }
 
-/** The child's first event. It counts as started by whoever started its parent, and so do its approvals. */
+/** Builds the child's first event. For approvals, the child counts as started by whoever started its parent. */
 export function startChild(
   parent: Task,
   child: NewChild,
@@ -130,7 +133,7 @@ export function startChild(
   );
 }
 
-/** Undoing a delegation is the child undoing its own calls. */
+/** A delegation is undone by asking the child to undo its own calls. */
 export const undoDelegation =
   (call: Call, { id, agent, undo }: Task): InlineCall =>
   () => {
@@ -140,7 +143,7 @@ export const undoDelegation =
     };
   };
 
-/** For the child of a task that has ended. */
+/** Runs on the child of a task that has ended: it cancels the child, or starts the undo that the parent asked for. */
 export const recallChild =
   (child: Child): Command =>
   (task, moment) => {
@@ -159,15 +162,15 @@ export const recordChildChange =
 
 export interface ChildReport {
   child: Task;
-  /** Its result, or else its last reply. */
+  /** The child's result, or else its last reply. */
   answer: Json;
-  /** How many of its calls are not undone. */
+  /** How many of the child's calls are not undone. */
   notUndone: number;
-  /** For a child that did not complete, a line for each of its irreversible calls that stand. */
+  /** If the child did not complete, a line for each of its irreversible calls that is not undone. */
   done?: string;
 }
 
-/** For the parent. */
+/** Runs on the parent, and records how a child ended or finished undoing. */
 export const recordChildReport =
   ({ child: ended, answer, notUndone, done }: ChildReport): Command =>
   (task, moment) => {

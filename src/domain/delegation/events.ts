@@ -5,7 +5,7 @@ import { limitsSchema, MEASURES, spendingSchema } from "../task/budget-limits.ts
 export const lineageSchema = z.object({
   parent: z.string(),
   root: z.string(),
-  /** 1 for a child of the root. */
+  /** A child of the root task has depth 1. */
   depth: z.int(),
 });
 
@@ -25,13 +25,15 @@ export const delegationEvents = {
   /** The child has been cancelled, or told to undo. */
   ChildRecalled: eventType(ofChild, noContent),
   ChildUndone: eventType(ofChild, noContent),
-  /** What the child spent is charged to this task now. */
+  /** The child has ended, and what it spent is charged to this task. */
   ChildEnded: eventType(
     ofChild.extend({ ending: z.enum(["COMPLETED", "FAILED", "CANCELLED"]), usage: spendingSchema }),
     noContent,
   ),
-  /** In the place of a model request. An ancestor's budget is spent, so this task's limit drops to what it has used. */
+  /**
+   * Logged instead of a model request when an ancestor's budget is spent. This task's limit drops to what it has used.
+   */
   ShareWithdrawn: eventType(z.object({ ancestor: z.string(), measure: z.enum(MEASURES) }), noContent),
-  /** In the child's stream: its `ChildEnded` or `ChildUndone` is stored. */
+  /** Logged in the child's stream once the parent has stored its `ChildEnded` or `ChildUndone`. */
   ParentInformed: eventType(z.object({}), noContent),
 };

@@ -15,9 +15,9 @@ export interface Delegation {
   lineage: Lineage | null;
   /** The deepest that this task's descendants may be. */
   maxDepth: number;
-  /** Those that are waited for. */
+  /** The children that the task is waiting for. */
   children: readonly Child[];
-  /** How many there have ever been. */
+  /** How many children the task has ever had. */
   count: number;
   informed: boolean;
 }
@@ -61,7 +61,7 @@ export function evolveDelegation(delegation: Delegation, event: TaskEvent): Dele
   }
 }
 
-/** No transaction spans streams, so what a task owes to its children and its parent stays here until it is logged as done. */
+/** No transaction spans streams, so each action on a child or the parent stays scheduled until it is logged as done. */
 export function delegationDuties(task: Task): ScheduledAction[] {
   const { children, lineage, informed } = task.delegation;
   if (!task.lifecycle.ending) {

@@ -3,7 +3,7 @@ import { isJsonObject, sameJson } from "../core/json.ts";
 import { asText, singleLine } from "../core/text.ts";
 import type { Expectation } from "./suite.ts";
 
-/** A task as checks see it. */
+/** The view of a task that evaluation checks are run on. */
 export interface Run {
   id: string;
   subject: string | null;
@@ -27,7 +27,7 @@ export const toolSequence = ({ steps }: Run): string[] => steps.flatMap(({ calls
 
 const CLAIM = /https?:\/\/[^\s)>"\]]+[^\s)>"\].,;:]|[\w#-]*\d[\w-]*(?:[.,:/]\d+)*/g;
 
-/** The numbers, ids and links in the answer, and those of them that neither a tool nor the user gave. */
+/** Counts the numbers, ids and links in the answer, and lists those that neither a tool nor the user supplied. */
 export function claimsIn({ reply, result, given, steps }: Run): { count: number; unfounded: string[] } {
   const plain = (text: string) =>
     text
@@ -53,7 +53,7 @@ function matchesSubset(actual: Json | undefined, wanted: Json): boolean {
   return isJsonObject(actual) && Object.entries(wanted).every(([key, value]) => matchesSubset(actual[key], value));
 }
 
-/** What is wrong, by the name of the check. Code and judges are asked by the caller. */
+/** Maps each failed check to what is wrong. The caller runs the `code` and `judge` checks itself. */
 export function failedChecks(run: Run, expected: Expectation, original: Run | undefined): Record<string, string> {
   const { status, result, reply, called = [], neverCalled = [], order = [], sameCalls, grounded } = expected;
   const tools = toolSequence(run);

@@ -30,7 +30,7 @@ const sideSchema = z.object({
 });
 const outcomesSchema = z.array(z.object({ task: z.string().max(64), failed: z.array(z.string().max(40)) }));
 
-/** It holds ids, names and numbers, and nothing that a task said. */
+/** A report holds ids, names and numbers, and none of a task's content. */
 export const reportSchema = z.object({
   baseline: sideSchema,
   candidate: sideSchema,
@@ -85,7 +85,7 @@ function sideOf(all: Graded[][]): z.infer<typeof sideSchema> {
 const SEQUENCE_MAX = 5;
 const RECURRING_MAX = 10;
 
-/** Rows of calls that at least two runs made. One that only ever occurs inside a longer one is left out. */
+/** Finds the sequences of calls that at least two runs made. One that only occurs inside a longer one is left out. */
 function recurringIn(graded: Graded[]): EvalReport["recurring"] {
   const found = new Map<string, EvalReport["recurring"][number]>();
   for (const each of graded) {

@@ -13,7 +13,7 @@ const pattern = z.string().refine((source) => {
 
 const expectationSchema = z.strictObject({
   status: caseInsensitiveEnum(TASK_STATUSES).optional(),
-  /** Objects need only hold these keys. */
+  /** An object matches if it has at least these keys and values. */
   result: z.json().optional(),
   reply: pattern.optional(),
   called: names.optional(),

@@ -7,7 +7,7 @@ import { ownedSchema } from "../log/owner.ts";
 import { STREAM_PREFIX } from "../log/streams.ts";
 import { type Ending, PRIORITIES } from "../task/events.ts";
 
-/** An item of the ledger: something that an agent has undertaken to come back to. */
+/** A follow-up is something that an agent has undertaken to come back to later. */
 
 export const FOLLOW_UP_STATUSES = ["OPEN", "WORKING", "DONE", "FAILED", "CANCELLED"] as const;
 export type FollowUpStatus = (typeof FOLLOW_UP_STATUSES)[number];
@@ -15,7 +15,7 @@ export type FollowUpStatus = (typeof FOLLOW_UP_STATUSES)[number];
 const timing = z.object({ priority: z.enum(PRIORITIES), dueAt: z.number().nullable() });
 
 export const followUpEvents = {
-  /** `context` is that of the task which added it, for the task that it wakes. */
+  /** `context` is copied from the task that added the follow-up, for the task that it will start. */
   FollowUpAdded: eventType(
     timing.extend({
       agent: z.string(),
@@ -61,7 +61,7 @@ export function changeFollowUp(item: FollowUp, change: Partial<z.infer<typeof ti
   return [{ type: "FollowUpRescheduled", data, content: null }];
 }
 
-/** It is done when the task that it woke has completed, and on nobody's word. */
+/** A follow-up takes its status from how its task ended. Nobody can mark it as done by hand. */
 export function settleFollowUp({ status }: FollowUp, ending: Ending | null): NewFollowUpEvent[] {
   if (status !== "WORKING" || ending === null) return [];
   return [{ type: "FollowUpClosed", data: { status: ending === "COMPLETED" ? "DONE" : ending }, content: null }];

@@ -34,7 +34,7 @@ export const CHANGE_FOLLOW_UP = followUpTool(
   z.strictObject({ id: z.string().max(64), ...timing, cancel: z.boolean().optional() }),
 );
 
-/** An agent that was woken cannot have itself woken again sooner, so a loop of reminders stays slow. */
+/** A task that no caller started must wait this long for its own follow-up, so that a loop of reminders stays slow. */
 const WOKEN_GAP_MS = 60_000;
 
 export function timingOf({ due, priority }: z.infer<z.ZodObject<typeof timing>>, task: Task, now: Instant) {

@@ -18,9 +18,9 @@ import { answerTo } from "../task/waits.ts";
 
 declare module "../task/feature.ts" {
   interface Feature {
-    /** Whether the agent uses it. A fork can change that only at the start of a task. */
+    /** Whether the agent uses the feature. A fork can change that only at the start of a task. */
     isOn?(agent: AgentDefinition): boolean;
-    /** Whether it has done something for the task, which is then no longer at its start. */
+    /** Whether the feature has done something for the task, which is then no longer at its start. */
     hasBegun?(task: Task): boolean;
   }
 }
@@ -31,17 +31,17 @@ export interface ForkOptions {
   /** The hash of the parent's event at the fork's revision, and the parent's last revision. */
   hash: string;
   recordedUpTo: number;
-  /** The agent that the parent runs there, and another version if the fork is to have one. */
+  /** The agent that the parent runs at that revision, and the version that replaces it in the fork, if any. */
   agent: AgentDefinition;
   replacement: RegisteredAgent | undefined;
   variation: Variation;
   goal: string | undefined;
   note: string | undefined;
-  /** After a rollback, it is known how each call ended. */
+  /** Set for a rollback, after which it is known how each call ended. */
   outcomesAreKnown: boolean;
 }
 
-/** `parent` is as of the fork's revision. */
+/** Builds the fork's first event. `parent` is the parent's state at the fork's revision. */
 export function forkTask(
   parent: Task,
   {
@@ -118,7 +118,7 @@ export function forkTask(
   };
 }
 
-/** What a task's state was set up for, and so cannot change in the middle. */
+/** The parts of an agent that a task's state was set up for, and that therefore cannot change in the middle. */
 function shapeOf({ features }: Task, agent: AgentDefinition) {
   const { stages, verification } = agent;
   return [stages.map(({ name }) => name), verification !== null, ...features.map((feature) => feature.isOn?.(agent))];
@@ -128,7 +128,7 @@ export type OutcomeSource = Pick<EventOf<"ToolCallReplayed">["data"], "how"> &
   Partial<Pick<EventOf<"ToolCallReplayed">["data"], "source" | "sourceRevision">> &
   RecordedArguments;
 
-/** What the parent's call ran with, where the fork would not otherwise know. */
+/** The arguments that the parent's call ran with, where the fork would not otherwise know them. */
 export interface RecordedArguments {
   edit?: Pick<Edit, "by" | "arguments">;
   input?: Json;
@@ -167,7 +167,7 @@ export const supplyOutcome =
     ];
   };
 
-/** A fork begins with no waits, so a question of the parent's that has been answered there is closed. */
+/** A fork starts with no waits, so this closes the parent's open questions that already have an answer. */
 export const closeAnsweredQuestions =
   ({ waits }: Task): Command =>
   (task) => {
@@ -194,7 +194,7 @@ export const diverge =
     return [...stopped, { type: "TaskFailed", data: { cause: "divergence" }, content }];
   };
 
-/** If the parent came to its end there, so does the fork. */
+/** Ends the replay of the parent's recording. If the parent ended there, the fork's conversation is closed too. */
 export const endRecording =
   (parentEnded: boolean): Command =>
   ({ conversation }) => {

@@ -4,7 +4,7 @@ import { canonicalJson, isJsonObject } from "../core/json.ts";
 import { parseArguments } from "../task/call-payloads.ts";
 
 export interface Difference {
-  /** Such as `messages[0].content`. */
+  /** A path such as `messages[0].content`. */
   path: string;
   a: Json;
   b: Json;
@@ -13,8 +13,8 @@ export interface Difference {
 const DIFFERENCES_MAX = 20;
 
 /**
- * The smallest parts in which two values differ. What one of them lacks is null. Past a bound, a last entry with no
- * values counts the rest in its path.
+ * Lists the smallest parts in which two values differ, with null for a missing part. Past `DIFFERENCES_MAX`, a last
+ * entry counts the rest in its path.
  */
 export function differencesBetween(a: Json | undefined, b: Json | undefined): Difference[] {
   const found: Difference[] = [];
@@ -34,7 +34,7 @@ export function differencesBetween(a: Json | undefined, b: Json | undefined): Di
   return more > 0 ? [...found, { path: `(${more} more differences)`, a: null, b: null }] : found;
 }
 
-/** The same for calls that differ only in how their arguments are written. */
+/** A key that is equal for calls which differ only in how their arguments are formatted. */
 export function callKey({ name, arguments: written }: { name: string; arguments: string }): string {
   return sha256(`${name} ${canonicalJson(parseArguments(written) ?? written)}`).slice(0, 32);
 }

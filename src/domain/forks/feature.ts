@@ -4,9 +4,9 @@ import type { Feature } from "../task/feature.ts";
 import { AT_ONCE } from "../task/policy.ts";
 
 const forkEvents = {
-  /** The parent has nothing more to feed in. */
+  /** The parent's recording has no more messages to replay. */
   RecordingEnded: eventType(z.object({}), noContent),
-  /** In the task that was rolled back: its fork exists. */
+  /** Logged in the task that was rolled back, once its fork exists. */
   RollbackForked: eventType(z.object({ fork: z.string() }), noContent),
 };
 type ForkEvents = typeof forkEvents;
@@ -18,7 +18,7 @@ declare module "../task/task.ts" {
   interface Task {
     /** How many steps a fork began with. */
     inheritedSteps: number;
-    /** Whether its parent's recording may have more messages to feed in. */
+    /** Whether the parent's recording may have more messages to replay. */
     followsRecording: boolean;
   }
 }

@@ -16,7 +16,10 @@ import type { ToolSpec } from "../task/tool-rules.ts";
 import { supplyOutcome } from "./commands.ts";
 import type { Transcript } from "./transcript.ts";
 
-/** A version that holds only structure. The system message and what is said of the tools may be about the subject, so they go in the task's content. */
+/**
+ * Builds an agent version that holds only structure. The system message and the tools' descriptions may be about the
+ * subject, so they go in the task's content instead.
+ */
 export function importedAgent(
   features: readonly Feature[],
   name: string,

@@ -47,7 +47,7 @@ const messageSchema = z.object({
 const subjectSchema = z.union([z.string().trim().min(1), z.number().transform(String)]).nullish();
 
 interface TranscriptStep {
-  /** What the user said since the step before. */
+  /** The user's messages since the previous step. */
   userMessages: string[];
   text: string;
   calls: { name: string; arguments: string; providerId: string; result?: string }[];
@@ -57,7 +57,7 @@ export const transcriptSchema = z
   .object({
     messages: z.array(messageSchema).min(1),
     subject: subjectSchema,
-    /** OpenAI's name for it. */
+    /** OpenAI's name for the subject. */
     user: subjectSchema,
     tools: z
       .array(
@@ -91,7 +91,7 @@ export const transcriptSchema = z
         else steps.push({ userMessages, text: content, calls });
         userMessages = [];
       } else if (role === "tool" || role === "function") {
-        // Recordings use an id again, so it counts only within its step.
+        // Transcripts reuse call ids, so an id is matched only within its step.
         const open = last?.calls.filter(({ result }) => result === undefined) ?? [];
         const call =
           open.find(({ providerId }) => providerId === id) ?? (id && open[0]?.providerId ? undefined : open[0]);

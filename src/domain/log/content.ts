@@ -13,7 +13,7 @@ export interface Frame {
   payload: Buffer;
 }
 
-/** The payload of kind `blob`: where JSON too large for its event went. The name is a digest of those bytes. */
+/** The payload of kind `blob` points at JSON that was too large for its event. The name is a digest of those bytes. */
 export const blobPointer = z.object({ name: z.string(), chunks: z.int() });
 export type BlobPointer = z.infer<typeof blobPointer>;
 

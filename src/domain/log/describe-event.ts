@@ -1,6 +1,6 @@
 import { asText, singleLine } from "../core/text.ts";
 
-/** What an event is about, in one line. */
+/** Describes an event in one line, for lists and timelines. */
 export function describeEvent(event: { data: unknown; content: unknown }): string {
   const [data, content] = [Object(event.data), Object(event.content)];
   const said =

@@ -8,7 +8,7 @@ export interface EncryptionKey {
   secret: Buffer;
 }
 
-/** AES-256-GCM, laid out as IV, ciphertext, tag. The result opens only with the same `boundTo`. */
+/** Encrypts with AES-256-GCM, laid out as IV, ciphertext, tag. The result decrypts only with the same `boundTo`. */
 export function encrypt(secret: Buffer, iv: Buffer, boundTo: string, plain: Buffer): Buffer {
   const cipher = createCipheriv("aes-256-gcm", secret, iv).setAAD(Buffer.from(boundTo));
   return Buffer.concat([iv, cipher.update(plain), cipher.final(), cipher.getAuthTag()]);

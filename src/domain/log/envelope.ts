@@ -21,7 +21,7 @@ const headerSchema = z.object({
   contentDigest: z.string().nullable(),
   keyId: z.string().nullable(),
   prevHash: z.string().nullable(),
-  /** In a fork's stream: how many events it inherits. */
+  /** In a fork's stream, this is how many events the fork inherits. */
   base: z.int().optional(),
 });
 /** Everything about an event but its content. It is always readable, and it is what the chain hashes. */
@@ -34,7 +34,7 @@ export interface EventBytes {
   header: Buffer;
   hash: string;
   content: Buffer | null;
-  /** Set only on what this process has just written, and never read from a store. It spares decoding that again. */
+  /** Set only on an event that this process has just written, which saves decoding it again. No store returns it. */
   source?: { header: Header; content: unknown };
 }
 
@@ -52,7 +52,7 @@ export class CorruptLogError extends Error {
     options?: ErrorOptions,
   ) {
     super(`The log is damaged at ${place.stream}, revision ${place.revision}: ${problem}.`, options);
-    // An error is logged, and must not carry an event with it.
+    // Callers may pass a whole event. Only its reference is kept, because errors are logged.
     this.place = { stream: place.stream, revision: place.revision };
   }
 }
@@ -60,18 +60,20 @@ export class CorruptLogError extends Error {
 export const missingEvent = (stream: string, revision: number): CorruptLogError =>
   new CorruptLogError({ stream, revision }, "the event is missing");
 
-/** For work on one stored event that does no I/O. Whatever it throws it would throw again, so that is damage. */
+/**
+ * Runs work on one stored event that does no I/O. Such work would fail the same way again, so a throw is corruption.
+ */
 export function orCorrupt<T>(place: EventRef, problem: string, work: () => T): T {
   try {
     return work();
   } catch (error) {
     if (error instanceof CorruptLogError || error instanceof UnknownEventError) throw error;
-    // JSON's own errors quote the text.
+    // A syntax error quotes the JSON text, which must not reach the logs.
     throw new CorruptLogError(place, problem, error instanceof SyntaxError ? undefined : { cause: error });
   }
 }
 
-/** The type of what EventStoreDB leaves in the place of a stream that it has deleted for good. */
+/** The type of the event that EventStoreDB leaves in a stream that it has deleted for good. */
 export const TOMBSTONE = "$streamDeleted";
 export const DELETED = "the stream has been deleted";
 
@@ -80,7 +82,7 @@ export function encodeEvent(header: Header, content: Buffer | null): EventBytes 
   return { id: header.id, type: header.type, header: bytes, hash: sha256(bytes), content };
 }
 
-/** `base` is set where `revision` counts what a fork inherits. */
+/** Decodes and checks a stored header. `base` is set if `revision` includes the events that a fork inherits. */
 export function decodeHeader(stored: EventBytes & EventRef & { base?: number }): Header {
   if (stored.source) return stored.source.header;
   if (stored.type === TOMBSTONE) throw new CorruptLogError(stored, DELETED);
@@ -111,7 +113,7 @@ export function checkLink(previous: StreamHead | null, event: EventRef & Pick<He
   }
 }
 
-/** The same within one stream, in which a fork's first event links to its parent's. */
+/** Like `checkLink`, for a stream that is read without its parent. A fork's first event links to that parent. */
 export function checkOwnLink(previous: StreamHead | null, header: Header): void {
   checkLink(previous, header.base !== undefined && header.revision === 0 ? { ...header, prevHash: null } : header);
 }

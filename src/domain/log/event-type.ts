@@ -10,21 +10,21 @@ export interface Payload {
 }
 
 /**
- * Brings a payload from one version to the next. It may add to `content` but never moves or changes what is there,
- * because logged model requests point into it by path.
+ * Converts a payload to the next version. It may add to `content` but must never move or change what is there, because
+ * logged model requests point into it by path.
  */
 export type Upcaster = (payload: Payload) => Payload;
 
 /** What the rest of Perdure needs to know of a type of event. Whoever needs a list of such types derives it from these. */
 export interface EventTraits<Data = unknown> {
-  /** One for each past version, oldest first, so the current version is their count plus one. */
+  /** There is one upcaster for each past version, oldest first, so the current version is their count plus one. */
   upcasters?: Upcaster[];
   /** A task's state quotes its content. A reader that needs only the state decrypts no other event. */
   quotedInState?: true;
   quotedInStateIf?(data: Data): boolean;
   /** Its content is made of other content, which was redacted already, so it is stored as it is. */
   derived?: true;
-  /** Its content must be stored exactly, so it is redacted on its way to a person instead. */
+  /** Its content must be stored exactly, so it is redacted when it is shown to a person instead. */
   redactedWhenShown?: true;
   /** Audit search leaves its content out, since that repeats other content, is no text, or can be forgotten by itself. */
   unsearched?: true;
@@ -34,7 +34,7 @@ export interface EventTraits<Data = unknown> {
   restricted?: { permission: Permission; what: string };
   /** It says nothing that a reader of a task's report would look for. */
   housekeeping?: true;
-  /** It goes with the outcome of the call that follows it, so a fork that is given that outcome gets a copy. */
+  /** It belongs to the call outcome that follows it, so a fork that replays that outcome gets a copy. */
   accompaniesOutcome?: true;
   /** The level of its line in the process's own log. Default: debug. */
   logLevel?: "info" | "warn";
@@ -75,13 +75,13 @@ export function eventType<Data extends z.ZodType, Content extends z.ZodType>(
 
 export type FieldsOf<Shape extends z.ZodRawShape> = z.infer<z.ZodObject<Shape>>;
 
-/** An object schema to which features add fields, through `Feature.addsFields`. `Added` has their types. */
+/** Makes an object schema to which features add fields, through `Feature.addsFields`. `Added` has their types. */
 export function extensible<Added>() {
   return <Shape extends z.ZodRawShape>(shape: Shape) =>
     z.object(shape) as unknown as z.ZodType<FieldsOf<Shape> & Added>;
 }
 
-/** An event that has been decided and has no place in a stream yet. */
+/** An event that has been decided and has no revision yet. */
 export type NewEvent<C extends Catalog> = {
   [Type in keyof C & string]: { type: Type; data: z.infer<C[Type]["data"]>; content: z.infer<C[Type]["content"]> };
 }[keyof C & string];
@@ -98,7 +98,7 @@ export type EventIn<C extends Catalog> = {
   };
 }[keyof C & string];
 
-/** The log holds something that a later release wrote. The reader lets go rather than guess. */
+/** The log holds something that a later release wrote. The reader stops rather than guess what it means. */
 export class UnknownEventError extends Error {
   override readonly name = "UnknownEventError";
 

@@ -8,9 +8,9 @@ import { decrypt, type EncryptionKey, encrypt, IV_BYTES } from "./encryption.ts"
  * digest and further key that comes from an owner's key is derived in this file.
  */
 export interface Owner {
-  /** All that the log knows of it, and the id of its key. */
+  /** The owner's opaque id in the log, which is also the id of its key. */
   ref: string;
-  /** Null unless it is a subject. */
+  /** The subject's name, or null if the owner is not a subject. */
   name: string | null;
   key: EncryptionKey;
 }
@@ -19,23 +19,28 @@ export interface Owner {
 export const ownedSchema = z.object({ subjectRef: z.string().nullable(), keyRef: z.string().optional() });
 export type Owned = z.infer<typeof ownedSchema>;
 
-/** Null for what is the deployment's own, and for a task that release 0.1.0 began with no subject. */
+/**
+ * The id of the key that encrypts something. It is null for the deployment's own content, and for a task that release
+ * 0.1.0 began with no subject.
+ */
 export const ownerRefOf = ({ subjectRef, keyRef }: Owned): string | null => subjectRef ?? keyRef ?? null;
 
-/** For what comes from it, and is erased with it. */
+/** Copies the owner fields to something that is derived from `Owned` data, so that both are erased together. */
 export const ownershipOf = ({ subjectRef, keyRef }: Owned): Owned => (keyRef ? { subjectRef, keyRef } : { subjectRef });
 
-/** It says nothing of the input to whoever lacks the key. With no owner it is the plain digest that release 0.1.0 used. */
+/**
+ * A keyed digest, which reveals nothing without the key. With no owner it is the plain digest that release 0.1.0 used.
+ */
 export function digestFor(owner: Pick<Owner, "key"> | null, input: string | Buffer): string {
   return owner ? keyedDigest(owner.key.secret, input).toString("hex") : sha256(input);
 }
 
-/** A stable name of 32 digits, for a stream or for an event's data. */
+/** Derives a stable name of 32 hex digits, for a stream or for an event's data. */
 export function nameFor(owner: Pick<Owner, "key"> | null, ...parts: unknown[]): string {
   return digestFor(owner, JSON.stringify(parts)).slice(0, 32);
 }
 
-/** A key for one use. Stored names are digests of JSON lists, so none of them equals it. */
+/** Derives a key for one purpose. Stored names are digests of JSON lists, so none of them can equal it. */
 export function secretFor(owner: Owner, purpose: string): Buffer {
   return keyedDigest(owner.key.secret, `secret ${purpose}`);
 }
@@ -49,13 +54,15 @@ export function termDigester(owner: Owner, purpose: string, encoding: "hex" | "b
   return (term) => hash("sha256", prefix + term, encoding).slice(0, 8);
 }
 
-/** The same text under the same `boundTo` gives the same bytes, so a read model can be compared with its rebuild. */
+/**
+ * Encryption here is deterministic for one text and `boundTo`, so that a read model can be compared with its rebuild.
+ */
 export function encryptText(owner: Owner, boundTo: string, text: string): Buffer {
   const iv = keyedDigest(secretFor(owner, "iv"), `${boundTo}\n${text}`).subarray(0, IV_BYTES);
   return encrypt(secretFor(owner, "text"), iv, boundTo, Buffer.from(text));
 }
 
-/** Undefined when the key is another's, or the bytes were changed. */
+/** Gives undefined if the key is another owner's, or the bytes were changed. */
 export function decryptText(owner: Owner, boundTo: string, encrypted: Buffer): string | undefined {
   return decrypt(secretFor(owner, "text"), boundTo, encrypted)?.toString();
 }

@@ -11,17 +11,17 @@ export function taskIdOf(stream: string): string | undefined {
 }
 export const RESTORES_STREAM = `${STREAM_PREFIX}log-restores`;
 
-/** What follows the kind: for a delivery, its trigger and then its id. */
+/** Splits out the names that follow a stream's kind. For a delivery, they are its trigger and its id. */
 export function namesIn(stream: string): [string, string | undefined] {
   const [first = "", second] = stream.slice(stream.indexOf("-") + 1).split(".");
   return [first, second];
 }
 
-/** Whether a caller's text can be the name in a stream's. */
+/** Whether a caller's text is safe to use as part of a stream's name. */
 export const isName = (text: string): boolean => /^[\w-]{1,64}$/.test(text);
 
 const FORK_PREFIX = "fork-";
 
-/** A fork's id says that it is one, so that no other task's stream needs a look at its first event. */
+/** A fork's id has a prefix, so that its stream can be recognised without reading the first event. */
 export const forkId = (uuid: string): string => FORK_PREFIX + uuid;
 export const isForkStream = (stream: string): boolean => stream.startsWith(TASK_PREFIX + FORK_PREFIX);

@@ -53,16 +53,16 @@ export function contentOfMemory({ text, key, speaker, thread, entities, metadata
   };
 }
 
-/** A blank key is no key. */
+/** A blank key counts as no key. */
 export const storedKey = (key: NewMemory["key"]): string | null => key?.trim() || null;
 
-/** Names, as far as capitals in the middle of a sentence show them. */
+/** Guesses the names in a text from capital letters in the middle of a sentence. */
 function entitiesIn(text: string): string[] {
   const names = text.match(/(?<=[\p{L}\p{N},] )\p{Lu}[\p{L}\p{N}]+(?: \p{Lu}[\p{L}\p{N}]+){0,3}/gu) ?? [];
   return [...new Set(names)].filter((name) => name.length <= NAME_MAX_CHARS).slice(0, ENTITIES_MAX);
 }
 
-/** The same for texts that differ only in case, spacing and the marks that end or part a sentence. */
+/** Gives the same result for texts that differ only in case, spacing and sentence punctuation. */
 export function normalizedText(text: string): string {
   return foldText(text)
     .replace(/[.,!;:。、]+(?!\d)|\s+/g, " ")

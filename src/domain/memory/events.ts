@@ -6,7 +6,7 @@ import { STREAM_PREFIX } from "../log/streams.ts";
 export const MEMORY_KINDS = ["EPISODE", "FACT", "PREFERENCE", "PROCEDURE"] as const;
 export type MemoryKind = (typeof MEMORY_KINDS)[number];
 
-/** Whose a memory is: `agent:<name>` or `space:<name>`, about one subject or none. */
+/** A memory belongs to an owner, `agent:<name>` or `space:<name>`, and is about one subject or none. */
 const scopeSchema = z.object({ owner: z.string(), subjectRef: z.string().nullable() });
 export type MemoryScope = z.infer<typeof scopeSchema>;
 
@@ -19,22 +19,22 @@ export const memoryEvents = {
   MemoryStored: eventType(
     scopeSchema.extend({
       kind: z.enum(MEMORY_KINDS),
-      /** Its own key, whose destruction is what forgets it. */
+      /** Each version has its own encryption key, and is forgotten by destroying that key. */
       keyId: z.string(),
       keyed: z.boolean(),
       supersedes: z.int().nullable(),
-      /** It is about an earlier time than the version that holds, so it is history from the start. */
+      /** Whether it is about an earlier time than the current version, and so is superseded from the start. */
       outdated: z.boolean(),
       importance: z.number(),
       occurredAt: z.number(),
       expiresAt: z.number().nullable(),
-      /** Null when a caller gave it, and this event is its source. */
+      /** The event that the memory comes from. It is null if a caller stored the memory directly. */
       source: eventRefSchema.nullable(),
-      /** For what a model drew from episodes: whether it named `source` as the only one that it drew on. */
+      /** For a memory that a model drew from episodes, whether the model named `source` as its only source. */
       cited: z.boolean().optional(),
-      /** It is the version that it supersedes, with another text. */
+      /** Set if this is a correction of the text of the version that it supersedes. */
       corrects: z.literal(true).optional(),
-      /** Its place among those stored with it. */
+      /** Its position among the memories that were stored together. */
       index: z.int(),
       /** Derived from an idempotency key. */
       token: z.string().nullable(),
@@ -50,13 +50,13 @@ export const memoryEvents = {
     { unsearched: true, restricted: { permission: "recall", what: "The content of a memory" } },
   ),
   MemoryRaised: eventType(ofVersion.extend({ importance: z.number() }), noContent),
-  /** An episode has been given to that task to draw facts from. */
+  /** An episode has been given to the helper `task`, which draws facts from it. */
   MemoryStudied: eventType(ofVersion.extend({ task: z.string() }), noContent),
   MemoryArchived: eventType(
     ofVersion.extend({ reason: z.enum(["expired", "unused", "merged", "compressed"]), into: z.string().nullable() }),
     noContent,
   ),
-  /** It is the only thing but an erasure that excuses the absence of this key. */
+  /** Only this event or an erasure makes it legitimate for the version's key to be missing. */
   MemoryForgotten: eventType(ofVersion.extend({ keyId: z.string() }), noContent, { destroysKey: true }),
 };
 export type NewMemoryEvent = NewEvent<typeof memoryEvents>;
@@ -70,7 +70,7 @@ export type Tally = Record<(typeof TALLIES)[number], number>;
 
 export const consolidationEvents = {
   ConsolidationStarted: eventType(z.object({}), noContent),
-  /** `tasks` are those that it started for a model's part of the work. */
+  /** `tasks` are the helper tasks that the consolidation started for the work that needs a model. */
   ConsolidationFinished: eventType(
     z.object({ tally: z.record(z.enum(TALLIES), z.int()), tasks: z.array(z.string()) }),
     noContent,

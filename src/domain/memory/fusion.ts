@@ -1,25 +1,25 @@
 import type { Scored } from "./ranking.ts";
 
 /**
- * Words rank far better than a small embedder does, and an embedder may know nothing of the language. So the best
- * matches by words stand, and meaning reorders the rest only as far as it shows, for this query, that it is more than chance.
- * `npm run bench:memory -- --embedder` measures a change.
+ * Fuses keyword and vector rankings. Keywords rank far better than a small embedder, which may not even know the
+ * language. So the best keyword matches stay, and vectors reorder the rest only as far as they agree with the keywords
+ * more than by chance. `npm run bench:memory -- --embedder` measures a change.
  */
 
-/** So many of the best matches by words keep their places, whatever the embedder says. */
+/** This many of the best keyword matches keep their places, whatever the embedder says. */
 const KEPT = 5;
-/** The most that nearness adds, as a share of the best score by words. */
+/** The most that vector similarity adds, as a share of the best keyword score. */
 const WEIGHT = 0.15;
-/** Agreement with the words, in standard errors, at which trust begins and at which it is whole. */
+/** The agreement with the keyword scores, in standard errors, at which trust in the vectors begins and is complete. */
 const TRUST = { from: 1.5, whole: 2.5 };
-/** Up to so many memories can stand out, by a gap that is this many times the spread of the rest. */
+/** At most `most` memories can stand out, by a gap of `gap` times the spread of the rest. */
 const STANDOUT = { most: 3, gap: 1.5 };
 
 /** Both lists have the best first, and were cut at `depth`. */
 export function fuse(byWords: readonly Scored[], byMeaning: readonly Scored[], depth: number): Scored[] {
   const [[best], [nearest]] = [byWords, byMeaning];
   if (!best || !nearest) return [...byWords, ...byMeaning];
-  // What a list leaves out scores no more than its last.
+  // A memory that a list leaves out scores no more than that list's last entry.
   const [wordFloor, meaningFloor] = [byWords[depth - 1]?.score ?? 0, byMeaning[depth - 1]?.score ?? 0];
   const scores = new Map(byWords.map(({ id, score }) => [id, score]));
   const scoreOf = (id: string) => scores.get(id) ?? wordFloor;
@@ -43,7 +43,10 @@ export function fuse(byWords: readonly Scored[], byMeaning: readonly Scored[], d
   return [...head, ...rest.map(({ id, score }) => ({ id, score: Math.min(score, ceiling) }))];
 }
 
-/** The few that are far nearer than all others. They may share no word with the query, so agreement says nothing of them. */
+/**
+ * Finds the few memories that are far nearer than all others. They may share no word with the query, so agreement with
+ * the keywords says nothing about them.
+ */
 function standoutsIn(byMeaning: readonly Scored[], floor: number): string[] {
   const last = byMeaning.slice(0, STANDOUT.most).findLastIndex(({ score }, index) => {
     const next = byMeaning[index + 1]?.score ?? floor;
@@ -52,7 +55,7 @@ function standoutsIn(byMeaning: readonly Scored[], floor: number): string[] {
   return byMeaning.slice(0, last + 1).map(({ id }) => id);
 }
 
-/** Pearson's. Zero when either side does not vary. */
+/** Pearson's correlation coefficient, or zero if either side does not vary. */
 function correlation(pairs: [number, number][]): number {
   const mean = (value: (pair: [number, number]) => number) =>
     pairs.reduce((sum, pair) => sum + value(pair), 0) / pairs.length;

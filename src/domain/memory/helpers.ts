@@ -9,7 +9,7 @@ import { helperName } from "../task/helpers.ts";
 import { eventRefSchema } from "./events.ts";
 import { newMemorySchema } from "./tools.ts";
 
-/** The stream of the task that acted, if a task did. */
+/** The stream of the task that this actor stands for, or undefined if the actor is not a task. */
 export function streamOfActor({ id }: Actor): string | undefined {
   const prefix = taskActor("").id;
   return id.startsWith(prefix) ? taskStream(id.slice(prefix.length)) : undefined;
@@ -25,11 +25,11 @@ export const helperAnswerSchema = z.object({
     .max(50),
 });
 
-/** What a helper's task is to do with its answer. It is the task's context, which the model neither sees nor sets. */
+/** Says what to do with a helper task's answer. It is the task's context, which the model neither sees nor sets. */
 export const helperContextSchema = z.object({
   owner: z.string(),
   sources: z.array(eventRefSchema.extend({ at: z.number() })),
-  /** Memories that the answer takes the place of. */
+  /** The ids of the memories that the answer replaces. */
   replaces: z.array(z.string()),
 });
 export type HelperContext = z.infer<typeof helperContextSchema>;
@@ -48,7 +48,7 @@ const INSTRUCTIONS = [
   "An empty list is a good answer.",
 ].join(" ");
 
-/** A model's work on memory is a task of this agent, which is derived from the one that has the memory. */
+/** Derives the helper agent whose tasks do the model's work on an agent's memory. */
 export function memoryHelper(
   features: readonly Feature[],
   agent: AgentDefinition,

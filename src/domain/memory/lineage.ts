@@ -9,7 +9,7 @@ import type { Memory } from "./slot.ts";
 export type Relation =
   /** From a memory to a task that had it in a prompt. */
   | "shown"
-  /** The same, where a search found it for what the task was asked. */
+  /** Like `shown`, where a search for the task's own request found the memory. */
   | "found"
   /** Between tasks: to a child, a parent, a fork or a follow-up. */
   | "passed"
@@ -25,14 +25,14 @@ export type Relation =
 export interface Link {
   relation: Relation;
   origin: string;
-  /** What the origin learned after this revision did not pass. Null when all of it did. */
+  /** What the origin learned after this revision was not passed on. It is null if everything was. */
   originRevision: number | null;
   target: string;
-  /** From where the target has it. */
+  /** The revision from which the target has what was passed on. */
   targetRevision: number;
 }
 
-/** Whether the link passes on what its origin has had since that revision. */
+/** Whether the link passes on something that its origin learned at the revision `since`. */
 export const carries = ({ originRevision }: Link, since: number): boolean => since <= (originRevision ?? Infinity);
 
 export const isShowing = ({ relation }: Link): boolean => relation === "shown" || relation === "found";
@@ -55,15 +55,15 @@ export function upstreamLinks(node: string, linksInto: ReadonlyMap<string, reado
   return [...upstream];
 }
 
-/** A version that another has taken the place of. */
+/** A version of a memory that another has superseded. */
 export interface Correction {
   old: Memory;
-  /** All that came after it under its key. */
+  /** All the later versions under the same key. */
   later: readonly Memory[];
 }
 
 /**
- * What a correction makes of a memory in the old version's lineage. The episode that stated the old version is
+ * How a correction affects a memory in the old version's lineage. The episode that stated the old version becomes
  * `history`. One that drew on it is `overtaken`: still a true record, which a search finds and a prompt leaves out.
  */
 export type CorrectionEffect = "history" | "overtaken";

@@ -5,7 +5,7 @@ import type { RenderInput } from "../agent/prompt/render.ts";
 import type { RenderLimits } from "../agent/prompt/step-messages.ts";
 import type { Template } from "../agent/splice.ts";
 
-/** What the opening message of a request shows from memory. */
+/** Renders the recalled memories in the opening message of a request. */
 export function memoryPieces(
   { task: { memory }, eventAt }: RenderInput,
   caps: RenderLimits,

@@ -4,7 +4,10 @@ import type { Span } from "../search/dates.ts";
 import { asksForTime, datesIn } from "../search/dates.ts";
 import { isCharacter, searchTermsOf } from "../search/terms.ts";
 
-/** BM25 over a memory and, more faintly, its neighbours and its thread. `npm run bench:memory` measures a change. */
+/**
+ * Ranks by BM25 over a memory and, with less weight, its neighbours and thread. `npm run bench:memory` measures a
+ * change.
+ */
 
 export interface SearchQuery {
   terms: string[];
@@ -24,11 +27,11 @@ export interface Candidate {
   tellsTime: boolean;
   /** Whether it holds a question, so that the next in its thread is likely the answer. */
   asks: boolean;
-  /** Where it has each of the query's terms. */
+  /** The positions at which it has each of the query's terms. */
   hits: ReadonlyMap<string, readonly number[]>;
 }
 
-/** The nearest first. */
+/** The memories around one in its thread, nearest first. */
 export interface Neighbours {
   before: Candidate[];
   after: Candidate[];
@@ -48,11 +51,11 @@ export interface Scored {
 
 const SATURATION = 1.2;
 const LENGTH_NORM = 0.5;
-/** What a term counts for when it is elsewhere than in the memory itself, or is less than a word. */
+/** The weight of a term that is in a neighbour or the thread, or is only a character or a speaker's name. */
 const SHARE = { before: [0.3, 0.2], question: 0.3, after: [0.2, 0.1], thread: 0.5, character: 0.4, name: 0.3 };
 const BONUS = { phrase: 0.2, aloneInThread: 0.3, date: 0.3 };
 const FACTOR = { speaker: 1.5, onDate: 2, nearDate: 1.5, tellsTime: 1.3, asks: 0.9, opensThread: 1.1 };
-/** People tell of a thing in the days after it. */
+/** People often mention an event in the days after it happened. */
 const TOLD_WITHIN_MS = 7 * DAY_MS;
 
 export function queryOf(text: string, now: Instant, timeZone: string): SearchQuery {
@@ -68,7 +71,7 @@ export function weightOf(term: string, { size, counts }: Corpus): number {
   return Math.log(1 + (size - count + 0.5) / (count + 0.5)) * (isCharacter(term) ? SHARE.character : 1);
 }
 
-/** Gives the function that scores a memory. Without its neighbours, that is a first guess. */
+/** Builds the function that scores a memory. A score without the memory's neighbours is only a first estimate. */
 export function ranker(
   query: SearchQuery,
   corpus: Corpus,

@@ -5,7 +5,7 @@ import { createHash } from "node:crypto";
  * still index them. Without the secret, a stored vector cannot be compared with the embedding of a guess.
  */
 export function rotation(secret: Buffer, dimensions: number): (vector: readonly number[]) => number[] {
-  // Each round turns random pairs of axes. After this many, every number depends on all the others.
+  // Each round rotates random pairs of axes. After this many, every coordinate depends on all the others.
   const rounds = 2 * Math.ceil(Math.log2(dimensions + 1));
   const bytes = createHash("shake256", { outputLength: 8 * rounds * dimensions })
     .update(secret)

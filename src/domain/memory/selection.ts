@@ -2,7 +2,7 @@ import type { JsonObject } from "../core/json.ts";
 import { isoTime } from "../core/time.ts";
 import type { Memory } from "./slot.ts";
 
-/** What a prompt is given. */
+/** The memories from which those for a prompt are chosen. */
 
 export interface PromptCandidates {
   /** Facts and preferences, the most important first. */
@@ -27,14 +27,14 @@ export function shownMemory({ id, kind, key, speaker, occurredAt, text }: Memory
   };
 }
 
-/** No more memories than this fit, however short they are. */
+/** An upper bound on how many memories fit in `tokens`, however short they are. */
 export const mostThatFit = (tokens: number): number => Math.ceil((tokens * BYTES_FOR_A_TOKEN) / SHORTEST_BYTES);
 
 /** Memories take a seventh of a request at most, so that none is cut in the middle. */
 export const tokensWithin = (tokens: number, requestBytes: number): number =>
   Math.min(tokens, Math.floor(requestBytes / 7 / BYTES_FOR_A_TOKEN));
 
-/** The profile may take half of the budget before anything else, and what the others leave of the rest. */
+/** The profile gets up to half of the budget first, and then whatever procedures and search results leave. */
 export function selectForPrompt({ profile, procedures, found }: PromptCandidates, tokens: number): Memory[] {
   const shown = new Map<string, Memory>();
   let room = tokens * BYTES_FOR_A_TOKEN;

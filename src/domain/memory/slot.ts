@@ -11,14 +11,14 @@ export interface MemoryVersion extends MemoryData {
   version: number;
   status: (typeof MEMORY_STATUSES)[number];
   storedAt: Instant;
-  /** When it stopped being believed. */
+  /** When the version was superseded, archived or forgotten. */
   endedAt: Instant | null;
   archivedAs: string | null;
-  /** The actor's id. */
+  /** The id of the actor who forgot it. */
   forgottenBy?: string;
 }
 
-/** One stream: all the versions under a key, or one memory that has none. */
+/** A slot is the state of one memory stream: all the versions under a key, or one memory that has no key. */
 export type Slot = readonly MemoryVersion[];
 
 export interface Memory extends MemoryVersion, MemoryContent {
@@ -74,7 +74,7 @@ export function storeVersion(
 
 const latestIn = (slot: Slot): MemoryVersion | undefined => slot.findLast(({ outdated }) => !outdated);
 
-/** Refuses a change by a caller whose view of the memory is out of date. Undefined expects nothing. */
+/** Refuses a change by a caller whose view of the memory is out of date. With no `expected`, any version passes. */
 export function expectVersion(stream: string, slot: Slot, expected: number | undefined): void {
   const latest = latestIn(slot);
   if (expected === undefined || (latest?.version === expected && latest.status !== "FORGOTTEN")) return;
@@ -89,8 +89,8 @@ export function expectVersion(stream: string, slot: Slot, expected: number | und
 }
 
 /**
- * A forgotten text cannot be compared, so what was stated under its key before it ended counts as a copy of it.
- * Whoever forgot it may still replace it.
+ * Whether a write could bring back a forgotten memory. The forgotten text cannot be compared, so anything stated under
+ * its key before it ended counts as a copy. The actor who forgot it may still replace it.
  */
 export const repeatsForgotten = (
   slot: Slot,
@@ -124,7 +124,7 @@ export const sameSlot = (a: string, b: string): boolean => parseMemoryId(a)?.str
 export const agentOwner = (agent: string): string => `agent:${agent}`;
 export const spaceOwner = (space: string): string => `space:${space}`;
 
-/** The one place that says what a reader sees. Procedures about nobody serve every subject; nothing else is shared. */
+/** This alone decides which memories a reader sees. Only procedures with no subject are shared between subjects. */
 export function isVisible(
   { owner, subjectRef, kind }: MemoryVersion,
   reader: { owners: readonly string[]; subjectRef: string | null },
@@ -134,7 +134,10 @@ export function isVisible(
   );
 }
 
-/** For the beliefs of the present. Processes' clocks differ by a little, and a write must be seen at once by all. */
+/**
+ * The instant that asks for current memories. The real time would not do: clocks differ a little between processes, and
+ * all must see a write at once.
+ */
 export const LATEST: Instant = Number.MAX_SAFE_INTEGER;
 
 export function wasValidAt({ storedAt, endedAt, expiresAt }: MemoryVersion, at: Instant, now = at): boolean {

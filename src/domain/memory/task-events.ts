@@ -3,7 +3,7 @@ import { jsonObject } from "../core/json.ts";
 import { eventType, noContent } from "../log/event-type.ts";
 
 export const memoryRulesSchema = z.object({
-  /** How much of a prompt memories may take. */
+  /** How many tokens of a prompt memories may take. */
   tokens: z.int(),
   /** What is stored when the task ends. */
   leaves: z.enum(["episode", "answer", "nothing"]),
@@ -11,14 +11,17 @@ export const memoryRulesSchema = z.object({
 });
 
 export const recallEvents = {
-  /** The content is what the prompt holds from now on. There is none when that is as before, or a tool asked. */
+  /**
+   * The content holds the memories that the prompt shows from now on. It is null if they are unchanged, or a tool
+   * asked.
+   */
   MemoriesRecalled: eventType(
     z.object({
       by: z.enum(["prompt", "tool"]),
-      /** The best first. */
+      /** The search results, best first. */
       retrieved: z.array(z.object({ id: z.string(), score: z.number() })),
       shown: z.array(z.string()),
-      /** Left out for saying what has since been corrected. */
+      /** The memories that were left out because they repeat something that has since been corrected. */
       overtaken: z.array(z.string()),
       /** How many facts, preferences and procedures had no room. */
       omitted: z.int().optional(),
@@ -26,7 +29,7 @@ export const recallEvents = {
     z.object({ memories: z.array(jsonObject) }).nullable(),
     { derived: true, unsearched: true },
   ),
-  /** That task has been given the user's messages up to the revision `upTo`. */
+  /** The helper `task` has been given the user's messages up to the revision `upTo`. */
   ExtractionStarted: eventType(z.object({ task: z.string(), upTo: z.int() }), noContent),
   MemoriesLeft: eventType(z.object({ memories: z.array(z.string()) }), noContent),
 };

@@ -13,11 +13,11 @@ export interface TaskMemory extends z.infer<typeof memoryRulesSchema> {
   /** The revision of the text to search by. */
   queryRevision: number;
   shown: readonly string[];
-  /** How many more had no room. */
+  /** How many more memories had no room in the prompt. */
   omitted: number;
-  /** Where what the prompt holds is logged. */
+  /** The revision of the event that holds the memories in the prompt. */
   shownRevision: number | null;
-  /** Revisions of what the user has said and no model has looked through. */
+  /** The revisions of the user's messages from which no memories have been extracted yet. */
   unread: readonly number[];
   left: boolean;
 }

@@ -27,13 +27,16 @@ export const NOTIFYING_EVENTS = [
   "SpendCapReached",
 ] satisfies TaskEvent["type"][];
 
-/** A model that fails for less than this needs nobody. */
+/** Nobody is notified of a model that has been failing for less than this. */
 const NOTIFY_AFTER_MODEL_WAIT_MS = 15 * 60_000;
 
-/** A call has waited about as long by this attempt. */
+/** By this attempt, a call has waited for its server about as long as that. */
 const NOTIFY_AFTER_UNSENT_ATTEMPTS = 36;
 
-/** `task` is as it is now, so nobody is called for what has been seen to since. `reply` is its last. */
+/**
+ * The notices that an event causes. `task` is the current state, so that nobody is notified of something that has been
+ * dealt with since. `reply` is the task's last reply.
+ */
 export function noticesOf(event: TaskEvent, task: Task, reply: string | null): Notice[] {
   const { id, agent, lifecycle } = task;
   const notice = (

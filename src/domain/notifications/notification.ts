@@ -9,7 +9,7 @@ import { STREAM_PREFIX } from "../log/streams.ts";
 
 export const NOTICE_TOPICS = ["attention", "ended", "paused", "cap"] as const;
 
-/** What people should hear of. It holds structure, and `text` alone is anyone's words. */
+/** Something that people should be told. Only `text` holds words from users, models or tools. */
 export interface Notice extends Owned {
   topic: (typeof NOTICE_TOPICS)[number];
   type: string;
@@ -32,7 +32,7 @@ export const notificationEvents = {
     z.object({ text: z.string() }).nullable(),
   ),
   NotificationDelivered: eventType(z.object({ attempt: z.int() }), noContent),
-  /** `retryAt` is null when it is given up. */
+  /** `retryAt` is null if the notification is abandoned. */
   NotificationFailed: eventType(
     z.object({ attempt: z.int(), retryAt: z.number().nullable() }),
     z.object({ message: z.string() }),

@@ -1,11 +1,13 @@
-/** Where the end of a text may be the beginning of a match that more text would complete. Its length, if nowhere. */
+/**
+ * Gives the index from which the end of a text could become a match if more text followed, or else the text's length.
+ */
 export type PartialMatcher = (text: string) => number;
 
 export function earliestOf(all: readonly PartialMatcher[]): PartialMatcher {
   return (text) => Math.min(text.length, ...all.map((pending) => pending(text)));
 }
 
-/** Within a word, fewer characters than this are chance. They also give no secret away. */
+/** Inside a word, a shorter prefix of a secret is a coincidence, and gives nothing away. */
 const MIN_PREFIX_CHARS = 3;
 
 export function partialLiteralMatcher(literals: readonly string[]): PartialMatcher {
@@ -23,7 +25,7 @@ export function partialLiteralMatcher(literals: readonly string[]): PartialMatch
 /** One element of a pattern's source: an escape, a class, the opening of a group, a count, or a character. */
 const ELEMENT =
   /\\(?:[pPu]\{[^}]*\}|u[dD][89abAB]\w\w\\u\w{4}|u\w{4}|x\w\w|c[a-zA-Z]|k<[^>]*>|\d+|.)|\[(?:\\.|[^\]\\])*\]|\((?:\?(?:<?[=!]|<[^>]*>|[a-z-]*:))?|\{\d+,?\d*\}|./gsu;
-/** The end of the text, whatever the flags say about lines. */
+/** Matches the end of the text, whatever the flags say about lines. */
 const END = "(?![^])";
 
 /**
@@ -51,7 +53,7 @@ export function partialPatternMatcher({ source, flags }: RegExp): PartialMatcher
     const partial = new RegExp(`(?:${source.replace(ELEMENT, loosen)})${END}`, flags.replace(/[gy]/g, ""));
     return (text) => partial.exec(text)?.index ?? text.length;
   } catch {
-    // Syntax that is not known here, such as a class within a class.
+    // The pattern has syntax that is not handled here, such as a nested class, so all of the text is held back.
     return () => 0;
   }
 }

@@ -8,14 +8,14 @@ export type Scrub = (text: string) => string;
 export interface Redaction {
   secrets: Scrub | undefined;
   patterns: Scrub | undefined;
-  /** Of both, for a text that is still being written. */
+  /** Finds partial matches of both secrets and patterns, in a text that is still being written. */
   pending: PartialMatcher;
 }
 
 export const NO_REDACTION: Redaction = { secrets: undefined, patterns: undefined, pending: earliestOf([]) };
 export const PATTERN_NAMES = ["cards", "phones", "emails"] as const;
 
-/** What may come before a number: not a word or a decimal's point, unless it is an escape in JSON text. */
+/** A number must not follow a word or a decimal point, unless that is an escape in JSON text. */
 const APART = String.raw`(?:(?<=\\[nrt])|(?<![\w+-]|\d\.))`;
 const CARD = new RegExp(String.raw`${APART}[2-6]\d{3}(?:[ -]?\d){9,15}(?![\w-])`, "g");
 const PHONE = new RegExp(
@@ -79,10 +79,12 @@ export function scrubOf({ secrets, patterns }: Pick<Redaction, "secrets" | "patt
   const exact = secrets ?? ((text) => text);
   return patterns ? (text) => patterns(exact(text)) : exact;
 }
-/** Values that code depends on: a caller's trusted context, and names that are matched later. */
+/** Code depends on these fields' exact values, so only secrets are redacted in them, and no patterns. */
 const EXACT = new Set(["context", "idempotencyKey", "seen", "extra", "providerId"]);
 
-/** The content as it may be stored. It is also what the task goes on with, so a replay sees what the model saw. */
+/**
+ * Redacts content before it is stored. The task goes on with the redacted form, so a replay sees what the model saw.
+ */
 export function redactContent<Content>(
   traits: EventTraits,
   content: Content,
@@ -130,7 +132,7 @@ function scrubItems(items: Json[], scrub: Scrub): Json[] {
   return copy ?? items;
 }
 
-/** They stay valid JSON, and as they were written if nothing is found in them. */
+/** Redacts a call's arguments so that they stay valid JSON. If nothing is found, they stay exactly as written. */
 function scrubArguments(written: string, scrub: Scrub): string {
   const value = exceededJsonLimit(written, MAX_JSON_LIMITS) ? undefined : parseExactJson(written);
   if (value === undefined) return scrub(written);

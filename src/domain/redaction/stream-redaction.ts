@@ -2,7 +2,7 @@ import { type Redaction, type Scrub, scrubOf } from "./redaction.ts";
 
 /** How much earlier text a match may depend on, as one with a lookbehind does. */
 const CONTEXT_CHARS = 256;
-/** Past this, what is held is no longer examined for each piece, and waits for the end. */
+/** Once this much is held back, it is no longer examined for each piece, and waits for the end. */
 const HELD_MAX_CHARS = 16 * 1024;
 
 /** Redacts a text that comes in pieces. What may be the beginning of a match is held back until that is known. */

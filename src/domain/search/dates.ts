@@ -45,7 +45,7 @@ const UNIT_WORDS: Record<Unit, string> = {
   year: "years?|年|년",
 };
 
-/** Words for a day, week, month or year, and how many of them back that is. */
+/** Words for a day, week, month or year, each with how many of those units ago it is. */
 const RELATIVE: [pattern: string, Unit, back: number][] = [
   ["day before yesterday|前天|一昨日|おととい|그저께", "day", 2],
   ["yesterday|last night|昨[天日晚]|きのう|어제", "day", 1],

@@ -3,7 +3,7 @@ import { exceededJsonLimit, MAX_JSON_LIMITS } from "../core/json-size.ts";
 import type { Catalog, EventIn } from "../log/event-type.ts";
 import type { TaskEvent } from "../task/events.ts";
 
-/** Under these fields the JSON is a caller's, a model's or a tool's, so its keys are text too. */
+/** The JSON under these fields comes from a caller, a model or a tool, so its keys are searchable text too. */
 const FOREIGN = new Set([
   "arguments",
   "context",
@@ -17,10 +17,10 @@ const FOREIGN = new Set([
 ]);
 const REASONING = ["reasoning_content", "reasoning"];
 
-/** Such as 40.50, which parses to another spelling. */
+/** Matches a number such as 40.50, whose spelling is lost by parsing. */
 const TRAILING_ZEROS = /(?<![\w.])\d{1,32}\.\d{0,32}0(?![\w.])/g;
 
-/** Parsed, so that an escape joins no word. Numbers keep their digits. */
+/** Arguments are parsed, so that an escape does not become part of a word. Numbers keep their digits. */
 const argumentsIn = (written: string) =>
   exceededJsonLimit(written, MAX_JSON_LIMITS)
     ? written

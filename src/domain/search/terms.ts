@@ -7,7 +7,7 @@ const LETTER = `(?:(?![${UNSPACED}])[\\p{L}\\p{N}\\p{M}])`;
 export const WORD = `${LETTER}{1,256}(?:['’]${LETTER}{1,256}){0,4}`;
 const RUNS = new RegExp(`([${UNSPACED}]+)|${WORD}`, "gu");
 
-/** Case, width and Latin accents make no difference to a search. */
+/** Removes differences of case, width and Latin accents, which a search ignores. */
 export function foldText(text: string): string {
   if (!/\P{ASCII}/u.test(text)) return text.toLowerCase();
   return text
@@ -17,12 +17,12 @@ export function foldText(text: string): string {
     .toLowerCase();
 }
 
-/** The capital of "ß" is "SS". That is no part of `folded`, which names the streams of stored memories. */
+/** Also folds "ß" to "ss". That cannot be part of `foldText`, whose result names the streams of stored memories. */
 export const searchable = (text: string): string => foldText(text).replaceAll("ß", "ss");
 
 /**
- * What a memory is indexed and searched by, in order: English stems, and for scripts without spaces, which need no
- * dictionary this way, each character and each pair of them.
+ * The terms that a memory is indexed and searched by, in order. English words become stems. Scripts without spaces give
+ * each character and each pair of characters, which needs no dictionary.
  */
 export function termsOf(text: string): string[] {
   const terms: string[] = [];
@@ -47,7 +47,7 @@ const ONE_CHARACTER = new RegExp(`^[${UNSPACED}]$`, "u");
 /** A lone character says less than a word does. */
 export const isCharacter = (term: string): boolean => ONE_CHARACTER.test(term);
 
-/** They are rare in what is stored, so they would outweigh the words that matter. */
+/** Question words are rare in what is stored, so they would outweigh the words that matter. */
 const QUESTION_WORDS =
   /为?什么样?|為?什麼|怎[么麼]样?|哪[个個些里裡一几位]?|多少|如何|是否|[谁誰吗嗎呢]|ですか|でしたか|무엇|어디|언제|누구/g;
 

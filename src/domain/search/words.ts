@@ -2,9 +2,11 @@ import { badInput } from "../core/errors.ts";
 import { bareWord, stemOf } from "./english.ts";
 import { isCharacter, searchable, UNSPACED, WORD } from "./terms.ts";
 
-/** What it means for a text to match a search of events. An index may propose by any means, and this decides. */
+/**
+ * Defines when a text matches a search of events. An index may propose candidates by any means, and this file decides.
+ */
 
-/** No phrase reaches across it. */
+/** A separator between words that no phrase can match across. */
 const BREAK = "";
 const QUERY_MAX_CHARS = 1000;
 const WORDS = new RegExp(`([${UNSPACED}])|${WORD}`, "gu");
@@ -12,7 +14,7 @@ const WORDS = new RegExp(`([${UNSPACED}])|${WORD}`, "gu");
 /** Every word of the texts in order, as its stem. Where a script has no spaces, each character is a word. */
 export function* wordsOf(texts: Iterable<string>): Generator<string> {
   for (const text of texts) {
-    /** Where the last word ended, if it was such a character. */
+    /** Where the last word ended, if it was a character of a script without spaces. */
     let characterEnd: number | undefined;
     for (const { 0: word, 1: character, index } of searchable(text).matchAll(WORDS)) {
       if (character && characterEnd !== undefined && index !== characterEnd) yield BREAK;

@@ -8,6 +8,6 @@ export const embeddingStream = (id: string): string => `${STREAM_PREFIX}embeddin
 
 /** Spending that belongs to no task. */
 export const spendEvents = {
-  /** One request to the embedder, answered or not, and the agent that pays for it. */
+  /** Records one request to the embedder, answered or not, and the agent that pays for it. */
   EmbeddingBilled: eventType(z.object({ agent: z.string(), model: z.string(), usage: usageSchema }), noContent),
 };

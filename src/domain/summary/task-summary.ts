@@ -33,7 +33,7 @@ export interface TaskSummary extends Owned {
   needs: Needs;
   fork: { parentId: string; revision: number; tools: ForkTools } | null;
   goalRevision: number;
-  /** Set while it is failed, or paused by itself. */
+  /** Set while the task is failed, or has paused itself. */
   trouble: { cause: string; stage: string | null; tool: string | null } | null;
   trigger: string | null;
   childCount: number;
@@ -102,7 +102,7 @@ export interface TaskCriteria {
   asking?: boolean;
   hasFailedCalls?: boolean;
   failedTool?: string;
-  /** On the time of creation: from `since`, up to but not including `until`. */
+  /** Bounds the time of creation: from `since`, up to but not including `until`. */
   since?: Instant;
   until?: Instant;
 }

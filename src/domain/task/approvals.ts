@@ -14,7 +14,7 @@ export interface ApprovalInput {
   call: string;
   expectedVersion: number | null;
   comment: string | null;
-  /** Other arguments than the call has, already validated and judged, and the input that they give. */
+  /** The approver's changed arguments, already validated, with the input and the verdict that they give. */
   edit?: { arguments: Json; input?: Json; verdict: Verdict; unseen?: boolean };
 }
 
@@ -37,7 +37,7 @@ export const approveCall =
     const version = call.version + 1;
     const content = argumentsContent(edit.arguments, edit.input);
     const edited: NewTaskEvent = { type: "ToolCallEdited", data: { ...callRef(call), version, ...verdict }, content };
-    // The schema made a value of the edit that its author has not seen, and so cannot have approved.
+    // If the schema added a value that the editor has not seen, the edit cannot count as their approval.
     return edit.unseen ? [edited] : [edited, approvalEvent(call, { version, byStarter }, comment)];
   };
 

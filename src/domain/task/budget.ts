@@ -8,7 +8,7 @@ import type { EventOf, TaskEvent } from "./events.ts";
 import { requireOpen } from "./lifecycle.ts";
 import type { Command } from "./task.ts";
 
-/** It includes the spending of children that have ended, but not their calls. */
+/** A task's usage includes the spending of its children that have ended, but not their calls. */
 export interface Usage extends Spending {
   toolCalls: number;
 }
@@ -19,9 +19,9 @@ export interface Budget {
   stepsPerTurn: number | null;
   caps: ReadonlyMap<string, number>;
   usage: Usage;
-  /** Calls that have started, by tool. */
+  /** How many calls have started, by tool. */
   started: ReadonlyMap<string, number>;
-  /** The owner's last sign of life. Time past it is not charged, so an outage costs the task nothing. */
+  /** The time of the worker's last event. Time past it is not charged, so an outage costs the task nothing. */
   countedTo: Instant;
 
   /** Whether a person has set the limits. A child is then no longer held to its ancestors' budgets. */

@@ -8,11 +8,11 @@ export interface BuiltinSpec<Input> {
   reach: ToolSpec["reach"];
   effect: Effect;
   timeoutMs?: number;
-  /** Each agent is shown its own form of the input. */
+  /** Set if each agent is shown its own form of the input schema. */
   tailored?: true;
 }
 
-/** A tool that changes nothing but its own task. */
+/** Declares a tool that changes nothing but its own task. */
 export function taskTool<Input>(description: string, input: z.ZodType<Input>): BuiltinSpec<Input> {
   return { description, input, reach: "task", effect: "read" };
 }

@@ -11,7 +11,7 @@ import type { NewTaskEvent } from "./events.ts";
 import type { Command, Task } from "./task.ts";
 import { ONE_APPROVER, stricterEffect, stricterRule } from "./tool-rules.ts";
 
-/** Asks for calls with no model's reply. They pass the same checks and approvals as a model's. */
+/** Requests calls from code, with no model's reply. They pass the same checks and approvals as a model's. */
 export const requestCalls =
   (worker: string, calls: { tool: string; input: Json }[]): Command =>
   (task) => {
@@ -28,7 +28,7 @@ export interface Refusal {
   message: string;
 }
 
-/** A verdict that asks no less than the one that the call already has. */
+/** Combines a verdict with the one that the call already has, so that its rules never become laxer. */
 export function stricterVerdict(call: Call, verdict: Verdict): Verdict {
   return {
     ...verdict,
@@ -38,9 +38,9 @@ export function stricterVerdict(call: Call, verdict: Verdict): Verdict {
 }
 
 /**
- * Takes a pending call as far as it may go: rejected, held for approval, or started. The finding is made afresh
- * before each attempt, so a rule that became stricter in the meantime is logged and obeyed. `newInput` is what
- * the tool would be given, when that is not what the log has. `risk` says why the call may have been made already.
+ * Takes a pending call as far as it may go: rejected, held for approval, or started. The call is assessed again before
+ * each attempt, so a rule that has become stricter is logged and obeyed. `newInput` is what the tool would be given, if
+ * that is not what the log has. `risk` says why the call may have been made already.
  */
 export const admitCall =
   (worker: string, id: string, assessed: Verdict | Refusal, newInput?: Json, risk: Caution = {}): Command =>
@@ -105,7 +105,7 @@ function isOverCap(task: Task, { tool }: Call): boolean {
   return holding.length >= callsLeft(task.budget, tool ?? "");
 }
 
-/** `serverAway`: the attempt was not sent, and the call is to wait for its server. */
+/** `serverAway` means that the attempt was not sent, and that the call is to wait for its server. */
 export type KnownOutcome = { kind: "succeeded"; result: Json } | { kind: "failed"; message: string; serverAway?: true };
 /** The attempt ended without saying whether it had its effect. */
 export type UnknownOutcome = { kind: "unknown"; cause: DoubtCause; message: string };
@@ -119,7 +119,7 @@ export interface AttemptOutcome {
   retries: number;
 }
 
-/** Accepted from a former owner and on an ended task too: what happened outside happened. */
+/** Records an attempt's outcome, even from a former owner or on an ended task, since the effect has happened anyway. */
 export const recordOutcome =
   ({ call: id, attempt, outcome, retries }: AttemptOutcome): Command =>
   (task) => {

@@ -6,11 +6,13 @@ import type { NewTaskEvent } from "./events.ts";
 import type { Command } from "./task.ts";
 import { ONE_APPROVER, stricterRule } from "./tool-rules.ts";
 
-/** An irreversible call that may have been made already waits for a person, whatever its tool's rule. */
+/**
+ * A caution says that an irreversible call may have been made already. Such a call needs approval, whatever its rule.
+ */
 
 export type Assessment = Extract<NewTaskEvent, { type: "ToolCallAssessed" }>;
 
-/** The call's caution with what has been found, if that adds anything which its approvers have not been told. */
+/** Merges new reasons into the call's caution. It gives undefined if the approvers already know them all. */
 export function newCaution({ caution: known = {} }: Call, { repeats, restore }: Caution): Caution | undefined {
   const added = {
     ...(repeats && !known.repeats && { repeats }),
@@ -19,7 +21,7 @@ export function newCaution({ caution: known = {} }: Call, { repeats, restore }: 
   return added.repeats || added.restore ? { ...known, ...added } : undefined;
 }
 
-/** Approvals that were given without the caution are void. */
+/** Adds a caution to an assessment. Approvals that were given without the caution become void. */
 export function withCaution(assessment: Assessment, call: Call, caution: Caution | undefined): Assessment {
   if (!caution) return assessment;
   const hasVotes = call.approvals.some(({ version }) => version === call.version);
@@ -32,7 +34,7 @@ export function withCaution(assessment: Assessment, call: Call, caution: Caution
   return { ...assessment, data };
 }
 
-/** For the calls that are before an approver already, and so would not be assessed again until it was too late to tell. */
+/** Adds a caution to calls that already await approval. They would otherwise be assessed again only after approval. */
 export const cautionWaitingCalls =
   (found: Caution): Command =>
   ({ calls }) =>

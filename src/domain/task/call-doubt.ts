@@ -43,7 +43,7 @@ export const recordReconciliation =
     const call = findCall(task, id);
     if (!call || call.attempt !== attempt || !needsReconciling(call)) return [];
     if (outcome.kind === "succeeded") return [resolved(call, "SUCCEEDED", "reconcile", success(outcome.result))];
-    // We stopped waiting for it, so whoever was carrying it out may be at it still.
+    // Perdure stopped waiting for the call, so the other side may still be carrying it out.
     const mayYetHappen = outcome.kind === "failed" && (call.cutOffBy === "timeout" || call.cutOffBy === "abort");
     const message = mayYetHappen
       ? "The call has not taken effect so far, but may still be under way."

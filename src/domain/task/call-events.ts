@@ -4,7 +4,9 @@ import { json, jsonObject } from "../core/json.ts";
 import { eventType, noContent } from "../log/event-type.ts";
 import { approvalRuleSchema, effectSchema } from "./tool-rules.ts";
 
-/** What the rules say of a call with valid arguments. `approval: null` records that none is needed. */
+/**
+ * A verdict is what the tool's rules say of a call with valid arguments. `approval: null` means that none is needed.
+ */
 const verdictSchema = z.object({
   effect: effectSchema,
   approval: approvalRuleSchema.nullable(),
@@ -13,7 +15,7 @@ const verdictSchema = z.object({
 });
 export type Verdict = z.infer<typeof verdictSchema>;
 
-/** Why an irreversible call may have been made already: the id of the same call, or a restore, counted from 1. */
+/** Why an irreversible call may have been made already: the id of an identical call, or a restore of the log. */
 const cautionSchema = z.object({
   repeats: z.string().optional(),
   restore: z.object({ number: z.int(), at: z.number() }).optional(),
@@ -42,11 +44,11 @@ const outcome = z.union([z.object({ result: json }), explanation]);
 /** The fields by which an event asks for calls. The calls' ids are `<step>.<index>`. */
 export const callRequest = {
   step: z.int(),
-  /** One entry a call. A name that the task has no tool for is the caller's own text, so it is null here. */
+  /** The tool of each call. An unknown tool's name is untrusted text that must not go in `data`, so it is null here. */
   tools: z.array(z.string().nullable()),
 };
 
-/** As it was written, valid or not. */
+/** A call as it was written, valid or not. */
 export const writtenCallSchema = z.object({ name: z.string(), arguments: z.string() });
 export type WrittenCall = z.infer<typeof writtenCallSchema>;
 
@@ -60,8 +62,9 @@ export const callRequestEvents = {
 /** The events that are about one call. */
 export const callEvents = {
   /**
-   * `parsed`: the content has the call's input, since the tool's schema made something else of the arguments than the log
-   * had. If the call had been assessed before, that is a new `version` of it. So is a `caution` that voids approvals.
+   * Records the verdict on a call. With `parsed`, the content has the input that the tool's schema made of the
+   * arguments. A changed input after the first assessment makes a new `version`, and so does a `caution` that voids
+   * approvals.
    */
   ToolCallAssessed: eventType(
     ofCall.extend({
@@ -80,7 +83,7 @@ export const callEvents = {
   ApprovalExpired: eventType(ofVersion, noContent),
   ToolCallStarted: eventType(ofAttempt.extend({ effect: effectSchema }), noContent, { routine: true }),
   ToolCallSucceeded: eventType(ofAttempt, z.object({ result: json }), { routine: true, modelCan: "search" }),
-  /** `cause` is null when the tool itself said so, and otherwise what ended the last attempt that it had. */
+  /** `cause` is null if the tool itself reported the failure. Otherwise it says what ended the last attempt. */
   ToolCallFailed: eventType(ofAttempt.extend({ cause: doubtCauseSchema.nullable() }), explanation, {
     quotedInState: true,
     modelCan: "search",
@@ -100,7 +103,7 @@ export const callEvents = {
     outcome.nullable(),
     { modelCan: "search" },
   ),
-  /** An outcome with no attempt. `source` is the parent's call that it is taken from. */
+  /** The call gets an outcome without being run. `source` is the parent's call that the outcome is taken from. */
   ToolCallReplayed: eventType(
     ofCall.extend({
       how: z.enum(["recorded", "simulated", "edited", "imported"]),
@@ -113,7 +116,7 @@ export const callEvents = {
       editedBy: actorSchema.optional(),
       /** Whether the content has the `input` that the parent's call ran with. */
       parsed: z.literal(true).optional(),
-      /** Those of the parent's call, where the fork had assessed the call with others. */
+      /** The audit fields of the parent's call, if the fork had assessed the call with other values. */
       auditFields: jsonObject.optional(),
     }),
     outcome.and(given.partial()),
@@ -121,7 +124,7 @@ export const callEvents = {
   ),
   /** A call that waited has its result in the message or signal at the revision `source`. */
   WaitAnswered: eventType(ofCall.extend({ source: z.int() }), noContent),
-  /** Creates a call to the tool's `compensate`. `order` is the place of what it undoes: see `orderOf`. */
+  /** Creates a call to the tool's `compensate`. `order` is the `orderOf` the call that it undoes. */
   UndoRequested: eventType(ofCall.extend({ undoes: z.string(), order: z.int() }), given),
   /** An attempt's own outcome came after it had been resolved or given up. */
   LateOutcomeArrived: eventType(

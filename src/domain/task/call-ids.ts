@@ -2,7 +2,7 @@ import { PerdureError } from "../core/errors.ts";
 import type { Call, CallSummary } from "./calls.ts";
 import type { Task } from "./task.ts";
 
-/** Unique across tasks. It is also the call's idempotency key, the same for every attempt. */
+/** A call's id that is unique across tasks. It is also the call's idempotency key, the same for every attempt. */
 export function publicCallId(taskId: string, call: Pick<CallSummary, "id">): string {
   return `${taskId}.${call.id}`;
 }
@@ -21,7 +21,7 @@ export function findCall(task: Task, id: string): Call | undefined {
   return task.calls.find((call) => call.id === id);
 }
 
-/** A call that has dropped out of the task's state finished long ago. */
+/** Throws a conflict for a call that is not in the task's state, since only finished calls drop out of it. */
 export function requireCall(task: Task, id: string): Call {
   const call = findCall(task, id);
   if (call) return call;
@@ -33,12 +33,12 @@ export function callRef(call: CallSummary): { call: string; tool: string | null 
   return { call: call.id, tool: call.tool };
 }
 
-/** Nine letters and digits, the narrowest form that a provider insists on. */
+/** The id that providers see. It has nine letters and digits, the narrowest form that any of them insists on. */
 export function wireId(call: CallSummary): string {
   return `c${call.step.toString(36).padStart(6, "0")}${call.index.toString(36).padStart(2, "0")}`;
 }
 
-/** The id of the call that a model names, in either form that it has seen. */
+/** Parses a call's id as a model wrote it, in either form that the model has seen. */
 export function parseCallId(name: string): string | undefined {
   const [, step, index] = /^c([\da-z]{6})([\da-z]{2})$/.exec(name) ?? [];
   if (step && index) return `${Number.parseInt(step, 36)}.${Number.parseInt(index, 36)}`;

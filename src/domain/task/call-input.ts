@@ -1,6 +1,6 @@
 import { isJsonObject, type Json, type JsonObject, sameJson } from "../core/json.ts";
 
-/** A tool's input as people are shown it and the log keeps it. A schema can give values that JSON lacks. */
+/** Converts a tool's input to JSON for people and the log, since a schema can produce values that JSON lacks. */
 export function inputAsJson(input: unknown): Json {
   const shown = (_key: string, value: unknown) => {
     if (value instanceof Map || value instanceof Set) return [...value];
@@ -9,7 +9,7 @@ export function inputAsJson(input: unknown): Json {
   return JSON.parse(JSON.stringify(input, shown) ?? "null");
 }
 
-/** The arguments with the defaults that an earlier parse chose, since a default such as a new id differs each time. */
+/** Fills in the defaults that an earlier parse chose, since a default such as a new id would differ each time. */
 export function withDefaultsFrom(args: Json, earlier: Json | undefined): Json {
   if (Array.isArray(args) && Array.isArray(earlier)) return args.map((item, i) => withDefaultsFrom(item, earlier[i]));
   if (!isJsonObject(args) || !isJsonObject(earlier)) return args;

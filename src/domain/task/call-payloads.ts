@@ -14,7 +14,7 @@ export function parseArguments(text: string): Json | undefined {
   return text.trim() === "" ? {} : parseBoundedJson(text);
 }
 
-/** The call as the model, or the code that asked for it, wrote it. */
+/** The call as the model or the requesting code wrote it. */
 export function writtenCall(call: CallSummary, eventAt: EventAt): WrittenCall | undefined {
   const event = eventAt(call.requestRevision);
   return event && requestsCalls(event) ? event.content?.calls[call.index] : undefined;

@@ -26,7 +26,7 @@ interface Approval {
   at: Instant;
 }
 
-/** What is shown of a call. Its arguments and result stay in the events that the revisions name. */
+/** What is shown of a call. Its arguments and result stay in the events that the revisions point at. */
 export interface CallSummary {
   /** `<step>.<index>`, unique in its task. An undo has the id of what it undoes, and `.undo<round>`. */
   id: string;
@@ -44,10 +44,10 @@ export interface CallSummary {
   approvals: readonly Approval[];
   expiresAt: Instant | null;
   attempt: number;
-  /** What ended the latest attempt before it had an outcome. */
+  /** What interrupted the latest attempt before it had an outcome. */
   cutOffBy: DoubtCause | null;
   contradicted: boolean;
-  /** Set when its outcome did not come from running it. */
+  /** Set if the call's outcome did not come from running it. */
   supplied: EventOf<"ToolCallReplayed">["data"]["how"] | null;
   requestRevision: number;
   editRevision: number | null;
@@ -59,14 +59,14 @@ export interface CallSummary {
 }
 
 export interface Call extends CallSummary {
-  /** Attempts that threw or timed out. */
+  /** How many attempts threw or timed out. */
   failures: number;
-  /** Attempts that were not sent, because the server was away. */
+  /** How many attempts were not sent, because the tool's server was down. */
   unsent?: number;
   retryAt: Instant | null;
 
   reconcilable: boolean;
-  /** Whether `reconcile` has had its turn on the latest attempt. */
+  /** Whether the tool's `reconcile` has been asked about the latest attempt. */
   reconciled: boolean;
   resolutions: readonly { attempt: number; resolution: Resolution }[];
   /** The arguments that attempts ran with and a later version has replaced, oldest first. */
@@ -101,7 +101,7 @@ export function wasGivenUp(call: Call): boolean {
   return call.status === "FAILED" && call.effect === "idempotent" && call.cutOffBy === "timeout";
 }
 
-/** A call that has ended can still hear from an attempt that was cut off. */
+/** A call that has ended can still get a late outcome from an attempt that was interrupted. */
 export function canStillChange(call: Call): boolean {
   return isOpen(call) || call.status === "CANCELLED" || call.resolutions.length > 0 || wasGivenUp(call);
 }
@@ -238,7 +238,7 @@ function assessed(before: Call, { data, revision }: EventOf<"ToolCallAssessed">)
   return { ...call, ...(data.parsed && { inputRevision: revision }), ...(data.caution && { caution: data.caution }) };
 }
 
-/** Other arguments void the approvals. Those that an attempt ran under stay on record. */
+/** New arguments void the call's approvals. Approvals that an attempt has run under stay on record. */
 function superseded(call: Call, version: number): Call {
   const hasRun = call.attempt > 0 && !call.resolutions.some(({ attempt }) => attempt === call.attempt);
   const approvals = call.approvals.filter((approval) => hasRun || approval.version !== call.version);
@@ -253,7 +253,7 @@ function asAttempted(call: Call, attempt: number): Call {
   return ranWith ? { ...call, ...ranWith, attempt: call.attempt } : call;
 }
 
-/** The people who have approved the call as it stands. */
+/** The people who have approved the current version of the call. */
 export function approversOf(call: CallSummary): string[] {
   return call.approvals
     .filter(({ approved, version }) => approved && version === call.version)
@@ -303,7 +303,7 @@ function cancelled(call: Call, event: EventOf<"TaskCancelled">): Call {
   return finished(call, "CANCELLED", event);
 }
 
-/** An open call begins again, with no approval. */
+/** In a fork, an open call starts again with no approvals. */
 function inherited(call: Call, event: EventOf<"TaskForked">): Call {
   if (!isOpen(call)) return call;
   const { caution, ...uncautioned } = call;

@@ -10,7 +10,7 @@ import { isExecuting } from "./waits.ts";
 
 export interface Claim {
   worker: string | null;
-  /** Claims in a row that have recorded no outcome, the present one included. */
+  /** How many claims in a row have recorded no outcome, the present one included. */
   claimsWithoutProgress: number;
 }
 
@@ -39,7 +39,7 @@ export function evolveClaim(claim: Claim, event: TaskEvent): Claim {
   }
 }
 
-/** For an event that records an outcome. */
+/** Resets the count of claims without progress. Call it for every event that records an outcome. */
 export function withProgress(claim: Claim): Claim {
   return claim.claimsWithoutProgress === 0 ? claim : { ...claim, claimsWithoutProgress: 0 };
 }
@@ -55,13 +55,13 @@ export function isCrashLooping(claim: Claim): boolean {
 
 interface ClaimOptions {
   worker: string;
-  /** Tools that are irreversible as deployed, whatever they were when their call began. */
+  /** The tools that are irreversible in the current deployment, whatever they were when their call began. */
   irreversible?: ReadonlySet<string>;
 }
 
 /**
- * Takes the task over, and accounts for every call that the last owner left running.
- * A task under which too many workers have stopped is paused at once, with nothing left for a worker to try.
+ * Takes the task over, and accounts for every call that the last owner left running. A crash-looping task is paused and
+ * released at once, with nothing left for a worker to try.
  */
 export const claimTask =
   ({ worker, irreversible }: ClaimOptions): Command =>

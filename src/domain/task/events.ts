@@ -7,7 +7,7 @@ import { callEvents, callRequestEvents } from "./call-events.ts";
 import { originSchema } from "./origin.ts";
 import { FORK_TOOLS } from "./tool-rules.ts";
 
-/** From the first served to the last. */
+/** The priorities, from the most urgent to the least. */
 export const PRIORITIES = ["URGENT", "HIGH", "NORMAL", "LOW"] as const;
 export type Priority = (typeof PRIORITIES)[number];
 
@@ -66,9 +66,9 @@ const lifecycleEvents = {
       tools: z.enum(FORK_TOOLS),
       agent: z.string(),
       agentVersion: z.string(),
-      /** Calls that the parent had under way, and may have finished. */
+      /** The calls that the parent had under way, and may have finished. */
       doubted: z.array(z.string()),
-      /** Set when it begins before the first step with another version, whose rules it takes. */
+      /** Set if the fork starts before the first step with another agent version, whose settings it takes. */
       start: startData.nullable(),
       editsGoal: z.boolean(),
     }),
@@ -92,7 +92,7 @@ const lifecycleEvents = {
     changesOwner: true,
     logLevel: "info",
   }),
-  /** Its owner's key is gone. Whoever holds its state folds it again, and so loses its text. */
+  /** The owner's key is gone. Whoever holds the task's state must fold it again, which drops its text. */
   TaskErased: eventType(z.object({}), noContent),
   TaskClaimed: eventType(z.object({ worker: z.string() }), noContent, { changesOwner: true, housekeeping: true }),
   TaskReleased: eventType(z.object({ waitingFor: z.array(z.enum(WAIT_REASONS)) }), noContent, {
@@ -122,9 +122,9 @@ const waitEvents = {
   ),
   MessageReceived: eventType(
     z.object({
-      /** Derived from the sender and the idempotency key. */
+      /** A digest of the sender and the idempotency key. */
       key: z.string().nullable(),
-      /** Set when it came by webhook. */
+      /** Set if the message came by webhook. */
       delivered: z.literal(true).optional(),
       /** The revision of the question that it answers, if its sender named one. */
       question: z.int().optional(),
@@ -140,7 +140,7 @@ const undoEvents = {
     z.object({ rollback: z.object({ revision: z.int(), fork: z.string() }).optional() }),
     noContent,
   ),
-  /** Every call that could be tried has been. `gaveUp`: undoing kept stopping its workers. */
+  /** Every call that could be undone has been tried. `gaveUp` means that undoing kept crashing its workers. */
   CompensationFinished: eventType(z.object({ gaveUp: z.boolean() }), noContent),
 };
 

@@ -4,13 +4,13 @@ import type { TaskEvent } from "./events.ts";
 /** The task forgets finished calls, so it keeps this account of those that ended as `FAILED`. */
 export interface FailedCalls {
   count: number;
-  /** Each tool once. A call to a tool that does not exist is counted, and names none. */
+  /** Each tool is listed once. A call to a tool that does not exist is counted, but not listed. */
   tools: readonly string[];
 }
 
 export const NO_FAILED_CALLS: FailedCalls = { count: 0, tools: [] };
 
-/** `calls` are the task's as the event left them. */
+/** `calls` are the task's calls after the event. */
 export function evolveFailedCalls(failed: FailedCalls, event: TaskEvent, calls: readonly Call[]): FailedCalls {
   if (!isCallEvent(event)) return failed;
   const call = calls.find(({ status, outcomeRevision }) => status === "FAILED" && outcomeRevision === event.revision);

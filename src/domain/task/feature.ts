@@ -26,11 +26,11 @@ export interface Feature {
   /** What the event changes. The core and the features before this one have applied it to `task` already. */
   evolve?(task: Task, event: TaskEvent): Partial<Task> | undefined;
 
-  /** What the task owes whatever its status, also after it has ended. */
+  /** Actions that are scheduled whatever the task's status, even after it has ended. */
   duties?(task: Task): ScheduledAction[];
   /** What an active task does when no call is open. */
   nextStep?(task: Task): ScheduledAction[];
-  /** Puts other actions in the place of an active task's own. */
+  /** Replaces the actions that an active task has scheduled. */
   amendSchedule?(task: Task, actions: ScheduledAction[]): ScheduledAction[];
 
   /** For each reason to wait, the words that follow "Waiting for", or false while the task does not wait for it. */
@@ -39,7 +39,9 @@ export interface Feature {
   answerTo?(task: Task, wait: Wait): number | undefined;
   /** Whether resuming the task would cut a delay short. */
   isDelayed?(task: Task): boolean;
-  /** Another task of its family that the event names. Their calls are compared, to find one that is made twice. */
+  /**
+   * The id of a related task that the event names. Related tasks' calls are compared, to find one that is made twice.
+   */
   relativeIn?(event: TaskEvent): string | undefined;
   /** Why a call must not run, whatever its tool and arguments. */
   refusesCall?(task: Task, call: Call): string | undefined;
@@ -63,7 +65,7 @@ export function composeDomain(features: readonly Feature[], fieldOrder: Record<s
       const added = features.flatMap(({ addsFields }) => addsFields?.[name] ?? []);
       const data = added.flatMap(({ data }) => (data ? [data] : []));
       const content = added.flatMap(({ content }) => (content ? [content] : []));
-      // A fork can hold the whole start of a task.
+      // `TaskForked` can embed the data of `TaskStarted`, so it needs the extended schema too.
       if (name === "TaskForked" && catalog.TaskStarted) data.push({ start: catalog.TaskStarted.data.nullable() });
       catalog[name] = {
         ...type,

@@ -17,7 +17,7 @@ export interface Fork {
 export const TASK_KINDS = ["REAL", "REHEARSAL", "IMPORTED", "MEMORY"] as const;
 export type TaskKind = (typeof TASK_KINDS)[number];
 
-/** Nothing that it does may reach the world. */
+/** Whether the task is a dry run, none of whose calls may have a real effect. */
 export const isDryRun = ({ fork }: Pick<Task, "fork">): boolean => fork !== null && fork.tools !== "LIVE";
 
 export function kindOf(task: Task): TaskKind {
@@ -29,7 +29,7 @@ export function initialFork({ data }: EventOf<"TaskStarted">): Fork | null {
   return data.mode === "simulated" ? { parent: null, tools: "SIMULATED" } : null;
 }
 
-/** The parent's state, less all that tied it to the world: its worker, origin, approvals and waits. */
+/** A fork's first state is its parent's, without the parent's worker, origin, approvals and waits. */
 export function forked(parent: Task, event: EventOf<"TaskForked">): Task {
   const { data, content, revision, at } = event;
   const task = data.start
@@ -62,5 +62,5 @@ export function forked(parent: Task, event: EventOf<"TaskForked">): Task {
   };
 }
 
-/** It acts on the world: it is neither a dry run nor a record of a run from elsewhere. */
+/** Whether the task has real effects, being neither a dry run nor an import. */
 export const isLive = (task: Task): boolean => !task.imported && !isDryRun(task);

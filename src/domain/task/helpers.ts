@@ -6,5 +6,5 @@ export const helperName = (agent: string, work: string): string => `${agent}:${w
 
 export const isHelper = (agent: string): boolean => agent.includes(":");
 
-/** The agent that pays for a task. */
+/** The agent that pays for a task: for a helper, the agent that it works for. */
 export const payingAgent = (agent: string): string => agent.replace(/:.*/, "");

@@ -5,10 +5,10 @@ import { requireCall } from "./call-ids.ts";
 import type { NewTaskEvent } from "./events.ts";
 import type { Command, Moment, Task } from "./task.ts";
 
-/** What a call to a tool of the task's own does. Without a result, the call stays open: it has begun a wait. */
+/** Decides a call to a tool that touches only the log. With no `result`, the call has begun a wait and stays open. */
 export type InlineCall = (task: Task, moment: Moment) => { events: NewTaskEvent[]; result?: Json };
 
-/** Such a call touches nothing outside the log, so it ends in the same append that starts it. */
+/** An inline call has no effect outside the log, so it ends in the same append that starts it. */
 export const runInlineCall =
   (id: string, inline: InlineCall): Command =>
   (task, moment) => {

@@ -9,9 +9,9 @@ export interface Lifecycle {
   erased: boolean;
   /** Why the task ended, paused itself or cannot reach its model or a tool's server. */
   error: string | null;
-  /** The latest trouble with a tool call or an answer, which the task may well have got past. */
+  /** The latest error of a tool call or an answer, which the task may well have recovered from. */
   callError: string | null;
-  /** Why it failed or paused itself, and the last tool that went wrong. */
+  /** Why the task failed or paused itself, and the last tool whose call went wrong. */
   cause: string | null;
   failedTool: string | null;
 }
@@ -101,7 +101,7 @@ export const pauseTask = (): Command => (task) => {
   return task.lifecycle.paused ? [] : [{ type: "TaskPaused", data: { cause: "request" }, content: null }];
 };
 
-/** Also cuts a delay short, such as that before the next attempt at a model. */
+/** Resuming also cuts a delay short, such as the backoff before the next model request. */
 export const resumeTask = (): Command => (task) => {
   requireOpen(task, "resume");
   return task.lifecycle.paused || task.features.some((feature) => feature.isDelayed?.(task))

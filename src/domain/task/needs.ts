@@ -5,8 +5,8 @@ import type { Task } from "./task.ts";
 export type Needs = "everything" | "tools" | "nothing";
 
 /**
- * A rehearsal makes do with what there is, and a model that is missing pauses it with the cause. A task that has ended
- * must still tell its parent and stop its children, whatever has been deployed since.
+ * A dry run works with whatever is deployed, and pauses if its model is missing. A task that has ended must still
+ * report to its parent and stop its children, whatever has been deployed since.
  */
 export function needsOf(task: Task): Needs {
   if (isDryRun(task)) return "nothing";

@@ -1,14 +1,14 @@
 import { z } from "zod";
 
-/** What woke the agent, when no caller did. */
+/** What started the task, if no caller did. */
 export const originSchema = z.object({
-  /** Null for a follow-up. */
+  /** The trigger's name, or null for a follow-up. */
   trigger: z.string().nullable(),
   /** The stream whose event asked for the task. */
   stream: z.string(),
-  /** The triggers that led to it, its own included. */
+  /** The triggers that led to the task, its own included. */
   chain: z.array(z.string()),
-  /** The tasks whose ends fired it, and whose results it was given. */
+  /** The tasks whose endings fired the trigger, and whose results this task was given. */
   after: z.array(z.string()).optional(),
 });
 

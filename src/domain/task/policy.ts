@@ -6,7 +6,7 @@ import { isWaitingFor } from "./status.ts";
 import type { Task } from "./task.ts";
 import { answerTo, isExecuting } from "./waits.ts";
 
-/** What a worker can be asked to do, by kind, with what each kind needs to say. Each feature declares its own. */
+/** The kinds of action that a worker can be asked to do, each with its parameters. Each feature declares its own. */
 export interface Actions {
   runCall: { call: Call };
   expireApproval: { call: Call };
@@ -16,11 +16,11 @@ export interface Actions {
 }
 
 interface Schedule {
-  /** The earliest instant for it. */
+  /** The earliest instant at which the action may run. */
   at: Instant;
   /** Tells apart actions of one kind that can be under way together. */
   key?: string;
-  /** It is another try at something. If that is due in a moment, the worker keeps the task until then. */
+  /** Whether the action is a retry. If a retry is due in a moment, the worker keeps the task until then. */
   isRetry?: boolean;
   endsTask?: boolean;
 }
@@ -69,7 +69,7 @@ export function dueActions(task: Task, now: Instant): ScheduledAction[] {
   return scheduledActions(task).filter(({ at }) => at <= now);
 }
 
-/** When the task next needs a worker. Null while it only waits for people. */
+/** When the task next needs a worker. It is null while the task waits only for something from outside. */
 export function dueAt(task: Task): Instant | null {
   if (task.claim.worker !== null || task.calls.some((call) => isExecuting(task, call))) return AT_ONCE;
   const instants = scheduledActions(task).map(({ at }) => at);

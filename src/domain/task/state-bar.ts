@@ -28,7 +28,7 @@ export function stateBar(task: Task, now: Instant, listMaxBytes = LIST_MAX_BYTES
   return barWithin(task, now, Math.min(listMaxBytes, LIST_MAX_BYTES));
 }
 
-/** With no list shortened. */
+/** The state bar with no list shortened. */
 export function wholeStateBar(task: Task, now: Instant): string {
   return barWithin(task, now, Infinity);
 }

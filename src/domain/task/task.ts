@@ -15,14 +15,14 @@ import { evolveUndo, initialUndo, type Undo } from "./undo.ts";
 import { evolveWaits, NO_WAITS, type Waits } from "./waits.ts";
 
 /**
- * All that deciding needs. It points at payloads by revision and forgets finished calls, so its size and the cost of
- * an event do not grow with the history. Each feature declares its own part of it.
+ * The state that commands decide on. It points at payloads by revision and forgets finished calls, so its size and the
+ * cost of an event do not grow with the history. Each feature declares its own part of it.
  */
 export interface Task extends Owned {
-  /** The features that it is folded with. They are code, and are never stored. */
+  /** The features that the task is folded with. They are code, and are never stored. */
   features: readonly Feature[];
   id: string;
-  /** The task at the top of its family, if that is another. */
+  /** The id of the task's topmost ancestor, or null if it has no parent. */
   rootId: string | null;
   agent: string;
   agentVersion: string;
@@ -42,7 +42,7 @@ export interface Task extends Owned {
   waits: Waits;
   undo: Undo;
   fork: Fork | null;
-  /** It is a record of a run from elsewhere, and never runs. */
+  /** Whether the task is an imported transcript, which never runs. */
   imported: boolean;
 }
 
@@ -51,7 +51,9 @@ export interface Moment {
   actor: Actor;
 }
 
-/** Says what happens to a task, or throws why it cannot. No events means that it is already so. */
+/**
+ * Decides which events to append to a task, or throws if it cannot. No events means that there is nothing to change.
+ */
 export type Command = (task: Task, moment: Moment) => NewTaskEvent[];
 
 export interface Decision {
@@ -98,7 +100,7 @@ export function evolve(before: Task, event: TaskEvent): Task {
   return task;
 }
 
-/** For a fold that begins with the stream's first event. */
+/** Like `evolve`, but it also accepts the stream's first event. */
 export function fold(features: readonly Feature[], task: Task | undefined, event: TaskEvent): Task {
   if (event.type === "TaskStarted") return initialState(features, event);
   if (!task) throw new Error(`A task's stream cannot begin with ${event.type}.`);
@@ -119,7 +121,7 @@ function evolveCore(before: Task, event: TaskEvent): Task {
   return task;
 }
 
-/** Runs a command, and gives its events their place in the stream. Nothing is stored yet. */
+/** Runs a command, gives its events their revisions and applies them. Nothing is stored yet. */
 export function decide(
   task: Task,
   command: Command,

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { jsonObject } from "../core/json.ts";
 
-/** From the mildest to the strictest. */
+/** The effects, from the mildest to the strictest. */
 export const EFFECTS = ["read", "idempotent", "irreversible"] as const;
 export const effectSchema = z.enum(EFFECTS);
 export type Effect = z.infer<typeof effectSchema>;

@@ -10,10 +10,10 @@ import type { ToolSpec } from "./tool-rules.ts";
 
 export interface Undo {
   onFailure: boolean;
-  /** How often compensation has begun. */
+  /** How many times compensation has begun. */
   round: number;
   active: boolean;
-  /** In this round, the calls from this `orderOf` on have had their turn. */
+  /** The calls from this `orderOf` on have been tried in the current round. */
   reached: number;
   /** Calls below this `orderOf` are left as they are. */
   floor: number;
@@ -63,7 +63,10 @@ export interface SideEffect<C extends CallSummary = CallSummary> {
   delegated: boolean;
 }
 
-/** From a task's calls, newest outcome first. A delegated task counts however it ended, since it may have acted before. */
+/**
+ * Picks the side effects among a task's calls, newest first. A delegation counts however it ended, since the child may
+ * have acted before that.
+ */
 export function sideEffectsAmong<C extends CallSummary>(
   calls: readonly C[],
   tools: readonly ToolSpec[],
@@ -101,12 +104,12 @@ export function undoStatusOf(
   return sideEffect.undo ? "FAILED" : "IMPOSSIBLE";
 }
 
-/** A cancel ends several calls at one revision, so the index tells those apart. */
+/** Orders calls by when they ended. A cancel ends several calls at one revision, so the index tells those apart. */
 export function orderOf({ outcomeRevision, requestRevision, index }: CallSummary): number {
   return (outcomeRevision ?? requestRevision) * 1000 + index;
 }
 
-/** A task that is still open is cancelled first. Another request tries again what the last one left. */
+/** Starts undoing a task, cancelling it first if it is open. A second request retries what the first left undone. */
 export const compensateTask =
   (reason: string | null): Command =>
   (task, moment) => {

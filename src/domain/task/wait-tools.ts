@@ -68,7 +68,7 @@ export function instantIn(now: Instant, duration: string | undefined): Instant |
   return now + ms;
 }
 
-/** Without its zone, a time would mean something else on each worker. */
+/** The text must have a zone, since a local time would mean something else on each worker. */
 export function instantOf(text: string): Instant {
   const instant = /^\d{4}-\d\d-\d\dT.*(Z|[+-]\d\d:\d\d)$/.test(text) ? Date.parse(text) : Number.NaN;
   if (Number.isNaN(instant))

@@ -56,7 +56,7 @@ export function evolveWaits(waits: Waits, event: TaskEvent, calls: readonly Call
   };
 }
 
-/** Whether a worker is carrying the call out. One that only waits needs none. */
+/** Whether a worker is running the call. A call that only waits needs no worker. */
 export function isExecuting(task: Task, call: Call): boolean {
   return call.status === "RUNNING" && !task.waits.open.some((wait) => wait.call === call.id);
 }
@@ -76,7 +76,7 @@ const NAME_MAX_CHARS = 200;
 
 export interface Signal {
   name: string;
-  /** Derived from the name. */
+  /** A digest of the name, since the name itself is content. */
   signal: string;
   payload: Json;
   key: string | null;

@@ -4,14 +4,14 @@ import { truncate } from "../core/text.ts";
 
 export const CHECK_DATA_MAX_BYTES = 1024 * 1024;
 
-/** What a trigger reads is kept as text when it is past these, since much that shows a briefing recurses. */
+/** JSON that a trigger reads is kept as text if it exceeds these limits, since code that shows a briefing recurses. */
 export const BRIEFING_JSON: JsonLimits = { jsonDepth: 256, jsonValues: 1_000_000 };
 
 const LABEL = "The check found this";
 
 /**
- * What a heartbeat's run is told of the check's `data`. Throws on what JSON cannot hold, and on too much `data` from a
- * check that saves a state, since that state would pass over what no run was given.
+ * Turns the `data` of a heartbeat's check into a briefing. It throws on what JSON cannot hold, and on too much `data`
+ * from a check that saves a state, since that state would skip what no run was given.
  */
 export function briefingOfCheck(data: unknown, savesState = false): Briefing {
   if (data === undefined) return [];

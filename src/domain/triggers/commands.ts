@@ -35,7 +35,7 @@ export function pauseTrigger({ paused }: Trigger): NewTriggerEvent[] {
   return paused ? [] : [{ type: "TriggerPaused", data: { cause: "request" }, content: null }];
 }
 
-/** What came due during the pause is not caught up. */
+/** Runs that came due during the pause are recorded as missed, and are not caught up. */
 export function resumeTrigger(trigger: Trigger, now: Instant): NewTriggerEvent[] {
   if (!trigger.paused) return [];
   return [...missedSinceCursor(trigger, now), { type: "TriggerResumed", data: {}, content: null }];

@@ -7,7 +7,9 @@ import { ownedSchema } from "../log/owner.ts";
 import { PRIORITIES } from "../task/events.ts";
 import type { TriggerRules } from "./events.ts";
 
-/** Something that reached a trigger from outside. Each has a stream of its own, so its id is taken for good. */
+/**
+ * A delivery is input that reached a trigger from outside. Each has its own stream, so its id can be used only once.
+ */
 
 export const deliveryEvents = {
   DeliveryReceived: eventType(
@@ -17,7 +19,7 @@ export const deliveryEvents = {
       priority: z.enum(PRIORITIES),
       /** Whether it waits to share a run with others. */
       gathered: z.boolean(),
-      /** Derived from the sender's key for the conversation. */
+      /** A digest of the sender's key for the conversation. */
       thread: z.string().nullable(),
       /** The task that it is a signal for. */
       target: z.string().nullable(),
@@ -68,7 +70,7 @@ export interface WaitingDelivery
 
 const COALESCED_MAX = 100;
 
-/** The deliveries of the next run, if it is time for one. They are of one subject. `waiting` is oldest first. */
+/** The deliveries for the next run, if one is due. They all have the same subject. `waiting` is oldest first. */
 export function readyBatch(
   rules: TriggerRules,
   waiting: readonly WaitingDelivery[],
@@ -95,12 +97,12 @@ export function briefingOf(deliveries: readonly Delivery[]): Briefing {
   ]);
 }
 
-/** A delivery as a message in a conversation that is already open. */
+/** Renders a delivery as a message to a conversation that is already open. */
 export function textOfDelivery({ received: { content } }: Delivery): string {
   return JSON.stringify(content?.event ? { event: content.event, payload: content.payload } : content?.payload);
 }
 
-/** The task whose end this part of a briefing tells of, if it does. */
+/** The ended task that this part of a briefing reports on, if it is such a part. */
 export function endedTaskIn({ label, value }: Briefing[number]): (JsonObject & { taskId: string }) | undefined {
   const isEnding = label === LABELS.task && isJsonObject(value) && typeof value.taskId === "string";
   return isEnding ? { ...value, taskId: String(value.taskId) } : undefined;

@@ -17,19 +17,19 @@ const rulesSchema = z.object({
   subjectRef: z.string().nullable(),
   priority: z.enum(PRIORITIES),
   cron: z.string().nullable(),
-  /** For a watcher, how often it looks. */
+  /** The interval of the schedule or, for a watcher, of its polls. */
   everyMs: z.int().nullable(),
   at: z.number().nullable(),
   timeZone: z.string(),
-  /** Minutes of the day, and days from Sunday as 0. */
+  /** `from` and `to` are minutes of the day, and `days` count from Sunday as 0. */
   hours: z.object({ from: z.int(), to: z.int(), days: z.array(z.int()) }).nullable(),
   missed: z.enum(MISSED_POLICIES),
   graceMs: z.int(),
   overlap: z.enum(OVERLAP_POLICIES),
   stalledAfterMs: z.int(),
-  /** Set for a heartbeat. */
+  /** Set only for a heartbeat. It is the longest pause between checks that find no work. */
   maxSleepMs: z.int().nullable(),
-  /** A digest of what a watcher looks at. */
+  /** A digest of the source that a watcher polls. */
   source: z.string().nullable(),
   after: z.object({ agent: z.string().nullable(), endings: z.array(z.enum(ENDINGS)) }).nullable(),
   minGapMs: z.int(),
@@ -40,11 +40,11 @@ const rulesSchema = z.object({
 });
 export type TriggerRules = z.infer<typeof rulesSchema>;
 
-/** The digests that differ from the last look at a watched source. Null is for what is gone. */
+/** The digests, by key, that have changed since the last poll of a watched source. Null marks a key that is gone. */
 const digestChangesSchema = z.array(z.tuple([z.string(), z.string().nullable()]));
 export type DigestChanges = z.infer<typeof digestChangesSchema>;
 
-/** What a look found for runs to be told of, in order. */
+/** The changes that a poll found, in the order in which runs are given them. */
 const changesSchema = z.array(jsonObject);
 
 const explanation = z.object({ message: z.string() });
@@ -54,7 +54,7 @@ export const triggerEvents = {
   TriggerPaused: eventType(z.object({ cause: z.enum(["request", "failures"]) }), explanation.nullable()),
   TriggerResumed: eventType(z.object({}), noContent),
   TriggerRemoved: eventType(z.object({}), noContent),
-  /** The intent to create the task. That is done before the trigger decides anything else. */
+  /** The intent to create the task. The task is created before the trigger decides anything else. */
   TriggerFired: eventType(
     z.object({
       reason: z.enum(["schedule", "catchUp", "change", "deliveries"]),
@@ -79,7 +79,7 @@ export const triggerEvents = {
         deliveries.map((id) => ({ stream: deliveryStream(namesIn(stream)[0], id), revision: 0 })),
     },
   ),
-  /** After an idle check, no instant is looked at before `sleepUntil`. */
+  /** After a check that found no work, the instants before `sleepUntil` are not checked. */
   TriggerSkipped: eventType(
     z.object({
       reason: z.enum(["overlap", "hours", "idle", "cap", "agent", "error"]),
@@ -92,7 +92,7 @@ export const triggerEvents = {
     z.object({ reason: z.enum(["late", "paused"]), instant: z.number(), last: z.number(), count: z.int() }),
     noContent,
   ),
-  /** A look at a watched source that started no run. `queued` waits for one. */
+  /** Records a poll of a watched source that started no run. The changes in `queued` wait for one. */
   SourceObserved: eventType(z.object({}), z.object({ seen: digestChangesSchema, queued: changesSchema.optional() }), {
     derived: true,
     unsearched: true,

@@ -1,8 +1,8 @@
 export const ENTRIES_REMEMBERED = 20_000;
 
 /**
- * The keys that a watcher of a feed stops remembering. An entry that has left the feed may come back, as after an empty
- * answer or from a stale cache, so only the oldest of those go, and only to make room.
+ * The keys that a feed's watcher stops remembering. An entry that has left the feed may come back, as after an empty
+ * response or from a stale cache, so only the oldest of those are dropped, and only to make room.
  */
 export function entriesToDrop(
   seen: ReadonlyMap<string, string>,

@@ -7,7 +7,7 @@ import type { NewTriggerEvent } from "./events.ts";
 import { isInHours, skipped } from "./schedule.ts";
 import type { Trigger } from "./state.ts";
 
-/** What the world outside the trigger's stream says about another run. */
+/** What decides whether a trigger may start a run, beyond the trigger's own stream. */
 export interface RunConditions {
   lastRun: Task | undefined;
   /** Why the agent cannot start, if it cannot. */
@@ -15,7 +15,9 @@ export interface RunConditions {
   capped: boolean;
 }
 
-/** Why no run starts now: a skip to log, or "wait" to look again in a moment. Undefined when one may. */
+/**
+ * Why no run may start now: a skip event to log, or "wait" to decide again soon. It is undefined if a run may start.
+ */
 export function reasonNotToRun(
   trigger: Trigger,
   instant: Instant | null,
@@ -37,14 +39,14 @@ export function isTooSoon({ last, rules }: Trigger, now: Instant): boolean {
   return last !== null && now < last.at + rules.minGapMs;
 }
 
-/** A run that waits for a person is stalled, and so is one that has got nowhere for too long. */
+/** A run counts as stalled, not working, if it waits for a person or has made no progress for too long. */
 function isWorking(run: Task, stalledAfterMs: number, now: Instant): boolean {
   if (!isActive(run.lifecycle)) return false;
   const needsPerson = waitingFor(run).some(
     (reason) => reason !== "TIMER" && reason !== "CHILDREN" && reason !== "SIGNAL",
   );
   if (needsPerson && statusOf(run) === "WAITING") return false;
-  // Attempts at a model that keeps failing are events, and are no progress.
+  // Retries of a failing model update the task, but do not count as progress.
   const progressAt = run.lifecycle.error === null ? run.updatedAt : run.conversation.lastActiveAt;
   return now - progressAt < stalledAfterMs;
 }
@@ -54,13 +56,13 @@ export function pausedForFailing(count: number, what: string, cause: string | nu
   return { type: "TriggerPaused", data: { cause: "failures" }, content: { message } };
 }
 
-/** A skip, and a pause if it is one failure too many. */
+/** Gives the skip event, followed by a pause if the trigger has now failed too often in a row. */
 export function skipOrPause({ errors, rules }: Trigger, skip: NewTriggerEvent): NewTriggerEvent[] {
   if (skip.type !== "TriggerSkipped" || !skip.content || errors + 1 < rules.maxFailures) return [skip];
   return [skip, pausedForFailing(errors + 1, "attempts to start a run", skip.content.message)];
 }
 
-/** The same for every process, so that a run which is created twice is one task. */
+/** Every process derives the same id, so that a run which is created twice is one task. */
 export function runId(trigger: string, key: string | number): string {
   return asUuid(sha256(JSON.stringify(["run", trigger, key])));
 }

@@ -58,7 +58,7 @@ export function skipped(reason: SkipReason, instant: Instant | null, message?: s
   return { type: "TriggerSkipped", data: { reason, instant, sleepUntil: null }, content };
 }
 
-/** Of the instants that have passed, the one to act on, and those before it that the policy lets go. */
+/** Picks the passed instant to act on, and records the earlier ones as missed, as the trigger's policy says. */
 export function dueInstant(trigger: Trigger, now: Instant): { misses: NewTriggerEvent[]; instant?: Instant } {
   const { missed: policy, graceMs } = trigger.rules;
   const passed = instantsOf(trigger, trigger.cursor, now, policy === "all" ? 1 : INSTANTS_MAX + 1);
@@ -69,7 +69,7 @@ export function dueInstant(trigger: Trigger, now: Instant): { misses: NewTrigger
   return { misses: missed(passed.slice(0, -1), "late"), instant };
 }
 
-/** Each check that finds no work doubles the number of instants that are slept through. */
+/** Each check that finds no work doubles the number of instants that are skipped. */
 export function skippedAsIdle(trigger: Trigger, instant: Instant): NewTriggerEvent {
   const count = Math.min(2 ** trigger.idle, INSTANTS_MAX);
   const sleepUntil = instantsOf(trigger, instant, instant + (trigger.rules.maxSleepMs ?? 0), count).at(-1) ?? null;

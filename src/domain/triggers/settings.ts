@@ -73,14 +73,14 @@ export const triggerFields = {
 };
 export type TriggerSettings = z.output<z.ZodObject<typeof triggerFields>>;
 
-/** What only the config can give a trigger, since it is code, a secret or a place on the server. */
+/** The settings that only the config can give a trigger, since they are code, a secret or a path on the server. */
 export interface ConfigOnlySettings {
   webhook: boolean;
   watch: { kind: "FILES" | "URL"; source: string } | undefined;
   heartbeat: { maxSleepMs: number | undefined } | undefined;
 }
 
-/** Throws when the settings do not go together. */
+/** Turns settings into a definition. It throws if the settings contradict each other. */
 export function definitionOf(settings: TriggerSettings, configOnly?: ConfigOnlySettings): TriggerDefinition {
   const {
     agent,

@@ -11,20 +11,20 @@ export interface Trigger {
   revision: number;
   removed: boolean;
   paused: boolean;
-  /** When its schedule or source was set. An interval counts from here, and earlier task endings are not its concern. */
+  /** When its schedule or source was set. An interval counts from here, and tasks that ended earlier do not fire it. */
   since: Instant;
   /** Every instant up to here has been fired, skipped or missed. */
   cursor: Instant;
-  /** Runs from before this are not held against it. */
+  /** Runs that failed before this instant do not count toward `maxFailures`. */
   failuresCountFrom: Instant;
   last: Firing | null;
-  /** Checks in a row that found no work, and checks or looks in a row that failed. */
+  /** `idle` counts the checks in a row that found no work, and `errors` the checks or polls in a row that failed. */
   idle: number;
   errors: number;
   problem: string | null;
-  /** Null until a watcher has had its first look. */
+  /** The digest of each entry at a watcher's last poll. It is null before the first. */
   seen: ReadonlyMap<string, string> | null;
-  /** The changes that a watcher has seen and no run has been told of, oldest first. */
+  /** The changes that a watcher has seen and no run has been given, oldest first. */
   queue: readonly JsonObject[];
 }
 
@@ -88,7 +88,7 @@ function defined(
     since,
     cursor,
     seen,
-    // What was found for one subject is not told to another.
+    // Changes that were found for one subject must not reach another's runs.
     queue: kept?.rules.subjectRef === rules.subjectRef && rules.source !== null ? kept.queue : [],
     failuresCountFrom: at,
     last: before?.last ?? null,

@@ -2,7 +2,7 @@ import type { EventOf, NewTaskEvent } from "../task/events.ts";
 import { isActive, pausedBecause } from "../task/lifecycle.ts";
 import type { Command, Task } from "../task/task.ts";
 
-/** Only the holder's files count, and only on top of the snapshot that the log ends with. */
+/** Only the worker that holds the task may record a snapshot, and only on top of the last one in the log. */
 function follows(task: Task, worker: string, [first]: NewTaskEvent[]): boolean {
   const isNext = first?.type !== "WorkspaceSnapshotted" || first.data.base === (task.workspace?.snapshot?.id ?? null);
   return task.claim.worker === worker && isNext;
@@ -29,8 +29,8 @@ export const holdChecks =
   };
 
 /**
- * An outcome, with the files as the call left them. If those can no longer be recorded, a call that changed nothing
- * else has not happened as far as the log goes, so its outcome is dropped too, and the next worker runs it again.
+ * Records an outcome with the files as the call left them. If the snapshot can no longer be recorded, the outcome of a
+ * call that changed only files is dropped too, and the next worker runs that call again.
  */
 export const withSnapshot =
   (worker: string, snapshot: NewTaskEvent[], outcome: Command, onlyFiles: boolean): Command =>

@@ -14,9 +14,9 @@ export type FileEntry = z.infer<typeof entrySchema>;
 const leftOutSchema = z.object({
   path: z.string(),
   bytes: z.int(),
-  /** Null for what could not be read. */
+  /** The limit that the file exceeded, or null if it could not be read. */
   limit: z.enum(["workspaceFileBytes", "workspaceBytes", "workspaceFiles"]).nullable(),
-  /** The machine and the folder that have it. */
+  /** The machine and the folder that still have the file. */
   keptIn: z.string(),
   /** Whether the task has since gone on in a folder without it. */
   missing: z.boolean(),
@@ -37,7 +37,7 @@ const environmentSchema = shellStateSchema.extend({
 
 export type ShellEnvironment = z.infer<typeof environmentSchema>;
 
-/** What differs from the snapshot before. A null entry is a path that is gone. */
+/** What has changed since the previous snapshot. A null entry is a path that is gone. */
 const changeSchema = z.object({
   files: z.array(z.tuple([z.string(), entrySchema.nullable()])),
   environment: environmentSchema.optional(),
@@ -49,7 +49,7 @@ const changeSchema = z.object({
 export type SnapshotChange = z.infer<typeof changeSchema>;
 
 export const workspaceEvents = {
-  /** Once for each claim that needs the workspace. */
+  /** Logged once for each claim that needs the workspace. */
   WorkspaceOpened: eventType(z.object({ found: z.enum(["created", "kept", "rebuilt"]) }), noContent, {
     housekeeping: true,
   }),
@@ -59,7 +59,7 @@ export const workspaceEvents = {
     changeSchema,
     { derived: true, unsearched: true, redactedWhenShown: true, housekeeping: true, accompaniesOutcome: true },
   ),
-  /** The paths of a snapshot that are worth showing. It is small, so that a fold need not open the snapshot. */
+  /** Lists a snapshot's changed paths for the state bar. It is small, so that a fold need not decrypt the snapshot. */
   FilesChanged: eventType(
     z.object({ count: z.int() }),
     z.object({

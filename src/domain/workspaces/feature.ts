@@ -40,7 +40,9 @@ export const workspacesFeature: Feature = {
     return workspace ? { workspace: evolveWorkspace(workspace, event) } : undefined;
   },
 
-  /** What needs the files waits for them. A fork whose calls are looked up in a recording needs them only for checks. */
+  /**
+   * Actions that need the files open the workspace first. A fork with recorded tools needs the files only for checks.
+   */
   amendSchedule({ workspace, fork }, actions) {
     if (!workspace || workspace.open) return actions;
     const needFiles = fork?.tools === "RECORDED" ? ["check"] : ["callModel", "runCall", "check"];

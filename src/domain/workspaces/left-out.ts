@@ -1,7 +1,7 @@
 import { singleLine } from "../core/text.ts";
 import type { Snapshot } from "./snapshot.ts";
 
-/** A snapshot counts all that it leaves out, and names this many. */
+/** A snapshot counts all the files that it leaves out, and names at most this many. */
 export const LEFT_OUT_NAMED_MAX = 1000;
 
 type Omissions = Pick<Snapshot, "skipped" | "leftOut">;
@@ -11,8 +11,8 @@ export function leftOutText({ path, bytes, limit }: { path: string; bytes: numbe
 }
 
 /**
- * What a scan left out, and what earlier snapshots left out in another folder. After a rebuild, that is whatever did
- * not turn up in the new folder. It stays listed until a file of its name does.
+ * Combines what a scan left out with what earlier snapshots left out in another folder. After a rebuild, that is
+ * whatever did not turn up in the new folder. A file stays listed until one of its name appears.
  */
 export function withMissing(
   scan: Omissions & Pick<Snapshot, "files">,
@@ -29,11 +29,14 @@ export function withMissing(
   };
 }
 
-/** Tells the paths that may hold what the snapshot left out, so that nothing removes them. Undefined when it is whole. */
+/**
+ * Gives a test for the paths that may hold files which the snapshot left out, so that a restore does not remove them.
+ * It is undefined if the snapshot is complete.
+ */
 export function protectedPaths({ skipped, leftOut, files }: Snapshot): ((path: string) => boolean) | undefined {
   if (skipped === 0) return undefined;
   if (leftOut.length < skipped) return (path) => !files.has(path);
-  // The folders that lead to a file are spared with it.
+  // The folders that lead to a file are protected with it.
   const paths = new Set(
     leftOut.flatMap(({ path }) => path.split("/").map((_, index, parts) => parts.slice(0, index + 1).join("/"))),
   );

@@ -46,14 +46,14 @@ export function filesChanged(before: Files, after: Files): SnapshotChange["files
   ];
 }
 
-/** The changed paths that a person would call changed files. */
+/** The changed paths to show as changed files, which excludes folders and the contents of `.git`. */
 function filesAmong(before: Files, changes: SnapshotChange["files"]): string[] {
   return changes
     .filter(([path, entry]) => (entry ?? before.get(path))?.kind !== "folder" && !/(^|\/)\.git\//.test(path))
     .map(([path]) => path);
 }
 
-/** What the model must know of a workspace that has just been opened, beside changes to its files. */
+/** Notes for the model on what a newly opened workspace has lost, beside changes to its files. */
 export function openingNotes(before: ShellEnvironment | null, isNew: boolean, missing: LeftOutFile[]): NewTaskEvent[] {
   const stopped = before?.background.filter(({ restart }) => !restart) ?? [];
   const lines = [
@@ -73,7 +73,7 @@ export function openingNotes(before: ShellEnvironment | null, isNew: boolean, mi
   return lines.length > 0 ? [{ type: "WorkspaceDrifted", data: { count: 0 }, content: { message } }] : [];
 }
 
-/** The events that take the log from one snapshot to the next. None, if they are the same. */
+/** The events that take the log from one snapshot to the next. There are none if the two are the same. */
 export function snapshotEvents(before: Snapshot | null, after: Snapshot, drifted = false): NewTaskEvent[] {
   const earlier = before?.files ?? new Map();
   const content: SnapshotChange = {

@@ -6,7 +6,7 @@ export interface WorkspaceState {
   /** Whether the worker that holds the task has its files. */
   open: boolean;
   snapshot: { id: string; revision: number; skipped: number } | null;
-  /** The newest first. */
+  /** The changed paths, newest first. */
   changed: readonly string[];
   /** Whether more paths have changed than `changed` holds. */
   hasChangedMore: boolean;

@@ -3,8 +3,8 @@ import { PerdureError } from "../../domain/core/errors.ts";
 import type { Deployment } from "../tools/deployment.ts";
 
 /**
- * The agent as it would have been deployed had its MCP servers been there. Nothing else of a later config enters.
- * Undefined if it awaits no tools, or they are still not known.
+ * Completes an agent version with the tools of its MCP servers, taking nothing else from a later config. It gives
+ * undefined if the version awaits no tools, or they are still not known.
  */
 export function withAwaitedTools(
   { awaitedTools, ...agent }: AgentDefinition,

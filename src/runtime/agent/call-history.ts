@@ -12,7 +12,7 @@ import type { Log } from "../log/log.ts";
 export interface PastCalls {
   /** Every call of the task, oldest first. */
   calls: Map<string, Call>;
-  /** Its parent, its children, and the task that it is a fork of. */
+  /** The ids of the task's parent, its children, and the task that it is a fork of. */
   relatives: Set<string>;
   stages: Set<string>;
   /** The revision at which an answer last failed verification. */
@@ -29,7 +29,7 @@ interface Entry extends PastCalls {
 
 const CACHED_CALLS_MAX = 100_000;
 
-/** The calls that a task's state has forgotten. Each look reads only what is new in the stream. */
+/** Caches the calls that a task's state has forgotten. Each lookup reads only what is new in the stream. */
 export class CallHistory {
   private readonly entries = new LRUCache<string, Entry>({
     maxSize: CACHED_CALLS_MAX,
@@ -48,13 +48,13 @@ export class CallHistory {
       if (entry.hasEnded && skipIfOver) return entry;
       for await (const page of this.log.pages(taskStream(taskId), entry.revision + 1))
         for (const stored of page) applyEvent(this.log.domain, entry, this.log.peekTaskEvent(stored));
-      // A copy, since the cache measures only a value that is new to it.
+      // The entry is copied, since the cache measures the size only of a value that is new to it.
       this.entries.set(taskId, { ...entry });
       return entry;
     });
   }
 
-  /** Of a logged call's arguments, as they were written and as they ran. None once those have been erased. */
+  /** The digests of a logged call's arguments, as written and as run. There are none once the arguments are erased. */
   async digestsOf(taskId: string, call: CallSummary): Promise<string[]> {
     const key = `${call.id}@${argumentsRevision(call)}`;
     const known = this.entries.get(taskId)?.digests;

@@ -16,7 +16,7 @@ import { contextOf } from "../tools/task-context.ts";
 import { validateCall } from "../tools/validate.ts";
 import { type StarterDeps, type StartRequest, start } from "./starter.ts";
 
-/** Adds what callers can do only to an agent's task. */
+/** Adds the commands that apply only to an agent's task. */
 export class AgentCommands extends TaskCommands<StarterDeps> {
   start(caller: Caller, request: StartRequest): Promise<Task> {
     return start(this.deps, caller, request);
@@ -67,7 +67,9 @@ export class AgentCommands extends TaskCommands<StarterDeps> {
     });
   }
 
-  /** Edited arguments pass the same checks as the model's. The arguments that the call has already are no edit. */
+  /**
+   * Edited arguments pass the same checks as the model's. Arguments equal to the call's own do not count as an edit.
+   */
   private async checkEdit(task: Task, id: string, args: Json): Promise<ApprovalInput["edit"]> {
     const { reader, versions, deployment, log, limits } = this.deps;
     const call = requireCall(task, id);

@@ -17,7 +17,7 @@ export interface Delta {
 const DELTA = "delta";
 const WATCHING = "watching";
 const WATCH_RENEWAL_MS = 3000;
-/** Even when every character needs an escape, this much fits in a payload of the bus. */
+/** Text is sent in pieces that fit in a payload of the bus even if every character needs an escape. */
 const PIECES = /[\s\S]{1,500}/gu;
 
 /**
@@ -42,10 +42,13 @@ export class Deltas {
     });
   }
 
-  /** Publishes one reply, redacted. `end` is for a reply that is whole: one that broke off may end in half a secret. */
+  /**
+   * Publishes one reply, redacted. Call `end` only for a complete reply, since one that broke off may end in half a
+   * secret.
+   */
   writer(taskId: string, revision: number, redaction: Redaction): { write(text: string): void; end(): void } {
     const stream = new StreamRedaction(redaction);
-    // What nobody follows is examined only if someone begins to, since they may do so in the middle of a secret.
+    // Text that nobody follows is kept for the redactor, since a follower may join in the middle of a secret.
     let unseen = "";
     const publish = (shown: string) => {
       for (const text of shown.match(PIECES) ?? []) this.bus.publish(DELTA, { taskId, revision, text });

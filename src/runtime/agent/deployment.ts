@@ -14,7 +14,7 @@ export interface Completion {
   reply: Reply;
   finish: Finish;
   usage: ReportedUsage;
-  /** How much of the prompt the server says that it read, cached or not. */
+  /** How many tokens of the prompt the server says that it read, cached or not. */
   readTokens?: number;
 }
 
@@ -33,7 +33,7 @@ export interface DeployedModel {
   retries: number;
   /** The most requests under way at once, in all processes together. */
   concurrency: number | null;
-  /** One attempt. It throws a `ModelError` that says whether another is worth making. */
+  /** Makes one attempt. It throws a `ModelError` that says whether another is worth making. */
   complete(
     request: JsonObject,
     call: { signal: AbortSignal; onText(text: string): void; meter?: UsageMeter },
@@ -49,13 +49,13 @@ export interface AnswerCode {
 
 /** The parts of an agent that cannot be logged. Features declare their own. */
 export interface AgentCode {
-  /** By the name of the stage, or "" for an agent that has none. */
+  /** The code that checks answers, by the name of the stage, or under "" for an agent with no stages. */
   answers: ReadonlyMap<string, AnswerCode>;
   fields: ReadonlyMap<string, Schema>;
-  /** Brings the state fields from that version to the deployed one. */
+  /** Migrates the state fields from the version `from` to the deployed one. */
   migrate(fields: JsonObject, from: number): { version: number; fields: JsonObject };
 
-  /** The agent with another model, for tasks of these priorities. */
+  /** The definitions with another model that tasks of some priorities get. */
   byPriority: ReadonlyMap<Priority, AgentDefinition>;
 }
 
@@ -68,7 +68,7 @@ declare module "../tools/deployment.ts" {
     expandTool(name: string): string[] | undefined;
     code: ReadonlyMap<string, AgentCode>;
     models: ReadonlyMap<string, DeployedModel>;
-    /** Each with its fallbacks. */
+    /** Each model's settings, followed by those of its fallbacks. */
     modelSettings: ReadonlyMap<string, ModelSettings[]>;
   }
 }

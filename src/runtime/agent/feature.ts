@@ -31,7 +31,7 @@ declare module "../worker/feature.ts" {
   interface RunFeature {
     /** The revision at which the files that commands work on last changed. */
     filesChangedAt?(task: Task): number;
-    /** Whether another task may have made calls on its behalf. */
+    /** Whether another task may have made calls on this task's behalf. */
     hasRelatives?(task: Task): boolean;
   }
 }

@@ -13,7 +13,7 @@ import { ToolError } from "../tools/contract.ts";
 
 const MATCHES_MAX = 20;
 
-/** The tools that reach what requests no longer carry. */
+/** The tools that let the model read what requests no longer include. */
 export const HISTORY_TOOLS: Record<string, Builtin> = {
   read_result: builtin(READ_RESULT, {
     async run(input, _context, scope) {
@@ -45,7 +45,7 @@ export const HISTORY_TOOLS: Record<string, Builtin> = {
   }),
 };
 
-/** What came before the reply that made this call. */
+/** Reads the events before the reply that made this call. */
 async function* eventsBefore({ task, call, log }: CallScope, isWanted: (type: string) => boolean, signal: AbortSignal) {
   for await (const page of log.pages(taskStream(task.id), 0, call.requestRevision - 1)) {
     signal.throwIfAborted();
@@ -88,14 +88,14 @@ function sourceAndText(event: TaskEvent): [where: string, text: string] {
     asText(goal ?? text ?? payload ?? result ?? message ?? edited ?? input ?? "") +
     (briefing ? ` ${asText(briefing)}` : "");
   if (!isCallEvent(event)) return [event.type === "SignalReceived" ? "A signal" : "The user", said];
-  // What these tools gave is a copy of something else.
+  // The results of the history tools are copies of other events, so they are not searched.
   return [
     `The result of call ${event.data.call} to ${event.data.tool}`,
     Object.hasOwn(HISTORY_TOOLS, event.data.tool ?? "") ? "" : said,
   ];
 }
 
-/** A page that is shown whole. */
+/** The largest page that the next request will show without truncating it. */
 function pageBytes({ task, agent, limits }: CallScope): number {
   const shown = Math.min(limits.toolResultShownBytes, requestMaxBytes(chosenModel(agent, task), task.context) / 6);
   return Math.max(Math.floor(shown) - 100, 50);

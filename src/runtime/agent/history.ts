@@ -21,7 +21,7 @@ interface AgentHistoryState extends HistoryState {
 /** The history of an agent's task also has the agent's definition and the last request, which the next builds on. */
 export class AgentHistory extends History {
   prompt: Prompt | undefined;
-  /** The parent's calls whose results this fork has been given. */
+  /** The ids of the parent's calls whose results this fork has been given. */
   readonly replayed = new Set<string>();
   /** For each request that this process has decided on, the prompt that it expands to. */
   readonly prompts = new WeakMap<TaskEvent, Prompt>();
@@ -35,18 +35,18 @@ export class AgentHistory extends History {
     super(log, taskId);
   }
 
-  /** As of the last event, with what a fork or an import changed of it. */
+  /** The agent as of the last event, with any variation from a fork or an import applied. */
   get agent(): AgentDefinition {
     if (!this.running) throw noSuchTask(this.taskId);
     return this.running;
   }
 
-  /** A larger prompt is saved less often, so that the cost of a step stays the same. */
+  /** A task with a larger prompt is snapshotted less often, so that the cost per step stays the same. */
   override get snapshotEveryEvents(): number {
     return Math.max(SNAPSHOT_EVERY_EVENTS, (this.prompt?.bytes ?? 0) / 1000);
   }
 
-  /** Takes back events that it has let go of, for a request that is to quote them. */
+  /** Reloads events that were dropped from memory, for a request that is to quote them. */
   async readAgain(revisions: number[]): Promise<void> {
     for (const revision of revisions) {
       if (this.events.has(revision) || revision > this.head.revision) continue;
@@ -55,7 +55,7 @@ export class AgentHistory extends History {
     }
   }
 
-  /** The request that the event logged, if it is the next one. */
+  /** Rebuilds the request that an event logged. The event must be the next one after this history. */
   requestOf(event: LoggedTaskEvent): Prompt | undefined {
     if ((event.type !== "ModelRequested" && event.type !== "SummaryRequested") || !event.content) return undefined;
     const prompt = expandFor({ agent: this.agent, previous: this.prompt, eventAt: this.eventAt }, event.content.splice);
@@ -81,7 +81,7 @@ export class AgentHistory extends History {
     if (event.type === "ModelRequested") this.prompt = this.requestOf(event);
   }
 
-  /** Once a request has carried a step, what came before that step is in the prompt and little of it is quoted again. */
+  /** Drops older events after each request, since they are in the prompt by then and few are quoted again. */
   protected override keep(event: TaskEvent): void {
     if (event.type === "ToolCallReplayed" && event.data.source !== null) this.replayed.add(event.data.source);
     if (event.type !== "ModelRequested") {
@@ -100,7 +100,7 @@ export class AgentHistory extends History {
       instructions: content?.instructions,
       toolTexts: event.type === "TaskStarted" ? event.content?.toolTexts : undefined,
     });
-    // A fork that names its tools has them all.
+    // A fork that names its tools does not wait for an MCP server's.
     if (data.variation?.toolNames) this.running.awaitedTools = undefined;
     this.replayed.clear();
     const first = this.events.get(0);
@@ -108,7 +108,7 @@ export class AgentHistory extends History {
       this.events.set(0, { ...first, content: { ...first.content, goal: content.goal } });
   }
 
-  /** Takes only the tools, so that what a fork changed stays. */
+  /** Takes only the tools from the resolved version, so that a fork's variation stays. */
   private async resolve({ data }: EventOf<"AgentVersionResolved">): Promise<void> {
     const { awaitedTools, ...agent } = this.agent;
     if (!awaitedTools) return;
@@ -118,7 +118,7 @@ export class AgentHistory extends History {
   }
 }
 
-/** For the handlers of features that build on the agent. */
+/** Gives the agent's history to the handlers of features that build on the agent. */
 export function historyOf({ history }: UnitOfWork): AgentHistory {
   if (history instanceof AgentHistory) return history;
   throw new Error(`Task ${history.task.id} has no agent.`);

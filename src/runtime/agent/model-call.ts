@@ -36,13 +36,13 @@ import type { AgentTracer } from "./tracer.ts";
 
 declare module "../worker/feature.ts" {
   interface RunFeature {
-    /** The time that the next request is to show, in the place of the present. Undefined if no request is to be made. */
+    /** The time that the next request shows instead of the present. Undefined means that no request is to be made. */
     requestTime?(unit: UnitOfWork): Promise<Instant | undefined>;
-    /** What is logged in the place of the request, if the task may not spend now. */
+    /** Gives the command to apply instead of the request, if the task may not spend now. */
     holdRequest?(task: Task, model: ModelSettings): Promise<Command | undefined>;
-    /** Logs what it adds to the request. Says whether finding that cost money. */
+    /** Logs what the feature adds to the request. It returns true if finding that cost money. */
     beforeRequest?(unit: UnitOfWork, now: Instant): Promise<boolean>;
-    /** Counts a request's cost. Gives the usage to log. */
+    /** Counts a request's cost, and returns the usage to log. */
     charge?(task: Task, request: number, usage: ReplyUsage, deadline: Deadline): Promise<ReplyUsage>;
   }
 }
@@ -94,12 +94,12 @@ export async function planModelCall(
   unit.effects.push(modelEffect(unit, event, { settings: model, prompt: request.prompt, slot }, deps));
 }
 
-/** A task keeps the price that it began with. One that began with none takes the config's. */
+/** A task keeps the price that it began with. If it began with none, it takes the config's. */
 function pricedModel(model: ModelSettings, { modelSettings }: Deployment): ModelSettings {
   return { ...model, price: model.price ?? modelSettings.get(model.name)?.[0]?.price ?? null };
 }
 
-/** Says whether something else has been logged in the place of the request. */
+/** Returns true if the task may not spend now, after logging why instead of the request. */
 async function holdIfUnaffordable(unit: UnitOfWork, model: ModelSettings): Promise<boolean> {
   const { task } = unit;
   const needsPrice = task.budget.limits.usd !== null && task.billing.costedModel !== model.name;
@@ -137,7 +137,7 @@ function modelEffect(
       return { reply, finish, usage: usageOfReply(usage, { requestBytes: prompt.bytes, reply }, settings.price) };
     });
 
-  /** Gives what the request cost, and how its outcome is recorded. */
+  /** Sends the request, and returns what it cost with a function that records its outcome. */
   async function attempt(abort: AbortSignal): Promise<[ReplyUsage, (usage: ReplyUsage) => Command]> {
     const isSent = model !== undefined && !abort.aborted;
     try {
@@ -162,7 +162,7 @@ function modelEffect(
       const release = slot.take();
       try {
         const [usage, record] = await attempt(abort);
-        // Whoever gets the slot next must find this call in the counters and in the log.
+        // The slot is released only once the cost is counted and logged, so that its next holder sees that cost.
         report(record(await charge(task, revision, usage, abort)), release);
       } catch (error) {
         release?.();
@@ -180,7 +180,7 @@ function chargeOf(unit: UnitOfWork): NonNullable<RunFeature["charge"]> {
   return unit.hooks("charge")[0] ?? (async (_task, _request, usage) => usage);
 }
 
-/** For a request whose worker never said what it cost. */
+/** Bills the estimate for a request whose worker never reported its cost. */
 export async function planAbandonedBilling(unit: UnitOfWork, { request, estimate }: UnbilledRequest): Promise<void> {
   unit.apply(recordAbandoned(request, await chargeOf(unit)(unit.task, request, estimate, 0)));
 }

@@ -6,8 +6,8 @@ export interface ModelSlots {
 }
 
 /**
- * One run's place among the requests to a model that has a `concurrency`. The slot is won before the request is decided
- * on, so limits are checked as they stand when it is sent, and a request in the log is one that may be billed.
+ * One run's slot for a model with limited `concurrency`. The slot is acquired before the request is decided on, so that
+ * limits are checked just before sending, and every request in the log is one that may be billed.
  */
 export class ModelSlot {
   private acquired: { model: string; release(): void; wasOffered: boolean } | undefined;
@@ -19,7 +19,7 @@ export class ModelSlot {
     return this.acquired?.model === model;
   }
 
-  /** A job that ends when the slot has been won. */
+  /** Gives a job that reports once the slot has been acquired. */
   wait(model: string, limit: number, isUrgent: boolean): PendingEffect["perform"] {
     return async (abort, report) => {
       const leaving = new AbortController();
@@ -44,7 +44,7 @@ export class ModelSlot {
     };
   }
 
-  /** For the request that is being sent. Gives the function that releases the slot. */
+  /** Hands the slot over to the request that is being sent, and returns the function that releases it. */
   take(): (() => void) | undefined {
     const release = this.acquired?.release;
     this.acquired = undefined;
@@ -55,7 +55,9 @@ export class ModelSlot {
     this.take()?.();
   }
 
-  /** After each unit of work. One that could have used the slot and made no request does not need it. */
+  /**
+   * Called after each unit of work. If that unit could have used the slot and made no request, the slot is released.
+   */
   releaseIfUnused(wantsModel: boolean): void {
     if (this.acquired?.wasOffered) this.release();
     if (!wantsModel) this.stopWaiting?.();

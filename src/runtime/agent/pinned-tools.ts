@@ -15,7 +15,7 @@ declare module "../worker/feature.ts" {
   }
 }
 
-/** A call is judged by the schema of the deployed code that runs it, so that is the one to show the model. */
+/** A call is validated against the deployed tool's schema, so the model must be shown that schema. */
 export function planToolUpdates(unit: UnitOfWork, { tools }: Deployment): void {
   if (unit.hooks("keepsToolSchemas").length > 0) return;
   const changed = historyOf(unit).agent.tools.flatMap((pinned) => {
@@ -27,7 +27,7 @@ export function planToolUpdates(unit: UnitOfWork, { tools }: Deployment): void {
   unit.apply(updateTools(changed, unit.eventAt));
 }
 
-/** For a new call to a tool whose schema a deploy has changed since the latest request showed it. */
+/** Refuses a new call if a deploy has changed its tool's schema since the latest request showed it. */
 export function refuseIfSchemaChanged(attempt: Attempt, unit: UnitOfWork, call: Call): Attempt | Refusal {
   if (call.effect !== null || call.undoes !== null || attempt.isLogged) return attempt;
   const known = [...toolUpdates(unit.task, unit.eventAt), ...historyOf(unit).agent.tools];
@@ -41,7 +41,7 @@ function differs({ parameters }: Pick<ToolSpec, "parameters">, { spec, tailored 
   return !tailored && textOf(parameters) !== textOf(spec.parameters);
 }
 
-/** Every schema is compared before every request. */
+/** Every schema is compared before every request, so its text is cached. */
 const texts = new WeakMap<JsonObject, string>();
 
 function textOf(schema: JsonObject): string {

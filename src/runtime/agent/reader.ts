@@ -22,7 +22,7 @@ export interface TaskMessage {
   at: Instant;
 }
 
-/** Adds the answers that only an agent's task has. */
+/** Adds the queries that apply only to an agent's task. */
 export class AgentReader extends TaskReader {
   readonly past: CallHistory;
   private readonly replays = new LRUCache<string, AgentHistory>({ max: 8, ttl: 60_000, ttlAutopurge: true });
@@ -64,7 +64,7 @@ export class AgentReader extends TaskReader {
     });
   }
 
-  /** Up to `limit` of what the user and the agent have said, after that revision. */
+  /** Lists up to `limit` messages of the user and the agent, after `afterRevision`. */
   async messages(task: Upto, afterRevision: number, limit: number): Promise<TaskMessage[]> {
     const messages: TaskMessage[] = [];
     const types = ["TaskStarted", "TaskForked", "MessageReceived", "WaitBegan", "ModelReplied"] as const;

@@ -21,8 +21,8 @@ interface Match {
 }
 
 /**
- * The id of an earlier call with the same tool and arguments, by this task or a relative, that the model may not know
- * of. A model that has the latest such call and its result among its turns repeats it on purpose.
+ * Finds an earlier call with the same tool and arguments, by this task or a relative, that the model may not know of.
+ * If the prompt shows the latest such call with its result, the repeat counts as deliberate.
  */
 export async function findRepeated(
   unit: UnitOfWork,
@@ -32,7 +32,7 @@ export async function findRepeated(
 ): Promise<string | undefined> {
   const { task, eventAt } = unit;
   const history = historyOf(unit);
-  // Another attempt at a call is no new call.
+  // An undo or a retry is not a new call.
   if (call.undoes !== null || sentAttempts(call) > 0) return undefined;
   const isShell = history.agent.tools.some(({ name, reach }) => name === call.tool && reach === "workspace");
   const duplicate = duplicateInReply(unit, call, isShell);
@@ -45,7 +45,7 @@ export async function findRepeated(
     // The same command does something else on other files.
     if (isShell && unit.hooks("filesChangedAt").some((changedAt) => changedAt(task) > (earlier.outcomeRevision ?? 0)))
       return true;
-    // A model whose answer was turned down tends to begin the whole job again.
+    // A model whose answer failed verification tends to redo everything, so earlier calls count as forgotten.
     if (earlier.requestRevision < own.rejectedAt) return false;
     return history.prompt?.entries.some(({ message }) => message.tool_call_id === wireId(earlier)) === true;
   };
@@ -59,7 +59,10 @@ export async function findRepeated(
 const byAge = ({ call: a }: Match, { call: b }: Match) =>
   a.requestedAt - b.requestedAt || a.requestRevision - b.requestRevision;
 
-/** The same call earlier in the same reply. A command is no repeat after another call, which may have changed the files. */
+/**
+ * Finds the same call earlier in the same reply. A shell command counts only if it comes directly before, since another
+ * call may have changed the files.
+ */
 function duplicateInReply({ task, eventAt }: UnitOfWork, call: Call, isShell: boolean): Call | undefined {
   const digest = writtenDigest(call, eventAt);
   return task.calls.find(
@@ -73,7 +76,7 @@ function duplicateInReply({ task, eventAt }: UnitOfWork, call: Call, isShell: bo
   );
 }
 
-/** Each call of a reply is compared with all before it, and is parsed once. */
+/** Each call of a reply is compared with all before it, so its digest is cached. */
 const writtenDigests = new WeakMap<object, string | undefined>();
 
 function writtenDigest(call: Call, eventAt: EventAt): string | undefined {
@@ -106,7 +109,7 @@ async function matchesInFamily(task: Task, own: PastCalls, call: Call, digests: 
   };
   const family = new Set([task.id, ...own.relatives]);
   const matches = await matchesIn(task.id, own);
-  // The set grows as it is walked.
+  // The set grows during the loop, so the relatives of relatives are visited too.
   for (const taskId of family) {
     if (taskId === task.id) continue;
     await log.unlessDamaged(async () => {

@@ -33,7 +33,7 @@ export interface StartRequest {
   conversation: boolean;
   priority: Priority;
   idempotencyKey: string | null;
-  /** Set for a task that is simulated from its start. */
+  /** Set to start the task as a dry run, with simulated tools. */
   dryRun?: VariationRequest | undefined;
 }
 
@@ -48,14 +48,14 @@ export interface StarterDeps {
   clock: Clock;
 }
 
-/** The id of the one task that these parts stand for. */
+/** Derives a task's id from these parts, so that the same parts always name the same task. */
 export async function derivedTaskId(log: Log, subject: Subject | null, ...parts: unknown[]): Promise<string> {
   return asUuid(
     subject ? nameFor(subject, ...parts) : await sharedName(log, (name) => taskStream(asUuid(name)), ...parts),
   );
 }
 
-/** What has no subject, and comes from nothing that has a key, gets a key of its own. */
+/** Gives a task or delivery an encryption key of its own, unless it has a subject or inherits a key. */
 export async function withOwner(keyring: Keyring, owned: Owned): Promise<Owned> {
   return ownerRefOf(owned) === null
     ? { subjectRef: null, keyRef: (await keyring.createOwner()).ref }

@@ -27,7 +27,7 @@ export const STATE_TOOLS: Record<string, Builtin> = {
   }),
 };
 
-/** What the model wrote down itself confirms nothing. */
+/** These tools only store what the model wrote, so their calls cannot confirm a fact. */
 const BOOKKEEPING = ["update_plan", "update_facts", "update_state", "save_trigger_state"];
 
 async function sourceNamed(name: string, { task, reader }: CallScope): Promise<Source | undefined> {

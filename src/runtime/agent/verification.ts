@@ -25,7 +25,7 @@ const PROBLEM_MAX_BYTES = 16 * 1024;
 
 declare module "../worker/feature.ts" {
   interface RunFeature {
-    /** Where the checks of the answer at that revision run. */
+    /** The host in which the checks of the answer at the revision `reply` run. */
     checkHost?(task: Task, reply: number): CodeHost | undefined;
     /** Whether a check that has left the config fails the answer. Otherwise the task pauses until it is back. */
     toleratesMissingCode?: true;
@@ -81,7 +81,7 @@ interface CheckOptions {
   limits: JsonLimits;
 }
 
-/** The schema, then each check in order, then the choice of the next stage. The first that fails ends it. */
+/** Checks the schema, then runs each check in order, then chooses the next stage. It stops at the first failure. */
 async function checkAnswer(
   text: string,
   { task, agent, deployment, context, host, abort, limits, toleratesMissingCode, clock }: CheckOptions,
@@ -121,7 +121,7 @@ async function checkAnswer(
   } catch (error) {
     const problem = truncate(messageOf(error), PROBLEM_MAX_BYTES);
     if (error instanceof MismatchError) return { mismatch: problem };
-    // Code that was written for another result trips over this one, and no answer to the task's own schema would help.
+    // A check that was written for another result schema fails on this one, and no valid answer could satisfy it.
     if (hasOtherResult && error instanceof TypeError)
       return { mismatch: `The result has another schema, and ${by} failed on this task's: ${problem}.` };
     return { by, problem };

@@ -24,7 +24,7 @@ export class AgentVersions {
     private readonly clock: Clock,
   ) {}
 
-  /** With the fields that features add to a definition. */
+  /** The event types, including the fields that features add to a definition. */
   private get events() {
     return this.log.domain.events as typeof agentEvents;
   }
@@ -38,12 +38,12 @@ export class AgentVersions {
     return registering;
   }
 
-  /** Always the logged copy: requests point into it, so even its key order must be the log's. */
+  /** This always gives the logged copy. Requests point into it, so even its key order must be the log's. */
   get(version: string): Promise<AgentDefinition> {
     return this.loaded.forceFetch(version);
   }
 
-  /** For a version that a caller names. */
+  /** Like `get`, for a version that a caller names and that may not exist. */
   async require(version: string): Promise<AgentDefinition> {
     if (isName(version) && (await this.log.has(agentStream(version)))) return this.get(version);
     throw new PerdureError("NOT_FOUND", `There is no agent version "${singleLine(version, 80)}".`);

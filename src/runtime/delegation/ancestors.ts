@@ -3,7 +3,7 @@ import type { Measure } from "../../domain/task/budget-limits.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { TaskRepository } from "../task/repository.ts";
 
-/** One call can cost far more of these than a child's share, so the shares alone do not bound a family. */
+/** One model call can exceed a child's whole share of these measures, so shares alone do not bound the total. */
 const MEASURES = ["usd", "tokens"] as const;
 
 /** The nearest ancestor whose budget is spent, counting what its descendants have spent and not yet reported. */
@@ -15,7 +15,7 @@ export async function spentAncestor(
     id === task.id ? task : (await tasks.log.unlessDamaged(() => tasks.load(id)))?.task;
   const withOpenDescendants = async (each: Task | undefined): Promise<Task[]> => {
     if (!each) return [];
-    // A child that only undoes its calls has been paid for.
+    // A child that is only undoing its calls has already been charged to its parent.
     const children = each.delegation.children.filter((child) => "limits" in child);
     const below = await Promise.all(children.map(({ child }) => load(child).then(withOpenDescendants)));
     return [each, ...below.flat()];

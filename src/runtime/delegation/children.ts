@@ -2,7 +2,7 @@ import type { NewChild } from "../../domain/delegation/state.ts";
 import type { TaskReader } from "../task/reader.ts";
 import type { Upto } from "../task/timeline.ts";
 
-/** Up to `limit` of the children that a task has asked for, after that revision. */
+/** Lists up to `limit` of the children that a task has requested, after `afterRevision`. */
 export async function requestedChildren(
   { timeline }: TaskReader,
   task: Upto,

@@ -70,14 +70,14 @@ function planChildJob(
     if (action.kind === "createChild") return report(recordChildChange("ChildCreated", child.child));
     const actor = workerActor(deps.id);
     const recalled = await deps.dispatcher.execute(child.child, async () => ({ command: recallChild(child), actor }));
-    // A child that had finished undoing before it was asked has nothing more to say.
+    // A child that had already finished undoing will not report again, so its report is made here.
     if ("round" in child && !recalled.undo.active) return report(recordChildReport(await reportOf(recalled, deps)));
     report(recordChildChange("ChildRecalled", child.child));
   };
   planJob(unit, action, job, { blocksTask: action.kind === "createChild" });
 }
 
-/** The child's id is fixed, so if a crash came after its creation, this finds it there. */
+/** The child's id is derived, so repeating this after a crash creates no second child. */
 async function createChild(
   parent: Task,
   child: Child & NewChild,

@@ -21,11 +21,11 @@ import { Aggregates } from "../log/aggregates.ts";
 import type { Log } from "../log/log.ts";
 
 export interface FollowUpViews {
-  /** The most urgent first. */
+  /** The ids of the open follow-ups, most urgent first. */
   open(agent: string, subjectRef: string | null): Promise<string[]>;
-  /** Those that are due, and those whose task has ended or is not there. */
+  /** The ids of the follow-ups that are due, or whose task has ended or was never created. */
   needingWork(now: Instant): Promise<string[]>;
-  /** Those that are open under a task's own key. */
+  /** The ids of the open follow-ups that are encrypted under a task's own key. */
   openUnder(keyRef: string): Promise<string[]>;
 }
 
@@ -33,7 +33,7 @@ type Added = Extract<NewFollowUpEvent, { type: "FollowUpAdded" }>;
 
 export type IdentifiedFollowUp = FollowUp & { id: string };
 
-/** Agents' follow-ups, each a stream. */
+/** Reads and changes agents' follow-ups. Each follow-up has its own stream. */
 export class FollowUps {
   private readonly items: Aggregates<typeof followUpEvents, FollowUp>;
   private readonly adding = new KeyedLock();
@@ -60,7 +60,7 @@ export class FollowUps {
     return found.filter((item) => item !== undefined);
   }
 
-  /** One at a time for each agent and subject, in all processes, so that each counts those before it. */
+  /** Adds are serialised for each agent and subject across processes, so that the limit on open follow-ups holds. */
   add(id: string, actor: Actor, added: Added): Promise<FollowUp | undefined> {
     const key = JSON.stringify(["follow-ups", added.data.agent, added.data.subjectRef]);
     return this.adding.run(key, () => this.deps.locks.hold(key, () => this.addWithinLimit(id, actor, added)));
@@ -79,7 +79,7 @@ export class FollowUps {
     return state;
   }
 
-  /** For an erasure of tasks that have a key of their own. */
+  /** Cancels the open follow-ups of a task that has its own key, when that task is erased. */
   async cancelUnder(keyRef: string, actor: Actor): Promise<void> {
     for (const id of await this.views.openUnder(keyRef)) {
       await this.deps.log.unlessDamaged(() =>

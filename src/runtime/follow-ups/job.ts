@@ -46,7 +46,7 @@ export function followUpJob(deps: StarterDeps & { followUps: FollowUps; logger: 
       goal: GOAL,
       conversation: false,
     };
-    // It counts as started by whoever started the task that added it, and so do its approvals.
+    // For approvals, the task counts as started by whoever started the task that added the follow-up.
     await startFromEvent(
       deps,
       { ...start, origin: { trigger: null, stream, chain } },

@@ -16,7 +16,7 @@ export interface StepPair {
 const EDITS_MAX = 500;
 const STEPS_AT_ONCE = 3;
 
-/** Call by call, since the results of one step may not fit in memory together. */
+/** The digest is built call by call, since the results of one step may not fit in memory together. */
 async function digestOf(reader: AgentReader, step: StepRecord): Promise<string> {
   let digest = "";
   for (const calls of step.calls.length > 0 ? chunksOf(step.calls, 1) : [[]])
@@ -24,7 +24,7 @@ async function digestOf(reader: AgentReader, step: StepRecord): Promise<string> 
   return digest;
 }
 
-/** Steps that are the same are matched up, so one that is put in or left out shifts no other. */
+/** Aligns the steps of two tasks as a diff does, so that an added or missing step does not shift the others. */
 export async function alignSteps(log: Log, reader: AgentReader, a: Task, b: Task): Promise<StepPair[]> {
   const [left, right] = await Promise.all([stepsOf(log, a), stepsOf(log, b)]);
   const digestsOf = async (steps: StepRecord[]) => {
@@ -47,7 +47,7 @@ export async function alignSteps(log: Log, reader: AgentReader, a: Task, b: Task
     }
   };
   let [xEnd, yEnd] = [0, 0];
-  // Runs that are further apart than that are paired by their numbers.
+  // Tasks that differ by more than `EDITS_MAX` steps are paired by step number instead.
   for (const { added, removed, count } of diffArrays(ours, theirs, { maxEditLength: EDITS_MAX }) ?? []) {
     if (!added && !removed) pairUpTo(xEnd, yEnd);
     [xEnd, yEnd] = [xEnd + (added ? 0 : count), yEnd + (removed ? 0 : count)];

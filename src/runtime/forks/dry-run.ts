@@ -25,14 +25,16 @@ interface DryRunDeps {
   deployment: () => Deployment;
 }
 
-/** The effects of a dry run. Calls, messages, verdicts and the time come from the parent's recording, or are pretended. */
+/**
+ * The effects of a dry run. Calls, messages, verdicts and the time come from the parent's recording, or are simulated.
+ */
 export function dryRunEffects({ tools }: Fork, deps: DryRunDeps): RunFeature {
   return {
     handlers: { feed: (unit) => planFeeding(unit, deps), review: (unit) => planRecordedReview(unit, deps) },
     supplyOutcome: (unit, call) => supplyCall(unit, call, deps),
     requestTime: (unit) => recordedRequestTime(unit, deps),
     toleratesMissingCode: true,
-    // Its calls are not judged but looked up among its parent's, so it is best shown what its parent was.
+    // Recorded calls are looked up and not validated, so the model should see the same schemas as its parent's did.
     ...(tools === "RECORDED" && { keepsToolSchemas: true }),
   };
 }
@@ -45,9 +47,9 @@ async function recordingFor({ history, task }: UnitOfWork): Promise<Recording> {
   return recording;
 }
 
-/** They change only the task itself, which the next request shows. */
+/** These tools change only the task itself, which the next request shows, so a dry run really runs them. */
 const STATE_TOOL_NAMES = ["update_plan", "update_facts", "update_state"];
-/** They would wait for a world that is not there. */
+/** These tools would wait for something that never comes in a dry run. */
 const WAIT_TOOL_NAMES = ["ask_person", "sleep", "wait_for_signal"];
 const SIMULATED_RESULT = "Done.";
 
@@ -124,7 +126,7 @@ async function supplyCall(unit: UnitOfWork, call: Call, { reader, deployment }: 
   return true;
 }
 
-/** Nobody is asked to approve a dry run, so a read that needs approval is only pretended too. */
+/** Nobody is asked to approve a dry run, so a read that needs approval is simulated too. */
 function needsApproval(history: AgentHistory, { tool }: Call, { spec }: DeployedTool): boolean {
   return [spec, toolNamed(history.agent, tool)].some((each) => each?.approval || each?.approvalCode);
 }
@@ -136,7 +138,7 @@ async function snapshotsAt(reader: AgentReader, parent: string, revisions: numbe
   );
 }
 
-/** Feeds in the parent's messages whose turn has come. Says whether there were any. */
+/** Replays the parent's messages that are due at this point of the conversation. It returns true if there were any. */
 async function feed(unit: UnitOfWork, { reader }: DryRunDeps): Promise<boolean> {
   const [answers, steps] = positionOf(unit.task);
   const { messages } = await recordingFor(unit);
@@ -159,12 +161,12 @@ async function planFeeding(unit: UnitOfWork, deps: DryRunDeps): Promise<void> {
   if (!(await feed(unit, deps))) unit.apply(endRecording(Boolean((await recordingFor(unit)).parent?.lifecycle.ending)));
 }
 
-/** Before a request. Gives the time that it is to show, or nothing if the recording ends here. */
+/** Gives the time that the next request is to show, or undefined if the recording ends here. */
 async function recordedRequestTime(unit: UnitOfWork, deps: DryRunDeps): Promise<Instant | undefined> {
   const { parent, times } = await recordingFor(unit);
   const { model, fork } = unit.task;
   const fed = await feed(unit, deps);
-  // An imported run can stop after a result.
+  // An imported run can end after a tool result, with no final reply.
   const stopsShort =
     parent?.lifecycle.ending === "COMPLETED" && Boolean(parent.model.step?.calls) && model.steps >= parent.model.steps;
   if (!stopsShort || fed || fork?.tools !== "RECORDED")
@@ -176,7 +178,7 @@ async function recordedRequestTime(unit: UnitOfWork, deps: DryRunDeps): Promise<
   return undefined;
 }
 
-/** A reviewer has tools of its own, so its verdicts are the parent's. Past those, an answer passes. */
+/** A reviewer has tools of its own, so a dry run replays the parent's verdicts. Once those run out, answers pass. */
 async function planRecordedReview(unit: UnitOfWork, { reader }: DryRunDeps): Promise<void> {
   const revision = (await recordingFor(unit)).verdicts[unit.task.verification.reviews];
   const event = revision === undefined ? undefined : await reader.eventAt(unit.task.fork?.parent?.id ?? "", revision);

@@ -25,14 +25,14 @@ export interface ForkRequest extends VariationRequest {
   taskId: string;
   revision: number;
   tools: ForkTools;
-  /** The version that is deployed under that name, or any that was logged. */
+  /** Another agent for the fork: the version that is deployed under a name, or any version that was logged. */
   agent?: string;
   agentVersion?: string;
-  /** In the place of the message, or of the call's outcome, at `revision`. */
+  /** `message` replaces the message at `revision`, and `result` replaces the call's outcome there. */
   message?: string;
   result?: Json;
   note?: string;
-  /** For a rollback: the later calls that stay done. Those that are open at `revision` get their outcomes. */
+  /** For a rollback, the later calls that were not undone. Those that are open at `revision` get their outcomes. */
   kept?: TaskCall[];
 }
 
@@ -47,7 +47,7 @@ export async function forkFor(
   return createFork(deps, actorFor(caller, owner), id, request);
 }
 
-/** The revision that a fork for this request continues. Nothing follows a task's ending but its winding up. */
+/** The revision that a fork really continues from: before the task's ending, and never between two atomic events. */
 export async function forkPoint({ reader }: StarterDeps, task: Task, revision: number): Promise<number> {
   if (revision < 0 || revision > task.revision)
     throw badInput(`Task ${task.id} has no revision ${revision}. Its last is ${task.revision}.`);
@@ -61,7 +61,7 @@ export async function forkPoint({ reader }: StarterDeps, task: Task, revision: n
   return at;
 }
 
-/** Nothing would append the second if a fork stopped after the first. */
+/** Whether two events must stay together, since nothing would append the second if a fork stopped after the first. */
 function areAtomic(first: TaskEvent | undefined, second: TaskEvent | undefined): boolean {
   if (first?.type === "AnswerChecked") return first.data.reviewer === null;
   return second?.type === "StageCompleted" || (first?.type === "VerificationFailed" && second?.type === "StageFailed");
@@ -113,7 +113,7 @@ export async function createFork(deps: StarterDeps, actor: Actor, id: string, re
   if (created) return created;
 
   const fork = await reader.require(id);
-  // All but where the parent ended at the time.
+  // A repeated request must match in everything but `recordedUpTo`, since the parent may have gone on since.
   const input = (each: TaskEvent | undefined) => each && [each.type, { ...each.data, recordedUpTo: 0 }, each.content];
   const stored = await Promise.all(events.map((each) => reader.eventAt(id, each.revision)));
   if (sameJson(stored.map(input), events.map(input))) return fork;

@@ -10,15 +10,15 @@ import type { Log } from "../log/log.ts";
 /** How far a conversation has come: its answers, and the steps since the last of them. */
 export type ConversationPosition = [answers: number, steps: number];
 
-/** What a parent did, by revision, for a fork to be answered from. */
+/** What a parent did, by revision, from which a dry run takes its results. */
 export interface Recording {
-  /** By `callKey`, in order. `snapshots` are the events in which it changed the workspace. */
+  /** The parent's calls by `callKey`, in order. `snapshots` are the events in which a call changed the workspace. */
   calls: Map<string, { call: CallSummary; snapshots: number[] }[]>;
-  /** Those after the fork, each with where the parent was when its model first saw it. */
+  /** The messages after the fork point, each with the position at which the parent's model first saw it. */
   messages: { revision: number; seenAt: ConversationPosition }[];
   /** The revision of each reviewer's verdict after the fork. */
   verdicts: number[];
-  /** When each step was asked for, from the first. */
+  /** When each step was requested, starting with the first step. */
   times: Instant[];
   parent: Task | undefined;
 }

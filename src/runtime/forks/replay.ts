@@ -17,11 +17,11 @@ import type { Deployment } from "../tools/deployment.ts";
 
 export interface Replay {
   requests: number;
-  /** How many of them would differ. */
+  /** How many of the requests would differ now. */
   changed: number;
-  /** Each that differs in some way which the one before did not, up to a bound. */
+  /** The first requests that differ in some way in which the one before did not. */
   changes: { revision: number; step: number; differences: Difference[] }[];
-  /** How many more of those there are. */
+  /** How many more such requests there are. */
   unlisted: number;
 }
 
@@ -39,7 +39,7 @@ export async function replayTask(
 ): Promise<Replay> {
   await livingOwner(log, task);
   const history = new AgentHistory(log, task.id, versions);
-  // A fork was meant to differ from the config.
+  // A fork is meant to differ from the config, so it is compared with its own agent.
   const deployed =
     !task.fork && deployment().agents.has(task.agent) && !deployment().waiting.has(task.agent)
       ? requireAgent(deployment(), task.agent, task.priority)
@@ -49,7 +49,7 @@ export async function replayTask(
   await history.catchUp(task.revision, (event) => {
     const sent = event.revision > (task.fork?.parent?.revision ?? 0) ? history.requestOf(event) : undefined;
     if (!sent) return;
-    // A rehearsal shows its parent's clock.
+    // A dry run shows its parent's time, so the time is read from the request itself.
     const now = Date.parse(/\nTime: (\S+)\n<\/[\w:]+>$/.exec(sent.tail)?.[1] ?? "") || event.at;
     const differences = differencesBetween(
       requestBody(sent),
@@ -66,7 +66,7 @@ export async function replayTask(
   return replay;
 }
 
-/** A request keeps the system message and the fields of the one before, so those two are rendered anew by hand. */
+/** A request normally keeps the previous one's system message and fields, so both are forced to render again. */
 function renderWithCurrentCode(
   { task: logged, agent: pinned, prompt, eventAt }: AgentHistory,
   agent: AgentDefinition,

@@ -54,7 +54,9 @@ export async function stepsOf(log: Log, task: { id: string; revision: number }):
   return steps;
 }
 
-/** What two steps are compared by. `hold` runs the read of each result, so that a caller can bound them. */
+/**
+ * The content by which two steps are compared. `hold` wraps the read of each result, so that a caller can limit them.
+ */
 export async function comparableContent(
   reader: AgentReader,
   { taskId, revision, calls }: StepRecord,

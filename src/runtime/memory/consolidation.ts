@@ -19,7 +19,7 @@ import type { ConsolidationScope } from "./ports.ts";
 
 export interface Consolidation {
   startedAt: Instant;
-  /** When the one before it began. */
+  /** When the previous consolidation began. */
   since: Instant;
   revision: number;
   finishedAt: Instant | null;
@@ -50,7 +50,7 @@ function evolveConsolidation(
   return event.type === "ConsolidationStarted" ? begun : { ...(last ?? begun), ...event.data, finishedAt: event.at };
 }
 
-/** Keeps an agent's memories in order. Each step is safe to repeat, so a run that was cut off is run again. */
+/** Expires, merges and summarises an agent's memories. Each step is safe to repeat, so an interrupted run is redone. */
 export class Consolidator {
   private readonly runs: Aggregates<typeof consolidationEvents, Consolidation>;
 
@@ -120,7 +120,7 @@ export class Consolidator {
     for (const ids of await index.duplicates(scope)) {
       const [kept, ...others] = (await store.findAll(ids)).sort((a, b) => Number(b.keyed) - Number(a.keyed));
       if (!kept) continue;
-      // Two keys are two things, whatever their texts.
+      // Memories under different keys are about different things, so only those with no key are merged.
       const copies = others.filter(({ key }) => key === null);
       await raise(kept.id, () => Math.max(0, ...copies.map(({ importance }) => importance)));
       for (const { id } of copies) tally.merged += Number(await store.archive(id, SCHEDULER, "merged", kept.id));
@@ -129,7 +129,9 @@ export class Consolidator {
       tally.raised += Number(await raise(id, (importance) => importance + IMPORTANCE_STEP));
   }
 
-  /** Without `asker` there is no model, and old episodes that nobody recalls are only archived. */
+  /**
+   * Has a model study and compress episodes. Without `requestedBy` no model is used, and unused ones are only archived.
+   */
   private async processEpisodes(
     agent: string,
     scope: ConsolidationScope,

@@ -17,7 +17,7 @@ export interface BillingDeps {
 
 const REQUEST_MS = 60_000;
 
-/** Makes requests to the embedder, and books each in the spend counters and the log. */
+/** Makes requests to the embedder, and bills each in the spend counters and the log. */
 export class EmbeddingBills {
   private readonly stream = embeddingStream(randomUUID());
   private readonly streams: Aggregates<typeof spendEvents, true>;

@@ -48,8 +48,8 @@ export class Embeddings {
   }
 
   /**
-   * Empty when there is no embedder, it fails, or a spend cap is reached. `matches` are what the words found. They are
-   * embedded first, since one that had no vector would lose its place to one that has.
+   * Searches by vector. The result is empty if there is no embedder, it fails, or a spend cap is reached. `matches` are
+   * the keyword results, which are embedded first so that none loses its place for lack of a vector.
    */
   async nearest(text: string, filter: MemoryFilter, limit: number, matches: readonly Scored[]): Promise<Scored[]> {
     const { deployment, vectors, spend } = this.deps;
@@ -78,7 +78,7 @@ export class Embeddings {
 
   job(): Job {
     const { deployment, vectors, spend } = this.deps;
-    /** `skipped` has, for each agent whose cap held its memories back, the place to go back to. */
+    /** `skipped` holds the cursor to go back to for each agent whose spend cap held its memories back. */
     const startOn = (model: string) => ({ model, after: "", settled: false, skipped: new Map<string, string>() });
     let progress = startOn("");
     const catchUp = async (embedder: Embedder, stopping: AbortSignal) => {
@@ -134,7 +134,7 @@ export class Embeddings {
     return vectors;
   }
 
-  /** Gives the agents whose memories were left out, because a spend cap is reached. */
+  /** Embeds these memories, and returns the agents whose memories were skipped because of a spend cap. */
   private async fill(embedder: Embedder, ids: string[], signal: AbortSignal): Promise<string[]> {
     const { store, deployment, spend } = this.deps;
     const memories = await store.findAll(ids);
@@ -171,7 +171,7 @@ export class Embeddings {
 
   private startCooldown(embedder: Embedder, error: unknown): void {
     if (!hasCode(error, "UNAVAILABLE")) this.coolingDown.set(embedder, true);
-    // An endpoint's own words may quote the text.
+    // An endpoint's error message may quote a memory, so only its status is logged.
     const fields = Object(error).status ? { cause: `HTTP ${Object(error).status}` } : { err: error };
     this.deps.logger.warn(fields, "The embedder has failed. Memories are searched by their words alone for now");
   }

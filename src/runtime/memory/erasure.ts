@@ -3,7 +3,7 @@ import type { Log } from "../log/log.ts";
 import type { TaskReader } from "../task/reader.ts";
 import type { Memories } from "./memories.ts";
 
-/** Forgets what the tasks stored, and names the keys of a model's work on their episodes. */
+/** Forgets what the erased tasks stored, and reports the keys of the helper tasks that worked on their episodes. */
 export function memoryErasure({
   log,
   reader,
@@ -25,7 +25,7 @@ export function memoryErasure({
       return {
         keyRefs,
         memories: (await memories.index.countAbout(ref)) + left.length,
-        // One that is damaged gives no text to anyone, and must not keep the rest.
+        // A damaged memory cannot be read anyway, and must not stop the rest from being forgotten.
         async remove(actor) {
           for (const id of left) await log.unlessDamaged(() => memories.store.forget(id, actor));
         },

@@ -19,7 +19,7 @@ export interface Explanation {
   reason: string;
 }
 
-/** From the log alone: what became of a memory on its way to one request. Without a step, to the latest. */
+/** Explains from the log why a memory was or was not in the request of one step, by default the latest. */
 export async function explainMemory(
   { reader, memories, deployment }: { reader: AgentReader; memories: Memories; deployment: () => Deployment },
   id: string,

@@ -26,7 +26,7 @@ export function memoryWorker(deps: HelperTaskDeps): WorkerFeature {
       leaveMemories: (unit, action) => planMemoriesLeft(unit, action, deps),
       extract: (unit, action) => planExtraction(unit, action, deps),
     },
-    // A search by meaning is paid for.
+    // A search costs money only if it uses an embedder.
     beforeRequest: async (unit, now) =>
       (await planRecall(unit, deps, now)) && deployment().memory.embedder !== undefined,
     scope: () => ({ memories }),
@@ -39,7 +39,7 @@ function textIn(event: TaskEvent | undefined): string {
   return (event?.type === "MessageReceived" && event.content?.text) || "";
 }
 
-/** Logs what the next request is to hold from memory. Says whether it had to search. */
+/** Logs the memories that the next request is to show. It returns true if it had to search. */
 async function planRecall(unit: UnitOfWork, { memories, deployment }: HelperTaskDeps, now: Instant): Promise<boolean> {
   const { task, eventAt } = unit;
   if (!task.memory || task.memory.tokens === 0) return false;
@@ -62,7 +62,7 @@ function planMemoriesLeft(unit: UnitOfWork, action: ScheduledAction, deps: Helpe
     const owner = await deps.log.ownerOf(task);
     if (ownerRefOf(task) !== null && !owner) return report(recordMemoriesLeft([]));
     if (task.memory?.leaves === "answer") return report(recordMemoriesLeft(await storeHelperAnswer(deps, task)));
-    // Its episode would tell again what was forgotten.
+    // The episode of a task that called `forget` would repeat what was forgotten.
     if (task.budget.started.has("forget")) return report(recordMemoriesLeft([]));
     // The episode holds the goal, which a fork may share with the task that it came from.
     const goalSource = task.fork && (await deps.reader.eventAt(task.id, task.goalRevision));

@@ -32,10 +32,10 @@ export interface Item {
 export interface HelperWork {
   agent: string;
   goal: keyof typeof HELPER_GOALS;
-  /** An extraction has the key of the task that asks. */
+  /** An extraction is encrypted under the key of the task that requests it. */
   scope: MemoryScope & Owned;
   items: Item[];
-  /** The stream of the task or consolidation that asks. */
+  /** The event of the task or consolidation that requests the work. */
   requestedBy: EventRef;
 }
 
@@ -44,12 +44,12 @@ export type HelperTaskDeps = StarterDeps & { memories: Memories; limits: Limits 
 const KNOWN_KEYS_MAX = 100;
 /** An answer holds 50 memories, so one task is given only so much to find them in. */
 const TASK_MAX_BYTES = 32 * 1024;
-/** An item's label and tags. */
+/** The bytes reserved for an item's label and tags. */
 const FRAME_BYTES = 100;
 
 /**
- * Starts a model's work on memory, once for these items. A helper has no tool to read what its prompt leaves out, so
- * the items are shared among as many tasks as it takes to show each whole. Gives each task with its items.
+ * Starts the helper tasks for these items, unless they exist. A helper has no tool to read what its prompt leaves out,
+ * so the items are spread over as many tasks as it takes to show each in full.
  */
 export async function startHelperTasks(
   deps: HelperTaskDeps,
@@ -77,7 +77,7 @@ async function startHelper(
   { goal, scope: { owner, subjectRef, keyRef }, items, requestedBy }: HelperWork,
 ): Promise<void> {
   const { memories, versions } = deps;
-  // Only the keys: a model that is shown memories notes them down again.
+  // The helper is shown only the keys, since a model that is shown memories stores them again.
   const known = await memories.recall(
     "",
     { owners: [owner], subjectRef, at: LATEST, kinds: ["FACT", "PREFERENCE"] },
@@ -164,7 +164,7 @@ export async function storeHelperAnswer(deps: StarterDeps & { memories: Memories
       ...memory,
       owner: work.owner,
       subject,
-      // What is drawn from episodes goes with those, and not with the task that drew it.
+      // A memory that is drawn from episodes is erased with those, and not with the helper task.
       keyOwner: requestedBy ? keyOwner : null,
       actor,
       source,

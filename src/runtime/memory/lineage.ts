@@ -19,7 +19,7 @@ export class Lineage {
     private readonly store: MemoryStore,
   ) {}
 
-  /** The ids of the memories under other keys that could tell these versions again, and are not forgotten. */
+  /** The ids of the unforgotten memories under other keys that could repeat what these versions say. */
   async derivedFrom(id: string, versions: readonly MemoryVersion[]): Promise<string[]> {
     const { index } = this;
     const subjectRef = versions[0]?.subjectRef ?? null;
@@ -56,7 +56,7 @@ export class Lineage {
     return index.unforgotten([...reached.keys()].filter((node) => parseMemoryId(node) && !sameSlot(node, id)));
   }
 
-  /** The memories that these tasks stored, all that a model drew from those, and the tasks in which it did. */
+  /** Finds the memories that these tasks stored or that a model drew from those, and the helper tasks that did so. */
   async storedBy(taskIds: readonly string[]): Promise<{ memories: string[]; helpers: string[] }> {
     await this.index.reachLinks();
     const reached = new Set<string>();
@@ -91,7 +91,7 @@ export class Lineage {
     return versions.length === 0 ? undefined : Math.max(...versions.map((version) => version?.endedAt ?? 0));
   }
 
-  /** Those of the memories that the corrections made up to that moment have affected. */
+  /** Finds which of these memories are affected by the corrections made up to `at`, and how. */
   async correctionEffects(memories: readonly Memory[], at: Instant): Promise<Map<string, CorrectionEffect>> {
     const correctionEffects = new Map<string, CorrectionEffect>();
     const derived = memories.filter(({ kind, source }) => source && (kind === "EPISODE" || !isTask(source.stream)));

@@ -50,10 +50,10 @@ const QUERY_MAX_CHARS = 4000;
 const FOR_PROMPT = { counted: 1000, found: 10, procedures: 2 };
 const FORGETS_AT_ONCE = 8;
 
-/** A damaged stream gives no text to anyone, and must not keep the rest from being forgotten. */
+/** A damaged stream cannot be read anyway, and must not stop the rest from being forgotten. */
 const unlessDamaged = (error: unknown) => (error instanceof CorruptLogError ? false : Promise.reject(error));
 
-/** Finding and forgetting memories. */
+/** Searches and forgets memories. */
 export class Memories {
   readonly store: MemoryStore;
   readonly index: MemoryIndex;
@@ -67,7 +67,10 @@ export class Memories {
     this.embeddings = new Embeddings({ ...deps, store: this.store });
   }
 
-  /** With no query, the most important. The episode that stated what has since been corrected counts as history. */
+  /**
+   * Searches memories or, with no query, lists the most important. An episode that stated something since corrected is
+   * returned only if the filter asks for history.
+   */
   async recall(text: string, filter: MemoryFilter, limit: number): Promise<RecalledMemory[]> {
     if (text.length > QUERY_MAX_CHARS)
       throw badInput(`A query can have ${QUERY_MAX_CHARS} characters, and this one has ${text.length}.`);
@@ -111,7 +114,7 @@ export class Memories {
     const found = await this.find(asked, { ...filter, kinds: ["EPISODE", "FACT", "PREFERENCE"] }, FOR_PROMPT.found);
     const [known, fitting] = await Promise.all([
       index.mostImportant({ ...filter, kinds: ["FACT", "PREFERENCE"] }, FOR_PROMPT.counted + mostThatFit(tokens)),
-      // By words alone, since some vector is always the nearest, however little it fits.
+      // Procedures are searched by keywords alone, since some vector is always the nearest, however badly it fits.
       index.search(this.queryOf(asked, filter), { ...filter, kinds: ["PROCEDURE"] }, FOR_PROMPT.procedures),
     ]);
     const profile = await this.load(known.slice(0, mostThatFit(tokens)), filter);
@@ -140,7 +143,7 @@ export class Memories {
     return { retrieved: [...retrieved, ...rest], shown, overtaken: [...effects.keys()], omitted: omitted.size };
   }
 
-  /** Whether none of these has been forgotten, corrected or put away. */
+  /** Whether none of these memories has been forgotten, corrected or archived. */
   async areStillValid(ids: readonly string[], filter: MemoryFilter): Promise<boolean> {
     if (ids.length === 0) return true;
     await this.index.reachHead();
@@ -152,9 +155,9 @@ export class Memories {
     const [first] = writes;
     if (!first || (await isStale())) return [];
     const stored = await this.store.remember(writes);
-    // A forgetting that ran in between could not yet see these.
+    // A `forget` that ran in between could not yet see these memories, so the check is repeated.
     if (!(await isStale())) return stored;
-    // One that only restated an older memory has stored nothing.
+    // A write that only restated an older memory stored nothing, so that older memory stays.
     const own = stored.filter(({ source }, index) => sameJson(source, writes[index]?.source));
     for (const { id } of own) await this.store.forget(id, first.actor);
     return [];
@@ -170,7 +173,7 @@ export class Memories {
     return [...ids, ...(await this.lineage.derivedFrom(id, versions))];
   }
 
-  /** What is derived goes first, so after a crash the memory is still there to be forgotten again. */
+  /** Derived memories are forgotten first, so that after a crash the original is still there to be forgotten again. */
   async forget(id: string, actor: Actor, expectedVersion?: number): Promise<boolean> {
     const { store } = this;
     const ref = parseMemoryId(id);
@@ -190,7 +193,7 @@ export class Memories {
     };
     await sweep();
     const wasThere = await store.forget(id, actor, choose);
-    // Tasks may have stored more in the meantime. From here on, each finds out for itself.
+    // Tasks may have stored more in the meantime. Later writes check for themselves, in `rememberDerived`.
     while (await sweep());
     return wasThere;
   }

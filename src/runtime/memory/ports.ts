@@ -6,21 +6,21 @@ import type { Link } from "../../domain/memory/lineage.ts";
 import type { Scored, SearchQuery } from "../../domain/memory/ranking.ts";
 import type { Memory } from "../../domain/memory/slot.ts";
 
-/** Whose memories are looked at. */
+/** Says whose memories may be read. */
 export interface MemoryReader {
   owners: readonly string[];
   subjectRef: string | null;
 }
 
 export interface MemoryFilter extends MemoryReader {
-  /** The moment whose beliefs are wanted. */
+  /** Only memories that were valid at this instant pass. */
   at: Instant;
   /** Whether those that have been superseded, archived or have expired count too. */
   history?: boolean;
   kinds?: readonly MemoryKind[];
   entity?: string;
   minImportance?: number;
-  /** On when it occurred. */
+  /** Bounds the time at which the memory occurred. */
   since?: Instant;
   until?: Instant;
 }
@@ -33,36 +33,38 @@ export interface ConsolidationScope {
   oldBefore: Instant;
 }
 
-/** One that is superseded, archived or forgotten. */
+/** A memory that is superseded, archived or forgotten. */
 export type EndedMemory = Pick<Memory, "id" | "status" | "kind" | "subjectRef" | "endedAt">;
 
-/** The read model of memories. It gives ids, and the streams have the last word on them. */
+/** The read model of memories. It gives only ids, which callers check against the streams. */
 export interface MemoryIndex {
   reachHead(): Promise<void>;
-  /** As `reachHead`, for the links too. */
+  /** Like `reachHead`, and also waits for the lineage links. */
   reachLinks(): Promise<void>;
   search(query: SearchQuery, filter: MemoryFilter, limit: number): Promise<Scored[]>;
-  /** The most important first, then the newest. */
+  /** Lists memories by importance, and then newest first. */
   mostImportant(filter: MemoryFilter, limit: number): Promise<string[]>;
   /** Whether all of these pass the filter. */
   allPass(ids: readonly string[], filter: MemoryFilter): Promise<boolean>;
   ended(ids: readonly string[]): Promise<EndedMemory[]>;
-  /** In the order that they were stored. */
+  /** Those of `ids` that are not forgotten, in the order in which they were stored. */
   unforgotten(ids: readonly string[]): Promise<string[]>;
   /** Those of `ids` that differ from one of the originals only in case, spacing and punctuation. */
   copiesAmong(ids: readonly string[], originals: readonly string[]): Promise<string[]>;
   /** The subject's episodes, stored from that moment on, of tasks that have been set aside as damaged. */
   leftByDamaged(subjectRef: string | null, since: Instant): Promise<string[]>;
-  /** Of the tasks that were shown a memory, only those of that subject. */
+  /**
+   * The links that start at these nodes. Links to tasks that were shown a memory are limited to that subject's tasks.
+   */
   linksFrom(nodes: readonly string[], subjectRef: string | null): Promise<Link[]>;
-  /** All that `linksBehind` needs for these nodes. */
+  /** All the links that `upstreamLinks` needs for these nodes. */
   linksLeadingTo(nodes: readonly string[]): Promise<Link[]>;
-  /** How many of a subject's are not forgotten. */
+  /** How many of a subject's memories are not forgotten. */
   countAbout(subjectRef: string): Promise<number>;
-  /** Keys of forgotten memories that are still there. */
+  /** The keys of forgotten memories that have not been destroyed yet. */
   lingeringKeys(): Promise<string[]>;
   expired(scope: ConsolidationScope): Promise<string[]>;
-  /** Groups that say the same, oldest first. */
+  /** Groups of memories that say the same, oldest first. */
   duplicates(scope: ConsolidationScope): Promise<string[][]>;
   wellUsed(scope: ConsolidationScope): Promise<string[]>;
   /** Episodes in groups of one subject, oldest first. */
@@ -71,18 +73,18 @@ export interface MemoryIndex {
 }
 
 export interface Embedder {
-  /** Another name means other vectors. */
+  /** Vectors made under different names are never compared. */
   name: string;
   model: string;
   price: Price | null;
   embed(texts: string[], signal: AbortSignal, meter?: UsageMeter): Promise<number[][]>;
 }
 
-/** `model` is an embedder's name with the length of its vectors. A vector goes with its memory's key. */
+/** `model` is an embedder's name with the length of its vectors. A vector is deleted with its memory's key. */
 export interface VectorStore {
-  /** The one that was last used under that name. */
+  /** The model that was last used under that embedder's name. */
   modelOf(embedder: string): Promise<string | undefined>;
-  /** Memories that have no vector: the next after that place, some of these, or the newest of a reader's. */
+  /** Finds memories that have no vector: the next after a cursor, some of these ids, or the newest of a reader's. */
   missing(
     model: string,
     where: { after: string } | { ids: string[] } | MemoryReader,
@@ -90,7 +92,7 @@ export interface VectorStore {
   ): Promise<{ ids: string[]; reached: string }>;
   put(model: string, vectors: { memory: Memory; vector: number[] | null }[]): Promise<void>;
   nearest(model: string, vector: number[], filter: MemoryFilter, limit: number): Promise<Scored[]>;
-  /** Once every memory has one under this model. */
+  /** Called once every memory has a vector under this model. */
   settle(model: string): Promise<void>;
 }
 
@@ -102,7 +104,7 @@ export interface MemorySettings {
 
 /** The parts of an agent's memory that follow the config, and not the task's version. */
 export interface AgentMemory {
-  /** Where it writes unless it names a space. */
+  /** The owner that the agent writes to unless it names a space. */
   owner: string;
   helper: AgentDefinition;
   consolidation: { cron: string; archiveAfterMs: number; withModel: boolean } | undefined;

@@ -40,18 +40,18 @@ export interface MemoryWrite extends NewMemory {
   /** With no subject, the owner of the task that it comes from. It is erased with that task. */
   keyOwner?: Owner | null;
   actor: Actor;
-  /** The same token stores it once. */
+  /** Writes with the same token store the memory only once. */
   token?: string;
   /** The version that it must supersede. */
   expectedVersion?: number;
-  /** When a user last said anything that it could rest on. It is refused if it `repeatsForgotten`. */
+  /** When a user last said anything that the memory could be based on. See `repeatsForgotten`. */
   statedAt?: Instant;
   /** For a correction, the stream of the memory that it corrects, which need not have a key. */
   stream?: string;
   corrects?: true;
 }
 
-/** For a memory that a task stores, given that task's owner. */
+/** The owner fields of a memory that a task stores, given that task's owner. */
 export const ownerFieldsOf = (owner: Owner | null): Pick<MemoryWrite, "subject" | "keyOwner"> =>
   isSubject(owner) ? { subject: owner } : { subject: null, keyOwner: owner };
 
@@ -59,7 +59,7 @@ const WRITES_AT_ONCE = 250;
 const FORGOTTEN_SINCE =
   "That memory has been forgotten since the user last wrote. Store it only if the user states it again.";
 
-/** Memories in the log. Each version is sealed under a key of its own. */
+/** Reads and writes memories in the log. Each version is encrypted under a key of its own. */
 export class MemoryStore {
   private readonly slots: Aggregates<typeof memoryEvents, Slot>;
 
@@ -72,45 +72,45 @@ export class MemoryStore {
     });
   }
 
-  /** Undefined once it is forgotten or erased. */
+  /** Gives undefined once the memory is forgotten or erased. */
   async find(id: string): Promise<Memory | undefined> {
     const ref = parseMemoryId(id);
     const version = ref && (await this.version(id));
     return version && this.open(ref.stream, version);
   }
 
-  /** Without those that are damaged. */
+  /** Leaves out the memories that are damaged, forgotten or erased. */
   async findAll(ids: readonly string[]): Promise<Memory[]> {
     const found = await Promise.all(ids.map((id) => this.deps.log.unlessDamaged(() => this.find(id))));
     return found.filter((memory) => memory !== undefined);
   }
 
-  /** What the log says of it without its text, also when that is gone. */
+  /** A memory's metadata, which stays readable after its text is gone. */
   async version(id: string): Promise<MemoryVersion | undefined> {
     const revision = parseMemoryId(id)?.revision;
     return (await this.slot(id)).find(({ version }) => version === revision);
   }
 
-  /** All the versions under its key, without their texts. */
+  /** All the versions under a memory's key, without their texts. */
   async slot(id: string): Promise<Slot> {
     const ref = parseMemoryId(id);
     return (ref && (await this.slots.load(ref.stream))) ?? [];
   }
 
-  /** The ids of all the versions under its key, oldest first. */
+  /** The ids of all the versions under a memory's key, oldest first. */
   async history(id: string): Promise<string[]> {
     const stream = parseMemoryId(id)?.stream ?? "";
     return (await this.slot(id)).map(({ version }) => memoryId(stream, version));
   }
 
-  /** The ids of the versions that were made from it by `correct`. */
+  /** The ids of the versions that `correct` made from this one. */
   async corrections(id: string): Promise<string[]> {
     const ref = parseMemoryId(id);
     if (!ref) return [];
     return correctionsOf(await this.slot(id), ref.revision).map(({ version }) => memoryId(ref.stream, version));
   }
 
-  /** Nothing is stored if any of them is invalid. Those under one key are stored in order. */
+  /** Stores memories, or none of them if any is invalid. Those under one key are stored in order. */
   async remember(memories: readonly MemoryWrite[]): Promise<Memory[]> {
     const { keyring, clock } = this.deps;
     for (const [index, memory] of memories.entries()) {
@@ -146,7 +146,7 @@ export class MemoryStore {
     return stored;
   }
 
-  /** Without those that `remember` would refuse as copies of a forgotten memory. */
+  /** Leaves out the writes that `remember` would refuse as copies of a forgotten memory. */
   async withoutForgotten(memories: readonly MemoryWrite[]): Promise<MemoryWrite[]> {
     const slotOf = async (memory: MemoryWrite) =>
       storedKey(memory.key) ? this.slots.load(await this.streamOf(memory)) : [];
@@ -154,7 +154,7 @@ export class MemoryStore {
     return memories.filter((memory, index) => !repeatsForgotten(slots[index] ?? [], memory));
   }
 
-  /** Gives the version that `id` names another text, and keeps the rest of it. It must be the one that holds. */
+  /** Replaces the text of a memory and keeps the rest of it. `id` must name the current version. */
   async correct(
     id: string,
     change: Pick<MemoryWrite, "text" | "subject" | "actor" | "token">,
@@ -192,8 +192,8 @@ export class MemoryStore {
   }
 
   /**
-   * Forgets that version, or those of its stream that `choose` gives, and says whether there was anything to forget.
-   * The log says so first, and then the keys go.
+   * Forgets that version, or those of its stream that `choose` picks, and returns whether there was anything to forget.
+   * The event is logged before the keys are destroyed.
    */
   async forget(id: string, actor: Actor, choose?: (slot: Slot) => Slot): Promise<boolean> {
     const ref = parseMemoryId(id);
@@ -210,7 +210,7 @@ export class MemoryStore {
     return stored;
   }
 
-  /** Does nothing unless it is the version that holds. Says whether it did anything. */
+  /** Changes a memory only if `id` names the current version, and returns whether anything was stored. */
   async change(id: string, actor: Actor, decide: (current: MemoryVersion) => NewMemoryEvent[]): Promise<boolean> {
     const ref = parseMemoryId(id);
     if (!ref) return false;
@@ -300,7 +300,7 @@ export class MemoryStore {
           [kind, content.text, content.metadata, expiresAt],
         ) &&
         importance <= found.importance;
-      // A repeat of what has since been forgotten is answered as if it had been stored, and is not.
+      // A repeated write of a memory that has since been forgotten succeeds, but stores nothing.
       known = repeated
         ? { ...repeated, ...content, id: memoryId(stream, repeated.version) }
         : isRestated

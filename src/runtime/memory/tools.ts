@@ -25,7 +25,7 @@ const LISTED_BY_DEFAULT = 50;
 const LASTING: MemoryKind[] = ["FACT", "PREFERENCE", "PROCEDURE"];
 const OVERTAKEN_NOTE = "This drew on a memory that has since been corrected. Where they differ, the correction holds.";
 
-/** A dry run remembers what its parent could have, by the `clock` that it shows. A live fork does so for its first step. */
+/** A dry run sees the memories that were valid at the time that it shows. So does a live fork, for its first step. */
 export function memoryFilterOf(task: Task, deployment: Deployment, clock?: Instant): MemoryFilter {
   const parent = task.fork?.parent;
   const then = isDryRun(task)
@@ -36,7 +36,7 @@ export function memoryFilterOf(task: Task, deployment: Deployment, clock?: Insta
   return { ...readerOf(deployment, task.agent, task.subjectRef), at: (parent && then) ?? LATEST };
 }
 
-/** A child's goal and a follow-up's are a model's words, so those tasks look to where they came from. */
+/** A model wrote the goal of a child task or a follow-up, so for those the search goes on in the task's source. */
 async function lastUserInputAt(task: Task, scope: CallScope): Promise<Instant> {
   const { conversation, delegation, origin } = task;
   const { revision, at } = conversation.seenInput;
@@ -78,7 +78,7 @@ export const MEMORY_TOOLS: Record<string, Builtin> = {
       const isListing = query.trim() === "";
       const end = offset + (asked ?? (isListing ? LISTED_BY_DEFAULT : RECALLED_BY_DEFAULT));
       const kinds = kind ? [kindNamed(kind)] : isListing ? LASTING : undefined;
-      // A search gives its best, of which there are always more. A list says when it has not ended.
+      // A search always has more results, but a list should say whether it has, so a list fetches one extra.
       const all = await memories.recall(query, { ...memoryFilterOf(task, deployment), kinds }, end + Number(isListing));
       const found = all.slice(offset, end);
       const shown = found.map(({ memory }) => memory);
@@ -107,7 +107,7 @@ export const MEMORY_TOOLS: Record<string, Builtin> = {
   }),
 };
 
-/** What a model notes with no key gets one from its words, so that noting it again changes nothing. */
+/** Gives a memory with no key one that is derived from its text, so that storing it again changes nothing. */
 export function withKey<Noted extends NewMemory>(noted: Noted): Noted {
   return storedKey(noted.key) || noted.kind === "EPISODE"
     ? noted

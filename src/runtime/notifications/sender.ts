@@ -29,7 +29,7 @@ import type { Deployment } from "../tools/deployment.ts";
 
 export interface Channel {
   topics: readonly Notice["topic"][];
-  /** Null for all of them. */
+  /** The agents whose notices the channel gets, or null for all agents. */
   agents: readonly string[] | null;
   /** Whether it may be sent what people, models and tools wrote. */
   withText: boolean;
@@ -86,7 +86,9 @@ export class NotificationSender {
     return [{ types: NOTIFYING_EVENTS, react: ofTask }];
   }
 
-  /** A cap can be spent with no task left to meet it, and schedules are skipped all the same. */
+  /**
+   * A cap can be reached when no task is left to log that, and it still stops scheduled runs, so a job checks for it.
+   */
   capsJob(): Job {
     return {
       name: "tell of spent caps",
@@ -98,7 +100,7 @@ export class NotificationSender {
     };
   }
 
-  /** `due` gives a few for each channel, so that one which is away delays no other. */
+  /** `due` gives a few notifications for each channel, so that a channel which is down delays no other. */
   job(due: (now: Instant) => Promise<string[]>): Job {
     return {
       name: "send notifications",

@@ -19,7 +19,9 @@ export type CapUsage = SpendCap & SpendWindow & { spent: number };
 
 interface SpendDeps {
   counters: SpendCounters;
-  /** What the log shows for a window. It covers the time before a cap was set, and counters that were lost. */
+  /**
+   * The spending that the log shows for a window. It covers the time before a cap was set, and counters that were lost.
+   */
   logged(window: SpendWindow): Promise<Spent>;
   deployment: () => Deployment;
   clock: Clock;
@@ -28,15 +30,15 @@ interface SpendDeps {
 const RESEED_MS = 30_000;
 
 /**
- * A call is counted before its task's next is allowed, and before its model slot is given to another. So a cap is passed
- * by at most the calls that are in flight when it is reached.
+ * Enforces spend caps. A model call is counted before its task's next is allowed and before its model slot is released,
+ * so a cap is exceeded by at most the calls that are in flight when it is reached.
  */
 export class SpendGuard {
   private readonly seeded = new LRUCache<string, true>({ max: 10_000, ...expiringAfter(this.deps.clock, RESEED_MS) });
 
   constructor(private readonly deps: SpendDeps) {}
 
-  /** Of the caps on that agent, or of all caps. */
+  /** How much has been spent of each cap on that agent, or of all caps. */
   capUsage(agent?: string): Promise<CapUsage[]> {
     return Promise.all(
       this.capsOn(agent).map(async (cap) => {
@@ -60,7 +62,7 @@ export class SpendGuard {
     return this.capsOn(agent).some(({ measure }) => measure === "usd");
   }
 
-  /** Gives the usage to log, which differs if a worker that has since stopped had counted this call already. */
+  /** Counts a call and returns the usage to log, which differs if a crashed worker had counted this call already. */
   async charge(agent: string, call: string, usage: ReplyUsage, deadline: Deadline): Promise<ReplyUsage> {
     const windows = [...new Map(this.capsOn(agent).map((cap) => [keyOf(cap), cap])).values()];
     if (windows.length === 0 || isFree(usage)) return usage;

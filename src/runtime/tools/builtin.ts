@@ -32,7 +32,9 @@ export function builtin<Input>(
   return { ...spec, ...code };
 }
 
-/** Makes the runtime's own refusals known failures, which the model is told. An outage stays one to try again. */
+/**
+ * Turns the runtime's refusals into tool errors that the model is shown. An outage is rethrown, so that it is retried.
+ */
 export function withToolErrors<Args extends unknown[]>(
   work: (...args: Args) => Promise<unknown>,
 ): (...args: Args) => Promise<unknown> {

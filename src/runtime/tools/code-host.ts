@@ -5,15 +5,17 @@ import type { ToolContext } from "./contract.ts";
 export interface CodeRun<T> {
   abort: AbortSignal;
   work(): Promise<T>;
-  /** Whether the outcome is that of work which did not get to its end. */
+  /** Whether the outcome shows that the work was interrupted. */
   isCutOff(outcome: T): boolean;
   record(outcome: T): Command;
   report(command: Command): void;
 }
 
-/** Where users' code runs. A feature supplies one to give that code more, and to log what it leaves behind. */
+/**
+ * Where users' code runs. A feature supplies a host to extend that code's context, and to log what the code changed.
+ */
 export interface CodeHost {
-  /** What it adds to the code's context. */
+  /** What the host adds to the code's context. */
   context(signal: AbortSignal): Partial<ToolContext>;
   perform<T>(run: CodeRun<T>): Promise<void>;
 }

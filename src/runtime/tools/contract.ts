@@ -52,7 +52,7 @@ export class NotSentError extends Error {
 /** The call was not sent, because its server cannot be reached. It waits for the server, and spends no retries. */
 export class ServerAwayError extends NotSentError {}
 
-/** By name, since a config may have loaded its own copy of this module. */
+/** The check is by name, since a config may have loaded its own copy of this module. */
 export function isToolError(error: unknown): error is ToolError {
   return error instanceof Error && error.name === "ToolError";
 }

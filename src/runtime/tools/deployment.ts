@@ -19,7 +19,7 @@ export interface DeployedTool {
   approval(input: unknown, context: TaskContext): Promise<ApprovalRule | null>;
   /** Only built-in tools are given the scope. */
   run?(input: unknown, context: ToolContext, scope: CallScope): unknown;
-  /** In the place of `run` and `compensate`, for a tool that touches nothing but the log. */
+  /** Replaces `run` and `compensate` in a tool that touches nothing but the log. */
   inline?(input: unknown, scope: CallScope): InlineCall | Promise<InlineCall>;
   reconcile?(input: unknown, context: ToolContext): Reconciliation | Promise<Reconciliation>;
   compensate?(input: unknown, context: CompensationContext, scope: CallScope): unknown;
@@ -31,7 +31,7 @@ export interface Deployment {
   compile(schema: JsonObject): Schema;
 }
 
-/** A task is held to the schema that it began with. While that is the deployed one, its code applies too. */
+/** A task is held to the schema that it began with. While that is still the deployed one, its refinements apply too. */
 export function pinnedSchema(pinned: JsonObject, deployed: Schema | undefined, deployment: Deployment): Schema {
   return deployed && sameJson(deployed.json, pinned) ? deployed : deployment.compile(pinned);
 }

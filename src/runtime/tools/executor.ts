@@ -24,7 +24,7 @@ export interface Attempt extends ValidatedCall {
 }
 
 const MESSAGE_MAX_BYTES = 32 * 1024;
-/** Much that reads a result recurses, so one that nests deeper is kept as its JSON text, like one of too many values. */
+/** Code that reads a result recurses, so a deeper result is kept as JSON text, like one with too many values. */
 const RESULT_DEPTH_MAX = 256;
 
 /** As `withDeadline`, and it also rejects on an error that the work raises outside its own promise. */
@@ -42,7 +42,7 @@ export class ToolExecutor {
     private readonly runUserCode: RunUserCode = (clock, _name, ...rest) => withDeadline(clock, ...rest),
   ) {}
 
-  /** Gives up at the tool's timeout, on abort, or on a stray error. `onLate` hears an answer after the first two. */
+  /** Gives up on a timeout, an abort or a stray error. After a timeout or abort, a late outcome goes to `onLate`. */
   async run(attempt: Attempt, abort: AbortSignal, onLate: (outcome: Outcome) => void): Promise<Outcome> {
     let running: Promise<Outcome | Returned> | undefined;
     return this.within(attempt, abort, (signal) => {
@@ -50,7 +50,7 @@ export class ToolExecutor {
       return running;
     }).then(asOutcome, (error) => {
       const cause = error instanceof DeadlineError ? "timeout" : abort.aborted ? "abort" : "throw";
-      // A tool that returns after a stray error has not seen it, so its word settles nothing.
+      // A tool that returns after a stray error has not seen that error, so its result cannot be trusted.
       if (cause !== "throw") void running?.then(asOutcome).then(onLate);
       return unknown(cause, error);
     });
@@ -68,7 +68,7 @@ export class ToolExecutor {
     }
   }
 
-  /** Built-in tools use the runtime's own connections, whose errors must not pass for a call's. */
+  /** Only tools that reach outside are watched for stray errors. The others share the runtime's own connections. */
   private within<T>({ tool, context }: Attempt, abort: AbortSignal, work: Work<T>): Promise<T> {
     return tool.spec.reach === "world"
       ? this.runUserCode(this.clock, `tool call ${context.idempotencyKey}`, tool.timeoutMs, abort, work)
@@ -107,7 +107,7 @@ export class ToolExecutor {
   }
 }
 
-/** It runs after the deadline is lifted, since waiting for a slice is not the tool's time. */
+/** Parsing runs after the deadline is lifted, since waiting for a time slice must not count against the tool. */
 async function asOutcome(ending: Outcome | Returned): Promise<Outcome> {
   if (ending.kind !== "returned") return ending;
   await waitForSlice(ending.text.length);
@@ -125,7 +125,7 @@ function outcomeOfError({ verdict: { effect }, scope }: Attempt, error: unknown)
     const neverSent = error instanceof NotSentError && effect === "irreversible";
     if (isToolError(error) || neverSent) return { kind: "failed", message: describe(error) };
   } catch {
-    // A value that throws when it is looked at is no known failure.
+    // A thrown value that itself throws when inspected is treated as an unknown outcome.
   }
   return unknown("throw", error);
 }

@@ -35,13 +35,13 @@ import { noSuchTool, readArguments, validateCall } from "./validate.ts";
 
 declare module "../worker/feature.ts" {
   interface RunFeature {
-    /** Ends a call without running it. Says whether it has. */
+    /** May end a call without running it, and returns true if it has. */
     supplyOutcome?(unit: UnitOfWork, call: Call): Promise<boolean>;
-    /** The tools as the task knows them, if it keeps to those that it began with. Default: the deployed ones. */
+    /** The tools of the task's own version, if the task keeps to those. By default the deployed tools are used. */
     pinnedTools?: { named(name: string): ToolSpec | undefined; offered(task: Task): ToolSpec[] };
-    /** What it adds to the scope of built-in tools. */
+    /** What the feature adds to the scope of built-in tools. */
     scope?(): Partial<CallScope>;
-    /** Refuses an attempt, asks more of it, or gives it another host. */
+    /** Refuses an attempt, makes its approval rule stricter, or gives it another host. */
     amendAttempt?(attempt: Attempt, unit: UnitOfWork, call: Call): Attempt | Refusal;
     /** Why an irreversible call may have been made already. */
     caution?(unit: UnitOfWork, call: Call, input: Json): Promise<Caution>;
@@ -104,7 +104,7 @@ function toolEffect(
       message: "The call was never started, because its worker lost the task first.",
     }),
     perform(abort, report) {
-      // A late answer from a call on files is about files that have been snapshotted or put back since.
+      // A workspace tool's late outcome is dropped, since its files have been snapshotted or reverted by then.
       const onLate = (outcome: Outcome) => tool.spec.reach === "workspace" || report(record(outcome));
       const named = { id: context.idempotencyKey, tool: tool.spec.name };
       const work = () => tracer.toolCall(task, named, () => executor.run(attempt, abort, onLate));

@@ -10,7 +10,7 @@ import { ToolError } from "./contract.ts";
 import type { DeployedTool, Deployment } from "./deployment.ts";
 import type { Attempt } from "./executor.ts";
 
-/** What is left to undo in each run, so that the stream is searched once a round and not once a call. */
+/** Caches what is left to undo in each run, so that the stream is searched once per round and not once per call. */
 const remaining = new WeakMap<History, { round: number; sideEffects: SideEffect[] }>();
 
 interface UndoDeps {
@@ -32,7 +32,7 @@ export async function planUndo(unit: UnitOfWork, { reader, deployment }: UndoDep
   unit.apply(requestUndo(sideEffect.call, args, await reader.argumentsOf(task.id, sideEffect.call)));
 }
 
-/** The attempt, with its tool's `compensate` in the place of `run`. */
+/** Changes an attempt so that it calls the tool's `compensate` instead of `run`. */
 export async function asUndo(attempt: Attempt, unit: UnitOfWork, undo: Call, { reader }: UndoDeps): Promise<Attempt> {
   const { tool, verdict } = attempt;
   const { task, history, eventAt } = unit;

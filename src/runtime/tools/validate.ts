@@ -25,14 +25,14 @@ export interface ValidatedCall {
   tool: DeployedTool;
   /** The arguments as the tool's schema parsed them. */
   input: unknown;
-  /** That input as the log would hold it, and whether it does already. */
+  /** The input as the log would hold it, and whether the log holds it already. */
   shown: Json;
   isLogged: boolean;
   verdict: Verdict;
 }
 
 export interface ValidationOptions {
-  /** The tool as the task knows it. */
+  /** The tool as it is in the task's agent version. */
   pinned: ToolSpec | undefined;
   deployment: Deployment;
   context: TaskContext;
@@ -89,9 +89,9 @@ async function applyRules(
       "The call was not run, because the tool's schema turns an argument into a number too large to be kept exact.";
     return { rejected: "arguments", message } satisfies Refusal;
   }
-  // The function that the task began with cannot be run any more, so a person stands in for it.
+  // The approval function that the task began with cannot be run any more, so a person must approve instead.
   const codeReplaced = pinned.approvalCode !== null && pinned.approvalCode !== tool.spec.approvalCode;
-  // The function may change the input that it is handed, so that is looked at only afterwards.
+  // The approval function may mutate its input, so the input is compared with the log only afterwards.
   const approval = await tool.approval(checked.input, context);
   const same = isLogged(checked.input);
   const shown = same ? logged : asLogged(checked.input);

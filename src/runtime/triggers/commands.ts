@@ -36,7 +36,7 @@ export class TriggerCommands {
     return this.deps.views.backlog(name);
   }
 
-  /** The same again changes nothing. Anything else under a name that is taken needs `replace`. */
+  /** Repeating the same definition changes nothing. Another definition under a name that is taken needs `replace`. */
   create({ actor }: Caller, name: string, definition: TriggerDefinition, replace: boolean): Promise<Trigger> {
     const { deployment, clock, keyring } = this.deps;
     const { agent, at, after, priority } = definition.rules;

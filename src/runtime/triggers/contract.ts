@@ -15,9 +15,9 @@ type HeartbeatResult = boolean | null | undefined | { data?: unknown; state?: un
 export type HeartbeatCheck = (context: HeartbeatContext) => HeartbeatResult | Promise<HeartbeatResult>;
 
 export interface WebhookRequest {
-  /** By their names in lower case. */
+  /** The headers, by their names in lower case. */
   headers: Record<string, string | undefined>;
-  /** As it was sent. */
+  /** The body exactly as it was sent. */
   body: string;
   /** The body, parsed on first use if it is JSON or a form. */
   payload: Json;
@@ -41,14 +41,14 @@ interface DeployedWebhook {
   signal: { name: string; taskFrom: NonNullable<Picker> } | undefined;
 }
 
-/** What a watcher sees now, by key. `item` is what the model is told of it. */
+/** What one poll of a watched source found, by key. `item` is what the model is shown of an entry. */
 export type SourceContents = Map<string, { digest: string; item: JsonObject }>;
 
 export interface DeployedTrigger extends TriggerDefinition {
   check: HeartbeatCheck | undefined;
   webhook: DeployedWebhook | undefined;
   poll: ((signal: AbortSignal) => Promise<SourceContents>) | undefined;
-  /** Whether what it looks at is a feed, whose entries may be gone by the next look. */
+  /** Whether the source is a feed, whose entries may be gone by the next poll. */
   isFeed: boolean;
 }
 

@@ -29,7 +29,10 @@ export async function storeDefinition(
   return trigger;
 }
 
-/** One from the config is logged on first sight. Only the scheduler changes it, so two configs cannot take turns. */
+/**
+ * A trigger from the config is logged on first use. Only the scheduler updates it, so that processes with different
+ * configs do not overwrite each other.
+ */
 export async function findTrigger(deps: TriggerDeps, name: string): Promise<Trigger | undefined> {
   const trigger = isName(name) ? await deps.triggers.load(triggerStream(name)) : undefined;
   if (trigger && !trigger.removed) return trigger;

@@ -11,16 +11,16 @@ import { Aggregates } from "../log/aggregates.ts";
 import type { Log } from "../log/log.ts";
 import type { SpendGuard } from "../spend/guard.ts";
 
-/** What the read models know of triggers. It points the way; the streams decide. */
+/** What the read models know of triggers. They may lag, so decisions are checked against the streams. */
 export interface TriggerViews {
-  /** Those that are not removed, or still have deliveries waiting. */
+  /** The triggers that are not removed, or still have deliveries waiting. */
   triggers(fresh: boolean): Promise<{ name: string; revision: number; kind: string; waiting: boolean }[]>;
-  /** Oldest first. */
+  /** The trigger's waiting deliveries, oldest first. */
   waiting(trigger: string, manualOnly: boolean): Promise<WaitingDelivery[]>;
-  /** Deliveries that wait, and runs that wait for a worker or are held by a spend cap. */
+  /** Counts the waiting deliveries, and the runs that wait for a worker or are held by a spend cap. */
   backlog(trigger: string): Promise<number>;
   lastRun(trigger: string, subjectRef: string | null, statuses: TaskStatus[]): Promise<string | undefined>;
-  /** For the latest runs that have come to something, newest first, whether each failed. */
+  /** Whether each of the latest runs that have an outcome failed, newest first. */
   failures(trigger: string, since: Instant, count: number): Promise<boolean[]>;
   /** The streams of the deliveries that went to these tasks. */
   deliveriesTo(taskIds: readonly string[]): Promise<string[]>;

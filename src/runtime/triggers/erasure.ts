@@ -7,7 +7,7 @@ import { changeTrigger } from "./runs.ts";
 export function triggerErasure(deps: TriggerDeps): Erasure {
   const { log, views, deliveries } = deps;
   return {
-    /** One from the config is the operator's to remove, since the scheduler would define it again. */
+    /** A trigger from the config is left to the operator, since the scheduler would define it again. */
     async stop(ref, actor) {
       for (const name of await views.namesForSubject(ref)) {
         await changeTrigger(deps, name, actor, (trigger, now) =>
@@ -19,12 +19,12 @@ export function triggerErasure(deps: TriggerDeps): Erasure {
       }
     },
 
-    /** What was delivered to the tasks has keys of its own. */
+    /** The deliveries to the erased tasks have keys of their own. */
     async traces(_ref, taskIds) {
       const keyRefs = [];
       for (const stream of await views.deliveriesTo(taskIds)) {
         const data = (await log.unlessDamaged(() => deliveries.load(stream)))?.received.data;
-        // The news of another task's end is under that task's key.
+        // A delivery that reports another task's ending is under that task's key, which must stay.
         if (data?.reason !== "task") keyRefs.push(data?.keyRef);
       }
       return { keyRefs };

@@ -20,7 +20,7 @@ export interface IncomingDelivery
   extends Owned,
     Partial<Pick<DeliveryReceived["data"], "priority" | "thread" | "target" | "chain">> {
   reason: DeliveryReceived["data"]["reason"];
-  /** The sender's id for it. */
+  /** The sender's id for the delivery. */
   key: string;
   actor: Actor;
   payload: Json;
@@ -34,12 +34,12 @@ export interface AcceptedDelivery {
   taskId: string | null;
 }
 
-/** The sender is answered by then at the latest. What is left, the scheduler does. */
+/** The sender gets its response within this time. The scheduler finishes any routing that takes longer. */
 const ROUTING_MS = 1000;
 
-/** Stores deliveries, each once, and sends them on their way. */
+/** Stores each delivery once, and routes it to its task. */
 export class Intake {
-  /** Arrivals that this process has let in, and that the read models may not show yet. */
+  /** Counts, by trigger, the deliveries that this process has accepted and the read models may not show yet. */
   private readonly admitted = new Map<string, number>();
 
   constructor(private readonly deps: TriggerDeps) {}
@@ -59,7 +59,7 @@ export class Intake {
     } = incoming;
     const { rules } = trigger;
     const id = await sharedName(this.deps.log, (each) => deliveryStream(name, each), "delivery", reason, key);
-    // A run in the trigger's own stream is one that its schedule knows of, and does not overlap.
+    // A gathered delivery fires through the trigger's own stream, so that scheduled runs do not overlap its run.
     const isScheduled = rules.kind !== "WEBHOOK" && rules.kind !== "TASK_END";
     const gathered =
       thread === null &&
@@ -79,7 +79,7 @@ export class Intake {
           });
           if (chain.includes(name))
             return [await received(), { type: "DeliveryDropped", data: { reason: "loop" }, content: null }];
-          // Nobody would send a task's ending again.
+          // A task's ending is never refused, since nobody would send it again.
           if (reason !== "task" && ahead + (await this.deps.views.backlog(name)) >= rules.backlog) {
             throw new PerdureError(
               "LIMIT_EXCEEDED",
@@ -90,7 +90,7 @@ export class Intake {
         })
         .finally(() => this.admitted.set(name, (this.admitted.get(name) ?? 1) - 1));
     };
-    // Only this process's arrivals can be counted before they are stored, so processes take turns.
+    // Only this process's deliveries can be counted before they are stored, so a lock keeps other processes out.
     const { state, stored } = await (reason === "task" ? store() : this.deps.locks.hold(`backlog ${name}`, store));
     const mayGo = state?.pending && (!trigger.paused || reason === "manual");
     const routed = mayGo

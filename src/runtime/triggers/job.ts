@@ -13,15 +13,17 @@ import { changeTrigger } from "./runs.ts";
 import { decideOnSchedule } from "./schedules.ts";
 import { decideOnSource, type WatcherDeps } from "./watchers.ts";
 
-/** A trigger that has fallen far behind takes its turn in pieces. */
+/** A trigger that has fallen far behind makes at most this many decisions per tick. */
 const DECISIONS_MAX = 100;
 const RETRY_MS = 10_000;
 
-/** Fires triggers when they are due. It remembers only when to look at each again; all else is in their streams. */
+/**
+ * Fires triggers when they are due. It keeps only the time of each one's next decision, and the streams hold the rest.
+ */
 export function triggerJob(deps: WatcherDeps): Job {
   const runningJobs = new RunningJobs(deps);
   const nextDecisions = new Map<string, { revision: number; until: Instant }>();
-  /** When each watcher last looked at its source. */
+  /** When each watcher last polled its source. */
   const polledAt = new Map<string, Instant>();
   let synced: Deployment | undefined;
 
@@ -54,13 +56,13 @@ export function triggerJob(deps: WatcherDeps): Job {
     for (let decisions = 0; decisions < DECISIONS_MAX && !abort.aborted; decisions++) {
       const seen = await changeTrigger(deps, name, SCHEDULER, () => []);
       if (!seen) return;
-      // A check or a look can be slow, so the stream is not held meanwhile.
+      // A check or a poll can be slow, so the stream is not locked meanwhile.
       const verdict = await decide(name, seen, abort);
       const decided = verdict === "wait" ? [] : verdict;
       const unlessChanged = (each: Trigger | undefined) => (each?.revision === seen.revision ? decided : []);
       const trigger = (decided.length > 0 && (await changeTrigger(deps, name, SCHEDULER, unlessChanged))) || seen;
       for (const { type, data } of decided.filter(isWarning)) deps.logger.warn({ trigger: name, ...data }, type);
-      // Its subject was erased, and the config still names it.
+      // The trigger's subject was erased and the config still names the trigger, so it must be defined again.
       if (trigger.removed && trigger.rules.fromConfig && decided.length > 0) synced = undefined;
       if (decided.length > 0 && trigger.rules.source === null) continue;
       nextDecisions.set(name, {

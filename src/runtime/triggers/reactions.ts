@@ -16,7 +16,7 @@ import type { TriggerDeps } from "./dependencies.ts";
 import { Intake } from "./intake.ts";
 import { changeTrigger } from "./runs.ts";
 
-/** What the end of a task means for triggers: a reason to fire, or one failure too many. */
+/** Reacts to tasks that end: it fires the triggers that follow them, and pauses a trigger whose runs keep failing. */
 export async function triggerReactions(deps: TriggerDeps): Promise<Reaction[]> {
   const known = await deps.views.triggers(true);
   if (known.length === 0) return [];

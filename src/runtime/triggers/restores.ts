@@ -8,7 +8,7 @@ import { type OriginCheck, precedes, type RestoreMark } from "../restores/restor
 /** What has been read of a trigger's stream. */
 interface Runs {
   revision: number;
-  /** Whether it has caught up with its schedule or its source since the restore. */
+  /** Whether the trigger has caught up with its schedule or its source since the restore. */
   hasRun: boolean;
   lastTask: string | null;
   /** The tasks of the firings that the lost events may have held too. */
@@ -29,7 +29,7 @@ export class RestoredRuns {
       : precedes(this.log, mark, stream, 0);
   };
 
-  /** A trigger's first run after a restore works from old sightings and old state. */
+  /** A trigger's first run after a restore works from an old poll and old state, so it may repeat a lost run. */
   private runsOf(mark: RestoreMark, stream: string): Promise<ReadonlySet<string>> {
     return this.lock.run(stream, async () => {
       const runs = this.runs.get(stream) ?? { revision: -1, hasRun: true, lastTask: null, tasks: new Set<string>() };

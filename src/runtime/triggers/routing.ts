@@ -51,7 +51,9 @@ export async function routeDelivery(
 
 type Route = Extract<NewDeliveryEvent, { type: "DeliveryRouted" }>["data"];
 
-/** A thread is a row of conversations with derived ids. The first that is open takes the message; past the last, one begins. */
+/**
+ * A thread is a sequence of conversations with derived ids. The first open one takes the message, or a new one starts.
+ */
 async function toRun(
   deps: TriggerDeps,
   name: string,
@@ -103,7 +105,7 @@ async function toSignal(
   return (await accepts(deps, name, task, command)) ? { reason: "signalled", task } : undefined;
 }
 
-/** False when the task has ended. */
+/** Runs a command on a task, and returns false if the task has ended. */
 function accepts(
   { dispatcher }: TriggerDeps,
   name: string,
@@ -125,7 +127,7 @@ export async function gatherDeliveries(deps: TriggerDeps, name: string, waiting:
     gathered = false;
     const ready = trigger && !isTooSoon(trigger, now) && readyBatch(trigger.rules, waiting, now);
     if (!ready) return [];
-    // The read model may be behind. What the streams say now holds, since any other run must go through this stream.
+    // The read model may lag, so the streams are checked. Any competing run must go through this trigger's stream too.
     const states = await Promise.all(ready.map(({ id }) => routeDelivery(deps, name, trigger, id)));
     const [first] = ready;
     if (!first || !states.every((delivery): delivery is Delivery => delivery?.pending === true)) return [];
@@ -152,7 +154,7 @@ function countThatFit({ deployment }: TriggerDeps, { rules }: Trigger, deliverie
 }
 
 export async function routeWaiting(deps: TriggerDeps, name: string, trigger: Trigger): Promise<void> {
-  // What a sender was told is stored waits for a trigger that was left out of the config, since it may come back.
+  // Accepted deliveries keep waiting for a trigger that was removed from the config, since it may come back.
   if (trigger.removed && trigger.rules.fromConfig) return;
   const waiting = await deps.views.waiting(name, trigger.paused && !trigger.removed);
   const failures: unknown[] = [];

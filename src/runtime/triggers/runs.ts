@@ -16,7 +16,7 @@ import type { HeartbeatContext } from "./contract.ts";
 import type { TriggerDeps } from "./dependencies.ts";
 
 export interface TriggeredRun extends Pick<Start, "id" | "agentVersion" | "subjectRef" | "keyRef" | "priority"> {
-  /** The event that asked for it. */
+  /** The event that requested the run. */
   source: EventRef;
   briefing: Briefing;
   chain: string[];
@@ -24,7 +24,7 @@ export interface TriggeredRun extends Pick<Start, "id" | "agentVersion" | "subje
   state?: Json;
 }
 
-/** What the trigger's runs for that subject have left. Text never passes from one subject to another. */
+/** The state and result that the trigger's earlier runs left for that subject. Text never passes to another subject. */
 export async function continuityOf(
   { views, reader }: TriggerDeps,
   name: string,
@@ -34,7 +34,7 @@ export async function continuityOf(
     const id = await views.lastRun(name, subjectRef, statuses);
     return id === undefined ? undefined : reader.require(id);
   };
-  // A run that is still open has taken its news on, so the next is not given the same.
+  // The state of a run that is still open counts, so that the next run is not given the same work.
   const [completed, unfailed] = await Promise.all([
     latest("COMPLETED"),
     latest("COMPLETED", "QUEUED", "RUNNING", "WAITING"),
@@ -50,7 +50,7 @@ export async function continuityOf(
 
 const WITHHELD = "Withheld, since it may repeat something that has been forgotten.";
 
-/** Does nothing if the task is there already. */
+/** Starts a trigger's run, unless its task exists already. */
 export async function startRun(
   deps: TriggerDeps,
   name: string,
@@ -96,7 +96,7 @@ export async function startRun(
   await startFromEvent(deps, start, { id: `perdure:trigger:${name}` }, source);
 }
 
-/** Carries out the trigger's last firing, if a crash or an outage came between. */
+/** Creates the task of the trigger's last firing, in case a crash or an outage prevented that. */
 async function settleFiring(deps: TriggerDeps, name: string, trigger: Trigger): Promise<void> {
   if (!trigger.last || settledFirings.has(trigger.last)) return;
   const { data, content, revision } = trigger.last;
@@ -128,7 +128,7 @@ async function settleFiring(deps: TriggerDeps, name: string, trigger: Trigger): 
 
 const settledFirings = new WeakSet<Firing>();
 
-/** Every change to a trigger goes through here, so no firing is ever left behind a later event. */
+/** Every change to a trigger goes through here, so that a firing's task exists before any later event is appended. */
 export async function changeTrigger(
   deps: TriggerDeps,
   name: string,
@@ -139,7 +139,7 @@ export async function changeTrigger(
     if (trigger) await settleFiring(deps, name, trigger);
     return decide(trigger, now);
   });
-  // Read again, since the fold that is kept is what remembers that its firing is settled.
+  // The trigger is loaded again, since `settledFirings` is keyed by the objects of the cached state.
   const after = stored ? await deps.triggers.load(triggerStream(name)) : state;
   if (after) await settleFiring(deps, name, after);
   return after;

@@ -27,9 +27,9 @@ const POLL_TIMEOUT_MS = 60_000;
 const CHANGES_PER_RUN_MAX = 200;
 
 /**
- * Compares a watched source with the last look that was logged, and gives a run as many changes as it can be shown
- * whole. The rest are queued in the log for further runs. Files and pages are not looked at while no run could take
- * the news, so what changes meanwhile is told once, together. `takeLook` says whether a look is due, and counts it as made.
+ * Polls a watched source, compares it with the last logged poll, and gives a run as many changes as it can be shown in
+ * full. The rest are queued in the log for further runs. Files and pages are not polled while no run could start, so
+ * what changes meanwhile is reported together. `startPollIfDue` says whether a poll is due, and counts it as made.
  */
 export async function decideOnSource(
   deps: WatcherDeps,
@@ -48,7 +48,7 @@ export async function decideOnSource(
       polled = compareWithLastPoll(trigger, await withDeadline(deps.clock, POLL_TIMEOUT_MS, abort, poll));
     } catch (error) {
       if (abort.aborted) return [];
-      // A look costs nothing, so it is tried for as long as it takes, and logged once.
+      // A poll costs nothing, so a failing one is retried without limit, and only its first failure is logged.
       if (trigger.errors === 0) return [skipped("error", null, messageOf(error))];
     }
   }
@@ -59,7 +59,10 @@ export async function decideOnSource(
   return [{ type: "SourceObserved", data: {}, content: { seen, ...(changes.length > 0 && { queued: changes }) } }];
 }
 
-/** The first look finds no changes. Throws when the queue has no room for them, so that none is marked as seen. */
+/**
+ * The first poll finds no changes. This throws if the queue has no room for the changes, so that none is marked as
+ * seen.
+ */
 function compareWithLastPoll({ seen: last, rules, queue }: Trigger, found: SourceContents): PollResult {
   const before = last ?? new Map<string, string>();
   const changed = [...found].filter(([key, { digest }]) => before.get(key) !== digest);
@@ -72,7 +75,7 @@ function compareWithLastPoll({ seen: last, rules, queue }: Trigger, found: Sourc
   if (!last) return { seen, changes: [] };
   const changes = [
     ...changed.map(([key, { item }]) => ({ change: before.has(key) ? "changed" : "added", ...item })),
-    // Old entries drop out of a feed, which is no news.
+    // Old entries drop out of a feed all the time, so only removed files count as changes.
     ...(isFiles ? gone.map((path) => ({ change: "removed", path })) : []),
   ];
   if (queue.length > 0 && queue.length + changes.length > ENTRIES_REMEMBERED)

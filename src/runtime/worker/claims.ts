@@ -19,7 +19,7 @@ export interface ClaimDeps {
   id: string;
   tasks: TaskRepository;
   features: readonly WorkerFeature[];
-  /** Gives another object whenever the config has changed. */
+  /** Returns a new object whenever the config has changed. */
   deployment: () => { tools: ReadonlyMap<string, { spec: ToolSpec }> };
   logger: Logger;
   clock: Clock;
@@ -65,14 +65,14 @@ export class Claims {
     return decide(task, claim, { now: clock.now(), actor: workerActor(worker) });
   }
 
-  /** Undefined when the task turns out not to need this worker, or is damaged. */
+  /** Gives undefined if the task turns out not to need this worker, or is damaged. */
   claim({ taskId, owner, revision }: DueTask, deadline: Deadline): Promise<Task | undefined> {
     const { tasks } = this.deps;
     const stream = taskStream(taskId);
     const claim = async () => {
       while (true) {
         const folded = await tasks.load(taskId);
-        // The queue has seen more than the stream holds. What the lost events did must not be done again.
+        // The queue has seen events that the stream has lost. Running the task would repeat what those events did.
         if (!folded || folded.head.revision < revision) throw missingEvent(stream, (folded?.head.revision ?? -1) + 1);
         if (!(await this.mayTake(folded.task, owner))) return undefined;
         const claimed = this.decide(folded.task);

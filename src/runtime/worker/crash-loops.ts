@@ -19,7 +19,7 @@ export async function crashLoopingAmong(due: DueTask[], tasks: TaskRepository): 
   return crashLooping.sort((a, b) => Number(b.inTool) - Number(a.inTool)).map(({ orphan }) => orphan);
 }
 
-/** Two crashes in a row put every task in flight among these, so they share a bounded time. */
+/** Two crashes in a row make every task in flight look crash-looping, so they share a bounded time alone. */
 export function timeAloneMs(crashLooping: number): number {
   return ISOLATION_MS / crashLooping;
 }

@@ -4,29 +4,29 @@ import type { PendingEffect, ReportOutcome } from "./unit-of-work.ts";
 
 export interface ReportedOutcome {
   command: Command;
-  /** The id of the intent. */
+  /** The id of the event that logged the intent. */
   cause: string | undefined;
   job?: string;
   onStored?: () => void;
 }
 
 export interface EffectsHost {
-  /** Something has ended, or has an outcome. */
+  /** Called when an effect has ended or has reported an outcome. */
   notify(): void;
   /** Takes the outcomes that arrive when the run is over. */
   recordLate(outcome: ReportedOutcome): void;
-  /** Hears of work that may outlive the run. */
+  /** Registers work that may outlive the run, so that a shutdown waits for it. */
   track(work: Promise<void>): void;
   noteStall(): void;
 }
 
 /** The effects that one run has begun, and their outcomes until those are stored. */
 export class RunningEffects {
-  /** Oldest first. */
+  /** The outcomes that are not stored yet, oldest first. */
   readonly outcomes: ReportedOutcome[] = [];
   private readonly inFlight = new Set<PendingEffect>();
   private readonly stalled = new WeakSet<PendingEffect>();
-  /** Those that have begun, until their outcome is stored. */
+  /** The names of the jobs that have begun and whose outcome is not stored yet. */
   private readonly jobs = new Set<string>();
   private readonly aborts = { outliving: new AbortController(), rest: new AbortController() };
   private isOver = false;
@@ -99,7 +99,7 @@ export class RunningEffects {
     if (!sparesOutliving) this.aborts.outliving.abort(new Error(reason));
   }
 
-  /** The run is over, so outcomes from now on are recorded by whoever can. */
+  /** Ends the run. Outcomes from now on go to the host, which records them outside any run. */
   finish(task: Task | undefined): void {
     this.isOver = true;
     if (task?.lifecycle.ending === "CANCELLED") this.abort("The task was cancelled.");

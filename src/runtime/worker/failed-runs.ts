@@ -6,8 +6,8 @@ const FIRST_BACKOFF_MS = 250;
 const MAX_BACKOFF_MS = 300_000;
 
 /**
- * Paces the tasks whose runs throw. Three such runs pause a task, but one that still owes something, as a child does
- * its report, is due again at once.
+ * Backs off the tasks whose runs throw. Three such runs pause a task, but one that still has duties, such as a child's
+ * report to its parent, would be due again at once.
  */
 export class FailedRuns {
   private readonly tasks = new LRUCache<string, { failures: number; retryAt: Instant }>({ max: 5000 });

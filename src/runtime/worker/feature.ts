@@ -19,15 +19,15 @@ export interface WorkerFeature {
 
 /** What a feature adds to one run of one task. Features that others build on declare more hooks in it. */
 export interface RunFeature {
-  /** A handler takes the place of an earlier feature's for the same kind. */
+  /** A handler replaces an earlier feature's handler for the same kind of action. */
   handlers?: Handlers;
-  /** In the place of the plain history. */
+  /** Replaces the plain history of the run. */
   history?: History;
-  /** Work that must be done before the task ends or is let go. */
+  /** Work that must be done before the task ends or is released. */
   lastJob?(task: Task): PendingEffect["perform"] | undefined;
-  /** A unit of work has been stored, and its effects have begun. */
+  /** Called once a unit of work has been stored and its effects have begun. */
   afterCommit?(task: Task, isWindingDown: boolean): void;
-  /** The run is over. */
+  /** Called when the run is over. */
   close?(task: Task | undefined): Promise<void> | void;
 }
 

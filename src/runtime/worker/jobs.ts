@@ -9,7 +9,7 @@ import type { ReportOutcome, UnitOfWork } from "./unit-of-work.ts";
 
 const FIRST_BACKOFF_MS = 1000;
 const MAX_BACKOFF_MS = 300_000;
-/** These take about a minute. */
+/** With backoff, this many attempts take about a minute. */
 const BLOCKING_ATTEMPTS = 7;
 
 /** An action stays scheduled while its job is under way, so a run tells by this name that it has begun it. */
@@ -17,9 +17,9 @@ export const jobName = ({ kind, key }: Pick<ScheduledAction, "kind" | "key">): s
   key ? `${kind} ${key}` : kind;
 
 interface JobOptions {
-  /** The task cannot go on without it. If it keeps failing, the task pauses and says why. */
+  /** Set if the task cannot go on without the job. If the job keeps failing, the task pauses and says why. */
   blocksTask?: boolean;
-  /** The event that it acts on. Default: the task's last. */
+  /** The revision of the event that the job acts on. It defaults to the task's last. */
   revision?: number;
 }
 

@@ -2,9 +2,9 @@ import type { Instant } from "../../domain/core/time.ts";
 
 export interface DueTask {
   taskId: string;
-  /** The worker that holds the task by the log, and is gone or is the one asking. */
+  /** The worker that holds the task according to the log. It is either gone or the one that is asking. */
   owner: string | null;
-  /** The last that the queue knows of. */
+  /** The task's last revision that the queue knows of. */
   revision: number;
   urgent: boolean;
 }
@@ -14,7 +14,7 @@ interface QueueRequest {
   limit: number;
   /** How many more may be taken if they are urgent. */
   urgentLimit: number;
-  /** Whether the longest wait comes first, whatever its lane. */
+  /** Whether the task that has waited longest comes first, whatever its priority. */
   byAge: boolean;
   now: Instant;
   exceptTasks: string[];
@@ -22,6 +22,6 @@ interface QueueRequest {
 }
 
 export interface WorkQueue {
-  /** Due tasks, most urgent first, set aside for this worker for a moment. Only `TaskClaimed` makes one its own. */
+  /** Reserves due tasks for this worker for a moment, most urgent first. Only `TaskClaimed` makes a task its own. */
   take(request: QueueRequest): Promise<DueTask[]>;
 }

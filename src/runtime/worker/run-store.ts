@@ -31,7 +31,7 @@ export class RunStore {
     private readonly deadline: AbortSignal,
   ) {}
 
-  /** Another process has appended to the stream. */
+  /** Notes that the stream has reached this revision, perhaps through another process. */
   hear(revision: number): void {
     this.heardRevision = Math.max(this.heardRevision, revision);
   }
@@ -54,7 +54,7 @@ export class RunStore {
     return retryWhileUnavailable(this.deps.clock, this.deadline, () => this.history.catchUp());
   }
 
-  /** Gives the head after each event. If someone else appended first, it reads that instead, and gives nothing. */
+  /** Appends the unit's events, and returns the head after each. On a conflict it catches up and returns undefined. */
   async append(unit: UnitOfWork): Promise<StreamHead[] | undefined> {
     if (unit.events.length === 0) return [];
     const { tasks } = this.deps;
@@ -71,15 +71,15 @@ export class RunStore {
   }
 
   /**
-   * After a freeze or an outage the task may be another's by now, and then no effect must begin. An overloaded process
-   * looks the same to every one of its runs, so they ask the feed together before each reads its own stream.
+   * After a freeze or an outage another worker may hold the task, and then no effect must begin. In an overloaded
+   * process every run looks stale, so the runs first share one sync of the feed before each reads its own stream.
    */
   async refreshIfStale({ now: decidedAt }: UnitOfWork): Promise<void> {
     if (this.deps.clock.now() - decidedAt <= STALE_UNIT_MS) return;
     if (!(await this.deps.feed.sync()) || this.isBehind) await this.catchUp();
   }
 
-  /** Gives the write, if one has begun. It never rejects. */
+  /** Starts saving a snapshot if one is due. The promise that it returns never rejects. */
   snapshotIfDue(): Promise<void> | undefined {
     const { tasks, logger } = this.deps;
     const { id: taskId, revision, lifecycle } = this.history.task;

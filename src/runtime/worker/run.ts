@@ -23,11 +23,11 @@ export interface RunHost extends Omit<EffectsHost, "notify"> {
   deadline: AbortSignal;
 }
 
-/** A retry this close is waited for in place, which is cheaper than letting go and claiming again. */
+/** A retry that is due this soon is waited for, which is cheaper than releasing the task and claiming it again. */
 const LINGER_MS = 1000;
 const LAST_JOB = "last job";
 
-/** One worker's hold on one task. Recovery is the same loop, started on an old stream. */
+/** One worker's run of one task, from claim to release. Recovery is the same loop, started on an old stream. */
 export class TaskRun {
   readonly effects: RunningEffects;
   private history: History | undefined;
@@ -43,7 +43,7 @@ export class TaskRun {
     this.effects = new RunningEffects({ ...host, notify: this.notifier.notify });
   }
 
-  /** As of the last event that this run has read or stored. */
+  /** The task as of the last event that this run has read or stored. */
   get task(): Task | undefined {
     return this.history?.task;
   }
@@ -111,7 +111,7 @@ export class TaskRun {
     while (!this.isWindingDown) {
       const action = dueActions(unit.task, unit.now).find((due) => !isUnderWay(jobName(due)));
       if (!action || (action.endsTask && mustStay())) break;
-      // A task's end lets go of it. One that still has duties is claimed again.
+      // Ending a task releases it, so one that still has duties is claimed again.
       if (unit.task.claim.worker === null) unit.apply(claimTask({ worker: run.worker }));
       await handlerFor(unit, action)(unit, action);
     }
@@ -130,13 +130,13 @@ export class TaskRun {
     return Math.min(...waiting.map(({ at }) => at)) - this.deps.clock.now();
   }
 
-  /** The task's stream has reached that revision. */
+  /** Tells the run that the task's stream has reached that revision. */
   notice(revision: number): void {
     this.store?.hear(revision);
     if (revision > (this.task?.revision ?? -1)) this.notifier.notify();
   }
 
-  /** Begins nothing new, and lets go of the task once the effects in flight have ended. */
+  /** Begins nothing new, and releases the task once the effects in flight have ended. */
   windDown(): void {
     this.isWindingDown = true;
     this.notifier.notify();

@@ -1,7 +1,7 @@
 import type { Outcome } from "../../domain/task/call-attempts.ts";
 import type { Task } from "../../domain/task/task.ts";
 
-/** Wraps work in spans. Those that the work begins are its children. */
+/** Wraps work in spans. Spans that the work begins become their children. */
 export interface Tracer {
   run(task: Task, work: () => Promise<void>): Promise<void>;
 

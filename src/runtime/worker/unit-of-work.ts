@@ -16,13 +16,15 @@ export type ReportOutcome = (outcome: Command, onStored?: () => void) => void;
 export interface PendingEffect {
   /** The revision of the event that it acts on. */
   revision: number;
-  /** Set for a job, which is safe to repeat and has no intent of its own in the log. */
+  /** Set for a job, which is work that is safe to repeat and has no intent of its own in the log. */
   job?: string;
-  /** Whether it goes on when the task moves to another worker, since its outcome can still settle a doubt. */
+  /** Whether the effect goes on when the task moves to another worker, since its outcome can still settle a doubt. */
   outlivesClaim?: boolean;
-  /** What to record if it is never performed. */
+  /** The command to record if the effect is never performed. */
   ifSkipped?: Command;
-  /** `stall` says that from here on it only waits for a repair, and so needs no place in the worker. */
+  /**
+   * Calling `stall` says that the effect only waits for a repair, and need not count toward the worker's concurrency.
+   */
   perform(abort: AbortSignal, report: ReportOutcome, stall: () => void): Promise<void>;
 }
 
@@ -35,7 +37,7 @@ export interface RunContext {
   clock: Clock;
 }
 
-/** One append in the making: outcomes, the intents that follow from them, and the effects to begin afterwards. */
+/** Collects one append: outcomes, the intents that follow from them, and the effects to begin once it is stored. */
 export class UnitOfWork implements Change {
   task: Task;
   readonly history: History;
@@ -63,7 +65,7 @@ export class UnitOfWork implements Change {
     return events.at(-1);
   }
 
-  /** What the run's features have under that name, in their order. */
+  /** The hooks of that name from the run's features, in the features' order. */
   hooks<Name extends keyof RunFeature>(name: Name): NonNullable<RunFeature[Name]>[] {
     return this.run.features.map((feature) => feature[name]).filter((hook) => hook !== undefined && hook !== null);
   }

@@ -20,7 +20,7 @@ import { releaseUnreadableTask } from "./unreadable-tasks.ts";
 
 const POLL_MS = 250;
 const TAKE_MAX = 200;
-/** Urgent tasks may go past the concurrency by this share of it, so they need not wait for a place. */
+/** Urgent tasks may exceed the concurrency by this share of it, so that they need not wait for room. */
 const URGENT_RESERVE = 0.1;
 /** After the work in flight has been aborted, how long its outcomes get to be stored. */
 const STORE_OUTCOMES_MS = 3000;
@@ -36,9 +36,9 @@ export interface WorkerDeps extends RunDeps, ClaimDeps {
 /** Takes due tasks, as many as it has room for, and runs each until it ends or waits. */
 export class Worker implements LocalWorker {
   private readonly runs = new Map<string, TaskRun>();
-  /** Those of the runs that have had stalled work. While that is all that one has, it takes up no place. */
+  /** The runs that have had a stalled effect. A run with only stalled effects does not count toward the concurrency. */
   private readonly stalling = new Set<TaskRun>();
-  /** The revisions at which tasks left this worker. A queue that lags offers each again and again until it knows. */
+  /** The revisions at which tasks left this worker, so that stale offers from a lagging queue can be ignored. */
   private readonly leftAt = new LRUCache<string, number>({ max: 5000 });
   private readonly pending = new Set<Promise<unknown>>();
   private readonly notifier = new Notifier(this.deps.clock);
@@ -48,7 +48,10 @@ export class Worker implements LocalWorker {
   private readonly stopping = new AbortController();
   private readonly givingUp = new AbortController();
 
-  /** The queue may hold more than there was room for, so a task that wakes here must take its place in it. */
+  /**
+   * Whether the queue may hold more than there was room for. If so, a task that is offered here must queue like the
+   * rest.
+   */
   private backlogged = true;
   private isolating = false;
   private takes = 0;
@@ -70,7 +73,7 @@ export class Worker implements LocalWorker {
     return this.runs.size;
   }
 
-  /** The queue has changed. */
+  /** Tells the worker that the queue has changed. */
   readonly wake = (): void => this.notifier.notify();
 
   notice(taskId: string, revision: number): void {
@@ -88,7 +91,7 @@ export class Worker implements LocalWorker {
     };
   }
 
-  /** Starts nothing new, gives the work in flight `graceMs` to end, aborts the rest, and lets go of every task. */
+  /** Starts nothing new, gives the work in flight `graceMs` to end, aborts the rest, and releases every task. */
   async drain(graceMs: number): Promise<void> {
     this.stopping.abort();
     const runs = [...this.runs.values()];
@@ -142,7 +145,7 @@ export class Worker implements LocalWorker {
     for (const task of due) if (!crashLooping.includes(task)) this.claimAndRun(task);
   }
 
-  /** Clears the worker for each of these tasks in turn, and gives it a while alone in which to make progress or to kill the process. */
+  /** Runs each of these tasks alone for a while, so that it either makes progress or crashes no other task. */
   private async isolate(crashLooping: DueTask[]): Promise<void> {
     const taskIds = crashLooping.map(({ taskId }) => taskId);
     this.deps.logger.warn(

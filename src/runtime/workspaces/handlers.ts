@@ -33,7 +33,7 @@ export function workspacesWorker(deps: WorkspaceDeps): WorkerFeature {
   };
 }
 
-/** A dry run restores no state outside its folder, and resumes nothing. */
+/** A dry run restores no state outside its folder, and restarts no background command. */
 const ISOLATED = { snapshot: undefined, restore: undefined, isolated: true };
 
 function workspaceRun(overrides: Partial<WorkspaceSettings>, deps: WorkspaceDeps): RunFeature {
@@ -43,7 +43,8 @@ function workspaceRun(overrides: Partial<WorkspaceSettings>, deps: WorkspaceDeps
   async function open(unit: UnitOfWork, task: Task, abort: AbortSignal): Promise<Command> {
     const deployed = deps.deployment().code.get(task.agent)?.workspace;
     if (!deployed) throw new Error("It is no longer in the config.");
-    // The task's shell calls were judged on the network that it began with. In a dry run only the setup script has one.
+    // The shell's approval rule assumed the network that the task began with. In a dry run only the setup script has
+    // one.
     const mayConnect = historyOf(unit).agent.workspace?.network && !overrides.isolated;
     const network = deployed.network === true && !mayConnect ? "setup" : deployed.network;
     await session?.close();
@@ -81,13 +82,15 @@ function workspaceRun(overrides: Partial<WorkspaceSettings>, deps: WorkspaceDeps
     checkHost: (task, reply) => session && hostForChecks(session, task, reply),
     filesChangedAt: ({ workspace }) => workspace?.snapshot?.revision ?? 0,
 
-    /** A snapshot of what background commands did. */
+    /** Takes a last snapshot, of what background commands have changed. */
     lastJob({ workspace, lifecycle }) {
       const dirty = session?.isDirty && workspace?.open && !lifecycle.ending ? session : undefined;
       return dirty && ((abort, report) => dirty.settle(abort, report));
     },
 
-    /** Before the run counts as over, so that the next claim here does not meet this one's processes. */
+    /**
+     * The session closes before the run is over, so that the next claim on this machine meets none of its processes.
+     */
     async close(task) {
       await session?.close();
       if (task) await removeIfDone(deps.folders, task);
@@ -107,7 +110,7 @@ function reachesNetwork({ tool: { spec }, scope: { agent, deployment } }: Attemp
 
 /** A check that would run a command unconfined pauses the task, whatever it then finds. */
 function hostForChecks(session: WorkspaceSession, task: Task, reply: number): CodeHost {
-  // Kept apart from the finding, since a check may catch the error.
+  // The refusal is kept apart from the check's result, since a check may catch the error.
   let refused: string | undefined;
   const host = session.hostFor(
     { exclusive: true, effect: "idempotent" },

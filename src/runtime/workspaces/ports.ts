@@ -10,7 +10,7 @@ export interface WorkspaceHookContext extends TaskContext {
 }
 
 export interface WorkspaceSettings {
-  /** A folder whose copy a new workspace begins with. */
+  /** A folder that is copied into each new workspace. */
   from: string | undefined;
   setup: string | undefined;
   network: boolean | "setup";
@@ -35,10 +35,10 @@ export interface Blobs {
   get(pointer: BlobPointer): Promise<Buffer>;
 }
 
-/** What a folder on this machine was last known to hold. */
+/** A marker records what a folder on this machine was last known to hold. */
 export interface FolderMarker {
   process: string;
-  /** Null while a call is changing the files. */
+  /** The id of the snapshot that the folder matches. It is null while a call is changing the files. */
   snapshot: string | null;
   /** The snapshot that the last change began from, and whether that change may be thrown away if it was never logged. */
   base: string | null;
@@ -50,10 +50,10 @@ export interface FolderMarker {
 export interface Shell {
   /** Carries the directory and variables over from the last command, and on to the next. */
   run(command: string, timeoutMs: number, signal: AbortSignal): Promise<CommandResult>;
-  /** From the root, in a new environment. */
+  /** Runs a command from the workspace's root, in a new environment. */
   runInNewShell(command: string, signal: AbortSignal): Promise<CommandResult>;
   setUp(script: string, signal: AbortSignal): Promise<CommandResult>;
-  /** Gives the job's number. */
+  /** Starts a background command, and returns its job number. */
   start(command: string, restart: boolean): Promise<number>;
   describe(): Pick<ShellEnvironment, "directory" | "variables" | "background">;
   /** Ends every process, and starts those of the environment's background commands that may restart. */
@@ -66,14 +66,16 @@ export interface Folder {
   readonly path: string;
   readonly shell: Shell;
   readonly isSandboxed: boolean;
-  /** Undefined when the folder is not there. */
+  /** Gives undefined if the folder is not there. */
   marker(): Promise<FolderMarker | undefined>;
   setMarker(marker: FolderMarker): Promise<void>;
-  /** Makes it anew, with a copy of `from`. With `setAside`, the old files wait for `restore` to take some of them back. */
+  /**
+   * Recreates the folder from `from`. With `setAside`, the old files are kept for `restore` to take some of them back.
+   */
   create(setAside: boolean): Promise<void>;
-  /** Stores what `known` does not hold already. */
+  /** Scans the folder, and stores the blobs of the files that `known` does not hold already. */
   capture(known: Files): Promise<Pick<Snapshot, "files" | "skipped" | "leftOut"> & { branch: string | null }>;
-  /** Makes the files so, but for the paths that are `spared`. */
+  /** Makes the folder hold exactly these files, leaving protected paths alone. */
   restore(files: Files, isProtected?: (path: string) => boolean): Promise<void>;
   read(path: string): Promise<Buffer>;
   write(path: string, bytes: Buffer): Promise<void>;
@@ -84,7 +86,7 @@ export interface Folder {
 export interface Folders {
   of(taskId: string, settings: WorkspaceSettings, blobs: Blobs): Folder;
   taskIds(): Promise<string[]>;
-  /** Whether the folder may hold something that is in no snapshot. Undefined when its mark does not say. */
+  /** Whether the folder may hold something that is in no snapshot. It is undefined if the marker does not say. */
   holdsLeftOut(taskId: string): Promise<boolean | undefined>;
   remove(taskId: string): Promise<void>;
 }

@@ -28,9 +28,9 @@ export interface SessionDeps {
   clock: Clock;
 }
 
-/** How one piece of work bears on the workspace. */
+/** How one piece of work uses the workspace. */
 export interface WorkspaceAccess {
-  /** It works on the files, so it takes its turn with others that do. */
+  /** Whether it works on the files, and so must not run alongside other work that does. */
   exclusive: boolean;
   effect: Effect;
 }
@@ -53,7 +53,7 @@ const HOOK_APPROVAL: Approval = {
   refuse: (problem) => new Error(`A hook's command was not run: ${problem} ${TO_WAIVE}`),
 };
 
-/** A worker's hold on one task's workspace, from a claim to its release. It keeps the log in step with the files. */
+/** A worker's session with one task's workspace, from claim to release. It keeps the log in step with the files. */
 export class WorkspaceSession {
   private readonly lock = new KeyedLock();
   private snapshot: Snapshot | null = null;
@@ -86,7 +86,9 @@ export class WorkspaceSession {
     };
   }
 
-  /** What users' code is given. Any command may run the model's files, so an unconfined one needs `approval.given`. */
+  /**
+   * The workspace as users' code sees it. Any command may run the model's files, so an unconfined one needs approval.
+   */
   private handle(signal: AbortSignal, approval: Approval): Workspace {
     const run = async (command: string) => {
       if (approval.given || !this.needsApproval) return this.folder.shell.runInNewShell(command, signal);
@@ -96,13 +98,13 @@ export class WorkspaceSession {
     return { path: this.folder.path, run };
   }
 
-  /** Finds the files as the log has them, or makes them so. Gives the command that records it. */
+  /** Makes sure that the files are as the log has them, and returns the command that records the opening. */
   async open(task: Task, abort: AbortSignal): Promise<Command> {
     const { id, workspace } = task;
     const { folder, settings, deps } = this;
     const logged = workspace?.snapshot ? await readSnapshot(deps.log, id, workspace.snapshot.revision) : null;
     const marker = await folder.marker();
-    // What a call in doubt left behind is real, so it is kept and told of. Any other unlogged change is thrown away.
+    // What a call in doubt left behind is real, so it is kept and reported. Any other unlogged change is thrown away.
     const kept =
       logged !== null && (marker?.snapshot === logged.id || (marker?.base === logged.id && !marker.revertible));
     this.snapshot = logged;
@@ -147,7 +149,8 @@ export class WorkspaceSession {
           ),
         );
       } catch (error) {
-        // Unsettled, a revertible call is run again by the next claim, on the files of the last snapshot.
+        // With no outcome recorded, a revertible call is run again by the next claim, on the files of the last
+        // snapshot.
         if (!revertible) settle.report(command);
         if (!abort.aborted) settle.report(recordWorkspaceFailure(worker, messageOf(error)));
       }
@@ -159,13 +162,13 @@ export class WorkspaceSession {
       return effect === "read" ? finish(outcome) : this.lock.run("", () => finish(outcome));
     }
     await this.lock.run("", async () => {
-      // A folder that cannot be marked cannot be captured either, and that is reported.
+      // If the marker cannot be written, the capture will fail too, and that failure is reported.
       if (effect !== "read") await this.setMarker(null, revertible).catch(() => {});
       await finish(await work());
     });
   }
 
-  /** The last snapshot before the task waits or ends. */
+  /** Takes the last snapshot before the task waits or ends. */
   async settle(abort: AbortSignal, report: (command: Command) => void): Promise<void> {
     await this.perform(
       { exclusive: false, effect: "irreversible" },
@@ -186,7 +189,7 @@ export class WorkspaceSession {
     return this.folder.shell.close();
   }
 
-  /** The setup script meets only what `from` supplied. A folder has no mark until the script has succeeded in it. */
+  /** The setup script sees only what `from` supplied. A folder has no marker until the script has succeeded in it. */
   private async build(isNew: boolean, signal: AbortSignal): Promise<void> {
     const { folder, snapshot, settings } = this;
     if (isNew) {
@@ -196,11 +199,11 @@ export class WorkspaceSession {
       if (exitCode !== 0) throw new Error(`The setup script ended with exit code ${exitCode}: ${output.slice(-1000)}`);
     }
     await this.setMarker(null, true);
-    // The script is there for what snapshots leave out. Whatever else it touched goes back to how it was.
+    // The script exists to rebuild what snapshots leave out. Whatever else it touched goes back to how it was.
     if (snapshot) await folder.restore(snapshot.files, protectedPaths(snapshot));
   }
 
-  /** A command was approved on the files of its time, so it is not started again on those of now. */
+  /** A command was approved for the files as they were then, so one that needed approval is not restarted. */
   private resumable(environment: ShellEnvironment): ShellEnvironment {
     if (!this.needsApproval) return environment;
     return { ...environment, background: environment.background.map((job) => ({ ...job, restart: false })) };

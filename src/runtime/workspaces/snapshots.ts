@@ -58,7 +58,7 @@ export class TaskFiles {
   }
 }
 
-/** A command that copies a workspace asks for the same snapshot once for each file. */
+/** The redacted form is cached, since a command that copies a workspace asks for the same snapshot once per file. */
 const snapshots = new WeakMap<Snapshot, { redaction: Redaction; shown: Snapshot }>();
 
 export function shownSnapshot(snapshot: Snapshot, redaction: Redaction): Snapshot {

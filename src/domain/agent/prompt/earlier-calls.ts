@@ -7,17 +7,17 @@ import { joined, ref } from "./quoting.ts";
 import { howToRead } from "./readers.ts";
 import type { RenderLimits } from "./step-messages.ts";
 
-/** Rather than give every call less than this, the last are left out. */
+/** Each call gets at least this many bytes. If there is no room for that, the last calls are left out. */
 const CALL_MIN_BYTES = 300;
 const VALUE_MAX_BYTES = 2000;
-/** For a line's own words, and its notices of a cut. */
+/** The bytes reserved for a line's fixed words and its truncation notices. */
 const FRAME_BYTES = 80;
 
 const INTRODUCTION =
   "You made calls earlier in this task. What succeeded is done, so use its result and do not call it again.";
 const LABEL = "This is the list of those calls";
 
-/** What a stage is told of the calls before it, within about `room` bytes. */
+/** Renders the earlier calls that a stage is shown, in about `room` bytes. */
 export function earlierCallsPieces(
   calls: EarlierCalls | undefined,
   eventAt: EventAt,

@@ -13,14 +13,14 @@ import type { RenderLimits } from "./step-messages.ts";
 
 const SUMMARY_MAX_BYTES = 12_000;
 const SMALLEST_CAP_BYTES = 64;
-/** Of a request, what its opening message may take beside the goal and the summary. A first request may give it half. */
+/** The shares of a request to try for its opening message, beside the goal and summary. A first request tries half. */
 const OPENING_SHARES = [1 / 4, 1 / 16];
 
 export function planRequest(rendering: RenderInput): PlannedRequest {
   const { task } = rendering;
   const request = fullestRequest(rendering);
   if (!("tooLarge" in request && task.context.shorterRetry?.bytes)) return request;
-  // The shorter try rests on a guess, so it must not pause the task in the place of the provider's own words.
+  // The shorter retry is only a guess. If it cannot fit, the provider's own error should be what pauses the task.
   return fullestRequest(withContext(rendering, { shorterRetry: null }));
 }
 
@@ -28,7 +28,7 @@ function withContext({ task, ...rendering }: RenderInput, change: Partial<Task["
   return { ...rendering, task: { ...task, context: { ...task.context, ...change } } };
 }
 
-/** Before a task pauses for lack of room, its opening message gives way, and then the tools that read what is left out. */
+/** Finds the fullest request that fits: it shrinks the opening message first, and then drops the history tools. */
 function fullestRequest(rendering: RenderInput): PlannedRequest {
   const shares = rendering.task.context.fresh ? [1 / 2, ...OPENING_SHARES] : OPENING_SHARES;
   const bare = withContext(rendering, { readers: [] });
@@ -45,7 +45,7 @@ function fullestRequest(rendering: RenderInput): PlannedRequest {
   return request;
 }
 
-/** A request offers each tool that its notices name. Those take room, so it may then have to leave out more. */
+/** Adds each history tool that the request's notices name. Tools take room, so the request is then fitted again. */
 function withReaders(rendering: RenderInput, readers: Readers, share: number): PlannedRequest {
   const { agent, task } = rendering;
   const request = fitRequest(rendering, readers, share);
@@ -58,8 +58,9 @@ function withReaders(rendering: RenderInput, readers: Readers, share: number): P
 }
 
 /**
- * The next request, within the model's budget. Of the room that instructions, tools, goal, summary and state bar leave,
- * what is new may take a half. When the whole no longer fits, all but the last quarter is summarised first.
+ * Fits the next request to the model's context window. New messages may take half of the room that the instructions,
+ * tools, goal, summary and state bar leave. When the whole no longer fits, all but the last quarter is summarised
+ * first.
  */
 function fitRequest(rendering: RenderInput, readers: Readers, openingShare: number): PlannedRequest {
   const { task, agent, previous } = rendering;
@@ -84,7 +85,7 @@ function fitRequest(rendering: RenderInput, readers: Readers, openingShare: numb
   const openingRoom = { summary: summaryBytes, added: Math.floor(Math.min(maxBytes / 6, all * 0.7)), all };
   const opening = () => openingPart(rendering, capsAt(Infinity), openingRoom);
   const from = task.context.summarized ?? FIRST_REPLY_INDEX;
-  /** The previous request up to that index, less what has been summarised. */
+  /** The previous request up to the index `upTo`, without the messages that have been summarised. */
   const earlier = (upTo: number): Part[] =>
     entries.length > 0 && task.context.summarized === null
       ? [{ keep: [0, upTo] }]
@@ -117,7 +118,7 @@ function fitRequest(rendering: RenderInput, readers: Readers, openingShare: numb
   );
   const fitted = request([...earlier(newFrom), ...newParts(cap)]);
   if (fitted.prompt.bytes <= maxBytes) return fitted;
-  // An opening message that was written for more room is written anew.
+  // The opening message may have been written when there was more room, so it is rendered again.
   const reopened = hasOlder ? fitted : request([...bare, ...newParts(cap)]);
   if (reopened.prompt.bytes <= maxBytes) return reopened;
   const summary =
@@ -156,7 +157,10 @@ interface SummaryRange {
   opening(): Part;
 }
 
-/** Cuts only before a reply, so a call and its results stay together. What one request cannot hold is left to the next. */
+/**
+ * Builds a request for a summary. It cuts only before a reply, so that a call and its results stay together. What one
+ * request cannot hold is left to the next.
+ */
 function summaryRequest(
   rendering: RenderInput,
   { from, turns, newFrom, room, maxBytes, summaryBytes, opening }: SummaryRange,

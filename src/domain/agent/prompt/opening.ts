@@ -14,7 +14,7 @@ import { howToRead, readMoreHint } from "./readers.ts";
 import { type RenderInput, textAt, textIn } from "./render.ts";
 import type { RenderLimits } from "./step-messages.ts";
 
-/** The bytes that the opening message may take beside the goal: for the summary, for what features add, and for all with those. */
+/** The bytes that the opening message may use beside the goal: for the summary, for what features add, and in all. */
 export interface OpeningBudget {
   summary: number;
   added: number;
@@ -23,24 +23,24 @@ export interface OpeningBudget {
 
 declare module "../../task/feature.ts" {
   interface Feature {
-    /** Its part of a request's opening message, within `caps.textBytes`. */
+    /** Renders the feature's part of a request's opening message, within `caps.textBytes`. */
     opening?(rendering: RenderInput, caps: RenderLimits): { pieces: Template[]; bytes: number };
-    /** The revisions of the events that its part of a later request may quote. */
+    /** The revisions of the events that the feature's part of a later request may quote. */
     quotes?(task: Task): number[];
   }
 }
 
-/** Rather than cut every message shorter than this, the oldest are left out. */
+/** Each message gets at least this many bytes. If there is no room for that, the oldest are left out. */
 const SHOWN_MIN_BYTES = 400;
 
 export const shownBytes = (value: Json): number => Buffer.byteLength(loggedText(value));
 
-/** How much of a briefing a new task on this model is sure to be shown whole. */
+/** The largest briefing that a new task on this model is sure to be shown in full. */
 export function briefingMaxBytes(model: ModelSettings | undefined): number {
   return model ? Math.floor(requestMaxBytes(model, NEW_CONTEXT) / 4) : Infinity;
 }
 
-/** The first user message. The goal is never cut, and never left to a summary. */
+/** Renders the first user message. The goal in it is never truncated or summarised. */
 export function openingPart(rendering: RenderInput, given: RenderLimits, room: OpeningBudget): Part {
   const { task, eventAt } = rendering;
   const { stages, context } = task;
@@ -93,7 +93,9 @@ export function openingPart(rendering: RenderInput, given: RenderLimits, room: O
   return { add: { role: "user", content: joined(goal, ...pieces.flatMap((piece) => ["\n\n", piece])) } };
 }
 
-/** Of the messages whose turns went with an earlier stage or into the summary, the newest that have room beside `others`. */
+/**
+ * Picks the newest user messages that a summary or a new stage removed, as many as fit beside the sizes in `others`.
+ */
 function messagesToCarry(
   { task: { context, conversation, stages, model }, previous, eventAt }: RenderInput,
   others: number[],

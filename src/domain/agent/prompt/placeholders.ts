@@ -7,8 +7,8 @@ import { bodyOf, type Prompt } from "../splice.ts";
 const NEEDS_SIGNATURES = /gemini-(?![12][.-])/i;
 
 /**
- * Some models refuse a turn that lacks their own reasoning, as every turn of another model does, and accept a stand-in.
- * The stand-ins are logged in the request's head, so that a request rebuilds the same whatever a later release sends.
+ * Some models refuse an earlier reply that lacks their own reasoning, as any other model's reply does, but accept a
+ * placeholder. The placeholders are logged with the request, so that it rebuilds the same in any later release.
  */
 export function placeholdersFor({ name, model }: ModelSettings, { requiredFields }: PromptContext): JsonObject {
   const fields = requiredFields.filter((required) => required.model === name).map(({ field }) => field);

@@ -4,13 +4,15 @@ import type { AgentDefinition } from "../definition.ts";
 import type { Prompt } from "../splice.ts";
 import { toolsOf } from "../stages.ts";
 
-/** The built-in tools that reach what a request leaves out. A notice of a cut names one, and the request then offers it. */
+/**
+ * Readers are the built-in tools that fetch what a request leaves out. A request offers those that its notices name.
+ */
 export const READERS = ["read_result", "read_history", "search_history", "recall"] as const;
 type Reader = (typeof READERS)[number];
 
 const HOW_TO_READ = " For more, use ";
 
-/** Those that a notice may name: the ones that the model has, and with `onDemand` the ones that it can be given. */
+/** The readers that a notice may name: those that the model has and, with `onDemand`, those that it can be given. */
 export function readersFor(agent: AgentDefinition, task: Task, onDemand: boolean): Reader[] {
   const specs = [...toolsOf(agent, task), ...((onDemand && agent.readers) || [])];
   return READERS.filter(
@@ -19,12 +21,15 @@ export function readersFor(agent: AgentDefinition, task: Task, onDemand: boolean
   );
 }
 
-/** The sentence that ends a notice. It is empty when the tool cannot be had. */
+/** The sentence that tells the model how to read the rest. It is empty if that reader is not available. */
 export function howToRead(readers: readonly Reader[], reader: Reader, input = ""): string {
   return readers.includes(reader) ? `${HOW_TO_READ}${reader}${input && ` with ${input}`}.` : "";
 }
 
-/** The readers that a request tells the model to use. Its old messages count, since an earlier request may have had no room. */
+/**
+ * The readers that a request tells the model to use. Old messages count, since an earlier request may have had no room
+ * for the tool.
+ */
 export function readersNamedIn({ entries, tail }: Prompt, readers: readonly Reader[]): Reader[] {
   const notices = [...entries.map(({ message }) => message.content), tail].filter(
     (text): text is string => typeof text === "string" && text.includes(HOW_TO_READ),
@@ -36,6 +41,6 @@ export function readersNamedIn({ entries, tail }: Prompt, readers: readonly Read
 
 export type Readers = ReturnType<typeof readersFor>;
 
-/** For a text that is cut at an offset. */
+/** Builds the hint for a text that is truncated at an offset. */
 export const readMoreHint = (readers: Readers, part: string) => (offset: number) =>
   howToRead(readers, "read_history", `the part "${part}" and the offset ${offset}`);

@@ -32,7 +32,7 @@ export function systemPart({ task, agent }: RenderInput): Part {
   return { add: { role: "system", content: ref("agent", ...path, "system") } };
 }
 
-/** What has happened since the previous request. `after` is the role of the message that it follows. */
+/** Renders what has happened since the previous request. `after` is the role of the message that these parts follow. */
 export function partsSinceLastRequest({ task, eventAt }: RenderInput, caps: RenderLimits, after: unknown): Part[] {
   const { step } = task.model;
   const calls = task.calls.filter((call) => call.step === step?.number);
@@ -78,7 +78,7 @@ export function stateTail({ task, agent, now }: RenderInput, listMaxBytes: numbe
   return quotingFor(agent).tail("state", bar === wholeStateBar(task, now) ? bar : bar + notice);
 }
 
-/** The request's fields beside its messages. Left out when they are as before. */
+/** Renders the request's fields other than its messages. The head is left out if it has not changed. */
 export function headOf(
   { task, agent, previous, eventAt }: RenderInput,
   offered: readonly ToolSpec[],

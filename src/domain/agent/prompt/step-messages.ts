@@ -10,7 +10,7 @@ import type { Part, Template } from "../splice.ts";
 import { joined, type Quoting, ref } from "./quoting.ts";
 import { howToRead, type Readers, readMoreHint } from "./readers.ts";
 
-/** How much is shown of one result, and of any other text. */
+/** How many bytes are shown of one result and of any other text, and the means to quote them. */
 export interface RenderLimits {
   resultBytes: number;
   textBytes: number;
@@ -18,7 +18,7 @@ export interface RenderLimits {
   quoting: Quoting;
 }
 
-/** A reply and the results of all its calls, which strict servers accept only together. */
+/** Renders a reply with the results of all its calls, since strict servers accept them only together. */
 export function stepMessages(step: Step, calls: Call[], eventAt: EventAt, caps: RenderLimits): Part[] {
   const event = eventAt(step.revision);
   if (event?.type !== "ModelReplied" || !event.content) throw new Error(`Step ${step.number} has no readable reply.`);
@@ -49,7 +49,10 @@ function assistantMessage({ revision, model }: Step, reply: Reply, calls: Call[]
   return { add, own: { model, message: withExtra(reply.extra, [], { ...add, tool_calls: ownCalls }) } };
 }
 
-/** No server asks for plain `reasoning` back. Nor does reasoning go back where it would crowd out the turns. */
+/**
+ * Renders a reply that has no calls. Provider fields go back with it, except `reasoning`, which no server asks for, and
+ * any that is too large.
+ */
 function textMessage(
   { revision, model }: Pick<Step, "revision" | "model">,
   { extra = {} }: Reply,

@@ -3,13 +3,13 @@ import type { PromptContext } from "../context.ts";
 import type { ModelFailure } from "../model-requests.ts";
 import type { Prompt } from "../splice.ts";
 
-/** No model's window is smaller, so a lower count may be a stand-in figure that says nothing of the prompt. */
+/** No model's context window is smaller than this, so a lower count may be a dummy value. */
 const WINDOW_MIN_TOKENS = 256;
 const TOLERANCE = 0.9;
 
 /**
- * Some servers, Ollama among them, drop what does not fit their window and answer the rest. Their count of the prompt's
- * tokens gives it away, since it is below what any tokenizer makes of the text.
+ * Detects that the server truncated the prompt. Some servers, Ollama among them, silently drop what does not fit. Their
+ * token count reveals it, by being lower than any tokenizer could make of the text.
  */
 export function detectPromptTruncation(
   prompt: Prompt,
@@ -25,12 +25,12 @@ export function detectPromptTruncation(
   return { kind: "overflow", message, status: null, retryAfterMs: null, readTokens };
 }
 
-/** Tokenizers join nothing across these: a word, a few digits, two ideographs, and punctuation before a space. */
+/** No tokenizer merges across these units: a word, a few digits, two ideographs, and punctuation before a space. */
 const TOKEN = /[\p{sc=Han}]{1,2}|(?:(?!\p{sc=Han})[\p{L}\p{M}]){1,24}|\p{N}{1,4}|\p{P}(?=\s)/gu;
-/** Some gateways only estimate their count from the size, and must not be taken for servers that cut. */
+/** Some gateways estimate their token count from the size, and must not be mistaken for servers that truncate. */
 const BYTES_PER_TOKEN = 4;
 
-/** Requests share their earlier messages, so each is counted once. */
+/** Requests share their earlier messages, so each message's count is cached. */
 const counted = new WeakMap<JsonObject, number>();
 
 function fewestTokensIn(message: JsonObject): number {
