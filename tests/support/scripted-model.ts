@@ -78,16 +78,20 @@ export async function scriptedEndpoint(answer, port = 0) {
   const headers = [];
   const server = createServer(async (incoming, response) => {
     const request = await json(incoming);
-    requests.push(request);
     headers.push(incoming.headers);
-    const problem = strictProblem(request);
-    if (problem) return sendJson(response, { error: { message: problem } }, 400);
-    const turn = await answer(request, response, requests.length);
-    if (turn) (request.stream ? sendStream : sendWhole)(response, turn);
+    await answerAsModel(answer, request, response, requests.push(request));
   });
   await once(server.listen(port, "127.0.0.1"), "listening");
   onTestFinished(() => void server.close().closeAllConnections());
   return { requests, headers, model: { model: "scripted", baseUrl: `http://127.0.0.1:${server.address().port}/v1` } };
+}
+
+/** `answer` gives the turn to send, or writes the response itself. */
+export async function answerAsModel(answer, request, response, count) {
+  const problem = strictProblem(request);
+  if (problem) return sendJson(response, { error: { message: problem } }, 400);
+  const turn = await answer(request, response, count);
+  if (turn) (request.stream ? sendStream : sendWhole)(response, turn);
 }
 
 export function sendJson(response, body, status = 200, headers = {}) {

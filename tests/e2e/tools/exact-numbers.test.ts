@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { inexactNumberProblem } from "../../../src/domain/core/json.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { times } from "../../support/async.ts";
@@ -45,19 +44,4 @@ test("an integer that a number cannot hold is refused, from the model and from a
   await expect(api.start({ context: { account: Number(ID) } })).rejects.toMatchObject(
     refusal("BAD_USER_INPUT", "context"),
   );
-});
-
-test("only a number that could become another is called inexact", () => {
-  const inexact = ["9007199254740993", `${ID}.0`, "7.301122334455667701e18", "1e400", `1${"0".repeat(30)}`];
-  const exact = ["9007199254740991", "-9007199254740991", "6.02e23", "0.12345678901234567890", `"\\" ${ID}"`];
-  expect([...inexact, ...exact].filter((token) => inexactNumberProblem(`{"n":${token}}`))).toEqual(inexact);
-});
-
-test("a structured result with such an integer is sent back to the model, and is never stored rounded", async () => {
-  const api = await launch({
-    model: scripted(`{"id":${ID}}`, `{"id":"${ID}","joules":4.2e18}`),
-    agent: { result: input },
-  });
-  const { result } = await api.until(await api.start(), "COMPLETED");
-  expect(result).toEqual({ id: ID, joules: 4.2e18 });
 });

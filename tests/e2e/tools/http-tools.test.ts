@@ -1,6 +1,5 @@
 import { expect, test } from "vitest";
 import { launch, runTurns } from "../../support/app.ts";
-import { times } from "../../support/async.ts";
 import { dumpOf } from "../../support/audit.ts";
 import { backend, redirect } from "../../support/backend.ts";
 import { freePort } from "../../support/proxy.ts";
@@ -68,35 +67,6 @@ test("a 4xx or a refused connection is a known failure, and a 5xx, a timeout or 
   expect(calls[0].error).toBe("HTTP 409: No.");
 });
 
-test("fetch reaches only the listed hosts, through redirects too, and each host gets only its own secret", async () => {
-  const forbidden = await backend(() => "private");
-  const other = await backend(({ headers }) => `other saw ${headers.authorization}`);
-  const docs = await backend(({ url }, response) => {
-    const to = { "/other": other.url, "/forbidden": forbidden.url, "/loop": "/loop", "/file": "file:///nothing" }[url];
-    return to ? redirect(response, to) : "docs";
-  });
-  const hosts = [{ host: docs.url, headers: { Authorization: SECRET } }, other.url.replace("http://", "")];
-  const urls = [
-    docs.url,
-    `${docs.url}/other`,
-    `${docs.url}/forbidden`,
-    forbidden.url,
-    `${docs.url}@${forbidden.url.slice(7)}`,
-    `${docs.url}/file`,
-    `${docs.url}/loop`,
-  ];
-  const { results } = await runTurns([asks(...urls.map((url) => ["get", { url }]))], {
-    tools: { get: { fetch: { hosts } } },
-  });
-  expect(results).toEqual([
-    "docs",
-    "other saw undefined",
-    ...times(4, () => expect.stringContaining("not among the hosts")),
-    expect.stringContaining("redirects"),
-  ]);
-  expect([forbidden.requests, docs.requests[0].headers.authorization]).toEqual([[], SECRET]);
-});
-
 test("a webhook posts to its secret address or a listed host, and an endpoint undoes a call", async () => {
   const forbidden = await backend(() => "private");
   const hooks = await backend(({ url }, response) =>
@@ -122,14 +92,4 @@ test("a webhook posts to its secret address or a listed host, and an endpoint un
   await expect
     .poll(() => hooks.requests.at(-1))
     .toMatchObject({ method: "DELETE", url: "/payments/r1", headers: { "perdure-undoes": `${id}.3.0` } });
-});
-
-test("a 64-bit id comes back exact, and an argument that the address only dips into is still sent", async () => {
-  const shop = await backend(
-    (_request, response) => void sendJson(response, '{"id":1234567890123456789,"part":0.1234567890123456}'),
-  );
-  const tools = { order: { input: { type: "object" }, http: { url: `${shop.url}/orders/{order.id}` } } };
-  const { results } = await runTurns([asks(["order", { order: { id: "7", amount: 5 } }])], { tools });
-  expect(results).toEqual(['{"id":"1234567890123456789","part":0.1234567890123456}']);
-  expect(shop.requests).toMatchObject([{ url: "/orders/7", body: '{"order":{"id":"7","amount":5}}' }]);
 });

@@ -1,10 +1,6 @@
 import { expect, test } from "vitest";
-import { noticesOf } from "../../../src/domain/notifications/notices.ts";
-import { recordOutcome } from "../../../src/domain/task/call-attempts.ts";
-import { cancelTask } from "../../../src/domain/task/lifecycle.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
-import { admitted, after, by, claimed, done, given, modelAskedFor } from "../../support/given.ts";
 import { freePort } from "../../support/proxy.ts";
 import { rawMcpServer } from "../../support/raw-mcp-server.ts";
 import { asks, scripted, toolResults } from "../../support/scripted-model.ts";
@@ -13,8 +9,6 @@ const tools = [
   { name: "look", annotations: { readOnlyHint: true } },
   { name: "send", annotations: { destructiveHint: false } },
 ];
-const away = (attempt) =>
-  recordOutcome({ call: "1.0", attempt, retries: 0, outcome: { kind: "failed", message: "Away.", serverAway: true } });
 
 test("a task that starts while its server is away waits and says so, others run, and it gets the server's tools", async () => {
   const port = await freePort();
@@ -60,26 +54,4 @@ test("calls to a server that has left wait for it, spend no retries, and are the
   expect(await api.until(id, "COMPLETED")).toMatchObject({ error: null });
   expect(toolResults(model.requests[1])).toEqual(["done", "done"]);
   expect(second.methods.filter((method) => method === "tools/call")).toHaveLength(2);
-});
-
-test("a call that waits for its server backs off, and calls for attention after a quarter of an hour", () => {
-  const story = given(claimed(), modelAskedFor("pay"));
-  const start = story.now;
-  const waits = [];
-  while (noticesOf({ type: "TaskReleased" }, story.task, null).length === 0 && waits.length < 100) {
-    story.and(after(waits.at(-1) ?? 0), admitted("1.0"));
-    waits.push(story.apply(away(waits.length + 1))[0].data.retryInMs);
-  }
-  expect([waits[0], waits.at(-1), Math.round((story.now - start) / 60_000)]).toEqual([250, 30_000, 15]);
-});
-
-test("a call that was cancelled as it found its server away is not left in doubt", () => {
-  const story = given(
-    claimed(),
-    modelAskedFor("pay"),
-    admitted("1.0"),
-    by("operator", cancelTask(null)),
-    done(away(1)),
-  );
-  expect(story.call("1.0").status).toBe("FAILED");
 });

@@ -1,8 +1,9 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { launch } from "../../support/app.ts";
-import { scriptedEndpoint, sendChunks, sendJson } from "../../support/scripted-model.ts";
+import { memoryEndpoint } from "../../support/memory-http.ts";
+import { launch } from "../../support/runtime.ts";
+import { sendChunks, sendJson } from "../../support/scripted-model.ts";
 import { sharedPath } from "../../support/shared-data.ts";
 
 const folder = sharedPath("data/replies");
@@ -77,7 +78,7 @@ describe.skipIf(!folder)("recorded replies, served over HTTP", () => {
   test.each(Object.entries(EXPECTED))(
     "%s",
     async (file, { calls = [], text = /^$/, tokens, estimated = false, back, status, retried, failed }) => {
-      const endpoint = await scriptedEndpoint((_request, response, count) =>
+      const endpoint = memoryEndpoint((_request, response, count) =>
         count === 1 ? replay(file, response, status) : "Done.",
       );
       const ran = [];

@@ -1,8 +1,9 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { launch } from "../../support/app.ts";
-import { repliesIn, scriptedEndpoint, toolResults } from "../../support/scripted-model.ts";
+import { memoryEndpoint } from "../../support/memory-http.ts";
+import { launch } from "../../support/runtime.ts";
+import { repliesIn, toolResults } from "../../support/scripted-model.ts";
 import { sharedPath } from "../../support/shared-data.ts";
 
 const folder = sharedPath("data/trajectories");
@@ -22,7 +23,7 @@ describe.skipIf(!folder)("recorded runs, played through the API as conversations
     const tools = Object.fromEntries(
       recorded.map(([name]) => [name, { run: (input) => results[ran.push([name, input]) - 1].content }]),
     );
-    const endpoint = await scriptedEndpoint((request) => replies[repliesIn(request)] ?? "The recording ends here.");
+    const endpoint = memoryEndpoint((request) => replies[repliesIn(request)] ?? "The recording ends here.");
     const api = await launch({ model: endpoint.model, tools, agent: { instructions: system[0].content } });
 
     const id = await api.start({ goal: users[0].content, conversation: true });

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
-import { launch } from "../../support/app.ts";
-import { asks, completion, repliesIn, scriptedEndpoint, sendJson } from "../../support/scripted-model.ts";
+import { memoryEndpoint } from "../../support/memory-http.ts";
+import { launch } from "../../support/runtime.ts";
+import { asks, completion, repliesIn, sendJson } from "../../support/scripted-model.ts";
 
 const tools = {
   look: { effect: "read", run: () => "found" },
@@ -15,7 +16,7 @@ async function loggedRequests(api, id) {
 }
 
 test("an aborted reply completes no task, and absurd usage spends no budget", async () => {
-  const endpoint = await scriptedEndpoint((_request, response, count) =>
+  const endpoint = memoryEndpoint((_request, response, count) =>
     sendJson(
       response,
       count === 1
@@ -31,7 +32,7 @@ test("an aborted reply completes no task, and absurd usage spends no budget", as
 
 test("a request that has grown and is refused in unknown words gets one shorter try", async () => {
   let maxChars = 15_000;
-  const endpoint = await scriptedEndpoint((request, response) => {
+  const endpoint = memoryEndpoint((request, response) => {
     if (repliesIn(request) === 0) return asks("big");
     return JSON.stringify(request).length > maxChars ? refuse(response, "Error 4711.") : "Done.";
   });
@@ -45,7 +46,7 @@ test("a request that has grown and is refused in unknown words gets one shorter 
 });
 
 test("the reasoning of a text reply goes back to the model that wrote it", async () => {
-  const endpoint = await scriptedEndpoint(() => ({ role: "assistant", content: "Hello.", reasoning_content: "Hmm." }));
+  const endpoint = memoryEndpoint(() => ({ role: "assistant", content: "Hello.", reasoning_content: "Hmm." }));
   const api = await launch({ model: endpoint.model, tools });
   const id = await api.start({ conversation: true });
   await api.until(id, "INPUT");
@@ -64,7 +65,7 @@ test.each([
   "the fallback %s gets a placeholder for %s on another model's turns, and the log shows it",
   async (spare, field, valueIn, placeholder, refusals) => {
     const signed = { ...asks("look").tool_calls[0], extra_content: { google: { thought_signature: "own" } } };
-    const endpoint = await scriptedEndpoint((request, response) => {
+    const endpoint = memoryEndpoint((request, response) => {
       if (request.model !== spare) return repliesIn(request) === 0 ? asks("look") : refuse(response, "Gone.", 404);
       if (!turnsIn(request).every(valueIn)) return refuse(response, `A turn is missing its ${field}.`);
       return repliesIn(request) === 1 ? { role: "assistant", tool_calls: [signed], reasoning_content: "own" } : "Done.";

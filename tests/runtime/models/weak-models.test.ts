@@ -1,8 +1,9 @@
 import { expect, test, vi } from "vitest";
 import { z } from "zod";
-import { launch } from "../../support/app.ts";
 import { fork, imported } from "../../support/forks.ts";
-import { asks, completion, repliesIn, scriptedEndpoint, sendJson, withoutState } from "../../support/scripted-model.ts";
+import { memoryEndpoint } from "../../support/memory-http.ts";
+import { launch } from "../../support/runtime.ts";
+import { asks, completion, repliesIn, sendJson, withoutState } from "../../support/scripted-model.ts";
 
 const CALL = '{"name":"refund","arguments":{"order":"1"}}';
 const goalOf = (request) => withoutState(request.messages[1].content);
@@ -18,7 +19,7 @@ test("a blank reply or a call written as text is no answer: the model is told an
     quoted: [`The log has ${CALL} in it.`],
     talk: ["", "", "", "Hello."],
   };
-  const endpoint = await scriptedEndpoint((request) => {
+  const endpoint = memoryEndpoint((request) => {
     const script = scripts[goalOf(request)];
     const turn = script[Math.min(repliesIn(request), script.length - 1)];
     return typeof turn === "string" ? said(turn) : turn;
@@ -61,7 +62,7 @@ test("a blank reply or a call written as text is no answer: the model is told an
 });
 
 test("a result's shape goes to the server as response_format, and a server that refuses it is asked without", async () => {
-  const endpoint = await scriptedEndpoint((request, response) => {
+  const endpoint = memoryEndpoint((request, response) => {
     if (goalOf(request) === "takes") return request.response_format ? '{"order":1}' : "It is order 1.";
     if (!request.response_format) return repliesIn(request) === 0 ? "It is order 1." : '{"order":1}';
     sendJson(response, { error: { message: "This type is unavailable now" } }, 400);
@@ -94,7 +95,7 @@ test("a result's shape goes to the server as response_format, and a server that 
 
 test("a reply to a prompt that the server cut is not used: the prompt is made shorter, or the task pauses with the cause", async () => {
   const LONG = "The parcel left the depot at noon. ".repeat(400);
-  const endpoint = await scriptedEndpoint((request, response) => {
+  const endpoint = memoryEndpoint((request, response) => {
     const tokens = Math.ceil(JSON.stringify(request.messages).length / 4);
     const cached = goalOf(request).startsWith("Cached") && { cache_read_input_tokens: tokens - 1024 };
     const wasCut = tokens > 1024 && !cached;
