@@ -1,13 +1,12 @@
 import { LRUCache } from "lru-cache";
 import type { Actor } from "../../domain/core/actor.ts";
-import { PerdureError } from "../../domain/core/errors.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { checkLink, orCorrupt, type StreamHead } from "../../domain/log/envelope.ts";
 import type { Catalog, EventIn, NewEvent } from "../../domain/log/event-type.ts";
 import type { Clock } from "../core/clock.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
 import { COMMAND_DEADLINE_MS } from "../core/retry.ts";
-import { WrongRevisionError } from "./event-store.ts";
+import { decideAndAppend } from "./conflicts.ts";
 import type { Log } from "./log.ts";
 
 /** A kind of stream other than a task's. */
@@ -24,8 +23,6 @@ type Decide<C extends Catalog, State> = (
   state: State | undefined,
   now: Instant,
 ) => NewEvent<C>[] | Promise<NewEvent<C>[]>;
-
-const CONFLICTS_MAX = 100;
 
 /** Load, decide, append, and decide again when someone else appended first. */
 export class Aggregates<C extends Catalog, State> {
@@ -54,32 +51,23 @@ export class Aggregates<C extends Catalog, State> {
     guess?: "likely new",
   ): Promise<{ state: State | undefined; stored: boolean }> {
     const { log, clock } = this.deps;
-    return this.lock.run(stream, async () => {
-      for (let conflicts = 0; conflicts < CONFLICTS_MAX; conflicts++) {
-        const { state: before, head = null } = (guess && conflicts === 0 ? undefined : await this.fold(stream)) ?? {};
-        const at = clock.now();
-        const events = (await decide(before, at)).map((newEvent, index) => ({
-          ...log.redacted(newEvent),
-          at,
-          actor,
-          revision: (head?.revision ?? -1) + index + 1,
-        }));
-        const state = events.reduce<State | undefined>((each, event) => this.kind.evolve(each, event, stream), before);
-        if (state === undefined || events.length === 0) return { state, stored: false };
-        try {
-          await log.append(
-            this.kind.catalog,
-            { stream, head, ownerRef: this.kind.encryptedFor(state), correlationId: null },
-            events,
-            COMMAND_DEADLINE_MS,
-          );
-          return { state, stored: true };
-        } catch (error) {
-          if (!(error instanceof WrongRevisionError)) throw error;
-        }
-      }
-      throw new PerdureError("UNAVAILABLE", `${stream} kept changing while the command was decided. Send it again.`);
-    });
+    const attempt = async (conflicts: number) => {
+      const { state: before, head = null } = (guess && conflicts === 0 ? undefined : await this.fold(stream)) ?? {};
+      const at = clock.now();
+      const events = (await decide(before, at)).map((newEvent, index) => ({
+        ...log.redacted(newEvent),
+        at,
+        actor,
+        revision: (head?.revision ?? -1) + index + 1,
+      }));
+      const state = events.reduce<State | undefined>((each, event) => this.kind.evolve(each, event, stream), before);
+      if (state === undefined || events.length === 0) return { state, stored: false };
+      const target = { stream, head, ownerRef: this.kind.encryptedFor(state), correlationId: null };
+      await log.append(this.kind.catalog, target, events, COMMAND_DEADLINE_MS);
+      return { state, stored: true };
+    };
+    const busyMessage = `${stream} kept changing while the command was decided. Send it again.`;
+    return this.lock.run(stream, () => decideAndAppend(attempt, busyMessage));
   }
 
   private fold(stream: string) {

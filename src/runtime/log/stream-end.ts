@@ -1,14 +1,12 @@
 import type { Actor } from "../../domain/core/actor.ts";
-import { PerdureError } from "../../domain/core/errors.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import type { Catalog, NewEvent } from "../../domain/log/event-type.ts";
 import type { Clock } from "../core/clock.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
 import { COMMAND_DEADLINE_MS } from "../core/retry.ts";
-import { type StoredEvent, WrongRevisionError } from "./event-store.ts";
+import { decideAndAppend } from "./conflicts.ts";
+import type { StoredEvent } from "./event-store.ts";
 import type { Log } from "./log.ts";
-
-const APPEND_TRIES = 100;
 
 /** Appends to a stream whose next event depends on its last alone, so that it is never read whole. It holds no text. */
 export class StreamEnd<C extends Catalog> {
@@ -32,23 +30,13 @@ export class StreamEnd<C extends Catalog> {
     make: (last: StoredEvent | undefined, now: Instant) => Made,
   ): Promise<Made> {
     const { log, clock } = this.deps;
-    return this.lock.run(stream, async () => {
-      for (let tries = 0; tries < APPEND_TRIES; tries++) {
-        const [last, at] = [await this.last(stream), clock.now()];
-        const newEvent = make(last, at);
-        try {
-          await log.append(
-            this.catalog,
-            { stream, head: last ?? null, ownerRef: null, plain: true, correlationId: null },
-            [{ ...newEvent, at, actor }],
-            COMMAND_DEADLINE_MS,
-          );
-          return newEvent;
-        } catch (error) {
-          if (!(error instanceof WrongRevisionError)) throw error;
-        }
-      }
-      throw new PerdureError("UNAVAILABLE", `${stream} kept changing. Try again.`);
-    });
+    const attempt = async () => {
+      const [last, at] = [await this.last(stream), clock.now()];
+      const newEvent = make(last, at);
+      const target = { stream, head: last ?? null, ownerRef: null, plain: true, correlationId: null };
+      await log.append(this.catalog, target, [{ ...newEvent, at, actor }], COMMAND_DEADLINE_MS);
+      return newEvent;
+    };
+    return this.lock.run(stream, () => decideAndAppend(attempt, `${stream} kept changing. Try again.`));
   }
 }

@@ -1,9 +1,9 @@
 import type { Actor } from "../../domain/core/actor.ts";
-import { PerdureError } from "../../domain/core/errors.ts";
 import type { StreamHead } from "../../domain/log/envelope.ts";
 import { type Command, decide, type Task } from "../../domain/task/task.ts";
 import type { Clock } from "../core/clock.ts";
 import { COMMAND_DEADLINE_MS } from "../core/retry.ts";
+import { decideAndAppend } from "../log/conflicts.ts";
 import { WrongRevisionError } from "../log/event-store.ts";
 import { noSuchTask } from "./folding.ts";
 import type { Change, TaskRepository } from "./repository.ts";
@@ -29,8 +29,6 @@ export interface IssuedCommand {
   cause?: string;
 }
 
-const CONFLICTS_MAX = 100;
-
 /** Carries out commands: load, decide, append, and decide again when someone else appended first. */
 export class Dispatcher {
   /** Set by this process's worker, if it has one. */
@@ -41,36 +39,35 @@ export class Dispatcher {
     private readonly clock: Clock,
   ) {}
 
-  /** Undefined when a task with that id exists already. A fork goes on from its parent's `tip`. */
+  /** Undefined when a task with that id exists already. A fork goes on from its parent's `head`. */
   create(change: Change, head: StreamHead | null = null): Promise<Task | undefined> {
-    return this.tasks.inTurn(change.task.id, () => this.store(head, change));
+    return this.tasks
+      .inTurn(change.task.id, () => this.save(head, change))
+      .catch((error) => (error instanceof WrongRevisionError ? undefined : Promise.reject(error)));
   }
 
   /** `prepare` may do the reading that the command needs. It runs again for each new state that is decided on. */
   execute(id: string, prepare: (task: Task) => Promise<IssuedCommand>): Promise<Task> {
-    return this.tasks.inTurn(id, async () => {
-      for (let conflicts = 0; conflicts < CONFLICTS_MAX; conflicts++) {
-        const folded = await this.tasks.load(id);
-        if (!folded) throw noSuchTask(id);
-        const { command, actor, cause } = await prepare(folded.task);
-        const decision = decide(folded.task, command, { now: this.clock.now(), actor }, this.tasks.log.redacted);
-        if (decision.events.length === 0) return folded.task;
-        const events = decision.events.map((event) => ({ ...event, cause }));
-        const task = await this.store(folded.head, { task: decision.task, events });
-        if (task) return task;
-      }
-      throw new PerdureError("UNAVAILABLE", `Task ${id} kept changing while the command was decided. Send it again.`);
-    });
+    const attempt = async () => {
+      const folded = await this.tasks.load(id);
+      if (!folded) throw noSuchTask(id);
+      const { command, actor, cause } = await prepare(folded.task);
+      const decision = decide(folded.task, command, { now: this.clock.now(), actor }, this.tasks.log.redacted);
+      if (decision.events.length === 0) return folded.task;
+      const events = decision.events.map((event) => ({ ...event, cause }));
+      return this.save(folded.head, { task: decision.task, events });
+    };
+    const busyMessage = `Task ${id} kept changing while the command was decided. Send it again.`;
+    return this.tasks.inTurn(id, () => decideAndAppend(attempt, busyMessage));
   }
 
-  private async store(head: StreamHead | null, change: Change): Promise<Task | undefined> {
+  private async save(head: StreamHead | null, change: Change): Promise<Task> {
     const offer = await this.worker?.offer(change.task);
     const whole = offer ? { task: offer.claimed.task, events: [...change.events, ...offer.claimed.events] } : change;
     try {
       await this.tasks.save(head, whole, COMMAND_DEADLINE_MS);
     } catch (error) {
       offer?.settle(false);
-      if (error instanceof WrongRevisionError) return undefined;
       throw error;
     }
     offer?.settle(true);

@@ -10,7 +10,7 @@ import type { ToolSpec } from "../../domain/task/tool-rules.ts";
 import type { Clock } from "../core/clock.ts";
 import type { Logger } from "../core/logger.ts";
 import type { Deadline } from "../core/retry.ts";
-import { WrongRevisionError } from "../log/event-store.ts";
+import { decideAndAppend } from "../log/conflicts.ts";
 import type { TaskRepository } from "../task/repository.ts";
 import type { WorkerFeature } from "./feature.ts";
 import type { DueTask } from "./queue.ts";
@@ -69,21 +69,16 @@ export class Claims {
   claim({ taskId, owner, revision }: DueTask, deadline: Deadline): Promise<Task | undefined> {
     const { tasks } = this.deps;
     const stream = taskStream(taskId);
-    const claim = async () => {
-      while (true) {
-        const folded = await tasks.load(taskId);
-        // The queue has seen events that the stream has lost. Running the task would repeat what those events did.
-        if (!folded || folded.head.revision < revision) throw missingEvent(stream, (folded?.head.revision ?? -1) + 1);
-        if (!(await this.mayTake(folded.task, owner))) return undefined;
-        const claimed = this.decide(folded.task);
-        try {
-          await tasks.save(folded.head, claimed, deadline);
-          return claimed.task.claim.worker === null ? undefined : claimed.task;
-        } catch (error) {
-          if (!(error instanceof WrongRevisionError)) throw error;
-        }
-      }
+    const attempt = async () => {
+      const folded = await tasks.load(taskId);
+      // The queue has seen events that the stream has lost. Running the task would repeat what those events did.
+      if (!folded || folded.head.revision < revision) throw missingEvent(stream, (folded?.head.revision ?? -1) + 1);
+      if (!(await this.mayTake(folded.task, owner))) return undefined;
+      const claimed = this.decide(folded.task);
+      await tasks.save(folded.head, claimed, deadline);
+      return claimed.task.claim.worker === null ? undefined : claimed.task;
     };
+    const claim = () => decideAndAppend(attempt);
     return tasks.inTurn(taskId, () => tasks.log.unlessDamaged(() => tasks.log.reading(stream, claim)));
   }
 }
