@@ -2,9 +2,9 @@ import type { Teardown } from "../../infra/core/teardown.ts";
 import { postgresCursor } from "../../infra/stores/postgres/cursor.ts";
 import { postgresElection } from "../../infra/stores/postgres/election.ts";
 import { housekeeping } from "../../infra/stores/postgres/housekeeping.ts";
-import { HINTS } from "../../projections/engine/projection.ts";
+import { postgresWorkQueue } from "../../infra/stores/postgres/work-queue.ts";
+import { HINTS, LIVE_SCHEMA } from "../../projections/engine/projection.ts";
 import { Projector } from "../../projections/engine/projector.ts";
-import { workQueue } from "../../projections/queue/queries.ts";
 import type { AgentTracer } from "../../runtime/agent/tracer.ts";
 import { Leadership } from "../../runtime/cluster/leadership.ts";
 import { type Job, startScheduler } from "../../runtime/cluster/scheduler.ts";
@@ -45,7 +45,8 @@ export function workerFeatures({ wirings }: Wired, tracer: AgentTracer): WorkerF
 /** The caller starts it, last of all, and drains it first. */
 export function workerRole(app: Wired, settings: { concurrency: number; tracer: AgentTracer }): Worker {
   const features = workerFeatures(app, settings.tracer);
-  const worker = new Worker({ ...app, ...settings, features, queue: workQueue(app.sql, app.log.id) });
+  const queue = postgresWorkQueue(app.sql, LIVE_SCHEMA, app.log.id);
+  const worker = new Worker({ ...app, ...settings, features, queue });
   app.bus.on(HINTS.advanced, worker.wake);
   return worker;
 }
