@@ -7,12 +7,10 @@ import { mapListing } from "../../projections/engine/listing.ts";
 import { type AuditFinding, listMemories, usesOf } from "../../projections/memory/queries.ts";
 import { agentProblem } from "../../runtime/agent/deployment.ts";
 import { listedIn } from "../../runtime/log/damage.ts";
-import type { Subject } from "../../runtime/log/keyring.ts";
 import { ownerFor } from "../../runtime/memory/access.ts";
 import type { Consolidator } from "../../runtime/memory/consolidation.ts";
 import { explainMemory } from "../../runtime/memory/explain.ts";
 import type { Memories } from "../../runtime/memory/memories.ts";
-import type { MemoryWrite } from "../../runtime/memory/store.ts";
 import { actorFor, idempotencyName } from "../../runtime/task/caller.ts";
 import { connection, indexConnection, ListArgs, LOG_PLACE, PageArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
@@ -118,35 +116,27 @@ export class MemoryResolver {
     @Arg("idempotencyKey", () => String, { nullable: true }) idempotencyKey: string | null | undefined,
     @Ctx() context: Context,
   ) {
-    const { memories, keyring, limits, deployment } = context.services;
+    const { memories, limits, deployment } = context.services;
     if (inputs.length > limits.memoriesPerRequest)
       throw new LimitError(`${inputs.length} memories are too many`, "memoriesPerRequest", limits);
-    const subjects = new Map<string, Subject>();
-    const placed: MemoryWrite[] = [];
-    for (const [
-      index,
-      { agent, subject: name, space, kind, text, key, speaker, thread, ...input },
-    ] of inputs.entries()) {
+    const given = inputs.map(({ agent, subject, space, kind, text, key, speaker, thread, ...input }) => {
       requireKnown(context, agent);
-      if (name?.trim() === "") throw badInput("The subject is empty. Name one, or leave it out.");
+      if (subject?.trim() === "") throw badInput("The subject is empty. Name one, or leave it out.");
       const expectedVersion = input.expectedVersion ?? undefined;
       if (expectedVersion !== undefined && (inputs.length > 1 || !storedKey(key)))
         throw badInput('A memory with an "expectedVersion" needs a key, and a request of its own.');
-      if (name && !subjects.has(name)) subjects.set(name, await keyring.ensure(name));
-      const subject = subjects.get(name ?? "") ?? null;
-      placed.push({
-        ...{ kind, text, key, speaker, thread, subject, expectedVersion },
+      return {
+        ...{ kind, text, key, speaker, thread, expectedVersion },
+        subjectName: subject ?? null,
         owner: ownerFor(deployment(), agent, space),
-        actor: actorFor(context.principal, subject),
-        token: idempotencyKey ? `${idempotencyName(context.principal, subject, idempotencyKey)} ${index}` : undefined,
         importance: input.importance ?? undefined,
         entities: input.entities ?? undefined,
         occurredAt: input.occurredAt?.getTime(),
         expiresAt: input.expiresAt?.getTime(),
         metadata: jsonArgument("metadata", input.metadata, limits),
-      });
-    }
-    return memories.store.remember(placed);
+      };
+    });
+    return memories.rememberFor(context.principal, given, idempotencyKey ?? null);
   }
 
   @Needs("steer")

@@ -3,6 +3,7 @@ import { badInput } from "../../domain/core/errors.ts";
 import { sameJson } from "../../domain/core/json.ts";
 import { chunksOf } from "../../domain/core/lists.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
+import type { NewMemory } from "../../domain/memory/content.ts";
 import { fuse } from "../../domain/memory/fusion.ts";
 import { queryOf, type Scored, type SearchQuery } from "../../domain/memory/ranking.ts";
 import { mostThatFit, selectForPrompt } from "../../domain/memory/selection.ts";
@@ -18,9 +19,10 @@ import {
 } from "../../domain/memory/slot.ts";
 import type { Clock } from "../core/clock.ts";
 import type { Logger } from "../core/logger.ts";
-import type { Keyring } from "../log/keyring.ts";
+import type { Keyring, Subject } from "../log/keyring.ts";
 import type { Log } from "../log/log.ts";
 import type { SpendGuard } from "../spend/guard.ts";
+import { actorFor, type Caller, idempotencyName } from "../task/caller.ts";
 import type { Deployment } from "../tools/deployment.ts";
 import { Embeddings } from "./embeddings.ts";
 import { Lineage } from "./lineage.ts";
@@ -36,6 +38,12 @@ interface MemoryDeps {
   deployment: () => Deployment;
   logger: Logger;
   clock: Clock;
+}
+
+interface GivenMemory extends NewMemory {
+  owner: string;
+  subjectName: string | null;
+  expectedVersion?: number;
 }
 
 export interface RecalledMemory {
@@ -148,6 +156,20 @@ export class Memories {
     if (ids.length === 0) return true;
     await this.index.reachHead();
     return this.index.allPass(ids, filter);
+  }
+
+  /** Stores the memories that a caller gives. A subject that is named for the first time gets its key here. */
+  async rememberFor(caller: Caller, given: readonly GivenMemory[], idempotencyKey: string | null): Promise<Memory[]> {
+    const subjects = new Map<string | null, Subject>();
+    for (const name of new Set(given.map(({ subjectName }) => subjectName)))
+      if (name !== null) subjects.set(name, await this.deps.keyring.ensure(name));
+    return this.store.remember(
+      given.map(({ subjectName, ...memory }, index) => {
+        const subject = subjects.get(subjectName) ?? null;
+        const token = idempotencyKey ? `${idempotencyName(caller, subject, idempotencyKey)} ${index}` : undefined;
+        return { ...memory, subject, token, actor: actorFor(caller, subject) };
+      }),
+    );
   }
 
   /** Stores what was made from other memories, unless `isStale` says, before or after, that one of those is forgotten. */
