@@ -5,7 +5,7 @@ import { join, posix, sep } from "node:path";
 
 const MAY_IMPORT = {
   domain: { layers: [], packages: ["zod", "croner", "porter2", "node:crypto"] },
-  runtime: { layers: ["domain"], packages: ["zod", "diff", "lru-cache", "p-retry", "node:crypto", "node:events"] },
+  runtime: { layers: ["domain"], packages: ["zod", "diff", "lru-cache", "node:crypto", "node:events"] },
   projections: { layers: ["domain", "runtime"], packages: [] },
   api: { layers: ["domain", "runtime", "projections"], except: ["pg", "openai"] },
   infra: { layers: ["domain", "runtime"] },
