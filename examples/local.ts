@@ -23,7 +23,7 @@ export interface Example {
   harmless?: string[];
 }
 
-export async function startSurroundings(example: Example, data: string, say: (text: string) => void) {
+export async function setUpDemo(example: Example, data: string, say: (text: string) => void) {
   async function route(request: IncomingMessage, response: ServerResponse): Promise<unknown> {
     const body = JSON.parse((await text(request)) || "{}");
     if (request.url === "/v1/chat/completions") return sendTurn(example.script(seenIn(body)), response);

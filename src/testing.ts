@@ -7,7 +7,7 @@ import type { Config } from "./infra/config/define.ts";
 import { resolveConfig } from "./infra/config-file/resolve.ts";
 import { ADMIN_TOKEN_FILE, DataFolder } from "./infra/core/data-folder.ts";
 import type { ChatRequest } from "./infra/providers/endpoint.ts";
-import { following, type Script, type ScriptedTurn } from "./infra/providers/script.ts";
+import { completeFromScript, type Script, type ScriptedTurn } from "./infra/providers/script.ts";
 import { createLogger } from "./infra/telemetry/logger.ts";
 import { SYSTEM_CLOCK } from "./runtime/core/clock.ts";
 import { pause } from "./runtime/core/notifier.ts";
@@ -17,7 +17,7 @@ export type { ScriptedTurn };
 /** A model for the config that makes these turns in order, and then repeats the last. It keeps the requests that it got. */
 export function scriptedModel(...turns: Script) {
   const requests: ChatRequest[] = [];
-  const answer = following(turns);
+  const answer = completeFromScript(turns);
   const complete = (request: ChatRequest) => {
     requests.push(request);
     return answer(request);

@@ -11,7 +11,7 @@ import { START } from "../runtime/log/event-store.ts";
 import { rebindStores, requireIdle } from "./binding.ts";
 import { PROJECTIONS } from "./features.ts";
 
-export interface Move {
+export interface MigrationOptions {
   /** Names the stores as they are now. */
   environment: Environment;
   folder: DataFolder;
@@ -22,7 +22,7 @@ export interface Move {
   onProgress(progress: CopyProgress): void;
 }
 
-export interface Moved {
+export interface MigrationResult {
   from: string;
   to: string;
   events: number;
@@ -31,31 +31,31 @@ export interface Moved {
 }
 
 /** Copies the log and the keys, and only when all is verified makes the target the log that servers may start on. */
-export async function migrateLog(move: Move): Promise<Moved> {
+export async function migrateLog(options: MigrationOptions): Promise<MigrationResult> {
   const teardown = new Teardown();
   try {
-    const source = await openSource(move, teardown);
-    const target = await openTarget(move, source, teardown);
-    await requireFit(source, target);
+    const source = await openSource(options, teardown);
+    const target = await openTarget(options, source, teardown);
+    await requireCompatible(source, target);
     const result = await copyLog({
       domain: DOMAIN,
       source: source.store,
       target: target.store,
       keyring: source.keyring,
-      onProgress: move.onProgress,
+      onProgress: options.onProgress,
     });
-    if (move.databaseUrl) await source.keyring.copyTo(target.keyring);
-    await requireFit(source, target);
+    if (options.databaseUrl) await source.keyring.copyTo(target.keyring);
+    await requireCompatible(source, target);
     await rebindStores(target);
     // No server may start on the old log.
-    if (move.databaseUrl) await Tables.live(source.database, target.store.logId).reset(PROJECTIONS);
+    if (options.databaseUrl) await Tables.live(source.database, target.store.logId).reset(PROJECTIONS);
     return { from: source.store.label, to: target.store.label, ...result };
   } finally {
     await teardown.run();
   }
 }
 
-async function openSource({ environment, folder }: Move, teardown: Teardown): Promise<Storage> {
+async function openSource({ environment, folder }: MigrationOptions, teardown: Teardown): Promise<Storage> {
   const remedy = "Run this with the DATABASE_URL, EVENTSTORE_URL and --data that the servers used.";
   if (!environment.DATABASE_URL && !existsSync(folder.file("postgres"))) {
     throw new SetupError(`There is no embedded database in ${folder.path}. ${remedy}`);
@@ -68,7 +68,7 @@ async function openSource({ environment, folder }: Move, teardown: Teardown): Pr
 }
 
 async function openTarget(
-  { environment, folder, eventStoreUrl, databaseUrl }: Move,
+  { environment, folder, eventStoreUrl, databaseUrl }: MigrationOptions,
   source: Storage,
   teardown: Teardown,
 ): Promise<Storage> {
@@ -77,7 +77,7 @@ async function openTarget(
   return { ...postgres, store: await openStore(wanted, postgres, teardown) };
 }
 
-async function requireFit(source: Storage, target: Storage): Promise<void> {
+async function requireCompatible(source: Storage, target: Storage): Promise<void> {
   const logs = [source.store.logId, target.store.logId];
   if (logs[0] === logs[1] && source.database === target.database) {
     throw new SetupError(

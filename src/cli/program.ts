@@ -1,31 +1,34 @@
 import { Command } from "commander";
 import { PACKAGE } from "../infra/core/package.ts";
-import { addAudit } from "./commands/audit.ts";
-import { addComparisons } from "./commands/compare.ts";
-import { addCompensate } from "./commands/compensate.ts";
-import { addDamage } from "./commands/damage.ts";
-import { addDecisions } from "./commands/decide.ts";
-import { addDemo } from "./commands/demo.ts";
-import { addDoctor } from "./commands/doctor.ts";
-import { addErasure } from "./commands/erase.ts";
-import { addEval } from "./commands/eval.ts";
-import { addExport } from "./commands/export.ts";
-import { addForks } from "./commands/fork.ts";
-import { addImport } from "./commands/import.ts";
-import { addInit } from "./commands/init.ts";
-import { addInspection } from "./commands/inspect.ts";
-import { addLists } from "./commands/lists.ts";
-import { addMaintenance } from "./commands/maintenance.ts";
-import { addMigrateLog } from "./commands/migrate-log.ts";
-import { addRebuild } from "./commands/rebuild.ts";
-import { addRun } from "./commands/run.ts";
-import { addServe } from "./commands/serve.ts";
-import { addSteering } from "./commands/steer.ts";
-import { addVerify } from "./commands/verify.ts";
-import { addWaking } from "./commands/waking.ts";
+import { addDamage } from "./admin/damage.ts";
+import { addDemo } from "./admin/demo.ts";
+import { addDoctor } from "./admin/doctor.ts";
+import { addInit } from "./admin/init.ts";
+import { addMaintenance } from "./admin/maintenance.ts";
+import { addMigrateLog } from "./admin/migrate-log.ts";
+import { addRebuild } from "./admin/rebuild.ts";
+import { addServe } from "./admin/serve.ts";
+import { addErasure } from "./audit/erase.ts";
+import { addExport } from "./audit/export.ts";
+import { addAuditSearch } from "./audit/search.ts";
+import { addVerify } from "./audit/verify.ts";
+import { addEval } from "./evaluation/commands.ts";
+import { addFollowUps } from "./follow-ups/commands.ts";
+import { addComparisons } from "./forks/compare.ts";
+import { addForks } from "./forks/fork.ts";
+import { addImport } from "./forks/import.ts";
 import { addMemory } from "./memory/commands.ts";
+import { addNotifications } from "./notifications/commands.ts";
+import { addSpend } from "./spend/commands.ts";
+import { addCompensate } from "./tasks/compensate.ts";
+import { addDecisions } from "./tasks/decide.ts";
+import { addInspection } from "./tasks/inspect.ts";
+import { addLists } from "./tasks/lists.ts";
+import { addRun } from "./tasks/run.ts";
+import { addStats } from "./tasks/stats.ts";
+import { addSteering } from "./tasks/steer.ts";
 import { addTriggers } from "./triggers/commands.ts";
-import { addFiles } from "./workspaces/commands.ts";
+import { addWorkspaceFiles } from "./workspaces/commands.ts";
 
 export function createProgram(): Command {
   const { version, description } = PACKAGE;
@@ -42,19 +45,22 @@ export function createProgram(): Command {
     addDecisions,
     addSteering,
     addCompensate,
-    addFiles,
+    addWorkspaceFiles,
     addForks,
     addComparisons,
+    addStats,
     addEval,
     addImport,
-    addAudit,
+    addAuditSearch,
     addVerify,
     addExport,
     addErasure,
     addMaintenance,
     addMemory,
     addTriggers,
-    addWaking,
+    addFollowUps,
+    addSpend,
+    addNotifications,
     addDamage,
     addRebuild,
     addMigrateLog,

@@ -1,9 +1,21 @@
+import { FOLLOW_UP_TOOLS } from "../runtime/follow-ups/tools.ts";
+import { auditConfig } from "./audit/config.ts";
 import type { ConfigFeature } from "./config/feature.ts";
 import { configSchemaWith } from "./config/schema.ts";
 import { memoryConfig } from "./memory/config.ts";
+import { notificationsConfig } from "./notifications/config.ts";
+import { spendConfig } from "./spend/config.ts";
 import { triggersConfig } from "./triggers/config.ts";
 import { workspacesConfig } from "./workspaces/config.ts";
 
-export const CONFIG_FEATURES: readonly ConfigFeature[] = [workspacesConfig, triggersConfig, memoryConfig];
+export const CONFIG_FEATURES: readonly ConfigFeature[] = [
+  { tools: FOLLOW_UP_TOOLS },
+  workspacesConfig,
+  triggersConfig,
+  memoryConfig,
+  notificationsConfig,
+  spendConfig,
+  auditConfig,
+];
 
 export const configSchema = configSchemaWith(CONFIG_FEATURES);

@@ -9,11 +9,11 @@ import { followEvents, groupEvents, listEvents } from "../../projections/events/
 import { groupToolCalls } from "../../projections/tool-calls/queries.ts";
 import { pause } from "../../runtime/core/notifier.ts";
 import type { StoredEvent } from "../../runtime/log/event-store.ts";
-import { connection, ListArgs, LOG_PLACE, placeOf } from "../core/connection.ts";
+import { connection, ListArgs, LOG_POSITION, positionOf } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
-import { live } from "../core/live.ts";
 import { Needs } from "../core/permissions.ts";
 import { enumType } from "../core/scalars.ts";
+import { subscription } from "../core/subscription.ts";
 import { wholeList } from "../core/whole-list.ts";
 import { EventConnection, EventType } from "../events/types.ts";
 import { callCriteria, EventFilter, eventCriteria, ToolCallFilter } from "../tasks/filters.ts";
@@ -46,12 +46,12 @@ const FILTER = { nullable: true };
 type Filter = EventFilter | null | undefined;
 
 async function eventPage(criteria: EventCriteria, list: ListArgs, context: Context) {
-  const places = await listEvents(context.services.readModels, criteria, list.allowStale ?? false);
+  const refs = await listEvents(context.services.readModels, criteria, list.allowStale ?? false);
   return connection(
     context,
     list,
-    LOG_PLACE,
-    mapListing(places, (place) => context.services.log.storedAt(place)),
+    LOG_POSITION,
+    mapListing(refs, (ref) => context.services.log.storedAt(ref)),
   );
 }
 
@@ -60,18 +60,18 @@ async function matchingEvents({
   context,
 }: SubscribeResolverData<unknown, { filter: Filter; after?: string | null }, Context>) {
   const { log, readModels } = context.services;
-  const after = args.after ? placeOf(context, args.after, LOG_PLACE) : await log.head();
+  const after = args.after ? positionOf(context, args.after, LOG_POSITION) : await log.head();
   const criteria = await eventCriteria(args.filter, context);
   // A text that cannot be searched for is refused now, and not at the next event.
   if (criteria.text !== undefined) textQuery(criteria.text);
-  return live(context, async function* (signal) {
+  return subscription(context, async function* (signal) {
     // A subject gets its reference with its first event.
     while (criteria.subjectRef === "" && !signal.aborted) {
       await pause(context.services.clock, 500, signal);
       criteria.subjectRef = (await eventCriteria(args.filter, context)).subjectRef;
     }
-    for await (const place of followEvents(readModels, criteria, after, signal)) {
-      const stored = await log.unlessDamaged(() => log.storedAt(place));
+    for await (const ref of followEvents(readModels, criteria, after, signal)) {
+      const stored = await log.unlessDamaged(() => log.storedAt(ref));
       if (stored) yield stored;
     }
   });

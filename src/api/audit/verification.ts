@@ -27,10 +27,10 @@ import { inspectStream } from "../../runtime/log/damage.ts";
 import type { Problem } from "../../runtime/log/integrity.ts";
 import { connectionType, PageArgs, revisionConnection } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
-import { live } from "../core/live.ts";
 import { Needs } from "../core/permissions.ts";
 import { DateTimeScalar, JsonScalar, Optional } from "../core/scalars.ts";
 import type { Services } from "../core/services.ts";
+import { subscription } from "../core/subscription.ts";
 
 declare module "../core/services.ts" {
   interface Services {
@@ -159,7 +159,7 @@ export class VerificationResolver {
   @Subscription(() => VerificationType, {
     description: "`verifyLog`, with reports of progress.",
     subscribe: ({ args, context }: SubscribeResolverData<unknown, VerifyArgs, Context>) =>
-      live(context, () => verifying(args, context)),
+      subscription(context, () => verifying(args, context)),
   })
   verification(@Root() progress: VerificationType, @Args(() => VerifyArgs) _args: VerifyArgs) {
     return progress;

@@ -26,7 +26,7 @@ export class WhyResolver {
     description: "From the person's or trigger's event, through each delegation, to the start of the call's task.",
   })
   causes(@Root() { causes }: Chain, @Ctx() { services }: Context) {
-    return Promise.all(causes.map((place) => services.log.storedAt(place)));
+    return Promise.all(causes.map((ref) => services.log.storedAt(ref)));
   }
 
   @FieldResolver(() => String, { description: "The version of the agent that the task ran." })

@@ -68,7 +68,7 @@ export function cursorOf({ services }: Context, place: string): string {
   return Buffer.from(`${services.log.id}:${place}`).toString("base64url");
 }
 
-export function placeOf({ services }: Context, cursor: string, form: RegExp): string {
+export function positionOf({ services }: Context, cursor: string, form: RegExp): string {
   const [logId, place = ""] = Buffer.from(cursor, "base64url").toString().split(":");
   if (!form.test(place)) throw new PerdureError("BAD_USER_INPUT", '"after" is not a cursor of this list.');
   if (logId !== services.log.id) throw new PerdureError("BAD_USER_INPUT", '"after" is a cursor of another log.');
@@ -76,7 +76,7 @@ export function placeOf({ services }: Context, cursor: string, form: RegExp): st
 }
 
 /** The form of the places in a list across tasks. */
-export const LOG_PLACE = /^\d{16}[\d.]*$/;
+export const LOG_POSITION = /^\d{16}[\d.]*$/;
 
 export async function connection<T>(
   context: Context,
@@ -90,10 +90,10 @@ export async function connection<T>(
   if (size > limits.pageSize) throw new LimitError(`A page of ${size} is too large`, "pageSize", limits);
   context.chargeRows(1);
   const found = await listing.page(
-    after ? placeOf(context, after, form) : "",
+    after ? positionOf(context, after, form) : "",
     size + 1,
     newestFirst ?? false,
-    context.allowance.hold,
+    context.quota.load,
   );
   const edges = found.slice(0, size).map(({ place, item }) => ({ node: item, cursor: cursorOf(context, place) }));
   context.chargeRows(edges.length);

@@ -5,15 +5,15 @@ import type { EventAt } from "../../domain/task/call-payloads.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { LoggedTaskEvent } from "../../runtime/task/folding.ts";
 import type { Upto } from "../../runtime/task/timeline.ts";
-import { Allowance } from "./allowance.ts";
 import type { Credentials, Principal } from "./auth.ts";
+import { RequestQuota } from "./quota.ts";
 import type { Services } from "./services.ts";
 
 const EVENTS_KEPT_BYTES = 32 * 1024 * 1024;
 
 /** The state of one query, one mutation, or one update of a subscription. */
 export class Context {
-  allowance: Allowance;
+  quota: RequestQuota;
   private events: LRUCache<string, Promise<LoggedTaskEvent | undefined>> | undefined;
 
   private constructor(
@@ -21,7 +21,7 @@ export class Context {
     private readonly credentials: Credentials,
     public principal: Principal,
   ) {
-    this.allowance = new Allowance(services.limits);
+    this.quota = new RequestQuota(services.limits);
   }
 
   static async open(services: Services, credentials: Credentials): Promise<Context> {
@@ -32,11 +32,11 @@ export class Context {
   async renew(): Promise<void> {
     this.principal = await this.services.authenticator.authenticate(this.credentials);
     this.events = undefined;
-    this.allowance = new Allowance(this.services.limits);
+    this.quota = new RequestQuota(this.services.limits);
   }
 
   chargeRows(rows: number): void {
-    this.allowance.chargeRows(rows);
+    this.quota.chargeRows(rows);
   }
 
   /** The latest events are kept, so the fields that each show a part of one share a read. */
@@ -53,7 +53,7 @@ export class Context {
       // The task's state points at it, so it was there once.
       if (!stored) throw missingEvent(taskStream(taskId), revision);
       const event = await log.openTaskEvent(stored);
-      events.set(key, Promise.resolve(event), { size: this.allowance.bytesOf(event) });
+      events.set(key, Promise.resolve(event), { size: this.quota.bytesOf(event) });
       return event;
     });
     events.set(key, reading, { size: 1 });

@@ -24,7 +24,7 @@ const isQuery = ({ document, operationName }: ExecutionArgs) =>
  * A query can be the first to meet damage, in any field of any item. That takes the stream out of the read models, so
  * the query is run again, and then lists the rest. Undefined when the errors call for no other answer.
  */
-export async function rerunPastDamage(
+export async function rerunWithoutDamaged(
   args: ExecutionArgs,
   errors: readonly GraphQLError[] | undefined,
 ): Promise<ExecutionResult | undefined> {
@@ -52,9 +52,9 @@ export async function damageNotice(args: ExecutionArgs): Promise<{ damagedStream
   return damagedStreams > 0 ? { damagedStreams } : undefined;
 }
 
-export async function executePastDamage(args: ExecutionArgs): Promise<ExecutionResult> {
+export async function executeWithoutDamaged(args: ExecutionArgs): Promise<ExecutionResult> {
   const first = await execute(args);
-  const result = (await rerunPastDamage(args, first.errors)) ?? first;
+  const result = (await rerunWithoutDamaged(args, first.errors)) ?? first;
   const extensions = await damageNotice(args);
   return extensions ? { ...result, extensions } : result;
 }

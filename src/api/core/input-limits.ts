@@ -22,7 +22,7 @@ type SizeLimit = "nameBytes" | "noteBytes" | "requestBytes";
  * The inputs that may be longer than a name, by their own name or with that of their input type. Text that is not
  * listed is a name, and JSON that is not listed is a note, so a new input is bounded until someone decides otherwise.
  */
-const LONGER: Record<string, SizeLimit> = {
+const LIMIT_BY_INPUT: Record<string, SizeLimit> = {
   arguments: "requestBytes",
   context: "requestBytes",
   goal: "requestBytes",
@@ -76,7 +76,7 @@ export function checkInputs(inputs: readonly Input[], given: object, limits: Lim
       Reflect.get(given, name),
       type,
       prefix + name,
-      LONGER[`${owner}.${name}`] ?? LONGER[name] ?? usual,
+      LIMIT_BY_INPUT[`${owner}.${name}`] ?? LIMIT_BY_INPUT[name] ?? usual,
       limits,
     );
   }

@@ -64,12 +64,12 @@ function* tokensOf(query: string): Generator<Token> {
 }
 
 /** Tools act on these, and parsing the request may already have turned an id in them into another. */
-const REACH_TOOLS = ["arguments", "context", "result"];
+const PASSED_TO_TOOLS = ["arguments", "context", "result"];
 
 /** A JSON argument as plain data. Undefined when it was left out or null. */
 export function jsonArgument(name: string, value: unknown, limits: Limits): Json | undefined {
   if (nestsDeeperThan(value, limits.jsonDepth)) throw new LimitError(`"${name}" nests too deeply`, "jsonDepth", limits);
-  const inexact = REACH_TOOLS.includes(name) && inexactNumberProblem(JSON.stringify(value ?? null));
+  const inexact = PASSED_TO_TOOLS.includes(name) && inexactNumberProblem(JSON.stringify(value ?? null));
   if (inexact) throw new PerdureError("BAD_USER_INPUT", `"${name}": ${inexact}`);
   return value === undefined || value === null ? undefined : toJson(value);
 }

@@ -11,7 +11,7 @@ export function Needs(permission: Permission) {
   return Extensions({ permission });
 }
 
-export function demand({ principal }: Context, permission: Permission, what: string): void {
+export function requirePermission({ principal }: Context, permission: Permission, what: string): void {
   if (hasPermission(principal.roles, permission)) return;
   const needed = rolesWith(permission).join(", ");
   throw new PerdureError(
@@ -35,11 +35,11 @@ function guard(name: string, field: GraphQLField<unknown, Context>): void {
   for (const phase of field.subscribe ? (["subscribe", "resolve"] as const) : (["resolve"] as const)) {
     const inner = field[phase] ?? defaultFieldResolver;
     const guarded: typeof inner = (source, args, context, info) => {
-      demand(context, permission, name);
+      requirePermission(context, permission, name);
       return inner(source, args, context, info);
     };
-    const isAsked = !name.startsWith("Task.") && (phase === "subscribe" || !field.subscribe);
-    field[phase] = isAsked
+    const isEntryPoint = !name.startsWith("Task.") && (phase === "subscribe" || !field.subscribe);
+    field[phase] = isEntryPoint
       ? (source, args, context, info) =>
           logRefusals(context, name, args.taskId ?? args.id, () => guarded(source, args, context, info))
       : guarded;

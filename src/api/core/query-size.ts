@@ -33,21 +33,21 @@ function walker({ definitions }: DocumentNode, onSelection = () => {}) {
 
 /** Runs before validation, whose work grows with the square of a field's repeats. */
 export function checkFieldCounts(document: DocumentNode, limits: Limits): void {
-  type EventRef = { repeats: number; within: Map<string, EventRef> };
+  type FieldCount = { repeats: number; within: Map<string, FieldCount> };
   let selections = 0;
   let typenames = 0;
   const walk = walker(document, () => {
     if (++selections > limits.queryFields) throw new LimitError("The query has too many fields", "queryFields", limits);
   });
-  const count = ({ alias, name }: FieldNode, { within }: EventRef): EventRef => {
+  const count = ({ alias, name }: FieldNode, { within }: FieldCount): FieldCount => {
     const key = (alias ?? name).value;
-    const place = within.get(key) ?? { repeats: 0, within: new Map() };
-    within.set(key, place);
-    if (++place.repeats > limits.fieldRepeats)
+    const field = within.get(key) ?? { repeats: 0, within: new Map() };
+    within.set(key, field);
+    if (++field.repeats > limits.fieldRepeats)
       throw new LimitError(`The query repeats the field "${key}" too often`, "fieldRepeats", limits);
     if (alias && name.value === "__typename" && ++typenames > TYPENAME_ALIASES_MAX)
       throw new PerdureError("LIMIT_EXCEEDED", `A query has at most ${TYPENAME_ALIASES_MAX} aliases of __typename.`);
-    return place;
+    return field;
   };
   for (const node of document.definitions) {
     if (node.kind === Kind.OPERATION_DEFINITION) walk(node.selectionSet, { repeats: 0, within: new Map() }, count);

@@ -1,9 +1,9 @@
 import "reflect-metadata";
 import { type GraphQLSchema, lexicographicSortSchema, printSchema } from "graphql";
 import { buildSchemaSync } from "type-graphql";
-import { enforceAllowance } from "./allowance.ts";
 import { enforceInputLimits } from "./input-limits.ts";
 import { enforcePermissions } from "./permissions.ts";
+import { enforceQuota } from "./quota.ts";
 
 export type ResolverClass = new () => object;
 
@@ -18,7 +18,7 @@ export function buildApiSchema([first, ...rest]: ResolverClass[]): GraphQLSchema
   // Each wraps those before it, so a caller's role is checked before its input, and both refusals are logged.
   enforceInputLimits(built);
   enforcePermissions(built);
-  enforceAllowance(built);
+  enforceQuota(built);
   return built;
 }
 

@@ -7,7 +7,7 @@ import { mapListing } from "../../projections/engine/listing.ts";
 import { listEvents } from "../../projections/events/queries.ts";
 import { namedReport, recordEvaluation, type StoredReport } from "../../runtime/evaluation/evaluations.ts";
 import type { Log } from "../../runtime/log/log.ts";
-import { connection, connectionType, ListArgs, LOG_PLACE } from "../core/connection.ts";
+import { connection, connectionType, ListArgs, LOG_POSITION } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { jsonArgument } from "../core/limits.ts";
 import { Needs } from "../core/permissions.ts";
@@ -23,8 +23,8 @@ class EvaluationType {
 
 const EvaluationConnection = connectionType("Evaluation", () => EvaluationType, { counted: true });
 
-async function evaluationAt(log: Log, place: EventRef) {
-  const { at, data, content } = await log.open(evaluationEvents, await log.storedAt(place));
+async function evaluationAt(log: Log, ref: EventRef) {
+  const { at, data, content } = await log.open(evaluationEvents, await log.storedAt(ref));
   return { at, ...data, ...content };
 }
 
@@ -34,12 +34,12 @@ export class EvaluationResolver {
   @Query(() => EvaluationConnection, { description: "The evaluations that have been recorded." })
   async evaluations(@Args(() => ListArgs) list: ListArgs, @Ctx() context: Context) {
     const { readModels, log } = context.services;
-    const places = await listEvents(readModels, { types: ["EvaluationRecorded"] }, list.allowStale ?? false);
+    const refs = await listEvents(readModels, { types: ["EvaluationRecorded"] }, list.allowStale ?? false);
     return connection(
       context,
       list,
-      LOG_PLACE,
-      mapListing(places, (place) => evaluationAt(log, place)),
+      LOG_POSITION,
+      mapListing(refs, (ref) => evaluationAt(log, ref)),
     );
   }
 

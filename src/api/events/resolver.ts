@@ -8,7 +8,7 @@ import type { StoredEvent } from "../../runtime/log/event-store.ts";
 import { asContinued } from "../../runtime/log/fork-streams.ts";
 import { cursorOf } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
-import { demand } from "../core/permissions.ts";
+import { requirePermission } from "../core/permissions.ts";
 import { DateTimeScalar, JsonScalar } from "../core/scalars.ts";
 import { EventType } from "./types.ts";
 
@@ -86,7 +86,7 @@ export class EventResolver {
   @FieldResolver(() => JsonScalar, { nullable: true, description: "The text that a caller, model or tool chose." })
   async content(@Root() event: StoredEvent, @Ctx() context: Context) {
     const { restricted } = context.services.log.traitsOf(event.type);
-    if (restricted) demand(context, restricted.permission, restricted.what);
+    if (restricted) requirePermission(context, restricted.permission, restricted.what);
     const { content } = await context.services.log.openAny(event);
     return shownContent(context.services, event, content);
   }
@@ -95,8 +95,8 @@ export class EventResolver {
   async summary(@Root() event: StoredEvent, @Ctx() { services: { log }, principal }: Context) {
     const { restricted } = log.traitsOf(event.type);
     const isHidden = restricted && !hasPermission(principal.roles, restricted.permission);
-    const isMute = isHidden || ["ModelRequested", "BlobChunkStored"].includes(event.type);
-    return describeEvent(isMute ? log.peekAny(event) : await log.openAny(event));
+    const omitsContent = isHidden || ["ModelRequested", "BlobChunkStored"].includes(event.type);
+    return describeEvent(omitsContent ? log.peekAny(event) : await log.openAny(event));
   }
 
   @FieldResolver(() => Boolean, { description: "Whether its content was sealed under a key that has been destroyed." })

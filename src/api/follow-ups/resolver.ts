@@ -23,7 +23,7 @@ import { listFollowUps } from "../../projections/follow-ups/queries.ts";
 import type { FollowUps } from "../../runtime/follow-ups/follow-ups.ts";
 import { listedIn } from "../../runtime/log/damage.ts";
 import { actorFor } from "../../runtime/task/caller.ts";
-import { connection, connectionType, ListArgs, LOG_PLACE } from "../core/connection.ts";
+import { connection, connectionType, ListArgs, LOG_POSITION } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { Needs } from "../core/permissions.ts";
 import { DateTimeScalar, enumType } from "../core/scalars.ts";
@@ -82,7 +82,7 @@ export class FollowUpResolver {
     return connection(
       context,
       list,
-      LOG_PLACE,
+      LOG_POSITION,
       mapListing(ids, (id) => listedIn(context.services.log, followUpStream(id), followUps.find(id))),
     );
   }

@@ -130,9 +130,9 @@ export class ComparisonResolver {
 @Resolver(() => StepPairType)
 export class StepPairFields {
   @FieldResolver(() => [DifferenceType], { description: "In their text, calls, arguments and results." })
-  async differences(@Root() { kind, a, b }: StepPair, @Ctx() { services: { reader }, allowance: { hold } }: Context) {
+  async differences(@Root() { kind, a, b }: StepPair, @Ctx() { services: { reader }, quota: { load } }: Context) {
     return kind === "CHANGED" && a && b
-      ? differencesBetween(await comparableContent(reader, a, hold), await comparableContent(reader, b, hold))
+      ? differencesBetween(await comparableContent(reader, a, load), await comparableContent(reader, b, load))
       : [];
   }
 }

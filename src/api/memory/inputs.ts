@@ -53,12 +53,12 @@ export class RecallInput extends MemoryFilterInput {
 }
 
 /** For a subject that the keyring has never met, which is not the same as none. */
-const NOBODYS = "-";
+const UNKNOWN_SUBJECT = "-";
 
 export async function memoryFilterIn(input: MemoryFilterInput, context: Context): Promise<MemoryFilter> {
   const { subjectRef = null } = await criteriaFor(context, { subject: input.subject });
   return {
-    ...readerOf(context.services.deployment(), input.agent, subjectRef === "" ? NOBODYS : subjectRef),
+    ...readerOf(context.services.deployment(), input.agent, subjectRef === "" ? UNKNOWN_SUBJECT : subjectRef),
     at: input.asOf?.getTime() ?? LATEST,
     history: input.history ?? false,
     kinds: input.kind ?? undefined,

@@ -12,7 +12,7 @@ import type { Consolidator } from "../../runtime/memory/consolidation.ts";
 import { explainMemory } from "../../runtime/memory/explain.ts";
 import type { Memories } from "../../runtime/memory/memories.ts";
 import { actorFor, idempotencyName } from "../../runtime/task/caller.ts";
-import { connection, indexConnection, ListArgs, LOG_PLACE, PageArgs } from "../core/connection.ts";
+import { connection, indexConnection, ListArgs, LOG_POSITION, PageArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { jsonArgument, LimitError } from "../core/limits.ts";
 import { Needs } from "../core/permissions.ts";
@@ -84,7 +84,7 @@ export class MemoryResolver {
     return connection(
       context,
       list,
-      LOG_PLACE,
+      LOG_POSITION,
       mapListing(ids, (id) => listedIn(context.services.log, parseMemoryId(id)?.stream ?? "", memories.store.find(id))),
     );
   }
@@ -210,8 +210,8 @@ export class MemoryResolver {
     description: "The event that it was learned from. For one that a caller gave, the event that stored it.",
   })
   async source(@Root() { id, source }: Memory, @Ctx() { services }: Context) {
-    const place = source ?? parseMemoryId(id);
-    return place && services.log.ofStream(place.stream, place.revision);
+    const ref = source ?? parseMemoryId(id);
+    return ref && services.log.ofStream(ref.stream, ref.revision);
   }
 
   @FieldResolver(() => ID, { nullable: true, description: "The task that it was learned in." })

@@ -4,7 +4,7 @@ import { mapListing } from "../../projections/engine/listing.ts";
 import { listNotifications } from "../../projections/notifications/queries.ts";
 import { listedIn } from "../../runtime/log/damage.ts";
 import type { NotificationSender } from "../../runtime/notifications/sender.ts";
-import { connection, connectionType, ListArgs, LOG_PLACE } from "../core/connection.ts";
+import { connection, connectionType, ListArgs, LOG_POSITION } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { Needs } from "../core/permissions.ts";
 import { DateTimeScalar, enumType } from "../core/scalars.ts";
@@ -49,7 +49,7 @@ export class NotificationResolver {
     return connection(
       context,
       list,
-      LOG_PLACE,
+      LOG_POSITION,
       mapListing(ids, async (id) => ({
         ...(await listedIn(context.services.log, notificationStream(id), notifications.find(id))),
         id,

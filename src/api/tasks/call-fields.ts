@@ -11,9 +11,9 @@ import { ApprovalType, EditType, EffectEnum, ToolCallType } from "./call-types.t
 import { TaskKindEnum } from "./enums.ts";
 import { TaskType } from "./types.ts";
 
-type PlacedApproval = ApprovalType & { taskId: string; revision: number };
+type ApprovalWithRef = ApprovalType & { taskId: string; revision: number };
 
-async function ending(call: TaskCall, context: Context) {
+async function resultOrError(call: TaskCall, context: Context) {
   const found = endingOf(call, await context.lookup(call.taskId, call.outcomeRevision));
   if (!found) return {};
   return found.ok ? { result: found.value } : { error: found.prefix + found.value };
@@ -56,13 +56,13 @@ export class ToolCallFields {
     description: "What the tool returned, or `{ error }` if it ended otherwise.",
   })
   async result(@Root() call: TaskCall, @Ctx() context: Context) {
-    const { result, error } = await ending(call, context);
+    const { result, error } = await resultOrError(call, context);
     return error === undefined || call.status === "IN_DOUBT" ? result : { error };
   }
 
   @FieldResolver(() => String, { nullable: true, description: "Why it failed, was not run, or is in doubt." })
   async error(@Root() call: TaskCall, @Ctx() context: Context) {
-    return (await ending(call, context)).error;
+    return (await resultOrError(call, context)).error;
   }
 
   @FieldResolver(() => ID, { nullable: true, description: "Set on a call to `compensate`: the call that it undoes." })
@@ -113,7 +113,7 @@ export class ToolCallFields {
   }
 
   @FieldResolver(() => [ApprovalType], { description: "Decisions on it, without those that an edit voided." })
-  approvals(@Root() { approvals, taskId }: TaskCall): PlacedApproval[] {
+  approvals(@Root() { approvals, taskId }: TaskCall): ApprovalWithRef[] {
     return approvals.map(({ actor, ...approval }) => ({
       ...approval,
       taskId,
@@ -126,7 +126,7 @@ export class ToolCallFields {
 @Resolver(() => ApprovalType)
 export class ApprovalFields {
   @FieldResolver(() => String, { nullable: true, description: "The model is shown the comment on a denial." })
-  async comment(@Root() { taskId, revision }: PlacedApproval, @Ctx() context: Context) {
+  async comment(@Root() { taskId, revision }: ApprovalWithRef, @Ctx() context: Context) {
     const event = await context.event(taskId, revision);
     return event?.type === "ToolCallApproved" || event?.type === "ToolCallDenied" ? event.content?.comment : null;
   }

@@ -4,7 +4,7 @@ import { denyCall } from "../../domain/task/approvals.ts";
 import { resolveCall } from "../../domain/task/call-doubt.ts";
 import type { Resolution } from "../../domain/task/call-events.ts";
 import { listToolCalls } from "../../projections/tool-calls/queries.ts";
-import { connection, ListArgs, LOG_PLACE } from "../core/connection.ts";
+import { connection, ListArgs, LOG_POSITION } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { jsonArgument } from "../core/limits.ts";
 import { Needs } from "../core/permissions.ts";
@@ -29,7 +29,7 @@ export class ToolCallOperations {
   ) {
     const { readModels } = context.services;
     const criteria = await callCriteria(filter, context);
-    return connection(context, list, LOG_PLACE, await listToolCalls(readModels, criteria, list.allowStale ?? false));
+    return connection(context, list, LOG_POSITION, await listToolCalls(readModels, criteria, list.allowStale ?? false));
   }
 
   @Needs("decide")

@@ -6,19 +6,19 @@ import type { Services } from "../core/services.ts";
 
 /** Up to `limit` of the children that were requested after that revision, without those that are damaged. */
 export async function childrenOf({ reader, log }: Services, task: TaskSummary, after: number, limit: number) {
-  const children: (TaskSummary & { place: number })[] = [];
+  const children: (TaskSummary & { requestRevision: number })[] = [];
   for (let from = after; task.childCount > 0 && children.length < limit; ) {
     const wanted = limit - children.length;
     const requested = await requestedChildren(reader, task, from, wanted);
     const found = await Promise.all(
       requested.map(({ child, revision }) =>
-        log.unlessDamaged(async () => ({ child: await reader.find(child), place: revision })),
+        log.unlessDamaged(async () => ({ child: await reader.find(child), requestRevision: revision })),
       ),
     );
-    for (const { child, place } of found.filter((each) => each !== undefined)) {
+    for (const { child, requestRevision } of found.filter((each) => each !== undefined)) {
       // A child that is yet to be created ends the page, so that no cursor passes it.
       if (!child) return children;
-      children.push({ ...summarize(child), place });
+      children.push({ ...summarize(child), requestRevision });
     }
     if (requested.length < wanted) break;
     from = requested.at(-1)?.revision ?? from;

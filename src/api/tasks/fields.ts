@@ -95,7 +95,10 @@ export class TaskFields {
   })
   async children(@Root() task: TaskSummary, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
     const read = (after: number, limit: number) => childrenOf(context.services, task, after, limit);
-    return { ...(await revisionConnection(context, page, read, ({ place }) => place)), totalCount: task.childCount };
+    return {
+      ...(await revisionConnection(context, page, read, ({ requestRevision }) => requestRevision)),
+      totalCount: task.childCount,
+    };
   }
 
   @Needs("inspect")
@@ -165,7 +168,7 @@ export class TaskFields {
       for (let done = 0; done < limit && start + done < task.revision; done += EVENTS_AT_ONCE) {
         const some = () =>
           context.services.reader.timeline.events(task, start + done, Math.min(EVENTS_AT_ONCE, limit - done));
-        events.push(...(await context.allowance.hold(some)));
+        events.push(...(await context.quota.load(some)));
       }
       return events;
     };

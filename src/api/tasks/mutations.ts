@@ -6,7 +6,7 @@ import type { Command } from "../../domain/task/task.ts";
 import { compensateTask } from "../../domain/task/undo.ts";
 import type { Context } from "../core/context.ts";
 import { jsonArgument } from "../core/limits.ts";
-import { demand, Needs } from "../core/permissions.ts";
+import { Needs, requirePermission } from "../core/permissions.ts";
 import { JsonScalar } from "../core/scalars.ts";
 import { BudgetInput, StartTaskInput } from "./inputs.ts";
 import { TaskType } from "./types.ts";
@@ -24,8 +24,8 @@ export class TaskMutations {
   async startTask(@Arg("input", () => StartTaskInput) input: StartTaskInput, @Ctx() context: Context) {
     const { commands, limits } = context.services;
     const trusted = jsonArgument("context", input.context, limits);
-    if (trusted !== undefined) demand(context, "steer", "Setting context");
-    if (input.priority) demand(context, "steer", "Setting priority");
+    if (trusted !== undefined) requirePermission(context, "steer", "Setting context");
+    if (input.priority) requirePermission(context, "steer", "Setting priority");
     const task = await commands.start(context.principal, {
       agent: input.agent,
       goal: input.goal,

@@ -6,9 +6,9 @@ import type { Deltas } from "../../runtime/agent/deltas.ts";
 import type { AgentReader } from "../../runtime/agent/reader.ts";
 import type { AgentVersions } from "../../runtime/agent/versions.ts";
 import type { TaskFollower } from "../../runtime/task/follower.ts";
-import { connection, ListArgs, LOG_PLACE } from "../core/connection.ts";
+import { connection, ListArgs, LOG_POSITION } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
-import { demand, Needs } from "../core/permissions.ts";
+import { Needs, requirePermission } from "../core/permissions.ts";
 import { TaskFilter } from "./inputs.ts";
 import { TaskConnection, TaskType } from "./types.ts";
 import { criteriaFor, visibleTask } from "./visibility.ts";
@@ -33,7 +33,7 @@ export class TaskQueries {
     @Ctx() context: Context,
   ) {
     if (typeof atRevision !== "number") return visibleTask(context, id);
-    demand(context, "inspect", "atRevision");
+    requirePermission(context, "inspect", "atRevision");
     if (atRevision < 0) throw new PerdureError("BAD_USER_INPUT", "Revisions count from 0.");
     const task = await visibleTask(context, id, atRevision);
     if (task && task.revision < atRevision) {
@@ -57,6 +57,6 @@ export class TaskQueries {
       await criteriaFor(context, filter),
       list.allowStale ?? false,
     );
-    return connection(context, list, LOG_PLACE, listing);
+    return connection(context, list, LOG_POSITION, listing);
   }
 }

@@ -5,8 +5,8 @@ import type { Task } from "../../domain/task/task.ts";
 import type { Delta } from "../../runtime/agent/deltas.ts";
 import type { StoredEvent } from "../../runtime/log/event-store.ts";
 import type { Context } from "../core/context.ts";
-import { live } from "../core/live.ts";
 import { Needs } from "../core/permissions.ts";
+import { subscription } from "../core/subscription.ts";
 import { EventType } from "../events/types.ts";
 import { TaskFilter } from "./inputs.ts";
 import { TaskType, TokenDeltaType } from "./types.ts";
@@ -19,7 +19,7 @@ function ofTask<T>(source: (context: Context, args: OfTask, signal: AbortSignal)
   return async ({ args, context }: Request<OfTask>) => {
     if ((args.afterRevision ?? -1) < -1) throw new PerdureError("BAD_USER_INPUT", "Revisions count from 0.");
     await requireVisible(context, args.taskId);
-    return live(context, (signal) => source(context, args, signal));
+    return subscription(context, (signal) => source(context, args, signal));
   };
 }
 
@@ -27,7 +27,7 @@ async function matchingTasks({ args, context }: Request<{ filter?: TaskFilter | 
   const { log, follower } = context.services;
   const head = await log.head();
   let criteria = await criteriaFor(context, args.filter);
-  return live(context, async function* (signal) {
+  return subscription(context, async function* (signal) {
     for await (const task of follower.tasksAfter(head, signal)) {
       // A subject gets its reference with its first task, which may be this one.
       if (criteria.subjectRef === "" && task.subjectRef !== null) criteria = await criteriaFor(context, args.filter);

@@ -4,17 +4,18 @@ import { taskStream } from "../../domain/log/streams.ts";
 import { matches, summarize, type TaskCriteria, type TaskSummary } from "../../domain/summary/task-summary.ts";
 import { noSuchTask } from "../../runtime/task/folding.ts";
 import type { Context } from "../core/context.ts";
-import { demand } from "../core/permissions.ts";
+import { requirePermission } from "../core/permissions.ts";
 import type { TaskFilter } from "./inputs.ts";
 
 /** No task has this reference. It stands for a subject that the keyring has never met. */
-const NOBODY = "";
+const UNKNOWN_SUBJECT = "";
 
 /** The filter, narrowed to the tasks that the caller may see. */
 export async function criteriaFor(context: Context, filter: TaskFilter | null = null): Promise<TaskCriteria> {
   const { principal, services } = context;
   const [hasFailedCalls, failedTool] = [filter?.hasFailedCalls ?? undefined, filter?.failedTool ?? undefined];
-  if (hasFailedCalls !== undefined || failedTool !== undefined) demand(context, "inspect", "A filter on failed calls");
+  if (hasFailedCalls !== undefined || failedTool !== undefined)
+    requirePermission(context, "inspect", "A filter on failed calls");
   const subject = filter?.subject ?? principal.subject;
   const agents = typeof filter?.agent === "string" ? [filter.agent] : principal.agents;
   const isForeign = principal.subject !== undefined && subject !== principal.subject;
@@ -22,7 +23,7 @@ export async function criteriaFor(context: Context, filter: TaskFilter | null = 
   return {
     agents: agents?.filter((agent) => principal.agents?.includes(agent) ?? true),
     statuses: filter?.status ?? undefined,
-    subjectRef: subject === undefined ? undefined : (known?.ref ?? NOBODY),
+    subjectRef: subject === undefined ? undefined : (known?.ref ?? UNKNOWN_SUBJECT),
     trigger: filter?.trigger ?? undefined,
     // An end user has no business with what is tried out on their tasks.
     kinds: principal.subject === undefined ? (filter?.kind ?? undefined) : ["REAL"],
@@ -39,7 +40,7 @@ export async function criteriaFor(context: Context, filter: TaskFilter | null = 
 /** To a `user`, another's task does not exist. */
 export async function visibleTask(context: Context, id: string, upTo?: number): Promise<TaskSummary | undefined> {
   const task = await context.services.reader.find(id, upTo).catch(async (error) => {
-    if (error instanceof CorruptLogError && (await isOfAnother(context, id, error))) return undefined;
+    if (error instanceof CorruptLogError && (await belongsToAnother(context, id, error))) return undefined;
     throw error;
   });
   const summary = task && summarize(task);
@@ -47,7 +48,11 @@ export async function visibleTask(context: Context, id: string, upTo?: number): 
 }
 
 /** A damaged task cannot say whose it is, but the note that sets it aside can. */
-async function isOfAnother({ principal, services }: Context, id: string, damage: CorruptLogError): Promise<boolean> {
+async function belongsToAnother(
+  { principal, services }: Context,
+  id: string,
+  damage: CorruptLogError,
+): Promise<boolean> {
   if (principal.subject === undefined) return false;
   await services.log.report(damage, taskStream(id));
   const known = await services.keyring.byName(principal.subject);

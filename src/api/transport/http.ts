@@ -12,7 +12,7 @@ import { GraphQLError, type GraphQLSchema } from "graphql";
 import { type ErrorCode, messageOf, PerdureError } from "../../domain/core/errors.ts";
 import type { Limits } from "../../runtime/core/limits.ts";
 import { Context } from "../core/context.ts";
-import { damageNotice, rerunPastDamage } from "../core/damage.ts";
+import { damageNotice, rerunWithoutDamaged } from "../core/damage.ts";
 import { presentError } from "../core/errors.ts";
 import { checkRequestShape, LimitError } from "../core/limits.ts";
 import { checkPageSizes, checkQueryDepth } from "../core/query-size.ts";
@@ -22,7 +22,7 @@ import { documentCache } from "./documents.ts";
 import { jsonBody } from "./json-body.ts";
 import { checkOrigin } from "./origins.ts";
 
-export interface Gate {
+export interface TransportDeps {
   schema: GraphQLSchema;
   services: Services;
   origins: string[];
@@ -44,12 +44,12 @@ export async function httpTransport({
   services,
   origins,
   checkRate,
-}: Gate): Promise<{ router: Router; stop(): Promise<void> }> {
+}: TransportDeps): Promise<{ router: Router; stop(): Promise<void> }> {
   const apollo = createApollo(schema, services);
   await apollo.start();
   const router = Router().use(
     cors({ origin: origins, maxAge: 600 }),
-    admission({ schema, services, origins, checkRate }),
+    authenticateRequest({ schema, services, origins, checkRate }),
     ...jsonBody(services.limits),
     (request, _response, next) => {
       checkRequestShape(request.method === "GET" ? request.query : request.body, services.limits);
@@ -57,10 +57,10 @@ export async function httpTransport({
     },
     expressMiddleware(apollo, { context: async ({ res }) => res.locals.context }),
   );
-  return { router: router.use(refusal(services)), stop: () => apollo.stop() };
+  return { router: router.use(errorHandler(services)), stop: () => apollo.stop() };
 }
 
-export function admission({ services, origins, checkRate }: Gate): RequestHandler {
+export function authenticateRequest({ services, origins, checkRate }: TransportDeps): RequestHandler {
   return async (request, response, next) => {
     checkOrigin(request, origins);
     const context = await Context.open(services, {
@@ -119,11 +119,11 @@ function createApollo(schema: GraphQLSchema, { limits, logger }: Services): Apol
             if (document && operation && "data" in body.singleResult) {
               const { operationName, variables: variableValues } = request;
               const args = { schema, document, operationName, variableValues, contextValue };
-              const rerun = await rerunPastDamage(args, errors);
+              const rerun = await rerunWithoutDamaged(args, errors);
               if (rerun) body.singleResult = { data: rerun.data, errors: rerun.errors?.map(present) };
               body.singleResult.extensions = await damageNotice(args);
             }
-            body.singleResult = contextValue.allowance.settle(body.singleResult, operation, present);
+            body.singleResult = contextValue.quota.finalize(body.singleResult, operation, present);
           },
         }),
       },
@@ -142,7 +142,7 @@ function personIn(request: Request): string | undefined {
 }
 
 /** Answers what was refused before it reached Apollo, in the same shape. */
-export function refusal({ limits, logger }: Services): ErrorRequestHandler {
+export function errorHandler({ limits, logger }: Services): ErrorRequestHandler {
   return (thrown, _request, response, _next) => {
     const error = thrown.expose ? bodyError(thrown, limits) : thrown;
     const status = statusOf(error);

@@ -4,20 +4,20 @@ import type { Router } from "express";
 import type { GraphQLSchema } from "graphql";
 import { rateLimit } from "../core/rate-limit.ts";
 import type { Services } from "../core/services.ts";
-import { type Gate, httpTransport } from "./http.ts";
+import { httpTransport, type TransportDeps } from "./http.ts";
 import { type Monitor, monitoring } from "./monitoring.ts";
 import { pages } from "./pages.ts";
 import { websocketTransport } from "./websocket.ts";
 import "reflect-metadata";
 import express, { type Express } from "express";
 
-const LAST_REQUESTS_MS = 2000;
+const CLOSE_TIMEOUT_MS = 2000;
 const NO_API = {
   message: 'This process does not have the role "api". Ask one that has.',
   extensions: { code: "UNAVAILABLE" },
 };
 
-export type Routes = Record<string, (gate: Gate) => Router>;
+export type Routes = Record<string, (deps: TransportDeps) => Router>;
 
 interface Api {
   services: Services;
@@ -25,33 +25,38 @@ interface Api {
   routes: Routes;
 }
 
-interface Site {
+interface WebOptions {
   origins: string[];
   /** The folder of the built pages. */
   assets: string;
 }
 
 /** Serves monitoring and, if there is one, the API, on a server that is listening. Gives the function that stops it. */
-export async function serveHttp(server: Server, monitor: Monitor, api: Api | undefined, site: Site) {
+export async function serveHttp(server: Server, monitor: Monitor, api: Api | undefined, web: WebOptions) {
   const app = express().disable("x-powered-by").disable("etag").use(monitoring(monitor));
-  const transports = api && (await addApi(app, server, api, site));
+  const transports = api && (await addApi(app, server, api, web));
   if (!transports) app.use("/graphql", (_request, response) => response.status(503).json({ errors: [NO_API] }));
   server.removeAllListeners("request").on("request", app);
 
   return async (): Promise<void> => {
     const closed = once(server.close(), "close");
-    const force = setTimeout(() => server.closeAllConnections(), LAST_REQUESTS_MS);
+    const force = setTimeout(() => server.closeAllConnections(), CLOSE_TIMEOUT_MS);
     await Promise.all([transports?.websocket.stop(), closed]);
     clearTimeout(force);
     await transports?.http.stop();
   };
 }
 
-async function addApi(app: Express, server: Server, { services, schema, routes }: Api, { origins, assets }: Site) {
-  const gate = { schema, services, origins, checkRate: rateLimit(services.limits) };
-  const http = await httpTransport(gate);
+async function addApi(
+  app: Express,
+  server: Server,
+  { services, schema, routes }: Api,
+  { origins, assets }: WebOptions,
+) {
+  const deps = { schema, services, origins, checkRate: rateLimit(services.limits) };
+  const http = await httpTransport(deps);
   app.use("/graphql", http.router);
-  for (const [path, route] of Object.entries(routes)) app.use(path, route(gate));
+  for (const [path, route] of Object.entries(routes)) app.use(path, route(deps));
   app.use(pages(assets));
-  return { http, websocket: websocketTransport(server, gate) };
+  return { http, websocket: websocketTransport(server, deps) };
 }

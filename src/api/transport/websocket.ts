@@ -7,23 +7,23 @@ import { messageOf, PerdureError } from "../../domain/core/errors.ts";
 import type { Limits } from "../../runtime/core/limits.ts";
 import type { Credentials } from "../core/auth.ts";
 import { Context } from "../core/context.ts";
-import { executePastDamage } from "../core/damage.ts";
+import { executeWithoutDamaged } from "../core/damage.ts";
 import { presentError } from "../core/errors.ts";
 import { checkRequestShape, checkValueCount, LimitError } from "../core/limits.ts";
 import { checkPageSizes, checkQueryDepth } from "../core/query-size.ts";
 import { documentCache } from "./documents.ts";
-import type { Gate } from "./http.ts";
+import type { TransportDeps } from "./http.ts";
 import { checkOrigin } from "./origins.ts";
 
 const MESSAGE_TOO_BIG = 1009;
 const CLOSE_REASON_MAX_CHARS = 123;
-const GOODBYE_MS = 500;
+const CLOSE_TIMEOUT_MS = 500;
 
 type Client = Connection<Record<string, unknown> | undefined, Extra>;
 
 /** GraphQL over graphql-ws. Apollo's plugins do not run here, so each operation passes the same checks by hand. */
-export function websocketTransport(server: Server, gate: Gate): { stop(): Promise<void> } {
-  const { services, origins } = gate;
+export function websocketTransport(server: Server, deps: TransportDeps): { stop(): Promise<void> } {
+  const { services, origins } = deps;
   const sockets = new WebSocketServer({
     server,
     path: "/graphql",
@@ -41,7 +41,7 @@ export function websocketTransport(server: Server, gate: Gate): { stop(): Promis
   const present = (errors: readonly GraphQLError[]) => errors.map((error) => presentError(error, services.logger));
   const handler = serveOperations(
     {
-      execute: executePastDamage,
+      execute: executeWithoutDamaged,
       async onConnect(client: Client) {
         try {
           await services.authenticator.authenticate(credentialsOf(client));
@@ -53,7 +53,7 @@ export function websocketTransport(server: Server, gate: Gate): { stop(): Promis
       },
       async onSubscribe(client: Client, _id, payload) {
         try {
-          return await admit(client, payload, gate);
+          return await prepareOperation(client, payload, deps);
         } catch (error) {
           return [
             error instanceof GraphQLError
@@ -65,7 +65,7 @@ export function websocketTransport(server: Server, gate: Gate): { stop(): Promis
       onNext(_client, _id, _payload, { contextValue, document, operationName }, { data, errors, extensions }) {
         if (!errors) return undefined;
         const operation = getOperationAST(document, operationName);
-        return (contextValue as Context).allowance.settle(
+        return (contextValue as Context).quota.finalize(
           { data, errors: present(errors), extensions },
           operation,
           (error) => presentError(error, services.logger),
@@ -81,7 +81,7 @@ export function websocketTransport(server: Server, gate: Gate): { stop(): Promis
     async stop() {
       const force = setTimeout(() => {
         for (const socket of sockets.clients) socket.terminate();
-      }, GOODBYE_MS);
+      }, CLOSE_TIMEOUT_MS);
       await handler.dispose();
       clearTimeout(force);
     },
@@ -90,7 +90,11 @@ export function websocketTransport(server: Server, gate: Gate): { stop(): Promis
 
 const validDocuments = documentCache();
 
-async function admit(client: Client, payload: SubscribePayload, { schema, services, checkRate }: Gate) {
+async function prepareOperation(
+  client: Client,
+  payload: SubscribePayload,
+  { schema, services, checkRate }: TransportDeps,
+) {
   const { limits } = services;
   // Counted before anything is awaited, since others may arrive meanwhile.
   const open = Object.keys(client.subscriptions).length;

@@ -10,7 +10,7 @@ import { triggerStream } from "../../domain/triggers/streams.ts";
 import { mapListing } from "../../projections/engine/listing.ts";
 import { listTriggerHistory } from "../../projections/triggers/queries.ts";
 import type { TriggerCommands } from "../../runtime/triggers/commands.ts";
-import { connection, indexConnection, ListArgs, LOG_PLACE, PageArgs } from "../core/connection.ts";
+import { connection, indexConnection, ListArgs, LOG_POSITION, PageArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { jsonArgument } from "../core/limits.ts";
 import { Needs } from "../core/permissions.ts";
@@ -147,8 +147,8 @@ export class TriggerResolver {
   @FieldResolver(() => TriggerEntryConnection, { description: "Every firing, skip, miss and delivery." })
   async history(@Root() { name }: NamedTrigger, @Args(() => ListArgs) list: ListArgs, @Ctx() context: Context) {
     const { readModels, log } = context.services;
-    const entryAt = async (place: EventRef) => {
-      const event = await log.storedAt(place);
+    const entryAt = async (ref: EventRef) => {
+      const event = await log.storedAt(ref);
       const { at, data, content } = await log.openAny(event);
       const { reason, cause, instant, count, task } = entrySchema.parse(data);
       return {
@@ -165,7 +165,7 @@ export class TriggerResolver {
     return connection(
       context,
       list,
-      LOG_PLACE,
+      LOG_POSITION,
       mapListing(await listTriggerHistory(readModels, name, list.allowStale ?? false), entryAt),
     );
   }

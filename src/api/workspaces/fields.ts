@@ -73,13 +73,13 @@ class WorkspaceType {
   skipped!: number;
 }
 
-type HeldFile = FileType & { task: Task; blob: BlobPointer | null };
-type HeldWorkspace = Snapshot & { task: Task };
+type TaskFile = FileType & { task: Task; blob: BlobPointer | null };
+type TaskWorkspace = Snapshot & { task: Task };
 
 /** Reading a file counts as a row for each so many bytes, which bounds the memory of a request. */
 const BYTES_PER_ROW = 1024;
 
-function fileAt({ task, files }: HeldWorkspace, path: string): HeldFile | undefined {
+function fileAt({ task, files }: TaskWorkspace, path: string): TaskFile | undefined {
   const entry = files.get(path);
   if (entry?.kind === "file") return { ...entry, task, path, linkTarget: null };
   return entry?.kind === "link"
@@ -90,9 +90,9 @@ function fileAt({ task, files }: HeldWorkspace, path: string): HeldFile | undefi
 const redactionOf = ({ services }: Context) => services.deployment().audit.redaction;
 
 /** The fields of one file share a read. */
-const contents = new WeakMap<HeldFile, Promise<{ bytes: Buffer; redacted: boolean } | null>>();
+const contents = new WeakMap<TaskFile, Promise<{ bytes: Buffer; redacted: boolean } | null>>();
 
-function contentOf(file: HeldFile, context: Context) {
+function contentOf(file: TaskFile, context: Context) {
   const read = async () => {
     context.chargeRows(file.bytes / BYTES_PER_ROW);
     if (!file.blob) return null;
@@ -109,7 +109,7 @@ function contentOf(file: HeldFile, context: Context) {
 export class TaskWorkspaceFields {
   @Needs("inspect")
   @FieldResolver(() => WorkspaceType, { nullable: true, description: "Null until it has had one." })
-  async workspace(@Root() summary: TaskSummary, @Ctx() context: Context): Promise<HeldWorkspace | null> {
+  async workspace(@Root() summary: TaskSummary, @Ctx() context: Context): Promise<TaskWorkspace | null> {
     const task = await context.stateOf(summary);
     const snapshot = await context.services.files.snapshot(task);
     return snapshot && { ...shownSnapshot(snapshot, redactionOf(context)), task };
@@ -121,7 +121,7 @@ export class WorkspaceFields {
   @FieldResolver(() => FileConnection, {
     description: "In the order of their paths. Pin `atRevision` to page through a task that is running.",
   })
-  files(@Root() workspace: HeldWorkspace, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
+  files(@Root() workspace: TaskWorkspace, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
     return indexConnection(
       context,
       page,
@@ -130,12 +130,12 @@ export class WorkspaceFields {
   }
 
   @FieldResolver(() => LeftOutConnection, { description: "The first 1,000 of the files that `skipped` counts." })
-  leftOut(@Root() workspace: HeldWorkspace, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
+  leftOut(@Root() workspace: TaskWorkspace, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
     return indexConnection(context, page, workspace.leftOut);
   }
 
   @FieldResolver(() => FileType, { nullable: true, description: "One file." })
-  file(@Root() workspace: HeldWorkspace, @Arg("path", () => String) path: string) {
+  file(@Root() workspace: TaskWorkspace, @Arg("path", () => String) path: string) {
     return fileAt(workspace, path);
   }
 }
@@ -143,20 +143,20 @@ export class WorkspaceFields {
 @Resolver(() => FileType)
 export class FileFields {
   @FieldResolver(() => String, { nullable: true, description: "Its content. Null when that is not UTF-8." })
-  async text(@Root() file: HeldFile, @Ctx() context: Context) {
+  async text(@Root() file: TaskFile, @Ctx() context: Context) {
     const bytes = (await contentOf(file, context))?.bytes;
     return bytes && isUtf8(bytes) ? bytes.toString() : null;
   }
 
   @FieldResolver(() => String, { nullable: true, description: "Its content, whatever that is." })
-  async base64(@Root() file: HeldFile, @Ctx() context: Context) {
+  async base64(@Root() file: TaskFile, @Ctx() context: Context) {
     return (await contentOf(file, context))?.bytes.toString("base64");
   }
 
   @FieldResolver(() => Boolean, {
     description: "Whether a secret or a pattern is replaced in `text` and `base64`. The task's own file is as it was.",
   })
-  async redacted(@Root() file: HeldFile, @Ctx() context: Context) {
+  async redacted(@Root() file: TaskFile, @Ctx() context: Context) {
     return (await contentOf(file, context))?.redacted ?? false;
   }
 }

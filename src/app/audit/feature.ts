@@ -1,8 +1,8 @@
 import { ErasureResolver } from "../../api/audit/erasure.ts";
+import { exportRoute } from "../../api/audit/export/route.ts";
 import { AuditSearch } from "../../api/audit/search.ts";
 import { VerificationResolver } from "../../api/audit/verification.ts";
 import { WhyResolver } from "../../api/audit/why.ts";
-import { exportRoute } from "../../api/export/route.ts";
 import { postgresCursor } from "../../infra/stores/postgres/cursor.ts";
 import { sealedStreamsProjection, subjectsProjection } from "../../projections/audit/projection.ts";
 import { auditViews } from "../../projections/audit/queries.ts";

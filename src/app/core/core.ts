@@ -20,7 +20,7 @@ import { Dispatcher } from "../../runtime/task/dispatcher.ts";
 import { TaskRepository } from "../../runtime/task/repository.ts";
 import type { Deployment } from "../../runtime/tools/deployment.ts";
 
-interface Given {
+interface CoreOptions {
   deployment: () => Deployment;
   limits: Limits;
   logger: Logger;
@@ -31,9 +31,9 @@ interface Given {
 }
 
 /** What every role and every feature works with. */
-export async function startCore({ database, store, keyring, bus }: Storage, given: Given, teardown: Teardown) {
-  const clock = given.clock ?? (await databaseClock(database, teardown));
-  const log = new Log(DOMAIN, store, keyring, clock, () => given.deployment().audit.redaction);
+export async function startCore({ database, store, keyring, bus }: Storage, options: CoreOptions, teardown: Teardown) {
+  const clock = options.clock ?? (await databaseClock(database, teardown));
+  const log = new Log(DOMAIN, store, keyring, clock, () => options.deployment().audit.redaction);
   const metrics = new Metrics();
   const feed = new Feed(store, clock);
   await feed.start();
@@ -47,18 +47,18 @@ export async function startCore({ database, store, keyring, bus }: Storage, give
     log,
     (change) => {
       metrics.observe(change);
-      logChange(given.logger, change);
+      logChange(options.logger, change);
     },
     keyring.snapshots,
   );
-  const readModels = new ReadModels({ sql: database, bus, log, tasks, clock }, given.projections);
+  const readModels = new ReadModels({ sql: database, bus, log, tasks, clock }, options.projections);
   // If Postgres is away, the damage is set aside by whoever meets it next.
   log.onDamage = (found) =>
     readModels
       .setAside(found)
-      .catch((error) => given.logger.warn({ cause: messageOf(error) }, "Cannot set a damaged stream aside for now"));
+      .catch((error) => options.logger.warn({ cause: messageOf(error) }, "Cannot set a damaged stream aside for now"));
   return {
-    ...given,
+    ...options,
     readModels,
 
     id: randomBytes(6).toString("hex"),

@@ -1,7 +1,7 @@
 import { ComparisonResolver, StepPairFields } from "../../api/forks/comparison.ts";
 import { ForkResolver } from "../../api/forks/forks.ts";
-import { StatisticsResolver } from "../../api/forks/statistics.ts";
 import { StepFields, TaskStepFields } from "../../api/forks/steps.ts";
+import { StatisticsResolver } from "../../api/tasks/statistics.ts";
 import { forksWorker } from "../../runtime/forks/worker.ts";
 import type { AppFeature } from "../core/feature.ts";
 

@@ -1,5 +1,5 @@
+import { DamageResolver } from "../../api/admin/damage.ts";
 import { AdminResolver } from "../../api/admin/resolver.ts";
-import { DamageResolver } from "../../api/damage/resolver.ts";
 import { EventResolver } from "../../api/events/resolver.ts";
 import { ApprovalFields, ToolCallFields } from "../../api/tasks/call-fields.ts";
 import { ToolCallOperations } from "../../api/tasks/call-operations.ts";

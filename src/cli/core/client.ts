@@ -39,7 +39,7 @@ const DEFAULT_URL = "http://127.0.0.1:4000";
 /** A command may read many pages, and says it once. */
 let toldOfDamage = false;
 
-export function leftOut(damagedStreams: number): string {
+export function damageNotice(damagedStreams: number): string {
   const streams = damagedStreams === 1 ? "1 damaged stream is" : `${damagedStreams} damaged streams are`;
   return `${streams} left out of lists and exports. See "perdure damage".`;
 }
@@ -125,7 +125,7 @@ export class Client {
     if (!answer?.data && !answer?.errors)
       throw new CommandFailure(`${this.endpoint} is not a Perdure server (HTTP ${response.statusCode}).`);
     const damaged = answer.extensions?.damagedStreams;
-    if (damaged && !toldOfDamage) printNotice(leftOut(damaged));
+    if (damaged && !toldOfDamage) printNotice(damageNotice(damaged));
     toldOfDamage ||= Boolean(damaged);
     return dataOf(answer);
   }

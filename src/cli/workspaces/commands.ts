@@ -18,7 +18,7 @@ import { fetchTask, taskList, taskPart } from "../core/records.ts";
 
 type Options = CommonOptions & { at?: number; output?: string };
 
-export function addFiles(program: Command): void {
+export function addWorkspaceFiles(program: Command): void {
   clientCommand(program, "files <task> [path]", "list the files of a task's workspace, print one, or copy them")
     .option("--at <revision>", "as they were at this revision", wholeNumber(0))
     .option("--output <dir>", "copy them, or those under the path, to this new or empty folder")
@@ -35,7 +35,7 @@ async function files(id: string, given: string | undefined, options: Options): P
   const omission = found[0]?.path === wanted ? undefined : await omissionIn(client, task, isWanted);
   if (given !== undefined && found.length === 0)
     throw new CommandFailure(omission ?? `The task has no file "${given}". List them with "perdure files ${id}".`);
-  await give(client, task, found, wanted, options);
+  await printOrCopy(client, task, found, wanted, options);
   if (omission) throw new CommandFailure(omission);
 }
 
@@ -52,7 +52,13 @@ async function omissionIn(client: Client, task: TaskFragment, isWanted: (file: {
     : undefined;
 }
 
-async function give(client: Client, task: TaskFragment, found: FileFragment[], wanted: string, options: Options) {
+async function printOrCopy(
+  client: Client,
+  task: TaskFragment,
+  found: FileFragment[],
+  wanted: string,
+  options: Options,
+) {
   const download = async (path: string) => {
     const { workspace } = await taskPart(client, FileContentDocument, { id: task.id, at: task.revision, path });
     const file = workspace?.file;
@@ -83,12 +89,12 @@ async function copy(found: FileFragment[], output: string, download: (path: stri
   await mkdir(output, { recursive: true });
   if ((await readdir(output)).length > 0)
     throw new CommandFailure(`${output} is not empty. Name a new or empty folder.`);
-  const placed = found.map((file) => ({ ...file, to: resolve(output, file.path) }));
-  const stray = placed.find(({ to }) => !to.startsWith(resolve(output) + sep));
+  const targets = found.map((file) => ({ ...file, to: resolve(output, file.path) }));
+  const stray = targets.find(({ to }) => !to.startsWith(resolve(output) + sep));
   if (stray) throw new CommandFailure(`The path "${stray.path}" leads out of the folder.`);
-  for (const { to } of placed) await mkdir(dirname(to), { recursive: true });
-  for (const { path, to, executable } of placed.filter(({ linkTarget }) => linkTarget === null)) {
+  for (const { to } of targets) await mkdir(dirname(to), { recursive: true });
+  for (const { path, to, executable } of targets.filter(({ linkTarget }) => linkTarget === null)) {
     await writeFile(to, await download(path), { flag: "wx", mode: executable ? 0o755 : 0o644 });
   }
-  for (const { to, linkTarget } of placed) if (linkTarget !== null) await symlink(linkTarget, to);
+  for (const { to, linkTarget } of targets) if (linkTarget !== null) await symlink(linkTarget, to);
 }

@@ -51,7 +51,7 @@ export async function anchorIn(path: string): Promise<Seal | undefined> {
   }
 }
 
-export function fileWitness(path: string): Anchor {
+export function fileAnchor(path: string): Anchor {
   const unlessAbsent = (error: unknown) => (errorCode(error) === "ENOENT" ? undefined : Promise.reject(error));
   return {
     name: "write seals to their file",
@@ -65,9 +65,9 @@ export function fileWitness(path: string): Anchor {
   };
 }
 
-export function webhookWitness(address: string, headers: Record<string, string>): Anchor {
+export function webhookAnchor(address: string, headers: Record<string, string>): Anchor {
   const url = new URL(address);
-  const reach = {
+  const policy = {
     hosts: [originRule(url.origin, headers)],
     secrets: [url.pathname, ...url.searchParams.values()],
     maxBytes: 4096,
@@ -79,7 +79,7 @@ export function webhookWitness(address: string, headers: Record<string, string>)
     async add(seals, signal) {
       await exchange(
         { method: "POST", url, headers: { "Content-Type": "application/json" }, body: JSON.stringify({ seals }) },
-        reach,
+        policy,
         signal,
       );
       reached = seals.at(-1)?.number;

@@ -20,8 +20,8 @@ export function findConfigFile(named: string | undefined): string {
     if (!existsSync(named)) throw new SetupError(`There is no config file ${resolve(named)}.`);
     return resolve(named);
   }
-  const [found, rival] = CONFIG_ENDINGS.map((ending) => `perdure.config${ending}`).filter((name) => existsSync(name));
-  if (rival) throw new SetupError(`Both ${found} and ${rival} are here. Remove one, or choose with --config.`);
+  const [found, other] = CONFIG_ENDINGS.map((ending) => `perdure.config${ending}`).filter((name) => existsSync(name));
+  if (other) throw new SetupError(`Both ${found} and ${other} are here. Remove one, or choose with --config.`);
   if (found) return resolve(found);
   throw new SetupError(
     `There is no perdure.config.{ts,mjs,js,yaml,json} in ${process.cwd()}. Write one, name one with --config, or try "perdure demo".`,

@@ -4,7 +4,6 @@ import { DEFAULT_PREAMBLE } from "../../domain/agent/prompt/system-message.ts";
 import { duration } from "../../domain/core/time.ts";
 import type { VerifyCheck, VerifyContext } from "../../runtime/tools/contract.ts";
 import { anySchema, code, count, named, section, timeout } from "../core/config-fields.ts";
-import { spendFields } from "./spend-schema.ts";
 
 // biome-ignore lint/suspicious/noExplicitAny: an answer has the type of its own schema, which a record cannot name
 type AnyAnswer = any;
@@ -36,14 +35,14 @@ const stateSchema = section({
 });
 export const DEFAULT_VERIFY = verifySchema.parse({});
 
-const laneModel = z.string().optional();
+const priorityModel = z.string().optional();
 
 const agentSections = {
   instructions: z.string().min(1).optional(),
   model: z.string().default("default"),
-  lanes: section({ urgent: laneModel, high: laneModel, normal: laneModel, low: laneModel }).default({}),
+  lanes: section({ urgent: priorityModel, high: priorityModel, normal: priorityModel, low: priorityModel }).default({}),
   tools: z.array(z.string()).default([]),
-  spend: section(spendFields).optional(),
+
   budget: section({
     steps: count.max(2 ** 31 - 1).optional(),
     tokens: count.optional(),

@@ -15,15 +15,15 @@ import type { ToolSpec } from "../../domain/task/tool-rules.ts";
 import type { AgentCode, AnswerCode } from "../../runtime/agent/deployment.ts";
 import { HISTORY_TOOLS } from "../../runtime/agent/history-tools.ts";
 import type { Deployment, Schema } from "../../runtime/tools/deployment.ts";
-import { explained } from "../core/suggestions.ts";
+import { inSetting } from "../core/suggestions.ts";
 import { traced } from "../core/user-code.ts";
 import { DEFAULT_VERIFY } from "./agent-schema.ts";
+import { compileSchema } from "./compile-schema.ts";
 import { builtinsOf } from "./feature.ts";
 import { fallbackChain } from "./references.ts";
 import type { AgentEntry, Settings } from "./schema.ts";
-import { compileSchema } from "./schemas.ts";
 
-export interface Surroundings {
+export interface AgentDeployContext {
   settings: Settings;
   /** What relative paths begin from. */
   folder: string;
@@ -34,7 +34,7 @@ export interface Surroundings {
 
 const DEFAULT_STEPS = 50;
 
-type Answering = Pick<AgentEntry, "result" | "verify"> & Pick<AgentEntry["stages"][number], "next">;
+type AnswerSettings = Pick<AgentEntry, "result" | "verify"> & Pick<AgentEntry["stages"][number], "next">;
 
 /** The names that an agent and its stages list, and the tools that its other settings bring. */
 export function toolNamesOf(agent: AgentEntry, { features }: Settings): { own: string[]; all: string[] } {
@@ -51,25 +51,29 @@ export function toolNamesOf(agent: AgentEntry, { features }: Settings): { own: s
 export function deployAgent(
   name: string,
   agent: AgentEntry,
-  where: Surroundings,
+  context: AgentDeployContext,
 ): { definition: AgentDefinition; code: AgentCode } {
   const { steps, tokens = null, usd = null, seconds = null, calls } = agent.budget;
-  const expand = (names: string[]) => [...new Set(names.flatMap(where.expand))];
-  const names = toolNamesOf(agent, where.settings);
-  const specs = expand(names.all).flatMap((tool) => where.tools.get(tool)?.spec ?? []);
+  const expand = (names: string[]) => [...new Set(names.flatMap(context.expand))];
+  const names = toolNamesOf(agent, context.settings);
+  const specs = expand(names.all).flatMap((tool) => context.tools.get(tool)?.spec ?? []);
 
   const fields = Object.entries(agent.state?.fields ?? {}).map(([field, { schema, update }]) => ({
     name: field,
     update,
-    schema: explained(`state.fields.${field}`, () => fieldSchema(schema, update)),
+    schema: inSetting(`state.fields.${field}`, () => fieldSchema(schema, update)),
   }));
   const state = agent.state
     ? { version: agent.state.version, fields: fields.map((field) => ({ ...field, schema: field.schema.json })) }
     : null;
 
   const answers = new Map<string, AnswerCode>();
-  const answering = (stage: string, { result, verify = DEFAULT_VERIFY, next }: Answering, instructions?: string) => {
-    const schema = result && explained(`${stage && `stages.${stage}.`}result`, () => compileSchema(result));
+  const deployAnswer = (
+    stage: string,
+    { result, verify = DEFAULT_VERIFY, next }: AnswerSettings,
+    instructions?: string,
+  ) => {
+    const schema = result && inSetting(`${stage && `stages.${stage}.`}result`, () => compileSchema(result));
     answers.set(stage, {
       result: schema,
       checks: new Map(Object.entries(verify.checks).map(([id, check]) => [id, traced(`the check ${id}`, check)])),
@@ -88,7 +92,7 @@ export function deployAgent(
   };
   const stages = agent.stages.map((stage, index) => ({
     name: stage.name,
-    ...answering(
+    ...deployAnswer(
       stage.name,
       index === agent.stages.length - 1 ? { result: agent.result, verify: agent.verify, ...stage } : stage,
       stage.instructions,
@@ -99,23 +103,23 @@ export function deployAgent(
     steps: stage.steps ?? null,
   }));
 
-  const readers = readerSpecs(Object.keys(HISTORY_TOOLS), agent, where);
+  const readers = readerSpecs(Object.keys(HISTORY_TOOLS), agent, context);
   const isVerified = stages.length === 0 && (agent.result ?? agent.verify) !== undefined;
 
   const base: AgentDefinition = {
     ...defaultFeatureFields(DOMAIN.features),
     name,
-    ...(isVerified ? answering("", agent) : { system: systemMessage(agent), verification: null }),
+    ...(isVerified ? deployAnswer("", agent) : { system: systemMessage(agent), verification: null }),
     instructionsAt: instructionsSpan(agent),
     tagPrefix: TAG_PREFIX,
-    models: modelsFrom(agent.model, where.settings),
-    tools: specs.map((spec) => (isBuiltin(spec.name, where.settings) ? tailored(spec, agent, state) : spec)),
+    models: modelsFrom(agent.model, context.settings),
+    tools: specs.map((spec) => (isBuiltin(spec.name, context.settings) ? specForAgent(spec, agent, state) : spec)),
     ...(readers.length > 0 && { readers }),
     budget: {
       limits: { steps: steps ?? DEFAULT_STEPS, tokens, usd, seconds },
       ...(steps === undefined && { stepsPerTurn: DEFAULT_STEPS }),
       caps: Object.entries(calls).flatMap(([tool, cap]) =>
-        where.expand(tool).map((each) => ({ tool: each, calls: cap })),
+        context.expand(tool).map((each) => ({ tool: each, calls: cap })),
       ),
     },
     maxRepeats: agent.maxRepeats,
@@ -130,8 +134,8 @@ export function deployAgent(
   };
   let definition = base;
   const added: Partial<AgentCode> = {};
-  for (const feature of where.settings.features) {
-    const part = feature.deployAgent?.(definition, agent, where);
+  for (const feature of context.settings.features) {
+    const part = feature.deployAgent?.(definition, agent, context);
     definition = { ...definition, ...part?.definition };
     Object.assign(added, part?.code);
   }
@@ -139,7 +143,7 @@ export function deployAgent(
     const model = agent.lanes[priority.toLowerCase() as Lowercase<Priority>];
     return model === undefined
       ? []
-      : [[priority, { ...definition, models: modelsFrom(model, where.settings) }] as const];
+      : [[priority, { ...definition, models: modelsFrom(model, context.settings) }] as const];
   });
   const code: AgentCode = {
     byPriority: new Map(lanes),
@@ -152,7 +156,7 @@ export function deployAgent(
 }
 
 /** Of these tools that read what a request leaves out, those that the agent can be offered. */
-export function readerSpecs(names: string[], agent: AgentEntry, { settings, tools }: Surroundings): ToolSpec[] {
+export function readerSpecs(names: string[], agent: AgentEntry, { settings, tools }: AgentDeployContext): ToolSpec[] {
   // The model of an agent that has no tools may not take any.
   if (toolNamesOf(agent, settings).all.length === 0) return [];
   return names.flatMap((name) => (isBuiltin(name, settings) && tools.get(name)?.spec) || []);
@@ -180,7 +184,7 @@ export function isBuiltin(name: string, settings: Settings): boolean {
 }
 
 /** A built-in tool as this agent's model is shown it. */
-function tailored(spec: ToolSpec, agent: AgentEntry, state: AgentDefinition["state"]): ToolSpec {
+function specForAgent(spec: ToolSpec, agent: AgentEntry, state: AgentDefinition["state"]): ToolSpec {
   const taking = (properties: JsonObject) => ({ ...spec, parameters: { ...spec.parameters, properties } });
 
   if (spec.name === "delegate")

@@ -3,7 +3,7 @@ import { describeIssues } from "../../domain/core/errors.ts";
 import { isJsonObject, type JsonObject } from "../../domain/core/json.ts";
 import { ONE_APPROVER, type ToolSpec } from "../../domain/task/tool-rules.ts";
 import type { DeployedTool, Schema } from "../../runtime/tools/deployment.ts";
-import { explained, nearest } from "../core/suggestions.ts";
+import { inSetting, nearest } from "../core/suggestions.ts";
 import { traced } from "../core/user-code.ts";
 import {
   callEndpoint,
@@ -17,9 +17,9 @@ import {
 import { shownSchema } from "../tools/mcp/input-schema.ts";
 import type { McpTool } from "../tools/mcp/servers.ts";
 import { approvalSchema, type McpAddress, type ToolOverrides, type ToolSettings } from "../tools/schema.ts";
+import { toolInput } from "./compile-schema.ts";
 import { builtinsOf } from "./feature.ts";
 import type { Settings } from "./schema.ts";
-import { toolInput } from "./schemas.ts";
 
 const NO_ARGUMENTS = { type: "object", properties: {} };
 
@@ -35,7 +35,7 @@ export function configuredTool(tool: ToolSettings, name: string, settings: Setti
   // What is cut from an answer leaves room for the notice, and for the escapes of JSON.
   const maxBytes = Math.floor(settings.limits.toolResultBytes / 2);
   const { run, http, fetch, webhook, compensate } = tool;
-  const input = explained("input", () =>
+  const input = inSetting("input", () =>
     toolInput(fetch ? FETCH_INPUT : webhook ? webhookInput(webhook.url !== undefined) : (tool.input ?? NO_ARGUMENTS)),
   );
   requireFields(

@@ -1,24 +1,22 @@
 import { messageOf } from "../../domain/core/errors.ts";
-import type { Redaction } from "../../domain/redaction/redaction.ts";
+import type { Scrub } from "../../domain/redaction/redaction.ts";
 import type { DeployedModel } from "../../runtime/agent/deployment.ts";
-import type { Channel } from "../../runtime/notifications/sender.ts";
 import type { DeployedTool, Deployment } from "../../runtime/tools/deployment.ts";
 import type { Environment } from "../core/environment.ts";
-import { dangling, nearest } from "../core/suggestions.ts";
+import { scrubber } from "../core/secrets.ts";
+import { nearest, unknownNames } from "../core/suggestions.ts";
 import { traced } from "../core/user-code.ts";
-import { channelTo } from "../notifications/channels.ts";
 import { endpointOf } from "../providers/address.ts";
 import { viaEndpoint, viaFunction } from "../providers/endpoint.ts";
-import { following } from "../providers/script.ts";
+import { completeFromScript } from "../providers/script.ts";
 import type { Discovery } from "../tools/mcp/servers.ts";
-import { deployAudit } from "./audit-schema.ts";
+import { recompile } from "./compile-schema.ts";
 import { deployAgent, modelsFrom, toolNamesOf } from "./deploy-agent.ts";
 import { builtinTool, configuredTool, mcpTool, mcpToolName } from "./deploy-tools.ts";
 import { builtinsOf, type DeployContext } from "./feature.ts";
+import { secretsIn } from "./find-secrets.ts";
 import { splitToolName } from "./references.ts";
 import type { AgentEntry, ModelEntry, Settings } from "./schema.ts";
-import { recompile } from "./schemas.ts";
-import { capsIn } from "./spend-schema.ts";
 
 /** Turns checked settings into what the runtime runs. An entry that cannot be built is reported and left out. */
 export function deploy(
@@ -40,7 +38,8 @@ export function deploy(
     }
     return built;
   };
-  const audit = deployAudit(settings, environment, folder, generatedSecrets);
+  const secrets = [...generatedSecrets, ...secretsIn(settings, environment)];
+  const scrub = scrubber(secrets);
   const models = each("models", settings.models, (model) => deployModel(model, environment));
   const tools = new Map([
     ...Object.keys(builtinsOf(settings)).map((name) => [name, builtinTool(name, settings)] as const),
@@ -49,7 +48,7 @@ export function deploy(
   const { expand, expandTool } = addMcpTools(settings, discovery, tools, problems);
   const waiting = new Map<string, string>();
   const built = each("agents", settings.agents, (agent, name) => {
-    const entry = withoutSecrets(agent, audit.redaction);
+    const entry = withoutSecrets(agent, scrub);
     const reason = awaitedServer(agent, settings, discovery);
     if (reason === undefined) return deployAgent(name, entry, { settings, folder, tools, expand });
     waiting.set(name, reason);
@@ -61,58 +60,29 @@ export function deploy(
   const agents = new Map([...built].map(([name, { definition }]) => [name, definition]));
   const code = new Map([...built].map(([name, agent]) => [name, agent.code]));
 
-  const channels = each(
-    "notifications",
-    settings.notifications,
-    (channel): Channel => ({
-      topics: channel.on,
-      agents: channel.agents ?? null,
-      withText: channel.text,
-      send: channelTo(channel),
-    }),
-  );
-  const caps = [
-    ...capsIn(null, settings.spend),
-    ...Object.entries(settings.agents).flatMap(([name, agent]) => capsIn(name, agent.spend)),
-  ];
-  const spend = { caps, timeZone: settings.spend.timeZone };
   const modelSettings = new Map([...models.keys()].map((name) => [name, modelsFrom(name, settings)]));
-  const base = {
-    models,
-    modelSettings,
-    tools,
-    agents,
-    waiting,
-    expandTool,
-    code,
-    channels,
-    spend,
-    audit,
-    compile: recompile,
-  };
+  const base = { models, modelSettings, tools, agents, waiting, expandTool, code, compile: recompile };
   const added = settings.features.map((feature) =>
-    feature.deploy?.({ settings, environment, folder, each, tools, code }),
+    feature.deploy?.({ settings, environment, folder, secrets, each, tools, code }),
   );
   return { deployment: Object.assign(base, ...added), problems };
 }
 
 function deployModel(model: ModelEntry, environment: Environment): DeployedModel {
   const limits = { timeoutMs: model.timeout, retries: model.retries, concurrency: model.concurrency ?? null };
-  const complete = model.complete ?? (model.script && following(model.script));
+  const complete = model.complete ?? (model.script && completeFromScript(model.script));
   if (complete) return { ...limits, complete: viaFunction(traced("a model's complete", complete)) };
   return { ...limits, complete: viaEndpoint(endpointOf(model, environment)) };
 }
 
-/** An agent's definition is logged. */
-function withoutSecrets(agent: AgentEntry, { secrets }: Redaction): AgentEntry {
-  if (!secrets) return agent;
-  const stages = agent.stages.map((stage) => ({ ...stage, instructions: secrets(stage.instructions) }));
+/** An agent's definition is stored in the log, so its prompts must hold no secret. */
+function withoutSecrets(agent: AgentEntry, scrub: Scrub): AgentEntry {
   return {
     ...agent,
-    stages,
-    preamble: secrets(agent.preamble),
-    instructions: agent.instructions && secrets(agent.instructions),
-    persona: agent.persona && secrets(agent.persona),
+    stages: agent.stages.map((stage) => ({ ...stage, instructions: scrub(stage.instructions) })),
+    preamble: scrub(agent.preamble),
+    instructions: agent.instructions && scrub(agent.instructions),
+    persona: agent.persona && scrub(agent.persona),
   };
 }
 
@@ -127,7 +97,7 @@ function addMcpTools(settings: Settings, discovery: Discovery, tools: Map<string
       found.map(({ name }) => name),
     );
     problems.push(
-      ...dangling(`mcpServers.${server}.tools`, "tool", Object.keys(address.tools), offered.get(server) ?? []),
+      ...unknownNames(`mcpServers.${server}.tools`, "tool", Object.keys(address.tools), offered.get(server) ?? []),
     );
     for (const tool of found) {
       try {

@@ -4,12 +4,11 @@ import type { AgentCode } from "../../runtime/agent/deployment.ts";
 import { HISTORY_TOOLS } from "../../runtime/agent/history-tools.ts";
 import { STATE_TOOLS } from "../../runtime/agent/state-tools.ts";
 import { DELEGATION_TOOLS } from "../../runtime/delegation/tools.ts";
-import { FOLLOW_UP_TOOLS } from "../../runtime/follow-ups/tools.ts";
 import type { Builtin } from "../../runtime/tools/builtin.ts";
 import type { Deployment } from "../../runtime/tools/deployment.ts";
 import { WAIT_TOOLS } from "../../runtime/tools/wait-tools.ts";
 import type { Environment } from "../core/environment.ts";
-import type { Surroundings } from "./deploy-agent.ts";
+import type { AgentDeployContext } from "./deploy-agent.ts";
 import type { AgentEntry, Settings } from "./schema.ts";
 
 /** What a feature adds to the config. It declares the types of its sections in `Sections` and `AgentSections`. */
@@ -24,13 +23,15 @@ export interface ConfigFeature {
   modelsOf?(agent: AgentEntry): (string | undefined)[];
   /** The parts of its sections in which a key, token, secret or header is to be kept out of the log. */
   withSecrets?(settings: Settings): object[];
+  /** Values that are kept out of the log whatever they look like. */
+  secrets?(settings: Settings): string[];
   /** What the schema alone cannot see. */
   problems?(settings: Settings): string[];
   /** Its part of an agent: what is logged, and the code that goes with it. */
   deployAgent?(
     definition: AgentDefinition,
     agent: AgentEntry,
-    where: Surroundings,
+    context: AgentDeployContext,
   ): { definition?: Partial<AgentDefinition>; code?: Partial<AgentCode> };
   deploy?(context: DeployContext): Partial<Deployment>;
 }
@@ -40,6 +41,8 @@ export interface DeployContext extends Pick<Deployment, "tools" | "code"> {
   environment: Environment;
   /** What relative paths begin from. */
   folder: string;
+  /** Every value that is to be kept out of the log. */
+  secrets: string[];
   /** Builds each entry of a section. One that throws is reported under its path, and left out. */
   each<Entry, Built>(
     section: string,
@@ -50,7 +53,7 @@ export interface DeployContext extends Pick<Deployment, "tools" | "code"> {
 
 export function builtinsOf({ features }: Settings): Record<string, Builtin> {
   return Object.assign(
-    { ...STATE_TOOLS, ...WAIT_TOOLS, ...DELEGATION_TOOLS, ...HISTORY_TOOLS, ...FOLLOW_UP_TOOLS },
+    { ...STATE_TOOLS, ...WAIT_TOOLS, ...DELEGATION_TOOLS, ...HISTORY_TOOLS },
     ...features.map(({ tools }) => tools),
   );
 }

@@ -1,4 +1,4 @@
-import { dangling } from "../core/suggestions.ts";
+import { unknownNames } from "../core/suggestions.ts";
 import { isBuiltin, toolNamesOf } from "./deploy-agent.ts";
 import { builtinsOf } from "./feature.ts";
 import type { AgentEntry, ModelEntry, Settings } from "./schema.ts";
@@ -12,7 +12,7 @@ export function crossCheck(settings: Settings): string[] {
     ...Object.entries(settings.models).flatMap(([name, model]) => checkModel(`models.${name}`, model, settings)),
     ...Object.entries(settings.agents).flatMap(([name, agent]) => checkAgent(`agents.${name}`, agent, settings)),
     ...checkTokens(settings),
-    ...checkChannels(settings),
+
     ...settings.features.flatMap((feature) => feature.problems?.(settings) ?? []),
   ];
 }
@@ -42,7 +42,7 @@ function checkModel(path: string, model: ModelEntry, { models }: Settings): stri
     ...RESERVED_PARAMS.filter((key) => key in model.params).map(
       (key) => `${path}.params.${key}: Perdure sets this field itself`,
     ),
-    ...dangling(`${path}.fallback`, "model", [model.fallback], Object.keys(models)),
+    ...unknownNames(`${path}.fallback`, "model", [model.fallback], Object.keys(models)),
   ];
 }
 
@@ -53,25 +53,23 @@ function checkAgent(path: string, agent: AgentEntry, settings: Settings): string
   const helpers = [...agent.delegates, ...reviewersOf(agent)];
   const spenders = agent.budget.usd === undefined ? [] : [agent, ...helpers.flatMap((name) => agents[name] ?? [])];
   const unpriced = unpricedModels(spenders, settings);
-  const isCapped = [agent, settings].some(capsDollars);
+
   const unless = (holds: unknown, problem: string) => (holds ? [] : [`${path}.${problem}`]);
   const uses = (name: string) => all.includes(name) && isBuiltin(name, settings);
   const versions = Array.from({ length: Math.min(agent.state?.version ?? 1, 1000) - 1 }, (_, index) => index + 2);
   return [
-    ...dangling(`${path}.model`, "model", [agent.model], Object.keys(models)),
-    ...dangling(`${path}.lanes`, "model", Object.values(agent.lanes), Object.keys(models)),
-    ...unpricedModels(isCapped ? [agent] : [], settings).map(
-      (name) => `${path}: models.${name} has no price, so a spend cap in usd could never be reached`,
-    ),
+    ...unknownNames(`${path}.model`, "model", [agent.model], Object.keys(models)),
+    ...unknownNames(`${path}.lanes`, "model", Object.values(agent.lanes), Object.keys(models)),
+
     ...checkToolNames(`${path}.tools`, agent.tools, settings),
-    ...dangling(
+    ...unknownNames(
       `${path}.budget.calls`,
       "tool of this agent called",
       Object.keys(agent.budget.calls).filter((name) => !isCovered(name)),
       all,
     ),
     ...unpriced.map((name) => `${path}.budget.usd: models.${name} has no price, so this budget could never be spent`),
-    ...dangling(`${path}.delegates`, "agent", agent.delegates, Object.keys(agents)),
+    ...unknownNames(`${path}.delegates`, "agent", agent.delegates, Object.keys(agents)),
     ...unless(
       uses("delegate") === agent.delegates.length > 0,
       'delegates: these go together with the built-in tool "delegate"',
@@ -99,7 +97,7 @@ function checkAgent(path: string, agent: AgentEntry, settings: Settings): string
   ];
 }
 
-function unpricedModels(agents: AgentEntry[], { models, features }: Settings): string[] {
+export function unpricedModels(agents: AgentEntry[], { models, features }: Settings): string[] {
   const chains = agents
     .flatMap((agent) => [
       agent.model,
@@ -110,25 +108,17 @@ function unpricedModels(agents: AgentEntry[], { models, features }: Settings): s
   return [...new Set(chains.flatMap(([name, { price }]) => (price ? [] : [name])))];
 }
 
-export const capsDollars = ({ spend }: Pick<AgentEntry, "spend">) => spend?.day?.usd ?? spend?.month?.usd;
-
-function checkChannels({ notifications, agents }: Settings): string[] {
-  return Object.entries(notifications).flatMap(([name, channel]) =>
-    dangling(`notifications.${name}.agents`, "agent", channel.agents ?? [], Object.keys(agents)),
-  );
-}
-
 function checkToolNames(path: string, names: string[], settings: Settings): string[] {
   const { tools, mcpServers } = settings;
   const servers = names.map((name) => splitToolName(name).server);
   return [
-    ...dangling(
+    ...unknownNames(
       path,
       "tool",
       names.filter((_, index) => servers[index] === undefined),
       [...Object.keys(tools), ...Object.keys(builtinsOf(settings))],
     ),
-    ...dangling(path, "MCP server", servers, Object.keys(mcpServers)),
+    ...unknownNames(path, "MCP server", servers, Object.keys(mcpServers)),
   ];
 }
 
@@ -138,7 +128,7 @@ function reviewersOf(agent: AgentEntry): string[] {
 
 function checkReviewer(path: string, name: string | undefined, { agents }: Settings): string[] {
   const reviewer = name !== undefined && Object.hasOwn(agents, name) ? agents[name] : undefined;
-  if (!reviewer) return dangling(path, "agent", [name], Object.keys(agents));
+  if (!reviewer) return unknownNames(path, "agent", [name], Object.keys(agents));
   const isPlain = !reviewer.result && reviewer.stages.length === 0 && reviewersOf(reviewer).length === 0;
   return isPlain
     ? []
@@ -156,7 +146,7 @@ function checkTokens({ auth, agents }: Settings): string[] {
       ...(isUser && roles.length > 1 ? [`${path}.roles: "user" goes with no other role`] : []),
       ...(isUser && !allowed ? [`${path}: a "user" token must list its "agents"`] : []),
       ...(!isUser && (allowed || subject) ? [`${path}: "agents" and "subject" restrict only a "user" token`] : []),
-      ...dangling(`${path}.agents`, "agent", allowed ?? [], Object.keys(agents)),
+      ...unknownNames(`${path}.agents`, "agent", allowed ?? [], Object.keys(agents)),
     ];
   });
 }

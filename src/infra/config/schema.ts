@@ -3,16 +3,12 @@ import { ROLES } from "../../domain/core/access.ts";
 import { RESERVED_ACTOR } from "../../domain/core/actor.ts";
 import { jsonObject } from "../../domain/core/json.ts";
 import { MAX_JSON_LIMITS } from "../../domain/core/json-size.ts";
-import { timeZoneSchema } from "../../domain/core/zone.ts";
 import { code, count, headers, named, secret, section, timeout } from "../core/config-fields.ts";
 import { jwtSchema } from "../core/jwt.ts";
-import { channelSchema } from "../notifications/config.ts";
 import type { Complete } from "../providers/endpoint.ts";
 import { mcpServerSchema, toolSchema } from "../tools/schema.ts";
 import { agentSchemaWith } from "./agent-schema.ts";
-import { auditSchema } from "./audit-schema.ts";
 import type { ConfigFeature } from "./feature.ts";
-import { spendFields } from "./spend-schema.ts";
 
 const KIB = 1024;
 const MIB = 1024 * KIB;
@@ -56,9 +52,6 @@ const sections = {
   tools: named(toolSchema).default({}),
   mcpServers: named(mcpServerSchema).default({}),
 
-  notifications: named(channelSchema).default({}),
-  spend: section({ ...spendFields, timeZone: timeZoneSchema.default("UTC") }).prefault({}),
-  audit: auditSchema.prefault({}),
   auth: section({ tokens: z.array(tokenSchema).default([]), jwt: jwtSchema.optional() })
     .refine(({ tokens, jwt }) => tokens.length > 0 || jwt, 'give "tokens" or "jwt"')
     .optional(),

@@ -58,14 +58,14 @@ export class DataFolder {
   async secret(name: string, encoding: "base64" | "base64url"): Promise<string> {
     const existing = await this.read(name);
     if (existing !== undefined) return existing;
-    const draft = `${name}.${randomBytes(6).toString("hex")}`;
-    await this.write(draft, randomBytes(32).toString(encoding));
+    const temporary = `${name}.${randomBytes(6).toString("hex")}`;
+    await this.write(temporary, randomBytes(32).toString(encoding));
     try {
-      await link(this.file(draft), this.file(name));
+      await link(this.file(temporary), this.file(name));
     } catch (error) {
       if (errorCode(error) !== "EEXIST") throw error;
     } finally {
-      await rm(this.file(draft));
+      await rm(this.file(temporary));
     }
     return this.secret(name, encoding);
   }

@@ -7,7 +7,7 @@ export function nearest(name: string, valid: readonly string[]): string {
 }
 
 /** Names the setting in the error of the work. */
-export function explained<T>(setting: string, work: () => T): T {
+export function inSetting<T>(setting: string, work: () => T): T {
   try {
     return work();
   } catch (error) {
@@ -15,7 +15,7 @@ export function explained<T>(setting: string, work: () => T): T {
   }
 }
 
-export function dangling(path: string, kind: string, names: (string | undefined)[], valid: string[]): string[] {
+export function unknownNames(path: string, kind: string, names: (string | undefined)[], valid: string[]): string[] {
   return names.flatMap((name) =>
     name === undefined || valid.includes(name)
       ? []

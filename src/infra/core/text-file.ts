@@ -5,13 +5,15 @@ import { pipeline } from "node:stream";
 import { DecodeStream, getEncoding } from "encoding-sniffer";
 
 /** UTF-8, or UTF-16 with its byte order mark, as Windows saves it. Past the mark, the library would look for HTML. */
-export const BY_MARK = { maxBytes: 3, defaultEncoding: "utf-8" };
+export const BY_BYTE_ORDER_MARK = { maxBytes: 3, defaultEncoding: "utf-8" };
 
 /** Any other encoding is refused, not guessed. */
 export async function readTextFile(file: string): Promise<string> {
   const bytes = await readFile(file);
   try {
-    return new TextDecoder(getEncoding(bytes, BY_MARK), { fatal: true }).decode(bytes).replace(/\r\n?/g, "\n");
+    return new TextDecoder(getEncoding(bytes, BY_BYTE_ORDER_MARK), { fatal: true })
+      .decode(bytes)
+      .replace(/\r\n?/g, "\n");
   } catch {
     throw new Error(`${file} is not UTF-8 text. Save it as UTF-8.`);
   }
@@ -19,6 +21,6 @@ export async function readTextFile(file: string): Promise<string> {
 
 /** For a file that may not fit in memory. A failure to read it is thrown by the loop over its lines. */
 export function readLines(file: string): AsyncIterable<string> {
-  const input = pipeline(createReadStream(file), new DecodeStream(BY_MARK), () => {});
+  const input = pipeline(createReadStream(file), new DecodeStream(BY_BYTE_ORDER_MARK), () => {});
   return createInterface({ input, crlfDelay: Infinity });
 }

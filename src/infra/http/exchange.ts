@@ -8,7 +8,7 @@ import { waitForSlice } from "../../runtime/core/slices.ts";
 import { BusyError, NotSentError, ToolError } from "../../runtime/tools/contract.ts";
 import { scrubber, secretHeaders } from "../core/secrets.ts";
 import { hasErrorCode } from "../core/setup-error.ts";
-import { BY_MARK } from "../core/text-file.ts";
+import { BY_BYTE_ORDER_MARK } from "../core/text-file.ts";
 import { fetchOnce, REDIRECTS_MAX } from "./fetch.ts";
 import type { HostRule } from "./hosts.ts";
 import { type MediaType, mediaTypeOf } from "./media-type.ts";
@@ -21,7 +21,7 @@ export interface Exchange {
   body?: string;
 }
 
-export interface Reach {
+export interface HttpPolicy {
   hosts: readonly HostRule[];
   /** Values beside the hosts' headers that must not come back. */
   secrets: readonly string[];
@@ -45,18 +45,18 @@ const BEFORE_SENDING =
  */
 export async function exchange(
   { method, url: first, headers, body }: Exchange,
-  reach: Reach,
+  policy: HttpPolicy,
   signal: AbortSignal,
 ): Promise<Json> {
-  const scrub = scrubber([...reach.secrets, ...reach.hosts.flatMap((host) => secretHeaders(host.headers))]);
+  const scrub = scrubber([...policy.secrets, ...policy.hosts.flatMap((host) => secretHeaders(host.headers))]);
   let url = first;
   for (let hops = 0; hops <= REDIRECTS_MAX; hops++) {
     const refuse = (reason: string) =>
       new ToolError(scrub(`${hops > 0 ? "The redirect to " : ""}${url.protocol}//${url.host} ${reason}.`));
-    const rules = reach.hosts.filter(({ matches }) => matches(url));
+    const rules = policy.hosts.filter(({ matches }) => matches(url));
     const [host] = rules;
     if (!host || url.username || url.password) throw refuse("is not among the hosts that this tool may reach");
-    if (await onlyWildcardsLeadInside(rules, url))
+    if (await isPrivateBehindWildcard(rules, url))
       throw refuse("is in a private network, which this tool may reach only if the config lists it by name");
     const sent = new Headers(headers);
     for (const [name, value] of Object.entries(host.headers)) sent.set(name, value);
@@ -70,14 +70,14 @@ export async function exchange(
     // Only 307 and 308 say that a request which changes something has not been acted on.
     const isRedirect = status === 307 || status === 308 || (method === "GET" && status > 300 && status < 304);
     const location = isRedirect && URL.parse(response.headers.get("location") ?? "invalid:", url.href);
-    if (!location) return answerIn(response, sent, reach.maxBytes, scrub);
+    if (!location) return answerIn(response, sent, policy.maxBytes, scrub);
     await response.body?.cancel();
     url = location;
   }
   throw new ToolError(`There were more than ${REDIRECTS_MAX} redirects.`);
 }
 
-async function onlyWildcardsLeadInside(rules: readonly HostRule[], { hostname }: URL): Promise<boolean> {
+async function isPrivateBehindWildcard(rules: readonly HostRule[], { hostname }: URL): Promise<boolean> {
   const domains = rules.flatMap(({ domain }) => domain ?? []);
   if (domains.length < rules.length) return false;
   return (await Promise.all(domains.map((domain) => leavesPublicDomain(hostname, domain)))).every(Boolean);
@@ -141,5 +141,7 @@ async function textOf(response: Response, type: MediaType, maxBytes: number): Pr
   }
   if (type.isBinary) return `[${type.header}, ${bytes} bytes]`;
   await waitForSlice(bytes);
-  return notice + decodeBuffer(Buffer.concat(chunks), { ...BY_MARK, transportLayerEncodingLabel: type.charset });
+  return (
+    notice + decodeBuffer(Buffer.concat(chunks), { ...BY_BYTE_ORDER_MARK, transportLayerEncodingLabel: type.charset })
+  );
 }

@@ -30,6 +30,6 @@ export function redirectOf({ status, headers }: Response, from: URL): URL | null
 }
 
 /** Whether credentials may follow a redirect: to the same origin, or to its HTTPS form. */
-export function staysHome(from: URL, to: URL): boolean {
+export function mayForwardCredentials(from: URL, to: URL): boolean {
   return to.origin === from.origin || to.origin === `https://${from.host}`;
 }

@@ -16,7 +16,7 @@ const PRIVATE_DOMAIN = /(^|\.)(internal|local|localhost|home\.arpa|corp|home|lan
 const isPrivate = (address: string) => PRIVATE_NETWORKS.check(address, isIPv6(address) ? "ipv6" : "ipv4");
 
 /** A public site must not be able to turn the server on the network that it is in. */
-export function leadsInside(from: readonly string[], to: readonly string[]): boolean {
+export function entersPrivateNetwork(from: readonly string[], to: readonly string[]): boolean {
   return to.some(isPrivate) && !from.every(isPrivate);
 }
 

@@ -11,10 +11,10 @@ import type { ToolSpec } from "../../domain/task/tool-rules.ts";
 import { MEMORY_TOOLS } from "../../runtime/memory/tools.ts";
 import { isBuiltin, modelsFrom, readerSpecs } from "../config/deploy-agent.ts";
 import type { ConfigFeature } from "../config/feature.ts";
-import { capsDollars } from "../config/references.ts";
 import type { Settings } from "../config/schema.ts";
 import { code, count, headers, named, secret, section, switchable } from "../core/config-fields.ts";
-import { dangling } from "../core/suggestions.ts";
+import { unknownNames } from "../core/suggestions.ts";
+import { capsDollars } from "../spend/config.ts";
 import { deployEmbedder } from "./embedder.ts";
 
 const consolidateSchema = section({
@@ -62,11 +62,16 @@ function checkMemories({ memory: { spaces }, agents, models }: Settings): string
   const writable = (agent: string) => Object.keys(spaces).filter((space) => spaces[space]?.write.includes(agent));
   return [
     ...Object.entries(spaces).flatMap(([name, { read, write }]) =>
-      dangling(`memory.spaces.${name}`, "agent", [...read, ...write], Object.keys(agents)),
+      unknownNames(`memory.spaces.${name}`, "agent", [...read, ...write], Object.keys(agents)),
     ),
     ...Object.entries(agents).flatMap(([name, { memory }]) => [
-      ...dangling(`agents.${name}.memory.model`, "model", [memory?.model], Object.keys(models)),
-      ...dangling(`agents.${name}.memory.space`, "space that it may write to called", [memory?.space], writable(name)),
+      ...unknownNames(`agents.${name}.memory.model`, "model", [memory?.model], Object.keys(models)),
+      ...unknownNames(
+        `agents.${name}.memory.space`,
+        "space that it may write to called",
+        [memory?.space],
+        writable(name),
+      ),
     ]),
   ];
 }
@@ -92,8 +97,8 @@ export const memoryConfig: ConfigFeature = {
   withSecrets: ({ memory }) => [memory],
   problems: (settings) => [...checkMemories(settings), ...checkEmbedder(settings)],
 
-  deployAgent(base, agent, where) {
-    const { settings } = where;
+  deployAgent(base, agent, context) {
+    const { settings } = context;
     const spaces = Object.entries(settings.memory.spaces).flatMap(([space, { write }]) =>
       write.includes(base.name) ? [space] : [],
     );
@@ -103,7 +108,7 @@ export const memoryConfig: ConfigFeature = {
     const { memory } = agent;
     if (!memory) return { definition: { tools } };
     const { tokens, episodes, extract, space, model = agent.model, consolidate } = memory;
-    const readers = [...(base.readers ?? []), ...readerSpecs(["recall"], agent, where)];
+    const readers = [...(base.readers ?? []), ...readerSpecs(["recall"], agent, context)];
     return {
       definition: {
         tools,

@@ -11,7 +11,7 @@ import { endpointOf } from "../providers/address.ts";
 import { clientOf, type Endpoint, readUpTo } from "../providers/client.ts";
 import { reportsError } from "../providers/failures.ts";
 import { objectIn } from "../providers/fields.ts";
-import { metered } from "../providers/refusals.ts";
+import { metered } from "../providers/metering.ts";
 import { usageOf } from "../providers/usage.ts";
 
 /** Twice what a full batch of the longest vectors in use takes. */

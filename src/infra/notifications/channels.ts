@@ -15,7 +15,7 @@ interface Receiver {
 /** Posts to one address, signed if there is a secret. The id is the same on each attempt. */
 export function channelTo({ url, secret, headers, format }: Receiver): Channel["send"] {
   const address = new URL(url);
-  const reach = {
+  const policy = {
     hosts: [originRule(address.origin, headers)],
     secrets: [address.pathname, ...address.searchParams.values()],
     maxBytes: 4096,
@@ -29,7 +29,7 @@ export function channelTo({ url, secret, headers, format }: Receiver): Channel["
       "webhook-timestamp": timestamp,
       ...(secret && { "webhook-signature": standardSignature(secret, id, timestamp, body) }),
     };
-    await exchange({ method: "POST", url: address, headers: sent, body }, reach, signal);
+    await exchange({ method: "POST", url: address, headers: sent, body }, policy, signal);
   };
 }
 

@@ -1,7 +1,10 @@
 import { z } from "zod";
 import { NOTICE_TOPICS } from "../../domain/notifications/notification.ts";
-import { headers, httpUrl, section } from "../core/config-fields.ts";
+import type { ConfigFeature } from "../config/feature.ts";
+import { headers, httpUrl, named, section } from "../core/config-fields.ts";
+import { unknownNames } from "../core/suggestions.ts";
 import { signingSecret } from "../http/signatures.ts";
+import { channelTo } from "./channels.ts";
 
 /** Receivers' libraries decode a secret as base64, so any other would give signatures that none of them accepts. */
 const standardSecret = signingSecret.refine(
@@ -9,7 +12,7 @@ const standardSecret = signingSecret.refine(
   'this must be "whsec_" and then base64, as Standard Webhooks has it. Make one with: echo "whsec_$(openssl rand -base64 32)"',
 );
 
-export const channelSchema = section({
+const channelSchema = section({
   url: httpUrl,
   secret: standardSecret.optional(),
   headers,
@@ -21,3 +24,32 @@ export const channelSchema = section({
   path: ["secret"],
   error: "this is required, so that the receiver can check the sender",
 });
+
+const sections = { notifications: named(channelSchema).default({}) };
+type OwnSections = typeof sections;
+
+declare module "../config/schema.ts" {
+  interface Sections extends OwnSections {}
+}
+
+export const notificationsConfig: ConfigFeature = {
+  sections,
+  // Whoever knows the address of a Slack webhook can post to it.
+  withSecrets: ({ notifications }) =>
+    Object.values(notifications).flatMap((channel) => [
+      channel,
+      channel.format === "slack" ? { secret: channel.url } : {},
+    ]),
+  problems: ({ notifications, agents }) =>
+    Object.entries(notifications).flatMap(([name, channel]) =>
+      unknownNames(`notifications.${name}.agents`, "agent", channel.agents ?? [], Object.keys(agents)),
+    ),
+  deploy: ({ settings, each }) => ({
+    channels: each("notifications", settings.notifications, (channel) => ({
+      topics: channel.on,
+      agents: channel.agents ?? null,
+      withText: channel.text,
+      send: channelTo(channel),
+    })),
+  }),
+};

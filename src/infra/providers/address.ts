@@ -2,7 +2,7 @@ import type { Endpoint } from "./client.ts";
 
 type Environment = Record<string, string | undefined>;
 
-interface Given {
+interface EndpointSettings {
   baseUrl?: string;
   apiKey?: string;
   headers: Record<string, string>;
@@ -13,7 +13,7 @@ const OPENAI_URL = "https://api.openai.com/v1";
 const OPENAI_ORIGIN = /^https:\/\/([a-z]+\.)?api\.openai\.com$/;
 
 /** The `OPENAI_` variables describe one account, so they apply only to OpenAI and to `OPENAI_BASE_URL`. */
-export function endpointOf(given: Given, environment: Environment): Endpoint {
+export function endpointOf(given: EndpointSettings, environment: Environment): Endpoint {
   const keyIn = ({ OPENAI_API_KEY }: Environment) => (given.apiKey ?? OPENAI_API_KEY?.trim()) || undefined;
   const baseUrl = given.baseUrl || environment.OPENAI_BASE_URL || (keyIn(environment) && OPENAI_URL);
   if (!baseUrl) throw new Error("set apiKey or OPENAI_API_KEY, or for a local server baseUrl or OPENAI_BASE_URL");

@@ -1,7 +1,7 @@
 import OpenAI, { type ClientOptions } from "openai";
 import { parseJson } from "../../domain/core/json.ts";
 import { MAX_TIMER_MS } from "../../runtime/core/clock.ts";
-import { fetchOnce, REDIRECTS_MAX, redirectOf, staysHome } from "../http/fetch.ts";
+import { fetchOnce, mayForwardCredentials, REDIRECTS_MAX, redirectOf } from "../http/fetch.ts";
 
 export interface Endpoint {
   baseUrl: string;
@@ -51,7 +51,7 @@ async function follow(url: URL, init: RequestInit, hops = 0): Promise<Response> 
   const next = redirectOf(response, url);
   if (!next || hops === REDIRECTS_MAX) return response;
   await response.body?.cancel();
-  const headers = staysHome(url, next) ? init.headers : { "Content-Type": "application/json" };
+  const headers = mayForwardCredentials(url, next) ? init.headers : { "Content-Type": "application/json" };
   const becomesGet = response.status < 307;
   return follow(next, { ...init, headers, ...(becomesGet && { method: "GET", body: undefined }) }, hops + 1);
 }

@@ -7,7 +7,7 @@ import { type DeployedModel, ModelError } from "../../runtime/agent/deployment.t
 import { scrubber, secretHeaders } from "../core/secrets.ts";
 import { clientOf, type Endpoint } from "./client.ts";
 import { errorInBody, errorThrown } from "./failures.ts";
-import { metered } from "./refusals.ts";
+import { metered } from "./metering.ts";
 import { ReplyBuilder } from "./reply.ts";
 import { readResponse } from "./response.ts";
 

@@ -5,7 +5,7 @@ export type ScriptedTurn = string | Record<string, object>;
 export type Script = (ScriptedTurn | ((request: ChatRequest) => ScriptedTurn | Promise<ScriptedTurn>))[];
 
 /** In the place of a model: it makes these turns in order, and then repeats the last. */
-export const following = (script: Script) => async (request: ChatRequest) => {
+export const completeFromScript = (script: Script) => async (request: ChatRequest) => {
   const made = request.messages.filter(({ role }) => role === "assistant").length;
   const planned = script[Math.min(made, script.length - 1)] ?? "";
   const turn = typeof planned === "function" ? await planned(request) : planned;

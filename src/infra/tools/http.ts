@@ -24,7 +24,7 @@ export function placeholdersIn(url: string): string[] {
 export function callEndpoint(endpoint: HttpEndpoint, maxBytes: number) {
   const { method } = endpoint;
   const query = new URL(endpoint.url).searchParams;
-  const reach = {
+  const policy = {
     hosts: [originRule(originOf(endpoint.url) ?? "", endpoint.headers)],
     secrets: secretsAmong(query),
     maxBytes,
@@ -49,7 +49,7 @@ export function callEndpoint(endpoint: HttpEndpoint, maxBytes: number) {
     if (method !== "GET" && method !== "DELETE") {
       return exchange(
         { method, url, headers: { ...headers, ...JSON_BODY }, body: JSON.stringify(Object.fromEntries(rest)) },
-        reach,
+        policy,
         signal,
       );
     }
@@ -59,7 +59,7 @@ export function callEndpoint(endpoint: HttpEndpoint, maxBytes: number) {
     )) {
       for (const each of [value].flat()) if (each !== null) url.searchParams.append(name, asText(each));
     }
-    return exchange({ method, url, headers }, reach, signal);
+    return exchange({ method, url, headers }, policy, signal);
   };
 }
 
@@ -127,7 +127,7 @@ export function postTo(
   maxBytes: number,
 ) {
   const fixed = url === undefined ? undefined : new URL(url);
-  const reach = fixed
+  const policy = fixed
     ? {
         hosts: [originRule(fixed.origin, headers), ...hosts],
         secrets: [fixed.pathname, ...fixed.searchParams.values()],
@@ -136,7 +136,7 @@ export function postTo(
     : { hosts, secrets: [], maxBytes };
   return (input: unknown, { idempotencyKey, signal }: ToolContext) => {
     const request = { method: "POST", url: fixed ?? urlIn(input), body: JSON.stringify(argumentsIn(input).body) };
-    return exchange({ ...request, headers: { ...JSON_BODY, "Idempotency-Key": idempotencyKey } }, reach, signal);
+    return exchange({ ...request, headers: { ...JSON_BODY, "Idempotency-Key": idempotencyKey } }, policy, signal);
   };
 }
 

@@ -8,7 +8,7 @@ import type { DeployedTrigger, HeartbeatCheck, WebhookVerify } from "../../runti
 import { TRIGGER_TOOLS } from "../../runtime/triggers/tools.ts";
 import type { ConfigFeature } from "../config/feature.ts";
 import { code, functionOr, headers, httpUrl, named, section } from "../core/config-fields.ts";
-import { dangling } from "../core/suggestions.ts";
+import { unknownNames } from "../core/suggestions.ts";
 import { traced } from "../core/user-code.ts";
 import { valueAt } from "../core/value-at.ts";
 import { signingSecret } from "../http/signatures.ts";
@@ -102,8 +102,8 @@ export const triggersConfig: ConfigFeature = {
   withSecrets: ({ triggers }) => Object.values(triggers),
   problems: ({ triggers, agents }) =>
     Object.entries(triggers).flatMap(([name, { agent, after }]) => [
-      ...dangling(`triggers.${name}.agent`, "agent", [agent], Object.keys(agents)),
-      ...dangling(`triggers.${name}.after.agent`, "agent", [after?.agent], Object.keys(agents)),
+      ...unknownNames(`triggers.${name}.agent`, "agent", [agent], Object.keys(agents)),
+      ...unknownNames(`triggers.${name}.after.agent`, "agent", [after?.agent], Object.keys(agents)),
     ]),
   deploy: ({ settings, folder, each }) => ({
     triggers: each("triggers", settings.triggers, (trigger) => deployTrigger(trigger, folder)),

@@ -1,7 +1,7 @@
 import { connectionFailure } from "../http/exchange.ts";
-import { fetchOnce, REDIRECTS_MAX, redirectOf, staysHome } from "../http/fetch.ts";
+import { fetchOnce, mayForwardCredentials, REDIRECTS_MAX, redirectOf } from "../http/fetch.ts";
 import { type MediaType, mediaTypeOf } from "../http/media-type.ts";
-import { addressesOf, leadsInside } from "../http/networks.ts";
+import { addressesOf, entersPrivateNetwork } from "../http/networks.ts";
 
 const DOWNLOAD_MAX_BYTES = 8 * 1024 * 1024;
 
@@ -25,7 +25,7 @@ export async function download(
     await response.body?.cancel();
     const next = redirectOf(response, url);
     if (!next) throw new Error(`HTTP ${response.status}`);
-    if (!staysHome(url, next)) {
+    if (!mayForwardCredentials(url, next)) {
       await checkMove(url, next);
       headers = {};
     }
@@ -39,7 +39,7 @@ async function checkMove(from: URL, to: URL): Promise<void> {
     throw new Error(`${from.origin} redirects to an address that is not HTTP.`);
   const resolve = ({ hostname, origin }: URL) =>
     addressesOf(hostname).catch((error) => Promise.reject(connectionFailure(error, origin)));
-  if (leadsInside(await resolve(from), await resolve(to)))
+  if (entersPrivateNetwork(await resolve(from), await resolve(to)))
     throw new Error(`${from.origin} redirects to ${to.origin}, which is in a private network.`);
 }
 

@@ -30,7 +30,7 @@ const PROBLEMS: Record<string, string> = {
   ELOOP: "That is a link that leads out of the workspace, or nowhere.",
 };
 
-export interface Machine {
+export interface LocalFolderOptions {
   /** The data folder, which no workspace may see. */
   data: string;
   limits: WorkspaceLimits;
@@ -48,23 +48,23 @@ class LocalFolder implements Folder {
     private readonly home: string,
     private readonly settings: WorkspaceSettings,
     private readonly blobs: Blobs,
-    private readonly machine: Machine,
+    private readonly options: LocalFolderOptions,
   ) {
     this.path = join(home, "files");
     this.jail = new Jail(this.path);
-    this.scanner = new Scanner(this.jail, blobs, settings.ignore, machine.limits);
+    this.scanner = new Scanner(this.jail, blobs, settings.ignore, options.limits);
     this.shell = new LocalShell(
       (network) =>
         launchPlan(
-          { ...settings, files: this.path, temporary: join(home, "tmp"), hidden: machine.data, network },
-          machine.bwrap(),
+          { ...settings, files: this.path, temporary: join(home, "tmp"), hidden: options.data, network },
+          options.bwrap(),
         ),
       settings.network,
     );
   }
 
   get isSandboxed(): boolean {
-    return this.machine.bwrap() !== undefined;
+    return this.options.bwrap() !== undefined;
   }
 
   async marker(): Promise<FolderMarker | undefined> {
@@ -83,7 +83,7 @@ class LocalFolder implements Folder {
     await mkdir(this.path, { recursive: true, mode: 0o700 });
     if (from === undefined) return;
     const source = await realpath(from);
-    if (isWithin(source, await realpath(this.machine.data))) {
+    if (isWithin(source, await realpath(this.options.data))) {
       throw new Error(`workspace.from is ${from}, which holds the data folder and its secrets. Name another folder.`);
     }
     await cp(source, this.path, { recursive: true, verbatimSymlinks: true });
@@ -118,30 +118,30 @@ class LocalFolder implements Folder {
   }
 
   read(path: string): Promise<Buffer> {
-    return this.explained(async () =>
-      this.jail.at(await this.jail.partsOf(path), false, (here) =>
+    return this.withSafeErrors(async () =>
+      this.jail.at(await this.jail.segmentsOf(path), false, (here) =>
         withFile(here, O_RDONLY, (file, bytes) => this.requireSmall(bytes) ?? file.readFile()),
       ),
     );
   }
 
   write(path: string, bytes: Buffer): Promise<void> {
-    return this.explained(
+    return this.withSafeErrors(
       async () =>
         this.requireSmall(bytes.length) ??
-        this.jail.at(await this.jail.partsOf(path), true, (here) => put(here, bytes)),
+        this.jail.at(await this.jail.segmentsOf(path), true, (here) => put(here, bytes)),
     );
   }
 
   delete(path: string): Promise<void> {
-    return this.explained(async () => this.jail.at(await this.jail.partsOf(path, false), false, unlink));
+    return this.withSafeErrors(async () => this.jail.at(await this.jail.segmentsOf(path, false), false, unlink));
   }
 
   list(path: string, depth: number): Promise<{ lines: string[]; isWhole: boolean }> {
     const lines: string[] = [];
     let isWhole = true;
-    return this.explained(async () => {
-      const parts = await this.jail.partsOf(path);
+    return this.withSafeErrors(async () => {
+      const segments = await this.jail.segmentsOf(path);
       const visit = (found: Found) => {
         const { stats } = found;
         isWhole = lines.length < LISTED_MAX;
@@ -150,18 +150,20 @@ class LocalFolder implements Folder {
           `${found.path}${stats.isDirectory() ? "/" : stats.isSymbolicLink() ? " (link)" : ` (${stats.size} bytes)`}`,
         );
         return (
-          found.path.split("/").length - parts.length < depth &&
+          found.path.split("/").length - segments.length < depth &&
           !this.scanner.isIgnored(found) &&
           basename(found.path) !== ".git"
         );
       };
-      await this.jail.inFolder(parts, false, (folder) => walk(folder, visit, parts.map((part) => `${part}/`).join("")));
+      await this.jail.inFolder(segments, false, (folder) =>
+        walk(folder, visit, segments.map((part) => `${part}/`).join("")),
+      );
       return { lines, isWhole };
     });
   }
 
   private requireSmall(bytes: number): undefined {
-    const { workspaceFileBytes } = this.machine.limits;
+    const { workspaceFileBytes } = this.options.limits;
     if (bytes <= workspaceFileBytes) return;
     throw new ToolError(
       `LIMIT_EXCEEDED: the file has ${bytes} bytes, and limits.workspaceFileBytes is ${workspaceFileBytes}.`,
@@ -169,7 +171,7 @@ class LocalFolder implements Folder {
   }
 
   /** The system's own messages would show the model this machine's paths. */
-  private async explained<T>(work: () => Promise<T>): Promise<T> {
+  private async withSafeErrors<T>(work: () => Promise<T>): Promise<T> {
     try {
       return await work();
     } catch (error) {
@@ -203,10 +205,10 @@ async function removeTree(path: string): Promise<void> {
   });
 }
 
-export function localFolders(machine: Machine): Folders {
-  const parent = join(machine.data, "workspaces");
+export function localFolders(options: LocalFolderOptions): Folders {
+  const parent = join(options.data, "workspaces");
   return {
-    of: (taskId, settings, blobs) => new LocalFolder(join(parent, taskId), settings, blobs, machine),
+    of: (taskId, settings, blobs) => new LocalFolder(join(parent, taskId), settings, blobs, options),
     taskIds: () => readdir(parent).catch(() => []),
     holdsLeftOut: async (taskId) =>
       (await hasAside(join(parent, taskId))) || (await markIn(join(parent, taskId)))?.leftOut,

@@ -17,7 +17,7 @@ export class Jail {
   constructor(readonly root: string) {}
 
   /** The parts of a model's path, with the links that stay inside resolved. */
-  async partsOf(path: string, followLast = true): Promise<string[]> {
+  async segmentsOf(path: string, followLast = true): Promise<string[]> {
     const root = await realpath(this.root);
     const base = [SANDBOX_ROOT, this.root].find((prefix) => `${path}/`.startsWith(`${prefix}/`));
     const inside = (full: string) => {
@@ -25,28 +25,28 @@ export class Jail {
       if (path.includes("\0") || isAbsolute(rest) || rest.split(sep)[0] === "..") throw leadsOut();
       return rest === "" ? [] : rest.split(sep);
     };
-    const parts = inside(resolve(root, base ? `.${path.slice(base.length)}` : path));
-    for (let known = followLast ? parts.length : parts.length - 1; known > 0; known--) {
-      const real = await realpath(join(root, ...parts.slice(0, known))).catch(() => undefined);
-      if (real !== undefined) return [...inside(real), ...parts.slice(known)];
+    const segments = inside(resolve(root, base ? `.${path.slice(base.length)}` : path));
+    for (let known = followLast ? segments.length : segments.length - 1; known > 0; known--) {
+      const real = await realpath(join(root, ...segments.slice(0, known))).catch(() => undefined);
+      if (real !== undefined) return [...inside(real), ...segments.slice(known)];
     }
-    return parts;
+    return segments;
   }
 
   /** `work` gets a path that stays that folder for as long as it runs. */
-  inFolder<T>(parts: readonly string[], create: boolean, work: (folder: string) => Promise<T>): Promise<T> {
+  inFolder<T>(segments: readonly string[], create: boolean, work: (folder: string) => Promise<T>): Promise<T> {
     const descend = async (folder: string, [name, ...rest]: readonly string[]): Promise<T> => {
       if (name === undefined) return work(folder);
       if (create)
         await mkdir(join(folder, name)).catch((error) => errorCode(error) === "EEXIST" || Promise.reject(error));
-      return holding(join(folder, name), (inner) => descend(inner, rest));
+      return withOpenFolder(join(folder, name), (inner) => descend(inner, rest));
     };
-    return holding(this.root, (root) => descend(root, parts));
+    return withOpenFolder(this.root, (root) => descend(root, segments));
   }
 
   /** `work` gets a path whose last part alone can still be a link. */
-  at<T>(parts: readonly string[], create: boolean, work: (path: string) => Promise<T>): Promise<T> {
-    return this.inFolder(parts.slice(0, -1), create, (folder) => work(`${folder}${sep}${parts.at(-1) ?? "."}`));
+  at<T>(segments: readonly string[], create: boolean, work: (path: string) => Promise<T>): Promise<T> {
+    return this.inFolder(segments.slice(0, -1), create, (folder) => work(`${folder}${sep}${segments.at(-1) ?? "."}`));
   }
 }
 
@@ -55,7 +55,7 @@ function leadsOut(): ToolError {
 }
 
 /** Only Linux has paths for open folders, and only Linux has the sandbox that makes them matter. */
-export async function holding<T>(path: string, work: (folder: string) => Promise<T>): Promise<T> {
+export async function withOpenFolder<T>(path: string, work: (folder: string) => Promise<T>): Promise<T> {
   if (process.platform !== "linux") {
     if ((await lstat(path)).isSymbolicLink()) throw leadsOut();
     return work(path);

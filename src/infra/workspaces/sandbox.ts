@@ -63,7 +63,7 @@ export interface LaunchPlan {
   variables: Record<string, string>;
 }
 
-interface Surroundings extends Pick<WorkspaceSettings, "variables" | "mounts"> {
+interface SandboxOptions extends Pick<WorkspaceSettings, "variables" | "mounts"> {
   files: string;
   temporary: string;
   hidden: string;
@@ -72,7 +72,7 @@ interface Surroundings extends Pick<WorkspaceSettings, "variables" | "mounts"> {
 
 /** How the shell's host is started. None of the server's own variables reach it, with a sandbox or without. */
 export function launchPlan(
-  { files, temporary, hidden, network, mounts, variables }: Surroundings,
+  { files, temporary, hidden, network, mounts, variables }: SandboxOptions,
   bwrap: string | undefined,
 ): LaunchPlan {
   const node = process.execPath;

@@ -6,7 +6,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { closeSync, existsSync, openSync, writeFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 
-export interface HostOrder {
+export interface HostRequest {
   id: number;
   /** Without it, the order is to kill. */
   run?: { command: string; directory: string; root: string; variables: Record<string, string>; jobFiles?: string };
@@ -14,12 +14,12 @@ export interface HostOrder {
 
 /** Of a long output, this much is kept of the beginning, and as much of the end. */
 const KEPT_CHARS = 512 * 1024;
-const PLACE_MAX_CHARS = 256 * 1024;
+const STATE_MAX_CHARS = 256 * 1024;
 const DRAIN_MS = 200;
 const SCRIPT = `exec 2>&1 99>&3 3>&-; trap '{ printf "%s\\0" "$PWD"; command -p env -0; } >&99' EXIT; __command=$1; shift; eval "$__command"`;
 
 const running = new Map<number, ChildProcess>();
-const say = (message: object) => process.stdout.write(`${JSON.stringify(message)}\n`);
+const send = (message: object) => process.stdout.write(`${JSON.stringify(message)}\n`);
 
 function kill(child: ChildProcess | undefined): void {
   try {
@@ -29,7 +29,10 @@ function kill(child: ChildProcess | undefined): void {
   }
 }
 
-function run(id: number, { command, directory, root, variables: env, jobFiles }: NonNullable<HostOrder["run"]>): void {
+function run(
+  id: number,
+  { command, directory, root, variables: env, jobFiles }: NonNullable<HostRequest["run"]>,
+): void {
   const cwd = existsSync(directory) ? directory : root;
   const log = jobFiles === undefined ? undefined : openSync(`${jobFiles}.log`, "w");
   const child =
@@ -45,9 +48,9 @@ function run(id: number, { command, directory, root, variables: env, jobFiles }:
   if (log !== undefined) {
     closeSync(log);
     writeFileSync(`${jobFiles}.pid`, String(child.pid));
-    say({ id, started: true });
+    send({ id, started: true });
   }
-  let [head, tail, dropped, place] = [
+  let [head, tail, dropped, state] = [
     cwd === directory ? "" : "[The directory is gone, so this ran in the root.]\n",
     "",
     0,
@@ -61,15 +64,15 @@ function run(id: number, { command, directory, root, variables: env, jobFiles }:
     }
   });
   (child.stdio[3] as typeof child.stdout)?.setEncoding("utf8").on("data", (text: string) => {
-    if (place.length <= PLACE_MAX_CHARS) place += text;
+    if (state.length <= STATE_MAX_CHARS) state += text;
   });
   const finish = (exitCode: number | null) => {
     const output = `${head}${dropped > 0 ? `\n[${dropped} characters are left out.]\n` : ""}${tail}`;
-    const isKept = place.length <= PLACE_MAX_CHARS;
+    const isKept = state.length <= STATE_MAX_CHARS;
     const notice = isKept
       ? ""
       : "\n[The exported variables are too large, so they and the directory do not carry over.]";
-    if (running.delete(id)) say({ id, exitCode, output: output + notice, place: isKept ? place : "" });
+    if (running.delete(id)) send({ id, exitCode, output: output + notice, state: isKept ? state : "" });
   };
   child.on("error", (error) => {
     head += `Cannot run bash: ${error.message}`;
@@ -83,12 +86,12 @@ function run(id: number, { command, directory, root, variables: env, jobFiles }:
 
 createInterface({ input: process.stdin })
   .on("line", (line) => {
-    const order: HostOrder = JSON.parse(line);
+    const request: HostRequest = JSON.parse(line);
     try {
-      if (order.run) run(order.id, order.run);
-      else kill(running.get(order.id));
+      if (request.run) run(request.id, request.run);
+      else kill(running.get(request.id));
     } catch (error) {
-      say({ id: order.id, exitCode: 126, output: String(error), place: "" });
+      send({ id: request.id, exitCode: 126, output: String(error), state: "" });
     }
   })
   .on("close", () => process.exit());

@@ -3,7 +3,7 @@ import { lstat, readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { isToolError } from "../../runtime/tools/contract.ts";
 import { errorCode, hasErrorCode } from "../core/setup-error.ts";
-import { holding } from "./jail.ts";
+import { withOpenFolder } from "./jail.ts";
 
 export interface Found {
   /** Relative to where the walk began, with forward slashes. */
@@ -28,7 +28,7 @@ export async function walk(
     try {
       const stats = await lstat(here);
       if ((await visit({ path, here, stats })) && stats.isDirectory()) {
-        for (const each of await holding(here, (inner) => walk(inner, visit, `${path}/`))) unreadable.push(each);
+        for (const each of await withOpenFolder(here, (inner) => walk(inner, visit, `${path}/`))) unreadable.push(each);
       }
     } catch (error) {
       if (!hasErrorCode(error, ["ENOENT", "EACCES", "ELOOP", "ENOTDIR"]) && !isToolError(error)) throw error;

@@ -128,7 +128,7 @@ test("a folder that is swapped for a link after it was checked is not followed",
   const [outside, root] = [folderWith({ secret: "the secret" }), scratchFolder()];
   mkdirSync(join(root, "sub"));
   const jail = new Jail(root);
-  const parts = await jail.partsOf("sub/secret");
+  const parts = await jail.segmentsOf("sub/secret");
   rmSync(join(root, "sub"), { recursive: true });
   symlinkSync(outside, join(root, "sub"));
   await expect(jail.at(parts, false, (path) => readFile(path))).rejects.toThrow(/ENOTDIR|ELOOP|leads out/);

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { asCsv } from "../../../src/api/export/formats.ts";
+import { asCsv } from "../../../src/api/audit/export/formats.ts";
 import { parseExactJson } from "../../../src/domain/core/json.ts";
 import { durationText, isoTime, parseDuration } from "../../../src/domain/core/time.ts";
 import { parseTime } from "../../../src/domain/core/zone.ts";

@@ -2,7 +2,7 @@ import { Webhook } from "standardwebhooks";
 import { expect, test } from "vitest";
 import { entriesToDrop } from "../../../src/domain/triggers/feed-entries.ts";
 import { resolveConfig } from "../../../src/infra/config-file/resolve.ts";
-import { leadsInside } from "../../../src/infra/http/networks.ts";
+import { entersPrivateNetwork } from "../../../src/infra/http/networks.ts";
 import { standardSignature } from "../../../src/infra/http/signatures.ts";
 import { signedWith } from "../../../src/infra/triggers/signatures.ts";
 import { configWith, SECRET } from "../../support/config.ts";
@@ -16,7 +16,7 @@ test("a redirect may not lead from a public address to a private one", () => {
     ["203.0.113.1", "203.0.113.2"],
     ["10.0.0.1", "10.0.0.2"],
   ];
-  expect(moves.map(([from, to]) => leadsInside([from], [to]))).toEqual([true, true, true, false, false]);
+  expect(moves.map(([from, to]) => entersPrivateNetwork([from], [to]))).toEqual([true, true, true, false, false]);
 });
 
 test("a watcher makes room by dropping the oldest entries that have left the feed", () => {

@@ -22,11 +22,11 @@ export class McpConnection {
   private closed = false;
   private readonly scrub: (text: string) => string;
 
-  /** `onNews`: the server's tools may have changed. */
+  /** `onToolsChanged`: the server's tools may have changed. */
   constructor(
     private readonly name: string,
     private readonly settings: McpAddress,
-    private readonly onNews: () => void,
+    private readonly onToolsChanged: () => void,
   ) {
     const query = settings.url === undefined ? [] : secretsAmong(new URL(settings.url).searchParams);
     this.scrub = scrubber([
@@ -101,7 +101,7 @@ export class McpConnection {
     if (this.closed) throw new ServerAwayError(`The MCP server ${this.name} is no longer in use.`);
     if (!this.current || this.current.session.retired) {
       const session = new McpSession();
-      this.current = { session, connected: session.connect(this.settings, this.onNews) };
+      this.current = { session, connected: session.connect(this.settings, this.onToolsChanged) };
     }
     const { session, connected } = this.current;
     await connected.catch((error) => {

@@ -10,7 +10,7 @@ import { ANSWER_MAX_BYTES, lost, safeToParse, TOO_LONG } from "./messages.ts";
 
 const ERROR_MAX_BYTES = 64 * 1024;
 /** The stream on which a server sends its news stays open for good, so its bound is for each message. */
-const NEWS_MAX_BYTES = 4 * 1024 * 1024;
+const NOTIFICATION_MAX_BYTES = 4 * 1024 * 1024;
 
 /** What is read here of a message that the SDK sends. */
 type Sent = { id?: RequestId; method?: string; params?: { requestId: RequestId } };
@@ -45,12 +45,12 @@ export function httpTransport(
     const response = await (isListening ? fetchOnce : fetch)(address, init);
     if (!response.ok) return withBoundedBody(response);
     if (!isListening || !response.body) return response;
-    return new Response(ReadableStream.from(news(response.body)), response);
+    return new Response(ReadableStream.from(notifications(response.body)), response);
   }
 
-  async function* news(body: ReadableStream<Uint8Array>) {
+  async function* notifications(body: ReadableStream<Uint8Array>) {
     try {
-      yield* relayed(body, NEWS_MAX_BYTES, "message");
+      yield* relayed(body, NOTIFICATION_MAX_BYTES, "message");
     } catch (error) {
       onBreak();
       throw error;

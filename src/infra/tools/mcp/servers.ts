@@ -18,7 +18,7 @@ interface Server {
   name: string;
   connection: McpConnection;
   /** Rings when its tools may have changed. */
-  news: Notifier;
+  toolsChanged: Notifier;
   firstListing?: Promise<boolean>;
 }
 
@@ -41,8 +41,12 @@ export class McpServers {
     const { McpConnection } = await import("./connection.ts");
     await Promise.all(
       Object.entries(settings).map(async ([name, address]) => {
-        const [news, listed] = [new Notifier(SYSTEM_CLOCK), new Notifier(SYSTEM_CLOCK)];
-        const server: Server = { name, news, connection: new McpConnection(name, address, news.notify) };
+        const [toolsChanged, listed] = [new Notifier(SYSTEM_CLOCK), new Notifier(SYSTEM_CLOCK)];
+        const server: Server = {
+          name,
+          toolsChanged,
+          connection: new McpConnection(name, address, toolsChanged.notify),
+        };
         servers.servers.push(server);
         servers.discovery.set(name, `The MCP server ${name} has not answered yet.`);
         server.firstListing = servers.list(server).finally(listed.notify);
@@ -75,7 +79,7 @@ export class McpServers {
       known = found();
       // Paced, since listing can start a server that dies, and starting one asks for a listing.
       await pause(SYSTEM_CLOCK, RETRY_MS, signal);
-      if (listed) await server.news.wait(Infinity, signal);
+      if (listed) await server.toolsChanged.wait(Infinity, signal);
       listed = await this.list(server);
     }
   }

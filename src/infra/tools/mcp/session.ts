@@ -28,8 +28,8 @@ export class McpSession {
   private requests = 0;
   private readonly client = new Client({ name: "perdure", version: PACKAGE.version });
 
-  /** `onNews`: the server's tools may have changed. */
-  async connect({ command = "", args, env, cwd, url, headers }: McpAddress, onNews: () => void): Promise<void> {
+  /** `onToolsChanged`: the server's tools may have changed. */
+  async connect({ command = "", args, env, cwd, url, headers }: McpAddress, onToolsChanged: () => void): Promise<void> {
     const { client } = this;
     const onBreak = () => {
       this.needsPing = true;
@@ -37,10 +37,10 @@ export class McpSession {
     // The SDK gives a child only HOME, LOGNAME, PATH, SHELL, TERM and USER, beside `env`.
     const transport =
       url === undefined ? stdioTransport({ command, args, env, cwd }) : httpTransport(url, headers, onBreak);
-    let complaint = "";
+    let stderr = "";
     if ("stderr" in transport) {
       transport.stderr?.on("data", (text) => {
-        complaint = `${complaint}${text}`.slice(-1000);
+        stderr = `${stderr}${text}`.slice(-1000);
       });
     }
     try {
@@ -48,13 +48,13 @@ export class McpSession {
     } catch (error) {
       this.cannotSpawn = url === undefined && hasErrorCode(error, SPAWN_ERRORS);
       await this.close();
-      throw new Error(`${messageOf(networkCause(error))}. ${complaint}`.trim());
+      throw new Error(`${messageOf(networkCause(error))}. ${stderr}`.trim());
     }
     client.onclose = () => {
       this.retired = true;
     };
-    client.setNotificationHandler(ToolListChangedNotificationSchema, onNews);
-    onNews();
+    client.setNotificationHandler(ToolListChangedNotificationSchema, onToolsChanged);
+    onToolsChanged();
   }
 
   async use<T>(request: (client: Client) => Promise<T>): Promise<T> {

@@ -1,0 +1,175 @@
+import { personOf } from "../../../domain/core/actor.ts";
+import { chunksOf } from "../../../domain/core/lists.ts";
+import { isoTime } from "../../../domain/core/time.ts";
+import { type EventRef, missingEvent } from "../../../domain/log/envelope.ts";
+import { taskStream } from "../../../domain/log/streams.ts";
+import { publicCallId } from "../../../domain/task/call-ids.ts";
+import type { Listing } from "../../../projections/engine/listing.ts";
+import { type EventCriteria, listEvents } from "../../../projections/events/queries.ts";
+import { type CallCriteria, listToolCalls } from "../../../projections/tool-calls/queries.ts";
+import { type ShownDeps, shownContent } from "../../../runtime/audit/shown.ts";
+import type { Position, StoredEvent } from "../../../runtime/log/event-store.ts";
+import type { Log } from "../../../runtime/log/log.ts";
+import type { TaskCall } from "../../../runtime/task/timeline.ts";
+import type { Services } from "../../core/services.ts";
+
+const PAGE_RECORDS = 200;
+const RECORDS_AT_ONCE = 3;
+
+export interface Records {
+  count: number;
+  columns: string[];
+  /** A page at a time. */
+  pages: AsyncIterable<object[]>;
+}
+
+const EVENT_COLUMNS = [
+  "at",
+  "stream",
+  "revision",
+  "type",
+  "actor",
+  "onBehalfOf",
+  "data",
+  "content",
+  "erased",
+  "id",
+  "causationId",
+  "hash",
+  "prevHash",
+];
+
+export async function eventRecord(deps: ShownDeps, stored: StoredEvent) {
+  const { at, stream, revision, type, actor, data, content, erased, id, causationId, hash, prevHash } =
+    await deps.log.openAny(stored);
+  const shown = await shownContent(deps, stored, content);
+  return {
+    at: isoTime(at),
+    stream,
+    revision,
+    type,
+    actor: actor.id,
+    onBehalfOf: actor.onBehalfOf ?? null,
+    data,
+    content: shown,
+    erased,
+    id,
+    causationId,
+    hash,
+    prevHash,
+  };
+}
+
+/** Up to where the log ends now, so an export of a busy log ends too. */
+async function* pagesOf<T>({ page }: Listing<T>, upTo: Position): AsyncGenerator<T[]> {
+  for (let after = "", more = true; more; ) {
+    const found = (await page(after, PAGE_RECORDS)).filter(({ place }) => place.slice(0, upTo.length) <= upTo);
+    yield found.map(({ item }) => item);
+    [after, more] = [found.at(-1)?.place ?? after, found.length === PAGE_RECORDS];
+  }
+}
+
+/** A few at a time, since each may hold a large result. One that is damaged is left out, and its stream set aside. */
+async function* openRecords<T>(
+  log: Log,
+  pages: AsyncIterable<T[]>,
+  open: (item: T) => Promise<object>,
+): AsyncGenerator<object[]> {
+  for await (const page of pages) {
+    for (const some of chunksOf(page, RECORDS_AT_ONCE)) {
+      const records = await Promise.all(some.map((item) => log.unlessDamaged(() => open(item))));
+      yield records.filter((record) => record !== undefined);
+    }
+  }
+}
+
+/** The read model says what there should be, so that an event which the log has lost is missed. */
+export async function eventRecords(services: Services, criteria: EventCriteria): Promise<Records> {
+  const { log, readModels } = services;
+  const upTo = await log.head();
+  const refs = await listEvents(readModels, criteria, false);
+  const isAll = Object.values(criteria).every((value) => value === undefined || value === false);
+  const withEvents: Listing<EventRef & { stored: StoredEvent | undefined }> = {
+    ...refs,
+    async page(after, limit) {
+      // With no filter, one read of the log serves nearly the whole page.
+      const [found, read] = await Promise.all([refs.page(after, limit), isAll ? log.readAll(after, limit) : []]);
+      const byPosition = new Map(read.map((stored) => [stored.position, stored]));
+      return found.map(({ place, item }) => ({ place, item: { ...item, stored: byPosition.get(place) } }));
+    },
+  };
+  const pages = openRecords(log, pagesOf(withEvents, upTo), async ({ stored, ...place }) =>
+    eventRecord(services, stored ?? (await log.storedAt(place))),
+  );
+  return { count: await refs.count(), columns: EVENT_COLUMNS, pages };
+}
+
+const CALL_COLUMNS = [
+  "id",
+  "requestedAt",
+  "tool",
+  "effect",
+  "status",
+  "approvedBy",
+  "deniedBy",
+  "auditFields",
+  "arguments",
+  "result",
+  "error",
+  "finishedAt",
+  "kind",
+  "supplied",
+  "undoes",
+  "undoneBy",
+  "editedBy",
+  "requestedArguments",
+];
+
+export async function callRecord({ reader }: Services, call: TaskCall) {
+  const [args, ending] = await Promise.all([reader.argumentsOf(call.taskId, call), reader.endingOf(call.taskId, call)]);
+  const edits = await reader.editsOf(call);
+  const idOf = (id: string | null | undefined) => (id ? publicCallId(call.taskId, { id }) : null);
+  const who = (approved: boolean) =>
+    call.approvals.filter((each) => each.approved === approved).map(({ actor }) => personOf(actor));
+  return {
+    id: publicCallId(call.taskId, call),
+    requestedAt: isoTime(call.requestedAt),
+    tool: call.tool,
+    effect: call.effect,
+    status: call.status,
+    approvedBy: who(true),
+    deniedBy: who(false),
+    auditFields: call.auditFields,
+    arguments: args ?? null,
+    result: ending?.ok ? ending.value : null,
+    error: ending?.ok === false ? ending.prefix + ending.value : null,
+    finishedAt: call.finishedAt && isoTime(call.finishedAt),
+    kind: call.kind,
+    supplied: call.supplied,
+    undoes: idOf(call.undoes),
+    undoneBy: idOf(call.undoneBy),
+    editedBy: edits.map(({ by }) => personOf(by)),
+    requestedArguments: edits.length > 0 ? ((await reader.requestedArgumentsOf(call)) ?? null) : null,
+  };
+}
+
+export async function callRecords(services: Services, criteria: CallCriteria): Promise<Records> {
+  const { log } = services;
+  const wholeRecord = async (call: TaskCall) => {
+    const record = await callRecord(services, call);
+    // A lost event reads like one that has been erased.
+    const last = call.outcomeRevision ?? call.requestRevision;
+    const looksEmpty = record.arguments === null || (record.result === null && record.error === null);
+    if (looksEmpty && !(await log.ofTask(call.taskId, last))) throw missingEvent(taskStream(call.taskId), last);
+    return record;
+  };
+  const upTo = await log.head();
+  const calls = await listToolCalls(services.readModels, criteria, false);
+  return {
+    count: await calls.count(),
+    columns: CALL_COLUMNS,
+    pages: openRecords(log, pagesOf(calls, upTo), (call) =>
+      log.reading(taskStream(call.taskId), () => wholeRecord(call)),
+    ),
+  };
+}

@@ -1,0 +1,67 @@
+import { createWriteStream } from "node:fs";
+import { rename, rm } from "node:fs/promises";
+import { pipeline } from "node:stream/promises";
+import type { Command } from "commander";
+import { messageOf } from "../../domain/core/errors.ts";
+import { Client, damageNotice } from "../core/client.ts";
+import { CommandFailure } from "../core/failure.ts";
+import { filterFrom, withCallFilter, withEventFilter } from "../core/filters.ts";
+import type { CommonOptions } from "../core/options.ts";
+import { clientCommand } from "../core/options.ts";
+import { printable, printResult } from "../core/output.ts";
+import { progressPrinter } from "../core/progress.ts";
+
+type Options = CommonOptions & { output?: string; csv?: boolean } & Record<string, unknown>;
+
+export function addExport(program: Command): void {
+  const parent = program
+    .command("export")
+    .description("export events, tool calls, a task or all that is held on a subject");
+  const exporter = (usage: string, description: string) =>
+    clientCommand(parent, usage, description).option("--output <file>", "default: standard output");
+  const table = (usage: string, description: string) =>
+    exporter(usage, description).option("--csv", "for a spreadsheet, instead of JSON Lines");
+  const format = ({ csv }: Options) => (csv ? "csv" : "jsonl");
+  for (const [what, withFilter] of Object.entries({ events: withEventFilter, calls: withCallFilter })) {
+    withFilter(table(what, `the ${what} that match`)).action((options: Options) =>
+      download({ what, format: format(options), filter: filterFrom(options) }, options),
+    );
+  }
+  table("subject <subject>", "every event about a subject, with its text").action((subject: string, options: Options) =>
+    download({ what: "subject", format: format(options), subject }, options),
+  );
+  exporter("report <task>", "a task as a page to read").action((task: string, options: Options) =>
+    download({ what: "report", task }, options),
+  );
+  exporter("bundle <task>", "a task as evidence that verifies offline").action((task: string, options: Options) =>
+    download({ what: "bundle", task }, options),
+  );
+}
+
+async function download(request: object, options: Options): Promise<void> {
+  const { output } = options;
+  const response = await (await Client.connect(options)).download(request);
+  const progress = progressPrinter();
+  const total = response.headers["perdure-count"];
+  let bytes = 0;
+  async function* counted() {
+    for await (const chunk of response.setEncoding("utf8")) {
+      bytes += Buffer.byteLength(chunk);
+      progress(`Exported ${(bytes / 1e6).toFixed(1)} MB${total ? ` of ${total} records` : ""}`);
+      yield output === undefined && process.stdout.isTTY ? printable(chunk) : chunk;
+    }
+  }
+  const partFile = `${output}.${process.pid}.part`;
+  try {
+    await (output === undefined
+      ? pipeline(counted(), process.stdout, { end: false })
+      : pipeline(counted(), createWriteStream(partFile, { mode: 0o600 })));
+    if (output !== undefined) await rename(partFile, output);
+  } catch (error) {
+    if (output !== undefined) await rm(partFile, { force: true });
+    throw new CommandFailure(`The export is not whole: ${messageOf(error)}.`);
+  }
+  if (output !== undefined) printResult(options, { output, bytes }, () => `Wrote ${bytes} bytes to ${output}.`);
+  const damaged = Number(response.trailers["perdure-damaged-streams"] ?? response.headers["perdure-damaged-streams"]);
+  if (damaged > 0) throw new CommandFailure(`The export is not whole. ${damageNotice(damaged)}`);
+}

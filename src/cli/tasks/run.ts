@@ -1,0 +1,63 @@
+import type { Command } from "commander";
+import type { Json } from "../../domain/core/json.ts";
+import { PRIORITIES } from "../../domain/task/events.ts";
+import { Client } from "../core/client.ts";
+import { statusText, usageText } from "../core/describe.ts";
+import { CommandFailure } from "../core/failure.ts";
+import { type Priority, StartTaskDocument, type TaskFragment } from "../core/operations.ts";
+import { type CommonOptions, clientCommand, jsonValue, oneOf } from "../core/options.ts";
+import { print, printNotice, printResult } from "../core/output.ts";
+import { ask, isInteractive } from "../core/terminal.ts";
+import { askAboutChecks, askForApproval } from "./approval-prompt.ts";
+import { followTask } from "./interactive.ts";
+
+interface RunOptions extends CommonOptions {
+  subject?: string;
+  context?: Json;
+  conversation?: boolean;
+  priority?: Priority;
+  idempotencyKey?: string;
+  detach?: boolean;
+}
+
+export function addRun(program: Command): void {
+  clientCommand(program, "run <agent> <goal...>", "start a task and follow it; on a terminal, ask for its approvals")
+    .option("--subject <subject>", "the end user that the task is about")
+    .option("--context <json>", "trusted values for tools and approval rules", jsonValue)
+    .option("--conversation", "wait for another message after each reply")
+    .option("--priority <priority>", "urgent, high, normal or low", oneOf(PRIORITIES))
+    .option("--idempotency-key <key>", "the same key gives the same task")
+    .option("--detach", "print the task's id, and do not follow it")
+    .action(run);
+}
+
+async function run(agent: string, words: string[], options: RunOptions): Promise<void> {
+  const client = await Client.connect(options);
+  const { subject, context, conversation, priority, idempotencyKey } = options;
+  const input = { agent, goal: words.join(" "), subject, context, conversation, priority, idempotencyKey };
+  const { task: started } = await client.request(StartTaskDocument, { input });
+  if (options.detach) return printResult(options, started, () => started.id);
+
+  if (!options.json) print(`Task ${started.id}`);
+  if (started.status === "QUEUED" && started.error) printNotice(started.error);
+  const task = await followTask(client, started.id, {
+    quiet: options.json ?? false,
+    onApproval: (call) => askForApproval(client, call),
+    allowsChecks: askAboutChecks,
+    nextMessage: async () => (isInteractive() ? (await ask("\nYou: "))?.trim() || undefined : undefined),
+  });
+  printResult(options, task, () => `\n${statusText(task)}: ${usageText(task)}`);
+  if (task.stateBar?.includes("\nWorkspace: "))
+    printNotice(`Some of its files are not in the log. "perdure files ${task.id}" says where they are.`);
+  if (task.question !== null)
+    printNotice(`To answer: perdure send ${task.id} --question ${task.questionRevision} <text>`);
+  if (task.status !== "COMPLETED" && !(task.status === "WAITING" && task.waitingFor.includes("INPUT"))) {
+    throw new CommandFailure(whyStopped(task));
+  }
+}
+
+function whyStopped({ id, status, error }: TaskFragment): string {
+  if (status === "WAITING") return error ?? `The task has spent its budget. Raise it with "perdure budget ${id}".`;
+  const remedy = status === "PAUSED" ? ` Carry on with "perdure resume ${id}".` : "";
+  return `${error ?? `The task is ${status}.`}${remedy}`;
+}

@@ -1,0 +1,32 @@
+import type { Command } from "commander";
+import { Client } from "../core/client.ts";
+import { StatisticsDocument } from "../core/operations.ts";
+import { type CommonOptions, clientCommand, timeValue } from "../core/options.ts";
+import { printRecords } from "../core/output.ts";
+export function addStats(program: Command): void {
+  clientCommand(program, "stats", "success, failures, cost and time for each agent and version")
+    .option("--agent <name>", "only this agent's")
+    .option("--since <time>", "such as 7d", timeValue)
+    .action(stats);
+}
+
+async function stats(options: CommonOptions & { agent?: string; since?: string }): Promise<void> {
+  const filter = { agent: options.agent, since: options.since };
+  const { statistics } = await (await Client.connect(options)).request(StatisticsDocument, { filter });
+  const shown = statistics.map((row) => ({
+    ...row,
+    success: row.successRate === null ? "" : `${Math.round(row.successRate * 100)}%`,
+    totalUsd: row.totalCostUsd?.toFixed(4),
+    medianUsd: row.costUsd.p50?.toFixed(4),
+    medianSeconds: row.seconds.p50,
+    failures: row.failures
+      .map(({ count, ...where }) => `${count} ${Object.values(where).filter(Boolean).join("/")}`)
+      .join(", "),
+  }));
+  printRecords(
+    options,
+    options.json ? statistics : shown,
+    ["agent", "agentVersion", "tasks", "success", "totalUsd", "medianUsd", "medianSeconds", "failures"],
+    "No tasks.",
+  );
+}

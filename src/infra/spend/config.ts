@@ -1,0 +1,50 @@
+import { z } from "zod";
+import type { SpendCap } from "../../domain/agent/spend-cap.ts";
+import { timeZoneSchema } from "../../domain/core/zone.ts";
+import type { ConfigFeature } from "../config/feature.ts";
+import { unpricedModels } from "../config/references.ts";
+import type { AgentEntry } from "../config/schema.ts";
+import { count, section } from "../core/config-fields.ts";
+
+const amountsSchema = section({ usd: z.number().positive().optional(), tokens: count.optional() });
+
+const spendFields = { day: amountsSchema.optional(), month: amountsSchema.optional() };
+
+function capsIn(agent: string | null, given: z.output<z.ZodObject<typeof spendFields>> | undefined): SpendCap[] {
+  return (["day", "month"] as const).flatMap((period) =>
+    (["usd", "tokens"] as const).flatMap((measure) => {
+      const limit = given?.[period]?.[measure];
+      return limit === undefined ? [] : [{ agent, period, measure, limit }];
+    }),
+  );
+}
+
+/** Whether the config, or one agent, has a spend cap in dollars. */
+export const capsDollars = ({ spend }: Pick<AgentEntry, "spend">) => spend?.day?.usd ?? spend?.month?.usd;
+
+const sections = { spend: section({ ...spendFields, timeZone: timeZoneSchema.default("UTC") }).prefault({}) };
+type OwnSections = typeof sections;
+const agentSections = { spend: section(spendFields).optional() };
+type OwnAgentSections = typeof agentSections;
+
+declare module "../config/schema.ts" {
+  interface Sections extends OwnSections {}
+}
+declare module "../config/agent-schema.ts" {
+  interface AgentSections extends OwnAgentSections {}
+}
+
+export const spendConfig: ConfigFeature = {
+  sections,
+  agentSections,
+  problems: (settings) =>
+    Object.entries(settings.agents).flatMap(([name, agent]) =>
+      unpricedModels([agent, settings].some(capsDollars) ? [agent] : [], settings).map(
+        (model) => `agents.${name}: models.${model} has no price, so a spend cap in usd could never be reached`,
+      ),
+    ),
+  deploy({ settings: { spend, agents } }) {
+    const ofAgents = Object.entries(agents).flatMap(([name, agent]) => capsIn(name, agent.spend));
+    return { spend: { caps: [...capsIn(null, spend), ...ofAgents], timeZone: spend.timeZone } };
+  },
+};
