@@ -130,7 +130,7 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
         stopping,
         writeProblem: writeProblem(),
         running: worker?.running ?? 0,
-        leads: { projector: projector?.leading ?? false, scheduler: scheduler?.leading ?? false },
+        isLeader: { projector: projector?.leading ?? false, scheduler: scheduler?.leading ?? false },
       }),
     });
   teardown.add(

@@ -1,6 +1,6 @@
 import { hasCode, PerdureError } from "../domain/core/errors.ts";
 import { SetupError } from "../infra/core/setup-error.ts";
-import { loosenCursor } from "../infra/stores/postgres/cursor.ts";
+import { resetCursors } from "../infra/stores/postgres/cursor.ts";
 import { countProcesses } from "../infra/stores/postgres/presence.ts";
 import type { Postgres, Storage } from "../infra/stores/storage.ts";
 import { Tables } from "../projections/engine/tables.ts";
@@ -22,7 +22,7 @@ export async function bindStores(storage: Storage): Promise<void> {
 /** Makes them a pair whatever they were before, with empty read models. */
 export async function rebindStores({ database, databaseId, store }: Storage): Promise<void> {
   await Tables.live(database, store.logId).reset(PROJECTIONS);
-  await loosenCursor(database);
+  await resetCursors(database);
   if ((await store.boundDatabase()) !== databaseId) await store.bindDatabase(databaseId);
 }
 

@@ -4,7 +4,7 @@ import { taskStream } from "../../domain/log/streams.ts";
 import type { EventAt } from "../../domain/task/call-payloads.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { LoggedTaskEvent } from "../../runtime/task/folding.ts";
-import type { Upto } from "../../runtime/task/timeline.ts";
+import type { TaskAtRevision } from "../../runtime/task/timeline.ts";
 import type { Credentials, Principal } from "./auth.ts";
 import { RequestQuota } from "./quota.ts";
 import type { Services } from "./services.ts";
@@ -61,7 +61,7 @@ export class Context {
   }
 
   /** The whole state behind a summary, at the same revision. */
-  async stateOf({ id, revision }: Upto): Promise<Task> {
+  async stateOf({ id, revision }: TaskAtRevision): Promise<Task> {
     const task = (await this.services.tasks.load(id, revision))?.task;
     if (!task || task.revision < revision) throw missingEvent(taskStream(id), (task?.revision ?? -1) + 1);
     return task;

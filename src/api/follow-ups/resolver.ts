@@ -21,7 +21,7 @@ import {
 import { mapListing } from "../../projections/engine/listing.ts";
 import { listFollowUps } from "../../projections/follow-ups/queries.ts";
 import type { FollowUps } from "../../runtime/follow-ups/follow-ups.ts";
-import { listedIn } from "../../runtime/log/damage.ts";
+import { loadListed } from "../../runtime/log/damage.ts";
 import { actorFor } from "../../runtime/task/caller.ts";
 import { connection, connectionType, ListArgs, LOG_POSITION } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
@@ -83,7 +83,7 @@ export class FollowUpResolver {
       context,
       list,
       LOG_POSITION,
-      mapListing(ids, (id) => listedIn(context.services.log, followUpStream(id), followUps.find(id))),
+      mapListing(ids, (id) => loadListed(context.services.log, followUpStream(id), followUps.find(id))),
     );
   }
 

@@ -6,7 +6,7 @@ import { type Memory, noSuchMemory, parseMemoryId } from "../../domain/memory/sl
 import { mapListing } from "../../projections/engine/listing.ts";
 import { type AuditFinding, listMemories, usesOf } from "../../projections/memory/queries.ts";
 import { agentProblem } from "../../runtime/agent/deployment.ts";
-import { listedIn } from "../../runtime/log/damage.ts";
+import { loadListed } from "../../runtime/log/damage.ts";
 import { ownerFor } from "../../runtime/memory/access.ts";
 import type { Consolidator } from "../../runtime/memory/consolidation.ts";
 import { explainMemory } from "../../runtime/memory/explain.ts";
@@ -85,7 +85,9 @@ export class MemoryResolver {
       context,
       list,
       LOG_POSITION,
-      mapListing(ids, (id) => listedIn(context.services.log, parseMemoryId(id)?.stream ?? "", memories.store.find(id))),
+      mapListing(ids, (id) =>
+        loadListed(context.services.log, parseMemoryId(id)?.stream ?? "", memories.store.find(id)),
+      ),
     );
   }
 

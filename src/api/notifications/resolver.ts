@@ -2,7 +2,7 @@ import { Arg, Args, Ctx, Field, ID, Int, ObjectType, Query, Resolver } from "typ
 import { type Notification, notificationStream } from "../../domain/notifications/notification.ts";
 import { mapListing } from "../../projections/engine/listing.ts";
 import { listNotifications } from "../../projections/notifications/queries.ts";
-import { listedIn } from "../../runtime/log/damage.ts";
+import { loadListed } from "../../runtime/log/damage.ts";
 import type { NotificationSender } from "../../runtime/notifications/sender.ts";
 import { connection, connectionType, ListArgs, LOG_POSITION } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
@@ -51,7 +51,7 @@ export class NotificationResolver {
       list,
       LOG_POSITION,
       mapListing(ids, async (id) => ({
-        ...(await listedIn(context.services.log, notificationStream(id), notifications.find(id))),
+        ...(await loadListed(context.services.log, notificationStream(id), notifications.find(id))),
         id,
       })),
     );

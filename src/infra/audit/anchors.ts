@@ -55,7 +55,7 @@ export function fileAnchor(path: string): Anchor {
   const unlessAbsent = (error: unknown) => (errorCode(error) === "ENOENT" ? undefined : Promise.reject(error));
   return {
     name: "write seals to their file",
-    anchor: () => anchorIn(path).catch(unlessAbsent),
+    latest: () => anchorIn(path).catch(unlessAbsent),
     reached: async () => (await lastSealIn(path).catch(unlessAbsent))?.number ?? -1,
     async add(seals) {
       await mkdir(dirname(path), { recursive: true });

@@ -3,6 +3,7 @@ import type { Head } from "../../domain/audit/seal.ts";
 import { decodeHeader } from "../../domain/log/envelope.ts";
 import { namesIn } from "../../domain/log/streams.ts";
 import { isHelper } from "../../domain/task/helpers.ts";
+import { dataOf } from "../../runtime/log/codec.ts";
 import type { Position } from "../../runtime/log/event-store.ts";
 import { mergedRows, type Projection, type Row } from "../engine/projection.ts";
 
@@ -32,7 +33,7 @@ export const sealedStreamsProjection: Projection = {
   },
 };
 
-const STANDING: Partial<Record<string, Row>> = {
+const STATUS_COLUMNS: Partial<Record<string, Row>> = {
   LegalHoldPlaced: { held: true },
   LegalHoldReleased: { held: false },
   ErasureRequested: { erasure: "begun" },
@@ -51,19 +52,21 @@ export const subjectsProjection: Projection = {
     const ofTasks = changes.flatMap(({ event, task }) =>
       task.subjectRef === null || isHelper(task.agent)
         ? []
-        : [{ place: event.position, row: { ref: task.subjectRef, active_at: event.at } }],
+        : [{ position: event.position, row: { ref: task.subjectRef, active_at: event.at } }],
     );
-    const ofOthers = others.flatMap((stored): { place: Position; row: Row }[] => {
-      const { data, at } = decodeHeader(stored);
-      const { subjectRef, source } = Object(data);
-      const standing = STANDING[stored.type];
-      if (standing) return [{ place: stored.position, row: { ref: namesIn(stored.stream)[0], ...standing } }];
+    const ofOthers = others.flatMap((stored): { position: Position; row: Row }[] => {
+      const header = decodeHeader(stored);
+      const { subjectRef, source } = dataOf(header);
+      const columns = STATUS_COLUMNS[stored.type];
+      if (columns) return [{ position: stored.position, row: { ref: namesIn(stored.stream)[0], ...columns } }];
       return subjectRef && !source && stored.type !== "DataExported"
-        ? [{ place: stored.position, row: { ref: subjectRef, active_at: Date.parse(at) } }]
+        ? [{ position: stored.position, row: { ref: subjectRef, active_at: Date.parse(header.at) } }]
         : [];
     });
     return {
-      upsert: mergedRows([...ofTasks, ...ofOthers].sort((a, b) => (a.place < b.place ? -1 : 1)).map(({ row }) => row)),
+      upsert: mergedRows(
+        [...ofTasks, ...ofOthers].sort((a, b) => (a.position < b.position ? -1 : 1)).map(({ row }) => row),
+      ),
     };
   },
 };

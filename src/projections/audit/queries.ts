@@ -11,19 +11,19 @@ import { subjectsProjection } from "./projection.ts";
 
 const ERASURES_AT_ONCE = 20;
 
-interface Begun {
+interface TaskStart {
   id: string;
-  place: Position;
+  position: Position;
 }
 
 /** A damaged task has lost its rows, so its first event says whether it is under that key. */
-async function setAsideUnder({ damaged, log }: ReadModels, keyRef: string): Promise<Begun[]> {
-  const found: Begun[] = [];
+async function setAsideUnder({ damaged, log }: ReadModels, keyRef: string): Promise<TaskStart[]> {
+  const found: TaskStart[] = [];
   for (const { stream } of await damaged.list(keyRef)) {
     const id = taskIdOf(stream);
     const first =
       id && (await log.unlessDamaged(async () => log.peekTaskEvent(await log.storedAt({ stream, revision: 0 }))));
-    if (first && "keyRef" in first.data && first.data.keyRef === keyRef) found.push({ id, place: first.position });
+    if (first && "keyRef" in first.data && first.data.keyRef === keyRef) found.push({ id, position: first.position });
   }
   return found;
 }
@@ -52,10 +52,13 @@ export function auditViews(models: ReadModels): AuditViews {
     },
     async tasksUnder(keyRef) {
       await models.reachHead(tasksProjection, ERASURE_WAIT_MS);
-      const listed = await models.ifBuilt<Begun>(`select id, place from ${LIVE_SCHEMA}.tasks where key_ref = $1`, [
-        keyRef,
-      ]);
-      const all = [...listed, ...(await setAsideUnder(models, keyRef))].sort((a, b) => (a.place < b.place ? -1 : 1));
+      const listed = await models.ifBuilt<TaskStart>(
+        `select id, place as position from ${LIVE_SCHEMA}.tasks where key_ref = $1`,
+        [keyRef],
+      );
+      const all = [...listed, ...(await setAsideUnder(models, keyRef))].sort((a, b) =>
+        a.position < b.position ? -1 : 1,
+      );
       return [...new Set(all.map(({ id }) => id))];
     },
     unfinished: () =>

@@ -11,7 +11,7 @@ import type { TaskRepository } from "../../runtime/task/repository.ts";
 import type { DamagedStreams } from "./damage.ts";
 
 const BATCH_EVENTS = 1000;
-const TASKS_HELD = 20_000;
+const CACHED_TASKS = 20_000;
 
 /** Events of the log, with the tasks as each event left them. */
 export interface Events {
@@ -42,7 +42,7 @@ export class BatchReader {
     private readonly source: { log: Log; tasks: TaskRepository; feed?: Feed },
     private readonly damaged: DamagedStreams,
   ) {
-    this.folder = new ChangeFolder(source.log, source.tasks, TASKS_HELD);
+    this.folder = new ChangeFolder(source.log, source.tasks, CACHED_TASKS);
     this.checkLink = linkCheck(source.log);
   }
 
@@ -103,9 +103,10 @@ export function withSubject(damage: Damage, { changes }: Events): Damage {
   return task ? { ...damage, subjectRefs: [ownerRefOf(task) ?? []].flat() } : damage;
 }
 
-/** Checked before any table gets it: a sum cannot give one stream's share back, and this one would trip every cap. */
+/** Refuses an absurd usage before any table sums it: it would trip every cap, and could not be subtracted again. */
 function checkUsage({ event }: TaskChange): void {
-  const counts = Object.values(Object(Object(event.data).usage)).filter((value) => typeof value === "number");
+  if (!("usage" in event.data) || !event.data.usage) return;
+  const counts = Object.values(event.data.usage).filter((value) => typeof value === "number");
   if (counts.some((count) => Math.abs(count) > Number.MAX_SAFE_INTEGER))
     throw new CorruptLogError(event, "the usage that it reports is too large to be true");
 }

@@ -1,6 +1,6 @@
 import type { Sql } from "../../runtime/core/sql.ts";
 import type { Damage } from "../../runtime/log/damage.ts";
-import { cleanJson, IN_TURN, isMissingTable, type Projection } from "./projection.ts";
+import { cleanJson, isMissingTable, LOCK_TABLES, type Projection } from "./projection.ts";
 
 export const DAMAGE_TABLE = "damaged_streams";
 
@@ -65,14 +65,14 @@ export class DamagedStreams {
       streamOf ? ifThere(name, `delete from ${schema}.${name} where (${streamOf}) = any(streams)`) : [],
     );
     await this.query(
-      `${IN_TURN}; do $$ declare streams text[] := array(select stream collate "default" from ${table} where not settled);
+      `${LOCK_TABLES}; do $$ declare streams text[] := array(select stream collate "default" from ${table} where not settled);
       begin ${ifThere("events", noteSubjects)} ${deletions.join(" ")} end $$`,
       undefined,
       true,
     );
   }
 
-  /** For whoever writes the tables, between two batches. Gives those that were not settled before. */
+  /** The writer of the tables calls this between two batches. It gives the streams that were not settled before. */
   async settle(projections: readonly Projection[]): Promise<Damage[]> {
     const fresh = await this.query<Damage>(`select ${COLUMNS} from ${this.table} where not settled`);
     if (fresh.length === 0) return [];
@@ -83,7 +83,7 @@ export class DamagedStreams {
     return fresh;
   }
 
-  /** The table goes only with its schema, and then there are no rows to leave out. */
+  /** The table is dropped only with its schema, and then there are no rows to leave out. */
   private query<Row>(text: string, values?: unknown[], slow = false): Promise<Row[]> {
     return this.sql
       .query<Row>(text, values, { slow })

@@ -48,10 +48,10 @@ export async function writeBatch(log: Log, tables: Tables, cursors: Cursor[], ba
       else if (upTo === to) untouched.push(cursor);
       else settle(cursor, (await tables.skip([cursor], upTo)).length > 0, upTo);
     } catch (error) {
-      const suspects = inOrder(events);
-      const middle = suspects[Math.floor((suspects.length - 1) / 2)];
+      const candidates = inOrder(events);
+      const middle = candidates[Math.floor((candidates.length - 1) / 2)];
       if (!middle || !isAboutEvents(error, projection)) throw error;
-      if (suspects.length > 1) {
+      if (candidates.length > 1) {
         await advance(cursor, middle.position);
         if (cursor.position !== middle.position) return;
       } else {
@@ -93,6 +93,10 @@ function inOrder({ changes, others }: Events): StoredEvent[] {
   return [...changes.map(({ stored }) => stored), ...others].sort((a, b) => (a.position < b.position ? -1 : 1));
 }
 
+/** The driver's errors have a code, and some name a column. */
+const detailsOf = (error: unknown): { name?: string; code?: string; column?: string } =>
+  error instanceof Error ? error : {};
+
 /** A value that its type cannot hold, one key twice in a statement, or a row past a limit of Postgres. */
 const REFUSED_VALUE = /^(22|21000|54)/;
 const NULL_REFUSED = "23502";
@@ -102,15 +106,15 @@ const NULL_REFUSED = "23502";
  * event of a later release say nothing against a stream. An error with no code was thrown by the projection's own code.
  */
 function isAboutEvents(error: unknown, { columns }: Projection): boolean {
-  const { code, column } = Object(error);
+  const { code, column } = detailsOf(error);
   if (code === undefined) return !(error instanceof UnknownEventError);
-  return REFUSED_VALUE.test(code) || (code === NULL_REFUSED && Object.hasOwn(columns, column));
+  return REFUSED_VALUE.test(code) || (code === NULL_REFUSED && column !== undefined && Object.hasOwn(columns, column));
 }
 
 /** The error's own message may quote content, so only its kind is kept. */
 function refusal({ name }: Projection, { stream, revision }: StoredEvent, error: unknown): Damage[] {
   if (error instanceof CorruptLogError) return damageOf(error, stream);
-  const { code, name: kind } = Object(error);
+  const { code, name: kind } = detailsOf(error);
   const problem = `the read model "${name}" cannot take the event (${code ? `Postgres error ${code}` : kind})`;
   return [{ stream, revision, problem }];
 }

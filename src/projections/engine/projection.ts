@@ -6,8 +6,8 @@ import type { TaskChange } from "../../runtime/task/changes.ts";
 
 export const LIVE_SCHEMA = "perdure_read";
 
-/** Statements sent together are one transaction, so this makes processes change the tables in turn. */
-export const IN_TURN = "select pg_advisory_xact_lock(hashtext('perdure'), hashtext('read models'))";
+/** Statements sent together are one transaction, so this lock lets one process at a time change the tables. */
+export const LOCK_TABLES = "select pg_advisory_xact_lock(hashtext('perdure'), hashtext('read models'))";
 
 export function isMissingTable(error: unknown): boolean {
   return error instanceof Error && "code" in error && (error.code === "42P01" || error.code === "3F000");
@@ -31,7 +31,9 @@ export interface Projection {
   name: string;
   /** Goes up with any change to the table or its rows. The table is then rebuilt beside the old one. */
   version: number;
-  /** SQL types by name. The first column is the key. */
+  /**
+   * SQL types by name. The first column is the key. By convention, `place` holds the log position that orders the rows.
+   */
   columns: Record<string, string>;
   /** Columns that keep the value they were inserted with. */
   fixed: string[];

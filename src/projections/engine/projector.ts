@@ -18,15 +18,15 @@ const IDLE_MS = 1000;
 const RETRY_MS = 5000;
 
 /**
- * Keeps the read models up with the log while this process leads. A damaged stream is set aside. A projection that fails
- * for any other reason stops, says why, and is tried again later. A leader that cannot read the log steps down.
+ * Keeps the read models up with the log while this process is the leader. A damaged stream is set aside. A projection
+ * that fails for another reason stops, says why, and is retried later. A leader that cannot read the log steps down.
  */
 export class Projector {
   private readonly tables: Tables;
   private readonly reader: BatchReader;
-  private readonly news = new Notifier(this.deps.clock);
-  private readonly urgency = new Notifier(this.deps.clock);
-  private readonly change = new Notifier(this.deps.clock);
+  private readonly anyEvent = new Notifier(this.deps.clock);
+  private readonly queryWaiting = new Notifier(this.deps.clock);
+  private readonly notableEvent = new Notifier(this.deps.clock);
   private readonly stopping = new AbortController();
   private cursors: Cursor[] = [];
   private reloadAt = 0;
@@ -51,9 +51,9 @@ export class Projector {
   }
 
   private readonly hurry = (): void => {
-    this.news.notify();
-    this.change.notify();
-    this.urgency.notify();
+    this.anyEvent.notify();
+    this.notableEvent.notify();
+    this.queryWaiting.notify();
   };
 
   private async loop(): Promise<void> {
@@ -61,8 +61,8 @@ export class Projector {
     const { feed, bus, leadership } = this.deps;
     const listeners = [
       feed.onBatch((events) => {
-        this.news.notify();
-        if (events.some(({ type }) => !this.deps.log.traitsOf(type).routine)) this.change.notify();
+        this.anyEvent.notify();
+        if (events.some(({ type }) => !this.deps.log.traitsOf(type).routine)) this.notableEvent.notify();
       }),
       bus.on(HINTS.awaited, this.hurry),
       bus.on(HINTS.swapped, () => {
@@ -75,9 +75,9 @@ export class Projector {
         this.reloadAt = 0;
         await pause(this.deps.clock, CONTEST_MS, signal);
       } else if (await this.step().catch((error) => this.giveUp(error))) {
-        await this.urgency.wait(PACE_MS, signal);
-        await this.change.wait(ROUTINE_MS, signal);
-        await this.news.wait(IDLE_MS, signal);
+        await this.queryWaiting.wait(PACE_MS, signal);
+        await this.notableEvent.wait(ROUTINE_MS, signal);
+        await this.anyEvent.wait(IDLE_MS, signal);
       }
     }
     for (const stopListening of listeners) stopListening();
@@ -119,11 +119,11 @@ export class Projector {
 
   /** Another process may reach the log where this one cannot, or be of a release that knows the event. */
   private async giveUp(error: unknown): Promise<boolean> {
-    const passing = hasCode(error, "UNAVAILABLE");
-    if (passing) this.deps.logger.warn({ cause: messageOf(error) }, "Cannot project the log for now");
+    const isOutage = hasCode(error, "UNAVAILABLE");
+    if (isOutage) this.deps.logger.warn({ cause: messageOf(error) }, "Cannot project the log for now");
     else if (this.cursors.length === 0) this.deps.logger.error({ err: error }, "Cannot project the log");
     for (const { projection } of this.cursors) await this.fail(projection, error);
-    await this.deps.leadership.stepDown(passing ? 2 * CONTEST_MS : RETRY_MS);
+    await this.deps.leadership.stepDown(isOutage ? 2 * CONTEST_MS : RETRY_MS);
     return false;
   }
 
@@ -133,7 +133,7 @@ export class Projector {
       this.reloadAt = 0;
       return;
     }
-    const isNews = await this.tables.report(projection, messageOf(error)).catch(() => true);
-    if (isNews) this.deps.logger.error({ projection: projection.name, err: error }, "A projection has stopped");
+    const isNew = await this.tables.report(projection, messageOf(error)).catch(() => true);
+    if (isNew) this.deps.logger.error({ projection: projection.name, err: error }, "A projection has stopped");
   }
 }

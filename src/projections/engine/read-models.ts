@@ -138,7 +138,7 @@ export class ReadModels {
         if (progress?.log === log.id && progress.version >= version && progress.position >= head) return;
         this.stopping.signal.throwIfAborted();
         const waitedMs = this.clock.elapsedMs() - began;
-        if (waitMs === undefined ? await this.isHopeless(waitedMs, progress?.problem) : waitedMs > waitMs) {
+        if (waitMs === undefined ? await this.shouldGiveUp(waitedMs, progress?.problem) : waitedMs > waitMs) {
           const state = progress?.problem ? `has stopped: ${progress.problem}` : "is behind the log.";
           throw new PerdureError(
             "UNAVAILABLE",
@@ -153,7 +153,7 @@ export class ReadModels {
     }
   }
 
-  private async isHopeless(waitedMs: number, problem: string | null | undefined): Promise<boolean> {
+  private async shouldGiveUp(waitedMs: number, problem: string | null | undefined): Promise<boolean> {
     if (waitedMs <= NO_PROJECTOR_WAIT_MS) return false;
     if (problem || waitedMs > FRESHNESS_WAIT_MS) return true;
     return (await this.sql.query("select from perdure_ops.live_processes where 'projector' = any(roles)")).length === 0;
@@ -161,7 +161,7 @@ export class ReadModels {
 }
 
 /** An event that cannot be read is what stopped the projection, and must not also hide that it has stopped. */
-function timeOf(event: Parameters<typeof decodeHeader>[0], fallback: Instant): Instant {
+function timeOf(event: StoredEvent, fallback: Instant): Instant {
   try {
     return Date.parse(decodeHeader(event).at);
   } catch {

@@ -4,7 +4,7 @@ import type { Position } from "../../runtime/log/event-store.ts";
 import { DAMAGE_TABLE, DamagedStreams, damageDefinition } from "./damage.ts";
 import type { Cursor } from "./pass.ts";
 import type { Rows } from "./projection.ts";
-import { cleanJson, cleanText, IN_TURN, isMissingTable, LIVE_SCHEMA, type Projection } from "./projection.ts";
+import { cleanJson, cleanText, isMissingTable, LIVE_SCHEMA, LOCK_TABLES, type Projection } from "./projection.ts";
 
 const SHADOW_SCHEMA = "perdure_read_next";
 /** What the names of the schemas of deep checks begin with. */
@@ -15,7 +15,7 @@ const NO_FLUSH = "set_config('synchronous_commit', 'off', true)";
 
 export interface Progress {
   version: number;
-  /** The id of the log that `position` is a place in. */
+  /** The id of the log that `position` belongs to. */
   log: string;
   position: Position;
   /** Why the projection stopped there, if it did. */
@@ -74,13 +74,13 @@ export class Tables {
     return this.create(projections, `drop schema if exists ${LIVE_SCHEMA}, ${SHADOW_SCHEMA} cascade`);
   }
 
-  /** Says whether the problem is a new one. The table's next advance clears it. */
+  /** Records why a projection stopped, and says whether that is new. The table's next advance clears it. */
   async report({ name }: Projection, problem: string): Promise<boolean> {
     const text = `update ${this.schema}.positions set problem = $2 where name = $1 and problem is distinct from $2 returning 1`;
     return (await this.sql.query(text, [name, cleanText(problem)])).length > 0;
   }
 
-  /** Only of tables that exist. */
+  /** The progress of each table that exists. */
   async progress(): Promise<Map<string, Progress>> {
     const rows = await this.sql
       .query<Progress & { name: string }>(
@@ -106,7 +106,7 @@ export class Tables {
         end if;`;
     });
     await this.sql.query(
-      `${IN_TURN}; ${first}; ${schemaDefinition(this.schema)}; do $$ begin ${steps.join("")} end $$`,
+      `${LOCK_TABLES}; ${first}; ${schemaDefinition(this.schema)}; do $$ begin ${steps.join("")} end $$`,
     );
   }
 
@@ -121,8 +121,9 @@ export class Tables {
     { upsert, remove = [], erased = [] }: Rows,
   ): Promise<boolean> {
     const table = `${this.schema}.${projection.name}`;
-    // It is true whoever leads, and the rows below were made without the key, so it needs no fence.
-    if (erased.length > 0) await this.sql.query(projection.purge?.(table, "$1") ?? "", [erased], { slow: true });
+    // The purge needs no fence: it is right for any leader, and the rows below were made without the erased key.
+    if (projection.purge && erased.length > 0)
+      await this.sql.query(projection.purge(table, "$1"), [erased], { slow: true });
     const key = keyOf(projection.columns);
     const updates = Object.keys(projection.columns)
       .filter((column) => column !== key && !projection.fixed.includes(column))
@@ -198,18 +199,19 @@ export class Tables {
       end if;
       delete from ${this.schema}.${DAMAGE_TABLE} where not exists (select from ${this.schema}.positions);`;
     await this.sql.query(
-      `${IN_TURN}; ${schemaDefinition(LIVE_SCHEMA)}; ${schemaDefinition(this.schema)};
+      `${LOCK_TABLES}; ${schemaDefinition(LIVE_SCHEMA)}; ${schemaDefinition(this.schema)};
       do $$ declare promoted int := 0; begin ${steps.join("")} ${damage} end $$`,
     );
   }
 }
 
-/** Those of a rebuild or a deep check, which may have been cut off and would keep old rows for good. */
+/** Drops the schemas of a rebuild or a deep check, which may have been cut off and would keep old rows for good. */
 export async function dropSideSchemas(sql: Sql): Promise<void> {
   const found = await sql.query<{ name: string }>(
     `select nspname as name from pg_namespace where nspname ~ '^(${SHADOW_SCHEMA}|${CHECK_SCHEMA}_[a-z0-9]*)$'`,
   );
-  if (found.length > 0) await sql.query(`${IN_TURN}; drop schema if exists ${found.map(({ name }) => name)} cascade`);
+  if (found.length > 0)
+    await sql.query(`${LOCK_TABLES}; drop schema if exists ${found.map(({ name }) => name)} cascade`);
 }
 
 function schemaDefinition(schema: string): string {

@@ -8,6 +8,7 @@ import { spentOn } from "../../domain/spend/caps.ts";
 import { spendEvents } from "../../domain/spend/events.ts";
 import { findCall, publicCallId } from "../../domain/task/call-ids.ts";
 import { isCallEvent } from "../../domain/task/calls.ts";
+import { dataOf } from "../../runtime/log/codec.ts";
 import type { Position, StoredEvent } from "../../runtime/log/event-store.ts";
 import { keyOwnerOf } from "../../runtime/log/keyring.ts";
 import type { TaskChange } from "../../runtime/task/changes.ts";
@@ -53,10 +54,10 @@ export const eventsProjection: Projection = {
 
 function commonColumns(
   { stream, revision, type, actor }: Pick<Header, "stream" | "revision" | "type" | "actor">,
-  place: Position,
+  position: Position,
   at: string,
 ) {
-  return { place, at, stream, revision, type, actor: actor.id, person: actor.onBehalfOf };
+  return { place: position, at, stream, revision, type, actor: actor.id, person: actor.onBehalfOf };
 }
 
 function taskRow({ stored, event, task }: TaskChange): Row {
@@ -80,7 +81,7 @@ function taskRow({ stored, event, task }: TaskChange): Row {
 
 function otherRow(stored: StoredEvent): Row {
   const header = decodeHeader(stored);
-  const { agent, agentVersion, subjectRef } = Object(header.data);
+  const { agent, agentVersion, subjectRef } = dataOf(header);
   const [bill] = eventsAmong(spendEvents, [stored]);
   const own = Object.hasOwn(ownerEvents, header.type) ? namesIn(header.stream)[0] : undefined;
   return {

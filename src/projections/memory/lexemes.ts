@@ -28,8 +28,8 @@ export const entityMarker = (entity: string): string => `@${foldText(entity)}`;
 export function vectorOf(id: string, lexer: Lexer, named: string[], terms: string[]): string {
   const draw = Number.parseInt(sha256(id).slice(0, 6), 16);
   const markers = SAMPLE_RATES.filter((rate) => draw % rate === 0).map((rate) => `'${lexer(sampleMarker(rate))}'`);
-  const placed = terms.map((term, index) => `'${lexer(term)}':${Math.min(TEXT_FROM + index, POSITION_MAX)}`);
-  return [...markers, ...named.map((term) => `'${lexer(term)}':1`), ...placed].join(" ");
+  const positioned = terms.map((term, index) => `'${lexer(term)}':${Math.min(TEXT_FROM + index, POSITION_MAX)}`);
+  return [...markers, ...named.map((term) => `'${lexer(term)}':1`), ...positioned].join(" ");
 }
 
 /** A query for any of the terms in any of the scopes. */
@@ -39,10 +39,13 @@ export function anyOf(lexers: readonly Lexer[], terms: readonly string[]): strin
 
 /** `terms` has those of the query, by their lexemes. They come in one order under any key, and so do their sums. */
 export function hitsIn(vector: string, terms: ReadonlyMap<string, string>): Map<string, number[]> {
-  const hits = Array.from(vector.matchAll(/'([^']+)':(\S+)/g), ([, lexeme = "", places = ""]): [string, number[]] => [
-    terms.get(lexeme) ?? lexeme,
-    places.split(",").map((place) => Number.parseInt(place, 10)),
-  ]);
+  const hits = Array.from(
+    vector.matchAll(/'([^']+)':(\S+)/g),
+    ([, lexeme = "", positions = ""]): [string, number[]] => [
+      terms.get(lexeme) ?? lexeme,
+      positions.split(",").map((position) => Number.parseInt(position, 10)),
+    ],
+  );
   return new Map(hits.sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 

@@ -28,7 +28,7 @@ const DATED_MAX = 200;
 const SIZE_KEPT_MS = 60_000;
 const SIZES_KEPT = 1000;
 
-/** `$1` is the lexemes whose places are wanted. */
+/** `$1` is the lexemes whose positions are wanted. */
 const COLUMNS = `id, nullif(thread, '') as thread, speaker, occurred_at as "occurredAt", importance, length,
   tells_time as "tellsTime", asks, ts_filter(setweight(terms, 'A', $1::text[]), '{a}')::text as hits`;
 

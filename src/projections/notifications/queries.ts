@@ -10,9 +10,9 @@ const AT_ONCE_FOR_A_CHANNEL = 20;
 export function dueNotifications(models: ReadModels, now: Instant): Promise<string[]> {
   return models.ids(
     `select id from (
-      select id, row_number() over (partition by channel order by due_at_ms, place) as turn
+      select id, row_number() over (partition by channel order by due_at_ms, place) as number
       from ${LIVE_SCHEMA}.notifications where due_at_ms <= $1
-    ) due where turn <= ${AT_ONCE_FOR_A_CHANNEL} order by turn`,
+    ) due where number <= ${AT_ONCE_FOR_A_CHANNEL} order by number`,
     [now],
   );
 }

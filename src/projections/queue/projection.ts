@@ -13,6 +13,7 @@ export const queueProjection: Projection = {
     task_id: "text",
     revision: "int not null",
     agent_version: "text not null",
+    /** The priority, from 0 for the most urgent. */
     lane: "smallint not null",
     due_at_ms: "bigint not null",
     since_ms: "bigint not null",

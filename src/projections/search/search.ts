@@ -17,7 +17,7 @@ export type Decider<T> = (page: Placed<T>[]) => Promise<(row: Placed<T>) => Prom
 
 /** One search by text: the index proposes events, and their own text decides. */
 export class TextSearch {
-  /** A `select` of the places of the events to look at. */
+  /** A `select` of the positions of the events to look at. */
   readonly proposed: Condition;
   private readonly query: TextQuery;
 
@@ -30,9 +30,9 @@ export class TextSearch {
   }
 
   /** `call` narrows a model's reply to one of its calls. An event that is erased or damaged matches nothing. */
-  async matches(place: EventRef, call?: number): Promise<boolean> {
+  async matches(ref: EventRef, call?: number): Promise<boolean> {
     const { log } = this;
-    const event = await log.unlessDamaged(async () => log.openAny(await log.storedAt(place)));
+    const event = await log.unlessDamaged(async () => log.openAny(await log.storedAt(ref)));
     return event !== undefined && someWord(textsOf(event, call), matcher(this.query));
   }
 }

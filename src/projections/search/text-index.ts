@@ -9,7 +9,7 @@ import { someWord } from "./words.ts";
 /** Narrows a search of events. It may propose an event that lacks a term, and never leaves out one that has them all. */
 export interface TextIndex {
   projection: Projection;
-  /** A `select` of the places of the events that may have these terms, with the value of its `?`. */
+  /** A `select` of the positions of the events that may have these terms, with the value of its `?`. */
   propose(deployment: Owner, terms: readonly string[]): Condition;
 }
 

@@ -46,14 +46,14 @@ export const tasksProjection: Projection = {
   ],
   async apply(changes, _others, log) {
     const starts = changes.filter(({ event }) => event.type === "TaskStarted" || event.type === "TaskForked");
-    const places = new Map(starts.map(({ task, event }) => [task.id, event.position]));
+    const startPositions = new Map(starts.map(({ task, event }) => [task.id, event.position]));
     const stored = await Promise.all(
       latestTasks(changes).map(async (task) => ({ task, ...(await storedSummary(log, task)) })),
     );
     return {
       upsert: stored.map(({ task, summary, text }) => ({
         id: summary.id,
-        place: places.get(summary.id),
+        place: startPositions.get(summary.id),
         agent: summary.agent,
         status: summary.status,
         subject_ref: summary.subjectRef,

@@ -10,7 +10,7 @@ import { KeyedLock } from "../core/keyed-lock.ts";
 import type { Log } from "../log/log.ts";
 import { TaskReader } from "../task/reader.ts";
 import type { TaskRepository } from "../task/repository.ts";
-import type { Upto } from "../task/timeline.ts";
+import type { TaskAtRevision } from "../task/timeline.ts";
 import { CallHistory } from "./call-history.ts";
 import { AgentHistory } from "./history.ts";
 import type { AgentVersions } from "./versions.ts";
@@ -46,7 +46,7 @@ export class AgentReader extends TaskReader {
   }
 
   /** The body that the `ModelRequested` or `SummaryRequested` event at that revision sent. Null once erased. */
-  modelRequest(task: Upto, revision: number): Promise<JsonObject | null> {
+  modelRequest(task: TaskAtRevision, revision: number): Promise<JsonObject | null> {
     // Requests are mostly asked for in order, so they are served in order, and the last replay goes on from where it stopped.
     return this.replaying.run(task.id, async () => {
       const event = revision >= 0 && revision <= task.revision ? await this.eventAt(task.id, revision) : undefined;
@@ -65,7 +65,7 @@ export class AgentReader extends TaskReader {
   }
 
   /** Lists up to `limit` messages of the user and the agent, after `afterRevision`. */
-  async messages(task: Upto, afterRevision: number, limit: number): Promise<TaskMessage[]> {
+  async messages(task: TaskAtRevision, afterRevision: number, limit: number): Promise<TaskMessage[]> {
     const messages: TaskMessage[] = [];
     const types = ["TaskStarted", "TaskForked", "MessageReceived", "WaitBegan", "ModelReplied"] as const;
     for await (const event of this.timeline.ofTypes(task, types, afterRevision + 1)) {

@@ -21,7 +21,7 @@ import { KeyedLock } from "../core/keyed-lock.ts";
 import type { Logger } from "../core/logger.ts";
 import { pause } from "../core/notifier.ts";
 import { Aggregates } from "../log/aggregates.ts";
-import { ifTaskIsWhole } from "../log/damage.ts";
+import { unlessTaskDamaged } from "../log/damage.ts";
 import { KEY_CACHE_MS, type Subject } from "../log/keyring.ts";
 import { actorFor, type Caller } from "../task/caller.ts";
 import { noSuchTask } from "../task/folding.ts";
@@ -59,29 +59,30 @@ const TASKS_AT_ONCE = 20;
 const KEYS_AT_ONCE = 100;
 const RECEIPT_WAIT_MS = 20_000;
 
-/** Erases subjects, and tasks that have a key of their own. Each step is safe to repeat, so whoever finds an erasure unfinished finishes it. */
+/**
+ * Erases subjects, and tasks that have a key of their own. Each step is safe to repeat, so whoever finds an erasure
+ * unfinished finishes it.
+ */
 export class Eraser {
-  private readonly subjects: Aggregates<typeof ownerEvents, OwnerRecord>;
-  private readonly turns = new KeyedLock();
+  private readonly owners: Aggregates<typeof ownerEvents, OwnerRecord>;
+  private readonly lock = new KeyedLock();
 
   constructor(private readonly deps: EraserDeps) {
-    this.subjects = new Aggregates(deps, {
+    this.owners = new Aggregates(deps, {
       catalog: ownerEvents,
       evolve: evolveOwner,
       encryptedFor: ({ ref }) => ref,
-      blind: true,
+      headersOnly: true,
     });
   }
 
   async record(ref: string): Promise<OwnerRecord | undefined> {
-    return isName(ref) ? this.subjects.load(ownerStream(ref)) : undefined;
+    return isName(ref) ? this.owners.load(ownerStream(ref)) : undefined;
   }
 
   async hold(caller: Caller, name: string, reason: string | null): Promise<void> {
     const subject = await this.require(name);
-    await this.subjects.execute(ownerStream(subject.ref), actorFor(caller, subject), (record) =>
-      setHold(record, reason),
-    );
+    await this.owners.execute(ownerStream(subject.ref), actorFor(caller, subject), (record) => setHold(record, reason));
   }
 
   async eraseSubject(caller: Caller, name: string): Promise<OwnerRecord | undefined> {
@@ -105,7 +106,7 @@ export class Eraser {
     return this.erase(keyRef, actor);
   }
 
-  /** Waits a while for the end. */
+  /** Requests the erasure, and waits a limited time for it to finish. */
   private async erase(ref: string, actor: Actor): Promise<OwnerRecord | undefined> {
     await this.request(ref, actor);
     await withDeadline(this.deps.clock, RECEIPT_WAIT_MS, undefined, () => this.finish(ref)).catch((error) =>
@@ -118,7 +119,7 @@ export class Eraser {
   }
 
   private request(ref: string, actor: Actor): Promise<unknown> {
-    return this.subjects.execute(ownerStream(ref), actor, (record) => requestErasure(record, "request"));
+    return this.owners.execute(ownerStream(ref), actor, (record) => requestErasure(record, "request"));
   }
 
   jobs(): Job[] {
@@ -129,7 +130,7 @@ export class Eraser {
       for (const ref of retentionMs === undefined ? [] : await audit.idleSince(clock.now() - retentionMs)) {
         // A damaged stream may hide a legal hold, so its subject is left alone.
         await log.unlessDamaged(() =>
-          this.subjects.execute(ownerStream(ref), SCHEDULER, (record) =>
+          this.owners.execute(ownerStream(ref), SCHEDULER, (record) =>
             record?.held ? [] : requestErasure(record, "retention"),
           ),
         );
@@ -148,7 +149,7 @@ export class Eraser {
     const erasures = this.deps.erasures();
     const stop = () => Promise.all(erasures.map((each) => each.stop?.(ref, ERASURE)));
     const stream = ownerStream(ref);
-    return this.turns.run(ref, async () => {
+    return this.lock.run(ref, async () => {
       const record = await this.record(ref);
       if (!record?.requestedAt) return;
       if (!record.keyDestroyed) {
@@ -162,7 +163,7 @@ export class Eraser {
       const taskIds = await audit.tasksUnder(ref);
       const traces = await Promise.all(erasures.flatMap((each) => each.traces?.(ref, taskIds) ?? []));
       const memories = traces.reduce((sum, found) => sum + (found.memories ?? 0), 0);
-      await this.subjects.execute(stream, ERASURE, (each) =>
+      await this.owners.execute(stream, ERASURE, (each) =>
         each?.keyDestroyed ? [] : [{ type: "SubjectKeyDestroyed", data: { memories }, content: null }],
       );
       this.deps.log.dropCaches();
@@ -175,7 +176,7 @@ export class Eraser {
       for (const some of chunksOf([...keyRefs], KEYS_AT_ONCE))
         await Promise.all(some.map((other) => this.request(other, ERASURE).then(() => this.finish(other))));
       await audit.purged();
-      await this.subjects.execute(stream, ERASURE, (each) =>
+      await this.owners.execute(stream, ERASURE, (each) =>
         each?.completedAt ? [] : [{ type: "SubjectErased", data: { tasks: tasks.length }, content: null }],
       );
     });
@@ -189,7 +190,9 @@ export class Eraser {
     const { log, dispatcher } = this.deps;
     // A damaged task loses its rows when it is set aside, and its text with the key, like any other.
     const onTask = async (id: string) => {
-      await ifTaskIsWhole(log, id, () => dispatcher.execute(id, async () => ({ command: command(), actor: ERASURE })));
+      await unlessTaskDamaged(log, id, () =>
+        dispatcher.execute(id, async () => ({ command: command(), actor: ERASURE })),
+      );
       await after?.(id);
     };
     for (const some of chunksOf(ids, TASKS_AT_ONCE)) {

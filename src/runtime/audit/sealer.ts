@@ -23,7 +23,7 @@ interface SealerDeps {
 }
 
 const HEADS_MAX = 1500;
-const WITNESS_PAGE = 100;
+const SEALS_PER_PUBLISH = 100;
 
 /** Signs the heads of the streams that have changed. A head that is sealed twice does no harm. */
 export class Sealer {
@@ -37,7 +37,7 @@ export class Sealer {
     this.seals = new StreamEnd(deps, sealEvents);
   }
 
-  /** The last that can be read. */
+  /** The latest seal that is not damaged. */
   async latest(): Promise<Seal | undefined> {
     const { log } = this.deps;
     for (let stored = await this.seals.last(SEALS_STREAM); stored; ) {
@@ -55,7 +55,7 @@ export class Sealer {
     return seals;
   }
 
-  /** Covers all that is stored by now. */
+  /** Seals every event that has been stored by now. */
   seal(): Promise<void> {
     const { log } = this.deps;
     return this.lock.run("", async () => {
@@ -87,9 +87,7 @@ export class Sealer {
     };
     const publish = (signal: AbortSignal) =>
       Promise.all(
-        deployment().audit.witnesses.map((witness) =>
-          runningJobs.run(witness.name, () => this.publish(witness, signal)),
-        ),
+        deployment().audit.witnesses.map((anchor) => runningJobs.run(anchor.name, () => this.publish(anchor, signal))),
       );
     return [
       { name: "seal the log", run: seal },
@@ -107,14 +105,14 @@ export class Sealer {
     }));
   }
 
-  /** One that is not known to have any gets the latest, which vouches for all before it. */
-  private async publish(witness: Anchor, signal: AbortSignal): Promise<void> {
-    const reached = (await witness.reached()) ?? ((await this.latest())?.number ?? 0) - 1;
-    const seals = await this.page(reached, WITNESS_PAGE);
-    if (seals.length > 0) await withDeadline(this.deps.clock, 15_000, signal, (inner) => witness.add(seals, inner));
+  /** An anchor that is not known to have any seal gets only the latest, which vouches for all before it. */
+  private async publish(anchor: Anchor, signal: AbortSignal): Promise<void> {
+    const reached = (await anchor.reached()) ?? ((await this.latest())?.number ?? 0) - 1;
+    const seals = await this.page(reached, SEALS_PER_PUBLISH);
+    if (seals.length > 0) await withDeadline(this.deps.clock, 15_000, signal, (inner) => anchor.add(seals, inner));
   }
 
-  /** Undefined for one that is damaged. Sealing goes on past it, and verification names it. */
+  /** Undefined for a seal that is damaged. Sealing goes on past it, and verification reports it. */
   private sealIn(stored: StoredEvent | undefined): Seal | undefined {
     try {
       return stored && this.deps.log.peek(sealEvents, stored).data;

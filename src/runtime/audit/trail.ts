@@ -10,7 +10,7 @@ import type { Log } from "../log/log.ts";
 import { StreamEnd } from "../log/stream-end.ts";
 import { actorFor, type Caller } from "../task/caller.ts";
 
-const FOR_A_MINUTE = 60;
+const MAX_PER_MINUTE = 60;
 
 /** Logs what callers did outside any task, in a stream for each day. */
 export class Trail {
@@ -35,23 +35,23 @@ export class Trail {
     await this.end.append(trailStream(isoTime(clock.now()).slice(0, 10)), actor, () => newEvent);
   }
 
-  /** Nothing leaves that is not logged, so past the bound an export is refused. */
+  /** Every export must be logged, so one beyond the limit is refused. */
   exported(
     caller: Caller,
     data: Extract<NewEvent<typeof trailEvents>, { type: "DataExported" }>["data"],
   ): Promise<void> {
-    if (this.thisMinute().exports++ >= FOR_A_MINUTE)
-      throw new PerdureError("LIMIT_EXCEEDED", `A process serves ${FOR_A_MINUTE} exports a minute.`);
+    if (this.thisMinute().exports++ >= MAX_PER_MINUTE)
+      throw new PerdureError("LIMIT_EXCEEDED", `A process serves ${MAX_PER_MINUTE} exports a minute.`);
     return this.record(caller, { type: "DataExported", data, content: null });
   }
 
-  /** Past the bound they are only counted, so that a caller cannot fill the log. Never throws. */
+  /** Refusals beyond the limit are only counted, so that a caller cannot fill the log. Never throws. */
   async refused(
     caller: Caller,
     data: Extract<NewEvent<typeof trailEvents>, { type: "CommandRefused" }>["data"],
   ): Promise<void> {
-    if (this.thisMinute().refusals++ < FOR_A_MINUTE)
-      return this.quietly(caller, { type: "CommandRefused", data, content: null });
+    if (this.thisMinute().refusals++ < MAX_PER_MINUTE)
+      return this.recordOrWarn(caller, { type: "CommandRefused", data, content: null });
     if (this.omitted++ === 0) this.cancelFlush = this.deps.clock.setTimer(60_000, () => this.flush());
   }
 
@@ -60,10 +60,13 @@ export class Trail {
     const count = this.omitted;
     this.omitted = 0;
     if (count > 0)
-      await this.quietly({ actor: { id: "perdure:api" } }, { type: "RefusalsOmitted", data: { count }, content: null });
+      await this.recordOrWarn(
+        { actor: { id: "perdure:api" } },
+        { type: "RefusalsOmitted", data: { count }, content: null },
+      );
   }
 
-  private quietly(caller: Caller, newEvent: NewEvent<typeof trailEvents>): Promise<void> {
+  private recordOrWarn(caller: Caller, newEvent: NewEvent<typeof trailEvents>): Promise<void> {
     return this.record(caller, newEvent).catch((error) =>
       this.deps.logger.warn({ cause: messageOf(error) }, "A refusal could not be logged"),
     );

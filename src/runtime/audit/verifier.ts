@@ -17,9 +17,9 @@ import type { AuditViews, Signer } from "./ports.ts";
 
 export interface Verified {
   events: number;
-  /** The first of each stream, up to a bound. */
+  /** The first problem of each stream, up to `PROBLEMS_MAX`. */
   problems: Problem[];
-  /** The latest valid one that was met. */
+  /** The latest valid seal that was found. */
   seal: Seal | null;
   unsealedEvents: number;
 }
@@ -44,17 +44,17 @@ export class Verifier {
   async *log(anchor: Seal | undefined): AsyncGenerator<Verified> {
     const { log, signer, deployment } = this.deps;
     const findings = noFindings();
-    const witnessed = await Promise.all(deployment().audit.witnesses.map((witness) => witness.anchor?.()));
+    const anchored = await Promise.all(deployment().audit.witnesses.map((each) => each.latest?.()));
     const [upTo, keys, check] = [await log.head(), await signer.all(), integrityCheck(log)];
     const unsealed = new Unsealed();
     let before: Seal | undefined;
     for await (const stored of log.allEvents(START, upTo)) {
-      await noting(findings, stored, () => check(stored));
+      await collecting(findings, stored, () => check(stored));
       if (stored.revision === 0 && isForkStream(stored.stream))
-        await noting(findings, stored, async () => checkInherited(log, await linkOf(log, stored)));
+        await collecting(findings, stored, async () => checkInherited(log, await linkOf(log, stored)));
       if (stored.stream !== SEALS_STREAM) unsealed.add(stored);
       else {
-        await noting(findings, stored, async () => {
+        await collecting(findings, stored, async () => {
           const { seal, heads } = await this.openSeal(stored, keys);
           const follows = seal.previous === (before ? sealDigest(before) : null);
           before = seal;
@@ -62,15 +62,15 @@ export class Verifier {
           findings.seal = seal;
           for (const head of heads) unsealed.cover(head);
           for (const some of chunksOf(heads, HEADS_AT_ONCE))
-            await Promise.all(some.map((head) => noting(findings, stored, () => this.checkHead(head, seal))));
+            await Promise.all(some.map((head) => collecting(findings, stored, () => this.checkHead(head, seal))));
         });
       }
       findings.unsealedEvents = unsealed.count;
       if (++findings.events % PROGRESS_EVENTS === 0) yield findings;
     }
-    for (const kept of [anchor, ...witnessed, before]) {
+    for (const kept of [anchor, ...anchored, before]) {
       if (kept)
-        await noting(findings, { stream: SEALS_STREAM, revision: kept.number }, () => this.checkAnchor(kept, keys));
+        await collecting(findings, { stream: SEALS_STREAM, revision: kept.number }, () => this.checkAnchor(kept, keys));
     }
     yield findings;
   }
@@ -84,12 +84,12 @@ export class Verifier {
     let sealed = -1;
     for await (const { seal, heads, index } of this.sealsOver(stream, findings)) {
       const head = heads[index];
-      if (head) await noting(findings, { stream, revision: head[1] }, () => this.checkHead(head, seal));
+      if (head) await collecting(findings, { stream, revision: head[1] }, () => this.checkHead(head, seal));
       if (head && head[1] >= sealed) [findings.seal, sealed] = [seal, head[1]];
     }
     if (findings.events === 0 && findings.problems.length === 0) throw noSuchTask(id);
     findings.unsealedEvents = Math.max(0, revision - sealed);
-    await noting(findings, { stream, revision: 0 }, async () => {
+    await collecting(findings, { stream, revision: 0 }, async () => {
       let isSealed = sealed >= 0;
       for await (const part of inheritedBy(log, stream)) isSealed = await this.checkPart(part, isSealed, findings);
     });
@@ -104,7 +104,7 @@ export class Verifier {
     for await (const page of log.storedPages(stream, 0, upTo)) {
       // Opening an event also checks the blob that it points at.
       for (const stored of page.filter((each) => each.revision <= upTo)) {
-        await noting(findings, stored, () => check(stored).then(() => log.openTaskEvent(stored)));
+        await collecting(findings, stored, () => check(stored).then(() => log.openTaskEvent(stored)));
         findings.events++;
         revision = stored.revision;
       }
@@ -124,10 +124,10 @@ export class Verifier {
     for await (const { seal, heads, index } of this.sealsOver(stream, findings)) {
       const head = heads[index];
       if (!head || sealed >= revision || (isForkSealed && head[1] > revision)) break;
-      await noting(findings, { stream, revision: head[1] }, () => this.checkHead(head, seal));
+      await collecting(findings, { stream, revision: head[1] }, () => this.checkHead(head, seal));
       sealed = head[1];
     }
-    await noting(findings, part, () => checkInherited(this.deps.log, part));
+    await collecting(findings, part, () => checkInherited(this.deps.log, part));
     if (!isForkSealed) findings.unsealedEvents += Math.max(0, revision - sealed);
     return isForkSealed || sealed >= 0;
   }
@@ -148,7 +148,7 @@ export class Verifier {
       for await (const page of log.pages(SEALS_STREAM, reached + 1)) yield* page;
     }
     for await (const stored of candidates()) {
-      const opened = await noting(findings, stored, () => this.openSeal(stored, keys));
+      const opened = await collecting(findings, stored, () => this.openSeal(stored, keys));
       const index = opened?.heads.findIndex(([name]) => name === stream) ?? -1;
       if (opened && index >= 0) yield { ...opened, index };
     }
@@ -163,7 +163,7 @@ export class Verifier {
     return { seal, heads };
   }
 
-  /** By reading the stream, since EventStoreDB still shows in the whole log what has been deleted from one. */
+  /** Checks a sealed head against its stream, since EventStoreDB still shows deleted events in the whole log. */
   private async checkHead([stream, revision, hash]: Head, { number }: Seal): Promise<void> {
     const { log } = this.deps;
     const found = await log.find(stream, revision);
@@ -183,10 +183,10 @@ export class Verifier {
     const { log } = this.deps;
     const stored = await log.find(SEALS_STREAM, kept.number);
     if (stored && sealDigest(log.peek(sealEvents, stored).data) === sealDigest(kept)) return;
-    const place = { stream: SEALS_STREAM, revision: kept.number };
+    const ref = { stream: SEALS_STREAM, revision: kept.number };
     const isKeyKnown = keys.some(({ id }) => id === kept.key);
     const forged = isKeyKnown && sealProblem(kept, keys);
-    if (forged) throw new CorruptLogError(place, forged);
+    if (forged) throw new CorruptLogError(ref, forged);
     const since = await this.lastTimeUpTo(kept.at);
     const lost = `the events that were stored ${since ? `after ${since} and ` : ""}up to that seal are lost`;
     // A restore also takes away a key that was made after the backup.
@@ -194,7 +194,7 @@ export class Verifier {
       ? ""
       : `. So is its signing key, ${singleLine(kept.key, 40)}, unless the seal is another log's`;
     throw new CorruptLogError(
-      place,
+      ref,
       `the seal of ${kept.at} is not in the log, which has been rolled back or cut: ${lost}${key}`,
     );
   }
@@ -204,8 +204,8 @@ export class Verifier {
     const { log } = this.deps;
     let last: string | undefined;
     for await (const stored of log.allEvents(START, await log.head())) {
-      const at = await noting(noFindings(), stored, async () => decodeHeader(stored).at);
-      if (at && at <= time && at > (last ?? "")) last = at;
+      const at = await collecting(noFindings(), stored, async () => decodeHeader(stored).at);
+      if (at && at <= time && (last === undefined || at > last)) last = at;
     }
     return last;
   }
@@ -237,15 +237,15 @@ function note({ problems }: Verified, { place: { stream, revision }, problem }: 
     problems.push({ stream, revision, message: problem });
 }
 
-/** Damage shows itself in many ways. Only an outage ends the check. */
-async function noting<T>(findings: Verified, place: EventRef, work: () => Promise<T>): Promise<T | undefined> {
+/** Runs one check, and adds any error to the findings. Only an outage is thrown on. */
+async function collecting<T>(findings: Verified, ref: EventRef, work: () => Promise<T>): Promise<T | undefined> {
   try {
     return await work();
   } catch (error) {
     if (hasCode(error, "UNAVAILABLE")) throw error;
     note(
       findings,
-      error instanceof CorruptLogError ? error : new CorruptLogError(place, truncate(messageOf(error), 300)),
+      error instanceof CorruptLogError ? error : new CorruptLogError(ref, truncate(messageOf(error), 300)),
     );
     return undefined;
   }

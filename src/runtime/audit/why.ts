@@ -9,7 +9,7 @@ import type { AgentReader } from "../agent/reader.ts";
 import type { Log } from "../log/log.ts";
 import type { TaskCall } from "../task/timeline.ts";
 
-/** The events behind a tool call, by their places. */
+/** References to the events behind a tool call. */
 export interface Chain {
   call: TaskCall;
   task: Task;

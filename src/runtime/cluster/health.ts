@@ -13,7 +13,7 @@ export interface ReadModelStatus {
 
 export type QueueDepth = { due: number; held: number; later: number };
 
-/** How a process and its stores stand. What could not be measured is empty. */
+/** The health of a process and its stores. What could not be measured is empty. */
 export interface Health {
   /** Why each store does not answer, or null. */
   stores: { postgres: string | null; log: string | null };
@@ -22,7 +22,7 @@ export interface Health {
   /** How many are set aside. They are no reason to take traffic away, since everything else works. */
   damagedStreams: number | undefined;
   running: number;
-  leads: Record<string, boolean>;
+  isLeader: Record<string, boolean>;
   /** Why the process should get no traffic. */
   problems: string[];
 }
@@ -35,7 +35,7 @@ export interface Probes {
   queue(): Promise<QueueDepth>;
   readModels(): Promise<ReadModelStatus[]>;
   damagedStreams(): Promise<number>;
-  local(): Pick<Health, "running" | "leads"> & { stopping: boolean; writeProblem: string | null };
+  local(): Pick<Health, "running" | "isLeader"> & { stopping: boolean; writeProblem: string | null };
 }
 
 const PROBE_MS = 2000;

@@ -4,7 +4,7 @@ import type { Election, ProcessRole } from "./ports.ts";
 
 export const CONTEST_MS = 250;
 
-/** This process's standing in the election for one role. */
+/** Tracks whether this process is the leader for one role. */
 export class Leadership {
   leading = false;
   private contestAt = 0;
@@ -15,7 +15,7 @@ export class Leadership {
     private readonly deps: { logger: Logger; clock: Clock },
   ) {}
 
-  /** Asks at most every `CONTEST_MS`. A process that cannot ask does not lead. */
+  /** Asks at most every `CONTEST_MS`. A process that cannot ask is not the leader. */
   async check(): Promise<boolean> {
     if (this.deps.clock.elapsedMs() >= this.contestAt) {
       this.become(await this.election.contest(this.role).catch(() => false));
@@ -24,7 +24,7 @@ export class Leadership {
     return this.leading;
   }
 
-  /** For a leader that cannot do its job: lets another process try, and stays out of the contest for a while. */
+  /** For a leader that cannot do its job: lets another process try, and stays out of the election for a while. */
   async stepDown(forMs: number): Promise<void> {
     this.become(false);
     this.contestAt = this.deps.clock.elapsedMs() + forMs;
@@ -33,7 +33,7 @@ export class Leadership {
 
   private become(leading: boolean): void {
     if (leading !== this.leading)
-      this.deps.logger.info({ role: this.role }, leading ? "Took the lead" : "Lost the lead");
+      this.deps.logger.info({ role: this.role }, leading ? "Became the leader" : "No longer the leader");
     this.leading = leading;
   }
 }

@@ -4,7 +4,7 @@ import type { Json } from "../../domain/core/json.ts";
 export const PROCESS_ROLES = ["api", "worker", "projector", "scheduler"] as const;
 export type ProcessRole = (typeof PROCESS_ROLES)[number];
 
-/** Hints among all processes, this one included. One can be lost, so nothing may rest on it but speed. */
+/** Carries hints among all processes, this one included. A hint can be lost, so only speed may depend on it. */
 export interface Bus {
   /** A payload has at most 7,000 bytes of JSON. */
   publish(topic: string, payload?: Json): void;
@@ -13,7 +13,7 @@ export interface Bus {
 
 /** One leader for a role among the live processes. A deposed leader may not know it yet, so its writes are fenced too. */
 export interface Election {
-  /** Takes the lead if nobody alive has it, and says whether this process has it now. */
+  /** Makes this process the leader if no live process is, and says whether it is the leader now. */
   contest(role: ProcessRole): Promise<boolean>;
   resign(role: ProcessRole): Promise<void>;
 }
@@ -24,5 +24,5 @@ export interface Locks {
   hold<T>(key: string, work: () => Promise<T>): Promise<T>;
 }
 
-/** One turn in so many goes to whoever has waited longest, so that no lane starves. */
-export const FAIR_TURN = 8;
+/** One pick in this many goes to whoever has waited longest, so that no priority starves. */
+export const OLDEST_FIRST_EVERY = 8;

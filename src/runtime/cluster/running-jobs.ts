@@ -3,36 +3,36 @@ import { hasCode, messageOf } from "../../domain/core/errors.ts";
 import { type Clock, expiringAfter } from "../core/clock.ts";
 import type { Logger } from "../core/logger.ts";
 
-const COMPLAINT_MS = 60_000;
+const LOG_AGAIN_AFTER_MS = 60_000;
 
-/** Pieces of a job that are under way. One that is slow or keeps failing holds up no other. */
+/** Runs named jobs side by side, so that one which is slow or keeps failing holds up no other. */
 export class RunningJobs {
-  private readonly underWay = new Map<string, Promise<unknown>>();
-  private readonly complained = new LRUCache<string, true>({
+  private readonly running = new Map<string, Promise<unknown>>();
+  private readonly recentlyLogged = new LRUCache<string, true>({
     max: 1000,
-    ...expiringAfter(this.deps.clock, COMPLAINT_MS),
+    ...expiringAfter(this.deps.clock, LOG_AGAIN_AFTER_MS),
   });
 
   constructor(private readonly deps: { logger: Logger; clock: Clock }) {}
 
   get size(): number {
-    return this.underWay.size;
+    return this.running.size;
   }
 
-  /** Does nothing while an errand of that name is under way. Never throws: a later round tries again. */
+  /** Does nothing while a job of that name is running. It never throws, since a later round tries again. */
   async run(name: string, work: () => Promise<unknown>): Promise<void> {
-    if (this.underWay.has(name)) return;
+    if (this.running.has(name)) return;
     const done = work().catch((err) => {
-      if (hasCode(err, "UNAVAILABLE") || this.complained.has(messageOf(err))) return;
-      this.complained.set(messageOf(err), true);
+      if (hasCode(err, "UNAVAILABLE") || this.recentlyLogged.has(messageOf(err))) return;
+      this.recentlyLogged.set(messageOf(err), true);
       this.deps.logger.error({ job: name, err }, "A scheduled job failed");
     });
-    this.underWay.set(name, done);
+    this.running.set(name, done);
     await done;
-    this.underWay.delete(name);
+    this.running.delete(name);
   }
 
   async settled(): Promise<void> {
-    await Promise.all(this.underWay.values());
+    await Promise.all(this.running.values());
   }
 }

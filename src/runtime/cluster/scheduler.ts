@@ -19,7 +19,7 @@ export interface Job {
 export const SCHEDULER: Actor = { id: "perdure:scheduler" };
 export const TICK_MS = 250;
 
-/** Runs the jobs while this process leads, none waiting for another. Gives the function that stops it. */
+/** Runs the jobs while this process is the leader, none waiting for another. Gives the function that stops it. */
 export function startScheduler(
   leadership: Leadership,
   jobs: Job[],

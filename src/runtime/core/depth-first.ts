@@ -11,7 +11,7 @@ export class DepthFirstQueue {
 
   async run<T>(depth: number, job: () => T): Promise<Awaited<T>> {
     if (this.running < this.concurrency) this.running++;
-    else await this.turnAt(depth);
+    else await this.waitAt(depth);
     try {
       return await job();
     } finally {
@@ -23,7 +23,7 @@ export class DepthFirstQueue {
     }
   }
 
-  private turnAt(depth: number): Promise<void> {
+  private waitAt(depth: number): Promise<void> {
     const level = this.levels[depth] ?? [];
     this.levels[depth] = level;
     this.waiting++;

@@ -1,4 +1,4 @@
-/** Runs work for one key in turn, and work for different keys at once. */
+/** Runs work for the same key one at a time, and work for different keys concurrently. */
 export class KeyedLock {
   private readonly tails = new Map<string, Promise<unknown>>();
 

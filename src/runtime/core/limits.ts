@@ -44,6 +44,6 @@ export function checkJsonText(what: string, text: string, limits: Limits): void 
 
 /** For a name that comes inside a payload, where the schema's own limits do not reach. */
 export function checkName(what: string, name: string | null | undefined, limits: Limits): void {
-  const bytes = Buffer.byteLength(name ?? "");
+  const bytes = name ? Buffer.byteLength(name) : 0;
   if (bytes > limits.nameBytes) throw new LimitError(`${what} has ${bytes} bytes`, "nameBytes", limits);
 }

@@ -4,8 +4,8 @@ export interface Sql {
 }
 
 export interface QueryOptions {
-  /** It has no time limit. */
+  /** The query has no time limit. */
   slow?: boolean;
-  /** It is prepared once on each connection, under this name. */
+  /** The statement is prepared once on each connection, under this name. */
   name?: string;
 }

@@ -1,11 +1,11 @@
 import type { NewChild } from "../../domain/delegation/state.ts";
 import type { TaskReader } from "../task/reader.ts";
-import type { Upto } from "../task/timeline.ts";
+import type { TaskAtRevision } from "../task/timeline.ts";
 
 /** Lists up to `limit` of the children that a task has requested, after `afterRevision`. */
 export async function requestedChildren(
   { timeline }: TaskReader,
-  task: Upto,
+  task: TaskAtRevision,
   afterRevision: number,
   limit: number,
 ): Promise<(NewChild & { revision: number })[]> {

@@ -2,7 +2,7 @@ import { badInput } from "../../domain/core/errors.ts";
 import { singleLine } from "../../domain/core/text.ts";
 import { childIdOf, DELEGATE, delegate, undoDelegation } from "../../domain/delegation/commands.ts";
 import { requireAgent } from "../agent/deployment.ts";
-import { ifTaskIsWhole } from "../log/damage.ts";
+import { unlessTaskDamaged } from "../log/damage.ts";
 import { type Builtin, builtin } from "../tools/builtin.ts";
 
 export const DELEGATION_TOOLS: Record<string, Builtin> = {
@@ -10,7 +10,7 @@ export const DELEGATION_TOOLS: Record<string, Builtin> = {
     async inline({ agent: name }, { task, call, agent, deployment, versions, reader, log }) {
       if (call.undoes !== null) {
         const id = childIdOf(task.id, call.undoes);
-        const child = await ifTaskIsWhole(log, id, () => reader.require(id));
+        const child = await unlessTaskDamaged(log, id, () => reader.require(id));
         if (child) return undoDelegation(call, child);
         return () => {
           throw badInput(`The child task ${id} is damaged. Repair it, and compensate again.`);

@@ -26,7 +26,7 @@ export async function importTranscript(
   if (!models) throw badInput("The config has no model, which forks of an imported task would need.");
   const subject = transcript.subject === null ? null : await keyring.ensure(transcript.subject);
   const id = await derivedTaskId(log, subject, "import", name, JSON.parse(canonicalJson(transcript)));
-  return tasks.inTurn(id, async () => {
+  return tasks.exclusively(id, async () => {
     let { task, head = null } = (await tasks.load(id)) ?? {};
     if (task?.lifecycle.ending) return task;
     const agentVersion =

@@ -13,10 +13,10 @@ import type { Log } from "./log.ts";
 export interface StreamKind<C extends Catalog, State> {
   catalog: C;
   evolve(state: State | undefined, event: EventIn<C>, stream: string): State;
-  /** Whose key seals the content of the event that left this state. Null stands for the deployment. */
+  /** Whose key encrypts the content of the event that produced this state. Null stands for the deployment. */
   encryptedFor(state: State): string | null;
-  /** Whether the fold needs no content. */
-  blind?: boolean;
+  /** Set when `evolve` reads only headers, so that no content is decrypted. */
+  headersOnly?: boolean;
 }
 
 type Decide<C extends Catalog, State> = (
@@ -24,26 +24,28 @@ type Decide<C extends Catalog, State> = (
   now: Instant,
 ) => NewEvent<C>[] | Promise<NewEvent<C>[]>;
 
-/** Load, decide, append, and decide again when someone else appended first. */
+/** Loads streams of one kind, and carries out commands on them. */
 export class Aggregates<C extends Catalog, State> {
   private readonly lock = new KeyedLock();
-  private readonly folds: LRUCache<string, { state: State; head: StreamHead }> | undefined;
+  private readonly cache: LRUCache<string, { state: State; head: StreamHead }> | undefined;
 
-  /** `held` folds are kept, which pays only for long streams. */
+  /** The states of up to `cacheSize` streams stay in memory, which pays only for long streams. */
   constructor(
     private readonly deps: { log: Log; clock: Clock },
     private readonly kind: StreamKind<C, State>,
-    held = 0,
+    cacheSize = 0,
   ) {
-    if (held > 0) this.folds = new LRUCache({ max: held });
-    if (this.folds && !kind.blind) deps.log.registerCache(this.folds);
+    if (cacheSize > 0) this.cache = new LRUCache({ max: cacheSize });
+    if (this.cache && !kind.headersOnly) deps.log.registerCache(this.cache);
   }
 
   async load(stream: string): Promise<State | undefined> {
     return (await this.fold(stream))?.state;
   }
 
-  /** Gives the state afterwards, and whether this call stored anything. */
+  /**
+   * Gives the state afterwards, and whether this call stored anything. "likely new" skips the first read of the stream.
+   */
   execute(
     stream: string,
     actor: Actor,
@@ -71,15 +73,17 @@ export class Aggregates<C extends Catalog, State> {
   }
 
   private fold(stream: string) {
-    return this.deps.log.reading(stream, () => this.foldOn(stream));
+    return this.deps.log.reading(stream, () => this.catchUp(stream));
   }
 
-  private async foldOn(stream: string) {
+  private async catchUp(stream: string) {
     const { log } = this.deps;
-    let folded = this.folds?.get(stream);
+    let folded = this.cache?.get(stream);
     for await (const page of log.pages(stream, (folded?.head.revision ?? -1) + 1)) {
       for (const stored of page) {
-        const event = this.kind.blind ? log.peek(this.kind.catalog, stored) : await log.open(this.kind.catalog, stored);
+        const event = this.kind.headersOnly
+          ? log.peek(this.kind.catalog, stored)
+          : await log.open(this.kind.catalog, stored);
         checkLink(folded?.head ?? null, event);
         folded = {
           state: orCorrupt(event, "the event cannot be applied", () => this.kind.evolve(folded?.state, event, stream)),
@@ -87,7 +91,7 @@ export class Aggregates<C extends Catalog, State> {
         };
       }
     }
-    if (folded) this.folds?.set(stream, folded);
+    if (folded) this.cache?.set(stream, folded);
     return folded;
   }
 }

@@ -41,18 +41,18 @@ export async function writeBlob(
   return { name, chunks };
 }
 
-/** `namer` is whose key derived the name. Each chunk says itself which key encrypts it. */
+/** `owner` is whose key derived the name. Each chunk says itself which key encrypts it. */
 export async function readBlob(
   store: EventStore,
   deployment: Owner,
   { name, chunks }: BlobPointer,
-  namer: Pick<Owner, "key"> | null,
+  owner: Pick<Owner, "key"> | null,
 ) {
   const stream = blobStream(name);
   const stored: StoredEvent[] = [];
   for await (const page of streamPages(store, stream, 0, chunks - 1)) stored.push(...page);
   const keyOf = ({ keyId }: Header) =>
-    keyId === null ? null : keyId === deployment.ref ? deployment.key : (namer?.key ?? null);
+    keyId === null ? null : keyId === deployment.ref ? deployment.key : (owner?.key ?? null);
   await waitForSlice((chunks - 1) * INLINE_MAX_BYTES);
   const bytes = Buffer.concat(
     stored.map((chunk) => {
@@ -60,7 +60,7 @@ export async function readBlob(
       return unwrap(header, chunk, keyOf(header)).payload;
     }),
   );
-  if (digestFor(namer, bytes) !== name) {
+  if (digestFor(owner, bytes) !== name) {
     throw new CorruptLogError({ stream, revision: stored.length }, "the blob does not match its name");
   }
   return bytes;

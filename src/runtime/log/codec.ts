@@ -1,7 +1,7 @@
 import { randomFillSync, randomUUID } from "node:crypto";
 import type { Actor } from "../../domain/core/actor.ts";
 import { sha256 } from "../../domain/core/digest.ts";
-import type { Json } from "../../domain/core/json.ts";
+import { isJsonObject, type Json, type JsonObject } from "../../domain/core/json.ts";
 import { type Instant, isoTime } from "../../domain/core/time.ts";
 import { type Frame, frame, unframe } from "../../domain/log/content.ts";
 import { decrypt, type EncryptionKey, encrypt, IV_BYTES } from "../../domain/log/encryption.ts";
@@ -25,12 +25,12 @@ export interface Fields {
   base?: number | undefined;
 }
 
-/** How content is kept: sealed under a key, plain, or not at all because its subject was erased. */
+/** How content is stored: encrypted under a key, plain (null), or not at all because the key has been destroyed. */
 export type Protection = { keyId: string; key: EncryptionKey | null } | null;
 
 const SALT_BYTES = 16;
 
-/** Gives the event its id, seals its content and links it to the one before. */
+/** Gives the event its id, encrypts its content and links it to the one before. */
 export function wrap(
   stream: string,
   head: StreamHead | null,
@@ -78,6 +78,11 @@ export function plainOf(header: Header, { content }: EventBytes, key: Encryption
     throw new CorruptLogError(header, "the content does not match its digest");
   }
   return plain;
+}
+
+/** The fields of an event's data, for a reader that does not know the event's type. */
+export function dataOf({ data }: { data: Json }): JsonObject {
+  return isJsonObject(data) ? data : {};
 }
 
 const pool = Buffer.alloc(4096);

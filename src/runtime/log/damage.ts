@@ -12,9 +12,9 @@ import { taskStream } from "../../domain/log/streams.ts";
 import type { StoredEvent } from "./event-store.ts";
 import type { Log } from "./log.ts";
 
-/** A stream that has been set aside, and the first place in it that is known to be bad. */
+/** A stream that has been set aside, and the first revision in it that is known to be bad. */
 export interface Damage extends EventRef {
-  /** Holds none of the stream's content, since it outlives an erasure. */
+  /** What is wrong. It quotes no content, since it outlives an erasure. */
   problem: string;
   /** Whom the stream is about, where that is known. */
   subjectRefs?: string[] | null;
@@ -27,34 +27,34 @@ export function damageOf({ place, problem }: CorruptLogError, dependent = place.
   return [own, { stream: dependent, revision: 0, problem: `it depends on ${place.stream}, which is damaged` }];
 }
 
-/** Reads a stream whole, and gives what is wrong with it. It must reach at least to that place. */
-export async function inspectStream(log: Log, place: EventRef): Promise<Damage[]> {
+/** Reads a whole stream, and gives what is wrong with it. A stream that ends before that revision is damaged. */
+export async function inspectStream(log: Log, { stream, revision }: EventRef): Promise<Damage[]> {
   let head: StreamHead | null = null;
   try {
-    for await (const page of log.pages(place.stream)) {
+    for await (const page of log.pages(stream)) {
       for (const stored of page) {
         checkLink(head, await log.openAny(stored));
         head = stored;
       }
     }
     const next = (head?.revision ?? -1) + 1;
-    if (next <= place.revision) throw missingEvent(place.stream, next);
+    if (next <= revision) throw missingEvent(stream, next);
     return [];
   } catch (error) {
-    if (error instanceof CorruptLogError) return damageOf(error, place.stream);
+    if (error instanceof CorruptLogError) return damageOf(error, stream);
     throw error;
   }
 }
 
-/** For the state of a stream that a read model lists. If there is none because the stream is gone, that is damage. */
-export async function listedIn<T>(log: Log, stream: string, loading: Promise<T>): Promise<T> {
+/** Loads a stream that a read model lists. If the stream turns out to be gone, that is reported as damage. */
+export async function loadListed<T>(log: Log, stream: string, loading: Promise<T>): Promise<T> {
   const loaded = await loading;
   if (loaded === undefined) await log.storedAt({ stream, revision: 0 });
   return loaded;
 }
 
-/** For work on one of the tasks that a read model lists. One that is damaged, or gone, is set aside and passed over. */
-export function ifTaskIsWhole<T>(log: Log, taskId: string, work: () => Promise<T>): Promise<T | undefined> {
+/** Does work on a task that a read model lists. If the task is damaged or gone, it is set aside and skipped. */
+export function unlessTaskDamaged<T>(log: Log, taskId: string, work: () => Promise<T>): Promise<T | undefined> {
   return log.unlessDamaged(() =>
     work().catch((error) => {
       throw hasCode(error, "NOT_FOUND") ? missingEvent(taskStream(taskId), 0) : error;

@@ -71,8 +71,9 @@ export class Feed {
   }
 
   /**
-   * Says whether listeners have now heard of all that was stored before the call. Calls made while one read of the head
-   * is under way share the next. A late answer is no: the process may have been frozen since the head was read.
+   * Waits until listeners have heard of every event that was stored before the call, and says whether they have. Calls
+   * made during one read of the head share the next. A slow answer counts as false, since the process may have been
+   * frozen after it read the head.
    */
   sync(): Promise<boolean> {
     this.nextSync ??= this.syncing.then(async () => {

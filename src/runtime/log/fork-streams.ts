@@ -1,15 +1,14 @@
 import { LRUCache } from "lru-cache";
-import { isJsonObject } from "../../domain/core/json.ts";
 import { decodeHeader, type Header, missingEvent } from "../../domain/log/envelope.ts";
 import { isForkStream, taskStream } from "../../domain/log/streams.ts";
+import { dataOf } from "./codec.ts";
 import type { EventStore, StoredEvent } from "./event-store.ts";
 import { firstPage, isFullPage } from "./pages.ts";
 
 /**
- * A fork's own stream counts from 0, like any other. Each of its headers says how many events it inherits, and a task's
- * readers see those first, then its own, under revisions that go on from there.
+ * A fork's own stream counts from 0, like any other, and each of its headers says how many events it inherits (`base`).
+ * A task's readers see the inherited events first. This gives an event the revision by which those readers know it.
  */
-
 export function asContinued(stored: StoredEvent): StoredEvent {
   if (!isForkStream(stored.stream) || stored.base !== undefined) return stored;
   const { base = 0 } = decodeHeader(stored);
@@ -17,11 +16,11 @@ export function asContinued(stored: StoredEvent): StoredEvent {
 }
 
 /** The id of the task that a fork was made from, which the first event of its stream names. */
-export function parentOf({ data }: Header): string {
-  return String(isJsonObject(data) ? data.parent : undefined);
+export function parentOf(header: Header): string {
+  return String(dataOf(header).parent);
 }
 
-function gapless(stream: string, from: number, events: StoredEvent[]): StoredEvent[] {
+function requireNoGap(stream: string, from: number, events: StoredEvent[]): StoredEvent[] {
   const gap = events.findIndex(({ revision }, index) => revision !== Math.max(0, from) + index);
   if (gap >= 0) throw missingEvent(stream, from + gap);
   return events;
@@ -34,7 +33,7 @@ export class ForkStreams {
 
   /** As `EventStore.read`, with what a fork inherits. A gap is damage. */
   async read(stream: string, from: number, limit: number): Promise<StoredEvent[]> {
-    if (!isForkStream(stream)) return gapless(stream, from, await this.store.read(stream, from, limit));
+    if (!isForkStream(stream)) return requireNoGap(stream, from, await this.store.read(stream, from, limit));
     const origin = await this.originOf(stream);
     if (!origin) return [];
     const { parent, base } = origin;
@@ -43,12 +42,12 @@ export class ForkStreams {
     if (from + inherited.length < base) throw missingEvent(parent, from + inherited.length);
     const own = await this.store.read(stream, Math.max(0, from - base), limit - inherited.length);
     const continued = own.map((stored) => ({ ...stored, base, revision: base + stored.revision }));
-    return firstPage(gapless(stream, from, [...inherited, ...continued]), limit);
+    return firstPage(requireNoGap(stream, from, [...inherited, ...continued]), limit);
   }
 
   private async originOf(stream: string) {
     if (!this.origins.has(stream)) {
-      const header = gapless(stream, 0, await this.store.read(stream, 0, 1)).map(decodeHeader)[0];
+      const header = requireNoGap(stream, 0, await this.store.read(stream, 0, 1)).map(decodeHeader)[0];
       if (header) this.origins.set(stream, { parent: taskStream(parentOf(header)), base: header.base ?? 0 });
     }
     return this.origins.get(stream);

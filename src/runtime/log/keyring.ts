@@ -22,10 +22,10 @@ export interface Keyring {
   byRef(ref: string): Promise<Owner | undefined>;
   /** Keys for single items, each wrapped by its owner's. Gives their ids, which `itemKeyOwner` can read. */
   createItemKeys(owners: readonly (Owner | null)[]): Promise<string[]>;
-  /** Never cached, so one that is destroyed is gone for every process at once. */
+  /** An item key is never cached, so one that is destroyed is gone for every process at once. */
   itemKey(id: string): Promise<EncryptionKey | undefined>;
   destroyItemKeys(ids: readonly string[]): Promise<void>;
-  /** With its name, its items' keys and their vectors. Says whether it was there. */
+  /** Destroys an owner's key, with its name, its items' keys and their vectors. Says whether the key was there. */
   destroy(ref: string): Promise<boolean>;
 }
 

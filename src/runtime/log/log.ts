@@ -64,7 +64,7 @@ export interface Target {
   /** Set for content that holds nobody's text, and must stay readable when the keys are lost. */
   plain?: boolean;
   correlationId: string | null;
-  /** For a fork. `tip` then counts what it inherits, and before its first event is its parent's. */
+  /** How many events a fork inherits. `head` then counts those too, and at first is the last of them. */
   base?: number | undefined;
 }
 
@@ -111,12 +111,12 @@ export class Log {
     return content === event.content ? event : { ...event, content };
   };
 
-  /** None for a type that this release does not know. */
+  /** A type that this release does not know has no traits. */
   traitsOf(type: string): EventTraits {
     return this.domain.events[type] ?? {};
   }
 
-  /** For a cache that holds content, and lives as long as the process. */
+  /** Registers a long-lived cache that holds content, so that an erasure can clear it. */
   registerCache(cache: { clear(): void }): void {
     this.caches.push(cache);
   }
@@ -130,7 +130,7 @@ export class Log {
     if (error instanceof CorruptLogError) await this.onDamage(damageOf(error, dependent));
   }
 
-  /** For work that reads a stream. Damage sets that aside, so that no list or job comes back to it, and is thrown. */
+  /** Runs work that reads a stream. If it meets damage, the stream is set aside and the error is thrown on. */
   async reading<T>(stream: string, work: () => Promise<T>): Promise<T> {
     try {
       return await work();
@@ -140,7 +140,7 @@ export class Log {
     }
   }
 
-  /** For one item among many. Undefined if it meets damage, which is set aside. */
+  /** Runs work on one item among many. If it meets damage, the stream is set aside and the result is undefined. */
   async unlessDamaged<T>(work: () => Promise<T>): Promise<T | undefined> {
     try {
       return await work();
@@ -151,7 +151,7 @@ export class Log {
     }
   }
 
-  /** As its digest covers it: decrypted, with its salt. Null when there is none, or its key is gone. */
+  /** An event's content as its digest covers it: decrypted, with its salt. Null if it has none or its key is gone. */
   async plainContent(stored: StoredEvent): Promise<Buffer | null> {
     const header = decodeHeader(stored);
     const protection = await this.protectionOf(header.keyId, header.stream);
@@ -160,7 +160,7 @@ export class Log {
       : plainOf(header, stored, protection?.key ?? null);
   }
 
-  /** Gives the tip after each event. An outage is waited out with the same ids, so nothing is stored twice. */
+  /** Gives the stream's head after each event. An outage is retried with the same ids, so nothing is stored twice. */
   async append(catalog: Catalog, target: Target, events: EventToAppend[], deadline: Deadline): Promise<StreamHead[]> {
     const { bytes, heads } = await retryWhileUnavailable(this.clock, deadline, () =>
       this.encode(catalog, target, events),
@@ -170,7 +170,7 @@ export class Log {
     try {
       await retryWhileUnavailable(this.clock, deadline, () => this.store.append(stream, expected, bytes));
     } catch (error) {
-      // A stream that has lost its tip would conflict with a writer's cached fold for ever.
+      // A stream that has lost its last events would conflict with a writer's cached state for ever.
       const isCut = error instanceof WrongRevisionError && expected >= 0 && (await this.endsBefore(stream, expected));
       const failure = isCut ? missingEvent(stream, expected + base) : error;
       await this.report(failure);
@@ -179,7 +179,7 @@ export class Log {
     return heads;
   }
 
-  /** For a stream of one event. If that is there already, it stays. */
+  /** Appends the only event of a stream. If the stream exists already, nothing changes. */
   async appendFirst(catalog: Catalog, stream: string, event: EventToAppend): Promise<void> {
     await this.append(
       catalog,
@@ -264,8 +264,8 @@ export class Log {
     return writeBlob(this.store, name, bytes, key, writer);
   }
 
-  readBlob(pointer: BlobPointer, namer: Pick<Owner, "key"> | null): Promise<Buffer> {
-    return readBlob(this.store, this.keyring.deployment, pointer, namer);
+  readBlob(pointer: BlobPointer, owner: Pick<Owner, "key"> | null): Promise<Buffer> {
+    return readBlob(this.store, this.keyring.deployment, pointer, owner);
   }
 
   /** One event of those that `pages` gives, so a fork's may be one that it inherits. */
@@ -322,13 +322,13 @@ export class Log {
     return assemble(catalog, stored, header, content, false);
   }
 
-  /** Null once it has been erased, and for what names none. */
+  /** Null if there is no owner, or if the owner has been erased. */
   async ownerOf(owned: Owned): Promise<Owner | null> {
     const ref = ownerRefOf(owned);
     return ref === null ? null : ownerOf(ref, this.keyring, this.store);
   }
 
-  /** Null once it has been erased, and for what has none. */
+  /** Null if there is no subject, or if the subject has been erased. */
   async subjectOf({ subjectRef }: Pick<Owned, "subjectRef">): Promise<Subject | null> {
     const owner = await this.ownerOf({ subjectRef });
     return isSubject(owner) ? owner : null;

@@ -1,10 +1,10 @@
 import { LRUCache } from "lru-cache";
 import { PerdureError } from "../../domain/core/errors.ts";
-import { isJsonObject } from "../../domain/core/json.ts";
 import type { EncryptionKey } from "../../domain/log/encryption.ts";
 import { decodeHeader } from "../../domain/log/envelope.ts";
 import { nameFor, type Owned, type Owner, ownerRefOf } from "../../domain/log/owner.ts";
 import { blobStream, ownerStream } from "../../domain/log/streams.ts";
+import { dataOf } from "./codec.ts";
 import type { EventStore, StoredEvent } from "./event-store.ts";
 import { itemKeyOwner, type Keyring } from "./keyring.ts";
 import type { Log } from "./log.ts";
@@ -28,7 +28,7 @@ export async function ownerOf(ref: string, keyring: Keyring, store: EventStore):
   return null;
 }
 
-/** References are random, and an erasure is for good. */
+/** The owners that are known to be erased. An erasure is never undone, so no entry goes stale. */
 const erased = new LRUCache<string, true>({ max: 10_000 });
 
 export async function ownerHas(
@@ -62,15 +62,16 @@ export async function encryptionKeyOf(
   // Only an item's own stream says whether its key was destroyed on purpose.
   if (stream.startsWith(blobStream(""))) return null;
   if (owner !== null && !(await ownerOf(owner, keyring, store))) return null;
-  const destroys = (event: StoredEvent) => {
-    const data = domain.events[event.type]?.destroysKey && decodeHeader(event).data;
-    return isJsonObject(data) && data.keyId === keyId;
-  };
+  const destroys = (event: StoredEvent) =>
+    domain.events[event.type]?.destroysKey && dataOf(decodeHeader(event)).keyId === keyId;
   for await (const page of streamPages(store, stream)) if (page.some(destroys)) return null;
   throw new MissingKeyError(keyId);
 }
 
-/** For writing on an owner's behalf. Null only for a task that release 0.1.0 began with no subject. */
+/**
+ * The owner for whom something is about to be written. It throws if that owner has been erased, and gives null only for
+ * a task that release 0.1.0 began with no subject.
+ */
 export async function livingOwner(log: Log, owned: Owned): Promise<Owner | null> {
   const owner = await log.ownerOf(owned);
   if (!owner && ownerRefOf(owned) !== null)
@@ -82,7 +83,7 @@ export async function livingOwner(log: Log, owned: Owned): Promise<Owner | null>
  * The name of a stream that is found before it has an owner of its own. The deployment's key derives it, unless release 0.1.0
  * has stored that stream under the plain digest.
  */
-export async function sharedName(log: Log, streamOf: (name: string) => string, ...parts: unknown[]): Promise<string> {
-  const plain = nameFor(null, ...parts);
-  return (await log.has(streamOf(plain))) ? plain : nameFor(log.keyring.deployment, ...parts);
+export async function sharedName(log: Log, streamOf: (name: string) => string, ...values: unknown[]): Promise<string> {
+  const plain = nameFor(null, ...values);
+  return (await log.has(streamOf(plain))) ? plain : nameFor(log.keyring.deployment, ...values);
 }

@@ -12,7 +12,10 @@ export interface Reaction {
   react(stored: StoredEvent): Promise<void>;
 }
 
-/** How far reactions have come. After a move of the log that is `START`, and events before `since` have been seen to. */
+/**
+ * How far a job has read the log. After the log has moved to another store, the position is `START` again, and events
+ * from before `since` have been handled already.
+ */
 export interface Cursor {
   read(): Promise<{ position: Position; since: Instant }>;
   write(position: Position): Promise<void>;
@@ -43,10 +46,10 @@ export function reactorJob(
       while (position < head && !signal.aborted) {
         const events = (await log.readAll(position, PAGE_EVENTS)).filter((event) => event.position <= head);
         for (const stored of events) {
-          const keen = reactions.filter(({ types }) => types.includes(stored.type));
-          const header = keen.length > 0 && (await log.unlessDamaged(async () => decodeHeader(stored)));
+          const interested = reactions.filter(({ types }) => types.includes(stored.type));
+          const header = interested.length > 0 && (await log.unlessDamaged(async () => decodeHeader(stored)));
           if (!header || Date.parse(header.at) < since) continue;
-          for (const reaction of keen) await reactTo(stored, reaction);
+          for (const reaction of interested) await reactTo(stored, reaction);
         }
         position = events.at(-1)?.position ?? head;
         await cursor.write(position);

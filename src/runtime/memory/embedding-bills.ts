@@ -23,7 +23,7 @@ export class EmbeddingBills {
   private readonly streams: Aggregates<typeof spendEvents, true>;
 
   constructor(private readonly deps: BillingDeps) {
-    const kind = { catalog: spendEvents, evolve: () => true as const, encryptedFor: () => null, blind: true };
+    const kind = { catalog: spendEvents, evolve: () => true as const, encryptedFor: () => null, headersOnly: true };
     this.streams = new Aggregates(deps, kind, 1);
   }
 

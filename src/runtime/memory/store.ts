@@ -68,7 +68,7 @@ export class MemoryStore {
       catalog: memoryEvents,
       evolve: evolveSlot,
       encryptedFor: (slot) => slot.at(-1)?.keyId ?? null,
-      blind: true,
+      headersOnly: true,
     });
   }
 

@@ -18,17 +18,17 @@ export async function logRestore(deps: { log: Log; tasks: TaskRepository; clock:
     catalog: logEvents,
     evolve: (_before, { revision, at }) => ({ number: revision + 1, at }),
     encryptedFor: () => null,
-    blind: true,
+    headersOnly: true,
   });
   const { state: restore } = await restores.execute(RESTORES_STREAM, ACTOR, () => [
     { type: "LogRestored", data: {}, content: null },
   ]);
   const dispatcher = new Dispatcher(tasks, clock);
-  const order = { command: cautionWaitingCalls({ restore }), actor: ACTOR };
-  for (const id of await tasksWithCalls(log)) await log.unlessDamaged(() => dispatcher.execute(id, async () => order));
+  const issued = { command: cautionWaitingCalls({ restore }), actor: ACTOR };
+  for (const id of await tasksWithCalls(log)) await log.unlessDamaged(() => dispatcher.execute(id, async () => issued));
 }
 
-/** Those that have assessed a call, and have not ended since. The read models may not have been built yet. */
+/** The tasks that have assessed a call and not ended since. It reads the log, as the read models may not exist yet. */
 async function tasksWithCalls(log: Log): Promise<Set<string>> {
   const ids = new Set<string>();
   for await (const { stream, type } of log.allEvents()) {

@@ -1,6 +1,6 @@
 import { liftCap } from "../../domain/agent/billing.ts";
 import { type Job, SCHEDULER } from "../cluster/scheduler.ts";
-import { ifTaskIsWhole } from "../log/damage.ts";
+import { unlessTaskDamaged } from "../log/damage.ts";
 import type { Log } from "../log/log.ts";
 import type { Dispatcher } from "../task/dispatcher.ts";
 import type { SpendGuard } from "./guard.ts";
@@ -21,7 +21,7 @@ export function releaseJob(
       for (const agent of await capped.agents()) {
         for (const id of (await spend.reached(agent)) ? [] : await capped.of(agent)) {
           const issue = async () => ({ command: liftCap(), actor: SCHEDULER });
-          await ifTaskIsWhole(log, id, () => dispatcher.execute(id, issue));
+          await unlessTaskDamaged(log, id, () => dispatcher.execute(id, issue));
         }
       }
     },

@@ -16,14 +16,14 @@ export interface TaskChange {
 
 /** Folds tasks along the whole log in bounded memory. A task that has dropped out is loaded again from its stream. */
 export class ChangeFolder {
-  private readonly folds: FoldCache;
+  private readonly cache: FoldCache;
 
   constructor(
     private readonly log: Log,
     private readonly tasks: TaskRepository,
-    tasksHeld: number,
+    cacheSize: number,
   ) {
-    this.folds = new FoldCache(tasksHeld);
+    this.cache = new FoldCache(cacheSize);
   }
 
   /** Undefined for an event that is not a task's. */
@@ -32,16 +32,16 @@ export class ChangeFolder {
     if (id === undefined) return undefined;
     const stored = asContinued(own);
     const event = await forFolding(this.log, stored);
-    const held = this.folds.get(id);
-    const anew = stored.type === "TaskErased";
-    const isNext = held?.head.revision === stored.revision - 1 && !anew;
+    const cached = this.cache.get(id);
+    const isErasure = stored.type === "TaskErased";
+    const isNext = cached?.head.revision === stored.revision - 1 && !isErasure;
     const before = isNext
-      ? held
+      ? cached
       : stored.revision === 0
         ? undefined
-        : await this.tasks.load(id, stored.revision - 1, anew);
+        : await this.tasks.load(id, stored.revision - 1, isErasure);
     const folded = advance(this.log, before, event);
-    this.folds.set(folded);
+    this.cache.set(folded);
     return { stored: own, event, task: folded.task };
   }
 }

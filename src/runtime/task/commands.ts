@@ -48,7 +48,10 @@ export class TaskCommands<Deps extends CommandDeps = CommandDeps> {
   }
 
   protected isSame(earlier: TaskEvent | undefined, content: object): boolean {
-    return sameJson(earlier?.content, this.deps.log.redacted({ type: earlier?.type ?? "", content }).content);
+    return (
+      earlier !== undefined &&
+      sameJson(earlier.content, this.deps.log.redacted({ type: earlier.type, content }).content)
+    );
   }
 
   protected execute(caller: Caller, id: string, prepare: Prepare): Promise<Task> {

@@ -8,7 +8,7 @@ import { WrongRevisionError } from "../log/event-store.ts";
 import { noSuchTask } from "./folding.ts";
 import type { Change, TaskRepository } from "./repository.ts";
 
-/** A claim that rides in the append that wakes a task, which spares it the trip through the queue. */
+/** A claim that is stored in the same append that wakes a task, so that the task skips the queue. */
 export interface Offer {
   claimed: Change;
   /** Called once the append has ended, either way. */
@@ -29,7 +29,7 @@ export interface IssuedCommand {
   cause?: string;
 }
 
-/** Carries out commands: load, decide, append, and decide again when someone else appended first. */
+/** Carries out commands on tasks. */
 export class Dispatcher {
   /** Set by this process's worker, if it has one. */
   worker: LocalWorker | undefined;
@@ -42,7 +42,7 @@ export class Dispatcher {
   /** Undefined when a task with that id exists already. A fork goes on from its parent's `head`. */
   create(change: Change, head: StreamHead | null = null): Promise<Task | undefined> {
     return this.tasks
-      .inTurn(change.task.id, () => this.save(head, change))
+      .exclusively(change.task.id, () => this.save(head, change))
       .catch((error) => (error instanceof WrongRevisionError ? undefined : Promise.reject(error)));
   }
 
@@ -58,7 +58,7 @@ export class Dispatcher {
       return this.save(folded.head, { task: decision.task, events });
     };
     const busyMessage = `Task ${id} kept changing while the command was decided. Send it again.`;
-    return this.tasks.inTurn(id, () => decideAndAppend(attempt, busyMessage));
+    return this.tasks.exclusively(id, () => decideAndAppend(attempt, busyMessage));
   }
 
   private async save(head: StreamHead | null, change: Change): Promise<Task> {

@@ -1,28 +1,29 @@
 import { LRUCache } from "lru-cache";
 import type { Folded } from "./folding.ts";
 
-const RESTING_MAX = 500;
+const UNCLAIMED_MAX = 500;
 
-/** The latest folds of tasks. Few of those that no worker holds are kept, so that waiting costs no memory. */
+/** The latest state of each task. Few unclaimed tasks are kept, so that waiting tasks cost little memory. */
 export class FoldCache {
-  private readonly held: LRUCache<string, Folded>;
-  private readonly resting = new LRUCache<string, Folded>({ max: RESTING_MAX });
+  private readonly claimed: LRUCache<string, Folded>;
+  private readonly unclaimed = new LRUCache<string, Folded>({ max: UNCLAIMED_MAX });
 
-  constructor(heldMax: number) {
-    this.held = new LRUCache({ maxSize: heldMax, sizeCalculation: () => 1 });
+  constructor(claimedMax: number) {
+    this.claimed = new LRUCache({ maxSize: claimedMax, sizeCalculation: () => 1 });
   }
 
   get(id: string): Folded | undefined {
-    return this.held.get(id) ?? this.resting.get(id);
+    return this.claimed.get(id) ?? this.unclaimed.get(id);
   }
 
   clear(): void {
-    this.held.clear();
-    this.resting.clear();
+    this.claimed.clear();
+    this.unclaimed.clear();
   }
 
   set(folded: Folded): void {
-    const [into, other] = folded.task.claim.worker === null ? [this.resting, this.held] : [this.held, this.resting];
+    const [into, other] =
+      folded.task.claim.worker === null ? [this.unclaimed, this.claimed] : [this.claimed, this.unclaimed];
     other.delete(folded.task.id);
     into.set(folded.task.id, folded);
   }

@@ -7,7 +7,7 @@ import { ChangeFolder, latestTasks, type TaskChange } from "./changes.ts";
 import { advance, forFolding, noSuchTask } from "./folding.ts";
 import type { TaskRepository } from "./repository.ts";
 
-const TASKS_HELD = 1000;
+const CACHED_TASKS = 1000;
 
 /** Live views of tasks. Each runs until its signal aborts. Events that arrive together give one update. */
 export class TaskFollower {
@@ -34,7 +34,7 @@ export class TaskFollower {
   }
 
   async *tasksAfter(position: Position, signal: AbortSignal): AsyncGenerator<Task> {
-    const folder = new ChangeFolder(this.log, this.tasks, TASKS_HELD);
+    const folder = new ChangeFolder(this.log, this.tasks, CACHED_TASKS);
     for await (const events of this.feed.followAll(position, signal)) {
       const changes: TaskChange[] = [];
       for (const stored of events) {

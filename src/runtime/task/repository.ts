@@ -17,12 +17,12 @@ export interface Change {
   events: (TaskEvent & { cause?: string })[];
 }
 
-/** Tasks as folds of their streams. The last fold of each is kept, so a load reads only what is new. */
+/** Loads and saves tasks. The latest state of each is cached, so a load reads only the events that are new. */
 export class TaskRepository {
   private readonly recent = new FoldCache(10_000);
   private readonly lock = new KeyedLock();
 
-  /** `onSaved` hears of what this process has stored, so across processes each event is heard at most once. */
+  /** `onSaved` is called for what this process stores, so across processes it sees each event at most once. */
   constructor(
     readonly log: Log,
     private readonly onSaved?: (change: Change) => void,
@@ -31,39 +31,47 @@ export class TaskRepository {
     log.registerCache(this.recent);
   }
 
-  /** The task at that revision, or at its last if that is lower. */
-  async load(id: string, upTo = Infinity, anew = false): Promise<Folded | undefined> {
+  /** The task at that revision, or at its last if that is lower. `fromStart` uses neither cache nor snapshot. */
+  async load(id: string, upTo = Infinity, fromStart = false): Promise<Folded | undefined> {
     if (!isName(id)) return undefined;
     const recent = this.recent.get(id);
-    const from = !anew && recent && recent.head.revision <= upTo ? recent : undefined;
-    return this.log.reading(taskStream(id), () => this.foldOn(id, from, upTo, anew));
+    const from = !fromStart && recent && recent.head.revision <= upTo ? recent : undefined;
+    return this.log.reading(taskStream(id), () => this.catchUp(id, from, upTo, fromStart));
   }
 
-  private async foldOn(id: string, from: Folded | undefined, upTo: number, anew = false): Promise<Folded | undefined> {
+  private async catchUp(
+    id: string,
+    from: Folded | undefined,
+    upTo: number,
+    fromStart = false,
+  ): Promise<Folded | undefined> {
     let folded = from;
     for await (const page of this.log.pages(taskStream(id), (from?.head.revision ?? -1) + 1, upTo)) {
-      if (!anew && (from || this.recent.get(id)) && page.some(({ type }) => type === "TaskErased"))
-        return this.foldOn(id, undefined, upTo, true);
-      // Only a task that fills its first page is worth the question.
-      const saved =
-        !folded && !anew && isFullPage(page, PAGE_EVENTS) ? await snapshotOf(this.snapshots, this.log, id) : undefined;
-      if (saved && saved.head.revision <= upTo) return this.foldOn(id, { task: saved.task, head: saved.head }, upTo);
+      if (!fromStart && (from || this.recent.get(id)) && page.some(({ type }) => type === "TaskErased"))
+        return this.catchUp(id, undefined, upTo, true);
+      // Only a task that fills its first page is worth a query for its snapshot.
+      const snapshot =
+        !folded && !fromStart && isFullPage(page, PAGE_EVENTS)
+          ? await snapshotOf(this.snapshots, this.log, id)
+          : undefined;
+      if (snapshot && snapshot.head.revision <= upTo)
+        return this.catchUp(id, { task: snapshot.task, head: snapshot.head }, upTo);
       for (const stored of page) folded = advance(this.log, folded, await forFolding(this.log, stored));
     }
     if (folded) this.remember(folded);
-    // What a fork inherits was its parent's.
+    // At a revision that a fork inherits, the state still has its parent's id.
     return folded && folded.task.id !== id ? { ...folded, task: { ...folded.task, id } } : folded;
   }
 
   /**
-   * Lets this process's writers of one task take turns. Correctness rests on the expected revision alone;
-   * this only keeps a fast worker from beating a person's command to every append.
+   * Runs this process's writers of one task one at a time. Correctness rests on the expected revision alone; this only
+   * keeps a fast worker from beating a person's command to every append.
    */
-  inTurn<T>(id: string, work: () => Promise<T>): Promise<T> {
+  exclusively<T>(id: string, work: () => Promise<T>): Promise<T> {
     return this.lock.run(id, work);
   }
 
-  /** Throws `WrongRevisionError` when the stream has moved past `tip`. Gives the tip after each event. */
+  /** Throws `WrongRevisionError` when the stream has moved past `head`. Gives the head after each event. */
   async save(head: StreamHead | null, { task, events }: Change, deadline: Deadline): Promise<StreamHead[]> {
     const target = {
       stream: taskStream(task.id),

@@ -2,12 +2,14 @@ import type { Log } from "../log/log.ts";
 import type { Folded } from "./folding.ts";
 import type { HistoryState } from "./history.ts";
 
-/** What spares a long task the reading of its whole stream. `history` is kept only while it may run again. */
+/**
+ * A task's state at one revision, which spares reading its whole stream. `history` is kept only while it may run again.
+ */
 export interface TaskSnapshot extends Folded {
   history?: HistoryState | undefined;
 }
 
-/** Disposable. It gives back only what this same build has put there, unchanged. */
+/** A cache that may be lost at any time. It gives back only what this same build has put there, unchanged. */
 export interface SnapshotStore {
   get(taskId: string): Promise<TaskSnapshot | undefined>;
   put(snapshot: TaskSnapshot): Promise<void>;
@@ -25,7 +27,7 @@ export async function snapshotOf(
   log: Log,
   taskId: string,
 ): Promise<TaskSnapshot | undefined> {
-  const saved = await store?.get(taskId);
-  if (!saved || (await log.ofTask(taskId, saved.head.revision))?.hash !== saved.head.hash) return undefined;
-  return { ...saved, task: { ...saved.task, features: log.domain.features } };
+  const snapshot = await store?.get(taskId);
+  if (!snapshot || (await log.ofTask(taskId, snapshot.head.revision))?.hash !== snapshot.head.hash) return undefined;
+  return { ...snapshot, task: { ...snapshot.task, features: log.domain.features } };
 }

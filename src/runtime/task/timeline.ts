@@ -8,14 +8,14 @@ import type { Log } from "../log/log.ts";
 
 export interface TaskCall extends CallSummary {
   taskId: string;
-  /** Its task's, where that is at hand. */
+  /** The kind of its task, where that is known. */
   kind?: TaskKind;
   /** The id, in its task, of the undo that took its effect back. */
   undoneBy?: string | null;
 }
 
 /** A task as of one revision. */
-export interface Upto {
+export interface TaskAtRevision {
   id: string;
   revision: number;
 }
@@ -24,22 +24,26 @@ export interface Upto {
 export class Timeline {
   constructor(private readonly log: Log) {}
 
-  async events(task: Upto, afterRevision: number, limit: number): Promise<StoredEvent[]> {
+  async events(task: TaskAtRevision, afterRevision: number, limit: number): Promise<StoredEvent[]> {
     const events: StoredEvent[] = [];
     const upTo = Math.min(task.revision, afterRevision + limit);
     for await (const page of this.log.pages(taskStream(task.id), afterRevision + 1, upTo)) events.push(...page);
     return events;
   }
 
-  /** Without their content. */
-  async *ofTypes(task: Upto, types: readonly TaskEvent["type"][], from = 0): AsyncGenerator<TaskEvent> {
+  /** The task's events of these types, without their content. */
+  async *ofTypes(task: TaskAtRevision, types: readonly TaskEvent["type"][], from = 0): AsyncGenerator<TaskEvent> {
     for await (const page of this.log.pages(taskStream(task.id), from, task.revision)) {
       for (const stored of page) if (types.some((type) => type === stored.type)) yield this.log.peekTaskEvent(stored);
     }
   }
 
   /** `markedAt` is the revision of the event that marks the checkpoint. */
-  async checkpoints(task: Upto, afterMark: number, limit: number): Promise<(Checkpoint & { markedAt: number })[]> {
+  async checkpoints(
+    task: TaskAtRevision,
+    afterMark: number,
+    limit: number,
+  ): Promise<(Checkpoint & { markedAt: number })[]> {
     const checkpoints = [];
     for await (const { event, calls } of this.scan(task, 0)) {
       const checkpoint =
@@ -50,16 +54,20 @@ export class Timeline {
     return checkpoints;
   }
 
-  async calls(task: Upto, after: { requestRevision: number; index: number }, limit: number): Promise<TaskCall[]> {
+  async calls(
+    task: TaskAtRevision,
+    after: { requestRevision: number; index: number },
+    limit: number,
+  ): Promise<TaskCall[]> {
     const isAfter = (call: Call) => call.requestRevision > after.requestRevision || call.index > after.index;
     return this.collectCalls(task, after.requestRevision, isAfter, limit);
   }
 
-  async call(task: Upto, id: string): Promise<TaskCall | undefined> {
+  async call(task: TaskAtRevision, id: string): Promise<TaskCall | undefined> {
     return (await this.collectCalls(task, 0, (call) => call.id === id, 1))[0];
   }
 
-  private async collectCalls(task: Upto, from: number, wanted: (call: Call) => boolean, limit: number) {
+  private async collectCalls(task: TaskAtRevision, from: number, wanted: (call: Call) => boolean, limit: number) {
     const found = new Map<string, Call>();
     for await (const { calls } of this.scan(task, from)) {
       for (const call of calls) {
@@ -70,7 +78,7 @@ export class Timeline {
     return [...found.values()].map((call) => ({ ...call, taskId: task.id }));
   }
 
-  private async *scan(task: Upto, from: number) {
+  private async *scan(task: TaskAtRevision, from: number) {
     let calls: readonly Call[] = [];
     for await (const page of this.log.pages(taskStream(task.id), from, task.revision)) {
       for (const stored of page) {

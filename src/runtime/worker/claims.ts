@@ -79,6 +79,6 @@ export class Claims {
       return claimed.task.claim.worker === null ? undefined : claimed.task;
     };
     const claim = () => decideAndAppend(attempt);
-    return tasks.inTurn(taskId, () => tasks.log.unlessDamaged(() => tasks.log.reading(stream, claim)));
+    return tasks.exclusively(taskId, () => tasks.log.unlessDamaged(() => tasks.log.reading(stream, claim)));
   }
 }

@@ -60,7 +60,7 @@ export class RunStore {
     const { tasks } = this.deps;
     const { history } = this;
     try {
-      const heads = await tasks.inTurn(unit.task.id, () => tasks.save(history.head, unit, this.deadline));
+      const heads = await tasks.exclusively(unit.task.id, () => tasks.save(history.head, unit, this.deadline));
       history.record(unit, heads.at(-1) ?? history.head);
       return heads;
     } catch (error) {

@@ -4,7 +4,7 @@ import { workerActor } from "../../domain/core/actor.ts";
 import { hasCode, messageOf } from "../../domain/core/errors.ts";
 import { UnknownEventError } from "../../domain/log/event-type.ts";
 import type { Task } from "../../domain/task/task.ts";
-import { FAIR_TURN } from "../cluster/ports.ts";
+import { OLDEST_FIRST_EVERY } from "../cluster/ports.ts";
 import { Notifier, until } from "../core/notifier.ts";
 import { retryWhileUnavailable } from "../core/retry.ts";
 import type { Log } from "../log/log.ts";
@@ -126,7 +126,7 @@ export class Worker implements LocalWorker {
     if (this.logAway) await this.deps.log.head();
     this.logAway = false;
     const exceptVersions = [...this.claims.unrunnableVersions];
-    const byAge = limit > 0 && this.backlogged && ++this.takes % FAIR_TURN === 0;
+    const byAge = limit > 0 && this.backlogged && ++this.takes % OLDEST_FIRST_EVERY === 0;
     const taken = await queue.take({
       worker,
       limit,

@@ -37,7 +37,7 @@ const tombstoned =
 
 export class EventStoreDbStore implements EventStore {
   readonly logId: string;
-  /** The log's last known event, and how far past it only other applications have written. Spares reading that again. */
+  /** The log's last known event, and how far past it only other applications have written. That need not be read again. */
   private quiet: { last: Position; upTo: Position };
 
   private constructor(

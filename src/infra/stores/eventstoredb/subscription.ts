@@ -6,7 +6,7 @@ import { isFullPage, PAGE_BYTES, totalSizeOf } from "../../../runtime/log/pages.
 import type { Connection } from "./connection.ts";
 import { offsetsOf, type Recorded } from "./records.ts";
 
-export interface Watched {
+export interface SubscriptionSource {
   connection: Connection;
   prefix: string;
   toEvents(records: Recorded[]): StoredEvent[];
@@ -19,7 +19,11 @@ const WATCHDOG_MS = 1000;
 const RESUBSCRIBE_MS = 200;
 
 /** The client never resubscribes, so this does: from the last event given, after any error, end or stall. */
-export async function* subscribe(log: Watched, after: Position, signal: AbortSignal): AsyncGenerator<StoredEvent[]> {
+export async function* subscribe(
+  log: SubscriptionSource,
+  after: Position,
+  signal: AbortSignal,
+): AsyncGenerator<StoredEvent[]> {
   let position = after;
   while (!signal.aborted) {
     try {
@@ -34,7 +38,11 @@ export async function* subscribe(log: Watched, after: Position, signal: AbortSig
   }
 }
 
-async function* oneSubscription(log: Watched, after: Position, signal: AbortSignal): AsyncGenerator<StoredEvent[]> {
+async function* oneSubscription(
+  log: SubscriptionSource,
+  after: Position,
+  signal: AbortSignal,
+): AsyncGenerator<StoredEvent[]> {
   const { client, lost } = log.connection.link();
   const filter = streamNameFilter({ prefixes: [log.prefix], maxSearchWindow: 1000 });
   const options = { fromPosition: offsetsOf(after), filter, requiresLeader: true };
@@ -50,22 +58,22 @@ async function* oneSubscription(log: Watched, after: Position, signal: AbortSign
 
   let position = after;
   let heardAt = performance.now();
-  /** The head as of the last quiet spell. Still short of it after another, the subscription has stalled. */
-  let owed: Position | undefined;
+  /** The head when the subscription last fell silent. If it is still short of that later, it has stalled. */
+  let expectedHead: Position | undefined;
   try {
     while (!signal.aborted && !broken) {
       const events = takeBuffered(log, subscription);
       if (events.length > 0) {
         position = events.at(-1)?.position ?? position;
         yield events;
-        owed = undefined;
+        expectedHead = undefined;
         heardAt = performance.now();
         if (!isFullPage(events, BATCH_EVENTS)) await pause(SYSTEM_CLOCK, PACE_MS, signal);
       } else if (performance.now() - heardAt < WATCHDOG_MS) {
         await notifier.wait(heardAt + WATCHDOG_MS - performance.now(), signal);
       } else {
-        if (owed !== undefined && owed > position) return;
-        owed = await log.head();
+        if (expectedHead !== undefined && expectedHead > position) return;
+        expectedHead = await log.head();
         heardAt = performance.now();
       }
     }
@@ -76,7 +84,7 @@ async function* oneSubscription(log: Watched, after: Position, signal: AbortSign
 }
 
 /** Up to one page of the events that the client holds. */
-function takeBuffered(log: Watched, subscription: { read(): AllStreamResolvedEvent | null }): StoredEvent[] {
+function takeBuffered(log: SubscriptionSource, subscription: { read(): AllStreamResolvedEvent | null }): StoredEvent[] {
   const events: StoredEvent[] = [];
   for (let bytes = 0; events.length < BATCH_EVENTS && bytes < PAGE_BYTES; ) {
     const next = subscription.read();

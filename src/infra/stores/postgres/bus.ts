@@ -8,7 +8,7 @@ import { SYSTEM_CLOCK } from "../../../runtime/core/clock.ts";
 import { Notifier, pause } from "../../../runtime/core/notifier.ts";
 import { Topics } from "../../../runtime/core/topics.ts";
 import type { Database } from "./database.ts";
-import { sealed } from "./owner-rows.ts";
+import { encrypted } from "./owner-rows.ts";
 import { Session } from "./session.ts";
 
 const CHANNEL = "perdure";
@@ -86,7 +86,7 @@ export class PostgresBus implements Bus {
   }
 
   private encrypted(notice: string): string {
-    return sealed(this.secret, CHANNEL, Buffer.from(notice)).toString("base64");
+    return encrypted(this.secret, CHANNEL, Buffer.from(notice)).toString("base64");
   }
 
   private hear(notice = ""): void {

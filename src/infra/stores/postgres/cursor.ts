@@ -17,7 +17,7 @@ export function postgresCursor(sql: Sql, logId: string, name: "reactions" | "sea
   return {
     async read() {
       const [row] = await sql.query<{ position: Position; since: Instant }>(READ, [logId, name]);
-      if (!row) throw new PerdureError("UNAVAILABLE", "Another process has just moved the bookmark.");
+      if (!row) throw new PerdureError("UNAVAILABLE", "Another process has just moved the cursor.");
       return row;
     },
     async write(position) {
@@ -29,7 +29,7 @@ export function postgresCursor(sql: Sql, logId: string, name: "reactions" | "sea
   };
 }
 
-/** For a log that may have been restored, in which the bookmark's position could lie ahead. */
-export async function loosenCursor(sql: Sql): Promise<void> {
+/** Makes every cursor start again from its time. In a log that has been restored, its position could lie past the end. */
+export async function resetCursors(sql: Sql): Promise<void> {
   await sql.query("update perdure_ops.bookmarks set log = '' where log <> ''");
 }

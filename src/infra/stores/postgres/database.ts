@@ -10,8 +10,8 @@ const POOL_SIZE = 10;
 const CONNECT_TIMEOUT_MS = 5000;
 const QUERY_TIMEOUT_MS = 10_000;
 
-/** Lost connections, a server that is stopping, starting or full, a standby, a lock or a deadlock: all can pass. */
-const PASSING_STATES = /^(08|53|57|40P01|55P03|25006)/;
+/** Lost connections, a server that is stopping, starting or full, a standby, a lock or a deadlock: all are transient. */
+const TRANSIENT_STATES = /^(08|53|57|40P01|55P03|25006)/;
 
 const DEADLOCK = "40P01";
 const DEADLOCK_RETRIES = 3;
@@ -72,24 +72,24 @@ export class Database implements Sql {
   async query<Row>(text: string, values?: unknown[], options?: QueryOptions): Promise<Row[]> {
     const statement = { text, values, name: options?.name, ...(options?.slow && { query_timeout: MAX_TIMER_MS }) };
     try {
-      return (await this.queryPastDeadlocks(statement)).rows ?? [];
+      return (await this.retryingDeadlocks(statement)).rows ?? [];
     } catch (error) {
       if (error instanceof pg.DatabaseError && hasErrorCode(error, CANNOT_WRITE))
         this.refusedWrite = { message: error.message, at: performance.now() };
-      const passing =
-        error instanceof pg.DatabaseError ? hasErrorCode(error, PASSING_STATES) : !(error instanceof TypeError);
-      if (!passing) throw error;
+      const isTransient =
+        error instanceof pg.DatabaseError ? hasErrorCode(error, TRANSIENT_STATES) : !(error instanceof TypeError);
+      if (!isTransient) throw error;
       throw new PerdureError("UNAVAILABLE", `Postgres is unavailable: ${messageOf(error)}.`, { cause: error });
     }
   }
 
   /** A rebuild's swap can deadlock with any statement on two read models. The loser is undone whole, so it can run again. */
-  private async queryPastDeadlocks(statement: pg.QueryConfig, retries = DEADLOCK_RETRIES): Promise<pg.QueryResult> {
+  private async retryingDeadlocks(statement: pg.QueryConfig, retries = DEADLOCK_RETRIES): Promise<pg.QueryResult> {
     try {
       return await this.pool.query(statement);
     } catch (error) {
       if (!(error instanceof pg.DatabaseError && error.code === DEADLOCK) || retries === 0) throw error;
-      return this.queryPastDeadlocks(statement, retries - 1);
+      return this.retryingDeadlocks(statement, retries - 1);
     }
   }
 

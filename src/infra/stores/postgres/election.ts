@@ -1,7 +1,7 @@
 import type { Election } from "../../../runtime/cluster/ports.ts";
 import type { Sql } from "../../../runtime/core/sql.ts";
 
-/** It writes only when the lead is vacant. A leader that has changed since the statement began is not replaced. */
+/** It writes only when there is no live leader. A leader that has changed since the statement began is not replaced. */
 const CONTEST = `
   with live as materialized (select id from perdure_ops.live_processes),
   seen as (select process from perdure_ops.leaders where role = $1),

@@ -13,6 +13,7 @@ import { type MasterKey, provesMasterKey } from "../../core/master-key.ts";
 import { SetupError } from "../../core/setup-error.ts";
 import {
   DEPLOYMENT,
+  encrypted,
   insertOwners,
   lookupOf,
   newOwner,
@@ -20,7 +21,6 @@ import {
   type OwnerRow,
   ownerIn,
   rowOf,
-  sealed,
 } from "./owner-rows.ts";
 import { postgresSigner } from "./signer.ts";
 import { postgresSnapshots } from "./snapshot-store.ts";
@@ -53,7 +53,7 @@ export class PostgresKeyring implements Keyring {
 
   /** The first start leaves a proof of its master key, and every later one must match it. */
   static async open(sql: Sql, { secret, source }: MasterKey): Promise<PostgresKeyring> {
-    const proof = sealed(secret, "master", Buffer.alloc(0));
+    const proof = encrypted(secret, "master", Buffer.alloc(0));
     await sql.query("insert into perdure_keys.master (proof) values ($1) on conflict do nothing", [proof]);
     if (!(await isMasterKey(sql, secret))) {
       throw new SetupError(
@@ -107,7 +107,7 @@ export class PostgresKeyring implements Keyring {
       return {
         id,
         ref: owner?.ref ?? null,
-        wrapped: sealed(owner?.key.secret ?? this.master, id, random.subarray(0, 32)),
+        wrapped: encrypted(owner?.key.secret ?? this.master, id, random.subarray(0, 32)),
       };
     });
     const ids = rows.map(({ id }) => id);

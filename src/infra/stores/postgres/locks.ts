@@ -16,7 +16,7 @@ interface Waiter {
 /** Advisory locks. All the work that waits for a key in this process runs under one hold, so a burst costs few. */
 export class PostgresLocks implements Locks {
   private readonly pool;
-  private readonly turns = new KeyedLock();
+  private readonly lock = new KeyedLock();
   private readonly waiting = new Map<string, Waiter[]>();
 
   constructor(database: Database) {
@@ -29,7 +29,7 @@ export class PostgresLocks implements Locks {
       group.push({ run: () => Promise.resolve().then(work).then(resolve, reject), reject });
       if (group.length > 1) return;
       this.waiting.set(key, group);
-      void this.turns.run(key, () => this.serve(key, group));
+      void this.lock.run(key, () => this.serve(key, group));
     });
   }
 

@@ -3,7 +3,7 @@ import { SetupError } from "../../core/setup-error.ts";
 import type { Database } from "./database.ts";
 import { MIGRATIONS } from "./migrations.ts";
 
-/** Brings the schemas up to date in one transaction. Processes that start together take turns. */
+/** Brings the schemas up to date in one transaction. Processes that start together do so one at a time. */
 export async function migrate(database: Database, migrations = MIGRATIONS): Promise<void> {
   const client = database.client(undefined);
   try {

@@ -1,5 +1,5 @@
 import type { ModelSlots } from "../../../runtime/agent/model-slots.ts";
-import { type Bus, FAIR_TURN } from "../../../runtime/cluster/ports.ts";
+import { type Bus, OLDEST_FIRST_EVERY } from "../../../runtime/cluster/ports.ts";
 import { SYSTEM_CLOCK } from "../../../runtime/core/clock.ts";
 import { Notifier, pause } from "../../../runtime/core/notifier.ts";
 import type { Sql } from "../../../runtime/core/sql.ts";
@@ -24,7 +24,7 @@ const POLL_MS = 250;
 /** How long a process that has freed a slot may leave it to others that are waiting. */
 const COURTESY_MS = 50;
 
-interface Parts {
+interface SlotDeps {
   sql: Sql;
   bus: Bus;
   process: string;
@@ -32,10 +32,10 @@ interface Parts {
 
 /** A slot is a row that counts while its process lives, so a dead or frozen process holds none. */
 export class PostgresModelSlots implements ModelSlots {
-  private readonly lanes = new Map<string, Lane>();
+  private readonly queues = new Map<string, ModelQueue>();
   private readonly stopping = new AbortController();
 
-  constructor(private readonly parts: Parts) {}
+  constructor(private readonly deps: SlotDeps) {}
 
   async hold<T>(
     model: string,
@@ -44,13 +44,13 @@ export class PostgresModelSlots implements ModelSlots {
     work: () => Promise<T>,
     urgent: boolean,
   ): Promise<T> {
-    const lane = this.lanes.get(model) ?? new Lane(model, this.parts, this.stopping.signal);
-    this.lanes.set(model, lane);
-    const slot = await lane.take(limit, signal, urgent);
+    const queue = this.queues.get(model) ?? new ModelQueue(model, this.deps, this.stopping.signal);
+    this.queues.set(model, queue);
+    const slot = await queue.take(limit, signal, urgent);
     try {
       return await work();
     } finally {
-      lane.giveBack(slot);
+      queue.giveBack(slot);
     }
   }
 
@@ -60,25 +60,25 @@ export class PostgresModelSlots implements ModelSlots {
 }
 
 /** This process's requests to one model, served in order by one loop that keeps the rows in step with them. */
-class Lane {
+class ModelQueue {
   private readonly waiting = new Set<(slot: number) => void>();
   private readonly urgent = new Set<(slot: number) => void>();
-  private turns = 0;
+  private grants = 0;
   private readonly held = new Set<number>();
   private readonly notifier = new Notifier(SYSTEM_CLOCK);
   private limit = 1;
   /** The database may show slots as ours that are not in use. */
-  private surplus = false;
-  private rivalAt = -Infinity;
+  private hasUnusedSlots = false;
+  private wantedElsewhereAt = -Infinity;
 
   constructor(
     private readonly model: string,
-    private readonly parts: Parts,
+    private readonly deps: SlotDeps,
     stopping: AbortSignal,
   ) {
-    parts.bus.on(`${FREED} ${model}`, this.notifier.notify);
-    parts.bus.on(`${WANTED} ${model}`, (process) => {
-      if (process !== parts.process) this.rivalAt = performance.now();
+    deps.bus.on(`${FREED} ${model}`, this.notifier.notify);
+    deps.bus.on(`${WANTED} ${model}`, (process) => {
+      if (process !== deps.process) this.wantedElsewhereAt = performance.now();
     });
     void this.serve(stopping);
   }
@@ -101,7 +101,7 @@ class Lane {
 
   giveBack(slot: number): void {
     this.held.delete(slot);
-    this.surplus = true;
+    this.hasUnusedSlots = true;
     this.notifier.notify();
   }
 
@@ -112,22 +112,23 @@ class Lane {
 
   private async serve(stopping: AbortSignal): Promise<void> {
     while (!stopping.aborted) {
-      await this.notifier.wait(this.waiting.size > 0 || this.surplus ? POLL_MS : Infinity, stopping);
+      await this.notifier.wait(this.waiting.size > 0 || this.hasUnusedSlots ? POLL_MS : Infinity, stopping);
       await this.settle().catch(() => {
         // The statement may have taken slots that we never heard of.
-        this.surplus = true;
+        this.hasUnusedSlots = true;
       });
     }
   }
 
   private async settle(): Promise<void> {
     const { model, held, waiting } = this;
-    const { sql, bus, process } = this.parts;
-    if (this.surplus) {
-      this.surplus = false;
+    const { sql, bus, process } = this.deps;
+    if (this.hasUnusedSlots) {
+      this.hasUnusedSlots = false;
       await sql.query(GIVE_BACK, [model, process, [...held]]);
       bus.publish(`${FREED} ${model}`);
-      if (performance.now() - this.rivalAt < 2 * POLL_MS) await pause(SYSTEM_CLOCK, Math.random() * COURTESY_MS);
+      if (performance.now() - this.wantedElsewhereAt < 2 * POLL_MS)
+        await pause(SYSTEM_CLOCK, Math.random() * COURTESY_MS);
     }
     if (waiting.size === 0) return;
     for (const { slot } of await sql.query<{ slot: number }>(TAKE, [
@@ -137,7 +138,7 @@ class Lane {
       this.limit,
       waiting.size,
     ])) {
-      const [first] = this.urgent.size > 0 && ++this.turns % FAIR_TURN > 0 ? this.urgent : waiting;
+      const [first] = this.urgent.size > 0 && ++this.grants % OLDEST_FIRST_EVERY > 0 ? this.urgent : waiting;
       held.add(slot);
       if (first && this.leave(first)) first(slot);
       else this.giveBack(slot);

@@ -26,8 +26,8 @@ export function rowOf(master: Buffer, { ref, name, key }: Owner, lookup: string)
   return {
     ref,
     lookup,
-    wrapped_key: sealed(master, ref, key.secret),
-    sealed_name: sealed(key.secret, ref, Buffer.from(JSON.stringify(name))),
+    wrapped_key: encrypted(master, ref, key.secret),
+    sealed_name: encrypted(key.secret, ref, Buffer.from(JSON.stringify(name))),
   };
 }
 
@@ -50,6 +50,6 @@ export function lookupOf(master: Buffer, name: string): string {
   return digestFor({ key: { id: "master", secret: master } }, JSON.stringify(["subject", name]));
 }
 
-export function sealed(secret: Buffer, boundTo: string, plain: Buffer): Buffer {
+export function encrypted(secret: Buffer, boundTo: string, plain: Buffer): Buffer {
   return encrypt(secret, randomBytes(IV_BYTES), boundTo, plain);
 }

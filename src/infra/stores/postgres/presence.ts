@@ -17,7 +17,7 @@ const RENEW = `
 
 /**
  * Shows that a process is alive, for as long as the session is open. One that dies drops its lock at once;
- * one that freezes keeps the lock and lets its lease run out. Its tasks, leads and model slots all go with that.
+ * one that freezes keeps the lock and lets its lease run out. Either way it loses its tasks, leadership and model slots.
  */
 export function announce(database: Database, { id, roles }: Member, leaseMs: number): Promise<Session> {
   // A new key for each connection, since the server may not have noticed yet that the last one is gone.

@@ -1,14 +1,14 @@
 import { decrypt } from "../../../domain/log/encryption.ts";
 import { SetupError } from "../../core/setup-error.ts";
 import type { Database } from "./database.ts";
-import { lookupOf, sealed } from "./owner-rows.ts";
+import { encrypted, lookupOf } from "./owner-rows.ts";
 
 const PAGE_ROWS = 1000;
 
 /** Wraps every key under another master key, in one transaction. The log does not change. Gives how many there were. */
 export function rewrapKeys(database: Database, from: Buffer, to: Buffer): Promise<number> {
   return database.inTransaction("", async (client) => {
-    const opened = (secret: Buffer, boundTo: string, bytes: Buffer) => {
+    const decrypted = (secret: Buffer, boundTo: string, bytes: Buffer) => {
       const plain = decrypt(secret, boundTo, bytes);
       if (!plain)
         throw new SetupError(`The key ${boundTo} is damaged, so nothing was changed. Restore it from a backup.`);
@@ -22,12 +22,12 @@ export function rewrapKeys(database: Database, from: Buffer, to: Buffer): Promis
       for (let more = true; more; ) {
         const { rows } = await client.query(`fetch ${PAGE_ROWS} from wrapped`);
         for (const row of rows) {
-          const plain = opened(from, boundTo ?? row.key, row.wrapped_key);
+          const plain = decrypted(from, boundTo ?? row.key, row.wrapped_key);
           await client.query(`update perdure_keys.${table} set wrapped_key = $2 where ${key} = $1`, [
             row.key,
-            sealed(to, boundTo ?? row.key, plain),
+            encrypted(to, boundTo ?? row.key, plain),
           ]);
-          const name = row.sealed_name && JSON.parse(opened(plain, row.key, row.sealed_name).toString());
+          const name = row.sealed_name && JSON.parse(decrypted(plain, row.key, row.sealed_name).toString());
           if (typeof name === "string")
             await client.query("update perdure_keys.subjects set lookup = $2 where ref = $1", [
               row.key,
@@ -42,7 +42,7 @@ export function rewrapKeys(database: Database, from: Buffer, to: Buffer): Promis
     await rewrap("subjects", "ref", "true");
     await rewrap("items", "id", "subject_ref is null");
     await rewrap("signing", "number", "true", "signing");
-    await client.query("update perdure_keys.master set proof = $1", [sealed(to, "master", Buffer.alloc(0))]);
+    await client.query("update perdure_keys.master set proof = $1", [encrypted(to, "master", Buffer.alloc(0))]);
     return count;
   });
 }

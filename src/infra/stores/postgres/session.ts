@@ -3,7 +3,7 @@ import { SYSTEM_CLOCK } from "../../../runtime/core/clock.ts";
 import { Notifier, pause } from "../../../runtime/core/notifier.ts";
 import type { Database } from "./database.ts";
 
-export interface Duties {
+export interface SessionHooks {
   /** Runs on each new connection. */
   open(client: pg.Client): Promise<unknown>;
   /** Runs every `everyMs`. It is also the probe that finds a connection which has gone silent. */
@@ -21,12 +21,12 @@ export class Session {
 
   private constructor(
     private readonly database: Database,
-    private readonly duties: Duties,
+    private readonly hooks: SessionHooks,
   ) {}
 
   /** Fails if the first connection does. */
-  static async open(database: Database, duties: Duties): Promise<Session> {
-    const session = new Session(database, duties);
+  static async open(database: Database, hooks: SessionHooks): Promise<Session> {
+    const session = new Session(database, hooks);
     session.running = session.keep(await session.connect());
     return session;
   }
@@ -40,7 +40,7 @@ export class Session {
     const client = this.database.client(ANSWER_TIMEOUT_MS);
     try {
       await client.connect();
-      await this.duties.open(client);
+      await this.hooks.open(client);
       return client;
     } catch (error) {
       await hangUp(client);
@@ -65,10 +65,10 @@ export class Session {
     client.on("error", broken.notify);
     let healthy = true;
     while (healthy) {
-      await broken.wait(this.duties.everyMs, signal);
+      await broken.wait(this.hooks.everyMs, signal);
       healthy =
         !signal.aborted &&
-        (await this.duties.tick(client).then(
+        (await this.hooks.tick(client).then(
           () => true,
           () => false,
         ));

@@ -4,11 +4,11 @@ import { signingKeyId } from "../../../domain/audit/seal.ts";
 import { decrypt } from "../../../domain/log/encryption.ts";
 import type { Signer } from "../../../runtime/audit/ports.ts";
 import type { Sql } from "../../../runtime/core/sql.ts";
-import { sealed } from "./owner-rows.ts";
+import { encrypted } from "./owner-rows.ts";
 
-/** Both halves are sealed under the master key, so nobody who lacks that can add a key of their own. */
+/** Both halves are encrypted under the master key, so nobody who lacks that can add a key of their own. */
 export function postgresSigner(sql: Sql, master: Buffer): Signer {
-  const wrap = (key: SigningKey) => sealed(master, "signing", Buffer.from(JSON.stringify(key)));
+  const wrap = (key: SigningKey) => encrypted(master, "signing", Buffer.from(JSON.stringify(key)));
 
   async function stored(): Promise<(SigningKey & { number: number })[]> {
     const rows = await sql.query<{ number: number; wrapped_key: Buffer }>(

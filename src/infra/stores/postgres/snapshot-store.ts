@@ -1,17 +1,17 @@
-import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { deserialize, serialize } from "node:v8";
-import { decrypt, encrypt, IV_BYTES } from "../../../domain/log/encryption.ts";
+import { decrypt } from "../../../domain/log/encryption.ts";
 import { ownerRefOf } from "../../../domain/log/owner.ts";
 import type { Sql } from "../../../runtime/core/sql.ts";
 import type { Keyring } from "../../../runtime/log/keyring.ts";
 import type { SnapshotStore } from "../../../runtime/task/snapshots.ts";
 import { packageFile } from "../../core/package.ts";
+import { encrypted } from "./owner-rows.ts";
 
 /** A digest of the code that folds. */
 const BUILD = readFileSync(packageFile("dist", ".built"), "utf8");
 
-/** Each is sealed under its owner's key. So it goes with an erasure, and cannot be edited. */
+/** Each snapshot is encrypted under its owner's key, so it goes with an erasure and cannot be edited. */
 export function postgresSnapshots(sql: Sql, keyring: Keyring): SnapshotStore {
   const secretOf = async (ref: string | null) => (await keyring.byRef(ref ?? keyring.deployment.ref))?.key.secret;
   const boundTo = (taskId: string) => `fold ${BUILD} ${process.versions.v8} ${taskId}`;
@@ -26,14 +26,14 @@ export function postgresSnapshots(sql: Sql, keyring: Keyring): SnapshotStore {
       return plain && deserialize(plain);
     },
 
-    async put(saved) {
-      const [id, ownerRef] = [saved.task.id, ownerRefOf(saved.task)];
-      const plain = serialize(saved);
+    async put(snapshot) {
+      const [id, ownerRef] = [snapshot.task.id, ownerRefOf(snapshot.task)];
+      const plain = serialize(snapshot);
       const secret = await secretOf(ownerRef);
       if (!secret) return;
       await sql.query(
         "insert into perdure_ops.folds values ($1, $2, $3) on conflict (task_id) do update set sealed = excluded.sealed",
-        [id, ownerRef, encrypt(secret, randomBytes(IV_BYTES), boundTo(id), plain)],
+        [id, ownerRef, encrypted(secret, boundTo(id), plain)],
       );
     },
   };

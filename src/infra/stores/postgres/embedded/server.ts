@@ -13,7 +13,7 @@ import { findBinaries } from "./binaries.ts";
 import { CLUSTER, clusterMajor, ensureCluster, USER } from "./cluster.ts";
 import { lockFolder } from "./folder-lock.ts";
 import { isRoot } from "./launch.ts";
-import type { Orders } from "./supervisor.ts";
+import type { ServerOptions } from "./supervisor.ts";
 
 export interface EmbeddedPostgres {
   url: string;
@@ -70,8 +70,8 @@ export async function runningEmbeddedUrl(folder: DataFolder): Promise<string | u
   return url && (await accepts(url)) ? url : undefined;
 }
 
-async function supervise(orders: Orders, url: string, folder: DataFolder): Promise<() => Promise<void>> {
-  const supervisor = fork(packageFile("dist/infra/stores/postgres/embedded/supervisor.js"), [JSON.stringify(orders)], {
+async function supervise(options: ServerOptions, url: string, folder: DataFolder): Promise<() => Promise<void>> {
+  const supervisor = fork(packageFile("dist/infra/stores/postgres/embedded/supervisor.js"), [JSON.stringify(options)], {
     detached: true,
     execArgv: [],
     stdio: ["ignore", "ignore", "ignore", "ipc"],
@@ -95,7 +95,7 @@ async function supervise(orders: Orders, url: string, folder: DataFolder): Promi
     const hopeless = !supervisor.connected || (complaint !== "" && !PREDECESSOR_STILL_THERE.test(complaint));
     if (hopeless || performance.now() > deadline) {
       await stop();
-      throw new SetupError(`The embedded Postgres in ${orders.home} did not start. ${complaint}`);
+      throw new SetupError(`The embedded Postgres in ${options.home} did not start. ${complaint}`);
     }
     await pause(SYSTEM_CLOCK, 25);
   }

@@ -9,13 +9,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { CLUSTER } from "./cluster.ts";
 import { finished, type Installation, launch } from "./launch.ts";
 
-export interface Orders extends Installation {
+export interface ServerOptions extends Installation {
   port: number;
   staged?: string;
 }
 
 const RELAUNCH_MS = 200;
-const orders: Orders = JSON.parse(process.argv[2] ?? "");
+const options: ServerOptions = JSON.parse(process.argv[2] ?? "");
 let postgres: ChildProcess | undefined;
 
 // The parent decides when to stop: it needs the database while it drains.
@@ -23,8 +23,8 @@ for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => {
 process.on("disconnect", () => postgres?.kill("SIGINT"));
 
 while (process.connected) {
-  postgres = launch(orders, "postgres", (home) => [
-    ...["-D", join(home, CLUSTER), "-p", String(orders.port)],
+  postgres = launch(options, "postgres", (home) => [
+    ...["-D", join(home, CLUSTER), "-p", String(options.port)],
     ...["-c", "listen_addresses=127.0.0.1", "-c", "unix_socket_directories=", "-c", "log_min_error_statement=panic"],
   ]);
   const { output } = await finished(postgres);
@@ -32,4 +32,4 @@ while (process.connected) {
   process.send?.(output, () => {});
   await sleep(RELAUNCH_MS);
 }
-if (orders.staged) rmSync(orders.staged, { recursive: true, force: true });
+if (options.staged) rmSync(options.staged, { recursive: true, force: true });
