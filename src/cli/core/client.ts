@@ -3,7 +3,7 @@ import { request as httpRequest } from "node:http";
 import { request as httpsRequest } from "node:https";
 import { text as readText } from "node:stream/consumers";
 import type { GraphQLFormattedError } from "graphql";
-import { createClient } from "graphql-ws";
+import { createClient } from "graphql-ws/client";
 import WebSocket from "ws";
 import { z } from "zod";
 import { messageOf } from "../../domain/core/errors.ts";
@@ -36,9 +36,6 @@ const socketEvent = z.object({ reason: z.string().catch(""), error: z.unknown().
 
 const DEFAULT_URL = "http://127.0.0.1:4000";
 
-/** A command may read many pages, and says it once. */
-let toldOfDamage = false;
-
 export function damageNotice(damagedStreams: number): string {
   const streams = damagedStreams === 1 ? "1 damaged stream is" : `${damagedStreams} damaged streams are`;
   return `${streams} left out of lists and exports. See "perdure damage".`;
@@ -46,6 +43,9 @@ export function damageNotice(damagedStreams: number): string {
 
 /** The public GraphQL API, and nothing else. */
 export class Client {
+  /** A command may read many pages, and says it once. */
+  private toldOfDamage = false;
+
   private constructor(
     private readonly endpoint: URL,
     private readonly authorization: string,
@@ -125,8 +125,8 @@ export class Client {
     if (!answer?.data && !answer?.errors)
       throw new CommandFailure(`${this.endpoint} is not a Perdure server (HTTP ${response.statusCode}).`);
     const damaged = answer.extensions?.damagedStreams;
-    if (damaged && !toldOfDamage) printNotice(damageNotice(damaged));
-    toldOfDamage ||= Boolean(damaged);
+    if (damaged && !this.toldOfDamage) printNotice(damageNotice(damaged));
+    this.toldOfDamage ||= Boolean(damaged);
     return dataOf(answer);
   }
 
