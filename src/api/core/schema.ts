@@ -14,6 +14,8 @@ export function buildApiSchema([first, ...rest]: ResolverClass[]): GraphQLSchema
     resolvers: [first, ...rest],
     // type-graphql insists on one, though each subscription here has its own source: a cursor on the log.
     pubSub: { publish: noTopics, subscribe: noTopics },
+    // Its check runs a whole introspection query at every start. Apollo validates the schema anyway.
+    skipCheck: true,
   });
   // Each wraps those before it, so a caller's role is checked before its input, and both refusals are logged.
   enforceInputLimits(built);

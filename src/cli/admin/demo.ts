@@ -40,12 +40,14 @@ export function addDemo(program: Command): void {
 async function demo(name: string, options: Options): Promise<void> {
   const { importFresh, loadConfigFile } = await import("../../infra/config-file/file.ts");
   const library = await import("../../index.ts");
-  const { setUpDemo } = await importFresh(packageFile("examples/local.ts"), library);
-  const { default: example } = await importFresh(packageFile("examples", name, "demo.ts"), library);
+  const data = new DataFolder(options.data);
+  const cache = await data.privateFolder("cache");
+  const { setUpDemo } = await importFresh(packageFile("examples/local.ts"), library, cache);
+  const { default: example } = await importFresh(packageFile("examples", name, "demo.ts"), library, cache);
   const start = setUpDemo as (example: unknown, data: string, say: typeof print) => Promise<DemoSetup>;
-  const setup = await start(example, new DataFolder(options.data).path, print);
+  const setup = await start(example, data.path, print);
   Object.assign(process.env, setup.environment);
-  const config = await loadConfigFile(packageFile("examples", name, setup.config), library, process.env);
+  const config = await loadConfigFile(packageFile("examples", name, setup.config), library, process.env, cache);
   let server = await startServer(config, options, "error");
   print(`Perdure is listening on ${server.app.url}/graphql\n${setup.notices.join("\n")}\n`);
   if (setup.before) {
