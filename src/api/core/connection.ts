@@ -63,16 +63,16 @@ export function connectionType(name: string, node: () => ClassType, options: { c
   return Connection;
 }
 
-/** A place in a list, tied to the log that it is a place in. */
-export function cursorOf({ services }: Context, place: string): string {
-  return Buffer.from(`${services.log.id}:${place}`).toString("base64url");
+/** A cursor holds an item's sort key, and the id of the log in which that key has a meaning. */
+export function cursorOf({ services }: Context, sortKey: string): string {
+  return Buffer.from(`${services.log.id}:${sortKey}`).toString("base64url");
 }
 
 export function positionOf({ services }: Context, cursor: string, form: RegExp): string {
-  const [logId, place = ""] = Buffer.from(cursor, "base64url").toString().split(":");
-  if (!form.test(place)) throw new PerdureError("BAD_USER_INPUT", '"after" is not a cursor of this list.');
+  const [logId, sortKey = ""] = Buffer.from(cursor, "base64url").toString().split(":");
+  if (!form.test(sortKey)) throw new PerdureError("BAD_USER_INPUT", '"after" is not a cursor of this list.');
   if (logId !== services.log.id) throw new PerdureError("BAD_USER_INPUT", '"after" is a cursor of another log.');
-  return place;
+  return sortKey;
 }
 
 /** The form of the places in a list across tasks. */
@@ -95,7 +95,7 @@ export async function connection<T>(
     newestFirst ?? false,
     context.quota.load,
   );
-  const edges = found.slice(0, size).map(({ place, item }) => ({ node: item, cursor: cursorOf(context, place) }));
+  const edges = found.slice(0, size).map(({ sortKey, item }) => ({ node: item, cursor: cursorOf(context, sortKey) }));
   context.chargeRows(edges.length);
   return {
     edges,
@@ -122,7 +122,7 @@ export function revisionConnection<T>(
 ) {
   return connection(context, page, /^\d{1,9}$/, {
     page: async (after, limit) =>
-      (await read(Number(after || -1), limit)).map((item) => ({ place: String(revisionOf(item)), item })),
+      (await read(Number(after || -1), limit)).map((item) => ({ sortKey: String(revisionOf(item)), item })),
   });
 }
 
@@ -133,6 +133,6 @@ export function indexConnection<T>(context: Context, page: PageArgs, items: read
     page: async (after, limit) =>
       items
         .slice(Number(after), Number(after) + limit)
-        .map((item, index) => ({ place: String(Number(after) + index + 1), item })),
+        .map((item, index) => ({ sortKey: String(Number(after) + index + 1), item })),
   });
 }

@@ -33,7 +33,7 @@ export async function rerunWithoutDamaged(
   let result: ExecutionResult | undefined;
   for (let round = 0, setAside = 0; round < ROUNDS_MAX; round++) {
     const met = ((result ? result.errors : errors) ?? []).map(causeOf).filter((it) => it instanceof CorruptLogError);
-    for (const damage of new Map(met.map((each) => [each.place.stream, each])).values()) await log.report(damage);
+    for (const damage of new Map(met.map((each) => [each.ref.stream, each])).values()) await log.report(damage);
     if (met.length === 0 || !isQuery(args)) break;
     const before = setAside;
     setAside = await readModels.damaged.count().catch(() => before);

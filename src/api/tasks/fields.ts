@@ -154,7 +154,7 @@ export class TaskFields {
           { requestRevision, index },
           limit,
         );
-        return calls.map((item) => ({ place: `${item.requestRevision}.${item.index}`, item }));
+        return calls.map((item) => ({ sortKey: `${item.requestRevision}.${item.index}`, item }));
       },
     });
   }

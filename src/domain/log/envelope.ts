@@ -47,13 +47,13 @@ export class CorruptLogError extends Error {
   override readonly name = "CorruptLogError";
 
   constructor(
-    readonly place: EventRef,
+    readonly ref: EventRef,
     readonly problem: string,
     options?: ErrorOptions,
   ) {
-    super(`The log is damaged at ${place.stream}, revision ${place.revision}: ${problem}.`, options);
+    super(`The log is damaged at ${ref.stream}, revision ${ref.revision}: ${problem}.`, options);
     // Callers may pass a whole event. Only its reference is kept, because errors are logged.
-    this.place = { stream: place.stream, revision: place.revision };
+    this.ref = { stream: ref.stream, revision: ref.revision };
   }
 }
 
@@ -63,13 +63,13 @@ export const missingEvent = (stream: string, revision: number): CorruptLogError 
 /**
  * Runs work on one stored event that does no I/O. Such work would fail the same way again, so a throw is corruption.
  */
-export function orCorrupt<T>(place: EventRef, problem: string, work: () => T): T {
+export function orCorrupt<T>(ref: EventRef, problem: string, work: () => T): T {
   try {
     return work();
   } catch (error) {
     if (error instanceof CorruptLogError || error instanceof UnknownEventError) throw error;
     // A syntax error quotes the JSON text, which must not reach the logs.
-    throw new CorruptLogError(place, problem, error instanceof SyntaxError ? undefined : { cause: error });
+    throw new CorruptLogError(ref, problem, error instanceof SyntaxError ? undefined : { cause: error });
   }
 }
 

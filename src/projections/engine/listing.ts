@@ -7,9 +7,14 @@ export type Condition = [sql: string, value: unknown];
 /** Runs the load of one item. It lets a caller bound how many are under way, and how much they hold. */
 type Pace = <T>(load: () => Promise<T>) => Promise<T>;
 
+export interface Listed<T> {
+  sortKey: string;
+  item: T;
+}
+
 export interface Listing<T> {
-  /** `place` is what `after` takes. */
-  page(after: string, limit: number, newestFirst?: boolean, pace?: Pace): Promise<{ place: string; item: T }[]>;
+  /** `after` is the `sortKey` of the last item of the page before, or empty. */
+  page(after: string, limit: number, newestFirst?: boolean, pace?: Pace): Promise<Listed<T>[]>;
   count(): Promise<number>;
 }
 
@@ -23,7 +28,7 @@ export function equalities(columns: Record<string, string | undefined>): Conditi
   return Object.entries(columns).map(([column, value]) => [`${column} = ?`, value && cleanText(value)]);
 }
 
-/** Pages through a table that has the column `place`. */
+/** Pages through a table that has the column `place`, which is its sort key. */
 export function listing<T>(sql: Sql, { name }: Projection, conditions: Condition[], item = "summary"): Listing<T> {
   const select = <Row>(columns: string, all: Condition[], rest = "") => {
     const { where, values } = whereOf(all);
@@ -32,7 +37,7 @@ export function listing<T>(sql: Sql, { name }: Projection, conditions: Condition
   return {
     page: (after, limit, newestFirst) =>
       select(
-        `place, ${item} as item`,
+        `place as "sortKey", ${item} as item`,
         [...conditions, [`place ${newestFirst ? "<" : ">"} ?`, after || undefined]],
         `order by place ${newestFirst ? "desc" : ""} limit ${limit}`,
       ),
@@ -50,8 +55,8 @@ export function mapListing<T, Shown>({ page, count }: Listing<T>, load: (item: T
     count,
     page: async (after, limit, newestFirst, pace = (work) => work()) =>
       Promise.all(
-        (await page(after, limit, newestFirst)).map(async ({ place, item }) => ({
-          place,
+        (await page(after, limit, newestFirst)).map(async ({ sortKey, item }) => ({
+          sortKey,
           item: await pace(() => load(item)),
         })),
       ),

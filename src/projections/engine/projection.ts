@@ -32,7 +32,7 @@ export interface Projection {
   /** Goes up with any change to the table or its rows. The table is then rebuilt beside the old one. */
   version: number;
   /**
-   * SQL types by name. The first column is the key. By convention, `place` holds the log position that orders the rows.
+   * SQL types by name. The first column is the key. By convention, `place` holds the log position that orders rows.
    */
   columns: Record<string, string>;
   /** Columns that keep the value they were inserted with. */

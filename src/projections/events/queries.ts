@@ -121,6 +121,6 @@ export async function* followEvents(
     const upTo = await models.beyond(sourcesOf(criteria), position, signal);
     const page = await eventsMatching(models, criteria, ["place <= ?", upTo]).page(position, FOLLOW_PAGE);
     for (const { item } of page) yield item;
-    position = page.length === FOLLOW_PAGE ? (page.at(-1)?.place ?? upTo) : upTo;
+    position = page.length === FOLLOW_PAGE ? (page.at(-1)?.sortKey ?? upTo) : upTo;
   }
 }

@@ -123,7 +123,7 @@ export async function listMemories(
     page(after, limit, newestFirst) {
       const values: unknown[] = [after, limit];
       const order = newestFirst ? "($1 = '' or place < $1) order by place desc" : "place > $1 order by place";
-      return models.sql.query(`select place, id as item ${from(values)} and ${order} limit $2`, values);
+      return models.sql.query(`select place as "sortKey", id as item ${from(values)} and ${order} limit $2`, values);
     },
     async count() {
       const values: unknown[] = [];

@@ -3,17 +3,15 @@ import type { EventRef } from "../../domain/log/envelope.ts";
 import { textsOf } from "../../domain/search/event-texts.ts";
 import { matcher, type TextQuery, textQuery } from "../../domain/search/words.ts";
 import type { Log } from "../../runtime/log/log.ts";
-import type { Condition, Listing } from "../engine/listing.ts";
+import type { Condition, Listed, Listing } from "../engine/listing.ts";
 import { textIndex } from "./text-index.ts";
 import { someWord } from "./words.ts";
 
 const READS_AT_ONCE = 16;
 const CANDIDATES = { first: 200, most: 50_000 };
 
-type Placed<T> = { place: string; item: T };
-
 /** Decides on some of the rows that the index has proposed. It gets them by the page, and then one at a time. */
-export type Decider<T> = (page: Placed<T>[]) => Promise<(row: Placed<T>) => Promise<boolean>>;
+export type Decider<T> = (page: Listed<T>[]) => Promise<(row: Listed<T>) => Promise<boolean>>;
 
 /** One search by text: the index proposes events, and their own text decides. */
 export class TextSearch {
@@ -39,22 +37,22 @@ export class TextSearch {
 
 /** Those of the candidates that the decider keeps. A count reads them all. */
 export function confirmed<T>(candidates: Listing<T>, decider: Decider<T>): Listing<T> {
-  async function* kept(after: string, wanted: number, newestFirst = false): AsyncGenerator<Placed<T>> {
+  async function* kept(after: string, wanted: number, newestFirst = false): AsyncGenerator<Listed<T>> {
     // Pages grow, since each one costs a search of the index.
     let size = Math.min(Math.max(wanted, CANDIDATES.first), CANDIDATES.most);
     for (let from: string | undefined = after; from !== undefined; size = Math.min(4 * size, CANDIDATES.most)) {
-      const page: Placed<T>[] = await candidates.page(from, size, newestFirst);
+      const page: Listed<T>[] = await candidates.page(from, size, newestFirst);
       const decide = await decider(page);
       for (const some of chunksOf(page, READS_AT_ONCE)) {
         const verdicts = await Promise.all(some.map(decide));
         yield* some.filter((_row, index) => verdicts[index]);
       }
-      from = page.length === size ? page.at(-1)?.place : undefined;
+      from = page.length === size ? page.at(-1)?.sortKey : undefined;
     }
   }
   return {
     async page(after, limit, newestFirst) {
-      const rows: Placed<T>[] = [];
+      const rows: Listed<T>[] = [];
       if (limit > 0) for await (const row of kept(after, limit, newestFirst)) if (rows.push(row) >= limit) break;
       return rows;
     },
@@ -68,5 +66,5 @@ export function confirmed<T>(candidates: Listing<T>, decider: Decider<T>): Listi
 
 /** For a query that groups all that a search has found. */
 export async function amongFound<T>(found: Listing<T>): Promise<Condition> {
-  return ["place = any(?)", (await found.page("", Infinity)).map(({ place }) => place)];
+  return ["place = any(?)", (await found.page("", Infinity)).map(({ sortKey }) => sortKey)];
 }

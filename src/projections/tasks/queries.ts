@@ -1,5 +1,5 @@
 import type { TaskCriteria, TaskSummary } from "../../domain/summary/task-summary.ts";
-import { type Condition, equalities, type Listing, listing, timestamp } from "../engine/listing.ts";
+import { type Condition, equalities, type Listed, type Listing, listing, timestamp } from "../engine/listing.ts";
 import { cleanText } from "../engine/projection.ts";
 import type { ReadModels } from "../engine/read-models.ts";
 import { tasksProjection } from "./projection.ts";
@@ -16,8 +16,8 @@ export async function listTasks(
   await sources.ready(tasksProjection, allowStale);
   const { page, count } = listing<Item>(sources.sql, tasksProjection, taskConditions(criteria), ITEM);
   // All at once, so that a page's keys are read together.
-  const open = async ({ place, item: { summary, text } }: { place: string; item: Item }) => ({
-    place,
+  const open = async ({ sortKey, item: { summary, text } }: Listed<Item>) => ({
+    sortKey,
     item: await openSummary(sources, { summary, text: text === null ? null : Buffer.from(text, "base64") }),
   });
   return { count, page: async (...range) => Promise.all((await page(...range)).map(open)) };

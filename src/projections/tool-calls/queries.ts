@@ -69,8 +69,8 @@ export async function listToolCalls(
   return confirmed(listing(sql, toolCallsProjection, [...conditions, isProposed], item), callDecider(sql, search));
 }
 
-/** A call's place is that of the event which asked for it, and then its number. */
-const requestOf = (place: string) => place.slice(0, -4);
+/** A call's sort key is the position of the event that asked for it, followed by its number. */
+const requestOf = (sortKey: string) => sortKey.slice(0, -4);
 
 function callDecider(sql: Sql, search: TextSearch): Decider<TaskCall> {
   const [proposed, terms] = search.proposed;
@@ -78,12 +78,12 @@ function callDecider(sql: Sql, search: TextSearch): Decider<TaskCall> {
     const events = await sql.query<EventRef & { key: string }>(
       `select key, stream, revision from ${LIVE_SCHEMA}.events, unnest(array[place, call]) key
         where place in (${proposed.replaceAll("?", "$1")}) and key = any($2)`,
-      [terms, page.flatMap(({ place, item }) => [requestOf(place), publicCallId(item.taskId, item)])],
+      [terms, page.flatMap(({ sortKey, item }) => [requestOf(sortKey), publicCallId(item.taskId, item)])],
     );
     const byKey = new Map<string, EventRef[]>();
     for (const { key, ...event } of events) byKey.set(key, [...(byKey.get(key) ?? []), event]);
-    return async ({ place, item }) => {
-      for (const event of [requestOf(place), publicCallId(item.taskId, item)].flatMap((key) => byKey.get(key) ?? []))
+    return async ({ sortKey, item }) => {
+      for (const event of [requestOf(sortKey), publicCallId(item.taskId, item)].flatMap((key) => byKey.get(key) ?? []))
         if (await search.matches(event, item.index)) return true;
       return false;
     };

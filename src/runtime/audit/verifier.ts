@@ -232,7 +232,7 @@ class Unsealed {
 
 const noFindings = (): Verified => ({ events: 0, problems: [], seal: null, unsealedEvents: 0 });
 
-function note({ problems }: Verified, { place: { stream, revision }, problem }: CorruptLogError): void {
+function note({ problems }: Verified, { ref: { stream, revision }, problem }: CorruptLogError): void {
   if (problems.length < PROBLEMS_MAX && !problems.some((each) => each.stream === stream))
     problems.push({ stream, revision, message: problem });
 }

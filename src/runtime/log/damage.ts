@@ -21,10 +21,10 @@ export interface Damage extends EventRef {
 }
 
 /** The damage itself, and that of a stream which cannot be read without the damaged one, such as a fork's. */
-export function damageOf({ place, problem }: CorruptLogError, dependent = place.stream): Damage[] {
-  const own = { ...place, problem };
-  if (dependent === place.stream) return [own];
-  return [own, { stream: dependent, revision: 0, problem: `it depends on ${place.stream}, which is damaged` }];
+export function damageOf({ ref, problem }: CorruptLogError, dependent = ref.stream): Damage[] {
+  const own = { ...ref, problem };
+  if (dependent === ref.stream) return [own];
+  return [own, { stream: dependent, revision: 0, problem: `it depends on ${ref.stream}, which is damaged` }];
 }
 
 /** Reads a whole stream, and gives what is wrong with it. A stream that ends before that revision is damaged. */

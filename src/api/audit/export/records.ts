@@ -63,9 +63,9 @@ export async function eventRecord(deps: ShownDeps, stored: StoredEvent) {
 /** Up to where the log ends now, so an export of a busy log ends too. */
 async function* pagesOf<T>({ page }: Listing<T>, upTo: Position): AsyncGenerator<T[]> {
   for (let after = "", more = true; more; ) {
-    const found = (await page(after, PAGE_RECORDS)).filter(({ place }) => place.slice(0, upTo.length) <= upTo);
+    const found = (await page(after, PAGE_RECORDS)).filter(({ sortKey }) => sortKey.slice(0, upTo.length) <= upTo);
     yield found.map(({ item }) => item);
-    [after, more] = [found.at(-1)?.place ?? after, found.length === PAGE_RECORDS];
+    [after, more] = [found.at(-1)?.sortKey ?? after, found.length === PAGE_RECORDS];
   }
 }
 
@@ -95,11 +95,11 @@ export async function eventRecords(services: Services, criteria: EventCriteria):
       // With no filter, one read of the log serves nearly the whole page.
       const [found, read] = await Promise.all([refs.page(after, limit), isAll ? log.readAll(after, limit) : []]);
       const byPosition = new Map(read.map((stored) => [stored.position, stored]));
-      return found.map(({ place, item }) => ({ place, item: { ...item, stored: byPosition.get(place) } }));
+      return found.map(({ sortKey, item }) => ({ sortKey, item: { ...item, stored: byPosition.get(sortKey) } }));
     },
   };
-  const pages = openRecords(log, pagesOf(withEvents, upTo), async ({ stored, ...place }) =>
-    eventRecord(services, stored ?? (await log.storedAt(place))),
+  const pages = openRecords(log, pagesOf(withEvents, upTo), async ({ stored, ...ref }) =>
+    eventRecord(services, stored ?? (await log.storedAt(ref))),
   );
   return { count: await refs.count(), columns: EVENT_COLUMNS, pages };
 }
