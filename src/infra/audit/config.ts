@@ -61,7 +61,10 @@ export const auditConfig: ConfigFeature = {
       redaction: {
         secrets: secrets.length > 0 ? scrubber(secrets) : undefined,
         patterns: patternScrub(redact.patterns, redact.custom),
-        pending: earliestOf([partialLiteralMatcher(formsOf(secrets)), partialMatcherFor(redact.patterns, redact.custom)]),
+        pending: earliestOf([
+          partialLiteralMatcher(formsOf(secrets)),
+          partialMatcherFor(redact.patterns, redact.custom),
+        ]),
       },
     };
     return { audit };

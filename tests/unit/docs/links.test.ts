@@ -25,9 +25,7 @@ test("every link leads to a file, and to a heading in it", () => {
   const atRoot = readdirSync(ROOT).filter((name) => name.endsWith(".md"));
   const links = [...new Set([...PAGES, ...atRoot, "docs/architecture.md"])].flatMap(linksOf);
 
-  expect(
-    links.filter(isBroken).map(({ place }) => place),
-  ).toEqual([]);
+  expect(links.filter(isBroken).map(({ place }) => place)).toEqual([]);
 });
 
 test("the README links to every page", () => {
