@@ -30,12 +30,16 @@ const restarting = { ...logIn("eventstore"), ...(hasRealEventStore && alone(1)) 
 // These do not depend on the store, so a second run against the gRPC double would add only time.
 const ALSO_ON_A_REAL_EVENTSTORE = hasRealEventStore ? ["e2e/{api,models,tasks}"] : [];
 const WHOLE_ON_EVENTSTORE = hasRealEventStore || process.env.TEST_WHOLE_SEEDS ? ["stress/whole"] : [];
+/** Under `npm run freeze`, each in-memory log is copied into Postgres and backed up. */
+const KEEPING_LOGS = process.env.TEST_KEEP_LOGS
+  ? { ...logIn("postgres"), setupFiles: "tests/support/keep-memory-logs.ts" }
+  : {};
 
 export default defineConfig({
   test: {
     projects: [
       project("unit", ["unit"]),
-      project("runtime", ["runtime"]),
+      project("runtime", ["runtime"], KEEPING_LOGS),
       project("postgres", ["contract", "e2e"], {
         ...logIn("postgres"),
         exclude: ["tests/*/{eventstoredb,store-restart}/**"],

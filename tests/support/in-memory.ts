@@ -47,6 +47,10 @@ export class MemoryStore {
     return this.#all.at(-1)?.position ?? START;
   }
 
+  events() {
+    return [...this.#all];
+  }
+
   onAppend(listener) {
     this.#listeners.add(listener);
     return () => void this.#listeners.delete(listener);
@@ -78,6 +82,10 @@ export class MemoryKeyring {
     return owner;
   }
 
+  /** Nothing here is sealed, so there is no signing key. */
+  signer = { all: async () => [] };
+
+  owners = () => [...this.#owners.values()];
   createOwner = async () => this.#create(null);
   byRef = async (ref) => this.#owners.get(ref);
   byName = async (name) => this.#named(name);
@@ -85,12 +93,15 @@ export class MemoryKeyring {
   destroy = async (ref) => this.#owners.delete(ref);
 
   #named(name) {
-    return [...this.#owners.values()].find((owner) => owner.name === name);
+    return this.owners().find((owner) => owner.name === name);
   }
 }
 
 /** What the processes of one test share: the log, the keys, the time, and which workers are alive. */
 export class MemoryCluster {
+  /** For keep-memory-logs.ts. */
+  static onCreate = (_cluster) => {};
+
   store = new MemoryStore();
   keyring = new MemoryKeyring();
   liveWorkers = new Set();
@@ -106,6 +117,7 @@ export class MemoryCluster {
   constructor(clock = new VirtualClock()) {
     this.clock = clock;
     this.store.onAppend((stream) => taskIdOf(stream) && this.taskIds.add(taskIdOf(stream)));
+    MemoryCluster.onCreate(this);
   }
 
   /** One process's store and clock. After `kill`, no call of its is answered and no timer of its fires. */
