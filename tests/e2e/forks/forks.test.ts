@@ -1,4 +1,3 @@
-import fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { launch } from "../../support/app.ts";
 import { verifyLog } from "../../support/audit.ts";
@@ -41,33 +40,21 @@ async function finishedShop(input = {}) {
 
 const revisionOf = async (api, id, type) => (await api.events(id)).find((event) => event.type === type).revision;
 
-test("a fork at any revision, or of such a fork, changes nothing and is the same after a restart", {
-  timeout: 180_000,
-}, async () => {
-  const { api, parent, parts, tools } = await finishedShop({ subject: "customer-1" });
-  const before = await api.events(parent.id);
-  const forks = await Promise.all(
-    before.flatMap(({ revision }) =>
-      ["RECORDED", "SIMULATED"].map((mode) => fork(api, parent.id, { atRevision: revision, tools: mode })),
-    ),
-  );
-  await fc.assert(
-    fc.asyncProperty(fc.nat(), fc.nat(), async (which, where) => {
-      const { id, revision } = await settled(api, forks[which % forks.length]);
-      forks.push(await fork(api, id, { atRevision: where % (revision + 1) }));
-      expect((await settled(api, forks.at(-1))).reply).toBe(parent.reply);
-    }),
-    { numRuns: 25 },
-  );
-  const live = await Promise.all(forks.map((id) => settled(api, id)));
-
-  for (const each of live)
-    expect(each).toMatchObject({ status: "COMPLETED", reply: parent.reply, subject: "customer-1" });
-  expect([tools.refund.run.mock.calls.length, tools.mail.run.mock.calls.length]).toEqual([1, 1]);
+test("forks, and forks of those, are the same after a restart, and the read models agree with their log", async () => {
+  const { api, parent, parts } = await finishedShop({ subject: "customer-1" });
+  const ends = async (id, more) => settled(api, await fork(api, id, more));
+  const midway = await revisionOf(api, parent.id, "ToolCallSucceeded");
+  const forks = await Promise.all([
+    ends(parent.id, { atRevision: 0, tools: "SIMULATED" }),
+    ends(parent.id, { atRevision: midway }),
+    ends(parent.id, { atRevision: parent.revision }),
+  ]);
+  // One branches within what its parent inherits, and one within what its parent added.
+  forks.push(...(await Promise.all([midway - 1, midway + 3].map((atRevision) => ends(forks[1].id, { atRevision })))));
   await api.app.stop();
+
   const restarted = await launch(parts, api.stores);
-  expect(await restarted.events(parent.id)).toEqual(before);
-  expect(await Promise.all(forks.map((id) => restarted.task(id)))).toEqual(live);
+  expect(await Promise.all(forks.map(({ id }) => restarted.task(id)))).toEqual(forks);
   expect(await verifyLog(restarted, { deep: true })).toMatchObject({ ok: true });
 });
 

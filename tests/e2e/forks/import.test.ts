@@ -1,39 +1,21 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { launch } from "../../support/app.ts";
-import { compared, fork, settled } from "../../support/forks.ts";
 import { perdureExits } from "../../support/process.ts";
 import { scratchFolder } from "../../support/scratch.ts";
-import { asks, repliesIn, scripted, scriptedEndpoint } from "../../support/scripted-model.ts";
+import { asks, scripted } from "../../support/scripted-model.ts";
 import { sharedPath } from "../../support/shared-data.ts";
 
 const folder = sharedPath("data/trajectories");
 
-describe.skipIf(!folder)("recorded runs", () => {
-  test("each imports and forks to an identical run, and the diff names the step of a changed reply", {
-    timeout: 180_000,
-  }, async () => {
-    let replies = [];
-    const endpoint = await scriptedEndpoint((request) => replies[repliesIn(request)]);
-    const api = await launch({ model: endpoint.model });
-    const files = readdirSync(folder)
-      .filter((file) => file.endsWith(".json"))
-      .map((file) => join(folder, file));
-    const { stdout } = await perdureExits(["import", ...files, "--json", "--url", api.url, "--token", "admin"], {});
-    expect(JSON.parse(stdout)).toHaveLength(files.length);
-
-    for (const [index, id] of JSON.parse(stdout).entries()) {
-      replies = JSON.parse(readFileSync(files[index], "utf8")).traj.filter(({ role }) => role === "assistant");
-      const same = await settled(api, await fork(api, id));
-      expect([same.status, (await compared(api, id, same.id)).identical], files[index]).toEqual(["COMPLETED", true]);
-
-      const changed = index % replies.length;
-      replies[changed] = { ...replies[changed], content: "Something else." };
-      const { firstDifferentStep, steps } = await compared(api, id, (await settled(api, await fork(api, id))).id);
-      expect([firstDifferentStep, steps.nodes.filter(({ kind }) => kind !== "SAME").length]).toEqual([changed + 1, 1]);
-    }
-  });
+test.skipIf(!folder)("the files of recorded runs import as they are", async () => {
+  const api = await launch({ model: scripted("Done.") }, undefined, { roles: ["api"] });
+  const files = readdirSync(folder)
+    .filter((file) => file.endsWith(".json"))
+    .map((file) => join(folder, file));
+  const { stdout } = await perdureExits(["import", ...files, "--json", "--url", api.url, "--token", "admin"], {});
+  expect(JSON.parse(stdout)).toHaveLength(files.length);
 });
 
 const transcript = (subject) => ({

@@ -22,7 +22,7 @@ async function damagedFamily(choose) {
   };
   const before = await launch(parts, stores);
   const parent = await before.start();
-  await expect.poll(() => before.children(parent)).toHaveLength(2);
+  await before.waitFor(parent, async () => expect(await before.children(parent)).toHaveLength(2));
   const children = (await before.children(parent)).map(({ id }) => id);
   for (const id of children) await before.until(id, "APPROVAL");
   await before.app.stop();
@@ -90,7 +90,7 @@ test("verifying a task sets it aside, and its parent's undo fails with that caus
   const before = await launch(parts, stores);
   const { id: parent } = await before.until(await before.start(), "COMPLETED");
   const [{ id: child }] = await before.children(parent);
-  await expect.poll(() => before.eventTypes(child)).toContain("ParentInformed");
+  await before.waitFor(child, async () => expect(await before.eventTypes(child)).toContain("ParentInformed"));
   await rebuild(before);
   await before.app.stop();
   const repair = await edit(taskStream(child), 1, EDITS.header);
@@ -100,9 +100,9 @@ test("verifying a task sets it aside, and its parent's undo fails with that caus
 
   await api.compensate(parent);
   expect((await api.untilCall(parent, "FAILED")).error).toContain(`${child} is damaged`);
-  await expect.poll(async () => (await api.task(parent)).stateBar).toContain("Compensation: finished");
+  await api.waitFor(parent, async () => expect((await api.task(parent)).stateBar).toContain("Compensation: finished"));
   await repair();
   await rebuild(api);
   await api.compensate(parent);
-  await expect.poll(() => api.eventTypes(parent)).toContain("ChildUndone");
+  await api.waitFor(parent, async () => expect(await api.eventTypes(parent)).toContain("ChildUndone"));
 });

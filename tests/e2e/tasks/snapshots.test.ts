@@ -1,16 +1,17 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { ForkStreams } from "../../../src/runtime/log/fork-streams.ts";
 import { launch } from "../../support/app.ts";
+import { times } from "../../support/async.ts";
 import { erase, verifyLog } from "../../support/audit.ts";
 import { asks, repliesIn, scripted } from "../../support/scripted-model.ts";
 import { sql } from "../../support/sql.ts";
 
 /** A conversation of over 1,000 events, whose fold has been saved. */
 async function longConversation() {
-  const model = scripted((request) =>
-    repliesIn(request) < 210 ? asks(["look", { step: repliesIn(request) }]) : "Done.",
-  );
-  const parts = { model, tools: { look: { effect: "read", run: () => "Seen." } }, agent: { budget: { steps: 500 } } };
+  // Calls that run together make many events in few appends.
+  const looks = (step) => asks(...times(16, (n) => ["look", { step, n }]));
+  const model = scripted((request) => (repliesIn(request) < 21 ? looks(repliesIn(request)) : "Done."));
+  const parts = { model, tools: { look: { effect: "read", run: () => "Seen." } } };
   const api = await launch(parts);
   const task = await api.until(await api.start({ conversation: true, subject: "customer-1" }), "INPUT");
   await api.app.stop();

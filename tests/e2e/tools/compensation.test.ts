@@ -6,7 +6,7 @@ import { asks } from "../../support/scripted-model.ts";
 const UNDOS = "compensation { finished notUndone calls { nodes { status call { tool } undo { id status undoes } } } }";
 
 async function undone(api, id) {
-  await expect.poll(async () => (await api.fields(id, UNDOS)).compensation?.finished).toBe(true);
+  await api.waitFor(id, async () => expect((await api.fields(id, UNDOS)).compensation?.finished).toBe(true));
   return (await api.fields(id, UNDOS)).compensation.calls.nodes.map(({ call, status }) => `${call.tool} ${status}`);
 }
 

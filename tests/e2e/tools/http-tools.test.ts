@@ -89,7 +89,10 @@ test("a webhook posts to its secret address or a listed host, and an endpoint un
   expect([results[1], forbidden.requests]).toEqual([expect.stringContaining("The redirect to"), []]);
   expect(JSON.stringify(model.requests)).not.toContain("very-secret");
   await api.compensate(id);
-  await expect
-    .poll(() => hooks.requests.at(-1))
-    .toMatchObject({ method: "DELETE", url: "/payments/r1", headers: { "perdure-undoes": `${id}.3.0` } });
+  await api.waitFor(id, async () => expect(await api.eventTypes(id)).toContain("CompensationFinished"));
+  expect(hooks.requests.at(-1)).toMatchObject({
+    method: "DELETE",
+    url: "/payments/r1",
+    headers: { "perdure-undoes": `${id}.3.0` },
+  });
 });

@@ -48,7 +48,7 @@ test("calls to a server that has left wait for it, spend no retries, and are the
   const api = await launch({ model, agent: { tools: ["crm.*"] }, mcpServers: { crm: { url: first.url, retries: 0 } } });
   first.stop();
   const id = await api.start();
-  await expect.poll(async () => (await api.task(id)).error, { timeout: 30_000 }).toContain("MCP server crm");
+  await api.waitFor(id, async () => expect((await api.task(id)).error).toContain("MCP server crm"));
 
   const second = await rawMcpServer({ tools, port: first.port });
   expect(await api.until(id, "COMPLETED")).toMatchObject({ error: null });

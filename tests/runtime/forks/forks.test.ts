@@ -1,6 +1,8 @@
+import fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { refusal } from "../../support/api-client.ts";
 import { times } from "../../support/async.ts";
+import { verifyLog } from "../../support/audit.ts";
 import { compared, fork, settled } from "../../support/forks.ts";
 import { launch, runTurns } from "../../support/runtime.ts";
 import { asks, scripted, toolResults, withoutState } from "../../support/scripted-model.ts";
@@ -38,6 +40,36 @@ async function finishedShop(input = {}) {
 }
 
 const revisionOf = async (api, id, type) => (await api.events(id)).find((event) => event.type === type).revision;
+
+test("a fork at any revision, or of such a fork, changes nothing and is the same after a restart", {
+  timeout: 180_000,
+}, async () => {
+  const { api, parent, parts, tools } = await finishedShop({ subject: "customer-1" });
+  const before = await api.events(parent.id);
+  const forks = await Promise.all(
+    before.flatMap(({ revision }) =>
+      ["RECORDED", "SIMULATED"].map((mode) => fork(api, parent.id, { atRevision: revision, tools: mode })),
+    ),
+  );
+  await fc.assert(
+    fc.asyncProperty(fc.nat(), fc.nat(), async (which, where) => {
+      const { id, revision } = await settled(api, forks[which % forks.length]);
+      forks.push(await fork(api, id, { atRevision: where % (revision + 1) }));
+      expect((await settled(api, forks.at(-1))).reply).toBe(parent.reply);
+    }),
+    { numRuns: 25 },
+  );
+  const live = await Promise.all(forks.map((id) => settled(api, id)));
+
+  for (const each of live)
+    expect(each).toMatchObject({ status: "COMPLETED", reply: parent.reply, subject: "customer-1" });
+  expect([tools.refund.run.mock.calls.length, tools.mail.run.mock.calls.length]).toEqual([1, 1]);
+  await api.stop();
+  const restarted = await launch(parts, api.stores);
+  expect(await restarted.events(parent.id)).toEqual(before);
+  expect(await Promise.all(forks.map((id) => restarted.task(id)))).toEqual(live);
+  expect(await verifyLog(restarted)).toMatchObject({ ok: true });
+});
 
 test("a recorded fork stops at a call that its parent never made, and a simulated one pretends it", async () => {
   const { api, parent, runs } = await finishedShop();
