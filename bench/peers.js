@@ -35,7 +35,7 @@ async function startPeer(name, url) {
   };
 }
 
-/** Of the whole machine, so Postgres and the client count too. */
+/** This is the CPU time of the whole machine, so Postgres and the client count too. */
 const busyMs = () => cpus().reduce((sum, { times }) => sum + times.user + times.nice + times.sys + times.irq, 0);
 
 const postgres = await startPostgres();

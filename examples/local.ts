@@ -14,7 +14,7 @@ export interface Example {
   before?: string[];
   /** A second goal, for a fork and for a task that is left waiting. Only the scripted model gets it. */
   another?: string;
-  /** A script, not a model. It answers when no model is configured. */
+  /** The script that answers when no model is configured. */
   script(seen: Seen): Turn;
   /** Local stand-ins for the services that the agent uses, by path. */
   routes?: Record<string, (body: Record<string, unknown>, say: (text: string) => void) => unknown>;

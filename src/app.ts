@@ -38,11 +38,11 @@ export interface AppOptions {
   port: number;
   environment: Environment;
   logger: Logger;
-  /** Default: all of them. */
+  /** The roles that this process takes. Default: all of them. */
   roles?: readonly ProcessRole[];
   /** Drops the read models first, even if they came from another log. */
   resetReadModels?: boolean;
-  /** In the place of the database's clock, for simulations. */
+  /** Replaces the database's clock, for simulations. */
   clock?: Clock;
 }
 
@@ -51,7 +51,7 @@ export interface App {
   core: Wired;
   /** Replaces the models, tools, agents and tokens. Tasks keep the agent version that they began with. */
   reload(config: ResolvedConfig): Promise<void>;
-  /** Gives the cause if the log is moved or restored under the running process, which then stops. */
+  /** Resolves with the cause if the log is moved or restored under the running process, which then stops. */
   superseded: Promise<unknown>;
   /** Drains the worker, then stops everything else. */
   stop(): Promise<void>;
@@ -96,7 +96,7 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
     await rebindStores(storage);
   }
   await bindStores(storage);
-  // Left to a worker, so that a backup can be looked into without adding to its log.
+  // Only a worker logs the restore, so that a backup can be inspected without adding to its log.
   if ((await isRestored(sql)) && roles.includes("worker")) {
     await logRestore(core);
     await noteOrigin(sql);
@@ -112,7 +112,7 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
     : undefined;
 
   const firstSignIn = roles.includes("api") ? await signInOf(config, folder, core.clock) : undefined;
-  // All of them exist by now, and nothing has run the config's code or taken a request.
+  // Every generated secret exists by now, and nothing has run the config's code or taken a request yet.
   deployment.redact(await generatedSecrets(folder));
   const scheduler = roles.includes("scheduler") ? schedulerRole(core, teardown) : undefined;
   const services = firstSignIn && { ...core, authenticator: new Authenticator(firstSignIn) };

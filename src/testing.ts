@@ -41,7 +41,7 @@ export interface TestedTask {
 export interface TestRuntime {
   url: string;
   token: string;
-  /** GraphQL, as an admin. */
+  /** Runs a GraphQL operation as an admin. */
   query<Data = Json>(text: string, variables?: object): Promise<Data>;
   /** Starts a task, and gives it once it has ended or waits for something other than its children. */
   run(
@@ -49,7 +49,7 @@ export interface TestRuntime {
     goal: string,
     more?: { subject?: string; context?: Json; conversation?: boolean },
   ): Promise<TestedTask>;
-  /** The same, for a task that has been started. */
+  /** Waits in the same way for a task that has already been started. */
   settled(id: string): Promise<TestedTask>;
   stop(): Promise<void>;
 }
@@ -79,7 +79,7 @@ export async function startTestRuntime(config: Config): Promise<TestRuntime> {
       headers,
       body: JSON.stringify({ query: text, variables }),
     });
-    const { data, errors } = Object(await response.json());
+    const { data, errors } = (await response.json()) as { data: Data; errors?: [{ message: string }] };
     if (errors) throw new Error(errors[0].message);
     return data;
   }

@@ -24,7 +24,7 @@ function refuseEventStore({ EVENTSTORE_URL }: Environment): void {
     );
 }
 
-/** The file gets its name only when it is whole. `masterKeyIn` is where the key is, which the file never holds. */
+/** Writes a backup, which gets its name only once it is complete. `masterKeyIn` says where the key is kept. */
 export async function backUp(
   environment: Environment,
   folder: DataFolder,
@@ -51,9 +51,9 @@ export async function backUp(
 }
 
 export interface KeySources {
-  /** From a file that the person has named. */
+  /** The key from the file that `--master-key-file` names. */
   given?: MasterKey;
-  /** Where there is a person to ask. */
+  /** Asks for the key. It is set only on a terminal. */
   ask?: () => Promise<string | undefined>;
 }
 

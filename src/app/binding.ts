@@ -11,7 +11,7 @@ import { PROJECTIONS } from "./features.ts";
 const RECHECK_MS = 2000;
 const RESET = 'stop every server and start once with "perdure serve --reset-read-models"';
 
-/** Ties the database and the log to each other on first use, and refuses a pair that does not go together. */
+/** Binds the database and the log to each other on first use, and refuses a pair that does not belong together. */
 export async function bindStores(storage: Storage): Promise<void> {
   const { database, databaseId, store } = storage;
   await Tables.live(database, store.logId).open(PROJECTIONS);
@@ -19,7 +19,7 @@ export async function bindStores(storage: Storage): Promise<void> {
   await checkStores(storage);
 }
 
-/** Makes them a pair whatever they were before, with empty read models. */
+/** Binds the database and the log to each other whatever they were bound to before, and empties the read models. */
 export async function rebindStores({ database, databaseId, store }: Storage): Promise<void> {
   await Tables.live(database, store.logId).reset(PROJECTIONS);
   await resetCursors(database);
@@ -34,7 +34,7 @@ export async function requireIdle({ database }: Pick<Postgres, "database">): Pro
   );
 }
 
-/** Tells of a pair that comes apart under a running process. Gives the function that stops watching. */
+/** Calls back if the database and the log stop belonging together. Returns a function that stops watching. */
 export function watchStores(storage: Storage, onMismatch: (error: unknown) => void): () => void {
   const stopping = new AbortController();
   const watch = async () => {

@@ -12,8 +12,6 @@ import { rewrapKeys } from "../infra/stores/postgres/rewrap.ts";
 import { openDatabase } from "../infra/stores/storage.ts";
 import { requireIdle } from "./binding.ts";
 
-/** Work on the stores themselves, with no server in between. */
-
 const NEXT_KEY_FILE = `${MASTER_KEY_FILE}.next`;
 
 export async function onDatabase<T>(

@@ -12,10 +12,10 @@ import { rebindStores, requireIdle } from "./binding.ts";
 import { PROJECTIONS } from "./features.ts";
 
 export interface MigrationOptions {
-  /** Names the stores as they are now. */
+  /** The variables that name the source stores. */
   environment: Environment;
   folder: DataFolder;
-  /** Where the log goes. Without it, into Postgres. */
+  /** The target EventStoreDB. Without it, the log moves into Postgres. */
   eventStoreUrl: string | undefined;
   /** Another Postgres, which gets the keys. Without it, the present one stays. */
   databaseUrl: string | undefined;
@@ -26,7 +26,7 @@ export interface MigrationResult {
   from: string;
   to: string;
   events: number;
-  /** How many of them this run had to copy. */
+  /** How many of the events this run had to copy. */
   copied: number;
 }
 

@@ -10,7 +10,10 @@ export interface Loading<Data> {
   error: ApiError | undefined;
 }
 
-/** With null for variables, nothing is asked. What is `fixed` is not asked again when a task changes; with `keep`, the last answer stays until the next. */
+/**
+ * Null variables skip the query. A `fixed` query is not refetched when a task changes. `keep` shows the last data
+ * meanwhile.
+ */
 export function useQuery<Data, Variables>(
   operation: Operation<Data, Variables>,
   variables: NoInfer<Variables> | null,

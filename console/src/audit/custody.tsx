@@ -55,7 +55,7 @@ export function Subject() {
     if (again !== subject) throw new Error("The two names differ.");
     setReceipt((await request(EraseDocument, { subject })).eraseSubject);
     // Nothing of the subject stays in this page's cache.
-    await mutate((key) => Object(key)[1] !== String(CallerDocument), undefined);
+    await mutate((key) => !Array.isArray(key) || key[1] !== String(CallerDocument), undefined);
   };
   const field = <Field label="Subject's name" name="subject" required />;
   return (

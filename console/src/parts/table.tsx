@@ -11,8 +11,10 @@ interface Props<Row> {
   empty: string;
 }
 
+const keyOf = ({ id, name }: { id?: string; name?: string }) => id ?? name;
+
 /** On a narrow screen, each row becomes a block of labelled values. */
-export function Table<Row>({ rows, columns, wide, empty }: Props<Row>) {
+export function Table<Row extends object>({ rows, columns, wide, empty }: Props<Row>) {
   if (rows.length === 0) return <Empty>{empty}</Empty>;
   const cells = Object.entries(columns);
   return (
@@ -28,7 +30,7 @@ export function Table<Row>({ rows, columns, wide, empty }: Props<Row>) {
       </thead>
       <tbody>
         {rows.map((row, index) => (
-          <tr key={Object(row).id ?? Object(row).name ?? index}>
+          <tr key={keyOf(row) ?? index}>
             {cells.map(([name, cell]) => (
               <td key={name} data-label={word(name)} className={name === wide ? "wide" : undefined}>
                 {cell(row)}

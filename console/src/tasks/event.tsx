@@ -11,7 +11,7 @@ export function EventAt({ id, revision }: { id: string; revision: number }) {
       {({ task }) =>
         task?.events.nodes.map(
           ({ type, at, actor, onBehalfOf, taskId, data, content, erased, hash, revision: shown }) => {
-            const { call } = Object(data);
+            const { call } = data as { call?: string };
             return (
               <Card
                 key={shown}

@@ -1,22 +1,21 @@
-import { Args, Ctx, Field, ID, Int, ObjectType, Query, Resolver } from "type-graphql";
+import { Args, Ctx, ID, Int, ObjectType, Query, Resolver } from "type-graphql";
 import { taskIdOf } from "../../domain/log/streams.ts";
 import { connectionType, indexConnection, PageArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
+import { NonNull, Nullable } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
 
-@ObjectType("DamagedStream", { description: "A stream that cannot be read, and that has been set aside." })
+@ObjectType("DamagedStream", {
+  description: "A stream that cannot be read, and that lists and workers therefore skip.",
+})
 class DamagedStreamType {
-  @Field(() => String, { description: "Its name in the log." })
-  stream!: string;
+  @NonNull(() => String, "The stream's name in the log.") stream!: string;
 
-  @Field(() => ID, { nullable: true, description: "The task whose stream it is." })
-  taskId!: string | null;
+  @Nullable(() => ID, "The task that the stream belongs to, if any.") taskId!: string | null;
 
-  @Field(() => Int, { description: "Where the damage was met." })
-  revision!: number;
+  @NonNull(() => Int, "The revision at which the damage was found.") revision!: number;
 
-  @Field(() => String, { description: "What is wrong." })
-  problem!: string;
+  @NonNull(() => String, "What is wrong with the stream.") problem!: string;
 }
 
 const DamagedStreamConnection = connectionType("DamagedStream", () => DamagedStreamType, { counted: true });
@@ -25,8 +24,7 @@ const DamagedStreamConnection = connectionType("DamagedStream", () => DamagedStr
 export class DamageResolver {
   @Needs("inspect")
   @Query(() => DamagedStreamConnection, {
-    description:
-      "The streams that lists, exports and the queue leave out, by name. A rebuild brings a repaired one back.",
+    description: "Lists the streams that lists, exports and the queue leave out. A rebuild brings a repaired one back.",
   })
   async damagedStreams(@Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
     const found = await context.services.readModels.damaged.list();

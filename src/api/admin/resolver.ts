@@ -1,64 +1,58 @@
-import { Ctx, Field, Float, Int, Mutation, ObjectType, Query, Resolver } from "type-graphql";
+import { Ctx, Float, Int, Mutation, ObjectType, Query, Resolver } from "type-graphql";
 import { versionOf } from "../../domain/agent/definition.ts";
 import { hasPermission, PERMISSIONS } from "../../domain/core/access.ts";
 import { personOf } from "../../domain/core/actor.ts";
 import type { Context } from "../core/context.ts";
+import { NonNull, Nullable } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
 
 @ObjectType("Agent", { description: "An agent as the config defines it now." })
 class AgentType {
-  @Field(() => String, { description: "Pass it to `startTask`." })
-  name!: string;
+  @NonNull(() => String, "The agent's name, which `startTask` takes.") name!: string;
 
-  @Field(() => String, { description: "The digest of its definition, which new tasks get as `agentVersion`." })
-  version!: string;
+  @NonNull(() => String, "The digest of its definition. New tasks record it as their `agentVersion`.") version!: string;
 
-  @Field(() => [String], { description: "The names of its tools." })
-  tools!: string[];
+  @NonNull(() => [String], "The names of its tools.") tools!: string[];
 }
 
-@ObjectType("ReadModel", { description: "A table that is a fold of the log." })
+@ObjectType("ReadModel", {
+  description: "A table that is built from the log's events, and that serves lists and searches.",
+})
 class ReadModelType {
-  @Field(() => String, { description: "Such as `tasks`." })
-  name!: string;
+  @NonNull(() => String, "The table's name, such as `tasks`.") name!: string;
 
-  @Field(() => Boolean, { description: "Whether it has reached the end of the log." })
-  caughtUp!: boolean;
+  @NonNull(() => Boolean, "Whether it has reached the end of the log.") caughtUp!: boolean;
 
-  @Field(() => Float, { description: "The age of the oldest event that it has not taken in." })
-  lagSeconds!: number;
+  @NonNull(() => Float, "The age of the oldest event that it has not applied yet.") lagSeconds!: number;
 
-  @Field(() => String, { nullable: true, description: "Why it has stopped, if it has." })
-  problem!: string | null;
+  @Nullable(() => String, "Why it has stopped, if it has.") problem!: string | null;
 }
 
-@ObjectType("Rebuild", { description: "A finished rebuild." })
+@ObjectType("Rebuild", { description: "The result of rebuilding the read models." })
 class RebuildType {
-  @Field(() => Float, { description: "How many events it read." })
-  events!: number;
+  @NonNull(() => Float, "How many events the rebuild read.") events!: number;
 
-  @Field(() => Float, { description: "How long it took." })
-  seconds!: number;
+  @NonNull(() => Float, "How long the rebuild took.") seconds!: number;
 
-  @Field(() => Int, { description: "How many damaged streams it left out." })
-  damagedStreams!: number;
+  @NonNull(() => Int, "How many damaged streams the rebuild left out.") damagedStreams!: number;
 }
 
-@ObjectType("Caller", { description: "Whom a token stands for." })
+@ObjectType("Caller", { description: "The identity and the rights that a token gives." })
 class CallerType {
-  @Field(() => String, { description: "The name that is logged." }) actor!: string;
-  @Field(() => [String], { description: "Its roles." }) roles!: string[];
-  @Field(() => [String], {
-    description: "Some of follow, inspect, converse, recall, steer, decide, audit and administer.",
-  })
+  @NonNull(() => String, "The name under which the caller's commands are logged.") actor!: string;
+  @NonNull(() => [String], "The caller's roles.") roles!: string[];
+  @NonNull(
+    () => [String],
+    "What the roles allow: some of follow, inspect, converse, recall, steer, decide, audit and administer.",
+  )
   permissions!: string[];
-  @Field(() => [String], { description: "The agents that it may start tasks of." }) agents!: string[];
+  @NonNull(() => [String], "The agents for which the caller may start tasks.") agents!: string[];
 }
 
 @Resolver()
 export class AdminResolver {
   @Needs("follow")
-  @Query(() => CallerType, { description: "Who is asking, and what they may do." })
+  @Query(() => CallerType, { description: "Says who the caller is, and what they may do." })
   me(@Ctx() { principal: { actor, roles, agents }, services }: Context): CallerType {
     const startable = hasPermission(roles, "converse") ? (agents ?? [...services.deployment().agents.keys()]) : [];
     return {
@@ -70,7 +64,7 @@ export class AdminResolver {
   }
 
   @Needs("inspect")
-  @Query(() => [AgentType], { description: "The agents that tasks can be started for." })
+  @Query(() => [AgentType], { description: "Lists the agents for which tasks can be started." })
   agents(@Ctx() { services }: Context): AgentType[] {
     return [...services.deployment().agents.values()].map((agent) => ({
       name: agent.name,
@@ -80,14 +74,14 @@ export class AdminResolver {
   }
 
   @Needs("inspect")
-  @Query(() => [ReadModelType], { description: "How the read models stand." })
+  @Query(() => [ReadModelType], { description: "Says how far each read model has caught up with the log." })
   readModels(@Ctx() { services }: Context): Promise<ReadModelType[]> {
     return services.readModels.status(services.clock.now());
   }
 
   @Needs("administer")
   @Mutation(() => RebuildType, {
-    description: "Builds the read models anew from the log, and swaps them in. Runs no tool.",
+    description: "Builds the read models again from the log, and swaps them in. It runs no tool.",
   })
   async rebuild(@Ctx() { services }: Context): Promise<RebuildType> {
     const began = services.clock.elapsedMs();

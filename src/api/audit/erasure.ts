@@ -1,7 +1,8 @@
-import { Arg, Ctx, Field, ID, Int, Mutation, ObjectType, Query, Resolver } from "type-graphql";
+import { Arg, Ctx, ID, Int, Mutation, ObjectType, Query, Resolver } from "type-graphql";
 import type { OwnerRecord } from "../../domain/audit/subject.ts";
 import type { Eraser } from "../../runtime/audit/eraser.ts";
 import type { Context } from "../core/context.ts";
+import { NonNull, Nullable } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
 import { DateTimeScalar } from "../core/scalars.ts";
 
@@ -13,16 +14,14 @@ declare module "../core/services.ts" {
 
 @ObjectType("Erasure", {
   description:
-    "The receipt of an erasure. It names the subject, or the key of a task, only by the reference that the log has.",
+    "The receipt of an erasure. It names the subject or task only by the opaque reference that the log uses.",
 })
 class ErasureType {
-  @Field(() => ID, { description: "That reference." }) id!: string;
-  @Field(() => DateTimeScalar, { description: "When it was asked for." }) requestedAt!: number;
-  @Field(() => DateTimeScalar, { nullable: true, description: "Null while it is still going on." }) completedAt!:
-    | number
-    | null;
-  @Field(() => Int, { description: "How many tasks lost their text, once it is complete." }) tasks!: number;
-  @Field(() => Int, { description: "How many memories were destroyed, once it is complete." }) memories!: number;
+  @NonNull(() => ID, "The opaque reference of the subject, or of the task's key.") id!: string;
+  @NonNull(() => DateTimeScalar, "When the erasure was requested.") requestedAt!: number;
+  @Nullable(() => DateTimeScalar, "When the erasure finished. It is null until then.") completedAt!: number | null;
+  @NonNull(() => Int, "How many tasks lost their text. It is set once the erasure is complete.") tasks!: number;
+  @NonNull(() => Int, "How many memories were destroyed. It is set once the erasure is complete.") memories!: number;
 }
 
 const receipt = (record: OwnerRecord | undefined) => (record?.requestedAt ? { ...record, id: record.ref } : null);
@@ -32,7 +31,7 @@ export class ErasureResolver {
   @Needs("administer")
   @Mutation(() => ErasureType, {
     description:
-      "Cancels a subject's tasks, destroys its key and purges every copy of its text. It waits up to 20 s for the end.",
+      "Cancels a subject's tasks, destroys its key and purges every copy of its text. It waits up to 20 s for that to finish.",
   })
   async eraseSubject(@Arg("subject", () => String) subject: string, @Ctx() { services, principal }: Context) {
     return receipt(await services.eraser.eraseSubject(principal, subject));
@@ -41,20 +40,20 @@ export class ErasureResolver {
   @Needs("administer")
   @Mutation(() => ErasureType, {
     description:
-      "Erases a task that has no subject, with the children, forks, follow-ups and memories that came from it. It waits up to 20 s for the end.",
+      "Erases a task that has no subject, with the children, forks, follow-ups and memories that came from it. It waits up to 20 s for that to finish.",
   })
   async eraseTask(@Arg("taskId", () => ID) taskId: string, @Ctx() { services, principal }: Context) {
     return receipt(await services.eraser.eraseTask(principal, taskId));
   }
 
   @Needs("audit")
-  @Query(() => ErasureType, { nullable: true, description: "A receipt, by its id." })
+  @Query(() => ErasureType, { nullable: true, description: "Gets the receipt of an erasure by its id." })
   async erasure(@Arg("id", () => ID) id: string, @Ctx() { services }: Context) {
     return receipt(await services.eraser.record(id));
   }
 
   @Needs("audit")
-  @Query(() => Boolean, { description: "Whether a subject is under a legal hold." })
+  @Query(() => Boolean, { description: "Says whether a subject is under a legal hold." })
   async legalHold(@Arg("subject", () => String) name: string, @Ctx() { services }: Context) {
     const subject = await services.keyring.byName(name);
     return (subject && (await services.eraser.record(subject.ref))?.held) ?? false;
@@ -62,7 +61,7 @@ export class ErasureResolver {
 
   @Needs("administer")
   @Mutation(() => Boolean, {
-    description: "Blocks a subject's erasure, also by retention, until the hold is released.",
+    description: "Blocks a subject's erasure, on request or by retention, until the hold is released.",
   })
   async placeLegalHold(
     @Arg("subject", () => String) subject: string,
@@ -74,7 +73,7 @@ export class ErasureResolver {
   }
 
   @Needs("administer")
-  @Mutation(() => Boolean, { description: "Lets a subject be erased again." })
+  @Mutation(() => Boolean, { description: "Releases a legal hold, so that the subject can be erased." })
   async releaseLegalHold(@Arg("subject", () => String) subject: string, @Ctx() { services, principal }: Context) {
     await services.eraser.hold(principal, subject, null);
     return true;

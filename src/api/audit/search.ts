@@ -1,58 +1,63 @@
-import type { SubscribeResolverData } from "type-graphql";
-import { Arg, Args, Ctx, Field, Float, ObjectType, Query, Resolver, Root, Subscription } from "type-graphql";
+import {
+  Arg,
+  Args,
+  Ctx,
+  Field,
+  Float,
+  type Maybe,
+  ObjectType,
+  Query,
+  Resolver,
+  Root,
+  type SubscribeResolverData,
+  Subscription,
+} from "type-graphql";
 import { DECISION_EVENTS } from "../../domain/audit/events.ts";
 import { textQuery } from "../../domain/search/words.ts";
 import type { Dimension } from "../../projections/engine/groups.ts";
-import { mapListing } from "../../projections/engine/listing.ts";
-import type { EventCriteria } from "../../projections/events/queries.ts";
-import { followEvents, groupEvents, listEvents } from "../../projections/events/queries.ts";
+import { type EventCriteria, followEvents, groupEvents, listEvents } from "../../projections/events/queries.ts";
 import { groupToolCalls } from "../../projections/tool-calls/queries.ts";
 import { pause } from "../../runtime/core/notifier.ts";
 import type { StoredEvent } from "../../runtime/log/event-store.ts";
-import { connection, ListArgs, LOG_POSITION, positionOf } from "../core/connection.ts";
+import { ListArgs, LOG_POSITION, logConnection, positionOf } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
+import { enumType, NonNull, Nullable, NullableArg } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
-import { enumType } from "../core/scalars.ts";
 import { subscription } from "../core/subscription.ts";
 import { wholeList } from "../core/whole-list.ts";
 import { EventConnection, EventType } from "../events/types.ts";
 import { callCriteria, EventFilter, eventCriteria, ToolCallFilter } from "../tasks/filters.ts";
+import { UNKNOWN_SUBJECT } from "../tasks/visibility.ts";
 
-const DimensionEnum = enumType<Dimension>("Dimension", "What to group by.", {
+const DimensionEnum = enumType<Dimension>("Dimension", "A property by which events or tool calls are grouped.", {
   AGENT: "The agent.",
-  AGENT_VERSION: "Its version.",
+  AGENT_VERSION: "The agent's version.",
   MODEL: "The model's name in the config.",
-  TOOL: "The tool. Among calls, an undo counts as `undo <tool>`.",
+  TOOL: "The tool. When calls are grouped, an undo counts as `undo <tool>`.",
   EFFECT: "The call's effect.",
   TYPE: "An event's type.",
   STATUS: "A call's status, or `UNDONE`.",
-  ACTOR: "Who did it, or who started a call's task.",
+  ACTOR: "Who caused an event, or who started a call's task.",
   DAY: "The day, in UTC.",
 });
 
-@ObjectType("Group", { description: "All that share a key." })
+@ObjectType("Group", { description: "The totals of the events or tool calls that share a key." })
 class GroupType {
-  @Field(() => [String], { nullable: "items", description: "One value for each dimension." }) key!: (string | null)[];
-  @Field(() => Float, { description: "How many there are." }) count!: number;
-  @Field(() => Float, { nullable: true, description: "Of the model calls and embeddings among them." }) tokens!:
-    | number
-    | null;
-  @Field(() => Float, { nullable: true, description: "Of the model calls and embeddings among them." }) costUsd!:
-    | number
-    | null;
+  @Field(() => [String], {
+    nullable: "items",
+    description: "The group's value for each dimension, in the order of `by`.",
+  })
+  key!: (string | null)[];
+  @NonNull(() => Float, "How many events or calls the group has.") count!: number;
+  @Nullable(() => Float, "The tokens of the group's model calls and embeddings.") tokens!: number | null;
+  @Nullable(() => Float, "The cost of the group's model calls and embeddings.") costUsd!: number | null;
 }
 
-const FILTER = { nullable: true };
-type Filter = EventFilter | null | undefined;
+type Filter = Maybe<EventFilter>;
 
 async function eventPage(criteria: EventCriteria, list: ListArgs, context: Context) {
   const refs = await listEvents(context.services.readModels, criteria, list.allowStale ?? false);
-  return connection(
-    context,
-    list,
-    LOG_POSITION,
-    mapListing(refs, (ref) => context.services.log.storedAt(ref)),
-  );
+  return logConnection(context, list, refs, (ref) => context.services.log.storedAt(ref));
 }
 
 async function matchingEvents({
@@ -62,11 +67,11 @@ async function matchingEvents({
   const { log, readModels } = context.services;
   const after = args.after ? positionOf(context, args.after, LOG_POSITION) : await log.head();
   const criteria = await eventCriteria(args.filter, context);
-  // A text that cannot be searched for is refused now, and not at the next event.
+  // An invalid search text should fail the subscription now, and not at the next event.
   if (criteria.text !== undefined) textQuery(criteria.text);
   return subscription(context, async function* (signal) {
-    // A subject gets its reference with its first event.
-    while (criteria.subjectRef === "" && !signal.aborted) {
+    // A subject has no reference until its first event is stored, so this polls until it has one.
+    while (criteria.subjectRef === UNKNOWN_SUBJECT && !signal.aborted) {
       await pause(context.services.clock, 500, signal);
       criteria.subjectRef = (await eventCriteria(args.filter, context)).subjectRef;
     }
@@ -81,10 +86,10 @@ async function matchingEvents({
 export class AuditSearch {
   @Needs("inspect")
   @Query(() => EventConnection, {
-    description: "Events in the order of the log: those of tasks, and for an auditor all.",
+    description: "Lists events in the order of the log. An auditor sees all of them, and others see those of tasks.",
   })
   async events(
-    @Arg("filter", () => EventFilter, FILTER) filter: Filter,
+    @NullableArg("filter", () => EventFilter) filter: Filter,
     @Args(() => ListArgs) list: ListArgs,
     @Ctx() context: Context,
   ) {
@@ -93,10 +98,10 @@ export class AuditSearch {
 
   @Needs("inspect")
   @Query(() => EventConnection, {
-    description: "The events in which a model chose, a rule found or a person decided something.",
+    description: "Lists the events that record a decision by a model, a rule or a person.",
   })
   async decisions(
-    @Arg("filter", () => EventFilter, FILTER) filter: Filter,
+    @NullableArg("filter", () => EventFilter) filter: Filter,
     @Args(() => ListArgs) list: ListArgs,
     @Ctx() context: Context,
   ) {
@@ -106,10 +111,10 @@ export class AuditSearch {
 
   @Needs("inspect")
   @Query(() => [GroupType], {
-    description: "Counts, tokens and cost of events by group, the largest first.",
+    description: "Totals the count, tokens and cost of events by group, the largest first.",
   })
   async eventGroups(
-    @Arg("filter", () => EventFilter, FILTER) filter: Filter,
+    @NullableArg("filter", () => EventFilter) filter: Filter,
     @Arg("by", () => [DimensionEnum]) by: Dimension[],
     @Ctx() context: Context,
   ) {
@@ -118,9 +123,9 @@ export class AuditSearch {
   }
 
   @Needs("inspect")
-  @Query(() => [GroupType], { description: "Counts of tool calls by group, the largest first." })
+  @Query(() => [GroupType], { description: "Counts tool calls by group, the largest first." })
   async toolCallGroups(
-    @Arg("filter", () => ToolCallFilter, FILTER) filter: ToolCallFilter | null | undefined,
+    @NullableArg("filter", () => ToolCallFilter) filter: Maybe<ToolCallFilter>,
     @Arg("by", () => [DimensionEnum]) by: Dimension[],
     @Ctx() context: Context,
   ) {
@@ -131,13 +136,14 @@ export class AuditSearch {
   @Needs("inspect")
   @Subscription(() => EventType, {
     name: "events",
-    description: "Each matching event after that `position`, or from now, once and in order.",
+    description:
+      "Sends each matching event once and in order, after the `position` given in `after`, or else from now.",
     subscribe: matchingEvents,
   })
   liveEvents(
     @Root() event: StoredEvent,
-    @Arg("filter", () => EventFilter, FILTER) _filter: Filter,
-    @Arg("after", () => String, FILTER) _after: string,
+    @NullableArg("filter", () => EventFilter) _filter: Filter,
+    @NullableArg("after", () => String) _after: string,
   ) {
     return event;
   }

@@ -3,7 +3,6 @@ import {
   Args,
   ArgsType,
   Ctx,
-  Field,
   Float,
   ID,
   Int,
@@ -27,8 +26,9 @@ import { inspectStream } from "../../runtime/log/damage.ts";
 import type { Problem } from "../../runtime/log/integrity.ts";
 import { connectionType, PageArgs, revisionConnection } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
+import { NonNull, Nullable } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
-import { DateTimeScalar, JsonScalar, Optional } from "../core/scalars.ts";
+import { DateTimeScalar, JsonScalar } from "../core/scalars.ts";
 import type { Services } from "../core/services.ts";
 import { subscription } from "../core/subscription.ts";
 
@@ -41,53 +41,50 @@ declare module "../core/services.ts" {
   }
 }
 
-@ObjectType("Problem", { description: "Something that is not as it was stored." })
+@ObjectType("Problem", { description: "Something in the log or a read model that differs from what was stored." })
 class ProblemType {
-  @Field(() => String, { nullable: true, description: "Null for a read model." }) stream!: string | null;
-  @Field(() => Int, { nullable: true, description: "The first that is known to be bad." }) revision!: number | null;
-  @Field(() => String, { description: "What is wrong." }) message!: string;
+  @Nullable(() => String, "The stream with the problem. It is null for a read model.") stream!: string | null;
+  @Nullable(() => Int, "The first revision that is known to be bad.") revision!: number | null;
+  @NonNull(() => String, "What is wrong.") message!: string;
 }
 
 @ObjectType("Seal", {
-  description: "A signed Merkle root over the heads of the streams that changed since the seal before.",
+  description: "A signed Merkle root over the heads of the streams that changed since the previous seal.",
 })
 class SealType {
-  @Field(() => Int, { description: "Counted from 0." }) number!: number;
-  @Field(() => DateTimeScalar, { description: "When it was signed." }) at!: string;
-  @Field(() => String, { description: "In hex." }) root!: string;
-  @Field(() => String, { nullable: true, description: "The digest of the seal before." }) previous!: string | null;
-  @Field(() => String, { description: "The id of the signing key." }) key!: string;
-  @Field(() => String, { description: "Ed25519, in base64." }) signature!: string;
+  @NonNull(() => Int, "The seal's number, counted from 0.") number!: number;
+  @NonNull(() => DateTimeScalar, "When the seal was signed.") at!: string;
+  @NonNull(() => String, "The Merkle root, in hex.") root!: string;
+  @Nullable(() => String, "The digest of the previous seal.") previous!: string | null;
+  @NonNull(() => String, "The id of the signing key.") key!: string;
+  @NonNull(() => String, "The Ed25519 signature, in base64.") signature!: string;
 }
 
-@ObjectType("SigningKey", { description: "A key that signs seals, or did." })
+@ObjectType("SigningKey", { description: "A key that signs seals, now or in the past." })
 class SigningKeyType {
-  @Field(() => String, { description: "As seals name it." }) id!: string;
-  @Field(() => String, { description: "In PEM." }) publicKey!: string;
+  @NonNull(() => String, "The id by which seals name the key.") id!: string;
+  @NonNull(() => String, "The public key, in PEM.") publicKey!: string;
 }
 
 @ObjectType("Verification", { description: "What a check of the log found." })
 class VerificationType {
-  @Field(() => Boolean, { description: "Whether it found no problem." }) ok!: boolean;
-  @Field(() => Boolean, { description: "False in a report of progress." }) done!: boolean;
-  @Field(() => Float, { description: "How many it has read." }) events!: number;
-  @Field(() => Float, { description: "How many of them it has compared with the read models." })
-  comparedEvents!: number;
-  @Field(() => Float, { description: "How many came after `seal`, and so are vouched for by nothing." })
-  unsealedEvents!: number;
-  @Field(() => SealType, { nullable: true, description: "The latest seal over what was checked." }) seal!: Seal | null;
-  @Field(() => [ProblemType], { description: "The first of each stream, in the order found, up to 100." })
+  @NonNull(() => Boolean, "Whether the check found no problem.") ok!: boolean;
+  @NonNull(() => Boolean, "Whether the check has finished. It is false in a progress report.") done!: boolean;
+  @NonNull(() => Float, "How many events the check has read.") events!: number;
+  @NonNull(() => Float, "How many of those events it has compared with the read models.") comparedEvents!: number;
+  @NonNull(() => Float, "How many events came after `seal`, so that no signature covers them.") unsealedEvents!: number;
+  @Nullable(() => SealType, "The latest seal that covers what was checked.") seal!: Seal | null;
+  @NonNull(() => [ProblemType], "The first problem of each stream, in the order found, up to 100.")
   problems!: Problem[];
-  @Field(() => Boolean, { description: "Whether `problems` is full, so that there may be more." })
-  mayHaveMore!: boolean;
+  @NonNull(() => Boolean, "Whether `problems` is full, so that there may be more.") mayHaveMore!: boolean;
 }
 
 const SealConnection = connectionType("Seal", () => SealType, { counted: false });
 
 @ArgsType()
 class VerifyArgs {
-  @Optional(() => Boolean, "Also build the read models again, and compare.") deep?: boolean | null;
-  @Optional(() => JsonScalar, "A seal that was kept elsewhere. It must be in the log.") anchor?: unknown;
+  @Nullable(() => Boolean, "Also builds the read models again, and compares them.") deep?: boolean | null;
+  @Nullable(() => JsonScalar, "A seal that was kept outside the log. The log must contain it.") anchor?: unknown;
 }
 
 const report = (found: Verified, done = true, comparedEvents = 0): VerificationType => ({
@@ -98,10 +95,10 @@ const report = (found: Verified, done = true, comparedEvents = 0): VerificationT
   comparedEvents,
 });
 
-/** Sets aside the streams with a problem that cannot be read. */
+/** Marks as damaged those streams among the problems that cannot be read. */
 async function setAsideUnreadable(problems: Problem[], { log, readModels }: Services): Promise<void> {
   for (const { stream, revision } of problems) {
-    // A seal that the log lacks may be a wrong anchor's fault.
+    // A seal that is missing from the log may only mean that the caller gave the wrong anchor.
     if (stream === null || revision === null || stream === SEALS_STREAM) continue;
     const found = await inspectStream(log, { stream, revision }).catch((error) =>
       error instanceof UnknownEventError ? [] : Promise.reject(error),
@@ -110,7 +107,7 @@ async function setAsideUnreadable(problems: Problem[], { log, readModels }: Serv
   }
 }
 
-/** Adds the streams that were set aside for a reason which the check of the log does not see. */
+/** Adds the streams that are marked as damaged for a reason that the verifier does not check. */
 async function addSetAside(problems: Problem[], { readModels }: Services): Promise<void> {
   for (const { stream, revision, problem } of await readModels.damaged.list()) {
     if (problems.length < PROBLEMS_MAX && !problems.some((each) => each.stream === stream))
@@ -157,7 +154,7 @@ export class VerificationResolver {
 
   @Needs("audit")
   @Subscription(() => VerificationType, {
-    description: "`verifyLog`, with reports of progress.",
+    description: "Runs `verifyLog`, and sends progress reports along the way.",
     subscribe: ({ args, context }: SubscribeResolverData<unknown, VerifyArgs, Context>) =>
       subscription(context, () => verifying(args, context)),
   })
@@ -174,7 +171,7 @@ export class VerificationResolver {
   }
 
   @Needs("audit")
-  @Query(() => SealConnection, { description: "The seals, as they are stored." })
+  @Query(() => SealConnection, { description: "Lists the seals as they are stored." })
   seals(@Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
     return revisionConnection(
       context,
@@ -185,7 +182,7 @@ export class VerificationResolver {
   }
 
   @Needs("audit")
-  @Query(() => [SigningKeyType], { description: "The public keys of the seals. The last is the one in use." })
+  @Query(() => [SigningKeyType], { description: "Lists the public keys of the seals. The last is the one in use." })
   async signingKeys(@Ctx() { services: { signer } }: Context) {
     await signer.current();
     return signer.all();
@@ -194,7 +191,7 @@ export class VerificationResolver {
   @Needs("administer")
   @Mutation(() => SealType, {
     nullable: true,
-    description: "Seals all that is stored by now. Null when the log is empty.",
+    description: "Seals every event stored so far. It returns null if the log is empty.",
   })
   async sealLog(@Ctx() { services: { sealer } }: Context) {
     await sealer.seal();
@@ -203,7 +200,7 @@ export class VerificationResolver {
 
   @Needs("administer")
   @Mutation(() => SigningKeyType, {
-    description: "Signs with a new key from now on, and destroys the private half of the old.",
+    description: "Signs with a new key from now on, and destroys the old private key.",
   })
   async rotateSigningKey(@Ctx() { services: { signer, trail }, principal }: Context) {
     const key = await signer.rotate();

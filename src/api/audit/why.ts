@@ -1,29 +1,30 @@
-import { Arg, Ctx, Field, FieldResolver, ID, ObjectType, Query, Resolver, Root } from "type-graphql";
+import { Arg, Ctx, FieldResolver, ID, ObjectType, Query, Resolver, Root } from "type-graphql";
 import { summarize } from "../../domain/summary/task-summary.ts";
-import type { Chain } from "../../runtime/audit/why.ts";
-import { chainBehind } from "../../runtime/audit/why.ts";
+import { type Chain, chainBehind } from "../../runtime/audit/why.ts";
 import type { TaskCall } from "../../runtime/task/timeline.ts";
 import type { Context } from "../core/context.ts";
+import { NonNull } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
 import { JsonScalar } from "../core/scalars.ts";
 import { EventType } from "../events/types.ts";
 import { ToolCallType } from "../tasks/call-types.ts";
 
-@ObjectType("Why", { description: "The chain behind a tool call. The call has its approvals and its result." })
+@ObjectType("Why", { description: "The chain of causes behind a tool call." })
 export class WhyType {
-  @Field(() => ToolCallType, { description: "The call." }) call!: TaskCall;
+  @NonNull(() => ToolCallType, "The call, with its approvals and its result.") call!: TaskCall;
 }
 
 @Resolver(() => WhyType)
 export class WhyResolver {
   @Needs("inspect")
-  @Query(() => WhyType, { description: "Why a tool call was made, and who allowed it." })
+  @Query(() => WhyType, { description: "Explains why a tool call was made, and who allowed it." })
   why(@Arg("toolCallId", () => ID) id: string, @Ctx() { services }: Context) {
     return chainBehind(services.reader, services.log, id);
   }
 
   @FieldResolver(() => [EventType], {
-    description: "From the person's or trigger's event, through each delegation, to the start of the call's task.",
+    description:
+      "The events from the person's or trigger's request, through each delegation, to the start of the call's task.",
   })
   causes(@Root() { causes }: Chain, @Ctx() { services }: Context) {
     return Promise.all(causes.map((ref) => services.log.storedAt(ref)));
@@ -34,14 +35,16 @@ export class WhyResolver {
     return task.agentVersion;
   }
 
-  @FieldResolver(() => JsonScalar, { description: "That version: its instructions, models, tools and rules." })
+  @FieldResolver(() => JsonScalar, {
+    description: "The agent's instructions, models, tools and rules in that version.",
+  })
   definition(@Root() { task }: Chain, @Ctx() { services }: Context) {
     return services.versions.get(task.agentVersion);
   }
 
   @FieldResolver(() => JsonScalar, {
     nullable: true,
-    description: "The exact request that the model answered. Null once erased.",
+    description: "The exact request that the model answered. It is null once erased.",
   })
   request(@Root() { task, request }: Chain, @Ctx() { services }: Context) {
     return request === null ? null : services.reader.modelRequest(summarize(task), request);

@@ -1,12 +1,12 @@
 import type { Grant, Role } from "../../domain/core/access.ts";
 import { RESERVED_ACTOR } from "../../domain/core/actor.ts";
 import { sha256 } from "../../domain/core/digest.ts";
-import { PerdureError } from "../../domain/core/errors.ts";
+import { badInput, PerdureError } from "../../domain/core/errors.ts";
 import type { Caller } from "../../runtime/task/caller.ts";
 
 export interface Principal extends Caller {
   roles: Role[];
-  /** Set for a `user`, with `subject`: the agents that it may use. */
+  /** The agents that a `user` may use. Like `subject`, it is set only for that role. */
   agents?: string[];
 }
 
@@ -19,7 +19,7 @@ const NAME_MAX_CHARS = 200;
 
 export interface SignIn {
   grants: Grant[];
-  /** Reads a JWT. */
+  /** Verifies a JWT, and returns what it grants. */
   signed?: ((token: string) => Promise<Grant>) | undefined;
 }
 
@@ -50,10 +50,7 @@ export class Authenticator {
     const actor = { id, roles, ...(person !== undefined && { onBehalfOf: person }) };
     if (!roles.includes("user")) return { actor, roles };
     if (grant.relay && person === undefined) {
-      throw new PerdureError(
-        "BAD_USER_INPUT",
-        "This token relays for end users, so it must name one in Perdure-On-Behalf-Of.",
-      );
+      throw badInput("This token relays for end users, so it must name one in Perdure-On-Behalf-Of.");
     }
     return { actor, roles, subject: person ?? grant.subject ?? id, agents: grant.agents ?? [] };
   }
@@ -63,10 +60,7 @@ function personNamed(grant: Grant, name: unknown): string {
   if (!grant.relay) throw new PerdureError("FORBIDDEN", "Only a token marked as a relay may act on someone's behalf.");
   const person = typeof name === "string" ? name.trim() : "";
   if (person === "" || person.length > NAME_MAX_CHARS || RESERVED_ACTOR.test(person)) {
-    throw new PerdureError(
-      "BAD_USER_INPUT",
-      `A person's name has 1 to ${NAME_MAX_CHARS} characters and no reserved prefix.`,
-    );
+    throw badInput(`A person's name has 1 to ${NAME_MAX_CHARS} characters and no reserved prefix.`);
   }
   return person;
 }

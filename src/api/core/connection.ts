@@ -1,62 +1,51 @@
 import { ArgsType, type ClassType, Field, Int, ObjectType } from "type-graphql";
-import { PerdureError } from "../../domain/core/errors.ts";
-import type { Listing } from "../../projections/engine/listing.ts";
+import { badInput } from "../../domain/core/errors.ts";
+import { type Listing, mapListing } from "../../projections/engine/listing.ts";
 import { LimitError } from "../../runtime/core/limits.ts";
 import type { Context } from "./context.ts";
+import { NonNull, Nullable } from "./decorators.ts";
 
 const DEFAULT_PAGE_SIZE = 100;
 
 @ArgsType()
 export class PageArgs {
-  @Field(() => Int, { nullable: true, description: `How many to give. Default: ${DEFAULT_PAGE_SIZE}.` })
-  first?: number | null;
+  @Nullable(() => Int, `How many to give. Default: ${DEFAULT_PAGE_SIZE}.`) first?: number | null;
 
-  @Field(() => String, { nullable: true, description: "The `endCursor` of the page before." })
-  after?: string | null;
+  @Nullable(() => String, "The `endCursor` of the previous page.") after?: string | null;
 }
 
 @ArgsType()
 export class ListArgs extends PageArgs {
-  @Field(() => Boolean, { nullable: true, description: "Answer at once, even if the read model is behind the log." })
-  allowStale?: boolean | null;
+  @Nullable(() => Boolean, "Answers at once, even if the read model is behind the log.") allowStale?: boolean | null;
 
-  @Field(() => Boolean, { nullable: true, description: "Go from the newest to the oldest." })
-  newestFirst?: boolean | null;
+  @Nullable(() => Boolean, "Lists from the newest to the oldest.") newestFirst?: boolean | null;
 }
 
 @ObjectType({ description: "Where a page ends." })
 class PageInfo {
-  @Field(() => Boolean, { description: "Whether more follows `endCursor`." })
-  hasNextPage!: boolean;
+  @NonNull(() => Boolean, "Whether more items follow `endCursor`.") hasNextPage!: boolean;
 
-  @Field(() => String, { nullable: true, description: "Pass it as `after` for the next page." })
-  endCursor!: string | null;
+  @Nullable(() => String, "The cursor to pass as `after` for the next page.") endCursor!: string | null;
 
-  @Field(() => Int, { description: "How many damaged streams are set aside. Lists leave out what is in them." })
-  damagedStreams!: number;
+  @NonNull(() => Int, "How many streams are damaged. Lists leave out what is in them.") damagedStreams!: number;
 }
 
-/** The type `<name>Connection`, with `totalCount` where that is cheap to know. */
+/** Declares the GraphQL type `<name>Connection`. It has `totalCount` only if it is `counted`. */
 export function connectionType(name: string, node: () => ClassType, options: { counted: boolean }): ClassType {
-  @ObjectType(`${name}Edge`, { description: `One ${name} and its place in the list.` })
+  @ObjectType(`${name}Edge`, { description: `One ${name} with its cursor.` })
   class Edge {
-    @Field(node, { description: "The item." })
-    node!: unknown;
+    @NonNull(node, "The item.") node!: unknown;
 
-    @Field(() => String, { description: "Pass it as `after` to go on from this item." })
-    cursor!: string;
+    @NonNull(() => String, "The cursor to pass as `after` to continue from this item.") cursor!: string;
   }
 
   @ObjectType(`${name}Connection`, { description: `A page of ${name} items, oldest first unless asked otherwise.` })
   class Connection {
-    @Field(() => [node()], { description: "The items." })
-    nodes!: unknown[];
+    @NonNull(() => [node()], "The items.") nodes!: unknown[];
 
-    @Field(() => [Edge], { description: "The items, each with its cursor." })
-    edges!: Edge[];
+    @NonNull(() => [Edge], "The items, each with its cursor.") edges!: Edge[];
 
-    @Field(() => PageInfo, { description: "Where the page ends." })
-    pageInfo!: PageInfo;
+    @NonNull(() => PageInfo, "Where the page ends.") pageInfo!: PageInfo;
   }
   if (options.counted)
     Field(() => Int, { description: "How many there are on all pages." })(Connection.prototype, "totalCount");
@@ -70,12 +59,12 @@ export function cursorOf({ services }: Context, sortKey: string): string {
 
 export function positionOf({ services }: Context, cursor: string, form: RegExp): string {
   const [logId, sortKey = ""] = Buffer.from(cursor, "base64url").toString().split(":");
-  if (!form.test(sortKey)) throw new PerdureError("BAD_USER_INPUT", '"after" is not a cursor of this list.');
-  if (logId !== services.log.id) throw new PerdureError("BAD_USER_INPUT", '"after" is a cursor of another log.');
+  if (!form.test(sortKey)) throw badInput('"after" is not a cursor of this list.');
+  if (logId !== services.log.id) throw badInput('"after" is a cursor of another log.');
   return sortKey;
 }
 
-/** The form of the places in a list across tasks. */
+/** The format of sort keys in lists that span tasks. */
 export const LOG_POSITION = /^\d{16}[\d.]*$/;
 
 export async function connection<T>(
@@ -86,7 +75,7 @@ export async function connection<T>(
 ) {
   const { limits } = context.services;
   const size = first ?? Math.min(DEFAULT_PAGE_SIZE, limits.pageSize);
-  if (size < 0) throw new PerdureError("BAD_USER_INPUT", '"first" cannot be negative.');
+  if (size < 0) throw badInput('"first" cannot be negative.');
   if (size > limits.pageSize) throw new LimitError(`A page of ${size} is too large`, "pageSize", limits);
   context.chargeRows(1);
   const found = await listing.page(
@@ -113,7 +102,17 @@ export async function connection<T>(
   };
 }
 
-/** A list of one task whose places are revisions. */
+/** Pages through a read model in the order of the log, and loads the item that each row refers to. */
+export function logConnection<Row, T>(
+  context: Context,
+  list: ListArgs,
+  rows: Listing<Row>,
+  load: (row: Row) => Promise<T>,
+) {
+  return connection(context, list, LOG_POSITION, mapListing(rows, load));
+}
+
+/** Pages through a list within one task, whose sort keys are revisions. */
 export function revisionConnection<T>(
   context: Context,
   page: PageArgs,
@@ -126,7 +125,7 @@ export function revisionConnection<T>(
   });
 }
 
-/** A list that is at hand whole. */
+/** Pages through a list that is already in memory. */
 export function indexConnection<T>(context: Context, page: PageArgs, items: readonly T[]) {
   return connection(context, page, /^\d{1,9}$/, {
     count: async () => items.length,

@@ -39,7 +39,7 @@ export class Context {
     this.quota.chargeRows(rows);
   }
 
-  /** The latest events are kept, so the fields that each show a part of one share a read. */
+  /** Reads an event through a small cache, so that fields which show parts of the same event share one read. */
   event(taskId: string, revision: number | null): Promise<LoggedTaskEvent | undefined> {
     if (revision === null) return Promise.resolve(undefined);
     const key = `${taskId}@${revision}`;
@@ -50,7 +50,7 @@ export class Context {
     const { log } = this.services;
     const reading = log.reading(taskStream(taskId), async () => {
       const stored = await log.ofTask(taskId, revision);
-      // The task's state points at it, so it was there once.
+      // The task's state refers to this event, so the log must have lost it.
       if (!stored) throw missingEvent(taskStream(taskId), revision);
       const event = await log.openTaskEvent(stored);
       events.set(key, Promise.resolve(event), { size: this.quota.bytesOf(event) });
@@ -60,14 +60,14 @@ export class Context {
     return reading;
   }
 
-  /** The whole state behind a summary, at the same revision. */
+  /** Loads the full state of a task at the revision of its summary. */
   async stateOf({ id, revision }: TaskAtRevision): Promise<Task> {
     const task = (await this.services.tasks.load(id, revision))?.task;
     if (!task || task.revision < revision) throw missingEvent(taskStream(id), (task?.revision ?? -1) + 1);
     return task;
   }
 
-  /** How many are set aside. An end user is told only of those that may be about them. */
+  /** Counts the damaged streams. An end user is told only of those that may be about them. */
   async damagedStreams(): Promise<number> {
     const { keyring, readModels } = this.services;
     const { subject } = this.principal;
@@ -76,7 +76,7 @@ export class Context {
     return known ? readModels.damaged.count(known.ref) : 0;
   }
 
-  /** A lookup that knows just this one event. */
+  /** Loads one event, for the domain's functions that take an event lookup. */
   async lookup(taskId: string, revision: number | null): Promise<EventAt> {
     const event = await this.event(taskId, revision);
     return () => event;

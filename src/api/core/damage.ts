@@ -14,15 +14,15 @@ import {
 import { CorruptLogError } from "../../domain/log/envelope.ts";
 import type { Context } from "./context.ts";
 
-/** Each round sets at least one more stream aside, and a request that runs out of rounds leaves less for the next. */
+/** Each round excludes at least one more stream, so a request that runs out of rounds leaves fewer for the next. */
 const ROUNDS_MAX = 10;
 
 const isQuery = ({ document, operationName }: ExecutionArgs) =>
   getOperationAST(document, operationName)?.operation === "query";
 
 /**
- * A query can be the first to meet damage, in any field of any item. That takes the stream out of the read models, so
- * the query is run again, and then lists the rest. Undefined when the errors call for no other answer.
+ * A query may be the first to find a damaged stream. Reporting it removes the stream from the read models, so the query
+ * is run again and lists the rest. Returns undefined if there was no reason to run it again.
  */
 export async function rerunWithoutDamaged(
   args: ExecutionArgs,
@@ -44,10 +44,12 @@ export async function rerunWithoutDamaged(
   return result;
 }
 
-/** The `extensions` of an answer that has a list in it, so that a client which did not ask is told too. */
+/**
+ * Returns the `extensions` for a response with a list, so that every client learns that damaged streams are left out.
+ */
 export async function damageNotice(args: ExecutionArgs): Promise<{ damagedStreams: number } | undefined> {
   if (!isQuery(args) || !asksForList(args)) return undefined;
-  // The answer is at hand, and an outage must not take it away.
+  // The response is ready, so a failure to count must not fail it.
   const damagedStreams = await (args.contextValue as Context).damagedStreams().catch(() => 0);
   return damagedStreams > 0 ? { damagedStreams } : undefined;
 }

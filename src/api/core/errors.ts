@@ -9,7 +9,7 @@ import { MissingKeyError } from "../../runtime/log/owners.ts";
 
 const MESSAGE_MAX_BYTES = 2000;
 
-/** The same shape and codes over HTTP and WebSocket. A failure of ours is logged, and its details stay in the log. */
+/** Formats an error alike for HTTP and WebSocket. An unexpected error is logged, and its details are not returned. */
 export function presentError(error: unknown, logger: Logger): GraphQLFormattedError {
   const { locations, path } = error instanceof GraphQLError ? error : { locations: undefined, path: undefined };
   const present = (code: string, message: string, details = {}) => ({

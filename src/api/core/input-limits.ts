@@ -19,8 +19,8 @@ import type { Context } from "./context.ts";
 type SizeLimit = "nameBytes" | "noteBytes" | "requestBytes";
 
 /**
- * The inputs that may be longer than a name, by their own name or with that of their input type. Text that is not
- * listed is a name, and JSON that is not listed is a note, so a new input is bounded until someone decides otherwise.
+ * The inputs that may be longer than `nameBytes`, keyed by name or by `InputType.name`. Other text gets `nameBytes` and
+ * other JSON gets `noteBytes`, so a new input is limited by default.
  */
 const LIMIT_BY_INPUT: Record<string, SizeLimit> = {
   arguments: "requestBytes",

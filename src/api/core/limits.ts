@@ -1,5 +1,5 @@
 import { type DocumentNode, Lexer, parse, Source, type Token, TokenKind } from "graphql";
-import { PerdureError } from "../../domain/core/errors.ts";
+import { badInput } from "../../domain/core/errors.ts";
 import { inexactNumberProblem, type Json, nestsDeeperThan, toJson } from "../../domain/core/json.ts";
 import { exceededJsonLimit } from "../../domain/core/json-size.ts";
 import { LimitError, type Limits } from "../../runtime/core/limits.ts";
@@ -10,9 +10,7 @@ const WRAPPING_LEVELS = 8;
 const OPENERS: string[] = [TokenKind.BRACE_L, TokenKind.BRACKET_L, TokenKind.PAREN_L];
 const CLOSERS: string[] = [TokenKind.BRACE_R, TokenKind.BRACKET_R, TokenKind.PAREN_R];
 
-export { LimitError };
-
-/** For JSON text that has not been parsed yet. Its depth is measured later, where the refusal can name the argument. */
+/** Checks JSON text before it is parsed. Its depth is checked later, where the error can name the argument. */
 export function checkValueCount(what: string, text: string, limits: Limits): void {
   if (exceededJsonLimit(text, { jsonValues: limits.jsonValues, jsonDepth: Infinity }))
     throw new LimitError(`${what} holds too many values`, "jsonValues", limits);
@@ -45,7 +43,7 @@ export function checkRequestShape(
   if (document) checkFieldCounts(document, limits);
 }
 
-/** The transport reports a syntax error, with its place. */
+/** Returns undefined for a syntax error, which the transport reports with its location. */
 function documentOf(query: string): DocumentNode | undefined {
   try {
     return parse(query, { noLocation: true });
@@ -59,17 +57,17 @@ function* tokensOf(query: string): Generator<Token> {
   try {
     while (lexer.advance().kind !== TokenKind.EOF) yield lexer.token;
   } catch {
-    // The parser reports the syntax error, with its place.
+    // The parser reports the syntax error later, with its location.
   }
 }
 
-/** Tools act on these, and parsing the request may already have turned an id in them into another. */
+/** Tools act on these arguments, and parsing the request may have rounded a large numeric id in them. */
 const PASSED_TO_TOOLS = ["arguments", "context", "result"];
 
-/** A JSON argument as plain data. Undefined when it was left out or null. */
+/** Checks a JSON argument, and returns it as plain data. Returns undefined if it was left out or null. */
 export function jsonArgument(name: string, value: unknown, limits: Limits): Json | undefined {
   if (nestsDeeperThan(value, limits.jsonDepth)) throw new LimitError(`"${name}" nests too deeply`, "jsonDepth", limits);
   const inexact = PASSED_TO_TOOLS.includes(name) && inexactNumberProblem(JSON.stringify(value ?? null));
-  if (inexact) throw new PerdureError("BAD_USER_INPUT", `"${name}": ${inexact}`);
+  if (inexact) throw badInput(`"${name}": ${inexact}`);
   return value === undefined || value === null ? undefined : toJson(value);
 }

@@ -46,7 +46,7 @@ function guard(name: string, field: GraphQLField<unknown, Context>): void {
   }
 }
 
-/** The form of the ids that Perdure makes. Anything else is a caller's own text, which the trail does not hold. */
+/** Matches the ids that Perdure makes. Any other id is a caller's own text, which the audit trail must not store. */
 const OUR_ID = /^(fork-)?[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}(\.[\d.]{1,20})?$/;
 
 /** Logs a command that is refused for any reason, and a read that is forbidden. */

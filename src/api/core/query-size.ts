@@ -9,15 +9,15 @@ import {
 import { PerdureError } from "../../domain/core/errors.ts";
 import { LimitError, type Limits } from "../../runtime/core/limits.ts";
 
-/** graphql answers `__typename` by itself, so the allowance of a request cannot count it. */
+/** graphql answers `__typename` without a resolver, so the request's quota cannot count it. */
 const TYPENAME_ALIASES_MAX = 10;
 
-/** Each field under an operation, with fragments written out. What `visit` gives is passed to the fields within. */
+/** Returns a function that visits each field, with fragments expanded. Inner fields get what `visit` returns. */
 function walker({ definitions }: DocumentNode, onSelection = () => {}) {
   const fragments = new Map(
     definitions.flatMap((node) => (node.kind === Kind.FRAGMENT_DEFINITION ? [[node.name.value, node]] : [])),
   );
-  // Validation reports a cycle, but this also runs before it.
+  // This also runs before validation, so it must survive a cycle of fragments.
   const open = new Set<SelectionSetNode>();
   return function walk<T>(set: SelectionSetNode | undefined, parent: T, visit: (node: FieldNode, parent: T) => T) {
     if (!set || open.has(set)) return;
@@ -54,7 +54,7 @@ export function checkFieldCounts(document: DocumentNode, limits: Limits): void {
   }
 }
 
-/** After `checkFieldCounts`, which bounds the walk. Introspection is deep by nature, and graphql bounds it itself. */
+/** Call this after `checkFieldCounts`, which bounds the walk. Introspection is exempt, since graphql limits it. */
 export function checkQueryDepth(document: DocumentNode, limits: Limits): void {
   const walk = walker(document);
   const descend = ({ name }: FieldNode, depth: number) => {
@@ -73,8 +73,8 @@ interface Operation {
 }
 
 /**
- * For a valid document: adds up the page sizes that it names, before any is read. A list within a list counts once
- * here, since most are far shorter than a page. The allowance counts those as they are read.
+ * Adds up the page sizes that a valid document asks for, before anything is read. A nested list counts only once here,
+ * since most are far shorter than a page. The request's quota counts those as they are read.
  */
 export function checkPageSizes({ document, operation, variables }: Operation, limits: Limits): void {
   const defaults = (operation.variableDefinitions ?? []).map(({ variable, defaultValue }) => [

@@ -14,22 +14,23 @@ import {
   type OperationDefinitionNode,
   responsePathAsArray,
 } from "graphql";
+import type { Maybe } from "type-graphql";
 import { sizeOf } from "../../domain/core/json-size.ts";
-import { DepthFirstQueue } from "../../runtime/core/depth-first.ts";
 import { LimitError, type Limits } from "../../runtime/core/limits.ts";
+import { DepthFirstQueue } from "./depth-first-queue.ts";
 
-/** Together well below the size of the database's pool, so that one request leaves room for the others. */
+/** These two add up to well below the size of the database's pool, so one request leaves room for others. */
 const FIELDS_AT_ONCE = 3;
 const ITEMS_AT_ONCE = 3;
 const WAITING_FIELDS_MAX = 100_000;
-/** What a repeated field that reads something counts as. One that only picks from its parent is one row. */
+/** How many rows a repeated field counts as if it reads something. A field that reads nothing counts as one. */
 const READ_ROWS = 10;
-/** About what a value takes in memory beside its text. */
+/** Roughly the memory that a value takes, apart from its text. */
 const VALUE_BYTES = 32;
 
 /**
- * What one request may still read and answer. Its reads take turns, and each is counted as it ends, so a request
- * that passes a limit has gone past it by a few payloads at most. From then on it does no more work.
+ * Limits the rows that one request reads, and the bytes that it loads and returns. Only a few reads run at once, so a
+ * request overshoots a limit by a few payloads at most. Once it has exceeded a limit, it does no more work.
  */
 export class RequestQuota {
   private exceeded: LimitError | undefined;
@@ -38,7 +39,7 @@ export class RequestQuota {
   private readonly bytes = { loaded: 0, shown: 0 };
   private readonly fields = new DepthFirstQueue(FIELDS_AT_ONCE);
   private readonly items = new DepthFirstQueue(ITEMS_AT_ONCE);
-  /** By the place of an object in the answer, the fields that it has under an alias. */
+  /** For each object in the response, the fields that were requested under an alias. */
   private readonly aliased = new WeakMap<object, Set<string>>();
 
   constructor(private readonly limits: Limits) {}
@@ -49,7 +50,7 @@ export class RequestQuota {
     if (this.rows > this.limits.rowsPerRequest) this.stop("The request reads too many rows", "rowsPerRequest");
   }
 
-  /** Loads what a list will hold, which takes memory whether or not the answer shows it. */
+  /** Loads an item of a list and counts its size, since it takes memory even if the response does not show it. */
   readonly load = <T>(read: () => Promise<T>): Promise<T> =>
     this.items.run(0, async () => {
       if (this.exceeded) throw this.exceeded;
@@ -64,7 +65,7 @@ export class RequestQuota {
     return bytes + values * VALUE_BYTES;
   }
 
-  /** Runs a field's resolver, in its turn if it `reads`, and counts what it adds to the answer. */
+  /** Runs a field's resolver, through the queue if it `reads`, and counts what it adds to the response. */
   resolve(resolver: () => unknown, info: GraphQLResolveInfo, reads: boolean): unknown {
     const show = (value: unknown) => {
       const isLeaf = isLeafType(getNamedType(info.returnType));
@@ -91,10 +92,12 @@ export class RequestQuota {
     return waits ? this.fields.run(responsePathAsArray(info.path).length, attempt) : attempt();
   }
 
-  /** Past a limit, an answer has that error once, and no part of its data. Mutations show which of them took effect. */
+  /**
+   * If a limit was exceeded, reports that once and drops the data. A mutation keeps its data, to show what took effect.
+   */
   finalize<Result extends FormattedExecutionResult>(
     result: Result,
-    operation: OperationDefinitionNode | null | undefined,
+    operation: Maybe<OperationDefinitionNode>,
     present: (error: GraphQLError) => GraphQLFormattedError,
   ): Result {
     if (!this.refusal) return result;
@@ -106,7 +109,7 @@ export class RequestQuota {
     };
   }
 
-  /** Aliases multiply the work for each row, and a short answer does not show it. */
+  /** Aliases can repeat a field's work for each row while the response stays small, so repeats are counted as rows. */
   private isRepeat({ path, fieldName }: GraphQLResolveInfo): boolean {
     if (path.key === fieldName || !path.prev) return false;
     const names = this.aliased.get(path.prev) ?? new Set();
@@ -115,7 +118,7 @@ export class RequestQuota {
     return isRepeat;
   }
 
-  /** An error for each field that is left would itself take the heap, so they share one. */
+  /** The remaining fields share one error, because an error for each of them could exhaust the heap. */
   private refuse(error: unknown, { fieldNodes, path, returnType }: GraphQLResolveInfo): null {
     if (!this.exceeded || error !== this.exceeded) throw error;
     if (this.refusal && !isNonNullType(returnType)) return null;
@@ -138,7 +141,7 @@ export class RequestQuota {
   }
 }
 
-/** Puts every field under the allowance of its request, so that a new field is bounded with no code of its own. */
+/** Applies the request's quota to every field, so that a new field is limited without code of its own. */
 export function enforceQuota(schema: GraphQLSchema): void {
   for (const type of Object.values(schema.getTypeMap())) {
     if (isObjectType(type) && !isIntrospectionType(type)) Object.values(type.getFields()).forEach(meter);
@@ -147,7 +150,7 @@ export function enforceQuota(schema: GraphQLSchema): void {
 
 function meter(field: GraphQLField<unknown, { quota: RequestQuota }>): void {
   const inner = field.resolve ?? defaultFieldResolver;
-  // Most fields only pick from their parent, and need not wait. One that has ever given a promise reads something.
+  // Most fields only pick from their parent and skip the queue. One that has ever returned a promise is queued.
   let reads = false;
   field.resolve = (source, args, context, info) => {
     const resolver = () => {

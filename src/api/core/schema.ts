@@ -17,7 +17,7 @@ export function buildApiSchema([first, ...rest]: ResolverClass[]): GraphQLSchema
     // Its check runs a whole introspection query at every start. Apollo validates the schema anyway.
     skipCheck: true,
   });
-  // Each wraps those before it, so a caller's role is checked before its input, and both refusals are logged.
+  // Each wraps the ones before it, so a caller's role is checked before the input, and both refusals are logged.
   enforceInputLimits(built);
   enforcePermissions(built);
   enforceQuota(built);

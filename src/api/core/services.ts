@@ -10,7 +10,7 @@ import type { TaskRepository } from "../../runtime/task/repository.ts";
 import type { Deployment } from "../../runtime/tools/deployment.ts";
 import type { Authenticator, Principal } from "./auth.ts";
 
-/** What the API is a face of. Each feature declares what its own resolvers need. */
+/** The services that resolvers use. Each feature adds those of its own resolvers by declaration merging. */
 export interface Services {
   log: Log;
   keyring: Keyring;
@@ -19,7 +19,7 @@ export interface Services {
   readModels: ReadModels;
   deployment: () => Deployment;
   authenticator: Authenticator;
-  /** Hears of each command that is refused, and of each read that is forbidden. */
+  /** Called for each command that is refused, and for each read that is forbidden. */
   onRefusal?(principal: Principal, refusal: { field: string; code: ErrorCode; target: string | null }): Promise<void>;
   limits: Limits;
   logger: Logger;

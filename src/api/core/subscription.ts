@@ -1,8 +1,8 @@
 import type { Context } from "./context.ts";
 
 /**
- * The source of a subscription. A generator cannot be ended while it waits, so it gets a signal,
- * which aborts as soon as the client goes.
+ * Wraps the source of a subscription, and authenticates the client again for each update. A generator cannot be ended
+ * while it waits, so it gets a signal that aborts when the client leaves.
  */
 export function subscription<T>(
   context: Context,

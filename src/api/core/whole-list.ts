@@ -1,6 +1,6 @@
 import type { Context } from "./context.ts";
 
-/** For totals, where a part would pass for the whole: every row, or a refusal that names the limit on rows. */
+/** Reads every row or fails with the row limit, because a partial list of totals would look complete. */
 export async function wholeList<Row>(context: Context, read: (limit: number) => Promise<Row[]>): Promise<Row[]> {
   const { pageSize, rowsPerRequest } = context.services.limits;
   // Even a short answer takes a scan, so it costs a page.

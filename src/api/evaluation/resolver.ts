@@ -1,24 +1,24 @@
-import { Arg, Args, Ctx, Field, FieldResolver, Int, Mutation, ObjectType, Query, Resolver, Root } from "type-graphql";
+import { Arg, Args, Ctx, FieldResolver, Int, Mutation, ObjectType, Query, Resolver, Root } from "type-graphql";
 import { badInput, describeIssues } from "../../domain/core/errors.ts";
 import { evaluationEvents, evaluationStream, reportSchema } from "../../domain/evaluation/report.ts";
 import type { EventRef } from "../../domain/log/envelope.ts";
 import { isName } from "../../domain/log/streams.ts";
-import { mapListing } from "../../projections/engine/listing.ts";
 import { listEvents } from "../../projections/events/queries.ts";
 import { namedReport, recordEvaluation, type StoredReport } from "../../runtime/evaluation/evaluations.ts";
 import type { Log } from "../../runtime/log/log.ts";
-import { connection, connectionType, ListArgs, LOG_POSITION } from "../core/connection.ts";
+import { connectionType, ListArgs, logConnection } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
+import { NonNull } from "../core/decorators.ts";
 import { jsonArgument } from "../core/limits.ts";
 import { Needs } from "../core/permissions.ts";
 import { DateTimeScalar, JsonScalar } from "../core/scalars.ts";
 
 @ObjectType("Evaluation", { description: "The outcome of one `perdure eval`." })
 class EvaluationType {
-  @Field(() => String, { description: "As the command printed it." }) name!: string;
-  @Field(() => DateTimeScalar, { description: "When it was recorded." }) at!: number;
-  @Field(() => Int, { description: "How many cases it has." }) cases!: number;
-  @Field(() => Int, { description: "How many of them regressed." }) regressions!: number;
+  @NonNull(() => String, "The name that the command printed.") name!: string;
+  @NonNull(() => DateTimeScalar, "When the evaluation was recorded.") at!: number;
+  @NonNull(() => Int, "How many cases the evaluation has.") cases!: number;
+  @NonNull(() => Int, "How many of its cases regressed.") regressions!: number;
 }
 
 const EvaluationConnection = connectionType("Evaluation", () => EvaluationType, { counted: true });
@@ -31,21 +31,16 @@ async function evaluationAt(log: Log, ref: EventRef) {
 @Resolver(() => EvaluationType)
 export class EvaluationResolver {
   @Needs("inspect")
-  @Query(() => EvaluationConnection, { description: "The evaluations that have been recorded." })
+  @Query(() => EvaluationConnection, { description: "Lists the evaluations that have been recorded." })
   async evaluations(@Args(() => ListArgs) list: ListArgs, @Ctx() context: Context) {
     const { readModels, log } = context.services;
     const refs = await listEvents(readModels, { types: ["EvaluationRecorded"] }, list.allowStale ?? false);
-    return connection(
-      context,
-      list,
-      LOG_POSITION,
-      mapListing(refs, (ref) => evaluationAt(log, ref)),
-    );
+    return logConnection(context, list, refs, (ref) => evaluationAt(log, ref));
   }
 
   @Needs("steer")
   @Mutation(() => EvaluationType, {
-    description: "Keeps an evaluation's report, once for a name. `perdure eval` calls this.",
+    description: "Stores an evaluation's report, once for each name. `perdure eval` calls this.",
   })
   async recordEvaluation(
     @Arg("name", () => String) name: string,
@@ -61,7 +56,9 @@ export class EvaluationResolver {
     return evaluationAt(services.log, { stream: evaluationStream(name), revision: 0 });
   }
 
-  @FieldResolver(() => JsonScalar, { description: "`baseline`, `candidate`, `cases` and `recurring`." })
+  @FieldResolver(() => JsonScalar, {
+    description: "The full report, with the keys `baseline`, `candidate`, `cases` and `recurring`.",
+  })
   report(@Root() stored: StoredReport, @Ctx() context: Context) {
     context.chargeRows(stored.nameStreams?.length ?? stored.report.cases.length);
     return namedReport(context.services, stored);

@@ -23,32 +23,36 @@ function headerOf(event: StoredEvent): Header {
 
 @Resolver(() => EventType)
 export class EventResolver {
-  @FieldResolver(() => String, { description: "Opaque place in the whole log." })
+  @FieldResolver(() => String, { description: "The event's position in the whole log, as an opaque cursor." })
   position(@Root() event: StoredEvent, @Ctx() context: Context) {
     return cursorOf(context, event.position);
   }
 
-  @FieldResolver(() => Int, { description: "Its place in the stream, from 0. A fork's go on from its parent's." })
+  @FieldResolver(() => Int, {
+    description: "The event's number in its stream, from 0. A fork continues its parent's numbers.",
+  })
   revision(@Root() event: StoredEvent) {
     return asContinued(event).revision;
   }
 
-  @FieldResolver(() => ID, { nullable: true, description: "The task whose stream it is in." })
+  @FieldResolver(() => ID, { nullable: true, description: "The task whose stream holds the event." })
   taskId(@Root() event: StoredEvent) {
     return taskIdOf(event.stream);
   }
 
-  @FieldResolver(() => Int, { description: "The version of its type that it was stored in." })
+  @FieldResolver(() => Int, { description: "The schema version in which the event was stored." })
   version(@Root() event: StoredEvent) {
     return headerOf(event).version;
   }
 
-  @FieldResolver(() => DateTimeScalar, { description: "When it was decided." })
+  @FieldResolver(() => DateTimeScalar, { description: "When the event happened." })
   at(@Root() event: StoredEvent) {
     return headerOf(event).at;
   }
 
-  @FieldResolver(() => String, { description: "Who did it: a token's actor, `worker:<id>` or `subject:<reference>`." })
+  @FieldResolver(() => String, {
+    description: "Who caused the event: a token's actor, `worker:<id>` or `subject:<reference>`.",
+  })
   actor(@Root() event: StoredEvent) {
     return headerOf(event).actor.id;
   }
@@ -63,7 +67,7 @@ export class EventResolver {
     return headerOf(event).actor.onBehalfOf;
   }
 
-  @FieldResolver(() => String, { nullable: true, description: "The id of the event that led to it." })
+  @FieldResolver(() => String, { nullable: true, description: "The id of the event that led to this one." })
   causationId(@Root() event: StoredEvent) {
     return headerOf(event).causationId;
   }
@@ -73,17 +77,22 @@ export class EventResolver {
     return headerOf(event).correlationId;
   }
 
-  @FieldResolver(() => String, { nullable: true, description: "The hash of the event before it in the stream." })
+  @FieldResolver(() => String, { nullable: true, description: "The hash of the previous event in the stream." })
   prevHash(@Root() event: StoredEvent) {
     return headerOf(event).prevHash;
   }
 
-  @FieldResolver(() => JsonScalar, { description: "Structure: ids, names, statuses and counts. Always readable." })
+  @FieldResolver(() => JsonScalar, {
+    description: "The ids, names, statuses and counts. They are never encrypted or erased.",
+  })
   data(@Root() event: StoredEvent, @Ctx() { services }: Context) {
     return services.log.peekAny(event).data;
   }
 
-  @FieldResolver(() => JsonScalar, { nullable: true, description: "The text that a caller, model or tool chose." })
+  @FieldResolver(() => JsonScalar, {
+    nullable: true,
+    description: "The text that a caller, model or tool wrote. It is null once erased.",
+  })
   async content(@Root() event: StoredEvent, @Ctx() context: Context) {
     const { restricted } = context.services.log.traitsOf(event.type);
     if (restricted) requirePermission(context, restricted.permission, restricted.what);
@@ -91,7 +100,9 @@ export class EventResolver {
     return shownContent(context.services, event, content);
   }
 
-  @FieldResolver(() => String, { description: "Its tool, model or stage and the start of its text, in one line." })
+  @FieldResolver(() => String, {
+    description: "One line with the event's tool, model or stage, and the start of its text.",
+  })
   async summary(@Root() event: StoredEvent, @Ctx() { services: { log }, principal }: Context) {
     const { restricted } = log.traitsOf(event.type);
     const isHidden = restricted && !hasPermission(principal.roles, restricted.permission);
@@ -99,7 +110,9 @@ export class EventResolver {
     return describeEvent(omitsContent ? log.peekAny(event) : await log.openAny(event));
   }
 
-  @FieldResolver(() => Boolean, { description: "Whether its content was sealed under a key that has been destroyed." })
+  @FieldResolver(() => Boolean, {
+    description: "Whether the key that encrypted the event's content has been destroyed.",
+  })
   async erased(@Root() event: StoredEvent, @Ctx() { services }: Context) {
     const { keyId } = headerOf(event);
     return keyId !== null && (await services.log.protectionOf(keyId, event.stream))?.key === null;

@@ -1,19 +1,16 @@
-import { Field, ID, ObjectType } from "type-graphql";
+import { ID, ObjectType } from "type-graphql";
 import { connectionType } from "../core/connection.ts";
+import { NonNull } from "../core/decorators.ts";
 
-@ObjectType("Event", { description: "One immutable fact in the log." })
+@ObjectType("Event", { description: "One immutable record in the log." })
 export class EventType {
-  @Field(() => ID, { description: "Unique in the log." })
-  id!: string;
+  @NonNull(() => ID, "The event's id, which is unique in the log.") id!: string;
 
-  @Field(() => String, { description: "The stream that it belongs to." })
-  stream!: string;
+  @NonNull(() => String, "The stream that the event belongs to.") stream!: string;
 
-  @Field(() => String, { description: "What happened, such as `ToolCallApproved`." })
-  type!: string;
+  @NonNull(() => String, "What happened, such as `ToolCallApproved`.") type!: string;
 
-  @Field(() => String, { description: "SHA-256 of the event's header, in hex." })
-  hash!: string;
+  @NonNull(() => String, "The SHA-256 of the event's header, in hex.") hash!: string;
 }
 
 export const EventConnection = connectionType("Event", () => EventType, { counted: true });

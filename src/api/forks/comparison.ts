@@ -1,72 +1,67 @@
-import { Arg, Args, Ctx, Field, FieldResolver, ID, Int, ObjectType, Query, Resolver, Root } from "type-graphql";
+import { Arg, Args, Ctx, FieldResolver, ID, Int, ObjectType, Query, Resolver, Root } from "type-graphql";
 import { PerdureError } from "../../domain/core/errors.ts";
-import type { Difference } from "../../domain/forks/differences.ts";
-import { differencesBetween } from "../../domain/forks/differences.ts";
-import type { TaskSummary } from "../../domain/summary/task-summary.ts";
-import { summarize } from "../../domain/summary/task-summary.ts";
-import type { StepPair } from "../../runtime/forks/compare.ts";
-import { alignSteps } from "../../runtime/forks/compare.ts";
+import { type Difference, differencesBetween } from "../../domain/forks/differences.ts";
+import { summarize, type TaskSummary } from "../../domain/summary/task-summary.ts";
+import { alignSteps, type StepPair } from "../../runtime/forks/compare.ts";
 import { replayTask } from "../../runtime/forks/replay.ts";
-import type { StepRecord } from "../../runtime/forks/steps.ts";
-import { comparableContent } from "../../runtime/forks/steps.ts";
+import { comparableContent, type StepRecord } from "../../runtime/forks/steps.ts";
 import { connectionType, indexConnection, PageArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
+import { enumType, NonNull, Nullable } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
-import { enumType, JsonScalar, Optional } from "../core/scalars.ts";
+import { JsonScalar } from "../core/scalars.ts";
 import { TaskType } from "../tasks/types.ts";
 import { StepType } from "./steps.ts";
 
 @ObjectType("Difference", { description: "One place in which two values differ." })
 class DifferenceType {
-  @Field(() => String, { description: "Such as `messages[0].content`." }) path!: string;
-  @Optional(() => JsonScalar, "In the first, or as it was sent.") a!: unknown;
-  @Optional(() => JsonScalar, "In the second, or as it would be sent now.") b!: unknown;
+  @NonNull(() => String, "Where they differ, such as `messages[0].content`.") path!: string;
+  @Nullable(() => JsonScalar, "The value in the first task, or as it was sent.") a!: unknown;
+  @Nullable(() => JsonScalar, "The value in the second task, or as it would be sent now.") b!: unknown;
 }
 
 const PairKindEnum = enumType<StepPair["kind"]>("PairKind", "How two aligned steps compare.", {
-  SAME: "The same text, calls, arguments and results.",
-  CHANGED: "They differ in one of those.",
+  SAME: "They have the same text, calls, arguments and results.",
+  CHANGED: "They differ in text, calls, arguments or results.",
   ONLY_A: "The second task has no such step.",
   ONLY_B: "The first task has no such step.",
 });
 
-@ObjectType("StepPair", { description: "A step of each task." })
+@ObjectType("StepPair", { description: "Two aligned steps, one from each task." })
 class StepPairType {
-  @Field(() => PairKindEnum, { description: "How they compare." }) kind!: string;
-  @Optional(() => StepType, "Of the first task.") a!: StepRecord | undefined;
-  @Optional(() => StepType, "Of the second.") b!: StepRecord | undefined;
+  @NonNull(() => PairKindEnum, "How the two steps compare.") kind!: string;
+  @Nullable(() => StepType, "The step of the first task.") a!: StepRecord | undefined;
+  @Nullable(() => StepType, "The step of the second task.") b!: StepRecord | undefined;
 }
 
 const StepPairConnection = connectionType("StepPair", () => StepPairType, { counted: true });
 
 @ObjectType("Comparison", {
-  description: "Two tasks, step by step. `a` and `b` have their outcomes, tokens, cost and time.",
+  description: "A comparison of two tasks, step by step.",
 })
 class ComparisonType {
-  @Field(() => Boolean, { description: "Whether all their steps are the same." }) identical!: boolean;
-  @Optional(() => Int, "Counted from 1.") firstDifferentStep!: number | null;
-  @Field(() => TaskType, { description: "The first task." }) a!: TaskSummary;
-  @Field(() => TaskType, { description: "The second." }) b!: TaskSummary;
+  @NonNull(() => Boolean, "Whether all their steps are the same.") identical!: boolean;
+  @Nullable(() => Int, "The first step that differs, counted from 1.") firstDifferentStep!: number | null;
+  @NonNull(() => TaskType, "The first task, with its outcome, tokens, cost and time.") a!: TaskSummary;
+  @NonNull(() => TaskType, "The second task.") b!: TaskSummary;
 }
 type Comparison = ComparisonType & { pairs: StepPair[] };
 
 @ObjectType("ChangedRequest", { description: "A request that would be sent differently now." })
 class ChangedRequestType {
-  @Field(() => Int, { description: "For `modelRequest`." }) revision!: number;
-  @Field(() => Int, { description: "Counted from 1." }) step!: number;
-  @Field(() => [DifferenceType], { description: "Up to 20, and then one that counts the rest." })
+  @NonNull(() => Int, "The request's revision, which `modelRequest` takes.") revision!: number;
+  @NonNull(() => Int, "The request's step, counted from 1.") step!: number;
+  @NonNull(() => [DifferenceType], "Up to 20 differences, and then one that counts the rest.")
   differences!: Difference[];
 }
 
 @ObjectType("Replay", { description: "A task's requests, rendered again from its history." })
 class ReplayType {
-  @Field(() => Int, { description: "How many it made." }) requests!: number;
-  @Field(() => Int, { description: "How many would differ." }) changed!: number;
-  @Field(() => [ChangedRequestType], {
-    description: "Those that differ in a way that the one before did not, up to 20.",
-  })
+  @NonNull(() => Int, "How many requests the task made.") requests!: number;
+  @NonNull(() => Int, "How many of them would differ now.") changed!: number;
+  @NonNull(() => [ChangedRequestType], "Up to 20 requests that differ in a way that the previous request did not.")
   changes!: unknown[];
-  @Field(() => Int, { description: "How many more of those there are." }) unlisted!: number;
+  @NonNull(() => Int, "How many more such requests there are beyond `changes`.") unlisted!: number;
 }
 
 @Resolver(() => ComparisonType)
@@ -114,7 +109,7 @@ export class ComparisonResolver {
   }
 
   @FieldResolver(() => [DifferenceType], {
-    description: "Between the requests of the first step that differs, or else of the last.",
+    description: "How the requests differ at the first step that differs, or else at the last step.",
   })
   async promptDifferences(
     @Root() { pairs, a, b, firstDifferentStep }: Comparison,
@@ -129,7 +124,9 @@ export class ComparisonResolver {
 
 @Resolver(() => StepPairType)
 export class StepPairFields {
-  @FieldResolver(() => [DifferenceType], { description: "In their text, calls, arguments and results." })
+  @FieldResolver(() => [DifferenceType], {
+    description: "How the two steps differ in their text, calls, arguments and results.",
+  })
   async differences(@Root() { kind, a, b }: StepPair, @Ctx() { services: { reader }, quota: { load } }: Context) {
     return kind === "CHANGED" && a && b
       ? differencesBetween(await comparableContent(reader, a, load), await comparableContent(reader, b, load))

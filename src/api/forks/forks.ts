@@ -1,4 +1,4 @@
-import { Arg, Ctx, Field, ID, InputType, Int, Mutation, Resolver } from "type-graphql";
+import { Arg, Ctx, ID, InputType, Int, Mutation, Resolver } from "type-graphql";
 import { z } from "zod";
 import { badInput, describeIssues } from "../../domain/core/errors.ts";
 import { type Transcript, transcriptSchema } from "../../domain/forks/transcript.ts";
@@ -11,41 +11,44 @@ import { forkFor } from "../../runtime/forks/forker.ts";
 import { importTranscript } from "../../runtime/forks/importer.ts";
 import { rollBack } from "../../runtime/forks/rollback.ts";
 import type { Context } from "../core/context.ts";
+import { NonNull, Nullable } from "../core/decorators.ts";
 import { jsonArgument } from "../core/limits.ts";
 import { Needs } from "../core/permissions.ts";
-import { JsonScalar, Optional } from "../core/scalars.ts";
+import { JsonScalar } from "../core/scalars.ts";
 import { ForkToolsEnum } from "../tasks/enums.ts";
 import { TaskType } from "../tasks/types.ts";
 
 @InputType({ description: "What differs from the agent." })
 abstract class VariationInput {
-  @Optional(() => String, "In the place of the agent's. The preamble, persona and stages stay.") instructions?:
-    | string
-    | null;
-  @Optional(() => String, "A model's name in the config.") model?: string | null;
-  @Optional(() => [String], "Offer only these of the agent's tools.") toolNames?: string[] | null;
-  @Optional(() => String, "The same key gives the same task; with other input, CONFLICT.") idempotencyKey?:
-    | string
-    | null;
+  @Nullable(() => String, "Replaces the agent's instructions. The preamble, persona and stages stay.")
+  instructions?: string | null;
+  @Nullable(() => String, "Uses another model, by its name in the config.") model?: string | null;
+  @Nullable(() => [String], "Offers only these of the agent's tools.") toolNames?: string[] | null;
+  @Nullable(() => String, "Repeating a key returns the same task, or fails with CONFLICT if the input differs.")
+  idempotencyKey?: string | null;
 }
 
-@InputType({ description: "Without atRevision, from the start. Without instructions or model, with the parent's." })
+@InputType({
+  description:
+    "Where a fork begins, and what it changes. It keeps the parent's instructions and model unless others are given.",
+})
 class ForkTaskInput extends VariationInput {
-  @Field(() => ID, { description: "The parent." }) taskId!: string;
-  @Optional(() => Int, "The last revision that the two share, or the one that is edited.") atRevision?: number | null;
-  @Optional(() => ForkToolsEnum, "Default: RECORDED.") tools?: ForkTools | null;
-  @Optional(() => String, "Run this agent as the config has it now.") agent?: string | null;
-  @Optional(() => String, "Run this logged version.") agentVersion?: string | null;
-  @Optional(() => String, "In the place of the goal or the message at atRevision.") message?: string | null;
-  @Optional(() => JsonScalar, "In the place of the outcome at atRevision.") result?: unknown;
+  @NonNull(() => ID, "The task to fork, which becomes the parent.") taskId!: string;
+  @Nullable(() => Int, "The last revision that the two share, or the one that is edited. Default: the start.")
+  atRevision?: number | null;
+  @Nullable(() => ForkToolsEnum, "How the fork handles tool calls. Default: RECORDED.") tools?: ForkTools | null;
+  @Nullable(() => String, "Runs this agent as the config defines it now.") agent?: string | null;
+  @Nullable(() => String, "Runs this logged version of an agent.") agentVersion?: string | null;
+  @Nullable(() => String, "Replaces the goal or the message at `atRevision`.") message?: string | null;
+  @Nullable(() => JsonScalar, "Replaces the tool call's outcome at `atRevision`.") result?: unknown;
 }
 
-@InputType({ description: "A task that is SIMULATED from its start." })
+@InputType({ description: "A dry run: a task that is SIMULATED from its start." })
 class RehearseTaskInput extends VariationInput {
-  @Field(() => String, { description: "An agent's name in the config." }) agent!: string;
-  @Field(() => String, { description: "What to do." }) goal!: string;
-  @Optional(() => String, "The end user that it is about.") subject?: string | null;
-  @Optional(() => JsonScalar, "Trusted values for tools.") context?: unknown;
+  @NonNull(() => String, "An agent's name in the config.") agent!: string;
+  @NonNull(() => String, "What the agent is to do.") goal!: string;
+  @Nullable(() => String, "The end user that the task is about.") subject?: string | null;
+  @Nullable(() => JsonScalar, "Trusted values for tools.") context?: unknown;
 }
 
 const variationIn = ({ instructions, model, toolNames }: VariationInput): VariationRequest => ({
@@ -67,7 +70,7 @@ function checkTranscript({ subject, steps }: Transcript, path: string, limits: L
 export class ForkResolver {
   @Needs("steer")
   @Mutation(() => TaskType, {
-    description: "Starts a task that goes on from a revision of another, and copies nothing of it.",
+    description: "Starts a task that continues from a revision of another. It shares that history, and copies nothing.",
   })
   async forkTask(@Arg("input", () => ForkTaskInput) input: ForkTaskInput, @Ctx() { services, principal }: Context) {
     const request = {
@@ -84,7 +87,9 @@ export class ForkResolver {
   }
 
   @Needs("steer")
-  @Mutation(() => TaskType, { description: "Starts a task that runs read tools, and only pretends to run the others." })
+  @Mutation(() => TaskType, {
+    description: "Starts a dry run: a task that runs read tools, and only simulates the others.",
+  })
   async rehearseTask(
     @Arg("input", () => RehearseTaskInput) input: RehearseTaskInput,
     @Ctx() { services, principal }: Context,
@@ -106,7 +111,7 @@ export class ForkResolver {
   @Needs("steer")
   @Mutation(() => TaskType, {
     description:
-      "Cancels the task, undoes its calls after that revision, and goes on from there in a LIVE fork. `compensation` lists what was undone, and names the fork.",
+      "Cancels the task, undoes its calls after that revision, and continues from there in a LIVE fork. `compensation` lists what was undone, and names the fork.",
   })
   async rollbackTask(
     @Arg("taskId", () => ID) taskId: string,
@@ -119,7 +124,7 @@ export class ForkResolver {
   @Needs("steer")
   @Mutation(() => [TaskType], {
     description:
-      "Makes a task of each `{ messages, subject, tools }` in OpenAI's format, where `user` also names the subject. If one is invalid, none is imported. One that is there already is given again.",
+      "Makes a task of each `{ messages, subject, tools }` in OpenAI's format, where `user` also names the subject. If one is invalid, none is imported. One that was imported before returns its existing task.",
   })
   async importTasks(
     @Arg("agent", () => String) agent: string,

@@ -1,10 +1,10 @@
-import { Args, Ctx, Field, FieldResolver, Int, ObjectType, Resolver, Root } from "type-graphql";
+import { Args, Ctx, FieldResolver, Int, ObjectType, Resolver, Root } from "type-graphql";
 import type { TaskSummary } from "../../domain/summary/task-summary.ts";
-import type { StepRecord } from "../../runtime/forks/steps.ts";
-import { stepsOf } from "../../runtime/forks/steps.ts";
+import { type StepRecord, stepsOf } from "../../runtime/forks/steps.ts";
 import type { TaskCall } from "../../runtime/task/timeline.ts";
 import { connectionType, indexConnection, PageArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
+import { NonNull } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
 import { DateTimeScalar } from "../core/scalars.ts";
 import { ToolCallType } from "../tasks/call-types.ts";
@@ -12,15 +12,16 @@ import { TaskType } from "../tasks/types.ts";
 
 @ObjectType("Step", { description: "One model reply, with the tool calls that it asked for." })
 export class StepType {
-  @Field(() => Int, { description: "Counted from 1." }) number!: number;
-  @Field(() => Int, { description: "The revision of its request, for `modelRequest`." }) request!: number;
-  @Field(() => Int, { description: "The revision of its reply." }) revision!: number;
-  @Field(() => DateTimeScalar, { description: "When the reply came." }) at!: number;
-  @Field(() => String, {
-    description: "What came last before it, such as `goal`, `message`, `result of lookup` or `error of refund`.",
-  })
+  @NonNull(() => Int, "The step's number, counted from 1.") number!: number;
+  @NonNull(() => Int, "The revision of the step's request, which `modelRequest` takes.") request!: number;
+  @NonNull(() => Int, "The revision of the step's reply.") revision!: number;
+  @NonNull(() => DateTimeScalar, "When the reply came.") at!: number;
+  @NonNull(
+    () => String,
+    "What the model was responding to, such as `goal`, `message`, `result of lookup` or `error of refund`.",
+  )
   cause!: string;
-  @Field(() => [ToolCallType], { description: "Its calls." }) calls!: TaskCall[];
+  @NonNull(() => [ToolCallType], "The tool calls that the reply asked for.") calls!: TaskCall[];
 }
 
 const StepConnection = connectionType("Step", () => StepType, { counted: true });
@@ -28,7 +29,7 @@ const StepConnection = connectionType("Step", () => StepType, { counted: true })
 @Resolver(() => TaskType)
 export class TaskStepFields {
   @Needs("inspect")
-  @FieldResolver(() => StepConnection, { description: "Its steps." })
+  @FieldResolver(() => StepConnection, { description: "The task's steps." })
   async steps(@Root() task: TaskSummary, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
     return indexConnection(context, page, await stepsOf(context.services.log, task));
   }
@@ -36,7 +37,7 @@ export class TaskStepFields {
 
 @Resolver(() => StepType)
 export class StepFields {
-  @FieldResolver(() => String, { nullable: true, description: "What the model said. Null once erased." })
+  @FieldResolver(() => String, { nullable: true, description: "What the model said. It is null once erased." })
   async text(@Root() { taskId, revision }: StepRecord, @Ctx() context: Context) {
     const event = await context.event(taskId, revision);
     return event?.type === "ModelReplied" ? event.content?.text : null;

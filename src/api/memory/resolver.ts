@@ -1,20 +1,21 @@
-import { Arg, Args, Ctx, FieldResolver, ID, Int, Mutation, Query, Resolver, Root } from "type-graphql";
+import { Arg, Args, Ctx, FieldResolver, ID, Int, type Maybe, Mutation, Query, Resolver, Root } from "type-graphql";
 import { badInput } from "../../domain/core/errors.ts";
 import { taskIdOf } from "../../domain/log/streams.ts";
 import { storedKey } from "../../domain/memory/content.ts";
 import { type Memory, noSuchMemory, parseMemoryId } from "../../domain/memory/slot.ts";
-import { mapListing } from "../../projections/engine/listing.ts";
 import { type AuditFinding, listMemories, usesOf } from "../../projections/memory/queries.ts";
 import { agentProblem } from "../../runtime/agent/deployment.ts";
+import { LimitError } from "../../runtime/core/limits.ts";
 import { loadListed } from "../../runtime/log/damage.ts";
 import { ownerFor } from "../../runtime/memory/access.ts";
 import type { Consolidator } from "../../runtime/memory/consolidation.ts";
 import { explainMemory } from "../../runtime/memory/explain.ts";
 import type { Memories } from "../../runtime/memory/memories.ts";
 import { actorFor, idempotencyName } from "../../runtime/task/caller.ts";
-import { connection, indexConnection, ListArgs, LOG_POSITION, PageArgs } from "../core/connection.ts";
+import { indexConnection, ListArgs, logConnection, PageArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
-import { jsonArgument, LimitError } from "../core/limits.ts";
+import { NullableArg } from "../core/decorators.ts";
+import { jsonArgument } from "../core/limits.ts";
 import { Needs } from "../core/permissions.ts";
 import { EventType } from "../events/types.ts";
 import { MemoryFilterInput, MemoryInput, memoryFilterIn, RecallInput } from "./inputs.ts";
@@ -35,7 +36,7 @@ declare module "../core/services.ts" {
 }
 
 const RECALL_LIMIT = 10;
-/** What following a lineage counts as, toward the limit on a request. */
+/** How many rows a dry run of `forget` counts as, toward the request's limit. */
 const DRY_RUN_ROWS = 1000;
 
 function requireKnown({ services }: Context, agent: string): void {
@@ -46,7 +47,7 @@ function requireKnown({ services }: Context, agent: string): void {
 @Resolver(() => MemoryType)
 export class MemoryResolver {
   @Needs("recall")
-  @Query(() => [RecollectionType], { description: "Searches an agent's memory, the best first." })
+  @Query(() => [RecollectionType], { description: "Searches an agent's memory, and returns the best matches first." })
   async recall(@Arg("input", () => RecallInput) input: RecallInput, @Ctx() context: Context) {
     const { memories, limits } = context.services;
     const limit = input.limit ?? RECALL_LIMIT;
@@ -58,54 +59,50 @@ export class MemoryResolver {
   }
 
   @Needs("recall")
-  @Query(() => MemoryType, { nullable: true, description: "One memory, from its stream. Null once it is forgotten." })
+  @Query(() => MemoryType, {
+    nullable: true,
+    description: "Reads one memory from its stream. It is null once forgotten.",
+  })
   memory(@Arg("id", () => ID) id: string, @Ctx() { services }: Context) {
     return services.memories.store.find(id);
   }
 
   @Needs("recall")
   @Query(() => MemoryConnection, {
-    description: "Memories in the order that they were stored. With `finding`, an audit of them.",
+    description:
+      "Lists memories in the order in which they were stored. With `finding`, it lists those that an audit flags.",
   })
   async memories(
     @Arg("filter", () => MemoryFilterInput) filter: MemoryFilterInput,
-    @Arg("finding", () => AuditFindingEnum, { nullable: true }) finding: AuditFinding | null | undefined,
+    @NullableArg("finding", () => AuditFindingEnum) finding: Maybe<AuditFinding>,
     @Args(() => ListArgs) list: ListArgs,
     @Ctx() context: Context,
   ) {
     const { readModels, memories, clock } = context.services;
     requireKnown(context, filter.agent);
-    const ids = await listMemories(
-      readModels,
-      await memoryFilterIn(filter, context),
-      finding ?? undefined,
-      clock.now(),
-    );
-    return connection(
-      context,
-      list,
-      LOG_POSITION,
-      mapListing(ids, (id) =>
-        loadListed(context.services.log, parseMemoryId(id)?.stream ?? "", memories.store.find(id)),
-      ),
+    const criteria = await memoryFilterIn(filter, context);
+    const ids = await listMemories(readModels, criteria, finding ?? undefined, clock.now());
+    return logConnection(context, list, ids, (id) =>
+      loadListed(context.services.log, parseMemoryId(id)?.stream ?? "", memories.store.find(id)),
     );
   }
 
   @Needs("recall")
   @Query(() => ExplanationType, {
-    description: "Was a memory stored, retrieved and in the prompt, at one step of a task? Default: its latest.",
+    description:
+      "Says whether a memory was stored, retrieved and in the prompt at one step of a task. Default: the latest step.",
   })
   async explainMemory(
     @Arg("id", () => ID) id: string,
     @Arg("taskId", () => ID) taskId: string,
-    @Arg("step", () => Int, { nullable: true }) step: number | null | undefined,
+    @NullableArg("step", () => Int) step: Maybe<number>,
     @Ctx() { services }: Context,
   ) {
     return explainMemory(services, id, await services.reader.require(taskId), step ?? undefined);
   }
 
   @Needs("recall")
-  @Query(() => ConsolidationType, { nullable: true, description: "An agent's latest consolidation." })
+  @Query(() => ConsolidationType, { nullable: true, description: "Gets an agent's latest consolidation." })
   consolidation(@Arg("agent", () => String) agent: string, @Ctx() context: Context) {
     requireKnown(context, agent);
     return context.services.consolidator.last(agent);
@@ -115,7 +112,7 @@ export class MemoryResolver {
   @Mutation(() => [MemoryType], { description: "Stores memories. If one is invalid, none is stored." })
   async remember(
     @Arg("memories", () => [MemoryInput]) inputs: MemoryInput[],
-    @Arg("idempotencyKey", () => String, { nullable: true }) idempotencyKey: string | null | undefined,
+    @NullableArg("idempotencyKey", () => String) idempotencyKey: Maybe<string>,
     @Ctx() context: Context,
   ) {
     const { memories, limits, deployment } = context.services;
@@ -144,12 +141,12 @@ export class MemoryResolver {
   @Needs("steer")
   @Mutation(() => MemoryType, {
     description:
-      "Supersedes a memory, with or without a key, by another text. It is a conflict unless `id` is its latest version.",
+      "Supersedes a memory with another text, whether or not it has a key. It fails with CONFLICT unless `id` is the latest version.",
   })
   async correctMemory(
     @Arg("id", () => ID) id: string,
     @Arg("text", () => String) text: string,
-    @Arg("idempotencyKey", () => String, { nullable: true }) idempotencyKey: string | null | undefined,
+    @NullableArg("idempotencyKey", () => String) idempotencyKey: Maybe<string>,
     @Ctx() { services: { memories, log }, principal }: Context,
   ) {
     const version = await memories.store.version(id);
@@ -161,7 +158,7 @@ export class MemoryResolver {
 
   @Needs("recall")
   @Query(() => MemoryConnection, {
-    description: "What `forget` would remove: the memory, its earlier versions, then what is derived from them.",
+    description: "Lists what `forget` would remove: the memory, its earlier versions, then what is derived from them.",
   })
   async forgetDryRun(@Arg("id", () => ID) id: string, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
     const { memories } = context.services;
@@ -180,7 +177,7 @@ export class MemoryResolver {
   @Needs("steer")
   @Mutation(() => Boolean, {
     description:
-      "Destroys a memory's key, with those of its earlier versions and of what is derived from it. False if it was not there.",
+      "Destroys the encryption keys of a memory, its earlier versions and what is derived from it. It returns false if there is no such memory.",
   })
   async forget(
     @Arg("id", () => ID) id: string,
@@ -188,7 +185,7 @@ export class MemoryResolver {
       nullable: true,
       description: "It is a conflict unless this is the memory's latest version, and is not forgotten.",
     })
-    expectedVersion: number | null | undefined,
+    expectedVersion: Maybe<number>,
     @Ctx() { services: { memories, log }, principal }: Context,
   ) {
     const version = await memories.store.version(id);
@@ -203,31 +200,34 @@ export class MemoryResolver {
     return context.services.consolidator.run(agent, context.principal.actor);
   }
 
-  @FieldResolver(() => String, { nullable: true, description: "The end user that it is about." })
+  @FieldResolver(() => String, { nullable: true, description: "The end user that the memory is about." })
   async subject(@Root() memory: Memory, @Ctx() { services }: Context) {
     return (await services.log.subjectOf(memory))?.name;
   }
 
   @FieldResolver(() => EventType, {
-    description: "The event that it was learned from. For one that a caller gave, the event that stored it.",
+    description:
+      "The event that the memory was learned from. If a caller gave the memory, it is the event that stored it.",
   })
   async source(@Root() { id, source }: Memory, @Ctx() { services }: Context) {
     const ref = source ?? parseMemoryId(id);
     return ref && services.log.ofStream(ref.stream, ref.revision);
   }
 
-  @FieldResolver(() => ID, { nullable: true, description: "The task that it was learned in." })
+  @FieldResolver(() => ID, { nullable: true, description: "The task in which the memory was learned." })
   taskId(@Root() { source }: Memory) {
     return source && taskIdOf(source.stream);
   }
 
-  @FieldResolver(() => MemoryConnection, { description: "All the versions under its key that are not forgotten." })
+  @FieldResolver(() => MemoryConnection, {
+    description: "All the versions under the memory's key that are not forgotten.",
+  })
   async versions(@Root() { id }: Memory, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
     const { store } = context.services.memories;
     return indexConnection(context, page, await store.findAll(await store.history(id)));
   }
 
-  @FieldResolver(() => Int, { description: "How often a task has been shown it." })
+  @FieldResolver(() => Int, { description: "How often the memory has been shown to a task." })
   recalls(@Root() { id }: Memory, @Ctx() { services }: Context) {
     return usesOf(services.readModels, id);
   }

@@ -1,13 +1,13 @@
-import { Arg, Args, Ctx, Field, ID, Int, ObjectType, Query, Resolver } from "type-graphql";
+import { Args, Ctx, ID, Int, type Maybe, ObjectType, Query, Resolver } from "type-graphql";
 import { type Notification, notificationStream } from "../../domain/notifications/notification.ts";
-import { mapListing } from "../../projections/engine/listing.ts";
 import { listNotifications } from "../../projections/notifications/queries.ts";
 import { loadListed } from "../../runtime/log/damage.ts";
 import type { NotificationSender } from "../../runtime/notifications/sender.ts";
-import { connection, connectionType, ListArgs, LOG_POSITION } from "../core/connection.ts";
+import { connectionType, ListArgs, logConnection } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
+import { enumType, NonNull, Nullable, NullableArg } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
-import { DateTimeScalar, enumType } from "../core/scalars.ts";
+import { DateTimeScalar } from "../core/scalars.ts";
 
 declare module "../core/services.ts" {
   interface Services {
@@ -15,22 +15,22 @@ declare module "../core/services.ts" {
   }
 }
 
-const NotificationStatusEnum = enumType<Notification["status"]>("NotificationStatus", "Where a notification stands.", {
-  PENDING: "It is sent until it is taken.",
+const NotificationStatusEnum = enumType<Notification["status"]>("NotificationStatus", "The status of a notification.", {
+  PENDING: "It is sent again until the receiver accepts it.",
   DELIVERED: "The receiver answered with a 2xx.",
-  ABANDONED: "It failed for three days.",
+  ABANDONED: "Sending it failed for three days.",
 });
 
-@ObjectType("Notification", { description: "One notice to one channel." })
+@ObjectType("Notification", { description: "One message to one channel." })
 class NotificationType {
-  @Field(() => ID, { description: "Sent as `webhook-id`." }) id!: string;
-  @Field(() => String, { description: "Its name in the config." }) channel!: string;
-  @Field(() => String, { description: "Such as `task.waiting`." }) type!: string;
-  @Field(() => String, { description: "What it says, in a sentence." }) summary!: string;
-  @Field(() => NotificationStatusEnum, { description: "Where it stands." }) status!: string;
-  @Field(() => Int, { description: "How often it has been sent." }) attempts!: number;
-  @Field(() => String, { nullable: true, description: "Why the last attempt failed." }) error!: string | null;
-  @Field(() => DateTimeScalar, { description: "When it was queued." }) queuedAt!: number;
+  @NonNull(() => ID, "The id that is sent in the `webhook-id` header.") id!: string;
+  @NonNull(() => String, "The channel's name in the config.") channel!: string;
+  @NonNull(() => String, "What happened, such as `task.waiting`.") type!: string;
+  @NonNull(() => String, "What the notification says, in a sentence.") summary!: string;
+  @NonNull(() => NotificationStatusEnum, "The notification's status.") status!: string;
+  @NonNull(() => Int, "How often it has been sent.") attempts!: number;
+  @Nullable(() => String, "Why the last attempt failed.") error!: string | null;
+  @NonNull(() => DateTimeScalar, "When it was queued.") queuedAt!: number;
 }
 
 const NotificationConnection = connectionType("Notification", () => NotificationType, { counted: true });
@@ -38,22 +38,19 @@ const NotificationConnection = connectionType("Notification", () => Notification
 @Resolver()
 export class NotificationResolver {
   @Needs("inspect")
-  @Query(() => NotificationConnection, { description: "Outgoing notifications, in the order that they were queued." })
+  @Query(() => NotificationConnection, {
+    description: "Lists outgoing notifications in the order in which they were queued.",
+  })
   async notifications(
-    @Arg("status", () => [NotificationStatusEnum], { nullable: true }) status: string[] | null | undefined,
+    @NullableArg("status", () => [NotificationStatusEnum]) status: Maybe<string[]>,
     @Args(() => ListArgs) list: ListArgs,
     @Ctx() context: Context,
   ) {
     const { readModels, notifications } = context.services;
     const ids = await listNotifications(readModels, status ?? undefined, list.allowStale ?? false);
-    return connection(
-      context,
-      list,
-      LOG_POSITION,
-      mapListing(ids, async (id) => ({
-        ...(await loadListed(context.services.log, notificationStream(id), notifications.find(id))),
-        id,
-      })),
-    );
+    return logConnection(context, list, ids, async (id) => ({
+      ...(await loadListed(context.services.log, notificationStream(id), notifications.find(id))),
+      id,
+    }));
   }
 }

@@ -1,6 +1,7 @@
-import { Ctx, Field, Float, ObjectType, Query, Resolver } from "type-graphql";
+import { Ctx, Float, ObjectType, Query, Resolver } from "type-graphql";
 import type { SpendGuard } from "../../runtime/spend/guard.ts";
 import type { Context } from "../core/context.ts";
+import { NonNull, Nullable } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
 import { DateTimeScalar } from "../core/scalars.ts";
 
@@ -10,20 +11,20 @@ declare module "../core/services.ts" {
   }
 }
 
-@ObjectType("SpendCap", { description: "A limit on model calls in the present day or month." })
+@ObjectType("SpendCap", { description: "A limit on what model calls may spend in the current day or month." })
 class SpendCapType {
-  @Field(() => String, { nullable: true, description: "Null for all agents together." }) agent!: string | null;
-  @Field(() => String, { description: "`day` or `month`." }) period!: string;
-  @Field(() => String, { description: "`usd` or `tokens`." }) measure!: string;
-  @Field(() => Float, { description: "No call starts once this much is spent." }) limit!: number;
-  @Field(() => Float, { description: "So far in this period." }) spent!: number;
-  @Field(() => DateTimeScalar, { description: "When the period ends." }) until!: number;
+  @Nullable(() => String, "The agent that is capped. It is null for all agents together.") agent!: string | null;
+  @NonNull(() => String, "The period: `day` or `month`.") period!: string;
+  @NonNull(() => String, "What is counted: `usd` or `tokens`.") measure!: string;
+  @NonNull(() => Float, "No call starts once this much is spent.") limit!: number;
+  @NonNull(() => Float, "How much has been spent in this period.") spent!: number;
+  @NonNull(() => DateTimeScalar, "When the period ends.") until!: number;
 }
 
 @Resolver()
 export class SpendResolver {
   @Needs("inspect")
-  @Query(() => [SpendCapType], { description: "The spend caps in the config, and how much of each is spent." })
+  @Query(() => [SpendCapType], { description: "Lists the spend caps in the config, and how much of each is spent." })
   spendCaps(@Ctx() { services }: Context): Promise<SpendCapType[]> {
     return services.spend.capUsage();
   }

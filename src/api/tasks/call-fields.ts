@@ -21,12 +21,14 @@ async function resultOrError(call: TaskCall, context: Context) {
 
 @Resolver(() => ToolCallType)
 export class ToolCallFields {
-  @FieldResolver(() => ID, { description: "Unique across tasks. The tool gets it as its idempotency key." })
+  @FieldResolver(() => ID, {
+    description: "The call's id, which is unique across tasks. The tool gets it as its idempotency key.",
+  })
   id(@Root() call: TaskCall) {
     return publicCallId(call.taskId, call);
   }
 
-  @FieldResolver(() => TaskType, { description: "The task that made it, as that is now." })
+  @FieldResolver(() => TaskType, { description: "The task that made the call, as it is now." })
   async task(@Root() call: TaskCall, @Ctx() { services }: Context) {
     return summarize(await services.reader.require(call.taskId));
   }
@@ -39,14 +41,17 @@ export class ToolCallFields {
   @FieldResolver(() => JsonScalar, {
     nullable: true,
     description:
-      "What the tool gets, after any edit and as its schema parsed it. A string if the model wrote invalid JSON.",
+      "What the tool gets, after any edit and as its schema parsed it. It is a string if the model wrote invalid JSON.",
   })
   async arguments(@Root() call: TaskCall, @Ctx() context: Context) {
     const eventAt = await context.lookup(call.taskId, argumentsRevision(call));
     return argumentsOf(call, eventAt) ?? writtenCall(call, eventAt)?.arguments;
   }
 
-  @FieldResolver(() => EffectEnum, { nullable: true, description: "Null for a call that was rejected." })
+  @FieldResolver(() => EffectEnum, {
+    nullable: true,
+    description: "The tool's effect. It is null for a call that was rejected.",
+  })
   effect(@Root() call: TaskCall) {
     return call.effect?.toUpperCase();
   }
@@ -60,29 +65,34 @@ export class ToolCallFields {
     return error === undefined || call.status === "IN_DOUBT" ? result : { error };
   }
 
-  @FieldResolver(() => String, { nullable: true, description: "Why it failed, was not run, or is in doubt." })
+  @FieldResolver(() => String, { nullable: true, description: "Why the call failed, was not run, or is in doubt." })
   async error(@Root() call: TaskCall, @Ctx() context: Context) {
     return (await resultOrError(call, context)).error;
   }
 
-  @FieldResolver(() => ID, { nullable: true, description: "Set on a call to `compensate`: the call that it undoes." })
+  @FieldResolver(() => ID, {
+    nullable: true,
+    description: "The call that this one undoes, if this is a call to `compensate`.",
+  })
   undoes(@Root() { taskId, undoes }: TaskCall) {
     return undoes && publicCallId(taskId, { id: undoes });
   }
 
-  @FieldResolver(() => ID, { nullable: true, description: "Set once it has been undone: the call that undid it." })
+  @FieldResolver(() => ID, { nullable: true, description: "The call that undid this one, once it has been undone." })
   undoneBy(@Root() { taskId, undoneBy }: TaskCall) {
     return undoneBy && publicCallId(taskId, { id: undoneBy });
   }
 
-  @FieldResolver(() => TaskKindEnum, { description: "Its task's kind. Only in a REAL task can it change the world." })
+  @FieldResolver(() => TaskKindEnum, {
+    description: "The kind of the call's task. Only in a REAL task can a call have side effects.",
+  })
   async kind(@Root() call: TaskCall, @Ctx() { services }: Context) {
     return call.kind ?? kindOf(await services.reader.require(call.taskId));
   }
 
   @FieldResolver(() => JsonScalar, {
     nullable: true,
-    description: "What the model asked for, before any edit. Null for an undo, and once erased.",
+    description: "What the model asked for, before any edit. It is null for an undo, and once erased.",
   })
   requestedArguments(@Root() call: TaskCall, @Ctx() { services }: Context) {
     return services.reader.requestedArgumentsOf(call);
@@ -94,25 +104,25 @@ export class ToolCallFields {
     return edits.map(({ by, ...edit }) => ({ ...edit, actor: by.id, onBehalfOf: by.onBehalfOf }));
   }
 
-  @FieldResolver(() => Int, { description: "How often it has been started." })
+  @FieldResolver(() => Int, { description: "How often the call has been started." })
   attempts(@Root() call: TaskCall) {
     return call.attempt;
   }
 
-  @FieldResolver(() => Int, { description: "How many different people must approve it." })
+  @FieldResolver(() => Int, { description: "How many different people must approve the call." })
   approversNeeded(@Root() call: TaskCall) {
     return call.rule?.approvers ?? 0;
   }
 
   @FieldResolver(() => String, {
     nullable: true,
-    description: "Why it may have been made already. Such a call needs approval, whatever its tool's rule.",
+    description: "Why the call may have been made already. Such a call needs approval, whatever its tool's rule.",
   })
   caution(@Root() call: TaskCall) {
     return cautionText(call);
   }
 
-  @FieldResolver(() => [ApprovalType], { description: "Decisions on it, without those that an edit voided." })
+  @FieldResolver(() => [ApprovalType], { description: "The decisions on the call, without those that an edit voided." })
   approvals(@Root() { approvals, taskId }: TaskCall): ApprovalWithRef[] {
     return approvals.map(({ actor, ...approval }) => ({
       ...approval,
@@ -125,7 +135,10 @@ export class ToolCallFields {
 
 @Resolver(() => ApprovalType)
 export class ApprovalFields {
-  @FieldResolver(() => String, { nullable: true, description: "The model is shown the comment on a denial." })
+  @FieldResolver(() => String, {
+    nullable: true,
+    description: "The person's comment. The model is shown it after a denial.",
+  })
   async comment(@Root() { taskId, revision }: ApprovalWithRef, @Ctx() context: Context) {
     const event = await context.event(taskId, revision);
     return event?.type === "ToolCallApproved" || event?.type === "ToolCallDenied" ? event.content?.comment : null;

@@ -4,7 +4,7 @@ import { requestedChildren } from "../../runtime/delegation/children.ts";
 import type { Context } from "../core/context.ts";
 import type { Services } from "../core/services.ts";
 
-/** Up to `limit` of the children that were requested after that revision, without those that are damaged. */
+/** Returns up to `limit` children that were requested after that revision. Damaged ones are left out. */
 export async function childrenOf({ reader, log }: Services, task: TaskSummary, after: number, limit: number) {
   const children: (TaskSummary & { requestRevision: number })[] = [];
   for (let from = after; task.childCount > 0 && children.length < limit; ) {
@@ -16,7 +16,7 @@ export async function childrenOf({ reader, log }: Services, task: TaskSummary, a
       ),
     );
     for (const { child, requestRevision } of found.filter((each) => each !== undefined)) {
-      // A child that is yet to be created ends the page, so that no cursor passes it.
+      // A child that does not exist yet ends the page, so that no cursor skips it.
       if (!child) return children;
       children.push({ ...summarize(child), requestRevision });
     }
@@ -26,7 +26,7 @@ export async function childrenOf({ reader, log }: Services, task: TaskSummary, a
   return children;
 }
 
-/** Says why the task cannot go on, if a child that it waits for has been set aside. */
+/** Says why the task cannot continue, if it waits for a child whose stream is damaged. */
 export async function waitForDamagedChild(context: Context, task: TaskSummary): Promise<string | undefined> {
   if (!task.waitingFor.includes("CHILDREN")) return undefined;
   const damaged = new Set((await context.services.readModels.damaged.names()).map(({ stream }) => stream));

@@ -7,8 +7,9 @@ import type { TaskMessage } from "../../runtime/agent/reader.ts";
 import type { StoredEvent } from "../../runtime/log/event-store.ts";
 import { connection, PageArgs, revisionConnection } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
+import { Nullable } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
-import { JsonScalar, Optional } from "../core/scalars.ts";
+import { JsonScalar } from "../core/scalars.ts";
 import { EventConnection } from "../events/types.ts";
 import { ToolCallConnection } from "./call-types.ts";
 import { childrenOf, waitForDamagedChild } from "./children.ts";
@@ -22,7 +23,7 @@ import {
   UsageType,
 } from "./types.ts";
 
-/** Each can hold a large result, so a page is counted in parts as it is read. */
+/** An event can hold a large result, so a page is read and counted in batches of this size. */
 const EVENTS_AT_ONCE = 64;
 const REVISION_AND_INDEX = /^\d{1,9}\.\d{1,3}$/;
 
@@ -36,19 +37,22 @@ async function textAt(context: Context, taskId: string, revision: number | null)
 
 @ArgsType()
 class StreamArgs extends PageArgs {
-  @Optional(() => Int, "Leave out what came up to this revision.") afterRevision?: number | null;
+  @Nullable(() => Int, "Skips everything up to and including this revision.") afterRevision?: number | null;
 }
 
 @Resolver(() => TaskType)
 export class TaskFields {
   @Needs("follow")
-  @FieldResolver(() => String, { nullable: true, description: "Null once erased, like all free text." })
+  @FieldResolver(() => String, {
+    nullable: true,
+    description: "What the task was asked to do. Like all free text, it is null once erased.",
+  })
   goal(@Root() task: TaskSummary, @Ctx() context: Context) {
     return textAt(context, task.id, task.goalRevision);
   }
 
   @Needs("follow")
-  @FieldResolver(() => String, { nullable: true, description: "The end user that it is about." })
+  @FieldResolver(() => String, { nullable: true, description: "The end user that the task is about." })
   async subject(@Root() task: TaskSummary, @Ctx() { services }: Context) {
     return (await services.log.subjectOf(task))?.name;
   }
@@ -60,7 +64,7 @@ export class TaskFields {
   }
 
   @Needs("follow")
-  @FieldResolver(() => String, { nullable: true, description: "The latest reply, for people." })
+  @FieldResolver(() => String, { nullable: true, description: "The model's latest reply, as text." })
   reply(@Root() task: TaskSummary, @Ctx() context: Context) {
     return textAt(context, task.id, task.replyRevision);
   }
@@ -68,7 +72,7 @@ export class TaskFields {
   @Needs("follow")
   @FieldResolver(() => JsonScalar, {
     nullable: true,
-    description: "What matched the agent's result schema, for programs.",
+    description: "The final answer as data, if the agent has a result schema.",
   })
   async result(@Root() task: TaskSummary, @Ctx() context: Context) {
     return outputIn(await context.event(task.id, task.resultRevision))?.value;
@@ -77,14 +81,14 @@ export class TaskFields {
   @Needs("follow")
   @FieldResolver(() => String, {
     nullable: true,
-    description: "What it has asked and waits to hear. `sendMessage` answers it.",
+    description: "The question that the task waits to have answered. `sendMessage` answers it.",
   })
   question(@Root() task: TaskSummary, @Ctx() context: Context) {
     return textAt(context, task.id, task.questionRevision);
   }
 
   @Needs("inspect")
-  @FieldResolver(() => TaskType, { nullable: true, description: "The task that delegated it, as that is now." })
+  @FieldResolver(() => TaskType, { nullable: true, description: "The task that delegated this one, as it is now." })
   async parent(@Root() { parentId }: TaskSummary, @Ctx() { services }: Context) {
     return parentId && summarize(await services.reader.require(parentId));
   }
@@ -104,7 +108,7 @@ export class TaskFields {
   @Needs("inspect")
   @FieldResolver(() => String, {
     nullable: true,
-    description: "Why it failed, was cancelled, paused itself or cannot go on.",
+    description: "Why the task failed, was cancelled, paused itself or cannot continue.",
   })
   async error(@Root() task: TaskSummary, @Ctx() context: Context) {
     const { services } = context;
@@ -124,20 +128,20 @@ export class TaskFields {
   @FieldResolver(() => JsonScalar, {
     nullable: true,
     description:
-      "The data that came with its goal, such as a delivery or the last run's result: a list of `{ label, value }`.",
+      "The data that came with the goal, such as a delivery or the last run's result, as a list of `{ label, value }`.",
   })
   async briefing(@Root() task: TaskSummary, @Ctx() context: Context) {
     return briefingAt(await context.lookup(task.id, 0));
   }
 
   @Needs("inspect")
-  @FieldResolver(() => UsageType, { description: "What it has spent." })
+  @FieldResolver(() => UsageType, { description: "What the task has spent." })
   usage(@Root() { usage }: TaskSummary): UsageType {
     return { ...usage, totalTokens: usage.inputTokens + usage.outputTokens, seconds: usage.activeMs / 1000 };
   }
 
   @Needs("inspect")
-  @FieldResolver(() => BudgetType, { description: "What it may spend." })
+  @FieldResolver(() => BudgetType, { description: "What the task may spend." })
   budget(@Root() task: TaskSummary): BudgetType {
     return task.limits;
   }
@@ -160,7 +164,7 @@ export class TaskFields {
   }
 
   @Needs("inspect")
-  @FieldResolver(() => EventConnection, { description: "Its stream." })
+  @FieldResolver(() => EventConnection, { description: "The events of the task's stream." })
   events(@Root() task: TaskSummary, @Args(() => StreamArgs) page: StreamArgs, @Ctx() context: Context) {
     const read = async (after: number, limit: number) => {
       const events: StoredEvent[] = [];
@@ -187,7 +191,9 @@ export class TaskFields {
   }
 
   @Needs("inspect")
-  @FieldResolver(() => CheckpointConnection, { description: "The revisions worth returning to." })
+  @FieldResolver(() => CheckpointConnection, {
+    description: "The revisions that are good points to fork from or roll back to.",
+  })
   checkpoints(@Root() task: TaskSummary, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
     const read = (after: number, limit: number) => context.services.reader.timeline.checkpoints(task, after, limit);
     return revisionConnection(context, page, read, (checkpoint) => checkpoint.markedAt);
@@ -206,7 +212,7 @@ export class TaskFields {
 
 @Resolver(() => MessageType)
 export class MessageFields {
-  @FieldResolver(() => String, { nullable: true, description: "Null once erased." })
+  @FieldResolver(() => String, { nullable: true, description: "What was said. It is null once erased." })
   text(@Root() message: TaskMessage, @Ctx() context: Context) {
     return textAt(context, message.taskId, message.revision);
   }

@@ -1,10 +1,11 @@
-import { Arg, Ctx, ID, Int, Mutation, Resolver } from "type-graphql";
+import { Arg, Ctx, ID, Int, type Maybe, Mutation, Resolver } from "type-graphql";
 import { closeTask } from "../../domain/agent/conversation.ts";
 import { summarize } from "../../domain/summary/task-summary.ts";
 import { cancelTask, pauseTask, resumeTask } from "../../domain/task/lifecycle.ts";
 import type { Command } from "../../domain/task/task.ts";
 import { compensateTask } from "../../domain/task/undo.ts";
 import type { Context } from "../core/context.ts";
+import { NullableArg } from "../core/decorators.ts";
 import { jsonArgument } from "../core/limits.ts";
 import { Needs, requirePermission } from "../core/permissions.ts";
 import { JsonScalar } from "../core/scalars.ts";
@@ -41,13 +42,13 @@ export class TaskMutations {
   @Needs("converse")
   @Mutation(() => TaskType, {
     description:
-      "Adds a message, which the model sees in its next request. With `questionRevision` it answers that question alone, and is CONFLICT once that is closed.",
+      "Adds a message, which the model sees in its next request. With `questionRevision` it answers only that question, and fails with CONFLICT if that is closed.",
   })
   async sendMessage(
     @Arg("taskId", () => ID) taskId: string,
     @Arg("text", () => String) text: string,
-    @Arg("idempotencyKey", () => String, { nullable: true }) idempotencyKey: string | null | undefined,
-    @Arg("questionRevision", () => Int, { nullable: true }) question: number | null | undefined,
+    @NullableArg("idempotencyKey", () => String) idempotencyKey: Maybe<string>,
+    @NullableArg("questionRevision", () => Int) question: Maybe<number>,
     @Ctx() context: Context,
   ) {
     await requireVisible(context, taskId);
@@ -60,8 +61,8 @@ export class TaskMutations {
   async signalTask(
     @Arg("taskId", () => ID) taskId: string,
     @Arg("name", () => String) name: string,
-    @Arg("payload", () => JsonScalar, { nullable: true }) payload: unknown,
-    @Arg("idempotencyKey", () => String, { nullable: true }) idempotencyKey: string | null | undefined,
+    @NullableArg("payload", () => JsonScalar) payload: unknown,
+    @NullableArg("idempotencyKey", () => String) idempotencyKey: Maybe<string>,
     @Ctx() { services, principal }: Context,
   ) {
     const signal = { name, payload: jsonArgument("payload", payload, services.limits) ?? null };
@@ -71,24 +72,26 @@ export class TaskMutations {
   @Needs("steer")
   @Mutation(() => TaskType, {
     description:
-      "Cancels the task if it is open, then undoes its finished calls in reverse. `compensation` shows how far that is.",
+      "Cancels the task if it is open, then undoes its finished calls in reverse order. `compensation` shows the progress.",
   })
   compensateTask(
     @Arg("taskId", () => ID) taskId: string,
-    @Arg("reason", () => String, { nullable: true }) reason: string | null | undefined,
+    @NullableArg("reason", () => String) reason: Maybe<string>,
     @Ctx() context: Context,
   ) {
     return onTask(context, taskId, compensateTask(reason ?? null));
   }
 
   @Needs("steer")
-  @Mutation(() => TaskType, { description: "Starts nothing new. What is in flight finishes and is recorded." })
+  @Mutation(() => TaskType, {
+    description: "Stops the task from starting anything new. Calls in flight finish and are recorded.",
+  })
   pauseTask(@Arg("taskId", () => ID) taskId: string, @Ctx() context: Context) {
     return onTask(context, taskId, pauseTask());
   }
 
   @Needs("steer")
-  @Mutation(() => TaskType, { description: "Carries on after a pause, or tries the model again at once." })
+  @Mutation(() => TaskType, { description: "Continues a paused task, or retries a failed model request at once." })
   resumeTask(@Arg("taskId", () => ID) taskId: string, @Ctx() context: Context) {
     return onTask(context, taskId, resumeTask());
   }
@@ -99,7 +102,7 @@ export class TaskMutations {
   })
   cancelTask(
     @Arg("taskId", () => ID) taskId: string,
-    @Arg("reason", () => String, { nullable: true }) reason: string | null | undefined,
+    @NullableArg("reason", () => String) reason: Maybe<string>,
     @Ctx() context: Context,
   ) {
     return onTask(context, taskId, cancelTask(reason ?? null));
@@ -112,7 +115,7 @@ export class TaskMutations {
   }
 
   @Needs("steer")
-  @Mutation(() => TaskType, { description: "Sets new limits. A task that waits for its budget goes on." })
+  @Mutation(() => TaskType, { description: "Sets new limits. A task that waits for its budget continues." })
   async raiseBudget(
     @Arg("taskId", () => ID) taskId: string,
     @Arg("budget", () => BudgetInput) budget: BudgetInput,

@@ -1,5 +1,5 @@
-import { Arg, Args, Ctx, ID, Int, Query, Resolver } from "type-graphql";
-import { PerdureError } from "../../domain/core/errors.ts";
+import { Arg, Args, Ctx, ID, Int, type Maybe, Query, Resolver } from "type-graphql";
+import { badInput } from "../../domain/core/errors.ts";
 import { listTasks } from "../../projections/tasks/queries.ts";
 import type { AgentCommands } from "../../runtime/agent/commands.ts";
 import type { Deltas } from "../../runtime/agent/deltas.ts";
@@ -8,6 +8,7 @@ import type { AgentVersions } from "../../runtime/agent/versions.ts";
 import type { TaskFollower } from "../../runtime/task/follower.ts";
 import { connection, ListArgs, LOG_POSITION } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
+import { NullableArg } from "../core/decorators.ts";
 import { Needs, requirePermission } from "../core/permissions.ts";
 import { TaskFilter } from "./inputs.ts";
 import { TaskConnection, TaskType } from "./types.ts";
@@ -26,37 +27,34 @@ declare module "../core/services.ts" {
 @Resolver()
 export class TaskQueries {
   @Needs("follow")
-  @Query(() => TaskType, { nullable: true, description: "One task, from its stream: now, or as it was at a revision." })
+  @Query(() => TaskType, {
+    nullable: true,
+    description: "Reads one task from its stream, as it is now or as it was at a revision.",
+  })
   async task(
     @Arg("id", () => ID) id: string,
-    @Arg("atRevision", () => Int, { nullable: true }) atRevision: number | null | undefined,
+    @NullableArg("atRevision", () => Int) atRevision: Maybe<number>,
     @Ctx() context: Context,
   ) {
     if (typeof atRevision !== "number") return visibleTask(context, id);
     requirePermission(context, "inspect", "atRevision");
-    if (atRevision < 0) throw new PerdureError("BAD_USER_INPUT", "Revisions count from 0.");
+    if (atRevision < 0) throw badInput("Revisions count from 0.");
     const task = await visibleTask(context, id, atRevision);
     if (task && task.revision < atRevision) {
-      throw new PerdureError(
-        "BAD_USER_INPUT",
-        `Task ${id} has no revision ${atRevision}. Its last is ${task.revision}.`,
-      );
+      throw badInput(`Task ${id} has no revision ${atRevision}. Its last is ${task.revision}.`);
     }
     return task;
   }
 
   @Needs("follow")
-  @Query(() => TaskConnection, { description: "Tasks in the order of their creation." })
+  @Query(() => TaskConnection, { description: "Lists tasks in the order of their creation." })
   async tasks(
-    @Arg("filter", () => TaskFilter, { nullable: true }) filter: TaskFilter | null | undefined,
+    @NullableArg("filter", () => TaskFilter) filter: Maybe<TaskFilter>,
     @Args(() => ListArgs) list: ListArgs,
     @Ctx() context: Context,
   ) {
-    const listing = await listTasks(
-      context.services.readModels,
-      await criteriaFor(context, filter),
-      list.allowStale ?? false,
-    );
+    const criteria = await criteriaFor(context, filter);
+    const listing = await listTasks(context.services.readModels, criteria, list.allowStale ?? false);
     return connection(context, list, LOG_POSITION, listing);
   }
 }

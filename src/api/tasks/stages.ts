@@ -1,14 +1,15 @@
-import { Args, Ctx, Field, FieldResolver, Int, ObjectType, Resolver, Root } from "type-graphql";
+import { Args, Ctx, FieldResolver, Int, ObjectType, Resolver, Root } from "type-graphql";
 import { outputIn } from "../../domain/agent/verification.ts";
 import type { TaskSummary } from "../../domain/summary/task-summary.ts";
 import { type StageRun, stageRuns } from "../../runtime/agent/stage-runs.ts";
 import { connectionType, PageArgs, revisionConnection } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
+import { enumType, NonNull } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
-import { enumType, JsonScalar } from "../core/scalars.ts";
+import { JsonScalar } from "../core/scalars.ts";
 import { TaskType } from "./types.ts";
 
-const StageStatusEnum = enumType<StageRun["status"]>("StageStatus", "Where an attempt at a stage stands.", {
+const StageStatusEnum = enumType<StageRun["status"]>("StageStatus", "The status of an attempt at a stage.", {
   RUNNING: "It has not ended.",
   COMPLETED: "Its answer passed verification.",
   FAILED: "It failed, or its task was cancelled.",
@@ -16,17 +17,13 @@ const StageStatusEnum = enumType<StageRun["status"]>("StageStatus", "Where an at
 
 @ObjectType("StageRun", { description: "One attempt at a stage." })
 class StageRunType {
-  @Field(() => String, { description: "The stage's name in the config." })
-  name!: string;
+  @NonNull(() => String, "The stage's name in the config.") name!: string;
 
-  @Field(() => Int, { description: "Counted from 1." })
-  attempt!: number;
+  @NonNull(() => Int, "The attempt's number, counted from 1.") attempt!: number;
 
-  @Field(() => StageStatusEnum, { description: "Where it stands." })
-  status!: string;
+  @NonNull(() => StageStatusEnum, "The attempt's status.") status!: string;
 
-  @Field(() => Int, { description: "Where it began." })
-  revision!: number;
+  @NonNull(() => Int, "The revision at which the attempt began.") revision!: number;
 }
 
 const StageRunConnection = connectionType("StageRun", () => StageRunType, { counted: false });
@@ -34,7 +31,7 @@ const StageRunConnection = connectionType("StageRun", () => StageRunType, { coun
 @Resolver(() => TaskType)
 export class TaskStageFields {
   @Needs("inspect")
-  @FieldResolver(() => StageRunConnection, { description: "Its attempts at its stages." })
+  @FieldResolver(() => StageRunConnection, { description: "The task's attempts at its stages." })
   stages(@Root() task: TaskSummary, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
     const read = async (after: number, limit: number) => {
       const runs = task.stage === null ? [] : await stageRuns(context.services.reader.timeline, task);
@@ -55,12 +52,15 @@ export class StageRunFields {
     return Object.fromEntries(await Promise.all(named));
   }
 
-  @FieldResolver(() => JsonScalar, { nullable: true, description: "Its result, or without a schema its reply." })
+  @FieldResolver(() => JsonScalar, {
+    nullable: true,
+    description: "The stage's result, or its reply if it has no result schema.",
+  })
   async output(@Root() { taskId, outputRevision }: StageRun, @Ctx() context: Context) {
     return outputIn(await context.event(taskId, outputRevision))?.value;
   }
 
-  @FieldResolver(() => String, { nullable: true, description: "Why it failed." })
+  @FieldResolver(() => String, { nullable: true, description: "Why the attempt failed." })
   async error(@Root() { taskId, endRevision }: StageRun, @Ctx() context: Context) {
     const event = await context.event(taskId, endRevision);
     return event?.type === "StageFailed" ? event.content?.message : null;

@@ -1,48 +1,49 @@
-import { Arg, Ctx, Field, Float, Int, ObjectType, Query, Resolver } from "type-graphql";
+import { Ctx, Float, Int, type Maybe, ObjectType, Query, Resolver } from "type-graphql";
 import { taskStatistics } from "../../projections/tasks/statistics.ts";
 import type { Context } from "../core/context.ts";
+import { NonNull, Nullable, NullableArg } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
-import { Optional } from "../core/scalars.ts";
 import { wholeList } from "../core/whole-list.ts";
 import { TaskFilter } from "./inputs.ts";
 import { criteriaFor } from "./visibility.ts";
 
-@ObjectType("Percentiles", { description: "Over the tasks that completed or failed." })
+@ObjectType("Percentiles", { description: "Percentiles over the tasks that completed or failed." })
 class PercentilesType {
-  @Optional(() => Float, "The median.") p50!: number | null;
-  @Optional(() => Float, "The 90th.") p90!: number | null;
-  @Optional(() => Float, "The 99th.") p99!: number | null;
+  @Nullable(() => Float, "The median.") p50!: number | null;
+  @Nullable(() => Float, "The 90th percentile.") p90!: number | null;
+  @Nullable(() => Float, "The 99th percentile.") p99!: number | null;
 }
 
 @ObjectType("FailureCluster", { description: "Tasks that failed or paused themselves in the same way." })
 class FailureClusterType {
-  @Field(() => String, { description: "Such as `verification` or `repetition`." }) cause!: string;
-  @Optional(() => String, "The stage that they were in.") stage!: string | null;
-  @Optional(() => String, "The last tool that went wrong in them.") tool!: string | null;
-  @Field(() => Int, { description: "How many." }) count!: number;
+  @NonNull(() => String, "The cause, such as `verification` or `repetition`.") cause!: string;
+  @Nullable(() => String, "The stage that they were in.") stage!: string | null;
+  @Nullable(() => String, "The last tool that went wrong in them.") tool!: string | null;
+  @NonNull(() => Int, "How many tasks the cluster has.") count!: number;
 }
 
-@ObjectType("Statistics", { description: "The tasks of one version of an agent." })
+@ObjectType("Statistics", { description: "Statistics on the tasks of one version of an agent." })
 class StatisticsType {
-  @Field(() => String, { description: "The agent." }) agent!: string;
-  @Field(() => String, { description: "Its version." }) agentVersion!: string;
-  @Optional(() => String, "With `daily`: the day that the tasks began and the model calls were made, in UTC.") day!:
-    | string
-    | null;
-  @Field(() => Int, { description: "How many there are." }) tasks!: number;
-  @Field(() => Int, { description: "How many completed." }) completed!: number;
-  @Field(() => Int, { description: "How many failed." }) failed!: number;
-  @Field(() => Int, { description: "How many were cancelled." }) cancelled!: number;
-  @Optional(() => Float, "Of those that completed, failed or paused themselves.") successRate!: number | null;
-  @Optional(() => Float, "Of the model calls made in the period, each counted once, as spend caps count them.")
+  @NonNull(() => String, "The agent.") agent!: string;
+  @NonNull(() => String, "The agent's version.") agentVersion!: string;
+  @Nullable(() => String, "The UTC day on which the tasks began and the model calls were made. It is set with `daily`.")
+  day!: string | null;
+  @NonNull(() => Int, "How many tasks there are.") tasks!: number;
+  @NonNull(() => Int, "How many completed.") completed!: number;
+  @NonNull(() => Int, "How many failed.") failed!: number;
+  @NonNull(() => Int, "How many were cancelled.") cancelled!: number;
+  @Nullable(() => Float, "The share that completed, of the tasks that completed, failed or paused themselves.")
+  successRate!: number | null;
+  @Nullable(() => Float, "The cost of the period's model calls, each counted once, as spend caps count them.")
   totalCostUsd!: number | null;
-  @Optional(() => Float, "The part of the total that went to work on the agent's memory, embeddings included.")
+  @Nullable(() => Float, "The part of the total that went to work on the agent's memory, embeddings included.")
   memoryCostUsd!: number | null;
-  @Optional(() => Float, "The part of the total that went to dry runs.") dryRunCostUsd!: number | null;
-  @Field(() => PercentilesType, { description: "Of one whole task, with its children and what it inherits as a fork." })
+  @Nullable(() => Float, "The part of the total that went to dry runs.") dryRunCostUsd!: number | null;
+  @NonNull(() => PercentilesType, "The cost of one whole task, with its children and what it inherits as a fork.")
   costUsd!: PercentilesType;
-  @Field(() => PercentilesType, { description: "That one task was held by a worker." }) seconds!: PercentilesType;
-  @Field(() => [FailureClusterType], { description: "The largest first." }) failures!: FailureClusterType[];
+  @NonNull(() => PercentilesType, "The time for which a worker held one task.") seconds!: PercentilesType;
+  @NonNull(() => [FailureClusterType], "The failures by cause, the largest cluster first.")
+  failures!: FailureClusterType[];
 }
 
 @Resolver()
@@ -50,11 +51,11 @@ export class StatisticsResolver {
   @Needs("inspect")
   @Query(() => [StatisticsType], {
     description:
-      "For each agent and version. Unless the filter names a kind, it counts REAL tasks, and totals the cost of all kinds.",
+      "Gives statistics for each agent and version. Unless the filter names a kind, it counts REAL tasks, and totals the cost of all kinds.",
   })
   async statistics(
-    @Arg("filter", () => TaskFilter, { nullable: true }) filter: TaskFilter | null | undefined,
-    @Arg("daily", () => Boolean, { nullable: true }) daily: boolean | null | undefined,
+    @NullableArg("filter", () => TaskFilter) filter: Maybe<TaskFilter>,
+    @NullableArg("daily", () => Boolean) daily: Maybe<boolean>,
     @Ctx() context: Context,
   ) {
     const criteria = await criteriaFor(context, filter);

@@ -1,23 +1,24 @@
 import { Arg, ID, Int, Resolver, Root, type SubscribeResolverData, Subscription } from "type-graphql";
-import { PerdureError } from "../../domain/core/errors.ts";
+import { badInput } from "../../domain/core/errors.ts";
 import { matches, summarize, type TaskSummary } from "../../domain/summary/task-summary.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { Delta } from "../../runtime/agent/deltas.ts";
 import type { StoredEvent } from "../../runtime/log/event-store.ts";
 import type { Context } from "../core/context.ts";
+import { NullableArg } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
 import { subscription } from "../core/subscription.ts";
 import { EventType } from "../events/types.ts";
 import { TaskFilter } from "./inputs.ts";
 import { TaskType, TokenDeltaType } from "./types.ts";
-import { criteriaFor, requireVisible } from "./visibility.ts";
+import { criteriaFor, requireVisible, UNKNOWN_SUBJECT } from "./visibility.ts";
 
 type Request<Args> = SubscribeResolverData<unknown, Args, Context>;
 type OfTask = { taskId: string; afterRevision?: number | null };
 
 function ofTask<T>(source: (context: Context, args: OfTask, signal: AbortSignal) => AsyncIterator<T>) {
   return async ({ args, context }: Request<OfTask>) => {
-    if ((args.afterRevision ?? -1) < -1) throw new PerdureError("BAD_USER_INPUT", "Revisions count from 0.");
+    if ((args.afterRevision ?? -1) < -1) throw badInput("Revisions count from 0.");
     await requireVisible(context, args.taskId);
     return subscription(context, (signal) => source(context, args, signal));
   };
@@ -29,20 +30,21 @@ async function matchingTasks({ args, context }: Request<{ filter?: TaskFilter | 
   let criteria = await criteriaFor(context, args.filter);
   return subscription(context, async function* (signal) {
     for await (const task of follower.tasksAfter(head, signal)) {
-      // A subject gets its reference with its first task, which may be this one.
-      if (criteria.subjectRef === "" && task.subjectRef !== null) criteria = await criteriaFor(context, args.filter);
+      // A subject has no reference until its first task, which may be this one.
+      if (criteria.subjectRef === UNKNOWN_SUBJECT && task.subjectRef !== null)
+        criteria = await criteriaFor(context, args.filter);
       const summary = summarize(task);
       if (matches(summary, criteria)) yield summary;
     }
   });
 }
 
-/** The parameters that the methods do not use declare the arguments, which `subscribe` reads. */
+/** The methods' unused parameters declare the GraphQL arguments, which each `subscribe` function reads. */
 @Resolver()
 export class TaskSubscriptions {
   @Needs("inspect")
   @Subscription(() => EventType, {
-    description: "Past events after that revision, then live ones.",
+    description: "Sends a task's past events after that revision, and then each new one.",
     subscribe: ofTask(({ services }, args, signal) =>
       services.follower.events(args.taskId, args.afterRevision ?? -1, signal),
     ),
@@ -50,14 +52,14 @@ export class TaskSubscriptions {
   taskEvents(
     @Root() event: StoredEvent,
     @Arg("taskId", () => ID) _taskId: string,
-    @Arg("afterRevision", () => Int, { nullable: true }) _afterRevision: number,
+    @NullableArg("afterRevision", () => Int) _afterRevision: number,
   ) {
     return event;
   }
 
   @Needs("follow")
   @Subscription(() => TaskType, {
-    description: "The task now, then after each change.",
+    description: "Sends the task as it is now, and again after each change.",
     subscribe: ofTask(({ services }, { taskId }, signal) => services.follower.task(taskId, signal)),
   })
   taskUpdated(@Root() task: Task, @Arg("taskId", () => ID) _taskId: string) {
@@ -66,16 +68,16 @@ export class TaskSubscriptions {
 
   @Needs("follow")
   @Subscription(() => TaskType, {
-    description: "Each task that matches, after each change from now on.",
+    description: "Sends each matching task whenever it changes, from now on.",
     subscribe: matchingTasks,
   })
-  tasksUpdated(@Root() task: TaskSummary, @Arg("filter", () => TaskFilter, { nullable: true }) _filter: TaskFilter) {
+  tasksUpdated(@Root() task: TaskSummary, @NullableArg("filter", () => TaskFilter) _filter: TaskFilter) {
     return task;
   }
 
   @Needs("follow")
   @Subscription(() => TokenDeltaType, {
-    description: "The text of replies as a streaming model writes it. Live only: nothing is replayed.",
+    description: "Sends the text of replies as a streaming model writes it. Nothing is replayed.",
     subscribe: ofTask(({ services }, { taskId }, signal) => services.deltas.follow(taskId, signal)),
   })
   tokenDeltas(@Root() delta: Delta, @Arg("taskId", () => ID) _taskId: string) {

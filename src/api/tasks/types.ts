@@ -1,163 +1,145 @@
-import { Field, Float, ID, Int, ObjectType } from "type-graphql";
+import { Float, ID, Int, ObjectType } from "type-graphql";
 import { connectionType } from "../core/connection.ts";
+import { NonNull, Nullable } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
 import { DateTimeScalar } from "../core/scalars.ts";
 import { ForkToolsEnum, MessageRoleEnum, PriorityEnum, TaskKindEnum, TaskStatusEnum, WaitReasonEnum } from "./enums.ts";
 
-@ObjectType("Fork", { description: "Where a fork left its parent." })
+@ObjectType("Fork", { description: "Where a fork branched from its parent." })
 class ForkType {
-  @Field(() => ID, { description: "The task that it was forked from." }) parentId!: string;
-  @Field(() => Int, { description: "The last revision that they share." }) revision!: number;
-  @Field(() => ForkToolsEnum, { description: "What it does about tool calls." }) tools!: string;
+  @NonNull(() => ID, "The task that it was forked from.") parentId!: string;
+  @NonNull(() => Int, "The last revision that the two share.") revision!: number;
+  @NonNull(() => ForkToolsEnum, "How the fork handles tool calls.") tools!: string;
 }
 
 @ObjectType("Task", { description: "One piece of work for an agent, as of one revision." })
 export class TaskType {
   @Needs("follow")
-  @Field(() => ID, { description: "Unique in the log." })
+  @NonNull(() => ID, "The task's id, which is unique in the log.")
   id!: string;
 
   @Needs("follow")
-  @Field(() => String, { description: "The agent's name in the config." })
+  @NonNull(() => String, "The agent's name in the config.")
   agent!: string;
 
   @Needs("inspect")
-  @Field(() => String, { description: "The digest of the agent definition that the task began with, and keeps." })
+  @NonNull(() => String, "The digest of the agent definition that the task began with, and keeps.")
   agentVersion!: string;
 
   @Needs("follow")
-  @Field(() => TaskStatusEnum, { description: "Where it stands." })
+  @NonNull(() => TaskStatusEnum, "The task's status.")
   status!: string;
 
   @Needs("follow")
-  @Field(() => [WaitReasonEnum], { description: "A running task can wait too, when one of its parallel calls does." })
+  @NonNull(
+    () => [WaitReasonEnum],
+    "What the task waits for. A running task can wait too, when one of its parallel calls does.",
+  )
   waitingFor!: string[];
 
   @Needs("follow")
-  @Field(() => Int, { description: "The revision of its last event." })
+  @NonNull(() => Int, "The revision of its last event.")
   revision!: number;
 
   @Needs("follow")
-  @Field(() => Int, {
-    nullable: true,
-    description: "Names the open `question`. Pass it to `sendMessage` with the answer.",
-  })
+  @Nullable(() => Int, "The revision of the open `question`. Pass it to `sendMessage` with the answer.")
   questionRevision!: number | null;
 
   @Needs("follow")
-  @Field(() => Boolean, { description: "Whether it was started as a conversation." })
+  @NonNull(() => Boolean, "Whether it was started as a conversation.")
   conversation!: boolean;
 
   @Needs("inspect")
-  @Field(() => PriorityEnum, { description: "Its place in the queue." })
+  @NonNull(() => PriorityEnum, "The task's priority in the queue.")
   priority!: string;
 
   @Needs("inspect")
-  @Field(() => String, { nullable: true, description: "Its state in a few lines, as the model is shown it." })
+  @Nullable(() => String, "The task's state in a few lines, as the model is shown it.")
   stateBar!: string;
 
   @Needs("inspect")
-  @Field(() => String, { nullable: true, description: "The stage that it is in, or ended in." })
+  @Nullable(() => String, "The stage that it is in, or ended in.")
   stage!: string | null;
 
   @Needs("inspect")
-  @Field(() => String, { nullable: true, description: "The trigger that started it." })
+  @Nullable(() => String, "The trigger that started it.")
   trigger!: string | null;
 
-  @Needs("inspect") @Field(() => TaskKindEnum, { description: "Whether it really ran." }) kind!: string;
-  @Needs("inspect") @Field(() => ForkType, { nullable: true, description: "Set on a fork." }) fork!: ForkType | null;
+  @Needs("inspect")
+  @NonNull(() => TaskKindEnum, "Whether this is an ordinary task, a dry run, an import or work on memory.")
+  kind!: string;
+  @Needs("inspect")
+  @Nullable(() => ForkType, "Where the task branched from its parent, if it is a fork.")
+  fork!: ForkType | null;
 
   @Needs("follow")
-  @Field(() => DateTimeScalar, {
-    nullable: true,
-    description: "When its sleep ends, its wait times out, or the spend cap that holds it begins anew.",
-  })
+  @Nullable(() => DateTimeScalar, "When its sleep ends, its wait times out, or the spend cap that holds it resets.")
   wakesAt!: number | null;
 
   @Needs("follow")
-  @Field(() => DateTimeScalar, { description: "The time of its first event." })
+  @NonNull(() => DateTimeScalar, "The time of its first event.")
   createdAt!: number;
 
   @Needs("follow")
-  @Field(() => DateTimeScalar, { description: "The time of its last event." })
+  @NonNull(() => DateTimeScalar, "The time of its last event.")
   updatedAt!: number;
 }
 
 @ObjectType("Usage", {
-  description: "A step is one model reply with the tool calls it asked for. Children that have ended are included.",
+  description: "What a task has spent, including its children that have ended.",
 })
 export class UsageType {
-  @Field(() => Int, { description: "Model replies so far." })
+  @NonNull(() => Int, "The steps so far. A step is one model reply with the tool calls that it asked for.")
   steps!: number;
 
-  @Field(() => Float, { description: "Tokens sent to models." })
-  inputTokens!: number;
+  @NonNull(() => Float, "Tokens sent to models.") inputTokens!: number;
 
-  @Field(() => Float, { description: "Tokens written by models, reasoning included." })
-  outputTokens!: number;
+  @NonNull(() => Float, "Tokens written by models, reasoning included.") outputTokens!: number;
 
-  @Field(() => Float, { description: "Input and output together." })
-  totalTokens!: number;
+  @NonNull(() => Float, "Input and output tokens together.") totalTokens!: number;
 
-  @Field(() => Float, {
-    nullable: true,
-    description: "Null when the model has no price and the provider gave no cost.",
-  })
+  @Nullable(() => Float, "The cost in US dollars. It is null if the model has no price and the provider gave no cost.")
   costUsd!: number | null;
 
-  @Field(() => Float, { description: "Time held by a worker." })
-  seconds!: number;
+  @NonNull(() => Float, "The time for which a worker has held the task.") seconds!: number;
 
-  @Field(() => Boolean, { description: "Whether a provider gave no token counts, so that some are estimates." })
-  estimated!: boolean;
+  @NonNull(() => Boolean, "Whether a provider gave no token counts, so that some are estimates.") estimated!: boolean;
 }
 
 @ObjectType("Budget", { description: "A task's limits. Null means none." })
 export class BudgetType {
-  @Field(() => Int, { nullable: true, description: "Model replies." })
-  steps!: number | null;
+  @Nullable(() => Int, "The most model replies.") steps!: number | null;
 
-  @Field(() => Float, { nullable: true, description: "Input and output tokens." })
-  tokens!: number | null;
+  @Nullable(() => Float, "The most input and output tokens together.") tokens!: number | null;
 
-  @Field(() => Float, { nullable: true, description: "US dollars." })
-  usd!: number | null;
+  @Nullable(() => Float, "The most cost, in US dollars.") usd!: number | null;
 
-  @Field(() => Int, { nullable: true, description: "Time held by a worker." })
-  seconds!: number | null;
+  @Nullable(() => Int, "The most time for which a worker may hold the task.") seconds!: number | null;
 }
 
-@ObjectType("Checkpoint", { description: "A revision worth returning to." })
+@ObjectType("Checkpoint", { description: "A revision that is a good point to fork from or roll back to." })
 class CheckpointType {
-  @Field(() => Int, { description: "Pass it as `atRevision`." })
-  revision!: number;
+  @NonNull(() => Int, "The revision, which `atRevision` takes.") revision!: number;
 
-  @Field(() => String, { description: "Such as `Before refund`." })
-  label!: string;
+  @NonNull(() => String, "What the checkpoint marks, such as `Before refund`.") label!: string;
 }
 
 @ObjectType("Message", { description: "Something that the user or the agent said." })
 export class MessageType {
-  @Field(() => Int, { description: "The revision of the event that holds it." })
-  revision!: number;
+  @NonNull(() => Int, "The revision of the event that holds it.") revision!: number;
 
-  @Field(() => MessageRoleEnum, { description: "Who said it." })
-  role!: string;
+  @NonNull(() => MessageRoleEnum, "Who said it.") role!: string;
 
-  @Field(() => DateTimeScalar, { description: "When it was stored." })
-  at!: number;
+  @NonNull(() => DateTimeScalar, "When it was stored.") at!: number;
 }
 
 @ObjectType("TokenDelta", { description: "A piece of a reply that is still being written." })
 export class TokenDeltaType {
-  @Field(() => ID, { description: "The task." })
-  taskId!: string;
+  @NonNull(() => ID, "The task.") taskId!: string;
 
-  @Field(() => Int, { description: "The revision of the `ModelRequested` event. A new one begins a new reply." })
-  revision!: number;
+  @NonNull(() => Int, "The revision of the `ModelRequested` event. A new one begins a new reply.") revision!: number;
 
-  @Field(() => String, { description: "Text to add to what came before." })
-  text!: string;
+  @NonNull(() => String, "Text to add to what came before.") text!: string;
 }
 
 export const TaskConnection = connectionType("Task", () => TaskType, { counted: true });

@@ -7,10 +7,10 @@ import type { Context } from "../core/context.ts";
 import { requirePermission } from "../core/permissions.ts";
 import type { TaskFilter } from "./inputs.ts";
 
-/** No task has this reference. It stands for a subject that the keyring has never met. */
-const UNKNOWN_SUBJECT = "";
+/** Stands for a subject that the keyring does not know. No task has this reference. */
+export const UNKNOWN_SUBJECT = "";
 
-/** The filter, narrowed to the tasks that the caller may see. */
+/** Narrows a filter to the tasks that the caller may see. */
 export async function criteriaFor(context: Context, filter: TaskFilter | null = null): Promise<TaskCriteria> {
   const { principal, services } = context;
   const [hasFailedCalls, failedTool] = [filter?.hasFailedCalls ?? undefined, filter?.failedTool ?? undefined];
@@ -25,7 +25,7 @@ export async function criteriaFor(context: Context, filter: TaskFilter | null = 
     statuses: filter?.status ?? undefined,
     subjectRef: subject === undefined ? undefined : (known?.ref ?? UNKNOWN_SUBJECT),
     trigger: filter?.trigger ?? undefined,
-    // An end user has no business with what is tried out on their tasks.
+    // An end user must not see dry runs or other internal work on their tasks.
     kinds: principal.subject === undefined ? (filter?.kind ?? undefined) : ["REAL"],
     forkOf: filter?.forkOf ?? undefined,
     waitingFor: filter?.waitingFor ?? undefined,
@@ -37,7 +37,7 @@ export async function criteriaFor(context: Context, filter: TaskFilter | null = 
   };
 }
 
-/** To a `user`, another's task does not exist. */
+/** Returns undefined for a task that the caller may not see, as if it did not exist. */
 export async function visibleTask(context: Context, id: string, upTo?: number): Promise<TaskSummary | undefined> {
   const task = await context.services.reader.find(id, upTo).catch(async (error) => {
     if (error instanceof CorruptLogError && (await belongsToAnother(context, id, error))) return undefined;
@@ -47,7 +47,7 @@ export async function visibleTask(context: Context, id: string, upTo?: number): 
   return summary && matches(summary, await criteriaFor(context)) ? summary : undefined;
 }
 
-/** A damaged task cannot say whose it is, but the note that sets it aside can. */
+/** A damaged task's subject cannot be read from its stream, so it comes from the record of the damage. */
 async function belongsToAnother(
   { principal, services }: Context,
   id: string,
@@ -64,7 +64,9 @@ export async function requireVisible(context: Context, id: string): Promise<void
   if (!(await visibleTask(context, id))) throw noSuchTask(id);
 }
 
-/** The subject of a task that the caller starts. A `user` starts only its own, with the agents that its token lists. */
+/**
+ * Returns the subject of a new task. A `user` may start tasks only for itself, with the agents that its token lists.
+ */
 export function subjectFor({ principal }: Context, agent: string, wanted: string | null): string | null {
   if (principal.subject === undefined) return wanted;
   if (!principal.agents?.includes(agent)) {

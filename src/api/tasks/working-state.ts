@@ -1,4 +1,4 @@
-import { Ctx, Field, FieldResolver, ID, Int, ObjectType, Resolver, Root } from "type-graphql";
+import { Ctx, FieldResolver, ID, Int, ObjectType, Resolver, Root } from "type-graphql";
 import { blockersOf } from "../../domain/agent/plan.ts";
 import type { JsonObject } from "../../domain/core/json.ts";
 import type { TaskSummary } from "../../domain/summary/task-summary.ts";
@@ -6,11 +6,12 @@ import { publicCallId } from "../../domain/task/call-ids.ts";
 import type { Task } from "../../domain/task/task.ts";
 import { migratedFields } from "../../runtime/agent/deployment.ts";
 import type { Context } from "../core/context.ts";
+import { enumType, NonNull, Nullable } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
-import { enumType, JsonScalar } from "../core/scalars.ts";
+import { JsonScalar } from "../core/scalars.ts";
 import { TaskType } from "./types.ts";
 
-const PlanStepStatusEnum = enumType("PlanStepStatus", "Where a step of a plan stands.", {
+const PlanStepStatusEnum = enumType("PlanStepStatus", "The status of a step in a plan.", {
   PENDING: "It may begin.",
   BLOCKED: "A step that it comes after is not done.",
   RUNNING: "It has begun.",
@@ -19,69 +20,55 @@ const PlanStepStatusEnum = enumType("PlanStepStatus", "Where a step of a plan st
 
 @ObjectType("PlanStep", { description: "One step of a task's plan." })
 class PlanStepType {
-  @Field(() => String, { description: "As the model named it." })
-  id!: string;
+  @NonNull(() => String, "The id that the model gave the step.") id!: string;
 
-  @Field(() => String, { description: "What is to be done." })
-  title!: string;
+  @NonNull(() => String, "What is to be done.") title!: string;
 
-  @Field(() => PlanStepStatusEnum, { description: "Where it stands." })
-  status!: string;
+  @NonNull(() => PlanStepStatusEnum, "The step's status.") status!: string;
 
-  @Field(() => [String], { description: "The steps that must be done first." })
-  after!: readonly string[];
+  @NonNull(() => [String], "The steps that must be done first.") after!: readonly string[];
 
-  @Field(() => [String], { description: "Those of them that are not." })
-  blockedBy!: string[];
+  @NonNull(() => [String], "The steps in `after` that are not done yet.") blockedBy!: string[];
 }
 
 @ObjectType("Finding", { description: "A confirmed fact, or a hypothesis." })
 class FindingType {
-  @Field(() => String, { description: "Such as `F1` or `H2`." })
-  id!: string;
+  @NonNull(() => String, "The finding's id, such as `F1` or `H2`.") id!: string;
 
-  @Field(() => String, { nullable: true, description: "Null once erased." })
-  text!: string | null;
+  @Nullable(() => String, "What was found. It is null once erased.") text!: string | null;
 
-  @Field(() => ID, {
-    nullable: true,
-    description:
-      "The call that a fact cites. That it succeeded is checked; that it shows the fact is the model's word.",
-  })
+  @Nullable(
+    () => ID,
+    "The call that a fact cites. Perdure checks that the call succeeded, but not that it shows the fact.",
+  )
   toolCallId!: string | null;
 }
 
 @ObjectType("WorkingState", { description: "What a task knows and has changed, as explicit state." })
 export class WorkingStateType {
-  @Field(() => String, { nullable: true, description: "What it is doing, in its own words." })
-  phase!: string | null;
+  @Nullable(() => String, "What the task is doing, in the model's own words.") phase!: string | null;
 
-  @Field(() => [PlanStepType], { description: "In the order that the steps were added." })
-  plan!: PlanStepType[];
+  @NonNull(() => [PlanStepType], "The plan's steps, in the order in which they were added.") plan!: PlanStepType[];
 
-  @Field(() => [FindingType], { description: "Each cites a tool call." })
-  facts!: FindingType[];
+  @NonNull(() => [FindingType], "The confirmed findings, each of which cites a tool call.") facts!: FindingType[];
 
-  @Field(() => [FindingType], { description: "Not confirmed." })
-  hypotheses!: FindingType[];
+  @NonNull(() => [FindingType], "The findings that are not confirmed.") hypotheses!: FindingType[];
 
-  /** For the fields that features add. */
+  /** This is not in the schema. The resolvers of fields that features add read it. */
   task!: Task;
 
-  @Field(() => String, { nullable: true, description: "The latest trouble with a model, a call or an answer." })
+  @Nullable(() => String, "The latest error from a model, a call or the verification of an answer.")
   lastError!: string | null;
 
-  @Field(() => JsonScalar, { description: "The agent's own fields, migrated to `version`." })
-  fields!: JsonObject;
+  @NonNull(() => JsonScalar, "The agent's own fields, migrated to `version`.") fields!: JsonObject;
 
-  @Field(() => Int, { description: "The version of those fields." })
-  version!: number;
+  @NonNull(() => Int, "The version of those fields.") version!: number;
 }
 
 @Resolver(() => TaskType)
 export class WorkingStateFields {
   @Needs("inspect")
-  @FieldResolver(() => WorkingStateType, { description: "Its plan, facts and fields." })
+  @FieldResolver(() => WorkingStateType, { description: "The task's plan, findings and state fields." })
   async state(@Root() summary: TaskSummary, @Ctx() context: Context): Promise<WorkingStateType> {
     const { versions, deployment } = context.services;
     const task = await context.stateOf(summary);

@@ -9,12 +9,12 @@ import { expressMiddleware } from "@as-integrations/express5";
 import cors from "cors";
 import { type ErrorRequestHandler, type Request, type RequestHandler, Router } from "express";
 import { GraphQLError, type GraphQLSchema } from "graphql";
-import { type ErrorCode, messageOf, PerdureError } from "../../domain/core/errors.ts";
-import type { Limits } from "../../runtime/core/limits.ts";
+import { badInput, type ErrorCode, messageOf, PerdureError } from "../../domain/core/errors.ts";
+import { LimitError, type Limits } from "../../runtime/core/limits.ts";
 import { Context } from "../core/context.ts";
 import { damageNotice, rerunWithoutDamaged } from "../core/damage.ts";
 import { presentError } from "../core/errors.ts";
-import { checkRequestShape, LimitError } from "../core/limits.ts";
+import { checkRequestShape } from "../core/limits.ts";
 import { checkPageSizes, checkQueryDepth } from "../core/query-size.ts";
 import type { RateLimit } from "../core/rate-limit.ts";
 import type { Services } from "../core/services.ts";
@@ -38,18 +38,14 @@ const STATUS: Partial<Record<ErrorCode | keyof Limits, number>> = {
   requestsPerSecond: 429,
 };
 
-/** GraphQL over HTTP. A caller is known and within its rate before its body is read. */
-export async function httpTransport({
-  schema,
-  services,
-  origins,
-  checkRate,
-}: TransportDeps): Promise<{ router: Router; stop(): Promise<void> }> {
+/** Serves GraphQL over HTTP. A caller is authenticated and rate-limited before the body is read. */
+export async function httpTransport(deps: TransportDeps): Promise<{ router: Router; stop(): Promise<void> }> {
+  const { schema, services, origins } = deps;
   const apollo = createApollo(schema, services);
   await apollo.start();
   const router = Router().use(
     cors({ origin: origins, maxAge: 600 }),
-    authenticateRequest({ schema, services, origins, checkRate }),
+    authenticateRequest(deps),
     ...jsonBody(services.limits),
     (request, _response, next) => {
       checkRequestShape(request.method === "GET" ? request.query : request.body, services.limits);
@@ -99,10 +95,7 @@ function createApollo(schema: GraphQLSchema, { limits, logger }: Services): Apol
           async didResolveOperation({ document, operation, request: { variables } }) {
             try {
               if (operation?.operation === "subscription") {
-                throw new PerdureError(
-                  "BAD_USER_INPUT",
-                  "Subscriptions go over WebSocket, with graphql-ws, on this same path.",
-                );
+                throw badInput("Subscriptions go over WebSocket, with graphql-ws, on this same path.");
               }
               checkQueryDepth(document, limits);
               if (operation) checkPageSizes({ document, operation, variables }, limits);
@@ -131,17 +124,17 @@ function createApollo(schema: GraphQLSchema, { limits, logger }: Services): Apol
   });
 }
 
-/** Percent-encoded, since a header cannot carry every name. */
+/** The header is percent-encoded, since a header cannot carry every name. */
 function personIn(request: Request): string | undefined {
   const header = request.get("Perdure-On-Behalf-Of");
   try {
     return header && decodeURIComponent(header);
   } catch {
-    throw new PerdureError("BAD_USER_INPUT", "Perdure-On-Behalf-Of must be percent-encoded.");
+    throw badInput("Perdure-On-Behalf-Of must be percent-encoded.");
   }
 }
 
-/** Answers what was refused before it reached Apollo, in the same shape. */
+/** Answers an error that was thrown before the request reached Apollo, in the same shape as Apollo does. */
 export function errorHandler({ limits, logger }: Services): ErrorRequestHandler {
   return (thrown, _request, response, _next) => {
     const error = thrown.expose ? bodyError(thrown, limits) : thrown;
@@ -154,7 +147,7 @@ export function errorHandler({ limits, logger }: Services): ErrorRequestHandler 
 
 export function bodyError(error: { type: string }, limits: Limits): PerdureError {
   if (error.type === "entity.too.large") return new LimitError("The request body is too large", "requestBytes", limits);
-  return new PerdureError("BAD_USER_INPUT", `The request body cannot be read: ${messageOf(error)}`);
+  return badInput(`The request body cannot be read: ${messageOf(error)}`);
 }
 
 function statusOf(error: unknown): number {

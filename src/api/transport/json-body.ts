@@ -1,5 +1,5 @@
 import express, { type RequestHandler } from "express";
-import { messageOf, PerdureError } from "../../domain/core/errors.ts";
+import { badInput, messageOf } from "../../domain/core/errors.ts";
 import type { Limits } from "../../runtime/core/limits.ts";
 import { checkValueCount } from "../core/limits.ts";
 
@@ -11,7 +11,7 @@ export function jsonBody(limits: Limits): RequestHandler[] {
     try {
       request.body = JSON.parse(text) ?? {};
     } catch (error) {
-      throw new PerdureError("BAD_USER_INPUT", `The request body cannot be read: ${messageOf(error)}`);
+      throw badInput(`The request body cannot be read: ${messageOf(error)}`);
     }
     next();
   };

@@ -6,7 +6,7 @@ export interface Monitor {
   metrics(health: Health): Promise<string>;
 }
 
-/** The routes for probes and scrapers. They need no token, so requests that overlap share one measurement. */
+/** Serves health probes and metrics. They need no token, so overlapping requests share one measurement. */
 export function monitoring(monitor: Monitor): Router {
   let measuring: Promise<Health> | undefined;
   const health = () => {

@@ -8,7 +8,7 @@ const GRAPHIQL_POLICY =
 
 const VIEWS = /^\/(tasks|inbox|audit|calls|compare|memory|triggers|overview)(\/.*)?$/;
 
-/** The console and GraphiQL. The build puts all their files in `assets`, so they load nothing from the network. */
+/** Serves the console and GraphiQL from `assets`. They load nothing from other hosts. */
 export function pages(assets: string): Router {
   const folder = (name: string, policy: string) =>
     express.static(join(assets, name), {

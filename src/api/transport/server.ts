@@ -31,7 +31,7 @@ interface WebOptions {
   assets: string;
 }
 
-/** Serves monitoring and, if there is one, the API, on a server that is listening. Gives the function that stops it. */
+/** Serves monitoring and the API, if any, on a server that is listening. Returns a function that stops it. */
 export async function serveHttp(server: Server, monitor: Monitor, api: Api | undefined, web: WebOptions) {
   const app = express().disable("x-powered-by").disable("etag").use(monitoring(monitor));
   const transports = api && (await addApi(app, server, api, web));

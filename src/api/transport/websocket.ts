@@ -4,12 +4,12 @@ import { CloseCode, type Context as Connection, type SubscribePayload } from "gr
 import { type Extra, useServer as serveOperations } from "graphql-ws/use/ws";
 import { WebSocket, WebSocketServer } from "ws";
 import { messageOf, PerdureError } from "../../domain/core/errors.ts";
-import type { Limits } from "../../runtime/core/limits.ts";
+import { LimitError, type Limits } from "../../runtime/core/limits.ts";
 import type { Credentials } from "../core/auth.ts";
 import { Context } from "../core/context.ts";
 import { executeWithoutDamaged } from "../core/damage.ts";
 import { presentError } from "../core/errors.ts";
-import { checkRequestShape, checkValueCount, LimitError } from "../core/limits.ts";
+import { checkRequestShape, checkValueCount } from "../core/limits.ts";
 import { checkPageSizes, checkQueryDepth } from "../core/query-size.ts";
 import { documentCache } from "./documents.ts";
 import type { TransportDeps } from "./http.ts";
@@ -21,7 +21,7 @@ const CLOSE_TIMEOUT_MS = 500;
 
 type Client = Connection<Record<string, unknown> | undefined, Extra>;
 
-/** GraphQL over graphql-ws. Apollo's plugins do not run here, so each operation passes the same checks by hand. */
+/** Serves GraphQL over graphql-ws. Apollo's plugins do not run here, so this makes the same checks itself. */
 export function websocketTransport(server: Server, deps: TransportDeps): { stop(): Promise<void> } {
   const { services, origins } = deps;
   const sockets = new WebSocketServer({
@@ -96,7 +96,7 @@ async function prepareOperation(
   { schema, services, checkRate }: TransportDeps,
 ) {
   const { limits } = services;
-  // Counted before anything is awaited, since others may arrive meanwhile.
+  // This is counted before anything is awaited, since other subscriptions may arrive meanwhile.
   const open = Object.keys(client.subscriptions).length;
   const context = await Context.open(services, credentialsOf(client));
   await checkRate(context.principal.actor.id);

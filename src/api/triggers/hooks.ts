@@ -18,7 +18,7 @@ const HOOK_STATUS: Record<ErrorCode, number> = {
   UNAVAILABLE: 503,
 };
 
-/** `POST /hooks/<name>`. A 2xx means that the delivery is in the log. */
+/** Serves `POST /hooks/<name>`. A 2xx response means that the delivery is in the log. */
 export function hooks({ triggers, limits, logger, clock }: Services): Router {
   const refuse: ErrorRequestHandler = (thrown, _request, response, _next) => {
     const error = thrown.expose || thrown instanceof URIError ? bodyError(thrown, limits) : thrown;
@@ -36,9 +36,9 @@ export function hooks({ triggers, limits, logger, clock }: Services): Router {
       );
       const answer = await triggers.receive(String(request.params.name), {
         headers,
-        // What was signed, so a byte order mark stays in it.
+        // The signature covers these exact bytes, so a byte order mark is kept.
         body: bytes.toString(),
-        // Parsed on first use, so a request with a bad signature costs no more than its digest.
+        // The payload is parsed on first use, so a request with a bad signature costs only its digest.
         get payload() {
           payload ??=
             jsonArgument("payload", payloadIn(bytes, Boolean(request.is("urlencoded")), limits), limits) ?? null;

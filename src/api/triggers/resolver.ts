@@ -1,4 +1,4 @@
-import { Arg, Args, Ctx, FieldResolver, Int, Mutation, Query, Resolver, Root } from "type-graphql";
+import { Arg, Args, Ctx, FieldResolver, Int, type Maybe, Mutation, Query, Resolver, Root } from "type-graphql";
 import { z } from "zod";
 import { PerdureError } from "../../domain/core/errors.ts";
 import { isJsonObject } from "../../domain/core/json.ts";
@@ -7,11 +7,11 @@ import { pauseTrigger, resumeTrigger } from "../../domain/triggers/commands.ts";
 import { nextTimes } from "../../domain/triggers/schedule.ts";
 import type { Trigger } from "../../domain/triggers/state.ts";
 import { triggerStream } from "../../domain/triggers/streams.ts";
-import { mapListing } from "../../projections/engine/listing.ts";
 import { listTriggerHistory } from "../../projections/triggers/queries.ts";
 import type { TriggerCommands } from "../../runtime/triggers/commands.ts";
-import { connection, indexConnection, ListArgs, LOG_POSITION, PageArgs } from "../core/connection.ts";
+import { indexConnection, ListArgs, logConnection, PageArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
+import { NullableArg } from "../core/decorators.ts";
 import { jsonArgument } from "../core/limits.ts";
 import { Needs } from "../core/permissions.ts";
 import { DateTimeScalar, JsonScalar } from "../core/scalars.ts";
@@ -33,7 +33,7 @@ function named(name: string, state: Trigger): NamedTrigger {
   return { ...rules, name, goal, paused, problem, everySeconds: rules.everyMs && rules.everyMs / 1000, state };
 }
 
-/** What a history shows of an event's data, whichever of these its type has. */
+/** The fields of an event's data that a trigger's history shows, if the event has them. */
 const entrySchema = z
   .object({
     reason: z.string(),
@@ -47,18 +47,18 @@ const entrySchema = z
 @Resolver(() => TriggerType)
 export class TriggerResolver {
   @Needs("inspect")
-  @Query(() => TriggerType, { nullable: true, description: "One trigger, from its stream." })
+  @Query(() => TriggerType, { nullable: true, description: "Reads one trigger from its stream." })
   async trigger(@Arg("name", () => String) name: string, @Ctx() { services }: Context) {
     const state = await services.triggers.find(name);
     return state && named(name, state);
   }
 
   @Needs("inspect")
-  @Query(() => TriggerConnection, { description: "The triggers, in the order of their names." })
+  @Query(() => TriggerConnection, { description: "Lists the triggers in the order of their names." })
   async triggers(@Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
     const { triggers, readModels, log } = context.services;
     const names = await triggers.names();
-    // The config names a trigger whether or not it has been set aside.
+    // A trigger in the config is among the names even if its stream is damaged.
     const aside = new Set((await readModels.damaged.names()).map(({ stream }) => stream));
     const found = await Promise.all(
       names
@@ -82,13 +82,15 @@ export class TriggerResolver {
   }
 
   @Needs("steer")
-  @Mutation(() => TriggerType, { description: "Stops it firing. Deliveries are kept for when it resumes." })
+  @Mutation(() => TriggerType, { description: "Stops a trigger from firing. Deliveries are kept until it resumes." })
   async pauseTrigger(@Arg("name", () => String) name: string, @Ctx() { services, principal }: Context) {
     return named(name, await services.triggers.change(principal, name, pauseTrigger));
   }
 
   @Needs("steer")
-  @Mutation(() => TriggerType, { description: "Lets it fire again. What came due meanwhile is logged as missed." })
+  @Mutation(() => TriggerType, {
+    description: "Lets a trigger fire again. Runs that came due meanwhile are logged as missed.",
+  })
   async resumeTrigger(@Arg("name", () => String) name: string, @Ctx() { services, principal }: Context) {
     return named(name, await services.triggers.change(principal, name, resumeTrigger));
   }
@@ -102,12 +104,13 @@ export class TriggerResolver {
 
   @Needs("steer")
   @Mutation(() => DeliveryType, {
-    description: "Starts a run now, also while paused, with no check. The model is shown `payload` as data.",
+    description:
+      "Starts a run now, even if the trigger is paused, and skips its `check`. The model is shown `payload` as data.",
   })
   fireTrigger(
     @Arg("name", () => String) name: string,
-    @Arg("payload", () => JsonScalar, { nullable: true }) payload: unknown,
-    @Arg("idempotencyKey", () => String, { nullable: true }) idempotencyKey: string | null | undefined,
+    @NullableArg("payload", () => JsonScalar) payload: unknown,
+    @NullableArg("idempotencyKey", () => String) idempotencyKey: Maybe<string>,
     @Ctx() { services, principal }: Context,
   ) {
     return services.triggers.fire(
@@ -124,11 +127,11 @@ export class TriggerResolver {
   }
 
   @FieldResolver(() => [DateTimeScalar], {
-    description: "When it is due next, within its active hours. Default: 3 times.",
+    description: "The next times at which it is due, within its active hours. Default: 3 times.",
   })
   nextTimes(
     @Root() { state }: NamedTrigger,
-    @Arg("count", () => Int, { nullable: true }) count: number | null | undefined,
+    @NullableArg("count", () => Int) count: Maybe<number>,
     @Ctx() { services }: Context,
   ) {
     if ((count ?? 0) > NEXT_TIMES_MAX)
@@ -138,7 +141,7 @@ export class TriggerResolver {
 
   @FieldResolver(() => Int, {
     description:
-      "Its deliveries and watched changes that wait, and its runs that wait for a worker or under a spend cap.",
+      "How many deliveries and watched changes wait, plus the runs that wait for a worker or under a spend cap.",
   })
   async backlog(@Root() { name, state }: NamedTrigger, @Ctx() { services }: Context) {
     return state.queue.length + (await services.triggers.backlog(name));
@@ -162,11 +165,6 @@ export class TriggerResolver {
         event,
       };
     };
-    return connection(
-      context,
-      list,
-      LOG_POSITION,
-      mapListing(await listTriggerHistory(readModels, name, list.allowStale ?? false), entryAt),
-    );
+    return logConnection(context, list, await listTriggerHistory(readModels, name, list.allowStale ?? false), entryAt);
   }
 }

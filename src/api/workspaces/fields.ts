@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { Arg, Args, Ctx, Field, FieldResolver, Float, Int, ObjectType, Resolver, Root } from "type-graphql";
+import { Arg, Args, Ctx, FieldResolver, Float, Int, ObjectType, Resolver, Root } from "type-graphql";
 import type { BlobPointer } from "../../domain/log/content.ts";
 import type { TaskSummary } from "../../domain/summary/task-summary.ts";
 import type { Task } from "../../domain/task/task.ts";
@@ -9,6 +9,7 @@ import { shownBytes } from "../../runtime/audit/shown.ts";
 import { shownSnapshot, type TaskFiles } from "../../runtime/workspaces/snapshots.ts";
 import { connectionType, indexConnection, PageArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
+import { NonNull, Nullable } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
 import { JsonScalar } from "../core/scalars.ts";
 import { TaskType } from "../tasks/types.ts";
@@ -22,55 +23,43 @@ declare module "../core/services.ts" {
 
 @ObjectType("WorkspaceFile", { description: "A file or a link in a workspace." })
 class FileType {
-  @Field(() => String, { description: "Relative to the workspace, with forward slashes." })
-  path!: string;
+  @NonNull(() => String, "The path within the workspace, with forward slashes.") path!: string;
 
-  @Field(() => Int, { description: "Its size, before any redaction." })
-  bytes!: number;
+  @NonNull(() => Int, "Its size, before any redaction.") bytes!: number;
 
-  @Field(() => Boolean, { description: "Whether it may be run." })
-  executable!: boolean;
+  @NonNull(() => Boolean, "Whether it may be run.") executable!: boolean;
 
-  @Field(() => String, { nullable: true, description: "Set for a symlink, which has no content." })
-  linkTarget!: string | null;
+  @Nullable(() => String, "The target of a symlink, which has no content.") linkTarget!: string | null;
 }
 
 const FileConnection = connectionType("WorkspaceFile", () => FileType, { counted: true });
 
-@ObjectType("LeftOutFile", { description: "Something in a workspace that is not in the log." })
+@ObjectType("LeftOutFile", { description: "A file in a workspace that is not stored in the log." })
 class LeftOutFileType {
-  @Field(() => String, { description: "Relative to the workspace, with forward slashes." })
-  path!: string;
+  @NonNull(() => String, "The path within the workspace, with forward slashes.") path!: string;
 
-  @Field(() => Float, { description: "Its size." })
-  bytes!: number;
+  @NonNull(() => Float, "Its size.") bytes!: number;
 
-  @Field(() => String, {
-    nullable: true,
-    description: "The key in `limits` that it is past. Null if it could not be read.",
-  })
+  @Nullable(() => String, "The key in `limits` that the file exceeds. It is null if the file could not be read.")
   limit!: string | null;
 
-  @Field(() => String, { description: "The machine and the folder that have it. Only an erasure removes that folder." })
+  @NonNull(() => String, "The machine and the folder that have the file. Only an erasure removes that folder.")
   keptIn!: string;
 
-  @Field(() => Boolean, { description: "Whether the task has since gone on in a folder without it." })
-  missing!: boolean;
+  @NonNull(() => Boolean, "Whether the task has since continued in a folder without the file.") missing!: boolean;
 }
 
 const LeftOutConnection = connectionType("LeftOutFile", () => LeftOutFileType, { counted: true });
 
 @ObjectType("Workspace", {
-  description: "A task's workspace as of its latest snapshot. It comes from the log, so it outlasts the task.",
+  description:
+    "A task's workspace as of its latest snapshot. It is read from the log, so it remains after the task has ended.",
 })
 class WorkspaceType {
-  @Field(() => JsonScalar, {
-    description: "The directory, variables, git branch, setup script and background commands.",
-  })
+  @NonNull(() => JsonScalar, "The directory, variables, git branch, setup script and background commands.")
   environment!: ShellEnvironment;
 
-  @Field(() => Int, { description: "How many files were past the limits of a snapshot, or could not be read." })
-  skipped!: number;
+  @NonNull(() => Int, "How many files exceeded the limits of a snapshot, or could not be read.") skipped!: number;
 }
 
 type TaskFile = FileType & { task: Task; blob: BlobPointer | null };
@@ -108,7 +97,10 @@ function contentOf(file: TaskFile, context: Context) {
 @Resolver(() => TaskType)
 export class TaskWorkspaceFields {
   @Needs("inspect")
-  @FieldResolver(() => WorkspaceType, { nullable: true, description: "Null until it has had one." })
+  @FieldResolver(() => WorkspaceType, {
+    nullable: true,
+    description: "The task's workspace. It is null until the task has had one.",
+  })
   async workspace(@Root() summary: TaskSummary, @Ctx() context: Context): Promise<TaskWorkspace | null> {
     const task = await context.stateOf(summary);
     const snapshot = await context.services.files.snapshot(task);
@@ -119,7 +111,7 @@ export class TaskWorkspaceFields {
 @Resolver(() => WorkspaceType)
 export class WorkspaceFields {
   @FieldResolver(() => FileConnection, {
-    description: "In the order of their paths. Pin `atRevision` to page through a task that is running.",
+    description: "The files, in the order of their paths. Pin `atRevision` to page through those of a running task.",
   })
   files(@Root() workspace: TaskWorkspace, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
     return indexConnection(
@@ -134,7 +126,7 @@ export class WorkspaceFields {
     return indexConnection(context, page, workspace.leftOut);
   }
 
-  @FieldResolver(() => FileType, { nullable: true, description: "One file." })
+  @FieldResolver(() => FileType, { nullable: true, description: "One file, by its path." })
   file(@Root() workspace: TaskWorkspace, @Arg("path", () => String) path: string) {
     return fileAt(workspace, path);
   }
@@ -142,19 +134,22 @@ export class WorkspaceFields {
 
 @Resolver(() => FileType)
 export class FileFields {
-  @FieldResolver(() => String, { nullable: true, description: "Its content. Null when that is not UTF-8." })
+  @FieldResolver(() => String, {
+    nullable: true,
+    description: "The content as text. It is null if the content is not UTF-8.",
+  })
   async text(@Root() file: TaskFile, @Ctx() context: Context) {
     const bytes = (await contentOf(file, context))?.bytes;
     return bytes && isUtf8(bytes) ? bytes.toString() : null;
   }
 
-  @FieldResolver(() => String, { nullable: true, description: "Its content, whatever that is." })
+  @FieldResolver(() => String, { nullable: true, description: "The content in base64." })
   async base64(@Root() file: TaskFile, @Ctx() context: Context) {
     return (await contentOf(file, context))?.bytes.toString("base64");
   }
 
   @FieldResolver(() => Boolean, {
-    description: "Whether a secret or a pattern is replaced in `text` and `base64`. The task's own file is as it was.",
+    description: "Whether a secret or a pattern is replaced in `text` and `base64`. The task's own file is unchanged.",
   })
   async redacted(@Root() file: TaskFile, @Ctx() context: Context) {
     return (await contentOf(file, context))?.redacted ?? false;

@@ -16,7 +16,7 @@ import type { AppFeature } from "../core/feature.ts";
 declare module "../core/feature.ts" {
   interface Wiring {
     erasure?: Erasure;
-    /** Whether what a task said may tell something that its subject has had forgotten since. */
+    /** Whether a task's output may reveal a memory that has since been forgotten. */
     knowsForgotten?(taskId: string, subjectRef: string | null): Promise<boolean>;
   }
 }

@@ -30,7 +30,7 @@ interface CoreOptions {
   clock: Clock | undefined;
 }
 
-/** What every role and every feature works with. */
+/** Starts the services that every role and every feature uses. */
 export async function startCore({ database, store, keyring, bus }: Storage, options: CoreOptions, teardown: Teardown) {
   const clock = options.clock ?? (await databaseClock(database, teardown));
   const log = new Log(DOMAIN, store, keyring, clock, () => options.deployment().audit.redaction);
@@ -52,7 +52,7 @@ export async function startCore({ database, store, keyring, bus }: Storage, opti
     keyring.snapshots,
   );
   const readModels = new ReadModels({ sql: database, bus, log, tasks, clock }, options.projections);
-  // If Postgres is away, the damage is set aside by whoever meets it next.
+  // If Postgres is unavailable, the next read that finds the damage records it.
   log.onDamage = (found) =>
     readModels
       .setAside(found)

@@ -18,9 +18,9 @@ export type Wired = Core & Omit<Services, "authenticator"> & { wirings: readonly
 export interface AppFeature {
   projections?: Projection[];
   resolvers?: ResolverClass[];
-  /** HTTP routes beside GraphQL, by their paths. */
+  /** HTTP routes other than GraphQL, by their paths. */
   routes?: Routes;
-  /** What `perdure doctor` says of it. */
+  /** Returns the feature's findings for `perdure doctor`. */
   examine?(deployment: Deployment, environment: Environment): Finding[];
   wire?(app: Wired, teardown: Teardown): Wiring;
 }
@@ -33,13 +33,13 @@ export interface Finding {
 
 /** What a feature runs in one process. Features that others build on declare more members. */
 export interface Wiring {
-  /** For its resolvers, and for the features after it. */
+  /** Services for the feature's resolvers, and for the features after it in the list. */
   services?: Partial<Services>;
   /** Called in a process that has the role worker. */
   worker?(tracer: AgentTracer): WorkerFeature;
   /** Called in a process that has the role scheduler. */
   jobs?(): Job[];
-  /** What follows from events. It is asked again for each batch of them. */
+  /** Returns the feature's reactions to events. It is called again for each batch of events. */
   reactions?(): Reaction[] | Promise<Reaction[]>;
 }
 

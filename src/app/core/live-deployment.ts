@@ -9,10 +9,10 @@ import type { Deployment } from "../../runtime/tools/deployment.ts";
 export class LiveDeployment {
   onChange = (): void => {};
   private deployment: Deployment;
-  /** What the deployment was made of. A server's latest tools are not in it if they do not fit the config. */
+  /** The MCP tools in the deployment. A server's latest tools are not among them if they do not fit the config. */
   private discovery: Discovery = new Map();
   private servers: { address: string; open: McpServers } | undefined;
-  /** Those of earlier configs. Calls may be running on them, so they are given time. */
+  /** The MCP servers of earlier configs. Calls may still be running on them, so they are closed after a delay. */
   private readonly retired = new Set<McpServers>();
   private generatedSecrets: readonly string[] = [];
 
@@ -56,7 +56,7 @@ export class LiveDeployment {
     setTimeout(() => this.retired.delete(before.open) && before.open.close(), worker.drainTimeout).unref();
   }
 
-  /** The data folder's secrets are made after the config is first loaded. */
+  /** Adds the data folder's secrets to those that are redacted. They are generated after the config is first loaded. */
   redact(generatedSecrets: readonly string[]): void {
     if (sameJson(generatedSecrets, this.generatedSecrets)) return;
     this.generatedSecrets = generatedSecrets;

@@ -42,7 +42,7 @@ export function workerFeatures({ wirings }: Wired, tracer: AgentTracer): WorkerF
   return wirings.flatMap((wiring) => wiring.worker?.(tracer) ?? []);
 }
 
-/** The caller starts it, last of all, and drains it first. */
+/** Creates the worker. The caller starts it after everything else, and drains it first. */
 export function workerRole(app: Wired, settings: { concurrency: number; tracer: AgentTracer }): Worker {
   const features = workerFeatures(app, settings.tracer);
   const queue = postgresWorkQueue(app.sql, LIVE_SCHEMA, app.log.id);

@@ -4,7 +4,7 @@ import type { AppFeature } from "../core/feature.ts";
 
 declare module "../core/feature.ts" {
   interface Wiring {
-    /** For a feature that starts tasks. */
+    /** A feature that starts tasks says here whether a restore may have made it start one twice. */
     originCheck?: OriginCheck;
   }
 }

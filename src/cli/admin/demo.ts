@@ -7,13 +7,13 @@ import { ApproveCallDocument, ForkTaskDocument, StartTaskDocument } from "../cor
 import { type ServerOptions, serverCommand } from "../core/options.ts";
 import { indented, print, table } from "../core/output.ts";
 import { askAboutChecks, askForApproval } from "../tasks/approval-prompt.ts";
-import { followTask } from "../tasks/interactive.ts";
+import { followTask, terminalPrompts } from "../tasks/interactive.ts";
 import { signInFragment } from "./sign-in.ts";
 import { type Server, startServer } from "./start-server.ts";
 
 const EXAMPLES = ["daily-brief", "assistant", "fix-tests", "negotiate", "research-team"];
 
-/** What `examples/local.ts` gives. */
+/** What `setUpDemo` in `examples/local.ts` returns. */
 interface DemoSetup {
   agent: string;
   goal: string;
@@ -70,8 +70,7 @@ async function runTask(
   const { id } = (await client.request(StartTaskDocument, { input: { agent, goal, subject } })).task;
   print(`Task ${id}: ${goal}`);
   const task = await followTask(client, id, {
-    quiet: false,
-    nextMessage: async () => undefined,
+    ...terminalPrompts(client),
     async allowsChecks(problem) {
       if (!approves("shell")) return askAboutChecks(problem);
       print("  The checks run commands without a sandbox. They stay on this machine, so the demo allows it.");
@@ -88,7 +87,7 @@ async function runTask(
   return id;
 }
 
-/** So that the console has a fork to compare and an approval to give. */
+/** Starts more tasks, so that the console has a fork to compare and a call to approve. */
 async function addSampleTasks({ app }: Server, agent: string, goal: string, taskId: string, options: Options) {
   const client = await Client.connect({ url: app.url, data: options.data });
   await client.request(ForkTaskDocument, { input: { taskId, message: goal, tools: "SIMULATED" } });

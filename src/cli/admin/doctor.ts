@@ -7,7 +7,7 @@ export function addDoctor(program: Command): void {
   program
     .command("doctor")
     .description("check the config, the stores, MCP servers and models; exits 1 on a problem")
-    .option("--config <file>", "default: perdure.config.{ts,mjs,js,yaml,json} in this folder")
+    .option("--config <file>", "the config; default: ./perdure.config.{ts,mjs,js,yaml,json}")
     .option("--data <dir>", "the data folder", DEFAULT_DATA_FOLDER)
     .option("--json", "print JSON")
     .action(doctor);

@@ -15,7 +15,7 @@ export function addInit(program: Command): void {
     .command("init")
     .description("write a config that runs as it is")
     .argument("[folder]", "where to write it", ".")
-    .option("--yaml", "in YAML, not TypeScript")
+    .option("--yaml", "write YAML instead of TypeScript")
     .action(init);
 }
 

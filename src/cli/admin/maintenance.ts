@@ -18,7 +18,7 @@ export function addMaintenance(program: Command): void {
       .option("--json", "print JSON");
   const app = () => import("../../app.ts");
 
-  onStores("backup <file>", "save all but the master key in one file, also while the server runs").action(
+  onStores("backup <file>", "save everything but the master key in one file, even while the server runs").action(
     async (file: string, options: Options) => {
       const saved = await (await app()).backUp(process.env, new DataFolder(options.data), file);
       printResult(options, saved, () =>
@@ -45,7 +45,7 @@ export function addMaintenance(program: Command): void {
         ].join("\n"),
       );
     });
-  onStores("rotate-master-key", "wrap every key under a new master key; stop every server first").action(
+  onStores("rotate-master-key", "encrypt every key under a new master key; stop every server first").action(
     async (options: Options) => {
       const rotated = await (await app()).rotateMasterKey(process.env, new DataFolder(options.data));
       printResult(options, rotated, () =>

@@ -26,7 +26,7 @@ export function addMigrateLog(program: Command): void {
 }
 
 async function migrate(options: Options, command: Command): Promise<void> {
-  // Not in a parser of the option, whose error would quote the address and its password.
+  // This is not checked in the option's parser, whose error would quote the address and its password.
   if (options.to !== "postgres" && !/^(esdb|kurrentdb)/.test(options.to)) {
     command.error('error: --to takes an esdb:// address, or "postgres". Another Postgres server goes in --database.');
   }

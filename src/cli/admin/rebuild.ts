@@ -5,7 +5,7 @@ import { type CommonOptions, clientCommand } from "../core/options.ts";
 import { printNotice, printResult } from "../core/output.ts";
 
 export function addRebuild(program: Command): void {
-  clientCommand(program, "rebuild", "build the read models anew from the log").action(
+  clientCommand(program, "rebuild", "build the read models again from the log").action(
     async (options: CommonOptions) => {
       const client = await Client.connect(options);
       const { rebuild } = await client.request(RebuildDocument, {});

@@ -13,7 +13,7 @@ const FIXED_AT_START = ["server", "worker", "limits"] as const;
 
 export function addServe(program: Command): void {
   serverCommand(program, "serve", "run a server: the API, a worker, the projections and the scheduler")
-    .option("--config <file>", "default: perdure.config.{ts,mjs,js,yaml,json} in this folder")
+    .option("--config <file>", "the config; default: ./perdure.config.{ts,mjs,js,yaml,json}")
     .option("--watch", "reload the config when it changes")
     .option("--roles <roles>", "some of api,worker,projector,scheduler; default: all", someOf(PROCESS_ROLES))
     .option("--reset-read-models", "drop the read models first, even if they came from another log")

@@ -18,7 +18,7 @@ export interface Server {
 
 let signalled: Promise<void> | undefined;
 let broken: Promise<Error> | undefined;
-/** A demo restarts its server. */
+/** The latest app, since `perdure demo` restarts its server within one process. */
 let current: App | undefined;
 
 /** Starts a server in this process. The first SIGTERM or Ctrl-C drains it; another ends it at once. */
@@ -27,7 +27,7 @@ export async function startServer(
   { data, ...options }: ServerOptions,
   logLevel: string,
 ): Promise<Server> {
-  // Loaded only here, so that the commands that are mere clients start quickly.
+  // These are loaded only here, so that client commands start quickly.
   const [{ startApp }, { createLogger }] = await Promise.all([
     import("../../app.ts"),
     import("../../infra/telemetry/logger.ts"),
@@ -42,7 +42,7 @@ export async function startServer(
   broken ??= watchStrayErrors(logger);
 
   const app = await startApp({ ...options, config, folder, environment: process.env, logger });
-  // Only a convenience for local commands, so a read-only folder is no failure.
+  // The file only helps local commands to find the server, so a read-only folder is not a failure.
   if (options.roles?.includes("api") ?? true) await folder.write(SERVER_URL_FILE, app.url).catch(() => {});
   current = app;
   // An outage is reported by whatever needs the database.

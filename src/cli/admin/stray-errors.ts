@@ -3,12 +3,12 @@ import { StrayError, traceUserCode } from "../../infra/core/user-code.ts";
 import type { Logger } from "../../runtime/core/logger.ts";
 
 /**
- * Keeps an error that nothing catches from cutting off every call in the process. Resolves with the first that cannot
+ * Keeps an uncaught error in user code from ending every call in the process. Resolves with the first error that cannot
  * be traced to user code: nobody knows what that one has broken, so the process should drain and exit.
  */
 export function watchStrayErrors(logger: Logger): Promise<Error> {
   const currentUserCode = traceUserCode();
-  /** Fails the work that it came from, and gives false if there is none. */
+  /** Fails the user code that the error came from. Returns false if it came from none. */
   const blame = (error: unknown, message: string): boolean => {
     const origin = currentUserCode();
     try {

@@ -22,7 +22,7 @@ export function addErasure(program: Command): void {
     .option("--yes", "do not ask first")
     .action(erase);
   clientCommand(program, "hold <subject>", "put a subject under a legal hold, which blocks its erasure")
-    .option("--reason <text>", "kept with the hold")
+    .option("--reason <text>", "a reason to record with the hold")
     .option("--release", "end the hold instead")
     .action(async (subject: string, options: Options) => {
       const client = await Client.connect(options);

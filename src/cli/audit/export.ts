@@ -18,23 +18,23 @@ export function addExport(program: Command): void {
     .command("export")
     .description("export events, tool calls, a task or all that is held on a subject");
   const exporter = (usage: string, description: string) =>
-    clientCommand(parent, usage, description).option("--output <file>", "default: standard output");
+    clientCommand(parent, usage, description).option("--output <file>", "write to this file; default: standard output");
   const table = (usage: string, description: string) =>
-    exporter(usage, description).option("--csv", "for a spreadsheet, instead of JSON Lines");
+    exporter(usage, description).option("--csv", "write CSV instead of JSON Lines");
   const format = ({ csv }: Options) => (csv ? "csv" : "jsonl");
   for (const [what, withFilter] of Object.entries({ events: withEventFilter, calls: withCallFilter })) {
-    withFilter(table(what, `the ${what} that match`)).action((options: Options) =>
+    withFilter(table(what, `export the ${what} that match`)).action((options: Options) =>
       download({ what, format: format(options), filter: filterFrom(options) }, options),
     );
   }
-  table("subject <subject>", "every event about a subject, with its text").action((subject: string, options: Options) =>
-    download({ what: "subject", format: format(options), subject }, options),
+  table("subject <subject>", "export every event about a subject, with its text").action(
+    (subject: string, options: Options) => download({ what: "subject", format: format(options), subject }, options),
   );
-  exporter("report <task>", "a task as a page to read").action((task: string, options: Options) =>
+  exporter("report <task>", "export a task as an HTML report").action((task: string, options: Options) =>
     download({ what: "report", task }, options),
   );
-  exporter("bundle <task>", "a task as evidence that verifies offline").action((task: string, options: Options) =>
-    download({ what: "bundle", task }, options),
+  exporter("bundle <task>", "export a task as evidence that can be verified offline").action(
+    (task: string, options: Options) => download({ what: "bundle", task }, options),
   );
 }
 

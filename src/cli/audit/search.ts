@@ -17,7 +17,7 @@ import { eachPage, pagesOf } from "../core/records.ts";
 
 type Options = SearchOptions & EventFilter & { decisions?: boolean };
 
-/** What is shown of the parts that the schema leaves as JSON. */
+/** The fields that are printed from values which the GraphQL schema types only as JSON. */
 const shownSchema = z.object({
   request: z.object({ messages: z.array(z.unknown()) }).nullable(),
   memories: z.array(z.object({ id: z.string(), text: z.string().nullish() })),
@@ -26,10 +26,14 @@ const shownSchema = z.object({
 
 export function addAuditSearch(program: Command): void {
   withEventFilter(clientCommand(program, "events", "search the events of the whole log, oldest first"))
-    .option("--decisions", "only what a model, a rule or a person decided")
-    .option("--by <dimensions>", "count them by such as agent,day, with tokens and cost", someOf(DIMENSION_NAMES))
+    .option("--decisions", "only decisions by a model, a rule or a person")
+    .option(
+      "--by <dimensions>",
+      "total the count, tokens and cost by group, such as agent,day",
+      someOf(DIMENSION_NAMES),
+    )
     .option("--newest-first", "begin with the latest")
-    .option("--limit <count>", "at most this many", wholeNumber(1))
+    .option("--limit <count>", "list at most this many", wholeNumber(1))
     .action(async (options: Options) => {
       const client = await Client.connect(options);
       const { by, newestFirst, limit } = options;
@@ -47,7 +51,7 @@ export function addAuditSearch(program: Command): void {
         "No events.",
       );
     });
-  clientCommand(program, "why <call>", "show the chain behind a tool call")
+  clientCommand(program, "why <call>", "show why a tool call was made, and who allowed it")
     .option("--request", "print the whole request too")
     .action(why);
 }

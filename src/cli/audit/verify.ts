@@ -23,19 +23,19 @@ type Options = CommonOptions & { deep?: boolean; seals?: string; bundle?: string
 export function addVerify(program: Command): void {
   clientCommand(program, "verify [task]", "check that the log, or one task, is as it was stored")
     .option("--deep", "also check the read models against the log")
-    .option("--seals <file>", "seals that were kept elsewhere; the last must be in the log")
+    .option("--seals <file>", "a file of seals kept elsewhere; the log must contain the last")
     .option("--bundle <file>", "check an evidence bundle instead, with no server")
     .option("--key <file>", "the public keys for a bundle, from perdure signing-keys")
     .action((task: string | undefined, options: Options, command: Command) => {
       if (!options.bundle !== !options.key) command.error("error: --bundle and --key go together");
       return options.bundle && options.key ? checkBundle(options.bundle, options.key, options) : verify(task, options);
     });
-  clientCommand(program, "seal", "seal the log now").action(async (options: Options) => {
+  clientCommand(program, "seal", "sign a seal over every event stored so far").action(async (options: Options) => {
     const { sealLog } = await (await Client.connect(options)).request(SealLogDocument, {});
     print(sealLog || options.json ? JSON.stringify(sealLog) : "The log is empty.");
   });
   clientCommand(program, "signing-keys", "print the public keys of the seals")
-    .option("--rotate", "first make a new one, and retire the old")
+    .option("--rotate", "first make a new key, and retire the old one")
     .action(async (options: Options) => {
       const client = await Client.connect(options);
       if (options.rotate) await client.request(RotateSigningKeyDocument, {});

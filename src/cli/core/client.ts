@@ -19,10 +19,10 @@ export interface ClientOptions {
   data: string;
 }
 
-/** For the generated file, whose imports nothing checks. */
+/** The generated `operations.ts` imports this. It is not type-checked, so its import must not move. */
 export type { Json } from "../../domain/core/json.ts";
 
-/** One of `operations.ts`, which is generated from the `.graphql` files beside the commands. */
+/** A typed query from `operations.ts`, which is generated from the `.graphql` files beside the commands. */
 export type Operation<Result, Variables> = TypedDocumentString<Result, Variables>;
 
 interface Answer<T> {
@@ -41,7 +41,7 @@ export function damageNotice(damagedStreams: number): string {
   return `${streams} left out of lists and exports. See "perdure damage".`;
 }
 
-/** The public GraphQL API, and nothing else. */
+/** A client of a running server. It uses only the public API. */
 export class Client {
   /** A command may read many pages, and says it once. */
   private toldOfDamage = false;
@@ -51,14 +51,14 @@ export class Client {
     private readonly authorization: string,
   ) {}
 
-  /** What the options leave open comes from the data folder of a local server. */
+  /** A URL or token that the options do not give is read from the data folder of a local server. */
   static async connect({ url, token, data }: ClientOptions): Promise<Client> {
     const folder = new DataFolder(data);
     const local = await folder.read(SERVER_URL_FILE);
     const endpoint = URL.parse(`${(url || local || DEFAULT_URL).replace(/\/*(\/graphql\/*)?$/, "")}/graphql`);
     if (!endpoint?.protocol.startsWith("http"))
       throw new CommandFailure(`"${url}" is not a URL such as ${DEFAULT_URL}.`);
-    // The folder's token is for the folder's server. Another port may be anybody's, also on this machine.
+    // The folder's token goes only to the folder's server, since another port may belong to anybody.
     const isLocal = serverAt(endpoint) === serverAt(URL.parse(local || DEFAULT_URL));
     const secret = token?.trim() || (isLocal ? await folder.read(ADMIN_TOKEN_FILE) : undefined);
     if (!secret) {
@@ -73,7 +73,7 @@ export class Client {
     return this.answerIn(await this.post(this.endpoint, { query: String(operation), variables }));
   }
 
-  /** An export, as it is being sent. */
+  /** Requests an export, and returns its response as a stream. */
   async download(request: object): Promise<IncomingMessage> {
     const response = await this.post(new URL("export", this.endpoint), request);
     return response.statusCode === 200 ? response : this.answerIn(response);
@@ -106,7 +106,7 @@ export class Client {
     }
   }
 
-  /** Not `fetch`, which gives up after five minutes. A rebuild can take longer. */
+  /** This avoids `fetch`, which gives up after five minutes, because a rebuild can take longer. */
   private post(url: URL, body: object): Promise<IncomingMessage> {
     const headers = { Authorization: this.authorization, "Content-Type": "application/json" };
     const send = url.protocol === "https:" ? httpsRequest : httpRequest;

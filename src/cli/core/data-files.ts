@@ -13,7 +13,7 @@ export interface Located {
   lineOf(path: PropertyKey[]): number;
 }
 
-/** One value for JSON or YAML, and one for each line of JSON Lines. */
+/** Returns one value for a JSON or YAML file, and one for each line of JSON Lines. */
 export async function readDataFile(file: string): Promise<Located[]> {
   const text = await readTextFile(file);
   const whole = parseJson(text);
@@ -50,7 +50,7 @@ export async function readDataFile(file: string): Promise<Located[]> {
   );
 }
 
-/** An alias is resolved only here. */
+/** A bad YAML alias throws only when the document is converted. */
 function valueOfYaml(file: string, document: Document): unknown {
   try {
     return document.toJS();

@@ -25,7 +25,7 @@ export function callStatusText(call: CallFragment): string {
   );
 }
 
-/** One line of a task's stream. */
+/** Formats an event as one line. */
 export function eventLine(event: EventFragment): string {
   const who = event.actor.startsWith("worker:") ? "" : ` by ${personOf(event)}`;
   return `${String(event.revision).padStart(4)}  ${event.at.slice(11, 23)}  ${event.type}${who}  ${describeEvent(event)}`.trimEnd();
@@ -76,7 +76,7 @@ const PROGRESS: Record<string, (event: EventRecord) => string | undefined> = {
   ApprovalExpired: ({ data }) => indented(`The approval of ${data.tool} expired`),
 };
 
-/** What someone watching a run is told of this event, beside the text of replies. */
+/** Returns the line that `perdure run` prints for this event, if any. Replies are printed separately. */
 export function progressLine(event: EventRecord): string | undefined {
   return PROGRESS[event.type]?.(event);
 }

@@ -5,7 +5,7 @@ export class CommandFailure extends Error {
   constructor(
     message: string,
     readonly code?: string,
-    /** With `LIMIT_EXCEEDED`, its name among the config's `limits`. */
+    /** For `LIMIT_EXCEEDED`, the name of the limit in the config. */
     readonly limit?: string,
   ) {
     super(message);

@@ -35,10 +35,10 @@ function auditFields(text: string): unknown {
 
 function withSharedFilter(command: Command): Command {
   return command
-    .option("--agent <name>", "only this agent's")
-    .option("--agent-version <version>", "only this version's")
-    .option("--model <name>", "only this model's")
-    .option("--tool <name>", "only this tool's")
+    .option("--agent <name>", "only those of this agent")
+    .option("--agent-version <version>", "only those of this agent version")
+    .option("--model <name>", "only those of this model")
+    .option("--tool <name>", "only those of this tool")
     .option(
       "--effect <effect>",
       "read, idempotent or irreversible",
@@ -48,22 +48,22 @@ function withSharedFilter(command: Command): Command {
     .option("--actor <person>", "only those that this person did or started")
     .option("--audit-fields <fields>", "only those whose audit fields contain these: amount=40, or JSON", auditFields)
     .option("--text <words>", "only those with all of these words")
-    .option("--since <time>", 'such as "2031-01-31" (UTC), or 7d for that long ago', timeValue)
+    .option("--since <time>", 'only those since a time, such as "2031-01-31" (UTC) or 7d', timeValue)
     .option("--until <time>", "only those before this", timeValue);
 }
 
 export function withEventFilter(command: Command): Command {
   return withSharedFilter(command).option(
     "--type <types>",
-    "such as ToolCallApproved,ToolCallDenied",
+    "only these event types, such as ToolCallApproved,ToolCallDenied",
     someOf(Object.keys(DOMAIN.events)),
   );
 }
 
 export function withCallFilter(command: Command): Command {
   return withSharedFilter(command)
-    .option("--status <statuses>", "such as awaiting_approval,in_doubt", someOf(CALL_STATUSES))
-    .option("--kind <kinds>", "such as real,imported; default: all but rehearsal", someOf(TASK_KINDS))
+    .option("--status <statuses>", "only these statuses, such as awaiting_approval,in_doubt", someOf(CALL_STATUSES))
+    .option("--kind <kinds>", "only these task kinds; default: all but rehearsal", someOf(TASK_KINDS))
     .option("--approved-by <person>", "only those that this person approved");
 }
 
@@ -71,7 +71,7 @@ export function filterFrom<Filter extends object>(options: CommonOptions & Filte
   return Object.fromEntries(Object.entries(options).filter(([name]) => FILTER_NAMES.includes(name))) as Filter;
 }
 
-/** A column for each dimension, and then for each of these amounts. */
+/** Prints a table with a column for each dimension, and then one for each amount. */
 export function printGroups(options: CommonOptions, by: Dimension[], groups: GroupFragment[], amounts: string[]): void {
   const names = by.map((name) => name.toLowerCase());
   const rows = groups.map(({ key, ...rest }) => ({

@@ -18,14 +18,16 @@ export interface ServerOptions {
   resetReadModels?: boolean;
 }
 
-/** A command that is a client of a running server. */
+/** Adds a command that calls a running server, with the options for connecting to it. */
 export function clientCommand(program: Command, usage: string, description: string): Command {
   return program
     .command(usage)
     .description(description)
     .optionsGroup("Connection:")
     .addOption(new Option("--url <url>", "the server; default: the one that uses the data folder").env("PERDURE_URL"))
-    .addOption(new Option("--token <token>", "default: the admin token in the data folder").env("PERDURE_TOKEN"))
+    .addOption(
+      new Option("--token <token>", "the API token; default: the admin token in the data folder").env("PERDURE_TOKEN"),
+    )
     .option("--data <dir>", "a local server's data folder", DEFAULT_DATA_FOLDER)
     .optionsGroup("Options:")
     .option("--json", "print JSON");
@@ -60,7 +62,7 @@ export function jsonValue(text: string): Json {
   return value;
 }
 
-/** One of the names, in any case, with `-` or `_`. */
+/** Parses one of the names, ignoring case and taking `-` for `_`. */
 export function oneOf(names: readonly string[]): (text: string) => string {
   return (text) => {
     const name = names.find((candidate) => candidate.toLowerCase() === text.trim().toLowerCase().replaceAll("-", "_"));
@@ -73,7 +75,7 @@ export function someOf(names: readonly string[]): (text: string, earlier?: strin
   return (text, earlier = []) => [...earlier, ...text.split(",").map(oneOf(names))];
 }
 
-/** A time, which is UTC unless it names a zone, or a duration that says how long ago. */
+/** Parses a time, which is UTC unless it names a zone, or a duration that says how long ago. */
 export function timeValue(text: string): string {
   const ago = parseDuration(text);
   const instant = ago === undefined ? parseTime(text, "UTC") : Date.now() - ago;

@@ -52,20 +52,33 @@ export function indented(text: string, by = "  "): string {
   return text.replace(/^/gm, by).replace(/ +$/gm, "");
 }
 
-export function table(rows: string[][]): string {
+type Row = (string | null | undefined)[];
+
+export function table(rows: Row[]): string {
   const widths =
     rows[0]?.map((_, column) => rows.reduce((width, row) => Math.max(width, row[column]?.length ?? 0), 0)) ?? [];
   return rows
     .map((row) =>
       row
-        .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+        .map((cell, column) => (cell ?? "").padEnd(widths[column] ?? 0))
         .join("  ")
         .trimEnd(),
     )
     .join("\n");
 }
 
-/** A table with a column for each of these fields. */
+/** Prints the rows under their heading, or `none` if there are no rows, or else the data as JSON. */
+export function printTable(
+  options: { json?: boolean },
+  data: unknown,
+  heading: string[],
+  rows: Row[],
+  none: string,
+): void {
+  printResult(options, data, () => (rows.length > 0 ? table([heading, ...rows]) : none));
+}
+
+/** Prints the records as a table with a column for each of these fields, or as JSON. */
 export function printRecords(
   options: { json?: boolean },
   records: Record<string, unknown>[],
@@ -74,10 +87,10 @@ export function printRecords(
 ): void {
   const heading = fields.map((field) => field.replace(/[A-Z]/g, " $&").toUpperCase());
   const rows = records.map((record) => fields.map((field) => oneLine(record[field] ?? "", 120)));
-  printResult(options, records, () => (rows.length > 0 ? table([heading, ...rows]) : none));
+  printTable(options, records, heading, rows, none);
 }
 
-/** Titles, each with its text below it. Those that have none are left out. */
+/** Formats each title with its text below it. A title that has no text is left out. */
 export function sectioned(sections: Record<string, string | false | null>): string {
   return Object.entries(sections)
     .flatMap(([title, body]) => (body ? [`${title}\n${indented(body)}`] : []))

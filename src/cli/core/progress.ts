@@ -2,7 +2,7 @@ import { printNotice } from "./output.ts";
 
 const PROGRESS_MS = 2000;
 
-/** Gives the function that tells of long work on standard error, now and then. */
+/** Returns a function that prints progress on standard error, at most once in each interval. */
 export function progressPrinter(): (text: string) => void {
   let shownAt = performance.now();
   return (text) => {

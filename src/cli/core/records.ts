@@ -23,8 +23,8 @@ const PAGE_SIZE = 100;
 const SIZE_LIMITS = new Set<string | undefined>(["responseBytes", "rowsPerRequest"]);
 
 /**
- * `first` is null, for the server's own size, until a page is refused as too large. Each refusal then halves it.
- * A list that stops at `limit` says so on standard error.
+ * Yields the pages of a list. It starts with the server's default page size, and halves that whenever a page is refused
+ * as too large. A list that stops at `limit` says so on standard error.
  */
 export async function* eachPage<Node>(fetch: FetchPage<Node>, limit = Infinity): AsyncGenerator<Node[]> {
   let after: string | null = null;
@@ -55,7 +55,7 @@ export async function allPages<Node>(fetch: FetchPage<Node>, limit?: number): Pr
   return nodes;
 }
 
-/** For a query that names its list `page`, and takes `$after` and `$first`. */
+/** Pages through a query that aliases its list as `page`, and takes `$after` and `$first`. */
 export function pagesOf<Node, V extends Paging>(
   client: Client,
   query: Operation<{ page: Page<Node> }, V>,
@@ -64,7 +64,7 @@ export function pagesOf<Node, V extends Paging>(
   return async (paging) => (await client.request(query, { ...variables, ...paging })).page;
 }
 
-/** A whole list of a task at one revision. `listIn` finds it in the answer. */
+/** Fetches all pages of one of a task's lists, at one revision. `listIn` picks the list from the response. */
 export function taskList<Part, Node>(
   client: Client,
   { id, revision }: { id: string; revision: number },
@@ -77,7 +77,7 @@ export function taskList<Part, Node>(
   });
 }
 
-/** What a query asks of a task, which must exist. */
+/** Runs a query on one task, and fails if there is no such task. */
 export async function taskPart<Part, V extends { id: string }>(
   client: Client,
   query: Operation<{ task: Part | null }, V>,

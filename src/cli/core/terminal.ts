@@ -5,12 +5,12 @@ export function isInteractive(): boolean {
   return process.stdin.isTTY === true && process.stderr.isTTY === true;
 }
 
-/** Undefined when the person presses Ctrl-D. Ctrl-C ends the command, and leaves the task as it is. */
+/** Returns undefined when the person presses Ctrl-D. Ctrl-C ends the command, and leaves the task as it is. */
 export function ask(question: string): Promise<string | undefined> {
   return answerOn(createInterface({ input: process.stdin, output: process.stderr }), question);
 }
 
-/** As `ask`, without showing what is typed. */
+/** Asks a question without showing what is typed. */
 export function askSecret(question: string): Promise<string | undefined> {
   const output = new Writable({ write: (_chunk, _encoding, done) => done() });
   const answer = answerOn(createInterface({ input: process.stdin, output, terminal: true }), "");

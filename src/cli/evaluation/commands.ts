@@ -40,9 +40,9 @@ export function addEval(program: Command): void {
     )
     .option("--runs <count>", "how often each case runs", wholeNumber(1, 100), 1)
     .option("--concurrency <count>", "how many run at once", wholeNumber(1, 100), 4)
-    .option("--max-usd <amount>", "start no run past this", positiveNumber)
-    .option("--max-tokens <count>", "start no run past this", positiveNumber)
-    .option("--resume <name>", "go on with an evaluation that was stopped")
+    .option("--max-usd <amount>", "start no more runs once this much is spent", positiveNumber)
+    .option("--max-tokens <count>", "start no more runs once this much is spent", positiveNumber)
+    .option("--resume <name>", "continue an evaluation that was stopped")
     .option("--junit <file>", "also write a JUnit report")
     .action(run);
 }
@@ -75,7 +75,7 @@ async function run(file: string | undefined, options: Options, command: Command)
   if (!/^[\da-z]{8,9}$/.test(name)) command.error("error: --resume takes the name that the evaluation printed");
   if (file === undefined && options.agent === undefined)
     command.error("error: give a suite, or --agent to use that agent's past tasks");
-  // The name is the time when it began, so a resumed one has no task that came since.
+  // The name encodes the start time, so a resumed evaluation leaves out the tasks that came since.
   const past = async () =>
     (await historyFrom(options, isoTime(Number.parseInt(name, 36)))).map(({ id }) => ({ name: id, task: id }));
   const cases = file === undefined ? await past() : await casesIn(file, options.agent);

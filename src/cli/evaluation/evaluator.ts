@@ -23,7 +23,7 @@ import { fetchTask } from "../core/records.ts";
 import { finishedRun } from "./runs.ts";
 
 export interface EvalPlan {
-  /** The same name takes up the same runs, so an evaluation that was stopped goes on. */
+  /** The runs' idempotency keys derive from the name, so an evaluation resumes under the same name. */
   name: string;
   cases: (EvalCase & { name: string })[];
   /** Where a check's module is looked for. */

@@ -40,7 +40,7 @@ export async function finishedRun(client: Client, id: string): Promise<Run & { s
     taskList(client, task, RunChildrenDocument, ({ children }) => children),
     task.status === "COMPLETED" ? [] : taskList(client, task, RunEventsDocument, ({ events }) => events),
   ]);
-  // A rehearsal gets its children's results for nothing, so theirs is left out on both sides.
+  // A dry run gets its children's results for free, so their usage is left out of both baseline and candidate.
   const theirs = (measure: "totalTokens" | "costUsd") =>
     children.reduce((sum, child) => sum + (child.usage[measure] ?? 0), 0);
   const { subject, status, reply, result, usage, briefing } = task;
@@ -61,7 +61,7 @@ export async function finishedRun(client: Client, id: string): Promise<Run & { s
   };
 }
 
-/** The model is away, has no price, or is held back by a spend cap. Such a run says nothing of the candidate. */
+/** Whether the model is unavailable, unpriced or held by a spend cap. Such a run says nothing about the candidate. */
 function getsNoModel({ status, waitingFor }: TaskFragment, events: Events): boolean {
   const lastRequest = events.findLast(({ type }) => type === "ModelRequested" || type === "SpendCapReached");
   if (waitingFor.includes("BUDGET") && lastRequest?.type === "SpendCapReached") return true;

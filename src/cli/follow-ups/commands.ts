@@ -8,10 +8,10 @@ import { allPages, pagesOf } from "../core/records.ts";
 
 export function addFollowUps(program: Command): void {
   clientCommand(program, "follow-ups", "list the follow-ups that agents have recorded")
-    .option("--agent <name>", "only this agent's")
+    .option("--agent <name>", "only those of this agent")
     .option("--subject <subject>", "only those for this subject")
-    .option("--status <statuses>", "such as open,working", someOf(FOLLOW_UP_STATUSES))
-    .option("--cancel <id>", "withdraw this one instead")
+    .option("--status <statuses>", "only these statuses, such as open,working", someOf(FOLLOW_UP_STATUSES))
+    .option("--cancel <id>", "cancel this follow-up instead of listing")
     .action(async (options: CommonOptions & FollowUpFilter & { cancel?: string }) => {
       const client = await Client.connect(options);
       const { agent, subject, status, cancel } = options;

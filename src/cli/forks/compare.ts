@@ -21,10 +21,10 @@ export type HistoryOptions = CommonOptions & Pick<TaskFilter, "since" | "status"
 
 export function withHistoryFilter(command: Command): Command {
   return command
-    .option("--agent <name>", "the tasks of this agent")
-    .option("--since <time>", "those that began since then, such as 7d", timeValue)
-    .option("--status <statuses>", "default: completed,failed", someOf(TASK_STATUSES))
-    .option("--limit <count>", "only the latest so many", wholeNumber(1));
+    .option("--agent <name>", "use the past tasks of this agent")
+    .option("--since <time>", "only tasks started since this time, such as 7d", timeValue)
+    .option("--status <statuses>", "only these statuses; default: completed,failed", someOf(TASK_STATUSES))
+    .option("--limit <count>", "use only this many of the latest tasks", wholeNumber(1));
 }
 
 export async function historyFrom(options: HistoryOptions, until?: string): Promise<{ id: string; agent: string }[]> {

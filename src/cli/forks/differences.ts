@@ -5,7 +5,7 @@ import { indented } from "../core/output.ts";
 
 const LINES_MAX = 20;
 
-/** Lines that differ, each led by - or +. In a long line, only the words around a change. */
+/** Formats differences as lines led by - or +. A long line is cut to the words around its first change. */
 export function differencesText(differences: Difference[]): string {
   return differences
     .map(({ path, a, b }) => {

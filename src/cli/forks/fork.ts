@@ -3,12 +3,11 @@ import { FORK_TOOLS } from "../../domain/task/tool-rules.ts";
 import { readTextFile } from "../../infra/core/text-file.ts";
 import { Client } from "../core/client.ts";
 import { statusText, usageText } from "../core/describe.ts";
-import { type CallFragment, ForkTaskDocument, type ForkTaskInput, RollbackTaskDocument } from "../core/operations.ts";
+import { ForkTaskDocument, type ForkTaskInput, RollbackTaskDocument } from "../core/operations.ts";
 import { type CommonOptions, clientCommand, jsonValue, oneOf, wholeNumber } from "../core/options.ts";
 import { print, printResult } from "../core/output.ts";
-import { askAboutChecks, askForApproval } from "../tasks/approval-prompt.ts";
 import { undosOf, undoTable, untilUndone } from "../tasks/compensate.ts";
-import { followTask } from "../tasks/interactive.ts";
+import { followTask, terminalPrompts } from "../tasks/interactive.ts";
 
 export type CandidateOptions = Pick<ForkTaskInput, "instructions" | "model" | "toolNames"> & {
   instructionsFile?: string;
@@ -17,9 +16,9 @@ type Options = CommonOptions & CandidateOptions & Omit<ForkTaskInput, "taskId"> 
 
 export function withCandidate(command: Command): Command {
   return command
-    .option("--instructions <text>", "other instructions")
-    .option("--instructions-file <file>", "the same, from a file")
-    .option("--model <name>", "another model of the config")
+    .option("--instructions <text>", "replace the agent's instructions")
+    .option("--instructions-file <file>", "read those instructions from a file")
+    .option("--model <name>", "use another model of the config")
     .option("--tool-names <names>", "offer only these tools", (text) => text.split(","));
 }
 
@@ -33,16 +32,16 @@ export async function candidateFrom({ instructions, instructionsFile, model, too
 
 export function addForks(program: Command): void {
   withCandidate(clientCommand(program, "fork <task>", "run a task again from a revision, with a change"))
-    .option("--at <revision>", "default: from the start", wholeNumber(0))
+    .option("--at <revision>", "the revision to fork from; default: the start", wholeNumber(0))
     .option("--tools <mode>", "recorded, simulated or live; default: recorded", oneOf(FORK_TOOLS))
     .option("--agent <name>", "run this agent as the config has it now")
     .option("--agent-version <version>", "run this logged version")
-    .option("--message <text>", "in the place of the goal or message at that revision")
-    .option("--result <json>", "in the place of the call's outcome at that revision", jsonValue)
+    .option("--message <text>", "replace the goal or message at that revision")
+    .option("--result <json>", "replace the call's outcome at that revision", jsonValue)
     .option("--detach", "print the fork's id, and do not follow it")
     .action(fork);
-  clientCommand(program, "rollback <task>", "undo a task back to a revision, and go on from there in a live fork")
-    .argument("<revision>", "such as a checkpoint's", wholeNumber(0))
+  clientCommand(program, "rollback <task>", "undo a task back to a revision, and continue in a live fork")
+    .argument("<revision>", "the revision to return to, such as a checkpoint's", wholeNumber(0))
     .action(rollback);
 }
 
@@ -53,13 +52,8 @@ async function fork(taskId: string, options: Options): Promise<void> {
   const { task: started } = await client.request(ForkTaskDocument, { input });
   if (options.detach) return printResult(options, started, () => started.id);
   if (!options.json) print(`Fork ${started.id}`);
-  const prompts = {
-    quiet: options.json ?? false,
-    onApproval: (call: CallFragment) => askForApproval(client, call),
-    allowsChecks: askAboutChecks,
-    nextMessage: async () => undefined,
-  };
-  const task = await followTask(client, started.id, prompts, started.fork?.revision);
+
+  const task = await followTask(client, started.id, terminalPrompts(client, options.json), started.fork?.revision);
   printResult(
     options,
     task,

@@ -16,13 +16,13 @@ import { progressPrinter } from "../core/progress.ts";
 type Options = CommonOptions & { agent: string; subject?: string; dryRun?: boolean };
 
 const MESSAGE_KEYS = ["messages", "traj", "history"];
-/** Well within the default limits of a request. */
+/** This keeps a batch well within the default limits of a request. */
 const BATCH_MAX = { bytes: 2_000_000, values: 100_000 };
 
 export function addImport(program: Command): void {
   clientCommand(program, "import <files...>", "make tasks of transcripts in OpenAI's format")
-    .option("--agent <name>", "whose runs they were", "imported")
-    .option("--subject <subject>", "for those that name none")
+    .option("--agent <name>", "the agent to record the tasks under", "imported")
+    .option("--subject <subject>", "the subject of transcripts that name none")
     .option("--dry-run", "only check the files, and say what they hold")
     .action(importFiles);
 }

@@ -38,18 +38,20 @@ export function addMemory(program: Command): void {
     clientCommand(memory, usage, description).option("--subject <subject>", "the end user that it is about");
   const filtered = (usage: string, description: string) =>
     scoped(usage, description)
-      .option("--kind <kinds>", "such as fact,preference", someOf(MEMORY_KINDS))
+      .option("--kind <kinds>", "only these kinds, such as fact,preference", someOf(MEMORY_KINDS))
       .option("--entity <name>", "only those with this entity")
-      .option("--as-of <time>", "what the agent believed then", timeValue)
-      .option("--history", "also those that no longer hold")
-      .option("--limit <count>", "at most this many", wholeNumber(1));
+      .option("--as-of <time>", "show what the agent believed at this time", timeValue)
+      .option("--history", "include superseded, archived and expired memories")
+      .option("--limit <count>", "list at most this many", wholeNumber(1));
 
   scoped("remember <agent> <text...>", "store a memory")
     .option("--kind <kind>", "fact, preference, episode or procedure", oneOf(MEMORY_KINDS), "FACT")
-    .option("--key <key>", "it supersedes the memory with this key")
+    .option("--key <key>", "supersede the memory that has this key")
     .option("--space <name>", "a space that the agent may write to")
-    .option("--importance <number>", "from 0 to 1", (text) => (text === "0" ? 0 : positiveNumber(text)))
-    .option("--expires-in <duration>", "it is not recalled after that", fromNow)
+    .option("--importance <number>", "how important it is, from 0 to 1", (text) =>
+      text === "0" ? 0 : positiveNumber(text),
+    )
+    .option("--expires-in <duration>", "stop recalling it after this long", fromNow)
     .option("--expected-version <version>", VERSION_HELP, wholeNumber(0))
     .action(async (agent: string, words: string[], options: RememberOptions) => {
       const { subject, kind, key, space, importance, expiresIn: expiresAt, expectedVersion } = options;
@@ -111,11 +113,11 @@ export function addMemory(program: Command): void {
       options.dryRun ? listForgettable(id, options) : forget(id, options),
     );
 
-  clientCommand(memory, "explain <memory> <task>", "was it stored, retrieved and in the prompt?")
-    .option("--step <step>", "counted from 1; default: the latest", wholeNumber(1))
+  clientCommand(memory, "explain <memory> <task>", "say whether a memory reached a task's prompt")
+    .option("--step <step>", "the step, counted from 1; default: the latest", wholeNumber(1))
     .action(explain);
 
-  clientCommand(memory, "consolidate <agent>", "merge, raise, expire and archive now").action(
+  clientCommand(memory, "consolidate <agent>", "merge, expire and archive an agent's memories now").action(
     async (agent: string, options: Options) => {
       const { run } = await (await Client.connect(options)).request(ConsolidateMemoryDocument, { agent });
       printResult(options, run, () =>

@@ -8,8 +8,8 @@ import { allPages, pagesOf } from "../core/records.ts";
 
 export function addNotifications(program: Command): void {
   clientCommand(program, "notifications", "list the latest outgoing notifications")
-    .option("--status <statuses>", "such as pending,abandoned", someOf(NOTIFICATION_STATUSES))
-    .option("--limit <count>", "at most this many", wholeNumber(1), 50)
+    .option("--status <statuses>", "only these statuses, such as pending,abandoned", someOf(NOTIFICATION_STATUSES))
+    .option("--limit <count>", "list at most this many", wholeNumber(1), 50)
     .action(async (options: CommonOptions & { status?: NotificationStatus[]; limit: number }) => {
       const client = await Client.connect(options);
       const { status, limit } = options;

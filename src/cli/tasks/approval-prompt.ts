@@ -4,7 +4,7 @@ import { ApproveCallDocument, type CallFragment, DenyCallDocument } from "../cor
 import { indented, printNotice } from "../core/output.ts";
 import { ask, isInteractive } from "../core/terminal.ts";
 
-/** On a terminal, asks the person. Elsewhere, says how to decide. */
+/** Asks for an approval on a terminal. Without a terminal, it prints the commands that approve or deny. */
 export async function askForApproval(client: Client, call: CallFragment): Promise<void> {
   printNotice(`\nWaiting for approval: ${call.tool}\n${indented(JSON.stringify(call.arguments, null, 2))}`);
   if (call.caution) printNotice(call.caution);

@@ -19,8 +19,8 @@ const POLL_MS = 250;
 
 export function addCompensate(program: Command): void {
   clientCommand(program, "compensate <task>", "cancel a task if it is open, and undo its finished calls in reverse")
-    .option("--reason <text>", "kept as the task's error, if it is cancelled")
-    .option("--detach", "do not wait for the end")
+    .option("--reason <text>", "record this as the task's error, if it is cancelled")
+    .option("--detach", "do not wait until the calls are undone")
     .action(compensate);
 }
 

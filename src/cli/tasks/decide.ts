@@ -21,11 +21,11 @@ interface DecisionOptions extends CommonOptions {
   result?: Json;
 }
 
-const VERSION_HELP = "the version that you saw; needed once the call is past version 1";
+const VERSION_HELP = "the call's version that you saw; needed past version 1";
 
 export function addDecisions(program: Command): void {
   clientCommand(program, "approve <call>", "approve a tool call")
-    .option("--comment <text>", "kept with the approval")
+    .option("--comment <text>", "a comment to record with the approval")
     .option("--arguments <json>", "run it with these arguments instead", jsonValue)
     .option("--expected-version <version>", VERSION_HELP, wholeNumber(1))
     .action((id: string, options: DecisionOptions) =>
@@ -37,7 +37,7 @@ export function addDecisions(program: Command): void {
     );
 
   clientCommand(program, "deny <call>", "deny a tool call")
-    .option("--comment <text>", "the model is told this")
+    .option("--comment <text>", "a reason, which the model is told")
     .action((id: string, options: DecisionOptions) =>
       decide(DenyCallDocument, { id, comment: options.comment }, options),
     );

@@ -10,7 +10,7 @@ export const ENDINGS = ["TaskCompleted", "TaskFailed", "TaskCancelled"];
 
 const RECONNECT_MS = 500;
 
-/** Each event of a task once, in order, across restarts of the server. */
+/** Yields each event of a task once and in order, even across restarts of the server. */
 export async function* followEvents(
   client: Client,
   id: string,

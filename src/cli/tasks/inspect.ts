@@ -18,7 +18,7 @@ import { callTable } from "./lists.ts";
 
 export function addInspection(program: Command): void {
   clientCommand(program, "show <task>", "show a task: its state bar, reply, tool calls and checkpoints")
-    .option("--at <revision>", "as it was at this revision", wholeNumber(0))
+    .option("--at <revision>", "show the task as it was at this revision", wholeNumber(0))
     .option("--request <revision>", "print the model request that was sent at this revision", wholeNumber(0))
     .action(show);
   clientCommand(program, "tail <task>", "print a task's events, and follow them until it ends")

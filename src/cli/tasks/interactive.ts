@@ -6,26 +6,37 @@ import { CommandFailure } from "../core/failure.ts";
 import { type CallFragment, ResumeTaskDocument, SendMessageDocument, type TaskFragment } from "../core/operations.ts";
 import { print, printNotice } from "../core/output.ts";
 import { type EventRecord, fetchCall, fetchTask } from "../core/records.ts";
+import { askAboutChecks, askForApproval } from "./approval-prompt.ts";
 import { ENDINGS, followEvents } from "./follow-events.ts";
 import { ReplyPrinter } from "./reply-printer.ts";
 
-/** Whoever answers a task's questions while it is followed. */
-export interface Prompts {
+/** How a command answers the approvals and questions of the task that it follows. */
+interface Prompts {
   quiet: boolean;
   onApproval(call: CallFragment): Promise<void>;
   /** Says whether the checks of an answer may run the command that the task has paused for. */
   allowsChecks(problem: string): Promise<boolean>;
-  /** The next message of a conversation. Undefined leaves it waiting. */
+  /** Returns the next message of a conversation, or undefined to leave it waiting. */
   nextMessage(): Promise<string | undefined>;
 }
 
-/** Follows a task until it ends or can go no further by itself, and gives it as it is then. */
+/** Asks the person at the terminal, if there is one, and leaves a conversation waiting. */
+export function terminalPrompts(client: Client, quiet = false): Prompts {
+  return {
+    quiet,
+    onApproval: (call) => askForApproval(client, call),
+    allowsChecks: askAboutChecks,
+    nextMessage: async () => undefined,
+  };
+}
+
+/** Follows a task until it ends or needs something that `prompts` cannot give, and returns its state at that point. */
 export async function followTask(client: Client, id: string, prompts: Prompts, after = -1): Promise<TaskFragment> {
   const leaving = new AbortController();
   const replies = prompts.quiet ? undefined : new ReplyPrinter();
   const listening = replies?.listen(client, id, leaving.signal);
   const promptLock = new KeyedLock();
-  /** Its children's approvals and questions come to the same person, one at a time. */
+  /** Child tasks are followed too, and the lock makes their prompts appear one at a time. */
   const follow = async (taskId: string, isRoot: boolean): Promise<void> => {
     for await (const event of followEvents(client, taskId, isRoot ? after : -1, leaving.signal)) {
       if (isRoot) replies?.onEvent(event);
@@ -59,7 +70,7 @@ async function hasStopped(client: Client, id: string, { type, data, revision }: 
   const waits = Array.isArray(data.waitingFor) ? data.waitingFor : [];
   if (type !== "TaskPaused" && !waits.includes("BUDGET") && !waits.includes("INPUT")) return false;
 
-  // The event may be old news, as when an idempotency key led to a task that has moved on since.
+  // The event may be outdated, as when an idempotency key led to a task that has moved on since.
   const task = await fetchTask(client, id);
   if (task.status === "PAUSED" || task.waitingFor.includes("BUDGET")) return true;
   if (task.revision !== revision || !task.waitingFor.includes("INPUT")) return false;

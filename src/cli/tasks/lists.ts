@@ -16,26 +16,26 @@ import {
   type ToolCallFilter,
 } from "../core/operations.ts";
 import { type CommonOptions, clientCommand, someOf, wholeNumber } from "../core/options.ts";
-import { oneLine, printResult, table } from "../core/output.ts";
+import { oneLine, printResult, printTable, table } from "../core/output.ts";
 import { allPages, pagesOf } from "../core/records.ts";
 
 type TaskOptions = CommonOptions & TaskFilter & { failedCalls?: boolean; limit?: number };
 
 export function addLists(program: Command): void {
   clientCommand(program, "tasks", "list tasks, oldest first")
-    .option("--agent <name>", "only this agent's")
-    .option("--status <statuses>", "such as waiting,paused", someOf(TASK_STATUSES))
+    .option("--agent <name>", "only those of this agent")
+    .option("--status <statuses>", "only these statuses, such as waiting,paused", someOf(TASK_STATUSES))
     .option("--subject <subject>", "only those about this subject")
     .option("--trigger <name>", "only the runs of this trigger")
-    .option("--kind <kinds>", "such as real,imported", someOf(TASK_KINDS))
+    .option("--kind <kinds>", "only these kinds, such as real,imported", someOf(TASK_KINDS))
     .option("--failed-calls", "only those with a tool call that failed")
     .option("--failed-tool <name>", "only those with a call to this tool that failed")
-    .option("--limit <count>", "at most this many", wholeNumber(1))
+    .option("--limit <count>", "list at most this many", wholeNumber(1))
     .action(async (options: TaskOptions) => {
       const { agent, status, subject, trigger, kind, failedCalls, failedTool } = options;
       const client = await Client.connect(options);
       const { me } = await client.request(PermissionsDocument, {});
-      // Whoever may not ask for the kind is shown only real tasks.
+      // A caller who may not read `kind` sees only real tasks anyway.
       const withKind = me.permissions.includes("inspect");
       const filter = { agent, status, subject, trigger, kind, hasFailedCalls: failedCalls, failedTool };
       const tasks = await allPages(pagesOf(client, TasksDocument, { filter, withKind }), options.limit);
@@ -46,15 +46,13 @@ export function addLists(program: Command): void {
         task.createdAt.slice(0, 19),
         oneLine(task.goal ?? "(erased)", 50),
       ]);
-      printResult(options, tasks, () =>
-        rows.length > 0 ? table([["ID", "AGENT", "STATUS", "CREATED (UTC)", "GOAL"], ...rows]) : "No tasks.",
-      );
+      printTable(options, tasks, ["ID", "AGENT", "STATUS", "CREATED (UTC)", "GOAL"], rows, "No tasks.");
     });
 
   withCallFilter(clientCommand(program, "calls", "list tool calls, oldest first"))
-    .option("--by <dimensions>", "count them by such as tool,status", someOf(DIMENSION_NAMES))
+    .option("--by <dimensions>", "count the calls by group, such as tool,status", someOf(DIMENSION_NAMES))
     .option("--newest-first", "begin with the latest")
-    .option("--limit <count>", "at most this many", wholeNumber(1))
+    .option("--limit <count>", "list at most this many", wholeNumber(1))
     .action(async (options: SearchOptions & ToolCallFilter) => {
       const client = await Client.connect(options);
       const { by, newestFirst, limit } = options;

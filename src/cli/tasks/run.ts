@@ -8,8 +8,7 @@ import { type Priority, StartTaskDocument, type TaskFragment } from "../core/ope
 import { type CommonOptions, clientCommand, jsonValue, oneOf } from "../core/options.ts";
 import { print, printNotice, printResult } from "../core/output.ts";
 import { ask, isInteractive } from "../core/terminal.ts";
-import { askAboutChecks, askForApproval } from "./approval-prompt.ts";
-import { followTask } from "./interactive.ts";
+import { followTask, terminalPrompts } from "./interactive.ts";
 
 interface RunOptions extends CommonOptions {
   subject?: string;
@@ -26,7 +25,7 @@ export function addRun(program: Command): void {
     .option("--context <json>", "trusted values for tools and approval rules", jsonValue)
     .option("--conversation", "wait for another message after each reply")
     .option("--priority <priority>", "urgent, high, normal or low", oneOf(PRIORITIES))
-    .option("--idempotency-key <key>", "the same key gives the same task")
+    .option("--idempotency-key <key>", "repeating a key returns the same task")
     .option("--detach", "print the task's id, and do not follow it")
     .action(run);
 }
@@ -41,9 +40,7 @@ async function run(agent: string, words: string[], options: RunOptions): Promise
   if (!options.json) print(`Task ${started.id}`);
   if (started.status === "QUEUED" && started.error) printNotice(started.error);
   const task = await followTask(client, started.id, {
-    quiet: options.json ?? false,
-    onApproval: (call) => askForApproval(client, call),
-    allowsChecks: askAboutChecks,
+    ...terminalPrompts(client, options.json),
     nextMessage: async () => (isInteractive() ? (await ask("\nYou: "))?.trim() || undefined : undefined),
   });
   printResult(options, task, () => `\n${statusText(task)}: ${usageText(task)}`);

@@ -4,9 +4,9 @@ import { StatisticsDocument } from "../core/operations.ts";
 import { type CommonOptions, clientCommand, timeValue } from "../core/options.ts";
 import { printRecords } from "../core/output.ts";
 export function addStats(program: Command): void {
-  clientCommand(program, "stats", "success, failures, cost and time for each agent and version")
-    .option("--agent <name>", "only this agent's")
-    .option("--since <time>", "such as 7d", timeValue)
+  clientCommand(program, "stats", "show success, failures, cost and time for each agent and version")
+    .option("--agent <name>", "only those of this agent")
+    .option("--since <time>", "only tasks started since this time, such as 7d", timeValue)
     .action(stats);
 }
 

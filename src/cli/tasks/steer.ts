@@ -21,7 +21,7 @@ type Options = CommonOptions &
 export function addSteering(program: Command): void {
   clientCommand(program, "send <task> <text...>", "send a message to a task")
     .option("--question <revision>", "answer this question alone, and fail if it is closed", wholeNumber(0))
-    .option("--idempotency-key <key>", "the same key sends it once")
+    .option("--idempotency-key <key>", "repeating a key sends nothing again")
     .action((id: string, words: string[], options: Options) =>
       steer(options, SendMessageDocument, {
         id,
@@ -32,8 +32,8 @@ export function addSteering(program: Command): void {
     );
 
   clientCommand(program, "signal <task> <name>", "send a named signal to a task")
-    .option("--payload <json>", "what its wait returns", jsonValue)
-    .option("--idempotency-key <key>", "the same key sends it once")
+    .option("--payload <json>", "the value that the task's wait returns", jsonValue)
+    .option("--idempotency-key <key>", "repeating a key sends nothing again")
     .action((id: string, name: string, options: Options) =>
       steer(options, SignalTaskDocument, {
         id,
@@ -44,8 +44,8 @@ export function addSteering(program: Command): void {
     );
 
   for (const [name, description, mutation] of [
-    ["pause", "start nothing new in a task", PauseTaskDocument],
-    ["resume", "carry on with a paused task", ResumeTaskDocument],
+    ["pause", "pause a task, and let its calls in flight finish", PauseTaskDocument],
+    ["resume", "resume a paused task", ResumeTaskDocument],
     ["close", "complete a conversation", CloseTaskDocument],
   ] as const) {
     clientCommand(program, `${name} <task>`, description).action((id: string, options: Options) =>
@@ -54,14 +54,14 @@ export function addSteering(program: Command): void {
   }
 
   clientCommand(program, "cancel <task>", "end a task, and abort its calls in flight")
-    .option("--reason <text>", "kept as the task's error")
+    .option("--reason <text>", "record this as the task's error")
     .action((id: string, options: Options) => steer(options, CancelTaskDocument, { id, reason: options.reason }));
 
   clientCommand(program, "budget <task>", "set new absolute limits for a task")
-    .option("--steps <count>", "model replies", wholeNumber(1))
-    .option("--tokens <count>", "input and output tokens", positiveNumber)
-    .option("--usd <amount>", "US dollars", positiveNumber)
-    .option("--seconds <count>", "time held by a worker", wholeNumber(1))
+    .option("--steps <count>", "the most model replies", wholeNumber(1))
+    .option("--tokens <count>", "the most input and output tokens", positiveNumber)
+    .option("--usd <amount>", "the most cost, in US dollars", positiveNumber)
+    .option("--seconds <count>", "the most time that a worker may hold the task", wholeNumber(1))
     .action((id: string, options: Options, command: Command) => {
       const { steps, tokens, usd, seconds } = options;
       if (!(steps || tokens || usd || seconds)) command.error("error: give --steps, --tokens, --usd or --seconds");

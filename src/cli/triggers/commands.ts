@@ -15,9 +15,8 @@ import {
   TriggerHistoryDocument,
   TriggersDocument,
 } from "../core/operations.ts";
-import type { CommonOptions } from "../core/options.ts";
-import { clientCommand, jsonValue, oneOf, wholeNumber } from "../core/options.ts";
-import { indented, oneLine, printResult, table } from "../core/output.ts";
+import { type CommonOptions, clientCommand, jsonValue, oneOf, wholeNumber } from "../core/options.ts";
+import { indented, oneLine, printResult, printTable, table } from "../core/output.ts";
 import { allPages, pagesOf } from "../core/records.ts";
 
 type Options = CommonOptions & { limit?: number; payload?: unknown; idempotencyKey?: string };
@@ -27,21 +26,21 @@ export function addTriggers(program: Command): void {
   clientCommand(program, "triggers", "list the triggers, with their next times").action(list);
   const trigger = program.command("trigger").description("show, create, pause, resume, fire or delete a trigger");
   clientCommand(trigger, "show <name>", "show a trigger, its next times and its latest history")
-    .option("--limit <count>", "how much history", wholeNumber(1), 20)
+    .option("--limit <count>", "show this many entries of its history", wholeNumber(1), 20)
     .action(show);
   clientCommand(trigger, "create <name> <agent> <goal...>", "create a schedule, or follow another agent's tasks")
-    .option("--cron <expression>", 'such as "0 9 * * MON" or @daily')
-    .option("--every <duration>", 'such as 90s or "2 days"')
-    .option("--at <time>", 'once, such as "2031-01-31 09:00"')
-    .option("--after <agent>", "when a task of that agent completes")
-    .option("--time-zone <zone>", "such as Asia/Shanghai; default: UTC")
-    .option("--active-hours <hours>", 'such as "mon-fri 09:00-18:00"')
-    .option("--missed <policy>", "once, skip or all; default: once")
-    .option("--overlap <policy>", "skip, wait or allow; default: skip")
+    .option("--cron <expression>", 'a cron schedule, such as "0 9 * * MON" or @daily')
+    .option("--every <duration>", 'an interval, such as 90s or "2 days"')
+    .option("--at <time>", 'fire once, at a time such as "2031-01-31 09:00"')
+    .option("--after <agent>", "fire when a task of this agent completes")
+    .option("--time-zone <zone>", "the schedule's time zone, such as Asia/Shanghai; default: UTC")
+    .option("--active-hours <hours>", 'when it may fire, such as "mon-fri 09:00-18:00"')
+    .option("--missed <policy>", "how to catch up on missed runs: once, skip or all; default: once")
+    .option("--overlap <policy>", "if the last run is still open: skip, wait or allow; default: skip")
     .option("--subject <subject>", "the end user that its runs are about")
     .option("--context <json>", "trusted values for tools and approval rules", jsonValue)
     .option("--priority <priority>", "urgent, high, normal or low", oneOf(PRIORITIES))
-    .option("--replace", "take the place of another trigger of that name")
+    .option("--replace", "replace another trigger of that name")
     .action((name: string, agent: string, words: string[], options: CreateOptions) => {
       const { url, token, data, json, after, ...settings } = options;
       const input = {
@@ -62,8 +61,8 @@ export function addTriggers(program: Command): void {
     );
   }
   clientCommand(trigger, "fire <name>", "start a run now")
-    .option("--payload <json>", "shown to the model as data", jsonValue)
-    .option("--idempotency-key <key>", "the same key fires it once")
+    .option("--payload <json>", "data to show to the model", jsonValue)
+    .option("--idempotency-key <key>", "repeating a key starts no second run")
     .action(fire);
   clientCommand(trigger, "delete <name>", "remove a trigger that is not in the config").action(
     async (name: string, options: Options) => {
@@ -89,11 +88,9 @@ async function list(options: Options): Promise<void> {
     scheduleText(each),
     stateText(each),
     String(each.backlog),
-    each.nextTimes[0] ?? "",
+    each.nextTimes[0],
   ]);
-  printResult(options, triggers, () =>
-    rows.length > 0 ? table([["NAME", "AGENT", "FIRES", "STATE", "BACKLOG", "NEXT"], ...rows]) : "No triggers.",
-  );
+  printTable(options, triggers, ["NAME", "AGENT", "FIRES", "STATE", "BACKLOG", "NEXT"], rows, "No triggers.");
 }
 
 async function show(name: string, options: Options): Promise<void> {
@@ -111,7 +108,7 @@ async function show(name: string, options: Options): Promise<void> {
   const rows = history.map(({ at, type, reason, instant, count, taskId, message }) => [
     at,
     type,
-    reason ?? "",
+    reason,
     [count && `${count} from`, instant, taskId, message && oneLine(message, 200)].filter(Boolean).join("  "),
   ]);
   printResult(options, { ...trigger, history }, () => `${triggerText(trigger)}\n\nHistory\n${indented(table(rows))}`);
@@ -123,7 +120,7 @@ function triggerText(trigger: TriggerFragment): string {
     ["Fires", scheduleText(trigger)],
     ["Goal", oneLine(goal ?? "(erased)")],
     ["Next", nextTimes.join(", ")],
-    ["Problem", oneLine(problem ?? "", 2000)],
+    ["Problem", problem && oneLine(problem, 2000)],
   ];
   return `Trigger ${name} of ${agent}: ${stateText(trigger)}\n${indented(table(rows.filter(([, value]) => value)))}`;
 }

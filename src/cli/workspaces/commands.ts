@@ -20,7 +20,7 @@ type Options = CommonOptions & { at?: number; output?: string };
 
 export function addWorkspaceFiles(program: Command): void {
   clientCommand(program, "files <task> [path]", "list the files of a task's workspace, print one, or copy them")
-    .option("--at <revision>", "as they were at this revision", wholeNumber(0))
+    .option("--at <revision>", "use the files as they were at this revision", wholeNumber(0))
     .option("--output <dir>", "copy them, or those under the path, to this new or empty folder")
     .action(files);
 }
@@ -84,7 +84,7 @@ async function printOrCopy(
   printResult(options, found, () => table(rows) || "No files.");
 }
 
-/** A model made these. So nothing is overwritten, and links come last, when nothing more is written that could follow one. */
+/** A model made these files, so nothing is overwritten, and links are made last so that no write follows one. */
 async function copy(found: FileFragment[], output: string, download: (path: string) => Promise<Buffer>): Promise<void> {
   await mkdir(output, { recursive: true });
   if ((await readdir(output)).length > 0)

@@ -1,17 +1,15 @@
 import { appendFile, mkdir, open } from "node:fs/promises";
 import { dirname } from "node:path";
 import { LRUCache } from "lru-cache";
-import type { Seal } from "../../domain/audit/seal.ts";
-import { sealDigest, sealSchema } from "../../domain/audit/seal.ts";
+import { type Seal, sealDigest, sealSchema } from "../../domain/audit/seal.ts";
 import { parseJson } from "../../domain/core/json.ts";
 import type { Anchor } from "../../runtime/audit/ports.ts";
 import { errorCode } from "../core/setup-error.ts";
-import { exchange } from "../http/exchange.ts";
-import { originRule } from "../http/hosts.ts";
+import { exchange, webhookPolicy } from "../http/exchange.ts";
 
 const TAIL_BYTES = 4096;
 
-/** The last whole seal in a file of them, one to a line. */
+/** Reads the last complete seal in a file that has one on each line. */
 async function lastSealIn(path: string): Promise<Seal | undefined> {
   const file = await open(path);
   try {
@@ -31,7 +29,7 @@ async function lastSealIn(path: string): Promise<Seal | undefined> {
 
 const REMEMBERED_SEALS = 1000;
 
-/** The seal to check the log against: the last, or an earlier one that those after it do not follow. */
+/** Returns the seal to check the log against: the file's last, or the last before its chain breaks. */
 export async function anchorIn(path: string): Promise<Seal | undefined> {
   // A sender that got no answer sends the same seals again.
   const seen = new LRUCache<string, true>({ max: REMEMBERED_SEALS });
@@ -67,21 +65,14 @@ export function fileAnchor(path: string): Anchor {
 
 export function webhookAnchor(address: string, headers: Record<string, string>): Anchor {
   const url = new URL(address);
-  const policy = {
-    hosts: [originRule(url.origin, headers)],
-    secrets: [url.pathname, ...url.searchParams.values()],
-    maxBytes: 4096,
-  };
+  const policy = webhookPolicy(url, headers);
   let reached: number | undefined;
   return {
     name: "post seals to their webhook",
     reached: async () => reached,
     async add(seals, signal) {
-      await exchange(
-        { method: "POST", url, headers: { "Content-Type": "application/json" }, body: JSON.stringify({ seals }) },
-        policy,
-        signal,
-      );
+      const body = JSON.stringify({ seals });
+      await exchange({ method: "POST", url, headers: { "Content-Type": "application/json" }, body }, policy, signal);
       reached = seals.at(-1)?.number;
     },
   };

@@ -15,7 +15,7 @@ const ENDING = ".sealed";
 export function cachedCompiler(folder: string): (options: TransformOptions) => TransformResult {
   const compile = createJiti(folder, { fsCache: false }).options.transform;
   if (!compile) throw new Error("jiti has no compiler.");
-  // What jiti's own cache left is in plain text.
+  // Files that jiti's own cache left here are in plain text, so they are removed.
   attempt(() => {
     for (const name of readdirSync(folder)) if (!name.endsWith(ENDING)) rmSync(join(folder, name));
   });

@@ -11,9 +11,11 @@ import type { Discovery } from "../tools/mcp/servers.ts";
 
 export interface ResolvedConfig {
   settings: Settings;
-  /** Without the tools of MCP servers, which the agents that use them await. */
+  /** The deployment without MCP tools. Agents that use such tools wait for them. */
   deployment: Deployment;
-  /** With them, and with the data folder's secrets to redact. Throws if the config does not fit what the servers offer. */
+  /**
+   * Builds the deployment with MCP tools, and with secrets to redact. Throws if the config does not fit those tools.
+   */
   deployWith(discovery: Discovery, generatedSecrets?: readonly string[]): Deployment;
 }
 

@@ -28,7 +28,7 @@ export function expandVariables(config: unknown, environment: Environment): { co
   return { config: expand(config, ""), problems };
 }
 
-/** A variable is always text, so where the schema wants a number or a boolean, text that spells one is taken for it. */
+/** Variables expand to text, so this converts text where the schema expects a number or a boolean. */
 export function readScalars(config: unknown): unknown {
   const copy = structuredClone(config);
   for (const issue of configSchema.safeParse(config).error?.issues ?? []) {

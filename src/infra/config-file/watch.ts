@@ -7,7 +7,7 @@ const SETTLE_MS = 100;
 const FOLDERS_DEEP = 3;
 const SOURCE_ENDINGS = [...CONFIG_ENDINGS, ".cjs", ".cts"];
 
-/** Calls back, one call at a time, when the config or a source file near it changes. Gives the function that stops. */
+/** Calls back, one call at a time, when the config or a source file near it changes. Returns a function that stops. */
 export async function watchConfig(file: string, onChange: () => Promise<void>): Promise<() => Promise<void>> {
   const root = dirname(file);
   const watcher = watch(root, {

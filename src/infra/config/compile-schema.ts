@@ -23,7 +23,7 @@ export function toolInput(schema: z.ZodType | JsonObject): Schema {
 
 const recompiled = new WeakMap<JsonObject, Schema>();
 
-/** For a schema from the log, which no longer says which draft it was written in. */
+/** Compiles a schema from the log. It is stored without `$schema`, so draft 7 is tried if draft 2020 fails. */
 export function recompile(json: JsonObject): Schema {
   const compile = () => {
     try {

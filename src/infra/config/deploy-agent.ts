@@ -25,7 +25,7 @@ import type { AgentEntry, Settings } from "./schema.ts";
 
 export interface AgentDeployContext {
   settings: Settings;
-  /** What relative paths begin from. */
+  /** The folder against which relative paths are resolved. */
   folder: string;
   tools: Deployment["tools"];
   /** The deployed names that a name in an agent's `tools` stands for. */
@@ -36,7 +36,7 @@ const DEFAULT_STEPS = 50;
 
 type AnswerSettings = Pick<AgentEntry, "result" | "verify"> & Pick<AgentEntry["stages"][number], "next">;
 
-/** The names that an agent and its stages list, and the tools that its other settings bring. */
+/** Returns an agent's tool names, with those that its settings imply. `all` also has those of its stages. */
 export function toolNamesOf(agent: AgentEntry, { features }: Settings): { own: string[]; all: string[] } {
   const own = [
     ...agent.tools,
@@ -47,7 +47,7 @@ export function toolNamesOf(agent: AgentEntry, { features }: Settings): { own: s
   return { own, all: [...own, ...agent.stages.flatMap(({ tools }) => tools ?? [])] };
 }
 
-/** An agent as its logged definition, and the code that goes with it. */
+/** Builds the definition of an agent that is stored in the log, and the code that goes with it. */
 export function deployAgent(
   name: string,
   agent: AgentEntry,
@@ -139,14 +139,14 @@ export function deployAgent(
     definition = { ...definition, ...part?.definition };
     Object.assign(added, part?.code);
   }
-  const lanes = PRIORITIES.flatMap((priority) => {
+  const byPriority = PRIORITIES.flatMap((priority) => {
     const model = agent.lanes[priority.toLowerCase() as Lowercase<Priority>];
     return model === undefined
       ? []
       : [[priority, { ...definition, models: modelsFrom(model, context.settings) }] as const];
   });
   const code: AgentCode = {
-    byPriority: new Map(lanes),
+    byPriority: new Map(byPriority),
     answers,
     fields: new Map(fields.map((field) => [field.name, field.schema])),
     migrate: (values, from) => migrateFields(agent, values, from),
@@ -155,7 +155,7 @@ export function deployAgent(
   return { definition, code };
 }
 
-/** Of these tools that read what a request leaves out, those that the agent can be offered. */
+/** Returns those of the named built-in tools, which read omitted context, that the agent can be offered. */
 export function readerSpecs(names: string[], agent: AgentEntry, { settings, tools }: AgentDeployContext): ToolSpec[] {
   // The model of an agent that has no tools may not take any.
   if (toolNamesOf(agent, settings).all.length === 0) return [];
@@ -183,7 +183,7 @@ export function isBuiltin(name: string, settings: Settings): boolean {
   return Object.hasOwn(tools, name) ? tools[name]?.builtin === true : Object.hasOwn(builtinsOf(settings), name);
 }
 
-/** A built-in tool as this agent's model is shown it. */
+/** Fits the parameters of a built-in tool to this agent's delegates or state fields. */
 function specForAgent(spec: ToolSpec, agent: AgentEntry, state: AgentDefinition["state"]): ToolSpec {
   const taking = (properties: JsonObject) => ({ ...spec, parameters: { ...spec.parameters, properties } });
 

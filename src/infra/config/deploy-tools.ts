@@ -32,7 +32,7 @@ type ToolOptions = ToolOverrides &
 
 export function configuredTool(tool: ToolSettings, name: string, settings: Settings): DeployedTool {
   if (tool.builtin) return builtinTool(name, settings, tool);
-  // What is cut from an answer leaves room for the notice, and for the escapes of JSON.
+  // Half of the limit leaves room for the notice of a cut, and for JSON's escapes.
   const maxBytes = Math.floor(settings.limits.toolResultBytes / 2);
   const { run, http, fetch, webhook, compensate } = tool;
   const input = inSetting("input", () =>

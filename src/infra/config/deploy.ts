@@ -54,8 +54,10 @@ export function deploy(
     waiting.set(name, reason);
     const { definition, code } = deployAgent(name, entry, { settings, folder, tools, expand: (tool) => [tool] });
     const awaitedTools = toolNamesOf(agent, settings).all;
-    const lanes = new Map([...code.byPriority].map(([priority, lane]) => [priority, { ...lane, awaitedTools }]));
-    return { definition: { ...definition, awaitedTools }, code: { ...code, byPriority: lanes } };
+    const byPriority = new Map(
+      [...code.byPriority].map(([priority, variant]) => [priority, { ...variant, awaitedTools }]),
+    );
+    return { definition: { ...definition, awaitedTools }, code: { ...code, byPriority } };
   });
   const agents = new Map([...built].map(([name, { definition }]) => [name, definition]));
   const code = new Map([...built].map(([name, agent]) => [name, agent.code]));
@@ -86,7 +88,7 @@ function withoutSecrets(agent: AgentEntry, scrub: Scrub): AgentEntry {
   };
 }
 
-/** Adds each MCP server's tools. Gives what a name in an agent's `tools` stands for. */
+/** Adds each MCP server's tools. Returns functions that expand a name such as `files.*` to deployed names. */
 function addMcpTools(settings: Settings, discovery: Discovery, tools: Map<string, DeployedTool>, problems: string[]) {
   const offered = new Map<string, string[]>();
   for (const [server, found] of discovery) {
@@ -126,7 +128,7 @@ function addMcpTools(settings: Settings, discovery: Discovery, tools: Map<string
   return { expand, expandTool };
 }
 
-/** Why an agent's tools are not all known yet, if they are not. */
+/** Returns the reason if the agent still waits for an MCP server to list its tools. */
 function awaitedServer(agent: AgentEntry, settings: Settings, discovery: Discovery): string | undefined {
   const servers = toolNamesOf(agent, settings).all.flatMap((name) => splitToolName(name).server ?? []);
   return servers

@@ -25,9 +25,9 @@ export interface ConfigFeature {
   withSecrets?(settings: Settings): object[];
   /** Values that are kept out of the log whatever they look like. */
   secrets?(settings: Settings): string[];
-  /** What the schema alone cannot see. */
+  /** Finds the problems that the schema cannot, such as a name that refers to nothing. */
   problems?(settings: Settings): string[];
-  /** Its part of an agent: what is logged, and the code that goes with it. */
+  /** Returns the feature's part of an agent's stored definition, and of the code that goes with it. */
   deployAgent?(
     definition: AgentDefinition,
     agent: AgentEntry,
@@ -39,7 +39,7 @@ export interface ConfigFeature {
 export interface DeployContext extends Pick<Deployment, "tools" | "code"> {
   settings: Settings;
   environment: Environment;
-  /** What relative paths begin from. */
+  /** The folder against which relative paths are resolved. */
   folder: string;
   /** Every value that is to be kept out of the log. */
   secrets: string[];

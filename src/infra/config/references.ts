@@ -6,7 +6,7 @@ import type { AgentEntry, ModelEntry, Settings } from "./schema.ts";
 /** Fields of a request that the runtime must write itself. */
 const RESERVED_PARAMS = ["model", "messages", "tools", "stream"];
 
-/** What the schema alone cannot see: names that point nowhere, and settings that do not go together. */
+/** Finds the problems that the schema cannot: unknown names, and settings that do not go together. */
 export function crossCheck(settings: Settings): string[] {
   return [
     ...Object.entries(settings.models).flatMap(([name, model]) => checkModel(`models.${name}`, model, settings)),

@@ -4,7 +4,7 @@ import { durationUpTo } from "../../domain/core/time.ts";
 import { MAX_TIMER_MS } from "../../runtime/core/clock.ts";
 import { nearest } from "./suggestions.ts";
 
-/** An object that refuses unknown keys, and names the nearest known one. */
+/** Makes a schema that refuses unknown keys, and suggests the nearest known one. */
 export function section<Shape extends z.ZodRawShape>(shape: Shape) {
   return z.strictObject(shape, {
     error: (issue) =>
@@ -14,7 +14,7 @@ export function section<Shape extends z.ZodRawShape>(shape: Shape) {
   });
 }
 
-/** Entries by name. Tool names go on the wire, where only these characters are allowed. */
+/** Makes a schema of entries by name. Model providers allow only these characters in a tool's name. */
 export function named<Entry extends z.ZodType>(entry: Entry) {
   const error = "a name has 1 to 64 letters, digits, _ or -";
   return z.record(z.string().regex(/^[\w-]{1,64}$/), entry, {
@@ -22,7 +22,7 @@ export function named<Entry extends z.ZodType>(entry: Entry) {
   });
 }
 
-/** A duration that one timer has to hold. */
+/** A duration that is short enough for one Node.js timer. */
 export const timeout = durationUpTo(MAX_TIMER_MS, "24 days");
 
 export const count = z.int().min(1);
@@ -36,7 +36,7 @@ export const headers = z.record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/), secre
 
 export const anySchema = z.custom<z.ZodType | JsonObject>(isJsonObject, "expected a zod schema or a JSON Schema");
 
-/** `true` stands for the defaults, and `false` for none. */
+/** Makes a section that may also be `true`, for its defaults, or `false`, to turn it off. */
 export function switchable<Inner extends z.ZodType>(inner: Inner) {
   const read = (value: boolean | z.input<Inner> | undefined) =>
     value === true ? {} : value === false ? undefined : value;
@@ -50,7 +50,7 @@ export function code<Signature>() {
   );
 }
 
-/** Not a union, whose error would not say what is wrong with the data. */
+/** Takes a function or data. This avoids a union, whose error would not say what is wrong with the data. */
 export function functionOr<Signature, Data extends z.ZodType>(data: Data) {
   return z.unknown().transform((value, context): Signature | z.output<Data> => {
     if (typeof value === "function") return value as Signature;
@@ -64,8 +64,8 @@ export const httpUrl = z
   .string()
   .refine(originOf, "expected an http or https address, with no credentials and no {argument} before its path");
 
-/** Undefined unless the address is fixed up to its path, so that no argument can choose the host. */
-export function originOf(url: string): string | undefined {
+/** Returns undefined if the origin has a placeholder or credentials, so that no argument can choose the host. */
+function originOf(url: string): string | undefined {
   const parsed = /^https?:\/\/[^{}/?#]+([/?]|$)/i.test(url) ? URL.parse(url) : null;
   return parsed && !parsed.username && !parsed.password ? parsed.origin : undefined;
 }

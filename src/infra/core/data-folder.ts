@@ -54,7 +54,7 @@ export class DataFolder {
     await writeFile(this.file(name), `${text}\n`, { mode: 0o600, flush: true });
   }
 
-  /** Made on first use, and linked into place whole, so processes that start together agree on one. */
+  /** Generates a secret on first use. It is hard-linked into place, so processes that start together agree on one. */
   async secret(name: string, encoding: "base64" | "base64url"): Promise<string> {
     const existing = await this.read(name);
     if (existing !== undefined) return existing;

@@ -28,7 +28,9 @@ export const jwtSchema = section({
 const DISCOVERY_MS = 5000;
 const CLOCK_TOLERANCE_SECONDS = 5;
 
-/** Reads a signed token as a grant. Only the provider's public keys are taken, so no token can pick a shared secret or none. */
+/**
+ * Returns a function that verifies a JWT. Only the provider's public keys count, so a token cannot pick a weaker check.
+ */
 export function jwtGrants(
   { issuer, audience, jwksUrl, claims, roles: renamed, organizations, agents }: z.output<typeof jwtSchema>,
   now: () => Instant,
@@ -63,7 +65,7 @@ export function jwtGrants(
     const payload = await payloadOf(token);
     // A claim's own name may hold dots, as one that is a URL does.
     const claim = (name: string): unknown => payload[name] ?? valueAt(payload, name.split("."));
-    // A token that says whom it is for is for nobody else, whichever client asked for it.
+    // If a token has an `aud` claim, it must name this server too, whichever claim is configured.
     for (const name of payload.aud === undefined ? [claims.audience] : [claims.audience, "aud"]) {
       if (![claim(name)].flat().some((named) => [audience].flat().some((ours) => ours === named)))
         throw new PerdureError("UNAUTHENTICATED", `The token's "${name}" claim does not name auth.jwt.audience.`);

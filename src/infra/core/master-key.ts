@@ -28,7 +28,7 @@ export async function loadMasterKey(
   return readMasterKey(text, source);
 }
 
-/** `proof` is what a database keeps, in the place of its master key. */
+/** Checks a master key against the `proof` that a database stores instead of the key. */
 export function provesMasterKey(proof: Buffer, secret: Buffer): boolean {
   return decrypt(secret, "master", proof) !== undefined;
 }

@@ -1,6 +1,6 @@
 const SECRET_MIN_CHARS = 8;
 
-/** These values in the forms in which a server may echo them. Short ones are not secrets. */
+/** Returns the forms in which a server may echo these values. Short values are not treated as secrets. */
 export function formsOf(values: readonly string[]): string[] {
   return values
     .flatMap((value) => [value, value.replace(/^\w+ +/, "")])
@@ -13,11 +13,11 @@ export function formsOf(values: readonly string[]): string[] {
     ]);
 }
 
-/** Gives the function that hides these values. */
+/** Returns a function that replaces these values in a text with "[secret]". */
 export function scrubber(values: readonly string[]): (text: string) => string {
   const forms = formsOf(values);
   if (forms.length === 0) return (text) => text;
-  // One pass for all of them, the longest first, so that a secret that holds another is hidden whole.
+  // The longest forms come first in the pattern, so that a secret which contains another is hidden whole.
   const longestFirst = [...new Set(forms)].sort((a, b) => b.length - a.length);
   const pattern = new RegExp(longestFirst.map((form) => form.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|"), "g");
   return (text) => (text.length < SECRET_MIN_CHARS ? text : text.replace(pattern, "[secret]"));
@@ -29,13 +29,15 @@ const HARMLESS_WORD = /(?<![a-z])(authors?|keywords?|keyboard|keyspace|passenger
 
 const soundsSecret = (name: string) => SECRET_NAME.test(name.replace(HARMLESS_WORD, ""));
 
-/** For values that are mostly harmless, as variables and query parameters are: those whose names say otherwise. */
+/**
+ * Picks the values whose names suggest a secret. It suits variables and query parameters, which are mostly harmless.
+ */
 export function secretsAmong(entries: Iterable<[string, string]>): string[] {
   return [...entries].filter(([name]) => soundsSecret(name)).map(([, value]) => value);
 }
 
 const STANDARD_HEADER = /^(accept.*|content-.*|user-agent|cache-control)$/i;
-/** The last word of a header that says how to answer, or for whom, and proves nothing. */
+/** Matches the names of headers that describe a request or its sender, and authenticate nothing. */
 const DESCRIPTIVE_HEADER = new RegExp(
   `(^|[-_])(${[
     "version|revision|beta|features?|format|prefer|mode|encoding|type",

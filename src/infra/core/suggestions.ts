@@ -6,7 +6,7 @@ export function nearest(name: string, valid: readonly string[]): string {
   return valid.length === 0 ? "There are none." : `Did you mean "${closest(name, valid)}"?`;
 }
 
-/** Names the setting in the error of the work. */
+/** Runs the work, and prefixes any error with the name of the setting. */
 export function inSetting<T>(setting: string, work: () => T): T {
   try {
     return work();

@@ -1,4 +1,4 @@
-/** What has been started, to be stopped in the opposite order, once. A step that fails does not skip the rest. */
+/** Stops what has been started, once and in reverse order. A step that fails does not skip the rest. */
 export class Teardown {
   private readonly steps: (() => unknown)[] = [];
   private running: Promise<void> | undefined;

@@ -4,7 +4,7 @@ import { createInterface } from "node:readline";
 import { pipeline } from "node:stream";
 import { DecodeStream, getEncoding } from "encoding-sniffer";
 
-/** UTF-8, or UTF-16 with its byte order mark, as Windows saves it. Past the mark, the library would look for HTML. */
+/** Detects UTF-16 by its byte order mark, and otherwise takes UTF-8. With more bytes, the library would sniff HTML. */
 export const BY_BYTE_ORDER_MARK = { maxBytes: 3, defaultEncoding: "utf-8" };
 
 /** Any other encoding is refused, not guessed. */
@@ -19,7 +19,7 @@ export async function readTextFile(file: string): Promise<string> {
   }
 }
 
-/** For a file that may not fit in memory. A failure to read it is thrown by the loop over its lines. */
+/** Streams the lines of a file that may not fit in memory. A failure to read is thrown by the loop over them. */
 export function readLines(file: string): AsyncIterable<string> {
   const input = pipeline(createReadStream(file), new DecodeStream(BY_BYTE_ORDER_MARK), () => {});
   return createInterface({ input, crlfDelay: Infinity });

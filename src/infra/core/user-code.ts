@@ -14,20 +14,20 @@ export class StrayError extends Error {
 }
 
 interface UserCode {
-  /** For the server's log, such as "tool call <id>". */
+  /** The name in the server's log, such as "tool call <id>". */
   name: string;
-  /** Ends the wait for it, unless that has ended already. */
+  /** Rejects the promise that waits for the code, unless it has settled already. */
   fail(error: unknown): void;
 }
 
 const thrownByUserCode = new WeakSet<object>();
 
-/** Such code handles a task's text, which the error's message may quote. */
+/** User code handles a task's text, so the message of such an error may quote it. */
 export function isFromUserCode(error: unknown): boolean {
   return error instanceof StrayError || thrownByUserCode.has(Object(error));
 }
 
-/** Unset until someone asks, since before Node.js 24 it slows every promise in the process. */
+/** This is created only on demand, since before Node.js 24 it slows every promise in the process. */
 let running: AsyncLocalStorage<UserCode> | undefined;
 
 /** Gives a function that names the user code which began whatever is running, even if that code has returned since. */
@@ -38,14 +38,14 @@ export function traceUserCode(): () => UserCode | undefined {
 
 const runAs = <T>(code: UserCode, work: () => T): T => (running ? running.run(code, work) : work());
 
-/** Node reports a rejection that nothing handles only after this turn, which would be after work that ends in it. */
+/** Waits one more turn of the event loop, since Node.js reports an unhandled rejection only after the current one. */
 async function settled<T>(work: T | Promise<T>): Promise<T> {
   const result = await work;
   if (running) await setImmediate();
   return result;
 }
 
-/** As `withDeadline`, for work whose timers, streams and listeners can be traced back to it. */
+/** Runs work under a deadline, so that errors from its timers, streams and listeners can be traced back to it. */
 export function runUserCode<T>(
   clock: Clock,
   name: string,
@@ -56,7 +56,7 @@ export function runUserCode<T>(
   const stop = new AbortController();
   const fail = (error: unknown) => stop.abort(new StrayError(error));
   return runAs({ name, fail }, () => {
-    // Bound, so that what the work's own abort listeners throw is traced to it as well.
+    // The handler is bound, so that what the work's own abort listeners throw is traced to it as well.
     const onAbort = AsyncResource.bind(() => stop.abort(outer?.reason));
     if (outer?.aborted) onAbort();
     outer?.addEventListener("abort", onAbort);
@@ -66,7 +66,7 @@ export function runUserCode<T>(
   });
 }
 
-/** For a function of the config that is not a tool: a stray error of its own counts as if it had thrown that. */
+/** Wraps a function of the config that is not a tool, so that a stray error of its own rejects its call. */
 export function traced<Args extends unknown[], T>(name: string, code: (...args: Args) => T | Promise<T>) {
   return (...args: Args) =>
     new Promise<T>((resolve, reject) => {

@@ -1,4 +1,4 @@
-/** What a path leads to through objects and lists. Nothing inherited counts, so no path reaches a prototype. */
+/** Returns the value at a path. It follows only own properties, so no path reaches a prototype. */
 export function valueAt(value: unknown, path: readonly PropertyKey[]): unknown {
   return path.reduce(
     (inner: unknown, key) =>

@@ -10,7 +10,7 @@ import { scrubber, secretHeaders } from "../core/secrets.ts";
 import { hasErrorCode } from "../core/setup-error.ts";
 import { BY_BYTE_ORDER_MARK } from "../core/text-file.ts";
 import { fetchOnce, REDIRECTS_MAX } from "./fetch.ts";
-import type { HostRule } from "./hosts.ts";
+import { type HostRule, originRule } from "./hosts.ts";
 import { type MediaType, mediaTypeOf } from "./media-type.ts";
 import { leavesPublicDomain } from "./networks.ts";
 
@@ -23,13 +23,19 @@ export interface Exchange {
 
 export interface HttpPolicy {
   hosts: readonly HostRule[];
-  /** Values beside the hosts' headers that must not come back. */
+  /** Values to redact from the response, in addition to the hosts' secret headers. */
   secrets: readonly string[];
   maxBytes: number;
 }
 
+/** Allows only the origin of a webhook. Its path and query are redacted, since they often are its secret. */
+export function webhookPolicy(url: URL, headers: Record<string, string>): HttpPolicy {
+  const secrets = [url.pathname, ...url.searchParams.values()];
+  return { hosts: [originRule(url.origin, headers)], secrets, maxBytes: 4096 };
+}
+
 const ERROR_SHOWN_BYTES = 4000;
-/** What a server answers to a key whose first request it is still working on, or before it has looked at the key. */
+/** Statuses that say nothing of the outcome: the server is still busy with the idempotency key, or has not read it. */
 const BUSY_STATUSES = [408, 409, 423, 425, 429];
 /** What servers and proxies answer to a header that is too long. 494 is nginx's. */
 const OVERSIZE_STATUSES = [400, 413, 431, 494];

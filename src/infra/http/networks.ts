@@ -10,12 +10,12 @@ for (const network of [
   PRIVATE_NETWORKS.addSubnet(address, Number(prefix), isIPv6(address) ? "ipv6" : "ipv4");
 }
 
-/** Nobody can register a name under these, so only the network's own keeper says what they resolve to. */
+/** Nobody can register a name under these domains, so only the network's owner decides what they resolve to. */
 const PRIVATE_DOMAIN = /(^|\.)(internal|local|localhost|home\.arpa|corp|home|lan|test)$/;
 
 const isPrivate = (address: string) => PRIVATE_NETWORKS.check(address, isIPv6(address) ? "ipv6" : "ipv4");
 
-/** A public site must not be able to turn the server on the network that it is in. */
+/** Whether a redirect leads from a public address to a private one, which a public site must not be able to cause. */
 export function entersPrivateNetwork(from: readonly string[], to: readonly string[]): boolean {
   return to.some(isPrivate) && !from.every(isPrivate);
 }

@@ -7,17 +7,18 @@ import type { Embedder } from "../../runtime/memory/ports.ts";
 import type { Settings } from "../config/schema.ts";
 import type { Environment } from "../core/environment.ts";
 import { traced } from "../core/user-code.ts";
+import { readUpTo } from "../http/body.ts";
 import { endpointOf } from "../providers/address.ts";
-import { clientOf, type Endpoint, readUpTo } from "../providers/client.ts";
+import { clientOf, type Endpoint } from "../providers/client.ts";
 import { reportsError } from "../providers/failures.ts";
 import { objectIn } from "../providers/fields.ts";
 import { metered } from "../providers/metering.ts";
 import { usageOf } from "../providers/usage.ts";
 
-/** Twice what a full batch of the longest vectors in use takes. */
+/** This is twice the size of a full batch of the longest vectors in use. */
 const RESPONSE_MAX_BYTES = 16 * 1024 * 1024;
 
-/** The numbers are checked where those of an `embed` function are. */
+/** The vectors' numbers are checked later, in the same place as those from an `embed` function. */
 const answerSchema = z.object({
   data: z.array(z.object({ index: z.number().catch(0), embedding: z.custom<number[]>(Array.isArray) })),
 });
@@ -34,7 +35,7 @@ export function embedAt(endpoint: Endpoint, model: string, dimensions: number | 
       throw new Error(`Its answer holds more than ${MAX_JSON_LIMITS.jsonValues} values.`);
     const body = objectIn(parseJson(text));
     const usage = usageOf(objectIn(body.usage));
-    // Some give only a total, and all of it is input.
+    // Some providers report only a total, and all of it is input.
     meter.reported = { ...usage, inputTokens: usage.inputTokens + usage.outputTokens, outputTokens: 0 };
     meter.refused = reportsError(body);
     const answer = answerSchema.safeParse(body).data;

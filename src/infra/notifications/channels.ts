@@ -1,8 +1,7 @@
 import { isoTime } from "../../domain/core/time.ts";
 import type { Notification } from "../../domain/notifications/notification.ts";
 import type { Channel } from "../../runtime/notifications/sender.ts";
-import { exchange } from "../http/exchange.ts";
-import { originRule } from "../http/hosts.ts";
+import { exchange, webhookPolicy } from "../http/exchange.ts";
 import { standardSignature } from "../http/signatures.ts";
 
 interface Receiver {
@@ -15,11 +14,7 @@ interface Receiver {
 /** Posts to one address, signed if there is a secret. The id is the same on each attempt. */
 export function channelTo({ url, secret, headers, format }: Receiver): Channel["send"] {
   const address = new URL(url);
-  const policy = {
-    hosts: [originRule(address.origin, headers)],
-    secrets: [address.pathname, ...address.searchParams.values()],
-    maxBytes: 4096,
-  };
+  const policy = webhookPolicy(address, headers);
   return async (id, notification, now, signal) => {
     const body = JSON.stringify((format === "slack" ? slackBody : standardBody)(notification));
     const timestamp = String(Math.floor(now / 1000));

@@ -1,6 +1,5 @@
+import type { Environment } from "../core/environment.ts";
 import type { Endpoint } from "./client.ts";
-
-type Environment = Record<string, string | undefined>;
 
 interface EndpointSettings {
   baseUrl?: string;
@@ -9,7 +8,7 @@ interface EndpointSettings {
 }
 
 const OPENAI_URL = "https://api.openai.com/v1";
-/** With its regions, such as `eu.`. */
+/** Matches OpenAI's own API, including regional hosts such as `eu.`. */
 const OPENAI_ORIGIN = /^https:\/\/([a-z]+\.)?api\.openai\.com$/;
 
 /** The `OPENAI_` variables describe one account, so they apply only to OpenAI and to `OPENAI_BASE_URL`. */

@@ -1,6 +1,7 @@
 import OpenAI, { type ClientOptions } from "openai";
 import { parseJson } from "../../domain/core/json.ts";
 import { MAX_TIMER_MS } from "../../runtime/core/clock.ts";
+import { readUpTo } from "../http/body.ts";
 import { fetchOnce, mayForwardCredentials, REDIRECTS_MAX, redirectOf } from "../http/fetch.ts";
 
 export interface Endpoint {
@@ -22,8 +23,8 @@ class Client extends OpenAI {
 }
 
 /**
- * It takes nothing from the environment. Retries and deadlines are the runtime's, so that each attempt is logged.
- * An `APIError`'s `error` is the whole body.
+ * Creates an OpenAI client that reads nothing from the environment. The runtime handles retries and deadlines, so that
+ * each attempt is logged. An `APIError`'s `error` is the whole body.
  */
 export function clientOf(endpoint: Endpoint, options: ClientOptions = {}): OpenAI {
   const { baseUrl, apiKey, organization = null, project = null, headers } = endpoint;
@@ -62,16 +63,4 @@ async function withBoundedError(response: Response): Promise<Response> {
   // The status says enough when the body breaks off.
   const { text } = await readUpTo(response, ERROR_MAX_BYTES).catch(() => ({ text: "" }));
   return Response.json({ error: parseJson(text) ?? text }, { status, headers });
-}
-
-/** Stops reading, and closes the connection, once the body is past the limit. */
-export async function readUpTo(response: Response, maxBytes: number): Promise<{ text: string; whole: boolean }> {
-  const chunks: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const chunk of response.body ?? []) {
-    chunks.push(chunk);
-    bytes += chunk.length;
-    if (bytes > maxBytes) break;
-  }
-  return { text: new TextDecoder().decode(Buffer.concat(chunks, Math.min(bytes, maxBytes))), whole: bytes <= maxBytes };
 }

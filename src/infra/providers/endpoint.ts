@@ -15,14 +15,14 @@ import { readResponse } from "./response.ts";
 export type ChatRequest = OpenAI.ChatCompletionCreateParamsNonStreaming;
 export type Complete = (request: ChatRequest, options: { signal: AbortSignal }) => unknown;
 
-/** Any OpenAI-compatible endpoint. */
+/** Calls a model at any OpenAI-compatible endpoint. */
 export function viaEndpoint(endpoint: Endpoint): DeployedModel["complete"] {
   const { baseUrl, apiKey, headers } = endpoint;
   const client = clientOf(endpoint);
   const scrub = scrubber([apiKey ?? "", ...secretHeaders(headers)]);
   return async (request, { signal, onText, meter = newMeter() }) => {
     try {
-      // The raw response, because the package's own stream does not say whether it ended with [DONE] or just ended.
+      // This takes the raw response, because the package's stream does not say whether it ended with [DONE].
       const response = await metered(meter, signal, () =>
         client.chat.completions.create(request as unknown as ChatRequest, { signal }).asResponse(),
       );
@@ -38,7 +38,7 @@ export function viaFunction(complete: Complete): DeployedModel["complete"] {
   return async (request, { signal, meter = newMeter() }) => {
     try {
       const builder = new ReplyBuilder(meter);
-      // A copy, since adapters edit what they are given, and later requests share these messages.
+      // The function gets a copy, since adapters edit what they are given, and later requests share these messages.
       builder.add(
         toJson(await metered(meter, signal, () => complete(copyOf(request) as unknown as ChatRequest, { signal }))),
       );

@@ -33,7 +33,7 @@ export class Extras {
     return TEXT_FIELDS.some((field) => this.fields[field]);
   }
 
-  /** To spread into a reply or a call. */
+  /** Returns the fields to spread into a reply or a call. */
   build(): { extra?: JsonObject } {
     return Object.keys(this.fields).length > 0 ? { extra: this.fields } : {};
   }

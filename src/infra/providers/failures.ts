@@ -3,7 +3,7 @@ import { messageOf } from "../../domain/core/errors.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../domain/core/json.ts";
 import { truncate } from "../../domain/core/text.ts";
 import { ModelError } from "../../runtime/agent/deployment.ts";
-import { objectIn, textIn } from "./fields.ts";
+import { fieldsOfError, objectIn, textIn } from "./fields.ts";
 
 const MESSAGE_MAX_BYTES = 2000;
 const RETRY_AFTER_MAX_MS = 24 * 3_600_000;
@@ -18,7 +18,7 @@ export function reportsError(piece: Json): boolean {
   return !body.choices && !body.usage && body.code !== undefined && wordsIn(body) !== "";
 }
 
-/** An error that a provider sent, as an HTTP error's body or in the place of a reply. */
+/** Classifies an error that a provider sent, as the body of an HTTP error or instead of a reply. */
 export function errorInBody(body: Json, http?: { status: number; headers?: Headers }): ModelError {
   const layers = layersOf(body);
   const codes = layers.flatMap(({ status_code, code, type, status }) => [status_code, code, type, status]);
@@ -47,10 +47,10 @@ function wordsIn({ message, msg, Message }: JsonObject): string {
   return textIn(message ?? msg ?? Message);
 }
 
-/** What a user's `complete` function threw. An error with an HTTP `status` is judged by it. */
+/** Classifies what a user's `complete` function threw, by its HTTP `status` if it has one. */
 export function errorThrown(error: unknown): ModelError {
   if (error instanceof ModelError) return error;
-  const { status, headers, code } = Object(error);
+  const { status, headers, code } = fieldsOfError(error);
   const http = isHttpStatus(status) ? { status, headers: headers instanceof Headers ? headers : undefined } : undefined;
   return errorInBody({ message: messageOf(error), code: typeof code === "string" ? code : null }, http);
 }
@@ -62,10 +62,10 @@ function isHttpStatus(value: unknown): value is number {
 /** Providers have no common codes. What these words miss is caught by a shorter try, or by the limit on waiting. */
 const TOO_LONG =
   /context[ _](length|window|size|limit)|maximum (context|prompt|number of tokens)|too many (input )?tokens|(prompt|input) (is )?too long/i;
-/** With 401, 402, 403 or 429, such words are about an account's allowance. */
+/** These words count only with 400 or 422. With 401, 402, 403 or 429 they are about an account's quota. */
 const OVER_TOKEN_LIMIT = /tokens?[ _]limit|reduce the length|(input|prompt) (length|token count)|exceeds max length/i;
 const TOO_LARGE = /(request|payload)[ _](entity |body )?(is )?too[ _]large/i;
-/** Not "quota" or "billing" alone, which the refusals of ordinary rate limits mention too. */
+/** This does not match "quota" or "billing" alone, which ordinary rate limit errors mention too. */
 const OUT_OF_MONEY =
   /(insufficient|not enough|out of|no remaining)[ _](account[ _])?(quota|balance|credit|fund)|(balance|credits?)[ _]((is|are|has been|have been) )?(too low|insufficient|not enough|exhausted|depleted)|(spend(ing)?|billing_hard)[ _](limit|cap)|billing_not_active|payment[ _]required|arrear|余额不足|欠费/i;
 const BAD_KEY = /api[ _-]?key/i;

@@ -1,6 +1,9 @@
 import { isJsonObject, type Json, type JsonObject } from "../../domain/core/json.ts";
 
 /** Providers leave out any field, or send null or another type in its place. */
-export const objectIn = (value: Json | undefined): JsonObject => (isJsonObject(value) ? value : {});
+export const objectIn = (value: unknown): JsonObject => (isJsonObject(value) ? value : {});
 export const listIn = (value: Json | undefined): Json[] => (Array.isArray(value) ? value : []);
 export const textIn = (value: Json | undefined): string => (typeof value === "string" ? value : "");
+
+/** User code may throw any value, so no field of an error has a known type. */
+export const fieldsOfError = (error: unknown): Record<string, unknown> => Object(error);

@@ -13,8 +13,8 @@ const FINISHES: [Finish, RegExp][] = [
 ];
 
 /**
- * Undefined when the reply was aborted. There are few ways to end well and no end of ways to fail, so a reason that is
- * not known to be good is a failure. Some providers add details after a colon.
+ * Returns undefined if the reply was aborted. Providers have few reasons for success and many for failure, so an
+ * unknown reason is a failure. Some providers add details after a colon.
  */
 export function finishOf(reason: string): Finish | undefined {
   const [word = ""] = reason.toLowerCase().replaceAll("-", "_").split(":");

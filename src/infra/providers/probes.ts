@@ -24,7 +24,7 @@ export async function probeToolCalling(ask: Ask): Promise<string> {
 }
 
 const FILLER = "The parcel left the depot in the morning and came to the shop by noon. ";
-/** Fewer than any common tokenizer makes of it. */
+/** A lower bound on the tokens in `FILLER`, for any common tokenizer. */
 const FILLER_TOKENS = 15;
 
 /** Some servers drop the start or the middle of a prompt that is longer than their window, and say nothing. */

@@ -32,7 +32,7 @@ export class ReplyBuilder {
     return this.finish !== undefined || this.abortReason !== undefined;
   }
 
-  /** Gives the text that this piece adds. */
+  /** Adds a completion or a chunk, and returns the text that it adds to the reply. */
   add(piece: Json): string {
     const body = objectIn(piece);
     const choice = objectIn(listIn(body.choices)[0]);
@@ -73,7 +73,7 @@ export class ReplyBuilder {
     return { reply, finish, usage: usageOf(this.usage), readTokens: readTokensOf(this.usage) };
   }
 
-  /** A report covers the output up to it, that of its own piece included. */
+  /** Counts unreported output. A usage report covers all output so far, including that of its own chunk. */
   private measure(body: JsonObject, { role, ...output }: JsonObject): void {
     this.meter.unreportedBytes += textBytesIn(output);
     const usage = body.usage ?? objectIn(body.x_groq).usage;
@@ -101,7 +101,7 @@ export class ReplyBuilder {
   }
 }
 
-/** Text, reasoning and the arguments of calls, in whichever fields they come. */
+/** Counts the bytes of text, reasoning and call arguments, in whichever fields they come. */
 function textBytesIn(value: Json, depth = 0): number {
   if (typeof value === "string") return Buffer.byteLength(value);
   if (value === null || typeof value !== "object" || depth > OUTPUT_DEPTH) return 0;

@@ -9,7 +9,7 @@ import { ReplyBuilder } from "./reply.ts";
 
 /** A stream spends a few hundred bytes on each token, so this is far more than any reply's text. */
 const RESPONSE_MAX_BYTES = 64 * 1024 * 1024;
-/** For what is parsed in one go: a whole completion, or one event of a stream. */
+/** The limit on what is parsed at once: a whole completion, or one event of a stream. */
 const PIECE_MAX_CHARS = 8 * 1024 * 1024;
 
 /** Reads whichever form the server chose, since some ignore `stream` or mislabel what they send. */

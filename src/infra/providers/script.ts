@@ -4,7 +4,7 @@ import type { ChatRequest } from "./endpoint.ts";
 export type ScriptedTurn = string | Record<string, object>;
 export type Script = (ScriptedTurn | ((request: ChatRequest) => ScriptedTurn | Promise<ScriptedTurn>))[];
 
-/** In the place of a model: it makes these turns in order, and then repeats the last. */
+/** Stands in for a model. It makes the script's turns in order, and then repeats the last. */
 export const completeFromScript = (script: Script) => async (request: ChatRequest) => {
   const made = request.messages.filter(({ role }) => role === "assistant").length;
   const planned = script[Math.min(made, script.length - 1)] ?? "";

@@ -27,8 +27,8 @@ export function createLogger(level: string, scrub: Scrub | undefined): Logger {
 const DATA_EXCEPTION = /^22[\dA-Z]{3}$/;
 
 /**
- * No other field of an error, since Postgres quotes whole rows in its details. A message that may quote a task's text is
- * logged only at the level debug: that of a parser, or of the config's own code.
+ * Picks the fields of an error that are safe to log, since Postgres quotes whole rows in others. A message that may
+ * quote a task's text, from a parser or from user code, is logged only at the level debug.
  */
 function describeError(given: unknown, withText: boolean) {
   const error = given instanceof StrayError ? given.cause : given;

@@ -17,7 +17,7 @@ const FIELDS = [
   "child",
 ];
 
-/** One line for each stored event; the routine ones at the level debug. */
+/** Logs one line for each stored event, at the level that its type declares, or else at debug. */
 export function logChange(logger: Logger, { task, events }: Change): void {
   for (const { type, revision, data } of events) {
     const level = DOMAIN.events[type]?.logLevel ?? "debug";

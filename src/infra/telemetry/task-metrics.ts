@@ -20,7 +20,7 @@ const ERRORS: Partial<Record<TaskEvent["type"], string>> = {
   TaskFailed: "task_failed",
 };
 
-/** Counts what this process stores. Gives the function that hears of it. */
+/** Registers the metrics of tasks, and returns a function that updates them for each stored change. */
 export function taskMetrics(registry: Registry): (change: Change) => void {
   const counter = (name: string, help: string, labelNames: string[]) =>
     new Counter({ name: `perdure_${name}_total`, help, labelNames, registers: [registry] });

@@ -2,9 +2,8 @@ import { z } from "zod";
 import { isJsonObject, type Json, type JsonObject } from "../../domain/core/json.ts";
 import { asText } from "../../domain/core/text.ts";
 import { type CompensationContext, type ToolContext, ToolError } from "../../runtime/tools/contract.ts";
-import { originOf } from "../core/config-fields.ts";
 import { secretsAmong } from "../core/secrets.ts";
-import { exchange } from "../http/exchange.ts";
+import { exchange, webhookPolicy } from "../http/exchange.ts";
 import { type HostRule, originRule } from "../http/hosts.ts";
 
 export interface HttpEndpoint {
@@ -23,12 +22,8 @@ export function placeholdersIn(url: string): string[] {
 /** Arguments fill the address's placeholders. The others go in the query of a GET or DELETE, and otherwise in a JSON body. */
 export function callEndpoint(endpoint: HttpEndpoint, maxBytes: number) {
   const { method } = endpoint;
-  const query = new URL(endpoint.url).searchParams;
-  const policy = {
-    hosts: [originRule(originOf(endpoint.url) ?? "", endpoint.headers)],
-    secrets: secretsAmong(query),
-    maxBytes,
-  };
+  const { origin, searchParams: query } = new URL(endpoint.url);
+  const policy = { hosts: [originRule(origin, endpoint.headers)], secrets: secretsAmong(query), maxBytes };
   return (
     input: unknown,
     { taskId, subject, context, idempotencyKey, signal }: ToolContext,
@@ -78,7 +73,7 @@ function argumentsIn(input: unknown): JsonObject {
   return JSON.parse(JSON.stringify(input, (_key, value) => (typeof value === "bigint" ? String(value) : value)));
 }
 
-/** Percent-encoded JSON. JSON's own escape takes 6 bytes for a Chinese character, where percent-encoding takes 9. */
+/** Percent-encodes JSON, but escapes non-ASCII as JSON does: a Chinese character then takes 6 bytes instead of 9. */
 function contextHeader(context: Json): string {
   return JSON.stringify(context).replace(/\W/g, (unit) =>
     unit <= "\x7f" ? encodeURIComponent(unit) : `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
@@ -127,13 +122,8 @@ export function postTo(
   maxBytes: number,
 ) {
   const fixed = url === undefined ? undefined : new URL(url);
-  const policy = fixed
-    ? {
-        hosts: [originRule(fixed.origin, headers), ...hosts],
-        secrets: [fixed.pathname, ...fixed.searchParams.values()],
-        maxBytes,
-      }
-    : { hosts, secrets: [], maxBytes };
+  const own = fixed && webhookPolicy(fixed, headers);
+  const policy = { hosts: [...(own?.hosts ?? []), ...hosts], secrets: own?.secrets ?? [], maxBytes };
   return (input: unknown, { idempotencyKey, signal }: ToolContext) => {
     const request = { method: "POST", url: fixed ?? urlIn(input), body: JSON.stringify(argumentsIn(input).body) };
     return exchange({ ...request, headers: { ...JSON_BODY, "Idempotency-Key": idempotencyKey } }, policy, signal);

@@ -14,7 +14,7 @@ const ruleSchema = section({
 /** `true` asks for one approver. */
 export type ApprovalConfig = boolean | z.input<typeof ruleSchema>;
 
-/** Strict, so that a function that forgets to return never passes for "no approval needed". */
+/** This refuses undefined, so that a function which forgets to return never means "no approval needed". */
 export const approvalSchema = z.preprocess(
   (value) => (value === true ? {} : value === false ? null : value),
   ruleSchema.nullable(),
@@ -31,7 +31,7 @@ export interface ToolConfig<Input = never> {
   timeout?: string;
   /** Further attempts after a throw or a timeout, for read and idempotent tools. Default: 2. */
   retries?: number;
-  /** Arguments that are indexed, and kept readable when the rest is sealed or erased. */
+  /** Arguments that are indexed, and that stay readable when the rest is encrypted or erased. */
   auditFields?: string[];
   /** Returns a string, or JSON. */
   run(input: Input, context: ToolContext): unknown;

@@ -12,9 +12,9 @@ import { unknownNames } from "../core/suggestions.ts";
 import { traced } from "../core/user-code.ts";
 import { valueAt } from "../core/value-at.ts";
 import { signingSecret } from "../http/signatures.ts";
-import { lookAtFiles } from "./files.ts";
+import { pollFiles } from "./files.ts";
 import { signedWith } from "./signatures.ts";
-import { lookAtUrl } from "./url.ts";
+import { pollUrl } from "./url.ts";
 
 // biome-ignore lint/suspicious/noExplicitAny: a payload has the sender's shape, which the config cannot name
 type Picker = (payload: any) => unknown;
@@ -76,8 +76,7 @@ function deployTrigger(
     }),
     check: check && traced("a trigger's check", check),
     poll:
-      watch &&
-      (root ? lookAtFiles(root, watch.ignore) : lookAtUrl(url ?? feed ?? "", watch.headers, feed !== undefined)),
+      watch && (root ? pollFiles(root, watch.ignore) : pollUrl(url ?? feed ?? "", watch.headers, feed !== undefined)),
     isFeed: feed !== undefined,
     webhook: webhook && {
       verify: webhook.verify ? traced("a webhook's verify", webhook.verify) : signedWith([webhook.secret ?? []].flat()),

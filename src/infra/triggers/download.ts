@@ -1,3 +1,4 @@
+import { readBytesUpTo } from "../http/body.ts";
 import { connectionFailure } from "../http/exchange.ts";
 import { fetchOnce, mayForwardCredentials, REDIRECTS_MAX, redirectOf } from "../http/fetch.ts";
 import { type MediaType, mediaTypeOf } from "../http/media-type.ts";
@@ -21,7 +22,11 @@ export async function download(
     const response = await fetchOnce(url, { headers, signal }).catch((error) => {
       throw connectionFailure(error, url.origin);
     });
-    if (response.ok) return { bytes: await bodyOf(response), type: mediaTypeOf(response) };
+    if (response.ok) {
+      const { bytes, whole } = await readBytesUpTo(response, DOWNLOAD_MAX_BYTES);
+      if (!whole) throw new Error(`The answer is longer than ${DOWNLOAD_MAX_BYTES} bytes.`);
+      return { bytes, type: mediaTypeOf(response) };
+    }
     await response.body?.cancel();
     const next = redirectOf(response, url);
     if (!next) throw new Error(`HTTP ${response.status}`);
@@ -41,15 +46,4 @@ async function checkMove(from: URL, to: URL): Promise<void> {
     addressesOf(hostname).catch((error) => Promise.reject(connectionFailure(error, origin)));
   if (entersPrivateNetwork(await resolve(from), await resolve(to)))
     throw new Error(`${from.origin} redirects to ${to.origin}, which is in a private network.`);
-}
-
-async function bodyOf({ body }: Response): Promise<Buffer> {
-  const chunks: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const chunk of body ?? []) {
-    bytes += chunk.length;
-    if (bytes > DOWNLOAD_MAX_BYTES) throw new Error(`The answer is longer than ${DOWNLOAD_MAX_BYTES} bytes.`);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
 }

@@ -13,8 +13,8 @@ const FILES_MAX = 20_000;
 /** A file that was written this lately may be half written. */
 const SETTLE_MS = 500;
 
-/** Looks at a file, or at the files under a folder, by content. Links inside the folder are not followed. */
-export function lookAtFiles(root: string, ignored: string[]): (signal: AbortSignal) => Promise<SourceContents> {
+/** Polls a file, or the files under a folder, by their content. Links inside the folder are not followed. */
+export function pollFiles(root: string, ignored: string[]): (signal: AbortSignal) => Promise<SourceContents> {
   const rules = ignore().add(ignored);
   let known = new Map<string, { stamp: string; digest: string }>();
 
@@ -40,20 +40,20 @@ export function lookAtFiles(root: string, ignored: string[]): (signal: AbortSign
   }
 
   return async (signal) => {
-    const look: SourceContents = new Map();
+    const contents: SourceContents = new Map();
     const stamps: typeof known = new Map();
     for await (const [path, full] of (await stat(root)).isDirectory()
       ? filesUnder("")
       : [[basename(root), root] as const]) {
-      if (look.size === FILES_MAX)
+      if (contents.size === FILES_MAX)
         throw new Error(`There are more than ${FILES_MAX} files to watch. Narrow it with "ignore".`);
       const found = await fingerprint(path, full, signal).catch(unlessGone(undefined));
       if (!found) continue;
       stamps.set(path, found);
-      look.set(path, { digest: found.digest, item: { path, bytes: found.bytes } });
+      contents.set(path, { digest: found.digest, item: { path, bytes: found.bytes } });
     }
     known = stamps;
-    return look;
+    return contents;
   };
 }
 

@@ -16,28 +16,28 @@ import { entriesIn } from "./feed.ts";
 const TEXT_MAX_BYTES = 1000;
 const LINK_MAX_BYTES = 4000;
 
-/** Looks at a page as a whole, or at the entries of an RSS, Atom or JSON feed. */
-export function lookAtUrl(
+/** Polls a page as a whole, or the entries of an RSS, Atom or JSON feed. */
+export function pollUrl(
   address: string,
   headers: Record<string, string>,
   isFeed: boolean,
 ): (signal: AbortSignal) => Promise<SourceContents> {
   const url = new URL(address);
   const scrub = scrubber([...secretsAmong(url.searchParams), ...secretHeaders(headers)]);
-  const look = async (signal: AbortSignal) => {
+  const poll = async (signal: AbortSignal) => {
     const { bytes, type } = await download(url, headers, signal);
-    if (!isFeed && type.isBinary) return lookAtPage(`[${type.header}, ${bytes.length} bytes]`);
+    if (!isFeed && type.isBinary) return pageContents(`[${type.header}, ${bytes.length} bytes]`);
     await waitForSlice(bytes.length);
     const text = scrub(decodeBuffer(bytes, { transportLayerEncodingLabel: type.charset, defaultEncoding: "utf-8" }));
-    if (isFeed) return lookAtFeed(text, scrub);
+    if (isFeed) return feedContents(text, scrub);
     const isJson = type.isJson && !exceededJsonLimit(text, BRIEFING_JSON);
     const value = isJson ? parseExactJson(text) : undefined;
-    return lookAtPage(value === undefined ? text : scrubJson(value, scrub));
+    return pageContents(value === undefined ? text : scrubJson(value, scrub));
   };
-  return (signal) => look(signal).catch((error) => Promise.reject(new Error(scrub(messageOf(error)))));
+  return (signal) => poll(signal).catch((error) => Promise.reject(new Error(scrub(messageOf(error)))));
 }
 
-function lookAtPage(body: Json): SourceContents {
+function pageContents(body: Json): SourceContents {
   const text = asText(body);
   const bytes = Buffer.byteLength(text);
   const note = `The page has ${bytes} bytes. These are the first ${CHECK_DATA_MAX_BYTES}, and the rest is not kept.`;
@@ -46,8 +46,8 @@ function lookAtPage(body: Json): SourceContents {
   return new Map([["page", { digest: sha256(canonicalJson(body)).slice(0, 24), item }]]);
 }
 
-/** An entry is news once. Its later edits are not. */
-function lookAtFeed(text: string, scrub: Scrub): SourceContents {
+/** An entry fires the trigger once. Its digest is constant, so later edits to it do not. */
+function feedContents(text: string, scrub: Scrub): SourceContents {
   const entries = entriesIn(text);
   if (entries.length > ENTRIES_REMEMBERED) throw new Error(`The feed has more than ${ENTRIES_REMEMBERED} entries.`);
   // Parsing undoes escapes, which could have hidden a secret.
@@ -61,8 +61,8 @@ function lookAtFeed(text: string, scrub: Scrub): SourceContents {
         summary: shown(summary),
       };
       const isCut = [title, summary].some((value) => Buffer.byteLength(value ?? "") > TEXT_MAX_BYTES);
-      const told = isCut ? { ...item, note: "Only the start of this entry's text is shown." } : item;
-      return [sha256(id ?? url ?? JSON.stringify(item)).slice(0, 24), { digest: "", item: told }];
+      const noted = isCut ? { ...item, note: "Only the start of this entry's text is shown." } : item;
+      return [sha256(id ?? url ?? JSON.stringify(item)).slice(0, 24), { digest: "", item: noted }];
     }),
   );
 }

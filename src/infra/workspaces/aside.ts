@@ -12,7 +12,7 @@ import { type Found, walk } from "./walk.ts";
 
 const ASIDE = "aside";
 
-/** Also true of old files that could not all be taken back, which stay under a name of their own. */
+/** This also matches old files that could not all be taken back, which stay under a name of their own. */
 export const isAside = (name: string): boolean => name.startsWith(ASIDE);
 
 export async function hasAside(home: string): Promise<boolean> {

@@ -37,7 +37,7 @@ export interface LocalFolderOptions {
   bwrap: () => string | undefined;
 }
 
-/** A task's folder holds its `files`, its mark, and the temporary files of a shell that has no sandbox. */
+/** A task's folder holds its `files`, its marker, and the temporary files of a shell that has no sandbox. */
 class LocalFolder implements Folder {
   readonly path: string;
   readonly shell: Shell;
@@ -68,11 +68,11 @@ class LocalFolder implements Folder {
   }
 
   async marker(): Promise<FolderMarker | undefined> {
-    return existsSync(this.path) ? markIn(this.home) : undefined;
+    return existsSync(this.path) ? markerIn(this.home) : undefined;
   }
 
-  setMarker(mark: FolderMarker): Promise<void> {
-    return writeFile(join(this.home, "mark.json"), JSON.stringify(mark));
+  setMarker(marker: FolderMarker): Promise<void> {
+    return writeFile(join(this.home, "mark.json"), JSON.stringify(marker));
   }
 
   async create(keepsOld: boolean): Promise<void> {
@@ -182,9 +182,9 @@ class LocalFolder implements Folder {
   }
 }
 
-async function markIn(home: string): Promise<FolderMarker | undefined> {
-  const mark = parseJson(await readFile(join(home, "mark.json"), "utf8").catch(() => ""));
-  return isJsonObject(mark) ? (mark as unknown as FolderMarker) : undefined;
+async function markerIn(home: string): Promise<FolderMarker | undefined> {
+  const marker = parseJson(await readFile(join(home, "mark.json"), "utf8").catch(() => ""));
+  return isJsonObject(marker) ? (marker as unknown as FolderMarker) : undefined;
 }
 
 function put(here: string, bytes: Buffer, mode?: number): Promise<void> {
@@ -211,7 +211,7 @@ export function localFolders(options: LocalFolderOptions): Folders {
     of: (taskId, settings, blobs) => new LocalFolder(join(parent, taskId), settings, blobs, options),
     taskIds: () => readdir(parent).catch(() => []),
     holdsLeftOut: async (taskId) =>
-      (await hasAside(join(parent, taskId))) || (await markIn(join(parent, taskId)))?.leftOut,
+      (await hasAside(join(parent, taskId))) || (await markerIn(join(parent, taskId)))?.leftOut,
     remove: (taskId) => removeTree(join(parent, taskId)),
   };
 }

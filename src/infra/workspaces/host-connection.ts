@@ -22,7 +22,7 @@ export class HostConnection {
   private lastRequestId = 0;
 
   constructor(readonly plan: LaunchPlan) {
-    // A group of its own, so that a Ctrl-C reaches only the server, which then drains.
+    // The host gets a process group of its own, so that a Ctrl-C reaches only the server, which then drains.
     this.child = spawn(plan.program, plan.args, { env: { PATH: process.env.PATH }, detached: true });
     let [unread, stderr] = ["", ""];
     this.child.stdout?.setEncoding("utf8").on("data", (text: string) => {

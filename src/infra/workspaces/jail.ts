@@ -10,13 +10,13 @@ const { O_RDONLY, O_DIRECTORY = 0, O_NOFOLLOW = 0, O_NONBLOCK = 0 } = constants;
 export const SANDBOX_ROOT = "/workspace";
 
 /**
- * The way to the files under one folder. A command in the background can swap a folder for a symlink at any moment, so a
- * path is never checked and then used: it is walked one open folder at a time, and no step follows a link.
+ * Confines file access to one folder. A background command can swap a folder for a symlink at any moment, so a path is
+ * never checked and then used: it is walked one open folder at a time, and no step follows a link.
  */
 export class Jail {
   constructor(readonly root: string) {}
 
-  /** The parts of a model's path, with the links that stay inside resolved. */
+  /** Splits a path from a model into segments, and resolves the links that stay inside the folder. */
   async segmentsOf(path: string, followLast = true): Promise<string[]> {
     const root = await realpath(this.root);
     const base = [SANDBOX_ROOT, this.root].find((prefix) => `${path}/`.startsWith(`${prefix}/`));
@@ -33,7 +33,7 @@ export class Jail {
     return segments;
   }
 
-  /** `work` gets a path that stays that folder for as long as it runs. */
+  /** `work` gets a path that keeps pointing at that folder for as long as it runs, even if the folder is swapped. */
   inFolder<T>(segments: readonly string[], create: boolean, work: (folder: string) => Promise<T>): Promise<T> {
     const descend = async (folder: string, [name, ...rest]: readonly string[]): Promise<T> => {
       if (name === undefined) return work(folder);
@@ -44,7 +44,7 @@ export class Jail {
     return withOpenFolder(this.root, (root) => descend(root, segments));
   }
 
-  /** `work` gets a path whose last part alone can still be a link. */
+  /** `work` gets a path in which only the last segment can still be a link. */
   at<T>(segments: readonly string[], create: boolean, work: (path: string) => Promise<T>): Promise<T> {
     return this.inFolder(segments.slice(0, -1), create, (folder) => work(`${folder}${sep}${segments.at(-1) ?? "."}`));
   }

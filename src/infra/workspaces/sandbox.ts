@@ -6,7 +6,7 @@ import type { Environment } from "../core/environment.ts";
 import { packageFile } from "../core/package.ts";
 import { SANDBOX_ROOT } from "./jail.ts";
 
-/** Built, so that it runs by itself, also when the rest runs from source. */
+/** The host runs as a process of its own, so this is the built file even when the rest runs from source. */
 const HOST = packageFile("dist/infra/workspaces/shell-host.js");
 const HOST_INSIDE = "/run/shell-host.mjs";
 

@@ -42,7 +42,7 @@ export class Scanner {
     return this.ignored.ignores(stats.isDirectory() ? `${path}/` : path);
   }
 
-  /** Given `known`, content that it does not name is stored. */
+  /** If `known` is given, content that it does not refer to yet is stored. */
   async scan(known: Files | undefined): Promise<Scan> {
     const { limits, blobs } = this;
     const stored = new Set(

@@ -8,7 +8,7 @@ import { createInterface } from "node:readline";
 
 export interface HostRequest {
   id: number;
-  /** Without it, the order is to kill. */
+  /** Without this, the request is to kill the command that has the id. */
   run?: { command: string; directory: string; root: string; variables: Record<string, string>; jobFiles?: string };
 }
 

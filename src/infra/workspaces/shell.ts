@@ -101,7 +101,7 @@ function request({ root, variables: base }: LaunchPlan, { directory, variables }
   return { command, root, directory: resolve(root, directory), variables: Object.fromEntries(set) };
 }
 
-/** From the directory and the environment that a command's bash wrote as it ended. */
+/** Parses the directory and the environment that a command's bash wrote as it ended. */
 function shellStateIn(written: string, { root, variables: base }: LaunchPlan): ShellState {
   const [directory = root, ...pairs] = written.split("\0").filter(Boolean);
   const now = new Map(pairs.map((pair) => [pair.slice(0, pair.indexOf("=")), pair.slice(pair.indexOf("=") + 1)]));

@@ -8,7 +8,7 @@ import { withOpenFolder } from "./jail.ts";
 export interface Found {
   /** Relative to where the walk began, with forward slashes. */
   path: string;
-  /** Reaches it while the visit lasts. */
+  /** A path that is valid only during the visit. */
   here: string;
   stats: Stats;
 }

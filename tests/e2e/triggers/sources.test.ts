@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
 import { briefingOfCheck, CHECK_DATA_MAX_BYTES } from "../../../src/domain/triggers/check-data.ts";
 import { entriesIn } from "../../../src/infra/triggers/feed.ts";
-import { lookAtUrl } from "../../../src/infra/triggers/url.ts";
+import { pollUrl } from "../../../src/infra/triggers/url.ts";
 import { backend, redirect } from "../../support/backend.ts";
 import { scripted } from "../../support/scripted-model.ts";
 import { runsOf, simulated } from "../../support/triggers.ts";
 
 const look = async (url, headers = {}, isFeed = true) =>
-  [...(await lookAtUrl(url, headers, isFeed)(new AbortController().signal)).values()].map(({ item }) => item);
+  [...(await pollUrl(url, headers, isFeed)(new AbortController().signal)).values()].map(({ item }) => item);
 
 const serving = async (body, type = "application/xml") =>
   (await backend((_request, response) => void response.writeHead(200, { "content-type": type }).end(body))).url;
@@ -48,7 +48,7 @@ test("a feed that moves to another origin is followed, and its headers go no fur
 test("an entry with no id is known by its link as it is written, wherever the site is", async () => {
   const lookAtSite = async (site) => {
     const feed = `<rss><channel><link>${site}</link><item><link>/a</link></item></channel></rss>`;
-    return [...(await lookAtUrl(await serving(feed), {}, true)(new AbortController().signal))][0];
+    return [...(await pollUrl(await serving(feed), {}, true)(new AbortController().signal))][0];
   };
   const [key] = await lookAtSite("https://old.example/");
   expect(await lookAtSite("https://new.example/")).toMatchObject([key, { item: { url: "https://new.example/a" } }]);

@@ -33,7 +33,7 @@ const CSV: Options = {
   },
 };
 
-/** With a byte order mark, without which Excel does not read it as UTF-8. */
+/** Starts with a byte order mark, because Excel would not read the file as UTF-8 without one. */
 export async function* asCsv({ columns, pages }: Records): AsyncGenerator<string> {
   yield stringify([columns], { bom: true, record_delimiter: "windows" });
   for await (const page of pages) yield stringify(page, { ...CSV, columns });

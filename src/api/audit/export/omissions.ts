@@ -4,8 +4,8 @@ import type { Records } from "./records.ts";
 export const DAMAGE_HEADER = "Perdure-Damaged-Streams";
 
 /**
- * Ends the records with one that names the damaged streams, if there are any, so that the file itself says that it is
- * not whole. `damaged` holds those known so far, since the export may be the first to meet one.
+ * Appends a record that names the damaged streams, if any, so that the file itself says that it is incomplete.
+ * `damaged` grows while the pages are read, since the export may be the first to find one.
  */
 export async function withOmissions(records: Records, format: "jsonl" | "csv", list: () => Promise<Damage[]>) {
   const damaged = await list();

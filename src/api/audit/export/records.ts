@@ -19,7 +19,6 @@ const RECORDS_AT_ONCE = 3;
 export interface Records {
   count: number;
   columns: string[];
-  /** A page at a time. */
   pages: AsyncIterable<object[]>;
 }
 
@@ -60,7 +59,7 @@ export async function eventRecord(deps: ShownDeps, stored: StoredEvent) {
   };
 }
 
-/** Up to where the log ends now, so an export of a busy log ends too. */
+/** Stops at the log's head as of the start, so that an export of a busy log ends. */
 async function* pagesOf<T>({ page }: Listing<T>, upTo: Position): AsyncGenerator<T[]> {
   for (let after = "", more = true; more; ) {
     const found = (await page(after, PAGE_RECORDS)).filter(({ sortKey }) => sortKey.slice(0, upTo.length) <= upTo);
@@ -69,7 +68,7 @@ async function* pagesOf<T>({ page }: Listing<T>, upTo: Position): AsyncGenerator
   }
 }
 
-/** A few at a time, since each may hold a large result. One that is damaged is left out, and its stream set aside. */
+/** Opens a few records at a time, since each may be large. A damaged one is reported and left out. */
 async function* openRecords<T>(
   log: Log,
   pages: AsyncIterable<T[]>,
@@ -83,7 +82,7 @@ async function* openRecords<T>(
   }
 }
 
-/** The read model says what there should be, so that an event which the log has lost is missed. */
+/** Lists the events from the read model, and not from the log, so that an event which the log has lost is noticed. */
 export async function eventRecords(services: Services, criteria: EventCriteria): Promise<Records> {
   const { log, readModels } = services;
   const upTo = await log.head();
@@ -157,7 +156,7 @@ export async function callRecords(services: Services, criteria: CallCriteria): P
   const { log } = services;
   const wholeRecord = async (call: TaskCall) => {
     const record = await callRecord(services, call);
-    // A lost event reads like one that has been erased.
+    // A lost event would look like an erased one, so this checks that it exists.
     const last = call.outcomeRevision ?? call.requestRevision;
     const looksEmpty = record.arguments === null || (record.result === null && record.error === null);
     if (looksEmpty && !(await log.ofTask(call.taskId, last))) throw missingEvent(taskStream(call.taskId), last);

@@ -15,7 +15,6 @@ table { border-collapse: collapse; width: 100% } th, td { border-top: 1px solid 
 td { overflow-wrap: anywhere; white-space: pre-wrap } th, td:first-child { white-space: nowrap } tr { break-inside: avoid }`;
 
 const CELL_MAX_BYTES = 4000;
-/** The bookkeeping of workers and requests, which the JSON Lines export has. */
 
 function shortened(text: string): string {
   const bytes = Buffer.byteLength(text);
@@ -35,7 +34,7 @@ function described(value: unknown): string {
   return shown.map(([name, each]) => `${name}: ${asText(each)}`).join("\n");
 }
 
-/** One page with no script and nothing to load. */
+/** Renders a task as one HTML page that has no script and loads nothing. */
 export async function* taskReport(services: Services, task: Task): AsyncGenerator<string> {
   const { log, reader, verifier, clock } = services;
   const { status, kind, usage, error, trigger } = summarize(task);

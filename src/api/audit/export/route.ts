@@ -29,7 +29,7 @@ const requestSchema = z.discriminatedUnion("what", [
   z.strictObject({ what: z.enum(["report", "bundle"]), task: z.string() }),
 ]);
 
-/** `POST /export`, streamed at the pace of whoever reads it. It is logged before the first byte. */
+/** Serves `POST /export` as a stream. The export is recorded in the audit trail before its first byte is sent. */
 export function exportRoute(deps: TransportDeps): Router {
   const { services } = deps;
   return Router()
@@ -54,7 +54,7 @@ export function exportRoute(deps: TransportDeps): Router {
         .set({ "X-Content-Type-Options": "nosniff", ...(count !== undefined && { "Perdure-Count": String(count) }) })
         .set(damageHeader())
         .write(first.value ?? "");
-      // A failure from here on cuts the connection, so a part never passes for the whole.
+      // A failure from here on cuts the connection, so that a partial export never looks complete.
       const rest = Readable.from(chunks).once("end", () => response.addTrailers(damageHeader()));
       await pipeline(rest, response).catch(
         (err) => err.code === "ERR_STREAM_PREMATURE_CLOSE" || services.logger.error({ err }, "An export failed"),

@@ -22,7 +22,7 @@ export class McpConnection {
   private closed = false;
   private readonly scrub: (text: string) => string;
 
-  /** `onToolsChanged`: the server's tools may have changed. */
+  /** `onToolsChanged` is called when the server's tools may have changed. */
   constructor(
     private readonly name: string,
     private readonly settings: McpAddress,
@@ -52,7 +52,7 @@ export class McpConnection {
     throw new Error(`The MCP server ${this.name} lists its tools on more than ${PAGES_MAX} pages.`);
   }
 
-  /** `pingFirst`: a call sent to a server that has just left would have an unknown outcome, and this one must not. */
+  /** `pingFirst` is for irreversible calls, whose outcome would be unknown if the server had just gone away. */
   async call(name: string, input: unknown, signal: AbortSignal, pingFirst = false): Promise<Json> {
     const request = { method: "tools/call", params: { name, arguments: input } } as const;
     const result = await this.ask((client) => {

@@ -4,12 +4,12 @@ import type { RequestId } from "@modelcontextprotocol/sdk/types.js";
 import { createParser } from "eventsource-parser";
 import { LRUCache } from "lru-cache";
 import { messageOf } from "../../../domain/core/errors.ts";
+import { readUpTo } from "../../http/body.ts";
 import { fetchOnce } from "../../http/fetch.ts";
-import { readUpTo } from "../../providers/client.ts";
 import { ANSWER_MAX_BYTES, lost, safeToParse, TOO_LONG } from "./messages.ts";
 
 const ERROR_MAX_BYTES = 64 * 1024;
-/** The stream on which a server sends its news stays open for good, so its bound is for each message. */
+/** The stream of a server's notifications stays open for good, so this limit applies to each message. */
 const NOTIFICATION_MAX_BYTES = 4 * 1024 * 1024;
 
 /** What is read here of a message that the SDK sends. */
@@ -17,8 +17,8 @@ type Sent = { id?: RequestId; method?: string; params?: { requestId: RequestId }
 
 /**
  * The SDK's transport reads answers of any size, and lets a request whose stream has ended wait for ever. This one
- * fails that request at once, and no other. A stream whose events have ids is first given the chance to resume.
- * `onBreak`: the stream on which the server sends its news has broken off, as it does when the server leaves.
+ * fails just that request, unless its stream can be resumed. `onBreak` is called when the stream of notifications
+ * breaks off, as it does when the server goes away.
  */
 export function httpTransport(
   url: string,

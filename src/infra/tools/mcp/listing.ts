@@ -8,7 +8,7 @@ const SCHEMA_DEPTH_MAX = 64;
 /** The SDK's own schema refuses the whole page for one tool that is unusual. */
 export const pageSchema = z.object({ tools: z.array(z.unknown()).nullish(), nextCursor: z.string().nullish() });
 
-/** A hint that cannot be read is no hint, which is the safe side of each. */
+/** An invalid hint counts as absent, which is the safe default for each of them. */
 const hint = z.boolean().optional().catch(undefined);
 const text = z.string().optional().catch(undefined);
 

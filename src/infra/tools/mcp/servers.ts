@@ -17,7 +17,7 @@ export type Discovery = ReadonlyMap<string, McpTool[] | string>;
 interface Server {
   name: string;
   connection: McpConnection;
-  /** Rings when its tools may have changed. */
+  /** It is notified when the server's tools may have changed. */
   toolsChanged: Notifier;
   firstListing?: Promise<boolean>;
 }
@@ -34,7 +34,9 @@ export class McpServers {
   private readonly servers: Server[] = [];
   private readonly stopping = new AbortController();
 
-  /** A command that cannot be run is a fault of the config. A program that exits is away, and is waited for like a server. */
+  /**
+   * Throws if a server's command cannot be run. A program that starts and then exits is retried like a server at a URL.
+   */
   static async open(settings: Record<string, McpAddress>): Promise<McpServers> {
     const servers = new McpServers();
     if (Object.keys(settings).length === 0) return servers;
@@ -77,7 +79,7 @@ export class McpServers {
     while (!signal.aborted) {
       if (found() !== known) onChange(server.name);
       known = found();
-      // Paced, since listing can start a server that dies, and starting one asks for a listing.
+      // The pause prevents a tight loop: listing can start a server that dies, and each start asks for a new listing.
       await pause(SYSTEM_CLOCK, RETRY_MS, signal);
       if (listed) await server.toolsChanged.wait(Infinity, signal);
       listed = await this.list(server);

@@ -28,7 +28,7 @@ export class McpSession {
   private requests = 0;
   private readonly client = new Client({ name: "perdure", version: PACKAGE.version });
 
-  /** `onToolsChanged`: the server's tools may have changed. */
+  /** `onToolsChanged` is called when the server's tools may have changed. */
   async connect({ command = "", args, env, cwd, url, headers }: McpAddress, onToolsChanged: () => void): Promise<void> {
     const { client } = this;
     const onBreak = () => {
@@ -67,12 +67,12 @@ export class McpSession {
     }
   }
 
-  /** After a refusal that may mean a stale session. If it does, the session is retired. */
+  /** Pings after a refusal that may mean a stale session, and retires the session if it is stale. */
   isStale(): Promise<boolean> {
     return this.retireIf(["refused", "away"]);
   }
 
-  /** Before a request. If the server has left, the session is retired. */
+  /** Pings before a request, and retires the session if the server has gone away. */
   hasLeft(): Promise<boolean> {
     return this.retireIf(this.needsPing ? ["away", "silent"] : ["away"]);
   }
