@@ -10,7 +10,7 @@ import { TriggerCommands } from "../../runtime/triggers/commands.ts";
 import { type TriggerDeps, triggerStreams } from "../../runtime/triggers/dependencies.ts";
 import { triggerErasure } from "../../runtime/triggers/erasure.ts";
 import { triggerJob } from "../../runtime/triggers/job.ts";
-import { pauseNotifications, triggerReactions } from "../../runtime/triggers/reactions.ts";
+import { notifyOfPauses, triggerReactions } from "../../runtime/triggers/reactions.ts";
 import { RestoredRuns } from "../../runtime/triggers/restores.ts";
 import type { AppFeature } from "../core/feature.ts";
 
@@ -29,7 +29,7 @@ export const triggersApp: AppFeature = {
     return {
       services: { triggers: new TriggerCommands(deps) },
       jobs: () => [triggerJob(deps)],
-      reactions: async () => [...pauseNotifications(deps, app.notifications), ...(await triggerReactions(deps))],
+      reactions: async () => [...notifyOfPauses(deps, app.notifications), ...(await triggerReactions(deps))],
       erasure: triggerErasure(deps),
       originCheck: new RestoredRuns(app.log).check,
     };

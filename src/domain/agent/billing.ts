@@ -49,20 +49,6 @@ export function evolveBilling(before: Billing, event: TaskEvent): Billing {
   }
 }
 
-/** The model call that this event pays for, if any. Budgets, caps, statistics and metrics all count by this. */
-export function billedUsageOf(event: TaskEvent): { model: string; usage: ReplyUsage } | undefined {
-  switch (event.type) {
-    case "ModelReplied":
-    case "SummaryWritten":
-    case "ModelAbandoned":
-      return event.data;
-    case "ModelFailed":
-      return event.data.usage && { model: event.data.model, usage: event.data.usage };
-    default:
-      return undefined;
-  }
-}
-
 function evolveUnbilled(unbilled: UnbilledRequest | null, event: TaskEvent): UnbilledRequest | null {
   switch (event.type) {
     case "ModelRequested":
@@ -87,13 +73,23 @@ function evolveUnbilled(unbilled: UnbilledRequest | null, event: TaskEvent): Unb
   }
 }
 
+/** The model call that this event pays for, if any. Budgets, caps, statistics and metrics all count by this. */
+export function billedUsageOf(event: TaskEvent): { model: string; usage: ReplyUsage } | undefined {
+  switch (event.type) {
+    case "ModelReplied":
+    case "SummaryWritten":
+    case "ModelAbandoned":
+      return event.data;
+    case "ModelFailed":
+      return event.data.usage && { model: event.data.model, usage: event.data.usage };
+    default:
+      return undefined;
+  }
+}
+
 export function overdueBilling({ billing: { unbilled } }: Task): ScheduledAction[] {
   return unbilled && unbilled.dueAt !== null ? [{ kind: "bookAbandoned", unbilled, at: unbilled.dueAt }] : [];
 }
-
-export const holdForCap =
-  ({ agent, period, measure, limit, until }: SpendCap & { until: Instant }): Command =>
-  () => [{ type: "SpendCapReached", data: { agent, period, measure, limit, until }, content: null }];
 
 /** Bills a request whose response was not used. Only the first caller does so, so no request is billed twice. */
 export const recordAbandoned =
@@ -102,6 +98,10 @@ export const recordAbandoned =
     unbilled?.request === request
       ? [{ type: "ModelAbandoned", data: { request, model: unbilled.model, usage }, content: null }]
       : [];
+
+export const holdForCap =
+  ({ agent, period, measure, limit, until }: SpendCap & { until: Instant }): Command =>
+  () => [{ type: "SpendCapReached", data: { agent, period, measure, limit, until }, content: null }];
 
 export const liftCap = (): Command => (task) =>
   task.billing.cap && isActive(task.lifecycle) ? [{ type: "TaskResumed", data: {}, content: null }] : [];

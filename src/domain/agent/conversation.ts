@@ -1,4 +1,4 @@
-import { PerdureError } from "../core/errors.ts";
+import { badInput, PerdureError } from "../core/errors.ts";
 import type { Instant } from "../core/time.ts";
 import type { EventOf, NewTaskEvent, TaskEvent } from "../task/events.ts";
 import { requireOpen } from "../task/lifecycle.ts";
@@ -101,19 +101,12 @@ export function withNote(conversation: Conversation, revision: number): Conversa
   return { ...conversation, unseen: [...conversation.unseen, revision], notes: [...conversation.notes, revision] };
 }
 
-/** The first message after a question answers it, unless that message names another question. */
-export function answerToQuestion({ conversation, waits }: Task, wait: Wait): number | undefined {
-  const isFree = (revision: number) =>
-    !conversation.notes.includes(revision) && !waits.open.some(({ answer }) => answer === revision);
-  return conversation.unseen.find((revision) => revision > wait.revision && isFree(revision));
-}
-
 export const sendMessage =
   (text: string, key: string | null, delivered?: true): Command =>
   (task) => {
     if (key !== null && task.conversation.keys[key] !== undefined) return [];
     requireOpen(task, "send a message");
-    if (text.trim() === "") throw new PerdureError("BAD_USER_INPUT", "The message is empty.");
+    if (text.trim() === "") throw badInput("The message is empty.");
     return [{ type: "MessageReceived", data: { key, ...(delivered && { delivered }) }, content: { text } }];
   };
 
@@ -131,6 +124,13 @@ export const answerQuestion =
     }
     return [{ ...message, data: { ...message.data, question } }];
   };
+
+/** The first message after a question answers it, unless that message names another question. */
+export function answerToQuestion({ conversation, waits }: Task, wait: Wait): number | undefined {
+  const isFree = (revision: number) =>
+    !conversation.notes.includes(revision) && !waits.open.some(({ answer }) => answer === revision);
+  return conversation.unseen.find((revision) => revision > wait.revision && isFree(revision));
+}
 
 /** Closes a conversation. If the model still owes a reply, the task completes after that reply. */
 export const closeTask =

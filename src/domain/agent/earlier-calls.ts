@@ -34,16 +34,10 @@ export function earlierCallsFor(
   const ordered = ["irreversible", "idempotent", ...(hasRun ? ["read"] : [])].flatMap((effect) =>
     relevant.filter((call) => (call.effect ?? specOf(call)?.effect) === effect),
   );
-  const listed = ordered
-    .slice(0, CALLS_MAX)
-    .map(({ id, tool, index, requestRevision, editRevision, outcomeRevision }) => ({
-      id,
-      tool,
-      index,
-      requestRevision,
-      editRevision,
-      outcomeRevision,
-    }));
+  const listed = ordered.slice(0, CALLS_MAX).map((call) => {
+    const { id, tool, index, requestRevision, editRevision, outcomeRevision } = call;
+    return { id, tool, index, requestRevision, editRevision, outcomeRevision };
+  });
   return listed.length > 0 ? { listed, count: ordered.length } : undefined;
 }
 

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { json, jsonObject } from "../core/json.ts";
-import { eventType, noContent } from "../log/event-type.ts";
+import { eventType, explanation, noContent } from "../log/event-type.ts";
 import { budgetSchema } from "../task/budget-limits.ts";
 import { callRequest, writtenCallSchema } from "../task/call-events.ts";
 import { failureCauseSchema } from "../task/events.ts";
@@ -49,9 +49,9 @@ const request = z.int();
  * The estimated cost of the prompt, or null if the model has no price. A request without this field is billed only if
  * it gets a reply.
  */
-export const promptUsd = z.number().nullable().optional();
+const promptUsd = z.number().nullable().optional();
 
-export const requestContentSchema = z.object({ splice: spliceSchema, digest: z.string() });
+const requestContentSchema = z.object({ splice: spliceSchema, digest: z.string() });
 
 const modelEvents = {
   ModelRequested: eventType(
@@ -102,9 +102,16 @@ const modelEvents = {
       /** Absent if the request was rejected before it cost anything. */
       usage: usageSchema.optional(),
     }),
-    z.object({ message: z.string() }),
+    explanation,
     { quotedInState: true, logLevel: "warn" },
   ),
+};
+
+const billingEvents = {
+  /** Logged instead of a model request. The task tries again at `until`, or when it is resumed. */
+  SpendCapReached: eventType(capSchema.extend({ until: z.number() }), noContent, { logLevel: "warn" }),
+  /** Bills a request whose response was not used, because the task was cancelled or its worker stopped. */
+  ModelAbandoned: eventType(z.object({ request: z.int(), model: z.string(), usage: usageSchema }), noContent),
 };
 
 const contextEvents = {
@@ -127,10 +134,6 @@ const contextEvents = {
   ),
 };
 
-const conversationEvents = {
-  ConversationClosed: eventType(z.object({ cause: z.enum(["request", "idle"]) }), noContent),
-};
-
 /** Points at the payloads of the earlier calls that a stage is shown. `count` includes those that are not listed. */
 const earlierCallsSchema = z.object({
   listed: z.array(
@@ -145,6 +148,7 @@ const earlierCallsSchema = z.object({
   ),
   count: z.int(),
 });
+
 export type EarlierCalls = z.infer<typeof earlierCallsSchema>;
 
 const stageEvents = {
@@ -162,11 +166,11 @@ const stageEvents = {
   ),
   /** `output` is the revision of the reply, or of the result that was read from it. */
   StageCompleted: eventType(z.object({ stage: z.string(), output: z.int(), next: z.string().nullable() }), noContent),
-  StageFailed: eventType(
-    z.object({ stage: z.string(), cause: failureCauseSchema }),
-    z.object({ message: z.string() }),
-    { quotedInState: true, modelCan: "read", logLevel: "warn" },
-  ),
+  StageFailed: eventType(z.object({ stage: z.string(), cause: failureCauseSchema }), explanation, {
+    quotedInState: true,
+    modelCan: "read",
+    logLevel: "warn",
+  }),
 };
 
 const verificationEvents = {
@@ -178,7 +182,7 @@ const verificationEvents = {
   ),
   VerificationPassed: eventType(z.object({}), noContent, { checkpoint: () => ({ label: "Verification passed" }) }),
   /** `by` names what rejected the answer: `schema`, `check <name>`, `next` or `reviewer`. */
-  VerificationFailed: eventType(z.object({ by: z.string() }), z.object({ message: z.string() }), {
+  VerificationFailed: eventType(z.object({ by: z.string() }), explanation, {
     quotedInState: true,
     modelCan: "read",
   }),
@@ -224,21 +228,14 @@ const workingStateEvents = {
   ),
 };
 
-const billingEvents = {
-  /** Logged instead of a model request. The task tries again at `until`, or when it is resumed. */
-  SpendCapReached: eventType(capSchema.extend({ until: z.number() }), noContent, { logLevel: "warn" }),
-  /** Bills a request whose response was not used, because the task was cancelled or its worker stopped. */
-  ModelAbandoned: eventType(z.object({ request: z.int(), model: z.string(), usage: usageSchema }), noContent),
-};
-
 export const agentTaskEvents = {
   ...modelEvents,
   ...contextEvents,
-  ...conversationEvents,
   ...stageEvents,
   ...verificationEvents,
   ...workingStateEvents,
   ...billingEvents,
+  ConversationClosed: eventType(z.object({ cause: z.enum(["request", "idle"]) }), noContent),
   /** The task began while an MCP server was down. It moves to this version, which adds that server's tools and caps. */
   AgentVersionResolved: eventType(z.object({ agentVersion: z.string(), caps: budgetSchema.shape.caps }), noContent),
 };

@@ -67,13 +67,9 @@ export const updateState =
   };
 
 export function fieldsText(fields: JsonObject, maxBytes: number): string {
-  const values = Object.values(fields).map((value) => JSON.stringify(value));
-  const cap = fairShare(
-    values.map((value) => Buffer.byteLength(value)),
-    maxBytes,
-  );
-  return indentedList(
-    Object.keys(fields).map((name, index) => `${name} = ${truncate(values[index] ?? "", cap)}`),
-    Infinity,
-  );
+  const texts = Object.entries(fields).map(([name, value]) => ({ name, text: JSON.stringify(value) }));
+  const sizes = texts.map(({ text }) => Buffer.byteLength(text));
+  const cap = fairShare(sizes, maxBytes);
+  const lines = texts.map(({ name, text }) => `${name} = ${truncate(text, cap)}`);
+  return indentedList(lines, Infinity);
 }

@@ -98,11 +98,6 @@ function findingText({ id, text, source }: Finding): string {
 
 /** Lists the facts or the hypotheses for the state bar, newest first. */
 export function findingsText({ items }: Findings, confirmed: boolean, maxBytes: number): string {
-  return indentedList(
-    items
-      .filter(({ source }) => (source !== null) === confirmed)
-      .map(findingText)
-      .reverse(),
-    maxBytes,
-  );
+  const shown = items.filter(({ source }) => (source !== null) === confirmed);
+  return indentedList(shown.map(findingText).reverse(), maxBytes);
 }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { cutToBytes } from "../core/text.ts";
+import { cutToBytes, escapeRegExp } from "../core/text.ts";
 import { taskTool } from "../task/builtin.ts";
 
 export const READ_RESULT = taskTool(
@@ -29,7 +29,7 @@ const AROUND_CHARS = 120;
 
 /** Finds each occurrence of `sought`, ignoring case, and gives it with the text around it. */
 export function* excerpts(text: string, sought: string, from = 0): Generator<{ offset: number; excerpt: string }> {
-  const pattern = new RegExp(sought.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&"), "gi");
+  const pattern = new RegExp(escapeRegExp(sought), "gi");
   pattern.lastIndex = from;
   for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
     const end = pattern.lastIndex + AROUND_CHARS;

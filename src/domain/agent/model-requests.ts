@@ -23,6 +23,17 @@ export function chosenModel(agent: AgentDefinition, task: Task): ModelSettings {
   return model;
 }
 
+export interface FittedRequest {
+  splice: Splice;
+  prompt: Prompt;
+  /** Set when the previous request's messages up to this index must be summarised before the next step. */
+  summarizesUpTo?: number;
+  /** The tools that the request offers only so that the model can read what was left out. */
+  readers?: string[];
+}
+
+export type PlannedRequest = FittedRequest | { tooLarge: string };
+
 /** Logs the intent to call the model, or pauses the task if it is looping (see `countRepeats`) or no request fits. */
 export const requestModel =
   (
@@ -48,13 +59,8 @@ export const requestModel =
     };
     const content = { splice, digest: prompt.digest };
     if (upTo !== undefined) return [{ type: "SummaryRequested", data: { ...data, upTo }, content }];
-    return [
-      {
-        type: "ModelRequested",
-        data: { ...data, step: task.model.steps + 1, repeats, ...(readers && { readers }) },
-        content,
-      },
-    ];
+    const ofStep = { step: task.model.steps + 1, repeats, ...(readers && { readers }) };
+    return [{ type: "ModelRequested", data: { ...data, ...ofStep }, content }];
   };
 
 function pausedForRepeating(task: Task, repeats: number): NewTaskEvent {
@@ -90,6 +96,13 @@ export const recordReply =
     };
     return [{ type: "ModelReplied", data, content: reply }];
   };
+
+/** Refuses the calls of a filtered or truncated reply, since truncated arguments can look complete. */
+export function reasonToRefuseCall({ model: { step } }: Task, call: Call): string | undefined {
+  if (step?.finish === "refusal") return "The call was not run, because the provider refused or filtered the reply.";
+  const wasBeingWritten = step?.finish === "length" && call.index === step.calls - 1;
+  return wasBeingWritten ? "The call was not run, because the reply was cut off at the output limit." : undefined;
+}
 
 export const recordSummary =
   (agent: AgentDefinition, request: number, { reply, finish, usage }: ModelResponse): Command =>
@@ -153,6 +166,7 @@ function remedyFor(
 
 const FIRST_BACKOFF_MS = 500;
 const MAX_BACKOFF_MS = 60_000;
+
 /** An outage ends by itself, but a 429 that lasts this long more likely means an exhausted account. */
 const RATE_LIMITED_MAX_MS = 3_600_000;
 
@@ -170,21 +184,3 @@ function planRetry(model: ModelState, models: number, failure: ModelFailure, { r
   if (model.choice + 1 < models) return { choice: model.choice + 1, inMs: 0 };
   return kind === "unreachable" ? { choice: 0, inMs: after(model.attempts - 1) } : null;
 }
-
-/** Refuses the calls of a filtered or truncated reply, since truncated arguments can look complete. */
-export function reasonToRefuseCall({ model: { step } }: Task, call: Call): string | undefined {
-  if (step?.finish === "refusal") return "The call was not run, because the provider refused or filtered the reply.";
-  const wasBeingWritten = step?.finish === "length" && call.index === step.calls - 1;
-  return wasBeingWritten ? "The call was not run, because the reply was cut off at the output limit." : undefined;
-}
-
-export interface FittedRequest {
-  splice: Splice;
-  prompt: Prompt;
-  /** Set when the previous request's messages up to this index must be summarised before the next step. */
-  summarizesUpTo?: number;
-  /** The tools that the request offers only so that the model can read what was left out. */
-  readers?: string[];
-}
-
-export type PlannedRequest = FittedRequest | { tooLarge: string };

@@ -1,4 +1,4 @@
-import { isJsonObject } from "../core/json.ts";
+import { asObject } from "../core/json.ts";
 import { pausedBecause } from "../task/lifecycle.ts";
 import type { Command, Task } from "../task/task.ts";
 import type { AgentDefinition } from "./definition.ts";
@@ -35,8 +35,7 @@ export function nonAnswerIn(agent: AgentDefinition, task: Task, reply: Reply, fi
   // A blank reply fails a result's schema, and is counted among those failures.
   if (isBlank(reply.text)) return agent.allowBlankReply || result ? undefined : "blank";
   if (agent.tools.length === 0) return undefined;
-  const answerMayNameTool =
-    isJsonObject(result?.properties) && NAMING_FIELDS.some((key) => key in Object(result.properties));
+  const answerMayNameTool = NAMING_FIELDS.some((key) => key in asObject(result?.properties));
   const tools = answerMayNameTool ? [] : agent.tools.map(({ name }) => name);
   return isWrittenCall(reply.text, tools) ? "writtenCall" : undefined;
 }

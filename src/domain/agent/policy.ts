@@ -39,6 +39,21 @@ export function nextAgentStep(task: Task): ScheduledAction[] {
   return [{ kind: "callModel", at, isRetry: at !== AT_ONCE }];
 }
 
+/** The model's last reply was an answer, and nothing has been said since. */
+export function hasAnswered(task: Task): boolean {
+  return task.model.step?.calls === 0 && !task.model.step.nonAnswer && task.conversation.unseen.length === 0;
+}
+
+/** The model has answered, and nothing is left to verify. */
+export function hasFinalAnswer(task: Task): boolean {
+  return hasAnswered(task) && !needsVerifying(task) && task.stages.due === null;
+}
+
+function afterAnswer({ conversation }: Task): ScheduledAction {
+  if (!conversation.open) return { kind: "finish", at: AT_ONCE, endsTask: true };
+  return { kind: "closeIdle", at: conversation.lastActiveAt + conversation.idleMs };
+}
+
 export const AGENT_WAITS: WaitRules = {
   INPUT: (task) => task.conversation.open && hasFinalAnswer(task) && "a message",
   TIMER: ({ model }) => model.retryAt !== null && "a retry",
@@ -66,18 +81,3 @@ export const finishTask = (): Command => (task, moment) => {
   if (cause === "stop") return completeTask()(task, moment);
   return failStageOrTask(task, cause, FINISH_ERRORS[cause]);
 };
-
-/** The model's last reply was an answer, and nothing has been said since. */
-export function hasAnswered(task: Task): boolean {
-  return task.model.step?.calls === 0 && !task.model.step.nonAnswer && task.conversation.unseen.length === 0;
-}
-
-/** The model has answered, and nothing is left to verify. */
-export function hasFinalAnswer(task: Task): boolean {
-  return hasAnswered(task) && !needsVerifying(task) && task.stages.due === null;
-}
-
-function afterAnswer({ conversation }: Task): ScheduledAction {
-  if (!conversation.open) return { kind: "finish", at: AT_ONCE, endsTask: true };
-  return { kind: "closeIdle", at: conversation.lastActiveAt + conversation.idleMs };
-}

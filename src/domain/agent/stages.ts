@@ -49,10 +49,6 @@ export function withOutput(
   return [...outputs.filter((earlier) => earlier.stage !== stage), { stage, output }];
 }
 
-export function isOutOfSteps({ current }: Stages): boolean {
-  return current !== null && current.stepsTaken >= (current.steps ?? Infinity);
-}
-
 export function stageOf(agent: AgentDefinition, task: Task): StageDefinition | undefined {
   return agent.stages.find(({ name }) => name === task.stages.current?.stage);
 }
@@ -63,6 +59,10 @@ export function toolsOf(agent: AgentDefinition, task: Task): ToolSpec[] {
   const own = stage ? agent.tools.filter(({ name }) => stage.tools.includes(name)) : agent.tools;
   const readers = task.context.readers.filter((reader) => !own.some(({ name }) => name === reader));
   return [...own, ...readers.flatMap((name) => toolNamed(agent, name) ?? [])];
+}
+
+export function isOutOfSteps({ current }: Stages): boolean {
+  return current !== null && current.stepsTaken >= (current.steps ?? Infinity);
 }
 
 export function stageText({ current }: Stages): string | null {
@@ -84,6 +84,9 @@ export const startStage =
     return [{ type: "StageStarted", data, content: null }];
   };
 
+export const stopStage = (): Command => (task) =>
+  failStageOrTask(task, "steps", `It gave no answer within its ${task.stages.current?.steps} steps.`);
+
 /** Fails the current stage, if there is one, and also the task unless that stage may restart. */
 export function failStageOrTask({ stages: { current } }: Task, cause: FailureCause, message: string): NewTaskEvent[] {
   if (!current) return [{ type: "TaskFailed", data: { cause }, content: { message } }];
@@ -91,6 +94,3 @@ export function failStageOrTask({ stages: { current } }: Task, cause: FailureCau
   const failed: NewTaskEvent = { type: "StageFailed", data: { stage: current.stage, cause }, content };
   return current.mayRestart ? [failed] : [failed, { type: "TaskFailed", data: { cause }, content }];
 }
-
-export const stopStage = (): Command => (task) =>
-  failStageOrTask(task, "steps", `It gave no answer within its ${task.stages.current?.steps} steps.`);

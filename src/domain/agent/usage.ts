@@ -2,6 +2,16 @@ import { z } from "zod";
 import type { Price } from "./definition.ts";
 import type { Reply } from "./events.ts";
 
+export const usageSchema = z.object({
+  inputTokens: z.number(),
+  outputTokens: z.number(),
+  cachedTokens: z.number(),
+  costUsd: z.number().nullable(),
+  estimated: z.boolean(),
+});
+
+export type ReplyUsage = z.infer<typeof usageSchema>;
+
 /** The usage that a provider reported. A zero means that it reported nothing for that field. */
 export interface ReportedUsage {
   inputTokens: number;
@@ -78,13 +88,3 @@ function costOf({ inputTokens, outputTokens, cachedTokens }: Omit<ReportedUsage,
   const input = (inputTokens - cachedTokens) * price.input + cachedTokens * (price.cachedInput ?? price.input);
   return (input + outputTokens * price.output) / 1_000_000;
 }
-
-export const usageSchema = z.object({
-  inputTokens: z.number(),
-  outputTokens: z.number(),
-  cachedTokens: z.number(),
-  costUsd: z.number().nullable(),
-  estimated: z.boolean(),
-});
-
-export type ReplyUsage = z.infer<typeof usageSchema>;

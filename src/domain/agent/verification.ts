@@ -90,14 +90,6 @@ export const recordCheck =
     return reviewer === null ? [checked, ...acceptAnswer(task, data)] : [checked];
   };
 
-/** Pauses a task whose config no longer fits it. The answer is checked again when the task is resumed. */
-export const pauseForMismatch =
-  (change: string): Command =>
-  ({ lifecycle }) => {
-    const message = `The config has changed since the task began. ${change} Make the config fit the task, then resume it.`;
-    return lifecycle.paused ? [] : [pausedBecause("config", message)];
-  };
-
 export function reviewEvents(task: Task, outcome: KnownOutcome): NewTaskEvent[] {
   const { checked } = task.verification;
   if (task.lifecycle.ending || !hasAnswered(task) || !checked) return [];
@@ -125,3 +117,11 @@ function rejectAnswer(task: Task, by: string, problem: string): NewTaskEvent[] {
     ? [failed]
     : [failed, ...failStageOrTask(task, "verification", truncate(message, 2000))];
 }
+
+/** Pauses a task whose config no longer fits it. The answer is checked again when the task is resumed. */
+export const pauseForMismatch =
+  (change: string): Command =>
+  ({ lifecycle }) => {
+    const message = `The config has changed since the task began. ${change} Make the config fit the task, then resume it.`;
+    return lifecycle.paused ? [] : [pausedBecause("config", message)];
+  };

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { agentStream } from "../agent/definition.ts";
 import { sha256 } from "../core/digest.ts";
 import { badInput } from "../core/errors.ts";
-import { parseJson } from "../core/json.ts";
+import { asObject, parseJson } from "../core/json.ts";
 import { blobPointer, type Frame, unframe } from "../log/content.ts";
 import { CorruptLogError, checkLink, decodeHeader, type Header } from "../log/envelope.ts";
 import { blobStream, taskStream } from "../log/streams.ts";
@@ -78,7 +78,7 @@ export async function verifyBundle(lines: AsyncIterable<string>, keys: readonly 
 }
 
 function checkedEvent(line: Extract<BundleLine, { kind: "event" }>, last: CheckedHeader | null, number: number) {
-  const { id, type, stream, revision, base } = Object(parseJson(line.header));
+  const { id, type, stream, revision, base } = asObject(parseJson(line.header)) as Header;
   const beginsFork = base !== undefined && revision === 0;
   if (typeof stream !== "string" || (last && stream !== last.stream && !beginsFork))
     throw badInput(`Line ${number} is not the next event of its stream.`);
@@ -102,7 +102,7 @@ function checkForkLink(last: CheckedHeader | null, { stream, base, prevHash }: H
 
 export function agentVersionIn({ type, data }: Header): string | undefined {
   return ["TaskStarted", "TaskForked", "AgentVersionResolved"].includes(type)
-    ? String(Object(data).agentVersion)
+    ? String(asObject(data).agentVersion)
     : undefined;
 }
 

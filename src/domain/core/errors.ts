@@ -16,6 +16,11 @@ export class PerdureError extends Error {
   }
 }
 
+/** `id` may be any text from a caller, so the message quotes only its beginning. */
+export function notFound(what: string, id: string): PerdureError {
+  return new PerdureError("NOT_FOUND", `There is no ${what} ${JSON.stringify(id.slice(0, 80))}.`);
+}
+
 export function hasCode(error: unknown, code: ErrorCode): boolean {
   return error instanceof PerdureError && error.code === code;
 }

@@ -11,6 +11,9 @@ export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+/** The fields of a value whose shape is not known. Anything but an object has none. */
+export const asObject = (value: unknown): JsonObject => (isJsonObject(value) ? value : {});
+
 /** The value as it will read back from the log. Throws on what JSON cannot hold, such as a cycle or a bigint. */
 export function toJson(value: unknown): Json {
   return JSON.parse(JSON.stringify(value) ?? "null");

@@ -39,6 +39,8 @@ export function indentedList(lines: readonly string[], maxBytes: number): string
   return [...shown, ...rest].map((line) => `\n  ${line}`).join("");
 }
 
+export const escapeRegExp = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+
 export function asText(value: unknown): string {
   return typeof value === "string" ? value : JSON.stringify(value);
 }

@@ -36,7 +36,7 @@ export function backoffMs(failures: number, firstMs: number, maxMs: number): num
   return Math.min(firstMs * 2 ** failures, maxMs);
 }
 
-const CENTURY_MS = 100 * 365 * 86_400_000;
+export const CENTURY_MS = 100 * 365 * 86_400_000;
 const DURATION_HINT = 'expected a duration such as "30s", "1h 30m" or "2 days"';
 
 export function durationUpTo(maxMs: number, maxText: string) {

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { eventType, noContent } from "../log/event-type.ts";
 import { limitsSchema, MEASURES, spendingSchema } from "../task/budget-limits.ts";
+import { ENDINGS } from "../task/events.ts";
 
 export const lineageSchema = z.object({
   parent: z.string(),
@@ -26,10 +27,7 @@ export const delegationEvents = {
   ChildRecalled: eventType(ofChild, noContent),
   ChildUndone: eventType(ofChild, noContent),
   /** The child has ended, and what it spent is charged to this task. */
-  ChildEnded: eventType(
-    ofChild.extend({ ending: z.enum(["COMPLETED", "FAILED", "CANCELLED"]), usage: spendingSchema }),
-    noContent,
-  ),
+  ChildEnded: eventType(ofChild.extend({ ending: z.enum(ENDINGS), usage: spendingSchema }), noContent),
   /**
    * Logged instead of a model request when an ancestor's budget is spent. This task's limit drops to what it has used.
    */

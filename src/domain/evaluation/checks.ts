@@ -1,6 +1,5 @@
-import type { Json } from "../core/json.ts";
-import { isJsonObject, sameJson } from "../core/json.ts";
-import { asText, singleLine } from "../core/text.ts";
+import { isJsonObject, type Json, sameJson } from "../core/json.ts";
+import { asText, escapeRegExp, singleLine } from "../core/text.ts";
 import type { Expectation } from "./suite.ts";
 
 /** The view of a task that evaluation checks are run on. */
@@ -43,8 +42,7 @@ export function claimsIn({ reply, result, given, steps }: Run): { count: number;
   const claims = [...new Set(answer.match(CLAIM))].filter(
     (claim) => claim.length > 1 || new RegExp(`\\p{Sc}${claim}(?![.,]?\\d)`, "u").test(answer),
   );
-  const isGiven = (claim: string) =>
-    new RegExp(`(?<!\\d\\.?)${claim.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}(?!\\.?\\d)`).test(sources);
+  const isGiven = (claim: string) => new RegExp(`(?<!\\d\\.?)${escapeRegExp(claim)}(?!\\.?\\d)`).test(sources);
   return { count: claims.length, unfounded: claims.filter((claim) => !isGiven(claim)) };
 }
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { PerdureError } from "../core/errors.ts";
+import { notFound, PerdureError } from "../core/errors.ts";
 import { type Json, json } from "../core/json.ts";
 import type { Instant } from "../core/time.ts";
 import { type EventIn, eventType, type NewEvent, noContent } from "../log/event-type.ts";
@@ -67,8 +67,6 @@ export function settleFollowUp({ status }: FollowUp, ending: Ending | null): New
   return [{ type: "FollowUpClosed", data: { status: ending === "COMPLETED" ? "DONE" : ending }, content: null }];
 }
 
-export function noSuchFollowUp(id: string): PerdureError {
-  return new PerdureError("NOT_FOUND", `There is no follow-up ${JSON.stringify(id.slice(0, 80))}.`);
-}
+export const noSuchFollowUp = (id: string): PerdureError => notFound("follow-up", id);
 
 export const followUpStream = (id: string): string => `${STREAM_PREFIX}followup-${id}`;

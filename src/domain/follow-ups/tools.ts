@@ -37,9 +37,10 @@ export const CHANGE_FOLLOW_UP = followUpTool(
 /** A task that no caller started must wait this long for its own follow-up, so that a loop of reminders stays slow. */
 const WOKEN_GAP_MS = 60_000;
 
+const parseDue = (due: string, now: Instant) => (/^\d{4}-/.test(due) ? instantOf(due) : (instantIn(now, due) ?? now));
+
 export function timingOf({ due, priority }: z.infer<z.ZodObject<typeof timing>>, task: Task, now: Instant) {
-  const wanted =
-    due === undefined ? undefined : /^\d{4}-/.test(due) ? instantOf(due) : (instantIn(now, due) ?? undefined);
+  const wanted = due ? parseDue(due, now) : undefined;
   if (wanted !== undefined && wanted < now) throw badInput(`That time has passed. It is now ${isoTime(now)}.`);
   const wasWoken = task.origin !== null || task.delegation.lineage !== null;
   return {

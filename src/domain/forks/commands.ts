@@ -42,22 +42,9 @@ export interface ForkOptions {
 }
 
 /** Builds the fork's first event. `parent` is the parent's state at the fork's revision. */
-export function forkTask(
-  parent: Task,
-  {
-    id,
-    tools,
-    hash,
-    recordedUpTo,
-    agent,
-    replacement,
-    variation: { instructions, ...variation },
-    goal,
-    note,
-    outcomesAreKnown,
-  }: ForkOptions,
-  moment: Moment,
-): NewTaskEvent {
+export function forkTask(parent: Task, options: ForkOptions, moment: Moment): NewTaskEvent {
+  const { id, tools, hash, recordedUpTo, agent, replacement, goal, note, outcomesAreKnown } = options;
+  const { instructions, ...variation } = options.variation;
   const isUntouched =
     parent.model.steps === 0 &&
     parent.context.fresh &&
@@ -111,11 +98,8 @@ export function forkTask(
     noted: note !== undefined,
     editsGoal: goal !== undefined,
   };
-  return {
-    type: "TaskForked",
-    data,
-    content: toJson({ instructions, goal, message: note }) as ContentOf<"TaskForked">,
-  };
+  const content = toJson({ instructions, goal, message: note }) as ContentOf<"TaskForked">;
+  return { type: "TaskForked", data, content };
 }
 
 /** The parts of an agent that a task's state was set up for, and that therefore cannot change in the middle. */
@@ -157,14 +141,8 @@ export const supplyOutcome =
       ...(auditFields && { auditFields }),
     };
     const given = { ...(edit && { arguments: edit.arguments ?? null }), ...(input !== undefined && { input }) };
-    return [
-      ...snapshots,
-      {
-        type: "ToolCallReplayed",
-        data,
-        content: succeeded ? { result: outcome.result, ...given } : { message: outcome.message, ...given },
-      },
-    ];
+    const content = succeeded ? { result: outcome.result, ...given } : { message: outcome.message, ...given };
+    return [...snapshots, { type: "ToolCallReplayed", data, content }];
   };
 
 /** A fork starts with no waits, so this closes the parent's open questions that already have an answer. */

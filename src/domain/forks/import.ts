@@ -4,13 +4,14 @@ import { chosenModel, recordReply } from "../agent/model-requests.ts";
 import { planRequest } from "../agent/prompt/fit.ts";
 import type { Prompt } from "../agent/splice.ts";
 import { type AgentStart, startAgentTask } from "../agent/start.ts";
-import { usageOfReply } from "../agent/usage.ts";
+import { NO_USAGE, usageOfReply } from "../agent/usage.ts";
 import { applyVariation } from "../agent/variation.ts";
 import { badInput } from "../core/errors.ts";
 import { DAY_MS } from "../core/zone.ts";
 import type { KnownOutcome } from "../task/call-attempts.ts";
 import type { NewTaskEvent, TaskEvent } from "../task/events.ts";
 import type { Feature } from "../task/feature.ts";
+import { completeTask } from "../task/lifecycle.ts";
 import { type Command, decide, initialState, type Moment } from "../task/task.ts";
 import type { ToolSpec } from "../task/tool-rules.ts";
 import { supplyOutcome } from "./commands.ts";
@@ -32,16 +33,14 @@ export function importedAgent(
     ...steps.flatMap(({ calls }) => calls.map((call) => call.name)),
   ]);
   const specOf = (tool: string): ToolSpec => ({
-    ...{
-      name: tool,
-      reach: "world",
-      description: "",
-      parameters: { type: "object" },
-      effect: "irreversible",
-      approval: null,
-      approvalCode: null,
-      auditFields: [],
-    },
+    name: tool,
+    reach: "world",
+    description: "",
+    parameters: { type: "object" },
+    effect: "irreversible",
+    approval: null,
+    approvalCode: null,
+    auditFields: [],
     ...deployed?.tools.find((each) => each.name === tool),
   });
   const room = 2 ** Math.ceil(Math.log2(2 * steps.length + 50));
@@ -119,11 +118,7 @@ export function importedEvents(
       },
     ]);
     const reply = { text, calls: calls.map(({ result, ...call }) => call) };
-    const usage = usageOfReply(
-      { inputTokens: 0, outputTokens: 0, cachedTokens: 0, costUsd: null },
-      { requestBytes: bytes, reply },
-      null,
-    );
+    const usage = usageOfReply(NO_USAGE, { requestBytes: bytes, reply }, null);
     apply(recordReply(agent, task.revision, { reply, finish: "stop", usage }));
     for (const [n, { result }] of calls.entries()) {
       const outcome: KnownOutcome =
@@ -134,6 +129,6 @@ export function importedEvents(
     }
   }
   for (const message of trailing) apply(sendMessage(message || "(empty)", null));
-  apply(() => [{ type: "TaskCompleted", data: {}, content: null }]);
+  apply(completeTask());
   return events;
 }

@@ -75,10 +75,8 @@ export const transcriptSchema = z
     const system: string[] = [];
     const steps: TranscriptStep[] = [];
     let userMessages: string[] = [];
-    for (const [
-      index,
-      { role, content, tool_calls: asked, function_call: legacy, tool_call_id: id },
-    ] of messages.entries()) {
+    for (const [index, message] of messages.entries()) {
+      const { role, content, tool_calls: asked, function_call: legacy, tool_call_id: id } = message;
       const last = steps.at(-1);
       if (role === "assistant") {
         const calls = (asked ?? (legacy ? [{ id: "", function: legacy }] : [])).map((call) => ({
@@ -102,10 +100,9 @@ export const transcriptSchema = z
             path: ["messages", index],
             message: "this result answers no call of the reply before it",
           });
-      } else
-        (role === "user" || last || userMessages.length > 0 ? userMessages : system).push(
-          content.trim() === "" && role === "user" ? "(empty)" : content,
-        );
+      } else if (role === "user") userMessages.push(content.trim() === "" ? "(empty)" : content);
+      // A system message that comes after the conversation has begun is imported as a user's.
+      else (last || userMessages.length > 0 ? userMessages : system).push(content);
     }
     if (steps.length === 0)
       context.addIssue({ code: "custom", path: ["messages"], message: "there is no reply of the assistant" });

@@ -64,6 +64,7 @@ export interface EventType<Data extends z.ZodType = z.ZodType, Content extends z
 export type Catalog = Record<string, EventType>;
 
 export const noContent = z.null();
+export const explanation = z.object({ message: z.string() });
 
 export function eventType<Data extends z.ZodType, Content extends z.ZodType>(
   data: Data,

@@ -20,21 +20,13 @@ export interface NewMemory extends Partial<Omit<MemoryContent, "text">> {
 
 export const DEFAULT_IMPORTANCE = 0.5;
 
-export function checkMemory({
-  text,
-  key,
-  speaker,
-  thread,
-  entities = [],
-  importance = DEFAULT_IMPORTANCE,
-}: NewMemory): void {
+export function checkMemory(memory: NewMemory): void {
+  const { text, key, speaker, thread, entities = [], importance = DEFAULT_IMPORTANCE } = memory;
   if (text.trim() === "") throw badInput("The text is empty.");
   if (text.length > MEMORY_TEXT_MAX_CHARS)
     throw new PerdureError("LIMIT_EXCEEDED", `The text has more than ${MEMORY_TEXT_MAX_CHARS} characters. Split it.`);
-  if (
-    [key, speaker, thread, ...entities].some((name) => (name?.length ?? 0) > NAME_MAX_CHARS) ||
-    entities.length > ENTITIES_MAX
-  ) {
+  const hasLongName = [key, speaker, thread, ...entities].some((name) => (name?.length ?? 0) > NAME_MAX_CHARS);
+  if (hasLongName || entities.length > ENTITIES_MAX) {
     throw badInput(
       `A key, speaker, thread or entity has at most ${NAME_MAX_CHARS} characters, and there are at most ${ENTITIES_MAX} entities.`,
     );

@@ -1,5 +1,5 @@
 import type { Actor } from "../core/actor.ts";
-import { PerdureError } from "../core/errors.ts";
+import { notFound, PerdureError } from "../core/errors.ts";
 import type { Instant } from "../core/time.ts";
 import type { EventRef } from "../log/envelope.ts";
 import { namesIn } from "../log/streams.ts";
@@ -112,6 +112,9 @@ export function correctionsOf(slot: Slot, version: number): MemoryVersion[] {
   return slot.filter((each) => each.corrects && line.has(each.supersedes) && line.add(each.version));
 }
 
+/** The id of another version in the same stream as the memory `id`. */
+export const versionId = (id: string, version: number): string => id.replace(/\d+$/, String(version));
+
 export const memoryId = (stream: string, version: number): string => `${namesIn(stream)[0]}.${version}`;
 
 export function parseMemoryId(id: string): EventRef | undefined {
@@ -144,6 +147,4 @@ export function wasValidAt({ storedAt, endedAt, expiresAt }: MemoryVersion, at: 
   return storedAt <= at && at < (endedAt ?? Infinity) && Math.min(at, now) < (expiresAt ?? Infinity);
 }
 
-export function noSuchMemory(id: string): PerdureError {
-  return new PerdureError("NOT_FOUND", `There is no memory ${JSON.stringify(id.slice(0, 80))}.`);
-}
+export const noSuchMemory = (id: string): PerdureError => notFound("memory", id);

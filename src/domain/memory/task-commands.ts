@@ -17,13 +17,8 @@ export const recordRecall =
   (task) => {
     const retrieved = found.map(({ id, score }) => ({ id, score: Number(score.toPrecision(4)) }));
     const data = { by, retrieved, shown: shown.map(({ id }) => id), overtaken, ...(omitted > 0 && { omitted }) };
-    return [
-      {
-        type: "MemoriesRecalled",
-        data,
-        content: changesPrompt(task.memory, { data }) ? { memories: shown.map(shownMemory) } : null,
-      },
-    ];
+    const content = changesPrompt(task.memory, { data }) ? { memories: shown.map(shownMemory) } : null;
+    return [{ type: "MemoriesRecalled", data, content }];
   };
 
 export const recordExtraction =

@@ -87,29 +87,16 @@ export function noticesOf(event: TaskEvent, task: Task, reply: string | null): N
         ? [needs("BUDGET", JSON.stringify(task.budget.limits), `budget: ${spent.join(", ")}`)]
         : [];
     }
-    case "TaskPaused":
-      return [
-        notice(
-          "paused",
-          "paused",
-          event.revision,
-          `has paused (${event.data.cause})`,
-          event.data,
-          event.content?.message,
-        ),
-      ];
+    case "TaskPaused": {
+      const what = `has paused (${event.data.cause})`;
+      return [notice("paused", "paused", event.revision, what, event.data, event.content?.message)];
+    }
     case "TaskCompleted":
     case "TaskFailed":
     case "TaskCancelled": {
       const word = lifecycle.ending?.toLowerCase() ?? "ended";
-      const ended = notice(
-        "ended",
-        word,
-        "",
-        `${word === "cancelled" ? "was" : "has"} ${word}`,
-        {},
-        lifecycle.error ?? reply,
-      );
+      const what = `${word === "cancelled" ? "was" : "has"} ${word}`;
+      const ended = notice("ended", word, "", what, {}, lifecycle.error ?? reply);
       return [...(task.delegation.lineage || isHelper(agent) ? [] : [ended]), ...forCalls()];
     }
     case "SpendCapReached":
@@ -122,13 +109,6 @@ export function noticesOf(event: TaskEvent, task: Task, reply: string | null): N
 export function capNotice({ agent, period, measure, limit, until }: SpendCap & { until: Instant }): Notice {
   const details = { agent, period, measure, limit, until: isoTime(until) };
   const summary = `Model calls and scheduled runs are held: ${capText({ ...details, until })}.`;
-  return {
-    topic: "cap",
-    type: "spend.capped",
-    key: canonicalJson(details),
-    summary,
-    details,
-    subjectRef: null,
-    text: null,
-  };
+  const key = canonicalJson(details);
+  return { topic: "cap", type: "spend.capped", key, summary, details, subjectRef: null, text: null };
 }

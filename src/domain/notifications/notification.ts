@@ -3,7 +3,7 @@ import { type JsonObject, jsonObject } from "../core/json.ts";
 import { truncate } from "../core/text.ts";
 import { backoffMs, type Instant } from "../core/time.ts";
 import { DAY_MS } from "../core/zone.ts";
-import { type EventIn, eventType, type NewEvent, noContent } from "../log/event-type.ts";
+import { type EventIn, eventType, explanation, type NewEvent, noContent } from "../log/event-type.ts";
 import { type Owned, ownedSchema } from "../log/owner.ts";
 import { STREAM_PREFIX } from "../log/streams.ts";
 
@@ -33,10 +33,7 @@ export const notificationEvents = {
   ),
   NotificationDelivered: eventType(z.object({ attempt: z.int() }), noContent),
   /** `retryAt` is null if the notification is abandoned. */
-  NotificationFailed: eventType(
-    z.object({ attempt: z.int(), retryAt: z.number().nullable() }),
-    z.object({ message: z.string() }),
-  ),
+  NotificationFailed: eventType(z.object({ attempt: z.int(), retryAt: z.number().nullable() }), explanation),
 };
 type NotificationEvent = EventIn<typeof notificationEvents>;
 

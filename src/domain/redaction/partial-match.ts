@@ -28,6 +28,12 @@ const ELEMENT =
 /** Matches the end of the text, whatever the flags say about lines. */
 const END = "(?![^])";
 
+function loosenGroup(opener: string): [opener: string, closer: string] {
+  if (/^\(\?<[=!]/.test(opener)) return ["(?:(?:", "){0})"];
+  if (/^\(\?[=!]/.test(opener)) return ["(?:(?:", `)${END}|)`];
+  return [opener, ")"];
+}
+
 /**
  * JavaScript has no partial matching, so this lets the text end in the place of any character of the pattern. It errs
  * toward finding too much: an assertion passes, and a backreference matches anything.
@@ -37,11 +43,7 @@ export function partialPatternMatcher({ source, flags }: RegExp): PartialMatcher
   const loosen = (element: string): string => {
     if (element === ")") return closers.pop() ?? ")";
     if (element.startsWith("(")) {
-      const [opener, closer] = /^\(\?<[=!]/.test(element)
-        ? ["(?:(?:", "){0})"]
-        : /^\(\?[=!]/.test(element)
-          ? ["(?:(?:", `)${END}|)`]
-          : [element, ")"];
+      const [opener, closer] = loosenGroup(element);
       closers.push(closer);
       return opener;
     }

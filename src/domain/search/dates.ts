@@ -8,36 +8,12 @@ export type Span = [from: Instant, until: Instant];
 type Unit = "day" | "week" | "month" | "year";
 type Day = [year: number, month: number, day: number];
 
-const MONTHS = [
-  "january",
-  "february",
-  "march",
-  "april",
-  "may",
-  "june",
-  "july",
-  "august",
-  "september",
-  "october",
-  "november",
-  "december",
-];
+const MONTHS = "january february march april may june july august september october november december".split(" ");
 const WEEKDAYS = ["sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"];
 const MONTH = `(${MONTHS.map((name) => `${name.slice(0, 3)}(?:${name.slice(3)})?`).join("|")}|sept)\\b\\.?`;
 const ORDINAL = "(\\d\\d?)(?:st|nd|rd|th)?\\b";
 const YEAR = "((?:19|20)\\d\\d)\\b";
-const COUNTS = [
-  "a|an|one|一",
-  "two|两|二",
-  "three|三",
-  "four|四",
-  "five|五",
-  "six|六",
-  "seven|七",
-  "eight|八",
-  "nine|九",
-  "ten|十",
-];
+const COUNTS = "a|an|one|一 two|两|二 three|三 four|四 five|五 six|六 seven|七 eight|八 nine|九 ten|十".split(" ");
 const UNIT_WORDS: Record<Unit, string> = {
   day: "days?|天|日|일",
   week: "weeks?|周|週間?|个?星期|주일?",

@@ -107,23 +107,9 @@ export interface TaskCriteria {
   until?: Instant;
 }
 
-export function matches(
-  task: TaskSummary,
-  {
-    agents,
-    statuses,
-    subjectRef,
-    trigger,
-    kinds,
-    forkOf,
-    waitingFor,
-    asking,
-    hasFailedCalls,
-    failedTool,
-    since,
-    until,
-  }: TaskCriteria,
-): boolean {
+export function matches(task: TaskSummary, criteria: TaskCriteria): boolean {
+  const { agents, statuses, subjectRef, trigger, kinds, forkOf, since, until } = criteria;
+  const { waitingFor, asking, hasFailedCalls, failedTool } = criteria;
   return (
     (agents?.includes(task.agent) ?? true) &&
     (statuses?.includes(task.status) ?? true) &&

@@ -1,5 +1,5 @@
 import { workerActor } from "../core/actor.ts";
-import { PerdureError } from "../core/errors.ts";
+import { badInput } from "../core/errors.ts";
 import { sameJson } from "../core/json.ts";
 import type { Instant } from "../core/time.ts";
 import { type BudgetLimits, MEASURES, type Measure, type Spending } from "./budget-limits.ts";
@@ -41,6 +41,10 @@ export function initialBudget({ data, at }: EventOf<"TaskStarted">): Budget {
   };
 }
 
+export function capsByTool(caps: readonly { tool: string; calls: number }[]): Budget["caps"] {
+  return new Map(caps.map(({ tool, calls }) => [tool, calls]));
+}
+
 export function evolveBudget(before: Budget, event: TaskEvent, owner: string | null): Budget {
   const budget = chargeTime(before, event, owner);
   if (requestsCalls(event)) return withCalls(budget, event.data.tools.length);
@@ -56,18 +60,13 @@ export function evolveBudget(before: Budget, event: TaskEvent, owner: string | n
       if (stepsPerTurn === null) return budget;
       return { ...budget, limits: { ...limits, steps: Math.max(limits.steps ?? 0, usage.steps + stepsPerTurn) } };
     }
-    case "ToolCallReplayed": {
-      const { tool } = event.data;
-      return tool === null
-        ? budget
-        : { ...budget, started: new Map(budget.started).set(tool, (budget.started.get(tool) ?? 0) + 1) };
-    }
+    case "ToolCallReplayed":
+      return withStartedCall(budget, event.data.tool);
     case "UndoRequested":
       return withCalls(budget, 1);
     case "ToolCallStarted": {
       const { call, tool, attempt } = event.data;
-      if (tool === null || attempt > 1 || call.includes("undo")) return budget;
-      return { ...budget, started: new Map(budget.started).set(tool, (budget.started.get(tool) ?? 0) + 1) };
+      return attempt > 1 || call.includes("undo") ? budget : withStartedCall(budget, tool);
     }
     default:
       return budget;
@@ -81,8 +80,9 @@ function chargeTime(budget: Budget, event: TaskEvent, owner: string | null): Bud
   return { ...budget, countedTo: event.at, usage: { ...budget.usage, activeMs } };
 }
 
-export function capsByTool(caps: readonly { tool: string; calls: number }[]): Budget["caps"] {
-  return new Map(caps.map(({ tool, calls }) => [tool, calls]));
+function withStartedCall(budget: Budget, tool: string | null): Budget {
+  if (tool === null) return budget;
+  return { ...budget, started: new Map(budget.started).set(tool, (budget.started.get(tool) ?? 0) + 1) };
 }
 
 function withCalls(budget: Budget, count: number): Budget {
@@ -129,14 +129,13 @@ export const raiseBudget =
   (task) => {
     requireOpen(task, "change the budget");
     const named = MEASURES.filter((measure) => typeof wanted[measure] === "number");
-    if (named.length === 0) throw new PerdureError("BAD_USER_INPUT", `Name a new limit: ${MEASURES.join(", ")}.`);
-    if (named.includes("usd") && task.budget.usage.costUsd === null && !isPriced) {
-      throw new PerdureError("BAD_USER_INPUT", "The task's model has no price, so a usd limit could never be reached.");
-    }
+    if (named.length === 0) throw badInput(`Name a new limit: ${MEASURES.join(", ")}.`);
+    if (named.includes("usd") && task.budget.usage.costUsd === null && !isPriced)
+      throw badInput("The task's model has no price, so a usd limit could never be reached.");
     const limits = { ...task.budget.limits };
     for (const measure of named) {
       const limit = wanted[measure] ?? 0;
-      if (!(limit > 0)) throw new PerdureError("BAD_USER_INPUT", `The ${measure} limit must be above zero.`);
+      if (!(limit > 0)) throw badInput(`The ${measure} limit must be above zero.`);
       limits[measure] = limit;
     }
     return sameJson(limits, task.budget.limits) ? [] : [{ type: "BudgetRaised", data: limits, content: null }];

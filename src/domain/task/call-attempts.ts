@@ -28,15 +28,6 @@ export interface Refusal {
   message: string;
 }
 
-/** Combines a verdict with the one that the call already has, so that its rules never become laxer. */
-export function stricterVerdict(call: Call, verdict: Verdict): Verdict {
-  return {
-    ...verdict,
-    effect: stricterEffect(call.effect ?? "read", verdict.effect),
-    approval: stricterRule(call.rule, verdict.approval),
-  };
-}
-
 /**
  * Takes a pending call as far as it may go: rejected, held for approval, or started. The call is assessed again before
  * each attempt, so a rule that has become stricter is logged and obeyed. `newInput` is what the tool would be given, if
@@ -53,31 +44,40 @@ export const admitCall =
       call.undoes === null ? task.features.flatMap((feature) => feature.refusesCall?.(task, call) ?? []) : [];
     if (refusals[0]) return [rejected(call, { rejected: "reply", message: refusals[0] })];
     if ("rejected" in assessed) return [rejected(call, assessed)];
-    if (call.effect === null && call.undoes === null && isOverCap(task, call)) {
-      const message = `The limit of ${task.budget.caps.get(call.tool ?? "")} calls to ${call.tool} has been reached.`;
+    if (call.effect === null && call.undoes === null && call.tool !== null && isOverCap(task, call.tool)) {
+      const message = `The limit of ${task.budget.caps.get(call.tool)} calls to ${call.tool} has been reached.`;
       return [rejected(call, { rejected: "cap", message })];
     }
     const verdict = stricterVerdict(call, assessed);
     if (verdict.effect === "irreversible" && call.effect !== "irreversible" && call.cutOffBy) {
       const data = { ...callRef(call), attempt: call.attempt, cause: call.cutOffBy };
-      return [
-        {
-          type: "ToolCallDoubted",
-          data,
-          content: { message: "The call was cut off, and its tool is now irreversible." },
-        },
-      ];
+      const content = { message: "The call was cut off, and its tool is now irreversible." };
+      return [{ type: "ToolCallDoubted", data, content }];
     }
     const caution = newCaution(call, risk);
     if (newInput !== undefined) return [withCaution(withInput(call, verdict, newInput), call, caution)];
     if (caution || verdict.effect !== call.effect || !sameJson(verdict.approval, call.rule)) {
-      return [
-        withCaution({ type: "ToolCallAssessed", data: { ...callRef(call), ...verdict }, content: null }, call, caution),
-      ];
+      const data = { ...callRef(call), ...verdict };
+      return [withCaution({ type: "ToolCallAssessed", data, content: null }, call, caution)];
     }
     const data = { ...callRef(call), attempt: call.attempt + 1, effect: verdict.effect };
     return [{ type: "ToolCallStarted", data, content: null }];
   };
+
+/** Combines a verdict with the one that the call already has, so that its rules never become laxer. */
+export function stricterVerdict(call: Call, verdict: Verdict): Verdict {
+  return {
+    ...verdict,
+    effect: stricterEffect(call.effect ?? "read", verdict.effect),
+    approval: stricterRule(call.rule, verdict.approval),
+  };
+}
+
+/** Calls that were admitted and have not started yet hold their place under the cap. */
+function isOverCap(task: Task, tool: string): boolean {
+  const holding = task.calls.filter((call) => call.tool === tool && call.effect && call.attempt === 0 && isOpen(call));
+  return holding.length >= callsLeft(task.budget, tool);
+}
 
 /**
  * An input that changes after the first assessment makes a new version, which needs its approvals afresh. Where the
@@ -97,12 +97,6 @@ function withInput(call: Call, verdict: Verdict, input: Json): Assessment {
 
 function rejected(call: Call, { rejected: cause, message }: Refusal): NewTaskEvent {
   return { type: "ToolCallRejected", data: { ...callRef(call), cause }, content: { message } };
-}
-
-/** Calls that were admitted and have not started yet hold their place under the cap. */
-function isOverCap(task: Task, { tool }: Call): boolean {
-  const holding = task.calls.filter((call) => call.tool === tool && call.effect && call.attempt === 0 && isOpen(call));
-  return holding.length >= callsLeft(task.budget, tool ?? "");
 }
 
 /** `serverAway` means that the attempt was not sent, and that the call is to wait for its server. */
@@ -137,36 +131,6 @@ export function abandonAttempt(call: Call, irreversibleNow: boolean): NewTaskEve
   return withoutOutcome(irreversibleNow ? { ...call, effect: "irreversible" } : call, outcome, 0);
 }
 
-const FIRST_BACKOFF_MS = 250;
-const MAX_BACKOFF_MS = 30_000;
-/** Attempts that may end through no fault of the tool: by a shutdown, a crash, or a server that is still at work. */
-const INTERRUPTIONS_MAX = 20;
-
-function withoutOutcome(call: Call, { cause, message }: UnknownOutcome, retries: number): NewTaskEvent {
-  const data = { ...callRef(call), attempt: call.attempt, cause };
-  if (call.effect === "irreversible") return { type: "ToolCallDoubted", data, content: { message } };
-  const toolsFault = cause === "throw" || cause === "timeout";
-  if (toolsFault && call.failures >= retries) return { type: "ToolCallFailed", data, content: { message } };
-  const interruptions = sentAttempts(call) - call.failures;
-  if (cause === "abort" && interruptions >= INTERRUPTIONS_MAX) {
-    const content = { message: `${interruptions} attempts ended with no outcome. The last: ${message}` };
-    return { type: call.effect === "read" ? "ToolCallFailed" : "ToolCallDoubted", data, content };
-  }
-  // Crashes are counted and paced by the task's claims, which must see the call run again to find what causes them.
-  const earlier = toolsFault ? call.failures : interruptions - 1;
-  const retryInMs = cause === "crash" ? 0 : backoffMs(earlier, FIRST_BACKOFF_MS, MAX_BACKOFF_MS);
-  return { type: "ToolCallInterrupted", data: { ...data, retryInMs }, content: { message } };
-}
-
-function postponed(call: Call, message: string): NewTaskEvent {
-  const retryInMs = backoffMs(call.unsent ?? 0, FIRST_BACKOFF_MS, MAX_BACKOFF_MS);
-  return {
-    type: "ToolCallPostponed",
-    data: { ...callRef(call), attempt: call.attempt, retryInMs },
-    content: { message },
-  };
-}
-
 export function outcomeEvent(call: Call, attempt: number, outcome: KnownOutcome): NewTaskEvent {
   const data = { ...callRef(call), attempt };
   return outcome.kind === "succeeded"
@@ -192,4 +156,32 @@ function lateOutcomeEvents(call: Call, attempt: number, outcome: KnownOutcome): 
   const stillWanted = awaitsAttempt || (call.status === "RUNNING" && call.effect !== "irreversible");
   const changedTheWorld = call.status === "CANCELLED" && call.effect !== "read";
   return succeeded && (stillWanted || changedTheWorld) ? [outcomeEvent(call, attempt, outcome)] : [];
+}
+
+const FIRST_BACKOFF_MS = 250;
+const MAX_BACKOFF_MS = 30_000;
+
+/** Attempts that may end through no fault of the tool: by a shutdown, a crash, or a server that is still at work. */
+const INTERRUPTIONS_MAX = 20;
+
+function withoutOutcome(call: Call, { cause, message }: UnknownOutcome, retries: number): NewTaskEvent {
+  const data = { ...callRef(call), attempt: call.attempt, cause };
+  if (call.effect === "irreversible") return { type: "ToolCallDoubted", data, content: { message } };
+  const toolsFault = cause === "throw" || cause === "timeout";
+  if (toolsFault && call.failures >= retries) return { type: "ToolCallFailed", data, content: { message } };
+  const interruptions = sentAttempts(call) - call.failures;
+  if (cause === "abort" && interruptions >= INTERRUPTIONS_MAX) {
+    const content = { message: `${interruptions} attempts ended with no outcome. The last: ${message}` };
+    return { type: call.effect === "read" ? "ToolCallFailed" : "ToolCallDoubted", data, content };
+  }
+  // Crashes are counted and paced by the task's claims, which must see the call run again to find what causes them.
+  const earlier = toolsFault ? call.failures : interruptions - 1;
+  const retryInMs = cause === "crash" ? 0 : backoffMs(earlier, FIRST_BACKOFF_MS, MAX_BACKOFF_MS);
+  return { type: "ToolCallInterrupted", data: { ...data, retryInMs }, content: { message } };
+}
+
+function postponed(call: Call, message: string): NewTaskEvent {
+  const retryInMs = backoffMs(call.unsent ?? 0, FIRST_BACKOFF_MS, MAX_BACKOFF_MS);
+  const data = { ...callRef(call), attempt: call.attempt, retryInMs };
+  return { type: "ToolCallPostponed", data, content: { message } };
 }

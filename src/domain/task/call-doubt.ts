@@ -1,5 +1,6 @@
 import { PerdureError } from "../core/errors.ts";
 import type { Json } from "../core/json.ts";
+import { asText } from "../core/text.ts";
 import { approvalEvent, isExcluded, isStarter, requireVersion } from "./approvals.ts";
 import type { Outcome } from "./call-attempts.ts";
 import type { Resolution } from "./call-events.ts";
@@ -72,5 +73,5 @@ function success(result: Json): { result: Json } {
 
 function failureText(result: Json): string {
   if (isMissing(result)) return "A person found that the call did not take effect.";
-  return typeof result === "string" ? result : JSON.stringify(result);
+  return asText(result);
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { actorSchema } from "../core/actor.ts";
 import { json, jsonObject } from "../core/json.ts";
-import { eventType, noContent } from "../log/event-type.ts";
+import { eventType, explanation, noContent } from "../log/event-type.ts";
 import { approvalRuleSchema, effectSchema } from "./tool-rules.ts";
 
 /**
@@ -35,7 +35,6 @@ const ofCall = z.object({ call: z.string(), tool: z.string().nullable() });
 const ofVersion = ofCall.extend({ version: z.int() });
 const ofAttempt = ofCall.extend({ attempt: z.int() });
 
-const explanation = z.object({ message: z.string() });
 const comment = z.object({ comment: z.string() }).nullable();
 /** `input` is what the tool's schema made of the arguments, where that differs from them. */
 const given = z.object({ arguments: json, input: json.optional() });

@@ -1,4 +1,4 @@
-import { PerdureError } from "../core/errors.ts";
+import { notFound, PerdureError } from "../core/errors.ts";
 import type { Call, CallSummary } from "./calls.ts";
 import type { Task } from "./task.ts";
 
@@ -13,9 +13,7 @@ export function splitCallId(id: string): { taskId: string; call: string } {
   return { taskId, call };
 }
 
-export function noSuchCall(id: string): PerdureError {
-  return new PerdureError("NOT_FOUND", `There is no tool call ${JSON.stringify(id.slice(0, 80))}.`);
-}
+export const noSuchCall = (id: string): PerdureError => notFound("tool call", id);
 
 export function findCall(task: Task, id: string): Call | undefined {
   return task.calls.find((call) => call.id === id);

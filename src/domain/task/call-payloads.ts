@@ -14,8 +14,10 @@ export function parseArguments(text: string): Json | undefined {
   return text.trim() === "" ? {} : parseBoundedJson(text);
 }
 
+type WrittenAt = Pick<CallSummary, "requestRevision" | "index" | "editRevision">;
+
 /** The call as the model or the requesting code wrote it. */
-export function writtenCall(call: CallSummary, eventAt: EventAt): WrittenCall | undefined {
+export function writtenCall(call: WrittenAt, eventAt: EventAt): WrittenCall | undefined {
   const event = eventAt(call.requestRevision);
   return event && requestsCalls(event) ? event.content?.calls[call.index] : undefined;
 }
@@ -34,7 +36,7 @@ export function argumentsOf(call: CallSummary, eventAt: EventAt): Json | undefin
 }
 
 /** What the model or the last editor wrote, before the tool's schema filled in, dropped or transformed anything. */
-export function rawArgumentsOf(call: CallSummary, eventAt: EventAt): Json | undefined {
+export function rawArgumentsOf(call: WrittenAt, eventAt: EventAt): Json | undefined {
   if (call.editRevision !== null) return givenIn(eventAt(call.editRevision))?.arguments;
   const written = writtenCall(call, eventAt);
   return written && parseArguments(written.arguments);
@@ -55,8 +57,9 @@ export interface Edit {
 
 /** The change that a person made to a call's arguments, in this task or in the parent that it replays. */
 export function editIn(event: TaskEvent | undefined): Edit | undefined {
-  const by = event?.type === "ToolCallEdited" ? event.actor : event?.type === "ToolCallReplayed" && event.data.editedBy;
-  return event && by ? { by, at: event.at, arguments: givenIn(event)?.arguments } : undefined;
+  if (event?.type !== "ToolCallEdited" && event?.type !== "ToolCallReplayed") return undefined;
+  const by = event.type === "ToolCallEdited" ? event.actor : event.data.editedBy;
+  return by && { by, at: event.at, arguments: event.content?.arguments };
 }
 
 export function argumentsContent(raw: Json, input: Json = raw): ContentOf<"ToolCallEdited"> {

@@ -192,13 +192,8 @@ function evolveCall(call: Call, event: CallEvent): Call {
     case "ToolCallInterrupted": {
       const { cause, retryInMs } = event.data;
       const failures = call.failures + (cause === "throw" || cause === "timeout" ? 1 : 0);
-      return {
-        ...call,
-        status: "PENDING",
-        failures,
-        cutOffBy: cause,
-        retryAt: retryInMs > 0 ? event.at + retryInMs : null,
-      };
+      const retryAt = retryInMs > 0 ? event.at + retryInMs : null;
+      return { ...call, status: "PENDING", failures, cutOffBy: cause, retryAt };
     }
     case "ToolCallPostponed": {
       const unsent = (call.unsent ?? 0) + 1;
@@ -271,14 +266,8 @@ function withApprovalStatus(call: Call, at: Instant): Call {
 function voted(call: Call, event: EventOf<"ToolCallApproved" | "ToolCallDenied">): Call {
   const { actor, revision, at } = event;
   const approved = event.type === "ToolCallApproved";
-  const vote = {
-    actor,
-    approved,
-    byStarter: approved && event.data.byStarter,
-    version: event.data.version,
-    revision,
-    at,
-  };
+  const byStarter = approved && event.data.byStarter;
+  const vote = { actor, approved, byStarter, version: event.data.version, revision, at };
   return { ...call, approvals: [...call.approvals, vote] };
 }
 

@@ -16,9 +16,6 @@ export interface Claim {
 
 export const UNCLAIMED: Claim = { worker: null, claimsWithoutProgress: 0 };
 
-const RUNS_ALONE_AFTER = 2;
-const PAUSES_AFTER = 3;
-
 export function evolveClaim(claim: Claim, event: TaskEvent): Claim {
   switch (event.type) {
     case "TaskClaimed":
@@ -44,13 +41,12 @@ export function withProgress(claim: Claim): Claim {
   return claim.claimsWithoutProgress === 0 ? claim : { ...claim, claimsWithoutProgress: 0 };
 }
 
+const RUNS_ALONE_AFTER = 2;
+const PAUSES_AFTER = 3;
+
 /** The task may be what kills its workers, so its next claim should endanger no other task. */
 export function mustRunAlone(claim: Claim): boolean {
   return claim.claimsWithoutProgress === RUNS_ALONE_AFTER;
-}
-
-export function isCrashLooping(claim: Claim): boolean {
-  return claim.claimsWithoutProgress >= PAUSES_AFTER;
 }
 
 interface ClaimOptions {
@@ -70,9 +66,9 @@ export const claimTask =
       { type: "TaskClaimed", data: { worker }, content: null },
       ...task.calls
         .filter((call) => isExecuting(task, call))
-        .map((call) => abandonAttempt(call, irreversible?.has(call.tool ?? "") ?? false)),
+        .map((call) => abandonAttempt(call, call.tool !== null && irreversible?.has(call.tool) === true)),
     ];
-    if (!isCrashLooping(task.claim)) return claimed;
+    if (task.claim.claimsWithoutProgress < PAUSES_AFTER) return claimed;
     const events = [...claimed, ...quarantine(task, moment)];
     return [...events, ...releaseTask(worker)(decide(task, () => events, moment).task, moment)];
   };

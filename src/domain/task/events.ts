@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { json } from "../core/json.ts";
-import { type EventIn, eventType, extensible, type NewEvent, noContent } from "../log/event-type.ts";
+import { type EventIn, eventType, explanation, extensible, type NewEvent, noContent } from "../log/event-type.ts";
 import { ownedSchema } from "../log/owner.ts";
 import { budgetSchema, limitsSchema } from "./budget-limits.ts";
 import { callEvents, callRequestEvents } from "./call-events.ts";
@@ -22,8 +22,6 @@ export type PauseCause = z.infer<typeof pauseCauseSchema>;
 
 export const failureCauseSchema = z.enum(["refusal", "length", "verification", "steps", "divergence", "noAnswer"]);
 export type FailureCause = z.infer<typeof failureCauseSchema>;
-
-const explanation = z.object({ message: z.string() });
 
 /** The fields that features add to `TaskStarted` and `TaskForked`. Each feature declares its own. */
 // biome-ignore lint/suspicious/noEmptyInterface: features merge their fields into it

@@ -22,7 +22,8 @@ export const isDryRun = ({ fork }: Pick<Task, "fork">): boolean => fork !== null
 
 export function kindOf(task: Task): TaskKind {
   if (task.imported) return "IMPORTED";
-  return isDryRun(task) ? "REHEARSAL" : isHelper(task.agent) ? "MEMORY" : "REAL";
+  if (isDryRun(task)) return "REHEARSAL";
+  return isHelper(task.agent) ? "MEMORY" : "REAL";
 }
 
 export function initialFork({ data }: EventOf<"TaskStarted">): Fork | null {

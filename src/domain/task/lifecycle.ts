@@ -26,12 +26,6 @@ export const INITIAL_LIFECYCLE: Lifecycle = {
   failedTool: null,
 };
 
-const ERROR_MAX_BYTES = 2000;
-
-export function errorIn(content: { message: string } | null): string | null {
-  return content && truncate(content.message, ERROR_MAX_BYTES);
-}
-
 export function evolveLifecycle(lifecycle: Lifecycle, event: TaskEvent): Lifecycle {
   switch (event.type) {
     case "TaskPaused":
@@ -83,6 +77,12 @@ export function evolveLifecycle(lifecycle: Lifecycle, event: TaskEvent): Lifecyc
   }
 }
 
+const ERROR_MAX_BYTES = 2000;
+
+export function errorIn(content: { message: string } | null): string | null {
+  return content && truncate(content.message, ERROR_MAX_BYTES);
+}
+
 export function isActive(lifecycle: Lifecycle): boolean {
   return lifecycle.ending === null && !lifecycle.paused;
 }
@@ -92,14 +92,14 @@ export function requireOpen(task: Task, operation: string): void {
     throw new PerdureError("CONFLICT", `Cannot ${operation}: task ${task.id} is ${task.lifecycle.ending}.`);
 }
 
-export function pausedBecause(cause: PauseCause, message: string): NewTaskEvent {
-  return { type: "TaskPaused", data: { cause }, content: { message } };
-}
-
 export const pauseTask = (): Command => (task) => {
   requireOpen(task, "pause");
   return task.lifecycle.paused ? [] : [{ type: "TaskPaused", data: { cause: "request" }, content: null }];
 };
+
+export function pausedBecause(cause: PauseCause, message: string): NewTaskEvent {
+  return { type: "TaskPaused", data: { cause }, content: { message } };
+}
 
 /** Resuming also cuts a delay short, such as the backoff before the next model request. */
 export const resumeTask = (): Command => (task) => {
@@ -109,6 +109,8 @@ export const resumeTask = (): Command => (task) => {
     : [];
 };
 
+export const completeTask = (): Command => () => [{ type: "TaskCompleted", data: {}, content: null }];
+
 export const cancelTask =
   (reason: string | null): Command =>
   (task) => {
@@ -116,8 +118,6 @@ export const cancelTask =
     requireOpen(task, "cancel");
     return [{ type: "TaskCancelled", data: {}, content: reason ? { message: reason } : null }];
   };
-
-export const completeTask = (): Command => () => [{ type: "TaskCompleted", data: {}, content: null }];
 
 export const cancelForErasure = (): Command => (task) =>
   task.lifecycle.ending ? [] : [{ type: "TaskCancelled", data: {}, content: null }];

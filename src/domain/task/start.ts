@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { PerdureError } from "../core/errors.ts";
+import { badInput } from "../core/errors.ts";
 import type { Json } from "../core/json.ts";
 import { type Owned, ownershipOf } from "../log/owner.ts";
 import type { budgetSchema } from "./budget-limits.ts";
@@ -28,19 +28,9 @@ export interface StartFields {
 }
 
 export function startTask(start: Start, { now, actor }: Moment, added: StartFields[] = []): EventOf<"TaskStarted"> {
-  const {
-    id,
-    agent,
-    agentVersion,
-    priority,
-    budget,
-    goal,
-    context,
-    idempotencyKey,
-    origin = null,
-    mode = "live",
-  } = start;
-  if (goal.trim() === "") throw new PerdureError("BAD_USER_INPUT", "The goal is empty. Say what the task should do.");
+  const { id, agent, agentVersion, priority, budget, origin = null, mode = "live" } = start;
+  const { goal, context, idempotencyKey } = start;
+  if (goal.trim() === "") throw badInput("The goal is empty. Say what the task should do.");
   const undoOnFailure = start.undoOnFailure && mode === "live";
   const data = { task: id, agent, agentVersion, ...ownershipOf(start), priority, budget, origin, mode, undoOnFailure };
   return {

@@ -24,18 +24,6 @@ export function initialUndo({ data }: EventOf<"TaskStarted">): Undo {
   return { onFailure: data.undoOnFailure, round: 0, active: false, reached: 0, floor: 0, rollback: null };
 }
 
-function withRollback(undo: Undo, event: TaskEvent): Undo {
-  if (event.type !== "CompensationRequested") return undo;
-  const { rollback } = event.data;
-  return rollback
-    ? {
-        ...undo,
-        floor: (rollback.revision + 1) * 1000,
-        rollback: { ...rollback, by: personOf(event.actor), forked: false },
-      }
-    : { ...undo, floor: 0 };
-}
-
 export function evolveUndo(before: Undo, event: TaskEvent): Undo {
   const undo = withRollback(before, event);
   const isLateSuccess = event.type === "ToolCallSucceeded" && undo.round > 0 && !event.data.call.includes("undo");
@@ -47,13 +35,16 @@ export function evolveUndo(before: Undo, event: TaskEvent): Undo {
   return event.type === "CompensationFinished" ? { ...undo, active: false } : undo;
 }
 
-export function undoText(task: Task): string | null {
-  const { undo, calls } = task;
-  if (!undo.active) return undo.round > 0 ? "finished" : null;
-  const open = calls.find(isOpen);
-  if (open?.status === "IN_DOUBT") return `waiting for resolution: ${open.tool} is in doubt`;
-  if (open?.status === "AWAITING_APPROVAL") return `waiting for approval: ${open.tool}`;
-  return isWaitingFor(task, "CHILDREN") ? "waiting for children" : "under way";
+function withRollback(undo: Undo, event: TaskEvent): Undo {
+  if (event.type !== "CompensationRequested") return undo;
+  const { rollback } = event.data;
+  return rollback
+    ? {
+        ...undo,
+        floor: (rollback.revision + 1) * 1000,
+        rollback: { ...rollback, by: personOf(event.actor), forked: false },
+      }
+    : { ...undo, floor: 0 };
 }
 
 /** A call that changed the world or may have, and the latest attempt at undoing it. */
@@ -88,6 +79,11 @@ export function sideEffectsAmong<C extends CallSummary>(
     .sort((a, b) => orderOf(b.call) - orderOf(a.call));
 }
 
+/** Orders calls by when they ended. A cancel ends several calls at one revision, so the index tells those apart. */
+export function orderOf({ outcomeRevision, requestRevision, index }: CallSummary): number {
+  return (outcomeRevision ?? requestRevision) * 1000 + index;
+}
+
 /** For each call that has been undone, the id of its undo. */
 export function undosAmong(calls: readonly CallSummary[]): Map<string, string> {
   return new Map(calls.flatMap(({ id, undoes, status }) => (undoes && status === "SUCCEEDED" ? [[undoes, id]] : [])));
@@ -104,9 +100,13 @@ export function undoStatusOf(
   return sideEffect.undo ? "FAILED" : "IMPOSSIBLE";
 }
 
-/** Orders calls by when they ended. A cancel ends several calls at one revision, so the index tells those apart. */
-export function orderOf({ outcomeRevision, requestRevision, index }: CallSummary): number {
-  return (outcomeRevision ?? requestRevision) * 1000 + index;
+export function undoText(task: Task): string | null {
+  const { undo, calls } = task;
+  if (!undo.active) return undo.round > 0 ? "finished" : null;
+  const open = calls.find(isOpen);
+  if (open?.status === "IN_DOUBT") return `waiting for resolution: ${open.tool} is in doubt`;
+  if (open?.status === "AWAITING_APPROVAL") return `waiting for approval: ${open.tool}`;
+  return isWaitingFor(task, "CHILDREN") ? "waiting for children" : "under way";
 }
 
 /** Starts undoing a task, cancelling it first if it is open. A second request retries what the first left undone. */

@@ -1,13 +1,11 @@
 import { z } from "zod";
 import { badInput } from "../core/errors.ts";
 import { singleLine } from "../core/text.ts";
-import { type Instant, parseDuration } from "../core/time.ts";
+import { CENTURY_MS, type Instant, parseDuration } from "../core/time.ts";
 import { taskTool } from "./builtin.ts";
 import type { NewTaskEvent } from "./events.ts";
 import type { InlineCall } from "./inline-calls.ts";
 import type { Wait } from "./waits.ts";
-
-const LONGEST_WAIT_MS = 100 * 365 * 86_400_000;
 
 const duration = z.string().describe('Such as "90s", "1h 30m" or "2 days".');
 
@@ -63,7 +61,7 @@ export const sleepFor =
 export function instantIn(now: Instant, duration: string | undefined): Instant | null {
   if (!duration) return null;
   const ms = parseDuration(duration);
-  if (ms === undefined || ms > LONGEST_WAIT_MS)
+  if (ms === undefined || ms > CENTURY_MS)
     throw badInput(`"${singleLine(duration, 80)}" is not a duration such as "90s" or "2 days".`);
   return now + ms;
 }

@@ -1,4 +1,4 @@
-import { PerdureError } from "../core/errors.ts";
+import { badInput, PerdureError } from "../core/errors.ts";
 import type { Json } from "../core/json.ts";
 import { singleLine } from "../core/text.ts";
 import { isoTime } from "../core/time.ts";
@@ -56,11 +56,6 @@ export function evolveWaits(waits: Waits, event: TaskEvent, calls: readonly Call
   };
 }
 
-/** Whether a worker is running the call. A call that only waits needs no worker. */
-export function isExecuting(task: Task, call: Call): boolean {
-  return call.status === "RUNNING" && !task.waits.open.some((wait) => wait.call === call.id);
-}
-
 export function waitsFor(task: Task, reason: Wait["reason"]): Wait[] {
   return task.waits.open.filter((wait) => wait.reason === reason && answerTo(task, wait) === undefined);
 }
@@ -70,6 +65,30 @@ export function answerTo(task: Task, wait: Wait): number | undefined {
   if (wait.reason !== "INPUT") return task.waits.signals.find(({ signal }) => signal === wait.signal)?.revision;
   return task.features.reduce((answer, feature) => answer ?? feature.answerTo?.(task, wait), wait.answer);
 }
+
+/** Whether a worker is running the call. A call that only waits needs no worker. */
+export function isExecuting(task: Task, call: Call): boolean {
+  return call.status === "RUNNING" && !task.waits.open.some((wait) => wait.call === call.id);
+}
+
+export const endWait =
+  (id: string): Command =>
+  (task, { now }) => {
+    const wait = task.waits.open.find(({ call }) => call === id);
+    if (!wait) return [];
+    const call = requireCall(task, id);
+    const source = answerTo(task, wait);
+    if (source !== undefined) return [{ type: "WaitAnswered", data: { ...callRef(call), source }, content: null }];
+    if (wait.until === null || wait.until > now) return [];
+    const outcome: KnownOutcome =
+      wait.reason === "TIMER"
+        ? { kind: "succeeded", result: `It is now ${isoTime(now)}.` }
+        : {
+            kind: "failed",
+            message: `No ${wait.reason === "INPUT" ? "answer" : "signal"} came by ${isoTime(wait.until)}.`,
+          };
+    return [outcomeEvent(call, call.attempt, outcome)];
+  };
 
 const PENDING_SIGNALS_MAX = 1000;
 const NAME_MAX_CHARS = 200;
@@ -89,7 +108,7 @@ export const signalTask =
     if (key !== null && task.waits.keys[key] !== undefined) return [];
     requireOpen(task, "send a signal");
     if (name === "" || name.length > NAME_MAX_CHARS) {
-      throw new PerdureError("BAD_USER_INPUT", `A signal's name has 1 to ${NAME_MAX_CHARS} characters.`);
+      throw badInput(`A signal's name has 1 to ${NAME_MAX_CHARS} characters.`);
     }
     const isAwaited = task.waits.open.some((wait) => wait.signal === signal && answerTo(task, wait) === undefined);
     if (task.waits.signals.length >= PENDING_SIGNALS_MAX && !isAwaited) {
@@ -99,23 +118,4 @@ export const signalTask =
       );
     }
     return [{ type: "SignalReceived", data: { signal, key }, content: { name, payload } }];
-  };
-
-export const endWait =
-  (id: string): Command =>
-  (task, { now }) => {
-    const wait = task.waits.open.find(({ call }) => call === id);
-    if (!wait) return [];
-    const call = requireCall(task, id);
-    const source = answerTo(task, wait);
-    if (source !== undefined) return [{ type: "WaitAnswered", data: { ...callRef(call), source }, content: null }];
-    if (wait.until === null || wait.until > now) return [];
-    const outcome: KnownOutcome =
-      wait.reason === "TIMER"
-        ? { kind: "succeeded", result: `It is now ${isoTime(now)}.` }
-        : {
-            kind: "failed",
-            message: `No ${wait.reason === "INPUT" ? "answer" : "signal"} came by ${isoTime(wait.until)}.`,
-          };
-    return [outcomeEvent(call, call.attempt, outcome)];
   };

@@ -1,11 +1,9 @@
-import { PerdureError } from "../core/errors.ts";
-import type { Json } from "../core/json.ts";
-import { sameJson } from "../core/json.ts";
+import { notFound, type PerdureError } from "../core/errors.ts";
+import { type Json, sameJson } from "../core/json.ts";
 import type { Instant } from "../core/time.ts";
 import type { NewTriggerEvent, TriggerRules } from "./events.ts";
 import { INSTANTS_MAX, instantsOf, missed } from "./schedule.ts";
-import type { Trigger } from "./state.ts";
-import { isSameTiming } from "./state.ts";
+import { isSameTiming, type Trigger } from "./state.ts";
 
 export interface TriggerDefinition {
   rules: Omit<TriggerRules, "subjectRef">;
@@ -51,6 +49,4 @@ export function removeTrigger(trigger: Trigger, now: Instant): NewTriggerEvent[]
     : [...missedSinceCursor(trigger, now), { type: "TriggerRemoved", data: {}, content: null }];
 }
 
-export function noSuchTrigger(name: string): PerdureError {
-  return new PerdureError("NOT_FOUND", `There is no trigger ${JSON.stringify(name.slice(0, 80))}.`);
-}
+export const noSuchTrigger = (name: string): PerdureError => notFound("trigger", name);

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { briefingSchema } from "../agent/briefing.ts";
 import { json, jsonObject } from "../core/json.ts";
-import { type EventIn, eventType, type NewEvent, noContent } from "../log/event-type.ts";
+import { type EventIn, eventType, explanation, type NewEvent, noContent } from "../log/event-type.ts";
 import { namesIn } from "../log/streams.ts";
 import { ENDINGS, PRIORITIES } from "../task/events.ts";
 import { deliveryStream } from "./streams.ts";
@@ -46,8 +46,6 @@ export type DigestChanges = z.infer<typeof digestChangesSchema>;
 
 /** The changes that a poll found, in the order in which runs are given them. */
 const changesSchema = z.array(jsonObject);
-
-const explanation = z.object({ message: z.string() });
 
 export const triggerEvents = {
   TriggerDefined: eventType(rulesSchema, z.object({ goal: z.string(), context: json })),

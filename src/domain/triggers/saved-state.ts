@@ -11,6 +11,11 @@ export const savedStateEvents = {
 
 const TRIGGER_STATE_MAX_BYTES = 8192;
 
+export function triggerStateOf(value: unknown): Json {
+  if (Buffer.byteLength(JSON.stringify(value)) <= TRIGGER_STATE_MAX_BYTES) return toJson(value);
+  throw badInput(`A trigger's state holds at most ${TRIGGER_STATE_MAX_BYTES} bytes.`);
+}
+
 export const SAVE_TRIGGER_STATE = taskTool(
   "Save a little state for the next run of the trigger that started this task, such as the newest item seen. It replaces the last, unless this task fails.",
   z.strictObject({ state: z.looseObject({}) }),
@@ -25,8 +30,3 @@ export const saveTriggerState =
       result: "Saved.",
     };
   };
-
-export function triggerStateOf(value: unknown): Json {
-  if (Buffer.byteLength(JSON.stringify(value)) <= TRIGGER_STATE_MAX_BYTES) return toJson(value);
-  throw badInput(`A trigger's state holds at most ${TRIGGER_STATE_MAX_BYTES} bytes.`);
-}

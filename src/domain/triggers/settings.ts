@@ -82,20 +82,7 @@ export interface ConfigOnlySettings {
 
 /** Turns settings into a definition. It throws if the settings contradict each other. */
 export function definitionOf(settings: TriggerSettings, configOnly?: ConfigOnlySettings): TriggerDefinition {
-  const {
-    agent,
-    priority,
-    cron,
-    every,
-    at,
-    after,
-    timeZone,
-    missed: policy,
-    overlap,
-    batch,
-    backlog,
-    maxFailures,
-  } = settings;
+  const { agent, priority, cron, every, at, after, timeZone, missed, overlap, batch, backlog, maxFailures } = settings;
   const { webhook, watch, heartbeat } = configOnly ?? {};
   const kinds = [
     cron && "CRON",
@@ -122,7 +109,7 @@ export function definitionOf(settings: TriggerSettings, configOnly?: ConfigOnlyS
     at: at === undefined ? null : (parseTime(at, timeZone) ?? null),
     timeZone,
     hours: settings.activeHours ?? null,
-    missed: policy,
+    missed,
     graceMs: settings.grace,
     overlap,
     stalledAfterMs: settings.stalledAfter,

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { json } from "../core/json.ts";
 import { blobPointer } from "../log/content.ts";
-import { eventType, noContent } from "../log/event-type.ts";
+import { eventType, explanation, noContent } from "../log/event-type.ts";
 
 const entrySchema = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("file"), blob: blobPointer, bytes: z.int(), executable: z.boolean() }),
@@ -71,7 +71,7 @@ export const workspaceEvents = {
   ),
   /** A check would run a command unconfined. The task pauses, and whoever resumes it allows that for this answer. */
   ChecksHeld: eventType(z.object({}), noContent),
-  WorkspaceDrifted: eventType(z.object({ count: z.int() }), z.object({ message: z.string() }), {
+  WorkspaceDrifted: eventType(z.object({ count: z.int() }), explanation, {
     modelCan: "read",
     logLevel: "warn",
   }),

@@ -97,10 +97,11 @@ export function snapshotEvents(before: Snapshot | null, after: Snapshot, drifted
   }
   const branchMoved = before?.environment.branch !== after.environment.branch;
   if (before && drifted && (paths.length > 0 || branchMoved)) {
-    const lines = paths.map(
-      (path) =>
-        `${singleLine(path, 300)} was ${after.files.has(path) || isLeftOut(path) ? (earlier.has(path) ? "changed" : "added") : "removed"}`,
-    );
+    const changeTo = (path: string) => {
+      if (!after.files.has(path) && !isLeftOut(path)) return "removed";
+      return earlier.has(path) ? "changed" : "added";
+    };
+    const lines = paths.map((path) => `${singleLine(path, 300)} was ${changeTo(path)}`);
     if (branchMoved) lines.unshift(`the git branch is now ${singleLine(after.environment.branch ?? "none", 200)}`);
     const message = `The workspace has changed since its last snapshot, and not by a call that you saw end:${indentedList(lines, 2000)}`;
     events.push({ type: "WorkspaceDrifted", data: { count: paths.length }, content: { message } });

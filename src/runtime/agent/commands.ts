@@ -1,6 +1,6 @@
 import { answerQuestion, sendMessage } from "../../domain/agent/conversation.ts";
 import { toolNamed } from "../../domain/agent/definition.ts";
-import { PerdureError } from "../../domain/core/errors.ts";
+import { badInput, PerdureError } from "../../domain/core/errors.ts";
 import { type Json, sameJson } from "../../domain/core/json.ts";
 import { singleLine } from "../../domain/core/text.ts";
 import { type ApprovalInput, approveCall } from "../../domain/task/approvals.ts";
@@ -25,10 +25,8 @@ export class AgentCommands extends TaskCommands<StarterDeps> {
   raiseBudget(caller: Caller, id: string, limits: Partial<BudgetLimits>): Promise<Task> {
     return this.execute(caller, id, async (task) => {
       const { models } = await this.deps.versions.get(task.agentVersion);
-      return raiseBudget(
-        limits,
-        models.every(({ price }) => price),
-      );
+      const isPriced = models.every(({ price }) => price);
+      return raiseBudget(limits, isPriced);
     });
   }
 
@@ -55,14 +53,9 @@ export class AgentCommands extends TaskCommands<StarterDeps> {
 
   approve(caller: Caller, id: string, approval: Omit<ApprovalInput, "call" | "edit">, args?: Json): Promise<TaskCall> {
     return this.executeOnCall(caller, id, async (task, call) => {
-      const edit =
-        args === undefined
-          ? undefined
-          : await this.checkEdit(
-              task,
-              call,
-              this.deps.log.redacted({ type: "ToolCallEdited", content: { args } }).content.args,
-            );
+      if (args === undefined) return approveCall({ ...approval, call });
+      const { content } = this.deps.log.redacted({ type: "ToolCallEdited", content: { args } });
+      const edit = await this.checkEdit(task, call, content.args);
       return approveCall({ ...approval, call, edit });
     });
   }
@@ -75,23 +68,20 @@ export class AgentCommands extends TaskCommands<StarterDeps> {
     const call = requireCall(task, id);
     const before = await reader.argumentsOf(task.id, call);
     if (sameJson(args, before)) return undefined;
-    const finding = await validateCall(call.tool ?? "", args, {
+    const validated = await validateCall(call.tool ?? "", args, {
       pinned: toolNamed(await versions.get(task.agentVersion), call.tool),
       deployment: deployment(),
       context: await contextOf(log, task, await reader.eventAt(task.id, 0)),
       jsonDepth: limits.jsonDepth,
       log,
     });
-    if ("rejected" in finding) throw new PerdureError("BAD_USER_INPUT", finding.message);
-    const edit = { written: args, input: finding.shown, before };
-    const stray = ignoredKeys(edit, finding.tool.spec.parameters);
+    if ("rejected" in validated) throw badInput(validated.message);
+    const edit = { written: args, input: validated.shown, before };
+    const stray = ignoredKeys(edit, validated.tool.spec.parameters);
     if (stray.length > 0) {
-      throw new PerdureError(
-        "BAD_USER_INPUT",
-        `The tool ${call.tool} has no argument ${singleLine(stray.join(", "), 400)}.`,
-      );
+      throw badInput(`The tool ${call.tool} has no argument ${singleLine(stray.join(", "), 400)}.`);
     }
-    if (sameJson(finding.shown, before)) return undefined;
-    return { arguments: args, input: finding.shown, verdict: finding.verdict, unseen: hasUnseenValue(edit) };
+    if (sameJson(validated.shown, before)) return undefined;
+    return { arguments: args, input: validated.shown, verdict: validated.verdict, unseen: hasUnseenValue(edit) };
   }
 }

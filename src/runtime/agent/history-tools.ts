@@ -1,6 +1,7 @@
 import { requestMaxBytes } from "../../domain/agent/context.ts";
 import { excerpts, pageOf, READ_HISTORY, READ_RESULT, SEARCH_HISTORY } from "../../domain/agent/history-tools.ts";
 import { chosenModel } from "../../domain/agent/model-requests.ts";
+import { asObject } from "../../domain/core/json.ts";
 import { batchesOf } from "../../domain/core/lists.ts";
 import { asText, singleLine } from "../../domain/core/text.ts";
 import { taskStream } from "../../domain/log/streams.ts";
@@ -18,8 +19,8 @@ export const HISTORY_TOOLS: Record<string, Builtin> = {
   read_result: builtin(READ_RESULT, {
     async run(input, _context, scope) {
       const { task, reader } = scope;
-      const id = parseCallId(input.call) ?? "";
-      const call = findCall(task, id) ?? (await reader.timeline.call(task, id));
+      const id = parseCallId(input.call);
+      const call = id && (findCall(task, id) ?? (await reader.timeline.call(task, id)));
       const ending = call && (await reader.endingOf(task.id, call));
       if (!ending) throw new ToolError(`There is no finished call "${singleLine(input.call, 80)}".`);
       return pageOf(asText(ending.value), input, pageBytes(scope));
@@ -83,16 +84,14 @@ function sourceAndText(event: TaskEvent): [where: string, text: string] {
   }
   if (event.type === "TaskForked") return ["A note", event.content?.message ?? ""];
   if (event.type === "MessageReceived" && event.data.delivered) return ["A webhook", event.content?.text ?? ""];
-  const { goal, briefing, text, payload, result, message, arguments: edited, input } = Object(event.content);
+  const { goal, briefing, text, payload, result, message, arguments: edited, input } = asObject(event.content);
   const said =
     asText(goal ?? text ?? payload ?? result ?? message ?? edited ?? input ?? "") +
     (briefing ? ` ${asText(briefing)}` : "");
   if (!isCallEvent(event)) return [event.type === "SignalReceived" ? "A signal" : "The user", said];
   // The results of the history tools are copies of other events, so they are not searched.
-  return [
-    `The result of call ${event.data.call} to ${event.data.tool}`,
-    Object.hasOwn(HISTORY_TOOLS, event.data.tool ?? "") ? "" : said,
-  ];
+  const { call, tool } = event.data;
+  return [`The result of call ${call} to ${tool}`, tool !== null && Object.hasOwn(HISTORY_TOOLS, tool) ? "" : said];
 }
 
 /** The largest page that the next request will show without truncating it. */

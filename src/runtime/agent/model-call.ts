@@ -80,14 +80,8 @@ export async function planModelCall(
   planToolUpdates(unit, deps.deployment());
 
   const { task, eventAt, worker } = unit;
-  const request = planRequest({
-    task,
-    agent,
-    previous,
-    eventAt,
-    now,
-    resultShownBytes: deps.limits.toolResultShownBytes,
-  });
+  const resultShownBytes = deps.limits.toolResultShownBytes;
+  const request = planRequest({ task, agent, previous, eventAt, now, resultShownBytes });
   const event = unit.apply(requestModel(agent, worker, request, countRepeats(task, eventAt), model.price));
   if ("tooLarge" in request || !event || event.type === "TaskPaused") return;
   history.prompts.set(event, request.prompt);
@@ -143,10 +137,8 @@ function modelEffect(
     try {
       if (!model) throw new ModelError("refused", "It is no longer in the config.");
       const answer = await send(model, abort);
-      return [
-        answer.usage,
-        (usage) => (isSummary ? recordSummary : recordReply)(agent, revision, { ...answer, usage }),
-      ];
+      const record = isSummary ? recordSummary : recordReply;
+      return [answer.usage, (usage) => record(agent, revision, { ...answer, usage })];
     } catch (error) {
       const spent = isSent ? meteredUsage(meter, prompt.bytes, settings.price) : NO_USAGE;
       if (abort.aborted) return [spent, (usage) => recordAbandoned(revision, usage)];

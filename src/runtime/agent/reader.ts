@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { requestBody } from "../../domain/agent/prompt/placeholders.ts";
 import { outputIn } from "../../domain/agent/verification.ts";
-import { PerdureError } from "../../domain/core/errors.ts";
+import { badInput } from "../../domain/core/errors.ts";
 import type { Json, JsonObject } from "../../domain/core/json.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import type { Task } from "../../domain/task/task.ts";
@@ -52,7 +52,7 @@ export class AgentReader extends TaskReader {
       const event = revision >= 0 && revision <= task.revision ? await this.eventAt(task.id, revision) : undefined;
       if (event?.type !== "ModelRequested" && event?.type !== "SummaryRequested") {
         const found = event ? `is ${event.type}, not ModelRequested or SummaryRequested` : "does not exist";
-        throw new PerdureError("BAD_USER_INPUT", `Revision ${revision} of task ${task.id} ${found}.`);
+        throw badInput(`Revision ${revision} of task ${task.id} ${found}.`);
       }
       if (event.erased) return null;
       const last = this.replays.get(task.id);

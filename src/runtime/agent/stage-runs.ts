@@ -17,26 +17,14 @@ export interface StageRun {
 export async function stageRuns(timeline: Timeline, task: TaskSummary): Promise<StageRun[]> {
   const runs: StageRun[] = [];
   let outputs: Stages["outputs"] = [];
-  for await (const event of timeline.ofTypes(task, [
-    "StageStarted",
-    "StageCompleted",
-    "StageFailed",
-    "TaskCancelled",
-  ])) {
+  const types = ["StageStarted", "StageCompleted", "StageFailed", "TaskCancelled"] as const;
+  for await (const event of timeline.ofTypes(task, types)) {
     const { revision } = event;
     const last = runs.at(-1);
     if (event.type === "StageStarted") {
       const { stage: name, attempt } = event.data;
-      runs.push({
-        taskId: task.id,
-        revision,
-        name,
-        attempt,
-        status: "RUNNING",
-        input: outputs,
-        endRevision: null,
-        outputRevision: null,
-      });
+      const open = { status: "RUNNING", endRevision: null, outputRevision: null } as const;
+      runs.push({ taskId: task.id, revision, name, attempt, input: outputs, ...open });
     } else if (last && event.type === "StageCompleted") {
       Object.assign(last, { status: "COMPLETED", endRevision: revision, outputRevision: event.data.output });
       outputs = withOutput(outputs, event.data);

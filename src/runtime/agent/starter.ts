@@ -66,8 +66,7 @@ export async function start(deps: StarterDeps, caller: Caller, request: StartReq
   const { agent: name, subject: subjectName, dryRun, ...settings } = request;
   const agent = requireAgent(deps.deployment(), name, request.priority);
   if (dryRun) requireToolsKnown(agent, deps.deployment());
-  if (subjectName?.trim() === "")
-    throw new PerdureError("BAD_USER_INPUT", "The subject is empty. Name one, or leave it out.");
+  if (subjectName?.trim() === "") throw badInput("The subject is empty. Name one, or leave it out.");
 
   const subject = subjectName === null ? null : await deps.keyring.ensure(subjectName);
   const key = request.idempotencyKey;

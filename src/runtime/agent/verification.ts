@@ -47,22 +47,12 @@ export function planCheck(unit: UnitOfWork, action: ScheduledAction, { log, depl
     const context = await contextOf(log, task, eventAt(0));
     const [host = PLAIN_HOST] = unit.hooks("checkHost").flatMap((hostFor) => hostFor(task, reply) ?? []);
     const { agent } = historyOf(unit);
+    const options = { task, agent, context, host, abort, limits, toleratesMissingCode, clock: log.clock };
     await host.perform({
       abort,
-      work: () =>
-        checkAnswer(text, {
-          task,
-          agent,
-          deployment: deployment(),
-          context,
-          host,
-          abort,
-          limits,
-          toleratesMissingCode,
-          clock: log.clock,
-        }),
+      work: () => checkAnswer(text, { ...options, deployment: deployment() }),
       isCutOff: () => abort.aborted,
-      record: (finding) => (abort.aborted ? () => [] : recordCheck(reply, finding)),
+      record: (checked) => (abort.aborted ? () => [] : recordCheck(reply, checked)),
       report,
     });
   };

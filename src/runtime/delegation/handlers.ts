@@ -2,7 +2,8 @@ import { asReviewer, reviewGoal } from "../../domain/agent/answers.ts";
 import type { AgentDefinition } from "../../domain/agent/definition.ts";
 import { outputIn, pauseForMismatch } from "../../domain/agent/verification.ts";
 import { workerActor } from "../../domain/core/actor.ts";
-import { singleLine } from "../../domain/core/text.ts";
+import { asObject } from "../../domain/core/json.ts";
+import { asText, singleLine } from "../../domain/core/text.ts";
 import {
   type ChildReport,
   recallChild,
@@ -98,20 +99,23 @@ async function createChild(
   await dispatcher.create({ task: rest.task, events: [{ ...started, cause }, ...rest.events] });
 }
 
-async function goalOf(parent: Task, child: NewChild, parentGoal: string, reader: AgentReader): Promise<string> {
+async function goalOf(parent: Task, child: NewChild, parentGoal: string, reader: AgentReader) {
   if (child.call === null) {
     const output = outputIn(await reader.eventAt(parent.id, parent.verification.checked?.output ?? 0));
     return reviewGoal(parentGoal, parent.stages.current?.stage, output?.value ?? null);
   }
-  return String(Object(await reader.argumentsOf(parent.id, requireCall(parent, child.call))).goal ?? "");
+  const { goal } = asObject(await reader.argumentsOf(parent.id, requireCall(parent, child.call)));
+  return goal && asText(goal);
 }
 
 function planReportToParent(unit: UnitOfWork, action: ScheduledAction, deps: DelegationDeps): void {
   const { task } = unit;
+  const { lineage } = task.delegation;
+  if (!lineage) throw new Error(`Task ${task.id} has no parent.`);
   planJob(unit, action, async (_abort, report) => {
     const cause = (await deps.reader.eventAt(task.id, task.revision))?.id;
     const issued = { command: recordChildReport(await reportOf(task, deps)), actor: workerActor(deps.id), cause };
-    await deps.dispatcher.execute(task.delegation.lineage?.parent ?? "", async () => issued);
+    await deps.dispatcher.execute(lineage.parent, async () => issued);
     report(recordParentInformed(task.undo.round));
   });
 }
@@ -135,12 +139,9 @@ async function reportOf(child: Task, { reader }: DelegationDeps): Promise<ChildR
 const reviewers = new WeakMap<AgentDefinition, AgentDefinition>();
 
 async function planReview(unit: UnitOfWork, { deployment, versions }: DelegationDeps): Promise<void> {
-  const name = unit.task.verification.checked?.reviewer ?? "";
-  const agent = deployment().agents.get(name);
-  if (!agent) {
-    unit.apply(pauseForMismatch(`Its reviewer, the agent ${name}, is gone.`));
-    return;
-  }
+  const name = unit.task.verification.checked?.reviewer;
+  const agent = name && deployment().agents.get(name);
+  if (!agent) return void unit.apply(pauseForMismatch(`Its reviewer, the agent ${name}, is gone.`));
   const definition = reviewers.get(agent) ?? asReviewer(agent);
   reviewers.set(agent, definition);
   unit.apply(requestReview({ definition, version: await versions.register(definition) }));

@@ -36,14 +36,15 @@ export async function alignSteps(log: Log, reader: AgentReader, a: Task, b: Task
   const [ours, theirs] = [await digestsOf(left), await digestsOf(right)];
   const pairs: StepPair[] = [];
   let [x, y] = [0, 0];
+  const kindOf = (one: number, other: number): StepPair["kind"] => {
+    if (one < 0) return "ONLY_B";
+    if (other < 0) return "ONLY_A";
+    return ours[one] === theirs[other] ? "SAME" : "CHANGED";
+  };
   const pairUpTo = (xEnd: number, yEnd: number) => {
     while (x < xEnd || y < yEnd) {
       const [one, other] = [x < xEnd ? x++ : -1, y < yEnd ? y++ : -1];
-      pairs.push({
-        a: left[one],
-        b: right[other],
-        kind: one < 0 ? "ONLY_B" : other < 0 ? "ONLY_A" : ours[one] === theirs[other] ? "SAME" : "CHANGED",
-      });
+      pairs.push({ a: left[one], b: right[other], kind: kindOf(one, other) });
     }
   };
   let [xEnd, yEnd] = [0, 0];

@@ -10,10 +10,16 @@ import type { Log } from "../log/log.ts";
 /** How far a conversation has come: its answers, and the steps since the last of them. */
 export type ConversationPosition = [answers: number, steps: number];
 
+export interface RecordedCall {
+  call: CallSummary;
+  /** The revisions of the events in which the call changed the workspace. */
+  snapshots: number[];
+}
+
 /** What a parent did, by revision, from which a dry run takes its results. */
 export interface Recording {
-  /** The parent's calls by `callKey`, in order. `snapshots` are the events in which a call changed the workspace. */
-  calls: Map<string, { call: CallSummary; snapshots: number[] }[]>;
+  /** The parent's calls by `callKey`, in order. */
+  calls: Map<string, RecordedCall[]>;
   /** The messages after the fork point, each with the position at which the parent's model first saw it. */
   messages: { revision: number; seenAt: ConversationPosition }[];
   /** The revision of each reviewer's verdict after the fork. */
@@ -29,7 +35,7 @@ export const positionOf = ({ model }: Task): ConversationPosition => [model.answ
 
 export async function readRecording(log: Log, { parent: from }: Fork): Promise<Recording> {
   const recording: Recording = { calls: new Map(), messages: [], verdicts: [], times: [], parent: undefined };
-  const byId = new Map<string, { call: CallSummary; snapshots: number[] }>();
+  const byId = new Map<string, RecordedCall>();
   let snapshots: number[] = [];
   for await (const page of from ? log.pages(taskStream(from.id), 0, from.recordedUpTo) : []) {
     for (const stored of page) {
@@ -52,10 +58,8 @@ export async function readRecording(log: Log, { parent: from }: Fork): Promise<R
           const key = callKey(event.content?.calls[call.index] ?? { name: "", arguments: "" });
           const entry = { call, snapshots: [] };
           byId.set(call.id, entry);
-          recording.calls
-            .set(key, recording.calls.get(key) ?? [])
-            .get(key)
-            ?.push(entry);
+          if (!recording.calls.has(key)) recording.calls.set(key, []);
+          recording.calls.get(key)?.push(entry);
         }
       } else if (log.traitsOf(event.type).accompaniesOutcome) {
         if (isLater(event.revision)) snapshots.push(event.revision);

@@ -9,11 +9,9 @@ import { type Difference, differencesBetween } from "../../domain/forks/differen
 import type { Task } from "../../domain/task/task.ts";
 import { requireAgent } from "../agent/deployment.ts";
 import { AgentHistory } from "../agent/history.ts";
-import type { AgentVersions } from "../agent/versions.ts";
+import type { StarterDeps } from "../agent/starter.ts";
 import type { Limits } from "../core/limits.ts";
-import type { Log } from "../log/log.ts";
 import { livingOwner } from "../log/owners.ts";
-import type { Deployment } from "../tools/deployment.ts";
 
 export interface Replay {
   requests: number;
@@ -27,16 +25,10 @@ export interface Replay {
 
 const CHANGES_MAX = 20;
 
+type ReplayDeps = Pick<StarterDeps, "log" | "versions" | "deployment" | "limits">;
+
 /** Renders each logged request again, from the same history, with this release's code and the deployed agent. */
-export async function replayTask(
-  {
-    log,
-    versions,
-    deployment,
-    limits,
-  }: { log: Log; versions: AgentVersions; deployment: () => Deployment; limits: Limits },
-  task: Task,
-): Promise<Replay> {
+export async function replayTask({ log, versions, deployment, limits }: ReplayDeps, task: Task): Promise<Replay> {
   await livingOwner(log, task);
   const history = new AgentHistory(log, task.id, versions);
   // A fork is meant to differ from the config, so it is compared with its own agent.

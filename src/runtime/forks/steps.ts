@@ -29,18 +29,12 @@ export async function stepsOf(log: Log, task: { id: string; revision: number }):
     for (const stored of page.filter(({ type }) => type !== "ModelRequested")) {
       const event = log.peekTaskEvent(stored);
       calls = evolveCalls(calls, event);
-      if (event.type === "ModelReplied")
-        steps.push({
-          taskId: task.id,
-          number: event.data.step,
-          request: event.data.request,
-          revision: event.revision,
-          at: event.at,
-          cause,
-          calls: [],
-        });
-      if (event.type === "MessageReceived" || event.type === "VerificationFailed")
-        cause = event.type === "MessageReceived" ? "message" : "failed verification";
+      if (event.type === "ModelReplied") {
+        const { revision, at, data } = event;
+        steps.push({ taskId: task.id, number: data.step, request: data.request, revision, at, cause, calls: [] });
+      }
+      if (event.type === "MessageReceived") cause = "message";
+      if (event.type === "VerificationFailed") cause = "failed verification";
       for (const [call, undo] of undosAmong(calls)) undos.set(call, undo);
       for (const call of calls) {
         const step = steps[call.step - 1];
@@ -66,11 +60,9 @@ export async function comparableContent(
   const reply = event?.type === "ModelReplied" ? event.content : null;
   const described = calls.map(async (call) => {
     const [written, ending] = [reply?.calls[call.index], await hold(() => reader.endingOf(taskId, call))];
-    const outcome: JsonObject = !ending
-      ? {}
-      : ending.ok
-        ? { result: ending.value }
-        : { error: ending.prefix + ending.value };
+    const outcome: JsonObject = {};
+    if (ending?.ok) outcome.result = ending.value;
+    else if (ending) outcome.error = ending.prefix + ending.value;
     return {
       tool: written?.name ?? call.tool,
       arguments: written ? (parseArguments(written.arguments) ?? written.arguments) : null,

@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { hasCode } from "../../domain/core/errors.ts";
+import { asObject } from "../../domain/core/json.ts";
 import { cutToBytes } from "../../domain/core/text.ts";
 import type { Scored } from "../../domain/memory/ranking.ts";
 import { agentOwner, type Memory, spaceOwner } from "../../domain/memory/slot.ts";
@@ -24,6 +25,8 @@ const EMBEDDED_AT_ONCE = 64;
 const EMBEDDED_MAX_BYTES = 8000;
 const QUERY_MS = 5000;
 const COOLDOWN_MS = 15_000;
+
+const isRefusal = (error: unknown) => [400, 413, 422].some((status) => status === asObject(error).status);
 
 /** An agent pays for its own memories. A space's are paid for by the first agent that may write to it, or else read it. */
 function payerOf({ memory }: Deployment, owner: string): string {
@@ -116,20 +119,12 @@ export class Embeddings {
   }
 
   private async embed(embedder: Embedder, agent: string, texts: string[], signal: AbortSignal): Promise<number[][]> {
-    const vectors = await this.bills.embed(
-      embedder,
-      agent,
-      texts.map((text) => cutToBytes(text, EMBEDDED_MAX_BYTES).toWellFormed()),
-      signal,
-    );
+    const inputs = texts.map((text) => cutToBytes(text, EMBEDDED_MAX_BYTES).toWellFormed());
+    const vectors = await this.bills.embed(embedder, agent, inputs, signal);
     const length = vectors[0]?.length;
-    if (
-      !length ||
-      vectors.length !== texts.length ||
-      vectors.some((vector) => vector.length !== length || !vector.every(Number.isFinite))
-    ) {
+    const isValid = (vector: number[]) => vector.length === length && vector.every(Number.isFinite);
+    if (!length || vectors.length !== texts.length || !vectors.every(isValid))
       throw new Error("It did not give one vector of numbers for each text.");
-    }
     this.models.set(embedder.name, `${embedder.name}_${length}`);
     return vectors;
   }
@@ -150,7 +145,6 @@ export class Embeddings {
 
   private async fillFor(embedder: Embedder, agent: string, memories: Memory[], signal: AbortSignal): Promise<void> {
     const texts = memories.map(({ speaker, text }) => (speaker ? `${speaker}: ${text}` : text));
-    const isRefusal = (error: unknown) => [400, 413, 422].includes(Object(error).status);
     const vectors = await this.embed(embedder, agent, texts, signal).catch(async (error) => {
       if (!isRefusal(error)) throw error;
       // One text that the endpoint will not take must not hold up the rest. If it takes none at all, this throws.
@@ -172,7 +166,8 @@ export class Embeddings {
   private startCooldown(embedder: Embedder, error: unknown): void {
     if (!hasCode(error, "UNAVAILABLE")) this.coolingDown.set(embedder, true);
     // An endpoint's error message may quote a memory, so only its status is logged.
-    const fields = Object(error).status ? { cause: `HTTP ${Object(error).status}` } : { err: error };
+    const { status } = asObject(error);
+    const fields = status ? { cause: `HTTP ${status}` } : { err: error };
     this.deps.logger.warn(fields, "The embedder has failed. Memories are searched by their words alone for now");
   }
 }

@@ -4,15 +4,8 @@ import type { TaskReader } from "../task/reader.ts";
 import type { Memories } from "./memories.ts";
 
 /** Forgets what the erased tasks stored, and reports the keys of the helper tasks that worked on their episodes. */
-export function memoryErasure({
-  log,
-  reader,
-  memories,
-}: {
-  log: Log;
-  reader: TaskReader;
-  memories: Memories;
-}): Erasure {
+export function memoryErasure(deps: { log: Log; reader: TaskReader; memories: Memories }): Erasure {
+  const { log, reader, memories } = deps;
   return {
     async traces(ref, taskIds) {
       const stored = await memories.lineage.storedBy(taskIds);

@@ -2,21 +2,24 @@ import type { AgentDefinition } from "../../domain/agent/definition.ts";
 import { briefingMaxBytes } from "../../domain/agent/prompt/opening.ts";
 import { taskActor } from "../../domain/core/actor.ts";
 import { asUuid, sha256 } from "../../domain/core/digest.ts";
+import { asObject } from "../../domain/core/json.ts";
 import { batchesOf } from "../../domain/core/lists.ts";
 import { splitText } from "../../domain/core/text.ts";
-import type { Instant } from "../../domain/core/time.ts";
-import { isoTime } from "../../domain/core/time.ts";
+import { type Instant, isoTime } from "../../domain/core/time.ts";
 import type { EventRef } from "../../domain/log/envelope.ts";
 import type { Owned } from "../../domain/log/owner.ts";
 import { taskIdOf, taskStream } from "../../domain/log/streams.ts";
 import type { MemoryScope } from "../../domain/memory/events.ts";
-import type { HelperContext } from "../../domain/memory/helpers.ts";
-import { HELPER_GOALS, helperAnswerSchema, helperContextSchema } from "../../domain/memory/helpers.ts";
+import {
+  HELPER_GOALS,
+  type HelperContext,
+  helperAnswerSchema,
+  helperContextSchema,
+} from "../../domain/memory/helpers.ts";
 import { LATEST, memoryId } from "../../domain/memory/slot.ts";
 import { kindNamed } from "../../domain/memory/tools.ts";
 import type { Task } from "../../domain/task/task.ts";
-import type { StarterDeps } from "../agent/starter.ts";
-import { startFromEvent } from "../agent/starter.ts";
+import { type StarterDeps, startFromEvent } from "../agent/starter.ts";
 import type { Limits } from "../core/limits.ts";
 import { livingOwner } from "../log/owners.ts";
 import type { Memories } from "./memories.ts";
@@ -139,7 +142,7 @@ export async function lastForgottenAt(
 /** Stores what a helper's task answered. Gives the memories' ids. */
 export async function storeHelperAnswer(deps: StarterDeps & { memories: Memories }, task: Task): Promise<string[]> {
   const { reader, log, memories } = deps;
-  const work = helperContextSchema.safeParse(Object((await reader.eventAt(task.id, 0))?.content).context).data;
+  const work = helperContextSchema.safeParse(asObject((await reader.eventAt(task.id, 0))?.content).context).data;
   const answer =
     task.lifecycle.ending === "COMPLETED" ? helperAnswerSchema.safeParse(await reader.answer(task)).data : undefined;
   if (!work || !answer) return [];

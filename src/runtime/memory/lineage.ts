@@ -2,10 +2,23 @@ import { chunksOf } from "../../domain/core/lists.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { taskIdOf, taskStream } from "../../domain/log/streams.ts";
 import { normalizedText } from "../../domain/memory/content.ts";
-import type { Correction, CorrectionEffect, Link } from "../../domain/memory/lineage.ts";
-import { carries, effectOfCorrection, isShowing, upstreamLinks } from "../../domain/memory/lineage.ts";
-import type { Memory, MemoryVersion } from "../../domain/memory/slot.ts";
-import { memoryId, parseMemoryId, sameSlot } from "../../domain/memory/slot.ts";
+import {
+  type Correction,
+  type CorrectionEffect,
+  carries,
+  effectOfCorrection,
+  isShowing,
+  type Link,
+  upstreamLinks,
+} from "../../domain/memory/lineage.ts";
+import {
+  type Memory,
+  type MemoryVersion,
+  memoryId,
+  parseMemoryId,
+  sameSlot,
+  versionId,
+} from "../../domain/memory/slot.ts";
 import type { EndedMemory, MemoryIndex } from "./ports.ts";
 import type { MemoryStore } from "./store.ts";
 
@@ -23,7 +36,7 @@ export class Lineage {
   async derivedFrom(id: string, versions: readonly MemoryVersion[]): Promise<string[]> {
     const { index } = this;
     const subjectRef = versions[0]?.subjectRef ?? null;
-    const ids = versions.map(({ version }) => memoryId(parseMemoryId(id)?.stream ?? "", version));
+    const ids = versions.map(({ version }) => versionId(id, version));
     await index.reachLinks();
     const copies = (await this.linksFrom(ids, subjectRef)).filter(({ relation }) => relation === "merged");
     const reached = new Map<string, number>();
@@ -98,13 +111,8 @@ export class Lineage {
     if (derived.length === 0) return correctionEffects;
     await this.index.reachLinks();
     const into = await this.linksInto(derived.map(({ id }) => id));
-    const stored = await this.linksFrom(
-      [...into.values()]
-        .flat()
-        .map(({ origin }) => origin)
-        .filter(isTask),
-      null,
-    );
+    const origins = [...into.values()].flat().map(({ origin }) => origin);
+    const stored = await this.linksFrom(origins.filter(isTask), null);
     const lineages = derived.map((memory) => {
       const upstream = upstreamLinks(memory.id, into);
       return { memory, upstream, known: new Set(knownThrough(memory.id, upstream, stored)) };

@@ -98,14 +98,8 @@ export class Memories {
       text.trim() === ""
         ? (await this.index.mostImportant(filter, limit)).map((id) => ({ id, score: 0 }))
         : await this.search(text, filter, limit);
-    const memories = new Map(
-      (
-        await this.load(
-          ranked.map(({ id }) => id),
-          filter,
-        )
-      ).map((memory) => [memory.id, memory]),
-    );
+    const ids = ranked.map(({ id }) => id);
+    const memories = new Map((await this.load(ids, filter)).map((memory) => [memory.id, memory]));
     return ranked.flatMap(({ id, score }) => {
       const memory = memories.get(id);
       return memory ? [{ memory, score }] : [];

@@ -26,6 +26,7 @@ import {
   repeatsForgotten,
   type Slot,
   storeVersion,
+  versionId,
 } from "../../domain/memory/slot.ts";
 import { foldText } from "../../domain/search/terms.ts";
 import type { Clock } from "../core/clock.ts";
@@ -99,8 +100,7 @@ export class MemoryStore {
 
   /** The ids of all the versions under a memory's key, oldest first. */
   async history(id: string): Promise<string[]> {
-    const stream = parseMemoryId(id)?.stream ?? "";
-    return (await this.slot(id)).map(({ version }) => memoryId(stream, version));
+    return (await this.slot(id)).map(({ version }) => versionId(id, version));
   }
 
   /** The ids of the versions that `correct` made from this one. */
@@ -235,8 +235,8 @@ export class MemoryStore {
   private async streamOf({ stream, owner, subject, key, token }: MemoryWrite): Promise<string> {
     if (stream) return stream;
     const stored = storedKey(key);
-    const parts = stored ? ["key", foldText(stored)] : token === undefined ? undefined : ["token", token];
-    if (!parts) return memoryStream(randomUUID().replaceAll("-", ""));
+    if (!stored && token === undefined) return memoryStream(randomUUID().replaceAll("-", ""));
+    const parts = stored ? ["key", foldText(stored)] : ["token", token];
     return memoryStream(
       subject ? nameFor(subject, owner, ...parts) : await sharedName(this.deps.log, memoryStream, owner, ...parts),
     );
@@ -248,20 +248,8 @@ export class MemoryStore {
     index: number,
     now: Instant,
   ): Promise<Memory> {
-    const {
-      owner,
-      subject,
-      actor,
-      kind,
-      importance = DEFAULT_IMPORTANCE,
-      occurredAt = now,
-      expiresAt = null,
-      source = null,
-      cited,
-      corrects,
-      expectedVersion,
-      stream,
-    } = memory;
+    const { owner, subject, actor, kind, cited, corrects, expectedVersion, stream } = memory;
+    const { importance = DEFAULT_IMPORTANCE, occurredAt = now, expiresAt = null, source = null } = memory;
     const { content } = this.deps.log.redacted({ type: "MemoryStored", content: contentOfMemory(memory) });
     const tokenBy = (namer: Owner | null) =>
       memory.token === undefined ? null : nameFor(namer, owner, "token", memory.token);
@@ -301,19 +289,11 @@ export class MemoryStore {
         ) &&
         importance <= found.importance;
       // A repeated write of a memory that has since been forgotten succeeds, but stores nothing.
-      known = repeated
-        ? { ...repeated, ...content, id: memoryId(stream, repeated.version) }
-        : isRestated
-          ? found
-          : undefined;
-      return known
-        ? []
-        : storeVersion(
-            slot,
-            { ...data, occurredAt: memory.occurredAt ?? Math.max(now, earlier?.occurredAt ?? now) },
-            content,
-            now,
-          );
+      if (repeated) known = { ...repeated, ...content, id: memoryId(stream, repeated.version) };
+      else known = isRestated ? found : undefined;
+      if (known) return [];
+      const notBeforeEarlier = Math.max(now, earlier?.occurredAt ?? now);
+      return storeVersion(slot, { ...data, occurredAt: memory.occurredAt ?? notBeforeEarlier }, content, now);
     };
     const guess = expectedVersion === undefined ? "likely new" : undefined;
     const version = (await this.slots.execute(stream, actor, decide, guess)).state?.at(-1);

@@ -28,12 +28,10 @@ const OVERTAKEN_NOTE = "This drew on a memory that has since been corrected. Whe
 /** A dry run sees the memories that were valid at the time that it shows. So does a live fork, for its first step. */
 export function memoryFilterOf(task: Task, deployment: Deployment, clock?: Instant): MemoryFilter {
   const parent = task.fork?.parent;
-  const then = isDryRun(task)
-    ? (clock ?? parent?.at)
-    : task.inheritedSteps === task.model.steps
-      ? parent?.at
-      : undefined;
-  return { ...readerOf(deployment, task.agent, task.subjectRef), at: (parent && then) ?? LATEST };
+  const reader = readerOf(deployment, task.agent, task.subjectRef);
+  if (!parent) return { ...reader, at: LATEST };
+  if (isDryRun(task)) return { ...reader, at: clock ?? parent.at };
+  return { ...reader, at: task.inheritedSteps === task.model.steps ? parent.at : LATEST };
 }
 
 /** A model wrote the goal of a child task or a follow-up, so for those the search goes on in the task's source. */
@@ -77,16 +75,14 @@ export const MEMORY_TOOLS: Record<string, Builtin> = {
     async inline({ query = "", kind, limit: asked, offset = 0 }, { task, deployment, memories }) {
       const isListing = query.trim() === "";
       const end = offset + (asked ?? (isListing ? LISTED_BY_DEFAULT : RECALLED_BY_DEFAULT));
-      const kinds = kind ? [kindNamed(kind)] : isListing ? LASTING : undefined;
+      const defaultKinds = isListing ? LASTING : undefined;
+      const kinds = kind ? [kindNamed(kind)] : defaultKinds;
       // A search always has more results, but a list should say whether it has, so a list fetches one extra.
       const all = await memories.recall(query, { ...memoryFilterOf(task, deployment), kinds }, end + Number(isListing));
       const found = all.slice(offset, end);
       const shown = found.map(({ memory }) => memory);
-      const record = recordRecall(
-        "tool",
-        found.map(({ memory: { id }, score }) => ({ id, score })),
-        shown,
-      );
+      const scored = found.map(({ memory: { id }, score }) => ({ id, score }));
+      const record = recordRecall("tool", scored, shown);
       const result = found.map(({ memory, overtaken }) => ({
         ...shownMemory(memory),
         ...(overtaken && { note: OVERTAKEN_NOTE }),

@@ -49,10 +49,11 @@ export class ToolExecutor {
       running = this.invoke(attempt, signal);
       return running;
     }).then(asOutcome, (error) => {
-      const cause = error instanceof DeadlineError ? "timeout" : abort.aborted ? "abort" : "throw";
+      const isTimeout = error instanceof DeadlineError;
       // A tool that returns after a stray error has not seen that error, so its result cannot be trusted.
-      if (cause !== "throw") void running?.then(asOutcome).then(onLate);
-      return unknown(cause, error);
+      if (!isTimeout && !abort.aborted) return unknown("throw", error);
+      void running?.then(asOutcome).then(onLate);
+      return unknown(isTimeout ? "timeout" : "abort", error);
     });
   }
 

@@ -157,13 +157,8 @@ async function prepare(unit: UnitOfWork, call: Call, deps: ToolCallDeps): Promis
   });
   if ("rejected" in validated) return validated;
 
-  const scope = {
-    task,
-    call: { ...call, effect: stricterVerdict(call, validated.verdict).effect },
-    deployment,
-    log,
-    limits,
-  };
+  const { effect } = stricterVerdict(call, validated.verdict);
+  const scope = { task, call: { ...call, effect }, deployment, log, limits };
   let attempt: Attempt | Refusal = {
     ...validated,
     host: PLAIN_HOST,
@@ -171,5 +166,5 @@ async function prepare(unit: UnitOfWork, call: Call, deps: ToolCallDeps): Promis
     scope: Object.assign(scope, ...unit.hooks("scope").map((more) => more())),
   };
   for (const amend of unit.hooks("amendAttempt")) if (!("rejected" in attempt)) attempt = amend(attempt, unit, call);
-  return "rejected" in attempt || call.undoes === null ? attempt : asUndo(attempt, unit, call, deps);
+  return "rejected" in attempt || call.undoes === null ? attempt : asUndo(attempt, unit, call.undoes, deps);
 }

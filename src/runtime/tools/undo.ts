@@ -1,7 +1,6 @@
 import { TOOK_EFFECT } from "../../domain/task/call-doubt.ts";
 import { publicCallId } from "../../domain/task/call-ids.ts";
 import { endingOf } from "../../domain/task/call-payloads.ts";
-import type { Call } from "../../domain/task/calls.ts";
 import { finishUndoing, isUndone, orderOf, requestUndo, type SideEffect } from "../../domain/task/undo.ts";
 import type { History } from "../task/history.ts";
 import type { TaskReader } from "../task/reader.ts";
@@ -24,8 +23,8 @@ export async function planUndo(unit: UnitOfWork, { reader, deployment }: UndoDep
   const known = remaining.get(history);
   const sideEffects = known?.round === round ? known.sideEffects : await reader.sideEffects(task);
   remaining.set(history, { round, sideEffects });
-  const canBeUndone = ({ call, delegated }: SideEffect) =>
-    delegated || (call.status === "SUCCEEDED" && deployment().tools.get(call.tool ?? "")?.compensate !== undefined);
+  const canBeUndone = ({ call: { status, tool }, delegated }: SideEffect) =>
+    delegated || (status === "SUCCEEDED" && tool !== null && deployment().tools.get(tool)?.compensate !== undefined);
   const sideEffect = sideEffects.find((each) => orderOf(each.call) < reached && !isUndone(each) && canBeUndone(each));
   if (!sideEffect) return void unit.apply(finishUndoing());
   const args = (await reader.rawArgumentsOf(task.id, sideEffect.call)) ?? null;
@@ -33,16 +32,21 @@ export async function planUndo(unit: UnitOfWork, { reader, deployment }: UndoDep
 }
 
 /** Changes an attempt so that it calls the tool's `compensate` instead of `run`. */
-export async function asUndo(attempt: Attempt, unit: UnitOfWork, undo: Call, { reader }: UndoDeps): Promise<Attempt> {
+export async function asUndo(
+  attempt: Attempt,
+  unit: UnitOfWork,
+  undoes: string,
+  { reader }: UndoDeps,
+): Promise<Attempt> {
   const { tool, verdict } = attempt;
   const { task, history, eventAt } = unit;
   const original = (remaining.get(history)?.sideEffects ?? (await reader.sideEffects(task))).find(
-    ({ call }) => call.id === undo.undoes,
+    ({ call }) => call.id === undoes,
   )?.call;
   const ending = original && (endingOf(original, eventAt) ?? (await reader.endingOf(task.id, original)));
   const undone = {
     result: ending?.ok && ending.value !== TOOK_EFFECT ? ending.value : null,
-    originalKey: publicCallId(task.id, { id: undo.undoes ?? "" }),
+    originalKey: publicCallId(task.id, { id: undoes }),
   };
   const undoing: DeployedTool = {
     ...tool,

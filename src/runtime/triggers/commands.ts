@@ -37,24 +37,21 @@ export class TriggerCommands {
   }
 
   /** Repeating the same definition changes nothing. Another definition under a name that is taken needs `replace`. */
-  create({ actor }: Caller, name: string, definition: TriggerDefinition, replace: boolean): Promise<Trigger> {
+  async create({ actor }: Caller, name: string, definition: TriggerDefinition, replace: boolean): Promise<Trigger> {
     const { deployment, clock, keyring } = this.deps;
     const { agent, at, after, priority } = definition.rules;
     if (!isName(name)) throw badInput("A trigger's name has 1 to 64 letters, digits, _ or -.");
     for (const each of [agent, after?.agent ?? agent]) requireAgent(deployment(), each, priority);
     if (at !== null && at <= clock.now()) throw badInput(`at: ${isoTime(at)} has passed.`);
     this.refuseConfigured(name);
-    const store = async () => {
-      const subjectRef = definition.subject === null ? null : (await keyring.ensure(definition.subject)).ref;
-      return storeDefinition(this.deps, name, definition, actor, (existing) => {
-        if (replace || defineTrigger(existing, definition, subjectRef, clock.now()).length === 0) return true;
-        throw new PerdureError(
-          "CONFLICT",
-          `There is another trigger named ${name}. Choose another name, or ask to replace it.`,
-        );
-      });
-    };
-    return store();
+    const subjectRef = definition.subject === null ? null : (await keyring.ensure(definition.subject)).ref;
+    return storeDefinition(this.deps, name, definition, actor, (existing) => {
+      if (replace || defineTrigger(existing, definition, subjectRef, clock.now()).length === 0) return true;
+      throw new PerdureError(
+        "CONFLICT",
+        `There is another trigger named ${name}. Choose another name, or ask to replace it.`,
+      );
+    });
   }
 
   async change(
@@ -74,13 +71,8 @@ export class TriggerCommands {
   async fire({ actor }: Caller, name: string, payload: Json, idempotencyKey: string | null): Promise<AcceptedDelivery> {
     const trigger = await requireTrigger(this.deps, name);
     const key = idempotencyKey === null ? randomUUID() : JSON.stringify([actor.id, actor.onBehalfOf, idempotencyKey]);
-    return this.intake.receive(name, trigger, {
-      reason: "manual",
-      key,
-      actor,
-      subjectRef: trigger.rules.subjectRef,
-      payload,
-    });
+    const { subjectRef } = trigger.rules;
+    return this.intake.receive(name, trigger, { reason: "manual", key, actor, subjectRef, payload });
   }
 
   receive(name: string, request: WebhookRequest) {

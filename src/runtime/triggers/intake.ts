@@ -45,19 +45,9 @@ export class Intake {
   constructor(private readonly deps: TriggerDeps) {}
 
   async receive(name: string, trigger: Trigger, incoming: IncomingDelivery): Promise<AcceptedDelivery> {
-    const {
-      key,
-      actor,
-      payload,
-      signal = null,
-      event,
-      reason,
-      priority = trigger.rules.priority,
-      thread = null,
-      target = null,
-      chain = [],
-    } = incoming;
     const { rules } = trigger;
+    const { key, actor, payload, signal = null, event, reason } = incoming;
+    const { priority = rules.priority, thread = null, target = null, chain = [] } = incoming;
     const id = await sharedName(this.deps.log, (each) => deliveryStream(name, each), "delivery", reason, key);
     // A gathered delivery fires through the trigger's own stream, so that scheduled runs do not overlap its run.
     const isScheduled = rules.kind !== "WEBHOOK" && rules.kind !== "TASK_END";

@@ -73,7 +73,7 @@ async function follow(deps: TriggerDeps, intake: Intake, name: string, task: Tas
   });
 }
 
-export function pauseNotifications({ log, triggers }: TriggerDeps, notifications: NotificationSender): Reaction[] {
+export function notifyOfPauses({ log, triggers }: TriggerDeps, notifications: NotificationSender): Reaction[] {
   const react = async (stored: StoredEvent) => {
     const [event, trigger] = [await log.open(triggerEvents, stored), await triggers.load(stored.stream)];
     if (event.type === "TriggerPaused" && trigger)

@@ -60,7 +60,7 @@ export class RestoredRuns {
     { hasRun, lastTask, tasks }: Runs,
   ): Promise<boolean> {
     // A watcher's run takes what the one before it left over.
-    if (data.dequeued && tasks.has(lastTask ?? "")) return true;
+    if (data.dequeued && lastTask !== null && tasks.has(lastTask)) return true;
     if (data.reason !== "deliveries") return !hasRun || (data.instant ?? Infinity) <= mark.at;
     for (const delivery of data.deliveries)
       if (await precedes(this.log, mark, deliveryStream(namesIn(stream)[0], delivery), 0)) return true;

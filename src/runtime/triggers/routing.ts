@@ -67,16 +67,13 @@ async function toRun(
     const task = runId(name, thread === null ? id : `${thread} ${generation}`);
     if (thread === null || !(await deps.reader.find(task))) {
       const agentVersion = await deps.versions.register(requireAgent(deps.deployment(), trigger.rules.agent, priority));
-      const run = {
+      await startRun(deps, name, trigger, {
         id: task,
         agentVersion,
         ...ownershipOf(delivery.received.data),
         priority,
         chain,
         conversation: thread !== null,
-      };
-      await startRun(deps, name, trigger, {
-        ...run,
         source: { stream, revision: 0 },
         briefing: briefingOf([delivery]),
       });
@@ -93,15 +90,11 @@ async function toSignal(
   name: string,
   key: string,
   task: string,
-  { payload, signal }: NonNullable<DeliveryReceived["content"]>,
+  content: NonNullable<DeliveryReceived["content"]>,
 ): Promise<Route | undefined> {
+  const [payload, given] = [content.payload, content.signal ?? ""];
   const command = async (target: Task) =>
-    signalTask({
-      name: signal ?? "",
-      signal: signalName(await deps.log.ownerOf(target), signal ?? ""),
-      payload,
-      key,
-    });
+    signalTask({ name: given, signal: signalName(await deps.log.ownerOf(target), given), payload, key });
   return (await accepts(deps, name, task, command)) ? { reason: "signalled", task } : undefined;
 }
 
@@ -134,13 +127,9 @@ export async function gatherDeliveries(deps: TriggerDeps, name: string, waiting:
     const batch = ready.slice(0, countThatFit(deps, trigger, states));
     const priority = PRIORITIES.find((each) => batch.some((delivery) => delivery.priority === each));
     gathered = true;
+    const deliveries = batch.map(({ id }) => id);
     return [
-      await fired(
-        deps,
-        trigger,
-        { reason: "deliveries", task: runId(name, first.id), priority, deliveries: batch.map(({ id }) => id) },
-        null,
-      ),
+      await fired(deps, trigger, { reason: "deliveries", task: runId(name, first.id), priority, deliveries }, null),
     ];
   });
   return gathered;

@@ -1,6 +1,6 @@
 import type { Briefing } from "../../domain/agent/briefing.ts";
 import type { Actor } from "../../domain/core/actor.ts";
-import type { Json } from "../../domain/core/json.ts";
+import { asObject, type Json } from "../../domain/core/json.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import type { EventRef } from "../../domain/log/envelope.ts";
 import type { Start } from "../../domain/task/start.ts";
@@ -41,7 +41,7 @@ export async function continuityOf(
   ]);
   const saved = unfailed && (await reader.eventAt(unfailed.id, unfailed.triggerStateRevision));
   return {
-    state: Object(saved?.content).triggerState ?? null,
+    state: asObject(saved?.content).triggerState ?? null,
     previous: completed
       ? { taskId: completed.id, result: await reader.answer(completed), completedAt: new Date(completed.updatedAt) }
       : null,

@@ -1,4 +1,4 @@
-import { badInput, PerdureError } from "../../domain/core/errors.ts";
+import { badInput, notFound, PerdureError } from "../../domain/core/errors.ts";
 import type { Json } from "../../domain/core/json.ts";
 import { nameFor, ownershipOf } from "../../domain/log/owner.ts";
 import { taskStream } from "../../domain/log/streams.ts";
@@ -27,8 +27,7 @@ export async function receiveWebhook(
   request: WebhookRequest,
 ): Promise<AcceptedDelivery | { reply: unknown }> {
   const deployed = deps.deployment().triggers.get(name);
-  if (!deployed?.webhook)
-    throw new PerdureError("NOT_FOUND", `There is no webhook ${JSON.stringify(name.slice(0, 80))}.`);
+  if (!deployed?.webhook) throw notFound("webhook", name);
   const { verify, subjectFrom, threadFrom, priorityFrom, signal } = deployed.webhook;
   const verdict = await withDeadline(deps.clock, VERIFY_MS, undefined, () => verify(request));
   if (!verdict) throw new PerdureError("UNAUTHENTICATED", "The request did not pass verification.");

@@ -127,8 +127,8 @@ function hostForChecks(session: WorkspaceSession, task: Task, reply: number): Co
     perform: (run) =>
       host.perform({
         ...run,
-        record: (finding) =>
-          refused === undefined || run.abort.aborted ? run.record(finding) : holdChecks(reply, refused),
+        record: (result) =>
+          refused === undefined || run.abort.aborted ? run.record(result) : holdChecks(reply, refused),
       }),
   };
 }

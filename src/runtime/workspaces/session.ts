@@ -122,10 +122,9 @@ export class WorkspaceSession {
     const snapshot = await this.capture(false, abort, kept ? "kept" : "rebuilt");
     const isNewlyMissing = (path: string) => logged?.leftOut.some((file) => file.path === path && !file.missing);
     const missing = this.snapshot?.leftOut.filter((file) => file.missing && isNewlyMissing(file.path)) ?? [];
-    return recordOpening(deps.id, kept ? "kept" : logged ? "rebuilt" : "created", [
-      ...snapshot,
-      ...(settings.isolated ? [] : openingNotes(environment, isNew, missing)),
-    ]);
+    const notes = settings.isolated ? [] : openingNotes(environment, isNew, missing);
+    const built = logged ? "rebuilt" : "created";
+    return recordOpening(deps.id, kept ? "kept" : built, [...snapshot, ...notes]);
   }
 
   /** Does the work, and reports its outcome together with the files that it leaves. Reports come in the snapshots' order. */
@@ -140,14 +139,8 @@ export class WorkspaceSession {
       if (effect === "read" || (abort.aborted && settle.isCutOff(outcome))) return settle.report(command);
       try {
         if (revertible && settle.isCutOff(outcome)) await this.revert();
-        settle.report(
-          withSnapshot(
-            worker,
-            await retryWhileUnavailable(this.deps.clock, abort, () => this.capture(revertible, abort)),
-            command,
-            revertible,
-          ),
-        );
+        const snapshot = await retryWhileUnavailable(this.deps.clock, abort, () => this.capture(revertible, abort));
+        settle.report(withSnapshot(worker, snapshot, command, revertible));
       } catch (error) {
         // With no outcome recorded, a revertible call is run again by the next claim, on the files of the last
         // snapshot.

@@ -1,6 +1,6 @@
 import type { Json } from "../../core/json.ts";
 import { loggedText } from "../../core/text.ts";
-import { type EventAt, endingOf } from "../../task/call-payloads.ts";
+import { type EventAt, endingOf, rawArgumentsOf, writtenCall } from "../../task/call-payloads.ts";
 import type { EarlierCalls } from "../events.ts";
 import type { Template } from "../splice.ts";
 import { joined, ref } from "./quoting.ts";
@@ -35,12 +35,11 @@ export function earlierCallsPieces(
   };
   const lines = shown.map((call) => {
     const { id, tool, index, requestRevision, editRevision, outcomeRevision } = call;
-    const given = Object(eventAt(editRevision ?? requestRevision)?.content);
     const rest = () => howToRead(readers, "read_history", `the part "event ${editRevision ?? requestRevision}"`);
     const input =
       editRevision === null
-        ? quote(ref(requestRevision, "calls", index, "arguments"), given.calls[index].arguments, rest)
-        : quote(ref(editRevision, "arguments"), given.arguments, rest);
+        ? quote(ref(requestRevision, "calls", index, "arguments"), writtenCall(call, eventAt)?.arguments ?? null, rest)
+        : quote(ref(editRevision, "arguments"), rawArgumentsOf(call, eventAt) ?? null, rest);
     const ending = endingOf(call, eventAt);
     const hint = (offset: number) => howToRead(readers, "read_result", `the call "${id}" and the offset ${offset}`);
     const value = ending?.field ? quote(ref(outcomeRevision ?? 0, ending.field), ending.value, hint) : "";

@@ -7,7 +7,7 @@ import { toolsOf } from "../stages.ts";
 /**
  * Readers are the built-in tools that fetch what a request leaves out. A request offers those that its notices name.
  */
-export const READERS = ["read_result", "read_history", "search_history", "recall"] as const;
+const READERS = ["read_result", "read_history", "search_history", "recall"] as const;
 type Reader = (typeof READERS)[number];
 
 const HOW_TO_READ = " For more, use ";

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../core/json.ts";
+import { asObject, type JsonObject } from "../../core/json.ts";
 import type { Instant } from "../../core/time.ts";
 import type { EventAt } from "../../task/call-payloads.ts";
 import { stateBar, wholeStateBar } from "../../task/state-bar.ts";
@@ -37,7 +37,8 @@ export function partsSinceLastRequest({ task, eventAt }: RenderInput, caps: Rend
   const { step } = task.model;
   const calls = task.calls.filter((call) => call.step === step?.number);
   const parts = step ? stepMessages(step, calls, eventAt, caps) : [];
-  let role = step ? (calls.length > 0 ? "tool" : "assistant") : after;
+  let role = after;
+  if (step) role = calls.length > 0 ? "tool" : "assistant";
   if (step?.nonAnswer) {
     parts.push({ add: { role: "user", content: caps.quoting.note(NON_ANSWER_NOTES[step.nonAnswer]) } });
     role = "user";
@@ -56,12 +57,12 @@ export function partsSinceLastRequest({ task, eventAt }: RenderInput, caps: Rend
 /** The goal, message, note or summary at a revision, and the field of the content that it is in. */
 export function textIn(revision: number, eventAt: EventAt): { field: string; text: string } {
   const event = eventAt(revision);
-  const content = Object(event?.content);
+  const content = asObject(event?.content);
   const field = (event?.type === "TaskForked" ? ["message"] : ["goal", "text", "message"]).find(
     (name) => typeof content[name] === "string",
   );
   if (!field) throw new Error(`Revision ${revision} has no readable text.`);
-  return { field, text: content[field] };
+  return { field, text: String(content[field]) };
 }
 
 export function textAt(revision: number, eventAt: EventAt, { textBytes, readers, quoting }: RenderLimits): Template {

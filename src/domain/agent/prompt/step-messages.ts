@@ -69,26 +69,28 @@ function textMessage(
 }
 
 /** Some servers parse the calls in a history, so a malformed one is sent as a valid, empty one. */
-function toolCall(call: Call, reply: Reply, { textBytes: maxBytes, quoting: { escapeTags } }: RenderLimits): Template {
+function toolCall(call: Call, reply: Reply, caps: RenderLimits): Template {
   const written = reply.calls[call.index] ?? { name: "", arguments: "" };
   const name = call.tool ?? (written.name.replace(/[^\w-]/g, "_").slice(0, 64) || "unknown");
-  const valid = written.arguments.trim() !== "" && isJsonObject(parseArguments(written.arguments));
-  const fits = cutToBytes(written.arguments, maxBytes) === written.arguments;
-  const safe = !valid ? "{}" : fits ? escapeTags(written.arguments, "\\u003c") : '{"cut":true}';
+  const safe = safeArguments(written.arguments, caps);
   const args = safe === written.arguments ? ref(call.requestRevision, "calls", call.index, "arguments") : safe;
   return { id: wireId(call), type: "function", function: { name, arguments: args } };
 }
 
+function safeArguments(written: string, { textBytes, quoting }: RenderLimits): string {
+  if (written.trim() === "" || !isJsonObject(parseArguments(written))) return "{}";
+  if (cutToBytes(written, textBytes) !== written) return '{"cut":true}';
+  return quoting.escapeTags(written, "\\u003c");
+}
+
 function resultText(call: Call, eventAt: EventAt, caps: RenderLimits): Template {
-  const {
-    resultBytes: maxBytes,
-    readers,
-    quoting: { quote },
-  } = caps;
+  const { resultBytes, readers, quoting } = caps;
   const ending = endingOf(call, eventAt);
   if (!ending || call.outcomeRevision === null) throw new Error(`Tool call ${call.id} has no readable outcome.`);
   const hint = (offset: number) => howToRead(readers, "read_result", `the call "${call.id}" and the offset ${offset}`);
-  const value = ending.field ? quote(ref(call.outcomeRevision, ending.field), ending.value, maxBytes, hint) : "";
+  const value = ending.field
+    ? quoting.quote(ref(call.outcomeRevision, ending.field), ending.value, resultBytes, hint)
+    : "";
   return joined(
     editNotice(call, eventAt, caps),
     deployNotice(call, eventAt, caps),
@@ -113,16 +115,12 @@ function deployNotice(
   return joined("The tool changed while the call was open, which made the arguments ", input, "\n");
 }
 
-function editNotice(
-  call: Call,
-  eventAt: EventAt,
-  { resultBytes: maxBytes, readers, quoting: { quote } }: RenderLimits,
-): Template {
+function editNotice(call: Call, eventAt: EventAt, { resultBytes, readers, quoting }: RenderLimits): Template {
   if (call.editRevision === null) return "";
-  const edited = quote(
+  const edited = quoting.quote(
     ref(call.editRevision, "arguments"),
     rawArgumentsOf(call, eventAt) ?? null,
-    maxBytes,
+    resultBytes,
     readMoreHint(readers, `event ${call.editRevision}`),
   );
   return joined("An approver changed the arguments to ", edited, "\n");

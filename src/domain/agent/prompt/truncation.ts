@@ -1,4 +1,4 @@
-import type { JsonObject } from "../../core/json.ts";
+import { asObject, type JsonObject } from "../../core/json.ts";
 import type { PromptContext } from "../context.ts";
 import type { ModelFailure } from "../model-requests.ts";
 import type { Prompt } from "../splice.ts";
@@ -37,7 +37,7 @@ function fewestTokensIn(message: JsonObject): number {
   let count = counted.get(message);
   if (count === undefined) {
     const calls = Array.isArray(message.tool_calls) ? message.tool_calls : [];
-    const text = [message.content, ...calls.map((call) => Object(call).function?.arguments)].join(" ");
+    const text = [message.content, ...calls.map((call) => asObject(asObject(call).function).arguments)].join(" ");
     count = 0;
     for (const _ of text.matchAll(TOKEN)) count++;
     count = Math.min(count, Math.floor(Buffer.byteLength(text) / BYTES_PER_TOKEN));
