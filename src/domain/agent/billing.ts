@@ -16,9 +16,7 @@ export interface UnbilledRequest {
   dueAt: Instant | null;
 }
 
-/**
- * How long the worker of a cancelled task has to report what its request really cost, before the estimate is billed.
- */
+/** How long the worker of a cancelled task has to report its request's real cost, before the estimate is billed. */
 const REPORT_GRACE_MS = 3000;
 
 export interface Billing {

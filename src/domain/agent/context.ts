@@ -11,9 +11,7 @@ export interface PromptContext {
   summary: number | null;
   /** The messages of the previous request up to this index are in the summary, and not yet dropped. */
   summarized: number | null;
-  /**
-   * The first user message stays `open` until a reply follows it. `joined` lists the events appended to it meanwhile.
-   */
+  /** The first user message is `open` until a reply follows it. `joined` lists the events appended to it. */
   opening: { open: boolean; joined: readonly number[] };
   messages: Messages;
   /** The tools that the latest request offered beyond the agent's own, for reading what it left out. */
@@ -27,10 +25,7 @@ export interface PromptContext {
   ceilingBytes: number | null;
   /** The sizes of the smallest and the largest request that got a reply. */
   answered: { minBytes: number; maxBytes: number } | null;
-  /**
-   * After a refusal of unknown cause, a step is retried once with a shorter request. `bytes` is null once that has
-   * failed.
-   */
+  /** A refusal of unknown cause gets one shorter retry in each step. `bytes` is null once that has failed. */
   shorterRetry: { bytes: number | null } | null;
   /** The message fields that a model turned out to require, by refusing a request that lacked them. */
   requiredFields: readonly { model: string; field: RequiredField }[];

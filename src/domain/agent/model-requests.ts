@@ -76,9 +76,7 @@ export interface ModelResponse {
   usage: ReplyUsage;
 }
 
-/**
- * Records a reply. If its request is no longer the one in flight, the task has moved on and only the cost is logged.
- */
+/** Records a reply. If its request is no longer in flight, the task has moved on and only the cost is logged. */
 export const recordReply =
   (agent: AgentDefinition, request: number, { reply, finish, usage }: ModelResponse): Command =>
   (task, moment) => {

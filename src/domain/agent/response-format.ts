@@ -46,9 +46,7 @@ function shapeOf(schema: Json): Json {
   return Object.fromEntries(entries);
 }
 
-/**
- * Whether a failed request is worth retrying without its response format. Servers share no wording for that refusal.
- */
+/** Whether a failed request is worth retrying without its response format. Servers word that refusal differently. */
 export function mayRefuseFormat({ kind, status, message }: ModelFailure, isLastRetry: boolean): boolean {
   if (kind === "refused") return ![401, 402, 403, 429].includes(status ?? 0);
   return kind === "transient" && (/format|schema|grammar/i.test(message) || (status !== null && isLastRetry));

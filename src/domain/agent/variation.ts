@@ -4,10 +4,7 @@ import { type AgentDefinition, modelSettingsSchema } from "./definition.ts";
 
 export const toolTextsSchema = z.array(z.object({ name: z.string(), description: z.string(), parameters: jsonObject }));
 
-/**
- * A variation overrides parts of an agent version for one task. Its texts are a caller's, so they go in the event's
- * content.
- */
+/** A variation overrides parts of an agent version for one task. Its texts are stored as the event's content. */
 export const variationSchema = z.object({
   models: z.array(modelSettingsSchema).optional(),
   toolNames: z.array(z.string()).optional(),

@@ -45,9 +45,7 @@ export function describeIssues(error: z.ZodError): string[] {
   return error.issues.map(({ path, message }) => (path.length > 0 ? `${z.core.toDotPath(path)}: ${message}` : message));
 }
 
-/**
- * An error for input that the caller can correct. If a built-in tool throws it, the model gets it as the call's result.
- */
+/** An error for input that the caller can correct. From a built-in tool, it becomes the call's result. */
 export function badInput(message: string): PerdureError {
   return new PerdureError("BAD_USER_INPUT", message);
 }

@@ -65,9 +65,7 @@ export function nestsDeeperThan(value: unknown, levels: number): boolean {
 
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|[-\d][\d.eE+-]*/g;
 
-/**
- * Parses JSON, keeping an integer that is too large for a number as a string. Rounded, it could be another thing's id.
- */
+/** Parses JSON, keeping an integer that is too large for a number as a string, since rounding would change an id. */
 export function parseExactJson(text: string): Json | undefined {
   const value = parseJson(text);
   if (value === undefined || !/\d{16}/.test(text)) return value;

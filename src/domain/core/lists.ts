@@ -4,9 +4,7 @@ export function chunksOf<T>(items: readonly T[], size: number): T[][] {
   );
 }
 
-/**
- * Splits the items, in order, into batches whose sizes add up to `capacity` at most. A larger item is its own batch.
- */
+/** Splits the items, in order, into batches of at most `capacity` in all. A larger item is its own batch. */
 export function batchesOf<T>(items: readonly T[], sizeOf: (item: T) => number, capacity: number): T[][] {
   const batches: T[][] = [];
   let left = 0;
@@ -22,9 +20,7 @@ export function batchesOf<T>(items: readonly T[], sizeOf: (item: T) => number, c
   return batches;
 }
 
-/**
- * The largest per-item cap that keeps the total within `capacity`. What small items leave unused goes to large ones.
- */
+/** The largest per-item cap that keeps the total within `capacity`. Large items get what small ones leave. */
 export function fairShare(sizes: readonly number[], capacity: number): number {
   let left = capacity;
   for (const [index, size] of sizes.toSorted((a, b) => a - b).entries()) {

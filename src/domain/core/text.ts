@@ -5,9 +5,7 @@ export function cutToBytes(text: string, maxBytes: number): string {
   return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(maxBytes)).read);
 }
 
-/**
- * Splits a text into pieces of at most `maxBytes`. A piece ends at a line or sentence end in its second half, if any.
- */
+/** Splits a text into pieces of at most `maxBytes`, preferring a line or sentence end in a piece's second half. */
 export function splitText(text: string, maxBytes: number): string[] {
   const pieces: string[] = [];
   for (let from = 0; from < text.length; from += pieces.at(-1)?.length ?? 0) {

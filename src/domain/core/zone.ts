@@ -42,9 +42,7 @@ export function offsetsAround(time: number, timeZone: string): [number, number] 
   return [offsetMs(time - DAY_MS, timeZone), offsetMs(time + DAY_MS, timeZone)];
 }
 
-/**
- * The instants at which a zone's clocks show `wall`: two if they were put back over it. A skipped time moves forward.
- */
+/** When a zone's clocks show `wall`: twice if they were put back over it. A skipped time moves forward. */
 export function instantsAt(wall: number, timeZone: string): [Instant, ...Instant[]] {
   const [before, after] = offsetsAround(wall, timeZone);
   if (before === after) return [wall - before];

@@ -87,9 +87,7 @@ function childRequested(
   };
 }
 
-/**
- * Divides the budget that is neither spent nor reserved into `shares`, and gives one, capped by the child's own limits.
- */
+/** Gives one of `shares` equal parts of the budget that is neither spent nor reserved, up to the child's limits. */
 function shareOf({ budget, delegation }: Task, own: BudgetLimits, shares: number): BudgetLimits {
   const spent = usedAmounts(budget);
   const limits = { ...own };

@@ -28,9 +28,7 @@ export const delegationEvents = {
   ChildUndone: eventType(ofChild, noContent),
   /** The child has ended, and what it spent is charged to this task. */
   ChildEnded: eventType(ofChild.extend({ ending: z.enum(ENDINGS), usage: spendingSchema }), noContent),
-  /**
-   * Logged instead of a model request when an ancestor's budget is spent. This task's limit drops to what it has used.
-   */
+  /** Logged instead of a model request when an ancestor's budget is spent. The limit drops to what is used. */
   ShareWithdrawn: eventType(z.object({ ancestor: z.string(), measure: z.enum(MEASURES) }), noContent),
   /** Logged in the child's stream once the parent has stored its `ChildEnded` or `ChildUndone`. */
   ParentInformed: eventType(z.object({}), noContent),

@@ -60,9 +60,7 @@ export class CorruptLogError extends Error {
 export const missingEvent = (stream: string, revision: number): CorruptLogError =>
   new CorruptLogError({ stream, revision }, "the event is missing");
 
-/**
- * Runs work on one stored event that does no I/O. Such work would fail the same way again, so a throw is corruption.
- */
+/** Runs work on one stored event that does no I/O. It would fail the same way again, so a throw is corruption. */
 export function orCorrupt<T>(ref: EventRef, problem: string, work: () => T): T {
   try {
     return work();

@@ -28,9 +28,7 @@ export const ownerRefOf = ({ subjectRef, keyRef }: Owned): string | null => subj
 /** Copies the owner fields to something that is derived from `Owned` data, so that both are erased together. */
 export const ownershipOf = ({ subjectRef, keyRef }: Owned): Owned => (keyRef ? { subjectRef, keyRef } : { subjectRef });
 
-/**
- * A keyed digest, which reveals nothing without the key. With no owner it is the plain digest that release 0.1.0 used.
- */
+/** A keyed digest, which reveals nothing without the key. With no owner it is release 0.1.0's plain digest. */
 export function digestFor(owner: Pick<Owner, "key"> | null, input: string | Buffer): string {
   return owner ? keyedDigest(owner.key.secret, input).toString("hex") : sha256(input);
 }
@@ -54,9 +52,7 @@ export function termDigester(owner: Owner, purpose: string, encoding: "hex" | "b
   return (term) => hash("sha256", prefix + term, encoding).slice(0, 8);
 }
 
-/**
- * Encryption here is deterministic for one text and `boundTo`, so that a read model can be compared with its rebuild.
- */
+/** The result is deterministic for one text and `boundTo`, so that a read model can be compared with its rebuild. */
 export function encryptText(owner: Owner, boundTo: string, text: string): Buffer {
   const iv = keyedDigest(secretFor(owner, "iv"), `${boundTo}\n${text}`).subarray(0, IV_BYTES);
   return encrypt(secretFor(owner, "text"), iv, boundTo, Buffer.from(text));

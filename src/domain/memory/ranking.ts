@@ -4,10 +4,7 @@ import type { Span } from "../search/dates.ts";
 import { asksForTime, datesIn } from "../search/dates.ts";
 import { isCharacter, searchTermsOf } from "../search/terms.ts";
 
-/**
- * Ranks by BM25 over a memory and, with less weight, its neighbours and thread. `npm run bench:memory` measures a
- * change.
- */
+/** Ranks by BM25 over a memory and, more weakly, its neighbours and thread. `npm run bench:memory` measures it. */
 
 export interface SearchQuery {
   terms: string[];

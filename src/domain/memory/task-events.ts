@@ -11,10 +11,7 @@ export const memoryRulesSchema = z.object({
 });
 
 export const recallEvents = {
-  /**
-   * The content holds the memories that the prompt shows from now on. It is null if they are unchanged, or a tool
-   * asked.
-   */
+  /** The content holds the memories that the prompt now shows. It is null if they are unchanged, or a tool asked. */
   MemoriesRecalled: eventType(
     z.object({
       by: z.enum(["prompt", "tool"]),

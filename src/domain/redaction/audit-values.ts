@@ -4,9 +4,7 @@ import { truncate } from "../core/text.ts";
 
 const VALUE_MAX_BYTES = 256;
 
-/**
- * An audit field's value as the log keeps it for good. A long value becomes its beginning and a digest of the whole.
- */
+/** An audit field's value as the log keeps it. A long value becomes its beginning and a digest of the whole. */
 export function auditValue(value: Json): Json {
   const text = typeof value === "string" ? value : canonicalJson(value);
   return Buffer.byteLength(text) > VALUE_MAX_BYTES

@@ -1,6 +1,4 @@
-/**
- * Gives the index from which the end of a text could become a match if more text followed, or else the text's length.
- */
+/** Gives the index from which a text's end could become a match if more text followed, or else the text's length. */
 export type PartialMatcher = (text: string) => number;
 
 export function earliestOf(all: readonly PartialMatcher[]): PartialMatcher {

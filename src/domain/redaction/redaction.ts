@@ -82,9 +82,7 @@ export function scrubOf({ secrets, patterns }: Pick<Redaction, "secrets" | "patt
 /** Code depends on these fields' exact values, so only secrets are redacted in them, and no patterns. */
 const EXACT = new Set(["context", "idempotencyKey", "seen", "extra", "providerId"]);
 
-/**
- * Redacts content before it is stored. The task goes on with the redacted form, so a replay sees what the model saw.
- */
+/** Redacts content before it is stored. The task goes on with the result, so a replay sees what the model saw. */
 export function redactContent<Content>(
   traits: EventTraits,
   content: Content,

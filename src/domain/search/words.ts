@@ -2,9 +2,7 @@ import { badInput } from "../core/errors.ts";
 import { bareWord, stemOf } from "./english.ts";
 import { isCharacter, searchable, UNSPACED, WORD } from "./terms.ts";
 
-/**
- * Defines when a text matches a search of events. An index may propose candidates by any means, and this file decides.
- */
+/** Defines when a text matches a search of events. An index only proposes candidates, and this file decides. */
 
 /** A separator between words that no phrase can match across. */
 const BREAK = "";

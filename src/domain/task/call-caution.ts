@@ -6,9 +6,7 @@ import type { NewTaskEvent } from "./events.ts";
 import type { Command } from "./task.ts";
 import { ONE_APPROVER, stricterRule } from "./tool-rules.ts";
 
-/**
- * A caution says that an irreversible call may have been made already. Such a call needs approval, whatever its rule.
- */
+/** A caution says that an irreversible call may have been made already. Such a call always needs approval. */
 
 export type Assessment = Extract<NewTaskEvent, { type: "ToolCallAssessed" }>;
 

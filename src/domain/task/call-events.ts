@@ -4,9 +4,7 @@ import { json, jsonObject } from "../core/json.ts";
 import { eventType, explanation, noContent } from "../log/event-type.ts";
 import { approvalRuleSchema, effectSchema } from "./tool-rules.ts";
 
-/**
- * A verdict is what the tool's rules say of a call with valid arguments. `approval: null` means that none is needed.
- */
+/** A verdict is what a tool's rules say of a call with valid arguments. `approval` is null if none is needed. */
 const verdictSchema = z.object({
   effect: effectSchema,
   approval: approvalRuleSchema.nullable(),

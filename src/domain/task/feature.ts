@@ -39,9 +39,7 @@ export interface Feature {
   answerTo?(task: Task, wait: Wait): number | undefined;
   /** Whether resuming the task would cut a delay short. */
   isDelayed?(task: Task): boolean;
-  /**
-   * The id of a related task that the event names. Related tasks' calls are compared, to find one that is made twice.
-   */
+  /** The id of a related task that the event names. Related tasks' calls are compared, to find repeats. */
   relativeIn?(event: TaskEvent): string | undefined;
   /** Why a call must not run, whatever its tool and arguments. */
   refusesCall?(task: Task, call: Call): string | undefined;

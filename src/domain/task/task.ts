@@ -51,9 +51,7 @@ export interface Moment {
   actor: Actor;
 }
 
-/**
- * Decides which events to append to a task, or throws if it cannot. No events means that there is nothing to change.
- */
+/** Decides which events to append to a task, or throws if it cannot. No events means that nothing changes. */
 export type Command = (task: Task, moment: Moment) => NewTaskEvent[];
 
 export interface Decision {

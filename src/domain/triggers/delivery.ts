@@ -7,9 +7,7 @@ import { ownedSchema } from "../log/owner.ts";
 import { PRIORITIES } from "../task/events.ts";
 import type { TriggerRules } from "./events.ts";
 
-/**
- * A delivery is input that reached a trigger from outside. Each has its own stream, so its id can be used only once.
- */
+/** A delivery is input that reached a trigger from outside. Each has its own stream, so no id is used twice. */
 
 export const deliveryEvents = {
   DeliveryReceived: eventType(

@@ -15,9 +15,7 @@ export interface RunConditions {
   capped: boolean;
 }
 
-/**
- * Why no run may start now: a skip event to log, or "wait" to decide again soon. It is undefined if a run may start.
- */
+/** Why no run may start now: a skip event to log, or "wait" to decide again soon. Undefined lets a run start. */
 export function reasonNotToRun(
   trigger: Trigger,
   instant: Instant | null,

@@ -40,9 +40,7 @@ export const workspacesFeature: Feature = {
     return workspace ? { workspace: evolveWorkspace(workspace, event) } : undefined;
   },
 
-  /**
-   * Actions that need the files open the workspace first. A fork with recorded tools needs the files only for checks.
-   */
+  /** Actions that need the files open the workspace first. With recorded tools, only checks need the files. */
   amendSchedule({ workspace, fork }, actions) {
     if (!workspace || workspace.open) return actions;
     const needFiles = fork?.tools === "RECORDED" ? ["check"] : ["callModel", "runCall", "check"];

@@ -60,9 +60,7 @@ export class AgentCommands extends TaskCommands<StarterDeps> {
     });
   }
 
-  /**
-   * Edited arguments pass the same checks as the model's. Arguments equal to the call's own do not count as an edit.
-   */
+  /** Edited arguments pass the same checks as the model's. Unchanged arguments do not count as an edit. */
   private async checkEdit(task: Task, id: string, args: Json): Promise<ApprovalInput["edit"]> {
     const { reader, versions, deployment, log, limits } = this.deps;
     const call = requireCall(task, id);

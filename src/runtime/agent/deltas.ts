@@ -42,10 +42,7 @@ export class Deltas {
     });
   }
 
-  /**
-   * Publishes one reply, redacted. Call `end` only for a complete reply, since one that broke off may end in half a
-   * secret.
-   */
+  /** Publishes one reply, redacted. Call `end` only if it is complete, since it could end in half a secret. */
   writer(taskId: string, revision: number, redaction: Redaction): { write(text: string): void; end(): void } {
     const stream = new StreamRedaction(redaction);
     // Text that nobody follows is kept for the redactor, since a follower may join in the middle of a secret.

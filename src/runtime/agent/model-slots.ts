@@ -55,9 +55,7 @@ export class ModelSlot {
     this.take()?.();
   }
 
-  /**
-   * Called after each unit of work. If that unit could have used the slot and made no request, the slot is released.
-   */
+  /** Called after each unit of work. It releases a slot that the unit could have used and did not. */
   releaseIfUnused(wantsModel: boolean): void {
     if (this.acquired?.wasOffered) this.release();
     if (!wantsModel) this.stopWaiting?.();

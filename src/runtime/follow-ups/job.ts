@@ -50,6 +50,7 @@ export function followUpJob(deps: StarterDeps & { followUps: FollowUps; logger: 
     await startFromEvent(
       deps,
       { ...start, origin: { trigger: null, stream, chain } },
+      // Stored events have this actor id, so it keeps its name.
       { id: "perdure:ledger", onBehalfOf: startedBy },
       { stream, revision: 0 },
     );

@@ -29,9 +29,7 @@ interface DryRunDeps {
   deployment: () => Deployment;
 }
 
-/**
- * The effects of a dry run. Calls, messages, verdicts and the time come from the parent's recording, or are simulated.
- */
+/** The effects of a dry run. Calls, messages, verdicts and the time are replayed from the parent, or simulated. */
 export function dryRunEffects({ tools }: Fork, deps: DryRunDeps): RunFeature {
   return {
     handlers: { feed: (unit) => planFeeding(unit, deps), review: (unit) => planRecordedReview(unit, deps) },

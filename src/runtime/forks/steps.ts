@@ -48,9 +48,7 @@ export async function stepsOf(log: Log, task: { id: string; revision: number }):
   return steps;
 }
 
-/**
- * The content by which two steps are compared. `hold` wraps the read of each result, so that a caller can limit them.
- */
+/** The content by which two steps are compared. `hold` wraps each result's read, so that a caller can limit them. */
 export async function comparableContent(
   reader: AgentReader,
   { taskId, revision, calls }: StepRecord,

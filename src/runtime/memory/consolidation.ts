@@ -129,9 +129,7 @@ export class Consolidator {
       tally.raised += Number(await raise(id, (importance) => importance + IMPORTANCE_STEP));
   }
 
-  /**
-   * Has a model study and compress episodes. Without `requestedBy` no model is used, and unused ones are only archived.
-   */
+  /** Has a model study and compress episodes. Without `requestedBy`, it only archives the unused ones. */
   private async processEpisodes(
     agent: string,
     scope: ConsolidationScope,

@@ -53,9 +53,7 @@ export interface MemoryIndex {
   copiesAmong(ids: readonly string[], originals: readonly string[]): Promise<string[]>;
   /** The subject's episodes, stored from that moment on, of tasks that have been set aside as damaged. */
   leftByDamaged(subjectRef: string | null, since: Instant): Promise<string[]>;
-  /**
-   * The links that start at these nodes. Links to tasks that were shown a memory are limited to that subject's tasks.
-   */
+  /** The links that start at these nodes. Of the tasks that were shown a memory, only that subject's count. */
   linksFrom(nodes: readonly string[], subjectRef: string | null): Promise<Link[]>;
   /** All the links that `upstreamLinks` needs for these nodes. */
   linksLeadingTo(nodes: readonly string[]): Promise<Link[]>;

@@ -86,9 +86,7 @@ export class NotificationSender {
     return [{ types: NOTIFYING_EVENTS, react: ofTask }];
   }
 
-  /**
-   * A cap can be reached when no task is left to log that, and it still stops scheduled runs, so a job checks for it.
-   */
+  /** A cap stops scheduled runs even if no task is left to log that it was reached, so a job checks for it. */
   capsJob(): Job {
     return {
       name: "tell of spent caps",

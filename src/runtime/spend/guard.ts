@@ -19,9 +19,7 @@ export type CapUsage = SpendCap & SpendWindow & { spent: number };
 
 interface SpendDeps {
   counters: SpendCounters;
-  /**
-   * The spending that the log shows for a window. It covers the time before a cap was set, and counters that were lost.
-   */
+  /** The spending that the log shows for a window. It covers the time before a cap was set, and lost counters. */
   logged(window: SpendWindow): Promise<Spent>;
   deployment: () => Deployment;
   clock: Clock;

@@ -32,9 +32,7 @@ export function builtin<Input>(
   return { ...spec, ...code };
 }
 
-/**
- * Turns the runtime's refusals into tool errors that the model is shown. An outage is rethrown, so that it is retried.
- */
+/** Turns the runtime's refusals into tool errors for the model. An outage is rethrown, so that it is retried. */
 export function withToolErrors<Args extends unknown[]>(
   work: (...args: Args) => Promise<unknown>,
 ): (...args: Args) => Promise<unknown> {

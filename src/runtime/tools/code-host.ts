@@ -11,9 +11,7 @@ export interface CodeRun<T> {
   report(command: Command): void;
 }
 
-/**
- * Where users' code runs. A feature supplies a host to extend that code's context, and to log what the code changed.
- */
+/** Where users' code runs. A feature supplies a host to extend that code's context, and to log what it changed. */
 export interface CodeHost {
   /** What the host adds to the code's context. */
   context(signal: AbortSignal): Partial<ToolContext>;

@@ -17,9 +17,7 @@ import { decideOnSource, type WatcherDeps } from "./watchers.ts";
 const DECISIONS_MAX = 100;
 const RETRY_MS = 10_000;
 
-/**
- * Fires triggers when they are due. It keeps only the time of each one's next decision, and the streams hold the rest.
- */
+/** Fires triggers when they are due. It keeps only the time of each next decision, and the streams hold the rest. */
 export function triggerJob(deps: WatcherDeps): Job {
   const runningJobs = new RunningJobs(deps);
   const nextDecisions = new Map<string, { revision: number; until: Instant }>();

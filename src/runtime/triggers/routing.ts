@@ -51,9 +51,7 @@ export async function routeDelivery(
 
 type Route = Extract<NewDeliveryEvent, { type: "DeliveryRouted" }>["data"];
 
-/**
- * A thread is a sequence of conversations with derived ids. The first open one takes the message, or a new one starts.
- */
+/** A thread is a series of conversations with derived ids. The first open one takes the message, or one starts. */
 async function toRun(
   deps: TriggerDeps,
   name: string,

@@ -59,10 +59,7 @@ export async function decideOnSource(
   return [{ type: "SourceObserved", data: {}, content: { seen, ...(changes.length > 0 && { queued: changes }) } }];
 }
 
-/**
- * The first poll finds no changes. This throws if the queue has no room for the changes, so that none is marked as
- * seen.
- */
+/** The first poll finds no changes. If the queue has no room for them this throws, so that none counts as seen. */
 function compareWithLastPoll({ seen: last, rules, queue }: Trigger, found: SourceContents): PollResult {
   const before = last ?? new Map<string, string>();
   const changed = [...found].filter(([key, { digest }]) => before.get(key) !== digest);

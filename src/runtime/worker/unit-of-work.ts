@@ -22,9 +22,7 @@ export interface PendingEffect {
   outlivesClaim?: boolean;
   /** The command to record if the effect is never performed. */
   ifSkipped?: Command;
-  /**
-   * Calling `stall` says that the effect only waits for a repair, and need not count toward the worker's concurrency.
-   */
+  /** Calling `stall` says that the effect only waits for a repair, and need not count toward the concurrency. */
   perform(abort: AbortSignal, report: ReportOutcome, stall: () => void): Promise<void>;
 }
 

@@ -48,10 +48,7 @@ export class Worker implements LocalWorker {
   private readonly stopping = new AbortController();
   private readonly givingUp = new AbortController();
 
-  /**
-   * Whether the queue may hold more than there was room for. If so, a task that is offered here must queue like the
-   * rest.
-   */
+  /** Whether the queue may hold more than there was room for. If so, an offered task must queue like the rest. */
   private backlogged = true;
   private isolating = false;
   private takes = 0;

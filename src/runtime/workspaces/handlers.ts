@@ -88,9 +88,7 @@ function workspaceRun(overrides: Partial<WorkspaceSettings>, deps: WorkspaceDeps
       return dirty && ((abort, report) => dirty.settle(abort, report));
     },
 
-    /**
-     * The session closes before the run is over, so that the next claim on this machine meets none of its processes.
-     */
+    /** The session closes before the run ends, so that the next claim here meets none of its processes. */
     async close(task) {
       await session?.close();
       if (task) await removeIfDone(deps.folders, task);

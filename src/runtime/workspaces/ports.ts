@@ -69,9 +69,7 @@ export interface Folder {
   /** Gives undefined if the folder is not there. */
   marker(): Promise<FolderMarker | undefined>;
   setMarker(marker: FolderMarker): Promise<void>;
-  /**
-   * Recreates the folder from `from`. With `setAside`, the old files are kept for `restore` to take some of them back.
-   */
+  /** Recreates the folder from `from`. With `setAside`, the old files are kept for `restore` to take some back. */
   create(setAside: boolean): Promise<void>;
   /** Scans the folder, and stores the blobs of the files that `known` does not hold already. */
   capture(known: Files): Promise<Pick<Snapshot, "files" | "skipped" | "leftOut"> & { branch: string | null }>;

@@ -86,9 +86,7 @@ export class WorkspaceSession {
     };
   }
 
-  /**
-   * The workspace as users' code sees it. Any command may run the model's files, so an unconfined one needs approval.
-   */
+  /** The workspace as users' code sees it. A command may run the model's files, so unconfined it needs approval. */
   private handle(signal: AbortSignal, approval: Approval): Workspace {
     const run = async (command: string) => {
       if (approval.given || !this.needsApproval) return this.folder.shell.runInNewShell(command, signal);

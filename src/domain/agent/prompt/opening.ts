@@ -93,9 +93,7 @@ export function openingPart(rendering: RenderInput, given: RenderLimits, room: O
   return { add: { role: "user", content: joined(goal, ...pieces.flatMap((piece) => ["\n\n", piece])) } };
 }
 
-/**
- * Picks the newest user messages that a summary or a new stage removed, as many as fit beside the sizes in `others`.
- */
+/** Picks the newest user messages that a summary or a new stage removed, as many as fit beside `others`. */
 function messagesToCarry(
   { task: { context, conversation, stages, model }, previous, eventAt }: RenderInput,
   others: number[],

@@ -4,9 +4,7 @@ import type { AgentDefinition } from "../definition.ts";
 import type { Prompt } from "../splice.ts";
 import { toolsOf } from "../stages.ts";
 
-/**
- * Readers are the built-in tools that fetch what a request leaves out. A request offers those that its notices name.
- */
+/** Readers are the built-in tools that fetch what a request leaves out. It offers those that its notices name. */
 const READERS = ["read_result", "read_history", "search_history", "recall"] as const;
 type Reader = (typeof READERS)[number];
 
