@@ -3,7 +3,7 @@ import type { EventAt } from "../task/call-payloads.ts";
 import type { ContentOf } from "../task/events.ts";
 import type { Command, Task } from "../task/task.ts";
 
-export type ToolUpdate = ContentOf<"ToolsUpdated">["tools"][number];
+type ToolUpdate = ContentOf<"ToolsUpdated">["tools"][number];
 
 /** The tools that requests show instead of the agent version's own. A fork to another version starts with none. */
 export function toolUpdates({ context, agentVersion }: Task, eventAt: EventAt): ToolUpdate[] {

@@ -29,7 +29,7 @@ export type BundleLine = z.infer<typeof lineSchema>;
 
 type CheckedHeader = Header & { hash: string };
 
-export interface VerifiedBundle {
+interface VerifiedBundle {
   task: string;
   events: number;
   /** How many events are in the bundle without their content. */

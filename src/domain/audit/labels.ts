@@ -8,7 +8,7 @@ export const KIND_LABELS: Record<TaskKind, string | undefined> = {
   MEMORY: undefined,
 };
 
-export interface LabelledCall {
+interface LabelledCall {
   kind: TaskKind;
   supplied: string | null;
   undoes: string | null;

@@ -6,7 +6,7 @@ export const leafOf = (text: string): string => sha256(`\0${text}`);
 const nodeOf = (left: string, right: string): string => sha256(Buffer.from(`01${left}${right}`, "hex"));
 
 /** A sibling on the way to the root, and the side that it is on. */
-export type ProofStep = [side: "left" | "right", digest: string];
+type ProofStep = [side: "left" | "right", digest: string];
 
 const splitOf = (count: number) => 2 ** Math.ceil(Math.log2(count) - 1);
 

@@ -16,7 +16,7 @@ export const ownerEvents = {
   SubjectKeyDestroyed: eventType(z.object({ memories: z.int() }), noContent),
   SubjectErased: eventType(z.object({ tasks: z.int() }), noContent),
 };
-export type NewOwnerEvent = NewEvent<typeof ownerEvents>;
+type NewOwnerEvent = NewEvent<typeof ownerEvents>;
 
 export interface OwnerRecord {
   ref: string;

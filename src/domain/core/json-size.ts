@@ -48,7 +48,7 @@ export function sizeProblem(text: string, limits: JsonLimits): string | undefine
   return limit && `The JSON ${JSON_LIMIT_MESSAGES[limit]}: limits.${limit} is ${limits[limit]}.`;
 }
 
-export interface JsonSize {
+interface JsonSize {
   /** The size of its strings and keys, as JSON writes them. */
   bytes: number;
   values: number;

@@ -25,7 +25,7 @@ declare module "../task/feature.ts" {
   }
 }
 
-export interface ForkOptions {
+interface ForkOptions {
   id: string;
   tools: ForkTools;
   /** The hash of the parent's event at the fork's revision, and the parent's last revision. */
@@ -108,7 +108,7 @@ function shapeOf({ features }: Task, agent: AgentDefinition) {
   return [stages.map(({ name }) => name), verification !== null, ...features.map((feature) => feature.isOn?.(agent))];
 }
 
-export type OutcomeSource = Pick<EventOf<"ToolCallReplayed">["data"], "how"> &
+type OutcomeSource = Pick<EventOf<"ToolCallReplayed">["data"], "how"> &
   Partial<Pick<EventOf<"ToolCallReplayed">["data"], "source" | "sourceRevision">> &
   RecordedArguments;
 

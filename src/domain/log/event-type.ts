@@ -3,7 +3,7 @@ import type { Permission } from "../core/access.ts";
 import type { Actor } from "../core/actor.ts";
 import type { Instant } from "../core/time.ts";
 
-export interface Payload {
+interface Payload {
   data: unknown;
   /** Null when the event has none, or it was erased or not asked for. */
   content: unknown;
@@ -13,7 +13,7 @@ export interface Payload {
  * Converts a payload to the next version. It may add to `content` but must never move or change what is there, because
  * logged model requests point into it by path.
  */
-export type Upcaster = (payload: Payload) => Payload;
+type Upcaster = (payload: Payload) => Payload;
 
 /** What the rest of Perdure needs to know of a type of event. Whoever needs a list of such types derives it from these. */
 export interface EventTraits<Data = unknown> {

@@ -29,7 +29,7 @@ export interface Candidate {
 }
 
 /** The memories around one in its thread, nearest first. */
-export interface Neighbours {
+interface Neighbours {
   before: Candidate[];
   after: Candidate[];
 }

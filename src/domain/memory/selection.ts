@@ -4,7 +4,7 @@ import type { Memory } from "./slot.ts";
 
 /** The memories from which those for a prompt are chosen. */
 
-export interface PromptCandidates {
+interface PromptCandidates {
   /** Facts and preferences, the most important first. */
   profile: Memory[];
   procedures: Memory[];

@@ -105,7 +105,7 @@ export type KnownOutcome = { kind: "succeeded"; result: Json } | { kind: "failed
 export type UnknownOutcome = { kind: "unknown"; cause: DoubtCause; message: string };
 export type Outcome = KnownOutcome | UnknownOutcome;
 
-export interface AttemptOutcome {
+interface AttemptOutcome {
   call: string;
   attempt: number;
   outcome: Outcome;

@@ -10,7 +10,7 @@ import type { ContentOf, NewTaskEvent } from "./events.ts";
 import { requireOpen } from "./lifecycle.ts";
 import type { Command } from "./task.ts";
 
-export interface ResolutionInput {
+interface ResolutionInput {
   call: string;
   expectedVersion: number | null;
   resolution: Resolution;

@@ -17,7 +17,7 @@ export function withDefaultsFrom(args: Json, earlier: Json | undefined): Json {
   return { ...earlier, ...Object.fromEntries(given) };
 }
 
-export interface ArgumentEdit {
+interface ArgumentEdit {
   /** What the approver wrote, what the schema made of it, and what the call had before. */
   written: Json | undefined;
   input: Json | undefined;

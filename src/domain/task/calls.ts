@@ -73,7 +73,7 @@ export interface Call extends CallSummary {
   replaced?: readonly Pick<Call, "attempt" | "editRevision" | "inputRevision" | "auditFields">[];
 }
 
-export type CallEvent = EventOf<keyof typeof callEvents>;
+type CallEvent = EventOf<keyof typeof callEvents>;
 
 export function isCallEvent(event: TaskEvent): event is CallEvent {
   return Object.hasOwn(callEvents, event.type);

@@ -71,10 +71,10 @@ export const triggerFields = {
   maxFailures: positive.max(1000).default(5),
   continuity: z.boolean().optional(),
 };
-export type TriggerSettings = z.output<z.ZodObject<typeof triggerFields>>;
+type TriggerSettings = z.output<z.ZodObject<typeof triggerFields>>;
 
 /** The settings that only the config can give a trigger, since they are code, a secret or a path on the server. */
-export interface ConfigOnlySettings {
+interface ConfigOnlySettings {
   webhook: boolean;
   watch: { kind: "FILES" | "URL"; source: string } | undefined;
   heartbeat: { maxSleepMs: number | undefined } | undefined;

@@ -21,7 +21,7 @@ import type { TaskCall } from "../task/timeline.ts";
 import { recordedArguments } from "./recorded-arguments.ts";
 import { recordedKey } from "./recording.ts";
 
-export interface ForkRequest extends VariationRequest {
+interface ForkRequest extends VariationRequest {
   taskId: string;
   revision: number;
   tools: ForkTools;

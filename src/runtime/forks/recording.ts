@@ -8,7 +8,7 @@ import { fold, type Task } from "../../domain/task/task.ts";
 import type { Log } from "../log/log.ts";
 
 /** How far a conversation has come: its answers, and the steps since the last of them. */
-export type ConversationPosition = [answers: number, steps: number];
+type ConversationPosition = [answers: number, steps: number];
 
 export interface RecordedCall {
   call: CallSummary;

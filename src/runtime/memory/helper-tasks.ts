@@ -32,7 +32,7 @@ export interface Item {
   at: Instant;
 }
 
-export interface HelperWork {
+interface HelperWork {
   agent: string;
   goal: keyof typeof HELPER_GOALS;
   /** An extraction is encrypted under the key of the task that requests it. */

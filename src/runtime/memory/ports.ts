@@ -94,14 +94,14 @@ export interface VectorStore {
   settle(model: string): Promise<void>;
 }
 
-export interface MemorySettings {
+interface MemorySettings {
   embedder: Embedder | undefined;
   spaces: ReadonlyMap<string, { read: readonly string[]; write: readonly string[] }>;
   timeZone: string;
 }
 
 /** The parts of an agent's memory that follow the config, and not the task's version. */
-export interface AgentMemory {
+interface AgentMemory {
   /** The owner that the agent writes to unless it names a space. */
   owner: string;
   helper: AgentDefinition;

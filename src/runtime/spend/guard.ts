@@ -15,7 +15,7 @@ export interface SpendCounters {
   add(windows: SpendWindow[], call: string, usage: ReplyUsage): Promise<ReplyUsage>;
 }
 
-export type CapUsage = SpendCap & SpendWindow & { spent: number };
+type CapUsage = SpendCap & SpendWindow & { spent: number };
 
 interface SpendDeps {
   counters: SpendCounters;

@@ -48,7 +48,7 @@ declare module "../worker/feature.ts" {
   }
 }
 
-export interface ToolCallDeps {
+interface ToolCallDeps {
   log: Log;
   reader: TaskReader;
   deployment: () => Deployment;

@@ -31,7 +31,7 @@ export interface ValidatedCall {
   verdict: Verdict;
 }
 
-export interface ValidationOptions {
+interface ValidationOptions {
   /** The tool as it is in the task's agent version. */
   pinned: ToolSpec | undefined;
   deployment: Deployment;

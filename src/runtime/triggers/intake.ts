@@ -16,7 +16,7 @@ import { sharedName } from "../log/owners.ts";
 import type { TriggerDeps } from "./dependencies.ts";
 import { gatherDeliveries, routeDelivery } from "./routing.ts";
 
-export interface IncomingDelivery
+interface IncomingDelivery
   extends Owned,
     Partial<Pick<DeliveryReceived["data"], "priority" | "thread" | "target" | "chain">> {
   reason: DeliveryReceived["data"]["reason"];

@@ -15,7 +15,7 @@ import { SCHEDULER } from "../cluster/scheduler.ts";
 import type { HeartbeatContext } from "./contract.ts";
 import type { TriggerDeps } from "./dependencies.ts";
 
-export interface TriggeredRun extends Pick<Start, "id" | "agentVersion" | "subjectRef" | "keyRef" | "priority"> {
+interface TriggeredRun extends Pick<Start, "id" | "agentVersion" | "subjectRef" | "keyRef" | "priority"> {
   /** The event that requested the run. */
   source: EventRef;
   briefing: Briefing;

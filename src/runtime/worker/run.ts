@@ -18,7 +18,7 @@ export interface RunDeps extends RunStoreDeps {
   features: readonly WorkerFeature[];
 }
 
-export interface RunHost extends Omit<EffectsHost, "notify"> {
+interface RunHost extends Omit<EffectsHost, "notify"> {
   /** Aborts when the process can wait for its stores no longer. */
   deadline: AbortSignal;
 }

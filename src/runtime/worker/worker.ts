@@ -25,7 +25,7 @@ const URGENT_RESERVE = 0.1;
 /** After the work in flight has been aborted, how long its outcomes get to be stored. */
 const STORE_OUTCOMES_MS = 3000;
 
-export interface WorkerDeps extends RunDeps, ClaimDeps {
+interface WorkerDeps extends RunDeps, ClaimDeps {
   concurrency: number;
   queue: WorkQueue;
   log: Log;

@@ -29,7 +29,7 @@ export interface SessionDeps {
 }
 
 /** How one piece of work uses the workspace. */
-export interface WorkspaceAccess {
+interface WorkspaceAccess {
   /** Whether it works on the files, and so must not run alongside other work that does. */
   exclusive: boolean;
   effect: Effect;

@@ -15,7 +15,7 @@ import { type RenderInput, textAt, textIn } from "./render.ts";
 import type { RenderLimits } from "./step-messages.ts";
 
 /** The bytes that the opening message may use beside the goal: for the summary, for what features add, and in all. */
-export interface OpeningBudget {
+interface OpeningBudget {
   summary: number;
   added: number;
   all: number;
