@@ -1,6 +1,5 @@
 import { randomBytes } from "node:crypto";
 import { expect } from "vitest";
-import { launch } from "./app.ts";
 import { times } from "./async.ts";
 import { asks, repliesIn, scripted } from "./scripted-model.ts";
 import { loggedEvents } from "./storage.ts";
@@ -9,7 +8,7 @@ export const wholeLog = (api) => loggedEvents(api.app.core.log);
 const sizeOf = (events) =>
   events.reduce((bytes, { header, content }) => bytes + header.length + (content?.length ?? 0), 0);
 
-export async function bytesStoredFor(steps, resultBytes) {
+export async function bytesStoredFor(launch, steps, resultBytes) {
   const results = times(steps, () => randomBytes(resultBytes / 2).toString("hex"));
   const api = await launch({
     model: scripted((request) => (repliesIn(request) < steps ? asks(["fetch", { n: repliesIn(request) }]) : "Done.")),

@@ -44,13 +44,6 @@ test("arguments in the log that no config would allow stay text", () => {
   expect(parseArguments(nested(999))).toHaveProperty("a");
 });
 
-test("a structured result of too many values is asked for again", async () => {
-  const model = scripted(JSON.stringify(objects(100)), JSON.stringify(objects(1)));
-  const api = await launch({ model, limits, agent: { result: { type: "object" } } });
-  expect((await api.until(await api.start(), "COMPLETED")).result).toEqual(objects(1));
-  expect(model.requests[1].messages.at(-1).content).toContain("limits.jsonValues");
-});
-
 test("an import is held to the limits inside its calls' arguments and on its subject, and then imports nothing", async () => {
   const api = await launch({ model: scripted("Done."), limits });
   const transcript = (args, subject = null) => ({

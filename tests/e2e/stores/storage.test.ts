@@ -1,15 +1,16 @@
 import { expect, test } from "vitest";
 import { z } from "../../../src/index.ts";
 import { launch } from "../../support/app.ts";
+import { onRealStore } from "../../support/real-store.ts";
 import { asks, scripted, toolResults } from "../../support/scripted-model.ts";
 import { bytesStoredFor, wholeLog } from "../../support/stored-bytes.ts";
 
-test.each([
+onRealStore.each([
   [3, 256 * 1024],
   [15, 40 * 1024],
   [1, 15 * 1024 * 1024],
 ])("%i results of %i bytes are each stored once", async (steps, bytes) => {
-  expect(await bytesStoredFor(steps, bytes)).toBeLessThan(steps * bytes * 1.01 + (steps + 2) * 5000);
+  expect(await bytesStoredFor(launch, steps, bytes)).toBeLessThan(steps * bytes * 1.01 + (steps + 2) * 5000);
 });
 
 test("NUL and lone surrogates are kept, break no list, and reach no provider malformed", async () => {
@@ -35,7 +36,7 @@ test("NUL and lone surrogates are kept, break no list, and reach no provider mal
   expect(toolResults(model.requests[1])[2]).toMatch(/^a+\n\[Cut: /);
 });
 
-test("with a subject, the log holds none of the task's text but its audit fields", async () => {
+onRealStore("with a subject, the log holds none of the task's text but its audit fields", async () => {
   const input = z.object({ order: z.string(), note: z.string() });
   const api = await launch({
     model: scripted(asks(["pay", { order: "1182", note: "MARK" }], "MARK"), "MARK"),

@@ -8,8 +8,8 @@ import { instantsOf, nextTimes } from "../../../src/domain/triggers/schedule.ts"
 import { definitionOf, triggerFields } from "../../../src/domain/triggers/settings.ts";
 import { evolveTrigger } from "../../../src/domain/triggers/state.ts";
 import { resolveConfig } from "../../../src/infra/config-file/resolve.ts";
-import { configWith } from "../../support/app.ts";
 import { times } from "../../support/async.ts";
+import { configWith } from "../../support/config.ts";
 import { scripted } from "../../support/scripted-model.ts";
 
 function triggerOf(settings, since = "2031-01-01T00:00:00Z") {

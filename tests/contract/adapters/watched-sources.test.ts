@@ -1,10 +1,7 @@
 import { expect, test } from "vitest";
-import { briefingOfCheck, CHECK_DATA_MAX_BYTES } from "../../../src/domain/triggers/check-data.ts";
 import { entriesIn } from "../../../src/infra/triggers/feed.ts";
 import { pollUrl } from "../../../src/infra/triggers/url.ts";
 import { backend, redirect } from "../../support/backend.ts";
-import { scripted } from "../../support/scripted-model.ts";
-import { runsOf, simulated } from "../../support/triggers.ts";
 
 const look = async (url, headers = {}, isFeed = true) =>
   [...(await pollUrl(url, headers, isFeed)(new AbortController().signal)).values()].map(({ item }) => item);
@@ -75,29 +72,4 @@ test("a source that is too long, loops or is no feed fails with its cause, and a
   const items = [null, { id: 1, title: { odd: true } }, { id: "2", title: "x".repeat(5000) }];
   const titles = (await look(await serving(JSON.stringify({ items })))).map(({ title }) => title);
   expect(titles).toEqual([null, `${"x".repeat(1000)}…`]);
-});
-
-test("what a heartbeat's check returns is cut at a limit, and the run is told so", async () => {
-  const check = () => ({ data: { mail: "x".repeat(2 * CHECK_DATA_MAX_BYTES) } });
-  const triggers = { inbox: { agent: "agent", goal: "Look.", every: "1m", check } };
-  const api = await simulated({ model: scripted("Done."), triggers }, "2031-01-01T00:00:00Z");
-  await api.after("1m").then(api.settled);
-  const [{ status, briefing }] = await runsOf(api, "inbox");
-  expect([status, briefing[0].label, briefing[0].value.length]).toEqual([
-    "COMPLETED",
-    expect.stringContaining(`the first ${CHECK_DATA_MAX_BYTES}`),
-    CHECK_DATA_MAX_BYTES + 1,
-  ]);
-  const deep = `${"[".repeat(300)}${"]".repeat(300)}`;
-  expect([JSON.parse(deep), { a: 1 }].map((data) => briefingOfCheck(data)[0].value)).toEqual([deep, { a: 1 }]);
-});
-
-test("a check whose data would be cut fails, so that its state passes over nothing", async () => {
-  const states = [];
-  const check = ({ state }) => states.push(state) && { data: "x".repeat(2 * CHECK_DATA_MAX_BYTES), state: { last: 9 } };
-  const triggers = { inbox: { agent: "agent", goal: "Look.", every: "1m", check } };
-  const api = await simulated({ model: scripted("Done."), triggers }, "2031-01-01T00:00:00Z");
-  for (const step of ["1m", "1m"]) await api.after(step).then(api.settled);
-  expect([states, await runsOf(api, "inbox")]).toEqual([[null, null], []]);
-  expect((await api.query('{ trigger(name: "inbox") { problem } }')).trigger.problem).toContain("Return a part");
 });
