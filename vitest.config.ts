@@ -25,7 +25,7 @@ const logIn = (log, scale = "small") => ({ globalSetup: "tests/support/global-se
 /** A later round starts when the earlier ones have ended. */
 const alone = (round) => ({ round, maxWorkers: 1 });
 /** For tests that restart the event store, which the others share if it is a real one. */
-const restarting = { ...logIn("eventstore"), ...(hasRealEventStore && alone(1)) };
+const restarting = (scale) => ({ ...logIn("eventstore", scale), ...(hasRealEventStore && alone(1)) });
 
 // These do not depend on the store, so a second run against the gRPC double would add only time.
 const ALSO_ON_A_REAL_EVENTSTORE = hasRealEventStore ? ["e2e/{api,models,tasks}"] : [];
@@ -44,19 +44,18 @@ export default defineConfig({
         ...logIn("postgres"),
         exclude: ["tests/*/{eventstoredb,store-restart}/**"],
       }),
-      project(
-        "eventstore",
-        ["{contract,e2e}/{stores,eventstoredb}", ...ALSO_ON_A_REAL_EVENTSTORE],
-        logIn("eventstore"),
-      ),
-      project("store-restart", ["e2e/store-restart"], restarting),
+      project("eventstore", ["{contract,e2e}/{stores,eventstoredb}", ...ALSO_ON_A_REAL_EVENTSTORE], {
+        ...logIn("eventstore"),
+        exclude: hasRealEventStore ? [] : ["tests/*/stores/{damage,read-models}.scaled.test.ts"],
+      }),
+      project("store-restart", ["e2e/store-restart"], restarting("small")),
 
       project("stress-postgres", ["stress", "**/*.scaled.test.ts"], {
         ...logIn("postgres", "full"),
-        exclude: ["tests/stress/{chaos,measure}/**"],
+        exclude: ["tests/stress/{chaos,measure}/**", "tests/e2e/store-restart/**"],
       }),
       project("stress-eventstore", ["*/stores/*.scaled.test.ts", ...WHOLE_ON_EVENTSTORE], logIn("eventstore", "full")),
-      project("stress-chaos", ["stress/chaos"], restarting),
+      project("stress-chaos", ["stress/chaos", "e2e/store-restart"], restarting("full")),
       project("measure", ["stress/measure"], { ...logIn("eventstore"), ...alone(2) }),
 
       project("install", ["install"], { ...logIn("postgres"), ...alone(2) }),

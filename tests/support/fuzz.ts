@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { SEED } from "./random-task.ts";
+import { scaled } from "./scale.ts";
 
-export const RUNS = Number(process.env.TEST_FUZZ_RUNS ?? 500);
+export const RUNS = Number(process.env.TEST_FUZZ_RUNS ?? scaled({ small: 150, full: 500 }));
 export const fuzz = (arbitraries, check, numRuns = RUNS) =>
   fc.assert(
     fc.asyncProperty(...arbitraries, async (...values) => void (await check(...values))),

@@ -75,3 +75,6 @@ export function holding() {
 export const brief = ({ text }) => text.replace(/^Task: (.*)\nOutcome:.*/s, "$1");
 export const held = async (api, more = {}) => (await memoriesOf(api, { history: true, ...more })).map(brief).sort();
 export const left = (api, id) => expect.poll(() => api.eventTypes(id)).toContain("MemoriesLeft");
+
+/** Whether a request comes from extraction or consolidation, and not from the agent. */
+export const isHelping = ({ messages }) => messages[0].content.startsWith("You keep an agent's memory");

@@ -93,3 +93,9 @@ export async function simulated(parts, start) {
         .toBe(0),
   };
 }
+
+/** Triggers that give "agent" the goal "Go.", unless they say otherwise. */
+export const runs = (triggers) =>
+  Object.fromEntries(
+    Object.entries(triggers).map(([name, trigger]) => [name, { agent: "agent", goal: "Go.", ...trigger }]),
+  );

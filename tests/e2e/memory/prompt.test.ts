@@ -1,11 +1,9 @@
 import { expect, test } from "vitest";
 import { launch } from "../../support/app.ts";
 import { times } from "../../support/async.ts";
-import { finished, forget, memoriesOf, obedient, recall, recalled, remember } from "../../support/memory.ts";
+import { finished, forget, isHelping, memoriesOf, obedient, recall, recalled, remember } from "../../support/memory.ts";
 import { completion, scripted, withoutState } from "../../support/scripted-model.ts";
 import { simulated } from "../../support/triggers.ts";
-
-const isHelping = ({ messages }) => messages[0].content.startsWith("You keep an agent's memory");
 
 test("the prompt gets the profile and a procedure that fits, within its budget, and follows a change in mid-conversation", async () => {
   const model = scripted("Yes.");
@@ -33,38 +31,6 @@ test("the prompt gets the profile and a procedure that fits, within its budget, 
     "early",
   ]);
   expect(second.match(/French|Dutch|early/g)).toEqual(["Dutch", "early"]);
-});
-
-test("extraction reads only what the user newly says: a fact that is recalled in 50 turns is stored once", async () => {
-  const extractions = [];
-  const complete = async (request) => {
-    const text = JSON.stringify(request.messages);
-    if (!isHelping(request)) return completion(text.includes("Likes oolong") ? "You like oolong." : "Hello.");
-    extractions.push(text);
-    const memories = (text.match(/oolong/g) ?? []).map((_, n) => ({
-      kind: "preference",
-      text: `Likes oolong${"!".repeat(n)}`,
-      key: `tea ${extractions.length}`,
-    }));
-    return completion(JSON.stringify({ memories }));
-  };
-  const api = await launch({
-    model: { complete },
-    agent: { memory: { extract: true, episodes: false }, budget: { steps: 60 } },
-  });
-  const id = await api.start({ subject: "customer-1", goal: "I like oolong.", conversation: true });
-  await expect
-    .poll(() => memoriesOf(api))
-    .toMatchObject([{ text: "Likes oolong", taskId: id, source: { type: "TaskStarted" } }]);
-  for (let turn = 1; turn <= 50; turn++) {
-    await api.send(id, "What do I drink?");
-    await api.waitFor(id, async () => expect((await api.task(id)).usage.steps).toBe(turn + 1));
-  }
-  await expect.poll(() => extractions.join().match(/What do I drink/g)?.length).toBe(50);
-  expect([(await api.task(id)).reply, (await memoriesOf(api, { history: true })).length]).toEqual([
-    "You like oolong.",
-    1,
-  ]);
 });
 
 test("what is extracted from one task is in the prompt of the subject's next", async () => {

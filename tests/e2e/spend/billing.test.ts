@@ -2,52 +2,27 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { launch } from "../../support/app.ts";
 import { gate, times } from "../../support/async.ts";
-import {
-  asks,
-  chunk,
-  completion,
-  scripted,
-  scriptedEndpoint,
-  sendChunks,
-  sendJson,
-} from "../../support/scripted-model.ts";
+import { asks, chunk, scripted, scriptedEndpoint, sendChunks, sendJson } from "../../support/scripted-model.ts";
+import { countOf, DOLLAR_A_CALL } from "../../support/spend.ts";
 
-/** A scripted reply has 100 tokens of prompt, so it costs a dollar. */
-const DOLLAR_A_CALL = { input: 10_000, output: 0 };
 const A_DOLLAR = { prompt_tokens: 5000, completion_tokens: 10, cost: 1 };
 const ROOMY = { day: { usd: 1000 } };
 const HALF_A_REPLY = chunk({ role: "assistant", content: "x".repeat(400) });
 
-const countOf = async (api, filter) =>
-  (await api.query(`{ tasks(filter: { ${filter} }) { totalCount } }`)).tasks.totalCount;
-const atRest = (api) => expect.poll(() => countOf(api, "status: [QUEUED, RUNNING]")).toBe(0);
 const usageOf = async (api, id) => (await api.fields(id, "usage { costUsd outputTokens estimated }")).usage;
 
 /** What the task, the statistics, the events and the cap each say was spent, before and after a rebuild. */
 async function expectBooks(api, id, usd) {
-  for (const _ of ["before", "after"]) {
+  for (const isRebuilt of [false, true]) {
+    if (isRebuilt) await api.query("mutation { rebuild { events } }");
     const { statistics, eventGroups, spendCaps } = await api.query(
       "{ statistics { totalCostUsd } eventGroups(by: []) { costUsd } spendCaps { spent } }",
     );
     const total = statistics.reduce((sum, { totalCostUsd }) => sum + totalCostUsd, 0);
     const books = [(await usageOf(api, id)).costUsd, total, eventGroups[0].costUsd, spendCaps[0].spent];
     expect(books).toEqual(times(4, () => expect.closeTo(usd, 8)));
-    await api.query("mutation { rebuild { events } }");
   }
 }
-
-test("forty tasks on two processes that wait for one slot spend a cap of two calls, and no more", async () => {
-  const started = gate();
-  const model = scripted(() => started.opened.then(() => "Done."));
-  const parts = { model: { ...model, price: DOLLAR_A_CALL, concurrency: 1 }, spend: { day: { usd: 2 } } };
-  const api = await launch(parts);
-  const servers = [api, await launch(parts, api.stores)];
-  await Promise.all(times(40, (n) => servers[n % 2].start()));
-  await expect.poll(() => countOf(api, "status: [RUNNING]")).toBe(40);
-  started.open();
-  await atRest(api);
-  expect([model.requests.length, await countOf(api, "waitingFor: BUDGET")]).toEqual([2, 38]);
-});
 
 test("a task that is paused or cancelled while it waits for a slot sends nothing and pays nothing", async () => {
   const first = gate();
@@ -202,14 +177,6 @@ test("a model with no price is not called under a limit in dollars, and a price 
   await api.resume(id);
   await api.until(id, "COMPLETED");
   expect(await usageOf(api, id)).toMatchObject({ costUsd: 1 });
-});
-
-test("a reply that reports only half of its usage has the other half estimated", async () => {
-  const complete = async () => ({ ...completion("x".repeat(400)), usage: { prompt_tokens: 100 } });
-  const api = await launch({ model: { complete } });
-  const id = await api.start();
-  await api.until(id, "COMPLETED");
-  expect(await usageOf(api, id)).toMatchObject({ estimated: true, outputTokens: expect.toSatisfy((n) => n >= 100) });
 });
 
 test("a call that a stopped worker had counted is not counted again, and keeps its first figure", async () => {

@@ -4,6 +4,7 @@ import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { aborted, gate, sleep, times } from "../../support/async.ts";
 import { metricsOf, readinessOf, untilLeading } from "../../support/cluster.ts";
+import { onRealStore } from "../../support/real-store.ts";
 import { scratchStores } from "../../support/scratch.ts";
 import { asks, chunk, scripted, scriptedEndpoint, sendChunks } from "../../support/scripted-model.ts";
 import { sql } from "../../support/sql.ts";
@@ -36,7 +37,7 @@ test("with each role in a process of its own, tasks run, and approvals and cance
   await expect(worker.task(id)).rejects.toMatchObject(refusal("UNAVAILABLE", 'role "api"'));
 });
 
-test("token deltas reach a subscriber in another process, whole and in order", async () => {
+onRealStore("token deltas reach a subscriber in another process, whole and in order", async () => {
   const heard = gate();
   const long = '😀\0"'.repeat(5000);
   const endpoint = await scriptedEndpoint(async (_request, response) => {
@@ -61,7 +62,7 @@ test("token deltas reach a subscriber in another process, whole and in order", a
     .toBe(`aa${long}z`);
 });
 
-test("one process leads each role, and another takes over when it stops", async () => {
+onRealStore("one process leads each role, and another takes over when it stops", async () => {
   const [first, second] = await processes(
     { model: scripted("Done.") },
     "api,worker,projector,scheduler",
@@ -82,7 +83,7 @@ test("one process leads each role, and another takes over when it stops", async 
   expect((await second.query("{ tasks { totalCount } }")).tasks.totalCount).toBe(1);
 });
 
-test("without a projector nobody is ready, and lists say that they are behind", async () => {
+onRealStore("without a projector nobody is ready, and lists say that they are behind", async () => {
   const parts = { model: scripted("Done.") };
   const [api] = await processes(parts, "api");
   await api.start();
@@ -107,7 +108,7 @@ function crowdedModel() {
   return { crowd, model };
 }
 
-test("each worker runs no more tasks than its concurrency, and the workers share the rest", async () => {
+onRealStore("each worker runs no more tasks than its concurrency, and the workers share the rest", async () => {
   const { crowd, model } = crowdedModel();
   const [api] = await processes({ model, worker: { concurrency: 3 } }, "api,projector", "worker", "worker");
   const ids = await Promise.all(times(20, () => api.start()));
@@ -120,7 +121,7 @@ test("each worker runs no more tasks than its concurrency, and the workers share
   expect([crowd.most, model.requests.length]).toEqual([6, 20]);
 });
 
-test("a model's concurrency holds across processes, and a cancelled task gives up its place", async () => {
+onRealStore("a model's concurrency holds across processes, and a cancelled task gives up its place", async () => {
   const { crowd, model } = crowdedModel();
   const servers = await processes({ model: { ...model, concurrency: 2 } }, "api,worker,projector", "api,worker");
   const [api] = servers;

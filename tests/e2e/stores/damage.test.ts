@@ -14,6 +14,7 @@ import { sealLog, verifyLog } from "../../support/audit.ts";
 import { damagedStreams, EDITS, editableStores, rebuild } from "../../support/damage.ts";
 import { editable, finished, isReady, listed, setAside } from "../../support/damaged-app.ts";
 import { recalled, remember } from "../../support/memory.ts";
+import { onRealStore } from "../../support/real-store.ts";
 import { scratchFolder } from "../../support/scratch.ts";
 import { scripted } from "../../support/scripted-model.ts";
 import { sql } from "../../support/sql.ts";
@@ -101,7 +102,7 @@ onPostgres(
   },
 );
 
-test("a queued task that is damaged leaves the queue, and runs once it is repaired", async () => {
+onRealStore("a queued task that is damaged leaves the queue, and runs once it is repaired", async () => {
   const { stores, edit } = await editableStores();
   const parts = { model: scripted("Done.") };
   const api = await launch(parts, stores, { roles: ["api", "projector"] });

@@ -4,6 +4,7 @@ import { launch } from "../../support/app.ts";
 import { gate, sleep } from "../../support/async.ts";
 import { metricsOf, readinessOf, untilLeading } from "../../support/cluster.ts";
 import { loseAnswer } from "../../support/proxy.ts";
+import { onRealStore } from "../../support/real-store.ts";
 import { LOG_IS_IN_CLEAR, postgresStores, proxiedStores } from "../../support/scratch.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
 import { sql } from "../../support/sql.ts";
@@ -53,7 +54,7 @@ test.runIf(LOG_IS_IN_CLEAR)(
   },
 );
 
-test("a tool that runs for three leases is not started again by another worker", async () => {
+onRealStore("a tool that runs for three leases is not started again by another worker", async () => {
   const run = vi.fn(() => sleep(6000));
   const parts = {
     model: scripted(asks("slow"), "Done."),
@@ -68,7 +69,7 @@ test("a tool that runs for three leases is not started again by another worker",
   expect(run).toHaveBeenCalledTimes(1);
 });
 
-test("an edit of the log in SQL is noticed when the task is read", async () => {
+onRealStore("an edit of the log in SQL is noticed when the task is read", async () => {
   const stores = await postgresStores();
   const api = await launch({ model: scripted(asks("pay"), "Done."), tools: { pay: { run: () => "paid" } } }, stores);
   const id = await api.start();

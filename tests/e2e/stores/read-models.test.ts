@@ -9,6 +9,7 @@ import { SYSTEM_CLOCK } from "../../../src/runtime/core/clock.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { times } from "../../support/async.ts";
+import { onRealStore } from "../../support/real-store.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
 import { sql } from "../../support/sql.ts";
 import { readModelRows, settledRows } from "../../support/storage.ts";
@@ -37,7 +38,7 @@ test("a list sees every write that was acknowledged before it began", async () =
   }
 });
 
-test("lists filter, and page oldest first without gap or overlap", async () => {
+onRealStore("lists filter, and page oldest first without gap or overlap", async () => {
   const { api, ids } = await shop(5);
   async function walk(query, pick) {
     const found = [];
@@ -89,7 +90,7 @@ test("a rebuild mends the read models, gives the same answers and repeats no eff
   expect(pay).toHaveBeenCalledTimes(6);
 });
 
-test("a rebuild whose swap loses a deadlock to a reader swaps again", async () => {
+onRealStore("a rebuild whose swap loses a deadlock to a reader swaps again", async () => {
   const { api, run } = await shop(1);
   const before = await api.query(LISTS);
   const reader = new pg.Client(api.stores.DATABASE_URL);
@@ -108,7 +109,7 @@ test("a rebuild whose swap loses a deadlock to a reader swaps again", async () =
   expect(await api.query(LISTS)).toEqual(before);
 });
 
-test("a swap leaves alone the tables that a later rebuild has begun anew", async () => {
+onRealStore("a swap leaves alone the tables that a later rebuild has begun anew", async () => {
   const { api, run } = await shop(1);
   await api.query(LISTS);
   const { sql, log } = api.app.core;
@@ -118,7 +119,7 @@ test("a swap leaves alone the tables that a later rebuild has begun anew", async
   expect([await run("table perdure_read.tasks"), await run("table perdure_read_next.tasks")]).toMatchObject([[{}], []]);
 });
 
-test("a rebuild that is stopped does not try its swap again", async () => {
+onRealStore("a rebuild that is stopped does not try its swap again", async () => {
   const { api } = await shop(1);
   const stopping = new AbortController();
   const promote = vi.spyOn(Tables.prototype, "promote").mockImplementation(async () => {
@@ -130,7 +131,7 @@ test("a rebuild that is stopped does not try its swap again", async () => {
   expect(promote).toHaveBeenCalledTimes(1);
 });
 
-test.each(["schema perdure_read cascade", "table perdure_read.tasks"])(
+onRealStore.each(["schema perdure_read cascade", "table perdure_read.tasks"])(
   "after drop %s, a start builds it again",
   async (what) => {
     const { api, parts, run } = await shop();
@@ -142,7 +143,7 @@ test.each(["schema perdure_read cascade", "table perdure_read.tasks"])(
   },
 );
 
-test("a changed projection is rebuilt beside the old one and swapped in", async () => {
+onRealStore("a changed projection is rebuilt beside the old one and swapped in", async () => {
   const { api, parts, run } = await shop();
   await api.query(LISTS);
   await api.app.stop();
@@ -160,7 +161,7 @@ test("a changed projection is rebuilt beside the old one and swapped in", async 
   await expect.poll(() => run("select added from perdure_read.tasks")).toHaveLength(3);
 });
 
-test("a projection that fails stops itself, visibly, and no other", async () => {
+onRealStore("a projection that fails stops itself, visibly, and no other", async () => {
   const { api, run } = await shop(1);
   await api.query(LISTS);
   await run("alter table perdure_read.tool_calls add constraint broken check (false) not valid");

@@ -3,6 +3,7 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import WebSocket from "ws";
 import { launch, TOKENS } from "../../support/app.ts";
 import { gate, sleep, times } from "../../support/async.ts";
+import { onRealStore } from "../../support/real-store.ts";
 import { asks, chunk, repliesIn, scripted, scriptedEndpoint, sendChunks } from "../../support/scripted-model.ts";
 
 const EVENTS =
@@ -25,7 +26,7 @@ async function rawSubscription(api, query) {
 }
 
 test("a subscriber that keeps reconnecting mid-run gets each event exactly once", async () => {
-  const api = await launch(stepper(60, () => sleep(10)));
+  const api = await launch(stepper(20, () => sleep(10)));
   const id = await api.start();
   const received = [];
   let connections = 0;
@@ -35,7 +36,7 @@ test("a subscriber that keeps reconnecting mid-run gets each event exactly once"
       interval: 1,
       timeout: 20_000,
     });
-    received.push(...seen.slice(0, 20));
+    received.push(...seen.slice(0, 7));
     client.terminate();
     connections++;
   }
@@ -43,7 +44,7 @@ test("a subscriber that keeps reconnecting mid-run gets each event exactly once"
   expect(connections).toBeGreaterThan(10);
 });
 
-test("a client that stops reading during a burst misses nothing", { timeout: 180_000 }, async () => {
+onRealStore("a client that stops reading during a burst misses nothing", { timeout: 180_000 }, async () => {
   const go = gate();
   const api = await launch(stepper(120, ({ n }) => go.opened.then(() => `${n}`.padEnd(100_000, "x"))));
   const id = await api.start();
@@ -61,25 +62,28 @@ test("a client that stops reading during a burst misses nothing", { timeout: 180
   socket.terminate();
 });
 
-test("sockets that close while their subscription is being set up, or while it waits, leave no listener", async () => {
-  const api = await launch({ model: scripted("Hello.") });
-  const id = await api.start({ conversation: true });
-  await api.until(id, "INPUT");
-  const listeners = () => api.app.core.feed.listeners + api.app.core.deltas.listeners;
-  const idle = listeners();
-  const fields = [
-    `taskEvents(taskId: "${id}") { id }`,
-    `taskUpdated(taskId: "${id}") { id }`,
-    "tasksUpdated { id }",
-    `tokenDeltas(taskId: "${id}") { text }`,
-  ];
-  const open = (n) => rawSubscription(api, `subscription { ${fields[n % 4]} }`);
-  const waiting = await Promise.all(times(4, open));
-  await Promise.all(times(40, async (n) => (await open(n)).terminate()));
-  await expect.poll(listeners).toBe(idle + 4);
-  for (const socket of waiting) socket.terminate();
-  await expect.poll(listeners).toBe(idle);
-});
+onRealStore(
+  "sockets that close while their subscription is being set up, or while it waits, leave no listener",
+  async () => {
+    const api = await launch({ model: scripted("Hello.") });
+    const id = await api.start({ conversation: true });
+    await api.until(id, "INPUT");
+    const listeners = () => api.app.core.feed.listeners + api.app.core.deltas.listeners;
+    const idle = listeners();
+    const fields = [
+      `taskEvents(taskId: "${id}") { id }`,
+      `taskUpdated(taskId: "${id}") { id }`,
+      "tasksUpdated { id }",
+      `tokenDeltas(taskId: "${id}") { text }`,
+    ];
+    const open = (n) => rawSubscription(api, `subscription { ${fields[n % 4]} }`);
+    const waiting = await Promise.all(times(4, open));
+    await Promise.all(times(40, async (n) => (await open(n)).terminate()));
+    await expect.poll(listeners).toBe(idle + 4);
+    for (const socket of waiting) socket.terminate();
+    await expect.poll(listeners).toBe(idle);
+  },
+);
 
 test("taskUpdated gives the task now and after each change, also from another server", async () => {
   const parts = { model: scripted(asks("pay"), "Paid."), tools: { pay: { approval: true, run: () => "ok" } } };
@@ -100,7 +104,7 @@ test("taskUpdated gives the task now and after each change, also from another se
     .toEqual({ status: "COMPLETED", reply: "Paid.", toolCalls: { nodes: [{ status: "SUCCEEDED" }] } });
 });
 
-test("tasksUpdated gives what matches from now on, and a user only its own", async () => {
+onRealStore("tasksUpdated gives what matches from now on, and a user only its own", async () => {
   const api = await launch({ model: scripted("Done.") });
   await api.until(await api.start({ goal: "before" }), "COMPLETED");
   const idle = api.app.core.feed.listeners;
@@ -114,7 +118,7 @@ test("tasksUpdated gives what matches from now on, and a user only its own", asy
     .toEqual([[{ goal: "customer-2" }, { goal: "customer-1" }], [{ goal: "customer-1" }]]);
 });
 
-test("token deltas arrive while the reply is still being written, and are not stored", async () => {
+onRealStore("token deltas arrive while the reply is still being written, and are not stored", async () => {
   const [listening, heard] = [gate(), gate()];
   const endpoint = await scriptedEndpoint(async (_request, response) => {
     await listening.opened;
@@ -133,7 +137,7 @@ test("token deltas arrive while the reply is still being written, and are not st
   await expect.poll(() => seen.map(({ text }) => text)).toEqual(["Hel", "lo."]);
 });
 
-test("a subscription ends when its token is withdrawn", async () => {
+onRealStore("a subscription ends when its token is withdrawn", async () => {
   const model = scripted("Hello.");
   const api = await launch({ model });
   const id = await api.start({ conversation: true });

@@ -11,6 +11,7 @@ import { times } from "../../support/async.ts";
 import { exported, refunded, refunding, sealLog, verifyLog, verifyTask } from "../../support/audit.ts";
 import { backend } from "../../support/backend.ts";
 import { remember } from "../../support/memory.ts";
+import { onRealStore } from "../../support/real-store.ts";
 import { eventStoreVariables, scratchFolder } from "../../support/scratch.ts";
 import { scripted } from "../../support/scripted-model.ts";
 import { sql } from "../../support/sql.ts";
@@ -92,7 +93,7 @@ async function sealedLog(more = {}) {
   return { api, id, other, seal, tampered, events: all.filter(({ stream }) => stream === taskStream(id)), all };
 }
 
-test.each(Object.keys(TAMPERINGS))("once sealed, it is found when %s", async (name) => {
+onRealStore.each(Object.keys(TAMPERINGS))("once sealed, it is found when %s", async (name) => {
   const { id, other, events, tampered } = await sealedLog();
   const [left, revision] = TAMPERINGS[name](
     events,
@@ -129,48 +130,55 @@ test("seals that are removed are missed only against a copy that was kept elsewh
   });
 });
 
-test("seals go to a file and a webhook, outlast a new signing key, and a deep check finds an edited read model", async () => {
-  const [file, witness] = [join(scratchFolder(), "seals.jsonl"), await backend(() => ({}))];
-  const api = await launch(refunding({ audit: { seals: { every: "1s", file, webhook: { url: witness.url } } } }));
-  const { id } = await refunded(api, { goal: "Refund order 1", subject: "customer-1" });
-  await remember(api, "A memory.");
-  await expect.poll(() => verifyTask(api, id), { interval: 200 }).toMatchObject({ ok: true, unsealedEvents: 0 });
-  const { rotateSigningKey: key } = await api.query("mutation { rotateSigningKey { id } }");
-  const seal = await sealLog(api);
-  expect(seal.key).toBe(key.id);
-  await expect
-    .poll(() => [existsSync(file) && readFileSync(file, "utf8"), witness.requests.map(({ body }) => body).join()])
-    .toEqual(times(2, () => expect.stringContaining(seal.root)));
-  expect(await verifyLog(api, { deep: true })).toMatchObject({ ok: true, problems: [] });
+onRealStore(
+  "seals go to a file and a webhook, outlast a new signing key, and a deep check finds an edited read model",
+  async () => {
+    const [file, witness] = [join(scratchFolder(), "seals.jsonl"), await backend(() => ({}))];
+    const api = await launch(refunding({ audit: { seals: { every: "1s", file, webhook: { url: witness.url } } } }));
+    const { id } = await refunded(api, { goal: "Refund order 1", subject: "customer-1" });
+    await remember(api, "A memory.");
+    await expect.poll(() => verifyTask(api, id), { interval: 200 }).toMatchObject({ ok: true, unsealedEvents: 0 });
+    const { rotateSigningKey: key } = await api.query("mutation { rotateSigningKey { id } }");
+    const seal = await sealLog(api);
+    expect(seal.key).toBe(key.id);
+    await expect
+      .poll(() => [existsSync(file) && readFileSync(file, "utf8"), witness.requests.map(({ body }) => body).join()])
+      .toEqual(times(2, () => expect.stringContaining(seal.root)));
+    expect(await verifyLog(api, { deep: true })).toMatchObject({ ok: true, problems: [] });
 
-  await sql(api.stores.DATABASE_URL, "update perdure_read.tool_calls set approved_by = '{somebody}'");
-  expect([await verifyLog(api), await verifyLog(api, { deep: true })]).toMatchObject([
-    { ok: true },
-    { problems: [{ message: expect.stringMatching(new RegExp(`"tool_calls".*${id}`)) }] },
-  ]);
-});
+    await sql(api.stores.DATABASE_URL, "update perdure_read.tool_calls set approved_by = '{somebody}'");
+    expect([await verifyLog(api), await verifyLog(api, { deep: true })]).toMatchObject([
+      { ok: true },
+      { problems: [{ message: expect.stringMatching(new RegExp(`"tool_calls".*${id}`)) }] },
+    ]);
+  },
+);
 
-test("a bundle verifies with the public key alone, shows no other task, and fails when it is changed or cut", async () => {
-  const api = await launch(refunding());
-  const [other, { id }] = [
-    await refunded(api, { goal: "Refund order 3" }),
-    await refunded(api, { goal: `${"Long. ".repeat(60_000)}Refund order 1`, subject: "customer-1" }),
-  ];
-  const { text } = await exported(api, { what: "bundle", task: id });
-  const { signingKeys } = await api.query("{ signingKeys { id publicKey } }");
-  const lines = text.trim().split("\n");
-  expect(await verifyBundle(lines, signingKeys)).toMatchObject({ task: id, withheld: 0 });
-  expect(text).not.toContain(other.id);
-  const proof = lines.findIndex((line) => line.includes('"proof"'));
-  const forgeries = [
-    lines.map((line) => line.replace('\\"approver\\"', '\\"somebody\\"')),
-    lines.toSpliced(proof - 1, 1),
-    lines.slice(0, proof + 1),
-    [...lines.slice(0, proof + 1), lines.at(-1)],
-  ];
-  for (const forged of forgeries) await expect(verifyBundle(forged, signingKeys)).rejects.toThrow(/damaged|not whole/);
-  await expect(verifyBundle(lines, [])).rejects.toThrow("not a known one");
-});
+onRealStore(
+  "a bundle verifies with the public key alone, shows no other task, and fails when it is changed or cut",
+  async () => {
+    const api = await launch(refunding());
+    const [other, { id }] = [
+      await refunded(api, { goal: "Refund order 3" }),
+      await refunded(api, { goal: `${"Long. ".repeat(60_000)}Refund order 1`, subject: "customer-1" }),
+    ];
+    const { text } = await exported(api, { what: "bundle", task: id });
+    const { signingKeys } = await api.query("{ signingKeys { id publicKey } }");
+    const lines = text.trim().split("\n");
+    expect(await verifyBundle(lines, signingKeys)).toMatchObject({ task: id, withheld: 0 });
+    expect(text).not.toContain(other.id);
+    const proof = lines.findIndex((line) => line.includes('"proof"'));
+    const forgeries = [
+      lines.map((line) => line.replace('\\"approver\\"', '\\"somebody\\"')),
+      lines.toSpliced(proof - 1, 1),
+      lines.slice(0, proof + 1),
+      [...lines.slice(0, proof + 1), lines.at(-1)],
+    ];
+    for (const forged of forgeries)
+      await expect(verifyBundle(forged, signingKeys)).rejects.toThrow(/damaged|not whole/);
+    await expect(verifyBundle(lines, [])).rejects.toThrow("not a known one");
+  },
+);
 
 describe.skipIf(inject("log") !== "postgres")("with the log's own table", () => {
   const run = async (api) => (await api.until(await api.start(), "COMPLETED")).id;

@@ -9,6 +9,7 @@ import { statusOf, waitingFor } from "../../../src/domain/task/status.ts";
 import { evolve, fold } from "../../../src/domain/task/task.ts";
 import { AGENT } from "../../support/given.ts";
 import { moves, RandomTask, SEED } from "../../support/random-task.ts";
+import { scaled } from "../../support/scale.ts";
 import { strictProblem } from "../../support/scripted-model.ts";
 
 const ENDINGS = ["TaskCompleted", "TaskFailed", "TaskCancelled"];
@@ -30,7 +31,7 @@ function forEveryOrder(check) {
     if (!simulations.has(key)) simulations.set(key, play(played, conversation));
     check(simulations.get(key));
   });
-  fc.assert(property, { seed: SEED, numRuns: 1000 });
+  fc.assert(property, { seed: SEED, numRuns: scaled({ small: 300, full: 1000 }) });
 }
 
 /** Each event of these types, with the events before it. The checks read only the log, never the folded state. */

@@ -4,6 +4,7 @@ import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { forget, recalled, remember } from "../../support/memory.ts";
 import { SEED } from "../../support/random-task.ts";
+import { scaled } from "../../support/scale.ts";
 import { scripted } from "../../support/scripted-model.ts";
 
 const AGENTS = ["agent", "second", "third"];
@@ -47,7 +48,7 @@ test("under any writes and forgettings, each reader finds exactly what is its ow
     }
   }
 
-  for (const played of fc.sample(moves, { seed: SEED, numRuns: 4 })) {
+  for (const played of fc.sample(moves, { seed: SEED, numRuns: scaled({ small: 2, full: 4 }) })) {
     for (const { forgets, ...move } of played) {
       const victim = forgets === null ? undefined : written[forgets % written.length];
       if (victim) {
