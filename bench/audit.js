@@ -23,7 +23,7 @@ const EVENTS_FOR_A_TASK = 109;
 const HEAP_MB = 256;
 
 const server = await startServer(CONFIG, { node: [`--max-old-space-size=${HEAP_MB}`] });
-const { patiently } = server;
+const { queryWhenCaughtUp } = server;
 let tasks = 0;
 
 async function growTo(events) {
@@ -36,7 +36,7 @@ async function growTo(events) {
     await Promise.all(Array.from({ length: count }, start));
     for (let approved = 0; approved < count; ) {
       await new Promise((done) => setTimeout(done, 200));
-      const { nodes } = await patiently(
+      const { nodes } = await queryWhenCaughtUp(
         "{ toolCalls(filter: { status: [AWAITING_APPROVAL] }, first: 1000) { nodes { id } } }",
       );
       await Promise.all(nodes.map(({ id }) => server.query(`mutation { approveToolCall(id: "${id}") { id } }`)));
@@ -49,7 +49,7 @@ async function growTo(events) {
 
 async function medianMs(text) {
   const times = [];
-  for (let round = 0; round < 21; round++) times.push(await timed(() => patiently(text)));
+  for (let round = 0; round < 21; round++) times.push(await timed(() => queryWhenCaughtUp(text)));
   return rounded(percentile(times, 0.5));
 }
 
@@ -68,7 +68,7 @@ try {
       `{ toolCalls(filter: { tool: "refund", since: "${since}" }, first: ${first}) { totalCount nodes { id auditFields approvals { actor at } } } }`;
     const verified = {};
     const row = {
-      refunds: (await patiently(refunds(1))).totalCount,
+      refunds: (await queryWhenCaughtUp(refunds(1))).totalCount,
       "100 refunds, ms": await medianMs(refunds(100)),
       "1,000 refunds, ms": await medianMs(refunds(1000)),
       "one order, ms": await medianMs('{ events(filter: { auditFields: { order: "77" } }) { nodes { type actor } } }'),

@@ -70,7 +70,7 @@ export async function startTestRuntime(config: Config): Promise<TestRuntime> {
     environment,
     logger: createLogger("error", resolved.deployment.audit.redaction.secrets),
   });
-  const token = (await folder.read(ADMIN_TOKEN_FILE)) ?? "";
+  const token = await folder.secret(ADMIN_TOKEN_FILE, "base64url");
 
   async function query<Data>(text: string, variables = {}): Promise<Data> {
     const headers = { "Content-Type": "application/json", Authorization: `Bearer ${token}` };

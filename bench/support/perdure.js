@@ -16,8 +16,11 @@ export async function startPerdure(settings, options) {
     return (await server.query("mutation ($input: StartTaskInput!) { startTask(input: $input) { id } }", { input })).id;
   };
   const count = async (status, otherFilters = "") =>
-    (await server.patiently(`{ tasks(filter: { status: [${status}] ${otherFilters} }, first: 0) { totalCount } }`))
-      .totalCount;
+    (
+      await server.queryWhenCaughtUp(
+        `{ tasks(filter: { status: [${status}] ${otherFilters} }, first: 0) { totalCount } }`,
+      )
+    ).totalCount;
 
   async function untilEnded(id, everyMs = 100) {
     const status = async () => (await server.query("query ($id: ID!) { task(id: $id) { status } }", { id })).status;

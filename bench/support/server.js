@@ -43,16 +43,16 @@ export async function startServer(config, { env = {}, args = [], node = [] } = {
   }
 
   /** Asks again while the read models are behind. */
-  const patiently = (text, variables) =>
+  const queryWhenCaughtUp = (text, variables) =>
     query(text, variables).catch((error) =>
-      error.code === "UNAVAILABLE" ? patiently(text, variables) : Promise.reject(error),
+      error.code === "UNAVAILABLE" ? queryWhenCaughtUp(text, variables) : Promise.reject(error),
     );
 
   const end = () => server.child.kill() && server.exited;
   await start();
   return Object.assign(server, {
     query,
-    patiently,
+    queryWhenCaughtUp,
     connect: (options) =>
       createClient({
         url: () => `${server.url.replace("http", "ws")}/graphql`,

@@ -4,7 +4,7 @@ import { adoptLinkedToken } from "./api/session.ts";
 import { App } from "./shell/app.tsx";
 import "./styles/base.css";
 import "./styles/layout.css";
-import "./styles/parts.css";
+import "./styles/components.css";
 import "./styles/views.css";
 
 adoptLinkedToken();

@@ -50,7 +50,7 @@ export async function backUp(
   }
 }
 
-export interface KeySources {
+interface KeySources {
   /** The key from the file that `--master-key-file` names. */
   given?: MasterKey;
   /** Asks for the key. It is set only on a terminal. */

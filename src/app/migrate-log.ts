@@ -11,7 +11,7 @@ import { START } from "../runtime/log/event-store.ts";
 import { rebindStores, requireIdle } from "./binding.ts";
 import { PROJECTIONS } from "./features.ts";
 
-export interface MigrationOptions {
+interface MigrationOptions {
   /** The variables that name the source stores. */
   environment: Environment;
   folder: DataFolder;
@@ -22,7 +22,7 @@ export interface MigrationOptions {
   onProgress(progress: CopyProgress): void;
 }
 
-export interface MigrationResult {
+interface MigrationResult {
   from: string;
   to: string;
   events: number;

@@ -49,15 +49,15 @@ export type Permission = "follow" | "inspect" | "converse" | "recall" | "steer" 
 
 export const useAgents = (): string[] => useContext(CallerContext).agents;
 
-export function useMay(): (permission: Permission) => boolean {
+export function usePermissions(): (permission: Permission) => boolean {
   const { permissions } = useContext(CallerContext);
   return (permission) => permissions.includes(permission);
 }
 
 export type Values = Partial<Record<string, string>>;
 
-/** A view's state is in its address, so that any view can be linked to. */
-export function useAddress(): [Values, (changes: Values, options?: { replace: boolean }) => void] {
+/** A view's state is in the URL's query, so that any view can be linked to. */
+export function useUrlState(): [Values, (changes: Values, options?: { replace: boolean }) => void] {
   const [params, setParams] = useSearchParams();
   const values: Values = Object.fromEntries(params);
   const change = (changes: Values, options?: { replace: boolean }) =>

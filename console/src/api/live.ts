@@ -78,4 +78,4 @@ export function useSubscription<Data, Variables>(
 }
 
 /** Drops what was fetched once, and fetches it again where it is shown. */
-export const forgetAnswers = () => mutate((key) => Array.isArray(key) && key[0] === "fixed", undefined);
+export const dropFixedQueries = () => mutate((key) => Array.isArray(key) && key[0] === "fixed", undefined);

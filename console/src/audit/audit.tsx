@@ -1,21 +1,21 @@
 import { Link } from "wouter";
-import { useAddress, useAgents, useMay, useQuery } from "../api/hooks.ts";
+import { useAgents, usePermissions, useQuery, useUrlState } from "../api/hooks.ts";
 import { download } from "../api/http.ts";
 import type { CallsQueryVariables, EventRowFragment, EventsQueryVariables } from "../api/operations.ts";
 import { CallsDocument, EventsDocument } from "../api/operations.ts";
+import { ActionButton } from "../components/buttons.tsx";
+import { asText } from "../components/format.ts";
+import { Field, Filters, Select } from "../components/forms.tsx";
+import { Loaded, Page } from "../components/page.tsx";
+import { Pager, Table } from "../components/table.tsx";
+import { Badge, TaskLink, Time } from "../components/values.tsx";
 import { GoalLink } from "../inbox/decisions.tsx";
-import { ActionButton } from "../parts/buttons.tsx";
-import { asText } from "../parts/format.ts";
-import { Field, Filters, Select } from "../parts/forms.tsx";
-import { Loaded, Page } from "../parts/page.tsx";
-import { Pager, Table } from "../parts/table.tsx";
-import { Badge, TaskLink, Time } from "../parts/values.tsx";
-import { Subject, Verify } from "./custody.tsx";
+import { Subject, Verify } from "./cards.tsx";
 
 export function Audit() {
-  const may = useMay();
+  const may = usePermissions();
   const agents = useAgents();
-  const [{ of = "calls", text, agent, tool, subject, person, field, since, until, after }] = useAddress();
+  const [{ of = "calls", text, agent, tool, subject, person, field, since, until, after }] = useUrlState();
   const shared = {
     text,
     agent,

@@ -1,17 +1,17 @@
 import { useParams } from "wouter";
-import { useMay, useQuery } from "../api/hooks.ts";
+import { usePermissions, useQuery } from "../api/hooks.ts";
 import { WhyDocument } from "../api/operations.ts";
+import { ERASED } from "../components/format.ts";
+import { ModelRequest } from "../components/model-request.tsx";
+import { Card, Loaded, Page } from "../components/page.tsx";
+import { Badge, Facts, Fields, Value } from "../components/values.tsx";
 import { GoalLink } from "../inbox/decisions.tsx";
-import { ERASED } from "../parts/format.ts";
-import { ModelRequest } from "../parts/model-request.tsx";
-import { Card, Loaded, Page } from "../parts/page.tsx";
-import { Badge, Facts, Fields, Value } from "../parts/values.tsx";
 import { EventTable } from "./audit.tsx";
-import { Verify } from "./custody.tsx";
+import { Verify } from "./cards.tsx";
 
 export function Why() {
   const { id = "" } = useParams();
-  const may = useMay();
+  const may = usePermissions();
   return (
     <Loaded query={useQuery(WhyDocument, { id })}>
       {({ why: { call, causes, agentVersion, memories, request: sent, reply, events } }) => (
@@ -38,7 +38,7 @@ export function Why() {
                         {call.task.agent}, version <code>{agentVersion.slice(0, 12)}</code>
                       </>
                     ),
-                    Memories: <Recalled of={memories as Recollected[]} />,
+                    Memories: <Recalled of={memories as RecalledMemory[]} />,
                   }}
                 />
                 <details>
@@ -69,9 +69,9 @@ export function Why() {
   );
 }
 
-type Recollected = { id: string; key?: string; text?: string };
+type RecalledMemory = { id: string; key?: string; text?: string };
 
-function Recalled({ of }: { of: Recollected[] }) {
+function Recalled({ of }: { of: RecalledMemory[] }) {
   if (of.length === 0) return "None";
   return of.map(({ id, key, text }) => (
     <p key={id}>

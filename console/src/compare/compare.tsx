@@ -1,19 +1,19 @@
 import type { Change } from "diff";
 import { diffWordsWithSpace } from "diff";
 import { createElement } from "react";
-import { useAddress, useQuery } from "../api/hooks.ts";
+import { useQuery, useUrlState } from "../api/hooks.ts";
 import type { CompareQueryVariables, PairKind, ShownStepFragment, SideFragment } from "../api/operations.ts";
 import { CompareDocument } from "../api/operations.ts";
+import { asText, count, counted, truncate, usd } from "../components/format.ts";
+import { Field, Filters } from "../components/forms.tsx";
+import { Card, Loaded, Page } from "../components/page.tsx";
+import { Pager } from "../components/table.tsx";
+import { Badge, Facts, TaskLink, TaskStatus, Value } from "../components/values.tsx";
 import { GoalLink } from "../inbox/decisions.tsx";
-import { abridged, asText, count, counted, usd } from "../parts/format.ts";
-import { Field, Filters } from "../parts/forms.tsx";
-import { Card, Loaded, Page } from "../parts/page.tsx";
-import { Pager } from "../parts/table.tsx";
-import { Badge, Facts, TaskLink, TaskStatus, Value } from "../parts/values.tsx";
 import { Evaluations } from "./evaluations.tsx";
 
 export function Compare() {
-  const [{ a, b, after }] = useAddress();
+  const [{ a, b, after }] = useUrlState();
   return (
     <Page title="Compare" about="Two tasks step by step, and the results of evaluations.">
       <Filters submit="Compare">
@@ -83,7 +83,7 @@ function Side({ title, task }: { title: string; task: SideFragment }) {
         of={{
           Task: <GoalLink {...task} />,
           Spent: spent.filter(Boolean).join(", "),
-          Outcome: abridged(task.error ?? task.reply, 400),
+          Outcome: truncate(task.error ?? task.reply, 400),
         }}
       />
     </Card>
@@ -95,7 +95,7 @@ function Step({ id, step }: { id: string; step: ShownStepFragment | null }) {
   return (
     <TaskLink id={id} at={step.revision}>
       <span className="clamp">
-        {step.calls.map(({ tool }) => tool).join(", ") || abridged(step.text, 300) || "No text"}
+        {step.calls.map(({ tool }) => tool).join(", ") || truncate(step.text, 300) || "No text"}
       </span>
     </TaskLink>
   );

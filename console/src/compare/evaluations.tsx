@@ -1,10 +1,10 @@
 import { Link } from "wouter";
-import { useAddress, useQuery } from "../api/hooks.ts";
+import { useQuery, useUrlState } from "../api/hooks.ts";
 import { EvaluationsDocument } from "../api/operations.ts";
-import { percent, usd } from "../parts/format.ts";
-import { Card, Empty, Loaded } from "../parts/page.tsx";
-import { Pager, Table } from "../parts/table.tsx";
-import { Badge, Time } from "../parts/values.tsx";
+import { percent, usd } from "../components/format.ts";
+import { Card, Empty, Loaded } from "../components/page.tsx";
+import { Pager, Table } from "../components/table.tsx";
+import { Badge, Time } from "../components/values.tsx";
 
 type Outcome = { task: string; failed: string[] };
 type Measures = Record<string, number | null>;
@@ -24,7 +24,7 @@ const MEASURES = [
 ] as const;
 
 export function Evaluations() {
-  const [{ after }] = useAddress();
+  const [{ after }] = useUrlState();
   return (
     <Loaded query={useQuery(EvaluationsDocument, { after })}>
       {({ evaluations }) => (

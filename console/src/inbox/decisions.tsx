@@ -1,15 +1,15 @@
 import { useContext } from "react";
 import { Link } from "wouter";
-import { CallerContext, useMay } from "../api/hooks.ts";
+import { CallerContext, usePermissions } from "../api/hooks.ts";
 import { request } from "../api/http.ts";
 import type { OpenCallFragment, Resolution, SpendingFragment } from "../api/operations.ts";
 import { ApproveDocument, DenyDocument, RaiseDocument, ResolveDocument } from "../api/operations.ts";
-import { DialogButton } from "../parts/buttons.tsx";
-import { ERASED, jsonFrom } from "../parts/format.ts";
-import type { Submit } from "../parts/forms.tsx";
-import { Field, Form, Select, TextArea } from "../parts/forms.tsx";
-import { Card } from "../parts/page.tsx";
-import { Badge, Facts, Fields, TaskLink, Time } from "../parts/values.tsx";
+import { DialogButton } from "../components/buttons.tsx";
+import { ERASED, jsonFrom } from "../components/format.ts";
+import type { Submit } from "../components/forms.tsx";
+import { Field, Form, Select, TextArea } from "../components/forms.tsx";
+import { Card } from "../components/page.tsx";
+import { Badge, Facts, Fields, TaskLink, Time } from "../components/values.tsx";
 import { Spending } from "../tasks/state.tsx";
 
 export const GoalLink = ({ id, goal }: { id: string; goal: string | null }) => (
@@ -20,7 +20,7 @@ export const GoalLink = ({ id, goal }: { id: string; goal: string | null }) => (
 
 /** Give it a key that holds the call's version, so that a form never outlives the arguments that it showed. */
 export function CallDecision({ call }: { call: OpenCallFragment }) {
-  const may = useMay();
+  const may = usePermissions();
   const me = useContext(CallerContext).actor;
   const given = call.approvals.filter(({ approved, version }) => approved && version === call.version);
   const isDoubt = call.status === "IN_DOUBT";
@@ -130,7 +130,7 @@ function ResolveForm({ call: { id, version } }: { call: OpenCallFragment }) {
 }
 
 export function BudgetDecision({ task }: { task: SpendingFragment }) {
-  const may = useMay();
+  const may = usePermissions();
   const { id, usage, budget } = task;
   const used = { steps: usage.steps, tokens: usage.totalTokens, usd: usage.costUsd ?? 0, seconds: usage.seconds };
   const spent = (["steps", "tokens", "usd", "seconds"] as const).filter(

@@ -1,13 +1,13 @@
-import { useMay, useQuery } from "../api/hooks.ts";
+import { usePermissions, useQuery } from "../api/hooks.ts";
 import { InboxDocument } from "../api/operations.ts";
-import { count, ERASED } from "../parts/format.ts";
-import { Card, Empty, Loaded, Page } from "../parts/page.tsx";
-import { Facts, Value } from "../parts/values.tsx";
+import { count, ERASED } from "../components/format.ts";
+import { Card, Empty, Loaded, Page } from "../components/page.tsx";
+import { Facts, Value } from "../components/values.tsx";
 import { SendForm } from "../tasks/conversation.tsx";
 import { BudgetDecision, CallDecision, GoalLink } from "./decisions.tsx";
 
 export function Inbox() {
-  const may = useMay();
+  const may = usePermissions();
   return (
     <Page title="Inbox" about="What waits for a person.">
       <div className="column">

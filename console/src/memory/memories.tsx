@@ -1,4 +1,4 @@
-import { useAddress, useAgents, useMay, useQuery } from "../api/hooks.ts";
+import { useAgents, usePermissions, useQuery, useUrlState } from "../api/hooks.ts";
 import { request } from "../api/http.ts";
 import type { MemoryKind, ShownMemoryFragment } from "../api/operations.ts";
 import {
@@ -9,19 +9,19 @@ import {
   RecallDocument,
   VersionsDocument,
 } from "../api/operations.ts";
-import { DialogButton } from "../parts/buttons.tsx";
-import { ERASED } from "../parts/format.ts";
-import type { Submit } from "../parts/forms.tsx";
-import { Field, Filters, Select, TextArea } from "../parts/forms.tsx";
-import { Card, Loaded, Page } from "../parts/page.tsx";
-import { Pager, Table } from "../parts/table.tsx";
-import { Badge, TaskLink, Time, Value } from "../parts/values.tsx";
+import { DialogButton } from "../components/buttons.tsx";
+import { ERASED } from "../components/format.ts";
+import type { Submit } from "../components/forms.tsx";
+import { Field, Filters, Select, TextArea } from "../components/forms.tsx";
+import { Card, Loaded, Page } from "../components/page.tsx";
+import { Pager, Table } from "../components/table.tsx";
+import { Badge, TaskLink, Time, Value } from "../components/values.tsx";
 
 const RECALLED_MAX = 50;
 
 export function Memories() {
-  const [may, agents] = [useMay(), useAgents()];
-  const [{ agent = agents[0] ?? "", subject, text, kind, after, history }, change] = useAddress();
+  const [may, agents] = [usePermissions(), useAgents()];
+  const [{ agent = agents[0] ?? "", subject, text, kind, after, history }, change] = useUrlState();
   const filter = { agent, subject, kind: kind ? [kind as MemoryKind] : undefined };
   const listed = useQuery(MemoriesDocument, text ? null : { filter, after });
   const recalled = useQuery(RecallDocument, text ? { input: { ...filter, query: text, limit: RECALLED_MAX } } : null, {

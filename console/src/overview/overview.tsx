@@ -1,11 +1,11 @@
 import { Link } from "wouter";
-import { useAddress, useAgents, useQuery } from "../api/hooks.ts";
+import { useAgents, useQuery, useUrlState } from "../api/hooks.ts";
 import type { OverviewQuery } from "../api/operations.ts";
 import { OverviewDocument } from "../api/operations.ts";
-import { count, percent, usd, word } from "../parts/format.ts";
-import { Filters, Select } from "../parts/forms.tsx";
-import { Card, Loaded, Page } from "../parts/page.tsx";
-import { Table } from "../parts/table.tsx";
+import { count, humanize, percent, usd } from "../components/format.ts";
+import { Filters, Select } from "../components/forms.tsx";
+import { Card, Loaded, Page } from "../components/page.tsx";
+import { Table } from "../components/table.tsx";
 import { Plot } from "./plot.tsx";
 
 const DAY_MS = 86_400_000;
@@ -13,7 +13,7 @@ const PERIODS: Record<string, string> = { 7: "7 days", 14: "14 days", 30: "30 da
 
 export function Overview() {
   const agents = useAgents();
-  const [{ agent, days: asked = "14" }] = useAddress();
+  const [{ agent, days: asked = "14" }] = useUrlState();
   const length = PERIODS[asked] ? Number(asked) : 14;
   const days = Array.from({ length }, (_, index) =>
     new Date(Date.now() - (length - 1 - index) * DAY_MS).toISOString().slice(0, 10),
@@ -45,7 +45,7 @@ function Figures({ data, days }: { data: OverviewQuery; days: string[] }) {
       <div className="tiles">
         {(["queued", "running", "waiting", "paused"] as const).map((status) => (
           <Link key={status} className="card" href={`/tasks?status=${status.toUpperCase()}`}>
-            <b>{count(data[status].totalCount)}</b> {word(status)} now
+            <b>{count(data[status].totalCount)}</b> {humanize(status)} now
           </Link>
         ))}
       </div>

@@ -1,4 +1,4 @@
-import { Card, Empty } from "../parts/page.tsx";
+import { Card, Empty } from "../components/page.tsx";
 
 interface Props {
   title: string;

@@ -2,18 +2,18 @@ import type { ComponentType } from "react";
 import { useContext, useRef } from "react";
 import { Link, Redirect, Route, Switch, useLocation } from "wouter";
 import type { Permission } from "../api/hooks.ts";
-import { CallerContext, useMay, useQuery } from "../api/hooks.ts";
+import { CallerContext, usePermissions, useQuery } from "../api/hooks.ts";
 import { refresh, useConnectionLost, useSubscription } from "../api/live.ts";
 import { AnyTaskDocument, CallerDocument, InboxCountDocument } from "../api/operations.ts";
 import { savedToken, switchToken } from "../api/session.ts";
 import { Audit } from "../audit/audit.tsx";
 import { Why } from "../audit/why.tsx";
 import { Compare } from "../compare/compare.tsx";
+import { Empty, Loaded, Page } from "../components/page.tsx";
 import icon from "../icon.svg";
 import { Inbox } from "../inbox/inbox.tsx";
 import { Memories } from "../memory/memories.tsx";
 import { Overview } from "../overview/overview.tsx";
-import { Empty, Loaded, Page } from "../parts/page.tsx";
 import { Tasks } from "../tasks/list.tsx";
 import { TaskView } from "../tasks/task.tsx";
 import { Triggers } from "../triggers/triggers.tsx";
@@ -26,7 +26,7 @@ export function App() {
   if (!token || caller.error?.code === "UNAUTHENTICATED") return <SignIn expired={Boolean(token)} />;
   if (!caller.data)
     return (
-      <main className="door">
+      <main className="centered">
         <Loaded query={caller}>{() => null}</Loaded>
       </main>
     );
@@ -67,7 +67,7 @@ function useRefreshing(): void {
 }
 
 function Frame() {
-  const may = useMay();
+  const may = usePermissions();
   const { actor, roles } = useContext(CallerContext);
   const [path] = useLocation();
   const isLost = useConnectionLost();
@@ -79,7 +79,7 @@ function Frame() {
       <a className="skip" href="#main">
         Skip to the content
       </a>
-      <header className="rail">
+      <header className="sidebar">
         <Link className="brand" href="/tasks">
           <img src={icon} alt="" width="22" height="22" /> Perdure
         </Link>

@@ -2,8 +2,8 @@ import type { Values } from "../api/hooks.ts";
 import { request } from "../api/http.ts";
 import { CallerDocument } from "../api/operations.ts";
 import { switchToken } from "../api/session.ts";
-import { Field, Form } from "../parts/forms.tsx";
-import { Page } from "../parts/page.tsx";
+import { Field, Form } from "../components/forms.tsx";
+import { Page } from "../components/page.tsx";
 
 export function SignIn({ expired }: { expired: boolean }) {
   const signIn = async ({ token = "" }: Values) => {
@@ -11,7 +11,7 @@ export function SignIn({ expired }: { expired: boolean }) {
     switchToken(token);
   };
   return (
-    <main className="door">
+    <main className="centered">
       <Page title="Sign in to Perdure">
         {expired && <p className="notice warn">The server no longer accepts the saved token.</p>}
         <Form submit="Sign in" action={signIn}>

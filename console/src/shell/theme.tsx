@@ -1,5 +1,5 @@
 import { useLayoutEffect, useState } from "react";
-import { word } from "../parts/format.ts";
+import { humanize } from "../components/format.ts";
 
 const KEY = "perdure.theme";
 
@@ -13,7 +13,7 @@ export function ThemeButton() {
   }, [theme]);
   return (
     <button type="button" className="quiet" aria-label={`Use the ${other} theme`} onClick={() => setTheme(other)}>
-      {word(other)}
+      {humanize(other)}
     </button>
   );
 }

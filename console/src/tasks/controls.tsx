@@ -1,5 +1,5 @@
 import { useLocation } from "wouter";
-import { useMay } from "../api/hooks.ts";
+import { usePermissions } from "../api/hooks.ts";
 import { request } from "../api/http.ts";
 import type { ForkTools } from "../api/operations.ts";
 import {
@@ -10,14 +10,14 @@ import {
   PauseDocument,
   ResumeDocument,
 } from "../api/operations.ts";
-import { ActionButton, DialogButton } from "../parts/buttons.tsx";
-import type { Submit } from "../parts/forms.tsx";
-import { Field, Select, TextArea } from "../parts/forms.tsx";
+import { ActionButton, DialogButton } from "../components/buttons.tsx";
+import type { Submit } from "../components/forms.tsx";
+import { Field, Select, TextArea } from "../components/forms.tsx";
 import type { ShownTask } from "./task.tsx";
 import { hasEnded } from "./task.tsx";
 
 export function Controls({ task, at }: { task: ShownTask; at: number | undefined }) {
-  const may = useMay();
+  const may = usePermissions();
   const { id, status } = task;
   const isOpen = !hasEnded(task);
   return (

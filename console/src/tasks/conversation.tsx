@@ -1,12 +1,12 @@
 import { useState } from "react";
-import { useMay, useQuery } from "../api/hooks.ts";
+import { usePermissions, useQuery } from "../api/hooks.ts";
 import { request } from "../api/http.ts";
 import { useSubscription } from "../api/live.ts";
 import { DeltasDocument, MessagesDocument, SendDocument } from "../api/operations.ts";
-import { ERASED, word } from "../parts/format.ts";
-import { Form, TextArea } from "../parts/forms.tsx";
-import { Card } from "../parts/page.tsx";
-import { Value } from "../parts/values.tsx";
+import { ERASED, humanize } from "../components/format.ts";
+import { Form, TextArea } from "../components/forms.tsx";
+import { Card } from "../components/page.tsx";
+import { Value } from "../components/values.tsx";
 import type { ShownTask } from "./task.tsx";
 import { hasEnded } from "./task.tsx";
 
@@ -15,7 +15,7 @@ const SPAN_EVENTS = 200;
 
 export function Conversation({ task }: { task: ShownTask }) {
   const { id, status, question, result } = task;
-  const may = useMay();
+  const may = usePermissions();
   const [pinned, pin] = useState<number>();
   const from = pinned ?? Math.max(0, Math.floor(task.revision / SPAN_EVENTS - 1) * SPAN_EVENTS);
   const messages = useQuery(MessagesDocument, { id, after: from - 1 }, { keep: true }).data?.task?.messages;
@@ -42,8 +42,8 @@ export function Conversation({ task }: { task: ShownTask }) {
     <Card title="Messages" actions={paging}>
       <div className="stack">
         {messages?.nodes.map(({ revision, role, text }) => (
-          <div key={revision} className="said">
-            <h3>{word(role)}</h3>
+          <div key={revision} className="message">
+            <h3>{humanize(role)}</h3>
             <Value of={text ?? ERASED} />
           </div>
         ))}
@@ -53,13 +53,13 @@ export function Conversation({ task }: { task: ShownTask }) {
           </button>
         )}
         {isWriting && (
-          <div className="said">
+          <div className="message">
             <h3>Being written</h3>
             <pre>{draft.text}</pre>
           </div>
         )}
         {result !== null && (
-          <div className="said">
+          <div className="message">
             <h3>Result</h3>
             <Value of={result} />
           </div>

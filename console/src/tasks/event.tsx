@@ -1,9 +1,9 @@
 import { Link } from "wouter";
 import { useQuery } from "../api/hooks.ts";
 import { EventDetailDocument, RequestAtDocument } from "../api/operations.ts";
-import { ModelRequest } from "../parts/model-request.tsx";
-import { Card, Empty, Loaded } from "../parts/page.tsx";
-import { Facts, Fields, Time, Value } from "../parts/values.tsx";
+import { ModelRequest } from "../components/model-request.tsx";
+import { Card, Empty, Loaded } from "../components/page.tsx";
+import { Facts, Fields, Time, Value } from "../components/values.tsx";
 
 export function EventAt({ id, revision }: { id: string; revision: number }) {
   return (

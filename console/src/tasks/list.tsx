@@ -1,19 +1,19 @@
 import { useLocation } from "wouter";
-import { useAddress, useAgents, useMay, useQuery } from "../api/hooks.ts";
+import { useAgents, usePermissions, useQuery, useUrlState } from "../api/hooks.ts";
 import { request } from "../api/http.ts";
 import type { TaskFilter, TasksQuery } from "../api/operations.ts";
 import { StartDocument, TasksDocument } from "../api/operations.ts";
-import { DialogButton } from "../parts/buttons.tsx";
-import { ERASED, jsonFrom, usd } from "../parts/format.ts";
-import type { Submit } from "../parts/forms.tsx";
-import { Field, Filters, Select, TextArea } from "../parts/forms.tsx";
-import { Loaded, Page } from "../parts/page.tsx";
-import { Pager, Table } from "../parts/table.tsx";
-import { Badge, TaskLink, TaskStatus, Time } from "../parts/values.tsx";
+import { DialogButton } from "../components/buttons.tsx";
+import { ERASED, jsonFrom, usd } from "../components/format.ts";
+import type { Submit } from "../components/forms.tsx";
+import { Field, Filters, Select, TextArea } from "../components/forms.tsx";
+import { Loaded, Page } from "../components/page.tsx";
+import { Pager, Table } from "../components/table.tsx";
+import { Badge, TaskLink, TaskStatus, Time } from "../components/values.tsx";
 
 export function Tasks() {
-  const [{ agent, status, kind, subject, trigger, after }] = useAddress();
-  const [may, agents] = [useMay(), useAgents()];
+  const [{ agent, status, kind, subject, trigger, after }] = useUrlState();
+  const [may, agents] = [usePermissions(), useAgents()];
   const filter = { agent, subject, trigger, status: status && [status], kind: kind && [kind] } as TaskFilter;
   const inspect = may("inspect");
   const query = useQuery(TasksDocument, { filter, after, inspect });
@@ -80,7 +80,7 @@ export function Tasks() {
 
 function StartTask() {
   const [, navigate] = useLocation();
-  const [may, agents] = [useMay(), useAgents()];
+  const [may, agents] = [usePermissions(), useAgents()];
   const start: Submit = async ({ agent = "", goal = "", subject, context, conversation }, idempotencyKey) => {
     const input = {
       agent,

@@ -1,6 +1,6 @@
 import { useState } from "react";
 import { Link } from "wouter";
-import { useAddress, useMay, useQuery } from "../api/hooks.ts";
+import { usePermissions, useQuery, useUrlState } from "../api/hooks.ts";
 import type { SpendingFragment } from "../api/operations.ts";
 import {
   CheckpointsDocument,
@@ -8,16 +8,16 @@ import {
   TaskAroundDocument,
   TaskDetailDocument,
 } from "../api/operations.ts";
-import { Verify } from "../audit/custody.tsx";
-import { count, ERASED, usd } from "../parts/format.ts";
-import { Card, Empty, Loaded } from "../parts/page.tsx";
-import { Pager, Table } from "../parts/table.tsx";
-import { Badge, Facts, TaskLink, TaskStatus, Value } from "../parts/values.tsx";
+import { Verify } from "../audit/cards.tsx";
+import { count, ERASED, usd } from "../components/format.ts";
+import { Card, Empty, Loaded } from "../components/page.tsx";
+import { Pager, Table } from "../components/table.tsx";
+import { Badge, Facts, TaskLink, TaskStatus, Value } from "../components/values.tsx";
 
 export function TaskState({ id, at }: { id: string; at: number | undefined }) {
-  const [{ children }] = useAddress();
+  const [{ children }] = useUrlState();
   const query = useQuery(TaskDetailDocument, { id, at, children }, { keep: true });
-  const may = useMay();
+  const may = usePermissions();
   const { nodes: forks = [], totalCount = 0 } = useQuery(TaskAroundDocument, { id }).data?.forks ?? {};
   return (
     <div className="stack">
@@ -101,7 +101,7 @@ export function TaskState({ id, at }: { id: string; at: number | undefined }) {
 
 /** Asking reads the task's snapshots, so it is done only when the state bar says that they leave something out. */
 function LeftOutFiles({ id, at }: { id: string; at: number | undefined }) {
-  const [{ files: after }] = useAddress();
+  const [{ files: after }] = useUrlState();
   const workspace = useQuery(LeftOutFilesDocument, { id, at, after }, { keep: true }).data?.task?.workspace;
   if (!workspace?.skipped) return null;
   return (
@@ -122,7 +122,7 @@ function LeftOutFiles({ id, at }: { id: string; at: number | undefined }) {
 }
 
 function Checkpoints({ id }: { id: string }) {
-  const [{ marks }] = useAddress();
+  const [{ marks }] = useUrlState();
   const [isOpen, setOpen] = useState(Boolean(marks));
   // Finding them reads the whole stream, so they are asked for only when they are looked at.
   const page = useQuery(CheckpointsDocument, isOpen ? { id, after: marks } : null).data?.task?.checkpoints;

@@ -1,13 +1,13 @@
 import { useEffect } from "react";
 import { useParams } from "wouter";
-import { useAddress, useMay, useQuery } from "../api/hooks.ts";
-import { forgetAnswers } from "../api/live.ts";
+import { usePermissions, useQuery, useUrlState } from "../api/hooks.ts";
+import { dropFixedQueries } from "../api/live.ts";
 import type { TaskQuery } from "../api/operations.ts";
 import { TaskAroundDocument, TaskDetailDocument, TaskDocument } from "../api/operations.ts";
+import { ERASED } from "../components/format.ts";
+import { Empty, Loaded, Page } from "../components/page.tsx";
+import { TaskStatus, Time } from "../components/values.tsx";
 import { BudgetDecision, CallDecision } from "../inbox/decisions.tsx";
-import { ERASED } from "../parts/format.ts";
-import { Empty, Loaded, Page } from "../parts/page.tsx";
-import { TaskStatus, Time } from "../parts/values.tsx";
 import { Controls } from "./controls.tsx";
 import { Conversation } from "./conversation.tsx";
 import { EventAt } from "./event.tsx";
@@ -36,12 +36,12 @@ export function TaskView() {
 }
 
 function Shown({ task }: { task: ShownTask }) {
-  const may = useMay();
-  const [address, change] = useAddress();
+  const may = usePermissions();
+  const [address, change] = useUrlState();
   const at = /^\d+$/.test(address.at ?? "") ? Math.min(Number(address.at), task.revision) : undefined;
   const isErased = task.goal === null;
   useEffect(() => {
-    if (isErased) void forgetAnswers();
+    if (isErased) void dropFixedQueries();
   }, [isErased]);
   const select = (revision: number | undefined) => change({ at: revision?.toString() }, { replace: true });
   const [title = ERASED] = task.goal?.match(/.{1,200}/u) ?? [];

@@ -2,9 +2,9 @@ import { useVirtualizer } from "@tanstack/react-virtual";
 import { useEffect, useRef } from "react";
 import { useQuery } from "../api/hooks.ts";
 import { EventPageDocument } from "../api/operations.ts";
-import { count } from "../parts/format.ts";
-import { Card } from "../parts/page.tsx";
-import { Time } from "../parts/values.tsx";
+import { count } from "../components/format.ts";
+import { Card } from "../components/page.tsx";
+import { Time } from "../components/values.tsx";
 import type { ShownTask } from "./task.tsx";
 
 const ROW_PX = 32;
@@ -121,7 +121,7 @@ function Rows({
       >
         <span className="number">{revision}</span>
         <b>{event?.type ?? "…"}</b>
-        <span className="gist">{event?.summary ?? error?.message}</span>
+        <span className="summary">{event?.summary ?? error?.message}</span>
         {event && <Time at={event.at} clock />}
       </button>
     );

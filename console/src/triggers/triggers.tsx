@@ -1,5 +1,5 @@
 import { Link } from "wouter";
-import { useAddress, useMay, useQuery } from "../api/hooks.ts";
+import { usePermissions, useQuery, useUrlState } from "../api/hooks.ts";
 import { request } from "../api/http.ts";
 import type { TriggersQuery } from "../api/operations.ts";
 import {
@@ -9,17 +9,17 @@ import {
   TriggerRunsDocument,
   TriggersDocument,
 } from "../api/operations.ts";
-import { ActionButton } from "../parts/buttons.tsx";
-import { count, word } from "../parts/format.ts";
-import { Card, Empty, Loaded, Page } from "../parts/page.tsx";
-import { Pager, Table } from "../parts/table.tsx";
-import { Badge, TaskLink, Time } from "../parts/values.tsx";
+import { ActionButton } from "../components/buttons.tsx";
+import { count, humanize } from "../components/format.ts";
+import { Card, Empty, Loaded, Page } from "../components/page.tsx";
+import { Pager, Table } from "../components/table.tsx";
+import { Badge, TaskLink, Time } from "../components/values.tsx";
 
 const EVERY_MS = 5000;
 
 export function Triggers() {
-  const may = useMay();
-  const [{ name: chosen, after }] = useAddress();
+  const may = usePermissions();
+  const [{ name: chosen, after }] = useUrlState();
   return (
     <Page title="Triggers" about="What wakes an agent.">
       <Loaded query={useQuery(TriggersDocument, { after }, { everyMs: EVERY_MS })}>
@@ -43,7 +43,7 @@ export function Triggers() {
                       ) : everySeconds ? (
                         `Every ${count(everySeconds)} s`
                       ) : (
-                        word(kind)
+                        humanize(kind)
                       )}
                       {backlog > 0 && `, ${backlog} waiting`}
                       {problem && <p className="notice bad">{problem}</p>}
@@ -78,7 +78,7 @@ function TriggerActions({ name, paused }: { name: string; paused: boolean }) {
 }
 
 function Runs({ name }: { name: string }) {
-  const [{ runs }] = useAddress();
+  const [{ runs }] = useUrlState();
   return (
     <Loaded query={useQuery(TriggerRunsDocument, { name, after: runs }, { everyMs: EVERY_MS })}>
       {({ trigger }) =>
@@ -92,7 +92,7 @@ function Runs({ name }: { name: string }) {
                 wide="why"
                 empty="Nothing has happened to it yet."
                 columns={{
-                  what: ({ type, count: times }) => `${word(type)}${times && times > 1 ? `, ${times} times` : ""}`,
+                  what: ({ type, count: times }) => `${humanize(type)}${times && times > 1 ? `, ${times} times` : ""}`,
                   why: ({ reason, message }) => [reason, message].filter(Boolean).join(": "),
                   task: ({ taskId }) => taskId && <TaskLink id={taskId} />,
                   when: ({ at }) => <Time at={at} />,

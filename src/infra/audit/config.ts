@@ -54,7 +54,7 @@ export const auditConfig: ConfigFeature = {
     const audit: AuditSettings = {
       sealEveryMs: seals.every,
       retentionMs: retention,
-      witnesses: [
+      anchors: [
         ...(seals.file ? [fileAnchor(resolve(folder, seals.file))] : []),
         ...(seals.webhook ? [webhookAnchor(seals.webhook.url, seals.webhook.headers)] : []),
       ],

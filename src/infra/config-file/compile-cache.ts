@@ -6,7 +6,7 @@ import { sha256 } from "../../domain/core/digest.ts";
 import { decrypt, encrypt, IV_BYTES } from "../../domain/log/encryption.ts";
 import { PACKAGE } from "../core/package.ts";
 
-const ENDING = ".sealed";
+const ENCRYPTED_ENDING = ".sealed";
 
 /**
  * jiti's compiler, with a cache in this folder. A config may have secrets written in it, so each file's compiled form is
@@ -17,11 +17,11 @@ export function cachedCompiler(folder: string): (options: TransformOptions) => T
   if (!compile) throw new Error("jiti has no compiler.");
   // Files that jiti's own cache left here are in plain text, so they are removed.
   attempt(() => {
-    for (const name of readdirSync(folder)) if (!name.endsWith(ENDING)) rmSync(join(folder, name));
+    for (const name of readdirSync(folder)) if (!name.endsWith(ENCRYPTED_ENDING)) rmSync(join(folder, name));
   });
   return (options) => {
     const { source, ...settings } = options;
-    const name = sha256(JSON.stringify(settings)) + ENDING;
+    const name = sha256(JSON.stringify(settings)) + ENCRYPTED_ENDING;
     const key = Buffer.from(sha256(`compiled by ${PACKAGE.version}\n${source}`), "hex");
     const cached = attempt(() => decrypt(key, name, readFileSync(join(folder, name))));
     if (cached) return { code: cached.toString() };

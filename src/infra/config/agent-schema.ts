@@ -40,6 +40,7 @@ const priorityModel = z.string().optional();
 const agentSections = {
   instructions: z.string().min(1).optional(),
   model: z.string().default("default"),
+  /** Another model for the tasks of each priority. */
   lanes: section({ urgent: priorityModel, high: priorityModel, normal: priorityModel, low: priorityModel }).default({}),
   tools: z.array(z.string()).default([]),
 

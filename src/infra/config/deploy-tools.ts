@@ -38,11 +38,7 @@ export function configuredTool(tool: ToolSettings, name: string, settings: Setti
   const input = inSetting("input", () =>
     toolInput(fetch ? FETCH_INPUT : webhook ? webhookInput(webhook.url !== undefined) : (tool.input ?? NO_ARGUMENTS)),
   );
-  requireFields(
-    "http.url",
-    placeholdersIn(http?.url ?? "").map((path) => path.split(".")[0] ?? ""),
-    input,
-  );
+  if (http) requireFields("http.url", placeholdersIn(http.url).map((path) => path.replace(/\..*/, "")), input);
   const undo = typeof compensate === "object" ? undoAtEndpoint(compensate, maxBytes) : compensate;
   const hosts = (fetch ?? webhook)?.hosts.map(({ host }) => host).join(", ");
   const own =

@@ -14,14 +14,14 @@ import { type HostRule, originRule } from "./hosts.ts";
 import { type MediaType, mediaTypeOf } from "./media-type.ts";
 import { leavesPublicDomain } from "./networks.ts";
 
-export interface Exchange {
+interface Exchange {
   method: string;
   url: URL;
   headers: Record<string, string>;
   body?: string;
 }
 
-export interface HttpPolicy {
+interface HttpPolicy {
   hosts: readonly HostRule[];
   /** Values to redact from the response, in addition to the hosts' secret headers. */
   secrets: readonly string[];

@@ -45,7 +45,7 @@ export function embedAt(endpoint: Endpoint, model: string, dimensions: number | 
 }
 
 /** A function reports no usage, so its requests are estimated. */
-export function embedBy(embed: (texts: string[], signal: AbortSignal) => Promise<number[][]>): Embedder["embed"] {
+function embedBy(embed: (texts: string[], signal: AbortSignal) => Promise<number[][]>): Embedder["embed"] {
   return (texts, signal, meter = newMeter()) => metered(meter, signal, () => embed(texts, signal));
 }
 

@@ -11,7 +11,7 @@ const RETRY_AFTER_MAX_MS = 24 * 3_600_000;
 const JUDGED_MAX_CHARS = 8000;
 const WRAPPERS_MAX = 6;
 
-/** Whether a body that came with HTTP 200, or a chunk of its stream, is an error in the place of a reply. */
+/** Whether a body that came with HTTP 200, or a chunk of its stream, is an error instead of a reply. */
 export function reportsError(piece: Json): boolean {
   const body = objectIn(Array.isArray(piece) ? piece[0] : piece);
   if (body.error || body.object === "error" || body.type === "error") return true;

@@ -6,7 +6,7 @@ import { secretsAmong } from "../core/secrets.ts";
 import { exchange, webhookPolicy } from "../http/exchange.ts";
 import { type HostRule, originRule } from "../http/hosts.ts";
 
-export interface HttpEndpoint {
+interface HttpEndpoint {
   method: string;
   url: string;
   headers: Record<string, string>;

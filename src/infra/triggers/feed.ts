@@ -4,7 +4,7 @@ import { messageOf } from "../../domain/core/errors.ts";
 import { parseExactJson } from "../../domain/core/json.ts";
 import { exceededJsonLimit, JSON_LIMIT_MESSAGES, MAX_JSON_LIMITS } from "../../domain/core/json-size.ts";
 
-export type FeedEntry = Record<"id" | "title" | "url" | "published" | "summary", string | null>;
+type FeedEntry = Record<"id" | "title" | "url" | "published" | "summary", string | null>;
 
 /** A parsed tag takes far more memory than its bytes. */
 const TAGS_MAX = 500_000;

@@ -30,7 +30,7 @@ const PROBLEMS: Record<string, string> = {
   ELOOP: "That is a link that leads out of the workspace, or nowhere.",
 };
 
-export interface LocalFolderOptions {
+interface LocalFolderOptions {
   /** The data folder, which no workspace may see. */
   data: string;
   limits: WorkspaceLimits;

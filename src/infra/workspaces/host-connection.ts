@@ -8,7 +8,7 @@ import type { HostRequest } from "./shell-host.ts";
 const endSchema = z.object({ id: z.int(), exitCode: z.int().nullable(), output: z.string(), state: z.string() });
 const messageSchema = z.union([endSchema, z.object({ id: z.int(), started: z.literal(true) })]);
 
-export type CommandEnd = z.infer<typeof endSchema>;
+type CommandEnd = z.infer<typeof endSchema>;
 
 const LINE_MAX_CHARS = 16 * 1024 * 1024;
 const CLOSE_TIMEOUT_MS = 1000;

@@ -12,7 +12,7 @@ import { type Found, walk } from "./walk.ts";
 
 export type WorkspaceLimits = Pick<Limits, "workspaceFiles" | "workspaceFileBytes" | "workspaceBytes">;
 
-export interface Scan {
+interface Scan {
   files: Files;
   /** How many entries are left out, and the first of them. */
   skipped: number;

@@ -23,7 +23,7 @@ export interface Anchor {
 
 export interface AuditSettings {
   sealEveryMs: number;
-  witnesses: Anchor[];
+  anchors: Anchor[];
   retentionMs: number | undefined;
   redaction: Redaction;
 }

@@ -87,7 +87,7 @@ export class Sealer {
     };
     const publish = (signal: AbortSignal) =>
       Promise.all(
-        deployment().audit.witnesses.map((anchor) => runningJobs.run(anchor.name, () => this.publish(anchor, signal))),
+        deployment().audit.anchors.map((anchor) => runningJobs.run(anchor.name, () => this.publish(anchor, signal))),
       );
     return [
       { name: "seal the log", run: seal },

@@ -44,7 +44,7 @@ export class Verifier {
   async *log(anchor: Seal | undefined): AsyncGenerator<Verified> {
     const { log, signer, deployment } = this.deps;
     const findings = noFindings();
-    const anchored = await Promise.all(deployment().audit.witnesses.map((each) => each.latest?.()));
+    const anchored = await Promise.all(deployment().audit.anchors.map((each) => each.latest?.()));
     const [upTo, keys, check] = [await log.head(), await signer.all(), integrityCheck(log)];
     const unsealed = new Unsealed();
     let before: Seal | undefined;

@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import { useState } from "react";
 import { Link } from "wouter";
-import { asText, count, shortId, word } from "./format.ts";
+import { asText, count, humanize, shortId } from "./format.ts";
 
 const TONES: Record<string, string> = {
   good: "COMPLETED SUCCEEDED DONE CURRENT SAME PASSED ACTIVE INTACT",
@@ -10,7 +10,7 @@ const TONES: Record<string, string> = {
   bad: "FAILED DENIED REGRESSED",
 };
 
-export function Badge({ of, children = word(of) }: { of: string; children?: ReactNode }) {
+export function Badge({ of, children = humanize(of) }: { of: string; children?: ReactNode }) {
   const tone = Object.keys(TONES).find((name) => TONES[name]?.split(" ").includes(of)) ?? "";
   return <span className={`badge ${tone}`}>{children}</span>;
 }
@@ -19,7 +19,7 @@ export function TaskStatus({ task: { status, waitingFor } }: { task: { status: s
   const waits = waitingFor.join(", ").toLowerCase();
   return (
     <Badge of={status}>
-      {status === "WAITING" ? `Waiting for ${waits}` : `${word(status)}${waits && `, waiting for ${waits}`}`}
+      {status === "WAITING" ? `Waiting for ${waits}` : `${humanize(status)}${waits && `, waiting for ${waits}`}`}
     </Badge>
   );
 }

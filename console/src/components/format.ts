@@ -1,5 +1,5 @@
 /** `AWAITING_APPROVAL` and `totalTokens` as people write them. */
-export function word(name: string): string {
+export function humanize(name: string): string {
   const spaced = name
     .replace(/([a-z])([A-Z])/g, "$1 $2")
     .replaceAll("_", " ")
@@ -27,5 +27,5 @@ export function jsonFrom(label: string, text: string | undefined): unknown {
 /** `randomUUID` is missing on pages that are served without TLS. */
 export const randomKey = (): string => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
-export const abridged = (text: string | null | undefined, length: number) =>
+export const truncate = (text: string | null | undefined, length: number) =>
   text && text.length > length ? `${text.slice(0, length)}…` : text;

@@ -1,14 +1,14 @@
 import { useState } from "react";
 import { mutate } from "swr";
-import { useMay } from "../api/hooks.ts";
+import { usePermissions } from "../api/hooks.ts";
 import { download, request } from "../api/http.ts";
 import type { EraseMutation, VerifiedFragment } from "../api/operations.ts";
 import { CallerDocument, EraseDocument, VerifyLogDocument, VerifyTaskDocument } from "../api/operations.ts";
-import { ActionButton, DialogButton } from "../parts/buttons.tsx";
-import { count, counted } from "../parts/format.ts";
-import type { Submit } from "../parts/forms.tsx";
-import { Field } from "../parts/forms.tsx";
-import { Card } from "../parts/page.tsx";
+import { ActionButton, DialogButton } from "../components/buttons.tsx";
+import { count, counted } from "../components/format.ts";
+import type { Submit } from "../components/forms.tsx";
+import { Field } from "../components/forms.tsx";
+import { Card } from "../components/page.tsx";
 
 export function Verify({ id }: { id?: string }) {
   const [verified, setVerified] = useState<VerifiedFragment>();
@@ -49,7 +49,7 @@ export function Verify({ id }: { id?: string }) {
 }
 
 export function Subject() {
-  const may = useMay();
+  const may = usePermissions();
   const [receipt, setReceipt] = useState<EraseMutation["eraseSubject"]>();
   const erase: Submit = async ({ subject = "", again }) => {
     if (again !== subject) throw new Error("The two names differ.");

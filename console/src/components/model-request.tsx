@@ -1,5 +1,5 @@
 import { useState } from "react";
-import { asText, word } from "./format.ts";
+import { asText, humanize } from "./format.ts";
 import { Empty } from "./page.tsx";
 import { Value } from "./values.tsx";
 
@@ -34,7 +34,7 @@ export function ModelRequest({ of }: { of: unknown }) {
       ) : (
         shown.map(([index, { role, content, tool_calls: calls = [] }]) => (
           <div key={index}>
-            <h3>{word(role)}</h3>
+            <h3>{humanize(role)}</h3>
             <Value
               shown={1200}
               of={[

@@ -2,8 +2,8 @@ import type { ComponentProps, FormEvent, ReactNode } from "react";
 import { useId, useRef, useState } from "react";
 import { useSearch } from "wouter";
 import type { Values } from "../api/hooks.ts";
-import { useAction, useAddress } from "../api/hooks.ts";
-import { randomKey, word } from "./format.ts";
+import { useAction, useUrlState } from "../api/hooks.ts";
+import { humanize, randomKey } from "./format.ts";
 import { Failure } from "./page.tsx";
 
 type Labelled = { label: string; name: string };
@@ -36,7 +36,7 @@ export function Select({
 }: Labelled & ComponentProps<"select"> & { options: string[] | Record<string, string>; any?: string }) {
   const id = useId();
   const pairs = Array.isArray(options)
-    ? options.map((value) => [value, /^[A-Z_]+$/.test(value) ? word(value) : value])
+    ? options.map((value) => [value, /^[A-Z_]+$/.test(value) ? humanize(value) : value])
     : Object.entries(options);
   return (
     <div className="field">
@@ -94,9 +94,9 @@ export function Form({ submit, action, danger, beside, children }: FormProps) {
   );
 }
 
-/** Puts its fields in the address. */
+/** A form that puts its fields in the URL's query. */
 export function Filters({ submit = "Search", children }: { submit?: string; children: ReactNode }) {
-  const [, change] = useAddress();
+  const [, change] = useUrlState();
   const form = useRef<HTMLFormElement>(null);
   const search = useSearch();
   // The fields are made anew when the address changes from elsewhere, and otherwise keep the focus.

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
-import { useAddress } from "../api/hooks.ts";
-import { count, word } from "./format.ts";
+import { useUrlState } from "../api/hooks.ts";
+import { count, humanize } from "./format.ts";
 import { Empty } from "./page.tsx";
 
 interface Props<Row> {
@@ -23,7 +23,7 @@ export function Table<Row extends object>({ rows, columns, wide, empty }: Props<
         <tr>
           {cells.map(([name]) => (
             <th key={name} scope="col">
-              {word(name)}
+              {humanize(name)}
             </th>
           ))}
         </tr>
@@ -32,7 +32,7 @@ export function Table<Row extends object>({ rows, columns, wide, empty }: Props<
         {rows.map((row, index) => (
           <tr key={keyOf(row) ?? index}>
             {cells.map(([name, cell]) => (
-              <td key={name} data-label={word(name)} className={name === wide ? "wide" : undefined}>
+              <td key={name} data-label={humanize(name)} className={name === wide ? "wide" : undefined}>
                 {cell(row)}
               </td>
             ))}
@@ -50,7 +50,7 @@ interface Paged {
 }
 
 export function Pager({ page: { nodes, totalCount, pageInfo }, param = "after" }: { page: Paged; param?: string }) {
-  const [address, change] = useAddress();
+  const [address, change] = useUrlState();
   if (!pageInfo.hasNextPage && !address[param]) return null;
   return (
     <div className="pager">
