@@ -13,7 +13,7 @@ export const CHECK_SCHEMA = "perdure_read_check";
 /** Rows and their position are lost together if Postgres crashes, and are then made again. */
 const NO_FLUSH = "set_config('synchronous_commit', 'off', true)";
 
-export interface Progress {
+interface Progress {
   version: number;
   /** The id of the log that `position` belongs to. */
   log: string;

@@ -30,7 +30,7 @@ export function followUpViews(models: ReadModels): FollowUpViews {
   };
 }
 
-export interface FollowUpCriteria {
+interface FollowUpCriteria {
   agent?: string;
   subjectRef?: string;
   statuses?: readonly FollowUpStatus[];

@@ -7,7 +7,7 @@ import { LIVE_SCHEMA, type Projection, type Row } from "../engine/projection.ts"
 import { someWord } from "./words.ts";
 
 /** Narrows a search of events. It may propose an event that lacks a term, and never leaves out one that has them all. */
-export interface TextIndex {
+interface TextIndex {
   projection: Projection;
   /** A `select` of the positions of the events that may have these terms, with the value of its `?`. */
   propose(deployment: Owner, terms: readonly string[]): Condition;

@@ -27,7 +27,7 @@ export interface Health {
   problems: string[];
 }
 
-export interface Probes {
+interface Probes {
   clock: Clock;
   id: string;
   members(): Promise<{ id: string; roles: readonly ProcessRole[] }[]>;

@@ -10,7 +10,7 @@ import { decideAndAppend } from "./conflicts.ts";
 import type { Log } from "./log.ts";
 
 /** A kind of stream other than a task's. */
-export interface StreamKind<C extends Catalog, State> {
+interface StreamKind<C extends Catalog, State> {
   catalog: C;
   evolve(state: State | undefined, event: EventIn<C>, stream: string): State;
   /** Whose key encrypts the content of the event that produced this state. Null stands for the deployment. */

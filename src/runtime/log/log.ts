@@ -45,7 +45,7 @@ import { isSubject, type Keyring, type Subject } from "./keyring.ts";
 import { encryptionKeyOf, MissingKeyError, ownerOf } from "./owners.ts";
 import { isFullPage, type StreamReader, streamPages } from "./pages.ts";
 
-export interface EventToAppend {
+interface EventToAppend {
   type: string;
   data: unknown;
   content: unknown;

@@ -13,7 +13,7 @@ import type { TaskCall } from "./timeline.ts";
 
 type Prepare = (task: Task, owner: Owner | null) => Command | Promise<Command>;
 
-export interface CommandDeps {
+interface CommandDeps {
   log: Log;
   dispatcher: Dispatcher;
   reader: TaskReader;

@@ -22,7 +22,7 @@ export interface LocalWorker {
   notice(taskId: string, revision: number): void;
 }
 
-export interface IssuedCommand {
+interface IssuedCommand {
   command: Command;
   actor: Actor;
   /** The id of the event that it follows from. A person's command follows from none. */

@@ -6,7 +6,7 @@ import { isFullPage, PAGE_BYTES, totalSizeOf } from "../../../runtime/log/pages.
 import type { Connection } from "./connection.ts";
 import { offsetsOf, type Recorded } from "./records.ts";
 
-export interface SubscriptionSource {
+interface SubscriptionSource {
   connection: Connection;
   prefix: string;
   toEvents(records: Recorded[]): StoredEvent[];

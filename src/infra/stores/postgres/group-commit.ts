@@ -3,7 +3,7 @@ import type { EventBytes } from "../../../domain/log/envelope.ts";
 import type { Sql } from "../../../runtime/core/sql.ts";
 import { errorCode } from "../../core/setup-error.ts";
 
-export interface Append {
+interface Append {
   stream: string;
   expectedRevision: number;
   events: EventBytes[];

@@ -3,7 +3,7 @@ import { SYSTEM_CLOCK } from "../../../runtime/core/clock.ts";
 import { Notifier, pause } from "../../../runtime/core/notifier.ts";
 import type { Database } from "./database.ts";
 
-export interface SessionHooks {
+interface SessionHooks {
   /** Runs on each new connection. */
   open(client: pg.Client): Promise<unknown>;
   /** Runs every `everyMs`. It is also the probe that finds a connection which has gone silent. */

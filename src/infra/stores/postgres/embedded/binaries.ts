@@ -7,7 +7,7 @@ import { basename, delimiter, dirname, isAbsolute, join, resolve } from "node:pa
 import { SetupError } from "../../../core/setup-error.ts";
 import { program, serverUser } from "./launch.ts";
 
-export interface Binaries {
+interface Binaries {
   bin: string;
   major: string;
   /** A temporary copy, to remove when the server has stopped. */

@@ -15,7 +15,7 @@ import { lockFolder } from "./folder-lock.ts";
 import { isRoot } from "./launch.ts";
 import type { ServerOptions } from "./supervisor.ts";
 
-export interface EmbeddedPostgres {
+interface EmbeddedPostgres {
   url: string;
   stop(): Promise<void>;
 }
