@@ -10,11 +10,8 @@ import { Needs } from "../core/permissions.ts";
 })
 class DamagedStreamType {
   @NonNull(() => String, "The stream's name in the log.") stream!: string;
-
   @Nullable(() => ID, "The task that the stream belongs to, if any.") taskId!: string | null;
-
   @NonNull(() => Int, "The revision at which the damage was found.") revision!: number;
-
   @NonNull(() => String, "What is wrong with the stream.") problem!: string;
 }
 

@@ -9,9 +9,7 @@ import { Needs } from "../core/permissions.ts";
 @ObjectType("Agent", { description: "An agent as the config defines it now." })
 class AgentType {
   @NonNull(() => String, "The agent's name, which `startTask` takes.") name!: string;
-
   @NonNull(() => String, "The digest of its definition. New tasks record it as their `agentVersion`.") version!: string;
-
   @NonNull(() => [String], "The names of its tools.") tools!: string[];
 }
 
@@ -20,20 +18,15 @@ class AgentType {
 })
 class ReadModelType {
   @NonNull(() => String, "The table's name, such as `tasks`.") name!: string;
-
   @NonNull(() => Boolean, "Whether it has reached the end of the log.") caughtUp!: boolean;
-
   @NonNull(() => Float, "The age of the oldest event that it has not applied yet.") lagSeconds!: number;
-
   @Nullable(() => String, "Why it has stopped, if it has.") problem!: string | null;
 }
 
 @ObjectType("Rebuild", { description: "The result of rebuilding the read models." })
 class RebuildType {
   @NonNull(() => Float, "How many events the rebuild read.") events!: number;
-
   @NonNull(() => Float, "How long the rebuild took.") seconds!: number;
-
   @NonNull(() => Int, "How many damaged streams the rebuild left out.") damagedStreams!: number;
 }
 

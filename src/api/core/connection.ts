@@ -10,23 +10,19 @@ const DEFAULT_PAGE_SIZE = 100;
 @ArgsType()
 export class PageArgs {
   @Nullable(() => Int, `How many to give. Default: ${DEFAULT_PAGE_SIZE}.`) first?: number | null;
-
   @Nullable(() => String, "The `endCursor` of the previous page.") after?: string | null;
 }
 
 @ArgsType()
 export class ListArgs extends PageArgs {
   @Nullable(() => Boolean, "Answers at once, even if the read model is behind the log.") allowStale?: boolean | null;
-
   @Nullable(() => Boolean, "Lists from the newest to the oldest.") newestFirst?: boolean | null;
 }
 
 @ObjectType({ description: "Where a page ends." })
 class PageInfo {
   @NonNull(() => Boolean, "Whether more items follow `endCursor`.") hasNextPage!: boolean;
-
   @Nullable(() => String, "The cursor to pass as `after` for the next page.") endCursor!: string | null;
-
   @NonNull(() => Int, "How many streams are damaged. Lists leave out what is in them.") damagedStreams!: number;
 }
 

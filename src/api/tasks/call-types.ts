@@ -37,38 +37,27 @@ export const EffectEnum = enumType<Uppercase<Effect>>(
 export class ToolCallType {
   @NonNull(() => Int, "It goes up with each edit, each RETRY, and each deploy that changes the arguments.")
   version!: number;
-
   @Nullable(() => JsonScalar, "The arguments that the tool declares for audit. They are kept after an erasure.")
   auditFields!: unknown;
-
   @NonNull(() => ToolCallStatusEnum, "The call's status.") status!: string;
-
   @NonNull(() => Boolean, "Whether the tool's own outcome came late, and differs from how the call was resolved.")
   contradicted!: boolean;
-
   @Nullable(
     () => String,
     "For a call that was not run, the source of its outcome: `recorded`, `simulated`, `edited` or `imported`.",
   )
   supplied!: string | null;
-
   @Nullable(() => DateTimeScalar, "When the call is denied if it has not been approved.") expiresAt!: number | null;
-
   @NonNull(() => DateTimeScalar, "When the model asked for the call.") requestedAt!: number;
-
   @Nullable(() => DateTimeScalar, "When the call got its final status.") finishedAt!: number | null;
 }
 
 @ObjectType("Approval", { description: "One person's decision on a call." })
 export class ApprovalType {
   @NonNull(() => Boolean, "It is true for an approval, and false for a denial.") approved!: boolean;
-
   @NonNull(() => Int, "The version of the call that was decided on.") version!: number;
-
   @NonNull(() => String, "The actor of the token that was used.") actor!: string;
-
   @Nullable(() => String, "The person that a relay acted for, who counts as the approver.") onBehalfOf?: string;
-
   @NonNull(() => DateTimeScalar, "When the decision was made.") at!: number;
 }
 

@@ -19,9 +19,7 @@ const UndoStatusEnum = enumType("UndoStatus", "How far the undoing of a call has
 @ObjectType("Undo", { description: "A call that had, or may have had, a side effect, and the state of its undoing." })
 class UndoType {
   @NonNull(() => ToolCallType, "The call to undo.") call!: TaskCall;
-
   @NonNull(() => UndoStatusEnum, "How far its undoing has come.") status!: string;
-
   @Nullable(() => ToolCallType, "The latest call to `compensate` for it.") undo!: TaskCall | undefined;
 }
 
@@ -30,9 +28,7 @@ const UndoConnection = connectionType("Undo", () => UndoType, { counted: true })
 @ObjectType("Compensation", { description: "The undoing of a task's calls." })
 class CompensationType {
   @NonNull(() => Boolean, "Whether every call has been dealt with.") finished!: boolean;
-
   @NonNull(() => Int, "How many of `calls` are not undone.") notUndone!: number;
-
   @Nullable(() => ID, "The fork in which a rollback continues, once it exists.") forkId!: string | undefined;
 }
 

@@ -9,20 +9,14 @@ import { PriorityEnum, TaskKindEnum, TaskStatusEnum, WaitReasonEnum } from "./en
 @InputType({ description: "What a new task is to do, and for whom." })
 export class StartTaskInput {
   @NonNull(() => String, "An agent's name in the config.") agent!: string;
-
   @NonNull(() => String, "What the agent is to do. It is the first user message.") goal!: string;
-
   @Nullable(() => String, "The end user that the task is about. Its text is encrypted under their key.")
   subject?: string | null;
-
   @Nullable(() => JsonScalar, "Trusted values for tools and approval rules. The model neither sees nor sets them.")
   context?: unknown;
-
   @Nullable(() => Boolean, "If true, the task waits for the next message after a reply, instead of completing.")
   conversation?: boolean | null;
-
   @Nullable(() => PriorityEnum, "The task's priority in the queue. Default: NORMAL.") priority?: Priority | null;
-
   @Nullable(
     () => String,
     "Repeating a key, as one actor and for one subject, returns the same task, or fails with CONFLICT if the input differs.",
@@ -33,38 +27,24 @@ export class StartTaskInput {
 @InputType({ description: "New absolute limits. Time spent waiting does not count toward seconds." })
 export class BudgetInput {
   @Nullable(() => Int, "The most model replies.") steps?: number | null;
-
   @Nullable(() => Float, "The most input and output tokens together.") tokens?: number | null;
-
   @Nullable(() => Float, "The most cost, in US dollars.") usd?: number | null;
-
   @Nullable(() => Int, "The most time for which a worker may hold the task.") seconds?: number | null;
 }
 
 @InputType({ description: "A task must meet every condition that is given." })
 export class TaskFilter {
   @Nullable(() => String, "Matches the tasks of this agent.") agent?: string | null;
-
   @Nullable(() => [TaskStatusEnum], "Matches any of these statuses.") status?: TaskStatus[] | null;
-
   @Nullable(() => String, "Matches tasks about this subject.") subject?: string | null;
-
   @Nullable(() => String, "Matches tasks that this trigger started.") trigger?: string | null;
-
   @Nullable(() => [TaskKindEnum], "Matches any of these kinds.") kind?: TaskKind[] | null;
-
   @Nullable(() => WaitReasonEnum, "Matches tasks that wait for this.") waitingFor?: WaitReason | null;
-
   @Nullable(() => Boolean, "Matches tasks that have an open question, or that have none.") asking?: boolean | null;
-
   @Nullable(() => Boolean, "Matches tasks that have a FAILED tool call, or that have none.")
   hasFailedCalls?: boolean | null;
-
   @Nullable(() => String, "Matches tasks that have a FAILED call to this tool.") failedTool?: string | null;
-
   @Nullable(() => ID, "Matches the forks of this task.") forkOf?: string | null;
-
   @Nullable(() => DateTimeScalar, "Matches tasks created at or after this time.") since?: Date | null;
-
   @Nullable(() => DateTimeScalar, "Matches tasks created before this time.") until?: Date | null;
 }

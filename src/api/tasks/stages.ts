@@ -18,11 +18,8 @@ const StageStatusEnum = enumType<StageRun["status"]>("StageStatus", "The status 
 @ObjectType("StageRun", { description: "One attempt at a stage." })
 class StageRunType {
   @NonNull(() => String, "The stage's name in the config.") name!: string;
-
   @NonNull(() => Int, "The attempt's number, counted from 1.") attempt!: number;
-
   @NonNull(() => StageStatusEnum, "The attempt's status.") status!: string;
-
   @NonNull(() => Int, "The revision at which the attempt began.") revision!: number;
 }
 

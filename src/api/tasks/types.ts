@@ -91,54 +91,40 @@ export class TaskType {
 export class UsageType {
   @NonNull(() => Int, "The steps so far. A step is one model reply with the tool calls that it asked for.")
   steps!: number;
-
   @NonNull(() => Float, "Tokens sent to models.") inputTokens!: number;
-
   @NonNull(() => Float, "Tokens written by models, reasoning included.") outputTokens!: number;
-
   @NonNull(() => Float, "Input and output tokens together.") totalTokens!: number;
-
   @Nullable(() => Float, "The cost in US dollars. It is null if the model has no price and the provider gave no cost.")
   costUsd!: number | null;
-
   @NonNull(() => Float, "The time for which a worker has held the task.") seconds!: number;
-
   @NonNull(() => Boolean, "Whether a provider gave no token counts, so that some are estimates.") estimated!: boolean;
 }
 
 @ObjectType("Budget", { description: "A task's limits. Null means none." })
 export class BudgetType {
   @Nullable(() => Int, "The most model replies.") steps!: number | null;
-
   @Nullable(() => Float, "The most input and output tokens together.") tokens!: number | null;
-
   @Nullable(() => Float, "The most cost, in US dollars.") usd!: number | null;
-
   @Nullable(() => Int, "The most time for which a worker may hold the task.") seconds!: number | null;
 }
 
 @ObjectType("Checkpoint", { description: "A revision that is a good point to fork from or roll back to." })
 class CheckpointType {
   @NonNull(() => Int, "The revision, which `atRevision` takes.") revision!: number;
-
   @NonNull(() => String, "What the checkpoint marks, such as `Before refund`.") label!: string;
 }
 
 @ObjectType("Message", { description: "Something that the user or the agent said." })
 export class MessageType {
   @NonNull(() => Int, "The revision of the event that holds it.") revision!: number;
-
   @NonNull(() => MessageRoleEnum, "Who said it.") role!: string;
-
   @NonNull(() => DateTimeScalar, "When it was stored.") at!: number;
 }
 
 @ObjectType("TokenDelta", { description: "A piece of a reply that is still being written." })
 export class TokenDeltaType {
   @NonNull(() => ID, "The task.") taskId!: string;
-
   @NonNull(() => Int, "The revision of the `ModelRequested` event. A new one begins a new reply.") revision!: number;
-
   @NonNull(() => String, "Text to add to what came before.") text!: string;
 }
 

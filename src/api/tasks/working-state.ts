@@ -21,22 +21,16 @@ const PlanStepStatusEnum = enumType("PlanStepStatus", "The status of a step in a
 @ObjectType("PlanStep", { description: "One step of a task's plan." })
 class PlanStepType {
   @NonNull(() => String, "The id that the model gave the step.") id!: string;
-
   @NonNull(() => String, "What is to be done.") title!: string;
-
   @NonNull(() => PlanStepStatusEnum, "The step's status.") status!: string;
-
   @NonNull(() => [String], "The steps that must be done first.") after!: readonly string[];
-
   @NonNull(() => [String], "The steps in `after` that are not done yet.") blockedBy!: string[];
 }
 
 @ObjectType("Finding", { description: "A confirmed fact, or a hypothesis." })
 class FindingType {
   @NonNull(() => String, "The finding's id, such as `F1` or `H2`.") id!: string;
-
   @Nullable(() => String, "What was found. It is null once erased.") text!: string | null;
-
   @Nullable(
     () => ID,
     "The call that a fact cites. Perdure checks that the call succeeded, but not that it shows the fact.",
@@ -47,21 +41,15 @@ class FindingType {
 @ObjectType("WorkingState", { description: "What a task knows and has changed, as explicit state." })
 export class WorkingStateType {
   @Nullable(() => String, "What the task is doing, in the model's own words.") phase!: string | null;
-
   @NonNull(() => [PlanStepType], "The plan's steps, in the order in which they were added.") plan!: PlanStepType[];
-
   @NonNull(() => [FindingType], "The confirmed findings, each of which cites a tool call.") facts!: FindingType[];
-
   @NonNull(() => [FindingType], "The findings that are not confirmed.") hypotheses!: FindingType[];
 
   /** This is not in the schema. The resolvers of fields that features add read it. */
   task!: Task;
-
   @Nullable(() => String, "The latest error from a model, a call or the verification of an answer.")
   lastError!: string | null;
-
   @NonNull(() => JsonScalar, "The agent's own fields, migrated to `version`.") fields!: JsonObject;
-
   @NonNull(() => Int, "The version of those fields.") version!: number;
 }
 

@@ -24,11 +24,8 @@ declare module "../core/services.ts" {
 @ObjectType("WorkspaceFile", { description: "A file or a link in a workspace." })
 class FileType {
   @NonNull(() => String, "The path within the workspace, with forward slashes.") path!: string;
-
   @NonNull(() => Int, "Its size, before any redaction.") bytes!: number;
-
   @NonNull(() => Boolean, "Whether it may be run.") executable!: boolean;
-
   @Nullable(() => String, "The target of a symlink, which has no content.") linkTarget!: string | null;
 }
 
@@ -37,15 +34,11 @@ const FileConnection = connectionType("WorkspaceFile", () => FileType, { counted
 @ObjectType("LeftOutFile", { description: "A file in a workspace that is not stored in the log." })
 class LeftOutFileType {
   @NonNull(() => String, "The path within the workspace, with forward slashes.") path!: string;
-
   @NonNull(() => Float, "Its size.") bytes!: number;
-
   @Nullable(() => String, "The key in `limits` that the file exceeds. It is null if the file could not be read.")
   limit!: string | null;
-
   @NonNull(() => String, "The machine and the folder that have the file. Only an erasure removes that folder.")
   keptIn!: string;
-
   @NonNull(() => Boolean, "Whether the task has since continued in a folder without the file.") missing!: boolean;
 }
 
@@ -58,7 +51,6 @@ const LeftOutConnection = connectionType("LeftOutFile", () => LeftOutFileType, {
 class WorkspaceType {
   @NonNull(() => JsonScalar, "The directory, variables, git branch, setup script and background commands.")
   environment!: ShellEnvironment;
-
   @NonNull(() => Int, "How many files exceeded the limits of a snapshot, or could not be read.") skipped!: number;
 }
 
