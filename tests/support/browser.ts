@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import axe from "axe-core";
 import { chromium } from "playwright-core";
-import { onTestFinished } from "vitest";
+import { afterAll, onTestFinished } from "vitest";
 
 const onPath = (name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name));
 
@@ -10,11 +10,30 @@ export const CHROMIUM =
   process.env.TEST_CHROMIUM ?? ["chromium", "chromium-browser", "google-chrome"].flatMap(onPath).find(existsSync);
 if (!CHROMIUM) process.stderr.write("Skipping the browser tests: Chromium is neither on PATH nor in TEST_CHROMIUM.\n");
 
+// Without a graphics card, Chromium would emulate one, which takes more CPU time than the rest of its start.
+const launch = () =>
+  chromium.launch({ executablePath: CHROMIUM, args: ["--disable-gpu", "--disable-software-rasterizer"] });
+
+/** Gives a `browse` for the tests of a file, with one Chromium for them all. Each call gets its own cookies and storage. */
+export function sharedBrowser() {
+  let browser = null;
+  afterAll(async () => (await browser)?.close());
+  return async (link, options = {}) => {
+    browser ??= launch();
+    return open(await browser, link, options);
+  };
+}
+
 /** Opens a link in real Chromium. `trouble` gathers script errors, breaches of the policy and requests to other origins. */
 export async function browse(link, options = {}) {
-  const browser = await chromium.launch({ executablePath: CHROMIUM });
+  const browser = await launch();
   onTestFinished(() => browser.close());
+  return open(browser, link, options);
+}
+
+async function open(browser, link, options) {
   const page = await browser.newPage({ baseURL: new URL(link).origin, ...options });
+  onTestFinished(() => page.close());
   const trouble = [];
   page.setDefaultTimeout(20_000);
   await page.route(

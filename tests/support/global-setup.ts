@@ -1,4 +1,5 @@
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { DataFolder } from "../../src/infra/core/data-folder.ts";
@@ -11,13 +12,16 @@ const SERVER = Symbol.for("perdure.tests.postgres");
 export default async function setup(project) {
   const isFirst = !globalThis[SERVER];
   globalThis[SERVER] ??= startServer();
-  const { url, stop } = await globalThis[SERVER];
+  const { url, folder, stop } = await globalThis[SERVER];
   project.provide("postgresUrl", url);
+  project.provide("runFolder", folder);
   return isFirst ? stop : undefined;
 }
 
 async function startServer() {
   const folder = mkdtempSync(join(tmpdir(), "perdure-tests-"));
+  // For this folder and the template, see data-folders.ts.
+  mkdirSync(join(folder, "cache"));
   const start = () => startEmbeddedPostgres(new DataFolder(folder), process.env.PERDURE_POSTGRES_BIN);
   const isMeasuring = process.argv.includes("measure");
   if (!isMeasuring) {
@@ -25,6 +29,8 @@ async function startServer() {
     const first = await start();
     await sql(first.url, "alter system set max_connections = 300");
     await first.stop();
+    mkdirSync(join(folder, "template"));
+    execFileSync("cp", ["-a", "postgres", "postgres-password", "template"], { cwd: folder });
   }
   const postgres = await start();
   // No test cuts the machine's power, so only measurements need to wait for the disk.
@@ -41,5 +47,5 @@ async function startServer() {
     await postgres.stop();
     rmSync(folder, { recursive: true });
   };
-  return { url: postgres.url, stop };
+  return { url: postgres.url, folder, stop };
 }

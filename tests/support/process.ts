@@ -1,23 +1,25 @@
 import { spawn } from "node:child_process";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import { SYSTEM_CLOCK } from "../../src/runtime/core/clock.ts";
-import { until } from "../../src/runtime/core/notifier.ts";
 import { apiClient } from "./api-client.ts";
+import { gate } from "./async.ts";
+import { withCompileCache } from "./data-folders.ts";
 
 export const ROOT = join(import.meta.dirname, "..", "..");
 export const BIN = join(ROOT, "bin", "perdure.js");
 
 /** Nothing of the person who runs the tests leaks in: no database, model or token of theirs is ever used. */
-const BARE_ENVIRONMENT = Object.fromEntries(
+export const BARE_ENVIRONMENT = Object.fromEntries(
   ["PATH", "TMPDIR", "PERDURE_POSTGRES_BIN"].flatMap((name) => (process.env[name] ? [[name, process.env[name]]] : [])),
 );
+
+const STREAMS = ["stdout", "stderr"];
 
 export function spawnProgram(command, args, { cwd, env = {}, ...more }) {
   const child = spawn(command, args, { cwd, env: { ...BARE_ENVIRONMENT, ...env }, ...more });
   const run = { child, stdout: "", stderr: "", exited: undefined, printed: undefined };
-  for (const stream of ["stdout", "stderr"]) {
+  for (const stream of STREAMS) {
     child[stream].on("data", (text) => {
       run[stream] += text;
     });
@@ -26,11 +28,13 @@ export function spawnProgram(command, args, { cwd, env = {}, ...more }) {
   /** Waits for a match in either output, and gives it. */
   run.printed = async (pattern) => {
     const found = () => pattern.exec(run.stdout + run.stderr);
-    let isOver = false;
-    void run.exited.then(() => {
-      isOver = true;
-    });
-    await until(SYSTEM_CLOCK, () => isOver || found() !== null, 40_000);
+    const { open, opened } = gate();
+    const look = () => found() && open();
+    const timer = setTimeout(open, 40_000);
+    for (const stream of STREAMS) child[stream].on("data", look);
+    if (!found()) await Promise.race([opened, run.exited]);
+    clearTimeout(timer);
+    for (const stream of STREAMS) child[stream].off("data", look);
     if (!found()) throw new Error(`No ${pattern} in:\n${run.stdout}${run.stderr}`);
     return found();
   };
@@ -52,8 +56,8 @@ export async function perdureExits(args, options) {
 
 /** `perdure serve` in that folder, once it is up, with an admin's client of it. */
 export async function serve(cwd, env = {}, args = []) {
-  // A server keeps its compiled config only if it has a data folder, and compiling is a quarter of each later start.
-  if (env.DATABASE_URL) mkdirSync(join(cwd, ".perdure"), { recursive: true, mode: 0o700 });
+  // With the embedded database, the server is left to make its own data folder.
+  if (env.DATABASE_URL) withCompileCache(cwd);
   const run = perdure(["serve", "--port", "0", ...args], { cwd, env });
   const [, url] = await run.printed(/listening on (http:\S+)\/graphql/);
   return Object.assign(run, { api: apiClient(url, "admin") });

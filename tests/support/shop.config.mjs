@@ -2,14 +2,18 @@
 // at the point that its context names as `dieAt`, or in the model call that its goal names as "die at <point>".
 // A process with SHOP_HOLDS keeps a task in the tool that its context names as `holdIn`, until the file `released` exists.
 import { appendFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "perdure";
 
-const note = (task, what) => appendFileSync("effects.log", `${task} ${what}\n`);
+// In the process of a test, the folder and the environment are the shop's only while this file loads.
+const [folder, env] = [process.cwd(), process.env];
+const file = (name) => join(folder, name);
+const note = (task, what) => appendFileSync(file("effects.log"), `${task} ${what}\n`);
 
 function reach(point, { dieAt, dieAlways }, task) {
-  if (dieAt !== point || (!dieAlways && existsSync(`died-${task}`))) return;
-  writeFileSync(`died-${task}`, "");
+  if (dieAt !== point || (!dieAlways && existsSync(file(`died-${task}`)))) return;
+  writeFileSync(file(`died-${task}`), "");
   process.kill(process.pid, "SIGKILL");
 }
 
@@ -21,18 +25,18 @@ const tool = (name, effect, more = {}) => ({
     reach(`${name}, before its effect`, context ?? {}, taskId);
     note(taskId, name);
     reach(`${name}, after its effect`, context ?? {}, taskId);
-    if (context?.holdIn === name && process.env.SHOP_HOLDS) {
-      while (!existsSync("released")) await sleep(20, undefined, { signal });
+    if (context?.holdIn === name && env.SHOP_HOLDS) {
+      while (!existsSync(file("released"))) await sleep(20, undefined, { signal });
     }
     if (context?.slow?.[name]) await sleep(context.slow[name], undefined, { signal });
-    if (process.env.SHOP_STALL === name) await sleep(600_000, undefined, { signal });
+    if (env.SHOP_STALL === name) await sleep(600_000, undefined, { signal });
     return `${name} done`;
   },
   ...more,
 });
 
 const calling = (...names) => ({
-  concurrency: Number(process.env.SHOP_MODEL_CONCURRENCY) || undefined,
+  concurrency: Number(env.SHOP_MODEL_CONCURRENCY) || undefined,
   async complete({ messages }) {
     const goal = messages[1].content.split("\n")[0];
     const step = messages.filter(({ role }) => role === "assistant").length;
@@ -53,7 +57,9 @@ export default {
         return false;
       },
       reconcile: (_input, { taskId, context }) =>
-        context?.reconcile ? { happened: readFileSync("effects.log", "utf8").includes(`${taskId} pay`) } : undefined,
+        context?.reconcile
+          ? { happened: readFileSync(file("effects.log"), "utf8").includes(`${taskId} pay`) }
+          : undefined,
     }),
     refund: tool("refund", "irreversible", { approval: true, auditFields: ["order"] }),
   },
@@ -64,5 +70,5 @@ export default {
     chat: { instructions: "Talk.", model: "talk" },
   },
   auth: { tokens: [{ token: "admin", actor: "admin", roles: ["admin"] }] },
-  worker: JSON.parse(process.env.SHOP_WORKER ?? "{}"),
+  worker: JSON.parse(env.SHOP_WORKER ?? "{}"),
 };

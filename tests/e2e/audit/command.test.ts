@@ -2,15 +2,17 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { dumpOf, erase, eventsWhere, sealLog } from "../../support/audit.ts";
+import { command, serveHere } from "../../support/command.ts";
+import { withEmptyDatabase } from "../../support/data-folders.ts";
 import { recalled, remember } from "../../support/memory.ts";
-import { perdureExits, serve } from "../../support/process.ts";
+import { perdureExits } from "../../support/process.ts";
 import { scratchStores } from "../../support/scratch.ts";
-import { shopFolder } from "../../support/shop.ts";
+import { serveShop, shopFolder } from "../../support/shop.ts";
 import { sql } from "../../support/sql.ts";
 
 test("an erasure that is killed midway is finished by the next server", async () => {
   const [folder, stores] = [shopFolder(), await scratchStores()];
-  const first = await serve(folder, stores);
+  const first = await serveShop(folder, stores);
   const id = await first.api.start({ agent: "refunds", goal: "A zebrafish.", subject: "customer-1" });
   await first.api.until(id, "APPROVAL");
   erase(first.api, "customer-1").catch(() => {});
@@ -18,7 +20,7 @@ test("an erasure that is killed midway is finished by the next server", async ()
     .poll(() => sql(stores.DATABASE_URL, "select from perdure_keys.subjects where lookup <> 'deployment'"))
     .toEqual([]);
   first.child.kill("SIGKILL");
-  const { api } = await serve(folder, stores);
+  const { api } = await serveHere(folder, stores);
   await expect
     .poll(() => eventsWhere(api, { type: ["SubjectErased"] }), { interval: 200 })
     .toMatchObject([{ data: { tasks: 1 } }]);
@@ -28,9 +30,10 @@ test("an erasure that is killed midway is finished by the next server", async ()
 test("the command line explains, exports, verifies, backs up while serving, restores and rotates the master key", {
   timeout: 120_000,
 }, async () => {
-  const cwd = shopFolder();
-  const server = await serve(cwd);
-  const cli = (...args) => perdureExits(args, { cwd, env: { PERDURE_TOKEN: "admin" } });
+  const cwd = withEmptyDatabase(shopFolder());
+  const server = await serveHere(cwd);
+  const options = { cwd, env: { PERDURE_TOKEN: "admin" } };
+  const cli = (...args) => command(args, options);
   const said = async (...args) => (await cli(...args)).stdout;
   const id = await server.api.start({ agent: "refunds", goal: "Refund it.", subject: "customer-1" });
   const call = (await server.api.approve((await server.api.untilCall(id, "AWAITING_APPROVAL")).id)).id;
@@ -41,15 +44,14 @@ test("the command line explains, exports, verifies, backs up while serving, rest
     said("calls", "--tool", "refund", "--since", "7d"),
     said("events", "--decisions", "--by", "type"),
     said("signing-keys"),
-    cli("export", "bundle", id, "--output", "task.jsonl"),
+    perdureExits(["export", "bundle", id, "--output", "task.jsonl"], options),
   ]);
   expect(why).toMatch(/Set off by\n.*TaskStarted by admin.*ToolCallApproved by admin.*Result\n {2}refund done/s);
   expect([calls, groups]).toEqual([expect.stringMatching(/1182.*admin\n$/), expect.stringMatching(/ModelReplied +2/)]);
   writeFileSync(join(cwd, "keys.pem"), keys.replaceAll("\n", "\r\n"));
   expect(await said("backup", "all.gz")).toMatch(/^Saved \d+ events/);
   expect((await cli("rotate-master-key")).stderr).toContain("Stop every server");
-  server.child.kill();
-  await server.exited;
+  await server.stop();
   expect(await said("verify", "--bundle", "task.jsonl", "--key", "keys.pem")).toContain(`Intact: task ${id}`);
   // Windows PowerShell's ">" writes UTF-16.
   for (const file of ["task.jsonl", "keys.pem"])
@@ -65,7 +67,7 @@ test("the command line explains, exports, verifies, backs up while serving, rest
   const old = readFileSync(join(cwd, "new/master-key"), "utf8");
   expect(await said("rotate-master-key", "--data", "new")).toContain("Wrapped 4 keys");
   expect(readFileSync(join(cwd, "new/master-key"), "utf8")).not.toBe(old);
-  const restored = await serve(cwd, {}, ["--data", "new"]);
+  const restored = await serveHere(cwd, {}, { data: "new" });
   expect(
     (await restored.api.query('{ tasks(filter: { subject: "customer-1" }) { nodes { goal } } }')).tasks.nodes,
   ).toEqual([{ goal: "Refund it." }]);
@@ -76,6 +78,4 @@ test("the command line explains, exports, verifies, backs up while serving, rest
   );
   expect((await cli("erase", "customer-1", "--data", "new")).code).toBe(2);
   expect(await said("erase", "customer-1", "--yes", "--data", "new")).toMatch(/was completed.*Tasks: 1/);
-  restored.child.kill();
-  await restored.exited;
 });

@@ -2,12 +2,14 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { expect, onTestFinished, test } from "vitest";
-import { startSurroundings } from "../../../examples/local.ts";
+import { setUpDemo } from "../../../examples/local.ts";
 import { seenIn, sendTurn } from "../../../examples/script.ts";
 import { DataFolder } from "../../../src/infra/core/data-folder.ts";
 import { startEmbeddedPostgres } from "../../../src/infra/stores/postgres/embedded/server.ts";
 import { dumpOf } from "../../support/audit.ts";
-import { perdureExits, ROOT, serve } from "../../support/process.ts";
+import { command, serveHere } from "../../support/command.ts";
+import { withEmptyDatabase } from "../../support/data-folders.ts";
+import { ROOT } from "../../support/process.ts";
 import { scratchFolder } from "../../support/scratch.ts";
 import { asks, repliesIn, scriptedEndpoint } from "../../support/scripted-model.ts";
 import { sql } from "../../support/sql.ts";
@@ -62,11 +64,11 @@ async function settled(api, id) {
 
 async function runExample(name, cwd, stores) {
   const example = OTHERS[name] ?? (await import(`../../../examples/${name}/demo.ts`)).default;
-  const surroundings = await startSurroundings(example, join(cwd, ".perdure"), () => {});
-  onTestFinished(surroundings.stop);
+  const setup = await setUpDemo(example, join(cwd, ".perdure"), () => {});
+  onTestFinished(setup.stop);
   const { model } = await modelFor(example);
-  const env = { ...surroundings.environment, ...stores, OPENAI_BASE_URL: model.baseUrl, OPENAI_MODEL: "scripted" };
-  const server = await serve(cwd, env, ["--config", join(ROOT, "examples", name, example.config)]);
+  const env = { ...setup.environment, ...stores, OPENAI_BASE_URL: model.baseUrl, OPENAI_MODEL: "scripted" };
+  const server = await serveHere(cwd, env, { config: join(ROOT, "examples", name, example.config) });
   const api = server.api.as(readFileSync(join(cwd, ".perdure/admin-token"), "utf8").trim());
   const runFor = async (subject) => {
     const start = (goal, more) =>
@@ -81,8 +83,7 @@ async function runExample(name, cwd, stores) {
   expect((await api.query(`{ events(filter: { text: "${MARK}" }) { totalCount } }`)).events.totalCount).toBeGreaterThan(
     3,
   );
-  server.child.kill("SIGTERM");
-  await server.exited;
+  await server.stop();
 }
 
 const holds = (bytes, word) => [word, Buffer.from(word).toString("hex")].some((form) => bytes.includes(form));
@@ -90,14 +91,14 @@ const holds = (bytes, word) => [word, Buffer.from(word).toString("hex")].some((f
 test("after every example has run, with and without a subject, no marked word is in a file of the database or a backup", {
   timeout: 300_000,
 }, async () => {
-  const cwd = scratchFolder();
+  const cwd = withEmptyDatabase(scratchFolder());
   const folder = new DataFolder(join(cwd, ".perdure"));
   const postgres = await startEmbeddedPostgres(folder, process.env.PERDURE_POSTGRES_BIN);
   onTestFinished(postgres.stop);
   const env = { DATABASE_URL: postgres.url };
   for (const name of [...DEMOS, ...Object.keys(OTHERS)]) await runExample(name, cwd, env);
   await sql(postgres.url, "analyze; checkpoint");
-  expect(await perdureExits(["backup", "all.gz"], { cwd, env })).toMatchObject({ code: 0 });
+  expect(await command(["backup", "all.gz"], { cwd, env })).toMatchObject({ code: 0 });
 
   const words = [MARK, ...OWN_WORDS];
   const opened = await dumpOf({ ...env, PERDURE_MASTER_KEY: await folder.read("master-key") });

@@ -5,9 +5,9 @@ import { taskStream } from "../../../src/domain/log/streams.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { dumpOf, erase, eraseTask, eventsWhere, sealLog, verifyLog } from "../../support/audit.ts";
+import { command } from "../../support/command.ts";
 import { damagedStreams, EDITS, editableStores } from "../../support/damage.ts";
 import { held, left, memoriesOf, playing, remember } from "../../support/memory.ts";
-import { perdureExits } from "../../support/process.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
 import { deliver, runsOf, SECRET, simulated } from "../../support/triggers.ts";
 
@@ -136,7 +136,7 @@ test("a fact's corrections go with the task that stored it, and what a caller st
 test("the command erases a task, and refuses one that has a subject", async () => {
   const api = await launch({ model: scripted("Done.") });
   const [own, about] = [await api.start(), await api.start({ subject: "ana" })];
-  const run = (...args) => perdureExits(["erase", ...args, "--url", api.url], { env: { PERDURE_TOKEN: "admin" } });
+  const run = (...args) => command(["erase", ...args, "--url", api.url], { env: { PERDURE_TOKEN: "admin" } });
   const [erased, ...refused] = await Promise.all([
     run("--task", own, "--yes"),
     run("--task", about, "--yes"),

@@ -1,16 +1,17 @@
 import { spawnSync } from "node:child_process";
 import { expect, test } from "vitest";
-import { BIN, perdure, perdureExits, serve, spawnProgram } from "../../support/process.ts";
+import { command, serveHere } from "../../support/command.ts";
+import { BIN, perdure, perdureExits, spawnProgram } from "../../support/process.ts";
 import { freePort } from "../../support/proxy.ts";
 import { scratchFolder, scratchStores } from "../../support/scratch.ts";
-import { shopFolder } from "../../support/shop.ts";
+import { serveShop, shopFolder } from "../../support/shop.ts";
 
-async function shop() {
+async function shop(start = serveHere) {
   const cwd = shopFolder();
   const stores = await scratchStores();
-  const server = await serve(cwd, stores);
+  const server = await start(cwd, stores);
   const options = { cwd, env: { PERDURE_TOKEN: "admin" } };
-  const cli = (...args) => perdureExits(args, options);
+  const cli = (...args) => command(args, options);
   const json = async (...args) => JSON.parse((await cli(...args, "--json")).stdout);
   return { server, api: server.api, stores, options, cli, json };
 }
@@ -37,12 +38,12 @@ test("run follows a task to its end, and tasks, show, tail, calls and rebuild re
 });
 
 test("without a terminal, run says how to approve, and waits through a restart of the server", async () => {
-  const { server, stores, options, cli } = await shop();
+  const { server, stores, options, cli } = await shop(serveShop);
   const run = perdure(["run", "refunds", "Refund it."], options);
   const [, call] = await run.printed(/perdure approve ([\w.-]+),/);
   server.child.kill("SIGKILL");
   await run.printed(/The server is unavailable/);
-  await serve(options.cwd, stores, ["--port", new URL(server.api.url).port]);
+  await serveHere(options.cwd, stores, { port: Number(new URL(server.api.url).port) });
   expect(await cli("approve", call, "--arguments", '{"order": "9"}', "--comment", "Fine.")).toMatchObject({ code: 0 });
   expect(await run.exited).toBe(0);
   expect(run.stdout.match(/^> refund/gm)).toHaveLength(1);
@@ -102,6 +103,6 @@ test("a failure exits 1 with its cause and remedy; wrong usage exits 2", async (
   expect(await cli("show", "nothing")).toEqual(failure(1, /There is no task "nothing"/));
   expect(await perdureExits(["tasks"], { cwd: scratchFolder() })).toEqual(failure(1, /There is no token/));
   expect(await cli("tasks", "--status", "sleeping")).toEqual(failure(2, /Give one of: queued/));
-  expect(await cli("aprove")).toEqual(failure(2, /Did you mean approve/));
+  expect(await perdureExits(["aprove"], {})).toEqual(failure(2, /Did you mean approve/));
   expect(await cli("run", "--help")).toMatchObject({ code: 0, stdout: expect.stringContaining("--conversation") });
 });

@@ -2,12 +2,14 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { browse, CHROMIUM } from "../../support/browser.ts";
+import { command } from "../../support/command.ts";
+import { withCompileCache } from "../../support/data-folders.ts";
 import { perdure, perdureExits, signInLink } from "../../support/process.ts";
 import { scratchFolder, scratchStores } from "../../support/scratch.ts";
 import { scriptedEndpoint } from "../../support/scripted-model.ts";
 
 async function demo() {
-  const cwd = scratchFolder();
+  const cwd = withCompileCache(scratchFolder());
   const run = perdure(["demo", "--port", "0"], { cwd, env: await scratchStores() });
   const [link] = await run.printed(/http\S+graphiql\S+/);
   const { token } = await signInLink(run);
@@ -22,7 +24,7 @@ test("the demo says that its model is scripted, posts the brief once approved, a
   );
   expect(run.stdout).not.toContain("office closes");
   const tasks = async () =>
-    JSON.parse((await perdureExits(["tasks", "--json"], { cwd })).stdout).map(({ id, status }) => [
+    JSON.parse((await command(["tasks", "--json"], { cwd })).stdout).map(({ id, status }) => [
       id.startsWith("fork-"),
       status,
     ]);
@@ -39,7 +41,10 @@ test("the demo says that its model is scripted, posts the brief once approved, a
 test("the demo uses a model that is configured", async () => {
   const endpoint = await scriptedEndpoint(() => "Nothing today.");
   const env = { ...(await scratchStores()), OPENAI_BASE_URL: endpoint.model.baseUrl, OPENAI_MODEL: "mine" };
-  const { code, stdout } = await perdureExits(["demo", "--port", "0", "--exit"], { cwd: scratchFolder(), env });
+  const { code, stdout } = await perdureExits(["demo", "--port", "0", "--exit"], {
+    cwd: withCompileCache(scratchFolder()),
+    env,
+  });
   expect([code, endpoint.requests[0].model]).toEqual([0, "mine"]);
   expect(stdout).toMatch(/The model is mine[\s\S]*\nNothing today\.\n\nCOMPLETED/);
 });

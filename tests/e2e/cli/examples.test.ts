@@ -5,6 +5,8 @@ import fixTests from "../../../examples/fix-tests/demo.ts";
 import { seenIn, sendTurn } from "../../../examples/script.ts";
 import { gate, sleep, times } from "../../support/async.ts";
 import { backend } from "../../support/backend.ts";
+import { command, serveHere } from "../../support/command.ts";
+import { withCompileCache } from "../../support/data-folders.ts";
 import { perdureExits, ROOT, serve, spawnProgram, writeConfig } from "../../support/process.ts";
 import { freePort } from "../../support/proxy.ts";
 import { scratchFolder, scratchStores } from "../../support/scratch.ts";
@@ -18,7 +20,7 @@ test.each([
   ],
 ])("the example %s runs", async (name, story) => {
   const { code, stdout } = await perdureExits(["demo", name, "--port", "0", "--exit"], {
-    cwd: scratchFolder(),
+    cwd: withCompileCache(scratchFolder()),
     env: await scratchStores(),
   });
   expect([code, stdout]).toEqual([0, expect.stringMatching(story)]);
@@ -34,9 +36,10 @@ test("fix-tests is killed after an edit and its workspace deleted; another proce
     else sendTurn(fixTests.script(seenIn(request)), response);
   });
   const env = { ...(await scratchStores()), OPENAI_BASE_URL: endpoint.model.baseUrl };
-  const start = async () => {
+  const config = join(ROOT, "examples/fix-tests/perdure.config.ts");
+  const start = async (serveIn) => {
     const cwd = scratchFolder();
-    const server = await serve(cwd, env, ["--config", join(ROOT, "examples/fix-tests/perdure.config.ts")]);
+    const server = await serveIn(cwd);
     return { cwd, server, api: server.api.as(readFileSync(join(cwd, ".perdure/admin-token"), "utf8").trim()) };
   };
   /** Where there is no sandbox, each command waits for approval. */
@@ -48,7 +51,7 @@ test("fix-tests is killed after an edit and its workspace deleted; another proce
       })
       .toBe(true);
 
-  const first = await start();
+  const first = await start((cwd) => serve(cwd, env, ["--config", config]));
   const id = await first.api.start({ agent: "fix-tests" });
   await approving(first.api, id, () => Promise.race([edited.opened.then(() => true), sleep(50)]));
   first.server.child.kill("SIGKILL");
@@ -56,7 +59,7 @@ test("fix-tests is killed after an edit and its workspace deleted; another proce
   rmSync(join(first.cwd, ".perdure/workspaces"), { recursive: true });
   holding = false;
 
-  const { api, cwd } = await start();
+  const { api, cwd } = await start((cwd) => serveHere(cwd, env, { config }));
   await approving(api, id, async () => (await api.task(id)).status === "COMPLETED");
   const events = await api.events(id);
   expect(events.filter(({ type }) => type === "WorkspaceOpened").map(({ data }) => data.found)).toContain("rebuilt");
@@ -65,7 +68,7 @@ test("fix-tests is killed after an edit and its workspace deleted; another proce
   );
   expect(await api.task(id)).toMatchObject({ usage: { steps: 6 }, result: { fixes: { length: 2 } } });
 
-  const run = (...args) => perdureExits(args, { cwd });
+  const run = (...args) => command(args, { cwd });
   expect((await run("files", id)).stdout).toMatch(/^\d+ +stats.mjs\n\d+ +stats.test.mjs\n$/);
   expect((await run("files", id, "stats.mjs", "--at", "4")).stdout).toBe(
     readFileSync(join(ROOT, "examples/fix-tests/repo/stats.mjs"), "utf8"),
@@ -136,8 +139,8 @@ test("the reference MCP servers and a refund endpoint work from YAML, and the CL
     SHOP_URL: shop.url,
     OPENAI_BASE_URL: endpoint.model.baseUrl,
   };
-  const { api } = await serve(cwd, { ...(await scratchStores()), ...env });
-  const run = (...words) => perdureExits(words, { cwd, env: { PERDURE_TOKEN: "admin" } });
+  const { api } = await serveHere(cwd, { ...(await scratchStores()), ...env });
+  const run = (...words) => command(words, { cwd, env: { PERDURE_TOKEN: "admin" } });
 
   const id = await api.start();
   const write = await api.untilCall(id, "AWAITING_APPROVAL");

@@ -1,27 +1,27 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { perdureExits, serve, writeConfig } from "../../support/process.ts";
+import { command, serveHere } from "../../support/command.ts";
+import { withEmptyDatabase } from "../../support/data-folders.ts";
+import { perdureExits, writeConfig } from "../../support/process.ts";
 import { scratchFolder, scratchStores } from "../../support/scratch.ts";
 import { asks, scriptedEndpoint } from "../../support/scripted-model.ts";
 
 test.each([[[]], [["--yaml"]]])("init %s writes a project that runs, and overwrites none", async (flags) => {
   const cwd = scratchFolder();
-  expect((await perdureExits(["init", ...flags], { cwd })).code).toBe(0);
-  expect(await perdureExits(["init"], { cwd })).toMatchObject({
+  expect((await command(["init", ...flags], { cwd })).code).toBe(0);
+  expect(await command(["init"], { cwd })).toMatchObject({
     code: 1,
     stderr: expect.stringContaining("is there already"),
   });
 
-  const server = await serve(cwd);
-  expect(await perdureExits(["doctor"], { cwd })).toMatchObject({ code: 0 });
+  const server = await serveHere(withEmptyDatabase(cwd));
+  expect(await command(["doctor"], { cwd })).toMatchObject({ code: 0 });
   const api = server.api.as(readFileSync(join(cwd, ".perdure", "admin-token"), "utf8").trim());
   const id = await api.start({ agent: "support" });
   await api.approve((await api.untilCall(id, "AWAITING_APPROVAL")).id);
   await api.until(id, "COMPLETED");
   expect(await api.calls(id)).toMatchObject([{ status: "SUCCEEDED" }]);
-  server.child.kill();
-  await server.exited;
 });
 
 test("doctor finds a model that calls no tool, a server that cuts prompts and an MCP server that is not there", async () => {

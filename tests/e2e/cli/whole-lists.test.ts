@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { launch } from "../../support/app.ts";
 import { times } from "../../support/async.ts";
+import { command } from "../../support/command.ts";
 import { perdureExits } from "../../support/process.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
 
@@ -8,7 +9,7 @@ test("with 105 tasks, events, replay and eval take them all, and a limit says th
   const isBroken = ({ messages }) => messages[0].content.includes("Broken.") && /^Old/.test(messages[1].content);
   const model = scripted((request) => (isBroken(request) ? asks("look") : "Done."), "Done.");
   const api = await launch({ model, tools: { look: { effect: "read", run: () => "Seen." } } });
-  const cli = (...args) => perdureExits([...args, "--url", api.url, "--token", "admin"], {});
+  const cli = (...args) => command([...args, "--url", api.url, "--token", "admin"]);
   for (let n = 0; n < 105; n++) await api.start({ goal: `${n < 5 ? "Old" : "New"} ${n}` });
   const completed = async () =>
     (await api.query("{ tasks(filter: { status: [COMPLETED] }) { totalCount } }")).tasks.totalCount;

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { apiClient } from "../../support/api-client.ts";
 import { browse, CHROMIUM } from "../../support/browser.ts";
+import { withCompileCache } from "../../support/data-folders.ts";
 import { perdure, signInLink, writeConfig } from "../../support/process.ts";
 import { freePort } from "../../support/proxy.ts";
 import { scratchFolder, scratchStores } from "../../support/scratch.ts";
@@ -31,7 +32,7 @@ test.runIf(CHROMIUM)(
         );
     });
     const [cwd, env, port] = [
-      writeConfig(scratchFolder(), configOf(endpoint.model)),
+      writeConfig(withCompileCache(scratchFolder()), configOf(endpoint.model)),
       await scratchStores(),
       await freePort(),
     ];

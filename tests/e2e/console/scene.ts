@@ -1,9 +1,9 @@
 import { expect } from "vitest";
 import { launch } from "../../support/app.ts";
 import { refunded } from "../../support/audit.ts";
+import { command } from "../../support/command.ts";
 import { fork, settled } from "../../support/forks.ts";
 import { remember } from "../../support/memory.ts";
-import { perdureExits } from "../../support/process.ts";
 import { asks, repliesIn, scripted } from "../../support/scripted-model.ts";
 
 /** A server with something to show in every view. */
@@ -73,10 +73,7 @@ export async function busyServer() {
   const [waiting, asking, doubted, spent] = await Promise.all(
     goals.map(async (goal) => (await settled(api, await api.start({ goal }))).id),
   );
-  await perdureExits(
-    ["eval", "--agent", "agent", "--instructions", "Refund half.", "--url", api.url, "--token", "admin"],
-    {},
-  );
+  await command(["eval", "--agent", "agent", "--instructions", "Refund half.", "--url", api.url, "--token", "admin"]);
 
   const views = {
     tasks: "/tasks",

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { launch } from "../../support/app.ts";
 import { refunding } from "../../support/audit.ts";
-import { browse, CHROMIUM, seriousViolations } from "../../support/browser.ts";
+import { CHROMIUM, seriousViolations, sharedBrowser } from "../../support/browser.ts";
 import { perdure } from "../../support/process.ts";
 import { scratchFolder } from "../../support/scratch.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
@@ -14,6 +14,8 @@ const SCREENS = {
 };
 
 describe.runIf(CHROMIUM)("the console", { timeout: 240_000 }, () => {
+  const browse = sharedBrowser();
+
   test("every view opens from its link, fits a wide and a narrow screen, and passes axe", async () => {
     const { api, views } = await busyServer();
     const { page, trouble } = await browse(`${api.url}/#token=admin`);

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
-import { isWalkthrough, PAGES, samplesOf, TUTORIAL } from "../../support/manual.ts";
-import { perdure, perdureExits, serve, writeConfig } from "../../support/process.ts";
+import { command, serveHere } from "../../support/command.ts";
+import { samplesOf, TUTORIAL } from "../../support/manual.ts";
+import { perdure, writeConfig } from "../../support/process.ts";
 import { scratchFolder, scratchStores } from "../../support/scratch.ts";
 import { asks, repliesIn, scriptedEndpoint, toolResults } from "../../support/scripted-model.ts";
 import { follow } from "./reader.ts";
@@ -13,15 +14,10 @@ test("the README's agent works as written", async () => {
   );
   const { code } = samplesOf("README.md").find(({ language }) => language === "ts");
   const cwd = writeConfig(scratchFolder(), code, "ts");
-  await serve(cwd, { ...(await scratchStores()), OPENAI_BASE_URL: endpoint.model.baseUrl });
+  await serveHere(cwd, { ...(await scratchStores()), OPENAI_BASE_URL: endpoint.model.baseUrl });
   const run = perdure(["run", "support", "Refund order 1182"], { cwd });
   const [, call] = await run.printed(/perdure approve ([\w.-]+),/);
-  await perdureExits(["approve", call], { cwd });
+  await command(["approve", call], { cwd });
   expect(await run.exited).toBe(0);
   expect(run.stdout).toContain(`\nRefunded 1182 under ${call}\n`);
 });
-
-// Each example starts a server of its own, which adds up to minutes, so these run only with TEST_GUIDES=1.
-// They need curl, jq and openssl, and the port 4100.
-const guides = PAGES.filter((page) => page !== TUTORIAL && samplesOf(page).some(isWalkthrough));
-test.runIf(process.env.TEST_GUIDES).for(guides)("the example of %s prints what it shows", (page) => follow(page));

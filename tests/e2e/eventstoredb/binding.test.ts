@@ -2,10 +2,9 @@ import { expect, test } from "vitest";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { ownDouble } from "../../support/event-server.ts";
-import { serve } from "../../support/process.ts";
 import { scratchDatabase, scratchStores } from "../../support/scratch.ts";
 import { scripted } from "../../support/scripted-model.ts";
-import { shopFolder } from "../../support/shop.ts";
+import { serveShop, shopFolder } from "../../support/shop.ts";
 import { sql } from "../../support/sql.ts";
 
 const parts = { model: scripted("Done.") };
@@ -40,7 +39,7 @@ test("a second database cannot use a log, unless it is told to take it over, and
 
 test("read models are not reset under a server, even a frozen one whose lease has run out", async () => {
   const stores = await scratchStores();
-  const server = await serve(shopFolder(), { ...stores, SHOP_WORKER: '{"lease": "500ms"}' });
+  const server = await serveShop(shopFolder(), { ...stores, SHOP_WORKER: '{"lease": "500ms"}' });
   server.child.kill("SIGSTOP");
   await expect.poll(() => sql(stores.DATABASE_URL, "select * from perdure_ops.live_processes")).toEqual([]);
   await expect(launch(parts, stores, { resetReadModels: true })).rejects.toThrow("Stop every server");
@@ -50,7 +49,7 @@ test("a log that was restored to an earlier state stops the server, and the next
   const double = await ownDouble();
   const stores = { ...(await scratchStores()), EVENTSTORE_URL: double.url };
   const folder = shopFolder();
-  const server = await serve(folder, stores);
+  const server = await serveShop(folder, stores);
   const kept = await server.api.start({ agent: "chat" });
   await server.api.until(kept, "COMPLETED");
   const backup = { records: [...double.records], streams: new Map(double.streams) };
@@ -60,6 +59,6 @@ test("a log that was restored to an earlier state stops the server, and the next
   Object.assign(double, backup);
   expect([await server.exited, server.stderr]).toEqual([1, expect.stringContaining("restored from a backup")]);
   await expect(launch(parts, stores)).rejects.toThrow("--reset-read-models");
-  const { api } = await serve(folder, stores, ["--reset-read-models"]);
+  const { api } = await serveShop(folder, stores, ["--reset-read-models"]);
   expect((await api.query("{ tasks { nodes { id } } }")).tasks.nodes).toEqual([{ id: kept }]);
 });

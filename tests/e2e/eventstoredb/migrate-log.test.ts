@@ -2,7 +2,9 @@ import { expect, test } from "vitest";
 import { migrateLog } from "../../../src/app.ts";
 import { DataFolder } from "../../../src/infra/core/data-folder.ts";
 import { launch } from "../../support/app.ts";
-import { perdureExits, serve } from "../../support/process.ts";
+import { command, serveHere } from "../../support/command.ts";
+import { withEmptyDatabase } from "../../support/data-folders.ts";
+import { perdureExits } from "../../support/process.ts";
 import { eventStoreVariables, postgresStores, scratchDatabase, scratchFolder } from "../../support/scratch.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
 import { shopFolder } from "../../support/shop.ts";
@@ -95,14 +97,13 @@ test("a start against another log can leave the old one behind, when told to", a
 test("the command takes a user from the embedded default to two servers, sealed tasks included", {
   timeout: 180_000,
 }, async () => {
-  const cwd = shopFolder();
-  const embedded = await serve(cwd);
+  const cwd = withEmptyDatabase(shopFolder());
+  const embedded = await serveHere(cwd);
   const id = await embedded.api.start({ agent: "refunds", subject: "customer-1" });
   const call = await embedded.api.untilCall(id, "AWAITING_APPROVAL");
   // Seals are events too, numbered from 0, and none follows one that covers the whole log.
   const seals = (await embedded.api.query("mutation { sealLog { number } }")).sealLog.number + 1;
-  embedded.child.kill("SIGTERM");
-  await embedded.exited;
+  await embedded.stop();
 
   const next = { ...eventStoreVariables(), DATABASE_URL: await scratchDatabase() };
   const args = ["migrate-log", "--to", next.EVENTSTORE_URL, "--database", next.DATABASE_URL];
@@ -113,7 +114,7 @@ test("the command takes a user from the embedded default to two servers, sealed 
       `^From Postgres at .* to EventStoreDB at .*\nVerified ${7 + seals} events.*\nStart Perdure with EVENTSTORE_URL`,
     ),
   });
-  const { api } = await serve(cwd, next);
+  const { api } = await serveHere(cwd, next);
   await api.approve(call.id);
   expect(await api.until(id, "COMPLETED")).toMatchObject({ subject: "customer-1" });
 });
@@ -121,8 +122,11 @@ test("the command takes a user from the embedded default to two servers, sealed 
 test("a move from a source that is missing or empty is refused, and the password of a wrong target is not shown", async () => {
   const cwd = scratchFolder();
   const { EVENTSTORE_URL } = eventStoreVariables();
-  const complaint = async (to, env = {}) => (await perdureExits(["migrate-log", "--to", to], { cwd, env })).stderr;
+  const complaint = async (to, env = {}, run = command) =>
+    (await run(["migrate-log", "--to", to], { cwd, env })).stderr;
   expect(await complaint(EVENTSTORE_URL)).toContain("no embedded database");
   expect(await complaint(EVENTSTORE_URL, await postgresStores())).toContain("nothing to move");
-  expect(await complaint("postgres://user:hunter2@127.0.0.1/db")).toMatch(/^(?!.*hunter2).*goes in --database/s);
+  expect(await complaint("postgres://user:hunter2@127.0.0.1/db", {}, perdureExits)).toMatch(
+    /^(?!.*hunter2).*goes in --database/s,
+  );
 });

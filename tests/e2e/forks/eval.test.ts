@@ -4,7 +4,8 @@ import { XMLParser } from "fast-xml-parser";
 import { expect, test } from "vitest";
 import { launch } from "../../support/app.ts";
 import { erase } from "../../support/audit.ts";
-import { perdureExits, ROOT, serve } from "../../support/process.ts";
+import { command, serveHere } from "../../support/command.ts";
+import { perdureExits, ROOT } from "../../support/process.ts";
 import { scratchFolder, scratchStores } from "../../support/scratch.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
 
@@ -12,10 +13,10 @@ test("the manual's example: a prompt change breaks 3 of 20 cases, and eval finds
   const folder = scratchFolder();
   cpSync(join(ROOT, "examples", "prompt-change"), folder, { recursive: true });
   const manual = readFileSync(join(ROOT, "docs", "guides", "evaluate-a-change.md"), "utf8");
-  const [, command] = /^perdure (eval suite\.yaml.*)$/m.exec(manual);
-  await serve(folder, await scratchStores());
+  const [, words] = /^perdure (eval suite\.yaml.*)$/m.exec(manual);
+  await serveHere(folder, await scratchStores());
 
-  const { code, stdout, stderr } = await perdureExits(command.split(" "), { cwd: folder });
+  const { code, stdout, stderr } = await perdureExits(words.split(" "), { cwd: folder });
   const { testsuite } = new XMLParser({ ignoreAttributes: false }).parse(readFileSync(join(folder, "report.xml")));
   expect([code, stderr]).toEqual([1, expect.stringContaining("3 of 20 cases regressed")]);
   expect(testsuite.testcase.filter(({ failure }) => failure).map((each) => each["@_name"])).toEqual([
@@ -27,7 +28,7 @@ test("the manual's example: a prompt change breaks 3 of 20 cases, and eval finds
 });
 
 async function evaluating(api, folder, ...args) {
-  const ran = await perdureExits(["eval", ...args, "--json", "--url", api.url, "--token", "admin"], { cwd: folder });
+  const ran = await command(["eval", ...args, "--json", "--url", api.url, "--token", "admin"], { cwd: folder });
   return { ...ran, report: ran.stdout && JSON.parse(ran.stdout) };
 }
 

@@ -1,12 +1,14 @@
 import { expect, test } from "vitest";
+import { command } from "../../support/command.ts";
+import { withCompileCache } from "../../support/data-folders.ts";
 import { perdure, perdureExits } from "../../support/process.ts";
 import { scratchFolder, scratchStores } from "../../support/scratch.ts";
 
 test("the assistant learns, is restarted and answers from memory, which the command line shows, explains, corrects and forgets", async () => {
-  const cwd = scratchFolder();
+  const cwd = withCompileCache(scratchFolder());
   const demo = perdure(["demo", "assistant", "--port", "0"], { cwd, env: await scratchStores() });
   const [, task] = await demo.printed(/restarted.*Task (\S+): Where do I work\?\nYou work at Globex\.\n.*still up/s);
-  const cli = async (...args) => (await perdureExits(["memory", ...args], { cwd })).stdout;
+  const cli = async (...args) => (await command(["memory", ...args], { cwd })).stdout;
   const mine = ["--subject", "demo-user"];
   const [{ id, version }] = JSON.parse(await cli("recall", "assistant", "employer", "--json", ...mine));
   const [explained, listed, audited] = await Promise.all([

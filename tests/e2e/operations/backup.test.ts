@@ -6,7 +6,8 @@ import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { DataFolder } from "../../../src/infra/core/data-folder.ts";
 import { launch } from "../../support/app.ts";
-import { BIN, perdureExits, spawnProgram } from "../../support/process.ts";
+import { command } from "../../support/command.ts";
+import { BIN, spawnProgram } from "../../support/process.ts";
 import { postgresStores, scratchDatabase, scratchFolder } from "../../support/scratch.ts";
 import { scripted } from "../../support/scripted-model.ts";
 import { sql } from "../../support/sql.ts";
@@ -22,11 +23,11 @@ async function backedUp({ keyInFolder }) {
   const api = await launch(parts, env);
   const id = await api.start({ subject: "ana", goal: "Ana's own words." });
   await api.until(id, "COMPLETED");
-  const { stdout } = await perdureExits(["backup", "all.gz", "--data", api.folder.path], { cwd, env });
+  const { stdout } = await command(["backup", "all.gz", "--data", api.folder.path], { cwd, env });
   const key = keyInFolder ? await api.folder.read("master-key") : stores.PERDURE_MASTER_KEY;
   const DATABASE_URL = await scratchDatabase();
   const restore = (more = {}, ...args) =>
-    perdureExits(["restore", "all.gz", "--data", "new", ...args], { cwd, env: { DATABASE_URL, ...more } });
+    command(["restore", "all.gz", "--data", "new", ...args], { cwd, env: { DATABASE_URL, ...more } });
   const goalAfterStart = async (more = {}) => {
     const later = await launch(parts, { DATABASE_URL, ...more }, { folder: new DataFolder(join(cwd, "new")) });
     return (await later.fields(id, "goal")).goal;
@@ -63,7 +64,7 @@ test("a master key that was never on the disk is not put there by a restore", as
 
 test("a backup into a folder that is not there names the folder", async () => {
   const { cwd, DATABASE_URL } = await backedUp({ keyInFolder: false });
-  const run = await perdureExits(["backup", "absent/all.gz"], { cwd, env: { DATABASE_URL } });
+  const run = await command(["backup", "absent/all.gz"], { cwd, env: { DATABASE_URL } });
   expect(run).toMatchObject(refused("There is no folder absent"));
 });
 
@@ -71,8 +72,8 @@ const hasScript = process.platform === "linux" && spawnSync("script", ["--versio
 
 test.runIf(hasScript)("on a terminal, restore asks for the key and does not show it", async () => {
   const { cwd, key, DATABASE_URL, goalAfterStart } = await backedUp({ keyInFolder: true });
-  const command = `${process.execPath} ${BIN} restore all.gz --data new`;
-  const run = spawnProgram("script", ["-qec", command, "/dev/null"], { cwd, env: { DATABASE_URL } });
+  const line = `${process.execPath} ${BIN} restore all.gz --data new`;
+  const run = spawnProgram("script", ["-qec", line, "/dev/null"], { cwd, env: { DATABASE_URL } });
   await run.printed(/The master key of this backup: /);
   run.child.stdin.write(`${key}\r`);
   expect(await run.exited).toBe(0);

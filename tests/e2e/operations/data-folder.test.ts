@@ -1,15 +1,19 @@
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test } from "vitest";
 import { rotateMasterKey } from "../../../src/app.ts";
+import { DataFolder } from "../../../src/infra/core/data-folder.ts";
 import { launch } from "../../support/app.ts";
+import { withEmptyDatabase } from "../../support/data-folders.ts";
+import { scratchFolder } from "../../support/scratch.ts";
 import { scripted } from "../../support/scripted-model.ts";
 
 test("a stopped server's key rotates at once, and a lost key or password is named without a new one being made", async () => {
   const environment = { PERDURE_POSTGRES_BIN: process.env.PERDURE_POSTGRES_BIN };
   const parts = { model: scripted("Done.") };
-  const first = await launch(parts, environment);
-  const { folder } = first;
+  const folder = new DataFolder(join(withEmptyDatabase(scratchFolder()), ".perdure"));
   const start = () => launch(parts, environment, { folder });
+  const first = await start();
   const rotate = () => rotateMasterKey(environment, folder);
   const id = await first.start({ subject: "customer-1" });
   await first.until(id, "COMPLETED");

@@ -2,7 +2,8 @@ import { copyFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { perdureExits, ROOT, serve } from "../../support/process.ts";
+import { command } from "../../support/command.ts";
+import { ROOT, serve } from "../../support/process.ts";
 import { eventStoreVariables, scratchDatabase, scratchFolder } from "../../support/scratch.ts";
 import { scriptedEndpoint } from "../../support/scripted-model.ts";
 
@@ -38,7 +39,7 @@ test("the image's config runs a task with the variables as Compose sets them", a
     PGPASSWORD,
     OPENAI_BASE_URL: endpoint.model.baseUrl,
   });
-  expect(await perdureExits(["run", "assistant", "Greet me."], { cwd })).toMatchObject({
+  expect(await command(["run", "assistant", "Greet me."], { cwd })).toMatchObject({
     code: 0,
     stdout: expect.stringContaining("Hello."),
   });

@@ -3,9 +3,10 @@ import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { findBinaries } from "../../../src/infra/stores/postgres/embedded/binaries.ts";
 import { apiClient } from "../../support/api-client.ts";
+import { withEmptyDatabase } from "../../support/data-folders.ts";
 import { perdureExits, serve, writeConfig } from "../../support/process.ts";
 import { scratchFolder } from "../../support/scratch.ts";
-import { shopFolder } from "../../support/shop.ts";
+import { serveShop, shopFolder } from "../../support/shop.ts";
 
 const pidFileIn = (folder) => join(folder, ".perdure/postgres/cluster/postmaster.pid");
 const postgresPid = (folder) => Number.parseInt(readFileSync(pidFileIn(folder), "utf8"), 10);
@@ -16,13 +17,13 @@ async function stop(server) {
 }
 
 test("the embedded database keeps what was acknowledged through kills of the server and of itself", async () => {
-  const folder = shopFolder();
-  const first = await serve(folder);
+  const folder = withEmptyDatabase(shopFolder());
+  const first = await serveShop(folder);
   const id = await first.api.start({ agent: "refunds", subject: "customer-1" });
   first.child.kill("SIGKILL");
   await first.exited;
 
-  const second = await serve(folder);
+  const second = await serveShop(folder);
   const call = await second.api.untilCall(id, "AWAITING_APPROVAL");
   process.kill(postgresPid(folder), "SIGKILL");
   await expect.poll(() => second.api.approve(call.id)).toMatchObject({ approvals: [{ actor: "admin" }] });
@@ -32,14 +33,14 @@ test("the embedded database keeps what was acknowledged through kills of the ser
 });
 
 test.runIf(process.platform === "linux")("a database whose supervisor was killed too is taken over", async () => {
-  const folder = shopFolder();
-  const first = await serve(folder);
+  const folder = withEmptyDatabase(shopFolder());
+  const first = await serveShop(folder);
   const id = await first.api.start();
   const supervisor = Number(/PPid:\s*(\d+)/.exec(readFileSync(`/proc/${postgresPid(folder)}/status`, "utf8"))[1]);
   process.kill(supervisor, "SIGKILL");
   first.child.kill("SIGKILL");
   await first.exited;
-  const second = await serve(folder);
+  const second = await serveShop(folder);
   expect(await second.api.task(id)).toMatchObject({ id });
   await stop(second);
 });
@@ -70,7 +71,7 @@ test("an installed Postgres is preferred, and the packaged one runs a folder tha
   const packaged = await findBinaries(undefined, "no such version");
   onTestFinished(() => packaged.staged && rmSync(packaged.staged, { recursive: true }));
   expect(packaged.major).toBe("18");
-  const server = await serve(shopFolder(), { PERDURE_POSTGRES_BIN: packaged.bin });
+  const server = await serveShop(shopFolder(), { PERDURE_POSTGRES_BIN: packaged.bin });
   await server.api.until(await server.api.start(), "COMPLETED");
   await stop(server);
 

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { perdureExits, serve, writeConfig } from "../../support/process.ts";
 import { freePort } from "../../support/proxy.ts";
 import { scratchFolder, scratchStores } from "../../support/scratch.ts";
-import { shopFolder } from "../../support/shop.ts";
+import { serveShop, shopFolder } from "../../support/shop.ts";
 
 async function failureOf(args, cwd, env = {}) {
   const { code, stderr } = await perdureExits(["serve", ...args], { cwd, env });
@@ -29,7 +29,7 @@ test("an unreachable database is named, and its password is not", async () => {
 test("two servers can start together on an empty database; a taken port is named", async () => {
   const folder = shopFolder();
   const stores = await scratchStores();
-  const [first, second] = await Promise.all([serve(folder, stores), serve(folder, stores)]);
+  const [first, second] = await Promise.all([serveShop(folder, stores), serveShop(folder, stores)]);
   const { port } = new URL(first.api.url);
   expect(await failureOf(["--port", port], folder, stores)).toContain(`Port ${port} on 127.0.0.1 is already in use`);
   await second.api.until(await first.api.start(), "COMPLETED");

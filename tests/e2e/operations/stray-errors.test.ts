@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { perdureExits, serve, writeConfig } from "../../support/process.ts";
+import { command } from "../../support/command.ts";
+import { serve, writeConfig } from "../../support/process.ts";
 import { scratchFolder, scratchStores } from "../../support/scratch.ts";
 
 // A task's goal names the tool that its scripted model calls. `pay` ends when the test sends SIGUSR2.
@@ -60,7 +61,7 @@ test("an error that a tool leaves uncaught fails only its call, and one that is 
   server.child.kill("SIGALRM");
   await server.printed(/The key is \[secret\]/);
   expect(server.stderr).not.toContain("Ana");
-  const listed = await perdureExits(["tasks", "--json", "--failed-calls", "--failed-tool", "read"], {
+  const listed = await command(["tasks", "--json", "--failed-calls", "--failed-tool", "read"], {
     cwd,
     env: { PERDURE_URL: server.api.url, PERDURE_TOKEN: "admin" },
   });

@@ -3,9 +3,8 @@ import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { metricsOf } from "../../support/cluster.ts";
-import { serve } from "../../support/process.ts";
 import { scratchStores } from "../../support/scratch.ts";
-import { effectsOf, shopFolder } from "../../support/shop.ts";
+import { effectsOf, serveShop, shopFolder } from "../../support/shop.ts";
 
 async function collector() {
   const spans = [];
@@ -30,7 +29,7 @@ test("metrics, logs and spans tell what tasks did, and hold none of their text",
     PERDURE_LOG_LEVEL: "debug",
     SHOP_WORKER: '{"drainTimeout": "100ms"}',
   };
-  const server = await serve(folder, { ...(await scratchStores()), ...env });
+  const server = await serveShop(folder, { ...(await scratchStores()), ...env });
   const { api } = server;
   const id = await api.start({ goal: "MARK", subject: "MARK" });
   const { usage } = await api.until(id, "COMPLETED");

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { serve } from "../../support/process.ts";
+import { serveHere } from "../../support/command.ts";
 import { loseAnswer } from "../../support/proxy.ts";
 import { finish } from "../../support/recovery.ts";
 import { scaled } from "../../support/scale.ts";
 import { LOG_IS_IN_CLEAR, proxiedStores } from "../../support/scratch.ts";
-import { shopFolder } from "../../support/shop.ts";
+import { serveShop, shopFolder } from "../../support/shop.ts";
 
 const APPENDS = scaled({
   small: [
@@ -28,7 +28,8 @@ test.runIf(LOG_IS_IN_CLEAR)(
   async () => {
     const folder = shopFolder();
     const { stores, proxy } = await proxiedStores();
-    const restart = () => serve(folder, stores);
+    let killsLeft = APPENDS.length * 2;
+    const restart = () => (killsLeft-- > 0 ? serveShop(folder, stores) : serveHere(folder, stores));
     let server = await restart();
     const doubts = [];
     for (const [type, nth] of APPENDS) {

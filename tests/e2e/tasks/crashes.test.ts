@@ -1,45 +1,20 @@
 import { expect, test } from "vitest";
 import { times } from "../../support/async.ts";
+import { serveHere } from "../../support/command.ts";
 import { perdure, serve } from "../../support/process.ts";
 import { finish } from "../../support/recovery.ts";
 import { scratchStores } from "../../support/scratch.ts";
-import { effectsOf, releaseCalls, shopFolder } from "../../support/shop.ts";
+import { effectsOf, releaseCalls, serveShop, shopFolder } from "../../support/shop.ts";
 
 const SLOW = { timeout: 240_000 };
-
-test("killed inside the model or a tool, the server goes on, and never pays twice", SLOW, async () => {
-  const folder = shopFolder();
-  const stores = await scratchStores();
-  let server = await serve(folder, stores);
-  const doubts = [];
-  const POINTS = [
-    ["model call 1"],
-    ["model call 4"],
-    ["lookup, after its effect"],
-    ["reserve, after its effect"],
-    ["pay, while it is checked"],
-    ["pay, before its effect"],
-    ["pay, after its effect"],
-    ["pay, after its effect", true],
-  ];
-  for (const [dieAt, reconcile = false] of POINTS) {
-    const start = () =>
-      server.api.start({ goal: `die at ${dieAt}`, context: { dieAt, reconcile }, idempotencyKey: dieAt + reconcile });
-    await start().catch(() => {});
-    expect(await server.exited, dieAt).toBe("SIGKILL");
-    server = await serve(folder, stores);
-    doubts.push(...(await finish(server, folder, await start(), dieAt)));
-  }
-  expect(doubts).toEqual(["pay, before its effect", "pay, after its effect"]);
-});
 
 test("when a worker is killed for good, another takes its tasks", async () => {
   const folder = shopFolder();
   const stores = await scratchStores();
-  const owner = await serve(folder, { ...stores, SHOP_STALL: "reserve" });
+  const owner = await serveShop(folder, { ...stores, SHOP_STALL: "reserve" });
   const ids = await Promise.all(times(5, () => owner.api.start()));
   await expect.poll(() => ids.every((id) => effectsOf(folder, id).includes("reserve"))).toBe(true);
-  const survivor = await serve(folder, stores);
+  const survivor = await serveHere(folder, stores);
   owner.child.kill("SIGKILL");
   for (const id of ids) expect(await finish(survivor, folder, id, id)).toEqual([]);
 });
@@ -64,7 +39,7 @@ test("a tool that always kills its process ends as a paused task, and other task
 test("SIGTERM lets a call finish, aborts one that will not, and the next start goes on", async () => {
   const folder = shopFolder();
   const stores = { ...(await scratchStores()), SHOP_WORKER: '{"drainTimeout": "4s"}' };
-  const first = await serve(folder, { ...stores, SHOP_HOLDS: "yes" });
+  const first = await serveShop(folder, { ...stores, SHOP_HOLDS: "yes" });
   const [brief, endless] = await Promise.all(
     [{ holdIn: "pay" }, { slow: { pay: 600_000 } }].map((context) => first.api.start({ context })),
   );
@@ -74,7 +49,7 @@ test("SIGTERM lets a call finish, aborts one that will not, and the next start g
   releaseCalls(folder);
   expect(await first.exited).toBe(0);
 
-  const second = await serve(folder, stores);
+  const second = await serveHere(folder, stores);
   expect(await finish(second, folder, brief, "brief")).toEqual([]);
   expect(await finish(second, folder, endless, "endless")).toEqual(["endless"]);
   expect((await second.api.eventTypes(brief)).slice(-7, -3)).toEqual([

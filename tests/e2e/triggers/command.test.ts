@@ -1,12 +1,14 @@
 import { expect, test } from "vitest";
-import { perdureExits, serve } from "../../support/process.ts";
+import { command, serveHere } from "../../support/command.ts";
+import { perdureExits } from "../../support/process.ts";
 import { scratchStores } from "../../support/scratch.ts";
 import { shopFolder } from "../../support/shop.ts";
 
 test("the command line creates, lists, fires, pauses and deletes a trigger", async () => {
   const cwd = shopFolder();
-  const { api } = await serve(cwd, await scratchStores());
-  const cli = (...args) => perdureExits(args, { cwd, env: { PERDURE_URL: api.url, PERDURE_TOKEN: "admin" } });
+  const { api } = await serveHere(cwd, await scratchStores());
+  const options = { cwd, env: { PERDURE_URL: api.url, PERDURE_TOKEN: "admin" } };
+  const cli = (...args) => command(args, options);
   const created = await cli(
     "trigger",
     "create",
@@ -24,7 +26,10 @@ test("the command line creates, lists, fires, pauses and deletes a trigger", asy
     code: 1,
     stderr: expect.stringContaining('not "often"'),
   });
-  const task = (await cli("trigger", "fire", "brief")).stdout.trim();
+  // The server waits only a second for the run to start. The same key asks again about the same delivery.
+  const fire = async () => (await cli("trigger", "fire", "brief", "--idempotency-key", "once")).stdout.trim();
+  await expect.poll(fire).toMatch(/^[\w-]+$/);
+  const task = await fire();
   await cli("trigger", "pause", "brief");
   const outputs = await Promise.all(
     [["triggers"], ["trigger", "show", "brief"], ["spend"], ["follow-ups"], ["notifications"]].map((args) =>
@@ -38,5 +43,5 @@ test("the command line creates, lists, fires, pauses and deletes a trigger", asy
     "No follow-ups.\n",
     "No notifications.\n",
   ]);
-  expect((await cli("trigger", "delete", "brief")).stdout).toBe("brief: deleted\n");
+  expect((await perdureExits(["trigger", "delete", "brief"], options)).stdout).toBe("brief: deleted\n");
 });

@@ -5,14 +5,14 @@ import { localFolders } from "../../../src/infra/workspaces/folder.ts";
 import { sweepFolders } from "../../../src/runtime/workspaces/sweep.ts";
 import { launch } from "../../support/app.ts";
 import { erase } from "../../support/audit.ts";
-import { perdureExits } from "../../support/process.ts";
+import { command } from "../../support/command.ts";
 import { scratchFolder } from "../../support/scratch.ts";
 import { asks, scripted, toolResults } from "../../support/scripted-model.ts";
 
 const WAIT = asks(["wait_for_signal", { name: "go" }]);
 const save = (files) => asks(["save", { files }]);
 const filesIn = (api, id) => join(api.folder.path, "workspaces", id, "files");
-const cli = (api, ...args) => perdureExits([...args, "--url", api.url, "--token", "admin"], {});
+const cli = (api, ...args) => command([...args, "--url", api.url, "--token", "admin"]);
 const LEFT_OUT = "workspace { skipped leftOut { nodes { path bytes limit keptIn missing } } }";
 const leftOutOf = async (api, id) => (await api.fields(id, LEFT_OUT)).workspace.leftOut.nodes;
 

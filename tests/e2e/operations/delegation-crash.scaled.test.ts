@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
+import { serveHere } from "../../support/command.ts";
 import { serve, writeConfig } from "../../support/process.ts";
+import { scaled } from "../../support/scale.ts";
 import { proxiedStores, scratchFolder } from "../../support/scratch.ts";
 
 const CONFIG = `
@@ -12,6 +14,11 @@ export default {
 };`;
 
 const CHILDS_START = "perdure:delegation";
+/** The appends that the server dies before. The small set has the two that would repeat what the other stream has stored. */
+const MARKS = scaled({
+  small: ["ChildCreated", "ParentInformed"],
+  full: [CHILDS_START, "ChildCreated", "ChildEnded", "ParentInformed"],
+});
 
 test("killed between any two of the appends that join a parent and its child, the server makes one child, and hears from it once", {
   timeout: 120_000,
@@ -29,7 +36,7 @@ test("killed between any two of the appends that join a parent and its child, th
     await server.exited;
     proxy.onRequest = undefined;
   };
-  for (const mark of [CHILDS_START, "ChildCreated", "ChildEnded", "ParentInformed"]) {
+  for (const mark of MARKS) {
     await killedAt(mark);
     server = await serve(folder, stores);
     const id = await server.api.start({ idempotencyKey: mark });
@@ -37,13 +44,15 @@ test("killed between any two of the appends that join a parent and its child, th
     const [child] = await server.api.children(id);
     await expect.poll(() => server.api.eventTypes(child.id)).toContain("ParentInformed");
   }
-  expect((await server.api.query('{ tasks(filter: { agent: "helper" }) { totalCount } }')).tasks.totalCount).toBe(4);
+  expect((await server.api.query('{ tasks(filter: { agent: "helper" }) { totalCount } }')).tasks.totalCount).toBe(
+    MARKS.length,
+  );
 
   // A parent that is cancelled before its child exists creates it as cancelled.
   await killedAt(`"id":"${CHILDS_START}"`);
   const { api } = await serve(folder, stores, ["--roles", "api,projector"]);
   const id = await api.start({ idempotencyKey: `"id":"${CHILDS_START}"` });
   await api.cancel(id);
-  await serve(folder, stores);
+  await serveHere(folder, stores);
   await expect.poll(() => api.children(id)).toMatchObject([{ status: "CANCELLED", usage: { steps: 0 } }]);
 });
