@@ -1,6 +1,6 @@
 import { decryptText } from "../../src/domain/log/owner.ts";
 import { asks, scripted } from "./scripted-model.ts";
-import { sql } from "./sql.ts";
+import { sql, sqlEach } from "./sql.ts";
 import { openLog } from "./storage.ts";
 
 const VERIFICATION = "ok events unsealedEvents seal { number } problems { stream revision message }";
@@ -63,7 +63,10 @@ export async function rawDumpOf({ DATABASE_URL }) {
     DATABASE_URL,
     "select schemaname || '.' || tablename as name from pg_tables where schemaname like 'perdure%'",
   );
-  const rows = await Promise.all(tables.map(({ name }) => sql(DATABASE_URL, `select * from ${name}`)));
+  const rows = await sqlEach(
+    DATABASE_URL,
+    tables.map(({ name }) => `select * from ${name}`),
+  );
   return rows
     .flat()
     .flatMap(Object.values)

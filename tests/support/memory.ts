@@ -36,7 +36,7 @@ export const forget = async (api, id) => (await api.query(`mutation { forget(id:
 /** Waits until the task has ended and left its memories. */
 export async function finished(api, input) {
   const id = await api.start({ subject: "customer-1", ...input });
-  await expect.poll(() => api.eventTypes(id)).toContain("MemoriesLeft");
+  await left(api, id);
   return api.task(id);
 }
 
@@ -74,7 +74,8 @@ export function holding() {
 
 export const brief = ({ text }) => text.replace(/^Task: (.*)\nOutcome:.*/s, "$1");
 export const held = async (api, more = {}) => (await memoriesOf(api, { history: true, ...more })).map(brief).sort();
-export const left = (api, id) => expect.poll(() => api.eventTypes(id)).toContain("MemoriesLeft");
+export const left = (api, id) =>
+  api.waitFor(id, async () => expect(await api.eventTypes(id)).toContain("MemoriesLeft"));
 
 /** Whether a request comes from extraction or consolidation, and not from the agent. */
 export const isHelping = ({ messages }) => messages[0].content.startsWith("You keep an agent's memory");

@@ -9,7 +9,7 @@ import { openStorage } from "../../src/infra/stores/storage.ts";
 import { SYSTEM_CLOCK } from "../../src/runtime/core/clock.ts";
 import { Log } from "../../src/runtime/log/log.ts";
 import { scratchFolder, scratchStores } from "./scratch.ts";
-import { sql } from "./sql.ts";
+import { sqlEach } from "./sql.ts";
 
 /** The stores and the log over them, with no worker or API. */
 export async function openLog(given = undefined) {
@@ -42,7 +42,10 @@ export async function loggedEvents(log, after = undefined) {
 }
 
 export function readModelRows({ DATABASE_URL }) {
-  return Promise.all(PROJECTIONS.map(({ name }) => sql(DATABASE_URL, `select * from perdure_read.${name} order by 1`)));
+  return sqlEach(
+    DATABASE_URL,
+    PROJECTIONS.map(({ name }) => `select * from perdure_read.${name} order by 1`),
+  );
 }
 
 /** The rows once the log is sealed and projected, so that no later seal adds to them. */

@@ -7,6 +7,7 @@ import { PAGE_BYTES, PAGE_EVENTS, totalSizeOf } from "../../../src/runtime/log/p
 import { launch } from "../../support/app.ts";
 import { verifyLog } from "../../support/audit.ts";
 import { fork } from "../../support/forks.ts";
+import { onRealStore } from "../../support/real-store.ts";
 import { asks, repliesIn, scripted } from "../../support/scripted-model.ts";
 import { loggedEvents, openLog, storedEvents } from "../../support/storage.ts";
 
@@ -20,7 +21,7 @@ test("a blob that is larger than a page comes back whole", async () => {
   expect((await log.readBlob(pointer, null)).equals(bytes)).toBe(true);
 });
 
-test("no reader takes a page that is full of bytes for the end of a stream or of the log", async () => {
+onRealStore("no reader takes a page that is full of bytes for the end of a stream or of the log", async () => {
   const api = await launch({
     model: scripted((request) => (repliesIn(request) < STEPS ? asks(["fetch", { n: repliesIn(request) }]) : "Done.")),
     tools: { fetch: { effect: "read", run: ({ n }) => `${n} `.padEnd(RESULT_BYTES, "x") } },

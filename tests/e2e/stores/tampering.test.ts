@@ -14,7 +14,7 @@ import { remember } from "../../support/memory.ts";
 import { onRealStore } from "../../support/real-store.ts";
 import { eventStoreVariables, scratchFolder } from "../../support/scratch.ts";
 import { scripted } from "../../support/scripted-model.ts";
-import { sql } from "../../support/sql.ts";
+import { sql, sqlEach } from "../../support/sql.ts";
 import { loggedEvents, openLog } from "../../support/storage.ts";
 
 const inPostgres = inject("log") === "postgres";
@@ -59,19 +59,13 @@ async function sealedLog(more = {}) {
 
   async function tampered(stream, events) {
     if (inPostgres) {
-      await sql(api.stores.DATABASE_URL, "delete from perdure_log.events where stream = $1", [stream]);
-      for (const { position, id: eventId, revision, type, hash, header, content } of events) {
-        await sql(api.stores.DATABASE_URL, "insert into perdure_log.events values ($1, $2, $3, $4, $5, $6, $7, $8)", [
-          position,
-          eventId,
-          revision,
-          stream,
-          type,
-          Buffer.from(hash, "hex"),
-          header,
-          content,
-        ]);
-      }
+      await sqlEach(api.stores.DATABASE_URL, [
+        { text: "delete from perdure_log.events where stream = $1", values: [stream] },
+        ...events.map(({ position, id: eventId, revision, type, hash, header, content }) => ({
+          text: "insert into perdure_log.events values ($1, $2, $3, $4, $5, $6, $7, $8)",
+          values: [position, eventId, revision, stream, type, Buffer.from(hash, "hex"), header, content],
+        })),
+      ]);
       // The seals are the log's end, and read models that are ahead of their log are refused.
       const resetReadModels = stream === SEALS_STREAM;
       if (resetReadModels) await api.app.stop();
