@@ -50,7 +50,7 @@ export function addMaintenance(program: Command): void {
       const rotated = await (await app()).rotateMasterKey(process.env, new DataFolder(options.data));
       printResult(options, rotated, () =>
         [
-          `Wrapped ${rotated.keys} keys. The master key is now the one in ${rotated.source}.`,
+          `Wrapped ${rotated.keys} ${rotated.keys === 1 ? "key" : "keys"}. The master key is now the one in ${rotated.source}.`,
           rotated.oldKeyIn
             ? `Earlier backups need the old one, which is in ${rotated.oldKeyIn}. Delete that file when you no longer need them.`
             : "Earlier backups need the old one.",

@@ -58,7 +58,7 @@ async function verify(id: string | undefined, options: Options): Promise<void> {
     ({ stream, revision, message }) => `${stream === null ? "" : `${stream}, revision ${revision}: `}${message}`,
   );
   const sealed = seal
-    ? `Seal ${seal.number} of ${seal.at} covers all but the last ${unsealedEvents}.`
+    ? `Seal ${seal.number} of ${seal.at} covers ${unsealedEvents === 0 ? "them all" : `all but the last ${unsealedEvents}`}.`
     : "None is sealed yet.";
   printResult(
     options,

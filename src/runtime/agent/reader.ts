@@ -25,6 +25,7 @@ export interface TaskMessage {
 /** Adds the queries that apply only to an agent's task. */
 export class AgentReader extends TaskReader {
   readonly past: CallHistory;
+  /** Purged by the machine's own timer, since that only frees memory. */
   private readonly replays = new LRUCache<string, AgentHistory>({ max: 8, ttl: 60_000, ttlAutopurge: true });
   private readonly replaying = new KeyedLock();
 
