@@ -1,6 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { launch } from "../../support/app.ts";
 import { verifyLog } from "../../support/audit.ts";
+import { command } from "../../support/command.ts";
 import { fork, settled } from "../../support/forks.ts";
 import { memoriesOf, remember } from "../../support/memory.ts";
 import { perdureExits } from "../../support/process.ts";
@@ -89,14 +90,14 @@ test("a rehearsal reads memory as it was then and writes none, and its workspace
   const atRevision = await revisionOf(api, parent.id, "ToolCallSucceeded");
   const { id } = await settled(api, await fork(api, parent.id, { atRevision }));
   const file = async (at) =>
-    (await perdureExits(["files", id, "a.txt", ...at, "--url", api.url, "--token", "admin"], {})).stdout;
+    (await command(["files", id, "a.txt", ...at, "--url", api.url, "--token", "admin"])).stdout;
   expect([await file(["--at", String(atRevision + 1)]), await file([])]).toEqual(["first", "second"]);
   expect(await memoriesOf(api)).toEqual(held);
 });
 
 test("replay reports what a changed config would send differently, and calls no model", async () => {
   const { api, parent, parts, model } = await finishedShop();
-  const replay = () => perdureExits(["replay", "--url", api.url, "--token", "admin"], {});
+  const replay = () => command(["replay", "--url", api.url, "--token", "admin"]);
   expect(await replay()).toMatchObject({ code: 0, stdout: expect.stringContaining("0 of 3 requests") });
   await api.reload({ ...parts, agent: { instructions: "Be brief." } });
   expect(await replay()).toMatchObject({

@@ -2,6 +2,7 @@ import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { launch } from "../../support/app.ts";
+import { command } from "../../support/command.ts";
 import { perdureExits } from "../../support/process.ts";
 import { scratchFolder } from "../../support/scratch.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
@@ -32,7 +33,7 @@ const transcript = (subject) => ({
 async function importing(api, name, text) {
   const file = join(scratchFolder(), name);
   writeFileSync(file, text);
-  return perdureExits(["import", file, "--json", "--url", api.url, "--token", "admin"], {});
+  return command(["import", file, "--json", "--url", api.url, "--token", "admin"]);
 }
 
 test("files as people save them give the same tasks, marked as imported and with their subjects", async () => {
