@@ -38,7 +38,12 @@ export function configuredTool(tool: ToolSettings, name: string, settings: Setti
   const input = inSetting("input", () =>
     toolInput(fetch ? FETCH_INPUT : webhook ? webhookInput(webhook.url !== undefined) : (tool.input ?? NO_ARGUMENTS)),
   );
-  if (http) requireFields("http.url", placeholdersIn(http.url).map((path) => path.replace(/\..*/, "")), input);
+  if (http)
+    requireFields(
+      "http.url",
+      placeholdersIn(http.url).map((path) => path.replace(/\..*/, "")),
+      input,
+    );
   const undo = typeof compensate === "object" ? undoAtEndpoint(compensate, maxBytes) : compensate;
   const hosts = (fetch ?? webhook)?.hosts.map(({ host }) => host).join(", ");
   const own =
