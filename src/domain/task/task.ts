@@ -61,7 +61,7 @@ export interface Decision {
 
 export function initialState(features: readonly Feature[], started: EventOf<"TaskStarted">): Task {
   const { data, content } = started;
-  const core = {
+  const task = {
     features,
     id: data.task,
     rootId: null,
@@ -87,7 +87,8 @@ export function initialState(features: readonly Feature[], started: EventOf<"Tas
     fork: initialFork(started),
     imported: data.mode === "imported",
   } as Task;
-  return features.reduce((task, feature) => ({ ...task, ...feature.initialState?.(started, task) }), core);
+  for (const feature of features) Object.assign(task, feature.initialState?.(started, task));
+  return task;
 }
 
 export const GOAL_PREVIEW_BYTES = 200;

@@ -1,6 +1,5 @@
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import fc from "fast-check";
 import { expect, test } from "vitest";
 import { INLINE_MAX_BYTES } from "../../../src/domain/log/content.ts";
 import { launch } from "../../support/app.ts";

@@ -24,7 +24,7 @@ test.each([
 
 test("a task whose runs throw is left alone for longer each time, until one goes well", () => {
   let now = 0;
-  const runs = new FailedRuns(() => now);
+  const runs = new FailedRuns({ now: () => now });
   const waitingAfter = (ms) => {
     now += ms;
     return runs.waiting();
