@@ -9,7 +9,9 @@ import type { TaskRepository } from "./repository.ts";
 
 /** An event, and its task right after it. */
 export interface TaskChange {
+  /** The event where it is stored. Use its stream and revision to find it again. */
   stored: StoredEvent;
+  /** Its revision counts from the task's start, so in a fork it includes the events that the fork inherits. */
   event: LoggedTaskEvent;
   task: Task;
 }

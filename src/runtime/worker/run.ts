@@ -99,6 +99,7 @@ export class TaskRun {
     const unit = new UnitOfWork(run, this.deps.clock.now());
     const isUnderWay = (name: string) =>
       this.effects.hasJob(name, outcomes) || unit.effects.some(({ job }) => job === name);
+    // Starts the work that a feature must finish before the task ends or is released, and says whether there is any.
     const mustStay = () => {
       const [perform] = unit.hooks("lastJob").flatMap((lastJob) => lastJob(unit.task) ?? []);
       if (perform && !isUnderWay(LAST_JOB)) unit.effects.push({ revision: unit.task.revision, job: LAST_JOB, perform });
