@@ -11,7 +11,9 @@ const project = (name, paths, { round = 0, ...more } = {}) => ({
     // Some tests rely on this being no longer than the product's own deadlines. One that does much work sets its own.
     testTimeout: 60_000,
     hookTimeout: 60_000,
-    maxWorkers: 3,
+    maxWorkers: 4,
+    // The workers already fill the cores, so helper threads for garbage only add work.
+    execArgv: ["--max-semi-space-size=32", "--single-threaded-gc"],
     isolate: false,
     experimental: { fsModuleCache: true },
     expect: { poll: { timeout: 20_000, interval: 50 }, requireAssertions: true },
@@ -27,8 +29,10 @@ const alone = (round) => ({ round, maxWorkers: 1 });
 /** For tests that restart the event store, which the others share if it is a real one. */
 const restarting = (scale) => ({ ...logIn("eventstore", scale), ...(hasRealEventStore && alone(1)) });
 
-// These do not depend on the store, so a second run against the gRPC double would add only time.
-const ALSO_ON_A_REAL_EVENTSTORE = hasRealEventStore ? ["e2e/{api,models,tasks}"] : [];
+// `npm test` runs the whole product on a real EventStoreDB. Against the gRPC double it tests only the store's contract,
+// and the rest is left to `npm run test:stress`.
+const ON_A_REAL_EVENTSTORE = hasRealEventStore ? ["e2e/{stores,eventstoredb,api,models,tasks}"] : [];
+const ON_THE_DOUBLE = hasRealEventStore ? [] : ["e2e/{stores,eventstoredb}"];
 const WHOLE_ON_EVENTSTORE = hasRealEventStore || process.env.TEST_WHOLE_SEEDS ? ["stress/whole"] : [];
 /** Under `npm run freeze`, each in-memory log is copied into Postgres and backed up. */
 const KEEPING_LOGS = process.env.TEST_KEEP_LOGS
@@ -44,9 +48,9 @@ export default defineConfig({
         ...logIn("postgres"),
         exclude: ["tests/*/{eventstoredb,store-restart}/**"],
       }),
-      project("eventstore", ["{contract,e2e}/{stores,eventstoredb}", ...ALSO_ON_A_REAL_EVENTSTORE], {
+      project("eventstore", ["contract/{stores,eventstoredb}", ...ON_A_REAL_EVENTSTORE], {
         ...logIn("eventstore"),
-        exclude: hasRealEventStore ? [] : ["tests/*/stores/{damage,read-models}.scaled.test.ts"],
+        exclude: hasRealEventStore ? [] : ["tests/contract/stores/read-models.scaled.test.ts"],
       }),
       project("store-restart", ["e2e/store-restart"], restarting("small")),
 
@@ -54,7 +58,11 @@ export default defineConfig({
         ...logIn("postgres", "full"),
         exclude: ["tests/stress/{chaos,measure}/**", "tests/e2e/store-restart/**"],
       }),
-      project("stress-eventstore", ["*/stores/*.scaled.test.ts", ...WHOLE_ON_EVENTSTORE], logIn("eventstore", "full")),
+      project(
+        "stress-eventstore",
+        ["*/stores/*.scaled.test.ts", "stress/stores", ...ON_THE_DOUBLE, ...WHOLE_ON_EVENTSTORE],
+        logIn("eventstore", "full"),
+      ),
       project("stress-chaos", ["stress/chaos", "e2e/store-restart"], restarting("full")),
       project("measure", ["stress/measure"], { ...logIn("eventstore"), ...alone(2) }),
 

@@ -21,6 +21,8 @@ export { scratchDatabase } from "./databases.ts";
 const storesFor = async (log) => ({
   DATABASE_URL: await migratedDatabase(log),
   PERDURE_MASTER_KEY: randomBytes(32).toString("base64"),
+  // A connection costs Postgres more than a short test's queries do. The stress tests keep the default.
+  ...(inject("scale") === "small" && { DATABASE_POOL_SIZE: "3" }),
 });
 
 /** The variables that point a server at empty stores, with the log in Postgres. */

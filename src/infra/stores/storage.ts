@@ -4,6 +4,7 @@ import { ownerHas } from "../../runtime/log/owners.ts";
 import type { DataFolder } from "../core/data-folder.ts";
 import type { Environment } from "../core/environment.ts";
 import { loadMasterKey } from "../core/master-key.ts";
+import { SetupError } from "../core/setup-error.ts";
 import type { Teardown } from "../core/teardown.ts";
 import { PostgresBus } from "./postgres/bus.ts";
 import { Database } from "./postgres/database.ts";
@@ -77,14 +78,23 @@ export async function openDatabase(
   teardown: Teardown,
   setting?: string,
 ): Promise<Database> {
+  const poolSize = poolSizeIn(environment);
   let url = environment.DATABASE_URL;
   if (!url) {
     const embedded = await startEmbeddedPostgres(folder, environment.PERDURE_POSTGRES_BIN);
     teardown.add(embedded.stop);
     url = embedded.url;
   }
-  const database = await Database.connect(url, setting);
+  const database = await Database.connect(url, setting, poolSize);
   teardown.add(() => database.close());
   if (!environment.DATABASE_URL) await forgetMembers(database);
   return database;
+}
+
+function poolSizeIn({ DATABASE_POOL_SIZE: text }: Environment): number | undefined {
+  if (!text) return undefined;
+  const size = Number(text);
+  // A statement that waits for a lock must not hold up every other.
+  if (Number.isInteger(size) && size >= 2) return size;
+  throw new SetupError(`DATABASE_POOL_SIZE must be a whole number of at least 2, but it is "${text}".`);
 }

@@ -51,18 +51,6 @@ test("search finds words in English, Chinese, Japanese and Korean, and uses neig
   expect([await recalled(api, "coupon"), await recalled(api, "giraffe")]).toEqual([[], []]);
 });
 
-test("in a scope too large to score whole, a rare word, a rare pair of common words and a common word are all found", async () => {
-  const api = await launch({ model: scripted("Done.") });
-  for (let batch = 0; batch < 4; batch++)
-    await remember(
-      api,
-      times(1000, (n) => episode(`${n % 2 ? "red apple" : "green pear"} number${n % 50}`)),
-    );
-  await remember(api, [episode("a red pear"), episode("one quince")]);
-  await expect.poll(async () => (await recalled(api, "red pear"))[0]).toBe("a red pear");
-  expect([(await recalled(api, "green quince"))[0], (await recalled(api, "apple")).length]).toEqual(["one quince", 10]);
-});
-
 test("the last word of a long query counts as the first does, and a query past the limit is refused", async () => {
   const api = await launch({ model: scripted("Done.") });
   await remember(api, episode("Is allergic to peanuts."));

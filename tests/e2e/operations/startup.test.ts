@@ -26,6 +26,11 @@ test("an unreachable database is named, and its password is not", async () => {
   expect(stderr).not.toContain("hunter2");
 });
 
+test("a pool size that is no whole number is refused", async () => {
+  const stderr = await failureOf([], shopFolder(), { DATABASE_POOL_SIZE: "ten" });
+  expect(stderr).toContain('DATABASE_POOL_SIZE must be a whole number of at least 2, but it is "ten".');
+});
+
 test("two servers can start together on an empty database; a taken port is named", async () => {
   const folder = shopFolder();
   const stores = await scratchStores();

@@ -6,7 +6,7 @@ import { hasErrorCode, SetupError } from "../../core/setup-error.ts";
 import { DURABLE_COMMITS } from "./durability.ts";
 import { certificateRemedy, withStrictSslMode } from "./tls.ts";
 
-const POOL_SIZE = 10;
+const DEFAULT_POOL_SIZE = 10;
 const CONNECT_TIMEOUT_MS = 5000;
 const QUERY_TIMEOUT_MS = 10_000;
 
@@ -30,7 +30,7 @@ export class Database implements Sql {
   private readonly config: pg.ClientConfig;
   private readonly pool: pg.Pool;
 
-  private constructor(url: string) {
+  private constructor(url: string, poolSize: number) {
     this.config = {
       connectionString: withStrictSslMode(url),
       application_name: "perdure",
@@ -40,18 +40,18 @@ export class Database implements Sql {
     };
     const { host, port, database } = new pg.Client(this.config);
     this.label = `${host}:${port}/${database}`;
-    this.pool = new pg.Pool({ ...this.config, max: POOL_SIZE, onConnect: (client) => client.query(SESSION_SETTINGS) });
+    this.pool = new pg.Pool({ ...this.config, max: poolSize, onConnect: (client) => client.query(SESSION_SETTINGS) });
     // An idle connection that breaks is replaced on the next query, which reports the outage if there is one.
     this.pool.on("error", () => {});
   }
 
   /** `setting` is where the user wrote the address. */
-  static async connect(url: string, setting = "DATABASE_URL"): Promise<Database> {
+  static async connect(url: string, setting = "DATABASE_URL", poolSize = DEFAULT_POOL_SIZE): Promise<Database> {
     const usage = `${setting} must look like postgres://user:password@host:5432/database.`;
     if (!/^postgres(ql)?:\/\//.test(url)) throw new SetupError(usage);
     let database: Database;
     try {
-      database = new Database(url);
+      database = new Database(url, poolSize);
     } catch (error) {
       if (error instanceof Error && "path" in error)
         throw new SetupError(`Cannot read a file that ${setting} names: ${error.message}.`);

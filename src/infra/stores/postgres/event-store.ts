@@ -15,14 +15,19 @@ import { firstPage, isFullPage, PAGE_BYTES } from "../../../runtime/log/pages.ts
 import type { Database } from "./database.ts";
 import { GroupCommit } from "./group-commit.ts";
 
+const COLUMNS = "position, id, revision, stream, type, encode(hash, 'hex') as hash, header, content";
+
 /** One page of the events that match. The sizes come from the rows, so content beyond the page is never fetched. */
 const pageQuery = (condition: string, order: string) => `
-  select position, id, revision, stream, type, encode(hash, 'hex') as hash, header, content from (
+  select ${COLUMNS} from (
     select *, sum(octet_length(header) + coalesce(octet_length(content), 0))
       over (order by ${order} rows between unbounded preceding and 1 preceding) as bytes_before
     from (select * from perdure_log.events where ${condition} order by ${order} limit $1) events
   ) sized where coalesce(bytes_before, 0) < ${PAGE_BYTES} order by ${order}`;
-const STREAM_PAGE = pageQuery("stream = $2 and revision >= $3::bigint", "revision");
+const IN_STREAM = "stream = $2 and revision >= $3::bigint";
+const STREAM_PAGE = pageQuery(IN_STREAM, "revision");
+/** A page always has its first event, so a read of one needs no sizes, which cost more to plan than the read does. */
+const STREAM_EVENT = `select ${COLUMNS} from perdure_log.events where ${IN_STREAM} order by revision limit $1`;
 const LOG_PAGE = pageQuery("position > $2", "position");
 const SUBSCRIPTION_PAGE = 500;
 const OWN_EVENTS_MAX = 5000;
@@ -94,7 +99,7 @@ export class PostgresEventStore implements EventStore {
   }
 
   read(stream: string, from: number, limit: number): Promise<StoredEvent[]> {
-    return this.select(STREAM_PAGE, [limit, stream, from]);
+    return this.select(limit === 1 ? STREAM_EVENT : STREAM_PAGE, [limit, stream, from]);
   }
 
   async readLocations(after: Position, limit: number): Promise<EventLocation[]> {

@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
 import { serveHere } from "../../support/command.ts";
 import { serve, writeConfig } from "../../support/process.ts";
-import { scaled } from "../../support/scale.ts";
 import { proxiedStores, scratchFolder } from "../../support/scratch.ts";
 
 const CONFIG = `
@@ -14,11 +13,8 @@ export default {
 };`;
 
 const CHILDS_START = "perdure:delegation";
-/** The appends that the server dies before. The small set has the two that would repeat what the other stream has stored. */
-const MARKS = scaled({
-  small: ["ChildCreated", "ParentInformed"],
-  full: [CHILDS_START, "ChildCreated", "ChildEnded", "ParentInformed"],
-});
+/** The appends that the server dies before. */
+const MARKS = [CHILDS_START, "ChildCreated", "ChildEnded", "ParentInformed"];
 
 test("killed between any two of the appends that join a parent and its child, the server makes one child, and hears from it once", {
   timeout: 120_000,

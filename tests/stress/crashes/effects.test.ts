@@ -1,24 +1,20 @@
 import { expect, test } from "vitest";
 import { serveHere } from "../../support/command.ts";
 import { finish } from "../../support/recovery.ts";
-import { scaled } from "../../support/scale.ts";
 import { scratchStores } from "../../support/scratch.ts";
 import { serveShop, shopFolder } from "../../support/shop.ts";
 
 /** Where the server dies, and whether the tool can then find out what happened. */
-const POINTS = scaled({
-  small: [["model call 4"], ["pay, before its effect"], ["pay, after its effect"], ["pay, after its effect", true]],
-  full: [
-    ["model call 1"],
-    ["model call 4"],
-    ["lookup, after its effect"],
-    ["reserve, after its effect"],
-    ["pay, while it is checked"],
-    ["pay, before its effect"],
-    ["pay, after its effect"],
-    ["pay, after its effect", true],
-  ],
-});
+const POINTS = [
+  ["model call 1"],
+  ["model call 4"],
+  ["lookup, after its effect"],
+  ["reserve, after its effect"],
+  ["pay, while it is checked"],
+  ["pay, before its effect"],
+  ["pay, after its effect"],
+  ["pay, after its effect", true],
+];
 
 test("killed inside the model or a tool, the server goes on, and never pays twice", { timeout: 240_000 }, async () => {
   const folder = shopFolder();
