@@ -2,7 +2,7 @@ import { defineConfig } from "vitest/config";
 
 const hasRealEventStore = Boolean(process.env.TEST_EVENTSTORE_URL);
 
-const project = (name, paths, { round = 0, ...more } = {}) => ({
+const project = (name, paths, { round = 1, ...more } = {}) => ({
   // One copy of graphql for the tests and for the packages that Node loads itself.
   resolve: { alias: [{ find: /^graphql$/, replacement: "graphql/index.js" }] },
   test: {
@@ -26,8 +26,10 @@ const project = (name, paths, { round = 0, ...more } = {}) => ({
 const logIn = (log, scale = "small") => ({ globalSetup: "tests/support/global-setup.ts", provide: { log, scale } });
 /** A later round starts when the earlier ones have ended. */
 const alone = (round) => ({ round, maxWorkers: 1 });
+/** These keep a core busy each, and a third worker would only load the code once more. They go first, as they are quick. */
+const NEVER_WAITING = { round: 0, maxWorkers: 2 };
 /** For tests that restart the event store, which the others share if it is a real one. */
-const restarting = (scale) => ({ ...logIn("eventstore", scale), ...(hasRealEventStore && alone(1)) });
+const restarting = (scale) => ({ ...logIn("eventstore", scale), ...(hasRealEventStore && alone(2)) });
 
 // `npm test` runs the whole product on a real EventStoreDB. Against the gRPC double it tests only the store's contract,
 // and the rest is left to `npm run test:stress`.
@@ -42,8 +44,8 @@ const KEEPING_LOGS = process.env.TEST_KEEP_LOGS
 export default defineConfig({
   test: {
     projects: [
-      project("unit", ["unit"]),
-      project("runtime", ["runtime"], KEEPING_LOGS),
+      project("unit", ["unit"], NEVER_WAITING),
+      project("runtime", ["runtime"], { ...NEVER_WAITING, ...KEEPING_LOGS }),
       project("postgres", ["contract", "e2e"], {
         ...logIn("postgres"),
         exclude: ["tests/*/{eventstoredb,store-restart}/**"],
@@ -52,7 +54,7 @@ export default defineConfig({
         ...logIn("eventstore"),
         exclude: hasRealEventStore ? [] : ["tests/contract/stores/read-models.scaled.test.ts"],
       }),
-      project("store-restart", ["e2e/store-restart"], restarting("small")),
+      project("store-restart", hasRealEventStore ? ["e2e/store-restart"] : [], restarting("small")),
 
       project("stress-postgres", ["stress", "**/*.scaled.test.ts"], {
         ...logIn("postgres", "full"),
@@ -64,12 +66,12 @@ export default defineConfig({
         logIn("eventstore", "full"),
       ),
       project("stress-chaos", ["stress/chaos", "e2e/store-restart"], restarting("full")),
-      project("measure", ["stress/measure"], { ...logIn("eventstore"), ...alone(2) }),
+      project("measure", ["stress/measure"], { ...logIn("eventstore", "full"), ...alone(3) }),
 
-      project("install", ["install"], { ...logIn("postgres"), ...alone(2) }),
+      project("install", ["install"], { ...logIn("postgres"), ...alone(3) }),
       // A model on a small machine reads a few tokens a second.
-      project("live", ["live"], { ...logIn("postgres"), ...alone(2), testTimeout: 1_200_000 }),
-      project("freeze", ["release"], { ...logIn("postgres"), ...alone(2) }),
+      project("live", ["live"], { ...logIn("postgres"), ...alone(3), testTimeout: 1_200_000 }),
+      project("freeze", ["release"], { ...logIn("postgres"), ...alone(3) }),
     ],
   },
 });

@@ -25,9 +25,11 @@ async function startServer() {
   const start = () => startEmbeddedPostgres(new DataFolder(folder), process.env.PERDURE_POSTGRES_BIN);
   const isMeasuring = process.argv.includes("measure");
   if (!isMeasuring) {
-    // Tests of whole clusters run side by side. This setting needs a restart.
+    // Tests of whole clusters run side by side. These settings need a restart.
     const first = await start();
     await sql(first.url, "alter system set max_connections = 300");
+    // With this, a new connection need not map a segment of shared memory for statistics.
+    await sql(first.url, "alter system set min_dynamic_shared_memory = '16MB'");
     await first.stop();
     mkdirSync(join(folder, "template"));
     execFileSync("cp", ["-a", "postgres", "postgres-password", "template"], { cwd: folder });
@@ -35,7 +37,7 @@ async function startServer() {
   const postgres = await start();
   // No test cuts the machine's power, so only measurements need to wait for the disk.
   if (!isMeasuring) {
-    for (const setting of ["fsync", "full_page_writes", "jit", "autovacuum"])
+    for (const setting of ["fsync", "full_page_writes", "jit", "autovacuum", "update_process_title"])
       await sql(postgres.url, `alter system set ${setting} = off`);
     // A password's hash took half the time of a connection, and the tests make thousands.
     writeFileSync(join(folder, "postgres/cluster/pg_hba.conf"), "host all all 127.0.0.1/32 trust\n");

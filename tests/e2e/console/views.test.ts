@@ -1,38 +1,14 @@
-import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { launch } from "../../support/app.ts";
 import { refunding } from "../../support/audit.ts";
 import { CHROMIUM, seriousViolations, sharedBrowser } from "../../support/browser.ts";
+import { busyServer, inDialog, SCREENS, visit } from "../../support/console-scene.ts";
 import { perdure } from "../../support/process.ts";
 import { scratchFolder } from "../../support/scratch.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
-import { busyServer, inDialog, visit } from "./scene.ts";
-
-const SCREENS = {
-  wide: { viewport: { width: 1280, height: 800 }, colorScheme: "light" },
-  narrow: { viewport: { width: 390, height: 800 }, colorScheme: "dark" },
-};
 
 describe.runIf(CHROMIUM)("the console", { timeout: 240_000 }, () => {
   const browse = sharedBrowser();
-
-  test("every view opens from its link, fits a wide and a narrow screen, and passes axe", async () => {
-    const { api, views } = await busyServer();
-    const { page, trouble } = await browse(`${api.url}/#token=admin`);
-    for (const [name, path] of Object.entries(views)) {
-      await visit(page, path);
-      for (const [screen, { viewport, colorScheme }] of Object.entries(SCREENS)) {
-        await page.setViewportSize(viewport);
-        await page.emulateMedia({ colorScheme });
-        trouble.push(...(await seriousViolations(page)), ...(await page.getByRole("alert").allInnerTexts()));
-        if (await page.evaluate("document.documentElement.scrollWidth > innerWidth"))
-          trouble.push(`${path} overflows when ${screen}`);
-        const folder = process.env.TEST_SCREENSHOTS;
-        if (folder) await page.screenshot({ path: join(folder, `${name}-${screen}.png`), fullPage: true });
-      }
-    }
-    expect(trouble).toEqual([]);
-  });
 
   test("the inbox and the command say why a call may have been made already", async () => {
     const model = scripted(asks("pay"), "no JSON", asks("pay"), "{}");

@@ -1,10 +1,10 @@
 import { expect } from "vitest";
-import { launch } from "../../support/app.ts";
-import { refunded } from "../../support/audit.ts";
-import { command } from "../../support/command.ts";
-import { fork, settled } from "../../support/forks.ts";
-import { remember } from "../../support/memory.ts";
-import { asks, repliesIn, scripted } from "../../support/scripted-model.ts";
+import { launch } from "./app.ts";
+import { refunded } from "./audit.ts";
+import { command } from "./command.ts";
+import { fork, settled } from "./forks.ts";
+import { remember } from "./memory.ts";
+import { asks, repliesIn, scripted } from "./scripted-model.ts";
 
 /** A server with something to show in every view. */
 export async function busyServer() {
@@ -106,3 +106,8 @@ export async function inDialog(page, button, fields = {}, within = page) {
   await dialog.locator("[type=submit]").click();
   await dialog.waitFor({ state: "detached" });
 }
+
+export const SCREENS = {
+  wide: { viewport: { width: 1280, height: 800 }, colorScheme: "light" },
+  narrow: { viewport: { width: 390, height: 800 }, colorScheme: "dark" },
+};
