@@ -47,7 +47,11 @@ export function secretFor(owner: Owner, purpose: string): Buffer {
  * Gives the first 8 characters of a term's keyed digest. A hash behind a secret prefix costs less than an HMAC, and is as
  * safe when most of the result is dropped.
  */
-export function termDigester(owner: Owner, purpose: string, encoding: "hex" | "base64url"): (term: string) => string {
+export function termDigester(
+  owner: Owner,
+  purpose: string,
+  encoding: "binary" | "base64url",
+): (term: string) => string {
   const prefix = secretFor(owner, `terms ${purpose}`).toString("base64", 0, 24);
   return (term) => hash("sha256", prefix + term, encoding).slice(0, 8);
 }

@@ -33,7 +33,7 @@ export const AT_ONCE: Instant = 0;
 /** Everything that the task will do by itself, now or later, unless something else happens first. */
 export function scheduledActions(task: Task): ScheduledAction[] {
   if (task.imported) return [];
-  const duties = [...reconciliations(task), ...task.features.flatMap((feature) => feature.duties?.(task) ?? [])];
+  const duties = [...reconciliations(task), ...fromFeatures(task, "duties")];
   if (task.undo.active) return [...duties, ...work(task)];
   if (!isActive(task.lifecycle)) return duties;
   const amended = task.features.reduce(
@@ -47,7 +47,14 @@ function work(task: Task): ScheduledAction[] {
   if (task.calls.some(isOpen)) return task.calls.flatMap((call) => actionsFor(task, call));
   if (isWaitingFor(task, "CHILDREN")) return [];
   if (task.undo.active) return [{ kind: "undoNext", at: AT_ONCE }];
-  return task.features.flatMap((feature) => feature.nextStep?.(task) ?? []);
+  return fromFeatures(task, "nextStep");
+}
+
+/** A loop, since this runs several times for each event and `flatMap` is many times as slow. */
+function fromFeatures(task: Task, hook: "duties" | "nextStep"): ScheduledAction[] {
+  const actions: ScheduledAction[] = [];
+  for (const feature of task.features) if (feature[hook]) actions.push(...feature[hook](task));
+  return actions;
 }
 
 function actionsFor(task: Task, call: Call): ScheduledAction[] {

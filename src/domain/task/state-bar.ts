@@ -11,7 +11,7 @@ export type StateBarLine = (task: Task, now: Instant, maxBytes: number) => [labe
 
 const LIST_MAX_BYTES = 4000;
 
-const linesOf = ({ features }: Task): StateBarLine[] => [
+const linesWith = (features: Task["features"]): StateBarLine[] => [
   (task) => ["Goal", task.goalPreview],
   (task) => ["Status", statusText(task)],
   ...features.flatMap(({ stateBar }) => stateBar?.progress ?? []),
@@ -22,6 +22,14 @@ const linesOf = ({ features }: Task): StateBarLine[] => [
   ({ lifecycle }) => ["Last error", singleLine(lifecycle.error ?? lifecycle.callError ?? "", 300)],
   (_task, now) => ["Time", isoTime(now)],
 ];
+
+const LINES = new WeakMap<Task["features"], StateBarLine[]>();
+
+function linesOf({ features }: Task): StateBarLine[] {
+  const lines = LINES.get(features) ?? linesWith(features);
+  LINES.set(features, lines);
+  return lines;
+}
 
 /** The task's state in a few lines: the same text for the model and for people. */
 export function stateBar(task: Task, now: Instant, listMaxBytes = LIST_MAX_BYTES): string {
@@ -34,11 +42,12 @@ export function wholeStateBar(task: Task, now: Instant): string {
 }
 
 function barWithin(task: Task, now: Instant, listMaxBytes: number): string {
-  return linesOf(task)
-    .map((line) => line(task, now, listMaxBytes))
-    .filter(([, value]) => value)
-    .map(([label, value]) => `${label}:${value?.startsWith("\n") ? "" : " "}${value}`)
-    .join("\n");
+  const shown: string[] = [];
+  for (const line of linesOf(task)) {
+    const [label, value] = line(task, now, listMaxBytes);
+    if (value) shown.push(`${label}:${value.startsWith("\n") ? "" : " "}${value}`);
+  }
+  return shown.join("\n");
 }
 
 function statusText(task: Task): string {

@@ -95,7 +95,7 @@ export const GOAL_PREVIEW_BYTES = 200;
 
 export function evolve(before: Task, event: TaskEvent): Task {
   const task = event.type === "TaskForked" ? forked(before, event) : evolveCore(before, event);
-  for (const feature of task.features) Object.assign(task, feature.evolve?.(task, event));
+  for (const feature of task.features) if (feature.evolve) Object.assign(task, feature.evolve(task, event));
   return task;
 }
 
@@ -107,7 +107,8 @@ export function fold(features: readonly Feature[], task: Task | undefined, event
 }
 
 function evolveCore(before: Task, event: TaskEvent): Task {
-  const task = { ...before };
+  // A copy. A spread would give tasks several hidden classes in Node.js 20, which slows every read of their fields.
+  const { ...task } = before;
   task.revision = event.revision;
   task.updatedAt = event.at;
   task.lifecycle = evolveLifecycle(before.lifecycle, event);

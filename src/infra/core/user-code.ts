@@ -1,4 +1,4 @@
-import { AsyncLocalStorage, AsyncResource } from "node:async_hooks";
+import { AsyncLocalStorage } from "node:async_hooks";
 import { setImmediate } from "node:timers/promises";
 import { messageOf } from "../../domain/core/errors.ts";
 import type { Clock } from "../../runtime/core/clock.ts";
@@ -54,10 +54,10 @@ export function runUserCode<T>(
   work: (signal: AbortSignal) => T | Promise<T>,
 ): Promise<T> {
   const stop = new AbortController();
-  const fail = (error: unknown) => stop.abort(new StrayError(error));
-  return runAs({ name, fail }, () => {
-    // The handler is bound, so that what the work's own abort listeners throw is traced to it as well.
-    const onAbort = AsyncResource.bind(() => stop.abort(outer?.reason));
+  const code = { name, fail: (error: unknown) => stop.abort(new StrayError(error)) };
+  return runAs(code, () => {
+    // What the work's own abort listeners throw is traced to it as well.
+    const onAbort = () => runAs(code, () => stop.abort(outer?.reason));
     if (outer?.aborted) onAbort();
     outer?.addEventListener("abort", onAbort);
     return withDeadline(clock, timeoutMs, stop.signal, (signal) => settled(work(signal))).finally(() =>

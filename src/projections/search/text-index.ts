@@ -15,8 +15,11 @@ interface TextIndex {
 
 /** Four bytes for a term keep the index of the whole log small. One key serves all owners, since a search spans them. */
 function fingerprinter(deployment: Owner): (term: string) => number {
-  const digestOf = termDigester(deployment, "events", "hex");
-  return (term) => Number.parseInt(digestOf(term), 16) | 0;
+  const digestOf = termDigester(deployment, "events", "binary");
+  return (term) => {
+    const bytes = digestOf(term);
+    return (bytes.charCodeAt(0) << 24) | (bytes.charCodeAt(1) << 16) | (bytes.charCodeAt(2) << 8) | bytes.charCodeAt(3);
+  };
 }
 
 /** A row for each event, with the keyed fingerprints of its terms under a GIN index. */
@@ -43,8 +46,9 @@ export const textIndex: TextIndex = {
         await someWord(textsOf(event), terms.add);
         if (terms.all.size === 0) continue;
         // Sorted, so that the row keeps nothing of the order of the words.
-        const sorted = Array.from(Int32Array.from(terms.all, fingerprint).sort());
-        rows.push({ place: stored.position, owner_ref: keyOwnerOf(event.keyId), terms: sorted });
+        const sorted = new Int32Array([...terms.all].map(fingerprint)).sort();
+        // As an array literal, which costs less to write and to parse than JSON does.
+        rows.push({ place: stored.position, owner_ref: keyOwnerOf(event.keyId), terms: `{${sorted.join()}}` });
       }
       return { upsert: rows };
     },

@@ -74,7 +74,7 @@ export function agentWorker(deps: AgentDeps): WorkerFeature {
         scope: () => ({ agent: history.agent, reader, versions }),
         amendAttempt: refuseIfSchemaChanged,
         caution: async (unit, call, input) => ({ repeats: await findRepeated(unit, call, input, { reader, log }) }),
-        afterCommit: (task, isWindingDown) => slot.releaseIfUnused(!isWindingDown && wantsModel(task)),
+        afterCommit: (task, isWindingDown) => slot.releaseIfUnused(() => !isWindingDown && wantsModel(task)),
         close: () => slot.release(),
       };
     },

@@ -56,8 +56,8 @@ export class ModelSlot {
   }
 
   /** Called after each unit of work. It releases a slot that the unit could have used and did not. */
-  releaseIfUnused(wantsModel: boolean): void {
+  releaseIfUnused(wantsModel: () => boolean): void {
     if (this.acquired?.wasOffered) this.release();
-    if (!wantsModel) this.stopWaiting?.();
+    if (this.stopWaiting && !wantsModel()) this.stopWaiting();
   }
 }

@@ -29,12 +29,24 @@ export function howToRead(readers: readonly Reader[], reader: Reader, input = ""
  * for the tool.
  */
 export function readersNamedIn({ entries, tail }: Prompt, readers: readonly Reader[]): Reader[] {
-  const notices = [...entries.map(({ message }) => message.content), tail].filter(
-    (text): text is string => typeof text === "string" && text.includes(HOW_TO_READ),
-  );
+  const notices = [...entries.map(noticeIn).filter((text) => text !== null), tail];
   const isNamed = (reader: Reader) => notices.some((text) => text.includes(HOW_TO_READ + reader));
   // What a search finds is read with read_history.
   return readers.filter((reader) => isNamed(reader) || (reader === "read_history" && isNamed("search_history")));
+}
+
+/** Each request repeats the messages of the last, so each message is searched only once. */
+const NOTICES = new WeakMap<object, string | null>();
+
+/** The message's text, if it names a reader. */
+function noticeIn({ message }: Prompt["entries"][number]): string | null {
+  let notice = NOTICES.get(message);
+  if (notice === undefined) {
+    const { content } = message;
+    notice = typeof content === "string" && content.includes(HOW_TO_READ) ? content : null;
+    NOTICES.set(message, notice);
+  }
+  return notice;
 }
 
 export type Readers = ReturnType<typeof readersFor>;
