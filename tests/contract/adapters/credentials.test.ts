@@ -1,36 +1,12 @@
-import { once } from "node:events";
-import { createServer } from "node:http";
-import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { Client } from "../../../src/cli/core/client.ts";
-import { resolveConfig } from "../../../src/infra/config-file/resolve.ts";
 import { DataFolder } from "../../../src/infra/core/data-folder.ts";
 import { channelTo } from "../../../src/infra/notifications/channels.ts";
 import { McpConnection } from "../../../src/infra/tools/mcp/connection.ts";
 import { download } from "../../../src/infra/triggers/download.ts";
-import { configWith } from "../../support/config.ts";
+import { ACCOUNT, deployed, host, signal } from "../../support/scenes/credentials.ts";
 import { scratchFolder } from "../../support/scratch.ts";
 import { completion, sendJson } from "../../support/scripted-model.ts";
-
-const ACCOUNT = {
-  OPENAI_API_KEY: "sk-private-key-1",
-  OPENAI_ADMIN_KEY: "sk-private-admin-1",
-  OPENAI_ORG_ID: "org-private",
-  OPENAI_PROJECT_ID: "proj-private",
-  OPENAI_CUSTOM_HEADERS: "X-Gateway-Key: private-gateway-1\nX-Team: private-team",
-};
-
-/** A server that keeps the headers that it gets. By default it is a model, an embedder and a Perdure server in one. */
-async function host(answer = (_request, response) => sendJson(response, { ...completion("Done."), data: [] })) {
-  const seen = [];
-  const server = createServer(async (request, response) => {
-    seen.push({ ...request.headers, method: request.method, body: await text(request) });
-    answer(request, response);
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void server.close().closeAllConnections());
-  return { url: `http://127.0.0.1:${server.address().port}`, seen, heard: () => JSON.stringify(seen) };
-}
 
 /** The SDK reads the process's own variables, so they are set there too. */
 function withAccount(baseUrl) {
@@ -39,9 +15,6 @@ function withAccount(baseUrl) {
   onTestFinished(() => void vi.unstubAllEnvs());
   return variables;
 }
-
-const deployed = (parts, environment = {}) => resolveConfig(configWith(parts), "The config", environment);
-const signal = new AbortController().signal;
 
 test("no credential follows a redirect to another host", async () => {
   const other = await host();

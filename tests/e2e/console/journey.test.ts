@@ -2,10 +2,10 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { apiClient } from "../../support/api-client.ts";
 import { browse, CHROMIUM } from "../../support/browser.ts";
-import { inDialog } from "../../support/console-scene.ts";
 import { withCompileCache } from "../../support/data-folders.ts";
 import { perdure, signInLink, writeConfig } from "../../support/process.ts";
 import { freePort } from "../../support/proxy.ts";
+import { inDialog } from "../../support/scenes/console.ts";
 import { scratchFolder, scratchStores } from "../../support/scratch.ts";
 import { asks, chunk, repliesIn, scriptedEndpoint, sendChunks } from "../../support/scripted-model.ts";
 

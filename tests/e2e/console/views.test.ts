@@ -2,8 +2,8 @@ import { describe, expect, test } from "vitest";
 import { launch } from "../../support/app.ts";
 import { refunding } from "../../support/audit.ts";
 import { CHROMIUM, seriousViolations, sharedBrowser } from "../../support/browser.ts";
-import { busyServer, inDialog, SCREENS, visit } from "../../support/console-scene.ts";
 import { perdure } from "../../support/process.ts";
+import { busyServer, inDialog, SCREENS, visit } from "../../support/scenes/console.ts";
 import { scratchFolder } from "../../support/scratch.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
 

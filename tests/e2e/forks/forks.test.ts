@@ -1,45 +1,14 @@
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { launch } from "../../support/app.ts";
 import { verifyLog } from "../../support/audit.ts";
 import { command } from "../../support/command.ts";
 import { fork, settled } from "../../support/forks.ts";
 import { memoriesOf, remember } from "../../support/memory.ts";
 import { perdureExits } from "../../support/process.ts";
-import { asks, scripted, toolResults } from "../../support/scripted-model.ts";
+import { finishedShopOn, revisionOf } from "../../support/scenes/forks.ts";
+import { asks, scripted } from "../../support/scripted-model.ts";
 
-/** Looks an order up, refunds it under approval beside a mail, and answers. Told to be stingy, it refunds less. */
-function shop() {
-  const tools = {
-    lookup: { input: { type: "object" }, effect: "read", run: vi.fn(({ order }) => ({ order, total: 40 })) },
-    refund: {
-      input: { type: "object" },
-      approval: true,
-      run: vi.fn(() => "Refunded."),
-      compensate: vi.fn(() => "Charged."),
-    },
-    mail: { input: { type: "object" }, run: vi.fn(() => "Sent.") },
-  };
-  const model = scripted(
-    asks(["lookup", { order: 1 }]),
-    ({ messages }) => asks(["refund", { amount: messages[0].content.includes("stingy") ? 4 : 40 }], "mail"),
-    (request) => `So: ${toolResults(request).join(" ")}`,
-  );
-  const runs = () => Object.values(tools).map(({ run }) => run.mock.calls.length);
-  return { parts: { model, tools }, tools, model, runs };
-}
-
-async function approvedToTheEnd(api, id) {
-  await api.approve((await api.untilCall(id, "AWAITING_APPROVAL")).id);
-  return api.until(id, "COMPLETED");
-}
-
-async function finishedShop(input = {}) {
-  const made = shop();
-  const api = await launch(made.parts);
-  return { ...made, api, parent: await approvedToTheEnd(api, await api.start(input)) };
-}
-
-const revisionOf = async (api, id, type) => (await api.events(id)).find((event) => event.type === type).revision;
+const finishedShop = finishedShopOn(launch);
 
 test("forks, and forks of those, are the same after a restart, and the read models agree with their log", async () => {
   const { api, parent, parts } = await finishedShop({ subject: "customer-1" });

@@ -1,32 +1,9 @@
-import { once } from "node:events";
-import { createServer } from "node:http";
-import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { examine } from "../../../src/app.ts";
-import { resolveConfig } from "../../../src/infra/config-file/resolve.ts";
-import { configWith, launch } from "../../support/app.ts";
+import { launch } from "../../support/app.ts";
+import { ACCOUNT, deployed, host, signal } from "../../support/scenes/credentials.ts";
 import { scratchStores } from "../../support/scratch.ts";
-import { completion, sendJson } from "../../support/scripted-model.ts";
-
-const ACCOUNT = {
-  OPENAI_API_KEY: "sk-private-key-1",
-  OPENAI_ADMIN_KEY: "sk-private-admin-1",
-  OPENAI_ORG_ID: "org-private",
-  OPENAI_PROJECT_ID: "proj-private",
-  OPENAI_CUSTOM_HEADERS: "X-Gateway-Key: private-gateway-1\nX-Team: private-team",
-};
-
-/** A server that keeps the headers that it gets. By default it is a model, an embedder and a Perdure server in one. */
-async function host(answer = (_request, response) => sendJson(response, { ...completion("Done."), data: [] })) {
-  const seen = [];
-  const server = createServer(async (request, response) => {
-    seen.push({ ...request.headers, method: request.method, body: await text(request) });
-    answer(request, response);
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void server.close().closeAllConnections());
-  return { url: `http://127.0.0.1:${server.address().port}`, seen, heard: () => JSON.stringify(seen) };
-}
+import { sendJson } from "../../support/scripted-model.ts";
 
 /** The SDK reads the process's own variables, so they are set there too. */
 async function withAccount(baseUrl) {
@@ -35,9 +12,6 @@ async function withAccount(baseUrl) {
   onTestFinished(() => void vi.unstubAllEnvs());
   return { ...(await scratchStores()), ...variables };
 }
-
-const deployed = (parts, environment = {}) => resolveConfig(configWith(parts), "The config", environment);
-const signal = new AbortController().signal;
 
 test("the OPENAI_ variables go to OPENAI_BASE_URL, and not to the host of a fallback, an embedder or a probe", async () => {
   const ours = await host((_request, response) => sendJson(response, { error: "Down." }, 500));

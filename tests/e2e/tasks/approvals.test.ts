@@ -1,26 +1,10 @@
-import { expect, test, vi } from "vitest";
-import { z } from "../../../src/index.ts";
+import { expect, test } from "vitest";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { times } from "../../support/async.ts";
-import { asks, scripted, toolResults } from "../../support/scripted-model.ts";
+import { awaitingOn } from "../../support/scenes/approvals.ts";
 
-const REFUND = ["refund", { order: "1182", amount: 50 }];
-
-/** A task that waits for the approval of its refund. */
-async function awaiting(approval, { first = asks(REFUND), start = {}, starter = "admin" } = {}) {
-  const run = vi.fn((input) => `refunded ${input.amount}`);
-  const input = z.object({ order: z.string(), amount: z.number().positive() });
-  const parts = {
-    model: scripted(first, "Done."),
-    tools: { refund: { input, approval, auditFields: ["order"], run } },
-  };
-  const api = await launch(parts);
-  const id = await api.as(starter).start(start);
-  await api.until(id, "APPROVAL");
-  const calls = await api.calls(id);
-  return { api, id, run, parts, calls, call: calls[0].id, told: () => toolResults(parts.model.requests.at(-1)) };
-}
+const awaiting = awaitingOn(launch);
 
 test("twenty simultaneous approvals, through two servers, run the tool once", async () => {
   const { api, id, run, call, parts } = await awaiting(true);

@@ -1,28 +1,10 @@
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { z } from "../../../src/index.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
-import { asks, scripted, toolResults } from "../../support/scripted-model.ts";
+import { DOLLARS, inputsOf, refundingOn } from "../../support/scenes/approved-input.ts";
 
-const DOLLARS = z.object({ order: z.string(), amount: z.number() });
-
-/** A task whose model asks for one refund. `deploy` changes the tool. */
-async function refunding(tool, args = { order: "C1", amount: 5 }) {
-  const [run, model] = [vi.fn(() => "refunded"), scripted(asks(["refund", args]), "Done.")];
-  const parts = (changes) => ({ model, tools: { refund: { run, ...tool, ...changes } } });
-  const api = await launch(parts({}));
-  const id = await api.start();
-  return {
-    api,
-    id,
-    run,
-    call: `${id}.1.0`,
-    deploy: (changes) => api.reload(parts(changes)),
-    told: () => toolResults(model.requests.at(-1))[0],
-  };
-}
-
-const inputsOf = (mock) => mock.mock.calls.map(([input]) => input);
+const refunding = refundingOn(launch);
 
 test("when a deploy would give the tool other arguments than were approved, nothing runs until those are", async () => {
   const { api, id, run, call, deploy, told } = await refunding({

@@ -2,27 +2,11 @@ import { expect, test } from "vitest";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { perdure } from "../../support/process.ts";
+import { ask, askingOn } from "../../support/scenes/questions.ts";
 import { scratchFolder } from "../../support/scratch.ts";
-import { asks, scripted, toolResults } from "../../support/scripted-model.ts";
+import { asks } from "../../support/scripted-model.ts";
 
-const ask = (question) => ["ask_person", { question }];
-
-async function asking(...turns) {
-  const model = scripted(...turns, "Done.");
-  const api = await launch({ model, agent: { tools: ["ask_person"] } });
-  const id = await api.start();
-  const open = async () => {
-    await api.until(id, "INPUT");
-    return api.fields(id, "question questionRevision");
-  };
-  const answer = (question, text, key = null) =>
-    api.query(
-      `mutation ($id: ID!, $text: String!, $question: Int, $key: String) {
-        sendMessage(taskId: $id, text: $text, questionRevision: $question, idempotencyKey: $key) { id } }`,
-      { id, text, question, key },
-    );
-  return { api, id, open, answer, told: () => toolResults(model.requests.at(-1)) };
-}
+const asking = askingOn(launch);
 
 test("an answer to a question that a colleague has answered conflicts, and does not answer the next", async () => {
   const { api, id, open, answer, told } = await asking(asks(ask("Send the draft?")), asks(ask("Delete the account?")));

@@ -1,35 +1,7 @@
 import { expect, test } from "vitest";
 import { refusal } from "../../support/api-client.ts";
 import { runTurns } from "../../support/app.ts";
-import { asks } from "../../support/scripted-model.ts";
-
-const UNDOS = "compensation { finished notUndone calls { nodes { status call { tool } undo { id status undoes } } } }";
-
-async function undone(api, id) {
-  await api.waitFor(id, async () => expect((await api.fields(id, UNDOS)).compensation?.finished).toBe(true));
-  return (await api.fields(id, UNDOS)).compensation.calls.nodes.map(({ call, status }) => `${call.tool} ${status}`);
-}
-
-function shop(more = {}) {
-  const log = [];
-  const tool = (name, effect, own = {}) => ({
-    effect,
-    run: () => ({ receipt: name }),
-    compensate: (input, { result, idempotencyKey, originalKey }) =>
-      log.push({ name, input, result, idempotencyKey, originalKey }),
-    ...own,
-    ...more[name],
-  });
-  const tools = {
-    look: tool("look", "read"),
-    reserve: tool("reserve", "idempotent"),
-    pay: tool("pay", "irreversible"),
-    email: tool("email", "irreversible", { compensate: undefined }),
-  };
-  return { tools, log };
-}
-
-const TRIP = [asks(["reserve", { seat: 1 }]), asks("look"), asks("email"), asks("pay")];
+import { shop, TRIP, UNDOS, undone } from "../../support/scenes/compensation.ts";
 
 test("on request, finished calls are undone in reverse, once, and those that cannot be are listed", async () => {
   const { tools, log } = shop();

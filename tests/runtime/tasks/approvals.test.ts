@@ -1,26 +1,12 @@
 import { expect, test, vi } from "vitest";
-import { z } from "../../../src/index.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/runtime.ts";
-import { asks, scripted, toolResults } from "../../support/scripted-model.ts";
+import { awaitingOn, REFUND } from "../../support/scenes/approvals.ts";
+import { asks, scripted } from "../../support/scripted-model.ts";
 
 const DAY_MS = 86_400_000;
-const REFUND = ["refund", { order: "1182", amount: 50 }];
 
-/** A task that waits for the approval of its refund. */
-async function awaiting(approval, { first = asks(REFUND), start = {}, starter = "admin" } = {}) {
-  const run = vi.fn((input) => `refunded ${input.amount}`);
-  const input = z.object({ order: z.string(), amount: z.number().positive() });
-  const parts = {
-    model: scripted(first, "Done."),
-    tools: { refund: { input, approval, auditFields: ["order"], run } },
-  };
-  const api = await launch(parts);
-  const id = await api.as(starter).start(start);
-  await api.until(id, "APPROVAL");
-  const calls = await api.calls(id);
-  return { api, id, run, parts, calls, call: calls[0].id, told: () => toolResults(parts.model.requests.at(-1)) };
-}
+const awaiting = awaitingOn(launch);
 
 test("answers to parallel calls each reach their own call", async () => {
   const { api, id, run, calls, told } = await awaiting(true, {

@@ -3,26 +3,11 @@ import { expect, test, vi } from "vitest";
 import { z } from "../../../src/index.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/runtime.ts";
-import { asks, scripted, toolResults } from "../../support/scripted-model.ts";
+import { DOLLARS, inputsOf, refundingOn } from "../../support/scenes/approved-input.ts";
 
-const DOLLARS = z.object({ order: z.string(), amount: z.number() });
 const CENTS = z.object({ order: z.string(), amount: z.number().transform((dollars) => dollars * 100) });
 
-/** A task whose model asks for one refund. `deploy` changes the tool. */
-async function refunding(tool, args = { order: "C1", amount: 5 }) {
-  const [run, model] = [vi.fn(() => "refunded"), scripted(asks(["refund", args]), "Done.")];
-  const parts = (changes) => ({ model, tools: { refund: { run, ...tool, ...changes } } });
-  const api = await launch(parts({}));
-  const id = await api.start();
-  return {
-    api,
-    id,
-    run,
-    call: `${id}.1.0`,
-    deploy: (changes) => api.reload(parts(changes)),
-    told: () => toolResults(model.requests.at(-1))[0],
-  };
-}
+const refunding = refundingOn(launch);
 
 function deferred() {
   const made = {};
@@ -31,7 +16,6 @@ function deferred() {
 }
 
 const called = (api, mock) => api.eventually(() => expect(mock).toHaveBeenCalled());
-const inputsOf = (mock) => mock.mock.calls.map(([input]) => input);
 
 test("the approver is shown defaults and transforms, and the tool and its undo get those very values", async () => {
   const input = CENTS.extend({

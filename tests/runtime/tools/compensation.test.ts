@@ -2,35 +2,8 @@ import { expect, test, vi } from "vitest";
 import { ToolError } from "../../../src/runtime/tools/contract.ts";
 import { gate } from "../../support/async.ts";
 import { launch, runTurns } from "../../support/runtime.ts";
+import { shop, TRIP, undone } from "../../support/scenes/compensation.ts";
 import { asks, scripted, withoutState } from "../../support/scripted-model.ts";
-
-const UNDOS = "compensation { finished notUndone calls { nodes { status call { tool } undo { id status undoes } } } }";
-
-async function undone(api, id) {
-  await api.waitFor(id, async () => expect((await api.fields(id, UNDOS)).compensation?.finished).toBe(true));
-  return (await api.fields(id, UNDOS)).compensation.calls.nodes.map(({ call, status }) => `${call.tool} ${status}`);
-}
-
-function shop(more = {}) {
-  const log = [];
-  const tool = (name, effect, own = {}) => ({
-    effect,
-    run: () => ({ receipt: name }),
-    compensate: (input, { result, idempotencyKey, originalKey }) =>
-      log.push({ name, input, result, idempotencyKey, originalKey }),
-    ...own,
-    ...more[name],
-  });
-  const tools = {
-    look: tool("look", "read"),
-    reserve: tool("reserve", "idempotent"),
-    pay: tool("pay", "irreversible"),
-    email: tool("email", "irreversible", { compensate: undefined }),
-  };
-  return { tools, log };
-}
-
-const TRIP = [asks(["reserve", { seat: 1 }]), asks("look"), asks("email"), asks("pay")];
 
 test("an undo needs its tool's approval, one in doubt holds up the rest, and a failed one can be asked for again", async () => {
   const refund = vi.fn().mockRejectedValueOnce(new Error("The line broke.")).mockResolvedValue("refunded");

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { CHROMIUM, seriousViolations, sharedBrowser } from "../../support/browser.ts";
-import { busyServer, SCREENS, visit } from "../../support/console-scene.ts";
+import { busyServer, SCREENS, visit } from "../../support/scenes/console.ts";
 
 describe.runIf(CHROMIUM)("the console", { timeout: 240_000 }, () => {
   const browse = sharedBrowser();

@@ -1,10 +1,10 @@
 import { expect } from "vitest";
-import { launch } from "./app.ts";
-import { refunded } from "./audit.ts";
-import { command } from "./command.ts";
-import { fork, settled } from "./forks.ts";
-import { remember } from "./memory.ts";
-import { asks, repliesIn, scripted } from "./scripted-model.ts";
+import { launch } from "../app.ts";
+import { refunded } from "../audit.ts";
+import { command } from "../command.ts";
+import { fork, settled } from "../forks.ts";
+import { remember } from "../memory.ts";
+import { asks, repliesIn, scripted } from "../scripted-model.ts";
 
 /** A server with something to show in every view. */
 export async function busyServer() {
