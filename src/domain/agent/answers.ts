@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Json, JsonObject } from "../core/json.ts";
+import { type Json, type JsonObject, sameJson } from "../core/json.ts";
 import { parseBoundedJson } from "../core/json-size.ts";
 import type { AgentDefinition } from "./definition.ts";
 
@@ -29,6 +29,10 @@ export function jsonInReply(text: string): { value: Json; written: string } | un
 export function asReviewer(agent: AgentDefinition): AgentDefinition {
   const verification = { checks: [], attempts: 3, ...agent.verification, result: VERDICT, reviewer: null };
   return { ...agent, system: `${agent.system}\n\n${resultInstruction(VERDICT)}`, verification };
+}
+
+export function isReviewer({ verification }: AgentDefinition): boolean {
+  return sameJson(verification?.result, VERDICT);
 }
 
 export function reviewGoal(goal: string, stage: string | undefined, answer: Json): string {

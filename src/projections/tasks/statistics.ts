@@ -34,13 +34,13 @@ export interface VersionStatistics {
 const percentiles = (value: string) =>
   `json_build_object(${[50, 90, 99].map((n) => `'p${n}', percentile_disc(${n / 100}) within group (order by ${value}) filter (where status in ('COMPLETED', 'FAILED'))`)})`;
 
-/** As `principalAgent`, in SQL. */
-const PRINCIPAL = "regexp_replace(t.agent, ':memory$', '')";
+/** As `payingAgent`, in SQL. */
+const PAYING_AGENT = "regexp_replace(t.agent, ':.*', '')";
 
 /** Work on an agent's memory is booked to the version with which that agent last started a task. */
-const PAYER = `${PRINCIPAL} as agent, coalesce(case when t.kind = 'MEMORY' then (
+const PAYER = `${PAYING_AGENT} as agent, coalesce(case when t.kind = 'MEMORY' then (
     select summary ->> 'agentVersion' from ${LIVE_SCHEMA}.tasks
-    where agent = ${PRINCIPAL} and kind = 'REAL' and place < t.place order by place desc limit 1
+    where agent = ${PAYING_AGENT} and kind = 'REAL' and place < t.place order by place desc limit 1
   ) end, t.summary ->> 'agentVersion') as version`;
 
 /** So is an embedding, or else to the agent's first version. It has none while the agent has started no task. */

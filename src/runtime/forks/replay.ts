@@ -1,3 +1,4 @@
+import { asReviewer, isReviewer } from "../../domain/agent/answers.ts";
 import type { AgentDefinition } from "../../domain/agent/definition.ts";
 import { planRequest } from "../../domain/agent/prompt/fit.ts";
 import { requestBody } from "../../domain/agent/prompt/placeholders.ts";
@@ -43,10 +44,8 @@ export async function replayTask({ log, versions, deployment, limits }: ReplayDe
     if (!sent) return;
     // A dry run shows its parent's time, so the time is read from the request itself.
     const now = Date.parse(/\nTime: (\S+)\n<\/[\w:]+>$/.exec(sent.tail)?.[1] ?? "") || event.at;
-    const differences = differencesBetween(
-      requestBody(sent),
-      renderWithCurrentCode(history, deployed ?? history.agent, now, limits),
-    );
+    const agent = deployed && isReviewer(history.agent) ? asReviewer(deployed) : (deployed ?? history.agent);
+    const differences = differencesBetween(requestBody(sent), renderWithCurrentCode(history, agent, now, limits));
     const keys = differences.map((difference) => sha256(JSON.stringify(difference)));
     const isNew = keys.some((key) => !known.has(key));
     if (isNew && replay.changes.length === CHANGES_MAX) replay.unlisted++;

@@ -48,6 +48,8 @@ test.each(["'single quotes'", "[1,]", "bare"])(
 test.each([
   ['text/plain; charset="ISO-8859-1"', Buffer.from("Café", "latin1"), "Café"],
   ["text/plain; charset=unheard-of", "Café", "Café"],
+  ["text/plain; charset=iso-2022-kr", "Café", "Café"],
+  ["text/plain; charset=x-user-defined", "Café", "Café"],
   ["Application/Problem+JSON", '{"page":"<meta charset=gbk>新闻"}', { page: "<meta charset=gbk>新闻" }],
   ["application/json, application/json", "\uFEFF[1]", [1]],
   ["image/png", "1234", "[image/png, 4 bytes]"],

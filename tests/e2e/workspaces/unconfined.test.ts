@@ -100,6 +100,19 @@ test("a check's command waits for a person, for each answer, even if the check c
   expect(runs()).toBe(2);
 });
 
+// Unlike the logs above, this one names no folder of this machine, so `npm run freeze` can keep it.
+test("a task that is cancelled while its check is held is never checked", async () => {
+  const passes = async (_answer, { workspace }) => (await workspace.run("true")).exitCode === 0;
+  const { api, id } = await unconfined(() => ({
+    model: scripted("Done."),
+    agent: { tools: TOOLS, verify: { checks: { passes } } },
+  }));
+  await api.until(id, "PAUSED");
+  await api.cancel(id);
+  const types = await api.eventTypes(id);
+  expect([types.includes("ChecksHeld"), types.includes("AnswerChecked")]).toEqual([true, false]);
+});
+
 test("a hook's command pauses the task with the cause", async () => {
   const hooks = { snapshot: ({ workspace }) => workspace.run("git status"), restore() {} };
   const { api, id } = await unconfined(() => ({ model: scripted("Done."), agent: { tools: TOOLS, workspace: hooks } }));

@@ -81,6 +81,22 @@ test("a reviewer is a child task whose refusal goes back to the model, and who w
   expect((await api.children(id)).map(({ result }) => result.approved)).toEqual([false, true]);
 });
 
+test("a replay finds a reviewer's requests changed only if its agent has changed", async () => {
+  const partsWith = (instructions) => ({
+    model: scripted("A draft."),
+    models: { critic: scripted('{"approved": true, "feedback": ""}') },
+    agent: { verify: { reviewer: "critic" } },
+    agents: { critic: { instructions, model: "critic" } },
+  });
+  const api = await launch(partsWith("Be strict."));
+  const { id } = await api.until(await api.start(), "COMPLETED");
+  const [review] = await api.children(id);
+  const replay = async () => (await api.query(`{ replayTask(id: "${review.id}") { requests changed } }`)).replayTask;
+  expect(await replay()).toEqual({ requests: 1, changed: 0 });
+  await api.reload(partsWith("Be kind."));
+  expect(await replay()).toEqual({ requests: 1, changed: 1 });
+});
+
 const stageOfRequest = ({ messages }) => /Stage (\w+)\./.exec(messages[0].content)[1];
 const STAGES = "stages { nodes { name attempt status input output error } }";
 
