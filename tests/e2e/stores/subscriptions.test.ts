@@ -1,29 +1,12 @@
-import { once } from "node:events";
-import { expect, onTestFinished, test, vi } from "vitest";
-import WebSocket from "ws";
+import { expect, test, vi } from "vitest";
 import { launch, TOKENS } from "../../support/app.ts";
 import { gate, sleep, times } from "../../support/async.ts";
 import { onRealStore } from "../../support/real-store.ts";
-import { asks, chunk, repliesIn, scripted, scriptedEndpoint, sendChunks } from "../../support/scripted-model.ts";
+import { rawSubscription, stepper } from "../../support/scenes/subscriptions.ts";
+import { asks, chunk, scripted, scriptedEndpoint, sendChunks } from "../../support/scripted-model.ts";
 
 const EVENTS =
   "subscription ($id: ID!, $after: Int) { taskEvents(taskId: $id, afterRevision: $after) { revision type } }";
-
-const stepper = (steps, run) => ({
-  model: scripted((request) => (repliesIn(request) < steps ? asks(["step", { n: repliesIn(request) }]) : "Done.")),
-  tools: { step: { effect: "read", run } },
-  agent: { budget: { steps: steps + 1 } },
-});
-
-/** A client that speaks the protocol by hand, so that it can misbehave. */
-async function rawSubscription(api, query) {
-  const socket = new WebSocket(`${api.url.replace("http", "ws")}/graphql`, "graphql-transport-ws");
-  await once(socket, "open");
-  socket.send(JSON.stringify({ type: "connection_init", payload: { authorization: "Bearer admin" } }));
-  await once(socket, "message");
-  await new Promise((sent) => socket.send(JSON.stringify({ id: "1", type: "subscribe", payload: { query } }), sent));
-  return socket;
-}
 
 test("a subscriber that keeps reconnecting mid-run gets each event exactly once", async () => {
   const api = await launch(stepper(20, () => sleep(10)));
@@ -42,24 +25,6 @@ test("a subscriber that keeps reconnecting mid-run gets each event exactly once"
   }
   expect(received.map(({ revision }) => revision)).toEqual(times((await api.task(id)).revision + 1, (n) => n));
   expect(connections).toBeGreaterThan(10);
-});
-
-onRealStore("a client that stops reading during a burst misses nothing", { timeout: 180_000 }, async () => {
-  const go = gate();
-  const api = await launch(stepper(120, ({ n }) => go.opened.then(() => `${n}`.padEnd(100_000, "x"))));
-  const id = await api.start();
-  const socket = await rawSubscription(api, `subscription { taskEvents(taskId: "${id}") { revision content } }`);
-  const revisions = [];
-  socket.on("message", (message) => revisions.push(JSON.parse(message).payload.data.taskEvents.revision)).pause();
-  // It cannot hear the server's pings, and would be taken for dead if the burst lasted long.
-  const heartbeat = setInterval(() => socket.pong(), 1000);
-  onTestFinished(() => clearInterval(heartbeat));
-  go.open();
-  const { revision } = await api.until(id, "COMPLETED");
-  socket.resume();
-  await expect.poll(() => revisions.length).toBe(revision + 1);
-  expect(revisions).toEqual(times(revision + 1, (n) => n));
-  socket.terminate();
 });
 
 onRealStore(

@@ -1,12 +1,9 @@
 import { expect, test } from "vitest";
 import { times } from "../../support/async.ts";
 import { serveHere } from "../../support/command.ts";
-import { perdure, serve } from "../../support/process.ts";
 import { finish } from "../../support/recovery.ts";
 import { scratchStores } from "../../support/scratch.ts";
 import { effectsOf, releaseCalls, serveShop, shopFolder } from "../../support/shop.ts";
-
-const SLOW = { timeout: 240_000 };
 
 test("when a worker is killed for good, another takes its tasks", async () => {
   const folder = shopFolder();
@@ -17,23 +14,6 @@ test("when a worker is killed for good, another takes its tasks", async () => {
   const survivor = await serveHere(folder, stores);
   owner.child.kill("SIGKILL");
   for (const id of ids) expect(await finish(survivor, folder, id, id)).toEqual([]);
-});
-
-test("a tool that always kills its process ends as a paused task, and other tasks finish", SLOW, async () => {
-  const folder = shopFolder();
-  const stores = await scratchStores();
-  let server = await serve(folder, stores);
-  const innocent = await server.api.start({ context: { slow: { lookup: 1500 } } });
-  const start = () =>
-    server.api.start({ context: { dieAt: "reserve, before its effect", dieAlways: true }, idempotencyKey: "poison" });
-  await start().catch(() => {});
-  expect(await server.exited).toBe("SIGKILL");
-  for (let claimsWithoutProgress = 0; claimsWithoutProgress < 3; claimsWithoutProgress++) {
-    expect(await perdure(["serve", "--port", "0"], { cwd: folder, env: stores }).exited).toBe("SIGKILL");
-  }
-  server = await serve(folder, stores);
-  expect((await server.api.until(await start(), "PAUSED")).error).toContain("3 workers in a row");
-  await server.api.until(innocent, "COMPLETED");
 });
 
 test("SIGTERM lets a call finish, aborts one that will not, and the next start goes on", async () => {

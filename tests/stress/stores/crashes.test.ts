@@ -2,25 +2,18 @@ import { expect, test } from "vitest";
 import { serveHere } from "../../support/command.ts";
 import { loseAnswer } from "../../support/proxy.ts";
 import { finish } from "../../support/recovery.ts";
-import { scaled } from "../../support/scale.ts";
 import { LOG_IS_IN_CLEAR, proxiedStores } from "../../support/scratch.ts";
 import { serveShop, shopFolder } from "../../support/shop.ts";
 
-const APPENDS = scaled({
-  small: [
-    ["ModelReplied", 3],
-    ["ToolCallSucceeded", 3],
-  ],
-  full: [
-    ["TaskStarted", 1],
-    ["ModelReplied", 1],
-    ["ToolCallSucceeded", 1],
-    ["ModelReplied", 3],
-    ["ToolCallSucceeded", 3],
-    ["ModelRequested", 1],
-    ["TaskCompleted", 1],
-  ],
-});
+const APPENDS = [
+  ["TaskStarted", 1],
+  ["ModelReplied", 1],
+  ["ToolCallSucceeded", 1],
+  ["ModelReplied", 3],
+  ["ToolCallSucceeded", 3],
+  ["ModelRequested", 1],
+  ["TaskCompleted", 1],
+];
 
 test.runIf(LOG_IS_IN_CLEAR)(
   "killed just before and just after each append of a task, the server loses and repeats nothing",
