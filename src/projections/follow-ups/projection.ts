@@ -1,7 +1,7 @@
 import { followUpEvents, followUpStream } from "../../domain/follow-ups/follow-up.ts";
 import { namesIn } from "../../domain/log/streams.ts";
 import { PRIORITIES } from "../../domain/task/events.ts";
-import type { Logged } from "../../runtime/log/log.ts";
+import type { Logged } from "../../runtime/log/encoding.ts";
 import { eventsAmong, mergedRows, type Projection, type Row } from "../engine/projection.ts";
 
 export const followUpsProjection: Projection = {

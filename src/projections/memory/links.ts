@@ -5,7 +5,7 @@ import { streamOfActor } from "../../domain/memory/helpers.ts";
 import type { Link, Relation } from "../../domain/memory/lineage.ts";
 import { memoryId } from "../../domain/memory/slot.ts";
 import { isHelper } from "../../domain/task/helpers.ts";
-import type { Logged } from "../../runtime/log/log.ts";
+import type { Logged } from "../../runtime/log/encoding.ts";
 import type { TaskChange } from "../../runtime/task/changes.ts";
 import { eventsAmong, LIVE_SCHEMA, type Projection } from "../engine/projection.ts";
 import type { ReadModels } from "../engine/read-models.ts";

@@ -6,7 +6,7 @@ import { memoryId } from "../../domain/memory/slot.ts";
 import { tellsTime } from "../../domain/search/dates.ts";
 import { termsOf } from "../../domain/search/terms.ts";
 import { isDryRun } from "../../domain/task/fork.ts";
-import type { Logged } from "../../runtime/log/log.ts";
+import type { Logged } from "../../runtime/log/encoding.ts";
 import { mergedRows, type Projection, type Row } from "../engine/projection.ts";
 import { entityMarker, lexerOf, scopeKey, vectorOf } from "./lexemes.ts";
 

@@ -1,27 +1,15 @@
 import type { z } from "zod";
-import type { Actor } from "../../domain/core/actor.ts";
-import type { Instant } from "../../domain/core/time.ts";
-import { type BlobPointer, blobPointer, type Frame, INLINE_MAX_BYTES } from "../../domain/log/content.ts";
+import type { BlobPointer } from "../../domain/log/content.ts";
 import type { EncryptionKey } from "../../domain/log/encryption.ts";
 import {
   CorruptLogError,
   decodeHeader,
-  type EventBytes,
   type EventRef,
-  type Header,
   missingEvent,
-  orCorrupt,
   type StreamHead,
 } from "../../domain/log/envelope.ts";
-import {
-  type Catalog,
-  currentVersion,
-  type EventIn,
-  type EventTraits,
-  type EventType,
-  readPayload,
-} from "../../domain/log/event-type.ts";
-import { digestFor, type Owned, type Owner, ownerRefOf } from "../../domain/log/owner.ts";
+import type { Catalog, EventTraits, EventType } from "../../domain/log/event-type.ts";
+import { type Owned, type Owner, ownerRefOf } from "../../domain/log/owner.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { NO_REDACTION, type Redaction, redactContent } from "../../domain/redaction/redaction.ts";
 import type { TaskCatalog } from "../../domain/task/events.ts";
@@ -29,8 +17,9 @@ import type { Domain } from "../../domain/task/feature.ts";
 import type { Clock } from "../core/clock.ts";
 import { COMMAND_DEADLINE_MS, type Deadline, retryWhileUnavailable } from "../core/retry.ts";
 import { readBlob, writeBlob } from "./blobs.ts";
-import { type Fields, type Protection, plainOf, unwrap, wrap } from "./codec.ts";
+import { type Fields, type Protection, plainOf } from "./codec.ts";
 import { type Damage, damageOf } from "./damage.ts";
+import { decode, type EventToAppend, encode, type Logged, peekEvent, type Target } from "./encoding.ts";
 import {
   type EventLocation,
   type EventStore,
@@ -42,50 +31,16 @@ import {
 } from "./event-store.ts";
 import { ForkStreams } from "./fork-streams.ts";
 import { isSubject, type Keyring, type Subject } from "./keyring.ts";
-import { encryptionKeyOf, MissingKeyError, ownerOf } from "./owners.ts";
+import { encryptionKeyOf, ownerOf } from "./owners.ts";
 import { isFullPage, type StreamReader, streamPages } from "./pages.ts";
-
-interface EventToAppend {
-  type: string;
-  data: unknown;
-  content: unknown;
-  at: Instant;
-  actor: Actor;
-  /** The id of the event that led to this one. "previous" stands for the one before it in the stream. */
-  cause?: string;
-}
-
-export interface Target {
-  stream: string;
-  /** The append succeeds only if this is still the stream's last event. */
-  head: StreamHead | null;
-  /** Whose key encrypts the content. Null stands for the deployment. */
-  ownerRef: string | null;
-  /** Set for content that holds nobody's text, and must stay readable when the keys are lost. */
-  plain?: boolean;
-  correlationId: string | null;
-  /** How many events a fork inherits. `head` then counts those too, and at first is the last of them. */
-  base?: number | undefined;
-}
-
-/** An event as read from the log. */
-export type Logged<C extends Catalog> = EventIn<C> &
-  Omit<Header, "type" | "data" | "at"> & { hash: string; position: Position; erased: boolean };
 
 /** For a reader of events of every type. */
 type AnyCatalog = Record<string, EventType<z.ZodType<Record<string, unknown>>>>;
 
 const SCAN_PAGE_EVENTS = 500;
 const SCAN_DEADLINE_MS = 30_000;
-/** Content beyond this much in one append goes to blobs, which leaves the other half of the limit to the headers. */
-const APPEND_INLINE_MAX_BYTES = 512 * 1024;
-const NEVER_A_BLOB_BYTES = 256;
-const MALFORMED = "the event does not have the form of its type";
 
-/**
- * The one way to read and append events. It turns them into the bytes that a store keeps, and back: hash chain,
- * encryption, blobs and upcasting.
- */
+/** The one way to read and append events. It waits out outages, finds the keys, and reports the damage that it meets. */
 export class Log {
   /** Random, and fixed when the log is created. */
   readonly id: string;
@@ -163,7 +118,7 @@ export class Log {
   /** Gives the stream's head after each event. An outage is retried with the same ids, so nothing is stored twice. */
   async append(catalog: Catalog, target: Target, events: EventToAppend[], deadline: Deadline): Promise<StreamHead[]> {
     const { bytes, heads } = await retryWhileUnavailable(this.clock, deadline, () =>
-      this.encode(catalog, target, events),
+      encode(this, catalog, target, events),
     );
     const { stream, head, base = 0 } = target;
     const expected = (head?.revision ?? NO_STREAM) - base;
@@ -283,7 +238,7 @@ export class Log {
   }
 
   open<C extends Catalog>(catalog: C, stored: StoredEvent): Promise<Logged<C>> {
-    return this.reading(stored.stream, () => this.decode(catalog, stored));
+    return this.reading(stored.stream, () => decode(this, catalog, stored));
   }
 
   peekTaskEvent(stored: StoredEvent): Logged<TaskCatalog> {
@@ -300,26 +255,6 @@ export class Log {
 
   openAny(stored: StoredEvent): Promise<Logged<AnyCatalog>> {
     return this.open(this.domain.events as AnyCatalog, stored);
-  }
-
-  private async decode<C extends Catalog>(catalog: C, stored: StoredEvent): Promise<Logged<C>> {
-    const header = decodeHeader(stored);
-    const protection = await this.protectionOf(header.keyId, header.stream).catch((error) => {
-      if (!(error instanceof MissingKeyError)) throw error;
-      throw new CorruptLogError(
-        stored,
-        "its key is missing, and no erasure is logged. Restore the perdure_keys schema",
-      );
-    });
-    const erased = protection?.key === null;
-    if (erased || header.contentDigest === null) return assemble(catalog, stored, header, null, erased);
-    if (stored.source) return assemble(catalog, stored, header, stored.source.content, false);
-    const key = protection?.key ?? null;
-    const { kind, payload } = unwrap(header, stored, key);
-    const pointer = kind === "blob" && orCorrupt(stored, MALFORMED, () => blobPointer.parse(parse(payload)));
-    const bytes = pointer ? await this.readBlob(pointer, key && { key }) : payload;
-    const content = kind === "bytes" ? bytes : orCorrupt(stored, MALFORMED, () => parse(bytes));
-    return assemble(catalog, stored, header, content, false);
   }
 
   /** Null if there is no owner, or if the owner has been erased. */
@@ -372,91 +307,4 @@ export class Log {
       more = isFull(page, SCAN_PAGE_EVENTS) && (upTo === undefined || position < upTo);
     }
   }
-
-  private async encode(catalog: Catalog, target: Target, events: EventToAppend[]) {
-    const { stream, head, ownerRef, plain, correlationId, base } = target;
-    const isEncrypted = !plain && events.some(({ content }) => content !== null);
-    const protection = isEncrypted ? await this.protectionOf(ownerRef ?? this.keyring.deployment.ref, stream) : null;
-    const bytes: EventBytes[] = [];
-    const heads: StreamHead[] = [];
-    let room = APPEND_INLINE_MAX_BYTES;
-    for (const event of events) {
-      const type = catalog[event.type];
-      if (!type) throw new Error(`${event.type} is not an event of ${stream}.`);
-      let content: Frame | null = event.content === null ? null : framed("json", event.content);
-      const fits = Math.max(NEVER_A_BLOB_BYTES, Math.min(room, INLINE_MAX_BYTES));
-      if (content && content.payload.length > fits && protection?.key !== null) {
-        const key = protection?.key ?? null;
-        const name = digestFor(key && { key }, content.payload);
-        content = framed("blob", await this.writeBlob(name, content.payload, key, event));
-      }
-      room -= content?.payload.length ?? 0;
-      const previous = heads.at(-1) ?? head;
-      const fields = {
-        type: event.type,
-        version: currentVersion(type),
-        // Checked before it is stored, since an event that cannot be read back would block its stream for good.
-        data: type.data.parse(event.data),
-        at: event.at,
-        actor: event.actor,
-        causationId: (event.cause === "previous" ? previous?.id : event.cause) ?? null,
-        correlationId,
-        base,
-      };
-      const wrapped = wrap(stream, previous, fields, content, protection);
-      if (content?.kind !== "blob") wrapped.bytes.source = { header: wrapped.header, content: event.content };
-      bytes.push(wrapped.bytes);
-      heads.push(wrapped.head);
-    }
-    return { bytes, heads };
-  }
-}
-
-export function peekEvent<C extends Catalog>(catalog: C, stored: StoredEvent): Logged<C> {
-  return assemble(catalog, stored, decodeHeader(stored), null, false);
-}
-
-function framed(kind: Frame["kind"], value: unknown): Frame {
-  return { kind, payload: Buffer.from(JSON.stringify(value)) };
-}
-
-function parse(bytes: Buffer): unknown {
-  return JSON.parse(bytes.toString());
-}
-
-function assemble<C extends Catalog>(
-  catalog: C,
-  stored: StoredEvent,
-  header: Header,
-  content: unknown,
-  erased: boolean,
-) {
-  const given = { data: header.data, content };
-  const type = catalog[header.type];
-  const isChecked = stored.source && type && header.version === currentVersion(type);
-  const payload = isChecked
-    ? given
-    : orCorrupt(stored, MALFORMED, () => readPayload(catalog, header.type, header.version, given));
-  // Field by field, since a spread here took a twentieth of a step's time.
-  return {
-    format: header.format,
-    id: header.id,
-    stream: header.stream,
-    revision: header.revision + (header.base ?? 0),
-    type: header.type,
-    version: header.version,
-    at: Date.parse(header.at),
-    actor: header.actor,
-    causationId: header.causationId,
-    correlationId: header.correlationId,
-    data: payload.data,
-    content: payload.content,
-    contentDigest: header.contentDigest,
-    keyId: header.keyId,
-    prevHash: header.prevHash,
-    base: header.base,
-    hash: stored.hash,
-    position: stored.position,
-    erased,
-  } as Logged<C>;
 }

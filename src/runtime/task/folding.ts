@@ -2,8 +2,9 @@ import { PerdureError } from "../../domain/core/errors.ts";
 import { checkLink, orCorrupt, type StreamHead } from "../../domain/log/envelope.ts";
 import type { TaskCatalog } from "../../domain/task/events.ts";
 import { fold, type Task } from "../../domain/task/task.ts";
+import type { Logged } from "../log/encoding.ts";
 import type { StoredEvent } from "../log/event-store.ts";
-import type { Log, Logged } from "../log/log.ts";
+import type { Log } from "../log/log.ts";
 
 export type LoggedTaskEvent = Logged<TaskCatalog>;
 

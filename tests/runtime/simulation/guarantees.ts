@@ -2,7 +2,7 @@ import assert from "node:assert";
 import { DOMAIN } from "../../../src/domain/features.ts";
 import { taskIdOf } from "../../../src/domain/log/streams.ts";
 import { fold } from "../../../src/domain/task/task.ts";
-import { peekEvent } from "../../../src/runtime/log/log.ts";
+import { peekEvent } from "../../../src/runtime/log/encoding.ts";
 import { strictProblem } from "../../support/scripted-model.ts";
 import { plainText } from "./keyring.ts";
 
