@@ -1,7 +1,8 @@
 import { Ctx, FieldResolver, ID, Int, Resolver, Root } from "type-graphql";
 import { hasPermission } from "../../domain/core/access.ts";
+import { memoize } from "../../domain/core/memoize.ts";
 import { describeEvent } from "../../domain/log/describe-event.ts";
-import { decodeHeader, type Header } from "../../domain/log/envelope.ts";
+import { decodeHeader } from "../../domain/log/envelope.ts";
 import { taskIdOf } from "../../domain/log/streams.ts";
 import { shownContent } from "../../runtime/audit/shown.ts";
 import type { StoredEvent } from "../../runtime/log/event-store.ts";
@@ -13,13 +14,7 @@ import { DateTimeScalar, JsonScalar } from "../core/scalars.ts";
 import { EventType } from "./types.ts";
 
 /** Subscribers share the stored events, so each header is checked and parsed once for all of them. */
-const headers = new WeakMap<StoredEvent, Header>();
-
-function headerOf(event: StoredEvent): Header {
-  const header = headers.get(event) ?? decodeHeader(event);
-  headers.set(event, header);
-  return header;
-}
+const headerOf = memoize((event: StoredEvent) => decodeHeader(event));
 
 @Resolver(() => EventType)
 export class EventResolver {

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { type Json, type JsonObject, sameJson } from "../core/json.ts";
 import { parseBoundedJson } from "../core/json-size.ts";
+import { memoize } from "../core/memoize.ts";
 import type { AgentDefinition } from "./definition.ts";
 
 export const verdictSchema = z.object({ approved: z.boolean(), feedback: z.string().optional() });
@@ -26,10 +27,10 @@ export function jsonInReply(text: string): { value: Json; written: string } | un
 }
 
 /** Derives a reviewer from an agent, by requiring its answer to be a verdict. */
-export function asReviewer(agent: AgentDefinition): AgentDefinition {
+export const asReviewer = memoize((agent: AgentDefinition): AgentDefinition => {
   const verification = { checks: [], attempts: 3, ...agent.verification, result: VERDICT, reviewer: null };
   return { ...agent, system: `${agent.system}\n\n${resultInstruction(VERDICT)}`, verification };
-}
+});
 
 export function isReviewer({ verification }: AgentDefinition): boolean {
   return sameJson(verification?.result, VERDICT);

@@ -1,3 +1,4 @@
+import { memoize } from "../core/memoize.ts";
 import { singleLine } from "../core/text.ts";
 import { type Instant, isoTime } from "../core/time.ts";
 import { usedAmounts } from "./budget.ts";
@@ -11,7 +12,7 @@ export type StateBarLine = (task: Task, now: Instant, maxBytes: number) => [labe
 
 const LIST_MAX_BYTES = 4000;
 
-const linesWith = (features: Task["features"]): StateBarLine[] => [
+const linesWith = memoize((features: Task["features"]): StateBarLine[] => [
   (task) => ["Goal", task.goalPreview],
   (task) => ["Status", statusText(task)],
   ...features.flatMap(({ stateBar }) => stateBar?.progress ?? []),
@@ -21,15 +22,7 @@ const linesWith = (features: Task["features"]): StateBarLine[] => [
   ...features.flatMap(({ stateBar }) => stateBar?.warnings ?? []),
   ({ lifecycle }) => ["Last error", singleLine(lifecycle.error ?? lifecycle.callError ?? "", 300)],
   (_task, now) => ["Time", isoTime(now)],
-];
-
-const LINES = new WeakMap<Task["features"], StateBarLine[]>();
-
-function linesOf({ features }: Task): StateBarLine[] {
-  const lines = LINES.get(features) ?? linesWith(features);
-  LINES.set(features, lines);
-  return lines;
-}
+]);
 
 /** The task's state in a few lines: the same text for the model and for people. */
 export function stateBar(task: Task, now: Instant, listMaxBytes = LIST_MAX_BYTES): string {
@@ -43,7 +36,7 @@ export function wholeStateBar(task: Task, now: Instant): string {
 
 function barWithin(task: Task, now: Instant, listMaxBytes: number): string {
   const shown: string[] = [];
-  for (const line of linesOf(task)) {
+  for (const line of linesWith(task.features)) {
     const [label, value] = line(task, now, listMaxBytes);
     if (value) shown.push(`${label}:${value.startsWith("\n") ? "" : " "}${value}`);
   }

@@ -4,6 +4,7 @@ import addFormats from "ajv-formats";
 import { z } from "zod";
 import { describeIssues } from "../../domain/core/errors.ts";
 import { type JsonObject, toJson } from "../../domain/core/json.ts";
+import { memoize } from "../../domain/core/memoize.ts";
 import type { Schema } from "../../runtime/tools/deployment.ts";
 
 const PROBLEMS_SHOWN = 10;
@@ -21,21 +22,14 @@ export function toolInput(schema: z.ZodType | JsonObject): Schema {
   return input;
 }
 
-const recompiled = new WeakMap<JsonObject, Schema>();
-
 /** Compiles a schema from the log. It is stored without `$schema`, so draft 7 is tried if draft 2020 fails. */
-export function recompile(json: JsonObject): Schema {
-  const compile = () => {
-    try {
-      return compileSchema(json);
-    } catch {
-      return compileSchema({ ...json, $schema: "draft-07" });
-    }
-  };
-  const schema = recompiled.get(json) ?? compile();
-  recompiled.set(json, schema);
-  return schema;
-}
+export const recompile = memoize((json: JsonObject): Schema => {
+  try {
+    return compileSchema(json);
+  } catch {
+    return compileSchema({ ...json, $schema: "draft-07" });
+  }
+});
 
 function fromZod(schema: z.ZodType): Schema {
   return {

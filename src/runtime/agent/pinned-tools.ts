@@ -1,5 +1,6 @@
 import { toolUpdates, updateTools } from "../../domain/agent/tool-updates.ts";
 import { canonicalJson, type JsonObject } from "../../domain/core/json.ts";
+import { memoize } from "../../domain/core/memoize.ts";
 import type { Refusal } from "../../domain/task/call-attempts.ts";
 import type { Call } from "../../domain/task/calls.ts";
 import type { ToolSpec } from "../../domain/task/tool-rules.ts";
@@ -42,10 +43,4 @@ function differs({ parameters }: Pick<ToolSpec, "parameters">, { spec, tailored 
 }
 
 /** Every schema is compared before every request, so its text is cached. */
-const texts = new WeakMap<JsonObject, string>();
-
-function textOf(schema: JsonObject): string {
-  const text = texts.get(schema) ?? canonicalJson(schema);
-  texts.set(schema, text);
-  return text;
-}
+const textOf = memoize((schema: JsonObject) => canonicalJson(schema));

@@ -1,5 +1,4 @@
 import { asReviewer, reviewGoal } from "../../domain/agent/answers.ts";
-import type { AgentDefinition } from "../../domain/agent/definition.ts";
 import { outputIn, pauseForMismatch } from "../../domain/agent/verification.ts";
 import { workerActor } from "../../domain/core/actor.ts";
 import { asObject } from "../../domain/core/json.ts";
@@ -136,13 +135,10 @@ async function reportOf(child: Task, { reader }: DelegationDeps): Promise<ChildR
   return { child, answer: await reader.answer(child), notUndone: child.undo.round > 0 ? notUndone.length : 0, done };
 }
 
-const reviewers = new WeakMap<AgentDefinition, AgentDefinition>();
-
 async function planReview(unit: UnitOfWork, { deployment, versions }: DelegationDeps): Promise<void> {
   const name = unit.task.verification.checked?.reviewer;
   const agent = name && deployment().agents.get(name);
   if (!agent) return void unit.apply(pauseForMismatch(`Its reviewer, the agent ${name}, is gone.`));
-  const definition = reviewers.get(agent) ?? asReviewer(agent);
-  reviewers.set(agent, definition);
+  const definition = asReviewer(agent);
   unit.apply(requestReview({ definition, version: await versions.register(definition) }));
 }

@@ -1,3 +1,5 @@
+import type { JsonObject } from "../../core/json.ts";
+import { memoize } from "../../core/memoize.ts";
 import { callsLeft } from "../../task/budget.ts";
 import type { Task } from "../../task/task.ts";
 import type { AgentDefinition } from "../definition.ts";
@@ -29,25 +31,16 @@ export function howToRead(readers: readonly Reader[], reader: Reader, input = ""
  * for the tool.
  */
 export function readersNamedIn({ entries, tail }: Prompt, readers: readonly Reader[]): Reader[] {
-  const notices = [...entries.map(noticeIn).filter((text) => text !== null), tail];
+  const notices = [...entries.map(({ message }) => noticeIn(message)).filter((text) => text !== null), tail];
   const isNamed = (reader: Reader) => notices.some((text) => text.includes(HOW_TO_READ + reader));
   // What a search finds is read with read_history.
   return readers.filter((reader) => isNamed(reader) || (reader === "read_history" && isNamed("search_history")));
 }
 
-/** Each request repeats the messages of the last, so each message is searched only once. */
-const NOTICES = new WeakMap<object, string | null>();
-
-/** The message's text, if it names a reader. */
-function noticeIn({ message }: Prompt["entries"][number]): string | null {
-  let notice = NOTICES.get(message);
-  if (notice === undefined) {
-    const { content } = message;
-    notice = typeof content === "string" && content.includes(HOW_TO_READ) ? content : null;
-    NOTICES.set(message, notice);
-  }
-  return notice;
-}
+/** A message's text, if it names a reader. Requests share their earlier messages, so each is searched only once. */
+const noticeIn = memoize(({ content }: JsonObject) =>
+  typeof content === "string" && content.includes(HOW_TO_READ) ? content : null,
+);
 
 export type Readers = ReturnType<typeof readersFor>;
 

@@ -1,4 +1,5 @@
 import { asObject, type JsonObject } from "../../core/json.ts";
+import { memoize } from "../../core/memoize.ts";
 import type { PromptContext } from "../context.ts";
 import type { ModelFailure } from "../model-requests.ts";
 import type { Prompt } from "../splice.ts";
@@ -31,17 +32,10 @@ const TOKEN = /[\p{sc=Han}]{1,2}|(?:(?!\p{sc=Han})[\p{L}\p{M}]){1,24}|\p{N}{1,4}
 const BYTES_PER_TOKEN = 4;
 
 /** Requests share their earlier messages, so each message's count is cached. */
-const counted = new WeakMap<JsonObject, number>();
-
-function fewestTokensIn(message: JsonObject): number {
-  let count = counted.get(message);
-  if (count === undefined) {
-    const calls = Array.isArray(message.tool_calls) ? message.tool_calls : [];
-    const text = [message.content, ...calls.map((call) => asObject(asObject(call).function).arguments)].join(" ");
-    count = 0;
-    for (const _ of text.matchAll(TOKEN)) count++;
-    count = Math.min(count, Math.floor(Buffer.byteLength(text) / BYTES_PER_TOKEN));
-    counted.set(message, count);
-  }
-  return count;
-}
+const fewestTokensIn = memoize((message: JsonObject): number => {
+  const calls = Array.isArray(message.tool_calls) ? message.tool_calls : [];
+  const text = [message.content, ...calls.map((call) => asObject(asObject(call).function).arguments)].join(" ");
+  let count = 0;
+  for (const _ of text.matchAll(TOKEN)) count++;
+  return Math.min(count, Math.floor(Buffer.byteLength(text) / BYTES_PER_TOKEN));
+});
