@@ -21,3 +21,5 @@ export async function imported(api, ...transcripts) {
   const text = 'mutation ($transcripts: [JSON!]!) { importTasks(agent: "past", transcripts: $transcripts) { id } }';
   return (await api.query(text, { transcripts })).importTasks.map(({ id }) => id);
 }
+
+export const revisionOf = async (api, id, type) => (await api.events(id)).find((event) => event.type === type).revision;

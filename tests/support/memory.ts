@@ -79,3 +79,5 @@ export const left = (api, id) =>
 
 /** Whether a request comes from extraction or consolidation, and not from the agent. */
 export const isHelping = ({ messages }) => messages[0].content.startsWith("You keep an agent's memory");
+
+export const episode = (text, more = {}) => ({ kind: "EPISODE", text, ...more });

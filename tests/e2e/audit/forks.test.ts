@@ -4,7 +4,7 @@ import { sha256 } from "../../../src/domain/core/digest.ts";
 import { taskStream } from "../../../src/domain/log/streams.ts";
 import { launch } from "../../support/app.ts";
 import { erase, exported, sealLog, verifyLog, verifyTask } from "../../support/audit.ts";
-import { fork } from "../../support/forks.ts";
+import { fork, revisionOf } from "../../support/forks.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
 import { sql } from "../../support/sql.ts";
 
@@ -17,8 +17,6 @@ const SHOP = {
 };
 /** Without a scheduler, nothing is sealed until the test asks. */
 const UNSEALED = { roles: ["api", "worker", "projector"] };
-
-const revisionOf = async (api, id, wanted) => (await api.events(id)).find(({ type }) => type === wanted).revision;
 
 /** A task, a live fork with a child, a fork of that, and one from an event that its parent only inherits. */
 async function family(api, input = {}) {

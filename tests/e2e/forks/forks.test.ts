@@ -2,10 +2,10 @@ import { expect, test } from "vitest";
 import { launch } from "../../support/app.ts";
 import { verifyLog } from "../../support/audit.ts";
 import { command } from "../../support/command.ts";
-import { fork, settled } from "../../support/forks.ts";
+import { fork, revisionOf, settled } from "../../support/forks.ts";
 import { memoriesOf, remember } from "../../support/memory.ts";
 import { perdureExits } from "../../support/process.ts";
-import { finishedShopOn, revisionOf } from "../../support/scenes/forks.ts";
+import { finishedShopOn } from "../../support/scenes/forks.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
 
 const finishedShop = finishedShopOn(launch);

@@ -2,11 +2,9 @@ import { expect, test } from "vitest";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { times } from "../../support/async.ts";
-import { recalled, remember } from "../../support/memory.ts";
+import { episode, recalled, remember } from "../../support/memory.ts";
 import { scripted } from "../../support/scripted-model.ts";
 import { simulated } from "../../support/triggers.ts";
-
-const episode = (text, more = {}) => ({ kind: "EPISODE", text, ...more });
 
 test("search finds words in English, Chinese, Japanese and Korean, and uses neighbours, speakers, dates and filters", async () => {
   const api = await simulated({ model: scripted("Done.") }, "2031-03-12T12:00:00Z");

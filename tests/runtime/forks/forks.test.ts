@@ -3,9 +3,9 @@ import { expect, test, vi } from "vitest";
 import { refusal } from "../../support/api-client.ts";
 import { times } from "../../support/async.ts";
 import { verifyLog } from "../../support/audit.ts";
-import { compared, fork, settled } from "../../support/forks.ts";
+import { compared, fork, revisionOf, settled } from "../../support/forks.ts";
 import { launch, runTurns } from "../../support/runtime.ts";
-import { finishedShopOn, revisionOf } from "../../support/scenes/forks.ts";
+import { finishedShopOn } from "../../support/scenes/forks.ts";
 import { asks, scripted, toolResults, withoutState } from "../../support/scripted-model.ts";
 
 const finishedShop = finishedShopOn(launch);

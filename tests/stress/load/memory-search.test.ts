@@ -1,10 +1,8 @@
 import { expect, test } from "vitest";
 import { launch } from "../../support/app.ts";
 import { times } from "../../support/async.ts";
-import { recalled, remember } from "../../support/memory.ts";
+import { episode, recalled, remember } from "../../support/memory.ts";
 import { scripted } from "../../support/scripted-model.ts";
-
-const episode = (text) => ({ kind: "EPISODE", text });
 
 test("in a scope too large to score whole, a rare word, a rare pair of common words and a common word are all found", async () => {
   const api = await launch({ model: scripted("Done.") });

@@ -34,5 +34,3 @@ export const finishedShopOn =
     const api = await launch(made.parts);
     return { ...made, api, parent: await approvedToTheEnd(api, await api.start(input)) };
   };
-
-export const revisionOf = async (api, id, type) => (await api.events(id)).find((event) => event.type === type).revision;
