@@ -17,7 +17,7 @@ async function longConversation() {
   await api.app.stop();
   const folds = () => sql(api.stores.DATABASE_URL, "select task_id from perdure_ops.folds");
   expect(await folds()).toEqual([{ task_id: task.id }]);
-  return { model, task, folds, stores: api.stores, restart: () => launch(parts, api.stores) };
+  return { model, task, folds, stores: api.stores, restart: (options) => launch(parts, api.stores, options) };
 }
 
 async function goesOn(api, { id }, model) {
@@ -29,11 +29,13 @@ async function goesOn(api, { id }, model) {
 
 test("a long task resumes from its saved fold as it would from its stream, and the fold goes with its subject", async () => {
   const { model, task, folds, restart } = await longConversation();
-  const api = await restart();
+  // The API starts alone, since a projector that was stopped behind the log reads the stream up to where it got.
+  const api = await restart({ roles: ["api"] });
   const reads = vi.spyOn(ForkStreams.prototype, "read");
   onTestFinished(() => reads.mockRestore());
   expect(await api.task(task.id)).toEqual(task);
   expect(reads.mock.calls.filter(([stream, from]) => stream.endsWith(task.id) && from > 0 && from < 1000)).toEqual([]);
+  await restart({ roles: ["worker", "projector", "scheduler"] });
   await goesOn(api, task, model);
   expect(await verifyLog(api, { deep: true })).toMatchObject({ ok: true });
 
