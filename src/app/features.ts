@@ -12,6 +12,7 @@ import { memoryApp } from "./memory/feature.ts";
 import { notificationsApp } from "./notifications/feature.ts";
 import { restoresApp } from "./restores/feature.ts";
 import { spendApp } from "./spend/feature.ts";
+import { storyApp } from "./story/feature.ts";
 import { tasksApp } from "./tasks/feature.ts";
 import { triggersApp } from "./triggers/feature.ts";
 import { workspacesApp } from "./workspaces/feature.ts";
@@ -22,6 +23,7 @@ export const FEATURES: readonly AppFeature[] = [
   spendApp,
   delegationApp,
   forksApp,
+  storyApp,
   evaluationApp,
   restoresApp,
   auditApp,

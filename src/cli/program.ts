@@ -20,6 +20,7 @@ import { addImport } from "./forks/import.ts";
 import { addMemory } from "./memory/commands.ts";
 import { addNotifications } from "./notifications/commands.ts";
 import { addSpend } from "./spend/commands.ts";
+import { addStory } from "./story/commands.ts";
 import { addCompensate } from "./tasks/compensate.ts";
 import { addDecisions } from "./tasks/decide.ts";
 import { addInspection } from "./tasks/inspect.ts";
@@ -42,6 +43,7 @@ export function createProgram(): Command {
     addRun,
     addLists,
     addInspection,
+    addStory,
     addDecisions,
     addSteering,
     addCompensate,

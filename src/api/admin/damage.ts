@@ -1,8 +1,9 @@
+import type { Maybe } from "type-graphql";
 import { Args, Ctx, ID, Int, ObjectType, Query, Resolver } from "type-graphql";
 import { taskIdOf } from "../../domain/log/streams.ts";
-import { connectionType, indexConnection, PageArgs } from "../core/connection.ts";
+import { connectionType, indexConnection, TwoWayArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
-import { NonNull, Nullable } from "../core/decorators.ts";
+import { NonNull, Nullable, NullableArg } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
 
 @ObjectType("DamagedStream", {
@@ -23,12 +24,14 @@ export class DamageResolver {
   @Query(() => DamagedStreamConnection, {
     description: "Lists the streams that lists, exports and the queue leave out. A rebuild brings a repaired one back.",
   })
-  async damagedStreams(@Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
-    const found = await context.services.readModels.damaged.list();
-    return indexConnection(
-      context,
-      page,
-      found.map((damage) => ({ ...damage, taskId: taskIdOf(damage.stream) })),
-    );
+  async damagedStreams(
+    @NullableArg("taskId", () => ID) taskId: Maybe<string>,
+    @Args(() => TwoWayArgs) page: TwoWayArgs,
+    @Ctx() context: Context,
+  ) {
+    const found = (await context.services.readModels.damaged.list())
+      .map((damage) => ({ ...damage, taskId: taskIdOf(damage.stream) }))
+      .filter((damage) => !taskId || damage.taskId === taskId);
+    return indexConnection(context, page, found);
   }
 }

@@ -1,10 +1,13 @@
-import { Arg, Ctx, ID, Int, Mutation, ObjectType, Query, Resolver } from "type-graphql";
+import { Arg, Ctx, FieldResolver, ID, Int, Mutation, ObjectType, Query, Resolver, Root } from "type-graphql";
 import type { OwnerRecord } from "../../domain/audit/subject.ts";
+import { hasCode } from "../../domain/core/errors.ts";
+import type { TaskSummary } from "../../domain/summary/task-summary.ts";
 import type { Eraser } from "../../runtime/audit/eraser.ts";
 import type { Context } from "../core/context.ts";
 import { NonNull, Nullable } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
 import { DateTimeScalar } from "../core/scalars.ts";
+import { TaskType } from "../tasks/types.ts";
 
 declare module "../core/services.ts" {
   interface Services {
@@ -22,6 +25,13 @@ class ErasureType {
   @Nullable(() => DateTimeScalar, "When the erasure finished. It is null until then.") completedAt!: number | null;
   @NonNull(() => Int, "How many tasks lost their text. It is set once the erasure is complete.") tasks!: number;
   @NonNull(() => Int, "How many memories were destroyed. It is set once the erasure is complete.") memories!: number;
+}
+
+@ObjectType("Subject", { description: "An end user about whom something is held." })
+class SubjectType {
+  @NonNull(() => String, "The subject's name.") name!: string;
+  @NonNull(() => Boolean, "Whether a legal hold blocks its erasure.") legalHold!: boolean;
+  @Nullable(() => DateTimeScalar, "When its erasure was requested, if one is under way.") erasingSince!: number | null;
 }
 
 const receipt = (record: OwnerRecord | undefined) => (record?.requestedAt ? { ...record, id: record.ref } : null);
@@ -53,10 +63,18 @@ export class ErasureResolver {
   }
 
   @Needs("audit")
-  @Query(() => Boolean, { description: "Says whether a subject is under a legal hold." })
-  async legalHold(@Arg("subject", () => String) name: string, @Ctx() { services }: Context) {
+  @Query(() => SubjectType, { nullable: true, description: "Looks a subject up. It is null if unknown, or erased." })
+  async subject(@Arg("name", () => String) name: string, @Ctx() { services }: Context): Promise<SubjectType | null> {
     const subject = await services.keyring.byName(name);
-    return (subject && (await services.eraser.record(subject.ref))?.held) ?? false;
+    if (!subject) return null;
+    const record = await services.eraser.record(subject.ref);
+    return { name: subject.name, legalHold: record?.held ?? false, erasingSince: record?.requestedAt ?? null };
+  }
+
+  @Needs("audit")
+  @Query(() => Boolean, { description: "Says whether a subject is under a legal hold." })
+  async legalHold(@Arg("subject", () => String) name: string, @Ctx() context: Context) {
+    return (await this.subject(name, context))?.legalHold ?? false;
   }
 
   @Needs("administer")
@@ -77,5 +95,17 @@ export class ErasureResolver {
   async releaseLegalHold(@Arg("subject", () => String) subject: string, @Ctx() { services, principal }: Context) {
     await services.eraser.hold(principal, subject, null);
     return true;
+  }
+}
+
+@Resolver(() => TaskType)
+export class TaskErasureFields {
+  @Needs("administer")
+  @FieldResolver(() => Boolean, { description: "Whether `eraseTask` would erase it." })
+  async erasable(@Root() task: TaskSummary, @Ctx() { services: { eraser, log } }: Context) {
+    if (task.subjectRef !== null || (await log.isErased(task))) return false;
+    return eraser
+      .keyToErase(task.id)
+      .then(Boolean, (error) => (hasCode(error, "CONFLICT") ? false : Promise.reject(error)));
   }
 }

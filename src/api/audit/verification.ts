@@ -176,7 +176,7 @@ export class VerificationResolver {
     return revisionConnection(
       context,
       page,
-      (after, limit) => context.services.sealer.page(after, limit),
+      ({ beyond, limit }) => context.services.sealer.page(beyond ?? -1, limit),
       ({ number }) => number,
     );
   }

@@ -57,7 +57,7 @@ export class EvaluationResolver {
   }
 
   @FieldResolver(() => JsonScalar, {
-    description: "The full report, with the keys `baseline`, `candidate`, `cases` and `recurring`.",
+    description: "The full report, with the keys `suite`, `change`, `baseline`, `candidate`, `cases` and `recurring`.",
   })
   report(@Root() stored: StoredReport, @Ctx() context: Context) {
     context.chargeRows(stored.nameStreams?.length ?? stored.report.cases.length);

@@ -1,7 +1,8 @@
 import { Ctx, FieldResolver, ID, Int, Resolver, Root } from "type-graphql";
 import { hasPermission } from "../../domain/core/access.ts";
 import { memoize } from "../../domain/core/memoize.ts";
-import { describeEvent } from "../../domain/log/describe-event.ts";
+import { singleLine } from "../../domain/core/text.ts";
+import { describeEvent, sentenceOf, textIn } from "../../domain/log/describe-event.ts";
 import { decodeHeader } from "../../domain/log/envelope.ts";
 import { taskIdOf } from "../../domain/log/streams.ts";
 import { shownContent } from "../../runtime/audit/shown.ts";
@@ -13,8 +14,18 @@ import { requirePermission } from "../core/permissions.ts";
 import { DateTimeScalar, JsonScalar } from "../core/scalars.ts";
 import { EventType } from "./types.ts";
 
+const QUOTE_MAX_BYTES = 500;
+
 /** Subscribers share the stored events, so each header is checked and parsed once for all of them. */
 const headerOf = memoize((event: StoredEvent) => decodeHeader(event));
+
+/** The event, with its content if that may hold text which the caller may read. */
+async function quotable(event: StoredEvent, { services: { log }, principal }: Context) {
+  const { restricted } = log.traitsOf(event.type);
+  const isHidden = restricted && !hasPermission(principal.roles, restricted.permission);
+  const omitsContent = isHidden || ["ModelRequested", "BlobChunkStored"].includes(event.type);
+  return omitsContent ? log.peekAny(event) : log.openAny(event);
+}
 
 @Resolver(() => EventType)
 export class EventResolver {
@@ -98,11 +109,24 @@ export class EventResolver {
   @FieldResolver(() => String, {
     description: "One line with the event's tool, model or stage, and the start of its text.",
   })
-  async summary(@Root() event: StoredEvent, @Ctx() { services: { log }, principal }: Context) {
-    const { restricted } = log.traitsOf(event.type);
-    const isHidden = restricted && !hasPermission(principal.roles, restricted.permission);
-    const omitsContent = isHidden || ["ModelRequested", "BlobChunkStored"].includes(event.type);
-    return describeEvent(omitsContent ? log.peekAny(event) : await log.openAny(event));
+  async summary(@Root() event: StoredEvent, @Ctx() context: Context) {
+    return describeEvent(await quotable(event, context));
+  }
+
+  @FieldResolver(() => String, {
+    description: "What happened, as a sentence such as `fin1 approved refund.` Its wording may change.",
+  })
+  sentence(@Root() event: StoredEvent, @Ctx() { services: { log } }: Context) {
+    return sentenceOf(log.traitsOf(event.type), log.peekAny(event));
+  }
+
+  @FieldResolver(() => String, {
+    nullable: true,
+    description: "The first 500 bytes of the event's text, such as a comment or an error, on one line.",
+  })
+  async quote(@Root() event: StoredEvent, @Ctx() context: Context) {
+    const text = textIn((await quotable(event, context)).content);
+    return text && singleLine(text, QUOTE_MAX_BYTES);
   }
 
   @FieldResolver(() => Boolean, {

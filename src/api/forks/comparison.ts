@@ -1,15 +1,16 @@
-import { Arg, Args, Ctx, FieldResolver, ID, Int, ObjectType, Query, Resolver, Root } from "type-graphql";
+import { Arg, Args, ArgsType, Ctx, FieldResolver, ID, Int, ObjectType, Query, Resolver, Root } from "type-graphql";
 import { PerdureError } from "../../domain/core/errors.ts";
 import { type Difference, differencesBetween } from "../../domain/forks/differences.ts";
 import { summarize, type TaskSummary } from "../../domain/summary/task-summary.ts";
 import { alignSteps, type StepPair } from "../../runtime/forks/compare.ts";
 import { replayTask } from "../../runtime/forks/replay.ts";
 import { comparableContent, type StepRecord } from "../../runtime/forks/steps.ts";
-import { connectionType, indexConnection, PageArgs } from "../core/connection.ts";
+import { connectionType, cursorOf, indexConnection, TwoWayArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { enumType, NonNull, Nullable } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
 import { JsonScalar } from "../core/scalars.ts";
+import { taskByShortId } from "../tasks/short-ids.ts";
 import { TaskType } from "../tasks/types.ts";
 import { StepType } from "./steps.ts";
 
@@ -45,6 +46,12 @@ class ComparisonType {
   @NonNull(() => TaskType, "The first task, with its outcome, tokens, cost and time.") a!: TaskSummary;
   @NonNull(() => TaskType, "The second task.") b!: TaskSummary;
 }
+
+@ArgsType()
+class PairArgs extends TwoWayArgs {
+  @Nullable(() => Boolean, "With no cursor, the page begins at the first difference.") fromDifference?: boolean | null;
+}
+
 type Comparison = ComparisonType & { pairs: StepPair[] };
 
 @ObjectType("ChangedRequest", { description: "A request that would be sent differently now." })
@@ -67,21 +74,24 @@ class ReplayType {
 @Resolver(() => ComparisonType)
 export class ComparisonResolver {
   @Needs("inspect")
-  @Query(() => ComparisonType, { description: "Aligns the steps of two tasks. An erased task cannot be compared." })
+  @Query(() => ComparisonType, {
+    description:
+      "Aligns the steps of two tasks. The start of an id will do, if only one task has it. An erased task cannot be compared.",
+  })
   async compareTasks(
     @Arg("a", () => ID) first: string,
     @Arg("b", () => ID) second: string,
     @Ctx() context: Context,
   ): Promise<Comparison> {
     const { reader, log } = context.services;
-    const [a, b] = await Promise.all([reader.require(first), reader.require(second)]);
+    const [a, b] = await Promise.all([taskByShortId(context, first), taskByShortId(context, second)]);
     for (const task of [a, b]) {
       // Without their text, any two steps would look the same.
       if (await log.isErased(task))
         throw new PerdureError("CONFLICT", `The tasks cannot be compared, since ${task.id} has been erased.`);
     }
     context.chargeRows(a.model.steps + b.model.steps);
-    const pairs = await alignSteps(log, reader, a, b);
+    const pairs = await alignSteps(reader, a, b);
     const index = pairs.findIndex(({ kind }) => kind !== "SAME");
     return {
       pairs,
@@ -104,8 +114,17 @@ export class ComparisonResolver {
   }
 
   @FieldResolver(() => StepPairConnection, { description: "The aligned steps." })
-  steps(@Root() { pairs }: Comparison, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
-    return indexConnection(context, page, pairs);
+  steps(
+    @Root() { pairs, firstDifferentStep }: Comparison,
+    @Args(() => PairArgs) page: PairArgs,
+    @Ctx() context: Context,
+  ) {
+    const skipped = page.fromDifference && !page.after && !page.before ? (firstDifferentStep ?? 1) - 1 : 0;
+    return indexConnection(
+      context,
+      skipped ? { first: page.first, after: cursorOf(context, String(skipped)) } : page,
+      pairs,
+    );
   }
 
   @FieldResolver(() => [DifferenceType], {

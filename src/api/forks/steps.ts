@@ -1,8 +1,8 @@
 import { Args, Ctx, FieldResolver, Int, ObjectType, Resolver, Root } from "type-graphql";
 import type { TaskSummary } from "../../domain/summary/task-summary.ts";
 import { type StepRecord, stepsOf } from "../../runtime/forks/steps.ts";
-import type { TaskCall } from "../../runtime/task/timeline.ts";
-import { connectionType, indexConnection, PageArgs } from "../core/connection.ts";
+import type { Range, TaskCall } from "../../runtime/task/timeline.ts";
+import { connectionType, revisionConnection, TwoWayArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { NonNull } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
@@ -16,11 +16,6 @@ export class StepType {
   @NonNull(() => Int, "The revision of the step's request, which `modelRequest` takes.") request!: number;
   @NonNull(() => Int, "The revision of the step's reply.") revision!: number;
   @NonNull(() => DateTimeScalar, "When the reply came.") at!: number;
-  @NonNull(
-    () => String,
-    "What the model was responding to, such as `goal`, `message`, `result of lookup` or `error of refund`.",
-  )
-  cause!: string;
   @NonNull(() => [ToolCallType], "The tool calls that the reply asked for.") calls!: TaskCall[];
 }
 
@@ -30,13 +25,26 @@ const StepConnection = connectionType("Step", () => StepType, { counted: true })
 export class TaskStepFields {
   @Needs("inspect")
   @FieldResolver(() => StepConnection, { description: "The task's steps." })
-  async steps(@Root() task: TaskSummary, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
-    return indexConnection(context, page, await stepsOf(context.services.log, task));
+  async steps(@Root() summary: TaskSummary, @Args(() => TwoWayArgs) page: TwoWayArgs, @Ctx() context: Context) {
+    const task = await context.stateOf(summary);
+    const read = (range: Range) => stepsOf(context.services.reader, task, range);
+    return {
+      ...(await revisionConnection(context, page, read, (step) => step.revision)),
+      totalCount: task.model.steps,
+    };
   }
 }
 
 @Resolver(() => StepType)
 export class StepFields {
+  @FieldResolver(() => String, {
+    description:
+      "What the model was responding to, such as `goal`, `message`, `result of lookup` or `error of refund`.",
+  })
+  cause(@Root() step: StepRecord) {
+    return step.cause();
+  }
+
   @FieldResolver(() => String, { nullable: true, description: "What the model said. It is null once erased." })
   async text(@Root() { taskId, revision }: StepRecord, @Ctx() context: Context) {
     const event = await context.event(taskId, revision);

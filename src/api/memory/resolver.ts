@@ -7,12 +7,13 @@ import { type AuditFinding, listMemories, usesOf } from "../../projections/memor
 import { agentProblem } from "../../runtime/agent/deployment.ts";
 import { LimitError } from "../../runtime/core/limits.ts";
 import { loadListed } from "../../runtime/log/damage.ts";
+import { isHeld } from "../../runtime/log/owners.ts";
 import { ownerFor } from "../../runtime/memory/access.ts";
 import type { Consolidator } from "../../runtime/memory/consolidation.ts";
 import { explainMemory } from "../../runtime/memory/explain.ts";
 import type { Memories } from "../../runtime/memory/memories.ts";
 import { actorFor, idempotencyName } from "../../runtime/task/caller.ts";
-import { indexConnection, ListArgs, logConnection, PageArgs } from "../core/connection.ts";
+import { indexConnection, ListArgs, logConnection, TwoWayArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { NullableArg } from "../core/decorators.ts";
 import { jsonArgument } from "../core/limits.ts";
@@ -36,7 +37,7 @@ declare module "../core/services.ts" {
 }
 
 const RECALL_LIMIT = 10;
-/** How many rows a dry run of `forget` counts as, toward the request's limit. */
+/** How many rows a dry run counts as, toward the request's limit. */
 const DRY_RUN_ROWS = 1000;
 
 function requireKnown({ services }: Context, agent: string): void {
@@ -158,9 +159,27 @@ export class MemoryResolver {
 
   @Needs("recall")
   @Query(() => MemoryConnection, {
+    description: "Lists the other memories that prompts would no longer show after `correctMemory` with this text.",
+  })
+  async correctMemoryDryRun(
+    @Arg("id", () => ID) id: string,
+    @Arg("text", () => String) text: string,
+    @Args(() => TwoWayArgs) page: TwoWayArgs,
+    @Ctx() context: Context,
+  ) {
+    context.chargeRows(DRY_RUN_ROWS);
+    return indexConnection(context, page, await context.services.memories.planCorrection(id, text));
+  }
+
+  @Needs("recall")
+  @Query(() => MemoryConnection, {
     description: "Lists what `forget` would remove: the memory, its earlier versions, then what is derived from them.",
   })
-  async forgetDryRun(@Arg("id", () => ID) id: string, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
+  async forgetDryRun(
+    @Arg("id", () => ID) id: string,
+    @Args(() => TwoWayArgs) page: TwoWayArgs,
+    @Ctx() context: Context,
+  ) {
     const { memories } = context.services;
     context.chargeRows(DRY_RUN_ROWS);
     const ids = await memories.planForget(id);
@@ -205,6 +224,11 @@ export class MemoryResolver {
     return (await services.log.subjectOf(memory))?.name;
   }
 
+  @FieldResolver(() => Boolean, { description: "Whether a legal hold on its subject keeps it from being forgotten." })
+  async held(@Root() { subjectRef }: Memory, @Ctx() { services }: Context) {
+    return subjectRef !== null && isHeld(services.log, subjectRef);
+  }
+
   @FieldResolver(() => EventType, {
     description:
       "The event that the memory was learned from. If a caller gave the memory, it is the event that stored it.",
@@ -222,7 +246,7 @@ export class MemoryResolver {
   @FieldResolver(() => MemoryConnection, {
     description: "All the versions under the memory's key that are not forgotten.",
   })
-  async versions(@Root() { id }: Memory, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
+  async versions(@Root() { id }: Memory, @Args(() => TwoWayArgs) page: TwoWayArgs, @Ctx() context: Context) {
     const { store } = context.services.memories;
     return indexConnection(context, page, await store.findAll(await store.history(id)));
   }

@@ -1,4 +1,5 @@
 import { Ctx, FieldResolver, ID, Int, Resolver, Root } from "type-graphql";
+import { callLabels } from "../../domain/audit/labels.ts";
 import { summarize } from "../../domain/summary/task-summary.ts";
 import { cautionText } from "../../domain/task/call-caution.ts";
 import { publicCallId } from "../../domain/task/call-ids.ts";
@@ -90,6 +91,21 @@ export class ToolCallFields {
     return call.kind ?? kindOf(await services.reader.require(call.taskId));
   }
 
+  @FieldResolver(() => [String], {
+    description: "What to show beside its status, such as `undo`, `undone`, `dry run` or `imported`.",
+  })
+  async labels(@Root() call: TaskCall, @Ctx() context: Context) {
+    return callLabels({ ...call, kind: await this.kind(call, context), undoneBy: call.undoneBy ?? null });
+  }
+
+  @FieldResolver(() => JsonScalar, {
+    nullable: true,
+    description: "The JSON Schema that an edit of its arguments must match. It is null if the tool is not deployed.",
+  })
+  inputSchema(@Root() call: TaskCall, @Ctx() { services }: Context) {
+    return services.deployment().tools.get(call.tool ?? "")?.spec.parameters;
+  }
+
   @FieldResolver(() => JsonScalar, {
     nullable: true,
     description: "What the model asked for, before any edit. It is null for an undo, and once erased.",
@@ -120,6 +136,22 @@ export class ToolCallFields {
   })
   caution(@Root() call: TaskCall) {
     return cautionText(call);
+  }
+
+  @FieldResolver(() => ID, { nullable: true, description: "The earlier call that `caution` says it repeats." })
+  repeats(@Root() call: TaskCall) {
+    return call.caution?.repeats;
+  }
+
+  @FieldResolver(() => [ApprovalType], {
+    description: "The approvals that no longer count, because the call was edited or changed after them.",
+  })
+  async voidedApprovals(@Root() call: TaskCall, @Ctx() { services }: Context): Promise<ApprovalWithRef[]> {
+    return (await services.reader.voidedApprovalsOf(call)).map(({ data: { version }, actor, at, revision }) => ({
+      ...{ taskId: call.taskId, revision, approved: true, version, at },
+      actor: actor.id,
+      onBehalfOf: actor.onBehalfOf,
+    }));
   }
 
   @FieldResolver(() => [ApprovalType], { description: "The decisions on the call, without those that an edit voided." })

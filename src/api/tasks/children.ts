@@ -1,15 +1,16 @@
 import { taskStream } from "../../domain/log/streams.ts";
 import { summarize, type TaskSummary } from "../../domain/summary/task-summary.ts";
 import { requestedChildren } from "../../runtime/delegation/children.ts";
+import type { Range } from "../../runtime/task/timeline.ts";
 import type { Context } from "../core/context.ts";
 import type { Services } from "../core/services.ts";
 
-/** Returns up to `limit` children that were requested after that revision. Damaged ones are left out. */
-export async function childrenOf({ reader, log }: Services, task: TaskSummary, after: number, limit: number) {
+/** Returns the children that were requested in that range. Damaged ones are left out. */
+export async function childrenOf({ reader, log }: Services, task: TaskSummary, { beyond, limit, backward }: Range) {
   const children: (TaskSummary & { requestRevision: number })[] = [];
-  for (let from = after; task.childCount > 0 && children.length < limit; ) {
+  for (let from = beyond; task.childCount > 0 && children.length < limit; ) {
     const wanted = limit - children.length;
-    const requested = await requestedChildren(reader, task, from, wanted);
+    const requested = await requestedChildren(reader, task, { beyond: from, limit: wanted, backward });
     const found = await Promise.all(
       requested.map(({ child, revision }) =>
         log.unlessDamaged(async () => ({ child: await reader.find(child), requestRevision: revision })),
@@ -17,8 +18,8 @@ export async function childrenOf({ reader, log }: Services, task: TaskSummary, a
     );
     for (const { child, requestRevision } of found.filter((each) => each !== undefined)) {
       // A child that does not exist yet ends the page, so that no cursor skips it.
-      if (!child) return children;
-      children.push({ ...summarize(child), requestRevision });
+      if (!child && !backward) return children;
+      if (child) children.push({ ...summarize(child), requestRevision });
     }
     if (requested.length < wanted) break;
     from = requested.at(-1)?.revision ?? from;

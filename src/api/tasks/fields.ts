@@ -5,7 +5,8 @@ import { summarize, type TaskSummary } from "../../domain/summary/task-summary.t
 import { missingFrom } from "../../runtime/agent/deployment.ts";
 import type { TaskMessage } from "../../runtime/agent/reader.ts";
 import type { StoredEvent } from "../../runtime/log/event-store.ts";
-import { connection, PageArgs, revisionConnection } from "../core/connection.ts";
+import type { Range } from "../../runtime/task/timeline.ts";
+import { connection, PageArgs, revisionConnection, TwoWayArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { Nullable } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
@@ -97,8 +98,8 @@ export class TaskFields {
   @FieldResolver(() => TaskConnection, {
     description: "The tasks that it delegated to, and its reviewers, as they are now.",
   })
-  async children(@Root() task: TaskSummary, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
-    const read = (after: number, limit: number) => childrenOf(context.services, task, after, limit);
+  async children(@Root() task: TaskSummary, @Args(() => TwoWayArgs) page: TwoWayArgs, @Ctx() context: Context) {
+    const read = (range: Range) => childrenOf(context.services, task, range);
     return {
       ...(await revisionConnection(context, page, read, ({ requestRevision }) => requestRevision)),
       totalCount: task.childCount,
@@ -166,9 +167,9 @@ export class TaskFields {
   @Needs("inspect")
   @FieldResolver(() => EventConnection, { description: "The events of the task's stream." })
   events(@Root() task: TaskSummary, @Args(() => StreamArgs) page: StreamArgs, @Ctx() context: Context) {
-    const read = async (after: number, limit: number) => {
+    const read = async ({ beyond, limit }: Range) => {
       const events: StoredEvent[] = [];
-      const start = Math.max(after, page.afterRevision ?? -1);
+      const start = Math.max(beyond ?? -1, page.afterRevision ?? -1);
       for (let done = 0; done < limit && start + done < task.revision; done += EVENTS_AT_ONCE) {
         const some = () =>
           context.services.reader.timeline.events(task, start + done, Math.min(EVENTS_AT_ONCE, limit - done));
@@ -185,8 +186,8 @@ export class TaskFields {
   @Needs("follow")
   @FieldResolver(() => MessageConnection, { description: "What the user and the agent said to each other." })
   messages(@Root() task: TaskSummary, @Args(() => StreamArgs) page: StreamArgs, @Ctx() context: Context) {
-    const read = (after: number, limit: number) =>
-      context.services.reader.messages(task, Math.max(after, page.afterRevision ?? -1), limit);
+    const read = ({ beyond, limit }: Range) =>
+      context.services.reader.messages(task, Math.max(beyond ?? -1, page.afterRevision ?? -1), limit);
     return revisionConnection(context, page, read, (message) => message.revision);
   }
 
@@ -194,8 +195,8 @@ export class TaskFields {
   @FieldResolver(() => CheckpointConnection, {
     description: "The revisions that are good points to fork from or roll back to.",
   })
-  checkpoints(@Root() task: TaskSummary, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
-    const read = (after: number, limit: number) => context.services.reader.timeline.checkpoints(task, after, limit);
+  checkpoints(@Root() task: TaskSummary, @Args(() => TwoWayArgs) page: TwoWayArgs, @Ctx() context: Context) {
+    const read = (range: Range) => context.services.reader.timeline.checkpoints(task, range);
     return revisionConnection(context, page, read, (checkpoint) => checkpoint.markedAt);
   }
 

@@ -41,6 +41,8 @@ export class TaskFilter {
   @Nullable(() => [TaskKindEnum], "Matches any of these kinds.") kind?: TaskKind[] | null;
   @Nullable(() => WaitReasonEnum, "Matches tasks that wait for this.") waitingFor?: WaitReason | null;
   @Nullable(() => Boolean, "Matches tasks that have an open question, or that have none.") asking?: boolean | null;
+  @Nullable(() => Boolean, "Matches tasks that have paused themselves and need a person, or all others.")
+  pausedItself?: boolean | null;
   @Nullable(() => Boolean, "Matches tasks that have a FAILED tool call, or that have none.")
   hasFailedCalls?: boolean | null;
   @Nullable(() => String, "Matches tasks that have a FAILED call to this tool.") failedTool?: string | null;

@@ -2,6 +2,7 @@ import { Args, Ctx, FieldResolver, Int, ObjectType, Resolver, Root } from "type-
 import { outputIn } from "../../domain/agent/verification.ts";
 import type { TaskSummary } from "../../domain/summary/task-summary.ts";
 import { type StageRun, stageRuns } from "../../runtime/agent/stage-runs.ts";
+import type { Range } from "../../runtime/task/timeline.ts";
 import { connectionType, PageArgs, revisionConnection } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { enumType, NonNull } from "../core/decorators.ts";
@@ -30,9 +31,9 @@ export class TaskStageFields {
   @Needs("inspect")
   @FieldResolver(() => StageRunConnection, { description: "The task's attempts at its stages." })
   stages(@Root() task: TaskSummary, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
-    const read = async (after: number, limit: number) => {
+    const read = async ({ beyond, limit }: Range) => {
       const runs = task.stage === null ? [] : await stageRuns(context.services.reader.timeline, task);
-      return runs.filter(({ revision }) => revision > after).slice(0, limit);
+      return runs.filter(({ revision }) => revision > (beyond ?? -1)).slice(0, limit);
     };
     return revisionConnection(context, page, read, ({ revision }) => revision);
   }

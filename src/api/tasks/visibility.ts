@@ -30,6 +30,7 @@ export async function criteriaFor(context: Context, filter: TaskFilter | null = 
     forkOf: filter?.forkOf ?? undefined,
     waitingFor: filter?.waitingFor ?? undefined,
     asking: filter?.asking ?? undefined,
+    pausedItself: filter?.pausedItself ?? undefined,
     hasFailedCalls,
     failedTool,
     since: filter?.since?.getTime(),

@@ -6,26 +6,26 @@ const CONSOLE_POLICY =
 const GRAPHIQL_POLICY =
   "default-src 'self'; style-src 'self' 'unsafe-inline'; font-src data:; img-src 'self' data:; frame-ancestors 'none'";
 
-const VIEWS = /^\/(tasks|inbox|audit|calls|compare|memory|triggers|overview)(\/.*)?$/;
+const VIEWS = /^\/(tasks|inbox|audit|calls|compare|memory|subjects|triggers|overview)(\/.*)?$/;
 
 /** Serves the console and GraphiQL from `assets`. They load nothing from other hosts. */
 export function pages(assets: string): Router {
+  const headersFor = (policy: string) => ({
+    "Content-Security-Policy": policy,
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+  });
   const folder = (name: string, policy: string) =>
-    express.static(join(assets, name), {
-      setHeaders: (response: Response) =>
-        response.set({
-          "Content-Security-Policy": policy,
-          "X-Content-Type-Options": "nosniff",
-          "Referrer-Policy": "no-referrer",
-        }),
-    });
+    express.static(join(assets, name), { setHeaders: (response: Response) => response.set(headersFor(policy)) });
   return Router()
     .use("/graphiql", folder("graphiql", GRAPHIQL_POLICY))
-    .use(
-      (request, _response, next) => {
-        if (VIEWS.test(request.path)) request.url = "/index.html";
-        next();
-      },
-      folder("console", CONSOLE_POLICY),
-    );
+    .use(folder("console", CONSOLE_POLICY))
+    .use((request, response, next) => {
+      const isView = VIEWS.test(request.path);
+      const isBrowser = request.get("Accept")?.includes("text/html");
+      if (!["GET", "HEAD"].includes(request.method) || !(isView || isBrowser)) return next();
+      // The console has a page for an address that it does not know.
+      response.status(isView ? 200 : 404).set(headersFor(CONSOLE_POLICY));
+      response.sendFile("index.html", { root: join(assets, "console") });
+    });
 }

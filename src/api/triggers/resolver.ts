@@ -9,7 +9,7 @@ import type { Trigger } from "../../domain/triggers/state.ts";
 import { triggerStream } from "../../domain/triggers/streams.ts";
 import { listTriggerHistory } from "../../projections/triggers/queries.ts";
 import type { TriggerCommands } from "../../runtime/triggers/commands.ts";
-import { indexConnection, ListArgs, logConnection, PageArgs } from "../core/connection.ts";
+import { indexConnection, ListArgs, logConnection, TwoWayArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { NullableArg } from "../core/decorators.ts";
 import { jsonArgument } from "../core/limits.ts";
@@ -55,7 +55,7 @@ export class TriggerResolver {
 
   @Needs("inspect")
   @Query(() => TriggerConnection, { description: "Lists the triggers in the order of their names." })
-  async triggers(@Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
+  async triggers(@Args(() => TwoWayArgs) page: TwoWayArgs, @Ctx() context: Context) {
     const { triggers, readModels, log } = context.services;
     const names = await triggers.names();
     // A trigger in the config is among the names even if its stream is damaged.

@@ -7,7 +7,7 @@ import type { ShellEnvironment } from "../../domain/workspaces/events.ts";
 import type { Snapshot } from "../../domain/workspaces/snapshot.ts";
 import { shownBytes } from "../../runtime/audit/shown.ts";
 import { shownSnapshot, type TaskFiles } from "../../runtime/workspaces/snapshots.ts";
-import { connectionType, indexConnection, PageArgs } from "../core/connection.ts";
+import { connectionType, indexConnection, PageArgs, TwoWayArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { NonNull, Nullable } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
@@ -114,7 +114,7 @@ export class WorkspaceFields {
   }
 
   @FieldResolver(() => LeftOutConnection, { description: "The first 1,000 of the files that `skipped` counts." })
-  leftOut(@Root() workspace: TaskWorkspace, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
+  leftOut(@Root() workspace: TaskWorkspace, @Args(() => TwoWayArgs) page: TwoWayArgs, @Ctx() context: Context) {
     return indexConnection(context, page, workspace.leftOut);
   }
 

@@ -1,4 +1,4 @@
-import { ErasureResolver } from "../../api/audit/erasure.ts";
+import { ErasureResolver, TaskErasureFields } from "../../api/audit/erasure.ts";
 import { exportRoute } from "../../api/audit/export/route.ts";
 import { AuditSearch } from "../../api/audit/search.ts";
 import { VerificationResolver } from "../../api/audit/verification.ts";
@@ -23,7 +23,7 @@ declare module "../core/feature.ts" {
 
 export const auditApp: AppFeature = {
   projections: [textIndex.projection, sealedStreamsProjection, subjectsProjection],
-  resolvers: [AuditSearch, WhyResolver, VerificationResolver, ErasureResolver],
+  resolvers: [AuditSearch, WhyResolver, VerificationResolver, ErasureResolver, TaskErasureFields],
   routes: { "/export": exportRoute },
   wire(app, teardown) {
     const { sql, log, keyring, readModels, wirings } = app;

@@ -1,6 +1,7 @@
 import { DamageResolver } from "../../api/admin/damage.ts";
 import { AdminResolver } from "../../api/admin/resolver.ts";
 import { EventResolver } from "../../api/events/resolver.ts";
+import { CallActionFields, TaskActionFields } from "../../api/tasks/actions.ts";
 import { ApprovalFields, ToolCallFields } from "../../api/tasks/call-fields.ts";
 import { ToolCallOperations } from "../../api/tasks/call-operations.ts";
 import { CompensationFields, TaskCompensationFields } from "../../api/tasks/compensation.ts";
@@ -36,6 +37,8 @@ export const tasksApp: AppFeature = {
     ToolCallOperations,
     ToolCallFields,
     ApprovalFields,
+    TaskActionFields,
+    CallActionFields,
     EventResolver,
     AdminResolver,
     DamageResolver,

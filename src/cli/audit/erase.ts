@@ -1,4 +1,6 @@
 import type { Command } from "commander";
+import { noSuchSubject } from "../../domain/audit/subject.ts";
+import { counted } from "../../domain/core/text.ts";
 import { SYSTEM_CLOCK } from "../../runtime/core/clock.ts";
 import { pause } from "../../runtime/core/notifier.ts";
 import { Client } from "../core/client.ts";
@@ -9,6 +11,7 @@ import {
   ErasureDocument,
   PlaceHoldDocument,
   ReleaseHoldDocument,
+  SubjectDocument,
 } from "../core/operations.ts";
 import { type CommonOptions, clientCommand } from "../core/options.ts";
 import { printNotice, printResult } from "../core/output.ts";
@@ -21,6 +24,7 @@ export function addErasure(program: Command): void {
     .option("--task <id>", "erase a task that has no subject, with its children and forks")
     .option("--yes", "do not ask first")
     .action(erase);
+  clientCommand(program, "subject <name>", "say whether anything is held about a subject, and how much").action(lookUp);
   clientCommand(program, "hold <subject>", "put a subject under a legal hold, which blocks its erasure")
     .option("--reason <text>", "a reason to record with the hold")
     .option("--release", "end the hold instead")
@@ -34,6 +38,18 @@ export function addErasure(program: Command): void {
         () => `${subject}: ${options.release ? "released" : "held"}`,
       );
     });
+}
+
+async function lookUp(name: string, options: Options): Promise<void> {
+  const { subject, tasks, toolCalls } = await (await Client.connect(options)).request(SubjectDocument, { name });
+  if (!subject) throw new CommandFailure(noSuchSubject().message);
+  printResult(options, { ...subject, tasks: tasks.totalCount, toolCalls: toolCalls.totalCount }, () =>
+    [
+      `${name} has ${counted(tasks.totalCount, "task")} and ${counted(toolCalls.totalCount, "tool call")}.`,
+      ...(subject.legalHold ? ["A legal hold blocks its erasure."] : []),
+      ...(subject.erasingSince ? [`Its erasure began at ${subject.erasingSince}.`] : []),
+    ].join(" "),
+  );
 }
 
 async function erase(subject: string | undefined, options: Options, command: Command): Promise<void> {

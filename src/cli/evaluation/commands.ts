@@ -1,5 +1,5 @@
 import { writeFile } from "node:fs/promises";
-import { dirname } from "node:path";
+import { basename, dirname } from "node:path";
 import type { Command } from "commander";
 import { isJsonObject } from "../../domain/core/json.ts";
 import { isoTime } from "../../domain/core/time.ts";
@@ -83,17 +83,19 @@ async function run(file: string | undefined, options: Options, command: Command)
   const client = await Client.connect(options);
   printNotice(`Evaluation ${name}: ${cases.length} cases. If it stops, add --resume ${name}.`);
   const limits = { usd: options.maxUsd, tokens: options.maxTokens };
+  const candidate = await candidateFrom(options);
   const graded = await evaluate(client, {
     name,
     cases,
     folder: dirname(file ?? "."),
-    candidate: await candidateFrom(options),
+    candidate,
     tools,
     runs,
     concurrency,
     limits,
   });
-  const report = reportOn(graded);
+  const suite = file === undefined ? `past tasks of ${options.agent}` : basename(file);
+  const report = { suite, change: candidate, ...reportOn(graded) };
   if (options.junit) await writeFile(options.junit, junitText(name, report, graded));
   printResult(options, { name, ...report }, () => reportText(report, graded));
   await client.request(RecordEvaluationDocument, { name, report });

@@ -1,18 +1,22 @@
 import type { Command } from "commander";
 import { Client } from "../core/client.ts";
 import { StatisticsDocument } from "../core/operations.ts";
-import { type CommonOptions, clientCommand, timeValue } from "../core/options.ts";
+import { type CommonOptions, clientCommand, timeValue, wholeNumber } from "../core/options.ts";
 import { printRecords } from "../core/output.ts";
 export function addStats(program: Command): void {
   clientCommand(program, "stats", "show success, failures, cost and time for each agent and version")
     .option("--agent <name>", "only those of this agent")
     .option("--since <time>", "only tasks started since this time, such as 7d", timeValue)
+    .option("--days <count>", "only the last days, as the spend caps count them; 1 is today", wholeNumber(1, 366))
     .action(stats);
 }
 
-async function stats(options: CommonOptions & { agent?: string; since?: string }): Promise<void> {
+async function stats(options: CommonOptions & { agent?: string; since?: string; days?: number }): Promise<void> {
   const filter = { agent: options.agent, since: options.since };
-  const { statistics } = await (await Client.connect(options)).request(StatisticsDocument, { filter });
+  const { statistics } = await (await Client.connect(options)).request(StatisticsDocument, {
+    filter,
+    days: options.days,
+  });
   const shown = statistics.map((row) => ({
     ...row,
     success: row.successRate === null ? "" : `${Math.round(row.successRate * 100)}%`,

@@ -90,7 +90,9 @@ const definitionSchema = extensible<AgentFields>()({
 export type AgentDefinition = z.infer<typeof definitionSchema>;
 
 export const agentEvents = {
-  AgentVersionRegistered: eventType(z.object({ agent: z.string(), version: z.string() }), definitionSchema),
+  AgentVersionRegistered: eventType(z.object({ agent: z.string(), version: z.string() }), definitionSchema, {
+    says: ({ agent }) => `A new version of the agent ${agent} was registered.`,
+  }),
 };
 
 export function defaultFeatureFields(features: readonly Feature[]): AgentFields {

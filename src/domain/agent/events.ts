@@ -1,9 +1,10 @@
 import { z } from "zod";
 import { json, jsonObject } from "../core/json.ts";
+import { asText } from "../core/text.ts";
 import { eventType, explanation, noContent } from "../log/event-type.ts";
 import { budgetSchema } from "../task/budget-limits.ts";
-import { callRequest, writtenCallSchema } from "../task/call-events.ts";
-import { failureCauseSchema } from "../task/events.ts";
+import { callRequest, toolNames, writtenCallSchema } from "../task/call-events.ts";
+import { failureCauseSchema, TROUBLES } from "../task/events.ts";
 import { updateRuleSchema } from "./definition.ts";
 import { capSchema } from "./spend-cap.ts";
 import { spliceSchema } from "./splice.ts";
@@ -27,12 +28,25 @@ const replySchema = z.object({
 });
 export type Reply = z.infer<typeof replySchema>;
 
+/** A reply's reasoning, wherever its provider put it. */
+export function reasoningIn({ thinking, extra }: Reply): string[] {
+  const found = [thinking, extra?.reasoning_content, extra?.reasoning].flatMap((each) => (each ? [asText(each)] : []));
+  return [...new Set(found)];
+}
+
 /**
  * The kind decides what follows: `unreachable` is waited out, `transient` is retried, `overflow` is retried with a
  * shorter request, and `refused` needs a change.
  */
 const failureKindSchema = z.enum(["unreachable", "transient", "overflow", "refused"]);
 export type FailureKind = z.infer<typeof failureKindSchema>;
+
+const MODEL_FAILURES: Record<FailureKind, string> = {
+  unreachable: "could not be reached",
+  transient: "failed",
+  overflow: "found the request too long",
+  refused: "refused the request",
+};
 
 /** Some providers refuse a request whose earlier replies lack one of these fields. */
 export const REQUIRED_FIELDS = ["thought_signature", "reasoning_content"] as const;
@@ -66,7 +80,14 @@ const modelEvents = {
       readers: z.array(z.string()).optional(),
     }),
     requestContentSchema,
-    { derived: true, unsearched: true, routine: true, endsStep: true, housekeeping: true },
+    {
+      says: ({ model, step }) => `The model ${model} was asked for step ${step}.`,
+      derived: true,
+      unsearched: true,
+      routine: true,
+      endsStep: true,
+      housekeeping: true,
+    },
   ),
   ModelReplied: eventType(
     z.object({
@@ -81,6 +102,10 @@ const modelEvents = {
     }),
     replySchema,
     {
+      says: ({ tools, nonAnswer }) =>
+        tools.length > 0
+          ? `The model asked for ${toolNames(tools)}.`
+          : `The model replied${nonAnswer ? ", with neither an answer nor a call" : ""}.`,
       requestsCalls: true,
       routine: true,
       modelCan: "search",
@@ -103,15 +128,25 @@ const modelEvents = {
       usage: usageSchema.optional(),
     }),
     explanation,
-    { quotedInState: true, logLevel: "warn" },
+    {
+      says: ({ model, kind, retry }) =>
+        `The model ${model} ${MODEL_FAILURES[kind]}${retry ? ", and another request follows" : ""}.`,
+      quotedInState: true,
+      logLevel: "warn",
+    },
   ),
 };
 
 const billingEvents = {
   /** Logged instead of a model request. The task tries again at `until`, or when it is resumed. */
-  SpendCapReached: eventType(capSchema.extend({ until: z.number() }), noContent, { logLevel: "warn" }),
+  SpendCapReached: eventType(capSchema.extend({ until: z.number() }), noContent, {
+    says: ({ agent, period }) => `The spend cap on ${agent ?? "all agents"} was reached for this ${period}.`,
+    logLevel: "warn",
+  }),
   /** Bills a request whose response was not used, because the task was cancelled or its worker stopped. */
-  ModelAbandoned: eventType(z.object({ request: z.int(), model: z.string(), usage: usageSchema }), noContent),
+  ModelAbandoned: eventType(z.object({ request: z.int(), model: z.string(), usage: usageSchema }), noContent, {
+    says: ({ model }) => `A request to the model ${model} was paid for, and its reply was not used.`,
+  }),
 };
 
 const contextEvents = {
@@ -119,18 +154,29 @@ const contextEvents = {
   ToolsUpdated: eventType(
     z.object({ agentVersion: z.string() }),
     z.object({ tools: z.array(z.object({ name: z.string(), description: z.string(), parameters: jsonObject })) }),
-    { derived: true },
+    {
+      says: () => "A deploy changed the tools that the model is shown.",
+      derived: true,
+    },
   ),
   /** The intent to have the previous request's messages summarised, up to the index `upTo`. */
   SummaryRequested: eventType(
     z.object({ model: z.string(), attempt: z.int(), upTo: z.int(), bytes: z.int(), promptUsd }),
     requestContentSchema,
-    { derived: true, unsearched: true, housekeeping: true },
+    {
+      says: () => "The model was asked to summarise earlier turns.",
+      derived: true,
+      unsearched: true,
+      housekeeping: true,
+    },
   ),
   SummaryWritten: eventType(
     z.object({ request: z.int(), model: z.string(), usage: usageSchema }),
     z.object({ text: z.string() }),
-    { modelCan: "read" },
+    {
+      says: () => "The model summarised earlier turns.",
+      modelCan: "read",
+    },
   ),
 };
 
@@ -162,11 +208,17 @@ const stageEvents = {
       earlierCalls: earlierCallsSchema.optional(),
     }),
     noContent,
-    { checkpoint: ({ stage }) => ({ label: `Before stage ${stage}`, before: true }) },
+    {
+      says: ({ stage, attempt }) => `The stage ${stage} began${attempt > 1 ? " again" : ""}.`,
+      checkpoint: ({ stage }) => ({ label: `Before stage ${stage}`, before: true }),
+    },
   ),
   /** `output` is the revision of the reply, or of the result that was read from it. */
-  StageCompleted: eventType(z.object({ stage: z.string(), output: z.int(), next: z.string().nullable() }), noContent),
+  StageCompleted: eventType(z.object({ stage: z.string(), output: z.int(), next: z.string().nullable() }), noContent, {
+    says: ({ stage }) => `The stage ${stage} completed.`,
+  }),
   StageFailed: eventType(z.object({ stage: z.string(), cause: failureCauseSchema }), explanation, {
+    says: ({ stage, cause }) => `The stage ${stage} failed, because ${TROUBLES[cause]}.`,
     quotedInState: true,
     modelCan: "read",
     logLevel: "warn",
@@ -178,11 +230,19 @@ const verificationEvents = {
   AnswerChecked: eventType(
     z.object({ output: z.int(), reviewer: z.string().nullable(), next: z.string().nullable() }),
     z.object({ result: json }).nullable(),
-    { modelCan: "read" },
+    {
+      says: () => "The answer passed the checks in code.",
+      minor: true,
+      modelCan: "read",
+    },
   ),
-  VerificationPassed: eventType(z.object({}), noContent, { checkpoint: () => ({ label: "Verification passed" }) }),
+  VerificationPassed: eventType(z.object({}), noContent, {
+    says: () => "The answer passed verification.",
+    checkpoint: () => ({ label: "Verification passed" }),
+  }),
   /** `by` names what rejected the answer: `schema`, `check <name>`, `next` or `reviewer`. */
   VerificationFailed: eventType(z.object({ by: z.string() }), explanation, {
+    says: ({ by }) => `The ${by === "next" ? "choice of the next stage" : by} rejected the answer.`,
     quotedInState: true,
     modelCan: "read",
   }),
@@ -209,6 +269,8 @@ export type PlanChange = z.infer<typeof planChangeSchema>;
 const workingStateEvents = {
   /** `done` counts the steps that this change finished. */
   PlanUpdated: eventType(z.object({ done: z.int() }), planChangeSchema, {
+    says: () => "The model updated its plan.",
+    minor: true,
     quotedInState: true,
     checkpoint: ({ done }) => done > 0 && { label: "Plan step done" },
   }),
@@ -219,12 +281,20 @@ const workingStateEvents = {
       dropped: z.array(z.string()),
     }),
     z.object({ texts: z.array(z.string()) }),
-    { quotedInState: true },
+    {
+      says: () => "The model updated its findings.",
+      minor: true,
+      quotedInState: true,
+    },
   ),
   StateUpdated: eventType(
     z.object({ fields: z.array(z.object({ name: z.string(), update: updateRuleSchema })) }),
     z.object({ values: jsonObject }),
-    { quotedInState: true },
+    {
+      says: () => "The model updated the task's state.",
+      minor: true,
+      quotedInState: true,
+    },
   ),
 };
 
@@ -235,7 +305,12 @@ export const agentTaskEvents = {
   ...verificationEvents,
   ...workingStateEvents,
   ...billingEvents,
-  ConversationClosed: eventType(z.object({ cause: z.enum(["request", "idle"]) }), noContent),
+  ConversationClosed: eventType(z.object({ cause: z.enum(["request", "idle"]) }), noContent, {
+    says: ({ cause }, who) =>
+      cause === "idle" ? "The conversation closed, because it was idle." : `${who} closed the conversation.`,
+  }),
   /** The task began while an MCP server was down. It moves to this version, which adds that server's tools and caps. */
-  AgentVersionResolved: eventType(z.object({ agentVersion: z.string(), caps: budgetSchema.shape.caps }), noContent),
+  AgentVersionResolved: eventType(z.object({ agentVersion: z.string(), caps: budgetSchema.shape.caps }), noContent, {
+    says: () => "The task got the tools of a server that had been away.",
+  }),
 };

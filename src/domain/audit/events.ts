@@ -1,11 +1,15 @@
 import { z } from "zod";
+import { counted } from "../core/text.ts";
 import { eventType, noContent } from "../log/event-type.ts";
 import { STREAM_PREFIX } from "../log/streams.ts";
 import type { TaskEvent } from "../task/events.ts";
 import { headSchema, sealSchema } from "./seal.ts";
 
 export const sealEvents = {
-  LogSealed: eventType(sealSchema, z.object({ heads: z.array(headSchema) }), { unsearched: true }),
+  LogSealed: eventType(sealSchema, z.object({ heads: z.array(headSchema) }), {
+    says: ({ number }) => `Seal ${number} was signed.`,
+    unsearched: true,
+  }),
 };
 
 /** These events record what callers did outside any task. None holds a caller's text. */
@@ -19,13 +23,19 @@ export const trailEvents = {
       filteredBy: z.array(z.string()),
     }),
     noContent,
+    { says: ({ what, format }, who) => `${who} made an export: ${what}, as ${format}.` },
   ),
   CommandRefused: eventType(
     z.object({ field: z.string(), code: z.string(), target: z.string().nullable() }),
     noContent,
+    { says: ({ field }, who) => `${who} was refused ${field.replace(/^\w+\./, "")}.` },
   ),
-  RefusalsOmitted: eventType(z.object({ count: z.int() }), noContent),
-  SigningKeyRotated: eventType(z.object({ key: z.string() }), noContent),
+  RefusalsOmitted: eventType(z.object({ count: z.int() }), noContent, {
+    says: ({ count }) => `${counted(count, "more refusal")} went unrecorded.`,
+  }),
+  SigningKeyRotated: eventType(z.object({ key: z.string() }), noContent, {
+    says: (_, who) => `${who} replaced the signing key.`,
+  }),
 };
 
 /** The events that record what a model chose, a rule found or a person decided. */

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { PerdureError } from "../core/errors.ts";
+import { counted } from "../core/text.ts";
 import type { Instant } from "../core/time.ts";
 import type { EventIn, NewEvent } from "../log/event-type.ts";
 import { eventType, noContent } from "../log/event-type.ts";
@@ -8,13 +9,22 @@ import { namesIn } from "../log/streams.ts";
 
 /** The events in the stream of an owner, which is a subject or a task with a key of its own. */
 export const ownerEvents = {
-  LegalHoldPlaced: eventType(z.object({}), z.object({ reason: z.string() })),
-  LegalHoldReleased: eventType(z.object({}), noContent),
+  LegalHoldPlaced: eventType(z.object({}), z.object({ reason: z.string() }), {
+    says: (_, who) => `${who} placed a legal hold.`,
+  }),
+  LegalHoldReleased: eventType(z.object({}), noContent, { says: (_, who) => `${who} released the legal hold.` }),
   /** From this event on, the owner's key may be missing. */
-  ErasureRequested: eventType(z.object({ cause: z.enum(["request", "retention"]) }), noContent),
+  ErasureRequested: eventType(z.object({ cause: z.enum(["request", "retention"]) }), noContent, {
+    says: ({ cause }, who) =>
+      cause === "retention" ? "The retention period ended, so an erasure began." : `${who} asked for an erasure.`,
+  }),
   /** No process has the key any more. Read models and caches drop what they took from its content. */
-  SubjectKeyDestroyed: eventType(z.object({ memories: z.int() }), noContent),
-  SubjectErased: eventType(z.object({ tasks: z.int() }), noContent),
+  SubjectKeyDestroyed: eventType(z.object({ memories: z.int() }), noContent, {
+    says: () => "The key of the erased text was destroyed.",
+  }),
+  SubjectErased: eventType(z.object({ tasks: z.int() }), noContent, {
+    says: ({ tasks }) => `The erasure of ${counted(tasks, "task")} was completed.`,
+  }),
 };
 type NewOwnerEvent = NewEvent<typeof ownerEvents>;
 

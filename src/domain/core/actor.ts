@@ -14,6 +14,14 @@ export const workerActor = (worker: string): Actor => ({ id: `worker:${worker}` 
 export const taskActor = (taskId: string): Actor => ({ id: `perdure:task:${taskId}` });
 export const subjectActorId = (subjectRef: string): string => `subject:${subjectRef}`;
 
+/** The actor as the subject of a sentence. */
+export function actorName(actor: Actor): string {
+  const person = personOf(actor);
+  if (person.startsWith("subject:")) return "The user";
+  if (person.startsWith("perdure:task:")) return "A task";
+  return RESERVED_ACTOR.test(person) ? "Perdure" : person;
+}
+
 /** The person that an action is attributed to: the one behind a relay, or else the actor itself. */
 export function personOf(actor: Actor): string {
   return actor.onBehalfOf ?? actor.id;

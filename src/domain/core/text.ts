@@ -62,3 +62,5 @@ export function caseInsensitiveEnum<const Word extends string>(words: readonly W
     return word ?? z.NEVER;
   });
 }
+
+export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;

@@ -62,3 +62,18 @@ export function parseTime(text: string, timeZone: string): Instant | undefined {
 }
 
 const LOCAL_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?)(Z|[+-]\d\d:\d\d)?)?$/;
+
+/** A date such as `2031-01-31`, and the instant at which it begins in some zone. */
+export interface CalendarDay {
+  day: string;
+  since: Instant;
+}
+
+/** The last days of a zone's calendar, oldest first. The last is today. */
+export function lastDays(count: number, now: Instant, timeZone: string): CalendarDay[] {
+  const today = Math.floor(wallTime(now, timeZone) / DAY_MS);
+  return Array.from({ length: count }, (_, index) => {
+    const midnight = (today - count + 1 + index) * DAY_MS;
+    return { day: isoTime(midnight).slice(0, 10), since: instantsAt(midnight, timeZone)[0] };
+  });
+}

@@ -19,17 +19,31 @@ export const delegationEvents = {
   ChildRequested: eventType(
     ofChild.extend({ call: z.string().nullable(), agent: z.string(), agentVersion: z.string(), limits: limitsSchema }),
     noContent,
+    {
+      says: ({ agent, call }) =>
+        call === null ? `The agent ${agent} was asked to review the answer.` : `The task delegated to ${agent}.`,
+    },
   ),
-  ChildCreated: eventType(ofChild, noContent),
+  ChildCreated: eventType(ofChild, noContent, { says: () => "The child task was created.", minor: true }),
   /** The intent to have an ended child undo its calls. `round` is the round of its compensation that is waited for. */
-  ChildUndoRequested: eventType(ofChild.extend({ call: z.string(), agent: z.string(), round: z.int() }), noContent),
+  ChildUndoRequested: eventType(ofChild.extend({ call: z.string(), agent: z.string(), round: z.int() }), noContent, {
+    says: ({ agent }) => `The child ${agent} was asked to undo its calls.`,
+  }),
   /** The child has been cancelled, or told to undo. */
-  ChildRecalled: eventType(ofChild, noContent),
-  ChildUndone: eventType(ofChild, noContent),
+  ChildRecalled: eventType(ofChild, noContent, { says: () => "The child was told to stop.", minor: true }),
+  ChildUndone: eventType(ofChild, noContent, { says: () => "The child finished undoing its calls." }),
   /** The child has ended, and what it spent is charged to this task. */
-  ChildEnded: eventType(ofChild.extend({ ending: z.enum(ENDINGS), usage: spendingSchema }), noContent),
+  ChildEnded: eventType(ofChild.extend({ ending: z.enum(ENDINGS), usage: spendingSchema }), noContent, {
+    says: ({ ending }) =>
+      `The child ${{ COMPLETED: "completed", FAILED: "failed", CANCELLED: "was cancelled" }[ending]}.`,
+  }),
   /** Logged instead of a model request when an ancestor's budget is spent. The limit drops to what is used. */
-  ShareWithdrawn: eventType(z.object({ ancestor: z.string(), measure: z.enum(MEASURES) }), noContent),
+  ShareWithdrawn: eventType(z.object({ ancestor: z.string(), measure: z.enum(MEASURES) }), noContent, {
+    says: () => "The budget of a task above this one is spent.",
+  }),
   /** Logged in the child's stream once the parent has stored its `ChildEnded` or `ChildUndone`. */
-  ParentInformed: eventType(z.object({}), noContent),
+  ParentInformed: eventType(z.object({}), noContent, {
+    says: () => "The parent was told of the outcome.",
+    minor: true,
+  }),
 };

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { counted, truncate } from "../core/text.ts";
 import { eventType } from "../log/event-type.ts";
 import { STREAM_PREFIX } from "../log/streams.ts";
 import { claimsIn, type Run, toolSequence } from "./checks.ts";
@@ -28,10 +29,23 @@ const sideSchema = z.object({
   seconds: share,
   traceability: share,
 });
-const outcomesSchema = z.array(z.object({ task: z.string().max(64), failed: z.array(z.string().max(40)) }));
+/** What each failed check said of a run. It may quote the run. */
+const messagesSchema = z.record(z.string().max(40), z.string());
+const outcomesSchema = z.array(
+  z.object({ task: z.string().max(64), failed: z.array(z.string().max(40)), messages: messagesSchema.optional() }),
+);
 
-/** A report holds ids, names and numbers, and none of a task's content. */
+/** Apart from its messages, a report holds none of a task's content. */
 export const reportSchema = z.object({
+  /** Where the cases came from, and what the candidate has in the place of the agent's own. */
+  suite: z.string().optional(),
+  change: z
+    .object({
+      instructions: z.string().nullish(),
+      model: z.string().nullish(),
+      toolNames: z.array(z.string()).nullish(),
+    })
+    .optional(),
   baseline: sideSchema,
   candidate: sideSchema,
   cases: z.array(
@@ -52,9 +66,22 @@ export const evaluationEvents = {
   EvaluationRecorded: eventType(
     z.object({ cases: z.int(), regressions: z.int() }),
     z.object({ name: z.string(), report: reportSchema, nameStreams: z.array(z.string()).optional() }),
+    {
+      says: ({ cases, regressions }, who) =>
+        `${who} ran an evaluation, in which ${regressions} of ${counted(cases, "case")} regressed.`,
+    },
   ),
-  /** The names of a report's cases about one subject, by their indexes. */
-  EvaluationCasesNamed: eventType(z.object({}), z.object({ names: z.array(z.tuple([z.int(), z.string()])) })),
+  /** The parts of a report that one owner's key covers: its cases' names by index, and its runs' messages by task. */
+  EvaluationCasesNamed: eventType(
+    z.object({}),
+    z.object({
+      names: z.array(z.tuple([z.int(), z.string()])),
+      messages: z.array(z.tuple([z.string(), messagesSchema])).optional(),
+    }),
+    {
+      says: () => "The texts of an evaluation's cases were stored.",
+    },
+  ),
 };
 
 const passed = ({ failed }: Graded) => Object.keys(failed).length === 0;
@@ -118,9 +145,19 @@ function recurringIn(graded: Graded[]): EvalReport["recurring"] {
     .slice(0, RECURRING_MAX);
 }
 
+const MESSAGE_MAX_BYTES = 400;
+
 /** A case has regressed when the candidate passes it less often. With no baseline, it should always pass. */
 export function reportOn(cases: GradedCase[]): EvalReport {
-  const outcomes = (runs: Graded[]) => runs.map(({ run, failed }) => ({ task: run.id, failed: Object.keys(failed) }));
+  const outcomes = (runs: Graded[]) =>
+    runs.map(({ run, failed }) => {
+      const messages = Object.entries(failed).map(([check, message]) => [check, truncate(message, MESSAGE_MAX_BYTES)]);
+      return {
+        task: run.id,
+        failed: Object.keys(failed),
+        ...(messages.length > 0 && { messages: Object.fromEntries(messages) }),
+      };
+    });
   return {
     baseline: sideOf(cases.map(({ baseline }) => baseline)),
     candidate: sideOf(cases.map(({ candidate }) => candidate)),

@@ -25,11 +25,17 @@ export const followUpEvents = {
       chain: z.array(z.string()),
     }),
     z.object({ text: z.string(), context: json }),
+    { says: ({ agent }) => `The agent ${agent} added a follow-up.` },
   ),
-  FollowUpRescheduled: eventType(timing, noContent),
+  FollowUpRescheduled: eventType(timing, noContent, { says: () => "The follow-up was rescheduled." }),
   /** The intent to create the task. */
-  FollowUpCameDue: eventType(z.object({ task: z.string(), agentVersion: z.string() }), noContent),
-  FollowUpClosed: eventType(z.object({ status: z.enum(["DONE", "FAILED", "CANCELLED"]) }), noContent),
+  FollowUpCameDue: eventType(z.object({ task: z.string(), agentVersion: z.string() }), noContent, {
+    says: () => "The follow-up came due.",
+  }),
+  FollowUpClosed: eventType(z.object({ status: z.enum(["DONE", "FAILED", "CANCELLED"]) }), noContent, {
+    says: ({ status }) =>
+      `The follow-up ${{ DONE: "was done", FAILED: "failed", CANCELLED: "was cancelled" }[status]}.`,
+  }),
 };
 export type NewFollowUpEvent = NewEvent<typeof followUpEvents>;
 type FollowUpEvent = EventIn<typeof followUpEvents>;

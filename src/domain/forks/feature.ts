@@ -5,9 +5,11 @@ import { AT_ONCE } from "../task/policy.ts";
 
 const forkEvents = {
   /** The parent's recording has no more messages to replay. */
-  RecordingEnded: eventType(z.object({}), noContent),
+  RecordingEnded: eventType(z.object({}), noContent, { says: () => "The parent's recording ended here.", minor: true }),
   /** Logged in the task that was rolled back, once its fork exists. */
-  RollbackForked: eventType(z.object({ fork: z.string() }), noContent),
+  RollbackForked: eventType(z.object({ fork: z.string() }), noContent, {
+    says: () => "The task was rolled back, and goes on as a fork.",
+  }),
 };
 type ForkEvents = typeof forkEvents;
 

@@ -1,17 +1,32 @@
+import { type Actor, actorName } from "../core/actor.ts";
 import { asObject } from "../core/json.ts";
 import { asText, singleLine } from "../core/text.ts";
+import type { EventTraits } from "./event-type.ts";
 
 /** Describes an event in one line, for lists and timelines. */
 export function describeEvent(event: { data: unknown; content: unknown }): string {
-  const [data, content] = [asObject(event.data), asObject(event.content)];
-  const said =
-    content.goal ?? content.text ?? content.message ?? content.comment ?? content.result ?? content.arguments;
+  const data = asObject(event.data);
   const parts = [data.stage, data.child, data.tool, data.tools ?? data.model, data.resolution, data.waitingFor].flat();
   return singleLine(
-    [...parts, said]
+    [...parts, saidIn(event.content)]
       .filter((part) => part !== undefined && part !== null && part !== "")
       .map((part) => singleLine(asText(part), 140))
       .join(" · "),
     160,
   );
+}
+
+export function sentenceOf({ says }: EventTraits, { data, actor }: { data: unknown; actor: Actor }): string {
+  return says?.(data, actorName(actor)) ?? "";
+}
+
+/** What a person, a model or a tool wrote in an event. */
+export function textIn(content: unknown): string | null {
+  const said = saidIn(content);
+  return said === undefined || said === "" ? null : asText(said);
+}
+
+function saidIn(content: unknown): unknown {
+  const { goal, text, message, comment, result, arguments: given } = asObject(content);
+  return goal ?? text ?? message ?? comment ?? result ?? given;
 }

@@ -17,6 +17,11 @@ type Upcaster = (payload: Payload) => Payload;
 
 /** What the rest of Perdure needs to know of a type of event. Whoever needs a list of such types derives it from these. */
 export interface EventTraits<Data = unknown> {
+  /** What happened, as a sentence for people. `who` is its actor, worded to begin a sentence. */
+  says?(data: Data, who: string): string;
+  /** A task's story leaves it out, since it only accompanies what the story tells. */
+  minor?: true;
+  minorIf?(data: Data): boolean;
   /** There is one upcaster for each past version, oldest first, so the current version is their count plus one. */
   upcasters?: Upcaster[];
   /** A task's state quotes its content. A reader that needs only the state decrypts no other event. */
@@ -69,7 +74,7 @@ export const explanation = z.object({ message: z.string() });
 export function eventType<Data extends z.ZodType, Content extends z.ZodType>(
   data: Data,
   content: Content,
-  traits: EventTraits<z.infer<Data>> = {},
+  traits: EventTraits<z.infer<Data>> & { says: unknown },
 ): EventType<Data, Content> {
   return { data, content, upcasters: [], ...traits };
 }

@@ -47,17 +47,29 @@ export const memoryEvents = {
       entities: z.array(z.string()),
       metadata: json,
     }),
-    { unsearched: true, restricted: { permission: "recall", what: "The content of a memory" } },
+    {
+      says: ({ corrects }, who) => `${who} ${corrects ? "corrected" : "stored"} a memory.`,
+      unsearched: true,
+      restricted: { permission: "recall", what: "The content of a memory" },
+    },
   ),
-  MemoryRaised: eventType(ofVersion.extend({ importance: z.number() }), noContent),
+  MemoryRaised: eventType(ofVersion.extend({ importance: z.number() }), noContent, {
+    says: () => "A memory became more important.",
+  }),
   /** An episode has been given to the helper `task`, which draws facts from it. */
-  MemoryStudied: eventType(ofVersion.extend({ task: z.string() }), noContent),
+  MemoryStudied: eventType(ofVersion.extend({ task: z.string() }), noContent, {
+    says: () => "A helper began to draw facts from an episode.",
+  }),
   MemoryArchived: eventType(
     ofVersion.extend({ reason: z.enum(["expired", "unused", "merged", "compressed"]), into: z.string().nullable() }),
     noContent,
+    { says: ({ reason }) => `A memory was archived as ${reason}.` },
   ),
   /** Only this event or an erasure makes it legitimate for the version's key to be missing. */
-  MemoryForgotten: eventType(ofVersion.extend({ keyId: z.string() }), noContent, { destroysKey: true }),
+  MemoryForgotten: eventType(ofVersion.extend({ keyId: z.string() }), noContent, {
+    says: (_, who) => `${who} had a memory forgotten.`,
+    destroysKey: true,
+  }),
 };
 export type NewMemoryEvent = NewEvent<typeof memoryEvents>;
 export type MemoryEvent = EventIn<typeof memoryEvents>;
@@ -69,11 +81,12 @@ const TALLIES = ["expired", "merged", "raised", "archived", "studied", "compress
 export type Tally = Record<(typeof TALLIES)[number], number>;
 
 export const consolidationEvents = {
-  ConsolidationStarted: eventType(z.object({}), noContent),
+  ConsolidationStarted: eventType(z.object({}), noContent, { says: () => "A consolidation of memory began." }),
   /** `tasks` are the helper tasks that the consolidation started for the work that needs a model. */
   ConsolidationFinished: eventType(
     z.object({ tally: z.record(z.enum(TALLIES), z.int()), tasks: z.array(z.string()) }),
     noContent,
+    { says: () => "The consolidation of memory finished." },
   ),
 };
 

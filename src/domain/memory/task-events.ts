@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { jsonObject } from "../core/json.ts";
+import { counted } from "../core/text.ts";
 import { eventType, noContent } from "../log/event-type.ts";
 
 export const memoryRulesSchema = z.object({
@@ -24,9 +25,20 @@ export const recallEvents = {
       omitted: z.int().optional(),
     }),
     z.object({ memories: z.array(jsonObject) }).nullable(),
-    { derived: true, unsearched: true },
+    {
+      says: ({ shown }) => `The model was shown ${counted(shown.length, "item")} from memory.`,
+      minor: true,
+      derived: true,
+      unsearched: true,
+    },
   ),
   /** The helper `task` has been given the user's messages up to the revision `upTo`. */
-  ExtractionStarted: eventType(z.object({ task: z.string(), upTo: z.int() }), noContent),
-  MemoriesLeft: eventType(z.object({ memories: z.array(z.string()) }), noContent),
+  ExtractionStarted: eventType(z.object({ task: z.string(), upTo: z.int() }), noContent, {
+    says: () => "A helper began to look for facts in the user's messages.",
+    minor: true,
+  }),
+  MemoriesLeft: eventType(z.object({ memories: z.array(z.string()) }), noContent, {
+    says: ({ memories }) => `The task left ${counted(memories.length, "item")} in memory.`,
+    minor: true,
+  }),
 };

@@ -30,10 +30,16 @@ export const notificationEvents = {
       ...ownedSchema.shape,
     }),
     z.object({ text: z.string() }).nullable(),
+    { says: ({ channel }) => `A notification was queued for ${channel}.` },
   ),
-  NotificationDelivered: eventType(z.object({ attempt: z.int() }), noContent),
+  NotificationDelivered: eventType(z.object({ attempt: z.int() }), noContent, {
+    says: () => "The notification was delivered.",
+  }),
   /** `retryAt` is null if the notification is abandoned. */
-  NotificationFailed: eventType(z.object({ attempt: z.int(), retryAt: z.number().nullable() }), explanation),
+  NotificationFailed: eventType(z.object({ attempt: z.int(), retryAt: z.number().nullable() }), explanation, {
+    says: ({ retryAt }) =>
+      `The notification could not be delivered, and ${retryAt === null ? "was given up" : "is tried again"}.`,
+  }),
 };
 type NotificationEvent = EventIn<typeof notificationEvents>;
 

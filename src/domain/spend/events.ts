@@ -9,5 +9,7 @@ export const embeddingStream = (id: string): string => `${STREAM_PREFIX}embeddin
 /** Spending that belongs to no task. */
 export const spendEvents = {
   /** Records one request to the embedder, answered or not, and the agent that pays for it. */
-  EmbeddingBilled: eventType(z.object({ agent: z.string(), model: z.string(), usage: usageSchema }), noContent),
+  EmbeddingBilled: eventType(z.object({ agent: z.string(), model: z.string(), usage: usageSchema }), noContent, {
+    says: ({ agent }) => `An embedding was billed to the agent ${agent}.`,
+  }),
 };

@@ -100,6 +100,7 @@ export interface TaskCriteria {
   forkOf?: string;
   waitingFor?: WaitReason;
   asking?: boolean;
+  pausedItself?: boolean;
   hasFailedCalls?: boolean;
   failedTool?: string;
   /** Bounds the time of creation: from `since`, up to but not including `until`. */
@@ -109,7 +110,7 @@ export interface TaskCriteria {
 
 export function matches(task: TaskSummary, criteria: TaskCriteria): boolean {
   const { agents, statuses, subjectRef, trigger, kinds, forkOf, since, until } = criteria;
-  const { waitingFor, asking, hasFailedCalls, failedTool } = criteria;
+  const { waitingFor, asking, pausedItself, hasFailedCalls, failedTool } = criteria;
   return (
     (agents?.includes(task.agent) ?? true) &&
     (statuses?.includes(task.status) ?? true) &&
@@ -118,6 +119,7 @@ export function matches(task: TaskSummary, criteria: TaskCriteria): boolean {
     (forkOf === undefined || forkOf === task.fork?.parentId) &&
     (waitingFor === undefined || task.waitingFor.includes(waitingFor)) &&
     (asking === undefined || asking === (task.questionRevision !== null)) &&
+    (pausedItself === undefined || pausedItself === (task.status === "PAUSED" && task.trouble !== null)) &&
     (hasFailedCalls === undefined || hasFailedCalls === task.failedCallCount > 0) &&
     (failedTool === undefined || task.failedTools.includes(failedTool)) &&
     (trigger === undefined || trigger === task.trigger) &&

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { actorSchema } from "../core/actor.ts";
 import { json, jsonObject } from "../core/json.ts";
+import { counted } from "../core/text.ts";
 import { eventType, explanation, noContent } from "../log/event-type.ts";
 import { approvalRuleSchema, effectSchema } from "./tool-rules.ts";
 
@@ -29,6 +30,36 @@ export type DoubtCause = z.infer<typeof doubtCauseSchema>;
 const rejectionSchema = z.enum(["tool", "arguments", "cap", "rule", "reply", "divergence"]);
 export type Rejection = z.infer<typeof rejectionSchema>;
 
+const REJECTIONS: Record<Rejection, string> = {
+  tool: "there is no such tool",
+  arguments: "its arguments are not valid",
+  cap: "the tool has been called as often as the budget allows",
+  rule: "its rules could not be checked",
+  reply: "the reply that asked for it could not be used",
+  divergence: "the fork had diverged",
+};
+const INTERRUPTIONS: Record<DoubtCause, string> = {
+  crash: "lost its worker",
+  timeout: "timed out",
+  abort: "was aborted",
+  throw: "threw an error",
+};
+const FINDINGS: Record<Resolution, string> = {
+  SUCCEEDED: "took effect",
+  FAILED: "did not take effect",
+  RETRY: "is to be run again",
+};
+
+const UNKNOWN_TOOL = "an unknown tool";
+
+export const toolNames = (tools: (string | null)[]): string =>
+  [...new Set(tools)].map((tool) => tool ?? UNKNOWN_TOOL).join(", ");
+
+/** An undo has the tool of the call that it undoes, and must not pass for that call. */
+function callName({ call, tool }: { call: string; tool: string | null }): string {
+  return `${call.includes("undo") ? "the undo of " : ""}${tool ?? UNKNOWN_TOOL}`;
+}
+
 const ofCall = z.object({ call: z.string(), tool: z.string().nullable() });
 const ofVersion = ofCall.extend({ version: z.int() });
 const ofAttempt = ofCall.extend({ attempt: z.int() });
@@ -52,6 +83,7 @@ export type WrittenCall = z.infer<typeof writtenCallSchema>;
 export const callRequestEvents = {
   /** Calls that code asks for. A model's reply asks for its own in the same fields. */
   ToolCallsRequested: eventType(z.object(callRequest), z.object({ calls: z.array(writtenCallSchema) }), {
+    says: ({ tools }) => `The task asked for ${toolNames(tools)}.`,
     requestsCalls: true,
   }),
 };
@@ -71,34 +103,71 @@ export const callEvents = {
       caution: cautionSchema.optional(),
     }),
     z.object({ input: json }).nullable(),
-    { routine: true, modelCan: "read" },
+    {
+      says: (call) =>
+        `The rules asked for ${call.approval ? counted(call.approval.approvers, "approval") : "no approval"} of ${callName(call)}.`,
+      routine: true,
+      modelCan: "read",
+    },
   ),
-  ToolCallRejected: eventType(ofCall.extend({ cause: rejectionSchema }), explanation, { quotedInState: true }),
-  ToolCallEdited: eventType(ofVersion.extend(verdictSchema.shape), given, { modelCan: "read" }),
-  ToolCallApproved: eventType(ofVersion.extend({ byStarter: z.boolean() }), comment),
-  ToolCallDenied: eventType(ofVersion, comment),
-  ApprovalExpired: eventType(ofVersion, noContent),
-  ToolCallStarted: eventType(ofAttempt.extend({ effect: effectSchema }), noContent, { routine: true }),
-  ToolCallSucceeded: eventType(ofAttempt, z.object({ result: json }), { routine: true, modelCan: "search" }),
+  ToolCallRejected: eventType(ofCall.extend({ cause: rejectionSchema }), explanation, {
+    says: (call) =>
+      `Perdure rejected ${call.tool === null ? "a call" : callName(call)}, because ${REJECTIONS[call.cause]}.`,
+    quotedInState: true,
+  }),
+  ToolCallEdited: eventType(ofVersion.extend(verdictSchema.shape), given, {
+    says: (call, who) => `${who} edited the arguments of ${callName(call)}, which voids any earlier approval.`,
+    modelCan: "read",
+  }),
+  ToolCallApproved: eventType(ofVersion.extend({ byStarter: z.boolean() }), comment, {
+    says: (call, who) => `${who} approved ${callName(call)}.`,
+  }),
+  ToolCallDenied: eventType(ofVersion, comment, { says: (call, who) => `${who} denied ${callName(call)}.` }),
+  ApprovalExpired: eventType(ofVersion, noContent, {
+    says: (call) => `Nobody approved ${callName(call)} in time, so it was not run.`,
+  }),
+  ToolCallStarted: eventType(ofAttempt.extend({ effect: effectSchema }), noContent, {
+    says: (call) => `Perdure ran ${callName(call)}${call.attempt > 1 ? `, in attempt ${call.attempt}` : ""}.`,
+    routine: true,
+  }),
+  ToolCallSucceeded: eventType(ofAttempt, z.object({ result: json }), {
+    says: (call) => `A result came from ${callName(call)}.`,
+    routine: true,
+    modelCan: "search",
+  }),
   /** `cause` is null if the tool itself reported the failure. Otherwise it says what ended the last attempt. */
   ToolCallFailed: eventType(ofAttempt.extend({ cause: doubtCauseSchema.nullable() }), explanation, {
+    says: (call) => `An error came from ${callName(call)}.`,
     quotedInState: true,
     modelCan: "search",
   }),
   /** A read or idempotent attempt ended with no outcome, and another will follow. */
-  ToolCallInterrupted: eventType(ofAttempt.extend({ cause: doubtCauseSchema, retryInMs: z.int() }), explanation),
+  ToolCallInterrupted: eventType(ofAttempt.extend({ cause: doubtCauseSchema, retryInMs: z.int() }), explanation, {
+    says: (call) => `An attempt at ${callName(call)} ${INTERRUPTIONS[call.cause]}, and another follows.`,
+  }),
   /** The attempt was not sent, because the tool's server is away. Another will follow, whatever the call's effect. */
-  ToolCallPostponed: eventType(ofAttempt.extend({ retryInMs: z.int() }), explanation, { quotedInState: true }),
+  ToolCallPostponed: eventType(ofAttempt.extend({ retryInMs: z.int() }), explanation, {
+    says: (call) => `The server of ${callName(call)} is away, so the call waits.`,
+    quotedInState: true,
+  }),
   ToolCallDoubted: eventType(ofAttempt.extend({ cause: doubtCauseSchema }), explanation, {
+    says: (call) =>
+      `An attempt at ${callName(call)} ${INTERRUPTIONS[call.cause]}, so nobody knows whether it took effect.`,
     quotedInState: true,
     logLevel: "warn",
   }),
   /** The tool's `reconcile` could not tell what happened, so a person must. */
-  ReconciliationFailed: eventType(ofAttempt, explanation),
+  ReconciliationFailed: eventType(ofAttempt, explanation, {
+    says: (call) => `The tool could not tell whether ${callName(call)} took effect.`,
+  }),
   ToolCallResolved: eventType(
     ofAttempt.extend({ resolution: z.enum(RESOLUTIONS), by: z.enum(["person", "reconcile"]) }),
     outcome.nullable(),
-    { modelCan: "search" },
+    {
+      says: (call, who) =>
+        `${call.by === "person" ? who : "The tool"} found that ${callName(call)} ${FINDINGS[call.resolution]}.`,
+      modelCan: "search",
+    },
   ),
   /** The call gets an outcome without being run. `source` is the parent's call that the outcome is taken from. */
   ToolCallReplayed: eventType(
@@ -117,16 +186,28 @@ export const callEvents = {
       auditFields: jsonObject.optional(),
     }),
     outcome.and(given.partial()),
-    { quotedInStateIf: ({ succeeded }) => !succeeded, modelCan: "search" },
+    {
+      says: (call) => `The outcome of ${callName(call)} was ${call.how}, and the tool was not run.`,
+      quotedInStateIf: ({ succeeded }) => !succeeded,
+      modelCan: "search",
+    },
   ),
   /** A call that waited has its result in the message or signal at the revision `source`. */
-  WaitAnswered: eventType(ofCall.extend({ source: z.int() }), noContent),
+  WaitAnswered: eventType(ofCall.extend({ source: z.int() }), noContent, {
+    says: (call) => `The wait of ${callName(call)} ended.`,
+  }),
   /** Creates a call to the tool's `compensate`. `order` is the `orderOf` the call that it undoes. */
-  UndoRequested: eventType(ofCall.extend({ undoes: z.string(), order: z.int() }), given),
+  UndoRequested: eventType(ofCall.extend({ undoes: z.string(), order: z.int() }), given, {
+    says: ({ tool }) => `Perdure began to undo ${tool}.`,
+  }),
   /** An attempt's own outcome came after it had been resolved or given up. */
   LateOutcomeArrived: eventType(
     ofAttempt.extend({ succeeded: z.boolean(), contradicts: z.boolean() }),
     outcome.nullable(),
-    { logLevel: "warn" },
+    {
+      says: (call) =>
+        `Too late, ${callName(call)} reported that it ${call.succeeded ? "succeeded" : "failed"}${call.contradicts ? ", which contradicts what was recorded" : ""}.`,
+      logLevel: "warn",
+    },
   ),
 };

@@ -23,6 +23,22 @@ export type PauseCause = z.infer<typeof pauseCauseSchema>;
 export const failureCauseSchema = z.enum(["refusal", "length", "verification", "steps", "divergence", "noAnswer"]);
 export type FailureCause = z.infer<typeof failureCauseSchema>;
 
+/** Why a task failed or paused itself, in the words that follow "because". */
+export const TROUBLES: Record<Exclude<PauseCause, "request"> | FailureCause, string> = {
+  model: "it got no usable reply from its model",
+  repetition: "it kept repeating itself",
+  crashes: "it kept crashing its workers",
+  context: "its prompt does not fit the model's context",
+  workspace: "its workspace needs attention",
+  config: "the config lacks something that it needs",
+  refusal: "the model refused",
+  length: "the model's reply was cut off",
+  verification: "its answer failed verification",
+  steps: "a stage ran out of steps",
+  divergence: "it made a call that its parent never made",
+  noAnswer: "the model gave no answer",
+};
+
 /** The fields that features add to `TaskStarted` and `TaskForked`. Each feature declares its own. */
 // biome-ignore lint/suspicious/noEmptyInterface: features merge their fields into it
 export interface StartData {}
@@ -50,7 +66,16 @@ const lifecycleEvents = {
   TaskStarted: eventType(
     startData,
     extensible<StartContent>()({ goal: z.string(), context: json, idempotencyKey: z.string().nullable() }),
-    { quotedInState: true, modelCan: "search", checkpoint: () => ({ label: "Started" }), logLevel: "info" },
+    {
+      says: ({ origin, mode }, who) => {
+        if (origin) return `${origin.trigger ? `The trigger ${origin.trigger}` : "A follow-up"} started the task.`;
+        return `${who} ${{ live: "started the task", simulated: "started a dry run", imported: "imported the task" }[mode]}.`;
+      },
+      quotedInState: true,
+      modelCan: "search",
+      checkpoint: () => ({ label: "Started" }),
+      logLevel: "info",
+    },
   ),
   /** The first event of a fork's own stream. Its `prevHash` is `hash`, that of the parent's event at `revision`. */
   TaskForked: eventType(
@@ -71,34 +96,53 @@ const lifecycleEvents = {
       editsGoal: z.boolean(),
     }),
     extensible<ForkContent>()({ goal: z.string().optional() }),
-    { quotedInState: true, modelCan: "read" },
+    {
+      says: ({ revision, tools }, who) =>
+        `${who} forked the task at revision ${revision}, with ${tools.toLowerCase()} tools.`,
+      quotedInState: true,
+      modelCan: "read",
+    },
   ),
   TaskPaused: eventType(z.object({ cause: pauseCauseSchema }), explanation.nullable(), {
+    says: ({ cause }, who) =>
+      cause === "request" ? `${who} paused the task.` : `The task paused itself, because ${TROUBLES[cause]}.`,
     quotedInState: true,
     logLevel: "warn",
   }),
-  TaskResumed: eventType(z.object({}), noContent),
-  TaskCompleted: eventType(z.object({}), noContent, { changesOwner: true, endsStep: true, logLevel: "info" }),
+  TaskResumed: eventType(z.object({}), noContent, { says: (_, who) => `${who} resumed the task.` }),
+  TaskCompleted: eventType(z.object({}), noContent, {
+    says: () => "The task completed.",
+    changesOwner: true,
+    endsStep: true,
+    logLevel: "info",
+  }),
   TaskFailed: eventType(z.object({ cause: failureCauseSchema }), explanation, {
+    says: ({ cause }) => `The task failed, because ${TROUBLES[cause]}.`,
     quotedInState: true,
     changesOwner: true,
     endsStep: true,
     logLevel: "warn",
   }),
   TaskCancelled: eventType(z.object({}), explanation.nullable(), {
+    says: (_, who) => `${who} cancelled the task.`,
     quotedInState: true,
     changesOwner: true,
     logLevel: "info",
   }),
   /** The owner's key is gone. Whoever holds the task's state must fold it again, which drops its text. */
-  TaskErased: eventType(z.object({}), noContent),
-  TaskClaimed: eventType(z.object({ worker: z.string() }), noContent, { changesOwner: true, housekeeping: true }),
+  TaskErased: eventType(z.object({}), noContent, { says: () => "The task's text was erased." }),
+  TaskClaimed: eventType(z.object({ worker: z.string() }), noContent, {
+    says: () => "A worker took the task.",
+    changesOwner: true,
+    housekeeping: true,
+  }),
   TaskReleased: eventType(z.object({ waitingFor: z.array(z.enum(WAIT_REASONS)) }), noContent, {
+    says: () => "The worker let go of the task.",
     changesOwner: true,
     endsStep: true,
     housekeeping: true,
   }),
-  BudgetRaised: eventType(limitsSchema, noContent),
+  BudgetRaised: eventType(limitsSchema, noContent, { says: (_, who) => `${who} changed the budget.` }),
 };
 
 const waitEvents = {
@@ -111,12 +155,20 @@ const waitEvents = {
       signal: z.string().nullable(),
     }),
     z.object({ text: z.string() }).nullable(),
-    { quotedInState: true },
+    {
+      says: ({ reason }) =>
+        `The task began to wait for ${{ INPUT: "an answer", TIMER: "a timer", SIGNAL: "a signal", CHILDREN: "a child" }[reason]}.`,
+      minorIf: ({ reason }) => reason === "CHILDREN",
+      quotedInState: true,
+    },
   ),
   SignalReceived: eventType(
     z.object({ signal: z.string(), key: z.string().nullable() }),
     z.object({ name: z.string(), payload: json }),
-    { modelCan: "search" },
+    {
+      says: (_, who) => `${who} sent a signal.`,
+      modelCan: "search",
+    },
   ),
   MessageReceived: eventType(
     z.object({
@@ -128,7 +180,11 @@ const waitEvents = {
       question: z.int().optional(),
     }),
     z.object({ text: z.string() }),
-    { modelCan: "search" },
+    {
+      says: ({ delivered, question }, who) =>
+        `${delivered ? "A webhook" : who} ${question === undefined ? "sent a message" : "answered the question"}.`,
+      modelCan: "search",
+    },
   ),
 };
 
@@ -137,9 +193,18 @@ const undoEvents = {
   CompensationRequested: eventType(
     z.object({ rollback: z.object({ revision: z.int(), fork: z.string() }).optional() }),
     noContent,
+    {
+      says: ({ rollback }, who) =>
+        `${who} asked for the task to be ${rollback ? `rolled back to revision ${rollback.revision}` : "undone"}.`,
+    },
   ),
   /** Every call that could be undone has been tried. `gaveUp` means that undoing kept crashing its workers. */
-  CompensationFinished: eventType(z.object({ gaveUp: z.boolean() }), noContent),
+  CompensationFinished: eventType(z.object({ gaveUp: z.boolean() }), noContent, {
+    says: ({ gaveUp }) =>
+      gaveUp
+        ? "Undoing was given up, because it kept crashing its workers."
+        : "Every call that can be undone has been tried.",
+  }),
 };
 
 /** The events that any task can have, whatever its features. */
@@ -154,3 +219,8 @@ export type NewTaskEvent = NewEvent<TaskCatalog>;
 export type TaskEvent = EventIn<TaskCatalog>;
 export type EventOf<Type extends TaskEvent["type"]> = Extract<TaskEvent, { type: Type }>;
 export type ContentOf<Type extends TaskEvent["type"]> = Extract<NewTaskEvent, { type: Type }>["content"];
+
+export const ofType =
+  <Type extends TaskEvent["type"]>(...types: Type[]) =>
+  (event: TaskEvent): event is EventOf<Type> =>
+    types.some((type) => type === event.type);

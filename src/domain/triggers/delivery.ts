@@ -9,6 +9,19 @@ import type { TriggerRules } from "./events.ts";
 
 /** A delivery is input that reached a trigger from outside. Each has its own stream, so no id is used twice. */
 
+const ROUTES = {
+  started: "started a task",
+  gathered: "shared a run with others",
+  messaged: "went to an open conversation",
+  signalled: "went to a task as a signal",
+};
+const DROPS = {
+  loop: "the triggers would start each other in a loop",
+  ended: "its task had ended",
+  erased: "its text had been erased",
+  removed: "the trigger had been removed",
+};
+
 export const deliveryEvents = {
   DeliveryReceived: eventType(
     z.object({
@@ -30,12 +43,23 @@ export const deliveryEvents = {
       /** What the sender says has happened, when that came beside the payload. */
       event: z.string().optional(),
     }),
+    {
+      says: ({ reason }, who) =>
+        ({
+          webhook: "A webhook arrived.",
+          manual: `${who} asked for a run.`,
+          task: "A task that the trigger follows ended.",
+        })[reason],
+    },
   ),
   DeliveryRouted: eventType(
     z.object({ reason: z.enum(["started", "gathered", "messaged", "signalled"]), task: z.string() }),
     noContent,
+    { says: ({ reason }) => `The delivery ${ROUTES[reason]}.` },
   ),
-  DeliveryDropped: eventType(z.object({ reason: z.enum(["loop", "ended", "erased", "removed"]) }), noContent),
+  DeliveryDropped: eventType(z.object({ reason: z.enum(["loop", "ended", "erased", "removed"]) }), noContent, {
+    says: ({ reason }) => `The delivery was dropped, because ${DROPS[reason]}.`,
+  }),
 };
 export type NewDeliveryEvent = NewEvent<typeof deliveryEvents>;
 type DeliveryEvent = EventIn<typeof deliveryEvents>;

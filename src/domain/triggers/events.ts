@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { briefingSchema } from "../agent/briefing.ts";
 import { json, jsonObject } from "../core/json.ts";
+import { counted } from "../core/text.ts";
 import { type EventIn, eventType, explanation, type NewEvent, noContent } from "../log/event-type.ts";
 import { namesIn } from "../log/streams.ts";
 import { ENDINGS, PRIORITIES } from "../task/events.ts";
@@ -47,11 +48,31 @@ export type DigestChanges = z.infer<typeof digestChangesSchema>;
 /** The changes that a poll found, in the order in which runs are given them. */
 const changesSchema = z.array(jsonObject);
 
+const FIRINGS = {
+  schedule: "on its schedule",
+  catchUp: "to make up for a time that it had missed",
+  change: "on a change in its source",
+  deliveries: "for the deliveries that were waiting",
+};
+const SKIPS = {
+  overlap: "the last run was still open",
+  hours: "it was outside the active hours",
+  idle: "the check found no work",
+  cap: "a spend cap was reached",
+  agent: "the agent could not be started",
+  error: "the check or the source failed",
+};
+
 export const triggerEvents = {
-  TriggerDefined: eventType(rulesSchema, z.object({ goal: z.string(), context: json })),
-  TriggerPaused: eventType(z.object({ cause: z.enum(["request", "failures"]) }), explanation.nullable()),
-  TriggerResumed: eventType(z.object({}), noContent),
-  TriggerRemoved: eventType(z.object({}), noContent),
+  TriggerDefined: eventType(rulesSchema, z.object({ goal: z.string(), context: json }), {
+    says: (_, who) => `${who} defined the trigger.`,
+  }),
+  TriggerPaused: eventType(z.object({ cause: z.enum(["request", "failures"]) }), explanation.nullable(), {
+    says: ({ cause }, who) =>
+      cause === "failures" ? "The trigger paused itself, because its runs kept failing." : `${who} paused the trigger.`,
+  }),
+  TriggerResumed: eventType(z.object({}), noContent, { says: (_, who) => `${who} resumed the trigger.` }),
+  TriggerRemoved: eventType(z.object({}), noContent, { says: (_, who) => `${who} removed the trigger.` }),
   /** The intent to create the task. The task is created before the trigger decides anything else. */
   TriggerFired: eventType(
     z.object({
@@ -73,6 +94,7 @@ export const triggerEvents = {
       })
       .nullable(),
     {
+      says: ({ reason }) => `The trigger fired ${FIRINGS[reason]}.`,
       causes: ({ deliveries }, stream) =>
         deliveries.map((id) => ({ stream: deliveryStream(namesIn(stream)[0], id), revision: 0 })),
     },
@@ -85,13 +107,19 @@ export const triggerEvents = {
       sleepUntil: z.number().nullable(),
     }),
     explanation.nullable(),
+    { says: ({ reason }) => `A run was skipped, because ${SKIPS[reason]}.` },
   ),
   TriggerMissed: eventType(
     z.object({ reason: z.enum(["late", "paused"]), instant: z.number(), last: z.number(), count: z.int() }),
     noContent,
+    {
+      says: ({ reason, count }) =>
+        `The trigger missed ${counted(count, "run")}, because ${reason === "paused" ? "it was paused" : "no server was there in time"}.`,
+    },
   ),
   /** Records a poll of a watched source that started no run. The changes in `queued` wait for one. */
   SourceObserved: eventType(z.object({}), z.object({ seen: digestChangesSchema, queued: changesSchema.optional() }), {
+    says: () => "The trigger checked its source, and started no task.",
     derived: true,
     unsearched: true,
   }),

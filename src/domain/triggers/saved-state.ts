@@ -6,7 +6,10 @@ import { taskTool } from "../task/builtin.ts";
 import type { InlineCall } from "../task/inline-calls.ts";
 
 export const savedStateEvents = {
-  TriggerStateSaved: eventType(z.object({}), z.object({ triggerState: json })),
+  TriggerStateSaved: eventType(z.object({}), z.object({ triggerState: json }), {
+    says: () => "The task saved its trigger's state.",
+    minor: true,
+  }),
 };
 
 const TRIGGER_STATE_MAX_BYTES = 8192;

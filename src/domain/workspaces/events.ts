@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { json } from "../core/json.ts";
+import { counted } from "../core/text.ts";
 import { blobPointer } from "../log/content.ts";
 import { eventType, explanation, noContent } from "../log/event-type.ts";
 
@@ -51,13 +52,22 @@ export type SnapshotChange = z.infer<typeof changeSchema>;
 export const workspaceEvents = {
   /** Logged once for each claim that needs the workspace. */
   WorkspaceOpened: eventType(z.object({ found: z.enum(["created", "kept", "rebuilt"]) }), noContent, {
+    says: ({ found }) =>
+      `The workspace was ${{ created: "created", kept: "opened", rebuilt: "rebuilt from its snapshot" }[found]}.`,
     housekeeping: true,
   }),
   /** `base` is the id of the snapshot before. `skipped` counts the files that a limit kept out. */
   WorkspaceSnapshotted: eventType(
     z.object({ id: z.string(), base: z.string().nullable(), skipped: z.int() }),
     changeSchema,
-    { derived: true, unsearched: true, redactedWhenShown: true, housekeeping: true, accompaniesOutcome: true },
+    {
+      says: () => "A snapshot of the workspace was taken.",
+      derived: true,
+      unsearched: true,
+      redactedWhenShown: true,
+      housekeeping: true,
+      accompaniesOutcome: true,
+    },
   ),
   /** Lists a snapshot's changed paths for the state bar. It is small, so that a fold need not decrypt the snapshot. */
   FilesChanged: eventType(
@@ -67,11 +77,19 @@ export const workspaceEvents = {
       /** A line for each of the first files that are left out, when those have changed. */
       leftOut: z.array(z.string()).optional(),
     }),
-    { quotedInState: true, accompaniesOutcome: true },
+    {
+      says: ({ count }) => `${counted(count, "file")} changed.`,
+      minor: true,
+      quotedInState: true,
+      accompaniesOutcome: true,
+    },
   ),
   /** A check would run a command unconfined. The task pauses, and whoever resumes it allows that for this answer. */
-  ChecksHeld: eventType(z.object({}), noContent),
+  ChecksHeld: eventType(z.object({}), noContent, {
+    says: () => "A check would run a command outside the sandbox, so it waits for a person.",
+  }),
   WorkspaceDrifted: eventType(z.object({ count: z.int() }), explanation, {
+    says: ({ count }) => `${counted(count, "file")} changed outside the task.`,
     modelCan: "read",
     logLevel: "warn",
   }),

@@ -1,6 +1,6 @@
 import type { TaskCriteria, TaskSummary } from "../../domain/summary/task-summary.ts";
 import { type Condition, equalities, type Listed, type Listing, listing, timestamp } from "../engine/listing.ts";
-import { cleanText } from "../engine/projection.ts";
+import { cleanText, LIVE_SCHEMA } from "../engine/projection.ts";
 import type { ReadModels } from "../engine/read-models.ts";
 import { tasksProjection } from "./projection.ts";
 import { openSummary, type StoredSummary } from "./summaries.ts";
@@ -23,6 +23,12 @@ export async function listTasks(
   return { count, page: async (...range) => Promise.all((await page(...range)).map(open)) };
 }
 
+export async function taskIdsStartingWith(models: ReadModels, start: string, limit: number): Promise<string[]> {
+  await models.ready(tasksProjection, false);
+  const matching = `select id from ${LIVE_SCHEMA}.tasks where starts_with(id, $1) limit $2`;
+  return models.ids(matching, [cleanText(start), limit]);
+}
+
 export function taskConditions(criteria: TaskCriteria): Condition[] {
   const { failedTool } = criteria;
   return [
@@ -32,6 +38,7 @@ export function taskConditions(criteria: TaskCriteria): Condition[] {
     ["status = any(?)", criteria.statuses],
     ["waiting_for @> ?", criteria.waitingFor && JSON.stringify([criteria.waitingFor])],
     ["asking = ?", criteria.asking],
+    [`(status = 'PAUSED' and summary ->> 'trouble' is not null) = ?`, criteria.pausedItself],
     ["(failed_tools is not null) = ?", criteria.hasFailedCalls],
     ["failed_tools @> ?", failedTool === undefined ? undefined : JSON.stringify([cleanText(failedTool)])],
     ["subject_ref = ?", criteria.subjectRef],

@@ -1,3 +1,5 @@
+import { isoTime } from "../../domain/core/time.ts";
+import type { CalendarDay } from "../../domain/core/zone.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import type { TaskCriteria } from "../../domain/summary/task-summary.ts";
 import { dayOf } from "../engine/groups.ts";
@@ -8,7 +10,7 @@ import { eventsProjection } from "../events/projection.ts";
 import { tasksProjection } from "./projection.ts";
 import { taskConditions } from "./queries.ts";
 
-interface Percentiles {
+export interface Percentiles {
   p50: number | null;
   p90: number | null;
   p99: number | null;
@@ -49,6 +51,13 @@ const EMBEDDED_FOR = `coalesce(${["place < e.place order by place desc", "true o
     `(select summary ->> 'agentVersion' from ${LIVE_SCHEMA}.tasks where agent = e.agent and kind = 'REAL' and ${which} limit 1)`,
 )}, '')`;
 
+/** Days are told apart by the instants at which they begin, since Postgres reads some names of zones differently. */
+function dayIn(daily: boolean | readonly CalendarDay[], column: string): string {
+  if (typeof daily === "boolean") return daily ? dayOf(column) : "''::text";
+  const [names, starts] = [daily.map(({ day }) => day), daily.map(({ since }) => isoTime(since))];
+  return `('{${names}}'::text[])[width_bucket(${column}, '{${starts}}'::timestamptz[])]`;
+}
+
 /**
  * One row for each version of an agent, and with `daily` for each day of it too. A task's own usage includes what its
  * children spent and what a fork inherits, so totals are summed over model calls instead, as spend caps are. Unless
@@ -57,7 +66,7 @@ const EMBEDDED_FOR = `coalesce(${["place < e.place order by place desc", "true o
 export async function taskStatistics(
   models: ReadModels,
   { since, until, ...criteria }: TaskCriteria,
-  daily: boolean,
+  daily: boolean | readonly CalendarDay[],
   limit: number,
 ): Promise<VersionStatistics[]> {
   await Promise.all([tasksProjection, eventsProjection].map((each) => models.reachHead(each)));
@@ -65,7 +74,7 @@ export async function taskStatistics(
   const agents = kinds ? criteria.agents : criteria.agents?.flatMap((agent) => [agent, `${agent}:memory`]);
   const { where, values } = whereOf(taskConditions({ ...criteria, agents }));
   const inPeriod = (column: string) => `${column} >= $${values.length + 1} and ${column} < $${values.length + 2}`;
-  const day = (column: string) => `${daily ? dayOf(column) : "''::text"} as day`;
+  const day = (column: string) => `${dayIn(daily, column)} as day`;
   // An embedding belongs to no task, so it passes no criterion but that of its agent.
   const hasEmbeddings = Object.entries(criteria).every(([name, value]) => name === "agents" || value === undefined);
   const count = (status: string) => `count(*) filter (where status = '${status}')`;

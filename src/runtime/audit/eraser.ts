@@ -92,6 +92,11 @@ export class Eraser {
 
   /** Only the first task under a key can be named, so that erasing a fork never takes the task that it came from. */
   async eraseTask({ actor }: Caller, id: string): Promise<OwnerRecord | undefined> {
+    return this.erase(await this.keyToErase(id), actor);
+  }
+
+  /** Throws a conflict unless the task is the first under a key of its own. */
+  async keyToErase(id: string): Promise<string> {
     const { reader, audit } = this.deps;
     const start = await reader.find(id, 0);
     if (!start) throw noSuchTask(id);
@@ -103,7 +108,7 @@ export class Eraser {
         `Task ${id} comes from task ${first}, and shares its key. Erase that one, and all that came from it goes too.`,
       );
     }
-    return this.erase(keyRef, actor);
+    return keyRef;
   }
 
   /** Requests the erasure, and waits a limited time for it to finish. */

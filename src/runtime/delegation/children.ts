@@ -1,18 +1,14 @@
 import type { NewChild } from "../../domain/delegation/state.ts";
+import { ofType } from "../../domain/task/events.ts";
 import type { TaskReader } from "../task/reader.ts";
-import type { TaskAtRevision } from "../task/timeline.ts";
+import type { Range, TaskAtRevision } from "../task/timeline.ts";
 
-/** Lists up to `limit` of the children that a task has requested, after `afterRevision`. */
+/** Lists the children that a task has requested in that range. */
 export async function requestedChildren(
   { timeline }: TaskReader,
   task: TaskAtRevision,
-  afterRevision: number,
-  limit: number,
+  range: Range,
 ): Promise<(NewChild & { revision: number })[]> {
-  const children = [];
-  for await (const { type, data, revision } of timeline.ofTypes(task, ["ChildRequested"], afterRevision + 1)) {
-    if (type === "ChildRequested") children.push({ ...data, revision });
-    if (children.length === limit) break;
-  }
-  return children;
+  const requests = await timeline.select(task, range, ofType("ChildRequested"));
+  return requests.map(({ data, revision }) => ({ ...data, revision }));
 }

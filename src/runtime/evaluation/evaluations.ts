@@ -8,8 +8,8 @@ import { COMMAND_DEADLINE_MS } from "../core/retry.ts";
 import type { Log } from "../log/log.ts";
 
 /**
- * A case's name is its author's text, and may name the person whom the case is about. So the names of such cases are
- * kept apart from the report, each under the key of its task's owner, and are erased with it.
+ * A case's name may name the person whom the case is about, and a check's message may quote a run. So both are kept
+ * apart from the report, under the key of their task's owner, and are erased with it.
  */
 
 interface Dependencies {
@@ -23,6 +23,14 @@ export interface StoredReport {
   nameStreams?: string[] | undefined;
 }
 
+type Runs = EvalReport["cases"][number]["baseline"];
+type Messages = NonNullable<Runs[number]["messages"]>;
+
+interface OwnedTexts {
+  names: [index: number, name: string][];
+  messages: [task: string, messages: Messages][];
+}
+
 const ERASED_NAME = "(erased)";
 
 /** Does nothing if that name has a report already. */
@@ -34,20 +42,37 @@ export async function recordEvaluation(
 ): Promise<void> {
   const stream = evaluationStream(name);
   if (await log.has(stream)) return;
-  const byOwner = new Map<string, [number, string][]>();
+  const byOwner = new Map<string, OwnedTexts>();
+  const textsOf = (ownerRef: string) => {
+    const texts = byOwner.get(ownerRef) ?? { names: [], messages: [] };
+    byOwner.set(ownerRef, texts);
+    return texts;
+  };
+  const withoutMessages = async (runs: Runs) => {
+    const bare: Runs = [];
+    for (const { messages, ...run } of runs) {
+      const ownerRef = messages ? await ownerOfTask(reader, run.task) : null;
+      if (messages && ownerRef !== null) textsOf(ownerRef).messages.push([run.task, messages]);
+      bare.push(ownerRef === null ? { ...run, messages } : run);
+    }
+    return bare;
+  };
   const cases: EvalReport["cases"] = [];
   for (const [index, each] of report.cases.entries()) {
     const ownerRef = await ownerOfName(reader, each);
-    cases.push(ownerRef === null ? each : { ...each, name: ERASED_NAME });
-    if (ownerRef === null) continue;
-    const names = byOwner.get(ownerRef) ?? [];
-    byOwner.set(ownerRef, names);
-    names.push([index, each.name]);
+    if (ownerRef !== null) textsOf(ownerRef).names.push([index, each.name]);
+    cases.push({
+      ...each,
+      name: ownerRef === null ? each.name : ERASED_NAME,
+      baseline: await withoutMessages(each.baseline),
+      candidate: await withoutMessages(each.candidate),
+    });
   }
   const nameStreams: string[] = [];
-  for (const [ownerRef, names] of byOwner) {
+  for (const [ownerRef, content] of byOwner) {
+    if (await log.isErased({ subjectRef: ownerRef })) continue;
     const target = { stream: `${stream}.${randomUUID()}`, head: null, ownerRef, correlationId: null };
-    const event = { type: "EvaluationCasesNamed", data: {}, content: { names }, at: clock.now(), actor };
+    const event = { type: "EvaluationCasesNamed", data: {}, content, at: clock.now(), actor };
     await log.append(evaluationEvents, target, [event], COMMAND_DEADLINE_MS);
     nameStreams.push(target.stream);
   }
@@ -60,14 +85,17 @@ export async function recordEvaluation(
   });
 }
 
-/** The report, with the names of those of its cases whose owners have not been erased. */
+/** The report, with the names and messages whose owners have not been erased. */
 export async function namedReport({ log, reader }: Dependencies, { report, nameStreams }: StoredReport) {
   const names = new Map<number, string>();
+  const messages = new Map<string, Messages>();
   for (const stream of nameStreams ?? []) {
     const event = await log.unlessDamaged(async () =>
       log.open(evaluationEvents, await log.storedAt({ stream, revision: 0 })),
     );
-    if (event?.type === "EvaluationCasesNamed") for (const pair of event.content?.names ?? []) names.set(...pair);
+    if (event?.type !== "EvaluationCasesNamed") continue;
+    for (const pair of event.content?.names ?? []) names.set(...pair);
+    for (const pair of event.content?.messages ?? []) messages.set(...pair);
   }
   // A report without such streams holds every name itself, where it can only be hidden.
   for (const [index, each] of nameStreams ? [] : report.cases.entries()) {
@@ -76,12 +104,24 @@ export async function namedReport({ log, reader }: Dependencies, { report, nameS
     if (ownerRef === undefined || (ownerRef !== null && (await log.isErased({ subjectRef: ownerRef }))))
       names.set(index, ERASED_NAME);
   }
-  return { ...report, cases: report.cases.map((each, index) => ({ ...each, name: names.get(index) ?? each.name })) };
+  const withMessages = (runs: Runs) =>
+    runs.map((run) => ({ ...run, messages: messages.get(run.task) ?? run.messages }));
+  const cases = report.cases.map((each, index) => ({
+    ...each,
+    name: names.get(index) ?? each.name,
+    baseline: withMessages(each.baseline),
+    candidate: withMessages(each.candidate),
+  }));
+  return { ...report, cases };
 }
 
 /** All runs of a case have one subject, or come from one task. A task's id, the name of a case from history, says nothing of them. */
 async function ownerOfName(reader: AgentReader, { name, baseline, candidate }: EvalReport["cases"][number]) {
   const run = baseline[0] ?? candidate[0];
-  const task = run && run.task !== name ? await reader.find(run.task, 0) : undefined;
+  return run && run.task !== name ? ownerOfTask(reader, run.task) : null;
+}
+
+async function ownerOfTask(reader: AgentReader, id: string): Promise<string | null> {
+  const task = await reader.find(id, 0);
   return task ? ownerRefOf(task) : null;
 }

@@ -4,7 +4,6 @@ import { canonicalJson } from "../../domain/core/json.ts";
 import { chunksOf } from "../../domain/core/lists.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { AgentReader } from "../agent/reader.ts";
-import type { Log } from "../log/log.ts";
 import { comparableContent, type StepRecord, stepsOf } from "./steps.ts";
 
 export interface StepPair {
@@ -25,8 +24,8 @@ async function digestOf(reader: AgentReader, step: StepRecord): Promise<string> 
 }
 
 /** Aligns the steps of two tasks as a diff does, so that an added or missing step does not shift the others. */
-export async function alignSteps(log: Log, reader: AgentReader, a: Task, b: Task): Promise<StepPair[]> {
-  const [left, right] = await Promise.all([stepsOf(log, a), stepsOf(log, b)]);
+export async function alignSteps(reader: AgentReader, a: Task, b: Task): Promise<StepPair[]> {
+  const [left, right] = await Promise.all([stepsOf(reader, a), stepsOf(reader, b)]);
   const digestsOf = async (steps: StepRecord[]) => {
     const digests: string[] = [];
     for (const some of chunksOf(steps, STEPS_AT_ONCE))

@@ -1,12 +1,14 @@
 import type { JsonObject } from "../../domain/core/json.ts";
 import type { Instant } from "../../domain/core/time.ts";
-import { taskStream } from "../../domain/log/streams.ts";
+import { toolNames } from "../../domain/task/call-events.ts";
 import { parseArguments } from "../../domain/task/call-payloads.ts";
-import { type Call, evolveCalls } from "../../domain/task/calls.ts";
-import { undosAmong } from "../../domain/task/undo.ts";
+import { ofType, type TaskEvent } from "../../domain/task/events.ts";
+import type { Task } from "../../domain/task/task.ts";
 import type { AgentReader } from "../agent/reader.ts";
-import type { Log } from "../log/log.ts";
+import { callCourses } from "../task/call-courses.ts";
+import type { TaskReader } from "../task/reader.ts";
 import type { TaskCall } from "../task/timeline.ts";
+import { WHOLE } from "../task/timeline.ts";
 
 /** One reply with its calls, by revision. */
 export interface StepRecord {
@@ -15,37 +17,61 @@ export interface StepRecord {
   request: number;
   revision: number;
   at: Instant;
-  /** What the model was answering, such as `goal`, `message`, `result of lookup` or `error of refund`. */
-  cause: string;
   calls: TaskCall[];
+  /** What the model was answering, such as `goal`, `message`, `result of lookup` or `error of refund`. */
+  cause(): Promise<string>;
 }
 
-export async function stepsOf(log: Log, task: { id: string; revision: number }): Promise<StepRecord[]> {
-  const steps: StepRecord[] = [];
-  let calls: readonly Call[] = [];
-  const undos = new Map<string, string>();
-  let cause = "goal";
-  for await (const page of log.pages(taskStream(task.id), 0, task.revision)) {
-    for (const stored of page.filter(({ type }) => type !== "ModelRequested")) {
-      const event = log.peekTaskEvent(stored);
-      calls = evolveCalls(calls, event);
-      if (event.type === "ModelReplied") {
-        const { revision, at, data } = event;
-        steps.push({ taskId: task.id, number: data.step, request: data.request, revision, at, cause, calls: [] });
-      }
-      if (event.type === "MessageReceived") cause = "message";
-      if (event.type === "VerificationFailed") cause = "failed verification";
-      for (const [call, undo] of undosAmong(calls)) undos.set(call, undo);
-      for (const call of calls) {
-        const step = steps[call.step - 1];
-        if (step && call.undoes === null) step.calls[call.index] = { ...call, taskId: task.id };
-        if (call.outcomeRevision === event.revision)
-          cause = `${call.status === "SUCCEEDED" ? "result" : "error"} of ${call.tool ?? "an unknown tool"}`;
-      }
-    }
+export async function stepsOf(reader: TaskReader, task: Task, range = WHOLE): Promise<StepRecord[]> {
+  const replies = await reader.timeline.select(task, range, ofType("ModelReplied"));
+  const revisions = replies.map(({ revision }) => revision);
+  const calls = await callCourses(reader, task, revisions);
+  let causes: Promise<Map<number, string>> | undefined;
+  return replies.map(({ revision, at, data: { step, request } }) => ({
+    ...{ taskId: task.id, number: step, request, revision, at },
+    calls: calls.get(revision) ?? [],
+    async cause() {
+      causes ??= causesOf(reader, task, revisions);
+      return (await causes).get(revision) ?? "goal";
+    },
+  }));
+}
+
+/** Finds the nearest cause before each of these replies, by reading backward from the last. */
+async function causesOf({ timeline }: TaskReader, task: Task, replies: number[]): Promise<Map<number, string>> {
+  const causes = new Map<number, string>();
+  const open = replies.toSorted((a, b) => a - b);
+  for await (const event of timeline.walk(task, { beyond: open.at(-1) ?? 0, backward: true })) {
+    const cause = causeIn(event);
+    if (!cause) continue;
+    for (const reply of open.splice(open.findLastIndex((revision) => revision < event.revision) + 1))
+      causes.set(reply, cause);
+    if (open.length === 0) break;
   }
-  for (const call of steps.flatMap((step) => step.calls)) call.undoneBy = undos.get(call.id);
-  return steps;
+  return causes;
+}
+
+function causeIn(event: TaskEvent): string | undefined {
+  const outcome = (isResult: boolean, tool: string | null) =>
+    `${isResult ? "result" : "error"} of ${toolNames([tool])}`;
+  switch (event.type) {
+    case "MessageReceived":
+      return "message";
+    case "VerificationFailed":
+      return "failed verification";
+    case "ToolCallSucceeded":
+    case "ToolCallFailed":
+    case "ToolCallRejected":
+    case "ToolCallDenied":
+    case "ApprovalExpired":
+      return outcome(event.type === "ToolCallSucceeded", event.data.tool);
+    case "ToolCallReplayed":
+      return outcome(event.data.succeeded, event.data.tool);
+    case "ToolCallResolved":
+      return outcome(event.data.resolution === "SUCCEEDED", event.data.tool);
+    default:
+      return undefined;
+  }
 }
 
 /** The content by which two steps are compared. `hold` wraps each result's read, so that a caller can limit them. */

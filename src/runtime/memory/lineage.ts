@@ -105,7 +105,23 @@ export class Lineage {
   }
 
   /** Finds which of these memories are affected by the corrections made up to `at`, and how. */
-  async correctionEffects(memories: readonly Memory[], at: Instant): Promise<Map<string, CorrectionEffect>> {
+  correctionEffects(memories: readonly Memory[], at: Instant): Promise<Map<string, CorrectionEffect>> {
+    return this.effectsOf(memories, async (known) =>
+      Promise.all((await this.index.ended(known)).map((each) => this.correctionOf(each, at))),
+    );
+  }
+
+  /** Finds which of these memories would be affected if `old` were corrected to that text, and how. */
+  effectsOfCorrecting(old: Memory, text: string, memories: readonly Memory[]): Promise<Map<string, CorrectionEffect>> {
+    const changes = isCorrectable(old.kind) && normalizedText(text) !== normalizedText(old.text);
+    return this.effectsOf(memories, async () => (changes ? [{ old, later: [{ ...old, text, source: null }] }] : []));
+  }
+
+  /** `correctionsAmong` is given the ids of all that the memories may have drawn on. */
+  private async effectsOf(
+    memories: readonly Memory[],
+    correctionsAmong: (known: string[]) => Promise<(Correction | undefined)[]>,
+  ): Promise<Map<string, CorrectionEffect>> {
     const correctionEffects = new Map<string, CorrectionEffect>();
     const derived = memories.filter(({ kind, source }) => source && (kind === "EPISODE" || !isTask(source.stream)));
     if (derived.length === 0) return correctionEffects;
@@ -117,8 +133,7 @@ export class Lineage {
       const upstream = upstreamLinks(memory.id, into);
       return { memory, upstream, known: new Set(knownThrough(memory.id, upstream, stored)) };
     });
-    const ended = await this.index.ended([...new Set(lineages.flatMap(({ known }) => [...known]))]);
-    for (const correction of await Promise.all(ended.map((each) => this.correctionOf(each, at)))) {
+    for (const correction of await correctionsAmong([...new Set(lineages.flatMap(({ known }) => [...known]))])) {
       if (!correction) continue;
       for (const { memory, upstream, known } of lineages) {
         if (!known.has(correction.old.id) || correctionEffects.get(memory.id) === "history") continue;
@@ -130,7 +145,7 @@ export class Lineage {
   }
 
   private async correctionOf({ id, status, kind, endedAt }: EndedMemory, at: Instant): Promise<Correction | undefined> {
-    if (status !== "SUPERSEDED" || kind === "PROCEDURE" || kind === "EPISODE" || (endedAt ?? 0) > at) return undefined;
+    if (status !== "SUPERSEDED" || !isCorrectable(kind) || (endedAt ?? 0) > at) return undefined;
     const versions = await this.store.findAll(await this.store.history(id));
     const old = versions.find((each) => each.id === id);
     if (!old) return undefined;
@@ -171,6 +186,9 @@ export class Lineage {
     return into;
   }
 }
+
+/** Only a correction of the profile bears on other memories. */
+const isCorrectable = (kind: string): boolean => kind === "FACT" || kind === "PREFERENCE";
 
 const isTask = (node: string): boolean => taskIdOf(node) !== undefined;
 

@@ -189,6 +189,16 @@ export class Memories {
     return [...ids, ...(await this.lineage.derivedFrom(id, versions))];
   }
 
+  /** The memories that prompts would no longer show once this one is corrected to that text. */
+  async planCorrection(id: string, text: string): Promise<Memory[]> {
+    const [old, version] = await Promise.all([this.store.find(id), this.store.version(id)]);
+    if (!old || !version) return [];
+    const derived = await this.store.findAll(await this.lineage.derivedFrom(id, [version]));
+    const current = derived.filter(({ status }) => status === "CURRENT");
+    const effects = await this.lineage.effectsOfCorrecting(old, text, current);
+    return current.filter((memory) => effects.has(memory.id));
+  }
+
   /** Derived memories are forgotten first, so that after a crash the original is still there to be forgotten again. */
   async forget(id: string, actor: Actor, expectedVersion?: number): Promise<boolean> {
     const { store } = this;

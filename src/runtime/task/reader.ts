@@ -12,6 +12,7 @@ import {
   writtenCall,
 } from "../../domain/task/call-payloads.ts";
 import { type CallSummary, isCallEvent } from "../../domain/task/calls.ts";
+import { type EventOf, ofType } from "../../domain/task/events.ts";
 import { kindOf } from "../../domain/task/fork.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { ToolSpec } from "../../domain/task/tool-rules.ts";
@@ -19,7 +20,7 @@ import { orderOf, type SideEffect, sideEffectsAmong, undosAmong } from "../../do
 import type { Log } from "../log/log.ts";
 import { type LoggedTaskEvent, noSuchTask } from "./folding.ts";
 import type { TaskRepository } from "./repository.ts";
-import { type TaskCall, Timeline } from "./timeline.ts";
+import { type TaskCall, Timeline, WHOLE } from "./timeline.ts";
 
 const BEFORE_ALL_CALLS = { requestRevision: 0, index: -1 };
 
@@ -114,12 +115,29 @@ export class TaskReader {
     );
   }
 
+  /** For each call that has been undone, the id of its undo. Undos follow the task's ending, so only that part is read. */
+  async undosOf(task: Task): Promise<Map<string, string>> {
+    if (task.undo.round === 0) return new Map();
+    const tail = { beyond: null, limit: 1, backward: true };
+    const [ending] = await this.timeline.select(task, tail, ofType("TaskCompleted", "TaskFailed", "TaskCancelled"));
+    return undosAmong(await this.timeline.calls(task, { requestRevision: ending?.revision ?? 0, index: -1 }, Infinity));
+  }
+
+  /** The approvals that were given to earlier versions of a call, and no longer count. */
+  async voidedApprovalsOf(call: TaskCall): Promise<EventOf<"ToolCallApproved">[]> {
+    if (call.version === 1) return [];
+    const upTo = { id: call.taskId, revision: call.finishedAt === null ? Infinity : (call.outcomeRevision ?? 0) };
+    const range = { ...WHOLE, beyond: call.requestRevision };
+    return (await this.timeline.select(upTo, range, ofType("ToolCallApproved"))).filter(
+      ({ data, revision }) =>
+        data.call === call.id &&
+        data.version < call.version &&
+        !call.approvals.some((kept) => kept.revision === revision),
+    );
+  }
+
   /** The tools as the task knows them, if it keeps to those that it began with. */
   protected async pinnedTools(_task: Task): Promise<readonly ToolSpec[]> {
     return [];
-  }
-
-  private async undosOf(task: Task): Promise<Map<string, string>> {
-    return undosAmong(task.undo.round > 0 ? await this.timeline.calls(task, BEFORE_ALL_CALLS, Infinity) : []);
   }
 }

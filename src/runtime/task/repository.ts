@@ -9,6 +9,7 @@ import type { Log } from "../log/log.ts";
 import { isFullPage, PAGE_EVENTS } from "../log/pages.ts";
 import { FoldCache } from "./fold-cache.ts";
 import { advance, type Folded, forFolding } from "./folding.ts";
+import { MARK_EVERY_EVENTS, PastFolds } from "./past-folds.ts";
 import { type SnapshotStore, snapshotOf } from "./snapshots.ts";
 
 /** Events that have been decided, and the task as they leave it. */
@@ -20,7 +21,9 @@ export interface Change {
 /** Loads and saves tasks. The latest state of each is cached, so a load reads only the events that are new. */
 export class TaskRepository {
   private readonly recent = new FoldCache(10_000);
+  private readonly past: PastFolds;
   private readonly lock = new KeyedLock();
+  private readonly pastLock = new KeyedLock();
 
   /** `onSaved` is called for what this process stores, so across processes it sees each event at most once. */
   constructor(
@@ -29,6 +32,7 @@ export class TaskRepository {
     readonly snapshots?: SnapshotStore,
   ) {
     log.registerCache(this.recent);
+    this.past = new PastFolds(log);
   }
 
   /** The task at that revision, or at its last if that is lower. `fromStart` uses neither cache nor snapshot. */
@@ -36,7 +40,12 @@ export class TaskRepository {
     if (!isName(id)) return undefined;
     const recent = this.recent.get(id);
     const from = !fromStart && recent && recent.head.revision <= upTo ? recent : undefined;
-    return this.log.reading(taskStream(id), () => this.catchUp(id, from, upTo, fromStart));
+    const isLongPast = !from && !fromStart && upTo >= MARK_EVERY_EVENTS && upTo < Infinity;
+    return this.log.reading(taskStream(id), () =>
+      isLongPast
+        ? this.pastLock.run(id, async () => this.catchUp(id, await this.past.nearest(id, upTo), upTo))
+        : this.catchUp(id, from, upTo, fromStart),
+    );
   }
 
   private async catchUp(
@@ -56,7 +65,10 @@ export class TaskRepository {
           : undefined;
       if (snapshot && snapshot.head.revision <= upTo)
         return this.catchUp(id, { task: snapshot.task, head: snapshot.head }, upTo);
-      for (const stored of page) folded = advance(this.log, folded, await forFolding(this.log, stored));
+      for (const stored of page) {
+        folded = advance(this.log, folded, await forFolding(this.log, stored));
+        if (upTo < Infinity && !fromStart) this.past.offer(id, folded);
+      }
     }
     if (folded) this.remember(folded);
     // At a revision that a fork inherits, the state still has its parent's id.

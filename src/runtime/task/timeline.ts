@@ -1,3 +1,5 @@
+import type { Instant } from "../../domain/core/time.ts";
+import { missingEvent } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { type Call, type CallSummary, canStillChange, evolveCalls } from "../../domain/task/calls.ts";
 import { type Checkpoint, checkpointAt } from "../../domain/task/checkpoints.ts";
@@ -20,6 +22,21 @@ export interface TaskAtRevision {
   revision: number;
 }
 
+/** `markedAt` is the revision of the event that marks the checkpoint. */
+type MarkedCheckpoint = Checkpoint & { markedAt: number };
+
+/** A part of a list in one task: up to `limit` items beyond a revision, or from the end that the list is read from. */
+export interface Range {
+  beyond: number | null;
+  limit: number;
+  backward: boolean;
+}
+
+export const WHOLE: Range = { beyond: null, limit: Infinity, backward: false };
+
+/** Stores read only forward, so a stream is read backward in pieces of this many events. */
+const BACKWARD_EVENTS = 128;
+
 /** The lists of one task, read from its stream. Each gives up to `limit` items after the one named. */
 export class Timeline {
   constructor(private readonly log: Log) {}
@@ -38,20 +55,61 @@ export class Timeline {
     }
   }
 
-  /** `markedAt` is the revision of the event that marks the checkpoint. */
-  async checkpoints(
-    task: TaskAtRevision,
-    afterMark: number,
-    limit: number,
-  ): Promise<(Checkpoint & { markedAt: number })[]> {
-    const checkpoints = [];
-    for await (const { event, calls } of this.scan(task, 0)) {
-      const checkpoint =
-        event.revision > afterMark ? checkpointAt(event, calls, this.log.traitsOf(event.type)) : undefined;
-      if (checkpoint) checkpoints.push({ ...checkpoint, markedAt: event.revision });
-      if (checkpoints.length === limit) break;
+  /** The task's events beyond a revision, in either direction, without their content. */
+  async *walk(task: TaskAtRevision, { beyond, backward }: Omit<Range, "limit">): AsyncGenerator<TaskEvent> {
+    if (!backward) return yield* this.between(task, (beyond ?? -1) + 1, task.revision);
+    for (let upTo = Math.min(task.revision, (beyond ?? Infinity) - 1); upTo >= 0; upTo -= BACKWARD_EVENTS) {
+      const piece: TaskEvent[] = [];
+      for await (const event of this.between(task, Math.max(0, upTo - BACKWARD_EVENTS + 1), upTo)) piece.push(event);
+      yield* piece.reverse();
     }
-    return checkpoints;
+  }
+
+  /** The wanted events of a range. It reads no further than they reach. */
+  async select<Wanted extends TaskEvent>(
+    task: TaskAtRevision,
+    range: Range,
+    isWanted: (event: TaskEvent) => event is Wanted,
+  ): Promise<Wanted[]> {
+    const found: Wanted[] = [];
+    for await (const event of this.walk(task, range)) {
+      if (found.length >= range.limit) break;
+      if (isWanted(event)) found.push(event);
+    }
+    return found;
+  }
+
+  /** The task's last revision at that time, or -1 if it had none. */
+  async revisionAt({ id, revision }: TaskAtRevision, time: Instant): Promise<number> {
+    let [low, high] = [-1, revision];
+    while (low < high) {
+      const middle = Math.ceil((low + high) / 2);
+      if ((await this.timeOf(id, middle)) <= time) low = middle;
+      else high = middle - 1;
+    }
+    return low;
+  }
+
+  async timeOf(taskId: string, revision: number): Promise<Instant> {
+    return this.log.peekTaskEvent(await this.stored(taskId, revision)).at;
+  }
+
+  /** An event that the task is known to have. */
+  async stored(taskId: string, revision: number): Promise<StoredEvent> {
+    const stored = await this.log.ofTask(taskId, revision);
+    if (!stored) throw missingEvent(taskStream(taskId), revision);
+    return stored;
+  }
+
+  async checkpoints(task: TaskAtRevision, { beyond, limit, backward }: Range): Promise<MarkedCheckpoint[]> {
+    const checkpoints: MarkedCheckpoint[] = [];
+    for await (const { event, calls } of this.scan(task, 0)) {
+      if (backward ? event.revision === beyond : checkpoints.length === limit) break;
+      const isInRange = backward || event.revision > (beyond ?? -1);
+      const checkpoint = isInRange && checkpointAt(event, calls, this.log.traitsOf(event.type));
+      if (checkpoint) checkpoints.push({ ...checkpoint, markedAt: event.revision });
+    }
+    return backward ? checkpoints.reverse().slice(0, limit) : checkpoints;
   }
 
   async calls(
@@ -78,14 +136,18 @@ export class Timeline {
     return [...found.values()].map((call) => ({ ...call, taskId: task.id }));
   }
 
-  private async *scan(task: TaskAtRevision, from: number) {
+  /** Each event from a revision on, with the state of the calls that were asked for since. */
+  async *scan(task: TaskAtRevision, from: number) {
     let calls: readonly Call[] = [];
-    for await (const page of this.log.pages(taskStream(task.id), from, task.revision)) {
-      for (const stored of page) {
-        const event = this.log.peekTaskEvent(stored);
-        calls = evolveCalls(calls, event);
-        yield { event, calls };
-      }
+    for await (const event of this.between(task, from, task.revision)) {
+      calls = evolveCalls(calls, event);
+      yield { event, calls };
+    }
+  }
+
+  private async *between({ id }: TaskAtRevision, from: number, upTo: number): AsyncGenerator<TaskEvent> {
+    for await (const page of this.log.pages(taskStream(id), from, upTo)) {
+      for (const stored of page) yield this.log.peekTaskEvent(stored);
     }
   }
 }

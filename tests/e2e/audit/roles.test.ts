@@ -19,22 +19,22 @@ const ROLES = ["user", "viewer", "operator", "approver", "auditor", "admin"];
 const ACCESS = {
   "user viewer operator approver auditor": `Query.me Query.task Query.tasks Subscription.taskUpdated Subscription.tasksUpdated Subscription.tokenDeltas
     Task.id Task.agent Task.goal Task.subject Task.status Task.waitingFor Task.revision Task.conversation Task.reply Task.result Task.question Task.questionRevision
-    Task.messages Task.wakesAt Task.createdAt Task.updatedAt`,
+    Task.actions Task.messages Task.wakesAt Task.createdAt Task.updatedAt`,
   "viewer operator approver auditor": `Query.agents Query.readModels Query.damagedStreams Query.toolCall Query.toolCalls Query.toolCallGroups Query.events Query.decisions
     Query.eventGroups Query.why Query.trigger Query.triggers Query.followUps Query.notifications Query.spendCaps Subscription.taskEvents Subscription.events
     Task.agentVersion Task.priority Task.stateBar Task.stage Task.stages Task.trigger Task.briefing Task.parent Task.children Task.failedCallCount Task.error Task.usage
     Task.budget Task.toolCalls Task.events Task.checkpoints Task.modelRequest Task.state Task.workspace Task.compensation
-    Task.kind Task.fork Task.steps Query.compareTasks Query.replayTask Query.statistics Query.evaluations`,
+    Task.kind Task.fork Task.steps Task.story Query.calendar Query.compareTasks Query.replayTask Query.statistics Query.evaluations`,
   "user operator": "Mutation.startTask Mutation.sendMessage Mutation.cancelTask",
   operator: `Mutation.signalTask Mutation.pauseTask Mutation.resumeTask Mutation.closeTask Mutation.raiseBudget Mutation.compensateTask Mutation.createTrigger
     Mutation.pauseTrigger Mutation.resumeTrigger Mutation.fireTrigger Mutation.deleteTrigger Mutation.cancelFollowUp Mutation.remember Mutation.forget Mutation.correctMemory
     Mutation.consolidateMemory Mutation.forkTask Mutation.rehearseTask Mutation.rollbackTask Mutation.importTasks Mutation.recordEvaluation`,
   approver: "Mutation.approveToolCall Mutation.denyToolCall Mutation.resolveToolCall",
   "operator auditor":
-    "Query.recall Query.forgetDryRun Query.memory Query.memories Query.explainMemory Query.consolidation",
+    "Query.recall Query.forgetDryRun Query.correctMemoryDryRun Query.memory Query.memories Query.explainMemory Query.consolidation",
   auditor:
-    "Query.verifyLog Query.verifyTask Query.seals Query.signingKeys Query.erasure Query.legalHold Subscription.verification",
-  "": "Mutation.rebuild Mutation.eraseSubject Mutation.eraseTask Mutation.placeLegalHold Mutation.releaseLegalHold Mutation.sealLog Mutation.rotateSigningKey",
+    "Query.verifyLog Query.verifyTask Query.seals Query.signingKeys Query.erasure Query.subject Query.legalHold Subscription.verification",
+  "": "Task.erasable Mutation.rebuild Mutation.eraseSubject Mutation.eraseTask Mutation.placeLegalHold Mutation.releaseLegalHold Mutation.sealLog Mutation.rotateSigningKey",
 };
 
 const GUARDED = ["Query", "Mutation", "Subscription", "Task"];

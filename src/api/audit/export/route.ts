@@ -49,7 +49,8 @@ export function exportRoute(deps: TransportDeps): Router {
       });
       const first = await chunks.next();
       const damageHeader = () => (damaged?.length ? { [DAMAGE_HEADER]: String(damaged.length) } : {});
-      response.attachment(`perdure-${parsed.data.what}.${extension}`).type(`${TYPES[extension]}; charset=utf-8`);
+      const name = ["perdure", parsed.data.what, ...("task" in about ? [about.task] : [])].join("-");
+      response.attachment(`${name}.${extension}`).type(`${TYPES[extension]}; charset=utf-8`);
       response
         .set({ "X-Content-Type-Options": "nosniff", ...(count !== undefined && { "Perdure-Count": String(count) }) })
         .set(damageHeader())

@@ -1,0 +1,117 @@
+import { Ctx, FieldResolver, Resolver, Root } from "type-graphql";
+import { closeTask, sendMessage } from "../../domain/agent/conversation.ts";
+import { hasPermission, type Permission } from "../../domain/core/access.ts";
+import { PerdureError } from "../../domain/core/errors.ts";
+import type { TaskSummary } from "../../domain/summary/task-summary.ts";
+import { approveCall, denyCall } from "../../domain/task/approvals.ts";
+import { resolveCall } from "../../domain/task/call-doubt.ts";
+import type { Resolution } from "../../domain/task/call-events.ts";
+import { isOpen } from "../../domain/task/calls.ts";
+import { cancelTask, pauseTask, resumeTask } from "../../domain/task/lifecycle.ts";
+import type { Command, Task } from "../../domain/task/task.ts";
+import { actorFor } from "../../runtime/task/caller.ts";
+import type { TaskCall } from "../../runtime/task/timeline.ts";
+import type { Context } from "../core/context.ts";
+import { enumType } from "../core/decorators.ts";
+import { Needs } from "../core/permissions.ts";
+import { ToolCallType } from "./call-types.ts";
+import { TaskType } from "./types.ts";
+
+/** A client learns what to offer from the commands themselves, which are decided here and not stored. */
+
+const TaskActionEnum = enumType("TaskAction", "Something that can be done to a task.", {
+  MESSAGE: "`sendMessage`.",
+  PAUSE: "`pauseTask`.",
+  RESUME: "`resumeTask`.",
+  CLOSE: "`closeTask`.",
+  CANCEL: "`cancelTask`.",
+  FORK: "`forkTask`.",
+});
+
+const CallActionEnum = enumType("CallAction", "Something that can be decided about a tool call.", {
+  APPROVE: "`approveToolCall`.",
+  EDIT: "`approveToolCall` with `arguments`.",
+  DENY: "`denyToolCall`.",
+  RESOLVE: "`resolveToolCall` with SUCCEEDED or FAILED.",
+  RETRY: "`resolveToolCall` with RETRY.",
+});
+
+interface Trial {
+  changes: boolean;
+  refusal: string | null;
+}
+
+/** Gives a function that says what a command of this caller would do to the task now. */
+async function trialsOn(task: Task, { services: { log, clock }, principal }: Context) {
+  const moment = { now: clock.now(), actor: actorFor(principal, await log.ownerOf(task)) };
+  return (permission: Permission, command: Command): Trial => {
+    if (!hasPermission(principal.roles, permission)) return { changes: false, refusal: null };
+    try {
+      return { changes: command(task, moment).length > 0, refusal: null };
+    } catch (error) {
+      if (error instanceof PerdureError) return { changes: false, refusal: error.message };
+      throw error;
+    }
+  };
+}
+
+const namesOf = (actions: Record<string, boolean>) => Object.keys(actions).filter((name) => actions[name]);
+
+@Resolver(() => TaskType)
+export class TaskActionFields {
+  @Needs("follow")
+  @FieldResolver(() => [TaskActionEnum], {
+    description:
+      "What the caller can do to the task as it is now. What would be refused, or change nothing, is left out.",
+  })
+  async actions(@Root() { id }: TaskSummary, @Ctx() context: Context) {
+    const { reader, log } = context.services;
+    const task = await reader.require(id);
+    if (await log.isErased(task)) return [];
+    const attempt = await trialsOn(task, context);
+    return namesOf({
+      MESSAGE: attempt("converse", sendMessage("-", null)).changes,
+      PAUSE: attempt("steer", pauseTask()).changes,
+      RESUME: attempt("steer", resumeTask()).changes,
+      CLOSE: attempt("steer", closeTask("request")).changes,
+      CANCEL: attempt("converse", cancelTask(null)).changes,
+      FORK: hasPermission(context.principal.roles, "steer"),
+    });
+  }
+}
+
+const approval = ({ id, version }: TaskCall) => approveCall({ call: id, expectedVersion: version, comment: null });
+
+const resolving = ({ id, version }: TaskCall, resolution: Resolution) =>
+  resolveCall({ call: id, expectedVersion: version, resolution, result: null });
+
+@Resolver(() => ToolCallType)
+export class CallActionFields {
+  @FieldResolver(() => [CallActionEnum], {
+    description:
+      "What the caller can decide about the call now. What would be refused, or change nothing, is left out.",
+  })
+  async actions(@Root() call: TaskCall, @Ctx() context: Context) {
+    if (!isOpen(call)) return [];
+    const { reader, deployment } = context.services;
+    const attempt = await trialsOn(await reader.require(call.taskId), context);
+    const [approve, deny] = [attempt("decide", approval(call)), attempt("decide", denyCall(call.id, null))];
+    return namesOf({
+      APPROVE: approve.changes,
+      EDIT: deny.changes && approve.refusal === null && deployment().tools.has(call.tool ?? ""),
+      DENY: deny.changes,
+      RESOLVE: attempt("decide", resolving(call, "FAILED")).changes,
+      RETRY: attempt("decide", resolving(call, "RETRY")).changes,
+    });
+  }
+
+  @FieldResolver(() => String, {
+    nullable: true,
+    description: "Why an approver who asks cannot approve this waiting call, such as that they started its task.",
+  })
+  async approvalRefusal(@Root() call: TaskCall, @Ctx() context: Context) {
+    if (call.status !== "AWAITING_APPROVAL") return null;
+    const attempt = await trialsOn(await context.services.reader.require(call.taskId), context);
+    return attempt("decide", approval(call)).refusal;
+  }
+}

@@ -1,0 +1,17 @@
+import { badInput } from "../../domain/core/errors.ts";
+import type { Task } from "../../domain/task/task.ts";
+import { taskIdsStartingWith } from "../../projections/tasks/queries.ts";
+import type { Context } from "../core/context.ts";
+
+const LISTED_MAX = 3;
+
+/** Loads a task by its id, or by the start of its id as lists show it. */
+export async function taskByShortId({ services: { reader, readModels } }: Context, given: string): Promise<Task> {
+  const start = given.trim().toLowerCase();
+  const exact = await reader.find(given);
+  if (exact || start === "") return exact ?? reader.require(given);
+  const ids = await taskIdsStartingWith(readModels, start, LISTED_MAX);
+  if (ids.length > 1)
+    throw badInput(`Several tasks' ids begin with ${start}, such as ${ids.join(", ")}. Give more of it.`);
+  return reader.require(ids[0] ?? given);
+}
