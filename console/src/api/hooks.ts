@@ -1,13 +1,14 @@
-import { createContext, useContext, useState } from "react";
+import { createContext, useContext } from "react";
 import useSWR from "swr";
-import { useSearchParams } from "wouter";
+import { navigate, useSearch } from "wouter/use-browser-location";
 import { type ApiError, type Operation, request } from "./http.ts";
-import { refresh } from "./live.ts";
 import type { CallerQuery } from "./operations.ts";
 
 export interface Loading<Data> {
   data: Data | undefined;
   error: ApiError | undefined;
+  /** Whether `data` is that of earlier variables. */
+  isBehind: boolean;
 }
 
 /**
@@ -20,34 +21,28 @@ export function useQuery<Data, Variables>(
   { fixed = false, keep = false, everyMs = 0 } = {},
 ): Loading<Data> {
   const key = variables && [fixed ? "fixed" : "live", String(operation), variables];
-  const { data, error } = useSWR<Data, ApiError>(key, () => request(operation, variables as Variables), {
-    keepPreviousData: keep,
-    refreshInterval: everyMs,
-    revalidateOnFocus: !fixed,
-  });
-  return { data, error };
+  const { data, error } = useSWR<{ of: string; answer: Data }, ApiError>(
+    key,
+    async () => ({ of: JSON.stringify(variables), answer: await request(operation, variables as Variables) }),
+    { keepPreviousData: keep, refreshInterval: everyMs, revalidateOnFocus: !fixed },
+  );
+  const isBehind = data !== undefined && data.of !== JSON.stringify(variables);
+  // Data of other variables may stand in while its own loads, but not beside the news that it will not come.
+  return { data: isBehind && (error || !variables) ? undefined : data?.answer, error, isBehind };
 }
 
-export function useAction<Args extends unknown[]>(act: (...args: Args) => Promise<unknown>) {
-  const [{ busy, error }, setState] = useState<{ busy: boolean; error?: Error }>({ busy: false });
-  async function run(...args: Args): Promise<boolean> {
-    setState({ busy: true });
-    const failure = await act(...args).then(
-      () => undefined,
-      (thrown: Error) => thrown,
-    );
-    setState({ busy: false, error: failure });
-    void Promise.all([refresh(), refresh("fixed")]);
-    return !failure;
-  }
-  return { run, busy, error };
-}
-
-export const CallerContext = createContext<CallerQuery["me"]>({ actor: "", roles: [], permissions: [], agents: [] });
+/** `agents` are those that the caller may start tasks for, and `knownAgents` those whose work it may look at. */
+export const CallerContext = createContext<CallerQuery["me"] & { knownAgents: string[] }>({
+  actor: "",
+  roles: [],
+  permissions: [],
+  agents: [],
+  knownAgents: [],
+});
 
 export type Permission = "follow" | "inspect" | "converse" | "recall" | "steer" | "decide" | "audit" | "administer";
 
-export const useAgents = (): string[] => useContext(CallerContext).agents;
+export const useAgents = (): string[] => useContext(CallerContext).knownAgents;
 
 export function usePermissions(): (permission: Permission) => boolean {
   const { permissions } = useContext(CallerContext);
@@ -56,14 +51,15 @@ export function usePermissions(): (permission: Permission) => boolean {
 
 export type Values = Partial<Record<string, string>>;
 
+/** An address in the console. Empty values are left out. */
+export function addressOf(path: string, values: Record<string, string | null | undefined>): string {
+  const query = new URLSearchParams(Object.entries(values).flatMap(([name, value]) => (value ? [[name, value]] : [])));
+  return query.size > 0 ? `${path}?${query}` : path;
+}
+
 /** A view's state is in the URL's query, so that any view can be linked to. */
 export function useUrlState(): [Values, (changes: Values, options?: { replace: boolean }) => void] {
-  const [params, setParams] = useSearchParams();
-  const values: Values = Object.fromEntries(params);
-  const change = (changes: Values, options?: { replace: boolean }) =>
-    setParams(
-      Object.entries({ ...values, ...changes }).filter((entry): entry is [string, string] => Boolean(entry[1])),
-      options,
-    );
-  return [values, change];
+  // The router's own hook decodes the query once too often, which turns a name with a % into another name.
+  const values: Values = Object.fromEntries(new URLSearchParams(useSearch()));
+  return [values, (changes, options) => navigate(addressOf(location.pathname, { ...values, ...changes }), options)];
 }

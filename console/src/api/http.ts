@@ -1,62 +1,85 @@
 import type { DocumentTypeDecoration } from "@graphql-typed-document-node/core";
-import { savedToken } from "./session.ts";
+import { parse } from "content-disposition";
+import { TOKEN, tokenWasRefused } from "./session.ts";
 
 export type Operation<Data, Variables> = DocumentTypeDecoration<Data, Variables>;
 
 export class ApiError extends Error {
+  /** Set for a command that got no clear answer, and may have been carried out. */
+  mayHaveActed = false;
+
   constructor(
     message: string,
     readonly code: string,
+    readonly limit?: string,
   ) {
     super(message);
   }
 }
 
-async function post(path: string, body: object, token = savedToken()): Promise<Response> {
+const COMMAND_TIMEOUT_MS = 60_000;
+
+async function post(path: string, body: object, token: string | null, signal?: AbortSignal): Promise<Response> {
   if (!/^[ -~]*$/.test(token ?? "")) throw new ApiError("A token has only ASCII characters.", "UNAUTHENTICATED");
   const headers = { "Content-Type": "application/json", Authorization: `Bearer ${token}` };
-  return fetch(path, { method: "POST", headers, body: JSON.stringify(body) }).catch(() => {
-    throw new ApiError("The server cannot be reached.", "UNAVAILABLE");
+  const response = await fetch(path, { method: "POST", headers, body: JSON.stringify(body), signal }).catch(() => {
+    throw new ApiError("No answer came from the server.", "UNAVAILABLE");
   });
+  if (response.status === 401 && token === TOKEN) tokenWasRefused();
+  return response;
 }
 
 async function dataOf(response: Response) {
   const { data, errors } = await response.json().catch(() => ({}));
   if (!errors && data) return data;
-  const [first] = errors ?? [];
-  throw new ApiError(
-    first?.message ?? `The server answered HTTP ${response.status}.`,
-    first?.extensions?.code ?? "UNAVAILABLE",
-  );
+  const [{ message = `The server answered HTTP ${response.status}.`, extensions = {} } = {}] = errors ?? [];
+  throw new ApiError(message, extensions.code ?? "UNAVAILABLE", extensions.limit);
 }
 
 export async function request<Data, Variables>(
   operation: Operation<Data, Variables>,
   variables: NoInfer<Variables>,
-  token?: string,
+  token = TOKEN,
 ): Promise<Data> {
-  return ask(String(operation), variables, token);
+  const query = String(operation).trim();
+  return query.startsWith("mutation") ? command(query, variables) : ask(query, variables, token);
+}
+
+async function command<Data>(query: string, variables: unknown): Promise<Data> {
+  try {
+    return await dataOf(await post("/graphql", { query, variables }, TOKEN, AbortSignal.timeout(COMMAND_TIMEOUT_MS)));
+  } catch (error) {
+    if (error instanceof ApiError) error.mayHaveActed = ["UNAVAILABLE", "INTERNAL_SERVER_ERROR"].includes(error.code);
+    throw error;
+  }
 }
 
 /** A list that is read by pages asks for half as many when they are too large for one answer. */
-async function ask<Data>(query: string, variables: unknown, token?: string): Promise<Data> {
+async function ask<Data>(query: string, variables: unknown, token: string | null): Promise<Data> {
   try {
     return await dataOf(await post("/graphql", { query, variables }, token));
   } catch (error) {
     const smaller = query.replace(/first: (\d+)/g, (_all, size) => `first: ${Math.ceil(size / 2)}`);
-    const isTooLarge = error instanceof ApiError && error.message.includes("limits.responseBytes");
+    const isTooLarge = error instanceof ApiError && ["responseBytes", "pageSize"].includes(error.limit ?? "");
     if (!isTooLarge || smaller === query || !query.includes("hasNextPage")) throw error;
     return ask(smaller, variables, token);
   }
 }
 
-/** Saves an export as a file. */
-export async function download(what: object): Promise<void> {
-  const response = await post("/export", what);
+/** Saves an export under the name that the server gives it, and returns that name. */
+export async function download(what: object): Promise<string> {
+  const response = await post("/export", what, TOKEN);
   if (!response.ok) await dataOf(response);
-  const link = document.createElement("a");
-  link.download = /filename="(.+)"/.exec(response.headers.get("Content-Disposition") ?? "")?.[1] ?? "export";
-  link.href = URL.createObjectURL(await response.blob());
+  const { filename = "export" } = parse(response.headers.get("Content-Disposition") ?? "").parameters;
+  const content = await response.blob().catch(() => {
+    throw new ApiError("The export was cut off, so nothing was saved.", "UNAVAILABLE");
+  });
+  return saveFile(filename, content);
+}
+
+export function saveFile(name: string, content: Blob): string {
+  const link = Object.assign(document.createElement("a"), { download: name, href: URL.createObjectURL(content) });
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+  return name;
 }

@@ -1,6 +1,20 @@
+import { create } from "zustand";
+
 const KEY = "perdure.token";
 
-export const savedToken = (): string | null => localStorage.getItem(KEY);
+/** A page acts with one token for as long as it lives, so nothing that it sends can go out under another name. */
+export const TOKEN = localStorage.getItem(KEY);
+
+interface Session {
+  /** Why the page can no longer act: the server refuses its token, or another tab has signed in or out. */
+  ended: "refused" | "replaced" | null;
+  /** A token that came in a link, and has not been checked yet. */
+  linked: string | null;
+}
+
+export const useSession = create<Session>(() => ({ ended: null, linked: null }));
+
+export const tokenWasRefused = () => useSession.setState(({ ended }) => ({ ended: ended ?? "refused" }));
 
 /** The page is loaded anew, so nothing that one token was shown stays for the next. */
 export function switchToken(token: string | null): void {
@@ -9,15 +23,20 @@ export function switchToken(token: string | null): void {
   location.reload();
 }
 
-/** A link may carry the token after "#token=", which a browser never sends to a server. */
-export function adoptLinkedToken(): void {
-  const adopt = () => {
+export function watchSession(): void {
+  // A link may carry a token after "#token=", which a browser never sends to a server.
+  const takeLinked = () => {
     const linked = new URLSearchParams(location.hash.slice(1)).get("token");
-    if (!linked) return false;
-    localStorage.setItem(KEY, linked);
+    if (!linked) return;
     history.replaceState(null, "", location.pathname + location.search);
-    return true;
+    if (linked !== TOKEN) useSession.setState({ linked });
   };
-  adopt();
-  addEventListener("hashchange", () => adopt() && location.reload());
+  const noticeOtherTabs = () => {
+    if (localStorage.getItem(KEY) !== TOKEN) useSession.setState({ ended: "replaced" });
+  };
+  takeLinked();
+  addEventListener("hashchange", takeLinked);
+  addEventListener("storage", noticeOtherTabs);
+  // A page that Back brings out of the browser's cache has heard of nothing in between.
+  addEventListener("pageshow", noticeOtherTabs);
 }

@@ -1,73 +1,87 @@
-import { Link } from "wouter";
-import { useAgents, usePermissions, useQuery, useUrlState } from "../api/hooks.ts";
+import { ActionButton } from "../actions/buttons.tsx";
+import { useAgents, usePermissions, useQuery, useUrlState, type Values } from "../api/hooks.ts";
 import { download } from "../api/http.ts";
-import type { CallsQueryVariables, EventRowFragment, EventsQueryVariables } from "../api/operations.ts";
+import type { EventFilter, EventRowFragment, ToolCallFilter } from "../api/operations.ts";
 import { CallsDocument, EventsDocument } from "../api/operations.ts";
-import { ActionButton } from "../components/buttons.tsx";
-import { asText } from "../components/format.ts";
-import { Field, Filters, Select } from "../components/forms.tsx";
+import { CallBadges, CallLink, votesText } from "../calls/call.tsx";
+import { Filtered } from "../components/filters.tsx";
+import { asText, truncate } from "../components/format.ts";
 import { Loaded, Page } from "../components/page.tsx";
-import { Pager, Table } from "../components/table.tsx";
-import { Badge, TaskLink, Time } from "../components/values.tsx";
-import { GoalLink } from "../inbox/decisions.tsx";
-import { Subject, Verify } from "./cards.tsx";
+import { Pager, usePaging } from "../components/paging.tsx";
+import { Table } from "../components/table.tsx";
+import { GoalLink, TaskLink, Time } from "../components/values.tsx";
+import { VerifyLog } from "./evidence.tsx";
+
+const FORMATS = { csv: "Export CSV", jsonl: "Export JSON Lines" };
+const EVERY_MS = 10_000;
 
 export function Audit() {
-  const may = usePermissions();
-  const agents = useAgents();
-  const [{ of = "calls", text, agent, tool, subject, person, field, since, until, after }] = useUrlState();
-  const shared = {
-    text,
-    agent,
-    tool,
-    subject,
-    auditFields: auditFieldsIn(field),
-    since: dayStart(since, 0),
-    until: dayStart(until, 1),
-  };
-  const filter = of === "events" ? { ...shared, actor: person } : { ...shared, approvedBy: person };
-  const exports = Object.entries({ csv: "Export CSV", jsonl: "Export JSON Lines" }).map(([format, label]) => (
-    <ActionButton key={format} action={() => download({ what: of, filter, format })}>
-      {label}
-    </ActionButton>
-  ));
+  const [may, agents] = [usePermissions(), useAgents()];
+  const [{ of }] = useUrlState();
+  const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
+  // An export applies what is typed first, so the file holds what the page then shows.
+  const exports = (apply: () => Values) =>
+    Object.entries(FORMATS).map(([format, label]) => (
+      <ActionButton
+        key={format}
+        id={`export ${format}`}
+        label={label}
+        action={async () => {
+          const values = apply();
+          return `Saved ${await download({ what: values.of, filter: filterOf(values), format })}.`;
+        }}
+      />
+    ));
   return (
-    <Page title="Audit" about="What the agents did, why, and who allowed it." actions={may("audit") && exports}>
-      {may("audit") && (
-        <div className="pair">
-          <Verify />
-          <Subject />
-        </div>
-      )}
-      <Filters>
-        <Select label="In" name="of" options={{ calls: "Tool calls", events: "Events" }} defaultValue={of} />
-        <Field label="Words" name="text" type="search" defaultValue={text} />
-        <Select label="Agent" name="agent" any="Any" options={agents} defaultValue={agent} />
-        <Field label="Tool" name="tool" defaultValue={tool} />
-        <Field label="Subject" name="subject" defaultValue={subject} />
-        <Field label={of === "events" ? "Actor" : "Approver"} name="person" defaultValue={person} />
-        <Field label="Audit field" name="field" placeholder="order=1182" pattern="[^=]+=.*" defaultValue={field} />
-        <Field label="From" name="since" type="date" defaultValue={since} />
-        <Field label="To" name="until" type="date" defaultValue={until} />
-      </Filters>
-      {of === "events" ? <EventResults filter={filter} after={after} /> : <CallResults filter={filter} after={after} />}
+    <Page title="Audit" about={`What the agents did, why, and who allowed it. Dates are days in ${timeZone}.`}>
+      {may("audit") && <VerifyLog />}
+      <Filtered
+        filters={{
+          of: { label: "In", options: { calls: "Tool calls", events: "Events" }, initial: "calls" },
+          text: { label: "Words", type: "search" },
+          agent: { label: "Agent", any: "Any", options: agents, open: true },
+          tool: { label: "Tool" },
+          subject: { label: "Subject" },
+          person: { label: of === "events" ? "Actor" : "Approver" },
+          field: { label: "Audit field", form: { pattern: "[^=]+=.*", example: "order=1182" } },
+          since: { label: "From", type: "date" },
+          until: { label: "To", type: "date" },
+        }}
+        beside={may("audit") ? exports : undefined}
+      >
+        {(values) =>
+          values.of === "events" ? (
+            <EventResults filter={filterOf(values)} />
+          ) : (
+            <CallResults filter={filterOf(values)} />
+          )
+        }
+      </Filtered>
     </Page>
   );
 }
 
-function auditFieldsIn(field = ""): object | undefined {
+function filterOf({ of, text, agent, tool, subject, person, field = "", since, until }: Values) {
   const [, name, value = ""] = /^([^=]+)==?(.*)$/.exec(field) ?? [];
-  return name ? { [name.trim()]: value.trim() } : undefined;
+  return {
+    ...{ text, agent, tool, subject },
+    ...(of === "events" ? { actor: person } : { approvedBy: person }),
+    auditFields: name && { [name.trim()]: value.trim() },
+    since: dayStart(since, 0),
+    until: dayStart(until, 1),
+  };
 }
 
 function dayStart(day: string | undefined, daysLater: number): string | undefined {
+  if (!day) return undefined;
   const date = new Date(`${day}T00:00`);
-  return Number.isNaN(date.setDate(date.getDate() + daysLater)) ? undefined : date.toISOString();
+  return new Date(date.setDate(date.getDate() + daysLater)).toISOString();
 }
 
-function CallResults(variables: CallsQueryVariables) {
+function CallResults({ filter }: { filter: ToolCallFilter }) {
+  const paging = usePaging();
   return (
-    <Loaded query={useQuery(CallsDocument, variables, { fixed: true, everyMs: 10_000 })}>
+    <Loaded query={useQuery(CallsDocument, { filter, ...paging.cursors }, { fixed: true, everyMs: EVERY_MS })}>
       {({ toolCalls }) => (
         <>
           <Table
@@ -75,13 +89,8 @@ function CallResults(variables: CallsQueryVariables) {
             wide="task"
             empty="No tool call matches."
             columns={{
-              call: ({ id, tool }) => <Link href={`/calls/${id}`}>{tool}</Link>,
-              status: ({ status, kind, undoes, undoneBy }) => (
-                <>
-                  <Badge of={undoneBy ? "UNDONE" : status} /> {undoes && <Badge of="UNDO" />}{" "}
-                  {kind !== "REAL" && <Badge of={kind} />}
-                </>
-              ),
+              call: ({ id, tool }) => <CallLink id={id}>{tool}</CallLink>,
+              status: (call) => <CallBadges call={call} />,
               task: ({ task, auditFields }) => (
                 <>
                   <GoalLink {...task} />
@@ -92,25 +101,25 @@ function CallResults(variables: CallsQueryVariables) {
                   ))}
                 </>
               ),
-              "Decided by": ({ approvals }) =>
-                approvals.map(({ actor, onBehalfOf }) => onBehalfOf ?? actor).join(", ") || "–",
+              decisions: (call) => votesText(call) && <span className="wrapped">{votesText(call)}</span>,
               when: ({ requestedAt }) => <Time at={requestedAt} />,
             }}
           />
-          <Pager page={toolCalls} />
+          <Pager page={toolCalls} paging={paging} />
         </>
       )}
     </Loaded>
   );
 }
 
-function EventResults(variables: EventsQueryVariables) {
+function EventResults({ filter }: { filter: EventFilter }) {
+  const paging = usePaging();
   return (
-    <Loaded query={useQuery(EventsDocument, variables, { fixed: true, everyMs: 10_000 })}>
+    <Loaded query={useQuery(EventsDocument, { filter, ...paging.cursors }, { fixed: true, everyMs: EVERY_MS })}>
       {({ events }) => (
         <>
           <EventTable events={events.nodes} />
-          <Pager page={events} />
+          <Pager page={events} paging={paging} />
         </>
       )}
     </Loaded>
@@ -121,19 +130,16 @@ export function EventTable({ events }: { events: EventRowFragment[] }) {
   return (
     <Table
       rows={events}
-      wide="about"
+      wide="What happened"
       empty="No event matches."
       columns={{
-        event: ({ type, taskId, revision }) =>
-          taskId ? (
-            <TaskLink id={taskId} at={revision}>
-              {type}
-            </TaskLink>
-          ) : (
-            type
-          ),
-        about: ({ summary, taskId, stream }) => summary || (!taskId && <code>{stream}</code>),
-        by: ({ actor, onBehalfOf }) => onBehalfOf ?? actor.replace(/^(worker|subject):.*/, "$1"),
+        "What happened": ({ sentence, quote }) => (
+          <>
+            {sentence} <span className="muted">{truncate(quote, 200)}</span>
+          </>
+        ),
+        in: ({ taskId, revision, stream }) =>
+          taskId ? <TaskLink id={taskId} at={revision} /> : <code title={stream}>{truncate(stream, 28)}</code>,
         when: ({ at }) => <Time at={at} />,
       }}
     />

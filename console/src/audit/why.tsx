@@ -1,26 +1,36 @@
 import { useParams } from "wouter";
 import { usePermissions, useQuery } from "../api/hooks.ts";
 import { WhyDocument } from "../api/operations.ts";
+import { CallBadges, CallChanges, CallLink } from "../calls/call.tsx";
 import { ERASED } from "../components/format.ts";
 import { ModelRequest } from "../components/model-request.tsx";
-import { Card, Loaded, Page } from "../components/page.tsx";
-import { Badge, Facts, Fields, Value } from "../components/values.tsx";
-import { GoalLink } from "../inbox/decisions.tsx";
+import { Card, Loaded, NotFound, Page } from "../components/page.tsx";
+import { Badge, Facts, Fields, GoalLink, Value } from "../components/values.tsx";
 import { EventTable } from "./audit.tsx";
-import { Verify } from "./cards.tsx";
+import { Evidence } from "./evidence.tsx";
 
 export function Why() {
   const { id = "" } = useParams();
   const may = usePermissions();
+  const query = useQuery(WhyDocument, { id });
+  if (query.error?.code === "NOT_FOUND") return <NotFound>There is no tool call {id}.</NotFound>;
+  if (!query.data)
+    return (
+      <Page title="Tool call">
+        <Loaded query={query}>{() => null}</Loaded>
+      </Page>
+    );
   return (
-    <Loaded query={useQuery(WhyDocument, { id })}>
+    <Loaded query={query}>
       {({ why: { call, causes, agentVersion, memories, request: sent, reply, events } }) => (
         <Page
-          title={`Why ${call.tool} was called`}
+          title={`Why ${call.tool} was ${call.undoes ? "to be undone" : "called"}`}
           about={
             <>
-              <Badge of={call.status} />
+              <CallBadges call={call} />
               {call.effect && <Badge of={call.effect} />}
+              {call.undoes && <CallLink id={call.undoes}>The call that it undoes</CallLink>}
+              {call.undoneBy && <CallLink id={call.undoneBy}>Its undo</CallLink>}
               <GoalLink {...call.task} />
             </>
           }
@@ -50,18 +60,24 @@ export function Why() {
             <Card title="3. What it asked for">
               <Fields of={call.requestedArguments ?? call.arguments ?? ERASED} />
             </Card>
-            {call.edits.map((edit) => (
-              <Card key={JSON.stringify(edit)} title={`What ${edit.onBehalfOf ?? edit.actor} changed it to`}>
-                <Fields of={edit.arguments ?? ERASED} />
+            <CallChanges call={call} />
+            {call.edits.length > 0 && (
+              <Card title="The arguments after the edits">
+                <Fields of={call.arguments ?? ERASED} />
               </Card>
-            ))}
+            )}
             <Card title="4. Who allowed it, and what happened">
               <div className="stack">
                 <EventTable events={[reply, ...events]} />
-                <Facts of={{ Result: call.result !== null && <Value of={call.result} />, Error: call.error }} />
+                <Facts
+                  of={{
+                    Result: call.error === null && call.result !== null && <Value of={call.result} />,
+                    Error: call.error,
+                  }}
+                />
               </div>
             </Card>
-            {may("audit") && <Verify id={call.task.id} />}
+            {may("audit") && <Evidence id={call.task.id} />}
           </div>
         </Page>
       )}

@@ -1,33 +1,35 @@
 import type { Change } from "diff";
 import { diffWordsWithSpace } from "diff";
 import { createElement } from "react";
-import { useQuery, useUrlState } from "../api/hooks.ts";
-import type { CompareQueryVariables, PairKind, ShownStepFragment, SideFragment } from "../api/operations.ts";
+import { useQuery } from "../api/hooks.ts";
+import type { PairKind, ShownStepFragment, SideFragment } from "../api/operations.ts";
 import { CompareDocument } from "../api/operations.ts";
-import { asText, count, counted, truncate, usd } from "../components/format.ts";
-import { Field, Filters } from "../components/forms.tsx";
+import { CallBadges } from "../calls/call.tsx";
+import { Filtered } from "../components/filters.tsx";
+import { asText, counted, duration, truncate, usd } from "../components/format.ts";
 import { Card, Loaded, Page } from "../components/page.tsx";
-import { Pager } from "../components/table.tsx";
-import { Badge, Facts, TaskLink, TaskStatus, Value } from "../components/values.tsx";
-import { GoalLink } from "../inbox/decisions.tsx";
+import { Pager, usePaging } from "../components/paging.tsx";
+import { Badge, Facts, GoalLink, TaskLink, TaskStatus, Value } from "../components/values.tsx";
 import { Evaluations } from "./evaluations.tsx";
 
 export function Compare() {
-  const [{ a, b, after }] = useUrlState();
   return (
-    <Page title="Compare" about="Two tasks step by step, and the results of evaluations.">
-      <Filters submit="Compare">
-        <Field label="First task's id" name="a" defaultValue={a} required />
-        <Field label="Second task's id" name="b" defaultValue={b} required />
-      </Filters>
-      {a && b ? <Comparison a={a} b={b} after={after} /> : <Evaluations />}
+    <Page title="Compare" about="Two tasks step by step, and the results of evaluations. The start of an id will do.">
+      <Filtered
+        submit="Compare"
+        filters={{ a: { label: "First task's id", required: true }, b: { label: "Second task's id", required: true } }}
+      >
+        {({ a, b }) => (a && b ? <Comparison a={a} b={b} /> : <Evaluations />)}
+      </Filtered>
     </Page>
   );
 }
 
-function Comparison(variables: CompareQueryVariables) {
+/** The list of steps opens at the first difference. */
+function Comparison(ids: { a: string; b: string }) {
+  const paging = usePaging();
   return (
-    <Loaded query={useQuery(CompareDocument, variables, { fixed: true, everyMs: 3000 })}>
+    <Loaded query={useQuery(CompareDocument, { ...ids, ...paging.cursors }, { fixed: true, everyMs: 3000 })}>
       {({ compareTasks: { identical, firstDifferentStep, a, b, promptDifferences, steps } }) => (
         <div className="stack">
           <p className={`notice ${identical ? "good" : "warn"}`}>
@@ -37,11 +39,6 @@ function Comparison(variables: CompareQueryVariables) {
             <Side title="First" task={a} />
             <Side title="Second" task={b} />
           </div>
-          {promptDifferences.length > 0 && (
-            <Card title="What the model was shown">
-              <Differences of={promptDifferences} />
-            </Card>
-          )}
           {steps.nodes.map((pair) => (
             <Card
               key={`${pair.a?.number} ${pair.b?.number}`}
@@ -55,7 +52,16 @@ function Comparison(variables: CompareQueryVariables) {
               <Differences of={pair.differences} />
             </Card>
           ))}
-          <Pager page={steps} />
+          <Pager
+            page={steps}
+            paging={paging}
+            labels={[identical ? "First page" : "First difference", "Earlier steps", "Later steps"]}
+          />
+          {promptDifferences.length > 0 && (
+            <Card title="How the prompts differ">
+              <Differences of={promptDifferences} />
+            </Card>
+          )}
         </div>
       )}
     </Loaded>
@@ -75,7 +81,7 @@ function Side({ title, task }: { title: string; task: SideFragment }) {
     counted(steps, "step"),
     counted(totalTokens, "token"),
     costUsd !== null && usd(costUsd),
-    `${count(seconds)} s`,
+    duration(seconds),
   ];
   return (
     <Card title={title} actions={<TaskStatus task={task} />}>
@@ -93,11 +99,16 @@ function Side({ title, task }: { title: string; task: SideFragment }) {
 function Step({ id, step }: { id: string; step: ShownStepFragment | null }) {
   if (!step) return <span className="muted">No such step</span>;
   return (
-    <TaskLink id={id} at={step.revision}>
-      <span className="clamp">
-        {step.calls.map(({ tool }) => tool).join(", ") || truncate(step.text, 300) || "No text"}
-      </span>
-    </TaskLink>
+    <div>
+      <TaskLink id={id} at={step.revision}>
+        <span className="clamp">{truncate(step.text, 300) || `Step ${step.number}`}</span>
+      </TaskLink>
+      {step.calls.map((call) => (
+        <p key={call.id}>
+          <code>{call.tool}</code> <CallBadges call={call} />
+        </p>
+      ))}
+    </div>
   );
 }
 

@@ -1,16 +1,19 @@
 import { Link } from "wouter";
-import { useQuery, useUrlState } from "../api/hooks.ts";
+import { addressOf, useQuery } from "../api/hooks.ts";
 import { EvaluationsDocument } from "../api/operations.ts";
-import { percent, usd } from "../components/format.ts";
+import { humanize, percent, usd } from "../components/format.ts";
 import { Card, Empty, Loaded } from "../components/page.tsx";
-import { Pager, Table } from "../components/table.tsx";
-import { Badge, Time } from "../components/values.tsx";
+import { Pager, usePaging } from "../components/paging.tsx";
+import { Table } from "../components/table.tsx";
+import { Badge, Facts, Time, Value } from "../components/values.tsx";
 
-type Outcome = { task: string; failed: string[] };
+type Outcome = { task: string; failed: string[]; messages?: Record<string, string> };
 type Measures = Record<string, number | null>;
 
 /** The form of `Evaluation.report`. */
 interface Report {
+  suite?: string;
+  change?: { instructions?: string; model?: string; toolNames?: string[] };
   baseline: Measures;
   candidate: Measures;
   cases: { name: string; regressed: boolean; baseline: Outcome[]; candidate: Outcome[] }[];
@@ -24,9 +27,9 @@ const MEASURES = [
 ] as const;
 
 export function Evaluations() {
-  const [{ after }] = useUrlState();
+  const paging = usePaging();
   return (
-    <Loaded query={useQuery(EvaluationsDocument, { after })}>
+    <Loaded query={useQuery(EvaluationsDocument, paging.cursors)}>
       {({ evaluations }) => (
         <div className="stack">
           {evaluations.totalCount === 0 && (
@@ -51,20 +54,31 @@ export function Evaluations() {
               <Results report={report as Report} />
             </Card>
           ))}
-          <Pager page={evaluations} />
+          <Pager page={evaluations} paging={paging} />
         </div>
       )}
     </Loaded>
   );
 }
 
-function Results({ report: { baseline, candidate, cases } }: { report: Report }) {
+function Results({ report: { suite, change, baseline, candidate, cases } }: { report: Report }) {
   const failing = cases.flatMap((each) => {
     const run = each.candidate.find(({ failed }) => failed.length > 0);
-    return run ? [{ ...each, run }] : [];
+    const before = each.baseline.find(({ failed }) => failed.length === 0) ?? each.baseline[0];
+    return run ? [{ ...each, id: run.task, run, before }] : [];
   });
+  const { instructions, model, toolNames } = change ?? {};
   return (
     <div className="stack">
+      <Facts
+        of={{
+          Suite: suite,
+          Change: change && !instructions && !model && !toolNames && "The agent as the config had it",
+          "New instructions": instructions && <Value of={instructions} shown={400} />,
+          "New model": model,
+          "New tools": toolNames && (toolNames.join(", ") || "None"),
+        }}
+      />
       <Table
         rows={[
           { name: "Baseline", of: baseline },
@@ -83,11 +97,23 @@ function Results({ report: { baseline, candidate, cases } }: { report: Report })
         wide="Failed checks"
         empty="Every case passed."
         columns={{
-          case: ({ name, run, baseline: [first] }) => (
-            <Link href={first ? `/compare?a=${first.task}&b=${run.task}` : `/tasks/${run.task}`}>{name}</Link>
+          case: ({ name, run, before }) => (
+            <Link
+              className="wrapped"
+              href={before ? addressOf("/compare", { a: before.task, b: run.task }) : `/tasks/${run.task}`}
+            >
+              {name}
+            </Link>
           ),
-          "Failed checks": ({ run }) => run.failed.join(", "),
-          verdict: ({ regressed }) => <Badge of={regressed ? "REGRESSED" : "AS_THE_BASELINE"} />,
+          "Failed checks": ({ run: { failed, messages } }) =>
+            failed.map((check) => (
+              <p key={check}>
+                <b>{humanize(check)}</b>
+                {messages?.[check] && `: ${messages[check]}`}
+              </p>
+            )),
+          verdict: ({ regressed }) =>
+            regressed ? <Badge of="REGRESSED" /> : <Badge of="">No worse than the baseline</Badge>,
         }}
       />
     </div>

@@ -34,7 +34,7 @@ export function ModelRequest({ of }: { of: unknown }) {
       ) : (
         shown.map(([index, { role, content, tool_calls: calls = [] }]) => (
           <div key={index}>
-            <h3>{humanize(role)}</h3>
+            <p className="label">{humanize(role)}</p>
             <Value
               shown={1200}
               of={[

@@ -1,6 +1,5 @@
 import type { ReactNode } from "react";
-import { useUrlState } from "../api/hooks.ts";
-import { count, humanize } from "./format.ts";
+import { humanize } from "./format.ts";
 import { Empty } from "./page.tsx";
 
 interface Props<Row> {
@@ -18,7 +17,7 @@ export function Table<Row extends object>({ rows, columns, wide, empty }: Props<
   if (rows.length === 0) return <Empty>{empty}</Empty>;
   const cells = Object.entries(columns);
   return (
-    <table>
+    <table className="table">
       <thead>
         <tr>
           {cells.map(([name]) => (
@@ -40,31 +39,5 @@ export function Table<Row extends object>({ rows, columns, wide, empty }: Props<
         ))}
       </tbody>
     </table>
-  );
-}
-
-interface Paged {
-  nodes: readonly unknown[];
-  totalCount?: number;
-  pageInfo: { hasNextPage: boolean; endCursor: string | null };
-}
-
-export function Pager({ page: { nodes, totalCount, pageInfo }, param = "after" }: { page: Paged; param?: string }) {
-  const [address, change] = useUrlState();
-  if (!pageInfo.hasNextPage && !address[param]) return null;
-  return (
-    <div className="pager">
-      <span className="muted">{totalCount !== undefined && `${nodes.length} of ${count(totalCount)}`}</span>
-      <button type="button" disabled={!address[param]} onClick={() => change({ [param]: undefined })}>
-        First page
-      </button>
-      <button
-        type="button"
-        disabled={!pageInfo.hasNextPage}
-        onClick={() => change({ [param]: pageInfo.endCursor ?? undefined })}
-      >
-        Next page
-      </button>
-    </div>
   );
 }

@@ -1,13 +1,15 @@
 import type { ReactNode } from "react";
 import { useState } from "react";
 import { Link } from "wouter";
-import { asText, count, humanize, shortId } from "./format.ts";
+import { addressOf, usePermissions } from "../api/hooks.ts";
+import type { TaskKind, WaitReason } from "../api/operations.ts";
+import { asText, count, ERASED, humanize, shortId } from "./format.ts";
 
 const TONES: Record<string, string> = {
-  good: "COMPLETED SUCCEEDED DONE CURRENT SAME PASSED ACTIVE INTACT",
+  good: "COMPLETED SUCCEEDED DONE CURRENT SAME PASSED ACTIVE",
   busy: "RUNNING QUEUED",
-  warn: "WAITING PAUSED AWAITING_APPROVAL IN_DOUBT BLOCKED CHANGED ONLY_A ONLY_B IRREVERSIBLE",
-  bad: "FAILED DENIED REGRESSED",
+  warn: "WAITING PAUSED AWAITING_APPROVAL IN_DOUBT BLOCKED CHANGED ONLY_A ONLY_B IRREVERSIBLE MARK",
+  bad: "FAILED DENIED REGRESSED REACHED",
 };
 
 export function Badge({ of, children = humanize(of) }: { of: string; children?: ReactNode }) {
@@ -15,25 +17,65 @@ export function Badge({ of, children = humanize(of) }: { of: string; children?: 
   return <span className={`badge ${tone}`}>{children}</span>;
 }
 
-export function TaskStatus({ task: { status, waitingFor } }: { task: { status: string; waitingFor: string[] } }) {
-  const waits = waitingFor.join(", ").toLowerCase();
+const WAITS: Record<WaitReason, string> = {
+  APPROVAL: "approval",
+  INPUT: "a message",
+  RESOLUTION: "a call in doubt",
+  BUDGET: "budget",
+  TIMER: "a timer",
+  SIGNAL: "a signal",
+  CHILDREN: "its children",
+};
+
+export const KINDS: Record<TaskKind, string> = {
+  REAL: "Real",
+  REHEARSAL: "Dry run",
+  IMPORTED: "Imported",
+  MEMORY: "Work on memory",
+};
+
+export const KindBadge = ({ of }: { of: TaskKind | undefined }) =>
+  of && of !== "REAL" && <Badge of="MARK">{KINDS[of]}</Badge>;
+
+/** Work that had no real effects is marked wherever its status is shown. */
+export function TaskStatus({ task }: { task: { status: string; waitingFor: WaitReason[]; kind?: TaskKind } }) {
+  const { status, waitingFor, kind } = task;
+  const waits = waitingFor.map((reason) => WAITS[reason]).join(" and ");
   return (
-    <Badge of={status}>
-      {status === "WAITING" ? `Waiting for ${waits}` : `${humanize(status)}${waits && `, waiting for ${waits}`}`}
-    </Badge>
+    <span className="badges">
+      <Badge of={status}>
+        {status === "WAITING" && waits
+          ? `Waiting for ${waits}`
+          : `${humanize(status)}${waits && `, waiting for ${waits}`}`}
+      </Badge>
+      <KindBadge of={kind} />
+    </span>
   );
 }
 
-const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
-const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+const DATE = {
+  year: "numeric",
+  month: "short",
+  day: "numeric",
+  hour: "numeric",
+  minute: "2-digit",
+  timeZoneName: "short",
+} as const;
+const FORMATS = {
+  date: new Intl.DateTimeFormat(undefined, DATE),
+  clock: new Intl.DateTimeFormat(undefined, { timeStyle: "long", hourCycle: "h23" }),
+};
 
-export function Time({ at, clock }: { at: string | null | undefined; clock?: boolean }) {
-  return at ? (
+/** A time with its zone, which is the browser's unless another is named. */
+export function Time({ at, clock, timeZone }: { at: string | null | undefined; clock?: boolean; timeZone?: string }) {
+  if (!at) return "–";
+  const format = timeZone
+    ? new Intl.DateTimeFormat(undefined, { ...DATE, timeZone })
+    : FORMATS[clock ? "clock" : "date"];
+  return (
     <time dateTime={at} title={at}>
-      {(clock ? CLOCK : DATE).format(new Date(at))}
+      {format.format(new Date(at))}
     </time>
-  ) : (
-    "–"
   );
 }
 
@@ -47,6 +89,40 @@ export function TaskLink({
   children?: ReactNode;
 }) {
   return <Link href={`/tasks/${id}${at === undefined ? "" : `?at=${at}`}`}>{children}</Link>;
+}
+
+export const GoalLink = ({ id, goal }: { id: string; goal: string | null }) => (
+  <TaskLink id={id}>
+    <span className="clamp">{goal?.slice(0, 300) ?? ERASED}</span>
+  </TaskLink>
+);
+
+export function SubjectLink({ name }: { name: string }) {
+  return usePermissions()("audit") ? <Link href={addressOf("/subjects", { name })}>{name}</Link> : name;
+}
+
+/** How much of a limit is used. */
+export function Meter({
+  name,
+  used,
+  limit,
+  show,
+}: {
+  name: string;
+  used: number | null;
+  limit: number | null;
+  show(value: number): string;
+}) {
+  return (
+    <div className={limit !== null && (used ?? 0) >= limit ? "meter bad" : "meter busy"}>
+      <span>{name}</span>
+      <span>
+        {used === null ? "Not known" : show(used)}
+        {limit !== null && ` of ${show(limit)}`}
+      </span>
+      {limit !== null && <progress aria-label={name} value={used ?? 0} max={limit} />}
+    </div>
+  );
 }
 
 const SHOWN_CHARS = 4000;

@@ -1,49 +1,72 @@
-import { usePermissions, useQuery } from "../api/hooks.ts";
-import { InboxDocument } from "../api/operations.ts";
-import { count, ERASED } from "../components/format.ts";
-import { Card, Empty, Loaded, Page } from "../components/page.tsx";
-import { Facts, Value } from "../components/values.tsx";
-import { SendForm } from "../tasks/conversation.tsx";
-import { BudgetDecision, CallDecision, GoalLink } from "./decisions.tsx";
+import type { ComponentType, ReactNode } from "react";
+import { type Loading, useQuery } from "../api/hooks.ts";
+import type { EndsFragment, TaskFilter } from "../api/operations.ts";
+import { InboxCountDocument, OpenCallsDocument, WaitingTasksDocument } from "../api/operations.ts";
+import { CallCard } from "../calls/card.tsx";
+import { Empty, Loaded, Page } from "../components/page.tsx";
+import { Pager, type Paging, usePaging } from "../components/paging.tsx";
+import { BudgetCard, PausedCard, QuestionCard, type WaitingTask } from "./task-cards.tsx";
 
 export function Inbox() {
-  const may = usePermissions();
+  const counts = useQuery(InboxCountDocument, {}).data;
   return (
-    <Page title="Inbox" about="What waits for a person.">
+    <Page title="Inbox" about="What waits for a person, oldest first.">
       <div className="column">
-        <Loaded query={useQuery(InboxDocument, {})}>
-          {({ calls, questions, budgets }) => {
-            const lists = [calls, questions, budgets];
-            const more = lists.reduce((sum, { totalCount, nodes }) => sum + totalCount - nodes.length, 0);
-            return (
-              <>
-                {lists.every(({ totalCount }) => totalCount === 0) && <Empty>Nothing is waiting for a person.</Empty>}
-                {calls.nodes.map((call) => (
-                  <CallDecision key={`${call.id} ${call.version}`} call={call} />
-                ))}
-                {questions.nodes.map(({ id, goal, question, questionRevision }) => (
-                  <Card key={id} title="Waiting for an answer">
-                    <div className="stack">
-                      <Facts
-                        of={{ Task: <GoalLink id={id} goal={goal} />, Question: <Value of={question ?? ERASED} /> }}
-                      />
-                      {may("converse") ? (
-                        <SendForm id={id} question={questionRevision} label="Answer" />
-                      ) : (
-                        <p className="muted">An operator can answer this.</p>
-                      )}
-                    </div>
-                  </Card>
-                ))}
-                {budgets.nodes.map((task) => (
-                  <BudgetDecision key={task.id} task={task} />
-                ))}
-                {more > 0 && <Empty>{count(more)} more follow as these are decided.</Empty>}
-              </>
-            );
-          }}
-        </Loaded>
+        {counts && Object.values(counts).every(({ totalCount }) => totalCount === 0) && (
+          <Empty>Nothing is waiting for a person.</Empty>
+        )}
+        <OpenCalls />
+        <WaitingTasks list="questions" filter={{ asking: true }} card={QuestionCard} />
+        <WaitingTasks list="budgets" filter={{ waitingFor: "BUDGET" }} card={BudgetCard} />
+        <WaitingTasks list="paused" filter={{ status: ["PAUSED"], pausedItself: true }} card={PausedCard} />
       </div>
     </Page>
+  );
+}
+
+export function OpenCalls({ task }: { task?: string }) {
+  const paging = usePaging("calls");
+  return (
+    <Cards query={useQuery(OpenCallsDocument, { task, ...paging.cursors })} paging={paging}>
+      {(call) => <CallCard key={call.id} call={call} />}
+    </Cards>
+  );
+}
+
+function WaitingTasks({
+  list,
+  filter,
+  card: Card,
+}: {
+  list: string;
+  filter: TaskFilter;
+  card: ComponentType<{ task: WaitingTask }>;
+}) {
+  const paging = usePaging(list);
+  return (
+    <Cards query={useQuery(WaitingTasksDocument, { filter, ...paging.cursors })} paging={paging}>
+      {(task) => <Card key={task.id} task={task} />}
+    </Cards>
+  );
+}
+
+interface CardsProps<Item> {
+  query: Loading<{ page: { nodes: Item[]; totalCount: number; pageInfo: EndsFragment } }>;
+  paging: Paging;
+  children(item: Item): ReactNode;
+}
+
+/** Most of these lists are empty, so one takes no room while it loads. */
+function Cards<Item>({ query, paging, children }: CardsProps<Item>) {
+  if (!query.data && !query.error) return <span className="loading" hidden />;
+  return (
+    <Loaded query={query}>
+      {({ page }) => (
+        <>
+          {page.nodes.map(children)}
+          <Pager page={page} paging={paging} />
+        </>
+      )}
+    </Loaded>
   );
 }

@@ -1,118 +1,209 @@
 import { Link } from "wouter";
-import { useAgents, useQuery, useUrlState } from "../api/hooks.ts";
-import type { OverviewQuery } from "../api/operations.ts";
-import { OverviewDocument } from "../api/operations.ts";
-import { count, humanize, percent, usd } from "../components/format.ts";
-import { Filters, Select } from "../components/forms.tsx";
+import { addressOf, useAgents, useQuery } from "../api/hooks.ts";
+import { OverviewDocument, type OverviewQuery } from "../api/operations.ts";
+import { Filtered } from "../components/filters.tsx";
+import { count, counted, duration, humanize, percent, sum, usd } from "../components/format.ts";
 import { Card, Loaded, Page } from "../components/page.tsx";
 import { Table } from "../components/table.tsx";
+import { Badge, Meter, Time } from "../components/values.tsx";
+import { type Figures, figuresOf } from "./figures.ts";
 import { Plot } from "./plot.tsx";
 
-const DAY_MS = 86_400_000;
-const PERIODS: Record<string, string> = { 7: "7 days", 14: "14 days", 30: "30 days", 90: "90 days" };
+const PERIODS = { 1: "Today", 7: "7 days", 14: "14 days", 30: "30 days", 90: "90 days" };
+const OPEN = ["queued", "running", "waiting", "paused"] as const;
 
 export function Overview() {
-  const agents = useAgents();
-  const [{ agent, days: asked = "14" }] = useUrlState();
-  const length = PERIODS[asked] ? Number(asked) : 14;
-  const days = Array.from({ length }, (_, index) =>
-    new Date(Date.now() - (length - 1 - index) * DAY_MS).toISOString().slice(0, 10),
-  );
-  const query = useQuery(
-    OverviewDocument,
-    { filter: { agent, since: `${days[0]}T00:00:00Z` } },
-    { fixed: true, everyMs: 10_000 },
-  );
   return (
-    <Page title="Overview" about="Real tasks, by the day that they began, in UTC.">
-      <Filters submit="Show">
-        <Select label="Agent" name="agent" any="All" options={agents} defaultValue={agent} />
-        <Select label="Period" name="days" options={PERIODS} defaultValue={length} />
-      </Filters>
-      <Loaded query={query}>{(data) => <Figures data={data} days={days} />}</Loaded>
+    <Page
+      title="Overview"
+      about="Real tasks, by the day that they began. Costs include dry runs and work on memory, as the caps do."
+    >
+      <Filtered
+        submit="Show"
+        filters={{
+          agent: { label: "Agent", any: "All", options: useAgents(), open: true },
+          days: { label: "Period", options: PERIODS, initial: "14" },
+        }}
+      >
+        {({ agent, days }) => <Period agent={agent} days={Number(days)} />}
+      </Filtered>
     </Page>
   );
 }
 
-function Figures({ data, days }: { data: OverviewQuery; days: string[] }) {
-  const series = (name: string, tone: string, pick: (row: OverviewQuery["days"][number]) => number) => ({
+function Period({ agent, days }: { agent: string | undefined; days: number }) {
+  return (
+    <Loaded query={useQuery(OverviewDocument, { agent, days }, { fixed: true, everyMs: 10_000 })}>
+      {(data) => {
+        const { timeZone } = data.calendar;
+        const daily = data.calendar.days.map(({ day }) => ({
+          name: day,
+          ...figuresOf(data.days.filter((row) => row.day === day)),
+        }));
+        const openBefore = Math.max(
+          0,
+          sum(OPEN.map((status) => data[status].totalCount)) - sum(daily.map(({ open }) => open)),
+        );
+        const caps = data.spendCaps.filter((cap) => !agent || cap.agent === null || cap.agent === agent);
+        return (
+          <>
+            <div className="tiles">
+              {OPEN.map((status) => (
+                <Link
+                  key={status}
+                  className="card"
+                  href={addressOf("/tasks", { agent, status: status.toUpperCase(), kind: "REAL" })}
+                >
+                  <b>{count(data[status].totalCount)}</b> {humanize(status)} now
+                </Link>
+              ))}
+            </div>
+            <div className="pair">
+              <Today figures={daily.at(-1) ?? figuresOf([])} timeZone={timeZone} />
+              {caps.length > 0 && <Caps caps={caps} timeZone={timeZone} />}
+            </div>
+            <Plots daily={daily} openBefore={openBefore} />
+            <Versions rows={data.versions} />
+            <Card title={`By day, in ${timeZone}`}>
+              <Table
+                rows={daily.filter(({ started, costUsd }) => started > 0 || costUsd !== null).reverse()}
+                empty="Nothing happened in this period."
+                columns={{
+                  day: ({ name }) => name,
+                  ...columnsOf((day: Figures) => day),
+                  "Still open": ({ open }) => count(open),
+                }}
+              />
+            </Card>
+          </>
+        );
+      }}
+    </Loaded>
+  );
+}
+
+const SHOWN: Record<string, (figures: Figures) => string> = {
+  Started: ({ started }) => count(started),
+  Completed: ({ completed }) => count(completed),
+  Failed: ({ failed }) => count(failed),
+  "Paused itself": ({ pausedItself }) => count(pausedItself),
+  Cost: ({ costUsd }) => usd(costUsd),
+};
+
+function columnsOf<Row>(figures: (row: Row) => Figures) {
+  return Object.fromEntries(Object.entries(SHOWN).map(([name, show]) => [name, (row: Row) => show(figures(row))]));
+}
+
+function Today({ figures, timeZone }: { figures: Figures; timeZone: string }) {
+  return (
+    <Card title={`Today, in ${timeZone}`}>
+      <dl className="figures">
+        {Object.entries(SHOWN).map(([name, show]) => (
+          <div key={name}>
+            <dt>{name}</dt>
+            <dd>{show(figures)}</dd>
+          </div>
+        ))}
+      </dl>
+    </Card>
+  );
+}
+
+function Caps({ caps, timeZone }: { caps: OverviewQuery["spendCaps"]; timeZone: string }) {
+  return (
+    <Card title="Spend caps">
+      <div className="meters">
+        {caps.map(({ agent, measure, period, spent, limit, until }) => {
+          const name = `${agent ?? "All agents"}, ${measure === "usd" ? "cost" : measure} ${period === "day" ? "today" : "this month"}`;
+          return (
+            <div key={name}>
+              <Meter name={name} used={spent} limit={limit} show={measure === "usd" ? usd : count} />
+              <p className="muted">
+                {spent >= limit && (
+                  <>
+                    <Badge of="REACHED" /> No model call starts.{" "}
+                  </>
+                )}
+                It resets on <Time at={until} timeZone={timeZone} />.
+              </p>
+            </div>
+          );
+        })}
+      </div>
+    </Card>
+  );
+}
+
+function Plots({ daily, openBefore }: { daily: (Figures & { name: string })[]; openBefore: number }) {
+  const days = daily.map(({ name }) => name);
+  const series = (name: string, tone: string, figure: keyof Figures) => ({
     name,
     tone,
-    values: days.map((day) => data.days.reduce((sum, row) => sum + (row.day === day ? pick(row) : 0), 0)),
+    values: daily.map((day) => day[figure] ?? 0),
   });
   return (
-    <>
-      <div className="tiles">
-        {(["queued", "running", "waiting", "paused"] as const).map((status) => (
-          <Link key={status} className="card" href={`/tasks?status=${status.toUpperCase()}`}>
-            <b>{count(data[status].totalCount)}</b> {humanize(status)} now
-          </Link>
-        ))}
-      </div>
-      <div className="plots">
-        <Plot
-          title="Success"
-          days={days}
-          show={count}
-          empty="No task has ended."
-          series={[series("Completed", "good", (row) => row.completed), series("Failed", "bad", (row) => row.failed)]}
-        />
-        <Plot
-          title="Cost"
-          days={days}
-          show={usd}
-          empty="No cost is known. A model needs a price in the config."
-          series={[series("Spent", "busy", (row) => row.totalCostUsd ?? 0)]}
-        />
-        <Plot
-          title="Backlog"
-          days={days}
-          show={count}
-          empty="No task is open."
-          series={[series("Still open", "warn", (row) => row.tasks - row.completed - row.failed - row.cancelled)]}
-        />
-      </div>
-      <Card title="By agent and version">
-        <Table
-          rows={data.versions}
-          wide="failures"
-          empty="No task began in this period."
-          columns={{
-            agent: ({ agent, agentVersion }) => (
-              <>
-                {agent} <code className="muted">{agentVersion.slice(0, 8)}</code>
-              </>
-            ),
-            tasks: ({ tasks }) => count(tasks),
-            success: ({ successRate }) => percent(successRate),
-            "Median cost": ({ costUsd }) => usd(costUsd.p50),
-            "Median time": ({ seconds }) => (seconds.p50 === null ? "–" : `${count(seconds.p50)} s`),
-            failures: ({ failures }) =>
-              failures
-                .map(({ cause, tool, count: times }) => `${times} × ${cause}${tool ? ` (${tool})` : ""}`)
-                .join(", ") || "–",
-          }}
-        />
-      </Card>
-      {data.spendCaps.length > 0 && (
-        <Card title="Spend caps">
-          <ul className="rows">
-            {data.spendCaps.map(({ agent, measure, period, spent, limit }) => {
-              const name = `${agent ?? "All agents"}, ${measure === "usd" ? "cost" : measure} this ${period}`;
-              const show = measure === "usd" ? usd : count;
-              return (
-                <li key={name}>
-                  <span>{name}</span>
-                  <progress aria-label={name} value={spent} max={limit} />
-                  <span>
-                    {show(spent)} of {show(limit)}
-                  </span>
-                </li>
-              );
-            })}
-          </ul>
-        </Card>
-      )}
-    </>
+    <div className="plots">
+      <Plot
+        title="Outcomes"
+        days={days}
+        show={count}
+        empty="No task has ended."
+        series={[
+          series("Completed", "good", "completed"),
+          series("Failed", "bad", "failed"),
+          series("Paused itself", "warn", "pausedItself"),
+        ]}
+      />
+      <Plot
+        title="Cost"
+        days={days}
+        show={usd}
+        empty="No cost is known. A model needs a price in the config."
+        series={[series("Spent", "busy", "costUsd")]}
+      />
+      <Plot
+        title="Backlog"
+        days={["Earlier", ...days]}
+        show={count}
+        empty="No task is open."
+        series={[
+          { name: "Open from before", tone: "", values: [openBefore] },
+          { name: "Open from this period", tone: "warn", values: [0, ...daily.map(({ open }) => open)] },
+        ]}
+      />
+    </div>
+  );
+}
+
+function Versions({ rows }: { rows: OverviewQuery["versions"] }) {
+  type Row = (typeof rows)[number];
+  const causes = rows.flatMap(({ agent, agentVersion, failures }) =>
+    failures.map((each) => ({ ...each, agent, agentVersion })),
+  );
+  return (
+    <Card title="By agent and version">
+      <Table<Row>
+        rows={rows}
+        empty="No task began in this period."
+        columns={{
+          agent: ({ agent, agentVersion }) => (
+            <>
+              {agent} <code className="muted">{agentVersion.slice(0, 8)}</code>
+            </>
+          ),
+          ...columnsOf((row: Row) => figuresOf([row])),
+          success: ({ successRate }) => percent(successRate),
+          "Median cost": ({ costUsd }) => usd(costUsd.p50),
+          "Median time": ({ seconds }) => (seconds.p50 === null ? "–" : duration(seconds.p50)),
+        }}
+      />
+      {causes.map(({ agent, agentVersion, reason, tool, count: times }, index) => (
+        // biome-ignore lint/suspicious/noArrayIndexKey: two clusters may differ only in their stage
+        <p key={index} className="muted">
+          {counted(times, "task")} of {agent} <code>{agentVersion.slice(0, 8)}</code> stopped: {reason}
+          {tool && `, after trouble with ${tool}`}.
+        </p>
+      ))}
+    </Card>
   );
 }

@@ -1,3 +1,4 @@
+import { sum } from "../components/format.ts";
 import { Card, Empty } from "../components/page.tsx";
 
 interface Props {
@@ -10,7 +11,6 @@ interface Props {
 }
 
 export function Plot({ title, days, series, show, empty }: Props) {
-  const sum = (values: number[]) => values.reduce((total, value) => total + value, 0);
   const top = Math.max(...days.map((_, index) => sum(series.map(({ values }) => values[index] ?? 0))));
   const legend = series.map(({ name, tone, values }) => (
     <span key={name} className={`legend ${tone}`}>
@@ -28,7 +28,7 @@ export function Plot({ title, days, series, show, empty }: Props) {
           <div className="axis">
             <span>{show(top)}</span>
           </div>
-          <div className="plot" role="img" aria-label={days.map((_, index) => said(index)).join("; ")}>
+          <div className="plot" role="img" aria-label={`${title} by day. The table below has the figures.`}>
             {days.map((day, index) => (
               <div key={day} title={said(index)}>
                 {series.map(({ name, tone, values }) => (

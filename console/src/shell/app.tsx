@@ -1,133 +1,43 @@
-import type { ComponentType } from "react";
-import { useContext, useRef } from "react";
-import { Link, Redirect, Route, Switch, useLocation } from "wouter";
-import type { Permission } from "../api/hooks.ts";
-import { CallerContext, usePermissions, useQuery } from "../api/hooks.ts";
-import { refresh, useConnectionLost, useSubscription } from "../api/live.ts";
-import { AnyTaskDocument, CallerDocument, InboxCountDocument } from "../api/operations.ts";
-import { savedToken, switchToken } from "../api/session.ts";
-import { Audit } from "../audit/audit.tsx";
-import { Why } from "../audit/why.tsx";
-import { Compare } from "../compare/compare.tsx";
-import { Empty, Loaded, Page } from "../components/page.tsx";
-import icon from "../icon.svg";
-import { Inbox } from "../inbox/inbox.tsx";
-import { Memories } from "../memory/memories.tsx";
-import { Overview } from "../overview/overview.tsx";
-import { Tasks } from "../tasks/list.tsx";
-import { TaskView } from "../tasks/task.tsx";
-import { Triggers } from "../triggers/triggers.tsx";
-import { SignIn } from "./sign-in.tsx";
-import { ThemeButton } from "./theme.tsx";
+import type { ReactNode } from "react";
+import { useLayoutEffect } from "react";
+import { resumeActions } from "../actions/store.ts";
+import { CallerContext, useQuery } from "../api/hooks.ts";
+import { AgentsDocument, CallerDocument } from "../api/operations.ts";
+import { TOKEN, useSession } from "../api/session.ts";
+import { Loaded } from "../components/page.tsx";
+import { Frame } from "./frame.tsx";
+import { LinkedSignIn, SignedInElsewhere, SignIn } from "./sign-in.tsx";
+
+/** How soon an idle page learns that its token has expired. */
+const CHECK_EVERY_MS = 30_000;
+
+const centered = (content: ReactNode) => <main className="centered">{content}</main>;
 
 export function App() {
-  const token = savedToken();
-  const caller = useQuery(CallerDocument, token ? {} : null);
-  if (!token || caller.error?.code === "UNAUTHENTICATED") return <SignIn expired={Boolean(token)} />;
-  if (!caller.data)
-    return (
-      <main className="centered">
-        <Loaded query={caller}>{() => null}</Loaded>
-      </main>
+  const { ended, linked } = useSession();
+  if (linked) return centered(<LinkedSignIn token={linked} />);
+  if (ended === "replaced") return centered(<SignedInElsewhere />);
+  if (ended || !TOKEN)
+    return centered(
+      <SignIn problem={ended === "refused" && "Your token has expired or been withdrawn. Sign in again to go on."} />,
     );
+  return <SignedIn />;
+}
+
+function SignedIn() {
+  const caller = useQuery(CallerDocument, {}, { fixed: true, everyMs: CHECK_EVERY_MS });
+  const me = caller.data?.me;
+  const seesAll = me?.permissions.includes("inspect");
+  const agents = useQuery(AgentsDocument, seesAll ? {} : null, { fixed: true, everyMs: CHECK_EVERY_MS });
+  const actor = me?.actor;
+  useLayoutEffect(() => {
+    if (actor !== undefined) resumeActions(actor);
+  }, [actor]);
+  const knownAgents = seesAll ? agents.data?.agents.map(({ name }) => name) : me?.agents;
+  if (!me || !knownAgents) return centered(<Loaded<unknown> query={me ? agents : caller}>{() => null}</Loaded>);
   return (
-    <CallerContext.Provider value={caller.data.me}>
+    <CallerContext.Provider value={{ ...me, knownAgents }}>
       <Frame />
     </CallerContext.Provider>
-  );
-}
-
-const VIEWS: [path: string, needs: Permission, view: ComponentType, label?: string][] = [
-  ["/tasks", "follow", Tasks, "Tasks"],
-  ["/tasks/:id", "follow", TaskView],
-  ["/inbox", "inspect", Inbox, "Inbox"],
-  ["/audit", "inspect", Audit, "Audit"],
-  ["/calls/:id", "inspect", Why],
-  ["/compare", "inspect", Compare, "Compare"],
-  ["/memory", "recall", Memories, "Memory"],
-  ["/triggers", "inspect", Triggers, "Triggers"],
-  ["/overview", "inspect", Overview, "Overview"],
-];
-
-const REFRESH_MS = 300;
-
-/** Any change to a task refreshes the page, at a pace that the server's answers set. */
-function useRefreshing(): void {
-  const state = useRef({ stale: false, busy: false }).current;
-  useSubscription(AnyTaskDocument, {}, async () => {
-    state.stale = true;
-    if (state.busy) return;
-    for (state.busy = true; state.stale; ) {
-      state.stale = false;
-      await refresh();
-      await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
-    }
-    state.busy = false;
-  });
-}
-
-function Frame() {
-  const may = usePermissions();
-  const { actor, roles } = useContext(CallerContext);
-  const [path] = useLocation();
-  const isLost = useConnectionLost();
-  const counts = useQuery(InboxCountDocument, may("inspect") ? {} : null).data;
-  const waiting = Object.values(counts ?? {}).reduce((sum, { totalCount }) => sum + totalCount, 0);
-  useRefreshing();
-  return (
-    <div className="frame">
-      <a className="skip" href="#main">
-        Skip to the content
-      </a>
-      <header className="sidebar">
-        <Link className="brand" href="/tasks">
-          <img src={icon} alt="" width="22" height="22" /> Perdure
-        </Link>
-        <nav aria-label="Views">
-          {VIEWS.map(
-            ([href, needs, , label]) =>
-              label &&
-              may(needs) && (
-                <Link key={href} href={href} aria-current={path.startsWith(href) ? "page" : undefined}>
-                  {label} {href === "/inbox" && waiting > 0 && <span className="count">{waiting}</span>}
-                </Link>
-              ),
-          )}
-        </nav>
-        <div className="caller">
-          <span title={roles.join(", ")}>{actor}</span>
-          <ThemeButton />
-          <button type="button" className="quiet" onClick={() => switchToken(null)}>
-            Sign out
-          </button>
-        </div>
-      </header>
-      <main id="main" tabIndex={-1}>
-        <div role="status">
-          {isLost && <p className="notice warn">Reconnecting. What is shown may be out of date.</p>}
-        </div>
-        <Switch>
-          <Route path="/">
-            <Redirect to="/tasks" replace />
-          </Route>
-          {VIEWS.map(([pattern, needs, View]) => (
-            <Route key={pattern} path={pattern}>
-              {may(needs) ? (
-                <View key={path} />
-              ) : (
-                <Page title="Not for this role">
-                  <Empty>This token has the roles: {roles.join(", ")}.</Empty>
-                </Page>
-              )}
-            </Route>
-          ))}
-          <Route>
-            <Page title="Not found">
-              <Empty>There is no such page.</Empty>
-            </Page>
-          </Route>
-        </Switch>
-      </main>
-    </div>
   );
 }

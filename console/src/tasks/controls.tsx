@@ -1,63 +1,79 @@
 import { useLocation } from "wouter";
-import { usePermissions } from "../api/hooks.ts";
+import { ActionButton, DialogButton } from "../actions/buttons.tsx";
+import type { Submit } from "../actions/form.tsx";
+import { usePermissions, useQuery } from "../api/hooks.ts";
 import { request } from "../api/http.ts";
-import type { ForkTools } from "../api/operations.ts";
+import type { ForkTools, TaskQuery } from "../api/operations.ts";
 import {
   CancelDocument,
   CloseDocument,
+  ErasableDocument,
   EraseTaskDocument,
   ForkDocument,
   PauseDocument,
-  ResumeDocument,
 } from "../api/operations.ts";
-import { ActionButton, DialogButton } from "../components/buttons.tsx";
-import type { Submit } from "../components/forms.tsx";
-import { Field, Select, TextArea } from "../components/forms.tsx";
-import type { ShownTask } from "./task.tsx";
-import { hasEnded } from "./task.tsx";
+import { Field, Select, TextArea } from "../components/fields.tsx";
+import { afterErasure } from "../subjects/erasure.ts";
 
-export function Controls({ task, at }: { task: ShownTask; at: number | undefined }) {
-  const may = usePermissions();
-  const { id, status } = task;
-  const isOpen = !hasEnded(task);
+type Task = NonNullable<TaskQuery["task"]>;
+
+/** A past revision can only be forked. Resume is on the card of a paused task, and never where Pause was. */
+export function Controls({ task, at }: { task: Task; at: number | undefined }) {
+  const { id, actions, status } = task;
+  const fork = actions.includes("FORK") && <ForkButton id={id} at={at ?? 0} />;
+  if (at !== undefined) return fork;
   return (
     <>
-      {isOpen &&
-        may("steer") &&
-        (status === "PAUSED" ? (
-          <ActionButton action={() => request(ResumeDocument, { id })}>Resume</ActionButton>
-        ) : (
-          <ActionButton action={() => request(PauseDocument, { id })}>Pause</ActionButton>
-        ))}
-      {isOpen && task.conversation && may("steer") && (
-        <ActionButton action={() => request(CloseDocument, { id })}>Close</ActionButton>
+      {(actions.includes("PAUSE") || (status === "PAUSED" && actions.includes("RESUME"))) && (
+        <ActionButton
+          id={`pause ${id}`}
+          label="Pause"
+          disabled={status === "PAUSED"}
+          action={() => request(PauseDocument, { id }).then(() => "The task was paused. Calls in flight will finish.")}
+        />
       )}
-      {isOpen && may("converse") && (
+      {actions.includes("CLOSE") && (
         <DialogButton
+          id={`close ${id}`}
+          label="Close"
+          title="Close this conversation"
+          submit="Close for good"
+          danger
+          action={() => request(CloseDocument, { id }).then(() => "The conversation was closed.")}
+        >
+          <p>The task completes after any reply that it still owes, and takes no more messages after that.</p>
+        </DialogButton>
+      )}
+      {actions.includes("CANCEL") && (
+        <DialogButton
+          id={`cancel ${id}`}
           label="Cancel"
           title="Cancel this task"
           submit="Cancel the task"
           danger
-          action={({ reason }) => request(CancelDocument, { id, reason })}
+          action={({ reason }) => request(CancelDocument, { id, reason }).then(() => "The task was cancelled.")}
         >
-          <p>Calls in flight are aborted. What has been done is not undone.</p>
+          <p>Calls in flight are aborted, and its children are cancelled. What has been done is not undone.</p>
           <Field label="Reason (optional)" name="reason" />
         </DialogButton>
       )}
-      {may("steer") && <ForkButton id={id} at={at ?? 0} />}
-      {may("administer") && task.subject === null && task.goal !== null && <EraseButton id={id} />}
+      {fork}
+      <EraseButton task={task} />
     </>
   );
 }
 
-function EraseButton({ id }: { id: string }) {
+function EraseButton({ task: { id, goal, subject } }: { task: Task }) {
+  const mayErase = usePermissions()("administer") && subject === null && goal !== null;
+  if (!useQuery(ErasableDocument, mayErase ? { id } : null, { fixed: true }).data?.task?.erasable) return null;
   return (
     <DialogButton
+      id={`erase ${id}`}
       label="Erase"
       title="Erase this task"
       submit="Erase for good"
       danger
-      action={() => request(EraseTaskDocument, { id })}
+      action={() => request(EraseTaskDocument, { id }).then(afterErasure)}
     >
       <p>
         Its text is destroyed, with that of its children, forks, follow-ups and memories. Those that are open are
@@ -75,12 +91,13 @@ const MODES: Record<ForkTools, string> = {
 
 function ForkButton({ id, at }: { id: string; at: number }) {
   const [, navigate] = useLocation();
-  const fork: Submit = async ({ revision, tools, ...changes }, idempotencyKey) => {
+  const fork: Submit = async ({ revision, tools, ...changes }, { key: idempotencyKey }) => {
     const input = { ...changes, taskId: id, atRevision: Number(revision), tools: tools as ForkTools, idempotencyKey };
     navigate(`/tasks/${(await request(ForkDocument, { input })).forkTask.id}`);
+    return "The task was forked.";
   };
   return (
-    <DialogButton label="Fork" title="Fork this task" action={fork}>
+    <DialogButton id={`fork ${id} ${at}`} label="Fork" title="Fork this task" action={fork}>
       <Field label="From revision" name="revision" type="number" min={0} defaultValue={at} required />
       <Select label="Tools" name="tools" options={MODES} />
       <TextArea label="Other instructions (optional)" name="instructions" />

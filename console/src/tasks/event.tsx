@@ -7,22 +7,25 @@ import { Facts, Fields, Time, Value } from "../components/values.tsx";
 
 export function EventAt({ id, revision }: { id: string; revision: number }) {
   return (
-    <Loaded query={useQuery(EventDetailDocument, { id, after: revision - 1 }, { fixed: true, keep: true })}>
+    <Loaded
+      query={useQuery(EventDetailDocument, { id, at: revision, after: revision - 1 }, { fixed: true, keep: true })}
+    >
       {({ task }) =>
         task?.events.nodes.map(
-          ({ type, at, actor, onBehalfOf, taskId, data, content, erased, hash, revision: shown }) => {
+          ({ type, sentence, at, actor, onBehalfOf, data, content, erased, hash, revision: shown }) => {
             const { call } = data as { call?: string };
             return (
               <Card
                 key={shown}
-                title={`${shown} · ${type}`}
-                actions={call && <Link href={`/calls/${taskId}.${call}`}>Why this call</Link>}
+                title={`Revision ${shown}: ${sentence}`}
+                actions={call && <Link href={`/calls/${id}.${call}`}>Why this call</Link>}
               >
                 <div className="stack">
                   <Facts
                     of={{
                       When: <Time at={at} />,
                       By: onBehalfOf ? `${onBehalfOf}, through ${actor}` : actor,
+                      Type: <code>{type}</code>,
                       Hash: <code>{hash}</code>,
                     }}
                   />

@@ -1,87 +1,96 @@
+import { useContext } from "react";
 import { useLocation } from "wouter";
-import { useAgents, usePermissions, useQuery, useUrlState } from "../api/hooks.ts";
+import { DialogButton } from "../actions/buttons.tsx";
+import type { Submit } from "../actions/form.tsx";
+import { CallerContext, useAgents, usePermissions, useQuery, useUrlState } from "../api/hooks.ts";
 import { request } from "../api/http.ts";
 import type { TaskFilter, TasksQuery } from "../api/operations.ts";
-import { StartDocument, TasksDocument } from "../api/operations.ts";
-import { DialogButton } from "../components/buttons.tsx";
-import { ERASED, jsonFrom, usd } from "../components/format.ts";
-import type { Submit } from "../components/forms.tsx";
-import { Field, Filters, Select, TextArea } from "../components/forms.tsx";
-import { Loaded, Page } from "../components/page.tsx";
-import { Pager, Table } from "../components/table.tsx";
-import { Badge, TaskLink, TaskStatus, Time } from "../components/values.tsx";
+import { DamageDocument, StartDocument, TasksDocument } from "../api/operations.ts";
+import { Checkbox, Field, inWords, Select, TextArea } from "../components/fields.tsx";
+import { Filtered } from "../components/filters.tsx";
+import { counted, jsonFrom, usd } from "../components/format.ts";
+import { Loaded, Notice, Page } from "../components/page.tsx";
+import { Pager, usePaging } from "../components/paging.tsx";
+import { Table } from "../components/table.tsx";
+import { GoalLink, KINDS, TaskLink, TaskStatus, Time } from "../components/values.tsx";
+
+const STATUSES = inWords(["QUEUED", "RUNNING", "WAITING", "PAUSED", "COMPLETED", "FAILED", "CANCELLED"]);
 
 export function Tasks() {
-  const [{ agent, status, kind, subject, trigger, after }] = useUrlState();
+  const [{ trigger }] = useUrlState();
   const [may, agents] = [usePermissions(), useAgents()];
-  const filter = { agent, subject, trigger, status: status && [status], kind: kind && [kind] } as TaskFilter;
   const inspect = may("inspect");
-  const query = useQuery(TasksDocument, { filter, after, inspect });
+  return (
+    <Page title="Tasks" actions={may("converse") && <StartTask />}>
+      {inspect && <DamagedTasks />}
+      <Filtered
+        submit="Filter"
+        filters={{
+          agent: { label: "Agent", any: "Any", options: agents, open: true },
+          status: { label: "Status", any: "Any", options: STATUSES },
+          kind: inspect && { label: "Kind", any: "Any", options: KINDS },
+          subject: inspect && { label: "Subject" },
+          trigger: Boolean(trigger) && { label: "Trigger" },
+        }}
+      >
+        {({ status, kind, ...names }) => (
+          <TaskList filter={{ ...names, status: status && [status], kind: kind && [kind] } as TaskFilter} />
+        )}
+      </Filtered>
+    </Page>
+  );
+}
+
+/** Lists leave these out, so this is the way to them. */
+function DamagedTasks() {
+  const damaged = useQuery(DamageDocument, {}).data?.damagedStreams;
+  if (!damaged?.totalCount) return null;
+  return (
+    <Notice tone="bad">
+      Lists leave out {counted(damaged.totalCount, "damaged stream")}:{" "}
+      <span className="badges">
+        {damaged.nodes.map(({ stream, taskId }) =>
+          taskId ? <TaskLink key={stream} id={taskId} /> : <code key={stream}>{stream}</code>,
+        )}
+      </span>
+    </Notice>
+  );
+}
+
+export function TaskList({ filter }: { filter: TaskFilter }) {
+  const inspect = usePermissions()("inspect");
+  const paging = usePaging();
   const isFiltered = Object.values(filter).some(Boolean);
   return (
-    <Page
-      title="Tasks"
-      about={trigger && `Started by the trigger ${trigger}`}
-      actions={may("converse") && <StartTask />}
-    >
-      <Filters submit="Filter">
-        <Select label="Agent" name="agent" any="Any" options={agents} defaultValue={agent} />
-        <Select
-          label="Status"
-          name="status"
-          any="Any"
-          defaultValue={status}
-          options={["QUEUED", "RUNNING", "WAITING", "PAUSED", "COMPLETED", "FAILED", "CANCELLED"]}
-        />
-        {inspect && (
-          <Select
-            label="Kind"
-            name="kind"
-            any="Any"
-            defaultValue={kind}
-            options={["REAL", "REHEARSAL", "IMPORTED", "MEMORY"]}
+    <Loaded query={useQuery(TasksDocument, { filter, ...paging.cursors, inspect })}>
+      {({ tasks }) => (
+        <>
+          <Table<TasksQuery["tasks"]["nodes"][number]>
+            rows={tasks.nodes}
+            wide="goal"
+            empty={isFiltered ? "No task matches these filters." : "No task has been started."}
+            columns={{
+              goal: (task) => <GoalLink {...task} />,
+              status: (task) => <TaskStatus task={task} />,
+              agent: (task) => task.agent,
+              ...(inspect && {
+                steps: (task) => task.usage?.steps,
+                cost: (task) => usd(task.usage?.costUsd ?? null),
+              }),
+              updated: (task) => <Time at={task.updatedAt} />,
+            }}
           />
-        )}
-        {inspect && <Field label="Subject" name="subject" defaultValue={subject} />}
-      </Filters>
-      <Loaded query={query}>
-        {({ tasks }) => (
-          <>
-            <Table<TasksQuery["tasks"]["nodes"][number]>
-              rows={tasks.nodes}
-              wide="goal"
-              empty={isFiltered ? "No task matches these filters." : "No task has been started."}
-              columns={{
-                goal: (task) => (
-                  <TaskLink id={task.id}>
-                    <span className="clamp">{task.goal?.slice(0, 300) ?? ERASED}</span>
-                  </TaskLink>
-                ),
-                status: (task) => (
-                  <>
-                    <TaskStatus task={task} /> {task.kind && task.kind !== "REAL" && <Badge of={task.kind} />}
-                  </>
-                ),
-                agent: (task) => task.agent,
-                ...(inspect && {
-                  steps: (task) => task.usage?.steps,
-                  cost: (task) => usd(task.usage?.costUsd ?? null),
-                }),
-                updated: (task) => <Time at={task.updatedAt} />,
-              }}
-            />
-            <Pager page={tasks} />
-          </>
-        )}
-      </Loaded>
-    </Page>
+          <Pager page={tasks} paging={paging} />
+        </>
+      )}
+    </Loaded>
   );
 }
 
 function StartTask() {
   const [, navigate] = useLocation();
-  const [may, agents] = [usePermissions(), useAgents()];
-  const start: Submit = async ({ agent = "", goal = "", subject, context, conversation }, idempotencyKey) => {
+  const [may, { agents }] = [usePermissions(), useContext(CallerContext)];
+  const start: Submit = async ({ agent = "", goal = "", subject, context, conversation }, { key: idempotencyKey }) => {
     const input = {
       agent,
       goal,
@@ -91,14 +100,15 @@ function StartTask() {
       idempotencyKey,
     };
     navigate(`/tasks/${(await request(StartDocument, { input })).startTask.id}`);
+    return undefined;
   };
   return (
-    <DialogButton label="Start a task" submit="Start" primary action={start}>
+    <DialogButton id="start" label="Start a task" submit="Start" primary action={start}>
       <Select label="Agent" name="agent" options={agents} required />
       <TextArea label="Goal" name="goal" required />
       {may("steer") && <Field label="Subject (optional)" name="subject" placeholder="The end user that it is about" />}
       {may("steer") && <Field label="Context for tools (optional JSON)" name="context" />}
-      <Field label="Wait for another message after each reply" name="conversation" type="checkbox" />
+      <Checkbox label="Wait for another message after each reply" name="conversation" />
     </DialogButton>
   );
 }

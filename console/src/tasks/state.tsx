@@ -1,108 +1,107 @@
-import { useState } from "react";
 import { Link } from "wouter";
-import { usePermissions, useQuery, useUrlState } from "../api/hooks.ts";
-import type { SpendingFragment } from "../api/operations.ts";
-import {
-  CheckpointsDocument,
-  LeftOutFilesDocument,
-  TaskAroundDocument,
-  TaskDetailDocument,
-} from "../api/operations.ts";
-import { Verify } from "../audit/cards.tsx";
-import { count, ERASED, usd } from "../components/format.ts";
-import { Card, Empty, Loaded } from "../components/page.tsx";
-import { Pager, Table } from "../components/table.tsx";
-import { Badge, Facts, TaskLink, TaskStatus, Value } from "../components/values.tsx";
+import { addressOf, useQuery } from "../api/hooks.ts";
+import { LeftOutFilesDocument, type SpendingFragment, type TaskAtQuery } from "../api/operations.ts";
+import { CallLink, isObject } from "../calls/call.tsx";
+import { count, duration, ERASED, usd } from "../components/format.ts";
+import { Card, Notice } from "../components/page.tsx";
+import { Pager, usePaging } from "../components/paging.tsx";
+import { Table } from "../components/table.tsx";
+import { Badge, Facts, Fields, Meter, TaskLink, Value } from "../components/values.tsx";
 
-export function TaskState({ id, at }: { id: string; at: number | undefined }) {
-  const [{ children }] = useUrlState();
-  const query = useQuery(TaskDetailDocument, { id, at, children }, { keep: true });
-  const may = usePermissions();
-  const { nodes: forks = [], totalCount = 0 } = useQuery(TaskAroundDocument, { id }).data?.forks ?? {};
+export type ShownTask = NonNullable<TaskAtQuery["task"]>;
+
+export function TaskState({ task, at }: { task: ShownTask; at: number | undefined }) {
+  const { phase, plan, facts, hypotheses, fields } = task.state;
   return (
-    <div className="stack">
-      <Loaded query={query}>
-        {({ task }) =>
-          task && (
-            <>
-              <Card
-                title={at === undefined ? "State" : `State at revision ${at}`}
-                actions={task.kind !== "REAL" && <Badge of={task.kind} />}
-              >
-                <div className="stack">
-                  {task.error && <p className="notice bad">{task.error}</p>}
-                  <Value of={task.stateBar ?? ERASED} />
-                  <Facts
-                    of={{
-                      Version: <code>{task.agentVersion.slice(0, 12)}</code>,
-                      Trigger: task.trigger && <Link href={`/triggers?name=${task.trigger}`}>{task.trigger}</Link>,
-                      Parent: task.parent && <TaskLink id={task.parent.id} />,
-                      "Fork of": task.fork && (
-                        <>
-                          <TaskLink id={task.fork.parentId} at={task.fork.revision} />, {task.fork.tools.toLowerCase()}.{" "}
-                          <Link href={`/compare?a=${task.fork.parentId}&b=${id}`}>Compare with it</Link>
-                        </>
-                      ),
-                    }}
-                  />
-                </div>
-              </Card>
-              {task.stateBar?.includes("\nWorkspace: ") && <LeftOutFiles id={id} at={at} />}
-              {task.state.plan.length > 0 && (
-                <Card title="Plan">
-                  <ul className="rows">
-                    {task.state.plan.map((step) => (
-                      <li key={step.id}>
-                        <span>{step.title}</span>
-                        <Badge of={step.status} />
-                      </li>
-                    ))}
-                  </ul>
-                </Card>
-              )}
-              <Card title="Budget">
-                <Spending task={task} />
-              </Card>
-              {task.children.totalCount > 0 && (
-                <Card title={`Children (${task.children.totalCount})`}>
-                  <ul className="rows">
-                    {task.children.nodes.map((child) => (
-                      <li key={child.id}>
-                        <TaskLink id={child.id}>{child.agent}</TaskLink>
-                        <TaskStatus task={child} />
-                      </li>
-                    ))}
-                  </ul>
-                  <Pager page={task.children} param="children" />
-                </Card>
-              )}
-            </>
-          )
-        }
-      </Loaded>
-      {forks.length > 0 && (
-        <Card title={totalCount > forks.length ? `Forks: the latest ${forks.length} of ${totalCount}` : "Forks"}>
+    <>
+      {task.error && task.status !== "PAUSED" && <Notice tone="bad">{task.error}</Notice>}
+      {(plan.length > 0 || phase) && (
+        <Card
+          title="Plan"
+          actions={
+            plan.length > 0 && (
+              <span className="muted">
+                {plan.filter(({ status }) => status === "DONE").length} of {plan.length} done
+              </span>
+            )
+          }
+        >
+          {phase && <p className="muted">{phase}</p>}
           <ul className="rows">
-            {forks.map((fork) => (
-              <li key={fork.id}>
-                <TaskLink id={fork.id} />
-                <Link href={`/compare?a=${id}&b=${fork.id}`}>Compare</Link>
-                <TaskStatus task={fork} />
+            {plan.map((step) => (
+              <li key={step.id}>
+                <span>{step.title}</span>
+                <Badge of={step.status} />
               </li>
             ))}
           </ul>
         </Card>
       )}
-      <Checkpoints id={id} />
-      {may("audit") && <Verify id={id} />}
-    </div>
+      {facts.length + hypotheses.length > 0 && (
+        <Card title="Facts">
+          <ul className="rows">
+            {facts.map(({ id, text, toolCallId }) => (
+              <li key={id}>
+                <span>{text ?? ERASED}</span>
+                {toolCallId && <CallLink id={toolCallId}>Source</CallLink>}
+              </li>
+            ))}
+            {hypotheses.map(({ id, text }) => (
+              <li key={id}>
+                <span>{text ?? ERASED}</span>
+                <Badge of="MARK">Not confirmed</Badge>
+              </li>
+            ))}
+          </ul>
+        </Card>
+      )}
+      {isObject(fields) && Object.keys(fields).length > 0 && (
+        <Card title="State">
+          <Fields of={fields} />
+        </Card>
+      )}
+      <Card title="Budget">
+        <Budget task={task} />
+      </Card>
+      {task.stateBar?.includes("\nWorkspace: ") && <LeftOutFiles id={task.id} at={at} />}
+      <About task={task} />
+    </>
+  );
+}
+
+function About({ task: { id, goal, stage, agentVersion, trigger, parent, fork, stateBar } }: { task: ShownTask }) {
+  return (
+    <Card title="About">
+      <div className="stack">
+        <Facts
+          of={{
+            Stage: stage,
+            Version: <code>{agentVersion.slice(0, 12)}</code>,
+            Trigger: trigger && <Link href={addressOf("/triggers", { name: trigger })}>{trigger}</Link>,
+            Parent: parent && <TaskLink id={parent.id} />,
+            "Fork of": fork && (
+              <>
+                <TaskLink id={fork.parentId} at={fork.revision} />, with {fork.tools.toLowerCase()} tools.{" "}
+                {goal !== null && (
+                  <Link href={addressOf("/compare", { a: fork.parentId, b: id })}>Compare with it</Link>
+                )}
+              </>
+            ),
+          }}
+        />
+        <details>
+          <summary>The state bar that the model sees</summary>
+          <Value of={stateBar ?? ERASED} />
+        </details>
+      </div>
+    </Card>
   );
 }
 
 /** Asking reads the task's snapshots, so it is done only when the state bar says that they leave something out. */
 function LeftOutFiles({ id, at }: { id: string; at: number | undefined }) {
-  const [{ files: after }] = useUrlState();
-  const workspace = useQuery(LeftOutFilesDocument, { id, at, after }, { keep: true }).data?.task?.workspace;
+  const paging = usePaging("files");
+  const workspace = useQuery(LeftOutFilesDocument, { id, at, ...paging.cursors }, { keep: true }).data?.task?.workspace;
   if (!workspace?.skipped) return null;
   return (
     <Card title={`Files that are not in the log (${count(workspace.skipped)})`}>
@@ -116,54 +115,30 @@ function LeftOutFiles({ id, at }: { id: string; at: number | undefined }) {
           where: ({ keptIn }) => <code>{keptIn}</code>,
         }}
       />
-      <Pager page={workspace.leftOut} param="files" />
+      <Pager page={workspace.leftOut} paging={paging} />
     </Card>
   );
 }
 
-function Checkpoints({ id }: { id: string }) {
-  const [{ marks }] = useUrlState();
-  const [isOpen, setOpen] = useState(Boolean(marks));
-  // Finding them reads the whole stream, so they are asked for only when they are looked at.
-  const page = useQuery(CheckpointsDocument, isOpen ? { id, after: marks } : null).data?.task?.checkpoints;
-  return (
-    <details className="card" open={isOpen} onToggle={({ currentTarget }) => setOpen(currentTarget.open)}>
-      <summary>Checkpoints</summary>
-      {page?.nodes.length === 0 && <Empty>There is none yet.</Empty>}
-      <ul className="rows">
-        {page?.nodes.map(({ revision, label }) => (
-          <li key={`${revision} ${label}`}>
-            <TaskLink id={id} at={revision}>
-              {label}
-            </TaskLink>
-            <span className="muted">{revision}</span>
-          </li>
-        ))}
-      </ul>
-      {page && <Pager page={page} param="marks" />}
-    </details>
-  );
+export function measuresOf({ usage, budget }: SpendingFragment) {
+  return [
+    { key: "steps", name: "Steps", used: usage.steps, limit: budget.steps, show: count },
+    {
+      key: "tokens",
+      name: usage.estimated ? "Tokens, estimated" : "Tokens",
+      used: usage.totalTokens,
+      limit: budget.tokens,
+      show: count,
+    },
+    { key: "usd", name: "Cost", used: usage.costUsd, limit: budget.usd, show: usd },
+    { key: "seconds", name: "Working time", used: usage.seconds, limit: budget.seconds, show: duration },
+  ];
 }
 
-export function Spending({ task: { usage, budget } }: { task: SpendingFragment }) {
-  const measures = [
-    ["Steps", usage.steps, budget.steps, count],
-    [usage.estimated ? "Tokens, estimated" : "Tokens", usage.totalTokens, budget.tokens, count],
-    ["Cost", usage.costUsd, budget.usd, usd],
-    ["Seconds", usage.seconds, budget.seconds, count],
-  ] as const;
-  return (
-    <ul className="rows">
-      {measures.map(([name, used, limit, show]) => (
-        <li key={name}>
-          <span>{name}</span>
-          {limit !== null && <progress aria-label={name} value={used ?? 0} max={limit} />}
-          <span>
-            {used === null ? "–" : show(used)}
-            {limit !== null && ` of ${show(limit)}`}
-          </span>
-        </li>
-      ))}
-    </ul>
-  );
-}
+export const Budget = ({ task }: { task: SpendingFragment }) => (
+  <div className="meters">
+    {measuresOf(task).map(({ key, ...measure }) => (
+      <Meter key={key} {...measure} />
+    ))}
+  </div>
+);

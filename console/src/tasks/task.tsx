@@ -1,92 +1,162 @@
+import type { ReactNode } from "react";
 import { useEffect } from "react";
 import { useParams } from "wouter";
 import { usePermissions, useQuery, useUrlState } from "../api/hooks.ts";
 import { dropFixedQueries } from "../api/live.ts";
-import type { TaskQuery } from "../api/operations.ts";
-import { TaskAroundDocument, TaskDetailDocument, TaskDocument } from "../api/operations.ts";
-import { ERASED } from "../components/format.ts";
-import { Empty, Loaded, Page } from "../components/page.tsx";
-import { TaskStatus, Time } from "../components/values.tsx";
-import { BudgetDecision, CallDecision } from "../inbox/decisions.tsx";
+import type { HeadingFragment, TaskKind, TaskQuery } from "../api/operations.ts";
+import { DamageDocument, TaskAtDocument, TaskDocument, TaskWaitingDocument } from "../api/operations.ts";
+import { Evidence } from "../audit/evidence.tsx";
+import { count, ERASED } from "../components/format.ts";
+import { BadAddress, Loaded, NotFound, Notice, Page } from "../components/page.tsx";
+import { SubjectLink, TaskStatus, Time } from "../components/values.tsx";
+import { OpenCalls } from "../inbox/inbox.tsx";
+import { BudgetCard, PausedCard } from "../inbox/task-cards.tsx";
+import { Composer } from "./composer.tsx";
 import { Controls } from "./controls.tsx";
 import { Conversation } from "./conversation.tsx";
-import { EventAt } from "./event.tsx";
+import { History } from "./history.tsx";
+import { Checkpoints, Relatives } from "./relatives.tsx";
 import { TaskState } from "./state.tsx";
-import { Timeline } from "./timeline.tsx";
 
-export type ShownTask = NonNullable<TaskQuery["task"]>;
-
-export const hasEnded = ({ status }: ShownTask): boolean => ["COMPLETED", "FAILED", "CANCELLED"].includes(status);
+type Task = NonNullable<TaskQuery["task"]>;
 
 export function TaskView() {
   const { id = "" } = useParams();
+  const may = usePermissions();
+  const query = useQuery(TaskDocument, { id });
+  const damaged = useQuery(DamageDocument, may("inspect") ? { id } : null).data?.damagedStreams.nodes[0];
+  const task = query.data?.task;
+  if (damaged) return <Damaged id={id} {...damaged} />;
+  if (task === null) return <NotFound>There is no task {id}.</NotFound>;
+  if (!task)
+    return (
+      <Page title="Task">
+        <Loaded query={query}>{() => null}</Loaded>
+      </Page>
+    );
+  // Whatever was loaded before an erasure goes with it.
   return (
-    <Loaded query={useQuery(TaskDocument, { id })}>
-      {({ task }) =>
-        task ? (
-          <Shown task={task} />
+    <Loaded query={query}>
+      {() =>
+        may("inspect") ? (
+          <Inspected key={String(task.goal === null)} task={task} />
         ) : (
-          <Page title="Not found">
-            <Empty>There is no task {id}.</Empty>
-          </Page>
+          <TaskPage shown={task} actions={<Controls task={task} at={undefined} />}>
+            <Conversation task={task} />
+          </TaskPage>
         )
       }
     </Loaded>
   );
 }
 
-function Shown({ task }: { task: ShownTask }) {
-  const may = usePermissions();
-  const [address, change] = useUrlState();
-  const at = /^\d+$/.test(address.at ?? "") ? Math.min(Number(address.at), task.revision) : undefined;
-  const isErased = task.goal === null;
-  useEffect(() => {
-    if (isErased) void dropFixedQueries();
-  }, [isErased]);
-  const select = (revision: number | undefined) => change({ at: revision?.toString() }, { replace: true });
-  const [title = ERASED] = task.goal?.match(/.{1,200}/u) ?? [];
+function TaskPage({
+  shown,
+  actions,
+  children,
+}: {
+  shown: HeadingFragment & { kind?: TaskKind };
+  actions: ReactNode;
+  children: ReactNode;
+}) {
+  const [title = ERASED] = shown.goal?.match(/.{1,200}/u) ?? [];
   const about = (
     <>
-      <TaskStatus task={task} />
-      <span>{task.agent}</span>
-      {task.subject && <span>Subject {task.subject}</span>}
-      <Time at={task.createdAt} />
-      <code>{task.id}</code>
+      <TaskStatus task={shown} />
+      <span>{shown.agent}</span>
+      {shown.subject && (
+        <span>
+          Subject <SubjectLink name={shown.subject} />
+        </span>
+      )}
+      <Time at={shown.createdAt} />
+      <code>{shown.id}</code>
     </>
   );
   return (
-    <Page title={title} about={about} actions={<Controls task={task} at={at} />}>
-      {may("inspect") ? (
-        <>
-          <Decisions task={task} />
-          <div className="split" key={String(task.goal === null)}>
-            <div className="stack">
-              <Timeline task={task} at={at} onSelect={select} />
-              {at !== undefined && <EventAt id={task.id} revision={at} />}
-              <Conversation task={task} />
-            </div>
-            <TaskState id={task.id} at={at} />
-          </div>
-        </>
-      ) : (
-        <Conversation task={task} />
-      )}
+    <Page title={title} about={about} actions={actions}>
+      {children}
     </Page>
   );
 }
 
-function Decisions({ task: { id, waitingFor } }: { task: ShownTask }) {
-  const { nodes: calls = [], totalCount = 0 } = useQuery(TaskAroundDocument, { id }).data?.open ?? {};
-  const spent = useQuery(TaskDetailDocument, waitingFor.includes("BUDGET") ? { id } : null).data?.task;
+/** The revision that the address names, if any, or why it names none of this task's. */
+function useRevision(last: number): { at?: number; problem?: string } {
+  const [{ at }] = useUrlState();
+  if (!at) return {};
+  return /^\d+$/.test(at) && Number(at) <= last
+    ? { at: Number(at) }
+    : { problem: `The task has the revisions 0 to ${count(last)}.` };
+}
+
+/** With a revision in the address, all of the page is as it was then, and nothing can be decided on it. */
+function Inspected({ task }: { task: Task }) {
+  const { id, goal, revision: last } = task;
+  const may = usePermissions();
+  const { at, problem } = useRevision(last);
+  const isNow = at === undefined;
+  const query = useQuery(TaskAtDocument, { id, at }, { keep: true, fixed: !isNow });
+  useEffect(() => {
+    if (goal === null) void dropFixedQueries();
+  }, [goal]);
+  return (
+    <TaskPage shown={query.data?.task ?? task} actions={<Controls task={task} at={at} />}>
+      {problem ? (
+        <BadAddress problem={problem} />
+      ) : (
+        <>
+          {isNow && <Waits task={task} />}
+          <div className="split" aria-busy={query.isBehind}>
+            <History id={id} at={at} last={last} shown={query.data?.task}>
+              {isNow && <Composer task={task} />}
+            </History>
+            <div className="stack">
+              <Loaded query={query}>{(data) => data.task && <TaskState task={data.task} at={at} />}</Loaded>
+              {isNow && <Relatives id={id} />}
+              <Checkpoints id={id} />
+              {may("audit") && <Evidence id={id} />}
+            </div>
+          </div>
+        </>
+      )}
+    </TaskPage>
+  );
+}
+
+function Waits({ task: { id, status, waitingFor } }: { task: Task }) {
+  const [isPaused, isSpent] = [status === "PAUSED", waitingFor.includes("BUDGET")];
+  const task = useQuery(TaskWaitingDocument, isPaused || isSpent ? { id } : null).data?.task;
   return (
     <>
-      {calls.map((call) => (
-        <CallDecision key={`${call.id} ${call.version}`} call={call} />
-      ))}
-      {totalCount > calls.length && (
-        <p className="muted">{totalCount - calls.length} more follow as these are decided.</p>
-      )}
-      {spent && <BudgetDecision task={spent} />}
+      {task && isPaused && <PausedCard task={task} title="Paused" />}
+      <OpenCalls task={id} />
+      {task && isSpent && <BudgetCard task={task} />}
     </>
+  );
+}
+
+/** What came before the damage can still be read. */
+function Damaged({ id, revision, problem }: { id: string; revision: number; problem: string }) {
+  const may = usePermissions();
+  const last = revision - 1;
+  const { at = last } = useRevision(last);
+  const query = useQuery(TaskAtDocument, last < 0 ? null : { id, at }, { keep: true, fixed: true });
+  return (
+    <Page title="This task is damaged" about={<code>{id}</code>}>
+      <Notice tone="bad">
+        At revision {revision}, {problem}. The task does not run, and lists leave it out, until it is repaired and the
+        read models are rebuilt.
+        {last >= 0 && " What came before is shown below."}
+      </Notice>
+      {may("audit") && <Evidence id={id} isDamaged />}
+      {last >= 0 && (
+        <div className="split" aria-busy={query.isBehind}>
+          <History id={id} at={at} last={last} shown={query.data?.task} endsEarly />
+          <div className="stack">
+            <Loaded query={query}>{({ task }) => task && <TaskState task={task} at={at} />}</Loaded>
+          </div>
+        </div>
+      )}
+    </Page>
   );
 }

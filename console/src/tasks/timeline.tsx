@@ -2,22 +2,23 @@ import { useVirtualizer } from "@tanstack/react-virtual";
 import { useEffect, useRef } from "react";
 import { useQuery } from "../api/hooks.ts";
 import { EventPageDocument } from "../api/operations.ts";
-import { count } from "../components/format.ts";
-import { Card } from "../components/page.tsx";
 import { Time } from "../components/values.tsx";
-import type { ShownTask } from "./task.tsx";
+import { toneOf } from "../story/entries.ts";
 
 const ROW_PX = 32;
 const PAGE_EVENTS = 50;
 
 interface Props {
-  task: ShownTask;
+  id: string;
   at: number | undefined;
-  onSelect(revision: number | undefined): void;
+  last: number;
+  /** Set if the task cannot be read past this revision. */
+  upTo: number | undefined;
+  onSelect(revision: number): void;
 }
 
 /** A row is a revision, and only those in view are fetched. So a reconnection can neither lose one nor repeat one. */
-export function Timeline({ task: { id, revision: last }, at, onSelect }: Props) {
+export function Timeline({ id, at, last, upTo, onSelect }: Props) {
   const scroller = useRef<HTMLDivElement>(null);
   const isAtEnd = useRef(true);
   const list = useVirtualizer({
@@ -36,84 +37,56 @@ export function Timeline({ task: { id, revision: last }, at, onSelect }: Props) 
   const pages = Map.groupBy(list.getVirtualItems(), ({ index }) => Math.floor(index / PAGE_EVENTS));
   // One row is a tab stop. The slider reaches the rest.
   const stop = list.range?.startIndex ?? 0;
-  const latest = () => {
-    isAtEnd.current = true;
-    onSelect(undefined);
-  };
   return (
-    <Card
-      title="Timeline"
-      actions={
-        <>
-          <span className="muted">
-            Revision {count(at ?? last)} of {count(last)}
-          </span>
-          <button type="button" onClick={latest}>
-            Latest
-          </button>
-        </>
-      }
+    <div
+      className="timeline"
+      ref={scroller}
+      onScroll={({ currentTarget: box }) => {
+        isAtEnd.current = box.scrollHeight - box.scrollTop - box.clientHeight < 2 * ROW_PX;
+      }}
     >
-      <input
-        type="range"
-        aria-label="Revision"
-        min={0}
-        max={last}
-        value={at ?? last}
-        onChange={({ target }) => onSelect(target.valueAsNumber)}
-      />
-      <div
-        className="timeline"
-        ref={scroller}
-        onScroll={({ currentTarget: box }) => {
-          isAtEnd.current = box.scrollHeight - box.scrollTop - box.clientHeight < 2 * ROW_PX;
-        }}
-      >
-        <div style={{ height: list.getTotalSize() }}>
-          {[...pages].map(([page, rows]) => (
-            <Rows
-              key={page}
-              id={id}
-              from={page * PAGE_EVENTS}
-              last={last}
-              revisions={rows.map(({ index }) => index)}
-              at={at}
-              stop={stop}
-              onSelect={onSelect}
-            />
-          ))}
-        </div>
+      <div style={{ height: list.getTotalSize() }}>
+        {[...pages].map(([page, rows]) => (
+          <Rows
+            key={page}
+            id={id}
+            from={page * PAGE_EVENTS}
+            last={last}
+            upTo={upTo}
+            revisions={rows.map(({ index }) => index)}
+            at={at}
+            stop={stop}
+            onSelect={onSelect}
+          />
+        ))}
       </div>
-    </Card>
+    </div>
   );
 }
-
-const TONES: [RegExp, string][] = [
-  [/Failed|Denied|Rejected|Cancelled|Expired/, "bad"],
-  [/Doubted|Paused|WaitBegan|Interrupted|CapReached/, "warn"],
-  [/Succeeded|Completed|Approved|Passed|Replayed/, "good"],
-  [/Replied|Received|TaskStarted|Forked/, "busy"],
-];
 
 function Rows({
   id,
   from,
   last,
+  upTo,
   revisions,
   at,
   stop,
   onSelect,
-}: Omit<Props, "task"> & { id: string; from: number; last: number; revisions: number[]; stop: number }) {
+}: Props & { from: number; revisions: number[]; stop: number }) {
   const first = Math.min(PAGE_EVENTS, last + 1 - from);
-  const { data, error } = useQuery(EventPageDocument, { id, after: from - 1, first }, { fixed: true, keep: true });
+  const { data, error } = useQuery(
+    EventPageDocument,
+    { id, at: upTo, after: from - 1, first },
+    { fixed: true, keep: true },
+  );
   return revisions.map((revision) => {
     const event = data?.task?.events.nodes[revision - from];
-    const tone = TONES.find(([pattern]) => pattern.test(event?.type ?? ""))?.[1] ?? "";
     return (
       <button
         key={revision}
         type="button"
-        className={`event ${tone}`}
+        className={`event ${toneOf(event?.type ?? "")}${revision > (at ?? last) ? " later" : ""}`}
         style={{ top: revision * ROW_PX, height: ROW_PX }}
         tabIndex={revision === stop ? 0 : -1}
         aria-pressed={revision === at}
@@ -121,7 +94,7 @@ function Rows({
       >
         <span className="number">{revision}</span>
         <b>{event?.type ?? "…"}</b>
-        <span className="summary">{event?.summary ?? error?.message}</span>
+        <span className="summary">{event?.sentence ?? error?.message}</span>
         {event && <Time at={event.at} clock />}
       </button>
     );

@@ -1,5 +1,7 @@
 import { Link } from "wouter";
-import { usePermissions, useQuery, useUrlState } from "../api/hooks.ts";
+import { ActionButton, DialogButton } from "../actions/buttons.tsx";
+import type { Submit } from "../actions/form.tsx";
+import { addressOf, usePermissions, useQuery, useUrlState } from "../api/hooks.ts";
 import { request } from "../api/http.ts";
 import type { TriggersQuery } from "../api/operations.ts";
 import {
@@ -9,44 +11,39 @@ import {
   TriggerRunsDocument,
   TriggersDocument,
 } from "../api/operations.ts";
-import { ActionButton } from "../components/buttons.tsx";
-import { count, humanize } from "../components/format.ts";
-import { Card, Empty, Loaded, Page } from "../components/page.tsx";
-import { Pager, Table } from "../components/table.tsx";
-import { Badge, TaskLink, Time } from "../components/values.tsx";
+import { ERASED, interval } from "../components/format.ts";
+import { Card, Empty, Loaded, Notice, Page } from "../components/page.tsx";
+import { Pager, usePaging } from "../components/paging.tsx";
+import { Table } from "../components/table.tsx";
+import { Badge, TaskLink, Time, Value } from "../components/values.tsx";
+
+type Trigger = TriggersQuery["triggers"]["nodes"][number];
 
 const EVERY_MS = 5000;
 
 export function Triggers() {
   const may = usePermissions();
-  const [{ name: chosen, after }] = useUrlState();
+  const [{ name: chosen }] = useUrlState();
+  const paging = usePaging();
   return (
     <Page title="Triggers" about="What wakes an agent.">
-      <Loaded query={useQuery(TriggersDocument, { after }, { everyMs: EVERY_MS })}>
+      <Loaded query={useQuery(TriggersDocument, paging.cursors, { everyMs: EVERY_MS })}>
         {({ triggers }) => {
           const shown = chosen ?? triggers.nodes[0]?.name;
           return (
             <>
-              <Table<TriggersQuery["triggers"]["nodes"][number]>
+              <Table<Trigger>
                 rows={triggers.nodes}
                 wide="when"
                 empty="There is no trigger. Add one under triggers in the config."
                 columns={{
-                  name: ({ name }) => <Link href={`/triggers?name=${name}`}>{name}</Link>,
+                  name: ({ name }) => <Link href={addressOf("/triggers", { ...paging.cursors, name })}>{name}</Link>,
                   agent: ({ agent }) => agent,
-                  when: ({ kind, cron, timeZone, everySeconds, backlog, problem }) => (
+                  when: (trigger) => (
                     <>
-                      {cron ? (
-                        <>
-                          <code>{cron}</code> {timeZone}
-                        </>
-                      ) : everySeconds ? (
-                        `Every ${count(everySeconds)} s`
-                      ) : (
-                        humanize(kind)
-                      )}
-                      {backlog > 0 && `, ${backlog} waiting`}
-                      {problem && <p className="notice bad">{problem}</p>}
+                      <Schedule of={trigger} />
+                      {trigger.backlog > 0 && `, ${trigger.backlog} waiting`}
+                      {trigger.problem && <Notice tone="bad">{trigger.problem}</Notice>}
                     </>
                   ),
                   next: ({ nextTimes }) => <Time at={nextTimes[0]} />,
@@ -54,7 +51,7 @@ export function Triggers() {
                   ...(may("steer") && { actions: (trigger) => <TriggerActions {...trigger} /> }),
                 }}
               />
-              <Pager page={triggers} />
+              <Pager page={triggers} paging={paging} />
               {shown && <Runs name={shown} />}
             </>
           );
@@ -64,44 +61,90 @@ export function Triggers() {
   );
 }
 
-function TriggerActions({ name, paused }: { name: string; paused: boolean }) {
+function Schedule({ of: { kind, cron, timeZone, everySeconds } }: { of: Trigger }) {
+  const every = everySeconds && interval(everySeconds);
+  return {
+    CRON: (
+      <>
+        <code>{cron}</code> in {timeZone}
+      </>
+    ),
+    INTERVAL: `Every ${every}`,
+    ONCE: "Once",
+    WEBHOOK: "When its webhook is called",
+    FILES: "When its files change",
+    URL: `When its source changes, checked every ${every}`,
+    TASK_END: "When another task ends",
+  }[kind];
+}
+
+/** Pause and Resume each keep their place, so that a second click cannot take back the first. */
+function TriggerActions({ name, agent, goal, paused }: Trigger) {
+  const fire: Submit = async (_values, { key }) => {
+    const { taskId } = (await request(FireTriggerDocument, { name, key })).fireTrigger;
+    if (taskId === null) return `A run of ${name} is waiting for its turn.`;
+    return { text: `${name} has started a task.`, link: { href: `/tasks/${taskId}`, label: "Open it." } };
+  };
   return (
     <div className="actions">
-      <ActionButton action={() => request(FireTriggerDocument, { name })}>Run now</ActionButton>
-      {paused ? (
-        <ActionButton action={() => request(ResumeTriggerDocument, { name })}>Resume</ActionButton>
-      ) : (
-        <ActionButton action={() => request(PauseTriggerDocument, { name })}>Pause</ActionButton>
+      {goal !== null && (
+        <DialogButton id={`fire ${name}`} label="Run now" title={`Run ${name} now`} action={fire}>
+          <p>
+            This starts a real task of {agent}
+            {paused && ", although the trigger is paused"}, with this goal:
+          </p>
+          <Value of={goal} />
+        </DialogButton>
       )}
+      <ActionButton
+        id={`pause ${name}`}
+        label="Pause"
+        title={`Pause ${name}`}
+        disabled={paused}
+        action={() => request(PauseTriggerDocument, { name }).then(() => `${name} was paused.`)}
+      />
+      <ActionButton
+        id={`pause ${name}`}
+        label="Resume"
+        title={`Resume ${name}`}
+        disabled={!paused}
+        action={() => request(ResumeTriggerDocument, { name }).then(() => `${name} was resumed.`)}
+      />
     </div>
   );
 }
 
 function Runs({ name }: { name: string }) {
-  const [{ runs }] = useUrlState();
+  const paging = usePaging("runs");
   return (
-    <Loaded query={useQuery(TriggerRunsDocument, { name, after: runs }, { everyMs: EVERY_MS })}>
+    <Loaded query={useQuery(TriggerRunsDocument, { name, ...paging.cursors }, { everyMs: EVERY_MS })}>
       {({ trigger }) =>
         !trigger ? (
           <Empty>There is no trigger {name}.</Empty>
         ) : (
           <div className="split">
-            <Card title={`History of ${name}`} actions={<Link href={`/tasks?trigger=${name}`}>Its tasks</Link>}>
+            <Card
+              title={`History of ${name}`}
+              actions={<Link href={addressOf("/tasks", { trigger: name })}>Its tasks</Link>}
+            >
               <Table
                 rows={trigger.history.nodes}
-                wide="why"
+                wide="What happened"
                 empty="Nothing has happened to it yet."
                 columns={{
-                  what: ({ type, count: times }) => `${humanize(type)}${times && times > 1 ? `, ${times} times` : ""}`,
-                  why: ({ reason, message }) => [reason, message].filter(Boolean).join(": "),
+                  "What happened": ({ event, message }) => (
+                    <>
+                      {event.sentence} <span className="muted">{message}</span>
+                    </>
+                  ),
                   task: ({ taskId }) => taskId && <TaskLink id={taskId} />,
                   when: ({ at }) => <Time at={at} />,
                 }}
               />
-              <Pager page={trigger.history} param="runs" />
+              <Pager page={trigger.history} paging={paging} />
             </Card>
             <Card title="Next runs">
-              <p className="muted">{trigger.goal}</p>
+              <p className="muted">{trigger.goal ?? ERASED}</p>
               {trigger.nextTimes.length === 0 && <Empty>None is scheduled.</Empty>}
               <ul className="rows">
                 {trigger.nextTimes.map((at) => (

@@ -1,0 +1,106 @@
+import { Link } from "wouter";
+import type { CallHistoryFragment, CallStateFragment, ToolCallStatus, VoteFragment } from "../api/operations.ts";
+import { asText, ERASED, humanize, personOf, truncate } from "../components/format.ts";
+import { Notice } from "../components/page.tsx";
+import { Badge, Time } from "../components/values.tsx";
+
+/** How a tool call reads, wherever it is shown. */
+
+export const callName = ({ tool, undoes }: Pick<CallStateFragment, "tool" | "undoes">): string =>
+  undoes ? `the undo of ${tool}` : tool;
+
+export const CallLink = ({ id, children }: { id: string; children: string }) => (
+  <Link href={`/calls/${id}`}>{children}</Link>
+);
+
+/** A status alone would suggest a real effect that still stands, so it never comes without its labels. */
+export function CallBadges({ call: { status, labels } }: { call: Pick<CallStateFragment, "status" | "labels"> }) {
+  return (
+    <span className="badges">
+      <Badge of={labels.length > 0 && status === "SUCCEEDED" ? "" : status}>{humanize(status)}</Badge>
+      {labels.map((label) => (
+        <Badge key={label} of="MARK">
+          {label === "edited" ? "Result edited" : humanize(label)}
+        </Badge>
+      ))}
+    </span>
+  );
+}
+
+export const approvalsGiven = ({ approvals, version }: CallStateFragment): VoteFragment[] =>
+  approvals.filter((vote) => vote.approved && vote.version === version);
+
+const voteText = (vote: VoteFragment) => `${personOf(vote)} ${vote.approved ? "approved" : "denied"}`;
+
+/** Such as "fin1 approved, fin2 denied". An approval of an earlier attempt says so. */
+export function votesText({ approvals, version }: CallStateFragment, withComments = false): string {
+  return approvals
+    .map((vote) => {
+      const comment = withComments && vote.comment ? ` (“${vote.comment}”)` : "";
+      return `${voteText(vote)}${vote.version < version ? " an earlier attempt" : ""}${comment}`;
+    })
+    .join(", ");
+}
+
+const STATES: Record<Exclude<ToolCallStatus, "AWAITING_APPROVAL">, string> = {
+  PENDING: "is cleared to run",
+  RUNNING: "is running",
+  SUCCEEDED: "has run",
+  FAILED: "has failed",
+  DENIED: "will not run",
+  IN_DOUBT: "is in doubt",
+  CANCELLED: "was cancelled with its task",
+};
+
+/** Who decided what, and where the call stands. */
+export function callNews(call: CallStateFragment): string {
+  const { status, approversNeeded } = call;
+  const state =
+    status === "AWAITING_APPROVAL"
+      ? `waits for approval, with ${approvalsGiven(call).length} of ${approversNeeded}`
+      : STATES[status];
+  const votes = votesText(call);
+  return `${votes && `${votes}. `}${call.undoes ? "The undo of" : "The call to"} ${call.tool} ${state}.`;
+}
+
+/** Each change to the arguments, from what to what, and the approvals that no longer count. */
+export function CallChanges({ call: { edits, requestedArguments, voidedApprovals } }: { call: CallHistoryFragment }) {
+  if (edits.length + voidedApprovals.length === 0) return null;
+  return (
+    <Notice>
+      {edits.map((edit, index) => (
+        // biome-ignore lint/suspicious/noArrayIndexKey: edits are only ever added
+        <div key={index}>
+          {personOf(edit)} edited the arguments on <Time at={edit.at} />.
+          <ul>
+            {changesBetween(edits[index - 1]?.arguments ?? requestedArguments, edit.arguments).map((change) => (
+              <li key={change}>{change}</li>
+            ))}
+          </ul>
+        </div>
+      ))}
+      {voidedApprovals.length > 0 && (
+        <p>Earlier approvals are void: {voidedApprovals.map(voteText).join(", ")} other arguments or terms.</p>
+      )}
+    </Notice>
+  );
+}
+
+export const isObject = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+function changesBetween(before: unknown, after: unknown, path = ""): string[] {
+  if (path === "" && after === null) return [ERASED];
+  if (isObject(before) && isObject(after)) {
+    const [was, is] = [new Map(Object.entries(before)), new Map(Object.entries(after))];
+    return [...new Set([...was.keys(), ...is.keys()])].flatMap((key) =>
+      changesBetween(was.get(key), is.get(key), path ? `${path}.${key}` : key),
+    );
+  }
+  const [was, is] = [JSON.stringify(before), JSON.stringify(after)];
+  if (was === is) return [];
+  const shown = (value: string | undefined) => truncate(value, 300) ?? "nothing";
+  return [`${path || "All"}: from ${shown(was)} to ${shown(is)}`];
+}
+
+export const inOneLine = (value: unknown): string => truncate(asText(value ?? ERASED).replace(/\s+/g, " "), 200) ?? "";

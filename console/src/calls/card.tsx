@@ -1,0 +1,100 @@
+import { useQuery } from "../api/hooks.ts";
+import { CallsOfParentDocument, type OpenCallFragment } from "../api/operations.ts";
+import { counted } from "../components/format.ts";
+import { Card, Loaded, Notice } from "../components/page.tsx";
+import { Badge, Facts, Fields, GoalLink, SubjectLink, TaskLink, Time } from "../components/values.tsx";
+import { approvalsGiven, CallBadges, CallChanges, CallLink, callName, inOneLine, votesText } from "./call.tsx";
+import { Decisions } from "./decisions.tsx";
+
+/** A call that waits for a person, with all that the decision needs. */
+export function CallCard({ call }: { call: OpenCallFragment }) {
+  const isDoubt = call.status === "IN_DOUBT";
+  const warnings = <Warnings call={call} />;
+  return (
+    <Card
+      title={
+        isDoubt
+          ? `In doubt: ${callName(call)}`
+          : `Waiting for approval: ${callName(call)}, ${approvalsGiven(call).length} of ${call.approversNeeded}`
+      }
+      actions={
+        <>
+          {call.labels.length > 0 && <CallBadges call={call} />}
+          {call.effect && <Badge of={call.effect} />}
+        </>
+      }
+    >
+      <div className="stack">
+        {warnings}
+        <Facts
+          of={{
+            Task: <GoalLink {...call.task} />,
+            Subject: call.task.subject && <SubjectLink name={call.task.subject} />,
+            Asked: (
+              <>
+                <Time at={call.requestedAt} />, by {call.task.agent}. <CallLink id={call.id}>Why</CallLink>
+              </>
+            ),
+            Undoes: call.undoes && <CallLink id={call.undoes}>{`An earlier call to ${call.tool}`}</CallLink>,
+            Expires: call.expiresAt && !isDoubt && <Time at={call.expiresAt} />,
+            Decisions: votesText(call, true),
+            Cause: call.error,
+          }}
+        />
+        <div className="arguments">
+          <Fields of={call.arguments} />
+        </div>
+        <Decisions call={call} warnings={warnings} />
+      </div>
+    </Card>
+  );
+}
+
+const TASK_STATES: Partial<Record<OpenCallFragment["task"]["status"], string>> = {
+  PAUSED: "The task is paused, so nothing runs until it is resumed.",
+  CANCELLED: "The task has been cancelled.",
+  FAILED: "The task has failed.",
+  COMPLETED: "The task has completed.",
+};
+
+function Warnings({ call }: { call: OpenCallFragment }) {
+  const { caution, repeats, task } = call;
+  const state = TASK_STATES[task.status];
+  return (
+    <>
+      {caution && (
+        <Notice tone="bad">
+          {caution} {repeats && <CallLink id={repeats}>See the earlier call.</CallLink>}
+        </Notice>
+      )}
+      {task.fork?.tools === "LIVE" && <LiveFork parent={task.fork.parentId} tool={call.tool} />}
+      {state && <Notice>{state}</Notice>}
+      <CallChanges call={call} />
+    </>
+  );
+}
+
+/** The parent's calls count whatever their arguments were, since a fork's model may word the same thing differently. */
+function LiveFork({ parent, tool }: { parent: string; tool: string }) {
+  return (
+    <Notice>
+      This call comes from a live fork of <TaskLink id={parent} />, and has real effects.
+      <Loaded query={useQuery(CallsOfParentDocument, { task: parent, tool })}>
+        {({ toolCalls: { totalCount, nodes } }) =>
+          totalCount > 0 && (
+            <>
+              {` That task has already made ${counted(totalCount, "call")} to ${tool}:`}
+              <ul>
+                {nodes.map((made) => (
+                  <li key={made.id}>
+                    <CallLink id={made.id}>{inOneLine(made.arguments)}</CallLink> <CallBadges call={made} />
+                  </li>
+                ))}
+              </ul>
+            </>
+          )
+        }
+      </Loaded>
+    </Notice>
+  );
+}

@@ -1,0 +1,128 @@
+import type { ReactNode } from "react";
+import { DialogButton } from "../actions/buttons.tsx";
+import { Blocked, useActionState } from "../actions/form.tsx";
+import { usePermissions, useQuery } from "../api/hooks.ts";
+import { ApiError, request } from "../api/http.ts";
+import type { CallStateFragment, OpenCallFragment, Resolution } from "../api/operations.ts";
+import { ApproveDocument, CallNowDocument, DenyDocument, ResolveDocument } from "../api/operations.ts";
+import { Field, Select } from "../components/fields.tsx";
+import { Notice } from "../components/page.tsx";
+import { Fields } from "../components/values.tsx";
+import { ArgumentFields, editedArguments } from "./argument-form.tsx";
+import { callName, callNews } from "./call.tsx";
+
+const RESOLUTIONS = { SUCCEEDED: "It happened", FAILED: "It did not happen" };
+
+/** The decisions that the server says this person can make. Each dialog is bound to the version that it showed. */
+export function Decisions({ call, warnings }: { call: OpenCallFragment; warnings: ReactNode }) {
+  const may = usePermissions();
+  const { id, version, actions, approvalRefusal } = call;
+  if (!may("decide")) return <p className="muted">An approver can decide this.</p>;
+  const name = callName(call);
+  const dialog = (label: string) => ({ id: `${label} ${id} ${version}`, label, title: `${label} ${name}` });
+  const context = (label: string) => (
+    <>
+      <UnlessChanged action={dialog(label).id} shown={call} />
+      {warnings}
+    </>
+  );
+  const comment = <Field label="Comment (optional)" name="comment" />;
+  return (
+    <div className="actions decide">
+      {actions.includes("APPROVE") && (
+        <DialogButton
+          {...dialog("Approve")}
+          primary
+          action={(values) => decided(call, request(ApproveDocument, { id, version, comment: values.comment }))}
+        >
+          {context("Approve")}
+          <Fields of={call.arguments} />
+          {comment}
+        </DialogButton>
+      )}
+      {actions.includes("EDIT") && (
+        <DialogButton
+          {...dialog("Edit")}
+          submit="Approve as edited"
+          action={(values, { typed }) =>
+            decided(
+              call,
+              request(ApproveDocument, { id, version, comment: values.comment, edited: editedArguments(call, typed) }),
+            )
+          }
+        >
+          {context("Edit")}
+          <ArgumentFields call={call} />
+          <p className="muted">An edit voids the approvals given so far.</p>
+          {comment}
+        </DialogButton>
+      )}
+      {actions.includes("DENY") && (
+        <DialogButton
+          {...dialog("Deny")}
+          danger
+          action={(values) => decided(call, request(DenyDocument, { id, comment: values.comment }))}
+        >
+          {context("Deny")}
+          <Fields of={call.arguments} />
+          {comment}
+        </DialogButton>
+      )}
+      {actions.includes("RESOLVE") && (
+        <DialogButton
+          {...dialog("Resolve")}
+          primary
+          action={({ resolution, result }) =>
+            decided(call, request(ResolveDocument, { id, version, resolution: resolution as Resolution, result }))
+          }
+        >
+          {context("Resolve")}
+          <p>The call began, and its outcome is not known. Check in the system that it acts on.</p>
+          <Fields of={call.arguments} />
+          <Select
+            label="What happened"
+            name="resolution"
+            any="Choose"
+            options={{ ...RESOLUTIONS, ...(actions.includes("RETRY") && { RETRY: "It did not happen: run it again" }) }}
+            required
+          />
+          <Field label="What to tell the model (optional)" name="result" />
+        </DialogButton>
+      )}
+      {call.status === "AWAITING_APPROVAL" && !actions.includes("APPROVE") && (
+        <span className="muted">{approvalRefusal ?? "You have approved."}</span>
+      )}
+    </div>
+  );
+}
+
+const hasChanged = (shown: CallStateFragment, now: CallStateFragment) =>
+  now.status !== shown.status || now.version !== shown.version;
+
+const newsSince = (shown: CallStateFragment, now: CallStateFragment) =>
+  now.status === shown.status
+    ? `The call has changed since you opened this. Go back and look at it again. ${callNews(now)}`
+    : `The call was settled in the meantime. ${callNews(now)}`;
+
+/** Says what the decision led to or, if another came first, what that one did. */
+async function decided(shown: CallStateFragment, answer: Promise<{ call: CallStateFragment }>) {
+  try {
+    return { text: callNews((await answer).call), link: { href: `/calls/${shown.id}`, label: "See the call." } };
+  } catch (error) {
+    if (!(error instanceof ApiError) || error.code !== "CONFLICT") throw error;
+    const now = (await request(CallNowDocument, { id: shown.id }).catch(() => undefined))?.toolCall;
+    throw now && hasChanged(shown, now) ? new Error(newsSince(shown, now)) : error;
+  }
+}
+
+function UnlessChanged({ action, shown }: { action: string; shown: CallStateFragment }) {
+  const now = useQuery(CallNowDocument, { id: shown.id }).data?.toolCall;
+  const state = useActionState(action);
+  if (!now || !hasChanged(shown, now)) return null;
+  // A refusal says the same. After a lost answer, the change may be this person's own.
+  return (
+    <Blocked>
+      {state !== "refused" && <Notice>{state === "unknown" ? callNews(now) : newsSince(shown, now)}</Notice>}
+    </Blocked>
+  );
+}

@@ -1,0 +1,136 @@
+import type { ComponentType } from "react";
+import { useContext, useRef } from "react";
+import { Link, Redirect, Route, Switch, useLocation } from "wouter";
+import { DialogHost } from "../actions/dialog.tsx";
+import { OutcomeTray } from "../actions/outcomes.tsx";
+import { forgetActions } from "../actions/store.ts";
+import type { Permission } from "../api/hooks.ts";
+import { CallerContext, usePermissions, useQuery } from "../api/hooks.ts";
+import { refresh, useConnectionLost, useSubscription } from "../api/live.ts";
+import { AnyTaskDocument, InboxCountDocument } from "../api/operations.ts";
+import { switchToken } from "../api/session.ts";
+import { Audit } from "../audit/audit.tsx";
+import { Why } from "../audit/why.tsx";
+import { Compare } from "../compare/compare.tsx";
+import { Boundary } from "../components/boundary.tsx";
+import { Empty, NotFound, Page } from "../components/page.tsx";
+import icon from "../icon.svg";
+import { Inbox } from "../inbox/inbox.tsx";
+import { MemoryHistory } from "../memory/history.tsx";
+import { Memories } from "../memory/memories.tsx";
+import { Overview } from "../overview/overview.tsx";
+import { Subjects } from "../subjects/subjects.tsx";
+import { Tasks } from "../tasks/list.tsx";
+import { TaskView } from "../tasks/task.tsx";
+import { Triggers } from "../triggers/triggers.tsx";
+import { ThemeButton } from "./theme.tsx";
+
+const VIEWS: [path: string, needs: Permission, view: ComponentType, label?: string][] = [
+  ["/tasks", "follow", Tasks, "Tasks"],
+  ["/tasks/:id", "follow", TaskView],
+  ["/inbox", "inspect", Inbox, "Inbox"],
+  ["/audit", "inspect", Audit, "Audit"],
+  ["/calls/:id", "inspect", Why],
+  ["/subjects", "audit", Subjects, "Subjects"],
+  ["/compare", "inspect", Compare, "Compare"],
+  ["/memory", "recall", Memories, "Memory"],
+  ["/memory/:id", "recall", MemoryHistory],
+  ["/triggers", "inspect", Triggers, "Triggers"],
+  ["/overview", "inspect", Overview, "Overview"],
+];
+
+const REFRESH_MS = 300;
+
+/** Any change to a task refreshes the page, at a pace that the server's answers set. */
+function useRefreshing(): void {
+  const state = useRef({ stale: false, busy: false }).current;
+  useSubscription(AnyTaskDocument, {}, async () => {
+    state.stale = true;
+    if (state.busy) return;
+    for (state.busy = true; state.stale; ) {
+      state.stale = false;
+      await refresh();
+      await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
+    }
+    state.busy = false;
+  });
+}
+
+function signOut(): void {
+  forgetActions();
+  switchToken(null);
+}
+
+const broken = ({ message }: Error) => (
+  <Page title="This page cannot be shown">
+    <Empty>{message}</Empty>
+  </Page>
+);
+
+export function Frame() {
+  const may = usePermissions();
+  const { actor, roles } = useContext(CallerContext);
+  const [path] = useLocation();
+  const isLost = useConnectionLost();
+  const counts = useQuery(InboxCountDocument, may("inspect") ? {} : null).data;
+  const waiting = Object.values(counts ?? {}).reduce((sum, { totalCount }) => sum + totalCount, 0);
+  useRefreshing();
+  return (
+    <div className="frame">
+      <a className="skip" href="#main">
+        Skip to the content
+      </a>
+      <header className="sidebar">
+        <Link className="brand" href="/tasks">
+          <img src={icon} alt="" width="22" height="22" /> Perdure
+        </Link>
+        <nav aria-label="Views">
+          {VIEWS.map(
+            ([href, needs, , label]) =>
+              label &&
+              may(needs) && (
+                <Link key={href} href={href} aria-current={path.startsWith(href) ? "page" : undefined}>
+                  {label} {href === "/inbox" && waiting > 0 && <span className="count">{waiting}</span>}
+                </Link>
+              ),
+          )}
+        </nav>
+        <div className="caller">
+          <span title={roles.join(", ")}>{actor}</span>
+          <ThemeButton />
+          <button type="button" className="quiet" onClick={signOut}>
+            Sign out
+          </button>
+        </div>
+      </header>
+      <main id="main" tabIndex={-1}>
+        <div role="status" className="connection">
+          {isLost && <p className="notice warn">Reconnecting. What is shown may be out of date.</p>}
+        </div>
+        <Switch>
+          <Route path="/">
+            <Redirect to="/tasks" replace />
+          </Route>
+          {VIEWS.map(([pattern, needs, View]) => (
+            <Route key={pattern} path={pattern}>
+              {may(needs) ? (
+                <Boundary key={path} fallback={broken}>
+                  <View />
+                </Boundary>
+              ) : (
+                <Page title="Not for this role">
+                  <Empty>This token has the roles: {roles.join(", ")}.</Empty>
+                </Page>
+              )}
+            </Route>
+          ))}
+          <Route>
+            <NotFound>There is no such page.</NotFound>
+          </Route>
+        </Switch>
+        <OutcomeTray />
+        <DialogHost />
+      </main>
+    </div>
+  );
+}

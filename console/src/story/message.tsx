@@ -1,0 +1,51 @@
+import { useState } from "react";
+import { useSubscription } from "../api/live.ts";
+import { DeltasDocument, type MessageRole } from "../api/operations.ts";
+import { ERASED } from "../components/format.ts";
+import { Markdown } from "../components/markdown.tsx";
+import { Fields, Time } from "../components/values.tsx";
+
+export function Message({
+  role,
+  caption,
+  text,
+  at,
+}: {
+  role: MessageRole;
+  caption: string;
+  text: string | null;
+  at?: string;
+}) {
+  return (
+    <div className={role === "USER" ? "message user" : "message"}>
+      <p className="label">
+        <span>{caption}</span>
+        {at && <Time at={at} />}
+      </p>
+      <Markdown text={text ?? ERASED} />
+    </div>
+  );
+}
+
+/** The reply that a streaming model is writing. `repliedAt` is the revision of the last outcome of a request that is shown. */
+export function BeingWritten({ task, repliedAt = -1 }: { task: { id: string; status: string }; repliedAt?: number }) {
+  const [draft, setDraft] = useState({ revision: -1, text: "" });
+  useSubscription(DeltasDocument, { id: task.id }, ({ tokenDeltas: { revision, text } }) =>
+    setDraft((before) => ({ revision, text: before.revision === revision ? before.text + text : text })),
+  );
+  if (task.status !== "RUNNING" || draft.text === "" || repliedAt > draft.revision) return null;
+  return (
+    <div className="message">
+      <p className="label">Being written</p>
+      <p className="written">{draft.text}</p>
+    </div>
+  );
+}
+
+export const TaskResult = ({ of }: { of: unknown }) =>
+  of !== null && (
+    <div className="message">
+      <p className="label">Result</p>
+      <Fields of={of} />
+    </div>
+  );
