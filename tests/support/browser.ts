@@ -46,11 +46,10 @@ async function open(browser, link, options) {
   return { page, trouble };
 }
 
-export async function seriousViolations(page) {
+/** All that axe finds, however slight. */
+export async function axeFindings(page) {
   if (!(await page.evaluate("Boolean(window.axe)"))) await page.evaluate(axe.source);
   // What passed is most of axe's work and of its answer, so that is neither described nor sent.
   const violations = await page.evaluate('axe.run({ resultTypes: ["violations"] }).then((it) => it.violations)');
-  return violations
-    .filter(({ impact }) => ["serious", "critical"].includes(impact))
-    .map(({ id, nodes }) => `${page.url()} ${id}: ${nodes[0].html} ${nodes[0].failureSummary}`);
+  return violations.map(({ id, nodes }) => `${page.url()} ${id}: ${nodes[0].html} ${nodes[0].failureSummary}`);
 }

@@ -9,7 +9,7 @@ import { asText, truncate } from "../components/format.ts";
 import { Loaded, Page } from "../components/page.tsx";
 import { Pager, usePaging } from "../components/paging.tsx";
 import { Table } from "../components/table.tsx";
-import { GoalLink, TaskLink, Time } from "../components/values.tsx";
+import { GoalLink, KindBadge, TaskLink, Time } from "../components/values.tsx";
 import { VerifyLog } from "./evidence.tsx";
 
 const FORMATS = { csv: "Export CSV", jsonl: "Export JSON Lines" };
@@ -133,9 +133,9 @@ export function EventTable({ events }: { events: EventRowFragment[] }) {
       wide="What happened"
       empty="No event matches."
       columns={{
-        "What happened": ({ sentence, quote }) => (
+        "What happened": ({ sentence, quote, taskKind }) => (
           <>
-            {sentence} <span className="muted">{truncate(quote, 200)}</span>
+            <KindBadge of={taskKind} /> {sentence} <span className="muted">{truncate(quote, 200)}</span>
           </>
         ),
         in: ({ taskId, revision, stream }) =>

@@ -78,7 +78,7 @@ function ArgumentField({ argument }: { argument: Argument }) {
       <TextArea
         {...shared}
         defaultValue={text}
-        rows={Math.min(8, Math.ceil(text.length / 60) + text.split("\n").length - 1) || 1}
+        rows={Math.min(8, Math.ceil(text.length / 32) + text.split("\n").length - 1) || 1}
       />
     );
   if (kind === "number")

@@ -1,6 +1,7 @@
+import type { ReactNode } from "react";
 import { Link } from "wouter";
 import type { CallHistoryFragment, CallStateFragment, ToolCallStatus, VoteFragment } from "../api/operations.ts";
-import { asText, ERASED, humanize, personOf, truncate } from "../components/format.ts";
+import { ERASED, humanize, personOf, truncate } from "../components/format.ts";
 import { Notice } from "../components/page.tsx";
 import { Badge, Time } from "../components/values.tsx";
 
@@ -9,7 +10,7 @@ import { Badge, Time } from "../components/values.tsx";
 export const callName = ({ tool, undoes }: Pick<CallStateFragment, "tool" | "undoes">): string =>
   undoes ? `the undo of ${tool}` : tool;
 
-export const CallLink = ({ id, children }: { id: string; children: string }) => (
+export const CallLink = ({ id, children }: { id: string; children: ReactNode }) => (
   <Link href={`/calls/${id}`}>{children}</Link>
 );
 
@@ -18,26 +19,27 @@ export function CallBadges({ call: { status, labels } }: { call: Pick<CallStateF
   return (
     <span className="badges">
       <Badge of={labels.length > 0 && status === "SUCCEEDED" ? "" : status}>{humanize(status)}</Badge>
-      {labels.map((label) => (
-        <Badge key={label} of="MARK">
-          {label === "edited" ? "Result edited" : humanize(label)}
-        </Badge>
-      ))}
+      <CallLabels of={labels} />
     </span>
   );
 }
 
+export const CallLabels = ({ of }: { of: string[] }) =>
+  of.map((label) => (
+    <Badge key={label} of="MARK">
+      {label === "edited" ? "Result edited" : humanize(label)}
+    </Badge>
+  ));
+
 export const approvalsGiven = ({ approvals, version }: CallStateFragment): VoteFragment[] =>
   approvals.filter((vote) => vote.approved && vote.version === version);
-
-const voteText = (vote: VoteFragment) => `${personOf(vote)} ${vote.approved ? "approved" : "denied"}`;
 
 /** Such as "fin1 approved, fin2 denied". An approval of an earlier attempt says so. */
 export function votesText({ approvals, version }: CallStateFragment, withComments = false): string {
   return approvals
     .map((vote) => {
       const comment = withComments && vote.comment ? ` (“${vote.comment}”)` : "";
-      return `${voteText(vote)}${vote.version < version ? " an earlier attempt" : ""}${comment}`;
+      return `${personOf(vote)} ${vote.approved ? "approved" : "denied"}${vote.version < version ? " an earlier attempt" : ""}${comment}`;
     })
     .join(", ");
 }
@@ -64,7 +66,7 @@ export function callNews(call: CallStateFragment): string {
 }
 
 /** Each change to the arguments, from what to what, and the approvals that no longer count. */
-export function CallChanges({ call: { edits, requestedArguments, voidedApprovals } }: { call: CallHistoryFragment }) {
+export function CallChanges({ call: { edits, voidedApprovals } }: { call: CallHistoryFragment }) {
   if (edits.length + voidedApprovals.length === 0) return null;
   return (
     <Notice>
@@ -73,14 +75,16 @@ export function CallChanges({ call: { edits, requestedArguments, voidedApprovals
         <div key={index}>
           {personOf(edit)} edited the arguments on <Time at={edit.at} />.
           <ul>
-            {changesBetween(edits[index - 1]?.arguments ?? requestedArguments, edit.arguments).map((change) => (
+            {changesBetween(edit.before, edit.arguments).map((change) => (
               <li key={change}>{change}</li>
             ))}
           </ul>
         </div>
       ))}
       {voidedApprovals.length > 0 && (
-        <p>Earlier approvals are void: {voidedApprovals.map(voteText).join(", ")} other arguments or terms.</p>
+        <p>
+          The earlier approval by {new Intl.ListFormat("en").format(new Set(voidedApprovals.map(personOf)))} is void.
+        </p>
       )}
     </Notice>
   );
@@ -102,5 +106,3 @@ function changesBetween(before: unknown, after: unknown, path = ""): string[] {
   const shown = (value: string | undefined) => truncate(value, 300) ?? "nothing";
   return [`${path || "All"}: from ${shown(was)} to ${shown(is)}`];
 }
-
-export const inOneLine = (value: unknown): string => truncate(asText(value ?? ERASED).replace(/\s+/g, " "), 200) ?? "";

@@ -1,9 +1,9 @@
 import { useQuery } from "../api/hooks.ts";
 import { CallsOfParentDocument, type OpenCallFragment } from "../api/operations.ts";
-import { counted } from "../components/format.ts";
+import { counted, ERASED, truncate } from "../components/format.ts";
 import { Card, Loaded, Notice } from "../components/page.tsx";
-import { Badge, Facts, Fields, GoalLink, SubjectLink, TaskLink, Time } from "../components/values.tsx";
-import { approvalsGiven, CallBadges, CallChanges, CallLink, callName, inOneLine, votesText } from "./call.tsx";
+import { Badge, Facts, Fields, TaskLink, Time, taskFacts } from "../components/values.tsx";
+import { approvalsGiven, CallBadges, CallChanges, CallLabels, CallLink, callName, votesText } from "./call.tsx";
 import { Decisions } from "./decisions.tsx";
 
 /** A call that waits for a person, with all that the decision needs. */
@@ -19,7 +19,7 @@ export function CallCard({ call }: { call: OpenCallFragment }) {
       }
       actions={
         <>
-          {call.labels.length > 0 && <CallBadges call={call} />}
+          <CallLabels of={call.labels} />
           {call.effect && <Badge of={call.effect} />}
         </>
       }
@@ -28,8 +28,7 @@ export function CallCard({ call }: { call: OpenCallFragment }) {
         {warnings}
         <Facts
           of={{
-            Task: <GoalLink {...call.task} />,
-            Subject: call.task.subject && <SubjectLink name={call.task.subject} />,
+            ...taskFacts(call.task),
             Asked: (
               <>
                 <Time at={call.requestedAt} />, by {call.task.agent}. <CallLink id={call.id}>Why</CallLink>
@@ -87,7 +86,10 @@ function LiveFork({ parent, tool }: { parent: string; tool: string }) {
               <ul>
                 {nodes.map((made) => (
                   <li key={made.id}>
-                    <CallLink id={made.id}>{inOneLine(made.arguments)}</CallLink> <CallBadges call={made} />
+                    <CallLink id={made.id}>
+                      {truncate(made.arguments === null ? ERASED : JSON.stringify(made.arguments), 200)}
+                    </CallLink>{" "}
+                    <CallBadges call={made} />
                   </li>
                 ))}
               </ul>

@@ -7,7 +7,7 @@ import type { CallStateFragment, OpenCallFragment, Resolution } from "../api/ope
 import { ApproveDocument, CallNowDocument, DenyDocument, ResolveDocument } from "../api/operations.ts";
 import { Field, Select } from "../components/fields.tsx";
 import { Notice } from "../components/page.tsx";
-import { Fields } from "../components/values.tsx";
+import { Facts, Fields, taskFacts } from "../components/values.tsx";
 import { ArgumentFields, editedArguments } from "./argument-form.tsx";
 import { callName, callNews } from "./call.tsx";
 
@@ -24,6 +24,7 @@ export function Decisions({ call, warnings }: { call: OpenCallFragment; warnings
     <>
       <UnlessChanged action={dialog(label).id} shown={call} />
       {warnings}
+      <Facts of={taskFacts(call.task)} />
     </>
   );
   const comment = <Field label="Comment (optional)" name="comment" />;

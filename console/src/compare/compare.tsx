@@ -7,6 +7,7 @@ import { CompareDocument } from "../api/operations.ts";
 import { CallBadges } from "../calls/call.tsx";
 import { Filtered } from "../components/filters.tsx";
 import { asText, counted, duration, truncate, usd } from "../components/format.ts";
+import { Markdown } from "../components/markdown.tsx";
 import { Card, Loaded, Page } from "../components/page.tsx";
 import { Pager, usePaging } from "../components/paging.tsx";
 import { Badge, Facts, GoalLink, TaskLink, TaskStatus, Value } from "../components/values.tsx";
@@ -77,6 +78,7 @@ const KINDS: Record<PairKind, string> = {
 
 function Side({ title, task }: { title: string; task: SideFragment }) {
   const { steps, totalTokens, costUsd, seconds } = task.usage;
+  const outcome = truncate(task.error ?? task.reply, 400);
   const spent = [
     counted(steps, "step"),
     counted(totalTokens, "token"),
@@ -89,7 +91,7 @@ function Side({ title, task }: { title: string; task: SideFragment }) {
         of={{
           Task: <GoalLink {...task} />,
           Spent: spent.filter(Boolean).join(", "),
-          Outcome: truncate(task.error ?? task.reply, 400),
+          Outcome: outcome && <Markdown text={outcome} />,
         }}
       />
     </Card>
@@ -101,8 +103,9 @@ function Step({ id, step }: { id: string; step: ShownStepFragment | null }) {
   return (
     <div>
       <TaskLink id={id} at={step.revision}>
-        <span className="clamp">{truncate(step.text, 300) || `Step ${step.number}`}</span>
+        Step {step.number}
       </TaskLink>
+      {step.text && <Markdown text={truncate(step.text, 300) ?? ""} />}
       {step.calls.map((call) => (
         <p key={call.id}>
           <code>{call.tool}</code> <CallBadges call={call} />

@@ -34,7 +34,7 @@ export const KINDS: Record<TaskKind, string> = {
   MEMORY: "Work on memory",
 };
 
-export const KindBadge = ({ of }: { of: TaskKind | undefined }) =>
+export const KindBadge = ({ of }: { of: TaskKind | null | undefined }) =>
   of && of !== "REAL" && <Badge of="MARK">{KINDS[of]}</Badge>;
 
 /** Work that had no real effects is marked wherever its status is shown. */
@@ -101,6 +101,16 @@ export function SubjectLink({ name }: { name: string }) {
   return usePermissions()("audit") ? <Link href={addressOf("/subjects", { name })}>{name}</Link> : name;
 }
 
+/** Says which task something is about, unless this is that task's own page. */
+export function taskFacts(task: {
+  id: string;
+  goal: string | null;
+  subject: string | null;
+}): Record<string, ReactNode> {
+  if (location.pathname === `/tasks/${task.id}`) return {};
+  return { Task: <GoalLink {...task} />, Subject: task.subject && <SubjectLink name={task.subject} /> };
+}
+
 /** How much of a limit is used. */
 export function Meter({
   name,
@@ -117,7 +127,7 @@ export function Meter({
     <div className={limit !== null && (used ?? 0) >= limit ? "meter bad" : "meter busy"}>
       <span>{name}</span>
       <span>
-        {used === null ? "Not known" : show(used)}
+        {used === null && limit === null ? "Not known" : show(used ?? 0)}
         {limit !== null && ` of ${show(limit)}`}
       </span>
       {limit !== null && <progress aria-label={name} value={used ?? 0} max={limit} />}
@@ -145,6 +155,7 @@ export function Value({ of, shown = SHOWN_CHARS }: { of: unknown; shown?: number
 }
 
 export function Facts({ of }: { of: Record<string, ReactNode> }) {
+  if (Object.keys(of).length === 0) return null;
   return (
     <dl className="facts">
       {Object.entries(of).map(

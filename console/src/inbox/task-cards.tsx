@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import { ActionButton, DialogButton } from "../actions/buttons.tsx";
+import { DialogButton } from "../actions/buttons.tsx";
 import type { Submit } from "../actions/form.tsx";
 import { usePermissions } from "../api/hooks.ts";
 import { request } from "../api/http.ts";
@@ -9,7 +9,7 @@ import { Field, TextArea } from "../components/fields.tsx";
 import { ERASED } from "../components/format.ts";
 import { Markdown } from "../components/markdown.tsx";
 import { Card, Notice } from "../components/page.tsx";
-import { Facts, GoalLink, KindBadge, SubjectLink, Time } from "../components/values.tsx";
+import { Facts, KindBadge, Time, taskFacts } from "../components/values.tsx";
 import { send } from "../tasks/composer.tsx";
 import { Budget, measuresOf } from "../tasks/state.tsx";
 
@@ -19,7 +19,7 @@ function TaskCard({ title, task, children }: { title: string; task: WaitingTask;
   return (
     <Card title={title} actions={<KindBadge of={task.kind} />}>
       <div className="stack">
-        <Facts of={{ Task: <GoalLink {...task} />, Subject: task.subject && <SubjectLink name={task.subject} /> }} />
+        <Facts of={taskFacts(task)} />
         {children}
       </div>
     </Card>
@@ -45,6 +45,7 @@ export function QuestionCard({ task }: { task: WaitingTask }) {
             send({ id, text, key, question: questionRevision }).then(() => "Your answer was sent.")
           }
         >
+          <Facts of={taskFacts(task)} />
           {question}
           <TextArea label="Your answer" name="text" required />
         </DialogButton>
@@ -59,11 +60,20 @@ export function PausedCard({ task, title = "Paused itself" }: { task: WaitingTas
     <TaskCard title={title} task={task}>
       {error && <Notice>{error}</Notice>}
       <Offer when={actions.includes("RESUME")} otherwise="An operator can resume it.">
-        <ActionButton
+        <DialogButton
           id={`resume ${id}`}
           label="Resume"
+          title="Resume this task"
+          primary
           action={() => request(ResumeDocument, { id }).then(() => "The task was resumed.")}
-        />
+        >
+          <Facts of={taskFacts(task)} />
+          <p>
+            {error
+              ? `It goes on from where it stopped, which was for this reason: ${error}`
+              : "It goes on from where it was paused."}
+          </p>
+        </DialogButton>
       </Offer>
     </TaskCard>
   );
@@ -95,6 +105,7 @@ export function BudgetCard({ task }: { task: WaitingTask }) {
       ) : (
         <Offer when={may("steer")} otherwise="An operator can raise it.">
           <DialogButton id={`raise ${id}`} label="Raise the budget" primary action={raise}>
+            <Facts of={taskFacts(task)} />
             {spent.map(({ key, used }) => (
               <Field
                 key={key}

@@ -7,6 +7,14 @@ import { Loaded } from "../components/page.tsx";
 import { Facts, Fields, TaskLink, Time } from "../components/values.tsx";
 import { type Entry, toneOf } from "./entries.ts";
 
+type CallData = { call: string; attempt?: number; approval?: unknown };
+
+/** What the call's status says already. */
+function isRoutine({ type, data }: { type: string; data: unknown }): boolean {
+  const { attempt, approval } = data as CallData;
+  return type === "ToolCallAssessed" ? !approval : /^ToolCall(Started|Succeeded)$/.test(type) && attempt === 1;
+}
+
 /** An opened step: its reasoning, and for each call its arguments, what was decided, and its result. */
 export function StepDetail({ id, at, entry }: { id: string; at: number | undefined; entry: Entry }) {
   return (
@@ -43,7 +51,7 @@ export function StepDetail({ id, at, entry }: { id: string; at: number | undefin
                 <CallChanges call={call} />
                 <div>
                   {events
-                    .filter(({ data }) => call.id === `${id}.${(data as { call: string }).call}`)
+                    .filter((event) => call.id === `${id}.${(event.data as CallData).call}` && !isRoutine(event))
                     .map(({ revision, type, sentence, quote, at: time }) => (
                       <div key={revision} className={`note ${toneOf(type)}`}>
                         <p>

@@ -1,9 +1,7 @@
-import { mutate } from "swr";
 import { type Done, forgetActions } from "../actions/store.ts";
-import { AgentsDocument, CallerDocument, type ErasureReceiptFragment } from "../api/operations.ts";
+import { dropAnswers } from "../api/live.ts";
+import type { ErasureReceiptFragment } from "../api/operations.ts";
 import { counted } from "../components/format.ts";
-
-const KEPT = [CallerDocument, AgentsDocument].map(String);
 
 /** Drops all that this tab holds, since any of it may quote what was erased, and gives the receipt. */
 export function afterErasure({
@@ -11,7 +9,7 @@ export function afterErasure({
 }: {
   erasure: ErasureReceiptFragment;
 }): Done {
-  void mutate((key) => !Array.isArray(key) || !KEPT.includes(key[1]), undefined);
+  void dropAnswers();
   forgetActions();
   const outcome = completedAt
     ? `Erased, with ${counted(tasks, "task")} and ${counted(memories, "memory", "memories")}.`

@@ -28,7 +28,7 @@ export function Relatives({ id }: { id: string }) {
       )}
       {forks && forks.totalCount > 0 && (
         <Card title="Forks">
-          <ul className="rows">
+          <ul className="rows wrapping">
             {forks.nodes.map((fork) => (
               <li key={fork.id}>
                 <TaskLink id={fork.id} />

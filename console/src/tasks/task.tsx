@@ -2,7 +2,7 @@ import type { ReactNode } from "react";
 import { useEffect } from "react";
 import { useParams } from "wouter";
 import { usePermissions, useQuery, useUrlState } from "../api/hooks.ts";
-import { dropFixedQueries } from "../api/live.ts";
+import { dropAnswers } from "../api/live.ts";
 import type { HeadingFragment, TaskKind, TaskQuery } from "../api/operations.ts";
 import { DamageDocument, TaskAtDocument, TaskDocument, TaskWaitingDocument } from "../api/operations.ts";
 import { Evidence } from "../audit/evidence.tsx";
@@ -97,7 +97,7 @@ function Inspected({ task }: { task: Task }) {
   const isNow = at === undefined;
   const query = useQuery(TaskAtDocument, { id, at }, { keep: true, fixed: !isNow });
   useEffect(() => {
-    if (goal === null) void dropFixedQueries();
+    if (goal === null) void dropAnswers("fixed");
   }, [goal]);
   return (
     <TaskPage shown={query.data?.task ?? task} actions={<Controls task={task} at={at} />}>

@@ -66,6 +66,7 @@ export class EditType {
   @NonNull(() => String, "The actor of the token that was used.") actor!: string;
   @Nullable(() => String, "The person that a relay acted for.") onBehalfOf?: string;
   @NonNull(() => DateTimeScalar, "When the edit was made, or replayed in a fork.") at!: number;
+  @Nullable(() => JsonScalar, "The arguments that the editor was shown. They are null once erased.") before!: unknown;
   @Nullable(() => JsonScalar, "The arguments after the edit. They are null once erased.") arguments!: unknown;
 }
 

@@ -67,7 +67,8 @@ const lifecycleEvents = {
     startData,
     extensible<StartContent>()({ goal: z.string(), context: json, idempotencyKey: z.string().nullable() }),
     {
-      says: ({ origin, mode }, who) => {
+      says: ({ origin, mode, ...rest }, who) => {
+        if ("lineage" in rest && rest.lineage) return "Its parent started the task.";
         if (origin) return `${origin.trigger ? `The trigger ${origin.trigger}` : "A follow-up"} started the task.`;
         return `${who} ${{ live: "started the task", simulated: "started a dry run", imported: "imported the task" }[mode]}.`;
       },

@@ -59,14 +59,23 @@ export class TaskReader {
     return calls.map((call) => ({ ...call, kind: kindOf(task), undoneBy: undos.get(call.id) }));
   }
 
-  /** Oldest first. */
-  async editsOf({ taskId, id, undoes, requestRevision, editRevision }: TaskCall): Promise<Edit[]> {
-    if (editRevision === null || undoes !== null) return [];
-    const edits: Edit[] = [];
-    const upTo = { id: taskId, revision: editRevision };
-    for await (const event of this.timeline.ofTypes(upTo, ["ToolCallEdited", "ToolCallReplayed"], requestRevision)) {
-      const edit = isCallEvent(event) && event.data.call === id && editIn(await this.eventAt(taskId, event.revision));
-      if (edit) edits.push(edit);
+  /** Oldest first. `before` are the arguments that the editor was shown. */
+  async editsOf(call: TaskCall): Promise<(Edit & { before: Json | undefined })[]> {
+    const { taskId, id, undoes, requestRevision, editRevision } = call;
+    if (editRevision === null || editRevision === requestRevision) return [];
+    const shownAt = (revisions: Partial<CallSummary>) =>
+      this.argumentsOf(taskId, { ...call, inputRevision: undefined, ...revisions });
+    let before = await shownAt({ editRevision: undoes === null ? null : requestRevision });
+    const edits = [];
+    const types = ["ToolCallAssessed", "ToolCallEdited", "ToolCallReplayed"] as const;
+    for await (const event of this.timeline.ofTypes({ id: taskId, revision: editRevision }, types, requestRevision)) {
+      if (!isCallEvent(event) || event.data.call !== id) continue;
+      const { revision } = event;
+      if (event.type === "ToolCallAssessed" && event.data.parsed) before = await shownAt({ inputRevision: revision });
+      const edit = editIn(await this.eventAt(taskId, revision));
+      if (!edit) continue;
+      edits.push({ ...edit, before });
+      before = await shownAt({ editRevision: revision });
     }
     return edits;
   }

@@ -1,11 +1,10 @@
-import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { apiClient } from "../../support/api-client.ts";
 import { browse, CHROMIUM } from "../../support/browser.ts";
 import { withCompileCache } from "../../support/data-folders.ts";
 import { perdure, signInLink, writeConfig } from "../../support/process.ts";
 import { freePort } from "../../support/proxy.ts";
-import { inDialog } from "../../support/scenes/console.ts";
+import { downloaded, inDialog } from "../../support/scenes/console.ts";
 import { scratchFolder, scratchStores } from "../../support/scratch.ts";
 import { asks, chunk, repliesIn, scriptedEndpoint, sendChunks } from "../../support/scripted-model.ts";
 
@@ -57,6 +56,7 @@ test.runIf(CHROMIUM)(
     await page.getByText("Completed", { exact: true }).waitFor();
     expect(second.stdout).not.toContain(token);
     expect(await page.getByText(/Reconnecting|Looking/).count()).toBe(0);
+    await page.getByRole("button", { name: "Events" }).click();
     const rows = () =>
       page
         .locator(".event")
@@ -78,18 +78,10 @@ test.runIf(CHROMIUM)(
 
     await page.getByRole("link", { name: "Audit" }).click();
     await page.getByLabel("Audit field").fill("order=1182");
-    await page.keyboard.press("Enter");
-    const [download] = await Promise.all([
-      page.waitForEvent("download"),
-      page.getByRole("button", { name: "Export CSV" }).click(),
-    ]);
-    expect(
-      readFileSync(await download.path(), "utf8")
-        .trim()
-        .split("\n"),
-    ).toEqual([expect.any(String), expect.stringContaining(id)]);
+    const { text } = await downloaded(page, "Export CSV");
+    expect(text.trim().split("\n")).toEqual([expect.any(String), expect.stringContaining(id)]);
     await page.getByRole("link", { name: "refund", exact: true }).click();
-    await page.getByRole("link", { name: "ToolCallApproved" }).waitFor();
+    await page.getByText("admin approved refund.").waitFor();
     await page.getByRole("button", { name: "Verify" }).click();
     await page.getByText("Intact:").waitFor();
     expect(trouble).toEqual([]);

@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { runTurns } from "../../support/app.ts";
-import { browse, CHROMIUM, seriousViolations } from "../../support/browser.ts";
+import { axeFindings, browse, CHROMIUM } from "../../support/browser.ts";
 import { asks } from "../../support/scripted-model.ts";
 
 test.runIf(CHROMIUM)("a task's page names the files that are not in the log, a page at a time", async () => {
@@ -20,5 +20,5 @@ test.runIf(CHROMIUM)("a task's page names the files that are not in the log, a p
   const row = await page.getByRole("row").filter({ hasText: "scan-34.bin" }).innerText();
   expect(row).toContain("11 bytes, past limits.workspaceFileBytes");
   expect(row).toContain(join("workspaces", id, "files"));
-  expect([...trouble, ...(await seriousViolations(page))]).toEqual([]);
+  expect([...trouble, ...(await axeFindings(page))]).toEqual([]);
 });

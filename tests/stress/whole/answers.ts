@@ -7,9 +7,9 @@ export const CALL = "id tool status version arguments effect supplied undoes con
 const KINDS = "filter: { kind: [REAL, REHEARSAL, IMPORTED, MEMORY] }";
 
 const LISTS = [
-  `tasks(${KINDS}, first: 1000) { totalCount nodes { ${TASK} result briefing stateBar usage { steps totalTokens costUsd } } }`,
+  `tasks(${KINDS}, first: 1000) { totalCount nodes { ${TASK} result briefing stateBar usage { steps totalTokens costUsd } story(first: 30) { nodes { sentence text reasoning } } } }`,
   `toolCalls(${KINDS}, first: 1000) { totalCount nodes { ${CALL} result attempts approvals { actor comment version } } }`,
-  "events(first: 1000) { totalCount nodes { id type summary } }",
+  "events(first: 1000) { totalCount nodes { id type summary sentence quote } }",
   `statistics(${KINDS}) { agent agentVersion tasks completed failed cancelled totalCostUsd failures { cause count tool } }`,
   "eventGroups(by: [AGENT, TYPE]) { key count costUsd tokens }",
   "toolCallGroups(by: [TOOL, STATUS]) { key count }",

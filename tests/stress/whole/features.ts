@@ -13,6 +13,7 @@ import { memory } from "./features/memory.ts";
 import { rebuilds } from "./features/rebuilds.ts";
 import { restores } from "./features/restores.ts";
 import { secrets } from "./features/secrets.ts";
+import { story } from "./features/story.ts";
 import { tasks } from "./features/tasks.ts";
 import { triggers } from "./features/triggers.ts";
 import { undo } from "./features/undo.ts";
@@ -47,6 +48,7 @@ export const FEATURES = [
   hostileReplies,
   cuts,
   cost,
+  story,
   secrets,
   erasure,
   audit,
