@@ -31,18 +31,17 @@ export function useQuery<Data, Variables>(
   return { data: isBehind && (error || !variables) ? undefined : data?.answer, error, isBehind };
 }
 
-/** `agents` are those that the caller may start tasks for, and `knownAgents` those whose work it may look at. */
-export const CallerContext = createContext<CallerQuery["me"] & { knownAgents: string[] }>({
+export const CallerContext = createContext<CallerQuery["me"]>({
   actor: "",
   roles: [],
   permissions: [],
   agents: [],
-  knownAgents: [],
+  visibleAgents: [],
 });
 
 export type Permission = "follow" | "inspect" | "converse" | "recall" | "steer" | "decide" | "audit" | "administer";
 
-export const useAgents = (): string[] => useContext(CallerContext).knownAgents;
+export const useAgents = (): string[] => useContext(CallerContext).visibleAgents;
 
 export function usePermissions(): (permission: Permission) => boolean {
   const { permissions } = useContext(CallerContext);

@@ -3,7 +3,7 @@ import { useEffect, useRef } from "react";
 import { mutate } from "swr";
 import { create } from "zustand";
 import type { Operation } from "./http.ts";
-import { AgentsDocument, CallerDocument } from "./operations.ts";
+import { CallerDocument } from "./operations.ts";
 import { TOKEN, tokenWasRefused } from "./session.ts";
 
 const RETRY_MS = 1000;
@@ -81,9 +81,6 @@ export function useSubscription<Data, Variables>(
   }, [operation, key]);
 }
 
-/** The page cannot be shown without these, and they hold nobody's text. */
-const OF_THE_SESSION = [CallerDocument, AgentsDocument].map(String);
-
-/** Drops the answers of that kind, or of every kind, and fetches them again where they are shown. */
+/** Drops the answers of that kind, or of every kind, and fetches them again where they are shown. The caller stays. */
 export const dropAnswers = (kind?: "fixed") =>
-  mutate((key) => Array.isArray(key) && key[0] === (kind ?? key[0]) && !OF_THE_SESSION.includes(key[1]), undefined);
+  mutate((key) => Array.isArray(key) && key[0] === (kind ?? key[0]) && key[1] !== String(CallerDocument), undefined);

@@ -2,6 +2,17 @@ import { create } from "zustand";
 
 const KEY = "perdure.token";
 
+/** A link may carry a token after "#token=", which a browser never sends to a server. */
+function takeLinkedToken(): string | null {
+  const linked = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (linked) history.replaceState(null, "", location.pathname + location.search);
+  return linked || null;
+}
+
+const LINKED = takeLinkedToken();
+// With nobody signed in, a link's token has nothing to replace.
+if (LINKED && localStorage.getItem(KEY) === null) localStorage.setItem(KEY, LINKED);
+
 /** A page acts with one token for as long as it lives, so nothing that it sends can go out under another name. */
 export const TOKEN = localStorage.getItem(KEY);
 
@@ -24,18 +35,12 @@ export function switchToken(token: string | null): void {
 }
 
 export function watchSession(): void {
-  // A link may carry a token after "#token=", which a browser never sends to a server.
-  const takeLinked = () => {
-    const linked = new URLSearchParams(location.hash.slice(1)).get("token");
-    if (!linked) return;
-    history.replaceState(null, "", location.pathname + location.search);
-    if (linked !== TOKEN) useSession.setState({ linked });
-  };
+  const offer = (linked: string | null) => linked && linked !== TOKEN && useSession.setState({ linked });
   const noticeOtherTabs = () => {
     if (localStorage.getItem(KEY) !== TOKEN) useSession.setState({ ended: "replaced" });
   };
-  takeLinked();
-  addEventListener("hashchange", takeLinked);
+  offer(LINKED);
+  addEventListener("hashchange", () => offer(takeLinkedToken()));
   addEventListener("storage", noticeOtherTabs);
   // A page that Back brings out of the browser's cache has heard of nothing in between.
   addEventListener("pageshow", noticeOtherTabs);

@@ -2,7 +2,7 @@ import type { ReactNode } from "react";
 import { useLayoutEffect } from "react";
 import { resumeActions } from "../actions/store.ts";
 import { CallerContext, useQuery } from "../api/hooks.ts";
-import { AgentsDocument, CallerDocument } from "../api/operations.ts";
+import { CallerDocument } from "../api/operations.ts";
 import { TOKEN, useSession } from "../api/session.ts";
 import { Loaded } from "../components/page.tsx";
 import { Frame } from "./frame.tsx";
@@ -19,7 +19,7 @@ export function App() {
   if (ended === "replaced") return centered(<SignedInElsewhere />);
   if (ended || !TOKEN)
     return centered(
-      <SignIn problem={ended === "refused" && "Your token has expired or been withdrawn. Sign in again to go on."} />,
+      <SignIn problem={ended === "refused" && "Your token is not accepted. It may have expired or been withdrawn."} />,
     );
   return <SignedIn />;
 }
@@ -27,16 +27,13 @@ export function App() {
 function SignedIn() {
   const caller = useQuery(CallerDocument, {}, { fixed: true, everyMs: CHECK_EVERY_MS });
   const me = caller.data?.me;
-  const seesAll = me?.permissions.includes("inspect");
-  const agents = useQuery(AgentsDocument, seesAll ? {} : null, { fixed: true, everyMs: CHECK_EVERY_MS });
   const actor = me?.actor;
   useLayoutEffect(() => {
     if (actor !== undefined) resumeActions(actor);
   }, [actor]);
-  const knownAgents = seesAll ? agents.data?.agents.map(({ name }) => name) : me?.agents;
-  if (!me || !knownAgents) return centered(<Loaded<unknown> query={me ? agents : caller}>{() => null}</Loaded>);
+  if (!me) return centered(<Loaded query={caller}>{() => null}</Loaded>);
   return (
-    <CallerContext.Provider value={{ ...me, knownAgents }}>
+    <CallerContext.Provider value={me}>
       <Frame />
     </CallerContext.Provider>
   );

@@ -40,6 +40,7 @@ class CallerType {
   )
   permissions!: string[];
   @NonNull(() => [String], "The agents for which the caller may start tasks.") agents!: string[];
+  @NonNull(() => [String], "The agents whose tasks the caller may see.") visibleAgents!: string[];
 }
 
 @Resolver()
@@ -47,12 +48,13 @@ export class AdminResolver {
   @Needs("follow")
   @Query(() => CallerType, { description: "Says who the caller is, and what they may do." })
   me(@Ctx() { principal: { actor, roles, agents }, services }: Context): CallerType {
-    const startable = hasPermission(roles, "converse") ? (agents ?? [...services.deployment().agents.keys()]) : [];
+    const visibleAgents = agents ?? [...services.deployment().agents.keys()];
     return {
       actor: personOf(actor),
       roles,
       permissions: PERMISSIONS.filter((each) => hasPermission(roles, each)),
-      agents: startable,
+      agents: hasPermission(roles, "converse") ? visibleAgents : [],
+      visibleAgents,
     };
   }
 

@@ -128,6 +128,6 @@ test("the fields that a user may use lead to no type but these, whose own fields
       .sort()
       .join(" "),
   ).toBe(
-    "Caller.actor Caller.agents Caller.permissions Caller.roles Message.at Message.revision Message.role Message.text TokenDelta.revision TokenDelta.taskId TokenDelta.text",
+    "Caller.actor Caller.agents Caller.permissions Caller.roles Caller.visibleAgents Message.at Message.revision Message.role Message.text TokenDelta.revision TokenDelta.taskId TokenDelta.text",
   );
 });

@@ -70,7 +70,7 @@ describe.runIf(CHROMIUM)("what the console shows, and to whom", { timeout: 120_0
     await api.reload({ ...parts, auth: { tokens } });
     await api.start();
 
-    await page.getByText("Your token has expired or been withdrawn.").waitFor();
+    await page.getByText("Your token is not accepted.").waitFor();
     expect(await page.getByText(/Reconnecting|Go on\./).count()).toBe(0);
     await page.getByLabel("Token").fill("renewed");
     await page.keyboard.press("Enter");
