@@ -1,65 +1,10 @@
-import { expect, test, vi } from "vitest";
+import { expect, test } from "vitest";
 import { launch } from "../../support/app.ts";
-import { erase, refunded, refunding } from "../../support/audit.ts";
+import { refunded, refunding } from "../../support/audit.ts";
 import { command } from "../../support/command.ts";
-import { scaled } from "../../support/scale.ts";
-import { asks } from "../../support/scripted-model.ts";
+import { tasksOf } from "../../support/scenes/steps.ts";
 
-const STEPS = scaled({ small: 250, full: 1500 });
 const ENDS = "pageInfo { hasNextPage hasPreviousPage startCursor endCursor }";
-
-/** Gives a client, and a task for each of these numbers of steps. */
-async function tasksOf(...lengths) {
-  let left = 0;
-  const complete = ({ tools }) => ({
-    choices: [{ message: tools && left-- > 0 ? asks(["look", { n: left }]) : { content: "Done." } }],
-  });
-  const api = await launch({
-    model: { complete, contextTokens: 4000 },
-    tools: { look: { effect: "read", input: { type: "object" }, run: ({ n }) => n } },
-    agent: { budget: { steps: 10_000 } },
-  });
-  const ids = [];
-  for (const length of lengths) {
-    left = length - 1;
-    ids.push((await api.until(await api.start({ subject: "ann", goal: "Count the geese." }), "COMPLETED")).id);
-  }
-  return { api, ids };
-}
-
-/** How many events the API reads from one task's stream while it answers. */
-async function eventsRead(api, id, selection, at) {
-  await api.query("{ tasks { totalCount } toolCalls { totalCount } events { totalCount } }");
-  const read = vi.spyOn(api.app.core.log.store, "read");
-  await api.fields(id, selection, at);
-  const pages = await Promise.all(read.mock.results.map(({ value }) => value));
-  read.mockRestore();
-  return pages.flat().filter(({ stream }) => stream.endsWith(id)).length;
-}
-
-test("a page of a long task's story or steps reads no more than a short task's, and a past revision is folded once", {
-  timeout: 120_000,
-}, async () => {
-  const {
-    api,
-    ids: [short, long],
-  } = await tasksOf(70, STEPS);
-  for (const newestFirst of [true, false]) {
-    for (const selection of [
-      `story(first: 20, newestFirst: ${newestFirst}) { nodes { text spans { from } calls { status } } }`,
-      `steps(first: 20, newestFirst: ${newestFirst}) { totalCount nodes { cause calls { status } } }`,
-    ]) {
-      const [few, many] = [await eventsRead(api, short, selection), await eventsRead(api, long, selection)];
-      expect(few, selection).toBeGreaterThan(20);
-      expect(many, selection).toBeLessThan(few * 1.2);
-    }
-  }
-  const past = STEPS * 4;
-  expect(await api.task(long, past)).toMatchObject({ goal: "Count the geese.", revision: past });
-  expect(await eventsRead(api, long, "revision", past - 1)).toBeLessThan(500);
-  await erase(api, "ann");
-  expect((await api.task(long, past)).stateBar).not.toContain("geese");
-});
 
 test("the pages of a list are the same in both directions", async () => {
   const {
