@@ -60,3 +60,31 @@ test("an erasure takes the subject's evaluation cases and triggers, and their ta
   });
   expect((await caseNames(api)).at(-1)).toEqual(["(erased)", "Bodhi asks"]);
 });
+
+test("a check's message is kept under its run's key, and is erased with it", async () => {
+  const api = await launch({ model: scripted("Done.") });
+  const [ana, bo] = await Promise.all(
+    ["ana", "bo"].map(async (subject) => (await api.until(await api.start({ subject }), "COMPLETED")).id),
+  );
+  const failing = (id, message) => ({
+    name: id,
+    regressed: true,
+    baseline: [],
+    candidate: [{ task: id, failed: ["result"], messages: { result: message } }],
+  });
+  const record = (name) =>
+    api.query(`mutation ($report: JSON!) { recordEvaluation(name: "${name}", report: $report) { name } }`, {
+      report: { ...reportOn([]), cases: [failing(ana, "its result is Anastasia"), failing(bo, "its result is Bodhi")] },
+    });
+  const messages = async () =>
+    (await api.query("{ evaluations { nodes { report } } }")).evaluations.nodes.flatMap(({ report }) =>
+      report.cases.map(({ candidate }) => candidate[0].messages?.result),
+    );
+  await record("before");
+  expect(await messages()).toEqual(["its result is Anastasia", "its result is Bodhi"]);
+
+  await erase(api, "ana");
+  await record("after");
+  expect(await messages()).toEqual([undefined, "its result is Bodhi", undefined, "its result is Bodhi"]);
+  expect(await dumpOf(api.stores)).not.toContain("Anastasia");
+});
