@@ -49,7 +49,8 @@ class ComparisonType {
 
 @ArgsType()
 class PairArgs extends TwoWayArgs {
-  @Nullable(() => Boolean, "With no cursor, the page begins at the first difference.") fromDifference?: boolean | null;
+  @Nullable(() => Boolean, "With no cursor, a page that runs from the oldest begins at the first difference.")
+  fromDifference?: boolean | null;
 }
 
 type Comparison = ComparisonType & { pairs: StepPair[] };
@@ -119,7 +120,8 @@ export class ComparisonResolver {
     @Args(() => PairArgs) page: PairArgs,
     @Ctx() context: Context,
   ) {
-    const skipped = page.fromDifference && !page.after && !page.before ? (firstDifferentStep ?? 1) - 1 : 0;
+    const skipped =
+      page.fromDifference && !page.newestFirst && !page.after && !page.before ? (firstDifferentStep ?? 1) - 1 : 0;
     return indexConnection(
       context,
       skipped ? { first: page.first, after: cursorOf(context, String(skipped)) } : page,

@@ -4,9 +4,10 @@ import { sentenceOf, textIn } from "../../domain/log/describe-event.ts";
 import { summarize, type TaskSummary } from "../../domain/summary/task-summary.ts";
 import type { Activity } from "../../domain/task/call-spans.ts";
 import { requestsCalls } from "../../domain/task/calls.ts";
+import { isDryRun } from "../../domain/task/fork.ts";
 import { type StoryEntry, speakerOf, spendingIn, storyOf } from "../../runtime/story/story.ts";
 import type { Range } from "../../runtime/task/timeline.ts";
-import { connectionType, revisionConnection, TwoWayArgs } from "../core/connection.ts";
+import { connectionType, cursorOf, revisionConnection, TwoWayArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { enumType, NonNull, Nullable } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
@@ -39,7 +40,7 @@ class StoryEntryType {
   @NonNull(() => Int, "The revision of the entry's event.") revision!: number;
   @NonNull(() => String, "The type of that event.") type!: string;
   @NonNull(() => DateTimeScalar, "When it happened.") at!: number;
-  @NonNull(() => String, "What happened, as `Event.sentence` has it.") sentence!: string;
+  @NonNull(() => String, "What happened, as a sentence. Its wording may change.") sentence!: string;
   @Nullable(() => MessageRoleEnum, "Who speaks, if `text` is a message.") role!: string | null;
   @Nullable(() => Int, "The step's number, if the entry is a step.") step!: number | null;
   @Nullable(() => Int, "The revision of the request that it answers, which `modelRequest` takes.") request!:
@@ -52,13 +53,19 @@ class StoryEntryType {
 
 type Entry = StoryEntry & StoryEntryType;
 
+/** The actor of an imported or a replayed message is whoever copied it, and not who wrote it. */
+function isPastMessage({ task, event }: StoryEntry): boolean {
+  const isCopied = task.imported || (isDryRun(task) && event.actor.id.startsWith("worker:"));
+  return isCopied && event.type === "MessageReceived" && !event.data.delivered;
+}
+
 function shown(entry: StoryEntry, { services: { log } }: Context): Entry {
   const { event } = entry;
   const spent = spendingIn(event);
   return {
     ...entry,
     ...{ revision: event.revision, type: event.type, at: event.at },
-    sentence: sentenceOf(log.traitsOf(event.type), event),
+    sentence: isPastMessage(entry) ? "The user sent a message." : sentenceOf(log.traitsOf(event.type), event),
     role: speakerOf(event),
     step: requestsCalls(event) ? event.data.step : null,
     request: "request" in event.data ? event.data.request : null,
@@ -74,22 +81,27 @@ class StoryArgs extends TwoWayArgs {
   @Nullable(() => Int, "With no cursor, the page begins at this revision.") fromRevision?: number | null;
 }
 
+function withCursor({ fromRevision, ...page }: StoryArgs, context: Context): TwoWayArgs {
+  if (typeof fromRevision !== "number" || page.after || page.before) return page;
+  const beyond = Math.min(Math.max(0, fromRevision), 1e8) + (page.newestFirst ? 1 : -1);
+  return beyond < 0 ? page : { ...page, after: cursorOf(context, String(beyond)) };
+}
+
 @Resolver(() => TaskType)
 export class TaskStoryFields {
   @Needs("inspect")
   @FieldResolver(() => StoryConnection, {
-    description: "What happened in the task, for people to read. A page costs the same however long the task is.",
+    description:
+      "What happened in the task, for people to read. A page reads only its own part of the task, and its undos.",
   })
   async story(@Root() summary: TaskSummary, @Args(() => StoryArgs) page: StoryArgs, @Ctx() context: Context) {
     const task = await context.stateOf(summary);
-    const { fromRevision: from } = page;
     const read = async (range: Range) => {
-      const start = typeof from === "number" ? Math.max(0, from) + (range.backward ? 1 : -1) : null;
-      const entries = await storyOf(context.services, task, { ...range, beyond: range.beyond ?? start });
+      const entries = await storyOf(context.services, task, range);
       context.chargeRows(entries.reduce((sum, { calls }) => sum + calls.length, 0));
       return entries.map((entry) => shown(entry, context));
     };
-    return revisionConnection(context, page, read, (entry) => entry.revision);
+    return revisionConnection(context, withCursor(page, context), read, (entry) => entry.revision);
   }
 }
 
@@ -112,8 +124,11 @@ export class StoryEntryFields {
   @FieldResolver(() => [EventType], {
     description: "What happened to its calls: each verdict, decision, attempt and outcome.",
   })
-  events(@Root() { task, calls }: Entry, @Ctx() context: Context) {
-    const revisions = calls.flatMap((call) => call.revisions).sort((a, b) => a - b);
+  events(@Root() { task, calls, event }: Entry, @Ctx() context: Context) {
+    const revisions = calls
+      .flatMap((call) => call.revisions)
+      .filter((revision) => revision !== event.revision)
+      .sort((a, b) => a - b);
     const { timeline } = context.services.reader;
     context.chargeRows(revisions.length);
     return Promise.all(revisions.map((revision) => context.quota.load(() => timeline.stored(task.id, revision))));

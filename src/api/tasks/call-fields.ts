@@ -144,7 +144,7 @@ export class ToolCallFields {
   }
 
   @FieldResolver(() => [ApprovalType], {
-    description: "The approvals that no longer count, because the call was edited or changed after them.",
+    description: "The approvals that no longer count, because the call was edited, changed or forked after them.",
   })
   async voidedApprovals(@Root() call: TaskCall, @Ctx() { services }: Context): Promise<ApprovalWithRef[]> {
     return (await services.reader.voidedApprovalsOf(call)).map(({ data: { version }, actor, at, revision }) => ({

@@ -1,4 +1,5 @@
 import { badInput } from "../../domain/core/errors.ts";
+import { taskIdOf } from "../../domain/log/streams.ts";
 import type { Task } from "../../domain/task/task.ts";
 import { taskIdsStartingWith } from "../../projections/tasks/queries.ts";
 import type { Context } from "../core/context.ts";
@@ -10,7 +11,9 @@ export async function taskByShortId({ services: { reader, readModels } }: Contex
   const start = given.trim().toLowerCase();
   const exact = await reader.find(given);
   if (exact || start === "") return exact ?? reader.require(given);
-  const ids = await taskIdsStartingWith(readModels, start, LISTED_MAX);
+  const damaged = (await readModels.damaged.names()).flatMap(({ stream }) => taskIdOf(stream) ?? []);
+  const listed = await taskIdsStartingWith(readModels, start, LISTED_MAX);
+  const ids = [...new Set([...listed, ...damaged.filter((id) => id.startsWith(start))])].slice(0, LISTED_MAX);
   if (ids.length > 1)
     throw badInput(`Several tasks' ids begin with ${start}, such as ${ids.join(", ")}. Give more of it.`);
   return reader.require(ids[0] ?? given);

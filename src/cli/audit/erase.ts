@@ -9,6 +9,7 @@ import {
   EraseSubjectDocument,
   EraseTaskDocument,
   ErasureDocument,
+  MemoryCountDocument,
   PlaceHoldDocument,
   ReleaseHoldDocument,
   SubjectDocument,
@@ -41,11 +42,18 @@ export function addErasure(program: Command): void {
 }
 
 async function lookUp(name: string, options: Options): Promise<void> {
-  const { subject, tasks, toolCalls } = await (await Client.connect(options)).request(SubjectDocument, { name });
+  const client = await Client.connect(options);
+  const { me, subject, tasks, toolCalls } = await client.request(SubjectDocument, { name });
   if (!subject) throw new CommandFailure(noSuchSubject().message);
-  printResult(options, { ...subject, tasks: tasks.totalCount, toolCalls: toolCalls.totalCount }, () =>
+  const counts: [agent: string, count: number][] = [];
+  for (const agent of me.visibleAgents)
+    counts.push([agent, (await client.request(MemoryCountDocument, { agent, subject: name })).memories.totalCount]);
+  const memories = counts.filter(([, count]) => count > 0);
+  const held = { tasks: tasks.totalCount, toolCalls: toolCalls.totalCount, memories: Object.fromEntries(memories) };
+  printResult(options, { ...subject, ...held }, () =>
     [
-      `${name} has ${counted(tasks.totalCount, "task")} and ${counted(toolCalls.totalCount, "tool call")}.`,
+      `${name} has ${counted(held.tasks, "task")} and ${counted(held.toolCalls, "tool call")}.`,
+      ...memories.map(([agent, count]) => `The memory of ${agent} has ${counted(count, "item")} about them.`),
       ...(subject.legalHold ? ["A legal hold blocks its erasure."] : []),
       ...(subject.erasingSince ? [`Its erasure began at ${subject.erasingSince}.`] : []),
     ].join(" "),

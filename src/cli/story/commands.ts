@@ -18,12 +18,15 @@ export function addStory(program: Command): void {
     });
 }
 
-function entryText({ at, sentence, text, step, costUsd, events, child }: Entry): string {
+function entryText({ at, sentence, text, step, costUsd, events, calls, child }: Entry): string {
   const cost = costUsd === null ? "" : ` ($${costUsd.toFixed(4)})`;
   const details = [
     text,
     child && `Task ${child.id}`,
     ...events.map((event) => `${event.sentence}${event.quote === null ? "" : ` ${oneLine(event.quote)}`}`),
+    ...calls
+      .filter(({ status, labels }) => status !== "SUCCEEDED" || labels.length > 0)
+      .map(({ tool, status, labels }) => `${tool}: ${[status.toLowerCase().replace("_", " "), ...labels].join(", ")}`),
   ];
   const heading = `${at}  ${step === null ? "" : `Step ${step}: `}${sentence}${cost}`;
   return [heading, ...details.flatMap((line) => (line ? indented(line, "    ") : []))].join("\n");

@@ -30,8 +30,13 @@ export const delegationEvents = {
     says: ({ agent }) => `The child ${agent} was asked to undo its calls.`,
   }),
   /** The child has been cancelled, or told to undo. */
-  ChildRecalled: eventType(ofChild, noContent, { says: () => "The child was told to stop.", minor: true }),
-  ChildUndone: eventType(ofChild, noContent, { says: () => "The child finished undoing its calls." }),
+  ChildRecalled: eventType(ofChild, noContent, {
+    says: () => "The child was told to stop, or to undo its calls.",
+    minor: true,
+  }),
+  ChildUndone: eventType(ofChild, noContent, {
+    says: () => "The child has tried to undo each call that can be undone.",
+  }),
   /** The child has ended, and what it spent is charged to this task. */
   ChildEnded: eventType(ofChild.extend({ ending: z.enum(ENDINGS), usage: spendingSchema }), noContent, {
     says: ({ ending }) =>

@@ -137,7 +137,10 @@ export const callEvents = {
   }),
   /** `cause` is null if the tool itself reported the failure. Otherwise it says what ended the last attempt. */
   ToolCallFailed: eventType(ofAttempt.extend({ cause: doubtCauseSchema.nullable() }), explanation, {
-    says: (call) => `An error came from ${callName(call)}.`,
+    says: (call) =>
+      call.cause === null
+        ? `An error came from ${callName(call)}.`
+        : `The last attempt at ${callName(call)} ${INTERRUPTIONS[call.cause]}, and the call was given up.`,
     quotedInState: true,
     modelCan: "search",
   }),
@@ -187,7 +190,13 @@ export const callEvents = {
     }),
     outcome.and(given.partial()),
     {
-      says: (call) => `The outcome of ${callName(call)} was ${call.how}, and the tool was not run.`,
+      says: (call, who) =>
+        ({
+          recorded: `The outcome of ${callName(call)} was taken from the parent task.`,
+          simulated: `The outcome of ${callName(call)} was simulated, and the tool was not run.`,
+          edited: `${who} replaced the outcome of ${callName(call)}.`,
+          imported: `The outcome of ${callName(call)} came with the import.`,
+        })[call.how],
       quotedInStateIf: ({ succeeded }) => !succeeded,
       modelCan: "search",
     },

@@ -35,7 +35,7 @@ export const TROUBLES: Record<Exclude<PauseCause, "request"> | FailureCause, str
   length: "the model's reply was cut off",
   verification: "its answer failed verification",
   steps: "a stage ran out of steps",
-  divergence: "it made a call that its parent never made",
+  divergence: "its parent has no result for a call that it made",
   noAnswer: "the model gave no answer",
 };
 
@@ -69,7 +69,7 @@ const lifecycleEvents = {
     {
       says: ({ origin, mode, ...rest }, who) => {
         if ("lineage" in rest && rest.lineage) return "Its parent started the task.";
-        if (origin) return `${origin.trigger ? `The trigger ${origin.trigger}` : "A follow-up"} started the task.`;
+        if (origin) return `${origin.trigger ? `The trigger ${origin.trigger}` : "Perdure"} started the task.`;
         return `${who} ${{ live: "started the task", simulated: "started a dry run", imported: "imported the task" }[mode]}.`;
       },
       quotedInState: true,

@@ -1,4 +1,5 @@
 import type { Json } from "../../domain/core/json.ts";
+import { isForkStream, taskStream } from "../../domain/log/streams.ts";
 import { findCall, noSuchCall, splitCallId } from "../../domain/task/call-ids.ts";
 import {
   argumentsOf,
@@ -27,6 +28,7 @@ const BEFORE_ALL_CALLS = { requestRevision: 0, index: -1 };
 /** Answers about one task, straight from its stream, so they never lag. */
 export class TaskReader {
   readonly timeline: Timeline;
+  private readonly undos = new WeakMap<Task, Map<string, string>>();
 
   constructor(
     protected readonly log: Log,
@@ -127,22 +129,32 @@ export class TaskReader {
   /** For each call that has been undone, the id of its undo. Undos follow the task's ending, so only that part is read. */
   async undosOf(task: Task): Promise<Map<string, string>> {
     if (task.undo.round === 0) return new Map();
+    const known = this.undos.get(task);
+    if (known) return known;
     const tail = { beyond: null, limit: 1, backward: true };
     const [ending] = await this.timeline.select(task, tail, ofType("TaskCompleted", "TaskFailed", "TaskCancelled"));
-    return undosAmong(await this.timeline.calls(task, { requestRevision: ending?.revision ?? 0, index: -1 }, Infinity));
+    const undos = undosAmong(
+      await this.timeline.calls(task, { requestRevision: ending?.revision ?? 0, index: -1 }, Infinity),
+    );
+    this.undos.set(task, undos);
+    return undos;
   }
 
-  /** The approvals that were given to earlier versions of a call, and no longer count. */
+  /** The approvals that no longer count: those of earlier versions of a call, and those that a fork has dropped. */
   async voidedApprovalsOf(call: TaskCall): Promise<EventOf<"ToolCallApproved">[]> {
-    if (call.version === 1) return [];
+    const forkedAt = isForkStream(taskStream(call.taskId))
+      ? ((await this.require(call.taskId)).fork?.parent?.revision ?? -1)
+      : -1;
+    if (call.version === 1 && call.requestRevision > forkedAt) return [];
     const upTo = { id: call.taskId, revision: call.finishedAt === null ? Infinity : (call.outcomeRevision ?? 0) };
-    const range = { ...WHOLE, beyond: call.requestRevision };
-    return (await this.timeline.select(upTo, range, ofType("ToolCallApproved"))).filter(
-      ({ data, revision }) =>
-        data.call === call.id &&
-        data.version < call.version &&
-        !call.approvals.some((kept) => kept.revision === revision),
+    const given = await this.timeline.select(
+      upTo,
+      { ...WHOLE, beyond: call.requestRevision },
+      ofType("ToolCallApproved"),
     );
+    return given
+      .filter(({ data, revision }) => data.call === call.id && (data.version < call.version || revision <= forkedAt))
+      .filter(({ revision }) => !call.approvals.some((kept) => kept.revision === revision));
   }
 
   /** The tools as the task knows them, if it keeps to those that it began with. */

@@ -143,7 +143,7 @@ describe.runIf(CHROMIUM)("a call's card in the console", { timeout: 120_000 }, (
         /Succeeded Imported/,
       ],
       "/audit?of=events&tool=refund": [
-        /Dry run The outcome of refund was recorded/,
+        /Dry run The outcome of refund was taken from/,
         /second approved the undo of refund/,
         /Imported/,
       ],
