@@ -2,7 +2,7 @@ import { useEffect, useId, useRef } from "react";
 import { usePathname, useSearch } from "wouter/use-browser-location";
 import { create } from "zustand";
 import { Form, type FormProps } from "./form.tsx";
-import { setOutcome, useActions } from "./store.ts";
+import { dismiss, useActions } from "./store.ts";
 
 /** The open dialog, as it was when it was opened. It belongs to no view, so it stays when its button goes. */
 export const useDialog = create<{ form?: FormProps }>(() => ({}));
@@ -27,7 +27,7 @@ function Dialog({ form }: { form: FormProps }) {
   const close = () => dialog.current?.close();
   function onClose() {
     // The person has read a refusal. A doubt stays in the tray.
-    if (useActions.getState().outcomes[form.id]?.state === "refused") setOutcome(form.id, undefined);
+    if (useActions.getState().outcomes[form.id]?.state === "refused") dismiss(form.id);
     useDialog.setState((open) => (open.form === form ? { form: undefined } : open));
   }
   return (

@@ -8,7 +8,10 @@ import { type Attempt, perform, type Result, typeInto, useActions } from "./stor
 export type Submit = (values: Values, attempt: Attempt) => Result;
 
 export interface FormProps {
-  /** Names the action and what it acts on. What is typed, and the outcome, are kept under it. */
+  /**
+   * Names the action and what it acts on. What is typed, and the outcome, are kept under it.
+   * If it has a task's id in it, they go when that task is erased.
+   */
   id: string;
   title: string;
   submit: string;
@@ -61,6 +64,7 @@ export function Form({
           {submit}
         </button>
         {beside}
+        {isRunning && <span className="muted">Waiting for the server…</span>}
       </div>
     </form>
   );

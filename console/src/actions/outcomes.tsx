@@ -1,19 +1,20 @@
 import { useEffect } from "react";
 import { Link } from "wouter";
 import { create } from "zustand";
-import { type Outcome, setOutcome, useActions } from "./store.ts";
+import { dismiss, type Outcome, setOutcome, useActions } from "./store.ts";
 
 /** The actions whose forms are on the screen, and show their own failures. */
 const useFormsShown = create<Partial<Record<string, boolean>>>(() => ({}));
 
+const TONES = { running: "busy", done: "good", refused: "bad", unknown: "bad" };
 const DONE_SHOWN_MS = 15_000;
 
 const hasFailed = (outcome: Outcome | undefined) => outcome?.state === "refused" || outcome?.state === "unknown";
 
-function failureText({ state, text }: Outcome): string {
-  return state === "refused"
-    ? `Not done. ${text}`
-    : `This may or may not have been done. ${text} Trying again with the same input does nothing twice.`;
+function FailureText({ id, outcome: { state, text } }: { id: string; outcome: Outcome }) {
+  const hasKey = useActions(({ drafts }) => drafts[id]?.key !== undefined);
+  if (state === "refused") return `Not done. ${text}`;
+  return `This may or may not have been done. ${text} ${hasKey ? "Sending it again unchanged does nothing twice." : "Look before you try again."}`;
 }
 
 /** The failure of an action, in its form. Once the form is gone, the tray shows it. */
@@ -26,7 +27,7 @@ export function FormFailure({ id }: { id: string }) {
   if (!outcome || !hasFailed(outcome)) return null;
   return (
     <p className="notice bad" role="alert">
-      {failureText(outcome)}
+      <FailureText id={id} outcome={outcome} />
     </p>
   );
 }
@@ -39,7 +40,7 @@ export function OutcomeTray() {
   return (
     <section className="tray" aria-label="Outcomes" aria-live="polite">
       {all
-        .filter(({ id, outcome }) => outcome.state === "done" || (hasFailed(outcome) && !formsShown[id]))
+        .filter(({ id, outcome }) => outcome.state === "done" || !formsShown[id])
         .map((each) => (
           <TrayItem key={each.id} {...each} />
         ))}
@@ -55,14 +56,18 @@ function TrayItem({ id, outcome }: { id: string; outcome: Outcome }) {
     return () => clearTimeout(timer);
   }, [id, state, stays]);
   return (
-    <div className={state === "done" ? "notice good" : "notice bad"} role={state === "done" ? "status" : "alert"}>
+    <div className={`notice ${TONES[state]}`} role={hasFailed(outcome) ? "alert" : "status"}>
       <p>
-        {state === "done" ? text : `${title}: ${failureText(outcome)}`}{" "}
+        {state === "done" ? text : `${title}: `}
+        {state === "running" && "Waiting for the server…"}
+        {hasFailed(outcome) && <FailureText id={id} outcome={outcome} />}{" "}
         {link && <Link href={link.href}>{link.label}</Link>}
       </p>
-      <button type="button" className="quiet" onClick={() => setOutcome(id, undefined)}>
-        Dismiss
-      </button>
+      {state !== "running" && (
+        <button type="button" className="quiet" onClick={() => dismiss(id)}>
+          Dismiss
+        </button>
+      )}
     </div>
   );
 }

@@ -24,8 +24,8 @@ export interface Outcome extends Done {
 
 interface Draft {
   typed: Values;
-  /** The idempotency key of an attempt that may have been carried out, and what was typed for it. */
-  sent?: { typed: string; key: string };
+  /** The idempotency key of an attempt that may have been carried out. It lasts while that doubt is shown. */
+  key?: string;
 }
 
 interface Actions {
@@ -49,12 +49,27 @@ const setDraft = (id: string, draft: Draft | undefined) =>
 export const setOutcome = (id: string, outcome: Outcome | undefined) =>
   setState(({ outcomes }) => ({ outcomes: { ...outcomes, [id]: outcome } }));
 
+const trimmed = (typed: Values) => JSON.stringify(Object.entries(typed).map(([name, text]) => [name, text?.trim()]));
+
 export function typeInto(id: string, changes: Values): void {
-  const draft = getState().drafts[id];
-  setDraft(id, { ...draft, typed: { ...draft?.typed, ...changes } });
+  const { typed: before = {}, key } = getState().drafts[id] ?? {};
+  const typed = { ...before, ...changes };
+  setDraft(id, { typed, key: trimmed(typed) === trimmed(before) ? key : undefined });
 }
 
-export const forgetActions = () => setState({ drafts: {}, outcomes: {} });
+/** Whatever the person does next is a new action, and not a repeat of this one. */
+export function dismiss(id: string): void {
+  const draft = getState().drafts[id];
+  if (draft) setDraft(id, { typed: draft.typed });
+  setOutcome(id, undefined);
+}
+
+/** Drops the drafts and outcomes of the actions whose ids have that part, or of all. */
+export function forgetActions(part = ""): void {
+  const without = <Kept>(all: Partial<Record<string, Kept>>) =>
+    Object.fromEntries(Object.entries(all).filter(([id]) => !id.includes(part)));
+  setState(({ drafts, outcomes }) => ({ drafts: without(drafts), outcomes: without(outcomes) }));
+}
 
 /** Takes up what this person left before the page was loaded. Nothing of another person's is kept. */
 export function resumeActions(actor: string): void {
@@ -66,8 +81,8 @@ export function resumeActions(actor: string): void {
 }
 
 export interface Attempt {
-  /** It is the same for as long as the same input may have been carried out, so sending that again does nothing twice. */
-  key: string;
+  /** Gives an idempotency key. After a lost answer it is the same one, until the input changes. */
+  key(): string;
   /** Only the fields that the person has changed, exactly as they typed them. */
   typed: Values;
 }
@@ -77,24 +92,43 @@ export type Result = Promise<Done | string | undefined>;
 
 /** Runs an action unless it is running, and records its outcome. Returns whether it succeeded. */
 export async function perform(id: string, title: string, act: (attempt: Attempt) => Result): Promise<boolean> {
-  if (getState().outcomes[id]?.state === "running") return false;
-  const { typed = {}, sent } = getState().drafts[id] ?? {};
-  const attempt = { typed: JSON.stringify(typed), key: randomKey() };
-  const isRepeat = sent?.typed === attempt.typed;
-  const { key } = isRepeat ? sent : attempt;
-  setDraft(id, { typed, sent: { ...attempt, key } });
+  const earlier = getState().outcomes[id]?.state;
+  if (earlier === "running") return false;
+  const { typed = {}, key: earlierKey } = getState().drafts[id] ?? {};
+  function key(): string {
+    const chosen = earlierKey ?? randomKey();
+    setDraft(id, { typed, key: chosen });
+    return chosen;
+  }
   setOutcome(id, { title, state: "running", text: "" });
   try {
     const done = await act({ key, typed });
-    // What was typed while the action ran is the start of the next.
-    if (getState().drafts[id]?.typed === typed) setDraft(id, undefined);
+    setDraft(id, typedSince(typed, getState().drafts[id]?.typed));
     setOutcome(id, done ? { title, state: "done", ...(typeof done === "string" ? { text: done } : done) } : undefined);
     return true;
   } catch (error) {
-    const state = error instanceof ApiError && error.mayHaveActed ? "unknown" : "refused";
-    setOutcome(id, { title, state, text: (error as Error).message });
+    const { message } = error as Error;
+    // A repeat may be refused just because the first attempt was carried out, unless the server has looked at its key.
+    const isSettled = earlierKey !== undefined && !(error instanceof ApiError && error.code !== "CONFLICT");
+    if (error instanceof ApiError && error.mayHaveActed) setOutcome(id, { title, state: "unknown", text: message });
+    else if (earlier === "unknown" && !isSettled)
+      setOutcome(id, {
+        title,
+        state: "unknown",
+        text: `The first attempt got no answer, and the next was refused. ${message}`,
+      });
+    else setOutcome(id, { title, state: "refused", text: message });
     return false;
   } finally {
     refreshAll();
   }
+}
+
+/** What was typed while an action ran is the start of the next. */
+function typedSince(sent: Values, now: Values = {}): Draft | undefined {
+  const added = Object.entries(now).flatMap(([name, text = ""]) => {
+    const rest = text.startsWith(sent[name] ?? "") ? text.slice(sent[name]?.length) : text;
+    return rest ? [[name, rest]] : [];
+  });
+  return added.length > 0 ? { typed: Object.fromEntries(added) } : undefined;
 }

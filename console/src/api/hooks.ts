@@ -1,5 +1,5 @@
-import { createContext, useContext } from "react";
-import useSWR from "swr";
+import { createContext, useContext, useLayoutEffect } from "react";
+import useSWR, { mutate, unstable_serialize } from "swr";
 import { navigate, useSearch } from "wouter/use-browser-location";
 import { type ApiError, type Operation, request } from "./http.ts";
 import type { CallerQuery } from "./operations.ts";
@@ -9,6 +9,18 @@ export interface Loading<Data> {
   error: ApiError | undefined;
   /** Whether `data` is that of earlier variables. */
   isBehind: boolean;
+}
+
+const shownBy = new Map<string, number>();
+
+/** An answer that nothing shows is not refreshed, so it is dropped. Otherwise Back could show what has been erased. */
+function keepWhileShown(id: string): () => void {
+  shownBy.set(id, (shownBy.get(id) ?? 0) + 1);
+  return () => {
+    shownBy.set(id, (shownBy.get(id) ?? 1) - 1);
+    // Another view may take the answer over in the same render.
+    queueMicrotask(() => shownBy.get(id) === 0 && shownBy.delete(id) && mutate(id, undefined));
+  };
 }
 
 /**
@@ -26,6 +38,8 @@ export function useQuery<Data, Variables>(
     async () => ({ of: JSON.stringify(variables), answer: await request(operation, variables as Variables) }),
     { keepPreviousData: keep, refreshInterval: everyMs, revalidateOnFocus: !fixed },
   );
+  const id = key && unstable_serialize(key);
+  useLayoutEffect(() => (id ? keepWhileShown(id) : undefined), [id]);
   const isBehind = data !== undefined && data.of !== JSON.stringify(variables);
   // Data of other variables may stand in while its own loads, but not beside the news that it will not come.
   return { data: isBehind && (error || !variables) ? undefined : data?.answer, error, isBehind };

@@ -80,7 +80,3 @@ export function useSubscription<Data, Variables>(
     };
   }, [operation, key]);
 }
-
-/** Drops the answers of that kind, or of every kind, and fetches them again where they are shown. The caller stays. */
-export const dropAnswers = (kind?: "fixed") =>
-  mutate((key) => Array.isArray(key) && key[0] === (kind ?? key[0]) && key[1] !== String(CallerDocument), undefined);

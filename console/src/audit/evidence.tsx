@@ -75,11 +75,10 @@ function Checks({
   beside?: ReactNode;
   children?: ReactNode;
 }) {
-  const [verified, setVerified] = useState<VerifiedFragment | "running">();
+  const [verified, setVerified] = useState<VerifiedFragment>();
   async function verify(check: Check) {
-    setVerified("running");
-    const answer = check().finally(() => setVerified(undefined));
-    setVerified((await answer).verified);
+    setVerified(undefined);
+    setVerified((await check()).verified);
     return undefined;
   }
   return (
@@ -92,7 +91,7 @@ function Checks({
           ))}
           {beside}
         </div>
-        {verified === "running" ? <p className="muted">Verifying…</p> : verified && <Verdict of={verified} />}
+        {verified && <Verdict of={verified} />}
         {children}
       </div>
     </Card>

@@ -1,7 +1,8 @@
-import { useContext } from "react";
+import { useContext, useState } from "react";
 import type { Values } from "../api/hooks.ts";
 import { Field, Select, TextArea, TypedContext } from "../components/fields.tsx";
 import { asText, jsonFrom } from "../components/format.ts";
+import { Notice } from "../components/page.tsx";
 import { isObject } from "./call.tsx";
 
 /** A form for a call's arguments, made from its tool's schema. An argument that nobody touches keeps its exact value. */
@@ -28,7 +29,7 @@ interface Argument {
   isRequired: boolean;
 }
 
-type Call = { arguments: unknown; inputSchema: unknown };
+type Call = { editableArguments: unknown; inputSchema: unknown };
 
 /** The name of the field that holds all the arguments, once the person has asked for JSON. */
 const WHOLE = "json";
@@ -110,32 +111,34 @@ function ArgumentField({ argument }: { argument: Argument }) {
 
 export function ArgumentFields({ call }: { call: Call }) {
   const { typed, type } = useContext(TypedContext);
+  const [problem, setProblem] = useState<string>();
   if (typed[WHOLE] !== undefined) return <TextArea label="Arguments (JSON)" name={WHOLE} rows={10} required />;
   function showWhole() {
     try {
       type({ [WHOLE]: JSON.stringify(editedArguments(call, typed), null, 2) });
-    } catch {
-      type({ [WHOLE]: JSON.stringify(call.arguments, null, 2) });
+    } catch (error) {
+      setProblem((error as Error).message);
     }
   }
   return (
     <>
-      {argumentsIn(call.inputSchema ?? {}, call.arguments).map((argument) => (
+      {argumentsIn(call.inputSchema ?? {}, call.editableArguments).map((argument) => (
         <ArgumentField key={nameOf(argument)} argument={argument} />
       ))}
       <button type="button" className="link" onClick={showWhole}>
         Edit as JSON
       </button>
+      {problem && <Notice tone="bad">{problem}</Notice>}
     </>
   );
 }
 
 export function editedArguments(call: Call, typed: Values): unknown {
   if (typed[WHOLE] !== undefined) return jsonFrom("The arguments", typed[WHOLE]);
-  return argumentsIn(call.inputSchema ?? {}, call.arguments).reduce((edited, argument) => {
+  return argumentsIn(call.inputSchema ?? {}, call.editableArguments).reduce((edited, argument) => {
     const text = typed[nameOf(argument)];
     return text === undefined ? edited : withValue(edited, argument.path, parsed(argument, text));
-  }, call.arguments);
+  }, call.editableArguments);
 }
 
 function parsed({ path, kind, empty }: Argument, text: string): unknown {

@@ -1,7 +1,8 @@
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import type { CallHistoryFragment, CallStateFragment, ToolCallStatus, VoteFragment } from "../api/operations.ts";
-import { ERASED, humanize, personOf, truncate } from "../components/format.ts";
+import { Differences } from "../components/differences.tsx";
+import { ERASED, humanize, personOf, visible } from "../components/format.ts";
 import { Notice } from "../components/page.tsx";
 import { Badge, Time } from "../components/values.tsx";
 
@@ -75,8 +76,8 @@ export function CallChanges({ call: { edits, voidedApprovals } }: { call: CallHi
         <div key={index}>
           {personOf(edit)} edited the arguments on <Time at={edit.at} />.
           <ul>
-            {changesBetween(edit.before, edit.arguments).map((change) => (
-              <li key={change}>{change}</li>
+            {changesBetween(edit.before, edit.after).map((change) => (
+              <li key={change.path}>{edit.after === null ? ERASED : <Change {...change} />}</li>
             ))}
           </ul>
         </div>
@@ -93,16 +94,24 @@ export function CallChanges({ call: { edits, voidedApprovals } }: { call: CallHi
 export const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
-function changesBetween(before: unknown, after: unknown, path = ""): string[] {
-  if (path === "" && after === null) return [ERASED];
-  if (isObject(before) && isObject(after)) {
-    const [was, is] = [new Map(Object.entries(before)), new Map(Object.entries(after))];
-    return [...new Set([...was.keys(), ...is.keys()])].flatMap((key) =>
-      changesBetween(was.get(key), is.get(key), path ? `${path}.${key}` : key),
-    );
-  }
-  const [was, is] = [JSON.stringify(before), JSON.stringify(after)];
-  if (was === is) return [];
-  const shown = (value: string | undefined) => truncate(value, 300) ?? "nothing";
-  return [`${path || "All"}: from ${shown(was)} to ${shown(is)}`];
+interface ChangeAt {
+  path: string;
+  a: unknown;
+  b: unknown;
+}
+
+const SHORT_CHARS = 120;
+
+function Change({ path, a, b }: ChangeAt) {
+  const [was = "nothing", is = "nothing"] = [JSON.stringify(a), JSON.stringify(b)];
+  if (was.length + is.length <= SHORT_CHARS) return visible(`${path}: from ${was} to ${is}`);
+  return <Differences of={[{ path, a: a ?? null, b: b ?? null }]} />;
+}
+
+function changesBetween(a: unknown, b: unknown, path = ""): ChangeAt[] {
+  if (!isObject(a) || !isObject(b)) return JSON.stringify(a) === JSON.stringify(b) ? [] : [{ path, a, b }];
+  const [was, is] = [new Map(Object.entries(a)), new Map(Object.entries(b))];
+  return [...new Set([...was.keys(), ...is.keys()])].flatMap((key) =>
+    changesBetween(was.get(key), is.get(key), path ? `${path}.${key}` : key),
+  );
 }

@@ -1,7 +1,6 @@
-import { useQuery } from "../api/hooks.ts";
-import { CallsOfParentDocument, type OpenCallFragment } from "../api/operations.ts";
-import { counted, ERASED, truncate } from "../components/format.ts";
-import { Card, Loaded, Notice } from "../components/page.tsx";
+import type { OpenCallFragment } from "../api/operations.ts";
+import { counted, ERASED, truncate, visible } from "../components/format.ts";
+import { Card, Notice } from "../components/page.tsx";
 import { Badge, Facts, Fields, TaskLink, Time, taskFacts } from "../components/values.tsx";
 import { approvalsGiven, CallBadges, CallChanges, CallLabels, CallLink, callName, votesText } from "./call.tsx";
 import { Decisions } from "./decisions.tsx";
@@ -31,7 +30,8 @@ export function CallCard({ call }: { call: OpenCallFragment }) {
             ...taskFacts(call.task),
             Asked: (
               <>
-                <Time at={call.requestedAt} />, by {call.task.agent}. <CallLink id={call.id}>Why</CallLink>
+                <Time at={call.requestedAt} />
+                {!call.undoes && `, by ${call.task.agent}`}. <CallLink id={call.id}>Why</CallLink>
               </>
             ),
             Undoes: call.undoes && <CallLink id={call.undoes}>{`An earlier call to ${call.tool}`}</CallLink>,
@@ -66,37 +66,36 @@ function Warnings({ call }: { call: OpenCallFragment }) {
           {caution} {repeats && <CallLink id={repeats}>See the earlier call.</CallLink>}
         </Notice>
       )}
-      {task.fork?.tools === "LIVE" && <LiveFork parent={task.fork.parentId} tool={call.tool} />}
+      {call.original && <LiveFork {...call.original} tool={call.tool} />}
       {state && <Notice>{state}</Notice>}
       <CallChanges call={call} />
     </>
   );
 }
 
-/** The parent's calls count whatever their arguments were, since a fork's model may word the same thing differently. */
-function LiveFork({ parent, tool }: { parent: string; tool: string }) {
+function LiveFork({
+  taskId,
+  calls: { totalCount, nodes },
+  tool,
+}: NonNullable<OpenCallFragment["original"]> & { tool: string }) {
   return (
     <Notice>
-      This call comes from a live fork of <TaskLink id={parent} />, and has real effects.
-      <Loaded query={useQuery(CallsOfParentDocument, { task: parent, tool })}>
-        {({ toolCalls: { totalCount, nodes } }) =>
-          totalCount > 0 && (
-            <>
-              {` That task has already made ${counted(totalCount, "call")} to ${tool}:`}
-              <ul>
-                {nodes.map((made) => (
-                  <li key={made.id}>
-                    <CallLink id={made.id}>
-                      {truncate(made.arguments === null ? ERASED : JSON.stringify(made.arguments), 200)}
-                    </CallLink>{" "}
-                    <CallBadges call={made} />
-                  </li>
-                ))}
-              </ul>
-            </>
-          )
-        }
-      </Loaded>
+      This call comes from a live fork of <TaskLink id={taskId} />, and has real effects.
+      {totalCount > 0 && (
+        <>
+          {` The original work has already made ${counted(totalCount, "call")} to ${tool}:`}
+          <ul>
+            {nodes.map((made) => (
+              <li key={made.id}>
+                <CallLink id={made.id}>
+                  {truncate(made.arguments === null ? ERASED : visible(JSON.stringify(made.arguments)), 200)}
+                </CallLink>{" "}
+                <CallBadges call={made} />
+              </li>
+            ))}
+          </ul>
+        </>
+      )}
     </Notice>
   );
 }

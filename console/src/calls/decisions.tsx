@@ -19,7 +19,12 @@ export function Decisions({ call, warnings }: { call: OpenCallFragment; warnings
   const { id, version, actions, approvalRefusal } = call;
   if (!may("decide")) return <p className="muted">An approver can decide this.</p>;
   const name = callName(call);
-  const dialog = (label: string) => ({ id: `${label} ${id} ${version}`, label, title: `${label} ${name}` });
+  // A comment still holds for a later version, but edited arguments and a resolution do not.
+  const dialog = (label: string) => ({
+    id: ["Approve", "Deny"].includes(label) ? `${label} ${id}` : `${label} ${id} ${version}`,
+    label,
+    title: `${label} ${name}`,
+  });
   const context = (label: string) => (
     <>
       <UnlessChanged action={dialog(label).id} shown={call} />
@@ -62,7 +67,7 @@ export function Decisions({ call, warnings }: { call: OpenCallFragment; warnings
         <DialogButton
           {...dialog("Deny")}
           danger
-          action={(values) => decided(call, request(DenyDocument, { id, comment: values.comment }))}
+          action={(values) => decided(call, request(DenyDocument, { id, version, comment: values.comment }))}
         >
           {context("Deny")}
           <Fields of={call.arguments} />

@@ -1,16 +1,14 @@
-import type { Change } from "diff";
-import { diffWordsWithSpace } from "diff";
-import { createElement } from "react";
 import { useQuery } from "../api/hooks.ts";
 import type { PairKind, ShownStepFragment, SideFragment } from "../api/operations.ts";
 import { CompareDocument } from "../api/operations.ts";
 import { CallBadges } from "../calls/call.tsx";
+import { Differences } from "../components/differences.tsx";
 import { Filtered } from "../components/filters.tsx";
-import { asText, counted, duration, truncate, usd } from "../components/format.ts";
+import { counted, duration, truncate, usd } from "../components/format.ts";
 import { Markdown } from "../components/markdown.tsx";
 import { Card, Loaded, Page } from "../components/page.tsx";
 import { Pager, usePaging } from "../components/paging.tsx";
-import { Badge, Facts, GoalLink, TaskLink, TaskStatus, Value } from "../components/values.tsx";
+import { Badge, Facts, GoalLink, TaskLink, TaskStatus } from "../components/values.tsx";
 import { Evaluations } from "./evaluations.tsx";
 
 export function Compare() {
@@ -113,43 +111,4 @@ function Step({ id, step }: { id: string; step: ShownStepFragment | null }) {
       ))}
     </div>
   );
-}
-
-function Differences({ of }: { of: { path: string; a: unknown; b: unknown }[] }) {
-  return of.map(({ path, a, b }) => {
-    if (a === null && b === null) return <code key={path}>{path}</code>;
-    const changes = diffWordsWithSpace(asText(a), asText(b), { timeout: 100 });
-    return (
-      <div key={path} className="difference">
-        <h3>
-          <code>{path}</code>
-        </h3>
-        <div className="sides">
-          {changes ? (
-            <>
-              <Marked changes={changes.filter(({ added }) => !added)} />
-              <Marked changes={changes.filter(({ removed }) => !removed)} />
-            </>
-          ) : (
-            <>
-              <Value of={a} />
-              <Value of={b} />
-            </>
-          )}
-        </div>
-      </div>
-    );
-  });
-}
-
-const CONTEXT_CHARS = 120;
-
-function Marked({ changes }: { changes: Change[] }) {
-  const parts = changes.map(({ value, added, removed }) => {
-    if (added || removed) return createElement(added ? "ins" : "del", null, value);
-    return value.length > 3 * CONTEXT_CHARS
-      ? `${value.slice(0, CONTEXT_CHARS)} […] ${value.slice(-CONTEXT_CHARS)}`
-      : value;
-  });
-  return createElement("pre", null, ...parts);
 }

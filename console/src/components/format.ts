@@ -63,3 +63,7 @@ export function personOf({ actor, onBehalfOf }: { actor: string; onBehalfOf?: st
   if (person.startsWith("subject:")) return "The user";
   return /^(worker|perdure):/.test(person) ? "Perdure" : person;
 }
+
+/** A character that turns the direction of text would make a value read as another, so it is shown as its escape. */
+export const visible = (text: string): string =>
+  text.replace(/[\u202a-\u202e\u2066-\u2069]/g, (found) => `\\u${found.charCodeAt(0).toString(16)}`);

@@ -3,7 +3,7 @@ import { useState } from "react";
 import { Link } from "wouter";
 import { addressOf, usePermissions } from "../api/hooks.ts";
 import type { TaskKind, WaitReason } from "../api/operations.ts";
-import { asText, count, ERASED, humanize, shortId } from "./format.ts";
+import { asText, count, ERASED, humanize, shortId, visible } from "./format.ts";
 
 const TONES: Record<string, string> = {
   good: "COMPLETED SUCCEEDED DONE CURRENT SAME PASSED ACTIVE",
@@ -140,7 +140,7 @@ const SHOWN_CHARS = 4000;
 /** Any value, as text. A long one is cut until it is asked for. */
 export function Value({ of, shown = SHOWN_CHARS }: { of: unknown; shown?: number }) {
   const [isWhole, setWhole] = useState(false);
-  const text = asText(of ?? null);
+  const text = visible(asText(of ?? null));
   const isCut = !isWhole && text.length > shown;
   return (
     <pre>

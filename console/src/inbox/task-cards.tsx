@@ -9,7 +9,7 @@ import { Field, TextArea } from "../components/fields.tsx";
 import { ERASED } from "../components/format.ts";
 import { Markdown } from "../components/markdown.tsx";
 import { Card, Notice } from "../components/page.tsx";
-import { Facts, KindBadge, Time, taskFacts } from "../components/values.tsx";
+import { Badge, Facts, KindBadge, Time, taskFacts } from "../components/values.tsx";
 import { send } from "../tasks/composer.tsx";
 import { Budget, measuresOf } from "../tasks/state.tsx";
 
@@ -17,7 +17,15 @@ export type WaitingTask = WaitingFragment & SpendingFragment;
 
 function TaskCard({ title, task, children }: { title: string; task: WaitingTask; children: ReactNode }) {
   return (
-    <Card title={title} actions={<KindBadge of={task.kind} />}>
+    <Card
+      title={title}
+      actions={
+        <>
+          {task.status === "PAUSED" && !title.startsWith("Paused") && <Badge of="PAUSED">The task is paused</Badge>}
+          <KindBadge of={task.kind} />
+        </>
+      }
+    >
       <div className="stack">
         <Facts of={taskFacts(task)} />
         {children}
@@ -42,7 +50,7 @@ export function QuestionCard({ task }: { task: WaitingTask }) {
           submit="Send"
           primary
           action={({ text = "" }, { key }) =>
-            send({ id, text, key, question: questionRevision }).then(() => "Your answer was sent.")
+            send({ id, text, key: key(), question: questionRevision }).then(() => "Your answer was sent.")
           }
         >
           <Facts of={taskFacts(task)} />
@@ -83,12 +91,14 @@ export function BudgetCard({ task }: { task: WaitingTask }) {
   const may = usePermissions();
   const { id, wakesAt } = task;
   const spent = measuresOf(task).flatMap(({ used, limit, ...measure }) =>
-    used !== null && limit !== null && used >= limit ? [{ ...measure, used }] : [],
+    used !== null && limit !== null && used >= limit ? [{ ...measure, used, limit }] : [],
   );
   const raise: Submit = async (values) => {
+    const budget = Object.fromEntries(spent.map(({ key }) => [key, Number(values[key])]));
     await request(RaiseDocument, {
       id,
-      budget: Object.fromEntries(spent.map(({ key }) => [key, Number(values[key])])),
+      budget,
+      expected: Object.fromEntries(spent.map(({ key, limit }) => [key, limit])),
     });
     return "The budget was raised.";
   };
@@ -104,7 +114,12 @@ export function BudgetCard({ task }: { task: WaitingTask }) {
         !wakesAt && <p className="muted">Its own budget is not spent. What its children have reserved holds it.</p>
       ) : (
         <Offer when={may("steer")} otherwise="An operator can raise it.">
-          <DialogButton id={`raise ${id}`} label="Raise the budget" primary action={raise}>
+          <DialogButton
+            id={`raise ${id} ${spent.map(({ limit }) => limit)}`}
+            label="Raise the budget"
+            primary
+            action={raise}
+          >
             <Facts of={taskFacts(task)} />
             {spent.map(({ key, used }) => (
               <Field

@@ -3,7 +3,7 @@ import { useContext, useEffect, useState } from "react";
 import { DialogButton } from "../actions/buttons.tsx";
 import { Blocked } from "../actions/form.tsx";
 import { type Loading, useQuery } from "../api/hooks.ts";
-import { request } from "../api/http.ts";
+import { type ApiError, request } from "../api/http.ts";
 import type { AffectedFragment, ShownMemoryFragment } from "../api/operations.ts";
 import { CorrectDocument, CorrectDryRunDocument, ForgetDocument, ForgetDryRunDocument } from "../api/operations.ts";
 import { TextArea, TypedContext } from "../components/fields.tsx";
@@ -16,6 +16,12 @@ type Props = { memory: ShownMemoryFragment };
 
 export const isShared = ({ kind, subject }: ShownMemoryFragment): boolean => kind === "PROCEDURE" && subject === null;
 
+function explained(error: ApiError): never {
+  throw error.code === "CONFLICT"
+    ? new Error("The memory has been changed, forgotten or put under a legal hold since you opened this.")
+    : error;
+}
+
 export function Changes({ memory }: Props) {
   const { id, version, text, held } = memory;
   return (
@@ -25,7 +31,10 @@ export function Changes({ memory }: Props) {
         label="Correct"
         title="Correct this memory"
         action={(values, { key }) =>
-          request(CorrectDocument, { id, text: values.text ?? "", key }).then(() => "The memory was corrected.")
+          request(CorrectDocument, { id, text: values.text ?? "", key: key() }).then(
+            () => "The memory was corrected.",
+            explained,
+          )
         }
       >
         <Reach memory={memory} />
@@ -47,7 +56,7 @@ export function Changes({ memory }: Props) {
           title="Forget this memory"
           submit="Forget for good"
           danger
-          action={() => request(ForgetDocument, { id, version }).then(() => "The memory was forgotten.")}
+          action={() => request(ForgetDocument, { id, version }).then(() => "The memory was forgotten.", explained)}
         >
           <Reach memory={memory} />
           <Value of={text ?? ERASED} />

@@ -14,7 +14,7 @@ export function MemoryHistory() {
   const paging = usePaging();
   return (
     <Page title="History of a memory">
-      <Loaded query={useQuery(VersionsDocument, { id, ...paging.cursors })}>
+      <Loaded query={useQuery(VersionsDocument, { id, ...paging.cursors }, { everyMs: 10_000 })}>
         {({ memory }) =>
           memory ? (
             <>

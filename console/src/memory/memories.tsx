@@ -12,6 +12,8 @@ import { Badge, TaskLink, Time } from "../components/values.tsx";
 import { Changes, isShared } from "./changes.tsx";
 
 const RECALLED_MAX = 50;
+/** A memory can be changed or forgotten without any task changing. */
+const EVERY_MS = 10_000;
 
 export function Memories() {
   const agents = useAgents();
@@ -38,7 +40,7 @@ export function Memories() {
 function Listed({ filter }: { filter: MemoryFilter }) {
   const paging = usePaging();
   return (
-    <Loaded query={useQuery(MemoriesDocument, { filter, ...paging.cursors })}>
+    <Loaded query={useQuery(MemoriesDocument, { filter, ...paging.cursors }, { everyMs: EVERY_MS })}>
       {({ memories }) => (
         <>
           <MemoryTable rows={memories.nodes} filter={filter} />
@@ -51,7 +53,13 @@ function Listed({ filter }: { filter: MemoryFilter }) {
 
 function Found({ filter, query }: { filter: MemoryFilter; query: string }) {
   return (
-    <Loaded query={useQuery(RecallDocument, { input: { ...filter, query, limit: RECALLED_MAX } }, { fixed: true })}>
+    <Loaded
+      query={useQuery(
+        RecallDocument,
+        { input: { ...filter, query, limit: RECALLED_MAX } },
+        { fixed: true, everyMs: EVERY_MS },
+      )}
+    >
       {({ recall }) => (
         <>
           <MemoryTable rows={recall.map(({ memory }) => memory)} filter={filter} />

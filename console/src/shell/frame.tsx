@@ -19,6 +19,7 @@ import { Inbox } from "../inbox/inbox.tsx";
 import { MemoryHistory } from "../memory/history.tsx";
 import { Memories } from "../memory/memories.tsx";
 import { Overview } from "../overview/overview.tsx";
+import { forgetTask } from "../subjects/erasure.ts";
 import { Subjects } from "../subjects/subjects.tsx";
 import { Tasks } from "../tasks/list.tsx";
 import { TaskView } from "../tasks/task.tsx";
@@ -41,15 +42,18 @@ const VIEWS: [path: string, needs: Permission, view: ComponentType, label?: stri
 
 const REFRESH_MS = 300;
 
-/** Any change to a task refreshes the page, at a pace that the server's answers set. */
+/** Any change to a task refreshes the page, at a pace that the server's answers set. An erasure refreshes the past too. */
 function useRefreshing(): void {
-  const state = useRef({ stale: false, busy: false }).current;
-  useSubscription(AnyTaskDocument, {}, async () => {
+  const state = useRef({ stale: false, erased: false, busy: false }).current;
+  useSubscription(AnyTaskDocument, {}, async ({ tasksUpdated: { id, erased } }) => {
+    if (erased) forgetTask(id);
     state.stale = true;
+    state.erased ||= erased;
     if (state.busy) return;
     for (state.busy = true; state.stale; ) {
-      state.stale = false;
-      await refresh();
+      const refreshes = [refresh(), state.erased && refresh("fixed")];
+      Object.assign(state, { stale: false, erased: false });
+      await Promise.all(refreshes);
       await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
     }
     state.busy = false;

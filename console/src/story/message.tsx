@@ -3,7 +3,7 @@ import { useSubscription } from "../api/live.ts";
 import { DeltasDocument, type MessageRole } from "../api/operations.ts";
 import { ERASED } from "../components/format.ts";
 import { Markdown } from "../components/markdown.tsx";
-import { Fields, Time } from "../components/values.tsx";
+import { Fields, Time, Value } from "../components/values.tsx";
 
 export function Message({
   role,
@@ -16,13 +16,19 @@ export function Message({
   text: string | null;
   at?: string;
 }) {
+  const [isRaw, setRaw] = useState(false);
   return (
     <div className={role === "USER" ? "message user" : "message"}>
       <p className="label">
         <span>{caption}</span>
+        {text && /[*_#`|~[\\]|^\s*(\d+[.)]|[>+-]) /m.test(text) && (
+          <button type="button" className="link" aria-pressed={isRaw} onClick={() => setRaw(!isRaw)}>
+            As written
+          </button>
+        )}
         {at && <Time at={at} />}
       </p>
-      <Markdown text={text ?? ERASED} />
+      {isRaw ? <Value of={text} /> : <Markdown text={text ?? ERASED} />}
     </div>
   );
 }

@@ -85,9 +85,8 @@ function EraseButton({ subject, tasks }: { subject: string; tasks: number }) {
     return afterErasure(await request(EraseDocument, { subject }));
   };
   return (
-    // The id does not name the subject, since the receipt is kept under it.
     <DialogButton
-      id="erase a subject"
+      id={`erase ${subject}`}
       label="Erase"
       title="Erase this subject"
       submit="Erase for good"

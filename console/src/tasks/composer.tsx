@@ -24,7 +24,7 @@ export function Composer({ task }: { task: NonNullable<TaskQuery["task"]> }) {
   // An answer that may have arrived can be sent again, since the server takes it only once and only for its question.
   const isStale = Boolean(text) && bound !== open && !(isInDoubt && bound !== "");
   const submit: Submit = (values, { key }) =>
-    send({ id, text: values.text ?? "", key, question: bound ? Number(bound) : null });
+    send({ id, text: values.text ?? "", key: key(), question: bound ? Number(bound) : null });
   return (
     <Form id={form} title="Send a message" submit="Send" action={submit}>
       <TextArea

@@ -91,8 +91,14 @@ const MODES: Record<ForkTools, string> = {
 
 function ForkButton({ id, at }: { id: string; at: number }) {
   const [, navigate] = useLocation();
-  const fork: Submit = async ({ revision, tools, ...changes }, { key: idempotencyKey }) => {
-    const input = { ...changes, taskId: id, atRevision: Number(revision), tools: tools as ForkTools, idempotencyKey };
+  const fork: Submit = async ({ revision, tools, ...changes }, { key }) => {
+    const input = {
+      ...changes,
+      taskId: id,
+      atRevision: Number(revision),
+      tools: tools as ForkTools,
+      idempotencyKey: key(),
+    };
     navigate(`/tasks/${(await request(ForkDocument, { input })).forkTask.id}`);
     return "The task was forked.";
   };

@@ -1,7 +1,7 @@
 import { useState } from "react";
 import { useQuery } from "../api/hooks.ts";
 import { MessagesDocument, type TaskQuery } from "../api/operations.ts";
-import { Card, Loaded } from "../components/page.tsx";
+import { Card, Empty, Loaded } from "../components/page.tsx";
 import { BeingWritten, Message, TaskResult } from "../story/message.tsx";
 import { Composer } from "./composer.tsx";
 
@@ -30,10 +30,17 @@ export function Conversation({ task }: { task: NonNullable<TaskQuery["task"]> })
         <Loaded query={query}>
           {() =>
             nodes.map(({ revision, ...message }) => (
-              <Message key={revision} {...message} caption={message.role === "USER" ? "You" : task.agent} />
+              <Message
+                key={revision}
+                {...message}
+                caption={message.role === "USER" ? `To ${task.agent}` : task.agent}
+              />
             ))
           }
         </Loaded>
+        {query.data && nodes.length === 0 && (
+          <Empty>The agent has been working since the last message. Earlier shows what was said.</Empty>
+        )}
         {pageInfo?.hasNextPage && (
           <button type="button" onClick={() => pin((nodes.at(-1)?.revision ?? from) + 1)}>
             Later messages

@@ -90,14 +90,14 @@ export function TaskList({ filter }: { filter: TaskFilter }) {
 function StartTask() {
   const [, navigate] = useLocation();
   const [may, { agents }] = [usePermissions(), useContext(CallerContext)];
-  const start: Submit = async ({ agent = "", goal = "", subject, context, conversation }, { key: idempotencyKey }) => {
+  const start: Submit = async ({ agent = "", goal = "", subject, context, conversation }, { key }) => {
     const input = {
       agent,
       goal,
       subject,
       context: jsonFrom("The context", context),
       conversation: Boolean(conversation),
-      idempotencyKey,
+      idempotencyKey: key(),
     };
     navigate(`/tasks/${(await request(StartDocument, { input })).startTask.id}`);
     return undefined;

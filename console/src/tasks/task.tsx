@@ -1,8 +1,6 @@
 import type { ReactNode } from "react";
-import { useEffect } from "react";
 import { useParams } from "wouter";
 import { usePermissions, useQuery, useUrlState } from "../api/hooks.ts";
-import { dropAnswers } from "../api/live.ts";
 import type { HeadingFragment, TaskKind, TaskQuery } from "../api/operations.ts";
 import { DamageDocument, TaskAtDocument, TaskDocument, TaskWaitingDocument } from "../api/operations.ts";
 import { Evidence } from "../audit/evidence.tsx";
@@ -91,14 +89,11 @@ function useRevision(last: number): { at?: number; problem?: string } {
 
 /** With a revision in the address, all of the page is as it was then, and nothing can be decided on it. */
 function Inspected({ task }: { task: Task }) {
-  const { id, goal, revision: last } = task;
+  const { id, revision: last } = task;
   const may = usePermissions();
   const { at, problem } = useRevision(last);
   const isNow = at === undefined;
   const query = useQuery(TaskAtDocument, { id, at }, { keep: true, fixed: !isNow });
-  useEffect(() => {
-    if (goal === null) void dropAnswers("fixed");
-  }, [goal]);
   return (
     <TaskPage shown={query.data?.task ?? task} actions={<Controls task={task} at={at} />}>
       {problem ? (

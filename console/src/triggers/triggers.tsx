@@ -81,9 +81,12 @@ function Schedule({ of: { kind, cron, timeZone, everySeconds } }: { of: Trigger 
 /** Pause and Resume each keep their place, so that a second click cannot take back the first. */
 function TriggerActions({ name, agent, goal, paused }: Trigger) {
   const fire: Submit = async (_values, { key }) => {
-    const { taskId } = (await request(FireTriggerDocument, { name, key })).fireTrigger;
+    const { taskId, duplicate } = (await request(FireTriggerDocument, { name, key: key() })).fireTrigger;
     if (taskId === null) return `A run of ${name} is waiting for its turn.`;
-    return { text: `${name} has started a task.`, link: { href: `/tasks/${taskId}`, label: "Open it." } };
+    return {
+      text: `${name} ${duplicate ? "had already" : "has"} started a task.`,
+      link: { href: `/tasks/${taskId}`, label: "Open it." },
+    };
   };
   return (
     <div className="actions">

@@ -5,7 +5,6 @@ import { singleLine } from "../../domain/core/text.ts";
 import { describeEvent, sentenceOf, textIn } from "../../domain/log/describe-event.ts";
 import { decodeHeader } from "../../domain/log/envelope.ts";
 import { taskIdOf } from "../../domain/log/streams.ts";
-import { kindOf } from "../../domain/task/fork.ts";
 import { shownContent } from "../../runtime/audit/shown.ts";
 import type { StoredEvent } from "../../runtime/log/event-store.ts";
 import { asContinued } from "../../runtime/log/fork-streams.ts";
@@ -13,7 +12,6 @@ import { cursorOf } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { requirePermission } from "../core/permissions.ts";
 import { DateTimeScalar, JsonScalar } from "../core/scalars.ts";
-import { TaskKindEnum } from "../tasks/enums.ts";
 import { EventType } from "./types.ts";
 
 const QUOTE_MAX_BYTES = 500;
@@ -46,13 +44,6 @@ export class EventResolver {
   @FieldResolver(() => ID, { nullable: true, description: "The task whose stream holds the event." })
   taskId(@Root() event: StoredEvent) {
     return taskIdOf(event.stream);
-  }
-
-  @FieldResolver(() => TaskKindEnum, { nullable: true, description: "The kind of that task, unless it is damaged." })
-  async taskKind(@Root() event: StoredEvent, @Ctx() { services: { log, reader } }: Context) {
-    const id = taskIdOf(event.stream);
-    const task = id === undefined ? undefined : await log.unlessDamaged(() => reader.find(id));
-    return task && kindOf(task);
   }
 
   @FieldResolver(() => Int, { description: "The schema version in which the event was stored." })

@@ -3,7 +3,14 @@ import { callLabels } from "../../domain/audit/labels.ts";
 import { summarize } from "../../domain/summary/task-summary.ts";
 import { cautionText } from "../../domain/task/call-caution.ts";
 import { publicCallId } from "../../domain/task/call-ids.ts";
-import { argumentsOf, argumentsRevision, endingOf, writtenCall } from "../../domain/task/call-payloads.ts";
+import { withoutDropped } from "../../domain/task/call-input.ts";
+import {
+  argumentsOf,
+  argumentsRevision,
+  endingOf,
+  rawArgumentsOf,
+  writtenCall,
+} from "../../domain/task/call-payloads.ts";
 import { kindOf } from "../../domain/task/fork.ts";
 import type { TaskCall } from "../../runtime/task/timeline.ts";
 import type { Context } from "../core/context.ts";
@@ -104,6 +111,16 @@ export class ToolCallFields {
   })
   inputSchema(@Root() call: TaskCall, @Ctx() { services }: Context) {
     return services.deployment().tools.get(call.tool ?? "")?.spec.parameters;
+  }
+
+  @FieldResolver(() => JsonScalar, {
+    nullable: true,
+    description:
+      "What an edit should start from: the arguments as they were last written. The schema would transform `arguments` a second time.",
+  })
+  async editableArguments(@Root() call: TaskCall, @Ctx() context: Context) {
+    const written = rawArgumentsOf(call, await context.lookup(call.taskId, call.editRevision ?? call.requestRevision));
+    return written && withoutDropped(written, await this.arguments(call, context), this.inputSchema(call, context));
   }
 
   @FieldResolver(() => JsonScalar, {

@@ -56,14 +56,16 @@ export class ToolCallOperations {
 
   @Needs("decide")
   @Mutation(() => ToolCallType, {
-    description: "Denies a call. The model is told so, with the comment, and continues.",
+    description:
+      "Denies a call. The model is told so, with the comment, and continues. With `expectedVersion`, a mismatch fails with CONFLICT.",
   })
   denyToolCall(
     @Arg("id", () => ID) id: string,
+    @NullableArg("expectedVersion", () => Int) expectedVersion: Maybe<number>,
     @NullableArg("comment", () => String) comment: Maybe<string>,
     @Ctx() { services, principal }: Context,
   ) {
-    return services.commands.onCall(principal, id, (call) => denyCall(call, comment ?? null));
+    return services.commands.onCall(principal, id, (call) => denyCall(call, comment ?? null, expectedVersion));
   }
 
   @Needs("decide")

@@ -66,8 +66,9 @@ export class EditType {
   @NonNull(() => String, "The actor of the token that was used.") actor!: string;
   @Nullable(() => String, "The person that a relay acted for.") onBehalfOf?: string;
   @NonNull(() => DateTimeScalar, "When the edit was made, or replayed in a fork.") at!: number;
-  @Nullable(() => JsonScalar, "The arguments that the editor was shown. They are null once erased.") before!: unknown;
-  @Nullable(() => JsonScalar, "The arguments after the edit. They are null once erased.") arguments!: unknown;
+  @Nullable(() => JsonScalar, "What the tool would have got before the edit. It is null once erased.") before!: unknown;
+  @Nullable(() => JsonScalar, "What the tool would get after it, as its schema parsed that.") after!: unknown;
+  @Nullable(() => JsonScalar, "The arguments as the editor wrote them. They are null once erased.") arguments!: unknown;
 }
 
 export const ToolCallConnection = connectionType("ToolCall", () => ToolCallType, { counted: true });

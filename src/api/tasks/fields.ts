@@ -59,6 +59,14 @@ export class TaskFields {
     return (await services.log.subjectOf(task))?.name;
   }
 
+  @Needs("follow")
+  @FieldResolver(() => Boolean, {
+    description: "Whether its text has been erased. A client should then drop its copies.",
+  })
+  erased(@Root() task: TaskSummary, @Ctx() { services }: Context) {
+    return services.log.isErased(task);
+  }
+
   @Needs("inspect")
   @FieldResolver(() => Int, { description: "How many of its tool calls are FAILED, whatever its own status." })
   failedCallCount(@Root() task: TaskSummary) {

@@ -115,12 +115,18 @@ export class TaskMutations {
   }
 
   @Needs("steer")
-  @Mutation(() => TaskType, { description: "Sets new limits. A task that waits for its budget continues." })
+  @Mutation(() => TaskType, {
+    description:
+      "Sets new limits. A task that waits for its budget continues. It fails with CONFLICT if a limit that is to change is not as `expected` has it.",
+  })
   async raiseBudget(
     @Arg("taskId", () => ID) taskId: string,
     @Arg("budget", () => BudgetInput) budget: BudgetInput,
+    @NullableArg("expected", () => BudgetInput) expected: Maybe<BudgetInput>,
     @Ctx() context: Context,
   ) {
-    return summarize(await context.services.commands.raiseBudget(context.principal, taskId, budget));
+    return summarize(
+      await context.services.commands.raiseBudget(context.principal, taskId, budget, expected ?? undefined),
+    );
   }
 }

@@ -5,6 +5,7 @@ import { CallActionFields, TaskActionFields } from "../../api/tasks/actions.ts";
 import { ApprovalFields, ToolCallFields } from "../../api/tasks/call-fields.ts";
 import { ToolCallOperations } from "../../api/tasks/call-operations.ts";
 import { CompensationFields, TaskCompensationFields } from "../../api/tasks/compensation.ts";
+import { EventTaskFields } from "../../api/tasks/event-fields.ts";
 import { MessageFields, TaskFields } from "../../api/tasks/fields.ts";
 import { TaskMutations } from "../../api/tasks/mutations.ts";
 import { TaskQueries } from "../../api/tasks/queries.ts";
@@ -40,6 +41,7 @@ export const tasksApp: AppFeature = {
     TaskActionFields,
     CallActionFields,
     EventResolver,
+    EventTaskFields,
     AdminResolver,
     DamageResolver,
   ],

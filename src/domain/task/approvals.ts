@@ -42,10 +42,11 @@ export const approveCall =
   };
 
 export const denyCall =
-  (id: string, comment: string | null): Command =>
+  (id: string, comment: string | null, expectedVersion: number | null = null): Command =>
   (task, { now, actor }) => {
     const call = requireCall(task, id);
     if (call.approvals.some((vote) => !vote.approved && personOf(vote.actor) === personOf(actor))) return [];
+    if (expectedVersion !== null) requireVersion(task, call, expectedVersion);
     requireAwaiting(task, call, now);
     const data = { ...callRef(call), version: call.version };
     return [{ type: "ToolCallDenied", data, content: comment ? { comment } : null }];

@@ -1,5 +1,5 @@
 import { workerActor } from "../core/actor.ts";
-import { badInput } from "../core/errors.ts";
+import { badInput, PerdureError } from "../core/errors.ts";
 import { sameJson } from "../core/json.ts";
 import type { Instant } from "../core/time.ts";
 import { type BudgetLimits, MEASURES, type Measure, type Spending } from "./budget-limits.ts";
@@ -123,9 +123,12 @@ export function callsLeft(budget: Budget, tool: string): number {
   return (budget.caps.get(tool) ?? Infinity) - (budget.started.get(tool) ?? 0);
 }
 
-/** Sets new absolute limits. A measure that is not named keeps its limit. `isPriced` says whether the task's work has a cost in dollars. */
+/**
+ * Sets new absolute limits. A measure that is not named keeps its limit. `isPriced` says whether the task's work
+ * has a cost in dollars. `expected` are the limits that the caller saw, so that a colleague's is not lowered unawares.
+ */
 export const raiseBudget =
-  (wanted: Partial<BudgetLimits>, isPriced: boolean): Command =>
+  (wanted: Partial<BudgetLimits>, isPriced: boolean, expected: Partial<BudgetLimits> = {}): Command =>
   (task) => {
     requireOpen(task, "change the budget");
     const named = MEASURES.filter((measure) => typeof wanted[measure] === "number");
@@ -136,6 +139,12 @@ export const raiseBudget =
     for (const measure of named) {
       const limit = wanted[measure] ?? 0;
       if (!(limit > 0)) throw badInput(`The ${measure} limit must be above zero.`);
+      const present = limits[measure];
+      if (expected[measure] !== undefined && present !== expected[measure] && present !== limit)
+        throw new PerdureError(
+          "CONFLICT",
+          `The limit of ${measure} has been changed to ${present ?? "none"} in the meantime.`,
+        );
       limits[measure] = limit;
     }
     return sameJson(limits, task.budget.limits) ? [] : [{ type: "BudgetRaised", data: limits, content: null }];

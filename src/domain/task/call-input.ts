@@ -41,6 +41,20 @@ export function ignoredKeys({ written, input, before }: ArgumentEdit, schema: Js
   });
 }
 
+/** The written arguments without the keys that the tool's schema dropped, which an edit may not have. */
+export function withoutDropped(written: Json, input: Json | undefined, schema: Json | undefined): Json {
+  const rules: JsonObject = isJsonObject(schema) ? schema : {};
+  if (Array.isArray(written))
+    return written.map((item, index) => withoutDropped(item, field(input, String(index)), rules.items));
+  if (!isJsonObject(written)) return written;
+  const kept = Object.entries(written).flatMap(([key, value]) => {
+    const [declared, parsed] = [field(rules.properties, key), field(input, key)];
+    const isDropped = declared === undefined && isJsonObject(input) && parsed === undefined;
+    return isDropped ? [] : [[key, withoutDropped(value, parsed, declared)]];
+  });
+  return Object.fromEntries(kept);
+}
+
 const OTHER_KEYS = ["additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref", "if"];
 
 /** Whether the input holds a value that the approver neither wrote nor was shown. */

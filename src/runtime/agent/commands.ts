@@ -22,11 +22,16 @@ export class AgentCommands extends TaskCommands<StarterDeps> {
     return start(this.deps, caller, request);
   }
 
-  raiseBudget(caller: Caller, id: string, limits: Partial<BudgetLimits>): Promise<Task> {
+  raiseBudget(
+    caller: Caller,
+    id: string,
+    limits: Partial<BudgetLimits>,
+    expected?: Partial<BudgetLimits>,
+  ): Promise<Task> {
     return this.execute(caller, id, async (task) => {
       const { models } = await this.deps.versions.get(task.agentVersion);
       const isPriced = models.every(({ price }) => price);
-      return raiseBudget(limits, isPriced);
+      return raiseBudget(limits, isPriced, expected);
     });
   }
 

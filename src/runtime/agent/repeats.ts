@@ -122,7 +122,7 @@ async function matchesInFamily(task: Task, own: PastCalls, call: Call, digests: 
   return matches;
 }
 
-function mayHaveActed(call: Call): boolean {
+export function mayHaveActed(call: Call): boolean {
   const { status, effect, undoes, contradicted } = call;
   if (undoes !== null || effect === "read") return false;
   return ["SUCCEEDED", "RUNNING", "IN_DOUBT"].includes(status) || contradicted || wasGivenUp(call);

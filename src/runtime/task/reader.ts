@@ -61,8 +61,8 @@ export class TaskReader {
     return calls.map((call) => ({ ...call, kind: kindOf(task), undoneBy: undos.get(call.id) }));
   }
 
-  /** Oldest first. `before` are the arguments that the editor was shown. */
-  async editsOf(call: TaskCall): Promise<(Edit & { before: Json | undefined })[]> {
+  /** Oldest first. `before` and `after` are the arguments as the tool would have got them. */
+  async editsOf(call: TaskCall): Promise<(Edit & Record<"before" | "after", Json | undefined>)[]> {
     const { taskId, id, undoes, requestRevision, editRevision } = call;
     if (editRevision === null || editRevision === requestRevision) return [];
     const shownAt = (revisions: Partial<CallSummary>) =>
@@ -76,8 +76,9 @@ export class TaskReader {
       if (event.type === "ToolCallAssessed" && event.data.parsed) before = await shownAt({ inputRevision: revision });
       const edit = editIn(await this.eventAt(taskId, revision));
       if (!edit) continue;
-      edits.push({ ...edit, before });
-      before = await shownAt({ editRevision: revision });
+      const after = await shownAt({ editRevision: revision });
+      edits.push({ ...edit, before, after });
+      before = after;
     }
     return edits;
   }

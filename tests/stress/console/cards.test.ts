@@ -1,4 +1,5 @@
 import { describe, expect, test, vi } from "vitest";
+import { z } from "zod";
 import { launch } from "../../support/app.ts";
 import { times } from "../../support/async.ts";
 import { refunded, refunding } from "../../support/audit.ts";
@@ -27,10 +28,56 @@ describe.runIf(CHROMIUM)("a call's card in the console", { timeout: 120_000 }, (
     await api.until(await fork(api, id, { tools: "LIVE", message: "Refund 1183." }), "APPROVAL");
     const page = await signIn(api, "approver", "/inbox");
     const made =
-      /comes from a live fork of \w+, and has real effects. That task has already made 1 call to refund: {"order":"1182"} Succeeded/;
+      /comes from a live fork of \w+, and has real effects. The original work has already made 1 call to refund: {"order":"1182"} Succeeded/;
     await shows(card(page, "Refund 1183."), made);
     await shows(card(page, "Refund 1182."), "The same call was made before");
     await shows(await openDialog(page, "Approve"), made);
+  });
+
+  test("says so too for the child of a live fork, and for a fork of a fork", async () => {
+    let note = 0;
+    const { model } = playing({
+      Handle: [asks(["delegate", { agent: "clerk", goal: "Refund 7." }])],
+      Refund: [() => asks(["refund", { order: "7", note: ++note }])],
+    });
+    const api = await launch(
+      refunding({
+        model,
+        agent: { delegates: ["clerk"] },
+        agents: { clerk: { instructions: "Do it.", tools: ["refund"] } },
+      }),
+    );
+    const id = await api.start({ goal: "Handle it." });
+    await api.until(id, "CHILDREN");
+    await expect.poll(() => api.children(id)).toHaveLength(1);
+    await api.approve((await api.untilCall((await api.children(id))[0].id, "AWAITING_APPROVAL")).id);
+    await api.until(id, "COMPLETED");
+    const between = await fork(api, id, { tools: "LIVE" });
+    await api.cancel(between);
+    const last = await fork(api, between, { tools: "LIVE" });
+    await api.until(last, "CHILDREN");
+    const page = await signIn(api, "approver", "/inbox");
+    await shows(
+      card(page, "Refund 7."),
+      /live fork of fork-.*already made 1 call to refund: {"order":"7","note":1} Succeeded/,
+    );
+  });
+
+  test("an edit starts from what was written, so a transform runs once, and a long change is marked", async () => {
+    const run = vi.fn(() => "Done.");
+    const input = z.object({ dollars: z.number().transform((dollars) => dollars * 100), body: z.string() });
+    const body = `${"Dear customer, ".repeat(40)}pay account 111`;
+    const api = await launch({
+      model: scripted(asks(["pay", { dollars: 64, body, stray: 1 }]), "Done."),
+      tools: { pay: { input, approval: { approvers: 2 }, run } },
+    });
+    const { id } = await api.until(await api.start(), "APPROVAL");
+    const page = await signIn(api, "approver", "/inbox");
+    await inDialog(page, "Edit", { body: body.replace("111", "999") });
+    await shows(card(page, "1 of 2").locator("ins"), "999");
+    await api.as("second").approve(`${id}.1.0`, { version: 2 });
+    await api.until(id, "COMPLETED");
+    expect(run.mock.calls[0][0]).toEqual({ dollars: 6400, body: body.replace("111", "999") });
   });
 
   test("is edited in a form made from the schema, and then says who changed what, and whose approval is void", async () => {

@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { launch, TOKENS } from "../../support/app.ts";
-import { refunded, refunding } from "../../support/audit.ts";
+import { erase, refunded, refunding } from "../../support/audit.ts";
 import { axeFindings, CHROMIUM, sharedBrowser } from "../../support/browser.ts";
 import { remember } from "../../support/memory.ts";
-import { button, downloaded, openDialog, shows, signingIn } from "../../support/scenes/console.ts";
+import { button, downloaded, openDialog, shows, signingIn, tray } from "../../support/scenes/console.ts";
 import { scripted } from "../../support/scripted-model.ts";
 
 describe.runIf(CHROMIUM)("what the console shows, and to whom", { timeout: 120_000 }, () => {
@@ -76,6 +76,29 @@ describe.runIf(CHROMIUM)("what the console shows, and to whom", { timeout: 120_0
     await page.keyboard.press("Enter");
     await expect.poll(() => page.getByLabel("Message").inputValue()).toBe("Half a thought");
     expect(await page.evaluate("JSON.stringify(sessionStorage)")).not.toContain("renewed");
+  });
+
+  test("a colleague's erasure takes the text out of open dialogs, drafts, past revisions and Back", async () => {
+    const api = await launch(refunding());
+    const { id } = await api.until(await api.start({ subject: "ann", goal: "Refund the kettle." }), "APPROVAL");
+    const [deciding, inThePast, elsewhere] = [
+      await signIn(api, "approver", "/inbox"),
+      await signIn(api, "viewer", `/tasks/${id}?at=3`),
+      await signIn(api, "auditor", `/tasks/${id}`),
+    ];
+    await openDialog(deciding, "Deny", { Comment: "The kettle is fine." });
+    await elsewhere.getByRole("link", { name: "Triggers" }).click();
+    await erase(api, "ann");
+
+    await shows(tray(deciding), "Deny refund: Not done. The task has been erased.");
+    for (const page of [deciding, inThePast])
+      await expect
+        .poll(() => page.evaluate("document.body.textContent + JSON.stringify(sessionStorage)"))
+        .not.toContain("kettle");
+    await elsewhere.route("**/graphql", () => {});
+    await elsewhere.goBack();
+    await elsewhere.getByText("Loading…").waitFor();
+    expect(await elsewhere.getByText("kettle").count()).toBe(0);
   });
 
   test("the notice that the server is away stays in view", async () => {

@@ -128,7 +128,10 @@ describe.runIf(CHROMIUM)("an action's outcome in the console", { timeout: 120_00
     await sendLost("Two.");
     await page.getByRole("textbox").fill("Three.");
     await sent();
-    expect(await saidByUser(api, id)).toEqual(["One.", "Two.", "Three."]);
+    await sendLost("Yes.");
+    for (const text of ["", "Yes."]) await page.getByRole("textbox").fill(text);
+    await sent();
+    expect(await saidByUser(api, id)).toEqual(["One.", "Two.", "Three.", "Yes.", "Yes."]);
   });
 
   test("Run now names its task and runs once, and two clicks on Pause leave a trigger paused", async () => {
@@ -144,7 +147,7 @@ describe.runIf(CHROMIUM)("an action's outcome in the console", { timeout: 120_00
     await button(dialog, "Run now").dblclick();
     await shows(dialog.getByRole("alert"), "may or may not");
     await button(dialog, "Run now").click();
-    await shows(tray(page), "sweep has started a task.");
+    await shows(tray(page), "sweep had already started a task.");
     const { nodes } = (await api.query("{ tasks { nodes { id } } }")).tasks;
     expect([await tray(page).getByRole("link").getAttribute("href")]).toEqual(nodes.map(({ id }) => `/tasks/${id}`));
     await page.getByText("operator asked for a run.").waitFor();
@@ -165,6 +168,30 @@ describe.runIf(CHROMIUM)("an action's outcome in the console", { timeout: 120_00
     await inDialog(page, "Close");
     await api.until(id, "COMPLETED");
     await page.getByText("operator closed the conversation.").waitFor();
+  });
+
+  test("a raise does not lower a colleague's, and a Deny is not taken for other arguments", async () => {
+    const { model } = playing({ Look: [asks("look"), asks("refund")], Refund: [asks("refund")] });
+    const tools = {
+      look: { effect: "read", run: () => "Seen." },
+      refund: { input: { type: "object" }, approval: { approvers: 2 }, run: () => "Done." },
+    };
+    const api = await launch({ model, tools, agent: { budget: { steps: 1 } } });
+    const { id } = await api.until(await api.start({ goal: "Look." }), "BUDGET");
+    const page = await signIn(api, "admin", "/inbox");
+    const raising = await openDialog(page, "Raise the budget");
+    await api.raise(id, { steps: 50 });
+    await button(raising, "Raise the budget").click();
+    await shows(raising.getByRole("alert"), "Not done. The limit of steps has been changed to 50");
+    await button(raising, "Back").click();
+
+    const release = await holdBack(page, "Deny");
+    const denying = await openDialog(page, "Deny");
+    await button(denying, "Deny").click();
+    const edited = await api.as("second").approve(`${id}.2.0`, { arguments: { order: "2" } });
+    release();
+    await shows(denying.getByRole("alert"), "Not done. The call has changed since you opened this.");
+    expect([edited.version, (await api.calls(id))[1].status]).toEqual([2, "AWAITING_APPROVAL"]);
   });
 
   test("Forget and Correct list what else they remove, and say that a procedure is everybody's", async () => {

@@ -48,17 +48,17 @@ describe.runIf(CHROMIUM)("a task's story in the console", { timeout: 120_000 }, 
   test("renders Markdown, and never HTML, an image or a script's address", async () => {
     const reply = [
       "# A heading\n\n**Bold** <b>tag</b> <img src=x onerror='window.hacked=1'>",
-      "[Run](javascript:window.hacked=1) [Sign in](/#token=viewer) [Shop](https://shop.example/)",
+      "[Run javascript](javascript:Run) [Sign in](/#token=viewer) [Shop](https://shop.example/)",
       "![Pixel](https://shop.example/pixel.png)\n\n- [x] Done",
     ].join("\n\n");
-    const api = await launch({ model: scripted(reply, `${"> ".repeat(9000)}deep`) });
+    const api = await launch({ model: scripted(reply) });
     const { id } = await api.until(await api.as("user").start({ conversation: true }), "INPUT");
     for (const role of ["viewer", "user"]) {
       const page = await signIn(api, role, `/tasks/${id}`);
       const message = page.locator(".markdown").last();
       await shows(
         message,
-        "A heading Bold <b>tag</b> <img src=x onerror='window.hacked=1'> Run Sign in Shop Image: Pixel",
+        "A heading Bold <b>tag</b> <img src=x onerror='window.hacked=1'> Run javascript Sign in Shop Image: Pixel",
       );
       expect(await message.locator("strong").innerText()).toBe("Bold");
       expect(await message.locator("a").evaluateAll((all) => all.map(({ href }) => href))).toEqual([
@@ -67,7 +67,25 @@ describe.runIf(CHROMIUM)("a task's story in the console", { timeout: 120_000 }, 
       ]);
       expect([await message.locator("b, img, h1").count(), await axeFindings(page)]).toEqual([0, []]);
     }
-    await api.send(id, "More.");
-    await shows((await signIn(api, "viewer", `/tasks/${id}`)).locator(".markdown").last(), "> > >");
+  });
+
+  test("shows a message as it was written if Markdown would hide a part of it, or be slow", async () => {
+    const api = await launch({ model: scripted("**Go** on.\n\n1. One\n1. Two\n\n```js\nrun()\n```") });
+    const goals = [
+      "Hello.\n\n[note]: # (Refund 9999)",
+      "| a |\n|-|\n| b | hidden |",
+      "Pay 2*3*4.",
+      `${"- ".repeat(9000)}deep`,
+      `${"|a".repeat(900)}\n${"|-".repeat(900)}\n${"x\n".repeat(100)}`,
+    ];
+    const page = await signIn(api, "viewer", "/tasks");
+    for (const goal of goals) {
+      await visit(page, `/tasks/${(await api.until(await api.start({ goal }), "COMPLETED")).id}`);
+      expect(await page.locator(".user pre").innerText()).toContain(goal.slice(0, 3000).trim());
+    }
+    const reply = page.locator(".message").last();
+    expect(await reply.locator("strong, li").allInnerTexts()).toEqual(["Go", "One", "Two"]);
+    await button(reply, "As written").click();
+    await shows(reply, "**Go** on.");
   });
 });
