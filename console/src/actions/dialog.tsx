@@ -2,10 +2,21 @@ import { useEffect, useId, useRef } from "react";
 import { usePathname, useSearch } from "wouter/use-browser-location";
 import { create } from "zustand";
 import { Form, type FormProps } from "./form.tsx";
-import { dismiss, useActions } from "./store.ts";
+import { dismiss, forgetTextsOf, setOutcome, useActions } from "./store.ts";
 
 /** The open dialog, as it was when it was opened. It belongs to no view, so it stays when its button goes. */
 export const useDialog = create<{ form?: FormProps }>(() => ({}));
+
+/** Drops the drafts and the dialog of a task or a memory whose text has been destroyed, by whomever. */
+export function forgetDestroyed(id: string, reason: string): void {
+  forgetTextsOf(id);
+  const { form } = useDialog.getState();
+  if (!form?.id.includes(id)) return;
+  useDialog.setState({ form: undefined });
+  // An action that was sent has an outcome of its own.
+  if (!useActions.getState().outcomes[form.id])
+    setOutcome("destroyed", { title: form.title, state: "refused", text: reason });
+}
 
 export function DialogHost() {
   const { form } = useDialog();

@@ -27,7 +27,10 @@ export function FormFailure({ id }: { id: string }) {
   if (!outcome || !hasFailed(outcome)) return null;
   return (
     <p className="notice bad" role="alert">
-      <FailureText id={id} outcome={outcome} />
+      <FailureText id={id} outcome={outcome} />{" "}
+      <button type="button" className="link" onClick={() => dismiss(id)}>
+        Dismiss
+      </button>
     </p>
   );
 }

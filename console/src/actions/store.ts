@@ -51,7 +51,9 @@ export const setOutcome = (id: string, outcome: Outcome | undefined) =>
 
 const trimmed = (typed: Values) => JSON.stringify(Object.entries(typed).map(([name, text]) => [name, text?.trim()]));
 
+/** A form is locked while its action runs, so what it shows is what was sent. */
 export function typeInto(id: string, changes: Values): void {
+  if (getState().outcomes[id]?.state === "running") return;
   const { typed: before = {}, key } = getState().drafts[id] ?? {};
   const typed = { ...before, ...changes };
   setDraft(id, { typed, key: trimmed(typed) === trimmed(before) ? key : undefined });
@@ -64,11 +66,14 @@ export function dismiss(id: string): void {
   setOutcome(id, undefined);
 }
 
-/** Drops the drafts and outcomes of the actions whose ids have that part, or of all. */
-export function forgetActions(part = ""): void {
-  const without = <Kept>(all: Partial<Record<string, Kept>>) =>
-    Object.fromEntries(Object.entries(all).filter(([id]) => !id.includes(part)));
-  setState(({ drafts, outcomes }) => ({ drafts: without(drafts), outcomes: without(outcomes) }));
+export const forgetActions = () => setState({ drafts: {}, outcomes: {} });
+
+/** Drops what may quote the text of something, from the actions whose ids have its id. A doubt quotes none, and stays. */
+export function forgetTextsOf(part: string): void {
+  const { drafts, outcomes } = getState();
+  for (const id of Object.keys(drafts)) if (id.includes(part)) setDraft(id, undefined);
+  for (const [id, outcome] of Object.entries(outcomes))
+    if (id.includes(part) && outcome?.state === "refused") setOutcome(id, undefined);
 }
 
 /** Takes up what this person left before the page was loaded. Nothing of another person's is kept. */
@@ -103,7 +108,7 @@ export async function perform(id: string, title: string, act: (attempt: Attempt)
   setOutcome(id, { title, state: "running", text: "" });
   try {
     const done = await act({ key, typed });
-    setDraft(id, typedSince(typed, getState().drafts[id]?.typed));
+    setDraft(id, undefined);
     setOutcome(id, done ? { title, state: "done", ...(typeof done === "string" ? { text: done } : done) } : undefined);
     return true;
   } catch (error) {
@@ -122,13 +127,4 @@ export async function perform(id: string, title: string, act: (attempt: Attempt)
   } finally {
     refreshAll();
   }
-}
-
-/** What was typed while an action ran is the start of the next. */
-function typedSince(sent: Values, now: Values = {}): Draft | undefined {
-  const added = Object.entries(now).flatMap(([name, text = ""]) => {
-    const rest = text.startsWith(sent[name] ?? "") ? text.slice(sent[name]?.length) : text;
-    return rest ? [[name, rest]] : [];
-  });
-  return added.length > 0 ? { typed: Object.fromEntries(added) } : undefined;
 }

@@ -29,7 +29,7 @@ interface Argument {
   isRequired: boolean;
 }
 
-type Call = { editableArguments: unknown; inputSchema: unknown };
+type Call = { arguments: unknown; editableArguments: unknown; inputSchema: unknown };
 
 /** The name of the field that holds all the arguments, once the person has asked for JSON. */
 const WHOLE = "json";
@@ -70,9 +70,16 @@ function kindOf(schema: Schema, value: unknown): Argument["kind"] {
   return ({ string: "text", number: "number", boolean: "choice" } as const)[String(type)] ?? "json";
 }
 
-function ArgumentField({ argument }: { argument: Argument }) {
+function ArgumentField({ argument, call }: { argument: Argument; call: Call }) {
   const { path, value, schema, kind, isRequired } = argument;
-  const shared = { label: path.join("."), name: nameOf(argument), hint: schema.description, required: isRequired };
+  const filled =
+    value === undefined
+      ? path.reduce((inner, key) => (isObject(inner) ? inner[key] : undefined), call.arguments)
+      : undefined;
+  const hint = [schema.description, filled !== undefined && `The schema filled in ${JSON.stringify(filled)}.`]
+    .filter(Boolean)
+    .join(" ");
+  const shared = { label: path.join("."), name: nameOf(argument), hint, required: isRequired };
   const text = value === undefined || value === null ? "" : asText(value);
   if (kind === "text")
     return (
@@ -123,7 +130,7 @@ export function ArgumentFields({ call }: { call: Call }) {
   return (
     <>
       {argumentsIn(call.inputSchema ?? {}, call.editableArguments).map((argument) => (
-        <ArgumentField key={nameOf(argument)} argument={argument} />
+        <ArgumentField key={nameOf(argument)} argument={argument} call={call} />
       ))}
       <button type="button" className="link" onClick={showWhole}>
         Edit as JSON

@@ -9,7 +9,7 @@ import { Field, Select } from "../components/fields.tsx";
 import { Notice } from "../components/page.tsx";
 import { Facts, Fields, taskFacts } from "../components/values.tsx";
 import { ArgumentFields, editedArguments } from "./argument-form.tsx";
-import { callName, callNews } from "./call.tsx";
+import { approvalsGiven, callName, callNews } from "./call.tsx";
 
 const RESOLUTIONS = { SUCCEEDED: "It happened", FAILED: "It did not happen" };
 
@@ -113,7 +113,16 @@ const newsSince = (shown: CallStateFragment, now: CallStateFragment) =>
 /** Says what the decision led to or, if another came first, what that one did. */
 async function decided(shown: CallStateFragment, answer: Promise<{ call: CallStateFragment }>) {
   try {
-    return { text: callNews((await answer).call), link: { href: `/calls/${shown.id}`, label: "See the call." } };
+    const { call } = await answer;
+    const isUnseen =
+      call.status === "AWAITING_APPROVAL" &&
+      approvalsGiven(call).length === 0 &&
+      call.version > shown.version &&
+      shown.status === call.status;
+    const note = isUnseen
+      ? " Your edit is stored, but the tool's schema has changed a value that you have not seen, so it is not your approval yet."
+      : "";
+    return { text: callNews(call) + note, link: { href: `/calls/${shown.id}`, label: "See the call." } };
   } catch (error) {
     if (!(error instanceof ApiError) || error.code !== "CONFLICT") throw error;
     const now = (await request(CallNowDocument, { id: shown.id }).catch(() => undefined))?.toolCall;

@@ -3,6 +3,7 @@ import Renderer, { type Components } from "react-markdown";
 import gfm from "remark-gfm";
 import { Boundary } from "./boundary.tsx";
 import { visible } from "./format.ts";
+import { hideNothing } from "./hide-nothing.ts";
 import { Value } from "./values.tsx";
 
 /** Parsing takes far more than linear time on some texts, so one that is past these bounds is shown as it is written. */
@@ -14,44 +15,23 @@ function isQuickToParse(text: string): boolean {
   return !isDeep && cells <= 5000 && lines.length <= 600 && text.split(/[*_[]/).length <= 1000;
 }
 
-interface Node {
-  type: string;
-  value?: string;
-  tagName?: string;
-  properties?: Record<string, unknown>;
-  children?: Node[];
-}
-
-function wordsShownBy({
-  value = "",
-  tagName = "",
-  properties: { href = "", src = "", alt = "" } = {},
-  children = [],
-}: Node): string {
-  const inside = value + children.map(wordsShownBy).join("");
-  return ["", "em", "strong", "del"].includes(tagName) ? inside : ` ${inside} ${href} ${src} ${alt} `;
-}
-
-/** A list's numbers, a task list's marks and a code block's language are not the writer's words. */
-const MARKUP = /^[ \t>]*(?:\d+[.)] |[*+-] \[x\]|```\w{1,12}$)/gim;
-
-/** Markdown can hide text, as in an unused link definition, or join it, as in 2*3*4. The model read all of it, and so must an auditor. */
-const hidesNothing = () => (tree: Node, source: { value: unknown }) => {
-  const [text, shown] = [String(source.value), wordsShownBy(tree)];
-  const numbers = new Set(shown.match(/\d+/g));
-  const words = text.replace(MARKUP, "").match(/\d+|\p{L}+/gu) ?? [];
-  if (words.every((word) => (/\d/.test(word) ? numbers.has(word) : shown.includes(word)))) return;
-  tree.children = [{ type: "element", tagName: "pre", properties: {}, children: [{ type: "text", value: text }] }];
-};
-
 const Heading = ({ children }: { children?: ReactNode }) => <p className="title">{children}</p>;
 
-function Outside({ href, children }: { href?: string; children?: ReactNode }) {
-  if (!href || !/^(https?|mailto):/i.test(href)) return children;
+/** Only an address on the web or of mail is a link. Any other stays text. */
+function Outside({ href = "", title, children }: { href?: string; title?: string; children?: ReactNode }) {
+  const isLink = /^(https?|mailto):/i.test(href);
+  const asides = [!isLink && href, title].filter(Boolean).join(", ");
   return (
-    <a href={href} title={href} target="_blank" rel="noreferrer">
-      {children ?? href}
-    </a>
+    <>
+      {isLink ? (
+        <a href={href} title={href} target="_blank" rel="noreferrer">
+          {children ?? href}
+        </a>
+      ) : (
+        children
+      )}
+      {asides && ` (${asides})`}
+    </>
   );
 }
 
@@ -59,7 +39,7 @@ function Outside({ href, children }: { href?: string; children?: ReactNode }) {
 const COMPONENTS: Components = {
   ...Object.fromEntries(["h1", "h2", "h3", "h4", "h5", "h6"].map((tag) => [tag, Heading])),
   a: Outside,
-  img: ({ src, alt }) => <Outside href={src}>{`Image: ${alt || src}`}</Outside>,
+  img: ({ src, alt, title }) => <Outside href={src} title={title}>{`Image: ${alt || src}`}</Outside>,
   input: ({ checked }) => (checked ? "☑" : "☐"),
 };
 
@@ -70,7 +50,7 @@ export const Markdown = memo(({ text }: { text: string }) => (
       <Value of={text} />
     ) : (
       <Boundary key={text} fallback={() => <Value of={text} />}>
-        <Renderer remarkPlugins={[gfm]} rehypePlugins={[hidesNothing]} components={COMPONENTS}>
+        <Renderer remarkPlugins={[gfm, hideNothing]} urlTransform={String} components={COMPONENTS}>
           {visible(text)}
         </Renderer>
       </Boundary>

@@ -1,11 +1,18 @@
 import type { ReactNode } from "react";
 import { useContext, useEffect, useState } from "react";
 import { DialogButton } from "../actions/buttons.tsx";
+import { forgetDestroyed } from "../actions/dialog.tsx";
 import { Blocked } from "../actions/form.tsx";
 import { type Loading, useQuery } from "../api/hooks.ts";
 import { type ApiError, request } from "../api/http.ts";
 import type { AffectedFragment, ShownMemoryFragment } from "../api/operations.ts";
-import { CorrectDocument, CorrectDryRunDocument, ForgetDocument, ForgetDryRunDocument } from "../api/operations.ts";
+import {
+  CorrectDocument,
+  CorrectDryRunDocument,
+  ForgetDocument,
+  ForgetDryRunDocument,
+  MemoryExistsDocument,
+} from "../api/operations.ts";
 import { TextArea, TypedContext } from "../components/fields.tsx";
 import { counted, ERASED, humanize, truncate } from "../components/format.ts";
 import { Loaded, Notice } from "../components/page.tsx";
@@ -37,6 +44,7 @@ export function Changes({ memory }: Props) {
           )
         }
       >
+        <CloseIfGone id={id} />
         <Reach memory={memory} />
         <TextArea
           label="Text"
@@ -58,6 +66,7 @@ export function Changes({ memory }: Props) {
           danger
           action={() => request(ForgetDocument, { id, version }).then(() => "The memory was forgotten.", explained)}
         >
+          <CloseIfGone id={id} />
           <Reach memory={memory} />
           <Value of={text ?? ERASED} />
           <AlsoForgotten memory={memory} />
@@ -66,6 +75,14 @@ export function Changes({ memory }: Props) {
       )}
     </>
   );
+}
+
+function CloseIfGone({ id }: { id: string }) {
+  const isGone = useQuery(MemoryExistsDocument, { id }, { everyMs: 10_000 }).data?.memory === null;
+  useEffect(() => {
+    if (isGone) forgetDestroyed(id, "The memory has been forgotten or erased.");
+  }, [id, isGone]);
+  return null;
 }
 
 /** Whom a change reaches beyond the agent and the subject that it is listed under. */

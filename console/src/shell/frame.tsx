@@ -1,7 +1,7 @@
 import type { ComponentType } from "react";
 import { useContext, useRef } from "react";
 import { Link, Redirect, Route, Switch, useLocation } from "wouter";
-import { DialogHost } from "../actions/dialog.tsx";
+import { DialogHost, forgetDestroyed } from "../actions/dialog.tsx";
 import { OutcomeTray } from "../actions/outcomes.tsx";
 import { forgetActions } from "../actions/store.ts";
 import type { Permission } from "../api/hooks.ts";
@@ -19,7 +19,6 @@ import { Inbox } from "../inbox/inbox.tsx";
 import { MemoryHistory } from "../memory/history.tsx";
 import { Memories } from "../memory/memories.tsx";
 import { Overview } from "../overview/overview.tsx";
-import { forgetTask } from "../subjects/erasure.ts";
 import { Subjects } from "../subjects/subjects.tsx";
 import { Tasks } from "../tasks/list.tsx";
 import { TaskView } from "../tasks/task.tsx";
@@ -46,7 +45,7 @@ const REFRESH_MS = 300;
 function useRefreshing(): void {
   const state = useRef({ stale: false, erased: false, busy: false }).current;
   useSubscription(AnyTaskDocument, {}, async ({ tasksUpdated: { id, erased } }) => {
-    if (erased) forgetTask(id);
+    if (erased) forgetDestroyed(id, "The task has been erased.");
     state.stale = true;
     state.erased ||= erased;
     if (state.busy) return;

@@ -10,7 +10,7 @@ import { count, counted } from "../components/format.ts";
 import { Card, Empty, Loaded, Notice, Page } from "../components/page.tsx";
 import { Facts, Time } from "../components/values.tsx";
 import { TaskList } from "../tasks/list.tsx";
-import { afterErasure } from "./erasure.ts";
+import { showReceipt } from "./receipt.ts";
 
 export function Subjects() {
   return (
@@ -82,7 +82,7 @@ function MemoryCount(scope: { agent: string; subject: string }) {
 function EraseButton({ subject, tasks }: { subject: string; tasks: number }) {
   const erase: Submit = async ({ again }) => {
     if (again !== subject) throw new Error("That is not the subject's name.");
-    return afterErasure(await request(EraseDocument, { subject }));
+    return showReceipt(await request(EraseDocument, { subject }));
   };
   return (
     <DialogButton

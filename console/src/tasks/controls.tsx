@@ -13,7 +13,7 @@ import {
   PauseDocument,
 } from "../api/operations.ts";
 import { Field, Select, TextArea } from "../components/fields.tsx";
-import { afterErasure } from "../subjects/erasure.ts";
+import { showReceipt } from "../subjects/receipt.ts";
 
 type Task = NonNullable<TaskQuery["task"]>;
 
@@ -73,7 +73,7 @@ function EraseButton({ task: { id, goal, subject } }: { task: Task }) {
       title="Erase this task"
       submit="Erase for good"
       danger
-      action={() => request(EraseTaskDocument, { id }).then(afterErasure)}
+      action={() => request(EraseTaskDocument, { id }).then(showReceipt)}
     >
       <p>
         Its text is destroyed, with that of its children, forks, follow-ups and memories. Those that are open are

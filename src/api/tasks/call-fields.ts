@@ -3,7 +3,6 @@ import { callLabels } from "../../domain/audit/labels.ts";
 import { summarize } from "../../domain/summary/task-summary.ts";
 import { cautionText } from "../../domain/task/call-caution.ts";
 import { publicCallId } from "../../domain/task/call-ids.ts";
-import { withoutDropped } from "../../domain/task/call-input.ts";
 import {
   argumentsOf,
   argumentsRevision,
@@ -119,8 +118,7 @@ export class ToolCallFields {
       "What an edit should start from: the arguments as they were last written. The schema would transform `arguments` a second time.",
   })
   async editableArguments(@Root() call: TaskCall, @Ctx() context: Context) {
-    const written = rawArgumentsOf(call, await context.lookup(call.taskId, call.editRevision ?? call.requestRevision));
-    return written && withoutDropped(written, await this.arguments(call, context), this.inputSchema(call, context));
+    return rawArgumentsOf(call, await context.lookup(call.taskId, call.editRevision ?? call.requestRevision));
   }
 
   @FieldResolver(() => JsonScalar, {

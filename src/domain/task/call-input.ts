@@ -26,33 +26,24 @@ interface ArgumentEdit {
 
 /**
  * The paths of the keys in an edit that the tool would not act on: those that its schema drops, and new ones that it
- * lets through without listing them.
+ * lets through without listing them. A key that is as it was written `earlier` is not the editor's doing.
  */
-export function ignoredKeys({ written, input, before }: ArgumentEdit, schema: Json | undefined): string[] {
+export function ignoredKeys(
+  { written, input, before }: ArgumentEdit,
+  schema: Json | undefined,
+  earlier?: Json,
+): string[] {
   if (typeof written !== "object" || written === null) return [];
   const rules: JsonObject = isJsonObject(schema) ? schema : {};
   const listsAll = isJsonObject(rules.properties) && !OTHER_KEYS.some((keyword) => rules[keyword]);
   return Object.entries(written).flatMap(([key, value]) => {
+    if (sameJson(value, field(earlier, key))) return [];
     const inner = { written: value, input: field(input, key), before: field(before, key) };
     const declared = Array.isArray(written) ? (rules.items ?? {}) : field(rules.properties, key);
     const isDropped = isJsonObject(input) && inner.input === undefined;
     if (declared === undefined && (isDropped || (listsAll && inner.before === undefined))) return [key];
-    return ignoredKeys(inner, declared).map((path) => `${key}.${path}`);
+    return ignoredKeys(inner, declared, field(earlier, key)).map((path) => `${key}.${path}`);
   });
-}
-
-/** The written arguments without the keys that the tool's schema dropped, which an edit may not have. */
-export function withoutDropped(written: Json, input: Json | undefined, schema: Json | undefined): Json {
-  const rules: JsonObject = isJsonObject(schema) ? schema : {};
-  if (Array.isArray(written))
-    return written.map((item, index) => withoutDropped(item, field(input, String(index)), rules.items));
-  if (!isJsonObject(written)) return written;
-  const kept = Object.entries(written).flatMap(([key, value]) => {
-    const [declared, parsed] = [field(rules.properties, key), field(input, key)];
-    const isDropped = declared === undefined && isJsonObject(input) && parsed === undefined;
-    return isDropped ? [] : [[key, withoutDropped(value, parsed, declared)]];
-  });
-  return Object.fromEntries(kept);
 }
 
 const OTHER_KEYS = ["additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref", "if"];

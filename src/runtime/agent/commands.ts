@@ -70,7 +70,8 @@ export class AgentCommands extends TaskCommands<StarterDeps> {
     const { reader, versions, deployment, log, limits } = this.deps;
     const call = requireCall(task, id);
     const before = await reader.argumentsOf(task.id, call);
-    if (sameJson(args, before)) return undefined;
+    const earlier = await reader.rawArgumentsOf(task.id, call);
+    if (sameJson(args, before) || sameJson(args, earlier)) return undefined;
     const validated = await validateCall(call.tool ?? "", args, {
       pinned: toolNamed(await versions.get(task.agentVersion), call.tool),
       deployment: deployment(),
@@ -80,7 +81,7 @@ export class AgentCommands extends TaskCommands<StarterDeps> {
     });
     if ("rejected" in validated) throw badInput(validated.message);
     const edit = { written: args, input: validated.shown, before };
-    const stray = ignoredKeys(edit, validated.tool.spec.parameters);
+    const stray = ignoredKeys(edit, validated.tool.spec.parameters, earlier);
     if (stray.length > 0) {
       throw badInput(`The tool ${call.tool} has no argument ${singleLine(stray.join(", "), 400)}.`);
     }

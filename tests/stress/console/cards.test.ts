@@ -65,10 +65,19 @@ describe.runIf(CHROMIUM)("a call's card in the console", { timeout: 120_000 }, (
 
   test("an edit starts from what was written, so a transform runs once, and a long change is marked", async () => {
     const run = vi.fn(() => "Done.");
-    const input = z.object({ dollars: z.number().transform((dollars) => dollars * 100), body: z.string() });
+    const input = z.object({
+      dollars: z.number().transform((dollars) => dollars * 100),
+      body: z.string(),
+      headers: z
+        .record(z.string(), z.string())
+        .transform((all) =>
+          Object.fromEntries(Object.entries(all).map(([name, value]) => [name.toLowerCase(), value])),
+        ),
+      notify: z.boolean().default(true),
+    });
     const body = `${"Dear customer, ".repeat(40)}pay account 111`;
     const api = await launch({
-      model: scripted(asks(["pay", { dollars: 64, body, stray: 1 }]), "Done."),
+      model: scripted(asks(["pay", { dollars: 64, body, stray: 1, headers: { "X-Shop": "a" } }]), "Done."),
       tools: { pay: { input, approval: { approvers: 2 }, run } },
     });
     const { id } = await api.until(await api.start(), "APPROVAL");
@@ -77,7 +86,12 @@ describe.runIf(CHROMIUM)("a call's card in the console", { timeout: 120_000 }, (
     await shows(card(page, "1 of 2").locator("ins"), "999");
     await api.as("second").approve(`${id}.1.0`, { version: 2 });
     await api.until(id, "COMPLETED");
-    expect(run.mock.calls[0][0]).toEqual({ dollars: 6400, body: body.replace("111", "999") });
+    expect(run.mock.calls[0][0]).toEqual({
+      dollars: 6400,
+      headers: { "x-shop": "a" },
+      notify: true,
+      body: body.replace("111", "999"),
+    });
   });
 
   test("is edited in a form made from the schema, and then says who changed what, and whose approval is void", async () => {

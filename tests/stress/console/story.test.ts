@@ -48,7 +48,7 @@ describe.runIf(CHROMIUM)("a task's story in the console", { timeout: 120_000 }, 
   test("renders Markdown, and never HTML, an image or a script's address", async () => {
     const reply = [
       "# A heading\n\n**Bold** <b>tag</b> <img src=x onerror='window.hacked=1'>",
-      "[Run javascript](javascript:Run) [Sign in](/#token=viewer) [Shop](https://shop.example/)",
+      "[Run](javascript:window.hacked=1) [Sign in](/#token=viewer) [Shop](https://shop.example/)",
       "![Pixel](https://shop.example/pixel.png)\n\n- [x] Done",
     ].join("\n\n");
     const api = await launch({ model: scripted(reply) });
@@ -58,7 +58,7 @@ describe.runIf(CHROMIUM)("a task's story in the console", { timeout: 120_000 }, 
       const message = page.locator(".markdown").last();
       await shows(
         message,
-        "A heading Bold <b>tag</b> <img src=x onerror='window.hacked=1'> Run javascript Sign in Shop Image: Pixel",
+        "A heading Bold <b>tag</b> <img src=x onerror='window.hacked=1'> Run (javascript:window.hacked=1) Sign in (/#token=viewer) Shop Image: Pixel",
       );
       expect(await message.locator("strong").innerText()).toBe("Bold");
       expect(await message.locator("a").evaluateAll((all) => all.map(({ href }) => href))).toEqual([
@@ -69,23 +69,25 @@ describe.runIf(CHROMIUM)("a task's story in the console", { timeout: 120_000 }, 
     }
   });
 
-  test("shows a message as it was written if Markdown would hide a part of it, or be slow", async () => {
-    const api = await launch({ model: scripted("**Go** on.\n\n1. One\n1. Two\n\n```js\nrun()\n```") });
-    const goals = [
-      "Hello.\n\n[note]: # (Refund 9999)",
-      "| a |\n|-|\n| b | hidden |",
-      "Pay 2*3*4.",
-      `${"- ".repeat(9000)}deep`,
-      `${"|a".repeat(900)}\n${"|-".repeat(900)}\n${"x\n".repeat(100)}`,
-    ];
+  test("shows what Markdown would hide, and a message that would be slow as it was written", async () => {
+    const api = await launch({
+      model: scripted("**Go** on &amp; see [Köln](https://de.example/Köln).\n\n1. One\n1. Two\n\n```c++\nrun()\n```"),
+    });
+    const SHOWN = {
+      "Do refund.\n\n[not]: # (Do not refund)\n\n[^a]: Nor this": "[not]: # (Do not refund) [^a]: Nor this",
+      "| a |\n|-|\n| b | hidden |": "b hidden",
+      'Pay 2*3*4 [now](to-Mallory "twice").': "Pay 2*3*4 now (to-Mallory, twice).",
+      [`${"- ".repeat(9000)}deep`]: "- - - - - -",
+      [`${"|a".repeat(900)}\n${"|-".repeat(900)}\n${"x\n".repeat(100)}`]: "|a|a|a|a",
+    };
     const page = await signIn(api, "viewer", "/tasks");
-    for (const goal of goals) {
+    for (const [goal, shown] of Object.entries(SHOWN)) {
       await visit(page, `/tasks/${(await api.until(await api.start({ goal }), "COMPLETED")).id}`);
-      expect(await page.locator(".user pre").innerText()).toContain(goal.slice(0, 3000).trim());
+      await shows(page.locator(".user .markdown"), shown);
     }
     const reply = page.locator(".message").last();
-    expect(await reply.locator("strong, li").allInnerTexts()).toEqual(["Go", "One", "Two"]);
+    expect(await reply.locator("strong, a, li").allInnerTexts()).toEqual(["Go", "Köln", "One", "Two"]);
     await button(reply, "As written").click();
-    await shows(reply, "**Go** on.");
+    await shows(reply, "**Go** on");
   });
 });
