@@ -24,7 +24,7 @@ export function ActionButton({ id, label, title = label, action, disabled }: Act
   );
 }
 
-type DialogProps = Omit<FormProps, "title" | "submit"> & {
+export type DialogProps = Omit<FormProps, "title" | "submit"> & {
   label: string;
   title?: string;
   submit?: string;

@@ -1,9 +1,8 @@
 import { useContext, useState } from "react";
 import type { Values } from "../api/hooks.ts";
 import { Field, Select, TextArea, TypedContext } from "../components/fields.tsx";
-import { asText, jsonFrom } from "../components/format.ts";
+import { asText, isObject, jsonFrom } from "../components/format.ts";
 import { Notice } from "../components/page.tsx";
-import { isObject } from "./call.tsx";
 
 /** A form for a call's arguments, made from its tool's schema. An argument that nobody touches keeps its exact value. */
 

@@ -2,7 +2,7 @@ import type { ReactNode } from "react";
 import { Link } from "wouter";
 import type { CallHistoryFragment, CallStateFragment, ToolCallStatus, VoteFragment } from "../api/operations.ts";
 import { Differences } from "../components/differences.tsx";
-import { ERASED, humanize, personOf, visible } from "../components/format.ts";
+import { ERASED, humanize, isObject, personOf, visible } from "../components/format.ts";
 import { Notice } from "../components/page.tsx";
 import { Badge, Time } from "../components/values.tsx";
 
@@ -90,9 +90,6 @@ export function CallChanges({ call: { edits, voidedApprovals } }: { call: CallHi
     </Notice>
   );
 }
-
-export const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 
 interface ChangeAt {
   path: string;

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
-import { DialogButton } from "../actions/buttons.tsx";
-import { Blocked, useActionState } from "../actions/form.tsx";
+import { DialogButton, type DialogProps } from "../actions/buttons.tsx";
+import { Blocked, type Submit, useActionState } from "../actions/form.tsx";
 import { usePermissions, useQuery } from "../api/hooks.ts";
 import { ApiError, request } from "../api/http.ts";
 import type { CallStateFragment, OpenCallFragment, Resolution } from "../api/operations.ts";
@@ -13,76 +13,65 @@ import { approvalsGiven, callName, callNews } from "./call.tsx";
 
 const RESOLUTIONS = { SUCCEEDED: "It happened", FAILED: "It did not happen" };
 
-/** The decisions that the server says this person can make. Each dialog is bound to the version that it showed. */
-export function Decisions({ call, warnings }: { call: OpenCallFragment; warnings: ReactNode }) {
+interface Shown {
+  call: OpenCallFragment;
+  warnings: ReactNode;
+}
+
+/** The decisions that the server says this person can make. */
+export function Decisions({ call, warnings }: Shown) {
   const may = usePermissions();
   const { id, version, actions, approvalRefusal } = call;
   if (!may("decide")) return <p className="muted">An approver can decide this.</p>;
-  const name = callName(call);
-  // A comment still holds for a later version, but edited arguments and a resolution do not.
-  const dialog = (label: string) => ({
-    id: ["Approve", "Deny"].includes(label) ? `${label} ${id}` : `${label} ${id} ${version}`,
-    label,
-    title: `${label} ${name}`,
-  });
-  const context = (label: string) => (
-    <>
-      <UnlessChanged action={dialog(label).id} shown={call} />
-      {warnings}
-      <Facts of={taskFacts(call.task)} />
-    </>
-  );
+  const shown = { call, warnings };
   const comment = <Field label="Comment (optional)" name="comment" />;
   return (
     <div className="actions decide">
       {actions.includes("APPROVE") && (
-        <DialogButton
-          {...dialog("Approve")}
+        <Decision
+          {...shown}
+          label="Approve"
           primary
-          action={(values) => decided(call, request(ApproveDocument, { id, version, comment: values.comment }))}
+          send={(values) => request(ApproveDocument, { id, version, comment: values.comment })}
         >
-          {context("Approve")}
           <Fields of={call.arguments} />
           {comment}
-        </DialogButton>
+        </Decision>
       )}
       {actions.includes("EDIT") && (
-        <DialogButton
-          {...dialog("Edit")}
+        <Decision
+          {...shown}
+          label="Edit"
           submit="Approve as edited"
-          action={(values, { typed }) =>
-            decided(
-              call,
-              request(ApproveDocument, { id, version, comment: values.comment, edited: editedArguments(call, typed) }),
-            )
+          send={(values, { typed }) =>
+            request(ApproveDocument, { id, version, comment: values.comment, edited: editedArguments(call, typed) })
           }
         >
-          {context("Edit")}
           <ArgumentFields call={call} />
           <p className="muted">An edit voids the approvals given so far.</p>
           {comment}
-        </DialogButton>
+        </Decision>
       )}
       {actions.includes("DENY") && (
-        <DialogButton
-          {...dialog("Deny")}
+        <Decision
+          {...shown}
+          label="Deny"
           danger
-          action={(values) => decided(call, request(DenyDocument, { id, version, comment: values.comment }))}
+          send={(values) => request(DenyDocument, { id, version, comment: values.comment })}
         >
-          {context("Deny")}
           <Fields of={call.arguments} />
           {comment}
-        </DialogButton>
+        </Decision>
       )}
       {actions.includes("RESOLVE") && (
-        <DialogButton
-          {...dialog("Resolve")}
+        <Decision
+          {...shown}
+          label="Resolve"
           primary
-          action={({ resolution, result }) =>
-            decided(call, request(ResolveDocument, { id, version, resolution: resolution as Resolution, result }))
+          send={({ resolution, result }) =>
+            request(ResolveDocument, { id, version, resolution: resolution as Resolution, result })
           }
         >
-          {context("Resolve")}
           <p>The call began, and its outcome is not known. Check in the system that it acts on.</p>
           <Fields of={call.arguments} />
           <Select
@@ -93,12 +82,36 @@ export function Decisions({ call, warnings }: { call: OpenCallFragment; warnings
             required
           />
           <Field label="What to tell the model (optional)" name="result" />
-        </DialogButton>
+        </Decision>
       )}
       {call.status === "AWAITING_APPROVAL" && !actions.includes("APPROVE") && (
         <span className="muted">{approvalRefusal ?? "You have approved."}</span>
       )}
     </div>
+  );
+}
+
+interface DecisionProps extends Shown, Omit<DialogProps, "id" | "title" | "action"> {
+  send(...sent: Parameters<Submit>): Promise<{ call: CallStateFragment }>;
+}
+
+/** A button whose dialog is bound to the version of the call that it showed. */
+function Decision({ call, warnings, label, send, children, ...look }: DecisionProps) {
+  // A comment still holds for a later version, but edited arguments and a resolution do not.
+  const id = ["Approve", "Deny"].includes(label) ? `${label} ${call.id}` : `${label} ${call.id} ${call.version}`;
+  return (
+    <DialogButton
+      {...look}
+      id={id}
+      label={label}
+      title={`${label} ${callName(call)}`}
+      action={(values, attempt) => decided(call, send(values, attempt))}
+    >
+      <UnlessChanged action={id} shown={call} />
+      {warnings}
+      <Facts of={taskFacts(call.task)} />
+      {children}
+    </DialogButton>
   );
 }
 

@@ -23,6 +23,9 @@ export const shortId = (id: string): string => id.slice(0, id.indexOf("-", 8) > 
 export const asText = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
 export const ERASED = "(erased)";
 
+export const isObject = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
 export function jsonFrom(label: string, text: string | undefined): unknown {
   try {
     return text === undefined ? undefined : JSON.parse(text);

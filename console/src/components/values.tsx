@@ -3,7 +3,7 @@ import { useState } from "react";
 import { Link } from "wouter";
 import { addressOf, usePermissions } from "../api/hooks.ts";
 import type { TaskKind, WaitReason } from "../api/operations.ts";
-import { asText, count, ERASED, humanize, shortId, visible } from "./format.ts";
+import { asText, count, ERASED, humanize, isObject, shortId, visible } from "./format.ts";
 
 const TONES: Record<string, string> = {
   good: "COMPLETED SUCCEEDED DONE CURRENT SAME PASSED ACTIVE",
@@ -173,8 +173,7 @@ export function Facts({ of }: { of: Record<string, ReactNode> }) {
 
 /** An object's fields one by one, so that text in them reads as text. */
 export function Fields({ of }: { of: unknown }) {
-  if (typeof of !== "object" || of === null || Array.isArray(of) || Object.keys(of).length === 0)
-    return <Value of={of} />;
+  if (!isObject(of) || Object.keys(of).length === 0) return <Value of={of} />;
   return (
     <Facts
       of={Object.fromEntries(Object.entries(of).map(([name, value]) => [name, <Value key={name} of={value} />]))}

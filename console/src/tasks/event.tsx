@@ -1,6 +1,6 @@
-import { Link } from "wouter";
 import { useQuery } from "../api/hooks.ts";
 import { EventDetailDocument, RequestAtDocument } from "../api/operations.ts";
+import { CallLink } from "../calls/call.tsx";
 import { ModelRequest } from "../components/model-request.tsx";
 import { Card, Empty, Loaded } from "../components/page.tsx";
 import { Facts, Fields, Time, Value } from "../components/values.tsx";
@@ -18,7 +18,7 @@ export function EventAt({ id, revision }: { id: string; revision: number }) {
               <Card
                 key={shown}
                 title={`Revision ${shown}: ${sentence}`}
-                actions={call && <Link href={`/calls/${id}.${call}`}>Why this call</Link>}
+                actions={call && <CallLink id={`${id}.${call}`}>Why this call</CallLink>}
               >
                 <div className="stack">
                   <Facts

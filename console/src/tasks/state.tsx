@@ -1,8 +1,8 @@
 import { Link } from "wouter";
 import { addressOf, useQuery } from "../api/hooks.ts";
 import { LeftOutFilesDocument, type SpendingFragment, type TaskAtQuery } from "../api/operations.ts";
-import { CallLink, isObject } from "../calls/call.tsx";
-import { count, duration, ERASED, usd } from "../components/format.ts";
+import { CallLink } from "../calls/call.tsx";
+import { count, duration, ERASED, isObject, usd } from "../components/format.ts";
 import { Card, Notice } from "../components/page.tsx";
 import { Pager, usePaging } from "../components/paging.tsx";
 import { Table } from "../components/table.tsx";

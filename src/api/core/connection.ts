@@ -64,6 +64,11 @@ export function cursorOf({ services }: Context, sortKey: string): string {
   return Buffer.from(`${services.log.id}:${sortKey}`).toString("base64url");
 }
 
+/** Makes a page begin after a sort key, unless the caller gave a cursor. */
+export function startingAfter(context: Context, page: TwoWayArgs, sortKey: number): TwoWayArgs {
+  return page.after || page.before ? page : { ...page, after: cursorOf(context, String(sortKey)) };
+}
+
 export function positionOf({ services }: Context, cursor: string, form: RegExp, name = "after"): string {
   const [logId, sortKey = ""] = Buffer.from(cursor, "base64url").toString().split(":");
   if (!form.test(sortKey)) throw badInput(`"${name}" is not a cursor of this list.`);

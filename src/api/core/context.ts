@@ -49,10 +49,7 @@ export class Context {
     if (kept) return kept;
     const { log } = this.services;
     const reading = log.reading(taskStream(taskId), async () => {
-      const stored = await log.ofTask(taskId, revision);
-      // The task's state refers to this event, so the log must have lost it.
-      if (!stored) throw missingEvent(taskStream(taskId), revision);
-      const event = await log.openTaskEvent(stored);
+      const event = await log.openTaskEvent(await log.requireOfTask(taskId, revision));
       events.set(key, Promise.resolve(event), { size: this.quota.bytesOf(event) });
       return event;
     });

@@ -5,7 +5,7 @@ import { summarize, type TaskSummary } from "../../domain/summary/task-summary.t
 import { alignSteps, type StepPair } from "../../runtime/forks/compare.ts";
 import { replayTask } from "../../runtime/forks/replay.ts";
 import { comparableContent, type StepRecord } from "../../runtime/forks/steps.ts";
-import { connectionType, cursorOf, indexConnection, TwoWayArgs } from "../core/connection.ts";
+import { connectionType, indexConnection, startingAfter, TwoWayArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { enumType, NonNull, Nullable } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
@@ -120,13 +120,8 @@ export class ComparisonResolver {
     @Args(() => PairArgs) page: PairArgs,
     @Ctx() context: Context,
   ) {
-    const skipped =
-      page.fromDifference && !page.newestFirst && !page.after && !page.before ? (firstDifferentStep ?? 1) - 1 : 0;
-    return indexConnection(
-      context,
-      skipped ? { first: page.first, after: cursorOf(context, String(skipped)) } : page,
-      pairs,
-    );
+    const skipped = page.fromDifference && !page.newestFirst ? (firstDifferentStep ?? 1) - 1 : 0;
+    return indexConnection(context, skipped ? startingAfter(context, page, skipped) : page, pairs);
   }
 
   @FieldResolver(() => [DifferenceType], {

@@ -1,13 +1,14 @@
 import { Args, ArgsType, Ctx, FieldResolver, Float, Int, ObjectType, Resolver, Root } from "type-graphql";
 import { reasoningIn } from "../../domain/agent/events.ts";
+import { speakerOf } from "../../domain/agent/speaker.ts";
 import { sentenceOf, textIn } from "../../domain/log/describe-event.ts";
 import { summarize, type TaskSummary } from "../../domain/summary/task-summary.ts";
 import type { Activity } from "../../domain/task/call-spans.ts";
 import { requestsCalls } from "../../domain/task/calls.ts";
 import { isDryRun } from "../../domain/task/fork.ts";
-import { type StoryEntry, speakerOf, spendingIn, storyOf } from "../../runtime/story/story.ts";
+import { type StoryEntry, spendingIn, storyOf } from "../../runtime/story/story.ts";
 import type { Range } from "../../runtime/task/timeline.ts";
-import { connectionType, cursorOf, revisionConnection, TwoWayArgs } from "../core/connection.ts";
+import { connectionType, revisionConnection, startingAfter, TwoWayArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { enumType, NonNull, Nullable } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
@@ -82,9 +83,9 @@ class StoryArgs extends TwoWayArgs {
 }
 
 function withCursor({ fromRevision, ...page }: StoryArgs, context: Context): TwoWayArgs {
-  if (typeof fromRevision !== "number" || page.after || page.before) return page;
+  if (typeof fromRevision !== "number") return page;
   const beyond = Math.min(Math.max(0, fromRevision), 1e8) + (page.newestFirst ? 1 : -1);
-  return beyond < 0 ? page : { ...page, after: cursorOf(context, String(beyond)) };
+  return beyond < 0 ? page : startingAfter(context, page, beyond);
 }
 
 @Resolver(() => TaskType)
@@ -129,9 +130,9 @@ export class StoryEntryFields {
       .flatMap((call) => call.revisions)
       .filter((revision) => revision !== event.revision)
       .sort((a, b) => a - b);
-    const { timeline } = context.services.reader;
+    const { log } = context.services;
     context.chargeRows(revisions.length);
-    return Promise.all(revisions.map((revision) => context.quota.load(() => timeline.stored(task.id, revision))));
+    return Promise.all(revisions.map((revision) => context.quota.load(() => log.requireOfTask(task.id, revision))));
   }
 
   @FieldResolver(() => [SpanType], { description: "What its time went to: the model's first, and then each call's." })

@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { messageOf } from "../../domain/core/errors.ts";
+import { counted } from "../../domain/core/text.ts";
 import { DataFolder, DEFAULT_DATA_FOLDER } from "../../infra/core/data-folder.ts";
 import { type MasterKey, readMasterKey } from "../../infra/core/master-key.ts";
 import { SetupError } from "../../infra/core/setup-error.ts";
@@ -50,7 +51,7 @@ export function addMaintenance(program: Command): void {
       const rotated = await (await app()).rotateMasterKey(process.env, new DataFolder(options.data));
       printResult(options, rotated, () =>
         [
-          `Wrapped ${rotated.keys} ${rotated.keys === 1 ? "key" : "keys"}. The master key is now the one in ${rotated.source}.`,
+          `Wrapped ${counted(rotated.keys, "key")}. The master key is now the one in ${rotated.source}.`,
           rotated.oldKeyIn
             ? `Earlier backups need the old one, which is in ${rotated.oldKeyIn}. Delete that file when you no longer need them.`
             : "Earlier backups need the old one.",

@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { verifyBundle } from "../../domain/audit/bundle.ts";
 import { signingKeyId } from "../../domain/audit/seal.ts";
+import { counted } from "../../domain/core/text.ts";
 import { anchorIn } from "../../infra/audit/anchors.ts";
 import { readLines, readTextFile } from "../../infra/core/text-file.ts";
 import { Client } from "../core/client.ts";
@@ -69,7 +70,7 @@ async function verify(id: string | undefined, options: Options): Promise<void> {
   );
   if (!found.ok)
     throw new CommandFailure(
-      `Verification failed, in ${problems.length} ${problems.length === 1 ? "place" : "places"}${found.mayHaveMore ? " or more. Only the first are listed" : ""}.`,
+      `Verification failed, in ${counted(problems.length, "place")}${found.mayHaveMore ? " or more. Only the first are listed" : ""}.`,
     );
 }
 

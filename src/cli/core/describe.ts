@@ -1,5 +1,6 @@
 import { callLabels } from "../../domain/audit/labels.ts";
 import { isJsonObject } from "../../domain/core/json.ts";
+import { counted } from "../../domain/core/text.ts";
 import { isoTime } from "../../domain/core/time.ts";
 import { describeEvent } from "../../domain/log/describe-event.ts";
 import type { CallFragment, EventFragment, TaskFragment } from "./operations.ts";
@@ -12,7 +13,7 @@ export function statusText({ status, waitingFor }: Pick<TaskFragment, "status" |
 
 export function usageText({ usage }: TaskFragment): string {
   const cost = usage.costUsd === null ? "" : `, $${usage.costUsd.toFixed(4)}`;
-  return `${usage.steps} ${usage.steps === 1 ? "step" : "steps"}, ${usage.estimated ? "about " : ""}${usage.totalTokens} tokens${cost}`;
+  return `${counted(usage.steps, "step")}, ${usage.estimated ? "about " : ""}${usage.totalTokens} tokens${cost}`;
 }
 
 export function callStatusText(call: CallFragment): string {

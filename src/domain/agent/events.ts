@@ -28,10 +28,11 @@ const replySchema = z.object({
 });
 export type Reply = z.infer<typeof replySchema>;
 
-/** A reply's reasoning, wherever its provider put it. */
-export function reasoningIn({ thinking, extra }: Reply): string[] {
-  const found = [thinking, extra?.reasoning_content, extra?.reasoning].flatMap((each) => (each ? [asText(each)] : []));
-  return [...new Set(found)];
+/** The fields in which providers put a reply's reasoning. */
+export const reasoningFields = ({ thinking, extra }: Reply) => [thinking, extra?.reasoning_content, extra?.reasoning];
+
+export function reasoningIn(reply: Reply): string[] {
+  return [...new Set(reasoningFields(reply).flatMap((each) => (each ? [asText(each)] : [])))];
 }
 
 /**

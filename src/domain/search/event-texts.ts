@@ -1,3 +1,4 @@
+import { reasoningFields } from "../agent/events.ts";
 import { parseExactJson } from "../core/json.ts";
 import { exceededJsonLimit, MAX_JSON_LIMITS } from "../core/json-size.ts";
 import type { Catalog, EventIn } from "../log/event-type.ts";
@@ -15,7 +16,6 @@ const FOREIGN = new Set([
   "value",
   "values",
 ]);
-const REASONING = ["reasoning_content", "reasoning"];
 
 /** Matches a number such as 40.50, whose spelling is lost by parsing. */
 const TRAILING_ZEROS = /(?<![\w.])\d{1,32}\.\d{0,32}0(?![\w.])/g;
@@ -33,8 +33,7 @@ export function* textsOf(event: EventIn<Catalog>, call?: number): Generator<stri
     type === "ModelReplied" && content
       ? [
           content.text,
-          content.thinking,
-          REASONING.map((field) => content.extra?.[field]),
+          reasoningFields(content),
           content.calls
             .filter((_each, index) => index === (call ?? index))
             .map(({ name, arguments: written }) => ({ name, arguments: argumentsIn(written) })),

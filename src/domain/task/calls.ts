@@ -101,6 +101,11 @@ export function wasGivenUp(call: Call): boolean {
   return call.status === "FAILED" && call.effect === "idempotent" && call.cutOffBy === "timeout";
 }
 
+/** Whether a fork supplied the call's outcome in place of running its tool. An imported call did run, elsewhere. */
+export function wasSimulated({ supplied }: Call): boolean {
+  return supplied !== null && supplied !== "imported";
+}
+
 /** A call that has ended can still get a late outcome from an attempt that was interrupted. */
 export function canStillChange(call: Call): boolean {
   return isOpen(call) || call.status === "CANCELLED" || call.resolutions.length > 0 || wasGivenUp(call);

@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { requestBody } from "../../domain/agent/prompt/placeholders.ts";
+import { type Speaker, speakerOf } from "../../domain/agent/speaker.ts";
 import { outputIn } from "../../domain/agent/verification.ts";
 import { badInput } from "../../domain/core/errors.ts";
 import type { Json, JsonObject } from "../../domain/core/json.ts";
@@ -18,7 +19,7 @@ import type { AgentVersions } from "./versions.ts";
 export interface TaskMessage {
   taskId: string;
   revision: number;
-  role: "USER" | "AGENT";
+  role: Speaker;
   at: Instant;
 }
 
@@ -70,11 +71,11 @@ export class AgentReader extends TaskReader {
     const messages: TaskMessage[] = [];
     const types = ["TaskStarted", "TaskForked", "MessageReceived", "WaitBegan", "ModelReplied"] as const;
     for await (const event of this.timeline.ofTypes(task, types, afterRevision + 1)) {
-      const fromUser = event.type === "TaskStarted" || event.type === "MessageReceived";
-      const isQuestion = event.type === "WaitBegan" && event.data.reason === "INPUT";
-      if (event.type === "TaskForked" && event.data.editsGoal && messages[0]) messages[0].revision = event.revision;
-      if (!fromUser && !isQuestion && !(event.type === "ModelReplied" && event.data.hasText)) continue;
-      messages.push({ taskId: task.id, revision: event.revision, role: fromUser ? "USER" : "AGENT", at: event.at });
+      const role = speakerOf(event);
+      if (!role) continue;
+      // A fork's goal takes the place of the first message.
+      if (event.type !== "TaskForked") messages.push({ taskId: task.id, revision: event.revision, role, at: event.at });
+      else if (messages[0]) messages[0].revision = event.revision;
       if (messages.length === limit) break;
     }
     return messages;

@@ -1,7 +1,7 @@
 import type { Json } from "../../domain/core/json.ts";
 import { publicCallId, wireId } from "../../domain/task/call-ids.ts";
 import { type EventAt, parseArguments, rawArgumentsOf, writtenCall } from "../../domain/task/call-payloads.ts";
-import { type Call, isOpen, sentAttempts, wasGivenUp } from "../../domain/task/calls.ts";
+import { type Call, isOpen, sentAttempts, wasGivenUp, wasSimulated } from "../../domain/task/calls.ts";
 import type { Task } from "../../domain/task/task.ts";
 import { undosAmong } from "../../domain/task/undo.ts";
 import type { Log } from "../log/log.ts";
@@ -99,8 +99,8 @@ async function matchesInFamily(task: Task, own: PastCalls, call: Call, digests: 
     const matches: Match[] = [];
     for (const earlier of all) {
       const isSameStep = taskId === task.id && earlier.step === call.step;
-      const wasSimulated = taskId !== task.id && earlier.supplied !== null && earlier.supplied !== "imported";
-      if (earlier.tool !== call.tool || isSameStep || wasSimulated || !mayHaveActed(earlier) || undone.has(earlier.id))
+      const isSimulated = taskId !== task.id && wasSimulated(earlier);
+      if (earlier.tool !== call.tool || isSameStep || isSimulated || !mayHaveActed(earlier) || undone.has(earlier.id))
         continue;
       const known = await reader.past.digestsOf(taskId, earlier);
       if (known.some((digest) => digests.includes(digest))) matches.push({ taskId, call: earlier });

@@ -1,4 +1,4 @@
-import type { Call } from "../../domain/task/calls.ts";
+import { type Call, wasSimulated } from "../../domain/task/calls.ts";
 import type { Task } from "../../domain/task/task.ts";
 import { undosAmong } from "../../domain/task/undo.ts";
 import type { AgentReader } from "../agent/reader.ts";
@@ -38,11 +38,8 @@ export async function callsInFamily(
       const undos = undosAmong(calls);
       // What a fork inherits is found in its parent.
       const isOwn = ({ outcomeRevision }: Call) => (outcomeRevision ?? Infinity) > (task?.fork?.parent?.revision ?? -1);
-      const wasRun = ({ supplied }: Call) => supplied === null || supplied === "imported";
-      for (const call of calls.filter(
-        (each) => each.tool === tool && mayHaveActed(each) && wasRun(each) && isOwn(each),
-      ))
-        found.push({ ...call, taskId: id, undoneBy: undos.get(call.id) });
+      const acted = calls.filter((each) => each.tool === tool && mayHaveActed(each) && !wasSimulated(each));
+      for (const call of acted.filter(isOwn)) found.push({ ...call, taskId: id, undoneBy: undos.get(call.id) });
     });
   }
   return found.sort((a, b) => b.requestedAt - a.requestedAt);

@@ -232,6 +232,13 @@ export class Log {
     return this.ofStream(taskStream(taskId), revision);
   }
 
+  /** Like `ofTask`, for an event that the task is known to have. If it is missing, the log must have lost it. */
+  async requireOfTask(taskId: string, revision: number): Promise<StoredEvent> {
+    const stored = await this.ofTask(taskId, revision);
+    if (!stored) throw missingEvent(taskStream(taskId), revision);
+    return stored;
+  }
+
   /** The event without its content. */
   peek<C extends Catalog>(catalog: C, stored: StoredEvent): Logged<C> {
     return peekEvent(catalog, stored);

@@ -36,14 +36,6 @@ function isTold(log: Log, event: TaskEvent): boolean {
   return !housekeeping && !minor && !minorIf?.(event.data);
 }
 
-/** Who speaks in the event, if it is a message. */
-export function speakerOf({ type, data }: TaskEvent): "USER" | "AGENT" | null {
-  if (type === "TaskStarted" || type === "MessageReceived" || (type === "TaskForked" && data.editsGoal)) return "USER";
-  return (type === "ModelReplied" && data.hasText) || (type === "WaitBegan" && data.reason === "INPUT")
-    ? "AGENT"
-    : null;
-}
-
 /** What the event adds to the task's usage: a model call, or all that a child spent. */
 export function spendingIn(event: TaskEvent) {
   return event.type === "ChildEnded" ? event.data.usage : billedUsageOf(event)?.usage;

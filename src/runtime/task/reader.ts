@@ -73,7 +73,10 @@ export class TaskReader {
     for await (const event of this.timeline.ofTypes({ id: taskId, revision: editRevision }, types, requestRevision)) {
       if (!isCallEvent(event) || event.data.call !== id) continue;
       const { revision } = event;
-      if (event.type === "ToolCallAssessed" && event.data.parsed) before = await shownAt({ inputRevision: revision });
+      if (event.type === "ToolCallAssessed") {
+        if (event.data.parsed) before = await shownAt({ inputRevision: revision });
+        continue;
+      }
       const edit = editIn(await this.eventAt(taskId, revision));
       if (!edit) continue;
       const after = await shownAt({ editRevision: revision });

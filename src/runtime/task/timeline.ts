@@ -1,5 +1,4 @@
 import type { Instant } from "../../domain/core/time.ts";
-import { missingEvent } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { type Call, type CallSummary, canStillChange, evolveCalls } from "../../domain/task/calls.ts";
 import { type Checkpoint, checkpointAt } from "../../domain/task/checkpoints.ts";
@@ -91,14 +90,7 @@ export class Timeline {
   }
 
   async timeOf(taskId: string, revision: number): Promise<Instant> {
-    return this.log.peekTaskEvent(await this.stored(taskId, revision)).at;
-  }
-
-  /** An event that the task is known to have. */
-  async stored(taskId: string, revision: number): Promise<StoredEvent> {
-    const stored = await this.log.ofTask(taskId, revision);
-    if (!stored) throw missingEvent(taskStream(taskId), revision);
-    return stored;
+    return this.log.peekTaskEvent(await this.log.requireOfTask(taskId, revision)).at;
   }
 
   async checkpoints(task: TaskAtRevision, { beyond, limit, backward }: Range): Promise<MarkedCheckpoint[]> {
