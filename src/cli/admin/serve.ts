@@ -34,12 +34,16 @@ async function serve(options: ServerOptions & { config?: string; watch?: boolean
 
   const { app, folder } = server;
   const hasApi = options.roles?.includes("api") ?? true;
-  print(`Perdure is listening on ${app.url}${hasApi ? "/graphql" : ""}`);
-  if (options.roles) print(`  Roles:    ${options.roles.join(", ")}`);
-  print(`  Agents:   ${Object.keys(config.settings.agents).join(", ") || "none"}`);
-  if (hasApi) print(`  Console:  ${app.url}/${isFirstStart ? await signInFragment(folder) : ""}`);
-  if (hasApi) print(`  GraphiQL: ${app.url}/graphiql/`);
-  if (hasApi && !config.settings.auth) print(`  Token:    in ${folder.file(ADMIN_TOKEN_FILE)}`);
+  const lines = [
+    `Perdure is listening on ${app.url}${hasApi ? "/graphql" : ""}`,
+    options.roles && `  Roles:    ${options.roles.join(", ")}`,
+    `  Agents:   ${Object.keys(config.settings.agents).join(", ") || "none"}`,
+    hasApi && `  Console:  ${app.url}/${isFirstStart ? await signInFragment(folder) : ""}`,
+    hasApi && `  GraphiQL: ${app.url}/graphiql/`,
+    hasApi && !config.settings.auth && `  Token:    in ${folder.file(ADMIN_TOKEN_FILE)}`,
+  ];
+  // One write, so that a script which waits for the first line has them all.
+  print(lines.filter(Boolean).join("\n"));
   await server.stopped;
   await stopWatching?.();
 }
