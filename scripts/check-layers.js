@@ -1,5 +1,5 @@
-// Imports point inward, no folders import each other in a circle, the core knows no feature, and the domain stays pure.
-// docs/architecture.md has the layers.
+// Imports point inward, no folders import each other in a circle, the core knows no feature, the domain stays pure,
+// and resolvers hold no unbound store. docs/architecture.md has the layers.
 import { readdirSync, readFileSync } from "node:fs";
 import { join, posix, sep } from "node:path";
 
@@ -18,6 +18,14 @@ const MAY_IMPORT = {
 const IMPURE = /Date\.now|new Date\(\)|performance\.|Math\.random|random(UUID|Bytes|Int|Fill)|setTimeout|process\./;
 /** Everything else reads and appends through `Log`. The app gets a store only to open, bind or migrate it. */
 const MAY_HOLD_A_STORE = /^(runtime\/log|infra\/stores)\//;
+/**
+ * A resolver or a route has only the services of its context, which are bound to the caller's tenant and rights. These
+ * modules hold what is not bound, or can bind anew. Only the files that open a context may import them.
+ */
+const UNBOUND =
+  /^(api\/core\/backend|runtime\/log\/(binding|feed)|runtime\/core\/sql|projections\/engine\/(binding|store|tables|rebuild))\.ts$/;
+const UNBOUND_NAME = /\b(KeyStore|TransportDeps|new (Log|TaskRepository|ReadModels))\b/;
+const OPENS_CONTEXTS = /^api\/(transport\/|core\/(backend|context|services)\.ts)/;
 
 /** tsconfig.core.json lists the core's folders, and compiling it alone shows that it uses no feature's types either. */
 const CORE = JSON.parse(readFileSync(join(import.meta.dirname, "..", "tsconfig.core.json"), "utf8")).include;
@@ -51,6 +59,15 @@ function problemsOf({ file, text, imports }) {
   });
   if (/\b(EventStore|BoundStore)\b/.test(text) && !MAY_HOLD_A_STORE.test(file))
     problems.push("may not hold an EventStore. Use Log");
+  if (layer === "api" && !OPENS_CONTEXTS.test(file)) {
+    const unbound = [
+      ...imports.filter(({ target }) => UNBOUND.test(target)).map(({ name }) => name),
+      UNBOUND_NAME.exec(text)?.[0] ?? [],
+    ].flat();
+    problems.push(
+      ...unbound.map((name) => `may not use ${name}, which is not bound to the caller. Use the context's services`),
+    );
+  }
   const impurity = layer === "domain" && IMPURE.exec(text)?.[0];
   return impurity ? [...problems, `may not use ${impurity}`] : problems;
 }

@@ -4,9 +4,9 @@ import { bindStores, rebindStores, requireIdle, watchStores } from "./app/bindin
 import { startCore } from "./app/core/core.ts";
 import { type Wired, wireFeatures } from "./app/core/feature.ts";
 import { LiveDeployment } from "./app/core/live-deployment.ts";
-import { projectorRole, schedulerRole, workerRole } from "./app/core/roles.ts";
+import { projectorRole, routesOf, schedulerRole, workerRole } from "./app/core/roles.ts";
 import { generatedSecrets } from "./app/core/secrets.ts";
-import { apiSchema, FEATURES, PROJECTIONS, ROUTES } from "./app/features.ts";
+import { apiSchema, FEATURES, PROJECTIONS } from "./app/features.ts";
 import type { ResolvedConfig } from "./infra/config-file/resolve.ts";
 import { ADMIN_TOKEN_FILE, type DataFolder } from "./infra/core/data-folder.ts";
 import type { Environment } from "./infra/core/environment.ts";
@@ -89,7 +89,7 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
   teardown.add(() => server.close());
   const given = { deployment: deployment.current, limits, logger, environment, folder, projections: PROJECTIONS };
   const core = wireFeatures(await startCore(storage, { ...given, clock: options.clock }, teardown), FEATURES, teardown);
-  const { id, sql, readModels } = core;
+  const { id, sql, readModelStore: readModels } = core;
   if (options.resetReadModels) {
     await requireIdle(storage);
     await sql.query(DECLARE_RESTORED);
@@ -115,7 +115,7 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
   // Every generated secret exists by now, and nothing has run the config's code or taken a request yet.
   deployment.redact(await generatedSecrets(folder));
   const scheduler = roles.includes("scheduler") ? schedulerRole(core, teardown) : undefined;
-  const services = firstSignIn && { ...core, authenticator: new Authenticator(firstSignIn) };
+  const backend = firstSignIn && { ...core, authenticator: new Authenticator(firstSignIn) };
 
   const health = () =>
     measureHealth({
@@ -137,7 +137,7 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
     await serveHttp(
       server,
       { health, metrics: (measured) => core.metrics.render(measured) },
-      services && { services, schema: apiSchema(), routes: ROUTES },
+      backend && { backend, schema: apiSchema(), routes: routesOf(core) },
       {
         origins: serverSettings.origins,
         assets: packageFile("dist"),
@@ -163,10 +163,10 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
     superseded,
     async reload(next) {
       // All that can fail comes before anything is replaced.
-      const signIn = services && (await signInOf(next, folder, core.clock));
+      const signIn = backend && (await signInOf(next, folder, core.clock));
       deployment.redact(await generatedSecrets(folder));
       await deployment.load(next);
-      if (signIn) services?.authenticator.replace(signIn);
+      if (signIn) backend?.authenticator.replace(signIn);
     },
   };
 }

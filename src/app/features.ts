@@ -1,6 +1,5 @@
 import type { GraphQLSchema } from "graphql";
 import { buildApiSchema, printApiSchema } from "../api/core/schema.ts";
-import type { Routes } from "../api/transport/server.ts";
 import { agentApp } from "./agent/feature.ts";
 import { auditApp } from "./audit/feature.ts";
 import type { AppFeature } from "./core/feature.ts";
@@ -14,12 +13,14 @@ import { restoresApp } from "./restores/feature.ts";
 import { spendApp } from "./spend/feature.ts";
 import { storyApp } from "./story/feature.ts";
 import { tasksApp } from "./tasks/feature.ts";
+import { tenantsApp } from "./tenants/feature.ts";
 import { triggersApp } from "./triggers/feature.ts";
 import { workspacesApp } from "./workspaces/feature.ts";
 /** A feature comes after those whose services it uses. */
 export const FEATURES: readonly AppFeature[] = [
   agentApp,
   tasksApp,
+  tenantsApp,
   spendApp,
   delegationApp,
   forksApp,
@@ -35,8 +36,6 @@ export const FEATURES: readonly AppFeature[] = [
 ];
 
 export const PROJECTIONS = FEATURES.flatMap(({ projections = [] }) => projections);
-export const ROUTES: Routes = Object.assign({}, ...FEATURES.map(({ routes }) => routes));
-
 let schema: GraphQLSchema | undefined;
 
 export function apiSchema(): GraphQLSchema {

@@ -28,6 +28,7 @@ import { addLists } from "./tasks/lists.ts";
 import { addRun } from "./tasks/run.ts";
 import { addStats } from "./tasks/stats.ts";
 import { addSteering } from "./tasks/steer.ts";
+import { addTenants } from "./tenants/commands.ts";
 import { addTriggers } from "./triggers/commands.ts";
 import { addWorkspaceFiles } from "./workspaces/commands.ts";
 
@@ -62,6 +63,7 @@ export function createProgram(): Command {
     addTriggers,
     addFollowUps,
     addSpend,
+    addTenants,
     addNotifications,
     addDamage,
     addRebuild,

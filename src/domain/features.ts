@@ -9,6 +9,7 @@ import { memoryFeature } from "./memory/feature.ts";
 import { notificationEvents } from "./notifications/notification.ts";
 import { spendEvents } from "./spend/events.ts";
 import { composeDomain } from "./task/feature.ts";
+import { tenantEvents } from "./tenants/limits.ts";
 import { triggersFeature } from "./triggers/feature.ts";
 import { workspacesFeature } from "./workspaces/feature.ts";
 
@@ -24,6 +25,7 @@ const FEATURES = [
   { events: notificationEvents },
   { events: evaluationEvents },
   { events: spendEvents },
+  { events: tenantEvents },
   { events: { ...ownerEvents, ...sealEvents, ...trailEvents } },
 ];
 

@@ -5,6 +5,7 @@ import { configSchemaWith } from "./config/schema.ts";
 import { memoryConfig } from "./memory/config.ts";
 import { notificationsConfig } from "./notifications/config.ts";
 import { spendConfig } from "./spend/config.ts";
+import { tenantsConfig } from "./tenants/config.ts";
 import { triggersConfig } from "./triggers/config.ts";
 import { workspacesConfig } from "./workspaces/config.ts";
 
@@ -15,6 +16,7 @@ export const CONFIG_FEATURES: readonly ConfigFeature[] = [
   memoryConfig,
   notificationsConfig,
   spendConfig,
+  tenantsConfig,
   auditConfig,
 ];
 

@@ -5,7 +5,7 @@ import { Context } from "../../src/api/core/context.ts";
 import { presentError } from "../../src/api/core/errors.ts";
 import { startCore } from "../../src/app/core/core.ts";
 import { wireFeatures } from "../../src/app/core/feature.ts";
-import { workerFeatures } from "../../src/app/core/roles.ts";
+import { workerHooks } from "../../src/app/core/roles.ts";
 import { apiSchema, FEATURES } from "../../src/app/features.ts";
 import { workspacesApp } from "../../src/app/workspaces/feature.ts";
 import { resolveConfig } from "../../src/infra/config-file/resolve.ts";
@@ -76,14 +76,14 @@ export async function launch(parts, cluster = new MemoryCluster(), { roles = ["w
         ...core,
         concurrency: settings.concurrency,
         tracer: NO_TRACER,
-        features: workerFeatures(core, NO_TRACER),
+        ...workerHooks(core, NO_TRACER),
       })
     : undefined;
-  const services = { ...core, authenticator: new Authenticator({ grants: auth.tokens }) };
+  const backend = { ...core, authenticator: new Authenticator({ grants: auth.tokens }) };
 
   async function execute(token, headers, { query: source, variables: variableValues }) {
     const onBehalfOf = Object.entries(headers).find(([name]) => /^perdure-on-behalf-of$/i.test(name))?.[1];
-    const contextValue = await Context.open(services, { authorization: `Bearer ${token}`, onBehalfOf });
+    const contextValue = await Context.open(backend, { authorization: `Bearer ${token}`, onBehalfOf });
     const sent = JSON.parse(JSON.stringify(variableValues));
     const { data, errors } = await cluster.clock.run(graphql({ source, variableValues: sent, contextValue }));
     const needsPostgres = errors?.find(({ message }) => message.includes("has no Postgres"));

@@ -3,6 +3,7 @@ import useSWR, { mutate, unstable_serialize } from "swr";
 import { navigate, useSearch } from "wouter/use-browser-location";
 import { type ApiError, type Operation, request } from "./http.ts";
 import type { CallerQuery } from "./operations.ts";
+import { TENANT } from "./session.ts";
 
 export interface Loading<Data> {
   data: Data | undefined;
@@ -47,6 +48,8 @@ export function useQuery<Data, Variables>(
 
 export const CallerContext = createContext<CallerQuery["me"]>({
   actor: "",
+  tenant: null,
+  subject: null,
   roles: [],
   permissions: [],
   agents: [],
@@ -62,17 +65,30 @@ export function usePermissions(): (permission: Permission) => boolean {
   return (permission) => permissions.includes(permission);
 }
 
+/** Whether the token reaches every tenant, and what concerns the whole log. */
+export function useSpansTenants(): boolean {
+  const { tenant, subject } = useContext(CallerContext);
+  return tenant === null && subject === null;
+}
+
+/** Whether what is shown may belong to different tenants. */
+export const useShowsAllTenants = (): boolean => useSpansTenants() && !TENANT;
+
 export type Values = Partial<Record<string, string>>;
 
 /** An address in the console. Empty values are left out. */
 export function addressOf(path: string, values: Record<string, string | null | undefined>): string {
-  const query = new URLSearchParams(Object.entries(values).flatMap(([name, value]) => (value ? [[name, value]] : [])));
+  const query = new URLSearchParams(
+    Object.entries({ tenant: TENANT, ...values }).flatMap(([name, value]) => (value ? [[name, value]] : [])),
+  );
   return query.size > 0 ? `${path}?${query}` : path;
 }
 
 /** A view's state is in the URL's query, so that any view can be linked to. */
 export function useUrlState(): [Values, (changes: Values, options?: { replace: boolean }) => void] {
   // The router's own hook decodes the query once too often, which turns a name with a % into another name.
-  const values: Values = Object.fromEntries(new URLSearchParams(useSearch()));
+  const values: Values = Object.fromEntries(
+    [...new URLSearchParams(useSearch())].filter(([name]) => name !== "tenant"),
+  );
   return [values, (changes, options) => navigate(addressOf(location.pathname, { ...values, ...changes }), options)];
 }

@@ -1,6 +1,6 @@
 import type { DocumentTypeDecoration } from "@graphql-typed-document-node/core";
 import { parse } from "content-disposition";
-import { TOKEN, tokenWasRefused } from "./session.ts";
+import { TENANT, TOKEN, tokenWasRefused } from "./session.ts";
 
 export type Operation<Data, Variables> = DocumentTypeDecoration<Data, Variables>;
 
@@ -21,7 +21,8 @@ const COMMAND_TIMEOUT_MS = 60_000;
 
 async function post(path: string, body: object, token: string | null, signal?: AbortSignal): Promise<Response> {
   if (!/^[ -~]*$/.test(token ?? "")) throw new ApiError("A token has only ASCII characters.", "UNAUTHENTICATED");
-  const headers = { "Content-Type": "application/json", Authorization: `Bearer ${token}` };
+  const tenant = TENANT && token === TOKEN && { "Perdure-Tenant": encodeURIComponent(TENANT) };
+  const headers = { "Content-Type": "application/json", Authorization: `Bearer ${token}`, ...tenant };
   const response = await fetch(path, { method: "POST", headers, body: JSON.stringify(body), signal }).catch(() => {
     throw new ApiError("No answer came from the server.", "UNAVAILABLE");
   });

@@ -4,7 +4,7 @@ import { mutate } from "swr";
 import { create } from "zustand";
 import type { Operation } from "./http.ts";
 import { CallerDocument } from "./operations.ts";
-import { TOKEN, tokenWasRefused } from "./session.ts";
+import { TENANT, TOKEN, tokenWasRefused } from "./session.ts";
 
 const RETRY_MS = 1000;
 const PING_MS = 5000;
@@ -21,7 +21,7 @@ function setLost(lost: boolean): void {
 
 const socket = createClient({
   url: new URL("/graphql", location.href.replace(/^http/, "ws")).href,
-  connectionParams: () => ({ authorization: `Bearer ${TOKEN}` }),
+  connectionParams: () => ({ authorization: `Bearer ${TOKEN}`, tenant: TENANT }),
   keepAlive: PING_MS,
   retryAttempts: Infinity,
   shouldRetry: () => true,

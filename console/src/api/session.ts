@@ -16,6 +16,23 @@ if (LINKED && localStorage.getItem(KEY) === null) localStorage.setItem(KEY, LINK
 /** A page acts with one token for as long as it lives, so nothing that it sends can go out under another name. */
 export const TOKEN = localStorage.getItem(KEY);
 
+const TENANT_KEY = "perdure.tenant";
+
+/**
+ * The tenant that a token with none has chosen. A page keeps it for as long as it lives, and each tab has its own. An
+ * address names it wherever it names anything else, since the same name in another tenant is something else.
+ */
+export const TENANT = new URLSearchParams(location.search).get("tenant") || sessionStorage.getItem(TENANT_KEY);
+if (TENANT) sessionStorage.setItem(TENANT_KEY, TENANT);
+
+/** Opens the present view anew, without its filters. Null stands for all tenants. */
+export function switchTenant(tenant: string | null): void {
+  sessionStorage.removeItem(TENANT_KEY);
+  location.assign(
+    `/${location.pathname.split("/")[1]?.replace("calls", "audit")}${tenant ? `?${new URLSearchParams({ tenant })}` : ""}`,
+  );
+}
+
 interface Session {
   /** Why the page can no longer act: the server refuses its token, or another tab has signed in or out. */
   ended: "refused" | "replaced" | null;
@@ -31,6 +48,7 @@ export const tokenWasRefused = () => useSession.setState(({ ended }) => ({ ended
 export function switchToken(token: string | null): void {
   if (token === null) localStorage.removeItem(KEY);
   else localStorage.setItem(KEY, token);
+  sessionStorage.removeItem(TENANT_KEY);
   location.reload();
 }
 

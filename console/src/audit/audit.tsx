@@ -1,5 +1,5 @@
 import { ActionButton } from "../actions/buttons.tsx";
-import { useAgents, usePermissions, useQuery, useUrlState, type Values } from "../api/hooks.ts";
+import { useAgents, usePermissions, useQuery, useSpansTenants, useUrlState, type Values } from "../api/hooks.ts";
 import { download } from "../api/http.ts";
 import type { EventFilter, EventRowFragment, ToolCallFilter } from "../api/operations.ts";
 import { CallsDocument, EventsDocument } from "../api/operations.ts";
@@ -16,7 +16,7 @@ const FORMATS = { csv: "Export CSV", jsonl: "Export JSON Lines" };
 const EVERY_MS = 10_000;
 
 export function Audit() {
-  const [may, agents] = [usePermissions(), useAgents()];
+  const [may, agents, spansTenants] = [usePermissions(), useAgents(), useSpansTenants()];
   const [{ of }] = useUrlState();
   const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
   // An export applies what is typed first, so the file holds what the page then shows.
@@ -34,7 +34,7 @@ export function Audit() {
     ));
   return (
     <Page title="Audit" about={`What the agents did, why, and who allowed it. Dates are days in ${timeZone}.`}>
-      {may("audit") && <VerifyLog />}
+      {may("audit") && spansTenants && <VerifyLog />}
       <Filtered
         filters={{
           of: { label: "In", options: { calls: "Tool calls", events: "Events" }, initial: "calls" },

@@ -10,7 +10,8 @@ interface Props<Row> {
   empty: string;
 }
 
-const keyOf = ({ id, name }: { id?: string; name?: string }) => id ?? name;
+const keyOf = ({ id, name, tenant }: { id?: string; name?: string; tenant?: string | null }) =>
+  id ?? (name && `${name} ${tenant}`);
 
 /** On a narrow screen, each row becomes a block of labelled values. */
 export function Table<Row extends object>({ rows, columns, wide, empty }: Props<Row>) {

@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import { useState } from "react";
 import { Link } from "wouter";
-import { addressOf, usePermissions } from "../api/hooks.ts";
+import { addressOf, usePermissions, useShowsAllTenants, type Values } from "../api/hooks.ts";
 import type { TaskKind, WaitReason } from "../api/operations.ts";
 import { asText, count, ERASED, humanize, isObject, shortId, visible } from "./format.ts";
 
@@ -97,8 +97,32 @@ export const GoalLink = ({ id, goal }: { id: string; goal: string | null }) => (
   </TaskLink>
 );
 
-export function SubjectLink({ name }: { name: string }) {
-  return usePermissions()("audit") ? <Link href={addressOf("/subjects", { name })}>{name}</Link> : name;
+/** A link to something that is named in that tenant. Where all tenants are shown, following it chooses the tenant. */
+export function TenantLink({
+  tenant,
+  path,
+  values,
+  children,
+}: {
+  tenant: string | null;
+  path: string;
+  values: Values;
+  children: ReactNode;
+}) {
+  return useShowsAllTenants() && tenant !== null ? (
+    <a href={addressOf(path, { ...values, tenant })}>{children}</a>
+  ) : (
+    <Link href={addressOf(path, values)}>{children}</Link>
+  );
+}
+
+export function SubjectLink({ name, tenant }: { name: string; tenant: string | null }) {
+  if (!usePermissions()("audit")) return name;
+  return (
+    <TenantLink tenant={tenant} path="/subjects" values={{ name }}>
+      {name}
+    </TenantLink>
+  );
 }
 
 /** Says which task something is about, unless this is that task's own page. */
@@ -106,9 +130,15 @@ export function taskFacts(task: {
   id: string;
   goal: string | null;
   subject: string | null;
+  tenant: string | null;
 }): Record<string, ReactNode> {
   if (location.pathname === `/tasks/${task.id}`) return {};
-  return { Task: <GoalLink {...task} />, Subject: task.subject && <SubjectLink name={task.subject} /> };
+  const { subject, tenant } = task;
+  return {
+    Task: <GoalLink {...task} />,
+    Tenant: tenant,
+    Subject: subject && <SubjectLink name={subject} tenant={tenant} />,
+  };
 }
 
 /** How much of a limit is used. */

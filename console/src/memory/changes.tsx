@@ -77,7 +77,7 @@ export function Changes({ memory }: Props) {
   );
 }
 
-function CloseIfGone({ id }: { id: string }) {
+export function CloseIfGone({ id }: { id: string }) {
   const isGone = useQuery(MemoryExistsDocument, { id }, { everyMs: 10_000 }).data?.memory === null;
   useEffect(() => {
     if (isGone) forgetDestroyed(id, "The memory has been forgotten or erased.");

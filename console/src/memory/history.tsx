@@ -28,7 +28,7 @@ export function MemoryHistory() {
                         "None"
                       )
                     ) : (
-                      <SubjectLink name={memory.subject} />
+                      <SubjectLink name={memory.subject} tenant={memory.tenant} />
                     ),
                   "Kept by": `The ${memory.owner.replace(":", " ")}`,
                   Key: memory.key,

@@ -3,7 +3,7 @@ import { useLayoutEffect } from "react";
 import { resumeActions } from "../actions/store.ts";
 import { CallerContext, useQuery } from "../api/hooks.ts";
 import { CallerDocument } from "../api/operations.ts";
-import { TOKEN, useSession } from "../api/session.ts";
+import { switchTenant, TENANT, TOKEN, useSession } from "../api/session.ts";
 import { Loaded } from "../components/page.tsx";
 import { Frame } from "./frame.tsx";
 import { LinkedSignIn, SignedInElsewhere, SignIn } from "./sign-in.tsx";
@@ -27,7 +27,12 @@ export function App() {
 function SignedIn() {
   const caller = useQuery(CallerDocument, {}, { fixed: true, everyMs: CHECK_EVERY_MS });
   const me = caller.data?.me;
-  const actor = me?.actor;
+  // Names are a tenant's own, so what was typed in one tenant is not kept for another.
+  const actor = me && JSON.stringify([me.actor, me.subject, me.tenant ?? TENANT]);
+  const isWrongTenant = TENANT !== null && ["FORBIDDEN", "BAD_USER_INPUT"].includes(caller.error?.code ?? "");
+  useLayoutEffect(() => {
+    if (isWrongTenant) switchTenant(null);
+  }, [isWrongTenant]);
   useLayoutEffect(() => {
     if (actor !== undefined) resumeActions(actor);
   }, [actor]);

@@ -5,9 +5,9 @@ import { DialogHost, forgetDestroyed } from "../actions/dialog.tsx";
 import { OutcomeTray } from "../actions/outcomes.tsx";
 import { forgetActions } from "../actions/store.ts";
 import type { Permission } from "../api/hooks.ts";
-import { CallerContext, usePermissions, useQuery } from "../api/hooks.ts";
+import { CallerContext, usePermissions, useQuery, useSpansTenants } from "../api/hooks.ts";
 import { refresh, useConnectionLost, useSubscription } from "../api/live.ts";
-import { AnyTaskDocument, InboxCountDocument } from "../api/operations.ts";
+import { AnyTaskDocument, InboxCountDocument, TenantNamesDocument } from "../api/operations.ts";
 import { switchToken } from "../api/session.ts";
 import { Audit } from "../audit/audit.tsx";
 import { Why } from "../audit/why.tsx";
@@ -19,13 +19,17 @@ import { Inbox } from "../inbox/inbox.tsx";
 import { MemoryHistory } from "../memory/history.tsx";
 import { Memories } from "../memory/memories.tsx";
 import { Overview } from "../overview/overview.tsx";
+import { useConfirmations } from "../own-data/confirmations.tsx";
+import { OwnData } from "../own-data/own-data.tsx";
 import { Subjects } from "../subjects/subjects.tsx";
 import { Tasks } from "../tasks/list.tsx";
 import { TaskView } from "../tasks/task.tsx";
+import { TenantSwitch } from "../tenants/switch.tsx";
+import { Tenants } from "../tenants/tenants.tsx";
 import { Triggers } from "../triggers/triggers.tsx";
 import { ThemeButton } from "./theme.tsx";
 
-const VIEWS: [path: string, needs: Permission, view: ComponentType, label?: string][] = [
+const VIEWS: [path: string, needs: Permission | "own data", view: ComponentType, label?: string][] = [
   ["/tasks", "follow", Tasks, "Tasks"],
   ["/tasks/:id", "follow", TaskView],
   ["/inbox", "inspect", Inbox, "Inbox"],
@@ -37,6 +41,8 @@ const VIEWS: [path: string, needs: Permission, view: ComponentType, label?: stri
   ["/memory/:id", "recall", MemoryHistory],
   ["/triggers", "inspect", Triggers, "Triggers"],
   ["/overview", "inspect", Overview, "Overview"],
+  ["/tenants", "inspect", Tenants, "Tenants"],
+  ["/me", "own data", OwnData, "My data"],
 ];
 
 const REFRESH_MS = 300;
@@ -71,12 +77,17 @@ const broken = ({ message }: Error) => (
 );
 
 export function Frame() {
-  const may = usePermissions();
-  const { actor, roles } = useContext(CallerContext);
+  const hasPermission = usePermissions();
+  const { actor, roles, subject } = useContext(CallerContext);
+  const may = (needs: Permission | "own data") => (needs === "own data" ? subject !== null : hasPermission(needs));
+  const tenants = useQuery(TenantNamesDocument, useSpansTenants() ? {} : null, { fixed: true, everyMs: 30_000 }).data
+    ?.tenants;
+  const toConfirm = useConfirmations().data?.toolCalls.totalCount ?? 0;
   const [path] = useLocation();
   const isLost = useConnectionLost();
   const counts = useQuery(InboxCountDocument, may("inspect") ? {} : null).data;
   const waiting = Object.values(counts ?? {}).reduce((sum, { totalCount }) => sum + totalCount, 0);
+  const countOf: Record<string, number> = { "/inbox": waiting, "/me": toConfirm };
   useRefreshing();
   return (
     <div className="frame">
@@ -87,13 +98,15 @@ export function Frame() {
         <Link className="brand" href="/tasks">
           <img src={icon} alt="" width="22" height="22" /> Perdure
         </Link>
+        <TenantSwitch names={tenants?.nodes.map(({ name }) => name) ?? []} />
         <nav aria-label="Views">
           {VIEWS.map(
             ([href, needs, , label]) =>
               label &&
-              may(needs) && (
-                <Link key={href} href={href} aria-current={path.startsWith(href) ? "page" : undefined}>
-                  {label} {href === "/inbox" && waiting > 0 && <span className="count">{waiting}</span>}
+              may(needs) &&
+              (href !== "/tenants" || Boolean(tenants?.nodes.length)) && (
+                <Link key={href} href={href} aria-current={`${path}/`.startsWith(`${href}/`) ? "page" : undefined}>
+                  {label} {Boolean(countOf[href]) && <span className="count">{countOf[href]}</span>}
                 </Link>
               ),
           )}

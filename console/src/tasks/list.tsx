@@ -2,7 +2,7 @@ import { useContext } from "react";
 import { useLocation } from "wouter";
 import { DialogButton } from "../actions/buttons.tsx";
 import type { Submit } from "../actions/form.tsx";
-import { CallerContext, useAgents, usePermissions, useQuery, useUrlState } from "../api/hooks.ts";
+import { CallerContext, useAgents, usePermissions, useQuery, useShowsAllTenants, useUrlState } from "../api/hooks.ts";
 import { request } from "../api/http.ts";
 import type { TaskFilter, TasksQuery } from "../api/operations.ts";
 import { DamageDocument, StartDocument, TasksDocument } from "../api/operations.ts";
@@ -60,6 +60,7 @@ function DamagedTasks() {
 export function TaskList({ filter }: { filter: TaskFilter }) {
   const inspect = usePermissions()("inspect");
   const paging = usePaging();
+  const showsTenants = useShowsAllTenants();
   const isFiltered = Object.values(filter).some(Boolean);
   return (
     <Loaded query={useQuery(TasksDocument, { filter, ...paging.cursors, inspect })}>
@@ -73,6 +74,7 @@ export function TaskList({ filter }: { filter: TaskFilter }) {
               goal: (task) => <GoalLink {...task} />,
               status: (task) => <TaskStatus task={task} />,
               agent: (task) => task.agent,
+              ...(showsTenants && tasks.nodes.some(({ tenant }) => tenant) && { tenant: (task) => task.tenant }),
               ...(inspect && {
                 steps: (task) => task.usage?.steps,
                 cost: (task) => usd(task.usage?.costUsd ?? null),

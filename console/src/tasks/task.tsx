@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import { useParams } from "wouter";
-import { usePermissions, useQuery, useUrlState } from "../api/hooks.ts";
+import { usePermissions, useQuery, useShowsAllTenants, useUrlState } from "../api/hooks.ts";
 import type { HeadingFragment, TaskKind, TaskQuery } from "../api/operations.ts";
 import { DamageDocument, TaskAtDocument, TaskDocument, TaskWaitingDocument } from "../api/operations.ts";
 import { Evidence } from "../audit/evidence.tsx";
@@ -9,6 +9,7 @@ import { BadAddress, Loaded, NotFound, Notice, Page } from "../components/page.t
 import { SubjectLink, TaskStatus, Time } from "../components/values.tsx";
 import { OpenCalls } from "../inbox/inbox.tsx";
 import { BudgetCard, PausedCard } from "../inbox/task-cards.tsx";
+import { Confirmations } from "../own-data/confirmations.tsx";
 import { Composer } from "./composer.tsx";
 import { Controls } from "./controls.tsx";
 import { Conversation } from "./conversation.tsx";
@@ -40,6 +41,7 @@ export function TaskView() {
           <Inspected key={String(task.goal === null)} task={task} />
         ) : (
           <TaskPage shown={task} actions={<Controls task={task} at={undefined} />}>
+            <Confirmations taskId={task.id} />
             <Conversation task={task} />
           </TaskPage>
         )
@@ -58,13 +60,15 @@ function TaskPage({
   children: ReactNode;
 }) {
   const [title = ERASED] = shown.goal?.match(/.{1,200}/u) ?? [];
+  const showsTenants = useShowsAllTenants();
   const about = (
     <>
       <TaskStatus task={shown} />
       <span>{shown.agent}</span>
+      {showsTenants && shown.tenant && <span>Tenant {shown.tenant}</span>}
       {shown.subject && (
         <span>
-          Subject <SubjectLink name={shown.subject} />
+          Subject <SubjectLink name={shown.subject} tenant={shown.tenant} />
         </span>
       )}
       <Time at={shown.createdAt} />

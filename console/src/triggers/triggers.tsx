@@ -1,7 +1,6 @@
-import { Link } from "wouter";
 import { ActionButton, DialogButton } from "../actions/buttons.tsx";
 import type { Submit } from "../actions/form.tsx";
-import { addressOf, usePermissions, useQuery, useUrlState } from "../api/hooks.ts";
+import { usePermissions, useQuery, useShowsAllTenants, useUrlState } from "../api/hooks.ts";
 import { request } from "../api/http.ts";
 import type { TriggersQuery } from "../api/operations.ts";
 import {
@@ -15,7 +14,7 @@ import { ERASED, interval } from "../components/format.ts";
 import { Card, Empty, Loaded, Notice, Page } from "../components/page.tsx";
 import { Pager, usePaging } from "../components/paging.tsx";
 import { Table } from "../components/table.tsx";
-import { Badge, TaskLink, Time, Value } from "../components/values.tsx";
+import { Badge, TaskLink, TenantLink, Time, Value } from "../components/values.tsx";
 
 type Trigger = TriggersQuery["triggers"]["nodes"][number];
 
@@ -25,11 +24,13 @@ export function Triggers() {
   const may = usePermissions();
   const [{ name: chosen }] = useUrlState();
   const paging = usePaging();
+  const showsTenants = useShowsAllTenants();
   return (
     <Page title="Triggers" about="What wakes an agent.">
       <Loaded query={useQuery(TriggersDocument, paging.cursors, { everyMs: EVERY_MS })}>
         {({ triggers }) => {
-          const shown = chosen ?? triggers.nodes[0]?.name;
+          const [first] = triggers.nodes;
+          const shown = chosen ? { name: chosen, tenant: null } : first;
           return (
             <>
               <Table<Trigger>
@@ -37,7 +38,17 @@ export function Triggers() {
                 wide="when"
                 empty="There is no trigger. Add one under triggers in the config."
                 columns={{
-                  name: ({ name }) => <Link href={addressOf("/triggers", { ...paging.cursors, name })}>{name}</Link>,
+                  name: ({ name, tenant }) => (
+                    <TenantLink
+                      tenant={tenant}
+                      path="/triggers"
+                      values={{ ...(!(showsTenants && tenant) && paging.cursors), name }}
+                    >
+                      {name}
+                    </TenantLink>
+                  ),
+                  ...(showsTenants &&
+                    triggers.nodes.some(({ tenant }) => tenant) && { tenant: ({ tenant }) => tenant }),
                   agent: ({ agent }) => agent,
                   when: (trigger) => (
                     <>
@@ -52,7 +63,7 @@ export function Triggers() {
                 }}
               />
               <Pager page={triggers} paging={paging} />
-              {shown && <Runs name={shown} />}
+              {shown && <Runs name={shown.name} tenant={shown.tenant} />}
             </>
           );
         }}
@@ -79,9 +90,9 @@ function Schedule({ of: { kind, cron, timeZone, everySeconds } }: { of: Trigger 
 }
 
 /** Pause and Resume each keep their place, so that a second click cannot take back the first. */
-function TriggerActions({ name, agent, goal, paused }: Trigger) {
+function TriggerActions({ name, tenant, agent, goal, paused }: Trigger) {
   const fire: Submit = async (_values, { key }) => {
-    const { taskId, duplicate } = (await request(FireTriggerDocument, { name, key: key() })).fireTrigger;
+    const { taskId, duplicate } = (await request(FireTriggerDocument, { name, tenant, key: key() })).fireTrigger;
     if (taskId === null) return `A run of ${name} is waiting for its turn.`;
     return {
       text: `${name} ${duplicate ? "had already" : "has"} started a task.`,
@@ -91,7 +102,7 @@ function TriggerActions({ name, agent, goal, paused }: Trigger) {
   return (
     <div className="actions">
       {goal !== null && (
-        <DialogButton id={`fire ${name}`} label="Run now" title={`Run ${name} now`} action={fire}>
+        <DialogButton id={`fire ${name} ${tenant}`} label="Run now" title={`Run ${name} now`} action={fire}>
           <p>
             This starts a real task of {agent}
             {paused && ", although the trigger is paused"}, with this goal:
@@ -100,27 +111,27 @@ function TriggerActions({ name, agent, goal, paused }: Trigger) {
         </DialogButton>
       )}
       <ActionButton
-        id={`pause ${name}`}
+        id={`pause ${name} ${tenant}`}
         label="Pause"
         title={`Pause ${name}`}
         disabled={paused}
-        action={() => request(PauseTriggerDocument, { name }).then(() => `${name} was paused.`)}
+        action={() => request(PauseTriggerDocument, { name, tenant }).then(() => `${name} was paused.`)}
       />
       <ActionButton
-        id={`pause ${name}`}
+        id={`pause ${name} ${tenant}`}
         label="Resume"
         title={`Resume ${name}`}
         disabled={!paused}
-        action={() => request(ResumeTriggerDocument, { name }).then(() => `${name} was resumed.`)}
+        action={() => request(ResumeTriggerDocument, { name, tenant }).then(() => `${name} was resumed.`)}
       />
     </div>
   );
 }
 
-function Runs({ name }: { name: string }) {
+function Runs({ name, tenant }: Pick<Trigger, "name" | "tenant">) {
   const paging = usePaging("runs");
   return (
-    <Loaded query={useQuery(TriggerRunsDocument, { name, ...paging.cursors }, { everyMs: EVERY_MS })}>
+    <Loaded query={useQuery(TriggerRunsDocument, { name, tenant, ...paging.cursors }, { everyMs: EVERY_MS })}>
       {({ trigger }) =>
         !trigger ? (
           <Empty>There is no trigger {name}.</Empty>
@@ -128,7 +139,11 @@ function Runs({ name }: { name: string }) {
           <div className="split">
             <Card
               title={`History of ${name}`}
-              actions={<Link href={addressOf("/tasks", { trigger: name })}>Its tasks</Link>}
+              actions={
+                <TenantLink tenant={tenant} path="/tasks" values={{ trigger: name }}>
+                  Its tasks
+                </TenantLink>
+              }
             >
               <Table
                 rows={trigger.history.nodes}

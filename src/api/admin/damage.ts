@@ -5,6 +5,7 @@ import { connectionType, indexConnection, TwoWayArgs } from "../core/connection.
 import type { Context } from "../core/context.ts";
 import { NonNull, Nullable, NullableArg } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
+import { TenantArg } from "../core/tenancy.ts";
 
 @ObjectType("DamagedStream", {
   description: "A stream that cannot be read, and that lists and workers therefore skip.",
@@ -27,6 +28,7 @@ export class DamageResolver {
   async damagedStreams(
     @NullableArg("taskId", () => ID) taskId: Maybe<string>,
     @Args(() => TwoWayArgs) page: TwoWayArgs,
+    @TenantArg() _tenant: Maybe<string>,
     @Ctx() context: Context,
   ) {
     const found = (await context.services.readModels.damaged.list())

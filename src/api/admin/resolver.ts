@@ -33,6 +33,12 @@ class RebuildType {
 @ObjectType("Caller", { description: "The identity and the rights that a token gives." })
 class CallerType {
   @NonNull(() => String, "The name under which the caller's commands are logged.") actor!: string;
+  @Nullable(() => String, "The only tenant in which the roles hold. It is null for a token that has none.") tenant!:
+    | string
+    | null;
+  @Nullable(() => String, "The subject whose data an end user has. It is null for every other role.") subject!:
+    | string
+    | null;
   @NonNull(() => [String], "The caller's roles.") roles!: string[];
   @NonNull(
     () => [String],
@@ -47,10 +53,12 @@ class CallerType {
 export class AdminResolver {
   @Needs("follow")
   @Query(() => CallerType, { description: "Says who the caller is, and what they may do." })
-  me(@Ctx() { principal: { actor, roles, agents }, services }: Context): CallerType {
+  me(@Ctx() { principal: { actor, roles, agents, tenant, subject }, services }: Context): CallerType {
     const visibleAgents = agents ?? [...services.deployment().agents.keys()];
     return {
       actor: personOf(actor),
+      tenant: tenant ?? null,
+      subject: subject ?? null,
       roles,
       permissions: PERMISSIONS.filter((each) => hasPermission(roles, each)),
       agents: hasPermission(roles, "converse") ? visibleAgents : [],
@@ -70,17 +78,17 @@ export class AdminResolver {
 
   @Needs("inspect")
   @Query(() => [ReadModelType], { description: "Says how far each read model has caught up with the log." })
-  readModels(@Ctx() { services }: Context): Promise<ReadModelType[]> {
-    return services.readModels.status(services.clock.now());
+  readModels(@Ctx() { services, wholeLog }: Context): Promise<ReadModelType[]> {
+    return wholeLog.readModels.status(services.clock.now());
   }
 
   @Needs("administer")
   @Mutation(() => RebuildType, {
     description: "Builds the read models again from the log, and swaps them in. It runs no tool.",
   })
-  async rebuild(@Ctx() { services }: Context): Promise<RebuildType> {
+  async rebuild(@Ctx() { wholeLog: { services, readModels } }: Context): Promise<RebuildType> {
     const began = services.clock.elapsedMs();
-    const events = await services.readModels.rebuild();
+    const events = await readModels.rebuild();
     const seconds = (services.clock.elapsedMs() - began) / 1000;
     return { events, seconds, damagedStreams: await services.readModels.damaged.count() };
   }

@@ -26,8 +26,8 @@ import { Needs } from "../core/permissions.ts";
 import { subscription } from "../core/subscription.ts";
 import { wholeList } from "../core/whole-list.ts";
 import { EventConnection, EventType } from "../events/types.ts";
+import { UNKNOWN_SUBJECT } from "../tasks/criteria.ts";
 import { callCriteria, EventFilter, eventCriteria, ToolCallFilter } from "../tasks/filters.ts";
-import { UNKNOWN_SUBJECT } from "../tasks/visibility.ts";
 
 const DimensionEnum = enumType<Dimension>("Dimension", "A property by which events or tool calls are grouped.", {
   AGENT: "The agent.",
@@ -39,6 +39,7 @@ const DimensionEnum = enumType<Dimension>("Dimension", "A property by which even
   STATUS: "A call's status, or `UNDONE`.",
   ACTOR: "Who caused an event, or who started a call's task.",
   DAY: "The day, in UTC.",
+  TENANT: "The tenant. One that has been erased is `(erased <reference>)`.",
 });
 
 @ObjectType("Group", { description: "The totals of the events or tool calls that share a key." })

@@ -14,16 +14,16 @@ import {
   type SubscribeResolverData,
   Subscription,
 } from "type-graphql";
-import { SEALS_STREAM } from "../../domain/audit/events.ts";
 import { type Seal, sealSchema } from "../../domain/audit/seal.ts";
 import { badInput } from "../../domain/core/errors.ts";
-import { UnknownEventError } from "../../domain/log/event-type.ts";
 import type { Signer } from "../../runtime/audit/ports.ts";
+import type { Proofs } from "../../runtime/audit/proofs.ts";
+import { setAsideIfUnreadable } from "../../runtime/audit/proofs.ts";
 import type { Sealer } from "../../runtime/audit/sealer.ts";
-import type { Trail } from "../../runtime/audit/trail.ts";
+import type { ExportRecord, Trail } from "../../runtime/audit/trail.ts";
 import { PROBLEMS_MAX, type Verified, type Verifier } from "../../runtime/audit/verifier.ts";
-import { inspectStream } from "../../runtime/log/damage.ts";
 import type { Problem } from "../../runtime/log/integrity.ts";
+import type { Caller } from "../../runtime/task/caller.ts";
 import { connectionType, PageArgs, revisionConnection } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { NonNull, Nullable } from "../core/decorators.ts";
@@ -34,6 +34,10 @@ import { subscription } from "../core/subscription.ts";
 
 declare module "../core/services.ts" {
   interface Services {
+    proofs: Proofs;
+    logExport(caller: Caller, data: ExportRecord): Promise<void>;
+  }
+  interface WholeLog {
     sealer: Sealer;
     signer: Signer;
     verifier: Verifier;
@@ -95,18 +99,6 @@ const report = (found: Verified, done = true, comparedEvents = 0): VerificationT
   comparedEvents,
 });
 
-/** Marks as damaged those streams among the problems that cannot be read. */
-async function setAsideUnreadable(problems: Problem[], { log, readModels }: Services): Promise<void> {
-  for (const { stream, revision } of problems) {
-    // A seal that is missing from the log may only mean that the caller gave the wrong anchor.
-    if (stream === null || revision === null || stream === SEALS_STREAM) continue;
-    const found = await inspectStream(log, { stream, revision }).catch((error) =>
-      error instanceof UnknownEventError ? [] : Promise.reject(error),
-    );
-    await readModels.setAside(found);
-  }
-}
-
 /** Adds the streams that are marked as damaged for a reason that the verifier does not check. */
 async function addSetAside(problems: Problem[], { readModels }: Services): Promise<void> {
   for (const { stream, revision, problem } of await readModels.damaged.list()) {
@@ -119,21 +111,22 @@ async function addSetAside(problems: Problem[], { readModels }: Services): Promi
   }
 }
 
-async function* verifying({ deep, anchor }: VerifyArgs, { services }: Context): AsyncGenerator<VerificationType> {
+async function* verifying(
+  { deep, anchor }: VerifyArgs,
+  { services, verifier, readModels }: Context["wholeLog"],
+): AsyncGenerator<VerificationType> {
   const kept = anchor ? sealSchema.safeParse(anchor).data : undefined;
   if (anchor && !kept) throw badInput('"anchor" is not a seal.');
   let last: Verified | undefined;
-  for await (const found of services.verifier.log(kept)) {
+  for await (const found of verifier.log(kept)) {
     last = found;
     yield report(found, false);
   }
   if (!last) return;
-  await setAsideUnreadable(last.problems, services);
+  for (const { stream, revision } of last.problems) await setAsideIfUnreadable(services.log, stream, revision);
   await addSetAside(last.problems, services);
   let compared = 0;
-  for await (const events of deep && last.problems.length === 0
-    ? services.readModels.compareWithLog(last.problems)
-    : []) {
+  for await (const events of deep && last.problems.length === 0 ? readModels.compareWithLog(last.problems) : []) {
     compared = events;
     yield report(last, false, compared);
   }
@@ -148,15 +141,17 @@ export class VerificationResolver {
   })
   async verifyLog(@Args(() => VerifyArgs) args: VerifyArgs, @Ctx() context: Context) {
     context.chargeRows(context.services.limits.rowsPerRequest / 2);
-    for await (const each of verifying(args, context)) if (each.done) return each;
+    for await (const each of verifying(args, context.wholeLog)) if (each.done) return each;
     return undefined;
   }
 
   @Needs("audit")
   @Subscription(() => VerificationType, {
     description: "Runs `verifyLog`, and sends progress reports along the way.",
-    subscribe: ({ args, context }: SubscribeResolverData<unknown, VerifyArgs, Context>) =>
-      subscription(context, () => verifying(args, context)),
+    subscribe: ({ args, context }: SubscribeResolverData<unknown, VerifyArgs, Context>) => {
+      const { wholeLog } = context;
+      return subscription(context, () => verifying(args, wholeLog));
+    },
   })
   verification(@Root() progress: VerificationType, @Args(() => VerifyArgs) _args: VerifyArgs) {
     return progress;
@@ -165,27 +160,25 @@ export class VerificationResolver {
   @Needs("audit")
   @Query(() => VerificationType, { description: "Checks one task's stream against the seals that name it." })
   async verifyTask(@Arg("id", () => ID) id: string, @Ctx() { services }: Context) {
-    const found = await services.verifier.task(id);
-    await setAsideUnreadable(found.problems, services);
-    return report(found);
+    return report(await services.proofs.verifyTask(id));
   }
 
   @Needs("audit")
   @Query(() => SealConnection, { description: "Lists the seals as they are stored." })
   seals(@Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
+    const { sealer } = context.wholeLog;
     return revisionConnection(
       context,
       page,
-      ({ beyond, limit }) => context.services.sealer.page(beyond ?? -1, limit),
+      ({ beyond, limit }) => sealer.page(beyond ?? -1, limit),
       ({ number }) => number,
     );
   }
 
   @Needs("audit")
   @Query(() => [SigningKeyType], { description: "Lists the public keys of the seals. The last is the one in use." })
-  async signingKeys(@Ctx() { services: { signer } }: Context) {
-    await signer.current();
-    return signer.all();
+  signingKeys(@Ctx() { services }: Context) {
+    return services.proofs.signingKeys();
   }
 
   @Needs("administer")
@@ -193,7 +186,7 @@ export class VerificationResolver {
     nullable: true,
     description: "Seals every event stored so far. It returns null if the log is empty.",
   })
-  async sealLog(@Ctx() { services: { sealer } }: Context) {
+  async sealLog(@Ctx() { wholeLog: { sealer } }: Context) {
     await sealer.seal();
     return sealer.latest();
   }
@@ -202,9 +195,9 @@ export class VerificationResolver {
   @Mutation(() => SigningKeyType, {
     description: "Signs with a new key from now on, and destroys the old private key.",
   })
-  async rotateSigningKey(@Ctx() { services: { signer, trail }, principal }: Context) {
+  async rotateSigningKey(@Ctx() { wholeLog: { signer, trail }, principal }: Context) {
     const key = await signer.rotate();
-    await trail.record(principal, { type: "SigningKeyRotated", data: { key: key.id }, content: null });
+    await trail.record(null, principal, { type: "SigningKeyRotated", data: { key: key.id }, content: null });
     return key;
   }
 }

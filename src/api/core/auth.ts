@@ -8,11 +8,17 @@ export interface Principal extends Caller {
   roles: Role[];
   /** The agents that a `user` may use. Like `subject`, it is set only for that role. */
   agents?: string[];
+  /** The only tenant in which the roles hold. */
+  tenant?: string | undefined;
+  /** Whether the caller may choose a tenant. */
+  namesTenants: boolean;
 }
 
 export interface Credentials {
   authorization: unknown;
   onBehalfOf: unknown;
+  /** The tenant that the request is about, where no argument names one. */
+  tenant?: unknown;
 }
 
 const NAME_MAX_CHARS = 200;
@@ -46,13 +52,15 @@ export class Authenticator {
     if (!grant) throw new PerdureError("UNAUTHENTICATED", "The token is not one that this server knows.");
 
     const person = onBehalfOf === undefined || onBehalfOf === null ? undefined : personNamed(grant, onBehalfOf);
-    const { actor: id, roles } = grant;
+    const { actor: id, roles, tenant } = grant;
     const actor = { id, roles, ...(person !== undefined && { onBehalfOf: person }) };
-    if (!roles.includes("user")) return { actor, roles };
+    if (!roles.includes("user")) return { actor, roles, tenant, namesTenants: tenant === undefined };
     if (grant.relay && person === undefined) {
       throw badInput("This token relays for end users, so it must name one in Perdure-On-Behalf-Of.");
     }
-    return { actor, roles, subject: person ?? grant.subject ?? id, agents: grant.agents ?? [] };
+    // The same name in another tenant is another person, so only a relay may choose.
+    const namesTenants = tenant === undefined && grant.relay;
+    return { actor, roles, tenant, namesTenants, subject: person ?? grant.subject ?? id, agents: grant.agents ?? [] };
   }
 }
 
@@ -64,3 +72,6 @@ function personNamed(grant: Grant, name: unknown): string {
   }
   return person;
 }
+
+/** What requests are counted under. Two tenants may have actors of the same name. */
+export const callerKey = ({ actor, tenant }: Principal): string => JSON.stringify([tenant, actor.id]);

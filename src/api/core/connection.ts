@@ -112,7 +112,7 @@ export async function connection<T>(
       startCursor: edges[0]?.cursor ?? cursor ?? null,
       endCursor: edges.at(-1)?.cursor ?? cursor ?? null,
       get damagedStreams() {
-        return context.damagedStreams();
+        return context.services.readModels.damaged.count();
       },
     },
     get totalCount() {

@@ -1,38 +1,101 @@
 import { LRUCache } from "lru-cache";
+import { badInput, PerdureError } from "../../domain/core/errors.ts";
 import { missingEvent } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
+import { isTenantName, TENANT_NAME_RULE } from "../../domain/log/tenant.ts";
 import type { EventAt } from "../../domain/task/call-payloads.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { LoggedTaskEvent } from "../../runtime/task/folding.ts";
 import type { TaskAtRevision } from "../../runtime/task/timeline.ts";
 import type { Credentials, Principal } from "./auth.ts";
+import type { Backend } from "./backend.ts";
 import { RequestQuota } from "./quota.ts";
-import type { Services } from "./services.ts";
+import type { Services, WholeLog } from "./services.ts";
 
 const EVENTS_KEPT_BYTES = 32 * 1024 * 1024;
 
-/** The state of one query, one mutation, or one update of a subscription. */
-export class Context {
+/** What the contexts of one request share. */
+interface Request {
+  backend: Backend;
+  credentials: Credentials;
+  principal: Principal;
   quota: RequestQuota;
-  private events: LRUCache<string, Promise<LoggedTaskEvent | undefined>> | undefined;
+  events?: LRUCache<string, Promise<LoggedTaskEvent | undefined>> | undefined;
+}
 
-  private constructor(
-    readonly services: Services,
-    private readonly credentials: Credentials,
-    public principal: Principal,
-  ) {
-    this.quota = new RequestQuota(services.limits);
+/** The state of one query, one mutation, or one update of a subscription, with the services that its caller may use. */
+export class Context {
+  private readonly request: Request;
+  readonly services: Services;
+
+  /** With no `tenantRef`, it spans all tenants. An end user is in one tenant, or in none. */
+  private constructor(request: Request, tenantRef: string | null | undefined) {
+    const { subject: name, agents = [] } = request.principal;
+    this.request = request;
+    this.services = request.backend.servicesFor(
+      name !== undefined
+        ? { tenantRef: tenantRef ?? null, user: { name, agents } }
+        : tenantRef === undefined
+          ? undefined
+          : { tenantRef },
+    );
   }
 
-  static async open(services: Services, credentials: Credentials): Promise<Context> {
-    return new Context(services, credentials, await services.authenticator.authenticate(credentials));
+  static async open(backend: Backend, credentials: Credentials): Promise<Context> {
+    const principal = await backend.authenticator.authenticate(credentials);
+    const request = { backend, credentials, principal, quota: new RequestQuota(backend.limits) };
+    const tenant = credentials.tenant ?? principal.tenant;
+    return new Context(request, tenant === undefined ? undefined : await Context.refOf(request, tenant));
   }
 
-  /** Begins a subscription's next update. Throws if its token has been withdrawn or has expired since the last. */
+  /** The refusal is the same whether or not the tenant exists. */
+  private static async refOf({ principal, backend }: Request, name: unknown): Promise<string> {
+    if (!principal.namesTenants && name !== principal.tenant)
+      throw new PerdureError("FORBIDDEN", "This token cannot name a tenant other than its own.");
+    if (typeof name !== "string" || !isTenantName(name))
+      throw badInput(`The tenant is not valid: ${TENANT_NAME_RULE}.`);
+    return (await backend.keyring.ensureTenant(name)).ref;
+  }
+
+  get principal(): Principal {
+    return this.request.principal;
+  }
+
+  get quota(): RequestQuota {
+    return this.request.quota;
+  }
+
+  /** The context for what an argument places in that tenant. With no name, it is this one. */
+  async inTenant(name: string | null | undefined): Promise<Context> {
+    return typeof name === "string" ? new Context(this.request, await Context.refOf(this.request, name)) : this;
+  }
+
+  /** Narrows a context that spans tenants to one, by default to the data that has none. Any other stays as it is. */
+  narrowed(tenantRef: string | null = null): Context {
+    return this.services.log.scope ? this : new Context(this.request, tenantRef);
+  }
+
+  get spansTenants(): boolean {
+    return this.principal.tenant === undefined && this.principal.subject === undefined;
+  }
+
+  /** The services that concern all tenants at once, and those that hold all data. */
+  get wholeLog(): WholeLog & { services: Services } {
+    if (!this.spansTenants)
+      throw new PerdureError("FORBIDDEN", "This concerns all tenants, so it needs a token that has no tenant.");
+    const { backend } = this.request;
+    return { ...backend.wholeLog, services: backend.servicesFor() };
+  }
+
+  /** Begins a subscription's next update. Throws if its token has been withdrawn, has expired or now reaches other data. */
   async renew(): Promise<void> {
-    this.principal = await this.services.authenticator.authenticate(this.credentials);
-    this.events = undefined;
-    this.quota = new RequestQuota(this.services.limits);
+    const request = this.request;
+    const principal = await request.backend.authenticator.authenticate(request.credentials);
+    const reachOf = ({ tenant, namesTenants, subject, agents }: Principal) =>
+      JSON.stringify([tenant, namesTenants, subject, agents]);
+    if (reachOf(principal) !== reachOf(request.principal))
+      throw new PerdureError("UNAUTHENTICATED", "The token's tenant, subject or agents have changed. Subscribe again.");
+    Object.assign(request, { principal, events: undefined, quota: new RequestQuota(this.services.limits) });
   }
 
   chargeRows(rows: number): void {
@@ -43,8 +106,8 @@ export class Context {
   event(taskId: string, revision: number | null): Promise<LoggedTaskEvent | undefined> {
     if (revision === null) return Promise.resolve(undefined);
     const key = `${taskId}@${revision}`;
-    this.events ??= new LRUCache({ maxSize: EVENTS_KEPT_BYTES });
-    const { events } = this;
+    this.request.events ??= new LRUCache({ maxSize: EVENTS_KEPT_BYTES });
+    const { events } = this.request;
     const kept = events.get(key);
     if (kept) return kept;
     const { log } = this.services;
@@ -62,15 +125,6 @@ export class Context {
     const task = (await this.services.tasks.load(id, revision))?.task;
     if (!task || task.revision < revision) throw missingEvent(taskStream(id), (task?.revision ?? -1) + 1);
     return task;
-  }
-
-  /** Counts the damaged streams. An end user is told only of those that may be about them. */
-  async damagedStreams(): Promise<number> {
-    const { keyring, readModels } = this.services;
-    const { subject } = this.principal;
-    if (subject === undefined) return readModels.damaged.count();
-    const known = await keyring.byName(subject);
-    return known ? readModels.damaged.count(known.ref) : 0;
   }
 
   /** Loads one event, for the domain's functions that take an event lookup. */

@@ -50,7 +50,7 @@ export async function rerunWithoutDamaged(
 export async function damageNotice(args: ExecutionArgs): Promise<{ damagedStreams: number } | undefined> {
   if (!isQuery(args) || !asksForList(args)) return undefined;
   // The response is ready, so a failure to count must not fail it.
-  const damagedStreams = await (args.contextValue as Context).damagedStreams().catch(() => 0);
+  const damagedStreams = await (args.contextValue as Context).services.readModels.damaged.count().catch(() => 0);
   return damagedStreams > 0 ? { damagedStreams } : undefined;
 }
 

@@ -4,11 +4,18 @@ import { hasPermission, type Permission, rolesWith } from "../../domain/core/acc
 import { PerdureError } from "../../domain/core/errors.ts";
 import type { Context } from "./context.ts";
 
-/** Every field of these types must say who may use it. Other types are reached only through them. */
+/** Every field of these types must say who may use it. Other types are reached only through them, and
+ * those that an end user reaches guard the fields that are not for them.
+ */
 const GUARDED_TYPES = ["Query", "Mutation", "Subscription", "Task"];
 
 export function Needs(permission: Permission) {
   return Extensions({ permission });
+}
+
+/** Like `Needs`, but it also admits an end user, whose services hold nothing but their own data. */
+export function NeedsUnlessOwn(permission: Permission) {
+  return Extensions({ permission, admitsUsers: true });
 }
 
 export function requirePermission({ principal }: Context, permission: Permission, what: string): void {
@@ -22,10 +29,9 @@ export function requirePermission({ principal }: Context, permission: Permission
 
 /** Puts the checks in front of the resolvers, and refuses a schema in which a field was left open. */
 export function enforcePermissions(schema: GraphQLSchema): void {
-  for (const name of GUARDED_TYPES) {
-    const type = schema.getType(name);
-    if (!isObjectType(type)) throw new Error(`The schema has no type ${name}.`);
-    for (const field of Object.values(type.getFields())) guard(`${name}.${field.name}`, field);
+  for (const type of Object.values(schema.getTypeMap())) {
+    for (const field of isObjectType(type) ? Object.values(type.getFields()) : [])
+      if (GUARDED_TYPES.includes(type.name) || field.extensions.permission) guard(`${type.name}.${field.name}`, field);
   }
 }
 
@@ -35,10 +41,11 @@ function guard(name: string, field: GraphQLField<unknown, Context>): void {
   for (const phase of field.subscribe ? (["subscribe", "resolve"] as const) : (["resolve"] as const)) {
     const inner = field[phase] ?? defaultFieldResolver;
     const guarded: typeof inner = (source, args, context, info) => {
-      requirePermission(context, permission, name);
+      if (!field.extensions.admitsUsers || context.principal.subject === undefined)
+        requirePermission(context, permission, name);
       return inner(source, args, context, info);
     };
-    const isEntryPoint = !name.startsWith("Task.") && (phase === "subscribe" || !field.subscribe);
+    const isEntryPoint = /^(Query|Mutation|Subscription)\./.test(name) && (phase === "subscribe" || !field.subscribe);
     field[phase] = isEntryPoint
       ? (source, args, context, info) =>
           logRefusals(context, name, args.taskId ?? args.id, () => guarded(source, args, context, info))

@@ -1,3 +1,4 @@
+import { enforceTenancy } from "./tenancy.ts";
 import "reflect-metadata";
 import { type GraphQLSchema, lexicographicSortSchema, printSchema } from "graphql";
 import { buildSchemaSync } from "type-graphql";
@@ -18,6 +19,7 @@ export function buildApiSchema([first, ...rest]: ResolverClass[]): GraphQLSchema
     skipCheck: true,
   });
   // Each wraps the ones before it, so a caller's role is checked before the input, and both refusals are logged.
+  enforceTenancy(built);
   enforceInputLimits(built);
   enforcePermissions(built);
   enforceQuota(built);

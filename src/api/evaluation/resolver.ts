@@ -1,3 +1,4 @@
+import type { Maybe } from "type-graphql";
 import { Arg, Args, Ctx, FieldResolver, Int, Mutation, ObjectType, Query, Resolver, Root } from "type-graphql";
 import { badInput, describeIssues } from "../../domain/core/errors.ts";
 import { evaluationEvents, evaluationStream, reportSchema } from "../../domain/evaluation/report.ts";
@@ -8,14 +9,16 @@ import { namedReport, recordEvaluation, type StoredReport } from "../../runtime/
 import type { Log } from "../../runtime/log/log.ts";
 import { connectionType, ListArgs, logConnection } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
-import { NonNull } from "../core/decorators.ts";
+import { NonNull, Nullable } from "../core/decorators.ts";
 import { jsonArgument } from "../core/limits.ts";
 import { Needs } from "../core/permissions.ts";
 import { DateTimeScalar, JsonScalar } from "../core/scalars.ts";
+import { TenantArg } from "../core/tenancy.ts";
 
 @ObjectType("Evaluation", { description: "The outcome of one `perdure eval`." })
 class EvaluationType {
   @NonNull(() => String, "The name that the command printed.") name!: string;
+  @Nullable(() => String, "The tenant that it belongs to, if any.") tenant!: string | null;
   @NonNull(() => DateTimeScalar, "When the evaluation was recorded.") at!: number;
   @NonNull(() => Int, "How many cases the evaluation has.") cases!: number;
   @NonNull(() => Int, "How many of its cases regressed.") regressions!: number;
@@ -24,17 +27,25 @@ class EvaluationType {
 const EvaluationConnection = connectionType("Evaluation", () => EvaluationType, { counted: true });
 
 async function evaluationAt(log: Log, ref: EventRef) {
-  const { at, data, content } = await log.open(evaluationEvents, await log.storedAt(ref));
-  return { at, ...data, ...content };
+  const { at, data, content, tenant } = await log.open(evaluationEvents, await log.storedAt(ref));
+  return { at, tenant: await log.tenantName(tenant ?? null), ...data, ...content };
 }
 
 @Resolver(() => EvaluationType)
 export class EvaluationResolver {
   @Needs("inspect")
   @Query(() => EvaluationConnection, { description: "Lists the evaluations that have been recorded." })
-  async evaluations(@Args(() => ListArgs) list: ListArgs, @Ctx() context: Context) {
+  async evaluations(
+    @Args(() => ListArgs) list: ListArgs,
+    @TenantArg() _tenant: Maybe<string>,
+    @Ctx() context: Context,
+  ) {
     const { readModels, log } = context.services;
-    const refs = await listEvents(readModels, { types: ["EvaluationRecorded"] }, list.allowStale ?? false);
+    const refs = await listEvents(
+      readModels,
+      { types: ["EvaluationRecorded"], livingOnly: true },
+      list.allowStale ?? false,
+    );
     return logConnection(context, list, refs, (ref) => evaluationAt(log, ref));
   }
 
@@ -45,6 +56,7 @@ export class EvaluationResolver {
   async recordEvaluation(
     @Arg("name", () => String) name: string,
     @Arg("report", () => JsonScalar) given: unknown,
+    @TenantArg() _tenant: Maybe<string>,
     @Ctx() { services, principal }: Context,
   ) {
     const parsed = reportSchema.safeParse(jsonArgument("report", given, services.limits));
@@ -53,7 +65,7 @@ export class EvaluationResolver {
         parsed.error ? `report.${describeIssues(parsed.error)[0]}` : "A name has 1 to 64 letters, digits, _ or -.",
       );
     await recordEvaluation(services, principal.actor, name, parsed.data);
-    return evaluationAt(services.log, { stream: evaluationStream(name), revision: 0 });
+    return evaluationAt(services.log, { stream: services.log.own(evaluationStream(name)), revision: 0 });
   }
 
   @FieldResolver(() => JsonScalar, {

@@ -18,6 +18,7 @@ import {
   type FollowUpStatus,
   followUpStream,
 } from "../../domain/follow-ups/follow-up.ts";
+import { tenantOf } from "../../domain/log/tenant.ts";
 import { listFollowUps } from "../../projections/follow-ups/queries.ts";
 import type { FollowUps } from "../../runtime/follow-ups/follow-ups.ts";
 import { loadListed } from "../../runtime/log/damage.ts";
@@ -27,8 +28,9 @@ import type { Context } from "../core/context.ts";
 import { enumType, NonNull, Nullable, NullableArg } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
 import { DateTimeScalar } from "../core/scalars.ts";
+import { TenantField } from "../core/tenancy.ts";
+import { criteriaFor } from "../tasks/criteria.ts";
 import { PriorityEnum } from "../tasks/enums.ts";
-import { criteriaFor } from "../tasks/visibility.ts";
 
 declare module "../core/services.ts" {
   interface Services {
@@ -63,6 +65,7 @@ const FollowUpConnection = connectionType("FollowUp", () => FollowUpType, { coun
 
 @InputType({ description: "A follow-up must meet every condition that is given." })
 class FollowUpFilter {
+  @TenantField() tenant?: string | null;
   @Nullable(() => String, "Matches the follow-ups of this agent.") agent?: string | null;
   @Nullable(() => String, "Matches the follow-ups for this subject.") subject?: string | null;
   @Nullable(() => [FollowUpStatusEnum], "Matches any of these statuses.") status?: FollowUpStatus[] | null;
@@ -97,6 +100,11 @@ export class FollowUpResolver {
   @FieldResolver(() => String, { nullable: true, description: "The end user that the follow-up is for." })
   async subject(@Root() item: FollowUp, @Ctx() { services }: Context) {
     return (await services.log.subjectOf(item))?.name;
+  }
+
+  @FieldResolver(() => String, { nullable: true, description: "The tenant that it belongs to, if any." })
+  tenant(@Root() item: FollowUp, @Ctx() { services }: Context) {
+    return services.log.tenantName(tenantOf(item));
   }
 
   @FieldResolver(() => ID, { nullable: true, description: "The task that the follow-up started." })

@@ -1,3 +1,4 @@
+import type { Maybe } from "type-graphql";
 import { Arg, Ctx, ID, InputType, Int, Mutation, Resolver } from "type-graphql";
 import { z } from "zod";
 import { badInput, describeIssues } from "../../domain/core/errors.ts";
@@ -15,6 +16,7 @@ import { NonNull, Nullable } from "../core/decorators.ts";
 import { jsonArgument } from "../core/limits.ts";
 import { Needs } from "../core/permissions.ts";
 import { JsonScalar } from "../core/scalars.ts";
+import { TenantArg, TenantField } from "../core/tenancy.ts";
 import { ForkToolsEnum } from "../tasks/enums.ts";
 import { TaskType } from "../tasks/types.ts";
 
@@ -45,6 +47,7 @@ class ForkTaskInput extends VariationInput {
 
 @InputType({ description: "A dry run: a task that is SIMULATED from its start." })
 class RehearseTaskInput extends VariationInput {
+  @TenantField() tenant?: string | null;
   @NonNull(() => String, "An agent's name in the config.") agent!: string;
   @NonNull(() => String, "What the agent is to do.") goal!: string;
   @Nullable(() => String, "The end user that the task is about.") subject?: string | null;
@@ -129,6 +132,7 @@ export class ForkResolver {
   async importTasks(
     @Arg("agent", () => String) agent: string,
     @Arg("transcripts", () => [JsonScalar]) given: unknown[],
+    @TenantArg() _tenant: Maybe<string>,
     @Ctx() { services, principal }: Context,
   ) {
     if (!isName(agent)) throw badInput("An agent's name has 1 to 64 letters, digits, _ or -.");

@@ -4,6 +4,7 @@ import type { TaskCall } from "../../runtime/task/timeline.ts";
 import { indexConnection, PageArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { NonNull } from "../core/decorators.ts";
+import { Needs } from "../core/permissions.ts";
 import { ToolCallConnection, ToolCallType } from "../tasks/call-types.ts";
 
 @ObjectType("Original", { description: "The task that a call's live fork was made from." })
@@ -16,6 +17,7 @@ const FAMILY_ROWS = 100;
 
 @Resolver(() => ToolCallType)
 export class CallOriginalFields {
+  @Needs("inspect")
   @FieldResolver(() => OriginalType, {
     nullable: true,
     description: "Set if the call is made in a live fork, or in a child of one.",

@@ -5,12 +5,15 @@ import { readerOf } from "../../runtime/memory/access.ts";
 import type { MemoryFilter } from "../../runtime/memory/ports.ts";
 import type { Context } from "../core/context.ts";
 import { NonNull, Nullable } from "../core/decorators.ts";
+import { ownSubject } from "../core/end-users.ts";
 import { DateTimeScalar, JsonScalar } from "../core/scalars.ts";
-import { criteriaFor, UNKNOWN_SUBJECT } from "../tasks/visibility.ts";
+import { TenantField } from "../core/tenancy.ts";
+import { criteriaFor, UNKNOWN_SUBJECT } from "../tasks/criteria.ts";
 import { MemoryKindEnum } from "./types.ts";
 
 @InputType({ description: "Something to remember." })
 export class MemoryInput {
+  @TenantField() tenant?: string | null;
   @NonNull(() => String, "An agent's name in the config.") agent!: string;
   @Nullable(() => String, "The end user that the memory is about.") subject?: string | null;
   @Nullable(() => String, "A shared space that the agent may write to.") space?: string | null;
@@ -36,6 +39,7 @@ export class MemoryInput {
 
 @InputType("MemoryFilter", { description: "The memories that an agent can read about one subject, or about none." })
 export class MemoryFilterInput {
+  @TenantField() tenant?: string | null;
   @NonNull(() => String, "An agent's name.") agent!: string;
   @Nullable(() => String, "The end user that the memories are about.") subject?: string | null;
   @Nullable(() => DateTimeScalar, "Shows what the agent believed at this time. Default: now.") asOf?: Date | null;
@@ -62,7 +66,9 @@ export class RecallInput extends MemoryFilterInput {
 const NO_SUCH_SUBJECT = "-";
 
 export async function memoryFilterIn(input: MemoryFilterInput, context: Context): Promise<MemoryFilter> {
-  const { subjectRef = null } = await criteriaFor(context, { subject: input.subject });
+  const { subjectRef = null } = await criteriaFor(context, {
+    subject: ownSubject(context.principal, input.subject ?? null),
+  });
   return {
     ...readerOf(
       context.services.deployment(),

@@ -1,6 +1,8 @@
 import { Arg, Args, Ctx, FieldResolver, ID, Int, type Maybe, Mutation, Query, Resolver, Root } from "type-graphql";
 import { badInput } from "../../domain/core/errors.ts";
+import { groupsOf } from "../../domain/core/lists.ts";
 import { taskIdOf } from "../../domain/log/streams.ts";
+import { tenantOfRef } from "../../domain/log/tenant.ts";
 import { storedKey } from "../../domain/memory/content.ts";
 import { type Memory, noSuchMemory, parseMemoryId } from "../../domain/memory/slot.ts";
 import { type AuditFinding, listMemories, usesOf } from "../../projections/memory/queries.ts";
@@ -12,12 +14,16 @@ import { ownerFor } from "../../runtime/memory/access.ts";
 import type { Consolidator } from "../../runtime/memory/consolidation.ts";
 import { explainMemory } from "../../runtime/memory/explain.ts";
 import type { Memories } from "../../runtime/memory/memories.ts";
+import { checkMemories } from "../../runtime/memory/store.ts";
 import { actorFor, idempotencyName } from "../../runtime/task/caller.ts";
 import { indexConnection, ListArgs, logConnection, TwoWayArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { NullableArg } from "../core/decorators.ts";
+import { requireOwnAgent } from "../core/end-users.ts";
 import { jsonArgument } from "../core/limits.ts";
-import { Needs } from "../core/permissions.ts";
+import { Needs, NeedsUnlessOwn, requirePermission } from "../core/permissions.ts";
+import type { Services } from "../core/services.ts";
+import { TenantArg } from "../core/tenancy.ts";
 import { EventType } from "../events/types.ts";
 import { MemoryFilterInput, MemoryInput, memoryFilterIn, RecallInput } from "./inputs.ts";
 import {
@@ -40,9 +46,16 @@ const RECALL_LIMIT = 10;
 /** How many rows a dry run counts as, toward the request's limit. */
 const DRY_RUN_ROWS = 1000;
 
-function requireKnown({ services }: Context, agent: string): void {
+function requireKnown({ services, principal }: Context, agent: string): void {
+  requireOwnAgent(principal, agent);
   const problem = agentProblem(services.deployment(), agent);
   if (problem?.code === "NOT_FOUND") throw problem;
+}
+
+/** The services of the memory's own tenant, since what is derived from it is looked for there. */
+async function servicesOf(context: Context, id: string): Promise<Services> {
+  const version = await context.services.memories.store.version(id);
+  return context.narrowed(tenantOfRef(version?.keyId ?? null)).services;
 }
 
 @Resolver(() => MemoryType)
@@ -59,7 +72,7 @@ export class MemoryResolver {
     return memories.recall(input.query, await memoryFilterIn(input, context), limit);
   }
 
-  @Needs("recall")
+  @NeedsUnlessOwn("recall")
   @Query(() => MemoryType, {
     nullable: true,
     description: "Reads one memory from its stream. It is null once forgotten.",
@@ -68,7 +81,7 @@ export class MemoryResolver {
     return services.memories.store.find(id);
   }
 
-  @Needs("recall")
+  @NeedsUnlessOwn("recall")
   @Query(() => MemoryConnection, {
     description:
       "Lists memories in the order in which they were stored. With `finding`, it lists those that an audit flags.",
@@ -81,6 +94,7 @@ export class MemoryResolver {
   ) {
     const { readModels, memories, clock } = context.services;
     requireKnown(context, filter.agent);
+    if (finding) requirePermission(context, "recall", "An audit's finding");
     const criteria = await memoryFilterIn(filter, context);
     const ids = await listMemories(readModels, criteria, finding ?? undefined, clock.now());
     return logConnection(context, list, ids, (id) =>
@@ -104,9 +118,13 @@ export class MemoryResolver {
 
   @Needs("recall")
   @Query(() => ConsolidationType, { nullable: true, description: "Gets an agent's latest consolidation." })
-  consolidation(@Arg("agent", () => String) agent: string, @Ctx() context: Context) {
+  consolidation(
+    @Arg("agent", () => String) agent: string,
+    @TenantArg() _tenant: Maybe<string>,
+    @Ctx() context: Context,
+  ) {
     requireKnown(context, agent);
-    return context.services.consolidator.last(agent);
+    return context.narrowed().services.consolidator.last(agent);
   }
 
   @Needs("steer")
@@ -116,7 +134,7 @@ export class MemoryResolver {
     @NullableArg("idempotencyKey", () => String) idempotencyKey: Maybe<string>,
     @Ctx() context: Context,
   ) {
-    const { memories, limits, deployment } = context.services;
+    const { limits, deployment } = context.services;
     if (inputs.length > limits.memoriesPerRequest)
       throw new LimitError(`${inputs.length} memories are too many`, "memoriesPerRequest", limits);
     const given = inputs.map(({ agent, subject, space, kind, text, key, speaker, thread, ...input }) => {
@@ -136,10 +154,25 @@ export class MemoryResolver {
         metadata: jsonArgument("metadata", input.metadata, limits),
       };
     });
-    return memories.rememberFor(context.principal, given, idempotencyKey ?? null);
+    checkMemories(given);
+    const numbered = given.map((memory, index) => ({ memory, index }));
+    const byTenant = [...groupsOf(numbered, ({ index }) => inputs[index]?.tenant ?? null)];
+    const parts = await Promise.all(
+      byTenant.map(async ([tenant, own]) => ({ own, ...(await context.inTenant(tenant)) })),
+    );
+    const stored: (Memory | undefined)[] = [];
+    for (const { own, services } of parts) {
+      const made = await services.memories.rememberFor(
+        context.principal,
+        own.map(({ memory }) => memory),
+        idempotencyKey ?? null,
+      );
+      for (const [at, { index }] of own.entries()) stored[index] = made[at];
+    }
+    return stored;
   }
 
-  @Needs("steer")
+  @NeedsUnlessOwn("steer")
   @Mutation(() => MemoryType, {
     description:
       "Supersedes a memory with another text, whether or not it has a key. It fails with CONFLICT unless `id` is the latest version.",
@@ -148,8 +181,9 @@ export class MemoryResolver {
     @Arg("id", () => ID) id: string,
     @Arg("text", () => String) text: string,
     @NullableArg("idempotencyKey", () => String) idempotencyKey: Maybe<string>,
-    @Ctx() { services: { memories, log }, principal }: Context,
+    @Ctx() context: Context,
   ) {
+    const [{ memories, log }, { principal }] = [await servicesOf(context, id), context];
     const version = await memories.store.version(id);
     if (!version) throw noSuchMemory(id);
     const subject = await log.subjectOf(version);
@@ -168,7 +202,7 @@ export class MemoryResolver {
     @Ctx() context: Context,
   ) {
     context.chargeRows(DRY_RUN_ROWS);
-    return indexConnection(context, page, await context.services.memories.planCorrection(id, text));
+    return indexConnection(context, page, await (await servicesOf(context, id)).memories.planCorrection(id, text));
   }
 
   @Needs("recall")
@@ -180,7 +214,7 @@ export class MemoryResolver {
     @Args(() => TwoWayArgs) page: TwoWayArgs,
     @Ctx() context: Context,
   ) {
-    const { memories } = context.services;
+    const { memories } = await servicesOf(context, id);
     context.chargeRows(DRY_RUN_ROWS);
     const ids = await memories.planForget(id);
     // After an erasure the log still lists them, and none can be read.
@@ -193,7 +227,7 @@ export class MemoryResolver {
     return { ...listed, edges, nodes: edges.map(({ node }) => node) };
   }
 
-  @Needs("steer")
+  @NeedsUnlessOwn("steer")
   @Mutation(() => Boolean, {
     description:
       "Destroys the encryption keys of a memory, its earlier versions and what is derived from it. It returns false if there is no such memory.",
@@ -205,8 +239,9 @@ export class MemoryResolver {
       description: "It is a conflict unless this is the memory's latest version, and is not forgotten.",
     })
     expectedVersion: Maybe<number>,
-    @Ctx() { services: { memories, log }, principal }: Context,
+    @Ctx() context: Context,
   ) {
+    const [{ memories, log }, { principal }] = [await servicesOf(context, id), context];
     const version = await memories.store.version(id);
     if (!version) return false;
     return memories.forget(id, actorFor(principal, await log.subjectOf(version)), expectedVersion ?? undefined);
@@ -214,9 +249,13 @@ export class MemoryResolver {
 
   @Needs("steer")
   @Mutation(() => ConsolidationType, { description: "Consolidates an agent's memories now." })
-  consolidateMemory(@Arg("agent", () => String) agent: string, @Ctx() context: Context) {
+  consolidateMemory(
+    @Arg("agent", () => String) agent: string,
+    @TenantArg() _tenant: Maybe<string>,
+    @Ctx() context: Context,
+  ) {
     requireKnown(context, agent);
-    return context.services.consolidator.run(agent, context.principal.actor);
+    return context.narrowed().services.consolidator.run(agent, context.principal.actor);
   }
 
   @FieldResolver(() => String, { nullable: true, description: "The end user that the memory is about." })
@@ -224,11 +263,18 @@ export class MemoryResolver {
     return (await services.log.subjectOf(memory))?.name;
   }
 
+  @FieldResolver(() => String, { nullable: true, description: "The tenant that it belongs to, if any." })
+  tenant(@Root() item: Memory, @Ctx() { services }: Context) {
+    return services.log.tenantName(tenantOfRef(item.keyId));
+  }
+
+  @Needs("recall")
   @FieldResolver(() => Boolean, { description: "Whether a legal hold on its subject keeps it from being forgotten." })
   async held(@Root() { subjectRef }: Memory, @Ctx() { services }: Context) {
     return subjectRef !== null && isHeld(services.log, subjectRef);
   }
 
+  @Needs("recall")
   @FieldResolver(() => EventType, {
     description:
       "The event that the memory was learned from. If a caller gave the memory, it is the event that stored it.",
@@ -251,6 +297,7 @@ export class MemoryResolver {
     return indexConnection(context, page, await store.findAll(await store.history(id)));
   }
 
+  @Needs("recall")
   @FieldResolver(() => Int, { description: "How often the memory has been shown to a task." })
   recalls(@Root() { id }: Memory, @Ctx() { services }: Context) {
     return usesOf(services.readModels, id);

@@ -4,6 +4,7 @@ import type { Memory } from "../../domain/memory/slot.ts";
 import type { AuditFinding } from "../../projections/memory/queries.ts";
 import { connectionType } from "../core/connection.ts";
 import { enumType, NonNull, Nullable } from "../core/decorators.ts";
+import { Needs } from "../core/permissions.ts";
 import { DateTimeScalar, JsonScalar } from "../core/scalars.ts";
 
 export const MemoryKindEnum = enumType<MemoryKind>("MemoryKind", "The kind of a memory.", {
@@ -37,7 +38,9 @@ export class MemoryType {
   @Nullable(() => String, "Who said or did it.") speaker!: string | null;
   @Nullable(() => String, "The conversation that it belongs to.") thread!: string | null;
   @NonNull(() => [String], "The names that the memory mentions.") entities!: string[];
-  @Nullable(() => JsonScalar, "The caller's own data. No model sees it.") metadata!: unknown;
+  @Needs("recall")
+  @Nullable(() => JsonScalar, "The caller's own data. No model sees it.")
+  metadata!: unknown;
   @NonNull(() => String, "Who owns the memory: `agent:<name>` or `space:<name>`.") owner!: string;
   @NonNull(() => Float, "How important the memory is, from 0 to 1.") importance!: number;
   @NonNull(() => MemoryStatusEnum, "Whether the memory is still in use.") status!: string;

@@ -8,6 +8,7 @@ import type { Context } from "../core/context.ts";
 import { enumType, NonNull, Nullable, NullableArg } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
 import { DateTimeScalar } from "../core/scalars.ts";
+import { TenantArg } from "../core/tenancy.ts";
 
 declare module "../core/services.ts" {
   interface Services {
@@ -44,6 +45,7 @@ export class NotificationResolver {
   async notifications(
     @NullableArg("status", () => [NotificationStatusEnum]) status: Maybe<string[]>,
     @Args(() => ListArgs) list: ListArgs,
+    @TenantArg() _tenant: Maybe<string>,
     @Ctx() context: Context,
   ) {
     const { readModels, notifications } = context.services;

@@ -1,18 +1,20 @@
+import type { Maybe } from "type-graphql";
 import { Ctx, Float, ObjectType, Query, Resolver } from "type-graphql";
-import type { SpendGuard } from "../../runtime/spend/guard.ts";
+import type { SpendCaps } from "../../runtime/spend/guard.ts";
 import type { Context } from "../core/context.ts";
 import { NonNull, Nullable } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
 import { DateTimeScalar } from "../core/scalars.ts";
+import { TenantArg } from "../core/tenancy.ts";
 
 declare module "../core/services.ts" {
   interface Services {
-    spend: SpendGuard;
+    spend: SpendCaps;
   }
 }
 
 @ObjectType("SpendCap", { description: "A limit on what model calls may spend in the current day or month." })
-class SpendCapType {
+export class SpendCapType {
   @Nullable(() => String, "The agent that is capped. It is null for all agents together.") agent!: string | null;
   @NonNull(() => String, "The period: `day` or `month`.") period!: string;
   @NonNull(() => String, "What is counted: `usd` or `tokens`.") measure!: string;
@@ -24,8 +26,10 @@ class SpendCapType {
 @Resolver()
 export class SpendResolver {
   @Needs("inspect")
-  @Query(() => [SpendCapType], { description: "Lists the spend caps in the config, and how much of each is spent." })
-  spendCaps(@Ctx() { services }: Context): Promise<SpendCapType[]> {
+  @Query(() => [SpendCapType], {
+    description: "Lists the deployment's spend caps or, in a tenant, that tenant's own, and how much of each is spent.",
+  })
+  spendCaps(@TenantArg() _tenant: Maybe<string>, @Ctx() { services }: Context): Promise<SpendCapType[]> {
     return services.spend.capUsage();
   }
 }

@@ -10,6 +10,7 @@ import { isOpen } from "../../domain/task/calls.ts";
 import { cancelTask, pauseTask, resumeTask } from "../../domain/task/lifecycle.ts";
 import type { Command, Task } from "../../domain/task/task.ts";
 import { actorFor } from "../../runtime/task/caller.ts";
+import { noSuchTask } from "../../runtime/task/folding.ts";
 import type { TaskCall } from "../../runtime/task/timeline.ts";
 import type { Context } from "../core/context.ts";
 import { enumType } from "../core/decorators.ts";
@@ -73,11 +74,17 @@ export class TaskActionFields {
       MESSAGE: attempt("converse", sendMessage("-", null)).changes,
       PAUSE: attempt("steer", pauseTask()).changes,
       RESUME: attempt("steer", resumeTask()).changes,
-      CLOSE: attempt("steer", closeTask("request")).changes,
+      CLOSE: attempt("converse", closeTask("request")).changes,
       CANCEL: attempt("converse", cancelTask(null)).changes,
       FORK: hasPermission(context.principal.roles, "steer"),
     });
   }
+}
+
+async function trialsOnCall(call: TaskCall, context: Context) {
+  const task = await context.services.reader.taskOfCall(call);
+  if (!task) throw noSuchTask(call.taskId);
+  return trialsOn(task, context);
 }
 
 const approval = ({ id, version }: TaskCall) => approveCall({ call: id, expectedVersion: version, comment: null });
@@ -93,12 +100,14 @@ export class CallActionFields {
   })
   async actions(@Root() call: TaskCall, @Ctx() context: Context) {
     if (!isOpen(call)) return [];
-    const { reader, deployment } = context.services;
-    const attempt = await trialsOn(await reader.require(call.taskId), context);
-    const [approve, deny] = [attempt("decide", approval(call)), attempt("decide", denyCall(call.id, null))];
+    const { deployment } = context.services;
+    const attempt = await trialsOnCall(call, context);
+    const isUser = context.principal.subject !== undefined;
+    const vote = isUser ? "converse" : "decide";
+    const [approve, deny] = [attempt(vote, approval(call)), attempt(vote, denyCall(call.id, null))];
     return namesOf({
       APPROVE: approve.changes,
-      EDIT: deny.changes && approve.refusal === null && deployment().tools.has(call.tool ?? ""),
+      EDIT: !isUser && deny.changes && approve.refusal === null && deployment().tools.has(call.tool ?? ""),
       DENY: deny.changes,
       RESOLVE: attempt("decide", resolving(call, "FAILED")).changes,
       RETRY: attempt("decide", resolving(call, "RETRY")).changes,
@@ -111,7 +120,7 @@ export class CallActionFields {
   })
   async approvalRefusal(@Root() call: TaskCall, @Ctx() context: Context) {
     if (call.status !== "AWAITING_APPROVAL") return null;
-    const attempt = await trialsOn(await context.services.reader.require(call.taskId), context);
+    const attempt = await trialsOnCall(call, context);
     return attempt("decide", approval(call)).refusal;
   }
 }

@@ -11,8 +11,10 @@ import {
   writtenCall,
 } from "../../domain/task/call-payloads.ts";
 import { kindOf } from "../../domain/task/fork.ts";
+import { votesNeeded } from "../../domain/task/tool-rules.ts";
 import type { TaskCall } from "../../runtime/task/timeline.ts";
 import type { Context } from "../core/context.ts";
+import { Needs } from "../core/permissions.ts";
 import { JsonScalar } from "../core/scalars.ts";
 import { ApprovalType, EditType, EffectEnum, ToolCallType } from "./call-types.ts";
 import { TaskKindEnum } from "./enums.ts";
@@ -35,6 +37,7 @@ export class ToolCallFields {
     return publicCallId(call.taskId, call);
   }
 
+  @Needs("inspect")
   @FieldResolver(() => TaskType, { description: "The task that made the call, as it is now." })
   async task(@Root() call: TaskCall, @Ctx() { services }: Context) {
     return summarize(await services.reader.require(call.taskId));
@@ -55,6 +58,7 @@ export class ToolCallFields {
     return argumentsOf(call, eventAt) ?? writtenCall(call, eventAt)?.arguments;
   }
 
+  @Needs("inspect")
   @FieldResolver(() => EffectEnum, {
     nullable: true,
     description: "The tool's effect. It is null for a call that was rejected.",
@@ -63,6 +67,7 @@ export class ToolCallFields {
     return call.effect?.toUpperCase();
   }
 
+  @Needs("inspect")
   @FieldResolver(() => JsonScalar, {
     nullable: true,
     description: "What the tool returned, or `{ error }` if it ended otherwise.",
@@ -72,11 +77,13 @@ export class ToolCallFields {
     return error === undefined || call.status === "IN_DOUBT" ? result : { error };
   }
 
+  @Needs("inspect")
   @FieldResolver(() => String, { nullable: true, description: "Why the call failed, was not run, or is in doubt." })
   async error(@Root() call: TaskCall, @Ctx() context: Context) {
     return (await resultOrError(call, context)).error;
   }
 
+  @Needs("inspect")
   @FieldResolver(() => ID, {
     nullable: true,
     description: "The call that this one undoes, if this is a call to `compensate`.",
@@ -85,11 +92,13 @@ export class ToolCallFields {
     return undoes && publicCallId(taskId, { id: undoes });
   }
 
+  @Needs("inspect")
   @FieldResolver(() => ID, { nullable: true, description: "The call that undid this one, once it has been undone." })
   undoneBy(@Root() { taskId, undoneBy }: TaskCall) {
     return undoneBy && publicCallId(taskId, { id: undoneBy });
   }
 
+  @Needs("inspect")
   @FieldResolver(() => TaskKindEnum, {
     description: "The kind of the call's task. Only in a REAL task can a call have side effects.",
   })
@@ -97,6 +106,7 @@ export class ToolCallFields {
     return call.kind ?? kindOf(await services.reader.require(call.taskId));
   }
 
+  @Needs("inspect")
   @FieldResolver(() => [String], {
     description: "What to show beside its status, such as `undo`, `undone`, `dry run` or `imported`.",
   })
@@ -104,6 +114,7 @@ export class ToolCallFields {
     return callLabels({ ...call, kind: await this.kind(call, context), undoneBy: call.undoneBy ?? null });
   }
 
+  @Needs("inspect")
   @FieldResolver(() => JsonScalar, {
     nullable: true,
     description: "The JSON Schema that an edit of its arguments must match. It is null if the tool is not deployed.",
@@ -112,6 +123,7 @@ export class ToolCallFields {
     return services.deployment().tools.get(call.tool ?? "")?.spec.parameters;
   }
 
+  @Needs("inspect")
   @FieldResolver(() => JsonScalar, {
     nullable: true,
     description:
@@ -121,6 +133,7 @@ export class ToolCallFields {
     return rawArgumentsOf(call, await context.lookup(call.taskId, call.editRevision ?? call.requestRevision));
   }
 
+  @Needs("inspect")
   @FieldResolver(() => JsonScalar, {
     nullable: true,
     description: "What the model asked for, before any edit. It is null for an undo, and once erased.",
@@ -129,12 +142,14 @@ export class ToolCallFields {
     return services.reader.requestedArgumentsOf(call);
   }
 
+  @Needs("inspect")
   @FieldResolver(() => [EditType], { description: "The changes that approvers made to its arguments, oldest first." })
   async edits(@Root() call: TaskCall, @Ctx() { services }: Context) {
     const edits = await services.reader.editsOf(call);
     return edits.map(({ by, ...edit }) => ({ ...edit, actor: by.id, onBehalfOf: by.onBehalfOf }));
   }
 
+  @Needs("inspect")
   @FieldResolver(() => Int, { description: "How often the call has been started." })
   attempts(@Root() call: TaskCall) {
     return call.attempt;
@@ -142,9 +157,20 @@ export class ToolCallFields {
 
   @FieldResolver(() => Int, { description: "How many different people must approve the call." })
   approversNeeded(@Root() call: TaskCall) {
-    return call.rule?.approvers ?? 0;
+    return call.rule ? votesNeeded(call.rule) : 0;
   }
 
+  @FieldResolver(() => Boolean, { description: "Whether the task's subject is one of those people." })
+  bySubject(@Root() call: TaskCall) {
+    return call.rule?.bySubject ?? false;
+  }
+
+  @FieldResolver(() => ID, { description: "The task that made the call." })
+  taskId(@Root() call: TaskCall) {
+    return call.taskId;
+  }
+
+  @Needs("inspect")
   @FieldResolver(() => String, {
     nullable: true,
     description: "Why the call may have been made already. Such a call needs approval, whatever its tool's rule.",
@@ -153,11 +179,13 @@ export class ToolCallFields {
     return cautionText(call);
   }
 
+  @Needs("inspect")
   @FieldResolver(() => ID, { nullable: true, description: "The earlier call that `caution` says it repeats." })
   repeats(@Root() call: TaskCall) {
     return call.caution?.repeats;
   }
 
+  @Needs("inspect")
   @FieldResolver(() => [ApprovalType], {
     description: "The approvals that no longer count, because the call was edited, changed or forked after them.",
   })
@@ -169,6 +197,7 @@ export class ToolCallFields {
     }));
   }
 
+  @Needs("inspect")
   @FieldResolver(() => [ApprovalType], { description: "The decisions on the call, without those that an edit voided." })
   approvals(@Root() { approvals, taskId }: TaskCall): ApprovalWithRef[] {
     return approvals.map(({ actor, ...approval }) => ({

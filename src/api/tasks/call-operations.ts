@@ -8,22 +8,23 @@ import { connection, ListArgs, LOG_POSITION } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { NullableArg } from "../core/decorators.ts";
 import { jsonArgument } from "../core/limits.ts";
-import { Needs } from "../core/permissions.ts";
+import { Needs, NeedsUnlessOwn, requirePermission } from "../core/permissions.ts";
 import { JsonScalar } from "../core/scalars.ts";
 import { ResolutionEnum, ToolCallConnection, ToolCallType } from "./call-types.ts";
 import { callCriteria, ToolCallFilter } from "./filters.ts";
 
 @Resolver()
 export class ToolCallOperations {
-  @Needs("inspect")
+  @NeedsUnlessOwn("inspect")
   @Query(() => ToolCallType, { nullable: true, description: "Reads one tool call from its task's stream." })
   toolCall(@Arg("id", () => ID) id: string, @Ctx() { services }: Context) {
     return services.reader.call(id).catch((error) => (hasCode(error, "NOT_FOUND") ? null : Promise.reject(error)));
   }
 
-  @Needs("inspect")
+  @NeedsUnlessOwn("inspect")
   @Query(() => ToolCallConnection, {
-    description: "Lists the tool calls of all tasks, in the order in which they were requested.",
+    description:
+      "Lists the tool calls of all tasks, in the order in which they were requested. An end user sees only those that are theirs to confirm.",
   })
   async toolCalls(
     @NullableArg("filter", () => ToolCallFilter) filter: Maybe<ToolCallFilter>,
@@ -35,7 +36,7 @@ export class ToolCallOperations {
     return connection(context, list, LOG_POSITION, await listToolCalls(readModels, criteria, list.allowStale ?? false));
   }
 
-  @Needs("decide")
+  @NeedsUnlessOwn("decide")
   @Mutation(() => ToolCallType, {
     description:
       "Approves a call, with other `arguments` if they are given. `expectedVersion` is required once the call is past version 1, and a mismatch fails with CONFLICT.",
@@ -45,8 +46,10 @@ export class ToolCallOperations {
     @NullableArg("expectedVersion", () => Int) expectedVersion: Maybe<number>,
     @NullableArg("comment", () => String) comment: Maybe<string>,
     @NullableArg("arguments", () => JsonScalar) args: unknown,
-    @Ctx() { services, principal }: Context,
+    @Ctx() context: Context,
   ) {
+    const { services, principal } = context;
+    if (args !== undefined) requirePermission(context, "decide", "Editing a call");
     if (args === null) {
       throw badInput("The arguments must be a JSON object. Leave them out to approve the call as it is.");
     }
@@ -54,7 +57,7 @@ export class ToolCallOperations {
     return services.commands.approve(principal, id, approval, jsonArgument("arguments", args, services.limits));
   }
 
-  @Needs("decide")
+  @NeedsUnlessOwn("decide")
   @Mutation(() => ToolCallType, {
     description:
       "Denies a call. The model is told so, with the comment, and continues. With `expectedVersion`, a mismatch fails with CONFLICT.",

@@ -4,6 +4,7 @@ import type { CallStatus } from "../../domain/task/calls.ts";
 import type { Effect } from "../../domain/task/tool-rules.ts";
 import { connectionType } from "../core/connection.ts";
 import { enumType, NonNull, Nullable } from "../core/decorators.ts";
+import { Needs } from "../core/permissions.ts";
 import { DateTimeScalar, JsonScalar } from "../core/scalars.ts";
 
 export const ToolCallStatusEnum = enumType<CallStatus>("ToolCallStatus", "The status of a tool call.", {
@@ -37,11 +38,14 @@ export const EffectEnum = enumType<Uppercase<Effect>>(
 export class ToolCallType {
   @NonNull(() => Int, "It goes up with each edit, each RETRY, and each deploy that changes the arguments.")
   version!: number;
+  @Needs("inspect")
   @Nullable(() => JsonScalar, "The arguments that the tool declares for audit. They are kept after an erasure.")
   auditFields!: unknown;
   @NonNull(() => ToolCallStatusEnum, "The call's status.") status!: string;
+  @Needs("inspect")
   @NonNull(() => Boolean, "Whether the tool's own outcome came late, and differs from how the call was resolved.")
   contradicted!: boolean;
+  @Needs("inspect")
   @Nullable(
     () => String,
     "For a call that was not run, the source of its outcome: `recorded`, `simulated`, `edited` or `imported`.",

@@ -9,7 +9,7 @@ import type { Range } from "../../runtime/task/timeline.ts";
 import { connection, PageArgs, revisionConnection, TwoWayArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { Nullable } from "../core/decorators.ts";
-import { Needs } from "../core/permissions.ts";
+import { Needs, NeedsUnlessOwn } from "../core/permissions.ts";
 import { JsonScalar } from "../core/scalars.ts";
 import { EventConnection } from "../events/types.ts";
 import { ToolCallConnection } from "./call-types.ts";
@@ -156,11 +156,13 @@ export class TaskFields {
     return task.limits;
   }
 
-  @Needs("inspect")
-  @FieldResolver(() => ToolCallConnection, { description: "The calls that the model asked for." })
+  @NeedsUnlessOwn("inspect")
+  @FieldResolver(() => ToolCallConnection, {
+    description: "The calls that the model asked for. An end user sees only those that are theirs to confirm.",
+  })
   toolCalls(@Root() task: TaskSummary, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
     return connection(context, page, REVISION_AND_INDEX, {
-      count: async () => task.usage.toolCalls,
+      count: async () => context.services.reader.callCount(await context.stateOf(task)),
       async page(after, limit) {
         const [requestRevision = 0, index = -1] = after.split(".").map(Number);
         const calls = await context.services.reader.calls(

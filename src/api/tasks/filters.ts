@@ -8,12 +8,14 @@ import type { Context } from "../core/context.ts";
 import { Nullable } from "../core/decorators.ts";
 import { jsonArgument } from "../core/limits.ts";
 import { DateTimeScalar, JsonScalar } from "../core/scalars.ts";
+import { TenantField } from "../core/tenancy.ts";
 import { EffectEnum, ToolCallStatusEnum } from "./call-types.ts";
+import { criteriaFor } from "./criteria.ts";
 import { TaskKindEnum } from "./enums.ts";
-import { criteriaFor } from "./visibility.ts";
 
 @InputType({ description: "What events and tool calls are both searched by." })
 abstract class SharedFilter {
+  @TenantField() tenant?: string | null;
   @Nullable(() => String, "Matches this agent.") agent?: string | null;
   @Nullable(() => String, "Matches this version of an agent.") agentVersion?: string | null;
   @Nullable(() => String, "Matches this model, by its name in the config.") model?: string | null;

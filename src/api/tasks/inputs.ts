@@ -4,10 +4,12 @@ import type { TaskKind } from "../../domain/task/fork.ts";
 import type { TaskStatus } from "../../domain/task/status.ts";
 import { NonNull, Nullable } from "../core/decorators.ts";
 import { DateTimeScalar, JsonScalar } from "../core/scalars.ts";
+import { TenantField } from "../core/tenancy.ts";
 import { PriorityEnum, TaskKindEnum, TaskStatusEnum, WaitReasonEnum } from "./enums.ts";
 
 @InputType({ description: "What a new task is to do, and for whom." })
 export class StartTaskInput {
+  @TenantField() tenant?: string | null;
   @NonNull(() => String, "An agent's name in the config.") agent!: string;
   @NonNull(() => String, "What the agent is to do. It is the first user message.") goal!: string;
   @Nullable(() => String, "The end user that the task is about. Its text is encrypted under their key.")
@@ -34,6 +36,7 @@ export class BudgetInput {
 
 @InputType({ description: "A task must meet every condition that is given." })
 export class TaskFilter {
+  @TenantField() tenant?: string | null;
   @Nullable(() => String, "Matches the tasks of this agent.") agent?: string | null;
   @Nullable(() => [TaskStatusEnum], "Matches any of these statuses.") status?: TaskStatus[] | null;
   @Nullable(() => String, "Matches tasks about this subject.") subject?: string | null;

@@ -6,15 +6,14 @@ import type { Command } from "../../domain/task/task.ts";
 import { compensateTask } from "../../domain/task/undo.ts";
 import type { Context } from "../core/context.ts";
 import { NullableArg } from "../core/decorators.ts";
+import { ownSubject, requireOwnAgent } from "../core/end-users.ts";
 import { jsonArgument } from "../core/limits.ts";
 import { Needs, requirePermission } from "../core/permissions.ts";
 import { JsonScalar } from "../core/scalars.ts";
 import { BudgetInput, StartTaskInput } from "./inputs.ts";
 import { TaskType } from "./types.ts";
-import { requireVisible, subjectFor } from "./visibility.ts";
 
 async function onTask(context: Context, id: string, command: Command) {
-  await requireVisible(context, id);
   return summarize(await context.services.commands.onTask(context.principal, id, command));
 }
 
@@ -27,10 +26,11 @@ export class TaskMutations {
     const trusted = jsonArgument("context", input.context, limits);
     if (trusted !== undefined) requirePermission(context, "steer", "Setting context");
     if (input.priority) requirePermission(context, "steer", "Setting priority");
+    requireOwnAgent(context.principal, input.agent);
     const task = await commands.start(context.principal, {
       agent: input.agent,
       goal: input.goal,
-      subject: subjectFor(context, input.agent, input.subject ?? null),
+      subject: ownSubject(context.principal, input.subject ?? null),
       context: trusted ?? null,
       conversation: input.conversation ?? false,
       priority: input.priority ?? "NORMAL",
@@ -51,7 +51,6 @@ export class TaskMutations {
     @NullableArg("questionRevision", () => Int) question: Maybe<number>,
     @Ctx() context: Context,
   ) {
-    await requireVisible(context, taskId);
     const { services, principal } = context;
     return summarize(await services.commands.send(principal, taskId, text, idempotencyKey || null, question));
   }
@@ -108,7 +107,7 @@ export class TaskMutations {
     return onTask(context, taskId, cancelTask(reason ?? null));
   }
 
-  @Needs("steer")
+  @Needs("converse")
   @Mutation(() => TaskType, { description: "Completes a conversation, after the reply that it still owes, if any." })
   closeTask(@Arg("taskId", () => ID) taskId: string, @Ctx() context: Context) {
     return onTask(context, taskId, closeTask("request"));

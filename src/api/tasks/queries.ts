@@ -1,5 +1,6 @@
 import { Arg, Args, Ctx, ID, Int, type Maybe, Query, Resolver } from "type-graphql";
 import { badInput } from "../../domain/core/errors.ts";
+import { summarize } from "../../domain/summary/task-summary.ts";
 import { listTasks } from "../../projections/tasks/queries.ts";
 import type { AgentCommands } from "../../runtime/agent/commands.ts";
 import type { Deltas } from "../../runtime/agent/deltas.ts";
@@ -10,9 +11,9 @@ import { connection, ListArgs, LOG_POSITION } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { NullableArg } from "../core/decorators.ts";
 import { Needs, requirePermission } from "../core/permissions.ts";
+import { criteriaFor } from "./criteria.ts";
 import { TaskFilter } from "./inputs.ts";
 import { TaskConnection, TaskType } from "./types.ts";
-import { criteriaFor, visibleTask } from "./visibility.ts";
 
 declare module "../core/services.ts" {
   interface Services {
@@ -20,7 +21,7 @@ declare module "../core/services.ts" {
     reader: AgentReader;
     versions: AgentVersions;
     follower: TaskFollower;
-    deltas: Deltas;
+    deltas: Pick<Deltas, "follow">;
   }
 }
 
@@ -36,14 +37,13 @@ export class TaskQueries {
     @NullableArg("atRevision", () => Int) atRevision: Maybe<number>,
     @Ctx() context: Context,
   ) {
-    if (typeof atRevision !== "number") return visibleTask(context, id);
-    requirePermission(context, "inspect", "atRevision");
-    if (atRevision < 0) throw badInput("Revisions count from 0.");
-    const task = await visibleTask(context, id, atRevision);
-    if (task && task.revision < atRevision) {
+    if (typeof atRevision === "number") requirePermission(context, "inspect", "atRevision");
+    if ((atRevision ?? 0) < 0) throw badInput("Revisions count from 0.");
+    const task = await context.services.reader.find(id, atRevision ?? undefined);
+    if (task && task.revision < (atRevision ?? 0)) {
       throw badInput(`Task ${id} has no revision ${atRevision}. Its last is ${task.revision}.`);
     }
-    return task;
+    return task && summarize(task);
   }
 
   @Needs("follow")

@@ -8,8 +8,8 @@ import { NonNull, Nullable, NullableArg } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
 import { DateTimeScalar } from "../core/scalars.ts";
 import { wholeList } from "../core/whole-list.ts";
+import { criteriaFor } from "./criteria.ts";
 import { TaskFilter } from "./inputs.ts";
-import { criteriaFor } from "./visibility.ts";
 
 @ObjectType("Percentiles", { description: "Percentiles over the tasks that completed or failed." })
 class PercentilesType {

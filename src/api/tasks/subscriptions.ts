@@ -9,9 +9,9 @@ import { NullableArg } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
 import { subscription } from "../core/subscription.ts";
 import { EventType } from "../events/types.ts";
+import { criteriaFor, UNKNOWN_SUBJECT } from "./criteria.ts";
 import { TaskFilter } from "./inputs.ts";
 import { TaskType, TokenDeltaType } from "./types.ts";
-import { criteriaFor, requireVisible, UNKNOWN_SUBJECT } from "./visibility.ts";
 
 type Request<Args> = SubscribeResolverData<unknown, Args, Context>;
 type OfTask = { taskId: string; afterRevision?: number | null };
@@ -19,7 +19,7 @@ type OfTask = { taskId: string; afterRevision?: number | null };
 function ofTask<T>(source: (context: Context, args: OfTask, signal: AbortSignal) => AsyncIterator<T>) {
   return async ({ args, context }: Request<OfTask>) => {
     if ((args.afterRevision ?? -1) < -1) throw badInput("Revisions count from 0.");
-    await requireVisible(context, args.taskId);
+    await context.services.reader.require(args.taskId);
     return subscription(context, (signal) => source(context, args, signal));
   };
 }

@@ -11,22 +11,30 @@ import { type ErrorRequestHandler, type Request, type RequestHandler, Router } f
 import { GraphQLError, type GraphQLSchema } from "graphql";
 import { badInput, type ErrorCode, messageOf, PerdureError } from "../../domain/core/errors.ts";
 import { LimitError, type Limits } from "../../runtime/core/limits.ts";
+import { callerKey } from "../core/auth.ts";
+import type { Backend } from "../core/backend.ts";
 import { Context } from "../core/context.ts";
 import { damageNotice, rerunWithoutDamaged } from "../core/damage.ts";
 import { presentError } from "../core/errors.ts";
 import { checkRequestShape } from "../core/limits.ts";
 import { checkPageSizes, checkQueryDepth } from "../core/query-size.ts";
 import type { RateLimit } from "../core/rate-limit.ts";
-import type { Services } from "../core/services.ts";
 import { documentCache } from "./documents.ts";
 import { jsonBody } from "./json-body.ts";
 import { checkOrigin } from "./origins.ts";
 
 export interface TransportDeps {
   schema: GraphQLSchema;
-  services: Services;
+  backend: Backend;
   origins: string[];
   checkRate: RateLimit;
+}
+
+/** What a feature's route is given. It gets at data only through the context that `authenticate` puts in `locals`. */
+export interface RouteDeps extends Pick<Backend, "limits" | "logger" | "clock"> {
+  schema: GraphQLSchema;
+  origins: string[];
+  authenticate: RequestHandler;
 }
 
 const STATUS: Partial<Record<ErrorCode | keyof Limits, number>> = {
@@ -40,36 +48,37 @@ const STATUS: Partial<Record<ErrorCode | keyof Limits, number>> = {
 
 /** Serves GraphQL over HTTP. A caller is authenticated and rate-limited before the body is read. */
 export async function httpTransport(deps: TransportDeps): Promise<{ router: Router; stop(): Promise<void> }> {
-  const { schema, services, origins } = deps;
-  const apollo = createApollo(schema, services);
+  const { schema, backend, origins } = deps;
+  const apollo = createApollo(schema, backend);
   await apollo.start();
   const router = Router().use(
     cors({ origin: origins, maxAge: 600 }),
     authenticateRequest(deps),
-    ...jsonBody(services.limits),
+    ...jsonBody(backend.limits),
     (request, _response, next) => {
-      checkRequestShape(request.method === "GET" ? request.query : request.body, services.limits);
+      checkRequestShape(request.method === "GET" ? request.query : request.body, backend.limits);
       next();
     },
     expressMiddleware(apollo, { context: async ({ res }) => res.locals.context }),
   );
-  return { router: router.use(errorHandler(services)), stop: () => apollo.stop() };
+  return { router: router.use(errorHandler(backend)), stop: () => apollo.stop() };
 }
 
-export function authenticateRequest({ services, origins, checkRate }: TransportDeps): RequestHandler {
+export function authenticateRequest({ backend, origins, checkRate }: TransportDeps): RequestHandler {
   return async (request, response, next) => {
     checkOrigin(request, origins);
-    const context = await Context.open(services, {
+    const context = await Context.open(backend, {
       authorization: request.headers.authorization,
-      onBehalfOf: personIn(request),
+      onBehalfOf: nameIn(request, "Perdure-On-Behalf-Of"),
+      tenant: nameIn(request, "Perdure-Tenant"),
     });
-    await checkRate(context.principal.actor.id);
+    await checkRate(callerKey(context.principal));
     response.set("Cache-Control", "no-store").locals.context = context;
     next();
   };
 }
 
-function createApollo(schema: GraphQLSchema, { limits, logger }: Services): ApolloServer<Context> {
+function createApollo(schema: GraphQLSchema, { limits, logger }: Backend): ApolloServer<Context> {
   const documents = documentCache();
   return new ApolloServer<Context>({
     schema,
@@ -125,17 +134,17 @@ function createApollo(schema: GraphQLSchema, { limits, logger }: Services): Apol
 }
 
 /** The header is percent-encoded, since a header cannot carry every name. */
-function personIn(request: Request): string | undefined {
-  const header = request.get("Perdure-On-Behalf-Of");
+function nameIn(request: Request, name: string): string | undefined {
+  const header = request.get(name);
   try {
     return header && decodeURIComponent(header);
   } catch {
-    throw badInput("Perdure-On-Behalf-Of must be percent-encoded.");
+    throw badInput(`${name} must be percent-encoded.`);
   }
 }
 
 /** Answers an error that was thrown before the request reached Apollo, in the same shape as Apollo does. */
-export function errorHandler({ limits, logger }: Services): ErrorRequestHandler {
+export function errorHandler({ limits, logger }: Pick<Backend, "limits" | "logger">): ErrorRequestHandler {
   return (thrown, _request, response, _next) => {
     const error = thrown.expose ? bodyError(thrown, limits) : thrown;
     const status = statusOf(error);

@@ -2,9 +2,10 @@ import { once } from "node:events";
 import type { Server } from "node:http";
 import type { Router } from "express";
 import type { GraphQLSchema } from "graphql";
+import type { Backend } from "../core/backend.ts";
 import { rateLimit } from "../core/rate-limit.ts";
-import type { Services } from "../core/services.ts";
-import { httpTransport, type TransportDeps } from "./http.ts";
+import type { RouteDeps } from "./http.ts";
+import { authenticateRequest, httpTransport } from "./http.ts";
 import { type Monitor, monitoring } from "./monitoring.ts";
 import { pages } from "./pages.ts";
 import { websocketTransport } from "./websocket.ts";
@@ -17,10 +18,10 @@ const NO_API = {
   extensions: { code: "UNAVAILABLE" },
 };
 
-export type Routes = Record<string, (deps: TransportDeps) => Router>;
+export type Routes = Record<string, (deps: RouteDeps) => Router>;
 
 interface Api {
-  services: Services;
+  backend: Backend;
   schema: GraphQLSchema;
   routes: Routes;
 }
@@ -47,16 +48,13 @@ export async function serveHttp(server: Server, monitor: Monitor, api: Api | und
   };
 }
 
-async function addApi(
-  app: Express,
-  server: Server,
-  { services, schema, routes }: Api,
-  { origins, assets }: WebOptions,
-) {
-  const deps = { schema, services, origins, checkRate: rateLimit(services.limits) };
+async function addApi(app: Express, server: Server, { backend, schema, routes }: Api, { origins, assets }: WebOptions) {
+  const deps = { schema, backend, origins, checkRate: rateLimit(backend.limits) };
   const http = await httpTransport(deps);
   app.use("/graphql", http.router);
-  for (const [path, route] of Object.entries(routes)) app.use(path, route(deps));
+  const { limits, logger, clock } = backend;
+  const given = { schema, origins, limits, logger, clock, authenticate: authenticateRequest(deps) };
+  for (const [path, route] of Object.entries(routes)) app.use(path, route(given));
   app.use(pages(assets));
   return { http, websocket: websocketTransport(server, deps) };
 }

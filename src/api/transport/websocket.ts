@@ -6,6 +6,7 @@ import { WebSocket, WebSocketServer } from "ws";
 import { messageOf, PerdureError } from "../../domain/core/errors.ts";
 import { LimitError, type Limits } from "../../runtime/core/limits.ts";
 import type { Credentials } from "../core/auth.ts";
+import { callerKey } from "../core/auth.ts";
 import { Context } from "../core/context.ts";
 import { executeWithoutDamaged } from "../core/damage.ts";
 import { presentError } from "../core/errors.ts";
@@ -23,12 +24,12 @@ type Client = Connection<Record<string, unknown> | undefined, Extra>;
 
 /** Serves GraphQL over graphql-ws. Apollo's plugins do not run here, so this makes the same checks itself. */
 export function websocketTransport(server: Server, deps: TransportDeps): { stop(): Promise<void> } {
-  const { services, origins } = deps;
+  const { backend, origins } = deps;
   const sockets = new WebSocketServer({
     server,
     path: "/graphql",
-    maxPayload: services.limits.requestBytes,
-    WebSocket: explainingSocket(services.limits),
+    maxPayload: backend.limits.requestBytes,
+    WebSocket: explainingSocket(backend.limits),
     verifyClient({ req }, answer) {
       try {
         checkOrigin(req, origins);
@@ -38,13 +39,13 @@ export function websocketTransport(server: Server, deps: TransportDeps): { stop(
       }
     },
   });
-  const present = (errors: readonly GraphQLError[]) => errors.map((error) => presentError(error, services.logger));
+  const present = (errors: readonly GraphQLError[]) => errors.map((error) => presentError(error, backend.logger));
   const handler = serveOperations(
     {
       execute: executeWithoutDamaged,
       async onConnect(client: Client) {
         try {
-          await services.authenticator.authenticate(credentialsOf(client));
+          await backend.authenticator.authenticate(credentialsOf(client));
           return true;
         } catch (error) {
           if (error instanceof PerdureError) client.extra.socket.close(CloseCode.Forbidden, closeReason(error));
@@ -68,7 +69,7 @@ export function websocketTransport(server: Server, deps: TransportDeps): { stop(
         return (contextValue as Context).quota.finalize(
           { data, errors: present(errors), extensions },
           operation,
-          (error) => presentError(error, services.logger),
+          (error) => presentError(error, backend.logger),
         );
       },
       onError: (_client, _id, _payload, errors) => present(errors),
@@ -93,13 +94,13 @@ const validDocuments = documentCache();
 async function prepareOperation(
   client: Client,
   payload: SubscribePayload,
-  { schema, services, checkRate }: TransportDeps,
+  { schema, backend, checkRate }: TransportDeps,
 ) {
-  const { limits } = services;
+  const { limits } = backend;
   // This is counted before anything is awaited, since other subscriptions may arrive meanwhile.
   const open = Object.keys(client.subscriptions).length;
-  const context = await Context.open(services, credentialsOf(client));
-  await checkRate(context.principal.actor.id);
+  const context = await Context.open(backend, credentialsOf(client));
+  await checkRate(callerKey(context.principal));
   checkRequestShape(payload, limits);
 
   const known = validDocuments.get(payload.query);
@@ -123,7 +124,11 @@ async function prepareOperation(
 }
 
 function credentialsOf({ connectionParams: params }: Client): Credentials {
-  return { authorization: params?.authorization ?? params?.Authorization, onBehalfOf: params?.onBehalfOf };
+  return {
+    authorization: params?.authorization ?? params?.Authorization,
+    onBehalfOf: params?.onBehalfOf,
+    tenant: params?.tenant,
+  };
 }
 
 function closeReason({ code, message }: PerdureError): string {

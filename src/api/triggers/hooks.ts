@@ -3,9 +3,11 @@ import express, { type ErrorRequestHandler, Router } from "express";
 import { badInput, type ErrorCode, PerdureError } from "../../domain/core/errors.ts";
 import { type Json, parseExactJson } from "../../domain/core/json.ts";
 import { LimitError, type Limits } from "../../runtime/core/limits.ts";
+import type { WebhookRequest } from "../../runtime/triggers/contract.ts";
+import type { AcceptedDelivery } from "../../runtime/triggers/intake.ts";
 import { presentError } from "../core/errors.ts";
 import { checkValueCount, jsonArgument } from "../core/limits.ts";
-import type { Services } from "../core/services.ts";
+import type { RouteDeps } from "../transport/http.ts";
 import { bodyError } from "../transport/http.ts";
 
 const HOOK_STATUS: Record<ErrorCode, number> = {
@@ -19,7 +21,10 @@ const HOOK_STATUS: Record<ErrorCode, number> = {
 };
 
 /** Serves `POST /hooks/<name>`. A 2xx response means that the delivery is in the log. */
-export function hooks({ triggers, limits, logger, clock }: Services): Router {
+export function hooks(
+  { limits, logger, clock }: RouteDeps,
+  receive: (name: string, request: WebhookRequest) => Promise<AcceptedDelivery | { reply: unknown }>,
+): Router {
   const refuse: ErrorRequestHandler = (thrown, _request, response, _next) => {
     const error = thrown.expose || thrown instanceof URIError ? bodyError(thrown, limits) : thrown;
     const status = error instanceof LimitError ? 413 : error instanceof PerdureError ? HOOK_STATUS[error.code] : 500;
@@ -34,7 +39,7 @@ export function hooks({ triggers, limits, logger, clock }: Services): Router {
       const headers = Object.fromEntries(
         Object.entries(request.headers).map(([name, value]) => [name, value?.toString()]),
       );
-      const answer = await triggers.receive(String(request.params.name), {
+      const answer = await receive(String(request.params.name), {
         headers,
         // The signature covers these exact bytes, so a byte order mark is kept.
         body: bytes.toString(),

@@ -7,6 +7,7 @@ import type { Limits } from "../../runtime/core/limits.ts";
 import { NonNull, Nullable } from "../core/decorators.ts";
 import { jsonArgument } from "../core/limits.ts";
 import { JsonScalar } from "../core/scalars.ts";
+import { TenantField } from "../core/tenancy.ts";
 import { PriorityEnum, TaskStatusEnum } from "../tasks/enums.ts";
 
 @InputType({ description: "Which tasks fire a trigger when they end." })
@@ -23,6 +24,7 @@ class BatchInput {
 
 @InputType({ description: "A trigger with one of `cron`, `every`, `at` and `after`. The fields are as in the config." })
 export class CreateTriggerInput {
+  @TenantField() tenant?: string | null;
   @NonNull(() => String, "The trigger's name: 1 to 64 letters, digits, _ or -.") name!: string;
   @NonNull(() => String, "An agent's name in the config.") agent!: string;
   @NonNull(() => String, "What each run is to do.") goal!: string;
@@ -49,7 +51,7 @@ export class CreateTriggerInput {
 }
 
 export function definitionIn(
-  { name, replace, context, ...fields }: CreateTriggerInput,
+  { name, replace, tenant, context, ...fields }: CreateTriggerInput,
   limits: Limits,
 ): TriggerDefinition {
   const given = JSON.parse(JSON.stringify(fields, (_key, value) => value ?? undefined));

@@ -19,7 +19,7 @@ const TriggerKindEnum = enumType<TriggerRules["kind"]>("TriggerKind", "What make
 
 @ObjectType("Trigger", { description: "Something that starts tasks by itself." })
 export class TriggerType {
-  @NonNull(() => String, "The trigger's name, which is unique.") name!: string;
+  @NonNull(() => String, "The trigger's name, which is unique in its tenant.") name!: string;
   @NonNull(() => TriggerKindEnum, "What makes the trigger fire.") kind!: string;
   @NonNull(() => Boolean, "Whether it is in the config, and so is changed only there.") fromConfig!: boolean;
   @NonNull(() => String, "The agent for which it starts tasks.") agent!: string;

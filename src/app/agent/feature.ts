@@ -1,27 +1,25 @@
 import { PostgresModelSlots } from "../../infra/stores/postgres/model-slots.ts";
 import { AgentCommands } from "../../runtime/agent/commands.ts";
-import { Deltas } from "../../runtime/agent/deltas.ts";
+import { Deltas, deltasIn } from "../../runtime/agent/deltas.ts";
 import { agentWorker } from "../../runtime/agent/feature.ts";
 import { AgentReader } from "../../runtime/agent/reader.ts";
 import { AgentVersions } from "../../runtime/agent/versions.ts";
 import type { AppFeature } from "../core/feature.ts";
 
 export const agentApp: AppFeature = {
-  wire(app, teardown) {
-    const { log, tasks, sql, bus, id, clock } = app;
+  start({ log, sql, bus, id, clock }, teardown) {
     const versions = new AgentVersions(log, clock);
-    const reader = new AgentReader(log, tasks, versions);
+    const deltas = new Deltas(bus, clock);
+    const slots = new PostgresModelSlots({ sql, bus, process: id });
+    teardown.add(() => slots.close());
     return {
-      services: {
-        versions,
-        reader,
-        deltas: new Deltas(bus, clock),
-        commands: new AgentCommands({ ...app, versions, reader }),
-      },
-      worker(tracer) {
-        const slots = new PostgresModelSlots({ sql, bus, process: id });
-        teardown.add(() => slots.close());
-        return agentWorker({ ...app, slots, tracer });
+      bind(scoped) {
+        const reader = new AgentReader(scoped.log, scoped.tasks, versions);
+        const commands = new AgentCommands({ ...scoped, versions, reader });
+        return {
+          services: { versions, reader, commands, deltas: scoped.log.scope ? deltasIn(reader, deltas) : deltas },
+          worker: (tracer) => agentWorker({ ...scoped, deltas, slots, tracer }),
+        };
       },
     };
   },

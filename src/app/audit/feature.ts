@@ -8,10 +8,12 @@ import { sealedStreamsProjection, subjectsProjection } from "../../projections/a
 import { auditViews } from "../../projections/audit/queries.ts";
 import { textIndex } from "../../projections/search/text-index.ts";
 import { Eraser, type Erasure } from "../../runtime/audit/eraser.ts";
+import { ErasureCommands } from "../../runtime/audit/erasure-commands.ts";
+import { proofsIn } from "../../runtime/audit/proofs.ts";
 import { Sealer } from "../../runtime/audit/sealer.ts";
 import { Trail } from "../../runtime/audit/trail.ts";
 import { Verifier } from "../../runtime/audit/verifier.ts";
-import type { AppFeature } from "../core/feature.ts";
+import type { AppFeature, Scoped, Wiring } from "../core/feature.ts";
 
 declare module "../core/feature.ts" {
   interface Wiring {
@@ -24,24 +26,30 @@ declare module "../core/feature.ts" {
 export const auditApp: AppFeature = {
   projections: [textIndex.projection, sealedStreamsProjection, subjectsProjection],
   resolvers: [AuditSearch, WhyResolver, VerificationResolver, ErasureResolver, TaskErasureFields],
-  routes: { "/export": exportRoute },
-  wire(app, teardown) {
-    const { sql, log, keyring, readModels, wirings } = app;
-    const deps = { ...app, signer: keyring.signer, audit: auditViews(readModels) };
+
+  start(app, teardown) {
+    const { sql, log, keyring, locks, wirings } = app;
+    const { signer } = keyring;
+    const deps = { ...app, signer, audit: auditViews(app.readModels) };
     const eraser = new Eraser({ ...deps, erasures: () => wirings.flatMap(({ erasure }) => erasure ?? []) });
     const sealer = new Sealer(deps, postgresCursor(sql, log.id, "seals"));
+    const verifier = new Verifier(deps);
     const trail = new Trail(app);
     teardown.add(() => trail.flush());
-    return {
-      services: {
-        eraser,
-        sealer,
-        trail,
-        signer: deps.signer,
-        verifier: new Verifier(deps),
-        onRefusal: (principal, refusal) => trail.refused(principal, refusal),
-      },
-      jobs: () => [...eraser.jobs(), ...sealer.jobs()],
+    const bind = (scoped: Scoped): Wiring => {
+      const { tenantRef } = scoped.log;
+      const audit = auditViews(scoped.readModels);
+      return {
+        services: {
+          erasures: new ErasureCommands({ ...scoped, locks, audit, awaitErasure: (ref) => eraser.awaitErasure(ref) }),
+          proofs: proofsIn(scoped.log, { ...deps, sealer, verifier }),
+          logExport: (caller, data) => trail.exported(tenantRef, caller, data),
+          onRefusal: (principal, refusal) => trail.refused(tenantRef, principal, refusal),
+        },
+        routes: { "/export": exportRoute },
+        jobs: () => [...eraser.jobs(), ...sealer.jobs()],
+      };
     };
+    return { bind, wholeLog: { sealer, signer, verifier, trail } };
   },
 };

@@ -11,12 +11,16 @@ import { Metrics } from "../../infra/telemetry/metrics.ts";
 import { logChange } from "../../infra/telemetry/task-log.ts";
 import type { Projection } from "../../projections/engine/projection.ts";
 import { ReadModels } from "../../projections/engine/read-models.ts";
+import { ReadModelStore } from "../../projections/engine/store.ts";
 import type { Clock } from "../../runtime/core/clock.ts";
 import type { Limits } from "../../runtime/core/limits.ts";
 import type { Logger } from "../../runtime/core/logger.ts";
+import type { Rights } from "../../runtime/log/binding.ts";
+import { logBinder } from "../../runtime/log/binding.ts";
 import { Feed } from "../../runtime/log/feed.ts";
 import { Log } from "../../runtime/log/log.ts";
 import { Dispatcher } from "../../runtime/task/dispatcher.ts";
+import type { Change } from "../../runtime/task/repository.ts";
 import { TaskRepository } from "../../runtime/task/repository.ts";
 import type { Deployment } from "../../runtime/tools/deployment.ts";
 
@@ -37,42 +41,37 @@ export async function startCore({ database, store, keyring, bus }: Storage, opti
   const metrics = new Metrics();
   const feed = new Feed(store, clock);
   await feed.start();
-  log.registerCache(feed);
-  feed.onType("SubjectKeyDestroyed", () => log.dropCaches());
+  log.shared.cache(() => feed);
+  feed.onType("SubjectKeyDestroyed", () => log.shared.dropCaches());
   teardown.add(() => feed.stop());
   const locks = new PostgresLocks(database);
   teardown.add(() => locks.close());
 
-  const tasks = new TaskRepository(
-    log,
-    (change) => {
-      metrics.observe(change);
-      logChange(options.logger, change);
-    },
-    keyring.snapshots,
+  const onSaved = (change: Change) => {
+    metrics.observe(change);
+    logChange(options.logger, change);
+  };
+  const tasksIn = (each: Log) => new TaskRepository(each, onSaved, keyring.snapshots);
+  const readModelStore = new ReadModelStore(
+    { sql: database, bus, log, tasks: tasksIn(log), clock },
+    options.projections,
   );
-  const readModels = new ReadModels({ sql: database, bus, log, tasks, clock }, options.projections);
   // If Postgres is unavailable, the next read that finds the damage records it.
   log.onDamage = (found) =>
-    readModels
+    readModelStore
       .setAside(found)
       .catch((error) => options.logger.warn({ cause: messageOf(error) }, "Cannot set a damaged stream aside for now"));
-  return {
-    ...options,
-    readModels,
-
-    id: randomBytes(6).toString("hex"),
-    sql: database,
-    locks,
-    keyring,
-    bus,
-    clock,
-    log,
-    feed,
-    metrics,
-    tasks,
-    dispatcher: new Dispatcher(tasks, clock),
+  const id = randomBytes(6).toString("hex");
+  const { deployment, limits, logger } = options;
+  const bindLog = logBinder(log, store, keyring);
+  /** The core's services for those rights, or for everything. They share the process's caches, so making them is cheap. */
+  const coreFor = (rights?: Rights) => {
+    const own = rights ? bindLog(rights) : log;
+    const tasks = tasksIn(own);
+    const [dispatcher, readModels] = [new Dispatcher(tasks, clock), new ReadModels(readModelStore, database, tasks)];
+    return { id, deployment, limits, logger, clock, log: own, keyring: own.keyring, tasks, dispatcher, readModels };
   };
+  return { ...options, ...coreFor(), coreFor, readModelStore, sql: database, locks, keyring, bus, feed, metrics };
 }
 
 export type Core = Awaited<ReturnType<typeof startCore>>;

@@ -1,3 +1,5 @@
+import type { Routes } from "../../api/transport/server.ts";
+import { memoize } from "../../domain/core/memoize.ts";
 import type { Teardown } from "../../infra/core/teardown.ts";
 import { postgresCursor } from "../../infra/stores/postgres/cursor.ts";
 import { postgresElection } from "../../infra/stores/postgres/election.ts";
@@ -9,10 +11,10 @@ import type { AgentTracer } from "../../runtime/agent/tracer.ts";
 import { Leadership } from "../../runtime/cluster/leadership.ts";
 import { type Job, startScheduler } from "../../runtime/cluster/scheduler.ts";
 import { reactorJob } from "../../runtime/log/reactor.ts";
-import type { WorkerFeature } from "../../runtime/worker/feature.ts";
+import type { QueueRequest } from "../../runtime/worker/queue.ts";
 import { Worker } from "../../runtime/worker/worker.ts";
 import type { Core } from "./core.ts";
-import type { Wired } from "./feature.ts";
+import type { Scoped, Wired } from "./feature.ts";
 
 export function projectorRole(core: Core, teardown: Teardown): Leadership {
   const leadership = new Leadership("projector", postgresElection(core.sql, core.id), core);
@@ -38,15 +40,33 @@ export function backgroundJobs(app: Wired): Job[] {
   ];
 }
 
-export function workerFeatures({ wirings }: Wired, tracer: AgentTracer): WorkerFeature[] {
-  return wirings.flatMap((wiring) => wiring.worker?.(tracer) ?? []);
+declare module "./feature.ts" {
+  interface Wiring {
+    concurrencyOf?: QueueRequest["concurrencyOf"];
+    /** Called once in a process that has the role worker. */
+    onWorker?(): void;
+  }
 }
+
+/** What a worker needs from the features. */
+export function workerHooks(app: Wired, tracer: AgentTracer) {
+  const forRuns = memoize(({ tasks, wirings }: Scoped) => ({
+    tasks,
+    features: wirings.flatMap((wiring) => wiring.worker?.(tracer) ?? []),
+  }));
+  return {
+    boundTo: (tenantRef: string | null) => forRuns(app.servicesFor({ tenantRef })),
+    concurrencyOf: app.wirings.find(({ concurrencyOf }) => concurrencyOf)?.concurrencyOf ?? (async () => undefined),
+  };
+}
+
+export const routesOf = ({ wirings }: Wired): Routes => Object.assign({}, ...wirings.map(({ routes }) => routes));
 
 /** Creates the worker. The caller starts it after everything else, and drains it first. */
 export function workerRole(app: Wired, settings: { concurrency: number; tracer: AgentTracer }): Worker {
-  const features = workerFeatures(app, settings.tracer);
   const queue = postgresWorkQueue(app.sql, LIVE_SCHEMA, app.log.id);
-  const worker = new Worker({ ...app, ...settings, features, queue });
+  const worker = new Worker({ ...app, ...settings, ...workerHooks(app, settings.tracer), queue });
   app.bus.on(HINTS.advanced, worker.wake);
+  for (const wiring of app.wirings) wiring.onWorker?.();
   return worker;
 }

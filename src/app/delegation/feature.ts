@@ -2,5 +2,5 @@ import { delegationWorker } from "../../runtime/delegation/handlers.ts";
 import type { AppFeature } from "../core/feature.ts";
 
 export const delegationApp: AppFeature = {
-  wire: (app) => ({ worker: () => delegationWorker(app) }),
+  bind: (scoped) => ({ worker: () => delegationWorker(scoped) }),
 };

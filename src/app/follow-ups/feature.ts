@@ -8,13 +8,13 @@ import type { AppFeature } from "../core/feature.ts";
 export const followUpsApp: AppFeature = {
   projections: [followUpsProjection],
   resolvers: [FollowUpResolver],
-  wire(app) {
-    const views = followUpViews(app.readModels);
-    const followUps = new FollowUps(app, views);
+  bind(scoped, { locks }) {
+    const views = followUpViews(scoped.readModels);
+    const followUps = new FollowUps({ ...scoped, locks }, views);
     return {
       services: { followUps },
       worker: () => ({ joinRun: () => ({ scope: () => ({ followUps }) }) }),
-      jobs: () => [followUpJob(app, views)],
+      jobs: () => [followUpJob(scoped, views)],
       erasure: { traces: async (ref) => ({ remove: (actor) => followUps.cancelUnder(ref, actor) }) },
     };
   },

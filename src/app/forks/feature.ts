@@ -17,5 +17,5 @@ export const forksApp: AppFeature = {
     OriginalFields,
     StatisticsResolver,
   ],
-  wire: (app) => ({ worker: () => forksWorker(app) }),
+  bind: (scoped) => ({ worker: () => forksWorker(scoped) }),
 };

@@ -6,6 +6,7 @@ import { memoriesProjection, memoryUsesProjection } from "../../projections/memo
 import { memoryIndex } from "../../projections/memory/queries.ts";
 import { vectorStore } from "../../projections/memory/vectors.ts";
 import { Consolidator } from "../../runtime/memory/consolidation.ts";
+import { consolidationJob } from "../../runtime/memory/consolidation-job.ts";
 import { memoryErasure } from "../../runtime/memory/erasure.ts";
 import { memoryWorker } from "../../runtime/memory/handlers.ts";
 import { Memories } from "../../runtime/memory/memories.ts";
@@ -14,19 +15,20 @@ import type { AppFeature } from "../core/feature.ts";
 export const memoryApp: AppFeature = {
   projections: [memoriesProjection, memoryUsesProjection, memoryLinksProjection],
   resolvers: [MemoryResolver, WhyMemoryFields],
-  wire(app) {
-    const { readModels, clock } = app;
+  bind(scoped, app) {
+    const { readModels, clock, log } = scoped;
+    const inTenant = (tenantRef: string | null) => app.servicesFor({ tenantRef });
     const memories = new Memories({
-      ...app,
+      ...scoped,
       index: memoryIndex(readModels, clock),
       vectors: vectorStore(readModels, clock),
+      ofTenant: log.scope?.user && (() => inTenant(log.tenantRef).memories),
     });
-    const deps = { ...app, memories };
-    const consolidator = new Consolidator(deps);
+    const deps = { ...scoped, memories };
     return {
-      services: { memories, consolidator },
+      services: { memories, consolidator: new Consolidator(deps) },
       worker: () => memoryWorker(deps),
-      jobs: () => [consolidator.job(), memories.embeddings.job()],
+      jobs: () => [consolidationJob(deps, (tenantRef) => inTenant(tenantRef).consolidator), memories.embeddings.job()],
       erasure: memoryErasure(deps),
       knowsForgotten: (taskId, subjectRef) => memories.lineage.knowsForgotten(taskStream(taskId), subjectRef),
     };

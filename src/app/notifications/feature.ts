@@ -7,12 +7,12 @@ import type { AppFeature } from "../core/feature.ts";
 export const notificationsApp: AppFeature = {
   projections: [notificationsProjection],
   resolvers: [NotificationResolver],
-  wire(app) {
-    const notifications = new NotificationSender(app);
+  bind(scoped) {
+    const notifications = new NotificationSender(scoped);
     return {
       services: { notifications },
       reactions: () => notifications.reactions(),
-      jobs: () => [notifications.capsJob(), notifications.job((now) => dueNotifications(app.readModels, now))],
+      jobs: () => [notifications.capsJob(), notifications.job((now) => dueNotifications(scoped.readModels, now))],
     };
   },
 };

@@ -10,15 +10,10 @@ declare module "../core/feature.ts" {
 }
 
 export const restoresApp: AppFeature = {
-  wire: ({ log, tasks, wirings }) => ({
-    worker() {
-      const restores = new Restores(
-        log,
-        tasks,
-        wirings.flatMap(({ originCheck }) => originCheck ?? []),
-      );
-      const feature: RunFeature = { caution: async ({ task }) => ({ restore: await restores.affecting(task) }) };
-      return { joinRun: () => feature };
-    },
-  }),
+  start({ log, tasks, wirings }) {
+    // A later feature's check is in the list by the time that this is first asked.
+    const restores = new Restores(log, tasks, () => wirings.flatMap(({ originCheck }) => originCheck ?? []));
+    const feature: RunFeature = { caution: async ({ task }) => ({ restore: await restores.affecting(task) }) };
+    return { bind: () => ({ worker: () => ({ joinRun: () => feature }) }) };
+  },
 };

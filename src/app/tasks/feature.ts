@@ -45,13 +45,13 @@ export const tasksApp: AppFeature = {
     AdminResolver,
     DamageResolver,
   ],
-  wire: (app) => ({
-    services: { follower: new TaskFollower(app.log, app.feed, app.tasks) },
+  bind: (scoped, { feed }) => ({
+    services: { follower: new TaskFollower(scoped.log, feed, scoped.tasks) },
     worker: (tracer) =>
       toolCallsFeature({
-        ...app,
+        ...scoped,
         tracer,
-        executor: new ToolExecutor(app.clock, app.limits.toolResultBytes, runUserCode),
+        executor: new ToolExecutor(scoped.clock, scoped.limits.toolResultBytes, runUserCode),
       }),
   }),
 };

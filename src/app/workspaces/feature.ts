@@ -16,16 +16,16 @@ export const workspacesApp: AppFeature = {
       : "There is no bubblewrap, so each command in a workspace needs approval.";
     return [{ check: "sandbox", ok: true, detail }];
   },
-  wire(app, teardown) {
-    const { folder, limits, environment, log } = app;
+  start(app, teardown) {
+    const { folder, limits, environment } = app;
     const folders = localFolders({ data: folder.path, limits, bwrap: () => findBwrap(environment) });
     return {
-      services: { files: new TaskFiles(log) },
-      worker() {
-        teardown.add(sweepFolders(folders, app));
-        return workspacesWorker({ ...app, folders });
-      },
-      erasure: { removeLocal: (taskId) => folders.remove(taskId) },
+      bind: (scoped) => ({
+        services: { files: new TaskFiles(scoped.log) },
+        worker: () => workspacesWorker({ ...scoped, folders }),
+        onWorker: () => teardown.add(sweepFolders(folders, app)),
+        erasure: { removeLocal: (taskId) => folders.remove(taskId) },
+      }),
     };
   },
 };

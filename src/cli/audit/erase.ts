@@ -3,8 +3,10 @@ import { noSuchSubject } from "../../domain/audit/subject.ts";
 import { counted } from "../../domain/core/text.ts";
 import { SYSTEM_CLOCK } from "../../runtime/core/clock.ts";
 import { pause } from "../../runtime/core/notifier.ts";
+import type { Operation } from "../core/client.ts";
 import { Client } from "../core/client.ts";
 import { CommandFailure } from "../core/failure.ts";
+import type { ReceiptFragment } from "../core/operations.ts";
 import {
   EraseSubjectDocument,
   EraseTaskDocument,
@@ -65,11 +67,22 @@ async function erase(subject: string | undefined, options: Options, command: Com
   if (named === undefined || (subject !== undefined && options.task !== undefined))
     command.error("error: name either a subject or --task");
   const [what, mutation] = subject === undefined ? ["task's id", EraseTaskDocument] : ["subject", EraseSubjectDocument];
+  await eraseNamed(mutation, what, named, options, command);
+}
+
+/** Asks first, and waits until the erasure has finished. */
+export async function eraseNamed(
+  mutation: Operation<{ erasure: ReceiptFragment }, { name: string }>,
+  what: string,
+  name: string,
+  options: CommonOptions & { yes?: boolean },
+  command: Command,
+): Promise<void> {
   if (!options.yes && !isInteractive()) command.error("error: an erasure cannot be undone, so it needs --yes");
-  if (!options.yes && (await ask(`This cannot be undone. Type the ${what} again to erase it: `)) !== named)
+  if (!options.yes && (await ask(`This cannot be undone. Type the ${what} again to erase it: `)) !== name)
     throw new CommandFailure("Nothing was erased.");
   const client = await Client.connect(options);
-  let receipt = (await client.request(mutation, { name: named })).erasure;
+  let receipt = (await client.request(mutation, { name })).erasure;
   if (!receipt.completedAt) printNotice(`Erasure ${receipt.id} has begun, and goes on without this command.`);
   while (!receipt.completedAt) {
     await pause(SYSTEM_CLOCK, 1000);

@@ -7,7 +7,7 @@ import { Client, damageNotice } from "../core/client.ts";
 import { CommandFailure } from "../core/failure.ts";
 import { filterFrom, withCallFilter, withEventFilter } from "../core/filters.ts";
 import type { CommonOptions } from "../core/options.ts";
-import { clientCommand } from "../core/options.ts";
+import { clientCommand, timeValue } from "../core/options.ts";
 import { printable, printResult } from "../core/output.ts";
 import { progressPrinter } from "../core/progress.ts";
 
@@ -16,7 +16,7 @@ type Options = CommonOptions & { output?: string; csv?: boolean } & Record<strin
 export function addExport(program: Command): void {
   const parent = program
     .command("export")
-    .description("export events, tool calls, a task or all that is held on a subject");
+    .description("export events, tool calls, usage, a task, or all that is held on a subject or a tenant");
   const exporter = (usage: string, description: string) =>
     clientCommand(parent, usage, description).option("--output <file>", "write to this file; default: standard output");
   const table = (usage: string, description: string) =>
@@ -30,6 +30,15 @@ export function addExport(program: Command): void {
   table("subject <subject>", "export every event about a subject, with its text").action(
     (subject: string, options: Options) => download({ what: "subject", format: format(options), subject }, options),
   );
+  table("tenant <name>", "export every event of a tenant, with its text").action((tenant: string, options: Options) =>
+    download({ what: "tenant", format: format(options), tenant }, options),
+  );
+  table("usage", "export tokens and cost for each tenant, day, agent and model")
+    .option("--since <time>", 'only since a time, such as "2031-01-01" (UTC) or 30d', timeValue)
+    .option("--until <time>", "only before this", timeValue)
+    .action((options: Options) =>
+      download({ what: "usage", format: format(options), filter: filterFrom(options) }, options),
+    );
   exporter("report <task>", "export a task as an HTML report").action((task: string, options: Options) =>
     download({ what: "report", task }, options),
   );

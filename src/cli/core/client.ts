@@ -16,6 +16,7 @@ import { printNotice } from "./output.ts";
 export interface ClientOptions {
   url?: string;
   token?: string;
+  tenant?: string;
   data: string;
 }
 
@@ -49,10 +50,11 @@ export class Client {
   private constructor(
     private readonly endpoint: URL,
     private readonly authorization: string,
+    private readonly tenant: string | undefined,
   ) {}
 
   /** A URL or token that the options do not give is read from the data folder of a local server. */
-  static async connect({ url, token, data }: ClientOptions): Promise<Client> {
+  static async connect({ url, token, tenant, data }: ClientOptions): Promise<Client> {
     const folder = new DataFolder(data);
     const local = await folder.read(SERVER_URL_FILE);
     const endpoint = URL.parse(`${(url || local || DEFAULT_URL).replace(/\/*(\/graphql\/*)?$/, "")}/graphql`);
@@ -66,7 +68,7 @@ export class Client {
         `There is no token for ${endpoint.origin}. Set PERDURE_TOKEN, or name a local server's data folder with --data. Is "perdure serve" running?`,
       );
     }
-    return new Client(endpoint, `Bearer ${secret}`);
+    return new Client(endpoint, `Bearer ${secret}`, tenant);
   }
 
   async request<T, V>(operation: Operation<T, V>, variables: NoInfer<V>): Promise<T> {
@@ -88,7 +90,7 @@ export class Client {
     const socket = createClient({
       url: this.endpoint.href.replace(/^http/, "ws"),
       webSocketImpl: WebSocket,
-      connectionParams: { authorization: this.authorization },
+      connectionParams: { authorization: this.authorization, tenant: this.tenant },
       retryAttempts: 0,
     });
     const updates = socket.iterate<T>({ query: String(operation), variables });
@@ -108,7 +110,8 @@ export class Client {
 
   /** This avoids `fetch`, which gives up after five minutes, because a rebuild can take longer. */
   private post(url: URL, body: object): Promise<IncomingMessage> {
-    const headers = { Authorization: this.authorization, "Content-Type": "application/json" };
+    const tenant = this.tenant !== undefined && { "Perdure-Tenant": encodeURIComponent(this.tenant) };
+    const headers = { Authorization: this.authorization, "Content-Type": "application/json", ...tenant };
     const send = url.protocol === "https:" ? httpsRequest : httpRequest;
     return new Promise((resolve, reject) => {
       send(url, { method: "POST", headers, agent: false }, resolve)

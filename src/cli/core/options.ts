@@ -28,6 +28,9 @@ export function clientCommand(program: Command, usage: string, description: stri
     .addOption(
       new Option("--token <token>", "the API token; default: the admin token in the data folder").env("PERDURE_TOKEN"),
     )
+    .addOption(
+      new Option("--tenant <name>", "act in this tenant only; default: the token's own, or all").env("PERDURE_TENANT"),
+    )
     .option("--data <dir>", "a local server's data folder", DEFAULT_DATA_FOLDER)
     .optionsGroup("Options:")
     .option("--json", "print JSON");

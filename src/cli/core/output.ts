@@ -96,3 +96,12 @@ export function sectioned(sections: Record<string, string | false | null>): stri
     .flatMap(([title, body]) => (body ? [`${title}\n${indented(body)}`] : []))
     .join("\n\n");
 }
+
+/** Puts a column for the tenant after the first, if any of the items has one. There is a row for each item. */
+export function withTenants(items: { tenant: string | null }[], heading: string[], rows: Row[]): [string[], Row[]] {
+  if (items.every(({ tenant }) => tenant === null)) return [heading, rows];
+  return [
+    heading.toSpliced(1, 0, "TENANT"),
+    rows.map((row, index) => row.toSpliced(1, 0, oneLine(items[index]?.tenant ?? ""))),
+  ];
+}

@@ -42,6 +42,7 @@ async function show(id: string, options: CommonOptions & { at?: number; request?
   const { state } = await taskPart(client, WorkingStateDocument, { id, at: task.revision });
   const sections = {
     [`Task ${task.id} of ${task.agent}, revision ${task.revision}`]: `${task.stateBar}\nUsage: ${usageText(task)}`,
+    Tenant: task.tenant,
     Error: task.error,
     Reply: task.reply,
     Question: task.question && `${task.question} (--question ${task.questionRevision})`,

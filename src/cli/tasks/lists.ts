@@ -16,7 +16,7 @@ import {
   type ToolCallFilter,
 } from "../core/operations.ts";
 import { type CommonOptions, clientCommand, someOf, wholeNumber } from "../core/options.ts";
-import { oneLine, printResult, printTable, table } from "../core/output.ts";
+import { oneLine, printResult, printTable, table, withTenants } from "../core/output.ts";
 import { allPages, pagesOf } from "../core/records.ts";
 
 type TaskOptions = CommonOptions & TaskFilter & { failedCalls?: boolean; limit?: number };
@@ -46,7 +46,12 @@ export function addLists(program: Command): void {
         task.createdAt.slice(0, 19),
         oneLine(task.goal ?? "(erased)", 50),
       ]);
-      printTable(options, tasks, ["ID", "AGENT", "STATUS", "CREATED (UTC)", "GOAL"], rows, "No tasks.");
+      printTable(
+        options,
+        tasks,
+        ...withTenants(tasks, ["ID", "AGENT", "STATUS", "CREATED (UTC)", "GOAL"], rows),
+        "No tasks.",
+      );
     });
 
   withCallFilter(clientCommand(program, "calls", "list tool calls, oldest first"))

@@ -16,7 +16,7 @@ import {
   TriggersDocument,
 } from "../core/operations.ts";
 import { type CommonOptions, clientCommand, jsonValue, oneOf, wholeNumber } from "../core/options.ts";
-import { indented, oneLine, printResult, printTable, table } from "../core/output.ts";
+import { indented, oneLine, printResult, printTable, table, withTenants } from "../core/output.ts";
 import { allPages, pagesOf } from "../core/records.ts";
 
 type Options = CommonOptions & { limit?: number; payload?: unknown; idempotencyKey?: string };
@@ -90,7 +90,12 @@ async function list(options: Options): Promise<void> {
     String(each.backlog),
     each.nextTimes[0],
   ]);
-  printTable(options, triggers, ["NAME", "AGENT", "FIRES", "STATE", "BACKLOG", "NEXT"], rows, "No triggers.");
+  printTable(
+    options,
+    triggers,
+    ...withTenants(triggers, ["NAME", "AGENT", "FIRES", "STATE", "BACKLOG", "NEXT"], rows),
+    "No triggers.",
+  );
 }
 
 async function show(name: string, options: Options): Promise<void> {

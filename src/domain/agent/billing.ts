@@ -98,8 +98,14 @@ export const recordAbandoned =
       : [];
 
 export const holdForCap =
-  ({ agent, period, measure, limit, until }: SpendCap & { until: Instant }): Command =>
-  () => [{ type: "SpendCapReached", data: { agent, period, measure, limit, until }, content: null }];
+  ({ agent, tenantRef, period, measure, limit, until }: SpendCap & { until: Instant }): Command =>
+  () => [
+    {
+      type: "SpendCapReached",
+      data: { agent, period, measure, limit, ...(tenantRef && { tenantRef }), until },
+      content: null,
+    },
+  ];
 
 export const liftCap = (): Command => (task) =>
   task.billing.cap && isActive(task.lifecycle) ? [{ type: "TaskResumed", data: {}, content: null }] : [];

@@ -7,10 +7,12 @@ export const capSchema = z.object({
   period: z.enum(["day", "month"]),
   measure: z.enum(["usd", "tokens"]),
   limit: z.number(),
+  /** Set for a cap on one tenant. */
+  tenantRef: z.string().optional(),
 });
 
 export type SpendCap = z.infer<typeof capSchema>;
 
-export function capText({ agent, period, measure, limit, until }: SpendCap & { until: Instant }): string {
-  return `the cap of ${limit} ${measure} a ${period} on ${agent ?? "all agents"} is spent until ${isoTime(until)}`;
+export function capText({ agent, tenantRef, period, measure, limit, until }: SpendCap & { until: Instant }): string {
+  return `the cap of ${limit} ${measure} a ${period} on ${agent ?? (tenantRef ? "the tenant" : "all agents")} is spent until ${isoTime(until)}`;
 }

@@ -7,7 +7,7 @@ import { eventType, noContent } from "../log/event-type.ts";
 import type { Owned } from "../log/owner.ts";
 import { namesIn } from "../log/streams.ts";
 
-/** The events in the stream of an owner, which is a subject or a task with a key of its own. */
+/** The events in the stream of an owner, which is a subject, a task with a key of its own, or a tenant. */
 export const ownerEvents = {
   LegalHoldPlaced: eventType(z.object({}), z.object({ reason: z.string() }), {
     says: (_, who) => `${who} placed a legal hold.`,
@@ -65,8 +65,16 @@ export function evolveOwner(
   }
 }
 
-export function requestErasure(record: OwnerRecord | undefined, cause: "request" | "retention"): NewOwnerEvent[] {
-  if (record?.held) throw new PerdureError("CONFLICT", "The subject is under a legal hold. Release that first.");
+/** What an end user is told of a legal hold. The hold's own reason is not for them. */
+export const KEPT_BY_LAW = "Your data must be kept for legal reasons, so it cannot be deleted for now.";
+
+export function requestErasure(
+  record: OwnerRecord | undefined,
+  cause: "request" | "retention",
+  byUser = false,
+): NewOwnerEvent[] {
+  if (record?.held)
+    throw new PerdureError("CONFLICT", byUser ? KEPT_BY_LAW : "The subject is under a legal hold. Release that first.");
   return record?.requestedAt ? [] : [{ type: "ErasureRequested", data: { cause }, content: null }];
 }
 

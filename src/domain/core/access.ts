@@ -36,6 +36,8 @@ export interface Grant {
   roles: Role[];
   /** Whether the token may name a person that it acts for. */
   relay: boolean;
+  /** The only tenant in which the roles hold. Without one, they hold in all. */
+  tenant?: string | undefined;
   /** The subject whose tasks a `user` sees. It defaults to the actor's name. */
   subject?: string;
   /** The agents that a `user` may use. */

@@ -17,7 +17,7 @@ export const subjectActorId = (subjectRef: string): string => `subject:${subject
 /** The actor as the subject of a sentence. */
 export function actorName(actor: Actor): string {
   const person = personOf(actor);
-  if (person.startsWith("subject:")) return "The user";
+  if (isSubjectActor(person)) return "The user";
   if (person.startsWith("perdure:task:")) return "A task";
   return RESERVED_ACTOR.test(person) ? "Perdure" : person;
 }
@@ -26,3 +26,5 @@ export function actorName(actor: Actor): string {
 export function personOf(actor: Actor): string {
   return actor.onBehalfOf ?? actor.id;
 }
+
+export const isSubjectActor = (id: string): boolean => id.startsWith(subjectActorId(""));

@@ -30,3 +30,15 @@ export function fairShare(sizes: readonly number[], capacity: number): number {
   }
   return Infinity;
 }
+
+/** The items by their keys, each group in the order of the list. */
+export function groupsOf<T, Key>(items: readonly T[], keyOf: (item: T) => Key): Map<Key, [T, ...T[]]> {
+  const groups = new Map<Key, [T, ...T[]]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}

@@ -23,6 +23,8 @@ const headerSchema = z.object({
   prevHash: z.string().nullable(),
   /** In a fork's stream, this is how many events the fork inherits. */
   base: z.int().optional(),
+  /** The reference of the tenant that the stream belongs to, if any. */
+  tenant: z.string().optional(),
 });
 /** Everything about an event but its content. It is always readable, and it is what the chain hashes. */
 export type Header = z.infer<typeof headerSchema>;

@@ -4,13 +4,14 @@ import { sha256 } from "../core/digest.ts";
 import { decrypt, type EncryptionKey, encrypt, IV_BYTES } from "./encryption.ts";
 
 /**
- * All content is encrypted for an owner: a subject, a task that has no subject, or else the deployment. Every name,
+ * All content is encrypted for an owner: a subject, a task that has no subject, a tenant, or else the deployment.
+ * Every name,
  * digest and further key that comes from an owner's key is derived in this file.
  */
 export interface Owner {
   /** The owner's opaque id in the log, which is also the id of its key. */
   ref: string;
-  /** The subject's name, or null if the owner is not a subject. */
+  /** The name of a subject or a tenant, and null for any other owner. */
   name: string | null;
   key: EncryptionKey;
 }

@@ -106,9 +106,18 @@ export function noticesOf(event: TaskEvent, task: Task, reply: string | null): N
   }
 }
 
-export function capNotice({ agent, period, measure, limit, until }: SpendCap & { until: Instant }): Notice {
+export function capNotice({ agent, tenantRef, period, measure, limit, until }: SpendCap & { until: Instant }): Notice {
   const details = { agent, period, measure, limit, until: isoTime(until) };
-  const summary = `Model calls and scheduled runs are held: ${capText({ ...details, until })}.`;
+  const summary = `Model calls and scheduled runs are held: ${capText({ ...details, tenantRef, until })}.`;
   const key = canonicalJson(details);
-  return { topic: "cap", type: "spend.capped", key, summary, details, subjectRef: null, text: null };
+  return {
+    topic: "cap",
+    type: "spend.capped",
+    key,
+    summary,
+    details,
+    subjectRef: null,
+    ...(tenantRef && { keyRef: tenantRef }),
+    text: null,
+  };
 }

@@ -6,7 +6,7 @@ import { stricterVerdict } from "./call-attempts.ts";
 import type { Verdict } from "./call-events.ts";
 import { callRef, publicCallId, requireCall } from "./call-ids.ts";
 import { argumentsContent } from "./call-payloads.ts";
-import { approversOf, type Call } from "./calls.ts";
+import { approversOf, type Call, confirms } from "./calls.ts";
 import type { NewTaskEvent } from "./events.ts";
 import type { Command, Task } from "./task.ts";
 
@@ -25,8 +25,11 @@ export const approveCall =
     requireVersion(task, call, expectedVersion);
     if (!edit && approversOf(call).includes(personOf(actor))) return [];
     requireAwaiting(task, call, now);
-    const verdict = edit && stricterVerdict(call, edit.verdict);
-    if (isExcluded(task, verdict?.approval ?? call.rule, actor)) {
+    const verdict = edit && stricterVerdict(task, call, edit.verdict);
+    const rule = verdict?.approval ?? call.rule;
+    if (!edit && rule?.approvers === 0 && !confirms(rule, actor))
+      throw new PerdureError("FORBIDDEN", `Calls to ${call.tool} must be confirmed by the task's subject.`);
+    if (isExcluded(task, rule, actor)) {
       throw new PerdureError(
         "FORBIDDEN",
         `Calls to ${call.tool} must be approved by someone other than the task's starter.`,
@@ -73,7 +76,7 @@ export function isStarter(task: Task, actor: Actor): boolean {
 }
 
 export function isExcluded(task: Task, rule: Call["rule"], actor: Actor): boolean {
-  return rule?.excludeStarter === true && isStarter(task, actor);
+  return rule?.excludeStarter === true && isStarter(task, actor) && !confirms(rule, actor);
 }
 
 /** A decision binds to what was seen, so once the call has changed the caller must say which version that was. */

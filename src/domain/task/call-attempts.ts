@@ -9,7 +9,7 @@ import { type Call, isOpen, sentAttempts, wasGivenUp } from "./calls.ts";
 import { requireHolder, requireOwner } from "./claim.ts";
 import type { NewTaskEvent } from "./events.ts";
 import type { Command, Task } from "./task.ts";
-import { ONE_APPROVER, stricterEffect, stricterRule } from "./tool-rules.ts";
+import { ONE_APPROVER, ruleFor, stricterEffect, stricterRule } from "./tool-rules.ts";
 
 /** Requests calls from code, with no model's reply. They pass the same checks and approvals as a model's. */
 export const requestCalls =
@@ -48,7 +48,7 @@ export const admitCall =
       const message = `The limit of ${task.budget.caps.get(call.tool)} calls to ${call.tool} has been reached.`;
       return [rejected(call, { rejected: "cap", message })];
     }
-    const verdict = stricterVerdict(call, assessed);
+    const verdict = stricterVerdict(task, call, assessed);
     if (verdict.effect === "irreversible" && call.effect !== "irreversible" && call.cutOffBy) {
       const data = { ...callRef(call), attempt: call.attempt, cause: call.cutOffBy };
       const content = { message: "The call was cut off, and its tool is now irreversible." };
@@ -65,11 +65,11 @@ export const admitCall =
   };
 
 /** Combines a verdict with the one that the call already has, so that its rules never become laxer. */
-export function stricterVerdict(call: Call, verdict: Verdict): Verdict {
+export function stricterVerdict(task: Task, call: Call, verdict: Verdict): Verdict {
   return {
     ...verdict,
     effect: stricterEffect(call.effect ?? "read", verdict.effect),
-    approval: stricterRule(call.rule, verdict.approval),
+    approval: stricterRule(call.rule, ruleFor(task, verdict.approval)),
   };
 }
 

@@ -1,9 +1,8 @@
 import { z } from "zod";
 import { actorSchema } from "../core/actor.ts";
 import { json, jsonObject } from "../core/json.ts";
-import { counted } from "../core/text.ts";
 import { eventType, explanation, noContent } from "../log/event-type.ts";
-import { approvalRuleSchema, effectSchema } from "./tool-rules.ts";
+import { approvalRuleSchema, approvalsAsked, effectSchema } from "./tool-rules.ts";
 
 /** A verdict is what a tool's rules say of a call with valid arguments. `approval` is null if none is needed. */
 const verdictSchema = z.object({
@@ -105,7 +104,7 @@ export const callEvents = {
     z.object({ input: json }).nullable(),
     {
       says: (call) =>
-        `The rules asked for ${call.approval ? counted(call.approval.approvers, "approval") : "no approval"} of ${callName(call)}.`,
+        `The rules asked for ${call.approval ? approvalsAsked(call.approval) : "no approval"} of ${callName(call)}.`,
       routine: true,
       modelCan: "read",
     },

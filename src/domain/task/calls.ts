@@ -1,4 +1,4 @@
-import { type Actor, personOf } from "../core/actor.ts";
+import { type Actor, isSubjectActor, personOf } from "../core/actor.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { Instant } from "../core/time.ts";
 import { type Caution, callEvents, type DoubtCause, type Resolution, type Verdict } from "./call-events.ts";
@@ -254,16 +254,29 @@ function asAttempted(call: Call, attempt: number): Call {
 }
 
 /** The people who have approved the current version of the call. */
-export function approversOf(call: CallSummary): string[] {
-  return call.approvals
-    .filter(({ approved, version }) => approved && version === call.version)
-    .filter(({ byStarter }) => !(byStarter && call.rule?.excludeStarter))
+export function approversOf({ approvals, version: current, rule }: CallSummary): string[] {
+  return approvals
+    .filter(({ approved, version }) => approved && version === current)
+    .filter(({ byStarter, actor }) => !(byStarter && rule?.excludeStarter) || confirms(rule, actor))
     .map(({ actor }) => personOf(actor));
+}
+
+/** Whether this actor's approval is the subject's confirmation. Only the task's own subject is named by reference. */
+export const confirms = (rule: ApprovalRule | null, actor: Actor): boolean =>
+  rule?.bySubject === true && isSubjectActor(personOf(actor));
+
+/** Whether the call lacks its subject's confirmation, and how many approvers it lacks besides. */
+export function missingVotes(call: CallSummary): { subject: boolean; approvers: number } {
+  const { bySubject = false, approvers = 0 } = call.rule ?? {};
+  const given = approversOf(call);
+  const isConfirmed = bySubject && given.some(isSubjectActor);
+  return { subject: bySubject && !isConfirmed, approvers: Math.max(0, approvers - given.length + Number(isConfirmed)) };
 }
 
 function withApprovalStatus(call: Call, at: Instant): Call {
   const { rule } = call;
-  if (!rule || approversOf(call).length >= rule.approvers) return { ...call, status: "PENDING", expiresAt: null };
+  const missing = rule && missingVotes(call);
+  if (!rule || !(missing?.subject || missing?.approvers)) return { ...call, status: "PENDING", expiresAt: null };
   const expiresAt = call.expiresAt ?? (rule.expiresInMs === null ? null : at + rule.expiresInMs);
   return { ...call, status: "AWAITING_APPROVAL", expiresAt };
 }

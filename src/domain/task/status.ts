@@ -1,9 +1,10 @@
 import { isoTime } from "../core/time.ts";
 import { needsReconciling } from "./call-doubt.ts";
-import { approversOf, type Call, type CallStatus } from "./calls.ts";
+import { type Call, type CallStatus, missingVotes } from "./calls.ts";
 import { WAIT_REASONS, type WaitReason } from "./events.ts";
 import { AT_ONCE, dueAt } from "./policy.ts";
 import type { Task } from "./task.ts";
+import { votesNeeded } from "./tool-rules.ts";
 import { type Wait, waitsFor } from "./waits.ts";
 
 export const TASK_STATUSES = ["QUEUED", "RUNNING", "WAITING", "PAUSED", "COMPLETED", "FAILED", "CANCELLED"] as const;
@@ -54,7 +55,9 @@ function describeCalls({ calls }: Task, status: CallStatus, describe: (call: Cal
 
 function approvalText(call: Call): string {
   const caution = call.caution ? ", which may have been made already" : "";
-  return `${call.tool}, ${approversOf(call).length} of ${call.rule?.approvers}${caution}`;
+  const [needed, missing] = [call.rule ? votesNeeded(call.rule) : 0, missingVotes(call)];
+  const given = needed - missing.approvers - Number(missing.subject);
+  return `${call.tool}, ${given} of ${needed}${missing.subject ? ", to be confirmed by the user" : ""}${caution}`;
 }
 
 function describeWaits(task: Task, reason: Wait["reason"], prefix: string): string {

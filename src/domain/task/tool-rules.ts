@@ -1,5 +1,7 @@
 import { z } from "zod";
 import { jsonObject } from "../core/json.ts";
+import { counted } from "../core/text.ts";
+import type { Owned } from "../log/owner.ts";
 
 /** The effects, from the mildest to the strictest. */
 export const EFFECTS = ["read", "idempotent", "irreversible"] as const;
@@ -7,9 +9,11 @@ export const effectSchema = z.enum(EFFECTS);
 export type Effect = z.infer<typeof effectSchema>;
 
 export const approvalRuleSchema = z.object({
-  approvers: z.int().min(1),
+  approvers: z.int().min(0),
   excludeStarter: z.boolean(),
   expiresInMs: z.int().nullable(),
+  /** Set if the task's subject must confirm the call, besides any approvers. */
+  bySubject: z.literal(true).optional(),
 });
 export type ApprovalRule = z.infer<typeof approvalRuleSchema>;
 
@@ -27,8 +31,19 @@ export function stricterRule(a: ApprovalRule | null, b: ApprovalRule | null): Ap
     approvers: Math.max(a.approvers, b.approvers),
     excludeStarter: a.excludeStarter || b.excludeStarter,
     expiresInMs: expiries.length > 0 ? Math.min(...expiries) : null,
+    ...((a.bySubject || b.bySubject) && { bySubject: true }),
   };
 }
+
+/** In a task that is about nobody, an approver decides in the place of the subject. */
+export function ruleFor({ subjectRef }: Owned, rule: ApprovalRule | null): ApprovalRule | null {
+  if (!rule?.bySubject || subjectRef !== null) return rule;
+  const { bySubject, ...rest } = rule;
+  return { ...rest, approvers: Math.max(1, rule.approvers) };
+}
+
+/** How many people must agree. */
+export const votesNeeded = ({ approvers, bySubject }: ApprovalRule): number => approvers + (bySubject ? 1 : 0);
 
 export const toolSpecSchema = z.object({
   name: z.string(),
@@ -48,3 +63,8 @@ export type ToolSpec = z.infer<typeof toolSpecSchema>;
 export const FORK_TOOLS = ["RECORDED", "SIMULATED", "LIVE"] as const;
 
 export type ForkTools = (typeof FORK_TOOLS)[number];
+
+export function approvalsAsked({ approvers, bySubject }: ApprovalRule): string {
+  const asked = [bySubject && "the user's confirmation", approvers > 0 && counted(approvers, "approval")];
+  return asked.filter(Boolean).join(" and ");
+}

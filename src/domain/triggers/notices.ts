@@ -4,6 +4,7 @@ import type { Trigger } from "./state.ts";
 
 export function triggerPausedNotice(
   name: string,
+  tenantRef: string | null,
   { rules }: Trigger,
   { revision, data, content }: Extract<TriggerEvent, { type: "TriggerPaused" }>,
 ): Notice {
@@ -14,6 +15,7 @@ export function triggerPausedNotice(
     summary: `The trigger ${name} ${data.cause === "failures" ? "kept failing, and has paused itself" : "was paused"}.`,
     details: { trigger: name, agent: rules.agent, ...data },
     subjectRef: rules.subjectRef,
+    ...(tenantRef && { keyRef: tenantRef }),
     text: content?.message ?? null,
   };
 }

@@ -61,6 +61,6 @@ export function skipOrPause({ errors, rules }: Trigger, skip: NewTriggerEvent): 
 }
 
 /** Every process derives the same id, so that a run which is created twice is one task. */
-export function runId(trigger: string, key: string | number): string {
-  return asUuid(sha256(JSON.stringify(["run", trigger, key])));
+export function runId(tenantRef: string | null, trigger: string, key: string | number): string {
+  return asUuid(sha256(JSON.stringify(["run", trigger, key, ...(tenantRef === null ? [] : [tenantRef])])));
 }

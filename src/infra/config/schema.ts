@@ -3,7 +3,7 @@ import { ROLES } from "../../domain/core/access.ts";
 import { RESERVED_ACTOR } from "../../domain/core/actor.ts";
 import { jsonObject } from "../../domain/core/json.ts";
 import { MAX_JSON_LIMITS } from "../../domain/core/json-size.ts";
-import { code, count, headers, named, secret, section, timeout } from "../core/config-fields.ts";
+import { code, count, headers, named, secret, section, tenantName, timeout } from "../core/config-fields.ts";
 import { jwtSchema } from "../core/jwt.ts";
 import type { Complete } from "../providers/endpoint.ts";
 import { mcpServerSchema, toolSchema } from "../tools/schema.ts";
@@ -43,6 +43,7 @@ const tokenSchema = section({
     .refine((name) => !RESERVED_ACTOR.test(name), "names that begin worker:, subject: or perdure: are reserved"),
   roles: z.array(z.enum(ROLES)).min(1),
   relay: z.boolean().default(false),
+  tenant: tenantName.optional(),
   subject: z.string().min(1).optional(),
   agents: z.array(z.string()).optional(),
 });

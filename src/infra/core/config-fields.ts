@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { isJsonObject, type JsonObject } from "../../domain/core/json.ts";
 import { durationUpTo } from "../../domain/core/time.ts";
+import { isTenantName, TENANT_NAME_RULE } from "../../domain/log/tenant.ts";
 import { MAX_TIMER_MS } from "../../runtime/core/clock.ts";
 import { nearest } from "./suggestions.ts";
 
@@ -69,3 +70,5 @@ function originOf(url: string): string | undefined {
   const parsed = /^https?:\/\/[^{}/?#]+([/?]|$)/i.test(url) ? URL.parse(url) : null;
   return parsed && !parsed.username && !parsed.password ? parsed.origin : undefined;
 }
+
+export const tenantName = z.string().refine(isTenantName, TENANT_NAME_RULE);

@@ -6,6 +6,7 @@ import { RESERVED_ACTOR } from "../../domain/core/actor.ts";
 import { messageOf, PerdureError } from "../../domain/core/errors.ts";
 import { isJsonObject } from "../../domain/core/json.ts";
 import type { Instant } from "../../domain/core/time.ts";
+import { isTenantName } from "../../domain/log/tenant.ts";
 import { httpUrl, section } from "./config-fields.ts";
 import { valueAt } from "./value-at.ts";
 
@@ -19,10 +20,16 @@ export const jwtSchema = section({
     roles: z.string().default("roles"),
     subject: z.string().default("sub"),
     agents: z.string().default("agents"),
+    tenant: z.string().min(1).optional(),
   }).prefault({}),
   roles: z.record(z.string(), z.enum(ROLES)).optional(),
   organizations: z.array(z.string().min(1)).min(1).optional(),
   agents: z.array(z.string()).default([]),
+  /** The value of the tenant claim that stands for all tenants. */
+  allTenants: z.string().min(1).optional(),
+}).refine(({ allTenants, claims }) => !allTenants || claims.tenant, {
+  path: ["allTenants"],
+  error: 'this goes with "claims.tenant"',
 });
 
 const DISCOVERY_MS = 5000;
@@ -32,7 +39,7 @@ const CLOCK_TOLERANCE_SECONDS = 5;
  * Returns a function that verifies a JWT. Only the provider's public keys count, so a token cannot pick a weaker check.
  */
 export function jwtGrants(
-  { issuer, audience, jwksUrl, claims, roles: renamed, organizations, agents }: z.output<typeof jwtSchema>,
+  { issuer, audience, jwksUrl, claims, roles: renamed, organizations, agents, allTenants }: z.output<typeof jwtSchema>,
   now: () => Instant,
 ): (token: string) => Promise<Grant> {
   let keys: ReturnType<typeof createRemoteJWKSet> | undefined;
@@ -83,8 +90,10 @@ export function jwtGrants(
     if (lacking) throw new PerdureError("UNAUTHENTICATED", `The token has no usable "${lacking}" claim.`);
     if (roles.length === 0)
       throw new PerdureError("FORBIDDEN", `The token's "${claims.roles}" claim holds no role of this server.`);
+    const tenant = claims.tenant && tenantIn(claim(claims.tenant), claims.tenant);
     return {
       token,
+      tenant: tenant === allTenants ? undefined : tenant,
       actor: String(actor),
       roles,
       relay: false,
@@ -108,4 +117,12 @@ function namesIn(claim: unknown, organizations?: string[]): string[] {
     if (isJsonObject(item)) return Object.keys(item).filter((name) => holds(item[name]));
     return organizations ? [] : String(item);
   });
+}
+
+/** A token that lacks the claim is refused. It would otherwise span all tenants, as that of anyone who is in none yet. */
+function tenantIn(claim: unknown, name: string): string {
+  const [only, other] = isJsonObject(claim) ? Object.keys(claim) : [claim].flat();
+  const tenant = typeof only === "string" || Number.isSafeInteger(only) ? String(only) : "";
+  if (other === undefined && isTenantName(tenant)) return tenant;
+  throw new PerdureError("UNAUTHENTICATED", `The token's "${name}" claim must name exactly one tenant.`);
 }

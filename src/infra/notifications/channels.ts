@@ -35,7 +35,8 @@ function standardBody({ type, queuedAt, summary, details, text }: Notification) 
 /** Slack reads `<!channel>` and `<url|label>` as commands, so these three characters are escaped. */
 function slackBody({ summary, details, text }: Notification) {
   const call = typeof details.toolCallId === "string" && `Tool call: ${details.toolCallId}`;
-  const plain = [summary, call, text].filter(Boolean).join("\n").toWellFormed();
+  const tenant = typeof details.tenant === "string" && `Tenant: ${details.tenant}`;
+  const plain = [summary, tenant, call, text].filter(Boolean).join("\n").toWellFormed();
   return {
     text: plain.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;"),
     mrkdwn: false,

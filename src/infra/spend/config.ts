@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { SpendCap } from "../../domain/agent/spend-cap.ts";
 import { timeZoneSchema } from "../../domain/core/zone.ts";
+import { capsIn } from "../../domain/spend/caps.ts";
 import type { ConfigFeature } from "../config/feature.ts";
 import { unpricedModels } from "../config/references.ts";
 import type { AgentEntry } from "../config/schema.ts";
@@ -8,16 +8,7 @@ import { count, section } from "../core/config-fields.ts";
 
 const amountsSchema = section({ usd: z.number().positive().optional(), tokens: count.optional() });
 
-const spendFields = { day: amountsSchema.optional(), month: amountsSchema.optional() };
-
-function capsIn(agent: string | null, given: z.output<z.ZodObject<typeof spendFields>> | undefined): SpendCap[] {
-  return (["day", "month"] as const).flatMap((period) =>
-    (["usd", "tokens"] as const).flatMap((measure) => {
-      const limit = given?.[period]?.[measure];
-      return limit === undefined ? [] : [{ agent, period, measure, limit }];
-    }),
-  );
-}
+export const spendFields = { day: amountsSchema.optional(), month: amountsSchema.optional() };
 
 /** Whether the config, or one agent, has a spend cap in dollars. */
 export const capsDollars = ({ spend }: Pick<AgentEntry, "spend">) => spend?.day?.usd ?? spend?.month?.usd;
@@ -44,7 +35,7 @@ export const spendConfig: ConfigFeature = {
       ),
     ),
   deploy({ settings: { spend, agents } }) {
-    const ofAgents = Object.entries(agents).flatMap(([name, agent]) => capsIn(name, agent.spend));
-    return { spend: { caps: [...capsIn(null, spend), ...ofAgents], timeZone: spend.timeZone } };
+    const ofAgents = Object.entries(agents).flatMap(([name, agent]) => capsIn({ agent: name }, agent.spend));
+    return { spend: { caps: [...capsIn({ agent: null }, spend), ...ofAgents], timeZone: spend.timeZone } };
   },
 };

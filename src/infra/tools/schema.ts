@@ -6,10 +6,18 @@ import { anySchema, code, functionOr, headers, httpUrl, section, timeout } from 
 import { hostRule } from "../http/hosts.ts";
 
 const ruleSchema = section({
-  approvers: z.int().min(1).default(1),
+  by: z.literal("subject").optional(),
+  approvers: z.int().min(1).optional(),
   excludeStarter: z.boolean().default(false),
   expiresIn: duration.optional(),
-}).transform(({ expiresIn, ...rule }): ApprovalRule => ({ ...rule, expiresInMs: expiresIn ?? null }));
+}).transform(
+  ({ by, approvers = by ? 0 : 1, excludeStarter, expiresIn }): ApprovalRule => ({
+    approvers,
+    excludeStarter,
+    expiresInMs: expiresIn ?? null,
+    ...(by && { bySubject: true }),
+  }),
+);
 
 /** `true` asks for one approver. */
 export type ApprovalConfig = boolean | z.input<typeof ruleSchema>;

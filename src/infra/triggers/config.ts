@@ -7,7 +7,7 @@ import { definitionOf, triggerFields } from "../../domain/triggers/settings.ts";
 import type { DeployedTrigger, HeartbeatCheck, WebhookVerify } from "../../runtime/triggers/contract.ts";
 import { TRIGGER_TOOLS } from "../../runtime/triggers/tools.ts";
 import type { ConfigFeature } from "../config/feature.ts";
-import { code, functionOr, headers, httpUrl, named, section } from "../core/config-fields.ts";
+import { code, functionOr, headers, httpUrl, named, section, tenantName } from "../core/config-fields.ts";
 import { unknownNames } from "../core/suggestions.ts";
 import { traced } from "../core/user-code.ts";
 import { valueAt } from "../core/value-at.ts";
@@ -50,6 +50,7 @@ const triggerSchema = section({
   ...triggerFields,
   after: section(triggerFields.after.unwrap().shape).optional(),
   batch: section(triggerFields.batch.unwrap().shape).optional(),
+  tenant: tenantName.optional(),
   webhook: webhookSchema.optional(),
   watch: watchSchema.optional(),
   check: code<HeartbeatCheck>().optional(),
@@ -58,7 +59,7 @@ const triggerSchema = section({
 export type TriggerEntry = z.output<typeof triggerSchema>;
 
 function deployTrigger(
-  { webhook, watch, check, maxSleep, ...settings }: TriggerEntry,
+  { webhook, watch, check, maxSleep, tenant, ...settings }: TriggerEntry,
   folder: string,
 ): DeployedTrigger {
   if (maxSleep && !check) throw new Error('"maxSleep" goes with a "check"');
@@ -74,6 +75,7 @@ function deployTrigger(
       watch: watch && { kind: files ? "FILES" : "URL", source },
       heartbeat: check && { maxSleepMs: maxSleep },
     }),
+    tenant: tenant ?? null,
     check: check && traced("a trigger's check", check),
     poll:
       watch && (root ? pollFiles(root, watch.ignore) : pollUrl(url ?? feed ?? "", watch.headers, feed !== undefined)),

@@ -10,7 +10,7 @@ import { mergedRows, type Projection, type Row } from "../engine/projection.ts";
 /** Which seals name each stream. */
 export const sealedStreamsProjection: Projection = {
   name: "sealed_streams",
-  version: 1,
+  version: 2,
   columns: { id: 'text collate "C"', seal: "int not null" },
   fixed: [],
   appendOnly: true,
@@ -43,11 +43,11 @@ const STATUS_COLUMNS: Partial<Record<string, Row>> = {
 /** When anything last happened to each subject, and whether it is held or erased. */
 export const subjectsProjection: Projection = {
   name: "subjects",
-  version: 1,
+  version: 2,
   columns: { ref: "text", active_at: "float8", held: "boolean", erasure: "text" },
   fixed: [],
   partial: true,
-  indexes: ["(active_at) where erasure is null", "(erasure) where erasure is not null"],
+  indexes: ["(tenant) where held", "(active_at) where erasure is null", "(erasure) where erasure is not null"],
   apply(changes, others) {
     const ofTasks = changes.flatMap(({ event, task }) =>
       task.subjectRef === null || isHelper(task.agent)

@@ -42,7 +42,7 @@ export function auditViews(models: ReadModels): AuditViews {
     async tasksOf(ownerRef, openOnly) {
       await models.reachHead(tasksProjection, ERASURE_WAIT_MS);
       const listed = await models.ids(
-        `select id from ${LIVE_SCHEMA}.tasks where (subject_ref = $1 or key_ref = $1) and ${openOnly ? isOpen : "true"}`,
+        `select id from ${LIVE_SCHEMA}.tasks where (subject_ref = $1 or key_ref = $1 or tenant = $1) and ${openOnly ? isOpen : "true"}`,
         [ownerRef],
       );
       const setAside = (await models.damaged.list(ownerRef)).flatMap(({ stream, subjectRefs }) =>
@@ -61,6 +61,11 @@ export function auditViews(models: ReadModels): AuditViews {
       );
       return [...new Set(all.map(({ id }) => id))];
     },
+    async heldIn(tenantRef) {
+      await models.reachHead(subjectsProjection, ERASURE_WAIT_MS);
+      return (await models.ids(`select ref as id from ${LIVE_SCHEMA}.subjects where held and tenant = $1`, [tenantRef]))
+        .length;
+    },
     unfinished: () =>
       models.ids(`select ref as id from ${LIVE_SCHEMA}.subjects where erasure = 'begun'
         union select ref from ${LIVE_SCHEMA}.subjects join perdure_keys.subjects using (ref) where erasure = 'done' limit ${ERASURES_AT_ONCE}`),
@@ -70,6 +75,7 @@ export function auditViews(models: ReadModels): AuditViews {
       );
       return models.ids(
         `select ref as id from ${LIVE_SCHEMA}.subjects where erasure is null and held is not true and active_at < $1
+           and (tenant is null or tenant in (select keys.ref from perdure_keys.subjects keys))
           and not exists (select from ${LIVE_SCHEMA}.tasks where subject_ref = ref and ${isOpen})
           and not exists (select from ${LIVE_SCHEMA}.follow_ups where subject_ref = ref and status = 'OPEN' and due_at_ms is not null) limit 100`,
         [instant],

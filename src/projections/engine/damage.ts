@@ -13,7 +13,8 @@ export const damageDefinition = (schema: string): string => `
 
 const COLUMNS = `stream, revision, problem, subject_refs as "subjectRefs"`;
 /** A stream whose subjects are unknown may be about anybody. */
-const ABOUT = "($1::text is null or subject_refs is null or $1 = any(subject_refs))";
+const ABOUT =
+  "($1::text is null or subject_refs is null or exists (select from unnest(subject_refs) ref where starts_with(ref, $1)))";
 
 /** The streams that the tables of one schema leave out. */
 export class DamagedStreams {
@@ -26,7 +27,7 @@ export class DamagedStreams {
     this.table = `${schema}.${DAMAGE_TABLE}`;
   }
 
-  /** In the order of their names. With a subject, those that may be about it. */
+  /** In the order of their names. With an owner, those that may be about it. */
   list(subjectRef?: string): Promise<Damage[]> {
     return this.query(`select ${COLUMNS} from ${this.table} where ${ABOUT} order by stream`, [subjectRef ?? null]);
   }

@@ -1,9 +1,21 @@
 import { badInput } from "../../domain/core/errors.ts";
-import type { Sql } from "../../runtime/core/sql.ts";
+import { groupsOf } from "../../domain/core/lists.ts";
 import { type Condition, whereOf } from "./listing.ts";
 import { LIVE_SCHEMA, type Projection } from "./projection.ts";
+import type { ReadModels } from "./read-models.ts";
 
-const DIMENSIONS = ["AGENT", "AGENT_VERSION", "MODEL", "TOOL", "EFFECT", "TYPE", "STATUS", "ACTOR", "DAY"] as const;
+const DIMENSIONS = [
+  "AGENT",
+  "AGENT_VERSION",
+  "MODEL",
+  "TOOL",
+  "EFFECT",
+  "TYPE",
+  "STATUS",
+  "ACTOR",
+  "DAY",
+  "TENANT",
+] as const;
 export type Dimension = (typeof DIMENSIONS)[number];
 
 export interface Group {
@@ -19,31 +31,43 @@ export const SHARED_DIMENSIONS = {
   MODEL: "model",
   TOOL: "tool",
   EFFECT: "upper(effect)",
+  TENANT: "tenant",
 };
 export const dayOf = (column: string): string => `(${column} at time zone 'UTC')::date::text`;
 
-export function pick(columns: Partial<Record<Dimension, string>>, by: readonly Dimension[]): string[] {
-  return [...new Set(by)].map((dimension) => {
+interface Grouping {
+  by: readonly Dimension[];
+  /** Each dimension's value, in SQL. */
+  columns: Partial<Record<Dimension, string>>;
+  tokens?: string;
+  usd?: string;
+  limit: number;
+}
+
+/** The largest first. */
+export async function grouped(
+  { sql, log }: ReadModels,
+  { name }: Projection,
+  conditions: Condition[],
+  { by, columns, tokens = "null", usd = "null", limit }: Grouping,
+): Promise<Group[]> {
+  const dimensions = [...new Set(by)];
+  const keys = dimensions.map((dimension) => {
     const column = columns[dimension];
     if (!column) throw badInput(`These cannot be grouped by ${dimension}, only by ${Object.keys(columns).join(", ")}.`);
     return column;
   });
-}
-
-/** The largest first. */
-export function grouped(
-  sql: Sql,
-  { name }: Projection,
-  conditions: Condition[],
-  keys: string[],
-  tokens: string,
-  usd: string,
-  limit: number,
-): Promise<Group[]> {
   const { where, values } = whereOf(conditions);
-  return sql.query(
+  const groups = await sql.query<Group>(
     `select array[${keys.join(", ")}]::text[] as key, count(*)::float8, (${tokens})::float8 as tokens, (${usd})::float8 as "costUsd"
-      from ${LIVE_SCHEMA}.${name} where ${where} group by ${keys.join(", ") || "()"} order by 2 desc, 1 limit ${limit}`,
+     from ${LIVE_SCHEMA}.${name} where ${where} group by ${keys.join(", ") || "()"} order by 2 desc, 1 limit ${limit}`,
     values,
   );
+  const at = dimensions.indexOf("TENANT");
+  const nameGroups = async ([ref, own]: [string | null | undefined, Group[]]) => {
+    const tenant = ref ? ((await log.tenantName(ref)) ?? `(erased ${ref})`) : null;
+    for (const { key } of own) key[at] = tenant;
+  };
+  if (at >= 0) await Promise.all([...groupsOf(groups, ({ key }) => key[at])].map(nameGroups));
+  return groups;
 }

@@ -1,6 +1,9 @@
+import { groupsOf } from "../../domain/core/lists.ts";
+import { memoize } from "../../domain/core/memoize.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
 import { UnknownEventError } from "../../domain/log/event-type.ts";
 import { namesIn } from "../../domain/log/streams.ts";
+import { tenantOfEvent } from "../../runtime/log/codec.ts";
 import { type Damage, damageOf } from "../../runtime/log/damage.ts";
 import type { Position, StoredEvent } from "../../runtime/log/event-store.ts";
 import type { Log } from "../../runtime/log/log.ts";
@@ -56,8 +59,10 @@ export async function writeBatch(log: Log, tables: Tables, cursors: Cursor[], ba
         if (cursor.position !== middle.position) return;
       } else {
         // A projection that fails on no events at all is itself at fault.
-        await projection.apply([], [], log);
-        await tables.damaged.add(refusal(projection, middle, error).map((damage) => withSubject(damage, batch)));
+        await projection.apply([], [], log, null);
+        await tables.damaged.add(
+          refusal(projection, middle, error).map((damage) => withSubject(damage, batch, middle)),
+        );
         pass.refused.add(middle.stream);
       }
       await advance(cursor, upTo);
@@ -82,11 +87,27 @@ export async function writeBatch(log: Log, tables: Tables, cursors: Cursor[], ba
 
 /** Undefined when the events leave the table as it is. */
 async function rowsOf(projection: Projection, { changes, others }: Events, log: Log): Promise<Rows | undefined> {
-  const rows = await projection.apply(changes, others, log);
+  const rows = await rowsByTenant(projection, { changes, others }, log);
   const erased = others
     .filter(({ type }) => projection.purge && type === "SubjectKeyDestroyed")
     .map(({ stream }) => namesIn(stream)[0]);
   return rows.upsert.length === 0 && !rows.remove?.length && erased.length === 0 ? undefined : { ...rows, erased };
+}
+
+const tenantOfStored = memoize(tenantOfEvent);
+
+/** A projection is given one tenant's events at a time, so that no row can be made from those of two. */
+async function rowsByTenant(projection: Projection, events: Events, log: Log): Promise<Rows> {
+  const changes = groupsOf(events.changes, ({ event }) => event.tenant ?? null);
+  const others = groupsOf(events.others, tenantOfStored);
+  const parts = await Promise.all(
+    [...new Set([...changes.keys(), ...others.keys()])].map(async (tenant) => {
+      const rows = await projection.apply(changes.get(tenant) ?? [], others.get(tenant) ?? [], log, tenant);
+      if (tenant !== null) for (const row of rows.upsert) row.tenant = tenant;
+      return rows;
+    }),
+  );
+  return { upsert: parts.flatMap(({ upsert }) => upsert), remove: parts.flatMap(({ remove = [] }) => remove) };
 }
 
 function inOrder({ changes, others }: Events): StoredEvent[] {

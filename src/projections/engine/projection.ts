@@ -14,6 +14,15 @@ export function isMissingTable(error: unknown): boolean {
   return error instanceof Error && "code" in error && (error.code === "42P01" || error.code === "3F000");
 }
 
+/** Whether a query has met a table that is not there yet, or is still of an earlier version. */
+export function isNotBuilt(error: unknown): boolean {
+  return isMissingTable(error) || (error instanceof Error && "code" in error && error.code === "42703");
+}
+
+/** The index by which a tenant's rows are listed. It costs nothing where there are no tenants. */
+export const tenantIndex = (...columns: string[]): string =>
+  `(${["tenant", ...columns].join(", ")}) where tenant is not null`;
+
 /** Topics of the bus. */
 export const HINTS = { awaited: "a query waits", advanced: "read models advanced", swapped: "read models swapped" };
 
@@ -33,7 +42,8 @@ export interface Projection {
   /** Goes up with any change to the table or its rows. The table is then rebuilt beside the old one. */
   version: number;
   /**
-   * SQL types by name. The first column is the key. By convention, `place` holds the log position that orders rows.
+   * SQL types by name. The first column is the key, which must differ between tenants. By convention, `place` holds the
+   * log position that orders rows. Every table also gets the column `tenant`, which the engine fills and filters by.
    */
   columns: Record<string, string>;
   /** Columns that keep the value they were inserted with. */
@@ -42,16 +52,26 @@ export interface Projection {
   partial?: boolean;
   /** Whether no row is ever given twice. */
   appendOnly?: boolean;
-  /** The statement that drops what was taken from the content of erased subjects. `refs` is an array of them in SQL. */
+  /** The statement that drops what was taken from the content of erased owners. `refs` is an array of them in SQL. */
   purge?(table: string, refs: string): string;
   /** The stream that a row comes from, in SQL. With it, the rows of a damaged stream are dropped. */
   streamOf?: string;
+  /**
+   * Which of the rows with their `subject_ref` end users see, in SQL. `agents` is an array of those that they may use.
+   * Without this, they see no row.
+   */
+  ofUser?(agents: string): string;
   /** Columns to which a row adds. */
   summed?: string[];
   /** What follows `create index on <table>`. */
   indexes: string[];
-  /** Each key at most once. `others` are the events of streams that are not a task's. */
-  apply(changes: readonly TaskChange[], others: readonly StoredEvent[], log: Log): Rows | Promise<Rows>;
+  /** Each key at most once. All the events are one tenant's, and `others` are those of streams that are not a task's. */
+  apply(
+    changes: readonly TaskChange[],
+    others: readonly StoredEvent[],
+    log: Log,
+    tenantRef: string | null,
+  ): Rows | Promise<Rows>;
 }
 
 /** Those of the events that are in the catalog, without their content. */

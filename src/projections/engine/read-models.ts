@@ -1,170 +1,66 @@
-import { PerdureError } from "../../domain/core/errors.ts";
-import type { Instant } from "../../domain/core/time.ts";
-import { decodeHeader } from "../../domain/log/envelope.ts";
-import type { ReadModelStatus } from "../../runtime/cluster/health.ts";
 import type { Clock } from "../../runtime/core/clock.ts";
-import { Notifier } from "../../runtime/core/notifier.ts";
 import type { Sql } from "../../runtime/core/sql.ts";
-import type { Damage } from "../../runtime/log/damage.ts";
-import { type Position, START, type StoredEvent } from "../../runtime/log/event-store.ts";
-import type { Problem } from "../../runtime/log/integrity.ts";
+import { type Position, START } from "../../runtime/log/event-store.ts";
 import type { Log } from "../../runtime/log/log.ts";
 import type { TaskRepository } from "../../runtime/task/repository.ts";
-import { compareWithLog } from "./comparison.ts";
-import type { DamagedStreams } from "./damage.ts";
-import { HINTS, isMissingTable, type Projection } from "./projection.ts";
-import { rebuild, type Sources } from "./rebuild.ts";
-import { Tables } from "./tables.ts";
+import { boundSql } from "./binding.ts";
+import { DamagedStreams } from "./damage.ts";
+import { isNotBuilt, LIVE_SCHEMA, type Projection } from "./projection.ts";
+import type { ReadModelStore } from "./store.ts";
 
 /** How long an erasure waits for a read model. */
 export const ERASURE_WAIT_MS = 15_000;
 
-/** A projector that is only slow, as under a burst of tasks, is waited for. One that is stopped or gone is not. */
-const FRESHNESS_WAIT_MS = 20_000;
-const NO_PROJECTOR_WAIT_MS = 2000;
-const RECHECK_MS = 50;
-
 /**
- * Lists across tasks, whichever process projects them. Unless stale data is allowed, each sees every write that was
- * acknowledged before it began.
+ * Lists across tasks, whichever process projects them. They hold only the rows in the log's scope. Unless stale data is
+ * allowed, each sees every write that was acknowledged before it began.
  */
 export class ReadModels {
   readonly sql: Sql;
   readonly log: Log;
   readonly clock: Clock;
   readonly tasks: TaskRepository;
-  readonly damaged: DamagedStreams;
-  private readonly tables: Tables;
-  private readonly stopping = new AbortController();
+  readonly projections: readonly Projection[];
+  readonly damaged: Pick<DamagedStreams, "list" | "count" | "names">;
 
   constructor(
-    private readonly deps: Sources,
-    readonly projections: readonly Projection[],
+    private readonly store: ReadModelStore,
+    sql: Sql,
+    tasks: TaskRepository,
   ) {
-    this.sql = deps.sql;
-    this.log = deps.log;
-    this.clock = deps.clock;
-    this.tasks = deps.tasks;
-    this.tables = Tables.live(deps.sql, deps.log.id);
-    this.damaged = this.tables.damaged;
-  }
-
-  /** Gives the number of events read. */
-  rebuild(): Promise<number> {
-    return rebuild(this.deps, this.projections, this.stopping.signal, "all");
-  }
-
-  /** Takes streams out of every list and of the queue, until a rebuild finds them whole. */
-  async setAside(found: Damage[]): Promise<void> {
-    if (!(await this.damaged.add(found))) return;
-    await this.damaged.dropRows(this.projections);
-    this.deps.bus.publish(HINTS.awaited);
-  }
-
-  /** Adds to `problems`, and gives the number of events read so far. */
-  compareWithLog(problems: Problem[]): AsyncGenerator<number> {
-    return compareWithLog(this.deps, this.projections, problems);
+    [this.tasks, this.log, this.clock, this.projections] = [tasks, tasks.log, tasks.log.clock, store.projections];
+    this.sql = this.log.scope ? boundSql(sql, store.projections, this.log.scope) : sql;
+    this.damaged = new DamagedStreams(this.sql, LIVE_SCHEMA);
   }
 
   /** Waits until all of these have gone past that position, and gives how far. */
-  async beyond(projections: Projection[], position: Position, signal: AbortSignal): Promise<Position> {
-    const notifier = new Notifier(this.clock);
-    const stopListening = this.deps.bus.on(HINTS.advanced, notifier.notify);
-    try {
-      while (!signal.aborted) {
-        const progress = await this.tables.progress();
-        const [reached = START] = projections.map(({ name }) => progress.get(name)?.position ?? START).sort();
-        if (reached > position) return reached;
-        await notifier.wait(1000, signal);
-      }
-      return position;
-    } finally {
-      stopListening();
-    }
+  beyond(projections: Projection[], position: Position, signal: AbortSignal): Promise<Position> {
+    return this.store.beyond(projections, position, signal);
   }
 
-  /** Ends a rebuild that is under way. The next one carries on from there. */
-  stop(): void {
-    this.stopping.abort(new PerdureError("UNAVAILABLE", "The server is shutting down."));
+  ready(projection: Projection, allowStale: boolean): Promise<void> {
+    return allowStale ? this.store.reach(projection, START) : this.reachHead(projection);
   }
 
-  async status(now: Instant): Promise<ReadModelStatus[]> {
-    const progress = await this.tables.progress();
-    // Most of them stand at one position, and share its read.
-    const reads = new Map<Position, Promise<StoredEvent[]>>();
-    return Promise.all(
-      this.projections.map(async ({ name, version }) => {
-        const found = progress.get(name);
-        const problem = found?.problem ?? null;
-        const position = found && found.version >= version ? found.position : START;
-        const read = reads.get(position) ?? this.deps.log.readAll(position, 1);
-        reads.set(position, read);
-        const [unread] = await read.catch((error) => (problem === null ? Promise.reject(error) : []));
-        return {
-          name,
-          caughtUp: !unread && problem === null,
-          lagSeconds: unread ? Math.max(0, now - timeOf(unread, now)) / 1000 : 0,
-          problem,
-        };
-      }),
-    );
+  async reachHead(projection: Projection, waitMs?: number): Promise<void> {
+    await this.store.reach(projection, await this.log.head(), waitMs);
   }
 
   /** For work that is tried again anyway: a table that is not there yet has no rows. */
   ifBuilt<Found>(text: string, values?: unknown[]): Promise<Found[]> {
-    return this.sql.query<Found>(text, values).catch((error) => (isMissingTable(error) ? [] : Promise.reject(error)));
+    return this.sql.query<Found>(text, values).catch((error) => (isNotBuilt(error) ? [] : Promise.reject(error)));
   }
 
   async ids(text: string, values?: unknown[]): Promise<string[]> {
     return (await this.ifBuilt<{ id: string }>(text, values)).map(({ id }) => id);
   }
 
-  ready(projection: Projection, allowStale: boolean): Promise<void> {
-    return allowStale ? this.reach(projection, START) : this.reachHead(projection);
-  }
-
-  async reachHead(projection: Projection, waitMs?: number): Promise<void> {
-    await this.reach(projection, await this.deps.log.head(), waitMs);
-  }
-
-  private async reach({ name, version }: Projection, head: Position, waitMs?: number): Promise<void> {
-    const { log, bus } = this.deps;
-    const began = this.clock.elapsedMs();
-    const notifier = new Notifier(this.clock);
-    const stopListening = bus.on(HINTS.advanced, notifier.notify);
-    try {
-      while (true) {
-        const progress = (await this.tables.progress()).get(name);
-        if (progress?.log === log.id && progress.version >= version && progress.position >= head) return;
-        this.stopping.signal.throwIfAborted();
-        const waitedMs = this.clock.elapsedMs() - began;
-        if (waitMs === undefined ? await this.shouldGiveUp(waitedMs, progress?.problem) : waitedMs > waitMs) {
-          const state = progress?.problem ? `has stopped: ${progress.problem}` : "is behind the log.";
-          throw new PerdureError(
-            "UNAVAILABLE",
-            `The read model "${name}" ${state} Try again, or pass allowStale: true.`,
-          );
-        }
-        bus.publish(HINTS.awaited);
-        await notifier.wait(RECHECK_MS);
-      }
-    } finally {
-      stopListening();
-    }
-  }
-
-  private async shouldGiveUp(waitedMs: number, problem: string | null | undefined): Promise<boolean> {
-    if (waitedMs <= NO_PROJECTOR_WAIT_MS) return false;
-    if (problem || waitedMs > FRESHNESS_WAIT_MS) return true;
-    return (await this.sql.query("select from perdure_ops.live_processes where 'projector' = any(roles)")).length === 0;
-  }
-}
-
-/** An event that cannot be read is what stopped the projection, and must not also hide that it has stopped. */
-function timeOf(event: StoredEvent, fallback: Instant): Instant {
-  try {
-    return Date.parse(decodeHeader(event).at);
-  } catch {
-    return fallback;
+  /** The tenants that have rows in a table with a `tenantIndex`. It skips from each to the next in that index. */
+  tenantsIn({ name }: Projection): Promise<string[]> {
+    const after = (last: string) => `(select min(tenant) from ${LIVE_SCHEMA}.${name} where tenant > ${last})`;
+    return this.ids(
+      `with recursive found (id) as (select ${after("''")} union all select ${after("found.id")} from found where id is not null)
+       select id from found where id is not null`,
+    );
   }
 }

@@ -94,7 +94,7 @@ export class Tables {
   async create(projections: readonly Projection[], first = "select"): Promise<void> {
     const steps = projections.map(({ name, version, columns, indexes }) => {
       const table = `${this.schema}.${name}`;
-      const definitions = Object.entries(columns).map(([column, type]) => `${column} ${type}`);
+      const definitions = Object.entries({ ...columns, tenant: "text" }).map(([column, type]) => `${column} ${type}`);
       return `
         if to_regclass('${table}') is null
            or not exists (select from ${this.schema}.positions where name = '${name}' and version = ${version}) then

@@ -12,12 +12,12 @@ import { dataOf } from "../../runtime/log/codec.ts";
 import type { Position, StoredEvent } from "../../runtime/log/event-store.ts";
 import { keyOwnerOf } from "../../runtime/log/keyring.ts";
 import type { TaskChange } from "../../runtime/task/changes.ts";
-import { eventsAmong, type Projection, type Row } from "../engine/projection.ts";
+import { eventsAmong, type Projection, type Row, tenantIndex } from "../engine/projection.ts";
 
 /** One row for each event in the log, with what it is searched and grouped by. */
 export const eventsProjection: Projection = {
   name: "events",
-  version: 2,
+  version: 3,
   columns: {
     place: 'text collate "C"',
     at: "timestamptz not null",
@@ -43,6 +43,7 @@ export const eventsProjection: Projection = {
   streamOf: "stream",
   indexes: [
     "(type, at)",
+    tenantIndex("place"),
     "using brin (at)",
     "(actor) where actor not like 'worker:%'",
     "(person) where person is not null",
@@ -89,6 +90,6 @@ function otherRow(stored: StoredEvent): Row {
     agent,
     agent_version: agentVersion,
     ...(bill && { model: bill.data.model, ...spentOn(bill.data.usage) }),
-    subject_ref: own ?? subjectRef ?? keyOwnerOf(header.keyId),
+    subject_ref: own ?? subjectRef ?? keyOwnerOf(header.keyId) ?? header.tenant,
   };
 }

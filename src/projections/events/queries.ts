@@ -5,7 +5,7 @@ import { taskStream } from "../../domain/log/streams.ts";
 import type { Position } from "../../runtime/log/event-store.ts";
 import { auditFieldConditions } from "../audit-fields/fields.ts";
 import type { Dimension, Group } from "../engine/groups.ts";
-import { dayOf, grouped, pick, SHARED_DIMENSIONS } from "../engine/groups.ts";
+import { dayOf, grouped, SHARED_DIMENSIONS } from "../engine/groups.ts";
 import type { Condition, Listing } from "../engine/listing.ts";
 import { equalities, listing, timestamp } from "../engine/listing.ts";
 import { cleanText } from "../engine/projection.ts";
@@ -18,6 +18,10 @@ export interface EventCriteria {
   types?: readonly string[];
   /** Only those of tasks. */
   tasksOnly?: boolean;
+  /** Only those that a model call or an embedding was billed by. */
+  billedOnly?: boolean;
+  /** Leaves out those of tenants that have been erased. */
+  livingOnly?: boolean;
   stream?: string;
   /** An actor, or the person that one acted for. */
   actor?: string;
@@ -37,6 +41,8 @@ function conditionsOf(criteria: EventCriteria): Condition[] {
   const { actor, auditFields } = criteria;
   return [
     ["type = any(?)", criteria.types?.map(cleanText)],
+    ["(tokens is not null) = ?", criteria.billedOnly || undefined],
+    ["(tenant is null or tenant in (select ref from perdure_keys.subjects)) = ?", criteria.livingOnly || undefined],
     ["stream like ?", criteria.tasksOnly ? `${taskStream("")}%` : undefined],
     [
       actor?.startsWith("worker:") ? "actor = ?" : "(actor = ? and actor not like 'worker:%' or person = ?)",
@@ -98,13 +104,10 @@ export async function groupEvents(
   await Promise.all(sourcesOf(criteria).map((each) => models.reachHead(each)));
   const columns = { ...SHARED_DIMENSIONS, TYPE: "type", ACTOR: "coalesce(person, actor)", DAY: dayOf("at") };
   return grouped(
-    models.sql,
+    models,
     eventsProjection,
     criteria.text === undefined ? conditionsOf(criteria) : [await amongFound(eventsMatching(models, criteria))],
-    pick(columns, by),
-    "sum(tokens)",
-    "sum(round(usd::numeric, 9))",
-    limit,
+    { by, columns, tokens: "sum(tokens)", usd: "sum(round(usd::numeric, 9))", limit },
   );
 }
 

@@ -2,11 +2,11 @@ import { followUpEvents, followUpStream } from "../../domain/follow-ups/follow-u
 import { namesIn } from "../../domain/log/streams.ts";
 import { PRIORITIES } from "../../domain/task/events.ts";
 import type { Logged } from "../../runtime/log/encoding.ts";
-import { eventsAmong, mergedRows, type Projection, type Row } from "../engine/projection.ts";
+import { eventsAmong, mergedRows, type Projection, type Row, tenantIndex } from "../engine/projection.ts";
 
 export const followUpsProjection: Projection = {
   name: "follow_ups",
-  version: 2,
+  version: 3,
   columns: {
     id: "text",
     place: 'text collate "C"',
@@ -22,7 +22,12 @@ export const followUpsProjection: Projection = {
   fixed: [],
   partial: true,
   streamOf: `'${followUpStream("")}' || id`,
-  indexes: ["(place)", "(agent, subject_ref) where status = 'OPEN'", "(due_at_ms) where status in ('OPEN', 'WORKING')"],
+  indexes: [
+    "(place)",
+    tenantIndex("place"),
+    "(agent, subject_ref) where status = 'OPEN'",
+    "(due_at_ms) where status in ('OPEN', 'WORKING')",
+  ],
   apply: (_changes, others) => ({
     upsert: mergedRows(
       eventsAmong(followUpEvents, others).map((event) => ({ id: namesIn(event.stream)[0], ...columnsOf(event) })),

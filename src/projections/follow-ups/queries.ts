@@ -10,7 +10,10 @@ export function followUpViews(models: ReadModels): FollowUpViews {
   return {
     async openUnder(keyRef) {
       await models.reachHead(followUpsProjection, ERASURE_WAIT_MS);
-      return models.ids(`select id from ${LIVE_SCHEMA}.follow_ups where status = 'OPEN' and key_ref = $1`, [keyRef]);
+      return models.ids(
+        `select id from ${LIVE_SCHEMA}.follow_ups where status = 'OPEN' and (key_ref = $1 or tenant = $1)`,
+        [keyRef],
+      );
     },
     async open(agent, subjectRef) {
       await models.reachHead(followUpsProjection);

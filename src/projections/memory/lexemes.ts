@@ -14,7 +14,8 @@ const TEXT_FROM = 5;
 /** One memory in each of these has the marker of that rate. They give a large scope's statistics cheaply. */
 export const SAMPLE_RATES = [4, 16, 64, 256, 1024];
 
-export const scopeKey = ({ owner, subjectRef }: MemoryScope): string => `${owner} ${subjectRef ?? ""}`;
+export const scopeKey = ({ owner, subjectRef }: MemoryScope, tenantRef: string | null): string =>
+  `${owner} ${subjectRef ?? tenantRef ?? ""}`;
 
 /** Gives a term's lexeme in one scope. It needs no escape in quotes. */
 export type Lexer = (term: string) => string;

@@ -7,13 +7,13 @@ import { tellsTime } from "../../domain/search/dates.ts";
 import { termsOf } from "../../domain/search/terms.ts";
 import { isDryRun } from "../../domain/task/fork.ts";
 import type { Logged } from "../../runtime/log/encoding.ts";
-import { mergedRows, type Projection, type Row } from "../engine/projection.ts";
+import { mergedRows, type Projection, type Row, tenantIndex } from "../engine/projection.ts";
 import { entityMarker, lexerOf, scopeKey, vectorOf } from "./lexemes.ts";
 
 /** One row for each version of a memory. All that it has of the content is keyed digests. */
 export const memoriesProjection: Projection = {
   name: "memories",
-  version: 2,
+  version: 3,
   columns: {
     id: 'text collate "C"',
     place: 'text collate "C"',
@@ -45,9 +45,11 @@ export const memoriesProjection: Projection = {
   fixed: [],
   partial: true,
   streamOf: `'${memoryStream("")}' || split_part(id, '.', 1)`,
+  ofUser: () => "true",
   indexes: [
     "using gin (terms) with (gin_pending_list_limit = 256)",
     "(scope, place)",
+    tenantIndex("owner"),
     "(scope, occurred_at)",
     "(thread, turn) where thread <> ''",
     "(scope, importance, stored_at) where kind <> 'EPISODE'",
@@ -59,7 +61,7 @@ export const memoriesProjection: Projection = {
   ],
   purge: (table, refs) => `update ${table} set (${Object.keys(WORDLESS)}) = (
     select ${Object.keys(WORDLESS)} from jsonb_populate_record(null::${table}, '${JSON.stringify(WORDLESS)}')
-  ) where subject_ref = any(${refs})`,
+  ) where subject_ref = any(${refs}) or tenant = any(${refs})`,
   async apply(_changes, others, log) {
     const events = await Promise.all(
       others.filter(({ type }) => Object.hasOwn(memoryEvents, type)).map((stored) => log.open(memoryEvents, stored)),
@@ -100,11 +102,19 @@ function rowsOf(event: Logged<typeof memoryEvents>, deployment: Owner): Row[] {
 }
 
 function storedRow(
-  { stream, revision, position, at, data, content }: Extract<Logged<typeof memoryEvents>, { type: "MemoryStored" }>,
+  {
+    stream,
+    revision,
+    position,
+    at,
+    data,
+    content,
+    tenant,
+  }: Extract<Logged<typeof memoryEvents>, { type: "MemoryStored" }>,
   deployment: Owner,
 ): Row {
   const id = memoryId(stream, revision);
-  const scope = scopeKey(data);
+  const scope = scopeKey(data, tenant ?? null);
   const row = {
     id,
     place: position,
@@ -142,7 +152,7 @@ function storedRow(
     gist: nameFor(
       deployment,
       "memory gist",
-      data.subjectRef,
+      data.subjectRef ?? tenant ?? null,
       normalizedText(text),
       speaker,
       data.kind === "EPISODE" && [thread, Math.floor(data.occurredAt / DAY_MS)],
@@ -155,7 +165,7 @@ function storedRow(
 /** How often each memory has come into a prompt or a recall call's result. */
 export const memoryUsesProjection: Projection = {
   name: "memory_uses",
-  version: 1,
+  version: 2,
   columns: { id: 'text collate "C"', count: "int not null", last_at: "float8 not null" },
   fixed: [],
   summed: ["count"],

@@ -19,7 +19,7 @@ const HOLDING = `${MEMORIES} m where owner = $1 and status = 'CURRENT' and lengt
 
 export function memoryIndex(models: ReadModels, clock: Clock): MemoryIndex {
   const { sql } = models;
-  const searcher = new MemorySearch(sql, models.log.keyring.deployment, clock);
+  const searcher = new MemorySearch(sql, models.log, clock);
   const groups = async (key: string, condition: string, values: unknown[], least = 1) => {
     const text = `select (array_agg(id order by occurred_at, place))[:1000] as ids from ${HOLDING} and ${condition}
       group by scope ${key} having count(*) >= ${least} order by min(place) limit ${UPKEEP_MAX}`;
@@ -27,10 +27,11 @@ export function memoryIndex(models: ReadModels, clock: Clock): MemoryIndex {
   };
   return {
     reachHead: () => models.reachHead(memoriesProjection),
+    tenants: () => models.tenantsIn(memoriesProjection),
     async countAbout(subjectRef) {
       await models.reachHead(memoriesProjection, ERASURE_WAIT_MS);
       const [row] = await models.sql.query<{ count: number }>(
-        `select count(*)::int from ${MEMORIES} where subject_ref = $1 and status <> 'FORGOTTEN'`,
+        `select count(*)::int from ${MEMORIES} where (subject_ref = $1 or tenant = $1) and status <> 'FORGOTTEN'`,
         [subjectRef],
       );
       return row?.count ?? 0;
@@ -42,13 +43,13 @@ export function memoryIndex(models: ReadModels, clock: Clock): MemoryIndex {
     mostImportant(filter, limit) {
       const values: unknown[] = [limit];
       return models.ids(
-        `select id from ${MEMORIES} where ${filterSql(models.log.keyring.deployment, filter, clock.now(), values)} order by importance desc, stored_at desc, id limit $1`,
+        `select id from ${MEMORIES} where ${filterSql(models.log, filter, clock.now(), values)} order by importance desc, stored_at desc, id limit $1`,
         values,
       );
     },
     async allPass(ids, filter) {
       const values: unknown[] = [ids];
-      const text = `select id from ${MEMORIES} where id = any($1) and ${filterSql(models.log.keyring.deployment, filter, clock.now(), values, false)}`;
+      const text = `select id from ${MEMORIES} where id = any($1) and ${filterSql(models.log, filter, clock.now(), values, false)}`;
       return (await models.ids(text, values)).length === ids.length;
     },
     ended: (ids) =>
@@ -118,7 +119,7 @@ export async function listMemories(
     STALE: `kind <> 'EPISODE' and occurred_at < ${Math.floor(now - STALE_MS)}`,
   };
   const from = (values: unknown[]) =>
-    `from ${MEMORIES} m where ${filterSql(models.log.keyring.deployment, filter, now, values)} and ${finding ? found[finding] : "true"}`;
+    `from ${MEMORIES} m where ${filterSql(models.log, filter, now, values)} and ${finding ? found[finding] : "true"}`;
   return {
     page(after, limit, newestFirst) {
       const values: unknown[] = [after, limit];

@@ -1,4 +1,3 @@
-import type { Owner } from "../../domain/log/owner.ts";
 import {
   type Candidate,
   type Corpus,
@@ -9,6 +8,7 @@ import {
 } from "../../domain/memory/ranking.ts";
 import type { Clock } from "../../runtime/core/clock.ts";
 import type { Sql } from "../../runtime/core/sql.ts";
+import type { Log } from "../../runtime/log/log.ts";
 import type { MemoryFilter } from "../../runtime/memory/ports.ts";
 import { filterSql, MEMORIES, scopesOf } from "./filter.ts";
 import { anyOf, hitsIn, type Lexer, lexerOf, SAMPLE_RATES, sampleMarker, weighing } from "./lexemes.ts";
@@ -39,23 +39,27 @@ const candidate = ({ hits, speaker, ...row }: Found, terms: ReadonlyMap<string, 
   speakerTerms: speaker.flatMap((lexeme) => terms.get(lexeme) ?? []),
 });
 
+/** Of large scopes only, whose statistics a few more memories do not change. */
+const newSizes = () => new Map<string, { size: number; meanLength: number; until: number }>();
+
 /** Postgres finds the matches and their neighbours, and the domain scores them. */
 export class MemorySearch {
-  /** Of large scopes only, whose statistics a few more memories do not change. */
-  private readonly sizes = new Map<string, { size: number; meanLength: number; until: number }>();
+  private readonly sizes: ReturnType<typeof newSizes>;
 
   constructor(
     private readonly sql: Sql,
-    private readonly deployment: Owner,
+    private readonly log: Log,
     private readonly clock: Clock,
-  ) {}
+  ) {
+    this.sizes = log.shared.get(newSizes);
+  }
 
   async search(query: SearchQuery, filter: MemoryFilter, limit: number): Promise<Scored[]> {
-    const lexers = scopesOf(filter).all.map((scope) => lexerOf(this.deployment, scope));
+    const lexers = scopesOf(this.log, filter).all.map((scope) => lexerOf(this.log.keyring.deployment, scope));
     const terms = new Map(lexers.flatMap((lexer) => query.terms.map((term) => [lexer(term), term] as const)));
     const select = async (condition: string, given: unknown[], rest: string) => {
       const values = [[...terms.keys()], ...given];
-      const text = `select ${COLUMNS} from ${MEMORIES} where ${condition} and ${filterSql(this.deployment, filter, this.clock.now(), values, !condition.startsWith("terms"))} ${rest}`;
+      const text = `select ${COLUMNS} from ${MEMORIES} where ${condition} and ${filterSql(this.log, filter, this.clock.now(), values, !condition.startsWith("terms"))} ${rest}`;
       return (await this.sql.query<Found>(text, values)).map((row) => candidate(row, terms));
     };
     const matching = async (tsquery: string, max: number) =>
@@ -119,7 +123,7 @@ export class MemorySearch {
   ): Promise<{ memories: Candidate[]; anchor: number }[]> {
     if (anchors.length === 0) return [];
     const values: unknown[] = [[...terms.keys()], anchors];
-    const where = `thread = a.of_thread and thread <> '' and ${filterSql(this.deployment, filter, this.clock.now(), values, false)}`;
+    const where = `thread = a.of_thread and thread <> '' and ${filterSql(this.log, filter, this.clock.now(), values, false)}`;
     const rows = await this.sql.query<Found & { anchor: string }>(
       `select anchor, ${COLUMNS} from (select id as anchor, thread as of_thread, turn as at_turn from ${MEMORIES} where id = any($2)) a, lateral (
         (select * from ${MEMORIES} where ${where} and turn < a.at_turn order by turn desc limit 4)
@@ -134,7 +138,7 @@ export class MemorySearch {
   }
 
   private async sizeOf(filter: MemoryFilter): Promise<Omit<Corpus, "counts">> {
-    const { own } = scopesOf(filter);
+    const { own } = scopesOf(this.log, filter);
     const known = this.sizes.get(own.join());
     if (known && known.until > this.clock.elapsedMs()) return known;
     const [found] = await this.sql.query<Omit<Corpus, "counts">>(

@@ -12,34 +12,43 @@ const ROUNDING = 1e-6;
 const SCAN_PAGE = 2000;
 const HNSW_DIMENSIONS_MAX = 2000;
 
+const newKnown = () => ({
+  rotations: new Map<number, ReturnType<typeof rotation>>(),
+  /** The models that have an index. */
+  indexed: new Set<string>(),
+  /** Whether the server has pgvector. */
+  detected: undefined as Promise<boolean> | undefined,
+});
+
 /** With pgvector the server compares vectors, and has an index for many. Without it, this process scans them. */
 export function vectorStore(models: ReadModels, clock: Clock): VectorStore {
   const { sql } = models;
   const { deployment } = models.log.keyring;
-  const rotations = new Map<number, ReturnType<typeof rotation>>();
+  const known = models.log.shared.get(newKnown);
+  const { rotations, indexed } = known;
   /** A vector as it is stored and compared. */
   const hidden = (vector: number[]) => {
     const rotate = rotations.get(vector.length) ?? rotation(secretFor(deployment, "vectors"), vector.length);
     rotations.set(vector.length, rotate);
     return unit(rotate(vector));
   };
-  let detected: Promise<boolean> | undefined;
+
   const hasPgvector = () => {
     // A user who may not create the extension can still use one that is there.
-    detected ??= sql
+    known.detected ??= sql
       .query("create extension if not exists vector")
       .catch(() => {})
       .then(async () => (await sql.query("select from pg_extension where extname = 'vector'")).length > 0);
-    return detected.catch((error) => {
-      detected = undefined;
+    return known.detected.catch((error) => {
+      known.detected = undefined;
       throw error;
     });
   };
   const joined = (model: string, filter: MemoryFilter, values: unknown[]) =>
-    `from ${VECTORS} e join ${MEMORIES} m on m.id = e.memory where e.model = '${checked(model)}' and ${filterSql(deployment, filter, clock.now(), values)}`;
+    `from ${VECTORS} e join ${MEMORIES} m on m.id = e.memory where e.model = '${checked(model)}' and ${filterSql(models.log, filter, clock.now(), values)}`;
 
   /** It is made while the model has no vectors, and so at once. */
-  const indexed = new Set<string>();
+
   async function index(model: string): Promise<void> {
     const dimensions = Number(model.split("_")[1]);
     if (indexed.has(model) || !(dimensions <= HNSW_DIMENSIONS_MAX)) return;
@@ -94,7 +103,7 @@ export function vectorStore(models: ReadModels, clock: Clock): VectorStore {
           ? ["place > $2 order by place", where.after]
           : "ids" in where
             ? ["id = any($2) order by place", where.ids]
-            : ["scope = any($2) order by place desc", scopesOf(where).own];
+            : ["scope = any($2) order by place desc", scopesOf(models.log, where).own];
       const rows = await models.ifBuilt<{ id: string; place: string; missing: boolean }>(
         `select id, place, length > 0 and not exists (select from ${VECTORS} where model = $1 and memory = m.id) as missing from ${MEMORIES} m where ${condition} limit $3`,
         [model, value, limit],

@@ -1,10 +1,10 @@
 import { namesIn } from "../../domain/log/streams.ts";
 import { notificationEvents, notificationStream, statusAfter } from "../../domain/notifications/notification.ts";
-import { eventsAmong, mergedRows, type Projection } from "../engine/projection.ts";
+import { eventsAmong, mergedRows, type Projection, tenantIndex } from "../engine/projection.ts";
 
 export const notificationsProjection: Projection = {
   name: "notifications",
-  version: 1,
+  version: 2,
   columns: {
     id: "text",
     place: 'text collate "C"',
@@ -15,7 +15,7 @@ export const notificationsProjection: Projection = {
   },
   fixed: ["place", "channel", "summary"],
   streamOf: `'${notificationStream("")}' || id`,
-  indexes: ["(place)", "(due_at_ms) where due_at_ms is not null"],
+  indexes: ["(place)", tenantIndex("place"), "(due_at_ms) where due_at_ms is not null"],
   apply: (_changes, others) => ({
     upsert: mergedRows(
       eventsAmong(notificationEvents, others).map((event) => {

@@ -4,11 +4,12 @@ import { needsKey } from "../../domain/task/needs.ts";
 import { dueAt } from "../../domain/task/policy.ts";
 import { latestTasks } from "../../runtime/task/changes.ts";
 import type { Projection } from "../engine/projection.ts";
+import { tenantIndex } from "../engine/projection.ts";
 
 /** Tasks that need a worker now or at a known time. One that only waits for people has no row. */
 export const queueProjection: Projection = {
   name: "queue",
-  version: 2,
+  version: 3,
   columns: {
     task_id: "text",
     revision: "int not null",
@@ -21,7 +22,11 @@ export const queueProjection: Projection = {
   },
   fixed: ["lane"],
   streamOf: `'${taskStream("")}' || task_id`,
-  indexes: ["(due_at_ms)", "(lane, since_ms)"],
+  indexes: [
+    "((coalesce(tenant, '')), due_at_ms)",
+    "((coalesce(tenant, '')), lane, since_ms)",
+    `${tenantIndex()} and owner is not null`,
+  ],
   apply(changes) {
     const rows = latestTasks(changes).map((task) => ({
       task_id: task.id,

@@ -3,7 +3,7 @@ import { textsOf } from "../../domain/search/event-texts.ts";
 import { Terms } from "../../domain/search/words.ts";
 import { keyOwnerOf } from "../../runtime/log/keyring.ts";
 import type { Condition } from "../engine/listing.ts";
-import { LIVE_SCHEMA, type Projection, type Row } from "../engine/projection.ts";
+import { LIVE_SCHEMA, type Projection, type Row, tenantIndex } from "../engine/projection.ts";
 import { someWord } from "./words.ts";
 
 /** Narrows a search of events. It may propose an event that lacks a term, and never leaves out one that has them all. */
@@ -30,12 +30,12 @@ export const textIndex: TextIndex = {
   ],
   projection: {
     name: "event_texts",
-    version: 4,
+    version: 5,
     columns: { place: 'text collate "C"', owner_ref: "text", terms: "int4[] not null" },
     fixed: [],
     appendOnly: true,
-    indexes: ["using gin (terms)", "(owner_ref) where owner_ref is not null"],
-    purge: (table, refs) => `delete from ${table} where owner_ref = any(${refs})`,
+    indexes: ["using gin (terms)", "(owner_ref) where owner_ref is not null", tenantIndex()],
+    purge: (table, refs) => `delete from ${table} where owner_ref = any(${refs}) or tenant = any(${refs})`,
     async apply(changes, others, log) {
       const fingerprint = fingerprinter(log.keyring.deployment);
       const rows: Row[] = [];

@@ -3,11 +3,12 @@ import { taskStream } from "../../domain/log/streams.ts";
 import { isActive } from "../../domain/task/lifecycle.ts";
 import { latestTasks } from "../../runtime/task/changes.ts";
 import type { Projection } from "../engine/projection.ts";
+import { tenantIndex } from "../engine/projection.ts";
 import { storedSummary } from "./summaries.ts";
 
 export const tasksProjection: Projection = {
   name: "tasks",
-  version: 3,
+  version: 4,
   columns: {
     id: "text",
     place: 'text collate "C"',
@@ -31,10 +32,13 @@ export const tasksProjection: Projection = {
   },
   fixed: ["place", "agent", "subject_ref", "key_ref", "trigger", "created_at"],
   streamOf: `'${taskStream("")}' || id`,
+  ofUser: (agents) => `kind = 'REAL' and agent = any(${agents})`,
   indexes: [
     "(place)",
     "(status, place)",
     "(agent, place)",
+    tenantIndex("place"),
+    tenantIndex("status", "place"),
     "(subject_ref, place) where subject_ref is not null",
     "(key_ref) where key_ref is not null",
     "(trigger, status, place) where trigger is not null",

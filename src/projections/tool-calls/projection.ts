@@ -8,10 +8,11 @@ import type { Task } from "../../domain/task/task.ts";
 import type { TaskChange } from "../../runtime/task/changes.ts";
 import type { TaskCall } from "../../runtime/task/timeline.ts";
 import type { Projection } from "../engine/projection.ts";
+import { tenantIndex } from "../engine/projection.ts";
 
 export const toolCallsProjection: Projection = {
   name: "tool_calls",
-  version: 2,
+  version: 3,
   columns: {
     id: "text",
     place: 'text collate "C"',
@@ -32,9 +33,12 @@ export const toolCallsProjection: Projection = {
   },
   fixed: ["place", "tool", "agent", "agent_version", "model", "subject_ref", "started_by", "requested_at"],
   streamOf: `'${taskStream("")}' || split_part(id, '.', 1)`,
+  ofUser: () => "kind = 'REAL' and summary #> '{rule,bySubject}' is not null",
   indexes: [
     "(place)",
     "(tool, place)",
+    tenantIndex("place"),
+    `${tenantIndex("status", "place")} and status <> 'SUCCEEDED'`,
     "(tool, requested_at)",
     "(subject_ref) where subject_ref is not null",
     "(status, place) where status <> 'SUCCEEDED'",

@@ -5,7 +5,7 @@ import type { TaskKind } from "../../domain/task/fork.ts";
 import type { Sql } from "../../runtime/core/sql.ts";
 import type { TaskCall } from "../../runtime/task/timeline.ts";
 import { auditFieldConditions } from "../audit-fields/fields.ts";
-import { type Dimension, dayOf, type Group, grouped, pick, SHARED_DIMENSIONS } from "../engine/groups.ts";
+import { type Dimension, dayOf, type Group, grouped, SHARED_DIMENSIONS } from "../engine/groups.ts";
 import { type Condition, equalities, type Listing, listing, timestamp } from "../engine/listing.ts";
 import { cleanText, LIVE_SCHEMA } from "../engine/projection.ts";
 import type { ReadModels } from "../engine/read-models.ts";
@@ -15,7 +15,8 @@ import { amongFound, confirmed, type Decider, TextSearch } from "../search/searc
 import { textIndex } from "../search/text-index.ts";
 import { toolCallsProjection } from "./projection.ts";
 
-export interface CallCriteria extends Omit<EventCriteria, "types" | "tasksOnly" | "stream"> {
+export interface CallCriteria
+  extends Omit<EventCriteria, "types" | "tasksOnly" | "billedOnly" | "livingOnly" | "stream"> {
   statuses?: readonly CallStatus[];
   approvedBy?: string;
   taskId?: string;
@@ -59,7 +60,7 @@ export async function listToolCalls(
     ...(criteria.text === undefined ? [] : [eventsProjection, textIndex.projection]),
   ];
   await Promise.all(needed.map((each) => models.ready(each, allowStale)));
-  const item = `summary || jsonb_build_object('kind', kind, 'undoneBy', ${UNDONE_BY})`;
+  const item = `summary || jsonb_build_object('kind', kind, 'tenantRef', tenant, 'undoneBy', ${UNDONE_BY})`;
   const conditions = conditionsOf(criteria);
   if (criteria.text === undefined) return listing(sql, toolCallsProjection, conditions, item);
   const search = new TextSearch(log, criteria.text);
@@ -106,5 +107,5 @@ export async function groupToolCalls(
     ACTOR: "started_by",
     DAY: dayOf("requested_at"),
   };
-  return grouped(models.sql, toolCallsProjection, conditions, pick(columns, by), "null", "null", limit);
+  return grouped(models, toolCallsProjection, conditions, { by, columns, limit });
 }

@@ -1,21 +1,21 @@
 import { namesIn } from "../../domain/log/streams.ts";
 import { deliveryEvents, type WaitingDelivery } from "../../domain/triggers/delivery.ts";
 import { triggerEvents } from "../../domain/triggers/events.ts";
-import { triggerStream } from "../../domain/triggers/streams.ts";
-import { eventsAmong, mergedRows, type Projection } from "../engine/projection.ts";
+import { eventsAmong, mergedRows, type Projection, tenantIndex } from "../engine/projection.ts";
 
 /** One row for each trigger. */
 export const triggersProjection: Projection = {
   name: "triggers",
-  version: 1,
-  columns: { name: "text", revision: "int", kind: "text", removed: "boolean" },
+  version: 2,
+  columns: { stream: "text", name: "text", revision: "int", kind: "text", removed: "boolean" },
   fixed: [],
   partial: true,
-  streamOf: `'${triggerStream("")}' || name`,
-  indexes: [],
+  streamOf: "stream",
+  indexes: [tenantIndex()],
   apply: (_changes, others) => ({
     upsert: mergedRows(
       eventsAmong(triggerEvents, others).map((event) => ({
+        stream: event.stream,
         name: namesIn(event.stream)[0],
         revision: event.revision,
         ...(event.type === "TriggerDefined" && { kind: event.data.kind, removed: false }),
@@ -28,7 +28,7 @@ export const triggersProjection: Projection = {
 /** One row for each delivery that waits. */
 export const deliveriesProjection: Projection = {
   name: "deliveries",
-  version: 1,
+  version: 2,
   columns: { stream: "text", place: 'text collate "C"', trigger: "text not null", summary: "jsonb not null" },
   fixed: [],
   streamOf: "stream",
@@ -50,11 +50,11 @@ export const deliveriesProjection: Projection = {
 /** One row for each event of a trigger or of a delivery to it. */
 export const triggerHistoryProjection: Projection = {
   name: "trigger_history",
-  version: 2,
+  version: 3,
   columns: { place: 'text collate "C"', trigger: "text not null", summary: "jsonb not null", routed_to: "text" },
   fixed: [],
   streamOf: "summary ->> 'stream'",
-  indexes: ["(trigger, place)", "(routed_to) where routed_to is not null"],
+  indexes: ["(trigger, place)", tenantIndex("trigger", "place"), "(routed_to) where routed_to is not null"],
   apply: (_changes, others) => ({
     upsert: eventsAmong({ ...triggerEvents, ...deliveryEvents }, others).map(
       ({ position, stream, revision, type, data }) => ({

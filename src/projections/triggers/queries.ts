@@ -23,19 +23,19 @@ export function triggerViews(models: ReadModels): TriggerViews {
         [taskIds],
       );
     },
-    async namesForSubject(subjectRef) {
+    async namesFor(ownerRef) {
       await models.reachHead(eventsProjection, ERASURE_WAIT_MS);
       const streams = await models.ids(
-        `select distinct stream as id from ${LIVE_SCHEMA}.events where subject_ref = $1 and type = 'TriggerDefined'`,
-        [subjectRef],
+        `select distinct stream as id from ${LIVE_SCHEMA}.events where (subject_ref = $1 or tenant = $1) and type = 'TriggerDefined'`,
+        [ownerRef],
       );
       return streams.map((stream) => namesIn(stream)[0]);
     },
     async triggers(fresh) {
       if (fresh) await models.reachHead(triggersProjection);
       return models.ifBuilt(`
-        select name, revision, kind, waiting from ${LIVE_SCHEMA}.triggers t,
-          lateral (select exists (select from ${LIVE_SCHEMA}.deliveries where trigger = t.name) as waiting) w
+        select name, tenant as "tenantRef", revision, kind, waiting from ${LIVE_SCHEMA}.triggers t,
+          lateral (select exists (select from ${LIVE_SCHEMA}.deliveries where trigger = t.name and tenant is not distinct from t.tenant) as waiting) w
         where waiting or not removed`);
     },
     async waiting(trigger, manualOnly) {

@@ -29,16 +29,21 @@ interface Entry extends PastCalls {
 
 const CACHED_CALLS_MAX = 100_000;
 
-/** Caches the calls that a task's state has forgotten. Each lookup reads only what is new in the stream. */
-export class CallHistory {
-  private readonly entries = new LRUCache<string, Entry>({
+const newEntries = () =>
+  new LRUCache<string, Entry>({
     maxSize: CACHED_CALLS_MAX,
     sizeCalculation: ({ calls }) => Math.min(calls.size + 10, CACHED_CALLS_MAX / 2),
   });
-  private readonly lock = new KeyedLock();
+const newLock = () => new KeyedLock();
+
+/** Caches the calls that a task's state has forgotten. Each lookup reads only what is new in the stream. */
+export class CallHistory {
+  private readonly entries: LRUCache<string, Entry>;
+  private readonly lock: KeyedLock;
 
   constructor(private readonly log: Log) {
-    log.registerCache(this.entries);
+    this.entries = log.shared.cache(newEntries);
+    this.lock = log.shared.get(newLock);
   }
 
   /** With `skipIfOver`, the undos of a task that has ended may be missing. */

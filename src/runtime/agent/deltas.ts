@@ -5,6 +5,7 @@ import type { Bus } from "../cluster/ports.ts";
 import { type Clock, expiringAfter } from "../core/clock.ts";
 import { Notifier } from "../core/notifier.ts";
 import { Topics } from "../core/topics.ts";
+import type { TaskReader } from "../task/reader.ts";
 
 /** A piece of a reply that is still being written. */
 export interface Delta {
@@ -96,4 +97,14 @@ export class Deltas {
       stop();
     }
   }
+}
+
+/** Follows only the tasks that the reader has. */
+export function deltasIn(reader: TaskReader, deltas: Deltas): Pick<Deltas, "follow"> {
+  return {
+    async *follow(taskId, signal) {
+      await reader.require(taskId);
+      yield* deltas.follow(taskId, signal);
+    },
+  };
 }

@@ -16,6 +16,7 @@ import type { Prompt } from "../../domain/agent/splice.ts";
 import { meteredUsage, NO_USAGE, newMeter, type ReplyUsage, usageOfReply } from "../../domain/agent/usage.ts";
 import { messageOf } from "../../domain/core/errors.ts";
 import type { Instant } from "../../domain/core/time.ts";
+import { tenantOf } from "../../domain/log/tenant.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
 import type { ScheduledAction } from "../../domain/task/policy.ts";
 import type { Command, Task } from "../../domain/task/task.ts";
@@ -72,7 +73,10 @@ export async function planModelCall(
 
   const limit = deps.deployment().models.get(model.name)?.concurrency;
   if (limit && !slot.isAcquiredFor(model.name)) {
-    const perform = slot.wait(model.name, limit, unit.task.priority === "URGENT");
+    const perform = slot.wait(model.name, limit, {
+      isUrgent: unit.task.priority === "URGENT",
+      tenantRef: tenantOf(unit.task),
+    });
     return void unit.effects.push({ revision: unit.task.revision, job: jobName(action), perform });
   }
   for (const beforeRequest of unit.hooks("beforeRequest"))

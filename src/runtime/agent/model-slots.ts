@@ -1,8 +1,13 @@
 import type { PendingEffect } from "../worker/unit-of-work.ts";
 
+export interface SlotAsker {
+  isUrgent: boolean;
+  tenantRef: string | null;
+}
+
 export interface ModelSlots {
   /** Runs the work once fewer than `limit` requests to that model are under way, in all processes together. */
-  hold<T>(model: string, limit: number, signal: AbortSignal, work: () => Promise<T>, urgent: boolean): Promise<T>;
+  hold<T>(model: string, limit: number, signal: AbortSignal, work: () => Promise<T>, asker: SlotAsker): Promise<T>;
 }
 
 /**
@@ -20,7 +25,7 @@ export class ModelSlot {
   }
 
   /** Gives a job that reports once the slot has been acquired. */
-  wait(model: string, limit: number, isUrgent: boolean): PendingEffect["perform"] {
+  wait(model: string, limit: number, asker: SlotAsker): PendingEffect["perform"] {
     return async (abort, report) => {
       const leaving = new AbortController();
       this.stopWaiting = () => leaving.abort();
@@ -37,7 +42,7 @@ export class ModelSlot {
             },
           );
         });
-      await this.slots.hold(model, limit, signal, keep, isUrgent).catch((error) => {
+      await this.slots.hold(model, limit, signal, keep, asker).catch((error) => {
         if (!signal.aborted) throw error;
         if (!abort.aborted) report(() => []);
       });

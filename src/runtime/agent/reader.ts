@@ -23,12 +23,15 @@ export interface TaskMessage {
   at: Instant;
 }
 
+/** Purged by the machine's own timer, since that only frees memory. */
+const newReplays = () => new LRUCache<string, AgentHistory>({ max: 8, ttl: 60_000, ttlAutopurge: true });
+const newLock = () => new KeyedLock();
+
 /** Adds the queries that apply only to an agent's task. */
 export class AgentReader extends TaskReader {
   readonly past: CallHistory;
-  /** Purged by the machine's own timer, since that only frees memory. */
-  private readonly replays = new LRUCache<string, AgentHistory>({ max: 8, ttl: 60_000, ttlAutopurge: true });
-  private readonly replaying = new KeyedLock();
+  private readonly replays: LRUCache<string, AgentHistory>;
+  private readonly replaying: KeyedLock;
 
   constructor(
     log: Log,
@@ -37,7 +40,8 @@ export class AgentReader extends TaskReader {
   ) {
     super(log, tasks);
     this.past = new CallHistory(log);
-    log.registerCache(this.replays);
+    this.replays = log.shared.cache(newReplays);
+    this.replaying = log.shared.get(newLock);
   }
 
   /** A task's result, or else its last reply. */

@@ -1,30 +1,24 @@
-import {
-  evolveOwner,
-  noSuchSubject,
-  type OwnerRecord,
-  ownerEvents,
-  ownKeyOf,
-  requestErasure,
-  setHold,
-} from "../../domain/audit/subject.ts";
+import { evolveOwner, type OwnerRecord, ownerEvents, requestErasure } from "../../domain/audit/subject.ts";
 import type { Actor } from "../../domain/core/actor.ts";
-import { messageOf, PerdureError } from "../../domain/core/errors.ts";
+import { messageOf } from "../../domain/core/errors.ts";
 import { chunksOf } from "../../domain/core/lists.ts";
-import { isName, ownerStream } from "../../domain/log/streams.ts";
+import { ownerStream } from "../../domain/log/streams.ts";
 import { cancelForErasure, markErased } from "../../domain/task/lifecycle.ts";
 import type { Command } from "../../domain/task/task.ts";
-import type { StarterDeps } from "../agent/starter.ts";
 import { RunningJobs } from "../cluster/running-jobs.ts";
 import { type Job, SCHEDULER } from "../cluster/scheduler.ts";
+import type { Clock } from "../core/clock.ts";
 import { withDeadline } from "../core/deadline.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
 import type { Logger } from "../core/logger.ts";
 import { pause } from "../core/notifier.ts";
 import { Aggregates } from "../log/aggregates.ts";
 import { unlessTaskDamaged } from "../log/damage.ts";
-import { KEY_CACHE_MS, type Subject } from "../log/keyring.ts";
-import { actorFor, type Caller } from "../task/caller.ts";
-import { noSuchTask } from "../task/folding.ts";
+import type { KeyStore } from "../log/keyring.ts";
+import { KEY_CACHE_MS } from "../log/keyring.ts";
+import type { Log } from "../log/log.ts";
+import type { Dispatcher } from "../task/dispatcher.ts";
+import type { Deployment } from "../tools/deployment.ts";
 import type { AuditViews } from "./ports.ts";
 
 /** A feature's share in an erasure. Each member is safe to repeat. */
@@ -48,7 +42,12 @@ interface Traces {
   remove?(actor: Actor): Promise<void>;
 }
 
-interface EraserDeps extends StarterDeps {
+interface EraserDeps {
+  log: Log;
+  keyring: KeyStore;
+  dispatcher: Dispatcher;
+  deployment: () => Deployment;
+  clock: Clock;
   audit: AuditViews;
   logger: Logger;
   erasures(): Erasure[];
@@ -59,8 +58,16 @@ const TASKS_AT_ONCE = 20;
 const KEYS_AT_ONCE = 100;
 const RECEIPT_WAIT_MS = 20_000;
 
-/**
- * Erases subjects, and tasks that have a key of their own. Each step is safe to repeat, so whoever finds an erasure
+export function ownerStreams(deps: { log: Log; clock: Clock }): Aggregates<typeof ownerEvents, OwnerRecord> {
+  return new Aggregates(deps, {
+    catalog: ownerEvents,
+    evolve: evolveOwner,
+    encryptedFor: ({ ref }) => ref,
+    headersOnly: true,
+  });
+}
+
+/** Carries out the erasures that have been requested. Each step is safe to repeat, so whoever finds an erasure
  * unfinished finishes it.
  */
 export class Eraser {
@@ -68,59 +75,17 @@ export class Eraser {
   private readonly lock = new KeyedLock();
 
   constructor(private readonly deps: EraserDeps) {
-    this.owners = new Aggregates(deps, {
-      catalog: ownerEvents,
-      evolve: evolveOwner,
-      encryptedFor: ({ ref }) => ref,
-      headersOnly: true,
-    });
+    this.owners = ownerStreams(deps);
   }
 
-  async record(ref: string): Promise<OwnerRecord | undefined> {
-    return isName(ref) ? this.owners.load(ownerStream(ref)) : undefined;
-  }
-
-  async hold(caller: Caller, name: string, reason: string | null): Promise<void> {
-    const subject = await this.require(name);
-    await this.owners.execute(ownerStream(subject.ref), actorFor(caller, subject), (record) => setHold(record, reason));
-  }
-
-  async eraseSubject(caller: Caller, name: string): Promise<OwnerRecord | undefined> {
-    const subject = await this.require(name);
-    return this.erase(subject.ref, actorFor(caller, subject));
-  }
-
-  /** Only the first task under a key can be named, so that erasing a fork never takes the task that it came from. */
-  async eraseTask({ actor }: Caller, id: string): Promise<OwnerRecord | undefined> {
-    return this.erase(await this.keyToErase(id), actor);
-  }
-
-  /** Throws a conflict unless the task is the first under a key of its own. */
-  async keyToErase(id: string): Promise<string> {
-    const { reader, audit } = this.deps;
-    const start = await reader.find(id, 0);
-    if (!start) throw noSuchTask(id);
-    const keyRef = ownKeyOf(start);
-    const [first = id] = await audit.tasksUnder(keyRef);
-    if (first !== id) {
-      throw new PerdureError(
-        "CONFLICT",
-        `Task ${id} comes from task ${first}, and shares its key. Erase that one, and all that came from it goes too.`,
-      );
-    }
-    return keyRef;
-  }
-
-  /** Requests the erasure, and waits a limited time for it to finish. */
-  private async erase(ref: string, actor: Actor): Promise<OwnerRecord | undefined> {
-    await this.request(ref, actor);
+  /** Waits a limited time for an erasure to finish. */
+  async awaitErasure(ref: string): Promise<void> {
     await withDeadline(this.deps.clock, RECEIPT_WAIT_MS, undefined, () => this.finish(ref)).catch((error) =>
       this.deps.logger.warn(
         { erasure: ref, cause: messageOf(error) },
         "An erasure is left for the scheduler to finish",
       ),
     );
-    return this.record(ref);
   }
 
   private request(ref: string, actor: Actor): Promise<unknown> {
@@ -155,7 +120,7 @@ export class Eraser {
     const stop = () => Promise.all(erasures.map((each) => each.stop?.(ref, ERASURE)));
     const stream = ownerStream(ref);
     return this.lock.run(ref, async () => {
-      const record = await this.record(ref);
+      const record = await this.owners.load(stream);
       if (!record?.requestedAt) return;
       if (!record.keyDestroyed) {
         // First, so that nothing starts a task after the others have been cancelled.
@@ -171,7 +136,7 @@ export class Eraser {
       await this.owners.execute(stream, ERASURE, (each) =>
         each?.keyDestroyed ? [] : [{ type: "SubjectKeyDestroyed", data: { memories }, content: null }],
       );
-      this.deps.log.dropCaches();
+      this.deps.log.shared.dropCaches();
       await stop();
       const tasks = await audit.tasksOf(ref, false);
       await this.onTasks(tasks, markErased, (id) => Promise.all(erasures.map((each) => each.removeLocal?.(id))));
@@ -203,11 +168,5 @@ export class Eraser {
     for (const some of chunksOf(ids, TASKS_AT_ONCE)) {
       await Promise.all(some.map(onTask));
     }
-  }
-
-  private async require(name: string): Promise<Subject> {
-    const subject = await this.deps.keyring.byName(name);
-    if (!subject) throw noSuchSubject();
-    return subject;
   }
 }

@@ -40,7 +40,7 @@ export async function recordEvaluation(
   name: string,
   report: EvalReport,
 ): Promise<void> {
-  const stream = evaluationStream(name);
+  const stream = log.own(evaluationStream(name));
   if (await log.has(stream)) return;
   const byOwner = new Map<string, OwnedTexts>();
   const textsOf = (ownerRef: string) => {

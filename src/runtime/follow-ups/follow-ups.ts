@@ -12,6 +12,7 @@ import {
 } from "../../domain/follow-ups/follow-up.ts";
 import { ownerRefOf } from "../../domain/log/owner.ts";
 import { isName } from "../../domain/log/streams.ts";
+import { tenantOf } from "../../domain/log/tenant.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { Locks } from "../cluster/ports.ts";
 import type { Clock } from "../core/clock.ts";
@@ -25,7 +26,7 @@ export interface FollowUpViews {
   open(agent: string, subjectRef: string | null): Promise<string[]>;
   /** The ids of the follow-ups that are due, or whose task has ended or was never created. */
   needingWork(now: Instant): Promise<string[]>;
-  /** The ids of the open follow-ups that are encrypted under a task's own key. */
+  /** The ids of the open follow-ups that are encrypted under a task's own key, or belong to that tenant. */
   openUnder(keyRef: string): Promise<string[]>;
 }
 
@@ -33,10 +34,11 @@ type Added = Extract<NewFollowUpEvent, { type: "FollowUpAdded" }>;
 
 export type IdentifiedFollowUp = FollowUp & { id: string };
 
+const newAddingLock = () => new KeyedLock();
+
 /** Reads and changes agents' follow-ups. Each follow-up has its own stream. */
 export class FollowUps {
   private readonly items: Aggregates<typeof followUpEvents, FollowUp>;
-  private readonly adding = new KeyedLock();
 
   constructor(
     private readonly deps: { log: Log; clock: Clock; limits: Limits; locks: Locks },
@@ -62,8 +64,10 @@ export class FollowUps {
 
   /** Adds are serialised for each agent and subject across processes, so that the limit on open follow-ups holds. */
   add(id: string, actor: Actor, added: Added): Promise<FollowUp | undefined> {
-    const key = JSON.stringify(["follow-ups", added.data.agent, added.data.subjectRef]);
-    return this.adding.run(key, () => this.deps.locks.hold(key, () => this.addWithinLimit(id, actor, added)));
+    const key = JSON.stringify(["follow-ups", added.data.agent, added.data.subjectRef ?? tenantOf(added.data)]);
+    return this.deps.log.shared
+      .get(newAddingLock)
+      .run(key, () => this.deps.locks.hold(key, () => this.addWithinLimit(id, actor, added)));
   }
 
   private async addWithinLimit(id: string, actor: Actor, added: Added): Promise<FollowUp | undefined> {
@@ -79,7 +83,7 @@ export class FollowUps {
     return state;
   }
 
-  /** Cancels the open follow-ups of a task that has its own key, when that task is erased. */
+  /** Cancels the open follow-ups of a tenant, or of a task that has its own key, when that is erased. */
   async cancelUnder(keyRef: string, actor: Actor): Promise<void> {
     for (const id of await this.views.openUnder(keyRef)) {
       await this.deps.log.unlessDamaged(() =>

@@ -13,10 +13,12 @@ import type { Log } from "./log.ts";
 interface StreamKind<C extends Catalog, State> {
   catalog: C;
   evolve(state: State | undefined, event: EventIn<C>, stream: string): State;
-  /** Whose key encrypts the content of the event that produced this state. Null stands for the deployment. */
+  /** Whose key encrypts the content of the event that produced this state. Null stands for the tenant, or else the deployment. */
   encryptedFor(state: State): string | null;
   /** Set when `evolve` reads only headers, so that no content is decrypted. */
   headersOnly?: boolean;
+  /** Set to keep states in memory, which pays only for long streams. Each tenant must have its own names for these. */
+  cached?: boolean;
 }
 
 type Decide<C extends Catalog, State> = (
@@ -24,19 +26,20 @@ type Decide<C extends Catalog, State> = (
   now: Instant,
 ) => NewEvent<C>[] | Promise<NewEvent<C>[]>;
 
+const newLock = () => new KeyedLock();
+const newStates = () => new LRUCache<string, { state: unknown; head: StreamHead }>({ max: 20_000 });
+
 /** Loads streams of one kind, and carries out commands on them. */
 export class Aggregates<C extends Catalog, State> {
-  private readonly lock = new KeyedLock();
+  private readonly lock: KeyedLock;
   private readonly cache: LRUCache<string, { state: State; head: StreamHead }> | undefined;
 
-  /** The states of up to `cacheSize` streams stay in memory, which pays only for long streams. */
   constructor(
     private readonly deps: { log: Log; clock: Clock },
     private readonly kind: StreamKind<C, State>,
-    cacheSize = 0,
   ) {
-    if (cacheSize > 0) this.cache = new LRUCache({ max: cacheSize });
-    if (this.cache && !kind.headersOnly) deps.log.registerCache(this.cache);
+    this.lock = deps.log.shared.get(newLock);
+    if (kind.cached) this.cache = deps.log.shared.cache(newStates) as typeof this.cache;
   }
 
   async load(stream: string): Promise<State | undefined> {

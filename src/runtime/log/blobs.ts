@@ -5,6 +5,7 @@ import { currentVersion } from "../../domain/log/event-type.ts";
 import { logEvents } from "../../domain/log/events.ts";
 import { digestFor, type Owner } from "../../domain/log/owner.ts";
 import { blobStream } from "../../domain/log/streams.ts";
+import { tenantOfRef } from "../../domain/log/tenant.ts";
 import { waitForSlice } from "../core/slices.ts";
 import { type Fields, unwrap, wrap } from "./codec.ts";
 import { type EventStore, type StoredEvent, WrongRevisionError } from "./event-store.ts";
@@ -24,11 +25,21 @@ export async function writeBlob(
   const stream = blobStream(name);
   const chunks = Math.ceil(bytes.length / INLINE_MAX_BYTES);
   const version = currentVersion(logEvents.BlobChunkStored);
+  const tenantRef = tenantOfRef(key?.id ?? null);
   let head: StreamHead | null = null;
   for (let index = 0; index < chunks; index++) {
     const payload = bytes.subarray(index * INLINE_MAX_BYTES, (index + 1) * INLINE_MAX_BYTES);
     const data = { bytes: payload.length };
-    const fields = { type: "BlobChunkStored", version, data, at, actor, causationId: null, correlationId: null };
+    const fields = {
+      type: "BlobChunkStored",
+      version,
+      data,
+      at,
+      actor,
+      causationId: null,
+      correlationId: null,
+      tenantRef,
+    };
     const chunk = wrap(stream, head, fields, { kind: "bytes", payload }, key && { keyId: key.id, key });
     try {
       await store.append(stream, index - 1, [chunk.bytes]);

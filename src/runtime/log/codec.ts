@@ -1,7 +1,7 @@
 import { randomFillSync, randomUUID } from "node:crypto";
 import type { Actor } from "../../domain/core/actor.ts";
 import { sha256 } from "../../domain/core/digest.ts";
-import { isJsonObject, type Json, type JsonObject } from "../../domain/core/json.ts";
+import { asObject, isJsonObject, type Json, type JsonObject, parseJson } from "../../domain/core/json.ts";
 import { type Instant, isoTime } from "../../domain/core/time.ts";
 import { type Frame, frame, unframe } from "../../domain/log/content.ts";
 import { decrypt, type EncryptionKey, encrypt, IV_BYTES } from "../../domain/log/encryption.ts";
@@ -13,6 +13,7 @@ import {
   type Header,
   type StreamHead,
 } from "../../domain/log/envelope.ts";
+import { tenantOfRef } from "../../domain/log/tenant.ts";
 
 export interface Fields {
   type: string;
@@ -23,6 +24,7 @@ export interface Fields {
   causationId: string | null;
   correlationId: string | null;
   base?: number | undefined;
+  tenantRef: string | null;
 }
 
 /** How content is stored: encrypted under a key, plain (null), or not at all because the key has been destroyed. */
@@ -57,6 +59,7 @@ export function wrap(
     keyId: content && protection ? protection.keyId : null,
     prevHash: head?.hash ?? null,
     base: fields.base,
+    tenant: fields.tenantRef ?? undefined,
   };
   const stored = plain && protection?.key ? encrypt(protection.key.secret, random(IV_BYTES), id, plain) : plain;
   const bytes = encodeEvent(header, stored);
@@ -97,3 +100,13 @@ function random(bytes: number): Buffer {
   poolUsed += bytes;
   return pool.subarray(poolUsed - bytes, poolUsed);
 }
+
+/** What a header says of whom the event belongs to. It is not checked, so that a damaged stream is still known as theirs. */
+export function ownershipIn({ source, header }: EventBytes): Pick<Header, "tenant" | "keyId"> | undefined {
+  if (source) return source.header;
+  const { format, tenant, keyId } = asObject(parseJson(header.toString()));
+  if (format === undefined) return undefined;
+  return { tenant: tenantOfRef(String(tenant)) ?? undefined, keyId: typeof keyId === "string" ? keyId : null };
+}
+
+export const tenantOfEvent = (event: EventBytes): string | null => ownershipIn(event)?.tenant ?? null;

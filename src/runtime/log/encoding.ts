@@ -11,6 +11,7 @@ import {
 } from "../../domain/log/envelope.ts";
 import { type Catalog, currentVersion, type EventIn, readPayload } from "../../domain/log/event-type.ts";
 import { digestFor } from "../../domain/log/owner.ts";
+import { tenantOfRef } from "../../domain/log/tenant.ts";
 import { unwrap, wrap } from "./codec.ts";
 import type { Position, StoredEvent } from "./event-store.ts";
 import type { Log } from "./log.ts";
@@ -32,7 +33,7 @@ export interface Target {
   stream: string;
   /** The append succeeds only if this is still the stream's last event. */
   head: StreamHead | null;
-  /** Whose key encrypts the content. Null stands for the deployment. */
+  /** Whose key encrypts the content, which also decides the tenant. Null stands for the log's tenant, or else the deployment. */
   ownerRef: string | null;
   /** Set for content that holds nobody's text, and must stay readable when the keys are lost. */
   plain?: boolean;
@@ -54,6 +55,7 @@ const MALFORMED = "the event does not have the form of its type";
 
 export async function encode(log: KeysAndBlobs, catalog: Catalog, target: Target, events: EventToAppend[]) {
   const { stream, head, ownerRef, plain, correlationId, base } = target;
+  const tenantRef = tenantOfRef(ownerRef);
   const isEncrypted = !plain && events.some(({ content }) => content !== null);
   const protection = isEncrypted ? await log.protectionOf(ownerRef ?? log.keyring.deployment.ref, stream) : null;
   const bytes: EventBytes[] = [];
@@ -81,6 +83,7 @@ export async function encode(log: KeysAndBlobs, catalog: Catalog, target: Target
       causationId: (event.cause === "previous" ? previous?.id : event.cause) ?? null,
       correlationId,
       base,
+      tenantRef,
     };
     const wrapped = wrap(stream, previous, fields, content, protection);
     if (content?.kind !== "blob") wrapped.bytes.source = { header: wrapped.header, content: event.content };
@@ -154,6 +157,7 @@ function assemble<C extends Catalog>(
     keyId: header.keyId,
     prevHash: header.prevHash,
     base: header.base,
+    tenant: header.tenant,
     hash: stored.hash,
     position: stored.position,
     erased,

@@ -27,7 +27,10 @@ function requireNoGap(stream: string, from: number, events: StoredEvent[]): Stor
 }
 
 export class ForkStreams {
-  private readonly origins = new LRUCache<string, { parent: string; base: number }>({ max: 5000 });
+  private readonly origins = new LRUCache<string, { parent: string; base: number }>({
+    maxSize: 5000,
+    sizeCalculation: () => 1,
+  });
 
   constructor(private readonly store: EventStore) {}
 

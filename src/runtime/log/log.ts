@@ -11,6 +11,7 @@ import {
 import type { Catalog, EventTraits, EventType } from "../../domain/log/event-type.ts";
 import { type Owned, type Owner, ownerRefOf } from "../../domain/log/owner.ts";
 import { taskStream } from "../../domain/log/streams.ts";
+import { streamIn, tenantOfStream } from "../../domain/log/tenant.ts";
 import { NO_REDACTION, type Redaction, redactContent } from "../../domain/redaction/redaction.ts";
 import type { TaskCatalog } from "../../domain/task/events.ts";
 import type { Domain } from "../../domain/task/feature.ts";
@@ -33,9 +34,17 @@ import { ForkStreams } from "./fork-streams.ts";
 import { isSubject, type Keyring, type Subject } from "./keyring.ts";
 import { encryptionKeyOf, ownerOf } from "./owners.ts";
 import { isFullPage, type StreamReader, streamPages } from "./pages.ts";
+import { covers, type Scope } from "./scope.ts";
+import { SharedState } from "./shared-state.ts";
 
 /** For a reader of events of every type. */
 type AnyCatalog = Record<string, EventType<z.ZodType<Record<string, unknown>>>>;
+
+interface Binding {
+  scope: Scope;
+  shared: SharedState;
+  covers(stream: string): Promise<boolean>;
+}
 
 const SCAN_PAGE_EVENTS = 500;
 const SCAN_DEADLINE_MS = 30_000;
@@ -47,7 +56,11 @@ export class Log {
   /** Hears of the damage that any reader meets. */
   onDamage: (found: Damage[]) => Promise<void> = async () => {};
   private readonly forks: ForkStreams;
-  private readonly caches: { clear(): void }[] = [];
+  /** What this log is bound to. With none, it holds everything. */
+  readonly scope: Scope | undefined;
+  /** The tenant in which names are looked up and new streams are made. */
+  readonly tenantRef: string | null;
+  readonly shared: SharedState;
 
   constructor(
     readonly domain: Domain,
@@ -55,7 +68,11 @@ export class Log {
     readonly keyring: Keyring,
     readonly clock: Clock,
     readonly redaction: () => Redaction = () => NO_REDACTION,
+    private readonly binding?: Binding,
   ) {
+    this.scope = binding?.scope;
+    this.tenantRef = binding?.scope.tenantRef ?? null;
+    this.shared = binding?.shared ?? new SharedState();
     this.id = store.logId;
     this.forks = new ForkStreams(store);
   }
@@ -71,13 +88,19 @@ export class Log {
     return this.domain.events[type] ?? {};
   }
 
-  /** Registers a long-lived cache that holds content, so that an erasure can clear it. */
-  registerCache(cache: { clear(): void }): void {
-    this.caches.push(cache);
+  /** Whether a stream that is known to exist is in the scope. It mostly needs no read. */
+  async covers(stream: string): Promise<boolean> {
+    return this.binding?.covers(stream) ?? true;
   }
 
-  dropCaches(): void {
-    for (const cache of this.caches) cache.clear();
+  /** This tenant's stream of that name, where the name is one that people choose. */
+  own(stream: string): string {
+    return streamIn(this.tenantRef, stream);
+  }
+
+  /** The name of a tenant, by default this log's. Null for none, and once it has been erased. */
+  async tenantName(tenantRef = this.tenantRef): Promise<string | null> {
+    return (tenantRef && (await this.keyring.byRef(tenantRef))?.name) || null;
   }
 
   /** Sets aside the stream that the error names, and one that depends on it. Any other error is ignored. */
@@ -117,8 +140,11 @@ export class Log {
 
   /** Gives the stream's head after each event. An outage is retried with the same ids, so nothing is stored twice. */
   async append(catalog: Catalog, target: Target, events: EventToAppend[], deadline: Deadline): Promise<StreamHead[]> {
+    const ownerRef = target.ownerRef ?? tenantOfStream(target.stream) ?? this.tenantRef;
+    if (!(await covers(this.scope, ownerRef))) throw new Error(`${target.stream} is outside this log's scope.`);
+    const owned = ownerRef === target.ownerRef ? target : { ...target, ownerRef };
     const { bytes, heads } = await retryWhileUnavailable(this.clock, deadline, () =>
-      encode(this, catalog, target, events),
+      encode(this, catalog, owned, events),
     );
     const { stream, head, base = 0 } = target;
     const expected = (head?.revision ?? NO_STREAM) - base;

@@ -4,6 +4,7 @@ import type { EncryptionKey } from "../../domain/log/encryption.ts";
 import { decodeHeader } from "../../domain/log/envelope.ts";
 import { nameFor, type Owned, type Owner, ownerRefOf } from "../../domain/log/owner.ts";
 import { blobStream, ownerStream } from "../../domain/log/streams.ts";
+import { tenantOfRef } from "../../domain/log/tenant.ts";
 import { dataOf } from "./codec.ts";
 import type { EventStore, StoredEvent } from "./event-store.ts";
 import { itemKeyOwner, type Keyring } from "./keyring.ts";
@@ -31,6 +32,7 @@ export async function ownerOf(ref: string, keyring: Keyring, store: EventStore):
 /** The owners that are known to be erased. An erasure is never undone, so no entry goes stale. */
 const erased = new LRUCache<string, true>({ max: 10_000 });
 
+/** Whether the owner, or its tenant, has an event of that type. */
 export async function ownerHas(
   store: EventStore,
   ref: string,
@@ -38,7 +40,8 @@ export async function ownerHas(
 ): Promise<boolean> {
   for await (const page of streamPages(store, ownerStream(ref)))
     if (page.some((event) => event.type === type)) return true;
-  return false;
+  const tenantRef = tenantOfRef(ref);
+  return tenantRef !== null && tenantRef !== ref && ownerHas(store, tenantRef, type);
 }
 
 export async function isHeld(log: Log, ref: string): Promise<boolean> {
@@ -79,11 +82,20 @@ export async function livingOwner(log: Log, owned: Owned): Promise<Owner | null>
   return owner;
 }
 
+/** The owner of the log's tenant, if it has one. It throws if that has been erased. */
+export async function tenantOwner(log: Log): Promise<Owner | null> {
+  const owner = await log.ownerOf({ subjectRef: log.tenantRef });
+  if (!owner && log.tenantRef !== null) throw new PerdureError("CONFLICT", "The tenant has been erased.");
+  return owner;
+}
+
 /**
- * The name of a stream that is found before it has an owner of its own. The deployment's key derives it, unless release 0.1.0
- * has stored that stream under the plain digest.
+ * The name of a stream that is found before it has an owner of its own. The tenant's key derives it. With no tenant the
+ * deployment's key does, unless release 0.1.0 has stored that stream under the plain digest.
  */
 export async function sharedName(log: Log, streamOf: (name: string) => string, ...values: unknown[]): Promise<string> {
+  const tenant = await tenantOwner(log);
+  if (tenant) return nameFor(tenant, ...values);
   const plain = nameFor(null, ...values);
   return (await log.has(streamOf(plain))) ? plain : nameFor(log.keyring.deployment, ...values);
 }

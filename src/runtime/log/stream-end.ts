@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import type { Actor } from "../../domain/core/actor.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import type { Catalog, NewEvent } from "../../domain/log/event-type.ts";
@@ -11,7 +12,8 @@ import type { Log } from "./log.ts";
 /** Appends to a stream whose next event depends on its last alone, so that it is never read whole. It holds no text. */
 export class StreamEnd<C extends Catalog> {
   private readonly lock = new KeyedLock();
-  private known = { stream: "", revision: 0 };
+  /** The revision that each stream is known to have reached. */
+  private readonly known = new LRUCache<string, number>({ max: 5000 });
 
   constructor(
     private readonly deps: { log: Log; clock: Clock },
@@ -19,8 +21,8 @@ export class StreamEnd<C extends Catalog> {
   ) {}
 
   async last(stream: string): Promise<StoredEvent | undefined> {
-    const last = await this.deps.log.last(stream, this.known.stream === stream ? this.known.revision : 0);
-    this.known = { stream, revision: last?.revision ?? 0 };
+    const last = await this.deps.log.last(stream, this.known.get(stream));
+    this.known.set(stream, last?.revision ?? 0);
     return last;
   }
 

@@ -1,5 +1,6 @@
 import { PerdureError } from "../../domain/core/errors.ts";
 import { agentOwner, spaceOwner } from "../../domain/memory/slot.ts";
+import type { EndUser } from "../log/scope.ts";
 import type { Deployment } from "../tools/deployment.ts";
 import type { MemoryReader } from "./ports.ts";
 
@@ -20,4 +21,9 @@ export function ownerFor(deployment: Deployment, agent: string, space: string | 
   if (mayWrite(deployment, agent, owner)) return owner;
   const spaces = [...deployment.memory.spaces].filter(([, { write }]) => write.includes(agent)).map(([name]) => name);
   throw new PerdureError("FORBIDDEN", `${agent} may write to these spaces only: ${spaces.join(", ") || "none"}.`);
+}
+
+/** An end user has the memories about them that the agents of their token can read. */
+export function isShownTo({ agents }: EndUser, deployment: Deployment, owner: string): boolean {
+  return agents.some((agent) => readerOf(deployment, agent, null).owners.includes(owner));
 }

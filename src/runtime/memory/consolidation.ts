@@ -1,5 +1,4 @@
 import type { Actor } from "../../domain/core/actor.ts";
-import { nextCronInstant } from "../../domain/core/cron.ts";
 import { chunksOf } from "../../domain/core/lists.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { DAY_MS } from "../../domain/core/zone.ts";
@@ -8,7 +7,7 @@ import type { EventIn } from "../../domain/log/event-type.ts";
 import { consolidationEvents, consolidationStream, type Tally } from "../../domain/memory/events.ts";
 import { LATEST, parseMemoryId } from "../../domain/memory/slot.ts";
 import type { StarterDeps } from "../agent/starter.ts";
-import { type Job, SCHEDULER } from "../cluster/scheduler.ts";
+import { SCHEDULER } from "../cluster/scheduler.ts";
 import type { Limits } from "../core/limits.ts";
 import type { Logger } from "../core/logger.ts";
 import { Aggregates } from "../log/aggregates.ts";
@@ -50,24 +49,25 @@ function evolveConsolidation(
   return event.type === "ConsolidationStarted" ? begun : { ...(last ?? begun), ...event.data, finishedAt: event.at };
 }
 
-/** Expires, merges and summarises an agent's memories. Each step is safe to repeat, so an interrupted run is redone. */
+/** Expires, merges and summarises an agent's memories in one tenant. Each step is safe to repeat, so an interrupted run is redone. */
 export class Consolidator {
   private readonly runs: Aggregates<typeof consolidationEvents, Consolidation>;
 
   constructor(private readonly deps: ConsolidationDeps) {
-    this.runs = new Aggregates(
-      deps,
-      { catalog: consolidationEvents, evolve: evolveConsolidation, encryptedFor: () => null },
-      1000,
-    );
+    this.runs = new Aggregates(deps, {
+      catalog: consolidationEvents,
+      evolve: evolveConsolidation,
+      encryptedFor: () => null,
+      cached: true,
+    });
   }
 
   last(agent: string): Promise<Consolidation | undefined> {
-    return this.runs.load(consolidationStream(agent));
+    return this.runs.load(this.deps.log.own(consolidationStream(agent)));
   }
 
   async run(agent: string, actor: Actor): Promise<Consolidation | undefined> {
-    const stream = consolidationStream(agent);
+    const stream = this.deps.log.own(consolidationStream(agent));
     const { state: run } = await this.runs.execute(stream, actor, (last) =>
       last?.finishedAt === null ? [] : [{ type: "ConsolidationStarted", data: {}, content: null }],
     );
@@ -85,27 +85,6 @@ export class Consolidator {
         last?.finishedAt === null ? [{ type: "ConsolidationFinished", data, content: null }] : [],
       )
     ).state;
-  }
-
-  job(): Job {
-    const { deployment, clock, memories, keyring, log } = this.deps;
-    const runIfDue = async (agent: string, cron: string) => {
-      const last = await this.last(agent);
-      const dueAt = last?.finishedAt ? nextCronInstant(cron, deployment().memory.timeZone, last.startedAt) : 0;
-      if ((dueAt ?? Infinity) <= clock.now()) await this.run(agent, SCHEDULER);
-    };
-    return {
-      name: "consolidate memory",
-      everyMs: 10_000,
-      run: async (stopping) => {
-        await keyring.destroyItemKeys(await memories.index.lingeringKeys());
-        for (const [agent, { memory }] of deployment().code) {
-          if (!memory?.consolidation || stopping.aborted) continue;
-          const { cron } = memory.consolidation;
-          await log.unlessDamaged(() => runIfDue(agent, cron));
-        }
-      },
-    };
   }
 
   private async tidy(scope: ConsolidationScope, tally: Tally): Promise<void> {

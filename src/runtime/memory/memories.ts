@@ -21,7 +21,7 @@ import type { Clock } from "../core/clock.ts";
 import type { Logger } from "../core/logger.ts";
 import type { Keyring, Subject } from "../log/keyring.ts";
 import type { Log } from "../log/log.ts";
-import type { SpendGuard } from "../spend/guard.ts";
+import type { SpendCaps } from "../spend/guard.ts";
 import { actorFor, type Caller, idempotencyName } from "../task/caller.ts";
 import type { Deployment } from "../tools/deployment.ts";
 import { Embeddings } from "./embeddings.ts";
@@ -34,13 +34,15 @@ interface MemoryDeps {
   keyring: Keyring;
   index: MemoryIndex;
   vectors: VectorStore;
-  spend: SpendGuard;
+  /** For an end user, the memories of their whole tenant. What is derived from theirs may be out of their own reach. */
+  ofTenant?: (() => Memories) | undefined;
+  spend: SpendCaps;
   deployment: () => Deployment;
   logger: Logger;
   clock: Clock;
 }
 
-interface GivenMemory extends NewMemory {
+export interface GivenMemory extends NewMemory {
   owner: string;
   subjectName: string | null;
   expectedVersion?: number;
@@ -203,7 +205,11 @@ export class Memories {
   async forget(id: string, actor: Actor, expectedVersion?: number): Promise<boolean> {
     const { store } = this;
     const ref = parseMemoryId(id);
-    if (!ref) return false;
+    if (!ref || !(await store.version(id))) return false;
+    if (this.deps.ofTenant) {
+      await store.requireNoLegalHold(id);
+      return this.deps.ofTenant().forget(id, actor, expectedVersion);
+    }
     const choose = (slot: Slot) => {
       expectVersion(ref.stream, slot, expectedVersion);
       return versionsToForget(slot, ref.revision);

@@ -39,6 +39,8 @@ export type EndedMemory = Pick<Memory, "id" | "status" | "kind" | "subjectRef" |
 /** The read model of memories. It gives only ids, which callers check against the streams. */
 export interface MemoryIndex {
   reachHead(): Promise<void>;
+  /** The tenants that have memories. */
+  tenants(): Promise<string[]>;
   /** Like `reachHead`, and also waits for the lineage links. */
   reachLinks(): Promise<void>;
   search(query: SearchQuery, filter: MemoryFilter, limit: number): Promise<Scored[]>;
@@ -57,7 +59,7 @@ export interface MemoryIndex {
   linksFrom(nodes: readonly string[], subjectRef: string | null): Promise<Link[]>;
   /** All the links that `upstreamLinks` needs for these nodes. */
   linksLeadingTo(nodes: readonly string[]): Promise<Link[]>;
-  /** How many of a subject's memories are not forgotten. */
+  /** How many of a subject's or a tenant's memories are not forgotten. */
   countAbout(subjectRef: string): Promise<number>;
   /** The keys of forgotten memories that have not been destroyed yet. */
   lingeringKeys(): Promise<string[]>;

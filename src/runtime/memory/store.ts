@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { KEPT_BY_LAW } from "../../domain/audit/subject.ts";
 import type { Actor } from "../../domain/core/actor.ts";
 import { PerdureError } from "../../domain/core/errors.ts";
 import { sameJson } from "../../domain/core/json.ts";
@@ -33,7 +34,9 @@ import type { Clock } from "../core/clock.ts";
 import { Aggregates } from "../log/aggregates.ts";
 import { isSubject, type Keyring, type Subject } from "../log/keyring.ts";
 import type { Log } from "../log/log.ts";
-import { isHeld, sharedName } from "../log/owners.ts";
+import { isHeld, sharedName, tenantOwner } from "../log/owners.ts";
+import type { Deployment } from "../tools/deployment.ts";
+import { isShownTo } from "./access.ts";
 
 export interface MemoryWrite extends NewMemory {
   owner: string;
@@ -60,11 +63,24 @@ const WRITES_AT_ONCE = 250;
 const FORGOTTEN_SINCE =
   "That memory has been forgotten since the user last wrote. Store it only if the user states it again.";
 
+/** Throws for the first that is invalid, and says which that is. */
+export function checkMemories(memories: readonly NewMemory[]): void {
+  for (const [index, memory] of memories.entries()) {
+    try {
+      checkMemory(memory);
+    } catch (error) {
+      throw error instanceof PerdureError && memories.length > 1
+        ? new PerdureError(error.code, `memories[${index}]: ${error.message}`)
+        : error;
+    }
+  }
+}
+
 /** Reads and writes memories in the log. Each version is encrypted under a key of its own. */
 export class MemoryStore {
   private readonly slots: Aggregates<typeof memoryEvents, Slot>;
 
-  constructor(private readonly deps: { log: Log; keyring: Keyring; clock: Clock }) {
+  constructor(private readonly deps: { log: Log; keyring: Keyring; clock: Clock; deployment: () => Deployment }) {
     this.slots = new Aggregates(deps, {
       catalog: memoryEvents,
       evolve: evolveSlot,
@@ -95,7 +111,9 @@ export class MemoryStore {
   /** All the versions under a memory's key, without their texts. */
   async slot(id: string): Promise<Slot> {
     const ref = parseMemoryId(id);
-    return (ref && (await this.slots.load(ref.stream))) ?? [];
+    const slot = (ref && (await this.slots.load(ref.stream))) ?? [];
+    const user = this.deps.log.scope?.user;
+    return user ? slot.filter(({ owner }) => isShownTo(user, this.deps.deployment(), owner)) : slot;
   }
 
   /** The ids of all the versions under a memory's key, oldest first. */
@@ -113,17 +131,10 @@ export class MemoryStore {
   /** Stores memories, or none of them if any is invalid. Those under one key are stored in order. */
   async remember(memories: readonly MemoryWrite[]): Promise<Memory[]> {
     const { keyring, clock } = this.deps;
-    for (const [index, memory] of memories.entries()) {
-      try {
-        checkMemory(memory);
-      } catch (error) {
-        throw error instanceof PerdureError && memories.length > 1
-          ? new PerdureError(error.code, `memories[${index}]: ${error.message}`)
-          : error;
-      }
-    }
+    checkMemories(memories);
     const at = clock.now();
-    const keyIds = await keyring.createItemKeys(memories.map(({ subject, keyOwner = null }) => subject ?? keyOwner));
+    const tenant = await tenantOwner(this.deps.log);
+    const keyIds = await keyring.createItemKeys(memories.map(({ subject, keyOwner }) => subject ?? keyOwner ?? tenant));
     const stored: Memory[] = [];
     while (stored.length < memories.length) {
       const from = stored.length;
@@ -132,7 +143,9 @@ export class MemoryStore {
           .slice(from, from + WRITES_AT_ONCE)
           .map(async (each) => ({ ...each, stream: await this.streamOf(each) })),
       );
-      const writes = batch.map((memory, index) => this.write(memory, keyIds[from + index] ?? "", from + index, at));
+      const writes = batch.map((memory, index) =>
+        this.write(memory, keyIds[from + index] ?? "", from + index, at, tenant),
+      );
       try {
         stored.push(...(await Promise.all(writes)));
       } catch (error) {
@@ -187,7 +200,9 @@ export class MemoryStore {
     if (subjectRef && (await isHeld(this.deps.log, subjectRef)))
       throw new PerdureError(
         "CONFLICT",
-        "The subject is under a legal hold, so none of its memories can be forgotten.",
+        this.deps.log.scope?.user
+          ? KEPT_BY_LAW
+          : "The subject is under a legal hold, so none of its memories can be forgotten.",
       );
   }
 
@@ -247,6 +262,7 @@ export class MemoryStore {
     keyId: string,
     index: number,
     now: Instant,
+    tenant: Owner | null,
   ): Promise<Memory> {
     const { owner, subject, actor, kind, cited, corrects, expectedVersion, stream } = memory;
     const { importance = DEFAULT_IMPORTANCE, occurredAt = now, expiresAt = null, source = null } = memory;
@@ -254,7 +270,7 @@ export class MemoryStore {
     const tokenBy = (namer: Owner | null) =>
       memory.token === undefined ? null : nameFor(namer, owner, "token", memory.token);
     // The second is the token that release 0.1.0 stored, which differs where there is no subject.
-    const tokens = [tokenBy(subject ?? this.deps.log.keyring.deployment), tokenBy(subject)] as const;
+    const tokens = [tokenBy(subject ?? tenant ?? this.deps.log.keyring.deployment), tokenBy(subject)] as const;
     const [token] = tokens;
     const keyed = content.key !== null;
     const data = {

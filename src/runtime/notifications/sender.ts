@@ -4,6 +4,7 @@ import { asText, truncate } from "../../domain/core/text.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { ownerRefOf } from "../../domain/log/owner.ts";
 import { taskIdOf } from "../../domain/log/streams.ts";
+import { tenantOf } from "../../domain/log/tenant.ts";
 import { capNotice, NOTIFYING_EVENTS, noticesOf } from "../../domain/notifications/notices.ts";
 import {
   evolveNotification,
@@ -24,7 +25,7 @@ import { Aggregates } from "../log/aggregates.ts";
 import type { StoredEvent } from "../log/event-store.ts";
 import type { Log } from "../log/log.ts";
 import type { Reaction } from "../log/reactor.ts";
-import type { SpendGuard } from "../spend/guard.ts";
+import type { SpendCaps } from "../spend/guard.ts";
 import type { Deployment } from "../tools/deployment.ts";
 
 export interface Channel {
@@ -42,7 +43,7 @@ interface NotificationSenderDeps {
   reader: AgentReader;
 
   deployment: () => Deployment;
-  spend: SpendGuard;
+  spend: SpendCaps;
   logger: Logger;
   clock: Clock;
 }
@@ -53,7 +54,6 @@ const TEXT_MAX_BYTES = 2500;
 /** Each notice to each channel is a stream with a derived id, so it is queued once and sent until it is taken. */
 export class NotificationSender {
   private readonly notifications: Aggregates<typeof notificationEvents, Notification>;
-  private readonly runningJobs: RunningJobs;
 
   constructor(private readonly deps: NotificationSenderDeps) {
     this.notifications = new Aggregates(deps, {
@@ -61,7 +61,6 @@ export class NotificationSender {
       evolve: evolveNotification,
       encryptedFor: (notification) => ownerRefOf(notification),
     });
-    this.runningJobs = new RunningJobs(deps);
   }
 
   find(id: string): Promise<Notification | undefined> {
@@ -100,6 +99,7 @@ export class NotificationSender {
 
   /** `due` gives a few notifications for each channel, so that a channel which is down delays no other. */
   job(due: (now: Instant) => Promise<string[]>): Job {
+    const runningJobs = new RunningJobs(this.deps);
     return {
       name: "send notifications",
       everyMs: 2 * TICK_MS,
@@ -107,7 +107,7 @@ export class NotificationSender {
       run: async (abort) =>
         Promise.all(
           (await due(this.deps.clock.now())).map((id) =>
-            this.runningJobs.run(`notification ${id}`, () => this.send(id, abort)),
+            runningJobs.run(`notification ${id}`, () => this.send(id, abort)),
           ),
         ),
     };
@@ -115,10 +115,13 @@ export class NotificationSender {
 
   async queue({ topic, key, text, ...data }: Notice): Promise<void> {
     const { agent } = data.details;
+    const tenantRef = tenantOf(data);
     for (const [channel, { topics, agents, withText }] of this.deps.deployment().channels) {
       if (!topics.includes(topic) || (agents && agent !== null && !agents.includes(agent))) continue;
       const content = withText && text ? { text: truncate(text, TEXT_MAX_BYTES) } : null;
-      const stream = notificationStream(sha256(JSON.stringify([channel, key])).slice(0, 32));
+      const stream = notificationStream(
+        sha256(JSON.stringify([channel, key, ...(tenantRef === null ? [] : [tenantRef])])).slice(0, 32),
+      );
       await this.notifications.execute(stream, SCHEDULER, (existing) =>
         existing ? [] : [{ type: "NotificationQueued", data: { ...data, channel }, content }],
       );
@@ -130,8 +133,11 @@ export class NotificationSender {
     const notification = await this.find(id);
     if (!notification || (notification.dueAt ?? Infinity) > clock.now()) return;
     const channel = deployment().channels.get(notification.channel);
+    // A tenant's name is erased with it, so it is not stored.
+    const tenant = await this.deps.log.tenantName(tenantOf(notification));
+    const sent = tenant === null ? notification : { ...notification, details: { ...notification.details, tenant } };
     const failure = channel
-      ? await withDeadline(clock, SEND_MS, abort, (signal) => channel.send(id, notification, clock.now(), signal)).then(
+      ? await withDeadline(clock, SEND_MS, abort, (signal) => channel.send(id, sent, clock.now(), signal)).then(
           () => undefined,
           messageOf,
         )

@@ -25,7 +25,7 @@ export class Restores {
   constructor(
     private readonly log: Log,
     private readonly tasks: TaskRepository,
-    private readonly originChecks: OriginCheck[],
+    private readonly originChecks: () => OriginCheck[],
   ) {}
 
   /** The restore after which the task may be doing its work for the second time. */
@@ -67,7 +67,7 @@ export class Restores {
   ): Promise<boolean> {
     const { trigger, stream, after = [] } = origin;
     for (const ended of after) if (await this.reaches(mark, await this.find(ended), throughFollowUps)) return true;
-    for (const check of this.originChecks) {
+    for (const check of this.originChecks()) {
       const isAffected = await check(mark, id, origin);
       if (isAffected !== undefined) return isAffected;
     }

@@ -1,7 +1,8 @@
 import { LRUCache } from "lru-cache";
 import type { SpendCap } from "../../domain/agent/spend-cap.ts";
 import { isFree, type ReplyUsage } from "../../domain/agent/usage.ts";
-import { type SpendWindow, type Spent, windowOf } from "../../domain/spend/caps.ts";
+import type { Payer, SpendLimits } from "../../domain/spend/caps.ts";
+import { capsIn, counterOf, type SpendWindow, type Spent, windowOf } from "../../domain/spend/caps.ts";
 import { payingAgent } from "../../domain/task/helpers.ts";
 import { type Clock, expiringAfter } from "../core/clock.ts";
 import { type Deadline, retryWhileUnavailable } from "../core/retry.ts";
@@ -15,12 +16,13 @@ export interface SpendCounters {
   add(windows: SpendWindow[], call: string, usage: ReplyUsage): Promise<ReplyUsage>;
 }
 
-type CapUsage = SpendCap & SpendWindow & { spent: number };
+export type CapUsage = SpendCap & SpendWindow & { spent: number };
 
 interface SpendDeps {
   counters: SpendCounters;
   /** The spending that the log shows for a window. It covers the time before a cap was set, and lost counters. */
   logged(window: SpendWindow): Promise<Spent>;
+  limitsOf(tenantRef: string): Promise<{ spend?: SpendLimits | undefined }>;
   deployment: () => Deployment;
   clock: Clock;
 }
@@ -36,10 +38,19 @@ export class SpendGuard {
 
   constructor(private readonly deps: SpendDeps) {}
 
-  /** How much has been spent of each cap on that agent, or of all caps. */
-  capUsage(agent?: string): Promise<CapUsage[]> {
+  /** How much has been spent of each cap of the deployment and of its agents. */
+  capUsage(): Promise<CapUsage[]> {
+    return this.usageOf(this.deps.deployment().spend.caps);
+  }
+
+  /** How much a tenant has spent of each of its own caps. */
+  async tenantUsage(tenantRef: string): Promise<CapUsage[]> {
+    return this.usageOf(await this.tenantCaps(tenantRef));
+  }
+
+  private usageOf(caps: SpendCap[]): Promise<CapUsage[]> {
     return Promise.all(
-      this.capsOn(agent).map(async (cap) => {
+      this.inWindows(caps).map(async (cap) => {
         const key = keyOf(cap);
         const floor = this.seeded.has(key) ? undefined : await this.deps.logged(cap);
         const spent = await this.deps.counters.read(cap, floor);
@@ -50,32 +61,56 @@ export class SpendGuard {
   }
 
   /** Of the caps that are spent, the one that lasts longest. */
-  async reached(agent: string): Promise<CapUsage | undefined> {
-    return (await this.capUsage(agent))
+  async reached(payer: Payer): Promise<CapUsage | undefined> {
+    return (await this.usageOf(await this.capsOn(payer)))
       .filter(({ spent, limit }) => spent >= limit)
       .sort((a, b) => b.until - a.until)[0];
   }
 
-  limitsDollars(agent: string): boolean {
-    return this.capsOn(agent).some(({ measure }) => measure === "usd");
+  async limitsDollars(payer: Payer): Promise<boolean> {
+    return (await this.capsOn(payer)).some(({ measure }) => measure === "usd");
   }
 
   /** Counts a call and returns the usage to log, which differs if a crashed worker had counted this call already. */
-  async charge(agent: string, call: string, usage: ReplyUsage, deadline: Deadline): Promise<ReplyUsage> {
-    const windows = [...new Map(this.capsOn(agent).map((cap) => [keyOf(cap), cap])).values()];
-    if (windows.length === 0 || isFree(usage)) return usage;
-    return retryWhileUnavailable(this.deps.clock, deadline, () => this.deps.counters.add(windows, call, usage));
+  async charge(payer: Payer, call: string, usage: ReplyUsage, deadline: Deadline): Promise<ReplyUsage> {
+    if (isFree(usage)) return usage;
+    return retryWhileUnavailable(this.deps.clock, deadline, async () => {
+      const windows = new Map(this.inWindows(await this.capsOn(payer)).map((cap) => [keyOf(cap), cap]));
+      return windows.size === 0 ? usage : this.deps.counters.add([...windows.values()], call, usage);
+    });
   }
 
-  private capsOn(agent: string | undefined): (SpendCap & SpendWindow)[] {
-    const { caps, timeZone } = this.deps.deployment().spend;
-    return caps
-      .filter((cap) => agent === undefined || cap.agent === null || cap.agent === payingAgent(agent))
-      .map((cap) => ({ ...cap, ...windowOf(cap, this.deps.clock.now(), timeZone) }));
+  private async capsOn({ agent, tenantRef }: Payer): Promise<SpendCap[]> {
+    const shared = this.deps
+      .deployment()
+      .spend.caps.filter((cap) => cap.agent === null || cap.agent === payingAgent(agent));
+    return tenantRef === null ? shared : [...shared, ...(await this.tenantCaps(tenantRef))];
+  }
+
+  private async tenantCaps(tenantRef: string): Promise<SpendCap[]> {
+    return capsIn({ agent: null, tenantRef }, (await this.deps.limitsOf(tenantRef)).spend);
+  }
+
+  private inWindows(caps: SpendCap[]): (SpendCap & SpendWindow)[] {
+    const { timeZone } = this.deps.deployment().spend;
+    return caps.map((cap) => ({ ...cap, ...windowOf(cap, this.deps.clock.now(), timeZone) }));
   }
 }
 
-const keyOf = ({ agent, from, until }: SpendWindow) => `${agent ?? ""} ${from} ${until}`;
+/** What a scope is given of the guard. The deployment's own figures would tell a tenant what the others spend. */
+export type SpendCaps = Pick<SpendGuard, "capUsage" | "reached" | "limitsDollars" | "charge">;
+
+export function spendCapsOf(guard: SpendGuard, tenantRef: string | null): SpendCaps {
+  if (tenantRef === null) return guard;
+  return {
+    capUsage: () => guard.tenantUsage(tenantRef),
+    reached: ({ agent }) => guard.reached({ agent, tenantRef }),
+    limitsDollars: ({ agent }) => guard.limitsDollars({ agent, tenantRef }),
+    charge: ({ agent }, ...call) => guard.charge({ agent, tenantRef }, ...call),
+  };
+}
+
+const keyOf = (window: SpendWindow) => `${counterOf(window)} ${window.from} ${window.until}`;
 
 declare module "../tools/deployment.ts" {
   interface Deployment {

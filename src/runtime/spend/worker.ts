@@ -1,16 +1,18 @@
 import { holdForCap, pauseForNoPrice } from "../../domain/agent/billing.ts";
+import { payerOfTask } from "../../domain/spend/caps.ts";
 import type { RunFeature, WorkerFeature } from "../worker/feature.ts";
-import type { SpendGuard } from "./guard.ts";
+import type { SpendCaps } from "./guard.ts";
 
 /** Holds each model request to the spend caps, and counts what it cost. */
-export function spendWorker(spend: SpendGuard): WorkerFeature {
+export function spendWorker(spend: SpendCaps): WorkerFeature {
   const feature: RunFeature = {
-    async holdRequest({ agent }, model) {
-      if (!model.price && spend.limitsDollars(agent)) return pauseForNoPrice(model);
-      const cap = await spend.reached(agent);
+    async holdRequest(task, model) {
+      if (!model.price && (await spend.limitsDollars(payerOfTask(task)))) return pauseForNoPrice(model);
+      const cap = await spend.reached(payerOfTask(task));
       return cap && holdForCap(cap);
     },
-    charge: ({ id, agent }, request, usage, deadline) => spend.charge(agent, `${id} ${request}`, usage, deadline),
+    charge: (task, request, usage, deadline) =>
+      spend.charge(payerOfTask(task), `${task.id} ${request}`, usage, deadline),
   };
   return { joinRun: () => feature };
 }

@@ -41,7 +41,7 @@ export class ChangeFolder {
       ? cached
       : stored.revision === 0
         ? undefined
-        : await this.tasks.load(id, stored.revision - 1, isErasure);
+        : await this.tasks.loadOfAnyAgent(id, stored.revision - 1, isErasure);
     const folded = advance(this.log, before, event);
     this.cache.set(folded);
     return { stored: own, event, task: folded.task };

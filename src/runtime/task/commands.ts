@@ -54,11 +54,15 @@ export class TaskCommands<Deps extends CommandDeps = CommandDeps> {
     );
   }
 
-  protected execute(caller: Caller, id: string, prepare: Prepare): Promise<Task> {
-    return this.deps.dispatcher.execute(id, async (task) => {
-      const owner = await this.deps.log.ownerOf(task);
-      return { command: await prepare(task, owner), actor: actorFor(caller, owner) };
-    });
+  protected execute(caller: Caller, id: string, prepare: Prepare, about?: "call"): Promise<Task> {
+    return this.deps.dispatcher.execute(
+      id,
+      async (task) => {
+        const owner = await this.deps.log.ownerOf(task);
+        return { command: await prepare(task, owner), actor: actorFor(caller, owner) };
+      },
+      about,
+    );
   }
 
   protected async executeOnCall(
@@ -67,11 +71,15 @@ export class TaskCommands<Deps extends CommandDeps = CommandDeps> {
     prepare: (task: Task, call: string) => Command | Promise<Command>,
   ): Promise<TaskCall> {
     const { taskId, call } = splitCallId(publicId);
-    const after = await this.execute(caller, taskId, async (task) => {
+    const { log, reader } = this.deps;
+    // The reader keeps an end user from the calls that are not theirs to confirm.
+    if (log.scope?.user) await reader.call(publicId);
+    const prepareCall = async (task: Task) => {
       // Tells a call that never existed from one that finished long ago.
-      if (!findCall(task, call)) await this.deps.reader.call(publicId);
+      if (!findCall(task, call)) await reader.call(publicId);
       return prepare(task, call);
-    });
+    };
+    const after = await this.execute(caller, taskId, prepareCall, "call");
     return { ...requireCall(after, call), taskId };
   }
 }

@@ -29,15 +29,19 @@ interface IssuedCommand {
   cause?: string;
 }
 
+const newLocal = (): Dispatcher["local"] => ({});
+
 /** Carries out commands on tasks. */
 export class Dispatcher {
-  /** Set by this process's worker, if it has one. */
-  worker: LocalWorker | undefined;
+  /** This process's worker puts itself here, if there is one. */
+  readonly local: { worker?: LocalWorker };
 
   constructor(
     private readonly tasks: TaskRepository,
     private readonly clock: Clock,
-  ) {}
+  ) {
+    this.local = tasks.log.shared.get(newLocal);
+  }
 
   /** Undefined when a task with that id exists already. A fork goes on from its parent's `head`. */
   create(change: Change, head: StreamHead | null = null): Promise<Task | undefined> {
@@ -47,9 +51,9 @@ export class Dispatcher {
   }
 
   /** `prepare` may do the reading that the command needs. It runs again for each new state that is decided on. */
-  execute(id: string, prepare: (task: Task) => Promise<IssuedCommand>): Promise<Task> {
+  execute(id: string, prepare: (task: Task) => Promise<IssuedCommand>, about: "task" | "call" = "task"): Promise<Task> {
     const attempt = async () => {
-      const folded = await this.tasks.load(id);
+      const folded = await (about === "call" ? this.tasks.loadOfAnyAgent(id) : this.tasks.load(id));
       if (!folded) throw noSuchTask(id);
       const { command, actor, cause } = await prepare(folded.task);
       const decision = decide(folded.task, command, { now: this.clock.now(), actor }, this.tasks.log.redacted);
@@ -62,7 +66,7 @@ export class Dispatcher {
   }
 
   private async save(head: StreamHead | null, change: Change): Promise<Task> {
-    const offer = await this.worker?.offer(change.task);
+    const offer = await this.local.worker?.offer(change.task);
     const whole = offer ? { task: offer.claimed.task, events: [...change.events, ...offer.claimed.events] } : change;
     try {
       await this.tasks.save(head, whole, COMMAND_DEADLINE_MS);
@@ -71,7 +75,7 @@ export class Dispatcher {
       throw error;
     }
     offer?.settle(true);
-    this.worker?.notice(whole.task.id, whole.task.revision);
+    this.local.worker?.notice(whole.task.id, whole.task.revision);
     return whole.task;
   }
 }

@@ -1,5 +1,6 @@
 import { taskStream } from "../../domain/log/streams.ts";
 import type { Task } from "../../domain/task/task.ts";
+import { tenantOfEvent } from "../log/codec.ts";
 import type { Position, StoredEvent } from "../log/event-store.ts";
 import type { Feed } from "../log/feed.ts";
 import type { Log } from "../log/log.ts";
@@ -13,11 +14,12 @@ const CACHED_TASKS = 1000;
 export class TaskFollower {
   constructor(
     private readonly log: Log,
-    private readonly feed: Feed,
+    private readonly feed: Pick<Feed, "follow" | "followAll">,
     private readonly tasks: TaskRepository,
   ) {}
 
   async *events(taskId: string, afterRevision: number, signal: AbortSignal): AsyncGenerator<StoredEvent> {
+    if (!(await this.tasks.load(taskId, 0))) throw noSuchTask(taskId);
     for await (const events of this.feed.follow(taskStream(taskId), afterRevision + 1, signal)) yield* events;
   }
 
@@ -38,10 +40,16 @@ export class TaskFollower {
     for await (const events of this.feed.followAll(position, signal)) {
       const changes: TaskChange[] = [];
       for (const stored of events) {
-        const change = await this.log.unlessDamaged(() => folder.fold(stored));
+        const change = (await this.isInScope(stored)) && (await this.log.unlessDamaged(() => folder.fold(stored)));
         if (change) changes.push(change);
       }
-      yield* latestTasks(changes);
+      yield* latestTasks(changes).filter((task) => this.tasks.shows(task));
     }
+  }
+
+  private async isInScope(stored: StoredEvent): Promise<boolean> {
+    const { scope } = this.log;
+    if (!scope) return true;
+    return tenantOfEvent(stored) === scope.tenantRef && (!scope.user || this.log.covers(stored.stream));
   }
 }

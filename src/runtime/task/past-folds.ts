@@ -4,12 +4,14 @@ import type { Folded } from "./folding.ts";
 
 export const MARK_EVERY_EVENTS = 500;
 
+const newMarks = () => new LRUCache<string, Folded>({ max: 500 });
+
 /** The states that long tasks had at every 500th revision, so that moving through a history does not read it each time. */
 export class PastFolds {
-  private readonly marks = new LRUCache<string, Folded>({ max: 500 });
+  private readonly marks: LRUCache<string, Folded>;
 
   constructor(private readonly log: Log) {
-    log.registerCache(this.marks);
+    this.marks = log.shared.cache(newMarks);
   }
 
   async nearest(id: string, upTo: number): Promise<Folded | undefined> {

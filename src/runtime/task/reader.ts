@@ -47,18 +47,38 @@ export class TaskReader {
     return task;
   }
 
+  /** An end user gets only a call that is theirs to confirm. */
   async call(publicId: string): Promise<TaskCall> {
     const { taskId, call: id } = splitCallId(publicId);
-    const task = await this.find(taskId);
+    const task = await this.taskOfCall({ taskId });
     const call = task && (findCall(task, id) ?? (await this.timeline.call(task, id)));
-    if (!call) throw noSuchCall(publicId);
+    if (!call || !this.shows(task, call)) throw noSuchCall(publicId);
     return { ...call, taskId, kind: kindOf(task), undoneBy: (await this.undosOf(task)).get(id) };
+  }
+
+  /** For deciding on a call. The task itself may be one that an end user is not shown. */
+  async taskOfCall({ taskId }: Pick<TaskCall, "taskId">): Promise<Task | undefined> {
+    return (await this.tasks.loadOfAnyAgent(taskId))?.task;
   }
 
   /** Up to `limit` of a task's calls, after the one named. */
   async calls(task: Task, after = BEFORE_ALL_CALLS, limit = Infinity): Promise<TaskCall[]> {
-    const [calls, undos] = await Promise.all([this.timeline.calls(task, after, limit), this.undosOf(task)]);
-    return calls.map((call) => ({ ...call, kind: kindOf(task), undoneBy: undos.get(call.id) }));
+    const [calls, undos] = await Promise.all([
+      this.timeline.calls(task, after, this.log.scope?.user ? Infinity : limit),
+      this.undosOf(task),
+    ]);
+    return calls
+      .filter((call) => this.shows(task, call))
+      .slice(0, limit)
+      .map((call) => ({ ...call, kind: kindOf(task), undoneBy: undos.get(call.id) }));
+  }
+
+  async callCount(task: Task): Promise<number> {
+    return this.log.scope?.user ? (await this.calls(task)).length : task.budget.usage.toolCalls;
+  }
+
+  private shows(task: Task, { rule }: CallSummary): boolean {
+    return !this.log.scope?.user || (rule?.bySubject === true && kindOf(task) === "REAL");
   }
 
   /** Oldest first. `before` and `after` are the arguments as the tool would have got them. */

@@ -2,11 +2,13 @@ import type { StreamHead } from "../../domain/log/envelope.ts";
 import { ownerRefOf } from "../../domain/log/owner.ts";
 import { isName, taskStream } from "../../domain/log/streams.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
+import { kindOf } from "../../domain/task/fork.ts";
 import { rootOf, type Task } from "../../domain/task/task.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
 import type { Deadline } from "../core/retry.ts";
 import type { Log } from "../log/log.ts";
 import { isFullPage, PAGE_EVENTS } from "../log/pages.ts";
+import { covers } from "../log/scope.ts";
 import { FoldCache } from "./fold-cache.ts";
 import { advance, type Folded, forFolding } from "./folding.ts";
 import { MARK_EVERY_EVENTS, PastFolds } from "./past-folds.ts";
@@ -18,12 +20,14 @@ export interface Change {
   events: (TaskEvent & { cause?: string })[];
 }
 
-/** Loads and saves tasks. The latest state of each is cached, so a load reads only the events that are new. */
+const newRecent = () => new FoldCache(10_000);
+const newLocks = () => ({ writing: new KeyedLock(), past: new KeyedLock() });
+
+/** Loads and saves the tasks in its log's scope. The latest state of each is cached, so a load reads only what is new. */
 export class TaskRepository {
-  private readonly recent = new FoldCache(10_000);
+  private readonly recent: FoldCache;
   private readonly past: PastFolds;
-  private readonly lock = new KeyedLock();
-  private readonly pastLock = new KeyedLock();
+  private readonly locks: ReturnType<typeof newLocks>;
 
   /** `onSaved` is called for what this process stores, so across processes it sees each event at most once. */
   constructor(
@@ -31,19 +35,34 @@ export class TaskRepository {
     private readonly onSaved?: (change: Change) => void,
     readonly snapshots?: SnapshotStore,
   ) {
-    log.registerCache(this.recent);
+    this.recent = log.shared.cache(newRecent);
+    this.locks = log.shared.get(newLocks);
     this.past = new PastFolds(log);
   }
 
   /** The task at that revision, or at its last if that is lower. `fromStart` uses neither cache nor snapshot. */
   async load(id: string, upTo = Infinity, fromStart = false): Promise<Folded | undefined> {
+    const folded = await this.loadOfAnyAgent(id, upTo, fromStart);
+    return folded && this.shows(folded.task) ? folded : undefined;
+  }
+
+  /** An end user sees no task of another agent than theirs, and no dry run or other internal work. */
+  shows(task: Task): boolean {
+    const user = this.log.scope?.user;
+    return !user || (user.agents.includes(task.agent) && kindOf(task) === "REAL");
+  }
+
+  /** Like `load`. An end user may be asked to confirm a call in a task that they do not see, such as a child of theirs. */
+  async loadOfAnyAgent(id: string, upTo = Infinity, fromStart = false): Promise<Folded | undefined> {
     if (!isName(id)) return undefined;
     const recent = this.recent.get(id);
+    if (recent && !(await covers(this.log.scope, ownerRefOf(recent.task)))) return undefined;
     const from = !fromStart && recent && recent.head.revision <= upTo ? recent : undefined;
     const isLongPast = !from && !fromStart && upTo >= MARK_EVERY_EVENTS && upTo < Infinity;
+    if (isLongPast && !(await this.log.has(taskStream(id)))) return undefined;
     return this.log.reading(taskStream(id), () =>
       isLongPast
-        ? this.pastLock.run(id, async () => this.catchUp(id, await this.past.nearest(id, upTo), upTo))
+        ? this.locks.past.run(id, async () => this.catchUp(id, await this.past.nearest(id, upTo), upTo))
         : this.catchUp(id, from, upTo, fromStart),
     );
   }
@@ -80,7 +99,7 @@ export class TaskRepository {
    * keeps a fast worker from beating a person's command to every append.
    */
   exclusively<T>(id: string, work: () => Promise<T>): Promise<T> {
-    return this.lock.run(id, work);
+    return this.locks.writing.run(id, work);
   }
 
   /** Throws `WrongRevisionError` when the stream has moved past `head`. Gives the head after each event. */

@@ -9,6 +9,8 @@ import type { Log } from "../log/log.ts";
 
 export interface TaskCall extends CallSummary {
   taskId: string;
+  /** Set in lists across tasks. */
+  tenantRef?: string | null;
   /** The kind of its task, where that is known. */
   kind?: TaskKind;
   /** The id, in its task, of the undo that took its effect back. */

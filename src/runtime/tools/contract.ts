@@ -5,6 +5,8 @@ export interface TaskContext {
   taskId: string;
   /** The end user that the task is about. */
   subject: string | null;
+  /** The tenant that the task belongs to, if any. The same subject in two tenants is two people. */
+  tenant?: string;
   /** What the caller of `startTask` passed as `context`. */
   context: Json;
 }

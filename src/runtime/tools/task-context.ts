@@ -1,3 +1,4 @@
+import { tenantOf } from "../../domain/log/tenant.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { Log } from "../log/log.ts";
@@ -6,6 +7,12 @@ import type { TaskContext } from "./contract.ts";
 /** The trusted values for tools and approval rules, from the task's first event. */
 export async function contextOf(log: Log, task: Task, first: TaskEvent | undefined): Promise<TaskContext> {
   const subject = await log.subjectOf(task);
+  const tenant = await log.tenantName(tenantOf(task));
   const context = first?.type === "TaskStarted" ? first.content?.context : null;
-  return { taskId: task.id, subject: subject?.name ?? null, context: structuredClone(context ?? null) };
+  return {
+    taskId: task.id,
+    subject: subject?.name ?? null,
+    ...(tenant !== null && { tenant }),
+    context: structuredClone(context ?? null),
+  };
 }

@@ -115,7 +115,7 @@ function toolEffect(
 
 async function cautionsOn(unit: UnitOfWork, call: Call, { verdict, shown }: Attempt): Promise<Caution> {
   const caution: Caution = {};
-  if (stricterVerdict(call, verdict).effect !== "irreversible") return caution;
+  if (stricterVerdict(unit.task, call, verdict).effect !== "irreversible") return caution;
   for (const find of unit.hooks("caution")) Object.assign(caution, await find(unit, call, shown));
   return caution;
 }
@@ -157,7 +157,7 @@ async function prepare(unit: UnitOfWork, call: Call, deps: ToolCallDeps): Promis
   });
   if ("rejected" in validated) return validated;
 
-  const { effect } = stricterVerdict(call, validated.verdict);
+  const { effect } = stricterVerdict(task, call, validated.verdict);
   const scope = { task, call: { ...call, effect }, deployment, log, limits };
   let attempt: Attempt | Refusal = {
     ...validated,

@@ -7,15 +7,31 @@ import { defineTrigger, removeTrigger, type TriggerDefinition } from "../../doma
 import type { NewTriggerEvent } from "../../domain/triggers/events.ts";
 import type { Trigger } from "../../domain/triggers/state.ts";
 import { requireAgent } from "../agent/deployment.ts";
+import type { KeyStore } from "../log/keyring.ts";
+import { covers } from "../log/scope.ts";
 import type { Caller } from "../task/caller.ts";
-import type { WebhookRequest } from "./contract.ts";
 import { findTrigger, requireTrigger, storeDefinition } from "./definitions.ts";
 import type { TriggerDeps } from "./dependencies.ts";
+import { configured } from "./dependencies.ts";
 import { type AcceptedDelivery, Intake } from "./intake.ts";
 import { changeTrigger } from "./runs.ts";
-import { receiveWebhook } from "./webhooks.ts";
 
-/** What callers can do to triggers. */
+/** The triggers in the log's scope, in the order of their names. One in the config is there before it is logged. */
+export async function listTriggers(
+  { views, deployment, log }: Pick<TriggerDeps, "views" | "deployment" | "log">,
+  keys: Pick<KeyStore, "ensureTenant">,
+): Promise<{ name: string; tenantRef: string | null }[]> {
+  const found = new Map(
+    (await views.triggers(true)).map(({ name, tenantRef }) => [`${name} ${tenantRef ?? ""}`, { name, tenantRef }]),
+  );
+  for (const [name, { tenant }] of deployment().triggers) {
+    const tenantRef = tenant === null ? null : (await keys.ensureTenant(tenant)).ref;
+    if (await covers(log.scope, tenantRef)) found.set(`${name} ${tenantRef ?? ""}`, { name, tenantRef });
+  }
+  return [...found].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, trigger]) => trigger);
+}
+
+/** What callers can do to the triggers of one tenant. */
 export class TriggerCommands {
   private readonly intake: Intake;
 
@@ -25,11 +41,6 @@ export class TriggerCommands {
 
   find(name: string): Promise<Trigger | undefined> {
     return findTrigger(this.deps, name);
-  }
-
-  async names(): Promise<string[]> {
-    const logged = await this.deps.views.triggers(true);
-    return [...new Set([...this.deps.deployment().triggers.keys(), ...logged.map(({ name }) => name)])].sort();
   }
 
   backlog(name: string): Promise<number> {
@@ -43,7 +54,7 @@ export class TriggerCommands {
     if (!isName(name)) throw badInput("A trigger's name has 1 to 64 letters, digits, _ or -.");
     for (const each of [agent, after?.agent ?? agent]) requireAgent(deployment(), each, priority);
     if (at !== null && at <= clock.now()) throw badInput(`at: ${isoTime(at)} has passed.`);
-    this.refuseConfigured(name);
+    await this.refuseConfigured(name);
     const subjectRef = definition.subject === null ? null : (await keyring.ensure(definition.subject)).ref;
     return storeDefinition(this.deps, name, definition, actor, (existing) => {
       if (replace || defineTrigger(existing, definition, subjectRef, clock.now()).length === 0) return true;
@@ -64,7 +75,7 @@ export class TriggerCommands {
   }
 
   async remove(caller: Caller, name: string): Promise<void> {
-    this.refuseConfigured(name);
+    await this.refuseConfigured(name);
     await this.change(caller, name, removeTrigger);
   }
 
@@ -75,12 +86,8 @@ export class TriggerCommands {
     return this.intake.receive(name, trigger, { reason: "manual", key, actor, subjectRef, payload });
   }
 
-  receive(name: string, request: WebhookRequest) {
-    return receiveWebhook(this.deps, this.intake, name, request);
-  }
-
-  private refuseConfigured(name: string): void {
-    if (this.deps.deployment().triggers.has(name))
+  private async refuseConfigured(name: string): Promise<void> {
+    if (await configured(this.deps, name))
       throw new PerdureError("CONFLICT", `The trigger ${name} is in the config. Change it there.`);
   }
 }

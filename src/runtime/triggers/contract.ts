@@ -45,6 +45,8 @@ interface DeployedWebhook {
 export type SourceContents = Map<string, { digest: string; item: JsonObject }>;
 
 export interface DeployedTrigger extends TriggerDefinition {
+  /** The name of the tenant that it belongs to. */
+  tenant: string | null;
   check: HeartbeatCheck | undefined;
   webhook: DeployedWebhook | undefined;
   poll: ((signal: AbortSignal) => Promise<SourceContents>) | undefined;

@@ -2,10 +2,10 @@ import type { Actor } from "../../domain/core/actor.ts";
 import { isName } from "../../domain/log/streams.ts";
 import { defineTrigger, noSuchTrigger, removeTrigger, type TriggerDefinition } from "../../domain/triggers/commands.ts";
 import type { Trigger } from "../../domain/triggers/state.ts";
-import { triggerStream } from "../../domain/triggers/streams.ts";
 import { CONFIG_ACTOR } from "../agent/versions.ts";
 import type { Deployment } from "../tools/deployment.ts";
-import type { TriggerDeps } from "./dependencies.ts";
+import type { AllTriggers, TriggerDeps } from "./dependencies.ts";
+import { configured, depsNamed, streamOfTrigger } from "./dependencies.ts";
 import { changeTrigger } from "./runs.ts";
 
 export async function storeDefinition(
@@ -34,9 +34,9 @@ export async function storeDefinition(
  * configs do not overwrite each other.
  */
 export async function findTrigger(deps: TriggerDeps, name: string): Promise<Trigger | undefined> {
-  const trigger = isName(name) ? await deps.triggers.load(triggerStream(name)) : undefined;
+  const trigger = isName(name) ? await deps.triggers.load(streamOfTrigger(deps, name)) : undefined;
   if (trigger && !trigger.removed) return trigger;
-  const deployed = deps.deployment().triggers.get(name);
+  const deployed = await configured(deps, name);
   return deployed && storeDefinition(deps, name, deployed, CONFIG_ACTOR, () => false);
 }
 
@@ -47,11 +47,14 @@ export async function requireTrigger(deps: TriggerDeps, name: string): Promise<T
 }
 
 /** Makes the log agree with this process's config. */
-export async function syncWithConfig(deps: TriggerDeps, { triggers }: Deployment): Promise<void> {
-  for (const [name, deployed] of triggers)
+export async function syncWithConfig(all: AllTriggers, { triggers }: Deployment): Promise<void> {
+  for (const [name, deployed] of triggers) {
+    const deps = await depsNamed(all, deployed.tenant);
     await deps.log.unlessDamaged(() => storeDefinition(deps, name, deployed, CONFIG_ACTOR, () => true));
-  for (const { name } of await deps.views.triggers(true)) {
-    if (triggers.has(name)) continue;
+  }
+  for (const { name, tenantRef } of await all.views.triggers(true)) {
+    const deps = all.of(tenantRef);
+    if (await configured(deps, name)) continue;
     await deps.log.unlessDamaged(() =>
       changeTrigger(deps, name, CONFIG_ACTOR, (trigger, now) =>
         trigger?.rules.fromConfig ? removeTrigger(trigger, now) : [],

@@ -14,6 +14,7 @@ import { withOwner } from "../agent/starter.ts";
 import { withDeadline } from "../core/deadline.ts";
 import { sharedName } from "../log/owners.ts";
 import type { TriggerDeps } from "./dependencies.ts";
+import { streamOfTrigger } from "./dependencies.ts";
 import { gatherDeliveries, routeDelivery } from "./routing.ts";
 
 interface IncomingDelivery
@@ -37,11 +38,11 @@ export interface AcceptedDelivery {
 /** The sender gets its response within this time. The scheduler finishes any routing that takes longer. */
 const ROUTING_MS = 1000;
 
+/** Counts, by the trigger's stream, the deliveries that this process has accepted and the read models may not show yet. */
+const newAdmitted = () => new Map<string, number>();
+
 /** Stores each delivery once, and routes it to its task. */
 export class Intake {
-  /** Counts, by trigger, the deliveries that this process has accepted and the read models may not show yet. */
-  private readonly admitted = new Map<string, number>();
-
   constructor(private readonly deps: TriggerDeps) {}
 
   async receive(name: string, trigger: Trigger, incoming: IncomingDelivery): Promise<AcceptedDelivery> {
@@ -56,9 +57,10 @@ export class Intake {
       target === null &&
       (isScheduled || rules.minGapMs > 0 || isBatched(rules, { reason, priority }));
     const data = { reason, priority, gathered, thread, target, chain };
+    const [admitted, stream] = [this.deps.log.shared.get(newAdmitted), streamOfTrigger(this.deps, name)];
     const store = () => {
-      const ahead = this.admitted.get(name) ?? 0;
-      this.admitted.set(name, ahead + 1);
+      const ahead = admitted.get(stream) ?? 0;
+      admitted.set(stream, ahead + 1);
       return this.deps.deliveries
         .execute(deliveryStream(name, id), actor, async (existing): Promise<NewDeliveryEvent[]> => {
           if (existing) return [];
@@ -78,10 +80,10 @@ export class Intake {
           }
           return [await received()];
         })
-        .finally(() => this.admitted.set(name, (this.admitted.get(name) ?? 1) - 1));
+        .finally(() => admitted.set(stream, (admitted.get(stream) ?? 1) - 1));
     };
     // Only this process's deliveries can be counted before they are stored, so a lock keeps other processes out.
-    const { state, stored } = await (reason === "task" ? store() : this.deps.locks.hold(`backlog ${name}`, store));
+    const { state, stored } = await (reason === "task" ? store() : this.deps.locks.hold(`backlog ${stream}`, store));
     const mayGo = state?.pending && (!trigger.paused || reason === "manual");
     const routed = mayGo
       ? await withDeadline(this.deps.clock, ROUTING_MS, undefined, () => this.route(name, trigger, id, state)).catch(

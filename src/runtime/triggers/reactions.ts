@@ -1,37 +1,50 @@
+import { hasCode } from "../../domain/core/errors.ts";
+import { groupsOf } from "../../domain/core/lists.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { ownershipOf } from "../../domain/log/owner.ts";
 import { namesIn, taskIdOf } from "../../domain/log/streams.ts";
-import type { TaskEvent } from "../../domain/task/events.ts";
 import { kindOf } from "../../domain/task/fork.ts";
 import type { Task } from "../../domain/task/task.ts";
 import { triggerEvents } from "../../domain/triggers/events.ts";
 import { triggerPausedNotice } from "../../domain/triggers/notices.ts";
 import { pausedForFailing } from "../../domain/triggers/policy.ts";
-import { triggerStream } from "../../domain/triggers/streams.ts";
 import { SCHEDULER } from "../cluster/scheduler.ts";
+import { tenantOfEvent } from "../log/codec.ts";
 import type { StoredEvent } from "../log/event-store.ts";
 import type { Reaction } from "../log/reactor.ts";
 import type { NotificationSender } from "../notifications/sender.ts";
-import type { TriggerDeps } from "./dependencies.ts";
+import type { AllTriggers, TriggerDeps } from "./dependencies.ts";
+import { streamOfTrigger } from "./dependencies.ts";
 import { Intake } from "./intake.ts";
 import { changeTrigger } from "./runs.ts";
 
 /** Reacts to tasks that end: it fires the triggers that follow them, and pauses a trigger whose runs keep failing. */
-export async function triggerReactions(deps: TriggerDeps): Promise<Reaction[]> {
-  const known = await deps.views.triggers(true);
+export async function triggerReactions(all: AllTriggers): Promise<Reaction[]> {
+  const known = await all.views.triggers(true);
   if (known.length === 0) return [];
-  const intake = new Intake(deps);
-  const followers = known.filter(({ kind }) => kind === "TASK_END").map(({ name }) => name);
-  const onTask = (types: TaskEvent["type"][], react: (task: Task, at: Instant) => Promise<void>): Reaction => ({
-    types,
-    react: async (stored) =>
-      react(await deps.reader.require(taskIdOf(stored.stream) ?? ""), deps.log.peekTaskEvent(stored).at),
-  });
+  const followers = groupsOf(
+    known.filter(({ kind }) => kind === "TASK_END"),
+    ({ tenantRef }) => tenantRef,
+  );
+  const taskIn = (stored: StoredEvent) => all.reader.require(taskIdOf(stored.stream) ?? "");
   return [
-    onTask(["TaskFailed", "TaskPaused"], (task) => pauseIfFailing(deps, task)),
-    ...followers.map((name) =>
-      onTask(["TaskCompleted", "TaskFailed", "TaskCancelled"], (task, at) => follow(deps, intake, name, task, at)),
-    ),
+    {
+      types: ["TaskFailed", "TaskPaused"],
+      react: async (stored) => pauseIfFailing(all.of(tenantOfEvent(stored)), await taskIn(stored)),
+    },
+    {
+      types: ["TaskCompleted", "TaskFailed", "TaskCancelled"],
+      async react(stored) {
+        const tenantRef = tenantOfEvent(stored);
+        const failures: unknown[] = [];
+        for (const { name } of followers.get(tenantRef) ?? []) {
+          await follow(all.of(tenantRef), name, await taskIn(stored), all.log.peekTaskEvent(stored).at).catch(
+            (error) => (hasCode(error, "UNAVAILABLE") ? Promise.reject(error) : failures.push(error)),
+          );
+        }
+        if (failures.length > 0) throw failures[0];
+      },
+    },
   ];
 }
 
@@ -49,10 +62,10 @@ async function pauseIfFailing(deps: TriggerDeps, { origin, id }: Task): Promise<
   });
 }
 
-async function follow(deps: TriggerDeps, intake: Intake, name: string, task: Task, endedAt: Instant): Promise<void> {
+async function follow(deps: TriggerDeps, name: string, task: Task, endedAt: Instant): Promise<void> {
   const { id, agent, lifecycle, origin, delegation } = task;
   if (delegation.lineage || kindOf(task) !== "REAL" || !lifecycle.ending) return;
-  const trigger = await deps.triggers.load(triggerStream(name));
+  const trigger = await deps.triggers.load(streamOfTrigger(deps, name));
   const after = trigger?.rules.after;
   if (!after || trigger.removed || endedAt < trigger.since) return;
   if ((after.agent ?? agent) !== agent || !after.endings.includes(lifecycle.ending)) return;
@@ -63,7 +76,7 @@ async function follow(deps: TriggerDeps, intake: Intake, name: string, task: Tas
     result: await deps.reader.answer(task),
     error: lifecycle.error,
   };
-  await intake.receive(name, trigger, {
+  await new Intake(deps).receive(name, trigger, {
     reason: "task",
     key: id,
     actor: SCHEDULER,
@@ -73,11 +86,12 @@ async function follow(deps: TriggerDeps, intake: Intake, name: string, task: Tas
   });
 }
 
-export function notifyOfPauses({ log, triggers }: TriggerDeps, notifications: NotificationSender): Reaction[] {
+export function notifyOfPauses(all: AllTriggers, notifications: NotificationSender): Reaction[] {
   const react = async (stored: StoredEvent) => {
+    const { log, triggers } = all.of(tenantOfEvent(stored));
     const [event, trigger] = [await log.open(triggerEvents, stored), await triggers.load(stored.stream)];
     if (event.type === "TriggerPaused" && trigger)
-      await notifications.queue(triggerPausedNotice(namesIn(stored.stream)[0], trigger, event));
+      await notifications.queue(triggerPausedNotice(namesIn(stored.stream)[0], log.tenantRef, trigger, event));
   };
   return notifications.hasChannels ? [{ types: ["TriggerPaused"], react }] : [];
 }

@@ -1,4 +1,5 @@
 import { namesIn } from "../../domain/log/streams.ts";
+import { streamIn, tenantOfStream } from "../../domain/log/tenant.ts";
 import { type Firing, triggerEvents } from "../../domain/triggers/events.ts";
 import { deliveryStream, triggerStream } from "../../domain/triggers/streams.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
@@ -24,7 +25,7 @@ export class RestoredRuns {
 
   readonly check: OriginCheck = async (mark, taskId, { trigger, stream }) => {
     if (trigger === null) return undefined;
-    return stream === triggerStream(trigger)
+    return stream === streamIn(tenantOfStream(stream), triggerStream(trigger))
       ? (await this.runsOf(mark, stream)).has(taskId)
       : precedes(this.log, mark, stream, 0);
   };

@@ -17,11 +17,12 @@ import {
 } from "../../domain/triggers/delivery.ts";
 import { isTooSoon, runId } from "../../domain/triggers/policy.ts";
 import type { Trigger } from "../../domain/triggers/state.ts";
-import { deliveryStream, triggerStream } from "../../domain/triggers/streams.ts";
+import { deliveryStream } from "../../domain/triggers/streams.ts";
 import { requireAgent } from "../agent/deployment.ts";
 import { SCHEDULER } from "../cluster/scheduler.ts";
 import { signalName } from "../task/caller.ts";
 import type { TriggerDeps } from "./dependencies.ts";
+import { streamOfTrigger } from "./dependencies.ts";
 import { changeTrigger, fired, startRun } from "./runs.ts";
 
 const dropped = (reason: "ended" | "erased" | "removed"): NewDeliveryEvent[] => [
@@ -62,7 +63,7 @@ async function toRun(
   const { thread, priority, chain } = delivery.received.data;
   const stream = deliveryStream(name, id);
   for (let generation = 0; ; generation++) {
-    const task = runId(name, thread === null ? id : `${thread} ${generation}`);
+    const task = runId(deps.log.tenantRef, name, thread === null ? id : `${thread} ${generation}`);
     if (thread === null || !(await deps.reader.find(task))) {
       const agentVersion = await deps.versions.register(requireAgent(deps.deployment(), trigger.rules.agent, priority));
       await startRun(deps, name, trigger, {
@@ -127,7 +128,12 @@ export async function gatherDeliveries(deps: TriggerDeps, name: string, waiting:
     gathered = true;
     const deliveries = batch.map(({ id }) => id);
     return [
-      await fired(deps, trigger, { reason: "deliveries", task: runId(name, first.id), priority, deliveries }, null),
+      await fired(
+        deps,
+        trigger,
+        { reason: "deliveries", task: runId(deps.log.tenantRef, name, first.id), priority, deliveries },
+        null,
+      ),
     ];
   });
   return gathered;
@@ -152,7 +158,7 @@ export async function routeWaiting(deps: TriggerDeps, name: string, trigger: Tri
   }
   let left = trigger.removed ? [] : waiting.filter(({ gathered }) => gathered);
   while (left.length > 0 && (await gatherDeliveries(deps, name, left))) {
-    const taken = (await deps.triggers.load(triggerStream(name)))?.last?.data.deliveries ?? [];
+    const taken = (await deps.triggers.load(streamOfTrigger(deps, name)))?.last?.data.deliveries ?? [];
     left = left.filter(({ id }) => !taken.includes(id));
   }
   if (failures.length > 0) throw failures[0];

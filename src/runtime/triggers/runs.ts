@@ -8,12 +8,13 @@ import type { TaskStatus } from "../../domain/task/status.ts";
 import { briefingOf, endedTaskIn, type NewDeliveryEvent } from "../../domain/triggers/delivery.ts";
 import type { Firing, NewTriggerEvent } from "../../domain/triggers/events.ts";
 import type { Trigger } from "../../domain/triggers/state.ts";
-import { deliveryStream, triggerStream } from "../../domain/triggers/streams.ts";
+import { deliveryStream } from "../../domain/triggers/streams.ts";
 import { requireAgent } from "../agent/deployment.ts";
 import { startFromEvent } from "../agent/starter.ts";
 import { SCHEDULER } from "../cluster/scheduler.ts";
 import type { HeartbeatContext } from "./contract.ts";
 import type { TriggerDeps } from "./dependencies.ts";
+import { streamOfTrigger } from "./dependencies.ts";
 
 interface TriggeredRun extends Pick<Start, "id" | "agentVersion" | "subjectRef" | "keyRef" | "priority"> {
   /** The event that requested the run. */
@@ -110,7 +111,7 @@ async function settleFiring(deps: TriggerDeps, name: string, trigger: Trigger): 
     priority: data.priority,
     subjectRef: deliveries[0] ? deliveries[0].received.data.subjectRef : trigger.rules.subjectRef,
     keyRef: deliveries.length === 1 ? deliveries[0]?.received.data.keyRef : undefined,
-    source: { stream: triggerStream(name), revision },
+    source: { stream: streamOfTrigger(deps, name), revision },
     briefing: content?.briefing ?? briefingOf(deliveries),
     chain: deliveries.flatMap(({ received }) => received.data.chain),
     state: content?.state,
@@ -135,12 +136,12 @@ export async function changeTrigger(
   actor: Actor,
   decide: (trigger: Trigger | undefined, now: Instant) => NewTriggerEvent[] | Promise<NewTriggerEvent[]>,
 ): Promise<Trigger | undefined> {
-  const { state, stored } = await deps.triggers.execute(triggerStream(name), actor, async (trigger, now) => {
+  const { state, stored } = await deps.triggers.execute(streamOfTrigger(deps, name), actor, async (trigger, now) => {
     if (trigger) await settleFiring(deps, name, trigger);
     return decide(trigger, now);
   });
   // The trigger is loaded again, since `settledFirings` is keyed by the objects of the cached state.
-  const after = stored ? await deps.triggers.load(triggerStream(name)) : state;
+  const after = stored ? await deps.triggers.load(streamOfTrigger(deps, name)) : state;
   if (after) await settleFiring(deps, name, after);
   return after;
 }

@@ -10,18 +10,19 @@ import type { Trigger } from "../../domain/triggers/state.ts";
 import { agentProblem } from "../agent/deployment.ts";
 import { withDeadline } from "../core/deadline.ts";
 import type { TriggerDeps } from "./dependencies.ts";
+import { configured } from "./dependencies.ts";
 import { continuityOf, fired } from "./runs.ts";
 
 const CHECK_MS = 30_000;
 
 export async function runConditionsOf(
-  { deployment, reader, spend }: TriggerDeps,
+  { deployment, reader, spend, log }: TriggerDeps,
   { rules, last }: Trigger,
 ): Promise<RunConditions> {
   return {
     lastRun: last && rules.overlap !== "allow" ? await reader.find(last.data.task) : undefined,
     agentProblem: agentProblem(deployment(), rules.agent)?.message,
-    capped: (await spend.reached(rules.agent)) !== undefined,
+    capped: (await spend.reached({ agent: rules.agent, tenantRef: log.tenantRef })) !== undefined,
   };
 }
 
@@ -40,7 +41,7 @@ export async function decideOnSchedule(
 
   let content: Firing["content"] = { briefing: [] };
   if (trigger.rules.maxSleepMs !== null) {
-    const check = deps.deployment().triggers.get(name)?.check;
+    const check = (await configured(deps, name))?.check;
     if (!check) return [];
     const context = { ...(await continuityOf(deps, name, trigger.rules.subjectRef)), at: new Date(instant) };
     try {
@@ -58,5 +59,8 @@ export async function decideOnSchedule(
     }
   }
   const reason = now - instant > trigger.rules.graceMs ? "catchUp" : "schedule";
-  return [...misses, await fired(deps, trigger, { reason, instant, task: runId(name, instant) }, content)];
+  return [
+    ...misses,
+    await fired(deps, trigger, { reason, instant, task: runId(deps.log.tenantRef, name, instant) }, content),
+  ];
 }

@@ -10,13 +10,11 @@ import { skipped } from "../../domain/triggers/schedule.ts";
 import type { Trigger } from "../../domain/triggers/state.ts";
 import { requireAgent } from "../agent/deployment.ts";
 import { withDeadline } from "../core/deadline.ts";
-import type { Limits } from "../core/limits.ts";
 import type { SourceContents } from "./contract.ts";
 import type { TriggerDeps } from "./dependencies.ts";
+import { configured } from "./dependencies.ts";
 import { fired } from "./runs.ts";
 import { runConditionsOf } from "./schedules.ts";
-
-export type WatcherDeps = TriggerDeps & { limits: Limits };
 
 interface PollResult {
   seen: DigestChanges;
@@ -32,12 +30,12 @@ const CHANGES_PER_RUN_MAX = 200;
  * what changes meanwhile is reported together. `startPollIfDue` says whether a poll is due, and counts it as made.
  */
 export async function decideOnSource(
-  deps: WatcherDeps,
+  deps: TriggerDeps,
   name: string,
   trigger: Trigger,
   { now, abort, startPollIfDue }: { now: Instant; abort: AbortSignal; startPollIfDue: () => boolean },
 ): Promise<NewTriggerEvent[] | "wait"> {
-  const { poll, isFeed } = deps.deployment().triggers.get(name) ?? {};
+  const { poll, isFeed } = (await configured(deps, name)) ?? {};
   if (!poll) return "wait";
   const isBlocked =
     trigger.seen !== null && reasonNotToRun(trigger, null, await runConditionsOf(deps, trigger), now) !== undefined;
@@ -83,7 +81,7 @@ function compareWithLastPoll({ seen: last, rules, queue }: Trigger, found: Sourc
 }
 
 function fireWithChanges(
-  deps: WatcherDeps,
+  deps: TriggerDeps,
   name: string,
   trigger: Trigger,
   polled: PollResult | undefined,
@@ -103,7 +101,11 @@ function fireWithChanges(
   return fired(
     deps,
     trigger,
-    { reason: "change", task: runId(name, `revision ${revision}`), ...(dequeued > 0 && { dequeued }) },
+    {
+      reason: "change",
+      task: runId(deps.log.tenantRef, name, `revision ${revision}`),
+      ...(dequeued > 0 && { dequeued }),
+    },
     {
       briefing: [{ label: `What is watched has changed${rest}`, value: taken }],
       ...(polled && { seen: polled.seen }),

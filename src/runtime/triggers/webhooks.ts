@@ -14,26 +14,27 @@ import { sharedName } from "../log/owners.ts";
 import { noSuchTask } from "../task/folding.ts";
 import type { WebhookRequest } from "./contract.ts";
 import { requireTrigger } from "./definitions.ts";
-import type { TriggerDeps } from "./dependencies.ts";
-import type { AcceptedDelivery, Intake } from "./intake.ts";
+import type { AllTriggers, TriggerDeps } from "./dependencies.ts";
+import { depsNamed } from "./dependencies.ts";
+import { type AcceptedDelivery, Intake } from "./intake.ts";
 
 const VERIFY_MS = 10_000;
 
 /** Checks a request's signature, and stores it as a delivery. */
 export async function receiveWebhook(
-  deps: TriggerDeps,
-  intake: Intake,
+  all: AllTriggers,
   name: string,
   request: WebhookRequest,
 ): Promise<AcceptedDelivery | { reply: unknown }> {
-  const deployed = deps.deployment().triggers.get(name);
+  const deployed = all.deployment().triggers.get(name);
   if (!deployed?.webhook) throw notFound("webhook", name);
   const { verify, subjectFrom, threadFrom, priorityFrom, signal } = deployed.webhook;
-  const verdict = await withDeadline(deps.clock, VERIFY_MS, undefined, () => verify(request));
+  const verdict = await withDeadline(all.clock, VERIFY_MS, undefined, () => verify(request));
   if (!verdict) throw new PerdureError("UNAUTHENTICATED", "The request did not pass verification.");
   if ("reply" in verdict) return verdict;
   if (!verdict.id) throw badInput("The request has no delivery id.");
 
+  const deps = await depsNamed(all, deployed.tenant);
   const payload = verdict.payload === undefined ? request.payload : replacement(verdict.payload, deps.limits);
   const event = textOf(verdict.event);
   checkName("The name of the event", event, deps.limits);
@@ -45,7 +46,7 @@ export async function receiveWebhook(
     signal && (await targetOf(deps, trigger, required("signal.taskFrom", signal.taskFrom(payload)), subject));
   const thread = textOf(threadFrom?.(payload));
   const wanted = textOf(priorityFrom?.(payload))?.toUpperCase();
-  return intake.receive(name, trigger, {
+  return new Intake(deps).receive(name, trigger, {
     reason: "webhook",
     key: (await storedGitHubId(deps, name, request)) ?? String(verdict.id),
     actor: { id: `perdure:webhook:${name}` },
@@ -68,7 +69,7 @@ async function storedGitHubId({ log, deliveries }: TriggerDeps, trigger: string,
 }
 
 async function threadName({ log }: TriggerDeps, trigger: string, subject: Subject | null, thread: string) {
-  const firstRun = (name: string) => taskStream(runId(trigger, `${name} 0`));
+  const firstRun = (name: string) => taskStream(runId(log.tenantRef, trigger, `${name} 0`));
   return subject ? nameFor(subject, "thread", thread) : sharedName(log, firstRun, "thread", thread);
 }
 

@@ -1,6 +1,7 @@
 import { workerActor } from "../../domain/core/actor.ts";
 import { missingEvent } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
+import { tenantOf } from "../../domain/log/tenant.ts";
 import { claimTask } from "../../domain/task/claim.ts";
 import type { NewTaskEvent } from "../../domain/task/events.ts";
 import { needsKey } from "../../domain/task/needs.ts";
@@ -12,13 +13,13 @@ import type { Logger } from "../core/logger.ts";
 import type { Deadline } from "../core/retry.ts";
 import { decideAndAppend } from "../log/conflicts.ts";
 import type { TaskRepository } from "../task/repository.ts";
-import type { WorkerFeature } from "./feature.ts";
 import type { DueTask } from "./queue.ts";
+import type { RunDeps } from "./run.ts";
 
 export interface ClaimDeps {
   id: string;
   tasks: TaskRepository;
-  features: readonly WorkerFeature[];
+  boundTo: RunDeps["boundTo"];
   /** Returns a new object whenever the config has changed. */
   deployment: () => { tools: ReadonlyMap<string, { spec: ToolSpec }> };
   logger: Logger;
@@ -44,7 +45,7 @@ export class Claims {
   async mayTake(task: Task, formerOwner: string | null): Promise<boolean> {
     if (task.claim.worker !== null && task.claim.worker !== formerOwner) return false;
     if ((dueAt(task) ?? Infinity) > this.deps.clock.now() || this.unrunnableVersions.has(needsKey(task))) return false;
-    const { features } = this.deps;
+    const { features } = this.deps.boundTo(tenantOf(task));
     const missing = (await Promise.all(features.map((feature) => feature.missingFor?.(task) ?? []))).flat();
     if (missing.length === 0) {
       this.preludes.set(task, (await Promise.all(features.map((feature) => feature.beforeClaim?.(task) ?? []))).flat());

@@ -9,7 +9,7 @@ export interface DueTask {
   urgent: boolean;
 }
 
-interface QueueRequest {
+export interface QueueRequest {
   worker: string;
   limit: number;
   /** How many more may be taken if they are urgent. */
@@ -19,9 +19,12 @@ interface QueueRequest {
   now: Instant;
   exceptTasks: string[];
   exceptVersions: string[];
+  /** How many of that tenant's tasks all workers together may hold, if there is a limit. */
+  concurrencyOf(tenantRef: string): Promise<number | undefined>;
 }
 
 export interface WorkQueue {
-  /** Reserves due tasks for this worker for a moment, most urgent first. Only `TaskClaimed` makes a task its own. */
+  /** Reserves due tasks for this worker for a moment, most urgent first, and within a priority by turns among
+   * tenants. Only `TaskClaimed` makes a task its own. */
   take(request: QueueRequest): Promise<DueTask[]>;
 }

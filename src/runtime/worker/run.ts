@@ -1,4 +1,5 @@
 import { taskStream } from "../../domain/log/streams.ts";
+import { tenantOf } from "../../domain/log/tenant.ts";
 import { claimTask, releaseTask } from "../../domain/task/claim.ts";
 import { cancelForErasure } from "../../domain/task/lifecycle.ts";
 import { dueActions, scheduledActions } from "../../domain/task/policy.ts";
@@ -6,6 +7,7 @@ import type { Task } from "../../domain/task/task.ts";
 import { Notifier } from "../core/notifier.ts";
 import { retryWhileUnavailable } from "../core/retry.ts";
 import { History } from "../task/history.ts";
+import type { TaskRepository } from "../task/repository.ts";
 import { type EffectsHost, type ReportedOutcome, RunningEffects } from "./effects.ts";
 import { handlerFor, type WorkerFeature } from "./feature.ts";
 import { jobName } from "./jobs.ts";
@@ -15,7 +17,8 @@ import { type RunContext, UnitOfWork } from "./unit-of-work.ts";
 export interface RunDeps extends RunStoreDeps {
   /** The worker's id, which is unique to this run of the process. */
   id: string;
-  features: readonly WorkerFeature[];
+  /** What a run is given: only the data of its task's tenant. */
+  boundTo(tenantRef: string | null): { tasks: TaskRepository; features: readonly WorkerFeature[] };
 }
 
 interface RunHost extends Omit<EffectsHost, "notify"> {
@@ -50,10 +53,11 @@ export class TaskRun {
 
   /** Runs a task that this worker has claimed, until it ends, waits, or is taken over. */
   async run(claimed: Task): Promise<void> {
-    const { id: worker, tasks, feed, logger, clock } = this.deps;
-    const features = this.deps.features.flatMap((feature) => feature.joinRun?.(claimed) ?? []);
+    const { id: worker, feed, logger, clock } = this.deps;
+    const { tasks, features: all } = this.deps.boundTo(tenantOf(claimed));
+    const features = all.flatMap((feature) => feature.joinRun?.(claimed) ?? []);
     const history = features.find((feature) => feature.history)?.history ?? new History(tasks.log, this.taskId);
-    this.store = new RunStore(this.deps, history, this.host.deadline);
+    this.store = new RunStore({ tasks, feed, logger, clock }, history, this.host.deadline);
     const stopListening = feed.onEvent(taskStream(this.taskId), ({ revision }) => this.notice(revision));
     try {
       await this.store.load(claimed);

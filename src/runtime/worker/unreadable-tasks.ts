@@ -3,6 +3,7 @@ import { decodeHeader } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import type { Clock } from "../core/clock.ts";
 import { COMMAND_DEADLINE_MS } from "../core/retry.ts";
+import { tenantOfEvent } from "../log/codec.ts";
 import type { StoredEvent } from "../log/event-store.ts";
 import type { Log } from "../log/log.ts";
 
@@ -27,7 +28,7 @@ export async function releaseUnreadableTask(
   const released = { type: "TaskReleased", data: { waitingFor: [] }, content: null, at: clock.now(), actor };
   await log.append(
     log.domain.taskEvents,
-    { stream, head, ownerRef: null, correlationId: taskId, base: head?.base },
+    { stream, head, ownerRef: head && tenantOfEvent(head), correlationId: taskId, base: head?.base },
     [released],
     COMMAND_DEADLINE_MS,
   );

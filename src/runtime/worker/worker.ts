@@ -3,6 +3,7 @@ import { LRUCache } from "lru-cache";
 import { workerActor } from "../../domain/core/actor.ts";
 import { hasCode, messageOf } from "../../domain/core/errors.ts";
 import { UnknownEventError } from "../../domain/log/event-type.ts";
+import { tenantOf } from "../../domain/log/tenant.ts";
 import type { Task } from "../../domain/task/task.ts";
 import { OLDEST_FIRST_EVERY } from "../cluster/ports.ts";
 import { Notifier, until } from "../core/notifier.ts";
@@ -13,7 +14,7 @@ import { type ClaimDeps, Claims } from "./claims.ts";
 import { crashLoopingAmong, timeAloneMs } from "./crash-loops.ts";
 import type { ReportedOutcome } from "./effects.ts";
 import { FailedRuns } from "./failed-runs.ts";
-import type { DueTask, WorkQueue } from "./queue.ts";
+import type { DueTask, QueueRequest, WorkQueue } from "./queue.ts";
 import { type RunDeps, TaskRun } from "./run.ts";
 import type { Tracer } from "./tracer.ts";
 import { releaseUnreadableTask } from "./unreadable-tasks.ts";
@@ -28,6 +29,7 @@ const STORE_OUTCOMES_MS = 3000;
 interface WorkerDeps extends RunDeps, ClaimDeps {
   concurrency: number;
   queue: WorkQueue;
+  concurrencyOf: QueueRequest["concurrencyOf"];
   log: Log;
   dispatcher: Dispatcher;
   tracer: Tracer;
@@ -58,7 +60,7 @@ export class Worker implements LocalWorker {
   constructor(private readonly deps: WorkerDeps) {
     this.claims = new Claims(deps);
     this.failedRuns = new FailedRuns(deps.clock);
-    deps.dispatcher.worker = this;
+    deps.dispatcher.local.worker = this;
     setMaxListeners(0, this.givingUp.signal);
   }
 
@@ -80,6 +82,9 @@ export class Worker implements LocalWorker {
   async offer(task: Task): Promise<Offer | undefined> {
     const urgent = task.priority === "URGENT";
     if ((this.backlogged && !urgent) || !(await this.claims.mayTake(task, null))) return undefined;
+    // Only the queue can count a tenant's tasks in all processes.
+    const tenantRef = tenantOf(task);
+    if (tenantRef !== null && (await this.deps.concurrencyOf(tenantRef)) !== undefined) return undefined;
     if (this.room(urgent) === 0 || this.isolating || this.runs.has(task.id)) return undefined;
     const run = this.reserve(task.id);
     return {
@@ -132,6 +137,7 @@ export class Worker implements LocalWorker {
       now: clock.now(),
       exceptTasks: [...this.runs.keys(), ...this.failedRuns.waiting()],
       exceptVersions,
+      concurrencyOf: this.deps.concurrencyOf,
     });
     this.backlogged = taken.length >= limit;
     if (this.backlogged && taken.length > 0) this.wake();

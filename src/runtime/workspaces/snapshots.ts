@@ -34,15 +34,15 @@ export async function blobsOf(log: Log, task: Task, writer: () => Pick<Fields, "
   };
 }
 
+const newRecent = () =>
+  new LRUCache<string, Snapshot>({ maxSize: 100_000, sizeCalculation: ({ files }) => files.size + 1 });
+
 /** Tasks' files, from the log alone, so any process can serve them at any revision. */
 export class TaskFiles {
-  private readonly recent = new LRUCache<string, Snapshot>({
-    maxSize: 100_000,
-    sizeCalculation: ({ files }) => files.size + 1,
-  });
+  private readonly recent: LRUCache<string, Snapshot>;
 
   constructor(private readonly log: Log) {
-    log.registerCache(this.recent);
+    this.recent = log.shared.cache(newRecent);
   }
 
   async snapshot({ id, workspace, lifecycle }: Task): Promise<Snapshot | null> {

@@ -52,3 +52,17 @@ test("the check of the layers catches the core importing a feature, and lets a f
   expect(status).toBe(1);
   expect(stdout).toContain("runtime/worker/run.ts is in the core, and may not import the feature");
 });
+
+test.each([
+  'import { Feed } from "../../runtime/log/feed.ts";',
+  'import type { Sql } from "../../runtime/core/sql.ts";',
+  'import { logBinder } from "../../runtime/log/binding.ts";',
+  'import type { KeyStore } from "../../runtime/log/keyring.ts";',
+  'import { ReadModelStore } from "../../projections/engine/store.ts";',
+  'import type { Backend } from "../core/backend.ts";',
+  'import { Log } from "../../runtime/log/log.ts"; new Log();',
+])("the check of the layers catches a resolver that reaches an unbound store: %s", (line) => {
+  const { status, stdout } = check({ "api/ratings/resolver.ts": `${line}\n` });
+  expect(status).toBe(1);
+  expect(stdout).toMatch(/^api.ratings.resolver.ts may not use .*, which is not bound to the caller/);
+});

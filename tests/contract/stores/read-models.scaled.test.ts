@@ -9,6 +9,7 @@ import { undosAmong } from "../../../src/domain/task/undo.ts";
 import { cleanJson, HINTS } from "../../../src/projections/engine/projection.ts";
 import { Projector } from "../../../src/projections/engine/projector.ts";
 import { ReadModels } from "../../../src/projections/engine/read-models.ts";
+import { ReadModelStore } from "../../../src/projections/engine/store.ts";
 import { listTasks } from "../../../src/projections/tasks/queries.ts";
 import { listToolCalls } from "../../../src/projections/tool-calls/queries.ts";
 import { SYSTEM_CLOCK } from "../../../src/runtime/core/clock.ts";
@@ -71,11 +72,12 @@ test("under any order of commands and outcomes, live read models equal rebuilt o
   };
   await Promise.all(simulations.map(write));
 
-  const readModels = new ReadModels({ clock: SYSTEM_CLOCK, sql, bus, log, tasks }, PROJECTIONS);
+  const tables = new ReadModelStore({ clock: SYSTEM_CLOCK, sql, bus, log, tasks }, PROJECTIONS);
+  const readModels = new ReadModels(tables, sql, tasks);
   for (const projection of PROJECTIONS) await readModels.reachHead(projection, CATCH_UP_MS);
-  expect((await readModels.status(Date.now())).filter(({ caughtUp }) => !caughtUp)).toEqual([]);
+  expect((await tables.status(Date.now())).filter(({ caughtUp }) => !caughtUp)).toEqual([]);
   const live = await readModelRows(stores);
-  await readModels.rebuild();
+  await tables.rebuild();
   expect(await readModelRows(stores)).toEqual(live);
 
   const itemsOf = async (listing) => (await listing.page("", 10_000)).map(({ item }) => item);
@@ -88,7 +90,12 @@ test("under any order of commands and outcomes, live read models equal rebuilt o
     expect(listedTasks.find(({ id }) => id === task.id)).toEqual(expected);
     const fromStream = await new Timeline(log).calls(task, { requestRevision: 0, index: -1 }, 1000);
     const undos = undosAmong(fromStream);
-    const marked = fromStream.map((call) => ({ ...call, kind: "REAL", undoneBy: undos.get(call.id) ?? null }));
+    const marked = fromStream.map((call) => ({
+      ...call,
+      kind: "REAL",
+      tenantRef: null,
+      undoneBy: undos.get(call.id) ?? null,
+    }));
     expect(marked).toMatchObject(listedCalls.filter(({ taskId }) => taskId === task.id));
   }
   expect(failures).toEqual([]);

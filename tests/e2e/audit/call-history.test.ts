@@ -63,7 +63,7 @@ test("an undone call, its undo, a dry run and an import are marked wherever call
   });
 
   const csv = (await exported(api, { what: "calls", format: "csv", filter: all })).text.trim().split("\r\n");
-  expect(csv.map((line) => line.replaceAll('"', "").split(",").slice(-6, -2))).toEqual([
+  expect(csv.map((line) => line.replaceAll('"', "").split(",").slice(-7, -3))).toEqual([
     ["kind", "supplied", "undoes", "undoneBy"],
     ["REAL", "", "", undo],
     ["REHEARSAL", "recorded", "", ""],

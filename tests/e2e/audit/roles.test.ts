@@ -9,6 +9,7 @@ import {
 } from "graphql";
 import { expect, test } from "vitest";
 import { apiSchema } from "../../../src/app/features.ts";
+import { hasPermission } from "../../../src/domain/core/access.ts";
 import { launch } from "../../support/app.ts";
 import { sleep } from "../../support/async.ts";
 import { scripted } from "../../support/scripted-model.ts";
@@ -19,22 +20,26 @@ const ROLES = ["user", "viewer", "operator", "approver", "auditor", "admin"];
 const ACCESS = {
   "user viewer operator approver auditor": `Query.me Query.task Query.tasks Subscription.taskUpdated Subscription.tasksUpdated Subscription.tokenDeltas
     Task.id Task.agent Task.goal Task.subject Task.status Task.waitingFor Task.revision Task.conversation Task.reply Task.result Task.question Task.questionRevision
-    Task.actions Task.erased Task.messages Task.wakesAt Task.createdAt Task.updatedAt`,
-  "viewer operator approver auditor": `Query.agents Query.readModels Query.damagedStreams Query.toolCall Query.toolCalls Query.toolCallGroups Query.events Query.decisions
+    Query.toolCall Query.toolCalls Task.toolCalls Task.tenant Task.actions Task.erased Task.messages Task.wakesAt Task.createdAt Task.updatedAt`,
+  "viewer operator approver auditor": `Query.agents Query.readModels Query.damagedStreams Query.tenants Query.toolCallGroups Query.events Query.decisions
     Query.eventGroups Query.why Query.trigger Query.triggers Query.followUps Query.notifications Query.spendCaps Subscription.taskEvents Subscription.events
     Task.agentVersion Task.priority Task.stateBar Task.stage Task.stages Task.trigger Task.briefing Task.parent Task.children Task.failedCallCount Task.error Task.usage
-    Task.budget Task.toolCalls Task.events Task.checkpoints Task.modelRequest Task.state Task.workspace Task.compensation
+    Task.budget Task.events Task.checkpoints Task.modelRequest Task.state Task.workspace Task.compensation
     Task.kind Task.fork Task.steps Task.story Query.calendar Query.compareTasks Query.replayTask Query.statistics Query.evaluations`,
-  "user operator": "Mutation.startTask Mutation.sendMessage Mutation.cancelTask",
-  operator: `Mutation.signalTask Mutation.pauseTask Mutation.resumeTask Mutation.closeTask Mutation.raiseBudget Mutation.compensateTask Mutation.createTrigger
-    Mutation.pauseTrigger Mutation.resumeTrigger Mutation.fireTrigger Mutation.deleteTrigger Mutation.cancelFollowUp Mutation.remember Mutation.forget Mutation.correctMemory
+  "user operator":
+    "Mutation.startTask Mutation.sendMessage Mutation.cancelTask Mutation.closeTask Mutation.forget Mutation.correctMemory",
+  operator: `Mutation.signalTask Mutation.pauseTask Mutation.resumeTask Mutation.raiseBudget Mutation.compensateTask Mutation.createTrigger
+    Mutation.pauseTrigger Mutation.resumeTrigger Mutation.fireTrigger Mutation.deleteTrigger Mutation.cancelFollowUp Mutation.remember
     Mutation.consolidateMemory Mutation.forkTask Mutation.rehearseTask Mutation.rollbackTask Mutation.importTasks Mutation.recordEvaluation`,
-  approver: "Mutation.approveToolCall Mutation.denyToolCall Mutation.resolveToolCall",
+  "user approver": "Mutation.approveToolCall Mutation.denyToolCall",
+  approver: "Mutation.resolveToolCall",
+  "user operator auditor": "Query.memory Query.memories",
+  user: "Mutation.eraseSubject",
   "operator auditor":
-    "Query.recall Query.forgetDryRun Query.correctMemoryDryRun Query.memory Query.memories Query.explainMemory Query.consolidation",
+    "Query.recall Query.forgetDryRun Query.correctMemoryDryRun Query.explainMemory Query.consolidation",
   auditor:
     "Query.verifyLog Query.verifyTask Query.seals Query.signingKeys Query.erasure Query.subject Query.legalHold Subscription.verification",
-  "": "Task.erasable Mutation.rebuild Mutation.eraseSubject Mutation.eraseTask Mutation.placeLegalHold Mutation.releaseLegalHold Mutation.sealLog Mutation.rotateSigningKey",
+  "": "Task.erasable Mutation.rebuild Mutation.eraseTenant Mutation.setTenantLimits Mutation.eraseTask Mutation.placeLegalHold Mutation.releaseLegalHold Mutation.sealLog Mutation.rotateSigningKey",
 };
 
 const GUARDED = ["Query", "Mutation", "Subscription", "Task"];
@@ -51,7 +56,10 @@ function sample(wrapped, name) {
   if (isListType(type)) return "[]";
   if (isEnumType(type)) return type.getValues()[0].name;
   if (isInputObjectType(type)) return `{ ${required(fieldsOf(type))} }`;
-  return { Int: "1", Float: "1", Boolean: "false", JSON: "1" }[type.name] ?? `"${name === "agent" ? "agent" : "x"}"`;
+  return (
+    { Int: "1", Float: "1", Boolean: "false", JSON: "1" }[type.name] ??
+    `"${{ agent: "agent", subject: "customer-1" }[name] ?? "x"}"`
+  );
 }
 
 const required = (members) =>
@@ -70,7 +78,6 @@ test("every field is open to the roles that it is meant for and to no other, ove
   timeout: 120_000,
 }, async () => {
   const api = await launch({ model: scripted("Done.") });
-  const taskId = await api.as("user").start();
   const clients = ROLES.map((role) => ({ role, http: api.as(role), socket: api.as(role).socket({}) }));
   const overHttp = ({ http }, query) =>
     http.query(query).then(
@@ -93,6 +100,8 @@ test("every field is open to the roles that it is meant for and to no other, ove
   };
   const actual = new Map();
   for (const type of GUARDED) {
+    // The mutations erase the user, and the task with them.
+    const taskId = await api.as("user").start();
     for (const field of fieldsOf(apiSchema().getType(type))) {
       const query = operationFor(type, field, taskId);
       const allowed = async (attempt) => {
@@ -108,26 +117,26 @@ test("every field is open to the roles that it is meant for and to no other, ove
   expect(Object.fromEntries(actual)).toEqual(Object.fromEntries(expected));
 });
 
-test("the fields that a user may use lead to no type but these, whose own fields need no guard", () => {
+test("the fields that a user may use lead to no other fields than these", () => {
   const reached = new Set(GUARDED.map((name) => apiSchema().getType(name)));
   const open = [];
   for (const type of reached) {
     for (const field of fieldsOf(type)) {
-      const isGuarded = GUARDED.includes(type.name);
-      if (!isGuarded) open.push(`${type.name}.${field.name}`);
-      if (
-        (!isGuarded || expected.get(`${type.name}.${field.name}`)?.startsWith("user")) &&
-        isObjectType(getNamedType(field.type))
-      )
-        reached.add(getNamedType(field.type));
+      const { permission, admitsUsers } = field.extensions;
+      const isOpen = !permission || admitsUsers || hasPermission(["user"], permission);
+      if (isOpen && !GUARDED.includes(type.name)) open.push(`${type.name}.${field.name}`);
+      if (isOpen && isObjectType(getNamedType(field.type))) reached.add(getNamedType(field.type));
     }
   }
-  expect(
-    open
-      .filter((name) => !/(Connection|Edge|PageInfo)\./.test(name))
-      .sort()
-      .join(" "),
-  ).toBe(
-    "Caller.actor Caller.agents Caller.permissions Caller.roles Caller.visibleAgents Message.at Message.revision Message.role Message.text TokenDelta.revision TokenDelta.taskId TokenDelta.text",
+  const names = open.filter((name) => !/(Connection|Edge|PageInfo)\./.test(name));
+  expect(names.sort()).toEqual(
+    `Caller.actor Caller.agents Caller.permissions Caller.roles Caller.subject Caller.tenant Caller.visibleAgents
+    Erasure.completedAt Erasure.id Erasure.memories Erasure.requestedAt Erasure.tasks Memory.archivedAs Memory.endedAt
+    Memory.entities Memory.expiresAt Memory.id Memory.importance Memory.key Memory.kind Memory.occurredAt Memory.owner
+    Memory.speaker Memory.status Memory.storedAt Memory.subject Memory.taskId Memory.tenant Memory.text Memory.thread
+    Memory.version Memory.versions Message.at Message.revision Message.role Message.text TokenDelta.revision TokenDelta.taskId
+    TokenDelta.text ToolCall.actions ToolCall.approvalRefusal ToolCall.approversNeeded ToolCall.arguments ToolCall.bySubject
+    ToolCall.expiresAt ToolCall.finishedAt ToolCall.id ToolCall.requestedAt ToolCall.status ToolCall.taskId ToolCall.tool
+    ToolCall.version`.split(/\s+/),
   );
 });

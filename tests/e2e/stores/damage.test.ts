@@ -192,7 +192,7 @@ onPostgres("an outage, a refused login or a projection that is itself broken set
   for (const [part, method, error] of faults) {
     const fault = vi.spyOn(part, method).mockRejectedValue(error);
     onTestFinished(() => fault.mockRestore());
-    await expect(api.app.core.readModels.rebuild()).rejects.toBe(error);
+    await expect(api.app.core.readModelStore.rebuild()).rejects.toBe(error);
     fault.mockRestore();
   }
   expect([await rebuild(api), await listed(api)]).toEqual([{ damagedStreams: 0 }, ids]);

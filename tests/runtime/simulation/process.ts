@@ -37,16 +37,17 @@ export async function startProcess({ id, link, skewMs, config, queue, onError })
     tracer: NO_TRACER,
     logger: { ...QUIET, error: ({ err }) => onError(err) },
   };
+  const features = [
+    agentWorker({ ...parts, deltas: { writer: () => ({ write() {}, end() {} }) } }),
+    toolCallsFeature({ ...parts, executor: new ToolExecutor(clock, limits.toolResultBytes) }),
+    spendWorker(new SpendGuard(parts)),
+    delegationWorker(parts),
+  ];
   const worker = new Worker({
     ...parts,
     concurrency: 3,
     queue: { take: (request) => link.call(() => queue(request)) },
-    features: [
-      agentWorker({ ...parts, deltas: { writer: () => ({ write() {}, end() {} }) } }),
-      toolCallsFeature({ ...parts, executor: new ToolExecutor(clock, limits.toolResultBytes) }),
-      spendWorker(new SpendGuard(parts)),
-      delegationWorker(parts),
-    ],
+    boundTo: () => ({ tasks, features }),
   });
   await feed.start();
   link.hasStarted = true;

@@ -73,7 +73,8 @@ async function startProcess(cluster, id, refund) {
     logger: { warn() {}, error: ({ err }) => console.error(err) },
   };
   await feed.start();
-  cluster.startWorker({ ...deps, concurrency: 1, features: [toolCallsFeature(deps), workflow.worker] });
+  const bound = { tasks: deps.tasks, features: [toolCallsFeature(deps), workflow.worker] };
+  cluster.startWorker({ ...deps, concurrency: 1, boundTo: () => bound });
   return { ...deps, commands: new TaskCommands(deps), kill };
 }
 

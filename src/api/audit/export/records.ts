@@ -8,6 +8,7 @@ import type { Listing } from "../../../projections/engine/listing.ts";
 import { type EventCriteria, listEvents } from "../../../projections/events/queries.ts";
 import { type CallCriteria, listToolCalls } from "../../../projections/tool-calls/queries.ts";
 import { type ShownDeps, shownContent } from "../../../runtime/audit/shown.ts";
+import { tenantOfEvent } from "../../../runtime/log/codec.ts";
 import type { Position, StoredEvent } from "../../../runtime/log/event-store.ts";
 import type { Log } from "../../../runtime/log/log.ts";
 import type { TaskCall } from "../../../runtime/task/timeline.ts";
@@ -17,7 +18,8 @@ const PAGE_RECORDS = 200;
 const RECORDS_AT_ONCE = 3;
 
 export interface Records {
-  count: number;
+  /** Left out where it is not known beforehand. */
+  count?: number;
   columns: string[];
   pages: AsyncIterable<object[]>;
 }
@@ -36,6 +38,7 @@ const EVENT_COLUMNS = [
   "causationId",
   "hash",
   "prevHash",
+  "tenant",
 ];
 
 export async function eventRecord(deps: ShownDeps, stored: StoredEvent) {
@@ -56,11 +59,12 @@ export async function eventRecord(deps: ShownDeps, stored: StoredEvent) {
     causationId,
     hash,
     prevHash,
+    tenant: await deps.log.tenantName(tenantOfEvent(stored)),
   };
 }
 
 /** Stops at the log's head as of the start, so that an export of a busy log ends. */
-async function* pagesOf<T>({ page }: Listing<T>, upTo: Position): AsyncGenerator<T[]> {
+export async function* pagesOf<T>({ page }: Listing<T>, upTo: Position): AsyncGenerator<T[]> {
   for (let after = "", more = true; more; ) {
     const found = (await page(after, PAGE_RECORDS)).filter(({ sortKey }) => sortKey.slice(0, upTo.length) <= upTo);
     yield found.map(({ item }) => item);
@@ -87,7 +91,7 @@ export async function eventRecords(services: Services, criteria: EventCriteria):
   const { log, readModels } = services;
   const upTo = await log.head();
   const refs = await listEvents(readModels, criteria, false);
-  const isAll = Object.values(criteria).every((value) => value === undefined || value === false);
+  const isAll = !log.scope && Object.values(criteria).every((value) => value === undefined || value === false);
   const withEvents: Listing<EventRef & { stored: StoredEvent | undefined }> = {
     ...refs,
     async page(after, limit) {
@@ -122,6 +126,7 @@ const CALL_COLUMNS = [
   "undoneBy",
   "editedBy",
   "requestedArguments",
+  "tenant",
 ];
 
 export async function callRecord({ reader }: Services, call: TaskCall) {
@@ -160,7 +165,7 @@ export async function callRecords(services: Services, criteria: CallCriteria): P
     const last = call.outcomeRevision ?? call.requestRevision;
     const looksEmpty = record.arguments === null || (record.result === null && record.error === null);
     if (looksEmpty && !(await log.ofTask(call.taskId, last))) throw missingEvent(taskStream(call.taskId), last);
-    return record;
+    return { ...record, tenant: await log.tenantName(call.tenantRef ?? null) };
   };
   const upTo = await log.head();
   const calls = await listToolCalls(services.readModels, criteria, false);

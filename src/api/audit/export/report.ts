@@ -3,6 +3,7 @@ import { isJsonObject } from "../../../domain/core/json.ts";
 import { asText, truncate } from "../../../domain/core/text.ts";
 import { isoTime } from "../../../domain/core/time.ts";
 import { taskStream } from "../../../domain/log/streams.ts";
+import { tenantOf } from "../../../domain/log/tenant.ts";
 import { summarize } from "../../../domain/summary/task-summary.ts";
 import type { Task } from "../../../domain/task/task.ts";
 import { cleanText } from "../../../projections/engine/projection.ts";
@@ -36,15 +37,16 @@ function described(value: unknown): string {
 
 /** Renders a task as one HTML page that has no script and loads nothing. */
 export async function* taskReport(services: Services, task: Task): AsyncGenerator<string> {
-  const { log, reader, verifier, clock } = services;
+  const { log, reader, proofs, clock } = services;
   const { status, kind, usage, error, trigger } = summarize(task);
-  const { problems, seal, unsealedEvents } = await verifier.task(task.id);
+  const { problems, seal, unsealedEvents } = await proofs.verifyTask(task.id);
   const integrity = problems[0]
     ? `Damaged at ${problems[0].stream}, revision ${problems[0].revision}: ${problems[0].message}`
     : `Intact. ${seal ? `Seal ${seal.number} of ${seal.at}` : "No seal yet"}; ${unsealedEvents} events are not sealed.`;
   const start = (await reader.eventAt(task.id, task.goalRevision))?.content;
   const summary = {
     Agent: `${task.agent}, version ${task.agentVersion}`,
+    Tenant: await log.tenantName(tenantOf(task)),
     "Started by": trigger ? `The trigger ${trigger}` : task.startedBy,
     Subject: task.subjectRef && ((await log.subjectOf(task))?.name ?? "Erased"),
     Goal: start && "goal" in start ? start.goal : "Erased",

@@ -6,42 +6,60 @@ import { coerceInputValue, type GraphQLInputObjectType, type GraphQLSchema } fro
 import { z } from "zod";
 import { noSuchSubject } from "../../../domain/audit/subject.ts";
 import { badInput, describeIssues } from "../../../domain/core/errors.ts";
-import { jsonObject } from "../../../domain/core/json.ts";
-import { evidenceFor } from "../../../runtime/audit/evidence.ts";
+import { asObject, jsonObject } from "../../../domain/core/json.ts";
 import type { Context } from "../../core/context.ts";
+import { ownSubject } from "../../core/end-users.ts";
 import { checkInputs } from "../../core/input-limits.ts";
 import { jsonArgument } from "../../core/limits.ts";
 import { logRefusals, requirePermission } from "../../core/permissions.ts";
+import { UNKNOWN_SUBJECT } from "../../tasks/criteria.ts";
 import { callCriteria, eventCriteria } from "../../tasks/filters.ts";
-import { authenticateRequest, errorHandler, type TransportDeps } from "../../transport/http.ts";
+import { requireTenant } from "../../tenants/known.ts";
+import type { RouteDeps } from "../../transport/http.ts";
+import { errorHandler } from "../../transport/http.ts";
 import { jsonBody } from "../../transport/json-body.ts";
 import { asCsv, asJsonLines } from "./formats.ts";
 import { DAMAGE_HEADER, withOmissions } from "./omissions.ts";
+import { ownRecords } from "./own-data.ts";
 import { callRecords, eventRecords } from "./records.ts";
 import { taskReport } from "./report.ts";
+import { usageRecords } from "./usage.ts";
 
 const TYPES = { jsonl: "application/jsonl", csv: "text/csv", html: "text/html" };
 const format = z.enum(["jsonl", "csv"]).default("jsonl");
 
+const tenant = z.string().nullish();
 const requestSchema = z.discriminatedUnion("what", [
-  z.strictObject({ what: z.enum(["events", "calls"]), format, filter: jsonObject.default({}) }),
-  z.strictObject({ what: z.literal("subject"), format, subject: z.string() }),
-  z.strictObject({ what: z.enum(["report", "bundle"]), task: z.string() }),
+  z.strictObject({ what: z.enum(["events", "calls", "usage"]), format, tenant, filter: jsonObject.default({}) }),
+  z.strictObject({ what: z.literal("subject"), format, tenant, subject: z.string() }),
+  z.strictObject({ what: z.literal("tenant"), format, tenant }),
+  z.strictObject({ what: z.enum(["report", "bundle"]), tenant, task: z.string() }),
 ]);
+type ExportRequest = z.output<typeof requestSchema>;
+
+/** Reads a request, and gives it with the context of its tenant. An end user may export only their own data. */
+async function admit(body: unknown, context: Context): Promise<[ExportRequest, Context]> {
+  const { principal, services } = context;
+  if (principal.subject === undefined || asObject(body).what !== "subject")
+    requirePermission(context, "audit", "An export");
+  const parsed = requestSchema.safeParse(jsonArgument("body", body, services.limits));
+  if (!parsed.success) throw badInput(describeIssues(parsed.error).join("; "));
+  const request = parsed.data;
+  if (request.what === "subject") ownSubject(principal, request.subject);
+  const filtered = "filter" in request ? request.filter.tenant : undefined;
+  return [request, await context.inTenant(typeof filtered === "string" ? filtered : request.tenant)];
+}
 
 /** Serves `POST /export` as a stream. The export is recorded in the audit trail before its first byte is sent. */
-export function exportRoute(deps: TransportDeps): Router {
-  const { services } = deps;
+export function exportRoute(deps: RouteDeps): Router {
   return Router()
     .use(cors({ origin: deps.origins, exposedHeaders: ["Perdure-Count", DAMAGE_HEADER], maxAge: 600 }))
-    .post("/", authenticateRequest(deps), ...jsonBody(services.limits), async (request, response) => {
-      const context: Context = response.locals.context;
-      await logRefusals(context, "export", null, () => requirePermission(context, "audit", "An export"));
-      const parsed = requestSchema.safeParse(jsonArgument("body", request.body, services.limits));
-      if (!parsed.success) throw badInput(describeIssues(parsed.error).join("; "));
-      const { extension, chunks, count, about, damaged } = await prepare(parsed.data, context, deps.schema);
-      await services.trail.exported(context.principal, {
-        what: parsed.data.what,
+    .post("/", deps.authenticate, ...jsonBody(deps.limits), async (request, response) => {
+      const caller: Context = response.locals.context;
+      const [asked, context] = await logRefusals(caller, "export", null, () => admit(request.body, caller));
+      const { extension, chunks, count, about, damaged } = await prepare(asked, context, deps.schema);
+      await context.services.logExport(context.principal, {
+        what: asked.what,
         format: extension,
         task: null,
         filteredBy: [],
@@ -49,7 +67,7 @@ export function exportRoute(deps: TransportDeps): Router {
       });
       const first = await chunks.next();
       const damageHeader = () => (damaged?.length ? { [DAMAGE_HEADER]: String(damaged.length) } : {});
-      const name = ["perdure", parsed.data.what, ...("task" in about ? [about.task] : [])].join("-");
+      const name = ["perdure", asked.what, ...("task" in about ? [about.task] : [])].join("-");
       response.attachment(`${name}.${extension}`).type(`${TYPES[extension]}; charset=utf-8`);
       response
         .set({ "X-Content-Type-Options": "nosniff", ...(count !== undefined && { "Perdure-Count": String(count) }) })
@@ -58,21 +76,22 @@ export function exportRoute(deps: TransportDeps): Router {
       // A failure from here on cuts the connection, so that a partial export never looks complete.
       const rest = Readable.from(chunks).once("end", () => response.addTrailers(damageHeader()));
       await pipeline(rest, response).catch(
-        (err) => err.code === "ERR_STREAM_PREMATURE_CLOSE" || services.logger.error({ err }, "An export failed"),
+        (err) => err.code === "ERR_STREAM_PREMATURE_CLOSE" || deps.logger.error({ err }, "An export failed"),
       );
     })
-    .use(errorHandler(services));
+    .use(errorHandler(deps));
 }
 
-async function prepare(request: z.output<typeof requestSchema>, context: Context, schema: GraphQLSchema) {
+async function prepare(request: ExportRequest, context: Context, schema: GraphQLSchema) {
   const { services } = context;
   if ("task" in request) {
     const task = await services.reader.require(request.task);
     const about = { task: task.id, subjectRef: task.subjectRef };
     if (request.what === "report") return { extension: "html" as const, about, chunks: taskReport(services, task) };
-    return { extension: "jsonl" as const, about, chunks: asJsonLines(evidenceFor(services, task)) };
+    return { extension: "jsonl" as const, about, chunks: asJsonLines(services.proofs.evidenceFor(task)) };
   }
-  const given = request.what === "subject" ? { subject: request.subject } : request.filter;
+  if (request.what === "tenant") await requireOneTenant(context);
+  const given = "filter" in request ? request.filter : request.what === "subject" ? { subject: request.subject } : {};
   const isCalls = request.what === "calls";
   const type = schema.getType(isCalls ? "ToolCallFilter" : "EventFilter") as GraphQLInputObjectType;
   const filter = coerceInputValue(given, type, (path, _value, error) => {
@@ -81,7 +100,17 @@ async function prepare(request: z.output<typeof requestSchema>, context: Context
   checkInputs(Object.values(type.getFields()), filter, services.limits, type.name);
   const criteria = await (isCalls ? callCriteria : eventCriteria)(filter, context);
   if (request.what === "subject" && !criteria.subjectRef) throw noSuchSubject();
-  const readable = await (isCalls ? callRecords : eventRecords)(services, criteria);
+  const { agents } = context.principal;
+  const list = {
+    calls: callRecords,
+    usage: usageRecords,
+    events: eventRecords,
+    subject: eventRecords,
+    tenant: eventRecords,
+  }[request.what];
+  const readable = agents
+    ? ownRecords(services, criteria.subjectRef ?? UNKNOWN_SUBJECT, agents)
+    : await list(services, criteria);
   const { records, damaged } = await withOmissions(readable, request.format, () =>
     services.readModels.damaged.list(criteria.subjectRef),
   );
@@ -92,4 +121,10 @@ async function prepare(request: z.output<typeof requestSchema>, context: Context
     about: { subjectRef: criteria.subjectRef || null, filteredBy: Object.keys(given) },
     chunks: request.format === "csv" ? asCsv(records) : asJsonLines(records.pages),
   };
+}
+
+async function requireOneTenant(context: Context): Promise<void> {
+  const name = await context.services.log.tenantName();
+  if (name === null) throw badInput('Name the tenant to export in "tenant".');
+  if (context.spansTenants) await requireTenant(context, name);
 }

@@ -3,11 +3,14 @@ import DataLoader from "dataloader";
 import { LRUCache } from "lru-cache";
 import pg from "pg";
 import { PerdureError } from "../../../domain/core/errors.ts";
+import { groupsOf } from "../../../domain/core/lists.ts";
 import { decrypt, type EncryptionKey } from "../../../domain/log/encryption.ts";
 import type { Owner } from "../../../domain/log/owner.ts";
+import { refIn, tenantOfRef, tenantRefFrom } from "../../../domain/log/tenant.ts";
 import type { Signer } from "../../../runtime/audit/ports.ts";
 import type { Sql } from "../../../runtime/core/sql.ts";
-import { isSubject, KEY_CACHE_MS, type Keyring, type Subject } from "../../../runtime/log/keyring.ts";
+import type { KeyStore } from "../../../runtime/log/keyring.ts";
+import { isSubject, KEY_CACHE_MS, type Subject } from "../../../runtime/log/keyring.ts";
 import type { SnapshotStore } from "../../../runtime/task/snapshots.ts";
 import { type MasterKey, provesMasterKey } from "../../core/master-key.ts";
 import { SetupError } from "../../core/setup-error.ts";
@@ -15,12 +18,13 @@ import {
   DEPLOYMENT,
   encrypted,
   insertOwners,
-  lookupOf,
   newOwner,
   newRef,
   type OwnerRow,
   ownerIn,
   rowOf,
+  subjectLookup,
+  tenantLookup,
 } from "./owner-rows.ts";
 import { postgresSigner } from "./signer.ts";
 import { postgresSnapshots } from "./snapshot-store.ts";
@@ -30,7 +34,7 @@ const FOREIGN_KEY_VIOLATION = "23503";
 const BATCHED = { batchScheduleFn: setImmediate, maxBatchSize: 1000, cache: false };
 
 /** Owners' keys, wrapped by the master key. A subject's name is found by its HMAC and stored only under its own key. */
-export class PostgresKeyring implements Keyring {
+export class PostgresKeyring implements KeyStore {
   /** Set once the log is open. A key that the log says was destroyed has come back with a backup, and goes again. */
   wasDestroyed: (ref: string) => Promise<boolean> = async () => false;
   readonly signer: Signer;
@@ -66,34 +70,55 @@ export class PostgresKeyring implements Keyring {
     return new PostgresKeyring(sql, secret, ownerIn(secret, row));
   }
 
-  createOwner(): Promise<Owner> {
-    return this.newOwners.load(newRef());
+  createOwner(tenantRef: string | null = null): Promise<Owner> {
+    return this.newOwners.load(refIn(tenantRef, newRef()));
   }
 
-  private readonly newOwners = new DataLoader(async (refs: readonly string[]) => {
+  /** Each tenant's keys have their own statement, since that fails whole if the tenant has just been erased. */
+  private readonly newOwners = new DataLoader((refs: readonly string[]) => {
     const start = performance.now();
     const owners = refs.map((ref) => newOwner(null, ref));
-    await insertOwners(
-      this.sql,
-      owners.map((owner) => rowOf(this.master, owner, owner.ref)),
+    const stored = new Map(
+      [...groupsOf(owners, ({ ref }) => tenantOfRef(ref))].map(([tenantRef, own]) => [
+        tenantRef,
+        insertOwners(
+          this.sql,
+          own.map((owner) => rowOf(this.master, owner, owner.ref)),
+        ).catch(refuseIfErased),
+      ]),
     );
-    for (const owner of owners) {
+    const remember = async (owner: Owner) => {
+      await stored.get(tenantOfRef(owner.ref));
       this.vetted.set(owner.ref, true);
       this.known.set(owner.ref, owner, { start });
-    }
-    return owners;
+      return owner;
+    };
+    return Promise.all(owners.map((owner) => remember(owner).catch((error: Error) => error)));
   }, BATCHED);
 
-  async ensure(name: string): Promise<Subject> {
-    const existing = await this.byName(name);
-    if (existing) return existing;
-    await insertOwners(this.sql, [rowOf(this.master, newOwner(name), lookupOf(this.master, name))]);
-    return this.ensure(name);
+  ensure(name: string, tenantRef: string | null = null): Promise<Subject> {
+    return this.findOrCreate(subjectLookup(this.master, name, tenantRef), name, () => refIn(tenantRef, newRef()));
   }
 
-  async byName(name: string): Promise<Subject | undefined> {
-    const owner = await this.find("lookup", lookupOf(this.master, name));
+  async byName(name: string, tenantRef: string | null = null): Promise<Subject | undefined> {
+    const owner = await this.find("lookup", subjectLookup(this.master, name, tenantRef));
     return isSubject(owner) ? owner : undefined;
+  }
+
+  ensureTenant(name: string): Promise<Owner> {
+    return this.findOrCreate(tenantLookup(this.master, name), name, () => tenantRefFrom(newRef()));
+  }
+
+  tenantNamed(name: string): Promise<Owner | undefined> {
+    return this.find("lookup", tenantLookup(this.master, name));
+  }
+
+  private async findOrCreate(lookup: string, name: string, ref: () => string): Promise<Owner & { name: string }> {
+    while (true) {
+      const existing = await this.find("lookup", lookup);
+      if (existing) return { ...existing, name };
+      await insertOwners(this.sql, [rowOf(this.master, newOwner(name, ref()), lookup)]).catch(refuseIfErased);
+    }
   }
 
   async byRef(ref: string): Promise<Owner | undefined> {
@@ -117,13 +142,7 @@ export class PostgresKeyring implements Keyring {
         rows.map(({ ref }) => ref),
         rows.map(({ wrapped }) => wrapped),
       ])
-      .catch((error) => {
-        // The owner's key has been destroyed, and this process holds it a moment longer.
-        const isErased = error instanceof pg.DatabaseError && error.code === FOREIGN_KEY_VIOLATION;
-        throw isErased
-          ? new PerdureError("UNAVAILABLE", "The subject or task is being erased. Try again in a moment.")
-          : error;
-      });
+      .catch(refuseIfErased);
     return ids;
   }
 
@@ -207,6 +226,14 @@ export class PostgresKeyring implements Keyring {
     this.known.set(value, owner, { start });
     return owner;
   }
+}
+
+/** An owner's key has been destroyed, and this process holds it a moment longer. */
+function refuseIfErased(error: unknown): never {
+  const isErased = error instanceof pg.DatabaseError && error.code === FOREIGN_KEY_VIOLATION;
+  throw isErased
+    ? new PerdureError("UNAVAILABLE", "The tenant, subject or task is being erased. Try again in a moment.")
+    : error;
 }
 
 /** It can be asked before the first migration. */

@@ -144,4 +144,14 @@ export const MIGRATIONS: readonly string[] = [
   create table perdure_ops.charges (call text primary key, usage json not null, at timestamptz not null default now());
   create index on perdure_ops.charges (at);
   `,
+  `
+  -- The keys in a tenant go with the tenant's own. A restore may bring them in any order.
+  alter table perdure_keys.subjects
+    add column tenant_ref text references perdure_keys.subjects on delete cascade deferrable initially deferred;
+  create index on perdure_keys.subjects (tenant_ref) where tenant_ref is not null;
+
+  -- When the queue last gave a task to each tenant. The data with no tenant takes its turns under ''.
+  create sequence perdure_ops.turn_numbers;
+  create unlogged table perdure_ops.turns (tenant text primary key, turn bigint not null);
+  `,
 ];

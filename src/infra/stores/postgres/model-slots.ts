@@ -1,8 +1,9 @@
-import type { ModelSlots } from "../../../runtime/agent/model-slots.ts";
+import type { ModelSlots, SlotAsker } from "../../../runtime/agent/model-slots.ts";
 import { type Bus, OLDEST_FIRST_EVERY } from "../../../runtime/cluster/ports.ts";
 import { SYSTEM_CLOCK } from "../../../runtime/core/clock.ts";
 import { Notifier, pause } from "../../../runtime/core/notifier.ts";
 import type { Sql } from "../../../runtime/core/sql.ts";
+import { Turns } from "../../../runtime/core/turns.ts";
 
 const TAKE = `
   with live as materialized (select id from perdure_ops.live_processes),
@@ -24,6 +25,8 @@ const POLL_MS = 250;
 /** How long a process that has freed a slot may leave it to others that are waiting. */
 const COURTESY_MS = 50;
 
+type Grant = (slot: number) => void;
+
 interface SlotDeps {
   sql: Sql;
   bus: Bus;
@@ -42,11 +45,11 @@ export class PostgresModelSlots implements ModelSlots {
     limit: number,
     signal: AbortSignal,
     work: () => Promise<T>,
-    urgent: boolean,
+    asker: SlotAsker,
   ): Promise<T> {
     const queue = this.queues.get(model) ?? new ModelQueue(model, this.deps, this.stopping.signal);
     this.queues.set(model, queue);
-    const slot = await queue.take(limit, signal, urgent);
+    const slot = await queue.take(limit, signal, asker);
     try {
       return await work();
     } finally {
@@ -59,10 +62,10 @@ export class PostgresModelSlots implements ModelSlots {
   }
 }
 
-/** This process's requests to one model, served in order by one loop that keeps the rows in step with them. */
+/** This process's requests to one model, served by turns among tenants, by one loop that keeps the rows in step with them. */
 class ModelQueue {
-  private readonly waiting = new Set<(slot: number) => void>();
-  private readonly urgent = new Set<(slot: number) => void>();
+  private readonly waiting = new Turns<Grant>();
+  private readonly urgent = new Turns<Grant>();
   private grants = 0;
   private readonly held = new Set<number>();
   private readonly notifier = new Notifier(SYSTEM_CLOCK);
@@ -83,7 +86,7 @@ class ModelQueue {
     void this.serve(stopping);
   }
 
-  take(limit: number, signal: AbortSignal, urgent: boolean): Promise<number> {
+  take(limit: number, signal: AbortSignal, asker: SlotAsker): Promise<number> {
     this.limit = limit;
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
@@ -92,8 +95,8 @@ class ModelQueue {
         signal.removeEventListener("abort", giveUp);
         resolve(slot);
       };
-      this.waiting.add(grant);
-      if (urgent) this.urgent.add(grant);
+      this.waiting.add(asker.tenantRef, grant);
+      if (asker.isUrgent) this.urgent.add(asker.tenantRef, grant);
       signal.addEventListener("abort", giveUp);
       this.notifier.notify();
     });
@@ -105,7 +108,7 @@ class ModelQueue {
     this.notifier.notify();
   }
 
-  private leave(waiter: (slot: number) => void): boolean {
+  private leave(waiter: Grant): boolean {
     this.urgent.delete(waiter);
     return this.waiting.delete(waiter);
   }
@@ -138,7 +141,7 @@ class ModelQueue {
       this.limit,
       waiting.size,
     ])) {
-      const [first] = this.urgent.size > 0 && ++this.grants % OLDEST_FIRST_EVERY > 0 ? this.urgent : waiting;
+      const first = (this.urgent.size > 0 && ++this.grants % OLDEST_FIRST_EVERY > 0 ? this.urgent : waiting).next();
       held.add(slot);
       if (first && this.leave(first)) first(slot);
       else this.giveBack(slot);

@@ -1,12 +1,13 @@
 import { randomBytes } from "node:crypto";
 import { decrypt, encrypt, IV_BYTES } from "../../../domain/log/encryption.ts";
 import { digestFor, type Owner } from "../../../domain/log/owner.ts";
+import { isTenantRef, tenantOfRef } from "../../../domain/log/tenant.ts";
 import type { Sql } from "../../../runtime/core/sql.ts";
 import { SetupError } from "../../core/setup-error.ts";
 
-/** `perdure_keys.subjects` has a row for every owner: each subject, each task with a key of its own, and the deployment. */
+/** `perdure_keys.subjects` has a row for every owner: each subject, each task with a key of its own, each tenant, and the deployment. */
 
-/** The `lookup` of the deployment's row. A subject's is the digest of its name, and that of any other owner its `ref`. */
+/** The `lookup` of the deployment's row. A subject's or tenant's is the digest of its name, and that of any other owner its `ref`. */
 export const DEPLOYMENT = "deployment";
 
 export interface OwnerRow {
@@ -14,6 +15,7 @@ export interface OwnerRow {
   lookup: string;
   wrapped_key: Buffer;
   sealed_name: Buffer;
+  tenant_ref: string | null;
 }
 
 export const newRef = (): string => randomBytes(16).toString("hex");
@@ -28,6 +30,7 @@ export function rowOf(master: Buffer, { ref, name, key }: Owner, lookup: string)
     lookup,
     wrapped_key: encrypted(master, ref, key.secret),
     sealed_name: encrypted(key.secret, ref, Buffer.from(JSON.stringify(name))),
+    tenant_ref: isTenantRef(ref) ? null : tenantOfRef(ref),
   };
 }
 
@@ -41,13 +44,21 @@ export function ownerIn(master: Buffer, { ref, wrapped_key, sealed_name }: Owner
 /** A row whose `lookup` is taken is left out. */
 export async function insertOwners(sql: Sql, rows: OwnerRow[]): Promise<void> {
   await sql.query(
-    "insert into perdure_keys.subjects select * from unnest($1::text[], $2::text[], $3::bytea[], $4::bytea[]) on conflict do nothing",
-    (["ref", "lookup", "wrapped_key", "sealed_name"] as const).map((column) => rows.map((row) => row[column])),
+    "insert into perdure_keys.subjects select * from unnest($1::text[], $2::text[], $3::bytea[], $4::bytea[], $5::text[]) on conflict do nothing",
+    (["ref", "lookup", "wrapped_key", "sealed_name", "tenant_ref"] as const).map((column) =>
+      rows.map((row) => row[column]),
+    ),
   );
 }
 
-export function lookupOf(master: Buffer, name: string): string {
-  return digestFor({ key: { id: "master", secret: master } }, JSON.stringify(["subject", name]));
+export function subjectLookup(master: Buffer, name: string, tenantRef: string | null): string {
+  return lookupOf(master, "subject", name, ...(tenantRef === null ? [] : [tenantRef]));
+}
+
+export const tenantLookup = (master: Buffer, name: string): string => lookupOf(master, "tenant", name);
+
+function lookupOf(master: Buffer, ...parts: string[]): string {
+  return digestFor({ key: { id: "master", secret: master } }, JSON.stringify(parts));
 }
 
 export function encrypted(secret: Buffer, boundTo: string, plain: Buffer): Buffer {

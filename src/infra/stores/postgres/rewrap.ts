@@ -1,7 +1,8 @@
 import { decrypt } from "../../../domain/log/encryption.ts";
+import { isTenantRef, tenantOfRef } from "../../../domain/log/tenant.ts";
 import { SetupError } from "../../core/setup-error.ts";
 import type { Database } from "./database.ts";
-import { encrypted, lookupOf } from "./owner-rows.ts";
+import { encrypted, subjectLookup, tenantLookup } from "./owner-rows.ts";
 
 const PAGE_ROWS = 1000;
 
@@ -31,7 +32,7 @@ export function rewrapKeys(database: Database, from: Buffer, to: Buffer): Promis
           if (typeof name === "string")
             await client.query("update perdure_keys.subjects set lookup = $2 where ref = $1", [
               row.key,
-              lookupOf(to, name),
+              isTenantRef(row.key) ? tenantLookup(to, name) : subjectLookup(to, name, tenantOfRef(row.key)),
             ]);
         }
         count += rows.length;

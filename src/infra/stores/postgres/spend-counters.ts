@@ -1,5 +1,5 @@
 import { usageSchema } from "../../../domain/agent/usage.ts";
-import { type Spent, spentOn } from "../../../domain/spend/caps.ts";
+import { counterOf, type Spent, spentOn } from "../../../domain/spend/caps.ts";
 import type { Sql } from "../../../runtime/core/sql.ts";
 import type { SpendCounters } from "../../../runtime/spend/guard.ts";
 
@@ -7,8 +7,8 @@ const KEY = "agent, from_ms, until_ms";
 
 export function spendCounters(sql: Sql): SpendCounters {
   return {
-    async read({ agent, from, until }, floor) {
-      const window = [agent ?? "", from, until];
+    async read(counted, floor) {
+      const window = [counterOf(counted), counted.from, counted.until];
       const [spent] = await (floor
         ? sql.query<Spent>(
             `insert into perdure_ops.spend as s values ($1, $2, $3, $4, $5) on conflict (${KEY}) do update
@@ -27,7 +27,7 @@ export function spendCounters(sql: Sql): SpendCounters {
           where exists (select from charge) order by 1, 2, 3
           on conflict (${KEY}) do update set tokens = s.tokens + excluded.tokens, usd = s.usd + excluded.usd returning 1`,
         [
-          windows.map(({ agent }) => agent ?? ""),
+          windows.map(counterOf),
           windows.map(({ from }) => from),
           windows.map(({ until }) => until),
           tokens,

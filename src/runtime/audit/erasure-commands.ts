@@ -1,0 +1,123 @@
+import type { OwnerRecord } from "../../domain/audit/subject.ts";
+import { noSuchSubject, ownKeyOf, requestErasure, setHold } from "../../domain/audit/subject.ts";
+import type { Actor } from "../../domain/core/actor.ts";
+import { badInput, PerdureError } from "../../domain/core/errors.ts";
+import { counted } from "../../domain/core/text.ts";
+import { isName, ownerStream } from "../../domain/log/streams.ts";
+import type { Locks } from "../cluster/ports.ts";
+import type { Clock } from "../core/clock.ts";
+import { KeyedLock } from "../core/keyed-lock.ts";
+import type { Keyring, Subject } from "../log/keyring.ts";
+import type { Log } from "../log/log.ts";
+import type { Caller } from "../task/caller.ts";
+import { actorFor } from "../task/caller.ts";
+import { noSuchTask } from "../task/folding.ts";
+import type { TaskReader } from "../task/reader.ts";
+import { ownerStreams } from "./eraser.ts";
+import type { AuditViews } from "./ports.ts";
+
+interface ErasureDeps {
+  log: Log;
+  keyring: Keyring;
+  reader: TaskReader;
+  audit: Pick<AuditViews, "tasksUnder" | "heldIn">;
+  locks: Locks;
+  clock: Clock;
+  /** Waits a limited time for an erasure that has been requested. */
+  awaitErasure(ref: string): Promise<void>;
+}
+
+const newHoldsLock = () => new KeyedLock();
+
+/** Requests erasures and places legal holds, in one scope. */
+export class ErasureCommands {
+  private readonly owners: ReturnType<typeof ownerStreams>;
+
+  constructor(private readonly deps: ErasureDeps) {
+    this.owners = ownerStreams(deps);
+  }
+
+  async record(ref: string): Promise<OwnerRecord | undefined> {
+    return isName(ref) ? this.owners.load(ownerStream(ref)) : undefined;
+  }
+
+  async hold(caller: Caller, name: string, reason: string | null): Promise<void> {
+    const subject = await this.require(name);
+    const { tenantRef } = this.deps.log;
+    const set = () =>
+      this.owners.execute(ownerStream(subject.ref), actorFor(caller, subject), (record) => setHold(record, reason));
+    if (tenantRef === null) return void (await set());
+    await this.whileHoldsStand(tenantRef, async () => {
+      if ((await this.record(tenantRef))?.requestedAt)
+        throw new PerdureError("CONFLICT", "The tenant's erasure has begun, and cannot be stopped.");
+      await set();
+    });
+  }
+
+  async eraseSubject(caller: Caller, name: string): Promise<OwnerRecord | undefined> {
+    const subject = await this.require(name);
+    await this.request(subject.ref, actorFor(caller, subject));
+    return this.receipt(subject.ref);
+  }
+
+  /** Only the first task under a key can be named, so that erasing a fork never takes the task that it came from. */
+  async eraseTask({ actor }: Caller, id: string): Promise<OwnerRecord | undefined> {
+    const ref = await this.keyToErase(id);
+    await this.request(ref, actor);
+    return this.receipt(ref);
+  }
+
+  /** Erases the tenant that the log is bound to. */
+  async eraseTenant({ actor }: Caller): Promise<OwnerRecord | undefined> {
+    const { tenantRef } = this.deps.log;
+    if (tenantRef === null) throw badInput("Name the tenant to erase.");
+    await this.whileHoldsStand(tenantRef, async () => {
+      const held = await this.deps.audit.heldIn(tenantRef);
+      if (held > 0)
+        throw new PerdureError(
+          "CONFLICT",
+          `The tenant has ${counted(held, "subject")} under a legal hold. Release each hold first.`,
+        );
+      await this.request(tenantRef, actor);
+    });
+    return this.receipt(tenantRef);
+  }
+
+  /** Throws a conflict unless the task is the first under a key of its own. */
+  async keyToErase(id: string): Promise<string> {
+    const { reader, audit } = this.deps;
+    const start = await reader.find(id, 0);
+    if (!start) throw noSuchTask(id);
+    const keyRef = ownKeyOf(start);
+    const [first = id] = await audit.tasksUnder(keyRef);
+    if (first !== id) {
+      throw new PerdureError(
+        "CONFLICT",
+        `Task ${id} comes from task ${first}, and shares its key. Erase that one, and all that came from it goes too.`,
+      );
+    }
+    return keyRef;
+  }
+
+  /** A hold and its tenant's erasure are in different streams, so no expected revision keeps them apart. */
+  private whileHoldsStand(tenantRef: string, work: () => Promise<void>): Promise<void> {
+    const { log, locks } = this.deps;
+    return log.shared.get(newHoldsLock).run(tenantRef, () => locks.hold(`legal holds ${tenantRef}`, work));
+  }
+
+  private request(ref: string, actor: Actor): Promise<unknown> {
+    const byUser = this.deps.log.scope?.user !== undefined;
+    return this.owners.execute(ownerStream(ref), actor, (record) => requestErasure(record, "request", byUser));
+  }
+
+  private async receipt(ref: string): Promise<OwnerRecord | undefined> {
+    await this.deps.awaitErasure(ref);
+    return this.record(ref);
+  }
+
+  private async require(name: string): Promise<Subject> {
+    const subject = await this.deps.keyring.byName(name);
+    if (!subject) throw noSuchSubject();
+    return subject;
+  }
+}

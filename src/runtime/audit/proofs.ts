@@ -1,0 +1,54 @@
+import type { BundleLine } from "../../domain/audit/bundle.ts";
+import { SEALS_STREAM } from "../../domain/audit/events.ts";
+import type { SigningKey } from "../../domain/audit/seal.ts";
+import { UnknownEventError } from "../../domain/log/event-type.ts";
+import { isName, taskStream } from "../../domain/log/streams.ts";
+import type { Task } from "../../domain/task/task.ts";
+import { inspectStream } from "../log/damage.ts";
+import type { Log } from "../log/log.ts";
+import { noSuchTask } from "../task/folding.ts";
+import { evidenceFor } from "./evidence.ts";
+import type { Signer } from "./ports.ts";
+import type { Sealer } from "./sealer.ts";
+import type { ShownDeps } from "./shown.ts";
+import type { Verified, Verifier } from "./verifier.ts";
+/** What can be proved of one task. That takes the seals and agent versions, which are in no scope. */
+export interface Proofs {
+  verifyTask(id: string): Promise<Verified>;
+  evidenceFor(task: Task): AsyncGenerator<BundleLine>;
+  /** The public keys that evidence is checked with. The last is the one in use. */
+  signingKeys(): Promise<SigningKey[]>;
+}
+
+/** Proves only the tasks that `log` has. `whole` reaches the whole log. */
+export function proofsIn(log: Log, whole: ShownDeps & { verifier: Verifier; sealer: Sealer; signer: Signer }): Proofs {
+  const requireInScope = async (id: string) => {
+    if (log.scope && !(isName(id) && (await log.has(taskStream(id))))) throw noSuchTask(id);
+  };
+  return {
+    async verifyTask(id) {
+      await requireInScope(id);
+      const found = await whole.verifier.task(id);
+      for (const { stream, revision } of found.problems) await setAsideIfUnreadable(whole.log, stream, revision);
+      return found;
+    },
+    async *evidenceFor(task) {
+      await requireInScope(task.id);
+      yield* evidenceFor(whole, task);
+    },
+    async signingKeys() {
+      await whole.signer.current();
+      return whole.signer.all();
+    },
+  };
+}
+
+/** Marks a stream in which verification has found a problem as damaged, if it cannot be read. */
+export async function setAsideIfUnreadable(log: Log, stream: string | null, revision: number | null): Promise<void> {
+  // A seal that is missing from the log may only mean that the caller gave the wrong anchor.
+  if (stream === null || revision === null || stream === SEALS_STREAM) return;
+  const found = await inspectStream(log, { stream, revision }).catch((error) =>
+    error instanceof UnknownEventError ? [] : Promise.reject(error),
+  );
+  await log.onDamage(found);
+}

@@ -1,0 +1,125 @@
+/** Binds the log and the keyring to a scope. With `projections/engine/binding.ts`, this is all that keeps scopes apart. */
+
+import { LRUCache } from "lru-cache";
+import { PerdureError } from "../../domain/core/errors.ts";
+import { CorruptLogError } from "../../domain/log/envelope.ts";
+import { namesIn, ownerStream } from "../../domain/log/streams.ts";
+import { ownershipIn } from "./codec.ts";
+import type { EventStore, StoredEvent } from "./event-store.ts";
+import { type Keyring, type KeyStore, keyOwnerOf } from "./keyring.ts";
+import { Log } from "./log.ts";
+import { covers, type Scope } from "./scope.ts";
+
+/** A caller's rights, before anything has been looked up. */
+export interface Rights {
+  tenantRef: string | null;
+  user?: { name: string; agents: readonly string[] };
+}
+
+/** How many events may say whose a stream is, if the first is unreadable. */
+const EVENTS_ASKED = 16;
+
+/** Gives a function that makes a log which holds only what those rights cover. `whole` is the log over these stores. */
+export function logBinder(whole: Log, store: EventStore, keys: KeyStore): (rights: Rights) => Log {
+  const owners = new StreamOwners(store);
+  return (rights) => {
+    const scope = scopeOf(rights, keys);
+    const { domain, clock, redaction, shared } = whole;
+    const coversStream = async (stream: string) => {
+      const owner = await owners
+        .of(stream)
+        .catch((error) => (error instanceof CorruptLogError ? undefined : Promise.reject(error)));
+      return !owner || covers(scope, owner.ref);
+    };
+    const binding = { scope, shared, covers: coversStream };
+    const log = new Log(domain, boundStore(store, owners, scope), boundKeyring(keys, scope), clock, redaction, binding);
+    log.onDamage = async (found) => {
+      // A stream outside the scope only looks as if it were gone.
+      if ((await Promise.all(found.map(({ stream }) => coversStream(stream)))).every(Boolean))
+        await whole.onDamage(found);
+    };
+    return log;
+  };
+}
+
+function scopeOf({ tenantRef, user }: Rights, keys: KeyStore): Scope {
+  if (!user) return { tenantRef };
+  // It is kept once found, so that a subscription can still tell its client of the erasure.
+  let known: string | undefined;
+  const ref = async () => {
+    known ??= (await keys.byName(user.name, tenantRef))?.ref;
+    return known;
+  };
+  return { tenantRef, user: { ...user, ref } };
+}
+
+/** Knows whose each stream is. That is told by the stream's first event, and never changes. */
+class StreamOwners {
+  readonly known = new LRUCache<string, { ref: string | null }>({ max: 50_000 });
+
+  constructor(private readonly store: EventStore) {}
+
+  /** Undefined for a stream that does not exist. `start` is its first page, if that has been read already. */
+  async of(stream: string, start?: StoredEvent[]): Promise<{ ref: string | null } | undefined> {
+    const known = this.known.get(stream);
+    if (known) return known;
+    const [first] = start ?? (await this.store.read(stream, 0, 1));
+    if (!first) return undefined;
+    const told = ownershipIn(first) ?? (await this.store.read(stream, 0, EVENTS_ASKED)).map(ownershipIn).find(Boolean);
+    if (!told) return { ref: null };
+    const [name] = namesIn(stream);
+    const owner = { ref: stream === ownerStream(name) ? name : (keyOwnerOf(told.keyId) ?? told.tenant ?? null) };
+    this.known.set(stream, owner);
+    return owner;
+  }
+}
+
+function boundStore(store: EventStore, owners: StreamOwners, scope: Scope): EventStore {
+  const refuse = (): never => {
+    throw new Error("A log that is bound to a scope cannot be read whole.");
+  };
+  return {
+    logId: store.logId,
+    head: () => store.head(),
+    append: (...args) => store.append(...args),
+    readAll: refuse,
+    subscribe: refuse,
+    async read(stream, from, limit) {
+      try {
+        const start = from === 0 && !owners.known.has(stream) ? await store.read(stream, 0, limit) : undefined;
+        const owner = await owners.of(stream, start);
+        if (!owner || !(await covers(scope, owner.ref))) return [];
+        if (start) return start;
+      } catch (error) {
+        // A stream that has been deleted cannot say whose it was, so it counts as nobody's.
+        if (error instanceof CorruptLogError && !(await covers(scope, null))) return [];
+        throw error;
+      }
+      return store.read(stream, from, limit);
+    },
+  };
+}
+
+function boundKeyring(keys: KeyStore, scope: Scope): Keyring {
+  const { tenantRef, user } = scope;
+  const isOther = (name: string) => user !== undefined && name !== user.name;
+  const hasKey = (id: string) => covers(scope, keyOwnerOf(id));
+  const byRef = async (ref: string) =>
+    ref === keys.deployment.ref || ref === tenantRef || (await hasKey(ref)) ? keys.byRef(ref) : undefined;
+  return {
+    deployment: keys.deployment,
+    byRef,
+    byName: async (name) => (isOther(name) ? undefined : keys.byName(name, tenantRef)),
+    async ensure(name) {
+      if (isOther(name)) throw new PerdureError("FORBIDDEN", "This token may act only for its own subject.");
+      return keys.ensure(name, tenantRef);
+    },
+    createOwner: () => keys.createOwner(tenantRef),
+    createItemKeys: (owners) => keys.createItemKeys(owners),
+    itemKey: async (id) => ((await hasKey(id)) ? keys.itemKey(id) : undefined),
+    async destroyItemKeys(ids) {
+      const own = await Promise.all(ids.map(hasKey));
+      return keys.destroyItemKeys(ids.filter((_, index) => own[index]));
+    },
+  };
+}
