@@ -121,7 +121,6 @@ export const PROBES = {
     sendMessage: onTask({ text: "Hello?" }),
     setTenantLimits: (it) => [{ tenant: it.tenant, concurrency: 1 }],
     signalTask: onTask({ name: "go" }),
-    // These make something under the given names, so they come last.
     createTrigger: (it) =>
       inTenant(() => ({ name: it.trigger, agent: "agent", goal: "Own chat", every: "8d" }))(it).map((input) => ({
         input,
@@ -156,7 +155,7 @@ export const PROBES = {
   },
 };
 
-/** The mutations whose answers are of something new, and so differ from one call to the next. */
+/** These make something under the given names in the caller's own data, so they come last, and their answers differ each time. */
 export const CREATING = [
   "consolidateMemory",
   "createTrigger",

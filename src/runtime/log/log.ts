@@ -31,7 +31,7 @@ import {
   WrongRevisionError,
 } from "./event-store.ts";
 import { ForkStreams } from "./fork-streams.ts";
-import { isSubject, type Keyring, type Subject } from "./keyring.ts";
+import { isSubject, type Keyring, keyOwnerOf, type Subject } from "./keyring.ts";
 import { encryptionKeyOf, ownerOf } from "./owners.ts";
 import { isFullPage, type StreamReader, streamPages } from "./pages.ts";
 import { covers, type Scope } from "./scope.ts";
@@ -141,7 +141,8 @@ export class Log {
   /** Gives the stream's head after each event. An outage is retried with the same ids, so nothing is stored twice. */
   async append(catalog: Catalog, target: Target, events: EventToAppend[], deadline: Deadline): Promise<StreamHead[]> {
     const ownerRef = target.ownerRef ?? tenantOfStream(target.stream) ?? this.tenantRef;
-    if (!(await covers(this.scope, ownerRef))) throw new Error(`${target.stream} is outside this log's scope.`);
+    if (!(await covers(this.scope, keyOwnerOf(ownerRef))))
+      throw new Error(`${target.stream} is outside this log's scope.`);
     const owned = ownerRef === target.ownerRef ? target : { ...target, ownerRef };
     const { bytes, heads } = await retryWhileUnavailable(this.clock, deadline, () =>
       encode(this, catalog, owned, events),

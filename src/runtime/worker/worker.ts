@@ -86,6 +86,7 @@ export class Worker implements LocalWorker {
     const tenantRef = tenantOf(task);
     if (tenantRef !== null && (await this.deps.concurrencyOf(tenantRef)) !== undefined) return undefined;
     if (this.room(urgent) === 0 || this.isolating || this.runs.has(task.id)) return undefined;
+    this.deps.queue.noteTurn?.(tenantRef);
     const run = this.reserve(task.id);
     return {
       claimed: this.claims.decide(task),

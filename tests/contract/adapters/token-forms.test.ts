@@ -3,8 +3,8 @@ import { expect, test } from "vitest";
 import { jwtGrants, jwtSchema } from "../../../src/infra/core/jwt.ts";
 import { backend } from "../../support/backend.ts";
 
-/** A provider on loopback. Gives the roles that these settings read from a token with these claims, or the refusal's code. */
-async function provider() {
+/** A provider on loopback. Gives the roles, or another part, that these settings read from a token with these claims, or the refusal's code. */
+async function provider(part = "roles") {
   const { publicKey, privateKey } = await generateKeyPair("ES256");
   const keys = [await exportJWK(publicKey)];
   const { url } = await backend(() => ({ keys }));
@@ -16,7 +16,7 @@ async function provider() {
       jwtSchema.parse({ issuer: url, jwksUrl: url, ...settings }),
       Date.now,
     )(token).then(
-      ({ roles }) => roles,
+      (grant) => grant[part],
       ({ code }) => code,
     );
   };
@@ -51,4 +51,16 @@ test("roles can be the keys of an object, and can be held to those that certain 
   ]);
   const asSubject = { ...zitadel, claims: { roles: ROLES, subject: ROLES } };
   expect(await rolesFor(asSubject, token({ user: true }))).toBe("UNAUTHENTICATED");
+});
+
+test("a token's tenant comes from a claim, and one that lacks the claim does not span all tenants", async () => {
+  const tenantFor = await provider("tenant");
+  const settings = { audience: "api", claims: { tenant: "org.id" }, allTenants: "staff" };
+  const withTenant = (id) => tenantFor(settings, { aud: "api", roles: ["admin"], org: { id } });
+  for (const id of ["acme", ["acme"], { acme: { id: "1" } }]) expect(await withTenant(id)).toBe("acme");
+  expect(await withTenant(4711)).toBe("4711");
+  expect(await withTenant("staff")).toBeUndefined();
+  for (const id of [undefined, null, "", " ", true, [], ["acme", "globex"], 2 ** 60])
+    expect(await withTenant(id)).toBe("UNAUTHENTICATED");
+  expect(await tenantFor({ audience: "api" }, { aud: "api", roles: ["admin"], tenant: "acme" })).toBeUndefined();
 });

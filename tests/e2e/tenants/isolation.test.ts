@@ -33,7 +33,7 @@ async function furnishAll(api, tenant, subject, word) {
   await sql(
     api.stores.DATABASE_URL,
     "update perdure_log.events set hash = sha256('x') where stream = $1 and revision = 0",
-    `perdure.task-${damaged}`,
+    [`perdure.task-${damaged}`],
   );
   await staff.query(`{ verifyTask(id: "${damaged}") { ok } }`);
   await runReactions(api);
@@ -62,14 +62,16 @@ function without(text, things, asked) {
     .reduce((rest, [, form]) => rest.replaceAll(form, "<asked>"), text);
 }
 
-function expectNoTrace(text, things, what) {
+function expectNoTrace(answer, things, what) {
+  // The audit trail repeats the id that a refused caller had sent, whether or not it exists.
+  const text = answer.replace(/target[\\":]+[\w.-]+/g, "");
   for (const [name, value] of Object.entries(things))
     if (name !== "tenant" || value !== "acme")
       expect(text.includes(value), `${name} in ${what}: ${text.slice(0, 2000)}`).toBe(false);
 }
 
 /** Goes after `theirs` with every root field of one kind and every route. Each answer must be the one for what never existed. */
-async function probeAll(api, token, role, theirs) {
+function probeAll(api, token, role, theirs) {
   const unknown = { ...unknownLike(theirs), ...(theirs.tenant === "acme" && { tenant: "acme" }) };
   const compare = async (what, probe, send, differs) => {
     const others = probe(unknown);
@@ -83,9 +85,9 @@ async function probeAll(api, token, role, theirs) {
     }
   };
   const exporting = async (request) => JSON.stringify(await exported(api, request, token));
-  const onFields = async (kind) => {
-    for (const [name, probe] of Object.entries(PROBES[kind]))
-      await compare(name, probe, (asked) => answerTo(api.as(token), kind, name, role, asked), CREATING.includes(name));
+  const onFields = async (kind, creating = false) => {
+    for (const [name, probe] of Object.entries(PROBES[kind]).filter(([each]) => CREATING.includes(each) === creating))
+      await compare(name, probe, (asked) => answerTo(api.as(token), kind, name, role, asked), creating);
   };
   return { onFields, onExport: () => compare("/export", ROUTE_PROBES["/export"], exporting, false) };
 }
@@ -154,9 +156,10 @@ async function expectApart(api, callers, [ownToken, ownRole, own], [theirToken, 
   // The probes are real: their owner finds these things with them.
   for (const name of ["task", "tasks", "toolCall", "toolCalls", "memory"])
     expect(JSON.stringify(before[name]), name).toContain(theirs.word);
-  const probes = await Promise.all(callers.map(([token, role]) => probeAll(api, token, role, theirs)));
+  const probes = callers.map(([token, role]) => probeAll(api, token, role, theirs));
   for (const { onFields, onExport } of probes) await onFields("Query").then(onExport);
   for (const { onFields } of probes) await onFields("Mutation");
+  for (const { onFields } of probes) await onFields("Mutation", true);
   expect(await listsOf(api, theirToken, theirRole, theirs)).toEqual(before);
   return theirs;
 }
@@ -176,6 +179,8 @@ test("no role of one tenant finds a trace of another, or changes anything of it"
     damaged: "x",
   };
   await runReactions(api);
+  // A trigger of the config is logged when it is first read.
+  await api.query("{ triggers { totalCount } }");
   const callers = [...STAFF.map((role) => [`acme-${role}`, role]), ["acme-ana", "user"]];
   const furnishTheirs = async () => {
     await furnish(api.as("globex-admin"), "ana", "theirword1");

@@ -15,6 +15,7 @@ import { restores } from "./features/restores.ts";
 import { secrets } from "./features/secrets.ts";
 import { story } from "./features/story.ts";
 import { tasks } from "./features/tasks.ts";
+import { tenants } from "./features/tenants.ts";
 import { triggers } from "./features/triggers.ts";
 import { undo } from "./features/undo.ts";
 import { waits } from "./features/waits.ts";
@@ -36,6 +37,7 @@ export const FEATURES = [
   tasks,
   effects,
   approvals,
+  tenants,
   waits,
   delegation,
   forks,

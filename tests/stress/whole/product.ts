@@ -21,6 +21,8 @@ export class Product {
   now = Date.parse("2031-01-02T09:00:00Z");
   /** What earlier processes logged. */
   earlierLogs = [];
+  /** The tenant that `api` acts in, if any. `whole` spans all. */
+  tenant = undefined;
 
   constructor(world, config) {
     this.world = world;
@@ -30,7 +32,10 @@ export class Product {
   async start() {
     this.stores ??= await scratchStores();
     const options = { roles: ["api", "worker", "projector"], clock: { ...SYSTEM_CLOCK, now: () => this.now } };
-    this.api = await launch(this.config(), this.stores, options);
+    this.whole = await launch(this.config(), this.stores, options);
+    const own = this.tenant && { "Perdure-Tenant": this.tenant };
+    const as = (token, headers) => this.whole.as(token, { ...(token !== "neighbour" && own), ...headers });
+    this.api = { ...this.whole, ...as("admin"), as };
     this.jobs = backgroundJobs(this.api.app.core);
     return this;
   }

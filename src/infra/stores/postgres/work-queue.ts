@@ -29,6 +29,11 @@ const TAKEABLE = `
   and (q.owner is null or q.owner = $1 or q.owner not in (select id from live))
   and not exists (select from perdure_ops.reservations r where ${RESERVED})`;
 
+const STORE_TURNS = `
+  insert into perdure_ops.turns
+  select * from (select tenant, nextval('perdure_ops.turn_numbers') from unnest($1::text[]) tenant) numbered order by tenant
+  on conflict (tenant) do update set turn = excluded.turn`;
+
 /** It skips from each tenant to the next in an index, so its cost does not depend on how many tasks wait. */
 function waitingQuery(queue: string, positions: string): string {
   const earliestAfter = (last: string) =>
@@ -93,6 +98,18 @@ export function postgresWorkQueue(sql: Sql, schema: string, logId: string): Work
   const waiting = waitingQuery(queue, `${schema}.positions`);
   const [oldestFirst, byPriority] = [takeQuery(queue, true), takeQuery(queue, false)];
 
+  /** The tenants whose tasks have skipped the queue, the latest last. They are stored only once anything waits. */
+  const unstoredTurns = new Set<string>();
+
+  async function waitingTenants(values: unknown[]): Promise<Waiting[]> {
+    const found = await sql.query<Waiting>(waiting, [...values, logId]);
+    if (found.length === 0 || unstoredTurns.size === 0) return found;
+    const tenants = [...unstoredTurns];
+    unstoredTurns.clear();
+    await sql.query(STORE_TURNS, [tenants]);
+    return sql.query(waiting, [...values, logId]);
+  }
+
   async function takeUpTo(request: QueueRequest, limit: number, urgentOnly: boolean): Promise<DueTask[]> {
     if (limit === 0) return [];
     const { worker, now, exceptTasks, exceptVersions, concurrencyOf } = request;
@@ -106,7 +123,7 @@ export function postgresWorkQueue(sql: Sql, schema: string, logId: string): Work
         seen: most === undefined ? null : each.turn,
       };
     };
-    const tenants = (await Promise.all((await sql.query<Waiting>(waiting, [...values, logId])).map(withRoom)))
+    const tenants = (await Promise.all((await waitingTenants(values)).map(withRoom)))
       .filter(({ room, lane }) => room > 0 && (lane === 0 || !urgentOnly))
       .sort((a, b) => (byAge ? 0 : a.lane - b.lane) || a.turn - b.turn)
       .slice(0, limit);
@@ -121,6 +138,10 @@ export function postgresWorkQueue(sql: Sql, schema: string, logId: string): Work
   }
 
   return {
+    noteTurn(tenantRef) {
+      unstoredTurns.delete(tenantRef ?? "");
+      unstoredTurns.add(tenantRef ?? "");
+    },
     async take(request) {
       const regular = await takeUpTo(request, request.limit, false);
       const mayHaveUrgent =

@@ -29,7 +29,7 @@ async function estimates({ api }) {
 
 /** The operator raises a cap that is spent, by enough for some more calls. */
 async function raiseCap(run, byUsd) {
-  const [{ spent, limit }] = (await run.api.query("{ spendCaps { spent limit } }")).spendCaps;
+  const [{ spent, limit }] = (await run.product.whole.query("{ spendCaps { spent limit } }")).spendCaps;
   if (spent < limit) return false;
   run.world.capUsd = spent + byUsd;
   await run.product.reload();
@@ -61,7 +61,7 @@ export const cost = {
       }
     },
     async "cost in tasks, statistics and caps equals what the world billed"(run) {
-      const { statistics, eventGroups, spendCaps } = await run.api.query(
+      const { statistics, eventGroups, spendCaps } = await run.product.whole.query(
         "{ statistics { totalCostUsd } eventGroups(by: [AGENT]) { costUsd } spendCaps { spent } }",
       );
       const books = {
