@@ -3,9 +3,10 @@ import { parseArgs } from "node:util";
 import { crowd, subscribers } from "./scale/crowds.js";
 import { longTask, storage } from "./scale/history.js";
 import { limits } from "./scale/limits.js";
+import { tenantLists, turns } from "./scale/tenants.js";
 import { startPostgres } from "./support/postgres.js";
 
-const PARTS = { longTask, storage, subscribers, crowd, limits };
+const PARTS = { longTask, storage, subscribers, crowd, limits, turns, tenantLists };
 const { positionals } = parseArgs({ allowPositionals: true });
 const stray = positionals.find((name) => !PARTS[name]);
 if (stray) throw new Error(`There is no part "${stray}". The parts are: ${Object.keys(PARTS).join(", ")}.`);

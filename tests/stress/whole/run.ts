@@ -100,7 +100,10 @@ export class Run {
       await this.settle();
       if (!acted && this.world.held.size === 0) return;
     }
-    throw new Error("The tasks keep asking for more.");
+    const open = await this.tasks("status: [WAITING, PAUSED]");
+    throw new Error(
+      `The tasks keep asking for more: ${JSON.stringify([open, await this.calls("status: [AWAITING_APPROVAL, IN_DOUBT]")])}`,
+    );
   }
 
   /** A word that no other text holds, and that stemming leaves alone. */

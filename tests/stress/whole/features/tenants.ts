@@ -15,7 +15,12 @@ async function confirm(run, { id, version, task }) {
   const { subject } = await run.api.task(task.id);
   if (subject === null) return;
   run.confirmed.add(id);
-  await forUser(run, subject).query(`mutation { approveToolCall(id: "${id}", expectedVersion: ${version}) { id } }`);
+  const { status } = await first(
+    forUser(run, subject),
+    `mutation { approveToolCall(id: "${id}", expectedVersion: ${version}) { status } }`,
+  );
+  // A call that may have been made already needs an approver too.
+  if (status === "AWAITING_APPROVAL") await run.api.as("approver").approve(id, { version });
 }
 
 /** Most seeds take place in a tenant. Another tenant beside it has people of the same names, and users confirm calls. */
