@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { percentile, rounded, timed } from "../support/figures.js";
 import { startPerdure } from "../support/perdure.js";
@@ -57,7 +58,9 @@ async function turnsWith(env, concurrency, latencyMs, spare) {
   }
 }
 
-export async function turns(env) {
+export async function turns({ DATABASE_URL }) {
+  // The second server takes over the first one's backlog.
+  const env = { DATABASE_URL, PERDURE_MASTER_KEY: randomBytes(32).toString("base64") };
   return {
     "1 place, 2 s a task": await turnsWith(env, 1, 2000, 100),
     "500 places, 5 s a task": await turnsWith(env, 500, 5000, 9000),

@@ -111,7 +111,7 @@ export class ToolCallFields {
     description: "What to show beside its status, such as `undo`, `undone`, `dry run` or `imported`.",
   })
   async labels(@Root() call: TaskCall, @Ctx() context: Context) {
-    return callLabels({ ...call, kind: await this.kind(call, context), undoneBy: call.undoneBy ?? null });
+    return callLabels({ ...call, kind: await this.kind(call, context) });
   }
 
   @Needs("inspect")

@@ -18,6 +18,7 @@ import {
 } from "../core/operations.ts";
 import { type CommonOptions, clientCommand } from "../core/options.ts";
 import { printNotice, printResult } from "../core/output.ts";
+import { mayInspect } from "../core/records.ts";
 import { ask, isInteractive } from "../core/terminal.ts";
 
 type Options = CommonOptions & { yes?: boolean; task?: string; reason?: string; release?: boolean };
@@ -83,7 +84,10 @@ export async function eraseNamed(
     throw new CommandFailure("Nothing was erased.");
   const client = await Client.connect(options);
   let receipt = (await client.request(mutation, { name })).erasure;
-  if (!receipt.completedAt) printNotice(`Erasure ${receipt.id} has begun, and goes on without this command.`);
+  const begun = `Erasure ${receipt.id} has begun, and goes on without this command.`;
+  // An end user may not ask for the receipt again.
+  if (!receipt.completedAt && !(await mayInspect(client))) return printResult(options, receipt, () => begun);
+  if (!receipt.completedAt) printNotice(begun);
   while (!receipt.completedAt) {
     await pause(SYSTEM_CLOCK, 1000);
     const { erasure } = await client.request(ErasureDocument, { id: receipt.id });

@@ -3,7 +3,7 @@ import { isJsonObject } from "../../domain/core/json.ts";
 import { counted } from "../../domain/core/text.ts";
 import { isoTime } from "../../domain/core/time.ts";
 import { describeEvent } from "../../domain/log/describe-event.ts";
-import type { CallFragment, EventFragment, TaskFragment } from "./operations.ts";
+import type { CallBasicsFragment, CallDetailsFragment, EventFragment, TaskFragment } from "./operations.ts";
 import { indented, oneLine } from "./output.ts";
 import type { EventRecord } from "./records.ts";
 
@@ -16,14 +16,20 @@ export function usageText({ usage }: TaskFragment): string {
   return `${counted(usage.steps, "step")}, ${usage.estimated ? "about " : ""}${usage.totalTokens} tokens${cost}`;
 }
 
-export function callStatusText(call: CallFragment): string {
-  const { status, approvals, approversNeeded, version } = call;
-  const given = approvals.filter((approval) => approval.approved && approval.version === version).length;
-  const note = status === "AWAITING_APPROVAL" ? ` (${given} of ${approversNeeded})` : "";
+/** An end user is not shown a call's details. */
+export type ShownCall = CallBasicsFragment & Partial<CallDetailsFragment>;
+
+export function callStatusText(call: ShownCall): string {
+  const { status, approvals, approversNeeded, version, kind = "REAL" } = call;
+  const given = approvals?.filter((approval) => approval.approved && approval.version === version).length;
+  const note = status === "AWAITING_APPROVAL" && approvals ? ` (${given} of ${approversNeeded})` : "";
   const caution = status === "AWAITING_APPROVAL" && call.caution ? ["may have been made already"] : [];
-  return [`${status}${note}`, ...(version > 1 ? [`version ${version}`] : []), ...caution, ...callLabels(call)].join(
-    ", ",
-  );
+  return [
+    `${status}${note}`,
+    ...(version > 1 ? [`version ${version}`] : []),
+    ...caution,
+    ...callLabels({ ...call, kind }),
+  ].join(", ");
 }
 
 /** Formats an event as one line. */

@@ -6,6 +6,7 @@ import {
   type CallFragment,
   type EventFragment,
   type NextPageFragment,
+  PermissionsDocument,
   TaskDocument,
   type TaskFragment,
 } from "./operations.ts";
@@ -96,4 +97,9 @@ export async function fetchCall(client: Client, id: string): Promise<CallFragmen
   const { toolCall } = await client.request(CallDocument, { id });
   if (!toolCall) throw new CommandFailure(`There is no tool call "${id}". List them with "perdure calls".`);
   return toolCall;
+}
+
+/** An end user may not, and is refused an answer that has a field which only staff may read. */
+export async function mayInspect(client: Client): Promise<boolean> {
+  return (await client.request(PermissionsDocument, {})).me.permissions.includes("inspect");
 }

@@ -21,7 +21,7 @@ import {
 import type { CommonOptions } from "../core/options.ts";
 import { clientCommand, oneOf, positiveNumber, someOf, timeValue, wholeNumber } from "../core/options.ts";
 import { indented, printNotice, printRecords, printResult, table } from "../core/output.ts";
-import { allPages, pagesOf } from "../core/records.ts";
+import { allPages, mayInspect, pagesOf } from "../core/records.ts";
 
 type Options = CommonOptions & Omit<MemoryFilter, "agent"> & { limit?: number };
 type RememberOptions = CommonOptions & Omit<MemoryInput, "agent" | "text"> & { expiresIn?: string };
@@ -101,7 +101,8 @@ export function addMemory(program: Command): void {
   clientCommand(memory, "correct <memory> <text...>", "give a memory another text, unless it has changed").action(
     async (id: string, words: string[], options: Options) => {
       const client = await Client.connect(options);
-      const { stored } = await client.request(CorrectMemoryDocument, { id, text: words.join(" ") });
+      const inspects = await mayInspect(client);
+      const { stored } = await client.request(CorrectMemoryDocument, { id, text: words.join(" "), inspects });
       printResult(options, stored, () => stored.id);
     },
   );
@@ -142,7 +143,8 @@ function filterOf(agent: string, { subject, kind, entity, asOf, history }: Optio
 
 async function listOf(agent: string, options: Options, finding?: MemoryFinding) {
   const client = await Client.connect(options);
-  return allPages(pagesOf(client, MemoriesDocument, { filter: filterOf(agent, options), finding }), options.limit);
+  const variables = { filter: filterOf(agent, options), finding, inspects: await mayInspect(client) };
+  return allPages(pagesOf(client, MemoriesDocument, variables), options.limit);
 }
 
 const noMemory = (id: string) =>

@@ -2,17 +2,12 @@ import type { Command } from "commander";
 import type { Json } from "../../domain/core/json.ts";
 import { RESOLUTIONS } from "../../domain/task/call-events.ts";
 import { Client, type Operation } from "../core/client.ts";
-import { callStatusText } from "../core/describe.ts";
+import { callStatusText, type ShownCall } from "../core/describe.ts";
 import { CommandFailure } from "../core/failure.ts";
-import {
-  ApproveCallDocument,
-  type CallFragment,
-  DenyCallDocument,
-  type Resolution,
-  ResolveCallDocument,
-} from "../core/operations.ts";
+import { ApproveCallDocument, DenyCallDocument, type Resolution, ResolveCallDocument } from "../core/operations.ts";
 import { type CommonOptions, clientCommand, jsonValue, oneOf, wholeNumber } from "../core/options.ts";
 import { printResult } from "../core/output.ts";
+import { mayInspect } from "../core/records.ts";
 
 interface DecisionOptions extends CommonOptions {
   comment?: string;
@@ -56,7 +51,7 @@ export function addDecisions(program: Command): void {
 }
 
 async function decide<V extends { id: string }>(
-  mutation: Operation<{ call: CallFragment }, V>,
+  mutation: Operation<{ call: ShownCall }, V>,
   variables: NoInfer<V>,
   options: CommonOptions,
 ): Promise<void> {
@@ -66,6 +61,7 @@ async function decide<V extends { id: string }>(
       `"${id}" is not a tool call's id. List them with "perdure calls --status awaiting_approval,in_doubt".`,
     );
   }
-  const { call } = await (await Client.connect(options)).request(mutation, variables);
+  const client = await Client.connect(options);
+  const { call } = await client.request(mutation, { ...variables, inspects: await mayInspect(client) });
   printResult(options, call, () => `${call.tool} ${call.id}: ${callStatusText(call)}`);
 }

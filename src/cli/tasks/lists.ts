@@ -3,21 +3,19 @@ import { KIND_LABELS } from "../../domain/audit/labels.ts";
 import { TASK_KINDS } from "../../domain/task/fork.ts";
 import { TASK_STATUSES } from "../../domain/task/status.ts";
 import { Client } from "../core/client.ts";
-import { callStatusText, statusText } from "../core/describe.ts";
+import { callStatusText, type ShownCall, statusText } from "../core/describe.ts";
 import { DIMENSION_NAMES, filterFrom, printGroups, type SearchOptions, withCallFilter } from "../core/filters.ts";
 import {
   AgentsDocument,
-  type CallFragment,
   CallGroupsDocument,
   CallsDocument,
-  PermissionsDocument,
   type TaskFilter,
   TasksDocument,
   type ToolCallFilter,
 } from "../core/operations.ts";
 import { type CommonOptions, clientCommand, someOf, wholeNumber } from "../core/options.ts";
 import { oneLine, printResult, printTable, table, withTenants } from "../core/output.ts";
-import { allPages, pagesOf } from "../core/records.ts";
+import { allPages, mayInspect, pagesOf } from "../core/records.ts";
 
 type TaskOptions = CommonOptions & TaskFilter & { failedCalls?: boolean; limit?: number };
 
@@ -34,9 +32,9 @@ export function addLists(program: Command): void {
     .action(async (options: TaskOptions) => {
       const { agent, status, subject, trigger, kind, failedCalls, failedTool } = options;
       const client = await Client.connect(options);
-      const { me } = await client.request(PermissionsDocument, {});
+
       // A caller who may not read `kind` sees only real tasks anyway.
-      const withKind = me.permissions.includes("inspect");
+      const withKind = await mayInspect(client);
       const filter = { agent, status, subject, trigger, kind, hasFailedCalls: failedCalls, failedTool };
       const tasks = await allPages(pagesOf(client, TasksDocument, { filter, withKind }), options.limit);
       const rows = tasks.map((task) => [
@@ -66,7 +64,8 @@ export function addLists(program: Command): void {
         const { groups } = await client.request(CallGroupsDocument, { filter, by });
         return printGroups(options, by, groups, ["count"]);
       }
-      const calls = await allPages(pagesOf(client, CallsDocument, { filter, newestFirst }), limit);
+      const inspects = await mayInspect(client);
+      const calls = await allPages(pagesOf(client, CallsDocument, { filter, newestFirst, inspects }), limit);
       printResult(options, calls, () => (calls.length > 0 ? callTable(calls) : "No tool calls."));
     });
 
@@ -78,14 +77,14 @@ export function addLists(program: Command): void {
   });
 }
 
-export function callTable(calls: CallFragment[]): string {
+export function callTable(calls: ShownCall[]): string {
   const rows = calls.map((call) => [
     call.id,
     oneLine(call.tool, 64),
     callStatusText(call),
     oneLine(call.arguments, 60),
     oneLine(
-      call.approvals
+      (call.approvals ?? [])
         .filter(({ approved }) => approved)
         .map(({ actor, onBehalfOf }) => onBehalfOf ?? actor)
         .join(", "),

@@ -10,9 +10,9 @@ export const KIND_LABELS: Record<TaskKind, string | undefined> = {
 
 interface LabelledCall {
   kind: TaskKind;
-  supplied: string | null;
-  undoes: string | null;
-  undoneBy: string | null;
+  supplied?: string | null;
+  undoes?: string | null;
+  undoneBy?: string | null;
 }
 
 /** The labels to show beside a call's status, since `SUCCEEDED` alone suggests a real effect that still stands. */

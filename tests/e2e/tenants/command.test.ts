@@ -8,7 +8,7 @@ import { command } from "../../support/command.ts";
 import { scratchDatabase } from "../../support/databases.ts";
 import { postgresStores, scratchFolder } from "../../support/scratch.ts";
 import { scripted } from "../../support/scripted-model.ts";
-import { eraseTenant, first, setLimits, tenantTokens } from "../../support/tenants.ts";
+import { eraseTenant, first, setLimits, tenantTokens, travelDesk } from "../../support/tenants.ts";
 
 const parts = { model: { ...scripted("Done."), price: { input: 10_000, output: 0 } }, auth: tenantTokens("acme") };
 
@@ -26,6 +26,28 @@ test("the command acts in a tenant, lists tenants, sets their limits and erases 
   expect(limited).toMatch(/acme +3 +\d of 5 usd a day, \d+ of 9000 tokens a month/);
   expect(await run("tenant", "erase", "Müller & Söhne", "--yes")).toContain("Tasks: 1.");
   expect(JSON.parse(await run("tenants", "--json")).map(({ name }) => name)).toEqual(["acme"]);
+});
+
+test("with an end user's token, the command confirms a call, corrects a memory, closes, exports and erases", async () => {
+  const api = await launch(travelDesk({ notifications: {} }));
+  const run = async (...args) => {
+    const { code, stdout, stderr } = await command(args, { env: { PERDURE_URL: api.url, PERDURE_TOKEN: "acme-ana" } });
+    expect({ code, stderr }).toEqual({ code: 0, stderr: "" });
+    return stdout;
+  };
+  const ana = api.as("acme-ana");
+  const [task, chat] = [await ana.start({ goal: "Lisbon" }), await ana.start({ goal: "chat", conversation: true })];
+  await Promise.all([api.until(task, "APPROVAL"), api.until(chat, "INPUT")]);
+  const [calls, memories] = await Promise.all([run("calls"), run("memory", "list", "agent", "--json")]);
+  expect(calls).toMatch(/book +AWAITING_APPROVAL +\{"word":"Lisbon"\}\s*$/);
+  const [approved, closed] = await Promise.all([
+    run("approve", `${task}.2.0`),
+    run("close", chat),
+    run("memory", "correct", JSON.parse(memories)[0].id, "Goes by train."),
+  ]);
+  expect(approved + closed).toMatch(/^book .*: PENDING\n.*: (QUEUED|COMPLETED)/);
+  expect(await run("export", "subject", "ana")).toContain("Goes by train.");
+  expect(await run("erase", "ana", "--yes")).toContain("Tasks: 2.");
 });
 
 test("tenants and their subjects outlast a backup and a new master key, and an erased one stays erased", async () => {
