@@ -33,10 +33,9 @@ export function addLists(program: Command): void {
       const { agent, status, subject, trigger, kind, failedCalls, failedTool } = options;
       const client = await Client.connect(options);
 
-      // A caller who may not read `kind` sees only real tasks anyway.
-      const withKind = await mayInspect(client);
+      const inspects = await mayInspect(client);
       const filter = { agent, status, subject, trigger, kind, hasFailedCalls: failedCalls, failedTool };
-      const tasks = await allPages(pagesOf(client, TasksDocument, { filter, withKind }), options.limit);
+      const tasks = await allPages(pagesOf(client, TasksDocument, { filter, inspects }), options.limit);
       const rows = tasks.map((task) => [
         task.id,
         task.agent,

@@ -10,10 +10,11 @@ import {
   ResumeTaskDocument,
   SendMessageDocument,
   SignalTaskDocument,
-  type TaskFragment,
+  type TaskBasicsFragment,
 } from "../core/operations.ts";
 import { type CommonOptions, clientCommand, jsonValue, positiveNumber, wholeNumber } from "../core/options.ts";
 import { printResult } from "../core/output.ts";
+import { mayInspect } from "../core/records.ts";
 
 type Options = CommonOptions &
   BudgetInput & { question?: number; idempotencyKey?: string; payload?: unknown; reason?: string };
@@ -69,7 +70,12 @@ export function addSteering(program: Command): void {
     });
 }
 
-async function steer<V>(options: CommonOptions, mutation: Operation<{ task: TaskFragment }, V>, variables: NoInfer<V>) {
-  const { task } = await (await Client.connect(options)).request(mutation, variables);
+async function steer<V>(
+  options: CommonOptions,
+  mutation: Operation<{ task: TaskBasicsFragment }, V>,
+  variables: NoInfer<V>,
+) {
+  const client = await Client.connect(options);
+  const { task } = await client.request(mutation, { ...variables, inspects: await mayInspect(client) });
   printResult(options, task, () => `${task.id}: ${statusText(task)}`);
 }

@@ -46,7 +46,9 @@ test("with an end user's token, the command confirms a call, corrects a memory, 
     run("memory", "correct", JSON.parse(memories)[0].id, "Goes by train."),
   ]);
   expect(approved + closed).toMatch(/^book .*: PENDING\n.*: (QUEUED|COMPLETED)/);
-  expect(await run("export", "subject", "ana")).toContain("Goes by train.");
+  const [tasks, exported] = await Promise.all([run("tasks"), run("export", "subject", "ana")]);
+  expect(tasks).toContain(chat);
+  expect(exported).toContain("Goes by train.");
   expect(await run("erase", "ana", "--yes")).toContain("Tasks: 2.");
 });
 
