@@ -75,7 +75,7 @@ const LISTS = {
   events: "events(filter: { tenant: $tenant }, first: 50) { totalCount nodes { id type } }",
   "events by type":
     'events(filter: { tenant: $tenant, type: ["TaskCompleted"] }, first: 50) { totalCount nodes { id } }',
-  memories: 'memories(filter: { tenant: $tenant, agent: "agent" }, first: 50) { totalCount nodes { id text } }',
+  memories: 'memories(filter: { tenant: $tenant, agent: "bench" }, first: 50) { totalCount nodes { id text } }',
   statistics: "statistics(filter: { tenant: $tenant }) { tasks totalCostUsd }",
 };
 
@@ -87,7 +87,7 @@ export async function tenantLists(env) {
       const tenant = tenantOf(index);
       await server.start(1, { tenant });
       await server.query(
-        `mutation { remember(memories: [{ tenant: "${tenant}", agent: "agent", kind: FACT, text: "Fact ${index}." }]) { id } }`,
+        `mutation { remember(memories: [{ tenant: "${tenant}", agent: "bench", kind: FACT, text: "Fact ${index}." }]) { id } }`,
       );
     });
     while ((await server.count("QUEUED")) + (await server.count("RUNNING")) > 0) await sleep(500);

@@ -26,7 +26,7 @@ export function callEndpoint(endpoint: HttpEndpoint, maxBytes: number) {
   const policy = { hosts: [originRule(origin, endpoint.headers)], secrets: secretsAmong(query), maxBytes };
   return (
     input: unknown,
-    { taskId, subject, context, idempotencyKey, signal }: ToolContext,
+    { taskId, tenant, subject, context, idempotencyKey, signal }: ToolContext,
     more: Record<string, string> = {},
   ) => {
     const args = argumentsIn(input);
@@ -37,6 +37,7 @@ export function callEndpoint(endpoint: HttpEndpoint, maxBytes: number) {
       Accept: "application/json, */*;q=0.5",
       "Idempotency-Key": idempotencyKey,
       "Perdure-Task": taskId,
+      ...(tenant !== undefined && { "Perdure-Tenant": encodeURIComponent(tenant.toWellFormed()) }),
       ...(subject !== null && { "Perdure-Subject": encodeURIComponent(subject.toWellFormed()) }),
       ...(context !== null && { "Perdure-Context": contextHeader(context) }),
       ...more,

@@ -23,7 +23,7 @@ const ONLY_LOOKS = /^((perdure (show|tasks|calls|triggers|trigger show|memory fo
 const normalised = (output) =>
   output
     .replace(/^.*\d+ (Killed|Terminated).*\n/gm, "")
-    .replace(/\b[\da-f]{8}-[\da-f-]{27}\b|\b[\da-f]{12,}\b/g, "ID")
+    .replace(/\b[\da-f]{8}-[\da-f-]{27}\b|\bt?[\da-f]{12,}\b/g, "ID")
     .replace(/\d{4}-\d\d-\d\dT[\d:.]+Z?|\d\d:\d\d:\d\d\.\d+/g, "TIME")
     .replace(/127\.0\.0\.1:\d+/g, "ADDRESS")
     .replace(/\S*\/(?=\.perdure\/|restored\/)/g, "")

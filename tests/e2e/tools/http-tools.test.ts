@@ -8,7 +8,7 @@ import { asks, scripted, sendJson } from "../../support/scripted-model.ts";
 const input = { type: "object", properties: { order: { type: "string" }, note: {} } };
 const SECRET = "Bearer s3cret/token+1";
 
-test("an HTTP tool sends its arguments as text, with the key, the subject and the context, and no secret comes back", async () => {
+test("an HTTP tool sends its arguments as text, with the key, the tenant, the subject and the context, and no secret comes back", async () => {
   const shop = await backend(({ headers }) => ({ saw: headers.authorization }));
   const http = (method) => ({
     input,
@@ -21,7 +21,7 @@ test("an HTTP tool sends its arguments as text, with the key, the subject and th
       asks(["get", { order: ".." }]),
     ],
     { tools: { get: http("get"), post: http("POST") } },
-    { subject: "顾客\r\n1", context: { tier: "gold" } },
+    { tenant: "Müller", subject: "顾客\r\n1", context: { tier: "gold" } },
   );
   expect(shop.requests).toMatchObject([
     { method: "GET", url: "/orders/a%2F..%2Fb%3Fc%23d?shop=1&note=x+y&note=2", body: "" },
@@ -29,7 +29,8 @@ test("an HTTP tool sends its arguments as text, with the key, the subject and th
   ]);
   const { headers } = shop.requests[1];
   expect([headers.authorization, headers["idempotency-key"]]).toEqual([SECRET, `${id}.2.0`]);
-  expect([headers["perdure-subject"], headers["perdure-context"]].map(decodeURIComponent)).toEqual([
+  expect(["tenant", "subject", "context"].map((name) => decodeURIComponent(headers[`perdure-${name}`]))).toEqual([
+    "Müller",
     "顾客\r\n1",
     '{"tier":"gold"}',
   ]);

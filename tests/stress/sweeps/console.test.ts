@@ -1,7 +1,6 @@
-import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { axeFindings, CHROMIUM, sharedBrowser } from "../../support/browser.ts";
-import { busyServer, loaded, openDialog, SCREENS, unfold, visit } from "../../support/scenes/console.ts";
+import { CHROMIUM, sharedBrowser } from "../../support/browser.ts";
+import { busyServer, faultsOnScreens, loaded, openDialog, unfold, visit } from "../../support/scenes/console.ts";
 
 const DIALOGS = {
   Approve: "inbox",
@@ -12,8 +11,6 @@ const DIALOGS = {
   "Run now": "triggers",
 };
 
-const overflows = (page) => page.evaluate("document.documentElement.scrollWidth > innerWidth");
-
 describe.runIf(CHROMIUM)("the console", { timeout: 240_000 }, () => {
   const browse = sharedBrowser();
 
@@ -21,21 +18,7 @@ describe.runIf(CHROMIUM)("the console", { timeout: 240_000 }, () => {
     const { api, views } = await busyServer();
     const { page, trouble } = await browse(`${api.url}/#token=admin`);
     await page.getByRole("navigation").waitFor();
-    async function inspect(name, fullPage) {
-      await page.evaluate("scrollTo(0, 0)");
-      for (const [screen, { viewport, colorScheme }] of Object.entries(SCREENS)) {
-        await page.setViewportSize(viewport);
-        await page.emulateMedia({ colorScheme });
-        trouble.push(...(await axeFindings(page)), ...(await page.getByRole("alert").allInnerTexts()));
-        if (await overflows(page)) trouble.push(`${name} overflows: ${screen}`);
-        const folder = process.env.TEST_SCREENSHOTS;
-        if (folder) await page.screenshot({ path: join(folder, `${name}-${screen}.png`), fullPage });
-      }
-      for (const width of [700, 880, 1060]) {
-        await page.setViewportSize({ width, height: 800 });
-        if (await overflows(page)) trouble.push(`${name} overflows at ${width} px`);
-      }
-    }
+    const inspect = async (name, fullPage) => trouble.push(...(await faultsOnScreens(page, name, fullPage)));
     for (const [name, path] of Object.entries(views)) {
       await visit(page, path);
       if (["story", "child"].includes(name)) await unfold(page);

@@ -1,8 +1,10 @@
 import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { launch } from "../app.ts";
 import { gate } from "../async.ts";
 import { refunded } from "../audit.ts";
+import { axeFindings } from "../browser.ts";
 import { command } from "../command.ts";
 import { fork, settled } from "../forks.ts";
 import { remember } from "../memory.ts";
@@ -177,6 +179,27 @@ export const SCREENS = {
   dark: { viewport: { width: 1280, height: 800 }, colorScheme: "dark" },
   phone: { viewport: { width: 390, height: 800 }, colorScheme: "light" },
 };
+
+const overflows = (page) => page.evaluate("document.documentElement.scrollWidth > innerWidth");
+
+/** What axe finds, the alerts that show, and where the page is too wide, on each kind of screen. */
+export async function faultsOnScreens(page, name, fullPage) {
+  const faults = [];
+  await page.evaluate("scrollTo(0, 0)");
+  for (const [screen, { viewport, colorScheme }] of Object.entries(SCREENS)) {
+    await page.setViewportSize(viewport);
+    await page.emulateMedia({ colorScheme });
+    faults.push(...(await axeFindings(page)), ...(await page.getByRole("alert").allInnerTexts()));
+    if (await overflows(page)) faults.push(`${name} overflows: ${screen}`);
+    const folder = process.env.TEST_SCREENSHOTS;
+    if (folder) await page.screenshot({ path: join(folder, `${name}-${screen}.png`), fullPage });
+  }
+  for (const width of [700, 880, 1060]) {
+    await page.setViewportSize({ width, height: 800 });
+    if (await overflows(page)) faults.push(`${name} overflows at ${width} px`);
+  }
+  return faults;
+}
 
 /** Gives a function that opens a page of the console as one person, in a browser session of their own. */
 export const signingIn = (browse) => async (api, token, path, options) => {
