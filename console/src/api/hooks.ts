@@ -3,7 +3,7 @@ import useSWR, { mutate, unstable_serialize } from "swr";
 import { navigate, useSearch } from "wouter/use-browser-location";
 import { type ApiError, type Operation, request } from "./http.ts";
 import type { CallerQuery } from "./operations.ts";
-import { TENANT } from "./session.ts";
+import { TENANT, TOKEN } from "./session.ts";
 
 export interface Loading<Data> {
   data: Data | undefined;
@@ -26,17 +26,20 @@ function keepWhileShown(id: string): () => void {
 
 /**
  * Null variables skip the query. A `fixed` query is not refetched when a task changes. `keep` shows the last data
- * meanwhile.
+ * meanwhile. `anyTenant` asks beyond the tenant that has been chosen.
  */
 export function useQuery<Data, Variables>(
   operation: Operation<Data, Variables>,
   variables: NoInfer<Variables> | null,
-  { fixed = false, keep = false, everyMs = 0 } = {},
+  { fixed = false, keep = false, everyMs = 0, anyTenant = false } = {},
 ): Loading<Data> {
   const key = variables && [fixed ? "fixed" : "live", String(operation), variables];
   const { data, error } = useSWR<{ of: string; answer: Data }, ApiError>(
     key,
-    async () => ({ of: JSON.stringify(variables), answer: await request(operation, variables as Variables) }),
+    async () => ({
+      of: JSON.stringify(variables),
+      answer: await request(operation, variables as Variables, anyTenant ? { token: TOKEN, tenant: null } : undefined),
+    }),
     { keepPreviousData: keep, refreshInterval: everyMs, revalidateOnFocus: !fixed },
   );
   const id = key && unstable_serialize(key);

@@ -19,10 +19,17 @@ export class ApiError extends Error {
 
 const COMMAND_TIMEOUT_MS = 60_000;
 
-async function post(path: string, body: object, token: string | null, signal?: AbortSignal): Promise<Response> {
+interface Sender {
+  token: string | null;
+  tenant: string | null;
+}
+
+const PAGE: Sender = { token: TOKEN, tenant: TENANT };
+
+async function post(path: string, body: object, { token, tenant }: Sender, signal?: AbortSignal): Promise<Response> {
   if (!/^[ -~]*$/.test(token ?? "")) throw new ApiError("A token has only ASCII characters.", "UNAUTHENTICATED");
-  const tenant = TENANT && token === TOKEN && { "Perdure-Tenant": encodeURIComponent(TENANT) };
-  const headers = { "Content-Type": "application/json", Authorization: `Bearer ${token}`, ...tenant };
+  const chosen = tenant && { "Perdure-Tenant": encodeURIComponent(tenant) };
+  const headers = { "Content-Type": "application/json", Authorization: `Bearer ${token}`, ...chosen };
   const response = await fetch(path, { method: "POST", headers, body: JSON.stringify(body), signal }).catch(() => {
     throw new ApiError("No answer came from the server.", "UNAVAILABLE");
   });
@@ -40,15 +47,15 @@ async function dataOf(response: Response) {
 export async function request<Data, Variables>(
   operation: Operation<Data, Variables>,
   variables: NoInfer<Variables>,
-  token = TOKEN,
+  sender = PAGE,
 ): Promise<Data> {
   const query = String(operation).trim();
-  return query.startsWith("mutation") ? command(query, variables) : ask(query, variables, token);
+  return query.startsWith("mutation") ? command(query, variables) : ask(query, variables, sender);
 }
 
 async function command<Data>(query: string, variables: unknown): Promise<Data> {
   try {
-    return await dataOf(await post("/graphql", { query, variables }, TOKEN, AbortSignal.timeout(COMMAND_TIMEOUT_MS)));
+    return await dataOf(await post("/graphql", { query, variables }, PAGE, AbortSignal.timeout(COMMAND_TIMEOUT_MS)));
   } catch (error) {
     if (error instanceof ApiError) error.mayHaveActed = ["UNAVAILABLE", "INTERNAL_SERVER_ERROR"].includes(error.code);
     throw error;
@@ -56,20 +63,20 @@ async function command<Data>(query: string, variables: unknown): Promise<Data> {
 }
 
 /** A list that is read by pages asks for half as many when they are too large for one answer. */
-async function ask<Data>(query: string, variables: unknown, token: string | null): Promise<Data> {
+async function ask<Data>(query: string, variables: unknown, sender: Sender): Promise<Data> {
   try {
-    return await dataOf(await post("/graphql", { query, variables }, token));
+    return await dataOf(await post("/graphql", { query, variables }, sender));
   } catch (error) {
     const smaller = query.replace(/first: (\d+)/g, (_all, size) => `first: ${Math.ceil(size / 2)}`);
     const isTooLarge = error instanceof ApiError && ["responseBytes", "pageSize"].includes(error.limit ?? "");
     if (!isTooLarge || smaller === query || !query.includes("hasNextPage")) throw error;
-    return ask(smaller, variables, token);
+    return ask(smaller, variables, sender);
   }
 }
 
 /** Saves an export under the name that the server gives it, and returns that name. */
 export async function download(what: object): Promise<string> {
-  const response = await post("/export", what, TOKEN);
+  const response = await post("/export", what, PAGE);
   if (!response.ok) await dataOf(response);
   const { filename = "export" } = parse(response.headers.get("Content-Disposition") ?? "").parameters;
   const content = await response.blob().catch(() => {

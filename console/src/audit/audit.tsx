@@ -1,8 +1,22 @@
 import { ActionButton } from "../actions/buttons.tsx";
-import { useAgents, usePermissions, useQuery, useSpansTenants, useUrlState, type Values } from "../api/hooks.ts";
+import {
+  useAgents,
+  usePermissions,
+  useQuery,
+  useShowsAllTenants,
+  useSpansTenants,
+  useUrlState,
+  type Values,
+} from "../api/hooks.ts";
 import { download } from "../api/http.ts";
-import type { EventFilter, EventRowFragment, ToolCallFilter } from "../api/operations.ts";
-import { CallsDocument, EventsDocument } from "../api/operations.ts";
+import {
+  CallsDocument,
+  type CallsQuery,
+  type EventFilter,
+  type EventRowFragment,
+  EventsDocument,
+  type ToolCallFilter,
+} from "../api/operations.ts";
 import { CallBadges, CallLink, votesText } from "../calls/call.tsx";
 import { Filtered } from "../components/filters.tsx";
 import { asText, truncate } from "../components/format.ts";
@@ -79,12 +93,12 @@ function dayStart(day: string | undefined, daysLater: number): string | undefine
 }
 
 function CallResults({ filter }: { filter: ToolCallFilter }) {
-  const paging = usePaging();
+  const [paging, showsTenants] = [usePaging(), useShowsAllTenants()];
   return (
     <Loaded query={useQuery(CallsDocument, { filter, ...paging.cursors }, { fixed: true, everyMs: EVERY_MS })}>
       {({ toolCalls }) => (
         <>
-          <Table
+          <Table<CallsQuery["toolCalls"]["nodes"][number]>
             rows={toolCalls.nodes}
             wide="task"
             empty="No tool call matches."
@@ -101,6 +115,8 @@ function CallResults({ filter }: { filter: ToolCallFilter }) {
                   ))}
                 </>
               ),
+              ...(showsTenants &&
+                toolCalls.nodes.some(({ task }) => task.tenant) && { tenant: ({ task }) => task.tenant }),
               decisions: (call) => votesText(call) && <span className="wrapped">{votesText(call)}</span>,
               when: ({ requestedAt }) => <Time at={requestedAt} />,
             }}
@@ -127,8 +143,9 @@ function EventResults({ filter }: { filter: EventFilter }) {
 }
 
 export function EventTable({ events }: { events: EventRowFragment[] }) {
+  const showsTenants = useShowsAllTenants() && events.some(({ tenant }) => tenant);
   return (
-    <Table
+    <Table<EventRowFragment>
       rows={events}
       wide="What happened"
       empty="No event matches."
@@ -140,6 +157,7 @@ export function EventTable({ events }: { events: EventRowFragment[] }) {
         ),
         in: ({ taskId, revision, stream }) =>
           taskId ? <TaskLink id={taskId} at={revision} /> : <code title={stream}>{truncate(stream, 28)}</code>,
+        ...(showsTenants && { tenant: ({ tenant }) => tenant }),
         when: ({ at }) => <Time at={at} />,
       }}
     />

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import { Link } from "wouter";
-import type { CallHistoryFragment, CallStateFragment, ToolCallStatus, VoteFragment } from "../api/operations.ts";
+import type { CallHistoryFragment, CallStateFragment, ToolCallStatus } from "../api/operations.ts";
 import { Differences } from "../components/differences.tsx";
 import { ERASED, humanize, isObject, personOf, visible } from "../components/format.ts";
 import { Notice } from "../components/page.tsx";
@@ -32,8 +32,8 @@ export const CallLabels = ({ of }: { of: string[] }) =>
     </Badge>
   ));
 
-export const approvalsGiven = ({ approvals, version }: CallStateFragment): VoteFragment[] =>
-  approvals.filter((vote) => vote.approved && vote.version === version);
+export const voteCount = ({ approvalsGiven, approversNeeded, awaitsSubject }: CallStateFragment): string =>
+  `${approvalsGiven} of ${approversNeeded}${awaitsSubject ? ", for the user to confirm" : ""}`;
 
 /** Such as "fin1 approved, fin2 denied". An approval of an earlier attempt says so. */
 export function votesText({ approvals, version }: CallStateFragment, withComments = false): string {
@@ -57,11 +57,8 @@ const STATES: Record<Exclude<ToolCallStatus, "AWAITING_APPROVAL">, string> = {
 
 /** Who decided what, and where the call stands. */
 export function callNews(call: CallStateFragment): string {
-  const { status, approversNeeded } = call;
-  const state =
-    status === "AWAITING_APPROVAL"
-      ? `waits for approval, with ${approvalsGiven(call).length} of ${approversNeeded}`
-      : STATES[status];
+  const { status } = call;
+  const state = status === "AWAITING_APPROVAL" ? `waits for approval, with ${voteCount(call)}` : STATES[status];
   const votes = votesText(call);
   return `${votes && `${votes}. `}${call.undoes ? "The undo of" : "The call to"} ${call.tool} ${state}.`;
 }

@@ -2,7 +2,7 @@ import type { OpenCallFragment } from "../api/operations.ts";
 import { counted, ERASED, truncate, visible } from "../components/format.ts";
 import { Card, Notice } from "../components/page.tsx";
 import { Badge, Facts, Fields, TaskLink, Time, taskFacts } from "../components/values.tsx";
-import { approvalsGiven, CallBadges, CallChanges, CallLabels, CallLink, callName, votesText } from "./call.tsx";
+import { CallBadges, CallChanges, CallLabels, CallLink, callName, voteCount, votesText } from "./call.tsx";
 import { Decisions } from "./decisions.tsx";
 
 /** A call that waits for a person, with all that the decision needs. */
@@ -11,11 +11,7 @@ export function CallCard({ call }: { call: OpenCallFragment }) {
   const warnings = <Warnings call={call} />;
   return (
     <Card
-      title={
-        isDoubt
-          ? `In doubt: ${callName(call)}`
-          : `Waiting for approval: ${callName(call)}, ${approvalsGiven(call).length} of ${call.approversNeeded}`
-      }
+      title={isDoubt ? `In doubt: ${callName(call)}` : `Waiting for approval: ${callName(call)}, ${voteCount(call)}`}
       actions={
         <>
           <CallLabels of={call.labels} />

@@ -3,13 +3,20 @@ import { DialogButton, type DialogProps } from "../actions/buttons.tsx";
 import { Blocked, type Submit, useActionState } from "../actions/form.tsx";
 import { usePermissions, useQuery } from "../api/hooks.ts";
 import { ApiError, request } from "../api/http.ts";
-import type { CallStateFragment, OpenCallFragment, Resolution } from "../api/operations.ts";
-import { ApproveDocument, CallNowDocument, DenyDocument, ResolveDocument } from "../api/operations.ts";
+import {
+  ApproveDocument,
+  CallNowDocument,
+  type CallStateFragment,
+  DenyDocument,
+  type OpenCallFragment,
+  type Resolution,
+  ResolveDocument,
+} from "../api/operations.ts";
 import { Field, Select } from "../components/fields.tsx";
 import { Notice } from "../components/page.tsx";
 import { Facts, Fields, taskFacts } from "../components/values.tsx";
 import { ArgumentFields, editedArguments } from "./argument-form.tsx";
-import { approvalsGiven, callName, callNews } from "./call.tsx";
+import { callName, callNews } from "./call.tsx";
 
 const RESOLUTIONS = { SUCCEEDED: "It happened", FAILED: "It did not happen" };
 
@@ -129,7 +136,7 @@ async function decided(shown: CallStateFragment, answer: Promise<{ call: CallSta
     const { call } = await answer;
     const isUnseen =
       call.status === "AWAITING_APPROVAL" &&
-      approvalsGiven(call).length === 0 &&
+      call.approvalsGiven === 0 &&
       call.version > shown.version &&
       shown.status === call.status;
     const note = isUnseen

@@ -1,5 +1,5 @@
 import { Link } from "wouter";
-import { addressOf, useQuery } from "../api/hooks.ts";
+import { addressOf, useQuery, useShowsAllTenants } from "../api/hooks.ts";
 import { EvaluationsDocument } from "../api/operations.ts";
 import { humanize, percent, usd } from "../components/format.ts";
 import { Card, Empty, Loaded } from "../components/page.tsx";
@@ -27,7 +27,7 @@ const MEASURES = [
 ] as const;
 
 export function Evaluations() {
-  const paging = usePaging();
+  const [paging, showsTenants] = [usePaging(), useShowsAllTenants()];
   return (
     <Loaded query={useQuery(EvaluationsDocument, paging.cursors)}>
       {({ evaluations }) => (
@@ -38,10 +38,10 @@ export function Evaluations() {
               the fork.
             </Empty>
           )}
-          {evaluations.nodes.map(({ name, at, cases, regressions, report }) => (
+          {evaluations.nodes.map(({ name, tenant, at, cases, regressions, report }) => (
             <Card
-              key={name}
-              title={`Evaluation ${name}`}
+              key={`${name} ${tenant}`}
+              title={`Evaluation ${name}${showsTenants && tenant ? ` of ${tenant}` : ""}`}
               actions={
                 <>
                   <Time at={at} />

@@ -1,5 +1,4 @@
-import type { ReactNode } from "react";
-import { useState } from "react";
+import { type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import { addressOf, usePermissions, useShowsAllTenants, type Values } from "../api/hooks.ts";
 import type { TaskKind, WaitReason } from "../api/operations.ts";

@@ -1,17 +1,17 @@
-import type { ReactNode } from "react";
-import { useContext, useEffect, useState } from "react";
+import { type ReactNode, useContext, useEffect, useState } from "react";
 import { DialogButton } from "../actions/buttons.tsx";
 import { forgetDestroyed } from "../actions/dialog.tsx";
 import { Blocked } from "../actions/form.tsx";
 import { type Loading, useQuery } from "../api/hooks.ts";
 import { type ApiError, request } from "../api/http.ts";
-import type { AffectedFragment, ShownMemoryFragment } from "../api/operations.ts";
 import {
+  type AffectedFragment,
   CorrectDocument,
   CorrectDryRunDocument,
   ForgetDocument,
   ForgetDryRunDocument,
   MemoryExistsDocument,
+  type ShownMemoryFragment,
 } from "../api/operations.ts";
 import { TextArea, TypedContext } from "../components/fields.tsx";
 import { counted, ERASED, humanize, truncate } from "../components/format.ts";

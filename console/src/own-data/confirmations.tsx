@@ -10,7 +10,7 @@ import {
 } from "../api/operations.ts";
 import { Field } from "../components/fields.tsx";
 import { humanize } from "../components/format.ts";
-import { Card } from "../components/page.tsx";
+import { Card, Notice } from "../components/page.tsx";
 import { Facts, Fields, Time } from "../components/values.tsx";
 
 /** A call may come from a child task, of whose changes an end user is not told. */
@@ -48,6 +48,7 @@ function Confirmation({ call }: { call: ConfirmationFragment }) {
   return (
     <Card title={`Waiting for ${actions.includes("APPROVE") ? "your confirmation" : "an approver"}: ${name}`}>
       <div className="stack">
+        {call.caution && <Notice tone="bad">{call.caution}</Notice>}
         <Facts of={{ Asked: <Time at={requestedAt} />, Expires: expiresAt && <Time at={expiresAt} /> }} />
         <div className="arguments">
           <Fields of={call.arguments} />
@@ -61,6 +62,8 @@ function Confirmation({ call }: { call: ConfirmationFragment }) {
               primary
               action={confirm}
             >
+              {call.caution && <Notice tone="bad">{call.caution}</Notice>}
+
               <Fields of={call.arguments} />
             </DialogButton>
           )}

@@ -1,5 +1,4 @@
-import type { ReactNode } from "react";
-import { useLayoutEffect } from "react";
+import { type ReactNode, useLayoutEffect } from "react";
 import { resumeActions } from "../actions/store.ts";
 import { CallerContext, useQuery } from "../api/hooks.ts";
 import { CallerDocument } from "../api/operations.ts";

@@ -1,11 +1,9 @@
-import type { ComponentType } from "react";
-import { useContext, useRef } from "react";
+import { type ComponentType, useContext, useRef } from "react";
 import { Link, Redirect, Route, Switch, useLocation } from "wouter";
 import { DialogHost, forgetDestroyed } from "../actions/dialog.tsx";
 import { OutcomeTray } from "../actions/outcomes.tsx";
 import { forgetActions } from "../actions/store.ts";
-import type { Permission } from "../api/hooks.ts";
-import { CallerContext, usePermissions, useQuery, useSpansTenants } from "../api/hooks.ts";
+import { CallerContext, type Permission, usePermissions, useQuery, useSpansTenants } from "../api/hooks.ts";
 import { refresh, useConnectionLost, useSubscription } from "../api/live.ts";
 import { AnyTaskDocument, InboxCountDocument, TenantNamesDocument } from "../api/operations.ts";
 import { switchToken } from "../api/session.ts";
@@ -80,8 +78,11 @@ export function Frame() {
   const hasPermission = usePermissions();
   const { actor, roles, subject } = useContext(CallerContext);
   const may = (needs: Permission | "own data") => (needs === "own data" ? subject !== null : hasPermission(needs));
-  const tenants = useQuery(TenantNamesDocument, useSpansTenants() ? {} : null, { fixed: true, everyMs: 30_000 }).data
-    ?.tenants;
+  const tenants = useQuery(TenantNamesDocument, useSpansTenants() ? {} : null, {
+    fixed: true,
+    everyMs: 30_000,
+    anyTenant: true,
+  }).data?.tenants;
   const toConfirm = useConfirmations().data?.toolCalls.totalCount ?? 0;
   const [path] = useLocation();
   const isLost = useConnectionLost();

@@ -9,7 +9,7 @@ import { Loaded, Notice, Page } from "../components/page.tsx";
 
 export function SignIn({ problem }: { problem?: string | false }) {
   const signIn: Submit = async ({ token = "" }) => {
-    await request(CallerDocument, {}, token);
+    await request(CallerDocument, {}, { token, tenant: null });
     // The page is loaded anew only once this action has been recorded as finished.
     setTimeout(switchToken, 0, token);
     return undefined;
@@ -42,7 +42,7 @@ export function SignedInElsewhere() {
 /** Null if the server refuses the token. */
 async function actorOf(token: string | null): Promise<string | null> {
   if (token === null) return null;
-  return request(CallerDocument, {}, token).then(
+  return request(CallerDocument, {}, { token, tenant: null }).then(
     ({ me }) => me.actor,
     (error: ApiError) => (error.code === "UNAUTHENTICATED" ? null : Promise.reject(error)),
   );

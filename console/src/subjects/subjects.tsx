@@ -1,9 +1,10 @@
 import { Link } from "wouter";
 import { ActionButton, DialogButton } from "../actions/buttons.tsx";
 import type { Submit } from "../actions/form.tsx";
-import { addressOf, useAgents, usePermissions, useQuery } from "../api/hooks.ts";
+import { addressOf, useAgents, usePermissions, useQuery, useShowsAllTenants } from "../api/hooks.ts";
 import { download, request } from "../api/http.ts";
 import { EraseDocument, MemoryCountDocument, SubjectDocument } from "../api/operations.ts";
+import { TENANT } from "../api/session.ts";
 import { Field } from "../components/fields.tsx";
 import { Filtered } from "../components/filters.tsx";
 import { count, counted } from "../components/format.ts";
@@ -23,7 +24,7 @@ export function Subjects() {
 }
 
 function Subject({ name }: { name: string }) {
-  const [may, agents] = [usePermissions(), useAgents()];
+  const [may, agents, showsTenants] = [usePermissions(), useAgents(), useShowsAllTenants()];
   const exportAll = async () => `Saved ${await download({ what: "subject", subject: name })}.`;
   return (
     <Loaded query={useQuery(SubjectDocument, { name })}>
@@ -61,7 +62,10 @@ function Subject({ name }: { name: string }) {
             <TaskList filter={{ subject: name }} />
           </>
         ) : (
-          <Empty>Nothing is held about {name}. That name is not known, or has been erased.</Empty>
+          <Empty>
+            Nothing is held about {name}. That name is not known, or has been erased.
+            {showsTenants && " If it is in a tenant, choose that first."}
+          </Empty>
         )
       }
     </Loaded>
@@ -94,8 +98,9 @@ function EraseButton({ subject, tasks }: { subject: string; tasks: number }) {
       action={erase}
     >
       <p>
-        The text of {subject} is destroyed, in {counted(tasks, "task")} and in all memories. Open tasks are cancelled.
-        This cannot be undone.
+        The text of {subject}
+        {TENANT && ` at ${TENANT}`} is destroyed, in {counted(tasks, "task")} and in all memories. Open tasks are
+        cancelled. This cannot be undone.
       </p>
       <Field label="The name again" name="again" autoComplete="off" required />
     </DialogButton>

@@ -1,8 +1,15 @@
 import type { ReactNode } from "react";
 import { useParams } from "wouter";
 import { usePermissions, useQuery, useShowsAllTenants, useUrlState } from "../api/hooks.ts";
-import type { HeadingFragment, TaskKind, TaskQuery } from "../api/operations.ts";
-import { DamageDocument, TaskAtDocument, TaskDocument, TaskWaitingDocument } from "../api/operations.ts";
+import {
+  DamageDocument,
+  type HeadingFragment,
+  TaskAtDocument,
+  TaskDocument,
+  type TaskKind,
+  type TaskQuery,
+  TaskWaitingDocument,
+} from "../api/operations.ts";
 import { Evidence } from "../audit/evidence.tsx";
 import { count, ERASED } from "../components/format.ts";
 import { BadAddress, Loaded, NotFound, Notice, Page } from "../components/page.tsx";

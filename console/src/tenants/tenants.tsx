@@ -115,16 +115,11 @@ function Actions({ tenant, administers }: { tenant: Tenant; administers: boolean
 function LimitsButton({ tenant }: { tenant: Tenant }) {
   const { name } = tenant;
   const save: Submit = async (values, { typed }) => {
-    const numberIn = (field: string) => (values[field] === undefined ? null : Number(values[field]));
-    const amounts = (period: string) => ({ usd: numberIn(`${period} usd`), tokens: numberIn(`${period} tokens`) });
-    const changed = CAPS.some(([period, measure]) => `${period} ${measure}` in typed);
-    const isEmpty = CAPS.every(([period, measure]) => numberIn(`${period} ${measure}`) === null);
-    const spend = isEmpty ? null : { day: amounts("day"), month: amounts("month") };
-    await request(SetTenantLimitsDocument, {
-      name,
-      ...(changed && { spend }),
-      ...("concurrency" in typed && { concurrency: numberIn("concurrency") }),
-    });
+    const changeOf = (field: string) =>
+      field in typed ? (values[field] === undefined ? null : Number(values[field])) : undefined;
+    const amounts = (period: string) => ({ usd: changeOf(`${period} usd`), tokens: changeOf(`${period} tokens`) });
+    const spend = { day: amounts("day"), month: amounts("month") };
+    await request(SetTenantLimitsDocument, { name, spend, concurrency: changeOf("concurrency") });
     return `The limits of ${name} were set.`;
   };
   return (
@@ -135,14 +130,7 @@ function LimitsButton({ tenant }: { tenant: Tenant }) {
       submit="Set the limits"
       action={save}
     >
-      <Field
-        label="Tasks at once"
-        name="concurrency"
-        type="number"
-        min={1}
-        defaultValue={tenant.concurrency ?? ""}
-        hint="If it is empty, the config's limit holds."
-      />
+      <Field label="Tasks at once" name="concurrency" type="number" min={1} defaultValue={tenant.concurrency ?? ""} />
       {CAPS.map(([period, measure, label]) => (
         <Field
           key={label}
@@ -154,7 +142,7 @@ function LimitsButton({ tenant }: { tenant: Tenant }) {
           defaultValue={capOf(tenant, period, measure)?.limit ?? ""}
         />
       ))}
-      <p className="muted">If all four caps are empty, the config's hold.</p>
+      <p className="muted">A limit that you empty goes back to the config's.</p>
     </DialogButton>
   );
 }

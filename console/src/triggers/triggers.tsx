@@ -2,13 +2,13 @@ import { ActionButton, DialogButton } from "../actions/buttons.tsx";
 import type { Submit } from "../actions/form.tsx";
 import { usePermissions, useQuery, useShowsAllTenants, useUrlState } from "../api/hooks.ts";
 import { request } from "../api/http.ts";
-import type { TriggersQuery } from "../api/operations.ts";
 import {
   FireTriggerDocument,
   PauseTriggerDocument,
   ResumeTriggerDocument,
   TriggerRunsDocument,
   TriggersDocument,
+  type TriggersQuery,
 } from "../api/operations.ts";
 import { ERASED, interval } from "../components/format.ts";
 import { Card, Empty, Loaded, Notice, Page } from "../components/page.tsx";
@@ -138,7 +138,7 @@ function Runs({ name, tenant }: Pick<Trigger, "name" | "tenant">) {
         ) : (
           <div className="split">
             <Card
-              title={`History of ${name}`}
+              title={`History of ${name}${tenant ? ` at ${tenant}` : ""}`}
               actions={
                 <TenantLink tenant={tenant} path="/tasks" values={{ trigger: name }}>
                   Its tasks

@@ -1,5 +1,4 @@
-import type { Maybe } from "type-graphql";
-import { Args, Ctx, ID, Int, ObjectType, Query, Resolver } from "type-graphql";
+import { Args, Ctx, ID, Int, type Maybe, ObjectType, Query, Resolver } from "type-graphql";
 import { taskIdOf } from "../../domain/log/streams.ts";
 import { connectionType, indexConnection, TwoWayArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";

@@ -1,5 +1,16 @@
-import type { Maybe } from "type-graphql";
-import { Arg, Ctx, FieldResolver, ID, Int, Mutation, ObjectType, Query, Resolver, Root } from "type-graphql";
+import {
+  Arg,
+  Ctx,
+  FieldResolver,
+  ID,
+  Int,
+  type Maybe,
+  Mutation,
+  ObjectType,
+  Query,
+  Resolver,
+  Root,
+} from "type-graphql";
 import type { OwnerRecord } from "../../domain/audit/subject.ts";
 import { hasCode } from "../../domain/core/errors.ts";
 import type { TaskSummary } from "../../domain/summary/task-summary.ts";

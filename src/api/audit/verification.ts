@@ -17,8 +17,7 @@ import {
 import { type Seal, sealSchema } from "../../domain/audit/seal.ts";
 import { badInput } from "../../domain/core/errors.ts";
 import type { Signer } from "../../runtime/audit/ports.ts";
-import type { Proofs } from "../../runtime/audit/proofs.ts";
-import { setAsideIfUnreadable } from "../../runtime/audit/proofs.ts";
+import { type Proofs, setAsideIfUnreadable } from "../../runtime/audit/proofs.ts";
 import type { Sealer } from "../../runtime/audit/sealer.ts";
 import type { ExportRecord, Trail } from "../../runtime/audit/trail.ts";
 import { PROBLEMS_MAX, type Verified, type Verifier } from "../../runtime/audit/verifier.ts";

@@ -67,7 +67,11 @@ export class Context {
 
   /** The context for what an argument places in that tenant. With no name, it is this one. */
   async inTenant(name: string | null | undefined): Promise<Context> {
-    return typeof name === "string" ? new Context(this.request, await Context.refOf(this.request, name)) : this;
+    if (typeof name !== "string") return this;
+    const { credentials, principal } = this.request;
+    if (principal.namesTenants && name !== (credentials.tenant ?? name))
+      throw badInput(`The request is kept to the tenant "${credentials.tenant}", so it cannot name "${name}".`);
+    return new Context(this.request, await Context.refOf(this.request, name));
   }
 
   /** Narrows a context that spans tenants to one, by default to the data that has none. Any other stays as it is. */
@@ -87,7 +91,7 @@ export class Context {
     return { ...backend.wholeLog, services: backend.servicesFor() };
   }
 
-  /** Begins a subscription's next update. Throws if its token has been withdrawn, has expired or now reaches other data. */
+  /** Begins a subscription's next update. Throws if its token has been withdrawn, has expired or now reaches other data, or if its tenant is gone. */
   async renew(): Promise<void> {
     const request = this.request;
     const principal = await request.backend.authenticator.authenticate(request.credentials);
@@ -95,6 +99,9 @@ export class Context {
       JSON.stringify([tenant, namesTenants, subject, agents]);
     if (reachOf(principal) !== reachOf(request.principal))
       throw new PerdureError("UNAUTHENTICATED", "The token's tenant, subject or agents have changed. Subscribe again.");
+    const { log } = this.services;
+    if (log.tenantRef !== null && (await log.tenantName()) === null)
+      throw new PerdureError("CONFLICT", "The tenant has been erased.");
     Object.assign(request, { principal, events: undefined, quota: new RequestQuota(this.services.limits) });
   }
 

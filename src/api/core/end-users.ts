@@ -1,6 +1,6 @@
+/** An end user's services hold nothing of others. These refusals only say so more plainly than an empty answer would. */
 import { PerdureError } from "../../domain/core/errors.ts";
 import type { Principal } from "./auth.ts";
-/** An end user's services hold nothing of others. These refusals only say so more plainly than an empty answer would. */
 
 /** The subject that a request is about. An end user's is always their own. */
 export function ownSubject<Named extends string | null>({ subject }: Principal, named: Named): string | Named {

@@ -3,9 +3,11 @@ import { Extensions } from "type-graphql";
 import { hasPermission, type Permission, rolesWith } from "../../domain/core/access.ts";
 import { PerdureError } from "../../domain/core/errors.ts";
 import type { Context } from "./context.ts";
+import { tenantNamedIn } from "./tenancy.ts";
 
-/** Every field of these types must say who may use it. Other types are reached only through them, and
- * those that an end user reaches guard the fields that are not for them.
+/**
+ * Every field of these types must say who may use it. Other types are reached only through them, and those that an end
+ * user reaches guard the fields that are not for them.
  */
 const GUARDED_TYPES = ["Query", "Mutation", "Subscription", "Task"];
 
@@ -48,7 +50,9 @@ function guard(name: string, field: GraphQLField<unknown, Context>): void {
     const isEntryPoint = /^(Query|Mutation|Subscription)\./.test(name) && (phase === "subscribe" || !field.subscribe);
     field[phase] = isEntryPoint
       ? (source, args, context, info) =>
-          logRefusals(context, name, args.taskId ?? args.id, () => guarded(source, args, context, info))
+          logRefusals(context, name, { id: args.taskId ?? args.id, tenant: tenantNamedIn(args) }, () =>
+            guarded(source, args, context, info),
+          )
       : guarded;
   }
 }
@@ -60,7 +64,7 @@ const OUR_ID = /^(fork-)?[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}(\.[\d.]{1,20})?$
 export async function logRefusals<T>(
   { services, principal }: Context,
   field: string,
-  id: unknown,
+  { id, tenant }: { id?: unknown; tenant?: unknown },
   work: () => T,
 ): Promise<T> {
   try {
@@ -68,7 +72,13 @@ export async function logRefusals<T>(
   } catch (error) {
     const code = error instanceof PerdureError ? error.code : "UNAVAILABLE";
     if (code === "FORBIDDEN" || (field.startsWith("Mutation.") && code !== "UNAVAILABLE")) {
-      await services.onRefusal?.(principal, { field, code, target: OUR_ID.test(String(id)) ? String(id) : null });
+      const target = OUR_ID.test(String(id)) ? String(id) : null;
+      await services.onRefusal?.(principal, {
+        field,
+        code,
+        target,
+        tenant: typeof tenant === "string" ? tenant : undefined,
+      });
     }
     throw error;
   }

@@ -21,7 +21,10 @@ export interface Services {
   deployment: () => Deployment;
 
   /** Called for each command that is refused, and for each read that is forbidden. */
-  onRefusal?(principal: Principal, refusal: { field: string; code: ErrorCode; target: string | null }): Promise<void>;
+  onRefusal?(
+    principal: Principal,
+    refusal: { field: string; code: ErrorCode; target: string | null; tenant: string | undefined },
+  ): Promise<void>;
   limits: Limits;
   logger: Logger;
   clock: Clock;

@@ -19,7 +19,10 @@ export const TenantArg = () => Arg("tenant", () => String, { nullable: true, des
 /** Declares the field `tenant` of an `input` or a `filter`, in the same way. */
 export const TenantField = () => Nullable(() => String, TENANT);
 
-type Named = { tenant?: string | null } | null | undefined;
+type Named = { tenant?: string | null };
+
+export const tenantNamedIn = (args: Named & { input?: Named | null; filter?: Named | null }) =>
+  (args.input ?? args.filter ?? args).tenant;
 
 /** For each request, the contexts of the root fields that name a tenant, by their keys in the response. */
 const narrowed = new WeakMap<Context, Map<string | number, Context>>();
@@ -39,8 +42,8 @@ export function enforceTenancy(schema: GraphQLSchema): void {
 function narrow(field: GraphQLField<unknown, Context>): void {
   const phase = field.subscribe ? "subscribe" : "resolve";
   const inner = field[phase] ?? defaultFieldResolver;
-  field[phase] = async (source, args: Named & { input?: Named; filter?: Named }, context, info) => {
-    const own = await context.inTenant((args.input ?? args.filter ?? args).tenant);
+  field[phase] = async (source, args, context, info) => {
+    const own = await context.inTenant(tenantNamedIn(args));
     if (own !== context) narrowed.set(context, (narrowed.get(context) ?? new Map()).set(info.path.key, own));
     return inner(source, args, own, info);
   };

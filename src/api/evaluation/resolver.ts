@@ -1,5 +1,16 @@
-import type { Maybe } from "type-graphql";
-import { Arg, Args, Ctx, FieldResolver, Int, Mutation, ObjectType, Query, Resolver, Root } from "type-graphql";
+import {
+  Arg,
+  Args,
+  Ctx,
+  FieldResolver,
+  Int,
+  type Maybe,
+  Mutation,
+  ObjectType,
+  Query,
+  Resolver,
+  Root,
+} from "type-graphql";
 import { badInput, describeIssues } from "../../domain/core/errors.ts";
 import { evaluationEvents, evaluationStream, reportSchema } from "../../domain/evaluation/report.ts";
 import type { EventRef } from "../../domain/log/envelope.ts";

@@ -1,5 +1,4 @@
-import type { Maybe } from "type-graphql";
-import { Arg, Ctx, ID, InputType, Int, Mutation, Resolver } from "type-graphql";
+import { Arg, Ctx, ID, InputType, Int, type Maybe, Mutation, Resolver } from "type-graphql";
 import { z } from "zod";
 import { badInput, describeIssues } from "../../domain/core/errors.ts";
 import { type Transcript, transcriptSchema } from "../../domain/forks/transcript.ts";

@@ -1,7 +1,7 @@
 import { Float, InputType, Int } from "type-graphql";
 import type { MemoryKind } from "../../domain/memory/events.ts";
 import { LATEST } from "../../domain/memory/slot.ts";
-import { readerOf } from "../../runtime/memory/access.ts";
+import { ownersForUser, readerOf } from "../../runtime/memory/access.ts";
 import type { MemoryFilter } from "../../runtime/memory/ports.ts";
 import type { Context } from "../core/context.ts";
 import { NonNull, Nullable } from "../core/decorators.ts";
@@ -75,6 +75,9 @@ export async function memoryFilterIn(input: MemoryFilterInput, context: Context)
       input.agent,
       subjectRef === UNKNOWN_SUBJECT ? NO_SUCH_SUBJECT : subjectRef,
     ),
+    ...(context.principal.subject !== undefined && {
+      owners: ownersForUser(context.services.deployment(), input.agent),
+    }),
     at: input.asOf?.getTime() ?? LATEST,
     history: input.history ?? false,
     kinds: input.kind ?? undefined,

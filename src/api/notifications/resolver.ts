@@ -30,7 +30,11 @@ class NotificationType {
   @NonNull(() => String, "What the notification says, in a sentence.") summary!: string;
   @NonNull(() => NotificationStatusEnum, "The notification's status.") status!: string;
   @NonNull(() => Int, "How often it has been sent.") attempts!: number;
-  @Nullable(() => String, "Why the last attempt failed.") error!: string | null;
+  @Nullable(
+    () => String,
+    "Why the last attempt failed. It is null for a token that has a tenant, since the channel is not the tenant's.",
+  )
+  error!: string | null;
   @NonNull(() => DateTimeScalar, "When it was queued.") queuedAt!: number;
 }
 
@@ -52,6 +56,7 @@ export class NotificationResolver {
     const ids = await listNotifications(readModels, status ?? undefined, list.allowStale ?? false);
     return logConnection(context, list, ids, async (id) => ({
       ...(await loadListed(context.services.log, notificationStream(id), notifications.find(id))),
+      ...(!context.spansTenants && { error: null }),
       id,
     }));
   }

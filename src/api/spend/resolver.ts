@@ -1,5 +1,4 @@
-import type { Maybe } from "type-graphql";
-import { Ctx, Float, ObjectType, Query, Resolver } from "type-graphql";
+import { Ctx, Float, type Maybe, ObjectType, Query, Resolver } from "type-graphql";
 import type { SpendCaps } from "../../runtime/spend/guard.ts";
 import type { Context } from "../core/context.ts";
 import { NonNull, Nullable } from "../core/decorators.ts";

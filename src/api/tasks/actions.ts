@@ -87,6 +87,12 @@ async function trialsOnCall(call: TaskCall, context: Context) {
   return trialsOn(task, context);
 }
 
+/** An edit that leaves the call's rule as it is. */
+const editing = ({ id, version, effect, rule }: TaskCall) => {
+  const verdict = { effect: effect ?? "irreversible", approval: rule, reconcilable: false, auditFields: null };
+  return approveCall({ call: id, expectedVersion: version, comment: null, edit: { arguments: {}, verdict } });
+};
+
 const approval = ({ id, version }: TaskCall) => approveCall({ call: id, expectedVersion: version, comment: null });
 
 const resolving = ({ id, version }: TaskCall, resolution: Resolution) =>
@@ -102,13 +108,11 @@ export class CallActionFields {
     if (!isOpen(call)) return [];
     const { deployment } = context.services;
     const attempt = await trialsOnCall(call, context);
-    const isUser = context.principal.subject !== undefined;
-    const vote = isUser ? "converse" : "decide";
-    const [approve, deny] = [attempt(vote, approval(call)), attempt(vote, denyCall(call.id, null))];
+    const vote = context.principal.subject === undefined ? "decide" : "converse";
     return namesOf({
-      APPROVE: approve.changes,
-      EDIT: !isUser && deny.changes && approve.refusal === null && deployment().tools.has(call.tool ?? ""),
-      DENY: deny.changes,
+      APPROVE: attempt(vote, approval(call)).changes,
+      EDIT: attempt("decide", editing(call)).changes && deployment().tools.has(call.tool ?? ""),
+      DENY: attempt(vote, denyCall(call.id, null)).changes,
       RESOLVE: attempt("decide", resolving(call, "FAILED")).changes,
       RETRY: attempt("decide", resolving(call, "RETRY")).changes,
     });

@@ -1,7 +1,7 @@
 import { Ctx, FieldResolver, ID, Int, Resolver, Root } from "type-graphql";
 import { callLabels } from "../../domain/audit/labels.ts";
 import { summarize } from "../../domain/summary/task-summary.ts";
-import { cautionText } from "../../domain/task/call-caution.ts";
+import { cautionForUser, cautionText } from "../../domain/task/call-caution.ts";
 import { publicCallId } from "../../domain/task/call-ids.ts";
 import {
   argumentsOf,
@@ -10,6 +10,7 @@ import {
   rawArgumentsOf,
   writtenCall,
 } from "../../domain/task/call-payloads.ts";
+import { awaitsSubject, votesGiven } from "../../domain/task/calls.ts";
 import { kindOf } from "../../domain/task/fork.ts";
 import { votesNeeded } from "../../domain/task/tool-rules.ts";
 import type { TaskCall } from "../../runtime/task/timeline.ts";
@@ -160,9 +161,14 @@ export class ToolCallFields {
     return call.rule ? votesNeeded(call.rule) : 0;
   }
 
-  @FieldResolver(() => Boolean, { description: "Whether the task's subject is one of those people." })
-  bySubject(@Root() call: TaskCall) {
-    return call.rule?.bySubject ?? false;
+  @FieldResolver(() => Int, { description: "How many of those approvals the call has at its present version." })
+  approvalsGiven(@Root() call: TaskCall) {
+    return votesGiven(call);
+  }
+
+  @FieldResolver(() => Boolean, { description: "Whether the call waits for the task's subject to confirm it." })
+  awaitsSubject(@Root() call: TaskCall) {
+    return awaitsSubject(call);
   }
 
   @FieldResolver(() => ID, { description: "The task that made the call." })
@@ -170,13 +176,12 @@ export class ToolCallFields {
     return call.taskId;
   }
 
-  @Needs("inspect")
   @FieldResolver(() => String, {
     nullable: true,
     description: "Why the call may have been made already. Such a call needs approval, whatever its tool's rule.",
   })
-  caution(@Root() call: TaskCall) {
-    return cautionText(call);
+  caution(@Root() call: TaskCall, @Ctx() { principal }: Context) {
+    return principal.subject === undefined ? cautionText(call) : cautionForUser(call);
   }
 
   @Needs("inspect")

@@ -7,6 +7,7 @@ import type { CallCriteria } from "../../projections/tool-calls/queries.ts";
 import type { Context } from "../core/context.ts";
 import { Nullable } from "../core/decorators.ts";
 import { jsonArgument } from "../core/limits.ts";
+import { requirePermission } from "../core/permissions.ts";
 import { DateTimeScalar, JsonScalar } from "../core/scalars.ts";
 import { TenantField } from "../core/tenancy.ts";
 import { EffectEnum, ToolCallStatusEnum } from "./call-types.ts";
@@ -69,6 +70,9 @@ export async function eventCriteria(filter: EventFilter | null | undefined, cont
 }
 
 export async function callCriteria(filter: ToolCallFilter | null | undefined, context: Context): Promise<CallCriteria> {
+  const { approvedBy, actor, model, agentVersion } = filter ?? {};
+  if (approvedBy ?? actor ?? model ?? agentVersion)
+    requirePermission(context, "inspect", "A filter on people, models or versions");
   return {
     ...(await sharedCriteria(filter ?? {}, context)),
     statuses: filter?.status ?? undefined,

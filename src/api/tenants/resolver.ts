@@ -46,7 +46,7 @@ class AmountsInput {
   @Nullable(() => Float, "The most input and output tokens together.") tokens?: number | null;
 }
 
-@InputType({ description: "A tenant's spend caps. With no period given, it has none." })
+@InputType({ description: "Changes to a tenant's spend caps." })
 class SpendInput {
   @Nullable(() => AmountsInput, "The caps for each day.") day?: AmountsInput | null;
   @Nullable(() => AmountsInput, "The caps for each month.") month?: AmountsInput | null;
@@ -55,7 +55,7 @@ class SpendInput {
 @ArgsType()
 class LimitsArgs {
   @NonNull(() => String, "The tenant, or `default` for all that have no such limit of their own.") tenant!: string;
-  @Nullable(() => SpendInput, "Replaces all its spend caps.") spend?: SpendInput | null;
+  @Nullable(() => SpendInput, "Its spend caps, each of which is a limit of its own.") spend?: SpendInput | null;
   @Nullable(() => Int, "How many of its tasks may run at once, in all processes together.") concurrency?: number | null;
 }
 
@@ -70,10 +70,12 @@ export class TenantResolver {
   @Needs("inspect")
   @Query(() => TenantConnection, {
     description:
-      "Lists the tenants that have data or an entry in the config, by name. A token that has a tenant gets only that.",
+      "Lists the tenants that have data or an entry in the config, by name. A request in a tenant gets only that.",
   })
   async tenants(@Args(() => TwoWayArgs) page: TwoWayArgs, @Ctx() context: Context) {
-    const listed = context.spansTenants ? await context.wholeLog.tenants.list() : [await tenantOfContext(context)];
+    const listed = context.services.log.scope
+      ? [await tenantOfContext(context)]
+      : await context.wholeLog.tenants.list();
     return indexConnection(context, page, listed);
   }
 
@@ -85,8 +87,8 @@ export class TenantResolver {
   async setTenantLimits(@Args(() => LimitsArgs) { spend, concurrency }: LimitsArgs, @Ctx() context: Context) {
     const { tenants } = context.wholeLog;
     const tenant = await tenantOfContext(context);
-    const withoutNulls = spend && JSON.parse(JSON.stringify(spend, (_key, value) => value ?? undefined));
-    await tenants.setLimits(context.principal.actor, tenant, { spend: withoutNulls, concurrency });
+
+    await tenants.setLimits(context.principal.actor, tenant, { spend, concurrency });
     return tenant;
   }
 

@@ -7,8 +7,7 @@ import type { WebhookRequest } from "../../runtime/triggers/contract.ts";
 import type { AcceptedDelivery } from "../../runtime/triggers/intake.ts";
 import { presentError } from "../core/errors.ts";
 import { checkValueCount, jsonArgument } from "../core/limits.ts";
-import type { RouteDeps } from "../transport/http.ts";
-import { bodyError } from "../transport/http.ts";
+import { bodyError, type RouteDeps } from "../transport/http.ts";
 
 const HOOK_STATUS: Record<ErrorCode, number> = {
   UNAUTHENTICATED: 401,

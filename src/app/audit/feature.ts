@@ -10,6 +10,7 @@ import { textIndex } from "../../projections/search/text-index.ts";
 import { Eraser, type Erasure } from "../../runtime/audit/eraser.ts";
 import { ErasureCommands } from "../../runtime/audit/erasure-commands.ts";
 import { proofsIn } from "../../runtime/audit/proofs.ts";
+import { tenantAimedAt } from "../../runtime/audit/refusals.ts";
 import { Sealer } from "../../runtime/audit/sealer.ts";
 import { Trail } from "../../runtime/audit/trail.ts";
 import { Verifier } from "../../runtime/audit/verifier.ts";
@@ -44,7 +45,12 @@ export const auditApp: AppFeature = {
           erasures: new ErasureCommands({ ...scoped, locks, audit, awaitErasure: (ref) => eraser.awaitErasure(ref) }),
           proofs: proofsIn(scoped.log, { ...deps, sealer, verifier }),
           logExport: (caller, data) => trail.exported(tenantRef, caller, data),
-          onRefusal: (principal, refusal) => trail.refused(tenantRef, principal, refusal),
+          async onRefusal(principal, { tenant, ...refusal }) {
+            const isStaffOfAll = principal.namesTenants && principal.subject === undefined;
+            const aimedAt = () =>
+              tenantAimedAt(deps, tenantRef, { tenant, target: refusal.target }).catch(() => tenantRef);
+            await trail.refused(isStaffOfAll ? await aimedAt() : tenantRef, principal, refusal);
+          },
         },
         routes: { "/export": exportRoute },
         jobs: () => [...eraser.jobs(), ...sealer.jobs()],

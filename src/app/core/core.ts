@@ -15,13 +15,11 @@ import { ReadModelStore } from "../../projections/engine/store.ts";
 import type { Clock } from "../../runtime/core/clock.ts";
 import type { Limits } from "../../runtime/core/limits.ts";
 import type { Logger } from "../../runtime/core/logger.ts";
-import type { Rights } from "../../runtime/log/binding.ts";
-import { logBinder } from "../../runtime/log/binding.ts";
+import { logBinder, type Rights } from "../../runtime/log/binding.ts";
 import { Feed } from "../../runtime/log/feed.ts";
 import { Log } from "../../runtime/log/log.ts";
 import { Dispatcher } from "../../runtime/task/dispatcher.ts";
-import type { Change } from "../../runtime/task/repository.ts";
-import { TaskRepository } from "../../runtime/task/repository.ts";
+import { type Change, TaskRepository } from "../../runtime/task/repository.ts";
 import type { Deployment } from "../../runtime/tools/deployment.ts";
 
 interface CoreOptions {

@@ -8,8 +8,7 @@ import {
 } from "../../projections/triggers/projection.ts";
 import { triggerViews } from "../../projections/triggers/queries.ts";
 import { listTriggers, TriggerCommands } from "../../runtime/triggers/commands.ts";
-import type { AllTriggers } from "../../runtime/triggers/dependencies.ts";
-import { type TriggerDeps, triggerStreams } from "../../runtime/triggers/dependencies.ts";
+import { type AllTriggers, type TriggerDeps, triggerStreams } from "../../runtime/triggers/dependencies.ts";
 import { triggerErasure } from "../../runtime/triggers/erasure.ts";
 import { triggerJob } from "../../runtime/triggers/job.ts";
 import { notifyOfPauses, triggerReactions } from "../../runtime/triggers/reactions.ts";

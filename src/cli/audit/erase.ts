@@ -3,16 +3,15 @@ import { noSuchSubject } from "../../domain/audit/subject.ts";
 import { counted } from "../../domain/core/text.ts";
 import { SYSTEM_CLOCK } from "../../runtime/core/clock.ts";
 import { pause } from "../../runtime/core/notifier.ts";
-import type { Operation } from "../core/client.ts";
-import { Client } from "../core/client.ts";
+import { Client, type Operation } from "../core/client.ts";
 import { CommandFailure } from "../core/failure.ts";
-import type { ReceiptFragment } from "../core/operations.ts";
 import {
   EraseSubjectDocument,
   EraseTaskDocument,
   ErasureDocument,
   MemoryCountDocument,
   PlaceHoldDocument,
+  type ReceiptFragment,
   ReleaseHoldDocument,
   SubjectDocument,
 } from "../core/operations.ts";
@@ -47,7 +46,7 @@ export function addErasure(program: Command): void {
 async function lookUp(name: string, options: Options): Promise<void> {
   const client = await Client.connect(options);
   const { me, subject, tasks, toolCalls } = await client.request(SubjectDocument, { name });
-  if (!subject) throw new CommandFailure(noSuchSubject().message);
+  if (!subject) throw new CommandFailure(noSuchSubject(Boolean(me.tenant ?? options.tenant)).message);
   const counts: [agent: string, count: number][] = [];
   for (const agent of me.visibleAgents)
     counts.push([agent, (await client.request(MemoryCountDocument, { agent, subject: name })).memories.totalCount]);
@@ -90,7 +89,9 @@ export async function eraseNamed(
   if (!receipt.completedAt) printNotice(begun);
   while (!receipt.completedAt) {
     await pause(SYSTEM_CLOCK, 1000);
-    const { erasure } = await client.request(ErasureDocument, { id: receipt.id });
+    // By now, the name of a tenant that is being erased may stand for a new one.
+    const anywhere = await Client.connect({ ...options, tenant: undefined });
+    const { erasure } = await anywhere.request(ErasureDocument, { id: receipt.id });
     if (!erasure) throw new CommandFailure(`The server no longer knows the erasure ${receipt.id}.`);
     receipt = erasure;
   }

@@ -6,8 +6,7 @@ import { messageOf } from "../../domain/core/errors.ts";
 import { Client, damageNotice } from "../core/client.ts";
 import { CommandFailure } from "../core/failure.ts";
 import { filterFrom, withCallFilter, withEventFilter } from "../core/filters.ts";
-import type { CommonOptions } from "../core/options.ts";
-import { clientCommand, timeValue } from "../core/options.ts";
+import { type CommonOptions, clientCommand, timeValue } from "../core/options.ts";
 import { printable, printResult } from "../core/output.ts";
 import { progressPrinter } from "../core/progress.ts";
 

@@ -1,5 +1,4 @@
-import type { IncomingMessage } from "node:http";
-import { request as httpRequest } from "node:http";
+import { request as httpRequest, type IncomingMessage } from "node:http";
 import { request as httpsRequest } from "node:https";
 import { text as readText } from "node:stream/consumers";
 import type { GraphQLFormattedError } from "graphql";
@@ -68,7 +67,7 @@ export class Client {
         `There is no token for ${endpoint.origin}. Set PERDURE_TOKEN, or name a local server's data folder with --data. Is "perdure serve" running?`,
       );
     }
-    return new Client(endpoint, `Bearer ${secret}`, tenant);
+    return new Client(endpoint, `Bearer ${secret}`, tenant || undefined);
   }
 
   async request<T, V>(operation: Operation<T, V>, variables: NoInfer<V>): Promise<T> {

@@ -1,4 +1,5 @@
 import { callLabels } from "../../domain/audit/labels.ts";
+import { isSubjectActor } from "../../domain/core/actor.ts";
 import { isJsonObject } from "../../domain/core/json.ts";
 import { counted } from "../../domain/core/text.ts";
 import { isoTime } from "../../domain/core/time.ts";
@@ -20,9 +21,9 @@ export function usageText({ usage }: TaskFragment): string {
 export type ShownCall = CallBasicsFragment & Partial<CallDetailsFragment>;
 
 export function callStatusText(call: ShownCall): string {
-  const { status, approvals, approversNeeded, version, kind = "REAL" } = call;
-  const given = approvals?.filter((approval) => approval.approved && approval.version === version).length;
-  const note = status === "AWAITING_APPROVAL" && approvals ? ` (${given} of ${approversNeeded})` : "";
+  const { status, approvalsGiven, approversNeeded, awaitsSubject, version, kind = "REAL" } = call;
+  const count = `${approvalsGiven} of ${approversNeeded}${awaitsSubject ? ", for the user to confirm" : ""}`;
+  const note = status === "AWAITING_APPROVAL" ? ` (${count})` : "";
   const caution = status === "AWAITING_APPROVAL" && call.caution ? ["may have been made already"] : [];
   return [
     `${status}${note}`,
@@ -39,6 +40,7 @@ export function eventLine(event: EventFragment): string {
 }
 
 const personOf = (event: EventFragment) => event.onBehalfOf ?? event.actor;
+const voterOf = (event: EventFragment) => (isSubjectActor(personOf(event)) ? "the user" : personOf(event));
 const because = ({ content }: EventRecord) => oneLine(content?.message ?? "", 400);
 
 const PROGRESS: Record<string, (event: EventRecord) => string | undefined> = {
@@ -63,8 +65,8 @@ const PROGRESS: Record<string, (event: EventRecord) => string | undefined> = {
   ToolCallPostponed: (event) => indented(`${event.data.tool} is waiting for its server: ${because(event)}`),
   ToolCallDoubted: (event) => indented(`${event.data.tool} is in doubt: ${because(event)}`),
   ToolCallResolved: ({ data }) => indented(`${data.tool} was resolved: ${data.resolution}`),
-  ToolCallApproved: (event) => indented(`${event.data.tool} was approved by ${personOf(event)}`),
-  ToolCallDenied: (event) => indented(`${event.data.tool} was denied by ${personOf(event)}`),
+  ToolCallApproved: (event) => indented(`${event.data.tool} was approved by ${voterOf(event)}`),
+  ToolCallDenied: (event) => indented(`${event.data.tool} was denied by ${voterOf(event)}`),
   WaitBegan: ({ data, content }) => {
     const until = typeof data.until === "number" ? ` until ${isoTime(data.until)}` : "";
     if (data.reason === "INPUT") return `? ${content?.text}`;

@@ -43,9 +43,9 @@ export async function finishedRun(client: Client, id: string): Promise<Run & { s
   // A dry run gets its children's results for free, so their usage is left out of both baseline and candidate.
   const theirs = (measure: "totalTokens" | "costUsd") =>
     children.reduce((sum, child) => sum + (child.usage[measure] ?? 0), 0);
-  const { subject, status, reply, result, usage, briefing } = task;
+  const { tenant, subject, status, reply, result, usage, briefing } = task;
   return {
-    ...{ id, subject, status, reply, result, steps },
+    ...{ id, tenant, subject, status, reply, result, steps },
     diverged: lastData(events, "TaskFailed").cause === "divergence",
     given: [
       ...messages.flatMap(({ role, text }) => (role === "USER" && text ? [text] : [])),

@@ -1,5 +1,4 @@
-import type { Command } from "commander";
-import { InvalidArgumentError } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
 import { isoTime, parseDuration } from "../../domain/core/time.ts";
 import { MEMORY_KINDS } from "../../domain/memory/events.ts";
 import { Client } from "../core/client.ts";
@@ -18,8 +17,15 @@ import {
   RecallDocument,
   RememberDocument,
 } from "../core/operations.ts";
-import type { CommonOptions } from "../core/options.ts";
-import { clientCommand, oneOf, positiveNumber, someOf, timeValue, wholeNumber } from "../core/options.ts";
+import {
+  type CommonOptions,
+  clientCommand,
+  oneOf,
+  positiveNumber,
+  someOf,
+  timeValue,
+  wholeNumber,
+} from "../core/options.ts";
 import { indented, printNotice, printRecords, printResult, table } from "../core/output.ts";
 import { allPages, mayInspect, pagesOf } from "../core/records.ts";
 

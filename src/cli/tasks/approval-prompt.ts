@@ -8,6 +8,8 @@ import { ask, isInteractive } from "../core/terminal.ts";
 export async function askForApproval(client: Client, call: CallFragment): Promise<void> {
   printNotice(`\nWaiting for approval: ${call.tool}\n${indented(JSON.stringify(call.arguments, null, 2))}`);
   if (call.caution) printNotice(call.caution);
+  if (call.awaitsSubject) printNotice("The task's user must confirm it, with a token of their own.");
+  if (call.awaitsSubject && call.approvalsGiven + 1 === call.approversNeeded) return;
   const answer = await choice("Approve? [y]es, [n]o, or Enter to leave it to others: ");
   const { id, version: expectedVersion } = call;
   try {

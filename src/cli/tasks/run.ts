@@ -7,6 +7,7 @@ import { CommandFailure } from "../core/failure.ts";
 import { type Priority, StartTaskDocument, type TaskFragment } from "../core/operations.ts";
 import { type CommonOptions, clientCommand, jsonValue, oneOf } from "../core/options.ts";
 import { print, printNotice, printResult } from "../core/output.ts";
+import { mayInspect } from "../core/records.ts";
 import { ask, isInteractive } from "../core/terminal.ts";
 import { followTask, terminalPrompts } from "./interactive.ts";
 
@@ -34,7 +35,10 @@ async function run(agent: string, words: string[], options: RunOptions): Promise
   const client = await Client.connect(options);
   const { subject, context, conversation, priority, idempotencyKey } = options;
   const input = { agent, goal: words.join(" "), subject, context, conversation, priority, idempotencyKey };
-  const { task: started } = await client.request(StartTaskDocument, { input });
+  const inspects = await mayInspect(client);
+  if (!inspects && !options.detach)
+    throw new CommandFailure("This token may not follow a task's events. Pass --detach.");
+  const { task: started } = await client.request(StartTaskDocument, { input, inspects });
   if (options.detach) return printResult(options, started, () => started.id);
 
   if (!options.json) print(`Task ${started.id}`);

@@ -7,8 +7,7 @@ import {
   type TenantFragment,
   TenantsDocument,
 } from "../core/operations.ts";
-import type { CommonOptions } from "../core/options.ts";
-import { clientCommand, positiveNumber, wholeNumber } from "../core/options.ts";
+import { type CommonOptions, clientCommand, positiveNumber, wholeNumber } from "../core/options.ts";
 import { oneLine, printTable } from "../core/output.ts";
 import { allPages, pagesOf } from "../core/records.ts";
 
@@ -53,13 +52,8 @@ async function limit(name: string, options: LimitOptions, command: Command): Pro
   const { concurrency, dayUsd, dayTokens, monthUsd, monthTokens, reset } = options;
   if (!reset && LIMITS.every((each) => options[each] === undefined)) command.error("error: give a limit, or --reset");
   const client = await Client.connect(options);
-  const given = { day: { usd: dayUsd, tokens: dayTokens }, month: { usd: monthUsd, tokens: monthTokens } };
-  const setsSpend = (dayUsd ?? dayTokens ?? monthUsd ?? monthTokens) !== undefined;
-  // The mutation replaces all the caps, so those that are not given are read first. A call with no limit changes nothing.
-  const before = setsSpend ? (await client.request(SetTenantLimitsDocument, { name })).tenant.spendCaps : [];
-  for (const { period, measure, limit: most } of before)
-    given[period as "day" | "month"][measure as "usd" | "tokens"] ??= most;
-  const change = reset ? { spend: null, concurrency: null } : { spend: setsSpend ? given : undefined, concurrency };
+  const spend = { day: { usd: dayUsd, tokens: dayTokens }, month: { usd: monthUsd, tokens: monthTokens } };
+  const change = reset ? { spend: null, concurrency: null } : { spend, concurrency };
   printTenants(options, [(await client.request(SetTenantLimitsDocument, { name, ...change })).tenant]);
 }
 

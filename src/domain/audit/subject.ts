@@ -2,8 +2,7 @@ import { z } from "zod";
 import { PerdureError } from "../core/errors.ts";
 import { counted } from "../core/text.ts";
 import type { Instant } from "../core/time.ts";
-import type { EventIn, NewEvent } from "../log/event-type.ts";
-import { eventType, noContent } from "../log/event-type.ts";
+import { type EventIn, eventType, type NewEvent, noContent } from "../log/event-type.ts";
 import type { Owned } from "../log/owner.ts";
 import { namesIn } from "../log/streams.ts";
 
@@ -86,8 +85,11 @@ export function setHold(record: OwnerRecord | undefined, reason: string | null):
   return [{ type: "LegalHoldPlaced", data: {}, content: { reason } }];
 }
 
-export function noSuchSubject(): PerdureError {
-  return new PerdureError("NOT_FOUND", "Nothing is held on that subject: it is not known, or has been erased.");
+export function noSuchSubject(isInTenant: boolean): PerdureError {
+  const causes = isInTenant
+    ? "it is not known, or has been erased"
+    : "it is not known, has been erased, or is in a tenant that you did not name";
+  return new PerdureError("NOT_FOUND", `Nothing is held on that subject: ${causes}.`);
 }
 
 /** The key whose destruction erases a task that has no subject. */

@@ -5,6 +5,7 @@ import type { Expectation } from "./suite.ts";
 /** The view of a task that evaluation checks are run on. */
 export interface Run {
   id: string;
+  tenant: string | null;
   subject: string | null;
   status: string;
   diverged: boolean;

@@ -5,8 +5,7 @@ import { decrypt, type EncryptionKey, encrypt, IV_BYTES } from "./encryption.ts"
 
 /**
  * All content is encrypted for an owner: a subject, a task that has no subject, a tenant, or else the deployment.
- * Every name,
- * digest and further key that comes from an owner's key is derived in this file.
+ * Every name, digest and further key that comes from an owner's key is derived in this file.
  */
 export interface Owner {
   /** The owner's opaque id in the log, which is also the id of its key. */

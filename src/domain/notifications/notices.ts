@@ -5,11 +5,13 @@ import { ownershipOf } from "../log/owner.ts";
 import { spentMeasures } from "../task/budget.ts";
 import { needsReconciling } from "../task/call-doubt.ts";
 import { publicCallId } from "../task/call-ids.ts";
+import { awaitsSubject } from "../task/calls.ts";
 import type { TaskEvent, WaitReason } from "../task/events.ts";
 import { isHelper } from "../task/helpers.ts";
 import { isActive } from "../task/lifecycle.ts";
 import { waitingFor } from "../task/status.ts";
 import type { Task } from "../task/task.ts";
+import { approvalsAsked } from "../task/tool-rules.ts";
 import { waitsFor } from "../task/waits.ts";
 import type { Notice } from "./notification.ts";
 
@@ -61,8 +63,10 @@ export function noticesOf(event: TaskEvent, task: Task, reply: string | null): N
     task.calls.flatMap((call) => {
       const named = { toolCallId: publicCallId(id, call), tool: call.tool, version: call.version };
       const key = `${call.id} ${call.version}`;
-      const what = `approval: ${call.tool}${call.caution ? ", which may have been made already" : ""}`;
-      if (call.status === "AWAITING_APPROVAL") return [needs("APPROVAL", key, what, named)];
+      const asked = call.rule && awaitsSubject(call) ? approvalsAsked(call.rule) : "approval";
+      const what = `${asked}: ${call.tool}${call.caution ? ", which may have been made already" : ""}`;
+      if (call.status === "AWAITING_APPROVAL")
+        return [needs("APPROVAL", key, what, { ...named, ...(awaitsSubject(call) && { awaitsSubject: true }) })];
       const inDoubt = call.status === "IN_DOUBT" && !needsReconciling(call);
       return inDoubt ? [needs("RESOLUTION", key, `resolution: ${call.tool} is in doubt`, named)] : [];
     });

@@ -6,7 +6,7 @@ import { stricterVerdict } from "./call-attempts.ts";
 import type { Verdict } from "./call-events.ts";
 import { callRef, publicCallId, requireCall } from "./call-ids.ts";
 import { argumentsContent } from "./call-payloads.ts";
-import { approversOf, type Call, confirms } from "./calls.ts";
+import { approversOf, type Call, confirms, isAskedSubject } from "./calls.ts";
 import type { NewTaskEvent } from "./events.ts";
 import type { Command, Task } from "./task.ts";
 
@@ -23,12 +23,16 @@ export const approveCall =
   (task, { now, actor }) => {
     const call = requireCall(task, id);
     requireVersion(task, call, expectedVersion);
-    if (!edit && approversOf(call).includes(personOf(actor))) return [];
+    const isNamesake = isAskedSubject(call.rule, actor) && !confirms(call.rule, actor);
+    if (!edit && !isNamesake && approversOf(call).includes(personOf(actor))) return [];
     requireAwaiting(task, call, now);
     const verdict = edit && stricterVerdict(task, call, edit.verdict);
     const rule = verdict?.approval ?? call.rule;
-    if (!edit && rule?.approvers === 0 && !confirms(rule, actor))
-      throw new PerdureError("FORBIDDEN", `Calls to ${call.tool} must be confirmed by the task's subject.`);
+    if (!edit && (isNamesake || (rule?.approvers === 0 && !confirms(rule, actor))))
+      throw new PerdureError(
+        "FORBIDDEN",
+        `Calls to ${call.tool} must be confirmed by the task's subject, with a user's token.`,
+      );
     if (isExcluded(task, rule, actor)) {
       throw new PerdureError(
         "FORBIDDEN",

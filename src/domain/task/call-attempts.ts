@@ -9,7 +9,7 @@ import { type Call, isOpen, sentAttempts, wasGivenUp } from "./calls.ts";
 import { requireHolder, requireOwner } from "./claim.ts";
 import type { NewTaskEvent } from "./events.ts";
 import type { Command, Task } from "./task.ts";
-import { ONE_APPROVER, ruleFor, stricterEffect, stricterRule } from "./tool-rules.ts";
+import { ONE_APPROVER, stricterEffect, stricterRule, withoutSubject } from "./tool-rules.ts";
 
 /** Requests calls from code, with no model's reply. They pass the same checks and approvals as a model's. */
 export const requestCalls =
@@ -66,10 +66,12 @@ export const admitCall =
 
 /** Combines a verdict with the one that the call already has, so that its rules never become laxer. */
 export function stricterVerdict(task: Task, call: Call, verdict: Verdict): Verdict {
+  // An undo is not the user's wish, and must not wait for one who has left.
+  const asksSubject = task.subjectRef !== null && call.undoes === null;
   return {
     ...verdict,
     effect: stricterEffect(call.effect ?? "read", verdict.effect),
-    approval: stricterRule(call.rule, ruleFor(task, verdict.approval)),
+    approval: stricterRule(call.rule, asksSubject ? verdict.approval : withoutSubject(verdict.approval)),
   };
 }
 

@@ -55,3 +55,9 @@ export function cautionText({ caution }: Pick<CallSummary, "caution">): string |
     .filter(Boolean)
     .join(" ");
 }
+
+/** An end user is not shown a call's attempts, so a retry gets the warning too. */
+export function cautionForUser({ caution, attempt, status }: CallSummary): string | null {
+  const mayRepeat = caution !== undefined || (attempt > 0 && status === "AWAITING_APPROVAL");
+  return mayRepeat ? "This may have been done already. Confirm it only if it should happen again." : null;
+}

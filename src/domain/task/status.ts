@@ -1,6 +1,6 @@
 import { isoTime } from "../core/time.ts";
 import { needsReconciling } from "./call-doubt.ts";
-import { type Call, type CallStatus, missingVotes } from "./calls.ts";
+import { awaitsSubject, type Call, type CallStatus, votesGiven } from "./calls.ts";
 import { WAIT_REASONS, type WaitReason } from "./events.ts";
 import { AT_ONCE, dueAt } from "./policy.ts";
 import type { Task } from "./task.ts";
@@ -55,9 +55,8 @@ function describeCalls({ calls }: Task, status: CallStatus, describe: (call: Cal
 
 function approvalText(call: Call): string {
   const caution = call.caution ? ", which may have been made already" : "";
-  const [needed, missing] = [call.rule ? votesNeeded(call.rule) : 0, missingVotes(call)];
-  const given = needed - missing.approvers - Number(missing.subject);
-  return `${call.tool}, ${given} of ${needed}${missing.subject ? ", to be confirmed by the user" : ""}${caution}`;
+  const needed = call.rule ? votesNeeded(call.rule) : 0;
+  return `${call.tool}, ${votesGiven(call)} of ${needed}${awaitsSubject(call) ? ", to be confirmed by the user" : ""}${caution}`;
 }
 
 function describeWaits(task: Task, reason: Wait["reason"], prefix: string): string {

@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { jsonObject } from "../core/json.ts";
 import { counted } from "../core/text.ts";
-import type { Owned } from "../log/owner.ts";
 
 /** The effects, from the mildest to the strictest. */
 export const EFFECTS = ["read", "idempotent", "irreversible"] as const;
@@ -35,9 +34,9 @@ export function stricterRule(a: ApprovalRule | null, b: ApprovalRule | null): Ap
   };
 }
 
-/** In a task that is about nobody, an approver decides in the place of the subject. */
-export function ruleFor({ subjectRef }: Owned, rule: ApprovalRule | null): ApprovalRule | null {
-  if (!rule?.bySubject || subjectRef !== null) return rule;
+/** The same rule, with an approver in the place of the subject. */
+export function withoutSubject(rule: ApprovalRule | null): ApprovalRule | null {
+  if (!rule?.bySubject) return rule;
   const { bySubject, ...rest } = rule;
   return { ...rest, approvers: Math.max(1, rule.approvers) };
 }

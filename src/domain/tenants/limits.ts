@@ -1,8 +1,6 @@
 import { z } from "zod";
 import { badInput, describeIssues } from "../core/errors.ts";
-import { sameJson } from "../core/json.ts";
-import type { NewEvent } from "../log/event-type.ts";
-import { eventType, noContent } from "../log/event-type.ts";
+import { eventType, type NewEvent, noContent } from "../log/event-type.ts";
 import { STREAM_PREFIX } from "../log/streams.ts";
 import { streamIn } from "../log/tenant.ts";
 import { spendLimitsSchema } from "../spend/caps.ts";
@@ -18,7 +16,10 @@ export const tenantLimitsSchema = z.object({
 export type TenantLimits = z.infer<typeof tenantLimitsSchema>;
 
 /** A limit that is left out stays as it is, and null gives it back to the config. */
-export type LimitsChange = { [Name in keyof TenantLimits]?: TenantLimits[Name] | null };
+export type LimitsChange = Changed<TenantLimits>;
+type Changed<T> = {
+  [Name in keyof T]?: (NonNullable<T[Name]> extends object ? Changed<NonNullable<T[Name]>> : T[Name]) | null;
+};
 
 export const tenantEvents = {
   /** It holds all the limits that take the place of the config's. With no tenant, they are the defaults. */
@@ -29,22 +30,33 @@ export const tenantEvents = {
 
 export const limitsStream = (tenantRef: string | null): string => streamIn(tenantRef, `${STREAM_PREFIX}tenant-limits`);
 
-export function changeLimits(
-  before: TenantLimits,
-  { spend = before.spend, concurrency = before.concurrency }: LimitsChange,
-): NewEvent<typeof tenantEvents>[] {
-  const parsed = tenantLimitsSchema.safeParse({
-    ...(spend && { spend }),
-    ...(typeof concurrency === "number" && { concurrency }),
-  });
+type Read = (limits: LimitsChange | undefined) => number | null | undefined;
+
+/** Makes limits from a choice for each of the five. `choose` is given the way to read that one. */
+function limitsBy(choose: (read: Read) => number | null | undefined): TenantLimits {
+  const amounts = (period: "day" | "month") => {
+    const cap = (measure: "usd" | "tokens") =>
+      choose((limits) =>
+        limits?.spend === null || limits?.spend?.[period] === null ? null : limits?.spend?.[period]?.[measure],
+      ) ?? undefined;
+    return { usd: cap("usd"), tokens: cap("tokens") };
+  };
+  return {
+    spend: { day: amounts("day"), month: amounts("month") },
+    concurrency: choose((limits) => limits?.concurrency) ?? undefined,
+  };
+}
+
+export function changeLimits(before: TenantLimits, change: LimitsChange): NewEvent<typeof tenantEvents>[] {
+  const parsed = tenantLimitsSchema.safeParse(
+    limitsBy((read) => (read(change) === undefined ? read(before) : read(change))),
+  );
   if (!parsed.success) throw badInput(describeIssues(parsed.error).join("; "));
-  return sameJson(parsed.data, before) ? [] : [{ type: "TenantLimitsSet", data: parsed.data, content: null }];
+  const isSame = JSON.stringify(parsed.data) === JSON.stringify(firstOfEach([before]));
+  return isSame ? [] : [{ type: "TenantLimitsSet", data: parsed.data, content: null }];
 }
 
 /** Each limit comes from the first of these that has it. */
 export function firstOfEach(layers: (TenantLimits | undefined)[]): TenantLimits {
-  return {
-    spend: layers.find((layer) => layer?.spend)?.spend,
-    concurrency: layers.find((layer) => layer?.concurrency)?.concurrency,
-  };
+  return limitsBy((read) => layers.map(read).find((limit) => limit !== undefined));
 }

@@ -1,7 +1,6 @@
 import { createRemoteJWKSet, errors, jwtVerify } from "jose";
 import { z } from "zod";
-import type { Grant } from "../../domain/core/access.ts";
-import { ROLES } from "../../domain/core/access.ts";
+import { type Grant, ROLES } from "../../domain/core/access.ts";
 import { RESERVED_ACTOR } from "../../domain/core/actor.ts";
 import { messageOf, PerdureError } from "../../domain/core/errors.ts";
 import { isJsonObject } from "../../domain/core/json.ts";
@@ -77,7 +76,11 @@ export function jwtGrants(
       if (![claim(name)].flat().some((named) => [audience].flat().some((ours) => ours === named)))
         throw new PerdureError("UNAUTHENTICATED", `The token's "${name}" claim does not name auth.jwt.audience.`);
     }
-    const granted = namesIn(claim(claims.roles), organizations);
+    const tenant = claims.tenant && tenantIn(claim(claims.tenant), claims.tenant);
+    // One customer must not grant a role in another.
+    const mayGrant = (id: string) =>
+      (organizations?.includes(id) ?? true) && (!tenant || id === tenant || id === allTenants);
+    const granted = namesIn(claim(claims.roles), mayGrant, organizations !== undefined);
     const held = ROLES.filter((role) => granted.some((name) => (renamed ? renamed[name] : name) === role));
     const roles = held.length > 1 ? held.filter((role) => role !== "user") : held;
     const [actor, subject] = [claim(claims.actor), claim(claims.subject)];
@@ -90,7 +93,7 @@ export function jwtGrants(
     if (lacking) throw new PerdureError("UNAUTHENTICATED", `The token has no usable "${lacking}" claim.`);
     if (roles.length === 0)
       throw new PerdureError("FORBIDDEN", `The token's "${claims.roles}" claim holds no role of this server.`);
-    const tenant = claims.tenant && tenantIn(claim(claims.tenant), claims.tenant);
+
     return {
       token,
       tenant: tenant === allTenants ? undefined : tenant,
@@ -105,23 +108,23 @@ export function jwtGrants(
 
 /**
  * A claim is words with spaces between them, a list, or an object whose keys are the names. Zitadel's roles are such
- * an object, and each has the organizations that granted it by their ids. With `organizations`, one of those must have.
+ * an object, and each has the organizations that granted it by their ids.
  */
-function namesIn(claim: unknown, organizations?: string[]): string[] {
+function namesIn(claim: unknown, mayGrant = (_id: string) => true, needsGrantor = false): string[] {
   const holds = (grant: unknown) =>
-    isJsonObject(grant)
-      ? Object.keys(grant).some((id) => organizations?.includes(id) ?? true)
-      : grant === true && !organizations;
+    isJsonObject(grant) ? Object.keys(grant).some(mayGrant) : grant === true && !needsGrantor;
   const items: unknown[] = typeof claim === "string" ? claim.split(" ") : [claim ?? []].flat();
   return items.flatMap((item) => {
     if (isJsonObject(item)) return Object.keys(item).filter((name) => holds(item[name]));
-    return organizations ? [] : String(item);
+    return needsGrantor ? [] : String(item);
   });
 }
 
 /** A token that lacks the claim is refused. It would otherwise span all tenants, as that of anyone who is in none yet. */
 function tenantIn(claim: unknown, name: string): string {
-  const [only, other] = isJsonObject(claim) ? Object.keys(claim) : [claim].flat();
+  // Keycloak sends `{ acme: { … } }`. The key of `{ id: "acme" }` would put all customers into one tenant.
+  const isKeyed = isJsonObject(claim) && Object.values(claim).every(isJsonObject);
+  const [only, other] = isKeyed ? Object.keys(claim) : [claim].flat();
   const tenant = typeof only === "string" || Number.isSafeInteger(only) ? String(only) : "";
   if (other === undefined && isTenantName(tenant)) return tenant;
   throw new PerdureError("UNAUTHENTICATED", `The token's "${name}" claim must name exactly one tenant.`);

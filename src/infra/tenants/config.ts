@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { ConfigFeature } from "../config/feature.ts";
 import { unpricedModels } from "../config/references.ts";
+import type { Settings } from "../config/schema.ts";
 import { count, section, tenantName } from "../core/config-fields.ts";
 import { capsDollars, spendFields } from "../spend/config.ts";
 
@@ -12,13 +13,19 @@ declare module "../config/schema.ts" {
   interface Sections extends OwnSections {}
 }
 
+function unpricedIn(settings: Settings): string[] {
+  const { embedder } = settings.memory;
+  const models = unpricedModels(Object.values(settings.agents), settings).map((model) => `models.${model}`);
+  return embedder && !embedder.price ? [...models, "memory.embedder"] : models;
+}
+
 export const tenantsConfig: ConfigFeature = {
   sections,
   problems: (settings) =>
     Object.entries(settings.tenants).flatMap(([name, limits]) =>
-      unpricedModels(capsDollars(limits) ? Object.values(settings.agents) : [], settings).map(
-        (model) => `tenants.${name}: models.${model} has no price, so a spend cap in usd could never be reached`,
+      (capsDollars(limits) ? unpricedIn(settings) : []).map(
+        (path) => `tenants.${name}: ${path} has no price, so a spend cap in usd could not count it`,
       ),
     ),
-  deploy: ({ settings }) => ({ tenants: new Map(Object.entries(settings.tenants)) }),
+  deploy: ({ settings }) => ({ tenants: new Map(Object.entries(settings.tenants)), unpriced: unpricedIn(settings) }),
 };

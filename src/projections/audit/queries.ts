@@ -1,4 +1,4 @@
-import { taskIdOf } from "../../domain/log/streams.ts";
+import { ownerStream, taskIdOf } from "../../domain/log/streams.ts";
 import { ENDINGS } from "../../domain/task/events.ts";
 import type { AuditViews } from "../../runtime/audit/ports.ts";
 import type { Position } from "../../runtime/log/event-store.ts";
@@ -63,8 +63,18 @@ export function auditViews(models: ReadModels): AuditViews {
     },
     async heldIn(tenantRef) {
       await models.reachHead(subjectsProjection, ERASURE_WAIT_MS);
-      return (await models.ids(`select ref as id from ${LIVE_SCHEMA}.subjects where held and tenant = $1`, [tenantRef]))
-        .length;
+      const held = await models.ids(`select ref as id from ${LIVE_SCHEMA}.subjects where held and tenant = $1`, [
+        tenantRef,
+      ]);
+      const unreadable = (await models.damaged.list()).filter(({ stream }) =>
+        stream.startsWith(ownerStream(tenantRef)),
+      );
+      return { held: held.length, unreadable: unreadable.map(({ stream }) => stream) };
+    },
+    async hasEvents(tenantRef) {
+      return (
+        (await models.ifBuilt(`select from ${LIVE_SCHEMA}.events where tenant = $1 limit 1`, [tenantRef])).length > 0
+      );
     },
     unfinished: () =>
       models.ids(`select ref as id from ${LIVE_SCHEMA}.subjects where erasure = 'begun'

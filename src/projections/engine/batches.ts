@@ -1,11 +1,10 @@
 import { CorruptLogError, decodeHeader } from "../../domain/log/envelope.ts";
 import { ownerRefOf } from "../../domain/log/owner.ts";
 import { taskIdOf } from "../../domain/log/streams.ts";
-import { ownershipIn } from "../../runtime/log/codec.ts";
+import { tenantOfRef } from "../../domain/log/tenant.ts";
 import { type Damage, damageOf, linkCheck } from "../../runtime/log/damage.ts";
 import type { Position, StoredEvent } from "../../runtime/log/event-store.ts";
 import type { Feed } from "../../runtime/log/feed.ts";
-import { keyOwnerOf } from "../../runtime/log/keyring.ts";
 import type { Log } from "../../runtime/log/log.ts";
 import { isFullPage } from "../../runtime/log/pages.ts";
 import { ChangeFolder, type TaskChange } from "../../runtime/task/changes.ts";
@@ -64,7 +63,7 @@ export class BatchReader {
         if (!(error instanceof CorruptLogError)) throw error;
         for (const damage of damageOf(error, stored.stream)) {
           aside.add(damage.stream);
-          found.push(withSubject(damage, folded, stored));
+          found.push(await withSubject(damage, folded, this.source.log));
         }
       }
     }
@@ -99,12 +98,12 @@ async function readKeys(log: Log, events: readonly StoredEvent[]): Promise<void>
   );
 }
 
-/** A stream that is set aside in its first batch has no row that names its owner. `met` is the event that was refused. */
-export function withSubject(damage: Damage, { changes }: Events, met: StoredEvent): Damage {
+/** A stream that is set aside in its first batch has no row that names its owner. */
+export async function withSubject(damage: Damage, { changes }: Events, log: Log): Promise<Damage> {
   const task = changes.find(({ stored }) => stored.stream === damage.stream)?.task;
   if (task) return { ...damage, subjectRefs: [ownerRefOf(task) ?? []].flat() };
-  const { tenant, keyId = null } = ownershipIn(met) ?? {};
-  return tenant ? { ...damage, subjectRefs: [keyOwnerOf(keyId) ?? tenant] } : damage;
+  const ref = await log.whose(damage.stream);
+  return ref && tenantOfRef(ref) ? { ...damage, subjectRefs: [ref] } : damage;
 }
 
 /** Refuses an absurd usage before any table sums it: it would trip every cap, and could not be subtracted again. */

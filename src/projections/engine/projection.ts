@@ -1,6 +1,5 @@
 import type { Catalog } from "../../domain/log/event-type.ts";
-import type { Logged } from "../../runtime/log/encoding.ts";
-import { peekEvent } from "../../runtime/log/encoding.ts";
+import { type Logged, peekEvent } from "../../runtime/log/encoding.ts";
 import type { StoredEvent } from "../../runtime/log/event-store.ts";
 import type { Log } from "../../runtime/log/log.ts";
 import type { TaskChange } from "../../runtime/task/changes.ts";

@@ -3,8 +3,15 @@ import type { Sql } from "../../runtime/core/sql.ts";
 import type { Position } from "../../runtime/log/event-store.ts";
 import { DAMAGE_TABLE, DamagedStreams, damageDefinition } from "./damage.ts";
 import type { Cursor } from "./pass.ts";
-import type { Rows } from "./projection.ts";
-import { cleanJson, cleanText, isMissingTable, LIVE_SCHEMA, LOCK_TABLES, type Projection } from "./projection.ts";
+import {
+  cleanJson,
+  cleanText,
+  isMissingTable,
+  LIVE_SCHEMA,
+  LOCK_TABLES,
+  type Projection,
+  type Rows,
+} from "./projection.ts";
 
 const SHADOW_SCHEMA = "perdure_read_next";
 /** What the names of the schemas of deep checks begin with. */

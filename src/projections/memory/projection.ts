@@ -45,7 +45,7 @@ export const memoriesProjection: Projection = {
   fixed: [],
   partial: true,
   streamOf: `'${memoryStream("")}' || split_part(id, '.', 1)`,
-  ofUser: () => "true",
+  ofUser: () => "kind <> 'PROCEDURE'",
   indexes: [
     "using gin (terms) with (gin_pending_list_limit = 256)",
     "(scope, place)",

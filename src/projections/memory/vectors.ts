@@ -48,7 +48,6 @@ export function vectorStore(models: ReadModels, clock: Clock): VectorStore {
     `from ${VECTORS} e join ${MEMORIES} m on m.id = e.memory where e.model = '${checked(model)}' and ${filterSql(models.log, filter, clock.now(), values)}`;
 
   /** It is made while the model has no vectors, and so at once. */
-
   async function index(model: string): Promise<void> {
     const dimensions = Number(model.split("_")[1]);
     if (indexed.has(model) || !(dimensions <= HNSW_DIMENSIONS_MAX)) return;

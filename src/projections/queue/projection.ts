@@ -3,8 +3,7 @@ import { PRIORITIES } from "../../domain/task/events.ts";
 import { needsKey } from "../../domain/task/needs.ts";
 import { dueAt } from "../../domain/task/policy.ts";
 import { latestTasks } from "../../runtime/task/changes.ts";
-import type { Projection } from "../engine/projection.ts";
-import { tenantIndex } from "../engine/projection.ts";
+import { type Projection, tenantIndex } from "../engine/projection.ts";
 
 /** Tasks that need a worker now or at a known time. One that only waits for people has no row. */
 export const queueProjection: Projection = {

@@ -2,8 +2,7 @@ import { isoTime } from "../../domain/core/time.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { isActive } from "../../domain/task/lifecycle.ts";
 import { latestTasks } from "../../runtime/task/changes.ts";
-import type { Projection } from "../engine/projection.ts";
-import { tenantIndex } from "../engine/projection.ts";
+import { type Projection, tenantIndex } from "../engine/projection.ts";
 import { storedSummary } from "./summaries.ts";
 
 export const tasksProjection: Projection = {

@@ -7,8 +7,7 @@ import { kindOf } from "../../domain/task/fork.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { TaskChange } from "../../runtime/task/changes.ts";
 import type { TaskCall } from "../../runtime/task/timeline.ts";
-import type { Projection } from "../engine/projection.ts";
-import { tenantIndex } from "../engine/projection.ts";
+import { LIVE_SCHEMA, type Projection, tenantIndex } from "../engine/projection.ts";
 
 export const toolCallsProjection: Projection = {
   name: "tool_calls",
@@ -22,6 +21,7 @@ export const toolCallsProjection: Projection = {
     agent_version: "text",
     model: "text",
     subject_ref: "text",
+    root_id: "text",
     started_by: "text",
     effect: "text",
     status: "text not null",
@@ -33,7 +33,8 @@ export const toolCallsProjection: Projection = {
   },
   fixed: ["place", "tool", "agent", "agent_version", "model", "subject_ref", "started_by", "requested_at"],
   streamOf: `'${taskStream("")}' || split_part(id, '.', 1)`,
-  ofUser: () => "kind = 'REAL' and summary #> '{rule,bySubject}' is not null",
+  ofUser: (agents) => `kind = 'REAL' and summary #> '{rule,bySubject}' is not null and (agent = any(${agents})
+    or exists (select from ${LIVE_SCHEMA}.tasks root where root.id = root_id and root.agent = any(${agents})))`,
   indexes: [
     "(place)",
     "(tool, place)",
@@ -82,6 +83,7 @@ function columnsOf(task: Task, call: Call) {
     agent,
     agent_version: agentVersion,
     subject_ref: subjectRef,
+    root_id: task.rootId,
     started_by: startedBy,
     effect: call.effect,
     status: call.status,

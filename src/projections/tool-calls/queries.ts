@@ -13,6 +13,7 @@ import { eventsProjection } from "../events/projection.ts";
 import type { EventCriteria } from "../events/queries.ts";
 import { amongFound, confirmed, type Decider, TextSearch } from "../search/search.ts";
 import { textIndex } from "../search/text-index.ts";
+import { tasksProjection } from "../tasks/projection.ts";
 import { toolCallsProjection } from "./projection.ts";
 
 export interface CallCriteria
@@ -57,6 +58,7 @@ export async function listToolCalls(
   const { sql, log } = models;
   const needed = [
     toolCallsProjection,
+    ...(log.scope?.user ? [tasksProjection] : []),
     ...(criteria.text === undefined ? [] : [eventsProjection, textIndex.projection]),
   ];
   await Promise.all(needed.map((each) => models.ready(each, allowStale)));

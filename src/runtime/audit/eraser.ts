@@ -14,8 +14,7 @@ import type { Logger } from "../core/logger.ts";
 import { pause } from "../core/notifier.ts";
 import { Aggregates } from "../log/aggregates.ts";
 import { unlessTaskDamaged } from "../log/damage.ts";
-import type { KeyStore } from "../log/keyring.ts";
-import { KEY_CACHE_MS } from "../log/keyring.ts";
+import { KEY_CACHE_MS, type KeyStore } from "../log/keyring.ts";
 import type { Log } from "../log/log.ts";
 import type { Dispatcher } from "../task/dispatcher.ts";
 import type { Deployment } from "../tools/deployment.ts";
@@ -67,9 +66,7 @@ export function ownerStreams(deps: { log: Log; clock: Clock }): Aggregates<typeo
   });
 }
 
-/** Carries out the erasures that have been requested. Each step is safe to repeat, so whoever finds an erasure
- * unfinished finishes it.
- */
+/** Carries out the requested erasures. Each step is safe to repeat, so whoever finds an erasure unfinished finishes it. */
 export class Eraser {
   private readonly owners: Aggregates<typeof ownerEvents, OwnerRecord>;
   private readonly lock = new KeyedLock();

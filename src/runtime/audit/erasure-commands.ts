@@ -1,5 +1,4 @@
-import type { OwnerRecord } from "../../domain/audit/subject.ts";
-import { noSuchSubject, ownKeyOf, requestErasure, setHold } from "../../domain/audit/subject.ts";
+import { noSuchSubject, type OwnerRecord, ownKeyOf, requestErasure, setHold } from "../../domain/audit/subject.ts";
 import type { Actor } from "../../domain/core/actor.ts";
 import { badInput, PerdureError } from "../../domain/core/errors.ts";
 import { counted } from "../../domain/core/text.ts";
@@ -9,8 +8,7 @@ import type { Clock } from "../core/clock.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
 import type { Keyring, Subject } from "../log/keyring.ts";
 import type { Log } from "../log/log.ts";
-import type { Caller } from "../task/caller.ts";
-import { actorFor } from "../task/caller.ts";
+import { actorFor, type Caller } from "../task/caller.ts";
 import { noSuchTask } from "../task/folding.ts";
 import type { TaskReader } from "../task/reader.ts";
 import { ownerStreams } from "./eraser.ts";
@@ -72,7 +70,12 @@ export class ErasureCommands {
     const { tenantRef } = this.deps.log;
     if (tenantRef === null) throw badInput("Name the tenant to erase.");
     await this.whileHoldsStand(tenantRef, async () => {
-      const held = await this.deps.audit.heldIn(tenantRef);
+      const { held, unreadable } = await this.deps.audit.heldIn(tenantRef);
+      if (unreadable.length > 0)
+        throw new PerdureError(
+          "CONFLICT",
+          `The stream ${unreadable[0]} is damaged, and may have a legal hold. Repair it first.`,
+        );
       if (held > 0)
         throw new PerdureError(
           "CONFLICT",
@@ -117,7 +120,11 @@ export class ErasureCommands {
 
   private async require(name: string): Promise<Subject> {
     const subject = await this.deps.keyring.byName(name);
-    if (!subject) throw noSuchSubject();
+    const { scope, tenantRef } = this.deps.log;
+    if (!subject)
+      throw scope?.user
+        ? new PerdureError("NOT_FOUND", "Nothing is held about you.")
+        : noSuchSubject(tenantRef !== null);
     return subject;
   }
 }

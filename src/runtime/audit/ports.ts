@@ -35,8 +35,9 @@ export interface AuditViews {
   /** The tasks that share a task's own key, oldest first, also damaged ones. Empty for a subject's key. */
   tasksUnder(keyRef: string): Promise<string[]>;
 
-  /** How many of a tenant's subjects are under a legal hold. */
-  heldIn(tenantRef: string): Promise<number>;
+  /** How many of a tenant's subjects are under a legal hold, and the damaged streams that may hide more holds. */
+  heldIn(tenantRef: string): Promise<{ held: number; unreadable: string[] }>;
+  hasEvents(tenantRef: string): Promise<boolean>;
   /** Owners whose erasure is not finished, or whose key has come back. */
   unfinished(): Promise<string[]>;
   /** The subjects that have been idle since then, and have no legal hold, open task or open follow-up. */

@@ -1,11 +1,9 @@
+import { StreamOwners } from "./stream-owners.ts";
 /** Binds the log and the keyring to a scope. With `projections/engine/binding.ts`, this is all that keeps scopes apart. */
 
-import { LRUCache } from "lru-cache";
 import { PerdureError } from "../../domain/core/errors.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
-import { namesIn, ownerStream } from "../../domain/log/streams.ts";
-import { ownershipIn } from "./codec.ts";
-import type { EventStore, StoredEvent } from "./event-store.ts";
+import type { EventStore } from "./event-store.ts";
 import { type Keyring, type KeyStore, keyOwnerOf } from "./keyring.ts";
 import { Log } from "./log.ts";
 import { covers, type Scope } from "./scope.ts";
@@ -15,9 +13,6 @@ export interface Rights {
   tenantRef: string | null;
   user?: { name: string; agents: readonly string[] };
 }
-
-/** How many events may say whose a stream is, if the first is unreadable. */
-const EVENTS_ASKED = 16;
 
 /** Gives a function that makes a log which holds only what those rights cover. `whole` is the log over these stores. */
 export function logBinder(whole: Log, store: EventStore, keys: KeyStore): (rights: Rights) => Log {
@@ -51,27 +46,6 @@ function scopeOf({ tenantRef, user }: Rights, keys: KeyStore): Scope {
     return known;
   };
   return { tenantRef, user: { ...user, ref } };
-}
-
-/** Knows whose each stream is. That is told by the stream's first event, and never changes. */
-class StreamOwners {
-  readonly known = new LRUCache<string, { ref: string | null }>({ max: 50_000 });
-
-  constructor(private readonly store: EventStore) {}
-
-  /** Undefined for a stream that does not exist. `start` is its first page, if that has been read already. */
-  async of(stream: string, start?: StoredEvent[]): Promise<{ ref: string | null } | undefined> {
-    const known = this.known.get(stream);
-    if (known) return known;
-    const [first] = start ?? (await this.store.read(stream, 0, 1));
-    if (!first) return undefined;
-    const told = ownershipIn(first) ?? (await this.store.read(stream, 0, EVENTS_ASKED)).map(ownershipIn).find(Boolean);
-    if (!told) return { ref: null };
-    const [name] = namesIn(stream);
-    const owner = { ref: stream === ownerStream(name) ? name : (keyOwnerOf(told.keyId) ?? told.tenant ?? null) };
-    this.known.set(stream, owner);
-    return owner;
-  }
 }
 
 function boundStore(store: EventStore, owners: StreamOwners, scope: Scope): EventStore {

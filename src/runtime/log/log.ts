@@ -36,6 +36,7 @@ import { encryptionKeyOf, ownerOf } from "./owners.ts";
 import { isFullPage, type StreamReader, streamPages } from "./pages.ts";
 import { covers, type Scope } from "./scope.ts";
 import { SharedState } from "./shared-state.ts";
+import { StreamOwners } from "./stream-owners.ts";
 
 /** For a reader of events of every type. */
 type AnyCatalog = Record<string, EventType<z.ZodType<Record<string, unknown>>>>;
@@ -171,6 +172,12 @@ export class Log {
     ).catch((error) => {
       if (!(error instanceof WrongRevisionError)) throw error;
     });
+  }
+
+  /** The reference of a stream's owner, as far as the stream still tells it. */
+  async whose(stream: string): Promise<string | null> {
+    const unlessDeleted = (error: unknown) => (error instanceof CorruptLogError ? undefined : Promise.reject(error));
+    return (await new StreamOwners(this.store).of(stream).catch(unlessDeleted))?.ref ?? null;
   }
 
   /** The position of the last event in the whole log. */

@@ -1,5 +1,5 @@
 import { PerdureError } from "../../domain/core/errors.ts";
-import { agentOwner, spaceOwner } from "../../domain/memory/slot.ts";
+import { agentOwner, type MemoryVersion, spaceOwner } from "../../domain/memory/slot.ts";
 import type { EndUser } from "../log/scope.ts";
 import type { Deployment } from "../tools/deployment.ts";
 import type { MemoryReader } from "./ports.ts";
@@ -23,7 +23,15 @@ export function ownerFor(deployment: Deployment, agent: string, space: string | 
   throw new PerdureError("FORBIDDEN", `${agent} may write to these spaces only: ${spaces.join(", ") || "none"}.`);
 }
 
-/** An end user has the memories about them that the agents of their token can read. */
-export function isShownTo({ agents }: EndUser, deployment: Deployment, owner: string): boolean {
-  return agents.some((agent) => readerOf(deployment, agent, null).owners.includes(owner));
+/**
+ * An end user rules the memories about them that the agents of their token may write. What those agents only read is
+ * someone else's note, and a procedure is an instruction to the agent.
+ */
+export function isShownTo({ agents }: EndUser, deployment: Deployment, { owner, kind }: MemoryVersion): boolean {
+  return kind !== "PROCEDURE" && agents.some((agent) => mayWrite(deployment, agent, owner));
+}
+
+/** The owners of the memories that an end user has through that agent. */
+export function ownersForUser(deployment: Deployment, agent: string): string[] {
+  return readerOf(deployment, agent, null).owners.filter((owner) => mayWrite(deployment, agent, owner));
 }

@@ -1,8 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { nextCronInstant } from "../../domain/core/cron.ts";
 import type { Instant } from "../../domain/core/time.ts";
-import type { Job } from "../cluster/scheduler.ts";
-import { SCHEDULER } from "../cluster/scheduler.ts";
+import { type Job, SCHEDULER } from "../cluster/scheduler.ts";
 import type { Clock } from "../core/clock.ts";
 import type { Keyring } from "../log/keyring.ts";
 import type { Log } from "../log/log.ts";

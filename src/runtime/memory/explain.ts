@@ -1,5 +1,6 @@
 import { PerdureError } from "../../domain/core/errors.ts";
 import { isoTime } from "../../domain/core/time.ts";
+import { tenantOf, tenantOfRef } from "../../domain/log/tenant.ts";
 import { isVisible, noSuchMemory, wasValidAt } from "../../domain/memory/slot.ts";
 import { summarize } from "../../domain/summary/task-summary.ts";
 import type { EventOf } from "../../domain/task/events.ts";
@@ -56,6 +57,7 @@ export async function explainMemory(
     [memory.storedAt > at, `It was stored at ${isoTime(memory.storedAt)}, after this step's recall.`],
     [overtaken.includes(id), "It was left out, since it drew on a memory that has been corrected."],
     [index >= 0, "It was retrieved, and did not fit in the agent's memory.tokens."],
+    [tenantOfRef(memory.keyId) !== tenantOf(task), "It belongs to another tenant."],
     [
       !isVisible(memory, readerOf(deployment(), task.agent, task.subjectRef)),
       "It belongs to another subject, agent or space.",

@@ -113,7 +113,7 @@ export class MemoryStore {
     const ref = parseMemoryId(id);
     const slot = (ref && (await this.slots.load(ref.stream))) ?? [];
     const user = this.deps.log.scope?.user;
-    return user ? slot.filter(({ owner }) => isShownTo(user, this.deps.deployment(), owner)) : slot;
+    return user ? slot.filter((version) => isShownTo(user, this.deps.deployment(), version)) : slot;
   }
 
   /** The ids of all the versions under a memory's key, oldest first. */
@@ -184,6 +184,8 @@ export class MemoryStore {
       {
         ...{ owner, kind, key, speaker, thread, metadata, importance, occurredAt, expiresAt },
         ...change,
+        // A model must not take the user's words for those of whoever said the old text.
+        ...(this.deps.log.scope?.user && { speaker: "user" }),
         entities: [...new Set([...given, ...named])].slice(0, ENTITIES_MAX),
         // An episode with a corrected text is still the record of its task.
         source: (kind === "EPISODE" && old.source) || undefined,

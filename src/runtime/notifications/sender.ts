@@ -4,7 +4,7 @@ import { asText, truncate } from "../../domain/core/text.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { ownerRefOf } from "../../domain/log/owner.ts";
 import { taskIdOf } from "../../domain/log/streams.ts";
-import { tenantOf } from "../../domain/log/tenant.ts";
+import { tenantOf, tenantOfStream } from "../../domain/log/tenant.ts";
 import { capNotice, NOTIFYING_EVENTS, noticesOf } from "../../domain/notifications/notices.ts";
 import {
   evolveNotification,
@@ -82,7 +82,16 @@ export class NotificationSender {
       const reply = event.type === "TaskCompleted" ? asText(await reader.answer(task)) : null;
       for (const notice of noticesOf(event, task, reply)) await this.queue(notice);
     };
-    return [{ types: NOTIFYING_EVENTS, react: ofTask }];
+    // The job for caps looks only at the deployment's, since there may be thousands of tenants.
+    const ofSkippedRun = async (stored: StoredEvent) => {
+      const tenantRef = tenantOfStream(stored.stream);
+      const cap = tenantRef && (await this.deps.spend.reached({ agent: "", tenantRef }));
+      if (cap) await this.queue(capNotice(cap));
+    };
+    return [
+      { types: NOTIFYING_EVENTS, react: ofTask },
+      { types: ["TriggerSkipped"], react: ofSkippedRun },
+    ];
   }
 
   /** A cap stops scheduled runs even if no task is left to log that it was reached, so a job checks for it. */
@@ -134,7 +143,8 @@ export class NotificationSender {
     if (!notification || (notification.dueAt ?? Infinity) > clock.now()) return;
     const channel = deployment().channels.get(notification.channel);
     // A tenant's name is erased with it, so it is not stored.
-    const tenant = await this.deps.log.tenantName(tenantOf(notification));
+    const tenantRef = tenantOf(notification);
+    const tenant = tenantRef && ((await this.deps.log.tenantName(tenantRef)) ?? "(erased)");
     const sent = tenant === null ? notification : { ...notification, details: { ...notification.details, tenant } };
     const failure = channel
       ? await withDeadline(clock, SEND_MS, abort, (signal) => channel.send(id, sent, clock.now(), signal)).then(

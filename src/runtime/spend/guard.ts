@@ -1,8 +1,15 @@
 import { LRUCache } from "lru-cache";
 import type { SpendCap } from "../../domain/agent/spend-cap.ts";
 import { isFree, type ReplyUsage } from "../../domain/agent/usage.ts";
-import type { Payer, SpendLimits } from "../../domain/spend/caps.ts";
-import { capsIn, counterOf, type SpendWindow, type Spent, windowOf } from "../../domain/spend/caps.ts";
+import {
+  capsIn,
+  counterOf,
+  type Payer,
+  type SpendLimits,
+  type SpendWindow,
+  type Spent,
+  windowOf,
+} from "../../domain/spend/caps.ts";
 import { payingAgent } from "../../domain/task/helpers.ts";
 import { type Clock, expiringAfter } from "../core/clock.ts";
 import { type Deadline, retryWhileUnavailable } from "../core/retry.ts";

@@ -15,7 +15,7 @@ import {
 import { type CallSummary, isCallEvent } from "../../domain/task/calls.ts";
 import { type EventOf, ofType } from "../../domain/task/events.ts";
 import { kindOf } from "../../domain/task/fork.ts";
-import type { Task } from "../../domain/task/task.ts";
+import { rootOf, type Task } from "../../domain/task/task.ts";
 import type { ToolSpec } from "../../domain/task/tool-rules.ts";
 import { orderOf, type SideEffect, sideEffectsAmong, undosAmong } from "../../domain/task/undo.ts";
 import type { Log } from "../log/log.ts";
@@ -56,9 +56,10 @@ export class TaskReader {
     return { ...call, taskId, kind: kindOf(task), undoneBy: (await this.undosOf(task)).get(id) };
   }
 
-  /** For deciding on a call. The task itself may be one that an end user is not shown. */
+  /** For deciding on a call. An end user need not be shown the task itself, if they are shown the root of its family. */
   async taskOfCall({ taskId }: Pick<TaskCall, "taskId">): Promise<Task | undefined> {
-    return (await this.tasks.loadOfAnyAgent(taskId))?.task;
+    const task = (await this.tasks.loadOfAnyAgent(taskId))?.task;
+    return task && (this.tasks.shows(task) || (await this.find(rootOf(task)))) ? task : undefined;
   }
 
   /** Up to `limit` of a task's calls, after the one named. */

@@ -1,7 +1,15 @@
 import { LRUCache } from "lru-cache";
 import type { Actor } from "../../domain/core/actor.ts";
-import type { LimitsChange, TenantLimits } from "../../domain/tenants/limits.ts";
-import { changeLimits, DEFAULT_TENANT, firstOfEach, limitsStream, tenantEvents } from "../../domain/tenants/limits.ts";
+import { badInput } from "../../domain/core/errors.ts";
+import {
+  changeLimits,
+  DEFAULT_TENANT,
+  firstOfEach,
+  type LimitsChange,
+  limitsStream,
+  type TenantLimits,
+  tenantEvents,
+} from "../../domain/tenants/limits.ts";
 import type { Clock } from "../core/clock.ts";
 import { Aggregates } from "../log/aggregates.ts";
 import type { Feed } from "../log/feed.ts";
@@ -64,6 +72,9 @@ export class Tenants {
   }
 
   async setLimits(actor: Actor, { ref, name }: Tenant, change: LimitsChange): Promise<void> {
+    const [unpriced] = this.deps.deployment().unpriced;
+    if (unpriced && (change.spend?.day?.usd ?? change.spend?.month?.usd))
+      throw badInput(`${unpriced} has no price, so a spend cap in usd could not count it.`);
     await this.streams.execute(limitsStream(name === DEFAULT_TENANT ? null : ref), actor, (before = {}) =>
       changeLimits(before, change),
     );
@@ -92,5 +103,7 @@ declare module "../tools/deployment.ts" {
   interface Deployment {
     /** The limits in the config, by the tenant's name. */
     tenants: ReadonlyMap<string, TenantLimits>;
+    /** The paths in the config of the models and the embedder that are in use and have no price. */
+    unpriced: readonly string[];
   }
 }

@@ -11,8 +11,7 @@ import type { KeyStore } from "../log/keyring.ts";
 import { covers } from "../log/scope.ts";
 import type { Caller } from "../task/caller.ts";
 import { findTrigger, requireTrigger, storeDefinition } from "./definitions.ts";
-import type { TriggerDeps } from "./dependencies.ts";
-import { configured } from "./dependencies.ts";
+import { configured, type TriggerDeps } from "./dependencies.ts";
 import { type AcceptedDelivery, Intake } from "./intake.ts";
 import { changeTrigger } from "./runs.ts";
 

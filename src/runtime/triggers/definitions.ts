@@ -4,8 +4,7 @@ import { defineTrigger, noSuchTrigger, removeTrigger, type TriggerDefinition } f
 import type { Trigger } from "../../domain/triggers/state.ts";
 import { CONFIG_ACTOR } from "../agent/versions.ts";
 import type { Deployment } from "../tools/deployment.ts";
-import type { AllTriggers, TriggerDeps } from "./dependencies.ts";
-import { configured, depsNamed, streamOfTrigger } from "./dependencies.ts";
+import { type AllTriggers, configured, depsNamed, streamOfTrigger, type TriggerDeps } from "./dependencies.ts";
 import { changeTrigger } from "./runs.ts";
 
 export async function storeDefinition(

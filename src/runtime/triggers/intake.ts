@@ -13,8 +13,7 @@ import { deliveryStream } from "../../domain/triggers/streams.ts";
 import { withOwner } from "../agent/starter.ts";
 import { withDeadline } from "../core/deadline.ts";
 import { sharedName } from "../log/owners.ts";
-import type { TriggerDeps } from "./dependencies.ts";
-import { streamOfTrigger } from "./dependencies.ts";
+import { streamOfTrigger, type TriggerDeps } from "./dependencies.ts";
 import { gatherDeliveries, routeDelivery } from "./routing.ts";
 
 interface IncomingDelivery

@@ -13,8 +13,7 @@ import { tenantOfEvent } from "../log/codec.ts";
 import type { StoredEvent } from "../log/event-store.ts";
 import type { Reaction } from "../log/reactor.ts";
 import type { NotificationSender } from "../notifications/sender.ts";
-import type { AllTriggers, TriggerDeps } from "./dependencies.ts";
-import { streamOfTrigger } from "./dependencies.ts";
+import { type AllTriggers, streamOfTrigger, type TriggerDeps } from "./dependencies.ts";
 import { Intake } from "./intake.ts";
 import { changeTrigger } from "./runs.ts";
 

@@ -21,8 +21,7 @@ import { deliveryStream } from "../../domain/triggers/streams.ts";
 import { requireAgent } from "../agent/deployment.ts";
 import { SCHEDULER } from "../cluster/scheduler.ts";
 import { signalName } from "../task/caller.ts";
-import type { TriggerDeps } from "./dependencies.ts";
-import { streamOfTrigger } from "./dependencies.ts";
+import { streamOfTrigger, type TriggerDeps } from "./dependencies.ts";
 import { changeTrigger, fired, startRun } from "./runs.ts";
 
 const dropped = (reason: "ended" | "erased" | "removed"): NewDeliveryEvent[] => [
@@ -148,7 +147,8 @@ function countThatFit({ deployment }: TriggerDeps, { rules }: Trigger, deliverie
 
 export async function routeWaiting(deps: TriggerDeps, name: string, trigger: Trigger): Promise<void> {
   // Accepted deliveries keep waiting for a trigger that was removed from the config, since it may come back.
-  if (trigger.removed && trigger.rules.fromConfig) return;
+  if (trigger.removed && trigger.rules.fromConfig && !(await deps.log.isErased({ subjectRef: deps.log.tenantRef })))
+    return;
   const waiting = await deps.views.waiting(name, trigger.paused && !trigger.removed);
   const failures: unknown[] = [];
   for (const { id } of waiting.filter(({ gathered }) => !gathered || trigger.removed)) {

@@ -13,8 +13,7 @@ import { requireAgent } from "../agent/deployment.ts";
 import { startFromEvent } from "../agent/starter.ts";
 import { SCHEDULER } from "../cluster/scheduler.ts";
 import type { HeartbeatContext } from "./contract.ts";
-import type { TriggerDeps } from "./dependencies.ts";
-import { streamOfTrigger } from "./dependencies.ts";
+import { streamOfTrigger, type TriggerDeps } from "./dependencies.ts";
 
 interface TriggeredRun extends Pick<Start, "id" | "agentVersion" | "subjectRef" | "keyRef" | "priority"> {
   /** The event that requested the run. */

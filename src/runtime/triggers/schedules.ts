@@ -2,15 +2,13 @@ import { messageOf } from "../../domain/core/errors.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { briefingOfCheck } from "../../domain/triggers/check-data.ts";
 import type { Firing, NewTriggerEvent } from "../../domain/triggers/events.ts";
-import type { RunConditions } from "../../domain/triggers/policy.ts";
-import { reasonNotToRun, runId, skipOrPause } from "../../domain/triggers/policy.ts";
+import { type RunConditions, reasonNotToRun, runId, skipOrPause } from "../../domain/triggers/policy.ts";
 import { triggerStateOf } from "../../domain/triggers/saved-state.ts";
 import { dueInstant, skipped, skippedAsIdle } from "../../domain/triggers/schedule.ts";
 import type { Trigger } from "../../domain/triggers/state.ts";
 import { agentProblem } from "../agent/deployment.ts";
 import { withDeadline } from "../core/deadline.ts";
-import type { TriggerDeps } from "./dependencies.ts";
-import { configured } from "./dependencies.ts";
+import { configured, type TriggerDeps } from "./dependencies.ts";
 import { continuityOf, fired } from "./runs.ts";
 
 const CHECK_MS = 30_000;

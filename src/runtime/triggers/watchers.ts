@@ -11,8 +11,7 @@ import type { Trigger } from "../../domain/triggers/state.ts";
 import { requireAgent } from "../agent/deployment.ts";
 import { withDeadline } from "../core/deadline.ts";
 import type { SourceContents } from "./contract.ts";
-import type { TriggerDeps } from "./dependencies.ts";
-import { configured } from "./dependencies.ts";
+import { configured, type TriggerDeps } from "./dependencies.ts";
 import { fired } from "./runs.ts";
 import { runConditionsOf } from "./schedules.ts";
 

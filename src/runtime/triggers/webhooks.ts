@@ -14,8 +14,7 @@ import { sharedName } from "../log/owners.ts";
 import { noSuchTask } from "../task/folding.ts";
 import type { WebhookRequest } from "./contract.ts";
 import { requireTrigger } from "./definitions.ts";
-import type { AllTriggers, TriggerDeps } from "./dependencies.ts";
-import { depsNamed } from "./dependencies.ts";
+import { type AllTriggers, depsNamed, type TriggerDeps } from "./dependencies.ts";
 import { type AcceptedDelivery, Intake } from "./intake.ts";
 
 const VERIFY_MS = 10_000;

@@ -40,6 +40,8 @@ export class Worker implements LocalWorker {
   private readonly runs = new Map<string, TaskRun>();
   /** The runs that have had a stalled effect. A run with only stalled effects does not count toward the concurrency. */
   private readonly stalling = new Set<TaskRun>();
+  /** The urgent runs that began past the concurrency. A flood of them must not keep the other places from coming free. */
+  private readonly inReserve = new Set<TaskRun>();
   /** The revisions at which tasks left this worker, so that stale offers from a lagging queue can be ignored. */
   private readonly leftAt = new LRUCache<string, number>({ max: 5000 });
   private readonly pending = new Set<Promise<unknown>>();
@@ -182,7 +184,8 @@ export class Worker implements LocalWorker {
 
   private room(urgent = false): number {
     const { concurrency } = this.deps;
-    const places = concurrency + (urgent ? Math.ceil(concurrency * URGENT_RESERVE) : 0);
+    const reserve = Math.ceil(concurrency * URGENT_RESERVE);
+    const places = concurrency + (urgent ? reserve : Math.min(reserve, this.inReserve.size));
     const stalled = [...this.stalling].filter((run) => run.effects.isStalled).length;
     return this.stopping.signal.aborted ? 0 : Math.max(0, places - this.runs.size + stalled);
   }
@@ -194,6 +197,7 @@ export class Worker implements LocalWorker {
       track: (work) => this.track(null, work),
       noteStall: () => this.stalling.add(run),
     });
+    if (this.room() === 0) this.inReserve.add(run);
     this.runs.set(taskId, run);
     return run;
   }
@@ -217,6 +221,7 @@ export class Worker implements LocalWorker {
       } finally {
         this.runs.delete(run.taskId);
         this.stalling.delete(run);
+        this.inReserve.delete(run);
         if (this.backlogged) this.wake();
       }
     };

@@ -60,7 +60,15 @@ test("a token's tenant comes from a claim, and one that lacks the claim does not
   for (const id of ["acme", ["acme"], { acme: { id: "1" } }]) expect(await withTenant(id)).toBe("acme");
   expect(await withTenant(4711)).toBe("4711");
   expect(await withTenant("staff")).toBeUndefined();
-  for (const id of [undefined, null, "", " ", true, [], ["acme", "globex"], 2 ** 60])
+  for (const id of [undefined, null, "", " ", true, [], ["acme", "globex"], 2 ** 60, { id: "acme" }])
     expect(await withTenant(id)).toBe("UNAUTHENTICATED");
   expect(await tenantFor({ audience: "api" }, { aud: "api", roles: ["admin"], tenant: "acme" })).toBeUndefined();
+});
+
+test("a role that one customer granted does not hold in another", async () => {
+  const rolesFor = await provider();
+  const settings = { audience: "api", claims: { tenant: "org" }, allTenants: "ours" };
+  const roles = { admin: { globex: "g.example" }, viewer: { acme: "a.example" }, auditor: { ours: "o.example" } };
+  expect(await rolesFor(settings, { aud: "api", org: "acme", roles })).toEqual(["viewer", "auditor"]);
+  expect(await rolesFor(settings, { aud: "api", org: "ours", roles })).toEqual(["auditor"]);
 });

@@ -10,7 +10,7 @@ const ROLES = `user ${READERS}`;
 
 /** Each operation, and the roles that may use it. */
 const operations = (id) => ({
-  [`{ task(id: "${id}") { status goal reply messages { nodes { text } } } }`]: ROLES,
+  [`{ task(id: "${id}") { status goal reply messages { nodes { text } } toolCalls { totalCount } } }`]: ROLES,
   "{ tasks { totalCount } }": ROLES,
   ...Object.fromEntries(
     [
@@ -19,7 +19,6 @@ const operations = (id) => ({
       "usage { steps }",
       "budget { steps }",
       "events { nodes { id } }",
-      "toolCalls { totalCount }",
       "checkpoints { nodes { label } }",
       "modelRequest(revision: 2)",
     ].map((field) => [`{ task(id: "${id}") { ${field} } }`, READERS]),

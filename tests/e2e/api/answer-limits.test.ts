@@ -58,7 +58,7 @@ test("an answer is refused as soon as it passes limits.responseBytes, whichever 
   expect((await api.query(`{ compareTasks(a: "${id}", b: "${id}") { identical } }`)).compareTasks.identical).toBe(true);
 
   const client = await Client.connect({ url: api.url, token: "admin", data: api.folder.path });
-  const asTheCommandLists = await allPages(pagesOf(client, CallsDocument, {}));
+  const asTheCommandLists = await allPages(pagesOf(client, CallsDocument, { inspects: true }));
   expect(asTheCommandLists.map(({ result }) => Number.parseInt(result, 10))).toEqual(times(22, (n) => n));
   expect(api.logged).toEqual([]);
 });

@@ -135,7 +135,8 @@ test("the fields that a user may use lead to no other fields than these", () => 
     Memory.entities Memory.expiresAt Memory.id Memory.importance Memory.key Memory.kind Memory.occurredAt Memory.owner
     Memory.speaker Memory.status Memory.storedAt Memory.subject Memory.taskId Memory.tenant Memory.text Memory.thread
     Memory.version Memory.versions Message.at Message.revision Message.role Message.text TokenDelta.revision TokenDelta.taskId
-    TokenDelta.text ToolCall.actions ToolCall.approvalRefusal ToolCall.approversNeeded ToolCall.arguments ToolCall.bySubject
+    TokenDelta.text ToolCall.actions ToolCall.approvalRefusal ToolCall.approvalsGiven ToolCall.approversNeeded
+    ToolCall.arguments ToolCall.awaitsSubject ToolCall.caution
     ToolCall.expiresAt ToolCall.finishedAt ToolCall.id ToolCall.requestedAt ToolCall.status ToolCall.taskId ToolCall.tool
     ToolCall.version`.split(/\s+/),
   );

@@ -39,7 +39,7 @@ test("with an end user's token, the command confirms a call, corrects a memory, 
   const [task, chat] = [await ana.start({ goal: "Lisbon" }), await ana.start({ goal: "chat", conversation: true })];
   await Promise.all([api.until(task, "APPROVAL"), api.until(chat, "INPUT")]);
   const [calls, memories] = await Promise.all([run("calls"), run("memory", "list", "agent", "--json")]);
-  expect(calls).toMatch(/book +AWAITING_APPROVAL +\{"word":"Lisbon"\}\s*$/);
+  expect(calls).toMatch(/book +AWAITING_APPROVAL \(0 of 1, for the user to confirm\) +\{"word":"Lisbon"\}\s*$/);
   const [approved, closed] = await Promise.all([
     run("approve", `${task}.2.0`),
     run("close", chat),

@@ -138,3 +138,72 @@ test("a user with no tenant is not the person of that name in a tenant, and only
   expect(await api.as("front", forHer).fields(id, "id")).toBeNull();
   expect(await api.as("front", { ...forHer, "Perdure-Tenant": "acme" }).fields(id, "id")).toEqual({ id });
 });
+
+test("only the user's own token for that agent confirms, a retry warns them, and an approver decides an undo", async () => {
+  const tokens = [
+    { token: "namesake", actor: "ana", roles: ["approver"] },
+    { token: "elsewhere", actor: "ana", roles: ["user"], agents: ["other"], tenant: "acme" },
+  ];
+  let runs = 0;
+  const run = () => (runs++ === 0 ? Promise.reject(new Error("No answer.")) : "Booked.");
+  const api = await launch({
+    model: scripted(asks("book"), "Done."),
+    tools: { book: { approval: { by: "subject" }, run, compensate: () => "Cancelled." } },
+    agent: { tools: ["book"] },
+    agents: { other: { instructions: "Other." } },
+    auth: { tokens: [...auth.tokens, ...tokens] },
+  });
+  const ana = api.as("acme-ana");
+  const id = await ana.start();
+  const call = await api.untilCall(id, "AWAITING_APPROVAL");
+  const seenBy = (client) =>
+    first(client, `{ toolCall(id: "${call.id}") { actions caution awaitsSubject approvalsGiven } }`);
+  await expect(decide(api.as("namesake"), "approve", call.id)).rejects.toMatchObject(refusal("FORBIDDEN"));
+  await expect(decide(api.as("elsewhere"), "approve", call.id)).rejects.toMatchObject(refusal("NOT_FOUND"));
+  expect(await waitingFor(api.as("elsewhere"))).toEqual([]);
+  expect(await seenBy(api)).toEqual({
+    actions: ["EDIT", "DENY"],
+    caution: null,
+    awaitsSubject: true,
+    approvalsGiven: 0,
+  });
+
+  await decide(ana, "approve", call.id);
+  await api.untilCall(id, "IN_DOUBT");
+  await api.query(`mutation { resolveToolCall(id: "${call.id}", resolution: RETRY) { id } }`);
+  expect(await seenBy(ana)).toMatchObject({
+    caution: expect.stringContaining("may have been done already"),
+    approvalsGiven: 0,
+  });
+  await decide(ana, "approve", call.id, "expectedVersion: 2");
+  await api.until(id, "COMPLETED");
+
+  await api.query(`mutation { compensateTask(taskId: "${id}") { id } }`);
+  const undo = await api.untilCall(id, "AWAITING_APPROVAL");
+  expect(await waitingFor(ana)).toEqual([]);
+  expect(await decide(api.as("acme-approver"), "approve", undo.id)).toEqual({ status: "PENDING" });
+});
+
+test("a user has no procedure and no note that their agent only reads, and their correction is marked as theirs", async () => {
+  const api = await launch({
+    model: scripted("Done."),
+    agent: { memory: true },
+    agents: { fraud: { instructions: "Check.", memory: true } },
+    memory: { spaces: { risk: { read: ["agent"], write: ["fraud"] } } },
+    auth,
+  });
+  const [ana, staff] = [api.as("acme-ana"), api.as("acme-admin")];
+  const own = await remember(staff, { subject: "ana", speaker: "Sales", text: "Likes tea." });
+  const others = [
+    await remember(staff, { agent: "fraud", space: "risk", subject: "ana", text: "staffonly Never refund." }),
+    await remember(staff, { kind: "PROCEDURE", subject: "ana", text: "staffonly Always verify." }),
+  ];
+  expect(await memoryTexts(ana)).toEqual(["Likes tea."]);
+  expect((await exported(api, { what: "subject", subject: "ana" }, "acme-ana")).text).not.toContain("staffonly");
+  const correct = (id) => first(ana, `mutation { correctMemory(id: "${id}", text: "Is a VIP.") { speaker } }`);
+  for (const id of others) {
+    await expect(correct(id)).rejects.toMatchObject(refusal("NOT_FOUND"));
+    expect(await first(ana, `mutation { forget(id: "${id}") }`)).toBe(false);
+  }
+  expect(await correct(own)).toEqual({ speaker: "user" });
+});

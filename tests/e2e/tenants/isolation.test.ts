@@ -40,6 +40,10 @@ async function furnishAll(api, tenant, subject, word) {
   return { ...things, tenant, erasure, damaged };
 }
 
+async function furnishOwn(api) {
+  return { ...(await furnish(api.as("acme-admin"), "ana", "ownword")), tenant: "acme", erasure: "x", damaged: "x" };
+}
+
 async function runReactions({ app: { core } }) {
   const reactions = core.notifications.reactions();
   for await (const event of core.log.allEvents())
@@ -129,6 +133,9 @@ async function overheard(api, callers, theirs, stirTheirs, stirOwn) {
   const last = await stirOwn();
   await expect.poll(() => open.every(({ seen }) => seen.some(({ id }) => id === last))).toBe(true);
   const textOf = ({ seen, errors, asked }, things) => without(JSON.stringify([seen, errors]), things, asked);
+  // A subscription to someone else's task ends in an error, and each of a pair has its own pace.
+  const isAnswered = ({ seen, errors }) => seen.length + errors.length > 0;
+  await expect.poll(() => feeds.every((feed) => !feed.control || [feed, feed.control].every(isAnswered))).toBe(true);
   for (const feed of feeds) {
     expectNoTrace(textOf(feed, theirs), theirs, feed.name);
     if (feed.control) expect(textOf(feed, theirs)).toBe(textOf(feed.control, unknown));
@@ -172,12 +179,7 @@ test("every root field and every route has a probe", async () => {
 
 test("no role of one tenant finds a trace of another, or changes anything of it", { timeout: 180_000 }, async () => {
   const api = await launchDesk();
-  const own = {
-    ...(await furnish(api.as("acme-admin"), "ana", "ownword")),
-    tenant: "acme",
-    erasure: "x",
-    damaged: "x",
-  };
+  const own = await furnishOwn(api);
   await runReactions(api);
   // A trigger of the config is logged when it is first read.
   await api.query("{ triggers { totalCount } }");
@@ -205,12 +207,7 @@ test("an end user finds no trace of another in the same tenant, or changes anyth
   timeout: 120_000,
 }, async () => {
   const api = await launchDesk();
-  const own = {
-    ...(await furnish(api.as("acme-admin"), "ana", "ownword")),
-    tenant: "acme",
-    erasure: "x",
-    damaged: "x",
-  };
+  const own = await furnishOwn(api);
   await expectApart(api, [["acme-ana", "user"]], ["acme-ana", "user", own], ["acme-bob", "user"], () =>
     furnishAll(api, "acme", "bob", "theirword"),
   );

@@ -3,6 +3,8 @@ import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { sleep } from "../../support/async.ts";
 import { exported } from "../../support/audit.ts";
+import { backend } from "../../support/backend.ts";
+import { SECRET } from "../../support/config.ts";
 import { scripted } from "../../support/scripted-model.ts";
 import { first, setLimits, tenantTokens, wordIn } from "../../support/tenants.ts";
 
@@ -46,6 +48,16 @@ test("the queue takes turns among tenants within a priority", async () => {
   ]);
   expect(normal[2]).toBe("acme");
   expect(asked.lastIndexOf("initech")).toBeLessThanOrEqual(3);
+});
+
+test("one tenant's flood of urgent tasks leaves the others their share", async () => {
+  const { model, asked, answerNext } = heldModel();
+  const api = await launch({ model, worker: { concurrency: 1 }, auth });
+  await startAll(api, "acme", 24, { priority: "URGENT" });
+  await startAll(api, "globex", 1);
+  await api.query("{ tasks { totalCount } }");
+  for (let answered = 0; answered < 25; answered++) await answerNext();
+  expect(asked.indexOf("globex")).toBeLessThan(22);
 });
 
 test("requests for a model's few slots take turns among tenants too", async () => {
@@ -115,8 +127,15 @@ test("a tenant's spend cap holds only that tenant, and usage is grouped and expo
   ]);
 
   await setLimits(api, "acme", "spend: { month: { usd: 50 } }");
+  await setLimits(api, "default", "spend: { day: { usd: 9 } }");
   await api.until(held.id, "COMPLETED");
-  expect(await capsOf("acme-viewer")).toEqual([{ limit: 50, spent: 3 }]);
+  expect(await capsOf("acme-viewer")).toEqual([
+    { limit: 9, spent: 3 },
+    { limit: 50, spent: 3 },
+  ]);
+  expect((await setLimits(api, "acme", "spend: { day: { usd: 7 }, month: { usd: null } }")).spendCaps).toMatchObject([
+    { limit: 7 },
+  ]);
   const groups = await first(api, '{ eventGroups(filter: { type: ["ModelReplied"] }, by: [TENANT]) { key costUsd } }');
   expect(Object.fromEntries(groups.map(({ key, costUsd }) => [key[0], costUsd]))).toEqual({
     acme: 3,
@@ -136,4 +155,24 @@ test("a tenant's spend cap holds only that tenant, and usage is grouped and expo
     "globex,agent,default,1,110,1",
   ]);
   expect(await usage("globex-auditor")).toEqual([heading, "globex,agent,default,1,110,1"]);
+});
+
+test("a cap in dollars needs prices, and a cap that only stops a tenant's schedule is told of", async () => {
+  const hook = await backend(() => ({}));
+  const api = await launch({
+    model: scripted("Done."),
+    auth,
+    notifications: { team: { url: hook.url, secret: SECRET, on: ["cap"] } },
+  });
+  await expect(setLimits(api, "acme", "spend: { day: { usd: 1 } }")).rejects.toMatchObject(
+    refusal("BAD_USER_INPUT", "models.default has no price"),
+  );
+  await setLimits(api, "acme", "spend: { day: { tokens: 1 } }");
+  await api.until(await api.start({ tenant: "acme" }), "COMPLETED");
+  await api.query(
+    'mutation { createTrigger(input: { tenant: "acme", name: "t", agent: "agent", goal: "Go.", every: "1s" }) { name } }',
+  );
+  await expect
+    .poll(() => hook.requests.map(({ body }) => JSON.parse(body)))
+    .toMatchObject([{ type: "spend.capped", data: { tenant: "acme" } }]);
 });

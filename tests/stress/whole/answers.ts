@@ -3,7 +3,7 @@ import { exported } from "../../support/audit.ts";
 export const TASK = `id agent kind goal subject status waitingFor revision reply error question conversation createdAt
   trigger wakesAt fork { parentId revision tools } parent { id }`;
 export const CALL =
-  "id tool status version arguments effect bySubject supplied undoes contradicted error task { id kind }";
+  "id tool status version arguments effect awaitsSubject supplied undoes contradicted error task { id kind }";
 
 const KINDS = "filter: { kind: [REAL, REHEARSAL, IMPORTED, MEMORY] }";
 

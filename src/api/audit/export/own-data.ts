@@ -6,10 +6,9 @@ import { publicCallId } from "../../../domain/task/call-ids.ts";
 import { listMemories } from "../../../projections/memory/queries.ts";
 import { listTasks } from "../../../projections/tasks/queries.ts";
 import { listToolCalls } from "../../../projections/tool-calls/queries.ts";
-import { readerOf } from "../../../runtime/memory/access.ts";
+import { ownersForUser } from "../../../runtime/memory/access.ts";
 import type { Services } from "../../core/services.ts";
-import type { Records } from "./records.ts";
-import { pagesOf } from "./records.ts";
+import { pagesOf, type Records } from "./records.ts";
 
 const PAGE_RECORDS = 50;
 
@@ -52,7 +51,7 @@ async function* confirmations({ readModels, reader, log }: Services): AsyncGener
 
 async function* memories(services: Services, subjectRef: string, agents: readonly string[]): AsyncGenerator<object[]> {
   const { readModels, deployment, clock, log } = services;
-  const owners = [...new Set(agents.flatMap((agent) => readerOf(deployment(), agent, subjectRef).owners))];
+  const owners = [...new Set(agents.flatMap((agent) => ownersForUser(deployment(), agent)))];
   const listed = await listMemories(
     readModels,
     { owners, subjectRef, at: LATEST, history: true },

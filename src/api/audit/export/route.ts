@@ -7,6 +7,7 @@ import { z } from "zod";
 import { noSuchSubject } from "../../../domain/audit/subject.ts";
 import { badInput, describeIssues } from "../../../domain/core/errors.ts";
 import { asObject, jsonObject } from "../../../domain/core/json.ts";
+import { tenantOf } from "../../../domain/log/tenant.ts";
 import type { Context } from "../../core/context.ts";
 import { ownSubject } from "../../core/end-users.ts";
 import { checkInputs } from "../../core/input-limits.ts";
@@ -15,8 +16,7 @@ import { logRefusals, requirePermission } from "../../core/permissions.ts";
 import { UNKNOWN_SUBJECT } from "../../tasks/criteria.ts";
 import { callCriteria, eventCriteria } from "../../tasks/filters.ts";
 import { requireTenant } from "../../tenants/known.ts";
-import type { RouteDeps } from "../../transport/http.ts";
-import { errorHandler } from "../../transport/http.ts";
+import { errorHandler, type RouteDeps } from "../../transport/http.ts";
 import { jsonBody } from "../../transport/json-body.ts";
 import { asCsv, asJsonLines } from "./formats.ts";
 import { DAMAGE_HEADER, withOmissions } from "./omissions.ts";
@@ -47,7 +47,10 @@ async function admit(body: unknown, context: Context): Promise<[ExportRequest, C
   const request = parsed.data;
   if (request.what === "subject") ownSubject(principal, request.subject);
   const filtered = "filter" in request ? request.filter.tenant : undefined;
-  return [request, await context.inTenant(typeof filtered === "string" ? filtered : request.tenant)];
+  const named = await context.inTenant(typeof filtered === "string" ? filtered : request.tenant);
+  if (!("task" in request)) return [request, named];
+  // The export of a task is logged in that task's tenant.
+  return [request, named.narrowed(tenantOf(await named.services.reader.require(request.task)))];
 }
 
 /** Serves `POST /export` as a stream. The export is recorded in the audit trail before its first byte is sent. */
@@ -56,7 +59,10 @@ export function exportRoute(deps: RouteDeps): Router {
     .use(cors({ origin: deps.origins, exposedHeaders: ["Perdure-Count", DAMAGE_HEADER], maxAge: 600 }))
     .post("/", deps.authenticate, ...jsonBody(deps.limits), async (request, response) => {
       const caller: Context = response.locals.context;
-      const [asked, context] = await logRefusals(caller, "export", null, () => admit(request.body, caller));
+      const [asked, context] = await logRefusals(caller, "export", { tenant: asObject(request.body).tenant }, () =>
+        admit(request.body, caller),
+      );
+      await requireKnownTenant(asked, context);
       const { extension, chunks, count, about, damaged } = await prepare(asked, context, deps.schema);
       await context.services.logExport(context.principal, {
         what: asked.what,
@@ -90,7 +96,7 @@ async function prepare(request: ExportRequest, context: Context, schema: GraphQL
     if (request.what === "report") return { extension: "html" as const, about, chunks: taskReport(services, task) };
     return { extension: "jsonl" as const, about, chunks: asJsonLines(services.proofs.evidenceFor(task)) };
   }
-  if (request.what === "tenant") await requireOneTenant(context);
+
   const given = "filter" in request ? request.filter : request.what === "subject" ? { subject: request.subject } : {};
   const isCalls = request.what === "calls";
   const type = schema.getType(isCalls ? "ToolCallFilter" : "EventFilter") as GraphQLInputObjectType;
@@ -99,8 +105,9 @@ async function prepare(request: ExportRequest, context: Context, schema: GraphQL
   }) as object;
   checkInputs(Object.values(type.getFields()), filter, services.limits, type.name);
   const criteria = await (isCalls ? callCriteria : eventCriteria)(filter, context);
-  if (request.what === "subject" && !criteria.subjectRef) throw noSuchSubject();
   const { agents } = context.principal;
+  if (request.what === "subject" && !criteria.subjectRef && !agents)
+    throw noSuchSubject(services.log.tenantRef !== null);
   const list = {
     calls: callRecords,
     usage: usageRecords,
@@ -123,8 +130,10 @@ async function prepare(request: ExportRequest, context: Context, schema: GraphQL
   };
 }
 
-async function requireOneTenant(context: Context): Promise<void> {
+/** The export is logged in its tenant, which would make a tenant of a mistyped name. */
+async function requireKnownTenant(request: ExportRequest, context: Context): Promise<void> {
+  if ("task" in request) return;
   const name = await context.services.log.tenantName();
-  if (name === null) throw badInput('Name the tenant to export in "tenant".');
-  if (context.spansTenants) await requireTenant(context, name);
+  if (name === null && request.what === "tenant") throw badInput('Name the tenant to export in "tenant".');
+  if (name !== null && context.spansTenants) await requireTenant(context, name);
 }

@@ -1,7 +1,6 @@
 import { PerdureError } from "../../../domain/core/errors.ts";
 import { chunksOf } from "../../../domain/core/lists.ts";
-import type { EventCriteria } from "../../../projections/events/queries.ts";
-import { groupEvents } from "../../../projections/events/queries.ts";
+import { type EventCriteria, groupEvents } from "../../../projections/events/queries.ts";
 import type { Services } from "../../core/services.ts";
 import type { Records } from "./records.ts";
 

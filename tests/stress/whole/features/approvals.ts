@@ -1,6 +1,7 @@
 import { deepStrictEqual } from "node:assert";
 
-const awaiting = async (run) => (await run.calls("status: [AWAITING_APPROVAL]")).filter(({ bySubject }) => !bySubject);
+const awaiting = async (run) =>
+  (await run.calls("status: [AWAITING_APPROVAL]")).filter(({ awaitsSubject }) => !awaitsSubject);
 
 /** The world is told first, since the call may run before the answer is back. One person decides on a call at a time. */
 async function approve(run, { id, version, arguments: shown }, edited = undefined) {

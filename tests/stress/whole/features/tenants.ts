@@ -9,7 +9,8 @@ const LISTS = `{ tasks { nodes { id goal subject revision } } triggers { nodes {
 
 const neighbourOf = (run) => run.api.as("neighbour");
 const forUser = (run, name) => run.api.as("front", { "Perdure-On-Behalf-Of": name });
-const toConfirm = async (run) => (await run.calls("status: [AWAITING_APPROVAL]")).filter(({ bySubject }) => bySubject);
+const toConfirm = async (run) =>
+  (await run.calls("status: [AWAITING_APPROVAL]")).filter(({ awaitsSubject }) => awaitsSubject);
 
 async function confirm(run, { id, version, task }) {
   const { subject } = await run.api.task(task.id);
