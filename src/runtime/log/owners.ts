@@ -82,10 +82,11 @@ export async function livingOwner(log: Log, owned: Owned): Promise<Owner | null>
   return owner;
 }
 
-/** The owner of the log's tenant, if it has one. It throws if that has been erased. */
+/** The owner of the log's tenant, if it has one. Work that an erasure has overtaken is tried again, and then sees it. */
 export async function tenantOwner(log: Log): Promise<Owner | null> {
   const owner = await log.ownerOf({ subjectRef: log.tenantRef });
-  if (!owner && log.tenantRef !== null) throw new PerdureError("CONFLICT", "The tenant has been erased.");
+  if (!owner && log.tenantRef !== null)
+    throw new PerdureError("UNAVAILABLE", "The tenant is being erased. Try again in a moment.");
   return owner;
 }
 

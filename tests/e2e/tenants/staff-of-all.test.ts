@@ -25,7 +25,7 @@ test("what a token with no tenant does to a tenant's data is in that tenant's tr
   await refused(api.as("viewer"), 'eraseSubject(subject: "ana", tenant: "acme")', "FORBIDDEN");
   expect(
     await listed(api.as("acme-auditor"), 'events(filter: { type: ["DataExported", "CommandRefused"] })', "actor"),
-  ).toEqual(["admin", "viewer", "viewer"].map((actor) => ({ actor })));
+  ).toEqual(["auditor", "viewer", "viewer"].map((actor) => ({ actor })));
 
   await refused(api.as("admin", { "Perdure-Tenant": "acne" }), 'eraseSubject(subject: "ana")', "NOT_FOUND");
   await refused(api.as("admin", { "Perdure-Tenant": "acne" }), 'eraseTenant(tenant: "acme")', "BAD_USER_INPUT");
