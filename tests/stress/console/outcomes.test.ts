@@ -9,7 +9,6 @@ import {
   card,
   holdBack,
   inDialog,
-  loaded,
   loseReply,
   openDialog,
   SCREENS,
@@ -250,8 +249,9 @@ describe.runIf(CHROMIUM)("an action's outcome in the console", { timeout: 120_00
     await visit(page, `/tasks/${waiting}`);
     await inDialog(page, "Erase");
     await page.getByRole("heading", { name: "(erased)" }).waitFor();
-    await loaded(page);
-    expect(await page.getByRole("main").innerText()).not.toMatch(/kettle|Fork|Erase\n/);
+    // The story is a query of its own, whose answer may come after the heading's.
+    await expect.poll(() => page.getByRole("main").innerText()).not.toMatch(/kettle|Fork|Erase\n/);
+    await shows(page.getByRole("main"), /The task completed/);
     expect([(await api.task(done)).goal, (await api.task(waiting)).goal]).toEqual([null, null]);
   });
 });

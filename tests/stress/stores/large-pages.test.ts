@@ -29,7 +29,7 @@ onRealStore("no reader takes a page that is full of bytes for the end of a strea
   });
   const id = await api.start();
   await api.until(id, "COMPLETED");
-  const { log, feed, tasks, readModels } = api.app.core;
+  const { log, feed, tasks, readModelStore } = api.app.core;
   const { revision } = await api.task(id);
   const stored = await storedEvents(log, taskStream(id));
   expect(stored).toHaveLength(revision + 1);
@@ -49,7 +49,7 @@ onRealStore("no reader takes a page that is full of bytes for the end of a strea
 
   const { length } = await loggedEvents(log);
   expect(length).toBeGreaterThan(stored.length);
-  expect(await readModels.rebuild()).toBeGreaterThanOrEqual(length);
+  expect(await readModelStore.rebuild()).toBeGreaterThanOrEqual(length);
   const verified = await verifyLog(api, { deep: true });
   expect(verified.ok).toBe(true);
   expect(verified.events).toBeGreaterThanOrEqual(length);
