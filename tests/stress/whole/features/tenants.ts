@@ -4,6 +4,7 @@ import { eraseTenant, first, remember } from "../../../support/tenants.ts";
 import { answersOf } from "../answers.ts";
 
 const WORD = "neighbourq";
+const OF_THE_WHOLE_LOG = ["AgentVersionRegistered", "LogSealed", "SigningKeyRotated", "LogRestored", "DataExported"];
 const LISTS = `{ tasks { nodes { id goal subject revision } } triggers { nodes { name goal history { totalCount } } }
   events { totalCount } memories(filter: { agent: "agent" }) { nodes { id text status recalls } } }`;
 
@@ -86,9 +87,7 @@ export const tenants = {
       const groups = await first(run.product.whole, "{ eventGroups(by: [TENANT, TYPE]) { key } }");
       const ofNoTenant = groups.filter(({ key }) => key[0] === null).map(({ key }) => key[1]);
       deepStrictEqual(
-        ofNoTenant.filter(
-          (type) => !["AgentVersionRegistered", "LogSealed", "LogRestored", "DataExported"].includes(type),
-        ),
+        ofNoTenant.filter((type) => !OF_THE_WHOLE_LOG.includes(type)),
         [],
       );
     },
