@@ -91,7 +91,10 @@ export class Context {
     return { ...backend.wholeLog, services: backend.servicesFor() };
   }
 
-  /** Begins a subscription's next update. Throws if its token has been withdrawn, has expired or now reaches other data, or if its tenant is gone. */
+  /**
+   * Begins a subscription's next update. Throws if its token has been withdrawn, has expired or now reaches other data,
+   * or if its tenant is gone.
+   */
   async renew(): Promise<void> {
     const request = this.request;
     const principal = await request.backend.authenticator.authenticate(request.credentials);

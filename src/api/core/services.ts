@@ -11,7 +11,10 @@ import type { TaskRepository } from "../../runtime/task/repository.ts";
 import type { Deployment } from "../../runtime/tools/deployment.ts";
 import type { Principal } from "./auth.ts";
 
-/** The services that resolvers use. They hold only what the caller may see. Each feature adds those of its own resolvers by declaration merging. */
+/**
+ * The services that resolvers use. They hold only what the caller may see. Each feature adds those of its own resolvers
+ * by declaration merging.
+ */
 export interface Services {
   log: Log;
   keyring: Keyring;

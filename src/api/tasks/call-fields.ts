@@ -10,9 +10,9 @@ import {
   rawArgumentsOf,
   writtenCall,
 } from "../../domain/task/call-payloads.ts";
-import { awaitsSubject, votesGiven } from "../../domain/task/calls.ts";
 import { kindOf } from "../../domain/task/fork.ts";
 import { votesNeeded } from "../../domain/task/tool-rules.ts";
+import { awaitsSubject, votesGiven } from "../../domain/task/votes.ts";
 import type { TaskCall } from "../../runtime/task/timeline.ts";
 import type { Context } from "../core/context.ts";
 import { Needs } from "../core/permissions.ts";

@@ -162,7 +162,10 @@ export class TaskFields {
   })
   toolCalls(@Root() task: TaskSummary, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
     return connection(context, page, REVISION_AND_INDEX, {
-      count: async () => context.services.reader.callCount(await context.stateOf(task)),
+      count: async () =>
+        context.principal.subject === undefined
+          ? task.usage.toolCalls
+          : (await context.services.reader.calls(await context.stateOf(task))).length,
       async page(after, limit) {
         const [requestRevision = 0, index = -1] = after.split(".").map(Number);
         const calls = await context.services.reader.calls(

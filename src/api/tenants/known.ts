@@ -8,7 +8,10 @@ declare module "../core/services.ts" {
   }
 }
 
-/** For a token that has no tenant. Any name makes a tenant, so this keeps a slip of the hand from passing for an empty one. */
+/**
+ * For a token that has no tenant. Any name makes a tenant, so this keeps a slip of the hand from passing for an empty
+ * one.
+ */
 export async function requireTenant({ wholeLog }: Context, name: string): Promise<void> {
   if (!(await wholeLog.tenants.list()).some((each) => each.name === name)) throw notFound("tenant", name);
 }

@@ -44,7 +44,10 @@ export interface Finding {
   detail: string;
 }
 
-/** What a feature runs in one scope. Jobs, reactions and routes are taken from the wiring for the whole log. Features that others build on declare more members. */
+/**
+ * What a feature runs in one scope. Jobs, reactions and routes are taken from the wiring for the whole log. Features
+ * that others build on declare more members.
+ */
 export interface Wiring {
   /** Services for the feature's resolvers, and for the features after it in the list. */
   services?: Partial<Services>;

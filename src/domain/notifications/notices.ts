@@ -5,13 +5,13 @@ import { ownershipOf } from "../log/owner.ts";
 import { spentMeasures } from "../task/budget.ts";
 import { needsReconciling } from "../task/call-doubt.ts";
 import { publicCallId } from "../task/call-ids.ts";
-import { awaitsSubject } from "../task/calls.ts";
 import type { TaskEvent, WaitReason } from "../task/events.ts";
 import { isHelper } from "../task/helpers.ts";
 import { isActive } from "../task/lifecycle.ts";
 import { waitingFor } from "../task/status.ts";
 import type { Task } from "../task/task.ts";
 import { approvalsAsked } from "../task/tool-rules.ts";
+import { awaitsSubject } from "../task/votes.ts";
 import { waitsFor } from "../task/waits.ts";
 import type { Notice } from "./notification.ts";
 

@@ -6,9 +6,10 @@ import { stricterVerdict } from "./call-attempts.ts";
 import type { Verdict } from "./call-events.ts";
 import { callRef, publicCallId, requireCall } from "./call-ids.ts";
 import { argumentsContent } from "./call-payloads.ts";
-import { approversOf, type Call, confirms, isAskedSubject } from "./calls.ts";
+import type { Call } from "./calls.ts";
 import type { NewTaskEvent } from "./events.ts";
 import type { Command, Task } from "./task.ts";
+import { approversOf, confirms, isAskedSubject } from "./votes.ts";
 
 export interface ApprovalInput {
   call: string;

@@ -1,10 +1,11 @@
 import { isoTime } from "../core/time.ts";
 import { needsReconciling } from "./call-doubt.ts";
-import { awaitsSubject, type Call, type CallStatus, votesGiven } from "./calls.ts";
+import type { Call, CallStatus } from "./calls.ts";
 import { WAIT_REASONS, type WaitReason } from "./events.ts";
 import { AT_ONCE, dueAt } from "./policy.ts";
 import type { Task } from "./task.ts";
 import { votesNeeded } from "./tool-rules.ts";
+import { awaitsSubject, votesGiven } from "./votes.ts";
 import { type Wait, waitsFor } from "./waits.ts";
 
 export const TASK_STATUSES = ["QUEUED", "RUNNING", "WAITING", "PAUSED", "COMPLETED", "FAILED", "CANCELLED"] as const;

@@ -13,7 +13,10 @@ import type { Log } from "./log.ts";
 interface StreamKind<C extends Catalog, State> {
   catalog: C;
   evolve(state: State | undefined, event: EventIn<C>, stream: string): State;
-  /** Whose key encrypts the content of the event that produced this state. Null stands for the tenant, or else the deployment. */
+  /**
+   * Whose key encrypts the content of the event that produced this state. Null stands for the tenant, or else the
+   * deployment.
+   */
   encryptedFor(state: State): string | null;
   /** Set when `evolve` reads only headers, so that no content is decrypted. */
   headersOnly?: boolean;

@@ -12,8 +12,8 @@ import { type EventStore, type StoredEvent, WrongRevisionError } from "./event-s
 import { streamPages } from "./pages.ts";
 
 /**
- * Stores bytes in the stream of that name, which is their digest, one chunk an append. Chunks that are there already are kept,
- * so a write that was cut off is finished by the next, and equal bytes are stored once.
+ * Stores bytes in the stream of that name, which is their digest, one chunk an append. Chunks that are there already
+ * are kept, so a write that was cut off is finished by the next, and equal bytes are stored once.
  */
 export async function writeBlob(
   store: EventStore,

@@ -101,7 +101,10 @@ function random(bytes: number): Buffer {
   return pool.subarray(poolUsed - bytes, poolUsed);
 }
 
-/** What a header says of whom the event belongs to. It is not checked, so that a damaged stream is still known as theirs. */
+/**
+ * What a header says of whom the event belongs to. It is not checked, so that a damaged stream is still known as
+ * theirs.
+ */
 export function ownershipIn({ source, header }: EventBytes): Pick<Header, "tenant" | "keyId"> | undefined {
   if (source) return source.header;
   const { format, tenant, keyId } = asObject(parseJson(header.toString()));

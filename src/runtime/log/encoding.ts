@@ -33,7 +33,10 @@ export interface Target {
   stream: string;
   /** The append succeeds only if this is still the stream's last event. */
   head: StreamHead | null;
-  /** Whose key encrypts the content, which also decides the tenant. Null stands for the log's tenant, or else the deployment. */
+  /**
+   * Whose key encrypts the content, which also decides the tenant. Null stands for the log's tenant, or else the
+   * deployment.
+   */
   ownerRef: string | null;
   /** Set for content that holds nobody's text, and must stay readable when the keys are lost. */
   plain?: boolean;

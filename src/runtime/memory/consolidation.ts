@@ -49,7 +49,10 @@ function evolveConsolidation(
   return event.type === "ConsolidationStarted" ? begun : { ...(last ?? begun), ...event.data, finishedAt: event.at };
 }
 
-/** Expires, merges and summarises an agent's memories in one tenant. Each step is safe to repeat, so an interrupted run is redone. */
+/**
+ * Expires, merges and summarises an agent's memories in one tenant. Each step is safe to repeat, so an interrupted run
+ * is redone.
+ */
 export class Consolidator {
   private readonly runs: Aggregates<typeof consolidationEvents, Consolidation>;
 

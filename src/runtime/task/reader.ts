@@ -74,10 +74,6 @@ export class TaskReader {
       .map((call) => ({ ...call, kind: kindOf(task), undoneBy: undos.get(call.id) }));
   }
 
-  async callCount(task: Task): Promise<number> {
-    return this.log.scope?.user ? (await this.calls(task)).length : task.budget.usage.toolCalls;
-  }
-
   private shows(task: Task, { rule }: CallSummary): boolean {
     return !this.log.scope?.user || (rule?.bySubject === true && kindOf(task) === "REAL");
   }

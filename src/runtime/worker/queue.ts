@@ -24,8 +24,10 @@ export interface QueueRequest {
 }
 
 export interface WorkQueue {
-  /** Reserves due tasks for this worker for a moment, most urgent first, and within a priority by turns among
-   * tenants. Only `TaskClaimed` makes a task its own. */
+  /**
+   * Reserves due tasks for this worker for a moment, most urgent first, and within a priority by turns among tenants.
+   * Only `TaskClaimed` makes a task its own.
+   */
   take(request: QueueRequest): Promise<DueTask[]>;
   /** A task that has skipped the queue counts as a turn of its tenant too. */
   noteTurn?(tenantRef: string | null): void;

@@ -12,7 +12,10 @@ import { pagesOf, type Records } from "./records.ts";
 
 const PAGE_RECORDS = 50;
 
-/** An end user's own data, as they are shown it. The events themselves also hold prompts, tools' results and staff's notes. */
+/**
+ * An end user's own data, as they are shown it. The events themselves also hold prompts, tools' results and staff's
+ * notes.
+ */
 export function ownRecords(services: Services, subjectRef: string, agents: readonly string[]): Records {
   async function* pages() {
     yield* messages(services);

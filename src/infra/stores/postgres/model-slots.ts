@@ -62,7 +62,10 @@ export class PostgresModelSlots implements ModelSlots {
   }
 }
 
-/** This process's requests to one model, served by turns among tenants, by one loop that keeps the rows in step with them. */
+/**
+ * This process's requests to one model, served by turns among tenants, by one loop that keeps the rows in step with
+ * them.
+ */
 class ModelQueue {
   private readonly waiting = new Turns<Grant>();
   private readonly urgent = new Turns<Grant>();

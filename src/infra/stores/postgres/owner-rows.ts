@@ -5,9 +5,15 @@ import { isTenantRef, tenantOfRef } from "../../../domain/log/tenant.ts";
 import type { Sql } from "../../../runtime/core/sql.ts";
 import { SetupError } from "../../core/setup-error.ts";
 
-/** `perdure_keys.subjects` has a row for every owner: each subject, each task with a key of its own, each tenant, and the deployment. */
+/**
+ * `perdure_keys.subjects` has a row for every owner: each subject, each task with a key of its own, each tenant, and
+ * the deployment.
+ */
 
-/** The `lookup` of the deployment's row. A subject's or tenant's is the digest of its name, and that of any other owner its `ref`. */
+/**
+ * The `lookup` of the deployment's row. A subject's or tenant's is the digest of its name, and that of any other owner
+ * its `ref`.
+ */
 export const DEPLOYMENT = "deployment";
 
 export interface OwnerRow {

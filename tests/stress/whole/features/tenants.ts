@@ -34,7 +34,13 @@ export const tenants = {
     run.booked = [];
   },
   configure({ config, run }) {
-    const front = { token: "front", actor: "front", roles: ["user"], relay: true, agents: ["agent"] };
+    const front = {
+      token: "front",
+      actor: "front",
+      roles: ["user"],
+      relay: true,
+      agents: ["agent", ...Object.keys(config.agents)],
+    };
     config.auth = {
       tokens: [...TOKENS, front, { token: "neighbour", actor: "admin", roles: ["admin"], tenant: "globex" }],
     };
