@@ -35,11 +35,11 @@ export const tenants = {
   },
   configure({ config, run }) {
     const front = {
-      token: "front",
-      actor: "front",
-      roles: ["user"],
-      relay: true,
-      agents: ["agent", ...Object.keys(config.agents)],
+      ...{ token: "front", actor: "front", roles: ["user"], relay: true },
+      // Later features add agents.
+      get agents() {
+        return ["agent", ...Object.keys(config.agents)];
+      },
     };
     config.auth = {
       tokens: [...TOKENS, front, { token: "neighbour", actor: "admin", roles: ["admin"], tenant: "globex" }],
