@@ -58,22 +58,33 @@ export function Changes({ memory }: Props) {
       {held ? (
         <span className="muted">Under a legal hold</span>
       ) : (
-        <DialogButton
-          id={`forget ${id}`}
-          label="Forget"
-          title="Forget this memory"
-          submit="Forget for good"
-          danger
+        <ForgetButton
+          id={id}
           action={() => request(ForgetDocument, { id, version }).then(() => "The memory was forgotten.", explained)}
         >
-          <CloseIfGone id={id} />
           <Reach memory={memory} />
           <Value of={text ?? ERASED} />
           <AlsoForgotten memory={memory} />
-          <p>This cannot be undone.</p>
-        </DialogButton>
+        </ForgetButton>
       )}
     </>
+  );
+}
+
+export function ForgetButton({ id, action, children }: { id: string; action(): Promise<string>; children: ReactNode }) {
+  return (
+    <DialogButton
+      id={`forget ${id}`}
+      label="Forget"
+      title="Forget this memory"
+      submit="Forget for good"
+      danger
+      action={action}
+    >
+      <CloseIfGone id={id} />
+      {children}
+      <p>This cannot be undone.</p>
+    </DialogButton>
   );
 }
 

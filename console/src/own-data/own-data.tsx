@@ -17,7 +17,7 @@ import { Card, Loaded, Page } from "../components/page.tsx";
 import { Pager, usePaging } from "../components/paging.tsx";
 import { Table } from "../components/table.tsx";
 import { Badge, Time, Value } from "../components/values.tsx";
-import { CloseIfGone } from "../memory/changes.tsx";
+import { CloseIfGone, ForgetButton } from "../memory/changes.tsx";
 import { showReceipt } from "../subjects/receipt.ts";
 import { Confirmations } from "./confirmations.tsx";
 
@@ -92,18 +92,10 @@ function Changes({ id, version, text }: Memory) {
         <CloseIfGone id={id} />
         <TextArea label="Text" name="text" defaultValue={text ?? ""} required />
       </DialogButton>
-      <DialogButton
-        id={`forget ${id}`}
-        label="Forget"
-        title="Forget this memory"
-        submit="Forget for good"
-        danger
-        action={forget}
-      >
-        <CloseIfGone id={id} />
+      <ForgetButton id={id} action={forget}>
         <Value of={text ?? ERASED} />
-        <p>Its earlier versions, and the memories that could repeat it, go with it. This cannot be undone.</p>
-      </DialogButton>
+        <p>Its earlier versions, and the memories that could repeat it, go with it.</p>
+      </ForgetButton>
     </div>
   );
 }

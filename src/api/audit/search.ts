@@ -13,8 +13,8 @@ import {
   Subscription,
 } from "type-graphql";
 import { DECISION_EVENTS } from "../../domain/audit/events.ts";
+import type { Dimension } from "../../domain/log/dimensions.ts";
 import { textQuery } from "../../domain/search/words.ts";
-import type { Dimension } from "../../projections/engine/groups.ts";
 import { type EventCriteria, followEvents, groupEvents, listEvents } from "../../projections/events/queries.ts";
 import { groupToolCalls } from "../../projections/tool-calls/queries.ts";
 import { pause } from "../../runtime/core/notifier.ts";

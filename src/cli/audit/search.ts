@@ -1,8 +1,9 @@
 import type { Command } from "commander";
 import { z } from "zod";
+import { DIMENSIONS } from "../../domain/log/dimensions.ts";
 import { Client } from "../core/client.ts";
 import { callStatusText, eventLine } from "../core/describe.ts";
-import { DIMENSION_NAMES, filterFrom, printGroups, type SearchOptions, withEventFilter } from "../core/filters.ts";
+import { filterFrom, printGroups, type SearchOptions, withEventFilter } from "../core/filters.ts";
 import {
   DecisionsDocument,
   type EventFilter,
@@ -27,11 +28,7 @@ const shownSchema = z.object({
 export function addAuditSearch(program: Command): void {
   withEventFilter(clientCommand(program, "events", "search the events of the whole log, oldest first"))
     .option("--decisions", "only decisions by a model, a rule or a person")
-    .option(
-      "--by <dimensions>",
-      "total the count, tokens and cost by group, such as agent,day",
-      someOf(DIMENSION_NAMES),
-    )
+    .option("--by <dimensions>", "total the count, tokens and cost by group, such as agent,day", someOf(DIMENSIONS))
     .option("--newest-first", "begin with the latest")
     .option("--limit <count>", "list at most this many", wholeNumber(1))
     .action(async (options: Options) => {

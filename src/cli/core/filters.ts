@@ -9,18 +9,6 @@ import { printRecords } from "./output.ts";
 
 export type SearchOptions = CommonOptions & { by?: Dimension[]; newestFirst?: boolean; limit?: number };
 
-export const DIMENSION_NAMES = [
-  "AGENT",
-  "AGENT_VERSION",
-  "MODEL",
-  "TOOL",
-  "EFFECT",
-  "TYPE",
-  "STATUS",
-  "ACTOR",
-  "DAY",
-  "TENANT",
-];
 const FILTER_NAMES = [
   "agent",
   "agentVersion",

@@ -1,10 +1,11 @@
 import type { Command } from "commander";
 import { KIND_LABELS } from "../../domain/audit/labels.ts";
+import { DIMENSIONS } from "../../domain/log/dimensions.ts";
 import { TASK_KINDS } from "../../domain/task/fork.ts";
 import { TASK_STATUSES } from "../../domain/task/status.ts";
 import { Client } from "../core/client.ts";
 import { callStatusText, type ShownCall, statusText } from "../core/describe.ts";
-import { DIMENSION_NAMES, filterFrom, printGroups, type SearchOptions, withCallFilter } from "../core/filters.ts";
+import { filterFrom, printGroups, type SearchOptions, withCallFilter } from "../core/filters.ts";
 import {
   AgentsDocument,
   CallGroupsDocument,
@@ -52,7 +53,7 @@ export function addLists(program: Command): void {
     });
 
   withCallFilter(clientCommand(program, "calls", "list tool calls, oldest first"))
-    .option("--by <dimensions>", "count the calls by group, such as tool,status", someOf(DIMENSION_NAMES))
+    .option("--by <dimensions>", "count the calls by group, such as tool,status", someOf(DIMENSIONS))
     .option("--newest-first", "begin with the latest")
     .option("--limit <count>", "list at most this many", wholeNumber(1))
     .action(async (options: SearchOptions & ToolCallFilter) => {

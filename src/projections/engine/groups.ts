@@ -1,22 +1,9 @@
 import { badInput } from "../../domain/core/errors.ts";
 import { groupsOf } from "../../domain/core/lists.ts";
+import type { Dimension } from "../../domain/log/dimensions.ts";
 import { type Condition, whereOf } from "./listing.ts";
 import { LIVE_SCHEMA, type Projection } from "./projection.ts";
 import type { ReadModels } from "./read-models.ts";
-
-const DIMENSIONS = [
-  "AGENT",
-  "AGENT_VERSION",
-  "MODEL",
-  "TOOL",
-  "EFFECT",
-  "TYPE",
-  "STATUS",
-  "ACTOR",
-  "DAY",
-  "TENANT",
-] as const;
-export type Dimension = (typeof DIMENSIONS)[number];
 
 export interface Group {
   key: (string | null)[];

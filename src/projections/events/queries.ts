@@ -1,10 +1,11 @@
 import type { Json } from "../../domain/core/json.ts";
 import type { Instant } from "../../domain/core/time.ts";
+import type { Dimension } from "../../domain/log/dimensions.ts";
 import type { EventRef } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import type { Position } from "../../runtime/log/event-store.ts";
 import { auditFieldConditions } from "../audit-fields/fields.ts";
-import { type Dimension, dayOf, type Group, grouped, SHARED_DIMENSIONS } from "../engine/groups.ts";
+import { dayOf, type Group, grouped, SHARED_DIMENSIONS } from "../engine/groups.ts";
 import { type Condition, equalities, type Listing, listing, timestamp } from "../engine/listing.ts";
 import { cleanText } from "../engine/projection.ts";
 import type { ReadModels } from "../engine/read-models.ts";

@@ -1,3 +1,4 @@
+import type { Dimension } from "../../domain/log/dimensions.ts";
 import type { EventRef } from "../../domain/log/envelope.ts";
 import { publicCallId } from "../../domain/task/call-ids.ts";
 import type { CallStatus } from "../../domain/task/calls.ts";
@@ -5,7 +6,7 @@ import type { TaskKind } from "../../domain/task/fork.ts";
 import type { Sql } from "../../runtime/core/sql.ts";
 import type { TaskCall } from "../../runtime/task/timeline.ts";
 import { auditFieldConditions } from "../audit-fields/fields.ts";
-import { type Dimension, dayOf, type Group, grouped, SHARED_DIMENSIONS } from "../engine/groups.ts";
+import { dayOf, type Group, grouped, SHARED_DIMENSIONS } from "../engine/groups.ts";
 import { type Condition, equalities, type Listing, listing, timestamp } from "../engine/listing.ts";
 import { cleanText, LIVE_SCHEMA } from "../engine/projection.ts";
 import type { ReadModels } from "../engine/read-models.ts";
