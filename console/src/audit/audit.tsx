@@ -22,7 +22,7 @@ import { Filtered } from "../components/filters.tsx";
 import { asText, truncate } from "../components/format.ts";
 import { Loaded, Page } from "../components/page.tsx";
 import { Pager, usePaging } from "../components/paging.tsx";
-import { Table } from "../components/table.tsx";
+import { Table, tenantColumn } from "../components/table.tsx";
 import { GoalLink, KindBadge, TaskLink, Time } from "../components/values.tsx";
 import { VerifyLog } from "./evidence.tsx";
 
@@ -115,8 +115,7 @@ function CallResults({ filter }: { filter: ToolCallFilter }) {
                   ))}
                 </>
               ),
-              ...(showsTenants &&
-                toolCalls.nodes.some(({ task }) => task.tenant) && { tenant: ({ task }) => task.tenant }),
+              ...tenantColumn(showsTenants, toolCalls.nodes, ({ task }) => task.tenant),
               decisions: (call) => votesText(call) && <span className="wrapped">{votesText(call)}</span>,
               when: ({ requestedAt }) => <Time at={requestedAt} />,
             }}
@@ -143,7 +142,7 @@ function EventResults({ filter }: { filter: EventFilter }) {
 }
 
 export function EventTable({ events }: { events: EventRowFragment[] }) {
-  const showsTenants = useShowsAllTenants() && events.some(({ tenant }) => tenant);
+  const showsTenants = useShowsAllTenants();
   return (
     <Table<EventRowFragment>
       rows={events}
@@ -157,7 +156,7 @@ export function EventTable({ events }: { events: EventRowFragment[] }) {
         ),
         in: ({ taskId, revision, stream }) =>
           taskId ? <TaskLink id={taskId} at={revision} /> : <code title={stream}>{truncate(stream, 28)}</code>,
-        ...(showsTenants && { tenant: ({ tenant }) => tenant }),
+        ...tenantColumn(showsTenants, events, ({ tenant }) => tenant),
         when: ({ at }) => <Time at={at} />,
       }}
     />

@@ -42,3 +42,12 @@ export function Table<Row extends object>({ rows, columns, wide, empty }: Props<
     </table>
   );
 }
+
+/** The column for tenants, which is there only if the rows may be of several and one has any. */
+export function tenantColumn<Row>(
+  showsTenants: boolean,
+  rows: readonly Row[],
+  tenant: (row: Row) => string | null,
+): Props<Row>["columns"] {
+  return showsTenants && rows.some(tenant) ? { tenant } : {};
+}

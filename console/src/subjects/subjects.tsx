@@ -1,17 +1,15 @@
 import { Link } from "wouter";
-import { ActionButton, DialogButton } from "../actions/buttons.tsx";
-import type { Submit } from "../actions/form.tsx";
+import { ActionButton } from "../actions/buttons.tsx";
 import { addressOf, useAgents, usePermissions, useQuery, useShowsAllTenants } from "../api/hooks.ts";
 import { download, request } from "../api/http.ts";
 import { EraseDocument, MemoryCountDocument, SubjectDocument } from "../api/operations.ts";
 import { TENANT } from "../api/session.ts";
-import { Field } from "../components/fields.tsx";
 import { Filtered } from "../components/filters.tsx";
 import { count, counted } from "../components/format.ts";
 import { Card, Empty, Loaded, Notice, Page } from "../components/page.tsx";
 import { Facts, Time } from "../components/values.tsx";
 import { TaskList } from "../tasks/list.tsx";
-import { showReceipt } from "./receipt.ts";
+import { EraseByName } from "./erase-by-name.tsx";
 
 export function Subjects() {
   return (
@@ -84,25 +82,17 @@ function MemoryCount(scope: { agent: string; subject: string }) {
 }
 
 function EraseButton({ subject, tasks }: { subject: string; tasks: number }) {
-  const erase: Submit = async ({ again }) => {
-    if (again !== subject) throw new Error("That is not the subject's name.");
-    return showReceipt(await request(EraseDocument, { subject }));
-  };
   return (
-    <DialogButton
+    <EraseByName
       id={`erase ${subject}`}
-      label="Erase"
       title="Erase this subject"
-      submit="Erase for good"
-      danger
-      action={erase}
+      what="subject"
+      name={subject}
+      erase={() => request(EraseDocument, { subject })}
     >
-      <p>
-        The text of {subject}
-        {TENANT && ` at ${TENANT}`} is destroyed, in {counted(tasks, "task")} and in all memories. Open tasks are
-        cancelled. This cannot be undone.
-      </p>
-      <Field label="The name again" name="again" autoComplete="off" required />
-    </DialogButton>
+      The text of {subject}
+      {TENANT && ` at ${TENANT}`} is destroyed, in {counted(tasks, "task")} and in all memories. Open tasks are
+      cancelled.
+    </EraseByName>
   );
 }

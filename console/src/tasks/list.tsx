@@ -10,7 +10,7 @@ import { Filtered } from "../components/filters.tsx";
 import { counted, jsonFrom, usd } from "../components/format.ts";
 import { Loaded, Notice, Page } from "../components/page.tsx";
 import { Pager, usePaging } from "../components/paging.tsx";
-import { Table } from "../components/table.tsx";
+import { Table, tenantColumn } from "../components/table.tsx";
 import { GoalLink, KINDS, TaskLink, TaskStatus, Time } from "../components/values.tsx";
 
 const STATUSES = inWords(["QUEUED", "RUNNING", "WAITING", "PAUSED", "COMPLETED", "FAILED", "CANCELLED"]);
@@ -73,7 +73,7 @@ export function TaskList({ filter }: { filter: TaskFilter }) {
               goal: (task) => <GoalLink {...task} />,
               status: (task) => <TaskStatus task={task} />,
               agent: (task) => task.agent,
-              ...(showsTenants && tasks.nodes.some(({ tenant }) => tenant) && { tenant: (task) => task.tenant }),
+              ...tenantColumn(showsTenants, tasks.nodes, ({ tenant }) => tenant),
               ...(inspect && {
                 steps: (task) => task.usage?.steps,
                 cost: (task) => usd(task.usage?.costUsd ?? null),

@@ -15,7 +15,7 @@ import { Loaded, Page } from "../components/page.tsx";
 import { Pager, usePaging } from "../components/paging.tsx";
 import { Table } from "../components/table.tsx";
 import { Meter } from "../components/values.tsx";
-import { showReceipt } from "../subjects/receipt.ts";
+import { EraseByName } from "../subjects/erase-by-name.tsx";
 
 type Tenant = TenantsQuery["tenants"]["nodes"][number];
 
@@ -83,29 +83,21 @@ function Caps(tenant: Tenant) {
 function Actions({ tenant, administers }: { tenant: Tenant; administers: boolean }) {
   const { name } = tenant;
   const exportAll = async () => `Saved ${await download({ what: "tenant", tenant: name })}.`;
-  const erase: Submit = async ({ again }) => {
-    if (again !== name) throw new Error("That is not the tenant's name.");
-    return showReceipt(await request(EraseTenantDocument, { name }));
-  };
   return (
     <div className="actions">
       {administers && <LimitsButton tenant={tenant} />}
       <ActionButton id={`export tenant ${name}`} label="Export" title={`Export ${name}`} action={exportAll} />
       {administers && (
-        <DialogButton
+        <EraseByName
           id={`erase tenant ${name}`}
-          label="Erase"
           title={`Erase ${name}`}
-          submit="Erase for good"
-          danger
-          action={erase}
+          what="tenant"
+          name={name}
+          erase={() => request(EraseTenantDocument, { name })}
         >
-          <p>
-            The text of all its tasks, subjects and memories is destroyed. Its open tasks are cancelled and its triggers
-            removed. This cannot be undone.
-          </p>
-          <Field label="The name again" name="again" autoComplete="off" required />
-        </DialogButton>
+          The text of all its tasks, subjects and memories is destroyed. Its open tasks are cancelled and its triggers
+          removed.
+        </EraseByName>
       )}
     </div>
   );

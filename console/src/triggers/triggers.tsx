@@ -13,7 +13,7 @@ import {
 import { ERASED, interval } from "../components/format.ts";
 import { Card, Empty, Loaded, Notice, Page } from "../components/page.tsx";
 import { Pager, usePaging } from "../components/paging.tsx";
-import { Table } from "../components/table.tsx";
+import { Table, tenantColumn } from "../components/table.tsx";
 import { Badge, TaskLink, TenantLink, Time, Value } from "../components/values.tsx";
 
 type Trigger = TriggersQuery["triggers"]["nodes"][number];
@@ -47,8 +47,7 @@ export function Triggers() {
                       {name}
                     </TenantLink>
                   ),
-                  ...(showsTenants &&
-                    triggers.nodes.some(({ tenant }) => tenant) && { tenant: ({ tenant }) => tenant }),
+                  ...tenantColumn(showsTenants, triggers.nodes, ({ tenant }) => tenant),
                   agent: ({ agent }) => agent,
                   when: (trigger) => (
                     <>

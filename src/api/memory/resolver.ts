@@ -22,7 +22,6 @@ import { NullableArg } from "../core/decorators.ts";
 import { requireOwnAgent } from "../core/end-users.ts";
 import { jsonArgument } from "../core/limits.ts";
 import { Needs, NeedsUnlessOwn, requirePermission } from "../core/permissions.ts";
-import type { Services } from "../core/services.ts";
 import { TenantArg } from "../core/tenancy.ts";
 import { EventType } from "../events/types.ts";
 import { MemoryFilterInput, MemoryInput, memoryFilterIn, RecallInput } from "./inputs.ts";
@@ -52,10 +51,11 @@ function requireKnown({ services, principal }: Context, agent: string): void {
   if (problem?.code === "NOT_FOUND") throw problem;
 }
 
-/** The services of the memory's own tenant, since what is derived from it is looked for there. */
-async function servicesOf(context: Context, id: string): Promise<Services> {
+/** A memory's version, with the services of its own tenant, since what is derived from it is looked for there. */
+async function locate(context: Context, id: string) {
   const version = await context.services.memories.store.version(id);
-  return context.narrowed(tenantOfRef(version?.keyId ?? null)).services;
+  const { memories, log } = context.narrowed(tenantOfRef(version?.keyId ?? null)).services;
+  return { version, memories, log };
 }
 
 @Resolver(() => MemoryType)
@@ -183,8 +183,8 @@ export class MemoryResolver {
     @NullableArg("idempotencyKey", () => String) idempotencyKey: Maybe<string>,
     @Ctx() context: Context,
   ) {
-    const [{ memories, log }, { principal }] = [await servicesOf(context, id), context];
-    const version = await memories.store.version(id);
+    const { principal } = context;
+    const { version, memories, log } = await locate(context, id);
     if (!version) throw noSuchMemory(id);
     const subject = await log.subjectOf(version);
     const token = idempotencyKey ? idempotencyName(principal, subject, idempotencyKey) : undefined;
@@ -202,7 +202,7 @@ export class MemoryResolver {
     @Ctx() context: Context,
   ) {
     context.chargeRows(DRY_RUN_ROWS);
-    return indexConnection(context, page, await (await servicesOf(context, id)).memories.planCorrection(id, text));
+    return indexConnection(context, page, await (await locate(context, id)).memories.planCorrection(id, text));
   }
 
   @Needs("recall")
@@ -214,7 +214,7 @@ export class MemoryResolver {
     @Args(() => TwoWayArgs) page: TwoWayArgs,
     @Ctx() context: Context,
   ) {
-    const { memories } = await servicesOf(context, id);
+    const { memories } = await locate(context, id);
     context.chargeRows(DRY_RUN_ROWS);
     const ids = await memories.planForget(id);
     // After an erasure the log still lists them, and none can be read.
@@ -241,8 +241,8 @@ export class MemoryResolver {
     expectedVersion: Maybe<number>,
     @Ctx() context: Context,
   ) {
-    const [{ memories, log }, { principal }] = [await servicesOf(context, id), context];
-    const version = await memories.store.version(id);
+    const { principal } = context;
+    const { version, memories, log } = await locate(context, id);
     if (!version) return false;
     return memories.forget(id, actorFor(principal, await log.subjectOf(version)), expectedVersion ?? undefined);
   }

@@ -158,7 +158,7 @@ export class ToolCallFields {
 
   @FieldResolver(() => Int, { description: "How many different people must approve the call." })
   approversNeeded(@Root() call: TaskCall) {
-    return call.rule ? votesNeeded(call.rule) : 0;
+    return votesNeeded(call.rule);
   }
 
   @FieldResolver(() => Int, { description: "How many of those approvals the call has at its present version." })

@@ -87,10 +87,10 @@ export async function eraseNamed(
   // An end user may not ask for the receipt again.
   if (!receipt.completedAt && !(await mayInspect(client))) return printResult(options, receipt, () => begun);
   if (!receipt.completedAt) printNotice(begun);
+  // By now, the name of a tenant that is being erased may stand for a new one.
+  const anywhere = await Client.connect({ ...options, tenant: undefined });
   while (!receipt.completedAt) {
     await pause(SYSTEM_CLOCK, 1000);
-    // By now, the name of a tenant that is being erased may stand for a new one.
-    const anywhere = await Client.connect({ ...options, tenant: undefined });
     const { erasure } = await anywhere.request(ErasureDocument, { id: receipt.id });
     if (!erasure) throw new CommandFailure(`The server no longer knows the erasure ${receipt.id}.`);
     receipt = erasure;

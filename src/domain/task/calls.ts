@@ -4,7 +4,8 @@ import type { Instant } from "../core/time.ts";
 import { type Caution, callEvents, type DoubtCause, type Resolution, type Verdict } from "./call-events.ts";
 import type { EventOf, TaskEvent } from "./events.ts";
 import type { ApprovalRule, Effect } from "./tool-rules.ts";
-import { missingVotes } from "./votes.ts";
+import { votesNeeded } from "./tool-rules.ts";
+import { votesGiven } from "./votes.ts";
 
 export const CALL_STATUSES = [
   "PENDING",
@@ -256,8 +257,7 @@ function asAttempted(call: Call, attempt: number): Call {
 
 function withApprovalStatus(call: Call, at: Instant): Call {
   const { rule } = call;
-  const missing = rule && missingVotes(call);
-  if (!rule || !(missing?.subject || missing?.approvers)) return { ...call, status: "PENDING", expiresAt: null };
+  if (!rule || votesGiven(call) === votesNeeded(rule)) return { ...call, status: "PENDING", expiresAt: null };
   const expiresAt = call.expiresAt ?? (rule.expiresInMs === null ? null : at + rule.expiresInMs);
   return { ...call, status: "AWAITING_APPROVAL", expiresAt };
 }

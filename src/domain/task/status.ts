@@ -56,8 +56,8 @@ function describeCalls({ calls }: Task, status: CallStatus, describe: (call: Cal
 
 function approvalText(call: Call): string {
   const caution = call.caution ? ", which may have been made already" : "";
-  const needed = call.rule ? votesNeeded(call.rule) : 0;
-  return `${call.tool}, ${votesGiven(call)} of ${needed}${awaitsSubject(call) ? ", to be confirmed by the user" : ""}${caution}`;
+
+  return `${call.tool}, ${votesGiven(call)} of ${votesNeeded(call.rule)}${awaitsSubject(call) ? ", to be confirmed by the user" : ""}${caution}`;
 }
 
 function describeWaits(task: Task, reason: Wait["reason"], prefix: string): string {

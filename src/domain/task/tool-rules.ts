@@ -42,7 +42,7 @@ export function withoutSubject(rule: ApprovalRule | null): ApprovalRule | null {
 }
 
 /** How many people must agree. */
-export const votesNeeded = ({ approvers, bySubject }: ApprovalRule): number => approvers + (bySubject ? 1 : 0);
+export const votesNeeded = (rule: ApprovalRule | null): number => (rule?.approvers ?? 0) + (rule?.bySubject ? 1 : 0);
 
 export const toolSpecSchema = z.object({
   name: z.string(),

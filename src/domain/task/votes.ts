@@ -21,7 +21,7 @@ export const confirms = (rule: ApprovalRule | null, actor: Actor): boolean =>
   isAskedSubject(rule, actor) && actor.roles?.includes("user") === true;
 
 /** Whether the call lacks its subject's confirmation, and how many approvers it lacks besides. */
-export function missingVotes(call: CallSummary): { subject: boolean; approvers: number } {
+function missingVotes(call: CallSummary): { subject: boolean; approvers: number } {
   const { bySubject = false, approvers = 0 } = call.rule ?? {};
   const given = approversOf(call);
   const isConfirmed = bySubject && given.some(isSubjectActor);
@@ -31,7 +31,7 @@ export function missingVotes(call: CallSummary): { subject: boolean; approvers: 
 /** How many of the votes that the call needs it has. */
 export function votesGiven(call: CallSummary): number {
   const missing = missingVotes(call);
-  return call.rule ? votesNeeded(call.rule) - missing.approvers - Number(missing.subject) : 0;
+  return votesNeeded(call.rule) - missing.approvers - Number(missing.subject);
 }
 
 export const awaitsSubject = (call: CallSummary): boolean =>

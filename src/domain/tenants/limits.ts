@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { badInput, describeIssues } from "../core/errors.ts";
+import { sameJson } from "../core/json.ts";
 import { eventType, type NewEvent, noContent } from "../log/event-type.ts";
 import { STREAM_PREFIX } from "../log/streams.ts";
 import { streamIn } from "../log/tenant.ts";
@@ -52,7 +53,7 @@ export function changeLimits(before: TenantLimits, change: LimitsChange): NewEve
     limitsBy((read) => (read(change) === undefined ? read(before) : read(change))),
   );
   if (!parsed.success) throw badInput(describeIssues(parsed.error).join("; "));
-  const isSame = JSON.stringify(parsed.data) === JSON.stringify(firstOfEach([before]));
+  const isSame = sameJson(parsed.data, firstOfEach([before]));
   return isSame ? [] : [{ type: "TenantLimitsSet", data: parsed.data, content: null }];
 }
 

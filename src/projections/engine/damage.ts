@@ -32,9 +32,8 @@ export class DamagedStreams {
     return this.query(`select ${COLUMNS} from ${this.table} where ${ABOUT} order by stream`, [subjectRef ?? null]);
   }
 
-  async count(subjectRef?: string): Promise<number> {
-    const text = `select count(*)::int from ${this.table} where ${ABOUT}`;
-    return (await this.query<{ count: number }>(text, [subjectRef ?? null]))[0]?.count ?? 0;
+  async count(): Promise<number> {
+    return (await this.query<{ count: number }>(`select count(*)::int from ${this.table}`))[0]?.count ?? 0;
   }
 
   names(): Promise<{ stream: string; settled: boolean }[]> {

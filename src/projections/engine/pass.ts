@@ -1,5 +1,4 @@
 import { groupsOf } from "../../domain/core/lists.ts";
-import { memoize } from "../../domain/core/memoize.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
 import { UnknownEventError } from "../../domain/log/event-type.ts";
 import { namesIn } from "../../domain/log/streams.ts";
@@ -94,12 +93,10 @@ async function rowsOf(projection: Projection, { changes, others }: Events, log: 
   return rows.upsert.length === 0 && !rows.remove?.length && erased.length === 0 ? undefined : { ...rows, erased };
 }
 
-const tenantOfStored = memoize(tenantOfEvent);
-
 /** A projection is given one tenant's events at a time, so that no row can be made from those of two. */
 async function rowsByTenant(projection: Projection, events: Events, log: Log): Promise<Rows> {
   const changes = groupsOf(events.changes, ({ event }) => event.tenant ?? null);
-  const others = groupsOf(events.others, tenantOfStored);
+  const others = groupsOf(events.others, tenantOfEvent);
   const parts = await Promise.all(
     [...new Set([...changes.keys(), ...others.keys()])].map(async (tenant) => {
       const rows = await projection.apply(changes.get(tenant) ?? [], others.get(tenant) ?? [], log, tenant);

@@ -21,9 +21,7 @@ export function logBinder(whole: Log, store: EventStore, keys: KeyStore): (right
     const scope = scopeOf(rights, keys);
     const { domain, clock, redaction, shared } = whole;
     const coversStream = async (stream: string) => {
-      const owner = await owners
-        .of(stream)
-        .catch((error) => (error instanceof CorruptLogError ? undefined : Promise.reject(error)));
+      const owner = await owners.ifReadable(stream);
       return !owner || covers(scope, owner.ref);
     };
     const binding = { scope, shared, covers: coversStream };

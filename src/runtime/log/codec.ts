@@ -2,6 +2,7 @@ import { randomFillSync, randomUUID } from "node:crypto";
 import type { Actor } from "../../domain/core/actor.ts";
 import { sha256 } from "../../domain/core/digest.ts";
 import { asObject, isJsonObject, type Json, type JsonObject, parseJson } from "../../domain/core/json.ts";
+import { memoize } from "../../domain/core/memoize.ts";
 import { type Instant, isoTime } from "../../domain/core/time.ts";
 import { type Frame, frame, unframe } from "../../domain/log/content.ts";
 import { decrypt, type EncryptionKey, encrypt, IV_BYTES } from "../../domain/log/encryption.ts";
@@ -112,4 +113,5 @@ export function ownershipIn({ source, header }: EventBytes): Pick<Header, "tenan
   return { tenant: tenantOfRef(String(tenant)) ?? undefined, keyId: typeof keyId === "string" ? keyId : null };
 }
 
-export const tenantOfEvent = (event: EventBytes): string | null => ownershipIn(event)?.tenant ?? null;
+/** Every projection and every subscription asks this of the same event, so its header is parsed once. */
+export const tenantOfEvent = memoize((event: EventBytes): string | null => ownershipIn(event)?.tenant ?? null);

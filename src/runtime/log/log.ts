@@ -57,6 +57,8 @@ export class Log {
   /** Hears of the damage that any reader meets. */
   onDamage: (found: Damage[]) => Promise<void> = async () => {};
   private readonly forks: ForkStreams;
+  /** Made on first use, since its cache is large and a log is made for each scope. */
+  private owners: StreamOwners | undefined;
   /** What this log is bound to. With none, it holds everything. */
   readonly scope: Scope | undefined;
   /** The tenant in which names are looked up and new streams are made. */
@@ -176,8 +178,8 @@ export class Log {
 
   /** The reference of a stream's owner, as far as the stream still tells it. */
   async whose(stream: string): Promise<string | null> {
-    const unlessDeleted = (error: unknown) => (error instanceof CorruptLogError ? undefined : Promise.reject(error));
-    return (await new StreamOwners(this.store).of(stream).catch(unlessDeleted))?.ref ?? null;
+    this.owners ??= new StreamOwners(this.store);
+    return (await this.owners.ifReadable(stream))?.ref ?? null;
   }
 
   /** The position of the last event in the whole log. */

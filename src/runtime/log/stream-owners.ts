@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import { CorruptLogError } from "../../domain/log/envelope.ts";
 import { namesIn, ownerStream } from "../../domain/log/streams.ts";
 import { tenantOfStream } from "../../domain/log/tenant.ts";
 import { ownershipIn } from "./codec.ts";
@@ -13,6 +14,11 @@ export class StreamOwners {
   readonly known = new LRUCache<string, { ref: string | null }>({ max: 50_000 });
 
   constructor(private readonly store: EventStore) {}
+
+  /** Like `of`, and also undefined for a stream that has been deleted. */
+  ifReadable(stream: string): Promise<{ ref: string | null } | undefined> {
+    return this.of(stream).catch((error) => (error instanceof CorruptLogError ? undefined : Promise.reject(error)));
+  }
 
   /** Undefined for a stream that does not exist. `start` is its first page, if that has been read already. */
   async of(stream: string, start?: StoredEvent[]): Promise<{ ref: string | null } | undefined> {

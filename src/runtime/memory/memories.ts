@@ -42,7 +42,7 @@ interface MemoryDeps {
   clock: Clock;
 }
 
-export interface GivenMemory extends NewMemory {
+interface GivenMemory extends NewMemory {
   owner: string;
   subjectName: string | null;
   expectedVersion?: number;
