@@ -87,7 +87,15 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
   );
   const { server, url } = await listen(options.host, options.port);
   teardown.add(() => server.close());
-  const given = { deployment: deployment.current, limits, logger, environment, folder, projections: PROJECTIONS };
+  const given = {
+    deployment: deployment.current,
+    limits,
+    logger,
+    tracer,
+    environment,
+    folder,
+    projections: PROJECTIONS,
+  };
   const core = wireFeatures(await startCore(storage, { ...given, clock: options.clock }, teardown), FEATURES, teardown);
   const { id, sql, readModelStore: readModels } = core;
   if (options.resetReadModels) {

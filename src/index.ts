@@ -3,6 +3,7 @@ export type { Json } from "./domain/core/json.ts";
 export { type Config, defineConfig, defineTool } from "./infra/config/define.ts";
 export type { ChatRequest } from "./infra/providers/endpoint.ts";
 export type { ApprovalConfig, ToolConfig } from "./infra/tools/schema.ts";
+export { defineWorkflow, type WorkflowConfig } from "./infra/workflows/config.ts";
 export {
   type CompensationContext,
   type Reconciliation,
@@ -14,4 +15,5 @@ export {
 } from "./runtime/tools/contract.ts";
 export { file, type ToolFile } from "./runtime/tools/files.ts";
 export type { HeartbeatCheck, HeartbeatContext, WebhookRequest, WebhookVerify } from "./runtime/triggers/contract.ts";
+export { type Flow, FlowError, type StepContext, type StepOptions } from "./runtime/workflows/contract.ts";
 export type { CommandResult, Workspace, WorkspaceHookContext } from "./runtime/workspaces/ports.ts";

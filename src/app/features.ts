@@ -8,6 +8,7 @@ import { delegationApp } from "./delegation/feature.ts";
 import { evaluationApp } from "./evaluation/feature.ts";
 import { followUpsApp } from "./follow-ups/feature.ts";
 import { forksApp } from "./forks/feature.ts";
+import { gatewayApp } from "./gateway/feature.ts";
 import { memoryApp } from "./memory/feature.ts";
 import { notificationsApp } from "./notifications/feature.ts";
 import { restoresApp } from "./restores/feature.ts";
@@ -17,6 +18,7 @@ import { tasksApp } from "./tasks/feature.ts";
 import { tenantsApp } from "./tenants/feature.ts";
 import { transcriptionApp } from "./transcription/feature.ts";
 import { triggersApp } from "./triggers/feature.ts";
+import { workflowsApp } from "./workflows/feature.ts";
 import { workspacesApp } from "./workspaces/feature.ts";
 /** A feature comes after those whose services it uses. */
 export const FEATURES: readonly AppFeature[] = [
@@ -29,6 +31,8 @@ export const FEATURES: readonly AppFeature[] = [
   delegationApp,
   forksApp,
   storyApp,
+  workflowsApp,
+  gatewayApp,
   evaluationApp,
   restoresApp,
   auditApp,

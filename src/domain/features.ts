@@ -5,6 +5,7 @@ import { delegationFeature } from "./delegation/feature.ts";
 import { evaluationEvents } from "./evaluation/report.ts";
 import { followUpEvents } from "./follow-ups/follow-up.ts";
 import { forksFeature } from "./forks/feature.ts";
+import { gatewayFeature } from "./gateway/feature.ts";
 import { memoryFeature } from "./memory/feature.ts";
 import { notificationEvents } from "./notifications/notification.ts";
 import { spendEvents } from "./spend/events.ts";
@@ -12,6 +13,7 @@ import { composeDomain } from "./task/feature.ts";
 import { tenantEvents } from "./tenants/limits.ts";
 import { transcriptionFeature } from "./transcription/feature.ts";
 import { triggersFeature } from "./triggers/feature.ts";
+import { workflowsFeature } from "./workflows/feature.ts";
 import { workspacesFeature } from "./workspaces/feature.ts";
 
 /** A feature comes after those that it builds on. */
@@ -20,6 +22,8 @@ const FEATURES = [
   transcriptionFeature,
   delegationFeature,
   forksFeature,
+  workflowsFeature,
+  gatewayFeature,
   workspacesFeature,
   triggersFeature,
   memoryFeature,

@@ -64,6 +64,7 @@ export async function launch(parts, cluster = new MemoryCluster(), { roles = ["w
     deployment: () => deployment,
     limits,
     logger,
+    tracer: NO_TRACER,
     clock,
     projections: [],
     environment: {},

@@ -5,12 +5,15 @@ import { personOf } from "../../domain/core/actor.ts";
 import type { Context } from "../core/context.ts";
 import { NonNull, Nullable } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
+import { JsonScalar } from "../core/scalars.ts";
 
 @ObjectType("Agent", { description: "An agent as the config defines it now." })
 class AgentType {
   @NonNull(() => String, "The agent's name, which `startTask` takes.") name!: string;
   @NonNull(() => String, "The digest of its definition. New tasks record it as their `agentVersion`.") version!: string;
   @NonNull(() => [String], "The names of its tools.") tools!: string[];
+  @NonNull(() => Boolean, "Whether it is a workflow.") isWorkflow!: boolean;
+  @Nullable(() => JsonScalar, "The JSON Schema of a workflow's input.") inputSchema!: unknown;
 }
 
 @ObjectType("ReadModel", {
@@ -73,6 +76,8 @@ export class AdminResolver {
       name: agent.name,
       version: versionOf(agent),
       tools: agent.tools.map(({ name }) => name),
+      isWorkflow: agent.workflow !== undefined,
+      inputSchema: agent.workflow?.input,
     }));
   }
 

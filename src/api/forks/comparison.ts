@@ -5,6 +5,7 @@ import { summarize, type TaskSummary } from "../../domain/summary/task-summary.t
 import { alignSteps, type StepPair } from "../../runtime/forks/compare.ts";
 import { replayTask } from "../../runtime/forks/replay.ts";
 import { comparableContent, type StepRecord } from "../../runtime/forks/steps.ts";
+import { replayWorkflow } from "../../runtime/workflows/replay.ts";
 import { connectionType, indexConnection, startingAfter, TwoWayArgs } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
 import { enumType, NonNull, Nullable } from "../core/decorators.ts";
@@ -106,12 +107,12 @@ export class ComparisonResolver {
   @Needs("inspect")
   @Query(() => ReplayType, {
     description:
-      "Says which of a task's requests this release and config would send differently. It calls no model and no tool.",
+      "Says which of a task's requests this release and config would send differently. For a workflow, it runs the deployed code over the log and gives the first step that differs. It calls no model, tool or step.",
   })
   async replayTask(@Arg("id", () => ID) id: string, @Ctx() context: Context) {
     const task = await context.services.reader.require(id);
     context.chargeRows(task.model.steps);
-    return replayTask(context.services, task);
+    return task.workflow ? replayWorkflow(context.services, task) : replayTask(context.services, task);
   }
 
   @FieldResolver(() => StepPairConnection, { description: "The aligned steps." })
@@ -131,7 +132,9 @@ export class ComparisonResolver {
     @Root() { pairs, a, b, firstDifferentStep }: Comparison,
     @Ctx() { services: { reader } }: Context,
   ) {
-    const pair = pairs.slice(0, firstDifferentStep ?? undefined).findLast((each) => each.a && each.b);
+    const pair = pairs
+      .slice(0, firstDifferentStep ?? undefined)
+      .findLast(({ a, b }) => [a, b].every((step) => step && step.request !== step.revision));
     return pair?.a && pair.b
       ? differencesBetween(
           await reader.comparableRequest(a, pair.a.request),

@@ -40,15 +40,17 @@ class ForkTaskInput extends VariationInput {
   @Nullable(() => ForkToolsEnum, "How the fork handles tool calls. Default: RECORDED.") tools?: ForkTools | null;
   @Nullable(() => String, "Runs this agent as the config defines it now.") agent?: string | null;
   @Nullable(() => String, "Runs this logged version of an agent.") agentVersion?: string | null;
-  @Nullable(() => String, "Replaces the goal or the message at `atRevision`.") message?: string | null;
-  @Nullable(() => JsonScalar, "Replaces the tool call's outcome at `atRevision`.") result?: unknown;
+  @Nullable(() => String, "Replaces the goal or the message at `atRevision`. For a workflow, it is the input as JSON.")
+  message?: string | null;
+  @Nullable(() => JsonScalar, "Replaces the outcome of the tool call or the step at `atRevision`.") result?: unknown;
 }
 
 @InputType({ description: "A dry run: a task that is SIMULATED from its start." })
 class RehearseTaskInput extends VariationInput {
   @TenantField() tenant?: string | null;
   @NonNull(() => String, "An agent's name in the config.") agent!: string;
-  @NonNull(() => String, "What the agent is to do.") goal!: string;
+  @Nullable(() => String, "What the agent is to do. It is optional if `input` is given.") goal?: string | null;
+  @Nullable(() => JsonScalar, "What a workflow's function is given. An agent is shown it as data.") input?: unknown;
   @Nullable(() => String, "The end user that the task is about.") subject?: string | null;
   @Nullable(() => JsonScalar, "Trusted values for tools.") context?: unknown;
 }
@@ -100,7 +102,8 @@ export class ForkResolver {
     const context = jsonArgument("context", input.context, services.limits) ?? null;
     const request = {
       agent,
-      goal,
+      goal: goal ?? "",
+      input: jsonArgument("input", input.input, services.limits),
       subject,
       context,
       conversation: false,

@@ -10,10 +10,17 @@ import { DateTimeScalar } from "../core/scalars.ts";
 import { ToolCallType } from "../tasks/call-types.ts";
 import { TaskType } from "../tasks/types.ts";
 
-@ObjectType("Step", { description: "One model reply, with the tool calls that it asked for." })
+@ObjectType("Step", {
+  description:
+    "One model reply, with the tool calls that it asked for. In a workflow it can also be a `flow.step`, or calls.",
+})
 export class StepType {
   @NonNull(() => Int, "The step's number, counted from 1.") number!: number;
-  @NonNull(() => Int, "The revision of the step's request, which `modelRequest` takes.") request!: number;
+  @NonNull(
+    () => Int,
+    "The revision of the step's request, which `modelRequest` takes. With no model, it is `revision`.",
+  )
+  request!: number;
   @NonNull(() => Int, "The revision of the step's reply.") revision!: number;
   @NonNull(() => DateTimeScalar, "When the reply came.") at!: number;
   @NonNull(() => [ToolCallType], "The tool calls that the reply asked for.") calls!: TaskCall[];
@@ -45,9 +52,13 @@ export class StepFields {
     return step.cause();
   }
 
-  @FieldResolver(() => String, { nullable: true, description: "What the model said. It is null once erased." })
+  @FieldResolver(() => String, {
+    nullable: true,
+    description: "What the model said, or the name of a `flow.step`. It is null once erased.",
+  })
   async text(@Root() { taskId, revision }: StepRecord, @Ctx() context: Context) {
     const event = await context.event(taskId, revision);
+    if (event?.type === "StepRecorded") return event.content?.name;
     return event?.type === "ModelReplied" ? event.content?.text : null;
   }
 }

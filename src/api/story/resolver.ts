@@ -56,7 +56,7 @@ type Entry = StoryEntry & StoryEntryType;
 
 /** The actor of an imported or a replayed message is whoever copied it, and not who wrote it. */
 function isPastMessage({ task, event }: StoryEntry): boolean {
-  const isCopied = task.imported || (isDryRun(task) && event.actor.id.startsWith("worker:"));
+  const isCopied = task.imported || task.observed || (isDryRun(task) && event.actor.id.startsWith("worker:"));
   return isCopied && event.type === "MessageReceived" && !event.data.delivered;
 }
 
@@ -68,7 +68,7 @@ function shown(entry: StoryEntry, { services: { log } }: Context): Entry {
     ...{ revision: event.revision, type: event.type, at: event.at },
     sentence: isPastMessage(entry) ? "The user sent a message." : sentenceOf(log.traitsOf(event.type), event),
     role: speakerOf(event),
-    step: requestsCalls(event) ? event.data.step : null,
+    step: requestsCalls(event) || event.type === "StepRecorded" ? event.data.step : null,
     request:
       event.type !== "AudioTranscribed" && event.type !== "TranscriptionFailed" && "request" in event.data
         ? event.data.request

@@ -43,6 +43,8 @@ export const TaskKindEnum = enumType<TaskKind>("TaskKind", "What a task is for."
   REHEARSAL: "A dry run: a RECORDED or SIMULATED fork, or a task that is simulated from its start.",
   IMPORTED: "A transcript of a run that took place elsewhere.",
   MEMORY: "A model's work on an agent's memory.",
+  OBSERVED:
+    "The record of an agent that runs elsewhere and asks its model through the gateway. The caller reports its calls.",
 });
 
 export const ForkToolsEnum = enumType<ForkTools>("ForkTools", "How a fork handles tool calls.", {

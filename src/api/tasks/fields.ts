@@ -2,6 +2,7 @@ import { Arg, Args, ArgsType, Ctx, FieldResolver, Int, Resolver, Root } from "ty
 import { briefingAt } from "../../domain/agent/briefing.ts";
 import { outputIn } from "../../domain/agent/verification.ts";
 import { summarize, type TaskSummary } from "../../domain/summary/task-summary.ts";
+import { goalText } from "../../domain/task/start.ts";
 import { missingFrom } from "../../runtime/agent/deployment.ts";
 import type { TaskMessage } from "../../runtime/agent/reader.ts";
 import type { StoredEvent } from "../../runtime/log/event-store.ts";
@@ -31,7 +32,8 @@ const REVISION_AND_INDEX = /^\d{1,9}\.\d{1,3}$/;
 
 async function textAt(context: Context, taskId: string, revision: number | null): Promise<string | undefined> {
   const event = await context.event(taskId, revision);
-  if (event?.type === "TaskStarted" || event?.type === "TaskForked") return event.content?.goal;
+  if (event?.type === "TaskStarted" || event?.type === "TaskForked")
+    return event.content ? goalText(event.content) : undefined;
   return event?.type === "MessageReceived" || event?.type === "ModelReplied" || event?.type === "WaitBegan"
     ? event.content?.text
     : undefined;
@@ -47,7 +49,8 @@ export class TaskFields {
   @Needs("follow")
   @FieldResolver(() => String, {
     nullable: true,
-    description: "What the task was asked to do. Like all free text, it is null once erased.",
+    description:
+      "What the task was asked to do, or else its input as JSON. Like all free text, it is null once erased.",
   })
   goal(@Root() task: TaskSummary, @Ctx() context: Context) {
     return textAt(context, task.id, task.goalRevision);
@@ -82,7 +85,7 @@ export class TaskFields {
   @Needs("follow")
   @FieldResolver(() => JsonScalar, {
     nullable: true,
-    description: "The final answer as data, if the agent has a result schema.",
+    description: "What a workflow returned, or the final answer as data if the agent has a result schema.",
   })
   async result(@Root() task: TaskSummary, @Ctx() context: Context) {
     return outputIn(await context.event(task.id, task.resultRevision))?.value;
@@ -164,7 +167,8 @@ export class TaskFields {
 
   @NeedsUnlessOwn("inspect")
   @FieldResolver(() => ToolCallConnection, {
-    description: "The calls that the model asked for. An end user sees only those that are theirs to confirm.",
+    description:
+      "The calls that the model or the code asked for. An end user sees only those that are theirs to confirm.",
   })
   toolCalls(@Root() task: TaskSummary, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
     return connection(context, page, REVISION_AND_INDEX, {

@@ -10,8 +10,10 @@ import { PriorityEnum, TaskKindEnum, TaskStatusEnum, WaitReasonEnum } from "./en
 @InputType({ description: "What a new task is to do, and for whom." })
 export class StartTaskInput {
   @TenantField() tenant?: string | null;
-  @NonNull(() => String, "An agent's name in the config.") agent!: string;
-  @NonNull(() => String, "What the agent is to do. It is the first user message.") goal!: string;
+  @NonNull(() => String, "The name of an agent or a workflow in the config.") agent!: string;
+  @Nullable(() => String, "What the agent is to do. It is the first user message. It is optional if `input` is given.")
+  goal?: string | null;
+  @Nullable(() => JsonScalar, "What a workflow's function is given. An agent is shown it as data.") input?: unknown;
 
   @Nullable(() => [ID], "The files that come with the goal, by the ids that `POST /files` gave.")
   attachments?: string[] | null;

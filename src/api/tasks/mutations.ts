@@ -29,7 +29,8 @@ export class TaskMutations {
     requireOwnAgent(context.principal, input.agent);
     const task = await commands.start(context.principal, {
       agent: input.agent,
-      goal: input.goal,
+      goal: input.goal ?? "",
+      input: jsonArgument("input", input.input, limits),
       attachments: input.attachments ?? undefined,
       subject: ownSubject(context.principal, input.subject ?? null),
       context: trusted ?? null,

@@ -135,7 +135,7 @@ function createApollo(schema: GraphQLSchema, { limits, logger }: Backend): Apoll
 }
 
 /** The header is percent-encoded, since a header cannot carry every name. */
-function nameIn(request: Request, name: string): string | undefined {
+export function nameIn(request: Request, name: string): string | undefined {
   const header = request.get(name);
   try {
     return header && decodeURIComponent(header);
@@ -160,7 +160,7 @@ export function bodyError(error: { type: string }, limits: Limits): PerdureError
   return badInput(`The request body cannot be read: ${messageOf(error)}`);
 }
 
-function statusOf(error: unknown): number {
+export function statusOf(error: unknown): number {
   if (!(error instanceof PerdureError)) return 500;
   return STATUS[error instanceof LimitError ? error.limit : error.code] ?? 400;
 }

@@ -27,7 +27,9 @@ export class CreateTriggerInput {
   @TenantField() tenant?: string | null;
   @NonNull(() => String, "The trigger's name: 1 to 64 letters, digits, _ or -.") name!: string;
   @NonNull(() => String, "An agent's name in the config.") agent!: string;
-  @NonNull(() => String, "What each run is to do.") goal!: string;
+  @Nullable(() => String, "What each run is to do. An agent needs this or `input`.") goal?: string;
+  @Nullable(() => JsonScalar, "The input of each run. By default a workflow gets what the trigger was given.")
+  input?: unknown;
   @Nullable(() => String, "The end user that its runs are about.") subject?: string;
   @Nullable(() => JsonScalar, "Trusted values for tools and approval rules.") context?: unknown;
   @Nullable(() => PriorityEnum, "The priority of its runs. Default: NORMAL.") priority?: string;

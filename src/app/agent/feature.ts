@@ -17,8 +17,8 @@ export const agentApp: AppFeature = {
         const reader = new AgentReader(scoped.log, scoped.tasks, versions, scoped.attachments);
         const commands = new AgentCommands({ ...scoped, versions, reader });
         return {
-          services: { versions, reader, commands, deltas: scoped.log.scope ? deltasIn(reader, deltas) : deltas },
-          worker: (tracer) => agentWorker({ ...scoped, deltas, slots, tracer }),
+          services: { versions, slots, reader, commands, deltas: scoped.log.scope ? deltasIn(reader, deltas) : deltas },
+          worker: (tracer) => agentWorker({ ...scoped, deltas, tracer }),
         };
       },
     };

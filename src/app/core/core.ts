@@ -12,6 +12,7 @@ import { logChange } from "../../infra/telemetry/task-log.ts";
 import type { Projection } from "../../projections/engine/projection.ts";
 import { ReadModels } from "../../projections/engine/read-models.ts";
 import { ReadModelStore } from "../../projections/engine/store.ts";
+import type { AgentTracer } from "../../runtime/agent/tracer.ts";
 import type { Clock } from "../../runtime/core/clock.ts";
 import type { Limits } from "../../runtime/core/limits.ts";
 import type { Logger } from "../../runtime/core/logger.ts";
@@ -26,6 +27,7 @@ interface CoreOptions {
   deployment: () => Deployment;
   limits: Limits;
   logger: Logger;
+  tracer: AgentTracer;
   projections: readonly Projection[];
   environment: Environment;
   folder: DataFolder;

@@ -1,6 +1,6 @@
 import { callLabels } from "../../domain/audit/labels.ts";
 import { isSubjectActor } from "../../domain/core/actor.ts";
-import { isJsonObject } from "../../domain/core/json.ts";
+import { asObject, isJsonObject } from "../../domain/core/json.ts";
 import { counted } from "../../domain/core/text.ts";
 import { isoTime } from "../../domain/core/time.ts";
 import { describeEvent } from "../../domain/log/describe-event.ts";
@@ -44,13 +44,22 @@ const personOf = (event: EventFragment) => event.onBehalfOf ?? event.actor;
 const voterOf = (event: EventFragment) => (isSubjectActor(personOf(event)) ? "the user" : personOf(event));
 const because = ({ content }: EventRecord) => oneLine(content?.message ?? "", 400);
 
+function callLines(content: EventRecord["content"]): string | undefined {
+  const calls = Array.isArray(content?.calls) ? content.calls.filter(isJsonObject) : [];
+  return calls.map((call) => `> ${call.name} ${oneLine(call.arguments)}`).join("\n") || undefined;
+}
+
 const PROGRESS: Record<string, (event: EventRecord) => string | undefined> = {
   ModelReplied: ({ data, content }) => {
     if (data.nonAnswer === "blank") return "! The reply was blank.";
     if (data.nonAnswer) return "! The reply has a tool call written as text, so nothing was run.";
-    const calls = Array.isArray(content?.calls) ? content.calls.filter(isJsonObject) : [];
-    return calls.map((call) => `> ${call.name} ${oneLine(call.arguments)}`).join("\n") || undefined;
+    return Array.isArray(data.tools) && data.tools.length > 0 ? callLines(content) : undefined;
   },
+  ToolCallsRequested: ({ content }) => callLines(content),
+  StepRecorded: ({ data, content }) =>
+    `> step ${oneLine(content?.name)}${data.succeeded ? `: ${oneLine(content?.result ?? "done")}` : ` threw: ${oneLine(asObject(content?.error).message)}`}`,
+  WorkflowContinued: ({ content }) => `\nStarted afresh with ${oneLine(content?.input)}`,
+  WorkflowReturned: ({ content }) => `\n${JSON.stringify(content?.result ?? null, null, 2)}`,
   ModelFailed: (event) => {
     const { retry } = event.data;
     return isJsonObject(retry)

@@ -3,6 +3,7 @@ import { TASK_STATUSES } from "../../domain/task/status.ts";
 import { Client } from "../core/client.ts";
 import { statusText, usageText } from "../core/describe.ts";
 import {
+  AgentsDocument,
   CompareDocument,
   type ComparedStepFragment,
   type CompareQuery,
@@ -23,14 +24,30 @@ export function withHistoryFilter(command: Command): Command {
   return command
     .option("--agent <name>", "use the past tasks of this agent")
     .option("--since <time>", "only tasks started since this time, such as 7d", timeValue)
-    .option("--status <statuses>", "only these statuses; default: completed,failed", someOf(TASK_STATUSES))
+    .option(
+      "--status <statuses>",
+      "only these statuses; default: completed,failed, and what the gateway has observed",
+      someOf(TASK_STATUSES),
+    )
     .option("--limit <count>", "use only this many of the latest tasks", wholeNumber(1));
 }
 
-export async function historyFrom(options: HistoryOptions, until?: string): Promise<{ id: string; agent: string }[]> {
-  const { agent, since, status = ["COMPLETED", "FAILED"] } = options;
-  const filter: TaskFilter = { agent, since, until, status, kind: ["REAL", "IMPORTED"] };
-  const tasks = await allPages(pagesOf(await Client.connect(options), PastTasksDocument, { filter }), options.limit);
+/** By default these are the tasks that have ended, and those of the gateway, which stay open. */
+export async function historyFrom(
+  options: HistoryOptions,
+  until?: string,
+  withOpenWorkflows = false,
+): Promise<{ id: string; agent: string }[]> {
+  const { agent, since, status, limit } = options;
+  const client = await Client.connect(options);
+  const list = (filter: TaskFilter) =>
+    allPages(pagesOf(client, PastTasksDocument, { filter: { agent, since, until, ...filter } }), limit);
+  const found = await list({ status: status ?? ["COMPLETED", "FAILED"], kind: ["REAL", "IMPORTED", "OBSERVED"] });
+  if (!status) found.push(...(await list({ waitingFor: "INPUT", kind: ["OBSERVED"] })));
+  const { agents } = !status && withOpenWorkflows ? await client.request(AgentsDocument, {}) : { agents: [] };
+  for (const { name } of agents.filter(({ name, isWorkflow }) => isWorkflow && name === (agent ?? name)))
+    found.push(...(await list({ agent: name, status: ["QUEUED", "RUNNING", "WAITING", "PAUSED"], kind: ["REAL"] })));
+  const tasks = found.sort((a, b) => b.createdAt.localeCompare(a.createdAt)).slice(0, limit);
   const readable = tasks.filter(({ goal }) => goal !== null);
   if (readable.length < tasks.length)
     printNotice(`Left out, since they have been erased: ${tasks.length - readable.length}.`);
@@ -43,7 +60,7 @@ export function addComparisons(program: Command): void {
     clientCommand(
       program,
       "replay [tasks...]",
-      "say which requests would be sent differently now; exits 1 if any would",
+      "say which requests or workflow steps would differ now; exits 1 if any would",
     ),
   ).action(replay);
 }
@@ -83,7 +100,7 @@ async function replay(given: string[], options: HistoryOptions): Promise<void> {
   const client = await Client.connect(options);
   const results: (ReplayQuery["replayTask"] & { id: string })[] = [];
   const progress = progressPrinter();
-  for (const id of given.length > 0 ? given : (await historyFrom(options)).map((task) => task.id)) {
+  for (const id of given.length > 0 ? given : (await historyFrom(options, undefined, true)).map((task) => task.id)) {
     const replayed = await client
       .request(ReplayDocument, { id })
       .catch((error) => (given.length === 0 && error.code === "CONFLICT" ? undefined : Promise.reject(error)));

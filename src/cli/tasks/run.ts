@@ -14,6 +14,7 @@ import { followTask, terminalPrompts } from "./interactive.ts";
 
 interface RunOptions extends CommonOptions {
   subject?: string;
+  input?: Json;
   context?: Json;
   conversation?: boolean;
   priority?: Priority;
@@ -25,6 +26,7 @@ interface RunOptions extends CommonOptions {
 export function addRun(program: Command): void {
   clientCommand(program, "run <agent> [goal...]", "start a task and follow it; on a terminal, ask for its approvals")
     .option("--subject <subject>", "the end user that the task is about")
+    .option("--input <json>", "a workflow's input, which needs no goal", jsonValue)
     .addOption(attachOption())
     .option("--context <json>", "trusted values for tools and approval rules", jsonValue)
     .option("--conversation", "wait for another message after each reply")
@@ -34,15 +36,24 @@ export function addRun(program: Command): void {
     .action(run);
 }
 
-async function run(agent: string, words: string[], options: RunOptions, command: Command): Promise<void> {
-  if (words.length === 0 && !options.attach) command.error("error: missing required argument 'goal'");
+async function run(agent: string, words: string[], options: RunOptions): Promise<void> {
   const client = await Client.connect(options);
   const { subject, context, conversation, priority, idempotencyKey } = options;
   const inspects = await mayInspect(client);
   if (!inspects && !options.detach)
     throw new CommandFailure("This token may not follow a task's events. Pass --detach.");
   const attachments = await uploadAll(client, options.attach ?? [], { subject });
-  const input = { agent, goal: words.join(" "), attachments, subject, context, conversation, priority, idempotencyKey };
+  const input = {
+    agent,
+    goal: words.join(" "),
+    input: options.input,
+    attachments,
+    subject,
+    context,
+    conversation,
+    priority,
+    idempotencyKey,
+  };
   const { task: started } = await client.request(StartTaskDocument, { input, inspects });
   if (options.detach) return printResult(options, started, () => started.id);
 

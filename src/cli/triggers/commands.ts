@@ -28,7 +28,7 @@ export function addTriggers(program: Command): void {
   clientCommand(trigger, "show <name>", "show a trigger, its next times and its latest history")
     .option("--limit <count>", "show this many entries of its history", wholeNumber(1), 20)
     .action(show);
-  clientCommand(trigger, "create <name> <agent> <goal...>", "create a schedule, or follow another agent's tasks")
+  clientCommand(trigger, "create <name> <agent> [goal...]", "create a schedule, or follow another agent's tasks")
     .option("--cron <expression>", 'a cron schedule, such as "0 9 * * MON" or @daily')
     .option("--every <duration>", 'an interval, such as 90s or "2 days"')
     .option("--at <time>", 'fire once, at a time such as "2031-01-31 09:00"')
@@ -38,6 +38,7 @@ export function addTriggers(program: Command): void {
     .option("--missed <policy>", "how to catch up on missed runs: once, skip or all; default: once")
     .option("--overlap <policy>", "if the last run is still open: skip, wait or allow; default: skip")
     .option("--subject <subject>", "the end user that its runs are about")
+    .option("--input <json>", "the input of each run", jsonValue)
     .option("--context <json>", "trusted values for tools and approval rules", jsonValue)
     .option("--priority <priority>", "urgent, high, normal or low", oneOf(PRIORITIES))
     .option("--replace", "replace another trigger of that name")
@@ -47,7 +48,7 @@ export function addTriggers(program: Command): void {
         ...settings,
         name,
         agent,
-        goal: words.join(" "),
+        goal: words.join(" ") || undefined,
         after: after === undefined ? undefined : { agent: after },
       };
       return change(options, CreateTriggerDocument, { input });

@@ -12,22 +12,22 @@ export interface UnbilledRequest {
   request: number;
   model: string;
   estimate: ReplyUsage;
-  /** When the estimate is billed in place of the real cost. It is null while the response is still awaited. */
+  /** When the estimate is billed in place of the real cost. It is null while a worker awaits the response. */
   dueAt: Instant | null;
 }
 
-/** How long the worker of a cancelled task has to report its request's real cost, before the estimate is billed. */
+/** How long the worker of an ended task has to report its request's real cost, before the estimate is billed. */
 const REPORT_GRACE_MS = 3000;
 
 export interface Billing {
   /** The spend cap that holds back the next model request. */
   cap: EventOf<"SpendCapReached">["data"] | null;
-  unbilled: UnbilledRequest | null;
+  unbilled: readonly UnbilledRequest[];
   /** The model that gave the latest reply, if the cost of that is known. */
   costedModel: string | null;
 }
 
-export const NO_BILLING: Billing = { cap: null, unbilled: null, costedModel: null };
+export const NO_BILLING: Billing = { cap: null, unbilled: [], costedModel: null };
 
 export function evolveBilling(before: Billing, event: TaskEvent): Billing {
   const unbilled = evolveUnbilled(before.unbilled, event);
@@ -47,25 +47,31 @@ export function evolveBilling(before: Billing, event: TaskEvent): Billing {
   }
 }
 
-function evolveUnbilled(unbilled: UnbilledRequest | null, event: TaskEvent): UnbilledRequest | null {
+function evolveUnbilled(unbilled: Billing["unbilled"], event: TaskEvent): Billing["unbilled"] {
+  const dueBy = (at: Instant) =>
+    unbilled.length === 0 ? unbilled : unbilled.map((each) => ({ ...each, dueAt: each.dueAt ?? at }));
   switch (event.type) {
     case "ModelRequested":
     case "SummaryRequested": {
       const { model, bytes, promptUsd } = event.data;
-      if (promptUsd === undefined) return null;
-      return { request: event.revision, model, estimate: promptUsage(bytes, promptUsd), dueAt: null };
+      if (promptUsd === undefined) return unbilled;
+      const dueAt = (event.type === "ModelRequested" && event.data.abandonAt) || null;
+      return [...unbilled, { request: event.revision, model, estimate: promptUsage(bytes, promptUsd), dueAt }];
     }
     case "ModelReplied":
     case "SummaryWritten":
     case "ModelFailed":
     case "ModelAbandoned":
+      return unbilled.filter(({ request }) => request !== event.data.request);
     case "TaskForked":
-      return null;
+      return [];
     case "TaskClaimed":
     case "TaskReleased":
-      return unbilled && { ...unbilled, dueAt: unbilled.dueAt ?? AT_ONCE };
+      return dueBy(AT_ONCE);
+    case "TaskCompleted":
+    case "TaskFailed":
     case "TaskCancelled":
-      return unbilled && { ...unbilled, dueAt: unbilled.dueAt ?? event.at + REPORT_GRACE_MS };
+      return dueBy(event.at + REPORT_GRACE_MS);
     default:
       return unbilled;
   }
@@ -75,6 +81,7 @@ function evolveUnbilled(unbilled: UnbilledRequest | null, event: TaskEvent): Unb
 export function billedUsageOf(event: TaskEvent): { model: string; usage: ReplyUsage } | undefined {
   switch (event.type) {
     case "ModelReplied":
+      return event.data.reported ? undefined : event.data;
     case "SummaryWritten":
     case "ModelAbandoned":
       return event.data;
@@ -86,17 +93,23 @@ export function billedUsageOf(event: TaskEvent): { model: string; usage: ReplyUs
   }
 }
 
-export function overdueBilling({ billing: { unbilled } }: Task): ScheduledAction[] {
-  return unbilled && unbilled.dueAt !== null ? [{ kind: "bookAbandoned", unbilled, at: unbilled.dueAt }] : [];
+export function overdueBilling({ billing }: Task): ScheduledAction[] {
+  if (billing.unbilled.length === 0) return [];
+  return billing.unbilled.flatMap((unbilled) =>
+    unbilled.dueAt === null ? [] : [{ kind: "bookAbandoned", unbilled, at: unbilled.dueAt }],
+  );
 }
+
+export const unbilledRequest = ({ billing }: Task, revision: number): UnbilledRequest | undefined =>
+  billing.unbilled.find(({ request }) => request === revision);
 
 /** Bills a request whose response was not used. Only the first caller does so, so no request is billed twice. */
 export const recordAbandoned =
   (request: number, usage: ReplyUsage): Command =>
-  ({ billing: { unbilled } }) =>
-    unbilled?.request === request
-      ? [{ type: "ModelAbandoned", data: { request, model: unbilled.model, usage }, content: null }]
-      : [];
+  (task) => {
+    const unbilled = unbilledRequest(task, request);
+    return unbilled ? [{ type: "ModelAbandoned", data: { request, model: unbilled.model, usage }, content: null }] : [];
+  };
 
 export const holdForCap =
   ({ agent, tenantRef, period, measure, limit, until }: SpendCap & { until: Instant }): Command =>

@@ -114,6 +114,8 @@ export const sendMessage =
   (task) => {
     if (key !== null && task.conversation.keys[key] !== undefined) return [];
     requireOpen(task, "send a message");
+    const [refusal] = task.features.flatMap((feature) => feature.refusesMessage?.(task) ?? []);
+    if (refusal) throw new PerdureError("CONFLICT", refusal);
     if (text.trim() === "" && !attachments?.length) throw badInput("The message is empty.");
     return [
       {

@@ -78,8 +78,8 @@ const definitionSchema = extensible<AgentFields>()({
   instructionsAt: z.tuple([z.int(), z.int()]),
   /** The prefix of the tags that the runtime writes in this agent's requests. */
   tagPrefix: z.string().optional(),
-  /** The agent's model, then its fallbacks in order. */
-  models: z.array(modelSettingsSchema).min(1),
+  /** The agent's model, then its fallbacks in order. A workflow has none. */
+  models: z.array(modelSettingsSchema),
   tools: z.array(toolSpecSchema),
   /** The tools that read what a request leaves out. One that is not in `tools` is offered once a request names it. */
   readers: z.array(toolSpecSchema).optional(),

@@ -7,6 +7,7 @@ import { callRequest, toolNames, writtenCallSchema } from "../task/call-events.t
 import { failureCauseSchema, TROUBLES } from "../task/events.ts";
 import { updateRuleSchema } from "./definition.ts";
 import { wireSpliceSchema } from "./request/format-1.ts";
+import { relayedSpliceSchema } from "./request/relayed.ts";
 import { spliceSchema } from "./request/splice.ts";
 import { capSchema } from "./spend-cap.ts";
 import { usageSchema } from "./usage.ts";
@@ -97,7 +98,10 @@ const request = z.int();
  */
 const promptUsd = z.number().nullable().optional();
 
-const requestContentSchema = z.object({ splice: z.union([spliceSchema, wireSpliceSchema]), digest: z.string() });
+const requestContentSchema = z.object({
+  splice: z.union([spliceSchema, wireSpliceSchema, relayedSpliceSchema]),
+  digest: z.string(),
+});
 
 /** Version 1 holds the wire's messages. It is read as it was written, since its digest covers those. */
 const upcasters = [<Payload>(payload: Payload) => payload];
@@ -117,6 +121,8 @@ const modelEvents = {
       files: z.int().optional(),
       /** How many of those Perdure could not open. */
       unreadableFiles: z.int().optional(),
+      /** Set if no worker awaits the response: when its cost is estimated, unless its outcome is logged by then. */
+      abandonAt: z.number().optional(),
     }),
     requestContentSchema,
     {
@@ -139,13 +145,18 @@ const modelEvents = {
       nonAnswer: nonAnswerSchema.optional(),
       tools: callRequest.tools,
       usage: usageSchema,
+      /** Set if the reply came with the messages of a caller of the gateway, and not from a model. */
+      reported: z.literal(true).optional(),
+      /** The keyed digest by which the gateway knows a request that continues from this reply. */
+      continuedBy: z.string().optional(),
     }),
     replySchema,
     {
-      says: ({ tools, nonAnswer }) =>
-        tools.length > 0
-          ? `The model asked for ${toolNames(tools)}.`
-          : `The model replied${nonAnswer ? ", with neither an answer nor a call" : ""}.`,
+      says({ tools, nonAnswer, reported }) {
+        const model = reported ? "The caller reported that a model" : "The model";
+        if (tools.length > 0) return `${model} asked for ${toolNames(tools)}.`;
+        return `${model} replied${nonAnswer ? ", with neither an answer nor a call" : ""}.`;
+      },
       requestsCalls: true,
       routine: true,
       modelCan: "search",

@@ -30,6 +30,8 @@ declare module "../task/events.ts" {
 
 declare module "../task/task.ts" {
   interface Task {
+    /** Whether the model's loop decides what the task does. A feature that decides in its place turns this off. */
+    hasLoop: boolean;
     conversation: Conversation;
     model: ModelState;
     billing: Billing;
@@ -50,6 +52,7 @@ export const agentFeature: Feature = {
   addsFields: { TaskStarted: agentStartFields, TaskForked: agentForkFields },
 
   initialState: (started, { budget }) => ({
+    hasLoop: true,
     conversation: initialConversation(started),
     model: initialModel(started),
     billing: NO_BILLING,

@@ -106,8 +106,9 @@ export const recordReply =
 
 /** Refuses the calls of a filtered or truncated reply, since truncated arguments can look complete. */
 export function reasonToRefuseCall({ model: { step } }: Task, call: Call): string | undefined {
-  if (step?.finish === "refusal") return "The call was not run, because the provider refused or filtered the reply.";
-  const wasBeingWritten = step?.finish === "length" && call.index === step.calls - 1;
+  if (step?.number !== call.step) return undefined;
+  if (step.finish === "refusal") return "The call was not run, because the provider refused or filtered the reply.";
+  const wasBeingWritten = step.finish === "length" && call.index === step.calls - 1;
   return wasBeingWritten ? "The call was not run, because the reply was cut off at the output limit." : undefined;
 }
 

@@ -27,7 +27,7 @@ declare module "../task/policy.ts" {
 /** The model's loop: what an agent's task does when no call is open. */
 export function nextAgentStep(task: Task): ScheduledAction[] {
   const { model, billing, stages, verification } = task;
-  if (model.inFlight !== null || billing.unbilled) return [];
+  if (!task.hasLoop || model.inFlight !== null || billing.unbilled.length > 0) return [];
   if (stages.due) return [{ kind: "startStage", at: AT_ONCE }];
   if (hasTooManyNonAnswers(task)) return [{ kind: "giveUp", at: AT_ONCE }];
   if (hasFinalAnswer(task)) return [afterAnswer(task)];
@@ -55,12 +55,12 @@ function afterAnswer({ conversation }: Task): ScheduledAction {
 }
 
 export const AGENT_WAITS: WaitRules = {
-  INPUT: (task) => task.conversation.open && hasFinalAnswer(task) && "a message",
-  TIMER: ({ model }) => model.retryAt !== null && "a retry",
+  INPUT: (task) => task.hasLoop && task.conversation.open && hasFinalAnswer(task) && "a message",
+  TIMER: ({ hasLoop, model }) => hasLoop && model.retryAt !== null && "a retry",
   BUDGET(task) {
     const { cap } = task.billing;
     const spent = cap ? capText(cap) : spentMeasures(task.budget).join(", ");
-    return spent !== "" && needsModel(task) && `budget: ${spent}`;
+    return spent !== "" && task.hasLoop && needsModel(task) && `budget: ${spent}`;
   },
 };
 

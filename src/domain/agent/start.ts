@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { asText } from "../core/text.ts";
 import type { FieldsOf } from "../log/event-type.ts";
 import type { EventOf } from "../task/events.ts";
 import type { Feature } from "../task/feature.ts";
@@ -61,14 +62,17 @@ declare module "../task/feature.ts" {
 export function startAgentTask(
   features: readonly Feature[],
   agent: AgentDefinition,
-  start: AgentStart,
+  given: AgentStart,
   moment: Moment,
 ): EventOf<"TaskStarted"> {
   const { name, budget, undoOnFailure, maxRepeats, idleMs } = agent;
+  const start = agent.workflow
+    ? { ...given, input: given.input === undefined ? given.payload : given.input }
+    : withInputInPrompt(given);
   const { conversation, briefing = [], variation: { instructions, toolTexts = [], ...variation } = {} } = start;
   const own = {
     data: {
-      conversation,
+      conversation: conversation && !agent.workflow,
       maxRepeats,
       idleMs,
       variation,
@@ -83,4 +87,12 @@ export function startAgentTask(
   };
   const others = features.flatMap((feature) => feature.startFields?.(agent, start) ?? []);
   return startTask({ ...start, agent: name, budget, undoOnFailure }, moment, [own, ...others]);
+}
+
+/** A model reads an input as its goal, or else as data that comes with the goal. */
+function withInputInPrompt(start: AgentStart): AgentStart {
+  const { input, goal, briefing = [] } = start;
+  if (input === undefined) return start;
+  if (goal.trim() === "") return { ...start, input: undefined, goal: asText(input) };
+  return { ...start, input: undefined, briefing: [{ label: "The input", value: input }, ...briefing] };
 }

@@ -66,7 +66,8 @@ export function verificationRulesOf(agent: AgentDefinition, task: Task): Verific
 
 /** Reads the output that an event holds, with the name of the content field that it is in. */
 export function outputIn(event: TaskEvent | undefined): { field: string; value: Json } | undefined {
-  if (event?.type === "AnswerChecked" && event.content) return { field: "result", value: event.content.result };
+  if ((event?.type === "AnswerChecked" || event?.type === "WorkflowReturned") && event.content)
+    return { field: "result", value: event.content.result };
   return event?.type === "ModelReplied" && event.content ? { field: "text", value: event.content.text } : undefined;
 }
 

@@ -41,6 +41,7 @@ export const trailEvents = {
 /** The events that record what a model chose, a rule found or a person decided. */
 export const DECISION_EVENTS = [
   "ModelReplied",
+  "ToolCallsRequested",
   "ToolCallAssessed",
   "ToolCallRejected",
   "ToolCallEdited",

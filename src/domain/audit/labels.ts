@@ -6,6 +6,7 @@ export const KIND_LABELS: Record<TaskKind, string | undefined> = {
   REHEARSAL: "dry run",
   IMPORTED: "imported",
   MEMORY: undefined,
+  OBSERVED: "observed",
 };
 
 interface LabelledCall {
@@ -17,6 +18,12 @@ interface LabelledCall {
 
 /** The labels to show beside a call's status, since `SUCCEEDED` alone suggests a real effect that still stands. */
 export function callLabels({ kind, supplied, undoes, undoneBy }: LabelledCall): string[] {
-  const labels = [undoneBy && "undone", undoes && "undo", KIND_LABELS[kind], supplied];
+  const isReported = kind === "OBSERVED" || supplied === "reported";
+  const labels = [
+    undoneBy && "undone",
+    undoes && "undo",
+    KIND_LABELS[kind],
+    isReported ? "reported by the caller" : supplied,
+  ];
   return [...new Set(labels.flatMap((label) => label || []))];
 }

@@ -5,6 +5,7 @@ import { reviewEvents } from "../agent/verification.ts";
 import { asUuid, sha256 } from "../core/digest.ts";
 import { badInput } from "../core/errors.ts";
 import type { Json } from "../core/json.ts";
+import { json } from "../core/json.ts";
 import type { Instant } from "../core/time.ts";
 import { ownershipOf } from "../log/owner.ts";
 import { usedAmounts } from "../task/budget.ts";
@@ -23,10 +24,15 @@ import { beginWait } from "../task/wait-tools.ts";
 import type { Child, NewChild } from "./state.ts";
 
 /** The model is shown this schema with its own agent's delegates listed in it. */
-export const DELEGATE: BuiltinSpec<{ agent: string; goal: string }> = {
+export const DELEGATE: BuiltinSpec<{ agent: string; goal?: string; input?: Json }> = {
   description:
     "Hand a piece of work to another agent, and get its answer. It sees only the goal. Several calls in one reply run in parallel.",
-  input: z.strictObject({ agent: z.string(), goal: z.string().trim().min(1) }),
+  input: z
+    .strictObject({ agent: z.string(), goal: z.string().trim().min(1).optional(), input: json.optional() })
+    .refine(({ goal, input }) => goal !== undefined || input !== undefined, {
+      path: ["goal"],
+      error: "this is required",
+    }),
   reach: "world",
   effect: "idempotent",
   tailored: true,
@@ -55,6 +61,7 @@ export const delegate =
     // The budget is split into one share for this call, one for each parallel call, and one for the parent's next
     // steps.
     const limits = shareOf(task, agent.definition.budget.limits, undecided.length + 2);
+    if (agent.definition.workflow && task.hasLoop) limits.steps = agent.definition.budget.limits.steps;
     const lacking = MEASURES.filter((measure) => (limits[measure] ?? 1) <= 0);
     if (lacking.length > 0) throw badInput(`Too little of the budget is left to delegate: ${lacking.join(", ")}.`);
     return {
@@ -109,7 +116,7 @@ export function startChild(
   parent: Task,
   child: NewChild,
   agent: AgentDefinition,
-  given: Pick<Start, "goal" | "context">,
+  given: Pick<Start, "goal" | "input" | "context">,
   now: Instant,
 ) {
   const { lineage, maxDepth } = parent.delegation;
@@ -141,12 +148,17 @@ export const undoDelegation =
     };
   };
 
-/** Runs on the child of a task that has ended: it cancels the child, or starts the undo that the parent asked for. */
+/** Runs on a child that is no longer waited for: it cancels the child, or starts the undo that the parent asked for. */
 export const recallChild =
   (child: Child): Command =>
   (task, moment) => {
     if ("round" in child) return task.undo.round < child.round ? compensateTask(null)(task, moment) : [];
-    return task.lifecycle.ending ? [] : cancelTask("Its parent task was cancelled.")(task, moment);
+    return task.lifecycle.ending
+      ? []
+      : cancelTask(child.unwanted ? "Its parent task no longer waits for it." : "Its parent task was cancelled.")(
+          task,
+          moment,
+        );
   };
 
 export const recordChildChange =
@@ -192,6 +204,8 @@ export const recordChildReport =
       ];
     }
     const { toolCalls, ...usage } = ended.budget.usage;
+    // An agent's limit of steps bounds its model's loop, which the steps of a workflow are no part of.
+    if (ended.workflow && task.hasLoop) usage.steps = 0;
     const message = `The ${child.agent} task ${ending === "FAILED" ? "failed" : "was cancelled"}${error ? `: ${error}` : "."}`;
     const before = done ? `\nBefore that it made these calls, which are not undone:${done}` : "";
     const outcome: KnownOutcome =

@@ -9,6 +9,8 @@ export type Child = (NewChild | EventOf<"ChildUndoRequested">["data"]) & {
   revision: number;
   created: boolean;
   recalled: boolean;
+  /** Set once the call that waited for it has been withdrawn. */
+  unwanted?: true;
 };
 
 export interface Delegation {
@@ -48,6 +50,11 @@ export function evolveDelegation(delegation: Delegation, event: TaskEvent): Dele
         children: children.map((each) => (each.child === event.data.child ? { ...each, ...change } : each)),
       };
     }
+    case "ToolCallWithdrawn":
+      return {
+        ...delegation,
+        children: children.map((each) => (each.call === event.data.call ? { ...each, unwanted: true } : each)),
+      };
     case "ChildEnded":
     case "ChildUndone":
       return { ...delegation, children: children.filter(({ child }) => child !== event.data.child) };
@@ -66,11 +73,11 @@ export function delegationDuties(task: Task): ScheduledAction[] {
   const { children, lineage, informed } = task.delegation;
   if (!task.lifecycle.ending) {
     return children
-      .filter(({ created }) => !created)
-      .map((child) => ({ kind: "createChild", child, key: child.child, at: AT_ONCE }));
+      .filter(({ created, unwanted, recalled }) => (unwanted ? !recalled : !created))
+      .map((child) => ({ kind: child.unwanted ? "recallChild" : "createChild", child, key: child.child, at: AT_ONCE }));
   }
   // The parent is charged once, so all that the child spent must be known by then.
-  if (lineage && !informed && children.length === 0 && !task.undo.active && !task.billing.unbilled)
+  if (lineage && !informed && children.length === 0 && !task.undo.active && task.billing.unbilled.length === 0)
     return [{ kind: "informParent", at: AT_ONCE }];
   return children
     .filter(({ recalled }) => !recalled)

@@ -51,6 +51,8 @@ export function forkTask(parent: Task, options: ForkOptions, moment: Moment): Ne
     parent.context.fresh &&
     parent.conversation.unseen.length === 1 &&
     !parent.features.some((feature) => feature.hasBegun?.(parent));
+  if (replacement && Boolean(replacement.definition.workflow) !== Boolean(agent.workflow))
+    throw badInput("A fork cannot turn a workflow into an agent, or an agent into a workflow.");
   if (replacement && !isUntouched && !sameJson(shapeOf(parent, agent), shapeOf(parent, replacement.definition))) {
     throw badInput(
       "That version has other stages, verification, workspace or memory than the task, so the fork must be from the start.",

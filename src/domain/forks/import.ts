@@ -27,14 +27,10 @@ import { notImported, paragraphs } from "./transcript-messages.ts";
 export function importedAgent(
   features: readonly Feature[],
   name: string,
-  { steps, tools }: Transcript,
+  { toolNames, steps }: { toolNames: readonly string[]; steps: number },
   models: ModelSettings[],
   deployed: AgentDefinition | undefined,
 ): AgentDefinition {
-  const names = new Set([
-    ...tools.map((tool) => tool.name),
-    ...steps.flatMap(({ calls }) => calls.map((call) => call.name)),
-  ]);
   const specOf = (tool: string): ToolSpec => ({
     name: tool,
     reach: "world",
@@ -46,13 +42,13 @@ export function importedAgent(
     auditFields: [],
     ...deployed?.tools.find((each) => each.name === tool),
   });
-  const room = 2 ** Math.ceil(Math.log2(2 * steps.length + 50));
+  const room = 2 ** Math.ceil(Math.log2(2 * steps + 50));
   return {
     name,
     system: "",
     instructionsAt: [0, 0],
     models,
-    tools: [...names].sort().map(specOf),
+    tools: [...new Set(toolNames)].sort().map(specOf),
     budget: { limits: { steps: room, tokens: null, usd: null, seconds: null }, caps: [] },
     maxRepeats: room,
     idleMs: 30 * DAY_MS,
@@ -64,7 +60,7 @@ export function importedAgent(
   };
 }
 
-const NO_GOAL = "(The assistant speaks first.)";
+export const NO_GOAL = "(The assistant speaks first.)";
 
 /** The events that Perdure would have logged of the same run. The same transcript always gives the same ones. */
 export function importedEvents(

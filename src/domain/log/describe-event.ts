@@ -27,6 +27,6 @@ export function textIn(content: unknown): string | null {
 }
 
 function saidIn(content: unknown): unknown {
-  const { goal, text, message, comment, result, arguments: given } = asObject(content);
-  return goal ?? text ?? message ?? comment ?? result ?? given;
+  const { goal, input, text, message, comment, result, error, arguments: given } = asObject(content);
+  return (goal || undefined) ?? text ?? message ?? comment ?? result ?? asObject(error).message ?? given ?? input;
 }

@@ -133,7 +133,7 @@ function scrubItems(items: Json[], scrub: Scrub): Json[] {
 }
 
 /** Redacts a call's arguments so that they stay valid JSON. If nothing is found, they stay exactly as written. */
-function scrubArguments(written: string, scrub: Scrub): string {
+export function scrubArguments(written: string, scrub: Scrub): string {
   const value = exceededJsonLimit(written, MAX_JSON_LIMITS) ? undefined : parseExactJson(written);
   if (value === undefined) return scrub(written);
   const scrubbed = JSON.stringify(scrubJson(value, scrub));

@@ -33,10 +33,9 @@ const argumentsIn = (written: string) =>
 export function* textsOf(event: EventIn<Catalog>, call?: number): Generator<string> {
   const { type, content } = event as TaskEvent;
   const searched =
-    type === "ModelReplied" && content
+    (type === "ModelReplied" || type === "ToolCallsRequested") && content
       ? [
-          content.text,
-          reasoningFields(content),
+          type === "ModelReplied" ? [content.text, reasoningFields(content)] : [],
           content.calls
             .filter((_each, index) => index === (call ?? index))
             .map(({ name, arguments: written }) => ({ name, arguments: argumentsIn(written) })),

@@ -33,6 +33,8 @@ export interface TaskSummary extends Owned {
   needs: Needs;
   fork: { parentId: string; revision: number; tools: ForkTools } | null;
   goalRevision: number;
+  /** Left out unless the task runs a workflow. */
+  workflow?: { inputRevision: number };
   /** Set while the task is failed, or has paused itself. */
   trouble: { cause: string; stage: string | null; tool: string | null } | null;
   trigger: string | null;
@@ -78,6 +80,7 @@ export function summarize(task: Task): TaskSummary {
       ? { parentId: task.fork.parent.id, revision: task.fork.parent.revision, tools: task.fork.tools }
       : null,
     goalRevision: task.goalRevision,
+    ...(task.workflow && { workflow: { inputRevision: task.workflow.since ?? task.goalRevision } }),
     trouble:
       task.lifecycle.cause === null
         ? null

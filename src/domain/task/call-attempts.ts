@@ -15,15 +15,21 @@ import { ONE_APPROVER, stricterEffect, stricterRule, withoutSubject } from "./to
 
 /** Requests calls from code, with no model's reply. They pass the same checks and approvals as a model's. */
 export const requestCalls =
-  (worker: string, calls: { tool: string; input: Json }[]): Command =>
+  (worker: string, step: number, calls: { name: string; tool: string | null; input: Json }[]): Command =>
   (task) => {
     requireOwner(task, worker);
-    if (task.calls.some(isOpen)) throw new PerdureError("CONFLICT", `Task ${task.id} has calls that have not ended.`);
     if (calls.length === 0) return [];
-    const data = { step: (task.calls.at(-1)?.step ?? 0) + 1, tools: calls.map(({ tool }) => tool) };
-    const written = calls.map(({ tool, input }) => ({ name: tool, arguments: JSON.stringify(input) }));
-    return [{ type: "ToolCallsRequested", data, content: { calls: written } }];
+    const written = calls.map(({ name, input }) => ({ name, arguments: JSON.stringify(input) }));
+    return [
+      { type: "ToolCallsRequested", data: { step, tools: calls.map(({ tool }) => tool) }, content: { calls: written } },
+    ];
   };
+
+/** Nothing may be at work on these calls. */
+export const withdrawCalls =
+  (calls: readonly Call[]): Command =>
+  () =>
+    calls.map((call) => ({ type: "ToolCallWithdrawn", data: callRef(call), content: null }));
 
 export interface Refusal {
   rejected: Rejection;

@@ -176,7 +176,7 @@ export const callEvents = {
   /** The call gets an outcome without being run. `source` is the parent's call that the outcome is taken from. */
   ToolCallReplayed: eventType(
     ofCall.extend({
-      how: z.enum(["recorded", "simulated", "edited", "imported"]),
+      how: z.enum(["recorded", "simulated", "edited", "imported", "reported"]),
       source: z.string().nullable(),
       sourceRevision: z.int().nullable(),
       succeeded: z.boolean(),
@@ -197,6 +197,7 @@ export const callEvents = {
           simulated: `The outcome of ${callName(call)} was simulated, and the tool was not run.`,
           edited: `${who} replaced the outcome of ${callName(call)}.`,
           imported: `The outcome of ${callName(call)} came with the import.`,
+          reported: `The caller reported the outcome of ${callName(call)}.`,
         })[call.how],
       quotedInStateIf: ({ succeeded }) => !succeeded,
       modelCan: "search",
@@ -205,6 +206,10 @@ export const callEvents = {
   /** A call that waited has its result in the message or signal at the revision `source`. */
   WaitAnswered: eventType(ofCall.extend({ source: z.int() }), noContent, {
     says: (call) => `The wait of ${callName(call)} ended.`,
+  }),
+  /** Cancels one call that was only waiting, since nothing awaits its outcome any more. */
+  ToolCallWithdrawn: eventType(ofCall, noContent, {
+    says: (call) => `Nothing waits for ${callName(call)} any more, so the call was withdrawn.`,
   }),
   /** Creates a call to the tool's `compensate`. `order` is the `orderOf` the call that it undoes. */
   UndoRequested: eventType(ofCall.extend({ undoes: z.string(), order: z.int() }), given, {

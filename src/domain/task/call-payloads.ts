@@ -88,6 +88,8 @@ export function endingOf(call: Pick<CallSummary, "outcomeRevision">, eventAt: Ev
       };
     case "ApprovalExpired":
       return { ok: false, prefix: "The approval expired, so the call was not run.", value: "" };
+    case "ToolCallWithdrawn":
+      return { ok: false, prefix: "The call was withdrawn, since nothing waited for it any more.", value: "" };
     case "TaskCancelled":
       return { ok: false, prefix: "The task was cancelled before the call finished.", value: "" };
     case "MessageReceived":

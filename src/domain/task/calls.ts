@@ -67,6 +67,9 @@ export interface Call extends CallSummary {
   unsent?: number;
   retryAt: Instant | null;
 
+  /** Set if the call was cancelled while nothing was at work on it. */
+  withdrawn?: true;
+
   reconcilable: boolean;
   /** Whether the tool's `reconcile` has been asked about the latest attempt. */
   reconciled: boolean;
@@ -103,14 +106,16 @@ export function wasGivenUp(call: Call): boolean {
   return call.status === "FAILED" && call.effect === "idempotent" && call.cutOffBy === "timeout";
 }
 
-/** Whether a fork supplied the call's outcome in place of running its tool. An imported call did run, elsewhere. */
+/** Whether a fork supplied the call's outcome in place of running its tool. An imported or reported call did run, elsewhere. */
 export function wasSimulated({ supplied }: Call): boolean {
-  return supplied !== null && supplied !== "imported";
+  return supplied !== null && supplied !== "imported" && supplied !== "reported";
 }
 
 /** A call that has ended can still get a late outcome from an attempt that was interrupted. */
 export function canStillChange(call: Call): boolean {
-  return isOpen(call) || call.status === "CANCELLED" || call.resolutions.length > 0 || wasGivenUp(call);
+  return (
+    isOpen(call) || (call.status === "CANCELLED" && !call.withdrawn) || call.resolutions.length > 0 || wasGivenUp(call)
+  );
 }
 
 /** Keeps the calls of the last two steps, and older ones only while they can change. */
@@ -190,6 +195,8 @@ function evolveCall(call: Call, event: CallEvent): Call {
       return replayed(call, event);
     case "WaitAnswered":
       return { ...finished(call, "SUCCEEDED", event), outcomeRevision: event.data.source };
+    case "ToolCallWithdrawn":
+      return { ...finished(call, "CANCELLED", event), withdrawn: true };
     case "UndoRequested":
       return call;
     case "ToolCallRejected":

@@ -18,10 +18,28 @@ export type Ending = (typeof ENDINGS)[number];
 export const WAIT_REASONS = ["APPROVAL", "INPUT", "RESOLUTION", "BUDGET", "TIMER", "SIGNAL", "CHILDREN"] as const;
 export type WaitReason = (typeof WAIT_REASONS)[number];
 
-const pauseCauseSchema = z.enum(["request", "model", "repetition", "crashes", "context", "workspace", "config"]);
+const pauseCauseSchema = z.enum([
+  "request",
+  "model",
+  "repetition",
+  "crashes",
+  "context",
+  "workspace",
+  "config",
+  "replay",
+]);
 export type PauseCause = z.infer<typeof pauseCauseSchema>;
 
-export const failureCauseSchema = z.enum(["refusal", "length", "verification", "steps", "divergence", "noAnswer"]);
+export const failureCauseSchema = z.enum([
+  "refusal",
+  "length",
+  "verification",
+  "steps",
+  "divergence",
+  "noAnswer",
+  "input",
+  "code",
+]);
 export type FailureCause = z.infer<typeof failureCauseSchema>;
 
 /** Why a task failed or paused itself, in the words that follow "because". */
@@ -32,12 +50,15 @@ export const TROUBLES: Record<Exclude<PauseCause, "request"> | FailureCause, str
   context: "its prompt does not fit the model's context",
   workspace: "its workspace needs attention",
   config: "the config lacks something that it needs",
+  replay: "its code does not match its history",
   refusal: "the model refused",
   length: "the model's reply was cut off",
   verification: "its answer failed verification",
   steps: "a stage ran out of steps",
   divergence: "its parent has no result for a call that it made",
   noAnswer: "the model gave no answer",
+  input: "its input is not valid",
+  code: "its code threw an error",
 };
 
 /** The fields that features add to `TaskStarted` and `TaskForked`. Each feature declares its own. */
@@ -59,7 +80,7 @@ const startData = extensible<StartData>()({
   priority: z.enum(PRIORITIES),
   budget: budgetSchema,
   origin: originSchema.nullable(),
-  mode: z.enum(["live", "simulated", "imported"]),
+  mode: z.enum(["live", "simulated", "imported", "observed"]),
   undoOnFailure: z.boolean(),
 });
 
@@ -70,13 +91,14 @@ const lifecycleEvents = {
       goal: z.string(),
       context: json,
       idempotencyKey: z.string().nullable(),
+      input: json.optional(),
       ...attachmentsField,
     }),
     {
       says: ({ origin, mode, ...rest }, who) => {
         if ("lineage" in rest && rest.lineage) return "Its parent started the task.";
         if (origin) return `${origin.trigger ? `The trigger ${origin.trigger}` : "Perdure"} started the task.`;
-        return `${who} ${{ live: "started the task", simulated: "started a dry run", imported: "imported the task" }[mode]}.`;
+        return `${who} ${{ live: "started the task", simulated: "started a dry run", imported: "imported the task", observed: "began a run of their own agent" }[mode]}.`;
       },
       quotedInState: true,
       modelCan: "search",

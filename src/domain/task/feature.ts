@@ -39,6 +39,8 @@ export interface Feature {
   answerTo?(task: Task, wait: Wait): number | undefined;
   /** Whether resuming the task would cut a delay short. */
   isDelayed?(task: Task): boolean;
+  /** Why the task takes no message now. */
+  refusesMessage?(task: Task): string | undefined;
   /** The id of a related task that the event names. Related tasks' calls are compared, to find repeats. */
   relativeIn?(event: TaskEvent): string | undefined;
   /** Why a call must not run, whatever its tool and arguments. */

@@ -14,7 +14,7 @@ export interface Fork {
   tools: ForkTools;
 }
 
-export const TASK_KINDS = ["REAL", "REHEARSAL", "IMPORTED", "MEMORY"] as const;
+export const TASK_KINDS = ["REAL", "REHEARSAL", "IMPORTED", "MEMORY", "OBSERVED"] as const;
 export type TaskKind = (typeof TASK_KINDS)[number];
 
 /** Whether the task is a dry run, none of whose calls may have a real effect. */
@@ -22,6 +22,7 @@ export const isDryRun = ({ fork }: Pick<Task, "fork">): boolean => fork !== null
 
 export function kindOf(task: Task): TaskKind {
   if (task.imported) return "IMPORTED";
+  if (task.observed) return "OBSERVED";
   if (isDryRun(task)) return "REHEARSAL";
   return isHelper(task.agent) ? "MEMORY" : "REAL";
 }
@@ -50,6 +51,7 @@ export function forked(parent: Task, event: EventOf<"TaskForked">): Task {
     createdAt: at,
     updatedAt: at,
     imported: false,
+    observed: false,
     fork: {
       parent: { id: data.parent, revision: data.revision, recordedUpTo: data.recordedUpTo, at: parent.updatedAt },
       tools: data.tools,
@@ -63,5 +65,5 @@ export function forked(parent: Task, event: EventOf<"TaskForked">): Task {
   };
 }
 
-/** Whether the task has real effects, being neither a dry run nor an import. */
-export const isLive = (task: Task): boolean => !task.imported && !isDryRun(task);
+/** Whether the task has real effects, being neither a dry run nor the record of a run elsewhere. */
+export const isLive = (task: Task): boolean => !task.imported && !task.observed && !isDryRun(task);

@@ -9,7 +9,7 @@ export type Needs = "everything" | "tools" | "nothing";
  * report to its parent and stop its children, whatever has been deployed since.
  */
 export function needsOf(task: Task): Needs {
-  if (isDryRun(task)) return "nothing";
+  if (isDryRun(task) || task.observed) return "nothing";
   if (!task.lifecycle.ending) return "everything";
   return task.undo.active ? "tools" : "nothing";
 }

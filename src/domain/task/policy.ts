@@ -4,7 +4,7 @@ import { type Call, isOpen } from "./calls.ts";
 import { isActive } from "./lifecycle.ts";
 import { isWaitingFor } from "./status.ts";
 import type { Task } from "./task.ts";
-import { answerTo, isExecuting } from "./waits.ts";
+import { answerTo, isExecuting, waitOf } from "./waits.ts";
 
 /** The kinds of action that a worker can be asked to do, each with its parameters. Each feature declares its own. */
 export interface Actions {
@@ -58,7 +58,7 @@ function fromFeatures(task: Task, hook: "duties" | "nextStep"): ScheduledAction[
 }
 
 function actionsFor(task: Task, call: Call): ScheduledAction[] {
-  const wait = task.waits.open.find((open) => open.call === call.id);
+  const wait = waitOf(task.waits, call.id);
   if (wait) {
     const at = answerTo(task, wait) === undefined ? wait.until : AT_ONCE;
     return at === null ? [] : [{ kind: "endWait", call, at }];

@@ -1,6 +1,7 @@
 import type { z } from "zod";
 import { badInput } from "../core/errors.ts";
 import type { Json } from "../core/json.ts";
+import { asText } from "../core/text.ts";
 import { type Owned, ownershipOf } from "../log/owner.ts";
 import type { Attachment } from "./attachments.ts";
 import { withAttachments } from "./attachments.ts";
@@ -14,6 +15,8 @@ export interface Start extends Owned {
   agent: string;
   agentVersion: string;
   goal: string;
+  /** Data to work on, which may take the place of the goal. */
+  input?: Json | undefined;
   attachments?: readonly Attachment[];
   context: Json;
   priority: Priority;
@@ -32,19 +35,25 @@ export interface StartFields {
 
 export function startTask(start: Start, { now, actor }: Moment, added: StartFields[] = []): EventOf<"TaskStarted"> {
   const { id, agent, agentVersion, priority, budget, origin = null, mode = "live" } = start;
-  const { goal, context, idempotencyKey, attachments } = start;
-  if (goal.trim() === "" && !attachments?.length) throw badInput("The goal is empty. Say what the task should do.");
+  const { goal, input, context, idempotencyKey, attachments } = start;
+  if (goal.trim() === "" && !attachments?.length && input === undefined)
+    throw badInput("The goal is empty. Say what the task should do.");
   const undoOnFailure = start.undoOnFailure && mode === "live";
   const data = { task: id, agent, agentVersion, ...ownershipOf(start), priority, budget, origin, mode, undoOnFailure };
   return {
     type: "TaskStarted",
     data: Object.assign(data, ...added.map((fields) => fields.data)),
     content: Object.assign(
-      { goal, context, idempotencyKey, ...withAttachments(attachments) },
+      { goal, context, idempotencyKey, ...(input !== undefined && { input }), ...withAttachments(attachments) },
       ...added.map((fields) => fields.content),
     ),
     revision: 0,
     at: now,
     actor,
   };
+}
+
+/** What a task is said to do. One that was given only an input shows that. */
+export function goalText({ goal, input }: { goal?: string | undefined; input?: Json | undefined }): string | undefined {
+  return goal === "" && input !== undefined && input !== null ? asText(input) : goal;
 }

@@ -11,6 +11,7 @@ import type { Feature } from "./feature.ts";
 import { type Fork, forked, initialFork } from "./fork.ts";
 import { evolveLifecycle, INITIAL_LIFECYCLE, type Lifecycle } from "./lifecycle.ts";
 import type { Origin } from "./origin.ts";
+import { goalText } from "./start.ts";
 import { evolveUndo, initialUndo, type Undo } from "./undo.ts";
 import { evolveWaits, NO_WAITS, type Waits } from "./waits.ts";
 
@@ -44,6 +45,8 @@ export interface Task extends Owned {
   fork: Fork | null;
   /** Whether the task is an imported transcript, which never runs. */
   imported: boolean;
+  /** Whether the task is the record of an agent that runs elsewhere. Perdure runs none of its calls. */
+  observed: boolean;
 }
 
 export interface Moment {
@@ -72,7 +75,7 @@ export function initialState(features: readonly Feature[], started: EventOf<"Tas
     startedBy: personOf(started.actor),
     origin: data.origin,
     priority: data.priority,
-    goalPreview: content && singleLine(content.goal, GOAL_PREVIEW_BYTES),
+    goalPreview: content && singleLine(goalText(content) ?? "", GOAL_PREVIEW_BYTES),
     goalRevision: 0,
     revision: started.revision,
     createdAt: started.at,
@@ -86,6 +89,7 @@ export function initialState(features: readonly Feature[], started: EventOf<"Tas
     undo: initialUndo(started),
     fork: initialFork(started),
     imported: data.mode === "imported",
+    observed: data.mode === "observed",
   } as Task;
   for (const feature of features) Object.assign(task, feature.initialState?.(started, task));
   return task;

@@ -1,10 +1,12 @@
 import { badInput, PerdureError } from "../core/errors.ts";
 import type { Json } from "../core/json.ts";
+import { memoize } from "../core/memoize.ts";
 import { singleLine } from "../core/text.ts";
 import { isoTime } from "../core/time.ts";
 import { type KnownOutcome, outcomeEvent } from "./call-attempts.ts";
 import { callRef, requireCall } from "./call-ids.ts";
 import type { Call } from "./calls.ts";
+import { isCallEvent } from "./calls.ts";
 import type { EventOf, TaskEvent } from "./events.ts";
 import { requireOpen } from "./lifecycle.ts";
 import type { Command, Task } from "./task.ts";
@@ -49,12 +51,21 @@ export function evolveWaits(waits: Waits, event: TaskEvent, calls: readonly Call
     };
   }
   const taken = event.type === "WaitAnswered" ? event.data.source : undefined;
+  // A workflow can have a thousand waits, and only these events can end one.
+  const mayEnd = (isCallEvent(event) && waitOf(waits, event.data.call)) || event.type === "TaskCancelled";
+  if (!mayEnd) return waits;
+  const running = new Set(calls.flatMap(({ id, status }) => (status === "RUNNING" ? id : [])));
   return {
     ...waits,
-    open: waits.open.filter((wait) => calls.some((call) => call.id === wait.call && call.status === "RUNNING")),
+    open: waits.open.filter((wait) => running.has(wait.call)),
     signals: waits.signals.filter((signal) => signal.revision !== taken),
   };
 }
+
+const byCall = memoize((open: Waits["open"]) => new Map(open.map((wait) => [wait.call, wait])));
+
+export const waitOf = ({ open }: Waits, call: string): Wait | undefined =>
+  open.length === 0 ? undefined : byCall(open).get(call);
 
 export function waitsFor(task: Task, reason: Wait["reason"]): Wait[] {
   return task.waits.open.filter((wait) => wait.reason === reason && answerTo(task, wait) === undefined);
@@ -68,13 +79,13 @@ export function answerTo(task: Task, wait: Wait): number | undefined {
 
 /** Whether a worker is running the call. A call that only waits needs no worker. */
 export function isExecuting(task: Task, call: Call): boolean {
-  return call.status === "RUNNING" && !task.waits.open.some((wait) => wait.call === call.id);
+  return call.status === "RUNNING" && !waitOf(task.waits, call.id);
 }
 
 export const endWait =
   (id: string): Command =>
   (task, { now }) => {
-    const wait = task.waits.open.find(({ call }) => call === id);
+    const wait = waitOf(task.waits, id);
     if (!wait) return [];
     const call = requireCall(task, id);
     const source = answerTo(task, wait);

@@ -8,23 +8,26 @@ import { isSameTiming, type Trigger } from "./state.ts";
 export interface TriggerDefinition {
   rules: Omit<TriggerRules, "subjectRef">;
   goal: string;
+  input?: Json | undefined;
   context: Json;
   subject: string | null;
 }
 
 export function defineTrigger(
   trigger: Trigger | undefined,
-  { rules: given, goal, context }: TriggerDefinition,
+  { rules: given, goal, input, context }: TriggerDefinition,
   subjectRef: string | null,
   now: Instant,
 ): NewTriggerEvent[] {
   const rules = { ...given, subjectRef };
   const known = trigger?.removed === false ? trigger : undefined;
-  if (known && sameJson([known.rules, known.goal, known.context], [rules, goal, context])) return [];
+  const content = { goal, ...(input !== undefined && { input }), context };
+  if (known && sameJson([known.rules, known.goal, known.input, known.context], [rules, goal, input, context]))
+    return [];
   const isPast = rules.at !== null && rules.at <= now && rules.at !== known?.rules.at;
   return [
     ...(known && !isSameTiming(known.rules, rules) ? missedSinceCursor(known, now) : []),
-    { type: "TriggerDefined", data: rules, content: { goal, context } },
+    { type: "TriggerDefined", data: rules, content },
     ...missed(isPast ? [rules.at ?? now] : [], "late"),
   ];
 }

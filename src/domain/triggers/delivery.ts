@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Briefing } from "../agent/briefing.ts";
+import type { Json } from "../core/json.ts";
 import { isJsonObject, type JsonObject, json } from "../core/json.ts";
 import type { Instant } from "../core/time.ts";
 import { type EventIn, eventType, type NewEvent, noContent } from "../log/event-type.ts";
@@ -115,8 +116,16 @@ const LABELS = {
 export function briefingOf(deliveries: readonly Delivery[]): Briefing {
   return deliveries.flatMap(({ received: { data, content } }) => [
     ...(content && content.payload !== null ? [{ label: LABELS[data.reason], value: content.payload }] : []),
-    ...(content?.event ? [{ label: "The sender named this as the event of that delivery", value: content.event }] : []),
+    ...(content?.event ? [{ label: EVENT_LABEL, value: content.event }] : []),
   ]);
+}
+
+const EVENT_LABEL = "The sender named this as the event of that delivery";
+
+/** What a run was started for, as one value. Several deliveries make a list, and so do all of a trigger that batches. */
+export function payloadOf(briefing: Briefing, isBatched: boolean): Json | undefined {
+  const values = briefing.filter(({ label }) => label !== EVENT_LABEL).map(({ value }) => value);
+  return isBatched || values.length > 1 ? values : values[0];
 }
 
 /** Renders a delivery as a message to a conversation that is already open. */

@@ -64,7 +64,7 @@ const SKIPS = {
 };
 
 export const triggerEvents = {
-  TriggerDefined: eventType(rulesSchema, z.object({ goal: z.string(), context: json }), {
+  TriggerDefined: eventType(rulesSchema, z.object({ goal: z.string(), input: json.optional(), context: json }), {
     says: (_, who) => `${who} defined the trigger.`,
   }),
   TriggerPaused: eventType(z.object({ cause: z.enum(["request", "failures"]) }), explanation.nullable(), {

@@ -41,7 +41,8 @@ const positive = z.int().min(1);
 
 export const triggerFields = {
   agent: z.string(),
-  goal: z.string().trim().min(1, "say what the task should do"),
+  goal: z.string().trim().min(1, "say what the task should do").optional(),
+  input: z.json().optional(),
   subject: z.string().trim().min(1).optional(),
   context: z.json().optional(),
   priority: caseInsensitiveEnum(PRIORITIES).prefault("normal"),
@@ -122,5 +123,12 @@ export function definitionOf(settings: TriggerSettings, configOnly?: ConfigOnlyS
     maxFailures,
     continuity: settings.continuity ?? !isPushed,
   };
-  return { rules, goal: settings.goal, context: settings.context ?? null, subject: settings.subject ?? null };
+  const { goal = "", input, context = null, subject = null } = settings;
+  return { rules, goal, input, context, subject };
 }
+
+/** A workflow knows what it is to do. An agent must be told. */
+export const lacksGoal = (
+  { goal, input }: { goal?: string | undefined; input?: unknown },
+  isWorkflow: boolean,
+): boolean => !goal && input === undefined && !isWorkflow;

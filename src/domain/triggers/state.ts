@@ -7,6 +7,7 @@ export interface Trigger {
   rules: TriggerRules;
   /** Null once its subject has been erased. */
   goal: string | null;
+  input: Json | undefined;
   context: Json;
   revision: number;
   removed: boolean;
@@ -80,6 +81,7 @@ function defined(
     ...NO_FAILURES,
     rules,
     goal: content?.goal ?? null,
+    input: content?.input,
     context: content?.context ?? null,
     revision,
     removed: false,

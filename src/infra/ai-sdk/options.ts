@@ -31,6 +31,7 @@ export function callOptions(model: SdkModel, request: ModelRequest): LanguageMod
       })),
     }),
     ...(format && { responseFormat: { type: "json", name: "result", schema: structuredClone(format) } }),
+    ...request.relayed?.options,
   };
 }
 

@@ -4,6 +4,7 @@ import type { Deployment } from "../../runtime/tools/deployment.ts";
 import { deploy } from "../config/deploy.ts";
 import { crossCheck } from "../config/references.ts";
 import type { Settings } from "../config/schema.ts";
+import { settingsFrom } from "../config/schema.ts";
 import type { Environment } from "../core/environment.ts";
 import { SetupError } from "../core/setup-error.ts";
 import { CONFIG_FEATURES, configSchema } from "../features.ts";
@@ -30,7 +31,8 @@ export function resolveConfig(
     error: (issue) => (issue.code === "invalid_type" && issue.input === undefined ? "this is required" : undefined),
   });
   if (!parsed.success) throw invalidConfig(source, describeIssues(parsed.error));
-  const settings = { ...parsed.data, features: CONFIG_FEATURES };
+  const { settings, problems: clashes } = settingsFrom(parsed.data, CONFIG_FEATURES);
+  if (clashes.length > 0) throw invalidConfig(source, clashes);
   for (const server of Object.values(settings.mcpServers)) server.cwd = resolve(folder, server.cwd ?? ".");
   const deployWith = (discovery: Discovery, generatedSecrets: readonly string[] = []) => {
     const { deployment, problems } = deploy(settings, environment, folder, discovery, generatedSecrets);

@@ -37,7 +37,7 @@ export const DEFAULT_VERIFY = verifySchema.parse({});
 
 const priorityModel = z.string().optional();
 
-const agentSections = {
+export const agentSections = {
   instructions: z.string().min(1).optional(),
   model: z.string().default("default"),
   /** Another model for the tasks of each priority. */

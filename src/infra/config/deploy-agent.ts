@@ -114,7 +114,9 @@ export function deployAgent(
     instructionsAt: instructionsSpan(agent),
     tagPrefix: TAG_PREFIX,
     models: modelsFrom(agent.model, context.settings),
-    tools: specs.map((spec) => (isBuiltin(spec.name, context.settings) ? specForAgent(spec, agent, state) : spec)),
+    tools: specs.map((spec) =>
+      isBuiltin(spec.name, context.settings) ? specForAgent(spec, agent, state, context.settings) : spec,
+    ),
     ...(readers.length > 0 && { readers }),
     budget: {
       limits: { steps: steps ?? DEFAULT_STEPS, tokens, usd, seconds },
@@ -168,7 +170,8 @@ function instructionsSpan({ preamble, instructions }: AgentEntry): [number, numb
   return [from, from + (instructions?.length ?? 0)];
 }
 
-export function modelsFrom(first: string, { models }: Settings): ModelSettings[] {
+export function modelsFrom(first: string | undefined, { models }: Settings): ModelSettings[] {
+  if (first === undefined) return [];
   return fallbackChain(first, models).map(([name, model]) => settingsOf(name, model));
 }
 
@@ -178,11 +181,16 @@ export function isBuiltin(name: string, settings: Settings): boolean {
 }
 
 /** Fits the parameters of a built-in tool to this agent's delegates or state fields. */
-function specForAgent(spec: ToolSpec, agent: AgentEntry, state: AgentDefinition["state"]): ToolSpec {
+function specForAgent(
+  spec: ToolSpec,
+  agent: AgentEntry,
+  state: AgentDefinition["state"],
+  settings: Settings,
+): ToolSpec {
   const taking = (properties: JsonObject) => ({ ...spec, parameters: { ...spec.parameters, properties } });
 
   if (spec.name === "delegate")
-    return taking({ agent: { type: "string", enum: agent.delegates }, goal: { type: "string" } });
+    return { ...spec, parameters: { ...spec.parameters, ...delegateFields(agent, settings) } };
 
   if (spec.name !== "update_state") return spec;
   const HOW = {
@@ -195,6 +203,18 @@ function specForAgent(spec: ToolSpec, agent: AgentEntry, state: AgentDefinition[
     return [name, { ...schema, ...(required && update !== "merge" && { required }), description }];
   });
   return taking(Object.fromEntries(shown));
+}
+
+/** A model is offered `input` only if one of its delegates is a workflow with a schema for it. */
+function delegateFields({ delegates }: AgentEntry, { agents }: Settings): JsonObject {
+  const properties = { agent: { type: "string", enum: delegates }, goal: { type: "string" } };
+  const inputs = delegates.flatMap((name) => {
+    const schema = agents[name]?.workflow?.input;
+    return schema ? [{ ...compileSchema(schema).json, description: `What ${name} takes in the place of a goal.` }] : [];
+  });
+  const [only] = inputs;
+  if (!only) return { properties, required: ["agent", "goal"] };
+  return { properties: { ...properties, input: inputs.length > 1 ? { anyOf: inputs } : only }, required: ["agent"] };
 }
 
 function fieldSchema(given: z.ZodType | JsonObject, update: UpdateRule): Schema {

@@ -26,7 +26,7 @@ export function deployModel(model: ModelEntry, environment: Environment, folder:
   const asChat =
     (send: SendChat): DeployedModel["complete"] =>
     (request, call) =>
-      send(chatBody(request), call);
+      send(request.relayed?.body ?? chatBody(request), call);
 
   const complete = model.complete ?? (model.script && completeFromScript(model.script));
   if (complete)

@@ -13,6 +13,7 @@ import { builtinsOf, type DeployContext } from "./feature.ts";
 import { secretsIn } from "./find-secrets.ts";
 import { splitToolName } from "./references.ts";
 import type { AgentEntry, Settings } from "./schema.ts";
+import { pathOfAgent } from "./schema.ts";
 
 /** Turns checked settings into what the runtime runs. An entry that cannot be built is reported and left out. */
 export function deploy(
@@ -29,7 +30,7 @@ export function deploy(
       try {
         built.set(name, build(entry, name));
       } catch (error) {
-        problems.push(`${kind}.${name}: ${messageOf(error)}`);
+        problems.push(`${typeof kind === "string" ? `${kind}.${name}` : kind(name, entry)}: ${messageOf(error)}`);
       }
     }
     return built;
@@ -43,7 +44,7 @@ export function deploy(
   ]);
   const { expand, expandTool } = addMcpTools(settings, discovery, tools, problems);
   const waiting = new Map<string, string>();
-  const built = each("agents", settings.agents, (agent, name) => {
+  const built = each(pathOfAgent, settings.agents, (agent, name) => {
     const entry = withoutSecrets(agent, scrub);
     const reason = awaitedServer(agent, settings, discovery);
     if (reason === undefined) return deployAgent(name, entry, { settings, folder, tools, expand });

@@ -16,6 +16,8 @@ export interface ConfigFeature {
   sections?: z.ZodRawShape;
   /** Settings of each agent. */
   agentSections?: z.ZodRawShape;
+  /** Further entries for `agents`, made from its own sections. `defaults` are an agent's settings where none are given. */
+  agents?(settings: Settings, defaults: AgentEntry): [name: string, AgentEntry][];
   /** Its built-in tools. */
   tools?: Record<string, Builtin>;
   /** The tools and the models that an agent has through its settings of this feature. */
@@ -43,9 +45,9 @@ export interface DeployContext extends Pick<Deployment, "tools" | "code"> {
   folder: string;
   /** Every value that is to be kept out of the log. */
   secrets: string[];
-  /** Builds each entry of a section. One that throws is reported under its path, and left out. */
+  /** Builds each entry of a section. One that throws is reported under its path, which a function may give, and left out. */
   each<Entry, Built>(
-    section: string,
+    section: string | ((name: string, entry: Entry) => string),
     entries: Record<string, Entry>,
     build: (entry: Entry, name: string) => Built,
   ): Map<string, Built>;

@@ -4,6 +4,7 @@ import { isBuiltin, toolNamesOf } from "./deploy-agent.ts";
 import { builtinsOf } from "./feature.ts";
 import type { ModelEntry } from "./model-schema.ts";
 import type { AgentEntry, Settings } from "./schema.ts";
+import { pathOfAgent } from "./schema.ts";
 
 /** Fields of a request that the runtime must write itself. */
 const RESERVED_PARAMS = ["model", "messages", "tools", "stream"];
@@ -13,7 +14,9 @@ const RESERVED_IN_OTHER_PROTOCOLS = ["input", "contents", "system", "systemInstr
 export function crossCheck(settings: Settings): string[] {
   return [
     ...Object.entries(settings.models).flatMap(([name, model]) => checkModel(`models.${name}`, model, settings)),
-    ...Object.entries(settings.agents).flatMap(([name, agent]) => checkAgent(`agents.${name}`, agent, settings)),
+    ...Object.entries(settings.agents).flatMap(([name, agent]) =>
+      checkAgent(pathOfAgent(name, agent), agent, settings),
+    ),
     ...checkTokens(settings),
 
     ...settings.features.flatMap((feature) => feature.problems?.(settings) ?? []),
@@ -141,6 +144,7 @@ function reviewersOf(agent: AgentEntry): string[] {
 function checkReviewer(path: string, name: string | undefined, { agents }: Settings): string[] {
   const reviewer = name !== undefined && Object.hasOwn(agents, name) ? agents[name] : undefined;
   if (!reviewer) return unknownNames(path, "agent", [name], Object.keys(agents));
+  if (reviewer.workflow) return [`${path}: "${name}" is a workflow, and a reviewer must be an agent`];
   const isPlain = !reviewer.result && reviewer.stages.length === 0 && reviewersOf(reviewer).length === 0;
   return isPlain
     ? []

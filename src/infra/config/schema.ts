@@ -88,7 +88,36 @@ export function configSchemaWith(features: readonly ConfigFeature[]) {
 type ParsedConfig = z.output<ReturnType<typeof configSchemaWith>>;
 
 /** A config that has been checked, with the features that it was read for. */
-export interface Settings extends ParsedConfig {
+export interface Settings extends Omit<ParsedConfig, "agents"> {
+  /** The config's agents, and those that features have made of other sections. */
+  agents: Record<string, AgentEntry>;
   features: readonly ConfigFeature[];
 }
-export type AgentEntry = z.output<ReturnType<typeof agentSchemaWith>>;
+
+/** What only an agent that a feature has made can have. Each feature declares its own. */
+export interface AgentAdditions {
+  /** The section of the config that it comes from. */
+  section?: string;
+  model: string | undefined;
+}
+
+export type AgentEntry = Omit<z.output<ReturnType<typeof agentSchemaWith>>, "model"> & AgentAdditions;
+
+/** Where an agent's settings are in the config. */
+export const pathOfAgent = (name: string, { section = "agents" }: AgentEntry): string => `${section}.${name}`;
+
+/** Adds the agents that features make of their own sections. A name can stand for only one. */
+export function settingsFrom(
+  parsed: ParsedConfig,
+  features: readonly ConfigFeature[],
+): { settings: Settings; problems: string[] } {
+  const settings = { ...parsed, features };
+  const { shape } = agentSchemaWith(features.map(({ agentSections }) => agentSections));
+  const defaults = z.object(shape).parse({});
+  const added = features.flatMap((feature) => feature.agents?.(settings, defaults) ?? []);
+  const taken = added.filter(([name]) => Object.hasOwn(parsed.agents, name));
+  return {
+    settings: { ...settings, agents: { ...parsed.agents, ...Object.fromEntries(added) } },
+    problems: taken.map(([name, entry]) => `${pathOfAgent(name, entry)}: an agent has this name too`),
+  };
+}

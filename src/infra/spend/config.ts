@@ -4,6 +4,7 @@ import { capsIn } from "../../domain/spend/caps.ts";
 import type { ConfigFeature } from "../config/feature.ts";
 import { unpricedModels } from "../config/references.ts";
 import type { AgentEntry } from "../config/schema.ts";
+import { pathOfAgent } from "../config/schema.ts";
 import { count, section } from "../core/config-fields.ts";
 
 const amountsSchema = section({ usd: z.number().positive().optional(), tokens: count.optional() });
@@ -31,7 +32,8 @@ export const spendConfig: ConfigFeature = {
   problems: (settings) =>
     Object.entries(settings.agents).flatMap(([name, agent]) =>
       unpricedModels([agent, settings].some(capsDollars) ? [agent] : [], settings).map(
-        (model) => `agents.${name}: models.${model} has no price, so a spend cap in usd could never be reached`,
+        (model) =>
+          `${pathOfAgent(name, agent)}: models.${model} has no price, so a spend cap in usd could never be reached`,
       ),
     ),
   deploy({ settings: { spend, agents } }) {

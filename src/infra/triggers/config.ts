@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { z } from "zod";
 import { sha256 } from "../../domain/core/digest.ts";
 import { duration } from "../../domain/core/time.ts";
-import { definitionOf, triggerFields } from "../../domain/triggers/settings.ts";
+import { definitionOf, lacksGoal, triggerFields } from "../../domain/triggers/settings.ts";
 import type { DeployedTrigger, HeartbeatCheck, WebhookVerify } from "../../runtime/triggers/contract.ts";
 import { TRIGGER_TOOLS } from "../../runtime/triggers/tools.ts";
 import type { ConfigFeature } from "../config/feature.ts";
@@ -102,7 +102,8 @@ export const triggersConfig: ConfigFeature = {
   tools: TRIGGER_TOOLS,
   withSecrets: ({ triggers }) => Object.values(triggers),
   problems: ({ triggers, agents }) =>
-    Object.entries(triggers).flatMap(([name, { agent, after }]) => [
+    Object.entries(triggers).flatMap(([name, { agent, after, ...given }]) => [
+      ...(lacksGoal(given, agents[agent]?.workflow !== undefined) ? [`triggers.${name}.goal: this is required`] : []),
       ...unknownNames(`triggers.${name}.agent`, "agent", [agent], Object.keys(agents)),
       ...unknownNames(`triggers.${name}.after.agent`, "agent", [after?.agent], Object.keys(agents)),
     ]),

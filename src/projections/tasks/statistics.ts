@@ -62,7 +62,7 @@ function dayIn(daily: boolean | readonly CalendarDay[], column: string): string 
 /**
  * One row for each version of an agent, and with `daily` for each day of it too. A task's own usage includes what its
  * children spent and what a fork inherits, so totals are summed over model calls instead, as spend caps are. Unless
- * the criteria name kinds, only real tasks are counted, and the calls of every kind are paid for.
+ * the criteria name kinds, only real and observed tasks are counted, and the calls of every kind are paid for.
  */
 export async function taskStatistics(
   models: ReadModels,
@@ -85,7 +85,7 @@ export async function taskStatistics(
     ), chosen as (
       select agent, summary ->> 'agentVersion' as version, ${day("created_at")}, status, place, summary -> 'trouble' as trouble,
         (summary #>> '{usage,costUsd}')::float8 as usd, (summary #>> '{usage,activeMs}')::float8 / 1000 as seconds
-      from matching where ${inPeriod("created_at")} ${kinds ? "" : "and kind = 'REAL'"}
+      from matching where ${inPeriod("created_at")} ${kinds ? "" : "and kind in ('REAL', 'OBSERVED')"}
     ), counts as (
       select agent, version, day, min(place) as place, count(*) as tasks, ${count("COMPLETED")} as completed,
         ${count("FAILED")} as failed, ${count("CANCELLED")} as cancelled, count(*) filter (where trouble <> 'null') as troubled,

@@ -2,7 +2,7 @@ import { personOf } from "../../domain/core/actor.ts";
 import { isoTime } from "../../domain/core/time.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { publicCallId } from "../../domain/task/call-ids.ts";
-import { type Call, isCallEvent, isOpen } from "../../domain/task/calls.ts";
+import { type Call, isCallEvent, isOpen, requestsCalls } from "../../domain/task/calls.ts";
 import { kindOf } from "../../domain/task/fork.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { TaskChange } from "../../runtime/task/changes.ts";
@@ -53,7 +53,7 @@ export const toolCallsProjection: Projection = {
       const { event, task } = change;
       for (const call of touchedCalls(change)) {
         const id = publicCallId(task.id, call);
-        const isNew = event.type === "ModelReplied" || event.type === "UndoRequested" || event.type === "TaskForked";
+        const isNew = requestsCalls(event) || event.type === "UndoRequested" || event.type === "TaskForked";
         const place = isNew ? `${event.position}.${String(call.index).padStart(3, "0")}` : latest.get(id)?.place;
         const model = event.type === "ModelReplied" ? event.data.model : latest.get(id)?.model;
         latest.set(id, { task, call, place, model });

@@ -91,6 +91,8 @@ export interface AgentCode {
   /** The code that checks answers, by the name of the stage, or under "" for an agent with no stages. */
   answers: ReadonlyMap<string, AnswerCode>;
   fields: ReadonlyMap<string, Schema>;
+  /** The schema of a workflow's input. */
+  input?: Schema | undefined;
   /** Migrates the state fields from the version `from` to the deployed one. */
   migrate(fields: JsonObject, from: number): { version: number; fields: JsonObject };
 
@@ -141,12 +143,15 @@ export function migratedFields(task: Task, agent: AgentDefinition, { code }: Dep
 /** What an agent version needs and the deployment lacks. */
 export function missingFrom(
   agent: AgentDefinition,
-  { tools, models, agents, code, expandTool }: Deployment,
+  { tools, models, agents, code, waiting, expandTool }: Deployment,
   needs: Needs,
 ): string[] {
   if (needs === "nothing") return [];
   const missingTools = agent.tools.filter(({ name }) => !tools.has(name)).map(({ name }) => `tool ${name}`);
   if (needs === "tools") return missingTools;
+  // A workflow takes its tools from the code that is deployed.
+  if (agent.workflow)
+    return agents.get(agent.name)?.workflow && !waiting.has(agent.name) ? [] : [`workflow ${agent.name}`];
   const own = code.get(agent.name);
   const answers =
     agent.stages.length > 0 ? agent.stages : [{ name: "", verification: agent.verification, routed: false }];

@@ -9,7 +9,7 @@ import type { Task } from "../../domain/task/task.ts";
 import type { WorkerFeature } from "../worker/feature.ts";
 import { withAwaitedTools } from "./awaited-tools.ts";
 import { missingFrom } from "./deployment.ts";
-import { AgentHistory } from "./history.ts";
+import { AgentHistory, historyOf } from "./history.ts";
 import { type ModelCallDeps, planAbandonedBilling, planModelCall } from "./model-call.ts";
 import { ModelSlot, type ModelSlots } from "./model-slots.ts";
 import { refuseIfSchemaChanged } from "./pinned-tools.ts";
@@ -53,10 +53,9 @@ export function agentWorker(deps: AgentDeps): WorkerFeature {
     },
 
     joinRun({ id }) {
-      const history = new AgentHistory(log, id, versions);
       const slot = new ModelSlot(deps.slots);
       return {
-        history,
+        history: new AgentHistory(log, id, versions),
         handlers: {
           callModel: (unit, action) => planModelCall(unit, action, slot, deps),
           bookAbandoned: (unit, { unbilled }) => planAbandonedBilling(unit, unbilled),
@@ -67,11 +66,11 @@ export function agentWorker(deps: AgentDeps): WorkerFeature {
           finish: (unit) => unit.apply(finishTask()),
           closeIdle: (unit) => unit.apply(closeTask("idle")),
         },
-        pinnedTools: {
-          named: (name) => toolNamed(history.agent, name),
-          offered: (task) => toolsOf(history.agent, task),
-        },
-        scope: () => ({ agent: history.agent, reader, versions }),
+        pinnedTools: (unit) => ({
+          named: (name) => toolNamed(historyOf(unit).agent, name),
+          offered: () => toolsOf(historyOf(unit).agent, unit.task),
+        }),
+        scope: (unit) => ({ agent: historyOf(unit).agent, reader, versions }),
         amendAttempt: refuseIfSchemaChanged,
         caution: async (unit, call, input) => ({ repeats: await findRepeated(unit, call, input, { reader, log }) }),
         afterCommit: (task, isWindingDown) => slot.releaseIfUnused(() => !isWindingDown && wantsModel(task)),

@@ -13,6 +13,7 @@ import { type LoggedTaskEvent, noSuchTask } from "../task/folding.ts";
 import { History, type HistoryState } from "../task/history.ts";
 import { SNAPSHOT_EVERY_EVENTS } from "../task/snapshots.ts";
 import type { UnitOfWork } from "../worker/unit-of-work.ts";
+import { RelayedRequests, relayedSpliceIn } from "./relayed-requests.ts";
 import type { AgentVersions } from "./versions.ts";
 
 interface AgentHistoryState extends HistoryState {
@@ -28,12 +29,12 @@ export class AgentHistory extends History {
   readonly replayed = new Set<string>();
   /** For each request that this process has decided on, the prompt that it expands to. */
   readonly prompts = new WeakMap<TaskEvent, Prompt>();
-  private running: AgentDefinition | undefined;
+  protected running: AgentDefinition | undefined;
 
   constructor(
     log: Log,
     taskId: string,
-    private readonly versions: AgentVersions,
+    protected readonly versions: AgentVersions,
   ) {
     super(log, taskId);
   }
@@ -63,9 +64,10 @@ export class AgentHistory extends History {
     }
   }
 
-  /** Rebuilds the request that an event logged. The event must be the next one after this history. */
+  /** Rebuilds the request that the agent's loop logged in an event, which must be the next one after this history. */
   requestOf(event: LoggedTaskEvent): LoggedPrompt | undefined {
     if ((event.type !== "ModelRequested" && event.type !== "SummaryRequested") || !event.content) return undefined;
+    if ("items" in event.content.splice) return undefined;
     const prompt = expandLogged(this.logged, event.content.splice, sourcesOf(this));
     if (prompt.digest !== event.content.digest)
       throw new CorruptLogError(event, "the request does not match its digest");
@@ -86,7 +88,13 @@ export class AgentHistory extends History {
     if (event.type === "TaskStarted" || event.type === "TaskForked") return this.vary(event);
     if (event.type === "AgentVersionResolved") return this.resolve(event);
     if (event.type === "StageStarted") return this.readAgain(revisionsOf(event.data.earlierCalls));
+    if (relayedSpliceIn(event)) return this.takeRelayed(event);
     if (event.type === "ModelRequested") this.logged = this.requestOf(event);
+  }
+
+  /** A fork of an observed task builds on its caller's last request. */
+  private async takeRelayed({ revision }: LoggedTaskEvent): Promise<void> {
+    this.logged = await new RelayedRequests(this.log, this.taskId).at(revision);
   }
 
   /** Drops older events after each request, since they are in the prompt by then and few are quoted again. */

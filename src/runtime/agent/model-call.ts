@@ -111,7 +111,7 @@ export async function planModelCall(
 }
 
 /** Returns true if the task may not spend now, after logging why instead of the request. */
-async function holdIfUnaffordable(unit: UnitOfWork, model: ModelSettings): Promise<boolean> {
+export async function holdIfUnaffordable(unit: UnitOfWork, model: ModelSettings): Promise<boolean> {
   const { task } = unit;
   const needsPrice = task.budget.limits.usd !== null && task.billing.costedModel !== model.name;
   let hold = needsPrice && !model.price ? pauseForNoPrice(model) : undefined;
@@ -192,7 +192,7 @@ function modelEffect(
 }
 
 /** Reasoning that is about to be redacted would no longer match its signature, so it is logged and not sent back. */
-function withValidSignatures(reply: Reply, log: Log): Reply {
+export function withValidSignatures(reply: Reply, log: Log): Reply {
   const { reasoning, layout, ...rest } = reply;
   if (!reasoning) return reply;
   const { content } = log.redacted({ type: "ModelReplied", content: { reasoning } });

@@ -30,7 +30,7 @@ export function planToolUpdates(unit: UnitOfWork, { tools }: Deployment): void {
 
 /** Refuses a new call if a deploy has changed its tool's schema since the latest request showed it. */
 export function refuseIfSchemaChanged(attempt: Attempt, unit: UnitOfWork, call: Call): Attempt | Refusal {
-  if (call.effect !== null || call.undoes !== null || attempt.isLogged) return attempt;
+  if (!unit.task.hasLoop || call.effect !== null || call.undoes !== null || attempt.isLogged) return attempt;
   const known = [...toolUpdates(unit.task, unit.eventAt), ...historyOf(unit).agent.tools];
   const shown = known.find(({ name }) => name === attempt.tool.spec.name);
   if (!shown || !differs(shown, attempt.tool)) return attempt;

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { shownFiles } from "../../domain/agent/request/file-views.ts";
-import { comparableBody, isWire, shownBody } from "../../domain/agent/request/logged.ts";
+import { comparableBody, isOwn, isWire, shownBody } from "../../domain/agent/request/logged.ts";
 import { fileLabel } from "../../domain/agent/request/view.ts";
 import { type Speaker, speakerOf } from "../../domain/agent/speaker.ts";
 import { outputIn } from "../../domain/agent/verification.ts";
@@ -22,6 +22,7 @@ import type { TaskRepository } from "../task/repository.ts";
 import type { TaskAtRevision } from "../task/timeline.ts";
 import { CallHistory } from "./call-history.ts";
 import { AgentHistory } from "./history.ts";
+import { RelayedRequests, relayedSpliceIn } from "./relayed-requests.ts";
 import type { AgentVersions } from "./versions.ts";
 
 export interface TaskMessage {
@@ -33,6 +34,7 @@ export interface TaskMessage {
 
 /** Purged by the machine's own timer, since that only frees memory. */
 const newReplays = () => new LRUCache<string, AgentHistory>({ max: 8, ttl: 60_000, ttlAutopurge: true });
+const OUTCOME_WITHIN_EVENTS = 500;
 const newLock = () => new KeyedLock();
 
 /** Adds the queries that apply only to an agent's task. */
@@ -83,13 +85,13 @@ export class AgentReader extends TaskReader {
     return [...texts, ...names].filter(Boolean).join("\n");
   }
 
-  /** The digest is logged with the request's outcome, which comes before the next request if it comes at all. */
+  /** The digest is logged with the request's outcome, which is looked for among the events that follow soon. */
   private async digestSent(task: TaskAtRevision, request: number): Promise<string | null> {
-    for (let revision = request + 1; revision <= task.revision; revision++) {
-      const stored = await this.log.requireOfTask(task.id, revision);
-      if (["ModelRequested", "SummaryRequested", "TaskReleased"].includes(stored.type)) break;
-      if (!["ModelReplied", "ModelFailed", "SummaryWritten"].includes(stored.type)) continue;
-      const { sent } = asObject((await this.log.openTaskEvent(stored)).content);
+    const near = { id: task.id, revision: Math.min(task.revision, request + OUTCOME_WITHIN_EVENTS) };
+    const types = ["ModelReplied", "ModelFailed", "SummaryWritten", "ModelAbandoned"] as const;
+    for await (const { revision, data } of this.timeline.ofTypes(near, types, request + 1)) {
+      if (!("request" in data) || data.request !== request) continue;
+      const { sent } = asObject((await this.eventAt(task.id, revision))?.content);
       return typeof sent === "string" ? sent : null;
     }
     return null;
@@ -104,13 +106,15 @@ export class AgentReader extends TaskReader {
         throw badInput(`Revision ${revision} of task ${task.id} ${found}.`);
       }
       if (event.erased) return null;
+      const relayed = relayedSpliceIn(event) && (await new RelayedRequests(this.log, task.id).at(revision));
+      if (relayed) return { prompt: relayed, contents: new Map() };
       const last = this.replays.get(task.id);
       const history = last && last.head.revision < revision ? last : new AgentHistory(this.log, task.id, this.versions);
       await history.catchUp(revision - 1);
       this.replays.set(task.id, history);
       const prompt = history.requestOf(event);
       if (!prompt) return null;
-      const files = isWire(prompt) ? [] : shownFiles(prompt.entries, prompt.files);
+      const files = isOwn(prompt) ? shownFiles(prompt.entries, prompt.files) : [];
       return { prompt, contents: await this.attachments.contentsFor(history.task, files, "person") };
     });
   }

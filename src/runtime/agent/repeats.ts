@@ -36,7 +36,8 @@ export async function findRepeated(
   // An undo or a retry is not a new call.
   if (call.undoes !== null || sentAttempts(call) > 0) return undefined;
   const isShell = history.agent.tools.some(({ name, reach }) => name === call.tool && reach === "workspace");
-  const duplicate = duplicateInReply(unit, call, isShell);
+  // Code knows what it has asked for, so only its relatives' calls can be news to it.
+  const duplicate = task.hasLoop && duplicateInReply(unit, call, isShell);
   if (duplicate) return publicCallId(task.id, duplicate);
   if (!mayHaveUnseenCalls(unit)) return undefined;
   const own = await deps.reader.past.of(task.id);
@@ -111,7 +112,7 @@ async function matchesInFamily(task: Task, own: PastCalls, call: Call, digests: 
     return matches;
   };
   const family = new Set([task.id, ...own.relatives]);
-  const matches = await matchesIn(task.id, own);
+  const matches = task.hasLoop ? await matchesIn(task.id, own) : [];
   // The set grows during the loop, so the relatives of relatives are visited too.
   for (const taskId of family) {
     if (taskId === task.id) continue;

@@ -5,12 +5,13 @@ import type { Variation } from "../../domain/agent/variation.ts";
 import type { Actor } from "../../domain/core/actor.ts";
 import { asUuid } from "../../domain/core/digest.ts";
 import { badInput, PerdureError } from "../../domain/core/errors.ts";
-import { type Json, sameJson } from "../../domain/core/json.ts";
+import { asObject, type Json, sameJson } from "../../domain/core/json.ts";
 import { singleLine } from "../../domain/core/text.ts";
 import type { EventRef } from "../../domain/log/envelope.ts";
 import { nameFor, type Owned, ownerRefOf, ownershipOf } from "../../domain/log/owner.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { withoutFileIds } from "../../domain/task/attachments.ts";
+import { withDefaultsFrom } from "../../domain/task/call-input.ts";
 import type { EventOf, Priority, TaskEvent } from "../../domain/task/events.ts";
 import { initialState, type Task } from "../../domain/task/task.ts";
 import type { Attachments } from "../attachments/attachments.ts";
@@ -24,12 +25,14 @@ import type { Dispatcher } from "../task/dispatcher.ts";
 import type { Deployment } from "../tools/deployment.ts";
 import { requireToolsKnown } from "./awaited-tools.ts";
 import { requireAgent } from "./deployment.ts";
+import { checkInput } from "./input.ts";
 import type { AgentReader } from "./reader.ts";
 import type { AgentVersions } from "./versions.ts";
 
 export interface StartRequest {
   agent: string;
   goal: string;
+  input?: Json | undefined;
   /** The ids of uploaded files. */
   attachments?: readonly string[] | undefined;
   subject: string | null;
@@ -78,6 +81,7 @@ export async function start(deps: StarterDeps, caller: Caller, request: StartReq
   const id =
     key === null ? randomUUID() : await derivedTaskId(deps.log, subject, ...idempotencyParts(caller, subject, key));
   const earlier = key === null ? undefined : await deps.reader.find(id, 0);
+  const checked = agent.workflow && (await workflowInput(deps, request, earlier));
   const { attachments, hold } = await deps.attachments.attaching(ids, earlier ?? { subjectRef: subject?.ref ?? null });
   const started = deps.log.redacted(
     startAgentTask(
@@ -85,6 +89,7 @@ export async function start(deps: StarterDeps, caller: Caller, request: StartReq
       agent,
       {
         ...settings,
+        ...checked,
         attachments,
         ...(dryRun && { mode: "simulated", variation: variationOf(deps.deployment(), agent, dryRun) }),
         id,
@@ -113,6 +118,23 @@ export async function start(deps: StarterDeps, caller: Caller, request: StartReq
     throw new PerdureError("CONFLICT", `That idempotency key started task ${id} with other input. Use a new key.`);
   }
   return deps.reader.require(id);
+}
+
+async function workflowInput(deps: StarterDeps, request: StartRequest, earlier: Task | undefined) {
+  const { agent, goal, input, conversation, attachments = [] } = request;
+  if (conversation) throw badInput(`${agent} is a workflow, which cannot hold a conversation.`);
+  if (attachments.length > 0) throw badInput(`${agent} is a workflow, which takes no files.`);
+  const check = (given: Json | undefined) => checkInput(deps.deployment(), agent, { goal, input: given }, deps.clock);
+  // A start that gives nothing at all has an input with no fields.
+  const given = goal.trim() === "" && input === undefined ? {} : input;
+  const checked = await check(given);
+  if ("problem" in checked) throw badInput(checked.problem);
+  // A default such as a new id would make a repeated start differ from the first.
+  const first = earlier && asObject((await deps.reader.eventAt(earlier.id, 0))?.content).input;
+  const again = first && given !== undefined ? await check(given) : checked;
+  const isRandom = first && given !== undefined && !sameJson(again, checked);
+  const repeated = isRandom ? await check(withDefaultsFrom(given, first)) : checked;
+  return { input: "input" in repeated ? repeated.input : checked.input, isChecked: true };
 }
 
 /** Creates a task that the event at `source` asked for, unless it is there already. */
@@ -168,6 +190,8 @@ export function variationOf(
     );
   const stray = toolNames?.find((name) => !agent.tools.some((tool) => tool.name === name));
   if (stray !== undefined) throw badInput(`The agent has no tool "${singleLine(stray, 80)}".`);
+  if (instructions !== undefined && agent.workflow)
+    throw badInput(`${agent.name} is a workflow, which has no instructions.`);
   if (instructions?.trim() === "") throw badInput("The instructions are empty.");
   return { instructions, models, toolNames };
 }

@@ -1,6 +1,7 @@
 import { asReviewer, reviewGoal } from "../../domain/agent/answers.ts";
 import { outputIn, pauseForMismatch } from "../../domain/agent/verification.ts";
 import { workerActor } from "../../domain/core/actor.ts";
+import type { Json } from "../../domain/core/json.ts";
 import { asObject } from "../../domain/core/json.ts";
 import { asText, singleLine } from "../../domain/core/text.ts";
 import {
@@ -87,10 +88,8 @@ async function createChild(
   const { reader, versions, dispatcher, clock } = deps;
   const first = await reader.eventAt(parent.id, 0);
   const { context = null } = (first?.type === "TaskStarted" && first.content) || {};
-  const given = {
-    goal: (await goalOf(parent, child, await reader.saidIn(parent, first), reader)) || "(erased)",
-    context,
-  };
+  const { goal, input } = await workFor(parent, child, await reader.saidIn(parent, first), reader);
+  const given = { goal: goal || (input === undefined ? "(erased)" : ""), input, context };
   const started = startChild(parent, child, await versions.get(child.agentVersion), given, clock.now());
   const task = initialState(parent.features, started);
   const rest = decide(task, cancelled ? recallChild(child) : () => [], {
@@ -101,13 +100,18 @@ async function createChild(
   await dispatcher.create({ task: rest.task, events: [{ ...started, cause }, ...rest.events] });
 }
 
-async function goalOf(parent: Task, child: NewChild, parentGoal: string, reader: AgentReader) {
+async function workFor(
+  parent: Task,
+  child: NewChild,
+  parentGoal: string,
+  reader: AgentReader,
+): Promise<{ goal: string; input?: Json | undefined }> {
   if (child.call === null) {
     const output = outputIn(await reader.eventAt(parent.id, parent.verification.checked?.output ?? 0));
-    return reviewGoal(parentGoal, parent.stages.current?.stage, output?.value ?? null);
+    return { goal: reviewGoal(parentGoal, parent.stages.current?.stage, output?.value ?? null) };
   }
-  const { goal } = asObject(await reader.argumentsOf(parent.id, requireCall(parent, child.call)));
-  return goal && asText(goal);
+  const { goal = "", input } = asObject(await reader.argumentsOf(parent.id, requireCall(parent, child.call)));
+  return { goal: asText(goal), input };
 }
 
 function planReportToParent(unit: UnitOfWork, action: ScheduledAction, deps: DelegationDeps): void {

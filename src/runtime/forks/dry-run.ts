@@ -82,6 +82,13 @@ async function dryRunOutcome(unit: UnitOfWork, call: Call, deps: DryRunDeps): Pr
   return supplyOutcome(call.id, { how: "simulated" }, await simulatedOutcome(unit, call, tool, deployed));
 }
 
+/** The revision at which the parent's call that this one repeats got its outcome, unless that has been replayed. */
+export async function recordedOutcomeOf(unit: UnitOfWork, call: Call): Promise<number | undefined> {
+  const written = writtenCall(call, unit.eventAt);
+  const identical = (written && (await recordingFor(unit)).calls.get(callKey(written))) || [];
+  return matchAmong(identical, unit, call, false)?.call.outcomeRevision ?? undefined;
+}
+
 /** Picks the parent's call to replay. Each is used once, except that a read may get the last result again. */
 function matchAmong(identical: RecordedCall[], unit: UnitOfWork, call: Call, isRead: boolean) {
   const ended = identical.filter((each) => !isOpen(each.call));

@@ -11,6 +11,7 @@ import { isCallEvent, isOpen } from "../../domain/task/calls.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
 import { type Command, decide, type Task } from "../../domain/task/task.ts";
 import type { ForkTools } from "../../domain/task/tool-rules.ts";
+import { recordStep } from "../../domain/workflows/commands.ts";
 import { requireToolsKnown } from "../agent/awaited-tools.ts";
 import { requireAgent } from "../agent/deployment.ts";
 import type { AgentReader } from "../agent/reader.ts";
@@ -55,11 +56,16 @@ export async function forkPoint({ reader }: StarterDeps, task: Task, revision: n
   const endings = task.lifecycle.ending
     ? reader.timeline.ofTypes({ id: task.id, revision }, ["TaskCompleted", "TaskFailed", "TaskCancelled"])
     : [];
-  for await (const ending of endings) return ending.revision - 1;
-  let at = revision;
+  for await (const ending of endings) return beforeResult(reader, task, ending.revision - 1);
+  let at = await beforeResult(reader, task, revision);
   while (at < task.revision && areAtomic(await reader.eventAt(task.id, at), await reader.eventAt(task.id, at + 1)))
     at++;
   return at;
+}
+
+/** A workflow's result belongs to its ending. */
+async function beforeResult(reader: AgentReader, { id, workflow }: Task, revision: number): Promise<number> {
+  return workflow && (await reader.eventAt(id, revision))?.type === "WorkflowReturned" ? revision - 1 : revision;
 }
 
 /** Whether two events must stay together, since nothing would append the second if a fork stopped after the first. */
@@ -148,8 +154,10 @@ function editOf(
   if (message === undefined && result !== undefined && event && isCallEvent(event) && OUTCOMES.includes(event.type)) {
     return supplyOutcome(event.data.call, { how: "edited", source: event.data.call }, { kind: "succeeded", result });
   }
+  if (message === undefined && event?.type === "StepRecorded")
+    return recordStep(null, event.data, { name: event.content?.name ?? "", result }, { how: "edited", at: event.at });
   throw badInput(
-    `Revision ${event?.revision} is ${event?.type}. A message replaces the goal or a MessageReceived, and a result replaces a call's outcome.`,
+    `Revision ${event?.revision} is ${event?.type}. A message replaces the goal or a MessageReceived, and a result replaces the outcome of a call or a step.`,
   );
 }
 

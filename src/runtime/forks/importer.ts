@@ -14,7 +14,7 @@ import { WrongRevisionError } from "../log/event-store.ts";
 import { actorFor, type Caller } from "../task/caller.ts";
 import type { TaskRepository } from "../task/repository.ts";
 
-const EVENTS_FOR_AN_APPEND = 300;
+export const EVENTS_FOR_AN_APPEND = 300;
 
 /** A task's id comes from its transcript, so importing again adds nothing, and finishes an import that was cut off. */
 export async function importTranscript(
@@ -26,7 +26,8 @@ export async function importTranscript(
   const { deployment, versions, keyring, tasks, log } = deps;
   const { features } = log.domain;
   const { agents, modelSettings } = deployment();
-  const models = agents.get(name)?.models ?? modelSettings.get("default") ?? [...modelSettings.values()][0];
+  const own = agents.get(name)?.models;
+  const models = (own?.length ? own : undefined) ?? modelSettings.get("default") ?? [...modelSettings.values()][0];
   if (!models) throw badInput("The config has no model, which forks of an imported task would need.");
   const subject = transcript.subject === null ? null : await keyring.ensure(transcript.subject);
   const id = await derivedTaskId(log, subject, "import", name, JSON.parse(canonicalJson(transcript)));
@@ -35,7 +36,7 @@ export async function importTranscript(
     if (task?.lifecycle.ending) return task;
     const agentVersion =
       task?.agentVersion ??
-      (await versions.register(importedAgent(features, name, transcript, models, agents.get(name))));
+      (await versions.register(importedAgent(features, name, outlineOf(transcript), models, agents.get(name))));
     const moment = { now: task?.createdAt ?? deps.clock.now(), actor: actorFor(caller, subject) };
     const owned = await withOwner(keyring, task ?? { subjectRef: subject?.ref ?? null });
     const holder = { ...owned, id, agent: name };
@@ -58,6 +59,10 @@ export async function importTranscript(
     );
     return deps.reader.require(id);
   });
+}
+
+function outlineOf({ steps, tools }: Transcript) {
+  return { steps: steps.length, toolNames: [...tools, ...steps.flatMap(({ calls }) => calls)].map(({ name }) => name) };
 }
 
 /** Gives each file's attachment, or why it could not be kept. */

@@ -2,7 +2,7 @@ import type { Instant } from "../../domain/core/time.ts";
 import { callKey } from "../../domain/forks/differences.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { findCall } from "../../domain/task/call-ids.ts";
-import { type CallSummary, isCallEvent, isOpen } from "../../domain/task/calls.ts";
+import { type CallSummary, isCallEvent, isOpen, requestsCalls } from "../../domain/task/calls.ts";
 import type { Fork } from "../../domain/task/fork.ts";
 import { fold, type Task } from "../../domain/task/task.ts";
 import type { Log } from "../log/log.ts";
@@ -39,7 +39,9 @@ export async function readRecording(log: Log, { parent: from }: Fork): Promise<R
   let snapshots: number[] = [];
   for await (const page of from ? log.pages(taskStream(from.id), 0, from.recordedUpTo) : []) {
     for (const stored of page) {
-      const event = stored.type === "ModelReplied" ? await log.openTaskEvent(stored) : log.peekTaskEvent(stored);
+      const event = log.traitsOf(stored.type).requestsCalls
+        ? await log.openTaskEvent(stored)
+        : log.peekTaskEvent(stored);
       const before = recording.parent;
       const task = fold(log.domain.features, before, event);
       const isLater = (revision: number) => revision > (from?.revision ?? 0);
@@ -53,7 +55,7 @@ export async function readRecording(log: Log, { parent: from }: Fork): Promise<R
             .filter((revision) => isLater(revision) && !notes.includes(revision))
             .map((revision) => ({ revision, seenAt })),
         );
-      } else if (event.type === "ModelReplied") {
+      } else if (requestsCalls(event)) {
         for (const call of task.calls.filter(({ requestRevision }) => requestRevision === event.revision)) {
           const key = callKey(event.content?.calls[call.index] ?? { name: "", arguments: "" });
           const entry = { call, snapshots: [] };

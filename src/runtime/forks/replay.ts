@@ -2,7 +2,7 @@ import { asReviewer, isReviewer } from "../../domain/agent/answers.ts";
 import type { AgentDefinition } from "../../domain/agent/definition.ts";
 import { planRequest } from "../../domain/agent/prompt/fit.ts";
 import { timeIn } from "../../domain/agent/prompt/state-block.ts";
-import { comparableBody, isWire } from "../../domain/agent/request/logged.ts";
+import { comparableBody, isOwn, isWire } from "../../domain/agent/request/logged.ts";
 import { textOfParts } from "../../domain/agent/request/message.ts";
 import { stageOf } from "../../domain/agent/stages.ts";
 import { sha256 } from "../../domain/core/digest.ts";
@@ -43,7 +43,7 @@ export async function replayTask({ log, versions, deployment, limits }: ReplayDe
   let known = new Set<string>();
   await history.catchUp(task.revision, (event) => {
     const sent = event.revision > (task.fork?.parent?.revision ?? 0) ? history.requestOf(event) : undefined;
-    if (!sent) return;
+    if (!sent || !(isOwn(sent) || isWire(sent))) return;
     // A dry run shows its parent's time, so the time is read from the request itself.
     const now =
       timeIn(isWire(sent) ? sent.tail : textOfParts(sent.entries.at(-1)?.message.parts.slice(-1) ?? [])) || event.at;

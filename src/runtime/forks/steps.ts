@@ -1,7 +1,9 @@
 import type { JsonObject } from "../../domain/core/json.ts";
+import { toJson } from "../../domain/core/json.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { toolNames } from "../../domain/task/call-events.ts";
 import { parseArguments } from "../../domain/task/call-payloads.ts";
+import { requestsCalls } from "../../domain/task/calls.ts";
 import { ofType, type TaskEvent } from "../../domain/task/events.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { AgentReader } from "../agent/reader.ts";
@@ -10,7 +12,7 @@ import type { TaskReader } from "../task/reader.ts";
 import type { TaskCall } from "../task/timeline.ts";
 import { WHOLE } from "../task/timeline.ts";
 
-/** One reply with its calls, by revision. */
+/** One reply with its calls, or one thing that a workflow's code asked for, by revision. */
 export interface StepRecord {
   taskId: string;
   number: number;
@@ -23,12 +25,16 @@ export interface StepRecord {
 }
 
 export async function stepsOf(reader: TaskReader, task: Task, range = WHOLE): Promise<StepRecord[]> {
-  const replies = await reader.timeline.select(task, range, ofType("ModelReplied"));
+  const replies = await reader.timeline.select(
+    task,
+    range,
+    ofType("ModelReplied", "ToolCallsRequested", "StepRecorded"),
+  );
   const revisions = replies.map(({ revision }) => revision);
   const calls = await callCourses(reader, task, revisions);
   let causes: Promise<Map<number, string>> | undefined;
-  return replies.map(({ revision, at, data: { step, request } }) => ({
-    ...{ taskId: task.id, number: step, request, revision, at },
+  return replies.map(({ revision, at, data }) => ({
+    ...{ taskId: task.id, number: data.step, request: "request" in data ? data.request : revision, revision, at },
     calls: calls.get(revision) ?? [],
     async cause() {
       causes ??= causesOf(reader, task, revisions);
@@ -81,7 +87,8 @@ export async function comparableContent(
   hold = <T>(read: () => Promise<T>) => read(),
 ): Promise<JsonObject> {
   const event = await reader.eventAt(taskId, revision);
-  const reply = event?.type === "ModelReplied" ? event.content : null;
+  if (event?.type === "StepRecorded") return toJson(event.content) as JsonObject;
+  const reply = event && requestsCalls(event) ? event.content : null;
   const described = calls.map(async (call) => {
     const [written, ending] = [reply?.calls[call.index], await hold(() => reader.endingOf(taskId, call))];
     const outcome: JsonObject = {};
@@ -96,5 +103,6 @@ export async function comparableContent(
       ...outcome,
     };
   });
-  return { text: reply?.text.trim() ?? null, calls: await Promise.all(described) };
+  const text = event?.type === "ModelReplied" ? (event.content?.text.trim() ?? null) : null;
+  return { text, calls: await Promise.all(described) };
 }

@@ -31,10 +31,16 @@ export interface Attempt extends ValidatedCall {
 
 const MESSAGE_MAX_BYTES = 32 * 1024;
 /** Code that reads a result recurses, so a deeper result is kept as JSON text, like one with too many values. */
-const RESULT_DEPTH_MAX = 256;
+export const RESULT_DEPTH_MAX = 256;
 
 /** As `withDeadline`, and it also rejects on an error that the work raises outside its own promise. */
-type RunUserCode = <T>(clock: Clock, name: string, timeoutMs: number, abort: AbortSignal, work: Work<T>) => Promise<T>;
+export type RunUserCode = <T>(
+  clock: Clock,
+  name: string,
+  timeoutMs: number,
+  abort: AbortSignal,
+  work: Work<T>,
+) => Promise<T>;
 type Work<T> = (signal: AbortSignal) => T | Promise<T>;
 
 /** A result as it was when the tool returned it. */

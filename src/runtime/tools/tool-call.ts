@@ -38,9 +38,9 @@ declare module "../worker/feature.ts" {
     /** May end a call without running it, and returns true if it has. */
     supplyOutcome?(unit: UnitOfWork, call: Call): Promise<boolean>;
     /** The tools of the task's own version, if the task keeps to those. By default the deployed tools are used. */
-    pinnedTools?: { named(name: string): ToolSpec | undefined; offered(task: Task): ToolSpec[] };
+    pinnedTools?(unit: UnitOfWork): { named(name: string): ToolSpec | undefined; offered(): ToolSpec[] };
     /** What the feature adds to the scope of built-in tools. */
-    scope?(): Partial<CallScope>;
+    scope?(unit: UnitOfWork): Partial<CallScope>;
     /** Refuses an attempt, makes its approval rule stricter, or gives it another host. */
     amendAttempt?(attempt: Attempt, unit: UnitOfWork, call: Call): Attempt | Refusal;
     /** Why an irreversible call may have been made already. */
@@ -141,8 +141,8 @@ async function prepare(unit: UnitOfWork, call: Call, deps: ToolCallDeps): Promis
   const { task, eventAt } = unit;
   const { log, limits } = deps;
   const deployment = deps.deployment();
-  const [pinnedTools] = unit.hooks("pinnedTools");
-  if (call.tool === null) return noSuchTool(writtenCall(call, eventAt), pinnedTools?.offered(task) ?? []);
+  const pinnedTools = unit.hooks("pinnedTools")[0]?.(unit);
+  if (call.tool === null) return noSuchTool(writtenCall(call, eventAt), pinnedTools?.offered() ?? []);
   const given = readArguments(call, eventAt, limits);
   if ("rejected" in given) return given;
 
@@ -163,7 +163,7 @@ async function prepare(unit: UnitOfWork, call: Call, deps: ToolCallDeps): Promis
     ...validated,
     host: PLAIN_HOST,
     context: { ...context, idempotencyKey: publicCallId(task.id, call) },
-    scope: Object.assign(scope, ...unit.hooks("scope").map((more) => more())),
+    scope: Object.assign(scope, ...unit.hooks("scope").map((more) => more(unit))),
   };
   for (const amend of unit.hooks("amendAttempt")) if (!("rejected" in attempt)) attempt = amend(attempt, unit, call);
   return "rejected" in attempt || call.undoes === null ? attempt : asUndo(attempt, unit, call.undoes, deps);

@@ -5,6 +5,7 @@ import { type Instant, isoTime } from "../../domain/core/time.ts";
 import { isName } from "../../domain/log/streams.ts";
 import { defineTrigger, removeTrigger, type TriggerDefinition } from "../../domain/triggers/commands.ts";
 import type { NewTriggerEvent } from "../../domain/triggers/events.ts";
+import { lacksGoal } from "../../domain/triggers/settings.ts";
 import type { Trigger } from "../../domain/triggers/state.ts";
 import { requireAgent } from "../agent/deployment.ts";
 import type { KeyStore } from "../log/keyring.ts";
@@ -52,6 +53,8 @@ export class TriggerCommands {
     const { agent, at, after, priority } = definition.rules;
     if (!isName(name)) throw badInput("A trigger's name has 1 to 64 letters, digits, _ or -.");
     for (const each of [agent, after?.agent ?? agent]) requireAgent(deployment(), each, priority);
+    if (lacksGoal(definition, deployment().agents.get(agent)?.workflow !== undefined))
+      throw badInput("goal: say what the task should do");
     if (at !== null && at <= clock.now()) throw badInput(`at: ${isoTime(at)} has passed.`);
     await this.refuseConfigured(name);
     const subjectRef = definition.subject === null ? null : (await keyring.ensure(definition.subject)).ref;

@@ -17,7 +17,7 @@ export async function storeDefinition(
   const subject = definition.subject === null ? null : await deps.keyring.ensure(definition.subject);
   const { content } = deps.log.redacted({
     type: "TriggerDefined",
-    content: { goal: definition.goal, context: definition.context },
+    content: { goal: definition.goal, input: definition.input, context: definition.context },
   });
   const trigger = await changeTrigger(deps, name, actor, (existing, now) =>
     !existing || existing.removed || mayReplace(existing)

@@ -141,7 +141,10 @@ export async function gatherDeliveries(deps: TriggerDeps, name: string, waiting:
 
 /** How many of the deliveries a run can be shown whole. The others wait for the next run. */
 function countThatFit({ deployment }: TriggerDeps, { rules }: Trigger, deliveries: Delivery[]): number {
-  const room = briefingMaxBytes(requireAgent(deployment(), rules.agent, rules.priority).models[0]);
+  const { workflow, models } = requireAgent(deployment(), rules.agent, rules.priority);
+  // A workflow's input is a list only if its trigger batches.
+  if (workflow && !rules.batch) return 1;
+  const room = briefingMaxBytes(models[0]);
   const bytesOf = (delivery: Delivery) => shownBytes(briefingOf([delivery]));
   return room === Infinity ? deliveries.length : (batchesOf(deliveries, bytesOf, room)[0]?.length ?? 0);
 }

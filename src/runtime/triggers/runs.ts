@@ -5,7 +5,7 @@ import type { Instant } from "../../domain/core/time.ts";
 import type { EventRef } from "../../domain/log/envelope.ts";
 import type { Start } from "../../domain/task/start.ts";
 import type { TaskStatus } from "../../domain/task/status.ts";
-import { briefingOf, endedTaskIn, type NewDeliveryEvent } from "../../domain/triggers/delivery.ts";
+import { briefingOf, endedTaskIn, type NewDeliveryEvent, payloadOf } from "../../domain/triggers/delivery.ts";
 import type { Firing, NewTriggerEvent } from "../../domain/triggers/events.ts";
 import type { Trigger } from "../../domain/triggers/state.ts";
 import { deliveryStream } from "../../domain/triggers/streams.ts";
@@ -83,6 +83,8 @@ export async function startRun(
     conversation: false,
     ...run,
     goal: trigger.goal ?? "(erased)",
+    input: trigger.input,
+    payload: payloadOf(current, trigger.rules.batch !== null) ?? (trigger.goal === "" ? {} : undefined),
     context: trigger.context,
     briefing: [...current, ...earlier],
     triggerState: state ?? saved,

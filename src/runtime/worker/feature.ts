@@ -21,7 +21,7 @@ export interface WorkerFeature {
 export interface RunFeature {
   /** A handler replaces an earlier feature's handler for the same kind of action. */
   handlers?: Handlers;
-  /** Replaces the plain history of the run. */
+  /** Replaces the plain history of the run, or an earlier feature's. */
   history?: History;
   /** Work that must be done before the task ends or is released. */
   lastJob?(task: Task): PendingEffect["perform"] | undefined;

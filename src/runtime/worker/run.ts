@@ -56,7 +56,7 @@ export class TaskRun {
     const { id: worker, feed, logger, clock } = this.deps;
     const { tasks, features: all } = this.deps.boundTo(tenantOf(claimed));
     const features = all.flatMap((feature) => feature.joinRun?.(claimed) ?? []);
-    const history = features.find((feature) => feature.history)?.history ?? new History(tasks.log, this.taskId);
+    const history = features.findLast((feature) => feature.history)?.history ?? new History(tasks.log, this.taskId);
     this.store = new RunStore({ tasks, feed, logger, clock }, history, this.host.deadline);
     const stopListening = feed.onEvent(taskStream(this.taskId), ({ revision }) => this.notice(revision));
     try {

@@ -31,7 +31,8 @@ const workflow = {
   worker: {
     joinRun: () => ({
       handlers: {
-        requestRefund: (unit) => unit.apply(requestCalls(unit.worker, [{ tool: "refund", input: { order: "1182" } }])),
+        requestRefund: (unit) =>
+          unit.apply(requestCalls(unit.worker, 1, [{ name: "refund", tool: "refund", input: { order: "1182" } }])),
         complete: (unit) => unit.apply(completeTask()),
       },
     }),

@@ -3,18 +3,26 @@ import type { JsonObject } from "../../core/json.ts";
 import { chatBody } from "./chat.ts";
 import type { WirePrompt } from "./format-1.ts";
 import { expandWire, upgraded, wireBody, type wireSpliceSchema } from "./format-1.ts";
+import { relayedAsPrompt } from "./from-chat.ts";
+import type { RelayedPrompt } from "./relayed.ts";
+import { relayedBody } from "./relayed.ts";
 import type { Prompt, Splice } from "./splice.ts";
 import { expand } from "./splice.ts";
 import type { Sources } from "./template.ts";
 import type { FileContent } from "./view.ts";
 import { requestOf } from "./view.ts";
 
-/** A request as it was logged, in either format. */
-export type LoggedPrompt = Prompt | WirePrompt;
+/** A request as it was logged, in any format. */
+export type LoggedPrompt = Prompt | WirePrompt | RelayedPrompt;
 
 export const isWire = (prompt: LoggedPrompt): prompt is WirePrompt => "tail" in prompt;
 
-export const promptOf = (prompt: LoggedPrompt): Prompt => (isWire(prompt) ? upgraded(prompt) : prompt);
+export const isOwn = (prompt: LoggedPrompt): prompt is Prompt => "files" in prompt;
+
+export function promptOf(prompt: LoggedPrompt): Prompt {
+  if (isWire(prompt)) return upgraded(prompt);
+  return isOwn(prompt) ? prompt : relayedAsPrompt(prompt);
+}
 
 export function expandLogged(
   previous: LoggedPrompt | undefined,
@@ -28,6 +36,7 @@ export function expandLogged(
 /** The request in one form for all formats and providers, by which two are compared. */
 export function comparableBody(prompt: LoggedPrompt, contents?: ReadonlyMap<string, FileContent>): JsonObject {
   if (isWire(prompt)) return wireBody(prompt);
+  if (!isOwn(prompt)) return relayedBody(prompt);
   const { provider } = prompt.head;
   if (provider === "openai") return chatBody(requestOf(prompt, contents));
   const entries = prompt.entries.map((entry) => ({ ...entry, own: undefined }));
@@ -42,6 +51,7 @@ export function shownBody(
 ): JsonObject {
   if (isWire(prompt)) return wireBody(prompt);
   const { provider, adapter } = prompt.head;
+  if (!isOwn(prompt)) return { ...relayedBody(prompt), provider, adapter, digest };
   const request = requestOf(prompt, contents);
   return {
     ...(provider === "openai" ? chatBody(request) : (request as unknown as JsonObject)),

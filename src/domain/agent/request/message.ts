@@ -75,6 +75,8 @@ export interface ModelRequest {
   /** Fields that the model demands of replies which it did not write. */
   placeholders?: JsonObject;
   messages: Message[];
+  /** For a request that a caller wrote: its chat-completions body, and its settings as options of the AI SDK. */
+  relayed?: { body: JsonObject; options: JsonObject };
 }
 
 export const textPart = (text: string): TextPart => ({ type: "text", text });

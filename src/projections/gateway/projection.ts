@@ -1,0 +1,26 @@
+import { taskStream } from "../../domain/log/streams.ts";
+import type { Projection } from "../engine/projection.ts";
+
+/** The replies that came through the gateway, by the keyed digest of the conversation that each of them ends. */
+export const exchangesProjection: Projection = {
+  name: "exchanges",
+  version: 1,
+  columns: {
+    id: "text",
+    place: 'text collate "C"',
+    digest: "text",
+    task: "text",
+    request: "integer",
+    reply: "integer",
+  },
+  fixed: [],
+  streamOf: `'${taskStream("")}' || task`,
+  indexes: ["(digest, place)", "(task, reply)"],
+  apply: (changes) => ({
+    upsert: changes.flatMap(({ event: { type, data, revision: reply, position: place }, task: { id: task } }) =>
+      type === "ModelReplied" && data.continuedBy
+        ? [{ id: `${task}.${reply}`, place, digest: data.continuedBy, task, request: data.request, reply }]
+        : [],
+    ),
+  }),
+};

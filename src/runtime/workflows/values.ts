@@ -1,0 +1,27 @@
+import { messageOf } from "../../domain/core/errors.ts";
+import type { Json } from "../../domain/core/json.ts";
+import { sizeProblem } from "../../domain/core/json-size.ts";
+import type { Limits } from "../core/limits.ts";
+import { RESULT_DEPTH_MAX } from "../tools/executor.ts";
+
+/** A copy of one of the code's values as the log will hold it. It throws if JSON would lose the value, or it is too large. */
+export function storable(what: string, value: unknown, { toolResultBytes, jsonValues }: Limits): Json {
+  let text: string;
+  try {
+    text = JSON.stringify(value, refuseLosses) ?? "null";
+  } catch (error) {
+    throw new TypeError(`${what} is not JSON: ${messageOf(error)}`);
+  }
+  const bytes = Buffer.byteLength(text);
+  if (bytes > toolResultBytes)
+    throw new RangeError(`${what} has ${bytes} bytes, and limits.toolResultBytes is ${toolResultBytes}.`);
+  const problem = sizeProblem(text, { jsonDepth: RESULT_DEPTH_MAX, jsonValues });
+  if (problem) throw new RangeError(`${what} is too large. ${problem}`);
+  return JSON.parse(text);
+}
+
+function refuseLosses(_key: string, value: unknown): unknown {
+  const isLost = typeof value === "object" && [Map, Set, Promise, Response].some((kind) => value instanceof kind);
+  if (isLost) throw new Error(`a ${value?.constructor.name} would be stored as {}.`);
+  return value;
+}
