@@ -69,6 +69,20 @@ export default {
     refunds: { instructions: "Refund the order.", model: "gated", tools: ["refund"] },
     chat: { instructions: "Talk.", model: "talk" },
   },
+  workflows: {
+    order: {
+      tools: ["lookup", "reserve", "pay"],
+      async run(flow) {
+        const order = await flow.step("number", () => String(Math.random()));
+        await Promise.all([flow.tool("lookup", { order }), flow.tool("reserve", { order })]);
+        const { baseURL, fetch } = flow.openai("talk");
+        const messages = ["system", "user"].map((role) => ({ role, content: order }));
+        await fetch(`${baseURL}/chat/completions`, { method: "POST", body: JSON.stringify({ messages }) });
+        await flow.sleep(200);
+        return flow.tool("pay", { order });
+      },
+    },
+  },
   auth: { tokens: [{ token: "admin", actor: "admin", roles: ["admin"] }] },
   worker: JSON.parse(env.SHOP_WORKER ?? "{}"),
 };

@@ -31,6 +31,7 @@ export const KINDS: Record<TaskKind, string> = {
   REHEARSAL: "Dry run",
   IMPORTED: "Imported",
   MEMORY: "Work on memory",
+  OBSERVED: "Observed",
 };
 
 export const KindBadge = ({ of }: { of: TaskKind | null | undefined }) =>

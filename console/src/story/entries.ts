@@ -14,7 +14,7 @@ export const useStory = (id: string, at: number | undefined, { cursors }: Paging
 const TONES: [RegExp, string][] = [
   [/Failed|Denied|Rejected|Cancelled|Expired/, "bad"],
   [/Doubted|Paused|WaitBegan|Interrupted|CapReached|Late|Drifted/, "warn"],
-  [/Succeeded|Completed|Approved|Passed/, "good"],
+  [/Succeeded|Completed|Approved|Passed|Returned/, "good"],
   [/Replied|Received|TaskStarted|Forked/, "busy"],
 ];
 

@@ -5,7 +5,7 @@ import { CallBadges, CallChanges, CallLink } from "../calls/call.tsx";
 import { counted, ERASED } from "../components/format.ts";
 import { Markdown } from "../components/markdown.tsx";
 import { Loaded } from "../components/page.tsx";
-import { Facts, Fields, TaskLink, Time } from "../components/values.tsx";
+import { Facts, Fields, TaskLink, Time, Value } from "../components/values.tsx";
 import { type Entry, toneOf } from "./entries.ts";
 
 type CallData = { call: string; attempt?: number; approval?: unknown };
@@ -34,6 +34,11 @@ export function StepDetail({ id, at, entry }: { id: string; at: number | undefin
                 <p className="label">Reasoning</p>
                 <Markdown text={reasoning} />
               </div>
+            )}
+            {entry.step !== null && entry.role === null && entry.text !== null && (
+              <Facts
+                of={{ [entry.threw ? "Error" : request === null ? "Result" : "Reply"]: <Value of={entry.text} /> }}
+              />
             )}
             {calls.map((call) => (
               <div key={call.id} className="stack call">

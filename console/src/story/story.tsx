@@ -65,7 +65,8 @@ function StoryEntry(props: EntryProps) {
   const { entry, task } = props;
   const { role, sentence, text, at, calls, child, costUsd, attachments } = entry;
   const caption = role === "USER" ? sentence : `${task.agent}${entry.step === null ? " asks" : ""}`;
-  const message = role && <Message {...{ role, caption, text, at, attachments }} />;
+  const isInput = task.isWorkflow && entry.type === "TaskStarted";
+  const message = role && !isInput && <Message {...{ role, caption, text, at, attachments }} />;
   if (calls.length > 0)
     return (
       <>
@@ -85,11 +86,13 @@ function StoryEntry(props: EntryProps) {
     message || (
       <div className={`note ${toneOf(entry.type)}`}>
         <p>
-          <span>{sentence}</span>
+          <span>
+            {sentence} {entry.name && <code>{entry.name}</code>}
+          </span>
           {costUsd !== null && <span className="figure">{usd(costUsd)}</span>}
           <Time at={at} />
         </p>
-        {text && <Value of={text} shown={400} />}
+        {text && entry.type !== "WorkflowReturned" && <Value of={text} shown={400} />}
       </div>
     )
   );
@@ -114,6 +117,11 @@ function Step({ entry, task, at }: EntryProps) {
     <>
       <b>{step === null ? "Undo" : `Step ${step}`}</b>
       <span className="calls">
+        {entry.name && (
+          <span>
+            <code>{entry.name}</code> {entry.threw && <Badge of="FAILED">Threw</Badge>}
+          </span>
+        )}
         {calls.length === 0 && <span className="muted">{entry.sentence}</span>}
         {calls.map((call) => (
           <span key={call.id}>

@@ -90,16 +90,21 @@ export function TaskList({ filter }: { filter: TaskFilter }) {
 }
 
 function GoalField() {
-  return <TextArea label="Goal" name="goal" required={!useContext(TypedContext).typed.attachments} />;
+  const { attachments, input } = useContext(TypedContext).typed;
+  return <TextArea label="Goal" name="goal" required={!attachments && !input} />;
 }
 
 function StartTask() {
   const [, navigate] = useLocation();
   const [may, { agents }] = [usePermissions(), useContext(CallerContext)];
-  const start: Submit = async ({ agent = "", goal = "", subject, context, conversation }, { key, typed }) => {
+  const start: Submit = async (
+    { agent = "", goal = "", input: data, subject, context, conversation },
+    { key, typed },
+  ) => {
     const input = {
       agent,
       goal,
+      input: jsonFrom("The input", data),
       attachments: attachedIn(typed),
       subject,
       context: jsonFrom("The context", context),
@@ -113,6 +118,7 @@ function StartTask() {
     <DialogButton id="start" label="Start a task" submit="Start" primary action={start}>
       <Select label="Agent" name="agent" options={agents} required />
       <GoalField />
+      <Field label="Input for a workflow (optional JSON)" name="input" />
       <Attach />
       {may("steer") && <Field label="Subject (optional)" name="subject" placeholder="The end user that it is about" />}
       {may("steer") && <Field label="Context for tools (optional JSON)" name="context" />}

@@ -36,4 +36,9 @@ export class WorkflowStoryFields {
     const isNamed = type === "StepRecorded" || type === "WorkflowChangeTaken";
     return isNamed ? asObject((await context.event(task.id, revision))?.content).name : null;
   }
+
+  @FieldResolver(() => Boolean, { description: "Whether the entry is a `flow.step` that threw. `text` has its error." })
+  threw(@Root() { event }: StoryEntry) {
+    return event.type === "StepRecorded" && !event.data.succeeded;
+  }
 }

@@ -143,9 +143,17 @@ export class ObservedRequest {
     const own = this.recent.get(latest);
     const joined = own && (await joinFirst([own], true));
     if (joined) return joined;
-    const found = await this.deps.exchangesBy([...known.keys()]);
-    const standing = found.filter(({ digest, isLast }) => isLast && digest === found[0]?.digest);
-    return (await joinFirst(standing, true)) ?? joinFirst(found, false);
+    // While this looks, a run that says the same may take a task from the list, and leave its own in return.
+    for (const tried = new Set<string>(); ; ) {
+      const found = await this.deps.exchangesBy([...known.keys()]);
+      const standing = found.filter(
+        ({ digest, isLast, task }) => isLast && digest === found[0]?.digest && !tried.has(task),
+      );
+      if (standing.length === 0) return joinFirst(found, false);
+      const taken = await joinFirst(standing, true);
+      if (taken) return taken;
+      for (const { task } of standing) tried.add(task);
+    }
   }
 
   /** A named run is a series of tasks with derived ids, of which the first open one takes the request. */

@@ -67,7 +67,7 @@ export class Execution {
   readonly open = new OpenRequests();
   readonly notifier: Notifier;
   private readonly closing = new AbortController();
-  readonly closed = this.closing.signal;
+  readonly closed: AbortSignal = this.closing.signal;
   /** The last revision that the code has been given, and how many requests of the log it has matched. */
   revision: number;
   matched = 0;

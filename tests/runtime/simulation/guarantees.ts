@@ -31,7 +31,15 @@ export class Guarantees {
     assert.equal(event.prevHash, events.at(-1)?.hash ?? null, "the chain holds");
     if (ENDINGS.includes(event.type)) assert.deepEqual(ofType(events, ...ENDINGS), [], "a task ends once");
     if (["ModelRequested", "ToolCallStarted"].includes(event.type)) this.intent(event, events);
+    if (task?.workflow) this.ofWorkflow(event, events);
     this.tasks.set(id, { events: [...events, event], task: fold(DOMAIN.features, task, event), start });
+  }
+
+  ofWorkflow({ type, data }, before) {
+    assert.notEqual(data.cause, "replay", "code that has not changed matches its log");
+    assert.notEqual(type, "TaskFailed", "the workflow catches every error that it is given");
+    const isSame = (earlier) => ["round", "key", "nth"].every((field) => earlier.data[field] === data[field]);
+    if (type === "StepRecorded") assert(!ofType(before, type).some(isSame), "a step is recorded once");
   }
 
   intent({ type, data, actor }, before) {

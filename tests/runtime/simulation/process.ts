@@ -7,6 +7,7 @@ import { NO_TRACER } from "../../../src/runtime/agent/tracer.ts";
 import { AgentVersions } from "../../../src/runtime/agent/versions.ts";
 import { Attachments } from "../../../src/runtime/attachments/attachments.ts";
 import { SYSTEM_CLOCK } from "../../../src/runtime/core/clock.ts";
+import { withDeadline } from "../../../src/runtime/core/deadline.ts";
 import { delegationWorker } from "../../../src/runtime/delegation/handlers.ts";
 import { Feed } from "../../../src/runtime/log/feed.ts";
 import { Log } from "../../../src/runtime/log/log.ts";
@@ -17,6 +18,7 @@ import { TaskRepository } from "../../../src/runtime/task/repository.ts";
 import { ToolExecutor } from "../../../src/runtime/tools/executor.ts";
 import { toolCallsFeature } from "../../../src/runtime/tools/tool-call.ts";
 import { Worker } from "../../../src/runtime/worker/worker.ts";
+import { workflowsWorker } from "../../../src/runtime/workflows/worker.ts";
 import { keyring } from "./keyring.ts";
 
 const QUIET = { debug() {}, info() {}, warn() {} };
@@ -45,6 +47,7 @@ export async function startProcess({ id, link, skewMs, config, queue, onError })
     toolCallsFeature({ ...parts, executor: new ToolExecutor(clock, limits.toolResultBytes) }),
     spendWorker(new SpendGuard(parts)),
     delegationWorker(parts),
+    workflowsWorker({ ...parts, runUserCode: (clock, _name, ...rest) => withDeadline(clock, ...rest) }),
   ];
   const worker = new Worker({
     ...parts,

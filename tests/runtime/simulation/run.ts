@@ -72,6 +72,7 @@ class Run {
     };
     const tool = (effect, more) => ({
       description: "A tool",
+      input: { type: "object" },
       effect,
       timeout: "3s",
       ...more,
@@ -87,7 +88,19 @@ class Run {
       pay: tool("irreversible"),
       refund: tool("irreversible", { approval: true }),
     };
+    // Each branch passes what it saw to its next call, so a replay that saw anything else would not match.
+    const branch = async (flow, name) => {
+      const saw = await flow.step("look", () => work("failed step", chance.below(1000))).catch(() => "an error");
+      await flow.tool(name, { saw, at: flow.now() }).catch(() => {});
+      return name;
+    };
+    const run = async (flow, { rounds }) => {
+      const first = await Promise.race([branch(flow, "save"), branch(flow, "lookup"), flow.sleep("2s")]);
+      await Promise.allSettled([branch(flow, "pay"), flow.tool("refund", { first }), flow.agent("helper", "Help.")]);
+      return rounds > 1 ? flow.continueAsNew({ rounds: rounds - 1 }) : flow.ask("Go on?").then(() => "Done.");
+    };
     return {
+      workflows: { process: { tools: Object.keys(tools), delegates: ["helper"], run } },
       models: { default: { complete, timeout: "3s" } },
       tools,
       agents: {
@@ -197,9 +210,9 @@ class Run {
 
   async play() {
     for (let n = 0; n < 3; n++) await this.start();
-    for (const goal of ["first", "second", "third"]) {
+    for (const goal of ["first", "second", "third", "fourth"]) {
       const request = {
-        agent: "agent",
+        ...(goal === "fourth" ? { agent: "process", input: { rounds: 2 } } : { agent: "agent" }),
         goal,
         subject: null,
         context: null,

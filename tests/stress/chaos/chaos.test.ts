@@ -30,7 +30,7 @@ async function ask(fleet, request) {
 function startTask(fleet, number, draw) {
   const slow = { lookup: draw % 700, reserve: draw % 900, pay: draw % 1100, refund: draw % 1300 };
   const input = {
-    agent: draw % 4 ? "agent" : "refunds",
+    agent: ["refunds", "agent", "order", "agent"][draw % 4],
     subject: draw % 3 ? null : `customer-${draw % 50}`,
     context: { slow },
   };

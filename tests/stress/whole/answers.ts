@@ -1,14 +1,14 @@
 import { exported } from "../../support/audit.ts";
 
 export const TASK = `id agent kind goal subject status waitingFor revision reply error question conversation createdAt
-  trigger wakesAt fork { parentId revision tools } parent { id }`;
+  isWorkflow trigger wakesAt fork { parentId revision tools } parent { id }`;
 export const CALL =
   "id tool status version arguments effect awaitsSubject supplied undoes contradicted error task { id kind }";
 
-const KINDS = "filter: { kind: [REAL, REHEARSAL, IMPORTED, MEMORY] }";
+const KINDS = "filter: { kind: [REAL, REHEARSAL, IMPORTED, MEMORY, OBSERVED] }";
 
 const LISTS = [
-  `tasks(${KINDS}, first: 1000) { totalCount nodes { ${TASK} result briefing stateBar usage { steps totalTokens costUsd } story(first: 30) { nodes { sentence text reasoning attachments { id name } } } } }`,
+  `tasks(${KINDS}, first: 1000) { totalCount nodes { ${TASK} input result briefing stateBar usage { steps totalTokens costUsd } story(first: 30) { nodes { sentence name text reasoning attachments { id name } } } } }`,
   `toolCalls(${KINDS}, first: 1000) { totalCount nodes { ${CALL} result attempts approvals { actor comment version } } }`,
   "events(first: 1000) { totalCount nodes { id type summary sentence quote } }",
   `statistics(${KINDS}) { agent agentVersion tasks completed failed cancelled totalCostUsd failures { cause count tool } }`,

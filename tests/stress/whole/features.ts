@@ -8,6 +8,7 @@ import { effects } from "./features/effects.ts";
 import { erasure } from "./features/erasure.ts";
 import { files } from "./features/files.ts";
 import { forks } from "./features/forks.ts";
+import { gateway } from "./features/gateway.ts";
 import { hostileReplies } from "./features/hostile-replies.ts";
 import { hostileTools } from "./features/hostile-tools.ts";
 import { memory } from "./features/memory.ts";
@@ -20,6 +21,7 @@ import { tenants } from "./features/tenants.ts";
 import { triggers } from "./features/triggers.ts";
 import { undo } from "./features/undo.ts";
 import { waits } from "./features/waits.ts";
+import { workflows } from "./features/workflows.ts";
 
 /**
  * A feature joins the test with a file and a line here. All its parts are optional:
@@ -41,6 +43,8 @@ export const FEATURES = [
   tenants,
   waits,
   delegation,
+  workflows,
+  gateway,
   forks,
   undo,
   memory,

@@ -111,7 +111,9 @@ export class Product {
 
   async awaitsSlot({ id, owner }) {
     const { task } = await this.api.app.core.tasks.load(id);
-    return owner !== null && dueActions(task, this.now)[0]?.kind === "callModel";
+    // The workflow asks its model directly after its first step.
+    const asks = task.workflow ? task.model.steps === 1 : dueActions(task, this.now)[0]?.kind === "callModel";
+    return owner !== null && asks;
   }
 
   async promptInFlight(id) {

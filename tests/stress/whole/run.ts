@@ -8,7 +8,7 @@ import { World } from "./world.ts";
 
 const ROUNDS = 12;
 const LAST_ROUNDS = 60;
-const ALL_KINDS = "kind: [REAL, REHEARSAL, IMPORTED, MEMORY]";
+const ALL_KINDS = "kind: [REAL, REHEARSAL, IMPORTED, MEMORY, OBSERVED]";
 /** How the product says no to a move that does not fit the moment. Any other error fails the run. */
 const REFUSALS = ["CONFLICT", "BAD_USER_INPUT"];
 

@@ -52,8 +52,8 @@ export const tasks = {
       }
     },
     async "a completed task has the model's whole answer"(run) {
-      for (const { id, kind, goal, reply, conversation } of await run.tasks("status: [COMPLETED]")) {
-        if (goal === null || conversation || kind === "MEMORY" || kind === "IMPORTED") continue;
+      for (const { id, kind, goal, reply, conversation, isWorkflow } of await run.tasks("status: [COMPLETED]")) {
+        if (goal === null || conversation || isWorkflow || kind === "MEMORY" || kind === "IMPORTED") continue;
         match(String(reply), /^Finished script-\d+ /, `Task ${id} completed with ${JSON.stringify(reply)}.`);
       }
     },
