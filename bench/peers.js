@@ -43,6 +43,7 @@ const systems = {};
 try {
   const node = options.profile ? ["--cpu-prof", `--cpu-prof-dir=${options.profile}`] : [];
   systems.perdure = await startPerdure({}, { env: { DATABASE_URL: await postgres.database("ours") }, node });
+  systems["perdure workflow"] = { run: (tasks, steps) => systems.perdure.run(tasks, steps, "plain"), stop() {} };
   for (const name of options.peers.split(",").filter(Boolean))
     systems[name] = await startPeer(name, await postgres.database(name));
 
@@ -66,9 +67,14 @@ try {
   for (const [index, [tasks, steps]] of WORKLOADS.entries()) {
     const rows = Object.entries(rates[index]).map(([name, each]) => {
       const [median, least, most] = [0.5, 0, 1].map((share) => rounded(percentile(each, share), 0));
-      const ratio = rounded(percentile(rates[index].perdure, 0.5) / median, 2);
+      const [agent, workflow] = ["perdure", "perdure workflow"].map((ours) =>
+        rounded(percentile(rates[index][ours], 0.5) / median, 2),
+      );
       const cores = rounded(percentile(loads[index][name], 0.5), 2);
-      return [name, { median, least, most, "Perdure is, times": ratio, "cores busy": cores }];
+      return [
+        name,
+        { median, least, most, "our agent is, times": agent, "our workflow is, times": workflow, "cores busy": cores },
+      ];
     });
     console.log(`Steps a second, ${tasks} x ${steps} steps`);
     console.table(Object.fromEntries(rows));

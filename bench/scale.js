@@ -4,9 +4,10 @@ import { crowd, subscribers } from "./scale/crowds.js";
 import { longTask, storage } from "./scale/history.js";
 import { limits } from "./scale/limits.js";
 import { tenantLists, turns } from "./scale/tenants.js";
+import { gateway, longWorkflow } from "./scale/workflows.js";
 import { startPostgres } from "./support/postgres.js";
 
-const PARTS = { longTask, storage, subscribers, crowd, limits, turns, tenantLists };
+const PARTS = { longTask, longWorkflow, gateway, storage, subscribers, crowd, limits, turns, tenantLists };
 const { positionals } = parseArgs({ allowPositionals: true });
 const stray = positionals.find((name) => !PARTS[name]);
 if (stray) throw new Error(`There is no part "${stray}". The parts are: ${Object.keys(PARTS).join(", ")}.`);

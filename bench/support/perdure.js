@@ -28,10 +28,10 @@ export async function startPerdure(settings, options) {
   }
 
   /** Ends when a list shows every task complete, so the read models are paid for. */
-  async function run(tasks, steps) {
-    const ids = await Promise.all(Array.from({ length: tasks }, () => start(steps)));
-    // A step is five events, so this hears only of the last task's end.
-    const query = `subscription { taskEvents(taskId: "${ids.at(-1)}", afterRevision: ${5 * steps}) { type } }`;
+  async function run(tasks, steps, agent = "bench") {
+    const ids = await Promise.all(Array.from({ length: tasks }, () => start(steps, { agent })));
+    // A step is five events of an agent and two of a workflow, so this hears only of the last task's end.
+    const query = `subscription { taskEvents(taskId: "${ids.at(-1)}", afterRevision: ${(agent === "bench" ? 5 : 2) * steps}) { type } }`;
     for await (const { data } of socket.iterate({ query })) if (data.taskEvents.type === "TaskCompleted") break;
     for (let open = 1; open > 0; ) open = await count("QUEUED, RUNNING, WAITING, PAUSED, FAILED");
   }

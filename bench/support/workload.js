@@ -42,6 +42,24 @@ export function perdureConfig({ model = {}, latencyMs = 0, ...rest } = {}) {
     models: { default: { complete, ...model } },
     tools: { work: { description: "Does some work.", input, effect: "idempotent", run: toolResult } },
     agents: { bench: { instructions: "Work.", tools: ["work"], budget: { steps: 20_000 } } },
+    workflows: { plain: { run: plainSteps }, long: { run: longWorkflow } },
     ...rest,
   };
+}
+
+/** The same code as in peers/dbos.js. */
+async function plainSteps(flow, goal) {
+  const steps = Number.parseInt(goal, 10);
+  const messages = [{ role: "user", content: "Work." }];
+  for (let step = 0; ; step++) {
+    messages.push(await flow.step("model", async () => modelReply(step >= steps)));
+    if (!messages.at(-1).tool_calls) return messages.at(-1).content;
+    messages.push({ role: "tool", content: await flow.step("work", async () => toolResult()) });
+  }
+}
+
+/** After its steps it makes one more for each signal. */
+async function longWorkflow(flow, goal) {
+  for (let step = Number.parseInt(goal, 10); step > 0; step--) await flow.step("work", toolResult);
+  for (;;) await flow.step(await flow.signal("go"), toolResult);
 }

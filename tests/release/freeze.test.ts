@@ -12,12 +12,6 @@ import { surface } from "../support/surface.ts";
 import { refunds } from "../support/unfinished-task.ts";
 
 const MAX_BYTES = 100_000;
-/**
- * Only a task with no model writes this event, as in tests/runtime/tasks/no-model.test.ts. The whole product cannot read
- * such a task yet, since its `TaskStarted` lacks the agent's fields. So no user's log holds the event either.
- */
-const NOT_IN_ANY_LOG = ["ToolCallsRequested"];
-
 test("a few of the logs that the tests have left hold every event type, and are frozen with the public names", {
   timeout: 600_000,
 }, async () => {
@@ -42,7 +36,7 @@ test("a few of the logs that the tests have left hold every event type, and are 
     chosen.push({ file, answers });
     for (const type of answers.types) missing.delete(type);
   }
-  expect([...missing]).toEqual(NOT_IN_ANY_LOG);
+  expect([...missing]).toEqual([]);
 
   mkdirSync(into);
   const write = (name, value) => writeFileSync(join(into, name), `${JSON.stringify(value, null, 2)}\n`);

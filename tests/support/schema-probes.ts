@@ -203,6 +203,8 @@ export const ROUTE_PROBES = {
     ...["report", "bundle"].flatMap((what) => [it.task, it.damaged].map((task) => ({ what, task }))),
   ],
   "/files": filesOf,
+  // The gateway takes no id. tests/e2e/gateway has one tenant continue another's conversation, and name its run.
+  "/v1": () => [],
   // A hook takes a signature and no token. It is probed with a signal for another tenant's task.
   "/hooks": () => [],
 };

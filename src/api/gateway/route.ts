@@ -13,14 +13,13 @@ import {
   serverSent,
 } from "../../domain/completions/reply.ts";
 import { badInput, describeIssues, hasCode, PerdureError } from "../../domain/core/errors.ts";
-import { asObject, type JsonObject } from "../../domain/core/json.ts";
+import { asObject, type JsonObject, nestsDeeperThan } from "../../domain/core/json.ts";
 import type { ModelSlots } from "../../runtime/agent/model-slots.ts";
 import { isBadRequest } from "../../runtime/completions/relay.ts";
 import { checkName, LimitError } from "../../runtime/core/limits.ts";
 import type { Gateway } from "../../runtime/gateway/gateway.ts";
 import type { Context } from "../core/context.ts";
 import { presentError } from "../core/errors.ts";
-import { jsonArgument } from "../core/limits.ts";
 import { logRefusals, requirePermission } from "../core/permissions.ts";
 import { bodyError, nameIn, type RouteDeps, statusOf } from "../transport/http.ts";
 import { jsonBody } from "../transport/json-body.ts";
@@ -65,7 +64,9 @@ export function gatewayRoute(deps: RouteDeps): Router {
 async function complete(request: Request, response: Response): Promise<void> {
   const { services, principal } = (response.locals.context as Context).narrowed();
   if (!request.is("application/json")) throw badInput("Send the request as application/json.");
-  const body = asObject(jsonArgument("The request", request.body, services.limits));
+  const body = asObject(request.body);
+  if (nestsDeeperThan(body, services.limits.jsonDepth))
+    throw new LimitError("The request nests too deeply", "jsonDepth", services.limits);
   const named = namesSchema.safeParse(body);
   if (!named.success) throw badInput(describeIssues(named.error).join("; "));
   const { model, user } = named.data;

@@ -26,9 +26,18 @@ export function exceededJsonLimit(text: string, { jsonDepth, jsonValues }: JsonL
     if (justOpened && ++depth > jsonDepth) return "jsonDepth";
     if (closes) depth--;
     if (depth <= 0) break;
-    if (char === '"') for (at++; at < text.length && text[at] !== '"'; at++) if (text[at] === "\\") at++;
+    if (char === '"') at = closingQuote(text, at);
   }
   return undefined;
+}
+
+function closingQuote(text: string, opening: number): number {
+  for (let at = text.indexOf('"', opening + 1); at >= 0; at = text.indexOf('"', at + 1)) {
+    let escapes = 0;
+    while (text[at - 1 - escapes] === "\\") escapes++;
+    if (escapes % 2 === 0) return at;
+  }
+  return text.length;
 }
 
 /** Each message completes a sentence such as "The payload …". */

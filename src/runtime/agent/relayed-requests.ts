@@ -36,9 +36,10 @@ export class RelayedRequests {
     const missing: { event: LoggedTaskEvent; splice: RelayedSplice; digest: string }[] = [];
     let prompt: RelayedPrompt | undefined;
     for (let next: number | null = revision; next !== null && !prompt; ) {
-      const event = await this.eventAt(next);
+      const stored = await this.log.ofTask(this.taskId, next);
+      const event = stored && (await this.log.openTaskEvent(stored));
       const splice = relayedSpliceIn(event);
-      if (!splice || event.type !== "ModelRequested" || !event.content) return undefined;
+      if (!splice || event?.type !== "ModelRequested" || !event.content) return undefined;
       prompt = this.prompts.get(`${this.taskId} ${event.content.digest}`);
       if (!prompt) missing.push({ event, splice, digest: event.content.digest });
       next = splice.after;

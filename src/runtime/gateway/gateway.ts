@@ -47,13 +47,11 @@ export class Gateway {
     const { log, slots, deployment } = this.deps;
     const [first, ...fallbacks] = upstreamsOf(deployment(), request.model);
     const name = await this.nameOf(caller, request);
-    const chat = redactedChat(request.chat, log.redaction());
-    const observed = new ObservedRequest(this.deps, name, chat);
+    const observed = new ObservedRequest(this.deps, name, request.chat);
     // The caller's own client retries, so each model is tried once.
     const attempt = async (upstream: Upstream, later: Upstream[], number: number): Promise<GatewayOutcome> => {
       const { settings, deployed } = upstream;
-      const send = () =>
-        this.attempt({ ...request, chat }, observed, name, { upstream, number, hasFallback: later.length > 0 });
+      const send = () => this.attempt(request, observed, name, { upstream, number, hasFallback: later.length > 0 });
       const asker = { isUrgent: false, tenantRef: log.tenantRef };
       const outcome = await (deployed.concurrency
         ? slots.hold(settings.name, deployed.concurrency, request.abort, send, asker)
@@ -77,13 +75,13 @@ export class Gateway {
   }
 
   private async attempt(
-    { model, chat, abort, onRecorded, onText }: GatewayRequest,
+    { model, abort, onRecorded, onText }: GatewayRequest,
     observed: ObservedRequest,
     { actor, agent }: RunName,
     { upstream, number, hasFallback }: { upstream: Upstream; number: number; hasFallback: boolean },
   ): Promise<GatewayOutcome & { fallsBack: boolean }> {
     const { log, spend, dispatcher, clock } = this.deps;
-    const { settings } = upstream;
+    const [{ settings }, { chat }] = [upstream, observed];
     const payer = { agent, tenantRef: log.tenantRef };
     if (!settings.price && (await spend.limitsDollars(payer)))
       throw new PerdureError(

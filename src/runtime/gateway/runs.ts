@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import type { AgentDefinition } from "../../domain/agent/definition.ts";
 import { chatTools } from "../../domain/agent/request/from-chat.ts";
-import { entryOf, type RelayedEntry, type RelayedPrompt } from "../../domain/agent/request/relayed.ts";
+import type { RelayedEntry, RelayedPrompt } from "../../domain/agent/request/relayed.ts";
 import { startAgentTask } from "../../domain/agent/start.ts";
 import { type Chat, conversationDigests, turnDigest } from "../../domain/completions/chat.ts";
 import { requestRelay } from "../../domain/completions/commands.ts";
@@ -29,6 +29,7 @@ import { decideAndAppend } from "../log/conflicts.ts";
 import { WrongRevisionError } from "../log/event-store.ts";
 import type { Subject } from "../log/keyring.ts";
 import type { TaskRepository } from "../task/repository.ts";
+import { prepareConversation } from "./conversations.ts";
 
 /** A request and its reply, by their revisions. */
 export interface Exchange {
@@ -79,6 +80,8 @@ const newRecent = () => new LRUCache<string, Exchange>({ max: 10_000 });
 
 /** One request of a caller. It finds the task that the request belongs to, or starts one, and logs the request there. */
 export class ObservedRequest {
+  /** The request after redaction. */
+  readonly chat: Chat;
   private readonly prefixes: string[];
   private readonly entries: RelayedEntry[];
   /** The latest exchanges of this process, which spare most requests the wait for a read model. */
@@ -88,10 +91,13 @@ export class ObservedRequest {
   constructor(
     private readonly deps: RunDeps,
     private readonly name: RunName,
-    private readonly chat: Chat,
+    given: Chat,
   ) {
-    this.prefixes = conversationDigests(chat.messages);
-    this.entries = chat.messages.map(entryOf);
+    ({
+      chat: this.chat,
+      prefixes: this.prefixes,
+      entries: this.entries,
+    } = prepareConversation(deps.log, this.keyed(""), given));
     this.recent = deps.log.shared.cache(newRecent);
   }
 
@@ -198,8 +204,16 @@ export class ObservedRequest {
   /** Undefined if the task is over, or has gone on from a reply at which it must stand. */
   private join(id: string, attempt: Attempt, match?: { exchange: Exchange; known: number; onlyIfLast: boolean }) {
     const { log, tasks, reader, clock } = this.deps;
+    const requestAt = async (revision: number | null | undefined): Promise<LoggedRequest | undefined> => {
+      const prompt = typeof revision === "number" && (await new RelayedRequests(log, id).at(revision));
+      return prompt ? { revision, prompt } : undefined;
+    };
     const append = async () => {
-      const folded = await tasks.load(id);
+      const [folded, answered, reply] = await Promise.all([
+        tasks.load(id),
+        requestAt(match?.exchange.request),
+        match && reader.eventAt(id, match.exchange.reply),
+      ]);
       const { task } = folded ?? {};
       if (!task?.observation || task.lifecycle.ending || !task.conversation.open || (await log.isErased(task)))
         return undefined;
@@ -208,17 +222,14 @@ export class ObservedRequest {
       if (match?.onlyIfLast && !isLast) return undefined;
       requireAllowed(task);
 
-      const requests = new RelayedRequests(log, id);
-      const requestAt = async (revision: number | null): Promise<LoggedRequest | undefined> => {
-        const prompt = revision === null ? undefined : await requests.at(revision);
-        return revision === null || !prompt ? undefined : { revision, prompt };
-      };
       const revisions = [
         ...task.calls.filter(isOpen).map(({ requestRevision }) => requestRevision),
         match?.exchange.reply ?? lastReply ?? [],
       ];
       const replies = (
-        await Promise.all([...new Set(revisions.flat())].map((each) => reader.eventAt(id, each)))
+        await Promise.all(
+          [...new Set(revisions.flat())].map((each) => (each === reply?.revision ? reply : reader.eventAt(id, each))),
+        )
       ).flatMap((each) => each ?? []);
       const latest = isLast ? undefined : await requestAt(last);
       const repeated = latest
@@ -227,7 +238,7 @@ export class ObservedRequest {
             replies.find(({ revision }) => revision === lastReply),
           )
         : 0;
-      const base = match && match.known >= repeated ? await requestAt(match.exchange.request) : latest;
+      const base = match && match.known >= repeated ? answered : latest;
       const recorder = new Recorder(task, base, replies, { now: clock.now(), actor: this.name.actor }, log.redacted);
       return this.save(recorder, folded, Math.max(match?.known ?? 0, repeated), attempt);
     };

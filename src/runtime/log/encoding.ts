@@ -106,15 +106,48 @@ export async function decode<C extends Catalog>(
     if (!(error instanceof MissingKeyError)) throw error;
     throw new CorruptLogError(stored, "its key is missing, and no erasure is logged. Restore the perdure_keys schema");
   });
+  return decodeUnder(protection, log, catalog, stored, header);
+}
+
+type Protection = Awaited<ReturnType<KeysAndBlobs["protectionOf"]>>;
+
+/** Like `decode`, for a run of events. It looks a key up once, and makes no promise for an event that needs no read. */
+export function decoder<C extends Catalog>(log: KeysAndBlobs, catalog: C) {
+  const protections = new Map<string | null, Protection>();
+  return (stored: StoredEvent): Logged<C> | Promise<Logged<C>> => {
+    const header = decodeHeader(stored);
+    const known = protections.get(header.keyId);
+    if (known !== undefined) return decodeUnder(known, log, catalog, stored, header);
+    return decode(log, catalog, stored).then(async (event) => {
+      protections.set(header.keyId, await log.protectionOf(header.keyId, header.stream));
+      return event;
+    });
+  };
+}
+
+function decodeUnder<C extends Catalog>(
+  protection: Protection,
+  log: KeysAndBlobs,
+  catalog: C,
+  stored: StoredEvent,
+  header: Header,
+): Logged<C> | Promise<Logged<C>> {
   const erased = protection?.key === null;
   if (erased || header.contentDigest === null) return assemble(catalog, stored, header, null, erased);
   if (stored.source) return assemble(catalog, stored, header, stored.source.content, false);
   const key = protection?.key ?? null;
   const { kind, payload } = unwrap(header, stored, key);
-  const pointer = kind === "blob" && orCorrupt(stored, MALFORMED, () => blobPointer.parse(parse(payload)));
-  const bytes = pointer ? await log.readBlob(pointer, key && { key }) : payload;
-  const content = kind === "bytes" ? bytes : orCorrupt(stored, MALFORMED, () => parse(bytes));
-  return assemble(catalog, stored, header, content, false);
+  const withContent = (bytes: Buffer) =>
+    assemble(
+      catalog,
+      stored,
+      header,
+      kind === "bytes" ? bytes : orCorrupt(stored, MALFORMED, () => parse(bytes)),
+      false,
+    );
+  if (kind !== "blob") return withContent(payload);
+  const pointer = orCorrupt(stored, MALFORMED, () => blobPointer.parse(parse(payload)));
+  return log.readBlob(pointer, key && { key }).then(withContent);
 }
 
 export function peekEvent<C extends Catalog>(catalog: C, stored: StoredEvent): Logged<C> {

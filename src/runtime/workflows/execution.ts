@@ -16,6 +16,7 @@ import { workflowOf } from "../../domain/workflows/state.ts";
 import { relayedSpliceIn } from "../agent/relayed-requests.ts";
 import type { Limits } from "../core/limits.ts";
 import { Notifier } from "../core/notifier.ts";
+import { decoder } from "../log/encoding.ts";
 import type { Log } from "../log/log.ts";
 import type { TaskContext } from "../tools/contract.ts";
 import { contextOf } from "../tools/task-context.ts";
@@ -58,6 +59,13 @@ interface ExecutionOptions {
 
 /** How long code that is waiting for something else gets to ask for what the log has next. Agents' libraries use timers. */
 const GRACE_MS = { plain: 1000, withModels: 5000 };
+
+const ASKED_FOR = new Set<TaskEvent["type"]>([
+  "StepRecorded",
+  "ToolCallsRequested",
+  "ModelRequested",
+  "WorkflowReturned",
+]);
 
 /**
  * One run of a workflow's function. It is given the task's stored events one at a time, and nothing else resolves its
@@ -143,17 +151,25 @@ export class Execution {
     const { log, recent } = this.options;
     for (let event = recent?.(this.revision + 1); event && this.revision < upTo; event = recent?.(this.revision + 1))
       await this.take(event);
-    if (this.revision < upTo) {
-      for await (const page of log.pages(taskStream(this.task.id), this.revision + 1, upTo))
-        for (const stored of page) await this.take(await log.openTaskEvent(stored));
+    const stream = taskStream(this.task.id);
+    const pages = log.pages(stream, this.revision + 1, upTo);
+    // The store reads the next page while the code is given this one.
+    for (let next = await pages.next(); !next.done; ) {
+      const reading = pages.next();
+      reading.catch(() => {});
+      const { value: page } = next;
+      const open = decoder(log, log.domain.taskEvents);
+      await log.reading(stream, async () => {
+        for (const stored of page) await this.take(await open(stored));
+      });
+      next = await reading;
     }
     await this.begin();
   }
 
   /** Lets the code run until it waits. A tick that is queued from a promise comes after all that promises lead to. */
-  private async settle(): Promise<void> {
-    await undefined;
-    await new Promise((resolve) => (this.usesModels ? setImmediate(resolve) : process.nextTick(resolve)));
+  private settle(): Promise<void> {
+    return new Promise((resolve) => (this.usesModels ? setImmediate(resolve) : process.nextTick(resolve)));
   }
 
   private readonly touch = (): void => {
@@ -166,7 +182,7 @@ export class Execution {
     const { start } = this;
     if (!start) return;
     this.start = undefined;
-    start();
+    await Promise.resolve().then(start);
     await this.settle();
   }
 
@@ -187,6 +203,7 @@ export class Execution {
     this.calls = evolveCalls(this.calls, event);
     const deliver = await this.match(event);
     this.revision = event.revision;
+    if (ASKED_FOR.has(event.type)) this.matched++;
     if (!deliver) return;
     this.time = Math.max(this.time, deliver.at);
     deliver.settle();
@@ -195,22 +212,20 @@ export class Execution {
   }
 
   /** Finds the request that the event is about. If the event ends that request, it gives the way to tell the code. */
-  private async match(event: TaskEvent): Promise<Delivery | undefined> {
+  private match(event: TaskEvent): Delivery | undefined | Promise<Delivery | undefined> {
     switch (event.type) {
       case "StepRecorded":
         return this.stepOutcome(event);
       case "ToolCallsRequested":
-        for (const [index, written] of (event.content?.calls ?? []).entries())
-          await this.matchCall(event, written, index);
-        return undefined;
+        return this.matchCalls(event);
       case "ModelRequested":
-        return void (await this.matchModelRequest(event));
+        return this.matchModelRequest(event);
       case "ModelReplied":
       case "ModelFailed":
       case "ModelAbandoned":
         return this.modelOutcome(event);
       case "WorkflowReturned":
-        return void (await this.matchResult(event));
+        return this.matchResult(event);
       case "WorkflowChangeTaken":
         return void this.open.changes.delete(event.data.key);
       case "TaskResumed":
@@ -232,10 +247,7 @@ export class Execution {
     await this.begin();
     for (const began = log.clock.elapsedMs(); ; ) {
       const found = find();
-      if (found) {
-        this.matched++;
-        return found;
-      }
+      if (found) return found;
       const grace = GRACE_MS[this.usesModels || event.type === "ModelRequested" ? "withModels" : "plain"];
       const leftMs = began + (this.open.isEmpty ? patienceMs : grace) - log.clock.elapsedMs();
       if (this.open.ending || leftMs <= 0)
@@ -245,15 +257,18 @@ export class Execution {
     }
   }
 
-  private async stepOutcome(event: EventOf<"StepRecorded">): Promise<Delivery> {
+  /** A long replay is mostly steps, so one that has been asked for is matched without a wait. */
+  private stepOutcome(event: EventOf<"StepRecorded">): Delivery | Promise<Delivery> {
     const { steps } = this.open;
     const { name = "", result, error } = event.content ?? {};
     const id = stepId(event.data);
-    const step = await this.expect(
-      event,
-      () => steps.get(id),
-      () => stepText(name),
-    );
+    const step = steps.get(id);
+    if (!step)
+      return this.expect(
+        event,
+        () => steps.get(id),
+        () => stepText(name),
+      ).then(() => this.stepOutcome(event));
     steps.delete(id);
     return {
       at: event.data.supplied?.at ?? event.at,
@@ -262,6 +277,10 @@ export class Execution {
           ? step.reject(Object.assign(new Error(error.message), error))
           : step.resolve(result === undefined ? undefined : copyOf(result)),
     };
+  }
+
+  private async matchCalls(event: EventOf<"ToolCallsRequested">): Promise<undefined> {
+    for (const [index, written] of (event.content?.calls ?? []).entries()) await this.matchCall(event, written, index);
   }
 
   private async matchCall(event: EventOf<"ToolCallsRequested">, written: WrittenCall, index: number): Promise<void> {
@@ -319,7 +338,7 @@ export class Execution {
   }
 
   /** A request is known by its conversation, so that a new system prompt or other settings do not stop an open task. */
-  private async matchModelRequest(event: EventOf<"ModelRequested">): Promise<void> {
+  private async matchModelRequest(event: EventOf<"ModelRequested">): Promise<undefined> {
     const asked = relayedSpliceIn(event)?.asked;
     const find = () => {
       const alike = [...this.open.models].filter(
@@ -351,7 +370,7 @@ export class Execution {
     return { at: event.at, settle: () => request.resolve(event) };
   }
 
-  private async matchResult(event: EventOf<"WorkflowReturned">): Promise<void> {
+  private async matchResult(event: EventOf<"WorkflowReturned">): Promise<undefined> {
     const logged = event.content?.result ?? null;
     const stored = (result: Json) => this.options.log.redacted({ type: event.type, content: { result } }).content;
     const find = () => {

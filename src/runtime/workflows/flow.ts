@@ -82,12 +82,12 @@ export function createFlow(host: FlowHost): Flow {
     goal: host.goal,
 
     step: (name, run, options = {}) =>
-      request<unknown>((promised) => {
+      request<unknown>(({ resolve, reject }) => {
         if (typeof run !== "function") throw new TypeError(`The step "${name}" needs a function to run.`);
-        const rules = stepRules(options);
+        const { timeoutMs, retries, isRead } = stepRules(options);
         const known = named.get(name) ?? { key: host.keyOf(nameOf("step", name)), count: 0 };
         named.set(name, known);
-        const step = { ...promised, ...rules, key: known.key, nth: known.count++, name, run };
+        const step = { resolve, reject, timeoutMs, retries, isRead, key: known.key, nth: known.count++, name, run };
         open.steps.set(stepId(step), step);
       }) as Promise<never>,
 

@@ -205,6 +205,8 @@ test("one tenant's conversation neither joins nor shows to another's", async () 
   const { api } = await started({ auth: { tokens } });
   const { messages, tasks } = await outsider(api, { token: "north" }).loop("Read 1 page.");
   expect((await outsider(api, { token: "south" }).ask([...messages, user("More.")])).task).not.toBe(tasks[0]);
+  const named = (token) => outsider(api, { token, headers: { "Perdure-Run": "shared" } }).ask([user("Hello.")]);
+  expect((await named("north")).task).not.toBe((await named("south")).task);
   expect([await api.as("south").task(tasks[0]), await api.fields(tasks[0], "tenant")]).toEqual([
     null,
     { tenant: "north" },

@@ -48,7 +48,7 @@ test("the simulation reaches every event of the loop, its calls and its budget, 
   forEveryOrder(({ events }) => {
     for (const { type } of events) seen.add(type);
   });
-  const { WaitAnswered, UndoRequested, ToolCallReplayed, ...ofCalls } = callEvents;
+  const { WaitAnswered, UndoRequested, ToolCallReplayed, ToolCallWithdrawn, ...ofCalls } = callEvents;
   const loop = [
     ...["TaskStarted", "TaskPaused", "TaskResumed", "TaskCompleted", "TaskFailed", "TaskCancelled"],
     ...["TaskClaimed", "TaskReleased", "MessageReceived", "ConversationClosed"],
