@@ -233,7 +233,7 @@ export class TaskFields {
   @FieldResolver(() => JsonScalar, {
     nullable: true,
     description:
-      "The request that the ModelRequested or SummaryRequested event at this revision logged, with its `provider`, its `adapter` and the `digest` of the body that was sent. For the provider `openai` it is a chat-completions request.",
+      "The request that the ModelRequested or SummaryRequested event at this revision logged, with its `provider`, its `adapter` and the `digest` of the body that was sent. For the provider `openai` it is a chat-completions request, as it is in a workflow or an observed task. It is null for a step that asked no model.",
   })
   modelRequest(@Root() task: TaskSummary, @Arg("revision", () => Int) revision: number, @Ctx() { services }: Context) {
     return services.reader.modelRequest(task, revision);

@@ -85,7 +85,7 @@ export class StatisticsResolver {
   @Needs("inspect")
   @Query(() => [StatisticsType], {
     description:
-      "Gives statistics for each agent and version. Unless the filter names a kind, it counts REAL tasks, and totals the cost of all kinds. `lastDays` keeps to the days of `calendar`.",
+      "Gives statistics for each agent and version. Unless the filter names a kind, it counts REAL and OBSERVED tasks, and totals the cost of all kinds. `lastDays` keeps to the days of `calendar`.",
   })
   async statistics(
     @NullableArg("filter", () => TaskFilter) filter: Maybe<TaskFilter>,

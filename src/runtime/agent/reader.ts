@@ -62,7 +62,7 @@ export class AgentReader extends TaskReader {
     return output ? output.value : "";
   }
 
-  /** The request that the `ModelRequested` or `SummaryRequested` event at that revision logged. Null once erased. */
+  /** The request that the `ModelRequested` or `SummaryRequested` event at that revision logged. Null once erased, and for a step with no model. */
   async modelRequest(task: TaskAtRevision, revision: number): Promise<JsonObject | null> {
     const found = await this.rebuilt(task, revision);
     if (!found) return null;
@@ -101,6 +101,7 @@ export class AgentReader extends TaskReader {
     // Requests are mostly asked for in order, so they are served in order, and the last replay goes on from where it stopped.
     return this.replaying.run(task.id, async () => {
       const event = revision >= 0 && revision <= task.revision ? await this.eventAt(task.id, revision) : undefined;
+      if (event?.type === "StepRecorded" || event?.type === "ToolCallsRequested") return null;
       if (event?.type !== "ModelRequested" && event?.type !== "SummaryRequested") {
         const found = event ? `is ${event.type}, not ModelRequested or SummaryRequested` : "does not exist";
         throw badInput(`Revision ${revision} of task ${task.id} ${found}.`);

@@ -83,8 +83,10 @@ class WorkflowRun {
 
   /** Gives how long the job may then wait for news. */
   private async planRequests(unit: UnitOfWork, { execution, planner, version }: Running): Promise<number> {
-    unit.apply(confirmReplay(unit.worker, version));
+    const isJustMatched = unit.apply(confirmReplay(unit.worker, version)) !== undefined;
     await this.history.takeVersionOf(unit.task);
+    // What the calls have had waiting, such as an answer, comes before anything new.
+    if (isJustMatched) return 0;
     const standstill = await planner.plan(unit);
     const untilMs = (standstill.until ?? Infinity) - unit.now;
     const isBehind = execution.revision < unit.task.revision;

@@ -40,7 +40,7 @@ const NOWHERE = "http://127.0.0.1:9/v1";
 function newProject() {
   const folder = scratchFolder();
   mkdirSync(join(folder, "node_modules"));
-  for (const scope of ["@types", "@ai-sdk"])
+  for (const scope of ["@types", "@ai-sdk", "ai"])
     symlinkSync(join(ROOT, "node_modules", scope), join(folder, "node_modules", scope));
   return folder;
 }

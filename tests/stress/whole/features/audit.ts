@@ -31,9 +31,9 @@ export const audit = {
     },
     async "each logged request is one that the model got"(run) {
       const sent = new Set(run.world.prompts.map((body) => JSON.stringify(JSON.parse(body).messages)));
-      const tasks = await run.tasks("", "id kind goal fork { revision } steps { nodes { request } }");
+      const tasks = await run.tasks("", "id kind goal fork { revision } steps { nodes { request revision } }");
       for (const { id, fork, steps } of tasks.filter(({ kind, goal }) => kind !== "IMPORTED" && goal !== null)) {
-        const last = steps.nodes.at(-1)?.request;
+        const last = steps.nodes.findLast(({ request, revision }) => request !== revision)?.request;
         if (last === undefined || last <= (fork?.revision ?? -1)) continue;
         ok(
           sent.has(JSON.stringify(textOnly((await run.api.request(id, last)).messages))),
