@@ -122,7 +122,7 @@ function Step({ entry, task, at }: EntryProps) {
             <code>{entry.name}</code> {entry.threw && <Badge of="FAILED">Threw</Badge>}
           </span>
         )}
-        {calls.length === 0 && <span className="muted">{entry.sentence}</span>}
+        {calls.length === 0 && (!entry.name || task.fork) && <span className="muted">{entry.sentence}</span>}
         {calls.map((call) => (
           <span key={call.id}>
             <code>{call.tool}</code> <CallBadges call={call} /> <span className="muted">{votesText(call)}</span>

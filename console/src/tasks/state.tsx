@@ -90,7 +90,7 @@ function About({ task: { id, goal, stage, agentVersion, trigger, parent, fork, s
           }}
         />
         <details>
-          <summary>The state bar that the model sees</summary>
+          <summary>The state bar</summary>
           <Value of={stateBar ?? ERASED} />
         </details>
       </div>

@@ -5,6 +5,7 @@ import type { ModelResponse } from "../agent/model-requests.ts";
 import type { ReplyUsage } from "../agent/usage.ts";
 import type { JsonObject } from "../core/json.ts";
 import type { Instant } from "../core/time.ts";
+import { wireId } from "../task/call-ids.ts";
 
 /** What every chunk of one reply repeats. */
 export interface Envelope {
@@ -18,7 +19,7 @@ export function withCallIds(reply: Reply, request: number): Reply {
   const calls = reply.calls.map((call, index) => {
     const isOwn =
       call.providerId && reply.calls.findIndex(({ providerId }) => providerId === call.providerId) === index;
-    return isOwn ? call : { ...call, providerId: `call_${request}_${index}` };
+    return isOwn ? call : { ...call, providerId: wireId({ step: request, index }) };
   });
   return { ...reply, calls };
 }

@@ -32,7 +32,7 @@ export function callRef(call: CallSummary): { call: string; tool: string | null 
 }
 
 /** The id that providers see. It has nine letters and digits, the narrowest form that any of them insists on. */
-export function wireId(call: CallSummary): string {
+export function wireId(call: Pick<CallSummary, "step" | "index">): string {
   return `c${call.step.toString(36).padStart(6, "0")}${call.index.toString(36).padStart(2, "0")}`;
 }
 

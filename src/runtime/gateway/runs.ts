@@ -1,6 +1,5 @@
 import { randomUUID } from "node:crypto";
 import { LRUCache } from "lru-cache";
-import type { AgentDefinition } from "../../domain/agent/definition.ts";
 import { chatTools } from "../../domain/agent/request/from-chat.ts";
 import type { RelayedEntry, RelayedPrompt } from "../../domain/agent/request/relayed.ts";
 import { startAgentTask } from "../../domain/agent/start.ts";
@@ -12,7 +11,7 @@ import type { Actor } from "../../domain/core/actor.ts";
 import { PerdureError } from "../../domain/core/errors.ts";
 import type { JsonObject } from "../../domain/core/json.ts";
 import { chunksOf } from "../../domain/core/lists.ts";
-import { importedAgent, NO_GOAL } from "../../domain/forks/import.ts";
+import { NO_GOAL } from "../../domain/forks/import.ts";
 import { openingOf, Recorder, toolNamesIn } from "../../domain/gateway/recorder.ts";
 import type { StreamHead } from "../../domain/log/envelope.ts";
 import { nameFor, type Owner } from "../../domain/log/owner.ts";
@@ -29,6 +28,7 @@ import { decideAndAppend } from "../log/conflicts.ts";
 import { WrongRevisionError } from "../log/event-store.ts";
 import type { Subject } from "../log/keyring.ts";
 import type { TaskRepository } from "../task/repository.ts";
+import { observedAgent } from "./agents.ts";
 import { prepareConversation } from "./conversations.ts";
 
 /** A request and its reply, by their revisions. */
@@ -43,12 +43,6 @@ export interface Exchange {
 
 /** The exchanges that have these digests: in the order of the digests, then the last of a task first, then the newest. */
 export type ExchangesBy = (digests: string[]) => Promise<Exchange[]>;
-
-declare module "../tools/deployment.ts" {
-  interface Deployment {
-    gateway: { idleMs: number };
-  }
-}
 
 export type RunDeps = StarterDeps & { tasks: TaskRepository; exchangesBy: ExchangesBy };
 
@@ -285,27 +279,4 @@ function requireAllowed({ id, lifecycle, budget }: Task): void {
   const spent = spentMeasures(budget);
   if (spent.length > 0)
     throw new PerdureError("LIMIT_EXCEEDED", `Task ${id} has spent its budget: ${spent.join(", ")}.`);
-}
-
-const newAgents = () => new LRUCache<string, AgentDefinition>({ max: 500 });
-
-/** The version holds only structure, as an import's does. Equal ones are one object, which is registered once. */
-async function observedAgent(
-  { log, deployment, versions }: RunDeps,
-  name: string,
-  { settings }: Upstream,
-  toolNames: string[],
-) {
-  const { agents, gateway } = deployment();
-  const made = importedAgent(log.domain.features, name, { toolNames, steps: 0 }, [settings], agents.get(name));
-  const unlimited = {
-    ...made,
-    idleMs: gateway.idleMs,
-    budget: { ...made.budget, limits: { ...made.budget.limits, steps: null } },
-  };
-  const known = log.shared.get(newAgents);
-  const key = JSON.stringify(unlimited);
-  const definition = known.get(key) ?? unlimited;
-  known.set(key, definition);
-  return { definition, agentVersion: await versions.register(definition) };
 }

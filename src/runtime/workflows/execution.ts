@@ -1,14 +1,13 @@
 import { setMaxListeners } from "node:events";
 import { withRetry } from "../../domain/agent/model.ts";
 import { messageOf } from "../../domain/core/errors.ts";
-import { asObject, copyOf, type Json, parseJson, sameJson } from "../../domain/core/json.ts";
+import { asObject, copyOf, type Json, sameJson } from "../../domain/core/json.ts";
 import { singleLine } from "../../domain/core/text.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { nameFor } from "../../domain/log/owner.ts";
 import { taskIdOf, taskStream } from "../../domain/log/streams.ts";
-import { TOOK_EFFECT } from "../../domain/task/call-doubt.ts";
 import type { WrittenCall } from "../../domain/task/call-events.ts";
-import { type EventAt, endingOf } from "../../domain/task/call-payloads.ts";
+import type { EventAt } from "../../domain/task/call-payloads.ts";
 import { type Call, evolveCalls, isCallEvent, isOpen } from "../../domain/task/calls.ts";
 import type { EventOf, TaskEvent } from "../../domain/task/events.ts";
 import type { Task } from "../../domain/task/task.ts";
@@ -20,32 +19,12 @@ import { decoder } from "../log/encoding.ts";
 import type { Log } from "../log/log.ts";
 import type { TaskContext } from "../tools/contract.ts";
 import { contextOf } from "../tools/task-context.ts";
-import { FlowError, type WorkflowCode } from "./contract.ts";
+import type { WorkflowCode } from "./contract.ts";
 import { createFlow, NO_RETRIES } from "./flow.ts";
-import {
-  type CallRequest,
-  callText,
-  type Ending,
-  type ModelRequest,
-  modelText,
-  OpenRequests,
-  stepId,
-  stepText,
-} from "./requests.ts";
+import type { Delivery } from "./outcomes.ts";
+import { callDelivery, originOf, stepDelivery } from "./outcomes.ts";
+import { callText, type Ending, Mismatch, modelText, OpenRequests, stepId, stepText } from "./requests.ts";
 import { storable } from "./values.ts";
-
-/** Where the code does something other than the log says. */
-export class Mismatch extends Error {
-  constructor(
-    readonly revision: number,
-    readonly step: number,
-    /** These follow "the log has" and "the code". */
-    readonly logged: string,
-    readonly actual: string,
-  ) {
-    super(`At revision ${revision} the log has ${logged}, but the code ${actual}.`);
-  }
-}
 
 interface ExecutionOptions {
   log: Log;
@@ -260,7 +239,7 @@ export class Execution {
   /** A long replay is mostly steps, so one that has been asked for is matched without a wait. */
   private stepOutcome(event: EventOf<"StepRecorded">): Delivery | Promise<Delivery> {
     const { steps } = this.open;
-    const { name = "", result, error } = event.content ?? {};
+    const { name = "" } = event.content ?? {};
     const id = stepId(event.data);
     const step = steps.get(id);
     if (!step)
@@ -270,13 +249,7 @@ export class Execution {
         () => stepText(name),
       ).then(() => this.stepOutcome(event));
     steps.delete(id);
-    return {
-      at: event.data.supplied?.at ?? event.at,
-      settle: () =>
-        error
-          ? step.reject(Object.assign(new Error(error.message), error))
-          : step.resolve(result === undefined ? undefined : copyOf(result)),
-    };
+    return stepDelivery(step, event);
   }
 
   private async matchCalls(event: EventOf<"ToolCallsRequested">): Promise<undefined> {
@@ -284,23 +257,11 @@ export class Execution {
   }
 
   private async matchCall(event: EventOf<"ToolCallsRequested">, written: WrittenCall, index: number): Promise<void> {
-    const { newCalls, loggedCalls } = this.open;
-    const stored = (args: string) =>
-      parseJson(
-        this.options.log.redacted({ type: event.type, content: { calls: [{ arguments: args }] } }).content.calls[0]
-          ?.arguments ?? "",
-      );
-    const isSame = ({ name, input }: CallRequest) => {
-      const args = JSON.stringify(input);
-      return name === written.name && (args === written.arguments || sameJson(stored(args), stored(written.arguments)));
-    };
-    const find = () => {
-      for (const request of newCalls) if (isSame(request)) return request;
-      return undefined;
-    };
+    const { open, options } = this;
+    const find = () => open.callLike(written, options.log);
     const request = await this.expect(event, find, () => callText(written.name, written.arguments));
-    newCalls.delete(request);
-    loggedCalls.set(`${event.data.step}.${index}`, request);
+    open.newCalls.delete(request);
+    open.loggedCalls.set(`${event.data.step}.${index}`, request);
   }
 
   private async callOutcome(event: Extract<TaskEvent, { data: { call: string; tool: string | null } }>) {
@@ -309,46 +270,12 @@ export class Execution {
     if (!call || !request || isOpen(call)) return undefined;
     this.open.loggedCalls.delete(call.id);
     const source = call.outcomeRevision === event.revision ? event : await this.eventAt(call.outcomeRevision ?? 0);
-    const ending = endingOf(call, () => source);
-    const origin = await this.originOf(source);
-    const isWait = call.tool === "wait_for_signal" || call.tool === "ask_person";
-    const isDenied = origin.type === "ToolCallDenied" || origin.type === "ApprovalExpired";
-    const isTimeout = origin.type === "ToolCallFailed" && (origin.data.cause === "timeout" || isWait);
-    const reason = isDenied ? "denied" : isTimeout ? "timeout" : "failed";
-    return {
-      at: origin.at,
-      settle() {
-        if (!ending?.ok)
-          return request.reject(new FlowError(reason, ending ? ending.prefix + ending.value : "The call failed."));
-        if (call.tool === "sleep") return request.resolve(undefined);
-        request.resolve(ending.value === TOOK_EFFECT ? null : copyOf(ending.value));
-      },
-    };
+    return callDelivery(request, call, source, await originOf(this.options.log, this.context.taskId, source));
   }
 
-  /** A dry run is shown the time and the kind of outcome that its parent saw, so that it takes the same path. */
-  private async originOf(outcome: TaskEvent, taskId = this.context.taskId): Promise<TaskEvent> {
-    if (outcome.type !== "ToolCallReplayed" || outcome.data.sourceRevision === null) return outcome;
-    const { log } = this.options;
-    const own = await log.requireOfTask(taskId, outcome.revision);
-    const forked = log.peekTaskEvent(await log.storedAt({ stream: own.stream, revision: 0 }));
-    if (forked.type !== "TaskForked") return outcome;
-    const { parent } = forked.data;
-    return this.originOf(await log.openTaskEvent(await log.requireOfTask(parent, outcome.data.sourceRevision)), parent);
-  }
-
-  /** A request is known by its conversation, so that a new system prompt or other settings do not stop an open task. */
   private async matchModelRequest(event: EventOf<"ModelRequested">): Promise<undefined> {
     const asked = relayedSpliceIn(event)?.asked;
-    const find = () => {
-      const alike = [...this.open.models].filter(
-        (each) =>
-          each.sentAt === null && each.asked.model === asked?.model && each.asked.conversation === asked.conversation,
-      );
-      const isSame = (each: ModelRequest) => each.asked.whole === asked?.whole;
-      const isDue = (each: ModelRequest) => each.retry.attempts === event.data.attempt - 1;
-      return alike.find((each) => isSame(each) && isDue(each)) ?? alike.find(isSame) ?? alike.find(isDue) ?? alike[0];
-    };
+    const find = () => asked && this.open.modelRequestLike(asked, event.data.attempt);
     const request = await this.expect(event, find, () => modelText(asked?.model ?? event.data.model, "certain"));
     request.sentAt = event.revision;
     request.retry = { ...request.retry, attempts: event.data.attempt, retryAt: null };
@@ -388,9 +315,4 @@ export class Execution {
     const { log, recent } = this.options;
     return recent?.(revision) ?? log.openTaskEvent(await log.requireOfTask(this.task.id, revision));
   }
-}
-
-interface Delivery {
-  at: Instant;
-  settle(): void;
 }

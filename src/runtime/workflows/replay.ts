@@ -4,7 +4,8 @@ import type { Replay } from "../forks/replay.ts";
 import type { Log } from "../log/log.ts";
 import { livingOwner } from "../log/owners.ts";
 import type { Deployment } from "../tools/deployment.ts";
-import { Execution, Mismatch } from "./execution.ts";
+import { Execution } from "./execution.ts";
+import { Mismatch } from "./requests.ts";
 
 const PATIENCE_MS = 10_000;
 

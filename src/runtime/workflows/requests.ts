@@ -4,9 +4,12 @@ import type { RetryState } from "../../domain/agent/model.ts";
 import type { RelayedSplice } from "../../domain/agent/request/relayed.ts";
 import type { Chat } from "../../domain/completions/chat.ts";
 import type { Json } from "../../domain/core/json.ts";
+import { parseJson, sameJson } from "../../domain/core/json.ts";
 import { singleLine } from "../../domain/core/text.ts";
+import type { WrittenCall } from "../../domain/task/call-events.ts";
 import type { EventOf } from "../../domain/task/events.ts";
 import type { StepId } from "../../domain/workflows/commands.ts";
+import type { Log } from "../log/log.ts";
 import type { StepContext } from "./contract.ts";
 
 interface Promised<Value> {
@@ -59,6 +62,30 @@ export class OpenRequests {
     return this.steps.size + this.newCalls.size + this.loggedCalls.size + this.models.size === 0;
   }
 
+  /** The oldest new call that would be logged as this one was. */
+  callLike(written: WrittenCall, log: Log): CallRequest | undefined {
+    const stored = (args: string) =>
+      parseJson(
+        log.redacted({ type: "ToolCallsRequested", content: { calls: [{ arguments: args }] } }).content.calls[0]
+          ?.arguments ?? "",
+      );
+    for (const request of this.newCalls) {
+      const args = request.name === written.name ? JSON.stringify(request.input) : undefined;
+      if (args && (args === written.arguments || sameJson(stored(args), stored(written.arguments)))) return request;
+    }
+    return undefined;
+  }
+
+  /** A request is known by its conversation, so that a new system prompt or other settings do not stop an open task. */
+  modelRequestLike({ model, conversation, whole }: ModelRequest["asked"], attempt: number): ModelRequest | undefined {
+    const alike = [...this.models].filter(
+      ({ sentAt, asked }) => sentAt === null && asked.model === model && asked.conversation === conversation,
+    );
+    const isSame = ({ asked }: ModelRequest) => asked.whole === whole;
+    const isDue = ({ retry }: ModelRequest) => retry.attempts === attempt - 1;
+    return alike.find((each) => isSame(each) && isDue(each)) ?? alike.find(isSame) ?? alike.find(isDue) ?? alike[0];
+  }
+
   /** What the code does that the log has not confirmed, in words that follow "the code". */
   describe(): string {
     const asked = [
@@ -72,6 +99,19 @@ export class OpenRequests {
       return ending.kind === "returned" ? `returns ${singleLine(JSON.stringify(ending.value), 300)}` : "starts afresh";
     if (asked.length > 0) return `asks for ${asked.slice(0, 3).join(", and ")}${asked.length > 3 ? ", and more" : ""}`;
     return this.isEmpty ? "waits for something that is not a promise of flow" : "still waits for an earlier call";
+  }
+}
+
+/** Where the code does something other than the log says. */
+export class Mismatch extends Error {
+  constructor(
+    readonly revision: number,
+    readonly step: number,
+    /** These follow "the log has" and "the code". */
+    readonly logged: string,
+    readonly actual: string,
+  ) {
+    super(`At revision ${revision} the log has ${logged}, but the code ${actual}.`);
   }
 }
 

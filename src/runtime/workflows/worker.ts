@@ -15,9 +15,10 @@ import { checkInput } from "../agent/input.ts";
 import { retryWhileUnavailable } from "../core/retry.ts";
 import type { RunFeature, WorkerFeature } from "../worker/feature.ts";
 import type { UnitOfWork } from "../worker/unit-of-work.ts";
-import { Execution, Mismatch } from "./execution.ts";
+import { Execution } from "./execution.ts";
 import { WorkflowHistory } from "./history.ts";
 import { Planner, type PlannerDeps } from "./planner.ts";
+import { Mismatch } from "./requests.ts";
 
 /** How long the code may wait for something other than `flow`, while it has asked for nothing. */
 const PATIENCE_MS = 300_000;

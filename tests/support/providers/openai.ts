@@ -35,10 +35,11 @@ export const chat = {
       files: urls.filter(Boolean).map(fileInUrl),
     };
   },
-  write({ thinking, text = null, calls, finish }, _seen, { total, read }) {
+  write({ thinking, text = null, calls, finish }, { step }, { total, read }) {
+    const withOwnId = (call, index) => ({ ...call, id: `${step}x${index}`.padStart(9, "c") });
     const message = {
       role: "assistant",
-      ...(calls.length > 0 && asks(...calls)),
+      ...(calls.length > 0 && { tool_calls: asks(...calls).tool_calls.map(withOwnId) }),
       content: text,
       reasoning_content: thinking,
     };
