@@ -50,7 +50,9 @@ export class WhyResolver {
     return request === null ? null : services.reader.modelRequest(summarize(task), request);
   }
 
-  @FieldResolver(() => EventType, { description: "The model's reply that asked for the call." })
+  @FieldResolver(() => EventType, {
+    description: "The event that asked for the call. Outside a workflow, it is the model's reply.",
+  })
   reply(@Root() { task, reply }: Chain, @Ctx() { services }: Context) {
     return services.log.ofTask(task.id, reply);
   }

@@ -1,5 +1,6 @@
 import { Arg, Args, ArgsType, Ctx, FieldResolver, ID, Int, ObjectType, Query, Resolver, Root } from "type-graphql";
 import { PerdureError } from "../../domain/core/errors.ts";
+import { asObject, parseJson } from "../../domain/core/json.ts";
 import { type Difference, differencesBetween } from "../../domain/forks/differences.ts";
 import { summarize, type TaskSummary } from "../../domain/summary/task-summary.ts";
 import { alignSteps, type StepPair } from "../../runtime/forks/compare.ts";
@@ -126,12 +127,21 @@ export class ComparisonResolver {
   }
 
   @FieldResolver(() => [DifferenceType], {
-    description: "How the requests differ at the first step that differs, or else at the last step.",
+    description:
+      "How the requests differ at the first step that differs, or else at the last step. If two workflows' inputs differ, it is how those do.",
   })
   async promptDifferences(
     @Root() { pairs, a, b, firstDifferentStep }: Comparison,
     @Ctx() { services: { reader } }: Context,
   ) {
+    const inputOf = async ({ id, workflow, goalRevision }: TaskSummary) => {
+      const { goal = "", input = parseJson(String(goal)) ?? goal } = asObject(
+        workflow && (await reader.eventAt(id, goalRevision))?.content,
+      );
+      return { input };
+    };
+    const ofInputs = differencesBetween(await inputOf(a), await inputOf(b));
+    if (ofInputs.length > 0) return ofInputs;
     const pair = pairs
       .slice(0, firstDifferentStep ?? undefined)
       .findLast(({ a, b }) => [a, b].every((step) => step && step.request !== step.revision));

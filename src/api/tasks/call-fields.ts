@@ -137,7 +137,7 @@ export class ToolCallFields {
   @Needs("inspect")
   @FieldResolver(() => JsonScalar, {
     nullable: true,
-    description: "What the model asked for, before any edit. It is null for an undo, and once erased.",
+    description: "The arguments as they were asked for, before any edit. It is null for an undo, and once erased.",
   })
   requestedArguments(@Root() call: TaskCall, @Ctx() { services }: Context) {
     return services.reader.requestedArgumentsOf(call);

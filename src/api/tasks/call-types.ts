@@ -34,7 +34,7 @@ export const EffectEnum = enumType<Uppercase<Effect>>(
   },
 );
 
-@ObjectType("ToolCall", { description: "One call that a model asked for." })
+@ObjectType("ToolCall", { description: "One call that a model or a workflow asked for." })
 export class ToolCallType {
   @NonNull(() => Int, "It goes up with each edit, each RETRY, and each deploy that changes the arguments.")
   version!: number;
@@ -52,7 +52,7 @@ export class ToolCallType {
   )
   supplied!: string | null;
   @Nullable(() => DateTimeScalar, "When the call is denied if it has not been approved.") expiresAt!: number | null;
-  @NonNull(() => DateTimeScalar, "When the model asked for the call.") requestedAt!: number;
+  @NonNull(() => DateTimeScalar, "When the call was asked for.") requestedAt!: number;
   @Nullable(() => DateTimeScalar, "When the call got its final status.") finishedAt!: number | null;
 }
 

@@ -71,8 +71,8 @@ async function why(id: string, options: CommonOptions & { request?: boolean }): 
         ? JSON.stringify(chain.request, null, 2)
         : `${request.messages.length} messages. To see them: ${whole}`),
     "Memories shown": table(memories.map((memory) => [memory.id, oneLine(memory.text ?? "(erased)")])),
-    "The model's reply": eventLine(chain.reply),
-    "The model asked for": call.requestedArguments === null ? "" : oneLine(call.requestedArguments, 400),
+    "Asked for in": eventLine(chain.reply),
+    "Before any edit": call.requestedArguments === null ? "" : oneLine(call.requestedArguments, 400),
     Edits: call.edits
       .map((edit) => `${oneLine(edit.onBehalfOf ?? edit.actor)} changed it to ${oneLine(edit.arguments, 400)}`)
       .join("\n"),

@@ -159,5 +159,7 @@ export const closeTask =
     requireOpen(task, "close");
     if (!task.conversation.open) return [];
     const closed: NewTaskEvent = { type: "ConversationClosed", data: { cause }, content: null };
-    return hasFinalAnswer(task) ? [closed, { type: "TaskCompleted", data: {}, content: null }] : [closed];
+    return task.hasLoop && hasFinalAnswer(task)
+      ? [closed, { type: "TaskCompleted", data: {}, content: null }]
+      : [closed];
   };

@@ -147,8 +147,8 @@ const modelEvents = {
       usage: usageSchema,
       /** Set if the reply came with the messages of a caller of the gateway, and not from a model. */
       reported: z.literal(true).optional(),
-      /** The keyed digest by which the gateway knows a request that continues from this reply. */
-      continuedBy: z.string().optional(),
+      /** The keyed digests by which the gateway knows a request that continues from this reply. */
+      continuedBy: z.array(z.string()).optional(),
     }),
     replySchema,
     {

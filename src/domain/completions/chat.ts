@@ -31,7 +31,7 @@ const bodySchema = z.object({
     )
     .min(1)
     .max(MESSAGES_MAX),
-  tools: z.array(z.object({})).nullish(),
+  tools: z.array(z.object({ type: z.literal("function", "only a function tool can be logged") })).nullish(),
   stream: z.boolean().nullish(),
   n: z.literal(1, "only one choice can be logged").nullish(),
   logprobs: unsupported("probabilities"),
@@ -49,11 +49,16 @@ export function readChat(body: Json): Chat {
 /** The model gets what the log holds, as it does in any task. */
 export function redactedChat({ fields, messages }: Chat, redaction: Redaction): Chat {
   if (!redaction.secrets && !redaction.patterns) return { fields, messages };
-  const scrub = scrubOf(redaction);
+  const scrubText = scrubOf(redaction);
+  // What a pattern finds in a file's base64 is chance, and replacing it would break the file.
+  const scrub = (text: string) => (/^data:[^,]{0,200};base64,[\w+/=-]*$/.test(text) ? text : scrubText(text));
   const redactedCall = (call: JsonObject): JsonObject => {
     const called = asObject(call.function);
     if (typeof called.arguments !== "string") return asObject(scrubJson(call, scrub));
-    return { ...call, function: { ...called, arguments: scrubArguments(called.arguments, scrub) } };
+    return {
+      ...call,
+      function: { ...called, name: scrub(String(called.name)), arguments: scrubArguments(called.arguments, scrub) },
+    };
   };
   const redactedField = ([name, value]: [string, Json]): [string, Json] => {
     if (name === "tool_calls" && Array.isArray(value)) return [name, objectsIn(value).map(redactedCall)];
@@ -61,6 +66,25 @@ export function redactedChat({ fields, messages }: Chat, redaction: Redaction): 
   };
   const redacted = (object: JsonObject) => Object.fromEntries(Object.entries(object).map(redactedField));
   return { fields: redacted(fields), messages: messages.map(redacted) };
+}
+
+/** A result of chat completions holds only text, so the files in a step's results follow them in a user's message. */
+export function withResultFilesApart(messages: readonly JsonObject[]): JsonObject[] {
+  let files: JsonObject[] = [];
+  return messages.flatMap((message, index) => {
+    if (message.role !== "tool") return [message];
+    const own = objectsIn(message.content).filter((part) => !("text" in part));
+    if (own.length > 0)
+      files.push(
+        { type: "text", text: `[These files came with the result of the call ${message.tool_call_id}.]` },
+        ...own,
+      );
+    const result = Array.isArray(message.content) ? { ...message, content: chatText(message) } : message;
+    if (files.length === 0 || messages[index + 1]?.role === "tool") return [result];
+    const content = files;
+    files = [];
+    return [result, { role: "user", content }];
+  });
 }
 
 const OUTPUT_LIMITS = ["max_tokens", "max_completion_tokens"];

@@ -4,6 +4,7 @@ import type { ModelResponse } from "../agent/model-requests.ts";
 import { objectsIn } from "../agent/request/from-chat.ts";
 import { badInput } from "../core/errors.ts";
 import { asObject, isJsonObject, type Json, type JsonObject, toJson } from "../core/json.ts";
+import { withResultFilesApart } from "./chat.ts";
 import type { Envelope } from "./reply.ts";
 
 export function chatFromResponses(body: JsonObject): Json {
@@ -20,7 +21,7 @@ export function chatFromResponses(body: JsonObject): Json {
   });
   const { type: formatType, ...format } = asObject(asObject(body.text).format);
   return toJson({
-    ...{ messages, temperature, top_p },
+    ...{ messages: withResultFilesApart(messages), temperature, top_p },
     max_completion_tokens: body.max_output_tokens,
     reasoning_effort: asObject(body.reasoning).effort,
     ...(tools.length > 0 && {

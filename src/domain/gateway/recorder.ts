@@ -1,13 +1,16 @@
 import { chatCalls, chatText, chatTools, isSystem } from "../agent/request/from-chat.ts";
+import type { CallPart } from "../agent/request/message.ts";
 import type { RelayedEntry, RelayedPrompt } from "../agent/request/relayed.ts";
 import { NO_USAGE } from "../agent/usage.ts";
 import type { Chat } from "../completions/chat.ts";
 import { relayedReply } from "../completions/commands.ts";
 import { type LoggedRequest, type PlannedRelay, planRelay } from "../completions/splice.ts";
 import type { JsonObject } from "../core/json.ts";
+import { sameJson } from "../core/json.ts";
 import { supplyOutcome } from "../forks/commands.ts";
 import { isName } from "../log/streams.ts";
 import { withdrawCalls } from "../task/call-attempts.ts";
+import { parseArguments } from "../task/call-payloads.ts";
 import { type Call, isOpen } from "../task/calls.ts";
 import type { NewTaskEvent, TaskEvent } from "../task/events.ts";
 import { type Command, decide, type Moment, type Task } from "../task/task.ts";
@@ -52,13 +55,13 @@ export class Recorder {
     this.earlier.push(...events.filter(({ type }) => type !== "ModelRequested"));
   }
 
-  /** Records the messages from the index `known` on, and plans the request that they make up. */
-  record(head: RelayedPrompt["head"], entries: readonly RelayedEntry[], known: number): PlannedRelay {
-    for (const [index, { message }] of entries.entries()) {
-      if (index < known || isSystem(message)) continue;
+  /** Records the messages at those indexes, and plans the request that all of them make up. */
+  record(head: RelayedPrompt["head"], entries: readonly RelayedEntry[], indexes: readonly number[]): PlannedRelay {
+    for (const index of indexes) {
+      const message = entries[index]?.message ?? {};
       if (message.role === "assistant") this.recordReply(head, entries.slice(0, index), message);
       else if (message.role === "tool") this.recordResult(message, entries, index);
-      else this.apply(() => [{ type: "MessageReceived", data: { key: null }, content: { text: chatText(message) } }]);
+      else this.recordText(message);
     }
     this.withdrawOldCalls();
     return planRelay(head, entries, this.base, this.earlier);
@@ -85,26 +88,38 @@ export class Recorder {
     this.apply((task) => [relayedReply(task, revision, response, shown)]);
   }
 
-  private recordResult(message: JsonObject, entries: readonly RelayedEntry[], index: number): void {
-    const id = String(message.tool_call_id);
-    const call =
-      this.task.calls.findLast((each) => isOpen(each) && this.providerIdOf(each) === id) ??
-      this.reopen(id, entries, index);
-    if (call) this.apply(supplyOutcome(call.id, { how: "reported" }, { kind: "succeeded", result: chatText(message) }));
+  private recordText(message: JsonObject): void {
+    this.apply(() => [{ type: "MessageReceived", data: { key: null }, content: { text: chatText(message) } }]);
   }
 
   /** A second result for one call, as on a branch of the conversation, means that the caller has made the call again. */
-  private reopen(id: string, entries: readonly RelayedEntry[], index: number): Call | undefined {
+  private recordResult(message: JsonObject, entries: readonly RelayedEntry[], index: number): void {
     const reply = entries.findLast(({ message }, at) => at < index && message.role === "assistant");
-    const { name = "", arguments: written = "" } = chatCalls(reply?.message ?? {}).find((call) => call.id === id) ?? {};
-    const data = { step: this.task.model.steps + 1, tools: [isName(name) ? name : null] };
-    this.apply(() => [{ type: "ToolCallsRequested", data, content: { calls: [{ name, arguments: written }] } }]);
-    return this.task.calls.at(-1);
+    const written = chatCalls(reply?.message ?? {}).find(({ id }) => id === message.tool_call_id);
+    if (!written) {
+      this.recordText(message);
+      return;
+    }
+    const open = this.openCall(written);
+    if (!open) {
+      const data = { step: this.task.model.steps + 1, tools: [isName(written.name) ? written.name : null] };
+      const calls = [{ name: written.name, arguments: written.arguments }];
+      this.apply(() => [{ type: "ToolCallsRequested", data, content: { calls } }]);
+    }
+    const id = open?.id ?? `${this.task.model.steps}.0`;
+    this.apply(supplyOutcome(id, { how: "reported" }, { kind: "succeeded", result: chatText(message) }));
   }
 
-  private providerIdOf({ requestRevision, index }: Call): string | undefined {
-    const reply = this.earlier.find(({ revision }) => revision === requestRevision);
-    return reply?.type === "ModelReplied" ? reply.content?.calls[index]?.providerId : undefined;
+  /** Conversations that share a run may have calls with one id, so the reply that this one builds on comes first. */
+  private openCall({ id, name, arguments: args }: Omit<CallPart, "type">): Call | undefined {
+    const alike = this.task.calls.filter(isOpen).flatMap((call) => {
+      const reply = this.earlier.find(({ revision }) => revision === call.requestRevision);
+      const logged = reply?.type === "ModelReplied" ? reply.content?.calls[call.index] : undefined;
+      if (reply?.type !== "ModelReplied" || logged?.providerId !== id) return [];
+      const isSame = logged.name === name && sameJson(parseArguments(logged.arguments), parseArguments(args));
+      return [{ call, isOwn: reply.data.request === this.base?.revision, isSame }];
+    });
+    return (alike.find(({ isOwn }) => isOwn) ?? alike.findLast(({ isSame }) => isSame))?.call;
   }
 
   private withdrawOldCalls(): void {

@@ -10,6 +10,7 @@ import { stateBar } from "../task/state-bar.ts";
 import { statusOf, type TaskStatus, waitingFor } from "../task/status.ts";
 import type { Task } from "../task/task.ts";
 import type { ForkTools } from "../task/tool-rules.ts";
+import type { Wait } from "../task/waits.ts";
 import { waitsFor } from "../task/waits.ts";
 
 /** What is shown of a task at one revision, whether it comes from the stream or from a read model. */
@@ -66,7 +67,7 @@ export function summarize(task: Task): TaskSummary {
     revision,
     replyRevision: task.conversation.replyRevision,
     resultRevision: task.verification.resultRevision,
-    questionRevision: waitsFor(task, "INPUT")[0]?.revision ?? null,
+    questionRevision: nextQuestion(task)?.revision ?? null,
     wakesAt: deadlines.length > 0 ? Math.min(...deadlines) : null,
     stage: task.stages.current?.stage ?? null,
     parentId: task.delegation.lineage?.parent ?? null,
@@ -92,6 +93,12 @@ export function summarize(task: Task): TaskSummary {
     createdAt,
     updatedAt,
   };
+}
+
+/** The question that the next message answers: the first of the latest step that has asked any. */
+function nextQuestion(task: Task): Wait | undefined {
+  const stepOf = ({ call }: Wait) => Number.parseInt(call, 10);
+  return waitsFor(task, "INPUT").sort((a, b) => stepOf(b) - stepOf(a))[0];
 }
 
 export interface TaskCriteria {

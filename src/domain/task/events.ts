@@ -39,6 +39,7 @@ export const failureCauseSchema = z.enum([
   "noAnswer",
   "input",
   "code",
+  "waits",
 ]);
 export type FailureCause = z.infer<typeof failureCauseSchema>;
 
@@ -59,6 +60,7 @@ export const TROUBLES: Record<Exclude<PauseCause, "request"> | FailureCause, str
   noAnswer: "the model gave no answer",
   input: "its input is not valid",
   code: "its code threw an error",
+  waits: "its code waited for too many things at once",
 };
 
 /** The fields that features add to `TaskStarted` and `TaskForked`. Each feature declares its own. */
@@ -182,6 +184,8 @@ const waitEvents = {
       reason: z.enum(["INPUT", "TIMER", "SIGNAL", "CHILDREN"]),
       until: z.number().nullable(),
       signal: z.string().nullable(),
+      /** Further signals that end the wait too. */
+      or: z.array(z.string()).optional(),
     }),
     z.object({ text: z.string() }).nullable(),
     {

@@ -22,14 +22,23 @@ export const SLEEP = taskTool(
   }),
 );
 
-export const WAIT_FOR_SIGNAL = taskTool(
+const signalName = z.string().min(1).max(200);
+
+const waitForSignalSpec = taskTool(
   "Wait for a named signal from outside, and get its payload. One that came earlier counts.",
-  z.strictObject({ name: z.string().min(1).max(200), timeout: duration.optional() }),
+  z.strictObject({
+    name: signalName,
+    /** Further names, of which any will do. Only a workflow's code is offered this. */
+    or: z.array(signalName).max(100).optional(),
+    timeout: duration.optional(),
+  }),
 );
+
+export const WAIT_FOR_SIGNAL = { ...waitForSignalSpec, tailored: true } as const;
 
 export function beginWait(
   call: string,
-  wait: Pick<Wait, "reason"> & Partial<Pick<Wait, "until" | "signal">>,
+  wait: Pick<Wait, "reason"> & Partial<Pick<Wait, "until" | "signal" | "or">>,
   text?: string,
 ): NewTaskEvent {
   return {
@@ -43,11 +52,22 @@ export const askPerson =
   (call: string, { question, timeout }: z.infer<typeof ASK_PERSON.input>): InlineCall =>
   (_task, { now }) => ({ events: [beginWait(call, { reason: "INPUT", until: instantIn(now, timeout) }, question)] });
 
+/** `keyOf` gives what a signal's name is matched by. */
 export const waitForSignal =
-  (call: string, { name, timeout }: z.infer<typeof WAIT_FOR_SIGNAL.input>, signal: string): InlineCall =>
-  (_task, { now }) => ({
-    events: [beginWait(call, { reason: "SIGNAL", until: instantIn(now, timeout), signal }, name)],
-  });
+  (
+    call: string,
+    { name, or, timeout }: z.infer<typeof WAIT_FOR_SIGNAL.input>,
+    keyOf: (name: string) => string,
+  ): InlineCall =>
+  (_task, { now }) => {
+    const wait = {
+      reason: "SIGNAL",
+      until: instantIn(now, timeout),
+      signal: keyOf(name),
+      ...(or && { or: or.map(keyOf) }),
+    } as const;
+    return { events: [beginWait(call, wait, [name, ...(or ?? [])].join('" or "'))] };
+  };
 
 export const sleepFor =
   (call: string, { duration, until }: z.infer<typeof SLEEP.input>): InlineCall =>

@@ -71,9 +71,11 @@ export function waitsFor(task: Task, reason: Wait["reason"]): Wait[] {
   return task.waits.open.filter((wait) => wait.reason === reason && answerTo(task, wait) === undefined);
 }
 
+const takes = (wait: Wait, signal: string) => wait.signal === signal || wait.or?.includes(signal) === true;
+
 /** The revision of what ends the wait, if it has come. A signal may come early; an answer must follow its question. */
 export function answerTo(task: Task, wait: Wait): number | undefined {
-  if (wait.reason !== "INPUT") return task.waits.signals.find(({ signal }) => signal === wait.signal)?.revision;
+  if (wait.reason !== "INPUT") return task.waits.signals.find(({ signal }) => takes(wait, signal))?.revision;
   return task.features.reduce((answer, feature) => answer ?? feature.answerTo?.(task, wait), wait.answer);
 }
 
@@ -121,7 +123,7 @@ export const signalTask =
     if (name === "" || name.length > NAME_MAX_CHARS) {
       throw badInput(`A signal's name has 1 to ${NAME_MAX_CHARS} characters.`);
     }
-    const isAwaited = task.waits.open.some((wait) => wait.signal === signal && answerTo(task, wait) === undefined);
+    const isAwaited = task.waits.open.some((wait) => takes(wait, signal) && answerTo(task, wait) === undefined);
     if (task.waits.signals.length >= PENDING_SIGNALS_MAX && !isAwaited) {
       throw new PerdureError(
         "LIMIT_EXCEEDED",

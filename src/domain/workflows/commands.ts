@@ -1,7 +1,9 @@
 import type { AgentDefinition } from "../agent/definition.ts";
 import type { Json } from "../core/json.ts";
+import type { Instant } from "../core/time.ts";
 import { requireOwner } from "../task/claim.ts";
 import type { ContentOf, EventOf, FailureCause } from "../task/events.ts";
+import { pausedBecause } from "../task/lifecycle.ts";
 import type { Command } from "../task/task.ts";
 import { type Workflow, workflowOf } from "./state.ts";
 
@@ -53,9 +55,19 @@ export const suspendWorkflow =
   (data: NonNullable<Workflow["suspended"]>): Command =>
   () => [{ type: "WorkflowSuspended", data, content: null }];
 
+const IDLE_ROUNDS_MAX = 1000;
+
+/** A loop that never asks for anything would only fill the log, so it pauses the task. */
 export const continueWorkflow =
-  (agentVersion: string, input: Json): Command =>
-  () => [{ type: "WorkflowContinued", data: { agentVersion }, content: { input } }];
+  (agentVersion: string, input: Json, now: Instant): Command =>
+  (task) => [
+    workflowOf(task).idleRounds < IDLE_ROUNDS_MAX
+      ? { type: "WorkflowContinued", data: { agentVersion, now }, content: { input } }
+      : pausedBecause(
+          "repetition",
+          `The code has started afresh ${IDLE_ROUNDS_MAX} times in a row with no step, call or wait.`,
+        ),
+  ];
 
 export const completeWorkflow =
   (result: Json): Command =>

@@ -56,8 +56,8 @@ export const workflowEvents = {
     z.null(),
     { says: () => "The code waits.", housekeeping: true },
   ),
-  /** The function starts afresh with this input, and nothing before here is replayed again. */
-  WorkflowContinued: eventType(z.object({ agentVersion: z.string() }), input, {
+  /** The function starts afresh with this input, and nothing before here is replayed again. `now` is the time that it had seen. */
+  WorkflowContinued: eventType(z.object({ agentVersion: z.string(), now: z.number() }), input, {
     says: () => "The code started afresh, with a value that it carried over.",
     checkpoint: () => ({ label: "Started afresh" }),
   }),

@@ -1,5 +1,5 @@
 import { capText } from "../agent/spend-cap.ts";
-import { spentMeasures } from "../task/budget.ts";
+import { spentMeasures, usedAmounts } from "../task/budget.ts";
 import { MEASURES, type Measure } from "../task/budget-limits.ts";
 import { type Call, isOpen } from "../task/calls.ts";
 import { isDryRun } from "../task/fork.ts";
@@ -33,13 +33,13 @@ export function workflowSchedule(task: Task, ofCalls: ScheduledAction[]): Schedu
 
 /**
  * Waits that came due while no worker had the task end in the order in which they came due, which decides a race. Of
- * several waits for one signal the newest gets it, since the others may have lost a race long ago.
+ * several waits for one signal or answer the newest gets it, since the others may have lost a race long ago.
  */
 function inOrderOfOccurrence(task: Task, actions: ScheduledAction[]): ScheduledAction[] {
   if (task.waits.open.length < 2) return actions;
   const ranked = actions.map((action) => {
     const wait = action.kind === "endWait" ? waitOf(task.waits, action.call.id) : undefined;
-    const newness = action.kind === "endWait" && wait?.reason === "SIGNAL" ? action.call.step : 0;
+    const newness = action.kind === "endWait" && wait?.reason !== "TIMER" ? action.call.step : 0;
     return { action, source: (wait && answerTo(task, wait)) ?? 0, newness };
   });
   return ranked
@@ -76,4 +76,16 @@ export function withdrawableCalls(task: Task): Call[] {
     if (call.status === "PENDING") return isDryRun(task) || (call.effect === "read" && call.attempt > 0);
     return call.effect === "read" || !isExecuting(task, call);
   });
+}
+
+/**
+ * Whether the requests that are under way may use up a limit in tokens or dollars. Each is expected to cost what the
+ * earlier `replies` did on average, so the first goes alone.
+ */
+export function maySpendTheRest({ budget, billing: { unbilled } }: Task, replies: number): boolean {
+  const used = usedAmounts(budget);
+  const isAtRisk = (measure: Measure) =>
+    budget.limits[measure] !== null &&
+    (replies === 0 || used[measure] * (1 + unbilled.length / replies) >= budget.limits[measure]);
+  return unbilled.length > 0 && (isAtRisk("usd") || isAtRisk("tokens"));
 }

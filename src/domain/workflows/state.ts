@@ -6,6 +6,8 @@ import type { Task } from "../task/task.ts";
 export interface Workflow {
   /** How often the code has started afresh. */
   round: number;
+  /** How many of the latest rounds have asked for nothing. */
+  idleRounds: number;
   /** The revision that holds this round's input, after which a replay begins. It is null until the input is checked. */
   since: number | null;
   /** The revision of the last event that the code asked for. */
@@ -17,6 +19,8 @@ export interface Workflow {
   suspended: EventOf<"WorkflowSuspended">["data"] | null;
   /** The revision at which the latest claim or round began. A step that began before it is not recorded. */
   epoch: number;
+  /** Whether a fork has changed the input or an outcome, on which later steps may depend. */
+  isEdited: boolean;
   variation: Pick<Variation, "models" | "toolNames">;
 }
 
@@ -25,6 +29,8 @@ export function initialWorkflow({ data }: EventOf<"TaskStarted">): Workflow | nu
   const since = data.workflow.checked ? 0 : null;
   return {
     round: 0,
+    idleRounds: 0,
+    isEdited: false,
     since,
     askedUpTo: 0,
     changes: [],
@@ -38,6 +44,9 @@ export function initialWorkflow({ data }: EventOf<"TaskStarted">): Workflow | nu
 /** `calls` are the task's calls after the event. */
 export function evolveWorkflow(workflow: Workflow, event: TaskEvent, calls: Task["calls"]): Workflow {
   const { revision } = event;
+  const how =
+    event.type === "StepRecorded" ? event.data.supplied?.how : event.type === "ToolCallReplayed" && event.data.how;
+  if (how === "edited" && !workflow.isEdited) return evolveWorkflow({ ...workflow, isEdited: true }, event, calls);
   switch (event.type) {
     case "StepRecorded":
     case "ToolCallsRequested":
@@ -48,8 +57,10 @@ export function evolveWorkflow(workflow: Workflow, event: TaskEvent, calls: Task
       return { ...workflow, since: revision };
     case "WorkflowChangeTaken":
       return { ...workflow, changes: [...workflow.changes, event.data.key] };
-    case "WorkflowContinued":
-      return { ...workflow, round: workflow.round + 1, since: revision, epoch: revision, changes: [] };
+    case "WorkflowContinued": {
+      const idleRounds = workflow.askedUpTo > (workflow.since ?? 0) ? 0 : workflow.idleRounds + 1;
+      return { ...workflow, idleRounds, round: workflow.round + 1, since: revision, epoch: revision, changes: [] };
+    }
     case "WorkflowSuspended":
       return { ...workflow, suspended: event.data };
     case "WorkflowReplayed":
@@ -57,11 +68,17 @@ export function evolveWorkflow(workflow: Workflow, event: TaskEvent, calls: Task
     case "TaskClaimed":
       return { ...workflow, needsReplay: calls.some(isOpen), epoch: revision };
     case "TaskResumed":
-      return { ...workflow, needsReplay: calls.some(isOpen), suspended: null };
+      return { ...workflow, needsReplay: calls.some(isOpen), suspended: null, idleRounds: 0 };
     case "TaskForked": {
       const { editsGoal, afresh, variation } = event.data;
       const varied = { ...(!afresh && workflow.variation), ...variation };
-      return { ...workflow, since: editsGoal ? null : workflow.since, suspended: null, variation: varied };
+      return {
+        ...workflow,
+        since: editsGoal ? null : workflow.since,
+        isEdited: editsGoal,
+        suspended: null,
+        variation: varied,
+      };
     }
     case "BudgetRaised":
     case "ChildEnded":

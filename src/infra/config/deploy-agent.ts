@@ -8,7 +8,7 @@ import {
 } from "../../domain/agent/definition.ts";
 import { TAG_PREFIX } from "../../domain/agent/prompt/quoting.ts";
 import { systemMessage } from "../../domain/agent/prompt/system-message.ts";
-import { type JsonObject, toJson } from "../../domain/core/json.ts";
+import { asObject, type JsonObject, toJson } from "../../domain/core/json.ts";
 import { DOMAIN } from "../../domain/features.ts";
 import { PRIORITIES, type Priority } from "../../domain/task/events.ts";
 import type { ToolSpec } from "../../domain/task/tool-rules.ts";
@@ -191,6 +191,11 @@ function specForAgent(
 
   if (spec.name === "delegate")
     return { ...spec, parameters: { ...spec.parameters, ...delegateFields(agent, settings) } };
+
+  if (spec.name === "wait_for_signal") {
+    const { or, ...forModels } = asObject(spec.parameters.properties);
+    return taking(forModels);
+  }
 
   if (spec.name !== "update_state") return spec;
   const HOW = {

@@ -77,3 +77,8 @@ export function traced<Args extends unknown[], T>(name: string, code: (...args: 
       });
     });
 }
+
+/** Wraps a function whose stray errors are only logged. When Node.js reports one is a matter of timing. */
+export function tolerating<Args extends unknown[], T>(name: string, code: (...args: Args) => T) {
+  return (...args: Args) => runAs({ name, fail() {} }, () => code(...args));
+}

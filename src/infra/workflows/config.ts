@@ -15,7 +15,7 @@ import { isBuiltin } from "../config/deploy-agent.ts";
 import type { ConfigFeature } from "../config/feature.ts";
 import { anySchema, code, named, section } from "../core/config-fields.ts";
 import { inSetting } from "../core/suggestions.ts";
-import { traced, traceUserCode } from "../core/user-code.ts";
+import { tolerating, traceUserCode } from "../core/user-code.ts";
 import { spendFields } from "../spend/config.ts";
 
 const { tools, delegates, maxDepth, budget, compensateOnFailure } = agentSections;
@@ -82,5 +82,5 @@ export const workflowsConfig: ConfigFeature = {
 
 function deployedCode(run: WorkflowFunction): WorkflowCode {
   const current = traceUserCode();
-  return { run: traced("a workflow", run), isInStep: () => current()?.name.startsWith(STEP_CODE) === true };
+  return { run: tolerating("a workflow", run), isInStep: () => current()?.name.startsWith(STEP_CODE) === true };
 }

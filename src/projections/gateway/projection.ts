@@ -1,7 +1,7 @@
 import { taskStream } from "../../domain/log/streams.ts";
 import type { Projection } from "../engine/projection.ts";
 
-/** The replies that came through the gateway, by the keyed digest of the conversation that each of them ends. */
+/** The replies that came through the gateway, by each keyed digest that a later request may know them by. */
 export const exchangesProjection: Projection = {
   name: "exchanges",
   version: 1,
@@ -19,7 +19,14 @@ export const exchangesProjection: Projection = {
   apply: (changes) => ({
     upsert: changes.flatMap(({ event: { type, data, revision: reply, position: place }, task: { id: task } }) =>
       type === "ModelReplied" && data.continuedBy
-        ? [{ id: `${task}.${reply}`, place, digest: data.continuedBy, task, request: data.request, reply }]
+        ? data.continuedBy.map((digest, n) => ({
+            id: `${task}.${reply}.${n}`,
+            place,
+            digest,
+            task,
+            request: data.request,
+            reply,
+          }))
         : [],
     ),
   }),

@@ -1,20 +1,17 @@
 import { badInput, PerdureError } from "../../domain/core/errors.ts";
 import { canonicalJson } from "../../domain/core/json.ts";
-import { chunksOf } from "../../domain/core/lists.ts";
 import { importedAgent, importedEvents } from "../../domain/forks/import.ts";
 import type { Transcript } from "../../domain/forks/transcript.ts";
 import { filesIn } from "../../domain/forks/transcript.ts";
 import type { TranscriptFile } from "../../domain/forks/transcript-messages.ts";
 import type { Attachment } from "../../domain/task/attachments.ts";
-import { fold, type Task } from "../../domain/task/task.ts";
+import type { Task } from "../../domain/task/task.ts";
 import { derivedTaskId, type StarterDeps, withOwner } from "../agent/starter.ts";
 import type { Attachments, Holder } from "../attachments/attachments.ts";
-import { COMMAND_DEADLINE_MS } from "../core/retry.ts";
 import { WrongRevisionError } from "../log/event-store.ts";
+import { saveInBatches } from "../task/batches.ts";
 import { actorFor, type Caller } from "../task/caller.ts";
 import type { TaskRepository } from "../task/repository.ts";
-
-export const EVENTS_FOR_AN_APPEND = 300;
 
 /** A task's id comes from its transcript, so importing again adds nothing, and finishes an import that was cut off. */
 export async function importTranscript(
@@ -32,7 +29,8 @@ export async function importTranscript(
   const subject = transcript.subject === null ? null : await keyring.ensure(transcript.subject);
   const id = await derivedTaskId(log, subject, "import", name, JSON.parse(canonicalJson(transcript)));
   return tasks.exclusively(id, async () => {
-    let { task, head = null } = (await tasks.load(id)) ?? {};
+    const folded = await tasks.load(id);
+    const task = folded?.task;
     if (task?.lifecycle.ending) return task;
     const agentVersion =
       task?.agentVersion ??
@@ -49,10 +47,7 @@ export async function importTranscript(
       moment,
       log.redacted,
     );
-    for (const events of chunksOf(all.slice((head?.revision ?? -1) + 1), EVENTS_FOR_AN_APPEND)) {
-      task = events.reduce<Task | undefined>((each, event) => fold(features, each, event), task);
-      if (task) head = (await tasks.save(head, { task, events }, COMMAND_DEADLINE_MS).catch(asConflict)).at(-1) ?? null;
-    }
+    await saveInBatches(tasks, folded, all.slice((folded?.head.revision ?? -1) + 1)).catch(asConflict);
     await deps.attachments.confirm(
       holder,
       [...files.values()].filter((each) => typeof each !== "string"),

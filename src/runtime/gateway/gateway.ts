@@ -81,7 +81,7 @@ export class Gateway {
     { upstream, number, hasFallback }: { upstream: Upstream; number: number; hasFallback: boolean },
   ): Promise<GatewayOutcome & { fallsBack: boolean }> {
     const { log, spend, dispatcher, clock } = this.deps;
-    const [{ settings }, { chat }] = [upstream, observed];
+    const [{ settings }, { chat }] = [upstream, observed.conversation];
     const payer = { agent, tenantRef: log.tenantRef };
     if (!settings.price && (await spend.limitsDollars(payer)))
       throw new PerdureError(
@@ -110,7 +110,7 @@ export class Gateway {
     // The caller's next request will hold the text that it was streamed, which may have reasoning mixed in.
     const seen = response && replyMessage({ ...response.reply, text: streamed || response.reply.text });
     const [redacted] = seen ? redactedChat({ fields: {}, messages: [seen] }, log.redaction()).messages : [];
-    const digest = redacted && observed.digestWith(redacted);
+    const digests = redacted ? observed.digestsWith(redacted) : [];
     let command: Command = recordAbandoned(request, usage);
     if (failure)
       command = recordRelayedFailure(request, settings.name, failure, usage, fallsBack ? { choice: 0, inMs: 0 } : null);
@@ -118,7 +118,7 @@ export class Gateway {
       command = recordRelayedReply(request, response, {
         ...shownOf(response, chat),
         model: settings.name,
-        continuedBy: digest,
+        continuedBy: digests,
       });
     let reply: number | undefined;
     await dispatcher.execute(task.id, async (current) => {
@@ -127,7 +127,8 @@ export class Gateway {
     });
     if (reply === undefined)
       throw new PerdureError("CONFLICT", `Task ${task.id} ended before the reply came, so it was not recorded.`);
-    if (digest) observed.remember({ digest, task: task.id, request, reply });
+    const [digest] = digests;
+    if (!fallsBack) observed.remember(digest === undefined ? undefined : { digest, task: task.id, request, reply });
     return { envelope, response, failure, fallsBack };
   }
 }

@@ -13,7 +13,9 @@ export const WAIT_TOOLS: Record<string, Builtin> = {
   ask_person: builtin(ASK_PERSON, { inline: (input, { call }) => askPerson(call.id, input) }),
   sleep: builtin(SLEEP, { inline: (input, { call }) => sleepFor(call.id, input) }),
   wait_for_signal: builtin(WAIT_FOR_SIGNAL, {
-    inline: async (input, { call, task, log }) =>
-      waitForSignal(call.id, input, signalName(await log.ownerOf(task), input.name)),
+    async inline(input, { call, task, log }) {
+      const owner = await log.ownerOf(task);
+      return waitForSignal(call.id, input, (name) => signalName(owner, name));
+    },
   }),
 };

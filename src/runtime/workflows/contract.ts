@@ -62,6 +62,11 @@ export interface Flow extends Readonly<TaskContext> {
   sleep(until: Duration | Date): Promise<void>;
   /** Gives the payload of the next signal of that name. One that came earlier counts. */
   signal<Payload = AnyResult>(name: string, options?: { timeout?: Duration }): Promise<Payload>;
+  /** Gives the next signal that has any of these names, and leaves the others for later. */
+  signal<Payload = AnyResult>(
+    names: readonly string[],
+    options?: { timeout?: Duration },
+  ): Promise<{ name: string; payload: Payload }>;
   ask(question: string, options?: { timeout?: Duration }): Promise<string>;
   /** The time of the latest event that the code has been given, in milliseconds since 1970. */
   now(): number;

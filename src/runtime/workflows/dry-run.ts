@@ -25,7 +25,7 @@ export class DryRun {
   async advance(unit: UnitOfWork, steps: StepRequest[]): Promise<StepRequest | undefined> {
     const { task } = unit;
     const calls = task.calls.filter(({ status, retryAt }) => status === "PENDING" && retryAt === null);
-    const { round } = workflowOf(task);
+    const { round, isEdited } = workflowOf(task);
     const recorded = await this.recordedSteps(unit);
     const candidates: { at: number | undefined; call?: Call; step?: StepRequest }[] = [
       ...steps.map((step) => ({ step, at: recorded.get(`${round} ${stepId(step)}`) })),
@@ -47,6 +47,7 @@ export class DryRun {
       return void (await handlerFor(unit, action)(unit, action));
     }
     if (!step) return undefined;
+    if (isEdited && step.isRead && !isRecordedOnly) return step;
     if (at !== undefined) return void (await this.replayStep(unit, step, at));
     if (isRecordedOnly) return giveUp(`the parent has no result for ${stepText(step.name)}.`);
     return step.isRead

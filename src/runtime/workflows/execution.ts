@@ -22,7 +22,7 @@ import { contextOf } from "../tools/task-context.ts";
 import type { WorkflowCode } from "./contract.ts";
 import { createFlow, NO_RETRIES } from "./flow.ts";
 import type { Delivery } from "./outcomes.ts";
-import { callDelivery, originOf, stepDelivery } from "./outcomes.ts";
+import { callDelivery, originOf, simulatedEnd, stepDelivery } from "./outcomes.ts";
 import { callText, type Ending, Mismatch, modelText, OpenRequests, stepId, stepText } from "./requests.ts";
 import { storable } from "./values.ts";
 
@@ -63,6 +63,7 @@ export class Execution {
   /** For each conversation that a model has answered, the revisions of the latest request and of its reply. */
   readonly exchanges = new Map<string, { request: number; reply: number }>();
   lastRequest: number | undefined;
+  replies = 0;
 
   private calls: readonly Call[] = [];
   private step = 0;
@@ -79,7 +80,11 @@ export class Execution {
   ) {
     this.notifier = new Notifier(options.log.clock);
     setMaxListeners(0, this.closed);
-    [this.revision, this.time, this.activeAt] = [since, began.at, options.log.clock.elapsedMs()];
+    [this.revision, this.time, this.activeAt] = [
+      since,
+      began.type === "WorkflowContinued" ? began.data.now : began.at,
+      options.log.clock.elapsedMs(),
+    ];
   }
 
   /** Prepares a run of the task's current round. Undefined if the task has no checked input, or has been erased. */
@@ -183,7 +188,7 @@ export class Execution {
     const deliver = await this.match(event);
     this.revision = event.revision;
     if (ASKED_FOR.has(event.type)) this.matched++;
-    if (!deliver) return;
+    if (!deliver || this.open.ending) return;
     this.time = Math.max(this.time, deliver.at);
     deliver.settle();
     this.touch();
@@ -205,6 +210,8 @@ export class Execution {
         return this.modelOutcome(event);
       case "WorkflowReturned":
         return this.matchResult(event);
+      case "TaskFailed":
+        return event.data.cause === "code" ? this.matchFailure(event) : undefined;
       case "WorkflowChangeTaken":
         return void this.open.changes.delete(event.data.key);
       case "TaskResumed":
@@ -270,7 +277,10 @@ export class Execution {
     if (!call || !request || isOpen(call)) return undefined;
     this.open.loggedCalls.delete(call.id);
     const source = call.outcomeRevision === event.revision ? event : await this.eventAt(call.outcomeRevision ?? 0);
-    return callDelivery(request, call, source, await originOf(this.options.log, this.context.taskId, source));
+    const origin = await originOf(this.options.log, this.context.taskId, source);
+    const delivery = callDelivery(request, call, source, origin);
+    const isSimulated = origin.type === "ToolCallReplayed" && origin.data.how === "simulated";
+    return isSimulated ? { ...delivery, at: simulatedEnd(request, this.time) } : delivery;
   }
 
   private async matchModelRequest(event: EventOf<"ModelRequested">): Promise<undefined> {
@@ -292,8 +302,10 @@ export class Execution {
       return undefined;
     }
     this.open.models.delete(request);
-    if (event.type === "ModelReplied")
+    if (event.type === "ModelReplied") {
       this.exchanges.set(request.asked.conversation, { request: event.data.request, reply: event.revision });
+      this.replies++;
+    }
     return { at: event.at, settle: () => request.resolve(event) };
   }
 
@@ -309,6 +321,11 @@ export class Execution {
       () => find() || undefined,
       () => `the result ${singleLine(JSON.stringify(logged), 300)}`,
     );
+  }
+
+  private async matchFailure(event: EventOf<"TaskFailed">): Promise<undefined> {
+    const logged = () => `the error "${singleLine(event.content?.message ?? "", 300)}"`;
+    await this.expect(event, () => this.open.ending?.kind === "threw" || undefined, logged);
   }
 
   async eventAt(revision: number): Promise<TaskEvent> {

@@ -96,7 +96,11 @@ export function createFlow(host: FlowHost): Flow {
       call("delegate", () => (typeof work === "string" ? { agent, goal: work } : { agent, input: work ?? {} })),
     sleep: (until) =>
       call("sleep", () => (until instanceof Date ? { until: isoTime(+until) } : { duration: durationText(until) })),
-    signal: (name, { timeout } = {}) => call("wait_for_signal", () => ({ name, ...timeoutField(timeout) })),
+    signal: (name: string | readonly string[], { timeout }: { timeout?: Duration } = {}) =>
+      call("wait_for_signal", () => ({
+        ...(typeof name === "string" ? { name } : { name: name[0], or: name.slice(1) }),
+        ...timeoutField(timeout),
+      })),
     ask: (question, { timeout } = {}) => call("ask_person", () => ({ question, ...timeoutField(timeout) })),
 
     now() {
@@ -119,7 +123,11 @@ export function createFlow(host: FlowHost): Flow {
     },
     continueAsNew: (input) =>
       request<never>(() => {
-        open.ending = { kind: "continued", value: storable("The value to carry over", input, host.limits) };
+        open.ending = {
+          kind: "continued",
+          value: storable("The value to carry over", input, host.limits),
+          now: host.now(),
+        };
       }),
 
     openai: (model = "default") => openAiOptions(model, complete(model)),
@@ -132,7 +140,10 @@ function nameOf(what: string, name: unknown): string {
   throw new TypeError(`A ${what}'s name is a text of 1 to ${NAME_MAX_CHARS} characters.`);
 }
 
-function stepRules({ timeout = STEP_TIMEOUT_MS, retries = 0, effect }: StepOptions) {
+function stepRules({ timeout = STEP_TIMEOUT_MS, retries = 0, effect, ...rest }: StepOptions) {
+  for (const name in rest) throw new TypeError(`A step has no option "${name}". It has timeout, retries and effect.`);
+  if (effect !== undefined && effect !== "read")
+    throw new TypeError('A step\'s effect can only be "read". Use a tool for any other.');
   if (!Number.isInteger(retries) || retries < 0) throw new TypeError("A step's retries are a whole number from 0 up.");
   return { timeoutMs: Math.min(millisecondsOf(timeout), MAX_TIMER_MS), retries, isRead: effect === "read" };
 }

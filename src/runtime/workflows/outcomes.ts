@@ -1,7 +1,9 @@
 /** Turns a stored outcome into what the code's promise gives or throws. The code gets copies, which it may change. */
 
-import { copyOf } from "../../domain/core/json.ts";
+import type { Json } from "../../domain/core/json.ts";
+import { asObject, copyOf } from "../../domain/core/json.ts";
 import type { Instant } from "../../domain/core/time.ts";
+import { parseDuration } from "../../domain/core/time.ts";
 import { TOOK_EFFECT } from "../../domain/task/call-doubt.ts";
 import { endingOf } from "../../domain/task/call-payloads.ts";
 import type { Call } from "../../domain/task/calls.ts";
@@ -36,9 +38,23 @@ export function callDelivery(request: CallRequest, call: Call, source: TaskEvent
       if (!ending?.ok)
         request.reject(new FlowError(reasonIn(origin), ending ? ending.prefix + ending.value : "The call failed."));
       else if (call.tool === "sleep") request.resolve(undefined);
+      else if (call.tool === "wait_for_signal" && "or" in asObject(request.input))
+        request.resolve(namedSignal(request, ending.value, origin));
       else request.resolve(ending.value === TOOK_EFFECT ? null : copyOf(ending.value));
     },
   };
+}
+
+/** A dry run that simulates a wait for several signals gets the first of them. */
+function namedSignal({ input }: CallRequest, payload: Json, origin: TaskEvent): Json {
+  const name = origin.type === "SignalReceived" ? origin.content?.name : asObject(input).name;
+  return { name: name ?? null, payload: copyOf(payload) };
+}
+
+/** A simulated call takes no time, except that a sleep takes as long as it says. */
+export function simulatedEnd({ name, input }: CallRequest, now: Instant): Instant {
+  const { duration, until } = asObject(name === "sleep" && input);
+  return typeof until === "string" ? Date.parse(until) : now + (parseDuration(String(duration)) ?? 0);
 }
 
 function reasonIn({ type, data }: TaskEvent): FlowError["reason"] {

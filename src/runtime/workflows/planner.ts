@@ -7,12 +7,11 @@ import { isOpen } from "../../domain/task/calls.ts";
 import { isDryRun } from "../../domain/task/fork.ts";
 import { isActive } from "../../domain/task/lifecycle.ts";
 import { scheduledActions } from "../../domain/task/policy.ts";
-import type { Command, Task } from "../../domain/task/task.ts";
+import type { Task } from "../../domain/task/task.ts";
 import { isExecuting } from "../../domain/task/waits.ts";
 import { completeWorkflow, continueWorkflow, failWorkflow, takeChange } from "../../domain/workflows/commands.ts";
-import { limitsHolding, withdrawableCalls } from "../../domain/workflows/policy.ts";
+import { limitsHolding, maySpendTheRest, withdrawableCalls } from "../../domain/workflows/policy.ts";
 import { historyOf } from "../agent/history.ts";
-import { checkInput } from "../agent/input.ts";
 import type { AgentVersions } from "../agent/versions.ts";
 import type { TaskReader } from "../task/reader.ts";
 import type { UnitOfWork } from "../worker/unit-of-work.ts";
@@ -27,7 +26,7 @@ export type PlannerDeps = StepDeps & ModelCallsDeps & { reader: TaskReader; vers
 
 /** The most calls, steps and model requests that are under way at once, of each kind. Further ones wait their turn. */
 const AT_ONCE_MAX = 128;
-/** The most timers, signals and questions that a task waits for at once. */
+/** The most timers, signals and questions that a task waits for at once, and the most other calls that it has open. */
 const WAITS_MAX = 1000;
 const WAIT_TOOLS = ["sleep", "wait_for_signal", "ask_person"];
 /** A wait that ends this soon is sat out, which is cheaper than a replay. */
@@ -45,6 +44,8 @@ export interface Standstill {
  */
 export class Planner {
   readonly models: ModelCalls;
+  /** Set while the task is paused or its worker is stopping, when no step is to be tried again. */
+  isHalted = false;
   /** The steps that have begun, until the code is given their outcomes. */
   private readonly running = new Set<StepRequest>();
   /** How many of them have no stored outcome yet. */
@@ -66,10 +67,10 @@ export class Planner {
     const standstill: Standstill = { until: null, spent: [] };
     for (const step of this.running) if (!open.steps.has(stepId(step))) this.running.delete(step);
     for (const [key, name] of open.changes) unit.apply(takeChange(key, name));
-    const hasRequested = this.planCalls(unit, standstill);
+    const hasRequested = open.ending?.kind !== "threw" && this.planCalls(unit, standstill);
     if (!isActive(unit.task.lifecycle)) return standstill;
     if (open.ending) {
-      if (!hasRequested) await this.planEnding(unit, open.ending);
+      if (!hasRequested) await this.planEnding(unit, open.ending, standstill);
       return standstill;
     }
     await this.planModels(unit, standstill);
@@ -99,24 +100,27 @@ export class Planner {
     const { task, worker } = unit;
     const { newCalls } = this.execution.open;
     if (newCalls.size === 0) return false;
-    const names = task.calls.filter(isOpen).map(({ tool }) => tool ?? "");
-    const counts = { waits: names.filter((name) => WAIT_TOOLS.includes(name)).length, all: names.length };
+    const open = task.calls.filter(isOpen);
+    const others = open.filter(({ tool }) => !WAIT_TOOLS.includes(tool ?? ""));
+    const atWork = others.filter(({ status }) => status === "PENDING" || status === "RUNNING");
+    let room = Math.min(AT_ONCE_MAX - atWork.length, WAITS_MAX - others.length);
+    let waits = open.length - others.length;
     const batch: CallRequest[] = [];
     for (const request of newCalls) {
       const isWait = WAIT_TOOLS.includes(request.name);
       if (batch.length === AT_ONCE_MAX) break;
-      if (!isWait && counts.all - counts.waits >= AT_ONCE_MAX) continue;
+      if (!isWait && room <= 0) continue;
       const holding = isWait ? [] : limitsHolding(task, request.name === "delegate" ? "model" : "call");
       spent.push(...holding.filter((measure) => !spent.includes(measure)));
       if (holding.length > 0) continue;
       batch.push(request);
-      counts.all++;
-      if (isWait) counts.waits++;
+      if (isWait) waits++;
+      else room--;
     }
-    if (counts.waits > WAITS_MAX) {
+    if (waits > WAITS_MAX) {
       const advice =
         "A wait that has lost a race stays open, so give flow.signal a timeout, or use flow.continueAsNew.";
-      return !unit.apply(failWorkflow("code", `A workflow has at most ${WAITS_MAX} waits open at once. ${advice}`));
+      return !unit.apply(failWorkflow("waits", `A workflow has at most ${WAITS_MAX} waits open at once. ${advice}`));
     }
     const { agent } = historyOf(unit);
     const calls = batch.map(({ name, input }) => {
@@ -131,6 +135,7 @@ export class Planner {
       const { billing, lifecycle } = unit.task;
       if (request.sentAt !== null) continue;
       if (billing.unbilled.length >= AT_ONCE_MAX || !isActive(lifecycle)) break;
+      if (maySpendTheRest(unit.task, this.execution.replies)) return this.models.releaseSlots();
       const { retryAt } = request.retry;
       if (retryAt !== null && retryAt > unit.now) standstill.until = Math.min(standstill.until ?? Infinity, retryAt);
       else if (this.isHeld(unit, standstill) || !(await this.models.plan(unit, request))) {
@@ -178,24 +183,23 @@ export class Planner {
       perform: async (abort, report) => {
         this.running.add(step);
         this.atWork++;
-        report(await runStep(this.deps, task, step, this.execution.within(abort)), () => this.atWork--);
+        const record = await runStep(this.deps, task, step, this.execution.within(abort), () => this.isHalted);
+        if (!record) this.running.delete(step);
+        report(record ?? (() => []), () => this.atWork--);
+        if (!record) this.execution.notifier.notify();
       },
     };
   }
 
   /** The code's end takes effect once every call that may be changing something has its outcome. */
-  private async planEnding(unit: UnitOfWork, ending: Ending): Promise<void> {
+  private async planEnding(unit: UnitOfWork, ending: Ending, standstill: Standstill): Promise<void> {
     unit.apply(withdrawCalls(withdrawableCalls(unit.task)));
     const { calls, delegation } = unit.task;
-    if (!calls.some(isOpen) && delegation.children.length === 0) unit.apply(await this.commandFor(unit, ending));
-  }
-
-  private async commandFor({ task }: UnitOfWork, ending: Ending): Promise<Command> {
-    if (ending.kind === "threw") return failWorkflow("code", truncate(ending.message, 32 * 1024));
-    if (ending.kind === "returned") return completeWorkflow(ending.value);
-    const { deployment, versions, clock } = this.deps;
-    const checked = await checkInput(deployment(), task.agent, { goal: "", input: ending.value }, clock);
-    if ("problem" in checked) return failWorkflow("input", checked.problem);
-    return continueWorkflow(await versions.register(this.deployed), checked.input);
+    if (calls.some(isOpen) || delegation.children.length > 0) return;
+    if (ending.kind === "threw") return void unit.apply(failWorkflow("code", truncate(ending.message, 32 * 1024)));
+    if (ending.kind === "returned") return void unit.apply(completeWorkflow(ending.value));
+    standstill.spent = limitsHolding(unit.task, "call");
+    if (standstill.spent.length > 0) return;
+    unit.apply(continueWorkflow(await this.deps.versions.register(this.deployed), ending.value, ending.now));
   }
 }

@@ -6,6 +6,7 @@ import type { Chat } from "../../domain/completions/chat.ts";
 import type { Json } from "../../domain/core/json.ts";
 import { parseJson, sameJson } from "../../domain/core/json.ts";
 import { singleLine } from "../../domain/core/text.ts";
+import type { Instant } from "../../domain/core/time.ts";
 import type { WrittenCall } from "../../domain/task/call-events.ts";
 import type { EventOf } from "../../domain/task/events.ts";
 import type { StepId } from "../../domain/workflows/commands.ts";
@@ -44,7 +45,9 @@ export interface ModelRequest extends Promised<ModelOutcome> {
 }
 
 export type Ending =
-  { kind: "returned"; value: Json } | { kind: "continued"; value: Json } | { kind: "threw"; message: string };
+  | { kind: "returned"; value: Json }
+  | { kind: "continued"; value: Json; now: Instant }
+  | { kind: "threw"; message: string };
 
 export const stepId = ({ key, nth }: StepId): string => `${key}.${nth}`;
 

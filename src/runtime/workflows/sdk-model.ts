@@ -2,6 +2,7 @@
 
 import type { ModelResponse } from "../../domain/agent/model-requests.ts";
 import { objectsIn } from "../../domain/agent/request/from-chat.ts";
+import { withResultFilesApart } from "../../domain/completions/chat.ts";
 import { asObject, type Json, type JsonObject, toJson } from "../../domain/core/json.ts";
 import { asText } from "../../domain/core/text.ts";
 import type { FlowModel } from "./contract.ts";
@@ -13,12 +14,12 @@ export function sdkModel(model: string, complete: Complete): FlowModel {
     return {
       ...resultOf(response),
       response: { id: envelope.id, modelId: model, timestamp: new Date(envelope.at) },
-      warnings: [],
+      warnings: warningsFor(options),
     };
   }
 
   async function doStream(options: object) {
-    const { content, response, finishReason, usage } = await doGenerate(options);
+    const { content, response, finishReason, usage, warnings } = await doGenerate(options);
     const ofContent = content.flatMap((part, index): object[] => {
       if (!("text" in part)) return [part];
       const [{ type, text: delta, providerMetadata }, id] = [part, String(index)];
@@ -29,7 +30,7 @@ export function sdkModel(model: string, complete: Complete): FlowModel {
       ];
     });
     const parts = [
-      { type: "stream-start", warnings: [] },
+      { type: "stream-start", warnings },
       { type: "response-metadata", ...response },
       ...ofContent,
       { type: "finish", finishReason, usage },
@@ -52,6 +53,21 @@ export function sdkModel(model: string, complete: Complete): FlowModel {
     doGenerate,
     doStream,
   };
+}
+
+function warningsFor(options: object) {
+  const { topK, providerOptions } = asObject(options);
+  const { openai, ...others } = asObject(providerOptions);
+  const { reasoningEffort, ...rest } = asObject(openai);
+  const features = [
+    ...(topK === undefined ? [] : ["topK"]),
+    ...(Object.keys({ ...others, ...rest }).length > 0 ? ["providerOptions"] : []),
+  ];
+  return features.map((feature) => ({
+    type: "unsupported",
+    feature,
+    details: "Set it in the params of the config's model.",
+  }));
 }
 
 /** A provider's own fields travel with the parts, under this name, so that it gets them back. */
@@ -101,7 +117,7 @@ function chatFromSdk(given: object): Json {
   const choice = asObject(options.toolChoice);
   const { type: formatType, schema, name = "response" } = asObject(options.responseFormat);
   return toJson({
-    messages: objectsIn(options.prompt).flatMap(chatMessages),
+    messages: withResultFilesApart(objectsIn(toJson(objectsIn(options.prompt).flatMap(chatMessages)))),
     ...(tools.length > 0 && {
       tools,
       tool_choice: choice.type === "tool" ? { type: "function", function: { name: choice.toolName } } : choice.type,
@@ -112,6 +128,7 @@ function chatFromSdk(given: object): Json {
     ...{ temperature: options.temperature, top_p: options.topP, seed: options.seed, stop: options.stopSequences },
     ...{ presence_penalty: options.presencePenalty, frequency_penalty: options.frequencyPenalty },
     max_completion_tokens: options.maxOutputTokens,
+    reasoning_effort: asObject(asObject(options.providerOptions).openai).reasoningEffort,
   });
 }
 
@@ -122,7 +139,8 @@ function chatMessages({ role, content }: JsonObject): object[] {
   const own = ({ providerOptions }: JsonObject) => asObject(asObject(providerOptions).perdure);
   if (role === "tool") {
     return ofType("tool-result").map(({ toolCallId, output }) => {
-      const { value, reason = "The call was denied." } = asObject(output);
+      const { type, value, reason = "The call was denied." } = asObject(output);
+      if (type === "content") return { role, tool_call_id: toolCallId, content: objectsIn(value).map(userPart) };
       return { role, tool_call_id: toolCallId, content: asText(value === undefined ? reason : value) };
     });
   }
@@ -143,7 +161,14 @@ function chatMessages({ role, content }: JsonObject): object[] {
   return [Object.assign({}, ...ofType("reasoning").map(own), { role, ...said })];
 }
 
-function userPart({ type, text, data, mediaType, filename = "file" }: JsonObject): object {
+function userPart({
+  type,
+  text,
+  url: address,
+  data = address,
+  mediaType = type === "image-url" ? "image/*" : null,
+  filename = "file",
+}: JsonObject): object {
   if (type === "text") return { type, text };
   const url = /^(https?|data):/.test(String(data))
     ? data

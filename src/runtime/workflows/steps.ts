@@ -25,12 +25,18 @@ const MAX_BACKOFF_MS = 30_000;
 const MESSAGE_MAX_BYTES = 32 * 1024;
 
 /** Runs a step, and gives the command that records it. A step that is cut off records nothing, and so runs again. */
-export async function runStep(deps: StepDeps, task: Task, step: StepRequest, abort: AbortSignal): Promise<Command> {
+export async function runStep(
+  deps: StepDeps,
+  task: Task,
+  step: StepRequest,
+  abort: AbortSignal,
+  isHalted: () => boolean,
+): Promise<Command | undefined> {
   const { clock, limits, runUserCode } = deps;
   const { round, epoch } = workflowOf(task);
   const idempotencyKey = `${task.id}.${round}.${stepId(step)}`;
   const record = (outcome: Omit<StepContent, "name">) => recordStep(epoch, step, { name: step.name, ...outcome });
-  for (let failures = 0; !abort.aborted; failures++) {
+  for (let failures = 0; !abort.aborted && (failures === 0 || !isHalted()); failures++) {
     let hasReturned = false;
     try {
       const value = await runUserCode(clock, `${STEP_CODE} ${idempotencyKey}`, step.timeoutMs, abort, (signal) =>
@@ -46,7 +52,7 @@ export async function runStep(deps: StepDeps, task: Task, step: StepRequest, abo
       await pause(clock, backoffMs(failures, FIRST_BACKOFF_MS, MAX_BACKOFF_MS), abort);
     }
   }
-  return () => [];
+  return undefined;
 }
 
 function thrownOf(error: unknown): Thrown {

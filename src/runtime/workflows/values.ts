@@ -20,8 +20,12 @@ export function storable(what: string, value: unknown, { toolResultBytes, jsonVa
   return JSON.parse(text);
 }
 
+const LOST_IN_JSON = [Map, Set, Promise, Response, RegExp, ArrayBuffer];
+
 function refuseLosses(_key: string, value: unknown): unknown {
-  const isLost = typeof value === "object" && [Map, Set, Promise, Response].some((kind) => value instanceof kind);
-  if (isLost) throw new Error(`a ${value?.constructor.name} would be stored as {}.`);
+  if (typeof value !== "object" || value === null) return value;
+  if (value instanceof Error) return { ...value, name: value.name, message: value.message };
+  if (ArrayBuffer.isView(value) || LOST_IN_JSON.some((kind) => value instanceof kind))
+    throw new Error(`a ${value.constructor.name} cannot be stored.`);
   return value;
 }

@@ -155,6 +155,7 @@ class WorkflowRun {
     if (!this.running) return;
     const { execution, planner } = this.running;
     const isHalted = isWindingDown || !isActive(task.lifecycle);
+    planner.isHalted = isHalted;
     if (isHalted) planner.models.releaseSlots();
     const hasOnlyCode = isHalted && !planner.hasWorkUnderWay(task);
     if (task.lifecycle.ending || workflowOf(task).since !== execution.since || hasOnlyCode) this.stop();

@@ -4,7 +4,7 @@ import { gate } from "../../support/async.ts";
 import { backend } from "../../support/backend.ts";
 import { command } from "../../support/command.ts";
 import { lookingModel, outsider, TOOLS } from "../../support/gateway.ts";
-import { chunk, sendChunks, sendJson } from "../../support/scripted-model.ts";
+import { chunk, completion, sendChunks, sendJson } from "../../support/scripted-model.ts";
 import { forkOf } from "../../support/workflows.ts";
 
 const first = async (api, text, variables) => Object.values(await api.query(text, variables))[0];
@@ -169,7 +169,7 @@ test("refusals come in OpenAI's form, and say whether to try again", async () =>
   expect(await refusal({}, { model: "small" })).toMatch(/^400 false .*too long/);
   expect(requests).toEqual([]);
 
-  const { task } = await refusal({}, { model: "busy" });
+  const { task } = await refusal({}, { model: "busy", messages: [user("Go on.")] });
   expect(await api.eventTypes(task)).toEqual([
     "TaskStarted",
     "ModelRequested",
@@ -238,4 +238,23 @@ test("an observed task can be forked from any revision, compared, and evaluated"
     code: 0,
     stdout: expect.stringMatching(/Runs +2 +2\nSuccess +100% +100%/),
   });
+});
+
+test("closing a task waits for a reply that is still on its way", async () => {
+  const [arrived, slow] = [gate(), gate()];
+  const complete = async ({ messages }) => {
+    if (messages[0].content !== "Slow.") return completion("Done.");
+    arrived.open();
+    await slow.opened;
+    return completion("Done.");
+  };
+  const api = await launch({ model: { complete } });
+  const { ask } = outsider(api, { headers: { "Perdure-Run": "one" } });
+  const waiting = ask([user("Slow.")]);
+  await arrived.opened;
+  const { task } = await ask([user("Quick.")]);
+  await api.close(task);
+  slow.open();
+  expect((await waiting).message.content).toBe("Done.");
+  await api.until(task, "COMPLETED");
 });

@@ -57,3 +57,25 @@ test.each(PROVIDER_NAMES)(
     expect(last()).toEqual([["First.", "Second."], 1, []]);
   },
 );
+
+test.each(["anthropic", "google"])(
+  "%s takes other tools in mid-run, a late system message, an empty reply and a result's image",
+  async (provider) => {
+    const double = await providerDouble(provider, (seen) =>
+      seen.step === 0 ? { thinking: "Hm.", calls: [["lookup", { page: 1 }]] } : "Read.",
+    );
+    const api = await launch({ model: double.model });
+    const { ask } = outsider(api);
+    const opening = [{ role: "user", content: "Read it." }];
+    const { message } = await ask(opening);
+    const image = { type: "image_url", image_url: { url: `data:image/png;base64,${png().toString("base64")}` } };
+    const later = [
+      { role: "tool", tool_call_id: message.tool_calls[0].id, content: [{ type: "text", text: "A scan." }, image] },
+      { role: "assistant", content: "" },
+      { role: "system", content: "Be brief." },
+    ];
+    const tools = [{ type: "function", function: { name: "other", parameters: { type: "object" } } }];
+    expect((await ask([...opening, message, ...later], { tools })).message.content).toBe("Read.");
+    expect([double.requests.at(-1).files.length, double.refusals]).toEqual([1, []]);
+  },
+);

@@ -126,3 +126,28 @@ test("two interleaved agents log each message once, and a fork can give them ano
   expect(await resultOf(api, await forkOf(api, { taskId, model: "other" }))).toEqual(["Read.", "Read."]);
   expect(other.requests).toHaveLength(42);
 });
+
+test("parallel requests pass a budget in dollars by no more than one of them", async () => {
+  const priced = model(echo);
+  const run = (flow) => Promise.all(Array.from({ length: 30 }, (_, n) => say(flow, `word ${n}`)));
+  const api = await launch(withWorkflow(run, { model: priced, workflow: { budget: { usd: 0.45 } } }));
+  expect((await api.until(await startFlow(api), "BUDGET")).usage.costUsd).toBeCloseTo(0.5);
+});
+
+test("an image in a tool's result reaches the model as an image", async () => {
+  const looking = model((request) => (repliesIn(request) === 0 ? asks("scan") : "Seen."));
+  const value = [{ type: "image-data", data: "AAAA", mediaType: "image/png" }];
+  const scan = tool({
+    inputSchema: z.object({}),
+    execute: () => null,
+    toModelOutput: () => ({ type: "content", value }),
+  });
+  const run = async (flow) =>
+    (await generateText({ model: flow.model(), prompt: "Look.", tools: { scan }, stopWhen: stepCountIs(3) })).text;
+  const api = await launch(withWorkflow(run, { model: looking }));
+  expect(await resultOf(api, await startFlow(api))).toBe("Seen.");
+  expect(looking.requests[1].messages.at(-1).content).toContainEqual({
+    type: "image_url",
+    image_url: { url: "data:image/png;base64,AAAA" },
+  });
+});

@@ -2,6 +2,8 @@ import { expect, test } from "vitest";
 import { z } from "zod";
 import { launch } from "../../support/app.ts";
 import { command } from "../../support/command.ts";
+import { serve, writeConfig } from "../../support/process.ts";
+import { scratchFolder, scratchStores } from "../../support/scratch.ts";
 import { released, resultOf, startFlow, withWorkflow } from "../../support/workflows.ts";
 
 const first = async (api, text, variables) => Object.values(await api.query(text, variables))[0];
@@ -76,4 +78,17 @@ test("the command runs a workflow on an input, and replays its open tasks agains
   const replayed = await run("replay", "--status", "waiting");
   expect(replayed.code).toBe(1);
   expect(replayed.stdout).toMatch(new RegExp(`${open}.*the step "add".*the step "sum"`, "s"));
+});
+
+test("in a real server, a rejection that the code catches only later does not fail its task", async () => {
+  const config = `export default {
+    workflows: { flow: { async run(flow) {
+      const failing = (async () => flow.step("broken", () => Promise.reject(new Error("Boom."))))();
+      await flow.sleep(300);
+      return failing.catch(({ message }) => message);
+    } } },
+    auth: { tokens: [{ token: "admin", actor: "admin", roles: ["admin"] }] },
+  };`;
+  const { api } = await serve(writeConfig(scratchFolder(), config), await scratchStores());
+  expect(await resultOf(api, await startFlow(api))).toBe("Boom.");
 });

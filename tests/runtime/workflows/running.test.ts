@@ -219,10 +219,11 @@ test.each([
     (flow) => flow.step("outer", async () => (await null) ?? flow.sleep(1)),
     "A step cannot use flow",
   ],
-  ["a result that JSON would lose", (flow) => flow.step("map", () => new Map([[1, 2]])), "a Map would be stored as {}"],
+  ["a result that JSON would lose", (flow) => flow.step("map", () => new Map([[1, 2]])), "a Map cannot be stored"],
   ["a result that is not JSON", () => 1n, "The workflow's result is not JSON"],
   ["a tool that the workflow does not list", (flow) => flow.tool("pay"), 'There is no tool "pay"'],
   ["a delegate that it does not list", (flow) => flow.agent("agent", "Go."), "delegate"],
+  ["a step's option that is misspelled", (flow) => flow.step("x", () => 1, { retry: 3 }), 'no option "retry"'],
   ["a duration that is none", (flow) => flow.sleep("soon"), '"soon" is not a duration'],
   [
     "more open waits than the limit",

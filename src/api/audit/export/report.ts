@@ -67,7 +67,7 @@ export async function* taskReport(services: Services, task: Task): AsyncGenerato
 <h2>Tool calls</h2><table>${row("th", ["Call", "Tool", "Arguments", "Status", "Decided by", "Result"])}`;
   for (const call of await reader.calls(task)) {
     const record = await callRecord(services, call);
-    const edit = `\n\nEdited by ${record.editedBy.join(", ")}. The model asked for:\n${described(record.requestedArguments)}`;
+    const edit = `\n\nEdited by ${record.editedBy.join(", ")}. Before any edit:\n${described(record.requestedArguments)}`;
     yield row("td", [
       call.id,
       call.undoes === null ? call.tool : `undo ${call.tool}`,

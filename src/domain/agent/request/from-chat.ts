@@ -13,7 +13,7 @@ import {
   type ToolText,
   textPart,
 } from "./message.ts";
-import { messagesDigest, type RelayedPrompt, relayedBody } from "./relayed.ts";
+import { answeredDigest, type RelayedPrompt, relayedAuthor, relayedBody } from "./relayed.ts";
 import { type Entry, type Prompt, withEntry } from "./splice.ts";
 
 export const objectsIn = (value: Json | undefined): JsonObject[] => (Array.isArray(value) ? value.map(asObject) : []);
@@ -45,17 +45,22 @@ export function chatTools({ tools }: JsonObject): ToolText[] {
 
 /** The request as a provider gets it. It throws if a message has a file that only chat completions can carry. */
 export function relayedRequest(prompt: RelayedPrompt, params: JsonObject): ModelRequest {
-  const { name, provider, fields } = prompt.head;
+  const { provider, fields } = prompt.head;
   const request = { provider, model: String(fields.model), stream: fields.stream === true, params, tools: [] };
   const relayed = { body: relayedBody(prompt), options: sdkOptions(fields) };
   if (provider === "openai") return { ...request, messages: [], relayed };
   const tools = new Map<string, string>();
-  const messages = prompt.entries.map(({ message, own }, index) => {
+  const opening = prompt.entries.findIndex(({ message }) => !isSystem(message));
+  const messages = prompt.entries.flatMap(({ message, own }, index): Message[] => {
     const plain = messageOf(message, tools, fileIn);
-    // Claude refuses reasoning that follows anything but the very messages that it answered.
+    // Providers take system messages only at the start, and no empty reply.
+    if (plain.role === "system" && opening >= 0 && index > opening) return [{ ...plain, role: "user" }];
+    if (plain.parts.length === 0) return [];
+    // Claude refuses reasoning that follows anything but the very tools and messages that it answered.
     const isValid =
-      own?.model === name && (!isClaude(request) || own.answers === messagesDigest(prompt.entries.slice(0, index)));
-    return isValid ? withLayout(plain, asObject(own.reply)) : plain;
+      own?.author === relayedAuthor(prompt) &&
+      (!isClaude(request) || own.answers === answeredDigest(fields, prompt.entries.slice(0, index)));
+    return [isValid ? withLayout(plain, asObject(own.reply)) : plain];
   });
   const { type, json_schema: described } = asObject(fields.response_format);
   const format = type === "json_schema" ? asObject(described).schema : undefined;
@@ -82,7 +87,11 @@ function messageOf(message: JsonObject, tools: Map<string, string>, filePart: (p
   if (isSystem(message)) return { role: "system", parts: [textPart(text)] };
   if (message.role === "tool") {
     const id = asText(message.tool_call_id ?? "");
-    return { role: "tool", parts: [{ type: "result", id, name: tools.get(id) ?? "unknown", text }] };
+    const files = objectsIn(message.content).filter((part) => !("text" in part));
+    return {
+      role: "tool",
+      parts: [{ type: "result", id, name: tools.get(id) ?? "unknown", text }, ...files.map(filePart)],
+    };
   }
   if (message.role !== "assistant") {
     const parts = objectsIn(message.content).map((part) =>

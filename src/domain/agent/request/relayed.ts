@@ -42,8 +42,8 @@ export type RelayedSplice = z.infer<typeof relayedSpliceSchema>;
 
 export interface RelayedEntry extends Prefix {
   message: JsonObject;
-  /** The reply that the message repeats, with the model that wrote it and the digest of the messages that it answered. */
-  own?: { reply: Json; model: string; answers: string };
+  /** The reply that the message repeats, with the model that wrote it and the digest of what it answered. */
+  own?: { reply: Json; author: string; answers: string };
 }
 
 export interface RelayedPrompt extends Prefix {
@@ -53,8 +53,13 @@ export interface RelayedPrompt extends Prefix {
 
 export const entryOf = (message: JsonObject): RelayedEntry => ({ message, ...rollingDigest(undefined, message) });
 
-export const messagesDigest = (entries: readonly RelayedEntry[]): string =>
+const messagesDigest = (entries: readonly RelayedEntry[]): string =>
   sha256(entries.map(({ digest }) => digest).join(""));
+
+export const relayedAuthor = ({ head }: RelayedPrompt): string => `${head.name} ${head.provider} ${head.fields.model}`;
+
+export const answeredDigest = ({ tools = null }: JsonObject, entries: readonly RelayedEntry[]): string =>
+  sha256(JSON.stringify(tools) + messagesDigest(entries));
 
 /** The revisions of the events that the splice points at, apart from `after`. */
 export function quotedBy({ items }: RelayedSplice): number[] {
@@ -76,7 +81,12 @@ export function expandRelayed(base: RelayedPrompt | undefined, splice: RelayedSp
     }
     if (item.reply === undefined || !base) return [entryOf(message)];
     const reply = fill({ $ref: [item.reply] }, sources);
-    return [{ ...entryOf(message), own: { reply, model: base.head.name, answers: messagesDigest(base.entries) } }];
+    return [
+      {
+        ...entryOf(message),
+        own: { reply, author: relayedAuthor(base), answers: answeredDigest(base.head.fields, base.entries) },
+      },
+    ];
   });
   const ofMessages = { digest: messagesDigest(entries), bytes: entries.reduce((sum, { bytes }) => sum + bytes, 0) };
   return { head, entries, ...rollingDigest(ofMessages, head.fields) };
