@@ -23,7 +23,10 @@ test("agents of the AI SDK, LangGraph.js and OpenAI's Agents SDK outlast a kill,
     const turn = repliesIn(sent);
     requests.push(`${order} ${turn}`);
     // The process dies while each agent waits for its last reply.
-    if (turn === 2 && !held.has(order)) return held.add(order).size === FRAMEWORKS.length && allHeld.open();
+    if (turn === 2 && !held.has(order)) {
+      if (held.add(order).size === FRAMEWORKS.length) allHeld.open();
+      return;
+    }
     const call = (name) => ({
       ...asks(),
       tool_calls: asks([name, { order }]).tool_calls.map((each) => ({ ...each, id: `call_${turn}` })),
@@ -64,6 +67,7 @@ test("agents of the AI SDK, LangGraph.js and OpenAI's Agents SDK outlast a kill,
       ["lookup", "refund"],
     ]);
     expect(done.usage).toMatchObject({ steps: 3, outputTokens: 30, estimated: true });
+    expect(await api.eventTypes(ids[index])).not.toContain("ModelFailed");
     expect(await replayOf(api, ids[index])).toMatchObject({ changed: 0 });
   }
 });
