@@ -48,12 +48,14 @@ export function ignoredKeys(
 
 const OTHER_KEYS = ["additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref", "if"];
 
-/** Whether the input holds a value that the approver neither wrote nor was shown. */
-export function hasUnseenValue({ written, input, before }: ArgumentEdit): boolean {
+/** Whether the input holds a value that the approver neither wrote nor was shown, or lacks one that they were shown and kept. */
+export function hasUnseenChange({ written, input, before }: ArgumentEdit): boolean {
   if (sameJson(input, written) || sameJson(input, before)) return false;
   if (typeof input !== "object" || input === null) return true;
+  const kept = isJsonObject(written) ? Object.keys(written).filter((key) => field(before, key) !== undefined) : [];
+  if (kept.some((key) => field(input, key) === undefined)) return true;
   return Object.entries(input).some(([key, value]) =>
-    hasUnseenValue({ written: field(written, key), input: value, before: field(before, key) }),
+    hasUnseenChange({ written: field(written, key), input: value, before: field(before, key) }),
   );
 }
 

@@ -8,7 +8,7 @@ import { withAttachments } from "../../domain/task/attachments.ts";
 import { raiseBudget } from "../../domain/task/budget.ts";
 import type { BudgetLimits } from "../../domain/task/budget-limits.ts";
 import { requireCall } from "../../domain/task/call-ids.ts";
-import { hasUnseenValue, ignoredKeys } from "../../domain/task/call-input.ts";
+import { hasUnseenChange, ignoredKeys } from "../../domain/task/call-input.ts";
 import type { Task } from "../../domain/task/task.ts";
 import { type Caller, idempotencyName } from "../task/caller.ts";
 import { TaskCommands } from "../task/commands.ts";
@@ -103,6 +103,6 @@ export class AgentCommands extends TaskCommands<StarterDeps> {
       throw badInput(`The tool ${call.tool} has no argument ${singleLine(stray.join(", "), 400)}.`);
     }
     if (sameJson(validated.shown, before)) return undefined;
-    return { arguments: args, input: validated.shown, verdict: validated.verdict, unseen: hasUnseenValue(edit) };
+    return { arguments: args, input: validated.shown, verdict: validated.verdict, unseen: hasUnseenChange(edit) };
   }
 }

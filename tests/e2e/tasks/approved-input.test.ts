@@ -28,3 +28,14 @@ test("when a deploy would give the tool other arguments than were approved, noth
   const listed = await api.query("{ toolCalls { nodes { arguments } } }");
   expect(listed.toolCalls.nodes).toEqual([{ arguments: changed }]);
 });
+
+test("an edit does not count as an approval when a deploy would drop an argument that its author kept", async () => {
+  const { api, id, run, call, deploy } = await refunding({ input: DOLLARS, approval: true });
+  const shown = (await api.untilCall(id, "AWAITING_APPROVAL")).arguments;
+  await deploy({ input: z.object({ order: z.string() }) });
+  await api.approve(call, { arguments: { ...shown, order: "C2" } });
+  expect(await api.calls(id)).toMatchObject([{ status: "AWAITING_APPROVAL", version: 2, approvals: [] }]);
+  await api.approve(call, { version: 2 });
+  await api.until(id, "COMPLETED");
+  expect(inputsOf(run)).toEqual([{ order: "C2" }]);
+});
