@@ -7,8 +7,17 @@ const TOOLS = ["lookup", "refund"];
 
 async function aiSdk(flow, model, streams) {
   const { generateText, stepCountIs, streamText, tool } = await import("ai");
-  const tools = TOOLS.map((name) => [name, tool({ description: name, inputSchema: order, execute: (input) => flow.tool(name, input) })]);
-  const options = { model, system: INSTRUCTIONS(), prompt: flow.goal, tools: Object.fromEntries(tools), stopWhen: stepCountIs(10) };
+  const tools = TOOLS.map((name) => [
+    name,
+    tool({ description: name, inputSchema: order, execute: (input) => flow.tool(name, input) }),
+  ]);
+  const options = {
+    model,
+    system: INSTRUCTIONS(),
+    prompt: flow.goal,
+    tools: Object.fromEntries(tools),
+    stopWhen: stepCountIs(10),
+  };
   return (await (streams ? streamText : generateText)(options)).text;
 }
 
@@ -17,15 +26,26 @@ async function langGraph(flow) {
     ["@langchain/langgraph/prebuilt", "@langchain/openai", "@langchain/core/tools"].map((name) => import(name)),
   );
   const { apiKey, ...configuration } = flow.openai("default");
-  const tools = TOOLS.map((name) => tool((input) => flow.tool(name, input), { name, description: name, schema: order }));
-  const agent = createReactAgent({ llm: new ChatOpenAI({ model: "any", apiKey, configuration }), tools, prompt: INSTRUCTIONS() });
+  const tools = TOOLS.map((name) =>
+    tool((input) => flow.tool(name, input), { name, description: name, schema: order }),
+  );
+  const agent = createReactAgent({
+    llm: new ChatOpenAI({ model: "any", apiKey, configuration }),
+    tools,
+    prompt: INSTRUCTIONS(),
+  });
   const { messages } = await agent.invoke({ messages: [{ role: "user", content: flow.goal }] });
   return messages.at(-1).content;
 }
 
 async function openAiAgents(flow, { useResponses, stream }) {
-  const [{ Agent, OpenAIProvider, Runner, tool }, { OpenAI }] = await Promise.all([import("@openai/agents"), import("openai")]);
-  const tools = TOOLS.map((name) => tool({ name, description: name, parameters: order, execute: (input) => flow.tool(name, input) }));
+  const [{ Agent, OpenAIProvider, Runner, tool }, { OpenAI }] = await Promise.all([
+    import("@openai/agents"),
+    import("openai"),
+  ]);
+  const tools = TOOLS.map((name) =>
+    tool({ name, description: name, parameters: order, execute: (input) => flow.tool(name, input) }),
+  );
   const modelProvider = new OpenAIProvider({ openAIClient: new OpenAI(flow.openai("default")), useResponses });
   const agent = new Agent({ name: "Refunds", model: "any", instructions: INSTRUCTIONS(), tools });
   const result = await new Runner({ modelProvider, tracingDisabled: true }).run(agent, flow.goal, { stream });
