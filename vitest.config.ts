@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config";
+import { LongestFirst } from "./tests/support/sequencer.ts";
 
 const hasRealEventStore = Boolean(process.env.TEST_EVENTSTORE_URL);
 
@@ -43,6 +44,7 @@ const KEEPING_LOGS = process.env.TEST_KEEP_LOGS
 
 export default defineConfig({
   test: {
+    sequence: { sequencer: LongestFirst },
     projects: [
       project("unit", ["unit"], NEVER_WAITING),
       project("runtime", ["runtime"], { ...NEVER_WAITING, ...KEEPING_LOGS }),

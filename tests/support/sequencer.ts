@@ -1,0 +1,14 @@
+import { BaseSequencer } from "vitest/node";
+
+const LONGEST = /tests\/stress\/(docs|simulation|whole|sweeps|stores)\//;
+
+/** On a fresh clone Vitest starts small files last. These are small and take minutes, so the other workers would sit idle. */
+export class LongestFirst extends BaseSequencer {
+  async sort(files) {
+    const byProject = new Map();
+    for (const file of await super.sort(files))
+      byProject.set(file.project, [...(byProject.get(file.project) ?? []), file]);
+    const rank = ({ moduleId }) => (LONGEST.test(moduleId) ? 0 : 1);
+    return [...byProject.values()].flatMap((own) => own.sort((a, b) => rank(a) - rank(b)));
+  }
+}
