@@ -122,7 +122,7 @@ export class Context {
     if (kept) return kept;
     const { log } = this.services;
     const reading = log.reading(taskStream(taskId), async () => {
-      const event = await log.openTaskEvent(await log.requireOfTask(taskId, revision));
+      const event = await log.readTaskEvent(taskId, revision);
       events.set(key, Promise.resolve(event), { size: this.quota.bytesOf(event) });
       return event;
     });

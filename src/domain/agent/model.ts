@@ -43,6 +43,8 @@ export interface ModelState {
 /** What a run of failed attempts is counted by, at a step or at a recording. */
 export type RetryState = Pick<ModelState, "attempts" | "choice" | "failures" | "rateLimitedMs" | "retryAt">;
 
+export const NO_ATTEMPTS: RetryState = { attempts: 0, choice: 0, failures: 0, rateLimitedMs: 0, retryAt: null };
+
 /** The state after an attempt that failed at that time with that status, and that another is to follow. */
 export function withRetry<State extends RetryState>(
   state: State,

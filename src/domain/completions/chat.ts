@@ -3,7 +3,7 @@
 import { z } from "zod";
 import type { ModelSettings } from "../agent/definition.ts";
 import { CALLS_MAX } from "../agent/events.ts";
-import { chatCalls, chatText, isSystem, objectsIn } from "../agent/request/from-chat.ts";
+import { chatCalls, chatFiles, chatText, isSystem, objectsIn } from "../agent/request/from-chat.ts";
 import { sha256 } from "../core/digest.ts";
 import { badInput, describeIssues } from "../core/errors.ts";
 import { asObject, canonicalJson, type Json, type JsonObject } from "../core/json.ts";
@@ -73,7 +73,7 @@ export function withResultFilesApart(messages: readonly JsonObject[]): JsonObjec
   let files: JsonObject[] = [];
   return messages.flatMap((message, index) => {
     if (message.role !== "tool") return [message];
-    const own = objectsIn(message.content).filter((part) => !("text" in part));
+    const own = chatFiles(message);
     if (own.length > 0)
       files.push(
         { type: "text", text: `[These files came with the result of the call ${message.tool_call_id}.]` },
@@ -111,7 +111,7 @@ export function turnDigest(message: JsonObject): string {
     name,
     canonicalJson(parseBoundedJson(written || "{}") ?? written),
   ]);
-  const files = objectsIn(message.content).filter((part) => !("text" in part));
+  const files = chatFiles(message);
   return sha256(JSON.stringify([message.role, chatText(message).trim(), calls, files, message.tool_call_id ?? null]));
 }
 

@@ -36,6 +36,9 @@ const waitForSignalSpec = taskTool(
 
 export const WAIT_FOR_SIGNAL = { ...waitForSignalSpec, tailored: true } as const;
 
+/** The built-in tools that only wait. `flow.sleep`, `flow.signal` and `flow.ask` are calls to these. */
+export const WAIT_TOOL_NAMES = ["sleep", "wait_for_signal", "ask_person"];
+
 export function beginWait(
   call: string,
   wait: Pick<Wait, "reason"> & Partial<Pick<Wait, "until" | "signal" | "or">>,

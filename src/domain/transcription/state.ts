@@ -1,4 +1,4 @@
-import { type RetryState, withRetry } from "../agent/model.ts";
+import { NO_ATTEMPTS, type RetryState, withRetry } from "../agent/model.ts";
 import type { Attachment } from "../task/attachments.ts";
 import { attachmentsIn, isAudio } from "../task/attachments.ts";
 import type { EventAt } from "../task/call-payloads.ts";
@@ -13,7 +13,6 @@ export interface Transcription extends RetryState {
   pausedFor: string | null;
 }
 
-const NO_ATTEMPTS = { attempts: 0, choice: 0, failures: 0, rateLimitedMs: 0, retryAt: null };
 export const NO_TRANSCRIPTION: Transcription = { ...NO_ATTEMPTS, done: [], pausedFor: null };
 
 /** This is more than one step can bring, and as many as there are messages that a request can show again. */

@@ -13,7 +13,6 @@ import { singleLine } from "../../domain/core/text.ts";
 import type { Completion } from "../../runtime/agent/deployment.ts";
 import { ModelError } from "../../runtime/agent/deployment.ts";
 import { tooManyCalls } from "../providers/calls.ts";
-import { objectIn } from "../providers/fields.ts";
 import { RESPONSE_MAX_BYTES } from "../providers/response.ts";
 import { usageOf } from "../providers/usage.ts";
 
@@ -121,9 +120,9 @@ export class SdkReply {
   private extend(block: Block, text: string, metadata: SharedV3ProviderMetadata | undefined): void {
     block.text += text;
     this.count(text);
-    for (const [provider, fields] of Object.entries(objectIn(metadata && toJson(metadata)))) {
-      const given = Object.entries(objectIn(fields)).filter(([, value]) => value !== null);
-      block.meta = { ...block.meta, [provider]: { ...objectIn(block.meta?.[provider]), ...Object.fromEntries(given) } };
+    for (const [provider, fields] of Object.entries(asObject(metadata && toJson(metadata)))) {
+      const given = Object.entries(asObject(fields)).filter(([, value]) => value !== null);
+      block.meta = { ...block.meta, [provider]: { ...asObject(block.meta?.[provider]), ...Object.fromEntries(given) } };
     }
   }
 
@@ -141,8 +140,8 @@ export class SdkReply {
       input_tokens = 0,
       cache_read_input_tokens,
       cache_creation_input_tokens,
-    } = objectIn(objectIn(message).usage);
-    const { promptTokenCount, cachedContentTokenCount } = objectIn(usageMetadata);
+    } = asObject(asObject(message).usage);
+    const { promptTokenCount, cachedContentTokenCount } = asObject(usageMetadata);
     const ofClaude = sum([input_tokens, cache_read_input_tokens, cache_creation_input_tokens]);
     if (!ofClaude && !promptTokenCount) return;
     const cached = cache_read_input_tokens ?? cachedContentTokenCount;
@@ -159,7 +158,7 @@ export class SdkReply {
     // Version 2 gives the reason as a word.
     this.reason = typeof finishReason === "string" ? { unified: finishReason, raw: finishReason } : finishReason;
     this.meter.reported = usageOf(
-      chatUsage(countsIn(objectIn(toJson(usage)), objectIn(toJson(providerMetadata ?? {})))),
+      chatUsage(countsIn(asObject(toJson(usage)), asObject(toJson(providerMetadata ?? {})))),
     );
     if (this.meter.reported.outputTokens > 0) this.meter.unreportedBytes = 0;
   }
@@ -179,12 +178,12 @@ const chatUsage = ({ input, output, total, cached, written, reasoning }: Counts)
 function countsIn(usage: JsonObject, metadata: JsonObject): Counts {
   const { inputTokens: input, outputTokens: output, cachedInputTokens: cached } = usage;
   if (isJsonObject(input)) {
-    const { total, reasoning } = objectIn(output);
+    const { total, reasoning } = asObject(output);
     return { input: input.total, output: total, cached: input.cacheRead, written: input.cacheWrite, reasoning };
   }
   // Version 2 has plain numbers, and its providers of Claude count the cache's tokens beside the input.
-  const ofClaude = metadata.anthropic ?? objectIn(metadata.bedrock).usage;
-  const written = objectIn(ofClaude).cacheCreationInputTokens ?? objectIn(ofClaude).cacheWriteInputTokens;
+  const ofClaude = metadata.anthropic ?? asObject(metadata.bedrock).usage;
+  const written = asObject(ofClaude).cacheCreationInputTokens ?? asObject(ofClaude).cacheWriteInputTokens;
   const whole = sum([input, ...(ofClaude ? [cached, written] : [])]);
   return { input: whole, output, total: usage.totalTokens, cached, written, reasoning: usage.reasoningTokens };
 }

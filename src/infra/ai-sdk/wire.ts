@@ -1,4 +1,5 @@
 import { messageOf } from "../../domain/core/errors.ts";
+import { asObject } from "../../domain/core/json.ts";
 /** What Perdure changes in the HTTP exchange of a named provider's package. */
 
 import type { ModelRequest } from "../../domain/agent/request/message.ts";
@@ -10,7 +11,6 @@ import { ModelError } from "../../runtime/agent/deployment.ts";
 import { readUpTo } from "../http/body.ts";
 import { ERROR_MAX_BYTES } from "../providers/client.ts";
 import { errorInBody, reportsError } from "../providers/failures.ts";
-import { objectIn } from "../providers/fields.ts";
 import { RESPONSE_MAX_BYTES } from "../providers/response.ts";
 import { SDK_PARAMS } from "./options.ts";
 
@@ -38,7 +38,7 @@ export function bodyToSend(written: string, request: ModelRequest): string {
   ];
   if (fields.length === 0) return written;
   const body: JsonObject = JSON.parse(written);
-  for (const [key, value] of fields) body[key] = isJsonObject(value) ? { ...objectIn(body[key]), ...value } : value;
+  for (const [key, value] of fields) body[key] = isJsonObject(value) ? { ...asObject(body[key]), ...value } : value;
   return JSON.stringify(body);
 }
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { newMeter } from "../../domain/agent/usage.ts";
 import { sha256 } from "../../domain/core/digest.ts";
-import { parseJson } from "../../domain/core/json.ts";
+import { asObject, parseJson } from "../../domain/core/json.ts";
 import { exceededJsonLimit, MAX_JSON_LIMITS } from "../../domain/core/json-size.ts";
 import type { Embedder } from "../../runtime/memory/ports.ts";
 import type { Settings } from "../config/schema.ts";
@@ -11,7 +11,6 @@ import { readUpTo } from "../http/body.ts";
 import { endpointOf } from "../providers/address.ts";
 import { clientOf, type Endpoint } from "../providers/client.ts";
 import { reportsError } from "../providers/failures.ts";
-import { objectIn } from "../providers/fields.ts";
 import { metered } from "../providers/metering.ts";
 import { usageOf } from "../providers/usage.ts";
 
@@ -33,8 +32,8 @@ export function embedAt(endpoint: Endpoint, model: string, dimensions: number | 
     if (!whole) throw new Error(`Its answer is longer than ${RESPONSE_MAX_BYTES} bytes.`);
     if (exceededJsonLimit(text, { ...MAX_JSON_LIMITS, jsonDepth: Infinity }))
       throw new Error(`Its answer holds more than ${MAX_JSON_LIMITS.jsonValues} values.`);
-    const body = objectIn(parseJson(text));
-    const usage = usageOf(objectIn(body.usage));
+    const body = asObject(parseJson(text));
+    const usage = usageOf(asObject(body.usage));
     // Some providers report only a total, and all of it is input.
     meter.reported = { ...usage, inputTokens: usage.inputTokens + usage.outputTokens, outputTokens: 0 };
     meter.refused = reportsError(body);

@@ -1,9 +1,9 @@
 import type { Reply } from "../../domain/agent/events.ts";
 import { CALLS_MAX } from "../../domain/agent/events.ts";
-import { isJsonObject, type Json, type JsonObject } from "../../domain/core/json.ts";
+import { asObject, isJsonObject, type Json, type JsonObject } from "../../domain/core/json.ts";
 import { ModelError } from "../../runtime/agent/deployment.ts";
 import { Extras } from "./extras.ts";
-import { objectIn, textIn } from "./fields.ts";
+import { textIn } from "./fields.ts";
 
 export const tooManyCalls = (): ModelError =>
   new ModelError("transient", `The reply asks for more tool calls than the limit of ${CALLS_MAX}.`);
@@ -21,7 +21,7 @@ export class CallsBuilder {
   private readonly callsByIndex = new Map<Json | undefined, PartialCall>();
 
   add(fields: JsonObject, streamed: boolean): void {
-    const { name, arguments: args } = objectIn(fields.function);
+    const { name, arguments: args } = asObject(fields.function);
     const text = isJsonObject(args) ? JSON.stringify(args) : textIn(args);
     const piece = { id: textIn(fields.id), name: textIn(name), text, indexed: typeof fields.index === "number" };
     let call = streamed ? this.callsByIndex.get(fields.index) : undefined;

@@ -1,9 +1,9 @@
 import { type FailureKind, REQUIRED_FIELDS, type Remedy } from "../../domain/agent/events.ts";
 import { messageOf } from "../../domain/core/errors.ts";
-import { isJsonObject, type Json, type JsonObject } from "../../domain/core/json.ts";
+import { asObject, isJsonObject, type Json, type JsonObject } from "../../domain/core/json.ts";
 import { truncate } from "../../domain/core/text.ts";
 import { ModelError } from "../../runtime/agent/deployment.ts";
-import { fieldsOfError, listIn, objectIn, textIn } from "./fields.ts";
+import { fieldsOfError, listIn, textIn } from "./fields.ts";
 
 const MESSAGE_MAX_BYTES = 2000;
 const RETRY_AFTER_MAX_MS = 24 * 3_600_000;
@@ -13,7 +13,7 @@ const WRAPPERS_MAX = 6;
 
 /** Whether a body that came with HTTP 200, or a chunk of its stream, is an error instead of a reply. */
 export function reportsError(piece: Json): boolean {
-  const body = objectIn(Array.isArray(piece) ? piece[0] : piece);
+  const body = asObject(Array.isArray(piece) ? piece[0] : piece);
   if (body.error || body.object === "error" || body.type === "error") return true;
   return !body.choices && !body.usage && body.code !== undefined && wordsIn(body) !== "";
 }
@@ -23,12 +23,12 @@ export function errorInBody(body: Json, http?: { status: number; headers?: Heade
   const layers = layersOf(body);
   const codes = layers.flatMap(({ status_code, code, type, status }) => [status_code, code, type, status]);
   const status = http?.status ?? codes.find(isHttpStatus) ?? null;
-  const causes = layers.map(({ metadata }) => textIn(objectIn(metadata).raw));
+  const causes = layers.map(({ metadata }) => textIn(asObject(metadata).raw));
   const words = [...new Set([...layers.map(wordsIn), ...causes])].filter(Boolean).join(": ");
   const said = words || (layers.length > 0 && body !== "" ? JSON.stringify(body) : "no details");
   // Google says in a list of details which quota is spent, and when to try again.
-  const details = layers.flatMap((layer) => listIn(layer.details)).map(objectIn);
-  const quotas = details.flatMap(({ violations }) => listIn(violations)).map((each) => objectIn(each).quotaId);
+  const details = layers.flatMap((layer) => listIn(layer.details)).map(asObject);
+  const quotas = details.flatMap(({ violations }) => listIn(violations)).map((each) => asObject(each).quotaId);
   const delayMs = details.map(({ retryDelay }) => Number.parseFloat(textIn(retryDelay)) * 1000).find((ms) => ms >= 0);
   const judged = [...[...codes, ...quotas].filter((code) => typeof code === "string"), said]
     .join(" ")

@@ -1,7 +1,6 @@
-import { isJsonObject, type Json, type JsonObject } from "../../domain/core/json.ts";
+import type { Json } from "../../domain/core/json.ts";
 
 /** Providers leave out any field, or send null or another type in its place. */
-export const objectIn = (value: unknown): JsonObject => (isJsonObject(value) ? value : {});
 export const listIn = (value: Json | undefined): Json[] => (Array.isArray(value) ? value : []);
 export const textIn = (value: Json | undefined): string => (typeof value === "string" ? value : "");
 

@@ -1,5 +1,6 @@
 import type { UsageMeter } from "../../domain/agent/usage.ts";
-import { fieldsOfError, objectIn } from "./fields.ts";
+import { asObject } from "../../domain/core/json.ts";
+import { fieldsOfError } from "./fields.ts";
 import { usageOf } from "./usage.ts";
 
 /** A gateway gave up waiting for a provider that was at work. */
@@ -10,8 +11,8 @@ const AT_WORK_AFTER_MS = 1000;
 
 /** Records any usage that an error reports, and whether the provider may have done billable work before it. */
 function meterError(meter: UsageMeter, error: unknown, elapsedMs: number): void {
-  const { statusCode, status = statusCode, error: body, usage = objectIn(body).usage } = fieldsOfError(error);
-  if (usage) meter.reported = usageOf(objectIn(usage));
+  const { statusCode, status = statusCode, error: body, usage = asObject(body).usage } = fieldsOfError(error);
+  if (usage) meter.reported = usageOf(asObject(usage));
   if (typeof status === "number" && status >= 300) meter.refused = !GATEWAY_TIMEOUTS.includes(status);
   else meter.refused = elapsedMs < AT_WORK_AFTER_MS || neverConnected(error);
 }

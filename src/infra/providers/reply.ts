@@ -1,12 +1,12 @@
 import type { Finish, Reply } from "../../domain/agent/events.ts";
 import { isFree, newMeter } from "../../domain/agent/usage.ts";
-import { isJsonObject, type Json, type JsonObject } from "../../domain/core/json.ts";
+import { asObject, isJsonObject, type Json, type JsonObject } from "../../domain/core/json.ts";
 import { singleLine } from "../../domain/core/text.ts";
 import { type Completion, ModelError } from "../../runtime/agent/deployment.ts";
 import { CallsBuilder } from "./calls.ts";
 import { Extras } from "./extras.ts";
 import { errorInBody, reportsError } from "./failures.ts";
-import { listIn, objectIn, textIn } from "./fields.ts";
+import { listIn, textIn } from "./fields.ts";
 import { finishOf, isAbort } from "./finish.ts";
 import { splitThinking } from "./thinking.ts";
 import { readTokensOf, usageOf } from "./usage.ts";
@@ -34,10 +34,10 @@ export class ReplyBuilder {
 
   /** Adds a completion or a chunk, and returns the text that it adds to the reply. */
   add(piece: Json): string {
-    const body = objectIn(piece);
-    const choice = objectIn(listIn(body.choices)[0]);
+    const body = asObject(piece);
+    const choice = asObject(listIn(body.choices)[0]);
     const streamed = !isJsonObject(choice.message) || isJsonObject(choice.delta);
-    const message = objectIn(streamed ? choice.delta : choice.message);
+    const message = asObject(streamed ? choice.delta : choice.message);
     this.measure(body, message);
     const error = reportsError(piece) ? piece : choice.error;
     if (error) {
@@ -47,7 +47,7 @@ export class ReplyBuilder {
     this.sawChoice ||= isJsonObject(choice.delta ?? choice.message);
     this.addFinish(textIn(choice.finish_reason), textIn(choice.native_finish_reason));
     this.extras.add(message, streamed);
-    for (const call of listIn(message.tool_calls)) this.calls.add(objectIn(call), streamed);
+    for (const call of listIn(message.tool_calls)) this.calls.add(asObject(call), streamed);
     this.refused ||= textIn(message.refusal) !== "";
     const added = this.textOf(message.content) + textIn(message.refusal);
     this.text += added;
@@ -76,7 +76,7 @@ export class ReplyBuilder {
   /** Counts unreported output. A usage report covers all output so far, including that of its own chunk. */
   private measure(body: JsonObject, { role, ...output }: JsonObject): void {
     this.meter.unreportedBytes += textBytesIn(output);
-    const usage = body.usage ?? objectIn(body.x_groq).usage;
+    const usage = body.usage ?? asObject(body.x_groq).usage;
     if (!isJsonObject(usage)) return;
     this.usage = usage;
     const reported = usageOf(usage);
@@ -95,8 +95,8 @@ export class ReplyBuilder {
 
   private textOf(content: Json | undefined): string {
     if (!Array.isArray(content)) return textIn(content);
-    const parts = content.map(objectIn);
-    for (const { thinking } of parts) this.thinking += textIn(thinking) + textsOf(listIn(thinking).map(objectIn));
+    const parts = content.map(asObject);
+    for (const { thinking } of parts) this.thinking += textIn(thinking) + textsOf(listIn(thinking).map(asObject));
     return textsOf(parts.filter(({ type }) => type !== "thinking"));
   }
 }

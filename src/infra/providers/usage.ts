@@ -1,6 +1,6 @@
 import type { ReportedUsage } from "../../domain/agent/usage.ts";
 import type { Json, JsonObject } from "../../domain/core/json.ts";
-import { objectIn } from "./fields.ts";
+import { asObject } from "../../domain/core/json.ts";
 
 /** No single reply comes near these. A figure past them is a provider's bug, such as a counter that wrapped around. */
 const TOKENS_MAX = 100_000_000;
@@ -13,12 +13,12 @@ export function usageOf(usage: JsonObject): ReportedUsage {
   const counts = [usage.prompt_tokens, usage.completion_tokens, usage.total_tokens].map(numberIn);
   const credible = counts.every((count) => count >= 0 && count <= TOKENS_MAX);
   const [inputTokens = 0, completion = 0, total = 0] = credible ? counts.map(Math.ceil) : [];
-  const { cached_tokens: cached, cache_write_tokens: written } = objectIn(usage.prompt_tokens_details);
+  const { cached_tokens: cached, cache_write_tokens: written } = asObject(usage.prompt_tokens_details);
   // Some providers leave reasoning out of `completion_tokens` and count it only in the total.
   const outputTokens = Math.max(completion, total - inputTokens);
   const cachedTokens = partOf(inputTokens, cached ?? usage.prompt_cache_hit_tokens);
   const cacheWriteTokens = partOf(inputTokens - cachedTokens, written ?? usage.cache_creation_input_tokens);
-  const reasoningTokens = partOf(outputTokens, objectIn(usage.completion_tokens_details).reasoning_tokens);
+  const reasoningTokens = partOf(outputTokens, asObject(usage.completion_tokens_details).reasoning_tokens);
   return {
     ...{ inputTokens, outputTokens, cachedTokens },
     ...(cacheWriteTokens > 0 && { cacheWriteTokens }),
@@ -38,7 +38,7 @@ function partOf(whole: number, given: Json | undefined): number {
  */
 export function readTokensOf(usage: JsonObject): number {
   const { inputTokens } = usageOf(usage);
-  const cached = [usage, objectIn(usage.prompt_tokens_details)]
+  const cached = [usage, asObject(usage.prompt_tokens_details)]
     .flatMap((counts) => Object.entries(counts))
     .reduce((sum, [name, count]) => sum + (/cache/i.test(name) ? Math.max(numberIn(count), 0) : 0), 0);
   return inputTokens && inputTokens + cached;
@@ -50,7 +50,7 @@ export function readTokensOf(usage: JsonObject): number {
  */
 function costOf(usage: JsonObject): number | null {
   const charged = numberIn(usage.cost);
-  const upstream = numberIn(objectIn(usage.cost_details).upstream_inference_cost);
+  const upstream = numberIn(asObject(usage.cost_details).upstream_inference_cost);
   const billedApart = typeof usage.is_byok === "boolean" ? usage.is_byok : upstream > charged;
   const cost = charged + (billedApart ? Math.max(upstream, 0) : 0);
   return cost > 0 && cost <= COST_MAX_USD ? cost : null;

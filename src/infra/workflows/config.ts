@@ -2,6 +2,7 @@ import type { z } from "zod";
 import type { AgentDefinition } from "../../domain/agent/definition.ts";
 import { sha256 } from "../../domain/core/digest.ts";
 import type { JsonObject } from "../../domain/core/json.ts";
+import { WAIT_TOOL_NAMES } from "../../domain/task/wait-tools.ts";
 import {
   type Flow,
   STEP_CODE,
@@ -51,9 +52,6 @@ declare module "../config/schema.ts" {
   }
 }
 
-/** `flow.sleep`, `flow.signal` and `flow.ask` are calls to these. */
-const WAIT_TOOLS = ["sleep", "wait_for_signal", "ask_person"];
-
 /** Perdure treats a workflow as an agent with no model, so that whatever names an agent can name a workflow. */
 export const workflowsConfig: ConfigFeature = {
   sections,
@@ -62,9 +60,9 @@ export const workflowsConfig: ConfigFeature = {
       name,
       { ...defaults, ...shared, section: "workflows", model: undefined, workflow: { run, input } },
     ]),
-  toolsOf: ({ workflow }) => (workflow ? WAIT_TOOLS : []),
+  toolsOf: ({ workflow }) => (workflow ? WAIT_TOOL_NAMES : []),
   problems: (settings) =>
-    WAIT_TOOLS.filter((name) => Object.keys(settings.workflows).length > 0 && !isBuiltin(name, settings)).map(
+    WAIT_TOOL_NAMES.filter((name) => Object.keys(settings.workflows).length > 0 && !isBuiltin(name, settings)).map(
       (name) => `tools.${name}: workflows need the built-in tool of this name, so give this one another`,
     ),
   deployAgent({ budget: { limits, caps } }, { workflow, budget: { steps = null } }) {

@@ -45,15 +45,11 @@ export class RelayedRequests {
       next = splice.after;
     }
     for (const { event, splice, digest } of missing.reverse()) {
-      const quoted = await Promise.all(quotedBy(splice).map((each) => this.eventAt(each)));
+      const quoted = await Promise.all(quotedBy(splice).map((each) => this.log.readTaskEvent(this.taskId, each)));
       prompt = expandRelayed(prompt, splice, (source) => quoted.find((each) => each.revision === source)?.content);
       if (prompt.digest !== digest) throw new CorruptLogError(event, "the request does not match its digest");
     }
     if (prompt) this.remember(prompt);
     return prompt;
-  }
-
-  private async eventAt(revision: number): Promise<LoggedTaskEvent> {
-    return this.log.openTaskEvent(await this.log.requireOfTask(this.taskId, revision));
   }
 }

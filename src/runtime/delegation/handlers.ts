@@ -16,6 +16,7 @@ import {
 } from "../../domain/delegation/commands.ts";
 import type { Child, NewChild } from "../../domain/delegation/state.ts";
 import { requireCall } from "../../domain/task/call-ids.ts";
+import type { TaskEvent } from "../../domain/task/events.ts";
 import type { ActionOf, ScheduledAction } from "../../domain/task/policy.ts";
 import { decide, initialState, type Task } from "../../domain/task/task.ts";
 import { isUndone } from "../../domain/task/undo.ts";
@@ -88,7 +89,7 @@ async function createChild(
   const { reader, versions, dispatcher, clock } = deps;
   const first = await reader.eventAt(parent.id, 0);
   const { context = null } = (first?.type === "TaskStarted" && first.content) || {};
-  const { goal, input } = await workFor(parent, child, await reader.saidIn(parent, first), reader);
+  const { goal, input } = await workFor(parent, child, first, reader);
   const given = { goal: goal || (input === undefined ? "(erased)" : ""), input, context };
   const started = startChild(parent, child, await versions.get(child.agentVersion), given, clock.now());
   const task = initialState(parent.features, started);
@@ -103,11 +104,12 @@ async function createChild(
 async function workFor(
   parent: Task,
   child: NewChild,
-  parentGoal: string,
+  first: TaskEvent | undefined,
   reader: AgentReader,
 ): Promise<{ goal: string; input?: Json | undefined }> {
   if (child.call === null) {
     const output = outputIn(await reader.eventAt(parent.id, parent.verification.checked?.output ?? 0));
+    const parentGoal = await reader.saidIn(parent, first);
     return { goal: reviewGoal(parentGoal, parent.stages.current?.stage, output?.value ?? null) };
   }
   const { goal = "", input } = asObject(await reader.argumentsOf(parent.id, requireCall(parent, child.call)));

@@ -15,6 +15,7 @@ import type { NewTaskEvent } from "../../domain/task/events.ts";
 import type { Fork } from "../../domain/task/fork.ts";
 import { completeTask } from "../../domain/task/lifecycle.ts";
 import type { Command } from "../../domain/task/task.ts";
+import { WAIT_TOOL_NAMES } from "../../domain/task/wait-tools.ts";
 import { historyOf } from "../agent/history.ts";
 import type { AgentReader } from "../agent/reader.ts";
 import type { History } from "../task/history.ts";
@@ -56,7 +57,6 @@ async function recordingFor({ history, task }: UnitOfWork): Promise<Recording> {
 /** These tools change only the task itself, which the next request shows, so a dry run really runs them. */
 const STATE_TOOL_NAMES = ["update_plan", "update_facts", "update_state"];
 /** These tools would wait for something that never comes in a dry run. */
-const WAIT_TOOL_NAMES = ["ask_person", "sleep", "wait_for_signal"];
 const SIMULATED_RESULT = "Done.";
 
 /** The command that ends a call without running it. It is undefined if the call is harmless, and is to run. */

@@ -292,6 +292,11 @@ export class Log {
     return this.open(this.domain.taskEvents, stored);
   }
 
+  /** Reads and opens an event that the task is known to have. */
+  async readTaskEvent(taskId: string, revision: number): Promise<Logged<TaskCatalog>> {
+    return this.openTaskEvent(await this.requireOfTask(taskId, revision));
+  }
+
   peekAny(stored: StoredEvent): Logged<AnyCatalog> {
     return peekEvent(this.domain.events as AnyCatalog, stored);
   }

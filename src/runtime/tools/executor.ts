@@ -29,7 +29,7 @@ export interface Attempt extends ValidatedCall {
   keepFile?(file: NewFile): Promise<Attachment>;
 }
 
-const MESSAGE_MAX_BYTES = 32 * 1024;
+export const MESSAGE_MAX_BYTES = 32 * 1024;
 /** Code that reads a result recurses, so a deeper result is kept as JSON text, like one with too many values. */
 export const RESULT_DEPTH_MAX = 256;
 

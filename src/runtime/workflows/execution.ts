@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { withRetry } from "../../domain/agent/model.ts";
+import { NO_ATTEMPTS, withRetry } from "../../domain/agent/model.ts";
 import { messageOf } from "../../domain/core/errors.ts";
 import { asObject, copyOf, type Json, sameJson } from "../../domain/core/json.ts";
 import { singleLine } from "../../domain/core/text.ts";
@@ -20,7 +20,7 @@ import type { Log } from "../log/log.ts";
 import type { TaskContext } from "../tools/contract.ts";
 import { contextOf } from "../tools/task-context.ts";
 import type { WorkflowCode } from "./contract.ts";
-import { createFlow, NO_RETRIES } from "./flow.ts";
+import { createFlow } from "./flow.ts";
 import type { Delivery } from "./outcomes.ts";
 import { callDelivery, originOf, simulatedEnd, stepDelivery } from "./outcomes.ts";
 import { callText, type Ending, Mismatch, modelText, OpenRequests, stepId, stepText } from "./requests.ts";
@@ -92,7 +92,7 @@ export class Execution {
     const { log, code } = options;
     const { since, round, askedUpTo, changes } = workflowOf(task);
     if (since === null) return undefined;
-    const read = async (revision: number) => log.openTaskEvent(await log.requireOfTask(task.id, revision));
+    const read = (revision: number) => log.readTaskEvent(task.id, revision);
     const [first, owner] = await Promise.all([read(0), log.ownerOf(task)]);
     const began = since === 0 ? first : await read(since);
     const { input } = asObject(began.content);
@@ -215,12 +215,12 @@ export class Execution {
       case "WorkflowChangeTaken":
         return void this.open.changes.delete(event.data.key);
       case "TaskResumed":
-        for (const request of this.open.models) request.retry = { ...NO_RETRIES, attempts: request.retry.attempts };
+        for (const request of this.open.models) request.retry = { ...NO_ATTEMPTS, attempts: request.retry.attempts };
         return undefined;
       case "TaskForked":
         this.context = { ...this.context, taskId: event.data.task };
         if (event.data.tools === "LIVE") this.time = event.at;
-        for (const request of this.open.models) Object.assign(request, { sentAt: null, retry: NO_RETRIES });
+        for (const request of this.open.models) Object.assign(request, { sentAt: null, retry: NO_ATTEMPTS });
         return undefined;
       default:
         return isCallEvent(event) ? this.callOutcome(event) : undefined;
@@ -330,6 +330,6 @@ export class Execution {
 
   async eventAt(revision: number): Promise<TaskEvent> {
     const { log, recent } = this.options;
-    return recent?.(revision) ?? log.openTaskEvent(await log.requireOfTask(this.task.id, revision));
+    return recent?.(revision) ?? log.readTaskEvent(this.task.id, revision);
   }
 }

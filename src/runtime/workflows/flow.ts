@@ -1,3 +1,4 @@
+import { NO_ATTEMPTS } from "../../domain/agent/model.ts";
 import { conversationDigests, readChat } from "../../domain/completions/chat.ts";
 import { sha256 } from "../../domain/core/digest.ts";
 import type { Json } from "../../domain/core/json.ts";
@@ -31,7 +32,6 @@ export interface FlowHost {
 
 const STEP_TIMEOUT_MS = 300_000;
 const NAME_MAX_CHARS = 200;
-export const NO_RETRIES = { attempts: 0, choice: 0, failures: 0, rateLimitedMs: 0, retryAt: null };
 
 export function createFlow(host: FlowHost): Flow {
   const { open } = host;
@@ -71,7 +71,7 @@ export function createFlow(host: FlowHost): Flow {
       const chat = readChat(body);
       const prefixes = conversationDigests(chat.messages);
       const asked = { model, conversation: prefixes.at(-1) ?? "", whole: sha256(JSON.stringify(chat)) };
-      open.models.add({ ...promised, chat, asked, prefixes, retry: NO_RETRIES, sentAt: null });
+      open.models.add({ ...promised, chat, asked, prefixes, retry: NO_ATTEMPTS, sentAt: null });
     });
 
   return {

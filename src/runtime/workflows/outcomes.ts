@@ -72,5 +72,5 @@ export async function originOf(log: Log, taskId: string, outcome: TaskEvent): Pr
   const forked = log.peekTaskEvent(await log.storedAt({ stream, revision: 0 }));
   if (forked.type !== "TaskForked") return outcome;
   const { parent } = forked.data;
-  return originOf(log, parent, await log.openTaskEvent(await log.requireOfTask(parent, outcome.data.sourceRevision)));
+  return originOf(log, parent, await log.readTaskEvent(parent, outcome.data.sourceRevision));
 }

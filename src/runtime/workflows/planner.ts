@@ -8,12 +8,14 @@ import { isDryRun } from "../../domain/task/fork.ts";
 import { isActive } from "../../domain/task/lifecycle.ts";
 import { scheduledActions } from "../../domain/task/policy.ts";
 import type { Task } from "../../domain/task/task.ts";
+import { WAIT_TOOL_NAMES } from "../../domain/task/wait-tools.ts";
 import { isExecuting } from "../../domain/task/waits.ts";
 import { completeWorkflow, continueWorkflow, failWorkflow, takeChange } from "../../domain/workflows/commands.ts";
 import { limitsHolding, maySpendTheRest, withdrawableCalls } from "../../domain/workflows/policy.ts";
 import { historyOf } from "../agent/history.ts";
 import type { AgentVersions } from "../agent/versions.ts";
 import type { TaskReader } from "../task/reader.ts";
+import { MESSAGE_MAX_BYTES } from "../tools/executor.ts";
 import type { UnitOfWork } from "../worker/unit-of-work.ts";
 import { DryRun } from "./dry-run.ts";
 import type { Execution } from "./execution.ts";
@@ -28,7 +30,6 @@ export type PlannerDeps = StepDeps & ModelCallsDeps & { reader: TaskReader; vers
 const AT_ONCE_MAX = 128;
 /** The most timers, signals and questions that a task waits for at once, and the most other calls that it has open. */
 const WAITS_MAX = 1000;
-const WAIT_TOOLS = ["sleep", "wait_for_signal", "ask_person"];
 /** A wait that ends this soon is sat out, which is cheaper than a replay. */
 const SHORT_WAIT_MS = 1000;
 
@@ -101,13 +102,13 @@ export class Planner {
     const { newCalls } = this.execution.open;
     if (newCalls.size === 0) return false;
     const open = task.calls.filter(isOpen);
-    const others = open.filter(({ tool }) => !WAIT_TOOLS.includes(tool ?? ""));
+    const others = open.filter(({ tool }) => !WAIT_TOOL_NAMES.includes(tool ?? ""));
     const atWork = others.filter(({ status }) => status === "PENDING" || status === "RUNNING");
     let room = Math.min(AT_ONCE_MAX - atWork.length, WAITS_MAX - others.length);
     let waits = open.length - others.length;
     const batch: CallRequest[] = [];
     for (const request of newCalls) {
-      const isWait = WAIT_TOOLS.includes(request.name);
+      const isWait = WAIT_TOOL_NAMES.includes(request.name);
       if (batch.length === AT_ONCE_MAX) break;
       if (!isWait && room <= 0) continue;
       const holding = isWait ? [] : limitsHolding(task, request.name === "delegate" ? "model" : "call");
@@ -196,7 +197,8 @@ export class Planner {
     unit.apply(withdrawCalls(withdrawableCalls(unit.task)));
     const { calls, delegation } = unit.task;
     if (calls.some(isOpen) || delegation.children.length > 0) return;
-    if (ending.kind === "threw") return void unit.apply(failWorkflow("code", truncate(ending.message, 32 * 1024)));
+    if (ending.kind === "threw")
+      return void unit.apply(failWorkflow("code", truncate(ending.message, MESSAGE_MAX_BYTES)));
     if (ending.kind === "returned") return void unit.apply(completeWorkflow(ending.value));
     standstill.spent = limitsHolding(unit.task, "call");
     if (standstill.spent.length > 0) return;

@@ -10,6 +10,7 @@ import type { Clock } from "../core/clock.ts";
 import type { Limits } from "../core/limits.ts";
 import { pause } from "../core/notifier.ts";
 import type { RunUserCode } from "../tools/executor.ts";
+import { MESSAGE_MAX_BYTES } from "../tools/executor.ts";
 import { STEP_CODE } from "./contract.ts";
 import { type StepRequest, stepId } from "./requests.ts";
 import { storable } from "./values.ts";
@@ -22,7 +23,6 @@ export interface StepDeps {
 
 const FIRST_BACKOFF_MS = 250;
 const MAX_BACKOFF_MS = 30_000;
-const MESSAGE_MAX_BYTES = 32 * 1024;
 
 /** Runs a step, and gives the command that records it. A step that is cut off records nothing, and so runs again. */
 export async function runStep(

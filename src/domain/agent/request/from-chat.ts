@@ -28,6 +28,9 @@ export function chatText({ content, refusal }: JsonObject): string {
     .join("\n\n");
 }
 
+export const chatFiles = ({ content }: JsonObject): JsonObject[] =>
+  objectsIn(content).filter((part) => !("text" in part));
+
 export function chatCalls({ tool_calls: calls }: JsonObject): Omit<CallPart, "type">[] {
   return objectsIn(calls).map(({ id, function: called, custom }) => {
     const { name, input, arguments: written = input } = asObject(called ?? custom);
@@ -87,7 +90,7 @@ function messageOf(message: JsonObject, tools: Map<string, string>, filePart: (p
   if (isSystem(message)) return { role: "system", parts: [textPart(text)] };
   if (message.role === "tool") {
     const id = asText(message.tool_call_id ?? "");
-    const files = objectsIn(message.content).filter((part) => !("text" in part));
+    const files = chatFiles(message);
     return {
       role: "tool",
       parts: [{ type: "result", id, name: tools.get(id) ?? "unknown", text }, ...files.map(filePart)],
