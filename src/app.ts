@@ -113,7 +113,9 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
   const presence = await announce(sql, { id, roles }, workerSettings.lease);
   teardown.add(() => presence.close());
 
-  const projector = roles.includes("projector") ? projectorRole(core, teardown) : undefined;
+  const projector = roles.includes("projector")
+    ? projectorRole(core, options.config.settings.projector.partitions, teardown)
+    : undefined;
 
   const worker = roles.includes("worker")
     ? workerRole(core, { concurrency: workerSettings.concurrency, tracer })
@@ -138,7 +140,8 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
         stopping,
         writeProblem: writeProblem(),
         running: worker?.running ?? 0,
-        isLeader: { projector: projector?.leading ?? false, scheduler: scheduler?.leading ?? false },
+        isLeader: { projector: projector?.leading.queue ?? false, scheduler: scheduler?.leading ?? false },
+        projects: projector?.leading ?? {},
       }),
     });
   teardown.add(

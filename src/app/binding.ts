@@ -60,7 +60,7 @@ async function checkStores({ database, databaseId, store }: Storage): Promise<vo
     );
   }
   const head = await store.head();
-  if ([...progress.values()].some(({ position }) => position > head)) {
+  if ([...progress.values()].some(({ positions }) => positions.some((position) => position > head))) {
     throw new PerdureError(
       "CONFLICT",
       `The read models hold events that the log in ${store.label} lacks. If it was restored from a backup, ${RESET}.`,

@@ -1,5 +1,5 @@
 import { agentFeature } from "./agent/feature.ts";
-import { sealEvents, trailEvents } from "./audit/events.ts";
+import { authorshipEvents, sealEvents, trailEvents } from "./audit/events.ts";
 import { ownerEvents } from "./audit/subject.ts";
 import { delegationFeature } from "./delegation/feature.ts";
 import { evaluationEvents } from "./evaluation/report.ts";
@@ -32,7 +32,7 @@ const FEATURES = [
   { events: evaluationEvents },
   { events: spendEvents },
   { events: tenantEvents },
-  { events: { ...ownerEvents, ...sealEvents, ...trailEvents } },
+  { events: { ...ownerEvents, ...sealEvents, ...authorshipEvents, ...trailEvents } },
 ];
 
 const words = (text: string) => text.split(/\s+/);

@@ -174,6 +174,7 @@ export class GrpcDouble {
       .setStreamRevision(String(revision))
       .setCommitPosition(String(offset))
       .setPreparePosition(String(offset))
+      .setCustomMetadata(message.getCustomMetadata_asU8())
       .setData(message.getData_asU8());
     for (const key of ["type", "content-type"]) event.getMetadataMap().set(key, message.getMetadataMap().get(key));
     const response = new ReadResp().setEvent(new ReadResp.ReadEvent().setEvent(event));
@@ -216,17 +217,24 @@ export class GrpcDouble {
   }
 
   subscribe(call, options) {
-    const prefixes = options.getFilter().getStreamIdentifier().getPrefixList();
+    const filter = options.getFilter();
+    const prefixes = (filter.getEventType() ?? filter.getStreamIdentifier()).getPrefixList();
     let reached = Number(options.getAll().getPosition().getCommitPosition());
     const update = () => {
       const next = this.records.findLastIndex(({ offset }) => offset <= reached) + 1;
       for (const { name, response } of this.records.slice(next)) {
-        if (prefixes.some((prefix) => name.startsWith(prefix))) call.write(response);
+        const tested = filter.hasEventType() ? response.getEvent().getEvent().getMetadataMap().get("type") : name;
+        if (prefixes.some((prefix) => tested.startsWith(prefix))) call.write(response);
       }
       reached = this.records.at(-1)?.offset ?? reached;
     };
     this.subscriptions.add(update);
     call.on("cancelled", () => this.subscriptions.delete(update));
     update();
+    // A checkpoint marks the end of catching up. The later ones, for every 1,000 events, are left out.
+    const offset = String(reached);
+    call.write(
+      new ReadResp().setCheckpoint(new ReadResp.Checkpoint().setCommitPosition(offset).setPreparePosition(offset)),
+    );
   }
 }

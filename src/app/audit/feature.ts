@@ -25,7 +25,7 @@ declare module "../core/feature.ts" {
 }
 
 export const auditApp: AppFeature = {
-  projections: [textIndex.projection, sealedStreamsProjection, subjectsProjection],
+  projections: [textIndex, sealedStreamsProjection, subjectsProjection],
   resolvers: [AuditSearch, WhyResolver, VerificationResolver, ErasureResolver, TaskErasureFields],
 
   start(app, teardown) {

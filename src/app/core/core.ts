@@ -17,8 +17,10 @@ import type { Clock } from "../../runtime/core/clock.ts";
 import type { Limits } from "../../runtime/core/limits.ts";
 import type { Logger } from "../../runtime/core/logger.ts";
 import { logBinder, type Rights } from "../../runtime/log/binding.ts";
+import { Broadcasts } from "../../runtime/log/broadcasts.ts";
 import { Feed } from "../../runtime/log/feed.ts";
 import { Log } from "../../runtime/log/log.ts";
+import type { Selection } from "../../runtime/log/selection.ts";
 import { Dispatcher } from "../../runtime/task/dispatcher.ts";
 import { type Change, TaskRepository } from "../../runtime/task/repository.ts";
 import type { Deployment } from "../../runtime/tools/deployment.ts";
@@ -39,11 +41,18 @@ export async function startCore({ database, store, keyring, bus }: Storage, opti
   const clock = options.clock ?? (await databaseClock(database, teardown));
   const log = new Log(DOMAIN, store, keyring, clock, () => options.deployment().audit.redaction);
   const metrics = new Metrics();
-  const feed = new Feed(store, clock);
-  await feed.start();
-  log.shared.cache(() => feed);
-  feed.onType("SubjectKeyDestroyed", () => log.shared.dropCaches());
-  teardown.add(() => feed.stop());
+  const feeds: Feed[] = [];
+  const feedOf = (selection?: Selection) => {
+    const made = log.shared.cache(() => new Feed(store, clock, selection));
+    feeds.push(made);
+    return made;
+  };
+  const feed = feedOf();
+  teardown.add(() => Promise.all(feeds.map((each) => each.stop())));
+  const broadcasts = new Broadcasts(store, DOMAIN);
+  await broadcasts.start();
+  broadcasts.on("SubjectKeyDestroyed", () => log.shared.dropCaches());
+  teardown.add(() => broadcasts.stop());
   const locks = new PostgresLocks(database);
   teardown.add(() => locks.close());
 
@@ -51,7 +60,7 @@ export async function startCore({ database, store, keyring, bus }: Storage, opti
     metrics.observe(change);
     logChange(options.logger, change);
   };
-  const tasksIn = (each: Log) => new TaskRepository(each, onSaved, keyring.snapshots);
+  const tasksIn = (each: Log) => new TaskRepository(each, { onSaved, bus, snapshots: keyring.snapshots });
   const readModelStore = new ReadModelStore(
     { sql: database, bus, log, tasks: tasksIn(log), clock },
     options.projections,
@@ -71,7 +80,20 @@ export async function startCore({ database, store, keyring, bus }: Storage, opti
     const [dispatcher, readModels] = [new Dispatcher(tasks, clock), new ReadModels(readModelStore, database, tasks)];
     return { id, deployment, limits, logger, clock, log: own, keyring: own.keyring, tasks, dispatcher, readModels };
   };
-  return { ...options, ...coreFor(), coreFor, readModelStore, sql: database, locks, keyring, bus, feed, metrics };
+  return {
+    ...options,
+    ...coreFor(),
+    coreFor,
+    readModelStore,
+    sql: database,
+    locks,
+    keyring,
+    bus,
+    feed,
+    feedOf,
+    broadcasts,
+    metrics,
+  };
 }
 
 export type Core = Awaited<ReturnType<typeof startCore>>;

@@ -2,11 +2,12 @@ import type { Routes } from "../../api/transport/server.ts";
 import { memoize } from "../../domain/core/memoize.ts";
 import type { Teardown } from "../../infra/core/teardown.ts";
 import { postgresCursor } from "../../infra/stores/postgres/cursor.ts";
-import { postgresElection } from "../../infra/stores/postgres/election.ts";
+import { postgresCandidates, postgresElection } from "../../infra/stores/postgres/election.ts";
 import { housekeeping } from "../../infra/stores/postgres/housekeeping.ts";
 import { postgresWorkQueue } from "../../infra/stores/postgres/work-queue.ts";
-import { HINTS, LIVE_SCHEMA } from "../../projections/engine/projection.ts";
+import { LIVE_SCHEMA } from "../../projections/engine/projection.ts";
 import { Projector } from "../../projections/engine/projector.ts";
+import { QUEUE_HINT } from "../../projections/queue/projection.ts";
 import type { AgentTracer } from "../../runtime/agent/tracer.ts";
 import { Leadership } from "../../runtime/cluster/leadership.ts";
 import { type Job, startScheduler } from "../../runtime/cluster/scheduler.ts";
@@ -16,12 +17,11 @@ import { Worker } from "../../runtime/worker/worker.ts";
 import type { Core } from "./core.ts";
 import type { Scoped, Wired } from "./feature.ts";
 
-export function projectorRole(core: Core, teardown: Teardown): Leadership {
-  const leadership = new Leadership("projector", postgresElection(core.sql, core.id), core);
-  const projector = new Projector({ ...core, leadership }, core.projections);
+export function projectorRole(core: Core, partitions: number, teardown: Teardown): Projector {
+  const projector = new Projector({ ...core, candidates: postgresCandidates(core.sql) }, partitions);
   projector.start();
   teardown.add(() => projector.stop());
-  return leadership;
+  return projector;
 }
 
 export function schedulerRole(app: Wired, teardown: Teardown): Leadership {
@@ -66,7 +66,7 @@ export const routesOf = ({ wirings }: Wired): Routes => Object.assign({}, ...wir
 export function workerRole(app: Wired, settings: { concurrency: number; tracer: AgentTracer }): Worker {
   const queue = postgresWorkQueue(app.sql, LIVE_SCHEMA, app.log.id);
   const worker = new Worker({ ...app, ...settings, ...workerHooks(app, settings.tracer), queue });
-  app.bus.on(HINTS.advanced, worker.wake);
+  app.bus.on(QUEUE_HINT, worker.wake);
   for (const wiring of app.wirings) wiring.onWorker?.();
   return worker;
 }

@@ -12,6 +12,12 @@ export const sealEvents = {
   }),
 };
 
+export const authorshipEvents = {
+  MacsRequired: eventType(z.object({}), noContent, {
+    says: () => "From here on, an event verifies only with its MAC.",
+  }),
+};
+
 /** These events record what callers did outside any task. None holds a caller's text. */
 export const trailEvents = {
   DataExported: eventType(
@@ -56,5 +62,8 @@ export const DECISION_EVENTS = [
 ] satisfies TaskEvent["type"][];
 
 export const SEALS_STREAM = `${STREAM_PREFIX}audit-seals`;
+
+/** Only a log that was begun without MACs has this stream. */
+export const CUT_OVER_STREAM = `${STREAM_PREFIX}audit-cut-over`;
 
 export const trailStream = (day: string): string => `${STREAM_PREFIX}audit-${day}`;

@@ -20,6 +20,7 @@ export const ownerEvents = {
   /** No process has the key any more. Read models and caches drop what they took from its content. */
   SubjectKeyDestroyed: eventType(z.object({ memories: z.int() }), noContent, {
     says: () => "The key of the erased text was destroyed.",
+    broadcast: true,
   }),
   SubjectErased: eventType(z.object({ tasks: z.int() }), noContent, {
     says: ({ tasks }) => `The erasure of ${counted(tasks, "task")} was completed.`,

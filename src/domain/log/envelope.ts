@@ -36,8 +36,10 @@ export interface EventBytes {
   header: Buffer;
   hash: string;
   content: Buffer | null;
+  /** Shows that a holder of the deployment's key wrote the event. One from before the cut-over has none. */
+  mac?: string | undefined;
   /** Set only on an event that this process has just written, which saves decoding it again. No store returns it. */
-  source?: { header: Header; content: unknown };
+  source?: { header: Header; content: unknown; state?: unknown } | undefined;
 }
 
 export interface EventRef {
@@ -77,9 +79,10 @@ export function orCorrupt<T>(ref: EventRef, problem: string, work: () => T): T {
 export const TOMBSTONE = "$streamDeleted";
 export const DELETED = "the stream has been deleted";
 
-export function encodeEvent(header: Header, content: Buffer | null): EventBytes {
+export function encodeEvent(header: Header, content: Buffer | null, macOf: (hash: string) => string): EventBytes {
   const bytes = Buffer.from(JSON.stringify(header));
-  return { id: header.id, type: header.type, header: bytes, hash: sha256(bytes), content };
+  const hash = sha256(bytes);
+  return { id: header.id, type: header.type, header: bytes, hash, content, mac: macOf(hash), source: undefined };
 }
 
 /** Decodes and checks a stored header. `base` is set if `revision` includes the events that a fork inherits. */

@@ -45,6 +45,8 @@ export interface EventTraits<Data = unknown> {
   logLevel?: "info" | "warn";
   /** Every step has one. Read models are written less often while only these arrive. */
   routine?: true;
+  /** Every process hears of it, also one that does not follow the log. */
+  broadcast?: true;
   /** A step's duration is measured up to it. */
   endsStep?: true;
   /** It gives a task to a worker, or takes it away. */

@@ -1,6 +1,7 @@
 import { createHmac, hash } from "node:crypto";
 import { z } from "zod";
 import { sha256 } from "../core/digest.ts";
+import { memoize } from "../core/memoize.ts";
 import { decrypt, type EncryptionKey, encrypt, IV_BYTES } from "./encryption.ts";
 
 /**
@@ -47,14 +48,19 @@ export function secretFor(owner: Owner, purpose: string): Buffer {
  * Gives the first 8 characters of a term's keyed digest. A hash behind a secret prefix costs less than an HMAC, and is as
  * safe when most of the result is dropped.
  */
-export function termDigester(
-  owner: Owner,
-  purpose: string,
-  encoding: "binary" | "base64url",
-): (term: string) => string {
+export function termDigester(owner: Owner, purpose: string): (term: string) => string {
   const prefix = secretFor(owner, `terms ${purpose}`).toString("base64", 0, 24);
-  return (term) => hash("sha256", prefix + term, encoding).slice(0, 8);
+  return (term) => hash("sha256", prefix + term, "base64url").slice(0, 8);
 }
+
+/**
+ * Gives an event's MAC, in 32 hex digits, from its hash. A hash behind a secret prefix is a sound MAC here, since the
+ * input has one length and half of the result is dropped.
+ */
+export const authenticator = memoize((deployment: Owner): ((eventHash: string) => string) => {
+  const prefix = secretFor(deployment, "authorship").toString("hex");
+  return (eventHash) => sha256(prefix + eventHash).slice(0, 32);
+});
 
 /** The result is deterministic for one text and `boundTo`, so that a read model can be compared with its rebuild. */
 export function encryptText(owner: Owner, boundTo: string, text: string): Buffer {

@@ -38,3 +38,7 @@ export function stemOf(word: string): string {
   if (!/^[a-z]+$/.test(word)) return word;
   return stem(IRREGULAR.get(word) ?? word);
 }
+
+/** `stemOf` changes no other word than one of these forms, or one with one of these endings. */
+export const IRREGULAR_FORMS = [...IRREGULAR.keys()];
+export const STEMMED_ENDING = /(?:[sye]|ed|ng|[aul]l|[cltg]i|[eo]r|on|sm|ic|nt)$/;

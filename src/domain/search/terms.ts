@@ -4,7 +4,8 @@ export const UNSPACED =
   "\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Hangul}\\p{sc=Thai}\\p{sc=Lao}\\p{sc=Khmer}\\p{sc=Myanmar}ー";
 const LETTER = `(?:(?![${UNSPACED}])[\\p{L}\\p{N}\\p{M}])`;
 /** A longer run of letters is several words, so that no match needs a deep stack. */
-export const WORD = `${LETTER}{1,256}(?:['’]${LETTER}{1,256}){0,4}`;
+export const WORD_MAX_LETTERS = 256;
+export const WORD = `${LETTER}{1,${WORD_MAX_LETTERS}}(?:['’]${LETTER}{1,${WORD_MAX_LETTERS}}){0,4}`;
 const RUNS = new RegExp(`([${UNSPACED}]+)|${WORD}`, "gu");
 
 /** Removes differences of case, width and Latin accents, which a search ignores. */

@@ -161,7 +161,7 @@ const lifecycleEvents = {
     logLevel: "info",
   }),
   /** The owner's key is gone. Whoever holds the task's state must fold it again, which drops its text. */
-  TaskErased: eventType(z.object({}), noContent, { says: () => "The task's text was erased." }),
+  TaskErased: eventType(z.object({}), noContent, { says: () => "The task's text was erased.", broadcast: true }),
   TaskClaimed: eventType(z.object({ worker: z.string() }), noContent, {
     says: () => "A worker took the task.",
     changesOwner: true,

@@ -131,6 +131,7 @@ export function decide(
   command: Command,
   moment: Moment,
   redact = (event: NewTaskEvent) => event,
+  apply = evolve,
 ): Decision {
   const { now: at, actor } = moment;
   const events = command(task, moment)
@@ -139,7 +140,10 @@ export function decide(
       ({ type, data, content }, index) =>
         ({ type, data, content, revision: task.revision + index + 1, at, actor }) as TaskEvent,
     );
-  return { task: events.reduce(evolve, task), events };
+  return { task: events.reduce(apply, task), events };
 }
 
 export const rootOf = ({ rootId, id }: Task): string => rootId ?? id;
+
+/** How many events a fork inherits. Its own stream counts from there. */
+export const baseOf = ({ fork }: Task): number | undefined => (fork?.parent ? fork.parent.revision + 1 : undefined);

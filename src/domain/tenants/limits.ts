@@ -26,6 +26,7 @@ export const tenantEvents = {
   /** It holds all the limits that take the place of the config's. With no tenant, they are the defaults. */
   TenantLimitsSet: eventType(tenantLimitsSchema, noContent, {
     says: (_, who) => `${who} changed the limits of tenants.`,
+    broadcast: true,
   }),
 };
 

@@ -48,6 +48,7 @@ const sections = {
     lease: timeout.refine((ms) => ms >= 500, "a lease must be at least 500ms").prefault("15s"),
     drainTimeout: timeout.prefault("20s"),
   }).prefault({}),
+  projector: section({ partitions: count.max(64).default(1) }).prefault({}),
   limits: section({
     requestBytes: count.default(8 * MIB),
     responseBytes: count.default(64 * MIB),

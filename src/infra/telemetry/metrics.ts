@@ -19,7 +19,7 @@ export class Metrics {
   }
 
   /** What could not be measured is left out, rather than shown as zero. */
-  async render({ stores, queue, readModels, damagedStreams, running, isLeader }: Health): Promise<string> {
+  async render({ stores, queue, readModels, damagedStreams, running, isLeader, projects }: Health): Promise<string> {
     const measured = new Registry();
     const gauge = (name: string, help: string, label: string, values: Record<string, number | boolean>) => {
       const metric = new Gauge({ name: `perdure_${name}`, help, labelNames: [label], registers: [measured] });
@@ -50,6 +50,7 @@ export class Metrics {
       byProjection((model) => model.problem !== null),
     );
     gauge("leader", "Whether this process leads the role.", "role", isLeader);
+    gauge("projection_leader", "Whether this process leads a part of the group of read models.", "group", projects);
     new Gauge({ name: "perdure_tasks_running", help: "Tasks that this process holds.", registers: [measured] }).set(
       running,
     );

@@ -1,15 +1,15 @@
-import { sealEvents } from "../../domain/audit/events.ts";
+import { CUT_OVER_STREAM, sealEvents } from "../../domain/audit/events.ts";
 import type { Head } from "../../domain/audit/seal.ts";
 import { decodeHeader } from "../../domain/log/envelope.ts";
 import { namesIn } from "../../domain/log/streams.ts";
 import { isHelper } from "../../domain/task/helpers.ts";
 import { dataOf } from "../../runtime/log/codec.ts";
-import type { Position } from "../../runtime/log/event-store.ts";
 import { mergedRows, type Projection, type Row } from "../engine/projection.ts";
 
 /** Which seals name each stream. */
 export const sealedStreamsProjection: Projection = {
   name: "sealed_streams",
+  group: "audit",
   version: 2,
   columns: { id: 'text collate "C"', seal: "int not null" },
   fixed: [],
@@ -20,7 +20,7 @@ export const sealedStreamsProjection: Projection = {
       others.filter(({ type }) => type === "LogSealed").map((stored) => log.open(sealEvents, stored)),
     );
     // Only these are ever asked for.
-    const isKept = ([stream]: Head) => /^perdure\.(task|agent|blob)-/.test(stream);
+    const isKept = ([stream]: Head) => /^perdure\.(task|agent|blob)-/.test(stream) || stream === CUT_OVER_STREAM;
     const named = ({ content }: (typeof seals)[number]) => [
       "",
       ...(content?.heads.filter(isKept).map(([stream]) => stream) ?? []),
@@ -43,30 +43,28 @@ const STATUS_COLUMNS: Partial<Record<string, Row>> = {
 /** When anything last happened to each subject, and whether it is held or erased. */
 export const subjectsProjection: Projection = {
   name: "subjects",
-  version: 2,
+  group: "tasks",
+  version: 3,
   columns: { ref: "text", active_at: "float8", held: "boolean", erasure: "text" },
   fixed: [],
   partial: true,
+  greatest: ["active_at"],
   indexes: ["(tenant) where held", "(active_at) where erasure is null", "(erasure) where erasure is not null"],
   apply(changes, others) {
     const ofTasks = changes.flatMap(({ event, task }) =>
-      task.subjectRef === null || isHelper(task.agent)
-        ? []
-        : [{ position: event.position, row: { ref: task.subjectRef, active_at: event.at } }],
+      task.subjectRef === null || isHelper(task.agent) ? [] : [{ ref: task.subjectRef, active_at: event.at }],
     );
-    const ofOthers = others.flatMap((stored): { position: Position; row: Row }[] => {
+    const statuses: Row[] = [];
+    const ofOthers = others.flatMap((stored) => {
       const header = decodeHeader(stored);
       const { subjectRef, source } = dataOf(header);
       const columns = STATUS_COLUMNS[stored.type];
-      if (columns) return [{ position: stored.position, row: { ref: namesIn(stored.stream)[0], ...columns } }];
-      return subjectRef && !source && stored.type !== "DataExported"
-        ? [{ position: stored.position, row: { ref: subjectRef, active_at: Date.parse(header.at) } }]
-        : [];
+      if (columns) statuses.push({ ref: namesIn(stored.stream)[0], ...columns });
+      const isActivity = !columns && subjectRef && !source && stored.type !== "DataExported";
+      return isActivity ? [{ ref: subjectRef, active_at: Date.parse(header.at) }] : [];
     });
     return {
-      upsert: mergedRows(
-        [...ofTasks, ...ofOthers].sort((a, b) => (a.position < b.position ? -1 : 1)).map(({ row }) => row),
-      ),
+      upsert: mergedRows([...[...ofTasks, ...ofOthers].sort((a, b) => a.active_at - b.active_at), ...statuses]),
     };
   },
 };

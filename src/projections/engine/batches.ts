@@ -4,106 +4,151 @@ import { taskIdOf } from "../../domain/log/streams.ts";
 import { tenantOfRef } from "../../domain/log/tenant.ts";
 import { type Damage, damageOf, linkCheck } from "../../runtime/log/damage.ts";
 import type { Position, StoredEvent } from "../../runtime/log/event-store.ts";
+import { START } from "../../runtime/log/event-store.ts";
 import type { Feed } from "../../runtime/log/feed.ts";
 import type { Log } from "../../runtime/log/log.ts";
 import { isFullPage } from "../../runtime/log/pages.ts";
+import type { Partition, Selection } from "../../runtime/log/selection.ts";
+import { isInPartition, isPlaceholder, UNSPLIT } from "../../runtime/log/selection.ts";
 import { ChangeFolder, type TaskChange } from "../../runtime/task/changes.ts";
 import type { TaskRepository } from "../../runtime/task/repository.ts";
-import type { DamagedStreams } from "./damage.ts";
+import type { DamagedStreams, SetAside } from "./damage.ts";
 
-const BATCH_EVENTS = 1000;
+const BATCH_EVENTS = 5000;
 const CACHED_TASKS = 20_000;
+/** How long a reader trusts that no stream is set aside, unless it is told. Rows that it writes meanwhile are dropped later. */
+const UNDAMAGED_MS = 1000;
 
 /** Events of the log, with the tasks as each event left them. */
 export interface Events {
   changes: TaskChange[];
   others: StoredEvent[];
+  /** The destructions of keys, in whichever partition. */
+  erasures: StoredEvent[];
 }
 
-/** A stretch of the log without its damaged streams. It ends at `to`, which an empty one lacks. */
+/** A stretch of the log without its damaged streams. It follows `from` and ends at `to`, which an empty one lacks. */
 export interface Batch extends Events {
+  from: Position | undefined;
   to: Position | undefined;
   /** How many events it spans, also those that are left out. */
   length: number;
   isLast: boolean;
-  /** Whether the tables may still have rows of a damaged stream. */
-  unsettled: boolean;
+  /** The damaged streams of this partition. */
+  aside: SetAside[];
 }
 
-export function eventsWhere({ changes, others }: Events, keep: (stored: StoredEvent) => boolean): Events {
-  return { changes: changes.filter(({ stored }) => keep(stored)), others: others.filter(keep) };
+export function eventsWhere({ changes, others, erasures }: Events, keep: (stored: StoredEvent) => boolean): Events {
+  return {
+    changes: changes.filter(({ stored }) => keep(stored)),
+    others: others.filter(keep),
+    erasures: erasures.filter(keep),
+  };
 }
 
-/** Reads and folds the log for one set of tables, and sets aside each stream that cannot be folded. */
+const ERASURE = "SubjectKeyDestroyed";
+
+/** What the projections of one partition read. */
+export const selectionOf = (partition: Partition): Selection | undefined =>
+  partition.count === 1 ? undefined : { partition, types: [ERASURE] };
+
+/** Reads and folds one partition of the log for one set of tables, and sets aside each stream that cannot be folded. */
 export class BatchReader {
   private readonly folder: ChangeFolder;
   private readonly checkLink: (stored: StoredEvent) => Promise<void>;
+  private undamagedUntil = -Infinity;
 
+  /** A feed must have the partition's selection. */
   constructor(
     private readonly source: { log: Log; tasks: TaskRepository; feed?: Feed },
     private readonly damaged: DamagedStreams,
+    private readonly partition = UNSPLIT,
   ) {
     this.folder = new ChangeFolder(source.log, source.tasks, CACHED_TASKS);
     this.checkLink = linkCheck(source.log);
   }
 
+  /** Tells the reader that a stream has been set aside. */
+  noteDamage(): void {
+    this.undamagedUntil = -Infinity;
+  }
+
   async read(from: Position | undefined, upTo?: Position): Promise<Batch> {
     const { log, feed } = this.source;
-    const read = from === undefined ? [] : await (feed ?? log).readAll(from, BATCH_EVENTS);
-    const events = upTo === undefined ? read : read.filter(({ position }) => position <= upTo);
-    const [known] = await Promise.all([this.damaged.names(), readKeys(log, events)]);
+    const page = from === undefined ? [] : await (feed ?? log).readAll(from, BATCH_EVENTS, selectionOf(this.partition));
+    const isPast = upTo !== undefined && (page.at(-1)?.position ?? START) > upTo;
+    const spanned = isPast ? page.filter(({ position }) => position <= upTo) : page;
+    const events = spanned.filter((stored) => !isPlaceholder(stored) && isInPartition(stored.stream, this.partition));
+    const [known] = await Promise.all([this.setAside(), readKeys(log, events)]);
     const aside = new Set(known.map(({ stream }) => stream));
-    const folded: Events = { changes: [], others: [] };
+    const folded: Events = { changes: [], others: [], erasures: [] };
     const found: Damage[] = [];
     for (const stored of events) {
       if (aside.has(stored.stream)) continue;
       try {
-        await this.fold(stored, folded);
+        const folding = this.folder.fold(stored);
+        const change = folding instanceof Promise ? await folding : folding;
+        if (change) {
+          folded.changes.push(change);
+          checkUsage(change);
+        } else {
+          await this.checkLink(stored);
+          folded.others.push(stored);
+        }
       } catch (error) {
         if (!(error instanceof CorruptLogError)) throw error;
         for (const damage of damageOf(error, stored.stream)) {
           aside.add(damage.stream);
-          found.push(await withSubject(damage, folded, this.source.log));
+          found.push(await withSubject(damage, folded, log));
         }
       }
     }
     await this.damaged.add(found);
+    if (found.length > 0) this.noteDamage();
     return {
       ...(found.length === 0 ? folded : eventsWhere(folded, ({ stream }) => !aside.has(stream))),
-      to: events.at(-1)?.position,
-      length: events.length,
-      isLast: !isFullPage(events, BATCH_EVENTS),
-      unsettled: found.length > 0 || known.some(({ settled }) => !settled),
+      erasures: spanned.filter(({ type }) => type === ERASURE),
+      from,
+      to: isPast ? upTo : spanned.at(-1)?.position,
+      length: spanned.length,
+      isLast: !isFullPage(page, BATCH_EVENTS),
+      aside: [...known, ...found.map(({ stream }) => ({ stream, settledIn: [] }))].filter(({ stream }) =>
+        isInPartition(stream, this.partition),
+      ),
     };
   }
 
-  private async fold(stored: StoredEvent, { changes, others }: Events): Promise<void> {
-    const change = await this.folder.fold(stored);
-    if (change) {
-      changes.push(change);
-      checkUsage(change);
-    } else {
-      await this.checkLink(stored);
-      others.push(stored);
-    }
+  private async setAside(): Promise<SetAside[]> {
+    const now = this.source.log.clock.elapsedMs();
+    if (now < this.undamagedUntil) return [];
+    // Set first, so that a notice which comes during the query stands.
+    this.undamagedUntil = now + UNDAMAGED_MS;
+    const known = await this.damaged.names().catch((error) => {
+      this.noteDamage();
+      throw error;
+    });
+    if (known.length > 0) this.noteDamage();
+    return known;
   }
 }
 
 /** Brings the tasks' keys into the cache together, where the fold would wait for each in turn. The fold meets any failure. */
 async function readKeys(log: Log, events: readonly StoredEvent[]): Promise<void> {
-  const withContent = events.filter(({ stream, content }) => content !== null && taskIdOf(stream) !== undefined);
+  const withContent = events.filter(
+    ({ stream, content, source, folded }) => content !== null && !source && !folded && taskIdOf(stream) !== undefined,
+  );
   const oneOfEach = new Map(withContent.map((stored) => [stored.stream, stored])).values();
   await Promise.allSettled(
     [...oneOfEach].map(async (stored) => log.protectionOf(decodeHeader(stored).keyId, stored.stream)),
   );
 }
 
-/** A stream that is set aside in its first batch has no row that names its owner. */
+/** A stream that is set aside may have no row yet that names its owner. Other streams than a task's can have several. */
 export async function withSubject(damage: Damage, { changes }: Events, log: Log): Promise<Damage> {
   const task = changes.find(({ stored }) => stored.stream === damage.stream)?.task;
   if (task) return { ...damage, subjectRefs: [ownerRefOf(task) ?? []].flat() };
   const ref = await log.whose(damage.stream);
-  return ref && tenantOfRef(ref) ? { ...damage, subjectRefs: [ref] } : damage;
+  return ref && (tenantOfRef(ref) || taskIdOf(damage.stream)) ? { ...damage, subjectRefs: [ref] } : damage;
 }
 
 /** Refuses an absurd usage before any table sums it: it would trip every cap, and could not be subtracted again. */

@@ -19,6 +19,7 @@ export function boundSql(sql: Sql, projections: readonly Projection[], scope: Sc
       const userRef = await scope.user?.ref();
       const tables = [...names].map((name) => {
         const projection = projections.find((each) => each.name === name);
+        if (name === "positions") return `${name} as not materialized (table ${LIVE_SCHEMA}.${name})`;
         const rows =
           name === DAMAGE_TABLE ? damageIn(scope, userRef) : projection ? rowsIn(scope, userRef, projection) : "false";
         return `${name} as not materialized (select * from ${LIVE_SCHEMA}.${name} where ${rows})`;

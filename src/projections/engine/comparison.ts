@@ -1,7 +1,9 @@
-import type { Position } from "../../runtime/log/event-store.ts";
+import { START } from "../../runtime/log/event-store.ts";
 import type { Problem } from "../../runtime/log/integrity.ts";
+import { partitionsOf } from "../../runtime/log/selection.ts";
 import { BatchReader } from "./batches.ts";
-import { cursorsOf, lowestPosition, writeBatch } from "./pass.ts";
+import type { Cursor } from "./pass.ts";
+import { catchUp, cursorsOf } from "./pass.ts";
 import { LIVE_SCHEMA, type Projection } from "./projection.ts";
 import type { Sources } from "./rebuild.ts";
 import { CHECK_SCHEMA, Tables } from "./tables.ts";
@@ -21,25 +23,27 @@ export async function* compareWithLog(
       (name) => `create unlogged table ${schema}.live_${name} as table ${LIVE_SCHEMA}.${name}`,
     );
     await slowly(`set transaction isolation level repeatable read; ${copies.join("; ")}`);
-    const stood = await sql.query<{ name: string; position: Position }>(
-      `select name, position from ${schema}.live_positions order by position collate "C"`,
-    );
-    const reader = new BatchReader({ log, tasks }, tables.damaged);
-    let cursors = await cursorsOf(tables, projections);
+    const stood = await tables.progress("live_positions");
+    for (const projection of projections)
+      await tables.split(projection, stood.get(projection.name)?.positions.length ?? 1);
+    const built = await tables.progress();
     let events = 0;
-    for (const { name, position } of stood) {
-      const own = cursors.find(({ projection }) => projection.name === name);
-      while (own && own.position < position) {
-        const batch = await reader.read(lowestPosition(cursors), position);
-        const pass = await writeBatch(log, tables, cursors, batch);
-        for (const error of pass.failures.values()) throw error;
-        if (batch.length === 0) break;
-        events += batch.length;
-        yield events;
+    for (const partition of [...new Set([...built.values()].map(({ positions }) => positions.length))].flatMap(
+      partitionsOf,
+    )) {
+      const reader = new BatchReader({ log, tasks }, tables.damaged, partition);
+      const endOf = ({ projection }: Cursor) => stood.get(projection.name)?.positions[partition.index] ?? START;
+      const cursors = cursorsOf(built, projections, partition);
+      for (const end of cursors.map(endOf).sort()) {
+        const going = cursors.filter((cursor) => endOf(cursor) >= end);
+        for await (const length of catchUp(log, tables, reader, going, end)) {
+          events += length;
+          yield events;
+        }
       }
-      if (!own) continue;
-      cursors = cursors.filter((cursor) => cursor !== own);
-      const [key] = Object.keys(own.projection.columns);
+    }
+    for (const { name, columns } of projections.filter((each) => stood.has(each.name))) {
+      const [key] = Object.keys(columns);
       const [odd] = await slowly<{ key: string; count: number }>(
         `select min(${key}) as key, count(*)::int from ${schema}.${name} built full join ${schema}.live_${name} live using (${key}) where built::text is distinct from live::text`,
       );

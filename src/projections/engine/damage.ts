@@ -1,14 +1,23 @@
 import type { Sql } from "../../runtime/core/sql.ts";
 import type { Damage } from "../../runtime/log/damage.ts";
+import { isInPartition, UNSPLIT } from "../../runtime/log/selection.ts";
 import { cleanJson, isMissingTable, LOCK_TABLES, type Projection } from "./projection.ts";
 
 export const DAMAGE_TABLE = "damaged_streams";
 
-/** `settled` says that no projector can still be writing rows of the stream. */
+export interface SetAside {
+  stream: string;
+  /** The tables to which no projector can still be writing rows of the stream. */
+  settledIn: string[];
+}
+
+export const isUnsettled = ({ settledIn }: SetAside, projections: readonly Projection[]): boolean =>
+  projections.some(({ name }) => !settledIn.includes(name));
+
 export const damageDefinition = (schema: string): string => `
   create table if not exists ${schema}.${DAMAGE_TABLE} (
     stream text collate "C" primary key, revision int not null, problem text not null, subject_refs text[],
-    settled boolean not null default false
+    settled_in text[] not null default '{}'
   )`;
 
 const COLUMNS = `stream, revision, problem, subject_refs as "subjectRefs"`;
@@ -36,25 +45,24 @@ export class DamagedStreams {
     return (await this.query<{ count: number }>(`select count(*)::int from ${this.table}`))[0]?.count ?? 0;
   }
 
-  names(): Promise<{ stream: string; settled: boolean }[]> {
-    return this.query(`select stream, settled from ${this.table}`);
+  names(): Promise<SetAside[]> {
+    return this.query(`select stream, settled_in as "settledIn" from ${this.table}`);
   }
 
-  /** Says whether rows may be left to drop, also of a stream that someone else has just added. */
-  async add(found: readonly Damage[]): Promise<boolean> {
-    if (found.length === 0) return false;
+  async add(found: readonly Damage[]): Promise<void> {
+    if (found.length === 0) return;
     await this.query(
       `insert into ${this.table} select stream, greatest(0, least(revision, 2147483647)), problem, "subjectRefs"
         from json_to_recordset($1) given (stream text, revision numeric, problem text, "subjectRefs" text[])
         on conflict do nothing`,
       [cleanJson(found)],
     );
-    return (await this.query(`select from ${this.table} where not settled limit 1`)).length > 0;
   }
 
   /** Deletes the rows of those that are not settled. The rows say first whom each is about, which an erasure needs. */
   async dropRows(projections: readonly Projection[]): Promise<void> {
     const { schema, table } = this;
+    const names = projections.map(({ name }) => name);
     const ifThere = (name: string, statement: string) =>
       `if to_regclass('${schema}.${name}') is not null then ${statement}; end if;`;
     const noteSubjects = `update ${table} d set subject_refs = known.refs from (
@@ -65,22 +73,26 @@ export class DamagedStreams {
       streamOf ? ifThere(name, `delete from ${schema}.${name} where (${streamOf}) = any(streams)`) : [],
     );
     await this.query(
-      `${LOCK_TABLES}; do $$ declare streams text[] := array(select stream collate "default" from ${table} where not settled);
-      begin ${ifThere("events", noteSubjects)} ${deletions.join(" ")} end $$`,
+      `${LOCK_TABLES}; do $$ declare streams text[] := array(select stream collate "default" from ${table} where not settled_in @> '{${names}}');
+      begin ${names.includes("events") ? ifThere("events", noteSubjects) : ""} ${deletions.join(" ")} end $$`,
       undefined,
       true,
     );
   }
 
-  /** The writer of the tables calls this between two batches. It gives the streams that were not settled before. */
-  async settle(projections: readonly Projection[]): Promise<Damage[]> {
-    const fresh = await this.query<Damage>(`select ${COLUMNS} from ${this.table} where not settled`);
-    if (fresh.length === 0) return [];
+  /** The writer of a partition of these tables calls this between two batches. It gives the streams that were news to all. */
+  async settle(projections: readonly Projection[], partition = UNSPLIT): Promise<Damage[]> {
+    const open = (await this.names()).filter(
+      (each) => isInPartition(each.stream, partition) && isUnsettled(each, projections),
+    );
+    if (open.length === 0) return [];
     await this.dropRows(projections);
-    await this.query(`update ${this.table} set settled = true where stream = any($1)`, [
-      fresh.map(({ stream }) => stream),
-    ]);
-    return fresh;
+    const settled = await this.query<Damage & { isFirst: boolean }>(
+      `update ${this.table} set settled_in = settled_in || $2 where stream = any($1) and not settled_in @> $2
+       returning ${COLUMNS}, settled_in = $2 as "isFirst"`,
+      [open.map(({ stream }) => stream), projections.map(({ name }) => name)],
+    );
+    return settled.filter(({ isFirst }) => isFirst);
   }
 
   /** The table is dropped only with its schema, and then there are no rows to leave out. */

@@ -28,11 +28,27 @@ export function equalities(columns: Record<string, string | undefined>): Conditi
   return Object.entries(columns).map(([column, value]) => [`${column} = ?`, value && cleanText(value)]);
 }
 
-/** Pages through a table that has the column `place`, which is its sort key. */
-export function listing<T>(sql: Sql, { name }: Projection, conditions: Condition[], item = "summary"): Listing<T> {
+/**
+ * Leaves out the rows that lie past the partition which is furthest behind, since a cursor there would skip what that
+ * partition has yet to write. A place is a position, perhaps with a dot and a number after it.
+ */
+export const reachedByAll = ({ name }: Projection): string =>
+  `place < (select min(position collate "C") || '/' from ${LIVE_SCHEMA}.positions where name = '${name}')`;
+
+/** Pages through a table, or a join with it, by its column `place`. */
+export function listing<T>(
+  sql: Sql,
+  projection: Projection,
+  conditions: Condition[],
+  item = "summary",
+  from = `${LIVE_SCHEMA}.${projection.name}`,
+): Listing<T> {
   const select = <Row>(columns: string, all: Condition[], rest = "") => {
     const { where, values } = whereOf(all);
-    return sql.query<Row>(`select ${columns} from ${LIVE_SCHEMA}.${name} where ${where} ${rest}`, values);
+    return sql.query<Row>(
+      `select ${columns} from ${from} where ${where} and ${reachedByAll(projection)} ${rest}`,
+      values,
+    );
   };
   return {
     page: (after, limit, newestFirst) =>

@@ -1,17 +1,22 @@
 import { groupsOf } from "../../domain/core/lists.ts";
+import { memoize } from "../../domain/core/memoize.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
 import { UnknownEventError } from "../../domain/log/event-type.ts";
 import { namesIn } from "../../domain/log/streams.ts";
 import { tenantOfEvent } from "../../runtime/log/codec.ts";
 import { type Damage, damageOf } from "../../runtime/log/damage.ts";
 import type { Position, StoredEvent } from "../../runtime/log/event-store.ts";
+import { START } from "../../runtime/log/event-store.ts";
 import type { Log } from "../../runtime/log/log.ts";
-import { type Batch, type Events, eventsWhere, withSubject } from "./batches.ts";
+import type { Partition } from "../../runtime/log/selection.ts";
+import { UNSPLIT } from "../../runtime/log/selection.ts";
+import { type Batch, type BatchReader, type Events, eventsWhere, withSubject } from "./batches.ts";
 import type { Projection, Rows } from "./projection.ts";
-import type { Tables } from "./tables.ts";
+import type { Progress, Tables } from "./tables.ts";
 
 export interface Cursor {
   projection: Projection;
+  partition: Partition;
   position: Position;
 }
 
@@ -21,6 +26,8 @@ interface Pass {
   failures: Map<Projection, unknown>;
   /** The streams that have an event which a table could not take. */
   refused: Set<string>;
+  /** The topics that the written rows ask for. */
+  hints: Set<string>;
 }
 
 export const lowestPosition = (cursors: Cursor[]): Position | undefined =>
@@ -28,10 +35,11 @@ export const lowestPosition = (cursors: Cursor[]): Position | undefined =>
 
 /** Gives each projection the part of the batch that is new to it, and moves the cursors. */
 export async function writeBatch(log: Log, tables: Tables, cursors: Cursor[], batch: Batch): Promise<Pass> {
-  const pass: Pass = { overtaken: false, failures: new Map(), refused: new Set() };
+  const pass: Pass = { overtaken: false, failures: new Map(), refused: new Set(), hints: new Set() };
   const { to } = batch;
   if (to === undefined) return pass;
 
+  const { from: start } = batch;
   const untouched: Cursor[] = [];
   const settle = (cursor: Cursor, moved: boolean, upTo = to) => {
     if (moved) cursor.position = upTo;
@@ -40,13 +48,14 @@ export async function writeBatch(log: Log, tables: Tables, cursors: Cursor[], ba
   /** What a table will not take is halved until one event is left, whose stream is then set aside. */
   const advance = async (cursor: Cursor, upTo: Position): Promise<void> => {
     const { projection, position: from } = cursor;
-    const events = eventsWhere(
-      batch,
-      ({ position, stream }) => position > from && position <= upTo && !pass.refused.has(stream),
-    );
+    const isWhole = from === start && upTo === to && pass.refused.size === 0;
+    const events = isWhole
+      ? batch
+      : eventsWhere(batch, ({ position, stream }) => position > from && position <= upTo && !pass.refused.has(stream));
     try {
       const rows = await rowsOf(projection, events, log);
-      if (rows) settle(cursor, await tables.advance(projection, from, upTo, rows), upTo);
+      if (rows?.hint) pass.hints.add(rows.hint);
+      if (rows) settle(cursor, await tables.advance(cursor, upTo, rows), upTo);
       else if (upTo === to) untouched.push(cursor);
       else settle(cursor, (await tables.skip([cursor], upTo)).length > 0, upTo);
     } catch (error) {
@@ -85,26 +94,36 @@ export async function writeBatch(log: Log, tables: Tables, cursors: Cursor[], ba
 }
 
 /** Undefined when the events leave the table as it is. */
-async function rowsOf(projection: Projection, { changes, others }: Events, log: Log): Promise<Rows | undefined> {
-  const rows = await rowsByTenant(projection, { changes, others }, log);
-  const erased = others
-    .filter(({ type }) => projection.purge && type === "SubjectKeyDestroyed")
-    .map(({ stream }) => namesIn(stream)[0]);
+async function rowsOf(projection: Projection, events: Events, log: Log): Promise<Rows | undefined> {
+  const rows = await rowsByTenant(projection, events, log);
+  const erased = projection.purge ? events.erasures.map(({ stream }) => namesIn(stream)[0]) : [];
   return rows.upsert.length === 0 && !rows.remove?.length && erased.length === 0 ? undefined : { ...rows, erased };
 }
 
-/** A projection is given one tenant's events at a time, so that no row can be made from those of two. */
-async function rowsByTenant(projection: Projection, events: Events, log: Log): Promise<Rows> {
+const byTenant = memoize((events: Events) => {
   const changes = groupsOf(events.changes, ({ event }) => event.tenant ?? null);
   const others = groupsOf(events.others, tenantOfEvent);
+  return [...new Set([...changes.keys(), ...others.keys()])].map((tenant) => ({
+    tenant,
+    changes: changes.get(tenant) ?? [],
+    others: others.get(tenant) ?? [],
+  }));
+});
+
+/** A projection is given one tenant's events at a time, so that no row can be made from those of two. */
+async function rowsByTenant(projection: Projection, events: Events, log: Log): Promise<Rows> {
   const parts = await Promise.all(
-    [...new Set([...changes.keys(), ...others.keys()])].map(async (tenant) => {
-      const rows = await projection.apply(changes.get(tenant) ?? [], others.get(tenant) ?? [], log, tenant);
+    byTenant(events).map(async ({ tenant, changes, others }) => {
+      const rows = await projection.apply(changes, others, log, tenant);
       if (tenant !== null) for (const row of rows.upsert) row.tenant = tenant;
       return rows;
     }),
   );
-  return { upsert: parts.flatMap(({ upsert }) => upsert), remove: parts.flatMap(({ remove = [] }) => remove) };
+  return {
+    upsert: parts.flatMap(({ upsert }) => upsert),
+    remove: parts.flatMap(({ remove = [] }) => remove),
+    hint: parts.find(({ hint }) => hint)?.hint,
+  };
 }
 
 function inOrder({ changes, others }: Events): StoredEvent[] {
@@ -137,11 +156,26 @@ function refusal({ name }: Projection, { stream, revision }: StoredEvent, error:
   return [{ stream, revision, problem }];
 }
 
-/** Cursors for those of the projections whose table is there at the right version. */
-export async function cursorsOf(tables: Tables, projections: readonly Projection[]): Promise<Cursor[]> {
-  const progress = await tables.progress();
+/** Cursors for those of the projections whose table is there at the right version, and split that way. */
+export function cursorsOf(
+  progress: Map<string, Progress>,
+  projections: readonly Projection[],
+  partition = UNSPLIT,
+): Cursor[] {
   return projections.flatMap((projection) => {
     const found = progress.get(projection.name);
-    return found?.version === projection.version ? [{ projection, position: found.position }] : [];
+    const fits = found?.version === projection.version && found.positions.length === partition.count;
+    return fits ? [{ projection, partition, position: found.positions[partition.index] ?? START }] : [];
   });
+}
+
+/** Takes cursors of one partition up to that position and no further. Gives the length of each batch. */
+export async function* catchUp(log: Log, tables: Tables, reader: BatchReader, cursors: Cursor[], upTo: Position) {
+  for (let from = lowestPosition(cursors); from !== undefined && from < upTo; from = lowestPosition(cursors)) {
+    const batch = await reader.read(from, upTo);
+    const pass = await writeBatch(log, tables, cursors, batch);
+    for (const error of pass.failures.values()) throw error;
+    if (batch.to === undefined || pass.overtaken) return;
+    yield batch.length;
+  }
 }

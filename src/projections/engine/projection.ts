@@ -22,8 +22,26 @@ export function isNotBuilt(error: unknown): boolean {
 export const tenantIndex = (...columns: string[]): string =>
   `(${["tenant", ...columns].join(", ")}) where tenant is not null`;
 
+/**
+ * The tables of a group advance together, and no group waits for another. `paceMs` is the least time between two batches
+ * while no query waits, since fewer and larger ones cost far less. Neighbours in this list go to different processes first.
+ */
+export const GROUPS = {
+  queue: { paceMs: 50 },
+  audit: { paceMs: 250 },
+  tasks: { paceMs: 250 },
+  general: { paceMs: 50 },
+};
+export type GroupName = keyof typeof GROUPS;
+
 /** Topics of the bus. */
-export const HINTS = { awaited: "a query waits", advanced: "read models advanced", swapped: "read models swapped" };
+export const HINTS = {
+  /** Its payload is the position that a query waits for. */
+  awaited: (group: GroupName) => `a query waits for ${group}`,
+  advanced: (group: GroupName) => `${group} advanced`,
+  swapped: "read models swapped",
+  damaged: "a stream was set aside",
+};
 
 export type Row = Record<string, unknown>;
 
@@ -32,12 +50,18 @@ export interface Rows {
   remove?: string[];
   /** Subjects whose keys have been destroyed. */
   erased?: string[];
+  /** A topic to publish once the rows are written. */
+  hint?: string | undefined;
 }
 
-/** One table that is a fold of the log. */
+/**
+ * One table that is a fold of the log. Several processes may write it, each from its own share of the streams. So a row
+ * comes from one stream, or else each of its columns is `summed` or `greatest`, or comes from one stream.
+ */
 export interface Projection {
   /** Also the table's name. */
   name: string;
+  group: GroupName;
   /** Goes up with any change to the table or its rows. The table is then rebuilt beside the old one. */
   version: number;
   /**
@@ -62,6 +86,10 @@ export interface Projection {
   ofUser?(agents: string): string;
   /** Columns to which a row adds. */
   summed?: string[];
+  /** Columns that keep the greatest value. */
+  greatest?: string[];
+  /** What follows `create table <table> (<columns>)`. */
+  storage?: string;
   /** What follows `create index on <table>`. */
   indexes: string[];
   /** Each key at most once. All the events are one tenant's, and `others` are those of streams that are not a task's. */

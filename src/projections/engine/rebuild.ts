@@ -6,6 +6,7 @@ import { inspectStream } from "../../runtime/log/damage.ts";
 import type { Log } from "../../runtime/log/log.ts";
 import type { TaskRepository } from "../../runtime/task/repository.ts";
 import { BatchReader } from "./batches.ts";
+import { isUnsettled } from "./damage.ts";
 import { cursorsOf, lowestPosition, writeBatch } from "./pass.ts";
 import { HINTS, isMissingTable, type Projection } from "./projection.ts";
 import { Tables } from "./tables.ts";
@@ -41,7 +42,7 @@ export async function rebuild(
     const found = extent === "all" ? await inspectStream(log, known) : [known];
     await shadow.damaged.add(found.map((each) => (each.stream === known.stream ? { ...known, ...each } : each)));
   }
-  let cursors = await cursorsOf(shadow, projections);
+  let cursors = cursorsOf(await shadow.progress(), projections);
   let batch = await reader.read(lowestPosition(cursors));
   let events = 0;
   while (true) {
@@ -49,10 +50,12 @@ export async function rebuild(
     // The next batch is folded here while Postgres writes this one.
     const [pass, ahead] = await Promise.all([writeBatch(log, shadow, cursors, batch), reader.read(batch.to)]);
     for (const error of pass.failures.values()) if (!isMissingTable(error)) throw error;
-    if (batch.unsettled || pass.refused.size > 0) await shadow.damaged.settle(projections);
+    if (batch.aside.some((each) => isUnsettled(each, projections)) || pass.refused.size > 0)
+      await shadow.damaged.settle(projections);
     events += batch.length;
     if (pass.overtaken || pass.failures.size > 0 || pass.refused.size > 0) {
-      cursors = await cursorsOf(shadow, projections);
+      reader.noteDamage();
+      cursors = cursorsOf(await shadow.progress(), projections);
       batch = await reader.read(lowestPosition(cursors));
     } else if (batch.isLast) break;
     else batch = ahead;

@@ -10,6 +10,7 @@ import { type Position, START, type StoredEvent } from "../../runtime/log/event-
 import type { Problem } from "../../runtime/log/integrity.ts";
 import { compareWithLog } from "./comparison.ts";
 import type { DamagedStreams } from "./damage.ts";
+import { isUnsettled } from "./damage.ts";
 import { HINTS, type Projection } from "./projection.ts";
 import { rebuild, type Sources } from "./rebuild.ts";
 import { Tables } from "./tables.ts";
@@ -32,9 +33,7 @@ export class ReadModelStore {
     readonly projections: readonly Projection[],
   ) {
     this.sql = deps.sql;
-
     this.clock = deps.clock;
-
     this.tables = Tables.live(deps.sql, deps.log.id);
     this.damaged = this.tables.damaged;
   }
@@ -46,9 +45,10 @@ export class ReadModelStore {
 
   /** Takes streams out of every list and of the queue, until a rebuild finds them whole. */
   async setAside(found: Damage[]): Promise<void> {
-    if (!(await this.damaged.add(found))) return;
+    await this.damaged.add(found);
+    if (!(await this.damaged.names()).some((each) => isUnsettled(each, this.projections))) return;
     await this.damaged.dropRows(this.projections);
-    this.deps.bus.publish(HINTS.awaited);
+    this.deps.bus.publish(HINTS.damaged);
   }
 
   /** Adds to `problems`, and gives the number of events read so far. */
@@ -59,7 +59,7 @@ export class ReadModelStore {
   /** Waits until all of these have gone past that position, and gives how far. */
   async beyond(projections: Projection[], position: Position, signal: AbortSignal): Promise<Position> {
     const notifier = new Notifier(this.clock);
-    const stopListening = this.deps.bus.on(HINTS.advanced, notifier.notify);
+    const stops = projections.map(({ group }) => this.deps.bus.on(HINTS.advanced(group), () => notifier.notify()));
     try {
       while (!signal.aborted) {
         const progress = await this.tables.progress();
@@ -69,7 +69,7 @@ export class ReadModelStore {
       }
       return position;
     } finally {
-      stopListening();
+      for (const stop of stops) stop();
     }
   }
 
@@ -101,11 +101,11 @@ export class ReadModelStore {
   }
 
   /** Waits until the table has taken in that position. With no `waitMs`, it waits while a projector is at work. */
-  async reach({ name, version }: Projection, head: Position, waitMs?: number): Promise<void> {
+  async reach({ name, version, group }: Projection, head: Position, waitMs?: number): Promise<void> {
     const { log, bus } = this.deps;
     const began = this.clock.elapsedMs();
     const notifier = new Notifier(this.clock);
-    const stopListening = bus.on(HINTS.advanced, notifier.notify);
+    const stopListening = bus.on(HINTS.advanced(group), notifier.notify);
     try {
       while (true) {
         const progress = (await this.tables.progress()).get(name);
@@ -119,7 +119,7 @@ export class ReadModelStore {
             `The read model "${name}" ${state} Try again, or pass allowStale: true.`,
           );
         }
-        bus.publish(HINTS.awaited);
+        bus.publish(HINTS.awaited(group), head);
         await notifier.wait(RECHECK_MS);
       }
     } finally {

@@ -1,6 +1,7 @@
 import { PerdureError } from "../../domain/core/errors.ts";
 import type { Sql } from "../../runtime/core/sql.ts";
 import type { Position } from "../../runtime/log/event-store.ts";
+import type { Partition } from "../../runtime/log/selection.ts";
 import { DAMAGE_TABLE, DamagedStreams, damageDefinition } from "./damage.ts";
 import type { Cursor } from "./pass.ts";
 import {
@@ -20,10 +21,13 @@ export const CHECK_SCHEMA = "perdure_read_check";
 /** Rows and their position are lost together if Postgres crashes, and are then made again. */
 const NO_FLUSH = "set_config('synchronous_commit', 'off', true)";
 
-interface Progress {
+export interface Progress {
   version: number;
-  /** The id of the log that `position` belongs to. */
+  /** The id of the log that the positions belong to. */
   log: string;
+  /** How far each partition has come. */
+  positions: Position[];
+  /** That of the partition which is furthest behind. */
   position: Position;
   /** Why the projection stopped there, if it did. */
   problem: string | null;
@@ -82,31 +86,54 @@ export class Tables {
   }
 
   /** Records why a projection stopped, and says whether that is new. The table's next advance clears it. */
-  async report({ name }: Projection, problem: string): Promise<boolean> {
-    const text = `update ${this.schema}.positions set problem = $2 where name = $1 and problem is distinct from $2 returning 1`;
-    return (await this.sql.query(text, [name, cleanText(problem)])).length > 0;
+  async report({ name }: Projection, { index }: Partition, problem: string): Promise<boolean> {
+    const text = `update ${this.schema}.positions set problem = $3 where name = $1 and partition = $2 and problem is distinct from $3 returning 1`;
+    return (await this.sql.query(text, [name, index, cleanText(problem)])).length > 0;
   }
 
   /** The progress of each table that exists. */
-  async progress(): Promise<Map<string, Progress>> {
+  async progress(table = "positions"): Promise<Map<string, Progress>> {
     const rows = await this.sql
-      .query<Progress & { name: string }>(
-        `select * from ${this.schema}.positions where to_regclass('${this.schema}.' || name) is not null`,
+      .query<Omit<Progress, "positions"> & { name: string }>(
+        `select * from ${this.schema}.${table} where to_regclass('${this.schema}.' || name) is not null order by partition`,
+        [],
       )
       .catch((error) => (isMissingTable(error) ? [] : Promise.reject(error)));
-    return new Map(rows.map(({ name, ...progress }) => [name, progress]));
+    const progress = new Map<string, Progress>();
+    for (const { name, version, log, position, problem } of rows) {
+      const found = progress.get(name) ?? { version, log, position, problem, positions: [] };
+      found.positions.push(position);
+      if (position < found.position) found.position = position;
+      found.problem ??= problem;
+      progress.set(name, found);
+    }
+    return progress;
+  }
+
+  /** Gives a table that many partitions, if those that it has all stand at one position. No row moves. */
+  async split({ name }: Projection, count: number): Promise<void> {
+    const own = `${this.schema}.positions where name = '${name}'`;
+    await this.sql.query(`do $$ declare kept record; begin
+      perform from ${own} order by partition for update;
+      if (select count(distinct position) from ${own}) = 1 then
+        select * into kept from ${own};
+        delete from ${own};
+        insert into ${this.schema}.positions
+        select kept.name, kept.version, kept.log, kept.position, null, number, ${count} from generate_series(0, ${count - 1}) number;
+      end if;
+    end $$`);
   }
 
   /** Makes empty tables. One that is there at its present version is kept as it is. */
   async create(projections: readonly Projection[], first = "select"): Promise<void> {
-    const steps = projections.map(({ name, version, columns, indexes }) => {
+    const steps = projections.map(({ name, version, columns, indexes, storage = "" }) => {
       const table = `${this.schema}.${name}`;
       const definitions = Object.entries({ ...columns, tenant: "text" }).map(([column, type]) => `${column} ${type}`);
       return `
         if to_regclass('${table}') is null
            or not exists (select from ${this.schema}.positions where name = '${name}' and version = ${version}) then
           drop table if exists ${table};
-          create table ${table} (${definitions.join(", ")}, primary key (${keyOf(columns)}));
+          create table ${table} (${definitions.join(", ")}, primary key (${keyOf(columns)})) ${storage};
           ${indexes.map((index) => `create index on ${table} ${index};`).join("\n")}
           delete from ${this.schema}.positions where name = '${name}';
           insert into ${this.schema}.positions values ('${name}', ${version}, '${this.logId}', '');
@@ -118,12 +145,11 @@ export class Tables {
   }
 
   /**
-   * Writes the rows and moves the position in one statement, if the position is still `from`. No transaction stays
+   * Writes the rows and moves the position in one statement, if that is still where the cursor has it. No transaction stays
    * open between messages, so a projector that freezes holds no other up.
    */
   async advance(
-    projection: Projection,
-    from: Position,
+    { projection, partition, position: from }: Cursor,
     to: Position,
     { upsert, remove = [], erased = [] }: Rows,
   ): Promise<boolean> {
@@ -135,11 +161,11 @@ export class Tables {
     const updates = Object.keys(projection.columns)
       .filter((column) => column !== key && !projection.fixed.includes(column))
       .map((column) => `${column} = ${updated(projection, column)}`);
-    const removal = `, removed as (delete from ${table} where ${key} = any($7) and exists (select from moved))`;
+    const removal = `, removed as (delete from ${table} where ${key} = any($9) and exists (select from moved))`;
     const moved = await this.sql.query(
       `with moved as (
          update ${this.schema}.positions set position = $4, problem = null
-         where name = $1 and version = $2 and position = $3 and log = $6 returning 1
+         where name = $1 and version = $2 and position = $3 and log = $6 and partition = $7 and partitions = $8 returning 1
        ), written as (
          insert into ${table} as present select * from json_populate_recordset(null::${table}, $5) where exists (select from moved)
          ${projection.appendOnly ? "" : `on conflict (${key}) do update set ${updates.join(", ")}`}
@@ -152,6 +178,8 @@ export class Tables {
         to,
         cleanJson(upsert),
         this.logId,
+        partition.index,
+        partition.count,
         ...(remove.length > 0 ? [remove] : []),
       ],
       // A plan that scans a table must not outlive the table's growth.
@@ -160,12 +188,12 @@ export class Tables {
     return moved.length > 0;
   }
 
-  /** Moves the positions of tables that got no rows, all in one statement. Gives the names of those that it moved. */
+  /** Moves one partition's positions of tables that got no rows, all in one statement. Gives the names of those that it moved. */
   async skip(cursors: readonly Cursor[], to: Position): Promise<string[]> {
     const moved = await this.sql.query<{ name: string }>(
-      `update ${this.schema}.positions set position = $4, problem = null where name in (
+      `update ${this.schema}.positions set position = $4, problem = null where partition = $6 and name in (
         select name from ${this.schema}.positions
-        where log = $5 and (name, version, position) in (select * from unnest($1::text[], $2::int[], $3::text[]))
+        where log = $5 and partition = $6 and partitions = $7 and (name, version, position) in (select * from unnest($1::text[], $2::int[], $3::text[]))
         order by name for update
       ) returning name, ${NO_FLUSH}`,
       [
@@ -174,7 +202,10 @@ export class Tables {
         cursors.map(({ position }) => position),
         to,
         this.logId,
+        cursors[0]?.partition.index,
+        cursors[0]?.partition.count,
       ],
+      { name: this.schema === LIVE_SCHEMA ? "skip" : undefined },
     );
     return moved.map(({ name }) => name);
   }
@@ -202,7 +233,7 @@ export class Tables {
       if promoted > 0 then
         ${cursors.length === all ? `delete from ${LIVE_SCHEMA}.${DAMAGE_TABLE} where promoted = ${all};` : ""}
         insert into ${LIVE_SCHEMA}.${DAMAGE_TABLE} select stream, revision, problem, subject_refs from ${this.schema}.${DAMAGE_TABLE}
-        on conflict (stream) do update set settled = false;
+        on conflict (stream) do update set settled_in = '{}';
       end if;
       delete from ${this.schema}.${DAMAGE_TABLE} where not exists (select from ${this.schema}.positions);`;
     await this.sql.query(
@@ -224,11 +255,13 @@ export async function dropSideSchemas(sql: Sql): Promise<void> {
 function schemaDefinition(schema: string): string {
   return `create schema if not exists ${schema};
     create table if not exists ${schema}.positions (
-      name text primary key, version int not null, log text not null, position text not null, problem text
+      name text, version int not null, log text not null, position text not null, problem text,
+      partition int not null default 0, partitions int not null default 1, primary key (name, partition)
     ); ${damageDefinition(schema)}`;
 }
 
-function updated({ summed, partial }: Projection, column: string): string {
+function updated({ summed, greatest, partial }: Projection, column: string): string {
+  if (greatest?.includes(column)) return `greatest(present.${column}, excluded.${column})`;
   if (summed?.includes(column)) return `present.${column} + excluded.${column}`;
   return partial ? `coalesce(excluded.${column}, present.${column})` : `excluded.${column}`;
 }

@@ -17,6 +17,7 @@ import { eventsAmong, type Projection, type Row, tenantIndex } from "../engine/p
 /** One row for each event in the log, with what it is searched and grouped by. */
 export const eventsProjection: Projection = {
   name: "events",
+  group: "audit",
   version: 4,
   columns: {
     place: 'text collate "C"',

@@ -10,7 +10,7 @@ import { type Condition, equalities, type Listing, listing, timestamp } from "..
 import { cleanText } from "../engine/projection.ts";
 import type { ReadModels } from "../engine/read-models.ts";
 import { amongFound, confirmed, TextSearch } from "../search/search.ts";
-import { textIndex } from "../search/text-index.ts";
+import { EVENTS_WITH_TEXT, textIndex } from "../search/text-index.ts";
 import { eventsProjection } from "./projection.ts";
 
 export interface EventCriteria {
@@ -64,19 +64,13 @@ function conditionsOf(criteria: EventCriteria): Condition[] {
 
 const PLACE = "json_build_object('stream', stream, 'revision', revision)";
 const sourcesOf = ({ text }: EventCriteria) =>
-  text === undefined ? [eventsProjection] : [eventsProjection, textIndex.projection];
+  text === undefined ? [eventsProjection] : [eventsProjection, textIndex];
 
 function eventsMatching({ sql, log }: ReadModels, criteria: EventCriteria, ...more: Condition[]): Listing<EventRef> {
   const conditions = [...conditionsOf(criteria), ...more];
   if (criteria.text === undefined) return listing(sql, eventsProjection, conditions, PLACE);
   const search = new TextSearch(log, criteria.text);
-  const [proposed, terms] = search.proposed;
-  const candidates = listing<EventRef>(
-    sql,
-    eventsProjection,
-    [...conditions, [`place in (${proposed})`, terms]],
-    PLACE,
-  );
+  const candidates = listing<EventRef>(sql, textIndex, [...conditions, search.proposed], PLACE, EVENTS_WITH_TEXT);
   return confirmed(
     candidates,
     async () =>

@@ -6,6 +6,7 @@ import { eventsAmong, mergedRows, type Projection, type Row, tenantIndex } from 
 
 export const followUpsProjection: Projection = {
   name: "follow_ups",
+  group: "general",
   version: 3,
   columns: {
     id: "text",

@@ -4,6 +4,7 @@ import type { Projection } from "../engine/projection.ts";
 /** The replies that came through the gateway, by each keyed digest that a later request may know them by. */
 export const exchangesProjection: Projection = {
   name: "exchanges",
+  group: "general",
   version: 1,
   columns: {
     id: "text",

@@ -19,8 +19,7 @@ export const scopeKey = ({ owner, subjectRef }: MemoryScope, tenantRef: string |
 
 /** Gives a term's lexeme in one scope. It needs no escape in quotes. */
 export type Lexer = (term: string) => string;
-export const lexerOf = (deployment: Owner, scope: string): Lexer =>
-  termDigester(deployment, `memories ${scope}`, "base64url");
+export const lexerOf = (deployment: Owner, scope: string): Lexer => termDigester(deployment, `memories ${scope}`);
 
 /** No term begins like these. */
 export const sampleMarker = (rate: number): string => `~${rate}`;

@@ -20,6 +20,7 @@ interface Links extends Partial<Pick<Link, "originRevision" | "targetRevision">>
 /** The lineage of memories. It is made from events' data alone, so neither forgetting nor erasure changes it. */
 export const memoryLinksProjection: Projection = {
   name: "memory_links",
+  group: "general",
   version: 2,
   columns: {
     id: 'text collate "C"',

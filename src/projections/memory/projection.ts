@@ -13,6 +13,7 @@ import { entityMarker, lexerOf, scopeKey, vectorOf } from "./lexemes.ts";
 /** One row for each version of a memory. All that it has of the content is keyed digests. */
 export const memoriesProjection: Projection = {
   name: "memories",
+  group: "general",
   version: 3,
   columns: {
     id: 'text collate "C"',
@@ -165,10 +166,12 @@ function storedRow(
 /** How often each memory has come into a prompt or a recall call's result. */
 export const memoryUsesProjection: Projection = {
   name: "memory_uses",
-  version: 2,
+  group: "general",
+  version: 3,
   columns: { id: 'text collate "C"', count: "int not null", last_at: "float8 not null" },
   fixed: [],
   summed: ["count"],
+  greatest: ["last_at"],
   indexes: [],
   apply(changes) {
     const uses = new Map<string, { id: string; count: number; last_at: number }>();
@@ -179,7 +182,10 @@ export const memoryUsesProjection: Projection = {
         (event.data.by === "prompt" && task.memory?.shownRevision !== event.revision)
       )
         continue;
-      for (const id of event.data.shown) uses.set(id, { id, count: (uses.get(id)?.count ?? 0) + 1, last_at: event.at });
+      for (const id of event.data.shown) {
+        const { count = 0, last_at = 0 } = uses.get(id) ?? {};
+        uses.set(id, { id, count: count + 1, last_at: Math.max(last_at, event.at) });
+      }
     }
     return { upsert: [...uses.values()] };
   },

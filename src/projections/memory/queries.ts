@@ -5,6 +5,7 @@ import { DEFAULT_IMPORTANCE } from "../../domain/memory/content.ts";
 import type { Clock } from "../../runtime/core/clock.ts";
 import type { MemoryFilter, MemoryIndex } from "../../runtime/memory/ports.ts";
 import type { Listing } from "../engine/listing.ts";
+import { reachedByAll } from "../engine/listing.ts";
 import { LIVE_SCHEMA } from "../engine/projection.ts";
 import { ERASURE_WAIT_MS, type ReadModels } from "../engine/read-models.ts";
 import { filterSql, MEMORIES } from "./filter.ts";
@@ -119,7 +120,7 @@ export async function listMemories(
     STALE: `kind <> 'EPISODE' and occurred_at < ${Math.floor(now - STALE_MS)}`,
   };
   const from = (values: unknown[]) =>
-    `from ${MEMORIES} m where ${filterSql(models.log, filter, now, values)} and ${finding ? found[finding] : "true"}`;
+    `from ${MEMORIES} m where ${filterSql(models.log, filter, now, values)} and ${finding ? found[finding] : "true"} and ${reachedByAll(memoriesProjection)}`;
   return {
     page(after, limit, newestFirst) {
       const values: unknown[] = [after, limit];

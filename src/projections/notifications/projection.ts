@@ -4,6 +4,7 @@ import { eventsAmong, mergedRows, type Projection, tenantIndex } from "../engine
 
 export const notificationsProjection: Projection = {
   name: "notifications",
+  group: "general",
   version: 2,
   columns: {
     id: "text",

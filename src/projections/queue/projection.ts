@@ -1,13 +1,18 @@
 import { taskStream } from "../../domain/log/streams.ts";
+import { tenantOf } from "../../domain/log/tenant.ts";
 import { PRIORITIES } from "../../domain/task/events.ts";
 import { needsKey } from "../../domain/task/needs.ts";
 import { dueAt } from "../../domain/task/policy.ts";
 import { latestTasks } from "../../runtime/task/changes.ts";
 import { type Projection, tenantIndex } from "../engine/projection.ts";
 
+/** The topic that tells workers to look at the queue. */
+export const QUEUE_HINT = "a task may be due";
+
 /** Tasks that need a worker now or at a known time. One that only waits for people has no row. */
 export const queueProjection: Projection = {
   name: "queue",
+  group: "queue",
   version: 3,
   columns: {
     task_id: "text",
@@ -27,7 +32,8 @@ export const queueProjection: Projection = {
     `${tenantIndex()} and owner is not null`,
   ],
   apply(changes) {
-    const rows = latestTasks(changes).map((task) => ({
+    const tasks = latestTasks(changes);
+    const rows = tasks.map((task) => ({
       task_id: task.id,
       revision: task.revision,
       agent_version: needsKey(task),
@@ -36,7 +42,12 @@ export const queueProjection: Projection = {
       since_ms: task.updatedAt,
       owner: task.claim.worker,
     }));
+    // A task that leaves its worker can also make room for another of its tenant.
+    const isNews = tasks.some(
+      (task) => task.claim.worker === null && (dueAt(task) !== null || tenantOf(task) !== null),
+    );
     return {
+      hint: isNews ? QUEUE_HINT : undefined,
       upsert: rows.filter((row) => row.due_at_ms !== null),
       remove: rows.filter((row) => row.due_at_ms === null).map((row) => row.task_id),
     };

@@ -4,7 +4,7 @@ import { textsOf } from "../../domain/search/event-texts.ts";
 import { matcher, type TextQuery, textQuery } from "../../domain/search/words.ts";
 import type { Log } from "../../runtime/log/log.ts";
 import type { Condition, Listed, Listing } from "../engine/listing.ts";
-import { textIndex } from "./text-index.ts";
+import { mayHave } from "./filters.ts";
 import { someWord } from "./words.ts";
 
 const READS_AT_ONCE = 16;
@@ -15,7 +15,7 @@ export type Decider<T> = (page: Listed<T>[]) => Promise<(row: Listed<T>) => Prom
 
 /** One search by text: the index proposes events, and their own text decides. */
 export class TextSearch {
-  /** A `select` of the positions of the events to look at. */
+  /** Keeps those of `EVENTS_WITH_TEXT` that are worth a look. */
   readonly proposed: Condition;
   private readonly query: TextQuery;
 
@@ -24,7 +24,7 @@ export class TextSearch {
     text: string,
   ) {
     this.query = textQuery(text);
-    this.proposed = textIndex.propose(log.keyring.deployment, this.query.terms);
+    this.proposed = mayHave(log.keyring.deployment, this.query.terms);
   }
 
   /** `call` narrows a model's reply to one of its calls. An event that is erased or damaged matches nothing. */

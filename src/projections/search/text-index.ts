@@ -1,56 +1,53 @@
-import { type Owner, termDigester } from "../../domain/log/owner.ts";
 import { textsOf } from "../../domain/search/event-texts.ts";
+import { hashOfTerm, hashPlainWords } from "../../domain/search/term-hashes.ts";
 import { Terms } from "../../domain/search/words.ts";
+import { waitForSlice } from "../../runtime/core/slices.ts";
 import { keyOwnerOf } from "../../runtime/log/keyring.ts";
-import type { Condition } from "../engine/listing.ts";
-import { LIVE_SCHEMA, type Projection, type Row, tenantIndex } from "../engine/projection.ts";
+import type { Projection, Row } from "../engine/projection.ts";
+import { LIVE_SCHEMA, tenantIndex } from "../engine/projection.ts";
+import { filterOf } from "./filters.ts";
 import { someWord } from "./words.ts";
-
-/** Narrows a search of events. It may propose an event that lacks a term, and never leaves out one that has them all. */
-interface TextIndex {
-  projection: Projection;
-  /** A `select` of the positions of the events that may have these terms, with the value of its `?`. */
-  propose(deployment: Owner, terms: readonly string[]): Condition;
-}
-
-/** Four bytes for a term keep the index of the whole log small. One key serves all owners, since a search spans them. */
-function fingerprinter(deployment: Owner): (term: string) => number {
-  const digestOf = termDigester(deployment, "events", "binary");
-  return (term) => {
-    const bytes = digestOf(term);
-    return (bytes.charCodeAt(0) << 24) | (bytes.charCodeAt(1) << 16) | (bytes.charCodeAt(2) << 8) | bytes.charCodeAt(3);
-  };
-}
-
-/** A row for each event, with the keyed fingerprints of its terms under a GIN index. */
-export const textIndex: TextIndex = {
-  propose: (deployment, terms) => [
-    `select place from ${LIVE_SCHEMA}.event_texts where terms @> ?::int4[]`,
-    terms.map(fingerprinter(deployment)),
-  ],
-  projection: {
-    name: "event_texts",
-    version: 5,
-    columns: { place: 'text collate "C"', owner_ref: "text", terms: "int4[] not null" },
-    fixed: [],
-    appendOnly: true,
-    indexes: ["using gin (terms)", "(owner_ref) where owner_ref is not null", tenantIndex()],
-    purge: (table, refs) => `delete from ${table} where owner_ref = any(${refs}) or tenant = any(${refs})`,
-    async apply(changes, others, log) {
-      const fingerprint = fingerprinter(log.keyring.deployment);
-      const rows: Row[] = [];
-      for (const { stored, event: folded } of [...changes, ...others.map((each) => ({ stored: each, event: null }))]) {
-        if (stored.content === null || log.traitsOf(stored.type).unsearched) continue;
-        const event = folded?.content ? folded : await log.openAny(stored);
-        const terms = new Terms();
-        await someWord(textsOf(event), terms.add);
-        if (terms.all.size === 0) continue;
-        // Sorted, so that the row keeps nothing of the order of the words.
-        const sorted = new Int32Array([...terms.all].map(fingerprint)).sort();
-        // As an array literal, which costs less to write and to parse than JSON does.
-        rows.push({ place: stored.position, owner_ref: keyOwnerOf(event.keyId), terms: `{${sorted.join()}}` });
+/**
+ * A filter of the terms of each event that has text. It may have a term that the event lacks, and never lacks one that
+ * the event has. Writing one touches no index of terms, and a search scans them.
+ */
+export const textIndex: Projection = {
+  name: "event_texts",
+  group: "audit",
+  version: 6,
+  columns: { place: 'text collate "C"', terms: "bytea not null", owner_ref: "text" },
+  fixed: [],
+  appendOnly: true,
+  // A filter that is kept out of line would be fetched for each probe.
+  storage: "with (toast_tuple_target = 8160)",
+  indexes: ["(owner_ref) where owner_ref is not null", tenantIndex("place")],
+  purge: (table, refs) => `delete from ${table} where owner_ref = any(${refs}) or tenant = any(${refs})`,
+  async apply(changes, others, log) {
+    const open = log.opener();
+    const rows: Row[] = [];
+    for (const stored of [...changes.map((change) => change.stored), ...others]) {
+      if (stored.content === null || log.traitsOf(stored.type).unsearched) continue;
+      const opening = open(stored);
+      const event = opening instanceof Promise ? await opening : opening;
+      const [hashes, rest] = [new Set<number>(), [] as string[]];
+      for (const text of textsOf(event)) {
+        if (text.length > LONG_TEXT_CHARS) await waitForSlice(text.length);
+        hashPlainWords(text, hashes, rest);
       }
-      return { upsert: rows };
-    },
+      if (rest.length > 0) {
+        const terms = new Terms();
+        await someWord(rest, terms.add);
+        for (const term of terms.all) hashes.add(hashOfTerm(term));
+      }
+      if (hashes.size === 0) continue;
+      const terms = `\\x${filterOf(log.keyring.deployment, hashes).toString("hex")}`;
+      rows.push({ place: stored.position, terms, owner_ref: keyOwnerOf(event.keyId) });
+    }
+    return { upsert: rows };
   },
 };
+
+const LONG_TEXT_CHARS = 100_000;
+
+/** The events that have text, each with its filter. Conditions on `place` then apply to the filters, which are scanned first. */
+export const EVENTS_WITH_TEXT = `(select place, terms from ${LIVE_SCHEMA}.event_texts) texts join ${LIVE_SCHEMA}.events using (place)`;

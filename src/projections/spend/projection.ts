@@ -10,6 +10,7 @@ const SLOT_MS = 900_000;
 /** What each agent's model calls and embeddings cost, by the quarter of an hour. */
 export const spendProjection: Projection = {
   name: "spend",
+  group: "tasks",
   version: 2,
   columns: {
     id: "text",

@@ -7,6 +7,7 @@ import { storedSummary } from "./summaries.ts";
 
 export const tasksProjection: Projection = {
   name: "tasks",
+  group: "tasks",
   version: 5,
   columns: {
     id: "text",

@@ -11,6 +11,7 @@ import { LIVE_SCHEMA, type Projection, tenantIndex } from "../engine/projection.
 
 export const toolCallsProjection: Projection = {
   name: "tool_calls",
+  group: "tasks",
   version: 3,
   columns: {
     id: "text",

@@ -13,7 +13,7 @@ import type { ReadModels } from "../engine/read-models.ts";
 import { eventsProjection } from "../events/projection.ts";
 import type { EventCriteria } from "../events/queries.ts";
 import { amongFound, confirmed, type Decider, TextSearch } from "../search/search.ts";
-import { textIndex } from "../search/text-index.ts";
+import { EVENTS_WITH_TEXT, textIndex } from "../search/text-index.ts";
 import { tasksProjection } from "../tasks/projection.ts";
 import { toolCallsProjection } from "./projection.ts";
 
@@ -60,7 +60,7 @@ export async function listToolCalls(
   const needed = [
     toolCallsProjection,
     ...(log.scope?.user ? [tasksProjection] : []),
-    ...(criteria.text === undefined ? [] : [eventsProjection, textIndex.projection]),
+    ...(criteria.text === undefined ? [] : [eventsProjection, textIndex]),
   ];
   await Promise.all(needed.map((each) => models.ready(each, allowStale)));
   const item = `summary || jsonb_build_object('kind', kind, 'tenantRef', tenant, 'undoneBy', ${UNDONE_BY})`;
@@ -68,8 +68,16 @@ export async function listToolCalls(
   if (criteria.text === undefined) return listing(sql, toolCallsProjection, conditions, item);
   const search = new TextSearch(log, criteria.text);
   const [proposed, terms] = search.proposed;
-  const ownEvents = `select call from ${LIVE_SCHEMA}.events where place in (${proposed}) and call is not null`;
-  const isProposed: Condition = [`(left(place, -4) in (${proposed}) or id in (${ownEvents}))`, terms];
+  // One scan of the filters finds a call both by its own events and by the reply that asked for it.
+  const isProposed: Condition = [
+    `id in (
+      select found.id from ${EVENTS_WITH_TEXT}, lateral (
+        select events.call as id union all
+        select id from ${LIVE_SCHEMA}.tool_calls asked where asked.place > texts.place and asked.place < texts.place || '/'
+      ) found where ${proposed}
+    )`,
+    terms,
+  ];
   return confirmed(listing(sql, toolCallsProjection, [...conditions, isProposed], item), callDecider(sql, search));
 }
 
@@ -79,10 +87,15 @@ const requestOf = (sortKey: string) => sortKey.slice(0, -4);
 function callDecider(sql: Sql, search: TextSearch): Decider<TaskCall> {
   const [proposed, terms] = search.proposed;
   return async (page) => {
+    if (page.length === 0) return async () => false;
     const events = await sql.query<EventRef & { key: string }>(
-      `select key, stream, revision from ${LIVE_SCHEMA}.events, unnest(array[place, call]) key
-        where place in (${proposed.replaceAll("?", "$1")}) and key = any($2)`,
-      [terms, page.flatMap(({ sortKey, item }) => [requestOf(sortKey), publicCallId(item.taskId, item)])],
+      `select key, stream, revision from ${EVENTS_WITH_TEXT}, unnest(array[place, call]) key
+        where ${proposed.replaceAll("?", "$1")} and key in (select unnest($2::text[])) and place >= $3`,
+      [
+        terms,
+        page.flatMap(({ sortKey, item }) => [requestOf(sortKey), publicCallId(item.taskId, item)]),
+        page.map(({ sortKey }) => requestOf(sortKey)).sort()[0],
+      ],
     );
     const byKey = new Map<string, EventRef[]>();
     for (const { key, ...event } of events) byKey.set(key, [...(byKey.get(key) ?? []), event]);

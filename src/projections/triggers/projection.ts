@@ -6,6 +6,7 @@ import { eventsAmong, mergedRows, type Projection, tenantIndex } from "../engine
 /** One row for each trigger. */
 export const triggersProjection: Projection = {
   name: "triggers",
+  group: "general",
   version: 2,
   columns: { stream: "text", name: "text", revision: "int", kind: "text", removed: "boolean" },
   fixed: [],
@@ -28,6 +29,7 @@ export const triggersProjection: Projection = {
 /** One row for each delivery that waits. */
 export const deliveriesProjection: Projection = {
   name: "deliveries",
+  group: "general",
   version: 2,
   columns: { stream: "text", place: 'text collate "C"', trigger: "text not null", summary: "jsonb not null" },
   fixed: [],
@@ -50,6 +52,7 @@ export const deliveriesProjection: Projection = {
 /** One row for each event of a trigger or of a delivery to it. */
 export const triggerHistoryProjection: Projection = {
   name: "trigger_history",
+  group: "general",
   version: 3,
   columns: { place: 'text collate "C"', trigger: "text not null", summary: "jsonb not null", routed_to: "text" },
   fixed: [],

@@ -9,6 +9,9 @@ export interface Signer {
   all(): Promise<SigningKey[]>;
   /** Makes a new key, and destroys the private half of every other. */
   rotate(): Promise<SigningKey>;
+  /** Notes, where only the master key can change it, that the log's cut-over to MACs is past. */
+  requireMacs(): Promise<void>;
+  requiresMacs(): Promise<boolean>;
 }
 
 /** A place outside the database that keeps seals. */

@@ -12,6 +12,7 @@ import type { Log } from "../log/log.ts";
 import type { Cursor } from "../log/reactor.ts";
 import { StreamEnd } from "../log/stream-end.ts";
 import type { Deployment } from "../tools/deployment.ts";
+import { cutOver } from "./authorship.ts";
 import type { Anchor, Signer } from "./ports.ts";
 
 interface SealerDeps {
@@ -29,6 +30,7 @@ const SEALS_PER_PUBLISH = 100;
 export class Sealer {
   private readonly seals: StreamEnd<typeof sealEvents>;
   private readonly lock = new KeyedLock();
+  private isCutOver = false;
 
   constructor(
     private readonly deps: SealerDeps,
@@ -59,6 +61,8 @@ export class Sealer {
   seal(): Promise<void> {
     const { log } = this.deps;
     return this.lock.run("", async () => {
+      if (!this.isCutOver) await cutOver(this.deps);
+      this.isCutOver = true;
       const [upTo, { position: from }] = [await log.head(), await this.cursor.read()];
       if (from >= upTo) return;
       const heads = new Map<string, Head>();

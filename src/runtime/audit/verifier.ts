@@ -1,4 +1,4 @@
-import { SEALS_STREAM, sealEvents } from "../../domain/audit/events.ts";
+import { CUT_OVER_STREAM, SEALS_STREAM, sealEvents } from "../../domain/audit/events.ts";
 import { merkleRoot } from "../../domain/audit/merkle.ts";
 import { type Head, headLeaf, type Seal, type SigningKey, sealDigest, sealProblem } from "../../domain/audit/seal.ts";
 import { hasCode, messageOf } from "../../domain/core/errors.ts";
@@ -15,8 +15,10 @@ import type { Log } from "../log/log.ts";
 import { noSuchTask } from "../task/folding.ts";
 import type { Deployment } from "../tools/deployment.ts";
 import { checkInherited, type InheritedPart, inheritedBy, linkOf } from "./ancestry.ts";
+import { macCheck, unauthored } from "./authorship.ts";
 import { filesNamedBy } from "./files.ts";
 import type { AuditViews, Signer } from "./ports.ts";
+import { Unsealed } from "./unsealed.ts";
 
 export interface Verified {
   events: number;
@@ -50,10 +52,16 @@ export class Verifier {
     const findings = noFindings();
     const anchored = await Promise.all(deployment().audit.anchors.map((each) => each.latest?.()));
     const [upTo, keys, check] = [await log.head(), await signer.all(), integrityCheck(log)];
-    const unsealed = new Unsealed();
+    const [unsealed, withoutMac, isOld] = [new Unsealed(), new Unsealed(), await macCheck(this.deps)];
+    let isPastCutOver = false;
     let before: Seal | undefined;
     for await (const stored of log.allEvents(START, upTo)) {
-      await collecting(findings, stored, async () => this.checkFiles(stored, await check(stored)));
+      await collecting(findings, stored, async () => {
+        await this.checkFiles(stored, await check(stored));
+        if (!isOld(stored)) return;
+        if (isPastCutOver) throw unauthored(stored);
+        withoutMac.add(stored);
+      });
       if (stored.revision === 0 && isForkStream(stored.stream))
         await collecting(findings, stored, async () => checkInherited(log, await linkOf(log, stored)));
       if (stored.stream !== SEALS_STREAM) unsealed.add(stored);
@@ -65,6 +73,11 @@ export class Verifier {
           if (!follows) throw new CorruptLogError(stored, "the seal does not follow the one before it");
           findings.seal = seal;
           for (const head of heads) unsealed.cover(head);
+          for (const head of isPastCutOver ? [] : heads) withoutMac.cover(head);
+          if (!isPastCutOver && heads.some(([stream]) => stream === CUT_OVER_STREAM)) {
+            isPastCutOver = true;
+            for (const ref of withoutMac.firsts()) note(findings, unauthored(ref));
+          }
           for (const some of chunksOf(heads, HEADS_AT_ONCE))
             await Promise.all(some.map((head) => collecting(findings, stored, () => this.checkHead(head, seal))));
         });
@@ -111,20 +124,34 @@ export class Verifier {
   /** Gives the last revision that it found. */
   private async checkEvents(stream: string, upTo: number, findings: Verified): Promise<number> {
     const { log } = this.deps;
-    const check = integrityCheck(log);
-    let revision = -1;
+    const [check, isOld] = [integrityCheck(log), await macCheck(this.deps)];
+    let [revision, lastOld] = [-1, -1];
     for await (const page of log.storedPages(stream, 0, upTo)) {
       // Opening an event also checks the blob that it points at.
       for (const stored of page.filter((each) => each.revision <= upTo)) {
         await collecting(findings, stored, async () => {
           await this.checkFiles(stored, await check(stored));
           await log.openTaskEvent(stored);
+          if (isOld(stored)) lastOld = stored.revision;
         });
         findings.events++;
         revision = stored.revision;
       }
     }
+    const sealed = lastOld < 0 ? Infinity : await this.sealedByCutOver(stream);
+    if (lastOld > sealed) note(findings, unauthored({ stream, revision: sealed + 1 }));
     return revision;
+  }
+
+  /** The last revision that the seals cover, up to that of the cut-over. Until there is one, nothing is ruled out. */
+  private async sealedByCutOver(stream: string): Promise<number> {
+    const { value: cut } = await this.sealsOver(CUT_OVER_STREAM).next();
+    let sealed = cut ? -1 : Infinity;
+    for await (const { seal, heads, index } of cut ? this.sealsOver(stream) : []) {
+      if (seal.number > cut.seal.number) break;
+      sealed = heads[index]?.[1] ?? sealed;
+    }
+    return sealed;
   }
 
   /**
@@ -223,25 +250,6 @@ export class Verifier {
       if (at && at <= time && (last === undefined || at > last)) last = at;
     }
     return last;
-  }
-}
-
-/** The events that no seal so far covers. */
-class Unsealed {
-  count = 0;
-  private readonly tails = new Map<string, { last: number; length: number }>();
-
-  add({ stream, revision }: StoredEvent): void {
-    this.tails.set(stream, { last: revision, length: (this.tails.get(stream)?.length ?? 0) + 1 });
-    this.count++;
-  }
-
-  cover([stream, revision]: Head): void {
-    const { last = 0, length = 0 } = this.tails.get(stream) ?? {};
-    const left = Math.max(0, Math.min(length, last - revision));
-    this.count -= length - left;
-    if (left > 0) this.tails.set(stream, { last, length: left });
-    else this.tails.delete(stream);
   }
 }
 

@@ -23,6 +23,8 @@ export interface Health {
   damagedStreams: number | undefined;
   running: number;
   isLeader: Record<string, boolean>;
+  /** Whether the process leads a part of each group of read models. */
+  projects: Record<string, boolean>;
   /** Why the process should get no traffic. */
   problems: string[];
 }
@@ -35,7 +37,7 @@ interface Probes {
   queue(): Promise<QueueDepth>;
   readModels(): Promise<ReadModelStatus[]>;
   damagedStreams(): Promise<number>;
-  local(): Pick<Health, "running" | "isLeader"> & { stopping: boolean; writeProblem: string | null };
+  local(): Pick<Health, "running" | "isLeader" | "projects"> & { stopping: boolean; writeProblem: string | null };
 }
 
 const PROBE_MS = 2000;

@@ -18,6 +18,18 @@ export interface Election {
   resign(role: ProcessRole): Promise<void>;
 }
 
+/** A live process that is ready to project those groups, and asks for that many partitions. */
+export interface Candidate {
+  process: string;
+  groups: readonly string[];
+  partitions: number;
+}
+
+export interface Candidates {
+  /** Records this process's candidacy, and gives them all, oldest first. */
+  stand(own: Candidate): Promise<Candidate[]>;
+}
+
 /** For a limit that spans streams, which no expected revision can guard. */
 export interface Locks {
   /** Runs the work while no other process holds that key. Work of this process can share the hold. */

@@ -19,6 +19,10 @@ export class Topics<T> {
     for (const listener of this.listeners.get(key) ?? []) listener(value);
   }
 
+  get isEmpty(): boolean {
+    return this.listeners.size === 0;
+  }
+
   get size(): number {
     return [...this.listeners.values()].reduce((count, set) => count + set.size, 0);
   }

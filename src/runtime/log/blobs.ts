@@ -17,6 +17,7 @@ import { streamPages } from "./pages.ts";
  */
 export async function writeBlob(
   store: EventStore,
+  deployment: Owner,
   name: string,
   bytes: Buffer,
   key: EncryptionKey | null,
@@ -40,7 +41,7 @@ export async function writeBlob(
       correlationId: null,
       tenantRef,
     };
-    const chunk = wrap(stream, head, fields, { kind: "bytes", payload }, key && { keyId: key.id, key });
+    const chunk = wrap(deployment, stream, head, fields, { kind: "bytes", payload }, key && { keyId: key.id, key });
     try {
       await store.append(stream, index - 1, [chunk.bytes]);
       head = chunk.head;

@@ -14,6 +14,7 @@ import {
   type Header,
   type StreamHead,
 } from "../../domain/log/envelope.ts";
+import { authenticator, type Owner } from "../../domain/log/owner.ts";
 import { tenantOfRef } from "../../domain/log/tenant.ts";
 
 export interface Fields {
@@ -33,8 +34,9 @@ export type Protection = { keyId: string; key: EncryptionKey | null } | null;
 
 const SALT_BYTES = 16;
 
-/** Gives the event its id, encrypts its content and links it to the one before. */
+/** Gives the event its id, encrypts its content, links it to the one before and adds its MAC. */
 export function wrap(
+  deployment: Owner,
   stream: string,
   head: StreamHead | null,
   fields: Fields,
@@ -63,7 +65,7 @@ export function wrap(
     tenant: fields.tenantRef ?? undefined,
   };
   const stored = plain && protection?.key ? encrypt(protection.key.secret, random(IV_BYTES), id, plain) : plain;
-  const bytes = encodeEvent(header, stored);
+  const bytes = encodeEvent(header, stored, authenticator(deployment));
   return {
     bytes,
     header,

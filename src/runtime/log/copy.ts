@@ -85,7 +85,7 @@ async function compare(
 }
 
 function isSame(a: StoredEvent | undefined, b: StoredEvent): boolean {
-  if (!a || (["id", "type", "stream", "revision", "hash"] as const).some((field) => a[field] !== b[field]))
+  if (!a || (["id", "type", "stream", "revision", "hash", "mac"] as const).some((field) => a[field] !== b[field]))
     return false;
   return a.header.equals(b.header) && (a.content && b.content ? a.content.equals(b.content) : a.content === b.content);
 }

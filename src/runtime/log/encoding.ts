@@ -43,6 +43,8 @@ export interface Target {
   correlationId: string | null;
   /** How many events a fork inherits. `head` then counts those too, and at first is the last of them. */
   base?: number | undefined;
+  /** The stream's state after each event, which saves this process's read models from folding it again. */
+  states?: readonly unknown[] | undefined;
 }
 
 /** An event as read from the log. */
@@ -88,8 +90,9 @@ export async function encode(log: KeysAndBlobs, catalog: Catalog, target: Target
       base,
       tenantRef,
     };
-    const wrapped = wrap(stream, previous, fields, content, protection);
-    if (content?.kind !== "blob") wrapped.bytes.source = { header: wrapped.header, content: event.content };
+    const wrapped = wrap(log.keyring.deployment, stream, previous, fields, content, protection);
+    if (content?.kind !== "blob")
+      wrapped.bytes.source = { header: wrapped.header, content: event.content, state: target.states?.[heads.length] };
     bytes.push(wrapped.bytes);
     heads.push(wrapped.head);
   }

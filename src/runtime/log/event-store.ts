@@ -1,5 +1,6 @@
 import { PerdureError } from "../../domain/core/errors.ts";
 import type { EventBytes, EventRef } from "../../domain/log/envelope.ts";
+import type { Selection } from "./selection.ts";
 
 /** Where an event stands in the whole log. It is opaque, but positions of one log compare as strings, in commit order. */
 export type Position = string;
@@ -8,12 +9,16 @@ export type Position = string;
 export const START: Position = "";
 export const NO_STREAM = -1;
 const MAX_APPEND_BYTES = 1_000_000;
+/** What a MAC takes in either store, at most. */
+const MAC_BYTES = 48;
 const STREAM_NAME = /^perdure\.[\w.-]{1,200}$/;
 
 export interface StoredEvent extends EventBytes, EventRef {
   position: Position;
   /** Never set by a store. See `asContinued`. */
   base?: number;
+  /** Never set by a store. `ChangeFolder` leaves its result here for the next reader of the same object. */
+  folded?: unknown;
 }
 
 export type EventLocation = Pick<StoredEvent, "position" | "stream" | "revision" | "hash">;
@@ -32,7 +37,7 @@ export function checkAppend(stream: string, events: EventBytes[]): number {
   if (events.length === 0) throw new Error(`An append to ${stream} has no events.`);
   const bytes = events.reduce(
     (sum, { type, header, hash, content }) =>
-      sum + 2 * type.length + header.length + hash.length + (content?.length ?? 0),
+      sum + 2 * type.length + header.length + hash.length + MAC_BYTES + (content?.length ?? 0),
     0,
   );
   if (bytes > MAX_APPEND_BYTES) {
@@ -50,6 +55,8 @@ export function checkAppend(stream: string, events: EventBytes[]): number {
  *
  * A page ends at `limit` events, or with the event that brings it to `PAGE_BYTES`. Only a page that stops short of both,
  * as `isFullPage` tells, shows that the stream or the log ends there.
+ *
+ * A selection only saves traffic. A store may give events that it does not name, and placeholders, so the reader filters too.
  */
 export interface EventStore {
   /** Random, and fixed when the log is created. */
@@ -62,10 +69,12 @@ export interface EventStore {
   /** One page of a stream, from that revision on. */
   read(stream: string, from: number, limit: number): Promise<StoredEvent[]>;
   /** One page of the whole log, after that position. */
-  readAll(after: Position, limit: number): Promise<StoredEvent[]>;
-  /** Up to `limit` events without their bytes, where a store can leave those out. */
+  readAll(after: Position, limit: number, selection?: Selection): Promise<StoredEvent[]>;
+  /** The last event of each of up to `limit` appends, without its bytes, where a store can leave those out. */
   readLocations?(after: Position, limit: number): Promise<EventLocation[]>;
+  /** Whether each of these streams goes on past that revision, where a store can tell for many at once. */
+  continuesPast?(events: readonly EventRef[]): Promise<boolean[]>;
   /** Every event after that position, once and in order, in pages, through outages, until the signal aborts. */
-  subscribe(after: Position, signal: AbortSignal): AsyncIterable<StoredEvent[]>;
+  subscribe(after: Position, signal: AbortSignal, selection?: Selection): AsyncIterable<StoredEvent[]>;
   head(): Promise<Position>;
 }

@@ -1,43 +1,38 @@
-import { setMaxListeners } from "node:events";
 import type { Clock } from "../core/clock.ts";
-import { Notifier, until } from "../core/notifier.ts";
+import { Notifier, pause } from "../core/notifier.ts";
+import { retryWhileUnavailable } from "../core/retry.ts";
 import { Topics } from "../core/topics.ts";
 import { type EventStore, type Position, START, type StoredEvent } from "./event-store.ts";
 import { asContinued, ForkStreams } from "./fork-streams.ts";
 import { LatestEvents } from "./latest-events.ts";
-import { firstPage, isFullPage, PAGE_EVENTS } from "./pages.ts";
+import { isFullPage, PAGE_EVENTS } from "./pages.ts";
+import type { Selection } from "./selection.ts";
 
 const BUFFERED_EVENTS_MAX = 64;
-const WHOLE_LOG = "";
-const SYNC_MS = 2000;
+const ANY = "";
+const REOPEN_MS = 1000;
 
 /**
- * The process's one subscription to the log, shared by everything that follows it. A follower is a cursor:
- * one that falls behind reads from the store, so it misses nothing and holds no backlog in memory.
+ * One subscription to the log, or to a selection of it, shared by everything in the process that follows that. It is open
+ * only while something listens. A follower is a cursor: one that falls behind reads from the store, so it misses nothing
+ * and holds no backlog in memory.
  */
 export class Feed {
   private readonly streams = new Topics<StoredEvent>();
-  private readonly types = new Topics<void>();
   private readonly batches = new Topics<StoredEvent[]>();
+  private readonly openings = new Topics<void>();
   private readonly latest = new LatestEvents();
-  private reached: Position = START;
+  private position: Position = START;
   private readonly stopping = new AbortController();
   private running: Promise<void> | undefined;
-  private syncing: Promise<unknown> = Promise.resolve();
-  private nextSync: Promise<boolean> | undefined;
   private readonly forks: ForkStreams;
 
   constructor(
     private readonly store: EventStore,
     private readonly clock: Clock,
+    readonly selection?: Selection,
   ) {
     this.forks = new ForkStreams(store);
-    setMaxListeners(0, this.stopping.signal);
-  }
-
-  async start(): Promise<void> {
-    this.reached = await this.store.head();
-    this.running = this.pump();
   }
 
   async stop(): Promise<void> {
@@ -45,48 +40,33 @@ export class Feed {
     await this.running;
   }
 
+  /** Listeners have heard of all that was stored from the feed's opening up to here. */
+  get reached(): Position {
+    return this.position;
+  }
+
   get listeners(): number {
     return this.streams.size + this.batches.size;
   }
 
   onEvent(stream: string, listener: (event: StoredEvent) => void): () => void {
+    this.running ??= this.pump();
     return this.streams.on(stream, listener);
   }
 
-  /** For the rare events that every process must hear of. */
-  onType(type: string, listener: () => void): () => void {
-    return this.types.on(type, listener);
-  }
-
+  /** The listener gets an empty batch when the feed has opened, since it has not heard of the events before that. */
   onBatch(listener: (events: StoredEvent[]) => void): () => void {
-    return this.batches.on(WHOLE_LOG, listener);
-  }
-
-  /** Like `Log.readAll`, but it asks the store only for events that have not just passed through here. */
-  async readAll(after: Position, limit: number): Promise<StoredEvent[]> {
-    const held = this.latest.after(after, limit);
-    if (isFullPage(held, limit)) return held;
-    const rest = await this.store.readAll(held.at(-1)?.position ?? after, limit - held.length);
-    return firstPage(held.concat(rest), limit);
+    this.running ??= this.pump();
+    return this.batches.on(ANY, listener);
   }
 
   /**
-   * Waits until listeners have heard of every event that was stored before the call, and says whether they have. Calls
-   * made during one read of the head share the next. A slow answer counts as false, since the process may have been
-   * frozen after it read the head.
+   * Like `Log.readAll`, but it asks the store only for events that have not just passed through here. The page ends no
+   * sooner than the feed has come, unless it is full.
    */
-  sync(): Promise<boolean> {
-    this.nextSync ??= this.syncing.then(async () => {
-      this.nextSync = undefined;
-      const began = this.clock.elapsedMs();
-      const reading = this.store.head().catch(() => undefined);
-      this.syncing = reading;
-      const head = await reading;
-      if (head === undefined) return false;
-      await until(this.clock, () => this.reached >= head, SYNC_MS, this.stopping.signal);
-      return this.reached >= head && this.clock.elapsedMs() - began < SYNC_MS;
-    });
-    return this.nextSync;
+  async readAll(after: Position, limit: number): Promise<StoredEvent[]> {
+    const held = this.latest.after(after, limit);
+    return held.length > 0 ? held : this.store.readAll(after, limit, this.selection);
   }
 
   clear(): void {
@@ -104,6 +84,10 @@ export class Feed {
       else behind = true;
       notifier.notify();
     });
+    const stopAwaitingOpening = this.openings.on(ANY, () => {
+      behind = true;
+      notifier.notify();
+    });
     try {
       while (!signal.aborted) {
         let events = buffered.filter(({ revision }) => revision >= next);
@@ -119,6 +103,7 @@ export class Feed {
       }
     } finally {
       stop();
+      stopAwaitingOpening();
     }
   }
 
@@ -133,8 +118,7 @@ export class Feed {
           await notifier.wait(Infinity, signal);
           continue;
         }
-        const held = this.latest.after(position, PAGE_EVENTS);
-        const events = held.length > 0 ? held : await this.store.readAll(position, PAGE_EVENTS);
+        const events = await this.readAll(position, PAGE_EVENTS);
         position = events.at(-1)?.position ?? this.reached;
         yield events;
       }
@@ -144,15 +128,24 @@ export class Feed {
   }
 
   private async pump(): Promise<void> {
-    for await (const events of this.store.subscribe(this.reached, this.stopping.signal)) {
-      this.latest.add(this.reached, events, this.clock.elapsedMs());
-      this.reached = events.at(-1)?.position ?? this.reached;
-      for (const event of events) {
-        if (this.streams.has(event.stream)) this.streams.emit(event.stream, forFollowers(event));
-        this.types.emit(event.type);
+    const { signal } = this.stopping;
+    const head = await retryWhileUnavailable(this.clock, signal, () => this.store.head()).catch(() => undefined);
+    if (head !== undefined) {
+      this.position = head;
+      this.openings.emit(ANY);
+      this.batches.emit(ANY, []);
+      for await (const events of this.store.subscribe(head, signal, this.selection)) {
+        if (this.streams.isEmpty && this.batches.isEmpty) break;
+        this.latest.add(this.position, events, this.clock.elapsedMs());
+        this.position = events.at(-1)?.position ?? this.position;
+        for (const event of events)
+          if (this.streams.has(event.stream)) this.streams.emit(event.stream, forFollowers(event));
+        this.batches.emit(ANY, events);
       }
-      this.batches.emit(WHOLE_LOG, events);
-    }
+    } else await pause(this.clock, REOPEN_MS, signal);
+    this.latest.clear();
+    // A listener may have come while the subscription was closing.
+    this.running = signal.aborted || this.listeners === 0 ? undefined : this.pump();
   }
 }
 

@@ -1,8 +1,8 @@
 import type { Position, StoredEvent } from "./event-store.ts";
 import { firstPage, totalSizeOf } from "./pages.ts";
 
-const MAX_BYTES = 4 * 1024 * 1024;
-const MAX_AGE_MS = 500;
+const MAX_BYTES = 16 * 1024 * 1024;
+const MAX_AGE_MS = 2000;
 
 /** The end of the log, without a gap, for readers that are close behind it. */
 export class LatestEvents {
@@ -22,11 +22,12 @@ export class LatestEvents {
   /** One page after that position. It is empty if the next event is not held here. */
   after(position: Position, limit: number): StoredEvent[] {
     const first = this.batches.findLastIndex(({ after }) => after <= position);
-    const events = first < 0 ? [] : this.batches.slice(first).flatMap((batch) => batch.events);
-    return firstPage(
-      events.filter((event) => event.position > position),
-      limit,
-    );
+    const events: StoredEvent[] = [];
+    for (const batch of first < 0 ? [] : this.batches.slice(first)) {
+      for (const event of batch.events) if (event.position > position) events.push(event);
+      if (events.length >= limit) break;
+    }
+    return firstPage(events, limit);
   }
 
   clear(): void {

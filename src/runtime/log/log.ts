@@ -20,7 +20,7 @@ import { COMMAND_DEADLINE_MS, type Deadline, retryWhileUnavailable } from "../co
 import { readBlob, writeBlob } from "./blobs.ts";
 import { type Fields, type Protection, plainOf } from "./codec.ts";
 import { type Damage, damageOf } from "./damage.ts";
-import { decode, type EventToAppend, encode, type Logged, peekEvent, type Target } from "./encoding.ts";
+import { decode, decoder, type EventToAppend, encode, type Logged, peekEvent, type Target } from "./encoding.ts";
 import {
   type EventLocation,
   type EventStore,
@@ -35,6 +35,7 @@ import { isSubject, type Keyring, keyOwnerOf, type Subject } from "./keyring.ts"
 import { encryptionKeyOf, ownerOf } from "./owners.ts";
 import { isFullPage, type StreamReader, streamPages } from "./pages.ts";
 import { covers, type Scope } from "./scope.ts";
+import type { Selection } from "./selection.ts";
 import { SharedState } from "./shared-state.ts";
 import { StreamOwners } from "./stream-owners.ts";
 
@@ -188,8 +189,8 @@ export class Log {
   }
 
   /** One page of the whole log, after that position. The log ends there unless `isFullPage` holds. */
-  readAll(after: Position, limit: number): Promise<StoredEvent[]> {
-    return this.store.readAll(after, limit);
+  readAll(after: Position, limit: number, selection?: Selection): Promise<StoredEvent[]> {
+    return this.store.readAll(after, limit, selection);
   }
 
   /** Every event after one position and up to another. It waits out a short outage. */
@@ -197,7 +198,7 @@ export class Log {
     return this.scan(this.store.readAll, isFullPage, after, upTo);
   }
 
-  /** Like `allEvents`, for a reader that needs neither headers nor contents. */
+  /** Like `allEvents`, for a reader that needs only where each append ends. */
   allLocations(after: Position, upTo: Position): AsyncGenerator<EventLocation, undefined> {
     const { readLocations } = this.store;
     if (!readLocations) return this.allEvents(after, upTo);
@@ -217,6 +218,13 @@ export class Log {
   /** Whether the stream has any event. */
   async has(stream: string): Promise<boolean> {
     return (await this.firstFrom(stream, 0)) !== undefined;
+  }
+
+  /** Whether each of these streams, as it is stored, goes on past that revision. */
+  continuesPast(events: readonly EventRef[]): Promise<boolean[]> {
+    const readNext = async ({ stream, revision }: EventRef) =>
+      (await this.firstFrom(stream, revision + 1)) !== undefined;
+    return this.store.continuesPast?.(events) ?? Promise.all(events.map(readNext));
   }
 
   /** The event that is stored at that revision, if there is one. */
@@ -252,7 +260,7 @@ export class Log {
     key: EncryptionKey | null,
     writer: Pick<Fields, "at" | "actor">,
   ): Promise<BlobPointer> {
-    return writeBlob(this.store, name, bytes, key, writer);
+    return writeBlob(this.store, this.keyring.deployment, name, bytes, key, writer);
   }
 
   readBlob(pointer: BlobPointer, owner: Pick<Owner, "key"> | null): Promise<Buffer> {
@@ -303,6 +311,11 @@ export class Log {
 
   openAny(stored: StoredEvent): Promise<Logged<AnyCatalog>> {
     return this.open(this.domain.events as AnyCatalog, stored);
+  }
+
+  /** Like `openAny`, for a run of events. It looks each key up once, and leaves damage to its caller. */
+  opener(): (stored: StoredEvent) => Logged<AnyCatalog> | Promise<Logged<AnyCatalog>> {
+    return decoder(this, this.domain.events as AnyCatalog);
   }
 
   /** Null if there is no owner, or if the owner has been erased. */

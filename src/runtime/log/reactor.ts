@@ -43,8 +43,9 @@ export function reactorJob(
       // Asked after the head, so that whatever was set up before an event hears of it.
       const reactions = await wanted();
       if (reactions.length === 0) return cursor.write(head);
+      const selection = { types: reactions.flatMap(({ types }) => types) };
       while (position < head && !signal.aborted) {
-        const events = (await log.readAll(position, PAGE_EVENTS)).filter((event) => event.position <= head);
+        const events = (await log.readAll(position, PAGE_EVENTS, selection)).filter((event) => event.position <= head);
         for (const stored of events) {
           const interested = reactions.filter(({ types }) => types.includes(stored.type));
           const header = interested.length > 0 && (await log.unlessDamaged(async () => decodeHeader(stored)));

@@ -16,7 +16,10 @@ export interface TaskChange {
   task: Task;
 }
 
-/** Folds tasks along the whole log in bounded memory. A task that has dropped out is loaded again from its stream. */
+/**
+ * Folds tasks along the whole log in bounded memory. A task that has dropped out is loaded again from its stream. Folders
+ * that are given the same event from a feed share the work.
+ */
 export class ChangeFolder {
   private readonly cache: FoldCache;
 
@@ -28,10 +31,26 @@ export class ChangeFolder {
     this.cache = new FoldCache(cacheSize);
   }
 
-  /** Undefined for an event that is not a task's. */
-  async fold(own: StoredEvent): Promise<TaskChange | undefined> {
+  /** Undefined for an event that is not a task's. It makes no promise where the work has been done already. */
+  fold(own: StoredEvent): TaskChange | undefined | Promise<TaskChange> {
     const id = taskIdOf(own.stream);
     if (id === undefined) return undefined;
+    const state = own.source?.state as Task | undefined;
+    if (state) own.folded ??= { stored: own, event: this.log.peekTaskEvent(own), task: state } satisfies TaskChange;
+    own.folded ??= this.foldAnew(id, own).catch((error) => {
+      own.folded = undefined;
+      throw error;
+    });
+    const known = own.folded as TaskChange | Promise<TaskChange>;
+    return known instanceof Promise ? known.then(this.remember) : this.remember(known);
+  }
+
+  private readonly remember = (change: TaskChange): TaskChange => {
+    this.cache.set({ task: change.task, head: change.event });
+    return change;
+  };
+
+  private async foldAnew(id: string, own: StoredEvent): Promise<TaskChange> {
     const stored = asContinued(own);
     const event = await forFolding(this.log, stored);
     const cached = this.cache.get(id);
@@ -42,9 +61,9 @@ export class ChangeFolder {
       : stored.revision === 0
         ? undefined
         : await this.tasks.loadOfAnyAgent(id, stored.revision - 1, isErasure);
-    const folded = advance(this.log, before, event);
-    this.cache.set(folded);
-    return { stored: own, event, task: folded.task };
+    const change = { stored: own, event, task: advance(this.log, before, event).task };
+    own.folded = change;
+    return change;
   }
 }
 

@@ -40,7 +40,8 @@ export class TaskFollower {
     for await (const events of this.feed.followAll(position, signal)) {
       const changes: TaskChange[] = [];
       for (const stored of events) {
-        const change = (await this.isInScope(stored)) && (await this.log.unlessDamaged(() => folder.fold(stored)));
+        const change =
+          (await this.isInScope(stored)) && (await this.log.unlessDamaged(async () => folder.fold(stored)));
         if (change) changes.push(change);
       }
       yield* latestTasks(changes).filter((task) => this.tasks.shows(task));

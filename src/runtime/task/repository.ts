@@ -1,9 +1,11 @@
+import { workerActor } from "../../domain/core/actor.ts";
 import type { StreamHead } from "../../domain/log/envelope.ts";
 import { ownerRefOf } from "../../domain/log/owner.ts";
 import { isName, taskStream } from "../../domain/log/streams.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
 import { kindOf } from "../../domain/task/fork.ts";
-import { rootOf, type Task } from "../../domain/task/task.ts";
+import { baseOf, rootOf, type Task } from "../../domain/task/task.ts";
+import type { Bus } from "../cluster/ports.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
 import type { Deadline } from "../core/retry.ts";
 import type { Log } from "../log/log.ts";
@@ -11,6 +13,7 @@ import { isFullPage, PAGE_EVENTS } from "../log/pages.ts";
 import { covers } from "../log/scope.ts";
 import { FoldCache } from "./fold-cache.ts";
 import { advance, type Folded, forFolding } from "./folding.ts";
+import { announceInterruption } from "./interruptions.ts";
 import { MARK_EVERY_EVENTS, PastFolds } from "./past-folds.ts";
 import { type SnapshotStore, snapshotOf } from "./snapshots.ts";
 
@@ -18,6 +21,15 @@ import { type SnapshotStore, snapshotOf } from "./snapshots.ts";
 export interface Change {
   task: Task;
   events: (TaskEvent & { cause?: string })[];
+  /** The task after each event, if that is at hand. */
+  states?: readonly Task[];
+}
+
+export interface SaveHooks {
+  /** Called for what this process stores, so across processes it sees each event at most once. */
+  onSaved?(change: Change): void;
+  bus?: Bus;
+  snapshots?: SnapshotStore;
 }
 
 const newRecent = () => new FoldCache(10_000);
@@ -29,12 +41,13 @@ export class TaskRepository {
   private readonly past: PastFolds;
   private readonly locks: ReturnType<typeof newLocks>;
 
-  /** `onSaved` is called for what this process stores, so across processes it sees each event at most once. */
+  readonly snapshots: SnapshotStore | undefined;
+
   constructor(
     readonly log: Log,
-    private readonly onSaved?: (change: Change) => void,
-    readonly snapshots?: SnapshotStore,
+    private readonly hooks: SaveHooks = {},
   ) {
+    this.snapshots = hooks.snapshots;
     this.recent = log.shared.cache(newRecent);
     this.locks = log.shared.get(newLocks);
     this.past = new PastFolds(log);
@@ -103,19 +116,30 @@ export class TaskRepository {
   }
 
   /** Throws `WrongRevisionError` when the stream has moved past `head`. Gives the head after each event. */
-  async save(head: StreamHead | null, { task, events }: Change, deadline: Deadline): Promise<StreamHead[]> {
+  async save(head: StreamHead | null, { task, events, states }: Change, deadline: Deadline): Promise<StreamHead[]> {
     const target = {
       stream: taskStream(task.id),
       head,
       ownerRef: ownerRefOf(task),
       correlationId: rootOf(task),
-      base: task.fork?.parent ? task.fork.parent.revision + 1 : undefined,
+      base: baseOf(task),
+      states,
     };
+    const isInterruption = head !== null && this.mayInterrupt(task.id, head, events);
     const heads = await this.log.append(this.log.domain.taskEvents, target, events, deadline);
     const last = heads.at(-1);
     if (last && !events.some(({ type }) => type === "TaskErased")) this.remember({ task, head: last });
-    this.onSaved?.({ task, events });
+    this.hooks.onSaved?.({ task, events });
+    if (isInterruption && this.hooks.bus) announceInterruption(this.hooks.bus, task);
     return heads;
+  }
+
+  /** Whether a worker other than the events' author may hold the task. */
+  private mayInterrupt(id: string, head: StreamHead, [first]: Change["events"]): boolean {
+    const before = this.recent.get(id);
+    if (before?.head.hash !== head.hash) return true;
+    const { worker } = before.task.claim;
+    return worker !== null && first?.actor.id !== workerActor(worker).id;
   }
 
   private remember(folded: Folded): void {

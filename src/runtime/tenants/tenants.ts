@@ -12,7 +12,7 @@ import {
 } from "../../domain/tenants/limits.ts";
 import type { Clock } from "../core/clock.ts";
 import { Aggregates } from "../log/aggregates.ts";
-import type { Feed } from "../log/feed.ts";
+import type { Broadcasts } from "../log/broadcasts.ts";
 import type { KeyStore } from "../log/keyring.ts";
 import type { Log } from "../log/log.ts";
 import type { Deployment } from "../tools/deployment.ts";
@@ -20,7 +20,7 @@ import type { Deployment } from "../tools/deployment.ts";
 interface TenantDeps {
   log: Log;
   keyring: KeyStore;
-  feed: Pick<Feed, "onType">;
+  broadcasts: Pick<Broadcasts, "on">;
   deployment: () => Deployment;
   clock: Clock;
   /** The tenants that have anything in the log, also those that have been erased. */
@@ -47,7 +47,7 @@ export class Tenants {
       encryptedFor: () => null,
       headersOnly: true,
     });
-    deps.feed.onType("TenantLimitsSet", () => this.known.clear());
+    deps.broadcasts.on("TenantLimitsSet", () => this.known.clear());
   }
 
   /** Those that have data or an entry in the config, in the order of their names. */

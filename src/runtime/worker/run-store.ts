@@ -5,15 +5,15 @@ import type { Clock } from "../core/clock.ts";
 import type { Logger } from "../core/logger.ts";
 import { retryWhileUnavailable } from "../core/retry.ts";
 import { WrongRevisionError } from "../log/event-store.ts";
-import type { Feed } from "../log/feed.ts";
 import type { History } from "../task/history.ts";
 import type { TaskRepository } from "../task/repository.ts";
 import { SNAPSHOT_EVERY_EVENTS, saveSnapshot, snapshotOf } from "../task/snapshots.ts";
+import type { StreamChecks } from "./stream-checks.ts";
 import type { UnitOfWork } from "./unit-of-work.ts";
 
 export interface RunStoreDeps {
   tasks: TaskRepository;
-  feed: Feed;
+  checks: StreamChecks;
   logger: Logger;
   clock: Clock;
 }
@@ -23,6 +23,7 @@ const STALE_UNIT_MS = 200;
 /** One run's reads and appends of its task's stream. Each waits out an outage until `deadline` aborts. */
 export class RunStore {
   private heardRevision = -1;
+  private isInDoubt = false;
   private snapshotRevision = 0;
 
   constructor(
@@ -36,6 +37,11 @@ export class RunStore {
     this.heardRevision = Math.max(this.heardRevision, revision);
   }
 
+  /** Makes the run read its stream before it decides again. */
+  doubt(): void {
+    this.isInDoubt = true;
+  }
+
   async load({ id, revision }: Task): Promise<void> {
     const { snapshots, log } = this.deps.tasks;
     const isLong = revision >= SNAPSHOT_EVERY_EVENTS;
@@ -47,10 +53,11 @@ export class RunStore {
   }
 
   get isBehind(): boolean {
-    return this.heardRevision > this.history.head.revision;
+    return this.isInDoubt || this.heardRevision > this.history.head.revision;
   }
 
   catchUp(): Promise<void> {
+    this.isInDoubt = false;
     return retryWhileUnavailable(this.deps.clock, this.deadline, () => this.history.catchUp());
   }
 
@@ -72,11 +79,11 @@ export class RunStore {
 
   /**
    * After a freeze or an outage another worker may hold the task, and then no effect must begin. In an overloaded
-   * process every run looks stale, so the runs first share one sync of the feed before each reads its own stream.
+   * process every run looks stale, so the runs first share one check before each reads its own stream.
    */
   async refreshIfStale({ now: decidedAt }: UnitOfWork): Promise<void> {
     if (this.deps.clock.now() - decidedAt <= STALE_UNIT_MS) return;
-    if (!(await this.deps.feed.sync()) || this.isBehind) await this.catchUp();
+    if (!(await this.deps.checks.isLatest(this.history.task)) || this.isBehind) await this.catchUp();
   }
 
   /** Starts saving a snapshot if one is due. The promise that it returns never rejects. */

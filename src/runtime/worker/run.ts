@@ -1,4 +1,3 @@
-import { taskStream } from "../../domain/log/streams.ts";
 import { tenantOf } from "../../domain/log/tenant.ts";
 import { claimTask, releaseTask } from "../../domain/task/claim.ts";
 import { cancelForErasure } from "../../domain/task/lifecycle.ts";
@@ -12,9 +11,10 @@ import { type EffectsHost, type ReportedOutcome, RunningEffects } from "./effect
 import { handlerFor, type WorkerFeature } from "./feature.ts";
 import { jobName } from "./jobs.ts";
 import { RunStore, type RunStoreDeps } from "./run-store.ts";
+import type { StreamChecks } from "./stream-checks.ts";
 import { type RunContext, UnitOfWork } from "./unit-of-work.ts";
 
-export interface RunDeps extends RunStoreDeps {
+export interface RunDeps extends Omit<RunStoreDeps, "checks"> {
   /** The worker's id, which is unique to this run of the process. */
   id: string;
   /** What a run is given: only the data of its task's tenant. */
@@ -24,6 +24,7 @@ export interface RunDeps extends RunStoreDeps {
 interface RunHost extends Omit<EffectsHost, "notify"> {
   /** Aborts when the process can wait for its stores no longer. */
   deadline: AbortSignal;
+  checks: StreamChecks;
 }
 
 /** A retry that is due this soon is waited for, which is cheaper than releasing the task and claiming it again. */
@@ -37,6 +38,7 @@ export class TaskRun {
   private store: RunStore | undefined;
   private readonly notifier = new Notifier(this.deps.clock);
   private isWindingDown = false;
+  private lastChecked: Task | undefined;
 
   constructor(
     readonly taskId: string,
@@ -53,18 +55,16 @@ export class TaskRun {
 
   /** Runs a task that this worker has claimed, until it ends, waits, or is taken over. */
   async run(claimed: Task): Promise<void> {
-    const { id: worker, feed, logger, clock } = this.deps;
+    const { id: worker, logger, clock } = this.deps;
     const { tasks, features: all } = this.deps.boundTo(tenantOf(claimed));
     const features = all.flatMap((feature) => feature.joinRun?.(claimed) ?? []);
     const history = features.findLast((feature) => feature.history)?.history ?? new History(tasks.log, this.taskId);
-    this.store = new RunStore({ tasks, feed, logger, clock }, history, this.host.deadline);
-    const stopListening = feed.onEvent(taskStream(this.taskId), ({ revision }) => this.notice(revision));
+    this.store = new RunStore({ tasks, checks: this.host.checks, logger, clock }, history, this.host.deadline);
     try {
       await this.store.load(claimed);
       this.history = history;
       await this.loop({ worker, history, features, logger, clock }, this.store);
     } finally {
-      stopListening();
       this.effects.finish(this.task);
       await Promise.all(features.map((feature) => feature.close?.(this.task)));
     }
@@ -139,6 +139,15 @@ export class TaskRun {
   notice(revision: number): void {
     this.store?.hear(revision);
     if (revision > (this.task?.revision ?? -1)) this.notifier.notify();
+  }
+
+  /** For a hint that was lost. A run that has moved on since the last call would have met a conflict instead. */
+  async checkIfQuiet(): Promise<void> {
+    const { task, lastChecked } = this;
+    this.lastChecked = task;
+    if (!task || task !== lastChecked || (await this.host.checks.isLatest(task)) || task !== this.task) return;
+    this.store?.doubt();
+    this.notifier.notify();
   }
 
   /** Begins nothing new, and releases the task once the effects in flight have ended. */

@@ -2,7 +2,7 @@ import { workerActor } from "../../domain/core/actor.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import type { EventAt } from "../../domain/task/call-payloads.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
-import { type Command, decide, type Task } from "../../domain/task/task.ts";
+import { type Command, decide, evolve, type Task } from "../../domain/task/task.ts";
 import type { Clock } from "../core/clock.ts";
 import type { Logger } from "../core/logger.ts";
 import type { History } from "../task/history.ts";
@@ -41,6 +41,7 @@ export class UnitOfWork implements Change {
   readonly history: History;
   readonly worker: string;
   readonly events: Change["events"] = [];
+  readonly states: Task[] = [];
   readonly effects: PendingEffect[] = [];
 
   constructor(
@@ -53,10 +54,16 @@ export class UnitOfWork implements Change {
   readonly eventAt: EventAt = (revision) =>
     this.events[revision - this.history.head.revision - 1] ?? this.history.eventAt(revision);
 
+  private readonly evolve = (before: Task, event: TaskEvent): Task => {
+    const task = evolve(before, event);
+    this.states[event.revision - this.history.head.revision - 1] = task;
+    return task;
+  };
+
   /** Decides the command on the task as this unit has left it so far. Gives the last event that it produced. */
   apply(command: Command, cause = "previous"): TaskEvent | undefined {
     const moment = { now: this.now, actor: workerActor(this.worker) };
-    const { task, events } = decide(this.task, command, moment, this.history.log.redacted);
+    const { task, events } = decide(this.task, command, moment, this.history.log.redacted, this.evolve);
     this.task = task;
     for (const event of events)
       this.events.push(Object.assign(event, { cause: event === events[0] ? cause : "previous" }));

@@ -5,21 +5,25 @@ import { hasCode, messageOf } from "../../domain/core/errors.ts";
 import { UnknownEventError } from "../../domain/log/event-type.ts";
 import { tenantOf } from "../../domain/log/tenant.ts";
 import type { Task } from "../../domain/task/task.ts";
+import type { Bus } from "../cluster/ports.ts";
 import { OLDEST_FIRST_EVERY } from "../cluster/ports.ts";
 import { Notifier, until } from "../core/notifier.ts";
 import { retryWhileUnavailable } from "../core/retry.ts";
 import type { Log } from "../log/log.ts";
 import type { Dispatcher, LocalWorker, Offer } from "../task/dispatcher.ts";
+import { onInterruption } from "../task/interruptions.ts";
 import { type ClaimDeps, Claims } from "./claims.ts";
 import { crashLoopingAmong, timeAloneMs } from "./crash-loops.ts";
 import type { ReportedOutcome } from "./effects.ts";
 import { FailedRuns } from "./failed-runs.ts";
 import type { DueTask, QueueRequest, WorkQueue } from "./queue.ts";
 import { type RunDeps, TaskRun } from "./run.ts";
+import { StreamChecks } from "./stream-checks.ts";
 import type { Tracer } from "./tracer.ts";
 import { releaseUnreadableTask } from "./unreadable-tasks.ts";
 
 const POLL_MS = 250;
+const CHECK_MS = 1000;
 const TAKE_MAX = 200;
 /** Urgent tasks may exceed the concurrency by this share of it, so that they need not wait for room. */
 const URGENT_RESERVE = 0.1;
@@ -31,6 +35,7 @@ interface WorkerDeps extends RunDeps, ClaimDeps {
   queue: WorkQueue;
   concurrencyOf: QueueRequest["concurrencyOf"];
   log: Log;
+  bus: Bus;
   dispatcher: Dispatcher;
   tracer: Tracer;
 }
@@ -48,6 +53,7 @@ export class Worker implements LocalWorker {
   private readonly notifier = new Notifier(this.deps.clock);
   private readonly claims: Claims;
   private readonly failedRuns: FailedRuns;
+  private readonly checks = new StreamChecks(this.deps.log);
 
   private readonly stopping = new AbortController();
   private readonly givingUp = new AbortController();
@@ -56,6 +62,7 @@ export class Worker implements LocalWorker {
   private backlogged = true;
   private isolating = false;
   private takes = 0;
+  private checkAt = 0;
   /** A worker that cannot reach the log must not reserve tasks that others could run. */
   private logAway = false;
 
@@ -63,6 +70,7 @@ export class Worker implements LocalWorker {
     this.claims = new Claims(deps);
     this.failedRuns = new FailedRuns(deps.clock);
     deps.dispatcher.local.worker = this;
+    onInterruption(deps.bus, (taskId, revision) => this.notice(taskId, revision));
     setMaxListeners(0, this.givingUp.signal);
   }
 
@@ -111,6 +119,7 @@ export class Worker implements LocalWorker {
     const { signal } = this.stopping;
     let failing = false;
     while (!signal.aborted) {
+      this.checkQuietRuns();
       try {
         await this.takeDue();
         failing = false;
@@ -120,6 +129,14 @@ export class Worker implements LocalWorker {
       }
       await this.notifier.wait(POLL_MS, signal);
     }
+  }
+
+  private checkQuietRuns(): void {
+    if (this.deps.clock.elapsedMs() < this.checkAt) return;
+    this.checkAt = Infinity;
+    void Promise.all([...this.runs.values()].map((run) => run.checkIfQuiet())).then(() => {
+      this.checkAt = this.deps.clock.elapsedMs() + CHECK_MS;
+    });
   }
 
   private async takeDue(): Promise<void> {
@@ -193,6 +210,7 @@ export class Worker implements LocalWorker {
   private reserve(taskId: string): TaskRun {
     const run: TaskRun = new TaskRun(taskId, this.deps, {
       deadline: this.givingUp.signal,
+      checks: this.checks,
       recordLate: (outcome) => this.track(taskId, this.recordLate(taskId, outcome)),
       track: (work) => this.track(null, work),
       noteStall: () => this.stalling.add(run),

@@ -2,7 +2,7 @@ import { hasCode } from "../../domain/core/errors.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { Logger } from "../core/logger.ts";
 import { Notifier } from "../core/notifier.ts";
-import type { Feed } from "../log/feed.ts";
+import type { Broadcasts } from "../log/broadcasts.ts";
 import type { TaskRepository } from "../task/repository.ts";
 import type { Folders } from "./ports.ts";
 
@@ -18,11 +18,11 @@ export async function removeIfDone(folders: Folders, { id, lifecycle, workspace 
 /** Removes this machine's folders of tasks that ended elsewhere, or while nobody held them. Gives the function that stops. */
 export function sweepFolders(
   folders: Folders,
-  { tasks, feed, logger }: { tasks: TaskRepository; feed: Feed; logger: Logger },
+  { tasks, broadcasts, logger }: { tasks: TaskRepository; broadcasts: Broadcasts; logger: Logger },
 ): () => Promise<void> {
   const stopping = new AbortController();
   const notifier = new Notifier(tasks.log.clock);
-  feed.onType("TaskErased", notifier.notify);
+  broadcasts.on("TaskErased", notifier.notify);
   const sweep = async () => {
     for (const id of await folders.taskIds()) {
       if (stopping.signal.aborted) return;

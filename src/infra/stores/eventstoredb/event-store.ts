@@ -17,6 +17,7 @@ import {
   WrongRevisionError,
 } from "../../../runtime/log/event-store.ts";
 import { isFullPage, PAGE_BYTES, sizeOf } from "../../../runtime/log/pages.ts";
+import type { Selection } from "../../../runtime/log/selection.ts";
 import { SetupError } from "../../core/setup-error.ts";
 import { Connection, DEADLINE_MS } from "./connection.ts";
 import { bindDatabase, boundDatabase, type Identity, identify } from "./identity.ts";
@@ -112,11 +113,13 @@ export class EventStoreDbStore implements EventStore {
     }
   }
 
-  subscribe(after: Position, signal: AbortSignal): AsyncIterable<StoredEvent[]> {
+  /** The server filters by stream or by type, and never by both, so a partition gets the whole log. */
+  subscribe(after: Position, signal: AbortSignal, selection?: Selection): AsyncIterable<StoredEvent[]> {
+    const types = selection && !selection.partition ? selection.types : undefined;
     const { connection, scope } = this;
     const toEvents = (records: Recorded[]) => this.ours(records);
     return subscribe(
-      { connection, prefix: scope + STREAM_PREFIX, toEvents, head: () => this.head() },
+      { connection, prefix: scope + STREAM_PREFIX, types, toEvents, head: () => this.head() },
       this.skipQuiet(after),
       signal,
     );

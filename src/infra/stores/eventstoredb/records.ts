@@ -4,6 +4,7 @@ import {
   type Position as Offsets,
   type ResolvedEvent,
 } from "@eventstore/db-client";
+import { z } from "zod";
 import { type EventBytes, TOMBSTONE } from "../../../domain/log/envelope.ts";
 import type { Position, StoredEvent } from "../../../runtime/log/event-store.ts";
 
@@ -11,11 +12,12 @@ export type Recorded = NonNullable<(ResolvedEvent | AllStreamResolvedEvent)["eve
 
 const NEWLINE = Buffer.from("\n");
 const HASH_CHARS = 64;
+const metadataSchema = z.object({ mac: z.string() });
 
 /** Hash, header and content, a line each. It is binary, because the client would write JSON anew and break the hash. */
-export function toRecord({ id, type, hash, header, content }: EventBytes) {
+export function toRecord({ id, type, hash, header, content, mac }: EventBytes) {
   const lines = [Buffer.from(hash), NEWLINE, header, ...(content ? [NEWLINE, content] : [])];
-  return binaryEvent({ id, type, data: Buffer.concat(lines) });
+  return binaryEvent({ id, type, data: Buffer.concat(lines), ...(mac && { metadata: { mac } }) });
 }
 
 /** Bytes in any other form come out as an event that does not match its hash. */
@@ -32,6 +34,7 @@ export function fromRecord(record: Recorded, stream: string): StoredEvent {
     position: positionOf(record),
     hash: bytes.toString("latin1", 0, HASH_CHARS),
     header: bytes.subarray(HASH_CHARS + 1, headerEnd < 0 ? undefined : headerEnd),
+    mac: metadataSchema.safeParse(record.metadata).data?.mac,
     content: headerEnd < 0 ? null : bytes.subarray(headerEnd + 1),
   };
 }

@@ -1,14 +1,22 @@
-import { type AllStreamResolvedEvent, streamNameFilter } from "@eventstore/db-client";
+import {
+  type AllStreamResolvedEvent,
+  eventTypeFilter,
+  type Position as Offsets,
+  streamNameFilter,
+} from "@eventstore/db-client";
 import { SYSTEM_CLOCK } from "../../../runtime/core/clock.ts";
 import { Notifier, pause } from "../../../runtime/core/notifier.ts";
 import type { Position, StoredEvent } from "../../../runtime/log/event-store.ts";
 import { isFullPage, PAGE_BYTES, totalSizeOf } from "../../../runtime/log/pages.ts";
+import { placeholderAt } from "../../../runtime/log/selection.ts";
 import type { Connection } from "./connection.ts";
-import { offsetsOf, type Recorded } from "./records.ts";
+import { offsetsOf, positionOf, type Recorded } from "./records.ts";
 
 interface SubscriptionSource {
   connection: Connection;
   prefix: string;
+  /** With these, the server sends only events of these types. */
+  types: readonly string[] | undefined;
   toEvents(records: Recorded[]): StoredEvent[];
   head(): Promise<Position>;
 }
@@ -44,7 +52,14 @@ async function* oneSubscription(
   signal: AbortSignal,
 ): AsyncGenerator<StoredEvent[]> {
   const { client, lost } = log.connection.link();
-  const filter = streamNameFilter({ prefixes: [log.prefix], maxSearchWindow: 1000 });
+  /** How far the server has looked for the types. Events from before there may still be in the client's buffer. */
+  let searched = after;
+  const checkpointReached = (_subscription: unknown, position: Offsets) => {
+    searched = positionOf({ position });
+  };
+  const filter = log.types
+    ? eventTypeFilter({ prefixes: [...log.types], maxSearchWindow: 1000, checkpointReached })
+    : streamNameFilter({ prefixes: [log.prefix], maxSearchWindow: 1000 });
   const options = { fromPosition: offsetsOf(after), filter, requiresLeader: true };
   const subscription = client.subscribeToAll(options, { highWaterMark: BATCH_EVENTS });
   const notifier = new Notifier(SYSTEM_CLOCK);
@@ -63,6 +78,7 @@ async function* oneSubscription(
   try {
     while (!signal.aborted && !broken) {
       const events = takeBuffered(log, subscription);
+      if (events.length === 0 && searched > position) events.push(placeholderAt(searched));
       if (events.length > 0) {
         position = events.at(-1)?.position ?? position;
         yield events;

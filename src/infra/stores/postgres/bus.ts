@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type pg from "pg";
+import { sha256 } from "../../../domain/core/digest.ts";
 import { type Json, parseJson } from "../../../domain/core/json.ts";
 import { decrypt } from "../../../domain/log/encryption.ts";
 import { type Owner, secretFor } from "../../../domain/log/owner.ts";
@@ -12,6 +13,8 @@ import { encrypted } from "./owner-rows.ts";
 import { Session } from "./session.ts";
 
 const CHANNEL = "perdure";
+/** Each topic has its own channel, so that a process gets only the hints that it has asked for. */
+const channelOf = (topic: string) => (topic === HERE ? CHANNEL : `${CHANNEL}_${sha256(topic).slice(0, 16)}`);
 /** `NOTIFY` for each hint would slow every commit, so hints that come close together go in one. */
 const COALESCE_MS = 15;
 const PROBE_MS = 5000;
@@ -33,7 +36,12 @@ export class PostgresBus implements Bus {
   private readonly sender = randomBytes(6).toString("hex");
   private readonly notifier = new Notifier(SYSTEM_CLOCK);
   private readonly stopping = new AbortController();
-  private unsent: string[] = [];
+  /** Payloads as JSON, by topic. */
+  private unsent = new Map<string, string[]>();
+  /** A topic stays once it has been asked for, since most listeners come and go with each query. */
+  private readonly wanted = new Set([HERE]);
+  private client: pg.Client | undefined;
+  private listening: Promise<unknown> = Promise.resolve();
   private heardAt = -Infinity;
   private session: Session | undefined;
   private sending: Promise<void> | undefined;
@@ -47,12 +55,12 @@ export class PostgresBus implements Bus {
     const bus = new PostgresBus(database, secretFor(deployment, "bus"));
     bus.session = await Session.open(database, {
       everyMs: PROBE_MS,
-      tick: (client) => bus.greet(client, HERE),
-      open: (client) =>
-        client
-          .on("notification", ({ payload }) => bus.hear(payload))
-          .query(`listen ${CHANNEL}`)
-          .then(() => bus.greet(client, NEW)),
+      tick: (client) => bus.inTurn(() => bus.greet(client, HERE)),
+      open(client) {
+        bus.client = client.on("notification", ({ payload }) => bus.hear(payload));
+        bus.listening = Promise.resolve();
+        return bus.listen(client, [...bus.wanted]).then(() => bus.inTurn(() => bus.greet(client, NEW)));
+      },
     });
     bus.sending = bus.send();
     return bus;
@@ -61,12 +69,17 @@ export class PostgresBus implements Bus {
   publish(topic: string, payload: Json = null): void {
     this.topics.emit(topic, payload);
     if (this.isAlone) return;
-    const hint = JSON.stringify([topic, payload]);
-    if (this.unsent.length < UNSENT_MAX && !(payload === null && this.unsent.includes(hint))) this.unsent.push(hint);
+    const waiting = this.unsent.get(topic) ?? [];
+    const text = JSON.stringify(payload);
+    if (waiting.length < UNSENT_MAX && !(payload === null && waiting.includes(text))) waiting.push(text);
+    this.unsent.set(topic, waiting);
     this.notifier.notify();
   }
 
   on(topic: string, listener: (payload: Json) => void): () => void {
+    // If this fails, so does the connection, and the next one listens to them all.
+    if (!this.wanted.has(topic) && this.client) this.listen(this.client, [topic]).catch(() => {});
+    this.wanted.add(topic);
     return this.topics.on(topic, listener);
   }
 
@@ -77,6 +90,16 @@ export class PostgresBus implements Bus {
 
   private get isAlone(): boolean {
     return performance.now() - this.heardAt > ALONE_AFTER_MS;
+  }
+
+  /** A connection takes one statement at a time. */
+  private inTurn(statement: () => Promise<unknown>): Promise<unknown> {
+    this.listening = this.listening.then(statement, statement);
+    return this.listening;
+  }
+
+  private listen(client: pg.Client, topics: string[]): Promise<unknown> {
+    return this.inTurn(() => client.query(topics.map((topic) => `listen ${channelOf(topic)}`).join(";")));
   }
 
   private greet(client: pg.Client, greeting: string): Promise<unknown> {
@@ -95,18 +118,23 @@ export class PostgresBus implements Bus {
     const wasAlone = this.isAlone;
     this.heardAt = performance.now();
     if (wasAlone || parsed[1] === NEW) this.publish(HERE);
-    for (const hint of parsed.slice(2)) if (Array.isArray(hint)) this.topics.emit(String(hint[0]), hint[1] ?? null);
+    for (const payload of parsed.slice(2)) this.topics.emit(String(parsed[1]), payload);
   }
 
-  /** One statement at a time, so hints arrive in order. */
+  /** One statement at a time, so the hints of a topic arrive in order. */
   private async send(): Promise<void> {
     const { signal } = this.stopping;
     while (!signal.aborted) {
       await this.notifier.wait(Infinity, signal);
-      const notices = packed(this.unsent).map((hints) => this.encrypted(`["${this.sender}",null,${hints}]`));
-      this.unsent = [];
+      const notices = [...this.unsent].flatMap(([topic, payloads]) =>
+        packed(payloads).map((some) => ({ topic, text: `["${this.sender}",${JSON.stringify(topic)},${some}]` })),
+      );
+      this.unsent = new Map();
       if (notices.length === 0) continue;
-      await this.database.query(`select pg_notify('${CHANNEL}', unnest($1::text[]))`, [notices]).catch(() => {});
+      const values = [notices.map(({ topic }) => channelOf(topic)), notices.map(({ text }) => this.encrypted(text))];
+      await this.database
+        .query("select pg_notify(channel, text) from unnest($1::text[], $2::text[]) given (channel, text)", values)
+        .catch(() => {});
       await pause(SYSTEM_CLOCK, COALESCE_MS, signal);
     }
   }

@@ -12,11 +12,14 @@ import { DECLARE_RESTORED } from "./restores.ts";
 
 const PROOF_TABLE = "perdure_keys.master";
 
+/** A database has one of these. Release 0.1.0 had a row for each event. */
+const LOG_TABLES = ["perdure_log.appends", "perdure_log.events"];
+
 /** In the order that their references need, after what a restore checks first. Read models and leases are made anew. */
 const TABLES = [
   PROOF_TABLE,
   "perdure_log.identity",
-  "perdure_log.events",
+  ...LOG_TABLES,
   "perdure_keys.subjects",
   "perdure_keys.items",
   "perdure_keys.signing",
@@ -65,7 +68,7 @@ export function dumpTables(
       await client.query("close copied");
     }
     await write(JSON.stringify({ counts }));
-    return counts["perdure_log.events"] ?? 0;
+    return countEvents(client);
   });
 }
 
@@ -75,6 +78,12 @@ async function presentTables(client: pg.ClientBase): Promise<string[]> {
     TABLES,
   ]);
   return TABLES.filter((table) => rows.some(({ name }) => name === table));
+}
+
+async function countEvents(client: pg.ClientBase): Promise<number> {
+  const hasAppends = (await presentTables(client)).includes("perdure_log.appends");
+  const counted = hasAppends ? "sum(count) from perdure_log.appends" : "count(*) as sum from perdure_log.events";
+  return Number((await client.query(`select ${counted}`)).rows[0].sum);
 }
 
 /** What a master key is checked against. A database that no server has started on has none. */
@@ -96,14 +105,8 @@ export async function loadTables(
     throw new SetupError("The backup was made by a later release. Upgrade Perdure.");
   await migrate(database, MIGRATIONS.slice(0, heading.migrations));
   return database.inTransaction("", async (client) => {
-    if (
-      (
-        await client.query(
-          "select from perdure_log.events union all select from perdure_keys.subjects where lookup <> $1 limit 1",
-          [DEPLOYMENT],
-        )
-      ).rows.length > 0
-    ) {
+    const keys = await client.query("select from perdure_keys.subjects where lookup <> $1 limit 1", [DEPLOYMENT]);
+    if (keys.rows.length > 0 || (await countEvents(client)) > 0) {
       throw new SetupError(
         `The database at ${database.label} is in use. Restore into a new data folder or an empty database.`,
       );
@@ -125,6 +128,6 @@ export async function loadTables(
     }
     if (!sameJson(expected, loaded)) throw new SetupError("The backup is not whole. Nothing was restored.");
     await client.query(DECLARE_RESTORED);
-    return loaded["perdure_log.events"] ?? 0;
+    return countEvents(client);
   });
 }

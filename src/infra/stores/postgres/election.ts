@@ -1,4 +1,4 @@
-import type { Election } from "../../../runtime/cluster/ports.ts";
+import type { Candidate, Candidates, Election } from "../../../runtime/cluster/ports.ts";
 import type { Sql } from "../../../runtime/core/sql.ts";
 
 /** It writes only when there is no live leader. A leader that has changed since the statement began is not replaced. */
@@ -15,9 +15,28 @@ const CONTEST = `
 
 export function postgresElection(sql: Sql, process: string): Election {
   return {
-    contest: async (role) => (await sql.query(CONTEST, [role, process])).length > 0,
+    contest: async (role) => (await sql.query(CONTEST, [role, process], { name: "contest" })).length > 0,
     async resign(role) {
       await sql.query("delete from perdure_ops.leaders where role = $1 and process = $2", [role, process]);
+    },
+  };
+}
+
+const CANDIDATES = `
+  select process, groups, partitions from perdure_ops.projectors
+  where process in (select id from perdure_ops.live_processes) order by since, process`;
+
+const STAND = `
+  insert into perdure_ops.projectors values ($1, $2, $3) on conflict (process) do update set groups = excluded.groups`;
+
+export function postgresCandidates(sql: Sql): Candidates {
+  const read = () => sql.query<Candidate>(CANDIDATES, [], { name: "candidates" });
+  return {
+    async stand({ process, groups, partitions }) {
+      const known = await read();
+      if (known.some((each) => each.process === process && String(each.groups) === String(groups))) return known;
+      await sql.query(STAND, [process, groups, partitions]);
+      return read();
     },
   };
 }

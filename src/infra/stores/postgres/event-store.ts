@@ -1,7 +1,5 @@
-import type { EventBytes } from "../../../domain/log/envelope.ts";
+import type { EventBytes, EventRef } from "../../../domain/log/envelope.ts";
 import type { Bus } from "../../../runtime/cluster/ports.ts";
-import { SYSTEM_CLOCK } from "../../../runtime/core/clock.ts";
-import { Notifier, pause } from "../../../runtime/core/notifier.ts";
 import {
   checkAppend,
   type EventLocation,
@@ -11,33 +9,53 @@ import {
   type StoredEvent,
   WrongRevisionError,
 } from "../../../runtime/log/event-store.ts";
-import { firstPage, isFullPage, PAGE_BYTES } from "../../../runtime/log/pages.ts";
+import { firstPage, PAGE_BYTES } from "../../../runtime/log/pages.ts";
+import type { Selection } from "../../../runtime/log/selection.ts";
+import { PARTITION_WEIGHTS, placeholderAt } from "../../../runtime/log/selection.ts";
+import type { AppendRow } from "./append-row.ts";
+import { eventsIn, toPosition } from "./append-row.ts";
 import type { Database } from "./database.ts";
 import { GroupCommit } from "./group-commit.ts";
+import { Subscriptions } from "./subscriptions.ts";
 
-const COLUMNS = "position, id, revision, stream, type, encode(hash, 'hex') as hash, header, content";
+const LAST_EVENT = "position, stream, revision, encode(hash, 'hex') as hash";
+const COLUMNS = `${LAST_EVENT}, id, types, headers, content`;
 
-/** One page of the events that match. The sizes come from the rows, so content beyond the page is never fetched. */
-const pageQuery = (condition: string, order: string) => `
+/**
+ * The rows for one page. Their sizes are known without their bytes, so content beyond the page is never fetched. The
+ * first row may begin before the page, and so does not count toward it.
+ */
+const pageQuery = (rows: string, order: string) => `
   select ${COLUMNS} from (
-    select *, sum(octet_length(header) + coalesce(octet_length(content), 0))
-      over (order by ${order} rows between unbounded preceding and 1 preceding) as bytes_before
-    from (select * from perdure_log.events where ${condition} order by ${order} limit $1) events
-  ) sized where coalesce(bytes_before, 0) < ${PAGE_BYTES} order by ${order}`;
-const IN_STREAM = "stream = $2 and revision >= $3::bigint";
-const STREAM_PAGE = pageQuery(IN_STREAM, "revision");
+    select *, sum(count) over before - first_value(count) over before as events_before,
+      sum(size) over before - first_value(size) over before as bytes_before
+    from (select *, octet_length(headers) + coalesce(octet_length(content), 0) as size from (${rows} order by ${order} limit $1) found) sized
+    window before as (order by ${order} rows between unbounded preceding and 1 preceding)
+  ) summed where events_before is null or events_before < $1 and bytes_before < ${PAGE_BYTES} order by ${order}`;
+const IN_STREAM = "from perdure_log.appends where stream = $2 and revision >= $3::bigint";
+const STREAM_PAGE = pageQuery(`select * ${IN_STREAM}`, "revision");
 /** A page always has its first event, so a read of one needs no sizes, which cost more to plan than the read does. */
-const STREAM_EVENT = `select ${COLUMNS} from perdure_log.events where ${IN_STREAM} order by revision limit $1`;
-const LOG_PAGE = pageQuery("position > $2", "position");
-const SUBSCRIPTION_PAGE = 500;
-const OWN_EVENTS_MAX = 5000;
-const SUBSCRIPTION_PACE_MS = 10;
-/** A hint can be lost, so a subscription also polls. */
-const POLL_MS = 500;
-const COMMITTED = "log grew";
+const STREAM_EVENT = `select ${COLUMNS} ${IN_STREAM} order by revision limit $1`;
+const LOG_PAGE = pageQuery("select * from perdure_log.appends where position > $2", "position");
 
-/** Padded, so that positions compare as strings. */
-const toPosition = (serial: string): Position => serial.padStart(16, "0");
+const PARTITION_SUM = PARTITION_WEIGHTS.map((weight, back) => `${weight} * ascii(right(stream, ${back + 1}))`).join(
+  " + ",
+);
+/** Of the rows that are not selected, the last and about every thousandth become placeholders, which bounds the scan. */
+const SELECTED_PAGE = pageQuery(
+  `select position, revision, id, hash, types,
+     case when selected then stream else '' end as stream, case when selected then count else 1 end as count,
+     case when selected then headers else '' end as headers, case when selected then content end as content
+   from (
+     select *, string_to_array(types, ',') && $3::text[] or (${PARTITION_SUM}) % $5 = $4 as selected
+     from perdure_log.appends where position > $2
+   ) marked where selected or position % 1000 < count or position = (select max(position) from perdure_log.appends)`,
+  "position",
+);
+
+const CONTINUES = `
+  select coalesce((select revision from perdure_log.appends where stream = name collate "C" order by revision desc limit 1), -1) > known as continues
+  from unnest($1::text[], $2::int[]) with ordinality given (name, known, number) order by number`;
 
 /** It is also the id of the log in that database. */
 export async function databaseId(database: Database): Promise<string> {
@@ -48,20 +66,15 @@ export async function databaseId(database: Database): Promise<string> {
 
 export class PostgresEventStore implements EventStore {
   private readonly commits: GroupCommit;
-  /** Each subscription hears of what this process stores, and so need not read it back. */
-  private readonly subscribers = new Set<(events: StoredEvent[]) => void>();
-  private isOwnHint = false;
+  private readonly subscriptions: Subscriptions;
 
   private constructor(
     readonly logId: string,
     private readonly database: Database,
-    private readonly bus: Bus,
+    bus: Bus,
   ) {
-    this.commits = new GroupCommit(database, () => {
-      this.isOwnHint = true;
-      bus.publish(COMMITTED);
-      this.isOwnHint = false;
-    });
+    this.commits = new GroupCommit(database);
+    this.subscriptions = new Subscriptions(this, bus);
   }
 
   static async open(database: Database, bus: Bus): Promise<PostgresEventStore> {
@@ -83,89 +96,58 @@ export class PostgresEventStore implements EventStore {
   async append(stream: string, expectedRevision: number, events: EventBytes[]): Promise<Position> {
     const serial = await this.commits.submit({ stream, expectedRevision, events, bytes: checkAppend(stream, events) });
     if (serial === null) throw new WrongRevisionError(stream, expectedRevision);
-    const stored = events.map(({ id, type, header, hash, content, source }, index) => ({
-      position: toPosition(String(Number(serial) - events.length + 1 + index)),
-      id,
-      revision: expectedRevision + 1 + index,
-      stream,
-      type,
-      hash,
-      header,
-      content,
-      source,
-    }));
-    for (const hear of this.subscribers) hear(stored);
+    const first = Number(serial) - events.length + 1;
+    this.subscriptions.tell(
+      events.map(({ id, type, header, hash, content, mac, source }, index) => {
+        const [position, revision] = [toPosition(first + index), expectedRevision + 1 + index];
+        return { position, stream, revision, id, type, hash, header, content, mac, source, folded: undefined };
+      }),
+    );
     return toPosition(serial);
   }
 
-  read(stream: string, from: number, limit: number): Promise<StoredEvent[]> {
-    return this.select(limit === 1 ? STREAM_EVENT : STREAM_PAGE, [limit, stream, from]);
+  async read(stream: string, from: number, limit: number): Promise<StoredEvent[]> {
+    const rows = await this.database.query<AppendRow>(limit === 1 ? STREAM_EVENT : STREAM_PAGE, [limit, stream, from]);
+    return firstPage(
+      rows.flatMap(eventsIn).filter(({ revision }) => revision >= from),
+      limit,
+    );
   }
 
-  async readLocations(after: Position, limit: number): Promise<EventLocation[]> {
-    const text =
-      "select lpad(position::text, 16, '0') as position, stream, revision, encode(hash, 'hex') as hash from perdure_log.events e where e.position > $1 order by e.position limit $2";
-    return this.database.query<EventLocation>(text, [after || "0", limit]);
+  readLocations(after: Position, limit: number): Promise<EventLocation[]> {
+    return this.database
+      .query<EventLocation>(
+        `select ${LAST_EVENT} from perdure_log.appends where position > $1 order by position limit $2`,
+        [after || "0", limit],
+      )
+      .then((rows) => rows.map((row) => ({ ...row, position: toPosition(row.position) })));
   }
 
-  readAll(after: Position, limit: number): Promise<StoredEvent[]> {
-    return this.select(LOG_PAGE, [limit, after || "0"]);
+  async readAll(after: Position, limit: number, selection?: Selection): Promise<StoredEvent[]> {
+    const { index = -1, count = 1 } = selection?.partition ?? {};
+    const rows = await (selection
+      ? this.database.query<AppendRow>(SELECTED_PAGE, [limit, after || "0", selection.types, index, count])
+      : this.database.query<AppendRow>(LOG_PAGE, [limit, after || "0"]));
+    const events = rows.flatMap((row) => (row.stream === "" ? placeholderAt(toPosition(row.position)) : eventsIn(row)));
+    return firstPage(
+      events.filter(({ position }) => position > after),
+      limit,
+    );
   }
 
-  async *subscribe(after: Position, signal: AbortSignal): AsyncGenerator<StoredEvent[]> {
-    const notifier = new Notifier(SYSTEM_CLOCK);
-    let own: StoredEvent[] = [];
-    let readAt = 0;
-    const hear = (events: StoredEvent[]) => {
-      if (own.length < OWN_EVENTS_MAX) own.push(...events);
-      else readAt = 0;
-      notifier.notify();
-    };
-    const stopListening = this.bus.on(COMMITTED, () => {
-      if (this.isOwnHint) return;
-      readAt = 0;
-      notifier.notify();
-    });
-    this.subscribers.add(hear);
-    try {
-      for (let position = after; !signal.aborted; ) {
-        let events = own.filter((event) => event.position > position);
-        own = [];
-        // Positions have no gaps, so one among our own events is another process's.
-        if (events.some((event, index) => Number(event.position) !== Number(position) + 1 + index))
-          [events, readAt] = [[], 0];
-        let isFull = false;
-        if (performance.now() >= readAt) {
-          readAt = performance.now() + POLL_MS;
-          // A failed read is as good as an empty one here: the next poll asks for the same events.
-          const read = await this.readAll(events.at(-1)?.position ?? position, SUBSCRIPTION_PAGE).catch(() => []);
-          events = events.concat(read);
-          isFull = isFullPage(read, SUBSCRIPTION_PAGE);
-        }
-        isFull ||= isFullPage(events, Infinity);
-        if (isFull) [events, readAt] = [firstPage(events, Infinity), 0];
-        position = events.at(-1)?.position ?? position;
-        if (events.length > 0) yield events;
-        if (isFull) continue;
-        await pause(SYSTEM_CLOCK, SUBSCRIPTION_PACE_MS, signal);
-        await notifier.wait(readAt - performance.now(), signal);
-      }
-    } finally {
-      this.subscribers.delete(hear);
-      stopListening();
-    }
+  async continuesPast(events: readonly EventRef[]): Promise<boolean[]> {
+    const values = [events.map(({ stream }) => stream), events.map(({ revision }) => revision)];
+    return (await this.database.query<{ continues: boolean }>(CONTINUES, values)).map(({ continues }) => continues);
+  }
+
+  subscribe(after: Position, signal: AbortSignal, selection?: Selection): AsyncGenerator<StoredEvent[]> {
+    return this.subscriptions.follow(after, signal, selection);
   }
 
   async head(): Promise<Position> {
     const [row] = await this.database.query<{ head: string | null }>(
-      "select max(position) as head from perdure_log.events",
+      "select max(position) as head from perdure_log.appends",
     );
     return row?.head ? toPosition(row.head) : START;
-  }
-
-  private async select(text: string, values: unknown[]): Promise<StoredEvent[]> {
-    const rows = await this.database.query<StoredEvent>(text, values);
-    for (const row of rows) row.position = toPosition(row.position);
-    return rows;
   }
 }

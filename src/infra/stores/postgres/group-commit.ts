@@ -2,6 +2,7 @@ import { hasCode } from "../../../domain/core/errors.ts";
 import type { EventBytes } from "../../../domain/log/envelope.ts";
 import type { Sql } from "../../../runtime/core/sql.ts";
 import { errorCode } from "../../core/setup-error.ts";
+import { PARTS_MAX_BYTES, packHeaders } from "./append-row.ts";
 
 interface Append {
   stream: string;
@@ -29,10 +30,7 @@ export class GroupCommit {
   private readonly waiting: Waiting[] = [];
   private busy = false;
 
-  constructor(
-    private readonly sql: Sql,
-    private readonly onCommit: () => void,
-  ) {}
+  constructor(private readonly sql: Sql) {}
 
   /** Gives the position of the last event, or null on a conflict. */
   submit(append: Append): Promise<string | null> {
@@ -60,7 +58,6 @@ export class GroupCommit {
     try {
       const positions = await this.store(batch);
       for (const [index, append] of batch.entries()) append.resolve(positions[index] ?? null);
-      this.onCommit();
     } catch (error) {
       if (error instanceof Error && errorCode(error.cause) === LOCK_TIMED_OUT) {
         await this.sql.query(EVICT_STUCK_WRITER).catch(() => {});
@@ -75,30 +72,33 @@ export class GroupCommit {
   }
 
   private async store(batch: Append[]): Promise<(string | null)[]> {
-    const events = batch.flatMap((append) => append.events);
-    const bytes = Buffer.allocUnsafe(batch.reduce((sum, append) => sum + append.bytes, 0));
+    const room = batch.reduce((sum, { bytes, events }) => sum + bytes + events.length * PARTS_MAX_BYTES, 0);
+    const bytes = Buffer.allocUnsafe(room);
     const layout: number[] = [];
     let size = 0;
-    for (const [index, append] of batch.entries()) {
-      for (const [n, { hash, header, content }] of append.events.entries()) {
-        layout.push(index + 1, n + 1, size + 1, header.length, content?.length ?? -1);
-        size += bytes.write(hash, size, "hex");
-        size += header.copy(bytes, size);
-        size += content?.copy(bytes, size) ?? 0;
-      }
+    for (const { stream, expectedRevision, events } of batch) {
+      const last = events.at(-1);
+      const start = size;
+      size += bytes.write(`${last?.id.replaceAll("-", "")}${last?.hash}`, size, "hex");
+      size += bytes.write(stream, size, "latin1");
+      const typesSize = bytes.write(events.map(({ type }) => type).join(), size);
+      const headersAt = size + typesSize;
+      const contentAt = packHeaders(stream, expectedRevision + 1, events, bytes, headersAt);
+      size = contentAt;
+      for (const { content } of events) size += content?.copy(bytes, size) ?? 0;
+      layout.push(
+        expectedRevision,
+        events.length,
+        start + 1,
+        stream.length,
+        typesSize,
+        contentAt - headersAt,
+        size - contentAt,
+      );
     }
     const [row] = await this.sql.query<{ positions: (string | null)[] }>(
-      "select perdure_log.append($1, $2, $3, $4, $5, $6, $7) as positions",
-      [
-        batch.map((append) => append.stream),
-        batch.map((append) => append.expectedRevision),
-        batch.map((append) => append.events.length),
-        // These hold nothing that an array would have to quote.
-        `{${events.map((event) => event.id)}}`,
-        events.map((event) => event.type),
-        `{${layout}}`,
-        bytes.subarray(0, size),
-      ],
+      "select perdure_log.append($1, $2) as positions",
+      [`{${layout}}`, bytes.subarray(0, size)],
       { name: "append" },
     );
     return row?.positions ?? [];

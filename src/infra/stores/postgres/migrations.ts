@@ -182,4 +182,72 @@ export const MIGRATIONS: readonly string[] = [
   end $$;
   create trigger release after delete on perdure_files.holdings for each row execute function perdure_files.release();
   `,
+  `
+  -- A row holds one append, as append-row.ts packs it. Each row so far is an append of one event, and stays as it is.
+  alter table perdure_log.events rename to appends;
+  alter table perdure_log.appends rename type to types;
+  alter table perdure_log.appends rename header to headers;
+  alter table perdure_log.appends add column count int not null default 1, set (toast_tuple_target = 8160),
+    alter content set storage external;
+
+  drop function perdure_log.append;
+  -- Stores a batch of appends, and gives for each the position of its last event, or null on a conflict.
+  -- The lock is held to commit, so position order is commit order. A batch names each stream once. For each append, layout
+  -- holds the expected revision, the count of events, its offset, and the sizes of its stream, types, headers and content.
+  -- Those follow the id and the hash of its last event.
+  create function perdure_log.append(layout int[], bytes bytea)
+  returns bigint[] language plpgsql set lock_timeout = '2s' set plan_cache_mode = force_generic_plan set enable_seqscan = off as $$
+  declare
+    head bigint;
+    results bigint[];
+    name text collate "C";
+    last_id uuid;
+    expected int;
+    events int;
+    at int;
+  begin
+    perform pg_advisory_xact_lock(perdure_log.lock_class(), 0);
+    head := coalesce((select position from perdure_log.appends order by position desc limit 1), 0);
+    for a in 0 .. cardinality(layout) / 7 - 1 loop
+      expected := layout[7 * a + 1];
+      events := layout[7 * a + 2];
+      at := layout[7 * a + 3];
+      last_id := encode(substring(bytes from at for 16), 'hex');
+      name := convert_from(substring(bytes from at + 48 for layout[7 * a + 4]), 'UTF8');
+      insert into perdure_log.appends
+      select head + events, last_id, expected + events, name,
+        convert_from(substring(bytes from at + 48 + layout[7 * a + 4] for layout[7 * a + 5]), 'UTF8'),
+        substring(bytes from at + 16 for 32),
+        substring(bytes from at + 48 + layout[7 * a + 4] + layout[7 * a + 5] for layout[7 * a + 6]),
+        substring(bytes from at + 48 + layout[7 * a + 4] + layout[7 * a + 5] + layout[7 * a + 6] for layout[7 * a + 7]),
+        events
+      where expected = coalesce((select revision from perdure_log.appends where stream = name order by revision desc limit 1), -1);
+      if found then
+        head := head + events;
+        results[a + 1] := head;
+      else
+        -- A repeat of an append that was stored finds its own last event in place.
+        results[a + 1] := (
+          select position from perdure_log.appends where stream = name and revision = expected + events and id = last_id
+        );
+      end if;
+    end loop;
+    return results;
+  end $$;
+
+  -- The processes that are ready to project, with the groups that each can take and the partitions that it asks for.
+  create table perdure_ops.projectors (
+    process text primary key references perdure_ops.processes on delete cascade,
+    groups text[] not null,
+    partitions int not null,
+    since timestamptz not null default now()
+  );
+  delete from perdure_ops.leaders where role = 'projector';
+
+  drop schema if exists perdure_read_next cascade;
+  alter table if exists perdure_read.positions
+    add column partition int not null default 0, add column partitions int not null default 1,
+    drop constraint positions_pkey, add primary key (name, partition);
+  alter table if exists perdure_read.damaged_streams drop column settled, add column settled_in text[] not null default '{}';
+  `,
 ];
