@@ -2,8 +2,8 @@ import { EventStoreDBClient } from "@eventstore/db-client";
 import { inject, onTestFinished } from "vitest";
 import { sha256 } from "../../src/domain/core/digest.ts";
 import { ownDouble } from "./event-server.ts";
+import { eventsInTable, replaceInTable } from "./log-rows.ts";
 import { eventStoreStores, postgresStores } from "./scratch.ts";
-import { sql } from "./sql.ts";
 
 export const damagedStreams = async (api) =>
   (await api.query("{ damagedStreams { nodes { stream taskId revision problem } } }")).damagedStreams.nodes;
@@ -40,11 +40,8 @@ export async function editableStores() {
 }
 
 const slotInPostgres = (url) => async (stream, revision) => {
-  const where = "where stream = $1 and revision = $2";
-  const select = `select encode(hash, 'hex') as hash, header, content from perdure_log.events ${where}`;
-  const update = `update perdure_log.events set hash = decode($3, 'hex'), header = $4, content = $5 ${where}`;
-  const [event] = await sql(url, select, [stream, revision]);
-  return { event, write: ({ hash, header, content }) => sql(url, update, [stream, revision, hash, header, content]) };
+  const write = async (event) => replaceInTable(url, stream, (await eventsInTable(url, stream)).with(revision, event));
+  return { event: (await eventsInTable(url, stream))[revision], write };
 };
 
 const slotIn = (double) => (stream, revision) => {

@@ -22,9 +22,9 @@ export class MemoryStore {
     const own = this.#streams.get(stream) ?? [];
     if (own.length === expected + 1) {
       this.#streams.set(stream, own);
-      for (const { id, type, header, hash, content } of events) {
+      for (const { id, type, header, hash, content, mac } of events) {
         const position = String(this.#all.length + 1).padStart(16, "0");
-        const stored = { id, type, header, hash, content, stream, revision: own.length, position };
+        const stored = { id, type, header, hash, content, mac, stream, revision: own.length, position };
         own.push(stored);
         this.#all.push(stored);
       }
@@ -83,7 +83,7 @@ export class MemoryKeyring {
   }
 
   /** Nothing here is sealed, so there is no signing key. */
-  signer = { all: async () => [] };
+  signer = { all: async () => [], requiresMacs: async () => true };
 
   owners = () => [...this.#owners.values()];
   createOwner = async () => this.#create(null);

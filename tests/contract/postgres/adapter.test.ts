@@ -24,17 +24,17 @@ async function openAppend({ DATABASE_URL }, stream) {
   await client.connect();
   onTestFinished(() => client.end());
   await client.query("begin");
-  await client.query(
-    "select perdure_log.append($1, '{-1}', '{1}', array[gen_random_uuid()], '{Happened}', '{1, 1, 1, 1, -1}', $2)",
-    [[stream], Buffer.alloc(33)],
-  );
+  await client.query("select perdure_log.append($1, $2)", [
+    [-1, 1, 1, stream.length, 1, 1, 0],
+    Buffer.concat([Buffer.alloc(48), Buffer.from(`${stream}A{`)]),
+  ]);
   return client;
 }
 
 test("appends that arrive during a commit share the next one", async () => {
   const { store, stores } = await open();
   await Promise.all(times(50, (n) => store.append(`perdure.task-${n}`, NO_STREAM, [rawEvent()])));
-  expect(await sql(stores.DATABASE_URL, "select count(distinct xmin::text)::int from perdure_log.events")).toEqual([
+  expect(await sql(stores.DATABASE_URL, "select count(distinct xmin::text)::int from perdure_log.appends")).toEqual([
     { count: 2 },
   ]);
 });

@@ -6,7 +6,7 @@ import { DOMAIN } from "../../../src/domain/features.ts";
 import { summarize } from "../../../src/domain/summary/task-summary.ts";
 import { fold } from "../../../src/domain/task/task.ts";
 import { undosAmong } from "../../../src/domain/task/undo.ts";
-import { cleanJson, HINTS } from "../../../src/projections/engine/projection.ts";
+import { cleanJson, GROUPS, HINTS } from "../../../src/projections/engine/projection.ts";
 import { Projector } from "../../../src/projections/engine/projector.ts";
 import { ReadModels } from "../../../src/projections/engine/read-models.ts";
 import { ReadModelStore } from "../../../src/projections/engine/store.ts";
@@ -40,19 +40,22 @@ test("under any order of commands and outcomes, live read models equal rebuilt o
   const simulations = fc.sample(moves, { seed: SEED, numRuns: TASKS }).map(randomTask);
   const { log, store, database: sql, bus, stores } = await openLog();
   const tasks = new TaskRepository(log);
-  const feed = new Feed(store, SYSTEM_CLOCK);
-  await feed.start();
+  const feeds = [];
+  const feedOf = (selection) => feeds[feeds.push(new Feed(store, SYSTEM_CLOCK, selection)) - 1];
+  onTestFinished(() => Promise.all(feeds.map((feed) => feed.stop())));
   const failures = [];
+  let partitions = 1;
   const startProjector = async () => {
-    const logger = { warn: (fields) => failures.push(fields), error: (fields) => failures.push(fields) };
-    const leadership = { check: async () => true, stepDown: async () => failures.push("stepped down") };
-    const started = new Projector({ clock: SYSTEM_CLOCK, sql, bus, log, tasks, feed, logger, leadership }, PROJECTIONS);
+    const logger = { info() {}, warn: (fields) => failures.push(fields), error: (fields) => failures.push(fields) };
+    const candidates = { stand: async (own) => [{ ...own, partitions }] };
+    const deps = { id: "any", clock: SYSTEM_CLOCK, sql, bus, log, tasks, logger, candidates, projections: PROJECTIONS };
+    const started = new Projector({ ...deps, feed: feedOf(), feedOf });
     started.start();
     onTestFinished(() => started.stop());
     return started;
   };
-  onTestFinished(() => feed.stop());
-  // Two projectors that both believe they lead race for every batch, and one is replaced midway by one that remembers nothing.
+  // Two projectors that both believe they lead race for every batch, and one is replaced midway by one that remembers
+  // nothing. Meanwhile the tables are split in three, and then in two.
   const [first] = [await startProjector(), await startProjector()];
 
   // All the tasks take turns, a few at a time, since an append that queues for too long counts as an outage.
@@ -65,7 +68,8 @@ test("under any order of commands and outcomes, live read models equal rebuilt o
         events: events.slice(from, upTo),
       };
       head = (await inTurn(() => tasks.save(head, change, 5000))).at(-1);
-      bus.publish(HINTS.awaited);
+      bus.publish(HINTS.awaited(Object.keys(GROUPS)[from % 4]), await log.head());
+      if (index === 1) partitions = upTo < events.length / 2 ? 3 : 2;
       if (index === 0 && from === 0) await first.stop().then(startProjector);
       from = upTo;
     }

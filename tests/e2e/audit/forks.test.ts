@@ -1,12 +1,13 @@
 import { describe, expect, inject, test } from "vitest";
 import { verifyBundle } from "../../../src/domain/audit/bundle.ts";
 import { sha256 } from "../../../src/domain/core/digest.ts";
+import { authenticator } from "../../../src/domain/log/owner.ts";
 import { taskStream } from "../../../src/domain/log/streams.ts";
 import { launch } from "../../support/app.ts";
 import { erase, exported, sealLog, verifyLog, verifyTask } from "../../support/audit.ts";
 import { fork, revisionOf } from "../../support/forks.ts";
+import { eventsInTable, replaceInTable } from "../../support/log-rows.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
-import { sql } from "../../support/sql.ts";
 
 const SHOP = {
   model: scripted(asks("lookup"), asks(["delegate", { agent: "clerk", goal: "File it." }]), "Done."),
@@ -65,15 +66,9 @@ describe.skipIf(inject("log") !== "postgres")("with the log's own table", () => 
     const api = await launch(SHOP, undefined, UNSEALED);
     const { root, at, live, second, early } = await family(api);
     const stream = taskStream(root);
-    const run = (text, values) => sql(api.stores.DATABASE_URL, text, [stream, ...values]);
-    const stored = await run("select revision, header, hash from perdure_log.events where stream = $1 order by 1", []);
-    const write = (rows) =>
-      run(
-        `update perdure_log.events e set header = r.header, hash = r.hash
-          from unnest($2::int[], $3::bytea[], $4::bytea[]) r (revision, header, hash)
-          where stream = $1 and e.revision = r.revision`,
-        ["revision", "header", "hash"].map((column) => rows.map((row) => row[column])),
-      );
+    const stored = await eventsInTable(api.stores.DATABASE_URL, stream);
+    const write = (events) => replaceInTable(api.stores.DATABASE_URL, stream, events);
+    const macOf = authenticator(api.app.core.keyring.deployment);
 
     async function foundAfterEditOf(revision, { rehash }) {
       let prevHash = null;
@@ -83,7 +78,7 @@ describe.skipIf(inject("log") !== "postgres")("with the log's own table", () => 
           const actor = row.revision === revision ? { id: "somebody" } : fields.actor;
           const header = Buffer.from(JSON.stringify({ ...fields, actor, ...(rehash && { prevHash }) }));
           prevHash = sha256(header);
-          return { ...row, header, ...(rehash && { hash: Buffer.from(prevHash, "hex") }) };
+          return { ...row, header, ...(rehash && { hash: prevHash, mac: macOf(prevHash) }) };
         }),
       );
       const found = await Promise.all([live, second, early].map((id) => verifyTask(api, id)));

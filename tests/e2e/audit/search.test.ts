@@ -72,7 +72,7 @@ test("whatever the index proposes, the text decides: in pages, counts, groups, c
 
   await sql(
     api.stores.DATABASE_URL,
-    `insert into perdure_read.event_texts select place, null, array(select distinct unnest(terms) from perdure_read.event_texts)
+    `insert into perdure_read.event_texts select place, decode('ff', 'hex')
     from perdure_read.events on conflict (place) do update set terms = excluded.terms`,
   );
   expect([await typesOf(), await typesOf("newestFirst: true")]).toEqual([expected, expected.toReversed()]);
@@ -127,7 +127,7 @@ test("terms and names are keyed for one deployment, and outlive a rotation of it
     ]);
     const rows = await sql(
       api.stores.DATABASE_URL,
-      `select unnest(terms)::text as term from perdure_read.event_texts
+      `select terms::text as term from perdure_read.event_texts
       union select unnest(tsvector_to_array(terms) || array[gist]) from perdure_read.memories`,
     );
     return { names: [id, memory.id], terms: rows.map(({ term }) => term) };

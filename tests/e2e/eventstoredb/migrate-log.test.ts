@@ -82,7 +82,10 @@ test("a move that is cut off changes nothing for the source, and carries on when
 test("a target with other events, a damaged source and a move to nowhere are refused", async () => {
   const { old, next, move } = await grown();
   await expect(move({ eventStoreUrl: undefined })).rejects.toThrow("is there already");
-  await sql(old.DATABASE_URL, "update perdure_log.events set content = content || 'x' where type = 'ModelReplied'");
+  await sql(
+    old.DATABASE_URL,
+    "update perdure_log.appends set content = content || 'x' where types like '%ModelReplied%'",
+  );
   await expect(move()).rejects.toThrow(/damaged at perdure.task-.*revision 3/);
   await (await openLog(next)).store.append("perdure.task-other", -1, [rawEvent()]);
   await expect(move()).rejects.toThrow("Use an empty target");

@@ -8,7 +8,7 @@ import { sql } from "../../support/sql.ts";
 const FILL_DISK = `
   create function no_space() returns trigger language plpgsql as $$
     begin raise disk_full using message = 'could not extend file "base/5/16390": No space left on device'; end $$;
-  create trigger no_space before insert on perdure_log.events execute function no_space()`;
+  create trigger no_space before insert on perdure_log.appends execute function no_space()`;
 
 test("while the disk is full the server is not ready and logs why, and with room again the task goes on", async () => {
   const stores = await postgresStores();

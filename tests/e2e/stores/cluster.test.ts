@@ -151,6 +151,8 @@ test("a process that meets an event of a later release lets go of the task and o
   await log.append(later, { stream, head: await log.last(stream), ownerRef: null, correlationId: id }, [event], 5000);
   await expect.poll(async () => (await log.last(stream)).type).toBe("TaskReleased");
   await expect.poll(() => readinessOf(api)).toContain('The read model "queue" has stopped.');
-  await expect.poll(() => sql(api.stores.DATABASE_URL, "select from perdure_ops.leaders")).toEqual([]);
+  await expect
+    .poll(() => sql(api.stores.DATABASE_URL, "select from perdure_ops.projectors where groups <> '{}'"))
+    .toEqual([]);
   await expect(api.task(id)).rejects.toThrow("cannot read version 2 of the event TaskResumed");
 });

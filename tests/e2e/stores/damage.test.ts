@@ -13,6 +13,7 @@ import { launch } from "../../support/app.ts";
 import { sealLog, verifyLog } from "../../support/audit.ts";
 import { damagedStreams, EDITS, editableStores, rebuild } from "../../support/damage.ts";
 import { editable, finished, isReady, listed, setAside } from "../../support/damaged-app.ts";
+import { removeFromTable } from "../../support/log-rows.ts";
 import { recalled, remember } from "../../support/memory.ts";
 import { onRealStore } from "../../support/real-store.ts";
 import { scratchFolder } from "../../support/scratch.ts";
@@ -162,7 +163,7 @@ onPostgres("a missing event, a missing key and a fold that throws each cost one 
   const unstarted = { type: "TaskResumed", data: {}, content: null, at: Date.now(), actor: { id: "someone" } };
   const target = { stream: taskStream("unstarted"), head: null, ownerRef: null, correlationId: null };
   await log.append(DOMAIN.taskEvents, target, [unstarted], 30_000);
-  await run("delete from perdure_log.events where stream = $1 and revision = 1", taskStream(gapped));
+  await removeFromTable(stores.DATABASE_URL, taskStream(gapped), ({ revision }) => revision === 1);
   await run("delete from perdure_keys.subjects where ref = $1", (await api.app.core.keyring.byName("ana")).ref);
   await api.app.stop();
 

@@ -3,11 +3,11 @@ import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { gate, sleep } from "../../support/async.ts";
 import { metricsOf, readinessOf, untilLeading } from "../../support/cluster.ts";
+import { removeFromTable } from "../../support/log-rows.ts";
 import { loseAnswer } from "../../support/proxy.ts";
 import { onRealStore } from "../../support/real-store.ts";
 import { LOG_IS_IN_CLEAR, postgresStores, proxiedStores } from "../../support/scratch.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
-import { sql } from "../../support/sql.ts";
 
 async function behindProxy(run) {
   const { stores, proxy } = await proxiedStores();
@@ -74,7 +74,7 @@ onRealStore("an edit of the log in SQL is noticed when the task is read", async 
   const api = await launch({ model: scripted(asks("pay"), "Done."), tools: { pay: { run: () => "paid" } } }, stores);
   const id = await api.start();
   await api.until(id, "COMPLETED");
-  await sql(stores.DATABASE_URL, "delete from perdure_log.events where type = 'ToolCallStarted'");
+  await removeFromTable(stores.DATABASE_URL, `perdure.task-${id}`, ({ type }) => type === "ToolCallStarted");
   await expect(api.task(id, 8)).rejects.toThrow("The log is damaged");
 });
 

@@ -1,11 +1,11 @@
 import pg from "pg";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { PerdureError } from "../../../src/domain/core/errors.ts";
-import { Projector } from "../../../src/projections/engine/projector.ts";
+import { GroupProjector } from "../../../src/projections/engine/group-projector.ts";
 import { rebuild } from "../../../src/projections/engine/rebuild.ts";
 import { Tables } from "../../../src/projections/engine/tables.ts";
 import { tasksProjection } from "../../../src/projections/tasks/projection.ts";
-import { SYSTEM_CLOCK } from "../../../src/runtime/core/clock.ts";
+import { UNSPLIT } from "../../../src/runtime/log/selection.ts";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { times } from "../../support/async.ts";
@@ -153,10 +153,7 @@ onRealStore("a changed projection is rebuilt beside the old one and swapped in",
     version: tasksProjection.version + 1,
     columns: { ...tasksProjection.columns, added: "text" },
   };
-  const projector = new Projector({ clock: SYSTEM_CLOCK, ...app.core, leadership: { check: async () => true } }, [
-    changed,
-  ]);
-  projector.start();
+  const projector = new GroupProjector({ ...app.core, stepDown() {} }, "tasks", UNSPLIT, [changed]);
   onTestFinished(() => projector.stop());
   await expect.poll(() => run("select added from perdure_read.tasks")).toHaveLength(3);
 });

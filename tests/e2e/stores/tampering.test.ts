@@ -5,16 +5,18 @@ import { describe, expect, inject, onTestFinished, test } from "vitest";
 import { verifyBundle } from "../../../src/domain/audit/bundle.ts";
 import { SEALS_STREAM } from "../../../src/domain/audit/events.ts";
 import { sha256 } from "../../../src/domain/core/digest.ts";
+import { authenticator } from "../../../src/domain/log/owner.ts";
 import { taskStream } from "../../../src/domain/log/streams.ts";
 import { launch } from "../../support/app.ts";
 import { times } from "../../support/async.ts";
 import { exported, refunded, refunding, sealLog, verifyLog, verifyTask } from "../../support/audit.ts";
 import { backend } from "../../support/backend.ts";
+import { replaceInTable } from "../../support/log-rows.ts";
 import { remember } from "../../support/memory.ts";
 import { onRealStore } from "../../support/real-store.ts";
 import { eventStoreVariables, scratchFolder } from "../../support/scratch.ts";
 import { scripted } from "../../support/scripted-model.ts";
-import { sql, sqlEach } from "../../support/sql.ts";
+import { sql } from "../../support/sql.ts";
 import { loggedEvents, openLog } from "../../support/storage.ts";
 
 const inPostgres = inject("log") === "postgres";
@@ -25,12 +27,12 @@ const edit = (event) => ({
   header: Buffer.from(String(event.header).replace('"id":"approver"', '"id":"somebody"')),
 });
 
-function rehashed(events) {
+function rehashed(events, macOf) {
   let prevHash = null;
   return events.map((event) => {
     const header = Buffer.from(JSON.stringify({ ...JSON.parse(event.header), prevHash }));
     prevHash = sha256(header);
-    return { ...event, header, hash: prevHash };
+    return { ...event, header, hash: prevHash, mac: macOf?.(prevHash) ?? event.mac };
   });
 }
 
@@ -41,7 +43,9 @@ const TAMPERINGS = {
     events.with(0, { ...events[0], content: Buffer.from(String(events[0].content).replace("order 1", "order 2")) }),
     0,
   ],
-  "an event is edited and the hashes are recomputed": (events) => [rehashed(events.map(edit)), events.length - 1],
+  "an event is edited and the hashes are recomputed": (events, at) => [rehashed(events.map(edit)), at],
+  "a holder of the keys does that": (events, _at, macOf) => [rehashed(events.map(edit), macOf), events.length - 1],
+  "a MAC is removed": (events, at) => [events.with(at, { ...events[at], mac: undefined }), at],
   "an event is removed": (events, at) => [events.toSpliced(at, 1), at],
   "the tail is removed": (events, at) => [events.slice(0, at), at],
   "the whole stream is removed": () => [[], 0],
@@ -59,13 +63,7 @@ async function sealedLog(more = {}) {
 
   async function tampered(stream, events) {
     if (inPostgres) {
-      await sqlEach(api.stores.DATABASE_URL, [
-        { text: "delete from perdure_log.events where stream = $1", values: [stream] },
-        ...events.map(({ position, id: eventId, revision, type, hash, header, content }) => ({
-          text: "insert into perdure_log.events values ($1, $2, $3, $4, $5, $6, $7, $8)",
-          values: [position, eventId, revision, stream, type, Buffer.from(hash, "hex"), header, content],
-        })),
-      ]);
+      await replaceInTable(api.stores.DATABASE_URL, stream, events);
       // The seals are the log's end, and read models that are ahead of their log are refused.
       const resetReadModels = stream === SEALS_STREAM;
       if (resetReadModels) await api.app.stop();
@@ -88,10 +86,11 @@ async function sealedLog(more = {}) {
 }
 
 onRealStore.each(Object.keys(TAMPERINGS))("once sealed, it is found when %s", async (name) => {
-  const { id, other, events, tampered } = await sealedLog();
+  const { api: first, id, other, events, tampered } = await sealedLog();
   const [left, revision] = TAMPERINGS[name](
     events,
     events.findIndex(({ type }) => type === "ToolCallApproved"),
+    authenticator(first.app.core.keyring.deployment),
   );
   const api = await tampered(taskStream(id), left);
   const found = { ok: false, problems: [{ stream: taskStream(id), revision }] };
@@ -186,14 +185,14 @@ describe.skipIf(inject("log") !== "postgres")("with the log's own table", () => 
     await sealLog(api);
     const [kept] = await sql(
       api.stores.DATABASE_URL,
-      "select (select max(position) from perdure_log.events) as log, position from perdure_ops.bookmarks where name = 'seals'",
+      "select (select max(position) from perdure_log.appends) as log, position from perdure_ops.bookmarks where name = 'seals'",
     );
     await run(api);
     await inFile(await sealLog(api));
     await api.app.stop();
     await sql(
       api.stores.DATABASE_URL,
-      `delete from perdure_log.events where position > ${kept.log};
+      `delete from perdure_log.appends where position > ${kept.log};
       update perdure_ops.bookmarks set position = '${kept.position}'; drop schema perdure_read cascade`,
     );
 

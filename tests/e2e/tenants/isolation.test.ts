@@ -32,7 +32,7 @@ async function furnishAll(api, tenant, subject, word) {
   const erasure = (await eraseTask(staff, gone)).id;
   await sql(
     api.stores.DATABASE_URL,
-    "update perdure_log.events set hash = sha256('x') where stream = $1 and revision = 0",
+    "update perdure_log.appends set hash = sha256('x') where stream = $1 and revision < count",
     [`perdure.task-${damaged}`],
   );
   await staff.query(`{ verifyTask(id: "${damaged}") { ok } }`);

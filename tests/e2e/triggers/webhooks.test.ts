@@ -35,7 +35,7 @@ test("a signed delivery starts one task for good, is sealed under its subject, a
   expect(await runsOf(api, "ticket")).toHaveLength(1);
   const stored = await sql(
     api.stores.DATABASE_URL,
-    "select header || coalesce(content, '') as bytes from perdure_log.events",
+    "select headers || coalesce(content, '') as bytes from perdure_log.appends",
   );
   expect(Buffer.concat(stored.map(({ bytes }) => bytes)).toString()).not.toMatch(/marker|1234567890|BQUFBQUF/);
 });

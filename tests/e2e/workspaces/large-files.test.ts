@@ -32,12 +32,12 @@ function saving(model, limits = {}, workspace = {}) {
 async function sweep({ app: { core } }, { path } = core.folder) {
   const folders = localFolders({ data: path, limits: core.limits });
   let rounds = 0;
-  const ringing = { onType: (_type, notify) => notify() };
+  const ringing = { on: (_type, notify) => notify() };
   const taskIds = () => {
     rounds++;
     return folders.taskIds();
   };
-  const stop = sweepFolders({ ...folders, taskIds }, { ...core, feed: ringing });
+  const stop = sweepFolders({ ...folders, taskIds }, { ...core, broadcasts: ringing });
   await expect.poll(() => rounds).toBeGreaterThan(1);
   await stop();
 }

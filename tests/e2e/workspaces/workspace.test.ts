@@ -75,7 +75,7 @@ test("file tools work in order, and the files of any revision can be read after 
   expect(
     await sql(
       api.stores.DATABASE_URL,
-      "select from perdure_log.events where position('seed' in header || content) > 0",
+      "select from perdure_log.appends where position('seed' in headers || content) > 0",
     ),
   ).toEqual([]);
 });

@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { SYSTEM_CLOCK } from "../../../src/runtime/core/clock.ts";
 import { Notifier } from "../../../src/runtime/core/notifier.ts";
-import { Feed } from "../../../src/runtime/log/feed.ts";
+import { StreamChecks } from "../../../src/runtime/worker/stream-checks.ts";
 import { times } from "../../support/async.ts";
 import { startProcess } from "./process.ts";
 import { chanceFrom, Link, SharedLog, sleep } from "./world.ts";
@@ -46,53 +46,46 @@ test("a queue that still offers a finished task costs the worker no read", async
   expect(read).not.toHaveBeenCalled();
 });
 
-test("runs that sync with the feed together share one read, and hear of what was stored before", async () => {
-  const link = steadyLink();
-  const feed = new Feed(link.store, SYSTEM_CLOCK);
-  await feed.start();
-  const heard = [];
-  feed.onBatch((events) => heard.push(...events.map(({ id }) => id)));
-  const head = vi.spyOn(link.store, "head");
-
-  link.shared.append("other", -1, [{ id: "takeover", header: Buffer.alloc(0) }]);
-  expect(await Promise.all(times(100, () => feed.sync()))).toEqual(times(100, () => true));
-  expect(heard).toEqual(["takeover"]);
-  expect(head).toHaveBeenCalledTimes(1);
-
-  head.mockRejectedValueOnce(new Error("The log is away."));
-  expect(await feed.sync()).toBe(false);
-});
-
-/** A feed whose next read of the head is made at once, and answered when the test says so. */
-async function feedWithHeldRead() {
-  const link = steadyLink();
-  const feed = new Feed(link.store, SYSTEM_CLOCK);
-  await feed.start();
+/** Checks on a log that answers for all streams at once. Its next read is made at once, and answered when the test says so. */
+function heldChecks() {
+  const revisions = { "perdure.task-a": 3, "perdure.task-b": 3 };
   const held = new Notifier(SYSTEM_CLOCK);
-  const head = vi.spyOn(link.store, "head").mockImplementationOnce(async () => {
-    const position = link.head();
+  const answer = (events) => events.map(({ stream, revision }) => revisions[stream] > revision);
+  const continuesPast = vi.fn(async (events) => answer(events));
+  continuesPast.mockImplementationOnce(async (events) => {
+    const answers = answer(events);
     await held.wait();
-    return position;
+    return answers;
   });
-  const synced = feed.sync();
-  await expect.poll(() => head.mock.calls.length).toBe(1);
-  return { link, feed, head, synced, answer: held.notify };
+  const checks = new StreamChecks({ continuesPast, clock: SYSTEM_CLOCK });
+  return {
+    revisions,
+    continuesPast,
+    answer: held.notify,
+    isLatest: (id) => checks.isLatest({ id, revision: 3, fork: null }),
+  };
 }
 
-test("a sync does not share a read of the head that began before it", async () => {
-  const { link, feed, head, answer } = await feedWithHeldRead();
-  const heard = vi.fn();
-  feed.onEvent("other", heard);
-  link.shared.append("other", -1, [{ id: "takeover", header: Buffer.alloc(0) }]);
-  const later = feed.sync();
+test("runs that check their streams together share one read, but not one that began before them", async () => {
+  const { revisions, continuesPast, answer, isLatest } = heldChecks();
+  const first = isLatest("a");
+  await expect.poll(() => continuesPast.mock.calls.length).toBe(1);
+  revisions["perdure.task-a"]++;
+  const later = times(100, (n) => isLatest(n % 2 ? "b" : "a"));
   answer();
-  expect([await later, head.mock.calls.length, heard.mock.calls.length]).toEqual([true, 2, 1]);
+  expect(await Promise.all([first, ...later])).toEqual([true, ...times(100, (n) => n % 2 === 1)]);
+  expect(continuesPast).toHaveBeenCalledTimes(2);
+
+  continuesPast.mockRejectedValueOnce(new Error("The log is away."));
+  expect(await isLatest("b")).toBe(false);
 });
 
-test("a sync that a freeze has interrupted does not vouch for what was read before it", async () => {
-  const { synced, answer } = await feedWithHeldRead();
+test("a check that a freeze has interrupted does not vouch for what was read before it", async () => {
+  const { continuesPast, answer, isLatest } = heldChecks();
+  const checked = isLatest("a");
+  await expect.poll(() => continuesPast.mock.calls.length).toBe(1);
   const clock = vi.spyOn(performance, "now").mockReturnValue(performance.now() + 60_000);
   onTestFinished(() => clock.mockRestore());
   answer();
-  expect(await synced).toBe(false);
+  expect(await checked).toBe(false);
 });

@@ -9,7 +9,6 @@ import { Attachments } from "../../../src/runtime/attachments/attachments.ts";
 import { SYSTEM_CLOCK } from "../../../src/runtime/core/clock.ts";
 import { withDeadline } from "../../../src/runtime/core/deadline.ts";
 import { delegationWorker } from "../../../src/runtime/delegation/handlers.ts";
-import { Feed } from "../../../src/runtime/log/feed.ts";
 import { Log } from "../../../src/runtime/log/log.ts";
 import { SpendGuard } from "../../../src/runtime/spend/guard.ts";
 import { spendWorker } from "../../../src/runtime/spend/worker.ts";
@@ -31,10 +30,11 @@ export async function startProcess({ id, link, skewMs, config, queue, onError })
   } = resolveConfig(config, "The simulation", {});
   const clock = { ...SYSTEM_CLOCK, now: () => Date.now() + skewMs };
   const log = new Log(DOMAIN, link.store, keyring, clock);
-  const [feed, versions, tasks] = [new Feed(link.store, clock), new AgentVersions(log, clock), new TaskRepository(log)];
+  const { bus } = link;
+  const [versions, tasks] = [new AgentVersions(log, clock), new TaskRepository(log, { bus })];
   const attachments = new Attachments({ log });
   const parts = {
-    ...{ id, log, keyring, feed, versions, tasks, limits, clock },
+    ...{ id, log, keyring, bus, versions, tasks, limits, clock },
     deployment: () => deployment,
     attachments,
     reader: new AgentReader(log, tasks, versions, attachments),
@@ -55,8 +55,6 @@ export async function startProcess({ id, link, skewMs, config, queue, onError })
     queue: { take: (request) => link.call(() => queue(request)) },
     boundTo: () => ({ tasks, features }),
   });
-  await feed.start();
-  link.hasStarted = true;
   worker.start();
   const commands = new AgentCommands(parts);
   return { ...parts, link, commands };

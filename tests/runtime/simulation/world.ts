@@ -1,6 +1,5 @@
 import { PerdureError } from "../../../src/domain/core/errors.ts";
-import { SYSTEM_CLOCK } from "../../../src/runtime/core/clock.ts";
-import { Notifier } from "../../../src/runtime/core/notifier.ts";
+import { Topics } from "../../../src/runtime/core/topics.ts";
 import { WrongRevisionError } from "../../../src/runtime/log/event-store.ts";
 
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -27,7 +26,7 @@ export function chanceFrom(seed) {
 export class SharedLog {
   all = [];
   streams = new Map();
-  bells = new Set();
+  hints = new Topics();
 
   constructor(onEvent) {
     this.onEvent = onEvent;
@@ -51,7 +50,6 @@ export class SharedLog {
         this.all.push(stored);
         this.onEvent(stored);
       }
-      for (const notifier of this.bells) notifier.notify();
     }
     const last = own[expected + events.length];
     if (last?.id !== events.at(-1).id) throw new WrongRevisionError(stream, expected);
@@ -63,8 +61,6 @@ export class SharedLog {
 export class Link {
   isDead = false;
   thawsAt = 0;
-  /** A process starts in no time and with no fault. */
-  hasStarted = false;
 
   constructor(shared, chance, faults) {
     Object.assign(this, { shared, chance, faults });
@@ -103,18 +99,12 @@ export class Link {
     append: (...args) => this.call(() => this.shared.append(...args)),
     read: (stream, from, limit) => this.call(() => this.shared.streams.get(stream)?.slice(from, from + limit) ?? []),
     readAll: (after, limit) => this.call(() => this.shared.all.slice(Number(after), Number(after) + limit)),
-    head: async () => (this.hasStarted ? this.call(this.head) : this.head()),
-    subscribe: this.subscribe.bind(this),
+    head: () => this.call(this.head),
   };
 
-  async *subscribe(after) {
-    const notifier = new Notifier(SYSTEM_CLOCK);
-    this.shared.bells.add(notifier);
-    for (let seen = Number(after); ; await notifier.wait()) {
-      await this.pass();
-      const events = this.shared.all.slice(seen);
-      seen += events.length;
-      if (events.length > 0) yield events;
-    }
-  }
+  /** A hint is late, and with faults it may be lost. */
+  bus = {
+    publish: (topic, payload) => void this.call(() => this.shared.hints.emit(topic, payload)).catch(() => {}),
+    on: (topic, listener) => this.shared.hints.on(topic, (payload) => void this.pass().then(() => listener(payload))),
+  };
 }

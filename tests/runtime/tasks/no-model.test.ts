@@ -13,7 +13,6 @@ import { stateBar } from "../../../src/domain/task/state-bar.ts";
 import { statusOf } from "../../../src/domain/task/status.ts";
 import { initialState } from "../../../src/domain/task/task.ts";
 import { ONE_APPROVER } from "../../../src/domain/task/tool-rules.ts";
-import { Feed } from "../../../src/runtime/log/feed.ts";
 import { Log } from "../../../src/runtime/log/log.ts";
 import { TaskCommands } from "../../../src/runtime/task/commands.ts";
 import { Dispatcher } from "../../../src/runtime/task/dispatcher.ts";
@@ -61,10 +60,11 @@ const refundTool = (run) => ({
 async function startProcess(cluster, id, refund) {
   const { store, clock, kill } = cluster.connect();
   const log = new Log(domain, store, cluster.keyring, clock);
-  const [tasks, feed] = [new TaskRepository(log), new Feed(store, clock)];
+  const { bus } = cluster;
+  const tasks = new TaskRepository(log, { bus });
   const deployment = { tools: new Map([["refund", refundTool(refund)]]) };
   const deps = {
-    ...{ id, log, tasks, feed, clock },
+    ...{ id, log, tasks, bus, clock },
     reader: new TaskReader(log, tasks),
     dispatcher: new Dispatcher(tasks, clock),
     deployment: () => deployment,
@@ -73,7 +73,6 @@ async function startProcess(cluster, id, refund) {
     tracer: { run: (_task, work) => work(), toolCall: (_task, _call, work) => work() },
     logger: { warn() {}, error: ({ err }) => console.error(err) },
   };
-  await feed.start();
   const bound = { tasks: deps.tasks, features: [toolCallsFeature(deps), workflow.worker] };
   cluster.startWorker({ ...deps, concurrency: 1, boundTo: () => bound });
   return { ...deps, commands: new TaskCommands(deps), kill };

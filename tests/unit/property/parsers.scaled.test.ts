@@ -14,6 +14,7 @@ import { expandVariables, readScalars } from "../../../src/infra/config-file/var
 import { readResponse } from "../../../src/infra/providers/response.ts";
 import { unwrap, wrap } from "../../../src/runtime/log/codec.ts";
 import { fuzz, textOf } from "../../support/fuzz.ts";
+import { MemoryKeyring } from "../../support/in-memory.ts";
 import { asks, chunk, completion } from "../../support/scripted-model.ts";
 
 /** A valid value with one part of it replaced by any JSON. */
@@ -166,7 +167,14 @@ test("a change to any byte of a stored event is noticed", () => {
     causationId: null,
     correlationId: null,
   };
-  const { bytes } = wrap("perdure.task-a", null, fields, { kind: "json", payload: Buffer.from('"text"') }, null);
+  const { bytes } = wrap(
+    new MemoryKeyring().deployment,
+    "perdure.task-a",
+    null,
+    fields,
+    { kind: "json", payload: Buffer.from('"text"') },
+    null,
+  );
   return fuzz([fc.constantFrom("header", "content"), fc.nat(), fc.integer({ min: 1, max: 255 })], (part, at, bits) => {
     const stored = { ...bytes, stream: "perdure.task-a", revision: 0, [part]: Buffer.from(bytes[part]) };
     stored[part][at % stored[part].length] ^= bits;
