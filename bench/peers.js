@@ -1,13 +1,13 @@
 // Perdure, DBOS, LangGraph and bare INSERTs, interleaved on one Postgres server. docs/performance.md has the method.
 import { fork } from "node:child_process";
 import { once } from "node:events";
-import { cpus } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { percentile, rounded, timed } from "./support/figures.js";
 import { startPerdure } from "./support/perdure.js";
 import { startPostgres } from "./support/postgres.js";
+import { busyMs } from "./support/process.js";
 
 const { values: options } = parseArgs({
   options: {
@@ -34,9 +34,6 @@ async function startPeer(name, url) {
     stop: () => child.kill() && failed.catch(() => {}),
   };
 }
-
-/** This is the CPU time of the whole machine, so Postgres and the client count too. */
-const busyMs = () => cpus().reduce((sum, { times }) => sum + times.user + times.nice + times.sys + times.irq, 0);
 
 const postgres = await startPostgres();
 const systems = {};

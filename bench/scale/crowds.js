@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { percentile, rounded, timed } from "../support/figures.js";
+import { percentile, rounded } from "../support/figures.js";
 import { startPerdure } from "../support/perdure.js";
 import { sql } from "../support/postgres.js";
-import { cpuSeconds, memoryMb } from "../support/process.js";
 
 const SUBSCRIBERS = 1000;
 const APPENDS = 50;
@@ -57,34 +56,6 @@ export async function subscribers(env) {
       await Promise.all(clients.map((client) => client.dispose()));
     }
     return rows;
-  } finally {
-    await server.stop();
-  }
-}
-
-export async function crowd(env) {
-  const [tasks, steps] = [2000, 20];
-  const server = await startPerdure(
-    { latencyMs: 1000, worker: { concurrency: tasks }, limits: { requestsPerSecond: 100_000 } },
-    { env },
-  );
-  try {
-    const cpuBefore = cpuSeconds(server.child.pid);
-    let left = tasks;
-    const ms = await timed(async () => {
-      await Promise.all(
-        Array.from({ length: 50 }, async () => {
-          while (left-- > 0) await server.start(steps);
-        }),
-      );
-      while ((await server.count("COMPLETED")) < tasks) await sleep(500);
-    });
-    return {
-      "steps a second": Math.round((tasks * steps * 1000) / ms),
-      "of the ideal, %": Math.round((100 * (steps + 1) * 1000) / ms),
-      "the server's CPU, % of a core": Math.round((100_000 * (cpuSeconds(server.child.pid) - cpuBefore)) / ms),
-      "peak memory, MB": memoryMb(server.child.pid, "VmHWM"),
-    };
   } finally {
     await server.stop();
   }

@@ -71,19 +71,15 @@ export async function storage(env) {
     ]) {
       const before = new Map((await sizes()).map(({ name, bytes }) => [name, bytes]));
       await server.run(tasks, steps);
-      await server.caughtUp();
       const grown = (await sizes()).map(({ name, bytes }) => [
         name,
         (bytes - before.get(name)) / (tasks * steps * 1000),
       ]);
-      const { events, seconds } = await server.query("mutation { rebuild { events seconds } }");
       rows[`${tasks} x ${steps}`] = {
         "KB a step": rounded(grown.reduce((sum, [, kb]) => sum + kb, 0)),
         ...Object.fromEntries(
           grown.filter(([, kb]) => kb > 0.15).map(([name, kb]) => [name.replace("perdure_", ""), rounded(kb)]),
         ),
-        "rebuilt events": events,
-        "a second": Math.round(events / seconds),
       };
     }
     return rows;

@@ -18,3 +18,15 @@ export function randomFrom(seed) {
     return state / 2_147_483_647;
   };
 }
+
+/** For runs that each give the same named figures. */
+export const medians = (runs) =>
+  Object.fromEntries(
+    Object.keys(runs[0]).map((name) => [
+      name,
+      percentile(
+        runs.map((run) => run[name]),
+        0.5,
+      ),
+    ]),
+  );

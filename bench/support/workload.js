@@ -22,10 +22,12 @@ export function modelReply(isDone) {
 export const toolResult = () => randomText(1024);
 
 /** For Perdure. A goal is "<steps> <name>", and a message "More <steps>". The model counts each task's steps itself, since a summary hides them. */
-export function perdureConfig({ model = {}, latencyMs = 0, ...rest } = {}) {
+export function perdureConfig({ model = {}, latencyMs = 0, hasWorkflows = true, ...rest } = {}) {
   const left = new Map();
   async function complete({ messages, tools }) {
-    if (latencyMs > 0) await new Promise((done) => setTimeout(done, latencyMs));
+    // A task that only warms a process up need not take its time.
+    if (latencyMs > 0 && !/^\d+ warm/.test(messages[1].content))
+      await new Promise((done) => setTimeout(done, latencyMs));
     if (!tools) return { choices: [{ message: { content: "Work has been done." } }] };
     const [goal, steps] = /^(\d+) \S+/.exec(messages[1].content);
     const [, more] = /^More (\d+)/.exec(messages.at(-1).content) ?? [];
@@ -42,7 +44,7 @@ export function perdureConfig({ model = {}, latencyMs = 0, ...rest } = {}) {
     models: { default: { complete, ...model } },
     tools: { work: { description: "Does some work.", input, effect: "idempotent", run: toolResult } },
     agents: { bench: { instructions: "Work.", tools: ["work"], budget: { steps: 20_000 } } },
-    workflows: { plain: { run: plainSteps }, long: { run: longWorkflow } },
+    ...(hasWorkflows && { workflows: { plain: { run: plainSteps }, long: { run: longWorkflow } } }),
     ...rest,
   };
 }

@@ -84,5 +84,6 @@ export default {
     },
   },
   auth: { tokens: [{ token: "admin", actor: "admin", roles: ["admin"] }] },
+  projector: { partitions: Number(env.SHOP_PARTITIONS ?? 1) },
   worker: JSON.parse(env.SHOP_WORKER ?? "{}"),
 };

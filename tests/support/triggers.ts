@@ -3,6 +3,7 @@ import { Webhook } from "standardwebhooks";
 import { expect, vi } from "vitest";
 import { backgroundJobs } from "../../src/app/core/roles.ts";
 import { parseDuration } from "../../src/domain/core/time.ts";
+import { subjectsProjection } from "../../src/projections/audit/projection.ts";
 import { deliveriesProjection } from "../../src/projections/triggers/projection.ts";
 import { SYSTEM_CLOCK } from "../../src/runtime/core/clock.ts";
 import { launch } from "./app.ts";
@@ -71,7 +72,9 @@ export async function simulated(parts, start) {
   let jobs = newScheduler();
   const at = async (time) => {
     clock.now = typeof time === "string" ? Date.parse(time) : time;
-    await api.app.core.readModels.reachHead(deliveriesProjection);
+    await Promise.all(
+      [deliveriesProjection, subjectsProjection].map((each) => api.app.core.readModels.reachHead(each)),
+    );
     await Promise.all(jobs.map((job) => job.run(new AbortController().signal)));
   };
   await at(start);

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { NO_STREAM, START, WrongRevisionError } from "../../../src/runtime/log/event-store.ts";
 import { isFullPage, PAGE_BYTES } from "../../../src/runtime/log/pages.ts";
+import { isInPartition, partitionsOf } from "../../../src/runtime/log/selection.ts";
 import { times } from "../../support/async.ts";
 import { collect, openLog, rawEvent } from "../../support/storage.ts";
 
@@ -33,7 +34,10 @@ export function eventStoreContract(emptyStores, connect = openLog) {
   test("every byte comes back as it went in", async () => {
     const { store } = await open();
     const contents = [Buffer.from(times(256, (byte) => byte)), Buffer.from('{ "a" : 1.0 }'), Buffer.alloc(0), null];
-    const events = contents.map((content) => rawEvent("\0 \ud83d 中", content));
+    const events = contents.map((content) => ({
+      ...rawEvent("\0 \ud83d 中", content),
+      mac: content ? "0a".repeat(16) : undefined,
+    }));
     const position = await store.append(A, NO_STREAM, events);
     const read = await store.read(A, 0, 10);
     expect(read).toEqual(
@@ -82,6 +86,26 @@ export function eventStoreContract(emptyStores, connect = openLog) {
     }
     expect(ids(pages.flat())).toEqual(ids(events));
     expect(Math.max(...pages.map((page) => page.length))).toBeLessThanOrEqual(LARGE_PER_PAGE);
+  });
+
+  test("a selection loses no event that it names, and its reader gets to the end of the log", async () => {
+    const { store } = await open();
+    const rare = () => ({ ...rawEvent(), type: "Rare" });
+    for (const n of times(6, (n) => n))
+      await store.append(`${A}${n}`, NO_STREAM, [rawEvent(), ...(n % 3 ? [] : [rare()])]);
+    const all = await store.readAll(START, 100);
+    for (const partition of [undefined, ...partitionsOf(3)]) {
+      const selection = { types: ["Rare"], partition };
+      const isNamed = ({ type, stream }) =>
+        type === "Rare" || (partition && stream && isInPartition(stream, partition));
+      const pages = [await store.readAll(START, 2, selection)];
+      while (isFullPage(pages.at(-1), 2)) pages.push(await store.readAll(pages.at(-1).at(-1).position, 2, selection));
+      const [heard, leaving] = [[], new AbortController()];
+      for await (const page of store.subscribe(START, leaving.signal, selection))
+        if (heard.push(...page) && page.at(-1).position === all.at(-1).position) leaving.abort();
+      for (const events of [pages.flat(), heard])
+        expect([events.filter(isNamed), events.at(-1).position]).toEqual([all.filter(isNamed), all.at(-1).position]);
+    }
   });
 
   test("an append at the wrong revision stores nothing", async () => {

@@ -42,7 +42,10 @@ test.runIf(LOG_IS_IN_CLEAR)(
     const { api, proxy } = await behindProxy(run);
     const lost = new Set();
     proxy.onRequest = (bytes, link) => {
-      const eventId = /"format":1,"id":"([\w-]+)"/.exec(bytes.toString("latin1"))?.[1];
+      // EventStoreDB gets headers as they are. Postgres gets an id and a hash, then the stream and the types.
+      const eventId = /"format":1,"id":"[\w-]+"|.{48}perdure\.[a-z]+-[\da-f-]+[A-Z][a-z]/s.exec(
+        bytes.toString("latin1"),
+      )?.[0];
       if (!eventId || link.onAnswer || lost.has(eventId)) return;
       lost.add(eventId);
       loseAnswer(link);

@@ -1,6 +1,8 @@
 import { backgroundJobs } from "../../../src/app/core/roles.ts";
 import { dueActions } from "../../../src/domain/task/policy.ts";
+import { subjectsProjection } from "../../../src/projections/audit/projection.ts";
 import { queueProjection } from "../../../src/projections/queue/projection.ts";
+import { deliveriesProjection } from "../../../src/projections/triggers/projection.ts";
 import { SYSTEM_CLOCK } from "../../../src/runtime/core/clock.ts";
 import { launch } from "../../support/app.ts";
 import { scratchStores } from "../../support/scratch.ts";
@@ -24,6 +26,8 @@ export class Product {
   earlierLogs = [];
   /** The tenant that `api` acts in, if any. `whole` spans all. */
   tenant = undefined;
+  /** Each restart splits the read models another way. */
+  partitions = 1;
 
   constructor(world, config) {
     this.world = world;
@@ -33,7 +37,7 @@ export class Product {
   async start() {
     this.stores ??= await scratchStores();
     const options = { roles: ["api", "worker", "projector"], clock: { ...SYSTEM_CLOCK, now: () => this.now } };
-    this.whole = await launch(this.config(), this.stores, options);
+    this.whole = await launch({ ...this.config(), projector: { partitions: this.partitions } }, this.stores, options);
     const own = this.tenant && { "Perdure-Tenant": this.tenant };
     const as = (token, headers) => this.whole.as(token, { ...(token !== "neighbour" && own), ...headers });
     this.api = { ...this.whole, ...as("admin"), as };
@@ -44,6 +48,7 @@ export class Product {
   async restart() {
     await this.api.app.stop();
     this.earlierLogs.push(...this.api.logged);
+    this.partitions = (this.partitions % 3) + 1;
     await this.start();
   }
 
@@ -65,6 +70,10 @@ export class Product {
       await readModels.reachHead(queueProjection, STALL_MS);
       const busy = await this.busyTasks();
       if (busy.length === 0) {
+        // Jobs look for their work in these two groups without waiting for them.
+        await Promise.all(
+          [deliveriesProjection, subjectsProjection].map((each) => readModels.reachHead(each, STALL_MS)),
+        );
         await Promise.all(this.jobs.map((job) => job.run(signal)));
         if ((await log.head()) === head) return;
         continue;

@@ -54,6 +54,14 @@ const startOf = (id: string, stream: string, revision: number, type: string) =>
 /** The lines that need not be stored for an append's first event. */
 const usualLines = (stream: string) => ["1", "", "", `"${taskIdOf(stream)}"`, "", "null", "}"];
 
+/** Writes digits that must fill that many bytes, and gives where they end. */
+export function writeHex(into: Buffer, at: number, digits: string, bytes: number): number {
+  if (into.write(digits, at, bytes, "hex") !== bytes) throw new Error("An event has a malformed id, hash or MAC.");
+  return at + bytes;
+}
+
+export const idAndHashOf = ({ id, hash }: EventBytes): string => id.replaceAll("-", "") + hash;
+
 /** Writes the column `headers` into `into`, from that offset, and gives where it ends. */
 export function packHeaders(
   stream: string,
@@ -63,19 +71,16 @@ export function packHeaders(
   offset: number,
 ) {
   let at = offset;
-  const writeHex = (digits: string, bytes: number) => {
-    if (into.write(digits, at, bytes, "hex") !== bytes)
-      throw new Error(`An event of ${stream} has a malformed id, hash or MAC.`);
-    at += bytes;
-  };
   let before = usualLines(stream);
-  for (const [index, { id, type, hash, mac, header, content }] of events.entries()) {
+  for (const [index, event] of events.entries()) {
+    const { id, type, mac, header, content } = event;
+    if (type.includes(",")) throw new Error("An event's type has a comma.");
     const previous = events[index - 1];
     const flagsAt = at++;
     let flags = PACKED | (content ? CONTENT : 0) | (mac ? MAC : 0);
     if (content) at = into.writeUInt32BE(content.length, at);
-    if (index < events.length - 1) writeHex(id.replaceAll("-", "") + hash, 48);
-    if (mac) writeHex(mac, 16);
+    if (index < events.length - 1) at = writeHex(into, at, idAndHashOf(event), 48);
+    if (mac) at = writeHex(into, at, mac, 16);
     let text = header.toString("latin1");
     const start = startOf(id, stream, first + index, type);
     AFTER_START.lastIndex = start.length;
@@ -97,9 +102,9 @@ export function packHeaders(
       if (cause) flags |= cause === previous?.id ? CAUSED_BY_LAST : CAUSE;
       if (digest) flags |= DIGEST;
       if (link && link !== previous?.hash) flags |= LINK;
-      if (cause && flags & CAUSE) writeHex(cause.replaceAll("-", ""), 16);
-      if (digest) writeHex(digest, 32);
-      if (link && flags & LINK) writeHex(link, 32);
+      if (cause && flags & CAUSE) at = writeHex(into, at, cause.replaceAll("-", ""), 16);
+      if (digest) at = writeHex(into, at, digest, 32);
+      if (link && flags & LINK) at = writeHex(into, at, link, 32);
       const lines = [version, time, actor, correlation, data, key, end];
       text = lines.map((line, number) => (line === before[number] ? "" : line)).join("\n");
       before = lines;

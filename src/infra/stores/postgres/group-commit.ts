@@ -2,7 +2,7 @@ import { hasCode } from "../../../domain/core/errors.ts";
 import type { EventBytes } from "../../../domain/log/envelope.ts";
 import type { Sql } from "../../../runtime/core/sql.ts";
 import { errorCode } from "../../core/setup-error.ts";
-import { PARTS_MAX_BYTES, packHeaders } from "./append-row.ts";
+import { idAndHashOf, PARTS_MAX_BYTES, packHeaders, writeHex } from "./append-row.ts";
 
 interface Append {
   stream: string;
@@ -77,9 +77,8 @@ export class GroupCommit {
     const layout: number[] = [];
     let size = 0;
     for (const { stream, expectedRevision, events } of batch) {
-      const last = events.at(-1);
       const start = size;
-      size += bytes.write(`${last?.id.replaceAll("-", "")}${last?.hash}`, size, "hex");
+      for (const last of events.slice(-1)) size = writeHex(bytes, size, idAndHashOf(last), 48);
       size += bytes.write(stream, size, "latin1");
       const typesSize = bytes.write(events.map(({ type }) => type).join(), size);
       const headersAt = size + typesSize;
