@@ -1,4 +1,4 @@
-import { equalJson, sameJson } from "../core/json.ts";
+import { equalJson } from "../core/json.ts";
 import { type EventAt, endingOf, rawArgumentsOf, writtenCall } from "../task/call-payloads.ts";
 import type { Call } from "../task/calls.ts";
 import type { Task } from "../task/task.ts";
@@ -17,5 +17,5 @@ export function countRepeats(task: Task, eventAt: EventAt): number {
 function isRepeat(call: Call, earlier: Call | undefined, eventAt: EventAt): boolean {
   if (!earlier || writtenCall(call, eventAt)?.name !== writtenCall(earlier, eventAt)?.name) return false;
   const [ending, before] = [endingOf(call, eventAt), endingOf(earlier, eventAt)];
-  return sameJson(rawArgumentsOf(call, eventAt), rawArgumentsOf(earlier, eventAt)) && equalJson(ending, before);
+  return equalJson(ending, before) && equalJson(rawArgumentsOf(call, eventAt), rawArgumentsOf(earlier, eventAt));
 }

@@ -34,6 +34,11 @@ export function wholeStateBar(task: Task, now: Instant): string {
   return barWithin(task, now, Infinity);
 }
 
+/** A whole bar that is well within the limit of one list has no list to shorten. */
+export function mayBeShortened(whole: string, listMaxBytes: number): boolean {
+  return Buffer.byteLength(whole) > Math.min(listMaxBytes, LIST_MAX_BYTES) / 2;
+}
+
 function barWithin(task: Task, now: Instant, listMaxBytes: number): string {
   const shown: string[] = [];
   for (const line of linesWith(task.features)) {

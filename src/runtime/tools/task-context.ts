@@ -1,3 +1,4 @@
+import { copyOf } from "../../domain/core/json.ts";
 import { tenantOf } from "../../domain/log/tenant.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
 import type { Task } from "../../domain/task/task.ts";
@@ -13,6 +14,6 @@ export async function contextOf(log: Log, task: Task, first: TaskEvent | undefin
     taskId: task.id,
     subject: subject?.name ?? null,
     ...(tenant !== null && { tenant }),
-    context: structuredClone(context ?? null),
+    context: copyOf(context ?? null),
   };
 }

@@ -1,5 +1,7 @@
 import { messageOf } from "../../domain/core/errors.ts";
 import {
+  copyOf,
+  equalJson,
   inexactNumberProblem,
   isJsonObject,
   type Json,
@@ -73,8 +75,8 @@ async function applyRules(
 ) {
   const asLogged = (input: unknown) =>
     log.redacted({ type: "ToolCallAssessed", content: { input: inputAsJson(input) } }).content.input;
-  const isLogged = (input: unknown) => sameJson(inputAsJson(input), logged) || sameJson(asLogged(input), logged);
-  let checked = await tool.validate(structuredClone(args));
+  const isLogged = (input: unknown) => equalJson(inputAsJson(input), logged) || sameJson(asLogged(input), logged);
+  let checked = await tool.validate(copyOf(args));
   if ("input" in checked && logged !== args && !isLogged(checked.input)) {
     const asBefore = await tool.validate(structuredClone(withDefaultsFrom(args, logged)));
     if ("input" in asBefore && isLogged(asBefore.input)) checked = asBefore;

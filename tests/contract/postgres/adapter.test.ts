@@ -31,11 +31,11 @@ async function openAppend({ DATABASE_URL }, stream) {
   return client;
 }
 
-test("appends that arrive during a commit share the next one", async () => {
+test("appends that arrive during a commit share the next two", async () => {
   const { store, stores } = await open();
   await Promise.all(times(50, (n) => store.append(`perdure.task-${n}`, NO_STREAM, [rawEvent()])));
   expect(await sql(stores.DATABASE_URL, "select count(distinct xmin::text)::int from perdure_log.appends")).toEqual([
-    { count: 2 },
+    { count: 3 },
   ]);
 });
 

@@ -1,4 +1,5 @@
-import { sameJson } from "../../core/json.ts";
+import type { Json } from "../../core/json.ts";
+import { equalJson } from "../../core/json.ts";
 import { callsLeft } from "../../task/budget.ts";
 import type { Task } from "../../task/task.ts";
 import { FIRST_REPLY_INDEX, requestMaxBytes } from "../context.ts";
@@ -79,7 +80,7 @@ function withFiles(rendering: RenderInput, readers: Readers, share: number): Pla
   const request = "tooLarge" in roomy ? first : roomy;
   if (request.summarizesUpTo !== undefined) return request;
   const files = fitFiles(request.prompt, view, maxBytes - textBytesOf(request.prompt), model);
-  if (sameJson(files, request.prompt.files)) return request;
+  if (equalJson(files as Json, request.prompt.files as Json)) return request;
   const splice = { ...request.splice, files };
   return { splice, prompt: expandFor(rendering, splice) };
 }

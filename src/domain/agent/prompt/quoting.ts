@@ -1,4 +1,5 @@
 import type { Json } from "../../core/json.ts";
+import { memoize } from "../../core/memoize.ts";
 import { cutToBytes, loggedText } from "../../core/text.ts";
 import type { AgentDefinition } from "../definition.ts";
 import type { TextPart } from "../request/message.ts";
@@ -24,10 +25,12 @@ export const textTemplate = (text: Template, kind?: TextPart["kind"]): Template 
   ...(kind && { kind }),
 });
 
-export type Quoting = ReturnType<typeof quotingFor>;
+export type Quoting = ReturnType<typeof quotingWith>;
 
 /** The prefix belongs to the agent's version, since its system message tells the model which tags to trust. */
-export function quotingFor({ tagPrefix = "" }: AgentDefinition) {
+export const quotingFor = memoize(({ tagPrefix = "" }: AgentDefinition): Quoting => quotingWith(tagPrefix));
+
+function quotingWith(tagPrefix: string) {
   const { around, escapeTags, block } = tagsWith(tagPrefix);
 
   function tagged(tag: Tag, ...pieces: Template[]): Template {

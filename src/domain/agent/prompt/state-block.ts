@@ -1,5 +1,5 @@
 import type { Instant } from "../../core/time.ts";
-import { stateBar, wholeStateBar } from "../../task/state-bar.ts";
+import { mayBeShortened, stateBar, wholeStateBar } from "../../task/state-bar.ts";
 import { isStatePart } from "../request/message.ts";
 import type { RenderInput } from "./input.ts";
 import { quotingFor } from "./quoting.ts";
@@ -28,9 +28,10 @@ export function stateBlock(rendering: RenderInput, listMaxBytes: number, readers
   const { around, escapeTags } = quotingFor(agent);
   const earlier = earlierBlocks(rendering);
   const unanswered = task.model.step === null ? earlier.shift() : undefined;
-  const bar = stateBar(task, now, listMaxBytes);
+  const whole = wholeStateBar(task, now);
+  const bar = mayBeShortened(whole, listMaxBytes) ? stateBar(task, now, listMaxBytes) : whole;
   const fields = fieldsOf(escapeTags(bar)).map((field) => shortened(field, earlier));
-  if (bar !== wholeStateBar(task, now))
+  if (bar !== whole)
     fields.push(`Left out: a part of the lists above.${howToRead(readers, "read_history", 'the part "state"')}`);
   const block = around("state").join(fields.join("\n"));
   const isRetry = unanswered !== undefined && task.conversation.unseen.length === 0;

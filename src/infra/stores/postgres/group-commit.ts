@@ -17,6 +17,7 @@ interface Waiting extends Append {
 }
 
 const BATCH_MAX_BYTES = 4 * 1024 * 1024;
+const UNSPLIT_APPENDS = 8;
 const LOCK_TIMED_OUT = "55P03";
 
 /** A client that froze in mid-message can hold the log's lock past every timeout. */
@@ -42,14 +43,17 @@ export class GroupCommit {
 
   private async drain(): Promise<void> {
     this.busy = true;
-    while (this.waiting.length > 0) {
+    for (let last = 0; this.waiting.length > 0; ) {
+      // The writers of one batch work while the next commits, so two batches of a size keep both sides busy.
+      const most = Math.max(UNSPLIT_APPENDS, (last + this.waiting.length) / 2);
       let bytes = 0;
       const streams = new Set<string>();
-      const overflow = this.waiting.findIndex((append) => {
+      const overflow = this.waiting.findIndex((append, index) => {
         bytes += append.bytes;
-        return bytes > BATCH_MAX_BYTES || streams.size === streams.add(append.stream).size;
+        return index >= most || bytes > BATCH_MAX_BYTES || streams.size === streams.add(append.stream).size;
       });
-      await this.commit(this.waiting.splice(0, overflow < 0 ? this.waiting.length : Math.max(overflow, 1)));
+      last = overflow < 0 ? this.waiting.length : Math.max(overflow, 1);
+      await this.commit(this.waiting.splice(0, last));
     }
     this.busy = false;
   }
