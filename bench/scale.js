@@ -2,6 +2,7 @@
 import { parseArgs } from "node:util";
 import { subscribers } from "./scale/crowds.js";
 import { longTask, storage } from "./scale/history.js";
+import { idleSubscribers } from "./scale/idle.js";
 import { limits } from "./scale/limits.js";
 import { processes } from "./scale/processes.js";
 import { crowd, rebuild } from "./scale/releases.js";
@@ -16,6 +17,7 @@ const PARTS = {
   storage,
   rebuild,
   subscribers,
+  idleSubscribers,
   crowd,
   processes,
   limits,

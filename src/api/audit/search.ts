@@ -14,10 +14,9 @@ import {
 } from "type-graphql";
 import { DECISION_EVENTS } from "../../domain/audit/events.ts";
 import type { Dimension } from "../../domain/log/dimensions.ts";
-import { textQuery } from "../../domain/search/words.ts";
-import { type EventCriteria, followEvents, groupEvents, listEvents } from "../../projections/events/queries.ts";
+import type { EventFollower } from "../../projections/events/follow.ts";
+import { type EventCriteria, groupEvents, listEvents } from "../../projections/events/queries.ts";
 import { groupToolCalls } from "../../projections/tool-calls/queries.ts";
-import { pause } from "../../runtime/core/notifier.ts";
 import type { StoredEvent } from "../../runtime/log/event-store.ts";
 import { ListArgs, LOG_POSITION, logConnection, positionOf } from "../core/connection.ts";
 import type { Context } from "../core/context.ts";
@@ -26,8 +25,13 @@ import { Needs } from "../core/permissions.ts";
 import { subscription } from "../core/subscription.ts";
 import { wholeList } from "../core/whole-list.ts";
 import { EventConnection, EventType } from "../events/types.ts";
-import { UNKNOWN_SUBJECT } from "../tasks/criteria.ts";
 import { callCriteria, EventFilter, eventCriteria, ToolCallFilter } from "../tasks/filters.ts";
+
+declare module "../core/services.ts" {
+  interface Services {
+    eventFollower: EventFollower;
+  }
+}
 
 const DimensionEnum = enumType<Dimension>("Dimension", "A property by which events or tool calls are grouped.", {
   AGENT: "The agent.",
@@ -65,22 +69,11 @@ async function matchingEvents({
   args,
   context,
 }: SubscribeResolverData<unknown, { filter: Filter; after?: string | null }, Context>) {
-  const { log, readModels } = context.services;
+  const { log, eventFollower } = context.services;
   const after = args.after ? positionOf(context, args.after, LOG_POSITION) : await log.head();
-  const criteria = await eventCriteria(args.filter, context);
-  // An invalid search text should fail the subscription now, and not at the next event.
-  if (criteria.text !== undefined) textQuery(criteria.text);
-  return subscription(context, async function* (signal) {
-    // A subject has no reference until its first event is stored, so this polls until it has one.
-    while (criteria.subjectRef === UNKNOWN_SUBJECT && !signal.aborted) {
-      await pause(context.services.clock, 500, signal);
-      criteria.subjectRef = (await eventCriteria(args.filter, context)).subjectRef;
-    }
-    for await (const ref of followEvents(readModels, criteria, after, signal)) {
-      const stored = await log.unlessDamaged(() => log.storedAt(ref));
-      if (stored) yield stored;
-    }
-  });
+  const { subjectRef: _, ...criteria } = await eventCriteria(args.filter, context);
+  const subject = args.filter?.subject ?? undefined;
+  return subscription(context, eventFollower.prepare({ ...criteria, subject }, after));
 }
 
 @Resolver()

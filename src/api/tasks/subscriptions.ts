@@ -1,17 +1,24 @@
 import { Arg, ID, Int, Resolver, Root, type SubscribeResolverData, Subscription } from "type-graphql";
 import { badInput } from "../../domain/core/errors.ts";
-import { matches, summarize, type TaskSummary } from "../../domain/summary/task-summary.ts";
+import { summarize, type TaskSummary } from "../../domain/summary/task-summary.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { Delta } from "../../runtime/agent/deltas.ts";
 import type { StoredEvent } from "../../runtime/log/event-store.ts";
+import type { TaskUpdates } from "../../runtime/summary/task-updates.ts";
 import type { Context } from "../core/context.ts";
 import { NullableArg } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
 import { subscription } from "../core/subscription.ts";
 import { EventType } from "../events/types.ts";
-import { criteriaFor, UNKNOWN_SUBJECT } from "./criteria.ts";
+import { criteriaFor } from "./criteria.ts";
 import { TaskFilter } from "./inputs.ts";
 import { TaskType, TokenDeltaType } from "./types.ts";
+
+declare module "../core/services.ts" {
+  interface Services {
+    taskUpdates: TaskUpdates;
+  }
+}
 
 type Request<Args> = SubscribeResolverData<unknown, Args, Context>;
 type OfTask = { taskId: string; afterRevision?: number | null };
@@ -25,18 +32,11 @@ function ofTask<T>(source: (context: Context, args: OfTask, signal: AbortSignal)
 }
 
 async function matchingTasks({ args, context }: Request<{ filter?: TaskFilter | null }>) {
-  const { log, follower } = context.services;
+  const { log, taskUpdates } = context.services;
   const head = await log.head();
-  let criteria = await criteriaFor(context, args.filter);
-  return subscription(context, async function* (signal) {
-    for await (const task of follower.tasksAfter(head, signal)) {
-      // A subject has no reference until its first task, which may be this one.
-      if (criteria.subjectRef === UNKNOWN_SUBJECT && task.subjectRef !== null)
-        criteria = await criteriaFor(context, args.filter);
-      const summary = summarize(task);
-      if (matches(summary, criteria)) yield summary;
-    }
-  });
+  const { subjectRef: _, ...criteria } = await criteriaFor(context, args.filter);
+  const subject = args.filter?.subject ?? undefined;
+  return subscription(context, (signal) => taskUpdates.follow({ ...criteria, subject }, head, signal));
 }
 
 /** The methods' unused parameters declare the GraphQL arguments, which each `subscribe` function reads. */

@@ -13,10 +13,12 @@ import { StageRunFields, TaskStageFields } from "../../api/tasks/stages.ts";
 import { TaskSubscriptions } from "../../api/tasks/subscriptions.ts";
 import { WorkingStateFields } from "../../api/tasks/working-state.ts";
 import { runUserCode } from "../../infra/core/user-code.ts";
+import { EventFanOut, EventFollower } from "../../projections/events/follow.ts";
 import { eventsProjection } from "../../projections/events/projection.ts";
 import { queueProjection } from "../../projections/queue/projection.ts";
 import { tasksProjection } from "../../projections/tasks/projection.ts";
 import { toolCallsProjection } from "../../projections/tool-calls/projection.ts";
+import { TaskUpdates, taskFanOut } from "../../runtime/summary/task-updates.ts";
 import { TaskFollower } from "../../runtime/task/follower.ts";
 import { ToolExecutor } from "../../runtime/tools/executor.ts";
 import { toolCallsFeature } from "../../runtime/tools/tool-call.ts";
@@ -45,13 +47,22 @@ export const tasksApp: AppFeature = {
     AdminResolver,
     DamageResolver,
   ],
-  bind: (scoped, { feed }) => ({
-    services: { follower: new TaskFollower(scoped.log, feed, scoped.tasks) },
-    worker: (tracer) =>
-      toolCallsFeature({
-        ...scoped,
-        tracer,
-        executor: new ToolExecutor(scoped.clock, scoped.limits.toolResultBytes, runUserCode),
+  start({ feed, tasks, readModels, logger }) {
+    const fanOuts = { tasks: taskFanOut(tasks, feed, logger), events: new EventFanOut(readModels, feed, logger) };
+    return {
+      bind: (scoped) => ({
+        services: {
+          follower: new TaskFollower(scoped.log, feed, scoped.tasks),
+          taskUpdates: new TaskUpdates(scoped.tasks, feed, fanOuts.tasks),
+          eventFollower: new EventFollower(scoped.readModels, fanOuts.events),
+        },
+        worker: (tracer) =>
+          toolCallsFeature({
+            ...scoped,
+            tracer,
+            executor: new ToolExecutor(scoped.clock, scoped.limits.toolResultBytes, runUserCode),
+          }),
       }),
-  }),
+    };
+  },
 };

@@ -1,24 +1,46 @@
 import { badInput } from "../../domain/core/errors.ts";
-import { isJsonObject, type Json, parseJson } from "../../domain/core/json.ts";
+import { isJsonObject, type Json, type JsonObject, parseJson } from "../../domain/core/json.ts";
 import { storedForms } from "../../domain/redaction/audit-values.ts";
 import type { Condition } from "../engine/listing.ts";
-import { cleanJson } from "../engine/projection.ts";
+import { cleanJson, cleanText } from "../engine/projection.ts";
 
 const FIELDS_MAX = 100;
+const ANY_FIELDS = "";
 
 /** For rows whose `audit_fields` contain these. */
 export function auditFieldConditions(wanted: Json | undefined): Condition[] {
   if (wanted === undefined) return [];
+  const fields = wantedForms(wanted);
+  if (fields.length === 0) return [["audit_fields @> ?", "{}"]];
+  return fields.map(([name, forms]) => [
+    "audit_fields @> any(?::jsonb[])",
+    forms.map((each) => cleanJson({ [name]: each })),
+  ]);
+}
+
+/** For a test in memory. Fields that meet the conditions have a token of each of these lists, and so may others. */
+export function wantedTokens(wanted: Json | undefined): string[][] {
+  if (wanted === undefined) return [];
+  const fields = wantedForms(wanted);
+  if (fields.length === 0) return [[ANY_FIELDS]];
+  return fields.map(([name, forms]) => forms.map((each) => tokenOf(name, each)));
+}
+
+export function auditFieldTokens(fields: JsonObject): string[] {
+  return [ANY_FIELDS, ...Object.entries(fields).map(([name, value]) => tokenOf(name, value))];
+}
+
+/** An object or a list also matches one that has more in it, so only its name counts. */
+function tokenOf(name: string, value: Json): string {
+  return cleanText(`${name}=${typeof value === "object" ? "" : value}`);
+}
+
+/** Each field's name, with the values that match. */
+function wantedForms(wanted: Json): [string, Json[]][] {
   if (!isJsonObject(wanted)) throw badInput('"auditFields" must be an object, such as {"order": "1182"}.');
   const fields = Object.entries(wanted);
   if (fields.length > FIELDS_MAX) throw badInput(`"auditFields" can name at most ${FIELDS_MAX} fields.`);
-  if (fields.length === 0) return [["audit_fields @> ?", "{}"]];
-  return fields.map(([name, value]) => [
-    "audit_fields @> any(?::jsonb[])",
-    printedAlike(value)
-      .flatMap(storedForms)
-      .map((each) => cleanJson({ [name]: each })),
-  ]);
+  return fields.map(([name, value]) => [name, printedAlike(value).flatMap(storedForms)]);
 }
 
 /** A list prints the number 40 and the text "40" the same way, so whoever searches cannot know which was stored. */

@@ -3,7 +3,6 @@ import type { Instant } from "../../domain/core/time.ts";
 import type { Dimension } from "../../domain/log/dimensions.ts";
 import type { EventRef } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import type { Position } from "../../runtime/log/event-store.ts";
 import { auditFieldConditions } from "../audit-fields/fields.ts";
 import { dayOf, type Group, grouped, SHARED_DIMENSIONS } from "../engine/groups.ts";
 import { type Condition, equalities, type Listing, listing, timestamp } from "../engine/listing.ts";
@@ -63,10 +62,14 @@ function conditionsOf(criteria: EventCriteria): Condition[] {
 }
 
 const PLACE = "json_build_object('stream', stream, 'revision', revision)";
-const sourcesOf = ({ text }: EventCriteria) =>
+export const sourcesOf = ({ text }: EventCriteria) =>
   text === undefined ? [eventsProjection] : [eventsProjection, textIndex];
 
-function eventsMatching({ sql, log }: ReadModels, criteria: EventCriteria, ...more: Condition[]): Listing<EventRef> {
+export function eventsMatching(
+  { sql, log }: ReadModels,
+  criteria: EventCriteria,
+  ...more: Condition[]
+): Listing<EventRef> {
   const conditions = [...conditionsOf(criteria), ...more];
   if (criteria.text === undefined) return listing(sql, eventsProjection, conditions, PLACE);
   const search = new TextSearch(log, criteria.text);
@@ -102,21 +105,4 @@ export async function groupEvents(
     criteria.text === undefined ? conditionsOf(criteria) : [await amongFound(eventsMatching(models, criteria))],
     { by, columns, tokens: "sum(tokens)", usd: "sum(round(usd::numeric, 9))", limit },
   );
-}
-
-const FOLLOW_PAGE = 200;
-
-/** Each matching event after that position, once and in order, as the read model takes it in. */
-export async function* followEvents(
-  models: ReadModels,
-  criteria: EventCriteria,
-  after: Position,
-  signal: AbortSignal,
-): AsyncGenerator<EventRef> {
-  for (let position = after; !signal.aborted; ) {
-    const upTo = await models.beyond(sourcesOf(criteria), position, signal);
-    const page = await eventsMatching(models, criteria, ["place <= ?", upTo]).page(position, FOLLOW_PAGE);
-    for (const { item } of page) yield item;
-    position = page.length === FOLLOW_PAGE ? (page.at(-1)?.sortKey ?? upTo) : upTo;
-  }
 }

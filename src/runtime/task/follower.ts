@@ -1,20 +1,16 @@
 import { taskStream } from "../../domain/log/streams.ts";
 import type { Task } from "../../domain/task/task.ts";
-import { tenantOfEvent } from "../log/codec.ts";
-import type { Position, StoredEvent } from "../log/event-store.ts";
+import type { StoredEvent } from "../log/event-store.ts";
 import type { Feed } from "../log/feed.ts";
 import type { Log } from "../log/log.ts";
-import { ChangeFolder, latestTasks, type TaskChange } from "./changes.ts";
 import { advance, forFolding, noSuchTask } from "./folding.ts";
 import type { TaskRepository } from "./repository.ts";
 
-const CACHED_TASKS = 1000;
-
-/** Live views of tasks. Each runs until its signal aborts. Events that arrive together give one update. */
+/** Live views of one task. Each runs until its signal aborts. Events that arrive together give one update. */
 export class TaskFollower {
   constructor(
     private readonly log: Log,
-    private readonly feed: Pick<Feed, "follow" | "followAll">,
+    private readonly feed: Pick<Feed, "follow">,
     private readonly tasks: TaskRepository,
   ) {}
 
@@ -33,24 +29,5 @@ export class TaskFollower {
         folded = (await this.tasks.load(id, folded.head.revision, true)) ?? folded;
       yield folded.task;
     }
-  }
-
-  async *tasksAfter(position: Position, signal: AbortSignal): AsyncGenerator<Task> {
-    const folder = new ChangeFolder(this.log, this.tasks, CACHED_TASKS);
-    for await (const events of this.feed.followAll(position, signal)) {
-      const changes: TaskChange[] = [];
-      for (const stored of events) {
-        const change =
-          (await this.isInScope(stored)) && (await this.log.unlessDamaged(async () => folder.fold(stored)));
-        if (change) changes.push(change);
-      }
-      yield* latestTasks(changes).filter((task) => this.tasks.shows(task));
-    }
-  }
-
-  private async isInScope(stored: StoredEvent): Promise<boolean> {
-    const { scope } = this.log;
-    if (!scope) return true;
-    return tenantOfEvent(stored) === scope.tenantRef && (!scope.user || this.log.covers(stored.stream));
   }
 }

@@ -72,10 +72,9 @@ test("taskUpdated gives the task now and after each change, also from another se
 onRealStore("tasksUpdated gives what matches from now on, and a user only its own", async () => {
   const api = await launch({ model: scripted("Done.") });
   await api.until(await api.start({ goal: "before" }), "COMPLETED");
-  const idle = api.app.core.feed.listeners;
   const query = "subscription { tasksUpdated(filter: { status: [COMPLETED] }) { goal } }";
   const [all, own] = [api.subscribe(query), api.as("user").subscribe(query)];
-  await expect.poll(() => api.app.core.feed.listeners).toBe(idle + 2);
+  await expect.poll(() => api.app.core.taskUpdates.subscribers).toBe(2);
   for (const subject of ["customer-2", "customer-1"])
     await api.until(await api.start({ goal: subject, subject }), "COMPLETED");
   await expect
