@@ -26,6 +26,7 @@ const CASES = {
       (n) => `trigger: "trigger-${n}"`,
       (n) => `agent: "bench", status: [FAILED], until: "${future(n)}"`,
       (n) => `failedTool: "tool-${n}"`,
+      (n) => `since: "${future(n)}"`,
     ],
   },
   events: {

@@ -2,7 +2,8 @@ import type { JsonObject } from "../../domain/core/json.ts";
 import { groupsOf } from "../../domain/core/lists.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { textsOf } from "../../domain/search/event-texts.ts";
-import { Terms, textQuery } from "../../domain/search/words.ts";
+import { hashOfTerm } from "../../domain/search/term-hashes.ts";
+import { textQuery } from "../../domain/search/words.ts";
 import type { Position } from "../../runtime/log/event-store.ts";
 import type { Feed } from "../../runtime/log/feed.ts";
 import { type FollowedSubject, nameTopic } from "../../runtime/log/followed-subject.ts";
@@ -11,7 +12,7 @@ import type { Scope } from "../../runtime/log/scope.ts";
 import { auditFieldTokens, wantedTokens } from "../audit-fields/fields.ts";
 import { cleanText, LIVE_SCHEMA } from "../engine/projection.ts";
 import type { ReadModels } from "../engine/read-models.ts";
-import { someWord } from "../search/words.ts";
+import { termHashesOf } from "../search/text-index.ts";
 import type { EventCriteria } from "./queries.ts";
 
 /** A projector that has been away can advance by any number of events at once. */
@@ -45,7 +46,8 @@ const GROUPS = `
 
 /** One subscriber's filter, in the form in which it is tested in memory. It throws if the criteria are not valid. */
 export class Filter {
-  readonly terms: readonly string[];
+  /** The hashes of the text's terms, the longest first, since that is likely to be the rarest. */
+  readonly terms: readonly number[];
   private readonly types: Set<string> | undefined;
   private readonly actor: string | undefined;
   private readonly columns: [(typeof COLUMNS)[number], string][];
@@ -56,7 +58,8 @@ export class Filter {
     readonly scope: Scope | undefined,
     readonly subject: FollowedSubject | undefined,
   ) {
-    this.terms = criteria.text === undefined ? [] : textQuery(criteria.text).terms;
+    const terms = criteria.text === undefined ? [] : textQuery(criteria.text).terms;
+    this.terms = terms.toSorted((a, b) => b.length - a.length).map(hashOfTerm);
     this.types = criteria.types && new Set(criteria.types.map(cleanText));
     this.actor = criteria.actor && cleanText(criteria.actor);
     this.columns = COLUMNS.flatMap((name) => (criteria[name] === undefined ? [] : [[name, cleanText(criteria[name])]]));
@@ -131,6 +134,7 @@ export class Sieve {
   /** Opens each event once, and gives the filters whose terms it has. */
   private async *search(searches: Search[], after: Position, upTo: Position): AsyncGenerator<Filter> {
     const { log } = this.models;
+    const open = log.opener();
     const wantedTypes = new Set(searches.flatMap(({ types }) => types));
     const byFirstTerm = groupsOf(searches, ({ filter }) => filter.terms[0]);
     for (let position = after; position < upTo; ) {
@@ -138,12 +142,14 @@ export class Sieve {
       for (const stored of page) {
         if (stored.position > upTo) break;
         if (stored.content === null || !wantedTypes.has(stored.type) || log.traitsOf(stored.type).unsearched) continue;
-        const event = await log.unlessDamaged(() => log.openAny(stored));
-        const terms = new Terms();
-        if (event) await someWord(textsOf(event), terms.add);
-        for (const term of terms.all)
-          for (const { filter, types } of byFirstTerm.get(term) ?? [])
-            if (types.includes(stored.type) && filter.terms.every((each) => terms.all.has(each))) yield filter;
+        const event = await log.unlessDamaged(async () => open(stored));
+        const terms = await termHashesOf(event ? textsOf(event) : []);
+        for (const term of terms) {
+          const found = byFirstTerm.get(term);
+          if (!found) continue;
+          for (const { filter, types } of found)
+            if (types.includes(stored.type) && filter.terms.every((each) => terms.has(each))) yield filter;
+        }
       }
       position = page.at(-1)?.position ?? upTo;
     }

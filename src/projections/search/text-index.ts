@@ -29,16 +29,7 @@ export const textIndex: Projection = {
       if (stored.content === null || log.traitsOf(stored.type).unsearched) continue;
       const opening = open(stored);
       const event = opening instanceof Promise ? await opening : opening;
-      const [hashes, rest] = [new Set<number>(), [] as string[]];
-      for (const text of textsOf(event)) {
-        if (text.length > LONG_TEXT_CHARS) await waitForSlice(text.length);
-        hashPlainWords(text, hashes, rest);
-      }
-      if (rest.length > 0) {
-        const terms = new Terms();
-        await someWord(rest, terms.add);
-        for (const term of terms.all) hashes.add(hashOfTerm(term));
-      }
+      const hashes = await termHashesOf(textsOf(event));
       if (hashes.size === 0) continue;
       const terms = `\\x${filterOf(log.keyring.deployment, hashes).toString("hex")}`;
       rows.push({ place: stored.position, terms, owner_ref: keyOwnerOf(event.keyId) });
@@ -48,6 +39,21 @@ export const textIndex: Projection = {
 };
 
 const LONG_TEXT_CHARS = 100_000;
+
+/** The `hashOfTerm` of every term in these texts. */
+export async function termHashesOf(texts: Iterable<string>): Promise<Set<number>> {
+  const [hashes, rest] = [new Set<number>(), [] as string[]];
+  for (const text of texts) {
+    if (text.length > LONG_TEXT_CHARS) await waitForSlice(text.length);
+    hashPlainWords(text, hashes, rest);
+  }
+  if (rest.length > 0) {
+    const terms = new Terms();
+    await someWord(rest, terms.add);
+    for (const term of terms.all) hashes.add(hashOfTerm(term));
+  }
+  return hashes;
+}
 
 /** The events that have text, each with its filter. Conditions on `place` then apply to the filters, which are scanned first. */
 export const EVENTS_WITH_TEXT = `(select place, terms from ${LIVE_SCHEMA}.event_texts) texts join ${LIVE_SCHEMA}.events using (place)`;

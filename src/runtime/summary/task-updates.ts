@@ -4,6 +4,7 @@ import { matches, summarize, type TaskCriteria, type TaskSummary } from "../../d
 import { kindOf } from "../../domain/task/fork.ts";
 import { statusOf, waitingFor } from "../../domain/task/status.ts";
 import type { Task } from "../../domain/task/task.ts";
+import { waitsFor } from "../../domain/task/waits.ts";
 import type { Logger } from "../core/logger.ts";
 import { tenantOfEvent } from "../log/codec.ts";
 import type { Position, StoredEvent } from "../log/event-store.ts";
@@ -70,7 +71,7 @@ export class TaskUpdates {
       await subject?.lookUp();
       if (named !== subject) await named?.lookUp();
       if (subject) return [subject.ref ?? subject.topic];
-      return narrowestTopics(criteria).map((topic) => (scope ? `${scope.tenantRef} ${topic}` : topic));
+      return [...new Set(narrowestTopics(criteria))].map((topic) => (scope ? `${scope.tenantRef} ${topic}` : topic));
     };
     let topics = await topicsNow();
     const isCandidate = (update: Update) => topics.some((topic) => update.topics.includes(topic));
@@ -134,6 +135,8 @@ function topicsOf(task: Task, name: string | null | undefined): string[] {
   const topics = ["any", `agent ${task.agent}`, `status ${statusOf(task)}`, `kind ${kindOf(task)}`];
   if (task.fork?.parent) topics.push(`fork ${task.fork.parent.id}`);
   if (task.origin?.trigger) topics.push(`trigger ${task.origin.trigger}`);
+  if (waitsFor(task, "INPUT").length > 0) topics.push("asking");
+  if (task.failedCalls.count > 0) topics.push("failed");
   for (const tool of task.failedCalls.tools) topics.push(`failed ${tool}`);
   for (const reason of waitingFor(task)) topics.push(`waits ${reason}`);
   const tenantRef = tenantOf(task);
@@ -144,12 +147,16 @@ function topicsOf(task: Task, name: string | null | undefined): string[] {
 }
 
 /** The topics of the condition that is likely to be met least often. Most updates are of real tasks that are running. */
-function narrowestTopics({ forkOf, trigger, failedTool, waitingFor, statuses, agents, kinds }: TaskCriteria): string[] {
+function narrowestTopics(criteria: TaskCriteria): string[] {
+  const { forkOf, trigger, failedTool, waitingFor, statuses, agents, kinds } = criteria;
   if (forkOf !== undefined) return [`fork ${forkOf}`];
   if (trigger !== undefined) return [`trigger ${trigger}`];
   if (failedTool !== undefined) return [`failed ${failedTool}`];
   if (waitingFor !== undefined) return [`waits ${waitingFor}`];
-  if (statuses && !statuses.includes("RUNNING")) return [...new Set(statuses)].map((status) => `status ${status}`);
-  if (kinds && !kinds.includes("REAL")) return [...new Set(kinds)].map((kind) => `kind ${kind}`);
+  if (criteria.asking) return ["asking"];
+  if (criteria.pausedItself) return ["status PAUSED"];
+  if (criteria.hasFailedCalls) return ["failed"];
+  if (statuses && !statuses.includes("RUNNING")) return statuses.map((status) => `status ${status}`);
+  if (kinds && !kinds.includes("REAL")) return kinds.map((kind) => `kind ${kind}`);
   return agents?.map((agent) => `agent ${agent}`) ?? ["any"];
 }

@@ -33,18 +33,20 @@ onRealStore(
     const api = await launch({ model: scripted("Hello.") });
     const id = await api.start({ conversation: true });
     await api.until(id, "INPUT");
-    const listeners = () => api.app.core.feed.listeners + api.app.core.deltas.listeners;
+    const { feed, deltas, eventFollower } = api.app.core;
+    const listeners = () => feed.listeners + deltas.listeners + eventFollower.subscribers;
     const idle = listeners();
     const fields = [
       `taskEvents(taskId: "${id}") { id }`,
       `taskUpdated(taskId: "${id}") { id }`,
       "tasksUpdated { id }",
+      "events { id }",
       `tokenDeltas(taskId: "${id}") { text }`,
     ];
-    const open = (n) => rawSubscription(api, `subscription { ${fields[n % 4]} }`);
-    const waiting = await Promise.all(times(4, open));
+    const open = (n) => rawSubscription(api, `subscription { ${fields[n % 5]} }`);
+    const waiting = await Promise.all(times(5, open));
     await Promise.all(times(40, async (n) => (await open(n)).terminate()));
-    await expect.poll(listeners).toBe(idle + 4);
+    await expect.poll(listeners).toBe(idle + 5);
     for (const socket of waiting) socket.terminate();
     await expect.poll(listeners).toBe(idle);
   },

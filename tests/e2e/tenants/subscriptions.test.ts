@@ -76,6 +76,22 @@ test("subscribers to tasks share one fold, and each hears only of its own scope,
   expect([feeds.flatMap(({ errors }) => errors), api.logged]).toEqual([[], []]);
 });
 
+test("a subscriber is woken by each kind of condition on a task", async () => {
+  const model = scripted(asks(["broken", {}]), asks(["ask_user", { question: "Which?" }]));
+  const broken = { effect: "read", run: () => Promise.reject(new Error("Out of order.")) };
+  const api = await launch({ model, tools: { broken }, agent: { tools: ["broken", "ask_user"] } });
+  const filters = [{ failedTool: "broken" }, { hasFailedCalls: true }, { asking: true }, { waitingFor: "INPUT" }];
+  const query = "subscription ($filter: TaskFilter) { tasksUpdated(filter: $filter) { id } }";
+  const pairs = filters.map((filter) => ["viewer", filter]);
+  const feeds = await subscribeAll(api, "taskUpdates", query, pairs);
+  const id = await api.start();
+  await expect.poll(() => feeds.map(({ seen }) => seen[0]?.id)).toEqual(filters.map(() => id));
+  const forks = api.subscribe(query, { filter: { forkOf: id } });
+  await expect.poll(() => api.app.core.taskUpdates.subscribers).toBe(filters.length + 1);
+  const fork = await first(api, `mutation { forkTask(input: { taskId: "${id}" }) { id } }`);
+  await expect.poll(() => forks.seen[0]).toEqual(fork);
+});
+
 test("a subscriber to events gets what the list gives for the same token and filter, up to an erasure", async () => {
   const api = await launch(parts);
   const since = new Date().toISOString();

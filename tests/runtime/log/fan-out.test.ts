@@ -11,7 +11,6 @@ import { VirtualClock } from "../../support/virtual-clock.ts";
 async function fanningOut() {
   const store = new MemoryStore();
   const feed = new Feed(store, new VirtualClock());
-  await feed.start();
   onTestFinished(() => feed.stop());
   const reader = (inspect) =>
     async function* (from, signal) {
