@@ -77,9 +77,9 @@ test("subscribers to tasks share one fold, and each hears only of its own scope,
 });
 
 test("a subscriber is woken by each kind of condition on a task", async () => {
-  const model = scripted(asks(["broken", {}]), asks(["ask_user", { question: "Which?" }]));
+  const model = scripted(asks(["broken", {}]), asks(["ask_person", { question: "Which?" }]));
   const broken = { effect: "read", run: () => Promise.reject(new Error("Out of order.")) };
-  const api = await launch({ model, tools: { broken }, agent: { tools: ["broken", "ask_user"] } });
+  const api = await launch({ model, tools: { broken }, agent: { tools: ["broken", "ask_person"] } });
   const filters = [{ failedTool: "broken" }, { hasFailedCalls: true }, { asking: true }, { waitingFor: "INPUT" }];
   const query = "subscription ($filter: TaskFilter) { tasksUpdated(filter: $filter) { id } }";
   const pairs = filters.map((filter) => ["viewer", filter]);
