@@ -1,4 +1,4 @@
-import { createHmac, hash } from "node:crypto";
+import { createCipheriv, createHmac, hash } from "node:crypto";
 import { z } from "zod";
 import { sha256 } from "../core/digest.ts";
 import { memoize } from "../core/memoize.ts";
@@ -52,6 +52,12 @@ export function termDigester(owner: Owner, purpose: string): (term: string) => s
   const prefix = secretFor(owner, `terms ${purpose}`).toString("base64", 0, 24);
   return (term) => hash("sha256", prefix + term, "base64url").slice(0, 8);
 }
+
+/** Encrypts blocks of 16 bytes, each by itself, for the index of events. One key serves all owners, since a search spans them. */
+export const termScrambler = memoize((deployment: Owner): ((blocks: Buffer) => Buffer) => {
+  const cipher = createCipheriv("aes-256-ecb", secretFor(deployment, "terms of events"), null).setAutoPadding(false);
+  return (blocks) => cipher.update(blocks);
+});
 
 /**
  * Gives an event's MAC, in 32 hex digits, from its hash. A hash behind a secret prefix is a sound MAC here, since the

@@ -6,7 +6,7 @@ import { ownerRefOf } from "../../domain/log/owner.ts";
 import { namesIn } from "../../domain/log/streams.ts";
 import { spentOn } from "../../domain/spend/caps.ts";
 import { spendEvents } from "../../domain/spend/events.ts";
-import { findCall, publicCallId } from "../../domain/task/call-ids.ts";
+import { findCall } from "../../domain/task/call-ids.ts";
 import { isCallEvent } from "../../domain/task/calls.ts";
 import { dataOf } from "../../runtime/log/codec.ts";
 import type { Position, StoredEvent } from "../../runtime/log/event-store.ts";
@@ -18,7 +18,7 @@ import { eventsAmong, type Projection, type Row, tenantIndex } from "../engine/p
 export const eventsProjection: Projection = {
   name: "events",
   group: "audit",
-  version: 4,
+  version: 5,
   columns: {
     place: 'text collate "C"',
     at: "timestamptz not null",
@@ -35,6 +35,7 @@ export const eventsProjection: Projection = {
     agent_version: "text",
     /** The owner, which for most streams with no subject is a task's own key. */
     subject_ref: "text",
+    /** The id of a call within its task. */
     call: "text",
     model: "text",
     tool: "text",
@@ -73,7 +74,7 @@ function taskRow({ stored, event, task }: TaskChange): Row {
     agent: task.agent,
     agent_version: task.agentVersion,
     subject_ref: ownerRefOf(task) ?? undefined,
-    call: isCallEvent(event) ? publicCallId(task.id, { id: event.data.call }) : undefined,
+    call: isCallEvent(event) ? event.data.call : undefined,
     model: "model" in event.data ? event.data.model : call && task.model.step?.model,
     tool: call?.tool,
     effect: call?.effect,

@@ -1,7 +1,5 @@
-import { createCipheriv } from "node:crypto";
-import { memoize } from "../../domain/core/memoize.ts";
 import type { Owner } from "../../domain/log/owner.ts";
-import { secretFor } from "../../domain/log/owner.ts";
+import { termScrambler } from "../../domain/log/owner.ts";
 import { hashOfTerm } from "../../domain/search/term-hashes.ts";
 import type { Condition } from "../engine/listing.ts";
 
@@ -15,17 +13,12 @@ const LEAST_BYTES = 24;
 /** The rest of a long query is left to the event's own text. */
 const TERMS_TESTED = 12;
 
-/** One key serves all owners, since a search spans them. ECB keeps no state, so one cipher serves for good. */
-const cipherOf = memoize((deployment: Owner) =>
-  createCipheriv("aes-256-ecb", secretFor(deployment, "terms of events"), null).setAutoPadding(false),
-);
-
 /** Calls back with `PROBES` numbers of 31 bits for each hash. */
 function probe(deployment: Owner, hashes: ReadonlySet<number>, visit: (number: number) => void): void {
   const blocks = Buffer.allocUnsafe(16 * hashes.size).fill(0);
   let at = 0;
   for (const hash of hashes) at = blocks.writeInt32LE(hash, at) + 12;
-  const keyed = cipherOf(deployment).update(blocks);
+  const keyed = termScrambler(deployment)(blocks);
   const words = new DataView(keyed.buffer, keyed.byteOffset, keyed.length);
   for (at = 0; at < keyed.length; at += 4) {
     const word = words.getInt32(at, true);

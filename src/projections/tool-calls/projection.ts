@@ -6,13 +6,35 @@ import { type Call, isCallEvent, isOpen, requestsCalls } from "../../domain/task
 import { kindOf } from "../../domain/task/fork.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { TaskChange } from "../../runtime/task/changes.ts";
-import type { TaskCall } from "../../runtime/task/timeline.ts";
+import type { Row } from "../engine/projection.ts";
 import { LIVE_SCHEMA, type Projection, tenantIndex } from "../engine/projection.ts";
+
+/** A row's `summary` leaves out the fields that have these values, and those that have a column. */
+const USUAL: Row = {
+  undoes: null,
+  index: 0,
+  version: 1,
+  attempt: 1,
+  rule: null,
+  expiresAt: null,
+  cutOffBy: null,
+  contradicted: false,
+  supplied: null,
+  editRevision: null,
+};
+
+/** A call's id within its task, in SQL. */
+export const ownIdIn = (table: string): string => `substr(${table}.id, strpos(${table}.id, '.') + 1)`;
+
+/** A row as a `TaskCall`, in SQL. */
+export const CALL = `'${JSON.stringify(USUAL)}'::jsonb || summary || jsonb_build_object(
+  'id', ${ownIdIn("tool_calls")}, 'taskId', split_part(id, '.', 1), 'tool', tool, 'effect', effect, 'status', status,
+  'auditFields', audit_fields, 'kind', kind, 'tenantRef', tenant)`;
 
 export const toolCallsProjection: Projection = {
   name: "tool_calls",
   group: "tasks",
-  version: 3,
+  version: 4,
   columns: {
     id: "text",
     place: 'text collate "C"',
@@ -76,7 +98,10 @@ function touchedCalls({ event, task }: TaskChange): readonly Call[] {
 
 function columnsOf(task: Task, call: Call) {
   const { id: taskId, agent, agentVersion, subjectRef, startedBy } = task;
-  const { failures, retryAt, reconcilable, reconciled, resolutions, ...shown } = call;
+  const { failures, retryAt, reconcilable, reconciled, resolutions, id, tool, effect, status, auditFields, ...shown } =
+    call;
+  const summary: Row = {};
+  for (const [field, value] of Object.entries(shown)) if (value !== USUAL[field]) summary[field] = value;
   const approvers = call.approvals.filter(({ approved }) => approved).map(({ actor }) => personOf(actor));
   return {
     kind: kindOf(task),
@@ -92,6 +117,6 @@ function columnsOf(task: Task, call: Call) {
     approved_by: approvers.length > 0 ? approvers : null,
     audit_fields: call.auditFields,
     requested_at: isoTime(call.requestedAt),
-    summary: { ...shown, taskId } satisfies TaskCall,
+    summary,
   };
 }

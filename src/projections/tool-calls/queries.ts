@@ -1,5 +1,6 @@
 import type { Dimension } from "../../domain/log/dimensions.ts";
 import type { EventRef } from "../../domain/log/envelope.ts";
+import { taskStream } from "../../domain/log/streams.ts";
 import { publicCallId } from "../../domain/task/call-ids.ts";
 import type { CallStatus } from "../../domain/task/calls.ts";
 import type { TaskKind } from "../../domain/task/fork.ts";
@@ -15,7 +16,7 @@ import type { EventCriteria } from "../events/queries.ts";
 import { amongFound, confirmed, type Decider, TextSearch } from "../search/search.ts";
 import { EVENTS_WITH_TEXT, textIndex } from "../search/text-index.ts";
 import { tasksProjection } from "../tasks/projection.ts";
-import { toolCallsProjection } from "./projection.ts";
+import { CALL, ownIdIn, toolCallsProjection } from "./projection.ts";
 
 export interface CallCriteria
   extends Omit<EventCriteria, "types" | "tasksOnly" | "billedOnly" | "livingOnly" | "stream"> {
@@ -48,7 +49,10 @@ function conditionsOf(criteria: CallCriteria): Condition[] {
   ];
 }
 
-const UNDONE_BY = `(select undo.summary ->> 'id' from ${LIVE_SCHEMA}.tool_calls undo
+/** The public id of an event's call. */
+const CALL_OF_EVENT = `substr(events.stream, ${taskStream("").length + 1}) || '.' || events.call`;
+
+const UNDONE_BY = `(select ${ownIdIn("undo")} from ${LIVE_SCHEMA}.tool_calls undo
   where undo.undoes = tool_calls.id and undo.status = 'SUCCEEDED' limit 1)`;
 
 export async function listToolCalls(
@@ -63,19 +67,20 @@ export async function listToolCalls(
     ...(criteria.text === undefined ? [] : [eventsProjection, textIndex]),
   ];
   await Promise.all(needed.map((each) => models.ready(each, allowStale)));
-  const item = `summary || jsonb_build_object('kind', kind, 'tenantRef', tenant, 'undoneBy', ${UNDONE_BY})`;
+  const item = `${CALL} || jsonb_build_object('undoneBy', ${UNDONE_BY})`;
   const conditions = conditionsOf(criteria);
   if (criteria.text === undefined) return listing(sql, toolCallsProjection, conditions, item);
   const search = new TextSearch(log, criteria.text);
   const [proposed, terms] = search.proposed;
-  // One scan of the filters finds a call both by its own events and by the reply that asked for it.
+  // One scan of the filters finds a call both by its own events and by the reply that asked for it. "is true" keeps it
+  // a hashed subquery, where a join might repeat the scan for each call.
   const isProposed: Condition = [
-    `id in (
+    `(id in (
       select found.id from ${EVENTS_WITH_TEXT}, lateral (
-        select events.call as id union all
+        select ${CALL_OF_EVENT} as id union all
         select id from ${LIVE_SCHEMA}.tool_calls asked where asked.place > texts.place and asked.place < texts.place || '/'
       ) found where ${proposed}
-    )`,
+    )) is true`,
     terms,
   ];
   return confirmed(listing(sql, toolCallsProjection, [...conditions, isProposed], item), callDecider(sql, search));
@@ -89,8 +94,8 @@ function callDecider(sql: Sql, search: TextSearch): Decider<TaskCall> {
   return async (page) => {
     if (page.length === 0) return async () => false;
     const events = await sql.query<EventRef & { key: string }>(
-      `select key, stream, revision from ${EVENTS_WITH_TEXT}, unnest(array[place, call]) key
-        where ${proposed.replaceAll("?", "$1")} and key in (select unnest($2::text[])) and place >= $3`,
+      `select key, stream, revision from ${EVENTS_WITH_TEXT}, unnest(array[place, ${CALL_OF_EVENT}]) key
+        where ${proposed.replaceAll("?", "$1")} and (key in (select unnest($2::text[]))) is true and place >= $3`,
       [
         terms,
         page.flatMap(({ sortKey, item }) => [requestOf(sortKey), publicCallId(item.taskId, item)]),
