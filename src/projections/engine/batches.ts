@@ -99,7 +99,7 @@ export class BatchReader {
         if (!(error instanceof CorruptLogError)) throw error;
         for (const damage of damageOf(error, stored.stream)) {
           aside.add(damage.stream);
-          found.push(await withSubject(damage, folded, log));
+          found.push(await withSubject(damage, folded.changes, log));
         }
       }
     }
@@ -144,7 +144,7 @@ async function readKeys(log: Log, events: readonly StoredEvent[]): Promise<void>
 }
 
 /** A stream that is set aside may have no row yet that names its owner. Other streams than a task's can have several. */
-export async function withSubject(damage: Damage, { changes }: Events, log: Log): Promise<Damage> {
+export async function withSubject(damage: Damage, changes: readonly TaskChange[], log: Log): Promise<Damage> {
   const task = changes.find(({ stored }) => stored.stream === damage.stream)?.task;
   if (task) return { ...damage, subjectRefs: [ownerRefOf(task) ?? []].flat() };
   const ref = await log.whose(damage.stream);

@@ -52,9 +52,11 @@ export class DamagedStreams {
   async add(found: readonly Damage[]): Promise<void> {
     if (found.length === 0) return;
     await this.query(
-      `insert into ${this.table} select stream, greatest(0, least(revision, 2147483647)), problem, "subjectRefs"
+      `insert into ${this.table} as known select distinct on (stream) stream, greatest(0, least(revision, 2147483647)), problem, "subjectRefs"
         from json_to_recordset($1) given (stream text, revision numeric, problem text, "subjectRefs" text[])
-        on conflict do nothing`,
+        order by stream, revision
+        on conflict (stream) do update set subject_refs = excluded.subject_refs
+        where known.subject_refs is null and excluded.subject_refs is not null`,
       [cleanJson(found)],
     );
   }

@@ -69,7 +69,9 @@ export async function writeBatch(log: Log, tables: Tables, cursors: Cursor[], ba
         // A projection that fails on no events at all is itself at fault.
         await projection.apply([], [], log, null);
         await tables.damaged.add(
-          await Promise.all(refusal(projection, middle, error).map((damage) => withSubject(damage, batch, log))),
+          await Promise.all(
+            refusal(projection, middle, error).map((damage) => withSubject(damage, batch.changes, log)),
+          ),
         );
         pass.refused.add(middle.stream);
       }

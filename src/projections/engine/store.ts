@@ -8,6 +8,7 @@ import type { Sql } from "../../runtime/core/sql.ts";
 import type { Damage } from "../../runtime/log/damage.ts";
 import { type Position, START, type StoredEvent } from "../../runtime/log/event-store.ts";
 import type { Problem } from "../../runtime/log/integrity.ts";
+import { withSubject } from "./batches.ts";
 import { compareWithLog } from "./comparison.ts";
 import type { DamagedStreams } from "./damage.ts";
 import { isUnsettled } from "./damage.ts";
@@ -48,6 +49,8 @@ export class ReadModelStore {
     await this.damaged.add(found);
     if (!(await this.damaged.names()).some((each) => isUnsettled(each, this.projections))) return;
     await this.damaged.dropRows(this.projections);
+    // Where no rows have told whom a stream is about, the stream itself may.
+    await this.damaged.add(await Promise.all(found.map((damage) => withSubject(damage, [], this.deps.log))));
     this.deps.bus.publish(HINTS.damaged);
   }
 

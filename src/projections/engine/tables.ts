@@ -232,8 +232,8 @@ export class Tables {
     const damage = `
       if promoted > 0 then
         ${cursors.length === all ? `delete from ${LIVE_SCHEMA}.${DAMAGE_TABLE} where promoted = ${all};` : ""}
-        insert into ${LIVE_SCHEMA}.${DAMAGE_TABLE} select stream, revision, problem, subject_refs from ${this.schema}.${DAMAGE_TABLE}
-        on conflict (stream) do update set settled_in = '{}';
+        insert into ${LIVE_SCHEMA}.${DAMAGE_TABLE} as known select stream, revision, problem, subject_refs from ${this.schema}.${DAMAGE_TABLE}
+        on conflict (stream) do update set settled_in = '{}', subject_refs = coalesce(known.subject_refs, excluded.subject_refs);
       end if;
       delete from ${this.schema}.${DAMAGE_TABLE} where not exists (select from ${this.schema}.positions);`;
     await this.sql.query(

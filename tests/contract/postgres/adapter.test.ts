@@ -25,7 +25,7 @@ async function openAppend({ DATABASE_URL }, stream) {
   onTestFinished(() => client.end());
   await client.query("begin");
   await client.query("select perdure_log.append($1, $2)", [
-    [-1, 1, 1, stream.length, 1, 1, 0],
+    [0, -1, 1, 1, stream.length, 1, 1, 0],
     Buffer.concat([Buffer.alloc(48), Buffer.from(`${stream}A{`)]),
   ]);
   return client;

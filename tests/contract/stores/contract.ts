@@ -122,6 +122,17 @@ export function eventStoreContract(emptyStores, connect = openLog) {
     expect(await store.readAll(START, 10)).toHaveLength(2);
   });
 
+  test("a long append is stored whole or not at all, and once", async () => {
+    const { store } = await open();
+    const long = () => times(6, () => rawEvent("large", Buffer.alloc(4000)));
+    const [stored, refused] = [long(), long()];
+    await store.append(A, NO_STREAM, stored.slice(0, 2));
+    await expect(store.append(A, NO_STREAM, refused)).rejects.toThrow(WrongRevisionError);
+    const position = await store.append(A, 1, stored.slice(2));
+    expect(await store.append(A, 1, stored.slice(2))).toBe(position);
+    expect(ids(await store.read(A, 0, 10))).toEqual(ids(stored));
+  });
+
   test("a repeated append succeeds and stores nothing more, also after later ones", async () => {
     const { store } = await open();
     const events = [rawEvent(), rawEvent()];

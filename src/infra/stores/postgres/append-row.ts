@@ -17,6 +17,7 @@
 import type { EventBytes } from "../../../domain/log/envelope.ts";
 import { taskIdOf } from "../../../domain/log/streams.ts";
 import type { Position, StoredEvent } from "../../../runtime/log/event-store.ts";
+import { sizeOf } from "../../../runtime/log/pages.ts";
 
 /** `position`, `revision`, `id` and `hash` are those of the last event. */
 export interface AppendRow {
@@ -53,6 +54,23 @@ const startOf = (id: string, stream: string, revision: number, type: string) =>
 
 /** The lines that need not be stored for an append's first event. */
 const usualLines = (stream: string) => ["1", "", "", `"${taskIdOf(stream)}"`, "", "null", "}"];
+
+/** Reading one event costs its whole row, so a row ends with the event that brings it to this size. */
+const ROW_BYTES = 6000;
+
+export function rowsOf(events: readonly EventBytes[]): EventBytes[][] {
+  const rows: EventBytes[][] = [];
+  let bytes = Infinity;
+  for (const event of events) {
+    if (bytes >= ROW_BYTES) {
+      rows.push([]);
+      bytes = 0;
+    }
+    rows.at(-1)?.push(event);
+    bytes += sizeOf(event);
+  }
+  return rows;
+}
 
 /** Writes digits that must fill that many bytes, and gives where they end. */
 export function writeHex(into: Buffer, at: number, digits: string, bytes: number): number {

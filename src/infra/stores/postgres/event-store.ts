@@ -13,7 +13,7 @@ import { firstPage, PAGE_BYTES } from "../../../runtime/log/pages.ts";
 import type { Selection } from "../../../runtime/log/selection.ts";
 import { PARTITION_WEIGHTS, placeholderAt } from "../../../runtime/log/selection.ts";
 import type { AppendRow } from "./append-row.ts";
-import { eventsIn, toPosition } from "./append-row.ts";
+import { eventsIn, PARTS_MAX_BYTES, toPosition } from "./append-row.ts";
 import type { Database } from "./database.ts";
 import { GroupCommit } from "./group-commit.ts";
 import { Subscriptions } from "./subscriptions.ts";
@@ -22,14 +22,14 @@ const LAST_EVENT = "position, stream, revision, encode(hash, 'hex') as hash";
 const COLUMNS = `${LAST_EVENT}, id, types, headers, content`;
 
 /**
- * The rows for one page. Their sizes are known without their bytes, so content beyond the page is never fetched. The
- * first row may begin before the page, and so does not count toward it.
+ * The rows for one page. Their sizes are known without their bytes, so content beyond the page is never fetched. A
+ * size errs low, and the first row does not count since it may begin before the page, so the rows always fill the page.
  */
 const pageQuery = (rows: string, order: string) => `
   select ${COLUMNS} from (
     select *, sum(count) over before - first_value(count) over before as events_before,
       sum(size) over before - first_value(size) over before as bytes_before
-    from (select *, octet_length(headers) + coalesce(octet_length(content), 0) as size from (${rows} order by ${order} limit $1) found) sized
+    from (select *, octet_length(headers) + coalesce(octet_length(content), 0) - count * ${PARTS_MAX_BYTES} as size from (${rows} order by ${order} limit $1) found) sized
     window before as (order by ${order} rows between unbounded preceding and 1 preceding)
   ) summed where events_before is null or events_before < $1 and bytes_before < ${PAGE_BYTES} order by ${order}`;
 const IN_STREAM = "from perdure_log.appends where stream = $2 and revision >= $3::bigint";

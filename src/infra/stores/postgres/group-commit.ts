@@ -2,7 +2,7 @@ import { hasCode } from "../../../domain/core/errors.ts";
 import type { EventBytes } from "../../../domain/log/envelope.ts";
 import type { Sql } from "../../../runtime/core/sql.ts";
 import { errorCode } from "../../core/setup-error.ts";
-import { idAndHashOf, PARTS_MAX_BYTES, packHeaders, writeHex } from "./append-row.ts";
+import { idAndHashOf, PARTS_MAX_BYTES, packHeaders, rowsOf, writeHex } from "./append-row.ts";
 
 interface Append {
   stream: string;
@@ -17,6 +17,8 @@ interface Waiting extends Append {
 }
 
 const BATCH_MAX_BYTES = 4 * 1024 * 1024;
+/** What an event may add to a batch besides its own bytes: its parts, and a row with the longest name of a stream. */
+const ROW_MAX_BYTES = PARTS_MAX_BYTES + 256;
 const UNSPLIT_APPENDS = 8;
 const LOCK_TIMED_OUT = "55P03";
 
@@ -76,34 +78,32 @@ export class GroupCommit {
   }
 
   private async store(batch: Append[]): Promise<(string | null)[]> {
-    const room = batch.reduce((sum, { bytes, events }) => sum + bytes + events.length * PARTS_MAX_BYTES, 0);
-    const bytes = Buffer.allocUnsafe(room);
     const layout: number[] = [];
+    const bytes = Buffer.allocUnsafe(
+      batch.reduce((sum, { bytes, events }) => sum + bytes + events.length * ROW_MAX_BYTES, 0),
+    );
     let size = 0;
-    for (const { stream, expectedRevision, events } of batch) {
-      const start = size;
-      for (const last of events.slice(-1)) size = writeHex(bytes, size, idAndHashOf(last), 48);
-      size += bytes.write(stream, size, "latin1");
-      const typesSize = bytes.write(events.map(({ type }) => type).join(), size);
-      const headersAt = size + typesSize;
-      const contentAt = packHeaders(stream, expectedRevision + 1, events, bytes, headersAt);
-      size = contentAt;
-      for (const { content } of events) size += content?.copy(bytes, size) ?? 0;
-      layout.push(
-        expectedRevision,
-        events.length,
-        start + 1,
-        stream.length,
-        typesSize,
-        contentAt - headersAt,
-        size - contentAt,
-      );
-    }
+    const lastRows = batch.map(({ stream, expectedRevision, events: all }) => {
+      let before = expectedRevision;
+      for (const [number, events] of rowsOf(all).entries()) {
+        const start = size;
+        for (const last of events.slice(-1)) size = writeHex(bytes, size, idAndHashOf(last), 48);
+        size += bytes.write(stream, size, "latin1");
+        const headersAt = size + bytes.write(events.map(({ type }) => type).join(), size);
+        const contentAt = packHeaders(stream, before + 1, events, bytes, headersAt);
+        layout.push(number, before, events.length, start + 1, stream.length, headersAt - size, contentAt - headersAt);
+        size = contentAt;
+        for (const { content } of events) size += content?.copy(bytes, size) ?? 0;
+        layout.push(size - contentAt);
+        before += events.length;
+      }
+      return layout.length / 8 - 1;
+    });
     const [row] = await this.sql.query<{ positions: (string | null)[] }>(
       "select perdure_log.append($1, $2) as positions",
       [`{${layout}}`, bytes.subarray(0, size)],
       { name: "append" },
     );
-    return row?.positions ?? [];
+    return lastRows.map((index) => row?.positions[index] ?? null);
   }
 }

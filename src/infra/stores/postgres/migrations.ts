@@ -183,7 +183,7 @@ export const MIGRATIONS: readonly string[] = [
   create trigger release after delete on perdure_files.holdings for each row execute function perdure_files.release();
   `,
   `
-  -- A row holds one append, as append-row.ts packs it. Each row so far is an append of one event, and stays as it is.
+  -- A row holds an append or a part of one, as append-row.ts packs it. Each row so far has one event, and stays as it is.
   alter table perdure_log.events rename to appends;
   alter table perdure_log.appends rename type to types;
   alter table perdure_log.appends rename header to headers;
@@ -191,10 +191,10 @@ export const MIGRATIONS: readonly string[] = [
     alter content set storage external;
 
   drop function perdure_log.append;
-  -- Stores a batch of appends, and gives for each the position of its last event, or null on a conflict.
-  -- The lock is held to commit, so position order is commit order. A batch names each stream once. For each append, layout
-  -- holds the expected revision, the count of events, its offset, and the sizes of its stream, types, headers and content.
-  -- Those follow the id and the hash of its last event.
+    -- Stores a batch of appends, and gives for each row the position of its last event, or null on a conflict.
+  -- The lock is held to commit, so position order is commit order. For each row, layout holds its number in its append, the
+  -- revision before it, its count of events, its offset, and the sizes of its stream, types, headers and content. Those
+  -- follow the id and the hash of its last event. The first row of an append decides for all.
   create function perdure_log.append(layout int[], bytes bytea)
   returns bigint[] language plpgsql set lock_timeout = '2s' set plan_cache_mode = force_generic_plan set enable_seqscan = off as $$
   declare
@@ -205,29 +205,32 @@ export const MIGRATIONS: readonly string[] = [
     expected int;
     events int;
     at int;
+    stored boolean;
   begin
     perform pg_advisory_xact_lock(perdure_log.lock_class(), 0);
     head := coalesce((select position from perdure_log.appends order by position desc limit 1), 0);
-    for a in 0 .. cardinality(layout) / 7 - 1 loop
-      expected := layout[7 * a + 1];
-      events := layout[7 * a + 2];
-      at := layout[7 * a + 3];
+    for r in 0 .. cardinality(layout) - 1 by 8 loop
+      expected := layout[r + 2];
+      events := layout[r + 3];
+      at := layout[r + 4];
       last_id := encode(substring(bytes from at for 16), 'hex');
-      name := convert_from(substring(bytes from at + 48 for layout[7 * a + 4]), 'UTF8');
+      name := convert_from(substring(bytes from at + 48 for layout[r + 5]), 'UTF8');
       insert into perdure_log.appends
       select head + events, last_id, expected + events, name,
-        convert_from(substring(bytes from at + 48 + layout[7 * a + 4] for layout[7 * a + 5]), 'UTF8'),
+        convert_from(substring(bytes from at + 48 + layout[r + 5] for layout[r + 6]), 'UTF8'),
         substring(bytes from at + 16 for 32),
-        substring(bytes from at + 48 + layout[7 * a + 4] + layout[7 * a + 5] for layout[7 * a + 6]),
-        substring(bytes from at + 48 + layout[7 * a + 4] + layout[7 * a + 5] + layout[7 * a + 6] for layout[7 * a + 7]),
+        substring(bytes from at + 48 + layout[r + 5] + layout[r + 6] for layout[r + 7]),
+        substring(bytes from at + 48 + layout[r + 5] + layout[r + 6] + layout[r + 7] for layout[r + 8]),
         events
-      where expected = coalesce((select revision from perdure_log.appends where stream = name order by revision desc limit 1), -1);
-      if found then
+      where case when layout[r + 1] > 0 then stored else
+        expected = coalesce((select revision from perdure_log.appends where stream = name order by revision desc limit 1), -1) end;
+      stored := found;
+      if stored then
         head := head + events;
-        results[a + 1] := head;
+        results[r / 8 + 1] := head;
       else
         -- A repeat of an append that was stored finds its own last event in place.
-        results[a + 1] := (
+        results[r / 8 + 1] := (
           select position from perdure_log.appends where stream = name and revision = expected + events and id = last_id
         );
       end if;
@@ -235,7 +238,7 @@ export const MIGRATIONS: readonly string[] = [
     return results;
   end $$;
 
-  -- The processes that are ready to project, with the groups that each can take and the partitions that it asks for.
+-- The processes that are ready to project, with the groups that each can take and the partitions that it asks for.
   create table perdure_ops.projectors (
     process text primary key references perdure_ops.processes on delete cascade,
     groups text[] not null,
