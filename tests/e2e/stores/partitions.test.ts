@@ -70,16 +70,17 @@ onRealStore("split over two processes, lists, cursors and an erasure go by the p
 
   const texts =
     "select from perdure_read.event_texts where owner_ref = (select min(subject_ref) from perdure_read.tasks)";
-  const letTextsGo = await holding(
+  expect(await run(texts)).not.toEqual([]);
+  const letQueueGo = await holding(
     api.stores,
-    "select from perdure_read.positions where name = 'event_texts' and partition = 1 for update",
+    "select from perdure_read.positions where name = 'queue' and partition = 1 for update",
   );
-  await runInBoth();
   const erasing = api.query('mutation { eraseSubject(subject: "ana") { completedAt } }');
   const types = async () => (await run("select type from perdure_read.events")).map(({ type }) => type);
   await expect.poll(types).toContain("TaskErased");
+  await api.query("{ events { totalCount } }");
   expect(await types()).not.toContain("SubjectErased");
-  await letTextsGo();
+  await letQueueGo();
   expect([(await erasing).eraseSubject.completedAt, await run(texts)]).toEqual([expect.any(String), []]);
   await other.app.stop();
   expect(await verifyLog(api, { deep: true })).toMatchObject({ ok: true });
