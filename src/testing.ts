@@ -59,7 +59,7 @@ const FIELDS =
 
 /** The whole runtime on an embedded Postgres in a temporary folder, which `stop` removes. It uses no store of yours. */
 export async function startTestRuntime(config: Config): Promise<TestRuntime> {
-  const { DATABASE_URL, EVENTSTORE_URL, PERDURE_MASTER_KEY, ...environment } = process.env;
+  const { DATABASE_URL, DATABASE_DIRECT_URL, EVENTSTORE_URL, PERDURE_MASTER_KEY, ...environment } = process.env;
   const resolved = resolveConfig({ ...config, auth: undefined }, "The config", environment);
   const folder = new DataFolder(await mkdtemp(join(tmpdir(), "perdure-")));
   const app = await startApp({

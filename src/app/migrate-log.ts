@@ -76,7 +76,12 @@ async function openTarget(
   source: Storage,
   teardown: Teardown,
 ): Promise<Storage> {
-  const wanted = { ...environment, EVENTSTORE_URL: eventStoreUrl, DATABASE_URL: databaseUrl };
+  const wanted = {
+    ...environment,
+    EVENTSTORE_URL: eventStoreUrl,
+    DATABASE_URL: databaseUrl,
+    DATABASE_DIRECT_URL: undefined,
+  };
   const postgres = databaseUrl ? await openPostgres(wanted, folder, teardown, "--database") : source;
   return { ...postgres, store: await openStore(wanted, postgres, teardown) };
 }

@@ -12,6 +12,9 @@ export async function faultyProxy(target) {
     url: "",
     refusing: false,
     onRequest: undefined,
+    get connections() {
+      return links.size;
+    },
     /** Closes every connection. Says whether there was one, as `silence` does. */
     cut() {
       const any = links.size > 0;

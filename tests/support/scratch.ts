@@ -41,9 +41,9 @@ export function eventStoreVariables() {
 /** Empty stores, with the log where this project of the test run keeps it. */
 export const scratchStores = () => (inject("log") === "eventstore" ? eventStoreStores() : postgresStores());
 
-/** Empty stores whose log is reached through a proxy that the test controls. */
-export async function proxiedStores() {
-  const direct = await scratchStores();
+/** Those stores, or empty ones, with the log reached through a proxy that the test controls. */
+export async function proxiedStores(given = undefined) {
+  const direct = given ?? (await scratchStores());
   const variable = direct.EVENTSTORE_URL ? "EVENTSTORE_URL" : "DATABASE_URL";
   const proxy = await faultyProxy(direct[variable]);
   return { direct, proxy, stores: { ...direct, [variable]: proxy.url } };

@@ -44,6 +44,7 @@ async function migrate(options: Options, command: Command): Promise<void> {
   });
   const settings = [
     eventStoreUrl ? "EVENTSTORE_URL set to the new store" : "EVENTSTORE_URL unset",
+    ...(options.database && process.env.DATABASE_DIRECT_URL ? ["DATABASE_DIRECT_URL unset"] : []),
     ...(options.database ? ["DATABASE_URL set to the new server", "the same master key"] : []),
   ];
   printResult(options, result, () =>

@@ -18,7 +18,8 @@ const SECRET_VARIABLES = [
 const CREDENTIAL_VARIABLE = /(API_KEY|ACCESS_KEY|PRIVATE_KEY|SECRET|TOKEN(_BEDROCK)?)$/;
 
 function secretsOfProcess(environment: Environment): (string | undefined)[] {
-  const passwords = [environment.DATABASE_URL, environment.EVENTSTORE_URL].flatMap((url = "") => {
+  const urls = [environment.DATABASE_URL, environment.DATABASE_DIRECT_URL, environment.EVENTSTORE_URL];
+  const passwords = urls.flatMap((url = "") => {
     // Not by `URL`, which refuses an address that lists several hosts.
     const written = /^[^/]*\/\/[^:/]*:([^/]*)@/.exec(url)?.[1] ?? /[?&]password=([^&]*)/.exec(url)?.[1] ?? "";
     return [written, percentDecoded(written)];

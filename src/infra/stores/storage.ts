@@ -13,6 +13,7 @@ import { databaseId, PostgresEventStore } from "./postgres/event-store.ts";
 import { hasMasterKey, PostgresKeyring } from "./postgres/keyring.ts";
 import { migrate } from "./postgres/migrate.ts";
 import { forgetMembers } from "./postgres/presence.ts";
+import { requireSessions } from "./postgres/session-check.ts";
 
 export interface Postgres {
   database: Database;
@@ -49,6 +50,7 @@ export async function openPostgres(
   setting = "DATABASE_URL",
 ): Promise<Postgres> {
   const database = await openDatabase(environment, folder, teardown, setting);
+  await requireSessions(database);
   const masterKey = await loadMasterKey(environment.PERDURE_MASTER_KEY, folder, await hasMasterKey(database));
   await migrate(database);
   const keyring = await PostgresKeyring.open(database, masterKey);
@@ -79,13 +81,16 @@ export async function openDatabase(
   setting?: string,
 ): Promise<Database> {
   const poolSize = poolSizeIn(environment);
+  const directUrl = environment.DATABASE_DIRECT_URL;
   let url = environment.DATABASE_URL;
+  if (directUrl && !url)
+    throw new SetupError("DATABASE_DIRECT_URL is set, but DATABASE_URL is not. Set both, or only DATABASE_URL.");
   if (!url) {
     const embedded = await startEmbeddedPostgres(folder, environment.PERDURE_POSTGRES_BIN);
     teardown.add(embedded.stop);
     url = embedded.url;
   }
-  const database = await Database.connect(url, setting, poolSize);
+  const database = await Database.connect(url, { setting, poolSize, directUrl });
   teardown.add(() => database.close());
   if (!environment.DATABASE_URL) await forgetMembers(database);
   return database;

@@ -6,6 +6,8 @@ export interface Sql {
 export interface QueryOptions {
   /** The query has no time limit. */
   slow?: boolean;
-  /** The statement is prepared once on each connection, under this name. */
+  /** The statement is prepared once on each connection, under this name, unless the connection is a pooler's. */
   name?: string;
+  /** No table is scanned where an index can serve, whatever the statistics say. With `name`, one plan serves all values. */
+  byIndex?: boolean;
 }

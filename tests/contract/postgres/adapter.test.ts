@@ -7,6 +7,7 @@ import { SYSTEM_CLOCK } from "../../../src/runtime/core/clock.ts";
 import { retryWhileUnavailable } from "../../../src/runtime/core/retry.ts";
 import { NO_STREAM, START } from "../../../src/runtime/log/event-store.ts";
 import { sleep, times } from "../../support/async.ts";
+import { behindPgBouncer } from "../../support/pgbouncer.ts";
 import { faultyProxy } from "../../support/proxy.ts";
 import { postgresStores, scratchDatabase } from "../../support/scratch.ts";
 import { sql } from "../../support/sql.ts";
@@ -68,8 +69,8 @@ test("a rolled-back append and an idle transaction do not stall a reader", async
   await expect.poll(() => streams(seen)).toEqual(["perdure.task-next"]);
 });
 
-test("a writer that freezes while it holds the lock is evicted", async () => {
-  const { store, stores } = await open();
+test("a writer that freezes while it holds the lock is evicted, also behind PgBouncer", async () => {
+  const { store, stores } = await openLog((await behindPgBouncer(await postgresStores())).stores);
   await openAppend(stores, "perdure.task-frozen");
   const event = rawEvent();
   await retryWhileUnavailable(SYSTEM_CLOCK, 20_000, () => store.append("perdure.task-next", NO_STREAM, [event]));

@@ -1,6 +1,7 @@
 import { expect, onTestFinished, test } from "vitest";
 import { Database } from "../../../src/infra/stores/postgres/database.ts";
 import { launch } from "../../support/app.ts";
+import { startPgBouncer } from "../../support/pgbouncer.ts";
 import { serve, writeConfig } from "../../support/process.ts";
 import { postgresStores, scratchDatabase, scratchFolder } from "../../support/scratch.ts";
 import { scripted } from "../../support/scripted-model.ts";
@@ -35,16 +36,23 @@ test.each([
   ["off", "on"],
   ["local", "local"],
   ["remote_apply", "remote_apply"],
-])("synchronous_commit %s is %s for statements and for transactions", async (given, used) => {
+])("synchronous_commit %s is %s for statements and for transactions, also behind PgBouncer", async (given, used) => {
   const url = await scratchDatabase();
   await setDefault(url, given);
-  const database = await Database.connect(url);
-  onTestFinished(() => database.close());
+  const pooler = await startPgBouncer(url, { default_pool_size: 1 });
   const show = "show synchronous_commit";
-  expect(await database.query(show)).toEqual([{ synchronous_commit: used }]);
-  expect((await database.inTransaction("", (client) => client.query(show))).rows).toEqual([
-    { synchronous_commit: used },
-  ]);
+  for (const address of [url, pooler.url]) {
+    const database = await Database.connect(address);
+    onTestFinished(() => database.close());
+    const found = [
+      ...(await database.query(show)),
+      ...(await database.query("select current_setting($1) as synchronous_commit", ["synchronous_commit"])),
+      ...(await database.inTransaction("", (client) => client.query(show))).rows,
+    ];
+    expect(found.map((row) => row.synchronous_commit)).toEqual([used, used, used]);
+  }
+  // The pooler's other clients keep the default.
+  expect(await sql(pooler.url, show)).toEqual([{ synchronous_commit: given }]);
 });
 
 test("a server says so when Postgres has fsync off, as that of the tests has", async () => {

@@ -6,6 +6,7 @@ import { startEmbeddedPostgres } from "../../../src/infra/stores/postgres/embedd
 import { apiClient } from "../../support/api-client.ts";
 import { sleep } from "../../support/async.ts";
 import { restartableEventServer } from "../../support/event-server.ts";
+import { connectedBy } from "../../support/pgbouncer.ts";
 import { perdure } from "../../support/process.ts";
 import { faultyProxy, loseAnswer } from "../../support/proxy.ts";
 import { eventStoreVariables, scratchFolder } from "../../support/scratch.ts";
@@ -16,7 +17,8 @@ const ROLES = ["api,worker,projector", "api,worker,scheduler", "api,worker,proje
 
 /** One server process behind its own proxies to the stores. It is started again whenever it exits, as a supervisor would. */
 async function member(folder, stores, roles, { output, surprises }) {
-  const names = ["DATABASE_URL", "EVENTSTORE_URL"].filter((name) => stores[name]);
+  // The log's proxy comes last.
+  const names = ["DATABASE_DIRECT_URL", "DATABASE_URL", "EVENTSTORE_URL"].filter((name) => stores[name]);
   const proxies = await Promise.all(names.map((name) => faultyProxy(stores[name])));
   const env = {
     ...stores,
@@ -56,11 +58,11 @@ export async function startFleet(log) {
   const postgres = await startEmbeddedPostgres(new DataFolder(data), process.env.PERDURE_POSTGRES_BIN);
   onTestFinished(postgres.stop);
   const eventServer = log === "eventstore" ? await restartableEventServer() : undefined;
-  const stores = {
+  const { stores, pooler } = await connectedBy(eventServer ? "direct" : "pgbouncer", {
     DATABASE_URL: postgres.url,
     PERDURE_MASTER_KEY: Buffer.alloc(32, 7).toString("base64"),
     ...(eventServer && { ...eventStoreVariables(), EVENTSTORE_URL: eventServer.url }),
-  };
+  });
   const folder = shopFolder();
   const output = [];
   const surprises = [];
@@ -93,6 +95,7 @@ export async function startFleet(log) {
       await sleep(1500);
     },
     ...(eventServer && { "restart of the event store": () => eventServer.restart() }),
+    ...(pooler && { "restart of PgBouncer": () => pooler.kill().then(pooler.start) }),
     "connections cut": (victim, draw) => proxyOf(victim, draw).cut(),
     "connections gone silent": (victim, draw) => proxyOf(victim, draw).silence(),
     async "lost reply to an append"() {
@@ -103,5 +106,6 @@ export async function startFleet(log) {
       return debt.paid;
     },
   };
-  return { members, faults, folder, stores, output, surprises, retire, name: eventServer?.name ?? "Postgres" };
+  const name = `${eventServer?.name ?? "Postgres"}${pooler ? ", with PgBouncer" : ""}`;
+  return { members, faults, folder, stores, output, surprises, retire, name };
 }

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { connectedBy } from "../../support/pgbouncer.ts";
 import { perdure, serve } from "../../support/process.ts";
 import { scratchStores } from "../../support/scratch.ts";
 import { shopFolder } from "../../support/shop.ts";
@@ -7,7 +8,7 @@ test("a tool that always kills its process ends as a paused task, and other task
   timeout: 240_000,
 }, async () => {
   const folder = shopFolder();
-  const stores = await scratchStores();
+  const { stores } = await connectedBy("pgbouncer", await scratchStores());
   let server = await serve(folder, stores);
   const innocent = await server.api.start({ context: { slow: { lookup: 1500 } } });
   const start = () =>

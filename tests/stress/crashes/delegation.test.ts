@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { serveHere } from "../../support/command.ts";
+import { connectedBy } from "../../support/pgbouncer.ts";
 import { serve, writeConfig } from "../../support/process.ts";
-import { proxiedStores, scratchFolder } from "../../support/scratch.ts";
+import { proxiedStores, scratchFolder, scratchStores } from "../../support/scratch.ts";
 
 const CONFIG = `
 const says = (turn) => ({ complete: async ({ messages }) => ({ choices: [{ message: turn(messages) }] }) });
@@ -20,7 +21,7 @@ test("killed between any two of the appends that join a parent and its child, th
   timeout: 120_000,
 }, async () => {
   const folder = writeConfig(scratchFolder(), CONFIG);
-  const { stores, proxy } = await proxiedStores();
+  const { stores, proxy } = await proxiedStores((await connectedBy("pgbouncer", await scratchStores())).stores);
   let server = await serve(folder, stores);
   const killedAt = async (mark) => {
     proxy.onRequest = (bytes, link) => {

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { serveHere } from "../../support/command.ts";
+import { connectedBy } from "../../support/pgbouncer.ts";
 import { finish } from "../../support/recovery.ts";
 import { scratchStores } from "../../support/scratch.ts";
 import { serveShop, shopFolder } from "../../support/shop.ts";
@@ -18,7 +19,7 @@ const POINTS = [
 
 test("killed inside the model or a tool, the server goes on, and never pays twice", { timeout: 240_000 }, async () => {
   const folder = shopFolder();
-  const stores = await scratchStores();
+  const { stores } = await connectedBy("pgbouncer", await scratchStores());
   let server = await serveShop(folder, stores);
   const doubts = [];
   for (const [index, [dieAt, reconcile = false]] of POINTS.entries()) {

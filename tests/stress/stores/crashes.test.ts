@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
 import { serveHere } from "../../support/command.ts";
+import { connectedBy } from "../../support/pgbouncer.ts";
 import { loseAnswer } from "../../support/proxy.ts";
 import { finish } from "../../support/recovery.ts";
-import { LOG_IS_IN_CLEAR, proxiedStores } from "../../support/scratch.ts";
+import { LOG_IS_IN_CLEAR, proxiedStores, scratchStores } from "../../support/scratch.ts";
 import { serveShop, shopFolder } from "../../support/shop.ts";
 
 const APPENDS = [
@@ -20,7 +21,7 @@ test.runIf(LOG_IS_IN_CLEAR)(
   { timeout: 240_000 },
   async () => {
     const folder = shopFolder();
-    const { stores, proxy } = await proxiedStores();
+    const { stores, proxy } = await proxiedStores((await connectedBy("direct", await scratchStores())).stores);
     let killsLeft = APPENDS.length * 2;
     const restart = () => (killsLeft-- > 0 ? serveShop(folder, stores) : serveHere(folder, stores));
     let server = await restart();

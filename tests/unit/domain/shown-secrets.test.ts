@@ -50,12 +50,13 @@ test("however a text is split, its pieces add up to the redacted whole", () => {
 test("the secrets in Perdure's own variables are redacted with no setting", () => {
   const { secrets } = redactionOf(undefined, {
     DATABASE_URL: "postgres://app:p%40ss%2Fword-1@db/app",
+    DATABASE_DIRECT_URL: "postgres://app:direct-pass-1@primary/app",
     EVENTSTORE_URL: "esdb://admin:cluster-pass-1@one:2113,two:2113",
     PGPASSWORD: "from-compose-1",
     OPENAI_CUSTOM_HEADERS: "X-Gateway-Key: gateway-key-1\nX-Team: team-number-1",
     OTEL_EXPORTER_OTLP_HEADERS: "x-team=team-number-1,authorization=Basic%20dXNl+jpwYXNz",
   });
-  expect(secrets("p@ss/word-1 cluster-pass-1 from-compose-1 gateway-key-1 dXNl+jpwYXNz team-number-1")).toBe(
-    "[secret] [secret] [secret] [secret] [secret] team-number-1",
-  );
+  expect(
+    secrets("p@ss/word-1 direct-pass-1 cluster-pass-1 from-compose-1 gateway-key-1 dXNl+jpwYXNz team-number-1"),
+  ).toBe("[secret] [secret] [secret] [secret] [secret] [secret] team-number-1");
 });

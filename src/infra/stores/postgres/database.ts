@@ -2,15 +2,17 @@ import pg from "pg";
 import { messageOf, PerdureError } from "../../../domain/core/errors.ts";
 import { MAX_TIMER_MS } from "../../../runtime/core/clock.ts";
 import type { QueryOptions, Sql } from "../../../runtime/core/sql.ts";
-import { hasErrorCode, SetupError } from "../../core/setup-error.ts";
+import { hasErrorCode } from "../../core/setup-error.ts";
+import { type Address, parseAddress, unusable } from "./address.ts";
+import { ConfiguredQuery, type Statement } from "./configured-query.ts";
 import { DURABLE_COMMITS } from "./durability.ts";
-import { certificateRemedy, withStrictSslMode } from "./tls.ts";
+import { isBehindPooler } from "./pooler.ts";
 
 const DEFAULT_POOL_SIZE = 10;
-const CONNECT_TIMEOUT_MS = 5000;
-const QUERY_TIMEOUT_MS = 10_000;
 
-/** Lost connections, a server that is stopping, starting or full, a standby, a lock or a deadlock: all are transient. */
+/** A lost connection. PgBouncer gives every error of its own such a state, 08P01. */
+const CONNECTION_STATES = /^08/;
+/** Also a server that is stopping, starting or full, a standby, a lock or a deadlock: all are transient. */
 const TRANSIENT_STATES = /^(08|53|57|40P01|55P03|25006)/;
 
 const DEADLOCK = "40P01";
@@ -19,78 +21,122 @@ const DEADLOCK_RETRIES = 3;
 /** A full disk, a failing one, and a database that is read-only, as hosted ones become when they are full. */
 const CANNOT_WRITE = ["53100", "58030", "25006"];
 
-/** Every statement here is short and has an index. On a table that has just grown, the planner would think otherwise. */
-const SESSION_SETTINGS = `set jit = off; set random_page_cost = 1.1; ${DURABLE_COMMITS}`;
+/** The values are SQL. */
+type Settings = Record<string, string>;
 
+/** Every statement here is short and has an index. On a table that has just grown, the planner would think otherwise. */
+const SETTINGS: Settings = { jit: "'off'", random_page_cost: "'1.1'", ...DURABLE_COMMITS };
+const BY_INDEX: Settings = { enable_seqscan: "'off'" };
+const PLANNED_ONCE: Settings = { plan_cache_mode: "'force_generic_plan'" };
+
+function setting(settings: Settings, scope: "session" | "transaction"): string {
+  const isLocal = scope === "transaction";
+  return `select ${Object.entries(settings).map(([name, value]) => `set_config('${name}', ${value}, ${isLocal})`)}`;
+}
+
+interface ConnectOptions {
+  /** Where the user wrote the address. */
+  setting?: string;
+  poolSize?: number;
+  /** The server itself, where the other address may be a pooler's. */
+  directUrl?: string;
+}
+
+/** Only a `sessionClient` may keep state in its session, since every other connection may be a pooler's. */
 export class Database implements Sql {
-  /** The server's address, without the credentials. */
-  readonly label: string;
   /** The latest write that the server could not make, with its `performance.now()`. */
   refusedWrite: { message: string; at: number } | undefined;
-  private readonly config: pg.ClientConfig;
+  private isPooled = false;
+  private isAnswering = true;
   private readonly pool: pg.Pool;
 
-  private constructor(url: string, poolSize: number) {
-    this.config = {
-      connectionString: withStrictSslMode(url),
-      application_name: "perdure",
-      connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
-      query_timeout: QUERY_TIMEOUT_MS,
-      keepAlive: true,
-    };
-    const { host, port, database } = new pg.Client(this.config);
-    this.label = `${host}:${port}/${database}`;
-    this.pool = new pg.Pool({ ...this.config, max: poolSize, onConnect: (client) => client.query(SESSION_SETTINGS) });
+  private constructor(
+    private readonly address: Address,
+    readonly sessionAddress: Address,
+    poolSize: number,
+  ) {
+    this.pool = new pg.Pool({ ...address.config, max: poolSize, onConnect: (client) => this.setUp(client) });
     // An idle connection that breaks is replaced on the next query, which reports the outage if there is one.
     this.pool.on("error", () => {});
   }
 
-  /** `setting` is where the user wrote the address. */
-  static async connect(url: string, setting = "DATABASE_URL", poolSize = DEFAULT_POOL_SIZE): Promise<Database> {
-    const usage = `${setting} must look like postgres://user:password@host:5432/database.`;
-    if (!/^postgres(ql)?:\/\//.test(url)) throw new SetupError(usage);
-    let database: Database;
-    try {
-      database = new Database(url, poolSize);
-    } catch (error) {
-      if (error instanceof Error && "path" in error)
-        throw new SetupError(`Cannot read a file that ${setting} names: ${error.message}.`);
-      throw new SetupError(`${usage} Percent-encode special characters in the password.`);
-    }
+  static async connect(url: string, options: ConnectOptions = {}): Promise<Database> {
+    const { setting = "DATABASE_URL", poolSize = DEFAULT_POOL_SIZE, directUrl } = options;
+    const address = parseAddress(url, setting);
+    const database = new Database(
+      address,
+      directUrl ? parseAddress(directUrl, "DATABASE_DIRECT_URL") : address,
+      poolSize,
+    );
     try {
       const { rows } = await database.pool.query("show server_encoding");
       if (rows[0].server_encoding !== "UTF8") throw new Error(`its encoding is ${rows[0].server_encoding}, not UTF8`);
       return database;
     } catch (error) {
       await database.close();
-      const remedy =
-        certificateRemedy(error, setting) ?? `Check ${setting}, or leave it out to use the embedded server.`;
-      throw new SetupError(`Cannot use Postgres at ${database.label}: ${messageOf(error)}. ${remedy}`);
+      throw unusable(address, error, `Check ${setting}, or leave it out to use the embedded server.`);
     }
   }
 
-  async query<Row>(text: string, values?: unknown[], options?: QueryOptions): Promise<Row[]> {
-    const statement = { text, values, name: options?.name, ...(options?.slow && { query_timeout: MAX_TIMER_MS }) };
+  /** The server's address, without the credentials. */
+  get label(): string {
+    return this.address.label;
+  }
+
+  /** Whether queries and sessions take different ways to the server. */
+  get hasDirectAddress(): boolean {
+    return this.sessionAddress !== this.address;
+  }
+
+  /** Whether sessions are known to reach the server with no pooler between. */
+  get isDirect(): boolean {
+    return !this.isPooled && !this.hasDirectAddress;
+  }
+
+  /** Whether the latest query got no answer from the server, by a way that sessions do not take. */
+  get hasLostPooler(): boolean {
+    return this.hasDirectAddress && !this.isAnswering;
+  }
+
+  /** It asks on each connection, since an address can come to name a pooler while the process runs. */
+  private async setUp(client: pg.ClientBase): Promise<void> {
+    if (!this.isPooled && (await isBehindPooler(client))) this.isPooled = true;
+    if (!this.isPooled) await client.query(setting(SETTINGS, "session"));
+  }
+
+  async query<Row>(text: string, values?: unknown[], options: QueryOptions = {}): Promise<Row[]> {
     try {
-      return (await this.retryingDeadlocks(statement)).rows ?? [];
+      const { rows = [] } = await this.retryingDeadlocks(text, values, options);
+      this.isAnswering = true;
+      return rows;
     } catch (error) {
-      if (error instanceof pg.DatabaseError && hasErrorCode(error, CANNOT_WRITE))
+      const isAnswer = error instanceof pg.DatabaseError;
+      if (isAnswer && hasErrorCode(error, CANNOT_WRITE))
         this.refusedWrite = { message: error.message, at: performance.now() };
-      const isTransient =
-        error instanceof pg.DatabaseError ? hasErrorCode(error, TRANSIENT_STATES) : !(error instanceof TypeError);
-      if (!isTransient) throw error;
+      if (isAnswer ? !hasErrorCode(error, TRANSIENT_STATES) : error instanceof TypeError) throw error;
+      this.isAnswering = isAnswer && !hasErrorCode(error, CONNECTION_STATES);
       throw new PerdureError("UNAVAILABLE", `Postgres is unavailable: ${messageOf(error)}.`, { cause: error });
     }
   }
 
   /** A rebuild's swap can deadlock with any statement on two read models. The loser is undone whole, so it can run again. */
-  private async retryingDeadlocks(statement: pg.QueryConfig, retries = DEADLOCK_RETRIES): Promise<pg.QueryResult> {
-    try {
-      return await this.pool.query(statement);
-    } catch (error) {
-      if (!(error instanceof pg.DatabaseError && error.code === DEADLOCK) || retries === 0) throw error;
-      return this.retryingDeadlocks(statement, retries - 1);
+  private async retryingDeadlocks(text: string, values: unknown[] | undefined, options: QueryOptions) {
+    for (let retries = DEADLOCK_RETRIES; ; retries--) {
+      try {
+        return await this.pool.query(this.statementOf(text, values, options));
+      } catch (error) {
+        if (!(error instanceof pg.DatabaseError && error.code === DEADLOCK) || retries === 0) throw error;
+      }
     }
+  }
+
+  /** Behind a pooler the next statement may get another session, so each has its own settings and none has a name. */
+  private statementOf(text: string, values: unknown[] | undefined, { slow, byIndex, name }: QueryOptions): Statement {
+    const { isPooled } = this;
+    const statement = { text, values, name: isPooled ? undefined : name, ...(slow && { query_timeout: MAX_TIMER_MS }) };
+    if (!isPooled && !byIndex) return statement;
+    const settings = { ...(isPooled && SETTINGS), ...(byIndex && BY_INDEX), ...(byIndex && name && PLANNED_ONCE) };
+    return new ConfiguredQuery(statement, setting(settings, "transaction"));
   }
 
   /** On a connection of its own, with no time limit. */
@@ -98,8 +144,7 @@ export class Database implements Sql {
     const client = this.client(undefined);
     try {
       await client.connect();
-      await client.query(DURABLE_COMMITS);
-      await client.query(`begin ${mode}`);
+      await client.query(`begin ${mode}; ${setting(DURABLE_COMMITS, "transaction")}`);
       const result = await work(client);
       await client.query("commit");
       return result;
@@ -108,19 +153,28 @@ export class Database implements Sql {
     }
   }
 
-  /** A connection outside the pool, for state that belongs to a session. The caller connects and ends it. */
+  /** A connection outside the pool, for a transaction. The caller connects and ends it. */
   client(queryTimeoutMs: number | undefined): pg.Client {
-    return new pg.Client({ ...this.config, query_timeout: queryTimeoutMs }).on("error", () => {});
+    return clientAt(this.address, queryTimeoutMs);
   }
 
-  /** For connections that are held while other queries run, and so must not use up the pool. The caller ends it. */
+  /** A connection for state that belongs to a session. The caller connects and ends it. */
+  sessionClient(queryTimeoutMs: number): pg.Client {
+    return clientAt(this.sessionAddress, queryTimeoutMs);
+  }
+
+  /** For transactions that stay open while other queries run, and so must not use up the pool. The caller ends it. */
   separatePool(max: number, timeoutMs: number): pg.Pool {
     const timeouts = { query_timeout: timeoutMs, connectionTimeoutMillis: timeoutMs };
-    const pool = new pg.Pool({ ...this.config, ...timeouts, max });
+    const pool = new pg.Pool({ ...this.address.config, ...timeouts, max });
     return pool.on("connect", (client) => client.on("error", () => {})).on("error", () => {});
   }
 
   close(): Promise<void> {
     return this.pool.end();
   }
+}
+
+function clientAt({ config }: Address, queryTimeoutMs: number | undefined): pg.Client {
+  return new pg.Client({ ...config, query_timeout: queryTimeoutMs }).on("error", () => {});
 }

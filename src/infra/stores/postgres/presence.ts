@@ -27,7 +27,12 @@ export function announce(database: Database, { id, roles }: Member, leaseMs: num
   const renew = (client: pg.Client) => client.query(RENEW, [id, roles, lockKey, leaseMs - handoverMs]);
   return Session.open(database, {
     everyMs: leaseMs / 4,
-    tick: renew,
+    tick(client) {
+      if (!database.hasLostPooler) return renew(client);
+      // A process that cannot query must not keep its tasks and leads. It renews again once a query is answered.
+      database.query("select").catch(() => {});
+      return client.query("select");
+    },
     async open(client) {
       lockKey = randomInt(1, 2 ** 31);
       await client.query("select pg_advisory_lock(perdure_ops.presence_class(), $1)", [lockKey]);

@@ -37,7 +37,7 @@ export class Session {
   }
 
   private async connect(): Promise<pg.Client> {
-    const client = this.database.client(ANSWER_TIMEOUT_MS);
+    const client = this.database.sessionClient(ANSWER_TIMEOUT_MS);
     try {
       await client.connect();
       await this.hooks.open(client);
