@@ -13,7 +13,7 @@ export const QUEUE_HINT = "a task may be due";
 export const queueProjection: Projection = {
   name: "queue",
   group: "queue",
-  version: 3,
+  version: 4,
   columns: {
     task_id: "text",
     revision: "int not null",
@@ -30,6 +30,8 @@ export const queueProjection: Projection = {
     "((coalesce(tenant, '')), due_at_ms)",
     "((coalesce(tenant, '')), lane, since_ms)",
     `${tenantIndex()} and owner is not null`,
+    "(due_at_ms) where owner is null",
+    "(owner) where owner is not null",
   ],
   apply(changes) {
     const tasks = latestTasks(changes);

@@ -26,7 +26,8 @@ type Settings = Record<string, string>;
 
 /** Every statement here is short and has an index. On a table that has just grown, the planner would think otherwise. */
 const SETTINGS: Settings = { jit: "'off'", random_page_cost: "'1.1'", ...DURABLE_COMMITS };
-const BY_INDEX: Settings = { enable_seqscan: "'off'" };
+/** A bitmap scan cannot stop at the first row that matches. */
+const BY_INDEX: Settings = { enable_seqscan: "'off'", enable_bitmapscan: "'off'" };
 const PLANNED_ONCE: Settings = { plan_cache_mode: "'force_generic_plan'" };
 
 function setting(settings: Settings, scope: "session" | "transaction"): string {
