@@ -27,7 +27,6 @@ import {
 
 /** An event can hold a large result, so a page is read and counted in batches of this size. */
 const EVENTS_AT_ONCE = 64;
-const EVENTS_PER_ROW = 100;
 const REVISION_AND_INDEX = /^\d{1,9}\.\d{1,3}$/;
 
 async function textAt(context: Context, taskId: string, revision: number | null): Promise<string | undefined> {
@@ -220,12 +219,7 @@ export class TaskFields {
     description: "The revisions that are good points to fork from or roll back to.",
   })
   checkpoints(@Root() task: TaskSummary, @Args(() => TwoWayArgs) page: TwoWayArgs, @Ctx() context: Context) {
-    const read = (range: Range) => {
-      // Checkpoints are found by reading from the start, so the events before the page count too.
-      const skipped = Math.min(task.revision, range.beyond ?? (range.backward ? Infinity : 0));
-      context.chargeRows(Math.floor(skipped / EVENTS_PER_ROW));
-      return context.services.reader.timeline.checkpoints(task, range);
-    };
+    const read = (range: Range) => context.services.reader.timeline.checkpoints(task, range);
     return revisionConnection(context, page, read, (checkpoint) => checkpoint.markedAt);
   }
 

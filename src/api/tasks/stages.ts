@@ -31,10 +31,7 @@ export class TaskStageFields {
   @Needs("inspect")
   @FieldResolver(() => StageRunConnection, { description: "The task's attempts at its stages." })
   stages(@Root() task: TaskSummary, @Args(() => PageArgs) page: PageArgs, @Ctx() context: Context) {
-    const read = async ({ beyond, limit }: Range) => {
-      const runs = task.stage === null ? [] : await stageRuns(context.services.reader.timeline, task);
-      return runs.filter(({ revision }) => revision > (beyond ?? -1)).slice(0, limit);
-    };
+    const read = async (range: Range) => (task.stage === null ? [] : stageRuns(context.services.reader, task, range));
     return revisionConnection(context, page, read, ({ revision }) => revision);
   }
 }

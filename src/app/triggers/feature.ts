@@ -24,7 +24,7 @@ export const triggersApp: AppFeature = {
     const depsOf = memoize(
       (scoped: Scoped): TriggerDeps => ({
         ...scoped,
-        ...triggerStreams(scoped),
+        ...triggerStreams(scoped, scoped.tasks.snapshots),
         locks: app.locks,
         views: triggerViews(scoped.readModels),
         mustWithhold: async (taskId, subjectRef) =>

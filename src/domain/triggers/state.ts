@@ -74,7 +74,9 @@ function defined(
   { data: rules, content, at, revision }: Extract<TriggerEvent, { type: "TriggerDefined" }>,
 ): Trigger {
   const kept = before?.removed === false ? before : undefined;
-
+  // Text that was logged for one subject must not reach another's runs, or a snapshot under another's key.
+  const isSameSubject = before?.rules.subjectRef === rules.subjectRef;
+  const last = before?.last ?? null;
   const { since, cursor, seen } =
     kept && isSameTiming(kept.rules, rules) ? kept : { since: at, cursor: at, seen: null };
   return {
@@ -86,14 +88,13 @@ function defined(
     revision,
     removed: false,
     paused: kept?.paused ?? false,
-    problem: kept?.paused ? kept.problem : null,
+    problem: kept?.paused && isSameSubject ? kept.problem : null,
     since,
     cursor,
     seen,
-    // Changes that were found for one subject must not reach another's runs.
-    queue: kept?.rules.subjectRef === rules.subjectRef && rules.source !== null ? kept.queue : [],
+    queue: kept && isSameSubject && rules.source !== null ? kept.queue : [],
     failuresCountFrom: at,
-    last: before?.last ?? null,
+    last: last && !isSameSubject ? { ...last, content: null } : last,
   };
 }
 
@@ -104,7 +105,7 @@ export function isSameTiming(a: TriggerRules, b: TriggerRules): boolean {
 }
 
 function withDigestChanges({ seen }: Trigger, changes: DigestChanges | undefined): Trigger["seen"] {
-  if (!changes) return seen;
+  if (!changes || (seen && changes.length === 0)) return seen;
   const after = new Map(seen);
   for (const [key, digest] of changes) {
     if (digest === null) after.delete(key);

@@ -7,7 +7,7 @@ import { eventsAmong, mergedRows, type Projection, type Row, tenantIndex } from 
 export const followUpsProjection: Projection = {
   name: "follow_ups",
   group: "general",
-  version: 3,
+  version: 4,
   columns: {
     id: "text",
     place: 'text collate "C"',
@@ -26,6 +26,7 @@ export const followUpsProjection: Projection = {
   indexes: [
     "(place)",
     tenantIndex("place"),
+    "(status, place)",
     "(agent, subject_ref) where status = 'OPEN'",
     "(due_at_ms) where status in ('OPEN', 'WORKING')",
   ],

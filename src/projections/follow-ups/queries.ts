@@ -2,6 +2,7 @@ import type { FollowUpStatus } from "../../domain/follow-ups/follow-up.ts";
 import { ENDINGS } from "../../domain/task/events.ts";
 import type { FollowUpViews } from "../../runtime/follow-ups/follow-ups.ts";
 import { type Listing, listing } from "../engine/listing.ts";
+import { oneOf } from "../engine/one-of.ts";
 import { cleanText, LIVE_SCHEMA } from "../engine/projection.ts";
 import { ERASURE_WAIT_MS, type ReadModels } from "../engine/read-models.ts";
 import { followUpsProjection } from "./projection.ts";
@@ -48,6 +49,6 @@ export async function listFollowUps(
   return listing(models.sql, followUpsProjection, [
     ["agent = ?", agent && cleanText(agent)],
     ["subject_ref = ?", subjectRef],
-    ["status = any(?)", statuses],
+    oneOf("status", statuses),
   ]);
 }

@@ -5,7 +5,7 @@ import { eventsAmong, mergedRows, type Projection, tenantIndex } from "../engine
 export const notificationsProjection: Projection = {
   name: "notifications",
   group: "general",
-  version: 2,
+  version: 3,
   columns: {
     id: "text",
     place: 'text collate "C"',
@@ -16,7 +16,7 @@ export const notificationsProjection: Projection = {
   },
   fixed: ["place", "channel", "summary"],
   streamOf: `'${notificationStream("")}' || id`,
-  indexes: ["(place)", tenantIndex("place"), "(due_at_ms) where due_at_ms is not null"],
+  indexes: ["(place)", tenantIndex("place"), "(status, place)", "(due_at_ms) where due_at_ms is not null"],
   apply: (_changes, others) => ({
     upsert: mergedRows(
       eventsAmong(notificationEvents, others).map((event) => {

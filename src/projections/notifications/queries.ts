@@ -1,6 +1,7 @@
 import type { Instant } from "../../domain/core/time.ts";
 import type { Listing } from "../engine/listing.ts";
 import { listing } from "../engine/listing.ts";
+import { oneOf } from "../engine/one-of.ts";
 import { LIVE_SCHEMA } from "../engine/projection.ts";
 import type { ReadModels } from "../engine/read-models.ts";
 import { notificationsProjection } from "./projection.ts";
@@ -23,5 +24,5 @@ export async function listNotifications(
   allowStale: boolean,
 ): Promise<Listing<string>> {
   await models.ready(notificationsProjection, allowStale);
-  return listing(models.sql, notificationsProjection, [["status = any(?)", statuses]]);
+  return listing(models.sql, notificationsProjection, [oneOf("status", statuses)]);
 }

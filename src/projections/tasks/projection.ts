@@ -8,7 +8,7 @@ import { storedSummary } from "./summaries.ts";
 export const tasksProjection: Projection = {
   name: "tasks",
   group: "tasks",
-  version: 5,
+  version: 6,
   columns: {
     id: "text",
     place: 'text collate "C"',
@@ -42,6 +42,8 @@ export const tasksProjection: Projection = {
     "(subject_ref, place) where subject_ref is not null",
     "(key_ref) where key_ref is not null",
     "(trigger, status, place) where trigger is not null",
+    "(trigger, coalesce(subject_ref, tenant, ''), status, place) where trigger is not null",
+    "(trigger, place) where trigger is not null",
     "(agent) where capped",
     "(place) where waiting_for is not null",
     "(place) where asking",

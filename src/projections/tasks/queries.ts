@@ -1,5 +1,6 @@
 import type { TaskCriteria, TaskSummary } from "../../domain/summary/task-summary.ts";
 import { type Condition, equalities, type Listed, type Listing, listing, timestamp } from "../engine/listing.ts";
+import { oneOf } from "../engine/one-of.ts";
 import { cleanText, LIVE_SCHEMA } from "../engine/projection.ts";
 import type { ReadModels } from "../engine/read-models.ts";
 import { tasksProjection } from "./projection.ts";
@@ -34,8 +35,8 @@ export function taskConditions(criteria: TaskCriteria): Condition[] {
   return [
     ["kind = any(?)", criteria.kinds],
     ...equalities({ fork_of: criteria.forkOf }),
-    ["agent = any(?)", criteria.agents?.map(cleanText)],
-    ["status = any(?)", criteria.statuses],
+    oneOf("agent", criteria.agents?.map(cleanText)),
+    oneOf("status", criteria.statuses),
     ["waiting_for @> ?", criteria.waitingFor && JSON.stringify([criteria.waitingFor])],
     ["asking = ?", criteria.asking],
     [`(status = 'PAUSED' and summary ->> 'trouble' is not null) = ?`, criteria.pausedItself],

@@ -9,6 +9,7 @@ import type { TaskCall } from "../../runtime/task/timeline.ts";
 import { auditFieldConditions } from "../audit-fields/fields.ts";
 import { dayOf, type Group, grouped, SHARED_DIMENSIONS } from "../engine/groups.ts";
 import { type Condition, equalities, type Listing, listing, timestamp } from "../engine/listing.ts";
+import { oneOf } from "../engine/one-of.ts";
 import { cleanText, LIVE_SCHEMA } from "../engine/projection.ts";
 import type { ReadModels } from "../engine/read-models.ts";
 import { eventsProjection } from "../events/projection.ts";
@@ -39,7 +40,7 @@ function conditionsOf(criteria: CallCriteria): Condition[] {
       subject_ref: criteria.subjectRef,
       started_by: criteria.actor,
     }),
-    ["status = any(?)", criteria.statuses],
+    oneOf("status", criteria.statuses),
     ["kind = any(?)", criteria.kinds],
     ["starts_with(id, ?)", criteria.taskId === undefined ? undefined : `${cleanText(criteria.taskId)}.`],
     ["approved_by @> ?", approvedBy === undefined ? undefined : [cleanText(approvedBy)]],

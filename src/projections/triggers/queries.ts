@@ -54,7 +54,8 @@ export function triggerViews(models: ReadModels): TriggerViews {
       );
       const [row] = await models.ifBuilt<{ count: number }>(
         `select ((select count(*) from ${LIVE_SCHEMA}.deliveries where trigger = $1)
-          + (select count(*) from ${LIVE_SCHEMA}.tasks where trigger = $1 and (status = 'QUEUED' or capped)))::int as count`,
+          + (select count(*) from ${LIVE_SCHEMA}.tasks where trigger = $1 and status = 'QUEUED')
+          + (select count(*) filter (where trigger = $1 and status <> 'QUEUED') from ${LIVE_SCHEMA}.tasks where capped))::int as count`,
         [trigger],
       );
       return row?.count ?? 0;
@@ -63,19 +64,21 @@ export function triggerViews(models: ReadModels): TriggerViews {
       await models.reachHead(tasksProjection);
       const [id] = await models.ids(
         `select id from unnest($3::text[]) wanted, lateral (
-          select id, place from ${LIVE_SCHEMA}.tasks where trigger = $1 and status = wanted and subject_ref is not distinct from $2
-          order by place desc limit 1
+          select id, place from ${LIVE_SCHEMA}.tasks 
+          where trigger = $1 and coalesce(subject_ref, tenant, '') = $2 and status = wanted           order by place desc limit 1
         ) latest order by place desc limit 1`,
-        [trigger, subjectRef, statuses],
+        [trigger, subjectRef ?? models.log.tenantRef ?? "", statuses],
       );
       return id;
     },
     async failures(trigger, since, count) {
       await models.reachHead(tasksProjection);
       const rows = await sql.query<{ failed: boolean }>(
-        `select status <> 'COMPLETED' as failed from ${LIVE_SCHEMA}.tasks where trigger = $1 and created_at >= $2
-          and (status in ('COMPLETED', 'FAILED') or status = 'PAUSED' and summary ->> 'trouble' is not null)
-          order by place desc limit $3`,
+        `select wanted <> 'COMPLETED' as failed from unnest('{COMPLETED,FAILED,PAUSED}'::text[]) wanted, lateral (
+          select place, created_at from ${LIVE_SCHEMA}.tasks
+          where trigger = $1 and status = wanted and (wanted <> 'PAUSED' or summary ->> 'trouble' is not null)
+          order by place desc limit $3
+        ) latest where created_at >= $2 order by place desc limit $3`,
         [trigger, timestamp(since), count],
       );
       return rows.map(({ failed }) => failed);

@@ -123,8 +123,13 @@ export class AgentReader extends TaskReader {
   /** Lists up to `limit` messages of the user and the agent, after `afterRevision`. */
   async messages(task: TaskAtRevision, afterRevision: number, limit: number): Promise<TaskMessage[]> {
     const messages: TaskMessage[] = [];
-    const types = ["TaskStarted", "TaskForked", "MessageReceived", "WaitBegan", "ModelReplied"] as const;
-    for await (const event of this.timeline.ofTypes(task, types, afterRevision + 1)) {
+    const isSaid = (event: TaskEvent): event is TaskEvent => speakerOf(event) !== null;
+    for await (const event of this.timeline.walk(
+      task,
+      { beyond: afterRevision, backward: false },
+      "messages",
+      isSaid,
+    )) {
       const role = speakerOf(event);
       if (!role) continue;
       // A fork's goal takes the place of the first message.

@@ -9,6 +9,6 @@ export async function requestedChildren(
   task: TaskAtRevision,
   range: Range,
 ): Promise<(NewChild & { revision: number })[]> {
-  const requests = await timeline.select(task, range, ofType("ChildRequested"));
+  const requests = await timeline.select(task, range, "children", ofType("ChildRequested"));
   return requests.map(({ data, revision }) => ({ ...data, revision }));
 }

@@ -28,11 +28,12 @@ export async function stepsOf(reader: TaskReader, task: Task, range = WHOLE): Pr
   const replies = await reader.timeline.select(
     task,
     range,
+    "steps",
     ofType("ModelReplied", "ToolCallsRequested", "StepRecorded"),
   );
   const revisions = replies.map(({ revision }) => revision);
   const calls = await callCourses(reader, task, revisions);
-  let causes: Promise<Map<number, string>> | undefined;
+  let causes: Promise<Map<number, string | undefined>> | undefined;
   return replies.map(({ revision, at, data }) => ({
     ...{ taskId: task.id, number: data.step, request: "request" in data ? data.request : revision, revision, at },
     calls: calls.get(revision) ?? [],
@@ -44,14 +45,17 @@ export async function stepsOf(reader: TaskReader, task: Task, range = WHOLE): Pr
 }
 
 /** Finds the nearest cause before each of these replies, by reading backward from the last. */
-async function causesOf({ timeline }: TaskReader, task: Task, replies: number[]): Promise<Map<number, string>> {
-  const causes = new Map<number, string>();
+async function causesOf(
+  { timeline }: TaskReader,
+  task: Task,
+  replies: number[],
+): Promise<Map<number, string | undefined>> {
+  const causes = new Map<number, string | undefined>();
   const open = replies.toSorted((a, b) => a - b);
-  for await (const event of timeline.walk(task, { beyond: open.at(-1) ?? 0, backward: true })) {
-    const cause = causeIn(event);
-    if (!cause) continue;
+  const isCause = (event: TaskEvent): event is TaskEvent => causeIn(event) !== undefined;
+  for await (const event of timeline.walk(task, { beyond: open.at(-1) ?? 0, backward: true }, "causes", isCause)) {
     for (const reply of open.splice(open.findLastIndex((revision) => revision < event.revision) + 1))
-      causes.set(reply, cause);
+      causes.set(reply, causeIn(event));
     if (open.length === 0) break;
   }
   return causes;

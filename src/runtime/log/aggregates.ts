@@ -3,11 +3,14 @@ import type { Actor } from "../../domain/core/actor.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { checkLink, orCorrupt, type StreamHead } from "../../domain/log/envelope.ts";
 import type { Catalog, EventIn, NewEvent } from "../../domain/log/event-type.ts";
+import { tenantOfStream } from "../../domain/log/tenant.ts";
 import type { Clock } from "../core/clock.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
 import { COMMAND_DEADLINE_MS } from "../core/retry.ts";
 import { decideAndAppend } from "./conflicts.ts";
 import type { Log } from "./log.ts";
+import { isFullPage, PAGE_EVENTS } from "./pages.ts";
+import type { SnapshotStore } from "./snapshot-store.ts";
 
 /** A kind of stream other than a task's. */
 interface StreamKind<C extends Catalog, State> {
@@ -22,6 +25,13 @@ interface StreamKind<C extends Catalog, State> {
   headersOnly?: boolean;
   /** Set to keep states in memory, which pays only for long streams. Each tenant must have its own names for these. */
   cached?: boolean;
+  /** Set for streams that grow without end. A state must then hold content only of the owner that `encryptedFor` names. */
+  snapshots?: SnapshotStore;
+}
+
+interface Folded<State> {
+  state: State;
+  head: StreamHead;
 }
 
 type Decide<C extends Catalog, State> = (
@@ -29,13 +39,15 @@ type Decide<C extends Catalog, State> = (
   now: Instant,
 ) => NewEvent<C>[] | Promise<NewEvent<C>[]>;
 
+const SNAPSHOT_EVERY_EVENTS = 500;
+
 const newLock = () => new KeyedLock();
-const newStates = () => new LRUCache<string, { state: unknown; head: StreamHead }>({ max: 20_000 });
+const newStates = () => new LRUCache<string, Folded<unknown>>({ max: 20_000 });
 
 /** Loads streams of one kind, and carries out commands on them. */
 export class Aggregates<C extends Catalog, State> {
   private readonly lock: KeyedLock;
-  private readonly cache: LRUCache<string, { state: State; head: StreamHead }> | undefined;
+  private readonly cache: LRUCache<string, Folded<State>> | undefined;
 
   constructor(
     private readonly deps: { log: Log; clock: Clock },
@@ -79,13 +91,16 @@ export class Aggregates<C extends Catalog, State> {
   }
 
   private fold(stream: string) {
-    return this.deps.log.reading(stream, () => this.catchUp(stream));
+    return this.deps.log.reading(stream, () => this.catchUp(stream, this.cache?.get(stream)));
   }
 
-  private async catchUp(stream: string) {
+  private async catchUp(stream: string, from: Folded<State> | undefined): Promise<Folded<State> | undefined> {
     const { log } = this.deps;
-    let folded = this.cache?.get(stream);
-    for await (const page of log.pages(stream, (folded?.head.revision ?? -1) + 1)) {
+    let folded = from;
+    for await (const page of log.pages(stream, (from?.head.revision ?? -1) + 1)) {
+      // Only a stream that fills its first page is worth a query for its snapshot.
+      const snapshot = !folded && isFullPage(page, PAGE_EVENTS) && (await this.snapshotOf(stream));
+      if (snapshot) return this.catchUp(stream, snapshot);
       for (const stored of page) {
         const event = this.kind.headersOnly
           ? log.peek(this.kind.catalog, stored)
@@ -97,7 +112,23 @@ export class Aggregates<C extends Catalog, State> {
         };
       }
     }
-    if (folded) this.cache?.set(stream, folded);
+    if (!folded) return undefined;
+    this.cache?.set(stream, folded);
+    const dueBy = (each?: Folded<State>) => Math.floor((each?.head.revision ?? 0) / SNAPSHOT_EVERY_EVENTS);
+    if (dueBy(folded) > dueBy(from)) await this.saveSnapshot(stream, folded);
     return folded;
+  }
+
+  /** The stream's snapshot, if this log has its last event. A log that was restored may not. */
+  private async snapshotOf(stream: string): Promise<Folded<State> | undefined> {
+    const snapshot = await this.kind.snapshots?.get<Folded<State>>(stream);
+    const last = snapshot && (await this.deps.log.ofStream(stream, snapshot.head.revision));
+    return last?.hash === snapshot?.head.hash ? snapshot : undefined;
+  }
+
+  /** One that cannot be saved only makes a later load longer, and that load saves it. */
+  private async saveSnapshot(stream: string, folded: Folded<State>): Promise<void> {
+    const ownerRef = this.kind.encryptedFor(folded.state) ?? tenantOfStream(stream);
+    await this.kind.snapshots?.put(stream, ownerRef, folded).catch(() => {});
   }
 }

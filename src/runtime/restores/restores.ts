@@ -83,8 +83,13 @@ export class Restores {
   }
 }
 
-/** Whether that event was in the backup. */
-export async function precedes(log: Log, mark: RestoreMark, stream: string, revision: number): Promise<boolean> {
+/** Whether that event was logged before the mark. One that precedes a restore's mark was in the backup. */
+export async function precedes(
+  log: Log,
+  mark: { position: Position },
+  stream: string,
+  revision: number,
+): Promise<boolean> {
   const stored = await log.ofStream(stream, revision);
   return stored !== undefined && stored.position < mark.position;
 }

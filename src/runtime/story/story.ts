@@ -19,7 +19,7 @@ export async function storyOf(
   task: Task,
   range: Range,
 ): Promise<StoryEntry[]> {
-  const events = await reader.timeline.select(task, range, (event): event is TaskEvent => isTold(log, event));
+  const events = await reader.timeline.select(task, range, "story", (event): event is TaskEvent => isTold(log, event));
   const requests = events.filter((event) => requestsCalls(event) || event.type === "UndoRequested");
   const calls = await callCourses(
     reader,

@@ -12,18 +12,23 @@ import {
   rawArgumentsOf,
   writtenCall,
 } from "../../domain/task/call-payloads.ts";
-import { type CallSummary, isCallEvent } from "../../domain/task/calls.ts";
-import { type EventOf, ofType } from "../../domain/task/events.ts";
+import { type CallSummary, isCallEvent, requestsCalls } from "../../domain/task/calls.ts";
+import { type EventOf, ofType, type TaskEvent } from "../../domain/task/events.ts";
 import { kindOf } from "../../domain/task/fork.ts";
 import { rootOf, type Task } from "../../domain/task/task.ts";
 import type { ToolSpec } from "../../domain/task/tool-rules.ts";
 import { orderOf, type SideEffect, sideEffectsAmong, undosAmong } from "../../domain/task/undo.ts";
+import { firstOf, kept } from "../core/iterables.ts";
 import type { Log } from "../log/log.ts";
+import { callCourses } from "./call-courses.ts";
 import { type LoggedTaskEvent, noSuchTask } from "./folding.ts";
 import type { TaskRepository } from "./repository.ts";
-import { type TaskCall, Timeline, WHOLE } from "./timeline.ts";
+import { type TaskCall, Timeline } from "./timeline.ts";
 
 const BEFORE_ALL_CALLS = { requestRevision: 0, index: -1 };
+
+const opensCalls = (event: TaskEvent): event is TaskEvent =>
+  event.type === "UndoRequested" || (requestsCalls(event) && event.data.tools.length > 0);
 
 /** Answers about one task, straight from its stream, so they never lag. */
 export class TaskReader {
@@ -64,14 +69,18 @@ export class TaskReader {
 
   /** Up to `limit` of a task's calls, after the one named. */
   async calls(task: Task, after = BEFORE_ALL_CALLS, limit = Infinity): Promise<TaskCall[]> {
-    const [calls, undos] = await Promise.all([
-      this.timeline.calls(task, after, this.log.scope?.user ? Infinity : limit),
-      this.undosOf(task),
-    ]);
-    return calls
-      .filter((call) => this.shows(task, call))
-      .slice(0, limit)
-      .map((call) => ({ ...call, kind: kindOf(task), undoneBy: undos.get(call.id) }));
+    const isAfter = (call: TaskCall) => call.requestRevision > after.requestRevision || call.index > after.index;
+    const found: TaskCall[] = [];
+    // An end user is shown only some calls, so one round may not fill the page.
+    for (let beyond = after.requestRevision - 1, more = true; more && found.length < limit; ) {
+      const range = { beyond, limit: limit + 1, backward: false };
+      const requests = (await this.timeline.select(task, range, "calls", opensCalls)).map(({ revision }) => revision);
+      for (const courses of (await callCourses(this, task, requests)).values())
+        for (const { spans, revisions, ...call } of courses)
+          if (isAfter(call) && this.shows(task, call)) found.push(call);
+      [beyond, more] = [requests.at(-1) ?? beyond, requests.length === range.limit];
+    }
+    return found.slice(0, limit);
   }
 
   private shows(task: Task, { rule }: CallSummary): boolean {
@@ -132,7 +141,7 @@ export class TaskReader {
 
   /** What the task has done to the world, newest first. `task` may be ahead of the log. */
   async sideEffects(task: Task): Promise<SideEffect<TaskCall>[]> {
-    const logged = await this.timeline.calls(task, BEFORE_ALL_CALLS, Infinity);
+    const logged = await this.timeline.calls(task, 0);
     const all = [...logged, ...task.calls];
     const undos = undosAmong(all);
     const calls = new Map(all.map((call) => [call.id, { ...call, taskId: task.id, undoneBy: undos.get(call.id) }]));
@@ -153,10 +162,13 @@ export class TaskReader {
     const known = this.undos.get(task);
     if (known) return known;
     const tail = { beyond: null, limit: 1, backward: true };
-    const [ending] = await this.timeline.select(task, tail, ofType("TaskCompleted", "TaskFailed", "TaskCancelled"));
-    const undos = undosAmong(
-      await this.timeline.calls(task, { requestRevision: ending?.revision ?? 0, index: -1 }, Infinity),
+    const [ending] = await this.timeline.select(
+      task,
+      tail,
+      "endings",
+      ofType("TaskCompleted", "TaskFailed", "TaskCancelled"),
     );
+    const undos = undosAmong(await this.timeline.calls(task, ending?.revision ?? 0));
     this.undos.set(task, undos);
     return undos;
   }
@@ -168,14 +180,11 @@ export class TaskReader {
       : -1;
     if (call.version === 1 && call.requestRevision > forkedAt) return [];
     const upTo = { id: call.taskId, revision: call.finishedAt === null ? Infinity : (call.outcomeRevision ?? 0) };
-    const given = await this.timeline.select(
-      upTo,
-      { ...WHOLE, beyond: call.requestRevision },
-      ofType("ToolCallApproved"),
-    );
+    const events = this.timeline.ofTypes(upTo, ["ToolCallApproved"], call.requestRevision + 1);
+    const given = await firstOf(kept(events, ofType("ToolCallApproved")), Infinity);
     return given
       .filter(({ data, revision }) => data.call === call.id && (data.version < call.version || revision <= forkedAt))
-      .filter(({ revision }) => !call.approvals.some((kept) => kept.revision === revision));
+      .filter(({ revision }) => !call.approvals.some((standing) => standing.revision === revision));
   }
 
   /** The tools as the task knows them, if it keeps to those that it began with. */

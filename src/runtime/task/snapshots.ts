@@ -1,4 +1,6 @@
+import { ownerRefOf } from "../../domain/log/owner.ts";
 import type { Log } from "../log/log.ts";
+import type { SnapshotStore } from "../log/snapshot-store.ts";
 import type { Folded } from "./folding.ts";
 import type { HistoryState } from "./history.ts";
 
@@ -9,16 +11,13 @@ export interface TaskSnapshot extends Folded {
   history?: HistoryState | undefined;
 }
 
-/** A cache that may be lost at any time. It gives back only what this same build has put there, unchanged. */
-export interface SnapshotStore {
-  get(taskId: string): Promise<TaskSnapshot | undefined>;
-  put(snapshot: TaskSnapshot): Promise<void>;
-}
+export type { SnapshotStore };
 
 export const SNAPSHOT_EVERY_EVENTS = 1000;
 
 export function saveSnapshot(store: SnapshotStore, snapshot: TaskSnapshot): Promise<void> {
-  return store.put({ ...snapshot, task: { ...snapshot.task, features: [] } });
+  const { task } = snapshot;
+  return store.put(task.id, ownerRefOf(task), { ...snapshot, task: { ...task, features: [] } });
 }
 
 /** The task's snapshot, if this log has its last event. A log that was restored may not. */
@@ -27,7 +26,7 @@ export async function snapshotOf(
   log: Log,
   taskId: string,
 ): Promise<TaskSnapshot | undefined> {
-  const snapshot = await store?.get(taskId);
+  const snapshot = await store?.get<TaskSnapshot>(taskId);
   if (!snapshot || (await log.ofTask(taskId, snapshot.head.revision))?.hash !== snapshot.head.hash) return undefined;
   return { ...snapshot, task: { ...snapshot.task, features: log.domain.features } };
 }

@@ -1,11 +1,22 @@
+import { LRUCache } from "lru-cache";
 import type { Instant } from "../../domain/core/time.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import { type Call, type CallSummary, canStillChange, evolveCalls } from "../../domain/task/calls.ts";
+import {
+  type Call,
+  type CallSummary,
+  canStillChange,
+  evolveCalls,
+  isCallEvent,
+  requestsCalls,
+} from "../../domain/task/calls.ts";
 import { type Checkpoint, checkpointAt } from "../../domain/task/checkpoints.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
 import type { TaskKind } from "../../domain/task/fork.ts";
+import { firstOf, kept, tapped } from "../core/iterables.ts";
 import type { StoredEvent } from "../log/event-store.ts";
 import type { Log } from "../log/log.ts";
+import { PAGE_EVENTS } from "../log/pages.ts";
+import { Gaps, type Stretch } from "./gaps.ts";
 
 export interface TaskCall extends CallSummary {
   taskId: string;
@@ -37,6 +48,10 @@ export const WHOLE: Range = { beyond: null, limit: Infinity, backward: false };
 
 /** Stores read only forward, so a stream is read backward in pieces of this many events. */
 const BACKWARD_EVENTS = 128;
+/** How many events are read at first to learn which step a revision is in. */
+const PROBE_EVENTS = 16;
+
+const newGaps = () => new LRUCache<string, Gaps>({ max: 5000 });
 
 /** The lists of one task, read from its stream. Each gives up to `limit` items after the one named. */
 export class Timeline {
@@ -56,28 +71,54 @@ export class Timeline {
     }
   }
 
-  /** The task's events beyond a revision, in either direction, without their content. */
-  async *walk(task: TaskAtRevision, { beyond, backward }: Omit<Range, "limit">): AsyncGenerator<TaskEvent> {
-    if (!backward) return yield* this.between(task, (beyond ?? -1) + 1, task.revision);
-    for (let upTo = Math.min(task.revision, (beyond ?? Infinity) - 1); upTo >= 0; upTo -= BACKWARD_EVENTS) {
-      const piece: TaskEvent[] = [];
-      for await (const event of this.between(task, Math.max(0, upTo - BACKWARD_EVENTS + 1), upTo)) piece.push(event);
-      yield* piece.reverse();
-    }
+  /**
+   * The wanted events beyond a revision, in either direction, without their content. `list` names what is wanted, so
+   * that a later page passes over the stretches in which this one found nothing.
+   */
+  walk<Wanted extends TaskEvent>(
+    task: TaskAtRevision,
+    range: Omit<Range, "limit">,
+    list: string,
+    isWanted: (event: TaskEvent) => event is Wanted,
+  ): AsyncGenerator<Wanted> {
+    return this.search(task, range, list, (events) => kept(events, isWanted));
   }
 
   /** The wanted events of a range. It reads no further than they reach. */
-  async select<Wanted extends TaskEvent>(
+  select<Wanted extends TaskEvent>(
     task: TaskAtRevision,
     range: Range,
+    list: string,
     isWanted: (event: TaskEvent) => event is Wanted,
   ): Promise<Wanted[]> {
-    const found: Wanted[] = [];
-    for await (const event of this.walk(task, range)) {
-      if (found.length >= range.limit) break;
-      if (isWanted(event)) found.push(event);
+    return firstOf(this.walk(task, range, list, isWanted), range.limit);
+  }
+
+  private async *search<Item>(
+    task: TaskAtRevision,
+    { beyond, backward }: Omit<Range, "limit">,
+    list: string,
+    itemsIn: (events: AsyncIterable<TaskEvent>, from: number) => AsyncIterable<Item>,
+  ): AsyncGenerator<Item> {
+    const [known, key] = [this.log.shared.cache(newGaps), `${list} of ${task.id}`];
+    const gaps = known.get(key) ?? new Gaps();
+    const size = backward ? BACKWARD_EVENTS : PAGE_EVENTS;
+    const rest = backward
+      ? { from: 0, upTo: Math.min(task.revision, (beyond ?? Infinity) - 1) }
+      : { from: (beyond ?? -1) + 1, upTo: task.revision };
+    for (const piece of gaps.piecesOf(rest, size, backward)) {
+      let [read, found] = [0, 0];
+      const events = tapped(this.between(task, piece.from, piece.upTo), () => read++);
+      const items = itemsIn(events, piece.from);
+      for await (const item of backward ? (await firstOf(items, Infinity)).reverse() : items) {
+        found++;
+        yield item;
+      }
+      // Only what was read is known to be empty: a task in a worker's hands may be ahead of the log.
+      if (found > 0 || read < size) continue;
+      gaps.add(piece);
+      known.set(key, gaps);
     }
-    return found;
   }
 
   /** The task's last revision at that time, or -1 if it had none. */
@@ -95,28 +136,62 @@ export class Timeline {
     return this.log.peekTaskEvent(await this.log.requireOfTask(taskId, revision)).at;
   }
 
-  async checkpoints(task: TaskAtRevision, { beyond, limit, backward }: Range): Promise<MarkedCheckpoint[]> {
-    const checkpoints: MarkedCheckpoint[] = [];
-    for await (const { event, calls } of this.scan(task, 0)) {
-      if (backward ? event.revision === beyond : checkpoints.length === limit) break;
-      const isInRange = backward || event.revision > (beyond ?? -1);
-      const checkpoint = isInRange && checkpointAt(event, calls, this.log.traitsOf(event.type));
-      if (checkpoint) checkpoints.push({ ...checkpoint, markedAt: event.revision });
-    }
-    return backward ? checkpoints.reverse().slice(0, limit) : checkpoints;
+  checkpoints(task: TaskAtRevision, range: Range): Promise<MarkedCheckpoint[]> {
+    const found = this.search(task, range, "checkpoints", (events, from) => this.checkpointsIn(task, events, from));
+    return firstOf(found, range.limit);
   }
 
-  async calls(
+  private async *checkpointsIn(
     task: TaskAtRevision,
-    after: { requestRevision: number; index: number },
-    limit: number,
-  ): Promise<TaskCall[]> {
-    const isAfter = (call: Call) => call.requestRevision > after.requestRevision || call.index > after.index;
-    return this.collectCalls(task, after.requestRevision, isAfter, limit);
+    piece: AsyncIterable<TaskEvent>,
+    from: number,
+  ): AsyncGenerator<MarkedCheckpoint> {
+    const events = await firstOf(piece, Infinity);
+    // What an event marks depends on its call, which may have been asked for before the piece.
+    const asked = new Set(events.flatMap((event) => (requestsCalls(event) ? event.data.step : [])));
+    const steps = events.flatMap((event) =>
+      isCallEvent(event) && !isUndoId(event.data.call) ? stepOf(event.data.call) : [],
+    );
+    const earliest = Math.min(...steps.filter((step) => !asked.has(step)));
+    const start = earliest === Infinity ? from : await this.justBefore(task, earliest, from);
+    let calls: readonly Call[] = [];
+    for await (const earlier of this.scan({ id: task.id, revision: from - 1 }, start)) calls = earlier.calls;
+    for (const event of events) {
+      calls = evolveCalls(calls, event);
+      const checkpoint = checkpointAt(event, calls, this.log.traitsOf(event.type));
+      if (checkpoint) yield { ...checkpoint, markedAt: event.revision };
+    }
+  }
+
+  /** All the calls that were asked for from a revision on. */
+  calls(task: TaskAtRevision, from: number): Promise<TaskCall[]> {
+    return this.collectCalls(task, from, () => true, Infinity);
   }
 
   async call(task: TaskAtRevision, id: string): Promise<TaskCall | undefined> {
-    return (await this.collectCalls(task, 0, (call) => call.id === id, 1))[0];
+    const from = await this.justBefore(task, stepOf(id), task.revision);
+    return (await this.collectCalls(task, from, (call) => call.id === id, 1))[0];
+  }
+
+  /**
+   * A revision shortly before the step's calls were asked for. The numbers of steps never fall in a stream, so it is
+   * found in strides that grow back from `upTo`, and then by halving.
+   */
+  private async justBefore(task: TaskAtRevision, step: number, upTo: number): Promise<number> {
+    let [low, high] = [0, upTo];
+    for (let stride = 2 * PROBE_EVENTS; high - low > BACKWARD_EVENTS; stride *= 2) {
+      const probe = Math.max(high - stride, Math.floor((low + high) / 2));
+      if ((await this.firstStepIn(task, { from: probe, upTo: high })) < step) low = probe;
+      else high = probe;
+    }
+    return low;
+  }
+
+  private async firstStepIn(task: TaskAtRevision, { from, upTo }: Stretch): Promise<number> {
+    for (let size = PROBE_EVENTS; from <= upTo; from += size, size *= 2)
+      for await (const { data } of this.between(task, from, Math.min(upTo, from + size - 1)))
+        if ("step" in data && typeof data.step === "number") return data.step;
+    return Infinity;
   }
 
   private async collectCalls(task: TaskAtRevision, from: number, wanted: (call: Call) => boolean, limit: number) {
@@ -145,3 +220,6 @@ export class Timeline {
     }
   }
 }
+
+const stepOf = (callId: string): number => Number.parseInt(callId, 10);
+const isUndoId = (callId: string): boolean => callId.includes("undo");

@@ -11,6 +11,7 @@ import type { Logger } from "../core/logger.ts";
 import { Aggregates } from "../log/aggregates.ts";
 import type { KeyStore } from "../log/keyring.ts";
 import type { Log } from "../log/log.ts";
+import type { SnapshotStore } from "../log/snapshot-store.ts";
 import type { SpendCaps } from "../spend/guard.ts";
 import type { DeployedTrigger } from "./contract.ts";
 
@@ -68,13 +69,17 @@ export async function configured({ deployment, log }: TriggerDeps, name: string)
   return isOwn ? deployed : undefined;
 }
 
-export function triggerStreams(deps: Pick<TriggerDeps, "log" | "clock">): Pick<TriggerDeps, "triggers" | "deliveries"> {
+export function triggerStreams(
+  deps: Pick<TriggerDeps, "log" | "clock">,
+  snapshots: SnapshotStore | undefined,
+): Pick<TriggerDeps, "triggers" | "deliveries"> {
   return {
     triggers: new Aggregates(deps, {
       catalog: triggerEvents,
       evolve: evolveTrigger,
       encryptedFor: ({ rules }) => rules.subjectRef,
       cached: true,
+      snapshots,
     }),
     deliveries: new Aggregates(deps, {
       catalog: deliveryEvents,

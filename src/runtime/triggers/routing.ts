@@ -3,6 +3,7 @@ import { briefingMaxBytes, shownBytes } from "../../domain/agent/prompt/opening.
 import { hasCode } from "../../domain/core/errors.ts";
 import { batchesOf } from "../../domain/core/lists.ts";
 import { ownershipOf } from "../../domain/log/owner.ts";
+import { taskStream } from "../../domain/log/streams.ts";
 import { PRIORITIES } from "../../domain/task/events.ts";
 import type { Command, Task } from "../../domain/task/task.ts";
 import { signalTask } from "../../domain/task/waits.ts";
@@ -20,6 +21,8 @@ import type { Trigger } from "../../domain/triggers/state.ts";
 import { deliveryStream } from "../../domain/triggers/streams.ts";
 import { requireAgent } from "../agent/deployment.ts";
 import { SCHEDULER } from "../cluster/scheduler.ts";
+import { lastWhere } from "../core/bisect.ts";
+import { precedes } from "../restores/restores.ts";
 import { signalName } from "../task/caller.ts";
 import { streamOfTrigger, type TriggerDeps } from "./dependencies.ts";
 import { changeTrigger, fired, startRun } from "./runs.ts";
@@ -61,8 +64,10 @@ async function toRun(
 ): Promise<Route> {
   const { thread, priority, chain } = delivery.received.data;
   const stream = deliveryStream(name, id);
-  for (let generation = 0; ; generation++) {
-    const task = runId(deps.log.tenantRef, name, thread === null ? id : `${thread} ${generation}`);
+  const taskOf = (generation: number) =>
+    runId(deps.log.tenantRef, name, thread === null ? id : `${thread} ${generation}`);
+  for (let generation = thread === null ? 0 : await generationAt(deps, stream, taskOf); ; generation++) {
+    const task = taskOf(generation);
     if (thread === null || !(await deps.reader.find(task))) {
       const agentVersion = await deps.versions.register(requireAgent(deps.deployment(), trigger.rules.agent, priority));
       await startRun(deps, name, trigger, {
@@ -82,6 +87,12 @@ async function toRun(
     if (await accepts(deps, name, task, async () => sendMessage(text, id, { delivered: true })))
       return { reason: "messaged", task };
   }
+}
+
+/** The thread's latest conversation when the delivery arrived. The earlier ones had ended, so none of them took it. */
+async function generationAt({ log }: TriggerDeps, stream: string, taskOf: (generation: number) => string) {
+  const received = await log.storedAt({ stream, revision: 0 });
+  return Math.max(0, await lastWhere((generation) => precedes(log, received, taskStream(taskOf(generation)), 0)));
 }
 
 async function toSignal(

@@ -1,5 +1,6 @@
 import { createHmac } from "node:crypto";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { Dispatcher } from "../../../src/runtime/task/dispatcher.ts";
 import { launch } from "../../support/app.ts";
 import { times } from "../../support/async.ts";
 import { asks, scripted, toolResults } from "../../support/scripted-model.ts";
@@ -94,7 +95,15 @@ test("a verify function answers a handshake, and a thread key continues a conver
   expect(parts.model.requests.at(-1).messages.at(-1).content).toContain('<perdure:event_data>\n{"id":2');
   expect(await api.messages(task)).toHaveLength(4);
   await api.close(task);
-  expect(new Set([task, await say(3, "customer-2"), await say(4, "customer-1")]).size).toBe(3);
+  const [other, second] = [await say(3, "customer-2"), await say(4, "customer-1")];
+  await api.close(second);
+  const third = await say(5, "customer-1");
+  expect(new Set([task, other, second, third]).size).toBe(4);
+  // The conversations that have ended are not offered the message.
+  const commands = vi.spyOn(Dispatcher.prototype, "execute");
+  onTestFinished(() => commands.mockRestore());
+  expect(await say(6, "customer-1")).toBe(third);
+  expect(commands.mock.calls.filter(([id]) => id === task || id === second)).toEqual([]);
 });
 
 test("a delivery signals the task that it names, if that is of the trigger's agent", async () => {

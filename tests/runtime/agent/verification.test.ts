@@ -135,6 +135,12 @@ test("each stage has its own instructions, tools and result, and one that fails 
     },
     { name: "add", attempt: 2, status: "COMPLETED", input, output: { total: 7, currency: "USD" }, error: null },
   ]);
+  const { edges } = (await api.fields(id, "stages(first: 2) { edges { cursor } }")).stages;
+  const whole = (await api.fields(id, STAGES)).stages.nodes;
+  for (const [n, { cursor }] of edges.entries()) {
+    const later = await api.fields(id, STAGES.replace("stages", `stages(after: "${cursor}")`));
+    expect(later.stages.nodes).toEqual(whole.slice(n + 1));
+  }
   const last = model.requests.at(-1);
   expect([last.tools, last.messages.length]).toEqual([undefined, 2]);
   expect(last.messages[1].content).toMatch(
