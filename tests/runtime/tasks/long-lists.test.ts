@@ -7,7 +7,7 @@ import { asks, scripted } from "../../support/scripted-model.ts";
 async function paged(api, id, list, selection, more = "") {
   const nodes = [];
   for (let after = null, hasNextPage = true; hasNextPage; ) {
-    const text = `${list}(first: 7, after: ${JSON.stringify(after)} ${more}) { nodes { ${selection} } pageInfo { hasNextPage endCursor } }`;
+    const text = `${list}(first: 17, after: ${JSON.stringify(after)} ${more}) { nodes { ${selection} } pageInfo { hasNextPage endCursor } }`;
     const page = (await api.fields(id, text))[list];
     nodes.push(...page.nodes);
     ({ endCursor: after, hasNextPage } = page.pageInfo);
