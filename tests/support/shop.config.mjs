@@ -74,12 +74,15 @@ export default {
       tools: ["lookup", "reserve", "pay"],
       async run(flow) {
         const order = await flow.step("number", () => String(Math.random()));
-        await Promise.all([flow.tool("lookup", { order }), flow.tool("reserve", { order })]);
+        // A call fails unstarted if its worker is frozen just after logging it. An agent's model would ask again too.
+        const call = (tool) =>
+          flow.tool(tool, { order }).catch((error) => (/never started/.test(error.message) ? call(tool) : Promise.reject(error)));
+        await Promise.all([call("lookup"), call("reserve")]);
         const { baseURL, fetch } = flow.openai("talk");
         const messages = ["system", "user"].map((role) => ({ role, content: order }));
         await fetch(`${baseURL}/chat/completions`, { method: "POST", body: JSON.stringify({ messages }) });
         await flow.sleep(200);
-        return flow.tool("pay", { order });
+        return call("pay");
       },
     },
   },

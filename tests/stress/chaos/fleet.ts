@@ -24,6 +24,7 @@ async function member(folder, stores, roles, { output, surprises }) {
     ...stores,
     ...Object.fromEntries(names.map((name, n) => [name, proxies[n].url])),
     SHOP_MODEL_CONCURRENCY: "8",
+    SHOP_PARTITIONS: "2",
     SHOP_WORKER: `{"lease": "${LEASE_MS}ms"}`,
   };
   const self = { proxies, api: undefined, run: undefined, frozen: false, retired: false };
