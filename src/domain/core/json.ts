@@ -44,7 +44,7 @@ export function canonicalJson(value: unknown): string {
 }
 
 export function sameJson(a: unknown, b: unknown): boolean {
-  return canonicalJson(a) === canonicalJson(b);
+  return a === b || canonicalJson(a) === canonicalJson(b);
 }
 
 /** A faster `sameJson` for parsed JSON values. It writes no text, and stops at the first difference. */
@@ -92,6 +92,7 @@ function inexactNumberIn(text: string): string | undefined {
 
 /** The message that refuses JSON with such a number, or undefined if the text has none. */
 export function inexactNumberProblem(text: string): string | undefined {
+  if (!/\d{16}|\de/i.test(text)) return undefined;
   const token = inexactNumberIn(text);
   return (
     token &&

@@ -136,6 +136,6 @@ function scrubItems(items: Json[], scrub: Scrub): Json[] {
 export function scrubArguments(written: string, scrub: Scrub): string {
   const value = exceededJsonLimit(written, MAX_JSON_LIMITS) ? undefined : parseExactJson(written);
   if (value === undefined) return scrub(written);
-  const scrubbed = JSON.stringify(scrubJson(value, scrub));
-  return scrubbed === JSON.stringify(value) ? written : scrubbed;
+  const scrubbed = scrubJson(value, scrub);
+  return scrubbed === value ? written : JSON.stringify(scrubbed);
 }

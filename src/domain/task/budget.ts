@@ -77,7 +77,8 @@ function chargeTime(budget: Budget, event: TaskEvent, owner: string | null): Bud
   if (event.type === "TaskClaimed") return { ...budget, countedTo: event.at };
   if (owner === null || event.at <= budget.countedTo || event.actor.id !== workerActor(owner).id) return budget;
   const activeMs = budget.usage.activeMs + event.at - budget.countedTo;
-  return { ...budget, countedTo: event.at, usage: { ...budget.usage, activeMs } };
+  const { limits, stepsPerTurn, caps, started, isOwn } = budget;
+  return { limits, stepsPerTurn, caps, usage: { ...budget.usage, activeMs }, started, countedTo: event.at, isOwn };
 }
 
 function withStartedCall(budget: Budget, tool: string | null): Budget {

@@ -10,6 +10,7 @@ import { callRef, findCall, requireCall } from "./call-ids.ts";
 import { type Call, isOpen, sentAttempts, wasGivenUp } from "./calls.ts";
 import { requireHolder, requireOwner } from "./claim.ts";
 import type { NewTaskEvent } from "./events.ts";
+import { hooksOf } from "./hooks.ts";
 import type { Command, Task } from "./task.ts";
 import { ONE_APPROVER, stricterEffect, stricterRule, withoutSubject } from "./tool-rules.ts";
 
@@ -49,7 +50,7 @@ export const admitCall =
     else requireHolder(task, worker);
     if (call.status !== "PENDING") throw new PerdureError("CONFLICT", `Tool call ${id} is ${call.status}.`);
     const refusals =
-      call.undoes === null ? task.features.flatMap((feature) => feature.refusesCall?.(task, call) ?? []) : [];
+      call.undoes === null ? hooksOf(task.features, "refusesCall").flatMap((refuses) => refuses(task, call) ?? []) : [];
     if (refusals[0]) return [rejected(call, { rejected: "reply", message: refusals[0] })];
     if ("rejected" in assessed) return [rejected(call, assessed)];
     if (call.effect === null && call.undoes === null && call.tool !== null && isOverCap(task, call.tool)) {

@@ -1,6 +1,7 @@
 import type { Instant } from "../core/time.ts";
 import { needsReconciling } from "./call-doubt.ts";
 import { type Call, isOpen } from "./calls.ts";
+import { hooksOf } from "./hooks.ts";
 import { isActive } from "./lifecycle.ts";
 import { isWaitingFor } from "./status.ts";
 import type { Task } from "./task.ts";
@@ -36,8 +37,8 @@ export function scheduledActions(task: Task): ScheduledAction[] {
   const duties = [...reconciliations(task), ...fromFeatures(task, "duties")];
   if (task.undo.active) return [...duties, ...work(task)];
   if (!isActive(task.lifecycle)) return duties;
-  const amended = task.features.reduce(
-    (actions, feature) => feature.amendSchedule?.(task, actions) ?? actions,
+  const amended = hooksOf(task.features, "amendSchedule").reduce(
+    (actions, amend) => amend(task, actions) ?? actions,
     work(task),
   );
   return [...duties, ...amended];
@@ -53,7 +54,7 @@ function work(task: Task): ScheduledAction[] {
 /** A loop, since this runs several times for each event and `flatMap` is many times as slow. */
 function fromFeatures(task: Task, hook: "duties" | "nextStep"): ScheduledAction[] {
   const actions: ScheduledAction[] = [];
-  for (const feature of task.features) if (feature[hook]) actions.push(...feature[hook](task));
+  for (const schedule of hooksOf(task.features, hook)) for (const action of schedule(task)) actions.push(action);
   return actions;
 }
 

@@ -2,6 +2,7 @@ import { isoTime } from "../core/time.ts";
 import { needsReconciling } from "./call-doubt.ts";
 import type { Call, CallStatus } from "./calls.ts";
 import { WAIT_REASONS, type WaitReason } from "./events.ts";
+import { hooksOf } from "./hooks.ts";
 import { AT_ONCE, dueAt } from "./policy.ts";
 import type { Task } from "./task.ts";
 import { votesNeeded } from "./tool-rules.ts";
@@ -36,7 +37,7 @@ const CORE_WAITS: WaitRules = {
 /** The words that follow "Waiting for". Undefined if the task does not wait for that reason. */
 export function waitText(task: Task, reason: WaitReason): string | undefined {
   let text = CORE_WAITS[reason]?.(task);
-  for (const { waitsFor } of task.features) text ||= waitsFor?.[reason]?.(task);
+  for (const rules of hooksOf(task.features, "waitsFor")) text ||= rules[reason]?.(task);
   return text || undefined;
 }
 

@@ -9,6 +9,7 @@ import type { EventOf, NewTaskEvent, Priority, TaskEvent } from "./events.ts";
 import { evolveFailedCalls, type FailedCalls, NO_FAILED_CALLS } from "./failed-calls.ts";
 import type { Feature } from "./feature.ts";
 import { type Fork, forked, initialFork } from "./fork.ts";
+import { hooksOf } from "./hooks.ts";
 import { evolveLifecycle, INITIAL_LIFECYCLE, type Lifecycle } from "./lifecycle.ts";
 import type { Origin } from "./origin.ts";
 import { goalText } from "./start.ts";
@@ -99,7 +100,7 @@ export const GOAL_PREVIEW_BYTES = 200;
 
 export function evolve(before: Task, event: TaskEvent): Task {
   const task = event.type === "TaskForked" ? forked(before, event) : evolveCore(before, event);
-  for (const feature of task.features) if (feature.evolve) Object.assign(task, feature.evolve(task, event));
+  for (const evolvePart of hooksOf(task.features, "evolve")) Object.assign(task, evolvePart(task, event));
   return task;
 }
 

@@ -1,8 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import { setImmediate } from "node:timers/promises";
 import { messageOf } from "../../domain/core/errors.ts";
 import type { Clock } from "../../runtime/core/clock.ts";
-import { withDeadline } from "../../runtime/core/deadline.ts";
+import { type Abortable, underDeadline } from "../../runtime/core/deadline.ts";
 
 /** An error that user code raised outside its own promise, as a stream with no `error` listener does. */
 export class StrayError extends Error {
@@ -38,10 +37,22 @@ export function traceUserCode(): () => UserCode | undefined {
 
 const runAs = <T>(code: UserCode, work: () => T): T => (running ? running.run(code, work) : work());
 
-/** Waits one more turn of the event loop, since Node.js reports an unhandled rejection only after the current one. */
+let nextTurn: Promise<void> | undefined;
+
+/**
+ * Waits one more turn of the event loop, since Node.js reports an unhandled rejection only after the current one. All who
+ * wait share one promise, so that they go on side by side, which suits the processor's caches.
+ */
 async function settled<T>(work: T | Promise<T>): Promise<T> {
   const result = await work;
-  if (running) await setImmediate();
+  if (!running) return result;
+  nextTurn ??= new Promise((resolve) =>
+    setImmediate(() => {
+      nextTurn = undefined;
+      resolve();
+    }),
+  );
+  await nextTurn;
   return result;
 }
 
@@ -51,19 +62,20 @@ export function runUserCode<T>(
   name: string,
   timeoutMs: number,
   outer: AbortSignal | undefined,
-  work: (signal: AbortSignal) => T | Promise<T>,
+  work: (abortable: Abortable) => T | Promise<T>,
 ): Promise<T> {
-  const stop = new AbortController();
-  const code = { name, fail: (error: unknown) => stop.abort(new StrayError(error)) };
-  return runAs(code, () => {
+  const code: UserCode = { name, fail() {} };
+  return underDeadline(
+    clock,
+    timeoutMs,
+    outer,
+    (abortable, { giveUp }) => {
+      code.fail = (error) => giveUp(new StrayError(error));
+      return runAs(code, () => settled(work(abortable)));
+    },
     // What the work's own abort listeners throw is traced to it as well.
-    const onAbort = () => runAs(code, () => stop.abort(outer?.reason));
-    if (outer?.aborted) onAbort();
-    outer?.addEventListener("abort", onAbort);
-    return withDeadline(clock, timeoutMs, stop.signal, (signal) => settled(work(signal))).finally(() =>
-      outer?.removeEventListener("abort", onAbort),
-    );
-  });
+    (abort) => runAs(code, abort),
+  );
 }
 
 /** Wraps a function of the config that is not a tool, so that a stray error of its own rejects its call. */

@@ -153,8 +153,10 @@ export async function withSubject(damage: Damage, changes: readonly TaskChange[]
 
 /** Refuses an absurd usage before any table sums it: it would trip every cap, and could not be subtracted again. */
 function checkUsage({ event }: TaskChange): void {
-  if (!("usage" in event.data) || !event.data.usage) return;
-  const counts = Object.values(event.data.usage).filter((value) => typeof value === "number");
-  if (counts.some((count) => Math.abs(count) > Number.MAX_SAFE_INTEGER))
+  const { usage } = event.data as { usage?: object | null };
+  if (
+    usage &&
+    Object.values(usage).some((value) => typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER)
+  )
     throw new CorruptLogError(event, "the usage that it reports is too large to be true");
 }

@@ -51,4 +51,5 @@ export function itemKeyOwner(keyId: string): string | null | undefined {
 }
 
 /** The owner that a key of either kind is destroyed with. */
-export const keyOwnerOf = (keyId: string | null): string | null => keyId?.split("/")[0] || null;
+export const keyOwnerOf = (keyId: string | null): string | null =>
+  (keyId?.includes("/") ? keyId.slice(0, keyId.indexOf("/")) : keyId) || null;

@@ -5,10 +5,11 @@ import type { Attachment } from "../../domain/task/attachments.ts";
 import { ATTACHMENTS_MAX } from "../../domain/task/attachments.ts";
 import type { Outcome, UnknownOutcome } from "../../domain/task/call-attempts.ts";
 import type { Clock } from "../core/clock.ts";
-import { DeadlineError, withDeadline } from "../core/deadline.ts";
+import { type Abortable, DeadlineError, underDeadline, withSignal } from "../core/deadline.ts";
 import { waitForSlice } from "../core/slices.ts";
 import type { CallScope } from "./builtin.ts";
 import type { CodeHost } from "./code-host.ts";
+import { PLAIN_HOST } from "./code-host.ts";
 import {
   BusyError,
   isToolError,
@@ -33,7 +34,7 @@ export const MESSAGE_MAX_BYTES = 32 * 1024;
 /** Code that reads a result recurses, so a deeper result is kept as JSON text, like one with too many values. */
 export const RESULT_DEPTH_MAX = 256;
 
-/** As `withDeadline`, and it also rejects on an error that the work raises outside its own promise. */
+/** As `underDeadline`, and it also rejects on an error that the work raises outside its own promise. */
 export type RunUserCode = <T>(
   clock: Clock,
   name: string,
@@ -41,7 +42,7 @@ export type RunUserCode = <T>(
   abort: AbortSignal,
   work: Work<T>,
 ) => Promise<T>;
-type Work<T> = (signal: AbortSignal) => T | Promise<T>;
+type Work<T> = (abortable: Abortable) => T | Promise<T>;
 
 /** A result as it was when the tool returned it. */
 type Returned = { kind: "returned"; attempt: Attempt } & ReturnType<typeof splitResult>;
@@ -51,14 +52,14 @@ export class ToolExecutor {
   constructor(
     private readonly clock: Clock,
     private readonly resultMaxBytes: number,
-    private readonly runUserCode: RunUserCode = (clock, _name, ...rest) => withDeadline(clock, ...rest),
+    private readonly runUserCode: RunUserCode = (clock, _name, ...rest) => underDeadline(clock, ...rest),
   ) {}
 
   /** Gives up on a timeout, an abort or a stray error. After a timeout or abort, a late outcome goes to `onLate`. */
   async run(attempt: Attempt, abort: AbortSignal, onLate: (outcome: Outcome) => void): Promise<Outcome> {
     let running: Promise<Outcome | Returned> | undefined;
-    return this.within(attempt, abort, (signal) => {
-      running = this.invoke(attempt, signal);
+    return this.within(attempt, abort, (abortable) => {
+      running = this.invoke(attempt, abortable);
       return running;
     }).then(asOutcome, (error) => {
       const isTimeout = error instanceof DeadlineError;
@@ -72,7 +73,9 @@ export class ToolExecutor {
   async reconcile(attempt: Attempt, abort: AbortSignal): Promise<Outcome> {
     const { tool, input } = attempt;
     try {
-      const found = await this.within(attempt, abort, (signal) => tool.reconcile?.(input, contextFor(attempt, signal)));
+      const found = await this.within(attempt, abort, (abortable) =>
+        tool.reconcile?.(input, contextFor(attempt, abortable)),
+      );
       if (found?.happened === true) return await asOutcome(this.returned(attempt, found.result));
       if (found?.happened !== false) return unknown("throw", "The tool could not tell whether the call took effect.");
       return { kind: "failed", message: "The call was cut off and did not take effect." };
@@ -85,14 +88,14 @@ export class ToolExecutor {
   private within<T>({ tool, context }: Attempt, abort: AbortSignal, work: Work<T>): Promise<T> {
     return tool.spec.reach === "world"
       ? this.runUserCode(this.clock, `tool call ${context.idempotencyKey}`, tool.timeoutMs, abort, work)
-      : withDeadline(this.clock, tool.timeoutMs, abort, work);
+      : underDeadline(this.clock, tool.timeoutMs, abort, work);
   }
 
-  private async invoke(attempt: Attempt, signal: AbortSignal): Promise<Outcome | Returned> {
+  private async invoke(attempt: Attempt, abortable: Abortable): Promise<Outcome | Returned> {
     try {
       return this.returned(
         attempt,
-        await attempt.tool.run?.(attempt.input, contextFor(attempt, signal), attempt.scope),
+        await attempt.tool.run?.(attempt.input, contextFor(attempt, abortable), attempt.scope),
       );
     } catch (error) {
       return outcomeOfError(attempt, error);
@@ -167,8 +170,12 @@ function outcomeOfError({ verdict: { effect }, scope }: Attempt, error: unknown)
   return unknown("throw", error);
 }
 
-function contextFor({ context, host }: Attempt, signal: AbortSignal): ToolContext {
-  return { ...context, signal, ...host.context(signal) };
+function contextFor({ context, host }: Attempt, abortable: Abortable): ToolContext {
+  return Object.assign(
+    withSignal(abortable),
+    context,
+    host === PLAIN_HOST ? undefined : host.context(abortable.signal),
+  );
 }
 
 function describe(error: unknown): string {

@@ -18,7 +18,7 @@ import { inputAsJson, withDefaultsFrom } from "../../domain/task/call-input.ts";
 import { type EventAt, rawArgumentsOf, writtenCall } from "../../domain/task/call-payloads.ts";
 import type { Call } from "../../domain/task/calls.ts";
 import { ONE_APPROVER, stricterEffect, stricterRule, type ToolSpec } from "../../domain/task/tool-rules.ts";
-import { withDeadline } from "../core/deadline.ts";
+import { underDeadline } from "../core/deadline.ts";
 import type { Log } from "../log/log.ts";
 import type { TaskContext } from "./contract.ts";
 import type { DeployedTool, Deployment } from "./deployment.ts";
@@ -59,7 +59,7 @@ export async function validateCall(
     return { rejected: "arguments", message: `The arguments nest deeper than ${options.jsonDepth} levels.` };
   }
   try {
-    return await withDeadline(options.log.clock, VALIDATION_TIMEOUT_MS, undefined, () =>
+    return await underDeadline(options.log.clock, VALIDATION_TIMEOUT_MS, undefined, () =>
       applyRules(pinned, tool, args, options),
     );
   } catch (error) {

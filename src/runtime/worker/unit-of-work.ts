@@ -2,6 +2,7 @@ import { workerActor } from "../../domain/core/actor.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import type { EventAt } from "../../domain/task/call-payloads.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
+import { hooksOf } from "../../domain/task/hooks.ts";
 import { type Command, decide, evolve, type Task } from "../../domain/task/task.ts";
 import type { Clock } from "../core/clock.ts";
 import type { Logger } from "../core/logger.ts";
@@ -72,6 +73,6 @@ export class UnitOfWork implements Change {
 
   /** The hooks of that name from the run's features, in the features' order. */
   hooks<Name extends keyof RunFeature>(name: Name): NonNullable<RunFeature[Name]>[] {
-    return this.run.features.map((feature) => feature[name]).filter((hook) => hook !== undefined && hook !== null);
+    return hooksOf(this.run.features, name);
   }
 }

@@ -7,6 +7,7 @@ import { recordStep, type StepContent } from "../../domain/workflows/commands.ts
 import type { Thrown } from "../../domain/workflows/events.ts";
 import { workflowOf } from "../../domain/workflows/state.ts";
 import type { Clock } from "../core/clock.ts";
+import { withSignal } from "../core/deadline.ts";
 import type { Limits } from "../core/limits.ts";
 import { pause } from "../core/notifier.ts";
 import type { RunUserCode } from "../tools/executor.ts";
@@ -39,8 +40,8 @@ export async function runStep(
   for (let failures = 0; !abort.aborted && (failures === 0 || !isHalted()); failures++) {
     let hasReturned = false;
     try {
-      const value = await runUserCode(clock, `${STEP_CODE} ${idempotencyKey}`, step.timeoutMs, abort, (signal) =>
-        step.run({ idempotencyKey, signal }),
+      const value = await runUserCode(clock, `${STEP_CODE} ${idempotencyKey}`, step.timeoutMs, abort, (abortable) =>
+        step.run(Object.assign(withSignal(abortable), { idempotencyKey })),
       );
       hasReturned = true;
       return record(

@@ -6,6 +6,8 @@ import { RESULT_DEPTH_MAX } from "../tools/executor.ts";
 
 /** A copy of one of the code's values as the log will hold it. It throws if JSON would lose the value, or it is too large. */
 export function storable(what: string, value: unknown, { toolResultBytes, jsonValues }: Limits): Json {
+  // JSON keeps any text as it is, and needs at most 6 bytes for a character.
+  if (typeof value === "string" && 6 * value.length + 2 <= toolResultBytes) return value;
   let text: string;
   try {
     text = JSON.stringify(value, refuseLosses) ?? "null";

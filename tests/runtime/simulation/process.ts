@@ -7,7 +7,7 @@ import { NO_TRACER } from "../../../src/runtime/agent/tracer.ts";
 import { AgentVersions } from "../../../src/runtime/agent/versions.ts";
 import { Attachments } from "../../../src/runtime/attachments/attachments.ts";
 import { SYSTEM_CLOCK } from "../../../src/runtime/core/clock.ts";
-import { withDeadline } from "../../../src/runtime/core/deadline.ts";
+import { underDeadline } from "../../../src/runtime/core/deadline.ts";
 import { delegationWorker } from "../../../src/runtime/delegation/handlers.ts";
 import { Log } from "../../../src/runtime/log/log.ts";
 import { SpendGuard } from "../../../src/runtime/spend/guard.ts";
@@ -47,7 +47,7 @@ export async function startProcess({ id, link, skewMs, config, queue, onError })
     toolCallsFeature({ ...parts, executor: new ToolExecutor(clock, limits.toolResultBytes) }),
     spendWorker(new SpendGuard(parts)),
     delegationWorker(parts),
-    workflowsWorker({ ...parts, runUserCode: (clock, _name, ...rest) => withDeadline(clock, ...rest) }),
+    workflowsWorker({ ...parts, runUserCode: (clock, _name, ...rest) => underDeadline(clock, ...rest) }),
   ];
   const worker = new Worker({
     ...parts,

@@ -39,12 +39,9 @@ function withContext({ task, ...rendering }: RenderInput, change: Partial<Task["
 /** Finds the fullest request that fits: it shrinks the opening message first, and then drops the history tools. */
 function fullestRequest(rendering: RenderInput): PlannedRequest {
   const shares = rendering.task.context.fresh ? [1 / 2, ...OPENING_SHARES] : OPENING_SHARES;
-  const bare = withContext(rendering, { readers: [] });
   let request: PlannedRequest = { tooLarge: "" };
-  for (const [each, onDemand] of [
-    [rendering, true],
-    [bare, false],
-  ] as const) {
+  for (const onDemand of [true, false]) {
+    const each = onDemand ? rendering : withContext(rendering, { readers: [] });
     for (const share of shares) {
       request = withReaders(each, readersFor(each.agent, each.task, onDemand), share);
       if (!("tooLarge" in request)) return request;

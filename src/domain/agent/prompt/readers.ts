@@ -44,10 +44,9 @@ export function readersNamedIn({ entries, files }: Prompt, readers: readonly Rea
 }
 
 /** A message's text, if it names a reader. Requests share their earlier messages, so each is searched only once. */
-const noticeIn = memoize(({ parts }: Message) => {
-  const text = textOfParts(parts);
-  return text.includes(HOW_TO_READ) ? text : null;
-});
+const noticeIn = memoize(({ parts }: Message) =>
+  parts.some((part) => "text" in part && part.text.includes(HOW_TO_READ)) ? textOfParts(parts) : null,
+);
 
 export type Readers = ReturnType<typeof readersFor>;
 

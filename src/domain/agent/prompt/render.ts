@@ -1,5 +1,6 @@
 import { asObject } from "../../core/json.ts";
 import type { EventAt } from "../../task/call-payloads.ts";
+import { hooksOf } from "../../task/hooks.ts";
 import type { Task } from "../../task/task.ts";
 import { revisionsOf } from "../earlier-calls.ts";
 import { keptMessages } from "../messages.ts";
@@ -47,7 +48,7 @@ export function editsSinceLastRequest(rendering: RenderInput, caps: RenderLimits
   if (step?.nonAnswer) say([textTemplate(caps.quoting.note(NON_ANSWER_NOTES[step.nonAnswer]))]);
   for (const revision of task.conversation.unseen.filter((unseen) => unseen > 0))
     say(messageParts(revision, rendering, caps, role === "tool"));
-  const added = task.features.flatMap((feature) => feature.addition?.(rendering, caps) ?? []);
+  const added = hooksOf(task.features, "addition").flatMap((add) => add(rendering, caps) ?? []);
   if (added.length > 0) say(added);
   return edits;
 }
@@ -109,7 +110,7 @@ export function quotableRevisions(task: Task, eventAt: EventAt): number[] {
     0,
     context.summary ?? 0,
     context.tools ?? 0,
-    ...features.flatMap((feature) => feature.quotes?.(task) ?? []),
+    ...hooksOf(features, "quotes").flatMap((quotes) => quotes(task) ?? []),
     ...context.opening.joined,
     ...waits.signals.map(({ revision }) => revision),
     ...stages.outputs.map(({ output }) => output),

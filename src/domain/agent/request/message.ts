@@ -89,7 +89,11 @@ export function partsOf<Type extends Part["type"]>({ parts }: Pick<Message, "par
 
 /** The texts and the result among some parts, as paragraphs. */
 export function textOfParts(parts: readonly Part[]): string {
-  return parts.flatMap((part) => (part.type === "text" || part.type === "result" ? part.text : [])).join("\n\n");
+  let text: string | undefined;
+  for (const part of parts)
+    if (part.type === "text" || part.type === "result")
+      text = text === undefined ? part.text : `${text}\n\n${part.text}`;
+  return text ?? "";
 }
 
 export const isStatePart = (part: Part | undefined): part is TextPart => part?.type === "text" && part.kind === "state";

@@ -75,7 +75,7 @@ export const prefixId = ({ head }: Prompt, last: Entry | undefined, files: strin
 
 export function expand(previous: Prompt | undefined, splice: Splice, sources: Sources): Prompt {
   let entries: Entry[] = [];
-  for (const edit of splice.edits) {
+  for (const [index, edit] of splice.edits.entries()) {
     if ("keep" in edit) {
       const kept = previous?.entries.slice(...edit.keep) ?? [];
       const { clip } = edit;
@@ -84,7 +84,10 @@ export function expand(previous: Prompt | undefined, splice: Splice, sources: So
     } else if ("add" in edit) {
       const messageIn = (template: typeof edit.add) => fill(template, sources) as unknown as Message;
       const own = edit.own && previous ? { ...answering(previous), message: messageIn(edit.own) } : undefined;
-      withEntry(entries, { message: messageIn(edit.add), own });
+      const message = messageIn(edit.add);
+      // A message that the next edit extends gets its digest then.
+      if ("extend" in (splice.edits[index + 1] ?? {})) entries.push({ message, own, digest: "", bytes: 0 });
+      else withEntry(entries, { message, own });
     } else if ("extend" in edit) {
       const added = fill(edit.extend, sources) as unknown as Part[];
       rewrite(entries, -1, (entry) => withParts(entry, [...entry.message.parts, ...added]));
@@ -110,7 +113,8 @@ export function withEntry(entries: Entry[], { message, own }: Pick<Entry, "messa
   const { parts, ...rest } = own?.message ?? message;
   // Reading an event puts a file's fields into its schema's order, which must not change the digest.
   const digested = parts.map((part) => (part.type === "file" ? canonicalJson(part) : part));
-  entries.push({ message, own, ...rollingDigest(entries.at(-1), { ...rest, parts: digested }) });
+  const { digest, bytes } = rollingDigest(entries.at(-1), Object.assign(rest, { parts: digested }));
+  entries.push({ message, own, digest, bytes });
 }
 
 function answering(prompt: Prompt): { author: string; answers: string } {

@@ -25,7 +25,10 @@ export function fill(template: Template, sources: Sources): Json {
     const { start, end } = template as { start?: number; end?: number };
     return loggedText(fill(template.$text, sources)).slice(start, end);
   }
-  return Object.fromEntries(Object.entries(template).map(([key, item]) => [key, fill(item, sources)]));
+  // A copy, so that a key such as "__proto__" stays an ordinary one.
+  const filled = { ...template };
+  for (const key in filled) if (typeof filled[key] === "object") filled[key] = fill(filled[key], sources);
+  return filled;
 }
 
 function lookUp([source, ...path]: Json[], sources: Sources): Json {

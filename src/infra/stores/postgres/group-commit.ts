@@ -36,9 +36,9 @@ export class GroupCommit {
   constructor(private readonly sql: Sql) {}
 
   /** Gives the position of the last event, or null on a conflict. */
-  submit(append: Append): Promise<string | null> {
+  submit({ stream, expectedRevision, events, bytes }: Append): Promise<string | null> {
     return new Promise((resolve, reject) => {
-      this.waiting.push({ ...append, resolve, reject });
+      this.waiting.push({ stream, expectedRevision, events, bytes, resolve, reject });
       if (!this.busy) void this.drain();
     });
   }
