@@ -85,16 +85,25 @@ export function encodeEvent(header: Header, content: Buffer | null, macOf: (hash
   return { id: header.id, type: header.type, header: bytes, hash, content, mac: macOf(hash), source: undefined };
 }
 
-/** Decodes and checks a stored header. `base` is set if `revision` includes the events that a fork inherits. */
-export function decodeHeader(stored: EventBytes & EventRef & { base?: number }): Header {
-  if (stored.source) return stored.source.header;
-  if (stored.type === TOMBSTONE) throw new CorruptLogError(stored, DELETED);
+/** The header of an event with content is mostly asked for twice: for the event's data, and to open it. */
+const decoded = new WeakMap<Buffer, { hash: string; header: Header }>();
+
+function parseHeader(stored: EventBytes & EventRef): Header {
   if (sha256(stored.header) !== stored.hash) throw new CorruptLogError(stored, "the event does not match its hash");
-  const header = orCorrupt(stored, "the event's header is malformed", () => {
+  return orCorrupt(stored, "the event's header is malformed", () => {
     const fields = JSON.parse(stored.header.toString());
     if (fields.format > FORMAT) throw new UnknownEventError(`log format ${fields.format}`);
     return headerSchema.parse(fields);
   });
+}
+
+/** Decodes and checks a stored header. `base` is set if `revision` includes the events that a fork inherits. */
+export function decodeHeader(stored: EventBytes & EventRef & { base?: number }): Header {
+  if (stored.source) return stored.source.header;
+  if (stored.type === TOMBSTONE) throw new CorruptLogError(stored, DELETED);
+  const known = decoded.get(stored.header);
+  const header = known?.hash === stored.hash ? known.header : parseHeader(stored);
+  if (!known && stored.content !== null) decoded.set(stored.header, { hash: stored.hash, header });
   if (header.stream !== stored.stream || header.revision + (stored.base ?? 0) !== stored.revision) {
     throw new CorruptLogError(stored, `the event belongs at ${header.stream}, revision ${header.revision}`);
   }

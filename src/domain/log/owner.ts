@@ -68,15 +68,18 @@ export const authenticator = memoize((deployment: Owner): ((eventHash: string) =
   return (eventHash) => sha256(prefix + eventHash).slice(0, 32);
 });
 
+const textSecretsOf = memoize((owner: Owner) => ({ iv: secretFor(owner, "iv"), text: secretFor(owner, "text") }));
+
 /** The result is deterministic for one text and `boundTo`, so that a read model can be compared with its rebuild. */
 export function encryptText(owner: Owner, boundTo: string, text: string): Buffer {
-  const iv = keyedDigest(secretFor(owner, "iv"), `${boundTo}\n${text}`).subarray(0, IV_BYTES);
-  return encrypt(secretFor(owner, "text"), iv, boundTo, Buffer.from(text));
+  const secrets = textSecretsOf(owner);
+  const iv = keyedDigest(secrets.iv, `${boundTo}\n${text}`).subarray(0, IV_BYTES);
+  return encrypt(secrets.text, iv, boundTo, Buffer.from(text));
 }
 
 /** Gives undefined if the key is another owner's, or the bytes were changed. */
 export function decryptText(owner: Owner, boundTo: string, encrypted: Buffer): string | undefined {
-  return decrypt(secretFor(owner, "text"), boundTo, encrypted)?.toString();
+  return decrypt(textSecretsOf(owner).text, boundTo, encrypted)?.toString();
 }
 
 function keyedDigest(secret: Buffer, input: string | Buffer): Buffer {

@@ -1,4 +1,4 @@
-import { CorruptLogError, decodeHeader } from "../../domain/log/envelope.ts";
+import { CorruptLogError } from "../../domain/log/envelope.ts";
 import { ownerRefOf } from "../../domain/log/owner.ts";
 import { taskIdOf } from "../../domain/log/streams.ts";
 import { tenantOfRef } from "../../domain/log/tenant.ts";
@@ -132,15 +132,14 @@ export class BatchReader {
   }
 }
 
-/** Brings the tasks' keys into the cache together, where the fold would wait for each in turn. The fold meets any failure. */
-async function readKeys(log: Log, events: readonly StoredEvent[]): Promise<void> {
-  const withContent = events.filter(
-    ({ stream, content, source, folded }) => content !== null && !source && !folded && taskIdOf(stream) !== undefined,
-  );
-  const oneOfEach = new Map(withContent.map((stored) => [stored.stream, stored])).values();
-  await Promise.allSettled(
-    [...oneOfEach].map(async (stored) => log.protectionOf(decodeHeader(stored).keyId, stored.stream)),
-  );
+/** Brings the keys that folding needs into the cache together, where the fold would wait for each in turn. */
+function readKeys(log: Log, events: readonly StoredEvent[]): Promise<unknown> {
+  const isOpened = ({ stream, type, content, source, folded }: StoredEvent) => {
+    if (content === null || source?.state || folded || taskIdOf(stream) === undefined) return false;
+    const { quotedInState, quotedInStateIf } = log.traitsOf(type);
+    return quotedInState || quotedInStateIf;
+  };
+  return log.opener(events.filter(isOpened));
 }
 
 /** A stream that is set aside may have no row yet that names its owner. Other streams than a task's can have several. */

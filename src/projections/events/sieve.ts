@@ -12,7 +12,7 @@ import type { Scope } from "../../runtime/log/scope.ts";
 import { auditFieldTokens, wantedTokens } from "../audit-fields/fields.ts";
 import { cleanText, LIVE_SCHEMA } from "../engine/projection.ts";
 import type { ReadModels } from "../engine/read-models.ts";
-import { termHashesOf } from "../search/text-index.ts";
+import { isSearched, termHashesOf } from "../search/text-index.ts";
 import type { EventCriteria } from "./queries.ts";
 
 /** A projector that has been away can advance by any number of events at once. */
@@ -134,14 +134,15 @@ export class Sieve {
   /** Opens each event once, and gives the filters whose terms it has. */
   private async *search(searches: Search[], after: Position, upTo: Position): AsyncGenerator<Filter> {
     const { log } = this.models;
-    const open = log.opener();
     const wantedTypes = new Set(searches.flatMap(({ types }) => types));
     const byFirstTerm = groupsOf(searches, ({ filter }) => filter.terms[0]);
     for (let position = after; position < upTo; ) {
       const page = await this.feed.readAll(position, PAGE_EVENTS);
-      for (const stored of page) {
-        if (stored.position > upTo) break;
-        if (stored.content === null || !wantedTypes.has(stored.type) || log.traitsOf(stored.type).unsearched) continue;
+      const searched = page.filter(
+        (stored) => stored.position <= upTo && wantedTypes.has(stored.type) && isSearched(log, stored),
+      );
+      const open = await log.opener(searched);
+      for (const stored of searched) {
         const event = await log.unlessDamaged(async () => open(stored));
         const terms = await termHashesOf(event ? textsOf(event) : []);
         for (const term of terms) {

@@ -2,7 +2,9 @@ import { textsOf } from "../../domain/search/event-texts.ts";
 import { hashOfTerm, hashPlainWords } from "../../domain/search/term-hashes.ts";
 import { Terms } from "../../domain/search/words.ts";
 import { waitForSlice } from "../../runtime/core/slices.ts";
+import type { StoredEvent } from "../../runtime/log/event-store.ts";
 import { keyOwnerOf } from "../../runtime/log/keyring.ts";
+import type { Log } from "../../runtime/log/log.ts";
 import type { Projection, Row } from "../engine/projection.ts";
 import { LIVE_SCHEMA, tenantIndex } from "../engine/projection.ts";
 import { filterOf } from "./filters.ts";
@@ -23,10 +25,10 @@ export const textIndex: Projection = {
   indexes: ["(owner_ref) where owner_ref is not null", tenantIndex("place")],
   purge: (table, refs) => `delete from ${table} where owner_ref = any(${refs}) or tenant = any(${refs})`,
   async apply(changes, others, log) {
-    const open = log.opener();
+    const searched = [...changes.map((change) => change.stored), ...others].filter((stored) => isSearched(log, stored));
+    const open = await log.opener(searched);
     const rows: Row[] = [];
-    for (const stored of [...changes.map((change) => change.stored), ...others]) {
-      if (stored.content === null || log.traitsOf(stored.type).unsearched) continue;
+    for (const stored of searched) {
       const opening = open(stored);
       const event = opening instanceof Promise ? await opening : opening;
       const hashes = await termHashesOf(textsOf(event));
@@ -37,6 +39,9 @@ export const textIndex: Projection = {
     return { upsert: rows };
   },
 };
+
+export const isSearched = (log: Log, { type, content }: StoredEvent): boolean =>
+  content !== null && !log.traitsOf(type).unsearched;
 
 const LONG_TEXT_CHARS = 100_000;
 

@@ -115,8 +115,11 @@ export async function decode<C extends Catalog>(
 type Protection = Awaited<ReturnType<KeysAndBlobs["protectionOf"]>>;
 
 /** Like `decode`, for a run of events. It looks a key up once, and makes no promise for an event that needs no read. */
-export function decoder<C extends Catalog>(log: KeysAndBlobs, catalog: C) {
-  const protections = new Map<string | null, Protection>();
+export function decoder<C extends Catalog>(
+  log: KeysAndBlobs,
+  catalog: C,
+  protections = new Map<string | null, Protection>(),
+) {
   return (stored: StoredEvent): Logged<C> | Promise<Logged<C>> => {
     const header = decodeHeader(stored);
     const known = protections.get(header.keyId);
@@ -126,6 +129,20 @@ export function decoder<C extends Catalog>(log: KeysAndBlobs, catalog: C) {
       return event;
     });
   };
+}
+
+/** Looks up the keys of these events together, for a `decoder`. That meets any failure itself. */
+export async function protectionsOf(
+  log: KeysAndBlobs,
+  events: readonly StoredEvent[],
+): Promise<Map<string | null, Protection>> {
+  const protections = new Map<string | null, Protection>();
+  const lookUp = async (stored: StoredEvent) => {
+    const { keyId } = decodeHeader(stored);
+    protections.set(keyId, await log.protectionOf(keyId, stored.stream));
+  };
+  await Promise.allSettled([...new Map(events.map((stored) => [stored.stream, stored])).values()].map(lookUp));
+  return protections;
 }
 
 function decodeUnder<C extends Catalog>(

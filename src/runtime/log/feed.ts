@@ -66,7 +66,11 @@ export class Feed {
    */
   async readAll(after: Position, limit: number): Promise<StoredEvent[]> {
     const held = this.latest.after(after, limit);
-    return held.length > 0 ? held : this.store.readAll(after, limit, this.selection);
+    if (held.length > 0) return held;
+    const read = await this.store.readAll(after, limit, this.selection);
+    // Those that have passed through here meanwhile are shared with other readers.
+    const passed = this.latest.after(after, limit);
+    return passed.length > 0 ? passed : read;
   }
 
   clear(): void {

@@ -2,7 +2,7 @@ import type { Position, StoredEvent } from "./event-store.ts";
 import { firstPage, totalSizeOf } from "./pages.ts";
 
 const MAX_BYTES = 16 * 1024 * 1024;
-const MAX_AGE_MS = 2000;
+const MAX_AGE_MS = 5000;
 
 /** The end of the log, without a gap, for readers that are close behind it. */
 export class LatestEvents {

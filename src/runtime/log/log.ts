@@ -20,7 +20,16 @@ import { COMMAND_DEADLINE_MS, type Deadline, retryWhileUnavailable } from "../co
 import { readBlob, writeBlob } from "./blobs.ts";
 import { type Fields, type Protection, plainOf } from "./codec.ts";
 import { type Damage, damageOf } from "./damage.ts";
-import { decode, decoder, type EventToAppend, encode, type Logged, peekEvent, type Target } from "./encoding.ts";
+import {
+  decode,
+  decoder,
+  type EventToAppend,
+  encode,
+  type Logged,
+  peekEvent,
+  protectionsOf,
+  type Target,
+} from "./encoding.ts";
 import {
   type EventLocation,
   type EventStore,
@@ -313,9 +322,11 @@ export class Log {
     return this.open(this.domain.events as AnyCatalog, stored);
   }
 
-  /** Like `openAny`, for a run of events. It looks each key up once, and leaves damage to its caller. */
-  opener(): (stored: StoredEvent) => Logged<AnyCatalog> | Promise<Logged<AnyCatalog>> {
-    return decoder(this, this.domain.events as AnyCatalog);
+  /** Like `openAny`, for these events. It looks their keys up together and once, and leaves damage to its caller. */
+  async opener(
+    events: readonly StoredEvent[],
+  ): Promise<(stored: StoredEvent) => Logged<AnyCatalog> | Promise<Logged<AnyCatalog>>> {
+    return decoder(this, this.domain.events as AnyCatalog, await protectionsOf(this, events));
   }
 
   /** Null if there is no owner, or if the owner has been erased. */

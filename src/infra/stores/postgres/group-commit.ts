@@ -19,6 +19,8 @@ interface Waiting extends Append {
 const BATCH_MAX_BYTES = 4 * 1024 * 1024;
 /** What an event may add to a batch besides its own bytes: its parts, and a row with the longest name of a stream. */
 const ROW_MAX_BYTES = PARTS_MAX_BYTES + 256;
+/** The writers of a batch all go on in one turn of the event loop. A short turn lets the read models keep up with them. */
+const BATCH_MAX_APPENDS = 64;
 const UNSPLIT_APPENDS = 8;
 const LOCK_TIMED_OUT = "55P03";
 
@@ -47,7 +49,7 @@ export class GroupCommit {
     this.busy = true;
     for (let last = 0; this.waiting.length > 0; ) {
       // The writers of one batch work while the next commits, so two batches of a size keep both sides busy.
-      const most = Math.max(UNSPLIT_APPENDS, (last + this.waiting.length) / 2);
+      const most = Math.min(BATCH_MAX_APPENDS, Math.max(UNSPLIT_APPENDS, (last + this.waiting.length) / 2));
       let bytes = 0;
       const streams = new Set<string>();
       const overflow = this.waiting.findIndex((append, index) => {

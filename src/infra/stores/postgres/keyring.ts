@@ -38,7 +38,7 @@ export class PostgresKeyring implements KeyStore {
   wasDestroyed: (ref: string) => Promise<boolean> = async () => false;
   readonly signer: Signer;
   readonly snapshots: SnapshotStore;
-  private readonly known = new LRUCache<string, Owner>({ max: 20_000, ttl: KEY_CACHE_MS });
+  private readonly known = new LRUCache<string, Owner>({ max: 20_000, ttl: KEY_CACHE_MS, noDeleteOnStaleGet: true });
   private readonly vetted = new LRUCache<string, true>({ max: 50_000 });
   private readonly rows = {
     ref: this.rowsBy("ref"),
@@ -218,10 +218,12 @@ export class PostgresKeyring implements KeyStore {
     // Its time in the cache counts from before the read, however long that takes.
     const start = performance.now();
     const row = await this.rows[column].load(value);
-    if (!row) return undefined;
+    if (!row) return void this.known.delete(value);
     if (!this.vetted.has(row.ref) && (await this.wasDestroyed(row.ref))) return void (await this.destroy(row.ref));
     this.vetted.set(row.ref, true);
-    const owner = ownerIn(this.master, row);
+    // An owner's key never changes, so one that is still there need not be unwrapped again.
+    const stale = this.known.peek(value, { allowStale: true });
+    const owner = stale?.ref === row.ref ? stale : ownerIn(this.master, row);
     this.known.set(value, owner, { start });
     return owner;
   }

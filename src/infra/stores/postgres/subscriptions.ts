@@ -2,11 +2,12 @@ import type { Bus } from "../../../runtime/cluster/ports.ts";
 import { SYSTEM_CLOCK } from "../../../runtime/core/clock.ts";
 import { Notifier } from "../../../runtime/core/notifier.ts";
 import type { EventStore, Position, StoredEvent } from "../../../runtime/log/event-store.ts";
-import { firstPage, isFullPage } from "../../../runtime/log/pages.ts";
+import { firstPage, isFullPage, PAGE_BYTES, totalSizeOf } from "../../../runtime/log/pages.ts";
 import type { Selection } from "../../../runtime/log/selection.ts";
 
-const PAGE_EVENTS = 500;
-const OWN_EVENTS_MAX = 5000;
+const PAGE_EVENTS = 2000;
+/** Own events wait in memory while a read is under way, up to this much. The rest are read like any others. */
+const OWN_BYTES_MAX = 2 * PAGE_BYTES;
 /** A hint can be lost, so a subscription also polls. */
 const POLL_MS = 500;
 /**
@@ -50,6 +51,7 @@ export class Subscriptions {
     const notifier = new Notifier(SYSTEM_CLOCK);
     const rareTypes = selection && !selection.partition ? selection.types : undefined;
     let own: StoredEvent[] = [];
+    let ownBytes = 0;
     let [readAt, lastReadAt, busyUntil] = [0, -Infinity, 0];
     const readSoon = () => {
       readAt = Math.min(readAt, lastReadAt + READ_EVERY_MS);
@@ -58,8 +60,9 @@ export class Subscriptions {
     const hear = (events: StoredEvent[]) => {
       if (rareTypes) {
         if (events.some(({ type }) => rareTypes.includes(type))) readSoon();
-      } else if (own.length < OWN_EVENTS_MAX) {
+      } else if (ownBytes < OWN_BYTES_MAX) {
         own.push(...events);
+        ownBytes += totalSizeOf(events);
         notifier.notify();
       } else readSoon();
     };
@@ -75,12 +78,11 @@ export class Subscriptions {
     try {
       for (let position = after; !signal.aborted; ) {
         let events = own.filter((event) => event.position > position);
-        own = [];
         // Positions have no gaps, so one among our own events is another process's.
-        if (events.some((event, index) => Number(event.position) !== Number(position) + 1 + index)) {
-          events = [];
-          readSoon();
-        }
+        const gap = events.findIndex((event, index) => Number(event.position) !== Number(position) + 1 + index);
+        own = gap < 0 ? [] : events.splice(gap);
+        ownBytes = totalSizeOf(own);
+        if (gap >= 0) readAt = Math.min(readAt, lastReadAt + READ_EVERY_MS);
         let isFull = false;
         if (performance.now() >= readAt) {
           lastReadAt = performance.now();
@@ -89,14 +91,16 @@ export class Subscriptions {
           const read = await this.store
             .readAll(events.at(-1)?.position ?? position, PAGE_EVENTS, selection)
             .catch(() => []);
-          events = events.concat(read);
+          // The read may have overtaken this process's own appends, which are cheaper to use as they were written.
+          const written = new Map(own.map((event) => [event.position, event]));
+          events = events.concat(read.map((event) => written.get(event.position) ?? event));
           isFull = isFullPage(read, PAGE_EVENTS);
         }
         isFull ||= isFullPage(events, Infinity);
         if (isFull) [events, readAt] = [firstPage(events, Infinity), 0];
         position = events.at(-1)?.position ?? position;
         if (events.length > 0) yield events;
-        if (!isFull) await notifier.wait(readAt - performance.now());
+        if (!isFull && (own.length === 0 || events.length === 0)) await notifier.wait(readAt - performance.now());
       }
     } finally {
       signal.removeEventListener("abort", notifier.notify);
