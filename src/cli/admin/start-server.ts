@@ -37,6 +37,8 @@ export async function startServer(
   const logger = createLogger(process.env.PERDURE_LOG_LEVEL || logLevel, scrub);
   // A few events are held for a while, which would make V8 allocate all of their kind as long-lived.
   setFlagsFromString("--no-allocation-site-pretenuring");
+  // Where memory is plentiful, V8 would let the heap reach four times what is in use before it collects.
+  setFlagsFromString("--heap-growing-percent=60");
   const folder = new DataFolder(data);
   signalled ??= firstSignal();
   broken ??= watchStrayErrors(logger);

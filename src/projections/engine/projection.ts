@@ -18,6 +18,9 @@ export function isNotBuilt(error: unknown): boolean {
   return isMissingTable(error) || (error instanceof Error && "code" in error && error.code === "42703");
 }
 
+/** Leaves room in each page for new versions of its rows, which then need no new entries in the indexes. */
+export const OFTEN_UPDATED = "with (fillfactor = 60)";
+
 /** The index by which a tenant's rows are listed. It costs nothing where there are no tenants. */
 export const tenantIndex = (...columns: string[]): string =>
   `(${["tenant", ...columns].join(", ")}) where tenant is not null`;

@@ -4,7 +4,7 @@ import { PRIORITIES } from "../../domain/task/events.ts";
 import { needsKey } from "../../domain/task/needs.ts";
 import { dueAt } from "../../domain/task/policy.ts";
 import { latestTasks } from "../../runtime/task/changes.ts";
-import { type Projection, tenantIndex } from "../engine/projection.ts";
+import { OFTEN_UPDATED, type Projection, tenantIndex } from "../engine/projection.ts";
 
 /** The topic that tells workers to look at the queue. */
 export const QUEUE_HINT = "a task may be due";
@@ -25,6 +25,7 @@ export const queueProjection: Projection = {
     owner: "text",
   },
   fixed: ["lane"],
+  storage: OFTEN_UPDATED,
   streamOf: `'${taskStream("")}' || task_id`,
   indexes: [
     "((coalesce(tenant, '')), due_at_ms)",
@@ -41,7 +42,8 @@ export const queueProjection: Projection = {
       agent_version: needsKey(task),
       lane: PRIORITIES.indexOf(task.priority),
       due_at_ms: dueAt(task),
-      since_ms: task.updatedAt,
+      // A running task's indexed columns stay the same, which makes the update at each step cheap.
+      since_ms: task.claim.worker === null ? task.updatedAt : task.createdAt,
       owner: task.claim.worker,
     }));
     // A task that leaves its worker can also make room for another of its tenant.

@@ -2,7 +2,7 @@ import { isoTime } from "../../domain/core/time.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { isActive } from "../../domain/task/lifecycle.ts";
 import { latestTasks } from "../../runtime/task/changes.ts";
-import { type Projection, tenantIndex } from "../engine/projection.ts";
+import { OFTEN_UPDATED, type Projection, tenantIndex } from "../engine/projection.ts";
 import { storedSummary } from "./summaries.ts";
 
 export const tasksProjection: Projection = {
@@ -31,6 +31,7 @@ export const tasksProjection: Projection = {
     text: "bytea",
   },
   fixed: ["place", "agent", "subject_ref", "key_ref", "trigger", "created_at"],
+  storage: OFTEN_UPDATED,
   streamOf: `'${taskStream("")}' || id`,
   ofUser: (agents) => `kind = 'REAL' and agent = any(${agents})`,
   indexes: [
