@@ -5,7 +5,7 @@ import { startPerdure } from "../support/perdure.js";
 import { busyMs, bytesRead, cpuSeconds } from "../support/process.js";
 
 const RUNS = Number(process.env.BENCH_RUNS ?? 3);
-const [TASKS, STEPS] = [400, 20];
+const [TASKS, STEPS] = [400, 10];
 /** Each process compiles its code anew, so each gets about this many steps first. */
 const WARM_STEPS = 4000;
 
@@ -16,7 +16,7 @@ async function measure(postgres, { workers, projectors }) {
     PERDURE_MASTER_KEY: randomBytes(32).toString("base64"),
   };
   const settings = {
-    latencyMs: 500,
+    latencyMs: 1000,
     worker: { concurrency: TASKS / workers },
     projector: { partitions: projectors },
     limits: { requestsPerSecond: 100_000 },

@@ -17,7 +17,8 @@ import { rebuild, type Sources } from "./rebuild.ts";
 import { Tables } from "./tables.ts";
 
 /** A projector that is only slow, as under a burst of tasks, is waited for. One that is stopped or gone is not. */
-const FRESHNESS_WAIT_MS = 20_000;
+const FRESHNESS_WAIT_MS = 120_000;
+const NO_PROGRESS_WAIT_MS = 20_000;
 const NO_PROJECTOR_WAIT_MS = 2000;
 const RECHECK_MS = 50;
 
@@ -107,6 +108,7 @@ export class ReadModelStore {
   async reach({ name, version, group }: Projection, head: Position, waitMs?: number): Promise<void> {
     const { log, bus } = this.deps;
     const began = this.clock.elapsedMs();
+    let last = { position: START, at: began };
     const notifier = new Notifier(this.clock);
     const stopListening = bus.on(HINTS.advanced(group), notifier.notify);
     try {
@@ -114,8 +116,10 @@ export class ReadModelStore {
         const progress = (await this.tables.progress()).get(name);
         if (progress?.log === log.id && progress.version >= version && progress.position >= head) return;
         this.stopping.signal.throwIfAborted();
-        const waitedMs = this.clock.elapsedMs() - began;
-        if (waitMs === undefined ? await this.shouldGiveUp(waitedMs, progress?.problem) : waitedMs > waitMs) {
+        const now = this.clock.elapsedMs();
+        if (progress && progress.position !== last.position) last = { position: progress.position, at: now };
+        const isTooLong = now - began > (waitMs ?? FRESHNESS_WAIT_MS);
+        if (isTooLong || (waitMs === undefined && (await this.isStuck(now - last.at, progress?.problem)))) {
           const state = progress?.problem ? `has stopped: ${progress.problem}` : "is behind the log.";
           throw new PerdureError(
             "UNAVAILABLE",
@@ -130,9 +134,9 @@ export class ReadModelStore {
     }
   }
 
-  private async shouldGiveUp(waitedMs: number, problem: string | null | undefined): Promise<boolean> {
-    if (waitedMs <= NO_PROJECTOR_WAIT_MS) return false;
-    if (problem || waitedMs > FRESHNESS_WAIT_MS) return true;
+  private async isStuck(stillMs: number, problem: string | null | undefined): Promise<boolean> {
+    if (stillMs <= NO_PROJECTOR_WAIT_MS) return false;
+    if (problem || stillMs > NO_PROGRESS_WAIT_MS) return true;
     return (await this.sql.query("select from perdure_ops.live_processes where 'projector' = any(roles)")).length === 0;
   }
 }
