@@ -92,7 +92,7 @@ test("under any order of commands and outcomes, live read models equal rebuilt o
     const { stateBar, error, ...plain } = summarize(task);
     const expected = { ...JSON.parse(cleanJson(plain)), stateBar, error, erased: task.lifecycle.erased };
     expect(listedTasks.find(({ id }) => id === task.id)).toEqual(expected);
-    const fromStream = await new Timeline(log).calls(task, { requestRevision: 0, index: -1 }, 1000);
+    const fromStream = await new Timeline(log).calls(task, 0);
     const undos = undosAmong(fromStream);
     const marked = fromStream.map((call) => ({
       ...call,

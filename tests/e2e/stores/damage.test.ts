@@ -163,7 +163,7 @@ onPostgres("a missing event, a missing key and a fold that throws each cost one 
   const unstarted = { type: "TaskResumed", data: {}, content: null, at: Date.now(), actor: { id: "someone" } };
   const target = { stream: taskStream("unstarted"), head: null, ownerRef: null, correlationId: null };
   await log.append(DOMAIN.taskEvents, target, [unstarted], 30_000);
-  await removeFromTable(stores.DATABASE_URL, taskStream(gapped), ({ revision }) => revision === 1);
+  await removeFromTable(api.stores.DATABASE_URL, taskStream(gapped), ({ revision }) => revision === 1);
   await run("delete from perdure_keys.subjects where ref = $1", (await api.app.core.keyring.byName("ana")).ref);
   await api.app.stop();
 

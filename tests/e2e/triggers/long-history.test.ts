@@ -63,7 +63,8 @@ test("no question about a trigger's runs reads them all", async () => {
     insert into perdure_read.tasks (id, place, agent, status, subject_ref, trigger, kind, capped, asking, created_at, summary)
     select n, lpad(n::text, 16, '0'), 'agent', case when n <= 500 then 'FAILED' else 'COMPLETED' end,
       's' || n, case when n <= 1000 then 'old' else 'hook' end, 'REAL', false, false, now(), '{}'
-    from generate_series(1, ${RUNS}) n; analyze perdure_read.tasks`);
+    from generate_series(1, ${RUNS}) n; analyze perdure_read.tasks;
+    update perdure_read.positions set position = lpad('${RUNS}', 16, '0')`);
   const meter = metered(core.sql);
   const models = Object.assign(Object.create(core.readModels), {
     sql: boundSql(meter, core.readModels.projections, { tenantRef: null }),
