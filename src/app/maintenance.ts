@@ -8,6 +8,7 @@ import { Teardown } from "../infra/core/teardown.ts";
 import type { Database } from "../infra/stores/postgres/database.ts";
 import { runningEmbeddedUrl } from "../infra/stores/postgres/embedded/server.ts";
 import { hasMasterKey, isMasterKey, PostgresKeyring } from "../infra/stores/postgres/keyring.ts";
+import { migrate } from "../infra/stores/postgres/migrate.ts";
 import { rewrapKeys } from "../infra/stores/postgres/rewrap.ts";
 import { openDatabase } from "../infra/stores/storage.ts";
 import { requireIdle } from "./binding.ts";
@@ -43,6 +44,7 @@ export function rotateMasterKey(
   return onDatabase(environment, folder, false, async (database) => {
     await requireIdle({ database });
     const old = await loadMasterKey(given, folder, await hasMasterKey(database));
+    await migrate(database);
     const next = readMasterKey(wanted || (await folder.secret(NEXT_KEY_FILE, "base64")), "PERDURE_NEW_MASTER_KEY");
     if (next.secret.equals(old.secret))
       throw new SetupError(`${next.source} holds the present master key, so nothing was changed. Give it a new one.`);

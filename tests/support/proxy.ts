@@ -81,3 +81,12 @@ export async function freePort() {
   await once(server.close(), "close");
   return port;
 }
+
+/**
+ * Whether a request holds an append, perhaps with an event of that type. EventStoreDB gets headers as they are. Postgres
+ * gets a stream, its events' types, and then packed bytes.
+ */
+export const holdsAppend = (bytes, type = "[A-Z]\\w+") =>
+  new RegExp(`"type":"${type}","version"|perdure\\.[\\w.,-]+${type}[\\w,]*[\\x80-\\xff]`).test(
+    bytes.toString("latin1"),
+  );

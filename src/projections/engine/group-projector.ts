@@ -18,7 +18,6 @@ import { Tables } from "./tables.ts";
 
 /** Batches are this far apart while tasks only go from step to step, which wakes nobody. */
 const ROUTINE_MS = 250;
-const IDLE_MS = 1000;
 const RETRY_MS = 5000;
 
 export interface GroupDeps extends Sources {
@@ -95,14 +94,14 @@ export class GroupProjector {
 
   private async loop(): Promise<void> {
     const { signal } = this.stopping;
-    const { paceMs } = GROUPS[this.group];
+    const { paceMs, idleMs } = GROUPS[this.group];
     const listeners = this.listen();
     while (!signal.aborted) {
       this.wakers = this.newWakers();
       if (!(await this.step().catch((error) => this.giveUp(error)))) continue;
       await this.wakers.query.wait(paceMs, signal);
       if (paceMs < ROUTINE_MS) await this.wakers.notableEvent.wait(ROUTINE_MS - paceMs, signal);
-      await this.wakers.anyEvent.wait(Math.min(IDLE_MS, this.reloadAt - this.deps.clock.elapsedMs()), signal);
+      await this.wakers.anyEvent.wait(Math.min(idleMs, this.reloadAt - this.deps.clock.elapsedMs()), signal);
     }
     for (const stopListening of listeners) stopListening();
   }

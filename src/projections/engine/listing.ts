@@ -32,21 +32,21 @@ export function equalities(columns: Record<string, string | undefined>): Conditi
  * Leaves out the rows that lie past the partition which is furthest behind, since a cursor there would skip what that
  * partition has yet to write. A place is a position, perhaps with a dot and a number after it.
  */
-export const reachedByAll = ({ name }: Projection): string =>
-  `place < (select min(position collate "C") || '/' from ${LIVE_SCHEMA}.positions where name = '${name}')`;
+export const reachedByAll = (...projections: Projection[]): string =>
+  `place < (select min(position collate "C") || '/' from ${LIVE_SCHEMA}.positions where name in (${projections.map(({ name }) => `'${name}'`)}))`;
 
-/** Pages through a table, or a join with it, by its column `place`. */
+/** Pages through a table by its column `place`. `from` may join it with others, and `alsoReads` names any that it uses. */
 export function listing<T>(
   sql: Sql,
   projection: Projection,
   conditions: Condition[],
   item = "summary",
-  from = `${LIVE_SCHEMA}.${projection.name}`,
+  { from = `${LIVE_SCHEMA}.${projection.name}`, alsoReads = [] as Projection[] } = {},
 ): Listing<T> {
   const select = <Row>(columns: string, all: Condition[], rest = "") => {
     const { where, values } = whereOf(all);
     return sql.query<Row>(
-      `select ${columns} from ${from} where ${where} and ${reachedByAll(projection)} ${rest}`,
+      `select ${columns} from ${from} where ${where} and ${reachedByAll(projection, ...alsoReads)} ${rest}`,
       values,
     );
   };

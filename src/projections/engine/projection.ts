@@ -27,13 +27,14 @@ export const tenantIndex = (...columns: string[]): string =>
 
 /**
  * The tables of a group advance together, and no group waits for another. `paceMs` is the least time between two batches
- * while no query waits, since fewer and larger ones cost far less. Neighbours in this list go to different processes first.
+ * while no query waits, since fewer and larger ones cost far less. After `idleMs` with no event, a leader checks that it can still read the log.
+ * Neighbours in this list go to different processes first.
  */
 export const GROUPS = {
-  queue: { paceMs: 50 },
-  audit: { paceMs: 250 },
-  tasks: { paceMs: 250 },
-  general: { paceMs: 50 },
+  queue: { paceMs: 50, idleMs: 1000 },
+  audit: { paceMs: 250, idleMs: 5000 },
+  tasks: { paceMs: 250, idleMs: 5000 },
+  general: { paceMs: 50, idleMs: 5000 },
 };
 export type GroupName = keyof typeof GROUPS;
 

@@ -73,7 +73,10 @@ export function eventsMatching(
   const conditions = [...conditionsOf(criteria), ...more];
   if (criteria.text === undefined) return listing(sql, eventsProjection, conditions, PLACE);
   const search = new TextSearch(log, criteria.text);
-  const candidates = listing<EventRef>(sql, textIndex, [...conditions, search.proposed], PLACE, EVENTS_WITH_TEXT);
+  const candidates = listing<EventRef>(sql, textIndex, [...conditions, search.proposed], PLACE, {
+    from: EVENTS_WITH_TEXT,
+    alsoReads: [eventsProjection],
+  });
   return confirmed(
     candidates,
     async () =>

@@ -84,7 +84,10 @@ export async function listToolCalls(
     )) is true`,
     terms,
   ];
-  return confirmed(listing(sql, toolCallsProjection, [...conditions, isProposed], item), callDecider(sql, search));
+  const candidates = listing<TaskCall>(sql, toolCallsProjection, [...conditions, isProposed], item, {
+    alsoReads: needed,
+  });
+  return confirmed(candidates, callDecider(sql, search));
 }
 
 /** A call's sort key is the position of the event that asked for it, followed by its number. */

@@ -8,6 +8,7 @@ import { withDeadline } from "../core/deadline.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
 import type { Logger } from "../core/logger.ts";
 import type { Position, StoredEvent } from "../log/event-store.ts";
+import { START } from "../log/event-store.ts";
 import type { Log } from "../log/log.ts";
 import type { Cursor } from "../log/reactor.ts";
 import { StreamEnd } from "../log/stream-end.ts";
@@ -61,8 +62,10 @@ export class Sealer {
   seal(): Promise<void> {
     const { log } = this.deps;
     return this.lock.run("", async () => {
-      if (!this.isCutOver) await cutOver(this.deps);
-      this.isCutOver = true;
+      if (!this.isCutOver && (await log.head()) !== START) {
+        await cutOver(this.deps);
+        this.isCutOver = true;
+      }
       const [upTo, { position: from }] = [await log.head(), await this.cursor.read()];
       if (from >= upTo) return;
       const heads = new Map<string, Head>();

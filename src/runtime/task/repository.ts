@@ -117,18 +117,20 @@ export class TaskRepository {
 
   /** Throws `WrongRevisionError` when the stream has moved past `head`. Gives the head after each event. */
   async save(head: StreamHead | null, { task, events, states }: Change, deadline: Deadline): Promise<StreamHead[]> {
+    // A state that was held across an erasure still quotes the text, so nobody else may have it.
+    const isShared = !task.lifecycle.erased;
     const target = {
       stream: taskStream(task.id),
       head,
       ownerRef: ownerRefOf(task),
       correlationId: rootOf(task),
       base: baseOf(task),
-      states,
+      states: isShared ? states : undefined,
     };
     const isInterruption = head !== null && this.mayInterrupt(task.id, head, events);
     const heads = await this.log.append(this.log.domain.taskEvents, target, events, deadline);
     const last = heads.at(-1);
-    if (last && !events.some(({ type }) => type === "TaskErased")) this.remember({ task, head: last });
+    if (last && isShared) this.remember({ task, head: last });
     this.hooks.onSaved?.({ task, events });
     if (isInterruption && this.hooks.bus) announceInterruption(this.hooks.bus, task);
     return heads;

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, inject, test } from "vitest";
 import { CUT_OVER_STREAM } from "../../../src/domain/audit/events.ts";
 import { taskStream } from "../../../src/domain/log/streams.ts";
 import { wrap } from "../../../src/runtime/log/codec.ts";
@@ -37,6 +37,21 @@ test.each([
   await api.cancel(id);
   await sealLog(api);
   expect([await verifyLog(api), await verifyTask(api, id)]).toMatchObject([found, found]);
+});
+
+test.runIf(inject("log") === "postgres")("no position, count or padding of a row hides a forged event", async () => {
+  const api = await launch({ model: scripted("Done.") }, undefined, { roles: ["api", "worker"] });
+  const { id } = await api.until(await api.start(), "COMPLETED");
+  const found = await forge(api, id, { mac: undefined });
+  const run = (text) => sql(api.stores.DATABASE_URL, `update perdure_log.appends set ${text}`);
+  await run("count = 600");
+  expect([await verifyLog(api), await verifyTask(api, id)]).toMatchObject([found, found]);
+  await run(
+    "count = 1, headers = headers || convert_to(repeat(' ', 9000000), 'utf8') where types like 'ModelReplied%'",
+  );
+  expect(await verifyLog(api)).toMatchObject(found);
+  await run("position = -7 where types = 'TaskErased'");
+  expect(await verifyLog(api)).toMatchObject(found);
 });
 
 test("a log of release 0.1.0 gets one sealed cut-over, behind which no event can be slipped", async () => {

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { refusal } from "../../support/api-client.ts";
 import { launch, TOKENS } from "../../support/app.ts";
+import { gate } from "../../support/async.ts";
 import { dumpOf, erase, eventsWhere, exported, sealLog, verifyLog } from "../../support/audit.ts";
 import { forget, recall, recalled, remember } from "../../support/memory.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
@@ -190,4 +191,22 @@ test("a hold keeps memories too, and a large one that is forgotten leaves the lo
     status: 200,
     text: expect.stringContaining("MemoryForgotten"),
   });
+});
+
+test("a worker that holds a task across its erasure brings none of its text back", async () => {
+  const held = gate();
+  const api = await launch({
+    model: scripted(asks("book"), "Done."),
+    tools: { book: { run: () => 1, compensate: () => held.opened } },
+  });
+  const { id } = await api.until(await api.start({ subject: "ana", goal: "Zebrafish." }), "COMPLETED");
+  await api.compensate(id);
+  await expect
+    .poll(async () => (await api.eventTypes(id)).filter((type) => type === "ToolCallStarted"))
+    .toHaveLength(2);
+  await erase(api, "ana");
+  held.open();
+  await expect.poll(async () => (await api.eventTypes(id)).at(-1)).toBe("TaskReleased");
+  const shown = await api.query(`{ task(id: "${id}") { stateBar } tasks { nodes { stateBar } } }`);
+  expect([shown.tasks.nodes.length, JSON.stringify(shown)]).toEqual([1, expect.not.stringContaining("Zebrafish")]);
 });

@@ -84,7 +84,7 @@ test("a target with other events, a damaged source and a move to nowhere are ref
   await expect(move({ eventStoreUrl: undefined })).rejects.toThrow("is there already");
   await sql(
     old.DATABASE_URL,
-    "update perdure_log.appends set content = content || 'x' where types like '%ModelReplied%'",
+    "update perdure_log.appends set content = 'x' || content where types like '%ModelReplied%'",
   );
   await expect(move()).rejects.toThrow(/damaged at perdure.task-.*revision 3/);
   await (await openLog(next)).store.append("perdure.task-other", -1, [rawEvent()]);

@@ -68,6 +68,23 @@ onRealStore("split over two processes, lists, cursors and an erasure go by the p
   await letTasksGo();
   expect((await fresh).sort()).toEqual([...early, ...late].sort());
 
+  const found = async () =>
+    (await api.query('{ events(filter: { text: "zebrafish" }, allowStale: true) { totalCount } }')).events.totalCount;
+  await expect.poll(found).toBe(early.length + late.length);
+  const letEventsGo = await holding(
+    api.stores,
+    "select from perdure_read.positions where name = 'events' and partition = 1 for update",
+  );
+  const latest = await runInBoth();
+  const ahead = taskStream(latest.find((id) => !isBehind(id)));
+  await expect
+    .poll(() =>
+      run(`select from perdure_read.events join perdure_read.event_texts using (place) where stream = '${ahead}'`),
+    )
+    .not.toEqual([]);
+  expect(await found()).toBe(early.length + late.length);
+  await letEventsGo();
+
   const texts =
     "select from perdure_read.event_texts where owner_ref = (select min(subject_ref) from perdure_read.tasks)";
   expect(await run(texts)).not.toEqual([]);

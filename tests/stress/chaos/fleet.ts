@@ -8,7 +8,7 @@ import { sleep } from "../../support/async.ts";
 import { restartableEventServer } from "../../support/event-server.ts";
 import { connectedBy } from "../../support/pgbouncer.ts";
 import { perdure } from "../../support/process.ts";
-import { faultyProxy, loseAnswer } from "../../support/proxy.ts";
+import { faultyProxy, holdsAppend, loseAnswer } from "../../support/proxy.ts";
 import { eventStoreVariables, scratchFolder } from "../../support/scratch.ts";
 import { shopFolder } from "../../support/shop.ts";
 
@@ -76,7 +76,7 @@ export async function startFleet(log) {
   for (const { proxies } of members) {
     proxies.at(-1).onRequest = (bytes, link) => {
       const debt = [...repliesToLose].find(({ paid }) => !paid);
-      if (!debt || link.onAnswer || !bytes.includes('"prevHash"')) return;
+      if (!debt || link.onAnswer || !holdsAppend(bytes)) return;
       debt.paid = true;
       loseAnswer(link);
     };

@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { serveHere } from "../../support/command.ts";
 import { connectedBy } from "../../support/pgbouncer.ts";
 import { serve, writeConfig } from "../../support/process.ts";
+import { holdsAppend } from "../../support/proxy.ts";
 import { proxiedStores, scratchFolder, scratchStores } from "../../support/scratch.ts";
 
 const CONFIG = `
@@ -25,7 +26,7 @@ test("killed between any two of the appends that join a parent and its child, th
   let server = await serve(folder, stores);
   const killedAt = async (mark) => {
     proxy.onRequest = (bytes, link) => {
-      if (!bytes.includes(mark) || !bytes.includes('"prevHash"')) return true;
+      if (!bytes.includes(mark) || !holdsAppend(bytes)) return true;
       link.silent = server.child.kill("SIGKILL");
       return false;
     };

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { serveHere } from "../../support/command.ts";
 import { connectedBy } from "../../support/pgbouncer.ts";
-import { loseAnswer } from "../../support/proxy.ts";
+import { holdsAppend, loseAnswer } from "../../support/proxy.ts";
 import { finish } from "../../support/recovery.ts";
 import { LOG_IS_IN_CLEAR, proxiedStores, scratchStores } from "../../support/scratch.ts";
 import { serveShop, shopFolder } from "../../support/shop.ts";
@@ -32,7 +32,7 @@ test.runIf(LOG_IS_IN_CLEAR)(
         const kill = () => server.child.kill("SIGKILL");
         let count = 0;
         proxy.onRequest = (bytes, link) => {
-          if (!bytes.includes(`"type":"${type}","version"`) || ++count !== nth) return true;
+          if (!holdsAppend(bytes, type) || ++count !== nth) return true;
           if (moment === "after") loseAnswer(link, kill);
           else kill();
           link.silent = moment === "before";

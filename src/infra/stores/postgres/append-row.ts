@@ -33,7 +33,7 @@ export interface AppendRow {
 }
 
 /** Padded, so that positions compare as strings. */
-export const toPosition = (serial: string | number): Position => String(serial).padStart(16, "0");
+export const toPosition = (serial: string | number): Position => String(Math.max(0, Number(serial))).padStart(16, "0");
 
 const [CONTENT, MAC, WHOLE, CAUSE, CAUSED_BY_LAST, DIGEST, LINK] = [1, 2, 4, 8, 16, 32, 64];
 /** Always set, so that the first byte is never that of JSON. */

@@ -103,6 +103,16 @@ export async function loadTables(
 ): Promise<number> {
   if (heading.migrations > MIGRATIONS.length)
     throw new SetupError("The backup was made by a later release. Upgrade Perdure.");
+  const [ops] = await database.query<{ isThere: boolean }>(
+    `select to_regclass('perdure_ops.migrations') is not null as "isThere"`,
+  );
+  if (
+    ops?.isThere &&
+    (await database.query("select from perdure_ops.migrations where number > $1", [heading.migrations])).length > 0
+  )
+    throw new SetupError(
+      `The database at ${database.label} has tables that are newer than the backup. Restore into a new data folder or an empty database.`,
+    );
   await migrate(database, MIGRATIONS.slice(0, heading.migrations));
   return database.inTransaction("", async (client) => {
     const keys = await client.query("select from perdure_keys.subjects where lookup <> $1 limit 1", [DEPLOYMENT]);

@@ -9,11 +9,11 @@ import {
   type StoredEvent,
   WrongRevisionError,
 } from "../../../runtime/log/event-store.ts";
-import { firstPage, PAGE_BYTES } from "../../../runtime/log/pages.ts";
+import { firstPage, isFullPage, PAGE_BYTES } from "../../../runtime/log/pages.ts";
 import type { Selection } from "../../../runtime/log/selection.ts";
 import { PARTITION_WEIGHTS, placeholderAt } from "../../../runtime/log/selection.ts";
 import type { AppendRow } from "./append-row.ts";
-import { eventsIn, PARTS_MAX_BYTES, toPosition } from "./append-row.ts";
+import { eventsIn, toPosition } from "./append-row.ts";
 import type { Database } from "./database.ts";
 import { GroupCommit } from "./group-commit.ts";
 import { Subscriptions } from "./subscriptions.ts";
@@ -22,16 +22,18 @@ const LAST_EVENT = "position, stream, revision, encode(hash, 'hex') as hash";
 const COLUMNS = `${LAST_EVENT}, id, types, headers, content`;
 
 /**
- * The rows for one page. Their sizes are known without their bytes, so content beyond the page is never fetched. A
- * size errs low, and the first row does not count since it may begin before the page, so the rows always fill the page.
+ * The rows for one page. Their sizes are known without their bytes, so content beyond the page is never fetched. The
+ * first row does not count, since it may begin before the page. `found` also counts the rows that are left out.
  */
 const pageQuery = (rows: string, order: string) => `
-  select ${COLUMNS} from (
-    select *, sum(count) over before - first_value(count) over before as events_before,
+  select ${COLUMNS}, found from (
+    select *, count(*) over ()::int as found, sum(count) over before - first_value(count) over before as events_before,
       sum(size) over before - first_value(size) over before as bytes_before
-    from (select *, octet_length(headers) + coalesce(octet_length(content), 0) - count * ${PARTS_MAX_BYTES} as size from (${rows} order by ${order} limit $1) found) sized
+    from (select *, octet_length(headers) + coalesce(octet_length(content), 0) as size from (${rows} order by ${order} limit $1) first) sized
     window before as (order by ${order} rows between unbounded preceding and 1 preceding)
   ) summed where events_before is null or events_before < $1 and bytes_before < ${PAGE_BYTES} order by ${order}`;
+/** Perdure counts from 1, but verification must also see a row that someone has put before that. */
+const BEFORE_ALL = "-9223372036854775808";
 const IN_STREAM = "from perdure_log.appends where stream = $2 and revision >= $3::bigint";
 const STREAM_PAGE = pageQuery(`select * ${IN_STREAM}`, "revision");
 /** A page always has its first event, so a read of one needs no sizes, which cost more to plan than the read does. */
@@ -106,11 +108,12 @@ export class PostgresEventStore implements EventStore {
     return toPosition(serial);
   }
 
-  async read(stream: string, from: number, limit: number): Promise<StoredEvent[]> {
-    const rows = await this.database.query<AppendRow>(limit === 1 ? STREAM_EVENT : STREAM_PAGE, [limit, stream, from]);
-    return firstPage(
-      rows.flatMap(eventsIn).filter(({ revision }) => revision >= from),
+  read(stream: string, from: number, limit: number): Promise<StoredEvent[]> {
+    return this.page(
       limit,
+      (last) =>
+        this.database.query(limit === 1 ? STREAM_EVENT : STREAM_PAGE, [limit, stream, last ? last.revision + 1 : from]),
+      ({ revision }) => revision >= from,
     );
   }
 
@@ -123,16 +126,28 @@ export class PostgresEventStore implements EventStore {
       .then((rows) => rows.map((row) => ({ ...row, position: toPosition(row.position) })));
   }
 
-  async readAll(after: Position, limit: number, selection?: Selection): Promise<StoredEvent[]> {
+  readAll(after: Position, limit: number, selection?: Selection): Promise<StoredEvent[]> {
     const { index = -1, count = 1 } = selection?.partition ?? {};
-    const rows = await (selection
-      ? this.database.query<AppendRow>(SELECTED_PAGE, [limit, after || "0", selection.types, index, count])
-      : this.database.query<AppendRow>(LOG_PAGE, [limit, after || "0"]));
-    const events = rows.flatMap((row) => (row.stream === "" ? placeholderAt(toPosition(row.position)) : eventsIn(row)));
-    return firstPage(
-      events.filter(({ position }) => position > after),
+    const [text, values] = selection ? [SELECTED_PAGE, [selection.types, index, count]] : [LOG_PAGE, []];
+    return this.page(
       limit,
+      (last) => this.database.query(text, [limit, last?.position ?? (after || BEFORE_ALL), ...values]),
+      ({ position }) => position > after,
     );
+  }
+
+  /** A short page means the end to its reader. No hash covers a row's count or size, so those alone never cut one short. */
+  private async page(
+    limit: number,
+    rowsAfter: (last?: AppendRow) => Promise<(AppendRow & { found?: number })[]>,
+    isWanted: (event: StoredEvent) => boolean,
+  ): Promise<StoredEvent[]> {
+    let events: StoredEvent[] = [];
+    for (let rows = await rowsAfter(); ; rows = await rowsAfter(rows.at(-1))) {
+      const read = rows.flatMap((row) => (row.stream === "" ? placeholderAt(toPosition(row.position)) : eventsIn(row)));
+      events = events.concat(read.filter(isWanted));
+      if (isFullPage(events, limit) || rows.length >= (rows[0]?.found ?? 0)) return firstPage(events, limit);
+    }
   }
 
   async continuesPast(events: readonly EventRef[]): Promise<boolean[]> {
