@@ -30,10 +30,11 @@ export function equalities(columns: Record<string, string | undefined>): Conditi
 
 /**
  * Leaves out the rows that lie past the partition which is furthest behind, since a cursor there would skip what that
- * partition has yet to write. A place is a position, perhaps with a dot and a number after it.
+ * partition has yet to write. A place is a position, perhaps with a dot and a number after it. The `coalesce` keeps
+ * Postgres from choosing an index for this condition, which leaves out next to nothing.
  */
 export const reachedByAll = (...projections: Projection[]): string =>
-  `place < (select min(position collate "C") || '/' from ${LIVE_SCHEMA}.positions where name in (${projections.map(({ name }) => `'${name}'`)}))`;
+  `coalesce(place < (select min(position collate "C") || '/' from ${LIVE_SCHEMA}.positions where name in (${projections.map(({ name }) => `'${name}'`)})), false)`;
 
 /** Pages through a table by its column `place`. `from` may join it with others, and `alsoReads` names any that it uses. */
 export function listing<T>(

@@ -42,6 +42,7 @@ test.each([
 test.runIf(inject("log") === "postgres")("no position, count or padding of a row hides a forged event", async () => {
   const api = await launch({ model: scripted("Done.") }, undefined, { roles: ["api", "worker"] });
   const { id } = await api.until(await api.start(), "COMPLETED");
+  await sealLog(api);
   const found = await forge(api, id, { mac: undefined });
   const run = (text) => sql(api.stores.DATABASE_URL, `update perdure_log.appends set ${text}`);
   await run("count = 600");
