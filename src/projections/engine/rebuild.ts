@@ -5,7 +5,7 @@ import type { Sql } from "../../runtime/core/sql.ts";
 import { inspectStream } from "../../runtime/log/damage.ts";
 import type { Log } from "../../runtime/log/log.ts";
 import type { TaskRepository } from "../../runtime/task/repository.ts";
-import { BatchReader } from "./batches.ts";
+import { BatchReader, withSubject } from "./batches.ts";
 import { isUnsettled } from "./damage.ts";
 import { cursorsOf, lowestPosition, writeBatch } from "./pass.ts";
 import { HINTS, isMissingTable, type Projection } from "./projection.ts";
@@ -40,7 +40,11 @@ export async function rebuild(
   for (const known of await Tables.live(sql, log.id).damaged.list()) {
     signal.throwIfAborted();
     const found = extent === "all" ? await inspectStream(log, known) : [known];
-    await shadow.damaged.add(found.map((each) => (each.stream === known.stream ? { ...known, ...each } : each)));
+    const merged = found.map((each) => (each.stream === known.stream ? { ...known, ...each } : each));
+    // The live entry may be so new that it names no owner yet.
+    await shadow.damaged.add(
+      await Promise.all(merged.map((each) => (each.subjectRefs ? each : withSubject(each, [], log)))),
+    );
   }
   let cursors = cursorsOf(await shadow.progress(), projections);
   let batch = await reader.read(lowestPosition(cursors));
