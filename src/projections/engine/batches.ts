@@ -2,6 +2,7 @@ import { CorruptLogError } from "../../domain/log/envelope.ts";
 import { ownerRefOf } from "../../domain/log/owner.ts";
 import { taskIdOf } from "../../domain/log/streams.ts";
 import { tenantOfRef } from "../../domain/log/tenant.ts";
+import { pause } from "../../runtime/core/notifier.ts";
 import { type Damage, damageOf, linkCheck } from "../../runtime/log/damage.ts";
 import type { Position, StoredEvent } from "../../runtime/log/event-store.ts";
 import { START } from "../../runtime/log/event-store.ts";
@@ -13,6 +14,7 @@ import { isInPartition, isPlaceholder, UNSPLIT } from "../../runtime/log/selecti
 import { ChangeFolder, type TaskChange } from "../../runtime/task/changes.ts";
 import type { TaskRepository } from "../../runtime/task/repository.ts";
 import type { DamagedStreams, SetAside } from "./damage.ts";
+import { endsSlice } from "./projection.ts";
 
 const BATCH_EVENTS = 5000;
 const CACHED_TASKS = 20_000;
@@ -83,8 +85,9 @@ export class BatchReader {
     const aside = new Set(known.map(({ stream }) => stream));
     const folded: Events = { changes: [], others: [], erasures: [] };
     const found: Damage[] = [];
-    for (const stored of events) {
+    for (const [index, stored] of events.entries()) {
       if (aside.has(stored.stream)) continue;
+      if (endsSlice(index, stored)) await pause(log.clock, 1);
       try {
         const folding = this.folder.fold(stored);
         const change = folding instanceof Promise ? await folding : folding;

@@ -105,6 +105,12 @@ export interface Projection {
   ): Rows | Promise<Rows>;
 }
 
+/**
+ * Whether to let timers and sockets be served before this event of a batch, so that a projector on a busy machine keeps
+ * its lease. This process's own events are too cheap to need that.
+ */
+export const endsSlice = (index: number, { source }: StoredEvent): boolean => index % 500 === 499 && !source;
+
 /** Those of the events that are in the catalog, without their content. */
 export function eventsAmong<C extends Catalog>(catalog: C, events: readonly StoredEvent[]): Logged<C>[] {
   return events.filter(({ type }) => Object.hasOwn(catalog, type)).map((stored) => peekEvent(catalog, stored));

@@ -1,12 +1,13 @@
 import { textsOf } from "../../domain/search/event-texts.ts";
 import { hashOfTerm, hashPlainWords } from "../../domain/search/term-hashes.ts";
 import { Terms } from "../../domain/search/words.ts";
+import { pause } from "../../runtime/core/notifier.ts";
 import { waitForSlice } from "../../runtime/core/slices.ts";
 import type { StoredEvent } from "../../runtime/log/event-store.ts";
 import { keyOwnerOf } from "../../runtime/log/keyring.ts";
 import type { Log } from "../../runtime/log/log.ts";
 import type { Projection, Row } from "../engine/projection.ts";
-import { LIVE_SCHEMA, tenantIndex } from "../engine/projection.ts";
+import { endsSlice, LIVE_SCHEMA, tenantIndex } from "../engine/projection.ts";
 import { filterOf } from "./filters.ts";
 import { someWord } from "./words.ts";
 /**
@@ -28,7 +29,8 @@ export const textIndex: Projection = {
     const searched = [...changes.map((change) => change.stored), ...others].filter((stored) => isSearched(log, stored));
     const open = await log.opener(searched);
     const rows: Row[] = [];
-    for (const stored of searched) {
+    for (const [index, stored] of searched.entries()) {
+      if (endsSlice(index, stored)) await pause(log.clock, 1);
       const opening = open(stored);
       const event = opening instanceof Promise ? await opening : opening;
       const hashes = await termHashesOf(textsOf(event));
