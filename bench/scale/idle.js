@@ -10,7 +10,9 @@ const SUBSCRIBERS = 1000;
 const [TASKS, STEPS] = [50, 20];
 const RUNS = 3;
 /** A run repeats the workload, since Linux counts CPU time in hundredths of a second. */
-const REPEATS = 3;
+const REPEATS = 4;
+/** A new server compiles its code during the first runs, which varies more than what is measured. */
+const WARM_RUNS = 3;
 
 const future = (n) => new Date(Date.now() + 86_400_000 + n).toISOString();
 const word = () => randomUUID().replaceAll("-", "");
@@ -83,11 +85,9 @@ async function measure(server, postmaster, subscription) {
   const heard = [];
   const clients = subscription ? await subscribe(server, subscription, heard) : [];
   const used = () => [cpuMs(server.child.pid), postgresCpuMs(postmaster)];
-  await server.run(TASKS, STEPS);
-  await server.caughtUp();
+  for (let n = 0; n < WARM_RUNS; n++) await server.run(TASKS, STEPS);
   const before = used();
   for (let n = 0; n < REPEATS; n++) await server.run(TASKS, STEPS);
-  await server.caughtUp();
   const [own, postgres] = used().map((ms, index) => (ms - before[index]) / (REPEATS * TASKS * STEPS));
   const memory = memoryMb(server.child.pid);
   if (heard.length > 0) throw new Error(`A subscriber was not idle: ${JSON.stringify(heard[0])}`);
@@ -103,7 +103,6 @@ export async function idleSubscribers(env) {
   try {
     for (let run = 0; run < RUNS; run++) {
       for (const [name, subscription] of Object.entries(CASES)) {
-        await server.run(TASKS, STEPS);
         runs[name].push(await measure(server, postmaster, subscription));
         await server.restart();
       }
