@@ -104,6 +104,7 @@ test("statistics and groups are whole past a page, and refused past the limit on
     expect.arrayContaining(["TaskStarted", "ModelReplied", "TaskCompleted"]),
   );
 
+  expect(await api.query("{ tasks { totalCount } }")).toEqual({ tasks: { totalCount: 1 } });
   // Copies of the task's row stand for 12 agents that ran on each of those days.
   const copy = (from, to) =>
     sql(
