@@ -5,6 +5,7 @@ import { Notifier } from "../../runtime/core/notifier.ts";
 import { START } from "../../runtime/log/event-store.ts";
 import type { Feed } from "../../runtime/log/feed.ts";
 import type { Partition } from "../../runtime/log/selection.ts";
+import { isPlaceholder } from "../../runtime/log/selection.ts";
 import { BatchReader } from "./batches.ts";
 import { isUnsettled } from "./damage.ts";
 import type { Cursor } from "./pass.ts";
@@ -77,7 +78,8 @@ export class GroupProjector {
     return [
       feed.onBatch((events) => {
         this.wakers.anyEvent.notify();
-        if (events.some(({ type }) => type !== "" && !log.traitsOf(type).routine)) this.wakers.notableEvent.notify();
+        if (events.some((event) => !isPlaceholder(event) && !log.traitsOf(event.type).routine))
+          this.wakers.notableEvent.notify();
       }),
       bus.on(HINTS.awaited(this.group), (position) => {
         if (String(position) > this.awaited) this.awaited = String(position);

@@ -81,11 +81,12 @@ export class Projector {
   private async loop(): Promise<void> {
     const { id: process, candidates, clock } = this.deps;
     const { signal } = this.stopping;
+    const mayLead = (group: GroupName) => clock.elapsedMs() >= (this.outUntil.get(group) ?? 0);
     while (!signal.aborted) {
-      const groups = GROUP_NAMES.filter((group) => clock.elapsedMs() >= (this.outUntil.get(group) ?? 0));
+      const groups = GROUP_NAMES.filter(mayLead);
       // A process that cannot ask leads nothing.
       const all = await candidates.stand({ process, groups, partitions: this.partitions }).catch(() => []);
-      this.lead(sharesOf(process, all).filter(({ group }) => clock.elapsedMs() >= (this.outUntil.get(group) ?? 0)));
+      this.lead(sharesOf(process, all).filter(({ group }) => mayLead(group)));
       await this.notifier.wait(CONTEST_MS, signal);
     }
     this.lead([]);

@@ -2,6 +2,7 @@ import { chunksOf } from "../../domain/core/lists.ts";
 import type { EventRef } from "../../domain/log/envelope.ts";
 import { textsOf } from "../../domain/search/event-texts.ts";
 import { matcher, type TextQuery, textQuery } from "../../domain/search/words.ts";
+import { firstOf } from "../../runtime/core/iterables.ts";
 import type { Log } from "../../runtime/log/log.ts";
 import type { Condition, Listed, Listing } from "../engine/listing.ts";
 import { mayHave } from "./filters.ts";
@@ -51,11 +52,7 @@ export function confirmed<T>(candidates: Listing<T>, decider: Decider<T>): Listi
     }
   }
   return {
-    async page(after, limit, newestFirst) {
-      const rows: Listed<T>[] = [];
-      if (limit > 0) for await (const row of kept(after, limit, newestFirst)) if (rows.push(row) >= limit) break;
-      return rows;
-    },
+    page: (after, limit, newestFirst) => firstOf(kept(after, limit, newestFirst), limit),
     async count() {
       let count = 0;
       for await (const _row of kept("", CANDIDATES.first)) count++;
