@@ -1,5 +1,7 @@
 /** The rows that a node of a plan and those under it have handled, over all their loops. */
 function rowsIn(node) {
+  // `pg_locks` has a row for each lock that any other test holds on the server, so only its scans are counted.
+  if (node["Function Name"] === "pg_lock_status") return node["Actual Loops"];
   const each = ["Actual Rows", "Rows Removed by Filter", "Rows Removed by Join Filter"].map((name) => node[name] ?? 0);
   const own = node["Actual Loops"] * Math.max(1, each[0] + each[1] + each[2]);
   return (node.Plans ?? []).reduce((sum, inner) => sum + rowsIn(inner), own);
