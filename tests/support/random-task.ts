@@ -117,12 +117,12 @@ const MOVES = {
     if (call) simulation.apply(pick([succeeded, succeeded, failed, timedOut], b)(call, attempt, pick(TEXTS, a)));
   },
   /** An attempt that was never sent cannot answer later. */
-  serverAway(simulation, a) {
-    const isRunning = ({ call, attempt }) =>
-      simulation.call(call)?.status === "RUNNING" && simulation.call(call).attempt === attempt;
-    const unsent = pick(simulation.attempts.filter(isRunning), a);
+  notSent(simulation, a, b) {
+    const isUnanswered = ({ call, attempt }) =>
+      ["RUNNING", "IN_DOUBT"].includes(simulation.call(call)?.status) && simulation.call(call).attempt === attempt;
+    const unsent = pick(simulation.attempts.filter(isUnanswered), a);
     if (!unsent) return;
-    const outcome = { kind: "failed", message: "The server is away.", serverAway: true };
+    const outcome = { kind: "failed", message: "Not sent.", unsent: pick(["serverAway", "taskLost"], b) };
     simulation.apply(recordOutcome({ call: unsent.call, attempt: unsent.attempt, outcome, retries: 1 }));
     simulation.attempts = simulation.attempts.filter((each) => each !== unsent);
   },

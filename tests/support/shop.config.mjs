@@ -74,11 +74,7 @@ export default {
       tools: ["lookup", "reserve", "pay"],
       async run(flow) {
         const order = await flow.step("number", () => String(Math.random()));
-        // A call fails unstarted if its worker is frozen just after logging it. An agent's model would ask again too.
-        const call = (tool) =>
-          flow
-            .tool(tool, { order })
-            .catch((error) => (/never started/.test(error.message) ? call(tool) : Promise.reject(error)));
+        const call = (tool) => flow.tool(tool, { order });
         await Promise.all([call("lookup"), call("reserve")]);
         const { baseURL, fetch } = flow.openai("talk");
         const messages = ["system", "user"].map((role) => ({ role, content: order }));

@@ -72,7 +72,10 @@ const PROGRESS: Record<string, (event: EventRecord) => string | undefined> = {
   ToolCallFailed: (event) => indented(`${event.data.tool} failed: ${because(event)}`),
   ToolCallRejected: (event) => indented(`Rejected: ${because(event)}`),
   ToolCallInterrupted: (event) => indented(`${event.data.tool} will be tried again: ${because(event)}`),
-  ToolCallPostponed: (event) => indented(`${event.data.tool} is waiting for its server: ${because(event)}`),
+  ToolCallPostponed: (event) =>
+    indented(
+      `${event.data.tool} ${event.data.taskLost ? "starts again" : "is waiting for its server"}: ${because(event)}`,
+    ),
   ToolCallDoubted: (event) => indented(`${event.data.tool} is in doubt: ${because(event)}`),
   ToolCallResolved: ({ data }) => indented(`${data.tool} was resolved: ${data.resolution}`),
   ToolCallApproved: (event) => indented(`${event.data.tool} was approved by ${voterOf(event)}`),

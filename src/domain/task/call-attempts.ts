@@ -110,10 +110,10 @@ function rejected(call: Call, { rejected: cause, message }: Refusal): NewTaskEve
   return { type: "ToolCallRejected", data: { ...callRef(call), cause }, content: { message } };
 }
 
-/** `serverAway` means that the attempt was not sent, and that the call is to wait for its server. */
+/** `unsent` says why the attempt never reached its tool, so that another may follow whatever the call's effect. */
 export type KnownOutcome =
   | { kind: "succeeded"; result: Json; attachments?: Attachment[] }
-  | { kind: "failed"; message: string; serverAway?: true };
+  | { kind: "failed"; message: string; unsent?: "serverAway" | "taskLost" };
 /** The attempt ended without saying whether it had its effect. */
 export type UnknownOutcome = { kind: "unknown"; cause: DoubtCause; message: string };
 export type Outcome = KnownOutcome | UnknownOutcome;
@@ -134,9 +134,23 @@ export const recordOutcome =
     if (!call || attempt > call.attempt) return [];
     const current = call.status === "RUNNING" && call.attempt === attempt;
     if (outcome.kind === "unknown") return current ? [withoutOutcome(call, outcome, retries)] : [];
-    if (current && outcome.kind === "failed" && outcome.serverAway) return [postponed(call, outcome.message)];
+    if (outcome.kind === "failed" && outcome.unsent) {
+      if (current || isDoubtedOnlyFor(task, call, attempt)) return [postponed(call, outcome)];
+      // The doubt is then about an earlier attempt, of which this one says nothing.
+      if (call.status === "IN_DOUBT" && hasUnresolvedEarlierAttempt(call)) return [];
+    }
     return current ? [outcomeEvent(call, attempt, outcome)] : lateOutcomeEvents(call, attempt, outcome);
   };
+
+function hasUnresolvedEarlierAttempt(call: Call): boolean {
+  return sentAttempts(call) - 1 > call.resolutions.length;
+}
+
+/** Whether the call may go on once this attempt is known not to have been sent. */
+function isDoubtedOnlyFor(task: Task, call: Call, attempt: number): boolean {
+  const mayGoOn = task.lifecycle.ending === null || call.undoes !== null;
+  return mayGoOn && call.status === "IN_DOUBT" && call.attempt === attempt && !hasUnresolvedEarlierAttempt(call);
+}
 
 /** Accounts for an attempt whose worker is gone. */
 export function abandonAttempt(call: Call, irreversibleNow: boolean): NewTaskEvent {
@@ -197,8 +211,14 @@ function withoutOutcome(call: Call, { cause, message }: UnknownOutcome, retries:
   return { type: "ToolCallInterrupted", data: { ...data, retryInMs }, content: { message } };
 }
 
-function postponed(call: Call, message: string): NewTaskEvent {
-  const retryInMs = backoffMs(call.unsent ?? 0, FIRST_BACKOFF_MS, MAX_BACKOFF_MS);
-  const data = { ...callRef(call), attempt: call.attempt, retryInMs };
-  return { type: "ToolCallPostponed", data, content: { message } };
+function postponed(call: Call, { message, unsent }: Extract<KnownOutcome, { kind: "failed" }>): NewTaskEvent {
+  const when =
+    unsent === "taskLost"
+      ? { retryInMs: 0, taskLost: true as const }
+      : { retryInMs: backoffMs(call.unsent ?? 0, FIRST_BACKOFF_MS, MAX_BACKOFF_MS) };
+  return {
+    type: "ToolCallPostponed",
+    data: { ...callRef(call), attempt: call.attempt, ...when },
+    content: { message },
+  };
 }

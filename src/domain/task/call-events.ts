@@ -149,11 +149,18 @@ export const callEvents = {
   ToolCallInterrupted: eventType(ofAttempt.extend({ cause: doubtCauseSchema, retryInMs: z.int() }), explanation, {
     says: (call) => `An attempt at ${callName(call)} ${INTERRUPTIONS[call.cause]}, and another follows.`,
   }),
-  /** The attempt was not sent, because the tool's server is away. Another will follow, whatever the call's effect. */
-  ToolCallPostponed: eventType(ofAttempt.extend({ retryInMs: z.int() }), explanation, {
-    says: (call) => `The server of ${callName(call)} is away, so the call waits.`,
-    quotedInState: true,
-  }),
+  /** The attempt was not sent: its server is away, or its worker lost the task. Another follows, whatever the effect. */
+  ToolCallPostponed: eventType(
+    ofAttempt.extend({ retryInMs: z.int(), taskLost: z.literal(true).optional() }),
+    explanation,
+    {
+      says: (call) =>
+        call.taskLost
+          ? `An attempt at ${callName(call)} was never started, because its worker lost the task, and another follows.`
+          : `The server of ${callName(call)} is away, so the call waits.`,
+      quotedInState: true,
+    },
+  ),
   ToolCallDoubted: eventType(ofAttempt.extend({ cause: doubtCauseSchema }), explanation, {
     says: (call) =>
       `An attempt at ${callName(call)} ${INTERRUPTIONS[call.cause]}, so nobody knows whether it took effect.`,

@@ -63,7 +63,7 @@ export interface CallSummary {
 export interface Call extends CallSummary {
   /** How many attempts threw or timed out. */
   failures: number;
-  /** How many attempts were not sent, because the tool's server was down. */
+  /** How many attempts were not sent, as when the tool's server was down. */
   unsent?: number;
   retryAt: Instant | null;
 
@@ -213,7 +213,8 @@ function evolveCall(call: Call, event: CallEvent): Call {
       const unsent = (call.unsent ?? 0) + 1;
       // An attempt before these may have been cut off, which matters if the tool becomes irreversible.
       const cutOffBy = call.attempt > unsent && call.effect !== "irreversible" ? "abort" : null;
-      return { ...call, status: "PENDING", unsent, cutOffBy, retryAt: event.at + event.data.retryInMs };
+      const retryAt = event.data.taskLost ? null : event.at + event.data.retryInMs;
+      return { ...call, status: "PENDING", unsent, cutOffBy, retryAt, outcomeRevision: null };
     }
     case "ToolCallDoubted":
       return doubted(call, event.data.cause, event);

@@ -47,7 +47,7 @@ export function evolveLifecycle(lifecycle: Lifecycle, event: TaskEvent): Lifecyc
       return { ...lifecycle, ending: "CANCELLED", error: errorIn(event.content) };
 
     case "ToolCallPostponed":
-      return isActive(lifecycle) ? { ...lifecycle, error: errorIn(event.content) } : lifecycle;
+      return isActive(lifecycle) && !event.data.taskLost ? { ...lifecycle, error: errorIn(event.content) } : lifecycle;
 
     case "ToolCallStarted":
       return isActive(lifecycle) && lifecycle.error !== null ? { ...lifecycle, error: null } : lifecycle;

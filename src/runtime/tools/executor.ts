@@ -158,7 +158,7 @@ async function keepFiles({ keepFile }: Attempt, files: Returned["files"]) {
 
 function outcomeOfError({ verdict: { effect }, scope }: Attempt, error: unknown): Outcome {
   try {
-    if (error instanceof ServerAwayError) return { kind: "failed", message: describe(error), serverAway: true };
+    if (error instanceof ServerAwayError) return { kind: "failed", message: describe(error), unsent: "serverAway" };
     const followsAnother = scope.call.attempt > 0 && effect !== "read";
     if (error instanceof BusyError && followsAnother)
       return unknown("abort", `An earlier attempt may still be under way. ${messageOf(error)}`);

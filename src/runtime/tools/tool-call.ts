@@ -102,6 +102,7 @@ function toolEffect(
     ifSkipped: record({
       kind: "failed",
       message: "The call was never started, because its worker lost the task first.",
+      unsent: "taskLost",
     }),
     perform(abort, report) {
       // A workspace tool's late outcome is dropped, since its files have been snapshotted or reverted by then.

@@ -66,7 +66,7 @@ export class Guarantees {
     if (["pay", "refund"].includes(data.tool))
       assert.equal(
         ofType(past, "ToolCallStarted").length,
-        retries.length,
+        retries.length + ofType(past, "ToolCallPostponed").length,
         "only a person repeats an irreversible call",
       );
     if (data.tool === "refund")
@@ -75,11 +75,10 @@ export class Guarantees {
 
   /** A tool has been entered. Gives a result that no other run has. */
   ran({ taskId, idempotencyKey: key }) {
-    const intents = ofType(this.tasks.get(taskId).events, "ToolCallStarted").filter(
-      ({ data }) => key === `${taskId}.${data.call}`,
-    );
+    const ofCall = this.tasks.get(taskId).events.filter(({ data }) => key === `${taskId}.${data.call}`);
+    const sent = ofType(ofCall, "ToolCallStarted").length - ofType(ofCall, "ToolCallPostponed").length;
     this.runs.set(key, (this.runs.get(key) ?? 0) + 1);
-    assert(this.runs.get(key) <= intents.length, "a call is recorded before it runs, and runs once for each record");
+    assert(this.runs.get(key) <= sent, "a call is recorded before it runs, and runs once for each record");
     this.results.push(`result-${this.results.length}-end`);
     return this.results.at(-1);
   }

@@ -14,6 +14,7 @@ test(`the guarantees hold after every event, for ${SEEDS} seeds`, { timeout: 60_
   const outcomes = [
     "ToolCallDoubted",
     "ToolCallInterrupted",
+    "ToolCallPostponed",
     "LateOutcomeArrived",
     "ChildEnded",
     "ChildRecalled",

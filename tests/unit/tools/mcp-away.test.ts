@@ -5,7 +5,12 @@ import { cancelTask } from "../../../src/domain/task/lifecycle.ts";
 import { admitted, after, by, claimed, done, given, modelAskedFor } from "../../support/given.ts";
 
 const away = (attempt) =>
-  recordOutcome({ call: "1.0", attempt, retries: 0, outcome: { kind: "failed", message: "Away.", serverAway: true } });
+  recordOutcome({
+    call: "1.0",
+    attempt,
+    retries: 0,
+    outcome: { kind: "failed", message: "Away.", unsent: "serverAway" },
+  });
 
 test("a call that waits for its server backs off, and calls for attention after a quarter of an hour", () => {
   const story = given(claimed(), modelAskedFor("pay"));
