@@ -1,6 +1,7 @@
 import type { GraphQLSchema } from "graphql";
 import { buildApiSchema, printApiSchema } from "../api/core/schema.ts";
 import { agentApp } from "./agent/feature.ts";
+import { archiveApp } from "./archive/feature.ts";
 import { attachmentsApp } from "./attachments/feature.ts";
 import { auditApp } from "./audit/feature.ts";
 import type { AppFeature } from "./core/feature.ts";
@@ -35,6 +36,7 @@ export const FEATURES: readonly AppFeature[] = [
   gatewayApp,
   evaluationApp,
   restoresApp,
+  archiveApp,
   auditApp,
   notificationsApp,
   followUpsApp,

@@ -1,4 +1,5 @@
 import { agentFeature } from "./agent/feature.ts";
+import { archiveEvents } from "./archive/events.ts";
 import { authorshipEvents, sealEvents, trailEvents } from "./audit/events.ts";
 import { ownerEvents } from "./audit/subject.ts";
 import { delegationFeature } from "./delegation/feature.ts";
@@ -33,6 +34,7 @@ const FEATURES = [
   { events: spendEvents },
   { events: tenantEvents },
   { events: { ...ownerEvents, ...sealEvents, ...authorshipEvents, ...trailEvents } },
+  { events: archiveEvents },
 ];
 
 const words = (text: string) => text.split(/\s+/);

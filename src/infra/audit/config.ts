@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { z } from "zod";
+import { period } from "../../domain/archive/period.ts";
 import { messageOf } from "../../domain/core/errors.ts";
 import { duration } from "../../domain/core/time.ts";
 import { earliestOf, partialLiteralMatcher } from "../../domain/redaction/partial-match.ts";
@@ -31,6 +32,8 @@ const auditSchema = section({
     webhook: section({ url: httpUrl, headers }).optional(),
   }).prefault({}),
   retention: duration.optional(),
+  keep: period.optional(),
+  disposeAfter: period.optional(),
   redact: section({
     patterns: z.array(z.enum(PATTERN_NAMES)).default([]),
     custom: named(patternSchema).default({}),
