@@ -104,7 +104,7 @@ function Verdict({ of: { ok, events, unsealedEvents, problems, mayHaveMore } }: 
       {ok ? "Intact" : "Not intact"}: {counted(events, "event")} checked, {count(unsealedEvents)} not sealed yet.
       {problems.map(({ stream, revision, message }) => (
         <p key={`${stream} ${message}`}>
-          {stream && `${stream}, revision ${revision}: `}
+          {stream && `${stream}${revision === null ? "" : `, revision ${revision}`}: `}
           {message}
         </p>
       ))}

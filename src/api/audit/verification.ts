@@ -16,11 +16,12 @@ import {
 } from "type-graphql";
 import { type Seal, sealSchema } from "../../domain/audit/seal.ts";
 import { badInput } from "../../domain/core/errors.ts";
+import { PROBLEMS_MAX, type Verified } from "../../runtime/audit/findings.ts";
 import type { Signer } from "../../runtime/audit/ports.ts";
 import { type Proofs, setAsideIfUnreadable } from "../../runtime/audit/proofs.ts";
 import type { Sealer } from "../../runtime/audit/sealer.ts";
 import type { ExportRecord, Trail } from "../../runtime/audit/trail.ts";
-import { PROBLEMS_MAX, type Verified, type Verifier } from "../../runtime/audit/verifier.ts";
+import type { Verifier } from "../../runtime/audit/verifier.ts";
 import type { Problem } from "../../runtime/log/integrity.ts";
 import type { Caller } from "../../runtime/task/caller.ts";
 import { connectionType, PageArgs, revisionConnection } from "../core/connection.ts";

@@ -31,7 +31,7 @@ export const auditApp: AppFeature = {
   start(app, teardown) {
     const { sql, log, keyring, locks, wirings } = app;
     const { signer } = keyring;
-    const deps = { ...app, signer, audit: auditViews(app.readModels) };
+    const deps = { ...app, signer, audit: auditViews(app.readModels), archive: app.wholeLog.archiveAudit };
     const eraser = new Eraser({ ...deps, erasures: () => wirings.flatMap(({ erasure }) => erasure ?? []) });
     const sealer = new Sealer(deps, postgresCursor(sql, log.id, "seals"));
     const verifier = new Verifier(deps);

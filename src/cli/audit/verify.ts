@@ -55,9 +55,7 @@ async function verify(id: string | undefined, options: Options): Promise<void> {
   const found =
     id === undefined ? await verifyLog(client, options) : (await client.request(VerifyTaskDocument, { id })).verifyTask;
   const { events, seal, unsealedEvents, problems } = found;
-  const lines = problems.map(
-    ({ stream, revision, message }) => `${stream === null ? "" : `${stream}, revision ${revision}: `}${message}`,
-  );
+  const lines = problems.map(problemLine);
   const sealed = seal
     ? `Seal ${seal.number} of ${seal.at} covers ${unsealedEvents === 0 ? "them all" : `all but the last ${unsealedEvents}`}.`
     : "None is sealed yet.";
@@ -72,6 +70,10 @@ async function verify(id: string | undefined, options: Options): Promise<void> {
     throw new CommandFailure(
       `Verification failed, in ${counted(problems.length, "place")}${found.mayHaveMore ? " or more. Only the first are listed" : ""}.`,
     );
+}
+
+function problemLine({ stream, revision, message }: VerificationFragment["problems"][number]): string {
+  return stream === null ? message : `${stream}${revision === null ? "" : `, revision ${revision}`}: ${message}`;
 }
 
 async function verifyLog(client: Client, { deep, seals }: Options): Promise<VerificationFragment> {

@@ -9,17 +9,15 @@ import type { Attachment } from "../../domain/task/attachments.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { Attachments } from "../attachments/attachments.ts";
 import { filesNamedBy } from "./files.ts";
+import { type SealDeps, sealsOver } from "./seal-checks.ts";
 import type { Sealer } from "./sealer.ts";
 import { holdsSecret, type ShownDeps } from "./shown.ts";
-import type { Verifier } from "./verifier.ts";
 
-export type EvidenceDeps = ShownDeps & { verifier: Verifier; sealer: Sealer; attachments: Attachments };
+export type EvidenceDeps = ShownDeps & SealDeps & { sealer: Sealer; attachments: Attachments };
 
 /** The task's events up to its latest seal, inherited ones first, with the agent versions, blobs and files that they point at. */
-export async function* evidenceFor(
-  { log, deployment, verifier, sealer, attachments }: EvidenceDeps,
-  task: Task,
-): AsyncGenerator<BundleLine> {
+export async function* evidenceFor(deps: EvidenceDeps, task: Task): AsyncGenerator<BundleLine> {
+  const { log, deployment, sealer, attachments } = deps;
   await sealer.seal();
   yield { kind: "bundle", format: 1, task: task.id };
   const streams = new Set([taskStream(task.id)]);
@@ -27,7 +25,7 @@ export async function* evidenceFor(
   const [namedIn, withheld] = [new Map<string, string>(), new Set<string>()];
   for (const stream of streams) {
     let cover: { seal: Seal; heads: Head[]; index: number; revision: number } | undefined;
-    for await (const each of verifier.sealsOver(stream)) {
+    for await (const each of sealsOver(deps, stream)) {
       const revision = each.heads[each.index]?.[1] ?? -1;
       if (revision >= (cover?.revision ?? 0)) cover = { ...each, revision };
     }
