@@ -37,6 +37,7 @@ export const archiveEvents = {
   SegmentArchived: eventType(segmentSchema, z.object({ pieces: z.array(pieceSchema) }), {
     says: ({ streams, events }) => `${counted(events, "event")} of ${counted(streams, "stream")} went to the archive.`,
     unsearched: true,
+    archivesStreams: true,
   }),
   /** The streams are gone, with any events that they got after they were archived. Their names may be used again. */
   SegmentDisposed: eventType(
@@ -47,6 +48,7 @@ export const archiveEvents = {
         `${counted(streams, "archived stream")} reached the age of ${after} and went for good.`,
       unsearched: true,
       broadcast: true,
+      disposesOfStreams: true,
     },
   ),
 };

@@ -55,6 +55,10 @@ export interface EventTraits<Data = unknown> {
   requestsCalls?: true;
   /** It records that the key in its field `keyId` was destroyed on purpose. */
   destroysKey?: true;
+  /** It records that streams were archived. It has the fields `logId`, `first`, `last` and `pieces` of `SegmentArchived`. */
+  archivesStreams?: true;
+  /** It records that the streams in its content's field `streams` have left the log. */
+  disposesOfStreams?: true;
   /** The events of other streams that led to it. */
   causes?(data: Data, stream: string): { stream: string; revision: number }[];
   /** Marks a revision that is worth returning to: its own, or with `before` the one before it. */
