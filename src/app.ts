@@ -14,6 +14,7 @@ import { jwtGrants } from "./infra/core/jwt.ts";
 import { listen } from "./infra/core/listen.ts";
 import { packageFile } from "./infra/core/package.ts";
 import { Teardown } from "./infra/core/teardown.ts";
+import { rememberLocation } from "./infra/stores/postgres/archive-work.ts";
 import { watchDisk } from "./infra/stores/postgres/disk-watch.ts";
 import { announce, liveMembers } from "./infra/stores/postgres/presence.ts";
 import { DECLARE_RESTORED, isRestored, noteOrigin } from "./infra/stores/postgres/restores.ts";
@@ -104,9 +105,12 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
     await rebindStores(storage);
   }
   await bindStores(storage);
+  await core.log.unlessDamaged(() => core.tiers.archiveLog.catchUp());
+  const { archive } = deployment.current();
+  if (archive) await rememberLocation(sql, archive.location);
   // Only a worker logs the restore, so that a backup can be inspected without adding to its log.
   if ((await isRestored(sql)) && roles.includes("worker")) {
-    await logRestore(core);
+    await logRestore({ ...core, hotLog: core.tiers.hotLog });
     await noteOrigin(sql);
     logger.warn({}, "The log has been restored. Irreversible calls of the work that was open will wait for approval");
   }

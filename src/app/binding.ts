@@ -1,5 +1,6 @@
 import { hasCode, PerdureError } from "../domain/core/errors.ts";
 import { SetupError } from "../infra/core/setup-error.ts";
+import { resetDirectory } from "../infra/stores/postgres/archive-directory.ts";
 import { resetCursors } from "../infra/stores/postgres/cursor.ts";
 import { countProcesses } from "../infra/stores/postgres/presence.ts";
 import type { Postgres, Storage } from "../infra/stores/storage.ts";
@@ -23,6 +24,7 @@ export async function bindStores(storage: Storage): Promise<void> {
 export async function rebindStores({ database, databaseId, store }: Storage): Promise<void> {
   await Tables.live(database, store.logId).reset(PROJECTIONS);
   await resetCursors(database);
+  await resetDirectory(database);
   if ((await store.boundDatabase()) !== databaseId) await store.bindDatabase(databaseId);
 }
 

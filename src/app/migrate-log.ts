@@ -1,15 +1,20 @@
 import { existsSync } from "node:fs";
+import { memoize } from "../domain/core/memoize.ts";
 import { DOMAIN } from "../domain/features.ts";
+import { objectStoreAt } from "../infra/archive/config.ts";
 import type { DataFolder } from "../infra/core/data-folder.ts";
 import type { Environment } from "../infra/core/environment.ts";
 import { SetupError } from "../infra/core/setup-error.ts";
 import { Teardown } from "../infra/core/teardown.ts";
+import { rememberedLocation } from "../infra/stores/postgres/archive-work.ts";
 import { copyFiles } from "../infra/stores/postgres/file-store.ts";
 import { openPostgres, openStorage, openStore, type Storage } from "../infra/stores/storage.ts";
 import { Tables } from "../projections/engine/tables.ts";
+import { SYSTEM_CLOCK } from "../runtime/core/clock.ts";
 import { type CopyProgress, copyLog } from "../runtime/log/copy.ts";
-import { START } from "../runtime/log/event-store.ts";
+import { type EventStore, START } from "../runtime/log/event-store.ts";
 import { rebindStores, requireIdle } from "./binding.ts";
+import { tiersOf } from "./core/tiers.ts";
 import { PROJECTIONS } from "./features.ts";
 
 interface MigrationOptions {
@@ -40,7 +45,7 @@ export async function migrateLog(options: MigrationOptions): Promise<MigrationRe
     await requireCompatible(source, target);
     const result = await copyLog({
       domain: DOMAIN,
-      source: source.store,
+      source: await withArchive(source),
       target: target.store,
       keyring: source.keyring,
       onProgress: options.onProgress,
@@ -57,6 +62,15 @@ export async function migrateLog(options: MigrationOptions): Promise<MigrationRe
   } finally {
     await teardown.run();
   }
+}
+
+/** The command has no config, so it reads the archive where the servers last had it. */
+async function withArchive(source: Storage): Promise<EventStore> {
+  const location = await rememberedLocation(source.database);
+  const objects = memoize(objectStoreAt);
+  const { store, archiveLog } = tiersOf(source, () => location && objects(location), SYSTEM_CLOCK);
+  await archiveLog.catchUp();
+  return store;
 }
 
 async function openSource({ environment, folder }: MigrationOptions, teardown: Teardown): Promise<Storage> {

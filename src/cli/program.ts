@@ -8,6 +8,7 @@ import { addMaintenance } from "./admin/maintenance.ts";
 import { addMigrateLog } from "./admin/migrate-log.ts";
 import { addRebuild } from "./admin/rebuild.ts";
 import { addServe } from "./admin/serve.ts";
+import { addArchive } from "./archive/commands.ts";
 import { addAttachments } from "./attachments/commands.ts";
 import { addErasure } from "./audit/erase.ts";
 import { addExport } from "./audit/export.ts";
@@ -60,6 +61,7 @@ export function createProgram(): Command {
     addVerify,
     addExport,
     addErasure,
+    addArchive,
     addMaintenance,
     addMemory,
     addTriggers,

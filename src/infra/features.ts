@@ -1,4 +1,5 @@
 import { FOLLOW_UP_TOOLS } from "../runtime/follow-ups/tools.ts";
+import { archiveConfig } from "./archive/config.ts";
 import { attachmentsConfig } from "./attachments/config.ts";
 import { auditConfig } from "./audit/config.ts";
 import type { ConfigFeature } from "./config/feature.ts";
@@ -26,6 +27,7 @@ export const CONFIG_FEATURES: readonly ConfigFeature[] = [
   spendConfig,
   tenantsConfig,
   auditConfig,
+  archiveConfig,
 ];
 
 export const configSchema = configSchemaWith(CONFIG_FEATURES);

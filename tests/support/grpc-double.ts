@@ -198,6 +198,8 @@ export class GrpcDouble {
     const from = Math.max(Number(options.getStream().getRevision()), this.hiddenBefore.get(nameOf(identifier)) ?? 0);
     const missing = new ReadResp().setStreamNotFound(new ReadResp.StreamNotFound().setStreamIdentifier(identifier));
     const stream = from === Infinity ? undefined : this.streams.get(nameOf(identifier));
+    // The adapter reads backwards only to get a stream's latest metadata.
+    if (stream && options.getStream().hasEnd()) return stream.slice(-1);
     return stream?.slice(from, from + Number(options.getCount())) ?? [{ response: missing }];
   }
 

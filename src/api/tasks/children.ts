@@ -5,20 +5,24 @@ import type { Range } from "../../runtime/task/timeline.ts";
 import type { Context } from "../core/context.ts";
 import type { Services } from "../core/services.ts";
 
-/** Returns the children that were requested in that range. Damaged ones are left out. */
-export async function childrenOf({ reader, log }: Services, task: TaskSummary, { beyond, limit, backward }: Range) {
+/** Returns the children that were requested in that range. Those that are damaged or disposed of are left out. */
+export async function childrenOf(
+  { reader, log, isDisposed }: Services,
+  task: TaskSummary,
+  { beyond, limit, backward }: Range,
+) {
   const children: (TaskSummary & { requestRevision: number })[] = [];
   for (let from = beyond; task.childCount > 0 && children.length < limit; ) {
     const wanted = limit - children.length;
     const requested = await requestedChildren(reader, task, { beyond: from, limit: wanted, backward });
     const found = await Promise.all(
       requested.map(({ child, revision }) =>
-        log.unlessDamaged(async () => ({ child: await reader.find(child), requestRevision: revision })),
+        log.unlessDamaged(async () => ({ id: child, child: await reader.find(child), requestRevision: revision })),
       ),
     );
-    for (const { child, requestRevision } of found.filter((each) => each !== undefined)) {
+    for (const { id, child, requestRevision } of found.filter((each) => each !== undefined)) {
       // A child that does not exist yet ends the page, so that no cursor skips it.
-      if (!child && !backward) return children;
+      if (!child && !backward && !(await isDisposed(taskStream(id)))) return children;
       if (child) children.push({ ...summarize(child), requestRevision });
     }
     if (requested.length < wanted) break;

@@ -1,4 +1,10 @@
+import DataLoader from "dataloader";
+import { ArchiveResolver, TaskArchiveFields } from "../../api/archive/resolver.ts";
+import { ARCHIVE_STREAM } from "../../domain/archive/events.ts";
+import { postgresArchiveWork } from "../../infra/stores/postgres/archive-work.ts";
 import type { ArchiveAudit } from "../../runtime/archive/audit.ts";
+import { ArchiveUnavailableError } from "../../runtime/archive/errors.ts";
+import { ArchiveKeeper } from "../../runtime/archive/keeper.ts";
 import type { AppFeature } from "../core/feature.ts";
 
 declare module "../../api/core/services.ts" {
@@ -8,10 +14,50 @@ declare module "../../api/core/services.ts" {
 }
 
 export const archiveApp: AppFeature = {
-  start: () => ({
-    bind: () => ({}),
-    wholeLog: {
-      archiveAudit: { segments: async () => [], check: async () => undefined, disposalOf: async () => undefined },
-    },
-  }),
+  resolvers: [ArchiveResolver, TaskArchiveFields],
+
+  start(app, teardown) {
+    const { tiers, readModels } = app;
+    const { directory, archiveLog, reader } = tiers;
+    const { signer } = app.keyring;
+    const keeper = new ArchiveKeeper({
+      ...app,
+      ...tiers,
+      signer,
+      work: postgresArchiveWork(app.sql),
+      seal: () => app.wholeLog.sealer.seal(),
+      projected: () => Promise.all(readModels.projections.map((each) => readModels.reachHead(each))),
+    });
+    teardown.add(() => keeper.stop());
+    const archiveAudit: ArchiveAudit = {
+      segments: () => archiveLog.segments(),
+      disposalOf: (stream) => archiveLog.disposalOf(stream),
+      check: async (segment) =>
+        reader.check(segment, await signer.all()).then(
+          () => undefined,
+          async (error) => {
+            if (!(error instanceof ArchiveUnavailableError)) throw error;
+            // It may have been disposed of since it was listed.
+            await archiveLog.catchUp();
+            if (await directory.isDisposed(segment.segment)) return undefined;
+            return { stream: ARCHIVE_STREAM, revision: null, message: error.message.replace(/\.$/, "") };
+          },
+        ),
+    };
+    const archived = new DataLoader(
+      async (streams: readonly string[]) => {
+        const found = await directory.archivedUpTo(streams);
+        return streams.map((stream) => found.has(stream));
+      },
+      { cache: false },
+    );
+    const services = {
+      isArchived: (stream: string) => archived.load(stream),
+      isDisposed: async (stream: string) => (await directory.disposalsOf([stream])).has(stream),
+    };
+    return {
+      bind: () => ({ services, jobs: () => keeper.jobs() }),
+      wholeLog: { archiveAudit, archive: { run: (actor) => keeper.run(actor), totals: () => directory.totals() } },
+    };
+  },
 };

@@ -18,12 +18,14 @@ import type { Limits } from "../../runtime/core/limits.ts";
 import type { Logger } from "../../runtime/core/logger.ts";
 import { logBinder, type Rights } from "../../runtime/log/binding.ts";
 import { Broadcasts } from "../../runtime/log/broadcasts.ts";
+import type { Damage } from "../../runtime/log/damage.ts";
 import { Feed } from "../../runtime/log/feed.ts";
 import { Log } from "../../runtime/log/log.ts";
 import type { Selection } from "../../runtime/log/selection.ts";
 import { Dispatcher } from "../../runtime/task/dispatcher.ts";
 import { type Change, TaskRepository } from "../../runtime/task/repository.ts";
 import type { Deployment } from "../../runtime/tools/deployment.ts";
+import { tiersOf } from "./tiers.ts";
 
 interface CoreOptions {
   deployment: () => Deployment;
@@ -37,8 +39,11 @@ interface CoreOptions {
 }
 
 /** Starts the services that every role and every feature uses. */
-export async function startCore({ database, store, keyring, bus }: Storage, options: CoreOptions, teardown: Teardown) {
+export async function startCore(storage: Storage, options: CoreOptions, teardown: Teardown) {
+  const { database, keyring, bus } = storage;
   const clock = options.clock ?? (await databaseClock(database, teardown));
+  const tiers = tiersOf(storage, () => options.deployment().archive?.objects, clock);
+  const { store } = tiers;
   const log = new Log(DOMAIN, store, keyring, clock, () => options.deployment().audit.redaction);
   const metrics = new Metrics();
   const feeds: Feed[] = [];
@@ -52,6 +57,11 @@ export async function startCore({ database, store, keyring, bus }: Storage, opti
   const broadcasts = new Broadcasts(store, DOMAIN);
   await broadcasts.start();
   broadcasts.on("SubjectKeyDestroyed", () => log.shared.dropCaches());
+  broadcasts.on("SegmentDisposed", () => {
+    // Until the directory knows, a read could bring the streams back into the caches.
+    const caughtUp = tiers.archiveLog.catchUp().catch(() => {});
+    void caughtUp.then(() => log.shared.dropCaches());
+  });
   teardown.add(() => broadcasts.stop());
   const locks = new PostgresLocks(database);
   teardown.add(() => locks.close());
@@ -65,10 +75,16 @@ export async function startCore({ database, store, keyring, bus }: Storage, opti
     { sql: database, bus, log, tasks: tasksIn(log), clock },
     options.projections,
   );
+  /** Memories and other streams go on pointing at what has been disposed of, which is no damage. */
+  const withoutDisposed = async (found: Damage[]) => {
+    const isGone = async ({ stream }: Damage) =>
+      (await tiers.archiveLog.disposalOf(stream)) && !(await log.has(stream));
+    return (await Promise.all(found.map(isGone))).some(Boolean) ? [] : found;
+  };
   // If Postgres is unavailable, the next read that finds the damage records it.
   log.onDamage = (found) =>
-    readModelStore
-      .setAside(found)
+    withoutDisposed(found)
+      .then((damaged) => (damaged.length > 0 ? readModelStore.setAside(damaged) : undefined))
       .catch((error) => options.logger.warn({ cause: messageOf(error) }, "Cannot set a damaged stream aside for now"));
   const id = randomBytes(6).toString("hex");
   const { deployment, limits, logger } = options;
@@ -84,6 +100,7 @@ export async function startCore({ database, store, keyring, bus }: Storage, opti
     ...options,
     ...coreFor(),
     coreFor,
+    tiers,
     readModelStore,
     sql: database,
     locks,

@@ -33,8 +33,24 @@ const pieceSchema = z.tuple([z.string(), z.int(), z.int()]);
 /** A stream's name, and the first and last of its stored revisions that a segment holds. Only seals begin above 0. */
 export type Piece = z.infer<typeof pieceSchema>;
 
+const contentsSchema = z.object({
+  pieces: z.array(pieceSchema),
+  /** The subjects whose legal holds cover the segment, and the owners of its blobs. */
+  owners: z.array(z.string()).default([]),
+  /** What its events cannot be read without: other streams, and files as `fileNeed` names them. */
+  needs: z.array(z.string()).default([]),
+});
+export type SegmentContents = z.infer<typeof contentsSchema>;
+
+export const fileNeed = (ownerRef: string, id: string): string => `file ${ownerRef} ${id}`;
+
+export function fileIn(need: string): { ownerRef: string; id: string } | undefined {
+  const [kind, ownerRef = "", id = ""] = need.split(" ");
+  return kind === "file" ? { ownerRef, id } : undefined;
+}
+
 export const archiveEvents = {
-  SegmentArchived: eventType(segmentSchema, z.object({ pieces: z.array(pieceSchema) }), {
+  SegmentArchived: eventType(segmentSchema, contentsSchema, {
     says: ({ streams, events }) => `${counted(events, "event")} of ${counted(streams, "stream")} went to the archive.`,
     unsearched: true,
     archivesStreams: true,

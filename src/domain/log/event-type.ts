@@ -16,7 +16,7 @@ interface Payload {
 type Upcaster = (payload: Payload) => Payload;
 
 /** What the rest of Perdure needs to know of a type of event. Whoever needs a list of such types derives it from these. */
-export interface EventTraits<Data = unknown> {
+export interface EventTraits<Data = unknown, Content = unknown> {
   /** What happened, as a sentence for people. `who` is its actor, worded to begin a sentence. */
   says?(data: Data, who: string): string;
   /** A task's story leaves it out, since it only accompanies what the story tells. */
@@ -59,6 +59,8 @@ export interface EventTraits<Data = unknown> {
   archivesStreams?: true;
   /** It records that the streams in its content's field `streams` have left the log. */
   disposesOfStreams?: true;
+  /** The blobs that its content points at, which are archived with it and kept for as long as it is. */
+  blobs?(content: Content): { name: string }[];
   /** The events of other streams that led to it. */
   causes?(data: Data, stream: string): { stream: string; revision: number }[];
   /** Marks a revision that is worth returning to: its own, or with `before` the one before it. */
@@ -66,7 +68,7 @@ export interface EventTraits<Data = unknown> {
 }
 
 export interface EventType<Data extends z.ZodType = z.ZodType, Content extends z.ZodType = z.ZodType>
-  extends EventTraits<z.infer<Data>> {
+  extends EventTraits<z.infer<Data>, z.infer<Content>> {
   data: Data;
   content: Content;
   upcasters: Upcaster[];
@@ -80,7 +82,7 @@ export const explanation = z.object({ message: z.string() });
 export function eventType<Data extends z.ZodType, Content extends z.ZodType>(
   data: Data,
   content: Content,
-  traits: EventTraits<z.infer<Data>> & { says: unknown },
+  traits: EventTraits<z.infer<Data>, z.infer<Content>> & { says: unknown },
 ): EventType<Data, Content> {
   return { data, content, upcasters: [], ...traits };
 }

@@ -67,6 +67,7 @@ export const workspaceEvents = {
       redactedWhenShown: true,
       housekeeping: true,
       accompaniesOutcome: true,
+      blobs: ({ files }) => files.flatMap(([, entry]) => (entry?.kind === "file" ? entry.blob : [])),
     },
   ),
   /** Lists a snapshot's changed paths for the state bar. It is small, so that a fold need not decrypt the snapshot. */

@@ -5,9 +5,9 @@ import { counted } from "../../domain/core/text.ts";
 import { isName, ownerStream } from "../../domain/log/streams.ts";
 import type { Locks } from "../cluster/ports.ts";
 import type { Clock } from "../core/clock.ts";
-import { KeyedLock } from "../core/keyed-lock.ts";
 import type { Keyring, Subject } from "../log/keyring.ts";
 import type { Log } from "../log/log.ts";
+import { ALL_TENANTS, whileHoldsStand } from "../log/owners.ts";
 import { actorFor, type Caller } from "../task/caller.ts";
 import { noSuchTask } from "../task/folding.ts";
 import type { TaskReader } from "../task/reader.ts";
@@ -25,8 +25,6 @@ interface ErasureDeps {
   awaitErasure(ref: string): Promise<void>;
 }
 
-const newHoldsLock = () => new KeyedLock();
-
 /** Requests erasures and places legal holds, in one scope. */
 export class ErasureCommands {
   private readonly owners: ReturnType<typeof ownerStreams>;
@@ -41,15 +39,19 @@ export class ErasureCommands {
 
   async hold(caller: Caller, name: string, reason: string | null): Promise<void> {
     const subject = await this.require(name);
-    const { tenantRef } = this.deps.log;
-    const set = () =>
-      this.owners.execute(ownerStream(subject.ref), actorFor(caller, subject), (record) => setHold(record, reason));
-    if (tenantRef === null) return void (await set());
-    await this.whileHoldsStand(tenantRef, async () => {
-      if ((await this.record(tenantRef))?.requestedAt)
+    const { log, locks } = this.deps;
+    const { tenantRef } = log;
+    const set = async () => {
+      if (tenantRef !== null && (await this.record(tenantRef))?.requestedAt)
         throw new PerdureError("CONFLICT", "The tenant's erasure has begun, and cannot be stopped.");
-      await set();
-    });
+      await this.owners.execute(ownerStream(subject.ref), actorFor(caller, subject), (record) =>
+        setHold(record, reason),
+      );
+    };
+    // The first lock keeps a disposal out, and the second the tenant's erasure.
+    await whileHoldsStand(log, locks, ALL_TENANTS, () =>
+      tenantRef === null ? set() : whileHoldsStand(log, locks, tenantRef, set),
+    );
   }
 
   async eraseSubject(caller: Caller, name: string): Promise<OwnerRecord | undefined> {
@@ -69,7 +71,7 @@ export class ErasureCommands {
   async eraseTenant({ actor }: Caller): Promise<OwnerRecord | undefined> {
     const { tenantRef } = this.deps.log;
     if (tenantRef === null) throw badInput("Name the tenant to erase.");
-    await this.whileHoldsStand(tenantRef, async () => {
+    await whileHoldsStand(this.deps.log, this.deps.locks, tenantRef, async () => {
       const { held, unreadable } = await this.deps.audit.heldIn(tenantRef);
       if (unreadable.length > 0)
         throw new PerdureError(
@@ -100,12 +102,6 @@ export class ErasureCommands {
       );
     }
     return keyRef;
-  }
-
-  /** A hold and its tenant's erasure are in different streams, so no expected revision keeps them apart. */
-  private whileHoldsStand(tenantRef: string, work: () => Promise<void>): Promise<void> {
-    const { log, locks } = this.deps;
-    return log.shared.get(newHoldsLock).run(tenantRef, () => locks.hold(`legal holds ${tenantRef}`, work));
   }
 
   private request(ref: string, actor: Actor): Promise<unknown> {

@@ -17,6 +17,8 @@ export interface Rights {
 /** Gives a function that makes a log which holds only what those rights cover. `whole` is the log over these stores. */
 export function logBinder(whole: Log, store: EventStore, keys: KeyStore): (rights: Rights) => Log {
   const owners = new StreamOwners(store);
+  // A name can have another owner after a disposal.
+  whole.shared.cache(() => owners.known);
   return (rights) => {
     const scope = scopeOf(rights, keys);
     const { domain, clock, redaction, shared } = whole;

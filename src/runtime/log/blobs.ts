@@ -47,10 +47,17 @@ export async function writeBlob(
       head = chunk.head;
     } catch (error) {
       if (!(error instanceof WrongRevisionError)) throw error;
+      // A whole blob may be in the archive, and need not be read.
+      if (index === chunks - 1 || (await isWhole(store, stream, chunks))) break;
       head = (await store.read(stream, index, 1))[0] ?? null;
     }
   }
   return { name, chunks };
+}
+
+async function isWhole(store: EventStore, stream: string, chunks: number): Promise<boolean> {
+  if (store.continuesPast) return (await store.continuesPast([{ stream, revision: chunks - 2 }])).every(Boolean);
+  return (await store.read(stream, chunks - 1, 1)).length > 0;
 }
 
 /** `owner` is whose key derived the name. Each chunk says itself which key encrypts it. */

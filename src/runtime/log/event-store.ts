@@ -74,6 +74,8 @@ export interface EventStore {
   readLocations?(after: Position, limit: number): Promise<EventLocation[]>;
   /** Whether each of these streams goes on past that revision, where a store can tell for many at once. */
   continuesPast?(events: readonly EventRef[]): Promise<boolean[]>;
+  /** Like `lastEvent`, where a store has a cheaper way. */
+  last?(stream: string, known: number): Promise<StoredEvent | undefined>;
   /** Every event after that position, once and in order, in pages, through outages, until the signal aborts. */
   subscribe(after: Position, signal: AbortSignal, selection?: Selection): AsyncIterable<StoredEvent[]>;
   head(): Promise<Position>;

@@ -42,7 +42,7 @@ import {
 import { ForkStreams } from "./fork-streams.ts";
 import { isSubject, type Keyring, keyOwnerOf, type Subject } from "./keyring.ts";
 import { encryptionKeyOf, ownerOf } from "./owners.ts";
-import { isFullPage, type StreamReader, streamPages } from "./pages.ts";
+import { isFullPage, lastEvent, type StreamReader, streamPages } from "./pages.ts";
 import { covers, type Scope } from "./scope.ts";
 import type { Selection } from "./selection.ts";
 import { SharedState } from "./shared-state.ts";
@@ -251,16 +251,9 @@ export class Log {
     });
   }
 
-  /** The last event of a stream, by a binary search that starts from a revision which it is known to have reached. */
-  async last(stream: string, known = 0): Promise<StoredEvent | undefined> {
-    let last = await this.firstFrom(stream, known);
-    if (!last && known > 0) return this.last(stream);
-    for (let stride = 1, growing = true; last && stride >= 1; stride = growing ? stride * 2 : stride / 2) {
-      const further: StoredEvent | undefined = await this.firstFrom(stream, last.revision + stride);
-      if (further) last = further;
-      else growing = false;
-    }
-    return last;
+  /** The last event of a stream. `known` is a revision that it is known to have reached. */
+  last(stream: string, known = 0): Promise<StoredEvent | undefined> {
+    return this.store.last?.(stream, known) ?? lastEvent(this.store, stream, known);
   }
 
   writeBlob(

@@ -5,6 +5,8 @@ import { decodeHeader } from "../../domain/log/envelope.ts";
 import { nameFor, type Owned, type Owner, ownerRefOf } from "../../domain/log/owner.ts";
 import { blobStream, ownerStream } from "../../domain/log/streams.ts";
 import { tenantOfRef } from "../../domain/log/tenant.ts";
+import type { Locks } from "../cluster/ports.ts";
+import { KeyedLock } from "../core/keyed-lock.ts";
 import { dataOf } from "./codec.ts";
 import type { EventStore, StoredEvent } from "./event-store.ts";
 import { itemKeyOwner, type Keyring } from "./keyring.ts";
@@ -49,6 +51,14 @@ export async function isHeld(log: Log, ref: string): Promise<boolean> {
   for await (const page of log.storedPages(ownerStream(ref)))
     last = page.findLast(({ type }) => type.startsWith("LegalHold")) ?? last;
   return last?.type === "LegalHoldPlaced";
+}
+
+export const ALL_TENANTS = "of all";
+const newHoldsLock = () => new KeyedLock();
+
+/** A legal hold is in another stream than what it protects, so no expected revision keeps the two apart. */
+export function whileHoldsStand<T>(log: Log, locks: Locks, tenantRef: string, work: () => Promise<T>): Promise<T> {
+  return log.shared.get(newHoldsLock).run(tenantRef, () => locks.hold(`legal holds ${tenantRef}`, work));
 }
 
 /** The key that an event of that stream names. Null once it has been destroyed, as the log must show. */

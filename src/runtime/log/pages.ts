@@ -49,3 +49,16 @@ export async function* streamPages(
     next = last.revision + 1;
   }
 }
+
+/** The last event of a stream, by a binary search that starts from a revision which it is known to have reached. */
+export async function lastEvent(reader: StreamReader, stream: string, known = 0): Promise<StoredEvent | undefined> {
+  const firstFrom = async (revision: number) => (await reader.read(stream, revision, 1))[0];
+  let last = await firstFrom(known);
+  if (!last && known > 0) return lastEvent(reader, stream);
+  for (let stride = 1, growing = true; last && stride >= 1; stride = growing ? stride * 2 : stride / 2) {
+    const further: StoredEvent | undefined = await firstFrom(last.revision + stride);
+    if (further) last = further;
+    else growing = false;
+  }
+  return last;
+}

@@ -12,8 +12,8 @@ import type { TaskRepository } from "../task/repository.ts";
 const ACTOR: Actor = { id: "perdure:restore" };
 
 /** Logs that the log has been restored, and says so on the calls that are waiting for approval. Safe to do twice. */
-export async function logRestore(deps: { log: Log; tasks: TaskRepository; clock: Clock }): Promise<void> {
-  const { log, tasks, clock } = deps;
+export async function logRestore(deps: { log: Log; hotLog?: Log; tasks: TaskRepository; clock: Clock }): Promise<void> {
+  const { log, hotLog = log, tasks, clock } = deps;
   const restores = new Aggregates<typeof logEvents, { number: number; at: Instant }>(deps, {
     catalog: logEvents,
     evolve: (_before, { revision, at }) => ({ number: revision + 1, at }),
@@ -25,10 +25,11 @@ export async function logRestore(deps: { log: Log; tasks: TaskRepository; clock:
   ]);
   const dispatcher = new Dispatcher(tasks, clock);
   const issued = { command: cautionWaitingCalls({ restore }), actor: ACTOR };
-  for (const id of await tasksWithCalls(log)) await log.unlessDamaged(() => dispatcher.execute(id, async () => issued));
+  for (const id of await tasksWithCalls(hotLog))
+    await log.unlessDamaged(() => dispatcher.execute(id, async () => issued));
 }
 
-/** The tasks that have assessed a call and not ended since. It reads the log, as the read models may not exist yet. */
+/** The tasks that have assessed a call and not ended since. It reads the log, as the read models may not exist yet. None of them is archived. */
 async function tasksWithCalls(log: Log): Promise<Set<string>> {
   const ids = new Set<string>();
   for await (const { stream, type } of log.allEvents()) {

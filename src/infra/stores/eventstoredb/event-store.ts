@@ -5,11 +5,12 @@ import {
   StreamDeletedError,
   WrongExpectedVersionError,
 } from "@eventstore/db-client";
-import { CorruptLogError, DELETED, type EventBytes } from "../../../domain/log/envelope.ts";
+import pLimit from "p-limit";
+import { CorruptLogError, DELETED, type EventBytes, type EventRef } from "../../../domain/log/envelope.ts";
 import { STREAM_PREFIX } from "../../../domain/log/streams.ts";
+import type { HotStore } from "../../../runtime/archive/ports.ts";
 import {
   checkAppend,
-  type EventStore,
   NO_STREAM,
   type Position,
   START,
@@ -21,14 +22,13 @@ import type { Selection } from "../../../runtime/log/selection.ts";
 import { SetupError } from "../../core/setup-error.ts";
 import { Connection, DEADLINE_MS } from "./connection.ts";
 import { bindDatabase, boundDatabase, type Identity, identify } from "./identity.ts";
-import { readRecords } from "./reads.ts";
-import { fromRecord, offsetsOf, positionOf, type Recorded, toRecord } from "./records.ts";
+import { FROM_LEADER, RECORDS_PER_READ, readRecords, streamRecords } from "./reads.ts";
+import { END_MARK, fromRecord, offsetAfter, offsetsOf, positionOf, type Recorded, toRecord } from "./records.ts";
+import { remove, truncate } from "./removal.ts";
 import { subscribe } from "./subscription.ts";
 
 const IDENTITY_STREAM = `${STREAM_PREFIX}log`;
-const RECORDS_PER_READ = 128;
-/** A follower can be behind, and would answer "not found" for a stream that was just written. */
-const FROM_LEADER = { requiresLeader: true };
+const REMOVALS_AT_ONCE = 8;
 
 const tombstoned =
   (stream: string) =>
@@ -36,7 +36,7 @@ const tombstoned =
     throw error instanceof StreamDeletedError ? new CorruptLogError({ stream, revision: 0 }, DELETED) : error;
   };
 
-export class EventStoreDbStore implements EventStore {
+export class EventStoreDbStore implements HotStore {
   readonly logId: string;
   /** The log's last known event, and how far past it only other applications have written. That need not be read again. */
   private quiet: { last: Position; upTo: Position };
@@ -66,35 +66,54 @@ export class EventStoreDbStore implements EventStore {
     }
   }
 
-  async append(stream: string, expected: number, events: EventBytes[]): Promise<Position> {
-    checkAppend(stream, events);
-    const expectedRevision = expected === NO_STREAM ? NOT_YET : BigInt(expected);
-    const result = await this.connection
-      .call((client) =>
-        client.appendToStream(this.scope + stream, events.map(toRecord), {
-          ...FROM_LEADER,
-          expectedRevision,
-          deadline: DEADLINE_MS,
-        }),
-      )
-      .catch((error) => {
-        throw error instanceof WrongExpectedVersionError ? new WrongRevisionError(stream, expected) : error;
-      })
-      .catch(tombstoned(stream));
-    // The server takes a stream that was soft-deleted for a new one, and goes on counting where it left off.
-    if (result.nextExpectedRevision !== BigInt(expected + events.length))
-      throw new CorruptLogError({ stream, revision: 0 }, DELETED);
-    return positionOf(result.position ? result : ((await this.records(stream, expected + events.length, 1))[0] ?? {}));
+  append(stream: string, expected: number, events: EventBytes[]): Promise<Position> {
+    return this.appendAt(0, stream, expected, events);
   }
 
-  async read(stream: string, from: number, limit: number): Promise<StoredEvent[]> {
+  /** A name that is used again after a disposal has an offset, which is looked for only after a conflict. */
+  private async appendAt(offset: number, stream: string, expected: number, events: EventBytes[]): Promise<Position> {
+    checkAppend(stream, events);
+    const [before, records] = [offset + expected, events.map((event) => toRecord(event, offset))];
+    const options = { ...FROM_LEADER, expectedRevision: before === NO_STREAM ? NOT_YET : BigInt(before) } as const;
+    const result = await this.connection
+      .call((client) => client.appendToStream(this.scope + stream, records, { ...options, deadline: DEADLINE_MS }))
+      .catch((error) => (error instanceof WrongExpectedVersionError ? undefined : tombstoned(stream)(error)));
+    if (!result) {
+      const [actual = 0] = (await this.records(stream, 0, 1)).map(offsetAfter);
+      if (actual > offset) return this.appendAt(actual, stream, expected, events);
+      throw new WrongRevisionError(stream, expected);
+    }
+    // The server takes a stream that was soft-deleted for a new one, and goes on counting where it left off.
+    if (result.nextExpectedRevision !== BigInt(before + events.length))
+      throw new CorruptLogError({ stream, revision: 0 }, DELETED);
+    return positionOf(result.position ? result : ((await this.records(stream, before + events.length, 1))[0] ?? {}));
+  }
+
+  read(stream: string, from: number, limit: number): Promise<StoredEvent[]> {
+    return this.readAt(0, stream, from, limit);
+  }
+
+  private async readAt(offset: number, stream: string, from: number, limit: number): Promise<StoredEvent[]> {
     const { events, take } = this.collector(START);
-    while (!isFullPage(events, limit)) {
+    for (let next = offset + from; !isFullPage(events, limit); ) {
       const count = Math.min(RECORDS_PER_READ, limit - events.length);
-      const records = await this.records(stream, (events.at(-1)?.revision ?? from - 1) + 1, count, take);
+      const records = await this.records(stream, next, count, take);
+      const actual = records[0] ? offsetAfter(records[0]) : 0;
+      if (actual > offset) return this.readAt(actual, stream, from, limit);
       if (records.length < count) break;
+      next = Number(records.at(-1)?.revision) + 1;
     }
     return events;
+  }
+
+  async truncate(lasts: readonly EventRef[], upTo: Position): Promise<void> {
+    await pLimit(REMOVALS_AT_ONCE).map(lasts, (last) =>
+      truncate(this.connection, this.scope + last.stream, last.revision, upTo),
+    );
+  }
+
+  async remove(streams: readonly string[], before: Position): Promise<void> {
+    await pLimit(REMOVALS_AT_ONCE).map(streams, (stream) => remove(this.connection, this.scope + stream, before));
   }
 
   /** The server cannot filter a read of `$all`, so other applications' events are read and passed over here. */
@@ -175,10 +194,7 @@ export class EventStoreDbStore implements EventStore {
     maxCount: number,
     isLast?: (record: Recorded) => boolean,
   ): Promise<Recorded[]> {
-    const options = { ...FROM_LEADER, fromRevision: BigInt(from), maxCount };
-    return readRecords(this.connection, (client) => client.readStream(this.scope + stream, options), isLast).catch(
-      tombstoned(stream),
-    );
+    return streamRecords(this.connection, this.scope + stream, from, maxCount, isLast).catch(tombstoned(stream));
   }
 
   /** Gathers this log's events after that position, each once. `take` says when they fill a page's bytes. */
@@ -200,6 +216,7 @@ export class EventStoreDbStore implements EventStore {
     const { scope } = this;
     return records
       .filter(({ streamId }) => streamId.startsWith(scope + STREAM_PREFIX) && streamId !== scope + IDENTITY_STREAM)
+      .filter(({ type }) => type !== END_MARK)
       .map((record) => fromRecord(record, record.streamId.slice(scope.length)));
   }
 

@@ -8,6 +8,22 @@ type Read = AsyncIterable<{ event?: Recorded | undefined }> & {
   on(event: "error", listener: () => void): unknown;
 };
 
+export const RECORDS_PER_READ = 128;
+/** A follower can be behind, and would answer "not found" for a stream that was just written. */
+export const FROM_LEADER = { requiresLeader: true };
+
+/** Reads the stream of that name on the server, from the server's revision. */
+export function streamRecords(
+  connection: Connection,
+  name: string,
+  from: number,
+  maxCount: number,
+  isLast?: (record: Recorded) => boolean,
+): Promise<Recorded[]> {
+  const options = { ...FROM_LEADER, fromRevision: BigInt(from), maxCount };
+  return readRecords(connection, (client) => client.readStream(name, options), isLast);
+}
+
 /** One bounded read, which ends early at the record that `isLast` accepts. A stream that does not exist is empty. */
 export function readRecords(
   connection: Connection,

@@ -1,9 +1,9 @@
 import type { EventBytes, EventRef } from "../../../domain/log/envelope.ts";
+import type { HotStore } from "../../../runtime/archive/ports.ts";
 import type { Bus } from "../../../runtime/cluster/ports.ts";
 import {
   checkAppend,
   type EventLocation,
-  type EventStore,
   type Position,
   START,
   type StoredEvent,
@@ -59,6 +59,17 @@ const CONTINUES = `
   select coalesce((select revision from perdure_log.appends where stream = name collate "C" order by revision desc limit 1), -1) > known as continues
   from unnest($1::text[], $2::int[]) with ordinality given (name, known, number) order by number`;
 
+/** A stub has no type, and counts as no event. An append's rows end where it does, so none is cut in two. */
+const TRUNCATE = `
+  with given (name, last) as (select * from unnest($1::text[], $2::int[])),
+  deleted as (delete from perdure_log.appends using given where stream = name collate "C" and revision < last and position <= $3)
+  update perdure_log.appends set types = '', headers = '', content = null, count = 0
+  from given where stream = name collate "C" and revision = last and position <= $3 and count > 0`;
+
+const REMOVE = `
+  delete from perdure_log.appends
+  where stream = any(array(select stream from perdure_log.appends where stream = any($1) and position < $2))`;
+
 /** It is also the id of the log in that database. */
 export async function databaseId(database: Database): Promise<string> {
   const [identity] = await database.query<{ id: string }>("select id from perdure_log.identity");
@@ -66,7 +77,7 @@ export async function databaseId(database: Database): Promise<string> {
   return identity.id;
 }
 
-export class PostgresEventStore implements EventStore {
+export class PostgresEventStore implements HotStore {
   private readonly commits: GroupCommit;
   private readonly subscriptions: Subscriptions;
 
@@ -153,6 +164,15 @@ export class PostgresEventStore implements EventStore {
   async continuesPast(events: readonly EventRef[]): Promise<boolean[]> {
     const values = [events.map(({ stream }) => stream), events.map(({ revision }) => revision)];
     return (await this.database.query<{ continues: boolean }>(CONTINUES, values)).map(({ continues }) => continues);
+  }
+
+  async truncate(lasts: readonly EventRef[], upTo: Position): Promise<void> {
+    const values = [lasts.map(({ stream }) => stream), lasts.map(({ revision }) => revision), upTo];
+    await this.database.query(TRUNCATE, values, { slow: true, byIndex: true });
+  }
+
+  async remove(streams: readonly string[], before: Position): Promise<void> {
+    await this.database.query(REMOVE, [streams, before], { slow: true, byIndex: true });
   }
 
   subscribe(after: Position, signal: AbortSignal, selection?: Selection): AsyncGenerator<StoredEvent[]> {

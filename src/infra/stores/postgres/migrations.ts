@@ -253,4 +253,48 @@ export const MIGRATIONS: readonly string[] = [
     drop constraint positions_pkey, add primary key (name, partition);
   alter table if exists perdure_read.damaged_streams drop column settled, add column settled_in text[] not null default '{}';
   `,
+  `
+  -- Which segment of the archive holds what. All of it can be built again from the log.
+  create schema perdure_archive;
+  create table perdure_archive.state (
+    log text not null default '',
+    revision int not null default -1,
+    archived text collate "C" not null default '',
+    disposed text collate "C" not null default '',
+    scanned text collate "C" not null default '',
+    turn text,
+    turn_until timestamptz,
+    location jsonb
+  );
+  insert into perdure_archive.state default values;
+  -- A segment is current unless the log has been migrated since. It is finished once what was logged of it is carried out.
+  create table perdure_archive.segments (
+    number int primary key,
+    id text not null unique,
+    summary jsonb not null,
+    first text collate "C" not null,
+    last text collate "C" not null,
+    is_current boolean not null,
+    finished boolean not null,
+    used_ms float8 not null default 0,
+    closed boolean not null default false,
+    disposed_by int
+  );
+  create index on perdure_archive.segments (last);
+  create table perdure_archive.pieces (
+    stream text collate "C", last_revision int, segment int, first_revision int not null,
+    primary key (stream, last_revision, segment)
+  );
+  create index on perdure_archive.pieces (segment);
+  create table perdure_archive.needs (need text collate "C", segment int, primary key (need, segment));
+  create index on perdure_archive.needs (segment);
+  create table perdure_archive.disposals (stream text collate "C" primary key, revision int not null, position text not null);
+  create table perdure_archive.candidates (
+    position text collate "C" primary key, stream text collate "C" not null unique, at float8 not null
+  );
+  create table perdure_archive.uploads (
+    segment text primary key, process text not null, locked_until_ms float8, revision int,
+    abandoned boolean not null default false
+  );
+  `,
 ];

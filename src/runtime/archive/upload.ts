@@ -1,0 +1,87 @@
+import { randomBytes } from "node:crypto";
+import type { Segment } from "../../domain/archive/events.ts";
+import { folderOf } from "../../domain/archive/manifest.ts";
+import { messageOf } from "../../domain/core/errors.ts";
+import { isoTime } from "../../domain/core/time.ts";
+import { WrongRevisionError } from "../log/event-store.ts";
+import { type Batch, Fingerprint } from "./batch.ts";
+import { ArchiveUnavailableError } from "./errors.ts";
+import type { ObjectStore } from "./ports.ts";
+import type { Round } from "./round.ts";
+import { SegmentReader } from "./segment-reader.ts";
+import { SegmentWriter } from "./segment-writer.ts";
+
+const LOCK_MIN_MS = 60_000;
+
+/** The object store, with failures that say what could not be done. */
+export function explaining(objects: ObjectStore): ObjectStore {
+  const failed = (what: string) => (cause: unknown) => {
+    const problem = messageOf(cause).replace(/\.$/, "");
+    throw new ArchiveUnavailableError(`Cannot ${what} the archive at ${objects.label}: ${problem}.`, { cause });
+  };
+  return {
+    ...objects,
+    put: (...args) => objects.put(...args).catch(failed("write to")),
+    removeFolder: (folder) => objects.removeFolder(folder).catch(failed("delete from")),
+  };
+}
+
+/** Writes a segment, reads it back, compares it and logs it. Undefined if another process has archived a stream first. */
+export async function upload(round: Round, batch: Batch): Promise<Segment | undefined> {
+  const { log, signer, work, settings, retention } = round;
+  const now = log.clock.now();
+  const newestAt = Math.max(...batch.streams.map((each) => each.newestAt));
+  const keptUntil = Math.ceil((newestAt + (retention.keep?.ms ?? 0)) / 1000) * 1000;
+  // A bucket refuses a lock that has ended by the time that it gets it.
+  const lockUntil = settings.lock && keptUntil > now ? Math.max(keptUntil, now + LOCK_MIN_MS) : undefined;
+  const name = { segment: `${isoTime(newestAt).slice(0, 10)}-${randomBytes(8).toString("hex")}`, logId: log.id };
+  await work.beginUpload({ segment: name.segment, lockedUntil: lockUntil ?? null }, round.id);
+
+  const writer = new SegmentWriter(settings.objects, log.keyring.deployment, { ...name, lockUntil });
+  const original = new Fingerprint();
+  for await (const event of batch.events(log)) {
+    original.add(event);
+    await writer.add(event);
+  }
+  const segment: Segment = {
+    ...name,
+    ...(await writer.end(await signer.current())),
+    kind: batch.streams[0]?.kind ?? "tasks",
+    streams: batch.streams.length,
+    events: original.events,
+    newestAt: isoTime(newestAt),
+    lockedUntil: lockUntil === undefined ? null : isoTime(lockUntil),
+  };
+
+  const copy = new Fingerprint();
+  const reader = new SegmentReader(() => settings.objects, log.keyring.deployment);
+  for await (const events of reader.whole(segment, await signer.all())) for (const event of events) copy.add(event);
+  if (!copy.equals(original)) throw new Error(`Segment ${segment.segment} does not read back as it was written.`);
+  return (await logSegment(round, segment, batch)) ? segment : undefined;
+}
+
+async function logSegment(round: Round, data: Segment, batch: Batch): Promise<boolean> {
+  const { archiveLog, directory, work, actor } = round;
+  const revision = await archiveLog.catchUp();
+  const streams = batch.streams.map(({ stream }) => stream);
+  const [archived, disposals] = [await directory.archivedUpTo(streams), await directory.disposalsOf(streams)];
+  const isTaken = batch.streams.some(
+    ({ stream, from, position }) =>
+      (archived.get(stream) ?? -1) >= from || (disposals.get(stream)?.position ?? "") > position,
+  );
+  if (isTaken || !(await work.commitUpload(data.segment, revision + 1))) return false;
+  return archiveLog.append(revision, actor, { type: "SegmentArchived", data, content: batch.contents() }).then(
+    () => true,
+    (error) => (error instanceof WrongRevisionError ? false : Promise.reject(error)),
+  );
+}
+
+/** Deletes what was written and never logged. A locked object has to wait until its lock ends. */
+export async function removeAbandoned({ id, log, work, archiveLog, settings }: Round): Promise<void> {
+  await archiveLog.catchUp();
+  for (const { segment, lockedUntil } of await work.abandonUploads(id)) {
+    if (lockedUntil !== null && lockedUntil > log.clock.now()) continue;
+    await settings.objects.removeFolder(folderOf({ logId: log.id, segment }));
+    await work.endUpload(segment);
+  }
+}
