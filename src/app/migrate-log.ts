@@ -9,12 +9,12 @@ import { Teardown } from "../infra/core/teardown.ts";
 import { rememberedLocation } from "../infra/stores/postgres/archive-work.ts";
 import { copyFiles } from "../infra/stores/postgres/file-store.ts";
 import { openPostgres, openStorage, openStore, type Storage } from "../infra/stores/storage.ts";
+import { tiersOf } from "../infra/stores/tiers.ts";
 import { Tables } from "../projections/engine/tables.ts";
 import { SYSTEM_CLOCK } from "../runtime/core/clock.ts";
 import { type CopyProgress, copyLog } from "../runtime/log/copy.ts";
-import { type EventStore, START } from "../runtime/log/event-store.ts";
+import { START } from "../runtime/log/event-store.ts";
 import { rebindStores, requireIdle } from "./binding.ts";
-import { tiersOf } from "./core/tiers.ts";
 import { PROJECTIONS } from "./features.ts";
 
 interface MigrationOptions {
@@ -65,7 +65,7 @@ export async function migrateLog(options: MigrationOptions): Promise<MigrationRe
 }
 
 /** The command has no config, so it reads the archive where the servers last had it. */
-async function withArchive(source: Storage): Promise<EventStore> {
+async function withArchive(source: Storage) {
   const location = await rememberedLocation(source.database);
   const objects = memoize(objectStoreAt);
   const { store, archiveLog } = tiersOf(source, () => location && objects(location), SYSTEM_CLOCK);

@@ -1,10 +1,12 @@
 import DataLoader from "dataloader";
 import { ArchiveResolver, TaskArchiveFields } from "../../api/archive/resolver.ts";
 import { ARCHIVE_STREAM } from "../../domain/archive/events.ts";
+import { ownerStream } from "../../domain/log/streams.ts";
 import { postgresArchiveWork } from "../../infra/stores/postgres/archive-work.ts";
 import type { ArchiveAudit } from "../../runtime/archive/audit.ts";
 import { ArchiveUnavailableError } from "../../runtime/archive/errors.ts";
 import { ArchiveKeeper } from "../../runtime/archive/keeper.ts";
+import { ownerStreams } from "../../runtime/audit/eraser.ts";
 import type { AppFeature } from "../core/feature.ts";
 
 declare module "../../api/core/services.ts" {
@@ -18,12 +20,14 @@ export const archiveApp: AppFeature = {
 
   start(app, teardown) {
     const { tiers, readModels } = app;
-    const { directory, archiveLog, reader } = tiers;
+    const { directory, archiveLog, files } = tiers;
     const { signer } = app.keyring;
+    const owners = ownerStreams(app);
     const keeper = new ArchiveKeeper({
       ...app,
       ...tiers,
       signer,
+      isHeld: async (ref) => (await owners.load(ownerStream(ref)))?.held === true,
       work: postgresArchiveWork(app.sql),
       seal: () => app.wholeLog.sealer.seal(),
       projected: () => Promise.all(readModels.projections.map((each) => readModels.reachHead(each))),
@@ -33,16 +37,19 @@ export const archiveApp: AppFeature = {
       segments: () => archiveLog.segments(),
       disposalOf: (stream) => archiveLog.disposalOf(stream),
       check: async (segment) =>
-        reader.check(segment, await signer.all()).then(
-          () => undefined,
-          async (error) => {
-            if (!(error instanceof ArchiveUnavailableError)) throw error;
-            // It may have been disposed of since it was listed.
-            await archiveLog.catchUp();
-            if (await directory.isDisposed(segment.segment)) return undefined;
-            return { stream: ARCHIVE_STREAM, revision: null, message: error.message.replace(/\.$/, "") };
-          },
-        ),
+        files
+          .reader(app.deployment().archive?.objects)
+          .check(segment, await signer.all())
+          .then(
+            () => undefined,
+            async (error) => {
+              if (!(error instanceof ArchiveUnavailableError)) throw error;
+              // It may have been disposed of since it was listed.
+              await archiveLog.catchUp();
+              if (await directory.isDisposed(segment.segment)) return undefined;
+              return { stream: ARCHIVE_STREAM, revision: null, message: error.message.replace(/\.$/, "") };
+            },
+          ),
     };
     const archived = new DataLoader(
       async (streams: readonly string[]) => {

@@ -7,6 +7,7 @@ import type { Teardown } from "../../infra/core/teardown.ts";
 import { databaseClock } from "../../infra/stores/postgres/clock.ts";
 import { PostgresLocks } from "../../infra/stores/postgres/locks.ts";
 import type { Storage } from "../../infra/stores/storage.ts";
+import { tiersOf } from "../../infra/stores/tiers.ts";
 import { Metrics } from "../../infra/telemetry/metrics.ts";
 import { logChange } from "../../infra/telemetry/task-log.ts";
 import type { Projection } from "../../projections/engine/projection.ts";
@@ -25,7 +26,6 @@ import type { Selection } from "../../runtime/log/selection.ts";
 import { Dispatcher } from "../../runtime/task/dispatcher.ts";
 import { type Change, TaskRepository } from "../../runtime/task/repository.ts";
 import type { Deployment } from "../../runtime/tools/deployment.ts";
-import { tiersOf } from "./tiers.ts";
 
 interface CoreOptions {
   deployment: () => Deployment;

@@ -4,8 +4,8 @@ import { period } from "../../domain/archive/period.ts";
 import type { ArchiveLocation, ObjectStore } from "../../runtime/archive/ports.ts";
 import type { ConfigFeature } from "../config/feature.ts";
 import { httpUrl, section } from "../core/config-fields.ts";
-import { folderStore } from "./folder.ts";
-import { BUCKET_ADDRESS, s3Store } from "./s3.ts";
+import { folderStore } from "../stores/archive/folder.ts";
+import { BUCKET_ADDRESS, s3Store } from "../stores/archive/s3.ts";
 
 const isBucket = (to: string) => BUCKET_ADDRESS.test(to);
 

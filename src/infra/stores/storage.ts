@@ -1,5 +1,6 @@
-import type { HotStore } from "../../runtime/archive/ports.ts";
+import type { HotRemoval } from "../../runtime/archive/ports.ts";
 import type { Bus } from "../../runtime/cluster/ports.ts";
+import type { EventStore } from "../../runtime/log/event-store.ts";
 import { ownerHas } from "../../runtime/log/owners.ts";
 import type { DataFolder } from "../core/data-folder.ts";
 import type { Environment } from "../core/environment.ts";
@@ -23,7 +24,7 @@ export interface Postgres {
 }
 
 /** A log belongs to one database at a time, since two would not see each other's keys and leases. */
-export interface BoundStore extends HotStore {
+export interface BoundStore extends EventStore, HotRemoval {
   /** Where it is, without credentials. */
   readonly label: string;
   boundDatabase(): Promise<string | undefined>;

@@ -2,12 +2,11 @@ import { createHash } from "node:crypto";
 import type { SegmentContents } from "../../domain/archive/events.ts";
 import { CorruptLogError, decodeHeader, missingEvent } from "../../domain/log/envelope.ts";
 import { dataOf } from "../log/codec.ts";
-import type { Position, StoredEvent } from "../log/event-store.ts";
+import { byPosition, type Position, type StoredEvent } from "../log/event-store.ts";
 import { integrityCheck } from "../log/integrity.ts";
 import { isSubject } from "../log/keyring.ts";
 import type { Log } from "../log/log.ts";
 import { sizeOf } from "../log/pages.ts";
-import { byPosition } from "./cold-store.ts";
 import { needsOf, ownerIn } from "./needs.ts";
 import type { Resting } from "./readiness.ts";
 

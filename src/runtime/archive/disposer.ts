@@ -3,8 +3,6 @@ import { folderOf } from "../../domain/archive/manifest.ts";
 import type { Period } from "../../domain/archive/period.ts";
 import { chunksOf } from "../../domain/core/lists.ts";
 import type { Instant } from "../../domain/core/time.ts";
-import { ownerStream } from "../../domain/log/streams.ts";
-import { ownerStreams } from "../audit/eraser.ts";
 import { ALL_TENANTS, whileHoldsStand } from "../log/owners.ts";
 import { LiveNeeds } from "./live-needs.ts";
 import type { ListedSegment } from "./ports.ts";
@@ -102,14 +100,9 @@ export class Disposer {
     return streams.some((stream) => live.has(stream, kind === "blobs" ? owners : []));
   }
 
-  /** A damaged stream may hide a hold, so it throws. */
   private async isHeld({ owners }: SegmentRecord): Promise<boolean> {
-    const { log } = this.round;
-    const records = ownerStreams({ log, clock: log.clock });
-    for (const some of chunksOf(owners, HOLDS_AT_ONCE)) {
-      const found = await Promise.all(some.map((ref) => records.load(ownerStream(ref))));
-      if (found.some((record) => record?.held)) return true;
-    }
+    for (const some of chunksOf(owners, HOLDS_AT_ONCE))
+      if ((await Promise.all(some.map((ref) => this.round.isHeld(ref)))).includes(true)) return true;
     return false;
   }
 

@@ -7,9 +7,9 @@ import { pause } from "../core/notifier.ts";
 import type { Deployment } from "../tools/deployment.ts";
 import { Archiver } from "./archiver.ts";
 import { Disposer } from "./disposer.ts";
+import { REMOVAL_DELAY_MS } from "./ports.ts";
 import { Removals } from "./removals.ts";
 import { type ArchiveDeps, type Archived, newRound, type Round } from "./round.ts";
-import { REMOVAL_DELAY_MS } from "./tiered-store.ts";
 import { explaining, removeAbandoned } from "./upload.ts";
 
 interface KeeperDeps extends ArchiveDeps {
@@ -37,7 +37,7 @@ export class ArchiveKeeper {
     await this.lock.run("", async () => {});
   }
 
-  run(actor: Actor, disposes = true, signal = this.stopping.signal): Promise<Archived> {
+  run(actor: Actor, disposes = true, signal: AbortSignal = this.stopping.signal): Promise<Archived> {
     const { id, work, deployment, log } = this.deps;
     return this.lock.run("", async () => {
       const { archive, retention } = deployment();

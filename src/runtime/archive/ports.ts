@@ -1,8 +1,9 @@
 import type { Segment, SegmentContents } from "../../domain/archive/events.ts";
 import type { Period } from "../../domain/archive/period.ts";
+import type { SigningKey } from "../../domain/audit/seal.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import type { EventRef } from "../../domain/log/envelope.ts";
-import type { EventStore, Position, StoredEvent } from "../log/event-store.ts";
+import type { Position, StoredEvent } from "../log/event-store.ts";
 
 /** Where segments are kept: a folder or a bucket. Names are parted by slashes. */
 export interface ObjectStore {
@@ -44,8 +45,35 @@ declare module "../tools/deployment.ts" {
   }
 }
 
-/** The store that takes the appends. Both ways of removing events are safe to repeat. */
-export interface HotStore extends EventStore {
+export type SegmentName = Pick<Segment, "segment" | "logId" | "digest">;
+
+export interface NewSegment extends Pick<Segment, "segment" | "logId"> {
+  lockUntil: Instant | undefined;
+}
+
+/** Turns events into a segment's objects, and back. Nothing is cached, and a reader checks every byte and the signature. */
+export interface SegmentFiles {
+  writer(
+    into: ObjectStore,
+    segment: NewSegment,
+  ): {
+    /** Events come in the order of their positions. */
+    add(event: StoredEvent): Promise<void>;
+    end(key: SigningKey): Promise<Pick<Segment, "digest" | "bytes" | "first" | "last">>;
+  };
+  reader(from: ObjectStore | undefined): {
+    whole(segment: SegmentName, keys: readonly SigningKey[]): AsyncIterable<StoredEvent[]>;
+    check(segment: SegmentName, keys: readonly SigningKey[]): Promise<void>;
+  };
+}
+
+/** For how long a reader trusts what the directory said of the horizon. */
+export const HORIZON_TRUSTED_MS = 250;
+/** Nothing leaves the hot store until the directory has listed it for this long, so every reader knows by then. */
+export const REMOVAL_DELAY_MS = 2 * HORIZON_TRUSTED_MS;
+
+/** The two ways in which events leave the store that takes the appends. Both are safe to repeat. */
+export interface HotRemoval {
   /**
    * Removes each stream's events before that revision. The event at it stays, whole or as a stub. No event after `upTo`
    * is touched, since the name may be another stream's by now.
@@ -54,9 +82,6 @@ export interface HotStore extends EventStore {
   /** Removes those of the streams that began before that position, so that their names can be used again. */
   remove(streams: readonly string[], before: Position): Promise<void>;
 }
-
-/** A stub is what is left of a stream's last archived event: its place, its id and its hash. */
-export const isStub = ({ type, stream }: StoredEvent): boolean => type === "" && stream !== "";
 
 /** A segment in the directory. `number` is the revision of its `SegmentArchived`. */
 export interface ListedSegment extends Segment {

@@ -1,9 +1,7 @@
 import { SYSTEM_CLOCK } from "../core/clock.ts";
 import { pause } from "../core/notifier.ts";
-import type { ListedSegment } from "./ports.ts";
+import { type ListedSegment, REMOVAL_DELAY_MS } from "./ports.ts";
 import type { Round } from "./round.ts";
-import { SegmentReader } from "./segment-reader.ts";
-import { REMOVAL_DELAY_MS } from "./tiered-store.ts";
 
 /** Takes the events of logged segments out of the hot store, each once every reader knows of it. */
 export class Removals {
@@ -14,7 +12,7 @@ export class Removals {
   /** Takes over what an earlier round logged and left. The archive may have lost a segment since, so each is read again. */
   async resume(): Promise<void> {
     const { round } = this;
-    const reader = new SegmentReader(() => round.settings.objects, round.log.keyring.deployment);
+    const reader = round.files.reader(round.settings.objects);
     for (const listed of await round.work.unfinished()) {
       if (listed.disposedBy !== null) continue;
       await round.goOn();

@@ -1,12 +1,12 @@
+import type { SigningKey } from "../../domain/audit/seal.ts";
 import type { Actor } from "../../domain/core/actor.ts";
 import { hasCode, messageOf, PerdureError } from "../../domain/core/errors.ts";
-import type { Signer } from "../audit/ports.ts";
 import type { Locks } from "../cluster/ports.ts";
 import type { Logger } from "../core/logger.ts";
 import type { Log } from "../log/log.ts";
 import type { ArchiveLog } from "./archive-log.ts";
 import { ArchiveUnavailableError } from "./errors.ts";
-import type { ArchiveSettings, ArchiveWork, Directory, HotStore, Retention } from "./ports.ts";
+import type { ArchiveSettings, ArchiveWork, Directory, HotRemoval, Retention, SegmentFiles } from "./ports.ts";
 
 export interface ArchiveDeps {
   /** The process's. */
@@ -14,11 +14,14 @@ export interface ArchiveDeps {
   log: Log;
   /** The log over the hot store alone. */
   hotLog: Log;
-  hot: HotStore;
+  hot: HotRemoval;
+  files: SegmentFiles;
   archiveLog: ArchiveLog;
   directory: Directory;
   work: ArchiveWork;
-  signer: Signer;
+  signer: { current(): Promise<SigningKey>; all(): Promise<SigningKey[]> };
+  /** Whether the owner is under a legal hold. It throws if damage may hide one. */
+  isHeld(ownerRef: string): Promise<boolean>;
   locks: Locks;
   logger: Logger;
 }

@@ -8,8 +8,6 @@ import { type Batch, Fingerprint } from "./batch.ts";
 import { ArchiveUnavailableError } from "./errors.ts";
 import type { ObjectStore } from "./ports.ts";
 import type { Round } from "./round.ts";
-import { SegmentReader } from "./segment-reader.ts";
-import { SegmentWriter } from "./segment-writer.ts";
 
 const LOCK_MIN_MS = 60_000;
 
@@ -37,7 +35,7 @@ export async function upload(round: Round, batch: Batch): Promise<Segment | unde
   const name = { segment: `${isoTime(newestAt).slice(0, 10)}-${randomBytes(8).toString("hex")}`, logId: log.id };
   await work.beginUpload({ segment: name.segment, lockedUntil: lockUntil ?? null }, round.id);
 
-  const writer = new SegmentWriter(settings.objects, log.keyring.deployment, { ...name, lockUntil });
+  const writer = round.files.writer(settings.objects, { ...name, lockUntil });
   const original = new Fingerprint();
   for await (const event of batch.events(log)) {
     original.add(event);
@@ -54,7 +52,7 @@ export async function upload(round: Round, batch: Batch): Promise<Segment | unde
   };
 
   const copy = new Fingerprint();
-  const reader = new SegmentReader(() => settings.objects, log.keyring.deployment);
+  const reader = round.files.reader(settings.objects);
   for await (const events of reader.whole(segment, await signer.all())) for (const event of events) copy.add(event);
   if (!copy.equals(original)) throw new Error(`Segment ${segment.segment} does not read back as it was written.`);
   return (await logSegment(round, segment, batch)) ? segment : undefined;

@@ -8,9 +8,10 @@ import {
 import pLimit from "p-limit";
 import { CorruptLogError, DELETED, type EventBytes, type EventRef } from "../../../domain/log/envelope.ts";
 import { STREAM_PREFIX } from "../../../domain/log/streams.ts";
-import type { HotStore } from "../../../runtime/archive/ports.ts";
+import type { HotRemoval } from "../../../runtime/archive/ports.ts";
 import {
   checkAppend,
+  type EventStore,
   NO_STREAM,
   type Position,
   START,
@@ -36,7 +37,7 @@ const tombstoned =
     throw error instanceof StreamDeletedError ? new CorruptLogError({ stream, revision: 0 }, DELETED) : error;
   };
 
-export class EventStoreDbStore implements HotStore {
+export class EventStoreDbStore implements EventStore, HotRemoval {
   readonly logId: string;
   /** The log's last known event, and how far past it only other applications have written. That need not be read again. */
   private quiet: { last: Position; upTo: Position };

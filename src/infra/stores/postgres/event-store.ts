@@ -1,9 +1,10 @@
 import type { EventBytes, EventRef } from "../../../domain/log/envelope.ts";
-import type { HotStore } from "../../../runtime/archive/ports.ts";
+import type { HotRemoval } from "../../../runtime/archive/ports.ts";
 import type { Bus } from "../../../runtime/cluster/ports.ts";
 import {
   checkAppend,
   type EventLocation,
+  type EventStore,
   type Position,
   START,
   type StoredEvent,
@@ -77,7 +78,7 @@ export async function databaseId(database: Database): Promise<string> {
   return identity.id;
 }
 
-export class PostgresEventStore implements HotStore {
+export class PostgresEventStore implements EventStore, HotRemoval {
   private readonly commits: GroupCommit;
   private readonly subscriptions: Subscriptions;
 

@@ -1,6 +1,5 @@
 import { promisify } from "node:util";
 import { gunzip } from "node:zlib";
-import type { Segment } from "../../domain/archive/events.ts";
 import {
   type BlockEntry,
   isSignedBy,
@@ -9,18 +8,16 @@ import {
   manifestSchema,
   partName,
   signedManifestSchema,
-} from "../../domain/archive/manifest.ts";
-import type { SigningKey } from "../../domain/audit/seal.ts";
-import { sha256 } from "../../domain/core/digest.ts";
-import { messageOf } from "../../domain/core/errors.ts";
-import { groupsOf } from "../../domain/core/lists.ts";
-import type { Owner } from "../../domain/log/owner.ts";
-import type { StoredEvent } from "../log/event-store.ts";
+} from "../../../domain/archive/manifest.ts";
+import type { SigningKey } from "../../../domain/audit/seal.ts";
+import { sha256 } from "../../../domain/core/digest.ts";
+import { messageOf } from "../../../domain/core/errors.ts";
+import { groupsOf } from "../../../domain/core/lists.ts";
+import type { Owner } from "../../../domain/log/owner.ts";
+import { ArchiveUnavailableError } from "../../../runtime/archive/errors.ts";
+import type { ObjectStore, SegmentName } from "../../../runtime/archive/ports.ts";
+import type { StoredEvent } from "../../../runtime/log/event-store.ts";
 import { decodeBlock } from "./block.ts";
-import { ArchiveUnavailableError } from "./errors.ts";
-import type { ObjectStore } from "./ports.ts";
-
-export type SegmentName = Pick<Segment, "segment" | "logId" | "digest">;
 
 const unreadable = ({ segment }: SegmentName, problem: string, cause?: unknown) =>
   new ArchiveUnavailableError(`Segment ${segment} of the archive cannot be read: ${problem}.`, { cause });

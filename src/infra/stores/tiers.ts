@@ -1,13 +1,14 @@
 import { DOMAIN } from "../../domain/features.ts";
-import { postgresDirectory } from "../../infra/stores/postgres/archive-directory.ts";
-import type { Storage } from "../../infra/stores/storage.ts";
 import { ArchiveLog } from "../../runtime/archive/archive-log.ts";
-import { ColdStore } from "../../runtime/archive/cold-store.ts";
-import type { ObjectStore } from "../../runtime/archive/ports.ts";
-import { SegmentReader } from "../../runtime/archive/segment-reader.ts";
-import { TieredStore } from "../../runtime/archive/tiered-store.ts";
+import type { ObjectStore, SegmentFiles } from "../../runtime/archive/ports.ts";
 import type { Clock } from "../../runtime/core/clock.ts";
 import { Log } from "../../runtime/log/log.ts";
+import { ColdStore } from "./archive/cold-store.ts";
+import { SegmentReader } from "./archive/segment-reader.ts";
+import { SegmentWriter } from "./archive/segment-writer.ts";
+import { TieredStore } from "./archive/tiered-store.ts";
+import { postgresDirectory } from "./postgres/archive-directory.ts";
+import type { Storage } from "./storage.ts";
 
 /** Puts the archive behind the hot store. It reads nothing yet, so a server starts whatever state the archive is in. */
 export function tiersOf(
@@ -19,5 +20,9 @@ export function tiersOf(
   const reader = new SegmentReader(objects, keyring.deployment);
   const hotLog = new Log(DOMAIN, hot, keyring, clock);
   const store = new TieredStore(hot, directory, new ColdStore(reader), clock);
-  return { store, hot, hotLog, directory, reader, archiveLog: new ArchiveLog(hotLog, directory) };
+  const files: SegmentFiles = {
+    writer: (into, segment) => new SegmentWriter(into, keyring.deployment, segment),
+    reader: (from) => new SegmentReader(() => from, keyring.deployment),
+  };
+  return { store, hot, hotLog, directory, files, archiveLog: new ArchiveLog(hotLog, directory) };
 }

@@ -1,18 +1,17 @@
 import { LRUCache } from "lru-cache";
-import type { Segment } from "../../domain/archive/events.ts";
-import type { BlockEntry, Manifest } from "../../domain/archive/manifest.ts";
-import { chunksOf } from "../../domain/core/lists.ts";
-import type { Position, StoredEvent } from "../log/event-store.ts";
-import { firstPage, isFullPage, totalSizeOf } from "../log/pages.ts";
-import type { SegmentName, SegmentReader } from "./segment-reader.ts";
+import type { Segment } from "../../../domain/archive/events.ts";
+import type { BlockEntry, Manifest } from "../../../domain/archive/manifest.ts";
+import { chunksOf } from "../../../domain/core/lists.ts";
+import type { SegmentName } from "../../../runtime/archive/ports.ts";
+import { byPosition, type Position, type StoredEvent } from "../../../runtime/log/event-store.ts";
+import { firstPage, isFullPage, totalSizeOf } from "../../../runtime/log/pages.ts";
+import type { SegmentReader } from "./segment-reader.ts";
 
 const MB = 1024 * 1024;
 /** About what the objects of one event, and one entry of a manifest, take in memory. */
 const EVENT_BYTES = 600;
 const ENTRY_BYTES = 250;
 const BLOCKS_AT_ONCE = 8;
-
-export const byPosition = (a: StoredEvent, b: StoredEvent): number => (a.position < b.position ? -1 : 1);
 
 /** The archived events, a block at a time, through caches of a fixed size. */
 export class ColdStore {

@@ -1,7 +1,7 @@
 import { mkdir, open, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import type { ObjectStore } from "../../runtime/archive/ports.ts";
-import { errorCode } from "../core/setup-error.ts";
+import type { ObjectStore } from "../../../runtime/archive/ports.ts";
+import { errorCode } from "../../core/setup-error.ts";
 
 /** A file that is half written belongs to no logged segment, so nothing reads it. */
 export function folderStore(root: string): ObjectStore {

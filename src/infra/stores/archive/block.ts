@@ -13,10 +13,10 @@
 import { randomBytes } from "node:crypto";
 import { promisify } from "node:util";
 import { deflateRaw, inflateRaw } from "node:zlib";
-import { sha256 } from "../../domain/core/digest.ts";
-import { decrypt, encrypt, IV_BYTES } from "../../domain/log/encryption.ts";
-import { type Owner, secretFor } from "../../domain/log/owner.ts";
-import type { StoredEvent } from "../log/event-store.ts";
+import { sha256 } from "../../../domain/core/digest.ts";
+import { decrypt, encrypt, IV_BYTES } from "../../../domain/log/encryption.ts";
+import { type Owner, secretFor } from "../../../domain/log/owner.ts";
+import type { StoredEvent } from "../../../runtime/log/event-store.ts";
 
 type Line = [
   position: string,

@@ -1,19 +1,22 @@
-import { PerdureError } from "../../domain/core/errors.ts";
-import { decodeHeader, type EventBytes } from "../../domain/log/envelope.ts";
-import { blobStream, isForkStream, taskStream } from "../../domain/log/streams.ts";
-import { type Clock, SYSTEM_CLOCK } from "../core/clock.ts";
-import { retryWhileUnavailable } from "../core/retry.ts";
-import { type EventStore, NO_STREAM, type Position, START, type StoredEvent } from "../log/event-store.ts";
-import { parentOf } from "../log/fork-streams.ts";
-import { firstPage, isFullPage, lastEvent } from "../log/pages.ts";
-import { isPlaceholder, type Selection } from "../log/selection.ts";
-import { byPosition, type ColdStore } from "./cold-store.ts";
-import { type Directory, type Horizon, isStub } from "./ports.ts";
+import { PerdureError } from "../../../domain/core/errors.ts";
+import { decodeHeader, type EventBytes } from "../../../domain/log/envelope.ts";
+import { blobStream, isForkStream, taskStream } from "../../../domain/log/streams.ts";
+import { type Directory, HORIZON_TRUSTED_MS, type Horizon } from "../../../runtime/archive/ports.ts";
+import { type Clock, SYSTEM_CLOCK } from "../../../runtime/core/clock.ts";
+import { retryWhileUnavailable } from "../../../runtime/core/retry.ts";
+import {
+  byPosition,
+  type EventStore,
+  NO_STREAM,
+  type Position,
+  START,
+  type StoredEvent,
+} from "../../../runtime/log/event-store.ts";
+import { parentOf } from "../../../runtime/log/fork-streams.ts";
+import { firstPage, isFullPage, lastEvent } from "../../../runtime/log/pages.ts";
+import { isPlaceholder, type Selection } from "../../../runtime/log/selection.ts";
+import type { ColdStore } from "./cold-store.ts";
 
-/** For how long a reader trusts what the directory said of the horizon. */
-const HORIZON_TRUSTED_MS = 250;
-/** Nothing leaves the hot store until the directory has listed it for this long, so every reader knows by then. */
-export const REMOVAL_DELAY_MS = 2 * HORIZON_TRUSTED_MS;
 const CATCH_UP_EVENTS = 2000;
 
 /**
@@ -144,6 +147,9 @@ export class TieredStore implements EventStore {
     throw new PerdureError("UNAVAILABLE", `${stream} is being disposed of. Try again in a moment.`);
   }
 }
+
+/** A stub is what Postgres keeps of a stream's last archived event: its place, its id and its hash. */
+const isStub = ({ type, stream }: StoredEvent): boolean => type === "" && stream !== "";
 
 const isPast = (position: Position, { archived, disposed }: Horizon) => position >= archived && position >= disposed;
 

@@ -1,25 +1,24 @@
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
-import { type BlockEntry, type Manifest, manifestName, partName, signManifest } from "../../domain/archive/manifest.ts";
-import type { SigningKey } from "../../domain/audit/seal.ts";
-import { sha256 } from "../../domain/core/digest.ts";
-import type { Instant } from "../../domain/core/time.ts";
-import type { Owner } from "../../domain/log/owner.ts";
-import type { StoredEvent } from "../log/event-store.ts";
-import { sizeOf } from "../log/pages.ts";
+import {
+  type BlockEntry,
+  type Manifest,
+  manifestName,
+  partName,
+  signManifest,
+} from "../../../domain/archive/manifest.ts";
+import type { SigningKey } from "../../../domain/audit/seal.ts";
+import { sha256 } from "../../../domain/core/digest.ts";
+import type { Owner } from "../../../domain/log/owner.ts";
+import type { NewSegment, ObjectStore } from "../../../runtime/archive/ports.ts";
+import type { StoredEvent } from "../../../runtime/log/event-store.ts";
+import { sizeOf } from "../../../runtime/log/pages.ts";
 import { encodeBlock } from "./block.ts";
-import type { ObjectStore } from "./ports.ts";
 
 /** A read of one event costs its whole block. */
 const BLOCK_BYTES = 128 * 1024;
 /** A part is held in memory until it is sent. */
 const PART_BYTES = 8 * 1024 * 1024;
-
-interface NewSegment {
-  segment: string;
-  logId: string;
-  lockUntil: Instant | undefined;
-}
 
 /** Writes one segment of any size, from events that come in the order of their positions. */
 export class SegmentWriter {

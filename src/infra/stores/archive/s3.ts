@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import type * as Sdk from "@aws-sdk/client-s3";
-import type { ArchiveLocation, ObjectStore } from "../../runtime/archive/ports.ts";
-import { findOptional, loadOptional } from "../core/optional.ts";
+import type { ArchiveLocation, ObjectStore } from "../../../runtime/archive/ports.ts";
+import { findOptional, loadOptional } from "../../core/optional.ts";
 
 const CONNECT_MS = 3000;
 const SILENCE_MS = 10_000;
