@@ -2,6 +2,8 @@ import { agentFeature } from "./agent/feature.ts";
 import { archiveEvents } from "./archive/events.ts";
 import { authorshipEvents, sealEvents, trailEvents } from "./audit/events.ts";
 import { ownerEvents } from "./audit/subject.ts";
+import { timestampEvents } from "./audit/timestamp.ts";
+import { verificationEvents } from "./audit/verification.ts";
 import { delegationFeature } from "./delegation/feature.ts";
 import { evaluationEvents } from "./evaluation/report.ts";
 import { followUpEvents } from "./follow-ups/follow-up.ts";
@@ -34,6 +36,7 @@ const FEATURES = [
   { events: spendEvents },
   { events: tenantEvents },
   { events: { ...ownerEvents, ...sealEvents, ...authorshipEvents, ...trailEvents } },
+  { events: { ...timestampEvents, ...verificationEvents } },
   { events: archiveEvents },
 ];
 

@@ -75,6 +75,9 @@ export const PROBES = {
     recall: (it) => memoryScopes(it).map((scope) => ({ input: { ...scope, query: "books aisle" } })),
     replayTask: byId,
     seals: none,
+    timestamp: none,
+    lastVerification: none,
+    nextVerificationAt: none,
     signingKeys: none,
     spendCaps: inTenant(),
     statistics: tasksFilter,
@@ -194,12 +197,23 @@ export function operationOn(kind, name, role) {
   return `${kind.toLowerCase()} ${list((arg) => `$${arg.name}: ${arg.type}`)} { ${name}${list((arg) => `${arg.name}: $${arg.name}`)}${selection} }`;
 }
 
+/** The queries that a token with a tenant is refused. A refusal is logged, and so changes the tenant's lists. */
+export const WHOLE_LOG_QUERIES = [
+  "readModels",
+  "seals",
+  "verifyLog",
+  "timestamp",
+  "lastVerification",
+  "nextVerificationAt",
+];
+
 /** For every route, the requests with which to go after someone else's things. */
 export const ROUTE_PROBES = {
   "/export": (it) => [
     ...["events", "calls", "usage"].flatMap((what) => filtered(byWord)(it).map((args) => ({ what, ...args }))),
     ...inTenant(() => ({ what: "subject", subject: it.subject }))(it),
     { what: "tenant", tenant: it.tenant },
+    { what: "period", since: "2020-01-01" },
     ...["report", "bundle"].flatMap((what) => [it.task, it.damaged].map((task) => ({ what, task }))),
   ],
   "/files": filesOf,

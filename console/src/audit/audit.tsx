@@ -25,6 +25,7 @@ import { Pager, usePaging } from "../components/paging.tsx";
 import { Table, tenantColumn } from "../components/table.tsx";
 import { GoalLink, KindBadge, TaskLink, Time } from "../components/values.tsx";
 import { VerifyLog } from "./evidence.tsx";
+import { LastVerification } from "./last-verification.tsx";
 
 const FORMATS = { csv: "Export CSV", jsonl: "Export JSON Lines" };
 const EVERY_MS = 10_000;
@@ -49,6 +50,7 @@ export function Audit() {
   return (
     <Page title="Audit" about={`What the agents did, why, and who allowed it. Dates are days in ${timeZone}.`}>
       {may("audit") && spansTenants && <VerifyLog />}
+      {may("audit") && spansTenants && <LastVerification />}
       <Filtered
         filters={{
           of: { label: "In", options: { calls: "Tool calls", events: "Events" }, initial: "calls" },

@@ -10,6 +10,7 @@ import {
 } from "../api/operations.ts";
 import { count, counted } from "../components/format.ts";
 import { Card, Notice } from "../components/page.tsx";
+import { Problems, Stamp } from "./last-verification.tsx";
 
 type Check = () => Promise<{ verified: VerifiedFragment }>;
 
@@ -98,16 +99,12 @@ function Checks({
   );
 }
 
-function Verdict({ of: { ok, events, unsealedEvents, problems, mayHaveMore } }: { of: VerifiedFragment }) {
+function Verdict({ of: { ok, events, unsealedEvents, problems, mayHaveMore, timestamp } }: { of: VerifiedFragment }) {
   return (
     <div role="status" className={`notice ${ok ? "good" : "bad"}`}>
       {ok ? "Intact" : "Not intact"}: {counted(events, "event")} checked, {count(unsealedEvents)} not sealed yet.
-      {problems.map(({ stream, revision, message }) => (
-        <p key={`${stream} ${message}`}>
-          {stream && `${stream}${revision === null ? "" : `, revision ${revision}`}: `}
-          {message}
-        </p>
-      ))}
+      <Problems of={problems} />
+      {timestamp && <Stamp of={timestamp} />}
       {mayHaveMore && <p>Only the first {problems.length} problems are listed.</p>}
     </div>
   );

@@ -15,11 +15,13 @@ import {
   Subscription,
 } from "type-graphql";
 import { type Seal, sealSchema } from "../../domain/audit/seal.ts";
+import type { Timestamp } from "../../domain/audit/timestamp.ts";
 import { badInput } from "../../domain/core/errors.ts";
 import { PROBLEMS_MAX, type Verified } from "../../runtime/audit/findings.ts";
 import type { Signer } from "../../runtime/audit/ports.ts";
-import { type Proofs, setAsideIfUnreadable } from "../../runtime/audit/proofs.ts";
+import type { Proofs } from "../../runtime/audit/proofs.ts";
 import type { Sealer } from "../../runtime/audit/sealer.ts";
+import { reconcileWithSetAside } from "../../runtime/audit/set-aside.ts";
 import type { ExportRecord, Trail } from "../../runtime/audit/trail.ts";
 import type { Verifier } from "../../runtime/audit/verifier.ts";
 import type { Problem } from "../../runtime/log/integrity.ts";
@@ -29,7 +31,6 @@ import type { Context } from "../core/context.ts";
 import { NonNull, Nullable } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
 import { DateTimeScalar, JsonScalar } from "../core/scalars.ts";
-import type { Services } from "../core/services.ts";
 import { subscription } from "../core/subscription.ts";
 
 declare module "../core/services.ts" {
@@ -46,7 +47,7 @@ declare module "../core/services.ts" {
 }
 
 @ObjectType("Problem", { description: "Something in the log or a read model that differs from what was stored." })
-class ProblemType {
+export class ProblemType {
   @Nullable(() => String, "The stream with the problem. It is null for a read model.") stream!: string | null;
   @Nullable(() => Int, "The first revision that is known to be bad.") revision!: number | null;
   @NonNull(() => String, "What is wrong.") message!: string;
@@ -64,6 +65,19 @@ class SealType {
   @NonNull(() => String, "The Ed25519 signature, in base64.") signature!: string;
 }
 
+@ObjectType("Timestamp", {
+  description: "An RFC 3161 authority's word that a seal existed at a time, and so did every seal before it.",
+})
+export class TimestampType {
+  @NonNull(() => Int, "The number of the seal that was stamped.") seal!: number;
+  @NonNull(() => DateTimeScalar, "The time that the authority gave.") at!: string;
+  @NonNull(() => String, "The subject of the certificate that signed the token.") authority!: string;
+  @NonNull(() => Boolean, "Whether that certificate was traced to one in `audit.seals.timestamp.ca`.")
+  trusted!: boolean;
+  @NonNull(() => String, "What was stamped: the SHA-256 of the seal's signed statement, in hex.") digest!: string;
+  @NonNull(() => String, "The TimeStampToken in DER, as base64.") token!: string;
+}
+
 @ObjectType("SigningKey", { description: "A key that signs seals, now or in the past." })
 class SigningKeyType {
   @NonNull(() => String, "The id by which seals name the key.") id!: string;
@@ -78,6 +92,8 @@ class VerificationType {
   @NonNull(() => Float, "How many of those events it has compared with the read models.") comparedEvents!: number;
   @NonNull(() => Float, "How many events came after `seal`, so that no signature covers them.") unsealedEvents!: number;
   @Nullable(() => SealType, "The latest seal that covers what was checked.") seal!: Seal | null;
+  @Nullable(() => TimestampType, "The latest valid timestamp. For a task, it is the first that vouches for `seal`.")
+  timestamp!: Timestamp | null;
   @NonNull(() => [ProblemType], "The first problem of each stream, in the order found, up to 100.")
   problems!: Problem[];
   @NonNull(() => Boolean, "Whether `problems` is full, so that there may be more.") mayHaveMore!: boolean;
@@ -99,18 +115,6 @@ const report = (found: Verified, done = true, comparedEvents = 0): VerificationT
   comparedEvents,
 });
 
-/** Adds the streams that are marked as damaged for a reason that the verifier does not check. */
-async function addSetAside(problems: Problem[], { readModels }: Services): Promise<void> {
-  for (const { stream, revision, problem } of await readModels.damaged.list()) {
-    if (problems.length < PROBLEMS_MAX && !problems.some((each) => each.stream === stream))
-      problems.push({
-        stream,
-        revision,
-        message: `${problem}. The stream is set aside until a rebuild finds it whole`,
-      });
-  }
-}
-
 async function* verifying(
   { deep, anchor }: VerifyArgs,
   { services, verifier, readModels }: Context["wholeLog"],
@@ -123,8 +127,7 @@ async function* verifying(
     yield report(found, false);
   }
   if (!last) return;
-  for (const { stream, revision } of last.problems) await setAsideIfUnreadable(services.log, stream, revision);
-  await addSetAside(last.problems, services);
+  await reconcileWithSetAside(services.log, last.problems, () => services.readModels.damaged.list());
   let compared = 0;
   for await (const events of deep && last.problems.length === 0 ? readModels.compareWithLog(last.problems) : []) {
     compared = events;
@@ -187,7 +190,7 @@ export class VerificationResolver {
     description: "Seals every event stored so far. It returns null if the log is empty.",
   })
   async sealLog(@Ctx() { wholeLog: { sealer } }: Context) {
-    await sealer.seal();
+    await sealer.seal({ evenIfQuiet: true });
     return sealer.latest();
   }
 

@@ -3,11 +3,12 @@ import { rename, rm } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
 import { messageOf } from "../../domain/core/errors.ts";
+import { errorCode } from "../../infra/core/setup-error.ts";
 import { Client, damageNotice } from "../core/client.ts";
 import { CommandFailure } from "../core/failure.ts";
 import { filterFrom, withCallFilter, withEventFilter } from "../core/filters.ts";
 import { type CommonOptions, clientCommand, timeValue } from "../core/options.ts";
-import { printable, printResult } from "../core/output.ts";
+import { printable, printNotice, printResult } from "../core/output.ts";
 import { progressPrinter } from "../core/progress.ts";
 
 type Options = CommonOptions & { output?: string; csv?: boolean } & Record<string, unknown>;
@@ -15,7 +16,7 @@ type Options = CommonOptions & { output?: string; csv?: boolean } & Record<strin
 export function addExport(program: Command): void {
   const parent = program
     .command("export")
-    .description("export events, tool calls, usage, a task, or all that is held on a subject or a tenant");
+    .description("export events, tool calls, usage, a task, a period, or all that is held on a subject or a tenant");
   const exporter = (usage: string, description: string) =>
     clientCommand(parent, usage, description).option("--output <file>", "write to this file; default: standard output");
   const table = (usage: string, description: string) =>
@@ -44,6 +45,15 @@ export function addExport(program: Command): void {
   exporter("bundle <task>", "export a task as evidence that can be verified offline").action(
     (task: string, options: Options) => download({ what: "bundle", task }, options),
   );
+  exporter("period", "export every task of a period as evidence that can be verified offline")
+    .requiredOption("--since <time>", 'the start, such as "2031-01-01" (UTC) or 30d', timeValue)
+    .option("--until <time>", "the end, which is not included; default: now", timeValue)
+    .action(async (options: Options & { since: string; until?: string }) => {
+      const { since, until } = options;
+      await download({ what: "period", since, until }, options);
+      if (until !== undefined && Date.parse(until) > Date.now())
+        printNotice(`${until} has not passed yet, so the package ends at the time of the export.`);
+    });
 }
 
 async function download(request: object, options: Options): Promise<void> {
@@ -67,7 +77,8 @@ async function download(request: object, options: Options): Promise<void> {
     if (output !== undefined) await rename(partFile, output);
   } catch (error) {
     if (output !== undefined) await rm(partFile, { force: true });
-    throw new CommandFailure(`The export is not whole: ${messageOf(error)}.`);
+    const hint = errorCode(error) === "ECONNRESET" ? " If the server broke it off, its log has the cause." : "";
+    throw new CommandFailure(`The export is not whole: ${messageOf(error)}.${hint}`);
   }
   if (output !== undefined) printResult(options, { output, bytes }, () => `Wrote ${bytes} bytes to ${output}.`);
   const damaged = Number(response.trailers["perdure-damaged-streams"] ?? response.headers["perdure-damaged-streams"]);

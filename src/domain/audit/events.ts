@@ -27,6 +27,7 @@ export const trailEvents = {
       task: z.string().nullable(),
       subjectRef: z.string().nullable(),
       filteredBy: z.array(z.string()),
+      period: z.object({ since: z.string(), until: z.string() }).optional(),
     }),
     noContent,
     { says: ({ what, format }, who) => `${who} made an export: ${what}, as ${format}.` },
@@ -61,7 +62,7 @@ export const DECISION_EVENTS = [
   "TaskCancelled",
 ] satisfies TaskEvent["type"][];
 
-export const SEALS_STREAM = `${STREAM_PREFIX}audit-seals`;
+export { SEALS_STREAM } from "./seal.ts";
 
 /** Only a log that was begun without MACs has this stream. */
 export const CUT_OVER_STREAM = `${STREAM_PREFIX}audit-cut-over`;

@@ -1,3 +1,4 @@
+import { z } from "zod";
 import { sha256 } from "../core/digest.ts";
 
 /** The tree of RFC 6962, on digests in hex. A leaf and a node begin with different bytes, so neither can pass for the other. */
@@ -7,6 +8,8 @@ const nodeOf = (left: string, right: string): string => sha256(Buffer.from(`01${
 
 /** A sibling on the way to the root, and the side that it is on. */
 type ProofStep = [side: "left" | "right", digest: string];
+
+export const proofPathSchema = z.array(z.tuple([z.enum(["left", "right"]), z.string()]));
 
 const splitOf = (count: number) => 2 ** Math.ceil(Math.log2(count) - 1);
 

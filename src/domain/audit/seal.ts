@@ -4,7 +4,11 @@ import { sha256 } from "../core/digest.ts";
 import { singleLine } from "../core/text.ts";
 import type { Instant } from "../core/time.ts";
 import { isoTime } from "../core/time.ts";
+import { CorruptLogError } from "../log/envelope.ts";
+import { STREAM_PREFIX } from "../log/streams.ts";
 import { leafOf, merkleRoot } from "./merkle.ts";
+
+export const SEALS_STREAM = `${STREAM_PREFIX}audit-seals`;
 
 export const headSchema = z.tuple([z.string(), z.int(), z.string()]);
 /** A stream's name, its last revision and the hash of the event there. */
@@ -32,11 +36,17 @@ export interface SigningKey {
 export const headLeaf = (head: Head): string => leafOf(head.join(" "));
 
 /** The bytes that are signed. They name no position and no store, so a seal stays valid when the log is moved. */
-function statementOf({ number, at, root, previous, key }: Omit<Seal, "signature">): Buffer {
+export function statementOf({ number, at, root, previous, key }: Omit<Seal, "signature">): Buffer {
   return Buffer.from(["perdure seal 1", number, at, root, previous ?? "", key].join("\n"));
 }
 
 export const sealDigest = (seal: Seal): string => sha256(statementOf(seal));
+
+/** Throws unless a seal is the next of the chain. With none `before`, it must be the first. */
+export function requireFollows(before: Seal | undefined, { number, previous }: Seal): void {
+  if (previous !== (before ? sealDigest(before) : null) || number !== (before?.number ?? -1) + 1)
+    throw new CorruptLogError({ stream: SEALS_STREAM, revision: number }, "the seal does not follow the one before it");
+}
 
 export function signingKeyId(publicKey: string): string {
   return sha256(createPublicKey(publicKey).export({ type: "spki", format: "der" })).slice(0, 16);

@@ -1,5 +1,7 @@
 import { capText, type SpendCap } from "../agent/spend-cap.ts";
+import type { VerificationResult } from "../audit/verification.ts";
 import { canonicalJson } from "../core/json.ts";
+import { counted } from "../core/text.ts";
 import { type Instant, isoTime } from "../core/time.ts";
 import { ownershipOf } from "../log/owner.ts";
 import { spentMeasures } from "../task/budget.ts";
@@ -108,6 +110,24 @@ export function noticesOf(event: TaskEvent, task: Task, reply: string | null): N
     default:
       return forCalls();
   }
+}
+
+/** Runs that keep failing in the same places give one notice. It names no content, and leaves the details to the API. */
+export function verificationNotice(
+  { failingSince, problemCount }: VerificationResult,
+  problems: readonly { stream: string | null }[],
+): Notice {
+  const streams = [...new Set(problems.flatMap(({ stream }) => stream ?? []))].sort();
+  const place = streams.length === 0 ? "" : `, in ${streams[0]}${streams.length > 1 ? " and elsewhere" : ""}`;
+  return {
+    topic: "audit",
+    type: "verification.failed",
+    key: canonicalJson({ failingSince, streams }),
+    summary: `The scheduled verification of the log found ${counted(problemCount, "problem")}${place}. See "perdure verify --last".`,
+    details: { agent: null, failingSince, problems: problemCount, streams },
+    subjectRef: null,
+    text: null,
+  };
 }
 
 export function capNotice({ agent, tenantRef, period, measure, limit, until }: SpendCap & { until: Instant }): Notice {

@@ -7,7 +7,7 @@ import { type EventIn, eventType, explanation, type NewEvent, noContent } from "
 import { type Owned, ownedSchema } from "../log/owner.ts";
 import { STREAM_PREFIX } from "../log/streams.ts";
 
-export const NOTICE_TOPICS = ["attention", "ended", "paused", "cap"] as const;
+export const NOTICE_TOPICS = ["attention", "ended", "paused", "cap", "audit"] as const;
 
 /** Something that people should be told. Only `text` holds words from users, models or tools. */
 export interface Notice extends Owned {

@@ -1,7 +1,14 @@
 import { collectDefaultMetrics, Gauge, Registry } from "prom-client";
 import type { Health } from "../../runtime/cluster/health.ts";
+import { SYSTEM_CLOCK } from "../../runtime/core/clock.ts";
+import { withDeadline } from "../../runtime/core/deadline.ts";
 import type { Change } from "../../runtime/task/repository.ts";
 import { taskMetrics } from "./task-metrics.ts";
+
+/** Measures a feature's gauges at each scrape. A name gets the prefix `perdure_`. */
+export type GaugeSource = () => Promise<{ name: string; help: string; value: number }[]>;
+
+const MEASURE_MS = 2000;
 
 let ofProcess: Registry | undefined;
 
@@ -9,6 +16,7 @@ let ofProcess: Registry | undefined;
 export class Metrics {
   readonly observe: (change: Change) => void;
   private readonly registry = new Registry();
+  private readonly sources: GaugeSource[] = [];
 
   constructor() {
     this.observe = taskMetrics(this.registry);
@@ -16,6 +24,10 @@ export class Metrics {
       ofProcess = new Registry();
       collectDefaultMetrics({ register: ofProcess });
     }
+  }
+
+  addGauges(sources: GaugeSource[]): void {
+    this.sources.push(...sources);
   }
 
   /** What could not be measured is left out, rather than shown as zero. */
@@ -58,6 +70,9 @@ export class Metrics {
       const help = "Streams that cannot be read, and have been set aside.";
       new Gauge({ name: "perdure_damaged_streams", help, registers: [measured] }).set(damagedStreams);
     }
+    const measure = (source: GaugeSource) => withDeadline(SYSTEM_CLOCK, MEASURE_MS, undefined, source).catch(() => []);
+    for (const { name, help, value } of stores.log ? [] : (await Promise.all(this.sources.map(measure))).flat())
+      new Gauge({ name: `perdure_${name}`, help, registers: [measured] }).set(value);
     return Registry.merge([measured, this.registry, ...(ofProcess ? [ofProcess] : [])]).metrics();
   }
 }

@@ -1,5 +1,6 @@
 import { ARCHIVE_STREAM } from "../../domain/archive/events.ts";
 import type { Seal } from "../../domain/audit/seal.ts";
+import type { Timestamp } from "../../domain/audit/timestamp.ts";
 import { hasCode, messageOf } from "../../domain/core/errors.ts";
 import { truncate } from "../../domain/core/text.ts";
 import { CorruptLogError, type EventRef } from "../../domain/log/envelope.ts";
@@ -13,13 +14,26 @@ export interface Verified {
   /** The latest valid seal that was found. */
   seal: Seal | null;
   unsealedEvents: number;
+  /** For the log, the latest valid timestamp. For a task, the first that vouches for `seal`. */
+  timestamp: Timestamp | null;
+  /** How many checks have failed, with those that `problems` leaves out. */
+  faults: number;
 }
 
 export const PROBLEMS_MAX = 100;
 
-export const noFindings = (): Verified => ({ events: 0, problems: [], seal: null, unsealedEvents: 0 });
+export const noFindings = (): Verified => ({
+  events: 0,
+  problems: [],
+  seal: null,
+  unsealedEvents: 0,
+  timestamp: null,
+  faults: 0,
+});
 
-export function note({ problems }: Verified, { ref: { stream, revision }, problem }: CorruptLogError): void {
+export function note(findings: Verified, { ref: { stream, revision }, problem }: CorruptLogError): void {
+  const { problems } = findings;
+  findings.faults++;
   if (problems.length < PROBLEMS_MAX && !problems.some((each) => each.stream === stream))
     problems.push({ stream, revision, message: problem });
 }

@@ -1,6 +1,7 @@
 import { ARCHIVE_STREAM, type Segment } from "../../domain/archive/events.ts";
 import { SEALS_STREAM, sealEvents } from "../../domain/audit/events.ts";
-import { type Head, type Seal, type SigningKey, sealDigest } from "../../domain/audit/seal.ts";
+import { type Head, requireFollows, type Seal, type SigningKey } from "../../domain/audit/seal.ts";
+import { TIMESTAMPS_STREAM } from "../../domain/audit/timestamp.ts";
 import { chunksOf } from "../../domain/core/lists.ts";
 import type { Frame } from "../../domain/log/content.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
@@ -14,6 +15,7 @@ import { macCheck } from "./authorship.ts";
 import { filesNamedBy } from "./files.ts";
 import { collecting, PROBLEMS_MAX, type Verified } from "./findings.ts";
 import { checkAnchor, checkHead, openSeal, type SealDeps } from "./seal-checks.ts";
+import { checkTimestamp } from "./timestamps.ts";
 
 export interface CheckDeps extends SealDeps {
   attachments: Attachments;
@@ -24,7 +26,7 @@ const HEADS_AT_ONCE = 8;
 
 /** Checks events in the order of the whole log, from any position on, and adds what is wrong to the findings. */
 export class LogCheck {
-  private readonly checkIntegrity: ReturnType<typeof integrityCheck>;
+  private checkIntegrity: ReturnType<typeof integrityCheck>;
   private lastSeal: Seal | undefined;
 
   private constructor(
@@ -50,8 +52,17 @@ export class LogCheck {
     });
     if (stored.revision === 0 && isForkStream(stored.stream))
       await collecting(findings, stored, async () => checkInherited(deps.log, await linkOf(deps.log, stored)));
+    if (stored.stream === TIMESTAMPS_STREAM)
+      findings.timestamp =
+        (await collecting(findings, stored, () => checkTimestamp(deps, stored))) ?? findings.timestamp;
     const heads = stored.stream === SEALS_STREAM && (await collecting(findings, stored, () => this.seal(stored)));
     return { predatesMacs: predatesMacs ?? false, heads: heads || [] };
+  }
+
+  /** Checks an event out of its order, so it first forgets how far each stream has got. */
+  async again(stored: StoredEvent): Promise<void> {
+    this.checkIntegrity = integrityCheck(this.deps.log);
+    await this.event(stored);
   }
 
   /** Checks that the log has these seals, and the last that was met. */
@@ -69,8 +80,7 @@ export class LogCheck {
     const known = this.lastSeal;
     this.lastSeal = seal;
     const before = known?.number === seal.number - 1 ? known : await this.sealAt(seal.number - 1);
-    if (seal.previous !== (before ? sealDigest(before) : null))
-      throw new CorruptLogError(stored, "the seal does not follow the one before it");
+    requireFollows(before, seal);
     findings.seal = seal;
     for (const some of chunksOf(heads, HEADS_AT_ONCE))
       await Promise.all(some.map((head) => collecting(findings, stored, () => checkHead(deps, head, opened))));

@@ -1,4 +1,5 @@
 import type { Seal, SigningKey } from "../../domain/audit/seal.ts";
+import type { TokenCheck } from "../../domain/audit/timestamp.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import type { Redaction } from "../../domain/redaction/redaction.ts";
 
@@ -24,9 +25,27 @@ export interface Anchor {
   add(seals: Seal[], signal: AbortSignal): Promise<void>;
 }
 
+/** An RFC 3161 timestamp authority. */
+export interface Authority {
+  /** The least time between two of the scheduler's requests. */
+  everyMs: number;
+  /** Gives a token over these bytes, which is the answer to this very request. It checks nothing else. */
+  stamp(bytes: Buffer, signal: AbortSignal): Promise<Buffer>;
+}
+
+export interface VerifySchedule {
+  cron: string;
+  timeZone: string;
+  /** Each run checks one of this many parts of what is old. */
+  parts: number;
+}
+
 export interface AuditSettings {
   sealEveryMs: number;
   anchors: Anchor[];
+  authority: Authority | undefined;
+  checkToken: TokenCheck;
+  verify: VerifySchedule | undefined;
   retentionMs: number | undefined;
   redaction: Redaction;
 }

@@ -1,17 +1,13 @@
-import { ARCHIVE_STREAM } from "../../domain/archive/events.ts";
 import type { BundleLine } from "../../domain/audit/bundle.ts";
-import { SEALS_STREAM } from "../../domain/audit/events.ts";
 import type { SigningKey } from "../../domain/audit/seal.ts";
-import { UnknownEventError } from "../../domain/log/event-type.ts";
 import { isName, taskStream } from "../../domain/log/streams.ts";
 import type { Task } from "../../domain/task/task.ts";
-import { ArchiveUnavailableError } from "../archive/errors.ts";
-import { inspectStream } from "../log/damage.ts";
 import type { Log } from "../log/log.ts";
 import { noSuchTask } from "../task/folding.ts";
 import type { EvidenceDeps } from "./evidence.ts";
 import { evidenceFor } from "./evidence.ts";
 import { noFindings, noteArchiveFailure, type Verified } from "./findings.ts";
+import { setAsideIfUnreadable } from "./set-aside.ts";
 import type { Verifier } from "./verifier.ts";
 
 /** What can be proved of one task. That takes the seals and agent versions, which are in no scope. */
@@ -37,7 +33,7 @@ export function proofsIn(log: Log, whole: EvidenceDeps & { verifier: Verifier })
         return findings;
       }
       const found = await whole.verifier.task(id);
-      for (const { stream, revision } of found.problems) await setAsideIfUnreadable(whole.log, stream, revision);
+      for (const problem of found.problems) await setAsideIfUnreadable(whole.log, problem);
       return found;
     },
     async *evidenceFor(task) {
@@ -49,16 +45,4 @@ export function proofsIn(log: Log, whole: EvidenceDeps & { verifier: Verifier })
       return whole.signer.all();
     },
   };
-}
-
-/** Marks a stream in which verification has found a problem as damaged, if it cannot be read. */
-export async function setAsideIfUnreadable(log: Log, stream: string | null, revision: number | null): Promise<void> {
-  // A seal that is missing from the log may only mean that the caller gave the wrong anchor.
-  if (stream === null || revision === null || stream === SEALS_STREAM) return;
-  // A segment's problem names the archive's stream, which is whole.
-  if (stream === ARCHIVE_STREAM) return;
-  const found = await inspectStream(log, { stream, revision }).catch((error) =>
-    error instanceof UnknownEventError || error instanceof ArchiveUnavailableError ? [] : Promise.reject(error),
-  );
-  await log.onDamage(found);
 }

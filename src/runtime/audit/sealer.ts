@@ -1,6 +1,7 @@
 import { SEALS_STREAM, sealEvents } from "../../domain/audit/events.ts";
 import { type Head, type Seal, signSeal } from "../../domain/audit/seal.ts";
-import { CorruptLogError } from "../../domain/log/envelope.ts";
+import { TIMESTAMPS_STREAM } from "../../domain/audit/timestamp.ts";
+import { VERIFICATIONS_STREAM } from "../../domain/audit/verification.ts";
 import { RunningJobs } from "../cluster/running-jobs.ts";
 import { type Job, SCHEDULER } from "../cluster/scheduler.ts";
 import type { Clock } from "../core/clock.ts";
@@ -15,6 +16,7 @@ import { StreamEnd } from "../log/stream-end.ts";
 import type { Deployment } from "../tools/deployment.ts";
 import { cutOver } from "./authorship.ts";
 import type { Anchor, Signer } from "./ports.ts";
+import { unlessCorrupt } from "./scan.ts";
 
 interface SealerDeps {
   log: Log;
@@ -26,12 +28,16 @@ interface SealerDeps {
 
 const HEADS_MAX = 1500;
 const SEALS_PER_PUBLISH = 100;
+/** What these streams record follows from a seal or from the clock. If it caused a seal, an idle log would never rest. */
+const QUIET_STREAMS = [TIMESTAMPS_STREAM, VERIFICATIONS_STREAM];
 
 /** Signs the heads of the streams that have changed. A head that is sealed twice does no harm. */
 export class Sealer {
   private readonly seals: StreamEnd<typeof sealEvents>;
   private readonly lock = new KeyedLock();
   private isCutOver = false;
+  /** The quiet heads between the cursor and a later position, which wait for the next seal. This saves reading them again. */
+  private waiting: { cursor: Position; upTo: Position; heads: Map<string, Head> } | undefined;
 
   constructor(
     private readonly deps: SealerDeps,
@@ -58,28 +64,34 @@ export class Sealer {
     return seals;
   }
 
-  /** Seals every event that has been stored by now. */
-  seal(): Promise<void> {
+  /**
+   * Seals every event that has been stored by now. If there are only timestamps and results of verification, they wait
+   * for another event, unless `evenIfQuiet` is set.
+   */
+  seal({ evenIfQuiet = false } = {}): Promise<void> {
     const { log } = this.deps;
     return this.lock.run("", async () => {
       if (!this.isCutOver && (await log.head()) !== START) {
         await cutOver(this.deps);
         this.isCutOver = true;
       }
-      const [upTo, { position: from }] = [await log.head(), await this.cursor.read()];
-      if (from >= upTo) return;
-      const heads = new Map<string, Head>();
+      const [upTo, { position: cursor }] = [await log.head(), await this.cursor.read()];
+      if (cursor >= upTo) return;
+      const waiting = this.waiting?.cursor === cursor ? this.waiting : undefined;
+      const heads = new Map(waiting?.heads);
       const flush = async (position: Position) => {
         if (heads.size > 0) await this.sign([...heads.values()]);
         heads.clear();
         await this.cursor.write(position);
       };
-      for await (const { stream, revision, hash, position } of log.allLocations(from, upTo)) {
+      for await (const { stream, revision, hash, position } of log.allLocations(waiting?.upTo ?? cursor, upTo)) {
         // A tombstone has no hash.
         if (stream !== SEALS_STREAM && hash !== "") heads.set(stream, [stream, revision, hash]);
         if (heads.size === HEADS_MAX) await flush(position);
       }
-      await flush(upTo);
+      const isQuiet = heads.size > 0 && [...heads.keys()].every((stream) => QUIET_STREAMS.includes(stream));
+      if (isQuiet && !evenIfQuiet) this.waiting = { cursor, upTo, heads };
+      else await flush(upTo);
     });
   }
 
@@ -121,11 +133,6 @@ export class Sealer {
 
   /** Undefined for a seal that is damaged. Sealing goes on past it, and verification reports it. */
   private sealIn(stored: StoredEvent | undefined): Seal | undefined {
-    try {
-      return stored && this.deps.log.peek(sealEvents, stored).data;
-    } catch (error) {
-      if (error instanceof CorruptLogError) return undefined;
-      throw error;
-    }
+    return stored && unlessCorrupt(() => this.deps.log.peek(sealEvents, stored).data);
   }
 }

@@ -32,6 +32,13 @@ export function holdsSecret(plain: Buffer, { secrets }: Redaction): boolean {
   return secrets !== undefined && secrets(text) !== text;
 }
 
+/** Whether a person would be shown the event's content otherwise than it is stored. Evidence leaves that out too. */
+export async function isChangedWhenShown(deps: ShownDeps, stored: StoredEvent): Promise<boolean> {
+  if (!deps.log.traitsOf(stored.type).redactedWhenShown) return false;
+  const { content } = await deps.log.openAny(stored);
+  return (await shownContent(deps, stored, content)) !== content;
+}
+
 /** More than the longest secret that is in use. */
 const SEAM_BYTES = 8192;
 

@@ -1,5 +1,6 @@
 import { CUT_OVER_STREAM, SEALS_STREAM } from "../../domain/audit/events.ts";
 import type { Seal } from "../../domain/audit/seal.ts";
+import { TIMESTAMPS_STREAM } from "../../domain/audit/timestamp.ts";
 import { PerdureError } from "../../domain/core/errors.ts";
 import { CorruptLogError, decodeHeader } from "../../domain/log/envelope.ts";
 import { isName, taskStream } from "../../domain/log/streams.ts";
@@ -12,6 +13,7 @@ import { collecting, noFindings, note, noteArchiveFailure, type Verified } from 
 import { anchoredSeals, type CheckDeps, checkFiles, checkSegment, LogCheck, segmentsOf } from "./log-check.ts";
 import { eventsBetween } from "./scan.ts";
 import { checkHead, sealsOver } from "./seal-checks.ts";
+import { checkTimestamp, pathToTimestamp } from "./timestamps.ts";
 import { Unsealed } from "./unsealed.ts";
 
 const PROGRESS_EVENTS = 5000;
@@ -49,7 +51,8 @@ export class Verifier {
       const { predatesMacs, heads } = await check.event(stored);
       if (predatesMacs && isPastCutOver) note(findings, unauthored(stored));
       else if (predatesMacs) withoutMac.add(stored);
-      if (stored.stream !== SEALS_STREAM) unsealed.add(stored);
+      // A seal and a timestamp each have a signature of their own.
+      if (stored.stream !== SEALS_STREAM && stored.stream !== TIMESTAMPS_STREAM) unsealed.add(stored);
       for (const head of heads) unsealed.cover(head);
       for (const head of isPastCutOver ? [] : heads) withoutMac.cover(head);
       if (!isPastCutOver && heads.some(([stream]) => stream === CUT_OVER_STREAM)) {
@@ -84,6 +87,10 @@ export class Verifier {
     await collecting(findings, { stream, revision: 0 }, async () => {
       let isSealed = sealed >= 0;
       for await (const part of inheritedBy(log, stream)) isSealed = await this.checkPart(part, isSealed, findings);
+    });
+    await collecting(findings, { stream: TIMESTAMPS_STREAM, revision: 0 }, async () => {
+      const path = findings.seal && (await pathToTimestamp(log, findings.seal));
+      if (path) findings.timestamp = await checkTimestamp(this.deps, path.stored);
     });
   }
 

@@ -1,3 +1,4 @@
+import { verificationEvents } from "../../domain/audit/verification.ts";
 import { sha256 } from "../../domain/core/digest.ts";
 import { messageOf } from "../../domain/core/errors.ts";
 import { asText, truncate } from "../../domain/core/text.ts";
@@ -5,7 +6,7 @@ import type { Instant } from "../../domain/core/time.ts";
 import { ownerRefOf } from "../../domain/log/owner.ts";
 import { taskIdOf } from "../../domain/log/streams.ts";
 import { tenantOf, tenantOfStream } from "../../domain/log/tenant.ts";
-import { capNotice, NOTIFYING_EVENTS, noticesOf } from "../../domain/notifications/notices.ts";
+import { capNotice, NOTIFYING_EVENTS, noticesOf, verificationNotice } from "../../domain/notifications/notices.ts";
 import {
   evolveNotification,
   type Notice,
@@ -88,7 +89,12 @@ export class NotificationSender {
       const cap = tenantRef && (await this.deps.spend.reached({ agent: "", tenantRef }));
       if (cap) await this.queue(capNotice(cap));
     };
+    const ofVerification = async (stored: StoredEvent) => {
+      const { data, content } = await log.open(verificationEvents, stored);
+      if (!data.ok) await this.queue(verificationNotice(data, content?.problems ?? []));
+    };
     return [
+      { types: ["LogVerified"], react: ofVerification },
       { types: NOTIFYING_EVENTS, react: ofTask },
       { types: ["TriggerSkipped"], react: ofSkippedRun },
     ];

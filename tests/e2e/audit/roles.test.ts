@@ -38,7 +38,7 @@ const ACCESS = {
   "operator auditor":
     "Query.recall Query.forgetDryRun Query.correctMemoryDryRun Query.explainMemory Query.consolidation",
   auditor:
-    "Query.verifyLog Query.verifyTask Query.seals Query.signingKeys Query.erasure Query.subject Query.legalHold Subscription.verification",
+    "Query.verifyLog Query.verifyTask Query.seals Query.timestamp Query.lastVerification Query.nextVerificationAt Query.signingKeys Query.erasure Query.subject Query.legalHold Subscription.verification",
   "": "Task.erasable Mutation.rebuild Mutation.eraseTenant Mutation.setTenantLimits Mutation.eraseTask Mutation.placeLegalHold Mutation.releaseLegalHold Mutation.sealLog Mutation.rotateSigningKey",
 };
 

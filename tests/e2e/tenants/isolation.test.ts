@@ -3,7 +3,7 @@ import { routesOf } from "../../../src/app/core/roles.ts";
 import { apiSchema } from "../../../src/app/features.ts";
 import { launch } from "../../support/app.ts";
 import { eraseTask, exported } from "../../support/audit.ts";
-import { CREATING, operationOn, PROBES, ROUTE_PROBES } from "../../support/schema-probes.ts";
+import { CREATING, operationOn, PROBES, ROUTE_PROBES, WHOLE_LOG_QUERIES } from "../../support/schema-probes.ts";
 import { sql } from "../../support/sql.ts";
 import { first, furnish, travelDesk, unknownLike } from "../../support/tenants.ts";
 import { deliver, SECRET } from "../../support/triggers.ts";
@@ -106,8 +106,7 @@ async function listsOf(api, token, role, things) {
   const answers = {};
   for (const [name, probe] of Object.entries(PROBES.Query)) {
     const { permission, admitsUsers } = apiSchema().getQueryType().getFields()[name].extensions;
-    const isOpen =
-      role === "admin" ? !["readModels", "seals", "verifyLog"].includes(name) : permission === "follow" || admitsUsers;
+    const isOpen = role === "admin" ? !WHOLE_LOG_QUERIES.includes(name) : permission === "follow" || admitsUsers;
     if (isOpen) answers[name] = JSON.parse(await answerTo(api.as(token), "Query", name, role, probe(things)[0]));
   }
   return answers;

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { refusal } from "../../support/api-client.ts";
 import { launch } from "../../support/app.ts";
 import { dumpOf, erase, exported, sealLog, verifyLog, verifyTask } from "../../support/audit.ts";
-import { operationOn, PROBES } from "../../support/schema-probes.ts";
+import { operationOn, PROBES, WHOLE_LOG_QUERIES } from "../../support/schema-probes.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
 import { eraseTenant, first, furnish, memoryTexts, remember, tenantTokens, travelDesk } from "../../support/tenants.ts";
 import { deliver, fired, SECRET } from "../../support/triggers.ts";
@@ -119,6 +119,9 @@ test("what concerns the whole log needs a token that has no tenant, and a tenant
   const whole = [
     "{ verifyLog { ok } }",
     "{ seals { nodes { number } } }",
+    "{ timestamp { seal } }",
+    "{ lastVerification { ok } }",
+    "{ nextVerificationAt }",
     "{ readModels { name } }",
     "mutation { rebuild { events } }",
     "mutation { sealLog { number } }",
@@ -164,7 +167,7 @@ test("erasing a tenant takes all its text, leaves every other's answers as they 
   ]);
   const answers = async () => {
     const unaffected = Object.entries(PROBES.Query).filter(
-      ([name]) => !["readModels", "seals", "verifyLog", "verifyTask", "signingKeys"].includes(name),
+      ([name]) => ![...WHOLE_LOG_QUERIES, "verifyTask", "signingKeys"].includes(name),
     );
     const asked = unaffected.map(async ([name, probe]) =>
       (

@@ -8,6 +8,8 @@ import { noSuchSubject } from "../../../domain/audit/subject.ts";
 import { badInput, describeIssues } from "../../../domain/core/errors.ts";
 import { asObject, jsonObject } from "../../../domain/core/json.ts";
 import { tenantOf } from "../../../domain/log/tenant.ts";
+import type { ExportRecord } from "../../../runtime/audit/trail.ts";
+import type { Damage } from "../../../runtime/log/damage.ts";
 import type { Context } from "../../core/context.ts";
 import { ownSubject } from "../../core/end-users.ts";
 import { checkInputs } from "../../core/input-limits.ts";
@@ -21,6 +23,7 @@ import { jsonBody } from "../../transport/json-body.ts";
 import { asCsv, asJsonLines } from "./formats.ts";
 import { DAMAGE_HEADER, withOmissions } from "./omissions.ts";
 import { ownRecords } from "./own-data.ts";
+import { periodExport, periodRequest, requireWholeLog } from "./period.ts";
 import { callRecords, eventRecords } from "./records.ts";
 import { taskReport } from "./report.ts";
 import { usageRecords } from "./usage.ts";
@@ -34,6 +37,7 @@ const requestSchema = z.discriminatedUnion("what", [
   z.strictObject({ what: z.literal("subject"), format, tenant, subject: z.string() }),
   z.strictObject({ what: z.literal("tenant"), format, tenant }),
   z.strictObject({ what: z.enum(["report", "bundle"]), tenant, task: z.string() }),
+  periodRequest,
 ]);
 type ExportRequest = z.output<typeof requestSchema>;
 
@@ -46,6 +50,7 @@ async function admit(body: unknown, context: Context): Promise<[ExportRequest, C
   if (!parsed.success) throw badInput(describeIssues(parsed.error).join("; "));
   const request = parsed.data;
   if (request.what === "subject") ownSubject(principal, request.subject);
+  if (request.what === "period") requireWholeLog(request, context);
   const filtered = "filter" in request ? request.filter.tenant : undefined;
   const named = await context.inTenant(typeof filtered === "string" ? filtered : request.tenant);
   if (!("task" in request)) return [request, named];
@@ -88,8 +93,18 @@ export function exportRoute(deps: RouteDeps): Router {
     .use(errorHandler(deps));
 }
 
-async function prepare(request: ExportRequest, context: Context, schema: GraphQLSchema) {
+interface Prepared {
+  extension: keyof typeof TYPES;
+  chunks: AsyncGenerator<string>;
+  /** What the audit trail says of the export. */
+  about: Partial<ExportRecord> & Pick<ExportRecord, "subjectRef">;
+  count?: number | undefined;
+  damaged?: Damage[];
+}
+
+async function prepare(request: ExportRequest, context: Context, schema: GraphQLSchema): Promise<Prepared> {
   const { services } = context;
+  if (request.what === "period") return periodExport(request, context);
   if ("task" in request) {
     const task = await services.reader.require(request.task);
     const about = { task: task.id, subjectRef: task.subjectRef };

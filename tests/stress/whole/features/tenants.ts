@@ -4,7 +4,14 @@ import { eraseTenant, first, remember } from "../../../support/tenants.ts";
 import { answersOf } from "../answers.ts";
 
 const WORD = "neighbourq";
-const OF_THE_WHOLE_LOG = ["AgentVersionRegistered", "LogSealed", "SigningKeyRotated", "LogRestored", "DataExported"];
+const OF_THE_WHOLE_LOG = [
+  "AgentVersionRegistered",
+  "LogSealed",
+  "LogVerified",
+  "SigningKeyRotated",
+  "LogRestored",
+  "DataExported",
+];
 const LISTS = `{ tasks { nodes { id goal subject revision } } triggers { nodes { name goal history { totalCount } } }
   events { totalCount } memories(filter: { agent: "agent" }) { nodes { id text status recalls } } }`;
 
