@@ -1,20 +1,34 @@
 import { badInput } from "../../domain/core/errors.ts";
 import { isJsonObject, type Json, type JsonObject, parseJson } from "../../domain/core/json.ts";
 import { storedForms } from "../../domain/redaction/audit-values.ts";
-import type { Condition } from "../engine/listing.ts";
+import type { Condition } from "../engine/conditions.ts";
+import { hasKey } from "../engine/packs.ts";
 import { cleanJson, cleanText } from "../engine/projection.ts";
 
 const FIELDS_MAX = 100;
 const ANY_FIELDS = "";
 
+/** As `auditFieldTokens`, in SQL, for the keys of packs. */
+export const AUDIT_FIELD_KEYS = {
+  audit_field: `unnest(case when audit_fields is not null then array['${ANY_FIELDS}'] || array(
+    select key || '=' || case when jsonb_typeof(value) in ('object', 'array', 'null') then '' else value #>> '{}' end
+    from jsonb_each(audit_fields)) end)`,
+};
+
+/** Postgres writes out a number that JavaScript gives an exponent, so its token would differ. */
+function packsWith(tokens: string[]): string | undefined {
+  return hasKey("audit_field", tokens.some((token) => /\de[+-]\d+$/.test(token)) ? ANY_FIELDS : tokens);
+}
+
 /** For rows whose `audit_fields` contain these. */
 export function auditFieldConditions(wanted: Json | undefined): Condition[] {
   if (wanted === undefined) return [];
   const fields = wantedForms(wanted);
-  if (fields.length === 0) return [["audit_fields @> ?", "{}"]];
+  if (fields.length === 0) return [["audit_fields @> ?", "{}", packsWith([ANY_FIELDS])]];
   return fields.map(([name, forms]) => [
     "audit_fields @> any(?::jsonb[])",
     forms.map((each) => cleanJson({ [name]: each })),
+    packsWith(forms.map((each) => tokenOf(name, each))),
   ]);
 }
 

@@ -1,4 +1,4 @@
-import { CUT_OVER_STREAM, sealEvents } from "../../domain/audit/events.ts";
+import { CUT_OVER_STREAM, SEALS_STREAM, sealEvents } from "../../domain/audit/events.ts";
 import type { Head } from "../../domain/audit/seal.ts";
 import { decodeHeader } from "../../domain/log/envelope.ts";
 import { namesIn } from "../../domain/log/streams.ts";
@@ -14,6 +14,11 @@ export const sealedStreamsProjection: Projection = {
   columns: { id: 'text collate "C"', seal: "int not null" },
   fixed: [],
   appendOnly: true,
+  // A stream that takes the name of a disposed one is not in its seals.
+  ofStreams: (streams, table) =>
+    `id = any(array(select id from unnest(${streams}) stream, lateral (
+      select id from ${table} where id > stream || ' ' and id < stream || '!' offset 0) named))`,
+  fedBy: SEALS_STREAM,
   indexes: ["(seal)"],
   async apply(_changes, others, log) {
     const seals = await Promise.all(

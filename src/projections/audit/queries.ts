@@ -2,9 +2,11 @@ import { ownerStream, taskIdOf } from "../../domain/log/streams.ts";
 import { ENDINGS } from "../../domain/task/events.ts";
 import type { AuditViews } from "../../runtime/audit/ports.ts";
 import type { Position } from "../../runtime/log/event-store.ts";
+import { tablesOf } from "../engine/packs.ts";
 import { LIVE_SCHEMA } from "../engine/projection.ts";
 import { ERASURE_WAIT_MS, type ReadModels } from "../engine/read-models.ts";
 import { dropSideSchemas } from "../engine/tables.ts";
+import { eventsProjection } from "../events/projection.ts";
 import { followUpsProjection } from "../follow-ups/projection.ts";
 import { tasksProjection } from "../tasks/projection.ts";
 import { subjectsProjection } from "./projection.ts";
@@ -72,9 +74,13 @@ export function auditViews(models: ReadModels): AuditViews {
       return { held: held.length, unreadable: unreadable.map(({ stream }) => stream) };
     },
     async hasEvents(tenantRef) {
-      return (
-        (await models.ifBuilt(`select from ${LIVE_SCHEMA}.events where tenant = $1 limit 1`, [tenantRef])).length > 0
-      );
+      for (const table of tablesOf(eventsProjection))
+        if (
+          (await models.ifBuilt(`select from ${LIVE_SCHEMA}.${table} where tenant = $1 limit 1`, [tenantRef])).length >
+          0
+        )
+          return true;
+      return false;
     },
     unfinished: () =>
       models.ids(`select ref as id from ${LIVE_SCHEMA}.subjects where erasure = 'begun'

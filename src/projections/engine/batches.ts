@@ -13,6 +13,7 @@ import type { Partition, Selection } from "../../runtime/log/selection.ts";
 import { isInPartition, isPlaceholder, UNSPLIT } from "../../runtime/log/selection.ts";
 import { ChangeFolder, type TaskChange } from "../../runtime/task/changes.ts";
 import type { TaskRepository } from "../../runtime/task/repository.ts";
+import { type ArchiveChange, archiveChangeOf, changesArchive } from "./archive-changes.ts";
 import type { DamagedStreams, SetAside } from "./damage.ts";
 import { endsSlice } from "./projection.ts";
 
@@ -38,6 +39,7 @@ export interface Batch extends Events {
   isLast: boolean;
   /** The damaged streams of this partition. */
   aside: SetAside[];
+  archiveChanges: ArchiveChange[];
 }
 
 export function eventsWhere({ changes, others, erasures }: Events, keep: (stored: StoredEvent) => boolean): Events {
@@ -51,13 +53,16 @@ export function eventsWhere({ changes, others, erasures }: Events, keep: (stored
 const ERASURE = "SubjectKeyDestroyed";
 
 /** What the projections of one partition read. */
-export const selectionOf = (partition: Partition): Selection | undefined =>
-  partition.count === 1 ? undefined : { partition, types: [ERASURE] };
+export function selectionOf(log: Log, partition: Partition): Selection | undefined {
+  if (partition.count === 1) return undefined;
+  return { partition, types: [ERASURE, ...Object.keys(log.domain.events).filter((type) => changesArchive(log, type))] };
+}
 
 /** Reads and folds one partition of the log for one set of tables, and sets aside each stream that cannot be folded. */
 export class BatchReader {
   private readonly folder: ChangeFolder;
   private readonly checkLink: (stored: StoredEvent) => Promise<void>;
+  private readonly selection: Selection | undefined;
   private undamagedUntil = -Infinity;
 
   /** A feed must have the partition's selection. */
@@ -68,6 +73,7 @@ export class BatchReader {
   ) {
     this.folder = new ChangeFolder(source.log, source.tasks, CACHED_TASKS);
     this.checkLink = linkCheck(source.log);
+    this.selection = selectionOf(source.log, partition);
   }
 
   /** Tells the reader that a stream has been set aside. */
@@ -77,16 +83,34 @@ export class BatchReader {
 
   async read(from: Position | undefined, upTo?: Position): Promise<Batch> {
     const { log, feed } = this.source;
-    const page = from === undefined ? [] : await (feed ?? log).readAll(from, BATCH_EVENTS, selectionOf(this.partition));
+    const page = from === undefined ? [] : await (feed ?? log).readAll(from, BATCH_EVENTS, this.selection);
     const isPast = upTo !== undefined && (page.at(-1)?.position ?? START) > upTo;
-    const spanned = isPast ? page.filter(({ position }) => position <= upTo) : page;
-    const events = spanned.filter((stored) => !isPlaceholder(stored) && isInPartition(stored.stream, this.partition));
-    const [known] = await Promise.all([this.setAside(), readKeys(log, events)]);
+    let spanned = isPast ? page.filter(({ position }) => position <= upTo) : page;
+    const isOwn = (stored: StoredEvent) => !isPlaceholder(stored) && isInPartition(stored.stream, this.partition);
+    const [known] = await Promise.all([this.setAside(), readKeys(log, spanned.filter(isOwn))]);
     const aside = new Set(known.map(({ stream }) => stream));
     const folded: Events = { changes: [], others: [], erasures: [] };
     const found: Damage[] = [];
-    for (const [index, stored] of events.entries()) {
-      if (aside.has(stored.stream)) continue;
+    const archiveChanges: ArchiveChange[] = [];
+    const disposed = new Set<string>();
+    let isCut = false;
+    for (const [index, stored] of spanned.entries()) {
+      if (isCut) {
+        spanned = spanned.slice(0, index);
+        break;
+      }
+      if (changesArchive(log, stored.type)) {
+        const change = await archiveChangeOf(log, stored, spanned[index - 1]?.position ?? START);
+        if (change) archiveChanges.push(change);
+        if (change && !change.archived) {
+          const own = change.streams.filter((stream) => isInPartition(stream, this.partition));
+          await this.damaged.forget(own);
+          for (const stream of own) if (aside.has(stream)) disposed.add(stream);
+          // The name of a damaged stream may be used again, so the batch in which it is set aside ends here.
+          isCut = disposed.size > 0;
+        }
+      }
+      if (!isOwn(stored) || aside.has(stored.stream)) continue;
       if (endsSlice(index, stored)) await pause(log.clock, 1);
       try {
         const folding = this.folder.fold(stored);
@@ -106,18 +130,20 @@ export class BatchReader {
         }
       }
     }
-    await this.damaged.add(found);
+    const remains = ({ stream }: { stream: string }) => !disposed.has(stream);
+    await this.damaged.add(found.filter(remains));
     if (found.length > 0) this.noteDamage();
     return {
       ...(found.length === 0 ? folded : eventsWhere(folded, ({ stream }) => !aside.has(stream))),
       erasures: spanned.filter(({ type }) => type === ERASURE),
       from,
-      to: isPast ? upTo : spanned.at(-1)?.position,
+      to: isPast && !isCut ? upTo : spanned.at(-1)?.position,
       length: spanned.length,
-      isLast: !isFullPage(page, BATCH_EVENTS),
-      aside: [...known, ...found.map(({ stream }) => ({ stream, settledIn: [] }))].filter(({ stream }) =>
-        isInPartition(stream, this.partition),
+      isLast: !isCut && !isFullPage(page, BATCH_EVENTS),
+      aside: [...known, ...found.map(({ stream }) => ({ stream, settledIn: [] }))].filter(
+        (each) => remains(each) && isInPartition(each.stream, this.partition),
       ),
+      archiveChanges,
     };
   }
 

@@ -1,8 +1,10 @@
 /** Binds the read models to a scope. With `runtime/log/binding.ts`, this is all that keeps scopes apart. */
+
 import { isName } from "../../domain/log/streams.ts";
 import type { Sql } from "../../runtime/core/sql.ts";
 import type { Scope } from "../../runtime/log/scope.ts";
 import { DAMAGE_TABLE } from "./damage.ts";
+import { tablesOf } from "./packs.ts";
 import { LIVE_SCHEMA, type Projection } from "./projection.ts";
 
 const TABLE = new RegExp(`\\b${LIVE_SCHEMA}\\.(\\w+)`, "g");
@@ -18,10 +20,12 @@ export function boundSql(sql: Sql, projections: readonly Projection[], scope: Sc
       if (names.size === 0) return sql.query(text, values, options);
       const userRef = await scope.user?.ref();
       const tables = [...names].map((name) => {
-        const projection = projections.find((each) => each.name === name);
+        const projection = projections.find((each) => tablesOf(each).includes(name));
         if (name === "positions") return `${name} as not materialized (table ${LIVE_SCHEMA}.${name})`;
+        // No row that an end user sees is ever packed.
+        const isSeen = projection && (projection.name === name || !scope.user);
         const rows =
-          name === DAMAGE_TABLE ? damageIn(scope, userRef) : projection ? rowsIn(scope, userRef, projection) : "false";
+          name === DAMAGE_TABLE ? damageIn(scope, userRef) : isSeen ? rowsIn(scope, userRef, projection) : "false";
         return `${name} as not materialized (select * from ${LIVE_SCHEMA}.${name} where ${rows})`;
       });
       const [own = "", recursive = ""] = /^\s*with\s+(recursive\s+)?/.exec(text) ?? [];

@@ -1,6 +1,7 @@
 import type { Sql } from "../../runtime/core/sql.ts";
 import type { Damage } from "../../runtime/log/damage.ts";
 import { isInPartition, UNSPLIT } from "../../runtime/log/selection.ts";
+import { isPacked, packsOf } from "./packs.ts";
 import { cleanJson, isMissingTable, LOCK_TABLES, type Projection } from "./projection.ts";
 
 export const DAMAGE_TABLE = "damaged_streams";
@@ -61,22 +62,34 @@ export class DamagedStreams {
     );
   }
 
+  /** For streams that have left the log, whose names may be used again. */
+  async forget(streams: readonly string[]): Promise<void> {
+    await this.query(`delete from ${this.table} where stream = any($1)`, [streams]);
+  }
+
   /** Deletes the rows of those that are not settled. The rows say first whom each is about, which an erasure needs. */
   async dropRows(projections: readonly Projection[]): Promise<void> {
     const { schema, table } = this;
     const names = projections.map(({ name }) => name);
+    // A table of an earlier version may lack the column, and is about to be replaced.
     const ifThere = (name: string, statement: string) =>
-      `if to_regclass('${schema}.${name}') is not null then ${statement}; end if;`;
-    const noteSubjects = `update ${table} d set subject_refs = known.refs from (
+      `if to_regclass('${schema}.${name}') is not null then begin ${statement}; exception when undefined_column then end; end if;`;
+    const noteSubjects = (name: string) => `update ${table} d set subject_refs = known.refs from (
       select stream, array_remove(array_agg(distinct subject_ref), null) as refs
-      from ${schema}.events where stream = any(streams) group by stream
+      from ${schema}.${name} where stream = any(streams) group by stream
     ) known where d.stream = known.stream collate "C" and d.subject_refs is null`;
-    const deletions = projections.flatMap(({ name, streamOf }) =>
-      streamOf ? ifThere(name, `delete from ${schema}.${name} where (${streamOf}) = any(streams)`) : [],
+    const notes = (names.includes("events") ? ["events", packsOf({ name: "events" })] : []).map((name) =>
+      ifThere(name, noteSubjects(name)),
     );
+    const deletion = (name: string, stream: string) =>
+      ifThere(name, `delete from ${schema}.${name} where (${stream}) = any(streams)`);
+    const deletions = [
+      ...projections.flatMap(({ name, streamOf }) => (streamOf ? deletion(name, streamOf) : [])),
+      ...projections.filter(isPacked).map((projection) => deletion(packsOf(projection), "stream")),
+    ];
     await this.query(
       `${LOCK_TABLES}; do $$ declare streams text[] := array(select stream collate "default" from ${table} where not settled_in @> '{${names}}');
-      begin ${names.includes("events") ? ifThere("events", noteSubjects) : ""} ${deletions.join(" ")} end $$`,
+      begin ${[...notes, ...deletions].join(" ")} end $$`,
       undefined,
       true,
     );

@@ -1,8 +1,9 @@
 import { badInput } from "../../domain/core/errors.ts";
 import { groupsOf } from "../../domain/core/lists.ts";
 import type { Dimension } from "../../domain/log/dimensions.ts";
-import { type Condition, whereOf } from "./listing.ts";
-import { LIVE_SCHEMA, type Projection } from "./projection.ts";
+import { type Condition, whereOf } from "./conditions.ts";
+import { allRows } from "./packs.ts";
+import type { Projection } from "./projection.ts";
 import type { ReadModels } from "./read-models.ts";
 
 export interface Group {
@@ -34,7 +35,7 @@ interface Grouping {
 /** The largest first. */
 export async function grouped(
   { sql, log }: ReadModels,
-  { name }: Projection,
+  projection: Projection,
   conditions: Condition[],
   { by, columns, tokens = "null", usd = "null", limit }: Grouping,
 ): Promise<Group[]> {
@@ -44,10 +45,11 @@ export async function grouped(
     if (!column) throw badInput(`These cannot be grouped by ${dimension}, only by ${Object.keys(columns).join(", ")}.`);
     return column;
   });
-  const { where, values } = whereOf(conditions);
+  const { where, packs, values } = whereOf(conditions);
+  const rows = allRows(projection, { packs, usedBy: [where, ...keys, tokens, usd].join() });
   const groups = await sql.query<Group>(
     `select array[${keys.join(", ")}]::text[] as key, count(*)::float8, (${tokens})::float8 as tokens, (${usd})::float8 as "costUsd"
-     from ${LIVE_SCHEMA}.${name} where ${where} group by ${keys.join(", ") || "()"} order by 2 desc, 1 limit ${limit}`,
+     from ${rows} ${projection.name} where ${where} group by ${keys.join(", ") || "()"} order by 2 desc, 1 limit ${limit}`,
     values,
   );
   const at = dimensions.indexOf("TENANT");

@@ -1,8 +1,8 @@
 import type { Sql } from "../../runtime/core/sql.ts";
-import { cleanText, LIVE_SCHEMA, type Projection } from "./projection.ts";
-
-/** SQL, and the value of its `?`. A condition whose value is undefined is left out. */
-export type Condition = [sql: string, value: unknown];
+import { type Condition, whereOf } from "./conditions.ts";
+import { type PackedList, packedPage } from "./packed-pages.ts";
+import { isPacked, packedRows } from "./packs.ts";
+import { LIVE_SCHEMA, type Projection } from "./projection.ts";
 
 /** Runs the load of one item. It lets a caller bound how many are under way, and how much they hold. */
 type Pace = <T>(load: () => Promise<T>) => Promise<T>;
@@ -18,16 +18,6 @@ export interface Listing<T> {
   count(): Promise<number>;
 }
 
-export function whereOf(conditions: Condition[]): { where: string; values: unknown[] } {
-  const given = conditions.filter(([, value]) => value !== undefined);
-  const where = given.map(([text], index) => text.replaceAll("?", () => `$${index + 1}`)).join(" and ") || "true";
-  return { where, values: given.map(([, value]) => value) };
-}
-
-export function equalities(columns: Record<string, string | undefined>): Condition[] {
-  return Object.entries(columns).map(([column, value]) => [`${column} = ?`, value && cleanText(value)]);
-}
-
 /**
  * Leaves out the rows that lie past the partition which is furthest behind, since a cursor there would skip what that
  * partition has yet to write. A place is a position, perhaps with a dot and a number after it. The `coalesce` keeps
@@ -36,34 +26,49 @@ export function equalities(columns: Record<string, string | undefined>): Conditi
 export const reachedByAll = (...projections: Projection[]): string =>
   `coalesce(place < (select min(position collate "C") || '/' from ${LIVE_SCHEMA}.positions where name in (${projections.map(({ name }) => `'${name}'`)})), false)`;
 
-/** Pages through a table by its column `place`. `from` may join it with others, and `alsoReads` names any that it uses. */
+interface Sources extends Partial<Pick<PackedList, "from" | "packed" | "atOnce">> {
+  /** The other tables that the list uses. */
+  alsoReads?: Projection[];
+}
+
+/** Pages through a table by its column `place`. `from` may join it with others, and `packed` then does so for its packs. */
 export function listing<T>(
   sql: Sql,
   projection: Projection,
   conditions: Condition[],
   item = "summary",
-  { from = `${LIVE_SCHEMA}.${projection.name}`, alsoReads = [] as Projection[] } = {},
+  { from = `${LIVE_SCHEMA}.${projection.name}`, alsoReads = [], packed, atOnce = false }: Sources = {},
 ): Listing<T> {
-  const select = <Row>(columns: string, all: Condition[], rest = "") => {
-    const { where, values } = whereOf(all);
-    return sql.query<Row>(
-      `select ${columns} from ${from} where ${where} and ${reachedByAll(projection, ...alsoReads)} ${rest}`,
-      values,
-    );
-  };
+  const reached = reachedByAll(projection, ...alsoReads);
+  const list: PackedList | undefined = isPacked(projection)
+    ? {
+        projection,
+        conditions,
+        reached,
+        item,
+        from,
+        atOnce,
+        packed: packed ?? ((query) => packedRows(projection, query)),
+      }
+    : undefined;
   return {
-    page: (after, limit, newestFirst) =>
-      select(
-        `place as "sortKey", ${item} as item`,
-        [...conditions, [`place ${newestFirst ? "<" : ">"} ?`, after || undefined]],
-        `order by place ${newestFirst ? "desc" : ""} limit ${limit}`,
-      ),
-    count: async () => (await select<{ count: number }>("count(*)::int as count", conditions))[0]?.count ?? 0,
+    page(after, limit, newestFirst) {
+      if (list) return packedPage(sql, list, after, limit, newestFirst);
+      const { where, values } = whereOf([...conditions, [`place ${newestFirst ? "<" : ">"} ?`, after || undefined]]);
+      return sql.query(
+        `select place as "sortKey", ${item} as item from ${from} where ${where} and ${reached} order by place ${newestFirst ? "desc" : ""} limit ${limit}`,
+        values,
+      );
+    },
+    async count() {
+      const { where, packs, values } = whereOf(conditions);
+      const sources = list ? [from, `${list.packed({ packs, usedBy: where })} ${projection.name}`] : [from];
+      const counts = sources.map((source) => `(select count(*) from ${source} where ${where} and ${reached})`);
+      return (
+        (await sql.query<{ count: number }>(`select (${counts.join(" + ")})::int as count`, values))[0]?.count ?? 0
+      );
+    },
   };
-}
-
-export function timestamp(instant: number | undefined): Date | undefined {
-  return instant === undefined ? undefined : new Date(instant);
 }
 
 /** For rows that only point at what is to be shown. */

@@ -10,6 +10,7 @@ import { START } from "../../runtime/log/event-store.ts";
 import type { Log } from "../../runtime/log/log.ts";
 import type { Partition } from "../../runtime/log/selection.ts";
 import { UNSPLIT } from "../../runtime/log/selection.ts";
+import { type ArchiveChange, shareOf } from "./archive-changes.ts";
 import { type Batch, type BatchReader, type Events, eventsWhere, withSubject } from "./batches.ts";
 import type { Projection, Rows } from "./projection.ts";
 import type { Progress, Tables } from "./tables.ts";
@@ -46,7 +47,7 @@ export async function writeBatch(log: Log, tables: Tables, cursors: Cursor[], ba
     else pass.overtaken = true;
   };
   /** What a table will not take is halved until one event is left, whose stream is then set aside. */
-  const advance = async (cursor: Cursor, upTo: Position): Promise<void> => {
+  const advance = async (cursor: Cursor, upTo: Position, change?: ArchiveChange): Promise<void> => {
     const { projection, position: from } = cursor;
     const isWhole = from === start && upTo === to && pass.refused.size === 0;
     const events = isWhole
@@ -55,13 +56,13 @@ export async function writeBatch(log: Log, tables: Tables, cursors: Cursor[], ba
     try {
       const rows = await rowsOf(projection, events, log);
       if (rows?.hint) pass.hints.add(rows.hint);
-      if (rows) settle(cursor, await tables.advance(cursor, upTo, rows), upTo);
+      if (rows || change) settle(cursor, await tables.advance(cursor, upTo, rows ?? { upsert: [] }, change), upTo);
       else if (upTo === to) untouched.push(cursor);
       else settle(cursor, (await tables.skip([cursor], upTo)).length > 0, upTo);
     } catch (error) {
       const candidates = inOrder(events);
       const middle = candidates[Math.floor((candidates.length - 1) / 2)];
-      if (!middle || !isAboutEvents(error, projection)) throw error;
+      if (!middle || change || !isAboutEvents(error, projection)) throw error;
       if (candidates.length > 1) {
         await advance(cursor, middle.position);
         if (cursor.position !== middle.position) return;
@@ -78,6 +79,17 @@ export async function writeBatch(log: Log, tables: Tables, cursors: Cursor[], ba
       await advance(cursor, upTo);
     }
   };
+  /** A change of the archive is written by itself, after all the rows that came before it. */
+  const advanceToEnd = async (cursor: Cursor): Promise<void> => {
+    for (const each of batch.archiveChanges) {
+      const change = each.position > cursor.position && shareOf(each, cursor.projection, cursor.partition);
+      if (!change) continue;
+      if (cursor.position < change.before) await advance(cursor, change.before);
+      if (cursor.position >= change.before) await advance(cursor, change.position, change);
+      if (cursor.position < change.position) return;
+    }
+    if (cursor.position < to) await advance(cursor, to);
+  };
   const skip = async () => {
     try {
       const moved = untouched.length > 0 ? await tables.skip(untouched, to) : [];
@@ -89,7 +101,7 @@ export async function writeBatch(log: Log, tables: Tables, cursors: Cursor[], ba
   await Promise.all(
     cursors
       .filter(({ position }) => position < to)
-      .map((cursor) => advance(cursor, to).catch((error) => pass.failures.set(cursor.projection, error))),
+      .map((cursor) => advanceToEnd(cursor).catch((error) => pass.failures.set(cursor.projection, error))),
   );
   await skip();
   return pass;
@@ -124,6 +136,7 @@ async function rowsByTenant(projection: Projection, events: Events, log: Log): P
   return {
     upsert: parts.flatMap(({ upsert }) => upsert),
     remove: parts.flatMap(({ remove = [] }) => remove),
+    updates: parts.flatMap(({ updates = [] }) => updates),
     hint: parts.find(({ hint }) => hint)?.hint,
   };
 }
@@ -171,13 +184,13 @@ export function cursorsOf(
   });
 }
 
-/** Takes cursors of one partition up to that position and no further. Gives the length of each batch. */
+/** Takes cursors of one partition up to that position and no further. Gives each batch. */
 export async function* catchUp(log: Log, tables: Tables, reader: BatchReader, cursors: Cursor[], upTo: Position) {
   for (let from = lowestPosition(cursors); from !== undefined && from < upTo; from = lowestPosition(cursors)) {
     const batch = await reader.read(from, upTo);
     const pass = await writeBatch(log, tables, cursors, batch);
     for (const error of pass.failures.values()) throw error;
     if (batch.to === undefined || pass.overtaken) return;
-    yield batch.length;
+    yield batch;
   }
 }

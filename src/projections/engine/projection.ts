@@ -25,6 +25,12 @@ export const OFTEN_UPDATED = "with (fillfactor = 60)";
 export const tenantIndex = (...columns: string[]): string =>
   `(${["tenant", ...columns].join(", ")}) where tenant is not null`;
 
+/** An `ofStreams` for a column that holds what follows this prefix in the name of a row's stream. */
+export const namedBy =
+  (column: string, prefix: string) =>
+  (streams: string): string =>
+    `${column} = any(array(select substr(stream, ${prefix.length + 1}) from unnest(${streams}) stream where starts_with(stream, '${prefix}')))`;
+
 /**
  * The tables of a group advance together, and no group waits for another. `paceMs` is the least time between two batches
  * while no query waits, since fewer and larger ones cost far less. After `idleMs` with no event, a leader checks that it can still read the log.
@@ -49,9 +55,24 @@ export const HINTS = {
 
 export type Row = Record<string, unknown>;
 
+export interface Packing {
+  /** Columns that hardly vary within a stream. A pack has one value of each, as it has of `stream` and `tenant`. */
+  shared: string[];
+  /** What packs are looked up by, with `hasKey`. Each is SQL that gives a row's text, or a set of texts. */
+  keys: Record<string, string>;
+  /** A column of times. A pack has their range in `time_min` and `time_max`. */
+  time?: string;
+  /** Which rows are packed, in SQL. Default: all. It must leave out those that end users can see. */
+  only?: string;
+  /** More indexes of the packs. */
+  indexes?: string[];
+}
+
 export interface Rows {
   upsert: Row[];
   remove?: string[];
+  /** The streams whose earlier rows these may change. Any packs of theirs become ordinary rows again first. */
+  updates?: string[];
   /** Subjects whose keys have been destroyed. */
   erased?: string[];
   /** A topic to publish once the rows are written. */
@@ -81,8 +102,17 @@ export interface Projection {
   appendOnly?: boolean;
   /** The statement that drops what was taken from the content of erased owners. `refs` is an array of them in SQL. */
   purge?(table: string, refs: string): string;
-  /** The stream that a row comes from, in SQL. With it, the rows of a damaged stream are dropped. */
+  /** The stream that a row comes from, in SQL. With it, the rows of a stream that is damaged or disposed of are dropped. */
   streamOf?: string;
+  /**
+   * Which rows go with these streams when they are disposed of, in SQL, where `streamOf` is lacking or would need a scan.
+   * `streams` is an array of them.
+   */
+  ofStreams?(streams: string, table: string): string;
+  /** The stream whose events give all the rows, if `ofStreams` goes by other streams, which the rows only name. */
+  fedBy?: string;
+  /** With this and `streamOf`, the rows of archived streams are packed. Only `listing`, `grouped` and `allRows` see those. */
+  packing?: Packing;
   /**
    * Which of the rows with their `subject_ref` end users see, in SQL. `agents` is an array of those that they may use.
    * Without this, they see no row.
@@ -103,6 +133,10 @@ export interface Projection {
     log: Log,
     tenantRef: string | null,
   ): Rows | Promise<Rows>;
+}
+
+export function keyOf(columns: Projection["columns"]): string | undefined {
+  return Object.keys(columns)[0];
 }
 
 /**

@@ -115,7 +115,7 @@ export class Projector {
 
   private project(key: string, { group, partition }: Share): GroupProjector {
     const { deps } = this;
-    const selection = selectionOf(partition);
+    const selection = selectionOf(deps.log, partition);
     const feed = this.feeds.get(keyOf(partition)) ?? (selection ? deps.feedOf(selection) : deps.feed);
     this.feeds.set(keyOf(partition), feed);
     const stepDown = (forMs: number) => {

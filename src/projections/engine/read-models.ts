@@ -5,6 +5,7 @@ import type { Log } from "../../runtime/log/log.ts";
 import type { TaskRepository } from "../../runtime/task/repository.ts";
 import { boundSql } from "./binding.ts";
 import { DamagedStreams } from "./damage.ts";
+import { tablesOf } from "./packs.ts";
 import { isNotBuilt, LIVE_SCHEMA, type Projection } from "./projection.ts";
 import type { ReadModelStore } from "./store.ts";
 
@@ -56,11 +57,14 @@ export class ReadModels {
   }
 
   /** The tenants that have rows in a table with a `tenantIndex`. It skips from each to the next in that index. */
-  tenantsIn({ name }: Projection): Promise<string[]> {
-    const after = (last: string) => `(select min(tenant) from ${LIVE_SCHEMA}.${name} where tenant > ${last})`;
-    return this.ids(
-      `with recursive found (id) as (select ${after("''")} union all select ${after("found.id")} from found where id is not null)
-       select id from found where id is not null`,
-    );
+  async tenantsIn(projection: Projection): Promise<string[]> {
+    const found: string[] = [];
+    for (const name of tablesOf(projection)) {
+      const after = (last: string) => `(select min(tenant) from ${LIVE_SCHEMA}.${name} where tenant > ${last})`;
+      const skipping = `with recursive found (id) as (select ${after("''")} union all select ${after("found.id")} from found where id is not null)
+        select id from found where id is not null`;
+      for (const id of await this.ids(skipping)) found.push(id);
+    }
+    return [...new Set(found)].sort();
   }
 }

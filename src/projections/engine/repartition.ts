@@ -22,13 +22,7 @@ export async function repartition(
       const furthest = positions.toSorted().at(-1) ?? START;
       for (const partition of partitionsOf(positions.length)) {
         const reader = new BatchReader({ log, tasks }, tables.damaged, partition);
-        for await (const _length of catchUp(
-          log,
-          tables,
-          reader,
-          cursorsOf(progress, [projection], partition),
-          furthest,
-        ))
+        for await (const _batch of catchUp(log, tables, reader, cursorsOf(progress, [projection], partition), furthest))
           signal.throwIfAborted();
       }
       await tables.split(projection, count);

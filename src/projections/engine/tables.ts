@@ -2,12 +2,15 @@ import { PerdureError } from "../../domain/core/errors.ts";
 import type { Sql } from "../../runtime/core/sql.ts";
 import type { Position } from "../../runtime/log/event-store.ts";
 import type { Partition } from "../../runtime/log/selection.ts";
+import { advance, NO_FLUSH } from "./advance.ts";
+import type { ArchiveChange } from "./archive-changes.ts";
 import { DAMAGE_TABLE, DamagedStreams, damageDefinition } from "./damage.ts";
+import { isPacked, packsDefinition, packsOf, tablesOf } from "./packs.ts";
 import type { Cursor } from "./pass.ts";
 import {
-  cleanJson,
   cleanText,
   isMissingTable,
+  keyOf,
   LIVE_SCHEMA,
   LOCK_TABLES,
   type Projection,
@@ -17,9 +20,6 @@ import {
 const SHADOW_SCHEMA = "perdure_read_next";
 /** What the names of the schemas of deep checks begin with. */
 export const CHECK_SCHEMA = "perdure_read_check";
-
-/** Rows and their position are lost together if Postgres crashes, and are then made again. */
-const NO_FLUSH = "set_config('synchronous_commit', 'off', true)";
 
 export interface Progress {
   version: number;
@@ -126,15 +126,17 @@ export class Tables {
 
   /** Makes empty tables. One that is there at its present version is kept as it is. */
   async create(projections: readonly Projection[], first = "select"): Promise<void> {
-    const steps = projections.map(({ name, version, columns, indexes, storage = "" }) => {
+    const steps = projections.map((projection) => {
+      const { name, version, columns, indexes, storage = "" } = projection;
       const table = `${this.schema}.${name}`;
       const definitions = Object.entries({ ...columns, tenant: "text" }).map(([column, type]) => `${column} ${type}`);
       return `
         if to_regclass('${table}') is null
            or not exists (select from ${this.schema}.positions where name = '${name}' and version = ${version}) then
-          drop table if exists ${table};
+          drop table if exists ${table}, ${this.schema}.${packsOf(projection)};
           create table ${table} (${definitions.join(", ")}, primary key (${keyOf(columns)})) ${storage};
           ${indexes.map((index) => `create index on ${table} ${index};`).join("\n")}
+          ${isPacked(projection) ? packsDefinition(this.schema, projection) : ""}
           delete from ${this.schema}.positions where name = '${name}';
           insert into ${this.schema}.positions values ('${name}', ${version}, '${this.logId}', '');
         end if;`;
@@ -144,48 +146,9 @@ export class Tables {
     );
   }
 
-  /**
-   * Writes the rows and moves the position in one statement, if that is still where the cursor has it. No transaction stays
-   * open between messages, so a projector that freezes holds no other up.
-   */
-  async advance(
-    { projection, partition, position: from }: Cursor,
-    to: Position,
-    { upsert, remove = [], erased = [] }: Rows,
-  ): Promise<boolean> {
-    const table = `${this.schema}.${projection.name}`;
-    // The purge needs no fence: it is right for any leader, and the rows below were made without the erased key.
-    if (projection.purge && erased.length > 0)
-      await this.sql.query(projection.purge(table, "$1"), [erased], { slow: true });
-    const key = keyOf(projection.columns);
-    const updates = Object.keys(projection.columns)
-      .filter((column) => column !== key && !projection.fixed.includes(column))
-      .map((column) => `${column} = ${updated(projection, column)}`);
-    const removal = `, removed as (delete from ${table} where ${key} = any($9) and exists (select from moved))`;
-    const moved = await this.sql.query(
-      `with moved as (
-         update ${this.schema}.positions set position = $4, problem = null
-         where name = $1 and version = $2 and position = $3 and log = $6 and partition = $7 and partitions = $8 returning 1
-       ), written as (
-         insert into ${table} as present select * from json_populate_recordset(null::${table}, $5) where exists (select from moved)
-         ${projection.appendOnly ? "" : `on conflict (${key}) do update set ${updates.join(", ")}`}
-       )${remove.length > 0 ? removal : ""}
-       select ${NO_FLUSH} from moved`,
-      [
-        projection.name,
-        projection.version,
-        from,
-        to,
-        cleanJson(upsert),
-        this.logId,
-        partition.index,
-        partition.count,
-        ...(remove.length > 0 ? [remove] : []),
-      ],
-      // A plan that scans a table must not outlive the table's growth.
-      { name: this.schema === LIVE_SCHEMA && remove.length === 0 ? `${table} ${projection.version}` : undefined },
-    );
-    return moved.length > 0;
+  /** Writes the rows and moves the position, if that is still where the cursor has it. */
+  advance(cursor: Cursor, to: Position, rows: Rows, change?: ArchiveChange): Promise<boolean> {
+    return advance({ sql: this.sql, logId: this.logId, schema: this.schema }, cursor, to, rows, change);
   }
 
   /** Moves one partition's positions of tables that got no rows, all in one statement. Gives the names of those that it moved. */
@@ -217,11 +180,13 @@ export class Tables {
    */
   async promote(cursors: readonly Cursor[], all = Infinity): Promise<void> {
     const steps = cursors.map(
-      ({ projection: { name }, position }) => `
+      ({ projection, projection: { name }, position }) => `
         if to_regclass('${this.schema}.${name}') is not null then
           if exists (select from ${this.schema}.positions where name = '${name}' and position collate "C" >= '${position}') then
-            drop table if exists ${LIVE_SCHEMA}.${name};
-            alter table ${this.schema}.${name} set schema ${LIVE_SCHEMA};
+            drop table if exists ${LIVE_SCHEMA}.${name}, ${LIVE_SCHEMA}.${packsOf(projection)};
+            ${tablesOf(projection)
+              .map((table) => `alter table ${this.schema}.${table} set schema ${LIVE_SCHEMA};`)
+              .join("\n")}
             delete from ${LIVE_SCHEMA}.positions where name = '${name}';
             with taken as (delete from ${this.schema}.positions where name = '${name}' returning *)
             insert into ${LIVE_SCHEMA}.positions select * from taken;
@@ -258,14 +223,4 @@ function schemaDefinition(schema: string): string {
       name text, version int not null, log text not null, position text not null, problem text,
       partition int not null default 0, partitions int not null default 1, primary key (name, partition)
     ); ${damageDefinition(schema)}`;
-}
-
-function updated({ summed, greatest, partial }: Projection, column: string): string {
-  if (greatest?.includes(column)) return `greatest(present.${column}, excluded.${column})`;
-  if (summed?.includes(column)) return `present.${column} + excluded.${column}`;
-  return partial ? `coalesce(excluded.${column}, present.${column})` : `excluded.${column}`;
-}
-
-function keyOf(columns: Projection["columns"]): string | undefined {
-  return Object.keys(columns)[0];
 }

@@ -133,7 +133,7 @@ export class EventFollower {
     for (let position: Position | undefined = after; position !== undefined && !signal.aborted; ) {
       const from: Position = position;
       const page = await fanOut.share(models, [criteria, from, upTo], () =>
-        eventsMatching(models, criteria, ["place <= ?", upTo]).page(from, FOLLOW_PAGE),
+        eventsMatching(models, criteria, ["place <= ?", upTo, "place_min <= ?"]).page(from, FOLLOW_PAGE),
       );
       for (const { item } of page) {
         const stored = await fanOut.share(models, item, () => log.unlessDamaged(() => log.storedAt(item)));

@@ -12,13 +12,15 @@ import { dataOf } from "../../runtime/log/codec.ts";
 import type { Position, StoredEvent } from "../../runtime/log/event-store.ts";
 import { keyOwnerOf } from "../../runtime/log/keyring.ts";
 import type { TaskChange } from "../../runtime/task/changes.ts";
-import { eventsAmong, type Projection, type Row, tenantIndex } from "../engine/projection.ts";
+import { AUDIT_FIELD_KEYS } from "../audit-fields/fields.ts";
+import { keysOf, type Packed } from "../engine/packs.ts";
+import { eventsAmong, type Row, tenantIndex } from "../engine/projection.ts";
 
 /** One row for each event in the log, with what it is searched and grouped by. */
-export const eventsProjection: Projection = {
+export const eventsProjection: Packed = {
   name: "events",
   group: "audit",
-  version: 5,
+  version: 6,
   columns: {
     place: 'text collate "C"',
     at: "timestamptz not null",
@@ -45,6 +47,15 @@ export const eventsProjection: Projection = {
   fixed: [],
   appendOnly: true,
   streamOf: "stream",
+  packing: {
+    shared: ["agent", "agent_version", "subject_ref"],
+    keys: {
+      ...keysOf("type", "agent", "agent_version", "model", "tool", "effect", "subject_ref"),
+      actor: "unnest(array[actor, person])",
+      ...AUDIT_FIELD_KEYS,
+    },
+    time: "at",
+  },
   indexes: [
     "(type, at)",
     tenantIndex("place"),

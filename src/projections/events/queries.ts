@@ -4,13 +4,16 @@ import type { Dimension } from "../../domain/log/dimensions.ts";
 import type { EventRef } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { auditFieldConditions } from "../audit-fields/fields.ts";
+import { type Condition, equalities, period } from "../engine/conditions.ts";
 import { dayOf, type Group, grouped, SHARED_DIMENSIONS } from "../engine/groups.ts";
-import { type Condition, equalities, type Listing, listing, timestamp } from "../engine/listing.ts";
+import { type Listing, listing } from "../engine/listing.ts";
+import { hasKey } from "../engine/packs.ts";
 import { cleanText } from "../engine/projection.ts";
 import type { ReadModels } from "../engine/read-models.ts";
 import { amongFound, confirmed, TextSearch } from "../search/search.ts";
-import { EVENTS_WITH_TEXT, textIndex } from "../search/text-index.ts";
+import { textIndex } from "../search/text-index.ts";
 import { eventsProjection } from "./projection.ts";
+import { EVENTS_WITH_TEXT, packedEventsWithText } from "./with-text.ts";
 
 export interface EventCriteria {
   types?: readonly string[];
@@ -38,16 +41,17 @@ export interface EventCriteria {
 function conditionsOf(criteria: EventCriteria): Condition[] {
   const { actor, auditFields } = criteria;
   return [
-    ["type = any(?)", criteria.types?.map(cleanText)],
+    ["type = any(?)", criteria.types?.map(cleanText), hasKey("type", criteria.types)],
     ["(tokens is not null) = ?", criteria.billedOnly || undefined],
     ["(tenant is null or tenant in (select ref from perdure_keys.subjects)) = ?", criteria.livingOnly || undefined],
     ["stream like ?", criteria.tasksOnly ? `${taskStream("")}%` : undefined],
     [
       actor?.startsWith("worker:") ? "actor = ?" : "(actor = ? and actor not like 'worker:%' or person = ?)",
       actor && cleanText(actor),
+      hasKey("actor", actor),
     ],
+    ["stream = ?", criteria.stream && cleanText(criteria.stream), "stream = ?"],
     ...equalities({
-      stream: criteria.stream,
       agent: criteria.agent,
       agent_version: criteria.agentVersion,
       model: criteria.model,
@@ -56,8 +60,7 @@ function conditionsOf(criteria: EventCriteria): Condition[] {
       subject_ref: criteria.subjectRef,
     }),
     ...auditFieldConditions(auditFields),
-    ["at >= ?", timestamp(criteria.since)],
-    ["at < ?", timestamp(criteria.until)],
+    ...period("at", criteria.since, criteria.until),
   ];
 }
 
@@ -73,9 +76,10 @@ export function eventsMatching(
   const conditions = [...conditionsOf(criteria), ...more];
   if (criteria.text === undefined) return listing(sql, eventsProjection, conditions, PLACE);
   const search = new TextSearch(log, criteria.text);
-  const candidates = listing<EventRef>(sql, textIndex, [...conditions, search.proposed], PLACE, {
+  const candidates = listing<EventRef>(sql, eventsProjection, [...conditions, search.proposed], PLACE, {
     from: EVENTS_WITH_TEXT,
-    alsoReads: [eventsProjection],
+    packed: packedEventsWithText,
+    alsoReads: [textIndex],
   });
   return confirmed(
     candidates,

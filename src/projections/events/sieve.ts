@@ -10,9 +10,11 @@ import { type FollowedSubject, nameTopic } from "../../runtime/log/followed-subj
 import { PAGE_EVENTS } from "../../runtime/log/pages.ts";
 import type { Scope } from "../../runtime/log/scope.ts";
 import { auditFieldTokens, wantedTokens } from "../audit-fields/fields.ts";
-import { cleanText, LIVE_SCHEMA } from "../engine/projection.ts";
+import { allRows } from "../engine/packs.ts";
+import { cleanText } from "../engine/projection.ts";
 import type { ReadModels } from "../engine/read-models.ts";
 import { isSearched, termHashesOf } from "../search/text-index.ts";
+import { eventsProjection } from "./projection.ts";
 import type { EventCriteria } from "./queries.ts";
 
 /** A projector that has been away can advance by any number of events at once. */
@@ -35,13 +37,14 @@ type GroupRow = Record<(typeof COLUMNS)[number] | "tenant" | "person", string | 
 
 type Group = Omit<GroupRow, "owners" | "auditFields"> & { owners: Set<string>; auditTokens: Set<string> };
 
+const EVENTS = allRows(eventsProjection, { packs: "place_max > $1 and place_min <= $2" });
 const GROUPS = `
   select tenant, type, actor, person, agent, agent_version as "agentVersion", model, tool, effect,
     starts_with(stream, '${taskStream("")}') as "ofTask", count(*)::int as count, max(place) as "lastPlace",
     floor(extract(epoch from min(at)) * 1000)::float8 as earliest, ceil(extract(epoch from max(at)) * 1000)::float8 as latest,
     array_agg(distinct subject_ref collate "C") filter (where subject_ref is not null) as owners,
     jsonb_agg(audit_fields) filter (where audit_fields is not null) as "auditFields"
-  from (select * from ${LIVE_SCHEMA}.events where place > $1 and place <= $2 order by place limit ${RANGE_EVENTS_MAX}) range
+  from (select * from ${EVENTS} events where place > $1 and place <= $2 order by place limit ${RANGE_EVENTS_MAX}) range
   group by 1, 2, 3, 4, 5, 6, 7, 8, 9, 10`;
 
 /** One subscriber's filter, in the form in which it is tested in memory. It throws if the criteria are not valid. */

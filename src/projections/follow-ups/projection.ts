@@ -2,7 +2,7 @@ import { followUpEvents, followUpStream } from "../../domain/follow-ups/follow-u
 import { namesIn } from "../../domain/log/streams.ts";
 import { PRIORITIES } from "../../domain/task/events.ts";
 import type { Logged } from "../../runtime/log/encoding.ts";
-import { eventsAmong, mergedRows, type Projection, type Row, tenantIndex } from "../engine/projection.ts";
+import { eventsAmong, mergedRows, namedBy, type Projection, type Row, tenantIndex } from "../engine/projection.ts";
 
 export const followUpsProjection: Projection = {
   name: "follow_ups",
@@ -23,6 +23,7 @@ export const followUpsProjection: Projection = {
   fixed: [],
   partial: true,
   streamOf: `'${followUpStream("")}' || id`,
+  ofStreams: namedBy("id", followUpStream("")),
   indexes: [
     "(place)",
     tenantIndex("place"),

@@ -1,8 +1,8 @@
 import type { FollowUpStatus } from "../../domain/follow-ups/follow-up.ts";
 import { ENDINGS } from "../../domain/task/events.ts";
 import type { FollowUpViews } from "../../runtime/follow-ups/follow-ups.ts";
+import { oneOf } from "../engine/conditions.ts";
 import { type Listing, listing } from "../engine/listing.ts";
-import { oneOf } from "../engine/one-of.ts";
 import { cleanText, LIVE_SCHEMA } from "../engine/projection.ts";
 import { ERASURE_WAIT_MS, type ReadModels } from "../engine/read-models.ts";
 import { followUpsProjection } from "./projection.ts";

@@ -1,5 +1,6 @@
 import { taskStream } from "../../domain/log/streams.ts";
 import type { Projection } from "../engine/projection.ts";
+import { namedBy } from "../engine/projection.ts";
 
 /** The replies that came through the gateway, by each keyed digest that a later request may know them by. */
 export const exchangesProjection: Projection = {
@@ -16,6 +17,7 @@ export const exchangesProjection: Projection = {
   },
   fixed: [],
   streamOf: `'${taskStream("")}' || task`,
+  ofStreams: namedBy("task", taskStream("")),
   indexes: ["(digest, place)", "(task, reply)"],
   apply: (changes) => ({
     upsert: changes.flatMap(({ event: { type, data, revision: reply, position: place }, task: { id: task } }) =>

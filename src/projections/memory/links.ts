@@ -21,7 +21,7 @@ interface Links extends Partial<Pick<Link, "originRevision" | "targetRevision">>
 export const memoryLinksProjection: Projection = {
   name: "memory_links",
   group: "general",
-  version: 2,
+  version: 3,
   columns: {
     id: 'text collate "C"',
     relation: "text not null",
@@ -30,12 +30,15 @@ export const memoryLinksProjection: Projection = {
     target: "text not null",
     target_revision: "int not null",
     subject_ref: "text",
+    /** The task's stream whose event made the links, if it was a task's. */
+    stream: "text",
   },
   fixed: [],
   appendOnly: true,
-  indexes: ["using gin (origins)", "(target)"],
+  ofStreams: (streams) => `stream = any(${streams})`,
+  indexes: ["using gin (origins)", "(target)", "(stream) where stream is not null"],
   apply(changes, others) {
-    const rows = (position: string, subjectRef: string | null, links: Links[]) =>
+    const rows = (position: string, subjectRef: string | null, links: Links[], stream?: string) =>
       links
         .filter(({ origins }) => origins.length > 0)
         .map(({ originRevision = null, targetRevision = 0, ...link }, index) => ({
@@ -44,10 +47,13 @@ export const memoryLinksProjection: Projection = {
           origin_revision: originRevision,
           target_revision: targetRevision,
           subject_ref: subjectRef,
+          stream,
         }));
     return {
       upsert: [
-        ...changes.flatMap((change) => rows(change.stored.position, change.task.subjectRef, taskLinks(change))),
+        ...changes.flatMap((change) =>
+          rows(change.stored.position, change.task.subjectRef, taskLinks(change), change.stored.stream),
+        ),
         ...eventsAmong(memoryEvents, others).flatMap((event) => rows(event.position, null, memoryLinks(event))),
         ...eventsAmong(followUpEvents, others).flatMap((event) => rows(event.position, null, followUpLinks(event))),
       ],

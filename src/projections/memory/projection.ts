@@ -46,6 +46,8 @@ export const memoriesProjection: Projection = {
   fixed: [],
   partial: true,
   streamOf: `'${memoryStream("")}' || split_part(id, '.', 1)`,
+  // No memory's stream is ever disposed of, so a disposal need not scan the table.
+  ofStreams: (streams) => `${streams} is null`,
   ofUser: () => "kind <> 'PROCEDURE'",
   indexes: [
     "using gin (terms) with (gin_pending_list_limit = 256)",

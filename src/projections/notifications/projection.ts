@@ -1,6 +1,6 @@
 import { namesIn } from "../../domain/log/streams.ts";
 import { notificationEvents, notificationStream, statusAfter } from "../../domain/notifications/notification.ts";
-import { eventsAmong, mergedRows, type Projection, tenantIndex } from "../engine/projection.ts";
+import { eventsAmong, mergedRows, namedBy, type Projection, tenantIndex } from "../engine/projection.ts";
 
 export const notificationsProjection: Projection = {
   name: "notifications",
@@ -16,6 +16,7 @@ export const notificationsProjection: Projection = {
   },
   fixed: ["place", "channel", "summary"],
   streamOf: `'${notificationStream("")}' || id`,
+  ofStreams: namedBy("id", notificationStream("")),
   indexes: ["(place)", tenantIndex("place"), "(status, place)", "(due_at_ms) where due_at_ms is not null"],
   apply: (_changes, others) => ({
     upsert: mergedRows(

@@ -1,7 +1,7 @@
 import type { Instant } from "../../domain/core/time.ts";
+import { oneOf } from "../engine/conditions.ts";
 import type { Listing } from "../engine/listing.ts";
 import { listing } from "../engine/listing.ts";
-import { oneOf } from "../engine/one-of.ts";
 import { LIVE_SCHEMA } from "../engine/projection.ts";
 import type { ReadModels } from "../engine/read-models.ts";
 import { notificationsProjection } from "./projection.ts";

@@ -1,7 +1,7 @@
 import type { Owner } from "../../domain/log/owner.ts";
 import { termScrambler } from "../../domain/log/owner.ts";
 import { hashOfTerm } from "../../domain/search/term-hashes.ts";
-import type { Condition } from "../engine/listing.ts";
+import type { Condition } from "../engine/conditions.ts";
 
 /** A Bloom filter of one event's terms. The places of a term's bits come from its hash, encrypted. */
 

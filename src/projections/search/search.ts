@@ -4,7 +4,8 @@ import { textsOf } from "../../domain/search/event-texts.ts";
 import { matcher, type TextQuery, textQuery } from "../../domain/search/words.ts";
 import { firstOf } from "../../runtime/core/iterables.ts";
 import type { Log } from "../../runtime/log/log.ts";
-import type { Condition, Listed, Listing } from "../engine/listing.ts";
+import type { Condition } from "../engine/conditions.ts";
+import type { Listed, Listing } from "../engine/listing.ts";
 import { mayHave } from "./filters.ts";
 import { someWord } from "./words.ts";
 

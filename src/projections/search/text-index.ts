@@ -6,21 +6,25 @@ import { waitForSlice } from "../../runtime/core/slices.ts";
 import type { StoredEvent } from "../../runtime/log/event-store.ts";
 import { keyOwnerOf } from "../../runtime/log/keyring.ts";
 import type { Log } from "../../runtime/log/log.ts";
-import type { Projection, Row } from "../engine/projection.ts";
-import { endsSlice, LIVE_SCHEMA, tenantIndex } from "../engine/projection.ts";
+import type { Packed } from "../engine/packs.ts";
+import type { Row } from "../engine/projection.ts";
+import { endsSlice, tenantIndex } from "../engine/projection.ts";
 import { filterOf } from "./filters.ts";
 import { someWord } from "./words.ts";
 /**
  * A filter of the terms of each event that has text. It may have a term that the event lacks, and never lacks one that
  * the event has. Writing one touches no index of terms, and a search scans them.
  */
-export const textIndex: Projection = {
+export const textIndex: Packed = {
   name: "event_texts",
   group: "audit",
-  version: 6,
-  columns: { place: 'text collate "C"', terms: "bytea not null", owner_ref: "text" },
+  version: 7,
+  columns: { place: 'text collate "C"', terms: "bytea not null", owner_ref: "text", stream: "text" },
   fixed: [],
   appendOnly: true,
+  streamOf: "stream",
+  // The filters stay as they are, so that a search reads no more of the archive than it read of the log.
+  packing: { shared: ["owner_ref"], keys: {}, indexes: ["(owner_ref) where owner_ref is not null", "(archived)"] },
   // A filter that is kept out of line would be fetched for each probe.
   storage: "with (toast_tuple_target = 8160)",
   indexes: ["(owner_ref) where owner_ref is not null", tenantIndex("place")],
@@ -36,7 +40,7 @@ export const textIndex: Projection = {
       const hashes = await termHashesOf(textsOf(event));
       if (hashes.size === 0) continue;
       const terms = `\\x${filterOf(log.keyring.deployment, hashes).toString("hex")}`;
-      rows.push({ place: stored.position, terms, owner_ref: keyOwnerOf(event.keyId) });
+      rows.push({ place: stored.position, terms, owner_ref: keyOwnerOf(event.keyId), stream: stored.stream });
     }
     return { upsert: rows };
   },
@@ -61,6 +65,3 @@ export async function termHashesOf(texts: Iterable<string>): Promise<Set<number>
   }
   return hashes;
 }
-
-/** The events that have text, each with its filter. Conditions on `place` then apply to the filters, which are scanned first. */
-export const EVENTS_WITH_TEXT = `(select place, terms from ${LIVE_SCHEMA}.event_texts) texts join ${LIVE_SCHEMA}.events using (place)`;

@@ -2,7 +2,7 @@ import { isoTime } from "../../domain/core/time.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { isActive } from "../../domain/task/lifecycle.ts";
 import { latestTasks } from "../../runtime/task/changes.ts";
-import { OFTEN_UPDATED, type Projection, tenantIndex } from "../engine/projection.ts";
+import { namedBy, OFTEN_UPDATED, type Projection, tenantIndex } from "../engine/projection.ts";
 import { storedSummary } from "./summaries.ts";
 
 export const tasksProjection: Projection = {
@@ -33,6 +33,7 @@ export const tasksProjection: Projection = {
   fixed: ["place", "agent", "subject_ref", "key_ref", "trigger", "created_at"],
   storage: OFTEN_UPDATED,
   streamOf: `'${taskStream("")}' || id`,
+  ofStreams: namedBy("id", taskStream("")),
   ofUser: (agents) => `kind = 'REAL' and agent = any(${agents})`,
   indexes: [
     "(place)",

@@ -1,6 +1,6 @@
 import type { TaskCriteria, TaskSummary } from "../../domain/summary/task-summary.ts";
-import { type Condition, equalities, type Listed, type Listing, listing, timestamp } from "../engine/listing.ts";
-import { oneOf } from "../engine/one-of.ts";
+import { type Condition, equalities, oneOf, timestamp } from "../engine/conditions.ts";
+import { type Listed, type Listing, listing } from "../engine/listing.ts";
 import { cleanText, LIVE_SCHEMA } from "../engine/projection.ts";
 import type { ReadModels } from "../engine/read-models.ts";
 import { tasksProjection } from "./projection.ts";

@@ -2,8 +2,9 @@ import { isoTime } from "../../domain/core/time.ts";
 import type { CalendarDay } from "../../domain/core/zone.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import type { TaskCriteria } from "../../domain/summary/task-summary.ts";
+import { timestamp, whereOf } from "../engine/conditions.ts";
 import { dayOf } from "../engine/groups.ts";
-import { timestamp, whereOf } from "../engine/listing.ts";
+import { allRows, hasKey } from "../engine/packs.ts";
 import { LIVE_SCHEMA } from "../engine/projection.ts";
 import type { ReadModels } from "../engine/read-models.ts";
 import { eventsProjection } from "../events/projection.ts";
@@ -76,6 +77,12 @@ export async function taskStatistics(
   const { where, values } = whereOf(taskConditions({ ...criteria, agents }));
   const inPeriod = (column: string) => `${column} >= $${values.length + 1} and ${column} < $${values.length + 2}`;
   const day = (column: string) => `${dayIn(daily, column)} as day`;
+  const packs = `time_max >= $${values.length + 1} and time_min < $${values.length + 2}`;
+  const bills = allRows(eventsProjection, { packs, usedBy: "stream, at, type, usd, input_tokens, cached_tokens" });
+  const embeddings = allRows(eventsProjection, {
+    packs: `${packs} and ${hasKey("type", "EmbeddingBilled")}`,
+    usedBy: "agent, at, type, usd",
+  });
   // An embedding belongs to no task, so it passes no criterion but that of its agent.
   const hasEmbeddings = Object.entries(criteria).every(([name, value]) => name === "agents" || value === undefined);
   const count = (status: string) => `count(*) filter (where status = '${status}')`;
@@ -95,14 +102,14 @@ export async function taskStatistics(
       select agent, version, day, array_agg(trouble || jsonb_build_object('count', count) order by count desc, trouble) as failures
       from (select agent, version, day, trouble, count(*) from chosen where trouble <> 'null' group by 1, 2, 3, 4) clusters group by 1, 2, 3
     ), billed as (
-      select substr(stream, ${taskStream("").length + 1}) as id, ${day("at")}, sum(round(usd::numeric, 9)) as usd,
+      select substr(stream collate "C", ${taskStream("").length + 1}) collate "default" as id, ${day("at")}, sum(round(usd::numeric, 9)) as usd,
          sum(input_tokens) as input, sum(cached_tokens) as cached
-      from ${LIVE_SCHEMA}.events where usd is not null and type <> 'EmbeddingBilled' and ${inPeriod("at")} group by stream, 2
+      from ${bills} events where usd is not null and type <> 'EmbeddingBilled' and ${inPeriod("at")} group by stream collate "C", 2
     ), paid as (
       select ${kinds ? "t.agent, t.summary ->> 'agentVersion' as version" : PAYER}, day, t.place, t.kind,
          case when t.summary #>> '{usage,costUsd}' is not null then usd end as usd, input, cached
       from billed join matching t using (id)
-      union all select agent, ${EMBEDDED_FOR}, ${day("at")}, place, 'MEMORY', round(usd::numeric, 9), null, null from ${LIVE_SCHEMA}.events e
+      union all select agent, ${EMBEDDED_FOR}, ${day("at")}, place, 'MEMORY', round(usd::numeric, 9), null, null from ${embeddings} e
       where ${hasEmbeddings} and type = 'EmbeddingBilled' and usd > 0 and ${inPeriod("at")} and coalesce(agent = any($${values.length + 3}), true)
     ), costs as (
       select agent, version, day, min(place) as first_place, sum(usd) as total, sum(cached) / nullif(sum(input), 0) as hit_rate,

@@ -6,6 +6,8 @@ import { type Call, isCallEvent, isOpen, requestsCalls } from "../../domain/task
 import { kindOf } from "../../domain/task/fork.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { TaskChange } from "../../runtime/task/changes.ts";
+import { AUDIT_FIELD_KEYS } from "../audit-fields/fields.ts";
+import { keysOf } from "../engine/packs.ts";
 import type { Row } from "../engine/projection.ts";
 import { LIVE_SCHEMA, type Projection, tenantIndex } from "../engine/projection.ts";
 
@@ -34,7 +36,7 @@ export const CALL = `'${JSON.stringify(USUAL)}'::jsonb || summary || jsonb_build
 export const toolCallsProjection: Projection = {
   name: "tool_calls",
   group: "tasks",
-  version: 4,
+  version: 5,
   columns: {
     id: "text",
     place: 'text collate "C"',
@@ -56,6 +58,17 @@ export const toolCallsProjection: Projection = {
   },
   fixed: ["place", "tool", "agent", "agent_version", "model", "subject_ref", "started_by", "requested_at"],
   streamOf: `'${taskStream("")}' || split_part(id, '.', 1)`,
+  packing: {
+    shared: ["kind", "agent", "agent_version", "subject_ref", "root_id", "started_by"],
+    keys: {
+      ...keysOf("tool", "kind", "agent", "agent_version", "model", "effect", "status", "subject_ref", "started_by"),
+      approved_by: "unnest(approved_by)",
+      ...AUDIT_FIELD_KEYS,
+    },
+    time: "requested_at",
+    // An undo is looked up by the call that it undoes.
+    only: "undoes is null and summary #> '{rule,bySubject}' is null",
+  },
   ofUser: (agents) => `kind = 'REAL' and summary #> '{rule,bySubject}' is not null and (agent = any(${agents})
     or exists (select from ${LIVE_SCHEMA}.tasks root where root.id = root_id and root.agent = any(${agents})))`,
   indexes: [
@@ -84,6 +97,7 @@ export const toolCallsProjection: Projection = {
     }
     return {
       upsert: [...latest].map(([id, { task, call, place, model }]) => ({ id, place, model, ...columnsOf(task, call) })),
+      updates: [...new Set(Array.from(latest.values(), ({ task }) => task.id))].map(taskStream),
     };
   },
 };

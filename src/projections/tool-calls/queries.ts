@@ -7,15 +7,17 @@ import type { TaskKind } from "../../domain/task/fork.ts";
 import type { Sql } from "../../runtime/core/sql.ts";
 import type { TaskCall } from "../../runtime/task/timeline.ts";
 import { auditFieldConditions } from "../audit-fields/fields.ts";
+import { type Condition, equalities, oneOf, period } from "../engine/conditions.ts";
 import { dayOf, type Group, grouped, SHARED_DIMENSIONS } from "../engine/groups.ts";
-import { type Condition, equalities, type Listing, listing, timestamp } from "../engine/listing.ts";
-import { oneOf } from "../engine/one-of.ts";
+import { type Listing, listing } from "../engine/listing.ts";
+import { hasKey } from "../engine/packs.ts";
 import { cleanText, LIVE_SCHEMA } from "../engine/projection.ts";
 import type { ReadModels } from "../engine/read-models.ts";
 import { eventsProjection } from "../events/projection.ts";
 import type { EventCriteria } from "../events/queries.ts";
+import { allEventsWithText } from "../events/with-text.ts";
 import { amongFound, confirmed, type Decider, TextSearch } from "../search/search.ts";
-import { EVENTS_WITH_TEXT, textIndex } from "../search/text-index.ts";
+import { textIndex } from "../search/text-index.ts";
 import { tasksProjection } from "../tasks/projection.ts";
 import { CALL, ownIdIn, toolCallsProjection } from "./projection.ts";
 
@@ -29,7 +31,7 @@ export interface CallCriteria
 
 /** `actor` is whoever started the call's task, and `text` is sought in the reply that asked for it and in its own events. */
 function conditionsOf(criteria: CallCriteria): Condition[] {
-  const { tool, agent, model, effect, approvedBy, auditFields } = criteria;
+  const { tool, agent, model, effect, approvedBy, auditFields, taskId } = criteria;
   return [
     ...equalities({
       tool,
@@ -41,17 +43,26 @@ function conditionsOf(criteria: CallCriteria): Condition[] {
       started_by: criteria.actor,
     }),
     oneOf("status", criteria.statuses),
-    ["kind = any(?)", criteria.kinds],
-    ["starts_with(id, ?)", criteria.taskId === undefined ? undefined : `${cleanText(criteria.taskId)}.`],
-    ["approved_by @> ?", approvedBy === undefined ? undefined : [cleanText(approvedBy)]],
+    ["kind = any(?)", criteria.kinds, hasKey("kind", criteria.kinds)],
+    [
+      "starts_with(id, ?)",
+      taskId === undefined ? undefined : `${cleanText(taskId)}.`,
+      `stream = '${taskStream("")}' || split_part(?, '.', 1)`,
+    ],
+    [
+      "approved_by @> ?",
+      approvedBy === undefined ? undefined : [cleanText(approvedBy)],
+      hasKey("approved_by", approvedBy),
+    ],
     ...auditFieldConditions(auditFields),
-    ["requested_at >= ?", timestamp(criteria.since)],
-    ["requested_at < ?", timestamp(criteria.until)],
+    ...period("requested_at", criteria.since, criteria.until),
   ];
 }
 
-/** The public id of an event's call. */
-const CALL_OF_EVENT = `substr(events.stream, ${taskStream("").length + 1}) || '.' || events.call`;
+/** An event's position, and the public id of its call. */
+const KEYS_OF_EVENT = `array[events.place, substr(events.stream, ${taskStream("").length + 1}) || '.' || events.call]`;
+
+const eventsWithText = (packs: string) => `${allEventsWithText({ packs, usedBy: `${KEYS_OF_EVENT} revision` })} events`;
 
 const UNDONE_BY = `(select ${ownIdIn("undo")} from ${LIVE_SCHEMA}.tool_calls undo
   where undo.undoes = tool_calls.id and undo.status = 'SUCCEEDED' limit 1)`;
@@ -73,19 +84,16 @@ export async function listToolCalls(
   if (criteria.text === undefined) return listing(sql, toolCallsProjection, conditions, item);
   const search = new TextSearch(log, criteria.text);
   const [proposed, terms] = search.proposed;
-  // One scan of the filters finds a call both by its own events and by the reply that asked for it. "is true" keeps it
-  // a hashed subquery, where a join might repeat the scan for each call.
+  // One scan of the filters finds a call both by its own events and by the reply that asked for it. It is a hashed
+  // subquery, where a join might repeat the scan for each call.
   const isProposed: Condition = [
-    `(id in (
-      select found.id from ${EVENTS_WITH_TEXT}, lateral (
-        select ${CALL_OF_EVENT} as id union all
-        select id from ${LIVE_SCHEMA}.tool_calls asked where asked.place > texts.place and asked.place < texts.place || '/'
-      ) found where ${proposed}
-    )) is true`,
+    `(select bool_or(key in (select unnest(${KEYS_OF_EVENT}) from ${eventsWithText("true")} where ${proposed}))
+      from unnest(array[id, left(place, -4)]) key)`,
     terms,
   ];
   const candidates = listing<TaskCall>(sql, toolCallsProjection, [...conditions, isProposed], item, {
     alsoReads: needed,
+    atOnce: true,
   });
   return confirmed(candidates, callDecider(sql, search));
 }
@@ -98,12 +106,13 @@ function callDecider(sql: Sql, search: TextSearch): Decider<TaskCall> {
   return async (page) => {
     if (page.length === 0) return async () => false;
     const events = await sql.query<EventRef & { key: string }>(
-      `select key, stream, revision from ${EVENTS_WITH_TEXT}, unnest(array[place, ${CALL_OF_EVENT}]) key
+      `select key, stream, revision from ${eventsWithText("stream = any($4)")}, unnest(${KEYS_OF_EVENT}) key
         where ${proposed.replaceAll("?", "$1")} and (key in (select unnest($2::text[]))) is true and place >= $3`,
       [
         terms,
         page.flatMap(({ sortKey, item }) => [requestOf(sortKey), publicCallId(item.taskId, item)]),
         page.map(({ sortKey }) => requestOf(sortKey)).sort()[0],
+        [...new Set(page.map(({ item }) => taskStream(item.taskId)))],
       ],
     );
     const byKey = new Map<string, EventRef[]>();

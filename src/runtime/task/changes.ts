@@ -55,7 +55,8 @@ export class ChangeFolder {
     const event = await forFolding(this.log, stored);
     const cached = this.cache.get(id);
     const isErasure = stored.type === "TaskErased";
-    const isNext = cached?.head.revision === stored.revision - 1 && !isErasure;
+    // A stream's first event follows nothing in the cache, which may hold a disposed task of the same id.
+    const isNext = own.revision > 0 && cached?.head.revision === stored.revision - 1 && !isErasure;
     const before = isNext
       ? cached
       : stored.revision === 0

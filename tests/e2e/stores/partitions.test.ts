@@ -79,7 +79,9 @@ onRealStore("split over two processes, lists, cursors and an erasure go by the p
   const ahead = taskStream(latest.find((id) => !isBehind(id)));
   await expect
     .poll(() =>
-      run(`select from perdure_read.events join perdure_read.event_texts using (place) where stream = '${ahead}'`),
+      run(
+        `select from perdure_read.events join perdure_read.event_texts using (place, stream) where stream = '${ahead}'`,
+      ),
     )
     .not.toEqual([]);
   expect(await found()).toBe(early.length + late.length);
