@@ -1,23 +1,18 @@
 import fc from "fast-check";
 import pg from "pg";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { ARCHIVE_STREAM } from "../../../src/domain/archive/events.ts";
 import { taskStream } from "../../../src/domain/log/streams.ts";
+import { archiveChangeOf } from "../../../src/projections/engine/archive-changes.ts";
 import { eventsProjection } from "../../../src/projections/events/projection.ts";
 import { eventsMatching, groupEvents } from "../../../src/projections/events/queries.ts";
+import { spendProjection } from "../../../src/projections/spend/projection.ts";
 import { taskStatistics } from "../../../src/projections/tasks/statistics.ts";
 import { groupToolCalls, listToolCalls } from "../../../src/projections/tool-calls/queries.ts";
+import { archiveLog } from "../../support/archive.ts";
 import { erase, sealLog } from "../../support/audit.ts";
 import { damagedStreams, rebuild } from "../../support/damage.ts";
-import {
-  AMOUNTS,
-  differences,
-  dispose,
-  LONG_GOAL,
-  launchDesk,
-  recordArchived,
-  runTasks,
-  WORDS,
-} from "../../support/packs.ts";
+import { AMOUNTS, differences, LONG_GOAL, launchDesk, runTasks, WORDS } from "../../support/packs.ts";
 import { SEED } from "../../support/random-task.ts";
 
 /** Questions about what happened before now, so that no later event changes an answer. Gives the function that asks them. */
@@ -75,7 +70,7 @@ async function questions(api, taskIds) {
 const rowsOf = (run, table, streams) => run(`select from perdure_read.${table} where stream = any($1)`, [streams]);
 
 test("every query answers the same once rows are packed, after late events, and after a rebuild", async () => {
-  const { api, run } = await launchDesk();
+  const { api, run, hung } = await launchDesk();
   const [acme, { log }] = [api.as("acme-admin"), api.app.core];
   const special = [
     api.start({ goal: "heron book,book lookup" }),
@@ -86,43 +81,45 @@ test("every query answers the same once rows are packed, after late events, and 
   ];
   const [[booked, long, approved, confirmed, doubted], others] = await Promise.all([
     Promise.all(special),
-    runTasks(api, 24),
+    runTasks(api, 18),
   ]);
   await api.as("approver").approve((await api.untilCall(approved, "AWAITING_APPROVAL")).id);
   const asking = await api.untilCall(confirmed, "AWAITING_APPROVAL");
   await api.as("acme-ana").query(`mutation { approveToolCall(id: "${asking.id}") { id } }`);
   const inDoubt = await api.untilCall(doubted, "IN_DOUBT");
   await api.cancel(doubted);
+  await api.resolve(inDoubt.id, "FAILED");
   const { forkTask } = await api.query(`mutation { forkTask(input: { taskId: "${booked}", atRevision: 3 }) { id } }`);
   const ids = [booked, long, approved, confirmed, forkTask.id, ...others];
   await Promise.all(ids.map((id) => api.until(id, "COMPLETED")));
-  const streams = [doubted, ...ids.slice(0, -3)].map(taskStream);
+  const streams = [doubted, ...ids].map(taskStream);
+  api.pass("31d");
+  const recent = await runTasks(api, 3, SEED + 1);
   const ask = await questions(api, ids);
   const before = await ask();
   expect(before.ofUser.toolCalls.totalCount).toBe(1);
 
-  await recordArchived(api, streams, "anotherLog");
-  await api.query("{ events { totalCount } }");
-  expect(await rowsOf(run, "events_packs", streams)).toEqual([]);
-  await recordArchived(
-    api,
-    streams.filter((_stream, index) => index % 2 === 0),
-  );
-  await recordArchived(
-    api,
-    streams.filter((_stream, index) => index % 2 === 1),
-  );
+  await archiveLog(api);
   expect(await ask()).toEqual(before);
   expect([await rowsOf(run, "events", streams), await rowsOf(run, "event_texts", streams)]).toEqual([[], []]);
   expect((await rowsOf(run, "event_texts_packs", [taskStream(long)])).length).toBe(2);
   expect(
-    await run("select tool from perdure_read.tool_calls where split_part(id, '.', 1) <> all($1)", [ids.slice(-3)]),
+    await run("select tool from perdure_read.tool_calls where split_part(id, '.', 1) <> all($1)", [recent]),
   ).toEqual([{ tool: "confirm" }]);
   const after = (await api.query("{ events(first: 1) { pageInfo { endCursor } } }")).events.pageInfo.endCursor;
   const { seen } = api.subscribe(`subscription { events(filter: { tool: "refund" }, after: "${after}") { type } }`);
   await expect.poll(() => seen.at(-1)).toEqual({ type: "ToolCallSucceeded" });
 
-  await api.resolve(inDoubt.id, "SUCCEEDED");
+  const segment = await log.storedAt({ stream: ARCHIVE_STREAM, revision: 0 });
+  expect(await archiveChangeOf(Object.create(log, { id: { value: "migrated" } }), segment, "")).toBeUndefined();
+
+  hung.open("Paid after all.");
+  await expect
+    .poll(
+      async () =>
+        (await api.query('{ toolCalls(filter: { tool: "hang" }) { nodes { contradicted } } }')).toolCalls.nodes,
+    )
+    .toEqual([{ contradicted: true }]);
   await api.compensate(booked);
   const undone = '{ toolCalls(filter: { tool: "book", status: [SUCCEEDED] }, first: 1000) { nodes { undoneBy } } }';
   await expect
@@ -156,30 +153,33 @@ test("a search finds archived events while only they, or only their filters, are
     onTestFinished(() => client.end());
     // This holds up only the packing, so that no other write can keep the table ahead from getting there.
     await client.query(`begin; lock perdure_read.${behind}_packs in share mode`);
-    await recordArchived(api, [stream]);
+    api.pass("31d");
+    const archived = archiveLog(api);
     await expect.poll(() => rowsOf(run, `${ahead}_packs`, [stream])).toHaveLength(1);
     expect((await api.query(found)).events).toEqual({
       totalCount: ids.length,
       nodes: ids.map((taskId) => ({ taskId })),
     });
     await client.query("commit");
+    await archived;
   }
 });
 
 test("a disposed stream leaves the read models, its cost stays spent, and its name can be used again", async () => {
-  const { api, run } = await launchDesk();
+  const { api, run } = await launchDesk({ audit: { disposeAfter: "1y" } });
   const start = async (goal, idempotencyKey) =>
     (await api.until(await api.start({ goal, idempotencyKey, subject: "cy" }), "COMPLETED")).id;
   const [reused, damaged, others] = await Promise.all([
     start("otter book book", "one"),
     start("lynx book", "two"),
-    runTasks(api, 6),
+    runTasks(api, 3),
   ]);
   const { forkTask } = await api.query(`mutation { forkTask(input: { taskId: "${reused}" }) { id } }`);
   await api.until(forkTask.id, "COMPLETED");
   await sealLog(api);
-  const gone = [reused, damaged, forkTask.id, ...others.slice(3)];
-  await recordArchived(api, [...gone, others[0]].map(taskStream));
+  const gone = [reused, damaged, forkTask.id, ...others];
+  api.pass("31d");
+  await archiveLog(api);
   await api.compensate(reused);
   await expect
     .poll(async () => (await api.calls(reused)).map(({ status }) => status))
@@ -191,14 +191,19 @@ test("a disposed stream leaves the read models, its cost stays spent, and its na
   expect(await run("select cardinality(subject_refs) as owners from perdure_read.damaged_streams")).toEqual([
     { owners: 1 },
   ]);
+  api.pass("350d");
+  await runTasks(api, 3, SEED + 1);
+  api.pass("31d");
+  await api.app.core.readModels.reachHead(spendProjection);
   const spent = "select sum(tokens) from perdure_read.spend";
   const spentBefore = await run(spent);
 
-  await dispose(api, gone.map(taskStream));
+  await archiveLog(api);
+  expect(await differences(api)).toEqual([]);
   const tables = await run("select tablename as name from pg_tables where schemaname = 'perdure_read'");
   const mentions = tables.map(({ name }) => `select '${name}' from perdure_read.${name} r where r::text ~ $1`);
   expect(await run(mentions.join(" union "), [gone.join("|")])).toEqual([]);
-  expect([await run(spent), await damagedStreams(api), await differences(api)]).toEqual([spentBefore, [], []]);
+  expect([await run(spent), await damagedStreams(api)]).toEqual([spentBefore, []]);
 
   expect([await start("heron lookup", "one"), await start("heron fail", "two")]).toEqual([reused, damaged]);
   const listed = `{ toolCalls(filter: { subject: "cy" }) { nodes { tool } } events(filter: { type: ["TaskStarted"] }) { totalCount } }`;
