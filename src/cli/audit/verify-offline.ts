@@ -46,18 +46,23 @@ const isStamped = ({ timestamp, lastSeal }: VerifiedPeriod) => (timestamp?.seal 
 function periodText(found: VerifiedPeriod): string {
   const { since, until, tasks, disposed, events, withheld, firstSeal, lastSeal, timestamp, longestUnstampedMs } = found;
   const seals = firstSeal === lastSeal ? `seal ${firstSeal}` : `seals ${firstSeal} to ${lastSeal}`;
-  const waited = durationText(Math.max(1, Math.ceil((longestUnstampedMs ?? 0) / 1000)) * 1000);
+  const waited = roundedUp(longestUnstampedMs ?? 0);
   return [
     `Intact and complete from ${since} until ${until}: ${counted(tasks.length, "task")}, ${counted(events, "event")}, under ${seals}.${withheldText(withheld)}`,
     disposed.length > 0 && `The seals also name ${counted(disposed.length, "task")} whose disposal is logged.`,
     timestamp ? timestampText(timestamp, HOW_TO_TRUST) : "No timestamp vouches for the seals.",
-    timestamp &&
-      (isStamped(found)
-        ? `No seal waited more than ${waited} for a timestamp.`
-        : `No timestamp vouches for the seals after seal ${timestamp.seal}.`),
+    timestamp && !isStamped(found) && `No timestamp vouches for the seals after seal ${timestamp.seal}.`,
+    isStamped(found) &&
+      longestUnstampedMs !== null &&
+      `No event of the period waited more than ${waited} for a timestamp.`,
   ]
     .filter(Boolean)
     .join("\n");
+}
+
+function roundedUp(ms: number): string {
+  const unitMs = [86_400_000, 3_600_000, 60_000].find((each) => ms >= 2 * each) ?? 1000;
+  return durationText(Math.max(1, Math.ceil(ms / unitMs)) * unitMs);
 }
 
 async function keysIn(file: string): Promise<SigningKey[]> {

@@ -3,8 +3,6 @@ import type { BundleLine } from "../../domain/audit/bundle.ts";
 import { SEALS_STREAM } from "../../domain/audit/events.ts";
 import { isWithin, type PeriodLine, type Span } from "../../domain/audit/period/package.ts";
 import type { Head, SigningKey } from "../../domain/audit/seal.ts";
-import { parseJson } from "../../domain/core/json.ts";
-import { blobPointer, unframe } from "../../domain/log/content.ts";
 import { CorruptLogError, checkOwnLink, decodeHeader, type StreamHead } from "../../domain/log/envelope.ts";
 import { taskIdOf } from "../../domain/log/streams.ts";
 import type { Damage } from "../log/damage.ts";
@@ -107,10 +105,7 @@ export class PeriodTasks {
       headers.push(...page.map(({ header }) => header.toString()));
     const plain = await log.plainContent(stored);
     if (!plain) throw new CorruptLogError(stored, "the disposal does not say what it took");
-    const { kind, payload } = unframe(plain);
-    const blob = kind === "blob" && (await log.readBlob(blobPointer.parse(parseJson(payload.toString())), null));
-    const content = plain.toString("base64");
-    yield { kind: "disposal", headers, content, ...(blob && { blob: blob.toString() }), seal, path };
+    yield { kind: "disposal", headers, content: plain.toString("base64"), seal, path };
     this.writtenDisposals.add(stored.revision);
   }
 

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, inject, test } from "vitest";
 import { SEALS_STREAM } from "../../../src/domain/audit/events.ts";
@@ -8,6 +8,7 @@ import { VERIFICATIONS_STREAM } from "../../../src/domain/audit/verification.ts"
 import { isoTime } from "../../../src/domain/core/time.ts";
 import { taskStream } from "../../../src/domain/log/streams.ts";
 import { tokenCheck } from "../../../src/infra/audit/authority.ts";
+import { archiveLog } from "../../support/archive.ts";
 import { gate, times } from "../../support/async.ts";
 import { erase, eventsWhere, exported, sealLog, verifyLog } from "../../support/audit.ts";
 import { localAuthority } from "../../support/authority.ts";
@@ -17,6 +18,7 @@ import { SECRET } from "../../support/config.ts";
 import { png } from "../../support/files.ts";
 import { fork } from "../../support/forks.ts";
 import { eventsInTable, removeFromTable, replaceInTable } from "../../support/log-rows.ts";
+import { scratchFolder } from "../../support/scratch.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
 import { first, tenantTokens } from "../../support/tenants.ts";
 
@@ -96,6 +98,11 @@ test("seals are stamped once the authority answers, an idle log then rests, and 
     expect((await offline(file, "--ca", authority.ca)).stdout).toContain("whose certificate is trusted");
     expect((await offline(file, "--ca", stranger.ca)).stderr).toContain("does not lead to a trusted one");
   }
+  const { stdout: json } = await offline("period.jsonl", "--json");
+  const { at } = await first(api, "{ timestamp(seal: 0) { at } }");
+  expect(JSON.parse(json).longestUnstampedMs).toBe(
+    Date.parse(at) - Date.parse((await api.fields(early, "createdAt")).createdAt),
+  );
   const without = (kind) =>
     api.save(
       "cut.jsonl",
@@ -109,6 +116,48 @@ test("seals are stamped once the authority answers, an idle log then rests, and 
   await expect(api.reload(parts({ ca: join(api.cwd, "keys.pem") }))).rejects.toThrow(
     /audit.seals.timestamp.ca: .*holds no certificate/,
   );
+});
+
+test("a scheduled verification goes round the archive, and a period package tells a disposed task from a lost one", async () => {
+  const to = join(scratchFolder(), "archive");
+  const api = await launchByHand({
+    model: scripted("Done."),
+    archive: { to, after: "30d" },
+    audit: { disposeAfter: "100d", verify: { cron: "@daily", parts: 2 } },
+  });
+  const after = async (days, work) => {
+    api.clock.skip(days * DAY_MS);
+    return work(api);
+  };
+  const verified = async () => {
+    await after(1, () => api.round(VERIFY));
+    return first(api, "{ lastVerification { ok segments problems { stream message } } }");
+  };
+  const since = isoTime(api.clock.now());
+  const disposed = await done(api);
+  await after(40, archiveLog);
+  const archived = await done(api);
+  await after(40, archiveLog);
+  const { segments } = await first(api, "{ archive { segments } }");
+  expect(await verified()).toMatchObject({ ok: true, segments });
+  expect(await verified()).toMatchObject({ ok: true, segments: Math.ceil(segments / 2) });
+
+  renameSync(to, `${to}-away`);
+  expect((await verified()).problems[0]).toMatchObject({ stream: "perdure.audit-archive" });
+  renameSync(`${to}-away`, to);
+  expect((await after(25, archiveLog)).disposedSegments).toBeGreaterThan(0);
+  expect(await verified()).toMatchObject({ ok: true, problems: [] });
+  await expect(api.query(`{ verifyTask(id: "${disposed}") { ok } }`)).rejects.toThrow("It was disposed of at");
+
+  const lines = (await exported(api, { what: "period", since })).text.trim().split("\n");
+  const keys = await first(api, "{ signingKeys { id publicKey } }");
+  const checked = (changed) => verifyPeriod(changed, keys, tokenCheck([]));
+  expect(await checked(lines)).toMatchObject({ tasks: [archived], disposed: [disposed] });
+  const index = lines.findIndex((line) => JSON.parse(line).kind === "disposal");
+  const disposal = JSON.parse(lines[index]);
+  const widened = { ...disposal, content: btoa(atob(disposal.content).replace(disposed, archived)) };
+  await expect(checked(lines.toSpliced(index, 1))).rejects.toThrow(`lacks task ${disposed}`);
+  await expect(checked(lines.with(index, JSON.stringify(widened)))).rejects.toThrow("does not match its digest");
 });
 
 describe.runIf(inject("log") === "postgres")("with the log's table at hand", () => {

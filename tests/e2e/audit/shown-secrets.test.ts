@@ -1,6 +1,7 @@
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { verifyBundle } from "../../../src/domain/audit/bundle.ts";
 import { INLINE_MAX_BYTES } from "../../../src/domain/log/content.ts";
 import { launch } from "../../support/app.ts";
 import { gate } from "../../support/async.ts";
@@ -90,4 +91,20 @@ test("a workspace is redacted wherever it is shown, and restored exactly", async
   const bundle = decoded(await linesOf({ what: "bundle", task: id }));
   const report = (await exported(api, { what: "report", task: id })).text;
   for (const shown of [log, decoded(events.nodes), bundle, report]) expect(shown).not.toContain(KEY.slice(2));
+});
+
+test("evidence withholds a snapshot that only a pattern matches, and still verifies", async () => {
+  const from = scratchFolder();
+  writeFileSync(join(from, "ana@shop.example"), "Notes");
+  const api = await launch({
+    model: scripted(asks(["write_file", { path: "more", content: "More" }]), "Done."),
+    agent: { tools: ["write_file"], workspace: { from } },
+    audit: { redact: { patterns: ["emails"] } },
+  });
+  const { id } = await api.until(await api.start(), "COMPLETED");
+  const lines = (await exported(api, { what: "bundle", task: id })).text.trim().split("\n");
+  const { signingKeys } = await api.query("{ signingKeys { id publicKey } }");
+
+  expect((await verifyBundle(lines, signingKeys)).withheld).toBeGreaterThan(0);
+  expect(lines.map((line) => atob(JSON.parse(line).content ?? "")).join()).not.toContain("ana@shop.example");
 });

@@ -9,6 +9,7 @@ import { type Head, headLeaf, requireFollows, SEALS_STREAM, type Seal, type Sign
 import { checkedTimestamp, type Timestamp, type TokenCheck } from "../timestamp.ts";
 import { checkedDisposal, TaskHeads } from "./heads.ts";
 import { isWithin, PackageSignature, type PeriodLine, periodLineSchema, type Span } from "./package.ts";
+import { StampWaits } from "./waits.ts";
 
 export interface VerifiedPeriod extends Span {
   /** The ids of the tasks that have an event in the period. */
@@ -23,11 +24,18 @@ export interface VerifiedPeriod extends Span {
   lastSeal: number;
   /** The last timestamp. If its `seal` is not below `lastSeal`, it vouches for the whole package. */
   timestamp: Timestamp | null;
-  /** The longest time from one of those seals to the first timestamp that vouches for it. */
+  /** The longest time from an event of the period to the first timestamp that vouches for it. */
   longestUnstampedMs: number | null;
 }
 
 type LineOf<Kind> = Extract<PeriodLine, { kind: Kind }>;
+
+interface OpenBundle {
+  check: BundleCheck;
+  isOfPeriod: boolean;
+  /** The time of the task's first event of the period that comes after its last head so far. */
+  unsealedSince?: number | undefined;
+}
 
 const DAMAGED_SHOWN = 10;
 
@@ -75,11 +83,10 @@ class PeriodCheck {
   private current: { seal: Seal; heads: Head[] | undefined } | undefined;
   private listed: { firstSeal: number; lastSeal: number } | undefined;
   private isWitnessed = false;
-  private bundle: { check: BundleCheck; isOfPeriod: boolean } | undefined;
+  private bundle: OpenBundle | undefined;
   private outside: CheckedHeader | null = null;
   private timestamp: Timestamp | null = null;
-  private oldestUnstamped: Seal | undefined;
-  private longestUnstampedMs: number | null = null;
+  private readonly waits = new StampWaits();
 
   constructor(
     private readonly span: Span,
@@ -106,10 +113,7 @@ class PeriodCheck {
     if (!line || line.kind === "bundle" || !this.bundle) throw strayLine(number);
     const { check } = this.bundle;
     const header = await check.take(line, number);
-    if (header?.stream === taskStream(check.task)) {
-      this.named.settle(header);
-      this.bundle.isOfPeriod ||= isWithin(this.span, header.at);
-    }
+    if (header?.stream === taskStream(check.task)) this.takeOwnEvent(this.bundle, header);
     if (line.kind !== "end") return;
     const { task, events, withheld } = check.finish();
     if (this.bundle.isOfPeriod && !this.tasks.has(task)) {
@@ -140,9 +144,21 @@ class PeriodCheck {
       const lost = counted(this.damaged.size, "damaged task");
       throw badInput(`The package is not whole: the server could not read ${lost}: ${shown.join(", ")}.`);
     }
-    const { timestamp, longestUnstampedMs } = this;
+    const [timestamp, longestUnstampedMs] = [this.timestamp, this.waits.longestMs];
     const [tasks, disposed] = [[...this.tasks], [...this.named.disposedTasks]];
     return { since, until, tasks, disposed, ...this.totals, ...this.listed, timestamp, longestUnstampedMs };
+  }
+
+  private takeOwnEvent(bundle: OpenBundle, header: CheckedHeader): void {
+    if (isWithin(this.span, header.at)) {
+      bundle.isOfPeriod = true;
+      bundle.unsealedSince ??= Date.parse(header.at);
+    }
+    const stretch = this.named.settle(header);
+    if (!stretch || bundle.unsealedSince === undefined) return;
+    // A task is written again if it is sealed again, as after a migration, and then it has waited for nothing.
+    if (!this.tasks.has(bundle.check.task)) this.waits.covered(stretch, bundle.unsealedSince);
+    bundle.unsealedSince = undefined;
   }
 
   private takeSeal({ seal, heads }: LineOf<"seal">, number: number): void {
@@ -162,16 +178,13 @@ class PeriodCheck {
     this.current = { seal, heads };
     if (!heads) return;
     this.listed = { firstSeal: this.listed?.firstSeal ?? seal.number, lastSeal: seal.number };
-    this.oldestUnstamped ??= seal;
-    this.named.add(seal, heads);
+    this.named.add(seal, heads, this.waits.current);
   }
 
   private async takeTimestamp({ token }: LineOf<"timestamp">, number: number): Promise<void> {
     if (!this.current) throw strayLine(number);
     this.timestamp = await checkedTimestamp(this.current.seal, token, this.checkToken);
-    const waitedMs = this.oldestUnstamped ? Date.parse(this.timestamp.at) - Date.parse(this.oldestUnstamped.at) : 0;
-    this.longestUnstampedMs = Math.max(this.longestUnstampedMs ?? 0, waitedMs);
-    this.oldestUnstamped = undefined;
+    this.waits.stamped(Date.parse(this.timestamp.at));
   }
 
   private takeWitness({ hash, at }: CheckedHeader, number: number): void {

@@ -1,12 +1,12 @@
 import { ARCHIVE_STREAM, archiveEvents } from "../../archive/events.ts";
-import { sha256 } from "../../core/digest.ts";
 import { badInput } from "../../core/errors.ts";
 import { parseJson } from "../../core/json.ts";
 import { checkLink } from "../../log/envelope.ts";
 import { taskIdOf } from "../../log/streams.ts";
-import { blobNamedIn, type CheckedHeader, contentIn, headerIn, requireCovered } from "../bundle.ts";
+import { type CheckedHeader, contentIn, headerIn, requireCovered } from "../bundle.ts";
 import type { Head, Seal, SigningKey } from "../seal.ts";
 import type { PeriodLine } from "./package.ts";
+import type { Stretch } from "./waits.ts";
 
 interface Disposal {
   at: string;
@@ -17,20 +17,23 @@ interface Disposal {
 export class TaskHeads {
   readonly disposedTasks = new Set<string>();
   /** For each stream, the hashes that are still open, with the seal that named each. */
-  private readonly open = new Map<string, Map<string, Pick<Seal, "number" | "at">>>();
+  private readonly open = new Map<string, Map<string, Pick<Seal, "number" | "at"> & { stretch: Stretch }>>();
   private readonly disposedAt = new Map<string, string>();
 
-  add({ number, at }: Seal, heads: readonly Head[]): void {
+  add({ number, at }: Seal, heads: readonly Head[], stretch: Stretch): void {
     for (const [stream, , hash] of heads.filter(([name]) => taskIdOf(name))) {
-      this.open.set(stream, (this.open.get(stream) ?? new Map()).set(hash, { number, at }));
+      const hashes = this.open.get(stream) ?? new Map();
+      this.open.set(stream, hashes.set(hash, { number, at, stretch: hashes.get(hash)?.stretch ?? stretch }));
       this.settleDisposed(stream);
     }
   }
 
-  /** The caller has followed the stream from its first event up to this one. */
-  settle({ stream, hash }: Pick<CheckedHeader, "stream" | "hash">): void {
+  /** The caller has followed the stream from its first event up to this one. If it is a head, this says where it was sealed. */
+  settle({ stream, hash }: Pick<CheckedHeader, "stream" | "hash">): Stretch | undefined {
     const hashes = this.open.get(stream);
+    const stretch = hashes?.get(hash)?.stretch;
     if (hashes?.delete(hash) && hashes.size === 0) this.open.delete(stream);
+    return stretch;
   }
 
   dispose({ at, streams }: Disposal): void {
@@ -73,10 +76,8 @@ export function checkedDisposal(
     last = header;
   }
   requireCovered(last, line, keys);
-  const content = contentIn(first, line.content);
-  const blob = blobNamedIn(content);
-  const text = blob === undefined ? content.payload.toString() : sha256(line.blob ?? "") === blob ? line.blob : "";
-  const listed = archiveEvents.SegmentDisposed.content.safeParse(parseJson(text ?? "")).data;
+  const text = contentIn(first, line.content).payload.toString();
+  const listed = archiveEvents.SegmentDisposed.content.safeParse(parseJson(text)).data;
   if (!listed) throw badInput(`Line ${number} does not show what was disposed of.`);
   return { at: first.at, streams: listed.streams };
 }

@@ -21,15 +21,11 @@ export const periodLineSchema = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("witness"), header: z.string() }),
   /** An event of a task that has none in the period. */
   z.object({ kind: z.literal("outside"), header: z.string() }),
-  /**
-   * A `SegmentDisposed`, and the headers that follow it up to the head that `seal` covers. `content` is in base64, and
-   * `blob` is the text that it points at, if it was too large for its event.
-   */
+  /** A `SegmentDisposed` with its content in base64, and the headers that follow it up to the head that `seal` covers. */
   z.object({
     kind: z.literal("disposal"),
     headers: z.array(z.string()).min(1),
     content: z.string(),
-    blob: z.string().optional(),
     seal: sealSchema,
     path: proofPathSchema,
   }),
