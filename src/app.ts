@@ -107,6 +107,7 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
   await bindStores(storage);
   await core.log.unlessDamaged(() => core.tiers.archiveLog.catchUp());
   const { archive } = deployment.current();
+  archive?.objects.prepare?.();
   if (archive) await rememberLocation(sql, archive.location);
   // Only a worker logs the restore, so that a backup can be inspected without adding to its log.
   if ((await isRestored(sql)) && roles.includes("worker")) {

@@ -49,7 +49,7 @@ export async function readingsOf(api, ids, { until, word }) {
     const task = await api.fields(id, TASK);
     const [call] = task.toolCalls.nodes;
     const requests = await Promise.all(task.steps.nodes.map(({ request }) => api.request(id, request)));
-    const why = call && (await api.query(`{ why(toolCallId: "${call.id}") { reason event { id content } } }`));
+    const why = call && (await api.query(`{ why(toolCallId: "${call.id}") { request reply { id content } causes { id } events { id } } }`));
     readings.push({ task, requests, why, earlier: await api.fields(id, "status stateBar", 1) });
   }
   const [before, page] = [`until: "${until}"`, "totalCount pageInfo { hasNextPage endCursor }"];
@@ -57,7 +57,7 @@ export async function readingsOf(api, ids, { until, word }) {
     `tasks(filter: { ${KINDS} }, first: 200) { ${page} nodes { id status goal } }`,
     `toolCalls(filter: { ${KINDS} ${before} }, first: 200) { ${page} nodes { id status arguments } }`,
     `events(filter: { ${before} }, first: 300) { ${page} nodes { id position type } }`,
-    `events(filter: { ${before} }, last: 30) { ${page} nodes { id position type } }`,
+    `events(filter: { ${before} }, first: 30, newestFirst: true) { ${page} nodes { id position type } }`,
     `events(filter: { ${before}, text: "${word}" }, first: 100) { nodes { id content } }`,
     `eventGroups(filter: { ${before} }, by: [AGENT, TYPE]) { key count tokens }`,
     `statistics(filter: { ${KINDS} }) { agent tasks completed totalCostUsd }`,

@@ -50,6 +50,7 @@ const starting = (it) =>
 export const PROBES = {
   Query: {
     agents: none,
+    archive: none,
     calendar: () => [{ lastDays: 2 }],
     compareTasks: (it) => [
       { a: it.solo, b: it.fork },
@@ -74,6 +75,7 @@ export const PROBES = {
     readModels: none,
     recall: (it) => memoryScopes(it).map((scope) => ({ input: { ...scope, query: "books aisle" } })),
     replayTask: byId,
+    retention: none,
     seals: none,
     timestamp: none,
     lastVerification: none,
@@ -96,6 +98,7 @@ export const PROBES = {
   },
   Mutation: {
     approveToolCall: onCall(),
+    archiveLog: none,
     cancelFollowUp: (it) => [{ id: it.followUp }],
     cancelTask: onTask(),
     closeTask: onTask(),

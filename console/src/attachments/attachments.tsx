@@ -2,7 +2,7 @@ import { useEffect, useState } from "react";
 import { perform } from "../actions/store.ts";
 import { fetchFile, saveFile } from "../api/http.ts";
 import type { AttachmentFragment } from "../api/operations.ts";
-import { count, visible } from "../components/format.ts";
+import { sizeText, visible } from "../components/format.ts";
 
 const PICTURE = /^image\/(png|jpeg|gif|webp|avif)$/;
 const SOUND = /^audio\/[\w.-]+$/;
@@ -44,7 +44,6 @@ export function Attachments({ of }: { of: AttachmentFragment[] }) {
   );
 }
 
-const sizeText = (bytes: number) => (bytes < 1e6 ? `${count(Math.ceil(bytes / 1000))} kB` : `${count(bytes / 1e6)} MB`);
 
 /** A file that cannot be fetched or decoded has no preview. Its download says why. */
 function Preview({ file: { id, name, type } }: { file: AttachmentFragment }) {

@@ -10,6 +10,10 @@ export function humanize(name: string): string {
 export const count = (value: number): string => value.toLocaleString(undefined, { maximumFractionDigits: 1 });
 export const counted = (value: number, noun: string, plural = `${noun}s`): string =>
   `${count(value)} ${value === 1 ? noun : plural}`;
+export function sizeText(bytes: number): string {
+  if (bytes < 1e6) return `${count(Math.ceil(bytes / 1000))} kB`;
+  return bytes < 1e9 ? `${count(bytes / 1e6)} MB` : `${count(bytes / 1e9)} GB`;
+}
 export const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
 /** Small amounts keep enough digits not to read as nothing. */
 export function usd(value: number | null): string {

@@ -13,7 +13,7 @@ import {
 import { Evidence } from "../audit/evidence.tsx";
 import { count, goalText } from "../components/format.ts";
 import { BadAddress, Loaded, NotFound, Notice, Page } from "../components/page.tsx";
-import { SubjectLink, TaskStatus, Time } from "../components/values.tsx";
+import { Badge, SubjectLink, TaskStatus, Time } from "../components/values.tsx";
 import { OpenCalls } from "../inbox/inbox.tsx";
 import { BudgetCard, PausedCard } from "../inbox/task-cards.tsx";
 import { Confirmations } from "../own-data/confirmations.tsx";
@@ -71,6 +71,7 @@ function TaskPage({
   const about = (
     <>
       <TaskStatus task={shown} />
+      {shown.archived && <Badge of="ARCHIVED" />}
       <span>{shown.agent}</span>
       {showsTenants && shown.tenant && <span>Tenant {shown.tenant}</span>}
       {shown.subject && (

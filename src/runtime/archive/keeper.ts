@@ -79,17 +79,26 @@ export class ArchiveKeeper {
   }
 
   private async work(round: Round, disposes: boolean): Promise<void> {
-    const { log, done, settings, retention } = round;
-    const cutoff = log.clock.now() - settings.after.ms;
-    // A read model that is behind can also read the archive, so it is waited for only while it moves.
-    const projected = () => this.deps.projected().catch(() => {});
     await round.goOn();
-    await round.unlessBad("abandoned uploads", () => removeAbandoned(round));
-    const removals = new Removals(round);
-    await removals.resume();
-    await this.deps.seal();
-    await projected();
+    await round.archiveLog.catchUp();
     try {
+      await this.archive(round);
+    } finally {
+      // After a restore, reads may be failing for want of a segment that has been disposed of since the backup.
+      await dispose(round, disposes);
+    }
+    await round.unlessBad("abandoned uploads", () => removeAbandoned(round));
+    await this.projected();
+  }
+
+  private async archive(round: Round): Promise<void> {
+    const { log, done, settings } = round;
+    const cutoff = log.clock.now() - settings.after.ms;
+    const removals = new Removals(round);
+    try {
+      await removals.resume();
+      await this.deps.seal();
+      await this.projected();
       await new Archiver(round, cutoff, async (segment) => {
         for (const count of ["streams", "events", "bytes"] as const) done[count] += segment[count];
         done.segments++;
@@ -98,11 +107,22 @@ export class ArchiveKeeper {
     } finally {
       await removals.finish();
     }
-    const disposer = new Disposer(round);
-    if (disposes && retention.disposeAfter) await disposer.decide(retention.disposeAfter);
-    const disposed = (await round.work.unfinished()).filter(({ disposedBy }) => disposedBy !== null);
-    if (disposed.length > 0) await pause(SYSTEM_CLOCK, REMOVAL_DELAY_MS);
-    for (const listed of disposed) await round.unlessBad(listed.segment, () => disposer.carryOut(listed));
-    await projected();
+  }
+
+  /** A read model that is behind can also read the archive, so it is waited for only while it moves. */
+  private async projected(): Promise<void> {
+    await this.deps.projected().catch(() => {});
+  }
+}
+
+async function dispose(round: Round, decides: boolean): Promise<void> {
+  const { retention, work } = round;
+  const disposer = new Disposer(round);
+  if (decides && retention.disposeAfter) await disposer.decide(retention.disposeAfter);
+  const disposed = (await work.unfinished()).filter(({ disposedBy }) => disposedBy !== null);
+  if (disposed.length > 0) await pause(SYSTEM_CLOCK, REMOVAL_DELAY_MS);
+  for (const listed of disposed) {
+    await round.goOn();
+    await round.unlessBad(listed.segment, () => disposer.carryOut(listed));
   }
 }

@@ -9,6 +9,8 @@ import type { Position, StoredEvent } from "../log/event-store.ts";
 export interface ObjectStore {
   /** Where it is, without credentials. */
   readonly label: string;
+  /** Loads its client, so that the first reader need not wait for that. It makes no request. */
+  prepare?(): void;
   /** Returns once the bytes are durable. */
   put(name: string, bytes: Buffer, lockUntil: Instant | undefined): Promise<void>;
   /** Undefined if there is no such object. A range that passes its end is cut short. */

@@ -75,8 +75,7 @@ async function logSegment(round: Round, data: Segment, batch: Batch): Promise<bo
 }
 
 /** Deletes what was written and never logged. A locked object has to wait until its lock ends. */
-export async function removeAbandoned({ id, log, work, archiveLog, settings }: Round): Promise<void> {
-  await archiveLog.catchUp();
+export async function removeAbandoned({ id, log, work, settings }: Round): Promise<void> {
   for (const { segment, lockedUntil } of await work.abandonUploads(id)) {
     if (lockedUntil !== null && lockedUntil > log.clock.now()) continue;
     await settings.objects.removeFolder(folderOf({ logId: log.id, segment }));

@@ -20,7 +20,7 @@ const ROLES = ["user", "viewer", "operator", "approver", "auditor", "admin"];
 const ACCESS = {
   "user viewer operator approver auditor": `Query.me Query.task Query.tasks Subscription.taskUpdated Subscription.tasksUpdated Subscription.tokenDeltas
     Task.id Task.agent Task.goal Task.subject Task.status Task.waitingFor Task.revision Task.conversation Task.reply Task.result Task.question Task.questionRevision
-    Query.toolCall Query.toolCalls Task.toolCalls Task.tenant Task.input Task.isWorkflow Task.actions Task.erased Task.messages Task.wakesAt Task.createdAt Task.updatedAt`,
+    Query.toolCall Query.toolCalls Task.toolCalls Task.tenant Task.input Task.isWorkflow Task.actions Task.erased Task.archived Task.messages Task.wakesAt Task.createdAt Task.updatedAt`,
   "viewer operator approver auditor": `Query.agents Query.readModels Query.damagedStreams Query.tenants Query.toolCallGroups Query.events Query.decisions
     Query.eventGroups Query.why Query.trigger Query.triggers Query.followUps Query.notifications Query.spendCaps Subscription.taskEvents Subscription.events
     Task.agentVersion Task.priority Task.stateBar Task.stage Task.stages Task.trigger Task.briefing Task.parent Task.children Task.failedCallCount Task.error Task.usage
@@ -38,8 +38,8 @@ const ACCESS = {
   "operator auditor":
     "Query.recall Query.forgetDryRun Query.correctMemoryDryRun Query.explainMemory Query.consolidation",
   auditor:
-    "Query.verifyLog Query.verifyTask Query.seals Query.timestamp Query.lastVerification Query.nextVerificationAt Query.signingKeys Query.erasure Query.subject Query.legalHold Subscription.verification",
-  "": "Task.erasable Mutation.rebuild Mutation.eraseTenant Mutation.setTenantLimits Mutation.eraseTask Mutation.placeLegalHold Mutation.releaseLegalHold Mutation.sealLog Mutation.rotateSigningKey",
+    "Query.archive Query.retention Query.verifyLog Query.verifyTask Query.seals Query.timestamp Query.lastVerification Query.nextVerificationAt Query.signingKeys Query.erasure Query.subject Query.legalHold Subscription.verification",
+  "": "Task.erasable Mutation.archiveLog Mutation.rebuild Mutation.eraseTenant Mutation.setTenantLimits Mutation.eraseTask Mutation.placeLegalHold Mutation.releaseLegalHold Mutation.sealLog Mutation.rotateSigningKey",
 };
 
 const GUARDED = ["Query", "Mutation", "Subscription", "Task"];

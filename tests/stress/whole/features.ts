@@ -1,4 +1,5 @@
 import { approvals } from "./features/approvals.ts";
+import { archive, disposal } from "./features/archive.ts";
 import { audit } from "./features/audit.ts";
 import { cost } from "./features/cost.ts";
 import { cuts } from "./features/cuts.ts";
@@ -57,8 +58,10 @@ export const FEATURES = [
   cuts,
   cost,
   story,
+  archive,
   secrets,
   erasure,
   audit,
   rebuilds,
+  disposal,
 ];

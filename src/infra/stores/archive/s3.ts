@@ -37,6 +37,7 @@ export function s3Store({ to, endpoint, region, project }: ArchiveLocation): Obj
   const within = (ms: number) => ({ abortSignal: AbortSignal.timeout(ms) });
   return {
     label: to,
+    prepare: s3,
 
     async put(name, Body, lockUntil) {
       const object = { Bucket, Key: prefix + name };

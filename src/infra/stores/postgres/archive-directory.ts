@@ -6,40 +6,40 @@ import { type Position, START } from "../../../runtime/log/event-store.ts";
 export const LISTED = `summary || jsonb_build_object('number', number, 'disposedBy', disposed_by) as segment`;
 
 export async function listedSegments(sql: Sql, rest: string, values: unknown[] = []): Promise<ListedSegment[]> {
-  const text = `select ${LISTED} from perdure_archive.segments ${rest}`;
+  const text = `select ${LISTED} from perdure_ops.archive_segments ${rest}`;
   return (await sql.query<{ segment: ListedSegment }>(text, values)).map(({ segment }) => segment);
 }
 
 /** Each change is one statement, which does nothing unless it moves the directory on from the revision before. */
 const moved = (also = "") =>
-  `moved as (update perdure_archive.state set revision = $3 ${also} where log = $1 and revision = $2 returning 1)`;
+  `moved as (update perdure_ops.archive_state set revision = $3 ${also} where log = $1 and revision = $2 returning 1)`;
 
 const ARCHIVED = `
   with ${moved(", archived = case when $5 then greatest(archived, $4::jsonb ->> 'last') else archived end")},
   listed as (
-    insert into perdure_archive.segments (number, id, summary, first, last, is_current, finished)
+    insert into perdure_ops.archive_segments (number, id, summary, first, last, is_current, finished)
     select $3, $4 ->> 'segment', $4, $4 ->> 'first', $4 ->> 'last', $5, not $5 from moved returning is_current
   ),
   found as (
-    insert into perdure_archive.pieces
+    insert into perdure_ops.archive_pieces
     select piece ->> 0, (piece ->> 2)::int, $3, (piece ->> 1)::int from listed, jsonb_array_elements($6) piece
     where is_current returning stream
   ),
-  needed as (insert into perdure_archive.needs select unnest($7::text[]), $3 from listed where is_current),
-  hurried as (update perdure_archive.candidates set at = 0 from listed where stream = any($7) and is_current),
-  uploaded as (delete from perdure_archive.uploads using listed where segment = $4 ->> 'segment')
-  delete from perdure_archive.candidates where stream = any(array(select stream from found))`;
+  needed as (insert into perdure_ops.archive_needs select unnest($7::text[]), $3 from listed where is_current),
+  hurried as (update perdure_ops.archive_candidates set at = 0 from listed where stream = any($7) and is_current),
+  uploaded as (delete from perdure_ops.archive_uploads using listed where segment = $4 ->> 'segment')
+  delete from perdure_ops.archive_candidates where stream = any(array(select stream from found))`;
 
 const DISPOSED = `
   with ${moved(", disposed = $4")},
   gone as (
-    update perdure_archive.segments set disposed_by = $3, finished = false from moved where id = $5 returning number
+    update perdure_ops.archive_segments set disposed_by = $3, finished = false from moved where id = $5 returning number
   ),
-  released as (delete from perdure_archive.needs where segment in (select number from gone))
-  insert into perdure_archive.disposals select unnest($6::text[]), $3, $4 from moved
+  released as (delete from perdure_ops.archive_needs where segment in (select number from gone))
+  insert into perdure_ops.archive_disposals select unnest($6::text[]), $3, $4 from moved
   on conflict (stream) do update set revision = excluded.revision, position = excluded.position`;
 
-const PIECES = "perdure_archive.pieces join perdure_archive.segments on number = segment";
+const PIECES = "perdure_ops.archive_pieces join perdure_ops.archive_segments on number = segment";
 
 const TOTALS = `
   select count(*) filter (where kept)::int as segments,
@@ -49,14 +49,14 @@ const TOTALS = `
     min(summary ->> 'newestAt') filter (where kept and summary ->> 'kind' <> 'seals') as "oldestAt",
     count(disposed_by)::int as "disposedSegments",
     coalesce(sum((summary -> 'events')::float8) filter (where not kept and is_current), 0) as "disposedEvents"
-  from perdure_archive.segments, lateral (select is_current and disposed_by is null as kept) marked`;
+  from perdure_ops.archive_segments, lateral (select is_current and disposed_by is null as kept) marked`;
 
 /** Empties the directory, which is then built again from the log. */
 export async function resetDirectory(sql: Sql): Promise<void> {
   await sql.query(`
-    truncate perdure_archive.segments, perdure_archive.pieces, perdure_archive.needs, perdure_archive.disposals,
-      perdure_archive.candidates, perdure_archive.uploads;
-    update perdure_archive.state set log = '', revision = -1, archived = '', disposed = '', scanned = ''`);
+    truncate perdure_ops.archive_segments, perdure_ops.archive_pieces, perdure_ops.archive_needs, perdure_ops.archive_disposals,
+      perdure_ops.archive_candidates, perdure_ops.archive_uploads;
+    update perdure_ops.archive_state set log = '', revision = -1, archived = '', disposed = '', scanned = ''`);
 }
 
 export function postgresDirectory(sql: Sql, logId: string): Directory {
@@ -64,11 +64,11 @@ export function postgresDirectory(sql: Sql, logId: string): Directory {
   return {
     async revision() {
       const [state] = await sql.query<{ log: string; revision: number }>(
-        "select log, revision from perdure_archive.state",
+        "select log, revision from perdure_ops.archive_state",
       );
       if (state?.log === logId) return state.revision;
       if (state?.log) await resetDirectory(sql);
-      await sql.query("update perdure_archive.state set log = $1", [logId]);
+      await sql.query("update perdure_ops.archive_state set log = $1", [logId]);
       return -1;
     },
 
@@ -82,7 +82,7 @@ export function postgresDirectory(sql: Sql, logId: string): Directory {
     },
 
     async horizon() {
-      const text = "select archived, disposed from perdure_archive.state where log = $1";
+      const text = "select archived, disposed from perdure_ops.archive_state where log = $1";
       const [found] = await sql.query<Horizon>(text, [logId], { name: "archive horizon" });
       return found ?? { archived: START, disposed: START };
     },
@@ -110,13 +110,13 @@ export function postgresDirectory(sql: Sql, logId: string): Directory {
 
     async disposalsOf(streams) {
       type Found = { stream: string; revision: number; position: Position };
-      const rows = await query<Found>("select * from perdure_archive.disposals where stream = any($1)", [streams]);
+      const rows = await query<Found>("select * from perdure_ops.archive_disposals where stream = any($1)", [streams]);
       return new Map(rows.map((row) => [row.stream, row]));
     },
 
     async use(stream, now) {
-      const text = `update perdure_archive.segments set used_ms = greatest(used_ms, $2)
-        where number = any(array(select segment from perdure_archive.pieces where stream = $1))
+      const text = `update perdure_ops.archive_segments set used_ms = greatest(used_ms, $2)
+        where number = any(array(select segment from perdure_ops.archive_pieces where stream = $1))
         returning closed or disposed_by is not null as going`;
       return !(await query<{ going: boolean }>(text, [stream, now])).some(({ going }) => going);
     },

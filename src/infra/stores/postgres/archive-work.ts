@@ -8,29 +8,29 @@ import { listedSegments } from "./archive-directory.ts";
 const LIVE = "(select id from perdure_ops.live_processes)";
 
 const TAKE_TURN = `
-  update perdure_archive.state set turn = $1, turn_until = now() + interval '2 minutes'
+  update perdure_ops.archive_state set turn = $1, turn_until = now() + interval '2 minutes'
   where turn is null or turn = $1 or turn_until < now() or turn not in ${LIVE} returning 1`;
 
 /** An upload that was about to be logged at some revision can still be, until another event has taken that revision. */
 const ABANDON = `
-  update perdure_archive.uploads set abandoned = true
-  where abandoned or revision <= (select revision from perdure_archive.state)
+  update perdure_ops.archive_uploads set abandoned = true
+  where abandoned or revision <= (select revision from perdure_ops.archive_state)
     or revision is null and (process = $1 or process not in ${LIVE})
   returning segment, locked_until_ms as "lockedUntil"`;
 
 const DROP_LEFTOVERS = `
-  with pieces as (delete from perdure_archive.pieces where segment = $1),
+  with pieces as (delete from perdure_ops.archive_pieces where segment = $1),
     snapshots as (delete from perdure_ops.folds where task_id = any($2))
   delete from perdure_files.holdings
   where (id, owner_ref) in (select id collate "C", ref from unnest($3::text[], $4::text[]) given (id, ref)) and expires_ms is null`;
 
 /** For commands that run without the config. */
 export async function rememberLocation(sql: Sql, location: ArchiveLocation): Promise<void> {
-  await sql.query("update perdure_archive.state set location = $1 where location is distinct from $1", [location]);
+  await sql.query("update perdure_ops.archive_state set location = $1 where location is distinct from $1", [location]);
 }
 
 export async function rememberedLocation(sql: Sql): Promise<ArchiveLocation | undefined> {
-  const [state] = await sql.query<{ location: ArchiveLocation | null }>("select location from perdure_archive.state");
+  const [state] = await sql.query<{ location: ArchiveLocation | null }>("select location from perdure_ops.archive_state");
   return state?.location ?? undefined;
 }
 
@@ -42,41 +42,41 @@ export function postgresArchiveWork(sql: Sql): ArchiveWork {
       await rememberLocation(sql, location);
       return changes(TAKE_TURN, process);
     },
-    endTurn: (process) => run("update perdure_archive.state set turn = null where turn = $1", process),
+    endTurn: (process) => run("update perdure_ops.archive_state set turn = null where turn = $1", process),
 
     scanned: async () =>
-      (await sql.query<{ scanned: string }>("select scanned from perdure_archive.state"))[0]?.scanned ?? START,
+      (await sql.query<{ scanned: string }>("select scanned from perdure_ops.archive_state"))[0]?.scanned ?? START,
     addCandidates: (found, scanned) =>
       run(
-        `with moved as (update perdure_archive.state set scanned = greatest(scanned, $2))
-         insert into perdure_archive.candidates
+        `with moved as (update perdure_ops.archive_state set scanned = greatest(scanned, $2))
+         insert into perdure_ops.archive_candidates
          select * from jsonb_to_recordset($1) as found (position text, stream text, at float8) on conflict do nothing`,
         JSON.stringify(found),
         scanned,
       ),
     candidates: (upTo, after, limit) =>
       sql.query<Candidate>(
-        "select * from perdure_archive.candidates where position > $2 and at <= $1 order by position limit $3",
+        "select * from perdure_ops.archive_candidates where position > $2 and at <= $1 order by position limit $3",
         [upTo, after, limit],
       ),
-    postpone: (stream, at) => run("update perdure_archive.candidates set at = $2 where stream = $1", stream, at),
-    forget: (streams) => run("delete from perdure_archive.candidates where stream = any($1)", streams),
+    postpone: (stream, at) => run("update perdure_ops.archive_candidates set at = $2 where stream = $1", stream, at),
+    forget: (streams) => run("delete from perdure_ops.archive_candidates where stream = any($1)", streams),
 
     beginUpload: ({ segment, lockedUntil }, process) =>
-      run("insert into perdure_archive.uploads values ($1, $2, $3)", segment, process, lockedUntil),
+      run("insert into perdure_ops.archive_uploads values ($1, $2, $3)", segment, process, lockedUntil),
     commitUpload: (segment, revision) =>
       changes(
-        "update perdure_archive.uploads set revision = $2 where segment = $1 and not abandoned returning 1",
+        "update perdure_ops.archive_uploads set revision = $2 where segment = $1 and not abandoned returning 1",
         segment,
         revision,
       ),
     abandonUploads: (process) => sql.query<Upload>(ABANDON, [process]),
-    endUpload: (segment) => run("delete from perdure_archive.uploads where segment = $1", segment),
+    endUpload: (segment) => run("delete from perdure_ops.archive_uploads where segment = $1", segment),
 
     unfinished: () => listedSegments(sql, "where not finished order by number"),
     finish: ({ number, disposedBy }) =>
       run(
-        "update perdure_archive.segments set finished = true where number = $1 and disposed_by is not distinct from $2",
+        "update perdure_ops.archive_segments set finished = true where number = $1 and disposed_by is not distinct from $2",
         number,
         disposedBy,
       ),
@@ -89,16 +89,16 @@ export function postgresArchiveWork(sql: Sql): ArchiveWork {
         [isoTime(before), before],
       ),
     async needed(needs) {
-      const text = "select distinct need from perdure_archive.needs where need = any($1)";
+      const text = "select distinct need from perdure_ops.archive_needs where need = any($1)";
       return (await sql.query<{ need: string }>(text, [needs], { byIndex: true })).map(({ need }) => need);
     },
     close: ({ number }, unusedSince) =>
       changes(
-        "update perdure_archive.segments set closed = true where number = $1 and used_ms <= $2 and disposed_by is null returning 1",
+        "update perdure_ops.archive_segments set closed = true where number = $1 and used_ms <= $2 and disposed_by is null returning 1",
         number,
         unusedSince,
       ),
-    reopen: () => run("update perdure_archive.segments set closed = false where closed and disposed_by is null"),
+    reopen: () => run("update perdure_ops.archive_segments set closed = false where closed and disposed_by is null"),
     async dropLeftovers({ number }, streams, files) {
       const snapshots = streams.map((stream) => taskIdOf(stream) ?? stream);
       const values = [number, snapshots, files.map(({ id }) => id), files.map(({ ownerRef }) => ownerRef)];

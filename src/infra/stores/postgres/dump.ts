@@ -27,7 +27,7 @@ const TABLES = [
   "perdure_ops.embeddings",
   "perdure_files.holdings",
   "perdure_files.chunks",
-  ...["state", "segments", "pieces", "needs", "disposals", "candidates"].map((name) => `perdure_archive.${name}`),
+  ...["state", "segments", "pieces", "needs", "disposals", "candidates"].map((name) => `perdure_ops.archive_${name}`),
 ];
 const ROWS_FOR_A_LINE = 100;
 

@@ -255,8 +255,7 @@ export const MIGRATIONS: readonly string[] = [
   `,
   `
   -- Which segment of the archive holds what. All of it can be built again from the log.
-  create schema perdure_archive;
-  create table perdure_archive.state (
+  create table perdure_ops.archive_state (
     log text not null default '',
     revision int not null default -1,
     archived text collate "C" not null default '',
@@ -266,9 +265,9 @@ export const MIGRATIONS: readonly string[] = [
     turn_until timestamptz,
     location jsonb
   );
-  insert into perdure_archive.state default values;
+  insert into perdure_ops.archive_state default values;
   -- A segment is current unless the log has been migrated since. It is finished once what was logged of it is carried out.
-  create table perdure_archive.segments (
+  create table perdure_ops.archive_segments (
     number int primary key,
     id text not null unique,
     summary jsonb not null,
@@ -280,19 +279,19 @@ export const MIGRATIONS: readonly string[] = [
     closed boolean not null default false,
     disposed_by int
   );
-  create index on perdure_archive.segments (last);
-  create table perdure_archive.pieces (
+  create index on perdure_ops.archive_segments (last);
+  create table perdure_ops.archive_pieces (
     stream text collate "C", last_revision int, segment int, first_revision int not null,
     primary key (stream, last_revision, segment)
   );
-  create index on perdure_archive.pieces (segment);
-  create table perdure_archive.needs (need text collate "C", segment int, primary key (need, segment));
-  create index on perdure_archive.needs (segment);
-  create table perdure_archive.disposals (stream text collate "C" primary key, revision int not null, position text not null);
-  create table perdure_archive.candidates (
+  create index on perdure_ops.archive_pieces (segment);
+  create table perdure_ops.archive_needs (need text collate "C", segment int, primary key (need, segment));
+  create index on perdure_ops.archive_needs (segment);
+  create table perdure_ops.archive_disposals (stream text collate "C" primary key, revision int not null, position text not null);
+  create table perdure_ops.archive_candidates (
     position text collate "C" primary key, stream text collate "C" not null unique, at float8 not null
   );
-  create table perdure_archive.uploads (
+  create table perdure_ops.archive_uploads (
     segment text primary key, process text not null, locked_until_ms float8, revision int,
     abandoned boolean not null default false
   );
