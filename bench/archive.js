@@ -52,7 +52,10 @@ async function measure(postgres, s3, tasks, steps) {
     await settled();
     const after = await sizesIn(url);
     const kept = [...after].map(([name, bytes]) => [name, rounded((bytes - empty.get(name)) / tasks, 0)]);
-    console.log(`Bytes for each task after ${tasks} x ${steps}:`, Object.fromEntries(kept.filter(([, bytes]) => bytes > 20)));
+    console.log(
+      `Bytes for each task after ${tasks} x ${steps}:`,
+      Object.fromEntries(kept.filter(([, bytes]) => bytes > 20)),
+    );
 
     const { nodes } = await server.query("{ tasks(first: 1000) { nodes { id } } }");
     const opens = [];

@@ -49,7 +49,11 @@ export async function readingsOf(api, ids, { until, word }) {
     const task = await api.fields(id, TASK);
     const [call] = task.toolCalls.nodes;
     const requests = await Promise.all(task.steps.nodes.map(({ request }) => api.request(id, request)));
-    const why = call && (await api.query(`{ why(toolCallId: "${call.id}") { request reply { id content } causes { id } events { id } } }`));
+    const why =
+      call &&
+      (await api.query(
+        `{ why(toolCallId: "${call.id}") { request reply { id content } causes { id } events { id } } }`,
+      ));
     readings.push({ task, requests, why, earlier: await api.fields(id, "status stateBar", 1) });
   }
   const [before, page] = [`until: "${until}"`, "totalCount pageInfo { hasNextPage endCursor }"];

@@ -33,9 +33,13 @@ export function Archive() {
               Location: to ? <code>{to}</code> : "None is configured",
               "Archived after": after,
               "Object Lock": lock && "On",
-              Holds: (to || segments > 0) && `${counted(events, "event")} in ${counted(segments, "segment")}, ${sizeText(bytes)}`,
+              Holds:
+                (to || segments > 0) &&
+                `${counted(events, "event")} in ${counted(segments, "segment")}, ${sizeText(bytes)}`,
               "Oldest segment": oldestAt && <Time at={oldestAt} />,
-              "Disposed of": disposedSegments > 0 && `${counted(disposedEvents, "event")} in ${counted(disposedSegments, "segment")}`,
+              "Disposed of":
+                disposedSegments > 0 &&
+                `${counted(disposedEvents, "event")} in ${counted(disposedSegments, "segment")}`,
             }}
           />
         )}

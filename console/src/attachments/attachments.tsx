@@ -44,7 +44,6 @@ export function Attachments({ of }: { of: AttachmentFragment[] }) {
   );
 }
 
-
 /** A file that cannot be fetched or decoded has no preview. Its download says why. */
 function Preview({ file: { id, name, type } }: { file: AttachmentFragment }) {
   const [address, setAddress] = useState<string>();

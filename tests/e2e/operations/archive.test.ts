@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { backUp, migrateLog, restore } from "../../../src/app.ts";
 import { backgroundJobs } from "../../../src/app/core/roles.ts";
+import { backUp, migrateLog, restore } from "../../../src/app.ts";
 import { DataFolder } from "../../../src/infra/core/data-folder.ts";
 import { SYSTEM_CLOCK } from "../../../src/runtime/core/clock.ts";
 import { launch } from "../../support/app.ts";
@@ -58,5 +58,7 @@ test("the scheduler archives by itself, and the command does so at once and show
   await finished(api);
   const run = (...args) => command(["archive", ...args, "--url", api.url, "--token", "admin"]);
   expect((await run()).stdout).toMatch(/^Archived 5 events of 1 stream in 0\.00\d MB\.\n$/);
-  expect((await run("--status")).stdout).toMatch(/10 events in 2 segments[\s\S]*Kept for at least +7y\nDisposed of after +never/);
+  expect((await run("--status")).stdout).toMatch(
+    /10 events in 2 segments[\s\S]*Kept for at least +7y\nDisposed of after +never/,
+  );
 });

@@ -48,10 +48,12 @@ test("old tasks leave the hot store with their blobs, and every read answers as 
   const keyed = await finished(api, { subject: "ana", idempotencyKey: "order-1", goal: "Find the osprey." });
   const large = await finished(api, { subject: "ana", context: { large: true } });
   const forked = (await settled(api, await fork(api, keyed, { atRevision: 3 }))).id;
-  const [past] = await imported(api, { messages: [
-    { role: "user", content: "Hello" },
-    { role: "assistant", content: "Hi" },
-  ] });
+  const [past] = await imported(api, {
+    messages: [
+      { role: "user", content: "Hello" },
+      { role: "assistant", content: "Hi" },
+    ],
+  });
   await sealLog(api);
   api.pass("20d");
   const young = await finished(api);

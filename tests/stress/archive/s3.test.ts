@@ -8,7 +8,7 @@ import { rebuild } from "../../support/damage.ts";
 import { faultyProxy } from "../../support/proxy.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
 
-let s3;
+let s3 = null;
 beforeAll(async () => {
   for (const [name, value] of Object.entries(S3_ENVIRONMENT)) vi.stubEnv(name, value);
   s3 = await startSeaweed();
@@ -36,14 +36,21 @@ test.for(["a bucket", "a folder"])(
     let api = await archiving(shop(where === "a bucket" ? inBucket("plain/many") : {}));
     const ids = [];
     for (let batch = 0; batch < 10; batch++) {
-      const starts = times(100, (n) => `t${n}: startTask(input: { agent: "agent", goal: "Order ${batch}-${n}" }) { id }`);
+      const starts = times(
+        100,
+        (n) => `t${n}: startTask(input: { agent: "agent", goal: "Order ${batch}-${n}" }) { id }`,
+      );
       ids.push(...Object.values(await api.query(`mutation { ${starts} }`)).map(({ id }) => id));
     }
-    const completed = async () => (await api.query("{ tasks(filter: { status: [COMPLETED] }, first: 0) { totalCount } }")).tasks;
+    const completed = async () =>
+      (await api.query("{ tasks(filter: { status: [COMPLETED] }, first: 0) { totalCount } }")).tasks;
     await expect.poll(completed, { timeout: 120_000, interval: 500 }).toEqual({ totalCount: 1000 });
     await sealLog(api);
     api.pass("1s");
-    const [head, period] = [await api.app.core.log.head(), { until: new Date(api.clock.now()).toISOString(), word: "heron" }];
+    const [head, period] = [
+      await api.app.core.log.head(),
+      { until: new Date(api.clock.now()).toISOString(), word: "heron" },
+    ];
     const some = ids.filter((_, index) => index % 199 === 0);
     // Thousands of lines are compared as one text, which is far quicker.
     const read = async () => JSON.stringify([await readingsOf(api, some, period), await bytesOfLog(api, head)]);
@@ -65,7 +72,9 @@ test("a lock lasts as long as the floor, and needs a bucket that can hold one", 
   const audit = { keep: "7y" };
   const api = await archiving(shop(inBucket("plain/unlocked", { lock: true, after: "0s" }), { audit }));
   const id = await finished(api);
-  await expect(archiveLog(api)).rejects.toMatchObject(refusal("UNAVAILABLE", "Cannot write to the archive at s3://plain"));
+  await expect(archiveLog(api)).rejects.toMatchObject(
+    refusal("UNAVAILABLE", "Cannot write to the archive at s3://plain"),
+  );
   expect(await isArchived(api, id)).toBe(false);
 
   await api.reload(shop(inBucket("locked/kept", { lock: true, after: "0s" }), { audit }));

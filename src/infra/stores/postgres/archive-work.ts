@@ -30,7 +30,9 @@ export async function rememberLocation(sql: Sql, location: ArchiveLocation): Pro
 }
 
 export async function rememberedLocation(sql: Sql): Promise<ArchiveLocation | undefined> {
-  const [state] = await sql.query<{ location: ArchiveLocation | null }>("select location from perdure_ops.archive_state");
+  const [state] = await sql.query<{ location: ArchiveLocation | null }>(
+    "select location from perdure_ops.archive_state",
+  );
   return state?.location ?? undefined;
 }
 
