@@ -53,6 +53,7 @@ export function packsDefinition(schema: string, projection: Packed): string {
     isList(projection, name) ? "text[]" : typeOf(projection, name).replace(/^\w+/, "$&[]");
   // Bytes would not compress, and would leave pages half empty. All else stays in the row, compressed.
   const storage = (name: string) => (typeOf(projection, name) === "bytea" ? "external" : "main");
+  const stored = ["place_min", "place_max", "archived", "keys", ...sharedOf(projection), ...arraysOf(projection)];
   const allIndexes = [
     "(place_max)",
     `using gist (${SPAN})`,
@@ -67,7 +68,7 @@ export function packsDefinition(schema: string, projection: Packed): string {
       archived text collate "C", ${sharedOf(projection).map((name) => `${name} ${typeOf(projection, name)}`)}, keys int[],
       ${arraysOf(projection).map((name) => `${name} ${arrayType(name)}`)}
     ) with (toast_tuple_target = 128);
-    alter table ${table} alter keys set storage main, ${arraysOf(projection).map((name) => `alter ${name} set storage ${storage(name)}`)};
+    alter table ${table} ${stored.map((name) => `alter ${name} set storage ${storage(name)}`)};
     ${allIndexes.map((index) => `create index on ${table} ${index};`).join("\n")}`;
 }
 

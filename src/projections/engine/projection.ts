@@ -160,6 +160,16 @@ export function mergedRows(rows: Row[]): Row[] {
   return [...merged.values()];
 }
 
+/** Without the fields that have their usual values, which `withUsual` puts back. */
+export function withoutUsual(fields: object, usual: Row): Row {
+  const unusual: Row = {};
+  for (const [field, value] of Object.entries(fields)) if (value !== usual[field]) unusual[field] = value;
+  return unusual;
+}
+
+/** A column that `withoutUsual` has filled, whole again, in SQL. */
+export const withUsual = (column: string, usual: Row): string => `'${JSON.stringify(usual)}'::jsonb || ${column}`;
+
 /** JSON that Postgres accepts. NUL and lone surrogates, which the log keeps, become U+FFFD in read models. */
 export function cleanJson(value: unknown): string {
   const text = JSON.stringify(value);

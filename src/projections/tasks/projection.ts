@@ -2,13 +2,35 @@ import { isoTime } from "../../domain/core/time.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { isActive } from "../../domain/task/lifecycle.ts";
 import { latestTasks } from "../../runtime/task/changes.ts";
-import { namedBy, OFTEN_UPDATED, type Projection, tenantIndex } from "../engine/projection.ts";
-import { storedSummary } from "./summaries.ts";
+import { namedBy, OFTEN_UPDATED, type Projection, tenantIndex, withoutUsual } from "../engine/projection.ts";
+import { type StoredSummary, storedSummary } from "./summaries.ts";
+
+/** A row's `summary` leaves out the fields that have these values. */
+export const USUAL_SUMMARY = {
+  subjectRef: null,
+  priority: "NORMAL",
+  conversation: false,
+  replyRevision: null,
+  resultRevision: null,
+  questionRevision: null,
+  wakesAt: null,
+  stage: null,
+  parentId: null,
+  kind: "REAL",
+  needs: "nothing",
+  fork: null,
+  goalRevision: 0,
+  trouble: null,
+  trigger: null,
+  childCount: 0,
+  failedCallCount: 0,
+  erased: false,
+} satisfies Partial<StoredSummary["summary"]>;
 
 export const tasksProjection: Projection = {
   name: "tasks",
   group: "tasks",
-  version: 6,
+  version: 7,
   columns: {
     id: "text",
     place: 'text collate "C"',
@@ -74,7 +96,7 @@ export const tasksProjection: Projection = {
         failed_tools: summary.failedCallCount > 0 ? summary.failedTools : null,
         capped: task.billing.cap !== null && isActive(task.lifecycle),
         created_at: isoTime(summary.createdAt),
-        summary,
+        summary: withoutUsual(summary, USUAL_SUMMARY),
         text: text && `\\x${text.toString("hex")}`,
       })),
     };

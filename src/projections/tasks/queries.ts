@@ -1,13 +1,13 @@
 import type { TaskCriteria, TaskSummary } from "../../domain/summary/task-summary.ts";
 import { type Condition, equalities, oneOf, timestamp } from "../engine/conditions.ts";
 import { type Listed, type Listing, listing } from "../engine/listing.ts";
-import { cleanText, LIVE_SCHEMA } from "../engine/projection.ts";
+import { cleanText, LIVE_SCHEMA, withUsual } from "../engine/projection.ts";
 import type { ReadModels } from "../engine/read-models.ts";
-import { tasksProjection } from "./projection.ts";
+import { tasksProjection, USUAL_SUMMARY } from "./projection.ts";
 import { openSummary, type StoredSummary } from "./summaries.ts";
 
 type Item = { summary: StoredSummary["summary"]; text: string | null };
-const ITEM = "json_build_object('summary', summary, 'text', encode(text, 'base64'))";
+const ITEM = `json_build_object('summary', ${withUsual("summary", USUAL_SUMMARY)}, 'text', encode(text, 'base64'))`;
 
 export async function listTasks(
   sources: ReadModels,

@@ -102,9 +102,9 @@ export async function taskStatistics(
       select agent, version, day, array_agg(trouble || jsonb_build_object('count', count) order by count desc, trouble) as failures
       from (select agent, version, day, trouble, count(*) from chosen where trouble <> 'null' group by 1, 2, 3, 4) clusters group by 1, 2, 3
     ), billed as (
-      select substr(stream collate "C", ${taskStream("").length + 1}) collate "default" as id, ${day("at")}, sum(round(usd::numeric, 9)) as usd,
+      select substr(stream, ${taskStream("").length + 1}) as id, ${day("at")}, sum(round(usd::numeric, 9)) as usd,
          sum(input_tokens) as input, sum(cached_tokens) as cached
-      from ${bills} events where usd is not null and type <> 'EmbeddingBilled' and ${inPeriod("at")} group by stream collate "C", 2
+      from ${bills} events where usd is not null and type <> 'EmbeddingBilled' and ${inPeriod("at")} group by stream, 2
     ), paid as (
       select ${kinds ? "t.agent, t.summary ->> 'agentVersion' as version" : PAYER}, day, t.place, t.kind,
          case when t.summary #>> '{usage,costUsd}' is not null then usd end as usd, input, cached

@@ -9,7 +9,7 @@ import type { TaskChange } from "../../runtime/task/changes.ts";
 import { AUDIT_FIELD_KEYS } from "../audit-fields/fields.ts";
 import { keysOf } from "../engine/packs.ts";
 import type { Row } from "../engine/projection.ts";
-import { LIVE_SCHEMA, type Projection, tenantIndex } from "../engine/projection.ts";
+import { LIVE_SCHEMA, type Projection, tenantIndex, withoutUsual, withUsual } from "../engine/projection.ts";
 
 /** A row's `summary` leaves out the fields that have these values, and those that have a column. */
 const USUAL: Row = {
@@ -29,7 +29,7 @@ const USUAL: Row = {
 export const ownIdIn = (table: string): string => `substr(${table}.id, strpos(${table}.id, '.') + 1)`;
 
 /** A row as a `TaskCall`, in SQL. */
-export const CALL = `'${JSON.stringify(USUAL)}'::jsonb || summary || jsonb_build_object(
+export const CALL = `${withUsual("summary", USUAL)} || jsonb_build_object(
   'id', ${ownIdIn("tool_calls")}, 'taskId', split_part(id, '.', 1), 'tool', tool, 'effect', effect, 'status', status,
   'auditFields', audit_fields, 'kind', kind, 'tenantRef', tenant)`;
 
@@ -114,8 +114,6 @@ function columnsOf(task: Task, call: Call) {
   const { id: taskId, agent, agentVersion, subjectRef, startedBy } = task;
   const { failures, retryAt, reconcilable, reconciled, resolutions, id, tool, effect, status, auditFields, ...shown } =
     call;
-  const summary: Row = {};
-  for (const [field, value] of Object.entries(shown)) if (value !== USUAL[field]) summary[field] = value;
   const approvers = call.approvals.filter(({ approved }) => approved).map(({ actor }) => personOf(actor));
   return {
     kind: kindOf(task),
@@ -131,6 +129,6 @@ function columnsOf(task: Task, call: Call) {
     approved_by: approvers.length > 0 ? approvers : null,
     audit_fields: call.auditFields,
     requested_at: isoTime(call.requestedAt),
-    summary,
+    summary: withoutUsual(shown, USUAL),
   };
 }

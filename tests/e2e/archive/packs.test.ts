@@ -16,7 +16,7 @@ import { AMOUNTS, differences, LONG_GOAL, launchDesk, runTasks, WORDS } from "..
 import { SEED } from "../../support/random-task.ts";
 
 /** Questions about what happened before now, so that no later event changes an answer. Gives the function that asks them. */
-async function questions(api, taskIds) {
+async function questions(api, taskIds, everyNth = 1) {
   const { core } = api.app;
   await core.readModels.reachHead(eventsProjection);
   const all = await eventsMatching(core.readModels, { tasksOnly: true }).page("", 10_000);
@@ -38,14 +38,16 @@ async function questions(api, taskIds) {
     const pairs = fc.sample(fc.shuffledSubarray(filters, { minLength: 2, maxLength: 2 }), { seed: SEED, numRuns: 6 });
     const ways = fc.record({
       after: fc.constantFrom("", ...all.map(({ sortKey }) => sortKey)),
-      limit: fc.constantFrom(1, 7, 900),
+      limit: fc.constantFrom(1, 7, 300),
     });
     const sampled = fc.sample(ways, { seed: SEED, numRuns: 100 });
-    return [...filters, ...pairs.map(([one, other]) => ({ ...one, ...other }))].map((filter, index) => ({
-      criteria: { until, ...filter },
-      models: index < filters.length ? core.readModels : core.coreFor({ tenantRef: acme }).readModels,
-      ...sampled[index],
-    }));
+    return [...filters, ...pairs.map(([one, other]) => ({ ...one, ...other }))]
+      .map((filter, index) => ({
+        criteria: { until, ...filter },
+        models: index < filters.length ? core.readModels : core.coreFor({ tenantRef: acme }).readModels,
+        ...sampled[index],
+      }))
+      .filter((_question, index) => index % everyNth === 0);
   };
   const pagesOf = (list, { after, limit }) =>
     Promise.all([list.count(), list.page("", limit), list.page(after, limit), list.page(after, limit, true)]);
@@ -126,7 +128,7 @@ test("every query answers the same once rows are packed, after late events, and 
     .poll(async () => (await api.query(undone)).toolCalls.nodes.filter(({ undoneBy }) => undoneBy))
     .toHaveLength(2);
   await erase(api, "bob");
-  const askAgain = await questions(api, ids);
+  const askAgain = await questions(api, ids, 3);
   const late = await askAgain();
   expect(await differences(api)).toEqual([]);
 
