@@ -1,5 +1,6 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
+import { backgroundJobs } from "../../src/app/core/roles.ts";
 import { period } from "../../src/domain/archive/period.ts";
 import { SYSTEM_CLOCK } from "../../src/runtime/core/clock.ts";
 import { launch } from "./app.ts";
@@ -82,3 +83,8 @@ export async function bytesOfLog({ app }, upTo) {
 /** How many whole events of that stream the hot store gives. */
 export const hotEvents = async ({ app }, stream) =>
   (await app.core.tiers.hot.read(stream, 0, 1000)).filter(({ type }) => type !== "").length;
+
+/** Makes one round of a scheduler that has just started. */
+export async function runJobs({ app }) {
+  for (const job of backgroundJobs(app.core)) await job.run(new AbortController().signal);
+}

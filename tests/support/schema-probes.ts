@@ -202,6 +202,7 @@ export function operationOn(kind, name, role) {
 
 /** The queries that a token with a tenant is refused. A refusal is logged, and so changes the tenant's lists. */
 export const WHOLE_LOG_QUERIES = [
+  "archive",
   "readModels",
   "seals",
   "verifyLog",

@@ -17,6 +17,7 @@ import {
   EventsDocument,
   type ToolCallFilter,
 } from "../api/operations.ts";
+import { Archive, Retention } from "../archive/archive.tsx";
 import { CallBadges, CallLink, votesText } from "../calls/call.tsx";
 import { Filtered } from "../components/filters.tsx";
 import { asText, truncate } from "../components/format.ts";
@@ -49,8 +50,15 @@ export function Audit() {
     ));
   return (
     <Page title="Audit" about={`What the agents did, why, and who allowed it. Dates are days in ${timeZone}.`}>
-      {may("audit") && spansTenants && <VerifyLog />}
-      {may("audit") && spansTenants && <LastVerification />}
+      {may("audit") && spansTenants && (
+        <div className="pair">
+          <VerifyLog />
+          <LastVerification />
+          <Archive />
+          <Retention />
+        </div>
+      )}
+      {may("audit") && !spansTenants && <Retention />}
       <Filtered
         filters={{
           of: { label: "In", options: { calls: "Tool calls", events: "Events" }, initial: "calls" },

@@ -15,7 +15,6 @@ declare module "../core/services.ts" {
   interface Services {
     /** Asked only of a stream that the caller may see. */
     isArchived(stream: string): Promise<boolean>;
-    isDisposed(stream: string): Promise<boolean>;
   }
   interface WholeLog {
     archive: { run(actor: Actor): Promise<Archived>; totals(): Promise<ArchiveTotals> };

@@ -277,11 +277,11 @@ export class MemoryResolver {
   @Needs("recall")
   @FieldResolver(() => EventType, {
     description:
-      "The event that the memory was learned from. If a caller gave the memory, it is the event that stored it.",
+      "The event that the memory was learned from. If a caller gave the memory, or that event has been disposed of, it is the event that stored it.",
   })
   async source(@Root() { id, source }: Memory, @Ctx() { services }: Context) {
-    const ref = source ?? parseMemoryId(id);
-    return ref && services.log.ofStream(ref.stream, ref.revision);
+    const read = (ref: Memory["source"] | undefined) => ref && services.log.ofStream(ref.stream, ref.revision);
+    return (await read(source)) ?? read(parseMemoryId(id));
   }
 
   @FieldResolver(() => ID, { nullable: true, description: "The task in which the memory was learned." })

@@ -6,11 +6,7 @@ import type { Context } from "../core/context.ts";
 import type { Services } from "../core/services.ts";
 
 /** Returns the children that were requested in that range. Those that are damaged or disposed of are left out. */
-export async function childrenOf(
-  { reader, log, isDisposed }: Services,
-  task: TaskSummary,
-  { beyond, limit, backward }: Range,
-) {
+export async function childrenOf({ reader, log }: Services, task: TaskSummary, { beyond, limit, backward }: Range) {
   const children: (TaskSummary & { requestRevision: number })[] = [];
   for (let from = beyond; task.childCount > 0 && children.length < limit; ) {
     const wanted = limit - children.length;
@@ -22,7 +18,7 @@ export async function childrenOf(
     );
     for (const { id, child, requestRevision } of found.filter((each) => each !== undefined)) {
       // A child that does not exist yet ends the page, so that no cursor skips it.
-      if (!child && !backward && !(await isDisposed(taskStream(id)))) return children;
+      if (!child && !backward && !(await log.retirementOf(taskStream(id)))) return children;
       if (child) children.push({ ...summarize(child), requestRevision });
     }
     if (requested.length < wanted) break;

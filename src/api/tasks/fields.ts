@@ -102,7 +102,8 @@ export class TaskFields {
   @Needs("inspect")
   @FieldResolver(() => TaskType, { nullable: true, description: "The task that delegated this one, as it is now." })
   async parent(@Root() { parentId }: TaskSummary, @Ctx() { services }: Context) {
-    return parentId && summarize(await services.reader.require(parentId));
+    const parent = parentId && (await services.reader.find(parentId));
+    return parent ? summarize(parent) : null;
   }
 
   @Needs("inspect")

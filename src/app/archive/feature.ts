@@ -60,7 +60,6 @@ export const archiveApp: AppFeature = {
     );
     const services = {
       isArchived: (stream: string) => archived.load(stream),
-      isDisposed: async (stream: string) => (await directory.disposalsOf([stream])).has(stream),
     };
     return {
       bind: () => ({ services, jobs: () => keeper.jobs() }),

@@ -17,6 +17,7 @@ import { initialState, type Task } from "../../domain/task/task.ts";
 import type { Attachments } from "../attachments/attachments.ts";
 import type { Clock } from "../core/clock.ts";
 import type { Limits } from "../core/limits.ts";
+import { START } from "../log/event-store.ts";
 import type { Keyring, Subject } from "../log/keyring.ts";
 import type { Log } from "../log/log.ts";
 import { sharedName } from "../log/owners.ts";
@@ -137,14 +138,20 @@ async function workflowInput(deps: StarterDeps, request: StartRequest, earlier: 
   return { input: "input" in repeated ? repeated.input : checked.input, isChecked: true };
 }
 
-/** Creates a task that the event at `source` asked for, unless it is there already. */
+/** Whether a task ran after that event and has been archived or disposed of since. */
+export async function hasRetiredSince(log: Log, taskId: string, source: EventRef): Promise<boolean> {
+  const retirement = await log.retirementOf(taskStream(taskId));
+  return !!retirement && retirement.position > ((await log.find(source.stream, source.revision))?.position ?? START);
+}
+
+/** Creates a task that the event at `source` asked for, unless that has been done already. */
 export async function startFromEvent(
   deps: StarterDeps,
   start: Omit<AgentStart, "idempotencyKey">,
   actor: Actor,
   source: EventRef,
 ): Promise<void> {
-  if (await deps.reader.find(start.id, 0)) return;
+  if ((await hasRetiredSince(deps.log, start.id, source)) || (await deps.reader.find(start.id, 0))) return;
   const agent = await deps.versions.get(start.agentVersion);
   const settings = { ...start, ...(await withOwner(deps.keyring, start)), idempotencyKey: null };
   const cause = await deps.log.find(source.stream, source.revision);

@@ -54,11 +54,15 @@ async function causesOf(reader: AgentReader, log: Log, task: Task): Promise<Even
   const source = parent === undefined ? task.origin?.stream : taskStream(parent);
   if (source === undefined) return [start];
   const cause = (await reader.eventAt(task.id, 0))?.causationId;
-  const earlier = parent === undefined ? [] : await causesOf(reader, log, await reader.require(parent));
+  // A parent or a delivery may have been disposed of, and the chain then begins later.
+  const delegator = parent === undefined ? undefined : await reader.find(parent);
+  const earlier = delegator ? await causesOf(reader, log, delegator) : [];
   for await (const page of log.pages(source)) {
     const found = page.find((stored) => stored.id === cause);
     if (!found) continue;
-    const delivered = log.traitsOf(found.type).causes?.(log.peekAny(found).data, source) ?? [];
+    const named = log.traitsOf(found.type).causes?.(log.peekAny(found).data, source) ?? [];
+    const retirements = await Promise.all(named.map(({ stream }) => log.retirementOf(stream)));
+    const delivered = named.filter((_, index) => !retirements[index]?.isDisposed);
     return [...earlier, ...delivered, { stream: source, revision: found.revision }, start];
   }
   return [...earlier, start];

@@ -15,6 +15,7 @@ import {
   withdrawShare,
 } from "../../domain/delegation/commands.ts";
 import type { Child, NewChild } from "../../domain/delegation/state.ts";
+import { taskStream } from "../../domain/log/streams.ts";
 import { requireCall } from "../../domain/task/call-ids.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
 import type { ActionOf, ScheduledAction } from "../../domain/task/policy.ts";
@@ -123,7 +124,9 @@ function planReportToParent(unit: UnitOfWork, action: ScheduledAction, deps: Del
   planJob(unit, action, async (_abort, report) => {
     const cause = (await deps.reader.eventAt(task.id, task.revision))?.id;
     const issued = { command: recordChildReport(await reportOf(task, deps)), actor: workerActor(deps.id), cause };
-    await deps.dispatcher.execute(lineage.parent, async () => issued);
+    const retirement = await deps.tasks.log.retirementOf(taskStream(lineage.parent));
+    if (!retirement?.isDisposed || (await deps.reader.find(lineage.parent, 0)))
+      await deps.dispatcher.execute(lineage.parent, async () => issued);
     report(recordParentInformed(task.undo.round));
   });
 }

@@ -14,7 +14,9 @@ export const DELEGATION_TOOLS: Record<string, Builtin> = {
         const child = await unlessTaskDamaged(log, id, () => reader.require(id));
         if (child) return undoDelegation(call, child);
         return () => {
-          throw badInput(`The child task ${id} is damaged. Repair it, and compensate again.`);
+          throw badInput(
+            `The child task ${id} is damaged, or has been disposed of. If it can be repaired, compensate again after that.`,
+          );
         };
       }
       const definition =

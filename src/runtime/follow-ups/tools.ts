@@ -18,7 +18,7 @@ export const FOLLOW_UP_TOOLS: Record<string, Builtin> = {
   add_follow_up: builtin(ADD_FOLLOW_UP, {
     run: withToolErrors(async (input, { idempotencyKey, context }, { task, call, followUps, reader }) => {
       const { agent, startedBy } = task;
-      const chain = (await reader.require(rootOf(task))).origin?.chain ?? [];
+      const chain = (await reader.find(rootOf(task)))?.origin?.chain ?? [];
       const { dueAt = null, priority = "NORMAL" } = timingOf(input, task, call.requestedAt);
       const id = idOf(idempotencyKey);
       const data = { agent, ...ownershipOf(task), startedBy, addedBy: task.id, chain, dueAt, priority };

@@ -5,6 +5,7 @@ import type { Actor } from "../../domain/core/actor.ts";
 import type { JsonObject } from "../../domain/core/json.ts";
 import { replyKey } from "../../domain/gateway/matching.ts";
 import { nameFor, type Owner } from "../../domain/log/owner.ts";
+import { taskStream } from "../../domain/log/streams.ts";
 import { derivedTaskId } from "../agent/starter.ts";
 import type { Subject } from "../log/keyring.ts";
 import type { Conversation } from "./conversations.ts";
@@ -142,6 +143,10 @@ export class ObservedRequest {
         run === null
           ? randomUUID()
           : await derivedTaskId(log, subject, "run", actor.id, actor.onBehalfOf ?? null, agent, run, generation);
+      if (run !== null && (await log.retirementOf(taskStream(id)))) {
+        generation++;
+        continue;
+      }
       const exists = run !== null && (await reader.find(id, 0)) !== undefined;
       const recorded = exists ? await into.join(id) : await into.start(id, agent, subject?.ref ?? null);
       if (recorded) return recorded;

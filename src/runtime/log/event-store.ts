@@ -25,6 +25,12 @@ export const byPosition = (a: StoredEvent, b: StoredEvent): number => (a.positio
 
 export type EventLocation = Pick<StoredEvent, "position" | "stream" | "revision" | "hash">;
 
+/** A stream has left the hot store. It had ended by `position`, which for a disposal is that of the disposal. */
+export interface Retirement {
+  position: Position;
+  isDisposed: boolean;
+}
+
 export class WrongRevisionError extends Error {
   override readonly name = "WrongRevisionError";
 
@@ -76,6 +82,8 @@ export interface EventStore {
   readLocations?(after: Position, limit: number): Promise<EventLocation[]>;
   /** Whether each of these streams goes on past that revision, where a store can tell for many at once. */
   continuesPast?(events: readonly EventRef[]): Promise<boolean[]>;
+  /** Where a store has an archive. It does not read that. */
+  retirementOf?(stream: string): Promise<Retirement | undefined>;
   /** Like `lastEvent`, where a store has a cheaper way. */
   last?(stream: string, known: number): Promise<StoredEvent | undefined>;
   /** Every event after that position, once and in order, in pages, through outages, until the signal aborts. */

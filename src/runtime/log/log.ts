@@ -35,6 +35,7 @@ import {
   type EventStore,
   NO_STREAM,
   type Position,
+  type Retirement,
   START,
   type StoredEvent,
   WrongRevisionError,
@@ -227,6 +228,14 @@ export class Log {
   /** Whether the stream has any event. */
   async has(stream: string): Promise<boolean> {
     return (await this.firstFrom(stream, 0)) !== undefined;
+  }
+
+  /**
+   * Whether a stream has been archived or disposed of, which it answers also while the archive is away. Whatever starts a
+   * task "unless it exists" must ask this too, or a disposal would make it start the task again.
+   */
+  async retirementOf(stream: string): Promise<Retirement | undefined> {
+    return this.store.retirementOf?.(stream);
   }
 
   /** Whether each of these streams, as it is stored, goes on past that revision. */

@@ -22,6 +22,8 @@ import { deliveryStream } from "../../domain/triggers/streams.ts";
 import { requireAgent } from "../agent/deployment.ts";
 import { SCHEDULER } from "../cluster/scheduler.ts";
 import { lastWhere } from "../core/bisect.ts";
+import type { StoredEvent } from "../log/event-store.ts";
+import type { Log } from "../log/log.ts";
 import { precedes } from "../restores/restores.ts";
 import { signalName } from "../task/caller.ts";
 import { streamOfTrigger, type TriggerDeps } from "./dependencies.ts";
@@ -66,8 +68,10 @@ async function toRun(
   const stream = deliveryStream(name, id);
   const taskOf = (generation: number) =>
     runId(deps.log.tenantRef, name, thread === null ? id : `${thread} ${generation}`);
-  for (let generation = thread === null ? 0 : await generationAt(deps, stream, taskOf); ; generation++) {
+  const received = thread === null ? undefined : await deps.log.storedAt({ stream, revision: 0 });
+  for (let generation = received ? await generationAt(deps.log, received, taskOf) : 0; ; generation++) {
     const task = taskOf(generation);
+    if (received && (await wasOver(deps.log, task, received))) continue;
     if (thread === null || !(await deps.reader.find(task))) {
       const agentVersion = await deps.versions.register(requireAgent(deps.deployment(), trigger.rules.agent, priority));
       await startRun(deps, name, trigger, {
@@ -90,9 +94,16 @@ async function toRun(
 }
 
 /** The thread's latest conversation when the delivery arrived. The earlier ones had ended, so none of them took it. */
-async function generationAt({ log }: TriggerDeps, stream: string, taskOf: (generation: number) => string) {
-  const received = await log.storedAt({ stream, revision: 0 });
-  return Math.max(0, await lastWhere((generation) => precedes(log, received, taskStream(taskOf(generation)), 0)));
+async function generationAt(log: Log, received: StoredEvent, taskOf: (generation: number) => string) {
+  const hadBegun = async (task: string) =>
+    (await wasOver(log, task, received)) || precedes(log, received, taskStream(task), 0);
+  return Math.max(0, await lastWhere((generation) => hadBegun(taskOf(generation))));
+}
+
+/** Whether a conversation is known to have ended before a delivery, without reading the archive. */
+async function wasOver(log: Log, task: string, received: StoredEvent): Promise<boolean> {
+  const retirement = await log.retirementOf(taskStream(task));
+  return retirement !== undefined && (retirement.isDisposed || retirement.position < received.position);
 }
 
 async function toSignal(

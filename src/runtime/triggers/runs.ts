@@ -10,7 +10,7 @@ import type { Firing, NewTriggerEvent } from "../../domain/triggers/events.ts";
 import type { Trigger } from "../../domain/triggers/state.ts";
 import { deliveryStream } from "../../domain/triggers/streams.ts";
 import { requireAgent } from "../agent/deployment.ts";
-import { startFromEvent } from "../agent/starter.ts";
+import { hasRetiredSince, startFromEvent } from "../agent/starter.ts";
 import { SCHEDULER } from "../cluster/scheduler.ts";
 import type { HeartbeatContext } from "./contract.ts";
 import { streamOfTrigger, type TriggerDeps } from "./dependencies.ts";
@@ -102,6 +102,8 @@ export async function startRun(
 async function settleFiring(deps: TriggerDeps, name: string, trigger: Trigger): Promise<void> {
   if (!trigger.last || settledFirings.has(trigger.last)) return;
   const { data, content, revision } = trigger.last;
+  const source = { stream: streamOfTrigger(deps, name), revision };
+  if (await hasRetiredSince(deps.log, data.task, source)) return void settledFirings.add(trigger.last);
   const streams = data.deliveries.map((id) => deliveryStream(name, id));
   const deliveries = (await Promise.all(streams.map((stream) => deps.deliveries.load(stream)))).filter(
     (each) => each !== undefined,
@@ -112,7 +114,7 @@ async function settleFiring(deps: TriggerDeps, name: string, trigger: Trigger): 
     priority: data.priority,
     subjectRef: deliveries[0] ? deliveries[0].received.data.subjectRef : trigger.rules.subjectRef,
     keyRef: deliveries.length === 1 ? deliveries[0]?.received.data.keyRef : undefined,
-    source: { stream: streamOfTrigger(deps, name), revision },
+    source,
     briefing: content?.briefing ?? briefingOf(deliveries),
     chain: deliveries.flatMap(({ received }) => received.data.chain),
     state: content?.state,

@@ -1,5 +1,6 @@
 import { messageOf } from "../../domain/core/errors.ts";
 import type { Instant } from "../../domain/core/time.ts";
+import { taskStream } from "../../domain/log/streams.ts";
 import { briefingOfCheck } from "../../domain/triggers/check-data.ts";
 import type { Firing, NewTriggerEvent } from "../../domain/triggers/events.ts";
 import { type RunConditions, reasonNotToRun, runId, skipOrPause } from "../../domain/triggers/policy.ts";
@@ -17,8 +18,9 @@ export async function runConditionsOf(
   { deployment, reader, spend, log }: TriggerDeps,
   { rules, last }: Trigger,
 ): Promise<RunConditions> {
+  const mayOverlap = last && rules.overlap !== "allow" && !(await log.retirementOf(taskStream(last.data.task)));
   return {
-    lastRun: last && rules.overlap !== "allow" ? await reader.find(last.data.task) : undefined,
+    lastRun: mayOverlap ? await reader.find(last.data.task) : undefined,
     agentProblem: agentProblem(deployment(), rules.agent)?.message,
     capped: (await spend.reached({ agent: rules.agent, tenantRef: log.tenantRef })) !== undefined,
   };

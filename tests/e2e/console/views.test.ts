@@ -1,8 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { launch } from "../../support/app.ts";
+import { archiving } from "../../support/archive.ts";
 import { refunding } from "../../support/audit.ts";
 import { axeFindings, CHROMIUM, sharedBrowser } from "../../support/browser.ts";
 import { perdure } from "../../support/process.ts";
+import { inDialog } from "../../support/scenes/console.ts";
 import { scratchFolder } from "../../support/scratch.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
 
@@ -20,6 +22,19 @@ describe.runIf(CHROMIUM)("the console", { timeout: 240_000 }, () => {
     const { page, trouble } = await browse(`${api.url}/inbox#token=admin`);
     await page.getByText(caution).first().waitFor();
     expect([...trouble, ...(await axeFindings(page))]).toEqual([]);
+  });
+
+  test("the audit view shows the archive and the retention, and an admin archives from it", async () => {
+    const api = await archiving({ model: scripted("Done."), audit: { keep: "7y" } });
+    const { id } = await api.until(await api.start(), "COMPLETED");
+    api.pass("31d");
+    const { page, trouble } = await browse(`${api.url}/audit#token=admin`);
+    await page.getByText("7y", { exact: true }).waitFor();
+    await inDialog(page, "Archive now");
+    await page.getByText("5 events in 1 segment").waitFor();
+    await page.goto(`${api.url}/tasks/${id}`);
+    await page.getByText("Archived", { exact: true }).waitFor();
+    expect(trouble).toEqual([]);
   });
 
   test("a token signs in by keyboard, and is offered only what its role allows", async () => {

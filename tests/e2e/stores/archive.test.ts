@@ -2,7 +2,6 @@ import { cpSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { backgroundJobs } from "../../../src/app/core/roles.ts";
 import { verifyBundle } from "../../../src/domain/audit/bundle.ts";
 import { SEALS_STREAM } from "../../../src/domain/audit/events.ts";
 import { taskStream } from "../../../src/domain/log/streams.ts";
@@ -15,6 +14,7 @@ import {
   hotEvents,
   isArchived,
   readingsOf,
+  runJobs,
 } from "../../support/archive.ts";
 import { gate } from "../../support/async.ts";
 import { erase, eventsWhere, exported, sealLog, verifyLog, verifyTask } from "../../support/audit.ts";
@@ -37,10 +37,6 @@ const shop = (more = {}) => ({
 });
 
 const finished = async (api, input = {}) => (await api.until(await api.start(input), "COMPLETED")).id;
-
-async function runJobs({ app }) {
-  for (const job of backgroundJobs(app.core)) await job.run(new AbortController().signal);
-}
 
 test("old tasks leave the hot store with their blobs, and every read answers as before, also after a rebuild", async () => {
   let api = await archiving(shop());

@@ -1,12 +1,14 @@
+import { renameSync } from "node:fs";
 import { expect, test } from "vitest";
 import { taskStream } from "../../../src/domain/log/streams.ts";
 import { refusal } from "../../support/api-client.ts";
-import { archiveLog, archiving, filesIn, hotEvents } from "../../support/archive.ts";
+import { archiveLog, archiving, filesIn, hotEvents, runJobs } from "../../support/archive.ts";
 import { erase, eventsWhere, sealLog, verifyLog, verifyTask } from "../../support/audit.ts";
 import { damagedStreams, rebuild } from "../../support/damage.ts";
 import { png, storedFileBytes } from "../../support/files.ts";
 import { fork, settled } from "../../support/forks.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
+import { deliver, onTrigger, runsOf, SECRET } from "../../support/triggers.ts";
 
 const LARGE = "pelican ".repeat(40_000);
 
@@ -125,4 +127,38 @@ test("a person is erased within the floor, the erasure is kept as long as any ev
   expect(await disposedAfter(api, "100d")).toBe(1);
   expect(await listed(api)).toEqual([parent]);
   await expectSound(api);
+});
+
+test("a trigger neither waits for its archived runs nor starts the disposed ones again", async () => {
+  const model = scripted("Heard.", "Heard again.", "Heard once more.");
+  const triggers = {
+    chat: { agent: "agent", goal: "Talk.", webhook: { secret: SECRET, threadFrom: "thread" } },
+    hourly: { agent: "agent", goal: "Report.", every: "1h", continuity: false },
+  };
+  let api = await archiving(shop({ model, triggers }));
+  const routed = async (id) => {
+    const delivery = () => deliver(api, "chat", id, { thread: "t" }, { at: new Date(api.clock.now()) });
+    await expect.poll(() => runJobs(api).then(delivery)).toMatchObject({ taskId: expect.any(String) });
+    return (await api.until((await delivery()).taskId, "INPUT")).id;
+  };
+  await runJobs(api);
+  const first = await routed("first");
+  await api.close(first);
+  api.pass("1h");
+  await expect.poll(() => runJobs(api).then(() => runsOf(api, "hourly"))).toMatchObject([{ status: "COMPLETED" }]);
+  await onTrigger(api, "pause", "hourly");
+  await api.until(first, "COMPLETED");
+  await disposedAfter(api, "365d 22h");
+
+  renameSync(api.to, `${api.to}.away`);
+  api = await api.restart();
+  const second = await routed("second");
+  expect(second).not.toBe(first);
+  renameSync(`${api.to}.away`, api.to);
+
+  await disposedAfter(api, "3h");
+  api = await api.restart();
+  expect(await routed("third")).toBe(second);
+  await onTrigger(api, "resume", "hourly");
+  expect(await listed(api)).toEqual([second]);
 });

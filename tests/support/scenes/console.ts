@@ -8,6 +8,7 @@ import { axeFindings } from "../browser.ts";
 import { command } from "../command.ts";
 import { fork, settled } from "../forks.ts";
 import { remember } from "../memory.ts";
+import { scratchFolder } from "../scratch.ts";
 import { asks, repliesIn, scripted } from "../scripted-model.ts";
 
 export const REFUND_INPUT = {
@@ -94,6 +95,8 @@ export async function busyServer() {
       spend: { day: { usd: 5 } },
     },
     agents: { researcher: { instructions: "Find it out.", tools: ["lookup"] } },
+    archive: { to: scratchFolder() },
+    audit: { keep: "7y", disposeAfter: "10y" },
     triggers: { "morning-refunds": { agent: "agent", goal: "Refund yesterday's returns.", cron: "0 9 * * MON-FRI" } },
   });
   await remember(api, { kind: "PREFERENCE", key: "contact", text: "Prefers a call." });

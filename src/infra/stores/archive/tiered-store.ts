@@ -9,6 +9,7 @@ import {
   type EventStore,
   NO_STREAM,
   type Position,
+  type Retirement,
   START,
   type StoredEvent,
 } from "../../../runtime/log/event-store.ts";
@@ -65,6 +66,14 @@ export class TieredStore implements EventStore {
   async last(stream: string, known: number): Promise<StoredEvent | undefined> {
     const last = await lastEvent(this.hot, stream, known);
     return last && isStub(last) ? (await this.read(stream, last.revision, 1))[0] : last;
+  }
+
+  async retirementOf(stream: string): Promise<Retirement | undefined> {
+    if (isPast(START, await this.horizon())) return undefined;
+    const piece = await this.directory.pieceAt({ stream, revision: 0 });
+    if (piece) return { position: piece.segment.last, isDisposed: false };
+    const disposal = (await this.directory.disposalsOf([stream])).get(stream);
+    return disposal && { position: disposal.position, isDisposed: true };
   }
 
   async readAll(after: Position, limit: number, selection?: Selection): Promise<StoredEvent[]> {
