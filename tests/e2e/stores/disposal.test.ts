@@ -148,6 +148,7 @@ test("a trigger neither waits for its archived runs nor starts the disposed ones
   await expect.poll(() => runJobs(api).then(() => runsOf(api, "hourly"))).toMatchObject([{ status: "COMPLETED" }]);
   await onTrigger(api, "pause", "hourly");
   await api.until(first, "COMPLETED");
+  await runJobs(api);
   await disposedAfter(api, "365d 22h");
 
   renameSync(api.to, `${api.to}.away`);
