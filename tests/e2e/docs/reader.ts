@@ -1,6 +1,7 @@
 import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
+import { withEmptyDatabase } from "../../support/data-folders.ts";
 import { isWalkthrough, ROOT, samplesOf } from "../../support/manual.ts";
 import { BIN, spawnProgram } from "../../support/process.ts";
 import { scratchFolder } from "../../support/scratch.ts";
@@ -86,7 +87,11 @@ export async function follow(page) {
       shell.forgetOutput();
       writeFileSync(join(cwd, file), code);
     } else if (language === "sh") {
-      if (!hasServer) await shell.run(START_SERVER.code);
+      if (!hasServer) {
+        // The tutorial starts its own server, and so shows a first start from nothing.
+        withEmptyDatabase(cwd);
+        await shell.run(START_SERVER.code);
+      }
       hasServer = true;
       await shell.run(code);
       if (samples[index + 1]?.language !== "text") expect(shell.failures(), `${place}\n${shell.output()}`).toEqual([]);
