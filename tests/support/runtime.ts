@@ -19,11 +19,11 @@ import { runTurnsOn } from "./turns.ts";
 /** No task needs this many timers to get where a test wants it. */
 const TIMERS_MAX = 20_000;
 
-/** No stream is damaged, and anything else that needs a read model is a test for tests/e2e. */
+/** No stream is damaged or archived, and anything else that needs a read model is a test for tests/e2e. */
 const NO_POSTGRES = {
   separatePool: () => ({ async end() {} }),
   async query(text) {
-    if (text.includes("damaged_streams")) return [];
+    if (/damaged_streams|perdure_ops\.archive_/.test(text)) return [];
     throw new Error(`The in-memory runtime has no Postgres for: ${text.slice(0, 80)}`);
   },
 };

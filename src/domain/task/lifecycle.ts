@@ -26,6 +26,9 @@ export const INITIAL_LIFECYCLE: Lifecycle = {
   failedTool: null,
 };
 
+export const endsTask = ({ type }: { type: string }): boolean =>
+  type === "TaskCompleted" || type === "TaskFailed" || type === "TaskCancelled";
+
 export function evolveLifecycle(lifecycle: Lifecycle, event: TaskEvent): Lifecycle {
   switch (event.type) {
     case "TaskPaused":

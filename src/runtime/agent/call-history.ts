@@ -6,6 +6,7 @@ import { argumentsOf, argumentsRevision, rawArgumentsOf } from "../../domain/tas
 import { type Call, type CallSummary, evolveCalls } from "../../domain/task/calls.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
 import type { Domain } from "../../domain/task/feature.ts";
+import { endsTask } from "../../domain/task/lifecycle.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
 import type { Log } from "../log/log.ts";
 
@@ -105,5 +106,5 @@ function applyEvent({ features }: Domain, entry: Entry, event: TaskEvent): void 
 
   if (event.type === "StageStarted") entry.stages.add(event.data.stage);
   if (event.type === "VerificationFailed") entry.rejectedAt = event.revision;
-  if (["TaskCompleted", "TaskFailed", "TaskCancelled"].includes(event.type)) entry.hasEnded = true;
+  if (endsTask(event)) entry.hasEnded = true;
 }

@@ -56,8 +56,9 @@ function boundStore(store: EventStore, owners: StreamOwners, scope: Scope): Even
     logId: store.logId,
     head: () => store.head(),
     append: (...args) => store.append(...args),
-    // It is asked only of names that a stream in the scope gives.
+    // These two are asked only of names that a stream in the scope gives.
     retirementOf: store.retirementOf?.bind(store),
+    requireReachable: store.requireReachable?.bind(store),
     readAll: refuse,
     subscribe: refuse,
     async read(stream, from, limit) {

@@ -238,6 +238,14 @@ export class Log {
     return this.store.retirementOf?.(stream);
   }
 
+  /**
+   * Called before an event builds on a stream that may be archived. The projectors of other processes have to read that
+   * stream to take the event in, and all live work would wait with them if they could not.
+   */
+  async requireReachable(stream: string): Promise<void> {
+    await this.store.requireReachable?.(stream);
+  }
+
   /** Whether each of these streams, as it is stored, goes on past that revision. */
   continuesPast(events: readonly EventRef[]): Promise<boolean[]> {
     const readNext = async ({ stream, revision }: EventRef) =>

@@ -3,6 +3,7 @@ import type { Instant } from "../../domain/core/time.ts";
 import { logEvents } from "../../domain/log/events.ts";
 import { RESTORES_STREAM, taskIdOf } from "../../domain/log/streams.ts";
 import { cautionWaitingCalls } from "../../domain/task/call-caution.ts";
+import { endsTask } from "../../domain/task/lifecycle.ts";
 import type { Clock } from "../core/clock.ts";
 import { Aggregates } from "../log/aggregates.ts";
 import type { Log } from "../log/log.ts";
@@ -35,7 +36,7 @@ async function tasksWithCalls(log: Log): Promise<Set<string>> {
   for await (const { stream, type } of log.allEvents()) {
     const id = taskIdOf(stream);
     if (id && type === "ToolCallAssessed") ids.add(id);
-    if (id && ["TaskCompleted", "TaskFailed", "TaskCancelled"].includes(type)) ids.delete(id);
+    if (id && endsTask({ type })) ids.delete(id);
   }
   return ids;
 }

@@ -4,10 +4,11 @@ import { ownerRefOf } from "../../domain/log/owner.ts";
 import { isName, taskStream } from "../../domain/log/streams.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
 import { kindOf } from "../../domain/task/fork.ts";
+import { endsTask } from "../../domain/task/lifecycle.ts";
 import { baseOf, rootOf, type Task } from "../../domain/task/task.ts";
 import type { Bus } from "../cluster/ports.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
-import type { Deadline } from "../core/retry.ts";
+import { type Deadline, retryWhileUnavailable } from "../core/retry.ts";
 import type { Log } from "../log/log.ts";
 import { isFullPage, PAGE_EVENTS } from "../log/pages.ts";
 import { covers } from "../log/scope.ts";
@@ -30,6 +31,13 @@ export interface SaveHooks {
   onSaved?(change: Change): void;
   bus?: Bus;
   snapshots?: SnapshotStore;
+}
+
+/** The task that these events build on, if it may be in the archive: a new fork's parent, or the task once it has ended. */
+function oldTaskUnder({ task, events }: Change, head: StreamHead | null): string | undefined {
+  if (!head) return undefined;
+  if (task.fork?.parent?.revision === head.revision) return task.fork.parent.id;
+  return task.imported || (task.lifecycle.ending !== null && !events.some(endsTask)) ? task.id : undefined;
 }
 
 const newRecent = () => new FoldCache(10_000);
@@ -127,6 +135,8 @@ export class TaskRepository {
       base: baseOf(task),
       states: isShared ? states : undefined,
     };
+    const old = oldTaskUnder({ task, events }, head);
+    if (old) await retryWhileUnavailable(this.log.clock, deadline, () => this.log.requireReachable(taskStream(old)));
     const isInterruption = head !== null && this.mayInterrupt(task.id, head, events);
     const heads = await this.log.append(this.log.domain.taskEvents, target, events, deadline);
     const last = heads.at(-1);

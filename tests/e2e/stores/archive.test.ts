@@ -174,7 +174,13 @@ test("without its archive a server starts and works, and says what it cannot rea
   expect([ok, problems[0].message]).toEqual([false, unavailable.message]);
   expect(await damagedStreams(api)).toEqual([]);
 
-  await api.reload(shop());
+  // A process that still has the task in its cache must not log what the projectors of others could not read.
+  renameSync(`${api.to}.away`, api.to);
+  await api.events(old);
+  renameSync(api.to, `${api.to}.away`);
+  await expect(fork(api, old, { atRevision: 0 })).rejects.toMatchObject(unavailable);
+
+  api = await api.restart({ archive: undefined });
   await expect(api.task(old)).rejects.toMatchObject(refusal("UNAVAILABLE", "Set archive.to"));
   await expect(archiveLog(api)).rejects.toMatchObject(refusal("CONFLICT", "There is no archive"));
   await api.reload(shop({ archive: { to: `${api.to}.away` } }));

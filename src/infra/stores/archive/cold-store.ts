@@ -84,6 +84,11 @@ export class ColdStore {
     return page.map(copy);
   }
 
+  /** Reads a little of a segment past the caches. */
+  async probe(segment: Segment): Promise<void> {
+    await this.reader.manifest(segment);
+  }
+
   private manifestOf(segment: SegmentName): Promise<Manifest> {
     return this.manifests.forceFetch(segment.digest, { context: segment });
   }

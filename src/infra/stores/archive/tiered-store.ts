@@ -76,6 +76,12 @@ export class TieredStore implements EventStore {
     return disposal && { position: disposal.position, isDisposed: true };
   }
 
+  async requireReachable(stream: string): Promise<void> {
+    if ((await this.horizon()).archived === START) return;
+    const piece = await this.directory.pieceAt({ stream, revision: 0 });
+    if (piece) await this.cold.probe(piece.segment);
+  }
+
   async readAll(after: Position, limit: number, selection?: Selection): Promise<StoredEvent[]> {
     let page: StoredEvent[] = [];
     // Stubs and disposed events leave a page short, which must mean that the log ends.
