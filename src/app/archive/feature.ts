@@ -2,16 +2,24 @@ import DataLoader from "dataloader";
 import { ArchiveResolver, TaskArchiveFields } from "../../api/archive/resolver.ts";
 import { ARCHIVE_STREAM } from "../../domain/archive/events.ts";
 import { ownerStream } from "../../domain/log/streams.ts";
+import type { Task } from "../../domain/task/task.ts";
 import { postgresArchiveWork } from "../../infra/stores/postgres/archive-work.ts";
 import type { ArchiveAudit } from "../../runtime/archive/audit.ts";
-import { ArchiveUnavailableError } from "../../runtime/archive/errors.ts";
 import { ArchiveKeeper } from "../../runtime/archive/keeper.ts";
 import { ownerStreams } from "../../runtime/audit/eraser.ts";
+import { ArchiveUnavailableError } from "../../runtime/log/archive-error.ts";
 import type { AppFeature } from "../core/feature.ts";
 
 declare module "../../api/core/services.ts" {
   interface WholeLog {
     archiveAudit: ArchiveAudit;
+  }
+}
+
+declare module "../core/feature.ts" {
+  interface Wiring {
+    /** Whether live work will need this task, although it has ended. It is then neither archived nor disposed of. */
+    keepsHot?(task: Task): Promise<boolean>;
   }
 }
 
@@ -27,6 +35,7 @@ export const archiveApp: AppFeature = {
       ...app,
       ...tiers,
       signer,
+      keepsHot: async (task) => (await Promise.all(app.wirings.map((each) => each.keepsHot?.(task)))).includes(true),
       isHeld: async (ref) => (await owners.load(ownerStream(ref)))?.held === true,
       work: postgresArchiveWork(app.sql),
       seal: () => app.wholeLog.sealer.seal(),
@@ -35,6 +44,7 @@ export const archiveApp: AppFeature = {
     teardown.add(() => keeper.stop());
     const archiveAudit: ArchiveAudit = {
       segments: () => archiveLog.segments(),
+      segmentOf: async (stream) => (await directory.pieceAt({ stream, revision: 0 }))?.segment,
       disposalOf: (stream) => archiveLog.disposalOf(stream),
       check: async (segment) =>
         files

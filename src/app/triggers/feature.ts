@@ -1,6 +1,7 @@
 import { hooks } from "../../api/triggers/hooks.ts";
 import { TriggerResolver } from "../../api/triggers/resolver.ts";
 import { memoize } from "../../domain/core/memoize.ts";
+import { tenantOf } from "../../domain/log/tenant.ts";
 import {
   deliveriesProjection,
   triggerHistoryProjection,
@@ -13,6 +14,7 @@ import { triggerErasure } from "../../runtime/triggers/erasure.ts";
 import { triggerJob } from "../../runtime/triggers/job.ts";
 import { notifyOfPauses, triggerReactions } from "../../runtime/triggers/reactions.ts";
 import { RestoredRuns } from "../../runtime/triggers/restores.ts";
+import { carriesContinuity } from "../../runtime/triggers/runs.ts";
 import { receiveWebhook } from "../../runtime/triggers/webhooks.ts";
 import type { AppFeature, Scoped, Wiring } from "../core/feature.ts";
 
@@ -43,6 +45,7 @@ export const triggersApp: AppFeature = {
       jobs: () => [triggerJob(all)],
       reactions: async () => [...notifyOfPauses(all, app.notifications), ...(await triggerReactions(all))],
       erasure: triggerErasure(all),
+      keepsHot: (task) => carriesContinuity(all.of(tenantOf(task)), task),
       originCheck: new RestoredRuns(app.log).check,
     };
     return {

@@ -2,6 +2,7 @@ import { hasCode, messageOf } from "../../domain/core/errors.ts";
 import { CONTEST_MS } from "../../runtime/cluster/leadership.ts";
 import type { Logger } from "../../runtime/core/logger.ts";
 import { Notifier } from "../../runtime/core/notifier.ts";
+import { ArchiveUnavailableError } from "../../runtime/log/archive-error.ts";
 import { START } from "../../runtime/log/event-store.ts";
 import type { Feed } from "../../runtime/log/feed.ts";
 import type { Partition } from "../../runtime/log/selection.ts";
@@ -171,6 +172,8 @@ export class GroupProjector {
 
   private async fail(projection: Projection, error: unknown): Promise<void> {
     this.cursors = this.cursors.filter((cursor) => cursor.projection !== projection);
+    if (error instanceof ArchiveUnavailableError)
+      await this.tables.report(projection, this.partition, error.message).catch(() => {});
     if (hasCode(error, "UNAVAILABLE") || isMissingTable(error)) {
       this.reloadAt = 0;
       return;

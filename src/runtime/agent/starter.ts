@@ -3,7 +3,7 @@ import type { AgentDefinition } from "../../domain/agent/definition.ts";
 import { type AgentStart, startAgentTask } from "../../domain/agent/start.ts";
 import type { Variation } from "../../domain/agent/variation.ts";
 import type { Actor } from "../../domain/core/actor.ts";
-import { asUuid } from "../../domain/core/digest.ts";
+import { asUuid, sha256 } from "../../domain/core/digest.ts";
 import { badInput, PerdureError } from "../../domain/core/errors.ts";
 import { asObject, type Json, sameJson } from "../../domain/core/json.ts";
 import { singleLine } from "../../domain/core/text.ts";
@@ -57,11 +57,22 @@ export interface StarterDeps {
   clock: Clock;
 }
 
+const UUID_CHARS = 36;
+
 /** Derives a task's id from these parts, so that the same parts always name the same task. */
 export async function derivedTaskId(log: Log, subject: Subject | null, ...parts: unknown[]): Promise<string> {
   return asUuid(
     subject ? nameFor(subject, ...parts) : await sharedName(log, (name) => taskStream(asUuid(name)), ...parts),
   );
+}
+
+/**
+ * The id itself, or one that derives from it if its task has been disposed of. Follow-ups, memories and other systems may
+ * still know the old task's calls by their ids, and would take the new task's for repeats.
+ */
+export async function unusedTaskId(log: Log, id: string): Promise<string> {
+  const isUsedUp = (await log.retirementOf(taskStream(id)))?.isDisposed;
+  return isUsedUp ? unusedTaskId(log, id.slice(0, -UUID_CHARS) + asUuid(sha256(id))) : id;
 }
 
 /** Gives a task or delivery an encryption key of its own, unless it has a subject or inherits a key. */
@@ -79,8 +90,8 @@ export async function start(deps: StarterDeps, caller: Caller, request: StartReq
 
   const subject = subjectName === null ? null : await deps.keyring.ensure(subjectName);
   const key = request.idempotencyKey;
-  const id =
-    key === null ? randomUUID() : await derivedTaskId(deps.log, subject, ...idempotencyParts(caller, subject, key));
+  const derived = key !== null && (await derivedTaskId(deps.log, subject, ...idempotencyParts(caller, subject, key)));
+  const id = derived ? await unusedTaskId(deps.log, derived) : randomUUID();
   const earlier = key === null ? undefined : await deps.reader.find(id, 0);
   const checked = agent.workflow && (await workflowInput(deps, request, earlier));
   const { attachments, hold } = await deps.attachments.attaching(ids, earlier ?? { subjectRef: subject?.ref ?? null });

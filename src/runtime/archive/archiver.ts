@@ -63,7 +63,7 @@ export class Archiver {
     const now = log.clock.now();
     if (!(await log.has(stream))) return void (await work.forget([stream]));
     const resting =
-      !isBlob(stream) || (await mayArchiveBlob(this.round, stream)) ? await restingOf(log, stream) : undefined;
+      !isBlob(stream) || (await mayArchiveBlob(this.round, stream)) ? await restingOf(this.round, stream) : undefined;
     if (resting && resting.since <= this.cutoff) return check(log, this.checkEvent, resting);
     return void (await work.postpone(stream, resting?.since ?? now));
   }

@@ -41,11 +41,18 @@ export async function* candidatesUpTo({ directory, work }: Round, cutoff: Instan
   }
 }
 
-/** A blob goes with the first stream that needs it. Once its owner is erased, no stream can say that it does. */
-export async function mayArchiveBlob({ log, work }: Round, stream: string): Promise<boolean> {
+/**
+ * A blob goes with the first stream that needs it. No segment says so of one whose owner is erased, or that only a late
+ * event needs. The latter goes when its time is up, unless it is a memory's or the deployment's, which live work reads.
+ */
+export async function mayArchiveBlob({ log, work, retention }: Round, stream: string): Promise<boolean> {
   if ((await work.needed([stream])).length > 0) return true;
-  const subjectRef = ownerIn(log, decodeHeader(await log.storedAt({ stream, revision: 0 })));
-  return log.isErased({ subjectRef });
+  const first = await log.storedAt({ stream, revision: 0 });
+  const header = decodeHeader(first);
+  const subjectRef = ownerIn(log, header);
+  const isOwners = subjectRef === header.keyId && subjectRef !== log.keyring.deployment.ref;
+  const isOverdue = log.clock.now() - timeOf(first) >= (retention.disposeAfter?.ms ?? Infinity);
+  return (isOwners && isOverdue) || log.isErased({ subjectRef });
 }
 
 /** The next run of seals from before that time. The latest seal stays, since the next one follows from it. */

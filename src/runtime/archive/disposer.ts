@@ -8,6 +8,7 @@ import { LiveNeeds } from "./live-needs.ts";
 import type { ListedSegment } from "./ports.ts";
 import { restingOf } from "./readiness.ts";
 import type { Round } from "./round.ts";
+import { requireSameArchive } from "./upload.ts";
 
 type SegmentRecord = Segment & SegmentContents;
 
@@ -53,6 +54,7 @@ export class Disposer {
       return file && !needed.includes(need) && !live?.has(need, [file.ownerRef]) ? file : [];
     });
     await work.dropLeftovers(listed, streams, files);
+    await requireSameArchive(this.round);
     await settings.objects.removeFolder(folderOf(record));
     await work.finish(listed);
   }
@@ -94,7 +96,7 @@ export class Disposer {
     if ((await work.needed(streams)).length > 0) return true;
     const continues = await log.continuesPast(pieces.map(([stream, , revision]) => ({ stream, revision })));
     for (const stream of streams.filter((_, index) => continues[index]))
-      if (((await restingOf(log, stream))?.newestAt ?? Infinity) > before) return true;
+      if (((await restingOf(this.round, stream))?.newestAt ?? Infinity) > before) return true;
     if (kind === "records") return false;
     const live = await this.liveNeeds();
     return streams.some((stream) => live.has(stream, kind === "blobs" ? owners : []));

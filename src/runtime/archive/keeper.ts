@@ -10,7 +10,7 @@ import { Disposer } from "./disposer.ts";
 import { REMOVAL_DELAY_MS } from "./ports.ts";
 import { Removals } from "./removals.ts";
 import { type ArchiveDeps, type Archived, newRound, type Round } from "./round.ts";
-import { explaining, removeAbandoned } from "./upload.ts";
+import { explaining, removeAbandoned, requireSameArchive } from "./upload.ts";
 
 interface KeeperDeps extends ArchiveDeps {
   deployment: () => Deployment;
@@ -96,6 +96,7 @@ export class ArchiveKeeper {
     const cutoff = log.clock.now() - settings.after.ms;
     const removals = new Removals(round);
     try {
+      await requireSameArchive(round);
       await removals.resume();
       await this.deps.seal();
       await this.projected();

@@ -135,8 +135,8 @@ export interface Directory {
   overlapping(after: Position, upTo: Position | undefined): Promise<ListedSegment[]>;
   /** The latest disposal of each of these streams that has had one. */
   disposalsOf(streams: readonly string[]): Promise<Map<string, { revision: number; position: Position }>>;
-  /** Notes that something new needs the stream, which puts its disposal off. False if that has begun already. */
-  use(stream: string, now: Instant): Promise<boolean>;
+  /** Notes that something new needs the stream, which puts its disposal off, unless that has begun. */
+  use(stream: string, now: Instant): Promise<"hot" | "archived" | "going">;
   isDisposed(segment: string): Promise<boolean>;
   totals(): Promise<ArchiveTotals>;
 }
@@ -174,6 +174,8 @@ export interface ArchiveWork {
   abandonUploads(process: string): Promise<Upload[]>;
   endUpload(segment: string): Promise<void>;
 
+  /** The newest segments that are not disposed of. */
+  latest(limit: number): Promise<ListedSegment[]>;
   /** The segments whose archiving or disposal is logged, and not yet carried out. */
   unfinished(): Promise<ListedSegment[]>;
   finish(segment: ListedSegment): Promise<void>;

@@ -10,6 +10,7 @@ import type { StoredEvent } from "../log/event-store.ts";
 import { parentOf } from "../log/fork-streams.ts";
 import type { Log } from "../log/log.ts";
 import { advance, type Folded, forFolding } from "../task/folding.ts";
+import type { Round } from "./round.ts";
 
 /** A stream that begins with one of these is archived in the end. Any other is state that goes on being used. */
 export const FIRST_EVENTS = [
@@ -41,8 +42,9 @@ export interface Resting {
 export const timeOf = (stored: StoredEvent): Instant => Date.parse(decodeHeader(stored).at);
 
 /** The stream as it is now, or undefined if something is still to happen in it. */
-export async function restingOf(log: Log, stream: string): Promise<Resting | undefined> {
-  if (taskIdOf(stream) !== undefined) return restingTask(log, stream);
+export async function restingOf(round: Round, stream: string): Promise<Resting | undefined> {
+  const { log } = round;
+  if (taskIdOf(stream) !== undefined) return restingTask(round, stream);
   const last = await log.last(stream);
   if (!last) return undefined;
   const resting = { stream, group: "", from: 0, to: last.revision, newestAt: timeOf(last), since: timeOf(last) };
@@ -56,7 +58,7 @@ export async function restingOf(log: Log, stream: string): Promise<Resting | und
 }
 
 /** It folds the stream itself, so that old tasks do not push live ones out of the process's cache. */
-async function restingTask(log: Log, stream: string): Promise<Resting | undefined> {
+async function restingTask({ log, keepsHot }: Round, stream: string): Promise<Resting | undefined> {
   let [folded, last]: [Folded?, StoredEvent?] = [];
   for await (const page of log.pages(stream)) {
     for (const stored of page) folded = advance(log, folded, await forFolding(log, stored));
@@ -64,7 +66,7 @@ async function restingTask(log: Log, stream: string): Promise<Resting | undefine
   }
   if (!folded || !last) return undefined;
   const { task } = folded;
-  if ((isActive(task.lifecycle) && !task.imported) || dueAt(task) !== null) return undefined;
+  if ((isActive(task.lifecycle) && !task.imported) || dueAt(task) !== null || (await keepsHot(task))) return undefined;
   const [to, newestAt] = [last.revision - (last.base ?? 0), timeOf(last)];
   return { stream, kind: "tasks", group: `${await depthOf(log, stream)}`, from: 0, to, newestAt, since: newestAt };
 }

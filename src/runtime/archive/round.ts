@@ -1,11 +1,12 @@
 import type { SigningKey } from "../../domain/audit/seal.ts";
 import type { Actor } from "../../domain/core/actor.ts";
 import { hasCode, messageOf, PerdureError } from "../../domain/core/errors.ts";
+import type { Task } from "../../domain/task/task.ts";
 import type { Locks } from "../cluster/ports.ts";
 import type { Logger } from "../core/logger.ts";
+import { ArchiveUnavailableError } from "../log/archive-error.ts";
 import type { Log } from "../log/log.ts";
 import type { ArchiveLog } from "./archive-log.ts";
-import { ArchiveUnavailableError } from "./errors.ts";
 import type { ArchiveSettings, ArchiveWork, Directory, HotRemoval, Retention, SegmentFiles } from "./ports.ts";
 
 export interface ArchiveDeps {
@@ -22,6 +23,8 @@ export interface ArchiveDeps {
   signer: { current(): Promise<SigningKey>; all(): Promise<SigningKey[]> };
   /** Whether the owner is under a legal hold. It throws if damage may hide one. */
   isHeld(ownerRef: string): Promise<boolean>;
+  /** Whether some feature will need a task that has ended. */
+  keepsHot(task: Task): Promise<boolean>;
   locks: Locks;
   logger: Logger;
 }

@@ -1,14 +1,15 @@
 import { randomBytes } from "node:crypto";
 import type { Segment } from "../../domain/archive/events.ts";
-import { folderOf } from "../../domain/archive/manifest.ts";
+import { folderOf, manifestName } from "../../domain/archive/manifest.ts";
 import { messageOf } from "../../domain/core/errors.ts";
 import { isoTime } from "../../domain/core/time.ts";
+import { ArchiveUnavailableError } from "../log/archive-error.ts";
 import { WrongRevisionError } from "../log/event-store.ts";
 import { type Batch, Fingerprint } from "./batch.ts";
-import { ArchiveUnavailableError } from "./errors.ts";
 import type { ObjectStore } from "./ports.ts";
 import type { Round } from "./round.ts";
 
+const SEGMENTS_PROBED = 3;
 const LOCK_MIN_MS = 60_000;
 
 /** The object store, with failures that say what could not be done. */
@@ -19,6 +20,7 @@ export function explaining(objects: ObjectStore): ObjectStore {
   };
   return {
     ...objects,
+    get: (...args) => objects.get(...args).catch(failed("read")),
     put: (...args) => objects.put(...args).catch(failed("write to")),
     removeFolder: (folder) => objects.removeFolder(folder).catch(failed("delete from")),
   };
@@ -71,6 +73,16 @@ async function logSegment(round: Round, data: Segment, batch: Batch): Promise<bo
   return archiveLog.append(revision, actor, { type: "SegmentArchived", data, content: batch.contents() }).then(
     () => true,
     (error) => (error instanceof WrongRevisionError ? false : Promise.reject(error)),
+  );
+}
+
+/** A folder that is not mounted, or a mistyped prefix, would take new segments and have nothing to delete. */
+export async function requireSameArchive({ work, settings: { objects } }: Round): Promise<void> {
+  const known = await work.latest(SEGMENTS_PROBED);
+  for (const segment of known) if (await objects.get(manifestName(segment), { offset: 0, length: 1 })) return;
+  if (known.length === 0) return;
+  throw new ArchiveUnavailableError(
+    `The archive at ${objects.label} lacks its latest segments, such as ${known[0]?.segment}. Check that archive.to is right, and that a folder is mounted.`,
   );
 }
 

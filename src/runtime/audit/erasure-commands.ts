@@ -2,7 +2,7 @@ import { noSuchSubject, type OwnerRecord, ownKeyOf, requestErasure, setHold } fr
 import type { Actor } from "../../domain/core/actor.ts";
 import { badInput, PerdureError } from "../../domain/core/errors.ts";
 import { counted } from "../../domain/core/text.ts";
-import { isName, ownerStream } from "../../domain/log/streams.ts";
+import { isName, ownerStream, taskStream } from "../../domain/log/streams.ts";
 import type { Locks } from "../cluster/ports.ts";
 import type { Clock } from "../core/clock.ts";
 import type { Keyring, Subject } from "../log/keyring.ts";
@@ -90,8 +90,14 @@ export class ErasureCommands {
 
   /** Throws a conflict unless the task is the first under a key of its own. */
   async keyToErase(id: string): Promise<string> {
-    const { reader, audit } = this.deps;
+    const { reader, audit, log } = this.deps;
     const start = await reader.find(id, 0);
+    // Whose it was is no longer known, so only a caller who sees all tenants is told.
+    if (!start && !log.scope && isName(id) && (await log.retirementOf(taskStream(id)))?.isDisposed)
+      throw new PerdureError(
+        "NOT_FOUND",
+        "That task is gone. Any memory that came from it stays until it is forgotten.",
+      );
     if (!start) throw noSuchTask(id);
     const keyRef = ownKeyOf(start);
     const [first = id] = await audit.tasksUnder(keyRef);

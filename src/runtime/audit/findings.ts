@@ -4,7 +4,7 @@ import type { Timestamp } from "../../domain/audit/timestamp.ts";
 import { hasCode, messageOf } from "../../domain/core/errors.ts";
 import { truncate } from "../../domain/core/text.ts";
 import { CorruptLogError, type EventRef } from "../../domain/log/envelope.ts";
-import { ArchiveUnavailableError } from "../archive/errors.ts";
+import { ArchiveUnavailableError } from "../log/archive-error.ts";
 import type { Problem } from "../log/integrity.ts";
 
 export interface Verified {

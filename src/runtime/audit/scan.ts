@@ -1,6 +1,6 @@
 import { CorruptLogError } from "../../domain/log/envelope.ts";
-import { ArchiveUnavailableError } from "../archive/errors.ts";
 import { retryWhileUnavailable } from "../core/retry.ts";
+import { ArchiveUnavailableError } from "../log/archive-error.ts";
 import type { Position, StoredEvent } from "../log/event-store.ts";
 import type { Log } from "../log/log.ts";
 import { isFullPage } from "../log/pages.ts";

@@ -1,7 +1,7 @@
 import { ARCHIVE_STREAM } from "../../domain/archive/events.ts";
 import { SEALS_STREAM } from "../../domain/audit/events.ts";
 import { UnknownEventError } from "../../domain/log/event-type.ts";
-import { ArchiveUnavailableError } from "../archive/errors.ts";
+import { ArchiveUnavailableError } from "../log/archive-error.ts";
 import { type Damage, inspectStream } from "../log/damage.ts";
 import type { Problem } from "../log/integrity.ts";
 import type { Log } from "../log/log.ts";

@@ -96,7 +96,10 @@ export class Verifier {
 
   /** Gives the last revision that it found. */
   private async checkEvents(stream: string, upTo: number, findings: Verified): Promise<number> {
-    const { log } = this.deps;
+    const { log, archive } = this.deps;
+    // The reads below may be answered from a cache.
+    const segment = await archive.segmentOf(stream);
+    if (segment && !(await checkSegment(this.deps, segment, findings))) return upTo === Infinity ? -1 : upTo;
     const [check, isOld] = [integrityCheck(log), await macCheck(this.deps)];
     let [revision, lastOld] = [-1, -1];
     for await (const page of log.storedPages(stream, 0, upTo)) {

@@ -10,7 +10,12 @@ export type Deadline = number | AbortSignal;
 export const COMMAND_DEADLINE_MS = 2000;
 
 /** Repeats work that is safe to repeat for as long as it fails with `UNAVAILABLE`. */
-export async function retryWhileUnavailable<T>(clock: Clock, deadline: Deadline, work: () => Promise<T>): Promise<T> {
+export async function retryWhileUnavailable<T>(
+  clock: Clock,
+  deadline: Deadline,
+  work: () => Promise<T>,
+  onFailure?: (error: unknown) => void,
+): Promise<T> {
   const signal = typeof deadline === "number" ? undefined : deadline;
   const endsAt = typeof deadline === "number" ? clock.elapsedMs() + deadline : Infinity;
   for (let failures = 0; ; failures++) {
@@ -18,6 +23,7 @@ export async function retryWhileUnavailable<T>(clock: Clock, deadline: Deadline,
       return await work();
     } catch (error) {
       if (!hasCode(error, "UNAVAILABLE") || signal?.aborted || clock.elapsedMs() >= endsAt) throw error;
+      onFailure?.(error);
       await pause(clock, backoffMs(failures, 50, 1000), signal);
     }
   }

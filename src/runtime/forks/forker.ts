@@ -15,7 +15,7 @@ import { recordStep } from "../../domain/workflows/commands.ts";
 import { requireToolsKnown } from "../agent/awaited-tools.ts";
 import { requireAgent } from "../agent/deployment.ts";
 import type { AgentReader } from "../agent/reader.ts";
-import { type StarterDeps, type VariationRequest, variationOf } from "../agent/starter.ts";
+import { type StarterDeps, unusedTaskId, type VariationRequest, variationOf } from "../agent/starter.ts";
 import { livingOwner } from "../log/owners.ts";
 import { actorFor, type Caller, idempotencyName } from "../task/caller.ts";
 import { noSuchTask } from "../task/folding.ts";
@@ -46,7 +46,7 @@ export async function forkFor(
 ): Promise<Task> {
   const owner = await livingOwner(deps.log, await deps.reader.require(request.taskId));
   const id = forkId(idempotencyKey === null ? randomUUID() : asUuid(idempotencyName(caller, owner, idempotencyKey)));
-  return createFork(deps, actorFor(caller, owner), id, request);
+  return createFork(deps, actorFor(caller, owner), await unusedTaskId(deps.log, id), request);
 }
 
 /** The revision that a fork really continues from: before the task's ending, and never between two atomic events. */

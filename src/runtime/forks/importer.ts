@@ -6,7 +6,7 @@ import { filesIn } from "../../domain/forks/transcript.ts";
 import type { TranscriptFile } from "../../domain/forks/transcript-messages.ts";
 import type { Attachment } from "../../domain/task/attachments.ts";
 import type { Task } from "../../domain/task/task.ts";
-import { derivedTaskId, type StarterDeps, withOwner } from "../agent/starter.ts";
+import { derivedTaskId, type StarterDeps, unusedTaskId, withOwner } from "../agent/starter.ts";
 import type { Attachments, Holder } from "../attachments/attachments.ts";
 import { WrongRevisionError } from "../log/event-store.ts";
 import { saveInBatches } from "../task/batches.ts";
@@ -27,7 +27,8 @@ export async function importTranscript(
   const models = (own?.length ? own : undefined) ?? modelSettings.get("default") ?? [...modelSettings.values()][0];
   if (!models) throw badInput("The config has no model, which forks of an imported task would need.");
   const subject = transcript.subject === null ? null : await keyring.ensure(transcript.subject);
-  const id = await derivedTaskId(log, subject, "import", name, JSON.parse(canonicalJson(transcript)));
+  const derived = await derivedTaskId(log, subject, "import", name, JSON.parse(canonicalJson(transcript)));
+  const id = await unusedTaskId(log, derived);
   return tasks.exclusively(id, async () => {
     const folded = await tasks.load(id);
     const task = folded?.task;

@@ -8,6 +8,7 @@ import { PerdureError } from "../../domain/core/errors.ts";
 import { NO_GOAL } from "../../domain/forks/import.ts";
 import { newMessages } from "../../domain/gateway/matching.ts";
 import { openingOf, Recorder, toolNamesIn } from "../../domain/gateway/recorder.ts";
+import { taskStream } from "../../domain/log/streams.ts";
 import { spentMeasures } from "../../domain/task/budget.ts";
 import { isOpen } from "../../domain/task/calls.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
@@ -101,8 +102,10 @@ export class RequestLog {
     });
   }
 
-  private onTask(id: string, append: () => Promise<RecordedRequest | undefined>) {
+  private async onTask(id: string, append: () => Promise<RecordedRequest | undefined>) {
     const { log, tasks } = this.deps;
+    // An archived task is over, and the request must not wait for the archive to learn that.
+    if (await log.retirementOf(taskStream(id))) return undefined;
     return tasks.exclusively(id, () => log.unlessDamaged(() => decideAndAppend(append)));
   }
 

@@ -58,7 +58,7 @@ function boundStore(store: EventStore, owners: StreamOwners, scope: Scope): Even
     append: (...args) => store.append(...args),
     // These two are asked only of names that a stream in the scope gives.
     retirementOf: store.retirementOf?.bind(store),
-    requireReachable: store.requireReachable?.bind(store),
+    buildOn: store.buildOn?.bind(store),
     readAll: refuse,
     subscribe: refuse,
     async read(stream, from, limit) {

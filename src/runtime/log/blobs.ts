@@ -6,6 +6,7 @@ import { logEvents } from "../../domain/log/events.ts";
 import { digestFor, type Owner } from "../../domain/log/owner.ts";
 import { blobStream } from "../../domain/log/streams.ts";
 import { tenantOfRef } from "../../domain/log/tenant.ts";
+import { lastWhere } from "../core/bisect.ts";
 import { waitForSlice } from "../core/slices.ts";
 import { type Fields, unwrap, wrap } from "./codec.ts";
 import { type EventStore, type StoredEvent, WrongRevisionError } from "./event-store.ts";
@@ -55,6 +56,15 @@ export async function writeBlob(
   return { name, chunks };
 }
 
+/**
+ * The name for an event's content with that digest. Read models and the task itself read that content at once, so it does
+ * not share a blob that has left the hot store. It gets a copy, which is numbered.
+ */
+export async function hotBlobName(log: { retirementOf(stream: string): Promise<unknown> }, digest: string) {
+  const nameOf = (copy: number) => (copy === 0 ? digest : `${digest}.${copy}`);
+  return nameOf(1 + (await lastWhere(async (copy) => !!(await log.retirementOf(blobStream(nameOf(copy)))))));
+}
+
 async function isWhole(store: EventStore, stream: string, chunks: number): Promise<boolean> {
   if (store.continuesPast) return (await store.continuesPast([{ stream, revision: chunks - 2 }])).every(Boolean);
   return (await store.read(stream, chunks - 1, 1)).length > 0;
@@ -79,7 +89,7 @@ export async function readBlob(
       return unwrap(header, chunk, keyOf(header)).payload;
     }),
   );
-  if (digestFor(owner, bytes) !== name) {
+  if (digestFor(owner, bytes) !== name.split(".")[0]) {
     throw new CorruptLogError({ stream, revision: stored.length }, "the blob does not match its name");
   }
   return bytes;

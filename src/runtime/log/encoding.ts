@@ -12,6 +12,7 @@ import {
 import { type Catalog, currentVersion, type EventIn, readPayload } from "../../domain/log/event-type.ts";
 import { digestFor } from "../../domain/log/owner.ts";
 import { tenantOfRef } from "../../domain/log/tenant.ts";
+import { hotBlobName } from "./blobs.ts";
 import { unwrap, wrap } from "./codec.ts";
 import type { Position, StoredEvent } from "./event-store.ts";
 import type { Log } from "./log.ts";
@@ -51,7 +52,7 @@ export interface Target {
 export type Logged<C extends Catalog> = EventIn<C> &
   Omit<Header, "type" | "data" | "at"> & { hash: string; position: Position; erased: boolean };
 
-type KeysAndBlobs = Pick<Log, "keyring" | "protectionOf" | "readBlob" | "writeBlob">;
+type KeysAndBlobs = Pick<Log, "keyring" | "protectionOf" | "readBlob" | "writeBlob" | "retirementOf">;
 
 /** Content beyond this much in one append goes to blobs, which leaves the other half of the limit to the headers. */
 const APPEND_INLINE_MAX_BYTES = 512 * 1024;
@@ -73,7 +74,7 @@ export async function encode(log: KeysAndBlobs, catalog: Catalog, target: Target
     const fits = Math.max(NEVER_A_BLOB_BYTES, Math.min(room, INLINE_MAX_BYTES));
     if (content && content.payload.length > fits && protection?.key !== null) {
       const key = protection?.key ?? null;
-      const name = digestFor(key && { key }, content.payload);
+      const name = await hotBlobName(log, digestFor(key && { key }, content.payload));
       content = framed("blob", await log.writeBlob(name, content.payload, key, event));
     }
     room -= content?.payload.length ?? 0;

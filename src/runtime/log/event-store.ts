@@ -84,8 +84,8 @@ export interface EventStore {
   continuesPast?(events: readonly EventRef[]): Promise<boolean[]>;
   /** Where a store has an archive. It does not read that. */
   retirementOf?(stream: string): Promise<Retirement | undefined>;
-  /** Throws if the stream is archived and the archive does not answer now, whatever this process has cached. */
-  requireReachable?(stream: string): Promise<void>;
+  /** See `Log.buildOn`. */
+  buildOn?(event: EventRef): Promise<void>;
   /** Like `lastEvent`, where a store has a cheaper way. */
   last?(stream: string, known: number): Promise<StoredEvent | undefined>;
   /** Every event after that position, once and in order, in pages, through outages, until the signal aborts. */

@@ -239,11 +239,12 @@ export class Log {
   }
 
   /**
-   * Called before an event builds on a stream that may be archived. The projectors of other processes have to read that
-   * stream to take the event in, and all live work would wait with them if they could not.
+   * Called before an event is appended that follows one which may be archived. It puts that stream's disposal off, and
+   * fails if that has begun. It also fails while the archive is away, whatever this process has cached: the projectors of
+   * others would have to read the stream, and all live work would wait with them.
    */
-  async requireReachable(stream: string): Promise<void> {
-    await this.store.requireReachable?.(stream);
+  async buildOn(event: EventRef): Promise<void> {
+    await this.store.buildOn?.(event);
   }
 
   /** Whether each of these streams, as it is stored, goes on past that revision. */

@@ -1,5 +1,5 @@
 import { workerActor } from "../../domain/core/actor.ts";
-import type { StreamHead } from "../../domain/log/envelope.ts";
+import type { EventRef, StreamHead } from "../../domain/log/envelope.ts";
 import { ownerRefOf } from "../../domain/log/owner.ts";
 import { isName, taskStream } from "../../domain/log/streams.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
@@ -33,11 +33,12 @@ export interface SaveHooks {
   snapshots?: SnapshotStore;
 }
 
-/** The task that these events build on, if it may be in the archive: a new fork's parent, or the task once it has ended. */
-function oldTaskUnder({ task, events }: Change, head: StreamHead | null): string | undefined {
+/** The event that these follow, if it may be in the archive: one of a new fork's parent, or the last of an ended task. */
+function oldEventBefore({ task, events }: Change, head: StreamHead | null): EventRef | undefined {
   if (!head) return undefined;
-  if (task.fork?.parent?.revision === head.revision) return task.fork.parent.id;
-  return task.imported || (task.lifecycle.ending !== null && !events.some(endsTask)) ? task.id : undefined;
+  if (task.fork?.parent?.revision === head.revision) return { stream: taskStream(task.fork.parent.id), revision: 0 };
+  const hadEnded = task.imported || (task.lifecycle.ending !== null && !events.some(endsTask));
+  return hadEnded ? { stream: taskStream(task.id), revision: head.revision - (baseOf(task) ?? 0) } : undefined;
 }
 
 const newRecent = () => new FoldCache(10_000);
@@ -135,8 +136,8 @@ export class TaskRepository {
       base: baseOf(task),
       states: isShared ? states : undefined,
     };
-    const old = oldTaskUnder({ task, events }, head);
-    if (old) await retryWhileUnavailable(this.log.clock, deadline, () => this.log.requireReachable(taskStream(old)));
+    const old = oldEventBefore({ task, events }, head);
+    if (old) await retryWhileUnavailable(this.log.clock, deadline, () => this.log.buildOn(old));
     const isInterruption = head !== null && this.mayInterrupt(task.id, head, events);
     const heads = await this.log.append(this.log.domain.taskEvents, target, events, deadline);
     const last = heads.at(-1);

@@ -20,6 +20,7 @@ import { isTooSoon, runId } from "../../domain/triggers/policy.ts";
 import type { Trigger } from "../../domain/triggers/state.ts";
 import { deliveryStream } from "../../domain/triggers/streams.ts";
 import { requireAgent } from "../agent/deployment.ts";
+import { unusedTaskId } from "../agent/starter.ts";
 import { SCHEDULER } from "../cluster/scheduler.ts";
 import { lastWhere } from "../core/bisect.ts";
 import type { StoredEvent } from "../log/event-store.ts";
@@ -70,7 +71,7 @@ async function toRun(
     runId(deps.log.tenantRef, name, thread === null ? id : `${thread} ${generation}`);
   const received = thread === null ? undefined : await deps.log.storedAt({ stream, revision: 0 });
   for (let generation = received ? await generationAt(deps.log, received, taskOf) : 0; ; generation++) {
-    const task = taskOf(generation);
+    const task = received ? taskOf(generation) : await unusedTaskId(deps.log, taskOf(generation));
     if (received && (await wasOver(deps.log, task, received))) continue;
     if (thread === null || !(await deps.reader.find(task))) {
       const agentVersion = await deps.versions.register(requireAgent(deps.deployment(), trigger.rules.agent, priority));
@@ -149,14 +150,8 @@ export async function gatherDeliveries(deps: TriggerDeps, name: string, waiting:
     const priority = PRIORITIES.find((each) => batch.some((delivery) => delivery.priority === each));
     gathered = true;
     const deliveries = batch.map(({ id }) => id);
-    return [
-      await fired(
-        deps,
-        trigger,
-        { reason: "deliveries", task: runId(deps.log.tenantRef, name, first.id), priority, deliveries },
-        null,
-      ),
-    ];
+    const task = await unusedTaskId(deps.log, runId(deps.log.tenantRef, name, first.id));
+    return [await fired(deps, trigger, { reason: "deliveries", task, priority, deliveries }, null)];
   });
   return gathered;
 }

@@ -5,6 +5,7 @@ import type { Instant } from "../../domain/core/time.ts";
 import type { EventRef } from "../../domain/log/envelope.ts";
 import type { Start } from "../../domain/task/start.ts";
 import type { TaskStatus } from "../../domain/task/status.ts";
+import type { Task } from "../../domain/task/task.ts";
 import { briefingOf, endedTaskIn, type NewDeliveryEvent, payloadOf } from "../../domain/triggers/delivery.ts";
 import type { Firing, NewTriggerEvent } from "../../domain/triggers/events.ts";
 import type { Trigger } from "../../domain/triggers/state.ts";
@@ -46,6 +47,14 @@ export async function continuityOf(
       ? { taskId: completed.id, result: await reader.answer(completed), completedAt: new Date(completed.updatedAt) }
       : null,
   };
+}
+
+/** Whether the next run of a trigger will go on from this one, however long that takes. */
+export async function carriesContinuity(deps: TriggerDeps, { id, origin, subjectRef }: Task): Promise<boolean> {
+  const name = origin?.trigger;
+  const trigger = name ? await deps.triggers.load(streamOfTrigger(deps, name)) : undefined;
+  if (!name || !trigger?.rules.continuity || trigger.removed) return false;
+  return (await deps.views.lastRun(name, subjectRef, ["COMPLETED"])) === id;
 }
 
 const WITHHELD = "Withheld, since it may repeat something that has been forgotten.";

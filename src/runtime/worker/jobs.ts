@@ -4,7 +4,6 @@ import { isActive, pausedBecause } from "../../domain/task/lifecycle.ts";
 import type { ScheduledAction } from "../../domain/task/policy.ts";
 import type { Command } from "../../domain/task/task.ts";
 import { pause } from "../core/notifier.ts";
-import { retryWhileUnavailable } from "../core/retry.ts";
 import type { ReportOutcome, UnitOfWork } from "./unit-of-work.ts";
 
 const FIRST_BACKOFF_MS = 1000;
@@ -31,7 +30,7 @@ export function planJob(
   { blocksTask = false, revision = unit.task.revision }: JobOptions = {},
 ): void {
   const { id: taskId, lifecycle } = unit.task;
-  const { logger, clock } = unit.run;
+  const { logger, clock, outages } = unit.run;
   const pausable = blocksTask && isActive(lifecycle);
   unit.effects.push({
     revision,
@@ -39,7 +38,7 @@ export function planJob(
     async perform(abort, report, stall) {
       for (let attempt = 1; !abort.aborted; attempt++) {
         try {
-          return await retryWhileUnavailable(clock, abort, () => work(abort, report));
+          return await outages.waitOut(abort, () => work(abort, report));
         } catch (err) {
           if (abort.aborted) return;
           logger.error({ taskId, job: action.kind, attempt, err }, "The worker could not go on with a task");

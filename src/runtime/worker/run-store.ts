@@ -3,11 +3,11 @@ import type { StreamHead } from "../../domain/log/envelope.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { Clock } from "../core/clock.ts";
 import type { Logger } from "../core/logger.ts";
-import { retryWhileUnavailable } from "../core/retry.ts";
 import { WrongRevisionError } from "../log/event-store.ts";
 import type { History } from "../task/history.ts";
 import type { TaskRepository } from "../task/repository.ts";
 import { SNAPSHOT_EVERY_EVENTS, saveSnapshot, snapshotOf } from "../task/snapshots.ts";
+import type { Outages } from "./outages.ts";
 import type { StreamChecks } from "./stream-checks.ts";
 import type { UnitOfWork } from "./unit-of-work.ts";
 
@@ -16,6 +16,7 @@ export interface RunStoreDeps {
   checks: StreamChecks;
   logger: Logger;
   clock: Clock;
+  outages: Outages;
 }
 
 const STALE_UNIT_MS = 200;
@@ -45,8 +46,7 @@ export class RunStore {
   async load({ id, revision }: Task): Promise<void> {
     const { snapshots, log } = this.deps.tasks;
     const isLong = revision >= SNAPSHOT_EVERY_EVENTS;
-    const snapshot =
-      isLong && (await retryWhileUnavailable(this.deps.clock, this.deadline, () => snapshotOf(snapshots, log, id)));
+    const snapshot = isLong && (await this.deps.outages.waitOut(this.deadline, () => snapshotOf(snapshots, log, id)));
     if (snapshot) this.history.restore(snapshot);
     if (snapshot) this.snapshotRevision = snapshot.head.revision;
     await this.catchUp();
@@ -58,7 +58,7 @@ export class RunStore {
 
   catchUp(): Promise<void> {
     this.isInDoubt = false;
-    return retryWhileUnavailable(this.deps.clock, this.deadline, () => this.history.catchUp());
+    return this.deps.outages.waitOut(this.deadline, () => this.history.catchUp());
   }
 
   /** Appends the unit's events, and returns the head after each. On a conflict it catches up and returns undefined. */

@@ -4,17 +4,17 @@ import { cancelForErasure } from "../../domain/task/lifecycle.ts";
 import { dueActions, scheduledActions } from "../../domain/task/policy.ts";
 import type { Task } from "../../domain/task/task.ts";
 import { Notifier } from "../core/notifier.ts";
-import { retryWhileUnavailable } from "../core/retry.ts";
 import { History } from "../task/history.ts";
 import type { TaskRepository } from "../task/repository.ts";
 import { type EffectsHost, type ReportedOutcome, RunningEffects } from "./effects.ts";
 import { handlerFor, type WorkerFeature } from "./feature.ts";
 import { jobName } from "./jobs.ts";
+import { Outages } from "./outages.ts";
 import { RunStore, type RunStoreDeps } from "./run-store.ts";
 import type { StreamChecks } from "./stream-checks.ts";
 import { type RunContext, UnitOfWork } from "./unit-of-work.ts";
 
-export interface RunDeps extends Omit<RunStoreDeps, "checks"> {
+export interface RunDeps extends Omit<RunStoreDeps, "checks" | "outages"> {
   /** The worker's id, which is unique to this run of the process. */
   id: string;
   /** What a run is given: only the data of its task's tenant. */
@@ -34,6 +34,7 @@ const LAST_JOB = "last job";
 /** One worker's run of one task, from claim to release. Recovery is the same loop, started on an old stream. */
 export class TaskRun {
   readonly effects: RunningEffects;
+  private readonly outages: Outages;
   private history: History | undefined;
   private store: RunStore | undefined;
   private readonly notifier = new Notifier(this.deps.clock);
@@ -46,6 +47,12 @@ export class TaskRun {
     private readonly host: RunHost,
   ) {
     this.effects = new RunningEffects({ ...host, notify: this.notifier.notify });
+    this.outages = new Outages(taskId, deps, host.noteStall);
+  }
+
+  /** Whether it waits for a repair or for the archive, and so takes no place on the worker. */
+  get isStalled(): boolean {
+    return this.effects.isStalled || this.outages.waitsForArchive;
   }
 
   /** The task as of the last event that this run has read or stored. */
@@ -59,11 +66,12 @@ export class TaskRun {
     const { tasks, features: all } = this.deps.boundTo(tenantOf(claimed));
     const features = all.flatMap((feature) => feature.joinRun?.(claimed) ?? []);
     const history = features.findLast((feature) => feature.history)?.history ?? new History(tasks.log, this.taskId);
-    this.store = new RunStore({ tasks, checks: this.host.checks, logger, clock }, history, this.host.deadline);
+    const { outages } = this;
+    this.store = new RunStore({ tasks, checks: this.host.checks, logger, clock, outages }, history, this.host.deadline);
     try {
       await this.store.load(claimed);
       this.history = history;
-      await this.loop({ worker, history, features, logger, clock }, this.store);
+      await this.loop({ worker, history, features, logger, clock, outages }, this.store);
     } finally {
       this.effects.finish(this.task);
       await Promise.all(features.map((feature) => feature.close?.(this.task)));
@@ -79,7 +87,7 @@ export class TaskRun {
       if (!isOurs()) return;
 
       const outcomes = [...this.effects.outcomes];
-      const unit = await retryWhileUnavailable(this.deps.clock, this.host.deadline, () => this.plan(run, outcomes));
+      const unit = await this.outages.waitOut(this.host.deadline, () => this.plan(run, outcomes));
       const heads = await store.append(unit);
       if (!heads) continue;
       this.effects.markStored(outcomes);

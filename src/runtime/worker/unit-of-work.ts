@@ -9,6 +9,7 @@ import type { Logger } from "../core/logger.ts";
 import type { History } from "../task/history.ts";
 import type { Change } from "../task/repository.ts";
 import type { RunFeature } from "./feature.ts";
+import type { Outages } from "./outages.ts";
 
 /** Gives the worker an outcome, as the command that records it. `onStored` is called once that is stored, or never will be. */
 export type ReportOutcome = (outcome: Command, onStored?: () => void) => void;
@@ -34,6 +35,7 @@ export interface RunContext {
   features: readonly RunFeature[];
   logger: Logger;
   clock: Clock;
+  outages: Outages;
 }
 
 /** Collects one append: outcomes, the intents that follow from them, and the effects to begin once it is stored. */

@@ -9,6 +9,7 @@ import type { Bus } from "../cluster/ports.ts";
 import { OLDEST_FIRST_EVERY } from "../cluster/ports.ts";
 import { Notifier, until } from "../core/notifier.ts";
 import { retryWhileUnavailable } from "../core/retry.ts";
+import { ArchiveUnavailableError } from "../log/archive-error.ts";
 import type { Log } from "../log/log.ts";
 import type { Dispatcher, LocalWorker, Offer } from "../task/dispatcher.ts";
 import { onInterruption } from "../task/interruptions.ts";
@@ -203,7 +204,7 @@ export class Worker implements LocalWorker {
     const { concurrency } = this.deps;
     const reserve = Math.ceil(concurrency * URGENT_RESERVE);
     const places = concurrency + (urgent ? reserve : Math.min(reserve, this.inReserve.size));
-    const stalled = [...this.stalling].filter((run) => run.effects.isStalled).length;
+    const stalled = [...this.stalling].filter((run) => run.isStalled).length;
     return this.stopping.signal.aborted ? 0 : Math.max(0, places - this.runs.size + stalled);
   }
 
@@ -231,7 +232,7 @@ export class Worker implements LocalWorker {
       } catch (error) {
         await this.deps.log.report(error);
         if (error instanceof UnknownEventError) await releaseUnreadableTask(run.taskId, this.deps);
-        if (!hasCode(error, "UNAVAILABLE")) {
+        if (!hasCode(error, "UNAVAILABLE") || error instanceof ArchiveUnavailableError) {
           this.failedRuns.add(run.taskId);
           throw error;
         }

@@ -167,7 +167,7 @@ test("a search finds archived events while only they, or only their filters, are
   }
 });
 
-test("a disposed stream leaves the read models, its cost stays spent, and its name can be used again", async () => {
+test("a disposed stream leaves the read models, its cost stays spent, and its key starts a new task", async () => {
   const { api, run } = await launchDesk({ audit: { disposeAfter: "1y" } });
   const start = async (goal, idempotencyKey) =>
     (await api.until(await api.start({ goal, idempotencyKey, subject: "cy" }), "COMPLETED")).id;
@@ -207,7 +207,8 @@ test("a disposed stream leaves the read models, its cost stays spent, and its na
   expect(await run(mentions.join(" union "), [gone.join("|")])).toEqual([]);
   expect([await run(spent), await damagedStreams(api)]).toEqual([spentBefore, []]);
 
-  expect([await start("heron lookup", "one"), await start("heron fail", "two")]).toEqual([reused, damaged]);
+  for (const id of [await start("heron lookup", "one"), await start("heron fail", "two")])
+    expect(gone).not.toContain(id);
   const listed = `{ toolCalls(filter: { subject: "cy" }) { nodes { tool } } events(filter: { type: ["TaskStarted"] }) { totalCount } }`;
   const expected = { toolCalls: { nodes: [{ tool: "lookup" }, { tool: "fail" }] }, events: { totalCount: 5 } };
   expect(await api.query(listed)).toEqual(expected);

@@ -63,15 +63,11 @@ test("a segment goes when its time is up and no hold covers it, which verificati
   });
   await expectSound(api);
 
-  // The key starts a new task under the old name, which is archived and disposed of in its turn.
-  expect(await finished(api, { ...input, goal: "Another order." })).toBe(id);
-  await expectSound(api);
-  expect(await disposedAfter(api, "31d")).toBe(0);
+  // Other systems may still know the old task's calls by their ids.
+  const again = await finished(api, input);
+  expect([again === id, await api.start(input)]).toEqual([false, again]);
   await rebuild(api);
-  expect([await listed(api), (await api.task(id)).goal]).toEqual([[id], "Another order."]);
-  expect(await verifyTask(api, id)).toMatchObject({ ok: true });
-  expect(await disposedAfter(api, "1y")).toBe(1);
-  await expectSound(api);
+  expect(await listed(api)).toEqual([again]);
 });
 
 test("a fork's parent, a blob and a file stay for as long as something younger needs them", async () => {
@@ -159,7 +155,8 @@ test("a trigger neither waits for its archived runs nor starts the disposed ones
 
   await disposedAfter(api, "3h");
   api = await api.restart();
-  expect(await routed("third")).toBe(second);
+  // The id of a disposed delivery counts as new.
+  expect(await routed("first")).toBe(second);
   await onTrigger(api, "resume", "hourly");
   expect(await listed(api)).toEqual([second]);
 });

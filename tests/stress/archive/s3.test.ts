@@ -72,9 +72,7 @@ test("a lock lasts as long as the floor, and needs a bucket that can hold one", 
   const audit = { keep: "7y" };
   const api = await archiving(shop(inBucket("plain/unlocked", { lock: true, after: "0s" }), { audit }));
   const id = await finished(api);
-  await expect(archiveLog(api)).rejects.toMatchObject(
-    refusal("UNAVAILABLE", "Cannot write to the archive at s3://plain"),
-  );
+  await expect(archiveLog(api)).rejects.toMatchObject(refusal("UNAVAILABLE", "must have Object Lock turned on"));
   expect(await isArchived(api, id)).toBe(false);
 
   await api.reload(shop(inBucket("locked/kept", { lock: true, after: "0s" }), { audit }));

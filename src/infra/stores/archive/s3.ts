@@ -11,6 +11,9 @@ const TRANSFER_MS = 120_000;
 
 export const BUCKET_ADDRESS = /^s3:\/\/([a-z\d][\w.-]+)(?:\/(.*))?$/i;
 
+const unlocked = (bucket: string, cause?: unknown) =>
+  new Error(`the bucket ${bucket} does not take a lock. It must have Object Lock turned on`, { cause });
+
 export function s3Store({ to, endpoint, region, project }: ArchiveLocation): ObjectStore {
   const [, Bucket = "", path = ""] = BUCKET_ADDRESS.exec(to) ?? [];
   const prefix = path.replace(/[^/]$/, "$&/");
@@ -45,10 +48,13 @@ export function s3Store({ to, endpoint, region, project }: ArchiveLocation): Obj
         ObjectLockMode: "COMPLIANCE" as const,
         ObjectLockRetainUntilDate: new Date(lockUntil),
       };
-      await s3().putObject({ ...object, ...lock, Body, ContentMD5: hash("md5", Body, "base64") }, within(TRANSFER_MS));
+      await s3()
+        .putObject({ ...object, ...lock, Body, ContentMD5: hash("md5", Body, "base64") }, within(TRANSFER_MS))
+        .catch((error) => {
+          throw lock && error?.name === "InvalidRequest" ? unlocked(Bucket, error) : error;
+        });
       // A server that does not know Object Lock may take the object and ignore the headers.
-      if (lock && !(await s3().headObject(object, within(READ_MS))).ObjectLockRetainUntilDate)
-        throw new Error(`the bucket ${Bucket} did not lock the object. It must have Object Lock turned on`);
+      if (lock && !(await s3().headObject(object, within(READ_MS))).ObjectLockRetainUntilDate) throw unlocked(Bucket);
     },
 
     async get(name, range) {

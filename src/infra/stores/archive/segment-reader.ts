@@ -14,8 +14,8 @@ import { sha256 } from "../../../domain/core/digest.ts";
 import { messageOf } from "../../../domain/core/errors.ts";
 import { groupsOf } from "../../../domain/core/lists.ts";
 import type { Owner } from "../../../domain/log/owner.ts";
-import { ArchiveUnavailableError } from "../../../runtime/archive/errors.ts";
 import type { ObjectStore, SegmentName } from "../../../runtime/archive/ports.ts";
+import { ArchiveUnavailableError } from "../../../runtime/log/archive-error.ts";
 import type { StoredEvent } from "../../../runtime/log/event-store.ts";
 import { decodeBlock } from "./block.ts";
 

@@ -1,6 +1,6 @@
 import { PerdureError } from "../../../domain/core/errors.ts";
-import { decodeHeader, type EventBytes } from "../../../domain/log/envelope.ts";
-import { blobStream, isForkStream, taskStream } from "../../../domain/log/streams.ts";
+import type { EventBytes, EventRef } from "../../../domain/log/envelope.ts";
+import { blobStream } from "../../../domain/log/streams.ts";
 import { type Directory, HORIZON_TRUSTED_MS, type Horizon } from "../../../runtime/archive/ports.ts";
 import { type Clock, SYSTEM_CLOCK } from "../../../runtime/core/clock.ts";
 import { retryWhileUnavailable } from "../../../runtime/core/retry.ts";
@@ -13,7 +13,6 @@ import {
   START,
   type StoredEvent,
 } from "../../../runtime/log/event-store.ts";
-import { parentOf } from "../../../runtime/log/fork-streams.ts";
 import { firstPage, isFullPage, lastEvent } from "../../../runtime/log/pages.ts";
 import { isPlaceholder, type Selection } from "../../../runtime/log/selection.ts";
 import type { ColdStore } from "./cold-store.ts";
@@ -47,9 +46,9 @@ export class TieredStore implements EventStore {
   }
 
   append(stream: string, expected: number, events: EventBytes[]): Promise<Position> {
-    const needed = expected === NO_STREAM ? neededBy(stream, events) : undefined;
-    if (needed === undefined) return this.hot.append(stream, expected, events);
-    return this.use(needed).then(() => this.hot.append(stream, expected, events));
+    // An equal blob may be there already, and its writer then relies on that one.
+    if (expected !== NO_STREAM || !stream.startsWith(blobStream(""))) return this.hot.append(stream, expected, events);
+    return this.use(stream).then(() => this.hot.append(stream, expected, events));
   }
 
   async read(stream: string, from: number, limit: number): Promise<StoredEvent[]> {
@@ -76,9 +75,8 @@ export class TieredStore implements EventStore {
     return disposal && { position: disposal.position, isDisposed: true };
   }
 
-  async requireReachable(stream: string): Promise<void> {
-    if ((await this.horizon()).archived === START) return;
-    const piece = await this.directory.pieceAt({ stream, revision: 0 });
+  async buildOn(event: EventRef): Promise<void> {
+    const piece = (await this.use(event.stream)) && (await this.directory.pieceAt(event));
     if (piece) await this.cold.probe(piece.segment);
   }
 
@@ -157,9 +155,13 @@ export class TieredStore implements EventStore {
     return events.filter(({ stream, position }) => position > (disposals.get(stream)?.position ?? START));
   }
 
-  private async use(stream: string): Promise<void> {
-    if ((await this.horizon()).archived === START || (await this.directory.use(stream, this.clock.now()))) return;
-    throw new PerdureError("UNAVAILABLE", `${stream} is being disposed of. Try again in a moment.`);
+  /** Says whether the stream is archived. */
+  private async use(stream: string): Promise<boolean> {
+    const found =
+      (await this.horizon()).archived === START ? "hot" : await this.directory.use(stream, this.clock.now());
+    if (found === "going")
+      throw new PerdureError("UNAVAILABLE", `${stream} is being disposed of. Try again in a moment.`);
+    return found === "archived";
   }
 }
 
@@ -167,11 +169,3 @@ export class TieredStore implements EventStore {
 const isStub = ({ type, stream }: StoredEvent): boolean => type === "" && stream !== "";
 
 const isPast = (position: Position, { archived, disposed }: Horizon) => position >= archived && position >= disposed;
-
-/** The stream that may exist already, and that the first append to this one relies on: a fork's parent, or an equal blob. */
-function neededBy(stream: string, [first]: EventBytes[]): string | undefined {
-  if (stream.startsWith(blobStream(""))) return stream;
-  return first && isForkStream(stream)
-    ? taskStream(parentOf(decodeHeader({ ...first, stream, revision: 0 })))
-    : undefined;
-}

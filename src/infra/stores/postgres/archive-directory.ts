@@ -115,10 +115,11 @@ export function postgresDirectory(sql: Sql, logId: string): Directory {
     },
 
     async use(stream, now) {
-      const text = `update perdure_ops.archive_segments set used_ms = greatest(used_ms, $2)
+      const text = `update perdure_ops.archive_segments set used_ms = case when closed then used_ms else greatest(used_ms, $2) end
         where number = any(array(select segment from perdure_ops.archive_pieces where stream = $1))
         returning closed or disposed_by is not null as going`;
-      return !(await query<{ going: boolean }>(text, [stream, now])).some(({ going }) => going);
+      const found = await query<{ going: boolean }>(text, [stream, now]);
+      return found.length === 0 ? "hot" : found.some(({ going }) => going) ? "going" : "archived";
     },
 
     isDisposed: async (id) => (await listedSegments(sql, "where id = $1 and disposed_by is not null", [id])).length > 0,

@@ -75,6 +75,8 @@ export function postgresArchiveWork(sql: Sql): ArchiveWork {
     abandonUploads: (process) => sql.query<Upload>(ABANDON, [process]),
     endUpload: (segment) => run("delete from perdure_ops.archive_uploads where segment = $1", segment),
 
+    latest: (limit) =>
+      listedSegments(sql, "where is_current and disposed_by is null order by number desc limit $1", [limit]),
     unfinished: () => listedSegments(sql, "where not finished order by number"),
     finish: ({ number, disposedBy }) =>
       run(
