@@ -21,7 +21,8 @@ export interface StoredEvent extends EventBytes, EventRef {
   folded?: unknown;
 }
 
-export const byPosition = (a: StoredEvent, b: StoredEvent): number => (a.position < b.position ? -1 : 1);
+export const byPosition = (a: { position: Position }, b: { position: Position }): number =>
+  a.position < b.position ? -1 : 1;
 
 export type EventLocation = Pick<StoredEvent, "position" | "stream" | "revision" | "hash">;
 

@@ -29,6 +29,11 @@ type Line = [
   contentBytes: number | null,
 ];
 
+/** A reader of one stream passes over most of a block's events, so each is hashed only when it is taken. */
+export type Unhashed = Omit<StoredEvent, "hash">;
+
+export const hashed = (event: Unhashed): StoredEvent => ({ ...event, hash: sha256(event.header) });
+
 const secretOf = (deployment: Owner, segment: string) => secretFor(deployment, `segment ${segment}`);
 
 export async function encodeBlock(deployment: Owner, segment: string, events: readonly StoredEvent[]): Promise<Buffer> {
@@ -45,16 +50,12 @@ export async function encodeBlock(deployment: Owner, segment: string, events: re
 }
 
 /** Undefined if the block was written under another key. */
-export async function decodeBlock(
-  deployment: Owner,
-  segment: string,
-  bytes: Buffer,
-): Promise<StoredEvent[] | undefined> {
+export async function decodeBlock(deployment: Owner, segment: string, bytes: Buffer): Promise<Unhashed[] | undefined> {
   const deflated = decrypt(secretOf(deployment, segment), "", bytes);
   if (!deflated) return undefined;
   const plain = await promisify(inflateRaw)(deflated);
   const headersEnd = 4 + plain.readUInt32BE(0);
-  const events: StoredEvent[] = [];
+  const events: Unhashed[] = [];
   for (let at = 4, contentAt = headersEnd; at < headersEnd; ) {
     const lineEnd = plain.indexOf("\n", at);
     const line: Line = JSON.parse(plain.toString("utf8", at, lineEnd));
@@ -63,7 +64,7 @@ export async function decodeBlock(
     const header = plain.subarray(lineEnd + 1, at);
     const content = contentBytes === null ? null : plain.subarray(contentAt, contentAt + contentBytes);
     contentAt += contentBytes ?? 0;
-    events.push({ position, stream, revision, id, type, hash: sha256(header), header, content, mac: mac ?? undefined });
+    events.push({ position, stream, revision, id, type, header, content, mac: mac ?? undefined });
   }
   return events;
 }

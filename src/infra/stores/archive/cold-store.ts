@@ -1,24 +1,25 @@
 import { LRUCache } from "lru-cache";
 import type { Segment } from "../../../domain/archive/events.ts";
 import type { BlockEntry, Manifest } from "../../../domain/archive/manifest.ts";
-import { chunksOf } from "../../../domain/core/lists.ts";
+import { chunksOf, groupsOf } from "../../../domain/core/lists.ts";
 import type { SegmentName } from "../../../runtime/archive/ports.ts";
 import { byPosition, type Position, type StoredEvent } from "../../../runtime/log/event-store.ts";
 import { firstPage, isFullPage, totalSizeOf } from "../../../runtime/log/pages.ts";
+import { hashed, type Unhashed } from "./block.ts";
 import type { SegmentReader } from "./segment-reader.ts";
 
 const MB = 1024 * 1024;
 /** About what the objects of one event, and one entry of a manifest, take in memory. */
 const EVENT_BYTES = 600;
 const ENTRY_BYTES = 250;
-const BLOCKS_AT_ONCE = 8;
+const BLOCKS_AT_ONCE = 32;
 
-/** The archived events, a block at a time, through caches of a fixed size. */
+/** The archived events, a block at a time, through caches of a fixed size. Readers get copies, on which they may leave what they decrypt. */
 export class ColdStore {
-  private readonly blocks = new LRUCache<string, StoredEvent[], { segment: SegmentName; entry: BlockEntry }>({
+  private readonly blocks = new LRUCache<string, Unhashed[], () => Promise<Unhashed[]>>({
     maxSize: 32 * MB,
     sizeCalculation: (events) => totalSizeOf(events) + events.length * EVENT_BYTES,
-    fetchMethod: (_digest, _stale, { context }) => this.reader.block(context.segment, context.entry),
+    fetchMethod: (_digest, _stale, { context }) => context(),
     ignoreFetchAbort: true,
   });
   private readonly manifests = new LRUCache<string, Manifest, SegmentName>({
@@ -49,13 +50,13 @@ export class ColdStore {
       index.findLastIndex(([, first]) => first <= from),
     );
     const wanted = index.slice(start).flatMap(([block, first]) => (first < from + limit && blocks[block]) || []);
-    let events: StoredEvent[] = [];
+    let events: Unhashed[] = [];
     for (const some of chunksOf(wanted, BLOCKS_AT_ONCE)) {
-      const read = await Promise.all(some.map((entry) => this.blockAt(segment, entry)));
+      const read = await this.blocksAt(segment, some);
       events = events.concat(...read.map((all) => all.filter((one) => one.stream === stream && one.revision >= from)));
       if (isFullPage(events, limit)) break;
     }
-    return firstPage(events, limit).map(copy);
+    return firstPage(events, limit).map(hashed);
   }
 
   /** One page of the events after one position and up to another. The segments come by their first positions. */
@@ -65,7 +66,7 @@ export class ColdStore {
     upTo: Position | undefined,
     limit: number,
   ): Promise<StoredEvent[]> {
-    let page: StoredEvent[] = [];
+    let page: Unhashed[] = [];
     /** The page can only come to end sooner than this. */
     let end = upTo;
     const isWithin = (position: Position) => end === undefined || position <= end;
@@ -75,13 +76,13 @@ export class ColdStore {
         if (entry.last <= after) continue;
         const gap = this.gaps.get(entry.digest);
         if (!isWithin(gap && gap.after <= after ? gap.next : entry.first)) break;
-        const events = (await this.blockAt(segment, entry)).filter(({ position }) => position > after);
+        const events = (await this.blocksAt(segment, [entry])).flat().filter(({ position }) => position > after);
         this.gaps.set(entry.digest, { after, next: events[0]?.position ?? entry.last });
         page = firstPage(page.concat(events.filter(({ position }) => isWithin(position))).sort(byPosition), limit);
         if (isFullPage(page, limit)) end = page.at(-1)?.position;
       }
     }
-    return page.map(copy);
+    return page.map(hashed);
   }
 
   /** Reads a little of a segment past the caches. */
@@ -93,10 +94,12 @@ export class ColdStore {
     return this.manifests.forceFetch(segment.digest, { context: segment });
   }
 
-  private blockAt(segment: SegmentName, entry: BlockEntry): Promise<StoredEvent[]> {
-    return this.blocks.forceFetch(entry.digest, { context: { segment, entry } });
+  private blocksAt(segment: SegmentName, entries: readonly BlockEntry[]): Promise<Unhashed[][]> {
+    return Promise.all(
+      [...groupsOf(entries, ({ part }) => part).values()].flatMap((ofPart) => {
+        const read = this.reader.blocks(segment, ofPart);
+        return ofPart.map((entry) => this.blocks.forceFetch(entry.digest, { context: () => read(entry) }));
+      }),
+    );
   }
 }
-
-/** Readers leave what they have decrypted on an event, and the cache must not keep that through an erasure. */
-const copy = (event: StoredEvent): StoredEvent => ({ ...event });

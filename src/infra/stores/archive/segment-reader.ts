@@ -17,7 +17,7 @@ import type { Owner } from "../../../domain/log/owner.ts";
 import type { ObjectStore, SegmentName } from "../../../runtime/archive/ports.ts";
 import { ArchiveUnavailableError } from "../../../runtime/log/archive-error.ts";
 import type { StoredEvent } from "../../../runtime/log/event-store.ts";
-import { decodeBlock } from "./block.ts";
+import { decodeBlock, hashed, type Unhashed } from "./block.ts";
 
 const unreadable = ({ segment }: SegmentName, problem: string, cause?: unknown) =>
   new ArchiveUnavailableError(`Segment ${segment} of the archive cannot be read: ${problem}.`, { cause });
@@ -39,8 +39,19 @@ export class SegmentReader {
     return manifestSchema.parse(JSON.parse(signed.manifest));
   }
 
-  async block(segment: SegmentName, entry: BlockEntry): Promise<StoredEvent[]> {
-    return this.decode(segment, entry, await this.get(segment, partName(segment, entry.part), entry));
+  /** Reads neighbouring blocks of one part with one request, which is sent when the first of them is asked for. */
+  blocks(
+    segment: SegmentName,
+    entries: readonly [BlockEntry, ...BlockEntry[]],
+  ): (entry: BlockEntry) => Promise<Unhashed[]> {
+    const [{ part, offset }] = entries;
+    const length = Math.max(...entries.map((each) => each.offset + each.length)) - offset;
+    let reading: Promise<Buffer> | undefined;
+    return async (entry) => {
+      reading ??= this.get(segment, partName(segment, part), { offset, length });
+      const from = entry.offset - offset;
+      return this.decode(segment, entry, (await reading).subarray(from, from + entry.length));
+    };
   }
 
   /** The events of each block in turn. */
@@ -50,7 +61,9 @@ export class SegmentReader {
       const name = partName(segment, part);
       const bytes = await this.get(segment, name);
       for (const entry of entries)
-        yield await this.decode(segment, entry, bytes.subarray(entry.offset, entry.offset + entry.length));
+        yield (await this.decode(segment, entry, bytes.subarray(entry.offset, entry.offset + entry.length))).map(
+          hashed,
+        );
       if (bytes.length !== entries.reduce((sum, { length }) => sum + length, 0))
         throw unreadable(segment, `bytes have been added to ${name}`);
     }
@@ -69,7 +82,11 @@ export class SegmentReader {
     return events;
   }
 
-  private async get(segment: SegmentName, name: string, range?: BlockEntry): Promise<Buffer> {
+  private async get(
+    segment: SegmentName,
+    name: string,
+    range?: Pick<BlockEntry, "offset" | "length">,
+  ): Promise<Buffer> {
     const objects = this.objects();
     if (!objects) throw unreadable(segment, "the config does not say where the archive is. Set archive.to");
     const bytes = await objects.get(name, range).catch((error) => {
