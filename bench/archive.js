@@ -7,7 +7,7 @@ import { S3_ENVIRONMENT, startSeaweed } from "./support/seaweed.js";
 
 const { values: options } = parseArgs({ options: { runs: { type: "string", default: "1000x20,2000x100" } } });
 const HEAP_MB = 256;
-const OPENED = 21;
+const OPENED = 15;
 const OPEN = `query ($id: ID!) { task(id: $id) { status stateBar goal reply archived story(first: 50) { nodes { sentence text } } } }`;
 
 /** Postgres gives the space of deleted rows to later ones. It returns it to the disk only on a full vacuum. */
@@ -22,6 +22,19 @@ async function sizesIn(url) {
 }
 
 const sum = (sizes) => [...sizes.values()].reduce((total, bytes) => total + bytes, 0);
+
+/** The server is restarted "once" or for "each" task. The tasks lie too far apart to share a segment, so none is cached. */
+async function openTimes(server, restarts) {
+  const { nodes } = await server.query("{ tasks(first: 1000) { nodes { id } } }");
+  const times = [];
+  for (let round = 0; round < OPENED; round++) {
+    if (round === 0 || restarts === "each") await server.restart();
+    await server.query("{ tasks(first: 1) { nodes { id } } }");
+    const { id } = nodes[Math.floor((round * nodes.length) / OPENED)];
+    times.push(await timed(() => server.query(OPEN, { id })));
+  }
+  return { median: rounded(percentile(times, 0.5), 0), slowest: rounded(percentile(times, 1), 0) };
+}
 
 async function measure(postgres, s3, tasks, steps) {
   const url = await postgres.database(`archive_${tasks}_${steps}`);
@@ -44,6 +57,7 @@ async function measure(postgres, s3, tasks, steps) {
       await settled();
     }
     const before = await sizesIn(url);
+    const hot = await openTimes(server, "each");
     const done = {};
     const archiveMs = await timed(async () =>
       Object.assign(done, await server.query("mutation { archiveLog { streams events bytes skipped } }")),
@@ -57,15 +71,7 @@ async function measure(postgres, s3, tasks, steps) {
       Object.fromEntries(kept.filter(([, bytes]) => bytes > 20)),
     );
 
-    const { nodes } = await server.query("{ tasks(first: 1000) { nodes { id } } }");
-    const opens = [];
-    for (let round = 0; round < OPENED; round++) {
-      // Each task is opened by a new process, which has cached nothing.
-      await server.restart();
-      await server.query("{ tasks(first: 1) { nodes { id } } }");
-      const id = nodes[Math.floor((round * nodes.length) / OPENED)].id;
-      opens.push(await timed(() => server.query(OPEN, { id })));
-    }
+    const [first, later] = [await openTimes(server, "each"), await openTimes(server, "once")];
     const verified = {};
     const verifyMs = await timed(async () => Object.assign(verified, await server.query("{ verifyLog { ok } }")));
     if (!verified.ok) throw new Error("The log did not verify.");
@@ -76,8 +82,9 @@ async function measure(postgres, s3, tasks, steps) {
       "hot after, %": rounded((100 * (sum(after) - sum(empty))) / (sum(before) - sum(empty))),
       "archive, KB a step": rounded(done.bytes / tasks / steps / 1000, 2),
       "archiving, s": rounded(archiveMs / 1000),
-      "open, median ms": rounded(percentile(opens, 0.5), 0),
-      "open, slowest ms": rounded(percentile(opens, 1), 0),
+      "open in a running process, ms": later,
+      "open in a new process, ms": first,
+      "the same while it was hot, ms": hot,
       "verify, s": rounded(verifyMs / 1000),
       "rebuild, s": rounded(rebuilt.seconds),
     };
@@ -90,7 +97,7 @@ const [postgres, s3] = [await startPostgres(), await startSeaweed()];
 try {
   const rows = {};
   for (const run of options.runs.split(",")) rows[run] = await measure(postgres, s3, ...run.split("x").map(Number));
-  console.log(rows);
+  console.dir(rows, { depth: 3 });
   console.log(`The server's heap was limited to ${HEAP_MB} MB throughout.`);
 } finally {
   await Promise.all([postgres.stop(), s3.stop()]);

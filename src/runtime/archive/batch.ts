@@ -11,7 +11,7 @@ import { needsOf, ownerIn } from "./needs.ts";
 import type { Resting } from "./readiness.ts";
 
 /** Streams that ran side by side share their blocks, so this bounds what is read to open one of them. */
-export const SEGMENT_BYTES = 4 * 1024 * 1024;
+export const SEGMENT_BYTES = 2 * 1024 * 1024;
 const SEGMENT_STREAMS = 1000;
 
 export type EventCheck = ReturnType<typeof integrityCheck>;

@@ -25,7 +25,7 @@ import { asks, scripted } from "../../support/scripted-model.ts";
 import { collect } from "../../support/storage.ts";
 import { deliver, historyOf, runsOf, SECRET } from "../../support/triggers.ts";
 
-const LARGE = "pelican ".repeat(40_000);
+const LARGE = "pelican ".repeat(33_000);
 
 const shop = (more = {}) => ({
   model: scripted(asks("look"), asks("pay"), "Paid."),
@@ -226,7 +226,7 @@ test("two servers that archive at once write each stream once, and a stream larg
   };
   const api = await archiving({ model, tools, agent: { maxRepeats: 100 } });
   const other = await api.another(api.stores, {}, ["api"]);
-  const ids = [await finished(api, { context: { chars: 200_000 } }), await finished(api)];
+  const ids = [await finished(api, { context: { chars: 100_000 } }), await finished(api)];
   const head = await api.app.core.log.head();
   const before = await bytesOfLog(api, head);
   api.pass("31d");

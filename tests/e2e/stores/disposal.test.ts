@@ -10,7 +10,7 @@ import { fork, settled } from "../../support/forks.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
 import { deliver, onTrigger, runsOf, SECRET } from "../../support/triggers.ts";
 
-const LARGE = "pelican ".repeat(40_000);
+const LARGE = "pelican ".repeat(33_000);
 
 const shop = (more = {}) => ({
   model: scripted(asks("look"), asks("pay"), "Paid."),
