@@ -6,8 +6,10 @@ import { afterAll, onTestFinished } from "vitest";
 
 const onPath = (name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name));
 
-export const CHROMIUM =
-  process.env.TEST_CHROMIUM ?? ["chromium", "chromium-browser", "google-chrome"].flatMap(onPath).find(existsSync);
+/** The headless shell is the same engine without the browser's own interface, and takes a third less CPU time. */
+const BROWSERS = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"];
+
+export const CHROMIUM = process.env.TEST_CHROMIUM ?? BROWSERS.flatMap(onPath).find(existsSync);
 if (!CHROMIUM) process.stderr.write("Skipping the browser tests: Chromium is neither on PATH nor in TEST_CHROMIUM.\n");
 
 // Without a graphics card, Chromium would emulate one, which takes more CPU time than the rest of its start.

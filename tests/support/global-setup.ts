@@ -1,6 +1,6 @@
 import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { existsSync, mkdirSync, mkdtempSync, rmSync, statfsSync, writeFileSync } from "node:fs";
+import { freemem, tmpdir } from "node:os";
 import { join } from "node:path";
 import { DataFolder } from "../../src/infra/core/data-folder.ts";
 import { startEmbeddedPostgres } from "../../src/infra/stores/postgres/embedded/server.ts";
@@ -18,18 +18,30 @@ export default async function setup(project) {
   return isFirst ? stop : undefined;
 }
 
+const IN_MEMORY = "/dev/shm";
+
+/** The tests make and drop tens of thousands of tables and indexes, each a file, which costs far less in memory. */
+function hasRoomInMemory() {
+  if (!existsSync(IN_MEMORY) || freemem() < 8e9) return false;
+  const { bavail, bsize } = statfsSync(IN_MEMORY);
+  return bavail * bsize > 4e9;
+}
+
 async function startServer() {
-  const folder = mkdtempSync(join(tmpdir(), "perdure-tests-"));
+  const isMeasuring = process.argv.includes("measure");
+  const folder = mkdtempSync(join(!isMeasuring && hasRoomInMemory() ? IN_MEMORY : tmpdir(), "perdure-tests-"));
   // For this folder and the template, see data-folders.ts.
   mkdirSync(join(folder, "cache"));
   const start = () => startEmbeddedPostgres(new DataFolder(folder), process.env.PERDURE_POSTGRES_BIN);
-  const isMeasuring = process.argv.includes("measure");
   if (!isMeasuring) {
     // Tests of whole clusters run side by side. These settings need a restart.
     const first = await start();
     await sql(first.url, "alter system set max_connections = 300");
     // With this, a new connection need not map a segment of shared memory for statistics.
     await sql(first.url, "alter system set min_dynamic_shared_memory = '16MB'");
+    // Nothing replicates, and this spares the log a copy of each new table and index.
+    await sql(first.url, "alter system set wal_level = minimal");
+    await sql(first.url, "alter system set max_wal_senders = 0");
     await first.stop();
     mkdirSync(join(folder, "template"));
     execFileSync("cp", ["-a", "postgres", "postgres-password", "template"], { cwd: folder });

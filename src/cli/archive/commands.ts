@@ -5,7 +5,7 @@ import { ArchiveLogDocument, ArchiveStatusDocument } from "../core/operations.ts
 import { type CommonOptions, clientCommand } from "../core/options.ts";
 import { printNotice, printResult, table } from "../core/output.ts";
 
-const inMegabytes = (bytes: number) => `${(bytes / 1e6).toFixed(bytes < 1e6 ? 3 : 1)} MB`;
+const sizeText = (bytes: number) => (bytes < 1e6 ? counted(bytes, "byte") : `${(bytes / 1e6).toFixed(1)} MB`);
 
 export function addArchive(program: Command): void {
   clientCommand(program, "archive", "move old history to the archive now, and dispose of what is due")
@@ -22,7 +22,7 @@ async function archive(client: Client, options: CommonOptions): Promise<void> {
     [
       done.streams === 0
         ? "Nothing is old enough to be archived."
-        : `Archived ${counted(done.events, "event")} of ${counted(done.streams, "stream")} in ${inMegabytes(done.bytes)}.`,
+        : `Archived ${counted(done.events, "event")} of ${counted(done.streams, "stream")} in ${sizeText(done.bytes)}.`,
       ...(done.disposedSegments > 0 ? [`Disposed of ${counted(done.disposedSegments, "segment")}.`] : []),
     ].join("\n"),
   );
@@ -37,7 +37,7 @@ async function showStatus(client: Client, options: CommonOptions): Promise<void>
   printResult(options, status, () =>
     table([
       ["Archive", to ? `${to}, after ${after}${lock ? ", with Object Lock" : ""}` : "none is configured"],
-      ["Holds", `${counted(events, "event")} in ${counted(segments, "segment")}, ${inMegabytes(bytes)}`],
+      ["Holds", `${counted(events, "event")} in ${counted(segments, "segment")}, ${sizeText(bytes)}`],
       ["Kept for at least", keep ?? "no floor is set"],
       ["Disposed of after", disposeAfter ?? "never"],
       ["Disposed of so far", `${counted(disposedEvents, "event")} in ${counted(disposedSegments, "segment")}`],

@@ -2,6 +2,7 @@ import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { withEmptyDatabase } from "../../support/data-folders.ts";
+import { migratedDatabase } from "../../support/databases.ts";
 import { isWalkthrough, ROOT, samplesOf } from "../../support/manual.ts";
 import { BIN, spawnProgram } from "../../support/process.ts";
 import { scratchFolder } from "../../support/scratch.ts";
@@ -16,6 +17,9 @@ exec "${process.execPath}" "${BIN}" "$@"
 const START_SERVER = {
   code: "perdure serve > server.out 2> server.log &\nuntil grep -qs listening server.out; do kill -0 $! || break; sleep 0.1; done\n",
 };
+
+/** Any other example only calls its server, which then shares the run's Postgres. */
+const USES_THE_STORES = /perdure (backup|restore|rotate-master-key|migrate-log|doctor)/;
 
 /** A reader is slower than a task, but a test is not. It repeats a block that only looks, until the task has got there. */
 const ONLY_LOOKS = /^((perdure (show|tasks|calls|triggers|trigger show|memory forget .* --dry-run)|cat \S+$).*\n)+$/m;
@@ -78,6 +82,7 @@ function openShell(cwd) {
 export async function follow(page) {
   const cwd = scratchFolder();
   symlinkSync(join(ROOT, "node_modules"), join(cwd, "node_modules"));
+  const DATABASE_URL = await migratedDatabase("postgres");
   const shell = openShell(cwd);
   const samples = samplesOf(page).filter(isWalkthrough);
   let hasServer = samples.some(({ code }) => /^perdure serve/m.test(code));
@@ -88,9 +93,10 @@ export async function follow(page) {
       writeFileSync(join(cwd, file), code);
     } else if (language === "sh") {
       if (!hasServer) {
-        // The tutorial starts its own server, and so shows a first start from nothing.
-        withEmptyDatabase(cwd);
-        await shell.run(START_SERVER.code);
+        // A page that starts its own server, as the tutorial does, shows a first start from nothing.
+        const isEmbedded = samples.some((each) => each.language === "sh" && USES_THE_STORES.test(each.code));
+        if (isEmbedded) withEmptyDatabase(cwd);
+        await shell.run(`${isEmbedded ? "" : `DATABASE_URL=${DATABASE_URL} `}${START_SERVER.code}`);
       }
       hasServer = true;
       await shell.run(code);

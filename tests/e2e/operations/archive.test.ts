@@ -57,7 +57,7 @@ test("the scheduler archives by itself, and the command does so at once and show
 
   await finished(api);
   const run = (...args) => command(["archive", ...args, "--url", api.url, "--token", "admin"]);
-  expect((await run()).stdout).toMatch(/^Archived 5 events of 1 stream in 0\.00\d MB\.\n$/);
+  expect((await run()).stdout).toMatch(/^Archived 5 events of 1 stream in \d{4} bytes\.\n$/);
   expect((await run("--status")).stdout).toMatch(
     /10 events in 2 segments[\s\S]*Kept for at least +7y\nDisposed of after +never/,
   );

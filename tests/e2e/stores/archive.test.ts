@@ -21,6 +21,7 @@ import { erase, eventsWhere, exported, sealLog, verifyLog, verifyTask } from "..
 import { backend } from "../../support/backend.ts";
 import { damagedStreams, rebuild } from "../../support/damage.ts";
 import { compared, fork, imported, settled } from "../../support/forks.ts";
+import { onRealStore } from "../../support/real-store.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
 import { collect } from "../../support/storage.ts";
 import { deliver, historyOf, runsOf, SECRET } from "../../support/triggers.ts";
@@ -153,7 +154,7 @@ test("deliveries, notifications, trails and old seals are archived once they are
   expect(await verifyLog(api, { deep: true })).toMatchObject({ ok: true });
 });
 
-test("without its archive a server starts and works, and says what it cannot read", async () => {
+onRealStore("without its archive a server starts and works, and says what it cannot read", async () => {
   let api = await archiving(shop());
   const old = await finished(api, { subject: "ana", context: { large: true } });
   api.pass("31d");
@@ -187,53 +188,59 @@ test("without its archive a server starts and works, and says what it cannot rea
   expect(await api.task(old)).toMatchObject({ status: "COMPLETED" });
 });
 
-test("verification names a changed byte, a missing segment and a swapped one, and blames no stream", async () => {
-  const api = await archiving(shop());
-  for (let round = 0; round < 2; round++) {
-    await finished(api);
-    api.pass("31d");
-    await archiveLog(api);
-  }
-  const folder = join(api.to, api.app.core.log.id);
-  const [first, second] = new Set(filesIn(folder).map((name) => name.split("/")[0]));
-  cpSync(folder, `${folder}.good`, { recursive: true });
-  const found = async (spoil) => {
-    spoil();
-    const { ok, problems } = await verifyLog(api);
-    cpSync(`${folder}.good`, folder, { recursive: true });
-    return [ok, problems[0].message];
-  };
-  const flip = (name) => () => {
-    const bytes = readFileSync(join(folder, second, name));
-    bytes[bytes.length >> 1] ^= 1;
-    writeFileSync(join(folder, second, name), bytes);
-  };
-  const named = (text) => [false, expect.stringMatching(new RegExp(`Segment ${second} .*${text}`))];
-  expect(await found(flip("part-0.bin"))).toEqual(named("byte 0 of .*part-0.bin does not match its digest"));
-  expect(await found(flip("manifest.json.gz"))).toEqual(named("manifest is not the one that was logged"));
-  expect(await found(() => rmSync(join(folder, second), { recursive: true }))).toEqual(named("is missing"));
-  expect(await found(() => cpSync(join(folder, first), join(folder, second), { recursive: true }))).toEqual(
-    named("swapped"),
-  );
-  expect([(await verifyLog(api)).ok, await damagedStreams(api)]).toEqual([true, []]);
-});
+onRealStore(
+  "verification names a changed byte, a missing segment and a swapped one, and blames no stream",
+  async () => {
+    const api = await archiving(shop());
+    for (let round = 0; round < 2; round++) {
+      await finished(api);
+      api.pass("31d");
+      await archiveLog(api);
+    }
+    const folder = join(api.to, api.app.core.log.id);
+    const [first, second] = new Set(filesIn(folder).map((name) => name.split("/")[0]));
+    cpSync(folder, `${folder}.good`, { recursive: true });
+    const found = async (spoil) => {
+      spoil();
+      const { ok, problems } = await verifyLog(api);
+      cpSync(`${folder}.good`, folder, { recursive: true });
+      return [ok, problems[0].message];
+    };
+    const flip = (name) => () => {
+      const bytes = readFileSync(join(folder, second, name));
+      bytes[bytes.length >> 1] ^= 1;
+      writeFileSync(join(folder, second, name), bytes);
+    };
+    const named = (text) => [false, expect.stringMatching(new RegExp(`Segment ${second} .*${text}`))];
+    expect(await found(flip("part-0.bin"))).toEqual(named("byte 0 of .*part-0.bin does not match its digest"));
+    expect(await found(flip("manifest.json.gz"))).toEqual(named("manifest is not the one that was logged"));
+    expect(await found(() => rmSync(join(folder, second), { recursive: true }))).toEqual(named("is missing"));
+    expect(await found(() => cpSync(join(folder, first), join(folder, second), { recursive: true }))).toEqual(
+      named("swapped"),
+    );
+    expect([(await verifyLog(api)).ok, await damagedStreams(api)]).toEqual([true, []]);
+  },
+);
 
-test("two servers that archive at once write each stream once, and a stream larger than a segment has its own", async () => {
-  const model = scripted(asks(...Array(24).fill("read")), "Read.");
-  let page = 0;
-  const tools = {
-    read: { effect: "read", run: (_input, { context }) => `${page++}`.padEnd(context?.chars ?? 0, "~") },
-  };
-  const api = await archiving({ model, tools, agent: { maxRepeats: 100 } });
-  const other = await api.another(api.stores, {}, ["api"]);
-  const ids = [await finished(api, { context: { chars: 100_000 } }), await finished(api)];
-  const head = await api.app.core.log.head();
-  const before = await bytesOfLog(api, head);
-  api.pass("31d");
-  const [a, b] = await Promise.all([archiveLog(api), archiveLog(other)]);
-  const { archive } = await api.query("{ archive { segments streams } }");
-  expect([a.streams + b.streams, a.segments + b.segments]).toEqual([archive.streams, archive.segments]);
-  expect(filesIn(api.to).filter((name) => name.endsWith(".gz"))).toHaveLength(archive.segments);
-  expect(await Promise.all(ids.map((id) => isArchived(other, id)))).toEqual([true, true]);
-  expect(await bytesOfLog(other, head)).toEqual(before);
-});
+onRealStore(
+  "two servers that archive at once write each stream once, and a stream larger than a segment has its own",
+  async () => {
+    const model = scripted(asks(...Array(24).fill("read")), "Read.");
+    let page = 0;
+    const tools = {
+      read: { effect: "read", run: (_input, { context }) => `${page++}`.padEnd(context?.chars ?? 0, "~") },
+    };
+    const api = await archiving({ model, tools, agent: { maxRepeats: 100 } });
+    const other = await api.another(api.stores, {}, ["api"]);
+    const ids = [await finished(api, { context: { chars: 100_000 } }), await finished(api)];
+    const head = await api.app.core.log.head();
+    const before = await bytesOfLog(api, head);
+    api.pass("31d");
+    const [a, b] = await Promise.all([archiveLog(api), archiveLog(other)]);
+    const { archive } = await api.query("{ archive { segments streams } }");
+    expect([a.streams + b.streams, a.segments + b.segments]).toEqual([archive.streams, archive.segments]);
+    expect(filesIn(api.to).filter((name) => name.endsWith(".gz"))).toHaveLength(archive.segments);
+    expect(await Promise.all(ids.map((id) => isArchived(other, id)))).toEqual([true, true]);
+    expect(await bytesOfLog(other, head)).toEqual(before);
+  },
+);

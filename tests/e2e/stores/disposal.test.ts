@@ -7,6 +7,7 @@ import { erase, eventsWhere, sealLog, verifyLog, verifyTask } from "../../suppor
 import { damagedStreams, rebuild } from "../../support/damage.ts";
 import { png, storedFileBytes } from "../../support/files.ts";
 import { fork, settled } from "../../support/forks.ts";
+import { onRealStore } from "../../support/real-store.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
 import { deliver, onTrigger, runsOf, SECRET } from "../../support/triggers.ts";
 
@@ -99,31 +100,34 @@ test("a fork's parent, a blob and a file stay for as long as something younger n
   await expectSound(api);
 });
 
-test("a person is erased within the floor, the erasure is kept as long as any event, and a parent outlives its child", async () => {
-  const model = scripted(asks(["delegate", { agent: "helper", goal: "Help." }]), asks("pay"), "Done.");
-  const api = await archiving(
-    shop({
-      model,
-      models: { quick: scripted("Helped.") },
-      agent: { delegates: ["helper"] },
-      agents: { helper: { instructions: "Help.", model: "quick" } },
-    }),
-  );
-  const parent = (await api.until(await api.start({ context: { asks: true } }), "APPROVAL")).id;
-  await disposedAfter(api, "31d");
-  const erased = await finished(api, { agent: "helper", subject: "ana" });
-  await disposedAfter(api, "100d");
-  expect(await erase(api, "ana")).toMatchObject({ tasks: 1 });
+onRealStore(
+  "a person is erased within the floor, the erasure is kept as long as any event, and a parent outlives its child",
+  async () => {
+    const model = scripted(asks(["delegate", { agent: "helper", goal: "Help." }]), asks("pay"), "Done.");
+    const api = await archiving(
+      shop({
+        model,
+        models: { quick: scripted("Helped.") },
+        agent: { delegates: ["helper"] },
+        agents: { helper: { instructions: "Help.", model: "quick" } },
+      }),
+    );
+    const parent = (await api.until(await api.start({ context: { asks: true } }), "APPROVAL")).id;
+    await disposedAfter(api, "31d");
+    const erased = await finished(api, { agent: "helper", subject: "ana" });
+    await disposedAfter(api, "100d");
+    expect(await erase(api, "ana")).toMatchObject({ tasks: 1 });
 
-  expect(await disposedAfter(api, "300d")).toBe(1);
-  expect([await listed(api), await api.children(parent)]).toEqual([[parent, erased], []]);
-  await api.approve((await api.untilCall(parent, "AWAITING_APPROVAL")).id);
-  await api.until(parent, "COMPLETED");
-  expect((await api.fields(parent, "story { nodes { sentence } }")).story.nodes).not.toEqual([]);
-  expect(await disposedAfter(api, "100d")).toBe(1);
-  expect(await listed(api)).toEqual([parent]);
-  await expectSound(api);
-});
+    expect(await disposedAfter(api, "300d")).toBe(1);
+    expect([await listed(api), await api.children(parent)]).toEqual([[parent, erased], []]);
+    await api.approve((await api.untilCall(parent, "AWAITING_APPROVAL")).id);
+    await api.until(parent, "COMPLETED");
+    expect((await api.fields(parent, "story { nodes { sentence } }")).story.nodes).not.toEqual([]);
+    expect(await disposedAfter(api, "100d")).toBe(1);
+    expect(await listed(api)).toEqual([parent]);
+    await expectSound(api);
+  },
+);
 
 test("a trigger neither waits for its archived runs nor starts the disposed ones again", async () => {
   const model = scripted("Heard.", "Heard again.", "Heard once more.");

@@ -1,5 +1,6 @@
 import { expect, test, vi } from "vitest";
 import { planJob } from "../../../src/runtime/worker/jobs.ts";
+import { Outages } from "../../../src/runtime/worker/outages.ts";
 import { claimed, given } from "../../support/given.ts";
 import { VirtualClock } from "../../support/virtual-clock.ts";
 
@@ -7,7 +8,8 @@ import { VirtualClock } from "../../support/virtual-clock.ts";
 async function failingFor(kind) {
   const clock = new VirtualClock("1970-01-01T00:00:00Z");
   const story = given(claimed());
-  const unit = { task: story.task, effects: [], run: { clock, logger: { error() {} } } };
+  const run = { clock, logger: { error() {} } };
+  const unit = { task: story.task, effects: [], run: { ...run, outages: new Outages(story.task.id, run, () => {}) } };
   const seconds = [];
   planJob(
     unit,

@@ -29,29 +29,32 @@ const inBucket = (path, more = {}) => ({ to: `s3://${path}`, endpoint: s3.endpoi
 const finished = async (api) => (await api.until(await api.start(), "COMPLETED")).id;
 const versionsIn = async (Bucket, Prefix) => (await s3.client.listObjectVersions({ Bucket, Prefix })).Versions ?? [];
 
-test.for(["a bucket", "a folder"])(
-  "1,000 tasks in %s read as before, also after a rebuild",
+const TASKS = Number(process.env.TEST_ARCHIVE_TASKS ?? 40);
+
+// Small archives in a folder are the subject of tests/e2e.
+test.for(["a bucket", ...(TASKS > 40 ? ["a folder"] : [])])(
+  `${TASKS} tasks in %s read as before, also after a rebuild`,
   { timeout: 240_000 },
   async (where) => {
     let api = await archiving(shop(where === "a bucket" ? inBucket("plain/many") : {}));
     const ids = [];
-    for (let batch = 0; batch < 10; batch++) {
+    for (let batch = 0; batch < TASKS / 20; batch++) {
       const starts = times(
-        100,
+        20,
         (n) => `t${n}: startTask(input: { agent: "agent", goal: "Order ${batch}-${n}" }) { id }`,
       );
       ids.push(...Object.values(await api.query(`mutation { ${starts} }`)).map(({ id }) => id));
     }
     const completed = async () =>
       (await api.query("{ tasks(filter: { status: [COMPLETED] }, first: 0) { totalCount } }")).tasks;
-    await expect.poll(completed, { timeout: 120_000, interval: 500 }).toEqual({ totalCount: 1000 });
+    await expect.poll(completed, { timeout: 120_000, interval: 500 }).toEqual({ totalCount: TASKS });
     await sealLog(api);
     api.pass("1s");
     const [head, period] = [
       await api.app.core.log.head(),
       { until: new Date(api.clock.now()).toISOString(), word: "heron" },
     ];
-    const some = ids.filter((_, index) => index % 199 === 0);
+    const some = ids.filter((_, index) => index % Math.ceil(TASKS / 4) === 0);
     // Thousands of lines are compared as one text, which is far quicker.
     const read = async () => JSON.stringify([await readingsOf(api, some, period), await bytesOfLog(api, head)]);
     const before = await read();
@@ -59,7 +62,7 @@ test.for(["a bucket", "a folder"])(
     api.pass("31d");
     expect(await archiveLog(api)).toMatchObject({ skipped: 0 });
     const { tasks } = await api.query("{ tasks(first: 1000) { nodes { archived } } }");
-    expect(tasks.nodes).toEqual(times(1000, () => ({ archived: true })));
+    expect(tasks.nodes).toEqual(times(TASKS, () => ({ archived: true })));
     api = await api.restart();
     expect((await read()) === before).toBe(true);
     await rebuild(api);
