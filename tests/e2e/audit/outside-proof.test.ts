@@ -100,8 +100,9 @@ test("seals are stamped once the authority answers, an idle log then rests, and 
   }
   const { stdout: json } = await offline("period.jsonl", "--json");
   const { at } = await first(api, "{ timestamp(seal: 0) { at } }");
+  // The authority gives whole seconds, so its time can precede the event's.
   expect(JSON.parse(json).longestUnstampedMs).toBe(
-    Date.parse(at) - Date.parse((await api.fields(early, "createdAt")).createdAt),
+    Math.max(0, Date.parse(at) - Date.parse((await api.fields(early, "createdAt")).createdAt)),
   );
   const without = (kind) =>
     api.save(

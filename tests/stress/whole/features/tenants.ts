@@ -5,6 +5,7 @@ import { answersOf } from "../answers.ts";
 
 const WORD = "neighbourq";
 const OF_THE_WHOLE_LOG = [
+  "SegmentArchived",
   "AgentVersionRegistered",
   "LogSealed",
   "LogVerified",
