@@ -45,14 +45,15 @@ function patternOf(shown) {
 }
 
 /** One bash for a whole page, so that its variables and background jobs carry on from block to block. */
-function openShell(cwd) {
+function openShell(cwd, sharesPostgres) {
   const bin = join(scratchFolder(), "bin");
   mkdirSync(bin);
   writeFileSync(join(bin, "perdure"), PERDURE, { mode: 0o755 });
   const bash = spawnProgram("bash", [], { cwd, env: { PATH: `${bin}:${process.env.PATH}` }, detached: true });
   onTestFinished(async () => {
-    // Bash leads a process group of its own, which holds all that the page started. A server drains on this signal.
-    process.kill(-bash.child.pid, "SIGTERM");
+    // Bash leads a process group of its own, which holds all that the page started. A server drains on SIGTERM, and would
+    // meanwhile connect again to a database that the next test is about to take.
+    process.kill(-bash.child.pid, sharesPostgres ? "SIGKILL" : "SIGTERM");
     await bash.exited;
   });
   bash.child.stdin.write("exec 2>&1; trap 'echo \"@failed $BASH_COMMAND\"' ERR\n");
@@ -82,22 +83,20 @@ function openShell(cwd) {
 export async function follow(page) {
   const cwd = scratchFolder();
   symlinkSync(join(ROOT, "node_modules"), join(cwd, "node_modules"));
-  const DATABASE_URL = await migratedDatabase("postgres");
-  const shell = openShell(cwd);
   const samples = samplesOf(page).filter(isWalkthrough);
+  // A page that starts its own server, as the tutorial does, shows a first start from nothing.
   let hasServer = samples.some(({ code }) => /^perdure serve/m.test(code));
+  const isEmbedded = hasServer || samples.some(({ language, code }) => language === "sh" && USES_THE_STORES.test(code));
+  const variables = isEmbedded ? "" : `DATABASE_URL=${await migratedDatabase("postgres")} `;
+  const shell = openShell(cwd, !isEmbedded);
 
   for (const [index, { language, code, file, place }] of samples.entries()) {
     if (file) {
       shell.forgetOutput();
       writeFileSync(join(cwd, file), code);
     } else if (language === "sh") {
-      if (!hasServer) {
-        // A page that starts its own server, as the tutorial does, shows a first start from nothing.
-        const isEmbedded = samples.some((each) => each.language === "sh" && USES_THE_STORES.test(each.code));
-        if (isEmbedded) withEmptyDatabase(cwd);
-        await shell.run(`${isEmbedded ? "" : `DATABASE_URL=${DATABASE_URL} `}${START_SERVER.code}`);
-      }
+      if (!hasServer && isEmbedded) withEmptyDatabase(cwd);
+      if (!hasServer) await shell.run(variables + START_SERVER.code);
       hasServer = true;
       await shell.run(code);
       if (samples[index + 1]?.language !== "text") expect(shell.failures(), `${place}\n${shell.output()}`).toEqual([]);
