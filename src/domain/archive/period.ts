@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { CENTURY_MS, parseDuration } from "../core/time.ts";
+import { DAY_MS } from "../core/zone.ts";
 
 /** How long something is kept, with the words that the config has for it. */
 export interface Period {
@@ -7,7 +8,6 @@ export interface Period {
   ms: number;
 }
 
-const DAY_MS = 86_400_000;
 const CALENDAR = /^(\d+(?:\.\d+)?)\s*(?:(y|yrs?|years?)|mos?|months?)$/i;
 
 /** Years and months are rounded up to days, so that a period is never shorter than the calendar makes it. */

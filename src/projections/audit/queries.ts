@@ -1,7 +1,7 @@
 import { ownerStream, taskIdOf } from "../../domain/log/streams.ts";
 import { ENDINGS } from "../../domain/task/events.ts";
 import type { AuditViews } from "../../runtime/audit/ports.ts";
-import type { Position } from "../../runtime/log/event-store.ts";
+import { byPosition, type Position } from "../../runtime/log/event-store.ts";
 import { tablesOf } from "../engine/packs.ts";
 import { LIVE_SCHEMA } from "../engine/projection.ts";
 import { ERASURE_WAIT_MS, type ReadModels } from "../engine/read-models.ts";
@@ -58,9 +58,7 @@ export function auditViews(models: ReadModels): AuditViews {
         `select id, place as position from ${LIVE_SCHEMA}.tasks where key_ref = $1`,
         [keyRef],
       );
-      const all = [...listed, ...(await setAsideUnder(models, keyRef))].sort((a, b) =>
-        a.position < b.position ? -1 : 1,
-      );
+      const all = [...listed, ...(await setAsideUnder(models, keyRef))].sort(byPosition);
       return [...new Set(all.map(({ id }) => id))];
     },
     async heldIn(tenantRef) {

@@ -6,7 +6,7 @@ import { namesIn } from "../../domain/log/streams.ts";
 import { tenantOfEvent } from "../../runtime/log/codec.ts";
 import { type Damage, damageOf } from "../../runtime/log/damage.ts";
 import type { Position, StoredEvent } from "../../runtime/log/event-store.ts";
-import { START } from "../../runtime/log/event-store.ts";
+import { byPosition, START } from "../../runtime/log/event-store.ts";
 import type { Log } from "../../runtime/log/log.ts";
 import type { Partition } from "../../runtime/log/selection.ts";
 import { UNSPLIT } from "../../runtime/log/selection.ts";
@@ -142,7 +142,7 @@ async function rowsByTenant(projection: Projection, events: Events, log: Log): P
 }
 
 function inOrder({ changes, others }: Events): StoredEvent[] {
-  return [...changes.map(({ stored }) => stored), ...others].sort((a, b) => (a.position < b.position ? -1 : 1));
+  return [...changes.map(({ stored }) => stored), ...others].sort(byPosition);
 }
 
 /** The driver's errors have a code, and some name a column. */

@@ -1,6 +1,7 @@
 import type { SegmentKind } from "../../domain/archive/events.ts";
 import { trailEvents } from "../../domain/audit/events.ts";
 import type { Instant } from "../../domain/core/time.ts";
+import { DAY_MS } from "../../domain/core/zone.ts";
 import { decodeHeader } from "../../domain/log/envelope.ts";
 import { blobStream, isForkStream, taskIdOf, taskStream } from "../../domain/log/streams.ts";
 import { notificationEvents, notificationStream, statusAfter } from "../../domain/notifications/notification.ts";
@@ -22,7 +23,6 @@ export const FIRST_EVENTS = [
   ...Object.keys(trailEvents),
 ];
 
-const DAY_MS = 86_400_000;
 const TRAIL = /\.audit-(\d{4}-\d\d-\d\d)$/;
 
 /** A stream up to the event at which it was found to be at rest. */

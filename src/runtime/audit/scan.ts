@@ -11,13 +11,10 @@ const OUTAGE_MS = 30_000;
 /** Like `Log.allEvents`, it waits out a short outage of the store. A failure of the archive is thrown at once. */
 export async function* eventsBetween(log: Log, after: Position, upTo: Position): AsyncGenerator<StoredEvent> {
   for (let position = after; position < upTo; ) {
-    const page = await retryWhileUnavailable(log.clock, OUTAGE_MS, () =>
-      log.readAll(position, PAGE_EVENTS).catch((error: unknown) => {
-        if (error instanceof ArchiveUnavailableError) return error;
-        throw error;
-      }),
-    );
-    if (!Array.isArray(page)) throw page;
+    const readPage = () => log.readAll(position, PAGE_EVENTS);
+    const page = await retryWhileUnavailable(log.clock, OUTAGE_MS, readPage, (error) => {
+      if (error instanceof ArchiveUnavailableError) throw error;
+    });
     yield* page.filter((event) => event.position <= upTo);
     position = (isFullPage(page, PAGE_EVENTS) && page.at(-1)?.position) || upTo;
   }

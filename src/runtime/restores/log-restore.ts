@@ -13,8 +13,8 @@ import type { TaskRepository } from "../task/repository.ts";
 const ACTOR: Actor = { id: "perdure:restore" };
 
 /** Logs that the log has been restored, and says so on the calls that are waiting for approval. Safe to do twice. */
-export async function logRestore(deps: { log: Log; hotLog?: Log; tasks: TaskRepository; clock: Clock }): Promise<void> {
-  const { log, hotLog = log, tasks, clock } = deps;
+export async function logRestore(deps: { log: Log; hotLog: Log; tasks: TaskRepository; clock: Clock }): Promise<void> {
+  const { log, hotLog, tasks, clock } = deps;
   const restores = new Aggregates<typeof logEvents, { number: number; at: Instant }>(deps, {
     catalog: logEvents,
     evolve: (_before, { revision, at }) => ({ number: revision + 1, at }),
