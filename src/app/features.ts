@@ -6,6 +6,7 @@ import { attachmentsApp } from "./attachments/feature.ts";
 import { auditApp } from "./audit/feature.ts";
 import type { AppFeature } from "./core/feature.ts";
 import { delegationApp } from "./delegation/feature.ts";
+import { deploysApp } from "./deploys/feature.ts";
 import { evaluationApp } from "./evaluation/feature.ts";
 import { followUpsApp } from "./follow-ups/feature.ts";
 import { forksApp } from "./forks/feature.ts";
@@ -33,6 +34,7 @@ export const FEATURES: readonly AppFeature[] = [
   forksApp,
   storyApp,
   workflowsApp,
+  deploysApp,
   gatewayApp,
   evaluationApp,
   restoresApp,

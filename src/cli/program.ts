@@ -14,6 +14,7 @@ import { addErasure } from "./audit/erase.ts";
 import { addExport } from "./audit/export.ts";
 import { addAuditSearch } from "./audit/search.ts";
 import { addVerify } from "./audit/verify.ts";
+import { addUpgrade } from "./deploys/upgrade.ts";
 import { addEval } from "./evaluation/commands.ts";
 import { addFollowUps } from "./follow-ups/commands.ts";
 import { addComparisons } from "./forks/compare.ts";
@@ -50,6 +51,7 @@ export function createProgram(): Command {
     addDecisions,
     addSteering,
     addCompensate,
+    addUpgrade,
     addAttachments,
     addWorkspaceFiles,
     addForks,

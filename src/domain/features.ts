@@ -5,6 +5,7 @@ import { ownerEvents } from "./audit/subject.ts";
 import { timestampEvents } from "./audit/timestamp.ts";
 import { verificationEvents } from "./audit/verification.ts";
 import { delegationFeature } from "./delegation/feature.ts";
+import { deploysFeature } from "./deploys/feature.ts";
 import { evaluationEvents } from "./evaluation/report.ts";
 import { followUpEvents } from "./follow-ups/follow-up.ts";
 import { forksFeature } from "./forks/feature.ts";
@@ -30,6 +31,7 @@ const FEATURES = [
   workspacesFeature,
   triggersFeature,
   memoryFeature,
+  deploysFeature,
   { events: followUpEvents },
   { events: notificationEvents },
   { events: evaluationEvents },

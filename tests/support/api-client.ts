@@ -158,6 +158,11 @@ export function apiClient(url, token, headers = {}, local = {}) {
     pause: onTask("pauseTask"),
     resume: onTask("resumeTask"),
     close: onTask("closeTask"),
+    upgrade: (taskId, stage = null) =>
+      first(
+        `mutation ($taskId: ID!, $stage: String) { upgradeTask(taskId: $taskId, stage: $stage) { ${TASK} agentVersion } }`,
+        { taskId, stage },
+      ),
     cancel: (taskId, reason = null) =>
       first(`mutation ($taskId: ID!, $reason: String) { cancelTask(taskId: $taskId, reason: $reason) { id status } }`, {
         taskId,

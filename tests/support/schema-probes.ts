@@ -128,6 +128,7 @@ export const PROBES = {
     sendMessage: onTask({ text: "Hello?" }),
     setTenantLimits: (it) => [{ tenant: it.tenant, concurrency: 1 }],
     signalTask: onTask({ name: "go" }),
+    upgradeTask: onTask(),
     createTrigger: (it) =>
       inTenant(() => ({ name: it.trigger, agent: "agent", goal: "Own chat", every: "8d" }))(it).map((input) => ({
         input,

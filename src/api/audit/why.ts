@@ -30,16 +30,16 @@ export class WhyResolver {
     return Promise.all(causes.map((ref) => services.log.storedAt(ref)));
   }
 
-  @FieldResolver(() => String, { description: "The version of the agent that the task ran." })
-  agentVersion(@Root() { task }: Chain) {
-    return task.agentVersion;
+  @FieldResolver(() => String, { description: "The version of the agent that asked for the call." })
+  agentVersion(@Root() { agentVersion }: Chain) {
+    return agentVersion;
   }
 
   @FieldResolver(() => JsonScalar, {
     description: "The agent's instructions, models, tools and rules in that version.",
   })
-  definition(@Root() { task }: Chain, @Ctx() { services }: Context) {
-    return services.versions.get(task.agentVersion);
+  definition(@Root() { agentVersion }: Chain, @Ctx() { services }: Context) {
+    return services.versions.get(agentVersion);
   }
 
   @FieldResolver(() => JsonScalar, {

@@ -1,7 +1,6 @@
 import { Ctx, FieldResolver, Resolver, Root } from "type-graphql";
 import { closeTask, sendMessage } from "../../domain/agent/conversation.ts";
 import { hasPermission, type Permission } from "../../domain/core/access.ts";
-import { PerdureError } from "../../domain/core/errors.ts";
 import type { TaskSummary } from "../../domain/summary/task-summary.ts";
 import { approveCall, denyCall } from "../../domain/task/approvals.ts";
 import { resolveCall } from "../../domain/task/call-doubt.ts";
@@ -9,6 +8,7 @@ import type { Resolution } from "../../domain/task/call-events.ts";
 import { isOpen } from "../../domain/task/calls.ts";
 import { cancelTask, pauseTask, resumeTask } from "../../domain/task/lifecycle.ts";
 import type { Command, Task } from "../../domain/task/task.ts";
+import { type Trial, trialOf } from "../../domain/task/trial.ts";
 import { actorFor } from "../../runtime/task/caller.ts";
 import { noSuchTask } from "../../runtime/task/folding.ts";
 import type { TaskCall } from "../../runtime/task/timeline.ts";
@@ -27,6 +27,7 @@ const TaskActionEnum = enumType("TaskAction", "Something that can be done to a t
   CLOSE: "`closeTask`.",
   CANCEL: "`cancelTask`.",
   FORK: "`forkTask`.",
+  UPGRADE: "`upgradeTask`.",
 });
 
 const CallActionEnum = enumType("CallAction", "Something that can be decided about a tool call.", {
@@ -37,23 +38,11 @@ const CallActionEnum = enumType("CallAction", "Something that can be decided abo
   RETRY: "`resolveToolCall` with RETRY.",
 });
 
-interface Trial {
-  changes: boolean;
-  refusal: string | null;
-}
-
 /** Gives a function that says what a command of this caller would do to the task now. */
 async function trialsOn(task: Task, { services: { log, clock }, principal }: Context) {
   const moment = { now: clock.now(), actor: actorFor(principal, await log.ownerOf(task)) };
-  return (permission: Permission, command: Command): Trial => {
-    if (!hasPermission(principal.roles, permission)) return { changes: false, refusal: null };
-    try {
-      return { changes: command(task, moment).length > 0, refusal: null };
-    } catch (error) {
-      if (error instanceof PerdureError) return { changes: false, refusal: error.message };
-      throw error;
-    }
-  };
+  return (permission: Permission, command: Command): Trial =>
+    hasPermission(principal.roles, permission) ? trialOf(command, task, moment) : { changes: false, refusal: null };
 }
 
 const namesOf = (actions: Record<string, boolean>) => Object.keys(actions).filter((name) => actions[name]);
@@ -66,7 +55,7 @@ export class TaskActionFields {
       "What the caller can do to the task as it is now. What would be refused, or change nothing, is left out.",
   })
   async actions(@Root() { id }: TaskSummary, @Ctx() context: Context) {
-    const { reader, log } = context.services;
+    const { reader, log, upgrades } = context.services;
     const task = await reader.require(id);
     if (await log.isErased(task)) return [];
     const attempt = await trialsOn(task, context);
@@ -77,6 +66,7 @@ export class TaskActionFields {
       CLOSE: attempt("converse", closeTask("request")).changes,
       CANCEL: attempt("converse", cancelTask(null)).changes,
       FORK: hasPermission(context.principal.roles, "steer"),
+      UPGRADE: attempt("steer", await upgrades.commandFor(task)).changes,
     });
   }
 }

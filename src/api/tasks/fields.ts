@@ -134,7 +134,7 @@ export class TaskFields {
     const reason = services.deployment().waiting.get(task.agent);
     if (reason) return `It is waiting for an MCP server. ${reason}`;
     const lack = `needs ${missing.join(", ")}, which this server's config lacks. Put that back`;
-    return task.needs === "tools" ? `Undoing it ${lack}.` : `Its agent version ${lack}, or cancel the task.`;
+    return task.needs === "tools" ? `Undoing it ${lack}.` : `Its agent version ${lack}, or upgrade or cancel the task.`;
   }
 
   @Needs("inspect")

@@ -23,7 +23,10 @@ export class TaskType {
   agent!: string;
 
   @Needs("inspect")
-  @NonNull(() => String, "The digest of the agent definition that the task began with, and keeps.")
+  @NonNull(
+    () => String,
+    "The digest of the agent definition that the task runs. It keeps the one that it began with, until `upgradeTask`.",
+  )
   agentVersion!: string;
 
   @Needs("follow")

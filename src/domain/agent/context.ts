@@ -15,6 +15,8 @@ interface RefusedFiles {
 export interface PromptContext {
   /** Whether the next request starts a new prompt, as the first request of a task or a stage does. */
   fresh: boolean;
+  /** Whether the latest step's request was made for another version of the agent. */
+  outdated: boolean;
   /** The revision of the summary that replaces the earlier turns in requests. */
   summary: number | null;
   /** The messages of the previous request up to this index are in the summary, and not yet dropped. */
@@ -65,6 +67,7 @@ export const NEW_CONTEXT: PromptContext = {
   messages: NO_MESSAGES,
   readers: [],
   fresh: true,
+  outdated: false,
   summary: null,
   summarized: null,
   dropped: [],
@@ -110,6 +113,7 @@ export function evolveContext({ context, conversation, model }: Task, event: Tas
         opening: { ...opening, joined },
         readers: event.data.readers ?? [],
         fresh: false,
+        outdated: false,
         summarized: null,
         dropped: [],
         sent: {
@@ -151,6 +155,13 @@ export function evolveContext({ context, conversation, model }: Task, event: Tas
 /** Makes the next request write its opening message again, as it does after a summary. */
 export function withNewOpening(context: PromptContext): PromptContext {
   return context.fresh ? context : { ...context, summarized: context.summarized ?? FIRST_REPLY_INDEX };
+}
+
+/** The next request has another agent's instructions and tools, and what was learnt of the models may no longer hold. */
+export function forOtherAgent(context: PromptContext): PromptContext {
+  const { bytesPerToken, ceilingBytes, shorterRetry, refusedFormat, refusedFiles, answeredTokens } = NEW_CONTEXT;
+  const unlearnt = { bytesPerToken, ceilingBytes, shorterRetry, refusedFormat, refusedFiles, answeredTokens };
+  return { ...withNewOpening(context), ...unlearnt, tools: null, outdated: true };
 }
 
 export function withDropped(context: PromptContext, ...kinds: Droppable[]): PromptContext {

@@ -24,6 +24,15 @@ export function chosenModel(agent: AgentDefinition, task: Task): ModelSettings {
   return model;
 }
 
+/** Whether the task has moved to another version of its agent since that request was made. */
+const predatesUpgrade = ({ model }: Task, request: number): boolean => request < (model.upgradeRevision ?? 0);
+
+/** The name of the model that a request in flight went to. An upgrade starts the choice among the models anew. */
+function askedModel(agent: AgentDefinition, task: Task, request: number): string {
+  const asked = predatesUpgrade(task, request) && task.billing.unbilled.find((each) => each.request === request);
+  return asked ? asked.model : chosenModel(agent, task).name;
+}
+
 export interface FittedRequest {
   splice: Splice;
   prompt: Prompt;
@@ -93,7 +102,7 @@ export const recordReply =
     const nonAnswer = nonAnswerIn(agent, task, reply, finish);
     const data = {
       request,
-      model: chosenModel(agent, task).name,
+      model: askedModel(agent, task, request),
       step: task.model.steps + 1,
       finish,
       hasText: !isBlank(reply.text) && !nonAnswer,
@@ -116,7 +125,7 @@ export const recordSummary =
   (agent: AgentDefinition, request: number, { reply, finish, usage }: ModelResponse): Command =>
   (task, moment) => {
     if (task.model.inFlight !== request) return recordAbandoned(request, usage)(task, moment);
-    const data = { request, model: chosenModel(agent, task).name, usage };
+    const data = { request, model: askedModel(agent, task, request), usage };
     const text =
       finish === "length" ? `${reply.text}\n[The summary was cut off here, so it lacks the rest.]` : reply.text;
     return [{ type: "SummaryWritten", data, content: { text, ...(reply.sent && { sent: reply.sent }) } }];
@@ -146,11 +155,14 @@ export const recordModelFailure =
   (task, moment) => {
     const { usage = NO_USAGE } = failure;
     if (task.model.inFlight !== request) return recordAbandoned(request, usage)(task, moment);
-    const model = chosenModel(agent, task).name;
-    const remedy = remedyFor(agent, task, failure, rules);
-    const retry = remedy
-      ? { choice: task.model.choice, inMs: 0 }
-      : planRetry(task.model, agent.models.length, failure, rules);
+    const model = askedModel(agent, task, request);
+    // What went wrong for the earlier version says nothing of the new one, which is tried at once.
+    const isOutdated = predatesUpgrade(task, request);
+    const remedy = isOutdated ? undefined : remedyFor(agent, task, failure, rules);
+    const retry =
+      remedy || isOutdated
+        ? { choice: task.model.choice, inMs: 0 }
+        : planRetry(task.model, agent.models.length, failure, rules);
     const message = `Model "${model}"${task.context.sent.upTo === null ? "" : ", asked for a summary"}: ${failure.message}`;
     const { kind, status, readTokens, sent } = failure;
     const data = { request, model, kind, status, retry, ...(remedy && { remedy }), ...(readTokens && { readTokens }) };

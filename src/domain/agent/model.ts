@@ -38,6 +38,8 @@ export interface ModelState {
   /** How many steps in a row made the same calls and got the same results. */
   repeats: number;
   maxRepeats: number;
+  /** The revision at which the task last moved to another version of its agent. */
+  upgradeRevision: number | null;
 }
 
 /** What a run of failed attempts is counted by, at a step or at a recording. */
@@ -61,7 +63,7 @@ export function withRetry<State extends RetryState>(
   };
 }
 
-const NO_RETRIES = { choice: 0, failures: 0, retryAt: null, waitedMs: 0, rateLimitedMs: 0 };
+export const NO_RETRIES = { choice: 0, failures: 0, retryAt: null, waitedMs: 0, rateLimitedMs: 0 };
 
 export function initialModel({ data }: EventOf<"TaskStarted">): ModelState {
   const { maxRepeats } = data;
@@ -77,6 +79,7 @@ export function initialModel({ data }: EventOf<"TaskStarted">): ModelState {
     attempts: 0,
     repeats: 0,
     maxRepeats,
+    upgradeRevision: null,
   };
 }
 

@@ -35,7 +35,7 @@ export function evolveVerification(verification: Verification, event: TaskEvent)
     case "TaskForked":
       return { ...verification, reviews: 0 };
     case "ModelRequested":
-      return checked ? { ...verification, checked: null, passed: false } : verification;
+      return checked || verification.passed ? { ...verification, checked: null, passed: false } : verification;
     case "AnswerChecked":
       return { ...verification, checked: { ...event.data, revision: event.revision } };
     case "VerificationFailed":
@@ -114,7 +114,8 @@ function rejectAnswer(task: Task, by: string, problem: string): NewTaskEvent[] {
   const message = `The answer failed verification (${by}): ${problem}`;
   const failed: NewTaskEvent = { type: "VerificationFailed", data: { by }, content: { message } };
   const { failures, answers } = task.verification;
-  return failures + 1 < (answers ?? 0)
+  // An answer that was written for another version's rules never ends the task.
+  return failures + 1 < (answers ?? 0) || task.context.outdated
     ? [failed]
     : [failed, ...failStageOrTask(task, "verification", truncate(message, 2000))];
 }
@@ -123,6 +124,6 @@ function rejectAnswer(task: Task, by: string, problem: string): NewTaskEvent[] {
 export const pauseForMismatch =
   (change: string): Command =>
   ({ lifecycle }) => {
-    const message = `The config has changed since the task began. ${change} Make the config fit the task, then resume it.`;
+    const message = `The config has changed since the task began. ${change} Make the config fit the task, then resume it. Or upgrade the task.`;
     return lifecycle.paused ? [] : [pausedBecause("config", message)];
   };

@@ -191,7 +191,7 @@ function checkForkLink(last: CheckedHeader | null, { stream, base, prevHash }: H
 }
 
 export function agentVersionIn({ type, data }: Header): string | undefined {
-  return ["TaskStarted", "TaskForked", "AgentVersionResolved"].includes(type)
+  return ["TaskStarted", "TaskForked", "AgentVersionResolved", "TaskUpgraded"].includes(type)
     ? String(asObject(data).agentVersion)
     : undefined;
 }

@@ -22,7 +22,7 @@ export function withAwaitedTools(
   };
 }
 
-/** A dry run does not wait for a server, and without the server's tools it would show nothing of worth. */
+/** A dry run or an upgrade does not wait for a server, and without the server's tools it would be of no worth. */
 export function requireToolsKnown(agent: AgentDefinition, deployment: Deployment): void {
   if (!agent.awaitedTools || withAwaitedTools(agent, deployment)) return;
   const reason = deployment.waiting.get(agent.name) ?? "";

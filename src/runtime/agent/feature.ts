@@ -1,5 +1,5 @@
 import { closeTask } from "../../domain/agent/conversation.ts";
-import { type AgentDefinition, toolNamed } from "../../domain/agent/definition.ts";
+import type { AgentDefinition } from "../../domain/agent/definition.ts";
 import { giveUpOnAnswer } from "../../domain/agent/non-answers.ts";
 import { finishTask } from "../../domain/agent/policy.ts";
 import { stopStage, toolsOf } from "../../domain/agent/stages.ts";
@@ -12,7 +12,7 @@ import { missingFrom } from "./deployment.ts";
 import { AgentHistory, historyOf } from "./history.ts";
 import { type ModelCallDeps, planAbandonedBilling, planModelCall } from "./model-call.ts";
 import { ModelSlot, type ModelSlots } from "./model-slots.ts";
-import { refuseIfSchemaChanged } from "./pinned-tools.ts";
+import { pinnedToolOf, refuseIfSchemaChanged } from "./pinned-tools.ts";
 import type { AgentReader } from "./reader.ts";
 import { findRepeated } from "./repeats.ts";
 import { planStage } from "./stages.ts";
@@ -67,7 +67,7 @@ export function agentWorker(deps: AgentDeps): WorkerFeature {
           closeIdle: (unit) => unit.apply(closeTask("idle")),
         },
         pinnedTools: (unit) => ({
-          named: (name) => toolNamed(historyOf(unit).agent, name),
+          of: (call) => pinnedToolOf(unit, call, deployment()),
           offered: () => toolsOf(historyOf(unit).agent, unit.task),
         }),
         scope: (unit) => ({ agent: historyOf(unit).agent, reader, versions }),

@@ -4,7 +4,7 @@ import { quotableRevisions, sourcesOf } from "../../domain/agent/prompt/render.t
 import type { LoggedPrompt } from "../../domain/agent/request/logged.ts";
 import { expandLogged, promptOf } from "../../domain/agent/request/logged.ts";
 import type { Prompt } from "../../domain/agent/request/splice.ts";
-import { applyVariation } from "../../domain/agent/variation.ts";
+import { applyVariation, type Variation } from "../../domain/agent/variation.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
 import { keptAfterEdit } from "../../domain/task/attachments.ts";
 import type { EventOf, TaskEvent } from "../../domain/task/events.ts";
@@ -19,6 +19,7 @@ import type { AgentVersions } from "./versions.ts";
 interface AgentHistoryState extends HistoryState {
   logged: LoggedPrompt | undefined;
   agent: AgentDefinition;
+  variations: readonly Variation[];
   replayed: string[];
 }
 
@@ -30,6 +31,8 @@ export class AgentHistory extends History {
   /** For each request that this process has decided on, the prompt that it expands to. */
   readonly prompts = new WeakMap<TaskEvent, Prompt>();
   protected running: AgentDefinition | undefined;
+  /** What the task's start and its forks have changed of the agent version, in order. */
+  private variations: readonly Variation[] = [];
 
   constructor(
     log: Log,
@@ -75,18 +78,20 @@ export class AgentHistory extends History {
   }
 
   protected override save(): AgentHistoryState {
-    return { ...super.save(), logged: this.logged, agent: this.agent, replayed: [...this.replayed] };
+    const { logged, agent, variations } = this;
+    return { ...super.save(), logged, agent, variations, replayed: [...this.replayed] };
   }
 
   protected override load(saved: AgentHistoryState): void {
     super.load(saved);
-    [this.logged, this.running] = [saved.logged, saved.agent];
+    [this.logged, this.running, this.variations] = [saved.logged, saved.agent, saved.variations];
     for (const call of saved.replayed) this.replayed.add(call);
   }
 
   protected override prepareFor(event: LoggedTaskEvent): Promise<void> | void {
     if (event.type === "TaskStarted" || event.type === "TaskForked") return this.vary(event);
     if (event.type === "AgentVersionResolved") return this.resolve(event);
+    if (event.type === "TaskUpgraded") return this.upgrade(event);
     if (event.type === "StageStarted") return this.readAgain(revisionsOf(event.data.earlierCalls));
     if (relayedSpliceIn(event)) return this.takeRelayed(event);
     if (event.type === "ModelRequested") this.logged = this.requestOf(event);
@@ -111,11 +116,13 @@ export class AgentHistory extends History {
   private async vary(event: EventOf<"TaskStarted" | "TaskForked">): Promise<void> {
     const { data, content } = event;
     const isInherited = event.type === "TaskForked" && !event.data.afresh;
-    this.running = applyVariation(isInherited ? this.agent : await this.versions.get(data.agentVersion), {
+    const variation = {
       ...data.variation,
       instructions: content?.instructions,
       toolTexts: event.type === "TaskStarted" ? event.content?.toolTexts : undefined,
-    });
+    };
+    this.running = applyVariation(isInherited ? this.agent : await this.versions.get(data.agentVersion), variation);
+    this.variations = isInherited ? [...this.variations, variation] : [variation];
     // A fork that names its tools does not wait for an MCP server's.
     if (data.variation?.toolNames) this.running.awaitedTools = undefined;
     this.replayed.clear();
@@ -125,6 +132,11 @@ export class AgentHistory extends History {
         ...first,
         content: { ...first.content, goal: content.goal, attachments: keptAfterEdit(first) },
       });
+  }
+
+  /** A fork's variation stays, so that an upgrade never gives back a tool that was taken away. */
+  private async upgrade({ data }: EventOf<"TaskUpgraded">): Promise<void> {
+    this.running = this.variations.reduce(applyVariation, await this.versions.get(data.agentVersion));
   }
 
   /** Takes only the tools from the resolved version, so that a fork's variation stays. */

@@ -1,3 +1,5 @@
+import { toolNamed } from "../../domain/agent/definition.ts";
+import { toolsOf } from "../../domain/agent/stages.ts";
 import { toolUpdates, updateTools } from "../../domain/agent/tool-updates.ts";
 import { canonicalJson, type JsonObject } from "../../domain/core/json.ts";
 import { memoize } from "../../domain/core/memoize.ts";
@@ -28,10 +30,24 @@ export function planToolUpdates(unit: UnitOfWork, { tools }: Deployment): void {
   unit.apply(updateTools(changed, unit.eventAt));
 }
 
+/**
+ * The tool of a call, as its task knows it. A reply from before an upgrade may use only the tools that are offered now.
+ * A call that has begun, or is being undone, keeps a tool that an upgrade has dropped.
+ */
+export function pinnedToolOf(unit: UnitOfWork, call: Call, { tools }: Deployment): ToolSpec | undefined {
+  const [{ task }, { agent }] = [unit, historyOf(unit)];
+  const isNew = call.attempt === 0 && call.undoes === null;
+  if (isNew && task.context.outdated) return toolsOf(agent, task).find(({ name }) => name === call.tool);
+  const isOwed = !isNew && task.model.upgradeRevision !== null;
+  return toolNamed(agent, call.tool) ?? (isOwed && call.tool !== null ? tools.get(call.tool)?.spec : undefined);
+}
+
 /** Refuses a new call if a deploy has changed its tool's schema since the latest request showed it. */
 export function refuseIfSchemaChanged(attempt: Attempt, unit: UnitOfWork, call: Call): Attempt | Refusal {
   if (!unit.task.hasLoop || call.effect !== null || call.undoes !== null || attempt.isLogged) return attempt;
-  const known = [...toolUpdates(unit.task, unit.eventAt), ...historyOf(unit).agent.tools];
+  const { agent, prompt } = historyOf(unit);
+  const beforeUpgrade = (unit.task.context.outdated && prompt?.head.tools) || [];
+  const known = [...beforeUpgrade, ...toolUpdates(unit.task, unit.eventAt), ...agent.tools];
   const shown = known.find(({ name }) => name === attempt.tool.spec.name);
   if (!shown || !differs(shown, attempt.tool)) return attempt;
   const message = "The call was not run, because the tool's schema has changed since you wrote it. Call it again.";

@@ -52,7 +52,9 @@ export function planCheck(unit: UnitOfWork, action: ScheduledAction, { log, depl
       abort,
       work: () => checkAnswer(text, { ...options, deployment: deployment() }),
       isCutOff: () => abort.aborted,
-      record: (checked) => (abort.aborted ? () => [] : recordCheck(reply, checked)),
+      // After an upgrade the answer is checked again, by the new version's rules.
+      record: (checked) => (now, moment) =>
+        abort.aborted || now.agentVersion !== task.agentVersion ? [] : recordCheck(reply, checked)(now, moment),
       report,
     });
   };

@@ -19,6 +19,8 @@ export interface Chain {
   request: number | null;
 
   reply: number;
+  /** The version under which the call was asked for, which the task may have left since. */
+  agentVersion: string;
   own: number[];
 }
 
@@ -36,12 +38,14 @@ export async function chainBehind(reader: AgentReader, log: Log, id: string): Pr
   )) {
     if (isCallEvent(event) && event.data.call === call.id) own.push(event.revision);
   }
+  const request = reply?.type === "ModelReplied" ? reply.data.request : null;
+  const then = await reader.find(task.id, request ?? asked.requestRevision);
   return {
     call,
     task,
+    agentVersion: (then ?? task).agentVersion,
     causes: await causesOf(reader, log, task),
-    request: reply?.type === "ModelReplied" ? reply.data.request : null,
-
+    request,
     reply: asked.requestRevision,
     own,
   };

@@ -38,7 +38,7 @@ declare module "../worker/feature.ts" {
     /** May end a call without running it, and returns true if it has. */
     supplyOutcome?(unit: UnitOfWork, call: Call): Promise<boolean>;
     /** The tools of the task's own version, if the task keeps to those. By default the deployed tools are used. */
-    pinnedTools?(unit: UnitOfWork): { named(name: string): ToolSpec | undefined; offered(): ToolSpec[] };
+    pinnedTools?(unit: UnitOfWork): { of(call: Call): ToolSpec | undefined; offered(): ToolSpec[] };
     /** What the feature adds to the scope of built-in tools. */
     scope?(unit: UnitOfWork): Partial<CallScope>;
     /** Refuses an attempt, makes its approval rule stricter, or gives it another host. */
@@ -149,7 +149,7 @@ async function prepare(unit: UnitOfWork, call: Call, deps: ToolCallDeps): Promis
 
   const context = await contextOf(log, task, eventAt(0));
   const validated = await validateCall(call.tool, given.args, {
-    pinned: pinnedTools ? pinnedTools.named(call.tool) : deployment.tools.get(call.tool)?.spec,
+    pinned: pinnedTools ? pinnedTools.of(call) : deployment.tools.get(call.tool)?.spec,
     deployment,
     context,
     jsonDepth: limits.jsonDepth,

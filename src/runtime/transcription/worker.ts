@@ -33,7 +33,8 @@ export function transcriptionWorker(deps: TranscriptionDeps): WorkerFeature {
     async insteadOfRequest(unit, admit, slot) {
       const { task, eventAt, worker } = unit;
       const { transcribers = [] } = historyOf(unit).agent;
-      const pinned = transcribers[task.transcription.choice];
+      // An attempt from before an upgrade may have chosen a fallback that this version lacks.
+      const pinned = transcribers[task.transcription.choice] ?? transcribers[0];
       const file = pinned && nextRecording(task, eventAt);
       if (!pinned || !file) return false;
 

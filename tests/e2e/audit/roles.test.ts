@@ -25,12 +25,14 @@ const ACCESS = {
     Query.eventGroups Query.why Query.trigger Query.triggers Query.followUps Query.notifications Query.spendCaps Subscription.taskEvents Subscription.events
     Task.agentVersion Task.priority Task.stateBar Task.stage Task.stages Task.trigger Task.briefing Task.parent Task.children Task.failedCallCount Task.error Task.usage
     Task.budget Task.events Task.checkpoints Task.modelRequest Task.state Task.workspace Task.compensation
-    Task.kind Task.fork Task.steps Task.story Query.calendar Query.compareTasks Query.replayTask Query.statistics Query.evaluations`,
+    Task.kind Task.fork Task.steps Task.story Query.calendar Query.compareTasks Query.replayTask Query.statistics Query.evaluations
+    Task.outdated Task.upgradeRefusal`,
   "user operator":
     "Mutation.startTask Mutation.sendMessage Mutation.cancelTask Mutation.closeTask Mutation.forget Mutation.correctMemory",
   operator: `Mutation.signalTask Mutation.pauseTask Mutation.resumeTask Mutation.raiseBudget Mutation.compensateTask Mutation.createTrigger
     Mutation.pauseTrigger Mutation.resumeTrigger Mutation.fireTrigger Mutation.deleteTrigger Mutation.cancelFollowUp Mutation.remember
-    Mutation.consolidateMemory Mutation.forkTask Mutation.rehearseTask Mutation.rollbackTask Mutation.importTasks Mutation.recordEvaluation`,
+    Mutation.consolidateMemory Mutation.forkTask Mutation.rehearseTask Mutation.rollbackTask Mutation.importTasks Mutation.recordEvaluation
+    Mutation.upgradeTask`,
   "user approver": "Mutation.approveToolCall Mutation.denyToolCall",
   approver: "Mutation.resolveToolCall",
   "user operator auditor": "Query.memory Query.memories",

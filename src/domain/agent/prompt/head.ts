@@ -35,8 +35,9 @@ export function headOf(
     ...(format && { format }),
     ...(provider === "openai" && placeholdersFor(settings, task.context)),
   };
-  // After a fork the same template can stand for other values.
-  return task.context.summarized === null && previous?.head.logged === JSON.stringify(head) ? {} : { head };
+  // After a fork or an upgrade the same template can stand for other values.
+  const { summarized, outdated } = task.context;
+  return summarized === null && !outdated && previous?.head.logged === JSON.stringify(head) ? {} : { head };
 }
 
 const TOOL_PARAMS = ["tool_choice", "parallel_tool_calls", "toolChoice", "toolConfig"];

@@ -1,0 +1,56 @@
+import { Arg, Ctx, FieldResolver, ID, type Maybe, Mutation, Resolver, Root } from "type-graphql";
+import { summarize, type TaskSummary } from "../../domain/summary/task-summary.ts";
+import { trialOf } from "../../domain/task/trial.ts";
+import { deployedVersion, type Upgrades } from "../../runtime/deploys/upgrades.ts";
+import type { Context } from "../core/context.ts";
+import { NullableArg } from "../core/decorators.ts";
+import { Needs } from "../core/permissions.ts";
+import { TaskType } from "../tasks/types.ts";
+
+declare module "../core/services.ts" {
+  interface Services {
+    upgrades: Upgrades;
+  }
+}
+
+@Resolver(() => TaskType)
+export class UpgradeResolver {
+  @Needs("steer")
+  @Mutation(() => TaskType, {
+    description:
+      "Moves an open task to the deployed version of its agent, from its next step on. A task that paused itself over its model or config is resumed. `stage` is where it goes on, if that version lacks its own stage.",
+  })
+  async upgradeTask(
+    @Arg("taskId", () => ID) taskId: string,
+    @NullableArg("stage", () => String) stage: Maybe<string>,
+    @Ctx() { services, principal }: Context,
+  ) {
+    return summarize(await services.upgrades.upgrade(principal, taskId, { stage: stage ?? undefined }));
+  }
+
+  @Needs("inspect")
+  @FieldResolver(() => Boolean, {
+    description:
+      "Whether the task is open and another version of its agent is deployed. It is false for workflows, dry runs and observed tasks, which are never upgraded.",
+  })
+  async outdated(@Root() task: TaskSummary, @Ctx() { services }: Context) {
+    // Only an open task that really runs needs everything.
+    if (task.needs !== "everything" || task.workflow) return false;
+    const deployed = deployedVersion(services.deployment(), task, await services.versions.get(task.agentVersion));
+    return deployed !== undefined && !deployed.definition.awaitedTools && deployed.version !== task.agentVersion;
+  }
+
+  @Needs("inspect")
+  @FieldResolver(() => String, {
+    nullable: true,
+    description:
+      "Why `upgradeTask` would refuse this outdated task, such as that the deployed version lacks its stage.",
+  })
+  async upgradeRefusal(@Root() summary: TaskSummary, @Ctx() context: Context) {
+    if (!(await this.outdated(summary, context))) return null;
+    const { upgrades, clock } = context.services;
+    const task = await context.stateOf(summary);
+    const command = await upgrades.commandFor(task);
+    return trialOf(command, task, { now: clock.now(), actor: context.principal.actor }).refusal;
+  }
+}
