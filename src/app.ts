@@ -7,6 +7,7 @@ import { LiveDeployment } from "./app/core/live-deployment.ts";
 import { projectorRole, routesOf, schedulerRole, workerRole } from "./app/core/roles.ts";
 import { generatedSecrets } from "./app/core/secrets.ts";
 import { apiSchema, FEATURES, PROJECTIONS } from "./app/features.ts";
+import { recordDeployment } from "./app/plan.ts";
 import type { ResolvedConfig } from "./infra/config-file/resolve.ts";
 import { ADMIN_TOKEN_FILE, type DataFolder } from "./infra/core/data-folder.ts";
 import type { Environment } from "./infra/core/environment.ts";
@@ -31,6 +32,7 @@ export { backUp, restore } from "./app/backup.ts";
 export { examine } from "./app/doctor.ts";
 export { rotateMasterKey } from "./app/maintenance.ts";
 export { migrateLog } from "./app/migrate-log.ts";
+export { planFor } from "./app/plan.ts";
 
 export interface AppOptions {
   config: ResolvedConfig;
@@ -161,7 +163,13 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
     ),
   );
 
-  deployment.onChange = () => worker?.wake();
+  // In turn, so that a slow record does not overwrite that of a later config.
+  let recorded = worker && recordDeployment(core);
+  await recorded;
+  deployment.onChange = () => {
+    worker?.wake();
+    recorded = recorded?.then(() => recordDeployment(core));
+  };
   worker?.start();
   teardown.add(() => {
     stopping = true;
@@ -183,6 +191,7 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
       deployment.redact(await generatedSecrets(folder));
       await deployment.load(next);
       if (signIn) backend?.authenticator.replace(signIn);
+      await recorded;
     },
   };
 }

@@ -15,15 +15,18 @@ import { requireIdle } from "./binding.ts";
 
 const NEXT_KEY_FILE = `${MASTER_KEY_FILE}.next`;
 
+export function requireEmbedded(folder: DataFolder): void {
+  if (existsSync(folder.file("postgres"))) return;
+  throw new SetupError(`There is no embedded database in ${folder.path}. Name the data folder with --data.`);
+}
+
 export async function onDatabase<T>(
   environment: Environment,
   folder: DataFolder,
   mayBeNew: boolean,
   work: (database: Database) => Promise<T>,
 ): Promise<T> {
-  if (!mayBeNew && !environment.DATABASE_URL && !existsSync(folder.file("postgres"))) {
-    throw new SetupError(`There is no embedded database in ${folder.path}. Name the data folder with --data.`);
-  }
+  if (!mayBeNew && !environment.DATABASE_URL) requireEmbedded(folder);
   const teardown = new Teardown();
   try {
     const url = environment.DATABASE_URL || (await runningEmbeddedUrl(folder));

@@ -14,6 +14,7 @@ import { addErasure } from "./audit/erase.ts";
 import { addExport } from "./audit/export.ts";
 import { addAuditSearch } from "./audit/search.ts";
 import { addVerify } from "./audit/verify.ts";
+import { addPlan } from "./deploys/plan.ts";
 import { addUpgrade } from "./deploys/upgrade.ts";
 import { addEval } from "./evaluation/commands.ts";
 import { addFollowUps } from "./follow-ups/commands.ts";
@@ -42,6 +43,7 @@ export function createProgram(): Command {
   for (const add of [
     addInit,
     addDoctor,
+    addPlan,
     addServe,
     addDemo,
     addRun,

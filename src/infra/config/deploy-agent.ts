@@ -79,6 +79,7 @@ export function deployAgent(
       result: schema,
       checks: new Map(Object.entries(verify.checks).map(([id, check]) => [id, traced(`the check ${id}`, check)])),
       next: next && traced("a stage's next", next),
+      nextSource: next?.toString(),
       timeoutMs: verify.timeout,
     });
     return {

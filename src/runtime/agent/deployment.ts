@@ -83,6 +83,8 @@ export interface AnswerCode {
   result: Schema | undefined;
   checks: ReadonlyMap<string, VerifyCheck>;
   next: ((output: Json, context: VerifyContext) => unknown) | undefined;
+  /** The source of `next`, from which a plan learns the stages that it names. */
+  nextSource: string | undefined;
   timeoutMs: number;
 }
 

@@ -23,7 +23,7 @@ export function planToolUpdates(unit: UnitOfWork, { tools }: Deployment): void {
   if (unit.hooks("keepsToolSchemas").length > 0) return;
   const changed = historyOf(unit).agent.tools.flatMap((pinned) => {
     const tool = tools.get(pinned.name);
-    if (!tool || !differs(pinned, tool)) return [];
+    if (!tool || !schemaDiffers(pinned, tool)) return [];
     const { name, description, parameters } = tool.spec;
     return [{ name, description, parameters }];
   });
@@ -49,12 +49,12 @@ export function refuseIfSchemaChanged(attempt: Attempt, unit: UnitOfWork, call: 
   const beforeUpgrade = (unit.task.context.outdated && prompt?.head.tools) || [];
   const known = [...beforeUpgrade, ...toolUpdates(unit.task, unit.eventAt), ...agent.tools];
   const shown = known.find(({ name }) => name === attempt.tool.spec.name);
-  if (!shown || !differs(shown, attempt.tool)) return attempt;
+  if (!shown || !schemaDiffers(shown, attempt.tool)) return attempt;
   const message = "The call was not run, because the tool's schema has changed since you wrote it. Call it again.";
   return { rejected: "arguments", message };
 }
 
-function differs({ parameters }: Pick<ToolSpec, "parameters">, { spec, tailored }: DeployedTool): boolean {
+export function schemaDiffers({ parameters }: Pick<ToolSpec, "parameters">, { spec, tailored }: DeployedTool): boolean {
   return !tailored && textOf(parameters) !== textOf(spec.parameters);
 }
 

@@ -4,8 +4,9 @@ import type { Replay } from "../forks/replay.ts";
 import type { Log } from "../log/log.ts";
 import { livingOwner } from "../log/owners.ts";
 import type { Deployment } from "../tools/deployment.ts";
+import type { WorkflowCode } from "./contract.ts";
 import { Execution } from "./execution.ts";
-import { Mismatch } from "./requests.ts";
+import { Mismatch, type OpenRequests } from "./requests.ts";
 
 const PATIENCE_MS = 10_000;
 
@@ -23,15 +24,26 @@ export async function replayWorkflow(
   };
   if (!code)
     return differing(0, { revision: 0, step: 1, logged: `the workflow ${task.agent}`, actual: "is not in the config" });
+  const { matched = 0, mismatch } = (await replayCode({ log, limits }, task, code)) ?? {};
+  return mismatch ? differing(matched, mismatch) : same(matched);
+}
+
+/** How far the code matches the log, and what it asks for there. Undefined if the task has no checked input. */
+export async function replayCode(
+  { log, limits }: { log: Log; limits: Limits },
+  task: Task,
+  code: WorkflowCode,
+): Promise<{ matched: number; open: OpenRequests; mismatch: Mismatch | undefined } | undefined> {
   const execution = await Execution.of(task, { log, limits, code, patienceMs: PATIENCE_MS });
-  if (!execution) return same(0);
+  if (!execution) return undefined;
+  let mismatch: Mismatch | undefined;
   try {
     await execution.advanceTo(task.revision);
-    return same(execution.matched);
   } catch (error) {
-    if (error instanceof Mismatch) return differing(execution.matched, error);
-    throw error;
+    if (!(error instanceof Mismatch)) throw error;
+    mismatch = error;
   } finally {
     execution.close();
   }
+  return { matched: execution.matched, open: execution.open, mismatch };
 }

@@ -24,13 +24,14 @@ interface WorkspaceDeps extends SessionDeps {
 
 export function workspacesWorker(deps: WorkspaceDeps): WorkerFeature {
   return {
-    async missingFor(task) {
-      const isGone =
-        task.workspace && needsOf(task) === "everything" && !deps.deployment().code.get(task.agent)?.workspace;
-      return isGone ? [`the workspace of ${task.agent}`] : [];
-    },
+    missingFor: async (task) => missingWorkspace(task, deps.deployment()),
     joinRun: (task) => (task.workspace ? workspaceRun(isDryRun(task) ? ISOLATED : {}, deps) : undefined),
   };
+}
+
+export function missingWorkspace(task: Task, { code }: Deployment): string[] {
+  const isGone = task.workspace && needsOf(task) === "everything" && !code.get(task.agent)?.workspace;
+  return isGone ? [`the workspace of ${task.agent}`] : [];
 }
 
 /** A dry run restores no state outside its folder, and restarts no background command. */

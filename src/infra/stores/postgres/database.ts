@@ -26,6 +26,7 @@ type Settings = Record<string, string>;
 
 /** Every statement here is short and has an index. On a table that has just grown, the planner would think otherwise. */
 const SETTINGS: Settings = { jit: "'off'", random_page_cost: "'1.1'", ...DURABLE_COMMITS };
+const READ_ONLY: Settings = { default_transaction_read_only: "'on'", transaction_read_only: "'on'" };
 /** A bitmap scan cannot stop at the first row that matches. */
 const BY_INDEX: Settings = { enable_seqscan: "'off'", enable_bitmapscan: "'off'" };
 const PLANNED_ONCE: Settings = { plan_cache_mode: "'force_generic_plan'" };
@@ -41,6 +42,8 @@ interface ConnectOptions {
   poolSize?: number;
   /** The server itself, where the other address may be a pooler's. */
   directUrl?: string;
+  /** Makes the server refuse any `query` that writes. */
+  isReadOnly?: boolean;
 }
 
 /** Only a `sessionClient` may keep state in its session, since every other connection may be a pooler's. */
@@ -55,6 +58,7 @@ export class Database implements Sql {
     private readonly address: Address,
     readonly sessionAddress: Address,
     poolSize: number,
+    private readonly settings: Settings,
   ) {
     this.pool = new pg.Pool({ ...address.config, max: poolSize, onConnect: (client) => this.setUp(client) });
     // An idle connection that breaks is replaced on the next query, which reports the outage if there is one.
@@ -68,6 +72,7 @@ export class Database implements Sql {
       address,
       directUrl ? parseAddress(directUrl, "DATABASE_DIRECT_URL") : address,
       poolSize,
+      options.isReadOnly ? { ...SETTINGS, ...READ_ONLY } : SETTINGS,
     );
     try {
       const { rows } = await database.pool.query("show server_encoding");
@@ -102,7 +107,7 @@ export class Database implements Sql {
   /** It asks on each connection, since an address can come to name a pooler while the process runs. */
   private async setUp(client: pg.ClientBase): Promise<void> {
     if (!this.isPooled && (await isBehindPooler(client))) this.isPooled = true;
-    if (!this.isPooled) await client.query(setting(SETTINGS, "session"));
+    if (!this.isPooled) await client.query(setting(this.settings, "session"));
   }
 
   async query<Row>(text: string, values?: unknown[], options: QueryOptions = {}): Promise<Row[]> {
@@ -136,7 +141,7 @@ export class Database implements Sql {
     const { isPooled } = this;
     const statement = { text, values, name: isPooled ? undefined : name, ...(slow && { query_timeout: MAX_TIMER_MS }) };
     if (!isPooled && !byIndex) return statement;
-    const settings = { ...(isPooled && SETTINGS), ...(byIndex && BY_INDEX), ...(byIndex && name && PLANNED_ONCE) };
+    const settings = { ...(isPooled && this.settings), ...(byIndex && BY_INDEX), ...(byIndex && name && PLANNED_ONCE) };
     return new ConfiguredQuery(statement, setting(settings, "transaction"));
   }
 

@@ -55,15 +55,21 @@ export class PostgresKeyring implements KeyStore {
   }
 
   /** The first start leaves a proof of its master key, and every later one must match it. */
-  static async open(sql: Sql, { secret, source }: MasterKey): Promise<PostgresKeyring> {
-    const proof = encrypted(secret, "master", Buffer.alloc(0));
+  static async open(sql: Sql, master: MasterKey): Promise<PostgresKeyring> {
+    const proof = encrypted(master.secret, "master", Buffer.alloc(0));
     await sql.query("insert into perdure_keys.master (proof) values ($1) on conflict do nothing", [proof]);
+    if (await isMasterKey(sql, master.secret))
+      await insertOwners(sql, [rowOf(master.secret, newOwner(null), DEPLOYMENT)]);
+    return PostgresKeyring.existing(sql, master);
+  }
+
+  /** Opens a keyring that has been set up, and writes nothing. */
+  static async existing(sql: Sql, { secret, source }: MasterKey): Promise<PostgresKeyring> {
     if (!(await isMasterKey(sql, secret))) {
       throw new SetupError(
         `The master key in ${source} is not the one that this database was set up with. Set PERDURE_MASTER_KEY to that key.`,
       );
     }
-    await insertOwners(sql, [rowOf(secret, newOwner(null), DEPLOYMENT)]);
     const [row] = await sql.query<OwnerRow>("select * from perdure_keys.subjects where lookup = $1", [DEPLOYMENT]);
     if (!row) throw new SetupError("The deployment's key was removed while it was being read. Start again.");
     return new PostgresKeyring(sql, secret, ownerIn(secret, row));

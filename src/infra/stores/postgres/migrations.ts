@@ -296,4 +296,9 @@ export const MIGRATIONS: readonly string[] = [
     abandoned boolean not null default false
   );
   `,
+  `
+  -- Digests of the config that a worker last loaded, with which a plan compares the next.
+  create table perdure_ops.deployed (outline jsonb);
+  insert into perdure_ops.deployed default values;
+  `,
 ];
