@@ -14,6 +14,7 @@ import { Evidence } from "../audit/evidence.tsx";
 import { count, goalText } from "../components/format.ts";
 import { BadAddress, Loaded, NotFound, Notice, Page } from "../components/page.tsx";
 import { Badge, SubjectLink, TaskStatus, Time } from "../components/values.tsx";
+import { OutdatedCard } from "../deploys/outdated.tsx";
 import { OpenCalls } from "../inbox/inbox.tsx";
 import { BudgetCard, PausedCard } from "../inbox/task-cards.tsx";
 import { Confirmations } from "../own-data/confirmations.tsx";
@@ -113,6 +114,7 @@ function Inspected({ task }: { task: Task }) {
       ) : (
         <>
           {isNow && <Waits task={task} />}
+          {isNow && <OutdatedCard id={id} agent={task.agent} />}
           <div className="split" aria-busy={query.isBehind}>
             <History id={id} at={at} last={last} shown={query.data?.task}>
               {isNow && <Composer task={task} />}

@@ -1,4 +1,6 @@
 import { Arg, Ctx, FieldResolver, ID, type Maybe, Mutation, Resolver, Root } from "type-graphql";
+import type { AgentDefinition } from "../../domain/agent/definition.ts";
+import { stageChoices } from "../../domain/deploys/upgrade.ts";
 import { summarize, type TaskSummary } from "../../domain/summary/task-summary.ts";
 import { trialOf } from "../../domain/task/trial.ts";
 import { deployedVersion, type Upgrades } from "../../runtime/deploys/upgrades.ts";
@@ -11,6 +13,16 @@ declare module "../core/services.ts" {
   interface Services {
     upgrades: Upgrades;
   }
+}
+
+/** The deployed version of an outdated task's agent. */
+async function otherVersion(task: TaskSummary, { services }: Context): Promise<AgentDefinition | undefined> {
+  // Only an open task that really runs needs everything.
+  if (task.needs !== "everything" || task.workflow) return undefined;
+  const deployed = deployedVersion(services.deployment(), task, await services.versions.get(task.agentVersion));
+  return deployed?.version === task.agentVersion || deployed?.definition.awaitedTools
+    ? undefined
+    : deployed?.definition;
 }
 
 @Resolver(() => TaskType)
@@ -33,11 +45,18 @@ export class UpgradeResolver {
     description:
       "Whether the task is open and another version of its agent is deployed. It is false for workflows, dry runs and observed tasks, which are never upgraded.",
   })
-  async outdated(@Root() task: TaskSummary, @Ctx() { services }: Context) {
-    // Only an open task that really runs needs everything.
-    if (task.needs !== "everything" || task.workflow) return false;
-    const deployed = deployedVersion(services.deployment(), task, await services.versions.get(task.agentVersion));
-    return deployed !== undefined && !deployed.definition.awaitedTools && deployed.version !== task.agentVersion;
+  async outdated(@Root() task: TaskSummary, @Ctx() context: Context) {
+    return (await otherVersion(task, context)) !== undefined;
+  }
+
+  @Needs("inspect")
+  @FieldResolver(() => [String], {
+    description:
+      "The stages of which `upgradeTask` needs one named. It is empty unless the deployed version lacks the task's own.",
+  })
+  async upgradeStages(@Root() summary: TaskSummary, @Ctx() context: Context) {
+    const deployed = await otherVersion(summary, context);
+    return deployed ? stageChoices(deployed, await context.stateOf(summary)) : [];
   }
 
   @Needs("inspect")
@@ -47,7 +66,7 @@ export class UpgradeResolver {
       "Why `upgradeTask` would refuse this outdated task, such as that the deployed version lacks its stage.",
   })
   async upgradeRefusal(@Root() summary: TaskSummary, @Ctx() context: Context) {
-    if (!(await this.outdated(summary, context))) return null;
+    if (!(await otherVersion(summary, context))) return null;
     const { upgrades, clock } = context.services;
     const task = await context.stateOf(summary);
     const command = await upgrades.commandFor(task);

@@ -82,6 +82,12 @@ function misfitBetween(from: AgentDefinition, to: AgentDefinition): string | und
   return changed && `the deployed version ${changed[1](to) ? "has gained" : "no longer has"} ${changed[0]}`;
 }
 
+/** The stages of which a person must name one, since that version lacks the task's own. */
+export function stageChoices({ stages }: AgentDefinition, { stages: { current, due } }: Task): string[] {
+  const names = stages.map(({ name }) => name);
+  return current && !names.includes((due ?? current).stage) ? names : [];
+}
+
 function stageIn({ name, stages }: AgentDefinition, task: Task, named: string | undefined) {
   const { current, due } = task.stages;
   const find = (wanted: string | undefined): StageDefinition | undefined => stages.find((each) => each.name === wanted);

@@ -26,7 +26,7 @@ const ACCESS = {
     Task.agentVersion Task.priority Task.stateBar Task.stage Task.stages Task.trigger Task.briefing Task.parent Task.children Task.failedCallCount Task.error Task.usage
     Task.budget Task.events Task.checkpoints Task.modelRequest Task.state Task.workspace Task.compensation
     Task.kind Task.fork Task.steps Task.story Query.calendar Query.compareTasks Query.replayTask Query.statistics Query.evaluations
-    Task.outdated Task.upgradeRefusal`,
+    Task.outdated Task.upgradeRefusal Task.upgradeStages`,
   "user operator":
     "Mutation.startTask Mutation.sendMessage Mutation.cancelTask Mutation.closeTask Mutation.forget Mutation.correctMemory",
   operator: `Mutation.signalTask Mutation.pauseTask Mutation.resumeTask Mutation.raiseBudget Mutation.compensateTask Mutation.createTrigger

@@ -192,7 +192,10 @@ test("a task whose stage was renamed goes on in the stage that is named", async 
   await api.reload(parts("write", "deliver"));
   const lacks = 'lacks its stage "draft". Name the stage in which it goes on. The stages are: write, deliver.';
   await expect(api.upgrade(id)).rejects.toMatchObject(refusal("CONFLICT", lacks));
-  expect((await api.fields(id, "upgradeRefusal")).upgradeRefusal).toContain(lacks);
+  expect(await api.fields(id, "upgradeRefusal upgradeStages")).toEqual({
+    upgradeRefusal: expect.stringContaining(lacks),
+    upgradeStages: ["write", "deliver"],
+  });
   await expect(api.upgrade(id, "wirte")).rejects.toMatchObject(refusal("BAD_USER_INPUT", 'no stage "wirte"'));
   await api.upgrade(id, "write");
   await api.send(id, "That one.");
