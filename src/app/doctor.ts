@@ -6,7 +6,6 @@ import type { ResolvedConfig } from "../infra/config-file/resolve.ts";
 import type { DataFolder } from "../infra/core/data-folder.ts";
 import type { Environment } from "../infra/core/environment.ts";
 import { Teardown } from "../infra/core/teardown.ts";
-import { endpointOf } from "../infra/providers/address.ts";
 import { probeLongPrompt, probeToolCalling, probeTranscription } from "../infra/providers/probes.ts";
 import { runningEmbeddedUrl } from "../infra/stores/postgres/embedded/server.ts";
 import { openStorage } from "../infra/stores/storage.ts";
@@ -35,6 +34,7 @@ export async function* examine(
       const servers = await McpServers.open({ [name]: address });
       const tools = servers.discovery.get(name) ?? [];
       await servers.close();
+      if (servers.lacksCredentials(name)) return "It lists its tools only with a credential, so it was not tried.";
       if (typeof tools === "string") throw new Error(tools);
       discovery.set(name, tools);
       const leftOut = (servers.leftOut.get(name) ?? []).map((line) => ` Left out: ${line}.`).join("");
@@ -55,13 +55,17 @@ export async function* examine(
       yield { check, ok: true, detail: "It is a script, not a model." };
       continue;
     }
+    if (model.credentials.length > 0) {
+      yield { check, ok: true, detail: `It was not tried, since it takes the credential ${model.credentials[0]}.` };
+      continue;
+    }
     const modelSettings = settingsOf(name, entry);
     const within = <T>(work: (signal: AbortSignal) => Promise<T>) =>
       withDeadline(SYSTEM_CLOCK, MODEL_DEADLINE_MS, undefined, work);
     const { transcribe } = model;
     if (transcribe && transcribers.includes(name)) {
       yield await finding(check, () =>
-        probeTranscription((audio) => within((signal) => transcribe(modelSettings, audio, signal))),
+        probeTranscription((audio) => within((signal) => transcribe(modelSettings, audio, { signal }))),
       );
       continue;
     }
@@ -72,7 +76,7 @@ export async function* examine(
     const calling = await finding(check, () => probeToolCalling(ask));
     yield calling;
     // A hosted model refuses what is too long, and would charge for the probe.
-    const isLocal = transcribe && endpointOf(entry, environment).baseUrl.startsWith("http:");
+    const isLocal = transcribe && (entry.baseUrl || environment.OPENAI_BASE_URL)?.startsWith("http:");
     if (calling.ok && isLocal) yield await finding(check, () => probeLongPrompt(ask, entry.contextTokens));
   }
 }

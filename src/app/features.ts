@@ -5,6 +5,7 @@ import { archiveApp } from "./archive/feature.ts";
 import { attachmentsApp } from "./attachments/feature.ts";
 import { auditApp } from "./audit/feature.ts";
 import type { AppFeature } from "./core/feature.ts";
+import { credentialsApp } from "./credentials/feature.ts";
 import { delegationApp } from "./delegation/feature.ts";
 import { deploysApp } from "./deploys/feature.ts";
 import { evaluationApp } from "./evaluation/feature.ts";
@@ -25,6 +26,7 @@ import { workspacesApp } from "./workspaces/feature.ts";
 /** A feature comes after those whose services it uses. */
 export const FEATURES: readonly AppFeature[] = [
   attachmentsApp,
+  credentialsApp,
   agentApp,
   transcriptionApp,
   tasksApp,

@@ -14,6 +14,7 @@ import { addErasure } from "./audit/erase.ts";
 import { addExport } from "./audit/export.ts";
 import { addAuditSearch } from "./audit/search.ts";
 import { addVerify } from "./audit/verify.ts";
+import { addCredentials } from "./credentials/commands.ts";
 import { addPlan } from "./deploys/plan.ts";
 import { addUpgrade } from "./deploys/upgrade.ts";
 import { addEval } from "./evaluation/commands.ts";
@@ -72,6 +73,7 @@ export function createProgram(): Command {
     addFollowUps,
     addSpend,
     addTenants,
+    addCredentials,
     addNotifications,
     addDamage,
     addRebuild,

@@ -4,6 +4,7 @@ import { authorshipEvents, sealEvents, trailEvents } from "./audit/events.ts";
 import { ownerEvents } from "./audit/subject.ts";
 import { timestampEvents } from "./audit/timestamp.ts";
 import { verificationEvents } from "./audit/verification.ts";
+import { credentialsFeature } from "./credentials/feature.ts";
 import { delegationFeature } from "./delegation/feature.ts";
 import { deploysFeature } from "./deploys/feature.ts";
 import { evaluationEvents } from "./evaluation/report.ts";
@@ -32,6 +33,7 @@ const FEATURES = [
   triggersFeature,
   memoryFeature,
   deploysFeature,
+  credentialsFeature,
   { events: followUpEvents },
   { events: notificationEvents },
   { events: evaluationEvents },

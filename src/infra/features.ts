@@ -4,6 +4,7 @@ import { attachmentsConfig } from "./attachments/config.ts";
 import { auditConfig } from "./audit/config.ts";
 import type { ConfigFeature } from "./config/feature.ts";
 import { configSchemaWith } from "./config/schema.ts";
+import { credentialsConfig } from "./credentials/config.ts";
 import { gatewayConfig } from "./gateway/config.ts";
 import { memoryConfig } from "./memory/config.ts";
 import { notificationsConfig } from "./notifications/config.ts";
@@ -17,6 +18,7 @@ import { workspacesConfig } from "./workspaces/config.ts";
 export const CONFIG_FEATURES: readonly ConfigFeature[] = [
   { tools: FOLLOW_UP_TOOLS },
   attachmentsConfig,
+  credentialsConfig,
   transcriptionConfig,
   workflowsConfig,
   gatewayConfig,

@@ -67,6 +67,7 @@ export async function launch(parts, cluster = new MemoryCluster(), { roles = ["w
     tracer: NO_TRACER,
     clock,
     projections: [],
+    url: "",
     environment: {},
     folder: { path: "" },
   };

@@ -24,6 +24,7 @@ const WAITS: Record<WaitReason, string> = {
   TIMER: "a timer",
   SIGNAL: "a signal",
   CHILDREN: "its children",
+  CREDENTIAL: "a credential",
 };
 
 export const KINDS: Record<TaskKind, string> = {

@@ -5,6 +5,7 @@ import { InboxCountDocument, OpenCallsDocument, WaitingTasksDocument } from "../
 import { CallCard } from "../calls/card.tsx";
 import { Empty, Loaded, Page } from "../components/page.tsx";
 import { Pager, type Paging, usePaging } from "../components/paging.tsx";
+import { CredentialCard } from "../credentials/requests.tsx";
 import { BudgetCard, PausedCard, QuestionCard, type WaitingTask } from "./task-cards.tsx";
 
 export function Inbox() {
@@ -18,6 +19,7 @@ export function Inbox() {
         <OpenCalls />
         <WaitingTasks list="questions" filter={{ asking: true }} card={QuestionCard} />
         <WaitingTasks list="budgets" filter={{ waitingFor: "BUDGET" }} card={BudgetCard} />
+        <WaitingTasks list="credentials" filter={{ waitingFor: "CREDENTIAL" }} card={CredentialCard} />
         <WaitingTasks list="paused" filter={{ status: ["PAUSED"], pausedItself: true }} card={PausedCard} />
       </div>
     </Page>

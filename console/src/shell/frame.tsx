@@ -12,6 +12,7 @@ import { Why } from "../audit/why.tsx";
 import { Compare } from "../compare/compare.tsx";
 import { Boundary } from "../components/boundary.tsx";
 import { Empty, NotFound, Page } from "../components/page.tsx";
+import { Credentials } from "../credentials/credentials.tsx";
 import icon from "../icon.svg";
 import { Inbox } from "../inbox/inbox.tsx";
 import { MemoryHistory } from "../memory/history.tsx";
@@ -38,6 +39,7 @@ const VIEWS: [path: string, needs: Permission | "own data", view: ComponentType,
   ["/memory", "recall", Memories, "Memory"],
   ["/memory/:id", "recall", MemoryHistory],
   ["/triggers", "inspect", Triggers, "Triggers"],
+  ["/credentials", "inspect", Credentials, "Credentials"],
   ["/overview", "inspect", Overview, "Overview"],
   ["/tenants", "inspect", Tenants, "Tenants"],
   ["/me", "own data", OwnData, "My data"],

@@ -14,6 +14,7 @@ import { Evidence } from "../audit/evidence.tsx";
 import { count, goalText } from "../components/format.ts";
 import { BadAddress, Loaded, NotFound, Notice, Page } from "../components/page.tsx";
 import { Badge, SubjectLink, TaskStatus, Time } from "../components/values.tsx";
+import { CredentialRequests } from "../credentials/requests.tsx";
 import { OutdatedCard } from "../deploys/outdated.tsx";
 import { OpenCalls } from "../inbox/inbox.tsx";
 import { BudgetCard, PausedCard } from "../inbox/task-cards.tsx";
@@ -50,6 +51,7 @@ export function TaskView() {
         ) : (
           <TaskPage shown={task} actions={<Controls task={task} at={undefined} />}>
             <Confirmations taskId={task.id} />
+            {task.waitingFor.includes("CREDENTIAL") && <CredentialRequests id={task.id} />}
             <Conversation task={task} />
           </TaskPage>
         )
@@ -139,6 +141,7 @@ function Waits({ task: { id, status, waitingFor } }: { task: Task }) {
     <>
       {task && isPaused && <PausedCard task={task} title="Paused" />}
       <OpenCalls task={id} />
+      <CredentialRequests id={id} />
       {task && isSpent && <BudgetCard task={task} />}
     </>
   );

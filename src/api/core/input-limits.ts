@@ -37,6 +37,7 @@ const LIMIT_BY_INPUT: Record<string, SizeLimit> = {
   path: "noteBytes",
   query: "noteBytes",
   reason: "noteBytes",
+  value: "noteBytes",
   "EventFilter.text": "noteBytes",
   "ToolCallFilter.text": "noteBytes",
   // A trigger copies these into each of its runs.

@@ -24,6 +24,7 @@ export const WaitReasonEnum = enumType<WaitReason>("WaitReason", "What a task wa
   TIMER: "It waits for the end of a sleep, or for the next attempt at a model or tool.",
   SIGNAL: "It waits for `signalTask`.",
   CHILDREN: "It waits for the tasks that it delegated to, or for its reviewer.",
+  CREDENTIAL: "It waits for `setCredential`, or for consent to an MCP server. `credentialRequests` says which.",
 });
 
 export const PriorityEnum = enumType<Priority>("Priority", "The order in which queued tasks get a worker.", {

@@ -35,6 +35,8 @@ interface CoreOptions {
   projections: readonly Projection[];
   environment: Environment;
   folder: DataFolder;
+  /** Where this process listens. */
+  url: string;
   clock: Clock | undefined;
 }
 

@@ -3,6 +3,7 @@ import { canonicalJson, sameJson } from "../../domain/core/json.ts";
 import type { ResolvedConfig } from "../../infra/config-file/resolve.ts";
 import { type Discovery, McpServers } from "../../infra/tools/mcp/servers.ts";
 import type { Logger } from "../../runtime/core/logger.ts";
+import type { CredentialLender } from "../../runtime/credentials/ports.ts";
 import type { Deployment } from "../../runtime/tools/deployment.ts";
 
 /** The deployment in use. It follows the config, and the tools that the config's MCP servers offer. */
@@ -14,6 +15,7 @@ export class LiveDeployment {
   private servers: { address: string; open: McpServers } | undefined;
   /** The MCP servers of earlier configs. Calls may still be running on them, so they are closed after a delay. */
   private readonly retired = new Set<McpServers>();
+  private lender: CredentialLender | undefined;
   private generatedSecrets: readonly string[] = [];
 
   constructor(
@@ -29,7 +31,7 @@ export class LiveDeployment {
   async load(config: ResolvedConfig): Promise<void> {
     const { mcpServers, worker } = config.settings;
     const address = canonicalJson(
-      Object.entries(mcpServers).map(([name, { command, args, env, cwd, url, headers }]) => [
+      Object.entries(mcpServers).map(([name, { command, args, env, cwd, url, headers, oauth }]) => [
         name,
         command,
         args,
@@ -37,10 +39,11 @@ export class LiveDeployment {
         cwd,
         url,
         headers,
+        oauth === undefined ? "if asked" : oauth !== null,
       ]),
     );
     const before = this.servers;
-    const open = before?.address === address ? before.open : await McpServers.open(mcpServers);
+    const open = before?.address === address ? before.open : await McpServers.open(mcpServers, this.lender);
     try {
       this.use(config, new Map(open.discovery));
     } catch (error) {
@@ -54,6 +57,12 @@ export class LiveDeployment {
     if (!before) return;
     this.retired.add(before.open);
     setTimeout(() => this.retired.delete(before.open) && before.open.close(), worker.drainTimeout).unref();
+  }
+
+  /** Credentials can be read only once the stores are open. Call it again whenever one has been set. */
+  listWith(lender: CredentialLender): void {
+    this.lender = lender;
+    this.servers?.open.retryWith(lender);
   }
 
   /** Adds the data folder's secrets to those that are redacted. They are generated after the config is first loaded. */

@@ -1,6 +1,7 @@
 import { messageOf } from "../../domain/core/errors.ts";
 import { StrayError, traceUserCode } from "../../infra/core/user-code.ts";
 import type { Logger } from "../../runtime/core/logger.ts";
+import { withoutSecretsInUse } from "../../runtime/core/secrets-in-use.ts";
 
 /**
  * Keeps an uncaught error in user code from ending every call in the process. Resolves with the first error that cannot
@@ -24,7 +25,9 @@ export function watchStrayErrors(logger: Logger): Promise<Error> {
   return new Promise((resolve) => {
     process.on("uncaughtException", (error) => {
       if (!blame(error, "An error was thrown and nobody caught it"))
-        resolve(new Error(`The server stopped after an error that nobody caught: ${messageOf(error)}`));
+        resolve(
+          new Error(`The server stopped after an error that nobody caught: ${withoutSecretsInUse(messageOf(error))}`),
+        );
     });
   });
 }

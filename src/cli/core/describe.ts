@@ -74,7 +74,7 @@ const PROGRESS: Record<string, (event: EventRecord) => string | undefined> = {
   ToolCallInterrupted: (event) => indented(`${event.data.tool} will be tried again: ${because(event)}`),
   ToolCallPostponed: (event) =>
     indented(
-      `${event.data.tool} ${event.data.taskLost ? "starts again" : "is waiting for its server"}: ${because(event)}`,
+      `${event.data.tool} ${event.data.taskLost ? "starts again" : event.data.held ? "is waiting" : "is waiting for its server"}: ${because(event)}`,
     ),
   ToolCallDoubted: (event) => indented(`${event.data.tool} is in doubt: ${because(event)}`),
   ToolCallResolved: ({ data }) => indented(`${data.tool} was resolved: ${data.resolution}`),

@@ -13,6 +13,7 @@ import {
 import { type CommonOptions, clientCommand, wholeNumber } from "../core/options.ts";
 import { oneLine, print, printResult, sectioned, table } from "../core/output.ts";
 import { fetchTask, taskList, taskPart } from "../core/records.ts";
+import { credentialRequestsOf, remedyFor } from "../credentials/requests.ts";
 import { undosOf, undoTable } from "./compensate.ts";
 import { ENDINGS, followEvents } from "./follow-events.ts";
 import { callTable } from "./lists.ts";
@@ -43,10 +44,12 @@ async function show(id: string, options: CommonOptions & { at?: number; request?
   const attachments = [...messages, ...toolCalls].flatMap((each) => each.attachments);
   const undos = await undosOf(client, task);
   const { state } = await taskPart(client, WorkingStateDocument, { id, at: task.revision });
+  const credentialRequests = options.at === undefined ? await credentialRequestsOf(client, task.id) : [];
   const sections = {
     [`Task ${task.id} of ${task.agent}, revision ${task.revision}`]: `${task.stateBar}\nUsage: ${usageText(task)}`,
     Tenant: task.tenant,
     Error: task.error,
+    Credentials: credentialRequests.map(remedyFor).join("\n"),
     Reply: task.reply,
     Question: task.question && `${task.question} (--question ${task.questionRevision})`,
     Result: task.result !== null && JSON.stringify(task.result, null, 2),
@@ -66,8 +69,10 @@ async function show(id: string, options: CommonOptions & { at?: number; request?
     "Tool calls": toolCalls.length > 0 && callTable(toolCalls),
     Checkpoints: table(checkpoints.map(({ revision, label }) => [String(revision), label])),
   };
-  printResult(options, { ...task, state, toolCalls, checkpoints, children, stages, undos, attachments }, () =>
-    sectioned(sections),
+  printResult(
+    options,
+    { ...task, state, toolCalls, checkpoints, children, stages, undos, attachments, credentialRequests },
+    () => sectioned(sections),
   );
 }
 

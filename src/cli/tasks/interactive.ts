@@ -1,4 +1,5 @@
 import { messageOf } from "../../domain/core/errors.ts";
+import { credentialText } from "../../domain/credentials/credential.ts";
 import { KeyedLock } from "../../runtime/core/keyed-lock.ts";
 import type { Client } from "../core/client.ts";
 import { progressLine } from "../core/describe.ts";
@@ -6,6 +7,7 @@ import { CommandFailure } from "../core/failure.ts";
 import { type CallFragment, ResumeTaskDocument, SendMessageDocument, type TaskFragment } from "../core/operations.ts";
 import { print, printNotice } from "../core/output.ts";
 import { type EventRecord, fetchCall, fetchTask } from "../core/records.ts";
+import { credentialRequestsOf, remedyFor } from "../credentials/requests.ts";
 import { askAboutChecks, askForApproval } from "./approval-prompt.ts";
 import { ENDINGS, followEvents } from "./follow-events.ts";
 import { ReplyPrinter } from "./reply-printer.ts";
@@ -65,6 +67,10 @@ async function hasStopped(client: Client, id: string, { type, data, revision }: 
     if (call.status === "AWAITING_APPROVAL") await prompts.onApproval(call);
   }
   if (type === "ChecksHeld") await offerChecks(client, id, prompts);
+  if (type === "CredentialAwaited") {
+    const request = (await credentialRequestsOf(client, id)).find(({ name }) => name === data.name);
+    if (request) printNotice(`  The task waits for ${credentialText(request.name)}. ${remedyFor(request)}`);
+  }
   if (type === "ToolCallDoubted")
     printNotice(`  Find out what happened, then: perdure resolve ${id}.${data.call} succeeded|failed|retry`);
   const waits = Array.isArray(data.waitingFor) ? data.waitingFor : [];

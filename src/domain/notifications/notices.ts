@@ -3,6 +3,8 @@ import type { VerificationResult } from "../audit/verification.ts";
 import { canonicalJson } from "../core/json.ts";
 import { counted } from "../core/text.ts";
 import { type Instant, isoTime } from "../core/time.ts";
+import { credentialText } from "../credentials/credential.ts";
+import { awaitedNames } from "../credentials/feature.ts";
 import { ownershipOf } from "../log/owner.ts";
 import { spentMeasures } from "../task/budget.ts";
 import { needsReconciling } from "../task/call-doubt.ts";
@@ -29,6 +31,7 @@ export const NOTIFYING_EVENTS = [
   "TaskFailed",
   "TaskCancelled",
   "SpendCapReached",
+  "CredentialAwaited",
 ] satisfies TaskEvent["type"][];
 
 /** Nobody is notified of a model that has been failing for less than this. */
@@ -104,6 +107,13 @@ export function noticesOf(event: TaskEvent, task: Task, reply: string | null): N
       const what = `${word === "cancelled" ? "was" : "has"} ${word}`;
       const ended = notice("ended", word, "", what, {}, lifecycle.error ?? reply);
       return [...(task.delegation.lineage || isHelper(agent) ? [] : [ended]), ...forCalls()];
+    }
+    case "CredentialAwaited": {
+      const { name } = event.data;
+      const isOpen = awaitedNames(task).includes(name);
+      return isOpen
+        ? [needs("CREDENTIAL", `${name} ${task.model.steps}`, credentialText(name), { credential: name })]
+        : [];
     }
     case "SpendCapReached":
       return [capNotice(event.data)];

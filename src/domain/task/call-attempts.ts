@@ -110,10 +110,13 @@ function rejected(call: Call, { rejected: cause, message }: Refusal): NewTaskEve
   return { type: "ToolCallRejected", data: { ...callRef(call), cause }, content: { message } };
 }
 
-/** `unsent` says why the attempt never reached its tool, so that another may follow whatever the call's effect. */
+/**
+ * `unsent` says why the attempt never reached its tool, so that another may follow whatever the call's effect.
+ * `heldBy` is a feature's event, which says what the call waits for.
+ */
 export type KnownOutcome =
   | { kind: "succeeded"; result: Json; attachments?: Attachment[] }
-  | { kind: "failed"; message: string; unsent?: "serverAway" | "taskLost" };
+  | { kind: "failed"; message: string; unsent?: "serverAway" | "taskLost" | { heldBy: NewTaskEvent } };
 /** The attempt ended without saying whether it had its effect. */
 export type UnknownOutcome = { kind: "unknown"; cause: DoubtCause; message: string };
 export type Outcome = KnownOutcome | UnknownOutcome;
@@ -135,7 +138,7 @@ export const recordOutcome =
     const current = call.status === "RUNNING" && call.attempt === attempt;
     if (outcome.kind === "unknown") return current ? [withoutOutcome(call, outcome, retries)] : [];
     if (outcome.kind === "failed" && outcome.unsent) {
-      if (current || isDoubtedOnlyFor(task, call, attempt)) return [postponed(call, outcome)];
+      if (current || isDoubtedOnlyFor(task, call, attempt)) return postponed(call, outcome);
       // The doubt is then about an earlier attempt, of which this one says nothing.
       if (call.status === "IN_DOUBT" && hasUnresolvedEarlierAttempt(call)) return [];
     }
@@ -211,14 +214,13 @@ function withoutOutcome(call: Call, { cause, message }: UnknownOutcome, retries:
   return { type: "ToolCallInterrupted", data: { ...data, retryInMs }, content: { message } };
 }
 
-function postponed(call: Call, { message, unsent }: Extract<KnownOutcome, { kind: "failed" }>): NewTaskEvent {
-  const when =
-    unsent === "taskLost"
-      ? { retryInMs: 0, taskLost: true as const }
-      : { retryInMs: backoffMs(call.unsent ?? 0, FIRST_BACKOFF_MS, MAX_BACKOFF_MS) };
-  return {
+function postponed(call: Call, { message, unsent }: Extract<KnownOutcome, { kind: "failed" }>): NewTaskEvent[] {
+  const event = (when: { retryInMs: number; taskLost?: true; held?: true }): NewTaskEvent => ({
     type: "ToolCallPostponed",
     data: { ...callRef(call), attempt: call.attempt, ...when },
     content: { message },
-  };
+  });
+  if (typeof unsent === "object") return [unsent.heldBy, event({ retryInMs: 0, held: true })];
+  if (unsent === "taskLost") return [event({ retryInMs: 0, taskLost: true })];
+  return [event({ retryInMs: backoffMs(call.unsent ?? 0, FIRST_BACKOFF_MS, MAX_BACKOFF_MS) })];
 }

@@ -149,15 +149,18 @@ export const callEvents = {
   ToolCallInterrupted: eventType(ofAttempt.extend({ cause: doubtCauseSchema, retryInMs: z.int() }), explanation, {
     says: (call) => `An attempt at ${callName(call)} ${INTERRUPTIONS[call.cause]}, and another follows.`,
   }),
-  /** The attempt was not sent: its server is away, or its worker lost the task. Another follows, whatever the effect. */
+  /** The attempt was not sent: its server is away, its worker lost the task, or a feature has `held` it. Another follows, whatever the effect. */
   ToolCallPostponed: eventType(
-    ofAttempt.extend({ retryInMs: z.int(), taskLost: z.literal(true).optional() }),
+    ofAttempt.extend({ retryInMs: z.int(), taskLost: z.literal(true).optional(), held: z.literal(true).optional() }),
     explanation,
     {
       says: (call) =>
         call.taskLost
           ? `An attempt at ${callName(call)} was never started, because its worker lost the task, and another follows.`
-          : `The server of ${callName(call)} is away, so the call waits.`,
+          : call.held
+            ? `Something that ${callName(call)} needs is missing, so the call waits.`
+            : `The server of ${callName(call)} is away, so the call waits.`,
+      minorIf: ({ held }) => held === true,
       quotedInState: true,
     },
   ),

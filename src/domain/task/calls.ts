@@ -213,7 +213,7 @@ function evolveCall(call: Call, event: CallEvent): Call {
       const unsent = (call.unsent ?? 0) + 1;
       // An attempt before these may have been cut off, which matters if the tool becomes irreversible.
       const cutOffBy = call.attempt > unsent && call.effect !== "irreversible" ? "abort" : null;
-      const retryAt = event.data.taskLost ? null : event.at + event.data.retryInMs;
+      const retryAt = event.data.taskLost || event.data.held ? null : event.at + event.data.retryInMs;
       return { ...call, status: "PENDING", unsent, cutOffBy, retryAt, outcomeRevision: null };
     }
     case "ToolCallDoubted":

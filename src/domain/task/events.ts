@@ -15,7 +15,16 @@ export type Priority = (typeof PRIORITIES)[number];
 export const ENDINGS = ["COMPLETED", "FAILED", "CANCELLED"] as const;
 export type Ending = (typeof ENDINGS)[number];
 
-export const WAIT_REASONS = ["APPROVAL", "INPUT", "RESOLUTION", "BUDGET", "TIMER", "SIGNAL", "CHILDREN"] as const;
+export const WAIT_REASONS = [
+  "APPROVAL",
+  "INPUT",
+  "RESOLUTION",
+  "BUDGET",
+  "TIMER",
+  "SIGNAL",
+  "CHILDREN",
+  "CREDENTIAL",
+] as const;
 export type WaitReason = (typeof WAIT_REASONS)[number];
 
 const pauseCauseSchema = z.enum([

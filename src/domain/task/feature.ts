@@ -30,6 +30,8 @@ export interface Feature {
   duties?(task: Task): ScheduledAction[];
   /** What an active task does when no call is open. */
   nextStep?(task: Task): ScheduledAction[];
+  /** Whether a pending call has to wait for something that the feature knows of. */
+  holdsCall?(task: Task, call: Call): boolean;
   /** Replaces the actions that an active task has scheduled. */
   amendSchedule?(task: Task, actions: ScheduledAction[]): ScheduledAction[];
 

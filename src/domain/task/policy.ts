@@ -64,8 +64,10 @@ function actionsFor(task: Task, call: Call): ScheduledAction[] {
     const at = answerTo(task, wait) === undefined ? wait.until : AT_ONCE;
     return at === null ? [] : [{ kind: "endWait", call, at }];
   }
-  if (call.status === "PENDING")
+  if (call.status === "PENDING") {
+    if (hooksOf(task.features, "holdsCall").some((holds) => holds(task, call))) return [];
     return [{ kind: "runCall", call, at: call.retryAt ?? AT_ONCE, isRetry: call.retryAt !== null }];
+  }
   return call.expiresAt === null ? [] : [{ kind: "expireApproval", call, at: call.expiresAt }];
 }
 

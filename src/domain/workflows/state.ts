@@ -82,6 +82,7 @@ export function evolveWorkflow(workflow: Workflow, event: TaskEvent, calls: Task
     }
     case "BudgetRaised":
     case "ChildEnded":
+    case "CredentialWaitEnded":
     case "ModelAbandoned":
       return { ...workflow, suspended: null };
     default: {

@@ -2,8 +2,9 @@ import { X509Certificate } from "node:crypto";
 import type { TokenCheck } from "../../domain/audit/timestamp.ts";
 import { messageOf } from "../../domain/core/errors.ts";
 import { singleLine } from "../../domain/core/text.ts";
+import { scrubber } from "../../domain/redaction/secrets.ts";
 import type { Authority } from "../../runtime/audit/ports.ts";
-import { scrubber, secretHeaders } from "../core/secrets.ts";
+import { secretHeaders } from "../core/secrets.ts";
 import { connectionFailure, webhookPolicy } from "../http/exchange.ts";
 import { fetchOnce } from "../http/fetch.ts";
 

@@ -8,10 +8,10 @@ import { duration } from "../../domain/core/time.ts";
 import { timeZoneSchema } from "../../domain/core/zone.ts";
 import { earliestOf, partialLiteralMatcher } from "../../domain/redaction/partial-match.ts";
 import { PATTERN_NAMES, partialMatcherFor, patternScrub } from "../../domain/redaction/redaction.ts";
+import { formsOf, scrubber } from "../../domain/redaction/secrets.ts";
 import type { AuditSettings } from "../../runtime/audit/ports.ts";
 import type { ConfigFeature } from "../config/feature.ts";
 import { count, headers, httpUrl, named, section } from "../core/config-fields.ts";
-import { formsOf, scrubber } from "../core/secrets.ts";
 import { fileAnchor, webhookAnchor } from "./anchors.ts";
 import { certificatesIn, httpAuthority, tokenCheck } from "./authority.ts";
 

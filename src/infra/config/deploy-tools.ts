@@ -104,7 +104,7 @@ export function mcpTool(server: string, tool: McpTool, settings: McpAddress): De
     timeout,
     retries,
     auditFields,
-    run: (input, { signal }) => tool.call(input, signal, judged === "irreversible"),
+    run: (input, { signal }, { credentials }) => tool.call(input, signal, judged === "irreversible", credentials),
   });
 }
 

@@ -1,8 +1,8 @@
 import { messageOf } from "../../domain/core/errors.ts";
 import type { Scrub } from "../../domain/redaction/redaction.ts";
+import { scrubber } from "../../domain/redaction/secrets.ts";
 import type { DeployedTool, Deployment } from "../../runtime/tools/deployment.ts";
 import type { Environment } from "../core/environment.ts";
-import { scrubber } from "../core/secrets.ts";
 import { nearest, unknownNames } from "../core/suggestions.ts";
 import type { Discovery } from "../tools/mcp/servers.ts";
 import { recompile } from "./compile-schema.ts";

@@ -1,6 +1,7 @@
 import { unescape as percentDecoded } from "node:querystring";
 import { isJsonObject } from "../../domain/core/json.ts";
 import { SDK_PROVIDERS } from "../ai-sdk/providers.ts";
+import { fixedIn, type ValuesOrRefs } from "../core/credential-refs.ts";
 import type { Environment } from "../core/environment.ts";
 import { secretsAmong } from "../core/secrets.ts";
 import { customHeaders } from "../providers/address.ts";
@@ -49,7 +50,7 @@ export function secretsIn(settings: Settings, environment: Environment): string[
     else if (Array.isArray(value)) for (const each of value) visit(each, key);
     else if (!isJsonObject(value) || ["input", "params", "context", "use"].includes(key)) return;
     else if (key === "headers" || key === "env")
-      found.push(...secretsAmong(Object.entries(value as Record<string, string>)));
+      found.push(...secretsAmong(Object.entries(fixedIn(value as ValuesOrRefs))));
     else for (const [name, inner] of Object.entries(value)) visit(inner, name);
   };
   visit(

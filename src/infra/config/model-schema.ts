@@ -3,7 +3,8 @@ import { jsonObject } from "../../domain/core/json.ts";
 import type { SdkModel } from "../ai-sdk/model.ts";
 import { isSdkModel } from "../ai-sdk/model.ts";
 import { PROVIDERS } from "../ai-sdk/providers.ts";
-import { code, count, headers, secret, section, timeout } from "../core/config-fields.ts";
+import { code, count, section, timeout } from "../core/config-fields.ts";
+import { headersOrRefs, secretOrRef } from "../core/credential-refs.ts";
 import type { Complete } from "../providers/endpoint.ts";
 
 const amount = z.number().min(0);
@@ -38,8 +39,8 @@ export const modelSchema = section({
   provider: z.enum(PROVIDERS).default("openai"),
   model: z.string().min(1).optional(),
   baseUrl: z.string().optional(),
-  apiKey: secret.optional(),
-  headers,
+  apiKey: secretOrRef.optional(),
+  headers: headersOrRefs,
   stream: z.boolean().default(true),
   contextTokens: count.optional(),
   accepts: z.array(acceptedType).optional(),

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { ROLES } from "../../domain/core/access.ts";
 import { RESERVED_ACTOR } from "../../domain/core/actor.ts";
 import { MAX_JSON_LIMITS } from "../../domain/core/json-size.ts";
-import { count, named, secret, section, tenantName, timeout } from "../core/config-fields.ts";
+import { count, httpUrl, named, secret, section, tenantName, timeout } from "../core/config-fields.ts";
 import { jwtSchema } from "../core/jwt.ts";
 import { fromSdkTool } from "../tools/ai-sdk.ts";
 import { mcpServerSchema, toolSchema } from "../tools/schema.ts";
@@ -35,6 +35,7 @@ const sections = {
     .refine(({ tokens, jwt }) => tokens.length > 0 || jwt, 'give "tokens" or "jwt"')
     .optional(),
   server: section({
+    url: httpUrl.refine((text) => !/[?#]/.test(text), "this takes no query").optional(),
     origins: z
       .array(
         z

@@ -33,7 +33,9 @@ export const secret = z
   .trim()
   .regex(/^[\x20-\x7e]*$/, "a secret may hold only printable ASCII");
 
-export const headers = z.record(z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/), secret).default({});
+export const headerName = z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/);
+
+export const headers = z.record(headerName, secret).default({});
 
 export const anySchema = z.custom<z.ZodType | JsonObject>(isJsonObject, "expected a zod schema or a JSON Schema");
 

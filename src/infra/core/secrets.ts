@@ -1,28 +1,3 @@
-const SECRET_MIN_CHARS = 8;
-
-/** Returns the forms in which a server may echo these values. Short values are not treated as secrets. */
-export function formsOf(values: readonly string[]): string[] {
-  return values
-    .flatMap((value) => [value, value.replace(/^\w+ +/, "")])
-    .filter((secret) => secret.length >= SECRET_MIN_CHARS)
-    .flatMap((secret) => [
-      secret,
-      encodeURIComponent(secret.toWellFormed()),
-      JSON.stringify(secret).slice(1, -1),
-      secret.replaceAll("/", "\\/"),
-    ]);
-}
-
-/** Returns a function that replaces these values in a text with "[secret]". */
-export function scrubber(values: readonly string[]): (text: string) => string {
-  const forms = formsOf(values);
-  if (forms.length === 0) return (text) => text;
-  // The longest forms come first in the pattern, so that a secret which contains another is hidden whole.
-  const longestFirst = [...new Set(forms)].sort((a, b) => b.length - a.length);
-  const pattern = new RegExp(longestFirst.map((form) => form.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|"), "g");
-  return (text) => (text.length < SECRET_MIN_CHARS ? text : text.replace(pattern, "[secret]"));
-}
-
 const SECRET_NAME = /auth|key|token|secret|pass|cookie|signature|credential/i;
 /** Ordinary words that have one of those inside them. */
 const HARMLESS_WORD = /(?<![a-z])(authors?|keywords?|keyboard|keyspace|passengers?|tokenizers?)(?![a-z])/gi;

@@ -4,9 +4,11 @@ import { type Json, parseExactJson } from "../../domain/core/json.ts";
 import { exceededJsonLimit, MAX_JSON_LIMITS } from "../../domain/core/json-size.ts";
 import { truncate } from "../../domain/core/text.ts";
 import { type Scrub, scrubJson } from "../../domain/redaction/redaction.ts";
+import { scrubber } from "../../domain/redaction/secrets.ts";
 import { waitForSlice } from "../../runtime/core/slices.ts";
 import { BusyError, NotSentError, ToolError } from "../../runtime/tools/contract.ts";
-import { scrubber, secretHeaders } from "../core/secrets.ts";
+import { fixedIn, resolveHeaders, type ValuesOrRefs } from "../core/credential-refs.ts";
+import { secretHeaders } from "../core/secrets.ts";
 import { hasErrorCode } from "../core/setup-error.ts";
 import { BY_BYTE_ORDER_MARK } from "../core/text-file.ts";
 import { fetchOnce, REDIRECTS_MAX } from "./fetch.ts";
@@ -26,10 +28,12 @@ interface HttpPolicy {
   /** Values to redact from the response, in addition to the hosts' secret headers. */
   secrets: readonly string[];
   maxBytes: number;
+  /** Gives a credential that a host's header names. It is asked just before a request to that host is sent. */
+  credential?(name: string): Promise<string>;
 }
 
 /** Allows only the origin of a webhook. Its path and query are redacted, since they often are its secret. */
-export function webhookPolicy(url: URL, headers: Record<string, string>): HttpPolicy {
+export function webhookPolicy(url: URL, headers: ValuesOrRefs): HttpPolicy {
   const secrets = [url.pathname, ...url.searchParams.values()];
   return { hosts: [originRule(url.origin, headers)], secrets, maxBytes: 4096 };
 }
@@ -54,7 +58,15 @@ export async function exchange(
   policy: HttpPolicy,
   signal: AbortSignal,
 ): Promise<Json> {
-  const scrub = scrubber([...policy.secrets, ...policy.hosts.flatMap((host) => secretHeaders(host.headers))]);
+  const secrets = [...policy.secrets, ...policy.hosts.flatMap((host) => secretHeaders(fixedIn(host.headers)))];
+  let scrub = scrubber(secrets);
+  const credential = async (name: string) => {
+    if (!policy.credential) throw new Error(`The credential ${name} cannot be used here.`);
+    const value = await policy.credential(name);
+    secrets.push(value.trim());
+    scrub = scrubber(secrets);
+    return value;
+  };
   let url = first;
   for (let hops = 0; hops <= REDIRECTS_MAX; hops++) {
     const refuse = (reason: string) =>
@@ -65,7 +77,7 @@ export async function exchange(
     if (await isPrivateBehindWildcard(rules, url))
       throw refuse("is in a private network, which this tool may reach only if the config lists it by name");
     const sent = new Headers(headers);
-    for (const [name, value] of Object.entries(host.headers)) sent.set(name, value);
+    for (const [name, value] of Object.entries(await resolveHeaders(host.headers, credential))) sent.set(name, value);
     const response = await fetchOnce(url, { method, headers: sent, body, signal }).catch((error) => {
       const failure = connectionFailure(error, url.origin);
       // A server may hang up on a long header rather than answer.

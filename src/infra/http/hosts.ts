@@ -1,7 +1,9 @@
+import type { ValuesOrRefs } from "../core/credential-refs.ts";
+
 /** A host that may be reached, and the headers that go to it alone. */
 export interface HostRule {
   matches(url: URL): boolean;
-  headers: Record<string, string>;
+  headers: ValuesOrRefs;
   /** For a wildcard, the domain whose names it admits. */
   domain?: string;
 }
@@ -12,7 +14,7 @@ const LOOPBACK = ["localhost", "127.0.0.1", "[::1]"];
  * Reads `docs.example`, `*.example`, `host:8080` or `http://host`. Undefined when it is none of these.
  * Without a port it means the default one, and without a scheme, secrets go only over TLS or to this machine.
  */
-export function hostRule(pattern: string, headers: Record<string, string> = {}): HostRule | undefined {
+export function hostRule(pattern: string, headers: ValuesOrRefs = {}): HostRule | undefined {
   const [, scheme, wildcard, rest] = /^(?:(https?):\/\/)?(\*\.)?([^/*@?#\s]+)\/?$/i.exec(pattern.trim()) ?? [];
   const urls = (scheme ? [scheme] : ["https", "http"]).flatMap(
     (each) => (rest && URL.parse(`${each}://${rest}`)) || [],
@@ -31,6 +33,6 @@ export function hostRule(pattern: string, headers: Record<string, string> = {}):
   return { matches, headers, domain: wildcard && allowed[0]?.hostname };
 }
 
-export function originRule(origin: string, headers: Record<string, string>): HostRule {
+export function originRule(origin: string, headers: ValuesOrRefs): HostRule {
   return { matches: (url) => url.origin === origin, headers };
 }

@@ -25,7 +25,7 @@ const answerSchema = z.object({
 export function transcribeAt(endpoint: Endpoint): NonNullable<DeployedModel["transcribe"]> {
   const client = clientOf(endpoint);
   const explained = explainerFor(endpoint);
-  return async ({ model, params }, { type, bytes }, signal) => {
+  return async ({ model, params }, { type, bytes }, { signal }) => {
     const usual = extension(type) || type.replace(/^.*[/-]/, "");
     const file = new File([bytes], `audio.${ENDINGS[usual] ?? usual}`, { type });
     try {

@@ -2,6 +2,7 @@ import { pino } from "pino";
 import { messageOf } from "../../domain/core/errors.ts";
 import type { Scrub } from "../../domain/redaction/redaction.ts";
 import type { Logger } from "../../runtime/core/logger.ts";
+import { withoutSecretsInUse } from "../../runtime/core/secrets-in-use.ts";
 import { errorCode, hasErrorCode, SetupError } from "../core/setup-error.ts";
 import { isFromUserCode, StrayError } from "../core/user-code.ts";
 
@@ -32,8 +33,8 @@ const DATA_EXCEPTION = /^22[\dA-Z]{3}$/;
  */
 function describeError(given: unknown, withText: boolean) {
   const error = given instanceof StrayError ? given.cause : given;
-  const [message, code] = [messageOf(error), errorCode(error)];
-  const stack = error instanceof Error ? String(error.stack) : undefined;
+  const [message, code] = [withoutSecretsInUse(messageOf(error)), errorCode(error)];
+  const stack = error instanceof Error ? withoutSecretsInUse(String(error.stack)) : undefined;
   const mayQuote = isFromUserCode(given) || error instanceof SyntaxError || hasErrorCode(error, DATA_EXCEPTION);
   if (withText || !mayQuote) return { message, code, stack };
   const frames = stack?.replace(message, "").match(/^ {4}at .*/gm);

@@ -62,7 +62,12 @@ export function fromSdkTool(given: unknown, context: z.RefinementCtx): unknown {
       if (checked && !checked.success) throw new ToolError(`Invalid arguments: ${messageOf(checked.error)}`);
       const [value, toolCallId] = [checked ? checked.value : args, call.idempotencyKey];
       const output = await lastOf(
-        execute?.call(tool, value, { ...optionsFor(call), toolCallId, abortSignal: call.signal }),
+        execute?.call(tool, value, {
+          ...optionsFor(call),
+          toolCallId,
+          abortSignal: call.signal,
+          credential: call.credential,
+        }),
       );
       return tool.toModelOutput ? resultOf(await tool.toModelOutput({ toolCallId, input: value, output })) : output;
     },

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { isJsonObject, type Json, type JsonObject } from "../../domain/core/json.ts";
 import { asText } from "../../domain/core/text.ts";
 import { type CompensationContext, type ToolContext, ToolError } from "../../runtime/tools/contract.ts";
+import type { ValuesOrRefs } from "../core/credential-refs.ts";
 import { secretsAmong } from "../core/secrets.ts";
 import { exchange, webhookPolicy } from "../http/exchange.ts";
 import { type HostRule, originRule } from "../http/hosts.ts";
@@ -9,11 +10,16 @@ import { type HostRule, originRule } from "../http/hosts.ts";
 interface HttpEndpoint {
   method: string;
   url: string;
-  headers: Record<string, string>;
+  headers: ValuesOrRefs;
 }
 
 const PLACEHOLDER = /\{([\w.-]+)\}/g;
 const JSON_BODY = { "Content-Type": "application/json" };
+
+/** No request has been acted on when `exchange` asks for a credential. */
+const credentialsOf = ({ credential }: Pick<ToolContext, "credential">) => ({
+  credential: (name: string) => credential(name, { safeToRepeat: true }),
+});
 
 export function placeholdersIn(url: string): string[] {
   return [...url.matchAll(PLACEHOLDER)].map(([, name = ""]) => name);
@@ -23,12 +29,13 @@ export function placeholdersIn(url: string): string[] {
 export function callEndpoint(endpoint: HttpEndpoint, maxBytes: number) {
   const { method } = endpoint;
   const { origin, searchParams: query } = new URL(endpoint.url);
-  const policy = { hosts: [originRule(origin, endpoint.headers)], secrets: secretsAmong(query), maxBytes };
+  const fixed = { hosts: [originRule(origin, endpoint.headers)], secrets: secretsAmong(query), maxBytes };
   return (
     input: unknown,
-    { taskId, tenant, subject, context, idempotencyKey, signal }: ToolContext,
+    { taskId, tenant, subject, context, idempotencyKey, signal, credential }: ToolContext,
     more: Record<string, string> = {},
   ) => {
+    const policy = { ...fixed, ...credentialsOf({ credential }) };
     const args = argumentsIn(input);
     const url = filledIn(endpoint.url, args);
     const used = placeholdersIn(endpoint.url);
@@ -109,8 +116,12 @@ const address = z.string().max(8000).describe("With http:// or https://.");
 export const FETCH_INPUT = z.strictObject({ url: address });
 
 export function fetchFrom(hosts: readonly HostRule[], maxBytes: number) {
-  return (input: unknown, { signal }: ToolContext) =>
-    exchange({ method: "GET", url: urlIn(input), headers: {} }, { hosts, secrets: [], maxBytes }, signal);
+  return (input: unknown, context: ToolContext) =>
+    exchange(
+      { method: "GET", url: urlIn(input), headers: {} },
+      { hosts, secrets: [], maxBytes, ...credentialsOf(context) },
+      context.signal,
+    );
 }
 
 const message = z.looseObject({}).describe("The JSON to post.");
@@ -119,15 +130,19 @@ export const webhookInput = (hasUrl: boolean) => z.strictObject({ ...(!hasUrl &&
 
 /** With a fixed address, all of it is a secret, as a Slack webhook's is. */
 export function postTo(
-  { url, headers, hosts }: { url?: string; headers: Record<string, string>; hosts: readonly HostRule[] },
+  { url, headers, hosts }: { url?: string; headers: ValuesOrRefs; hosts: readonly HostRule[] },
   maxBytes: number,
 ) {
   const fixed = url === undefined ? undefined : new URL(url);
   const own = fixed && webhookPolicy(fixed, headers);
   const policy = { hosts: [...(own?.hosts ?? []), ...hosts], secrets: own?.secrets ?? [], maxBytes };
-  return (input: unknown, { idempotencyKey, signal }: ToolContext) => {
+  return (input: unknown, { idempotencyKey, signal, credential }: ToolContext) => {
     const request = { method: "POST", url: fixed ?? urlIn(input), body: JSON.stringify(argumentsIn(input).body) };
-    return exchange({ ...request, headers: { ...JSON_BODY, "Idempotency-Key": idempotencyKey } }, policy, signal);
+    return exchange(
+      { ...request, headers: { ...JSON_BODY, "Idempotency-Key": idempotencyKey } },
+      { ...policy, ...credentialsOf({ credential }) },
+      signal,
+    );
   };
 }
 

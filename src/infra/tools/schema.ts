@@ -1,8 +1,17 @@
 import { z } from "zod";
 import { duration } from "../../domain/core/time.ts";
+import { LEVELS } from "../../domain/credentials/credential.ts";
 import { type ApprovalRule, EFFECTS, type Effect } from "../../domain/task/tool-rules.ts";
 import type { CompensationContext, Reconciliation, TaskContext, ToolContext } from "../../runtime/tools/contract.ts";
-import { anySchema, code, functionOr, headers, httpUrl, section, timeout } from "../core/config-fields.ts";
+import { anySchema, code, functionOr, httpUrl, secret, section, timeout } from "../core/config-fields.ts";
+import {
+  credentialsIn,
+  fixedIn,
+  headersOrRefs as headers,
+  type ValuesOrRefs,
+  variablesOrRefs,
+} from "../core/credential-refs.ts";
+import { secretHeaders } from "../core/secrets.ts";
 import { hostRule } from "../http/hosts.ts";
 
 const ruleSchema = section({
@@ -76,8 +85,7 @@ const endpointSchema = section({
 
 const hostSchema = z
   .preprocess(
-    (value: string | { host: string; headers?: Record<string, string> }) =>
-      typeof value === "string" ? { host: value } : value,
+    (value: string | { host: string; headers?: ValuesOrRefs }) => (typeof value === "string" ? { host: value } : value),
     section({ host: z.string(), headers }),
   )
   .transform(({ host, headers: own }, context) => {
@@ -127,18 +135,41 @@ export const toolSchema = section({
 
 export type ToolSettings = z.output<typeof toolSchema>;
 
+const oauthSchema = section({
+  per: z.enum(LEVELS).default("subject"),
+  scope: z.string().optional(),
+  clientId: z.string().min(1).optional(),
+  clientSecret: secret.optional(),
+});
+export type OAuthSettings = z.output<typeof oauthSchema>;
+
 export const mcpServerSchema = section({
   ...overridesSchema.omit({ auditFields: true }).shape,
   command: z.string().min(1).optional(),
   args: z.array(z.coerce.string()).default([]),
-  env: z.record(z.string(), z.coerce.string()).default({}),
+  env: variablesOrRefs,
   cwd: z.string().optional(),
   url: httpUrl.optional(),
   headers,
+  oauth: z
+    .preprocess(
+      (value: boolean | z.input<typeof oauthSchema>) => (value === true ? {} : value === false ? null : value),
+      oauthSchema.nullable(),
+    )
+    .optional(),
   tools: z.record(z.string(), overridesSchema).default({}),
-}).refine(({ command, url: address }) => !command !== !address, 'give either a "command" or a "url"');
+})
+  .refine(({ command, url: address }) => !command !== !address, 'give either a "command" or a "url"')
+  .refine(({ command, oauth }) => !(command && oauth), { path: ["oauth"], error: 'this is for a server at a "url"' });
 
 export type McpAddress = z.output<typeof mcpServerSchema>;
+
+/** A server may turn out to need OAuth, unless the config turns that off or gives it a key of another kind. */
+export function oauthOf({ url, oauth, headers: own }: McpAddress): OAuthSettings | undefined {
+  if (oauth !== undefined) return oauth ?? undefined;
+  const hasKey = credentialsIn(own).length > 0 || secretHeaders(fixedIn(own)).length > 0;
+  return url === undefined || hasKey ? undefined : { per: "subject" };
+}
 
 /** A tool that has no `run`. */
 export type DeclaredTool = Omit<z.input<typeof toolSchema>, "run" | "approval" | "compensate"> &

@@ -5,11 +5,12 @@ import { canonicalJson, type Json, type JsonObject, parseExactJson } from "../..
 import { exceededJsonLimit } from "../../domain/core/json-size.ts";
 import { asText, truncate } from "../../domain/core/text.ts";
 import { type Scrub, scrubJson } from "../../domain/redaction/redaction.ts";
+import { scrubber } from "../../domain/redaction/secrets.ts";
 import { BRIEFING_JSON, CHECK_DATA_MAX_BYTES } from "../../domain/triggers/check-data.ts";
 import { ENTRIES_REMEMBERED } from "../../domain/triggers/feed-entries.ts";
 import { waitForSlice } from "../../runtime/core/slices.ts";
 import type { SourceContents } from "../../runtime/triggers/contract.ts";
-import { scrubber, secretHeaders, secretsAmong } from "../core/secrets.ts";
+import { secretHeaders, secretsAmong } from "../core/secrets.ts";
 import { download } from "./download.ts";
 import { entriesIn } from "./feed.ts";
 

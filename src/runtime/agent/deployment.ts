@@ -6,6 +6,7 @@ import type { ModelRequest } from "../../domain/agent/request/message.ts";
 import type { ReportedUsage, UsageMeter } from "../../domain/agent/usage.ts";
 import { messageOf, PerdureError } from "../../domain/core/errors.ts";
 import type { Json, JsonObject } from "../../domain/core/json.ts";
+import type { Owned } from "../../domain/log/owner.ts";
 import type { Priority } from "../../domain/task/events.ts";
 import type { Needs } from "../../domain/task/needs.ts";
 import type { Task } from "../../domain/task/task.ts";
@@ -40,10 +41,16 @@ export interface DeployedModel {
   adapter: string;
   /** Set where the config's own object decides which model answers, whatever a request names. */
   isFixed: boolean;
+  /** The names of the credentials that its requests need. */
+  credentials: readonly string[];
   /** Makes one attempt. It throws a `ModelError` that says whether another is worth making. */
   complete(request: ModelRequest, call: ModelCall): Promise<Completion>;
   /** Only a model at an OpenAI-compatible endpoint has it. It throws as `complete` does. */
-  transcribe?(settings: ModelSettings, audio: Recording, signal: AbortSignal): Promise<Transcript>;
+  transcribe?(
+    settings: ModelSettings,
+    audio: Recording,
+    call: Pick<ModelCall, "signal" | "credential">,
+  ): Promise<Transcript>;
 }
 
 export interface ModelCall {
@@ -52,6 +59,14 @@ export interface ModelCall {
   /** It is given the request's body as it is sent. */
   onSend?(body: string): void;
   meter?: UsageMeter;
+  /** Gives the value of one of the model's `credentials`. */
+  credential?(name: string): Promise<string>;
+}
+
+export interface ModelCredentials {
+  forModel(task: Task, model: string, signal: AbortSignal): (name: string) => Promise<string>;
+  /** The first of those credentials that a task with that owner would not get. */
+  lackOf(owned: Owned, names: readonly string[]): Promise<{ name: string } | undefined>;
 }
 
 export interface Recording {

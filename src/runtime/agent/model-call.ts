@@ -34,7 +34,7 @@ import type { RunFeature } from "../worker/feature.ts";
 import { jobName } from "../worker/jobs.ts";
 import type { PendingEffect, UnitOfWork } from "../worker/unit-of-work.ts";
 import type { Deltas } from "./deltas.ts";
-import { currentModel, type DeployedModel, failureOf, ModelError } from "./deployment.ts";
+import { currentModel, type DeployedModel, failureOf, type ModelCredentials, ModelError } from "./deployment.ts";
 import { historyOf } from "./history.ts";
 import type { ModelSlot } from "./model-slots.ts";
 import { planToolUpdates } from "./pinned-tools.ts";
@@ -66,6 +66,7 @@ export interface ModelCallDeps {
   deltas: Deltas;
   attachments: Attachments;
   tracer: AgentTracer;
+  credentials: ModelCredentials;
 }
 
 /** Logs the next request in the unit of work, and arranges for it to be sent. */
@@ -142,7 +143,13 @@ function modelEffect(
   const send = ({ timeoutMs, complete }: DeployedModel, request: ModelRequest, abort: AbortSignal) =>
     deps.tracer.modelCall(task, settings, async () => {
       const { reply, finish, usage, readTokens } = await withDeadline(unit.run.clock, timeoutMs, abort, (signal) =>
-        complete(request, { signal, onText, onSend, meter }),
+        complete(request, {
+          signal,
+          onText,
+          onSend,
+          meter,
+          credential: deps.credentials.forModel(task, settings.name, signal),
+        }),
       );
       deltas.end();
       const cut = readTokens && detectPromptTruncation(prompt, readTokens, task.context);

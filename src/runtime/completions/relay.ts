@@ -10,7 +10,7 @@ import { sha256 } from "../../domain/core/digest.ts";
 import { messageOf, PerdureError } from "../../domain/core/errors.ts";
 import { singleLine } from "../../domain/core/text.ts";
 import type { Task } from "../../domain/task/task.ts";
-import { type DeployedModel, failureOf, ModelError } from "../agent/deployment.ts";
+import { type DeployedModel, failureOf, type ModelCredentials, ModelError } from "../agent/deployment.ts";
 import { withValidSignatures } from "../agent/model-call.ts";
 import type { AgentTracer } from "../agent/tracer.ts";
 import { withDeadline } from "../core/deadline.ts";
@@ -58,7 +58,7 @@ export interface Relayed {
 
 /** Sends a request that has been logged, once. It never throws. */
 export async function relay(
-  { log, tracer }: { log: Log; tracer: AgentTracer },
+  { log, tracer, credentials }: { log: Log; tracer: AgentTracer; credentials: ModelCredentials },
   { task, request, prompt, upstream: { settings, deployed }, abort, onText = () => {} }: RelayAttempt,
 ): Promise<Relayed> {
   const meter = newMeter();
@@ -71,7 +71,13 @@ export async function relay(
     isSent = !abort.aborted;
     const response = await tracer.modelCall(task, settings, async () => {
       const { reply, finish, usage } = await withDeadline(log.clock, deployed.timeoutMs, abort, (signal) =>
-        deployed.complete(translated, { signal, onText, onSend, meter }),
+        deployed.complete(translated, {
+          signal,
+          onText,
+          onSend,
+          meter,
+          credential: credentials.forModel(task, settings.name, signal),
+        }),
       );
       return {
         reply: { ...withCallIds(withValidSignatures(reply, log), request), ...(sent && { sent }) },

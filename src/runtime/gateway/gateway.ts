@@ -8,6 +8,7 @@ import { badInput, PerdureError } from "../../domain/core/errors.ts";
 import { toolNamesIn } from "../../domain/gateway/recorder.ts";
 import { isName } from "../../domain/log/streams.ts";
 import type { Command } from "../../domain/task/task.ts";
+import type { ModelCredentials } from "../agent/deployment.ts";
 import type { ModelSlots } from "../agent/model-slots.ts";
 import type { AgentTracer } from "../agent/tracer.ts";
 import { headFor, isBadRequest, type Relayed, relay, type Upstream, upstreamsOf } from "../completions/relay.ts";
@@ -17,7 +18,12 @@ import type { SpendCaps } from "../spend/guard.ts";
 import { actorFor, type Caller } from "../task/caller.ts";
 import { ObservedRequest, type RunDeps, type RunName } from "./runs.ts";
 
-type GatewayDeps = RunDeps & { spend: SpendCaps; slots: ModelSlots; tracer: AgentTracer };
+type GatewayDeps = RunDeps & {
+  spend: SpendCaps;
+  slots: ModelSlots;
+  tracer: AgentTracer;
+  credentials: ModelCredentials;
+};
 
 export interface GatewayRequest {
   /** A model's name in the config. */
@@ -77,10 +83,10 @@ export class Gateway {
   private async attempt(
     { model, abort, onRecorded, onText }: GatewayRequest,
     observed: ObservedRequest,
-    { actor, agent }: RunName,
+    { actor, agent, subject }: RunName,
     { upstream, number, hasFallback }: { upstream: Upstream; number: number; hasFallback: boolean },
   ): Promise<GatewayOutcome & { fallsBack: boolean }> {
-    const { log, spend, dispatcher, clock } = this.deps;
+    const { log, spend, dispatcher, clock, credentials } = this.deps;
     const [{ settings }, { chat }] = [upstream, observed.conversation];
     const payer = { agent, tenantRef: log.tenantRef };
     if (!settings.price && (await spend.limitsDollars(payer)))
@@ -90,6 +96,13 @@ export class Gateway {
       );
     const cap = await spend.reached(payer);
     if (cap) throw new PerdureError("LIMIT_EXCEEDED", `No model is called, since ${capText(cap)}.`);
+    const owned = { subjectRef: subject?.ref ?? null, keyRef: log.tenantRef ?? undefined };
+    const lack = await credentials.lackOf(owned, upstream.deployed.credentials);
+    if (lack)
+      throw new PerdureError(
+        "FORBIDDEN",
+        `The model ${settings.name} needs the credential ${lack.name}, which is not set.`,
+      );
 
     const head = headFor(upstream, chat, onText !== undefined);
     const { task, revision: request, prompt } = await observed.record({ head, upstream, number });

@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from "../../domain/core/json.ts";
+import type { NewTaskEvent } from "../../domain/task/events.ts";
 
 /** Trusted values of the task. The model neither sees nor sets them. */
 export interface TaskContext {
@@ -24,7 +25,7 @@ export interface CompensationContext extends ToolContext {
   originalKey: string;
 }
 
-export interface VerifyContext extends Omit<ToolContext, "idempotencyKey"> {
+export interface VerifyContext extends Omit<ToolContext, "idempotencyKey" | "credential"> {
   /** The agent's state fields, at the deployed version. */
   state: JsonObject;
 }
@@ -53,6 +54,16 @@ export class NotSentError extends Error {
 
 /** The call was not sent, because its server cannot be reached. It waits for the server, and spends no retries. */
 export class ServerAwayError extends NotSentError {}
+
+/** The call has changed nothing, and waits for what `event` says. */
+export class HeldError extends Error {
+  constructor(
+    message: string,
+    readonly event: NewTaskEvent,
+  ) {
+    super(message);
+  }
+}
 
 /** The check is by name, since a config may have loaded its own copy of this module. */
 export function isToolError(error: unknown): error is ToolError {

@@ -1,6 +1,7 @@
 import { messageOf } from "../../domain/core/errors.ts";
 import { parseBoundedJson } from "../../domain/core/json-size.ts";
 import { truncate } from "../../domain/core/text.ts";
+import { type Scrub, scrubJson } from "../../domain/redaction/redaction.ts";
 import type { Attachment } from "../../domain/task/attachments.ts";
 import { ATTACHMENTS_MAX } from "../../domain/task/attachments.ts";
 import type { Outcome, UnknownOutcome } from "../../domain/task/call-attempts.ts";
@@ -12,6 +13,7 @@ import type { CodeHost } from "./code-host.ts";
 import { PLAIN_HOST } from "./code-host.ts";
 import {
   BusyError,
+  HeldError,
   isToolError,
   NotSentError,
   ServerAwayError,
@@ -19,7 +21,7 @@ import {
   type ToolContext,
 } from "./contract.ts";
 import type { NewFile } from "./files.ts";
-import { splitResult } from "./files.ts";
+import { scrubFile, splitResult } from "./files.ts";
 import type { ValidatedCall } from "./validate.ts";
 
 export interface Attempt extends ValidatedCall {
@@ -28,6 +30,8 @@ export interface Attempt extends ValidatedCall {
   host: CodeHost;
   /** Stores a file that the tool has returned. */
   keepFile?(file: NewFile): Promise<Attachment>;
+  /** Hides the secrets that the tool may know by now. All that comes from the tool passes through it. */
+  scrub?(): Scrub | undefined;
 }
 
 export const MESSAGE_MAX_BYTES = 32 * 1024;
@@ -64,7 +68,7 @@ export class ToolExecutor {
     }).then(asOutcome, (error) => {
       const isTimeout = error instanceof DeadlineError;
       // A tool that returns after a stray error has not seen that error, so its result cannot be trusted.
-      if (!isTimeout && !abort.aborted) return unknown("throw", error);
+      if (!isTimeout && !abort.aborted) return unknown("throw", error, attempt);
       void running?.then(asOutcome).then(onLate);
       return unknown(isTimeout ? "timeout" : "abort", error);
     });
@@ -80,7 +84,7 @@ export class ToolExecutor {
       if (found?.happened !== false) return unknown("throw", "The tool could not tell whether the call took effect.");
       return { kind: "failed", message: "The call was cut off and did not take effect." };
     } catch (error) {
-      return unknown("throw", error);
+      return unknown("throw", error, attempt);
     }
   }
 
@@ -114,7 +118,7 @@ export class ToolExecutor {
       }
       return { kind: "returned", attempt, text, isJson, files };
     } catch (error) {
-      return unkept(attempt, `The result is neither a string nor JSON: ${describe(error)}`);
+      return unkept(attempt, `The result is neither a string nor JSON: ${describe(error, attempt)}`);
     }
   }
 }
@@ -133,10 +137,19 @@ async function asOutcome(ending: Outcome | Returned): Promise<Outcome> {
   const { attempt, text, isJson, files } = ending;
   const limits = { jsonDepth: RESULT_DEPTH_MAX, jsonValues: attempt.scope.limits.jsonValues };
   const value = isJson ? parseBoundedJson(text, limits) : undefined;
-  const result = value === undefined ? text : value;
+  const scrub = attempt.scrub?.();
+  const whole = value === undefined ? text : value;
+  const result = scrub ? scrubJson(whole, scrub) : whole;
   if (files.length === 0) return { kind: "succeeded", result };
-  const { attachments, problems } = await keepFiles(attempt, files);
-  return { kind: "succeeded", result: problems.length > 0 ? [text, ...problems].join("\n") : result, attachments };
+  const { attachments, problems } = await keepFiles(
+    attempt,
+    scrub ? files.map((each) => scrubFile(each, scrub)) : files,
+  );
+  return {
+    kind: "succeeded",
+    result: problems.length > 0 ? [scrub?.(text) ?? text, ...problems].join("\n") : result,
+    attachments,
+  };
 }
 
 /** A file that cannot be kept costs neither the others nor the result. */
@@ -156,32 +169,40 @@ async function keepFiles({ keepFile }: Attempt, files: Returned["files"]) {
   return { attachments: [...attachments.values()], problems };
 }
 
-function outcomeOfError({ verdict: { effect }, scope }: Attempt, error: unknown): Outcome {
+function outcomeOfError(attempt: Attempt, error: unknown): Outcome {
+  const {
+    verdict: { effect },
+    scope,
+  } = attempt;
   try {
-    if (error instanceof ServerAwayError) return { kind: "failed", message: describe(error), unsent: "serverAway" };
+    if (error instanceof HeldError) return { kind: "failed", message: error.message, unsent: { heldBy: error.event } };
+    if (error instanceof ServerAwayError)
+      return { kind: "failed", message: describe(error, attempt), unsent: "serverAway" };
     const followsAnother = scope.call.attempt > 0 && effect !== "read";
     if (error instanceof BusyError && followsAnother)
-      return unknown("abort", `An earlier attempt may still be under way. ${messageOf(error)}`);
+      return unknown("abort", `An earlier attempt may still be under way. ${messageOf(error)}`, attempt);
     const neverSent = error instanceof NotSentError && effect === "irreversible";
-    if (isToolError(error) || neverSent) return { kind: "failed", message: describe(error) };
+    if (isToolError(error) || neverSent) return { kind: "failed", message: describe(error, attempt) };
   } catch {
     // A thrown value that itself throws when inspected is treated as an unknown outcome.
   }
-  return unknown("throw", error);
+  return unknown("throw", error, attempt);
 }
 
+/** A feature that wraps the tool may add more. */
 function contextFor({ context, host }: Attempt, abortable: Abortable): ToolContext {
   return Object.assign(
     withSignal(abortable),
     context,
     host === PLAIN_HOST ? undefined : host.context(abortable.signal),
-  );
+  ) as ToolContext;
 }
 
-function describe(error: unknown): string {
-  return truncate(messageOf(error), MESSAGE_MAX_BYTES);
+function describe(error: unknown, attempt?: Attempt): string {
+  const message = messageOf(error);
+  return truncate(attempt?.scrub?.()?.(message) ?? message, MESSAGE_MAX_BYTES);
 }
 
-function unknown(cause: UnknownOutcome["cause"], error: unknown): UnknownOutcome {
-  return { kind: "unknown", cause, message: describe(error) };
+function unknown(cause: UnknownOutcome["cause"], error: unknown, attempt?: Attempt): UnknownOutcome {
+  return { kind: "unknown", cause, message: describe(error, attempt) };
 }

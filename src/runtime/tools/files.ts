@@ -1,3 +1,4 @@
+import type { Scrub } from "../../domain/redaction/redaction.ts";
 import type { Attachment } from "../../domain/task/attachments.ts";
 
 /** A config may have loaded its own copy of this module, so files are known by a registered symbol and not by a class. */
@@ -56,4 +57,11 @@ export function splitResult(result: unknown): { text: string; isJson: boolean; f
     });
   }
   return { text: beside ? said : text, isJson: !beside, files: [...files] };
+}
+
+/** Hides secrets in a new file's bytes. Latin-1 maps each byte to one character and back, so all others stay as they are. */
+export function scrubFile(found: NewFile | Attachment, scrub: Scrub): NewFile | Attachment {
+  if ("sha256" in found) return found;
+  const bytes = Buffer.from(scrub(Buffer.from(found.bytes).toString("latin1")), "latin1");
+  return { ...found, bytes, name: found.name && scrub(found.name) };
 }

@@ -8,7 +8,7 @@ import {
   usageOfTranscript,
 } from "../../domain/transcription/commands.ts";
 import { nextRecording, transcriptRevision } from "../../domain/transcription/state.ts";
-import { currentModel, failureOf, ModelError } from "../agent/deployment.ts";
+import { currentModel, failureOf, type ModelCredentials, ModelError } from "../agent/deployment.ts";
 import { historyOf } from "../agent/history.ts";
 import { chargeOf } from "../agent/model-call.ts";
 import type { ModelSlot } from "../agent/model-slots.ts";
@@ -24,6 +24,7 @@ import type { PendingEffect, UnitOfWork } from "../worker/unit-of-work.ts";
 interface TranscriptionDeps {
   reader: AgentReader;
   attachments: Attachments;
+  credentials: ModelCredentials;
   deployment: () => Deployment;
 }
 
@@ -69,7 +70,7 @@ async function parentsTranscript(
 function transcribing(
   unit: UnitOfWork,
   { file, model, models, slot }: { file: Attachment; model: ModelSettings; models: number; slot: ModelSlot },
-  { attachments, deployment }: TranscriptionDeps,
+  { attachments, credentials, deployment }: TranscriptionDeps,
 ): PendingEffect {
   const { task } = unit;
   const { clock } = unit.run;
@@ -88,7 +89,11 @@ function transcribing(
           remedy: "shorten",
         });
       const { text, ...reported } = await withDeadline(clock, timeoutMs, abort, (signal) =>
-        transcribe(model, { type: file.type, bytes: content.bytes }, signal),
+        transcribe(
+          model,
+          { type: file.type, bytes: content.bytes },
+          { signal, credential: credentials.forModel(task, model.name, signal) },
+        ),
       );
       const usage = await chargeOf(unit)(task, asked.request, usageOfTranscript(reported, file, model.price), abort);
       return recordTranscript({ ...asked, usage }, text);

@@ -15,6 +15,7 @@ import { tenantOf } from "../../domain/log/tenant.ts";
 import { pausedBecause } from "../../domain/task/lifecycle.ts";
 import type { Command, Task } from "../../domain/task/task.ts";
 import { workflowOf } from "../../domain/workflows/state.ts";
+import type { ModelCredentials } from "../agent/deployment.ts";
 import { chargeOf, holdIfUnaffordable } from "../agent/model-call.ts";
 import type { ModelSlots } from "../agent/model-slots.ts";
 import { RelayedRequests } from "../agent/relayed-requests.ts";
@@ -31,6 +32,7 @@ export interface ModelCallsDeps {
   deployment: () => Deployment;
   slots: ModelSlots;
   tracer: AgentTracer;
+  credentials: ModelCredentials;
 }
 
 /** A request may point at the texts of this many of the latest events, such as the results that it passes on. */

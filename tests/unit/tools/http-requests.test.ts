@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { scrubJson } from "../../../src/domain/redaction/redaction.ts";
-import { scrubber, secretHeaders, secretsAmong } from "../../../src/infra/core/secrets.ts";
+import { scrubber } from "../../../src/domain/redaction/secrets.ts";
+import { secretHeaders, secretsAmong } from "../../../src/infra/core/secrets.ts";
 
 test("a header is a secret unless its name or its value shows otherwise", () => {
   const open = {

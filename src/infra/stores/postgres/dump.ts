@@ -23,6 +23,7 @@ const TABLES = [
   "perdure_keys.subjects",
   "perdure_keys.items",
   "perdure_keys.signing",
+  "perdure_keys.credentials",
   "perdure_ops.bookmarks",
   "perdure_ops.embeddings",
   "perdure_files.holdings",

@@ -176,6 +176,7 @@ export class PostgresKeyring implements KeyStore {
   /** Both must have the same master key, which opening them has checked. Keys that the other has are kept. */
   async copyTo(other: PostgresKeyring): Promise<void> {
     await other.sql.query("delete from perdure_keys.signing");
+    await other.sql.query("delete from perdure_keys.credentials");
     await other.sql.query("delete from perdure_keys.subjects where lookup = $1 and ref <> $2", [
       DEPLOYMENT,
       this.deployment.ref,
@@ -184,10 +185,11 @@ export class PostgresKeyring implements KeyStore {
       ["perdure_keys.subjects", "ref"],
       ["perdure_keys.items", "id"],
       ["perdure_keys.signing", "number"],
+      ["perdure_keys.credentials", "owner_ref, name"],
     ]) {
       for (let after = "", more = true; more; ) {
         const rows = await this.sql.query<{ key: string; row: object }>(
-          `select ${key}::text as key, to_jsonb(t) as row from ${table} t where ${key}::text > $1 order by 1 limit 1000`,
+          `select (${key})::text as key, to_jsonb(t) as row from ${table} t where (${key})::text > $1 order by 1 limit 1000`,
           [after],
         );
         await other.sql.query(

@@ -300,5 +300,14 @@ export const MIGRATIONS: readonly string[] = [
   -- Digests of the config that a worker last loaded, with which a plan compares the next.
   create table perdure_ops.deployed (outline jsonb);
   insert into perdure_ops.deployed default values;
+
+  create table perdure_keys.credentials (
+    owner_ref text references perdure_keys.subjects on delete cascade,
+    name text collate "C",
+    encrypted bytea not null,
+    set_ms float8 not null,
+    primary key (owner_ref, name)
+  );
+  create index on perdure_keys.credentials (name);
   `,
 ];

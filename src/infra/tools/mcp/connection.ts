@@ -2,21 +2,31 @@ import type { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPError } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { ErrorCode as McpCode, McpError } from "@modelcontextprotocol/sdk/types.js";
 import { messageOf } from "../../../domain/core/errors.ts";
+import { scrubber } from "../../../domain/redaction/secrets.ts";
 import { MAX_TIMER_MS } from "../../../runtime/core/clock.ts";
 import { ServerAwayError, ToolError } from "../../../runtime/tools/contract.ts";
 import { textWithFiles } from "../../../runtime/tools/files.ts";
-import { scrubber, secretHeaders, secretsAmong } from "../../core/secrets.ts";
+import { secretHeaders, secretsAmong } from "../../core/secrets.ts";
 import { wasNeverSent } from "../../http/exchange.ts";
-import type { McpAddress } from "../schema.ts";
 import { type Listing, listingOf, pageSchema } from "./listing.ts";
 import { filesOf, resultSchema, textOf } from "./results.ts";
-import { McpSession } from "./session.ts";
+import { McpSession, type SessionAddress } from "./session.ts";
 
 const PAGES_MAX = 1000;
 /** Errors that say that the server did not run the tool. */
 const REFUSALS: number[] = [McpCode.InvalidRequest, McpCode.MethodNotFound, McpCode.InvalidParams];
 
-/** One MCP server. It is connected when needed, and again after it has gone. */
+const refusedWith401 = new WeakSet<object>();
+
+/** Whether a connection's error says that the server turned down its credentials. */
+export const isUnauthorized = (error: unknown): boolean => error instanceof Error && refusedWith401.has(error);
+
+function markedBy(cause: unknown, error: Error): Error {
+  if (cause instanceof StreamableHTTPError && cause.code === 401) refusedWith401.add(error);
+  return error;
+}
+
+/** One MCP server, under one set of credentials. It is connected when needed, and again after it has gone. */
 export class McpConnection {
   private current: { session: McpSession; connected: Promise<void> } | undefined;
   private closed = false;
@@ -25,7 +35,7 @@ export class McpConnection {
   /** `onToolsChanged` is called when the server's tools may have changed. */
   constructor(
     private readonly name: string,
-    private readonly settings: McpAddress,
+    private readonly settings: SessionAddress,
     private readonly onToolsChanged: () => void,
   ) {
     const query = settings.url === undefined ? [] : secretsAmong(new URL(settings.url).searchParams);
@@ -84,7 +94,7 @@ export class McpConnection {
       const cause = error instanceof TypeError && error.cause ? error.cause : error;
       const message = this.scrub(`The MCP server ${this.name}: ${messageOf(cause)}`);
       const refused = (status >= 400 && status < 500) || (error instanceof McpError && REFUSALS.includes(error.code));
-      if (refused) throw new ToolError(message);
+      if (refused) throw markedBy(error, new ToolError(message));
       session.needsPing = this.settings.url !== undefined;
       const neverSent = error instanceof TypeError && wasNeverSent(error);
       throw neverSent ? new ServerAwayError(message) : new Error(message);
@@ -105,7 +115,8 @@ export class McpConnection {
     }
     const { session, connected } = this.current;
     await connected.catch((error) => {
-      throw new ServerAwayError(this.scrub(`Cannot connect to the MCP server ${this.name}: ${messageOf(error)}`));
+      const message = this.scrub(`Cannot connect to the MCP server ${this.name}: ${messageOf(error)}`);
+      throw markedBy(error.cause, new ServerAwayError(message));
     });
     return session;
   }

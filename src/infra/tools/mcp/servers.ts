@@ -1,13 +1,14 @@
 import { messageOf } from "../../../domain/core/errors.ts";
 import { SYSTEM_CLOCK } from "../../../runtime/core/clock.ts";
-import { Notifier, pause } from "../../../runtime/core/notifier.ts";
+import { Notifier } from "../../../runtime/core/notifier.ts";
+import type { CredentialAccess, CredentialLender } from "../../../runtime/credentials/ports.ts";
 import { SetupError } from "../../core/setup-error.ts";
 import type { McpAddress } from "../schema.ts";
-import type { McpConnection } from "./connection.ts";
+import type { McpAccounts } from "./accounts.ts";
 import type { ListedTool } from "./listing.ts";
 
 export interface McpTool extends ListedTool {
-  call(input: unknown, signal: AbortSignal, pingFirst: boolean): Promise<unknown>;
+  call(input: unknown, signal: AbortSignal, pingFirst: boolean, credentials: CredentialAccess): Promise<unknown>;
 }
 
 /** Each server's tools, or why they are not known. */
@@ -15,7 +16,9 @@ export type Discovery = ReadonlyMap<string, McpTool[] | string>;
 
 interface Server {
   name: string;
-  connection: McpConnection;
+  accounts: McpAccounts;
+  /** It is notified when a listing that has failed may succeed. */
+  retry: Notifier;
   /** It is notified when the server's tools may have changed. */
   toolsChanged: Notifier;
   firstListing?: Promise<boolean>;
@@ -33,20 +36,23 @@ export class McpServers {
   private readonly servers: Server[] = [];
   private readonly stopping = new AbortController();
 
+  private constructor(private lender: CredentialLender | undefined) {}
+
   /**
    * Throws if a server's command cannot be run. A program that starts and then exits is retried like a server at a URL.
    */
-  static async open(settings: Record<string, McpAddress>): Promise<McpServers> {
-    const servers = new McpServers();
+  static async open(settings: Record<string, McpAddress>, lender?: CredentialLender): Promise<McpServers> {
+    const servers = new McpServers(lender);
     if (Object.keys(settings).length === 0) return servers;
-    const { McpConnection } = await import("./connection.ts");
+    const { McpAccounts } = await import("./accounts.ts");
     await Promise.all(
       Object.entries(settings).map(async ([name, address]) => {
         const [toolsChanged, listed] = [new Notifier(SYSTEM_CLOCK), new Notifier(SYSTEM_CLOCK)];
         const server: Server = {
           name,
           toolsChanged,
-          connection: new McpConnection(name, address, toolsChanged.notify),
+          retry: new Notifier(SYSTEM_CLOCK),
+          accounts: new McpAccounts(name, address, toolsChanged.notify),
         };
         servers.servers.push(server);
         servers.discovery.set(name, `The MCP server ${name} has not answered yet.`);
@@ -54,7 +60,7 @@ export class McpServers {
         await listed.wait(address.command ? Infinity : START_WAIT_MS);
       }),
     );
-    const failure = servers.servers.find(({ connection }) => connection.cannotSpawn);
+    const failure = servers.servers.find(({ accounts }) => accounts.cannotSpawn);
     if (!failure) return servers;
     await servers.close();
     throw new SetupError(`mcpServers.${failure.name}: ${servers.discovery.get(failure.name)}`);
@@ -65,9 +71,21 @@ export class McpServers {
     for (const server of this.servers) void this.follow(server, onChange);
   }
 
+  /** Tries again at once to list the tools of the servers that lack credentials. */
+  retryWith(lender: CredentialLender): void {
+    this.lender = lender;
+    for (const { name, retry } of this.servers) if (this.lacksCredentials(name)) retry.notify();
+  }
+
+  /** Whether a server's tools are not known, and it needs credentials. */
+  lacksCredentials(name: string): boolean {
+    const needs = this.servers.find((server) => server.name === name)?.accounts.credentials ?? [];
+    return needs.length > 0 && !Array.isArray(this.discovery.get(name));
+  }
+
   async close(): Promise<void> {
     this.stopping.abort();
-    await Promise.all(this.servers.map(({ connection }) => connection.close()));
+    await Promise.all(this.servers.map(({ accounts }) => accounts.close()));
   }
 
   private async follow(server: Server, onChange: (name: string) => void): Promise<void> {
@@ -79,18 +97,23 @@ export class McpServers {
       if (found() !== known) onChange(server.name);
       known = found();
       // The pause prevents a tight loop: listing can start a server that dies, and each start asks for a new listing.
-      await pause(SYSTEM_CLOCK, RETRY_MS, signal);
+      await server.retry.wait(RETRY_MS, signal);
       if (listed) await server.toolsChanged.wait(Infinity, signal);
       listed = await this.list(server);
     }
   }
 
-  private async list({ name, connection }: Server): Promise<boolean> {
+  private async list({ name, accounts }: Server): Promise<boolean> {
     try {
-      const { tools, leftOut } = await connection.listTools();
+      const { tools, leftOut } = await accounts.listTools(this.lender);
+      this.lender?.lacking.delete(name);
       this.discovery.set(
         name,
-        tools.map((tool) => ({ ...tool, call: (...given) => connection.call(tool.name, ...given) })),
+        tools.map((tool) => ({
+          ...tool,
+          call: (input, signal, pingFirst, credentials) =>
+            accounts.ask(credentials, (connection) => connection.call(tool.name, input, signal, pingFirst)),
+        })),
       );
       this.leftOut.set(name, leftOut);
       return true;

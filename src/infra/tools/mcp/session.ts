@@ -17,7 +17,10 @@ const SPAWN_ERRORS = ["ENOENT", "ENOTDIR", "EACCES"];
 /** `silent`: it may only be busy. `refused`: it is there, and answered with an HTTP error. */
 type Pong = "answered" | "silent" | "refused" | "away";
 
-/** One session with an MCP server, which all calls to that server share. */
+/** A server's address, with each credential replaced by its value. */
+export type SessionAddress = Omit<McpAddress, "env" | "headers"> & Record<"env" | "headers", Record<string, string>>;
+
+/** One session with an MCP server, which all calls with the same credentials share. */
 export class McpSession {
   /** Set once it takes no new requests. */
   retired = false;
@@ -29,7 +32,10 @@ export class McpSession {
   private readonly client = new Client({ name: "perdure", version: PACKAGE.version });
 
   /** `onToolsChanged` is called when the server's tools may have changed. */
-  async connect({ command = "", args, env, cwd, url, headers }: McpAddress, onToolsChanged: () => void): Promise<void> {
+  async connect(
+    { command = "", args, env, cwd, url, headers }: SessionAddress,
+    onToolsChanged: () => void,
+  ): Promise<void> {
     const { client } = this;
     const onBreak = () => {
       this.needsPing = true;
@@ -48,7 +54,7 @@ export class McpSession {
     } catch (error) {
       this.cannotSpawn = url === undefined && hasErrorCode(error, SPAWN_ERRORS);
       await this.close();
-      throw new Error(`${messageOf(networkCause(error))}. ${stderr}`.trim());
+      throw new Error(`${messageOf(networkCause(error))}. ${stderr}`.trim(), { cause: error });
     }
     client.onclose = () => {
       this.retired = true;

@@ -1,0 +1,145 @@
+import { sha256 } from "../../../domain/core/digest.ts";
+import { messageOf } from "../../../domain/core/errors.ts";
+import { consentName, credentialText } from "../../../domain/credentials/credential.ts";
+import type { CredentialAccess, CredentialLender } from "../../../runtime/credentials/ports.ts";
+import { ServerAwayError } from "../../../runtime/tools/contract.ts";
+import { credentialsIn, fixedIn, resolveHeaders, resolveVariables } from "../../core/credential-refs.ts";
+import { type McpAddress, oauthOf } from "../schema.ts";
+import { isUnauthorized, McpConnection } from "./connection.ts";
+import type { Listing } from "./listing.ts";
+import type { SessionAddress } from "./session.ts";
+
+const IDLE_MS = 5 * 60_000;
+const IDLE_MAX = 100;
+
+interface Account {
+  connection: McpConnection;
+  requests: number;
+  closing?: NodeJS.Timeout;
+}
+
+type Request<T> = (connection: McpConnection) => Promise<T>;
+
+/** The connections to one MCP server. Each set of credentials has its own, so no session or program serves two. */
+export class McpAccounts {
+  /** It has only the config's fixed headers and variables. */
+  private readonly anonymous: McpConnection;
+  /** By the digest of their credentials, the least recently used first. */
+  private readonly accounts = new Map<string, Account>();
+  private readonly named: string[];
+  private needsOAuth: boolean;
+  private closed = false;
+
+  constructor(
+    private readonly name: string,
+    private readonly settings: McpAddress,
+    private readonly onToolsChanged: () => void,
+  ) {
+    const { headers, env, oauth } = settings;
+    this.anonymous = new McpConnection(
+      name,
+      { ...settings, headers: fixedIn(headers), env: fixedIn(env) },
+      onToolsChanged,
+    );
+    this.named = credentialsIn(headers, env);
+    this.needsOAuth = Boolean(oauth);
+  }
+
+  get cannotSpawn(): boolean {
+    return this.anonymous.cannotSpawn;
+  }
+
+  /** The credentials that a call needs, as far as that is known. */
+  get credentials(): string[] {
+    return this.needsOAuth ? [...this.named, consentName(this.name)] : this.named;
+  }
+
+  /** Asks with no credentials first, so that none is borrowed for a server that shows its tools to anyone. */
+  async listTools(lender: CredentialLender | undefined): Promise<Listing> {
+    let cause = "";
+    try {
+      return await this.anonymous.listTools();
+    } catch (error) {
+      await this.learnFrom(error);
+      if (this.credentials.length === 0 || this.cannotSpawn) throw error;
+      if (!isUnauthorized(error)) cause = ` Without any: ${messageOf(error)}`;
+    }
+    const lent = (await lender?.lend(this.name, this.credentials)) ?? [];
+    for (const access of lent) {
+      // What a server says to one holder is not for others to read.
+      const listing = await this.ask(access, (connection) => connection.listTools()).catch(() => undefined);
+      if (listing) return listing;
+    }
+    lender?.lacking.set(this.name, this.credentials);
+    const needed = this.credentials.map(credentialText).join(" and ");
+    const lack = lent.length === 0 ? "nobody has given that" : "it did not list its tools for those who have";
+    throw new Error(`The MCP server ${this.name} needs ${needed}, and ${lack}.${cause}`);
+  }
+
+  /** Makes a request with a task's credentials. */
+  async ask<T>(access: CredentialAccess, request: Request<T>): Promise<T> {
+    if (this.credentials.length === 0) {
+      try {
+        return await request(this.anonymous);
+      } catch (error) {
+        await this.learnFrom(error);
+        if (!this.needsOAuth || !isUnauthorized(error)) throw error;
+      }
+    }
+    const { settings, name } = this;
+    const headers = await resolveHeaders(settings.headers, access.value);
+    const address = { ...settings, headers, env: await resolveVariables(settings.env, access.value) };
+    if (!this.needsOAuth) return this.on(address, request);
+
+    const withToken = (token: string) =>
+      this.on({ ...address, headers: { ...headers, Authorization: `Bearer ${token}` } }, request);
+    const token = await access.accessToken(name);
+    try {
+      return await withToken(token);
+    } catch (error) {
+      // A request that is refused with 401 has not been carried out.
+      if (!isUnauthorized(error)) throw error;
+      return withToken(await access.accessToken(name, token));
+    }
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+    await Promise.all([this.anonymous.close(), ...[...this.accounts.keys()].map((key) => this.drop(key))]);
+  }
+
+  /** A server that the config says nothing about may turn out to need OAuth. */
+  private async learnFrom(error: unknown): Promise<void> {
+    const { url } = this.settings;
+    if (this.needsOAuth || url === undefined || !oauthOf(this.settings) || !isUnauthorized(error)) return;
+    const { offersOAuth } = await import("./oauth.ts");
+    if (await offersOAuth(url).catch(() => false)) this.needsOAuth = true;
+  }
+
+  private async on<T>(address: SessionAddress, request: Request<T>): Promise<T> {
+    if (this.closed) throw new ServerAwayError(`The MCP server ${this.name} is no longer in use.`);
+    const key = sha256(JSON.stringify([address.headers, address.env]));
+    const account = this.accounts.get(key) ?? {
+      connection: new McpConnection(this.name, address, this.onToolsChanged),
+      requests: 0,
+    };
+    this.accounts.delete(key);
+    this.accounts.set(key, account);
+    clearTimeout(account.closing);
+    account.requests++;
+    try {
+      return await request(account.connection);
+    } finally {
+      if (--account.requests === 0) account.closing = setTimeout(() => this.drop(key), IDLE_MS).unref();
+      const idle = [...this.accounts].filter(([, { requests }]) => requests === 0);
+      for (const [oldest] of idle.slice(0, -IDLE_MAX)) void this.drop(oldest);
+    }
+  }
+
+  private async drop(key: string): Promise<void> {
+    const account = this.accounts.get(key);
+    this.accounts.delete(key);
+    clearTimeout(account?.closing);
+    await account?.connection.close().catch(() => {});
+  }
+}

@@ -1,0 +1,82 @@
+import type { JsonObject } from "../../domain/core/json.ts";
+import type { Instant } from "../../domain/core/time.ts";
+import type { Level } from "../../domain/credentials/credential.ts";
+
+export interface CredentialRow {
+  ownerRef: string;
+  name: string;
+  encrypted: Buffer;
+  setAt: Instant;
+}
+
+/** A row goes when its owner's key does. */
+export interface CredentialStore {
+  find(ownerRefs: readonly string[], name: string): Promise<CredentialRow[]>;
+  list(ownerRef: string): Promise<Pick<CredentialRow, "name" | "setAt">[]>;
+  /** The owners that hold that name, with `first` ahead of those that set it last. */
+  owners(name: string, first: string, limit: number): Promise<string[]>;
+  put(row: CredentialRow): Promise<void>;
+  remove(ownerRef: string, name: string): Promise<void>;
+}
+
+/** What a person's consent has given. `saved` is the OAuth client's own, and holds all that a refresh needs. */
+export interface Tokens extends JsonObject {
+  accessToken: string;
+  refreshToken: string | null;
+  expiresAt: Instant | null;
+  saved: JsonObject;
+}
+
+/** Runs the OAuth flow of one MCP server. */
+export interface OAuthClient {
+  /** The server's address. Tokens are sent to no other than the one that they were given for. */
+  url: string;
+  /** Whose account a task uses. */
+  per: Level;
+  /** Gives the page that asks for consent, and what `finish` will need. */
+  begin(redirectUrl: string, state: string): Promise<{ page: string; pending: JsonObject }>;
+  finish(pending: JsonObject, code: string): Promise<Tokens>;
+  /** Gives undefined if only a new consent can help, and throws if another try may. */
+  refresh(tokens: Tokens): Promise<Tokens | undefined>;
+}
+
+/** The credentials for one piece of work. Each method throws a `MissingCredentialError` if there is none. */
+export interface CredentialAccess {
+  value(name: string): Promise<string>;
+  /** `refused` is a token that the server has just turned down. */
+  accessToken(server: string, refused?: string): Promise<string>;
+}
+
+/** Lets the process list the tools of an MCP server that shows them only to a caller with credentials. */
+export interface CredentialLender {
+  /** Gives the credentials of a few holders who have any of those names. */
+  lend(server: string, names: readonly string[]): Promise<CredentialAccess[]>;
+  /** By the server, the names for lack of which its tools are not known. */
+  readonly lacking: Map<string, readonly string[]>;
+}
+
+export interface CredentialOptions {
+  /** Says that the tool has changed nothing so far, so that it may run again from its start once the credential is set. */
+  safeToRepeat?: boolean;
+}
+
+declare module "../tools/contract.ts" {
+  interface ToolContext {
+    /** Gives the subject's credential of that name, else the tenant's, else the deployment's. With none, the call waits. */
+    credential(name: string, options?: CredentialOptions): Promise<string>;
+  }
+}
+declare module "../tools/builtin.ts" {
+  interface CallScope {
+    /** For an adapter that asks before it sends anything. */
+    credentials: CredentialAccess;
+  }
+}
+declare module "../tools/deployment.ts" {
+  interface Deployment {
+    /** By the MCP server's name. */
+    oauth: ReadonlyMap<string, OAuthClient>;
+    /** The address at which people reach the API, if the config gives one. */
+    publicUrl: string | undefined;
+  }
+}
