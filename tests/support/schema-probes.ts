@@ -58,6 +58,7 @@ export const PROBES = {
     ],
     consolidation: inTenant(() => ({ agent: "agent" })),
     correctMemoryDryRun: onMemory({ text: "Other." }),
+    credentials: onSubject(),
     damagedStreams: (it) => [{}, { taskId: it.damaged }, { tenant: it.tenant }],
     decisions: filtered(byWord),
     erasure: (it) => [{ id: it.erasure }],
@@ -119,6 +120,7 @@ export const PROBES = {
     raiseBudget: onTask({ budget: { steps: 99 } }),
     rebuild: none,
     releaseLegalHold: onSubject(),
+    removeCredential: (it) => onSubject({ name: it.word })(it),
     resolveToolCall: onCall({ resolution: "FAILED" }),
     resumeTask: onTask(),
     resumeTrigger: onTrigger,
@@ -126,6 +128,7 @@ export const PROBES = {
     rotateSigningKey: none,
     sealLog: none,
     sendMessage: onTask({ text: "Hello?" }),
+    setCredential: onSubject({ name: "own", value: "Its own value." }),
     setTenantLimits: (it) => [{ tenant: it.tenant, concurrency: 1 }],
     signalTask: onTask({ name: "go" }),
     upgradeTask: onTask(),
@@ -174,6 +177,7 @@ export const CREATING = [
   "recordEvaluation",
   "rehearseTask",
   "remember",
+  "setCredential",
   "startTask",
 ];
 
@@ -226,4 +230,6 @@ export const ROUTE_PROBES = {
   "/v1": () => [],
   // A hook takes a signature and no token. It is probed with a signal for another tenant's task.
   "/hooks": () => [],
+  // A link takes a ticket and no token. tests/e2e/credentials shows who is given one.
+  "/oauth": () => [],
 };

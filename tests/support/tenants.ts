@@ -127,6 +127,7 @@ export async function furnish(staff, subject, word) {
     text: `${word} books by phone.`,
   });
   await staff.query(`mutation { consolidateMemory(agent: "agent") { tally } }`);
+  await staff.query(`mutation { setCredential(name: "${word}", value: "${word} key", subject: "${subject}") }`);
   const busy = "{ tasks(filter: { status: [QUEUED, RUNNING] }) { totalCount } }";
   await expect.poll(() => first(staff, busy)).toEqual({ totalCount: 0 });
   return {

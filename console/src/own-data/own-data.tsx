@@ -17,6 +17,7 @@ import { Card, Loaded, Page } from "../components/page.tsx";
 import { Pager, usePaging } from "../components/paging.tsx";
 import { Table } from "../components/table.tsx";
 import { Badge, Time, Value } from "../components/values.tsx";
+import { HeldCredentials } from "../credentials/credentials.tsx";
 import { CloseIfGone, ForgetButton } from "../memory/changes.tsx";
 import { showReceipt } from "../subjects/receipt.ts";
 import { Confirmations } from "./confirmations.tsx";
@@ -51,6 +52,7 @@ export function OwnData() {
       {useAgents().map((agent) => (
         <Remembered key={agent} agent={agent} />
       ))}
+      <HeldCredentials />
     </Page>
   );
 }

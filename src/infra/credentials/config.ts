@@ -3,7 +3,7 @@ import type { ConfigFeature } from "../config/feature.ts";
 import { type McpAddress, oauthOf } from "../tools/schema.ts";
 
 export const credentialsConfig: ConfigFeature = {
-  secrets: ({ mcpServers }) => Object.values(mcpServers).flatMap(({ oauth }) => (oauth && oauth.clientSecret) || []),
+  secrets: ({ mcpServers }) => Object.values(mcpServers).flatMap(({ oauth }) => oauth?.clientSecret || []),
   deploy: ({ settings }) => ({
     publicUrl: settings.server.url,
     oauth: new Map(Object.entries(settings.mcpServers).flatMap(([name, address]) => oauthClient(name, address))),

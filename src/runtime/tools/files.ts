@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import type { Scrub } from "../../domain/redaction/redaction.ts";
 import type { Attachment } from "../../domain/task/attachments.ts";
 
@@ -59,9 +60,10 @@ export function splitResult(result: unknown): { text: string; isJson: boolean; f
   return { text: beside ? said : text, isJson: !beside, files: [...files] };
 }
 
-/** Hides secrets in a new file's bytes. Latin-1 maps each byte to one character and back, so all others stay as they are. */
+/** Hides secrets in a new file. Latin-1 maps any byte to a character and back, so the rest of a binary file stays as it is. */
 export function scrubFile(found: NewFile | Attachment, scrub: Scrub): NewFile | Attachment {
   if ("sha256" in found) return found;
-  const bytes = Buffer.from(scrub(Buffer.from(found.bytes).toString("latin1")), "latin1");
+  const encoding = isUtf8(found.bytes) ? "utf8" : "latin1";
+  const bytes = Buffer.from(scrub(Buffer.from(found.bytes).toString(encoding)), encoding);
   return { ...found, bytes, name: found.name && scrub(found.name) };
 }

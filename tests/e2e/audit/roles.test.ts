@@ -20,7 +20,7 @@ const ROLES = ["user", "viewer", "operator", "approver", "auditor", "admin"];
 const ACCESS = {
   "user viewer operator approver auditor": `Query.me Query.task Query.tasks Subscription.taskUpdated Subscription.tasksUpdated Subscription.tokenDeltas
     Task.id Task.agent Task.goal Task.subject Task.status Task.waitingFor Task.revision Task.conversation Task.reply Task.result Task.question Task.questionRevision
-    Query.toolCall Query.toolCalls Task.toolCalls Task.tenant Task.input Task.isWorkflow Task.actions Task.erased Task.archived Task.messages Task.wakesAt Task.createdAt Task.updatedAt`,
+    Query.credentials Task.credentialRequests Query.toolCall Query.toolCalls Task.toolCalls Task.tenant Task.input Task.isWorkflow Task.actions Task.erased Task.archived Task.messages Task.wakesAt Task.createdAt Task.updatedAt`,
   "viewer operator approver auditor": `Query.agents Query.readModels Query.damagedStreams Query.tenants Query.toolCallGroups Query.events Query.decisions
     Query.eventGroups Query.why Query.trigger Query.triggers Query.followUps Query.notifications Query.spendCaps Subscription.taskEvents Subscription.events
     Task.agentVersion Task.priority Task.stateBar Task.stage Task.stages Task.trigger Task.briefing Task.parent Task.children Task.failedCallCount Task.error Task.usage
@@ -36,7 +36,8 @@ const ACCESS = {
   "user approver": "Mutation.approveToolCall Mutation.denyToolCall",
   approver: "Mutation.resolveToolCall",
   "user operator auditor": "Query.memory Query.memories",
-  user: "Mutation.eraseSubject",
+  // With no subject or tenant named, these concern the deployment's credentials, which an operator may not change.
+  user: "Mutation.eraseSubject Mutation.setCredential Mutation.removeCredential",
   "operator auditor":
     "Query.recall Query.forgetDryRun Query.correctMemoryDryRun Query.explainMemory Query.consolidation",
   auditor:
@@ -134,6 +135,7 @@ test("the fields that a user may use lead to no other fields than these", () => 
   expect(names.sort()).toEqual(
     `Attachment.bytes Attachment.id Attachment.name Attachment.problem Attachment.sha256 Attachment.type
     Caller.actor Caller.agents Caller.permissions Caller.roles Caller.subject Caller.tenant Caller.visibleAgents
+    Credential.level Credential.name Credential.setAt CredentialRequest.link CredentialRequest.name CredentialRequest.server
     Erasure.completedAt Erasure.id Erasure.memories Erasure.requestedAt Erasure.tasks Memory.archivedAs Memory.endedAt
     Memory.entities Memory.expiresAt Memory.id Memory.importance Memory.key Memory.kind Memory.occurredAt Memory.owner
     Memory.speaker Memory.status Memory.storedAt Memory.subject Memory.taskId Memory.tenant Memory.text Memory.thread

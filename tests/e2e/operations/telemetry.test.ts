@@ -1,22 +1,8 @@
-import { once } from "node:events";
-import { createServer } from "node:http";
-import { json } from "node:stream/consumers";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import { metricsOf } from "../../support/cluster.ts";
+import { collector } from "../../support/collector.ts";
 import { scratchStores } from "../../support/scratch.ts";
 import { effectsOf, serveShop, shopFolder } from "../../support/shop.ts";
-
-async function collector() {
-  const spans = [];
-  const server = createServer(async (request, response) => {
-    const { resourceSpans } = await json(request);
-    spans.push(...resourceSpans.flatMap(({ scopeSpans }) => scopeSpans.flatMap((scope) => scope.spans)));
-    response.end("{}");
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void server.close());
-  return { spans, url: `http://127.0.0.1:${server.address().port}` };
-}
 
 const attributesOf = (span) =>
   Object.fromEntries(span.attributes.map(({ key, value }) => [key, Object.values(value)[0]]));

@@ -2,6 +2,7 @@ import { approvals } from "./features/approvals.ts";
 import { archive, disposal } from "./features/archive.ts";
 import { audit } from "./features/audit.ts";
 import { cost } from "./features/cost.ts";
+import { credentials } from "./features/credentials.ts";
 import { cuts } from "./features/cuts.ts";
 import { delegation } from "./features/delegation.ts";
 import { deploys } from "./features/deploys.ts";
@@ -60,6 +61,7 @@ export const FEATURES = [
   story,
   archive,
   secrets,
+  credentials,
   erasure,
   audit,
   rebuilds,

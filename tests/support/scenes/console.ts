@@ -104,6 +104,7 @@ export async function busyServer() {
     { kind: "PREFERENCE", key: "contact", text: "Prefers email." },
     { kind: "FACT", text: "Lives in Leeds." },
   ]);
+  await api.query('mutation { setCredential(name: "carrier", value: "the key") }');
   const done = (await refunded(api, { goal: "Refund order 1182: the kettle is broken.", subject: "customer-1" })).id;
   const forked = (await settled(api, await fork(api, done, { instructions: "Refund half.", tools: "SIMULATED" }))).id;
   const goals = [
@@ -142,6 +143,7 @@ export async function busyServer() {
     history: `/memory/${contact.id}`,
     subject: "/subjects?name=customer-1",
     triggers: "/triggers",
+    credentials: "/credentials",
     overview: "/overview",
     unknown: "/no/such/page",
   };
