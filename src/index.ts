@@ -4,6 +4,7 @@ export { type Config, defineConfig, defineTool } from "./infra/config/define.ts"
 export type { ChatRequest } from "./infra/providers/endpoint.ts";
 export type { ApprovalConfig, ToolConfig } from "./infra/tools/schema.ts";
 export { defineWorkflow, type WorkflowConfig } from "./infra/workflows/config.ts";
+export type { CredentialOptions } from "./runtime/credentials/ports.ts";
 export {
   type CompensationContext,
   type Reconciliation,

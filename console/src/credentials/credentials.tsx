@@ -75,7 +75,11 @@ function RemoveButton({ name, subject }: { name: string; subject: string | undef
       danger
       action={remove}
     >
-      <p>A task that needs it then uses the tenant's or the deployment's, or waits if there is none.</p>
+      <p>
+        {name.startsWith("mcp:")
+          ? "A task that needs this server then waits for a new consent."
+          : "A task that needs it then uses the tenant's or the deployment's, or waits if there is none."}
+      </p>
     </DialogButton>
   );
 }

@@ -32,7 +32,13 @@ export const credentialsApp: AppFeature = {
           routes: { [CONSENT_PATH]: (given) => consentRoute(given, consents) },
           worker: () => credentialsWorker(credentials, deployment),
           jobs: () =>
-            credentialJobs({ ...deps, credentials, lender, waits: credentialWaits(app.readModels, CREDENTIALS_TABLE) }),
+            credentialJobs({
+              ...deps,
+              credentials,
+              lender,
+              logger: app.logger,
+              waits: credentialWaits(app.readModels, CREDENTIALS_TABLE),
+            }),
         };
       },
     };

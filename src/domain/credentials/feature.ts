@@ -82,7 +82,8 @@ export const credentialsFeature: Feature = {
 function evolveAwaited({ credentials: { awaited }, calls }: Task, event: TaskEvent): TaskCredentials["awaited"] {
   if (event.type === "CredentialAwaited") return [...awaited, event.data];
   if (event.type === "CredentialWaitEnded") return awaited.filter(({ name }) => name !== event.data.name);
-  if (event.type === "TaskResumed" || event.type === "TaskForked") return [];
+  // The config or the version may be another by now, so the task finds out again what it lacks.
+  if (event.type === "TaskResumed" || event.type === "TaskForked" || event.type === "TaskUpgraded") return [];
   return awaited.filter(({ call }) =>
     call === null ? !endsTask(event) : calls.some((each) => each.id === call && isOpen(each)),
   );

@@ -5,7 +5,7 @@ import { type AccessDeps, accessFor, CREDENTIALS } from "./access.ts";
 import type { CredentialLender } from "./ports.ts";
 import type { Credential } from "./vault.ts";
 
-/** How many holders' credentials are tried, in case the server refuses some. */
+/** The oldest come first, so that a newcomer does not change the tools of all. The newest may be the only one that works. */
 const HOLDERS_TRIED = 5;
 
 /** A process logs each credential that it lists a server's tools with, once. */

@@ -13,7 +13,7 @@ export interface CredentialRow {
 export interface CredentialStore {
   find(ownerRefs: readonly string[], name: string): Promise<CredentialRow[]>;
   list(ownerRef: string): Promise<Pick<CredentialRow, "name" | "setAt">[]>;
-  /** The owners that hold that name, with `first` ahead of those that set it last. */
+  /** Some owners that hold that name: `first`, those that have held it longest, and the newest, which may be a repeat. */
   owners(name: string, first: string, limit: number): Promise<string[]>;
   put(row: CredentialRow): Promise<void>;
   remove(ownerRef: string, name: string): Promise<void>;

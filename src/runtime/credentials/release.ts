@@ -1,7 +1,9 @@
+import { messageOf } from "../../domain/core/errors.ts";
 import { awaitCredential, endCredentialWait } from "../../domain/credentials/feature.ts";
 import type { Owned } from "../../domain/log/owner.ts";
 import type { Command } from "../../domain/task/task.ts";
 import type { Job } from "../cluster/scheduler.ts";
+import type { Logger } from "../core/logger.ts";
 import { unlessTaskDamaged } from "../log/damage.ts";
 import { type AccessDeps, CREDENTIALS, type TaskCredentials } from "./access.ts";
 import type { CredentialLender } from "./ports.ts";
@@ -13,11 +15,29 @@ export interface CredentialWaits {
   queued(agent: string): Promise<(Owned & { id: string })[]>;
 }
 
-type ReleaseDeps = AccessDeps & { credentials: TaskCredentials; lender: CredentialLender; waits: CredentialWaits };
+type ReleaseDeps = AccessDeps & {
+  credentials: TaskCredentials;
+  lender: CredentialLender;
+  waits: CredentialWaits;
+  logger: Logger;
+};
 
-export function credentialJobs({ log, dispatcher, deployment, credentials, lender, waits }: ReleaseDeps): Job[] {
-  const onTask = (id: string, command: Command) =>
-    unlessTaskDamaged(log, id, () => dispatcher.execute(id, async () => ({ command, actor: CREDENTIALS })));
+export function credentialJobs({
+  log,
+  dispatcher,
+  deployment,
+  credentials,
+  lender,
+  waits,
+  logger,
+}: ReleaseDeps): Job[] {
+  /** One task that cannot be changed holds up no other, and is tried again in the next round. */
+  const onTask = (taskId: string, command: Command) =>
+    unlessTaskDamaged(log, taskId, () =>
+      dispatcher.execute(taskId, async () => ({ command, actor: CREDENTIALS })),
+    ).catch((error) =>
+      logger.warn({ taskId, cause: messageOf(error) }, "Cannot change a task's wait for a credential"),
+    );
 
   const release = async () => {
     for (const { taskId, name } of await waits.over([...deployment().waiting.keys()]))
@@ -33,7 +53,7 @@ export function credentialJobs({ log, dispatcher, deployment, credentials, lende
         tools.some((tool) => tool.startsWith(`${server}.`)) ? lacked : [],
       );
       for (const task of names.length > 0 ? await waits.queued(agent) : []) {
-        const lack = await credentials.lackOf(task, names);
+        const lack = await credentials.lackOf(task, names).catch(() => undefined);
         if (lack) await onTask(task.id, awaitCredential({ ...lack, listing: true }));
       }
     }

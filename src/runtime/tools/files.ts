@@ -1,4 +1,3 @@
-import { isUtf8 } from "node:buffer";
 import type { Scrub } from "../../domain/redaction/redaction.ts";
 import type { Attachment } from "../../domain/task/attachments.ts";
 
@@ -63,7 +62,8 @@ export function splitResult(result: unknown): { text: string; isJson: boolean; f
 /** Hides secrets in a new file. Latin-1 maps any byte to a character and back, so the rest of a binary file stays as it is. */
 export function scrubFile(found: NewFile | Attachment, scrub: Scrub): NewFile | Attachment {
   if ("sha256" in found) return found;
-  const encoding = isUtf8(found.bytes) ? "utf8" : "latin1";
-  const bytes = Buffer.from(scrub(Buffer.from(found.bytes).toString(encoding)), encoding);
+  const given = Buffer.from(found.bytes);
+  const encoding = given.equals(Buffer.from(given.toString())) ? "utf8" : "latin1";
+  const bytes = Buffer.from(scrub(given.toString(encoding)), encoding);
   return { ...found, bytes, name: found.name && scrub(found.name) };
 }

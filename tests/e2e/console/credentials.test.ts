@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import { expect, test } from "vitest";
 import { launch } from "../../support/app.ts";
 import { authorizationServer } from "../../support/authorization-server.ts";
@@ -24,7 +23,6 @@ test.runIf(CHROMIUM)("the inbox takes a missing credential, and its link leads t
   expect(await page.evaluate(() => JSON.stringify([sessionStorage, localStorage]))).not.toContain("sk-typed");
   await page.getByRole("button", { name: "Set", exact: true }).click();
   await api.untilCall(id, "SUCCEEDED");
-  await page.screenshot({ path: "/tmp/w/inbox.png" });
 
   // The authorization server's pages name a font on the web.
   await page.context().route(
@@ -43,7 +41,6 @@ test.runIf(CHROMIUM)("the inbox takes a missing credential, and its link leads t
 
   await page.goto(`${api.url}/credentials?tenant=acme&subject=ana`);
   await page.getByRole("row").filter({ hasText: "mcp:notes" }).getByRole("button", { name: "Remove" }).click();
-  await page.screenshot({ path: "/tmp/w/creds.png" });
   await page.getByRole("dialog").getByRole("button", { name: "Remove" }).click();
   await expect.poll(() => credentialNames(api, { tenant: "acme", subject: "ana" })).toEqual(["crm"]);
 });

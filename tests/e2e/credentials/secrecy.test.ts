@@ -56,7 +56,7 @@ test("after a run that used a credential, its value is in no table, export, back
   setting.child.stdin.end(`${VALUE}\r\n`);
   expect(await setting.exited).toBe(0);
   await api.until(id, "COMPLETED");
-  expect((await api.calls(id)).map(({ result, error }) => result ?? error)).toEqual([
+  expect((await api.calls(id)).map(({ result, error }) => error ?? result)).toEqual([
     "[secret]",
     expect.stringContaining("Lost [secret]"),
     'HTTP 403: {"refused":"Bearer [secret]"}',

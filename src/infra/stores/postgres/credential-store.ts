@@ -18,7 +18,8 @@ export function postgresCredentials(sql: Sql): CredentialStore {
       ]),
     async owners(name, first, limit) {
       const rows = await sql.query<{ owner_ref: string }>(
-        `select owner_ref from ${CREDENTIALS_TABLE} where name = $1 order by owner_ref = $2 desc, set_ms desc limit $3`,
+        `(select owner_ref from ${CREDENTIALS_TABLE} where name = $1 order by owner_ref = $2 desc, set_ms limit $3 - 1)
+          union all (select owner_ref from ${CREDENTIALS_TABLE} where name = $1 order by set_ms desc limit 1)`,
         [name, first, limit],
       );
       return rows.map((row) => row.owner_ref);
