@@ -1,5 +1,5 @@
 // Checks the clients' GraphQL operations against schema.graphql, and writes them out with their types.
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { codegen } from "@graphql-codegen/core";
 import * as documents from "@graphql-codegen/typed-document-node";
@@ -32,5 +32,7 @@ for (const { folder, filename, json } of CLIENTS) {
     config: { documentMode: "string", useTypeImports: true, scalars: { DateTime: "string", JSON: json, ID: "string" } },
   });
   const heading = `// Generated from ${folder}/**/*.graphql by "npm run generate". Do not edit.`;
-  writeFileSync(filename, `// @ts-nocheck\n${heading}\n${generated}`);
+  const text = `// @ts-nocheck\n${heading}\n${generated}`;
+  // A newer file would make ready.js build everything again.
+  if (!existsSync(filename) || readFileSync(filename, "utf8") !== text) writeFileSync(filename, text);
 }
