@@ -5,6 +5,7 @@ import type { Instant } from "../../domain/core/time.ts";
 import { DOMAIN } from "../../domain/features.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
 import type { Task } from "../../domain/task/task.ts";
+import { upTo } from "../../runtime/core/cache-size.ts";
 import type { Change } from "../../runtime/task/repository.ts";
 
 const BUCKETS = [0.005, 0.025, 0.1, 0.25, 1, 2.5, 5, 10, 30, 60, 180, 600];
@@ -38,7 +39,7 @@ export function taskMetrics(registry: Registry): (change: Change) => void {
   const errors = counter("errors", "Failures of models, tool calls and tasks.", ["agent", "kind"]);
   const stepTime = histogram("step", "From a model request until its calls have ended or wait for someone.", ["agent"]);
   const modelTime = histogram("model", "From a model request to its reply.", ["model"]);
-  const requestedAt = new LRUCache<string, Instant>({ max: 20_000 });
+  const requestedAt = new LRUCache<string, Instant>(upTo(20_000));
 
   function observe({ id, agent, imported }: Task, event: TaskEvent): void {
     events.inc({ type: event.type });

@@ -2,6 +2,7 @@ import { LRUCache } from "lru-cache";
 import type { Redaction } from "../../domain/redaction/redaction.ts";
 import { StreamRedaction } from "../../domain/redaction/stream-redaction.ts";
 import type { Bus } from "../cluster/ports.ts";
+import { upTo } from "../core/cache-size.ts";
 import { type Clock, expiringAfter } from "../core/clock.ts";
 import { Notifier } from "../core/notifier.ts";
 import { Topics } from "../core/topics.ts";
@@ -28,7 +29,7 @@ const PIECES = /[\s\S]{1,500}/gu;
 export class Deltas {
   private readonly topics = new Topics<Delta>();
   private readonly watched = new LRUCache<string, true>({
-    max: 20_000,
+    ...upTo(20_000),
     ...expiringAfter(this.clock, 3 * WATCH_RENEWAL_MS),
   });
 

@@ -5,6 +5,7 @@ import { messageOf, PerdureError } from "../../domain/core/errors.ts";
 import { isoTime } from "../../domain/core/time.ts";
 import type { NewEvent } from "../../domain/log/event-type.ts";
 import { streamIn } from "../../domain/log/tenant.ts";
+import { upTo } from "../core/cache-size.ts";
 import type { Clock } from "../core/clock.ts";
 import type { Logger } from "../core/logger.ts";
 import type { KeyStore } from "../log/keyring.ts";
@@ -27,7 +28,7 @@ interface Minute {
 /** Logs what callers did outside any task, in a stream for each tenant and day. Each tenant has its own limits. */
 export class Trail {
   private readonly end: StreamEnd<typeof trailEvents>;
-  private readonly minutes = new LRUCache<string, Minute>({ max: 10_000 });
+  private readonly minutes = new LRUCache<string, Minute>(upTo(10_000));
   private readonly omitted = new Map<string | null, number>();
   private cancelFlush = () => {};
 

@@ -7,6 +7,7 @@ import { replyKey } from "../../domain/gateway/matching.ts";
 import { nameFor, type Owner } from "../../domain/log/owner.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { derivedTaskId } from "../agent/starter.ts";
+import { upTo } from "../core/cache-size.ts";
 import type { Subject } from "../log/keyring.ts";
 import type { Conversation } from "./conversations.ts";
 import { prepareConversation } from "./conversations.ts";
@@ -41,9 +42,9 @@ export interface RunName {
 const REPLIES_TRIED = 20;
 
 /** The latest exchanges of this process, which spare most requests the wait for a read model. */
-const newRecent = () => new LRUCache<string, Exchange>({ max: 10_000 });
+const newRecent = () => new LRUCache<string, Exchange>(upTo(10_000));
 /** The requests that have got no reply in this process, by their conversations. */
-const newUnanswered = () => new LRUCache<string, Sent>({ max: 10_000, ttl: 3_600_000 });
+const newUnanswered = () => new LRUCache<string, Sent>({ ...upTo(10_000), ttl: 3_600_000 });
 
 /** One request of a caller. It finds the task that the request belongs to. */
 export class ObservedRequest {

@@ -4,6 +4,7 @@ import type { Instant } from "../../domain/core/time.ts";
 import { checkLink, orCorrupt, type StreamHead } from "../../domain/log/envelope.ts";
 import type { Catalog, EventIn, NewEvent } from "../../domain/log/event-type.ts";
 import { tenantOfStream } from "../../domain/log/tenant.ts";
+import { upTo } from "../core/cache-size.ts";
 import type { Clock } from "../core/clock.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
 import { COMMAND_DEADLINE_MS } from "../core/retry.ts";
@@ -42,7 +43,7 @@ type Decide<C extends Catalog, State> = (
 const SNAPSHOT_EVERY_EVENTS = 500;
 
 const newLock = () => new KeyedLock();
-const newStates = () => new LRUCache<string, Folded<unknown>>({ max: 20_000 });
+const newStates = () => new LRUCache<string, Folded<unknown>>(upTo(20_000));
 
 /** Loads streams of one kind, and carries out commands on them. */
 export class Aggregates<C extends Catalog, State> {

@@ -9,6 +9,7 @@ import {
   type StreamHead,
 } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
+import { upTo } from "../core/cache-size.ts";
 import type { StoredEvent } from "./event-store.ts";
 import type { Log } from "./log.ts";
 
@@ -64,7 +65,7 @@ export function unlessTaskDamaged<T>(log: Log, taskId: string, work: () => Promi
 
 /** For a reader of the whole log: checks that an event matches its hash, and follows the one before it in its stream. */
 export function linkCheck(log: Log): (stored: StoredEvent) => Promise<void> {
-  const heads = new LRUCache<string, StreamHead>({ max: 20_000 });
+  const heads = new LRUCache<string, StreamHead>(upTo(20_000));
   return async (stored) => {
     const { id, stream, revision, hash } = stored;
     const header = decodeHeader(stored);

@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { decodeHeader, type Header, missingEvent } from "../../domain/log/envelope.ts";
 import { isForkStream, taskStream } from "../../domain/log/streams.ts";
+import { upTo } from "../core/cache-size.ts";
 import { dataOf } from "./codec.ts";
 import type { EventStore, StoredEvent } from "./event-store.ts";
 import { firstPage, isFullPage } from "./pages.ts";
@@ -27,10 +28,7 @@ function requireNoGap(stream: string, from: number, events: StoredEvent[]): Stor
 }
 
 export class ForkStreams {
-  private readonly origins = new LRUCache<string, { parent: string; base: number }>({
-    maxSize: 5000,
-    sizeCalculation: () => 1,
-  });
+  private readonly origins = new LRUCache<string, { parent: string; base: number }>(upTo(5000));
 
   constructor(private readonly store: EventStore) {}
 

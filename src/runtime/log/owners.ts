@@ -6,6 +6,7 @@ import { nameFor, type Owned, type Owner, ownerRefOf } from "../../domain/log/ow
 import { blobStream, ownerStream } from "../../domain/log/streams.ts";
 import { tenantOfRef } from "../../domain/log/tenant.ts";
 import type { Locks } from "../cluster/ports.ts";
+import { upTo } from "../core/cache-size.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
 import { dataOf } from "./codec.ts";
 import type { EventStore, StoredEvent } from "./event-store.ts";
@@ -32,7 +33,7 @@ export async function ownerOf(ref: string, keyring: Keyring, store: EventStore):
 }
 
 /** The owners that are known to be erased. An erasure is never undone, so no entry goes stale. */
-const erased = new LRUCache<string, true>({ max: 10_000 });
+const erased = new LRUCache<string, true>(upTo(10_000));
 
 /** Whether the owner, or its tenant, has an event of that type. */
 export async function ownerHas(

@@ -2,6 +2,7 @@ import { LRUCache } from "lru-cache";
 import type { Actor } from "../../domain/core/actor.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import type { Catalog, NewEvent } from "../../domain/log/event-type.ts";
+import { upTo } from "../core/cache-size.ts";
 import type { Clock } from "../core/clock.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
 import { COMMAND_DEADLINE_MS } from "../core/retry.ts";
@@ -13,7 +14,7 @@ import type { Log } from "./log.ts";
 export class StreamEnd<C extends Catalog> {
   private readonly lock = new KeyedLock();
   /** The revision that each stream is known to have reached. */
-  private readonly known = new LRUCache<string, number>({ max: 5000 });
+  private readonly known = new LRUCache<string, number>(upTo(5000));
 
   constructor(
     private readonly deps: { log: Log; clock: Clock },

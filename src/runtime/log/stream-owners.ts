@@ -2,6 +2,7 @@ import { LRUCache } from "lru-cache";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
 import { namesIn, ownerStream } from "../../domain/log/streams.ts";
 import { tenantOfStream } from "../../domain/log/tenant.ts";
+import { upTo } from "../core/cache-size.ts";
 import { ownershipIn } from "./codec.ts";
 import type { EventStore, StoredEvent } from "./event-store.ts";
 import { keyOwnerOf } from "./keyring.ts";
@@ -11,7 +12,7 @@ const EVENTS_ASKED = 16;
 
 /** Knows whose each stream is. That is told by the stream's first event, and never changes. */
 export class StreamOwners {
-  readonly known = new LRUCache<string, { ref: string | null }>({ max: 50_000 });
+  readonly known = new LRUCache<string, { ref: string | null }>(upTo(50_000));
 
   constructor(private readonly store: EventStore) {}
 

@@ -2,6 +2,7 @@ import { LRUCache } from "lru-cache";
 import { nextCronInstant } from "../../domain/core/cron.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { type Job, SCHEDULER } from "../cluster/scheduler.ts";
+import { upTo } from "../core/cache-size.ts";
 import type { Clock } from "../core/clock.ts";
 import type { Keyring } from "../log/keyring.ts";
 import type { Log } from "../log/log.ts";
@@ -23,7 +24,7 @@ export function consolidationJob(
   consolidatorIn: (tenantRef: string | null) => Consolidator,
 ): Job {
   /** When the last finished run is known to have begun, which spares reading every tenant's stream in each round. */
-  const begun = new LRUCache<string, Instant>({ max: 100_000 });
+  const begun = new LRUCache<string, Instant>(upTo(100_000));
   const isDue = (cron: string, since: Instant | undefined) =>
     since === undefined || (nextCronInstant(cron, deployment().memory.timeZone, since) ?? Infinity) <= clock.now();
 

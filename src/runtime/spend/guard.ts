@@ -11,6 +11,7 @@ import {
   windowOf,
 } from "../../domain/spend/caps.ts";
 import { payingAgent } from "../../domain/task/helpers.ts";
+import { upTo } from "../core/cache-size.ts";
 import { type Clock, expiringAfter } from "../core/clock.ts";
 import { type Deadline, retryWhileUnavailable } from "../core/retry.ts";
 import type { Deployment } from "../tools/deployment.ts";
@@ -41,7 +42,10 @@ const RESEED_MS = 30_000;
  * so a cap is exceeded by at most the calls that are in flight when it is reached.
  */
 export class SpendGuard {
-  private readonly seeded = new LRUCache<string, true>({ max: 10_000, ...expiringAfter(this.deps.clock, RESEED_MS) });
+  private readonly seeded = new LRUCache<string, true>({
+    ...upTo(10_000),
+    ...expiringAfter(this.deps.clock, RESEED_MS),
+  });
 
   constructor(private readonly deps: SpendDeps) {}
 

@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import { upTo } from "../core/cache-size.ts";
 import type { Folded } from "./folding.ts";
 
 const UNCLAIMED_MAX = 500;
@@ -9,7 +10,7 @@ export class FoldCache {
   private readonly unclaimed = new LRUCache<string, Folded>({ max: UNCLAIMED_MAX });
 
   constructor(claimedMax: number) {
-    this.claimed = new LRUCache({ maxSize: claimedMax, sizeCalculation: () => 1 });
+    this.claimed = new LRUCache(upTo(claimedMax));
   }
 
   get(id: string): Folded | undefined {

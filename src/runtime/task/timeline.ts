@@ -12,6 +12,7 @@ import {
 import { type Checkpoint, checkpointAt } from "../../domain/task/checkpoints.ts";
 import type { TaskEvent } from "../../domain/task/events.ts";
 import type { TaskKind } from "../../domain/task/fork.ts";
+import { upTo } from "../core/cache-size.ts";
 import { firstOf, kept, tapped } from "../core/iterables.ts";
 import type { StoredEvent } from "../log/event-store.ts";
 import type { Log } from "../log/log.ts";
@@ -51,7 +52,7 @@ const BACKWARD_EVENTS = 128;
 /** How many events are read at first to learn which step a revision is in. */
 const PROBE_EVENTS = 16;
 
-const newGaps = () => new LRUCache<string, Gaps>({ max: 5000 });
+const newGaps = () => new LRUCache<string, Gaps>(upTo(5000));
 
 /** The lists of one task, read from its stream. Each gives up to `limit` items after the one named. */
 export class Timeline {

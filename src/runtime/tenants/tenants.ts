@@ -10,6 +10,7 @@ import {
   type TenantLimits,
   tenantEvents,
 } from "../../domain/tenants/limits.ts";
+import { upTo } from "../core/cache-size.ts";
 import type { Clock } from "../core/clock.ts";
 import { Aggregates } from "../log/aggregates.ts";
 import type { Broadcasts } from "../log/broadcasts.ts";
@@ -36,9 +37,9 @@ export interface Tenant {
 export class Tenants {
   private readonly streams: Aggregates<typeof tenantEvents, TenantLimits>;
   /** By the tenant's reference. The queue asks for these at every turn. */
-  private readonly known = new LRUCache<string, Promise<{ name: string | null; set: TenantLimits | undefined }>>({
-    max: 20_000,
-  });
+  private readonly known = new LRUCache<string, Promise<{ name: string | null; set: TenantLimits | undefined }>>(
+    upTo(20_000),
+  );
 
   constructor(private readonly deps: TenantDeps) {
     this.streams = new Aggregates(deps, {

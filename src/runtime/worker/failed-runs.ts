@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { backoffMs, type Instant } from "../../domain/core/time.ts";
+import { upTo } from "../core/cache-size.ts";
 import type { Clock } from "../core/clock.ts";
 
 const FIRST_BACKOFF_MS = 250;
@@ -10,7 +11,7 @@ const MAX_BACKOFF_MS = 300_000;
  * report to its parent, would be due again at once.
  */
 export class FailedRuns {
-  private readonly tasks = new LRUCache<string, { failures: number; retryAt: Instant }>({ max: 5000 });
+  private readonly tasks = new LRUCache<string, { failures: number; retryAt: Instant }>(upTo(5000));
 
   constructor(private readonly clock: Clock) {}
 

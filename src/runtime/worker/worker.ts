@@ -7,6 +7,7 @@ import { tenantOf } from "../../domain/log/tenant.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { Bus } from "../cluster/ports.ts";
 import { OLDEST_FIRST_EVERY } from "../cluster/ports.ts";
+import { upTo } from "../core/cache-size.ts";
 import { Notifier, until } from "../core/notifier.ts";
 import { retryWhileUnavailable } from "../core/retry.ts";
 import { ArchiveUnavailableError } from "../log/archive-error.ts";
@@ -49,7 +50,7 @@ export class Worker implements LocalWorker {
   /** The urgent runs that began past the concurrency. A flood of them must not keep the other places from coming free. */
   private readonly inReserve = new Set<TaskRun>();
   /** The revisions at which tasks left this worker, so that stale offers from a lagging queue can be ignored. */
-  private readonly leftAt = new LRUCache<string, number>({ max: 5000 });
+  private readonly leftAt = new LRUCache<string, number>(upTo(5000));
   private readonly pending = new Set<Promise<unknown>>();
   private readonly notifier = new Notifier(this.deps.clock);
   private readonly claims: Claims;

@@ -3,6 +3,7 @@ import type { Segment } from "../../../domain/archive/events.ts";
 import type { BlockEntry, Manifest } from "../../../domain/archive/manifest.ts";
 import { chunksOf, groupsOf } from "../../../domain/core/lists.ts";
 import type { SegmentName } from "../../../runtime/archive/ports.ts";
+import { upTo } from "../../../runtime/core/cache-size.ts";
 import { byPosition, type Position, type StoredEvent } from "../../../runtime/log/event-store.ts";
 import { firstPage, isFullPage, totalSizeOf } from "../../../runtime/log/pages.ts";
 import { hashed, type Unhashed } from "./block.ts";
@@ -37,7 +38,7 @@ export class ColdStore {
     ignoreFetchAbort: true,
   });
   /** The block of a long task can span months of the log. This says, by its digest, where it has no event. */
-  private readonly gaps = new LRUCache<string, { after: Position; next: Position }>({ max: 20_000 });
+  private readonly gaps = new LRUCache<string, { after: Position; next: Position }>(upTo(20_000));
 
   constructor(private readonly reader: SegmentReader) {}
 

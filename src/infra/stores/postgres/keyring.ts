@@ -8,6 +8,7 @@ import { decrypt, type EncryptionKey } from "../../../domain/log/encryption.ts";
 import type { Owner } from "../../../domain/log/owner.ts";
 import { refIn, tenantOfRef, tenantRefFrom } from "../../../domain/log/tenant.ts";
 import type { Signer } from "../../../runtime/audit/ports.ts";
+import { upTo } from "../../../runtime/core/cache-size.ts";
 import type { Sql } from "../../../runtime/core/sql.ts";
 import { isSubject, KEY_CACHE_MS, type KeyStore, type Subject } from "../../../runtime/log/keyring.ts";
 import type { SnapshotStore } from "../../../runtime/task/snapshots.ts";
@@ -38,8 +39,12 @@ export class PostgresKeyring implements KeyStore {
   wasDestroyed: (ref: string) => Promise<boolean> = async () => false;
   readonly signer: Signer;
   readonly snapshots: SnapshotStore;
-  private readonly known = new LRUCache<string, Owner>({ max: 20_000, ttl: KEY_CACHE_MS, noDeleteOnStaleGet: true });
-  private readonly vetted = new LRUCache<string, true>({ max: 50_000 });
+  private readonly known = new LRUCache<string, Owner>({
+    ...upTo(20_000),
+    ttl: KEY_CACHE_MS,
+    noDeleteOnStaleGet: true,
+  });
+  private readonly vetted = new LRUCache<string, true>(upTo(50_000));
   private readonly rows = {
     ref: this.rowsBy("ref"),
     lookup: this.rowsBy("lookup"),

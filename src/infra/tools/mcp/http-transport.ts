@@ -4,6 +4,7 @@ import type { RequestId } from "@modelcontextprotocol/sdk/types.js";
 import { createParser } from "eventsource-parser";
 import { LRUCache } from "lru-cache";
 import { messageOf } from "../../../domain/core/errors.ts";
+import { upTo } from "../../../runtime/core/cache-size.ts";
 import { readUpTo } from "../../http/body.ts";
 import { fetchOnce } from "../../http/fetch.ts";
 import { ANSWER_MAX_BYTES, lost, safeToParse, TOO_LONG } from "./messages.ts";
@@ -26,7 +27,7 @@ export function httpTransport(
   onBreak: () => void,
 ): StreamableHTTPClientTransport {
   /** By the id of the last event, the requests whose streams the SDK is about to resume. */
-  const resumable = new LRUCache<string, RequestId>({ max: 10_000 });
+  const resumable = new LRUCache<string, RequestId>(upTo(10_000));
   /** The requests whose answers are being waited for. */
   const open = new Map<RequestId, AbortController>();
 
