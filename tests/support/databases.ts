@@ -18,6 +18,7 @@ const DEFINITIONS = `select ${CATALOGS.map((name) => `(select sum(xmin::text::bi
   as definitions`;
 
 const idle = { postgres: [], eventstore: [] };
+const templates = {};
 let server = null;
 
 const randomId = () => randomBytes(6).toString("hex");
@@ -28,9 +29,9 @@ function onServer(text) {
   return server.query(text);
 }
 
-async function create() {
+async function create(template = "template1") {
   const name = `test_${randomId()}`;
-  await onServer(`create database ${name}`);
+  await onServer(`create database ${name} template ${template}`);
   return name;
 }
 
@@ -48,12 +49,19 @@ export async function scratchDatabase() {
  * tests do, so a database serves one test after another until one changes more than its rows.
  */
 export async function migratedDatabase(log) {
-  const database = (await reuse(idle[log].shift())) ?? (await prepare(log));
+  const database = (await reuse(idle[log].shift())) ?? (await copy(log));
   onTestFinished(async () => {
     await onServer(`select pg_terminate_backend(pid) from pg_stat_activity where datname = '${database.name}'`);
     idle[log].push(database);
   });
   return urlOf(database.name);
+}
+
+/** A copy of a database that no test is given, with an id of its own. */
+async function copy(log) {
+  templates[log] ??= prepare(log);
+  const template = await templates[log];
+  return reuse({ ...template, name: await create(template.name) });
 }
 
 async function prepare(log) {
@@ -66,7 +74,7 @@ async function prepare(log) {
     if (log === "postgres") await Tables.live(database, id).open(PROJECTIONS);
     const first = log === "postgres" ? "" : "drop schema if exists perdure_read cascade;";
     const [{ definitions }] = await database.query(DEFINITIONS);
-    return { name, id, definitions, reset: first + (await resetScript(database)), uses: 1 };
+    return { name, id, definitions, reset: first + (await resetScript(database)), uses: 0 };
   } finally {
     await database.close();
   }
