@@ -24,7 +24,10 @@ const project = (name, paths, { round = 1, ...more } = {}) => ({
 });
 
 /** These tests get a Postgres server, and keep their log in the store that is named. For `scale`, see tests/support/scale.ts. */
-const logIn = (log, scale = "small") => ({ globalSetup: "tests/support/global-setup.ts", provide: { log, scale } });
+const logIn = (log, scale = "small", more = {}) => ({
+  globalSetup: "tests/support/global-setup.ts",
+  provide: { log, scale, ...more },
+});
 /** A later round starts when the earlier ones have ended. */
 const alone = (round) => ({ round, maxWorkers: 1 });
 /** These keep a core busy each, and a third worker would only load the code once more. They go first, as they are quick. */
@@ -37,6 +40,8 @@ const restarting = (scale) => ({ ...logIn("eventstore", scale), ...(hasRealEvent
 const ON_A_REAL_EVENTSTORE = hasRealEventStore ? ["e2e/{stores,eventstoredb,api,models,tasks}"] : [];
 const ON_THE_DOUBLE = hasRealEventStore ? [] : ["e2e/{stores,eventstoredb}"];
 const WHOLE_ON_EVENTSTORE = hasRealEventStore || process.env.TEST_WHOLE_SEEDS ? ["stress/whole"] : [];
+const ALL_ON_EVENTSTORE = ["*/{stores,eventstoredb}", ...ON_A_REAL_EVENTSTORE, ...WHOLE_ON_EVENTSTORE];
+const RESTARTS = ["stress/chaos", "e2e/store-restart"];
 /** Under `npm run freeze`, each in-memory log is copied into Postgres and backed up. */
 const KEEPING_LOGS = process.env.TEST_KEEP_LOGS
   ? { ...logIn("postgres"), setupFiles: "tests/support/keep-memory-logs.ts" }
@@ -67,8 +72,23 @@ export default defineConfig({
         ["*/stores/*.scaled.test.ts", "stress/stores", ...ON_THE_DOUBLE, ...WHOLE_ON_EVENTSTORE],
         logIn("eventstore", "full"),
       ),
-      project("stress-chaos", ["stress/chaos", "e2e/store-restart"], restarting("full")),
-      project("measure", ["stress/measure"], { ...logIn("eventstore", "full"), ...alone(3) }),
+      project("stress-chaos", RESTARTS, restarting("full")),
+
+      // `npm run test:all` has the files of all the projects above. A worker serves one project, and takes many seconds
+      // to load the code and warm up, so these are as few as can be. They start in the order of their names.
+      project(
+        "all-eventstore",
+        [...ALL_ON_EVENTSTORE, ...(hasRealEventStore ? [] : RESTARTS)],
+        logIn("eventstore", "full"),
+      ),
+      project("all-memory", ["unit", "runtime", "stress/simulation"], { provide: { scale: "full" } }),
+      project("all-postgres", ["contract", "e2e", "stress"], {
+        ...logIn("postgres", "full"),
+        exclude: ["tests/*/{eventstoredb,store-restart}/**", "tests/stress/{chaos,measure,simulation}/**"],
+      }),
+      project("all-restarts", hasRealEventStore ? RESTARTS : [], restarting("full")),
+
+      project("measure", ["stress/measure"], { ...logIn("eventstore", "full", { measures: true }), ...alone(3) }),
 
       project("install", ["install"], { ...logIn("postgres"), ...alone(3) }),
       // A model on a small machine reads a few tokens a second.

@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { onTestFinished } from "vitest";
+import { inject, onTestFinished } from "vitest";
 import { apiClient } from "./api-client.ts";
 import { gate } from "./async.ts";
 import { withCompileCache } from "./data-folders.ts";
@@ -45,8 +45,14 @@ export function spawnProgram(command, args, { cwd, env = {}, ...more }) {
   return run;
 }
 
+/** For a server that lives for seconds, in which optimising its code and collecting a small heap would not pay. */
+export const SHORT_LIFE = ["--max-opt=1", "--min-semi-space-size=16", "--initial-old-space-size=200"];
+
 /** The real command, as a process of its own. */
-export const perdure = (args, options) => spawnProgram(process.execPath, [BIN, ...args], options);
+export function perdure(args, options) {
+  const flags = ["serve", "demo"].includes(args[0]) && !inject("measures") ? SHORT_LIFE : [];
+  return spawnProgram(process.execPath, [...flags, BIN, ...args], options);
+}
 
 export async function perdureExits(args, options) {
   const run = perdure(args, options);

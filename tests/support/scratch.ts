@@ -6,6 +6,7 @@ import { inject, onTestFinished } from "vitest";
 import { migratedDatabase } from "./databases.ts";
 import { GrpcDouble } from "./grpc-double.ts";
 import { faultyProxy } from "./proxy.ts";
+import { isStressTest } from "./scale.ts";
 
 /** A double serves one worker, since a log reads past all that others write to its server. Each test gets a namespace. */
 const EVENT_STORE_URL = process.env.TEST_EVENTSTORE_URL ?? (await new GrpcDouble().start()).url;
@@ -22,7 +23,7 @@ const storesFor = async (log) => ({
   DATABASE_URL: await migratedDatabase(log),
   PERDURE_MASTER_KEY: randomBytes(32).toString("base64"),
   // A connection costs Postgres more than a short test's queries do. The stress tests keep the default.
-  ...(inject("scale") === "small" && { DATABASE_POOL_SIZE: "3" }),
+  ...(!isStressTest() && { DATABASE_POOL_SIZE: "3" }),
 });
 
 /** The variables that point a server at empty stores, with the log in Postgres. */

@@ -4,12 +4,12 @@ import { expect, onTestFinished } from "vitest";
 import { withEmptyDatabase } from "../../support/data-folders.ts";
 import { migratedDatabase } from "../../support/databases.ts";
 import { isWalkthrough, ROOT, samplesOf } from "../../support/manual.ts";
-import { BIN, spawnProgram } from "../../support/process.ts";
+import { BIN, SHORT_LIFE, spawnProgram } from "../../support/process.ts";
 import { scratchFolder } from "../../support/scratch.ts";
 
 /** The real command, except that a server takes a free port. */
 const PERDURE = `#!/bin/sh
-[ "$1" = serve ] && set -- "$@" --port 0
+[ "$1" = serve ] && exec "${process.execPath}" ${SHORT_LIFE.join(" ")} "${BIN}" "$@" --port 0
 exec "${process.execPath}" "${BIN}" "$@"
 `;
 
