@@ -47,21 +47,43 @@ const KEEPING_LOGS = process.env.TEST_KEEP_LOGS
   ? { ...logIn("postgres"), setupFiles: "tests/support/keep-memory-logs.ts" }
   : {};
 
+const QUICK = [
+  project("unit", ["unit"], NEVER_WAITING),
+  project("runtime", ["runtime"], { ...NEVER_WAITING, ...KEEPING_LOGS }),
+  project("postgres", ["contract", "e2e"], {
+    ...logIn("postgres"),
+    exclude: ["tests/*/{eventstoredb,store-restart}/**"],
+  }),
+  project("eventstore", ["contract/{stores,eventstoredb}", ...ON_A_REAL_EVENTSTORE], {
+    ...logIn("eventstore"),
+    exclude: hasRealEventStore ? [] : ["tests/contract/stores/read-models.scaled.test.ts"],
+  }),
+  project("store-restart", hasRealEventStore ? ["e2e/store-restart"] : [], restarting("small")),
+];
+
+/**
+ * The same files, and those of the stress tests. A worker serves one project, and takes many seconds to load the code and
+ * warm up, so these are as few as can be. They start in the order of their names.
+ */
+const WITH_STRESS = [
+  project(
+    "all-eventstore",
+    [...ALL_ON_EVENTSTORE, ...(hasRealEventStore ? [] : RESTARTS)],
+    logIn("eventstore", "full"),
+  ),
+  project("all-memory", ["unit", "runtime", "stress/simulation"], { provide: { scale: "full" } }),
+  project("all-postgres", ["contract", "e2e", "stress"], {
+    ...logIn("postgres", "full"),
+    exclude: ["tests/*/{eventstoredb,store-restart}/**", "tests/stress/{chaos,measure,simulation}/**"],
+  }),
+  project("all-restarts", hasRealEventStore ? RESTARTS : [], restarting("full")),
+];
+
 export default defineConfig({
   test: {
     sequence: { sequencer: LongestFirst },
     projects: [
-      project("unit", ["unit"], NEVER_WAITING),
-      project("runtime", ["runtime"], { ...NEVER_WAITING, ...KEEPING_LOGS }),
-      project("postgres", ["contract", "e2e"], {
-        ...logIn("postgres"),
-        exclude: ["tests/*/{eventstoredb,store-restart}/**"],
-      }),
-      project("eventstore", ["contract/{stores,eventstoredb}", ...ON_A_REAL_EVENTSTORE], {
-        ...logIn("eventstore"),
-        exclude: hasRealEventStore ? [] : ["tests/contract/stores/read-models.scaled.test.ts"],
-      }),
-      project("store-restart", hasRealEventStore ? ["e2e/store-restart"] : [], restarting("small")),
+      ...(process.env.TEST_ALL ? WITH_STRESS : QUICK),
 
       project("stress-postgres", ["stress", "**/*.scaled.test.ts"], {
         ...logIn("postgres", "full"),
@@ -73,20 +95,6 @@ export default defineConfig({
         logIn("eventstore", "full"),
       ),
       project("stress-chaos", RESTARTS, restarting("full")),
-
-      // `npm run test:all` has the files of all the projects above. A worker serves one project, and takes many seconds
-      // to load the code and warm up, so these are as few as can be. They start in the order of their names.
-      project(
-        "all-eventstore",
-        [...ALL_ON_EVENTSTORE, ...(hasRealEventStore ? [] : RESTARTS)],
-        logIn("eventstore", "full"),
-      ),
-      project("all-memory", ["unit", "runtime", "stress/simulation"], { provide: { scale: "full" } }),
-      project("all-postgres", ["contract", "e2e", "stress"], {
-        ...logIn("postgres", "full"),
-        exclude: ["tests/*/{eventstoredb,store-restart}/**", "tests/stress/{chaos,measure,simulation}/**"],
-      }),
-      project("all-restarts", hasRealEventStore ? RESTARTS : [], restarting("full")),
 
       project("measure", ["stress/measure"], { ...logIn("eventstore", "full", { measures: true }), ...alone(3) }),
 

@@ -2,7 +2,7 @@ import { expect, inject } from "vitest";
 
 /**
  * For a `*.scaled.test.ts` file, which runs small in `npm test`, to show that the behaviour holds, and at full size in
- * `npm run test:stress` and `npm run test:all`, to show that it holds under load.
+ * `npm run test:stress` and under `TEST_ALL`, to show that it holds under load.
  */
 export const scaled = ({ small, full }) => (inject("scale") === "full" ? full : small);
 
