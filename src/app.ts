@@ -52,7 +52,7 @@ export interface AppOptions {
 export interface App {
   url: string;
   core: Wired;
-  /** Replaces the models, tools, agents and tokens. Tasks keep the agent version that they began with. */
+  /** Replaces the models, tools, agents and tokens. Tasks keep their agent version until they are upgraded. */
   reload(config: ResolvedConfig): Promise<void>;
   /** Resolves with the cause if the log is moved or restored under the running process, which then stops. */
   superseded: Promise<unknown>;

@@ -1,0 +1,103 @@
+import { expect, test } from "vitest";
+import { verifyBundle } from "../../../src/domain/audit/bundle.ts";
+import { Database } from "../../../src/infra/stores/postgres/database.ts";
+import { launch } from "../../support/app.ts";
+import { exported, rawDumpOf, sealLog } from "../../support/audit.ts";
+import { command } from "../../support/command.ts";
+import { writeConfig } from "../../support/process.ts";
+import { scratchFolder } from "../../support/scratch.ts";
+import { asks, scripted } from "../../support/scripted-model.ts";
+import { sql } from "../../support/sql.ts";
+import { deliver, SECRET } from "../../support/triggers.ts";
+
+const model = scripted(asks(["add_follow_up", { text: "Ask again.", due: "2 days" }], "refund"), "Done.");
+const RUNNING = {
+  model,
+  tools: { refund: { approval: true, run: () => "Refunded." } },
+  agent: { tools: ["refund", "add_follow_up"] },
+  triggers: { ticket: { agent: "agent", goal: "Sort these.", webhook: { secret: SECRET }, batch: {} } },
+};
+const NEXT = `console.log("Loading.");
+export default { models: { default: { script: ["Hello."] } }, agents: { other: { instructions: "Other." } } };`;
+
+test("plan reads what every tenant has open, also past the read models, writes nothing and exits 1", async () => {
+  const api = await launch(RUNNING);
+  const acme = api.as("admin", { "Perdure-Tenant": "acme" });
+  const id = await acme.start();
+  const call = await acme.untilCall(id, "AWAITING_APPROVAL");
+  await acme.untilCall(id, "SUCCEEDED");
+  await deliver(api, "ticket", "first", { text: "Help." });
+  await acme.query(
+    'mutation { createTrigger(input: { name: "daily", agent: "agent", goal: "Look.", every: "1d" }) { name } }',
+  );
+  await api.query("{ tasks { totalCount } followUps { totalCount } }");
+  await api.app.stop();
+  const withoutProjector = await launch(RUNNING, api.stores, { roles: ["api"] });
+  const unlisted = await withoutProjector.start();
+  await withoutProjector.app.stop();
+
+  const options = { cwd: writeConfig(scratchFolder(), NEXT), env: api.stores };
+  const before = await rawDumpOf(api.stores);
+  const { code, stdout, stderr } = await command(["plan", "--json"], options);
+  expect([code, stderr, await rawDumpOf(api.stores)]).toEqual([1, "Loading.\n", before]);
+  expect(JSON.parse(stdout)).toMatchObject({
+    changes: expect.arrayContaining([{ part: "tool refund", change: "removed", aspects: [] }]),
+    stuckTasks: 2,
+    tasks: [
+      { id, tenant: "acme", impacts: [{ cause: "missing" }, { call: { id: call.id, awaitsApproval: true } }] },
+      { id: unlisted, tenant: null, status: "QUEUED" },
+    ],
+    runs: [
+      { of: "trigger", name: "daily", tenant: "acme", reason: expect.stringContaining("lacks its agent") },
+      { of: "trigger", name: "ticket", reason: expect.stringContaining("1 waiting run dropped") },
+      { of: "follow-ups", name: "agent", tenant: "acme", reason: expect.stringContaining("1 open follow-up") },
+    ],
+  });
+  const text = (await command(["plan"], options)).stdout;
+  expect(text).toContain(`${call.id}  agent, tenant acme  WAITING  awaits approval`);
+  expect(text).toContain("Of 2 open tasks, 2 would be stuck and 0 would go on differently.\n1 pending approval would");
+
+  const url = api.stores.DATABASE_URL;
+  const reader = await Database.connect(url, { isReadOnly: true });
+  await expect(reader.query("delete from perdure_ops.deployed").finally(() => reader.close())).rejects.toThrow(
+    "read-only",
+  );
+  await sql(url, "delete from perdure_ops.migrations where number = (select max(number) from perdure_ops.migrations)");
+  expect(await command(["plan"], options)).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining("an earlier release"),
+  });
+  expect((await command(["plan"], { cwd: options.cwd })).stderr).toContain("There is no embedded database");
+});
+
+test("upgrade lets the queue offer a task that was held up, whose bundle then holds both versions", async () => {
+  const api = await launch(RUNNING);
+  const id = await api.start({ conversation: true });
+  const call = await api.untilCall(id, "AWAITING_APPROVAL");
+  const versionOf = async () => (await api.fields(id, "agentVersion")).agentVersion;
+  const first = await versionOf();
+  await api.until(id, "APPROVAL");
+  await api.reload({ model });
+  await api.deny(call.id);
+  expect((await api.task(id)).error).toContain("needs tool refund");
+  await api.app.stop();
+
+  const front = await launch({ model }, api.stores, { roles: ["api"] });
+  const upgraded = await command(["upgrade", id, "--url", front.url, "--token", "operator"]);
+  const next = await launch({ model }, api.stores);
+  await next.until(id, "INPUT");
+  const [{ agentVersion: second }] = (await next.query("{ tasks { nodes { agentVersion } } }")).tasks.nodes;
+  expect(upgraded).toMatchObject({ code: 0, stdout: `${id}: QUEUED, on version ${second}\n` });
+
+  await sealLog(next);
+  const { signingKeys } = await next.query("{ signingKeys { id publicKey } }");
+  const lines = (await exported(next, { what: "bundle", task: id })).text.trim().split("\n");
+  expect(await verifyBundle(lines, signingKeys)).toMatchObject({ task: id, withheld: 0 });
+  for (const version of [first, second]) {
+    const without = lines.toSpliced(
+      lines.findIndex((line) => line.includes(`agent-${version}`)),
+      2,
+    );
+    await expect(verifyBundle(without, signingKeys)).rejects.toThrow(`lacks perdure.agent-${version}`);
+  }
+});
