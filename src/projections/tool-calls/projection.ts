@@ -8,8 +8,7 @@ import type { Task } from "../../domain/task/task.ts";
 import type { TaskChange } from "../../runtime/task/changes.ts";
 import { AUDIT_FIELD_KEYS } from "../audit-fields/fields.ts";
 import { keysOf } from "../engine/packs.ts";
-import type { Row } from "../engine/projection.ts";
-import { LIVE_SCHEMA, type Projection, tenantIndex, withoutUsual, withUsual } from "../engine/projection.ts";
+import { LIVE_SCHEMA, type Projection, type Row, tenantIndex, withoutUsual, withUsual } from "../engine/projection.ts";
 
 /** A row's `summary` leaves out the fields that have these values, and those that have a column. */
 const USUAL: Row = {
@@ -84,23 +83,30 @@ export const toolCallsProjection: Projection = {
     "using gin (audit_fields jsonb_path_ops) where audit_fields is not null",
   ],
   apply(changes) {
-    const latest = new Map<string, { task: Task; call: Call; place: string | undefined; model: string | undefined }>();
+    const latest = new Map<string, { task: Task; call: Call; origin: Row | undefined }>();
     for (const change of changes) {
       const { event, task } = change;
       for (const call of touchedCalls(change)) {
         const id = publicCallId(task.id, call);
         const isNew = requestsCalls(event) || event.type === "UndoRequested" || event.type === "TaskForked";
-        const place = isNew ? `${event.position}.${String(call.index).padStart(3, "0")}` : latest.get(id)?.place;
-        const model = event.type === "ModelReplied" ? event.data.model : latest.get(id)?.model;
-        latest.set(id, { task, call, place, model });
+        latest.set(id, { task, call, origin: isNew ? originOf(change, call) : latest.get(id)?.origin });
       }
     }
     return {
-      upsert: [...latest].map(([id, { task, call, place, model }]) => ({ id, place, model, ...columnsOf(task, call) })),
+      upsert: [...latest].map(([id, { task, call, origin }]) => ({ id, ...origin, ...columnsOf(task, call) })),
       updates: [...new Set(Array.from(latest.values(), ({ task }) => task.id))].map(taskStream),
     };
   },
 };
+
+/** The columns that are as of the call's request. Its task may move to another version while it is open. */
+function originOf({ event, task }: TaskChange, { index }: Call): Row {
+  return {
+    place: `${event.position}.${String(index).padStart(3, "0")}`,
+    model: event.type === "ModelReplied" ? event.data.model : undefined,
+    agent_version: task.agentVersion,
+  };
+}
 
 function touchedCalls({ event, task }: TaskChange): readonly Call[] {
   if (event.type === "TaskForked") return task.calls.filter(isOpen);
@@ -111,7 +117,7 @@ function touchedCalls({ event, task }: TaskChange): readonly Call[] {
 }
 
 function columnsOf(task: Task, call: Call) {
-  const { id: taskId, agent, agentVersion, subjectRef, startedBy } = task;
+  const { id: taskId, agent, subjectRef, startedBy } = task;
   const { failures, retryAt, reconcilable, reconciled, resolutions, id, tool, effect, status, auditFields, ...shown } =
     call;
   const approvers = call.approvals.filter(({ approved }) => approved).map(({ actor }) => personOf(actor));
@@ -119,7 +125,6 @@ function columnsOf(task: Task, call: Call) {
     kind: kindOf(task),
     tool: call.tool,
     agent,
-    agent_version: agentVersion,
     subject_ref: subjectRef,
     root_id: task.rootId,
     started_by: startedBy,

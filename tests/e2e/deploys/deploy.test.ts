@@ -101,3 +101,17 @@ test("upgrade lets the queue offer a task that was held up, whose bundle then ho
     await expect(verifyBundle(without, signingKeys)).rejects.toThrow(`lacks perdure.agent-${version}`);
   }
 });
+
+test("a call that is open across an upgrade stays with the version that asked for it, also after a rebuild", async () => {
+  const api = await launch(RUNNING);
+  const id = await api.start();
+  const call = await api.untilCall(id, "AWAITING_APPROVAL");
+  const { agentVersion } = await api.fields(id, "agentVersion");
+  await api.reload({ ...RUNNING, agent: { ...RUNNING.agent, instructions: "Be brief." } });
+  await api.upgrade(id);
+  await api.approve(call.id);
+  await api.until(id, "COMPLETED");
+  await api.query("mutation { rebuild { events } }");
+  const { toolCalls } = await api.query(`{ toolCalls(filter: { agentVersion: "${agentVersion}" }) { totalCount } }`);
+  expect(toolCalls.totalCount).toBe(2);
+});
