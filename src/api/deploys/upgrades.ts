@@ -3,7 +3,7 @@ import type { AgentDefinition } from "../../domain/agent/definition.ts";
 import { stageChoices } from "../../domain/deploys/upgrade.ts";
 import { summarize, type TaskSummary } from "../../domain/summary/task-summary.ts";
 import { trialOf } from "../../domain/task/trial.ts";
-import { deployedVersion, type Upgrades } from "../../runtime/deploys/upgrades.ts";
+import { deployedVersion, isOtherVersion, type Upgrades } from "../../runtime/deploys/upgrades.ts";
 import type { Context } from "../core/context.ts";
 import { NullableArg } from "../core/decorators.ts";
 import { Needs } from "../core/permissions.ts";
@@ -20,9 +20,7 @@ async function otherVersion(task: TaskSummary, { services }: Context): Promise<A
   // Only an open task that really runs needs everything.
   if (task.needs !== "everything" || task.workflow) return undefined;
   const deployed = deployedVersion(services.deployment(), task, await services.versions.get(task.agentVersion));
-  return deployed?.version === task.agentVersion || deployed?.definition.awaitedTools
-    ? undefined
-    : deployed?.definition;
+  return isOtherVersion(deployed, task) ? deployed?.definition : undefined;
 }
 
 @Resolver(() => TaskType)

@@ -33,6 +33,9 @@ export const upgradeTask =
     if (version === task.agentVersion) return [];
     const misfit = misfitBetween(from, to);
     if (misfit) throw refusal(task, `${misfit}, which cannot change in the middle of a task`);
+    // An open workspace keeps its network, which the new version's rules for the shell do not allow for.
+    if (task.claim.worker !== null && from.workspace?.network && !to.workspace?.network)
+      throw refusal(task, "its workspace is open with a network, which the deployed version lacks. Pause it first");
     const stage = stageIn(to, task, named);
     const data = {
       from: task.agentVersion,

@@ -13,7 +13,7 @@ import type { Deployment } from "../tools/deployment.ts";
 import { callImpacts } from "./call-impacts.ts";
 import type { Candidate, PlanDeps } from "./candidate.ts";
 import { outlineOf } from "./outline.ts";
-import { deployedVersion, upgradeTo } from "./upgrades.ts";
+import { deployedVersion, isOtherVersion, upgradeTo } from "./upgrades.ts";
 import {
   failedMigration,
   missingParts,
@@ -95,7 +95,7 @@ async function examine(id: string, next: Deployment, touches: Touches, deps: Pla
     ...(await callImpacts(candidate, deps)),
   ];
   const deployed = goesOn && !whyNeverUpgraded(task) ? deployedVersion(next, task, own) : undefined;
-  const isOutdated = deployed !== undefined && deployed.version !== task.agentVersion;
+  const isOutdated = isOtherVersion(deployed, task);
   const moment = { now: log.clock.now(), actor: CONFIG_ACTOR };
   const upgrade = isOutdated && impacts.length > 0 ? trialOf(upgradeTo(next, own), task, moment) : undefined;
   return {

@@ -38,6 +38,14 @@ export function deployedVersion(
   return withVersion(isReviewer(own) && !isReviewer(deployed) ? asReviewer(deployed) : deployed);
 }
 
+/** A version that still awaits an MCP server's tools may well turn out to be the task's own. */
+export function isOtherVersion(
+  deployed: RegisteredAgent | undefined,
+  { agentVersion }: Pick<Task, "agentVersion">,
+): boolean {
+  return deployed !== undefined && deployed.version !== agentVersion && !deployed.definition.awaitedTools;
+}
+
 /** The command that moves a task of the version `own` to that deployment's. Making and deciding it stores nothing. */
 export function upgradeTo(deployment: Deployment, own: AgentDefinition, { stage }: UpgradeOptions = {}): Command {
   return (task, moment) => {

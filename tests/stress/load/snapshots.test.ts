@@ -43,6 +43,15 @@ test("a long task resumes from its saved fold as it would from its stream, and t
   expect([await folds(), (await api.task(task.id)).stateBar.includes("Do the work.")]).toEqual([[], false]);
 });
 
+test("a task that resumes from its saved fold can be upgraded", async () => {
+  const { model, task, restart } = await longConversation();
+  const api = await restart();
+  await api.reload({ model, agent: { instructions: "Be thorough." } });
+  await api.upgrade(task.id);
+  await goesOn(api, task, model);
+  expect(model.requests.at(-1).messages[0].content).toContain("Be thorough.");
+});
+
 test("a saved fold that has been edited is ignored", async () => {
   const { model, task, stores, restart } = await longConversation();
   await sql(
