@@ -168,12 +168,12 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
   );
 
   // In turn, so that a slow record does not overwrite that of a later config.
-  let recorded = worker && recordDeployment(core);
-  await recorded;
+  let recorded = worker && recordDeployment(core, deployment);
   deployment.onChange = () => {
     worker?.wake();
-    recorded = recorded?.then(() => recordDeployment(core));
+    recorded = recorded?.then(() => recordDeployment(core, deployment));
   };
+  await recorded;
   worker?.start();
   teardown.add(() => {
     stopping = true;

@@ -27,46 +27,57 @@ import { generatedSecrets } from "./core/secrets.ts";
 import { requireEmbedded } from "./maintenance.ts";
 
 /** Notes what this process runs, for the next plan to compare with. Tasks do not depend on it. */
-export async function recordDeployment({ sql, deployment, logger }: Core): Promise<void> {
-  await recordOutline(sql, outlineOf(deployment())).catch((error) =>
+export async function recordDeployment({ sql, logger }: Core, deployment: LiveDeployment): Promise<void> {
+  await recordOutline(sql, outlineOf(deployment.current()), deployment.listings).catch((error) =>
     logger.warn({ cause: messageOf(error) }, "Cannot record the config for perdure plan"),
   );
 }
+
+const SILENT: Logger = { debug() {}, info() {}, warn() {}, error() {} };
 
 interface PlanOptions {
   config: ResolvedConfig;
   environment: Environment;
   folder: DataFolder;
-  logger: Logger;
   onProgress?(examined: number, total: number): void;
 }
 
 /** The new code is only in this process, so the tasks are read from the stores and not through a server. */
-export async function planFor({ config, environment, folder, logger, onProgress }: PlanOptions): Promise<DeployPlan> {
+export async function planFor({ config, environment, folder, onProgress }: PlanOptions): Promise<DeployPlan> {
   const teardown = new Teardown();
   try {
     const storage = await openReadOnly(await databaseUrl(environment, folder, teardown), environment, folder, teardown);
     const { database, keyring, store, databaseId } = storage;
     if ((await store.boundDatabase()) !== databaseId)
       throw new SetupError(`The log in ${store.label} does not belong to the database at ${database.label}.`);
-    const deployment = new LiveDeployment(config, logger);
+    const { outline: running, listings } = await recordedOutline(database);
+    // Its warnings are about tasks that wait, which the plan itself names.
+    const deployment = new LiveDeployment(config, SILENT);
     teardown.add(() => deployment.close());
     await deployment.load(config);
     deployment.redact(await generatedSecrets(folder));
+    // Using a credential would have to be logged, and refreshing a token would spoil the stored one.
+    const assumedServers = deployment.assume(listings);
     const next = deployment.current();
 
     const tiers = tiersOf(storage, () => next.archive?.objects, SYSTEM_CLOCK);
     const log = new Log(DOMAIN, tiers.store, keyring, SYSTEM_CLOCK, () => next.audit.redaction);
     const reader = new TaskReader(log, new TaskRepository(log, { snapshots: keyring.snapshots }));
     const deps = { log, reader, versions: new AgentVersions(log, SYSTEM_CLOCK), limits: config.settings.limits };
-    const [running, taskIds] = [await recordedOutline(database), await possiblyOpenTasks(database, log)];
+    const taskIds = await possiblyOpenTasks(database, log);
     const plan = await planDeploy(deps, {
       running,
       next,
       taskIds,
       onProgress: (examined) => onProgress?.(examined, taskIds.length),
     });
-    return { ...plan, runs: await affectedRuns(log, await plannedRuns(database), next, touchedBy(plan.changes)) };
+    const runs = await affectedRuns(log, await plannedRuns(database), next, touchedBy(plan.changes));
+    return {
+      ...plan,
+      runs,
+      assumedServers,
+      waitingAgents: [...next.waiting].map(([agent, reason]) => ({ agent, reason })),
+    };
   } finally {
     await teardown.run();
   }

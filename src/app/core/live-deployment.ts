@@ -1,7 +1,7 @@
 import { messageOf } from "../../domain/core/errors.ts";
 import { canonicalJson, sameJson } from "../../domain/core/json.ts";
 import type { ResolvedConfig } from "../../infra/config-file/resolve.ts";
-import { type Discovery, McpServers } from "../../infra/tools/mcp/servers.ts";
+import { type Discovery, type Listings, McpServers } from "../../infra/tools/mcp/servers.ts";
 import type { Logger } from "../../runtime/core/logger.ts";
 import type { CredentialLender } from "../../runtime/credentials/ports.ts";
 import type { Deployment } from "../../runtime/tools/deployment.ts";
@@ -63,6 +63,27 @@ export class LiveDeployment {
   listWith(lender: CredentialLender): void {
     this.lender = lender;
     this.servers?.open.retryWith(lender);
+  }
+
+  get listings(): Listings {
+    const listed = [...this.discovery].flatMap(([server, tools]) =>
+      typeof tools === "string" ? [] : [[server, tools.map(({ call, ...tool }) => tool)]],
+    );
+    return Object.fromEntries(listed);
+  }
+
+  /** For a process that uses no credential and calls no tool. Gives the servers for which it has taken these listings. */
+  assume(listings: Listings): string[] {
+    const assumed = Object.entries(listings).filter(([server]) => this.servers?.open.lacksCredentials(server));
+    const discovery = new Map(this.discovery);
+    const call = () => Promise.reject(new Error("The tool is known only from an earlier listing."));
+    for (const [server, tools] of assumed)
+      discovery.set(
+        server,
+        tools.map((tool) => ({ ...tool, call })),
+      );
+    if (assumed.length > 0) this.use(this.config, discovery);
+    return assumed.map(([server]) => server);
   }
 
   /** Adds the data folder's secrets to those that are redacted. They are generated after the config is first loaded. */

@@ -4,7 +4,6 @@ import { messageOf } from "../../domain/core/errors.ts";
 import type { DeployPlan } from "../../domain/deploys/impact.ts";
 import { DataFolder, DEFAULT_DATA_FOLDER } from "../../infra/core/data-folder.ts";
 import { traceUserCode } from "../../infra/core/user-code.ts";
-import type { Logger } from "../../runtime/core/logger.ts";
 import { oneLine, printNotice, printResult } from "../core/output.ts";
 import { progressPrinter } from "../core/progress.ts";
 import { planText } from "./plan-text.ts";
@@ -33,11 +32,9 @@ async function makePlan(options: Options): Promise<DeployPlan> {
   const { findConfigFile, loadConfigFile } = await import("../../infra/config-file/file.ts");
   const { planFor } = await import("../../app.ts");
   const config = await loadConfigFile(findConfigFile(options.config), await import("../../index.ts"), process.env);
-  const warn = (fields: object, message: string) => printNotice(`${message}: ${oneLine(fields, 500)}`);
-  const logger: Logger = { debug() {}, info() {}, warn, error: warn };
   const progress = progressPrinter();
   const onProgress = (examined: number, total: number) => progress(`Examined ${examined} of ${total} tasks.`);
-  return planFor({ config, environment: process.env, folder: new DataFolder(options.data), logger, onProgress });
+  return planFor({ config, environment: process.env, folder: new DataFolder(options.data), onProgress });
 }
 
 /** What the config's code prints must not get into the plan, and a stray error of one workflow must not end it. */

@@ -51,7 +51,7 @@ export interface AffectedRuns {
   reason: string;
 }
 
-export interface DeployPlan {
+export interface TasksPlan {
   /** Null if no server has recorded what it runs. */
   changes: ConfigChange[] | null;
   openTasks: number;
@@ -61,7 +61,14 @@ export interface DeployPlan {
   /** How many tasks the deploy would leave stuck. */
   stuckTasks: number;
   tasks: AffectedTask[];
+}
+
+export interface DeployPlan extends TasksPlan {
   runs: AffectedRuns[];
+  /** The MCP servers that need a credential, and so are taken to have the tools that they last listed. */
+  assumedServers: string[];
+  /** The agents whose tasks would wait, since an MCP server has not listed its tools. */
+  waitingAgents: { agent: string; reason: string }[];
 }
 
 export function worstOf(impacts: readonly Impact[]): Severity {

@@ -6,7 +6,7 @@ import { singleLine } from "../core/text.ts";
 import type { RegisteredAgent } from "../delegation/commands.ts";
 import { MEASURES } from "../task/budget-limits.ts";
 import { callRef } from "../task/call-ids.ts";
-import { isOpen } from "../task/calls.ts";
+import { isOpen, sentAttempts } from "../task/calls.ts";
 import type { NewTaskEvent, PauseCause } from "../task/events.ts";
 import { isDryRun } from "../task/fork.ts";
 import { requireOpen } from "../task/lifecycle.ts";
@@ -133,7 +133,7 @@ function migrated(task: Task, migrate: Upgrade["migrate"]): { fields: JsonObject
 function callsWithoutTool(task: Task, to: AgentDefinition): NewTaskEvent[] {
   const offered = toolsOf(to, task).map(({ name }) => name);
   return task.calls
-    .filter((call) => isOpen(call) && call.attempt === 0 && call.tool !== null && !offered.includes(call.tool))
+    .filter((call) => isOpen(call) && sentAttempts(call) === 0 && call.tool !== null && !offered.includes(call.tool))
     .map((call) => ({
       type: "ToolCallRejected",
       data: { ...callRef(call), cause: "tool" },

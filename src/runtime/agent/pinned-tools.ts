@@ -4,7 +4,7 @@ import { toolUpdates, updateTools } from "../../domain/agent/tool-updates.ts";
 import { canonicalJson, type JsonObject } from "../../domain/core/json.ts";
 import { memoize } from "../../domain/core/memoize.ts";
 import type { Refusal } from "../../domain/task/call-attempts.ts";
-import type { Call } from "../../domain/task/calls.ts";
+import { type Call, sentAttempts } from "../../domain/task/calls.ts";
 import type { ToolSpec } from "../../domain/task/tool-rules.ts";
 import type { DeployedTool, Deployment } from "../tools/deployment.ts";
 import type { Attempt } from "../tools/executor.ts";
@@ -36,7 +36,7 @@ export function planToolUpdates(unit: UnitOfWork, { tools }: Deployment): void {
  */
 export function pinnedToolOf(unit: UnitOfWork, call: Call, { tools }: Deployment): ToolSpec | undefined {
   const [{ task }, { agent }] = [unit, historyOf(unit)];
-  const isNew = call.attempt === 0 && call.undoes === null;
+  const isNew = sentAttempts(call) === 0 && call.undoes === null;
   if (isNew && task.context.outdated) return toolsOf(agent, task).find(({ name }) => name === call.tool);
   const isOwed = !isNew && task.model.upgradeRevision !== null;
   return toolNamed(agent, call.tool) ?? (isOwed && call.tool !== null ? tools.get(call.tool)?.spec : undefined);

@@ -1,6 +1,6 @@
 import { messageOf } from "../../domain/core/errors.ts";
 import { singleLine } from "../../domain/core/text.ts";
-import { type AffectedTask, type DeployPlan, type Impact, worstOf } from "../../domain/deploys/impact.ts";
+import { type AffectedTask, type Impact, type TasksPlan, worstOf } from "../../domain/deploys/impact.ts";
 import { changesBetween, type Outline, type Touches, touchedBy } from "../../domain/deploys/outline.ts";
 import { whyNeverUpgraded } from "../../domain/deploys/upgrade.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
@@ -46,7 +46,7 @@ interface Examined extends Omit<AffectedTask, "severity"> {
 }
 
 /** Says how a deploy would affect each open task. It runs no tool, step, check or model, and stores nothing. */
-export async function planDeploy(deps: PlanDeps, request: PlanRequest): Promise<Omit<DeployPlan, "runs">> {
+export async function planDeploy(deps: PlanDeps, request: PlanRequest): Promise<TasksPlan> {
   const { running, next, taskIds, onProgress } = request;
   const changes = running && changesBetween(running, outlineOf(next));
   const touches = touchedBy(changes);

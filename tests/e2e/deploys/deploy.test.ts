@@ -1,9 +1,10 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { verifyBundle } from "../../../src/domain/audit/bundle.ts";
 import { Database } from "../../../src/infra/stores/postgres/database.ts";
-import { launch } from "../../support/app.ts";
+import { configWith, launch } from "../../support/app.ts";
 import { exported, rawDumpOf, sealLog } from "../../support/audit.ts";
 import { command } from "../../support/command.ts";
+import { guardedMcp, setCredential } from "../../support/credentials.ts";
 import { writeConfig } from "../../support/process.ts";
 import { scratchFolder } from "../../support/scratch.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
@@ -114,4 +115,27 @@ test("a call that is open across an upgrade stays with the version that asked fo
   await api.query("mutation { rebuild { events } }");
   const { toolCalls } = await api.query(`{ toolCalls(filter: { agentVersion: "${agentVersion}" }) { totalCount } }`);
   expect(toolCalls.totalCount).toBe(2);
+});
+
+test("plan takes an MCP server that needs a credential to have its last tools, and finds one that is removed", async () => {
+  const accountOf = vi.fn((token) => (token === "the-token" ? "ana" : undefined));
+  const { url } = await guardedMcp({ accountOf });
+  const parts = {
+    model: { script: ["Hello."] },
+    mcpServers: { crm: { url, headers: { Authorization: { credential: "crm", scheme: "Bearer" } } } },
+    agent: { tools: ["crm.*"] },
+  };
+  const api = await launch(parts);
+  await setCredential(api, "crm", "the-token");
+  await api.until(await api.start({ conversation: true }), "INPUT");
+  await api.app.stop();
+  accountOf.mockClear();
+  const planOf = async (next) => {
+    const cwd = writeConfig(scratchFolder(), JSON.stringify(configWith(next)), "json");
+    return JSON.parse((await command(["plan", "--json"], { cwd, env: api.stores })).stdout);
+  };
+  const unchanged = { changes: [], openTasks: 1, outdatedTasks: 0, tasks: [], assumedServers: ["crm"] };
+  expect(await planOf(parts)).toMatchObject(unchanged);
+  expect(accountOf).not.toHaveBeenCalledWith("the-token");
+  expect(await planOf({ model: parts.model })).toMatchObject({ stuckTasks: 1, assumedServers: [] });
 });

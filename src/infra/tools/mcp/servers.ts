@@ -14,6 +14,9 @@ export interface McpTool extends ListedTool {
 /** Each server's tools, or why they are not known. */
 export type Discovery = ReadonlyMap<string, McpTool[] | string>;
 
+/** The tools of the servers that have listed theirs, without the means to call them. */
+export type Listings = Record<string, ListedTool[]>;
+
 interface Server {
   name: string;
   accounts: McpAccounts;

@@ -21,7 +21,7 @@ const STAGES = [
 function planOf(run) {
   const { stores: environment, whole } = run.product;
   const config = resolveConfig(configWith(run.config()), "The next release", environment);
-  return planFor({ config, environment, folder: whole.folder, logger: whole.app.core.logger });
+  return planFor({ config, environment, folder: whole.folder });
 }
 
 const heldUp = async (run) => (await run.tasks()).filter(({ error }) => LACKS.test(error));
