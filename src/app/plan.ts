@@ -27,8 +27,8 @@ import { generatedSecrets } from "./core/secrets.ts";
 import { requireEmbedded } from "./maintenance.ts";
 
 /** Notes what this process runs, for the next plan to compare with. Tasks do not depend on it. */
-export async function recordDeployment({ sql, logger }: Core, deployment: LiveDeployment): Promise<void> {
-  await recordOutline(sql, outlineOf(deployment.current()), deployment.listings).catch((error) =>
+export async function recordDeployment({ sql, keyring, logger }: Core, deployment: LiveDeployment): Promise<void> {
+  await recordOutline(sql, keyring.deployment, outlineOf(deployment.current()), deployment.listings).catch((error) =>
     logger.warn({ cause: messageOf(error) }, "Cannot record the config for perdure plan"),
   );
 }
@@ -50,7 +50,7 @@ export async function planFor({ config, environment, folder, onProgress }: PlanO
     const { database, keyring, store, databaseId } = storage;
     if ((await store.boundDatabase()) !== databaseId)
       throw new SetupError(`The log in ${store.label} does not belong to the database at ${database.label}.`);
-    const { outline: running, listings } = await recordedOutline(database);
+    const { outline: running, listings } = await recordedOutline(database, keyring.deployment);
     // Its warnings are about tasks that wait, which the plan itself names.
     const deployment = new LiveDeployment(config, SILENT);
     teardown.add(() => deployment.close());

@@ -297,9 +297,8 @@ export const MIGRATIONS: readonly string[] = [
   );
   `,
   `
-  -- Digests of the config that a worker last loaded, with which a plan compares the next, and its MCP servers' tools.
-  -- Those are text, since jsonb would reorder their schemas' keys and refuses some characters.
-  create table perdure_ops.deployed (outline jsonb, listings text);
+  -- Digests of the config that a worker last loaded, with which a plan compares the next, and its MCP servers' tools, encrypted.
+  create table perdure_ops.deployed (outline jsonb, listings bytea);
   insert into perdure_ops.deployed default values;
 
   create table perdure_keys.credentials (
