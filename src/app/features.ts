@@ -4,6 +4,7 @@ import { agentApp } from "./agent/feature.ts";
 import { archiveApp } from "./archive/feature.ts";
 import { attachmentsApp } from "./attachments/feature.ts";
 import { auditApp } from "./audit/feature.ts";
+import { bulkApp } from "./bulk/feature.ts";
 import type { AppFeature } from "./core/feature.ts";
 import { credentialsApp } from "./credentials/feature.ts";
 import { delegationApp } from "./delegation/feature.ts";
@@ -15,6 +16,7 @@ import { gatewayApp } from "./gateway/feature.ts";
 import { memoryApp } from "./memory/feature.ts";
 import { notificationsApp } from "./notifications/feature.ts";
 import { restoresApp } from "./restores/feature.ts";
+import { retriesApp } from "./retries/feature.ts";
 import { spendApp } from "./spend/feature.ts";
 import { storyApp } from "./story/feature.ts";
 import { tasksApp } from "./tasks/feature.ts";
@@ -34,6 +36,7 @@ export const FEATURES: readonly AppFeature[] = [
   spendApp,
   delegationApp,
   forksApp,
+  retriesApp,
   storyApp,
   workflowsApp,
   deploysApp,
@@ -44,6 +47,7 @@ export const FEATURES: readonly AppFeature[] = [
   auditApp,
   notificationsApp,
   followUpsApp,
+  bulkApp,
   workspacesApp,
   triggersApp,
   memoryApp,

@@ -14,6 +14,7 @@ import { addErasure } from "./audit/erase.ts";
 import { addExport } from "./audit/export.ts";
 import { addAuditSearch } from "./audit/search.ts";
 import { addVerify } from "./audit/verify.ts";
+import { addBulkActions } from "./bulk/commands.ts";
 import { addCredentials } from "./credentials/commands.ts";
 import { addPlan } from "./deploys/plan.ts";
 import { addUpgrade } from "./deploys/upgrade.ts";
@@ -55,6 +56,7 @@ export function createProgram(): Command {
     addSteering,
     addCompensate,
     addUpgrade,
+    addBulkActions,
     addAttachments,
     addWorkspaceFiles,
     addForks,

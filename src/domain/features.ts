@@ -4,6 +4,7 @@ import { authorshipEvents, sealEvents, trailEvents } from "./audit/events.ts";
 import { ownerEvents } from "./audit/subject.ts";
 import { timestampEvents } from "./audit/timestamp.ts";
 import { verificationEvents } from "./audit/verification.ts";
+import { bulkEvents } from "./bulk/bulk-action.ts";
 import { credentialsFeature } from "./credentials/feature.ts";
 import { delegationFeature } from "./delegation/feature.ts";
 import { deploysFeature } from "./deploys/feature.ts";
@@ -13,6 +14,7 @@ import { forksFeature } from "./forks/feature.ts";
 import { gatewayFeature } from "./gateway/feature.ts";
 import { memoryFeature } from "./memory/feature.ts";
 import { notificationEvents } from "./notifications/notification.ts";
+import { retriesFeature } from "./retries/feature.ts";
 import { spendEvents } from "./spend/events.ts";
 import { composeDomain } from "./task/feature.ts";
 import { tenantEvents } from "./tenants/limits.ts";
@@ -27,6 +29,7 @@ const FEATURES = [
   transcriptionFeature,
   delegationFeature,
   forksFeature,
+  retriesFeature,
   workflowsFeature,
   gatewayFeature,
   workspacesFeature,
@@ -35,6 +38,7 @@ const FEATURES = [
   deploysFeature,
   credentialsFeature,
   { events: followUpEvents },
+  { events: bulkEvents },
   { events: notificationEvents },
   { events: evaluationEvents },
   { events: spendEvents },

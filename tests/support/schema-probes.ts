@@ -19,6 +19,7 @@ const tasksFilter = filtered(
   ({ solo }) => ({ forkOf: solo }),
   ({ trigger }) => ({ trigger }),
 );
+const inBulk = (it) => tasksFilter(it).map((args) => ({ ...args, kind: "CANCEL", all: true }));
 const callsFilter = filtered(byWord, ({ task }) => ({ taskId: task }));
 const onTask =
   (more = {}) =>
@@ -51,6 +52,9 @@ export const PROBES = {
   Query: {
     agents: none,
     archive: none,
+    bulkAction: (it) => [{ id: it.bulkAction }],
+    bulkActionDryRun: inBulk,
+    bulkActions: inTenant(),
     calendar: () => [{ lastDays: 2 }],
     compareTasks: (it) => [
       { a: it.solo, b: it.fork },
@@ -124,6 +128,7 @@ export const PROBES = {
     resolveToolCall: onCall({ resolution: "FAILED" }),
     resumeTask: onTask(),
     resumeTrigger: onTrigger,
+    retryTask: onTask(),
     rollbackTask: onTask({ toRevision: 0 }),
     rotateSigningKey: none,
     sealLog: none,
@@ -132,6 +137,8 @@ export const PROBES = {
     setTenantLimits: (it) => [{ tenant: it.tenant, concurrency: 1 }],
     signalTask: onTask({ name: "go" }),
     upgradeTask: onTask(),
+    startBulkAction: inBulk,
+    stopBulkAction: (it) => [{ id: it.bulkAction }],
     createTrigger: (it) =>
       inTenant(() => ({ name: it.trigger, agent: "agent", goal: "Own chat", every: "8d" }))(it).map((input) => ({
         input,
@@ -178,6 +185,7 @@ export const CREATING = [
   "rehearseTask",
   "remember",
   "setCredential",
+  "startBulkAction",
   "startTask",
 ];
 

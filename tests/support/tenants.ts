@@ -128,11 +128,13 @@ export async function furnish(staff, subject, word) {
   });
   await staff.query(`mutation { consolidateMemory(agent: "agent") { tally } }`);
   await staff.query(`mutation { setCredential(name: "${word}", value: "${word} key", subject: "${subject}") }`);
+  const bulk = `mutation { startBulkAction(kind: CANCEL, filter: { subject: "${subject}", status: [PAUSED] }, reason: "${word}") { id } }`;
+  const bulkAction = (await first(staff, bulk)).id;
   const busy = "{ tasks(filter: { status: [QUEUED, RUNNING] }) { totalCount } }";
   await expect.poll(() => first(staff, busy)).toEqual({ totalCount: 0 });
   return {
     ...{ task, chat, solo, fork: fork.id, memory, procedure, trigger, evaluation, delivery: run.id, subject, word },
-    ...{ attachment, upload },
+    ...{ attachment, upload, bulkAction },
     booking: callTo("book").id,
     refund: callTo("refund").id,
     followUp: callTo("add_follow_up").result.id,

@@ -6,7 +6,7 @@ import { asText, count, goalText, humanize, isObject, shortId, visible } from ".
 
 const TONES: Record<string, string> = {
   good: "COMPLETED SUCCEEDED DONE CURRENT SAME PASSED ACTIVE",
-  busy: "RUNNING QUEUED",
+  busy: "RUNNING QUEUED STOPPING",
   warn: "WAITING PAUSED AWAITING_APPROVAL IN_DOUBT BLOCKED CHANGED ONLY_A ONLY_B IRREVERSIBLE MARK",
   bad: "FAILED DENIED REGRESSED REACHED",
 };
@@ -16,7 +16,7 @@ export function Badge({ of, children = humanize(of) }: { of: string; children?: 
   return <span className={`badge ${tone}`}>{children}</span>;
 }
 
-const WAITS: Record<WaitReason, string> = {
+export const WAITS: Record<WaitReason, string> = {
   APPROVAL: "approval",
   INPUT: "a message",
   RESOLUTION: "a call in doubt",

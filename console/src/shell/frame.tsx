@@ -9,6 +9,7 @@ import { AnyTaskDocument, InboxCountDocument, TenantNamesDocument } from "../api
 import { switchToken } from "../api/session.ts";
 import { Audit } from "../audit/audit.tsx";
 import { Why } from "../audit/why.tsx";
+import { BulkActions, BulkActionView } from "../bulk/bulk.tsx";
 import { Compare } from "../compare/compare.tsx";
 import { Boundary } from "../components/boundary.tsx";
 import { Empty, NotFound, Page } from "../components/page.tsx";
@@ -32,6 +33,8 @@ const VIEWS: [path: string, needs: Permission | "own data", view: ComponentType,
   ["/tasks", "follow", Tasks, "Tasks"],
   ["/tasks/:id", "follow", TaskView],
   ["/inbox", "inspect", Inbox, "Inbox"],
+  ["/bulk", "inspect", BulkActions, "Bulk actions"],
+  ["/bulk/:id", "inspect", BulkActionView],
   ["/audit", "inspect", Audit, "Audit"],
   ["/calls/:id", "inspect", Why],
   ["/subjects", "audit", Subjects, "Subjects"],

@@ -11,8 +11,10 @@ import {
   EraseTaskDocument,
   ForkDocument,
   PauseDocument,
+  RetryDocument,
 } from "../api/operations.ts";
 import { Field, Select, TextArea } from "../components/fields.tsx";
+import { TaskLink } from "../components/values.tsx";
 import { showReceipt } from "../subjects/receipt.ts";
 
 type Task = NonNullable<TaskQuery["task"]>;
@@ -57,9 +59,24 @@ export function Controls({ task, at }: { task: Task; at: number | undefined }) {
           <Field label="Reason (optional)" name="reason" />
         </DialogButton>
       )}
+      {actions.includes("RETRY") && <RetryButton id={id} />}
+      {task.retriedAs && <TaskLink id={task.retriedAs}>Go to its retry</TaskLink>}
       {fork}
       <EraseButton task={task} />
     </>
+  );
+}
+
+function RetryButton({ id }: { id: string }) {
+  const [, navigate] = useLocation();
+  const retry = async () => {
+    navigate(`/tasks/${(await request(RetryDocument, { id })).retryTask.id}`);
+    return "The task was retried.";
+  };
+  return (
+    <DialogButton id={`retry ${id}`} label="Retry" title="Retry this task" action={retry}>
+      <p>It goes on from its last checkpoint as a new task, whose tools really run. A task is retried only once.</p>
+    </DialogButton>
   );
 }
 

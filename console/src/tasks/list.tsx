@@ -6,18 +6,24 @@ import { CallerContext, useAgents, usePermissions, useQuery, useShowsAllTenants,
 import { request } from "../api/http.ts";
 import { DamageDocument, StartDocument, type TaskFilter, TasksDocument, type TasksQuery } from "../api/operations.ts";
 import { Attach, attachedIn } from "../attachments/attach.tsx";
+import { BulkButton } from "../bulk/start.tsx";
 import { Checkbox, Field, inWords, Select, TextArea, TypedContext } from "../components/fields.tsx";
 import { Filtered } from "../components/filters.tsx";
 import { counted, jsonFrom, usd } from "../components/format.ts";
 import { Loaded, Notice, Page } from "../components/page.tsx";
 import { Pager, usePaging } from "../components/paging.tsx";
 import { Table, tenantColumn } from "../components/table.tsx";
-import { GoalLink, KINDS, TaskLink, TaskStatus, Time } from "../components/values.tsx";
+import { GoalLink, KINDS, TaskLink, TaskStatus, Time, WAITS } from "../components/values.tsx";
 
 const STATUSES = inWords(["QUEUED", "RUNNING", "WAITING", "PAUSED", "COMPLETED", "FAILED", "CANCELLED"]);
 
+const CAUSES = inWords(
+  `model repetition crashes context workspace config replay
+  refusal length verification steps divergence noAnswer input code waits`.split(/\s+/),
+);
+
 export function Tasks() {
-  const [{ trigger }] = useUrlState();
+  const [{ trigger, agentVersion }] = useUrlState();
   const [may, agents] = [usePermissions(), useAgents()];
   const inspect = may("inspect");
   return (
@@ -30,12 +36,27 @@ export function Tasks() {
           status: { label: "Status", any: "Any", options: STATUSES },
           kind: inspect && { label: "Kind", any: "Any", options: KINDS },
           subject: inspect && { label: "Subject" },
+          waitingFor: { label: "Waiting for", any: "Any", options: WAITS },
+          cause: inspect && { label: "Cause", any: "Any", options: CAUSES },
+          updatedSince: { label: "Updated since (UTC)", type: "date" },
           trigger: Boolean(trigger) && { label: "Trigger" },
+          agentVersion: inspect && Boolean(agentVersion) && { label: "Agent version" },
         }}
       >
-        {({ status, kind, ...names }) => (
-          <TaskList filter={{ ...names, status: status && [status], kind: kind && [kind] } as TaskFilter} />
-        )}
+        {({ status, kind, updatedSince: day, ...names }) => {
+          const updatedSince = day && `${day}T00:00:00Z`;
+          const filter = { ...names, status: status && [status], kind: kind && [kind], updatedSince } as TaskFilter;
+          return (
+            <>
+              {may("steer") && (
+                <div className="actions above-list">
+                  <BulkButton filter={filter} />
+                </div>
+              )}
+              <TaskList filter={filter} />
+            </>
+          );
+        }}
       </Filtered>
     </Page>
   );

@@ -1,6 +1,7 @@
 import { Ctx, FieldResolver, Resolver, Root } from "type-graphql";
 import { closeTask, sendMessage } from "../../domain/agent/conversation.ts";
 import { hasPermission, type Permission } from "../../domain/core/access.ts";
+import { canRetry } from "../../domain/retries/commands.ts";
 import type { TaskSummary } from "../../domain/summary/task-summary.ts";
 import { approveCall, denyCall } from "../../domain/task/approvals.ts";
 import { resolveCall } from "../../domain/task/call-doubt.ts";
@@ -28,6 +29,7 @@ const TaskActionEnum = enumType("TaskAction", "Something that can be done to a t
   CANCEL: "`cancelTask`.",
   FORK: "`forkTask`.",
   UPGRADE: "`upgradeTask`.",
+  RETRY: "`retryTask`.",
 });
 
 const CallActionEnum = enumType("CallAction", "Something that can be decided about a tool call.", {
@@ -67,6 +69,7 @@ export class TaskActionFields {
       CANCEL: attempt("converse", cancelTask(null)).changes,
       FORK: hasPermission(context.principal.roles, "steer"),
       UPGRADE: attempt("steer", await upgrades.commandFor(task)).changes,
+      RETRY: hasPermission(context.principal.roles, "steer") && canRetry(task),
     });
   }
 }

@@ -1,5 +1,5 @@
 import { Float, ID, InputType, Int } from "type-graphql";
-import type { Priority, WaitReason } from "../../domain/task/events.ts";
+import { CAUSES, type Priority, type WaitReason } from "../../domain/task/events.ts";
 import type { TaskKind } from "../../domain/task/fork.ts";
 import type { TaskStatus } from "../../domain/task/status.ts";
 import { NonNull, Nullable } from "../core/decorators.ts";
@@ -43,6 +43,7 @@ export class BudgetInput {
 export class TaskFilter {
   @TenantField() tenant?: string | null;
   @Nullable(() => String, "Matches the tasks of this agent.") agent?: string | null;
+  @Nullable(() => String, "Matches the tasks that are on this version of an agent.") agentVersion?: string | null;
   @Nullable(() => [TaskStatusEnum], "Matches any of these statuses.") status?: TaskStatus[] | null;
   @Nullable(() => String, "Matches tasks about this subject.") subject?: string | null;
   @Nullable(() => String, "Matches tasks that this trigger started.") trigger?: string | null;
@@ -51,10 +52,16 @@ export class TaskFilter {
   @Nullable(() => Boolean, "Matches tasks that have an open question, or that have none.") asking?: boolean | null;
   @Nullable(() => Boolean, "Matches tasks that have paused themselves and need a person, or all others.")
   pausedItself?: boolean | null;
+  @Nullable(() => String, `Matches tasks that failed or paused themselves for this cause: ${CAUSES.join(", ")}.`)
+  cause?: string | null;
+  @Nullable(() => Boolean, "Matches failed tasks that have been retried, or all others.") retried?: boolean | null;
   @Nullable(() => Boolean, "Matches tasks that have a FAILED tool call, or that have none.")
   hasFailedCalls?: boolean | null;
   @Nullable(() => String, "Matches tasks that have a FAILED call to this tool.") failedTool?: string | null;
   @Nullable(() => ID, "Matches the forks of this task.") forkOf?: string | null;
   @Nullable(() => DateTimeScalar, "Matches tasks created at or after this time.") since?: Date | null;
   @Nullable(() => DateTimeScalar, "Matches tasks created before this time.") until?: Date | null;
+  @Nullable(() => DateTimeScalar, "Matches tasks whose last event is at or after this time.")
+  updatedSince?: Date | null;
+  @Nullable(() => DateTimeScalar, "Matches tasks whose last event is before this time.") updatedUntil?: Date | null;
 }

@@ -6,7 +6,8 @@ const CONSOLE_POLICY =
 const GRAPHIQL_POLICY =
   "default-src 'self'; style-src 'self' 'unsafe-inline'; font-src data:; img-src 'self' data:; frame-ancestors 'none'";
 
-const VIEWS = /^\/(tasks|inbox|audit|calls|compare|memory|subjects|triggers|credentials|overview|tenants|me)(\/.*)?$/;
+const VIEWS =
+  /^\/(tasks|inbox|bulk|audit|calls|compare|memory|subjects|triggers|credentials|overview|tenants|me)(\/.*)?$/;
 
 /** Serves the console and GraphiQL from `assets`. They load nothing from other hosts. */
 export function pages(assets: string): Router {

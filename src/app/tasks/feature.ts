@@ -23,6 +23,7 @@ import { TaskFollower } from "../../runtime/task/follower.ts";
 import { ToolExecutor } from "../../runtime/tools/executor.ts";
 import { toolCallsFeature } from "../../runtime/tools/tool-call.ts";
 import type { AppFeature } from "../core/feature.ts";
+import { taskGauges } from "./gauges.ts";
 
 export const tasksApp: AppFeature = {
   projections: [tasksProjection, toolCallsProjection, queueProjection, eventsProjection],
@@ -47,7 +48,9 @@ export const tasksApp: AppFeature = {
     AdminResolver,
     DamageResolver,
   ],
-  start({ feed, tasks, readModels, logger }) {
+  start(app) {
+    const { feed, tasks, readModels, logger } = app;
+    app.metrics.addGauges(taskGauges(app));
     const fanOuts = { tasks: taskFanOut(tasks, feed, logger), events: new EventFanOut(readModels, feed, logger) };
     return {
       bind: (scoped) => ({

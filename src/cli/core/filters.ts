@@ -25,6 +25,7 @@ const FILTER_NAMES = [
   "status",
   "approvedBy",
   "kind",
+  "taskId",
 ];
 
 function auditFields(text: string): unknown {
@@ -63,6 +64,7 @@ export function withCallFilter(command: Command): Command {
   return withSharedFilter(command)
     .option("--status <statuses>", "only these statuses, such as awaiting_approval,in_doubt", someOf(CALL_STATUSES))
     .option("--kind <kinds>", "only these task kinds; default: all but rehearsal", someOf(TASK_KINDS))
+    .option("--task-id <task>", "only those of this task")
     .option("--approved-by <person>", "only those that this person approved");
 }
 

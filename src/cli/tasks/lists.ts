@@ -1,8 +1,6 @@
 import type { Command } from "commander";
 import { KIND_LABELS } from "../../domain/audit/labels.ts";
 import { DIMENSIONS } from "../../domain/log/dimensions.ts";
-import { TASK_KINDS } from "../../domain/task/fork.ts";
-import { TASK_STATUSES } from "../../domain/task/status.ts";
 import { Client } from "../core/client.ts";
 import { callStatusText, type ShownCall, statusText } from "../core/describe.ts";
 import { filterFrom, printGroups, type SearchOptions, withCallFilter } from "../core/filters.ts";
@@ -10,32 +8,22 @@ import {
   AgentsDocument,
   CallGroupsDocument,
   CallsDocument,
-  type TaskFilter,
   TasksDocument,
   type ToolCallFilter,
 } from "../core/operations.ts";
 import { type CommonOptions, clientCommand, someOf, wholeNumber } from "../core/options.ts";
 import { oneLine, printResult, printTable, table, withTenants } from "../core/output.ts";
 import { allPages, mayInspect, pagesOf } from "../core/records.ts";
-
-type TaskOptions = CommonOptions & TaskFilter & { failedCalls?: boolean; limit?: number };
+import { taskFilterFrom, withTaskFilter } from "../core/task-filter.ts";
 
 export function addLists(program: Command): void {
-  clientCommand(program, "tasks", "list tasks, oldest first")
-    .option("--agent <name>", "only those of this agent")
-    .option("--status <statuses>", "only these statuses, such as waiting,paused", someOf(TASK_STATUSES))
-    .option("--subject <subject>", "only those about this subject")
-    .option("--trigger <name>", "only the runs of this trigger")
-    .option("--kind <kinds>", "only these kinds, such as real,imported", someOf(TASK_KINDS))
-    .option("--failed-calls", "only those with a tool call that failed")
-    .option("--failed-tool <name>", "only those with a call to this tool that failed")
+  withTaskFilter(clientCommand(program, "tasks", "list tasks, oldest first"))
     .option("--limit <count>", "list at most this many", wholeNumber(1))
-    .action(async (options: TaskOptions) => {
-      const { agent, status, subject, trigger, kind, failedCalls, failedTool } = options;
+    .action(async (options: CommonOptions & { limit?: number }) => {
       const client = await Client.connect(options);
 
       const inspects = await mayInspect(client);
-      const filter = { agent, status, subject, trigger, kind, hasFailedCalls: failedCalls, failedTool };
+      const filter = taskFilterFrom(options);
       const tasks = await allPages(pagesOf(client, TasksDocument, { filter, inspects }), options.limit);
       const rows = tasks.map((task) => [
         task.id,

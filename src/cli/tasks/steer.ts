@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { attachOption, uploadAll } from "../attachments/upload.ts";
+import { oneOrMany } from "../bulk/one-or-many.ts";
 import { Client, type Operation } from "../core/client.ts";
 import { statusText } from "../core/describe.ts";
 import {
@@ -9,6 +10,7 @@ import {
   PauseTaskDocument,
   RaiseBudgetDocument,
   ResumeTaskDocument,
+  RetryTaskDocument,
   SendMessageDocument,
   SignalTaskDocument,
   type TaskBasicsFragment,
@@ -40,31 +42,40 @@ export function addSteering(program: Command): void {
       }),
     );
 
-  for (const [name, description, mutation] of [
-    ["pause", "pause a task, and let its calls in flight finish", PauseTaskDocument],
-    ["resume", "resume a paused task", ResumeTaskDocument],
-    ["close", "complete a conversation", CloseTaskDocument],
+  clientCommand(program, "close <task>", "complete a conversation").action((id: string, options: Options) =>
+    steer(options, CloseTaskDocument, { id }),
+  );
+
+  for (const [name, description, kind, mutation] of [
+    ["pause", "pause a task or all that match, and let calls in flight finish", "PAUSE", PauseTaskDocument],
+    ["resume", "resume a paused task, or all that match", "RESUME", ResumeTaskDocument],
+    ["retry", "continue a failed task from its last checkpoint, or all that match", "RETRY", RetryTaskDocument],
   ] as const) {
-    clientCommand(program, `${name} <task>`, description).action((id: string, options: Options) =>
-      steer(options, mutation, { id }),
-    );
+    oneOrMany(program, name, description, { kind, one: (id, options) => steer(options, mutation, { id }) });
   }
 
-  clientCommand(program, "cancel <task>", "end a task, and abort its calls in flight")
-    .option("--reason <text>", "record this as the task's error")
-    .action((id: string, options: Options) => steer(options, CancelTaskDocument, { id, reason: options.reason }));
+  oneOrMany<Options>(program, "cancel", "end a task or all that match, and abort calls in flight", {
+    kind: "CANCEL",
+    input: ({ reason }) => ({ reason }),
+    one: (id, options) => steer(options, CancelTaskDocument, { id, reason: options.reason }),
+  }).option("--reason <text>", "record this as the task's error");
 
-  clientCommand(program, "budget <task>", "set new absolute limits for a task")
+  oneOrMany<Options>(program, "budget", "set new absolute limits for a task, or raise those of all that match", {
+    kind: "RAISE_BUDGET",
+    input(options, command) {
+      const budget = budgetIn(options);
+      if (!Object.values(budget).some(Boolean)) command.error("error: give --steps, --tokens, --usd or --seconds");
+      return { budget };
+    },
+    one: (id, options) => steer(options, RaiseBudgetDocument, { id, budget: budgetIn(options) }),
+  })
     .option("--steps <count>", "the most model replies", wholeNumber(1))
     .option("--tokens <count>", "the most input and output tokens", positiveNumber)
     .option("--usd <amount>", "the most cost, in US dollars", positiveNumber)
-    .option("--seconds <count>", "the most time that a worker may hold the task", wholeNumber(1))
-    .action((id: string, options: Options, command: Command) => {
-      const { steps, tokens, usd, seconds } = options;
-      if (!(steps || tokens || usd || seconds)) command.error("error: give --steps, --tokens, --usd or --seconds");
-      return steer(options, RaiseBudgetDocument, { id, budget: { steps, tokens, usd, seconds } });
-    });
+    .option("--seconds <count>", "the most time that a worker may hold the task", wholeNumber(1));
 }
+
+const budgetIn = ({ steps, tokens, usd, seconds }: Options): BudgetInput => ({ steps, tokens, usd, seconds });
 
 async function send(id: string, words: string[], options: Options, command: Command): Promise<void> {
   const { attach, question, idempotencyKey } = options;

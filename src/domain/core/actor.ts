@@ -11,6 +11,7 @@ export type Actor = z.infer<typeof actorSchema>;
 export const RESERVED_ACTOR = /^(worker|subject|perdure):/;
 
 export const workerActor = (worker: string): Actor => ({ id: `worker:${worker}` });
+export const isWorkerActor = ({ id }: Actor): boolean => id.startsWith(workerActor("").id);
 export const taskActor = (taskId: string): Actor => ({ id: `perdure:task:${taskId}` });
 export const subjectActorId = (subjectRef: string): string => `subject:${subjectRef}`;
 

@@ -38,13 +38,14 @@ interface ForkOptions {
   variation: Variation;
   goal: string | undefined;
   note: string | undefined;
-  /** Set for a rollback, after which it is known how each call ended. */
+  /** Set if it is known how each of the parent's calls ended, as it is after a rollback. */
   outcomesAreKnown: boolean;
+  retry: true | undefined;
 }
 
 /** Builds the fork's first event. `parent` is the parent's state at the fork's revision. */
 export function forkTask(parent: Task, options: ForkOptions, moment: Moment): NewTaskEvent {
-  const { id, tools, hash, recordedUpTo, agent, replacement, goal, note, outcomesAreKnown } = options;
+  const { id, tools, hash, recordedUpTo, agent, replacement, goal, note, outcomesAreKnown, retry } = options;
   const { instructions, ...variation } = options.variation;
   const isUntouched =
     parent.model.steps === 0 &&
@@ -53,7 +54,7 @@ export function forkTask(parent: Task, options: ForkOptions, moment: Moment): Ne
     !parent.features.some((feature) => feature.hasBegun?.(parent));
   if (replacement && Boolean(replacement.definition.workflow) !== Boolean(agent.workflow))
     throw badInput("A fork cannot turn a workflow into an agent, or an agent into a workflow.");
-  if (replacement && !isUntouched && !sameJson(shapeOf(parent, agent), shapeOf(parent, replacement.definition))) {
+  if (replacement && !isUntouched && !keepsShape(parent, agent, replacement.definition)) {
     throw badInput(
       "That version has other stages, verification, workspace or memory than the task, so the fork must be from the start.",
     );
@@ -100,10 +101,15 @@ export function forkTask(parent: Task, options: ForkOptions, moment: Moment): Ne
         : null,
     noted: note !== undefined,
     editsGoal: goal !== undefined,
+    ...(retry && { retry }),
   };
   const content = toJson({ instructions, goal, message: note }) as ContentOf<"TaskForked">;
   return { type: "TaskForked", data, content };
 }
+
+/** Whether a fork in the middle of the task can take the other version in the place of the agent. */
+export const keepsShape = (task: Task, agent: AgentDefinition, other: AgentDefinition): boolean =>
+  sameJson(shapeOf(task, agent), shapeOf(task, other));
 
 /** The parts of an agent that a task's state was set up for, and that therefore cannot change in the middle. */
 function shapeOf({ features }: Task, agent: AgentDefinition) {
@@ -195,6 +201,8 @@ export const rollbackTask =
         "CONFLICT",
         `Task ${task.id} has been rolled back already, and goes on as ${task.undo.rollback.fork}.`,
       );
+    if (task.retry)
+      throw new PerdureError("CONFLICT", `Task ${task.id} has been retried, and goes on as ${task.retry.fork}.`);
     const { id: parent, revision: shared = 0 } = task.fork?.parent ?? {};
     if (revision < shared)
       throw badInput(`What came up to revision ${shared} was done by ${parent}, so this fork cannot undo it.`);

@@ -33,6 +33,8 @@ export interface TaskSummary extends Owned {
   kind: TaskKind;
   needs: Needs;
   fork: { parentId: string; revision: number; tools: ForkTools } | null;
+  /** Left out unless the task has been retried. */
+  retriedAs?: string;
   goalRevision: number;
   /** Left out unless the task runs a workflow. */
   workflow?: { inputRevision: number };
@@ -80,6 +82,7 @@ export function summarize(task: Task): TaskSummary {
     fork: task.fork?.parent
       ? { parentId: task.fork.parent.id, revision: task.fork.parent.revision, tools: task.fork.tools }
       : null,
+    ...(task.retry && { retriedAs: task.retry.fork }),
     goalRevision: task.goalRevision,
     ...(task.workflow && { workflow: { inputRevision: task.workflow.since ?? task.goalRevision } }),
     trouble:
@@ -103,6 +106,7 @@ function nextQuestion(task: Task): Wait | undefined {
 
 export interface TaskCriteria {
   agents?: readonly string[];
+  agentVersion?: string;
   statuses?: readonly TaskStatus[];
   subjectRef?: string;
   trigger?: string;
@@ -111,18 +115,25 @@ export interface TaskCriteria {
   waitingFor?: WaitReason;
   asking?: boolean;
   pausedItself?: boolean;
+  cause?: string;
+  retried?: boolean;
   hasFailedCalls?: boolean;
   failedTool?: string;
   /** Bounds the time of creation: from `since`, up to but not including `until`. */
   since?: Instant;
   until?: Instant;
+  /** Bounds the time of the last event in the same way. */
+  updatedSince?: Instant;
+  updatedUntil?: Instant;
 }
 
 export function matches(task: TaskSummary, criteria: TaskCriteria): boolean {
   const { agents, statuses, subjectRef, trigger, kinds, forkOf, since, until } = criteria;
   const { waitingFor, asking, pausedItself, hasFailedCalls, failedTool } = criteria;
+  const { agentVersion, cause, retried, updatedSince, updatedUntil } = criteria;
   return (
     (agents?.includes(task.agent) ?? true) &&
+    (agentVersion === undefined || agentVersion === task.agentVersion) &&
     (statuses?.includes(task.status) ?? true) &&
     (subjectRef === undefined || subjectRef === task.subjectRef) &&
     (kinds?.includes(task.kind) ?? true) &&
@@ -130,10 +141,14 @@ export function matches(task: TaskSummary, criteria: TaskCriteria): boolean {
     (waitingFor === undefined || task.waitingFor.includes(waitingFor)) &&
     (asking === undefined || asking === (task.questionRevision !== null)) &&
     (pausedItself === undefined || pausedItself === (task.status === "PAUSED" && task.trouble !== null)) &&
+    (cause === undefined || cause === task.trouble?.cause) &&
+    (retried === undefined || retried === (task.retriedAs !== undefined)) &&
     (hasFailedCalls === undefined || hasFailedCalls === task.failedCallCount > 0) &&
     (failedTool === undefined || task.failedTools.includes(failedTool)) &&
     (trigger === undefined || trigger === task.trigger) &&
     task.createdAt >= (since ?? -Infinity) &&
-    task.createdAt < (until ?? Infinity)
+    task.createdAt < (until ?? Infinity) &&
+    task.updatedAt >= (updatedSince ?? -Infinity) &&
+    task.updatedAt < (updatedUntil ?? Infinity)
   );
 }

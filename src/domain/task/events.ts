@@ -37,6 +37,7 @@ const pauseCauseSchema = z.enum([
   "config",
   "replay",
 ]);
+export const PAUSE_CAUSES = pauseCauseSchema.options;
 export type PauseCause = z.infer<typeof pauseCauseSchema>;
 
 export const failureCauseSchema = z.enum([
@@ -71,6 +72,8 @@ export const TROUBLES: Record<Exclude<PauseCause, "request"> | FailureCause, str
   code: "its code threw an error",
   waits: "its code waited for too many things at once",
 };
+
+export const CAUSES = Object.keys(TROUBLES);
 
 /** The fields that features add to `TaskStarted` and `TaskForked`. Each feature declares its own. */
 // biome-ignore lint/suspicious/noEmptyInterface: features merge their fields into it
@@ -137,8 +140,10 @@ const lifecycleEvents = {
     }),
     extensible<ForkContent>()({ goal: z.string().optional() }),
     {
-      says: ({ revision, tools }, who) =>
-        `${who} forked the task at revision ${revision}, with ${tools.toLowerCase()} tools.`,
+      says: ({ revision, tools, ...rest }, who) =>
+        "retry" in rest && rest.retry
+          ? `The failed task was retried from revision ${revision}.`
+          : `${who} forked the task at revision ${revision}, with ${tools.toLowerCase()} tools.`,
       quotedInState: true,
       modelCan: "read",
     },

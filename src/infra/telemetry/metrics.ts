@@ -6,7 +6,9 @@ import type { Change } from "../../runtime/task/repository.ts";
 import { taskMetrics } from "./task-metrics.ts";
 
 /** Measures a feature's gauges at each scrape. A name gets the prefix `perdure_`. */
-export type GaugeSource = () => Promise<{ name: string; help: string; value: number }[]>;
+export type GaugeSource = () => Promise<
+  ({ name: string; help: string } & ({ value: number } | { label: string; values: Record<string, number> }))[]
+>;
 
 const MEASURE_MS = 2000;
 
@@ -71,8 +73,10 @@ export class Metrics {
       new Gauge({ name: "perdure_damaged_streams", help, registers: [measured] }).set(damagedStreams);
     }
     const measure = (source: GaugeSource) => withDeadline(SYSTEM_CLOCK, MEASURE_MS, undefined, source).catch(() => []);
-    for (const { name, help, value } of stores.log ? [] : (await Promise.all(this.sources.map(measure))).flat())
-      new Gauge({ name: `perdure_${name}`, help, registers: [measured] }).set(value);
+    for (const each of stores.log ? [] : (await Promise.all(this.sources.map(measure))).flat()) {
+      if ("label" in each) gauge(each.name, each.help, each.label, each.values);
+      else new Gauge({ name: `perdure_${each.name}`, help: each.help, registers: [measured] }).set(each.value);
+    }
     return Registry.merge([measured, this.registry, ...(ofProcess ? [ofProcess] : [])]).metrics();
   }
 }

@@ -12,3 +12,12 @@ export async function queueDepth(sql: Sql, now: Instant): Promise<QueueDepth> {
   );
   return { due: 0, held: 0, later: 0, ...Object.fromEntries(rows.map(({ state, count }) => [state, count])) };
 }
+
+/** How long the task that has waited longest for a worker has been due. */
+export async function longestWaitMs(sql: Sql, now: Instant): Promise<number> {
+  const [oldest] = await sql.query<{ since: number | null }>(
+    `select min(greatest(due_at_ms, since_ms))::float8 as since from ${LIVE_SCHEMA}.queue where owner is null and due_at_ms <= $1`,
+    [now],
+  );
+  return Math.max(0, now - (oldest?.since ?? now));
+}

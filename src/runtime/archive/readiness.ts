@@ -1,5 +1,6 @@
 import type { SegmentKind } from "../../domain/archive/events.ts";
 import { trailEvents } from "../../domain/audit/events.ts";
+import { bulkStream } from "../../domain/bulk/bulk-action.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import { DAY_MS } from "../../domain/core/zone.ts";
 import { decodeHeader } from "../../domain/log/envelope.ts";
@@ -20,6 +21,7 @@ export const FIRST_EVENTS = [
   "BlobChunkStored",
   "DeliveryReceived",
   "NotificationQueued",
+  "BulkActionStarted",
   ...Object.keys(trailEvents),
 ];
 
@@ -53,7 +55,7 @@ export async function restingOf(round: Round, stream: string): Promise<Resting |
   if (day) return { ...resting, kind: "records", since: Date.parse(day) + DAY_MS };
   const isWaiting = stream.startsWith(notificationStream(""))
     ? statusAfter(log.peek(notificationEvents, last)).dueAt !== null
-    : last.type === "DeliveryReceived";
+    : last.type === "DeliveryReceived" || (stream.startsWith(bulkStream("")) && last.type !== "BulkActionEnded");
   return isWaiting ? undefined : { ...resting, kind: "records" };
 }
 

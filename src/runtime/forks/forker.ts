@@ -34,8 +34,11 @@ interface ForkRequest extends VariationRequest {
   message?: string;
   result?: Json;
   note?: string;
-  /** For a rollback, the later calls that were not undone. Those that are open at `revision` get their outcomes. */
+  /** For a rollback or a retry, the later calls that stand. Those that are open at `revision` get their outcomes. */
   kept?: TaskCall[];
+  /** Whether the other calls that are open at `revision` may run again. Otherwise those under way are in doubt. */
+  outcomesAreKnown?: boolean;
+  retry?: true;
 }
 
 export async function forkFor(
@@ -76,7 +79,7 @@ function areAtomic(first: TaskEvent | undefined, second: TaskEvent | undefined):
 
 export async function createFork(deps: StarterDeps, actor: Actor, id: string, request: ForkRequest): Promise<Task> {
   const { reader, versions, log, dispatcher } = deps;
-  const { taskId, tools, message, result, note, kept } = request;
+  const { taskId, tools, message, result, note, kept, outcomesAreKnown = false, retry } = request;
   const latest = await reader.require(taskId);
   const at = await forkPoint(deps, latest, request.revision);
   const edit = editOf(await reader.eventAt(taskId, request.revision), message, result);
@@ -100,7 +103,8 @@ export async function createFork(deps: StarterDeps, actor: Actor, id: string, re
     replacement,
     variation,
     note,
-    outcomesAreKnown: kept !== undefined,
+    outcomesAreKnown,
+    retry,
     goal: request.revision === 0 ? message : undefined,
   };
   const moment = { now: deps.clock.now(), actor };

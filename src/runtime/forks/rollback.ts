@@ -8,6 +8,8 @@ import { isUndone } from "../../domain/task/undo.ts";
 import type { StarterDeps } from "../agent/starter.ts";
 import { livingOwner } from "../log/owners.ts";
 import { actorFor, type Caller } from "../task/caller.ts";
+import type { TaskReader } from "../task/reader.ts";
+import type { TaskCall } from "../task/timeline.ts";
 import { planJob } from "../worker/jobs.ts";
 import type { UnitOfWork } from "../worker/unit-of-work.ts";
 import { createFork, forkPoint } from "./forker.ts";
@@ -17,16 +19,9 @@ export function planRollbackFork(unit: UnitOfWork, action: ScheduledAction, deps
   planJob(unit, action, async (_abort, report) => {
     const { revision = 0, fork = "", by = task.startedBy } = task.undo.rollback ?? {};
     const left = (await deps.reader.sideEffects(task)).filter((sideEffect) => !isUndone(sideEffect)).reverse();
-    const lines = await Promise.all(
-      left.map(
-        async ({ call }) =>
-          `${call.tool} ${singleLine(JSON.stringify((await deps.reader.argumentsOf(task.id, call)) ?? null), 300)}`,
-      ),
-    );
-    const note =
-      left.length > 0
-        ? `The task was rolled back to here. These later calls could not be undone, so do not repeat them:${indentedList(lines, 4000)}`
-        : undefined;
+    const kept = left.map(({ call }) => call);
+    const heading = "The task was rolled back to here. These later calls could not be undone, so do not repeat them:";
+    const note = await noteOn(deps.reader, task, kept, heading);
     const isErased = await deps.log.isErased(task);
     if (!isErased && !(await deps.reader.find(fork)))
       await createFork(deps, { id: "perdure:rollback", onBehalfOf: by }, fork, {
@@ -34,10 +29,23 @@ export function planRollbackFork(unit: UnitOfWork, action: ScheduledAction, deps
         revision,
         tools: "LIVE",
         note,
-        kept: left.map(({ call }) => call),
+        kept,
+        outcomesAreKnown: true,
       });
     report(recordRollbackFork());
   });
+}
+
+/** Tells a fork's model of the calls that its parent made later, if there are any. */
+export async function noteOn(
+  reader: TaskReader,
+  task: Task,
+  calls: TaskCall[],
+  heading: string,
+): Promise<string | undefined> {
+  const lineOf = async (call: TaskCall) =>
+    `${call.tool} ${singleLine(JSON.stringify((await reader.argumentsOf(task.id, call)) ?? null), 300)}`;
+  return calls.length > 0 ? heading + indentedList(await Promise.all(calls.map(lineOf)), 4000) : undefined;
 }
 
 export async function rollBack(deps: StarterDeps, caller: Caller, id: string, wanted: number): Promise<Task> {

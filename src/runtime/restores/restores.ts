@@ -52,6 +52,8 @@ export class Restores {
     if (delegation.lineage) return this.reaches(mark, await this.find(delegation.lineage.root), throughFollowUps);
     if (fork?.parent) {
       const parent = await this.find(fork.parent.id);
+      // A failed task that was in the backup may have been retried in the lost events too.
+      if (parent?.retry?.fork === id) return this.reaches(mark, parent, throughFollowUps);
       const hadEnded =
         parent?.lifecycle.ending && (await precedes(this.log, mark, taskStream(parent.id), parent.revision));
       return !hadEnded && this.reaches(mark, parent, throughFollowUps);

@@ -20,19 +20,22 @@ const ROLES = ["user", "viewer", "operator", "approver", "auditor", "admin"];
 const ACCESS = {
   "user viewer operator approver auditor": `Query.me Query.task Query.tasks Subscription.taskUpdated Subscription.tasksUpdated Subscription.tokenDeltas
     Task.id Task.agent Task.goal Task.subject Task.status Task.waitingFor Task.revision Task.conversation Task.reply Task.result Task.question Task.questionRevision
-    Query.credentials Task.credentialRequests Query.toolCall Query.toolCalls Task.toolCalls Task.tenant Task.input Task.isWorkflow Task.actions Task.erased Task.archived Task.messages Task.wakesAt Task.createdAt Task.updatedAt`,
+    Query.credentials Task.credentialRequests Query.toolCall Query.toolCalls Task.toolCalls Task.tenant Task.input Task.isWorkflow Task.actions Task.erased Task.archived Task.messages Task.wakesAt Task.createdAt Task.updatedAt
+    Task.retriedAs`,
   "viewer operator approver auditor": `Query.agents Query.readModels Query.damagedStreams Query.tenants Query.toolCallGroups Query.events Query.decisions
     Query.eventGroups Query.why Query.trigger Query.triggers Query.followUps Query.notifications Query.spendCaps Subscription.taskEvents Subscription.events
     Task.agentVersion Task.priority Task.stateBar Task.stage Task.stages Task.trigger Task.briefing Task.parent Task.children Task.failedCallCount Task.error Task.usage
     Task.budget Task.events Task.checkpoints Task.modelRequest Task.state Task.workspace Task.compensation
     Task.kind Task.fork Task.steps Task.story Query.calendar Query.compareTasks Query.replayTask Query.statistics Query.evaluations
-    Task.outdated Task.upgradeRefusal Task.upgradeStages`,
+    Task.outdated Task.upgradeRefusal Task.upgradeStages
+    Query.bulkAction Query.bulkActions`,
   "user operator":
     "Mutation.startTask Mutation.sendMessage Mutation.cancelTask Mutation.closeTask Mutation.forget Mutation.correctMemory",
   operator: `Mutation.signalTask Mutation.pauseTask Mutation.resumeTask Mutation.raiseBudget Mutation.compensateTask Mutation.createTrigger
     Mutation.pauseTrigger Mutation.resumeTrigger Mutation.fireTrigger Mutation.deleteTrigger Mutation.cancelFollowUp Mutation.remember
     Mutation.consolidateMemory Mutation.forkTask Mutation.rehearseTask Mutation.rollbackTask Mutation.importTasks Mutation.recordEvaluation
-    Mutation.upgradeTask`,
+    Mutation.upgradeTask
+    Mutation.retryTask Mutation.startBulkAction Mutation.stopBulkAction Query.bulkActionDryRun`,
   "user approver": "Mutation.approveToolCall Mutation.denyToolCall",
   approver: "Mutation.resolveToolCall",
   "user operator auditor": "Query.memory Query.memories",

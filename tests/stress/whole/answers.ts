@@ -16,6 +16,7 @@ const LISTS = [
   "toolCallGroups(by: [TOOL, STATUS]) { key count }",
   "followUps(first: 1000) { nodes { id status subject text taskId } }",
   "triggers(first: 100) { nodes { name goal subject paused history(first: 100) { nodes { type reason taskId message } } } }",
+  "bulkActions(first: 100) { nodes { id kind status total changed filter reason unchanged { nodes { taskId message } } } }",
   "evaluations(first: 100) { nodes { name cases report } }",
   "spendCaps { agent period spent }",
 ];

@@ -1,6 +1,7 @@
 import { approvals } from "./features/approvals.ts";
 import { archive, disposal } from "./features/archive.ts";
 import { audit } from "./features/audit.ts";
+import { bulk } from "./features/bulk.ts";
 import { cost } from "./features/cost.ts";
 import { credentials } from "./features/credentials.ts";
 import { cuts } from "./features/cuts.ts";
@@ -49,6 +50,7 @@ export const FEATURES = [
   gateway,
   forks,
   undo,
+  bulk,
   memory,
   files,
   triggers,

@@ -5,6 +5,7 @@ import { launch } from "../app.ts";
 import { gate } from "../async.ts";
 import { refunded } from "../audit.ts";
 import { axeFindings } from "../browser.ts";
+import { startBulk } from "../bulk.ts";
 import { command } from "../command.ts";
 import { fork, settled } from "../forks.ts";
 import { remember } from "../memory.ts";
@@ -124,6 +125,8 @@ export async function busyServer() {
   await settled(api, await fork(api, done, { tools: "LIVE" }));
   await command(["eval", "--agent", "agent", "--instructions", "Refund half.", "--url", api.url, "--token", "admin"]);
 
+  await startBulk(api, "RESUME", { waitingFor: "SIGNAL", subject: "customer-1" });
+
   const views = {
     tasks: "/tasks",
     task: `/tasks/${waiting}`,
@@ -134,6 +137,7 @@ export async function busyServer() {
     timeline: `/tasks/${done}?view=events`,
     request: `/tasks/${done}?at=3`,
     inbox: "/inbox",
+    bulk: "/bulk",
     audit: "/audit",
     events: "/audit?of=events&text=kettle",
     why: `/calls/${done}.2.0`,
