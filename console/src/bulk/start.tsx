@@ -15,6 +15,7 @@ import { Checkbox, Field, Select, TypedContext } from "../components/fields.tsx"
 import { count, counted } from "../components/format.ts";
 import { Notice } from "../components/page.tsx";
 import { useLocalPaging } from "../components/paging.tsx";
+import { Facts } from "../components/values.tsx";
 import { BULK_KINDS, conditionsText, ForwardPager, Outcomes } from "./shared.tsx";
 
 const LIMITS = { steps: "Steps", tokens: "Tokens", usd: "US dollars", seconds: "Seconds" };
@@ -54,10 +55,7 @@ function BulkFields({ filter }: { filter: TaskFilter }) {
   const showsTenants = useShowsAllTenants();
   return (
     <>
-      <p>
-        {conditions || "No filter is set."}
-        {showsTenants && <span className="muted"> It is not kept to one tenant.</span>}
-      </p>
+      <Facts of={{ Filter: conditions || "None", Tenants: showsTenants && "All" }} />
       <Select label="Action" name="kind" any="Choose one" options={BULK_KINDS} required />
       {kind === "CANCEL" && <Field label="Reason (optional)" name="reason" />}
       {kind === "RAISE_BUDGET" &&
@@ -97,7 +95,7 @@ function DryRun(input: { kind: BulkActionKind; filter: TaskFilter; budget: Budge
     <>
       <Notice tone="busy">
         The action would take {counted(page.totalCount, "task")}.{" "}
-        {tried > 0 && `A dry run of ${tried < page.totalCount ? `${tried} of them` : "all"} changes ${changed}.`}
+        {tried > 0 && `In a dry run, ${changed} of ${tried} were changed.`}
       </Notice>
       {unchanged.length > 0 && <Outcomes of={unchanged} />}
       <ForwardPager page={page} paging={paging} />

@@ -24,8 +24,11 @@ interface Props {
   /** By the name that each has in the address. */
   filters: Record<string, Filter | false>;
   submit?: string;
-  /** More buttons. `apply` puts what is typed in the address and returns it, or throws if it is not valid. */
-  beside?(apply: () => Values): ReactNode;
+  /**
+   * More buttons. `apply` puts what is typed in the address and returns it, or throws if it is not valid.
+   * `applied` is what the address says, unless that has a problem.
+   */
+  beside?(apply: () => Values, applied: Values | undefined): ReactNode;
   children(values: Values): ReactNode;
 }
 
@@ -43,6 +46,7 @@ export function Filtered({ filters, submit = "Search", beside, children }: Props
     filter ? [{ name, filter, ...read(filter, address[name]?.trim()) }] : [],
   );
   const problem = fields.find((field) => field.problem)?.problem;
+  const applied: Values = Object.fromEntries(fields.map(({ name, value }) => [name, value]));
   function apply(): Values {
     if (!form.current?.reportValidity()) throw new Error("A filter is not valid.");
     const values = valuesOf(form.current);
@@ -67,13 +71,9 @@ export function Filtered({ filters, submit = "Search", beside, children }: Props
           ))}
         </TypedContext.Provider>
         <button type="submit">{submit}</button>
-        {beside?.(apply)}
+        {beside?.(apply, problem ? undefined : applied)}
       </form>
-      {problem ? (
-        <BadAddress problem={problem} />
-      ) : (
-        children(Object.fromEntries(fields.map(({ name, value }) => [name, value])))
-      )}
+      {problem ? <BadAddress problem={problem} /> : children(applied)}
     </>
   );
 }

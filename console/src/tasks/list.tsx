@@ -2,7 +2,15 @@ import { useContext } from "react";
 import { useLocation } from "wouter";
 import { DialogButton } from "../actions/buttons.tsx";
 import type { Submit } from "../actions/form.tsx";
-import { CallerContext, useAgents, usePermissions, useQuery, useShowsAllTenants, useUrlState } from "../api/hooks.ts";
+import {
+  CallerContext,
+  useAgents,
+  usePermissions,
+  useQuery,
+  useShowsAllTenants,
+  useUrlState,
+  type Values,
+} from "../api/hooks.ts";
 import { request } from "../api/http.ts";
 import { DamageDocument, StartDocument, type TaskFilter, TasksDocument, type TasksQuery } from "../api/operations.ts";
 import { Attach, attachedIn } from "../attachments/attach.tsx";
@@ -22,6 +30,11 @@ const CAUSES = inWords(
   refusal length verification steps divergence noAnswer input code waits`.split(/\s+/),
 );
 
+function filterFrom({ status, kind, updatedSince: day, ...names }: Values): TaskFilter {
+  const updatedSince = day && `${day}T00:00:00Z`;
+  return { ...names, status: status && [status], kind: kind && [kind], updatedSince } as TaskFilter;
+}
+
 export function Tasks() {
   const [{ trigger, agentVersion }] = useUrlState();
   const [may, agents] = [usePermissions(), useAgents()];
@@ -31,6 +44,7 @@ export function Tasks() {
       {inspect && <DamagedTasks />}
       <Filtered
         submit="Filter"
+        beside={(_apply, applied) => may("steer") && applied && <BulkButton filter={filterFrom(applied)} />}
         filters={{
           agent: { label: "Agent", any: "Any", options: agents, open: true },
           status: { label: "Status", any: "Any", options: STATUSES },
@@ -43,20 +57,7 @@ export function Tasks() {
           agentVersion: inspect && Boolean(agentVersion) && { label: "Agent version" },
         }}
       >
-        {({ status, kind, updatedSince: day, ...names }) => {
-          const updatedSince = day && `${day}T00:00:00Z`;
-          const filter = { ...names, status: status && [status], kind: kind && [kind], updatedSince } as TaskFilter;
-          return (
-            <>
-              {may("steer") && (
-                <div className="actions above-list">
-                  <BulkButton filter={filter} />
-                </div>
-              )}
-              <TaskList filter={filter} />
-            </>
-          );
-        }}
+        {(values) => <TaskList filter={filterFrom(values)} />}
       </Filtered>
     </Page>
   );

@@ -29,11 +29,11 @@ describe.runIf(CHROMIUM)("the console", { timeout: 120_000 }, () => {
 
     const dialog = await openDialog(page, "Change all");
     await dialog.getByLabel("Action", { exact: true }).selectOption("RESUME");
-    await shows(dialog, /would take 2 tasks\. A dry run of all changes 0\..*It needs no change/);
+    await shows(dialog, /would take 2 tasks\. In a dry run, 0 of 2 were changed\..*It needs no change/);
     trouble.push(...(await faultsOnScreens(page, "bulk-dialog", false)));
     await dialog.getByLabel("Action", { exact: true }).selectOption("CANCEL");
     await dialog.getByLabel("Reason").fill("<b>Closed</b>");
-    await shows(dialog, /all changes 2\./);
+    await shows(dialog, /2 of 2 were changed/);
     await loseReply(page, "StartBulkAction");
     await button(dialog, "Start").click();
     await shows(dialog, /may or may not/);

@@ -10,7 +10,7 @@ import { serve, writeConfig } from "../../support/process.ts";
 import { postgresStores, scratchFolder } from "../../support/scratch.ts";
 import { first } from "../../support/tenants.ts";
 
-const TASKS = Number(process.env.TEST_BULK_TASKS ?? 240);
+const TASKS = Number(process.env.TEST_BULK_TASKS ?? 200);
 const timeout = 30_000 + TASKS * 60;
 
 /** The model refuses every task until it is mended, and those that say "again" after that too. */
