@@ -4,8 +4,9 @@ import { first } from "./tenants.ts";
 
 const ACTION = `id kind status tenant total changed skipped failed filter reason budget startedBy endedAt
   unchanged(first: 1000) { totalCount nodes { taskId outcome message } }`;
-const DECLARED = "$kind: BulkActionKind!, $filter: TaskFilter, $all: Boolean, $budget: BudgetInput, $reason: String";
-const GIVEN = "kind: $kind, filter: $filter, all: $all, budget: $budget, reason: $reason";
+const DECLARED =
+  "$kind: BulkActionKind!, $filter: TaskFilter, $all: Boolean, $budget: BudgetInput, $reason: String, $stage: String";
+const GIVEN = "kind: $kind, filter: $filter, all: $all, budget: $budget, reason: $reason, stage: $stage";
 
 export const startBulk = (api, kind, filter, more = {}) =>
   first(api, `mutation (${DECLARED}, $key: String) { startBulkAction(${GIVEN}, idempotencyKey: $key) { ${ACTION} } }`, {

@@ -8,6 +8,7 @@ export const BULK_KINDS: Record<BulkActionKind, string> = {
   PAUSE: "Pause",
   CANCEL: "Cancel",
   RAISE_BUDGET: "Raise the budget",
+  UPGRADE: "Upgrade",
   RETRY: "Retry",
 };
 

@@ -29,8 +29,8 @@ function budgetIn(values: Values): BudgetInput | undefined {
 export function BulkButton({ filter }: { filter: TaskFilter }) {
   const [, navigate] = useLocation();
   const start: Submit = async (values, { key }) => {
-    const { kind, all, reason } = values;
-    const input = { kind: kind as BulkActionKind, filter, all: Boolean(all), budget: budgetIn(values), reason };
+    const { kind, all, reason, stage } = values;
+    const input = { kind: kind as BulkActionKind, filter, all: Boolean(all), budget: budgetIn(values), reason, stage };
     navigate(`/bulk/${(await request(StartBulkActionDocument, { ...input, key: key() })).startBulkAction.id}`);
     return undefined;
   };
@@ -51,6 +51,7 @@ export function BulkButton({ filter }: { filter: TaskFilter }) {
 function BulkFields({ filter }: { filter: TaskFilter }) {
   const { typed } = useContext(TypedContext);
   const [kind, budget] = [typed.kind as BulkActionKind | undefined, budgetIn(typed)];
+  const stage = (kind === "UPGRADE" && typed.stage?.trim()) || undefined;
   const conditions = conditionsText(filter);
   const showsTenants = useShowsAllTenants();
   return (
@@ -58,12 +59,13 @@ function BulkFields({ filter }: { filter: TaskFilter }) {
       <Facts of={{ Filter: conditions || "None", Tenants: showsTenants && "All" }} />
       <Select label="Action" name="kind" any="Choose one" options={BULK_KINDS} required />
       {kind === "CANCEL" && <Field label="Reason (optional)" name="reason" />}
+      {kind === "UPGRADE" && <Field label="Stage for tasks whose own is gone (optional)" name="stage" />}
       {kind === "RAISE_BUDGET" &&
         Object.entries(LIMITS).map(([name, label]) => (
           <Field key={name} label={label} name={name} type="number" min={0} step={name === "usd" ? "any" : 1} />
         ))}
       {kind && (budget || kind !== "RAISE_BUDGET") ? (
-        <DryRun key={JSON.stringify([kind, budget])} kind={kind} filter={filter} budget={budget} />
+        <DryRun key={JSON.stringify([kind, budget, stage])} {...{ kind, filter, budget, stage }} />
       ) : (
         <Blocked />
       )}
@@ -73,7 +75,7 @@ function BulkFields({ filter }: { filter: TaskFilter }) {
   );
 }
 
-function DryRun(input: { kind: BulkActionKind; filter: TaskFilter; budget: BudgetInput | undefined }) {
+function DryRun(input: { kind: BulkActionKind; filter: TaskFilter; budget?: BudgetInput; stage?: string }) {
   const paging = useLocalPaging();
   const { data, error } = useQuery(BulkDryRunDocument, { ...input, after: paging.cursors.after }, { fixed: true });
   if (error)

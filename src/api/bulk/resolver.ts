@@ -25,7 +25,8 @@ declare module "../core/services.ts" {
   }
 }
 
-async function requestIn(context: Context, { kind, filter, all, budget, reason }: BulkArgs): Promise<BulkRequest> {
+async function requestIn(context: Context, args: BulkArgs): Promise<BulkRequest> {
+  const { kind, filter, all, budget, reason, stage } = args;
   const criteria = await criteriaFor(context, filter);
   // With no key of that subject's, nothing could erase the name from the action's stream.
   if (criteria.subjectRef === UNKNOWN_SUBJECT) throw noSuchSubject(context.services.log.tenantRef !== null);
@@ -38,6 +39,7 @@ async function requestIn(context: Context, { kind, filter, all, budget, reason }
     all: all ?? false,
     budget: budget ? { steps, tokens, usd, seconds } : null,
     reason: reason || null,
+    stage: stage ?? null,
   };
 }
 

@@ -10,6 +10,7 @@ const BulkKindEnum = enumType<BulkKind>("BulkActionKind", "What a bulk action do
   PAUSE: "`pauseTask`. A filter with no `status` matches the open tasks that are not paused.",
   CANCEL: "`cancelTask`. A filter with no `status` matches open tasks.",
   RAISE_BUDGET: "`raiseBudget`, but it lowers no limit. A filter with no `status` matches open tasks.",
+  UPGRADE: "`upgradeTask`. A filter with no `status` matches open tasks. Those that are never upgraded are skipped.",
   RETRY: "`retryTask`. Unless the filter says otherwise, it matches real, failed tasks that have not been retried.",
 });
 
@@ -33,6 +34,8 @@ export class BulkArgs {
   @Nullable(() => Boolean, "Must be true if the filter has no condition but `tenant`.") all?: boolean | null;
   @Nullable(() => BudgetInput, "The new limits, for RAISE_BUDGET.") budget?: BudgetInput | null;
   @Nullable(() => String, "What each task records as its error, for CANCEL.") reason?: string | null;
+  @Nullable(() => String, "Where a task goes on if the deployed version lacks its stage, for UPGRADE.")
+  stage?: string | null;
 }
 
 @ObjectType("BulkTaskOutcome", { description: "What a bulk action did, or would do, to one task." })

@@ -2,7 +2,6 @@ import type { Command } from "commander";
 import { counted } from "../../domain/core/text.ts";
 import { Client } from "../core/client.ts";
 import {
-  type BudgetInput,
   type BulkActionKind,
   BulkDryRunDocument,
   StartBulkActionDocument,
@@ -20,7 +19,7 @@ type Request = Omit<StartBulkActionMutationVariables, "idempotencyKey">;
 interface Steering<Options> {
   kind: BulkActionKind;
   /** What the command's own options add to a bulk action. It is called for one task too, so it may check them. */
-  input?(options: Options, command: Command): { budget?: BudgetInput; reason?: string };
+  input?(options: Options, command: Command): Pick<Request, "budget" | "reason" | "stage">;
   one(id: string, options: Options): Promise<void>;
 }
 

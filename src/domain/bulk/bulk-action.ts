@@ -10,7 +10,7 @@ import { limitsSchema } from "../task/budget-limits.ts";
 
 /** A bulk action gives one command to each task of a set that is fixed when it begins. */
 
-export const BULK_KINDS = ["RESUME", "PAUSE", "CANCEL", "RAISE_BUDGET", "RETRY"] as const;
+export const BULK_KINDS = ["RESUME", "PAUSE", "CANCEL", "RAISE_BUDGET", "UPGRADE", "RETRY"] as const;
 export type BulkKind = (typeof BULK_KINDS)[number];
 
 export type BulkStatus = "RUNNING" | "STOPPING" | "DONE" | "STOPPED";
@@ -22,6 +22,7 @@ const VERBS: Record<BulkKind, string> = {
   PAUSE: "pause",
   CANCEL: "cancel",
   RAISE_BUDGET: "raise the budget of",
+  UPGRADE: "upgrade",
   RETRY: "retry",
 };
 
@@ -42,7 +43,7 @@ export const bulkEvents = {
       ownerRef: z.string().nullable(),
       budget: limitsSchema.nullable(),
     }),
-    z.object({ filter: jsonObject, reason: z.string().nullable() }),
+    z.object({ filter: jsonObject, reason: z.string().nullable(), stage: z.string().nullable() }),
     { says: ({ kind, total }, who) => `${who} began to ${VERBS[kind]} ${counted(total, "task")}.` },
   ),
   /** Stored in one append with the start. Each task comes with the revision at which it matched the criteria. */

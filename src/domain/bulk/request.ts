@@ -13,6 +13,7 @@ export interface BulkCommand {
   kind: BulkKind;
   budget: BudgetLimits | null;
   reason: string | null;
+  stage: string | null;
 }
 
 export interface BulkRequest extends BulkCommand {
@@ -34,11 +35,12 @@ function impliedBy({ kind, criteria }: BulkRequest): TaskCriteria {
 
 /** Checks the request, and gives the criteria by which its tasks are selected. */
 export function selectionOf(request: BulkRequest): TaskCriteria {
-  const { kind, budget, reason, criteria, all } = request;
+  const { kind, budget, reason, stage, criteria, all } = request;
   const given = Object.entries(criteria).filter(([, value]) => value !== undefined);
   if (given.length === 0 && !all)
     throw badInput('The filter has no condition. Give one, or set "all" to act on every task.');
   if (reason !== null && kind !== "CANCEL") throw badInput('Only CANCEL takes a "reason".');
+  if (stage !== null && kind !== "UPGRADE") throw badInput('Only UPGRADE takes a "stage".');
   if (budget !== null && kind !== "RAISE_BUDGET") throw badInput('Only RAISE_BUDGET takes a "budget".');
   const named = MEASURES.filter((measure) => typeof budget?.[measure] === "number");
   if (kind === "RAISE_BUDGET" && named.length === 0) throw badInput(`Name a new limit: ${MEASURES.join(", ")}.`);

@@ -69,7 +69,7 @@ export class BulkActions {
 
   async start(caller: Caller, request: BulkRequest, idempotencyKey: string | null): Promise<IdentifiedBulkAction> {
     const { log } = this.deps;
-    const { kind, budget, filter, reason } = request;
+    const { kind, budget, filter, reason, stage } = request;
     const criteria = selectionOf(request);
     const id = idempotencyKey === null ? randomUUID() : await this.idFor(caller, idempotencyKey);
     const ownerRef = criteria.subjectRef ?? log.tenantRef;
@@ -77,7 +77,7 @@ export class BulkActions {
     const startOf = (total: number): BulkStart => ({
       type: "BulkActionStarted",
       data: { kind, total, ownerRef, budget },
-      content: { filter, reason },
+      content: { filter, reason, stage },
     });
     const { stored } = await this.actions.execute(bulkStream(id), actor, async (existing) => {
       if (existing) return [];

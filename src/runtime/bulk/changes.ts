@@ -2,6 +2,7 @@ import type { BulkKind, TaskOutcome, Unchanged } from "../../domain/bulk/bulk-ac
 import { type BulkCommand, raiseLowerLimits } from "../../domain/bulk/request.ts";
 import { hasCode, PerdureError } from "../../domain/core/errors.ts";
 import { truncate } from "../../domain/core/text.ts";
+import { whyNeverUpgraded } from "../../domain/deploys/upgrade.ts";
 import { CorruptLogError, decodeHeader } from "../../domain/log/envelope.ts";
 import { taskStream } from "../../domain/log/streams.ts";
 import { matches, summarize, type TaskCriteria } from "../../domain/summary/task-summary.ts";
@@ -11,11 +12,13 @@ import { type Command, decide, type Task } from "../../domain/task/task.ts";
 import type { StarterDeps } from "../agent/starter.ts";
 import { SCHEDULER } from "../cluster/scheduler.ts";
 import type { Logger } from "../core/logger.ts";
+import type { Upgrades } from "../deploys/upgrades.ts";
 import { retryCommand } from "../retries/retries.ts";
 import { actorFor, type Caller } from "../task/caller.ts";
 
 export interface BulkDeps extends StarterDeps {
   logger: Logger;
+  upgrades: Upgrades;
 }
 
 /** What a bulk action does to a task, for whom, and to which tasks. */
@@ -42,6 +45,11 @@ const COMMANDS: Record<BulkKind, CommandFor> = {
       budget,
       models.every(({ price }) => price),
     );
+  },
+  UPGRADE({ upgrades }, task, { stage }, isDryRun) {
+    if (!task.lifecycle.ending && whyNeverUpgraded(task)) return () => [];
+    const options = { stage: stage ?? undefined, quotesErrors: false };
+    return isDryRun ? upgrades.commandFor(task, options) : upgrades.prepare(task, options);
   },
   RETRY: (deps, task, _change, isDryRun) => retryCommand(deps, task, isDryRun),
 };

@@ -40,7 +40,8 @@ export async function carryOut(deps: Scoped, id: string, stopping: AbortSignal):
   if (action.endedAt !== null) return;
   const [start, selection] = [await bulkActions.startEvent(id), await bulkActions.selection(id)];
   const { kind, budget, actor, ownerRef } = action;
-  const command = { kind, budget, reason: start.content?.reason ?? null, caller: { actor } };
+  const { reason = null, stage = null } = start.content ?? {};
+  const command = { kind, budget, reason, stage, caller: { actor } };
   while (action.endedAt === null && !stopping.aborted) {
     const from = handled(action);
     const isStopped = action.status === "STOPPING" || !selection || (await log.isErased({ subjectRef: ownerRef }));

@@ -17,6 +17,8 @@ type Versioned = Pick<Task, "agent" | "priority">;
 export interface UpgradeOptions {
   /** The stage in which a task goes on, if the deployed version lacks its own. */
   stage?: string | undefined;
+  /** False where a refusal is stored apart from the task, since a migration's error may quote the task's text. */
+  quotesErrors?: boolean;
 }
 
 const withVersion = memoize(
@@ -47,14 +49,21 @@ export function isOtherVersion(
 }
 
 /** The command that moves a task of the version `own` to that deployment's. Making and deciding it stores nothing. */
-export function upgradeTo(deployment: Deployment, own: AgentDefinition, { stage }: UpgradeOptions = {}): Command {
+export function upgradeTo(deployment: Deployment, own: AgentDefinition, options: UpgradeOptions = {}): Command {
+  const { stage, quotesErrors = true } = options;
   return (task, moment) => {
     requireUpgradable(task);
     const to = deployedVersion(deployment, task, own);
     if (!to) throw agentProblem(deployment, task.agent);
     requireToolsKnown(to.definition, deployment);
     const code = deployment.code.get(task.agent);
-    const migrate = (fields: Task["fields"]) => code?.migrate(fields, own.state?.version ?? 1).fields ?? fields;
+    const migrate = (fields: Task["fields"]) => {
+      try {
+        return code?.migrate(fields, own.state?.version ?? 1).fields ?? fields;
+      } catch (error) {
+        throw quotesErrors ? error : new Error("upgrade this task by itself to see the error");
+      }
+    };
     return upgradeTask({ from: own, to, stage, migrate })(task, moment);
   };
 }

@@ -1,4 +1,3 @@
-import { versionOf } from "../../domain/agent/definition.ts";
 import { hasCode } from "../../domain/core/errors.ts";
 import { keepsShape } from "../../domain/forks/commands.ts";
 import { taskStream } from "../../domain/log/streams.ts";
@@ -7,8 +6,8 @@ import { AT_START, evolveForAgent, evolveForWorkflow, revisionOf } from "../../d
 import { wasGivenUp } from "../../domain/task/calls.ts";
 import { baseOf, type Command, type Task } from "../../domain/task/task.ts";
 import { isUndone, orderOf } from "../../domain/task/undo.ts";
-import { requireAgent } from "../agent/deployment.ts";
 import type { StarterDeps } from "../agent/starter.ts";
+import { deployedVersion } from "../deploys/upgrades.ts";
 import { createFork, forkPoint } from "../forks/forker.ts";
 import { noteOn } from "../forks/rollback.ts";
 import { livingOwner } from "../log/owners.ts";
@@ -32,7 +31,7 @@ export async function retry(deps: StarterDeps, caller: Caller, id: string): Prom
 export async function retryCommand(deps: StarterDeps, task: Task, isDryRun = false): Promise<Command> {
   if (!canRetry(task)) return requestRetry();
   const newer = await newerVersion(deps, task);
-  const agentVersion = newer && (isDryRun ? versionOf(newer) : await deps.versions.register(newer));
+  const agentVersion = newer && (isDryRun ? newer.version : await deps.versions.register(newer.definition));
   return requestRetry({ revision: await retryPoint(deps, task), ...(agentVersion && { agentVersion }) });
 }
 
@@ -53,10 +52,10 @@ async function retryPoint(deps: StarterDeps, task: Task): Promise<number> {
 
 /** The deployed version, which may have mended the failure, if the task's state fits it. A workflow takes that by itself. */
 async function newerVersion({ deployment, versions }: StarterDeps, task: Task) {
-  if (task.workflow || !deployment().agents.has(task.agent)) return undefined;
-  const deployed = requireAgent(deployment(), task.agent, task.priority);
-  if (deployed.workflow || versionOf(deployed) === task.agentVersion) return undefined;
-  return keepsShape(task, await versions.get(task.agentVersion), deployed) ? deployed : undefined;
+  const own = await versions.get(task.agentVersion);
+  const deployed = task.workflow ? undefined : deployedVersion(deployment(), task, own);
+  if (!deployed || deployed.definition.workflow || deployed.version === task.agentVersion) return undefined;
+  return keepsShape(task, own, deployed.definition) ? deployed : undefined;
 }
 
 /** The caller and a worker may both get here. The fork's id is in the log, so one of them creates it. */

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { z } from "zod";
 import { PerdureError } from "../../../src/domain/core/errors.ts";
 import { DECLARE_RESTORED } from "../../../src/infra/stores/postgres/restores.ts";
 import { refusal } from "../../support/api-client.ts";
@@ -89,6 +90,33 @@ test("a dry run says what the action then does, and a budget is never lowered", 
     { budget: { steps: 20, tokens: 9000 } },
     { budget: { steps: 90, tokens: null } },
   ]);
+});
+
+test("an upgrade moves the outdated tasks, skips workflows, and keeps a migration's error out of its report", async () => {
+  const fields = { note: { schema: z.string() } };
+  const parts = (stage, state) => ({
+    agent: { stages: [{ name: stage, instructions: "Go." }] },
+    agents: { noting: { instructions: "Go.", state } },
+    workflows: { flow: { run: () => "Done." } },
+  });
+  const api = await still(parts("old", { fields }));
+  const ids = [];
+  for (const agent of ["agent", "flow", "noting"]) ids.push(await api.start({ agent }));
+  const broken = () => {
+    throw new Error("No Ana Quist.");
+  };
+  await api.reload({ model: scripted("Done."), ...parts("new", { fields, version: 2, migrations: { 2: broken } }) });
+
+  const head = await api.app.core.log.head();
+  const foreseen = await dryRun(api, "UPGRADE", {}, { all: true, stage: "new" });
+  expect([foreseen.map(({ outcome }) => outcome), await api.app.core.log.head()]).toEqual([
+    ["CHANGED", "SKIPPED", "FAILED"],
+    head,
+  ]);
+  expect(foreseen[2].message).toMatch(/migration of its state fields failed: upgrade this task by itself/);
+  const action = await finish(api, await startBulk(api, "UPGRADE", {}, { all: true, stage: "new" }));
+  expect(action.unchanged.nodes).toEqual(foreseen.slice(1));
+  expect(await api.fields(ids[0], "outdated")).toEqual({ outdated: false });
 });
 
 test("a task that was changed before a crash and changed back is not changed again, even by two processes", async () => {

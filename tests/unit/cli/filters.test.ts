@@ -9,7 +9,11 @@ const commandAt = (path) =>
   path.split(" ").reduce((parent, name) => parent.commands.find((each) => each.name() === name), createProgram());
 
 test.each([
-  ...["tasks", "resume", "pause", "cancel", "budget", "retry"].map((name) => [name, "TaskFilter", taskFilterFrom]),
+  ...["tasks", "resume", "pause", "cancel", "budget", "upgrade", "retry"].map((name) => [
+    name,
+    "TaskFilter",
+    taskFilterFrom,
+  ]),
   ["events", "EventFilter", filterFrom],
   ["export events", "EventFilter", filterFrom],
   ["calls", "ToolCallFilter", filterFrom],

@@ -15,6 +15,7 @@ export const bulk = {
   moves: {
     "resume all paused tasks": (run) => begin(run, "RESUME", {}, { all: true }),
     "raise an agent's budgets": (run) => begin(run, "RAISE_BUDGET", { agent: "staged" }, { budget: { steps: 80 } }),
+    "upgrade all open tasks": (run) => begin(run, "UPGRADE", {}, { all: true }),
     "retry all failed tasks": (run) => begin(run, "RETRY", {}, { all: true }),
     "retry a task": (run) => run.onOneOf(failed(run), ({ id }) => retry(run.api, id)),
   },
