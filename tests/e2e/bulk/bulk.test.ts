@@ -96,7 +96,7 @@ test("an upgrade moves the outdated tasks, skips workflows, and keeps a migratio
   const fields = { note: { schema: z.string() } };
   const parts = (stage, state) => ({
     agent: { stages: [{ name: stage, instructions: "Go." }] },
-    agents: { noting: { instructions: "Go.", state } },
+    agents: { noting: { instructions: "Go.", stages: [{ name: stage, instructions: "Go." }], state } },
     workflows: { flow: { run: () => "Done." } },
   });
   const api = await still(parts("old", { fields }));
