@@ -8,10 +8,18 @@ async function begin(run, kind, filter, more = {}) {
   if (run.chance.oneIn(5)) await stopBulk(run.api, id);
 }
 
+function filtered({ world, response }) {
+  world.reply(response, "", { finish: "content_filter" });
+  return true;
+}
+
 const failed = (run) => run.tasks("status: [FAILED]");
 
 /** Actions on many tasks, which the scheduler carries out as a round settles, and retries. */
 export const bulk = {
+  prepare(run) {
+    run.bulkRounds = 0;
+  },
   moves: {
     "resume all paused tasks": (run) => begin(run, "RESUME", {}, { all: true }),
     "raise an agent's budgets": (run) => begin(run, "RAISE_BUDGET", { agent: "staged" }, { budget: { steps: 80 } }),
@@ -27,11 +35,21 @@ export const bulk = {
         return hasTasks && begin(run, "CANCEL", { subject: name }, { reason: `Asked for by ${word}.` });
       }),
   },
+  /** Few tasks fail by chance, so one round begins a task that will, and a later one retries all that have. */
+  async afterRound(run) {
+    run.bulkRounds++;
+    if (!run.mix.includes(bulk)) return;
+    if (run.bulkRounds === 2) {
+      const subject = run.someSubject();
+      const { goal, steps } = run.newScript(subject, { steps: 1 });
+      steps.at(-1).mishap = filtered;
+      await run.api.start({ goal, subject: subject?.name });
+    } else if (run.bulkRounds === 10) await begin(run, "RETRY", {}, { all: true });
+    else return;
+    await run.settle();
+  },
   mishaps: {
-    "a reply that the provider filters, which fails the task": ({ world, response }) => {
-      world.reply(response, "", { finish: "content_filter" });
-      return true;
-    },
+    "a reply that the provider filters, which fails the task": filtered,
   },
   checks: {
     async "every bulk action has ended, and counts exactly the tasks that it changed"(run) {
