@@ -64,7 +64,7 @@ describe.runIf(CHROMIUM)("the console", { timeout: 240_000 }, () => {
         .first()
         .waitFor();
       await expect.poll(() => actions.allInnerTexts(), { message: role }).toEqual(offered);
-      expect(await page.getByRole("navigation").getByRole("link").count()).toBe({ user: 2, operator: 7 }[role] ?? 6);
+      expect(await page.getByRole("navigation").getByRole("link").count()).toBe({ user: 2, operator: 9 }[role] ?? 8);
       await page.getByRole("button", { name: "Sign out" }).click();
     }
     expect(trouble).toEqual([]);
