@@ -79,6 +79,13 @@ groups:
         annotations:
           summary: "{{ $value }} tasks have spent their budgets."
           runbook: docs/guides/be-on-call.md#perdurebudgetsspent
+      - alert: PerdureCredentialsMissing
+        expr: max(perdure_tasks_waiting{reason="CREDENTIAL"}) > 0
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value }} tasks are waiting for a credential or a consent."
+          runbook: docs/guides/be-on-call.md#perdurecredentialsmissing
       - alert: PerdureSpendCapReached
         expr: max(perdure_tasks_capped) > 0
         for: 5m

@@ -7,14 +7,17 @@ import type { DataFolder } from "../infra/core/data-folder.ts";
 import type { Environment } from "../infra/core/environment.ts";
 import { SetupError } from "../infra/core/setup-error.ts";
 import { Teardown } from "../infra/core/teardown.ts";
+import { postgresCredentials } from "../infra/stores/postgres/credential-store.ts";
 import { recordedOutline, recordOutline } from "../infra/stores/postgres/deployed-outline.ts";
 import { runningEmbeddedUrl, startEmbeddedPostgres } from "../infra/stores/postgres/embedded/server.ts";
+import { PostgresLocks } from "../infra/stores/postgres/locks.ts";
 import { openReadOnly } from "../infra/stores/read-only.ts";
 import { tiersOf } from "../infra/stores/tiers.ts";
 import { plannedRuns, possiblyOpenTasks } from "../projections/deploys/open-work.ts";
 import { AgentVersions } from "../runtime/agent/versions.ts";
 import { SYSTEM_CLOCK } from "../runtime/core/clock.ts";
 import type { Logger } from "../runtime/core/logger.ts";
+import { Vault } from "../runtime/credentials/vault.ts";
 import { outlineOf } from "../runtime/deploys/outline.ts";
 import { planDeploy } from "../runtime/deploys/plan.ts";
 import { affectedRuns } from "../runtime/deploys/planned-runs.ts";
@@ -63,7 +66,10 @@ export async function planFor({ config, environment, folder, onProgress }: PlanO
     const tiers = tiersOf(storage, () => next.archive?.objects, SYSTEM_CLOCK);
     const log = new Log(DOMAIN, tiers.store, keyring, SYSTEM_CLOCK, () => next.audit.redaction);
     const reader = new TaskReader(log, new TaskRepository(log, { snapshots: keyring.snapshots }));
-    const deps = { log, reader, versions: new AgentVersions(log, SYSTEM_CLOCK), limits: config.settings.limits };
+    const locks = new PostgresLocks(database);
+    teardown.add(() => locks.close());
+    const vault = new Vault(log, postgresCredentials(database), locks);
+    const deps = { log, reader, vault, versions: new AgentVersions(log, SYSTEM_CLOCK), limits: config.settings.limits };
     const taskIds = await possiblyOpenTasks(database, log);
     const plan = await planDeploy(deps, {
       running,

@@ -12,14 +12,15 @@ import { ValueField } from "./credentials.tsx";
 
 type Task = NonNullable<CredentialRequestsQuery["task"]>;
 
-/** A link is made anew for each answer, so one that is shown for long is asked for again. */
-const EVERY_MS = 600_000;
+/** An end user is not told of a child's changes. For others, only a link that is shown for long has to be renewed. */
+const EVERY_MS = { user: 3000, staff: 600_000 };
 
 export const CredentialCard = ({ task }: { task: WaitingTask }) => <CredentialRequests id={task.id} about={task} />;
 
 /** Shows each credential and consent that a task waits for, with the way to give it. */
 export function CredentialRequests({ id, about }: { id: string; about?: WaitingTask }) {
-  const task = useQuery(CredentialRequestsDocument, { id }, { everyMs: EVERY_MS }).data?.task;
+  const everyMs = EVERY_MS[useContext(CallerContext).subject === null ? "staff" : "user"];
+  const task = useQuery(CredentialRequestsDocument, { id }, { everyMs }).data?.task;
   return task?.credentialRequests.map(({ name, server, link }) => (
     <Card key={name} title={server ? `Waiting for consent: ${server}` : `Waiting for a credential: ${name}`}>
       <div className="stack">

@@ -51,7 +51,7 @@ export function TaskView() {
         ) : (
           <TaskPage shown={task} actions={<Controls task={task} at={undefined} />}>
             <Confirmations taskId={task.id} />
-            {task.waitingFor.includes("CREDENTIAL") && <CredentialRequests id={task.id} />}
+            {task.waitingFor.length > 0 && <CredentialRequests id={task.id} />}
             <Conversation task={task} />
           </TaskPage>
         )

@@ -10,7 +10,9 @@ import {
   requireCredentialValue,
   serverOfConsent,
 } from "../../domain/credentials/credential.ts";
+import type { CredentialWait } from "../../domain/credentials/feature.ts";
 import type { TaskSummary } from "../../domain/summary/task-summary.ts";
+import type { Task } from "../../domain/task/task.ts";
 import type { TaskCredentials } from "../../runtime/credentials/access.ts";
 import type { Consents } from "../../runtime/credentials/consents.ts";
 import type { CredentialLender } from "../../runtime/credentials/ports.ts";
@@ -145,21 +147,35 @@ export class CredentialResolver {
 export class TaskCredentialFields {
   @Needs("follow")
   @FieldResolver(() => [CredentialRequestType], {
-    description: "The credentials and consents that the task waits for.",
+    description: "The credentials and consents that the task, or a child that it waits for, lacks.",
   })
   async credentialRequests(@Root() summary: TaskSummary, @Ctx() context: Context): Promise<CredentialRequestType[]> {
-    if (!summary.waitingFor.includes("CREDENTIAL") && summary.needs !== "tools") return [];
+    const mayWait = summary.waitingFor.some((reason) => reason === "CREDENTIAL" || reason === "CHILDREN");
+    if (!mayWait && summary.needs !== "tools") return [];
     const { principal, services } = context;
     const task = await context.stateOf(summary);
     const actor = actorFor(principal, await services.log.ownerOf(task));
-    const waits = new Map(task.credentials.awaited.map((wait) => [wait.name, wait]));
-    return [...waits.values()].map(({ name, level = "subject" }) => {
+    const waits = new Map((await waitsWithin(task, context)).map((wait) => [wait.name, wait]));
+    return [...waits.values()].map(({ name, level = "subject", refused }) => {
       const [server = null, holder] = [serverOfConsent(name), consenterOf(task, level)];
       const mayConsent =
         principal.subject === undefined
           ? hasPermission(principal.roles, permissionFor(holder.level)) && (holder.ref !== null || context.spansTenants)
           : holder.level === "subject";
-      return { name, server, link: server && mayConsent ? services.consents.linkFor(actor, holder, server) : null };
+      const link = server && mayConsent ? services.consents.linkFor(actor, holder, server, refused) : null;
+      return { name, server, link };
     });
   }
+}
+
+/** An end user sees no child, and may be the only one who can give what it lacks. A child has its parent's holders. */
+async function waitsWithin(task: Task, context: Context): Promise<CredentialWait[]> {
+  const { log, tasks } = context.services;
+  const waits = [...task.credentials.awaited];
+  context.chargeRows(task.delegation.children.length);
+  for (const { child } of task.delegation.children) {
+    const folded = await log.unlessDamaged(() => tasks.loadOfAnyAgent(child));
+    if (folded) waits.push(...(await waitsWithin(folded.task, context)));
+  }
+  return waits;
 }

@@ -61,8 +61,9 @@ export async function finishedRun(client: Client, id: string): Promise<Run & { s
   };
 }
 
-/** Whether the model is unavailable, unpriced or held by a spend cap. Such a run says nothing about the candidate. */
+/** Whether the model is unavailable, unpriced or held by a spend cap, or a credential is missing. Such a run says nothing about the candidate. */
 function getsNoModel({ status, waitingFor }: TaskFragment, events: Events): boolean {
+  if (waitingFor.includes("CREDENTIAL")) return true;
   const lastRequest = events.findLast(({ type }) => type === "ModelRequested" || type === "SpendCapReached");
   if (waitingFor.includes("BUDGET") && lastRequest?.type === "SpendCapReached") return true;
   if (status !== "PAUSED") return waitingFor.join() === "TIMER";

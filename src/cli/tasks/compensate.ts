@@ -14,6 +14,7 @@ import {
 import { type CommonOptions, clientCommand } from "../core/options.ts";
 import { oneLine, printNotice, printResult, table } from "../core/output.ts";
 import { taskList, taskPart } from "../core/records.ts";
+import { credentialRequestsOf, remedyFor } from "../credentials/requests.ts";
 
 const POLL_MS = 250;
 
@@ -39,7 +40,10 @@ export async function untilUndone(client: Client, id: string) {
     const task = await taskPart(client, CompensationDocument, { id });
     if (task.compensation?.finished) return { ...task, forkId: task.compensation.forkId };
     const [wait = told] = task.stateBar?.match(/^Compensation: waiting .*/m) ?? [];
-    if (wait !== told) printNotice(`${wait}. See "perdure calls --status awaiting_approval,in_doubt".`);
+    if (wait !== told) {
+      const remedies = (await credentialRequestsOf(client, id)).map(remedyFor).join(" ");
+      printNotice(`${wait}. ${remedies || 'See "perdure calls --status awaiting_approval,in_doubt".'}`);
+    }
     told = wait;
   }
 }

@@ -148,6 +148,8 @@ export interface RetryRules {
   retries: number;
   /** A random number from 0 to 1, which spreads out the retries of tasks that failed together. */
   jitter: number;
+  /** How many models at the head of the chain the task can use. Default: all. */
+  usable?: number;
 }
 
 export const recordModelFailure =
@@ -201,7 +203,12 @@ const MAX_BACKOFF_MS = 60_000;
 /** An outage ends by itself, but a 429 that lasts this long more likely means an exhausted account. */
 const RATE_LIMITED_MAX_MS = 3_600_000;
 
-export function planRetry(model: RetryState, models: number, failure: ModelFailure, { retries, jitter }: RetryRules) {
+export function planRetry(
+  model: RetryState,
+  models: number,
+  failure: ModelFailure,
+  { retries, jitter, usable = models }: RetryRules,
+) {
   const after = (failures: number) =>
     Math.round(
       Math.max(failure.retryAfterMs ?? 0, backoffMs(failures, FIRST_BACKOFF_MS, MAX_BACKOFF_MS) * (1 - jitter / 4)),
@@ -212,6 +219,6 @@ export function planRetry(model: RetryState, models: number, failure: ModelFailu
   if (kind !== "refused" && model.failures < retries) {
     return { choice: model.choice, inMs: after(model.failures) };
   }
-  if (model.choice + 1 < models) return { choice: model.choice + 1, inMs: 0 };
+  if (model.choice + 1 < usable) return { choice: model.choice + 1, inMs: 0 };
   return kind === "unreachable" ? { choice: 0, inMs: after(model.attempts - 1) } : null;
 }

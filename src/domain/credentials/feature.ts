@@ -3,7 +3,7 @@ import { eventType, noContent } from "../log/event-type.ts";
 import { isOpen } from "../task/calls.ts";
 import type { EventOf, TaskEvent } from "../task/events.ts";
 import type { Feature } from "../task/feature.ts";
-import { endsTask, isActive } from "../task/lifecycle.ts";
+import { endsTask } from "../task/lifecycle.ts";
 import type { Command, Task } from "../task/task.ts";
 import { credentialEvents, credentialText, LEVELS } from "./credential.ts";
 
@@ -16,6 +16,8 @@ const taskEvents = {
       /** Set for a consent, which only one holder can give. */
       level: z.enum(LEVELS).optional(),
       listing: z.literal(true).optional(),
+      /** The `setAt` of a value that is there, and that the server does not take. */
+      refused: z.number().optional(),
     }),
     noContent,
     { says: ({ name }) => `The task began to wait for ${credentialText(name)}.`, logLevel: "warn" },
@@ -66,9 +68,10 @@ export const credentialsFeature: Feature = {
       hasWaited: before.hasWaited || awaited.length > 0,
       used: evolveUsed(before.used, event),
     };
-    if (!isActive(lifecycle) || awaited.length === before.awaited.length) return { credentials };
+    const hasOtherError = lifecycle.ending !== null || (lifecycle.paused && lifecycle.cause !== null);
+    if (hasOtherError || awaited.length === before.awaited.length) return { credentials };
     const [first] = awaited;
-    return { credentials, lifecycle: { ...lifecycle, error: first ? lackMessage(first.name) : null } };
+    return { credentials, lifecycle: { ...lifecycle, error: first ? lackMessage(first) : null } };
   },
   holdsCall: ({ credentials }, call) => credentials.awaited.some((wait) => wait.call === call.id),
   amendSchedule({ credentials: { awaited } }, actions) {
@@ -100,8 +103,11 @@ export const awaitedNames = ({ credentials }: Task): string[] => [
   ...new Set(credentials.awaited.map(({ name }) => name)),
 ];
 
-export const lackMessage = (name: string): string =>
-  `It lacks ${credentialText(name)}, and goes on by itself once that is given.`;
+export function lackMessage({ name, refused }: Pick<CredentialWait, "name" | "refused">): string {
+  return refused === undefined
+    ? `It lacks ${credentialText(name)}, and goes on by itself once that is given.`
+    : `It needs ${credentialText(name)} anew, since the server does not take the present one. Resume it to try that again.`;
+}
 
 /** Holds back a task's model requests, or with `listing` all of its work. */
 export const awaitCredential =

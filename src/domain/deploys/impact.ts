@@ -20,6 +20,7 @@ export interface Impact {
     | "rules"
     | "model"
     | "delegate"
+    | "credential"
     | "replay"
     | "child"
     | "unreadable";

@@ -34,13 +34,26 @@ export function scrubber(values: readonly string[]): Scrub {
 
 /**
  * Like `scrubber`, for values that are secret whatever their length. A short one is hidden only where it is a whole word.
- * Base64 is hidden too, since that is how Basic authentication sends a value.
+ * It also finds a value in a form's body, and anywhere within base64, which is how Basic authentication sends one.
  */
 export function strictScrubber(given: readonly string[]): Scrub {
   const values = given.map((value) => value.trim());
-  const long = scrubber([...values, ...values.map((value) => Buffer.from(value).toString("base64"))]);
+  const long = scrubber([...values, ...values.flatMap((value) => [inForm(value), ...inBase64(value)])]);
   const short = values.filter(({ length }) => length > 0 && length < SECRET_MIN_CHARS).flatMap(escaped);
   if (short.length === 0) return long;
   const pattern = new RegExp(`(?<![a-zA-Z\\d])(?:${anyOf(short)})(?![a-zA-Z\\d])`, "g");
   return (text) => long(text).replace(pattern, HIDDEN);
+}
+
+const inForm = (value: string) => new URLSearchParams({ "": value }).toString().slice(1);
+
+/** Base64 takes three bytes at a time, so what comes before a value shifts it, and its neighbours blur its ends. */
+function inBase64(value: string): string[] {
+  const bytes = Buffer.from(value);
+  const cores = [0, 1, 2].map((before) =>
+    Buffer.concat([Buffer.alloc(before), bytes])
+      .toString("base64")
+      .slice(Math.ceil((before * 4) / 3), Math.floor(((before + bytes.length) * 4) / 3)),
+  );
+  return [bytes.toString("base64"), ...cores];
 }

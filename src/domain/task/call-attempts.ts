@@ -95,7 +95,7 @@ function isOverCap(task: Task, tool: string): boolean {
  * earlier input may have had an effect, a person decides even if the tool asks for no approval.
  */
 function withInput(call: Call, verdict: Verdict, input: Json): Assessment {
-  const followsEffect = call.undoes !== null || (call.attempt > 0 && verdict.effect !== "read");
+  const followsEffect = call.undoes !== null || (sentAttempts(call) > 0 && verdict.effect !== "read");
   const data = {
     ...callRef(call),
     ...verdict,

@@ -97,7 +97,7 @@ export function isOpen({ status }: CallSummary): boolean {
 }
 
 /** Attempts that may have reached the tool. */
-export function sentAttempts(call: Call): number {
+export function sentAttempts(call: Pick<Call, "attempt" | "unsent">): number {
   return call.attempt - (call.unsent ?? 0);
 }
 

@@ -65,11 +65,14 @@ function actionsFor(task: Task, call: Call): ScheduledAction[] {
     return at === null ? [] : [{ kind: "endWait", call, at }];
   }
   if (call.status === "PENDING") {
-    if (hooksOf(task.features, "holdsCall").some((holds) => holds(task, call))) return [];
+    if (isHeld(task, call)) return [];
     return [{ kind: "runCall", call, at: call.retryAt ?? AT_ONCE, isRetry: call.retryAt !== null }];
   }
   return call.expiresAt === null ? [] : [{ kind: "expireApproval", call, at: call.expiresAt }];
 }
+
+export const isHeld = (task: Task, call: Call): boolean =>
+  hooksOf(task.features, "holdsCall").some((holds) => holds(task, call));
 
 function reconciliations({ calls }: Task): ScheduledAction[] {
   return calls.filter(needsReconciling).map((call) => ({ kind: "reconcile", call, key: call.id, at: AT_ONCE }));

@@ -1,10 +1,10 @@
 import { personOf } from "../core/actor.ts";
 import type { Json } from "../core/json.ts";
 import { argumentsContent } from "./call-payloads.ts";
-import { type CallSummary, isOpen } from "./calls.ts";
+import { type CallSummary, isOpen, sentAttempts } from "./calls.ts";
 import type { EventOf, NewTaskEvent, TaskEvent } from "./events.ts";
 import { cancelTask } from "./lifecycle.ts";
-import { isWaitingFor } from "./status.ts";
+import { isWaitingFor, waitText } from "./status.ts";
 import type { Command, Task } from "./task.ts";
 import type { ToolSpec } from "./tool-rules.ts";
 
@@ -68,10 +68,10 @@ export function sideEffectsAmong<C extends CallSummary>(
   const changesWorld = (call: C) =>
     call.effect === "irreversible" || (call.effect === "idempotent" && !inWorkspace(call));
   // An idempotent call that was cut off may have had its effect.
-  const mayHaveActed = ({ status, attempt, effect, cutOffBy }: C) =>
+  const mayHaveActed = ({ status, effect, cutOffBy, ...call }: C) =>
     status === "SUCCEEDED" ||
     status === "IN_DOUBT" ||
-    (status === "CANCELLED" && attempt > 0) ||
+    (status === "CANCELLED" && sentAttempts(call) > 0) ||
     (status === "FAILED" && effect === "idempotent" && cutOffBy !== null);
   return calls
     .filter((call) => call.undoes === null && (delegated.has(call.id) || (changesWorld(call) && mayHaveActed(call))))
@@ -106,6 +106,8 @@ export function undoText(task: Task): string | null {
   const open = calls.find(isOpen);
   if (open?.status === "IN_DOUBT") return `waiting for resolution: ${open.tool} is in doubt`;
   if (open?.status === "AWAITING_APPROVAL") return `waiting for approval: ${open.tool}`;
+  const credential = waitText(task, "CREDENTIAL");
+  if (credential) return `waiting for ${credential}`;
   return isWaitingFor(task, "CHILDREN") ? "waiting for children" : "under way";
 }
 

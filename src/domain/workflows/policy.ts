@@ -1,9 +1,9 @@
 import { capText } from "../agent/spend-cap.ts";
 import { spentMeasures, usedAmounts } from "../task/budget.ts";
 import { MEASURES, type Measure } from "../task/budget-limits.ts";
-import { type Call, isOpen } from "../task/calls.ts";
+import { type Call, isOpen, sentAttempts } from "../task/calls.ts";
 import { isDryRun } from "../task/fork.ts";
-import { AT_ONCE, type ScheduledAction } from "../task/policy.ts";
+import { AT_ONCE, isHeld, type ScheduledAction } from "../task/policy.ts";
 import type { WaitRules } from "../task/status.ts";
 import type { Task } from "../task/task.ts";
 import { answerTo, isExecuting, waitOf } from "../task/waits.ts";
@@ -72,7 +72,8 @@ export function limitsHolding({ budget }: Task, work: keyof typeof SPENDS, under
 export function withdrawableCalls(task: Task): Call[] {
   return task.calls.filter((call) => {
     if (!isOpen(call) || call.status === "IN_DOUBT") return false;
-    if (call.status === "AWAITING_APPROVAL") return call.attempt === 0;
+    if (call.status === "AWAITING_APPROVAL") return sentAttempts(call) === 0;
+    if (isHeld(task, call) && sentAttempts(call) === 0) return true;
     if (call.status === "PENDING") return isDryRun(task) || (call.effect === "read" && call.attempt > 0);
     return call.effect === "read" || !isExecuting(task, call);
   });

@@ -11,7 +11,7 @@ export const credentialWaitsProjection: Projection = {
   columns: {
     task_id: "text",
     agent: "text not null",
-    /** For each wait, its `name`, `listing`, and the `holders` whose credential ends it. Null is the deployment. */
+    /** For each wait, its `name`, `listing`, `refused`, and the `holders` whose credential ends it. Null is the deployment. */
     waits: "jsonb not null",
   },
   fixed: [],
@@ -23,8 +23,9 @@ export const credentialWaitsProjection: Projection = {
     const rows = tasks.map((task) => ({
       task_id: task.id,
       agent: task.agent,
-      waits: task.credentials.awaited.map(({ name, level, listing = false }) => ({
+      waits: task.credentials.awaited.map(({ name, level, listing = false, refused = null }) => ({
         name,
+        refused,
         listing,
         holders: holdersOf(task).flatMap((holder) => (level && level !== holder.level ? [] : [holder.ref])),
       })),

@@ -4,15 +4,17 @@ import type { ReadModels } from "../engine/read-models.ts";
 
 const PAGE = 1000;
 
-/** `stored` is the table that has an `owner_ref` and a `name` for each credential. */
+/** `stored` is the table that has an `owner_ref`, a `name` and a `set_ms` for each credential. */
 export function credentialWaits(models: ReadModels, stored: string): CredentialWaits {
   return {
     over: (unlisted) =>
       models.ifBuilt(
         `select distinct task_id as "taskId", wait.name from ${LIVE_SCHEMA}.credential_waits,
-            jsonb_to_recordset(waits) wait (name text, listing boolean, holders text[])
-          where (wait.listing and agent <> all($1)) or exists (
-            select from ${stored} where name = wait.name and owner_ref = any(array_replace(wait.holders, null, $2)) offset 0)
+            jsonb_to_recordset(waits) wait (name text, listing boolean, refused float8, holders text[]),
+            array_replace(wait.holders, null, $2) refs
+          where (wait.listing and agent <> all($1)) or (
+            select set_ms is distinct from wait.refused from ${stored} where name = wait.name and owner_ref = any(refs)
+              order by array_position(refs, owner_ref) limit 1)
           limit ${PAGE}`,
         [unlisted, models.log.keyring.deployment.ref],
       ),

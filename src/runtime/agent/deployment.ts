@@ -67,6 +67,8 @@ export interface ModelCredentials {
   forModel(task: Task, model: string, signal: AbortSignal): (name: string) => Promise<string>;
   /** The first of those credentials that a task with that owner would not get. */
   lackOf(owned: Owned, names: readonly string[]): Promise<{ name: string } | undefined>;
+  /** How many models at the head of a chain come before a fallback whose credential the task lacks. */
+  usableOf(owned: Owned, chain: readonly Pick<ModelSettings, "name">[]): Promise<number>;
 }
 
 export interface Recording {

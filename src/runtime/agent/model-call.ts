@@ -176,7 +176,8 @@ function modelEffect(
     } catch (error) {
       const spent = isSent ? meteredUsage(meter, prompt.bytes, settings.price) : NO_USAGE;
       if (abort.aborted) return [spent, (usage) => recordAbandoned(revision, usage)];
-      const rules = { retries: model?.retries ?? 0, jitter: Math.random() };
+      const usable = await deps.credentials.usableOf(task, agent.models);
+      const rules = { retries: model?.retries ?? 0, jitter: Math.random(), usable };
       return [spent, (usage) => recordModelFailure(agent, revision, { ...failureOf(error), usage, sent }, rules)];
     }
   }

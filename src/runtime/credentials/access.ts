@@ -19,11 +19,11 @@ import type { Dispatcher } from "../task/dispatcher.ts";
 import type { Deployment } from "../tools/deployment.ts";
 import type { Consents } from "./consents.ts";
 import type { CredentialAccess } from "./ports.ts";
-import type { Credential, Vault } from "./vault.ts";
+import { type Credential, DamagedCredentialError, type Vault } from "./vault.ts";
 
 export const CREDENTIALS: Actor = { id: "perdure:credentials" };
 
-export type Lack = Pick<CredentialWait, "name" | "level">;
+export type Lack = Pick<CredentialWait, "name" | "level" | "refused">;
 
 export class MissingCredentialError extends Error {
   override readonly name = "MissingCredentialError";
@@ -53,24 +53,34 @@ export function accessFor(
   borrower: Borrower,
   deadline: Deadline,
 ): CredentialAccess {
-  const handOut = (lack: Lack, find: () => Promise<Credential | undefined>) =>
+  const given = new Map<string, Lack>();
+  const handOut = (find: () => Promise<Credential | Lack>) =>
     retryWhileUnavailable(log.clock, deadline, async () => {
       const found = await find();
-      if (!found) throw new MissingCredentialError(lack);
-      noteSecretInUse(found.value);
-      await borrower.beforeUse(found, found.value);
-      return found.value;
+      if (!("value" in found)) throw new MissingCredentialError(found);
+      const { name, value, holder, setAt } = found;
+      given.set(name, { name, refused: setAt, ...(serverOfConsent(name) && { level: holder.level }) });
+      noteSecretInUse(value);
+      await borrower.beforeUse(found, value);
+      return value;
     });
   return {
-    value: (name) => handOut({ name }, () => vault.find(borrower.holders, name)),
-    accessToken(server, refused) {
-      const holder = borrower.consenter(server);
-      return handOut({ name: consentName(server), level: holder.level }, async () => {
+    value: (name) => handOut(async () => (await vault.find(borrower.holders, name)) ?? { name }),
+    accessToken: (server, refused) =>
+      handOut(async () => {
+        const holder = borrower.consenter(server);
         const consent = await consents.current(holder, server, refused);
-        return consent && { ...consent, value: consent.tokens.accessToken };
-      });
-    },
+        return consent ? { ...consent, value: consent.tokens.accessToken } : lackOfConsent(vault, holder, server);
+      }),
+    refusalOf: (name) => new MissingCredentialError(given.get(name) ?? { name }),
   };
+}
+
+/** Tokens that were given for another address are kept, since the config may be put back. */
+async function lackOfConsent(vault: Vault, holder: Holder, server: string): Promise<Lack> {
+  const name = consentName(server);
+  const other = await vault.find([holder], name);
+  return { name, level: holder.level, ...(other && { refused: other.setAt }) };
 }
 
 /** Finds the credentials of tasks, and logs each use in the task before the value is handed out. */
@@ -93,28 +103,50 @@ export class TaskCredentials implements ModelCredentials {
     return (name) => this.access(task, `model ${model}`, signal).value(name);
   }
 
-  /** The first of those credentials that a task with that owner would not get. */
   async lackOf(owned: Owned, names: readonly string[]): Promise<Lack | undefined> {
+    const { vault, consents } = this.deps;
     for (const name of names) {
-      if ((await this.peek(owned, name)) !== undefined) continue;
       const server = serverOfConsent(name);
-      return server === undefined ? { name } : { name, level: consenterOf(owned, this.perOf(server)).level };
+      if (server === undefined) {
+        if (!(await vault.find(holdersOf(owned), name))) return { name };
+        continue;
+      }
+      const holder = consenterOf(owned, this.perOf(server));
+      if (!(await consents.stored(holder, server))) return lackOfConsent(vault, holder, server);
     }
     return undefined;
   }
 
-  /** The present values of the credentials that a task has used, so that a later result cannot bring one into the log. */
-  async usedBy(task: Task, deadline: Deadline): Promise<string[]> {
-    const names = [...new Set(task.credentials.used.map(({ name }) => name))];
-    const read = () => Promise.all(names.map((name) => this.peek(task, name)));
-    return (await retryWhileUnavailable(this.deps.log.clock, deadline, read)).flatMap((value) => value ?? []);
+  async usableOf(owned: Owned, chain: readonly { name: string }[]): Promise<number> {
+    const { models } = this.deps.deployment();
+    for (const [index, { name }] of chain.entries()) {
+      // If that cannot be told now, it is found out before the fallback is asked.
+      const lack = index > 0 && (await this.lackOf(owned, models.get(name)?.credentials ?? []).catch(() => undefined));
+      if (lack) return index;
+    }
+    return chain.length;
   }
 
-  private async peek(owned: Owned, name: string): Promise<string | undefined> {
-    const { vault, consents } = this.deps;
-    const server = serverOfConsent(name);
-    if (server === undefined) return (await vault.find(holdersOf(owned), name))?.value;
-    return (await consents.stored(consenterOf(owned, this.perOf(server)), server))?.tokens.accessToken;
+  /**
+   * What each of a task's holders has under the names that it has used, so that a later result cannot bring a value into
+   * the log. One that is damaged is no reason to fail a call that may not need it.
+   */
+  async usedBy(task: Task, deadline: Deadline): Promise<string[]> {
+    const { vault, consents, log } = this.deps;
+    const read = async (holder: Holder, name: string) => {
+      const server = serverOfConsent(name);
+      if (server === undefined) return (await vault.find([holder], name))?.value;
+      return (await consents.stored(holder, server))?.tokens.accessToken;
+    };
+    const names = [...new Set(task.credentials.used.map(({ name }) => name))];
+    const reads = names.flatMap((name) =>
+      holdersOf(task).map((holder) =>
+        retryWhileUnavailable(log.clock, deadline, () => read(holder, name)).catch((error) =>
+          error instanceof DamagedCredentialError ? undefined : Promise.reject(error),
+        ),
+      ),
+    );
+    return (await Promise.all(reads)).flatMap((value) => value ?? []);
   }
 
   private perOf(server: string): Level {

@@ -26,6 +26,8 @@ const ticketSchema = z.object({
   until: z.number(),
   /** Who was given the link. */
   actor: actorSchema.optional(),
+  /** The `setAt` of a consent that the server does not take, and that this one may replace. */
+  refused: z.number().optional(),
 });
 type Ticket = z.infer<typeof ticketSchema>;
 
@@ -51,17 +53,18 @@ export class Consents {
     private readonly ownUrl: string,
   ) {}
 
-  linkFor(actor: Actor, holder: Holder, server: string): string {
-    return `${this.baseUrl()}/start?ticket=${this.issue("link", { holder, server, actor })}`;
+  linkFor(actor: Actor, holder: Holder, server: string, refused?: number): string {
+    return `${this.baseUrl()}/start?ticket=${this.issue("link", { holder, server, actor, refused })}`;
   }
 
   /** Gives the authorization server's page for a link's ticket. */
   async begin(ticket: string): Promise<string> {
-    const { holder, server, actor = REFRESH } = this.read("link", ticket);
+    const { holder, server, actor = REFRESH, refused } = this.read("link", ticket);
     const client = this.clientFor(server);
     await livingOwner(this.log, { subjectRef: holder.ref });
     return this.vault.exclusively(holder, begunName(server), async () => {
-      if (await this.stored(holder, server))
+      const given = await this.stored(holder, server);
+      if (given && given.setAt !== refused)
         throw new PerdureError("CONFLICT", `The MCP server ${server} has been given consent already.`);
       const now = this.log.clock.now();
       const earlier = await this.begun(holder, server);
@@ -97,17 +100,16 @@ export class Consents {
     const isGood = ({ tokens: { accessToken, expiresAt } }: Consent) =>
       accessToken !== refused && (expiresAt ?? Infinity) > this.log.clock.now();
     const known = await this.stored(holder, server);
-    if (known && isGood(known)) return known;
+    if (!known || isGood(known)) return known;
     const [name, client] = [consentName(server), this.clientFor(server)];
-    if (!(await this.vault.find([holder], name))) return undefined;
     // An authorization server may revoke the consent if one refresh token is used twice.
     return this.vault.exclusively(holder, name, async () => {
       const latest = await this.stored(holder, server);
-      if (latest && isGood(latest)) return latest;
-      const tokens = await (latest && client.refresh(latest.tokens))?.catch((error) => {
+      if (!latest || isGood(latest)) return latest;
+      const tokens = await client.refresh(latest.tokens).catch((error) => {
         throw new ServerAwayError(`Cannot refresh the token for the MCP server ${server}: ${messageOf(error)}`);
       });
-      if (!latest || !tokens) return void (await this.vault.remove(REFRESH, holder, name));
+      if (!tokens) return void (await this.vault.remove(REFRESH, holder, name));
       await this.vault.write({ ...latest, value: JSON.stringify({ url: client.url, tokens }) });
       return { ...latest, tokens };
     });

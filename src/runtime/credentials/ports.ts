@@ -13,8 +13,8 @@ export interface CredentialRow {
 export interface CredentialStore {
   find(ownerRefs: readonly string[], name: string): Promise<CredentialRow[]>;
   list(ownerRef: string): Promise<Pick<CredentialRow, "name" | "setAt">[]>;
-  /** Some owners that hold that name: `first`, those that have held it longest, and the newest, which may be a repeat. */
-  owners(name: string, first: string, limit: number): Promise<string[]>;
+  /** A page of the owners that hold that name, with `first` and then the oldest at its head, followed by the newest. */
+  owners(name: string, first: string, limit: number, offset: number): Promise<string[]>;
   put(row: CredentialRow): Promise<void>;
   remove(ownerRef: string, name: string): Promise<void>;
 }
@@ -40,11 +40,13 @@ export interface OAuthClient {
   refresh(tokens: Tokens): Promise<Tokens | undefined>;
 }
 
-/** The credentials for one piece of work. Each method throws a `MissingCredentialError` if there is none. */
+/** The credentials for one piece of work. Asking for one throws a `MissingCredentialError` if there is none. */
 export interface CredentialAccess {
   value(name: string): Promise<string>;
   /** `refused` is a token that the server has just turned down. */
   accessToken(server: string, refused?: string): Promise<string>;
+  /** The error to throw if the server turns down the value that this has given under that name. */
+  refusalOf(name: string): Error;
 }
 
 /** Lets the process list the tools of an MCP server that shows them only to a caller with credentials. */

@@ -21,6 +21,8 @@ export interface Credential {
   setAt: Instant;
 }
 
+export class DamagedCredentialError extends Error {}
+
 const CREDENTIALS_MAX = 100;
 /** Begins the name of a row that Perdure keeps for itself, which is no credential. */
 export const INTERNAL = "#";
@@ -45,20 +47,25 @@ export class Vault {
       if (!row || !owner) continue;
       const value = decrypt(secretOf(owner), name, row.encrypted)?.toString();
       // Going on to a wider holder would do the work under another account.
-      if (value === undefined) throw new Error(`The ${holder.level}'s credential ${name} is damaged. Set it again.`);
+      if (value === undefined)
+        throw new DamagedCredentialError(`The ${holder.level}'s credential ${name} is damaged. Set it again.`);
       return { holder, name, value, setAt: row.setAt };
     }
     return undefined;
+  }
+
+  async has(holders: readonly Holder[], name: string): Promise<boolean> {
+    return (await this.store.find(holders.map(this.ownerRefOf), name)).length > 0;
   }
 
   async list(holder: Holder): Promise<Pick<Credential, "name" | "setAt">[]> {
     return (await this.store.list(this.ownerRefOf(holder))).filter(({ name }) => !name.startsWith(INTERNAL));
   }
 
-  /** A few of those who hold that name, the deployment first. */
-  async holders(name: string, limit: number): Promise<Holder[]> {
+  /** A page of those who hold that name, the deployment first and then the oldest, and after that page the newest. */
+  async holders(name: string, limit: number, offset: number): Promise<Holder[]> {
     const own = this.ownerRefOf(DEPLOYMENT);
-    return (await this.store.owners(name, own, limit)).map((ref) =>
+    return (await this.store.owners(name, own, limit, offset)).map((ref) =>
       ref === own ? DEPLOYMENT : { level: isTenantRef(ref) ? "tenant" : "subject", ref },
     );
   }

@@ -3,6 +3,7 @@ import type { Touches } from "../../domain/deploys/outline.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { AgentVersions } from "../agent/versions.ts";
 import type { Limits } from "../core/limits.ts";
+import type { Vault } from "../credentials/vault.ts";
 import type { Log } from "../log/log.ts";
 import type { TaskReader } from "../task/reader.ts";
 import type { Deployment } from "../tools/deployment.ts";
@@ -13,6 +14,8 @@ export interface PlanDeps {
   reader: TaskReader;
   versions: AgentVersions;
   limits: Limits;
+  /** It only looks whether a credential is there. */
+  vault: Pick<Vault, "has">;
 }
 
 /** An open task with its own version of its agent, and the deployment that is to come. */

@@ -17,7 +17,11 @@ export function outlineOf({ tools, models, modelSettings, agents, code, triggers
   }
   for (const [name, [settings]] of modelSettings) {
     if (settings)
-      add(`model ${name}`, { ...settings, provider: [providerOf(settings), models.get(name)?.isFixed ?? false] });
+      add(`model ${name}`, {
+        ...settings,
+        provider: [providerOf(settings), models.get(name)?.isFixed ?? false],
+        credentials: models.get(name)?.credentials,
+      });
   }
   for (const [name, agent] of agents) add(partOf(agent), aspectsOf(agent, code.get(name)));
   for (const [name, { tenant }] of triggers) add(`trigger ${name}`, { tenant });

@@ -16,6 +16,7 @@ import { outlineOf } from "./outline.ts";
 import { deployedVersion, isOtherVersion, upgradeTo } from "./upgrades.ts";
 import {
   failedMigration,
+  missingCredentials,
   missingParts,
   newStages,
   otherModels,
@@ -92,6 +93,7 @@ async function examine(id: string, next: Deployment, touches: Touches, deps: Pla
     ...missingParts(candidate),
     ...(code ? await workflowImpacts(candidate, code, deps) : []),
     ...(goesOn ? [...ahead, removedDelegates].flatMap((impactsOf) => impactsOf(candidate)) : []),
+    ...(goesOn ? await missingCredentials(candidate, deps) : []),
     ...(await callImpacts(candidate, deps)),
   ];
   const deployed = goesOn && !whyNeverUpgraded(task) ? deployedVersion(next, task, own) : undefined;

@@ -4,13 +4,14 @@ import { providerOf } from "../../domain/agent/definition.ts";
 import { messageOf } from "../../domain/core/errors.ts";
 import { sameJson } from "../../domain/core/json.ts";
 import { singleLine } from "../../domain/core/text.ts";
+import { holdersOf } from "../../domain/credentials/credential.ts";
 import type { Impact } from "../../domain/deploys/impact.ts";
 import { needsOf } from "../../domain/task/needs.ts";
 import { approvalsAsked, stricterEffect, stricterRule, type ToolSpec } from "../../domain/task/tool-rules.ts";
 import { currentModel, migratedFields, missingFrom } from "../agent/deployment.ts";
 import { schemaDiffers } from "../agent/pinned-tools.ts";
 import { missingWorkspace } from "../workspaces/handlers.ts";
-import type { Candidate } from "./candidate.ts";
+import type { Candidate, PlanDeps } from "./candidate.ts";
 import { partOf } from "./outline.ts";
 
 /** No worker claims a task while anything of its version is missing. */
@@ -124,6 +125,20 @@ export function otherModels({ own, next, touches }: Candidate): Impact[] {
     const reason = `Requests to the model ${pinned.name} would go to ${model.model}, of ${providerOf(model)}.`;
     return [{ severity: "CHANGED", cause: "model", reason }];
   });
+}
+
+/** A fallback whose credential is missing is passed over, so only the first model counts. */
+export async function missingCredentials(
+  { task, own, next, touches }: Candidate,
+  { vault }: PlanDeps,
+): Promise<Impact[]> {
+  const [model] = own.models;
+  if (!model || !touches(`model ${model.name}`, "credentials")) return [];
+  for (const name of next.models.get(model.name)?.credentials ?? []) {
+    const reason = `The model ${model.name} would need the credential ${name}, which the task lacks.`;
+    if (!(await vault.has(holdersOf(task), name))) return [{ severity: "STUCK", cause: "credential", reason }];
+  }
+  return [];
 }
 
 export function removedDelegates({ own, next, touches }: Candidate): Impact[] {

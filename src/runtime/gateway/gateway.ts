@@ -50,9 +50,20 @@ export class Gateway {
   constructor(private readonly deps: GatewayDeps) {}
 
   async complete(caller: Caller, request: GatewayRequest): Promise<GatewayOutcome> {
-    const { log, slots, deployment } = this.deps;
+    const { log, slots, deployment, credentials } = this.deps;
     const [first, ...fallbacks] = upstreamsOf(deployment(), request.model);
     const name = await this.nameOf(caller, request);
+    const owned = { subjectRef: name.subject?.ref ?? null, keyRef: log.tenantRef ?? undefined };
+    const lack = await credentials.lackOf(owned, first.deployed.credentials);
+    if (lack)
+      throw new PerdureError(
+        "FORBIDDEN",
+        `The model ${request.model} needs the credential ${lack.name}, which is not set.`,
+      );
+    const usable = await credentials.usableOf(
+      owned,
+      [first, ...fallbacks].map(({ settings }) => settings),
+    );
     const observed = new ObservedRequest(this.deps, name, request.chat);
     // The caller's own client retries, so each model is tried once.
     const attempt = async (upstream: Upstream, later: Upstream[], number: number): Promise<GatewayOutcome> => {
@@ -65,7 +76,7 @@ export class Gateway {
       const [next, ...rest] = later;
       return next && outcome.fallsBack ? attempt(next, rest, number + 1) : outcome;
     };
-    return attempt(first, fallbacks, 1);
+    return attempt(first, fallbacks.slice(0, usable - 1), 1);
   }
 
   private async nameOf(
@@ -83,10 +94,10 @@ export class Gateway {
   private async attempt(
     { model, abort, onRecorded, onText }: GatewayRequest,
     observed: ObservedRequest,
-    { actor, agent, subject }: RunName,
+    { actor, agent }: RunName,
     { upstream, number, hasFallback }: { upstream: Upstream; number: number; hasFallback: boolean },
   ): Promise<GatewayOutcome & { fallsBack: boolean }> {
-    const { log, spend, dispatcher, clock, credentials } = this.deps;
+    const { log, spend, dispatcher, clock } = this.deps;
     const [{ settings }, { chat }] = [upstream, observed.conversation];
     const payer = { agent, tenantRef: log.tenantRef };
     if (!settings.price && (await spend.limitsDollars(payer)))
@@ -96,13 +107,6 @@ export class Gateway {
       );
     const cap = await spend.reached(payer);
     if (cap) throw new PerdureError("LIMIT_EXCEEDED", `No model is called, since ${capText(cap)}.`);
-    const owned = { subjectRef: subject?.ref ?? null, keyRef: log.tenantRef ?? undefined };
-    const lack = await credentials.lackOf(owned, upstream.deployed.credentials);
-    if (lack)
-      throw new PerdureError(
-        "FORBIDDEN",
-        `The model ${settings.name} needs the credential ${lack.name}, which is not set.`,
-      );
 
     const head = headFor(upstream, chat, onText !== undefined);
     const { task, revision: request, prompt } = await observed.record({ head, upstream, number });

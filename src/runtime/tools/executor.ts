@@ -5,6 +5,7 @@ import { type Scrub, scrubJson } from "../../domain/redaction/redaction.ts";
 import type { Attachment } from "../../domain/task/attachments.ts";
 import { ATTACHMENTS_MAX } from "../../domain/task/attachments.ts";
 import type { Outcome, UnknownOutcome } from "../../domain/task/call-attempts.ts";
+import { sentAttempts } from "../../domain/task/calls.ts";
 import type { Clock } from "../core/clock.ts";
 import { type Abortable, DeadlineError, underDeadline, withSignal } from "../core/deadline.ts";
 import { waitForSlice } from "../core/slices.ts";
@@ -178,7 +179,7 @@ function outcomeOfError(attempt: Attempt, error: unknown): Outcome {
     if (error instanceof HeldError) return { kind: "failed", message: error.message, unsent: { heldBy: error.event } };
     if (error instanceof ServerAwayError)
       return { kind: "failed", message: describe(error, attempt), unsent: "serverAway" };
-    const followsAnother = scope.call.attempt > 0 && effect !== "read";
+    const followsAnother = sentAttempts(scope.call) > 0 && effect !== "read";
     if (error instanceof BusyError && followsAnother)
       return unknown("abort", `An earlier attempt may still be under way. ${messageOf(error)}`, attempt);
     const neverSent = error instanceof NotSentError && effect === "irreversible";

@@ -47,7 +47,7 @@ export function transcriptionWorker(deps: TranscriptionDeps): WorkerFeature {
       const model = currentModel(pinned, deps.deployment());
       if (!(await admit(model))) return true;
       unit.apply(requestTranscription(worker, file, model));
-      unit.effects.push(transcribing(unit, { file, model, models: transcribers.length, slot }, deps));
+      unit.effects.push(transcribing(unit, { file, model, models: transcribers, slot }, deps));
       return true;
     },
   };
@@ -69,7 +69,7 @@ async function parentsTranscript(
 
 function transcribing(
   unit: UnitOfWork,
-  { file, model, models, slot }: { file: Attachment; model: ModelSettings; models: number; slot: ModelSlot },
+  { file, model, models, slot }: { file: Attachment; model: ModelSettings; models: ModelSettings[]; slot: ModelSlot },
   { attachments, credentials, deployment }: TranscriptionDeps,
 ): PendingEffect {
   const { task } = unit;
@@ -98,8 +98,12 @@ function transcribing(
       const usage = await chargeOf(unit)(task, asked.request, usageOfTranscript(reported, file, model.price), abort);
       return recordTranscript({ ...asked, usage }, text);
     } catch (error) {
-      const rules = { retries: deployed?.retries ?? 0, jitter: Math.random() };
-      return abort.aborted ? undefined : recordTranscriptionFailure(asked, failureOf(error), models, rules);
+      const rules = {
+        retries: deployed?.retries ?? 0,
+        jitter: Math.random(),
+        usable: await credentials.usableOf(task, models),
+      };
+      return abort.aborted ? undefined : recordTranscriptionFailure(asked, failureOf(error), models.length, rules);
     }
   }
 

@@ -85,7 +85,7 @@ export class ModelCalls {
     const { revision } = task;
     const charge = chargeOf(unit);
     const { retry } = request;
-    const record = ({ response, failure }: Relayed, usage: ReplyUsage): Command => {
+    const record = ({ response, failure }: Relayed, usage: ReplyUsage, usable: number): Command => {
       // The reply's text is the code's, and no message to the task's user. Its calls are made by the code, if at all.
       if (response)
         return recordRelayedReply(
@@ -95,7 +95,7 @@ export class ModelCalls {
         );
       if (!failure) return recordAbandoned(revision, usage);
       if (isBadRequest(failure)) return recordRelayedFailure(revision, settings.name, failure, usage, null);
-      const rules = { retries: deployed.retries, jitter: Math.random() };
+      const rules = { retries: deployed.retries, jitter: Math.random(), usable };
       const next = planRetry({ ...retry, attempts: retry.attempts + 1 }, chain.length, failure, rules);
       return (current, moment) => {
         const events = recordRelayedFailure(
@@ -117,7 +117,11 @@ export class ModelCalls {
         try {
           const abort = this.execution.within(outer);
           const relayed = await relay(this.deps, { task, request: revision, prompt, upstream, abort });
-          report(record(relayed, await charge(task, revision, relayed.usage, outer)), release);
+          const usable = await this.deps.credentials.usableOf(
+            task,
+            relayed.failure ? chain.map((each) => each.settings) : [],
+          );
+          report(record(relayed, await charge(task, revision, relayed.usage, outer), usable), release);
         } catch (error) {
           release?.();
           if (!outer.aborted) throw error;

@@ -38,7 +38,38 @@ test("two tenants' calls to one MCP server each carry their own token, also when
 
   const stranger = await api.start({ tenant: "initech" });
   await api.until(stranger, "CREDENTIAL");
-  expect(mcp.calls).toHaveLength(8);
+  await setCredential(api, "crm", "a mistyped token", { tenant: "initech" });
+  await api.waitFor(stranger, async () =>
+    expect((await api.task(stranger)).error).toContain("does not take the present one"),
+  );
+  await setCredential(api, "crm", "token-of-initech", { tenant: "initech" });
+  expect(await api.untilCall(stranger, "SUCCEEDED")).toMatchObject({ result: "initech with [secret]", attempts: 3 });
+});
+
+test("a server's tools are listed with the one credential that works, among many that do not", async () => {
+  const mcp = await guardedMcp({ accountOf: (token) => token === "good" && "acme" });
+  const parts = { model: scripted(asks("crm__whoami"), "Done."), auth: tenantTokens() };
+  const api = await launch(parts);
+  for (let n = 0; n < 13; n++) await setCredential(api, "crm", n === 11 ? "good" : "stale", { subject: `s${n}` });
+  await api.reload({
+    ...parts,
+    mcpServers: { crm: { url: mcp.url, headers: bearer("crm") } },
+    agent: { tools: ["crm.*"] },
+  });
+  await api.until(await api.start({ subject: "s11" }), "COMPLETED");
+  expect(mcp.calls).toHaveLength(1);
+});
+
+test("a fallback whose credential the task lacks is passed over", async () => {
+  const failing = await scriptedEndpoint((_request, response, count) =>
+    count === 1 ? sendJson(response, { error: { message: "Busy." } }, 503) : "Hello.",
+  );
+  const api = await launch({
+    model: { ...failing.model, retries: 0, fallback: "other" },
+    models: { other: { ...failing.model, apiKey: { credential: "other" } } },
+  });
+  await api.until(await api.start(), "COMPLETED");
+  expect(failing.requests).toHaveLength(2);
 });
 
 test("an MCP program runs once for each value of the credential in its environment", async () => {

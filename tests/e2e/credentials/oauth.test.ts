@@ -100,18 +100,23 @@ test("one person's consent serves no other, outlives an outage, and is asked for
   expect(await resultOf(api, again)).toBe("robert@notes with [secret]");
 });
 
-test("a registered client asks once for a whole tenant, at the address in the config", async () => {
+test("a registered client asks once for a whole tenant, at the address in the config, and a typo there costs no consent", async () => {
   const client = {
     client_id: "perdure",
     client_secret: "the client's own secret",
     redirect_uris: ["https://agents.example/oauth/callback"],
   };
   const oauth = { per: "tenant", clientId: client.client_id, clientSecret: client.client_secret };
-  const { parts } = await scene({
+  const { authority, mcp, parts } = await scene({
     clients: [{ ...client, grant_types: ["authorization_code", "refresh_token"] }],
     server: { oauth },
   });
-  const api = await launch({ ...parts, server: { url: "https://agents.example/" } });
+  const config = (notes = {}) => ({
+    ...parts,
+    server: { url: "https://agents.example/" },
+    mcpServers: { notes: { url: mcp.url, oauth, ...notes } },
+  });
+  const api = await launch(config());
   const behindProxy = (address) => String(address).replace("https://agents.example", api.url);
   const [anas, bobs] = await Promise.all([api.as("acme-ana").start(), api.as("acme-bob").start()]);
   const link = await linkOf(api.as("acme-operator"), anas);
@@ -119,4 +124,16 @@ test("a registered client asks once for a whole tenant, at the address in the co
   expect(await requestsOf(api.as("acme-ana"), anas)).toMatchObject([{ link: null }]);
   await fetch(behindProxy(await consentOn(await pageBehind(behindProxy(link)), "office@notes")));
   for (const id of [anas, bobs]) expect(await resultOf(api, id)).toBe("office@notes with [secret]");
+
+  await authority.dropToken(mcp.calls.at(-1).token);
+  await api.reload(config({ oauth: { ...oauth, clientSecret: "a mistyped secret" } }));
+  const delayed = await api.as("acme-ana").start();
+  await expect.poll(async () => (await api.task(delayed)).error).toContain("Cannot refresh the token");
+  await api.cancel(delayed);
+  await api.reload(config({ url: `${mcp.url}x` }));
+  const id = await api.as("acme-ana").start();
+  await api.until(id, "CREDENTIAL");
+  await api.reload(config());
+  await api.resume(id);
+  expect(await resultOf(api, id)).toBe("office@notes with [secret]");
 });

@@ -9,11 +9,11 @@ import { sql } from "../../support/sql.ts";
 import { eraseTenant, first, tenantTokens, wordIn } from "../../support/tenants.ts";
 
 /** The first word of a task's goal is the tool that it calls. `got` has the values that the tool `use` was given. */
-async function desk(tools = {}) {
+async function desk(tools = {}, more = {}) {
   const got = [];
   const use = { run: async (_input, { credential }) => void got.push(await credential("crm")) };
   const model = scripted((request) => asks(wordIn(request)), "Done.");
-  const parts = { model, tools: { use, ...tools }, auth: tenantTokens("acme", "globex") };
+  const parts = { model, tools: { use, ...tools }, auth: tenantTokens("acme", "globex"), ...more };
   const api = await launch(parts);
   const run = async (input) => (await api.until(await api.start({ goal: "use", ...input }), "COMPLETED")).id;
   return { api, got, run, parts };
@@ -72,7 +72,12 @@ test("a call that lacks a credential waits, says so, and after a restart runs on
     stateBar: expect.stringContaining("Status: Waiting for the credential crm"),
   });
   await before.until(cancelled, "CREDENTIAL");
-  await before.cancel(cancelled);
+  await before.compensate(cancelled);
+  await before.waitFor(cancelled, async () =>
+    expect(await before.fields(cancelled, "compensation { finished calls { totalCount } }")).toEqual({
+      compensation: { finished: true, calls: { totalCount: 0 } },
+    }),
+  );
   await before.app.stop();
 
   const api = await launch(parts, before.stores);
@@ -101,13 +106,18 @@ test("an irreversible tool that misses a credential after other work is in doubt
     safe: after(() => sleep(1), { safeToRepeat: true }),
     second: after((credential) => credential("crm")),
     idempotent: { ...after(() => sleep(1)), effect: "idempotent" },
+    rethrown: {
+      run: (_input, { credential }) =>
+        credential("mail").catch((cause) => sleep(1).then(() => Promise.reject(new Error("No mail.", { cause })))),
+    },
     optional: { run: (_input, { credential }) => credential("mail").catch(() => "none") },
   });
   await setCredential(api, "crm", "of the deployment");
-  const [late, optional, ...waiting] = await Promise.all(
-    ["late", "optional", "safe", "second", "idempotent"].map((goal) => api.start({ goal })),
+  const [late, rethrown, optional, ...waiting] = await Promise.all(
+    ["late", "rethrown", "optional", "safe", "second", "idempotent"].map((goal) => api.start({ goal })),
   );
   expect((await api.untilCall(late, "IN_DOUBT")).error).toContain("lacks the credential mail, and had begun its work");
+  await api.untilCall(rethrown, "IN_DOUBT");
   expect(await api.untilCall(optional, "SUCCEEDED")).toMatchObject({ result: "none" });
   for (const id of waiting) await api.until(id, "CREDENTIAL");
   await setCredential(api, "mail", "12345");
@@ -123,6 +133,7 @@ test("a value is redacted from results, files and errors, and from what a later 
       async run(_input, { credential }) {
         kept = await credential("long");
         const forms = [kept, encodeURIComponent(kept), Buffer.from(kept).toString("base64"), JSON.stringify(kept)];
+        await setCredential(api, "long", "one that is nearer", { subject: "ana" });
         return { forms, [kept]: `${await credential("pin")} and 47110` };
       },
     },
@@ -131,7 +142,7 @@ test("a value is redacted from results, files and errors, and from what a later 
   };
   const api = await launch({ model: scripted(asks("echo"), asks("fail", "save"), "Done."), tools });
   await Promise.all([setCredential(api, "long", value), setCredential(api, "pin", "4711")]);
-  const id = await api.start();
+  const id = await api.start({ subject: "ana" });
   await api.until(id, "COMPLETED");
   const [echo, fail] = await api.calls(id);
   expect(echo.result).toEqual({
@@ -169,4 +180,35 @@ test("a token sets and lists only what its role and tenant reach, and a bad name
     ["crm", "x".repeat(8001), "8000 bytes"],
   ])
     await expect(set("admin", {}, name, value)).rejects.toMatchObject(refusal("BAD_USER_INPUT", cause));
+});
+
+test("a workflow that has thrown withdraws a call that waits for a credential", async () => {
+  const run = (flow) =>
+    Promise.all([flow.tool("use", {}), flow.sleep(1500).then(() => Promise.reject(new Error("Fraud.")))]);
+  const { api, got } = await desk({}, { workflows: { flow: { tools: ["use"], run } } });
+  const id = await api.start({ agent: "flow" });
+  expect((await api.until(id, "FAILED")).error).toContain("Fraud.");
+  expect([(await api.calls(id))[0].status, await ofType(api, id, "CredentialAwaited"), got]).toEqual([
+    "CANCELLED",
+    [expect.anything()],
+    [],
+  ]);
+});
+
+test("an end user is told what a child of their task lacks, and can give it", async () => {
+  const parent = { script: [{ delegate: { agent: "helper", goal: "use" } }, "Done."] };
+  const { api, got } = await desk(
+    {},
+    {
+      models: { parent },
+      agent: { model: "parent", tools: [], delegates: ["helper"] },
+      agents: { helper: { instructions: "Help.", tools: ["use"] } },
+    },
+  );
+  const ana = api.as("acme-ana");
+  const id = await ana.start();
+  await expect.poll(() => requestsOf(ana, id)).toMatchObject([{ name: "crm" }]);
+  await setCredential(ana, "crm", "of ana");
+  await api.until(id, "COMPLETED");
+  expect(got).toEqual(["of ana"]);
 });

@@ -139,3 +139,16 @@ test("plan takes an MCP server that needs a credential to have its last tools, a
   expect(accountOf).not.toHaveBeenCalledWith("the-token");
   expect(await planOf({ model: parts.model })).toMatchObject({ stuckTasks: 1, assumedServers: [] });
 });
+
+test("plan names the tasks that lack a credential which their model would need", async () => {
+  const api = await launch({ model: scripted("Hello.") });
+  await setCredential(api, "key", "the key of acme", { tenant: "acme" });
+  const ids = await Promise.all(["acme", "globex"].map((tenant) => api.start({ tenant, conversation: true })));
+  for (const id of ids) await api.until(id, "INPUT");
+  const next = configWith({
+    model: { model: "default", baseUrl: "http://127.0.0.1:9", apiKey: { credential: "key" } },
+  });
+  const cwd = writeConfig(scratchFolder(), JSON.stringify(next), "json");
+  const { code, stdout } = await command(["plan", "--json"], { cwd, env: api.stores });
+  expect([code, JSON.parse(stdout).tasks]).toMatchObject([1, [{ id: ids[1], impacts: [{ cause: "credential" }] }]]);
+});

@@ -16,11 +16,11 @@ export function postgresCredentials(sql: Sql): CredentialStore {
       sql.query(`select name, set_ms as "setAt" from ${CREDENTIALS_TABLE} where owner_ref = $1 order by name`, [
         ownerRef,
       ]),
-    async owners(name, first, limit) {
+    async owners(name, first, limit, offset) {
       const rows = await sql.query<{ owner_ref: string }>(
-        `(select owner_ref from ${CREDENTIALS_TABLE} where name = $1 order by owner_ref = $2 desc, set_ms limit $3 - 1)
+        `(select owner_ref from ${CREDENTIALS_TABLE} where name = $1 order by owner_ref = $2 desc, set_ms limit $3 offset $4)
           union all (select owner_ref from ${CREDENTIALS_TABLE} where name = $1 order by set_ms desc limit 1)`,
-        [name, first, limit],
+        [name, first, limit, offset],
       );
       return rows.map((row) => row.owner_ref);
     },

@@ -5,7 +5,7 @@ import type { CredentialAccess, CredentialLender } from "../../../runtime/creden
 import { ServerAwayError } from "../../../runtime/tools/contract.ts";
 import { credentialsIn, fixedIn, resolveHeaders, resolveVariables } from "../../core/credential-refs.ts";
 import { type McpAddress, oauthOf } from "../schema.ts";
-import { isUnauthorized, McpConnection } from "./connection.ts";
+import { isOutage, isUnauthorized, McpConnection } from "./connection.ts";
 import type { Listing } from "./listing.ts";
 import type { SessionAddress } from "./session.ts";
 
@@ -29,6 +29,8 @@ export class McpAccounts {
   private readonly named: string[];
   private needsOAuth: boolean;
   private closed = false;
+  /** Whether the latest listing with no credentials has failed for lack of them. */
+  listsOnlyWithCredentials = false;
 
   constructor(
     private readonly name: string,
@@ -57,11 +59,13 @@ export class McpAccounts {
   /** Asks with no credentials first, so that none is borrowed for a server that shows its tools to anyone. */
   async listTools(lender: CredentialLender | undefined): Promise<Listing> {
     let cause = "";
+    this.listsOnlyWithCredentials = false;
     try {
       return await this.anonymous.listTools();
     } catch (error) {
       await this.learnFrom(error);
-      if (this.credentials.length === 0 || this.cannotSpawn) throw error;
+      if (this.credentials.length === 0 || this.cannotSpawn || isOutage(error)) throw error;
+      this.listsOnlyWithCredentials = true;
       if (!isUnauthorized(error)) cause = ` Without any: ${messageOf(error)}`;
     }
     const lent = (await lender?.lend(this.name, this.credentials)) ?? [];
@@ -89,18 +93,18 @@ export class McpAccounts {
     const { settings, name } = this;
     const headers = await resolveHeaders(settings.headers, access.value);
     const address = { ...settings, headers, env: await resolveVariables(settings.env, access.value) };
-    if (!this.needsOAuth) return this.on(address, request);
+    // A request that is refused with 401 has not been carried out.
+    const unlessRefused = (asked: Promise<T>, instead: () => Promise<T>) =>
+      asked.catch((error) => (isUnauthorized(error) ? instead() : Promise.reject(error)));
+    const waitFor = (credential: string) => () => Promise.reject(access.refusalOf(credential));
+    if (!this.needsOAuth) return unlessRefused(this.on(address, request), waitFor(this.named[0] ?? ""));
 
     const withToken = (token: string) =>
       this.on({ ...address, headers: { ...headers, Authorization: `Bearer ${token}` } }, request);
     const token = await access.accessToken(name);
-    try {
-      return await withToken(token);
-    } catch (error) {
-      // A request that is refused with 401 has not been carried out.
-      if (!isUnauthorized(error)) throw error;
-      return withToken(await access.accessToken(name, token));
-    }
+    return unlessRefused(withToken(token), async () =>
+      unlessRefused(withToken(await access.accessToken(name, token)), waitFor(consentName(name))),
+    );
   }
 
   async close(): Promise<void> {

@@ -16,15 +16,23 @@ const PAGES_MAX = 1000;
 /** Errors that say that the server did not run the tool. */
 const REFUSALS: number[] = [McpCode.InvalidRequest, McpCode.MethodNotFound, McpCode.InvalidParams];
 
-const refusedWith401 = new WeakSet<object>();
-
-/** Whether a connection's error says that the server turned down its credentials. */
-export const isUnauthorized = (error: unknown): boolean => error instanceof Error && refusedWith401.has(error);
+/** What lay behind a connection's errors. It is kept apart from them, since it may quote a secret. */
+const causes = new WeakMap<object, unknown>();
 
 function markedBy(cause: unknown, error: Error): Error {
-  if (cause instanceof StreamableHTTPError && cause.code === 401) refusedWith401.add(error);
+  causes.set(error, cause);
   return error;
 }
+
+const causeOf = (error: unknown) => (error instanceof Error ? causes.get(error) : undefined);
+const statusOf = (cause: unknown) => (cause instanceof StreamableHTTPError ? (cause.code ?? 0) : 0);
+
+/** Whether a connection's error says that the server turned down its credentials. */
+export const isUnauthorized = (error: unknown): boolean => statusOf(causeOf(error)) === 401;
+
+/** Whether it says that the server cannot be reached or is failing, which no credential would change. */
+export const isOutage = (error: unknown): boolean =>
+  causeOf(error) instanceof TypeError || statusOf(causeOf(error)) >= 500;
 
 /** One MCP server, under one set of credentials. It is connected when needed, and again after it has gone. */
 export class McpConnection {
@@ -86,7 +94,7 @@ export class McpConnection {
       return await session.use(request);
     } catch (error) {
       if (error instanceof ServerAwayError) throw error;
-      const status = error instanceof StreamableHTTPError ? (error.code ?? 0) : 0;
+      const status = statusOf(error);
       // Servers use both for a session that they do not know, and for a fault of this one request.
       const isStale = (status === 400 || status === 404) && (await session.isStale());
       if (isStale && !isRepeat) return this.ask(request, false, true);
@@ -97,7 +105,7 @@ export class McpConnection {
       if (refused) throw markedBy(error, new ToolError(message));
       session.needsPing = this.settings.url !== undefined;
       const neverSent = error instanceof TypeError && wasNeverSent(error);
-      throw neverSent ? new ServerAwayError(message) : new Error(message);
+      throw markedBy(error, neverSent ? new ServerAwayError(message) : new Error(message));
     }
   }
 

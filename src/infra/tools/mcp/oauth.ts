@@ -69,7 +69,7 @@ export async function refresh(server: OAuthServer, { saved, refreshToken }: Toke
 
 /** Runs the SDK's flow from where `kept` has left it, and updates that. */
 async function runStep(
-  { url: serverUrl }: OAuthServer,
+  { url: serverUrl, clientId }: OAuthServer,
   kept: Kept,
   { state = "", ...step }: { state?: string; authorizationCode?: string; resourceMetadataUrl?: URL | undefined },
 ): Promise<{ page: URL | undefined }> {
@@ -100,7 +100,10 @@ async function runStep(
     saveCodeVerifier: (saved) => void Object.assign(kept, { verifier: saved }),
     tokens: () => kept.tokens,
     saveTokens: (saved) => void Object.assign(kept, { tokens: saved }),
-    invalidateCredentials: () => void Object.assign(kept, { tokens: undefined }),
+    invalidateCredentials(scope) {
+      // A client from the config that is refused has a wrong secret there, which no new consent would mend.
+      if (scope === "tokens" || client?.client_id !== clientId) kept.tokens = undefined;
+    },
     redirectToAuthorization(url) {
       page = url;
     },

@@ -77,13 +77,14 @@ export class McpServers {
   /** Tries again at once to list the tools of the servers that lack credentials. */
   retryWith(lender: CredentialLender): void {
     this.lender = lender;
-    for (const { name, retry } of this.servers) if (this.lacksCredentials(name)) retry.notify();
+    for (const { name, retry, accounts } of this.servers)
+      if (accounts.credentials.length > 0 && !Array.isArray(this.discovery.get(name))) retry.notify();
   }
 
   /** Whether a server's tools are not known, and it needs credentials. */
   lacksCredentials(name: string): boolean {
-    const needs = this.servers.find((server) => server.name === name)?.accounts.credentials ?? [];
-    return needs.length > 0 && !Array.isArray(this.discovery.get(name));
+    const { accounts } = this.servers.find((server) => server.name === name) ?? {};
+    return accounts?.listsOnlyWithCredentials === true && !Array.isArray(this.discovery.get(name));
   }
 
   async close(): Promise<void> {
