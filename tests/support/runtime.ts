@@ -71,7 +71,15 @@ export async function launch(parts, cluster = new MemoryCluster(), { roles = ["w
     environment: {},
     folder: { path: "" },
   };
-  const features = FEATURES.filter((feature) => feature !== workspacesApp);
+  const liveForkOf = async (id) => {
+    const forks = [...cluster.taskIds].filter((each) => each.startsWith("fork-"));
+    const tasks = await Promise.all(forks.map((each) => core.reader.find(each)));
+    return tasks.find((task) => task?.fork.parent.id === id && task.fork.tools === "LIVE")?.id;
+  };
+  const features = [
+    ...FEATURES.filter((feature) => feature !== workspacesApp),
+    { bind: () => ({ services: { liveForkOf } }) },
+  ];
   const core = wireFeatures(await startCore(storage, given, teardown), features, teardown);
   const worker = roles.includes("worker")
     ? cluster.startWorker({

@@ -1,9 +1,13 @@
 import { Arg, Ctx, FieldResolver, ID, Mutation, Resolver, Root } from "type-graphql";
 import { summarize, type TaskSummary } from "../../domain/summary/task-summary.ts";
-import { retry } from "../../runtime/retries/retries.ts";
+import { type RetryDeps, retry } from "../../runtime/retries/retries.ts";
 import type { Context } from "../core/context.ts";
 import { Needs } from "../core/permissions.ts";
 import { TaskType } from "../tasks/types.ts";
+
+declare module "../core/services.ts" {
+  interface Services extends Pick<RetryDeps, "liveForkOf"> {}
+}
 
 @Resolver(() => TaskType)
 export class RetryResolver {

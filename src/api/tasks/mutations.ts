@@ -4,6 +4,7 @@ import { summarize } from "../../domain/summary/task-summary.ts";
 import { cancelTask, pauseTask, resumeTask } from "../../domain/task/lifecycle.ts";
 import type { Command } from "../../domain/task/task.ts";
 import { compensateTask } from "../../domain/task/undo.ts";
+import { requireNoOpenRetry } from "../../runtime/retries/retries.ts";
 import type { Context } from "../core/context.ts";
 import { NullableArg } from "../core/decorators.ts";
 import { ownSubject, requireOwnAgent } from "../core/end-users.ts";
@@ -77,11 +78,12 @@ export class TaskMutations {
     description:
       "Cancels the task if it is open, then undoes its finished calls in reverse order. `compensation` shows the progress.",
   })
-  compensateTask(
+  async compensateTask(
     @Arg("taskId", () => ID) taskId: string,
     @NullableArg("reason", () => String) reason: Maybe<string>,
     @Ctx() context: Context,
   ) {
+    await requireNoOpenRetry(context.services, taskId);
     return onTask(context, taskId, compensateTask(reason ?? null));
   }
 

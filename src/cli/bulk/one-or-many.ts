@@ -56,7 +56,8 @@ async function many(request: Request, options: BulkOptions): Promise<void> {
   const { idempotencyKey } = options;
   const { action } = await client.request(StartBulkActionDocument, { ...request, idempotencyKey });
   if (options.detach) return printResult(options, action, () => action.id);
-  printNotice(`Bulk action ${action.id} has ${counted(action.total, "task")}. It goes on if you leave.`);
+  const begun = `Bulk action ${action.id} has ${counted(action.total, "task")}. It goes on if you leave.`;
+  printNotice(action.total > 0 ? begun : "No task matches.");
   await followAction(client, options, action);
 }
 

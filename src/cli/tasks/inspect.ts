@@ -49,6 +49,7 @@ async function show(id: string, options: CommonOptions & { at?: number; request?
     [`Task ${task.id} of ${task.agent}, revision ${task.revision}`]: `${task.stateBar}\nUsage: ${usageText(task)}`,
     Tenant: task.tenant,
     Error: task.error,
+    "Retried as": task.retriedAs,
     Credentials: credentialRequests.map(remedyFor).join("\n"),
     Reply: task.reply,
     Question: task.question && `${task.question} (--question ${task.questionRevision})`,

@@ -54,7 +54,7 @@ export function forkTask(parent: Task, options: ForkOptions, moment: Moment): Ne
     !parent.features.some((feature) => feature.hasBegun?.(parent));
   if (replacement && Boolean(replacement.definition.workflow) !== Boolean(agent.workflow))
     throw badInput("A fork cannot turn a workflow into an agent, or an agent into a workflow.");
-  if (replacement && !isUntouched && !keepsShape(parent, agent, replacement.definition)) {
+  if (replacement && !isUntouched && !sameJson(shapeOf(parent, agent), shapeOf(parent, replacement.definition))) {
     throw badInput(
       "That version has other stages, verification, workspace or memory than the task, so the fork must be from the start.",
     );
@@ -106,10 +106,6 @@ export function forkTask(parent: Task, options: ForkOptions, moment: Moment): Ne
   const content = toJson({ instructions, goal, message: note }) as ContentOf<"TaskForked">;
   return { type: "TaskForked", data, content };
 }
-
-/** Whether a fork in the middle of the task can take the other version in the place of the agent. */
-export const keepsShape = (task: Task, agent: AgentDefinition, other: AgentDefinition): boolean =>
-  sameJson(shapeOf(task, agent), shapeOf(task, other));
 
 /** The parts of an agent that a task's state was set up for, and that therefore cannot change in the middle. */
 function shapeOf({ features }: Task, agent: AgentDefinition) {

@@ -10,8 +10,6 @@ const retrySchema = z.object({
   fork: z.string(),
   /** The last revision that the fork shares. */
   revision: z.int(),
-  /** Set if the fork takes another version of the agent. */
-  agentVersion: z.string().optional(),
 });
 export type Retry = z.infer<typeof retrySchema>;
 

@@ -43,6 +43,8 @@ const GOES_ON = new Set<TaskEvent["type"]>(["ToolCallsRequested", "ModelRequeste
 
 /** A workflow keeps every outcome but the failures after which its code did nothing more. */
 export const evolveForWorkflow: Evolve = (point, event, calls) => {
+  // A person's refusal is a decision, and no fault that another try should get round.
+  if (event.type === "ToolCallDenied") return { latest: event.revision, beforeFailure: null };
   const ended = endedBy(event, calls);
   const hasFailed =
     event.type === "StepRecorded"

@@ -53,3 +53,9 @@ export function taskConditions(criteria: TaskCriteria): Condition[] {
     ["(summary -> 'updatedAt')::float8 < ?", criteria.updatedUntil],
   ];
 }
+
+export async function liveForkOf(models: ReadModels, taskId: string): Promise<string | undefined> {
+  await models.reachHead(tasksProjection);
+  const text = `select id from ${LIVE_SCHEMA}.tasks where fork_of = $1 and kind = 'REAL' order by place limit 1`;
+  return (await models.ids(text, [taskId]))[0];
+}

@@ -9,16 +9,13 @@ import { matches, summarize, type TaskCriteria } from "../../domain/summary/task
 import { cancelTask, pauseTask, resumeTask } from "../../domain/task/lifecycle.ts";
 import { statusOf } from "../../domain/task/status.ts";
 import { type Command, decide, type Task } from "../../domain/task/task.ts";
-import type { StarterDeps } from "../agent/starter.ts";
 import { SCHEDULER } from "../cluster/scheduler.ts";
 import type { Logger } from "../core/logger.ts";
-import type { Upgrades } from "../deploys/upgrades.ts";
-import { retryCommand } from "../retries/retries.ts";
+import { type RetryDeps, retryCommand } from "../retries/retries.ts";
 import { actorFor, type Caller } from "../task/caller.ts";
 
-export interface BulkDeps extends StarterDeps {
+export interface BulkDeps extends RetryDeps {
   logger: Logger;
-  upgrades: Upgrades;
 }
 
 /** What a bulk action does to a task, for whom, and to which tasks. */
@@ -32,8 +29,13 @@ export type Selected = [taskId: string, revision: number];
 
 const MESSAGE_MAX_BYTES = 500;
 
-/** For a dry run, making the command stores nothing either. */
-type CommandFor = (deps: BulkDeps, task: Task, change: BulkCommand, isDryRun: boolean) => Command | Promise<Command>;
+/** For a dry run, making the command stores nothing either. A text says why the command is not for such a task. */
+type CommandFor = (
+  deps: BulkDeps,
+  task: Task,
+  change: BulkCommand,
+  isDryRun: boolean,
+) => Command | string | Promise<Command | string>;
 
 const COMMANDS: Record<BulkKind, CommandFor> = {
   RESUME: () => resumeTask(),
@@ -47,11 +49,15 @@ const COMMANDS: Record<BulkKind, CommandFor> = {
     );
   },
   UPGRADE({ upgrades }, task, { stage }, isDryRun) {
-    if (!task.lifecycle.ending && whyNeverUpgraded(task)) return () => [];
+    const never = !task.lifecycle.ending && whyNeverUpgraded(task);
+    if (never) return `It is not upgraded, since ${never}.`;
     const options = { stage: stage ?? undefined, quotesErrors: false };
     return isDryRun ? upgrades.commandFor(task, options) : upgrades.prepare(task, options);
   },
-  RETRY: (deps, task, _change, isDryRun) => retryCommand(deps, task, isDryRun),
+  async RETRY(deps, task) {
+    const command = await retryCommand(deps, task);
+    return typeof command === "string" ? `It ${command}.` : command;
+  },
 };
 
 const changed = (taskId: string): TaskOutcome => ({ taskId, outcome: "CHANGED", message: null });
@@ -65,8 +71,10 @@ async function decideOn(deps: BulkDeps, task: Task, change: BulkChange, isDryRun
     return { actor, events: [], outcome };
   }
   const command = await COMMANDS[change.kind](deps, task, change, isDryRun);
-  const events = command(task, { now: deps.clock.now(), actor });
-  return { actor, events, outcome: events.length > 0 ? changed(task.id) : skipped(task.id, "It needs no change.") };
+  const events = typeof command === "string" ? [] : command(task, { now: deps.clock.now(), actor });
+  if (events.length > 0) return { actor, events, outcome: changed(task.id) };
+  const why = typeof command === "string" ? command : "It needs no change.";
+  return { actor, events, outcome: skipped(task.id, statusOf(task) === "PAUSED" ? `${why} It stays paused.` : why) };
 }
 
 /** What the change would do to the task. It stores nothing. */

@@ -6,10 +6,11 @@ import { checkInput } from "../agent/input.ts";
 import type { WorkflowCode } from "../workflows/contract.ts";
 import { replayCode } from "../workflows/replay.ts";
 import type { Candidate, PlanDeps } from "./candidate.ts";
+import { partOf } from "./outline.ts";
 
 /** Replays an open workflow against the new code, which runs no step, tool or model. */
 export async function workflowImpacts(candidate: Candidate, code: WorkflowCode, deps: PlanDeps): Promise<Impact[]> {
-  const { task, next } = candidate;
+  const { task, own, next, touches } = candidate;
   if (workflowOf(task).since === null) return uncheckedInput(candidate, deps);
   const replayed = await replayCode(deps, task, code);
   if (!replayed) return [];
@@ -21,7 +22,9 @@ export async function workflowImpacts(candidate: Candidate, code: WorkflowCode, 
   }
   if (open.ending?.kind === "threw") {
     const reason = `The workflow would fail, since the new code throws "${singleLine(open.ending.message, 300)}".`;
-    return [{ severity: "STUCK", cause: "replay", reason }];
+    // Unless the running code has seen the whole history and gone on to wait, it may be about to throw the same.
+    const isNew = touches(partOf(own), "code") || workflowOf(task).suspended !== null;
+    return [{ severity: isNew ? "STUCK" : "STUCK_ALREADY", cause: "replay", reason }];
   }
   const varied = workflowOf(task).variation.models?.[0]?.name;
   return [...new Set([...open.models].map(({ asked }) => varied ?? asked.model))]
@@ -34,11 +37,15 @@ export async function workflowImpacts(candidate: Candidate, code: WorkflowCode, 
 }
 
 /** A task that a trigger or a parent has started gets its input checked when it first runs. */
-async function uncheckedInput({ task, next }: Candidate, { reader, log }: PlanDeps): Promise<Impact[]> {
+async function uncheckedInput({ task, own, next, touches }: Candidate, { reader, log }: PlanDeps): Promise<Impact[]> {
   const { goal = "", input } = asObject((await reader.eventAt(task.id, task.goalRevision))?.content);
   const checked = await checkInput(next, task.agent, { goal: asText(goal), input }, log.clock);
   if (!("problem" in checked)) return [];
   return [
-    { severity: "STUCK", cause: "input", reason: `The workflow would fail. ${singleLine(checked.problem, 300)}` },
+    {
+      severity: touches(partOf(own), "input") ? "STUCK" : "STUCK_ALREADY",
+      cause: "input",
+      reason: `The workflow would fail. ${singleLine(checked.problem, 300)}`,
+    },
   ];
 }

@@ -39,6 +39,8 @@ interface ForkRequest extends VariationRequest {
   /** Whether the other calls that are open at `revision` may run again. Otherwise those under way are in doubt. */
   outcomesAreKnown?: boolean;
   retry?: true;
+  /** Gives a command whose events are stored with the fork's first. */
+  lastCommand?(fork: Task): Promise<Command>;
 }
 
 export async function forkFor(
@@ -115,6 +117,7 @@ export async function createFork(deps: StarterDeps, actor: Actor, id: string, re
     ...(edit ? [edit] : []),
     closeAnsweredQuestions(parent),
     ...(await outcomesOf(reader, parent, kept ?? [])),
+    ...(request.lastCommand ? [await request.lastCommand(task)] : []),
   ]) {
     const decision = decide(task, command, moment, log.redacted);
     task = decision.task;

@@ -1,13 +1,19 @@
-import { hasCode } from "../../domain/core/errors.ts";
-import { keepsShape } from "../../domain/forks/commands.ts";
+import { hasCode, PerdureError } from "../../domain/core/errors.ts";
 import { taskStream } from "../../domain/log/streams.ts";
-import { canRetry, recordRetryFork, requestRetry } from "../../domain/retries/commands.ts";
+import {
+  canRetry,
+  recordRetryFork,
+  refusalOfRetry,
+  requestRetry,
+  whyNeverRetried,
+} from "../../domain/retries/commands.ts";
 import { AT_START, evolveForAgent, evolveForWorkflow, revisionOf } from "../../domain/retries/retry-point.ts";
 import { wasGivenUp } from "../../domain/task/calls.ts";
 import { baseOf, type Command, type Task } from "../../domain/task/task.ts";
-import { isUndone, orderOf } from "../../domain/task/undo.ts";
+import { trialOf } from "../../domain/task/trial.ts";
+import { isUndone, orderOf, type SideEffect } from "../../domain/task/undo.ts";
 import type { StarterDeps } from "../agent/starter.ts";
-import { deployedVersion } from "../deploys/upgrades.ts";
+import type { Upgrades } from "../deploys/upgrades.ts";
 import { createFork, forkPoint } from "../forks/forker.ts";
 import { noteOn } from "../forks/rollback.ts";
 import { livingOwner } from "../log/owners.ts";
@@ -16,29 +22,44 @@ import { noSuchTask } from "../task/folding.ts";
 import type { RunFeature, WorkerFeature } from "../worker/feature.ts";
 import { planJob } from "../worker/jobs.ts";
 
+export interface RetryDeps extends StarterDeps {
+  upgrades: Upgrades;
+  /** The id of a fork of the task whose tools really run, if there is one. */
+  liveForkOf(taskId: string): Promise<string | undefined>;
+}
+
 /** Retries a failed task, unless that has been done, and gives the fork in which it goes on. */
-export async function retry(deps: StarterDeps, caller: Caller, id: string): Promise<Task> {
-  const failed = await deps.dispatcher.execute(id, async (task) => ({
-    command: await retryCommand(deps, task),
-    actor: actorFor(caller, await livingOwner(deps.log, task)),
-  }));
+export async function retry(deps: RetryDeps, caller: Caller, id: string): Promise<Task> {
+  const failed = await deps.dispatcher.execute(id, async (task) => {
+    const command = await retryCommand(deps, task);
+    if (typeof command === "string") throw refusalOfRetry(task, command);
+    return { command, actor: actorFor(caller, await livingOwner(deps.log, task)) };
+  });
   if (!failed.retry) throw noSuchTask(id);
   await ensureFork(deps, failed);
   return deps.reader.require(failed.retry.fork);
 }
 
-/** Reads the task's history, to decide where its retry begins. For a dry run, it does not log a new version. */
-export async function retryCommand(deps: StarterDeps, task: Task, isDryRun = false): Promise<Command> {
-  if (!canRetry(task)) return requestRetry();
-  const newer = await newerVersion(deps, task);
-  const agentVersion = newer && (isDryRun ? newer.version : await deps.versions.register(newer.definition));
-  return requestRetry({ revision: await retryPoint(deps, task), ...(agentVersion && { agentVersion }) });
+/** Reads the task's history, to decide where its retry begins. A text says why the task can never be retried. */
+export async function retryCommand(deps: RetryDeps, task: Task): Promise<Command | string> {
+  const never = whyNeverRetried(task);
+  if (never || !canRetry(task)) return never ?? requestRetry();
+  // The two would make the same calls, and neither would know of the other's.
+  const fork = await deps.liveForkOf(task.id);
+  if (fork) return `has gone on as the live fork ${fork} already`;
+  const revision = await retryPoint(deps, task);
+  for await (const _denial of deps.reader.timeline.ofTypes(task, ["ToolCallDenied"], revision + 1))
+    return `would have to go back to before a person denied one of its calls. Fork it at revision ${revision} instead`;
+  return requestRetry({ revision });
 }
+
+/** A child's result cannot be counted on once it has been asked to undo, even if only some of its calls could be undone. */
+const wasTakenBack = (sideEffect: SideEffect) =>
+  isUndone(sideEffect) || (sideEffect.delegated && sideEffect.undo !== undefined);
 
 async function retryPoint(deps: StarterDeps, task: Task): Promise<number> {
   const { reader, log } = deps;
-  // A retry must not count on a call that has been undone.
-  const undone = task.undo.round > 0 ? (await reader.sideEffects(task)).filter(isUndone) : [];
+  const undone = task.undo.round > 0 ? (await reader.sideEffects(task)).filter(wasTakenBack) : [];
   const upTo = undone.reduce((first, { call }) => Math.min(first, call.requestRevision - 1), task.revision);
   const evolve = task.workflow ? evolveForWorkflow : evolveForAgent;
   let point = AT_START;
@@ -50,23 +71,31 @@ async function retryPoint(deps: StarterDeps, task: Task): Promise<number> {
   return forkPoint(deps, task, Math.max(revisionOf(point), baseOf(task) ?? 0));
 }
 
-/** The deployed version, which may have mended the failure, if the task's state fits it. A workflow takes that by itself. */
-async function newerVersion({ deployment, versions }: StarterDeps, task: Task) {
-  const own = await versions.get(task.agentVersion);
-  const deployed = task.workflow ? undefined : deployedVersion(deployment(), task, own);
-  if (!deployed || deployed.definition.workflow || deployed.version === task.agentVersion) return undefined;
-  return keepsShape(task, own, deployed.definition) ? deployed : undefined;
+/** The retry counts on what the task has done, so that must stand while the retry, or a retry of that, goes on. */
+export async function requireNoOpenRetry({ reader }: Pick<RetryDeps, "reader">, id: string): Promise<void> {
+  for (let task = await reader.find(id); task?.retry; ) {
+    const { fork, forked } = task.retry;
+    task = await reader.find(fork);
+    if (task ? !task.lifecycle.ending : !forked)
+      throw new PerdureError("CONFLICT", `Cannot undo task ${id} while it goes on as ${fork}. Undo that first.`);
+  }
+}
+
+/** The deployed version may have mended the failure. A retry that cannot be upgraded keeps its own, like any open task. */
+async function upgradeIfPossible({ upgrades }: RetryDeps, fork: Task): Promise<Command> {
+  const upgrade = await upgrades.prepare(fork);
+  return (task, moment) => (trialOf(upgrade, task, moment).changes ? upgrade(task, moment) : []);
 }
 
 /** The caller and a worker may both get here. The fork's id is in the log, so one of them creates it. */
-async function ensureFork(deps: StarterDeps, task: Task): Promise<void> {
+async function ensureFork(deps: RetryDeps, task: Task): Promise<void> {
   const { reader, log } = deps;
   if (task.retry?.forked !== false || (await log.isErased(task))) return;
-  const { fork, revision, agentVersion } = task.retry;
+  const { fork, revision } = task.retry;
   const exists = async () => (await log.has(taskStream(fork))) || (await log.retirementOf(taskStream(fork)));
   if (await exists()) return;
   const later = (await reader.sideEffects(task))
-    .filter((sideEffect) => !isUndone(sideEffect) && orderOf(sideEffect.call) >= (revision + 1) * 1000)
+    .filter((sideEffect) => !wasTakenBack(sideEffect) && orderOf(sideEffect.call) >= (revision + 1) * 1000)
     .map(({ call }) => call)
     .reverse();
   const kept = later.filter(({ status }) => status === "SUCCEEDED");
@@ -76,7 +105,7 @@ async function ensureFork(deps: StarterDeps, task: Task): Promise<void> {
     taskId: task.id,
     revision,
     tools: "LIVE",
-    agentVersion,
+    lastCommand: (forked) => upgradeIfPossible(deps, forked),
     note: await noteOn(reader, task, kept, heading),
     kept,
     outcomesAreKnown: !task.calls.some((call) => wasGivenUp(call) || call.contradicted),
@@ -86,7 +115,7 @@ async function ensureFork(deps: StarterDeps, task: Task): Promise<void> {
   });
 }
 
-export function retriesWorker(deps: StarterDeps): WorkerFeature {
+export function retriesWorker(deps: RetryDeps): WorkerFeature {
   const feature: RunFeature = {
     handlers: {
       forkRetry(unit, action) {

@@ -3,6 +3,7 @@ import { z } from "../../../src/index.ts";
 import { planOn } from "../../support/deploy-plan.ts";
 import { launch } from "../../support/runtime.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
+import { startFlow, withWorkflow } from "../../support/workflows.ts";
 
 const impactsIn = ({ tasks }) =>
   tasks.flatMap(({ impacts }) => impacts.map(({ severity, reason }) => `${severity} ${reason}`));
@@ -167,4 +168,14 @@ test("a task that cannot be read stops no other, and dry runs are left out", asy
     { id: "lost", severity: "STUCK", impacts: [{ cause: "unreadable" }] },
     { id, severity: "STUCK", impacts: [{ cause: "missing" }] },
   ]);
+});
+
+test("a workflow that is about to fail under the running code too does not fail the plan", async () => {
+  const parts = withWorkflow((flow) => flow.tool("pay"), { tools: { pay: { approval: true, run: () => "Paid." } } });
+  const api = await launch(parts);
+  const id = await startFlow(api);
+  const call = await api.untilCall(id, "AWAITING_APPROVAL");
+  await api.pause(id);
+  await api.deny(call.id);
+  expect(await planOn(api, parts)).toMatchObject({ stuckTasks: 0, tasks: [{ id, severity: "STUCK_ALREADY" }] });
 });

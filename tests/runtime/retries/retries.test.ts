@@ -5,9 +5,9 @@ import { retryCommand } from "../../../src/runtime/retries/retries.ts";
 import { refusal } from "../../support/api-client.ts";
 import { gate } from "../../support/async.ts";
 import { retry } from "../../support/bulk.ts";
-import { launch } from "../../support/runtime.ts";
+import { launch, waitingCalls } from "../../support/runtime.ts";
 import { asks, completion, scripted } from "../../support/scripted-model.ts";
-import { resultOf, startFlow, withWorkflow } from "../../support/workflows.ts";
+import { forkOf, resultOf, startFlow, withWorkflow } from "../../support/workflows.ts";
 
 /** Tools that note each run. Those named in `down` fail. */
 function shop(more = {}) {
@@ -211,4 +211,94 @@ test("a task that has not failed, did not really run or was rolled back is not r
     [rolledBack, "has been rolled back"],
   ])
     await expect(retry(api, id)).rejects.toMatchObject(refusal("CONFLICT", why));
+});
+
+const undone = (api, id) =>
+  api.waitFor(id, async () => expect(await api.eventTypes(id)).toContain("CompensationFinished"));
+
+test("a retry is upgraded as an open task is: its state is migrated, and it takes the new limits", async () => {
+  const model = scripted(asks(["update_state", { usd: 2 }]), asks("update_plan"), "Done.");
+  const agent = (steps, state) => ({ state, stages: [{ name: "work", instructions: "Work.", steps, restarts: 0 }] });
+  const api = await launch({ model, agent: agent(1, { fields: { usd: { schema: z.number() } } }) });
+  const id = await failedTask(api);
+  const state = {
+    version: 2,
+    fields: { cents: { schema: z.number() } },
+    migrations: { 2: ({ usd }) => ({ cents: usd * 100 }) },
+  };
+  await api.reload({ model, agent: { ...agent(5, state), budget: { steps: 20 } } });
+  const fork = await retry(api, id);
+  await api.until(fork, "COMPLETED");
+  expect(await api.fields(fork, "budget { steps } state { fields }")).toEqual({
+    budget: { steps: 20 },
+    state: { fields: { cents: 200 } },
+  });
+});
+
+test("a retry whose stage the deployed version lacks goes on in its own version", async () => {
+  const { world, tools } = shop();
+  const parts = (name) => ({
+    model: blankWhileDown(world, asks("pay")),
+    tools,
+    agent: { stages: [{ name, instructions: "Work.", restarts: 0 }] },
+  });
+  const api = await launch(parts("old"));
+  const id = await failedTask(api);
+  world.down.clear();
+  await api.reload(parts("new"));
+  const fork = await retry(api, id);
+  await api.until(fork, "COMPLETED");
+  expect(await api.eventTypes(fork)).not.toContain("TaskUpgraded");
+});
+
+test("a retry does not count on a child that has undone some of its calls", async () => {
+  const { world, tools } = shop({ pay: { compensate: () => world.ran.push("refund") } });
+  const run = async (flow) => {
+    await flow.agent("agent", "Sell it.");
+    if (world.down.has("model")) throw new Error("A bug.");
+  };
+  const workflow = { compensateOnFailure: true, delegates: ["agent"] };
+  const api = await launch(withWorkflow(run, { model: scripted(asks("pay"), asks("ship"), "Sold."), tools, workflow }));
+  const id = await startFlow(api);
+  await undone(api, id);
+  world.down.clear();
+  await retry(api, id);
+  expect(await waitingCalls(api)).toMatchObject([{ tool: "ship", caution: expect.stringContaining("made before") }]);
+  expect(world.ran).toEqual(["pay", "ship", "refund", "pay"]);
+});
+
+test("a person's denial stands in a retry, and a retry that would begin before it is refused", async () => {
+  let isRisky = true;
+  const { world, tools } = shop({
+    pay: { compensate: () => world.ran.push("refund") },
+    ship: { approval: () => isRisky },
+  });
+  const run = (flow) => flow.tool("pay").then(() => flow.tool("ship"));
+  const denied = async (compensateOnFailure) => {
+    isRisky = true;
+    const api = await launch(withWorkflow(run, { tools, workflow: { compensateOnFailure } }));
+    const id = await startFlow(api);
+    await api.deny((await api.untilCall(id, "AWAITING_APPROVAL")).id, "Fraud.");
+    await (compensateOnFailure ? undone(api, id) : api.until(id, "FAILED"));
+    isRisky = false;
+    return api.until(await retry(api, id), "FAILED");
+  };
+  expect((await denied(false)).error).toContain("Fraud.");
+  await expect(denied(true)).rejects.toMatchObject(refusal("CONFLICT", "before a person denied"));
+  expect(world.ran).not.toContain("ship");
+});
+
+test("a task is not retried beside a live fork, nor undone beneath its retry", async () => {
+  const { world, tools } = shop({ ship: { approval: true } });
+  const model = scripted(asks("pay"), () => (world.down.has("model") ? "" : asks("ship")));
+  const api = await launch({ model, tools });
+  const [forked, retried] = [await failedTask(api), await failedTask(api)];
+  world.down.clear();
+  const byHand = await forkOf(api, { taskId: forked, tools: "LIVE" });
+  await expect(retry(api, forked)).rejects.toMatchObject(refusal("CONFLICT", `the live fork ${byHand}`));
+  const fork = await retry(api, retried);
+  await expect(api.compensate(retried)).rejects.toMatchObject(refusal("CONFLICT", `while it goes on as ${fork}`));
+  await api.compensate(fork);
+  await api.compensate(retried);
+  await undone(api, retried);
 });
