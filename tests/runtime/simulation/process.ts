@@ -1,3 +1,4 @@
+import { TaskCredentials } from "../../../src/runtime/credentials/access.ts";
 import { DOMAIN } from "../../../src/domain/features.ts";
 import { resolveConfig } from "../../../src/infra/config-file/resolve.ts";
 import { AgentCommands } from "../../../src/runtime/agent/commands.ts";
@@ -37,6 +38,7 @@ export async function startProcess({ id, link, skewMs, config, queue, onError })
     ...{ id, log, keyring, bus, versions, tasks, limits, clock },
     deployment: () => deployment,
     attachments,
+    credentials: new TaskCredentials({ deployment: () => deployment }),
     reader: new AgentReader(log, tasks, versions, attachments),
     dispatcher: new Dispatcher(tasks, clock),
     tracer: NO_TRACER,
