@@ -62,21 +62,17 @@ const QUICK = [
 ];
 
 /**
- * The same files, and those of the stress tests. A worker serves one project, and takes many seconds to load the code and
+ * The same files at the same size, and those of the stress tests. A worker serves one project, and takes many seconds to load the code and
  * warm up, so these are as few as can be. They start in the order of their names.
  */
 const WITH_STRESS = [
-  project(
-    "all-eventstore",
-    [...ALL_ON_EVENTSTORE, ...(hasRealEventStore ? [] : RESTARTS)],
-    logIn("eventstore", "full"),
-  ),
-  project("all-memory", ["unit", "runtime", "stress/simulation"], { provide: { scale: "full" } }),
+  project("all-eventstore", [...ALL_ON_EVENTSTORE, ...(hasRealEventStore ? [] : RESTARTS)], logIn("eventstore")),
+  project("all-memory", ["unit", "runtime", "stress/simulation"]),
   project("all-postgres", ["contract", "e2e", "stress"], {
-    ...logIn("postgres", "full"),
+    ...logIn("postgres"),
     exclude: ["tests/*/{eventstoredb,store-restart}/**", "tests/stress/{chaos,measure,simulation}/**"],
   }),
-  project("all-restarts", hasRealEventStore ? RESTARTS : [], restarting("full")),
+  project("all-restarts", hasRealEventStore ? RESTARTS : [], restarting("small")),
 ];
 
 export default defineConfig({

@@ -60,7 +60,7 @@ export function credentialJobs({
   };
 
   return [
-    { name: "release tasks that have got their credentials", everyMs: 500, run: release },
-    { name: "hold tasks whose MCP server lacks a credential", everyMs: 500, run: holdUnlisted },
+    { name: "release tasks that have got their credentials", run: release },
+    { name: "hold tasks whose MCP server lacks a credential", run: holdUnlisted },
   ];
 }

@@ -1,4 +1,3 @@
-import { TaskCredentials } from "../../../src/runtime/credentials/access.ts";
 import { DOMAIN } from "../../../src/domain/features.ts";
 import { resolveConfig } from "../../../src/infra/config-file/resolve.ts";
 import { AgentCommands } from "../../../src/runtime/agent/commands.ts";
@@ -9,6 +8,7 @@ import { AgentVersions } from "../../../src/runtime/agent/versions.ts";
 import { Attachments } from "../../../src/runtime/attachments/attachments.ts";
 import { SYSTEM_CLOCK } from "../../../src/runtime/core/clock.ts";
 import { underDeadline } from "../../../src/runtime/core/deadline.ts";
+import { TaskCredentials } from "../../../src/runtime/credentials/access.ts";
 import { delegationWorker } from "../../../src/runtime/delegation/handlers.ts";
 import { Log } from "../../../src/runtime/log/log.ts";
 import { SpendGuard } from "../../../src/runtime/spend/guard.ts";
