@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { TASK_STATUSES } from "../../domain/task/status.ts";
+import { OPEN_STATUSES, TASK_STATUSES } from "../../domain/task/status.ts";
 import { Client } from "../core/client.ts";
 import { statusText, usageText } from "../core/describe.ts";
 import {
@@ -46,7 +46,7 @@ export async function historyFrom(
   if (!status) found.push(...(await list({ waitingFor: "INPUT", kind: ["OBSERVED"] })));
   const { agents } = !status && withOpenWorkflows ? await client.request(AgentsDocument, {}) : { agents: [] };
   for (const { name } of agents.filter(({ name, isWorkflow }) => isWorkflow && name === (agent ?? name)))
-    found.push(...(await list({ agent: name, status: ["QUEUED", "RUNNING", "WAITING", "PAUSED"], kind: ["REAL"] })));
+    found.push(...(await list({ agent: name, status: [...OPEN_STATUSES], kind: ["REAL"] })));
   const tasks = found.sort((a, b) => b.createdAt.localeCompare(a.createdAt)).slice(0, limit);
   const readable = tasks.filter(({ goal }) => goal !== null);
   if (readable.length < tasks.length)

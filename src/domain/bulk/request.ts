@@ -4,7 +4,7 @@ import type { TaskCriteria } from "../summary/task-summary.ts";
 import { raiseBudget } from "../task/budget.ts";
 import { type BudgetLimits, MEASURES } from "../task/budget-limits.ts";
 import { requireOpen } from "../task/lifecycle.ts";
-import type { TaskStatus } from "../task/status.ts";
+import { OPEN_STATUSES } from "../task/status.ts";
 import type { Command } from "../task/task.ts";
 import type { BulkKind } from "./bulk-action.ts";
 
@@ -24,13 +24,11 @@ export interface BulkRequest extends BulkCommand {
   all: boolean;
 }
 
-const OPEN: TaskStatus[] = ["QUEUED", "RUNNING", "WAITING", "PAUSED"];
-
 /** What a filter is taken to say where it is silent, so that it leaves out the tasks that the command is not for. */
 function impliedBy({ kind, criteria }: BulkRequest): TaskCriteria {
   if (kind === "RETRY") return { statuses: ["FAILED"], kinds: ["REAL"], retried: false };
-  if (kind === "PAUSE") return { statuses: OPEN.filter((status) => status !== "PAUSED") };
-  return { statuses: kind === "RESUME" && criteria.waitingFor === undefined ? ["PAUSED"] : OPEN };
+  if (kind === "PAUSE") return { statuses: OPEN_STATUSES.filter((status) => status !== "PAUSED") };
+  return { statuses: kind === "RESUME" && criteria.waitingFor === undefined ? ["PAUSED"] : OPEN_STATUSES };
 }
 
 /** Checks the request, and gives the criteria by which its tasks are selected. */

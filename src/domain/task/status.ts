@@ -9,7 +9,8 @@ import { votesNeeded } from "./tool-rules.ts";
 import { awaitsSubject, votesGiven } from "./votes.ts";
 import { type Wait, waitsFor } from "./waits.ts";
 
-export const TASK_STATUSES = ["QUEUED", "RUNNING", "WAITING", "PAUSED", "COMPLETED", "FAILED", "CANCELLED"] as const;
+export const OPEN_STATUSES = ["QUEUED", "RUNNING", "WAITING", "PAUSED"] as const;
+export const TASK_STATUSES = [...OPEN_STATUSES, "COMPLETED", "FAILED", "CANCELLED"] as const;
 export type TaskStatus = (typeof TASK_STATUSES)[number];
 
 export function statusOf(task: Task): TaskStatus {
