@@ -118,9 +118,6 @@ async function wire(options: AppOptions, teardown: Teardown): Promise<App> {
     await noteOrigin(sql);
     logger.warn({}, "The log has been restored. Irreversible calls of the work that was open will wait for approval");
   }
-  const listMcpTools = () => deployment.listWith(core.wholeLog.credentialLender);
-  core.broadcasts.on("CredentialSet", listMcpTools);
-  listMcpTools();
   const presence = await announce(sql, { id, roles }, workerSettings.lease);
   teardown.add(() => presence.close());
 

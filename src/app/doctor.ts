@@ -9,7 +9,7 @@ import { Teardown } from "../infra/core/teardown.ts";
 import { probeLongPrompt, probeToolCalling, probeTranscription } from "../infra/providers/probes.ts";
 import { runningEmbeddedUrl } from "../infra/stores/postgres/embedded/server.ts";
 import { openStorage } from "../infra/stores/storage.ts";
-import { McpServers, type McpTool } from "../infra/tools/mcp/servers.ts";
+import { type FoundServer, McpServers } from "../infra/tools/mcp/servers.ts";
 import { Tables } from "../projections/engine/tables.ts";
 import { SYSTEM_CLOCK } from "../runtime/core/clock.ts";
 import { withDeadline } from "../runtime/core/deadline.ts";
@@ -28,17 +28,17 @@ export async function* examine(
   const { settings, deployment } = config;
   yield await finding("stores", () => checkStores(environment, folder));
 
-  const discovery = new Map<string, McpTool[] | string>();
+  const discovery = new Map<string, FoundServer>();
   for (const [name, address] of Object.entries(settings.mcpServers)) {
     yield await finding(`MCP server ${name}`, async () => {
       const servers = await McpServers.open({ [name]: address });
-      const tools = servers.discovery.get(name) ?? [];
+      const found = servers.discovery.get(name);
       await servers.close();
-      if (servers.lacksCredentials(name)) return "It lists its tools only with a credential, so it was not tried.";
-      if (typeof tools === "string") throw new Error(tools);
-      discovery.set(name, tools);
-      const leftOut = (servers.leftOut.get(name) ?? []).map((line) => ` Left out: ${line}.`).join("");
-      return `It offers ${tools.length} tools.${leftOut}`;
+      if (!found || found.state === "away") throw new Error(found?.reason);
+      if (found.state === "per account")
+        return "It lists its tools only with a credential, so each task asks for its own.";
+      discovery.set(name, found);
+      return `It offers ${found.tools.length} tools.${found.leftOut.map((line) => ` Left out: ${line}.`).join("")}`;
     });
   }
   if (discovery.size > 0)

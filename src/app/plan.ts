@@ -30,8 +30,8 @@ import { generatedSecrets } from "./core/secrets.ts";
 import { requireEmbedded } from "./maintenance.ts";
 
 /** Notes what this process runs, for the next plan to compare with. Tasks do not depend on it. */
-export async function recordDeployment({ sql, keyring, logger }: Core, deployment: LiveDeployment): Promise<void> {
-  await recordOutline(sql, keyring.deployment, outlineOf(deployment.current()), deployment.listings).catch((error) =>
+export async function recordDeployment({ sql, logger }: Core, deployment: LiveDeployment): Promise<void> {
+  await recordOutline(sql, outlineOf(deployment.current())).catch((error) =>
     logger.warn({ cause: messageOf(error) }, "Cannot record the config for perdure plan"),
   );
 }
@@ -53,14 +53,12 @@ export async function planFor({ config, environment, folder, onProgress }: PlanO
     const { database, keyring, store, databaseId } = storage;
     if ((await store.boundDatabase()) !== databaseId)
       throw new SetupError(`The log in ${store.label} does not belong to the database at ${database.label}.`);
-    const { outline: running, listings } = await recordedOutline(database, keyring.deployment);
+    const running = await recordedOutline(database);
     // Its warnings are about tasks that wait, which the plan itself names.
     const deployment = new LiveDeployment(config, SILENT);
     teardown.add(() => deployment.close());
     await deployment.load(config);
     deployment.redact(await generatedSecrets(folder));
-    // Using a credential would have to be logged, and refreshing a token would spoil the stored one.
-    const assumedServers = deployment.assume(listings);
     const next = deployment.current();
 
     const tiers = tiersOf(storage, () => next.archive?.objects, SYSTEM_CLOCK);
@@ -81,7 +79,6 @@ export async function planFor({ config, environment, folder, onProgress }: PlanO
     return {
       ...plan,
       runs,
-      assumedServers,
       waitingAgents: [...next.waiting].map(([agent, reason]) => ({ agent, reason })),
     };
   } finally {

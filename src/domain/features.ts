@@ -6,6 +6,7 @@ import { timestampEvents } from "./audit/timestamp.ts";
 import { verificationEvents } from "./audit/verification.ts";
 import { bulkEvents } from "./bulk/bulk-action.ts";
 import { credentialsFeature } from "./credentials/feature.ts";
+import { listingRetryFeature } from "./credentials/listing.ts";
 import { delegationFeature } from "./delegation/feature.ts";
 import { deploysFeature } from "./deploys/feature.ts";
 import { evaluationEvents } from "./evaluation/report.ts";
@@ -37,6 +38,7 @@ const FEATURES = [
   memoryFeature,
   deploysFeature,
   credentialsFeature,
+  listingRetryFeature,
   { events: followUpEvents },
   { events: bulkEvents },
   { events: notificationEvents },

@@ -44,12 +44,20 @@ export async function listening(handle) {
 }
 
 /**
- * An MCP server on the official SDK, with the one tool `whoami`. `accountOf` says whose a bearer token is, and every
- * request without an account gets a 401, unless the server `listsOpenly`. A session stays with the account that began it.
+ * An MCP server on the official SDK. `accountOf` says whose a bearer token is, and `toolsOf` what that account has besides
+ * `whoami`. A request without an account gets a 401, unless the server `listsOpenly`. A session stays with its account.
  */
-export async function guardedMcp({ accountOf, onCall = () => {}, issuer = undefined, listsOpenly = false }) {
+export async function guardedMcp({
+  accountOf,
+  onCall = () => {},
+  issuer = undefined,
+  listsOpenly = false,
+  toolsOf = () => [],
+  isDown = () => false,
+}) {
   const [sessions, calls] = [new Map(), []];
   const origin = await listening(async (request, response) => {
+    if (isDown()) return sendJson(response, {}, 503);
     if (request.url.startsWith("/.well-known/"))
       return issuer && request.url.includes("oauth-protected-resource")
         ? sendJson(response, { resource: url, authorization_servers: [issuer], scopes_supported: ["notes"] })
@@ -78,7 +86,10 @@ export async function guardedMcp({ accountOf, onCall = () => {}, issuer = undefi
     });
     const server = new Server({ name: "guarded", version: "1" }, { capabilities: { tools: {} } });
     server.setRequestHandler(ListToolsRequestSchema, () => ({
-      tools: [{ name: "whoami", inputSchema: { type: "object" }, annotations: { destructiveHint: false } }],
+      tools: [
+        { name: "whoami", inputSchema: { type: "object" }, annotations: { destructiveHint: false } },
+        ...toolsOf(account),
+      ],
     }));
     server.setRequestHandler(CallToolRequestSchema, async ({ params }, { authInfo: { token, clientId } }) => {
       calls.push({ account: clientId, token, ...params.arguments });

@@ -75,7 +75,7 @@ export class AdminResolver {
     return [...services.deployment().agents.values()].map((agent) => ({
       name: agent.name,
       version: versionOf(agent),
-      tools: agent.tools.map(({ name }) => name),
+      tools: [...agent.tools.map(({ name }) => name), ...(agent.accountTools ?? []).flatMap(({ names }) => names)],
       isWorkflow: agent.workflow !== undefined,
       inputSchema: agent.workflow?.input,
     }));

@@ -15,7 +15,6 @@ import type { TaskSummary } from "../../domain/summary/task-summary.ts";
 import type { Task } from "../../domain/task/task.ts";
 import type { TaskCredentials } from "../../runtime/credentials/access.ts";
 import type { Consents } from "../../runtime/credentials/consents.ts";
-import type { CredentialLender } from "../../runtime/credentials/ports.ts";
 import type { Vault } from "../../runtime/credentials/vault.ts";
 import { actorFor } from "../../runtime/task/caller.ts";
 import type { Context } from "../core/context.ts";
@@ -31,9 +30,6 @@ declare module "../core/services.ts" {
     vault: Vault;
     consents: Consents;
     credentials: TaskCredentials;
-  }
-  interface WholeLog {
-    credentialLender: CredentialLender;
   }
 }
 
@@ -121,14 +117,14 @@ export class CredentialResolver {
     requireCredentialName(name);
     requireCredentialValue(value);
     const models = [...context.services.deployment().models.values()];
-    // The provider would show the prompts to whoever owns the key.
-    if (context.principal.subject !== undefined && models.some(({ credentials }) => credentials.includes(name)))
+    const byEndUser = context.principal.subject !== undefined;
+    if (byEndUser && models.some(({ credentials }) => credentials.includes(name)))
       throw new PerdureError("FORBIDDEN", "An end user cannot set a model's credential.");
     const found = await holderOf(context, args, "ensure");
     if (!found) return false;
     const { holder, vault, actor } = found;
     requireMayChange(context, holder);
-    await vault.exclusively(holder, name, () => vault.set(actor, holder, name, value));
+    await vault.exclusively(holder, name, () => vault.set(actor, holder, name, value, byEndUser));
     return true;
   }
 

@@ -99,12 +99,12 @@ export class CallActionFields {
   })
   async actions(@Root() call: TaskCall, @Ctx() context: Context) {
     if (!isOpen(call)) return [];
-    const { deployment } = context.services;
+    const { deployment, reader } = context.services;
     const attempt = await trialsOnCall(call, context);
     const vote = context.principal.subject === undefined ? "decide" : "converse";
     return namesOf({
       APPROVE: attempt(vote, approval(call)).changes,
-      EDIT: attempt("decide", editing(call)).changes && deployment().tools.has(call.tool ?? ""),
+      EDIT: attempt("decide", editing(call)).changes && (await reader.toolFor(call, deployment())) !== undefined,
       DENY: attempt(vote, denyCall(call.id, null)).changes,
       RESOLVE: attempt("decide", resolving(call, "FAILED")).changes,
       RETRY: attempt("decide", resolving(call, "RETRY")).changes,

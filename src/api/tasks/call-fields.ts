@@ -120,8 +120,8 @@ export class ToolCallFields {
     nullable: true,
     description: "The JSON Schema that an edit of its arguments must match. It is null if the tool is not deployed.",
   })
-  inputSchema(@Root() call: TaskCall, @Ctx() { services }: Context) {
-    return services.deployment().tools.get(call.tool ?? "")?.spec.parameters;
+  async inputSchema(@Root() call: TaskCall, @Ctx() { services }: Context) {
+    return (await services.reader.toolFor(call, services.deployment()))?.spec.parameters;
   }
 
   @Needs("inspect")

@@ -1,9 +1,8 @@
 import { messageOf } from "../../domain/core/errors.ts";
 import { canonicalJson, sameJson } from "../../domain/core/json.ts";
 import type { ResolvedConfig } from "../../infra/config-file/resolve.ts";
-import { type Discovery, type Listings, McpServers } from "../../infra/tools/mcp/servers.ts";
+import { type Discovery, McpServers } from "../../infra/tools/mcp/servers.ts";
 import type { Logger } from "../../runtime/core/logger.ts";
-import type { CredentialLender } from "../../runtime/credentials/ports.ts";
 import type { Deployment } from "../../runtime/tools/deployment.ts";
 
 /** The deployment in use. It follows the config, and the tools that the config's MCP servers offer. */
@@ -15,7 +14,6 @@ export class LiveDeployment {
   private servers: { address: string; open: McpServers } | undefined;
   /** The MCP servers of earlier configs. Calls may still be running on them, so they are closed after a delay. */
   private readonly retired = new Set<McpServers>();
-  private lender: CredentialLender | undefined;
   private generatedSecrets: readonly string[] = [];
 
   constructor(
@@ -43,7 +41,7 @@ export class LiveDeployment {
       ]),
     );
     const before = this.servers;
-    const open = before?.address === address ? before.open : await McpServers.open(mcpServers, this.lender);
+    const open = before?.address === address ? before.open : await McpServers.open(mcpServers);
     try {
       this.use(config, new Map(open.discovery));
     } catch (error) {
@@ -59,33 +57,6 @@ export class LiveDeployment {
     setTimeout(() => this.retired.delete(before.open) && before.open.close(), worker.drainTimeout).unref();
   }
 
-  /** Credentials can be read only once the stores are open. Call it again whenever one has been set. */
-  listWith(lender: CredentialLender): void {
-    this.lender = lender;
-    this.servers?.open.retryWith(lender);
-  }
-
-  get listings(): Listings {
-    const listed = [...this.discovery].flatMap(([server, tools]) =>
-      typeof tools === "string" ? [] : [[server, tools.map(({ call, ...tool }) => tool)]],
-    );
-    return Object.fromEntries(listed);
-  }
-
-  /** For a process that uses no credential and calls no tool. Gives the servers for which it has taken these listings. */
-  assume(listings: Listings): string[] {
-    const assumed = Object.entries(listings).filter(([server]) => this.servers?.open.lacksCredentials(server));
-    const discovery = new Map(this.discovery);
-    const call = () => Promise.reject(new Error("The tool is known only from an earlier listing."));
-    for (const [server, tools] of assumed)
-      discovery.set(
-        server,
-        tools.map((tool) => ({ ...tool, call })),
-      );
-    if (assumed.length > 0) this.use(this.config, discovery);
-    return assumed.map(([server]) => server);
-  }
-
   /** Adds the data folder's secrets to those that are redacted. They are generated after the config is first loaded. */
   redact(generatedSecrets: readonly string[]): void {
     if (sameJson(generatedSecrets, this.generatedSecrets)) return;
@@ -98,28 +69,32 @@ export class LiveDeployment {
   }
 
   private refresh(servers: McpServers, server: string): void {
+    const found = servers.discovery.get(server);
+    if (!found) return;
     this.warnOfLeftOut(servers, server);
     try {
-      this.use(this.config, new Map(this.discovery).set(server, servers.discovery.get(server) ?? []));
+      this.use(this.config, new Map(this.discovery).set(server, found));
     } catch (error) {
       const cause = messageOf(error);
       this.logger.warn({ server, cause }, "An MCP server's tools do not fit the config, so any earlier ones stay");
-      if (!Array.isArray(this.discovery.get(server))) this.explainWait(server, cause);
+      this.explainWait(server, cause);
     }
   }
 
   /** Tasks that wait for the server would otherwise go on saying that it cannot be reached. */
   private explainWait(server: string, cause: string): void {
     const before = this.discovery.get(server);
+    if (before?.state !== "away") return;
     const reasons = [...this.deployment.waiting].map(
-      ([agent, reason]) => [agent, reason === before ? cause : reason] as const,
+      ([agent, reason]) => [agent, reason === before.reason ? cause : reason] as const,
     );
-    this.discovery = new Map(this.discovery).set(server, cause);
+    this.discovery = new Map(this.discovery).set(server, { ...before, reason: cause });
     this.deployment = { ...this.deployment, waiting: new Map(reasons) };
   }
 
-  private warnOfLeftOut({ leftOut }: McpServers, server: string): void {
-    const tools = leftOut.get(server) ?? [];
+  private warnOfLeftOut({ discovery }: McpServers, server: string): void {
+    const found = discovery.get(server);
+    const tools = found?.state === "listed" ? found.leftOut : [];
     if (tools.length > 0) this.logger.warn({ server, tools }, "Some of an MCP server's tools cannot be used");
   }
 

@@ -16,12 +16,9 @@ export function planText(plan: DeployPlan): string {
     "Runs that would not start": runs
       .map(({ of, name, tenant, reason }) => `${oneLine(`${of} ${name}`)}${inTenant(tenant)}: ${reason}`)
       .join("\n"),
-    "MCP servers": [
-      ...plan.waitingAgents.map(({ agent, reason }) => `Tasks of ${agent} would wait. ${oneLine(reason, 500)}`),
-      ...plan.assumedServers.map(
-        (name) => `${name} needs a credential, so it is taken to have the tools that it last listed.`,
-      ),
-    ].join("\n"),
+    "MCP servers": plan.waitingAgents
+      .map(({ agent, reason }) => `Tasks of ${agent} would wait. ${oneLine(reason, 500)}`)
+      .join("\n"),
   });
   return [sections, summary(plan)].filter(Boolean).join("\n\n");
 }

@@ -88,6 +88,8 @@ const definitionSchema = extensible<AgentFields>()({
    * version moves to the complete version before it runs.
    */
   awaitedTools: z.array(z.string()).optional(),
+  /** The tools that each task asks a server for, under its own account. A name may end in `*`, here, in caps and in stages. */
+  accountTools: z.array(z.object({ server: z.string(), names: z.array(z.string()) })).optional(),
   budget: budgetSchema,
   maxRepeats: z.int(),
   /** This is left out when false, so that only agents which set it get a new version. */

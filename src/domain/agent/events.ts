@@ -5,6 +5,7 @@ import { eventType, explanation, noContent } from "../log/event-type.ts";
 import { budgetSchema } from "../task/budget-limits.ts";
 import { callRequest, toolNames, writtenCallSchema } from "../task/call-events.ts";
 import { failureCauseSchema, TROUBLES } from "../task/events.ts";
+import { toolSpecSchema } from "../task/tool-rules.ts";
 import { updateRuleSchema } from "./definition.ts";
 import { wireSpliceSchema } from "./request/format-1.ts";
 import { relayedSpliceSchema } from "./request/relayed.ts";
@@ -208,6 +209,17 @@ const contextEvents = {
     {
       says: () => "A deploy changed the tools that the model is shown.",
       derived: true,
+    },
+  ),
+  /** The tools that a server has for the task's account, of those `names`. `lacked` are the names that stand for none. */
+  ToolsListed: eventType(
+    z.object({ server: z.string(), names: z.array(z.string()), lacked: z.array(z.string()), agentVersion: z.string() }),
+    z.object({ tools: z.array(toolSpecSchema), leftOut: z.array(z.string()) }),
+    {
+      says: ({ server, lacked }) =>
+        `The MCP server ${server} listed the tools of the task's account${lacked.length > 0 ? `, which lacks ${lacked.join(", ")}` : ""}.`,
+      redactedWhenShown: true,
+      unsearched: true,
     },
   ),
   /** The intent to have the previous request's messages summarised, up to the index `upTo`. */

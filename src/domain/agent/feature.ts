@@ -6,6 +6,7 @@ import type { TaskEvent } from "../task/events.ts";
 import type { Feature } from "../task/feature.ts";
 import { errorIn } from "../task/lifecycle.ts";
 import type { Task } from "../task/task.ts";
+import { evolveToolLists, NO_TOOL_LISTS, type ToolLists } from "./account-tools.ts";
 import { type Billing, billedUsageOf, evolveBilling, NO_BILLING, overdueBilling } from "./billing.ts";
 import { evolveContext, NEW_CONTEXT, type PromptContext } from "./context.ts";
 import { answerToQuestion, type Conversation, evolveConversation, initialConversation } from "./conversation.ts";
@@ -36,6 +37,7 @@ declare module "../task/task.ts" {
     model: ModelState;
     billing: Billing;
     context: PromptContext;
+    toolLists: ToolLists;
     plan: Plan;
     findings: Findings;
     /** The agent's own state fields. */
@@ -57,6 +59,7 @@ export const agentFeature: Feature = {
     model: initialModel(started),
     billing: NO_BILLING,
     context: NEW_CONTEXT,
+    toolLists: NO_TOOL_LISTS,
     plan: NO_PLAN,
     findings: NO_FINDINGS,
     fields: {},
@@ -70,6 +73,7 @@ export const agentFeature: Feature = {
     model: evolveModel(task.model, event),
     billing: evolveBilling(task.billing, event),
     context: evolveContext(task, event),
+    toolLists: evolveToolLists(task.toolLists, event),
     plan: evolvePlan(task.plan, event),
     findings: evolveFindings(task.findings, event, task.calls),
     fields: evolveFields(task.fields, event),

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { jsonObject } from "../core/json.ts";
+import { isNamedBy } from "../task/tool-rules.ts";
 import { type AgentDefinition, modelSettingsSchema } from "./definition.ts";
 
 export const toolTextsSchema = z.array(z.object({ name: z.string(), description: z.string(), parameters: jsonObject }));
@@ -36,5 +37,12 @@ export function applyVariation(
     tools: agent.tools
       .filter(({ name }) => toolNames?.includes(name) ?? true)
       .map((tool) => ({ ...tool, ...toolTexts?.find(({ name }) => name === tool.name) })),
+    ...(agent.accountTools && toolNames && { accountTools: narrowed(agent.accountTools, toolNames) }),
   };
+}
+
+function narrowed(accountTools: NonNullable<AgentDefinition["accountTools"]>, toolNames: string[]) {
+  return accountTools
+    .map(({ server, names }) => ({ server, names: toolNames.filter((name) => isNamedBy(names, name)) }))
+    .filter(({ names }) => names.length > 0);
 }

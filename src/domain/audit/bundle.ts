@@ -190,10 +190,13 @@ function checkForkLink(last: CheckedHeader | null, { stream, base, prevHash }: H
     throw new CorruptLogError(last, `this event or an earlier one is not as ${stream} inherits it`);
 }
 
+const TAKING_A_VERSION = [
+  ...["TaskStarted", "TaskForked", "AgentVersionResolved", "TaskUpgraded"],
+  ...["WorkflowReplayed", "WorkflowContinued"],
+];
+
 export function agentVersionIn({ type, data }: Header): string | undefined {
-  return ["TaskStarted", "TaskForked", "AgentVersionResolved", "TaskUpgraded"].includes(type)
-    ? String(asObject(data).agentVersion)
-    : undefined;
+  return TAKING_A_VERSION.includes(type) ? String(asObject(data).agentVersion) : undefined;
 }
 
 export function blobNamedIn({ kind, payload }: Frame): string | undefined {

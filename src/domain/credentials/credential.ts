@@ -73,13 +73,8 @@ const named = z.object({ name: z.string() });
 export const credentialEvents = {
   CredentialSet: eventType(holderData, named, {
     says: ({ level }, who) => `${who} set a credential of the ${level}.`,
-    broadcast: true,
   }),
   CredentialRemoved: eventType(holderData, named, {
     says: ({ level }, who) => `${who} removed a credential of the ${level}.`,
-  }),
-  /** It names no subject, since it is no sign that the subject is active. */
-  CredentialUsedForListing: eventType(z.object({ level: z.enum(LEVELS), server: z.string() }), named, {
-    says: ({ level, server }) => `A credential of the ${level} was used to list the tools of the MCP server ${server}.`,
   }),
 };

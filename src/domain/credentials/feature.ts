@@ -6,9 +6,10 @@ import type { Feature } from "../task/feature.ts";
 import { endsTask } from "../task/lifecycle.ts";
 import type { Command, Task } from "../task/task.ts";
 import { credentialEvents, credentialText, LEVELS } from "./credential.ts";
+import { needsTools } from "./listing.ts";
 
 const taskEvents = {
-  /** With no `call`, a model lacks the credential, or with `listing` an MCP server whose tools are not known yet. */
+  /** With no `call`, a model lacks the credential, or with `listing` an MCP server that has yet to list its tools. */
   CredentialAwaited: eventType(
     z.object({
       name: z.string(),
@@ -75,7 +76,7 @@ export const credentialsFeature: Feature = {
   },
   holdsCall: ({ credentials }, call) => credentials.awaited.some((wait) => wait.call === call.id),
   amendSchedule({ credentials: { awaited } }, actions) {
-    if (awaited.some(({ listing }) => listing)) return [];
+    if (awaited.some(({ listing }) => listing)) return actions.filter((action) => !needsTools(action));
     return awaited.some(({ call }) => call === null) ? actions.filter(({ kind }) => kind !== "callModel") : actions;
   },
   waitsFor: { CREDENTIAL: (task) => awaitedNames(task).map(credentialText).join(" and ") },
@@ -109,7 +110,7 @@ export function lackMessage({ name, refused }: Pick<CredentialWait, "name" | "re
     : `It needs ${credentialText(name)} anew, since the server does not take the present one. Resume it to try that again.`;
 }
 
-/** Holds back a task's model requests, or with `listing` all of its work. */
+/** Holds back a task's model requests, or with `listing` all that needs its tools. */
 export const awaitCredential =
   (wait: Omit<CredentialWait, "call">): Command =>
   ({ credentials, lifecycle }) =>

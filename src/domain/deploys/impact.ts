@@ -66,8 +66,6 @@ export interface TasksPlan {
 
 export interface DeployPlan extends TasksPlan {
   runs: AffectedRuns[];
-  /** The MCP servers that need a credential, and so are taken to have the tools that they last listed. */
-  assumedServers: string[];
   /** The agents whose tasks would wait, since an MCP server has not listed its tools. */
   waitingAgents: { agent: string; reason: string }[];
 }

@@ -1,5 +1,6 @@
+import { mayBeListed } from "../agent/account-tools.ts";
 import type { AgentDefinition, StageDefinition } from "../agent/definition.ts";
-import { toolsOf } from "../agent/stages.ts";
+import { stageOf, toolsOf } from "../agent/stages.ts";
 import { badInput, messageOf, PerdureError } from "../core/errors.ts";
 import { type JsonObject, sameJson } from "../core/json.ts";
 import { singleLine } from "../core/text.ts";
@@ -11,6 +12,7 @@ import type { NewTaskEvent, PauseCause } from "../task/events.ts";
 import { isDryRun } from "../task/fork.ts";
 import { requireOpen } from "../task/lifecycle.ts";
 import { type Command, decide, type Task } from "../task/task.ts";
+import { isNamedBy } from "../task/tool-rules.ts";
 
 export interface Upgrade {
   /** The version that the task has, and the one that it is to get. */
@@ -132,8 +134,10 @@ function migrated(task: Task, migrate: Upgrade["migrate"]): { fields: JsonObject
 /** Nobody should be asked to approve a call that can no longer run. One that has begun is seen through. */
 function callsWithoutTool(task: Task, to: AgentDefinition): NewTaskEvent[] {
   const offered = toolsOf(to, task).map(({ name }) => name);
+  const ofStage = stageOf(to, task)?.tools ?? ["*"];
+  const isOffered = (tool: string) => offered.includes(tool) || (mayBeListed(to, tool) && isNamedBy(ofStage, tool));
   return task.calls
-    .filter((call) => isOpen(call) && sentAttempts(call) === 0 && call.tool !== null && !offered.includes(call.tool))
+    .filter((call) => isOpen(call) && sentAttempts(call) === 0 && call.tool !== null && !isOffered(call.tool))
     .map((call) => ({
       type: "ToolCallRejected",
       data: { ...callRef(call), cause: "tool" },

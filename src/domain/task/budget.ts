@@ -7,6 +7,7 @@ import { requestsCalls } from "./calls.ts";
 import type { EventOf, TaskEvent } from "./events.ts";
 import { requireOpen } from "./lifecycle.ts";
 import type { Command } from "./task.ts";
+import { isNamedBy } from "./tool-rules.ts";
 
 /** A task's usage includes the spending of its children that have ended, but not their calls. */
 export interface Usage extends Spending {
@@ -123,8 +124,13 @@ export function spentMeasures(budget: Budget): Measure[] {
   return MEASURES.filter((measure) => amounts[measure] >= (budget.limits[measure] ?? Infinity));
 }
 
+export function capOn({ caps }: Budget, tool: string): number | undefined {
+  if (caps.size === 0) return undefined;
+  return caps.get(tool) ?? [...caps].find(([name]) => isNamedBy([name], tool))?.[1];
+}
+
 export function callsLeft(budget: Budget, tool: string): number {
-  return (budget.caps.get(tool) ?? Infinity) - (budget.started.get(tool) ?? 0);
+  return (capOn(budget, tool) ?? Infinity) - (budget.started.get(tool) ?? 0);
 }
 
 /**

@@ -3,7 +3,7 @@ import { type Json, sameJson } from "../core/json.ts";
 import { backoffMs } from "../core/time.ts";
 import type { Attachment } from "./attachments.ts";
 import { withAttachments } from "./attachments.ts";
-import { callsLeft } from "./budget.ts";
+import { callsLeft, capOn } from "./budget.ts";
 import { type Assessment, newCaution, withCaution } from "./call-caution.ts";
 import type { Caution, DoubtCause, Rejection, Verdict } from "./call-events.ts";
 import { callRef, findCall, requireCall } from "./call-ids.ts";
@@ -54,7 +54,7 @@ export const admitCall =
     if (refusals[0]) return [rejected(call, { rejected: "reply", message: refusals[0] })];
     if ("rejected" in assessed) return [rejected(call, assessed)];
     if (call.effect === null && call.undoes === null && call.tool !== null && isOverCap(task, call.tool)) {
-      const message = `The limit of ${task.budget.caps.get(call.tool)} calls to ${call.tool} has been reached.`;
+      const message = `The limit of ${capOn(task.budget, call.tool)} calls to ${call.tool} has been reached.`;
       return [rejected(call, { rejected: "cap", message })];
     }
     const verdict = stricterVerdict(task, call, assessed);

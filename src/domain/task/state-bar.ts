@@ -1,7 +1,7 @@
 import { memoize } from "../core/memoize.ts";
 import { singleLine } from "../core/text.ts";
 import { type Instant, isoTime } from "../core/time.ts";
-import { usedAmounts } from "./budget.ts";
+import { capOn, usedAmounts } from "./budget.ts";
 import { MEASURES, type Measure } from "./budget-limits.ts";
 import { statusOf, waitingFor, waitText } from "./status.ts";
 import type { Task } from "./task.ts";
@@ -65,8 +65,9 @@ function budgetText({ budget }: Task): string {
     .join(", ");
 }
 
-function callsText({ budget: { caps, started } }: Task): string {
+function callsText({ budget }: Task): string {
+  const { caps, started } = budget;
   return [...new Set([...caps.keys(), ...started.keys()])]
-    .map((tool) => `${tool} ${started.get(tool) ?? 0}${caps.has(tool) ? `/${caps.get(tool)}` : ""}`)
+    .map((tool) => `${tool} ${[started.get(tool) ?? 0, capOn(budget, tool) ?? []].flat().join("/")}`)
     .join(", ");
 }

@@ -55,9 +55,19 @@ export const toolSpecSchema = z.object({
   /** A digest of the function's source, when a function decides on approval. */
   approvalCode: z.string().nullable(),
   auditFields: z.array(z.string()),
+  /**
+   * Set for a tool that a server has listed for one task, and that the deployment does not know. It has the server's own
+   * name for the tool, and the server's schema if `parameters` is a simpler form of it.
+   */
+  origin: z.object({ server: z.string(), name: z.string(), input: jsonObject.optional() }).optional(),
 });
 
 export type ToolSpec = z.infer<typeof toolSpecSchema>;
+
+/** A name that ends in `*` stands for every tool whose name begins like it. */
+export function isNamedBy(names: readonly string[], tool: string): boolean {
+  return names.some((name) => name === tool || (name.endsWith("*") && tool.startsWith(name.slice(0, -1))));
+}
 
 export const FORK_TOOLS = ["RECORDED", "SIMULATED", "LIVE"] as const;
 

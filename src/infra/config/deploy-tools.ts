@@ -1,10 +1,11 @@
 import { sha256 } from "../../domain/core/digest.ts";
 import { describeIssues } from "../../domain/core/errors.ts";
-import { isJsonObject, type JsonObject } from "../../domain/core/json.ts";
-import { ONE_APPROVER, type ToolSpec } from "../../domain/task/tool-rules.ts";
+import { isJsonObject } from "../../domain/core/json.ts";
+import type { ToolSpec } from "../../domain/task/tool-rules.ts";
 import type { DeployedTool, Schema } from "../../runtime/tools/deployment.ts";
 import { inSetting, nearest } from "../core/suggestions.ts";
 import { traced } from "../core/user-code.ts";
+import { withCredentialsFirst } from "../tools/credentials-first.ts";
 import {
   callEndpoint,
   FETCH_INPUT,
@@ -14,9 +15,7 @@ import {
   undoAtEndpoint,
   webhookInput,
 } from "../tools/http.ts";
-import { shownSchema } from "../tools/mcp/input-schema.ts";
-import type { McpTool } from "../tools/mcp/servers.ts";
-import { approvalSchema, type McpAddress, type ToolOverrides, type ToolSettings } from "../tools/schema.ts";
+import { approvalSchema, type ToolOverrides, type ToolSettings } from "../tools/schema.ts";
 import { toolInput } from "./compile-schema.ts";
 import { builtinsOf } from "./feature.ts";
 import type { Settings } from "./schema.ts";
@@ -44,10 +43,13 @@ export function configuredTool(tool: ToolSettings, name: string, settings: Setti
       placeholdersIn(http.url).map((path) => path.replace(/\..*/, "")),
       input,
     );
-  const undo = typeof compensate === "object" ? undoAtEndpoint(compensate, maxBytes) : compensate;
+  const undo =
+    typeof compensate === "object"
+      ? undoAtEndpoint(compensate, maxBytes)
+      : compensate && withCredentialsFirst(compensate);
   const hosts = (fetch ?? webhook)?.hosts.map(({ host }) => host).join(", ");
   const own =
-    run ??
+    (run && withCredentialsFirst(run)) ??
     (http && callEndpoint(http, maxBytes)) ??
     (fetch && fetchFrom(fetch.hosts, maxBytes)) ??
     (webhook && postTo(webhook, maxBytes));
@@ -82,43 +84,7 @@ export function builtinTool(
   return { ...assemble(name, { ...tool, input, description, timeout, approval, retries, auditFields }), tailored };
 }
 
-/** Function names on the wire have no dots, and 64 characters at most. */
-export function mcpToolName(server: string, tool: string): string {
-  const name = `${server}__${tool}`;
-  return /^[\w-]{1,64}$/.test(name) ? name : `${name.replace(/[^\w-]/g, "_").slice(0, 55)}_${sha256(name).slice(0, 8)}`;
-}
-
-/** MCP's own defaults hold: a tool that does not say otherwise changes things, and may destroy them. */
-export function mcpTool(server: string, tool: McpTool, settings: McpAddress): DeployedTool {
-  const { readOnlyHint, idempotentHint, destructiveHint } = tool.annotations ?? {};
-  const { effect, approval, timeout, retries, auditFields } = {
-    ...settings,
-    ...(Object.hasOwn(settings.tools, tool.name) && settings.tools[tool.name]),
-  };
-  const judged = effect ?? (readOnlyHint ? "read" : idempotentHint ? "idempotent" : "irreversible");
-  return assemble(mcpToolName(server, tool.name), {
-    description: tool.description ?? tool.title ?? tool.name,
-    input: lenientInput(tool.inputSchema),
-    effect: judged,
-    approval: approval !== undefined ? approval : readOnlyHint || destructiveHint === false ? null : ONE_APPROVER,
-    timeout,
-    retries,
-    auditFields,
-    run: (input, { signal }, { credentials }) => tool.call(input, signal, judged === "irreversible", credentials),
-  });
-}
-
-/** The user cannot mend a server's schema, so one that does not compile is left to that server to enforce. */
-function lenientInput(schema: JsonObject): Schema {
-  try {
-    const input = toolInput({ ...schema, type: "object" });
-    return { ...input, json: shownSchema(input.json) };
-  } catch {
-    return { json: shownSchema(schema), validate: async (input) => ({ input }) };
-  }
-}
-
-function assemble(name: string, options: ToolOptions): DeployedTool {
+export function assemble(name: string, options: ToolOptions): DeployedTool {
   const {
     description,
     input,

@@ -7,11 +7,10 @@ import { namedBy, type Projection } from "../engine/projection.ts";
 export const credentialWaitsProjection: Projection = {
   name: "credential_waits",
   group: "tasks",
-  version: 1,
+  version: 2,
   columns: {
     task_id: "text",
-    agent: "text not null",
-    /** For each wait, its `name`, `listing`, `refused`, and the `holders` whose credential ends it. Null is the deployment. */
+    /** For each wait, its `name`, `refused`, whether it is for a `model`, and the `holders` that can end it. Null is the deployment. */
     waits: "jsonb not null",
   },
   fixed: [],
@@ -22,11 +21,10 @@ export const credentialWaitsProjection: Projection = {
     const tasks = latestTasks(changes).filter(({ credentials }) => credentials.hasWaited);
     const rows = tasks.map((task) => ({
       task_id: task.id,
-      agent: task.agent,
-      waits: task.credentials.awaited.map(({ name, level, listing = false, refused = null }) => ({
+      waits: task.credentials.awaited.map(({ name, call, listing, level, refused = null }) => ({
         name,
         refused,
-        listing,
+        model: call === null && !listing,
         holders: holdersOf(task).flatMap((holder) => (level && level !== holder.level ? [] : [holder.ref])),
       })),
     }));

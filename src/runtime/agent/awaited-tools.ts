@@ -8,7 +8,7 @@ import type { Deployment } from "../tools/deployment.ts";
  */
 export function withAwaitedTools(
   { awaitedTools, ...agent }: AgentDefinition,
-  { tools, expandTool }: Deployment,
+  { tools, expandTool, accountToolsAmong }: Deployment,
 ): AgentDefinition | undefined {
   if (!awaitedTools?.every(expandTool)) return undefined;
   const expand = (names: string[]) => [...new Set(names.flatMap((name) => expandTool(name) ?? []))];
@@ -16,6 +16,7 @@ export function withAwaitedTools(
   const caps = agent.budget.caps.flatMap(({ tool, calls }) => expand([tool]).map((each) => ({ tool: each, calls })));
   return {
     ...agent,
+    ...accountToolsAmong(awaitedTools),
     tools: expand([...awaitedTools, ...agent.tools.map(({ name }) => name)]).flatMap(specOf),
     budget: { ...agent.budget, caps },
     stages: agent.stages.map((stage) => ({ ...stage, tools: expand(stage.tools) })),

@@ -13,8 +13,10 @@ import type { Task } from "../../domain/task/task.ts";
 import { type Caller, idempotencyName } from "../task/caller.ts";
 import { TaskCommands } from "../task/commands.ts";
 import type { TaskCall } from "../task/timeline.ts";
+import { deployedTool } from "../tools/deployment.ts";
 import { contextOf } from "../tools/task-context.ts";
 import { validateCall } from "../tools/validate.ts";
+import { agentOf } from "./account-tools.ts";
 import { type StarterDeps, type StartRequest, start } from "./starter.ts";
 
 interface NewMessage {
@@ -84,14 +86,15 @@ export class AgentCommands extends TaskCommands<StarterDeps> {
 
   /** Edited arguments pass the same checks as the model's. Unchanged arguments do not count as an edit. */
   private async checkEdit(task: Task, id: string, args: Json): Promise<ApprovalInput["edit"]> {
-    const { reader, versions, deployment, log, limits } = this.deps;
+    const { reader, deployment, log, limits } = this.deps;
     const call = requireCall(task, id);
     const before = await reader.argumentsOf(task.id, call);
     const earlier = await reader.rawArgumentsOf(task.id, call);
     if (sameJson(args, before) || sameJson(args, earlier)) return undefined;
+    const pinned = toolNamed(await agentOf(this.deps, task), call.tool);
     const validated = await validateCall(call.tool ?? "", args, {
-      pinned: toolNamed(await versions.get(task.agentVersion), call.tool),
-      deployment: deployment(),
+      pinned,
+      tool: deployedTool(deployment(), call.tool, pinned),
       context: await contextOf(log, task, await reader.eventAt(task.id, 0)),
       jsonDepth: limits.jsonDepth,
       log,

@@ -126,6 +126,8 @@ declare module "../tools/deployment.ts" {
     waiting: ReadonlyMap<string, string>;
     /** The deployed names that a name in an agent's `tools` stands for. Undefined while they are not known. */
     expandTool(name: string): string[] | undefined;
+    /** Those of an agent's tools that each task has to ask a server for. */
+    accountToolsAmong(names: readonly string[]): Pick<AgentDefinition, "accountTools">;
     code: ReadonlyMap<string, AgentCode>;
     models: ReadonlyMap<string, DeployedModel>;
     /** Each model's settings, followed by those of its fallbacks. */
@@ -162,11 +164,13 @@ export function migratedFields(task: Task, agent: AgentDefinition, { code }: Dep
 /** What an agent version needs and the deployment lacks. */
 export function missingFrom(
   agent: AgentDefinition,
-  { tools, models, agents, code, waiting, expandTool }: Deployment,
+  { tools, servers, models, agents, code, waiting, expandTool }: Deployment,
   needs: Needs,
 ): string[] {
   if (needs === "nothing") return [];
-  const missingTools = agent.tools.filter(({ name }) => !tools.has(name)).map(({ name }) => `tool ${name}`);
+  const missingTools = agent.tools
+    .filter(({ name, origin }) => !origin && !tools.has(name))
+    .map(({ name }) => `tool ${name}`);
   if (needs === "tools") return missingTools;
   // A workflow takes its tools from the code that is deployed.
   if (agent.workflow)
@@ -176,6 +180,9 @@ export function missingFrom(
     agent.stages.length > 0 ? agent.stages : [{ name: "", verification: agent.verification, routed: false }];
   return [
     ...missingTools,
+    ...(agent.accountTools ?? [])
+      .filter(({ server }) => !servers.has(server))
+      .map(({ server }) => `MCP server ${server}`),
     ...(agent.awaitedTools ?? []).filter((name) => !expandTool(name)).map((name) => `tool ${name}`),
     ...[...agent.models, ...(agent.transcribers ?? [])]
       .filter(({ name }) => !models.has(name))

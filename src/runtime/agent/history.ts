@@ -1,3 +1,4 @@
+import { type ToolList, withAccountTools } from "../../domain/agent/account-tools.ts";
 import type { AgentDefinition } from "../../domain/agent/definition.ts";
 import { revisionsOf } from "../../domain/agent/earlier-calls.ts";
 import { quotableRevisions, sourcesOf } from "../../domain/agent/prompt/render.ts";
@@ -5,6 +6,7 @@ import type { LoggedPrompt } from "../../domain/agent/request/logged.ts";
 import { expandLogged, promptOf } from "../../domain/agent/request/logged.ts";
 import type { Prompt } from "../../domain/agent/request/splice.ts";
 import { applyVariation, type Variation } from "../../domain/agent/variation.ts";
+import { memoize } from "../../domain/core/memoize.ts";
 import { CorruptLogError } from "../../domain/log/envelope.ts";
 import { keptAfterEdit } from "../../domain/task/attachments.ts";
 import type { EventOf, TaskEvent } from "../../domain/task/events.ts";
@@ -20,6 +22,7 @@ interface AgentHistoryState extends HistoryState {
   logged: LoggedPrompt | undefined;
   agent: AgentDefinition;
   variations: readonly Variation[];
+  toolLists: readonly ToolList[];
   replayed: string[];
 }
 
@@ -33,6 +36,9 @@ export class AgentHistory extends History {
   protected running: AgentDefinition | undefined;
   /** What the task's start and its forks have changed of the agent version, in order. */
   private variations: readonly Variation[] = [];
+  /** The latest list of each server that has listed tools for this task. */
+  toolLists: readonly ToolList[] = [];
+  private withLists = memoize((agent: AgentDefinition) => agent);
 
   constructor(
     log: Log,
@@ -47,8 +53,12 @@ export class AgentHistory extends History {
     return this.logged && promptOf(this.logged);
   }
 
-  /** The agent as of the last event, with any variation from a fork or an import applied. */
+  /** The agent as of the last event, with any variation from a fork or an import, and with its accounts' tools. */
   get agent(): AgentDefinition {
+    return this.withLists(this.varied);
+  }
+
+  private get varied(): AgentDefinition {
     if (!this.running) throw noSuchTask(this.taskId);
     return this.running;
   }
@@ -78,13 +88,14 @@ export class AgentHistory extends History {
   }
 
   protected override save(): AgentHistoryState {
-    const { logged, agent, variations } = this;
-    return { ...super.save(), logged, agent, variations, replayed: [...this.replayed] };
+    const { logged, varied: agent, variations, toolLists } = this;
+    return { ...super.save(), logged, agent, variations, toolLists, replayed: [...this.replayed] };
   }
 
   protected override load(saved: AgentHistoryState): void {
     super.load(saved);
     [this.logged, this.running, this.variations] = [saved.logged, saved.agent, saved.variations];
+    this.takeLists(saved.toolLists);
     for (const call of saved.replayed) this.replayed.add(call);
   }
 
@@ -105,12 +116,19 @@ export class AgentHistory extends History {
   /** Drops older events after each request, since they are in the prompt by then and few are quoted again. */
   protected override keep(event: TaskEvent): void {
     if (event.type === "ToolCallReplayed" && event.data.source !== null) this.replayed.add(event.data.source);
+    if (event.type === "ToolsListed")
+      this.takeLists([...this.toolLists.filter(({ data }) => data.server !== event.data.server), event]);
     if (event.type !== "ModelRequested") {
       this.events.set(event.revision, event);
       return;
     }
     this.logged = this.prompts.get(event) ?? this.logged;
     this.forgetBefore(this.task.model.previousStep?.revision ?? 0, quotableRevisions(this.task, this.eventAt));
+  }
+
+  private takeLists(lists: readonly ToolList[]): void {
+    this.toolLists = lists;
+    this.withLists = memoize((agent) => withAccountTools(agent, lists));
   }
 
   private async vary(event: EventOf<"TaskStarted" | "TaskForked">): Promise<void> {
@@ -121,7 +139,7 @@ export class AgentHistory extends History {
       instructions: content?.instructions,
       toolTexts: event.type === "TaskStarted" ? event.content?.toolTexts : undefined,
     };
-    this.running = applyVariation(isInherited ? this.agent : await this.versions.get(data.agentVersion), variation);
+    this.running = applyVariation(isInherited ? this.varied : await this.versions.get(data.agentVersion), variation);
     this.variations = isInherited ? [...this.variations, variation] : [variation];
     // A fork that names its tools does not wait for an MCP server's.
     if (data.variation?.toolNames) this.running.awaitedTools = undefined;
@@ -141,11 +159,11 @@ export class AgentHistory extends History {
 
   /** Takes only the tools from the resolved version, so that a fork's variation stays. */
   private async resolve({ data }: EventOf<"AgentVersionResolved">): Promise<void> {
-    const { awaitedTools, ...agent } = this.agent;
+    const { awaitedTools, ...agent } = this.varied;
     if (!awaitedTools) return;
-    const { tools, budget, stages } = await this.versions.get(data.agentVersion);
+    const { tools, accountTools, budget, stages } = await this.versions.get(data.agentVersion);
     const withTools = agent.stages.map((stage, index) => ({ ...stage, tools: stages[index]?.tools ?? stage.tools }));
-    this.running = { ...agent, tools, budget, stages: withTools };
+    this.running = { ...agent, tools, accountTools, budget, stages: withTools };
   }
 }
 

@@ -22,7 +22,7 @@ declare module "../worker/feature.ts" {
 export function planToolUpdates(unit: UnitOfWork, { tools }: Deployment): void {
   if (unit.hooks("keepsToolSchemas").length > 0) return;
   const changed = historyOf(unit).agent.tools.flatMap((pinned) => {
-    const tool = tools.get(pinned.name);
+    const tool = pinned.origin ? undefined : tools.get(pinned.name);
     if (!tool || !schemaDiffers(pinned, tool)) return [];
     const { name, description, parameters } = tool.spec;
     return [{ name, description, parameters }];

@@ -20,6 +20,8 @@ import type { Log } from "../log/log.ts";
 import { TaskReader } from "../task/reader.ts";
 import type { TaskRepository } from "../task/repository.ts";
 import type { TaskAtRevision } from "../task/timeline.ts";
+import { type DeployedTool, type Deployment, deployedTool } from "../tools/deployment.ts";
+import { agentOf } from "./account-tools.ts";
 import { CallHistory } from "./call-history.ts";
 import { AgentHistory } from "./history.ts";
 import { RelayedRequests, relayedSpliceIn } from "./relayed-requests.ts";
@@ -140,7 +142,18 @@ export class AgentReader extends TaskReader {
     return messages;
   }
 
-  protected override async pinnedTools({ agentVersion }: Task): Promise<readonly ToolSpec[]> {
-    return (await this.versions.get(agentVersion)).tools;
+  protected override async pinnedTools(task: Task): Promise<readonly ToolSpec[]> {
+    return (await agentOf({ reader: this, versions: this.versions }, task)).tools;
+  }
+
+  /** The code that a call to that tool would run now. */
+  async toolFor(
+    { taskId, tool }: { taskId: string; tool: string | null },
+    deployment: Deployment,
+  ): Promise<DeployedTool | undefined> {
+    const shared = deployedTool(deployment, tool, undefined);
+    if (shared || deployment.servers.size === 0) return shared;
+    const pinned = (await this.pinnedTools(await this.require(taskId))).find(({ name }) => name === tool);
+    return deployedTool(deployment, tool, pinned);
   }
 }

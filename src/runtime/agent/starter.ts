@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { mayBeListed } from "../../domain/agent/account-tools.ts";
 import type { AgentDefinition } from "../../domain/agent/definition.ts";
 import { type AgentStart, startAgentTask } from "../../domain/agent/start.ts";
 import type { Variation } from "../../domain/agent/variation.ts";
@@ -206,7 +207,7 @@ export function variationOf(
     throw badInput(
       `There is no model "${singleLine(model, 80)}". The models are: ${[...modelSettings.keys()].join(", ")}.`,
     );
-  const stray = toolNames?.find((name) => !agent.tools.some((tool) => tool.name === name));
+  const stray = toolNames?.find((name) => !agent.tools.some((tool) => tool.name === name) && !mayBeListed(agent, name));
   if (stray !== undefined) throw badInput(`The agent has no tool "${singleLine(stray, 80)}".`);
   if (instructions !== undefined && agent.workflow)
     throw badInput(`${agent.name} is a workflow, which has no instructions.`);

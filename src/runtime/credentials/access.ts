@@ -19,7 +19,7 @@ import type { Dispatcher } from "../task/dispatcher.ts";
 import type { Deployment } from "../tools/deployment.ts";
 import type { Consents } from "./consents.ts";
 import type { CredentialAccess } from "./ports.ts";
-import { type Credential, DamagedCredentialError, type Vault } from "./vault.ts";
+import { type Credential, DamagedCredentialError, type Purpose, type Vault } from "./vault.ts";
 
 export const CREDENTIALS: Actor = { id: "perdure:credentials" };
 
@@ -41,41 +41,6 @@ export interface AccessDeps {
   deployment: () => Deployment;
 }
 
-/** Whose credentials a piece of work may have, and what happens before it gets one. */
-interface Borrower {
-  holders: readonly Holder[];
-  consenter(server: string): Holder;
-  beforeUse(credential: Omit<Credential, "value">, secret: string): Promise<unknown>;
-}
-
-export function accessFor(
-  { vault, consents, log }: AccessDeps,
-  borrower: Borrower,
-  deadline: Deadline,
-): CredentialAccess {
-  const given = new Map<string, Lack>();
-  const handOut = (find: () => Promise<Credential | Lack>) =>
-    retryWhileUnavailable(log.clock, deadline, async () => {
-      const found = await find();
-      if (!("value" in found)) throw new MissingCredentialError(found);
-      const { name, value, holder, setAt } = found;
-      given.set(name, { name, refused: setAt, ...(serverOfConsent(name) && { level: holder.level }) });
-      noteSecretInUse(value);
-      await borrower.beforeUse(found, value);
-      return value;
-    });
-  return {
-    value: (name) => handOut(async () => (await vault.find(borrower.holders, name)) ?? { name }),
-    accessToken: (server, refused) =>
-      handOut(async () => {
-        const holder = borrower.consenter(server);
-        const consent = await consents.current(holder, server, refused);
-        return consent ? { ...consent, value: consent.tokens.accessToken } : lackOfConsent(vault, holder, server);
-      }),
-    refusalOf: (name) => new MissingCredentialError(given.get(name) ?? { name }),
-  };
-}
-
 /** Tokens that were given for another address are kept, since the config may be put back. */
 async function lackOfConsent(vault: Vault, holder: Holder, server: string): Promise<Lack> {
   const name = consentName(server);
@@ -87,33 +52,47 @@ async function lackOfConsent(vault: Vault, holder: Holder, server: string): Prom
 export class TaskCredentials implements ModelCredentials {
   constructor(private readonly deps: AccessDeps) {}
 
-  /** `by` names the tool or the model. */
-  access(task: Task, by: string, deadline: Deadline, onSecret = (_secret: string) => {}): CredentialAccess {
-    const beforeUse: Borrower["beforeUse"] = async ({ name, holder: { level }, setAt }, secret) => {
-      onSecret(secret);
-      const use = { name, level, setAt, by };
-      if (hasLoggedUse(task, use)) return;
-      await this.deps.dispatcher.execute(task.id, async () => ({ command: recordUse(use), actor: CREDENTIALS }));
+  /** `by` names the tool, the server or the model. */
+  access(
+    task: Task,
+    by: string,
+    deadline: Deadline,
+    onSecret = (_secret: string) => {},
+    purpose?: Purpose,
+  ): CredentialAccess {
+    const { vault, consents, log, dispatcher } = this.deps;
+    const given = new Map<string, Lack>();
+    const handOut = (find: () => Promise<Credential | Lack>) =>
+      retryWhileUnavailable(log.clock, deadline, async () => {
+        const found = await find();
+        if (!("value" in found)) throw new MissingCredentialError(found);
+        const { name, value, holder, setAt } = found;
+        given.set(name, { name, refused: setAt, ...(serverOfConsent(name) && { level: holder.level }) });
+        noteSecretInUse(value);
+        onSecret(value);
+        const use = { name, level: holder.level, setAt, by };
+        if (!hasLoggedUse(task, use))
+          await dispatcher.execute(task.id, async () => ({ command: recordUse(use), actor: CREDENTIALS }));
+        return value;
+      });
+    return {
+      value: (name) => handOut(async () => (await vault.find(holdersOf(task), name, purpose)) ?? { name }),
+      accessToken: (server, refused) =>
+        handOut(async () => {
+          const holder = consenterOf(task, this.perOf(server));
+          const consent = await consents.current(holder, server, refused);
+          return consent ? { ...consent, value: consent.tokens.accessToken } : lackOfConsent(vault, holder, server);
+        }),
+      refusalOf: (name) => new MissingCredentialError(given.get(name) ?? { name }),
     };
-    const consenter = (server: string) => consenterOf(task, this.perOf(server));
-    return accessFor(this.deps, { holders: holdersOf(task), consenter, beforeUse }, deadline);
   }
 
   forModel(task: Task, model: string, signal: AbortSignal): (name: string) => Promise<string> {
-    return (name) => this.access(task, `model ${model}`, signal).value(name);
+    return (name) => this.access(task, `model ${model}`, signal, undefined, "model").value(name);
   }
 
   async lackOf(owned: Owned, names: readonly string[]): Promise<Lack | undefined> {
-    const { vault, consents } = this.deps;
-    for (const name of names) {
-      const server = serverOfConsent(name);
-      if (server === undefined) {
-        if (!(await vault.find(holdersOf(owned), name))) return { name };
-        continue;
-      }
-      const holder = consenterOf(owned, this.perOf(server));
-      if (!(await consents.stored(holder, server))) return lackOfConsent(vault, holder, server);
-    }
+    for (const name of names) if (!(await this.deps.vault.find(holdersOf(owned), name, "model"))) return { name };
     return undefined;
   }
 

@@ -17,8 +17,6 @@ export class AttemptCredentials {
    * also throw one that it has kept from an earlier attempt, which no wait would mend.
    */
   private readonly misses = new Map<unknown, boolean>();
-  /** Whether the code has awaited nothing but credentials so far. */
-  private isAtStart = true;
 
   constructor(private readonly credentials: TaskCredentials) {}
 
@@ -42,14 +40,9 @@ export class AttemptCredentials {
     };
     context.credential = async (name, { safeToRepeat = false } = {}) => {
       requireCredentialName(name);
-      const wasAtStart = this.isAtStart;
-      try {
-        return await access().value(name);
-      } catch (error) {
-        throw missed(error, safeToRepeat);
-      } finally {
-        if (wasAtStart) this.markStart();
-      }
+      return access()
+        .value(name)
+        .catch((error) => Promise.reject(missed(error, safeToRepeat)));
     };
     const credentials: CredentialAccess = {
       value: (name) => context.credential(name, { safeToRepeat: true }),
@@ -59,7 +52,6 @@ export class AttemptCredentials {
           .catch((error) => Promise.reject(missed(error))),
       refusalOf: (name) => missed(access().refusalOf(name)),
     };
-    this.markStart();
     try {
       return await code({ ...scope, credentials });
     } catch (error) {
@@ -72,24 +64,14 @@ export class AttemptCredentials {
     if (secrets.length > 0) this.scrub = strictScrubber([...this.secrets]);
   };
 
-  /** The start is over once all pending promises have run, which is before any timer or socket is heard from. */
-  private markStart(): void {
-    this.isAtStart = true;
-    queueMicrotask(() =>
-      process.nextTick(() => {
-        this.isAtStart = false;
-      }),
-    );
-  }
-
   private explained(error: unknown, call: Call): unknown {
     const miss = missBehind(error);
     const isSafe = this.misses.get(miss);
     if (!miss || isSafe === undefined) return error;
     const { lack } = miss;
-    if (call.effect === "irreversible" && !isSafe && !this.isAtStart)
+    if (call.effect === "irreversible" && !isSafe)
       return new Error(
-        `The tool lacks ${credentialText(lack.name)}, and had begun its work without it. Set the credential, and retry the call if it changed nothing.`,
+        `The tool lacks ${credentialText(lack.name)}, and may have begun its work before it asked. Set the credential, and retry the call if it changed nothing. A tool waits instead if its own function begins with: await credential("${lack.name}")`,
       );
     return new HeldError(lackMessage(lack), {
       type: "CredentialAwaited",

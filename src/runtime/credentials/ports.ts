@@ -1,20 +1,20 @@
 import type { JsonObject } from "../../domain/core/json.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import type { Level } from "../../domain/credentials/credential.ts";
+import type { ToolSpec } from "../../domain/task/tool-rules.ts";
 
 export interface CredentialRow {
   ownerRef: string;
   name: string;
   encrypted: Buffer;
   setAt: Instant;
+  byEndUser: boolean;
 }
 
 /** A row goes when its owner's key does. */
 export interface CredentialStore {
   find(ownerRefs: readonly string[], name: string): Promise<CredentialRow[]>;
   list(ownerRef: string): Promise<Pick<CredentialRow, "name" | "setAt">[]>;
-  /** A page of the owners that hold that name, with `first` and then the oldest at its head, followed by the newest. */
-  owners(name: string, first: string, limit: number, offset: number): Promise<string[]>;
   put(row: CredentialRow): Promise<void>;
   remove(ownerRef: string, name: string): Promise<void>;
 }
@@ -49,14 +49,6 @@ export interface CredentialAccess {
   refusalOf(name: string): Error;
 }
 
-/** Lets the process list the tools of an MCP server that shows them only to a caller with credentials. */
-export interface CredentialLender {
-  /** Gives the credentials of a few holders who have any of those names. */
-  lend(server: string, names: readonly string[]): Promise<CredentialAccess[]>;
-  /** By the server, the names for lack of which its tools are not known. */
-  readonly lacking: Map<string, readonly string[]>;
-}
-
 export interface CredentialOptions {
   /** Says that the tool has changed nothing so far, so that it may run again from its start once the credential is set. */
   safeToRepeat?: boolean;
@@ -75,6 +67,10 @@ declare module "../tools/builtin.ts" {
   }
 }
 declare module "../tools/deployment.ts" {
+  interface ToolServer {
+    /** Gives the tools of an account, and a line for each that cannot be used. */
+    list(access: CredentialAccess): Promise<{ tools: ToolSpec[]; leftOut: string[] }>;
+  }
   interface Deployment {
     /** By the MCP server's name. */
     oauth: ReadonlyMap<string, OAuthClient>;

@@ -2,11 +2,10 @@ import { randomBytes } from "node:crypto";
 import type { Actor } from "../../domain/core/actor.ts";
 import { PerdureError } from "../../domain/core/errors.ts";
 import type { Instant } from "../../domain/core/time.ts";
-import { credentialEvents, credentialStream, DEPLOYMENT, type Holder } from "../../domain/credentials/credential.ts";
+import { credentialEvents, credentialStream, type Holder } from "../../domain/credentials/credential.ts";
 import { decrypt, encrypt, IV_BYTES } from "../../domain/log/encryption.ts";
 import type { NewEvent } from "../../domain/log/event-type.ts";
 import { type Owner, secretFor } from "../../domain/log/owner.ts";
-import { isTenantRef } from "../../domain/log/tenant.ts";
 import type { Locks } from "../cluster/ports.ts";
 import { KeyedLock } from "../core/keyed-lock.ts";
 import { Aggregates } from "../log/aggregates.ts";
@@ -20,6 +19,9 @@ export interface Credential {
   value: string;
   setAt: Instant;
 }
+
+/** A model never gets a value that an end user has set, since the provider would show them the prompts. */
+export type Purpose = "model";
 
 export class DamagedCredentialError extends Error {}
 
@@ -39,8 +41,8 @@ export class Vault {
   ) {}
 
   /** The credential of the first of these holders that has one. */
-  async find(holders: readonly Holder[], name: string): Promise<Credential | undefined> {
-    const rows = await this.store.find(holders.map(this.ownerRefOf), name);
+  async find(holders: readonly Holder[], name: string, purpose?: Purpose): Promise<Credential | undefined> {
+    const rows = await this.rowsFor(holders, name, purpose);
     for (const holder of holders) {
       const row = rows.find(({ ownerRef }) => ownerRef === this.ownerRefOf(holder));
       const owner = row && (await this.log.keyring.byRef(row.ownerRef));
@@ -54,20 +56,12 @@ export class Vault {
     return undefined;
   }
 
-  async has(holders: readonly Holder[], name: string): Promise<boolean> {
-    return (await this.store.find(holders.map(this.ownerRefOf), name)).length > 0;
+  async has(holders: readonly Holder[], name: string, purpose?: Purpose): Promise<boolean> {
+    return (await this.rowsFor(holders, name, purpose)).length > 0;
   }
 
   async list(holder: Holder): Promise<Pick<Credential, "name" | "setAt">[]> {
     return (await this.store.list(this.ownerRefOf(holder))).filter(({ name }) => !name.startsWith(INTERNAL));
-  }
-
-  /** A page of those who hold that name, the deployment first and then the oldest, and after that page the newest. */
-  async holders(name: string, limit: number, offset: number): Promise<Holder[]> {
-    const own = this.ownerRefOf(DEPLOYMENT);
-    return (await this.store.owners(name, own, limit, offset)).map((ref) =>
-      ref === own ? DEPLOYMENT : { level: isTenantRef(ref) ? "tenant" : "subject", ref },
-    );
   }
 
   /** Runs the work while nobody else, in any process, changes that credential. The methods below are called within it. */
@@ -77,7 +71,7 @@ export class Vault {
   }
 
   /** The change is logged first, so that no value is in use which the log does not know of. */
-  async set(actor: Actor, holder: Holder, name: string, value: string): Promise<void> {
+  async set(actor: Actor, holder: Holder, name: string, value: string, byEndUser = false): Promise<void> {
     const others = (await this.list(holder)).filter((each) => each.name !== name);
     if (others.length >= CREDENTIALS_MAX)
       throw new PerdureError(
@@ -85,7 +79,7 @@ export class Vault {
         `The ${holder.level} has ${CREDENTIALS_MAX} credentials, which is the most. Remove one first.`,
       );
     const setAt = await this.record(actor, holder, { type: "CredentialSet", data: dataOf(holder), content: { name } });
-    await this.write({ holder, name, value, setAt });
+    await this.write({ holder, name, value, setAt }, byEndUser);
   }
 
   /** Says whether there was one. */
@@ -97,10 +91,10 @@ export class Vault {
   }
 
   /** Stores a value without an event, as for tokens that have been refreshed. */
-  async write({ holder, name, value, setAt }: Credential): Promise<void> {
+  async write({ holder, name, value, setAt }: Credential, byEndUser = false): Promise<void> {
     const owner = (await livingOwner(this.log, { subjectRef: holder.ref })) ?? this.log.keyring.deployment;
     const encrypted = encrypt(secretOf(owner), randomBytes(IV_BYTES), name, Buffer.from(value));
-    await this.store.put({ ownerRef: owner.ref, name, encrypted, setAt });
+    await this.store.put({ ownerRef: owner.ref, name, encrypted, setAt, byEndUser });
   }
 
   drop(holder: Holder, name: string): Promise<void> {
@@ -108,7 +102,7 @@ export class Vault {
   }
 
   /** Gives the event's time. */
-  async record(actor: Actor, holder: Holder, event: NewEvent<typeof credentialEvents>): Promise<Instant> {
+  private async record(actor: Actor, holder: Holder, event: NewEvent<typeof credentialEvents>): Promise<Instant> {
     const { log } = this;
     const streams = new Aggregates<typeof credentialEvents, Instant>(
       { log, clock: log.clock },
@@ -121,6 +115,11 @@ export class Vault {
       },
     );
     return (await streams.execute(credentialStream(holder), actor, () => [event])).state ?? log.clock.now();
+  }
+
+  private async rowsFor(holders: readonly Holder[], name: string, purpose: Purpose | undefined) {
+    const rows = await this.store.find(holders.map(this.ownerRefOf), name);
+    return rows.filter(({ byEndUser }) => !byEndUser || purpose !== "model");
   }
 
   private readonly ownerRefOf = ({ ref }: Holder): string => ref ?? this.log.keyring.deployment.ref;

@@ -1,20 +1,26 @@
 import { awaitCredential } from "../../domain/credentials/feature.ts";
-import type { Deployment } from "../tools/deployment.ts";
 import type { Attempt } from "../tools/executor.ts";
-import type { RunFeature, WorkerFeature } from "../worker/feature.ts";
+import type { WorkerFeature } from "../worker/feature.ts";
 import type { TaskCredentials } from "./access.ts";
 import { AttemptCredentials } from "./attempt.ts";
+import { AccountListing, type ListingDeps } from "./listing.ts";
 
-/** Gives tools their credentials, and makes a task wait for one that a tool or a model lacks. */
-export function credentialsWorker(credentials: TaskCredentials, deployment: () => Deployment): WorkerFeature {
-  const feature: RunFeature = {
-    amendAttempt: (attempt) => withCredentials(attempt, credentials),
-    async holdRequest(task, model) {
-      const lack = await credentials.lackOf(task, deployment().models.get(model.name)?.credentials ?? []);
-      return lack && awaitCredential(lack);
+/** Gives tools their credentials, lists the tools that come with those, and makes a task wait for one that it lacks. */
+export function credentialsWorker(deps: ListingDeps): WorkerFeature {
+  const { credentials, deployment } = deps;
+  return {
+    joinRun() {
+      const listing = new AccountListing(deps);
+      return {
+        insteadOfAction: (unit, action) => listing.plan(unit, action),
+        amendAttempt: (attempt) => withCredentials(attempt, credentials),
+        async holdRequest(task, model) {
+          const lack = await credentials.lackOf(task, deployment().models.get(model.name)?.credentials ?? []);
+          return lack && awaitCredential(lack);
+        },
+      };
     },
   };
-  return { joinRun: () => feature };
 }
 
 function withCredentials(attempt: Attempt, credentials: TaskCredentials): Attempt {

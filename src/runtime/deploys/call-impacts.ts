@@ -1,5 +1,6 @@
 /** How a deploy affects the calls that are open, and the approvals that they wait for. */
 
+import { mayBeListed } from "../../domain/agent/account-tools.ts";
 import { type AgentDefinition, toolNamed } from "../../domain/agent/definition.ts";
 import { sameJson } from "../../domain/core/json.ts";
 import { singleLine } from "../../domain/core/text.ts";
@@ -9,9 +10,11 @@ import { publicCallId } from "../../domain/task/call-ids.ts";
 import { type Call, isOpen } from "../../domain/task/calls.ts";
 import { approvalsAsked, type ToolSpec } from "../../domain/task/tool-rules.ts";
 import { versionForOpenTask } from "../../domain/workflows/commands.ts";
+import { deployedTool } from "../tools/deployment.ts";
 import { contextOf } from "../tools/task-context.ts";
 import { validateCall } from "../tools/validate.ts";
 import type { Candidate, PlanDeps } from "./candidate.ts";
+import { partOfTool } from "./outline.ts";
 
 type Verdict = Pick<Impact, "cause" | "reason">;
 
@@ -33,20 +36,24 @@ export async function callImpacts(candidate: Candidate, deps: PlanDeps): Promise
 function isEarlierDeploys({ own, next, touches }: Candidate, name: string): boolean {
   const rulesOf = (spec: ToolSpec | undefined) =>
     spec ? [spec.parameters, spec.effect, spec.approval, spec.approvalCode] : null;
-  const isAsPinned = sameJson(rulesOf(toolNamed(own, name)), rulesOf(next.tools.get(name)?.spec));
-  return !isAsPinned && !touches(`tool ${name}`, "input", "effect", "approval");
+  const pinned = toolNamed(own, name);
+  const isAsPinned = sameJson(rulesOf(pinned), rulesOf(deployedTool(next, name, pinned)?.spec));
+  return !isAsPinned && !touches(partOfTool(name, pinned), "input", "effect", "approval", "rules");
 }
 
 /** The version under which the call would be judged. */
 function versionFor({ task, own, next }: Candidate): AgentDefinition {
   const deployed = task.workflow && !task.lifecycle.ending ? next.agents.get(own.name) : undefined;
-  return deployed ? versionForOpenTask(own, deployed) : own;
+  if (!deployed) return own;
+  const version = versionForOpenTask(own, deployed);
+  const listed = own.tools.filter(({ name, origin }) => origin && mayBeListed(deployed, name));
+  return { ...version, tools: [...version.tools, ...listed] };
 }
 
 async function impactOn(call: Call, name: string, candidate: Candidate, deps: PlanDeps): Promise<Verdict | undefined> {
   const { task, own, next } = candidate;
   const { reader, log, limits } = deps;
-  const tool = next.tools.get(name);
+  const tool = deployedTool(next, name, toolNamed(own, name));
   // An upgrade may have dropped the tool of a call that had begun.
   const pinned = toolNamed(versionFor(candidate), name) ?? (task.workflow ? undefined : tool?.spec);
   if (!tool || !pinned)
@@ -58,7 +65,7 @@ async function impactOn(call: Call, name: string, candidate: Candidate, deps: Pl
   const validated = await validateCall(name, args, {
     pinned,
     // An approval function may reach the outside, so it is not asked.
-    deployment: { ...next, tools: new Map([[name, { ...tool, approval: async () => tool.spec.approval }]]) },
+    tool: { ...tool, approval: async () => tool.spec.approval },
     context: await contextOf(log, task, await reader.eventAt(task.id, 0)),
     jsonDepth: limits.jsonDepth,
     log,

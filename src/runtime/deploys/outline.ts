@@ -2,10 +2,11 @@ import { type AgentDefinition, providerOf } from "../../domain/agent/definition.
 import { sha256 } from "../../domain/core/digest.ts";
 import { canonicalJson } from "../../domain/core/json.ts";
 import type { Outline } from "../../domain/deploys/outline.ts";
+import type { ToolSpec } from "../../domain/task/tool-rules.ts";
 import type { AgentCode } from "../agent/deployment.ts";
 import type { Deployment } from "../tools/deployment.ts";
 
-export function outlineOf({ tools, models, modelSettings, agents, code, triggers }: Deployment): Outline {
+export function outlineOf({ tools, servers, models, modelSettings, agents, code, triggers }: Deployment): Outline {
   const outline: Outline = {};
   const add = (part: string, aspects: object) => {
     const given = Object.entries(aspects).filter(([, value]) => value !== undefined);
@@ -15,6 +16,7 @@ export function outlineOf({ tools, models, modelSettings, agents, code, triggers
     const { description, parameters: input, effect, approval, approvalCode, auditFields } = spec;
     add(`tool ${name}`, { description, input, effect, approval: [approval, approvalCode], auditFields });
   }
+  for (const [name, { rules }] of servers) add(`MCP server ${name}`, { rules });
   for (const [name, [settings]] of modelSettings) {
     if (settings)
       add(`model ${name}`, {
@@ -29,6 +31,10 @@ export function outlineOf({ tools, models, modelSettings, agents, code, triggers
 }
 
 export const partOf = ({ name, workflow }: AgentDefinition): string => `${workflow ? "workflow" : "agent"} ${name}`;
+
+/** A tool that only its task knows changes with its server's rules. */
+export const partOfTool = (name: string, pinned: ToolSpec | undefined): string =>
+  pinned?.origin ? `MCP server ${pinned.origin.server}` : `tool ${name}`;
 
 function aspectsOf(agent: AgentDefinition, code: AgentCode | undefined): object {
   const { system, instructionsAt, workflow, stages, ...rest } = agent;

@@ -8,6 +8,7 @@ import { tenantOf } from "../../domain/log/tenant.ts";
 import { needsOf } from "../../domain/task/needs.ts";
 import { statusOf } from "../../domain/task/status.ts";
 import { trialOf } from "../../domain/task/trial.ts";
+import { agentOf } from "../agent/account-tools.ts";
 import { CONFIG_ACTOR } from "../agent/versions.ts";
 import type { Deployment } from "../tools/deployment.ts";
 import { callImpacts } from "./call-impacts.ts";
@@ -80,10 +81,10 @@ export async function planDeploy(deps: PlanDeps, request: PlanRequest): Promise<
 }
 
 async function examine(id: string, next: Deployment, touches: Touches, deps: PlanDeps): Promise<Examined | undefined> {
-  const { reader, versions, log } = deps;
+  const { reader, log } = deps;
   const task = await reader.require(id);
   if (task.imported || needsOf(task) === "nothing" || (await log.isErased(task))) return undefined;
-  const own = await versions.get(task.agentVersion);
+  const own = await agentOf(deps, task);
   const candidate: Candidate = { task, own, next, touches };
   // A task that has ended is open only while it is being undone.
   const goesOn = task.lifecycle.ending === null;

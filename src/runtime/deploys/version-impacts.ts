@@ -10,9 +10,10 @@ import { needsOf } from "../../domain/task/needs.ts";
 import { approvalsAsked, stricterEffect, stricterRule, type ToolSpec } from "../../domain/task/tool-rules.ts";
 import { currentModel, migratedFields, missingFrom } from "../agent/deployment.ts";
 import { schemaDiffers } from "../agent/pinned-tools.ts";
+import { deployedTool } from "../tools/deployment.ts";
 import { missingWorkspace } from "../workspaces/handlers.ts";
 import type { Candidate, PlanDeps } from "./candidate.ts";
-import { partOf } from "./outline.ts";
+import { partOf, partOfTool } from "./outline.ts";
 
 /** No worker claims a task while anything of its version is missing. */
 export function missingParts({ task, own, next, touches }: Candidate): Impact[] {
@@ -20,7 +21,7 @@ export function missingParts({ task, own, next, touches }: Candidate): Impact[] 
   if (missing.length === 0) return [];
   const waiting = next.waiting.get(task.agent);
   const isNew = (part: string) =>
-    /^(tool|model|agent|workflow) /.test(part) ? touches(part) : touches(partOf(own), "checks", "workspace");
+    /^(tool|MCP server|model|agent|workflow) /.test(part) ? touches(part) : touches(partOf(own), "checks", "workspace");
   const isStuckNow = missing.some(isNew) || (waiting !== undefined && touches(partOf(own), "awaitedTools"));
   const reason = `The config lacks ${missing.join(", ")}, so no worker would take the task. ${waiting ?? ""}`.trim();
   return [{ severity: isStuckNow ? "STUCK" : "STUCK_ALREADY", cause: "missing", reason }];
@@ -87,9 +88,9 @@ export function failedMigration(candidate: Candidate): Impact[] {
 
 export function otherTools({ task, own, next, touches }: Candidate): Impact[] {
   return own.tools.flatMap((pinned): Impact[] => {
-    const [tool, part] = [next.tools.get(pinned.name), `tool ${pinned.name}`];
+    const [tool, part] = [deployedTool(next, pinned.name, pinned), partOfTool(pinned.name, pinned)];
     if (!tool) return [];
-    const rules = touches(part, "effect", "approval") ? stricterRules(pinned, tool.spec) : [];
+    const rules = touches(part, "effect", "approval", "rules") ? stricterRules(pinned, tool.spec) : [];
     const input = task.hasLoop && touches(part, "input") && schemaDiffers(pinned, tool);
     const shown = `The model would be shown the new input of ${pinned.name}.`;
     const judged = `Calls to ${pinned.name} would ${rules.join(", and ")}.`;
@@ -136,7 +137,7 @@ export async function missingCredentials(
   if (!model || !touches(`model ${model.name}`, "credentials")) return [];
   for (const name of next.models.get(model.name)?.credentials ?? []) {
     const reason = `The model ${model.name} would need the credential ${name}, which the task lacks.`;
-    if (!(await vault.has(holdersOf(task), name))) return [{ severity: "STUCK", cause: "credential", reason }];
+    if (!(await vault.has(holdersOf(task), name, "model"))) return [{ severity: "STUCK", cause: "credential", reason }];
   }
   return [];
 }

@@ -19,7 +19,7 @@ import { WAIT_TOOL_NAMES } from "../../domain/task/wait-tools.ts";
 import { historyOf } from "../agent/history.ts";
 import type { AgentReader } from "../agent/reader.ts";
 import type { History } from "../task/history.ts";
-import type { DeployedTool, Deployment } from "../tools/deployment.ts";
+import { type DeployedTool, type Deployment, deployedTool } from "../tools/deployment.ts";
 import type { RunFeature } from "../worker/feature.ts";
 import type { UnitOfWork } from "../worker/unit-of-work.ts";
 import { recordedArguments } from "./recorded-arguments.ts";
@@ -65,7 +65,7 @@ async function dryRunOutcome(unit: UnitOfWork, call: Call, deps: DryRunDeps): Pr
   const { tool } = call;
   const written = writtenCall(call, unit.eventAt) ?? { name: "", arguments: "" };
   const pinned = toolNamed(historyOf(unit).agent, tool);
-  const deployed = tool === null ? undefined : deps.deployment().tools.get(tool);
+  const deployed = deployedTool(deps.deployment(), tool, pinned);
   const isRead = pinned?.effect === "read" && (deployed?.spec.effect ?? "read") === "read";
   const identical = (await recordingFor(unit)).calls.get(callKey(written)) ?? [];
   const match = matchAmong(identical, unit, call, isRead);

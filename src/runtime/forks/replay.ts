@@ -1,3 +1,4 @@
+import { withAccountTools } from "../../domain/agent/account-tools.ts";
 import { asReviewer, isReviewer } from "../../domain/agent/answers.ts";
 import type { AgentDefinition } from "../../domain/agent/definition.ts";
 import { planRequest } from "../../domain/agent/prompt/fit.ts";
@@ -47,7 +48,8 @@ export async function replayTask({ log, versions, deployment, limits }: ReplayDe
     // A dry run shows its parent's time, so the time is read from the request itself.
     const now =
       timeIn(isWire(sent) ? sent.tail : textOfParts(sent.entries.at(-1)?.message.parts.slice(-1) ?? [])) || event.at;
-    const agent = deployed && isReviewer(history.agent) ? asReviewer(deployed) : (deployed ?? history.agent);
+    const version = deployed && isReviewer(history.agent) ? asReviewer(deployed) : deployed;
+    const agent = version ? withAccountTools(version, history.toolLists) : history.agent;
     const differences = differencesBetween(comparableBody(sent), renderWithCurrentCode(history, agent, now, limits));
     const keys = differences.map((difference) => sha256(JSON.stringify(difference)));
     const isNew = keys.some((key) => !known.has(key));

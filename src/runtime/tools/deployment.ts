@@ -25,10 +25,29 @@ export interface DeployedTool {
   compensate?(input: unknown, context: CompensationContext, scope: CallScope): unknown;
 }
 
+/** A server that can say which tools one task has. */
+export interface ToolServer {
+  /** The config's rules for its tools, in a form that can be compared. */
+  rules: Json;
+  /** Gives the code for a tool that it has listed. */
+  toolOf(spec: ToolSpec, origin: NonNullable<ToolSpec["origin"]>): DeployedTool;
+}
+
 /** What this process can run right now. A reload of the config replaces it whole. Each feature declares its own part. */
 export interface Deployment {
   tools: ReadonlyMap<string, DeployedTool>;
+  servers: ReadonlyMap<string, ToolServer>;
   compile(schema: JsonObject): Schema;
+}
+
+/** `pinned` is the tool as its task knows it. */
+export function deployedTool(
+  { tools, servers }: Deployment,
+  name: string | null,
+  pinned: ToolSpec | undefined,
+): DeployedTool | undefined {
+  if (pinned?.origin) return servers.get(pinned.origin.server)?.toolOf(pinned, pinned.origin);
+  return name === null ? undefined : tools.get(name);
 }
 
 /** A task is held to the schema that it began with. While that is still the deployed one, its refinements apply too. */

@@ -27,7 +27,7 @@ import type { Tracer } from "../worker/tracer.ts";
 import type { PendingEffect, ReportOutcome, UnitOfWork } from "../worker/unit-of-work.ts";
 import type { CallScope } from "./builtin.ts";
 import { PLAIN_HOST } from "./code-host.ts";
-import type { Deployment } from "./deployment.ts";
+import { type Deployment, deployedTool } from "./deployment.ts";
 import type { Attempt, ToolExecutor } from "./executor.ts";
 import { contextOf } from "./task-context.ts";
 import { asUndo, planUndo } from "./undo.ts";
@@ -148,9 +148,10 @@ async function prepare(unit: UnitOfWork, call: Call, deps: ToolCallDeps): Promis
   if ("rejected" in given) return given;
 
   const context = await contextOf(log, task, eventAt(0));
+  const pinned = pinnedTools ? pinnedTools.of(call) : deployment.tools.get(call.tool)?.spec;
   const validated = await validateCall(call.tool, given.args, {
-    pinned: pinnedTools ? pinnedTools.of(call) : deployment.tools.get(call.tool)?.spec,
-    deployment,
+    pinned,
+    tool: deployedTool(deployment, call.tool, pinned),
     context,
     jsonDepth: limits.jsonDepth,
     log,

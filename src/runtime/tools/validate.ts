@@ -21,7 +21,7 @@ import { ONE_APPROVER, stricterEffect, stricterRule, type ToolSpec } from "../..
 import { underDeadline } from "../core/deadline.ts";
 import type { Log } from "../log/log.ts";
 import type { TaskContext } from "./contract.ts";
-import type { DeployedTool, Deployment } from "./deployment.ts";
+import type { DeployedTool } from "./deployment.ts";
 
 export interface ValidatedCall {
   tool: DeployedTool;
@@ -36,7 +36,7 @@ export interface ValidatedCall {
 interface ValidationOptions {
   /** The tool as it is in the task's agent version. */
   pinned: ToolSpec | undefined;
-  deployment: Deployment;
+  tool: DeployedTool | undefined;
   context: TaskContext;
   jsonDepth: number;
   log: Pick<Log, "redacted" | "clock">;
@@ -51,8 +51,7 @@ export async function validateCall(
   args: Json,
   options: ValidationOptions,
 ): Promise<ValidatedCall | Refusal> {
-  const { pinned } = options;
-  const tool = options.deployment.tools.get(name);
+  const { pinned, tool } = options;
   if (!pinned || !tool) return { rejected: "tool", message: `The tool ${name} is not deployed.` };
   if (!isJsonObject(args)) return { rejected: "arguments", message: "The arguments must be a JSON object." };
   if (nestsDeeperThan(args, options.jsonDepth)) {

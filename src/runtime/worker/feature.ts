@@ -21,6 +21,8 @@ export interface WorkerFeature {
 export interface RunFeature {
   /** A handler replaces an earlier feature's handler for the same kind of action. */
   handlers?: Handlers;
+  /** Arranges for a job that the action has to wait for, and returns true if there is one. */
+  insteadOfAction?(unit: UnitOfWork, action: ScheduledAction): boolean;
   /** Replaces the plain history of the run, or an earlier feature's. */
   history?: History;
   /** Work that must be done before the task ends or is released. */

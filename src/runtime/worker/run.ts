@@ -126,6 +126,7 @@ export class TaskRun {
       if (!action || (action.endsTask && mustStay())) break;
       // Ending a task releases it, so one that still has duties is claimed again.
       if (unit.task.claim.worker === null) unit.apply(claimTask({ worker: run.worker }));
+      if (unit.hooks("insteadOfAction").some((planInstead) => planInstead(unit, action))) continue;
       await handlerFor(unit, action)(unit, action);
     }
     const isIdle = unit.effects.length === 0 && this.effects.isIdleAfter(outcomes) && !this.retriesSoon(unit);

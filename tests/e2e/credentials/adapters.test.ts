@@ -43,21 +43,7 @@ test("two tenants' calls to one MCP server each carry their own token, also when
     expect((await api.task(stranger)).error).toContain("does not take the present one"),
   );
   await setCredential(api, "crm", "token-of-initech", { tenant: "initech" });
-  expect(await api.untilCall(stranger, "SUCCEEDED")).toMatchObject({ result: "initech with [secret]", attempts: 3 });
-});
-
-test("a server's tools are listed with the one credential that works, among many that do not", async () => {
-  const mcp = await guardedMcp({ accountOf: (token) => token === "good" && "acme" });
-  const parts = { model: scripted(asks("crm__whoami"), "Done."), auth: tenantTokens() };
-  const api = await launch(parts);
-  for (let n = 0; n < 13; n++) await setCredential(api, "crm", n === 11 ? "good" : "stale", { subject: `s${n}` });
-  await api.reload({
-    ...parts,
-    mcpServers: { crm: { url: mcp.url, headers: bearer("crm") } },
-    agent: { tools: ["crm.*"] },
-  });
-  await api.until(await api.start({ subject: "s11" }), "COMPLETED");
-  expect(mcp.calls).toHaveLength(1);
+  expect(await api.untilCall(stranger, "SUCCEEDED")).toMatchObject({ result: "initech with [secret]", attempts: 1 });
 });
 
 test("a fallback whose credential the task lacks is passed over", async () => {
@@ -70,6 +56,20 @@ test("a fallback whose credential the task lacks is passed over", async () => {
   });
   await api.until(await api.start(), "COMPLETED");
   expect(failing.requests).toHaveLength(2);
+});
+
+test("a model does not get a key that an end user set before the config named it", async () => {
+  const endpoint = await scriptedEndpoint(() => "Hello.");
+  const parts = { model: endpoint.model, auth: tenantTokens("acme") };
+  const api = await launch(parts);
+  await setCredential(api.as("acme-ana"), "openai", "sk-of-ana-12");
+  await api.reload({ ...parts, model: { ...endpoint.model, apiKey: { credential: "openai" } } });
+  const id = await api.as("acme-ana").start();
+  await api.until(id, "CREDENTIAL");
+  await setCredential(api.as("acme-operator"), "openai", "sk-of-acme-1");
+  await api.until(id, "COMPLETED");
+  expect(endpoint.headers).toMatchObject([{ authorization: "Bearer sk-of-acme-1" }]);
+  expect((await api.eventTypes(id)).filter((type) => type === "CredentialAwaited")).toHaveLength(1);
 });
 
 test("an MCP program runs once for each value of the credential in its environment", async () => {

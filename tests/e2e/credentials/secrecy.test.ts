@@ -89,7 +89,7 @@ test("after a run that used a credential, its value is in no table, export, back
   };
   expect(places).toMatchObject({
     tables: expect.stringContaining("Slow down, [secret]."),
-    exports: expect.stringContaining("CredentialUsedForListing"),
+    exports: expect.stringContaining("ToolsListed"),
     backup: expect.stringContaining("perdure_keys.credentials"),
     log: expect.stringContaining("Lost [secret]"),
     traces: expect.stringContaining("execute_tool crm__whoami"),

@@ -94,35 +94,45 @@ test("a call that lacks a credential waits, says so, and after a restart runs on
   expect(await requestsOf(api, cancelled)).toEqual([]);
 });
 
-test("an irreversible tool that misses a credential after other work is in doubt, unless it says that it may be repeated", async () => {
-  const after = (work, options) => ({
-    async run(_input, { credential }) {
-      await work(credential);
-      return (await credential("mail", options)).length;
+test("an irreversible tool never does its work twice for lack of a credential: it waits, or else is in doubt", async () => {
+  const [done, name] = [[], "mail"];
+  const length = async ({ credential }, options) => (await credential("mail", options)).length;
+  const waiting = {
+    named: {
+      async run(_input, { credential }) {
+        done.push("named");
+        await sleep(1);
+        return (await credential("mail")).length;
+      },
     },
-  });
-  const { api } = await desk({
-    late: after(() => sleep(1)),
-    safe: after(() => sleep(1), { safeToRepeat: true }),
-    second: after((credential) => credential("crm")),
-    idempotent: { ...after(() => sleep(1)), effect: "idempotent" },
+    beside: {
+      run: async (_input, context) => (await Promise.all([done.push("beside"), context.credential("mail")]))[1].length,
+    },
+    first: { run: (_input, { credential }) => credential(name).then((value) => done.push("first") && value.length) },
+    safe: { run: (_input, context) => length(context, { safeToRepeat: true }) },
+    idempotent: { run: (_input, context) => length(context), effect: "idempotent" },
+  };
+  const doubted = {
+    helper: { run: (_input, context) => done.push("helper") && length(context) },
+    computed: { run: (_input, { credential }) => Promise.all([credential(name), done.push("computed")]) },
     rethrown: {
       run: (_input, { credential }) =>
-        credential("mail").catch((cause) => sleep(1).then(() => Promise.reject(new Error("No mail.", { cause })))),
+        credential("mail").catch((cause) => Promise.reject(new Error("No mail.", { cause }))),
     },
-    optional: { run: (_input, { credential }) => credential("mail").catch(() => "none") },
-  });
-  await setCredential(api, "crm", "of the deployment");
-  const [late, rethrown, optional, ...waiting] = await Promise.all(
-    ["late", "rethrown", "optional", "safe", "second", "idempotent"].map((goal) => api.start({ goal })),
-  );
-  expect((await api.untilCall(late, "IN_DOUBT")).error).toContain("lacks the credential mail, and had begun its work");
-  await api.untilCall(rethrown, "IN_DOUBT");
-  expect(await api.untilCall(optional, "SUCCEEDED")).toMatchObject({ result: "none" });
-  for (const id of waiting) await api.until(id, "CREDENTIAL");
+  };
+  const optional = { run: (_input, { credential }) => credential("mail").catch(() => "none") };
+  const { api } = await desk({ ...waiting, ...doubted, optional });
+  const start = (tools) => Promise.all(Object.keys(tools).map((goal) => api.start({ goal })));
+  const [waits, doubts, [without]] = await Promise.all([waiting, doubted, { optional }].map(start));
+  for (const id of doubts)
+    expect((await api.untilCall(id, "IN_DOUBT")).error).toContain("lacks the credential mail, and may have begun");
+  expect(await api.untilCall(without, "SUCCEEDED")).toMatchObject({ result: "none" });
+  for (const id of waits) await api.until(id, "CREDENTIAL");
+  expect(done.toSorted()).toEqual(["computed", "helper"]);
   await setCredential(api, "mail", "12345");
-  for (const id of waiting) expect(await api.untilCall(id, "SUCCEEDED")).toMatchObject({ result: 5 });
-  expect((await api.task(late)).waitingFor).toEqual(["RESOLUTION"]);
+  for (const id of waits) expect(await api.untilCall(id, "SUCCEEDED")).toMatchObject({ result: 5 });
+  expect(done.toSorted()).toEqual(["beside", "computed", "first", "helper", "named"]);
+  expect((await api.task(doubts[0])).waitingFor).toEqual(["RESOLUTION"]);
 });
 
 test("a value is redacted from results, files and errors, and from what a later call of the task returns", async () => {

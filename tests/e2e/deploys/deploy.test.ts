@@ -117,7 +117,7 @@ test("a call that is open across an upgrade stays with the version that asked fo
   expect(toolCalls.totalCount).toBe(2);
 });
 
-test("plan takes an MCP server that needs a credential to have its last tools, and finds one that is removed", async () => {
+test("plan uses no credential for an MCP server that needs one, and finds one that is removed", async () => {
   const accountOf = vi.fn((token) => (token === "the-token" ? "ana" : undefined));
   const { url } = await guardedMcp({ accountOf });
   const parts = {
@@ -134,10 +134,10 @@ test("plan takes an MCP server that needs a credential to have its last tools, a
     const cwd = writeConfig(scratchFolder(), JSON.stringify(configWith(next)), "json");
     return JSON.parse((await command(["plan", "--json"], { cwd, env: api.stores })).stdout);
   };
-  const unchanged = { changes: [], openTasks: 1, outdatedTasks: 0, tasks: [], assumedServers: ["crm"] };
+  const unchanged = { changes: [], openTasks: 1, outdatedTasks: 0, tasks: [] };
   expect(await planOf(parts)).toMatchObject(unchanged);
   expect(accountOf).not.toHaveBeenCalledWith("the-token");
-  expect(await planOf({ model: parts.model })).toMatchObject({ stuckTasks: 1, assumedServers: [] });
+  expect(await planOf({ model: parts.model })).toMatchObject({ stuckTasks: 1 });
 });
 
 test("plan names the tasks that lack a credential which their model would need", async () => {

@@ -37,7 +37,7 @@ export class Run {
   async play() {
     await this.world.start();
     this.subjects.push(this.newSubject(), this.newSubject());
-    for (const feature of FEATURES) feature.prepare?.(this);
+    for (const feature of FEATURES) await feature.prepare?.(this);
     await this.product.start();
     for (const subject of this.subjects)
       await this.api.start({ goal: this.newScript(subject).goal, subject: subject.name });

@@ -8,28 +8,20 @@ export function postgresCredentials(sql: Sql): CredentialStore {
   return {
     find: (ownerRefs, name) =>
       sql.query(
-        `select owner_ref as "ownerRef", name, encrypted, set_ms as "setAt" from ${CREDENTIALS_TABLE}
-          where owner_ref = any($1) and name = $2`,
+        `select owner_ref as "ownerRef", name, encrypted, set_ms as "setAt", by_end_user as "byEndUser"
+          from ${CREDENTIALS_TABLE} where owner_ref = any($1) and name = $2`,
         [ownerRefs, name],
       ),
     list: (ownerRef) =>
       sql.query(`select name, set_ms as "setAt" from ${CREDENTIALS_TABLE} where owner_ref = $1 order by name`, [
         ownerRef,
       ]),
-    async owners(name, first, limit, offset) {
-      const rows = await sql.query<{ owner_ref: string }>(
-        `(select owner_ref from ${CREDENTIALS_TABLE} where name = $1 order by owner_ref = $2 desc, set_ms limit $3 offset $4)
-          union all (select owner_ref from ${CREDENTIALS_TABLE} where name = $1 order by set_ms desc limit 1)`,
-        [name, first, limit, offset],
-      );
-      return rows.map((row) => row.owner_ref);
-    },
-    async put({ ownerRef, name, encrypted, setAt }) {
+    async put({ ownerRef, name, encrypted, setAt, byEndUser }) {
       await sql
         .query(
-          `insert into ${CREDENTIALS_TABLE} values ($1, $2, $3, $4)
-            on conflict (owner_ref, name) do update set encrypted = $3, set_ms = $4`,
-          [ownerRef, name, encrypted, setAt],
+          `insert into ${CREDENTIALS_TABLE} values ($1, $2, $3, $4, $5)
+            on conflict (owner_ref, name) do update set encrypted = $3, set_ms = $4, by_end_user = $5`,
+          [ownerRef, name, encrypted, setAt, byEndUser],
         )
         .catch(refuseIfErased);
     },

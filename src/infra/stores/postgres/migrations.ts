@@ -297,8 +297,8 @@ export const MIGRATIONS: readonly string[] = [
   );
   `,
   `
-  -- Digests of the config that a worker last loaded, with which a plan compares the next, and its MCP servers' tools, encrypted.
-  create table perdure_ops.deployed (outline jsonb, listings bytea);
+  -- Digests of the config that a worker last loaded, with which a plan compares the next.
+  create table perdure_ops.deployed (outline jsonb);
   insert into perdure_ops.deployed default values;
 
   create table perdure_keys.credentials (
@@ -306,8 +306,8 @@ export const MIGRATIONS: readonly string[] = [
     name text collate "C",
     encrypted bytea not null,
     set_ms float8 not null,
+    by_end_user boolean not null,
     primary key (owner_ref, name)
   );
-  create index on perdure_keys.credentials (name);
   `,
 ];

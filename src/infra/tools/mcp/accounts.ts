@@ -1,7 +1,6 @@
 import { sha256 } from "../../../domain/core/digest.ts";
-import { messageOf } from "../../../domain/core/errors.ts";
-import { consentName, credentialText } from "../../../domain/credentials/credential.ts";
-import type { CredentialAccess, CredentialLender } from "../../../runtime/credentials/ports.ts";
+import { consentName } from "../../../domain/credentials/credential.ts";
+import type { CredentialAccess } from "../../../runtime/credentials/ports.ts";
 import { ServerAwayError } from "../../../runtime/tools/contract.ts";
 import { credentialsIn, fixedIn, resolveHeaders, resolveVariables } from "../../core/credential-refs.ts";
 import { type McpAddress, oauthOf } from "../schema.ts";
@@ -29,8 +28,6 @@ export class McpAccounts {
   private readonly named: string[];
   private needsOAuth: boolean;
   private closed = false;
-  /** Whether the latest listing with no credentials has failed for lack of them. */
-  listsOnlyWithCredentials = false;
 
   constructor(
     private readonly name: string,
@@ -51,38 +48,25 @@ export class McpAccounts {
     return this.anonymous.cannotSpawn;
   }
 
-  /** The credentials that a call needs, as far as that is known. */
-  get credentials(): string[] {
-    return this.needsOAuth ? [...this.named, consentName(this.name)] : this.named;
+  /** Whether a call needs any, as far as that is known. */
+  private get needsCredentials(): boolean {
+    return this.needsOAuth || this.named.length > 0;
   }
 
-  /** Asks with no credentials first, so that none is borrowed for a server that shows its tools to anyone. */
-  async listTools(lender: CredentialLender | undefined): Promise<Listing> {
-    let cause = "";
-    this.listsOnlyWithCredentials = false;
+  /** The tools that the server shows to anyone. It gives undefined if the server lists them only with credentials. */
+  async publicTools(): Promise<Listing | undefined> {
     try {
       return await this.anonymous.listTools();
     } catch (error) {
       await this.learnFrom(error);
-      if (this.credentials.length === 0 || this.cannotSpawn || isOutage(error)) throw error;
-      this.listsOnlyWithCredentials = true;
-      if (!isUnauthorized(error)) cause = ` Without any: ${messageOf(error)}`;
+      if (!this.needsCredentials || this.cannotSpawn || isOutage(error)) throw error;
+      return undefined;
     }
-    const lent = (await lender?.lend(this.name, this.credentials)) ?? [];
-    for (const access of lent) {
-      // What a server says to one holder is not for others to read.
-      const listing = await this.ask(access, (connection) => connection.listTools()).catch(() => undefined);
-      if (listing) return listing;
-    }
-    lender?.lacking.set(this.name, this.credentials);
-    const needed = this.credentials.map(credentialText).join(" and ");
-    const lack = lent.length === 0 ? "nobody has given that" : "it did not list its tools for those who have";
-    throw new Error(`The MCP server ${this.name} needs ${needed}, and ${lack}.${cause}`);
   }
 
   /** Makes a request with a task's credentials. */
   async ask<T>(access: CredentialAccess, request: Request<T>): Promise<T> {
-    if (this.credentials.length === 0) {
+    if (!this.needsCredentials) {
       try {
         return await request(this.anonymous);
       } catch (error) {
