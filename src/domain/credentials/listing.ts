@@ -13,6 +13,7 @@ const taskEvents = {
   ToolListingFailed: eventType(z.object({ server: z.string(), retryAt: z.number() }), explanation, {
     says: ({ server }) => `The MCP server ${server} did not list its tools, and will be asked again.`,
     logLevel: "warn",
+    quotedInState: true,
   }),
 };
 type TaskEvents = typeof taskEvents;

@@ -10,6 +10,7 @@ import { scratchFolder } from "../../support/scratch.ts";
 import { asks, scripted } from "../../support/scripted-model.ts";
 import { sql } from "../../support/sql.ts";
 import { deliver, SECRET } from "../../support/triggers.ts";
+import { startFlow, withWorkflow } from "../../support/workflows.ts";
 
 const model = scripted(asks(["add_follow_up", { text: "Ask again.", due: "2 days" }], "refund"), "Done.");
 const RUNNING = {
@@ -101,6 +102,20 @@ test("upgrade lets the queue offer a task that was held up, whose bundle then ho
     );
     await expect(verifyBundle(without, signingKeys)).rejects.toThrow(`lacks perdure.agent-${version}`);
   }
+});
+
+test("a workflow's bundle holds the version that it took from a deploy", async () => {
+  const run = (flow) => flow.signal("go");
+  const api = await launch(withWorkflow(run));
+  const id = await startFlow(api);
+  await api.until(id, "SIGNAL");
+  await api.reload(withWorkflow(run, { workflow: { budget: { steps: 7 } } }));
+  await api.signal(id, "go");
+  await api.until(id, "COMPLETED");
+  const versions = new Set((await api.events(id)).flatMap(({ data }) => data.agentVersion ?? []));
+  await sealLog(api);
+  const { text } = await exported(api, { what: "bundle", task: id });
+  expect([...versions].map((version) => text.includes(`perdure.agent-${version}`))).toEqual([true, true]);
 });
 
 test("a call that is open across an upgrade stays with the version that asked for it, also after a rebuild", async () => {
