@@ -36,7 +36,7 @@ export async function* examine(
       await servers.close();
       if (!found || found.state === "away") throw new Error(found?.reason);
       if (found.state === "per account")
-        return "It lists its tools only with a credential, so each task asks for its own.";
+        return `Each task lists its tools with its own credential, so it was not tried.${found.doubt ? ` Without one: ${found.doubt}` : ""}`;
       discovery.set(name, found);
       return `It offers ${found.tools.length} tools.${found.leftOut.map((line) => ` Left out: ${line}.`).join("")}`;
     });

@@ -53,11 +53,11 @@ export async function guardedMcp({
   issuer = undefined,
   listsOpenly = false,
   toolsOf = () => [],
-  isDown = () => false,
+  isBusy = () => false,
 }) {
   const [sessions, calls] = [new Map(), []];
   const origin = await listening(async (request, response) => {
-    if (isDown()) return sendJson(response, {}, 503);
+    if (isBusy()) return sendJson(response, {}, 429);
     if (request.url.startsWith("/.well-known/"))
       return issuer && request.url.includes("oauth-protected-resource")
         ? sendJson(response, { resource: url, authorization_servers: [issuer], scopes_supported: ["notes"] })

@@ -89,6 +89,9 @@ async function holderOf(given: Context, { subject: named = null }: HolderArgs, l
   return { holder, vault, deployment, actor: actorFor(context.principal, subject) };
 }
 
+const isForModel = ({ services }: Context, name: string) =>
+  [...services.deployment().models.values()].some(({ credentials }) => credentials.includes(name));
+
 function requireMayChange(context: Context, { level }: Holder): void {
   if (context.principal.subject === undefined)
     requirePermission(context, permissionFor(level), `Changing a credential of the ${level}`);
@@ -116,9 +119,8 @@ export class CredentialResolver {
     const { name, value } = args;
     requireCredentialName(name);
     requireCredentialValue(value);
-    const models = [...context.services.deployment().models.values()];
     const byEndUser = context.principal.subject !== undefined;
-    if (byEndUser && models.some(({ credentials }) => credentials.includes(name)))
+    if (byEndUser && isForModel(context, name))
       throw new PerdureError("FORBIDDEN", "An end user cannot set a model's credential.");
     const found = await holderOf(context, args, "ensure");
     if (!found) return false;
@@ -135,6 +137,10 @@ export class CredentialResolver {
     if (!found) return false;
     const { holder, vault, actor } = found;
     requireMayChange(context, holder);
+    const isEndUser = context.principal.subject !== undefined;
+    // Their tenant's key would then pay for them.
+    if (isEndUser && isForModel(context, args.name) && (await vault.has([holder], args.name, "model")))
+      throw new PerdureError("FORBIDDEN", "An end user cannot remove a model's credential.");
     return vault.exclusively(holder, args.name, () => vault.remove(actor, holder, args.name));
   }
 }

@@ -29,7 +29,7 @@ export class LiveDeployment {
   async load(config: ResolvedConfig): Promise<void> {
     const { mcpServers, worker } = config.settings;
     const address = canonicalJson(
-      Object.entries(mcpServers).map(([name, { command, args, env, cwd, url, headers, oauth }]) => [
+      Object.entries(mcpServers).map(([name, { command, args, env, cwd, url, headers, oauth, toolsPerAccount }]) => [
         name,
         command,
         args,
@@ -37,6 +37,7 @@ export class LiveDeployment {
         cwd,
         url,
         headers,
+        toolsPerAccount,
         oauth === undefined ? "if asked" : oauth !== null,
       ]),
     );

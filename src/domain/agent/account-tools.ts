@@ -3,11 +3,14 @@
  * agent version only names them, and each task logs those of its own account in `ToolsListed`.
  */
 
-import type { EventOf, TaskEvent } from "../task/events.ts";
-import { isNamedBy, type ToolSpec } from "../task/tool-rules.ts";
+import type { ContentOf, EventOf, TaskEvent } from "../task/events.ts";
+import type { Command, Task } from "../task/task.ts";
+import { isNamedBy, stricterEffect, stricterRule, type ToolSpec } from "../task/tool-rules.ts";
 import type { AgentDefinition } from "./definition.ts";
 
+export type AccountTools = NonNullable<AgentDefinition["accountTools"]>[number];
 export type ToolList = EventOf<"ToolsListed">;
+export type Listed = ContentOf<"ToolsListed">;
 
 /** By the server, the revision of its latest `ToolsListed`. */
 export type ToolLists = ReadonlyMap<string, number>;
@@ -39,4 +42,33 @@ export function withAccountTools(agent: AgentDefinition, lists: readonly ToolLis
 /** Whether a task of the agent gets that tool, if its account has it. */
 export function mayBeListed({ accountTools = [] }: AgentDefinition, tool: string): boolean {
   return accountTools.some(({ names }) => isNamedBy(names, tool));
+}
+
+export const covers = ({ data }: ToolList, { names }: AccountTools): boolean =>
+  names.every((name) => isNamedBy(data.names, name));
+
+/** Gives each tool that was in the earlier list too the stricter of its two sets of rules. */
+export function noLaxerThan(earlier: ToolList | undefined, listed: Listed): Listed {
+  const before = new Map(earlier?.content?.tools.map((tool) => [tool.name, tool]));
+  const tools = listed.tools.map((tool) => {
+    const { effect, approval, approvalCode } = before.get(tool.name) ?? tool;
+    return {
+      ...tool,
+      effect: stricterEffect(effect, tool.effect),
+      approval: stricterRule(approval, tool.approval),
+      approvalCode: approvalCode ?? tool.approvalCode,
+    };
+  });
+  return { ...listed, tools };
+}
+
+/** `asker` is the task as it was when it asked. */
+export function recordToolList(asker: Task, { server, names }: AccountTools, content: Listed): Command {
+  const data = {
+    ...{ server, names, agentVersion: asker.agentVersion, step: asker.model.steps },
+    lacked: names.filter((name) => !content.tools.some((tool) => isNamedBy([name], tool.name))),
+    strayRules: content.strayRules,
+    unusable: content.leftOut.length,
+  };
+  return ({ lifecycle }) => (lifecycle.ending ? [] : [{ type: "ToolsListed", data, content }]);
 }

@@ -17,6 +17,8 @@ export interface PromptContext {
   fresh: boolean;
   /** Whether the latest step's request was made for another version of the agent. */
   outdated: boolean;
+  /** Whether a server has listed its tools since the latest request. */
+  relisted: boolean;
   /** The revision of the summary that replaces the earlier turns in requests. */
   summary: number | null;
   /** The messages of the previous request up to this index are in the summary, and not yet dropped. */
@@ -68,6 +70,7 @@ export const NEW_CONTEXT: PromptContext = {
   readers: [],
   fresh: true,
   outdated: false,
+  relisted: false,
   summary: null,
   summarized: null,
   dropped: [],
@@ -94,6 +97,8 @@ export function evolveContext({ context, conversation, model }: Task, event: Tas
       return { ...context, messages: withMessage(context.messages, { revision: event.revision, step: model.steps }) };
     case "ToolsUpdated":
       return { ...context, tools: event.revision };
+    case "ToolsListed":
+      return { ...context, relisted: true };
     case "TaskForked":
       if (context.fresh) return context;
       return {
@@ -114,6 +119,7 @@ export function evolveContext({ context, conversation, model }: Task, event: Tas
         readers: event.data.readers ?? [],
         fresh: false,
         outdated: false,
+        relisted: false,
         summarized: null,
         dropped: [],
         sent: {

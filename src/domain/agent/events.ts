@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { json, jsonObject } from "../core/json.ts";
-import { asText } from "../core/text.ts";
+import { asText, counted } from "../core/text.ts";
 import { eventType, explanation, noContent } from "../log/event-type.ts";
 import { budgetSchema } from "../task/budget-limits.ts";
 import { callRequest, toolNames, writtenCallSchema } from "../task/call-events.ts";
@@ -211,13 +211,29 @@ const contextEvents = {
       derived: true,
     },
   ),
-  /** The tools that a server has for the task's account, of those `names`. `lacked` are the names that stand for none. */
+  /** The tools that a server has for the task's account, of those `names`. They hold from the step after `step`. */
   ToolsListed: eventType(
-    z.object({ server: z.string(), names: z.array(z.string()), lacked: z.array(z.string()), agentVersion: z.string() }),
-    z.object({ tools: z.array(toolSpecSchema), leftOut: z.array(z.string()) }),
+    z.object({
+      server: z.string(),
+      names: z.array(z.string()),
+      agentVersion: z.string(),
+      step: z.int(),
+      /** The agent's names, and those in the server's `tools`, that stand for no tool of the account. */
+      lacked: z.array(z.string()),
+      strayRules: z.array(z.string()),
+      unusable: z.int(),
+    }),
+    z.object({ tools: z.array(toolSpecSchema), leftOut: z.array(z.string()), strayRules: z.array(z.string()) }),
     {
-      says: ({ server, lacked }) =>
-        `The MCP server ${server} listed the tools of the task's account${lacked.length > 0 ? `, which lacks ${lacked.join(", ")}` : ""}.`,
+      says: ({ server, lacked, strayRules, unusable }) =>
+        [
+          `The MCP server ${server} listed the tools of the task's account.`,
+          lacked.length > 0 && `It lacks ${lacked.join(", ")}.`,
+          strayRules.length > 0 && `The config has rules for ${strayRules.join(", ")}, which it lacks.`,
+          unusable > 0 && `${counted(unusable, "tool")} cannot be used.`,
+        ]
+          .filter(Boolean)
+          .join(" "),
       redactedWhenShown: true,
       unsearched: true,
     },

@@ -8,6 +8,8 @@ import type { Command } from "../task/task.ts";
 
 const FIRST_BACKOFF_MS = 1000;
 const MAX_BACKOFF_MS = 120_000;
+/** With backoff, this many take about 15 minutes. */
+export const NOTIFY_AFTER_FAILED_LISTINGS = 14;
 
 const taskEvents = {
   ToolListingFailed: eventType(z.object({ server: z.string(), retryAt: z.number() }), explanation, {
@@ -45,7 +47,10 @@ export const listingRetryFeature: Feature = {
     if (!listingRetry) return undefined;
     if (event.type === "CredentialAwaited") return { listingRetry: null };
     const isOver =
-      ["ToolsListed", "TaskResumed", "TaskForked"].includes(event.type) || agentVersion !== listingRetry.agentVersion;
+      (event.type === "ToolsListed" && event.data.server === listingRetry.server) ||
+      event.type === "TaskResumed" ||
+      event.type === "TaskForked" ||
+      agentVersion !== listingRetry.agentVersion;
     return isOver ? { listingRetry: null, lifecycle: withError(null) } : undefined;
   },
   amendSchedule: ({ listingRetry }, actions) =>

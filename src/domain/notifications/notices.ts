@@ -5,6 +5,7 @@ import { counted } from "../core/text.ts";
 import { type Instant, isoTime } from "../core/time.ts";
 import { credentialText } from "../credentials/credential.ts";
 import { awaitedNames } from "../credentials/feature.ts";
+import { NOTIFY_AFTER_FAILED_LISTINGS } from "../credentials/listing.ts";
 import { ownershipOf } from "../log/owner.ts";
 import { spentMeasures } from "../task/budget.ts";
 import { needsReconciling } from "../task/call-doubt.ts";
@@ -91,6 +92,11 @@ export function noticesOf(event: TaskEvent, task: Task, reply: string | null): N
       );
       if (held && isActive(lifecycle))
         return [needs("TIMER", held.id, `the server of ${held.tool}`, {}, lifecycle.error)];
+      const { listingRetry } = task;
+      if (listingRetry && listingRetry.failures >= NOTIFY_AFTER_FAILED_LISTINGS && isActive(lifecycle)) {
+        const { server } = listingRetry;
+        return [needs("TIMER", `${server} ${task.model.steps}`, `the MCP server ${server}`, {}, lifecycle.error)];
+      }
       const spent = waitingFor(task).includes("BUDGET") ? spentMeasures(task.budget) : [];
       return spent.length > 0
         ? [needs("BUDGET", JSON.stringify(task.budget.limits), `budget: ${spent.join(", ")}`)]

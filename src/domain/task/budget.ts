@@ -124,9 +124,10 @@ export function spentMeasures(budget: Budget): Measure[] {
   return MEASURES.filter((measure) => amounts[measure] >= (budget.limits[measure] ?? Infinity));
 }
 
+/** Of several caps that name a tool, the last one holds. */
 export function capOn({ caps }: Budget, tool: string): number | undefined {
   if (caps.size === 0) return undefined;
-  return caps.get(tool) ?? [...caps].find(([name]) => isNamedBy([name], tool))?.[1];
+  return [...caps].findLast(([name]) => isNamedBy([name], tool))?.[1];
 }
 
 export function callsLeft(budget: Budget, tool: string): number {

@@ -67,7 +67,8 @@ function budgetText({ budget }: Task): string {
 
 function callsText({ budget }: Task): string {
   const { caps, started } = budget;
+  const used = (tool: string) => [started.get(tool) ?? 0, capOn(budget, tool) ?? []].flat().join("/");
   return [...new Set([...caps.keys(), ...started.keys()])]
-    .map((tool) => `${tool} ${[started.get(tool) ?? 0, capOn(budget, tool) ?? []].flat().join("/")}`)
+    .map((tool) => `${tool} ${tool.endsWith("*") ? `at most ${caps.get(tool)} each` : used(tool)}`)
     .join(", ");
 }

@@ -5,6 +5,7 @@ import { memoize } from "../../domain/core/memoize.ts";
 import { singleLine } from "../../domain/core/text.ts";
 import { ONE_APPROVER, type ToolSpec } from "../../domain/task/tool-rules.ts";
 import type { DeployedTool, Schema, ToolServer } from "../../runtime/tools/deployment.ts";
+import { credentialsIn } from "../core/credential-refs.ts";
 import { nearest, unknownNames } from "../core/suggestions.ts";
 import { shownSchema } from "../tools/mcp/input-schema.ts";
 import type { ListedTool } from "../tools/mcp/listing.ts";
@@ -155,6 +156,7 @@ function toolServer(server: Server): ToolServer {
   };
   return {
     rules: [server.address, ...Object.entries(server.address.tools).flat()].map(comparable),
+    credentials: credentialsIn(server.address.headers, server.address.env),
     async list(access) {
       const { tools: listed, leftOut } = await server.ask(access, (connection) => connection.listTools());
       const tools = listed.flatMap((tool) => {
@@ -165,7 +167,8 @@ function toolServer(server: Server): ToolServer {
           return [];
         }
       });
-      return { tools, leftOut };
+      const strayRules = Object.keys(server.address.tools).filter((name) => !listed.some((tool) => tool.name === name));
+      return { tools, leftOut, strayRules };
     },
     toolOf(spec, { name, input = spec.parameters }) {
       const validate: Schema["validate"] = (value) => listedInput(input).validate(value);

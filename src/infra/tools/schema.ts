@@ -157,6 +157,7 @@ export const mcpServerSchema = section({
       oauthSchema.nullable(),
     )
     .optional(),
+  toolsPerAccount: z.boolean().default(false),
   tools: z.record(z.string(), overridesSchema).default({}),
 })
   .refine(({ command, url: address }) => !command !== !address, 'give either a "command" or a "url"')

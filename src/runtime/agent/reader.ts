@@ -151,9 +151,11 @@ export class AgentReader extends TaskReader {
     { taskId, tool }: { taskId: string; tool: string | null },
     deployment: Deployment,
   ): Promise<DeployedTool | undefined> {
-    const shared = deployedTool(deployment, tool, undefined);
-    if (shared || deployment.servers.size === 0) return shared;
-    const pinned = (await this.pinnedTools(await this.require(taskId))).find(({ name }) => name === tool);
-    return deployedTool(deployment, tool, pinned);
+    const pinned = deployment.servers.size > 0 ? await this.pinnedTools(await this.require(taskId)) : [];
+    return deployedTool(
+      deployment,
+      tool,
+      pinned.find(({ name }) => name === tool),
+    );
   }
 }

@@ -96,6 +96,19 @@ export class TaskCredentials implements ModelCredentials {
     return undefined;
   }
 
+  /** Whether any of the credentials that `by` has used in a task is another by now. */
+  async haveChanged(task: Task, by: string): Promise<boolean> {
+    for (const { name, level, setAt } of task.credentials.used.filter((use) => use.by === by)) {
+      const server = serverOfConsent(name);
+      const found = await this.deps.vault.find(
+        server ? [consenterOf(task, this.perOf(server))] : holdersOf(task),
+        name,
+      );
+      if (found && (found.holder.level !== level || found.setAt !== setAt)) return true;
+    }
+    return false;
+  }
+
   async usableOf(owned: Owned, chain: readonly { name: string }[]): Promise<number> {
     const { models } = this.deps.deployment();
     for (const [index, { name }] of chain.entries()) {

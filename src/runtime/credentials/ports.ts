@@ -1,7 +1,7 @@
+import type { Listed } from "../../domain/agent/account-tools.ts";
 import type { JsonObject } from "../../domain/core/json.ts";
 import type { Instant } from "../../domain/core/time.ts";
 import type { Level } from "../../domain/credentials/credential.ts";
-import type { ToolSpec } from "../../domain/task/tool-rules.ts";
 
 export interface CredentialRow {
   ownerRef: string;
@@ -68,8 +68,8 @@ declare module "../tools/builtin.ts" {
 }
 declare module "../tools/deployment.ts" {
   interface ToolServer {
-    /** Gives the tools of an account, and a line for each that cannot be used. */
-    list(access: CredentialAccess): Promise<{ tools: ToolSpec[]; leftOut: string[] }>;
+    /** Gives the tools of an account, a line for each that cannot be used, and the names in the config's rules that it lacks. */
+    list(access: CredentialAccess): Promise<Listed>;
   }
   interface Deployment {
     /** By the MCP server's name. */

@@ -16,7 +16,7 @@ export function outlineOf({ tools, servers, models, modelSettings, agents, code,
     const { description, parameters: input, effect, approval, approvalCode, auditFields } = spec;
     add(`tool ${name}`, { description, input, effect, approval: [approval, approvalCode], auditFields });
   }
-  for (const [name, { rules }] of servers) add(`MCP server ${name}`, { rules });
+  for (const [name, { rules, credentials }] of servers) add(`MCP server ${name}`, { rules, credentials });
   for (const [name, [settings]] of modelSettings) {
     if (settings)
       add(`model ${name}`, {

@@ -29,6 +29,8 @@ export interface DeployedTool {
 export interface ToolServer {
   /** The config's rules for its tools, in a form that can be compared. */
   rules: Json;
+  /** The names of the credentials that its requests carry. */
+  credentials: readonly string[];
   /** Gives the code for a tool that it has listed. */
   toolOf(spec: ToolSpec, origin: NonNullable<ToolSpec["origin"]>): DeployedTool;
 }

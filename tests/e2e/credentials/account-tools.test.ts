@@ -3,7 +3,7 @@ import { planFor } from "../../../src/app.ts";
 import { resolveConfig } from "../../../src/infra/config-file/resolve.ts";
 import { configWith, launch } from "../../support/app.ts";
 import { dumpOf, eraseTask, verifyLog } from "../../support/audit.ts";
-import { guardedMcp, setCredential } from "../../support/credentials.ts";
+import { guardedMcp, requestsOf, setCredential } from "../../support/credentials.ts";
 import { fork } from "../../support/forks.ts";
 import { asks, scripted, toolResults } from "../../support/scripted-model.ts";
 import { first, tenantTokens } from "../../support/tenants.ts";
@@ -140,6 +140,48 @@ test("a task outlasts a listing that fails, and after a failed call is shown wha
     effect: "IRREVERSIBLE",
   });
   expect(await api.task(id)).toMatchObject({ error: null, waitingFor: ["APPROVAL"] });
+  const shown = (request) => request.tools[1].function.parameters.properties.amount.type;
+  expect(model.requests.map(shown)).toEqual(["number", "string"]);
+  expect(await first(api, `{ replayTask(id: "${id}") { changed } }`)).toEqual({ changed: 0 });
+
+  await api.as("approver").approve((await api.calls(id))[1].id);
+  await api.until(id, "COMPLETED");
+  await api.until(await fork(api, id), "COMPLETED");
+  expect(model.requests.slice(3)).toEqual(model.requests.slice(0, 3));
+});
+
+test("a conversation that wakes with another credential gets that account's tools, and its story names what is amiss", async () => {
+  const model = scripted("Hello.");
+  const toolsOf = (account) => [report(account), { name: `of_token-of-${account}` }];
+  const { api } = await desk({ model, mcp: { toolsOf }, server: { tools: { pya: { approval: true } } } });
+  const ana = api.as("acme-ana");
+  const id = await ana.start({ conversation: true });
+  await api.until(id, "INPUT");
+  await setCredential(ana, "crm", "token-of-ana");
+  await ana.send(id, "Again.");
+  await expect
+    .poll(() => model.requests.map(offered))
+    .toEqual([
+      ["crm__whoami", "crm__report_of_acme"],
+      ["crm__whoami", "crm__report_of_ana"],
+    ]);
+  expect(JSON.stringify(await api.fields(id, "story { nodes { sentence } }"))).toContain(
+    "The config has rules for pya, which it lacks. 1 tool cannot be used.",
+  );
+});
+
+test("a task asks for the credentials of all its servers at once, also of one that shows some tools to anyone", async () => {
+  const toolsOf = (account) => (account ? [report(account)] : []);
+  const { url } = await guardedMcp({ accountOf: (token) => token.toUpperCase(), toolsOf, listsOpenly: true });
+  const server = (credential) => ({ url, headers: { Authorization: { credential } }, toolsPerAccount: true });
+  const model = scripted("Done.");
+  const api = await launch({ model, mcpServers: { a: server("a"), b: server("b") }, agent: { tools: ["a.*", "b.*"] } });
+  const id = await api.start();
+  await api.until(id, "CREDENTIAL");
+  expect(await requestsOf(api, id)).toMatchObject([{ name: "a" }, { name: "b" }]);
+  for (const name of ["a", "b"]) await setCredential(api, name, `key${name}`);
+  await api.until(id, "COMPLETED");
+  expect(offered(model.requests[0])).toEqual(["a__whoami", "a__report_of_KEYA", "b__whoami", "b__report_of_KEYB"]);
 });
 
 test("a workflow waits for its account's tools, and goes on if a deploy drops the server", async () => {
@@ -153,12 +195,13 @@ test("a workflow waits for its account's tools, and goes on if a deploy drops th
   expect((await api.until(initech, "COMPLETED")).result).toBe("alone");
 });
 
-test("a task that began while the server was away gets its account's tools, and the deployed version", async () => {
-  let isAway = true;
+test("a task that began while the server was busy gets its account's tools, and the deployed version", async () => {
+  let isBusy = true;
   const model = scripted(asks("crm__whoami"), "Done.");
-  const { api } = await desk({ model, mcp: { isDown: () => isAway }, agent: { budget: { calls: { "crm.*": 1 } } } });
+  const { api } = await desk({ model, mcp: { isBusy: () => isBusy }, agent: { budget: { calls: { "crm.*": 1 } } } });
   const id = await api.start({ tenant: "acme" });
-  isAway = false;
+  expect((await api.task(id)).error).toContain("It is waiting for an MCP server.");
+  isBusy = false;
   await api.until(id, "COMPLETED");
   expect(model.requests.map(offered)).toEqual([
     ["crm__whoami", "crm__report_of_acme", "crm__pay"],

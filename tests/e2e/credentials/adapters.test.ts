@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { defineWorkflow } from "../../../src/index.ts";
 import { launch } from "../../support/app.ts";
 import { gate } from "../../support/async.ts";
-import { guardedMcp, listening, requestsOf, setCredential } from "../../support/credentials.ts";
+import { guardedMcp, listening, removeCredential, requestsOf, setCredential } from "../../support/credentials.ts";
 import { ROOT } from "../../support/process.ts";
 import { scratchFolder } from "../../support/scratch.ts";
 import { asks, scripted, scriptedEndpoint, sendJson } from "../../support/scripted-model.ts";
@@ -70,6 +70,8 @@ test("a model does not get a key that an end user set before the config named it
   await api.until(id, "COMPLETED");
   expect(endpoint.headers).toMatchObject([{ authorization: "Bearer sk-of-acme-1" }]);
   expect((await api.eventTypes(id)).filter((type) => type === "CredentialAwaited")).toHaveLength(1);
+  await setCredential(api.as("acme-operator"), "openai", "sk-for-ana-1", { subject: "ana" });
+  await expect(removeCredential(api.as("acme-ana"), "openai")).rejects.toThrow("cannot remove a model's credential");
 });
 
 test("an MCP program runs once for each value of the credential in its environment", async () => {

@@ -35,9 +35,10 @@ export function headOf(
     ...(format && { format }),
     ...(provider === "openai" && placeholdersFor(settings, task.context)),
   };
-  // After a fork or an upgrade the same template can stand for other values.
-  const { summarized, outdated } = task.context;
-  return summarized === null && !outdated && previous?.head.logged === JSON.stringify(head) ? {} : { head };
+  // After a fork, an upgrade or a new list of tools the same template can stand for other values.
+  const { summarized, outdated, relisted } = task.context;
+  const hasSameSources = summarized === null && !outdated && !relisted;
+  return hasSameSources && previous?.head.logged === JSON.stringify(head) ? {} : { head };
 }
 
 const TOOL_PARAMS = ["tool_choice", "parallel_tool_calls", "toolChoice", "toolConfig"];

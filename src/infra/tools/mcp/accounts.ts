@@ -1,4 +1,5 @@
 import { sha256 } from "../../../domain/core/digest.ts";
+import { messageOf } from "../../../domain/core/errors.ts";
 import { consentName } from "../../../domain/credentials/credential.ts";
 import type { CredentialAccess } from "../../../runtime/credentials/ports.ts";
 import { ServerAwayError } from "../../../runtime/tools/contract.ts";
@@ -16,6 +17,9 @@ interface Account {
   requests: number;
   closing?: NodeJS.Timeout;
 }
+
+/** `doubt` is what a server has answered, if that does not say for sure that it wants credentials. */
+export type PublicTools = ({ state: "listed" } & Listing) | { state: "per account"; doubt?: string };
 
 type Request<T> = (connection: McpConnection) => Promise<T>;
 
@@ -53,14 +57,17 @@ export class McpAccounts {
     return this.needsOAuth || this.named.length > 0;
   }
 
-  /** The tools that the server shows to anyone. It gives undefined if the server lists them only with credentials. */
-  async publicTools(): Promise<Listing | undefined> {
+  /** Asks with no credentials. It throws if the server is away. */
+  async publicTools(): Promise<PublicTools> {
+    if (this.settings.toolsPerAccount) return { state: "per account" };
     try {
-      return await this.anonymous.listTools();
+      const listing = await this.anonymous.listTools();
+      const isWithheld = listing.tools.length === 0 && this.needsCredentials;
+      return isWithheld ? { state: "per account", doubt: "It lists no tools." } : { state: "listed", ...listing };
     } catch (error) {
       await this.learnFrom(error);
       if (!this.needsCredentials || this.cannotSpawn || isOutage(error)) throw error;
-      return undefined;
+      return { state: "per account", ...(!isUnauthorized(error) && { doubt: messageOf(error) }) };
     }
   }
 

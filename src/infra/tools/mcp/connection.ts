@@ -30,9 +30,12 @@ const statusOf = (cause: unknown) => (cause instanceof StreamableHTTPError ? (ca
 /** Whether a connection's error says that the server turned down its credentials. */
 export const isUnauthorized = (error: unknown): boolean => statusOf(causeOf(error)) === 401;
 
-/** Whether it says that the server cannot be reached or is failing, which no credential would change. */
-export const isOutage = (error: unknown): boolean =>
-  causeOf(error) instanceof TypeError || statusOf(causeOf(error)) >= 500;
+/** Whether it says that the server cannot be reached, is busy or is failing, which no credential would change. */
+export function isOutage(error: unknown): boolean {
+  const cause = causeOf(error);
+  const isTimeout = cause instanceof McpError && cause.code === McpCode.RequestTimeout;
+  return cause instanceof TypeError || isTimeout || [404, 408, 429].includes(statusOf(cause)) || statusOf(cause) >= 500;
+}
 
 /** One MCP server, under one set of credentials. It is connected when needed, and again after it has gone. */
 export class McpConnection {

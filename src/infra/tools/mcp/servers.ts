@@ -1,13 +1,13 @@
 import { messageOf } from "../../../domain/core/errors.ts";
+import { backoffMs } from "../../../domain/core/time.ts";
 import { SYSTEM_CLOCK } from "../../../runtime/core/clock.ts";
 import { Notifier, pause } from "../../../runtime/core/notifier.ts";
 import { SetupError } from "../../core/setup-error.ts";
 import type { McpAddress } from "../schema.ts";
-import type { McpAccounts } from "./accounts.ts";
-import type { Listing } from "./listing.ts";
+import type { McpAccounts, PublicTools } from "./accounts.ts";
 
 /** What is known of a server's tools. One that lists them only with credentials may have others for each account. */
-type Tools = ({ state: "listed" } & Listing) | { state: "per account" } | { state: "away"; reason: string };
+type Tools = PublicTools | { state: "away"; reason: string };
 
 export type FoundServer = Tools & Pick<McpAccounts, "ask">;
 
@@ -22,6 +22,8 @@ interface Server {
 }
 
 const RETRY_MS = 3000;
+/** The longest pause before a server that may have failed for another reason is asked again without credentials. */
+const DOUBT_MAX_MS = 3600_000;
 /** How long a server at a URL may hold up the start. */
 const START_WAIT_MS = 10_000;
 
@@ -71,13 +73,17 @@ export class McpServers {
 
   private async follow(server: Server, onChange: (name: string) => void): Promise<void> {
     const { signal } = this.stopping;
-    const found = () => JSON.stringify(this.discovery.get(server.name));
+    const found = () => JSON.stringify({ ...this.discovery.get(server.name), doubt: undefined });
     let known = found();
+    let doubts = 0;
     let listed = await server.firstListing;
     while (!signal.aborted) {
       if (found() !== known) onChange(server.name);
       known = found();
-      if (this.discovery.get(server.name)?.state === "per account") return;
+      const latest = this.discovery.get(server.name);
+      if (latest?.state === "per account" && latest.doubt === undefined) return;
+      if (latest?.state === "per account")
+        await pause(SYSTEM_CLOCK, backoffMs(doubts++, RETRY_MS, DOUBT_MAX_MS), signal);
       // The pause prevents a tight loop: listing can start a server that dies, and each start asks for a new listing.
       await pause(SYSTEM_CLOCK, RETRY_MS, signal);
       if (listed) await server.toolsChanged.wait(Infinity, signal);
@@ -85,13 +91,13 @@ export class McpServers {
     }
   }
 
-  /** Tools that the server has listed stay known, since open tasks have them in their versions. */
+  /** A failure does not undo what is known, since open tasks have that in their versions. */
   private async list(server: Server): Promise<boolean> {
-    const tools = await server.accounts.publicTools().then(
-      (listing): Tools => (listing ? { state: "listed", ...listing } : { state: "per account" }),
-      (error): Tools => ({ state: "away", reason: messageOf(error) }),
-    );
-    if (tools.state === "listed" || this.discovery.get(server.name)?.state !== "listed") this.note(server, tools);
+    const tools = await server.accounts
+      .publicTools()
+      .catch((error): Tools => ({ state: "away", reason: messageOf(error) }));
+    const known = this.discovery.get(server.name)?.state;
+    if (tools.state === "listed" || tools.state === known || known === "away") this.note(server, tools);
     return tools.state === "listed";
   }
 
