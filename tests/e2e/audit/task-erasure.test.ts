@@ -181,6 +181,9 @@ test("a task that is set aside as damaged is still the one to name, and is erase
   const { taskId: id } = await deliver(api, "chat", "1", { thread: "a", text: "Hello." });
   await api.until(id, "INPUT");
   await deliver(api, "chat", "2", { thread: "a", text: "More on the zebrafish." });
+  // An edit writes the whole stream again, and would drop what the task appends meanwhile.
+  await api.waitFor(id, async () => expect(await api.messages(id)).toHaveLength(4));
+  await api.until(id, "INPUT");
   const forked = await fork(api, id);
   await edit(taskStream(id), (await api.task(id)).revision - 1, EDITS.header);
   await verifyLog(api);
