@@ -74,11 +74,13 @@ export function triggerViews(models: ReadModels): TriggerViews {
     },
     async failures(trigger, since, count) {
       await models.reachHead(tasksProjection);
+      // With equalities, Postgres may take an index that is in the order of `place` alone, and read every run.
       const rows = await sql.query<{ failed: boolean }>(
         `select wanted <> 'COMPLETED' as failed from unnest('{COMPLETED,FAILED,PAUSED}'::text[]) wanted, lateral (
           select place, created_at from ${LIVE_SCHEMA}.tasks
-          where trigger = $1 and status = wanted and (wanted <> 'PAUSED' or summary ->> 'trouble' is not null)
-          order by place desc limit $3
+          where trigger is not null and (trigger, status) between ($1, wanted) and ($1, wanted)
+            and (wanted <> 'PAUSED' or summary ->> 'trouble' is not null)
+          order by trigger desc, status desc, place desc limit $3
         ) latest where created_at >= $2 order by place desc limit $3`,
         [trigger, timestamp(since), count],
       );

@@ -56,8 +56,11 @@ test("a trigger that is given another subject keeps no text of the first, which 
 });
 
 test("no question about a trigger's runs reads them all", async () => {
-  const { core } = (await launch(parts, undefined, { roles: ["api"] })).app;
+  const api = await launch(parts, undefined, { roles: ["api"] });
+  const { core } = api.app;
   const RUNS = 4000;
+  // The database has served other tests, whose dead rows would count as work.
+  await sql(api.stores.DATABASE_URL, "vacuum perdure_read.tasks");
   // Each run of `hook` is about another subject. All of `old` came first, and so did all that failed.
   await core.sql.query(`
     insert into perdure_read.tasks (id, place, agent, status, subject_ref, trigger, kind, capped, asking, created_at, summary)
