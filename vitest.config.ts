@@ -3,9 +3,17 @@ import { LongestFirst } from "./tests/support/sequencer.ts";
 
 const hasRealEventStore = Boolean(process.env.TEST_EVENTSTORE_URL);
 
+/**
+ * The whole run takes the product from the build, which Node.js loads itself. That spares each worker the transform, and
+ * each call across modules a getter.
+ */
+const FROM_THE_BUILD = process.env.TEST_ALL
+  ? [{ find: /^(?:\.\.\/)+src\/(.*)\.ts$/, replacement: `${import.meta.dirname}/dist/$1.js` }]
+  : [];
+
 const project = (name, paths, { round = 1, ...more } = {}) => ({
   // One copy of graphql for the tests and for the packages that Node loads itself.
-  resolve: { alias: [{ find: /^graphql$/, replacement: "graphql/index.js" }] },
+  resolve: { alias: [{ find: /^graphql$/, replacement: "graphql/index.js" }, ...FROM_THE_BUILD] },
   test: {
     name,
     include: paths.map((path) => (path.endsWith(".ts") ? `tests/${path}` : `tests/${path}/**/*.test.ts`)),
@@ -13,9 +21,11 @@ const project = (name, paths, { round = 1, ...more } = {}) => ({
     testTimeout: 60_000,
     hookTimeout: 60_000,
     maxWorkers: 4,
-    // The workers already fill the cores, so helper threads for garbage only add work.
-    execArgv: ["--max-semi-space-size=32", "--single-threaded-gc"],
+    // The workers already fill the cores, so helper threads for garbage only add work. So does optimising code that
+    // has run for only a moment.
+    execArgv: ["--max-semi-space-size=32", "--single-threaded-gc", "--interrupt-budget=2000000"],
     isolate: false,
+    server: { deps: { external: [/\/dist\/.*\.js$/] } },
     experimental: { fsModuleCache: true },
     expect: { poll: { timeout: 20_000, interval: 50 }, requireAssertions: true },
     sequence: { groupOrder: round },
