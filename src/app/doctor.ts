@@ -1,6 +1,7 @@
 import { providerOf } from "../domain/agent/definition.ts";
 import type { ModelRequest } from "../domain/agent/request/message.ts";
 import { messageOf } from "../domain/core/errors.ts";
+import { singleLine } from "../domain/core/text.ts";
 import { settingsOf } from "../infra/config/deploy-model.ts";
 import type { ResolvedConfig } from "../infra/config-file/resolve.ts";
 import type { DataFolder } from "../infra/core/data-folder.ts";
@@ -36,7 +37,7 @@ export async function* examine(
       await servers.close();
       if (!found || found.state === "away") throw new Error(found?.reason);
       if (found.state === "per account")
-        return `Each task lists its tools with its own credential, so it was not tried.${found.doubt ? ` Without one: ${found.doubt}` : ""}`;
+        return `Each task lists its tools with its own credential, so it was not tried.${found.doubt ? ` Without one: ${singleLine(found.doubt, 300)}` : ""}`;
       discovery.set(name, found);
       return `It offers ${found.tools.length} tools.${found.leftOut.map((line) => ` Left out: ${line}.`).join("")}`;
     });

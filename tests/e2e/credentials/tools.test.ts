@@ -135,6 +135,20 @@ test("an irreversible tool never does its work twice for lack of a credential: i
   expect((await api.task(doubts[0])).waitingFor).toEqual(["RESOLUTION"]);
 });
 
+test("an undo in code waits for its credential before it begins", async () => {
+  const undone = [];
+  const compensate = async (_input, { credential }) => {
+    undone.push("begun");
+    undone.push(await credential("mail"));
+  };
+  const { api, run } = await desk({ send: { run: () => "Sent.", compensate } });
+  const id = await run({ goal: "send" });
+  await api.compensate(id);
+  await expect.poll(() => requestsOf(api, id)).toMatchObject([{ name: "mail" }]);
+  await setCredential(api, "mail", "12345");
+  await expect.poll(() => undone).toEqual(["begun", "12345"]);
+});
+
 test("a value is redacted from results, files and errors, and from what a later call of the task returns", async () => {
   const value = `p"ss/wörd ${"x".repeat(7980)}`;
   let kept = "";

@@ -3,6 +3,7 @@ import { ForkStreams } from "../../../src/runtime/log/fork-streams.ts";
 import { launch } from "../../support/app.ts";
 import { times } from "../../support/async.ts";
 import { erase, verifyLog } from "../../support/audit.ts";
+import { guardedMcp, setCredential } from "../../support/credentials.ts";
 import { asks, repliesIn, scripted } from "../../support/scripted-model.ts";
 import { sql } from "../../support/sql.ts";
 
@@ -11,8 +12,16 @@ async function longConversation() {
   // Calls that run together make many events in few appends.
   const looks = (step) => asks(...times(16, (n) => ["look", { step, n }]));
   const model = scripted((request) => (repliesIn(request) < 21 ? looks(repliesIn(request)) : "Done."));
-  const parts = { model, tools: { look: { effect: "read", run: () => "Seen." } } };
+  // The tools of the task's own account have to come back from the fold too.
+  const { url } = await guardedMcp({ accountOf: () => "ana" });
+  const parts = {
+    model,
+    tools: { look: { effect: "read", run: () => "Seen." } },
+    mcpServers: { crm: { url, headers: { Authorization: { credential: "crm" } } } },
+    agent: { tools: ["look", "crm.*"] },
+  };
   const api = await launch(parts);
+  await setCredential(api, "crm", "the key");
   const task = await api.until(await api.start({ conversation: true, subject: "customer-1" }), "INPUT");
   await api.app.stop();
   const folds = () => sql(api.stores.DATABASE_URL, "select task_id from perdure_ops.folds");
@@ -37,6 +46,9 @@ test("a long task resumes from its saved fold as it would from its stream, and t
   expect(reads.mock.calls.filter(([stream, from]) => stream.endsWith(task.id) && from > 0 && from < 1000)).toEqual([]);
   await restart({ roles: ["worker", "projector", "scheduler"] });
   await goesOn(api, task, model);
+  expect(model.requests.at(-1).tools).toEqual(model.requests[0].tools);
+  expect(model.requests[0].tools.map((tool) => tool.function.name)).toContain("crm__whoami");
+  expect((await api.eventTypes(task.id)).filter((type) => type === "ToolsListed")).toHaveLength(1);
   expect(await verifyLog(api, { deep: true })).toMatchObject({ ok: true });
 
   await erase(api, "customer-1");
