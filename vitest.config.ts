@@ -11,6 +11,9 @@ const FROM_THE_BUILD = process.env.TEST_ALL
   ? [{ find: /^(?:\.\.\/)+src\/(.*)\.ts$/, replacement: `${import.meta.dirname}/dist/$1.js` }]
   : [];
 
+/** In the whole run, most code is hot for too short a time to repay its optimisation. */
+const OPTIMISING_LATE = process.env.TEST_ALL ? ["--interrupt-budget=2000000"] : [];
+
 const project = (name, paths, { round = 1, ...more } = {}) => ({
   // One copy of graphql for the tests and for the packages that Node loads itself.
   resolve: { alias: [{ find: /^graphql$/, replacement: "graphql/index.js" }, ...FROM_THE_BUILD] },
@@ -21,9 +24,8 @@ const project = (name, paths, { round = 1, ...more } = {}) => ({
     testTimeout: 60_000,
     hookTimeout: 60_000,
     maxWorkers: 4,
-    // The workers already fill the cores, so helper threads for garbage only add work. So does optimising code that
-    // has run for only a moment.
-    execArgv: ["--max-semi-space-size=32", "--single-threaded-gc", "--interrupt-budget=2000000"],
+    // The workers already fill the cores, so helper threads for garbage only add work.
+    execArgv: ["--max-semi-space-size=32", "--single-threaded-gc", ...OPTIMISING_LATE],
     isolate: false,
     server: { deps: { external: [/\/dist\/.*\.js$/] } },
     experimental: { fsModuleCache: true },
