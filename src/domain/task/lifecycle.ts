@@ -104,6 +104,11 @@ export function pausedBecause(cause: PauseCause, message: string): NewTaskEvent 
   return { type: "TaskPaused", data: { cause }, content: { message } };
 }
 
+export const pauseIfActive =
+  (cause: PauseCause, message: string): Command =>
+  ({ lifecycle }) =>
+    isActive(lifecycle) ? [pausedBecause(cause, message)] : [];
+
 /** Resuming also cuts a delay short, such as the backoff before the next model request. */
 export const resumeTask = (): Command => (task) => {
   requireOpen(task, "resume");

@@ -94,7 +94,7 @@ const NAME_MAX = 64;
 const STEM_MAX = 55;
 
 /** Function names on the wire have no dots, and are of limited length. */
-export function mcpToolName(server: string, tool: string): string {
+function mcpToolName(server: string, tool: string): string {
   const name = `${server}__${tool}`;
   return name.length <= NAME_MAX && /^[\w-]+$/.test(name) ? name : `${stemOf(name)}_${sha256(name).slice(0, 8)}`;
 }

@@ -43,22 +43,22 @@ export function textOf(node: AnyNode | undefined): string | undefined {
 }
 
 const SEQUENTIAL: readonly AnyNode["type"][] = [
-  ...([
-    "BlockStatement",
-    "ExpressionStatement",
-    "VariableDeclaration",
-    "VariableDeclarator",
-    "ReturnStatement",
-  ] as const),
-  ...([
-    "AwaitExpression",
-    "CallExpression",
-    "NewExpression",
-    "MemberExpression",
-    "ChainExpression",
-    "Property",
-  ] as const),
-  ...(["ArrayExpression", "ObjectExpression", "TemplateLiteral", "BinaryExpression", "UnaryExpression"] as const),
+  "BlockStatement",
+  "ExpressionStatement",
+  "VariableDeclaration",
+  "VariableDeclarator",
+  "ReturnStatement",
+  "AwaitExpression",
+  "CallExpression",
+  "NewExpression",
+  "MemberExpression",
+  "ChainExpression",
+  "Property",
+  "ArrayExpression",
+  "ObjectExpression",
+  "TemplateLiteral",
+  "BinaryExpression",
+  "UnaryExpression",
   "SpreadElement",
 ];
 

@@ -4,7 +4,7 @@ import type { Task } from "../../domain/task/task.ts";
 import type { TaskReader } from "../task/reader.ts";
 import type { AgentVersions } from "./versions.ts";
 
-export async function toolListsOf(reader: TaskReader, { id, toolLists }: Task): Promise<ToolList[]> {
+async function toolListsOf(reader: TaskReader, { id, toolLists }: Task): Promise<ToolList[]> {
   const events = await Promise.all([...toolLists.values()].map((revision) => reader.eventAt(id, revision)));
   return events.filter((event) => event?.type === "ToolsListed");
 }

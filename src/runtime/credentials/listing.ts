@@ -11,7 +11,7 @@ import { sameJson } from "../../domain/core/json.ts";
 import { awaitCredential } from "../../domain/credentials/feature.ts";
 import { needsTools, recordListingFailure } from "../../domain/credentials/listing.ts";
 import { isDryRun } from "../../domain/task/fork.ts";
-import { isActive, pausedBecause } from "../../domain/task/lifecycle.ts";
+import { pauseIfActive } from "../../domain/task/lifecycle.ts";
 import type { ScheduledAction } from "../../domain/task/policy.ts";
 import { type Command, decide, type Task } from "../../domain/task/task.ts";
 import { historyOf } from "../agent/history.ts";
@@ -91,7 +91,7 @@ export class AccountListing {
       if (abort.aborted) return NOTHING;
       const message = `The tools of the MCP server ${wanted.server} are not known. ${messageOf(error)}`;
       // Whoever started a dry run is waiting for its end.
-      if (isDryRun(task)) return pauseIfActive(message);
+      if (isDryRun(task)) return pauseIfActive("config", message);
       if (error instanceof MissingCredentialError) return awaitCredential({ ...error.lack, listing: true });
       return recordListingFailure(wanted.server, message);
     }
@@ -136,11 +136,6 @@ export class AccountListing {
     return NOTHING;
   }
 }
-
-const pauseIfActive =
-  (message: string): Command =>
-  ({ lifecycle }) =>
-    isActive(lifecycle) ? [pausedBecause("config", message)] : [];
 
 /** Decides each command on the task as those before it have left it. */
 const inTurn =

@@ -1,6 +1,6 @@
 import { messageOf } from "../../domain/core/errors.ts";
 import { backoffMs } from "../../domain/core/time.ts";
-import { isActive, pausedBecause } from "../../domain/task/lifecycle.ts";
+import { isActive, pauseIfActive } from "../../domain/task/lifecycle.ts";
 import type { ScheduledAction } from "../../domain/task/policy.ts";
 import type { Command } from "../../domain/task/task.ts";
 import { pause } from "../core/notifier.ts";
@@ -53,5 +53,5 @@ export function planJob(
 
 function pauseFor({ kind }: ScheduledAction, error: unknown): Command {
   const message = `The worker failed ${BLOCKING_ATTEMPTS} times at "${kind}". Fix the cause, then resume the task. ${messageOf(error)}`;
-  return (task) => (isActive(task.lifecycle) ? [pausedBecause("crashes", message)] : []);
+  return pauseIfActive("crashes", message);
 }

@@ -1,6 +1,6 @@
 import { asObject } from "../../domain/core/json.ts";
 import { asText } from "../../domain/core/text.ts";
-import { cancelForErasure, isActive, pausedBecause } from "../../domain/task/lifecycle.ts";
+import { cancelForErasure, isActive, pausedBecause, pauseIfActive } from "../../domain/task/lifecycle.ts";
 import { dueActions } from "../../domain/task/policy.ts";
 import type { Command, Task } from "../../domain/task/task.ts";
 import {
@@ -168,8 +168,3 @@ class WorkflowRun {
     this.running = undefined;
   }
 }
-
-const pauseIfActive =
-  (...cause: Parameters<typeof pausedBecause>): Command =>
-  ({ lifecycle }) =>
-    isActive(lifecycle) ? [pausedBecause(...cause)] : [];
